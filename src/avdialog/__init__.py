@@ -1,0 +1,1 @@
+"""Evaluate models that see, hear and talk."""

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, optional extras, file reading and progress."""

@@ -1,0 +1,44 @@
+"""The errors that a user can act on."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """Bad input or set-up. The command line prints it without a traceback."""
+
+    def __init__(self, problem: str, fix: str | None = None) -> None:
+        super().__init__(f"{problem}\nFix: {fix}" if fix else problem)
+        self.problem = problem
+        self.fix = fix
+
+    def __reduce__(self) -> tuple[type["InputError"], tuple[str, str | None]]:
+        return type(self), (self.problem, self.fix)
+
+
+class UnavailableError(InputError):
+    """A package, program or model that the work needs is not on this machine."""
+
+
+class ItemError(Exception):
+    """One item failed. It is journalled with this message, and the run goes on."""
+
+
+class MediaError(ItemError):
+    """A media file cannot be read or decoded. The message starts with the file's name."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a mistyped name, with the nearest match."""
+    names = {option.lower(): option for option in known}
+    near = get_close_matches(name.lower(), names, n=1)
+    hint = f'did you mean "{names[near[0]]}"? ' if near else ""
+    return InputError(
+        f'unknown {what} "{name}".', f"{hint}Use one of: {', '.join(names.values())}."
+    )
+
+
+def first_line(error: BaseException) -> str:
+    """A library's exception as one short line."""
+    lines = str(error).strip().splitlines()
+    return f"{type(error).__name__}: {lines[0][:300]}" if lines else type(error).__name__

@@ -1,0 +1,1 @@
+"""Items, and the datasets that hold them."""

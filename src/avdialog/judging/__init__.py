@@ -1,0 +1,1 @@
+"""Assessors: whatever needs a model after the reply."""

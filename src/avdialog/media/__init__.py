@@ -1,0 +1,1 @@
+"""Decoding, sampling and encoding of images, sound and video."""

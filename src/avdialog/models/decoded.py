@@ -1,0 +1,64 @@
+"""Messages with their media decoded, in the chat format of transformers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from avdialog.media.audio import Sound, load_sound
+from avdialog.media.images import load_image
+from avdialog.media.video import load_soundtrack, sample_frames
+from avdialog.models.settings import MediaSettings
+from avdialog.models.turn import Attachment, Message
+
+
+def decode_messages(messages: Sequence[Message], settings: MediaSettings) -> list[dict[str, Any]]:
+    """Each message as `{"role", "content": [part, ...]}`. A part is one of:
+
+    - `{"type": "text", "text": str}`
+    - `{"type": "image", "image": PIL image}`
+    - `{"type": "video", "video": [PIL image], "times": [seconds], "duration": seconds}`
+    - `{"type": "audio", "audio": float32 (channels, samples), "sampling_rate", "soundtrack"}`
+
+    A video's soundtrack is the audio part right after it, with `soundtrack` true.
+    """
+    return [
+        {
+            "role": message.role,
+            "content": [block for part in message.parts for block in _decode(part, settings)],
+        }
+        for message in messages
+    ]
+
+
+def shape_sound(sound: Sound, settings: MediaSettings) -> Sound:
+    """Mix down and resample, but only where the settings ask for it."""
+    if settings.mono:
+        sound = sound.mono()
+    return sound.resampled(settings.sample_rate) if settings.sample_rate else sound
+
+
+def _decode(part: str | Attachment, settings: MediaSettings) -> list[dict[str, Any]]:
+    if isinstance(part, str):
+        return [{"type": "text", "text": part}]
+    if part.kind == "image":
+        return [{"type": "image", "image": load_image(part.file, settings.max_side)}]
+    if part.kind == "audio":
+        return [_audio(load_sound(part.file), settings, soundtrack=False)]
+    clip = sample_frames(part.file, settings.frames, settings.max_side)
+    video = {
+        "type": "video",
+        "video": list(clip.frames),
+        "times": list(clip.times),
+        "duration": clip.duration,
+    }
+    sound = load_soundtrack(part.file) if part.sound else None
+    return [video] if sound is None else [video, _audio(sound, settings, soundtrack=True)]
+
+
+def _audio(sound: Sound, settings: MediaSettings, *, soundtrack: bool) -> dict[str, Any]:
+    sound = shape_sound(sound, settings)
+    return {
+        "type": "audio",
+        "audio": sound.samples,
+        "sampling_rate": sound.rate,
+        "soundtrack": soundtrack,
+    }

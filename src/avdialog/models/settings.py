@@ -1,0 +1,97 @@
+"""What a model file may say, for each kind of model."""
+
+from typing import Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from avdialog.models.turn import Kind
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    #: Fields that cannot change a reply, and so may change when a run resumes.
+    FREE: ClassVar[frozenset[str]] = frozenset({"name"})
+
+    model: str
+    #: What reports call the model.
+    name: str | None = None
+
+    @property
+    def target(self) -> str:
+        """The spec after its scheme: `gpt-4o` in `openai:gpt-4o`."""
+        return self.model.partition(":")[2]
+
+    @property
+    def label(self) -> str:
+        return self.name or self.model
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that decide replies."""
+        return self.model_dump(mode="json", exclude=set(self.FREE))
+
+
+class MediaSettings(Settings):
+    takes: tuple[Kind, ...] | None = None
+    frames: int = Field(16, ge=1, le=1024)
+    #: Longest side of frames and images in pixels; larger ones are scaled down.
+    max_side: int | None = Field(None, ge=16)
+    sample_rate: int | None = Field(None, ge=4000, le=192_000)
+    mono: bool = False
+
+
+class GenerationSettings(MediaSettings):
+    max_tokens: int | None = Field(None, ge=1)
+    temperature: float | None = Field(None, ge=0)
+    #: Passed on as it is: request fields for a server, `generate` arguments for a local model.
+    extra: dict[str, Any] = Field(default_factory=dict)
+
+
+class OpenAISettings(GenerationSettings):
+    FREE = Settings.FREE | {"base_url", "key_env", "timeout", "retries"}
+
+    base_url: str | None = None
+    key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    video: Literal["frames"] = "frames"
+    timeout: float = Field(300, gt=0)
+    retries: int = Field(5, ge=0, le=100)
+
+
+class HFSettings(GenerationSettings):
+    FREE = Settings.FREE | {"device"}
+
+    revision: str | None = None
+    device: str | None = None
+    dtype: Literal["auto", "float32", "float16", "bfloat16"] = "auto"
+    #: Keyword arguments for the processor's call, such as `do_image_splitting`.
+    processor: dict[str, Any] = Field(default_factory=dict)
+
+
+class PythonSettings(MediaSettings):
+    #: Keyword arguments for the factory.
+    options: dict[str, Any] = Field(default_factory=dict)
+
+
+class BaselineSettings(Settings):
+    pass
+
+
+class RecogniserSettings(Settings):
+    FREE = Settings.FREE | {"device"}
+
+    revision: str | None = None
+    device: str | None = None
+    #: A code such as "en". Without it the recogniser detects the language of each clip.
+    language: str | None = None
+
+
+class CascadeSettings(Settings):
+    hear: RecogniserSettings
+    answer: OpenAISettings | HFSettings | PythonSettings
+
+    @property
+    def label(self) -> str:
+        return self.name or f"{self.hear.label} + {self.answer.label}"
+
+    def identity(self) -> dict[str, Any]:
+        return {"model": self.model, "hear": self.hear.identity(), "answer": self.answer.identity()}

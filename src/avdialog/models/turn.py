@@ -1,0 +1,82 @@
+"""The turn model interface: messages in, a reply out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from avdialog.media.files import MediaFile
+
+Kind = Literal["image", "audio", "video"]
+ALL_KINDS: frozenset[Kind] = frozenset({"image", "audio", "video"})
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """One media file in a message."""
+
+    kind: Kind
+    file: MediaFile
+    #: For a video: whether its soundtrack goes to the model.
+    sound: bool = True
+    #: For a video: whether the question has no meaning without a soundtrack.
+    needs_sound: bool = False
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    parts: tuple[str | Attachment, ...]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What a model said. `usage` may hold `input_tokens` and `output_tokens`."""
+
+    text: str
+    refused: bool = False
+    cut_off: bool = False
+    thinking: str = ""
+    usage: Mapping[str, int] = field(default_factory=dict)
+    #: What the report should say about this request, such as a video that had no sound.
+    notes: tuple[str, ...] = ()
+
+
+Work = Callable[[], Awaitable[Reply]]
+
+
+async def _unrecorded(name: str, work: Work) -> Reply:
+    return await work()
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: tuple[Message, ...]
+    #: Runs a cascade's named stage, or returns its reply from the journal.
+    stage: Callable[[str, Work], Awaitable[Reply]] = _unrecorded
+    #: A well-formed random reply to this request, for the baseline.
+    guess: Callable[[], str] | None = None
+
+
+class TurnModel(ABC):
+    """A model under test, a judge or a cascade stage.
+
+    `reply` raises `ItemError` when one request failed, and `InputError` when no request can work.
+    """
+
+    #: The media that it can take. "video" is the picture; the soundtrack is "audio".
+    takes: frozenset[Kind] = ALL_KINDS
+    #: How many requests to keep in flight when the user does not say.
+    concurrency: int = 1
+    #: False for a baseline, which answers without opening any file.
+    reads_media: bool = True
+
+    @abstractmethod
+    async def reply(self, request: Request) -> Reply: ...
+
+    def facts(self) -> dict[str, Any]:
+        """What loading revealed and would change replies, such as the weights' revision."""
+        return {}
+
+    async def close(self) -> None:  # noqa: B027 - most models hold nothing
+        """Release connections and threads."""

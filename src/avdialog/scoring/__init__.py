@@ -1,0 +1,1 @@
+"""Pure scoring functions and statistics."""

@@ -1,0 +1,1 @@
+"""Scenes and sounds for the open suites."""
