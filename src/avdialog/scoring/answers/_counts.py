@@ -1,0 +1,124 @@
+"""Read the count that a reply states."""
+
+import re
+
+from avdialog.scoring.answers import _phrases as phrases
+from avdialog.scoring.answers._claims import Claim, Stance, find_claims, render, standing
+from avdialog.scoring.answers._mentions import INVALID, Mention, is_measurement, is_pronoun_one
+from avdialog.scoring.answers._text import Tokens, word_set
+from avdialog.scoring.answers._wrappers import unwrap, visible
+
+_WHOLE = re.compile(r"0*(\d{1,15})(?:\.0+)?")
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+_TIMESTAMP = re.compile(
+    r"\b\d{1,2}:\d\d(?::\d\d)?\b|^ *\d{1,2}[.)] +(?=\w.*\n *\d{1,2}[.)] )", re.M
+)
+_ADVERBS = {"once": 1, "twice": 2, "thrice": 3}
+_TENS = {"twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "seventy": 70}
+_TENS |= {"eighty": 80, "ninety": 90}
+_CHINESE = {digit: value for value, digit in enumerate("零一二三四五六七八九十")} | {"两": 2}
+_CHINESE_MEASURES = word_set("个 次 声 只 种 位 名 条 件 把 人 辆 台 架 遍 下")
+_NUMBERED = word_set("clip video audio image frame speaker track question step figure # 第")
+_RANGE = word_set("- ~ to / 到 至")
+_BOUND = re.compile(r"(?:\b(?:than|at least|at most|up to|over|between)|至少|最多|超过) ?$")
+_TOTAL_BEFORE = re.compile(
+    r"(?:\btotal(?: \w+){0,4}? (?:of|is|:)|\btotal(?: :)?|\b(?:count|number) (?:is|:)"
+    r"|\b(?:in total|altogether)(?: ,)?(?: there are| i (?:count|hear|see))?|\bmak(?:es|ing)|="
+    r"|共有?(?:听到|看到)?了?|总数[是为]?) ?$"
+)
+_TOTAL_AFTER = re.compile(
+    r"(?: [a-z]+){0,2} (?:in total|total|altogether|in all)\b(?! (?:of|is|:))"
+)
+
+
+def parse_count(reply: str | None) -> int | None:
+    """The count a reply states: its final answer or total, otherwise the first count in it.
+
+    A range, a fraction, a denied number and a refusal give None.
+
+    >>> parse_count("There are three beats in the 10 second clip.")
+    3
+    >>> parse_count("2 on the left and 3 on the right, so the answer is 5.")
+    5
+    >>> parse_count("3 or 4") is None
+    True
+    """
+    text = visible(reply or "")
+    if whole := len(text) < 20 and _WHOLE.fullmatch(text):
+        return int(whole[1])
+    tokens = Tokens(_TIMESTAMP.sub(" ", _THOUSANDS.sub("", unwrap(text))))
+    held = standing(find_claims(tokens.words, _numbers(tokens)))
+    stated = [claim for claim in held if claim.stance is Stance.STATED or _is_total(claim)]
+    if not stated and held and phrases.REFUSAL.search(render(tokens.words)):
+        held = [claim for claim in held if claim.stance > Stance.MENTIONED]
+    if not held:
+        return None
+    claim = stated[-1] if stated else held[0]
+    reopened = any(phrases.OTHERWISE.search(later.before) for later in held[1:] if not stated)
+    if len(claim.values) > 1 or INVALID in claim.values or reopened or _BOUND.search(claim.before):
+        return None
+    return claim.mentions[0].value
+
+
+def _is_total(claim: Claim) -> bool:
+    return bool(_TOTAL_BEFORE.search(claim.before) or _TOTAL_AFTER.match(claim.after))
+
+
+def _numbers(tokens: Tokens) -> list[Mention]:
+    words = tokens.words
+    found: list[Mention] = []
+    resume = 0
+    for at in range(len(words) - 2):
+        number = _number(tokens, at) if at >= resume else None
+        if number is None:
+            continue
+        if words[number.end] in _RANGE and (upper := _number(tokens, number.end + 1)):
+            number.end, number.value = upper.end, INVALID
+        elif words[number.end] in ("hundred", "thousand", "million", "dozen"):
+            number.value = INVALID
+        resume = number.end
+        if not (
+            is_measurement(words, number.end - 1)
+            or is_pronoun_one(tokens, at)
+            or (words[at - 1] in _NUMBERED and tokens.raw[at].isdigit())
+            or words[at - 1] == "第"
+        ):
+            found.append(number)
+    return found
+
+
+def _number(tokens: Tokens, at: int) -> Mention | None:
+    words = tokens.words
+    word = words[at]
+    if tens := _TENS.get(tokens.raw[at].lower()):
+        unit = at + 2 if words[at + 1] == "-" else at + 1
+        if tokens.raw[unit].isalpha() and len(words[unit]) == 1 and words[unit] in "123456789":
+            return Mention(at, unit + 1, tens + int(words[unit]))
+        return Mention(at, at + 1, tens)
+    if word[0].isdecimal() and word[-1].isdecimal():
+        whole = _WHOLE.fullmatch(word) if len(word) < 40 else None
+        return Mention(at, at + 1, int(whole[1]) if whole else INVALID)
+    if word in _ADVERBS and words[at - 1] != "at" and words[at + 1] not in ("again", "more", "i"):
+        return Mention(at, at + 1, _ADVERBS[word])
+    return _chinese_number(words, at) if word in _CHINESE else None
+
+
+def _chinese_number(words: list[str], start: int) -> Mention | None:
+    end = start
+    while words[end] in _CHINESE and end < start + 4:
+        end += 1
+    # Without a measure word the character is part of another word, as in 一共 or 十分.
+    if words[end].isalpha() and words[end] not in _CHINESE_MEASURES | _RANGE | {"或"}:
+        return None
+    match [_CHINESE[word] for word in words[start:end]]:
+        case [value]:
+            return None if words[start : end + 1] == ["一", "下"] else Mention(start, end, value)
+        case [10, unit]:
+            value = 10 + unit
+        case [tens, 10]:
+            value = 10 * tens
+        case [tens, 10, unit]:
+            value = 10 * tens + unit
+        case _:
+            value = INVALID  # 三四 is "three or four"
+    return Mention(start, end, value)

@@ -1,0 +1,278 @@
+"""Find where a reply names an option, by its text or by its letter."""
+
+import re
+from dataclasses import dataclass
+
+from avdialog.scoring.answers._text import Tokens, is_cjk, is_word, normalise, word_set
+
+# The value of a mention that cannot be an answer: a letter out of range, a range of numbers.
+INVALID = -1
+
+
+@dataclass(slots=True)
+class Mention:
+    start: int
+    end: int
+    value: int
+    letter: bool = False
+    text: bool = False
+
+
+_ARTICLES = word_set("a an the")
+_FILLERS = _ARTICLES | word_set("is are was were really entirely quite completely totally 在 的")
+_JOINERS = word_set("- / ** ( )")
+_SUFFIX = re.compile(r"(?<=\w{3})(?:ing|ion|ed|ly|es|(?<!s)s|e)$")
+_DOUBLED = re.compile(r"(?<=\w\w)([^\W\d])\1$")
+_SPELLINGS = {"centre": "center", "grey": "gray", "1st": "first", "2nd": "second"}
+_SPOKEN = {"ay": 0, "bee": 1, "be": 1, "see": 2, "sea": 2, "cee": 2, "dee": 3, "ee": 4, "eff": 5}
+_ORDINALS = {"first": 0, "second": 1, "third": 2, "fourth": 3, "fifth": 4}
+_LABELS = word_set("option options choice choices letter 项 选")
+_CUES = _LABELS | word_set("answer answers choose pick select with say 案")
+_PADDING = word_set("um uh er erm hmm well ok okay so please and or maybe probably")
+_COPULAS = word_set("is are be was : ** ( [ = 是 为")
+# Words that can follow a letter but not the article "a", nor the pronoun "I".
+_AFTER_I = word_set("is and or nor because since as but seems fits matches sounds looks for")
+_AFTER_A = _AFTER_I | word_set(
+    "are was were would could might may should can does has appears describes makes not the a i it "
+    "that which with based here then given due at if so though over instead rather too also no "
+    "only best most explains captures requires implies suggests refers lacks actually wait um uh"
+)
+_NAMED_BY_LETTER = word_set(
+    "speaker person plan vitamin note key chord clip track channel grade type section part middle"
+)
+_MUSICAL = word_set("major minor sharp flat chord note string clef # ♯ ♭ 大 调")
+_AFTER_NO = word_set(
+    "i it there they he she we you the a an this that because since as but or and nor is not "
+    "based definitely wait actually"
+)
+_CHINESE_PARTICLES = word_set("是 否 有 对 不 没 无 会 能")
+TIME_UNITS = word_set(
+    "s ms sec secs second seconds millisecond milliseconds min mins minute minutes hour hours "
+    "hz khz db bpm fps % percent 秒 分"
+)
+_BEFORE_PRONOUN_ONE = word_set(
+    "the this that which no each every any another other some first second last left right "
+    "middle top bottom same correct best"
+)
+# An option word in one of these phrases (* marks it) has another sense than the option's.
+_IDIOM = re.compile(
+    r"\b(?:at|the very) \*(?:first|last)|^\W* ?\*first , (?:i|let|we)\b|\bi \*first"
+    r"|\*first (?:of all|glance|listen|impression|thought)"
+    r"|\b(?:that is|you are|all) \*right|\*right (?:answer|option|choice|now|away|after|before|\?)"
+    r"|\*same time|\*clear (?:that|to me|answer|whether|if|which|from)|\bto be \*clear|\*clearly"
+    r"|\*sound(?:s|ed|ing)|\*sound (?:like|of)|\b(?:they|both|to|not) \*sound|\*last(?:s|ed|ing|ly)"
+    r"|\*normally|\*likely|\*roughly|\bi \*saw|\b(?:wait|actually|oh|hmm) (?:, )?\*no , \w"
+)
+_IDIOM_WORDS = word_set("first last right sam clear sound normal lik rough saw no")
+
+
+def _stem(word: str) -> str:
+    word = _SPELLINGS.get(word, word)
+    return _DOUBLED.sub(r"\1", _SUFFIX.sub("", word)) if len(word) > 3 else word
+
+
+@dataclass(frozen=True, slots=True)
+class _Phrase:
+    words: tuple[str, ...]
+    stems: tuple[str, ...]
+    index: int
+    punctuated: bool
+
+
+class Vocabulary:
+    """One list of options, indexed for matching."""
+
+    def __init__(self, options: tuple[str, ...]) -> None:
+        self.size = len(options)
+        self.exact: dict[str, int] = {}
+        self.names = [normalise(option) for option in options]
+        self.hedges = {i for i, name in enumerate(self.names) if name in ("not sure", "不确定")}
+        self._phrases: dict[str, list[_Phrase]] = {}
+        for index, option in enumerate(options):
+            self.exact.setdefault(option.strip().lower(), index)
+            tokens = Tokens(option.strip()).words[:-2]
+            words = [token for token in tokens if is_word(token)]
+            punctuated = any(not is_word(t) and t not in _JOINERS for t in tokens[:-1])
+            for form in _forms(words):
+                phrase = _Phrase(tuple(form), tuple(map(_stem, form)), index, punctuated)
+                self._phrases.setdefault(phrase.stems[0][:3], []).append(phrase)
+
+    def match(self, words: list[str], start: int) -> Mention | None:
+        """The longest option that starts here; of equals, the one spelt exactly, then the first."""
+        best, best_rank = None, (0, False)
+        word = _SPELLINGS.get(words[start], words[start])
+        for phrase in self._phrases.get(word[:3], ()):
+            if end := _match(phrase, words, start):
+                rank = (end, tuple(words[start:end]) == phrase.words)
+                if rank > best_rank:
+                    best, best_rank = Mention(start, end, phrase.index, text=True), rank
+        return best
+
+
+def _forms(words: list[str]) -> list[list[str]]:
+    """An option's words, and the shorter ways to say them."""
+    forms = [words] if words else []
+    if len(words) > 1 and words[0] in _ARTICLES:
+        forms.append(words[1:])
+        if len(words) > 2 and words[-1] == "1":  # "the left one"
+            forms.append(words[1:-1])
+    if words == ["not", "sure"]:
+        forms += [["unsure"], ["not", "certain"]]
+    return forms
+
+
+def _match(phrase: _Phrase, words: list[str], start: int) -> int:
+    """Where the phrase ends if it starts at `start`, else 0."""
+    at = start
+    for wanted, stem in zip(phrase.words, phrase.stems, strict=True):
+        skipped = 0
+        while (word := words[at]) != wanted and _stem(word) != stem:
+            gap = word in _FILLERS or word in _JOINERS or (phrase.punctuated and not is_word(word))
+            if at == start or not gap or word == "\n" or skipped == 3:
+                return 0
+            at += 1
+            skipped += 1
+        at += 1
+    return at
+
+
+def find_mentions(tokens: Tokens, vocabulary: Vocabulary, lettered: bool) -> list[Mention]:
+    """Every mention in order; a letter with its option's text beside it is one mention."""
+    words = tokens.words
+    mentions: list[Mention] = []
+    resume = 0
+    for at in range(len(words) - 2):
+        if at < resume:
+            continue
+        named = vocabulary.match(words, at)
+        if named and named.end == at + 1 and _is_incidental(tokens, at):
+            named = None
+        found = [named] if named else []
+        if lettered and (named is None or (named.end == at + 1 and len(words[at]) == 1)):
+            letters = _letters(tokens, at, vocabulary.size)
+            if letters and (named is None or letters[0].value != INVALID):
+                found = letters
+        for mention in found:
+            resume = mention.end
+            if not (mentions and _absorb(mentions[-1], mention, words, vocabulary)):
+                mentions.append(mention)
+    return mentions
+
+
+def is_pronoun_one(tokens: Tokens, at: int) -> bool:
+    return tokens.raw[at].lower() == "one" and (
+        tokens.words[at - 1] in _BEFORE_PRONOUN_ONE
+        or tokens.words[at + 1] in ("moment", "might", "could", "would", "another")
+    )
+
+
+def is_measurement(words: list[str], at: int) -> bool:
+    return words[at + 2 if words[at + 1] == "-" else at + 1] in TIME_UNITS
+
+
+def _is_incidental(tokens: Tokens, at: int) -> bool:
+    """Whether a one-word option is here in some other sense."""
+    words = tokens.words
+    word, following = words[at], words[at + 1]
+    if word[0].isdigit():
+        return is_pronoun_one(tokens, at) or is_measurement(words, at)
+    if word in ("a", "i"):
+        return not _is_letter(tokens, at)
+    if word in _CHINESE_PARTICLES:
+        return is_word(following) and following != "的"
+    if word == "no" and is_word(following) and following not in _AFTER_NO:
+        return True  # "no idea", "no audio"
+    if _stem(word) not in _IDIOM_WORDS:
+        return False
+    phrase = " ".join([*words[max(at - 2, 0) : at], f"*{word}", *words[at + 1 : at + 3]])
+    return _IDIOM.search(phrase) is not None
+
+
+def _letters(tokens: Tokens, at: int, size: int) -> list[Mention]:
+    words = tokens.words
+    word, raw = words[at], tokens.raw[at]
+    if not (word.isascii() and word.isalpha()):
+        return []
+    if len(word) == 1:
+        index = ord(word) - ord("a")
+        if not _is_letter(tokens, at) or (index >= size and not _in_answer_place(words, at)):
+            return []
+        return [Mention(at, at + 1, index if index < size else INVALID, letter=True)]
+    if word in _SPOKEN and _SPOKEN[word] < size and _in_answer_place(words, at):
+        following = words[at + 1]
+        ends = not is_word(following) or following in _AFTER_I or following in _PADDING
+        if (ends and word != "be") or words[at - 1] in _LABELS:
+            return [Mention(at, at + 1, _SPOKEN[word], letter=True)]
+    if _ORDINALS.get(word, size) < size and words[at + 1] in ("option", "choice"):
+        return [Mention(at, at + 2, _ORDINALS[word], letter=True)]
+    if len(word) <= size and ord(max(word)) - ord("a") < size and len(set(word)) == len(word):
+        # "AC". Out of order or in lower case, it is more likely a word: "BAD", "ad".
+        in_order = list(word) == sorted(word)
+        if (raw.isupper() and in_order) or ((raw.isupper() or in_order) and len(words) == 3):
+            return [Mention(at, at + 1, ord(c) - ord("a"), letter=True) for c in word]
+        if in_order and words[at + 1] in ".\n" and _in_answer_place(words, at):
+            return [Mention(at, at + 1, ord(c) - ord("a"), letter=True) for c in word]
+    return []
+
+
+def _is_letter(tokens: Tokens, at: int) -> bool:
+    """Whether a one-letter token is a label, and not a word, a note or part of a name."""
+    words = tokens.words
+    word, previous, following = words[at], words[at - 1], words[at + 1]
+    if following in _MUSICAL or (following == "-" and words[at + 2] in _MUSICAL):
+        return False
+    if previous in _NAMED_BY_LETTER or previous[0].isdigit():
+        return False
+    if word not in "ai" or previous in _LABELS or is_cjk(following):
+        return True
+    if following == "**":
+        following = words[at + 2] if previous != "**" else following
+    if not is_word(following):
+        # Quotes are not tokens, and an unfinished "It sounds like a" names nothing.
+        return tokens.raw[at] == "A" or not is_word(previous) or _in_answer_place(words, at)
+    if word == "i":
+        return following in _AFTER_I
+    if tokens.raw[at] == "A" and is_word(previous) and not tokens.raw[at + 1].isupper():
+        return True  # an article has no capital in mid-sentence
+    return following in _AFTER_A or (len(following) == 1 and following in "bcde")
+
+
+def _in_answer_place(words: list[str], at: int) -> bool:
+    """Whether only a cue, or nothing but padding, leads up to this token."""
+    previous = words[at - 1]
+    if previous in _CUES or previous in ("and", "or", "not"):
+        return previous != "not" or words[at] != "see"
+    earlier = words[max(at - 4, 0) : at]
+    if previous in _COPULAS or previous == "\n":
+        return (
+            at == 0 or any(word in _CUES or word in ("it", "that") for word in earlier) or at == 1
+        )
+    return at <= 4 and all(word in _PADDING or not is_word(word) for word in earlier)
+
+
+_BESIDE = re.compile(r"(?:(?:[-.:,()\[\]—=、]|\*\*|the|an?|option|which is|选 项|即) )*")
+
+
+def _absorb(first: Mention, second: Mention, words: list[str], vocabulary: Vocabulary) -> bool:
+    """Extend `first` over `second` if they are a letter and a text given as one answer."""
+    if first.letter == second.letter or (first.letter and first.text):
+        return False
+    gap = words[first.end : second.start]
+    if len(gap) > 4 or not _BESIDE.fullmatch("".join(f"{word} " for word in gap)):
+        return False
+    agree = INVALID not in (first.value, second.value) and (
+        vocabulary.names[first.value] == vocabulary.names[second.value]
+    )
+    if agree:
+        first.value = first.value if first.letter else second.value
+    else:
+        following = words[second.end]
+        runs_on = is_word(following) and following not in ("because", "since", "as")
+        # "B. Piano would be sharper" starts a sentence, and "piano, B" is a list.
+        if "," in gap or "、" in gap or (runs_on and "." in gap):
+            return False
+        if first.text and not ("(" in gap and following == ")"):
+            return False
+        first.value = INVALID
+    first.end, first.letter, first.text = second.end, True, True
+    return True

@@ -1,0 +1,82 @@
+"""Normalise text and cut it into tokens."""
+
+import re
+import unicodedata
+
+CJK = "\u3040-\u30ff\u3400-\u9fff"
+_NUMBER_NAMES = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
+    "fifteen sixteen seventeen eighteen nineteen twenty"
+)
+DIGITS = {name: str(number) for number, name in enumerate(_NUMBER_NAMES.split())}
+
+_PIECE = re.compile(r"\S{1,128}\s*|\s+")
+_WORD = re.compile(r"[^\W_]+")
+_TOKEN = re.compile(rf"[{CJK}]|\d+(?:\.\d+)?(?:st|nd|rd|th)?|[^\W\d_{CJK}]+|\*\*|[^\s_*`$\\\"']|\n")
+_MARKS = str.maketrans(
+    {"。": ".", "【": "[", "】": "]", "’": "'", "‘": "'", "–": "-", "−": "-", "…": "."}
+    | dict.fromkeys("“”「」『』《》\ufe0f\u200b\ufeff", " ")
+    | dict.fromkeys("✔✅☑", "✓")
+    | dict.fromkeys("✘❌✖", "✗")
+)
+_CONTRACTION = re.compile(
+    r"\b(?:can't|cannot|won't)|n't|'(?:s|m|re|d|ll|ve)\b|\b[ei]\.[ge]\.", re.I
+)
+_EXPANDED = {
+    "can't": "can not",
+    "cannot": "can not",
+    "won't": "will not",
+    "n't": " not",
+    "'s": " is",
+    "'m": " am",
+    "'re": " are",
+    "'d": " would",
+    "'ll": " will",
+    "'ve": " have",
+    "e.g.": " for example ",
+}
+
+
+def nfkc(text: str) -> str:
+    """NFKC in linear time: it is quadratic on a run of combining marks, so runs are cut."""
+    if text.isascii():
+        return text
+    return "".join([unicodedata.normalize("NFKC", piece) for piece in _PIECE.findall(text)])
+
+
+def normalise(text: str) -> str:
+    """Fold case, width, punctuation, spacing and the number words zero to twenty.
+
+    >>> normalise(" Three  Electric_Bass! ")
+    '3 electric bass'
+    """
+    return " ".join([DIGITS.get(word, word) for word in _WORD.findall(nfkc(text).lower())])
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+class Tokens:
+    """Words, numbers, single Chinese characters and punctuation, with contractions spelt out.
+
+    `raw` keeps the spelling and `words` is the folded form. Both end with a line break, and
+    so index -1 and the index after any word are always valid.
+    """
+
+    __slots__ = ("raw", "words")
+
+    def __init__(self, text: str) -> None:
+        if not text.isascii():
+            text = nfkc(text).translate(_MARKS)
+        text = _CONTRACTION.sub(lambda found: _EXPANDED.get(found[0].lower(), " "), text)
+        self.raw: list[str] = [*_TOKEN.findall(text), "\n", "\n"]
+        self.words = [DIGITS.get(word, word) for word in map(str.lower, self.raw)]
+
+
+def is_word(token: str) -> bool:
+    return token[0].isalnum()
+
+
+def is_cjk(token: str) -> bool:
+    return "\u3040" <= token[0] <= "\u9fff" and token[0].isalpha()

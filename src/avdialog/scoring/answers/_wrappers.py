@@ -1,0 +1,77 @@
+"""Take off what surrounds an answer: thinking, control tokens, fences, tags, boxes and JSON."""
+
+import re
+
+# Answers stand at the start or the end; skipping the middle bounds the cost of a runaway reply.
+_KEPT_AT_EACH_END = 12_000
+
+_CONTROL = re.compile(r"<\|[^<>|]{0,40}\|>|</?s>|<(?:eos|pad|end_of_turn)>")
+_FENCE = re.compile(r"```(?:[a-z]{2,12}(?=[ \t]*\n(?!\s*```)))?")
+_LATEX = re.compile(r"\\(?:text|math)[a-z]{0,6} ?\{([^{}]{0,400})\}")
+_MARKED = re.compile(
+    r"<(?:final_)?answer>((?:(?!</?(?:final_)?answer>).)*)(?:</(?:final_)?answer>)?"
+    r"|\\?boxed ?\{((?:[^{}]|\{[^{}]{0,400}\}){0,400})\}",
+    re.I | re.S,
+)
+_FIELD = re.compile(
+    r"""[{,]\s{0,40}["'](?:(?:final|correct|selected|best|my)[ _]?)?"""
+    r"""(?P<key>answers?|答案|choices?|option|selected|selection|prediction|result|label|count)"""
+    r"""["']\s{0,40}:\s{0,40}"""
+    r"""(?P<value>"(?:[^"\\]|\\.){0,400}"|'[^']{0,400}'|\[[^\[\]]{0,400}\]|[^,{}\n]{1,400})""",
+    re.I,
+)
+_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nt]")
+_TAG = re.compile(r"</?(?:b|i|p|u|br|em|strong|code|span|div|response|output)>", re.I)
+
+
+def split_thinking(text: str) -> tuple[str, str]:
+    """Split a reply into (thinking, answer). Thinking that never ends leaves no answer.
+
+    >>> split_thinking("<think>Maybe A.</think> B")
+    ('Maybe A.', 'B')
+    >>> split_thinking("<think>Maybe A, or")
+    ('Maybe A, or', '')
+    """
+    thinking, closed, answer = text.rpartition("</think>")
+    if "<think>" in answer:
+        thinking, answer = text, ""
+    elif not closed:
+        return "", text
+    return thinking.replace("<think>", "").replace("</think>", "\n").strip(), answer.strip()
+
+
+def visible(reply: str) -> str:
+    """The part of a reply addressed to the reader, without markup that carries no meaning."""
+    text = split_thinking(reply)[1]
+    if "<" in text:
+        text = _TAG.sub(" ", _CONTROL.sub(" ", text))
+    if "```" in text:
+        text = _FENCE.sub("\n", text)
+    return text.strip()
+
+
+def unwrap(text: str) -> str:
+    """Rewrite tagged, boxed and JSON answers as `final answer:` lines."""
+    if len(text) > 2 * _KEPT_AT_EACH_END:
+        # A word cut in two could pass for a letter or a number.
+        head = text[:_KEPT_AT_EACH_END].rpartition(" ")[0] or text[:_KEPT_AT_EACH_END]
+        tail = text[-_KEPT_AT_EACH_END:].partition(" ")[2] or text[-_KEPT_AT_EACH_END:]
+        text = f"{head}\n{tail}"
+    if "{" in text:
+        text = _LATEX.sub(r"\1", text)
+        if fields := list(_FIELD.finditer(text)):
+            # "choices" and the like may only repeat the question, so "answer" goes first.
+            named = [f for f in fields if f["key"].lower() in ("answer", "answers", "答案")]
+            value = _ESCAPE.sub(_unescape, (named or fields)[-1]["value"])
+            return "" if value.strip() == "null" else _as_final(value)
+    if "<" in text or "boxed" in text:
+        text = _MARKED.sub(lambda found: _as_final(found[1] or found[2] or ""), text)
+    return text
+
+
+def _unescape(found: re.Match[str]) -> str:
+    return chr(int(found[1], 16)) if found[1] else " "
+
+
+def _as_final(value: str) -> str:
+    return f"\nfinal answer: {value.strip()}\n"
