@@ -1,0 +1,60 @@
+"""HDR and wide-gamut video frames as an ordinary screen shows them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.float32]
+
+PQ, HLG = "smpte2084", "arib-std-b67"
+# Linear RGB in these primaries to linear BT.709.
+_TO_BT709 = {
+    "bt2020": [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]],
+    "smpte432": [[1.2249, -0.2249, 0.0], [-0.0421, 1.0421, 0.0], [-0.0196, -0.0786, 1.0983]],
+}
+_BT2020_LUMA = np.array([0.2627, 0.6780, 0.0593], np.float32)
+# In nits: diffuse white by ITU-R BT.2408, and the display that HLG is graded for.
+_WHITE, _PEAK = 203.0, 1000.0
+_KNEE = 0.5
+_GAMMA = 2.4  # ITU-R BT.1886
+
+
+def needs_mapping(transfer: str, primaries: str) -> bool:
+    return transfer in (PQ, HLG) or primaries in _TO_BT709
+
+
+def to_sdr(signal: Pixels, transfer: str, primaries: str) -> NDArray[np.uint8]:
+    """Map (height, width, 3) signal values from 0 to 1 onto 8-bit BT.709."""
+    signal = signal.clip(0, 1)
+    is_hdr = transfer in (PQ, HLG)
+    if is_hdr:
+        light = (_pq_nits(signal) if transfer == PQ else _hlg_nits(signal)) / _WHITE
+    else:
+        light = signal**_GAMMA
+    if primaries != "bt709":
+        light = light @ np.array(_TO_BT709.get(primaries, _TO_BT709["bt2020"]), np.float32).T
+    if is_hdr:
+        light = _rolled_off(light)
+    pixels: NDArray[np.uint8] = (light.clip(0, 1) ** (1 / _GAMMA) * 255 + 0.5).astype(np.uint8)
+    return pixels
+
+
+def _pq_nits(signal: Pixels) -> Pixels:
+    """The PQ EOTF of ITU-R BT.2100."""
+    power = signal ** (1 / 78.84375)
+    ratio = np.maximum(power - 0.8359375, 0) / (18.8515625 - 18.6875 * power)
+    return np.asarray(10_000 * ratio ** (1 / 0.1593017578125), np.float32)
+
+
+def _hlg_nits(signal: Pixels) -> Pixels:
+    """The HLG EOTF of ITU-R BT.2100, whose system gamma is 1.2 at 1000 nits."""
+    bright = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
+    scene = np.where(signal <= 0.5, signal * signal / 3, bright)
+    return np.asarray(_PEAK * scene * (scene @ _BT2020_LUMA)[..., None] ** 0.2, np.float32)
+
+
+def _rolled_off(light: Pixels) -> Pixels:
+    """Keep what lies below the knee, and ease the rest towards 1. One gain a pixel keeps hue."""
+    top = np.maximum(np.maximum(light[..., 0], light[..., 1]), np.maximum(light[..., 2], _KNEE))
+    excess = top - _KNEE
+    eased = _KNEE + excess / (1 + excess / (1 - _KNEE))
+    return np.asarray(light * (eased / top)[..., None], np.float32)

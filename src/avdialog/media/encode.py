@@ -1,0 +1,68 @@
+"""Writing MP4 files that browsers play."""
+
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from numpy.typing import NDArray
+
+from avdialog.media.decoder import check_decoder
+from avdialog.media.sound import Sound
+
+_AAC_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
+_OPTIONS = {
+    "threads": 1,
+    "movflags": "+faststart",
+    # Untagged, a player would guess the colour matrix from the picture's size.
+    "colorspace": "smpte170m",
+    "color_range": "tv",
+}
+
+
+def encode_video(frames: Iterable[NDArray[np.uint8]], fps: float, sound: Sound | None) -> bytes:
+    """An H.264 and AAC file of (height, width, 3) RGB frames, which are read one at a time.
+
+    The sound starts with the first frame. An odd side grows by one pixel, as H.264 requires.
+    """
+    remaining = iter(frames)
+    first = next(remaining, None)
+    if first is None or not fps > 0:
+        raise ValueError("a video needs at least one frame and a positive frame rate")
+    check_decoder()
+    import torch
+    from torchcodec.encoders import Encoder
+
+    height, width = first.shape[:2]
+    encoder = Encoder()
+    video = encoder.add_video(
+        height=height + height % 2,
+        width=width + width % 2,
+        frame_rate=fps,
+        device="cpu",
+        codec="libx264",
+        pixel_format="yuv420p",
+        crf=20,
+        preset="veryfast",
+        extra_options=_OPTIONS,
+    )
+    if sound is not None:
+        sound = sound if sound.rate in _AAC_RATES else sound.resampled(48_000)
+        audio = encoder.add_audio(sample_rate=sound.rate, num_channels=len(sound.samples))
+    # Moving the index to the front rereads the output, which FFmpeg can do only with a path.
+    with TemporaryDirectory(prefix="avdialog-") as folder:
+        path = Path(folder) / "video.mp4"
+        with encoder.open_file(path):
+            for number, frame in enumerate(chain([first], remaining)):
+                if frame.shape != (height, width, 3) or frame.dtype != np.uint8:
+                    raise ValueError(
+                        f"frame {number} is {frame.dtype} {frame.shape}, "
+                        f"not uint8 {(height, width, 3)}"
+                    )
+                even = np.pad(frame, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
+                video.add_frames(torch.from_numpy(even).permute(2, 0, 1)[None])
+            if sound is not None:
+                samples = np.ascontiguousarray(sound.samples.clip(-1, 1), dtype=np.float32)
+                audio.add_samples(torch.from_numpy(samples))
+        return path.read_bytes()

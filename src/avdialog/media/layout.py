@@ -1,0 +1,133 @@
+"""What a container's own bytes say: its kind, and whether it is all there.
+
+FFmpeg takes the end of a cut file for the end of the recording, so that is checked here.
+"""
+
+import os
+import struct
+from typing import BinaryIO, Literal
+
+from avdialog.media.reading import Unreadable, damaged, truncated
+
+# "counted" is FLAC, or an MP3 whose first frame counts the rest: its stated length is exact.
+Layout = Literal["mp4", "matroska", "counted", "other"]
+
+_MP4_OPENERS = (b"ftyp", b"styp", b"moov", b"mdat", b"free", b"wide", b"skip")
+_SEGMENT = b"\x18\x53\x80\x67"
+_MAX_PARTS = 1_000_000
+
+
+def inspect(stream: BinaryIO) -> Layout:
+    """The container's kind. Raises if the file is shorter than its own sizes say."""
+    size = stream.seek(0, os.SEEK_END)
+    head = _read(stream, 0, 16)
+    if head[4:8] in _MP4_OPENERS:
+        _check_mp4(stream, size)
+        return "mp4"
+    if head.startswith(b"\x1a\x45\xdf\xa3"):
+        _check_matroska(stream, size)
+        return "matroska"
+    if head.startswith(b"RIFF") and head[8:12] == b"AVI ":
+        _check_form(int.from_bytes(head[4:8], "little"), size)
+    elif head.startswith(b"FORM"):
+        _check_form(int.from_bytes(head[4:8], "big"), size)
+    elif head.startswith(b"OggS"):
+        _check_ogg(stream, size)
+    elif head.startswith(b"FLV\x01"):
+        _check_flv(stream, size)
+    elif _is_counted(stream, head):
+        return "counted"
+    return "other"
+
+
+def _read(stream: BinaryIO, at: int, count: int) -> bytes:
+    stream.seek(at)
+    return stream.read(count)
+
+
+def _short(size: int, needed: int) -> Unreadable:
+    return truncated(f"it has {size:,} bytes, and its header needs {needed:,}")
+
+
+def _check_mp4(stream: BinaryIO, size: int) -> None:
+    at, last, indexed = 0, b"", False
+    for _ in range(_MAX_PARTS):
+        if at + 8 > size:
+            break
+        header = _read(stream, at, 16)
+        length, name = struct.unpack_from(">I4s", header)
+        if length == 1:
+            length = int.from_bytes(header[8:], "big")
+        # Phones append trailers that are not boxes, so only boxes that matter can be short.
+        if at + length > size and name in (b"moov", b"moof", b"mdat"):
+            raise _short(size, at + length)
+        indexed |= name in (b"moov", b"meta")
+        last = name
+        if length < 8:  # Zero means "to the end of the file".
+            break
+        at += length
+    if not indexed:
+        raise truncated("it has no index, as when a recording or copy is interrupted")
+    if last == b"moof":
+        raise truncated("its last fragment has no data")
+
+
+def _check_matroska(stream: BinaryIO, size: int) -> None:
+    at, end = 0, size
+    for _ in range(_MAX_PARTS):
+        if at >= end:
+            return
+        header = _read(stream, at, 12)
+        name_width = 9 - header[0].bit_length()
+        if len(header) <= name_width:
+            return
+        width = 9 - header[name_width].bit_length()
+        if name_width > 4 or width > 8:
+            raise damaged(f"its structure breaks at byte {at:,}")
+        unknown = (1 << 7 * width) - 1
+        length = int.from_bytes(header[name_width : name_width + width], "big") & unknown
+        at += name_width + width
+        is_segment = header.startswith(_SEGMENT)
+        if length == unknown:
+            if not is_segment:
+                return  # A live recording promises no length, and may stop anywhere.
+        elif at + length > size:
+            raise _short(size, at + length)
+        elif is_segment:
+            end = at + length
+        else:
+            at += length
+
+
+def _check_form(length: int, size: int) -> None:
+    # A writer that cannot seek back leaves a huge placeholder.
+    if size < length < 0x7F000000:
+        raise _short(size, length + 8)
+
+
+def _check_ogg(stream: BinaryIO, size: int) -> None:
+    tail = _read(stream, max(0, size - 65_536), 65_536)
+    start = tail.rfind(b"OggS\0")
+    if start < 0:
+        return
+    page = tail[start:]
+    if len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]]):
+        raise truncated("its last page is incomplete")
+
+
+def _check_flv(stream: BinaryIO, size: int) -> None:
+    # Every tag is followed by its own length.
+    length = int.from_bytes(_read(stream, size - 4, 4), "big")
+    start = size - 4 - length
+    if start < 0 or int.from_bytes(_read(stream, start + 1, 3), "big") + 11 != length:
+        raise truncated("its last packet is incomplete")
+
+
+def _is_counted(stream: BinaryIO, head: bytes) -> bool:
+    start = 0
+    if head.startswith(b"ID3"):
+        start = 10 + sum(byte << 7 * (3 - i) for i, byte in enumerate(head[6:10]))
+    first = _read(stream, start, 48)
+    if first.startswith(b"\xff"):
+        return any(mark in first for mark in (b"Xing", b"Info", b"VBRI"))
+    return first.startswith(b"fLaC")
