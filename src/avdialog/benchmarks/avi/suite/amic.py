@@ -1,0 +1,55 @@
+"""AMIC: name the kinds of source in a recording, and count the sources of each."""
+
+from collections import Counter
+from dataclasses import replace
+
+from avdialog.benchmarks.avi.suite.item import Item, Made
+from avdialog.synth import staging
+from avdialog.synth.drawings import SOURCES
+from avdialog.synth.scene import REGISTERS, Call, Scene
+
+QUESTION = (
+    "Which of the listed kinds of thing can be heard, and how many different ones of each kind? "
+    "Count the things, not the times they sound. They take turns, and each keeps its own pitch: "
+    "when a sound comes back at the same pitch it is the same thing, and at a clearly higher or "
+    "lower pitch it is another one. A thing's sound may be several quick notes, beats or words."
+)
+
+# Every clip has the same length and number of turns, so neither tells how many sources it has.
+_SECONDS = 6.0
+_TURNS = 6
+# How many sources there are of each kind.
+_EASY = ((1,), (2,), (1, 1), (2, 1), (3,))
+_HARD = ((2, 2), (3, 1), (3, 2), (2, 1, 1), (2, 2, 1), (3, 1, 1))
+_PANS = (-0.8, 0.0, 0.8)
+
+
+def script(item: Item) -> tuple[Scene, dict[str, int]]:
+    dice = item.dice("sound")
+    counts = item.deal("counts", _HARD if item.hard else _EASY)
+    first = item.deal("kind", SOURCES)
+    kinds = [first, *staging.other_sources(dice, [first], len(counts) - 1)]
+    spans = [staging.within(dice, slot) for slot in staging.slots(_SECONDS, _TURNS)]
+    sources: list[Call] = []
+    for kind, count in zip(kinds, counts, strict=True):
+        places = zip(dice.sample(REGISTERS, count), dice.sample(_PANS, count), strict=True)
+        sources += [
+            replace(staging.any_call(dice, kind, spans[0], register), pan=pan)
+            for register, pan in places
+        ]
+    turns = dice.shuffled((dice.shuffled(sources) * _TURNS)[:_TURNS])
+    calls = tuple(replace(source, span=span) for source, span in zip(turns, spans, strict=True))
+    noise = staging.any_noise(dice, 0.15 if item.hard else 0.0)
+    answer = dict(sorted(Counter(source.kind for source in sources).items()))
+    return Scene(calls=calls, duration=_SECONDS, noise=noise), answer
+
+
+def make(item: Item) -> Made:
+    scene, answer = script(item)
+    return item.made(
+        prompt="prompt_amic",
+        text=QUESTION,
+        options=SOURCES,
+        answer=answer,
+        sounds=[item.wav(scene, stereo=True)],
+    )

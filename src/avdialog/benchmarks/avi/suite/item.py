@@ -1,0 +1,107 @@
+"""What every task's maker shares: an item's dice, its difficulty and its official row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from avdialog.media.encode import encode_video
+from avdialog.media.images import encode_jpeg
+from avdialog.models.speech import Voice
+from avdialog.synth.dice import Dice
+from avdialog.synth.mixing import soundtrack
+from avdialog.synth.picture import frames, still
+from avdialog.synth.scene import FPS, Scene
+
+T = TypeVar("T")
+
+_LEVELS = ("easy", "hard")
+_JPEG_QUALITY = 85
+
+
+@dataclass(frozen=True)
+class Made:
+    """One group of `data.json` rows, and the media that they name, by path."""
+
+    rows: list[dict[str, Any]]
+    files: dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Item:
+    folder: str
+    index: int
+    seed: int
+    voice: Voice
+
+    @property
+    def id(self) -> str:
+        return f"{self.index:05d}"
+
+    @property
+    def level(self) -> str:
+        """Each pair of items has an easy one and a hard one, in either order."""
+        return Dice(self.seed, self.folder, "level").deal(self.index, _LEVELS)
+
+    @property
+    def hard(self) -> bool:
+        return self.level == "hard"
+
+    def dice(self, purpose: str) -> Dice:
+        """A fresh stream. What must not reveal the answer takes a stream that never sees it."""
+        return Dice(self.seed, self.folder, "item", self.index, purpose)
+
+    def deal(self, purpose: str, options: Sequence[T]) -> T:
+        """One of `options`, each as often as the others among any first items of this level."""
+        deck = Dice(self.seed, self.folder, "deal", self.level, purpose)
+        return deck.deal(self.index // len(_LEVELS), options)
+
+    def jpeg(self, scene: Scene, time: float = 0.0) -> bytes:
+        return encode_jpeg(still(scene, time), _JPEG_QUALITY)
+
+    def wav(self, scene: Scene, *, stereo: bool = False) -> bytes:
+        return soundtrack(scene, self.voice, stereo=stereo).wav()
+
+    def mp4(self, scene: Scene, *, stereo: bool = False) -> bytes:
+        sound = soundtrack(scene, self.voice, stereo=stereo)
+        return encode_video(map(np.asarray, frames(scene)), FPS, sound)
+
+    def made(
+        self,
+        *,
+        prompt: str | None,
+        text: str,
+        options: Sequence[str] | None,
+        answer: object,
+        variety: str | None = None,
+        images: Sequence[bytes] = (),
+        sounds: Sequence[bytes] = (),
+        video: bytes | None = None,
+    ) -> Made:
+        """The item as one row. Its files are named by id and position alone."""
+        jpegs = self._named("images", "jpg", images)
+        wavs = self._named("wavs", "wav", sounds)
+        mp4s = self._named("videos", "mp4", [video] if video else [])
+        row = {
+            "id": self.id,
+            "task": self.folder,
+            "subtask": f"{variety}/{self.level}" if variety else self.level,
+            "input": {
+                "question": {
+                    "prompt": prompt,
+                    "text": text,
+                    "options": list(options) if options else None,
+                },
+                "video": next(iter(mp4s), None),
+                "audio_list": list(wavs) or None,
+                "image_list": list(jpegs) or None,
+            },
+            "output": {"question_answer": answer},
+        }
+        return Made([row], jpegs | wavs | mp4s)
+
+    def _named(self, folder: str, suffix: str, contents: Sequence[bytes]) -> dict[str, bytes]:
+        if len(contents) == 1:
+            return {f"./input/{folder}/{self.id}.{suffix}": contents[0]}
+        return {f"./input/{folder}/{self.id}_{n}.{suffix}": data for n, data in enumerate(contents)}

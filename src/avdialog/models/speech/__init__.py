@@ -1,0 +1,5 @@
+"""Text to speech: one `Voice` interface, and an adapter for each engine."""
+
+from avdialog.models.speech.voice import Voice
+
+__all__ = ["Voice"]

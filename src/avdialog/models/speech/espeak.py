@@ -1,0 +1,66 @@
+"""Speech from the espeak-ng program: robotic, but small, fast and in every package manager."""
+
+import io
+import math
+import subprocess
+import wave
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from avdialog.base.errors import InputError, UnavailableError, first_line
+from avdialog.media.audio import Sound
+
+_SPEAKERS = ("en-us", "en-us+f3", "en-us+m3", "en-us+f2", "en+m1", "en+f4")
+_WORDS_A_MINUTE = 175
+_STEPS_AN_OCTAVE = 62  # of the program's pitch scale, which runs from 0 to 99
+_TIMEOUT_SECONDS = 60
+_INSTALL = "run `sudo apt install espeak-ng`, or `brew install espeak-ng` on macOS."
+
+
+@dataclass(frozen=True)
+class Espeak:
+    @property
+    def name(self) -> str:
+        return "espeak-ng"
+
+    def speak(self, text: str, *, speaker: int = 0, pitch: float = 1.0, rate: float = 1.0) -> Sound:
+        if not text.strip():
+            raise InputError("there is no text to speak.")
+        if not (0 < pitch < math.inf and 0 < rate < math.inf):
+            raise InputError(f"pitch and rate must be positive ratios, not {pitch} and {rate}.")
+        samples, sample_rate = _run(
+            text,
+            _SPEAKERS[speaker % len(_SPEAKERS)],
+            min(max(round(50 + _STEPS_AN_OCTAVE * math.log2(pitch)), 0), 99),
+            min(max(round(_WORDS_A_MINUTE * rate), 80), 450),
+        )
+        return Sound(np.frombuffer(samples, "<i2")[None].astype(np.float32) / 32768, sample_rate)
+
+
+# A suite says a few phrases many times, and starting the program is most of the cost.
+@lru_cache(maxsize=128)
+def _run(text: str, speaker: str, pitch: int, speed: int) -> tuple[bytes, int]:
+    # The text goes through stdin so that it can never be read as an option.
+    command = ["espeak-ng", "--stdin", "--stdout", "-b", "1", "-v", speaker]
+    try:
+        done = subprocess.run(
+            [*command, "-p", str(pitch), "-s", str(speed)],
+            input=text.encode(),
+            capture_output=True,
+            timeout=_TIMEOUT_SECONDS,
+            check=False,
+        )
+    except FileNotFoundError as error:
+        raise UnavailableError(
+            "speech needs espeak-ng, which is not installed.", _INSTALL
+        ) from error
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise UnavailableError(f"espeak-ng did not run ({first_line(error)}).", _INSTALL) from error
+    if done.returncode or not done.stdout.startswith(b"RIFF"):
+        said = done.stderr.decode(errors="replace").strip()[:300] or "no message"
+        raise UnavailableError(f"espeak-ng made no sound ({said}).", _INSTALL)
+    with wave.open(io.BytesIO(done.stdout)) as reader:
+        # The header of a piped WAV cannot know its length.
+        return reader.readframes(len(done.stdout) // 2), reader.getframerate()

@@ -1,0 +1,113 @@
+"""The script of a scene: what is seen where, and what is heard when.
+
+Labels are read from the script, never from rendered media. Figures and calls are separate lists,
+so a thing can be seen and not heard or the reverse, and no picture shows what is sounding.
+"""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+from avdialog.synth.backdrops import Backdrop
+from avdialog.synth.sprites import sprite_size
+
+WIDTH, HEIGHT = 448, 336
+FPS = 10
+RATE = 16_000
+
+# Pitch ratios about five semitones apart, which a listener hears as three different sources.
+LOW, MIDDLE, HIGH = REGISTERS = (0.75, 1.0, 1.33)
+
+
+class Box(NamedTuple):
+    """In pixels, from the top left corner."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+
+class Span(NamedTuple):
+    """In seconds. It includes its start and not its end."""
+
+    start: float
+    end: float
+
+
+class Pose(NamedTuple):
+    """A figure's centre and longer side, in pixels, at a time."""
+
+    time: float
+    x: float
+    y: float
+    size: float
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A thing that is seen. It glides between its poses, during `shown` or else all the time."""
+
+    kind: str
+    colour: str
+    poses: tuple[Pose, ...]
+    mirrored: bool = False
+    shown: tuple[Span, ...] | None = None
+
+    def pose(self, time: float) -> Pose:
+        if time <= self.poses[0].time:
+            return self.poses[0]._replace(time=time)
+        for before, after in pairwise(self.poses):
+            if time < after.time:
+                share = (time - before.time) / (after.time - before.time)
+                return Pose(*(a + (b - a) * share for a, b in zip(before, after, strict=True)))
+        return self.poses[-1]._replace(time=time)
+
+    def box(self, time: float = 0.0) -> Box | None:
+        """Exactly the pixels that its sprite covers, or None while it is not shown."""
+        if self.shown is not None and not any(a <= time < b for a, b in self.shown):
+            return None
+        _, x, y, size = self.pose(time)
+        width, height = sprite_size(self.kind, round(size))
+        return Box(round(x - width / 2), round(y - height / 2), width, height)
+
+    def pan(self, time: float = 0.0) -> float:
+        """The stereo position of a sound that comes from it."""
+        return min(max(2 * self.pose(time).x / WIDTH - 1, -1.0), 1.0)
+
+
+@dataclass(frozen=True)
+class Call:
+    """One sound, which fills its span.
+
+    `pitch` is a ratio to the kind's own. `pan` runs from -1 (left) to 1 (right), and glides to
+    `pan_to` if that is given. A person says `words`, or else stock phrases chosen by `take`.
+    """
+
+    kind: str
+    span: Span
+    pitch: float = MIDDLE
+    gain: float = 1.0
+    pan: float = 0.0
+    pan_to: float | None = None
+    take: int = 0
+    words: str | None = None
+
+
+@dataclass(frozen=True)
+class Noise:
+    """A steady rush. `gain` is on the scale of a call's, and `variant` chooses the samples."""
+
+    gain: float = 0.0
+    variant: int = 0
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Later figures are drawn over earlier ones. A still needs no duration."""
+
+    backdrop: Backdrop = field(default_factory=Backdrop)
+    figures: tuple[Figure, ...] = ()
+    calls: tuple[Call, ...] = ()
+    duration: float = 0.0
+    noise: Noise = field(default_factory=Noise)
