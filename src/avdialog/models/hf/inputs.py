@@ -1,0 +1,253 @@
+"""Turns conversations into a model's input tensors."""
+
+import copy
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from avdialog.base.errors import InputError, ItemError, first_line
+from avdialog.models.hf import layout
+from avdialog.models.hf.omni import adapted
+from avdialog.models.hf.options import split_processor_options
+from avdialog.models.hf.template import (
+    Conversation,
+    DroppedError,
+    Part,
+    Template,
+    parts_of,
+    template_source,
+    text_part,
+)
+from avdialog.models.turn import Kind
+
+AUDIO_CUT = "audio was longer than the model takes, so its end was cut"
+NOT_INTERLEAVED = "a soundtrack was sent after its video, because another video had none"
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`inputs` goes to `generate`. The lists have one entry per conversation."""
+
+    inputs: dict[str, Any]
+    prompts: list[str]
+    notes: list[tuple[str, ...]]
+
+
+class InputBuilder:
+    """Not thread-safe, because the tokenizer is not."""
+
+    def __init__(
+        self, name: str, processor: Any, config: Any, options: Mapping[str, Any], *, omni: bool
+    ) -> None:
+        self.tokenizer = getattr(processor, "tokenizer", processor)
+        self.tokenizer.padding_side = "left"
+        if self.tokenizer.pad_token is None:
+            self.tokenizer.pad_token = self.tokenizer.eos_token
+        self._name = name
+        self._processor = processor
+        self._config = config
+        self._omni = omni
+        self._extractor: Any = getattr(processor, "feature_extractor", None) or getattr(
+            processor, "audio_processor", None
+        )
+        source = template_source(processor, name)
+        self._options, variables = split_processor_options(options, processor, source)
+        self._template = Template(processor, source, variables)
+        #: For each kind that the processor takes, the tensors that carry it.
+        self._features: dict[str, set[str]] = {}
+
+    @property
+    def native_video(self) -> bool:
+        return "video" in self._features
+
+    def discover(self, wanted: Collection[Kind]) -> frozenset[Kind]:
+        """Find out which of `wanted` reach the model, by trying a sample of each."""
+        self._must_work("text")
+        # One processor class can serve checkpoints with and without an encoder.
+        sees = getattr(self._config, "vision_config", True) is not None
+        hears = getattr(self._config, "audio_config", True) is not None
+        if "audio" in wanted and hears and self._extractor is not None:
+            self._try("audio")
+        if {"image", "video"} & set(wanted) and sees:
+            for kind in ("image", "video"):
+                if getattr(self._processor, f"{kind}_processor", None) is not None:
+                    self._try(kind)
+        found = {*self._features, *(["video"] if "image" in self._features else [])}
+        return frozenset(kind for kind in wanted if kind in found)
+
+    def build(self, conversations: Sequence[Conversation]) -> Batch:
+        """Raises `ItemError` rather than leave anything out."""
+        conversations = [self._arranged(conversation) for conversation in conversations]
+        interleave = self._interleaves(conversations)
+        inputs, prompts = self._process(conversations, self._options, interleave=interleave)
+        for kind in ("image", "audio", "video"):
+            if any(parts_of(conversation, kind) for conversation in conversations) and not (
+                kind in self._features and self._features[kind] <= set(_features(inputs))
+            ):
+                raise DroppedError(f"the model's processor left out the {kind} input.")
+        notes = []
+        for conversation in conversations:
+            sounds = parts_of(conversation, "audio")
+            apart = self._omni and not interleave and any(part["soundtrack"] for part in sounds)
+            cut = any(self._is_cut(part) for part in sounds)
+            notes.append((NOT_INTERLEAVED,) * apart + (AUDIO_CUT,) * cut)
+        return Batch(inputs, prompts, notes)
+
+    def _arranged(self, conversation: Conversation) -> Conversation:
+        video = self._features.get("video")
+        # SmolVLM puts both in `pixel_values`, so that a video would overwrite the images.
+        if not video or (
+            parts_of(conversation, "image") and video & self._features.get("image", set())
+        ):
+            return layout.frames_as_images(conversation)
+        return conversation
+
+    def _interleaves(self, conversations: Sequence[Conversation]) -> bool:
+        """An omni model has one switch for all the videos of a call."""
+        if not self._omni:
+            return False
+        wishes = {
+            len(videos) == sum(part["soundtrack"] for part in parts_of(conversation, "audio"))
+            for conversation in conversations
+            if (videos := parts_of(conversation, "video"))
+        }
+        if len(wishes) > 1:
+            raise ItemError("videos with and without sound cannot share a batch.")
+        return wishes == {True}
+
+    def _process(
+        self,
+        conversations: Sequence[Conversation],
+        options: Mapping[str, Any],
+        *,
+        interleave: bool = False,
+    ) -> tuple[dict[str, Any], list[str]]:
+        # `apply_chat_template(tokenize=True)` hears a soundtrack only by opening the file itself.
+        rendered = [
+            self._template.render(layout.without_soundtracks(each) if interleave else each)
+            for each in conversations
+        ]
+        prompts = [prompt for prompt, _ in rendered]
+        processor = self._processor
+        bos = self.tokenizer.bos_token
+        call = {
+            **copy.deepcopy(dict(options)),
+            "text": list(prompts),
+            "return_tensors": "pt",
+            "padding": True,
+        }
+        if processor is self.tokenizer or (bos and prompts[0].startswith(bos)):
+            call["add_special_tokens"] = False
+        if processor is not self.tokenizer:
+            # At the top level it would also change how audio is padded.
+            call["text_kwargs"] = {**call.get("text_kwargs", {}), "padding": call.pop("padding")}
+        if any(marked for _, marked in rendered):
+            call["sanitize_control_tokens"] = True
+
+        images = [[part["image"] for part in parts_of(each, "image")] for each in conversations]
+        if any(images):
+            call["images"] = images
+        everything = [message for each in conversations for message in each]
+        if sounds := parts_of(everything, "audio"):
+            rate = self._extractor.sampling_rate
+            call |= {"audio": [layout.waveform(s, rate) for s in sounds], "sampling_rate": rate}
+        if videos := parts_of(everything, "video"):
+            group = getattr(processor.video_processor, "temporal_patch_size", None) or 1
+            timed = [
+                [layout.timed_frames(v, group) for v in parts_of(each, "video")]
+                for each in conversations
+            ]
+            call["videos"] = [[frames for frames, _ in each] for each in timed if each]
+            call["video_metadata"] = [metadata for each in timed for _, metadata in each]
+            call["do_sample_frames"] = False
+        if self._omni:
+            processor = adapted(processor, [layout.frame_rate(video) for video in videos])
+        if interleave:
+            owners = iter(range(len(videos)))
+            call["load_audio_from_video"] = True
+            call["audio_from_video_indices"] = [
+                next(owners) if part["soundtrack"] else None for part in sounds
+            ]
+        inputs = dict(processor(**call))
+        if interleave:
+            inputs["use_audio_in_video"] = True
+        return inputs, prompts
+
+    def _is_cut(self, part: Part) -> bool:
+        """Whether the features stay the same when the end of the audio changes.
+
+        Extractors cut, chunk or take any length, and no attribute says which.
+        """
+        rate, samples = part["sampling_rate"], part["audio"]
+        if samples.shape[1] <= rate * min(30, getattr(self._extractor, "chunk_length", None) or 30):
+            return False
+        tail = rate // 20
+        changed = samples.copy()
+        changed[:, -tail:] = np.random.default_rng(0).uniform(-1, 1, tail)
+        before, after = (
+            _features(self._process([_asking({**part, "audio": audio})], self._options)[0])
+            for audio in (samples, changed)
+        )
+        return all(before[key].equal(after[key]) for key in before)
+
+    def _try(self, kind: str) -> None:
+        from jinja2 import TemplateError
+
+        try:
+            features = set(_features(self._process([_asking(_sample(kind))], {})[0]))
+        except (DroppedError, TemplateError):
+            return
+        except Exception as error:
+            # Many image models list a video processor that their other parts cannot use.
+            if kind == "video" and "image" in self._features:
+                return
+            raise InputError(
+                f"the processor of {self._name} fails on {kind} input ({first_line(error)}).",
+                f'correct that, or set "takes" without {kind}.',
+            ) from error
+        if features:
+            self._features[kind] = features
+            if self._options:
+                self._must_work(kind)
+
+    def _must_work(self, kind: str) -> None:
+        try:
+            self.build([_asking(_sample(kind))])
+        except Exception as error:
+            raise InputError(
+                f"{self._name} cannot build a prompt with {kind} ({first_line(error)}).",
+                'check its chat template and the "processor" settings.',
+            ) from error
+
+
+def _features(inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """The tensors that hold pictures or sound, as opposed to ids, masks and sizes."""
+    import torch
+
+    return {
+        key: value
+        for key, value in inputs.items()
+        if torch.is_tensor(value) and value.is_floating_point() and value.ndim > 1
+    }
+
+
+def _asking(part: Part) -> Conversation:
+    return [{"role": "user", "content": [part, text_part("What is this?")]}]
+
+
+def _sample(kind: str) -> Part:
+    image = Image.new("RGB", (256, 64))
+    samples: dict[str, Part] = {
+        "text": {"text": "Hello."},
+        "image": {"image": image},
+        "video": {"video": [image, image], "times": [0.5, 1.5], "duration": 2.0},
+        "audio": {
+            "audio": np.zeros((1, 16_000), np.float32),
+            "sampling_rate": 16_000,
+            "soundtrack": False,
+        },
+    }
+    return {"type": kind, **samples[kind]}

@@ -1,0 +1,35 @@
+"""What Qwen2.5-Omni and Qwen3-Omni need beyond the common path."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+_THINKERS = {"qwen2_5_omni_thinker", "qwen3_omni_moe_thinker"}
+#: Their checkpoints' generation settings name no end token for the Thinker.
+END_TOKENS = ("<|im_end|>", "<|endoftext|>")
+
+
+def thinker_config(config: Any) -> Any:
+    """The configuration of the part that writes text, or None if this is no omni model."""
+    inner = getattr(config, "thinker_config", config)
+    return inner if inner.model_type in _THINKERS else None
+
+
+def adapted(processor: Any, rates: Sequence[float]) -> Any:
+    """A copy of the processor that times each video by its own sampled frame rate.
+
+    The processor ignores `VideoMetadata`, and its `fps` argument is one number for all videos.
+    """
+
+    def replace_video_token(video_inputs: Any, video_idx: int, **kwargs: Any) -> Any:
+        seconds = processor.video_processor.temporal_patch_size / rates[video_idx]
+        # The processor interleaves in float64 and the model numbers positions in float32.
+        # A binary fraction is exact in both, so they agree on which token comes first.
+        video_inputs["video_second_per_grid"][video_idx] = max(1, round(seconds * 1024)) / 1024
+        return processor.replace_video_token(video_inputs, video_idx=video_idx, **kwargs)
+
+    changed = copy.copy(processor)
+    changed.replace_video_token = replace_video_token
+    # It takes a placeholder quoted in a question for a real one. `Template` does this count.
+    changed.validate_inputs = lambda **_: None
+    return changed

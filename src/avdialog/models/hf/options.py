@@ -1,0 +1,76 @@
+"""Checks `processor` and `extra`, where transformers would ignore a typo or fail every item."""
+
+import copy
+import inspect
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from avdialog.base.errors import InputError, first_line, unknown
+
+_GROUPS = {
+    "text_kwargs": "tokenizer",
+    "images_kwargs": "image_processor",
+    "videos_kwargs": "video_processor",
+    "audio_kwargs": "feature_extractor",
+}
+# What avdialog decides itself, with the setting that changes it, if there is one.
+_RESERVED: dict[str, str | None] = {
+    **dict.fromkeys(["fps", "num_frames", "do_sample_frames", "video_metadata"], "frames"),
+    **dict.fromkeys(["max_new_tokens", "max_length"], "max_tokens"),
+    **dict.fromkeys(["use_audio_in_video", "load_audio_from_video"], "takes"),
+    **dict.fromkeys(["return_tensors", "truncation", "padding", "padding_side", "sampling_rate"]),
+    **dict.fromkeys(["add_special_tokens", "sanitize_control_tokens", "add_generation_prompt"]),
+    **dict.fromkeys(["num_return_sequences", "return_dict_in_generate", "messages"]),
+}
+
+
+def split_processor_options(
+    given: Mapping[str, Any], processor: Any, template: str
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Arguments for the processor's call, and variables of the chat template."""
+    top = _fields(getattr(processor, "valid_processor_kwargs", None))
+    groups = {
+        group: {*_fields(top[group]), *_fields(getattr(part, "valid_kwargs", None))}
+        for group, attribute in _GROUPS.items()
+        if group in top and (part := getattr(processor, attribute, None)) is not None
+    }
+    known = set(top).union(*groups.values()) - {"common_kwargs"}
+    arguments, variables = {}, {}
+    for key, value in given.items():
+        if key not in known and key not in _RESERVED and key in re.findall(r"\w+", template):
+            variables[key] = value
+            continue
+        _check("processor", key, known)
+        if key in groups and isinstance(value, Mapping):
+            for inner in value:
+                _check(f"processor.{key}", inner, groups[key])
+        arguments[key] = value
+    return arguments, variables
+
+
+def check_generate_options(given: Mapping[str, Any], model: Any) -> None:
+    config = copy.deepcopy(model.generation_config)
+    fields = {key for key in config.to_dict() if not key.startswith("_")}
+    for key in given:
+        _check("extra", key, fields | set(inspect.signature(model.forward).parameters))
+    try:
+        config.update(**given)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f'"extra" was refused ({first_line(error)}).', "correct that value."
+        ) from error
+
+
+def _fields(typed_dict: Any) -> dict[str, Any]:
+    return dict(getattr(typed_dict, "__annotations__", {}))
+
+
+def _check(setting: str, key: str, known: set[str]) -> None:
+    if key in _RESERVED:
+        instead = f' and use "{_RESERVED[key]}"' if _RESERVED[key] else ""
+        raise InputError(f'"{setting}" cannot set "{key}".', f"remove it{instead}.")
+    if not known:
+        raise InputError(f'this model has no "{setting}" setting "{key}".', "remove it.")
+    if key not in known:
+        raise unknown(f'"{setting}" setting', key, sorted(known - set(_RESERVED)))

@@ -1,0 +1,149 @@
+"""Renders a conversation with a model's chat template, and checks that nothing fell out."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from avdialog.base.errors import InputError, ItemError
+
+Part = dict[str, Any]
+#: Messages as `decode_messages` returns them.
+Conversation = list[dict[str, Any]]
+
+
+class DroppedError(ItemError):
+    """The template or the processor left out a part of the request."""
+
+
+def text_part(text: str) -> Part:
+    return {"type": "text", "text": text}
+
+
+def parts_of(conversation: Conversation, kind: str) -> list[Part]:
+    return [part for message in conversation for part in message["content"] if part["type"] == kind]
+
+
+def template_source(processor: Any, name: str) -> str:
+    source = getattr(processor, "chat_template", None)
+    source = source.get("default") if isinstance(source, dict) else source
+    if not source:
+        raise InputError(
+            f"{name} has no chat template.",
+            "use its instruction-tuned version, or add a chat_template.jinja to its folder.",
+        )
+    return str(source)
+
+
+class Template:
+    """`processor` is a multimodal processor, or the tokenizer of a text model."""
+
+    def __init__(self, processor: Any, source: str, variables: Mapping[str, Any]) -> None:
+        self._processor = processor
+        self._variables = variables
+        tokenizer = getattr(processor, "tokenizer", processor)
+        self._placeholders = {
+            kind: str(token)
+            for kind in ("image", "audio", "video")
+            if (token := getattr(processor, f"{kind}_token", None))
+        }
+        # The tokenizer's own list lacks placeholders that are no tokens, like SmolVLM's <video>.
+        control = set(self._placeholders.values()) | {
+            token.content
+            for token in tokenizer.added_tokens_decoder.values()
+            if token.special or (token.content in source and token.content.strip())
+        }
+        longest_first = sorted(control, key=len, reverse=True)
+        self._control = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+        # Roles whose content the template wants as a string, not as a list of parts.
+        self._plain = {"system", "user", "assistant"}
+        if processor is not tokenizer:
+            self._plain = {role for role in self._plain if not self._shows(role, plain=False)}
+        self._has_system = self._shows("system", plain="system" in self._plain)
+
+    def render(self, conversation: Conversation) -> tuple[str, bool]:
+        """The prompt, and whether it must be tokenised with `sanitize_control_tokens`."""
+        from transformers.utils.chat_template_utils import mark_control_tokens
+
+        if not self._has_system:
+            conversation = _fold_system(conversation)
+        bare = [{**message, "content": _outline(message["content"])} for message in conversation]
+        marked = mark_control_tokens(bare, self._control)
+        prompt = self._apply(marked)
+        # Templates may rightly trim earlier replies, for example of their thinking.
+        asked = [message for message in marked if message["role"] != "assistant"]
+        if any(part["text"].strip() not in prompt for part in parts_of(asked, "text")):
+            raise DroppedError("the model's chat template left out some of the text.")
+        for kind in ("image", "audio", "video"):
+            if not self._keeps(kind, marked, prompt):
+                raise DroppedError(f"the model's chat template left out some of the {kind} input.")
+        return prompt, marked != bare
+
+    def _keeps(self, kind: str, conversation: Conversation, prompt: str) -> bool:
+        parts = parts_of(conversation, kind)
+        if not parts:
+            return True
+        if placeholder := self._placeholders.get(kind):
+            quoted = sum(part["text"].count(placeholder) for part in parts_of(conversation, "text"))
+            if written := prompt.count(placeholder) - quoted:
+                return bool(written >= len(parts))
+        without_last = [
+            {**message, "content": [part for part in message["content"] if part is not parts[-1]]}
+            for message in conversation
+        ]
+        return self._apply(without_last).split() != prompt.split()
+
+    def _apply(self, conversation: Conversation) -> str:
+        messages = []
+        for message in conversation:
+            content = message["content"] or [text_part("")]
+            if message["role"] in self._plain and [part["type"] for part in content] == ["text"]:
+                content = content[0]["text"]
+            messages.append({"role": message["role"], "content": content})
+        return self._call(messages)
+
+    def _call(self, messages: Conversation) -> str:
+        return str(
+            self._processor.apply_chat_template(
+                messages, tokenize=False, add_generation_prompt=True, **self._variables
+            )
+        )
+
+    def _shows(self, role: str, *, plain: bool) -> bool:
+        """Whether the text of a `role` message reaches the prompt in this form."""
+        roles = {"system": [role, "user"], "user": [role], "assistant": ["user", role, "user"]}
+        texts = [(each, f"words of the {each}") for each in roles[role]]
+        try:
+            prompt = self._call(
+                [{"role": r, "content": text if plain else [text_part(text)]} for r, text in texts]
+            )
+        except Exception:  # a template refuses by raising whatever it likes
+            return False
+        # A template that expects a string prints the list of parts as Python.
+        return f"words of the {role}" in prompt and "'type':" not in prompt
+
+
+def _outline(content: list[Part]) -> list[Part]:
+    """The parts without their media. Texts are joined, so that two cannot spell one token."""
+    parts: list[Part] = []
+    for part in content:
+        if part["type"] != "text":
+            parts.append({"type": part["type"], part["type"]: ""})
+        elif parts and parts[-1]["type"] == "text":
+            parts[-1] = text_part(f"{parts[-1]['text']}\n{part['text']}")
+        else:
+            parts.append(part)
+    return parts
+
+
+def _fold_system(conversation: Conversation) -> Conversation:
+    folded: Conversation = []
+    waiting: list[Part] = []
+    for message in conversation:
+        if message["role"] == "system":
+            waiting += [*message["content"], text_part("")]
+        elif message["role"] == "user":
+            folded.append({"role": "user", "content": [*waiting, *message["content"]]})
+            waiting = []
+        else:
+            folded.append(message)
+    return [*folded, {"role": "user", "content": waiting}] if waiting else folded
