@@ -1,0 +1,113 @@
+"""Speech recognition with a local Whisper model."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from avdialog.base.errors import InputError, ItemError, first_line, unknown
+from avdialog.base.extras import require
+from avdialog.media.audio import Sound
+from avdialog.models.hf.checkpoint import open_checkpoint, pick_device
+from avdialog.models.hf.worker import Worker
+from avdialog.models.settings import RecogniserSettings
+
+# Fast speech needs about 6 tokens a second in English, and over twice that in some scripts.
+_TOKENS_PER_SECOND = 15
+_SPARE_TOKENS = 16
+# The start, language, task and no-timestamps tokens share the decoder's positions.
+_PROMPT_TOKENS = 4
+
+
+class Recogniser:
+    """Transcribes greedily, one window at a time. Constructing it loads the model."""
+
+    def __init__(self, settings: RecogniserSettings) -> None:
+        require("torch", "Speech recognition", "torch", "transformers", "accelerate")
+        checkpoint = open_checkpoint(settings.target, settings.revision)
+        if checkpoint.config.model_type != "whisper":
+            raise InputError(
+                f'{checkpoint.name} is a "{checkpoint.config.model_type}" model, '
+                "not a Whisper speech recogniser.",
+                "use one such as hf:openai/whisper-base.",
+            )
+        from transformers import WhisperForConditionalGeneration, WhisperProcessor
+
+        self._checkpoint = checkpoint
+        self._processor = checkpoint.load(WhisperProcessor)
+        # One precision everywhere, since the device may change when a run resumes.
+        self._model = checkpoint.load_weights(
+            WhisperForConditionalGeneration, pick_device(settings.device), "float32"
+        )
+        self._task = self._task_options(settings.language)
+        self._worker = Worker(self._model)
+
+    async def transcribe(self, sound: Sound) -> str:
+        """All the speech in `sound`, whatever its length."""
+        # Whisper invents words for silence.
+        if not sound.samples.any():
+            return ""
+        rate = self._processor.feature_extractor.sampling_rate
+        try:
+            samples = await asyncio.to_thread(lambda: sound.mono().resampled(rate).samples[0])
+            return await self._worker.run(lambda: self._transcribe(samples, rate))
+        except (ItemError, InputError):
+            raise
+        except Exception as error:
+            raise ItemError(f"{self._checkpoint.name} failed: {first_line(error)}") from error
+
+    def facts(self) -> dict[str, Any]:
+        return {"revision": self._checkpoint.revision, "dtype": "float32"}
+
+    async def close(self) -> None:
+        await self._worker.close()
+
+    def _task_options(self, language: str | None) -> dict[str, Any]:
+        config = self._model.generation_config
+        multilingual = getattr(config, "is_multilingual", False)
+        codes = [token.strip("<|>") for token in config.lang_to_id] if multilingual else ["en"]
+        if language is not None and language not in codes:
+            raise unknown(f"{self._checkpoint.name} language", language, sorted(codes))
+        return {"task": "transcribe", "language": language} if multilingual else {}
+
+    def _transcribe(self, samples: NDArray[np.float32], rate: int) -> str:
+        extractor = self._processor.feature_extractor
+        most = self._model.config.max_target_positions - _PROMPT_TOKENS
+        texts = []
+        for window in split_at_pauses(samples, extractor.n_samples, rate):
+            if not window.any():
+                continue
+            features = extractor(window, sampling_rate=rate, return_tensors="pt").input_features
+            allowed = _SPARE_TOKENS + round(_TOKENS_PER_SECOND * len(window) / rate)
+            tokens = self._model.generate(
+                features.to(self._model.device),
+                do_sample=False,
+                num_beams=1,
+                max_new_tokens=min(most, allowed),
+                return_timestamps=False,
+                # Otherwise a stray timestamp token starts another pass, with a new allowance.
+                force_unique_generate_call=True,
+                **self._task,
+            )
+            texts.append(self._processor.decode(tokens[0], skip_special_tokens=True).strip())
+        return " ".join(filter(None, texts))
+
+
+def split_at_pauses(
+    samples: NDArray[np.float32], longest: int, rate: int
+) -> Iterator[NDArray[np.float32]]:
+    """Pieces of at most `longest` samples, each cut at the quietest 0.2 s of its last third.
+
+    Whisper's own long-form decoding follows predicted timestamps, which can skip speech.
+    """
+    step = rate // 5
+    while len(samples) > longest:
+        steps = longest // 3 // step
+        start = longest - steps * step
+        energy = np.square(samples[start:longest]).reshape(steps, step).sum(axis=1)
+        cut = start + int(energy.argmin()) * step + step // 2
+        yield samples[:cut]
+        samples = samples[cut:]
+    yield samples
