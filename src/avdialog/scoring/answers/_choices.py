@@ -79,15 +79,24 @@ def _without_passing_remarks(
     held: list[Claim], words: list[str], options: Vocabulary
 ) -> list[Claim]:
     """Drop "I'm not sure" before a real choice, and options that a refusal happens to name."""
-    if any(claim.stance is Stance.MENTIONED for claim in held) and phrases.REFUSAL.search(
-        render(words)
-    ):
+    weak = any(claim.stance is Stance.MENTIONED for claim in held)
+    if weak and phrases.REFUSAL.search(render(words)):
         held = [c for c in held if c.stance > Stance.MENTIONED or c.values <= options.hedges]
+    held = [claim for claim in held if not _declines(claim, words)]
     if len(held) > 1 and options.hedges:
         firm = [c for c in held if c.stance is Stance.STATED or not c.values <= options.hedges]
         if any(claim.stance >= Stance.ASSERTED and not claim.undecided for claim in firm):
             return firm
     return held
+
+
+def _declines(claim: Claim, words: list[str]) -> bool:
+    """Whether this is the "no" of "No, I can't access the audio"."""
+    return (
+        claim.stance is Stance.ALONE
+        and words[claim.mentions[0].start] == "no"
+        and bool(phrases.REFUSAL.search(claim.after.partition(".")[0]))
+    )
 
 
 def _one(held: list[Claim]) -> set[int]:
@@ -100,17 +109,18 @@ def _one(held: list[Claim]) -> set[int]:
         if not all(_is_verdict(claim) for claim in firmest):
             firmest = firmest[-1:]
     elif _is_walkthrough(held):
-        firmest = [claim for claim in held if not _is_heading(claim)]
-        firmest = [c for c in firmest[-1:] if c is held[-1] and c.stance >= Stance.ASSERTED]
+        concludes = not _is_heading(held[-1]) and held[-1].stance is Stance.ALONE
+        firmest = held[-1:] if concludes else []
     chosen = {value for claim in firmest for value in claim.values}
-    if firmest and any(
-        _reopens(c) for c in held if c.mentions[0].start > firmest[-1].mentions[0].start
-    ):
+    if len(chosen) != 1:
         return set()
-    return chosen if len(chosen) == 1 else set()
+    rivals = held[max(held.index(firmest[-1]), 1) :]
+    hedged = any(claim.stance < Stance.STATED and _reopens(claim) for claim in rivals)
+    return set() if hedged else chosen
 
 
 def _is_verdict(claim: Claim) -> bool:
+    """Whether it reads "B is correct", which leaves room for more, not "the answer is B"."""
     return not phrases.CUE_BEFORE.search(claim.before) and bool(
         phrases.CUE_AFTER.match(claim.after)
     )
@@ -118,7 +128,12 @@ def _is_verdict(claim: Claim) -> bool:
 
 def _is_heading(claim: Claim) -> bool:
     first = claim.mentions[0]
-    return first.letter and first.text and bool(phrases.STARTS_LINE.search(claim.before))
+    return first.letter and first.text and _is_list_item(claim)
+
+
+def _is_list_item(claim: Claim) -> bool:
+    named = claim.stance is Stance.ALONE or claim.mentions[0].letter
+    return named and bool(phrases.STARTS_LINE.search(claim.before))
 
 
 def _is_walkthrough(held: list[Claim]) -> bool:
@@ -131,7 +146,10 @@ def _is_walkthrough(held: list[Claim]) -> bool:
 
 
 def _reopens(claim: Claim) -> bool:
-    return bool(phrases.OTHERWISE.search(claim.before))
+    """Whether it turns the choice before it into a hedge, as "or maybe C" does."""
+    if claim.repairs:
+        return False
+    return bool(phrases.OTHERWISE.search(claim.before) or phrases.RIVAL.match(claim.after))
 
 
 def _several(held: list[Claim], claims: list[Claim], words: list[str], size: int) -> set[int]:
@@ -142,24 +160,20 @@ def _several(held: list[Claim], claims: list[Claim], words: list[str], size: int
         held = [first] + [
             claim
             for claim in rest
-            if (listed and phrases.STARTS_LINE.search(claim.before))
+            if (listed and _is_list_item(claim))
+            or (claim.stance is Stance.ALONE and claim.before.endswith("@ ."))  # "B. D."
             or claim.stance is Stance.STATED
-            or _adds(claim)
+            or claim.adds
         ]
     elif not held and phrases.EVERYTHING.search(text := render(words)):
         excepted = {v for c in claims if c.stance is Stance.REJECTED for v in c.values}
         denied = not claims and (phrases.NEGATION.search(text) or "wrong" in text or "错" in text)
         return set() if denied else set(range(size)) - excepted
     elif any(claim.stance is Stance.STATED for claim in held):
-        held = [claim for claim in held if claim.stance >= Stance.ALONE or _adds(claim)]
+        held = [claim for claim in held if claim.stance >= Stance.ALONE or claim.adds]
     elif held and held[0].mentions[0].letter:
         # Option text in the reasons for a lettered answer is not a further choice.
-        held = [claim for claim in held if claim.mentions[0].letter or _adds(claim)]
+        held = [claim for claim in held if claim.mentions[0].letter or claim.adds]
     if any(claim.undecided for claim in held):
         return set()
     return {value for claim in held for value in claim.values}
-
-
-def _adds(claim: Claim) -> bool:
-    before = claim.before.rpartition(".")[2]
-    return bool(phrases.ALSO.search(before) or phrases.ALSO.search(claim.after.partition(".")[0]))

@@ -10,8 +10,11 @@ from avdialog.scoring.answers._wrappers import unwrap, visible
 
 _WHOLE = re.compile(r"0*(\d{1,15})(?:\.0+)?")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
-_TIMESTAMP = re.compile(
-    r"\b\d{1,2}:\d\d(?::\d\d)?\b|^ *\d{1,2}[.)] +(?=\w.*\n *\d{1,2}[.)] )", re.M
+_NOT_A_COUNT = re.compile(
+    r"\b\d{1,2}:\d\d(?::\d\d)?\b"  # a timestamp
+    r"|(?<!\S)(?<!\d )-\d+"  # a negative number
+    r"|^ *\d{1,2}[.)] +(?=\w.*\n *\d{1,2}[.)] )",  # the label of a list item
+    re.M,
 )
 _ADVERBS = {"once": 1, "twice": 2, "thrice": 3}
 _TENS = {"twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "seventy": 70}
@@ -46,7 +49,7 @@ def parse_count(reply: str | None) -> int | None:
     text = visible(reply or "")
     if whole := len(text) < 20 and _WHOLE.fullmatch(text):
         return int(whole[1])
-    tokens = Tokens(_TIMESTAMP.sub(" ", _THOUSANDS.sub("", unwrap(text))))
+    tokens = Tokens(_NOT_A_COUNT.sub(" ", _THOUSANDS.sub("", unwrap(text))))
     held = standing(find_claims(tokens.words, _numbers(tokens)))
     stated = [claim for claim in held if claim.stance is Stance.STATED or _is_total(claim)]
     if not stated and held and phrases.REFUSAL.search(render(tokens.words)):

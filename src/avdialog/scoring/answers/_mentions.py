@@ -33,7 +33,7 @@ _COPULAS = word_set("is are be was : ** ( [ = 是 为")
 # Words that can follow a letter but not the article "a", nor the pronoun "I".
 _AFTER_I = word_set("is and or nor because since as but seems fits matches sounds looks for")
 _AFTER_A = _AFTER_I | word_set(
-    "are was were would could might may should can does has appears describes makes not the a i it "
+    "are was were would could might may should can does has appears describes makes not the i it "
     "that which with based here then given due at if so though over instead rather too also no "
     "only best most explains captures requires implies suggests refers lacks actually wait um uh"
 )
@@ -46,7 +46,11 @@ _AFTER_NO = word_set(
     "based definitely wait actually"
 )
 _CHINESE_PARTICLES = word_set("是 否 有 对 不 没 无 会 能")
-TIME_UNITS = word_set(
+# After these a one-character option is a word of its own, not the start of a longer one.
+_AFTER_CHINESE_WORD = word_set(
+    "的 声 在 正 和 与 及 跟 或 还 是 叫 色 边 侧 性 了 吧 而 也 都 不 没 发"
+)
+_UNITS = word_set(
     "s ms sec secs second seconds millisecond milliseconds min mins minute minutes hour hours "
     "hz khz db bpm fps % percent 秒 分"
 )
@@ -59,6 +63,7 @@ _IDIOM = re.compile(
     r"\b(?:at|the very) \*(?:first|last)|^\W* ?\*first , (?:i|let|we)\b|\bi \*first"
     r"|\*first (?:of all|glance|listen|impression|thought)"
     r"|\b(?:that is|you are|all) \*right|\*right (?:answer|option|choice|now|away|after|before|\?)"
+    r"|\*right (?:in|at|on|there|here)\b(?<!the \*right in)"
     r"|\*same time|\*clear (?:that|to me|answer|whether|if|which|from)|\bto be \*clear|\*clearly"
     r"|\*sound(?:s|ed|ing)|\*sound (?:like|of)|\b(?:they|both|to|not) \*sound|\*last(?:s|ed|ing|ly)"
     r"|\*normally|\*likely|\*roughly|\bi \*saw|\b(?:wait|actually|oh|hmm) (?:, )?\*no , \w"
@@ -116,6 +121,8 @@ def _forms(words: list[str]) -> list[list[str]]:
         forms.append(words[1:])
         if len(words) > 2 and words[-1] == "1":  # "the left one"
             forms.append(words[1:-1])
+    if words and len(forms[-1]) == 2 and words[-1].endswith("ing"):  # "breaking glass"
+        forms.append(forms[-1][::-1])
     if words == ["not", "sure"]:
         forms += [["unsure"], ["not", "certain"]]
     return forms
@@ -167,7 +174,7 @@ def is_pronoun_one(tokens: Tokens, at: int) -> bool:
 
 
 def is_measurement(words: list[str], at: int) -> bool:
-    return words[at + 2 if words[at + 1] == "-" else at + 1] in TIME_UNITS
+    return words[at + 2 if words[at + 1] == "-" else at + 1] in _UNITS
 
 
 def _is_incidental(tokens: Tokens, at: int) -> bool:
@@ -180,6 +187,8 @@ def _is_incidental(tokens: Tokens, at: int) -> bool:
         return not _is_letter(tokens, at)
     if word in _CHINESE_PARTICLES:
         return is_word(following) and following != "的"
+    if is_cjk(word):
+        return is_cjk(following) and following not in _AFTER_CHINESE_WORD
     if word == "no" and is_word(following) and following not in _AFTER_NO:
         return True  # "no idea", "no audio"
     if _stem(word) not in _IDIOM_WORDS:
@@ -201,7 +210,7 @@ def _letters(tokens: Tokens, at: int, size: int) -> list[Mention]:
     if word in _SPOKEN and _SPOKEN[word] < size and _in_answer_place(words, at):
         following = words[at + 1]
         ends = not is_word(following) or following in _AFTER_I or following in _PADDING
-        if (ends and word != "be") or words[at - 1] in _LABELS:
+        if (ends and (word != "be" or words[at - 1] == "is")) or words[at - 1] in _LABELS:
             return [Mention(at, at + 1, _SPOKEN[word], letter=True)]
     if _ORDINALS.get(word, size) < size and words[at + 1] in ("option", "choice"):
         return [Mention(at, at + 2, _ORDINALS[word], letter=True)]
@@ -227,6 +236,10 @@ def _is_letter(tokens: Tokens, at: int) -> bool:
         return True
     if following == "**":
         following = words[at + 2] if previous != "**" else following
+    if tokens.raw[at] != "A" and words[at + 1 : at + 3] == [".", "."]:
+        return False  # trailing off: "it's a..."
+    if word == "i" and previous == following == ",":
+        return len(words[at - 2]) == 1  # in a list of letters
     if not is_word(following):
         # Quotes are not tokens, and an unfinished "It sounds like a" names nothing.
         return tokens.raw[at] == "A" or not is_word(previous) or _in_answer_place(words, at)
@@ -240,8 +253,12 @@ def _is_letter(tokens: Tokens, at: int) -> bool:
 def _in_answer_place(words: list[str], at: int) -> bool:
     """Whether only a cue, or nothing but padding, leads up to this token."""
     previous = words[at - 1]
-    if previous in _CUES or previous in ("and", "or", "not"):
-        return previous != "not" or words[at] != "see"
+    if previous in _CUES:
+        return True
+    if previous in ("and", "or"):
+        return len(words[at - 2]) == 1 or words[at - 2] in _SPOKEN
+    if previous == "not":
+        return words[at] != "see"
     earlier = words[max(at - 4, 0) : at]
     if previous in _COPULAS or previous == "\n":
         return (

@@ -6,7 +6,8 @@ from avdialog.scoring.answers._text import nfkc, normalise
 from avdialog.scoring.answers._wrappers import unwrap, visible
 
 _CUE = re.compile(
-    r"(?:\banswer[\s*_]{0,8}(?:[:=]|(?:is|would be|should be)\b)|答案(?:应该)?[是为:])[\s*_:]{0,40}",
+    r"(?:\banswer[\s*_]{0,8}(?:[:=]|(?:is|would be|should be)\b)"
+    r"|答案(?:应该)?[是为:])[\s*_:]{0,40}",
     re.I,
 )
 _END = re.compile(r"[\n。;!?]|\.(?!\d)|,? (?:because|since)\b|,? ?因为|, (?:\w+ )?not\b", re.I)

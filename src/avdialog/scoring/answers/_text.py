@@ -12,7 +12,10 @@ DIGITS = {name: str(number) for number, name in enumerate(_NUMBER_NAMES.split())
 
 _PIECE = re.compile(r"\S{1,128}\s*|\s+")
 _WORD = re.compile(r"[^\W_]+")
-_TOKEN = re.compile(rf"[{CJK}]|\d+(?:\.\d+)?(?:st|nd|rd|th)?|[^\W\d_{CJK}]+|\*\*|[^\s_*`$\\\"']|\n")
+_TOKEN = re.compile(
+    rf"[{CJK}]|\d+(?:\.\d+)?(?:st|nd|rd|th)?|[a-zA-Z]\d+|[^\W\d_{CJK}]+"
+    r"|\*\*|[^\s_*`$\\\"']|\n"
+)
 _MARKS = str.maketrans(
     {"。": ".", "【": "[", "】": "]", "’": "'", "‘": "'", "–": "-", "−": "-", "…": "."}
     | dict.fromkeys("“”「」『』《》\ufe0f\u200b\ufeff", " ")
@@ -20,10 +23,17 @@ _MARKS = str.maketrans(
     | dict.fromkeys("✘❌✖", "✗")
 )
 _CONTRACTION = re.compile(
-    r"\b(?:can't|cannot|won't)|n't|'(?:s|m|re|d|ll|ve)\b|\b[ei]\.[ge]\.", re.I
+    r"\b(?:can'?t|cannot|won't|its|thats|dont|isnt)\b|n't|'(?:s|m|re|d|ll|ve)\b"
+    r"|\b[ei]\.[ge]\.|(?<=\d)\.0+\b",
+    re.I,
 )
 _EXPANDED = {
     "can't": "can not",
+    "cant": "can not",
+    "dont": "do not",
+    "isnt": "is not",
+    "its": "it is",
+    "thats": "that is",
     "cannot": "can not",
     "won't": "will not",
     "n't": " not",

@@ -1,6 +1,7 @@
 """Take off what surrounds an answer: thinking, control tokens, fences, tags, boxes and JSON."""
 
 import re
+from string import ascii_letters, digits
 
 # Answers stand at the start or the end; skipping the middle bounds the cost of a runaway reply.
 _KEPT_AT_EACH_END = 12_000
@@ -21,7 +22,7 @@ _FIELD = re.compile(
     re.I,
 )
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nt]")
-_TAG = re.compile(r"</?(?:b|i|p|u|br|em|strong|code|span|div|response|output)>", re.I)
+_TAG = re.compile(r"</?(?:b|i|p|u|br|em|strong|code|span|div|response|output)>")
 
 
 def split_thinking(text: str) -> tuple[str, str]:
@@ -42,7 +43,7 @@ def split_thinking(text: str) -> tuple[str, str]:
 
 def visible(reply: str) -> str:
     """The part of a reply addressed to the reader, without markup that carries no meaning."""
-    text = split_thinking(reply)[1]
+    text = split_thinking(reply.replace("thinking>", "think>"))[1]
     if "<" in text:
         text = _TAG.sub(" ", _CONTROL.sub(" ", text))
     if "```" in text:
@@ -54,8 +55,8 @@ def unwrap(text: str) -> str:
     """Rewrite tagged, boxed and JSON answers as `final answer:` lines."""
     if len(text) > 2 * _KEPT_AT_EACH_END:
         # A word cut in two could pass for a letter or a number.
-        head = text[:_KEPT_AT_EACH_END].rpartition(" ")[0] or text[:_KEPT_AT_EACH_END]
-        tail = text[-_KEPT_AT_EACH_END:].partition(" ")[2] or text[-_KEPT_AT_EACH_END:]
+        head = text[:_KEPT_AT_EACH_END].rstrip(ascii_letters + digits)
+        tail = text[-_KEPT_AT_EACH_END:].lstrip(ascii_letters + digits)
         text = f"{head}\n{tail}"
     if "{" in text:
         text = _LATEX.sub(r"\1", text)
