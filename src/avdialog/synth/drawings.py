@@ -161,8 +161,10 @@ def _guitar() -> Drawing:
 
 
 def _person() -> Drawing:
-    trousers = "#3d4a6b"
+    """Not plainly a man or a woman, since the voice may be either."""
+    trousers, hair = "#3d4a6b", "#5a3620"
     shapes = (
+        area("M33 31 Q29 27 31 17 C33 -4 67 -4 69 17 Q71 27 67 31", hair),
         *rod("M43 66 L42 94", 8, trousers),
         *rod("M57 66 L58 94", 8, trousers),
         oval(39, 98, 8, 4, _BARK),
@@ -173,7 +175,7 @@ def _person() -> Drawing:
         disc(82.5, 26, 5, _SKIN),
         area("M35 70 L35 43 Q35 35 44 35 L56 35 Q65 35 65 43 L65 70", MAIN),
         disc(50, 20, 16, _SKIN),
-        area("M34 20 C29 -3 71 -3 66 20 Q62 14 58 10 Q46 16 38 14", "#5a3620", 2),
+        area("M32 20 C32 -2.5 68 -2.5 68 20 Q61 17 57 10 Q46 17 32 20", hair, 0),
         disc(44, 21, 1.9, INK, 0),
         disc(56, 21, 1.9, INK, 0),
         line("M44.5 27.5 Q50 32.5 55.5 27.5", 1.7),

@@ -20,7 +20,7 @@ def fitted_speech(
 
     def say(rate: float) -> Wave:
         sound = voice.speak(text, speaker=speaker, pitch=pitch, rate=rate)
-        wave = sound.mono().resampled(RATE).samples[0].astype(np.float64)
+        wave: Wave = sound.mono().resampled(RATE).samples[0].astype(np.float64)
         loud = np.flatnonzero(np.abs(wave) > _SILENCE * np.abs(wave).max(initial=0))
         if not len(loud):
             raise InputError(f'the voice {voice.name} said "{text}" as silence.', "use another.")

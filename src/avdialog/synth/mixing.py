@@ -9,7 +9,8 @@ from avdialog.synth.scene import HIGH, LOW, MIDDLE, RATE, Call, Noise, Scene
 from avdialog.synth.timbres import BAR_SECONDS, Wave, timbre
 
 # Each takes about one bar to say, and names nothing that a question could ask about.
-PHRASES = ("Good morning.", "How are you?", "Hello there.", "See you later.", "Over here.")
+# They have no punctuation, which would leave pauses inside a long call.
+PHRASES = ("hello again", "good morning", "welcome back", "come this way", "see you later")
 
 # A deep man, a high man and a woman: the speaker, and the ratio to that speaker's own pitch.
 _SPEAKERS = {LOW: (0, 0.85), MIDDLE: (2, 1.4), HIGH: (1, 1.2)}

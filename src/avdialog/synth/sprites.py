@@ -9,7 +9,7 @@ from avdialog.synth.shapes import DARK, LIGHT, MAIN
 
 _MASTER_SIZE = 224
 # Pillow draws hard edges, so a master is drawn this many times larger and averaged down.
-_OVERSAMPLING = 3
+_OVERSAMPLING = 4
 
 
 def sprite_size(kind: str, size: int) -> tuple[int, int]:

@@ -17,6 +17,7 @@ from avdialog.synth.timbres import BAR_SECONDS
 _MARGIN = 4  # pixels that a figure keeps from the edges of its plot
 _FRAME = Box(0, 0, WIDTH, HEIGHT)
 _DETUNINGS = (0.97, 1.0, 1.03)
+_VEHICLES = ("ambulance", "car")
 
 
 def any_backdrop(dice: Dice) -> Backdrop:
@@ -34,6 +35,14 @@ def any_props(dice: Dice, count: int) -> list[str]:
 def other_sources(dice: Dice, taken: Sequence[str], count: int) -> list[str]:
     """`count` different kinds of source, none of them in `taken`."""
     return dice.sample([kind for kind in SOURCES if kind not in taken], count)
+
+
+def company(dice: Dice) -> list[str]:
+    """The kinds that may share a scene in which sounds are matched to figures, in a fixed order.
+
+    It holds one vehicle only: an ambulance has a horn too, so a honk beside it would be ambiguous.
+    """
+    return [*(kind for kind in SOURCES if kind not in _VEHICLES), dice.pick(_VEHICLES)]
 
 
 def plots(dice: Dice, count: int, side: int) -> list[Box]:

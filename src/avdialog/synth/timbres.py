@@ -79,7 +79,7 @@ def _bell(t: Wave, length: float, pitch: float) -> Wave:
         (6.8, 0.2, 0.07),
     ]
     partials = [(590 * pitch * ratio, level, decay) for ratio, level, decay in modes]
-    return _ring(t, partials) + 0.5 * _rattle(t, 0.004)
+    return (_ring(t, partials) + 0.5 * _rattle(t, 0.004)) * _gate(t, 0, length, 0.001, 0.12)
 
 
 def _bird(t: Wave, length: float, pitch: float) -> Wave:
@@ -109,8 +109,8 @@ def _car(t: Wave, length: float, pitch: float) -> Wave:
 
 def _clock(t: Wave, length: float, pitch: float) -> Wave:
     """The four quick beeps of a digital alarm."""
-    step = length / 3.7
-    beeps = sum(_gate(t, n * step, (n + 0.56) * step, 0.003, 0.003) for n in range(4))
+    step = length / 4
+    beeps = sum(_gate(t, (n + 0.2) * step, (n + 0.8) * step, 0.003, 0.003) for n in range(4))
     return _ring(t, [(2048 * pitch, 1, 100), (4096 * pitch, 0.2, 100)]) * beeps
 
 
@@ -136,7 +136,7 @@ def _guitar(t: Wave, length: float, pitch: float) -> Wave:
         ]
         pluck = _ring(t, partials) + 0.08 * _rattle(t, 0.004)
         wave += _delayed(pluck, 0.075 * string * length)
-    return wave
+    return wave * _gate(t, 0, length, 0.001, 0.1)
 
 
 def _telephone(t: Wave, length: float, pitch: float) -> Wave:

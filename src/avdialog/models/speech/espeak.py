@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from avdialog.base.errors import InputError, UnavailableError, first_line
-from avdialog.media.audio import Sound
+from avdialog.media.sound import Sound, to_float
 
 _SPEAKERS = ("en-us", "en-us+f3", "en-us+m3", "en-us+f2", "en+m1", "en+f4")
 _WORDS_A_MINUTE = 175
@@ -36,7 +36,7 @@ class Espeak:
             min(max(round(50 + _STEPS_AN_OCTAVE * math.log2(pitch)), 0), 99),
             min(max(round(_WORDS_A_MINUTE * rate), 80), 450),
         )
-        return Sound(np.frombuffer(samples, "<i2")[None].astype(np.float32) / 32768, sample_rate)
+        return Sound(to_float(np.frombuffer(samples, "<i2")[None]), sample_rate)
 
 
 # A suite says a few phrases many times, and starting the program is most of the cost.

@@ -10,9 +10,9 @@ from avdialog.synth.scene import REGISTERS, Call, Scene
 
 QUESTION = (
     "Which of the listed kinds of thing can be heard, and how many different ones of each kind? "
-    "Count the things, not the times they sound. They take turns, and each keeps its own pitch: "
-    "when a sound comes back at the same pitch it is the same thing, and at a clearly higher or "
-    "lower pitch it is another one. A thing's sound may be several quick notes, beats or words."
+    "Count the things, not the times they sound. They take turns, and each keeps its own pitch and "
+    "place: a sound that comes back at the same pitch is the same thing, and one clearly higher "
+    "or lower is another. One turn may hold several quick notes, beats or words."
 )
 
 # Every clip has the same length and number of turns, so neither tells how many sources it has.

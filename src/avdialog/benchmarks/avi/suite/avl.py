@@ -18,13 +18,15 @@ QUESTION = (
 
 
 def script(item: Item) -> tuple[Scene, dict[str, Any]]:
-    first = item.deal("kind", SOURCES)
     cast = item.dice("cast")
+    company = staging.company(cast)
+    first = item.deal("kind", company)
+    others = cast.shuffled(kind for kind in company if kind != first)
     # No kind is shown twice: nothing would tell which of the two is sounding.
-    seen = [first, *staging.other_sources(cast, [first], 4 if item.hard else 2)]
+    seen = [first, *others[: 4 if item.hard else 2]]
     sounding = seen[: item.deal("sounding", (1, 2)) if item.hard else 1]
     # A hard item always has three sounds, of which one or two come from outside the picture.
-    heard = sounding + staging.other_sources(cast, seen, 3 - len(sounding) if item.hard else 0)
+    heard = [*sounding, *others[4:]][:3] if item.hard else sounding
 
     picture = item.dice("picture")
     shown = sorted(seen) + staging.any_props(picture, 3 if item.hard else 1)

@@ -27,7 +27,7 @@ def script(item: Item, matched: bool) -> Scene:
 def _throughout(item: Item, matched: bool) -> Scene:
     """Two sources stay on screen. One sound is heard twice: theirs, or a stranger's."""
     picture, sound, cast = item.dice("picture"), item.dice("sound"), item.dice("cast")
-    *seen, stranger = staging.other_sources(cast, [], 3)
+    *seen, stranger = cast.sample(staging.company(cast), 3)
     shown = sorted(seen) + staging.any_props(picture, 1)
     figures = staging.arrange(picture, shown, (96, 128), duration=_SECONDS)
     kind = seen[0] if matched else stranger
@@ -44,7 +44,7 @@ def _in_turn(item: Item, matched: bool) -> Scene:
     A mismatch swaps two of the sounds, so all that is heard is still seen, but at the wrong time.
     """
     picture, sound, cast = item.dice("picture"), item.dice("sound"), item.dice("cast")
-    kinds = staging.other_sources(cast, [], 2 * len(_TURNS))
+    kinds = cast.sample(staging.company(cast), 2 * len(_TURNS))
     heard, silent = kinds[: len(_TURNS)], kinds[len(_TURNS) :]
     shown = [kind for pair in zip(heard, silent, strict=True) for kind in sorted(pair)]
     spans = [turn for turn in _TURNS for _ in range(2)]

@@ -1,0 +1,173 @@
+"""What must hold for every task, checked on the rows and files that `make` returns."""
+
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+import pytest
+from suite.solvers import recovers
+from suite.voices import Hum
+
+from avdialog.base.errors import InputError
+from avdialog.benchmarks.avi.suite import DEFAULT_SEED, FOLDERS, VERSION, make
+from avdialog.benchmarks.avi.suite.item import Item
+from avdialog.models.speech.espeak import Espeak
+
+VIDEO_TASKS = {"AVM"}
+# Encoding a video imports torch.
+TASKS = [pytest.param(f, marks=[pytest.mark.slow] * (f in VIDEO_TASKS)) for f in FOLDERS]
+
+# The first 100 rows of each task at the default seed. If one changes, raise the suite's VERSION.
+DIGESTS = {
+    1: {
+        "AMIC": "9b4cf4d862a694c4",
+        "VMIC": "0ea77933df8bf1c0",
+        "AVL": "b3714d5fa7f190f6",
+        "AVM": "734d7ace60b0c1cd",
+    },
+}
+
+
+@cache
+def built(folder):
+    count = 24 if folder in VIDEO_TASKS else 40
+    return [make(folder, index, DEFAULT_SEED, Espeak()) for index in range(count)]
+
+
+@cache
+def rows(folder, seed=DEFAULT_SEED):
+    """Rows without the cost of their media."""
+    with pytest.MonkeyPatch.context() as patch:
+        for renderer in ("jpeg", "wav", "mp4"):
+            patch.setattr(Item, renderer, lambda *_, **__: b"media")
+        return [row for index in range(100) for row in make(folder, index, seed, Hum()).rows]
+
+
+def digest(folder):
+    return hashlib.sha256(json.dumps(rows(folder)).encode()).hexdigest()[:16]
+
+
+def level(row):
+    return row["subtask"].split("/")[-1]
+
+
+def answer(row):
+    return row["output"]["question_answer"]
+
+
+@pytest.mark.parametrize("folder", TASKS)
+@pytest.mark.parametrize(("wanted", "share"), [("easy", 0.95), ("hard", 0.9)])
+def test_answers_are_recovered_from_the_media_alone(folder, wanted, share):
+    items = [made for made in built(folder) if level(made.rows[0]) == wanted]
+    missed = [made.rows[0]["id"] for made in items if not recovers(made)]
+    assert len(items) - len(missed) >= share * len(items) > 0, missed
+
+
+@pytest.mark.parametrize("folder", TASKS)
+def test_the_solver_disagrees_with_a_wrong_label(folder):
+    one = built(folder)[0]
+    other = next(m for m in built(folder) if answer(m.rows[0]) != answer(one.rows[0]))
+    assert not recovers(type(one)([{**one.rows[0], "output": other.rows[0]["output"]}], one.files))
+
+
+@pytest.mark.parametrize("folder", TASKS)
+def test_rows_have_the_official_shape_and_name_their_files(folder):
+    for index, made in enumerate(built(folder)):
+        row = made.rows[0]
+        given = row["input"]
+        assert json.loads(json.dumps(row)) == row
+        assert list(row) == ["id", "task", "subtask", "input", "output"]
+        assert (row["id"], row["task"]) == (f"{index:05d}", folder)
+        assert list(given) == ["question", "video", "audio_list", "image_list"]
+        assert list(given["question"]) == ["prompt", "text", "options"]
+        paths = [given["video"], *(given["audio_list"] or []), *(given["image_list"] or [])]
+        assert set(filter(None, paths)) == set(made.files)
+        neutral = rf"\./input/(images|wavs|videos)/{row['id']}(_\d+)?\.(jpg|wav|mp4)"
+        assert all(re.fullmatch(neutral, path) for path in made.files)
+
+
+@pytest.mark.parametrize("folder", TASKS)
+def test_rows_depend_on_neither_the_voice_nor_the_order_of_making(folder):
+    for index in (9, 3, 0):
+        assert make(folder, index, DEFAULT_SEED, Hum()).rows == built(folder)[index].rows
+    rendered = [row for made in built(folder) for row in made.rows]
+    assert rendered == rows(folder)[: len(rendered)]
+
+
+@pytest.mark.parametrize("folder", TASKS)
+def test_media_are_repeatable_small_and_all_different(folder):
+    if folder not in VIDEO_TASKS:  # The video encoder's output varies from one run to the next.
+        assert make(folder, 5, DEFAULT_SEED, Espeak()) == built(folder)[5]
+    contents = [tuple(made.files.values()) for made in built(folder)]
+    assert len(set(contents)) == len(contents)
+    assert max(sum(map(len, files)) for files in contents) < 400_000
+
+
+@pytest.mark.parametrize("folder", ["AMIC", "AVL"])
+def test_the_length_of_a_recording_tells_only_its_level(folder):
+    sizes = {
+        (level(made.rows[0]), len(made.files[made.rows[0]["input"]["audio_list"][0]]))
+        for made in built(folder)
+    }
+    assert len(sizes) == 2
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_a_version_and_seed_always_give_the_same_rows(folder):
+    assert digest(folder) == DIGESTS[VERSION][folder]
+
+
+def test_another_process_gives_the_same_rows():
+    code = "from suite.test_suite import *; print(*map(digest, FOLDERS))"
+    settings = {"PYTHONHASHSEED": "123", "PYTHONPATH": str(Path(__file__).parents[1])}
+    printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | settings)
+    assert printed.decode().split() == [digest(folder) for folder in FOLDERS]
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_another_seed_gives_other_answers(folder):
+    pairs = zip(rows(folder, 2**127), rows(folder, 2**127 + 1), strict=True)
+    assert sum(answer(one) != answer(other) for one, other in pairs) > 30
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_levels_are_even_in_every_pair(folder):
+    levels = [level(row) for row in rows(folder)]
+    assert all({*levels[n : n + 2]} == {"easy", "hard"} for n in range(0, len(levels), 2))
+    assert len(set(levels[::2])) == 2
+
+
+@pytest.mark.parametrize("folder", ["AMIC", "VMIC", "AVL", "AVM"])
+def test_the_question_is_the_same_whatever_the_answer(folder):
+    assert len({json.dumps(row["input"]["question"]) for row in rows(folder)}) == 1
+
+
+@pytest.mark.parametrize("seed", [DEFAULT_SEED, 2**127])
+def test_matches_are_even_in_every_four_items_and_follow_no_pattern(seed):
+    kinds = [(level(row), answer(row)) for row in rows("AVM", seed)]
+    assert all(len({*kinds[n : n + 4]}) == 4 for n in range(0, len(kinds), 4))
+    assert all(len(set(kinds[place::4])) == 4 for place in range(4))
+
+
+@pytest.mark.parametrize("folder", ["AMIC", "VMIC"])
+def test_no_kind_or_count_dominates(folder):
+    options = rows(folder)[0]["input"]["question"]["options"]
+    kinds = Counter(kind for row in rows(folder) for kind in answer(row))
+    counts = Counter(count for row in rows(folder) for count in answer(row).values())
+    assert set(kinds) == set(options)
+    assert all(re.fullmatch("[a-z]+", option) for option in options)
+    assert max(kinds.values()) < 2.2 * min(kinds.values())
+    assert max(counts.values()) < 0.55 * counts.total()
+
+
+def test_bad_arguments_are_named():
+    with pytest.raises(InputError, match='did you mean "AMIC"'):
+        make("amic", 0, 0, Hum())
+    with pytest.raises(InputError, match="no item -1"):
+        make("AMIC", -1, 0, Hum())
