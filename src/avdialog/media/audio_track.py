@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from avdialog.media.container import CORRUPT, Container, Packets, check_duration
+from avdialog.media.container import CORRUPT, Container, Packets, check_duration, no_decoder
 from avdialog.media.reading import CONVERT, Unreadable, damaged, truncated
 from avdialog.media.sound import Samples, Sound, check_size, to_float
 
@@ -57,6 +57,7 @@ def decode_audio(
     samples = np.zeros((channels, length), np.float32)
     lost = 0
     for run in runs:
+        container.check_deadline()
         block = _joined(run, rate)
         at = round((run.start - origin) * rate)
         early = max(0, -at)
@@ -89,9 +90,11 @@ def _runs(container: Container, shifts: Sequence[float], *, in_sync: bool) -> li
         check_size(channels, total, frame.sample_rate)
         expected = runs[-1].end if runs else 0.0
         start = expected if math.isnan(frame.pts_seconds) else frame.pts_seconds + rebase
-        if runs and start < expected - (_RESTART if in_sync else 0):
-            rebase += expected - start if start < expected - _RESTART else 0
+        if runs and start < expected - _RESTART:
+            rebase += expected - start
             start = expected
+        elif runs and not in_sync:
+            start = max(start, expected)  # With no picture to keep up with, nothing is overwritten.
         same_format = runs and (runs[-1].rate, runs[-1].channels) == (frame.sample_rate, channels)
         if not same_format or abs(start - expected) > _JITTER:
             runs.append(_Run(start, frame.sample_rate, channels))
@@ -103,10 +106,11 @@ def _runs(container: Container, shifts: Sequence[float], *, in_sync: bool) -> li
 def _frames(container: Container, shifts: Sequence[float]) -> Iterator[Any]:
     from torchcodec.decoders import AudioPacketDecoder
 
-    if container.audio.codec in (None, "none", "unknown"):
-        raise Unreadable(f"FFmpeg does not know its audio codec. {CONVERT}")
     packets = Packets(container, container.audio, shifts)
-    decoder = AudioPacketDecoder(packets.parameters)
+    try:
+        decoder = AudioPacketDecoder(packets.parameters)
+    except RuntimeError as error:
+        raise no_decoder(container.audio) from error
     indexed = container.layout in ("mp4", "matroska")
     allowed = 0 if indexed or container.audio.codec == "flac" else _STRAY_PACKETS
     failed = 0

@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any, BinaryIO
 
 from avdialog.media import limits
+from avdialog.media.aspect import stated_aspect
 from avdialog.media.decoder import check_decoder
 from avdialog.media.files import MediaFile
 from avdialog.media.layout import inspect
@@ -46,6 +47,11 @@ class Container:
         self.is_broadcast = self.layout == "other" and any(
             s.time_base == _MPEG_TICK for s in videos + audios
         )
+
+    def pixel_aspect(self) -> float:
+        """A pixel's width over its height. Ask before demuxing, since it moves in the file."""
+        stated = stated_aspect(self._stream, self.layout, self.video.stream_index)
+        return stated or float(self.video.pixel_aspect_ratio or 1)
 
     def demuxer(self, track: Any) -> Any:
         """A demuxer at the start of `track`. It takes over the file from any earlier one."""
@@ -137,6 +143,13 @@ def check_duration(seconds: float) -> None:
         raise Unreadable(
             f"it lasts {seconds / 3600:,.1f} hours, past the limit of {limits.MAX_HOURS}. Trim it."
         )
+
+
+def no_decoder(track: Any) -> Unreadable:
+    return Unreadable(
+        f'FFmpeg cannot decode its {track.media_type} codec "{track.codec}", '
+        f"or the stream's header is damaged. {CONVERT}"
+    )
 
 
 def _is_cover(stream: Any) -> bool:

@@ -71,9 +71,8 @@ def resized(image: Image.Image, size: tuple[int, int]) -> Image.Image:
 
 def _open(data: bytes) -> Image.Image:
     Image.preinit()
-    common = data.startswith((b"\xff\xd8", b"\x89PNG"))
-    if not common:
-        Image.init()
+    if not data.startswith((b"\xff\xd8", b"\x89PNG")):
+        Image.init()  # The other formats' plugins are slow to import.
     try:
         image = Image.open(io.BytesIO(data), formats=[f for f in _FORMATS if f in Image.OPEN])
     except Image.DecompressionBombError as error:
@@ -117,7 +116,6 @@ def _plain_type(data: bytes, max_side: int | None) -> str | None:
     ):
         return None
     if is_jpeg:
-        # A file cut right after its EXIF thumbnail also ends like a JPEG, but does not open.
         return None if _upright(image) is not None else "image/jpeg"
     # Reading a PNG's orientation decodes it, so that is done only if it may have one.
     if any(mark in data for mark in (b"eXIf", b"Raw profile type", b"tiff:Orientation")):

@@ -4,17 +4,15 @@ FFmpeg takes the end of a cut file for the end of the recording, so that is chec
 """
 
 import os
-import struct
 from typing import BinaryIO, Literal
 
+from avdialog.media.parts import MAX_PARTS, SEGMENT, Part, box_header, element_header
 from avdialog.media.reading import Unreadable, damaged, truncated
 
 # "counted" is FLAC, or an MP3 whose first frame counts the rest: its stated length is exact.
 Layout = Literal["mp4", "matroska", "counted", "other"]
 
 _MP4_OPENERS = (b"ftyp", b"styp", b"moov", b"mdat", b"free", b"wide", b"skip")
-_SEGMENT = b"\x18\x53\x80\x67"
-_MAX_PARTS = 1_000_000
 
 
 def inspect(stream: BinaryIO) -> Layout:
@@ -51,49 +49,42 @@ def _short(size: int, needed: int) -> Unreadable:
 
 def _check_mp4(stream: BinaryIO, size: int) -> None:
     at, last, indexed = 0, b"", False
-    for _ in range(_MAX_PARTS):
-        if at + 8 > size:
+    for _ in range(MAX_PARTS):
+        if (header := box_header(_read(stream, at, 16))) is None:
             break
-        header = _read(stream, at, 16)
-        length, name = struct.unpack_from(">I4s", header)
-        if length == 1:
-            length = int.from_bytes(header[8:], "big")
+        last, width, length = header
+        at = size if length is None else at + width + length
         # Phones append trailers that are not boxes, so only boxes that matter can be short.
-        if at + length > size and name in (b"moov", b"moof", b"mdat"):
-            raise _short(size, at + length)
-        indexed |= name in (b"moov", b"meta")
-        last = name
-        if length < 8:  # Zero means "to the end of the file".
+        if at > size and last in (b"moov", b"moof", b"mdat"):
+            raise _short(size, at)
+        indexed |= last in (b"moov", b"meta")
+        if at >= size:
             break
-        at += length
     if not indexed:
         raise truncated("it has no index, as when a recording or copy is interrupted")
     if last == b"moof":
         raise truncated("its last fragment has no data")
+    # FFmpeg would index every sample that is claimed, for minutes and beyond our deadline.
+    runs = Part(stream, box_header, 0, size).find(b"moof", b"traf", b"trun")
+    if sum(int.from_bytes(run.read()[4:8], "big") for run in runs) > size:
+        raise damaged("its fragments list more samples than it has bytes")
 
 
 def _check_matroska(stream: BinaryIO, size: int) -> None:
     at, end = 0, size
-    for _ in range(_MAX_PARTS):
-        if at >= end:
+    for _ in range(MAX_PARTS):
+        if end - at < 12:
             return
-        header = _read(stream, at, 12)
-        name_width = 9 - header[0].bit_length()
-        if len(header) <= name_width:
-            return
-        width = 9 - header[name_width].bit_length()
-        if name_width > 4 or width > 8:
+        if (header := element_header(_read(stream, at, 12))) is None:
             raise damaged(f"its structure breaks at byte {at:,}")
-        unknown = (1 << 7 * width) - 1
-        length = int.from_bytes(header[name_width : name_width + width], "big") & unknown
-        at += name_width + width
-        is_segment = header.startswith(_SEGMENT)
-        if length == unknown:
-            if not is_segment:
+        name, width, length = header
+        at += width
+        if length is None:
+            if name != SEGMENT:
                 return  # A live recording promises no length, and may stop anywhere.
         elif at + length > size:
             raise _short(size, at + length)
-        elif is_segment:
+        elif name == SEGMENT:
             end = at + length
         else:
             at += length

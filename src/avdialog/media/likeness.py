@@ -4,15 +4,16 @@ import numpy as np
 
 from avdialog.media.sound import Samples, Sound
 
-# Codecs keep the waveform below 4 kHz. Comparing at twice that band's rate aligns it finely.
-_BAND_RATE, _RATE = 8_000, 16_000
+# Codecs keep the waveform below 4 kHz.
+_RATE = 8_000
 _MAX_OFFSET = _RATE
 _WINDOW = _RATE // 2
 _EXCERPT = 30 * _RATE
 _SILENCE = 1e-4
 # A window with less than this share of the loudest one's energy (-30 dB) is codec noise.
 _QUIET = 1e-3
-_MIN_CORRELATION = 0.8
+_MIN_COHERENCE = 0.85
+_BINS_PER_BAND = 64
 
 
 def same_sound(a: Sound, b: Sound) -> bool:
@@ -27,26 +28,32 @@ def same_sound(a: Sound, b: Sound) -> bool:
         return all(silent)
     x, y = _band(a), _band(b)
     lag = _lag(x, y)
-    x, y = np.pad(x, (max(0, -lag), 0)), np.pad(y, (max(0, lag), 0))
-
+    x, y = x[max(0, lag) :], y[max(0, -lag) :]
     # An offset or a codec's padding leaves a little at each end that only one of them has.
-    start, end = abs(lag), min(len(x), len(y))
-    longest = max(len(x), len(y))
-    if end - start < 0.6 * longest and longest - (end - start) > 0.2 * _RATE:
+    shared = min(len(x), len(y))
+    unshared = abs(lag) + abs(len(x) - len(y))
+    if shared == 0 or unshared > max(0.2 * _RATE, 0.6 * shared):
         return False
-    tail = (x if len(x) > len(y) else y)[end + _MAX_OFFSET :]
-    head_x, head_y = x[start:end], y[start:end]
-    if not (head_x.any() and head_y.any()):
+    tail = max(x, y, key=len)[shared + _MAX_OFFSET :]
+    count = max(1, round(shared / _WINDOW))
+    x, y = (part[: shared // count * count].reshape(count, -1) for part in (x, y))
+    loudest = [float(np.square(part).sum(axis=1).max()) for part in (x, y)]
+    if min(loudest) == 0 or float(tail @ tail) > 10 * _QUIET * max(loudest):
         return False
-    count = max(1, round((end - start) / _WINDOW))
-    width = (end - start) // count
-    x, y = (part[: count * width].reshape(count, width) for part in (head_x, head_y))
-    xx, yy, xy = (np.einsum("ij,ij->i", p, q) for p, q in ((x, x), (y, y), (x, y)))
-    if float(tail @ tail) > 10 * _QUIET * max(xx.max(), yy.max()):
-        return False
-    audible = (xx > _QUIET * xx.max()) | (yy > _QUIET * yy.max())
-    differing = audible & (np.abs(xy) <= _MIN_CORRELATION * np.sqrt(xx * yy))
-    return bool(differing.sum() <= 0.01 * audible.sum())
+    scores = [
+        _coherence(p, q)
+        for p, q in zip(x, y, strict=True)
+        if p @ p > _QUIET * loudest[0] or q @ q > _QUIET * loudest[1]
+    ]
+    return sum(score < _MIN_COHERENCE for score in scores) <= 0.01 * len(scores)
+
+
+def _coherence(x: Samples, y: Samples) -> float:
+    """Correlation from 0 to 1 that lets each band shift in phase, as a codec's filters make it."""
+    p, q = np.fft.rfft(x), np.fft.rfft(y)
+    bands = np.add.reduceat(p * q.conj(), np.arange(0, len(p), _BINS_PER_BAND))
+    scale = float(np.linalg.norm(p) * np.linalg.norm(q))
+    return float(np.abs(bands).sum()) / scale if scale else 0.0
 
 
 def _band(sound: Sound) -> Samples:
@@ -55,7 +62,7 @@ def _band(sound: Sound) -> Samples:
         # Channels in opposite phase cancel out.
         mixed = Sound(sound.samples[[np.abs(sound.samples).max(axis=1).argmax()]], sound.rate)
     centred = Sound(mixed.samples - mixed.samples.mean(), mixed.rate)
-    samples: Samples = centred.resampled(_BAND_RATE).resampled(_RATE).samples[0]
+    samples: Samples = centred.resampled(_RATE).samples[0]
     return samples
 
 

@@ -35,9 +35,7 @@ def sample_frames(file: MediaFile, count: int, max_side: int | None = None) -> C
         raise ValueError(f"count and max_side must be at least 1, not {count} and {max_side}")
     with open_container(file) as container:
         track = VideoTrack(container)
-        painter = Painter(
-            track.parameters, float(container.video.pixel_aspect_ratio or 1), max_side
-        )
+        painter = Painter(track.parameters, track.pixel_aspect, max_side)
         try:
             timeline = track.scan()
             chosen = _choose(timeline, count)

@@ -5,6 +5,7 @@ a frame counts only if it comes out of the decoder with the timestamp that was a
 """
 
 import dataclasses
+import logging
 import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,10 +14,22 @@ from itertools import dropwhile, pairwise
 from statistics import median
 from typing import Any
 
-from avdialog.media.container import CORRUPT, DISCARD, KEY, Container, Packets, check_duration
+from avdialog.media.container import (
+    CORRUPT,
+    DISCARD,
+    KEY,
+    Container,
+    Packets,
+    check_duration,
+    no_decoder,
+)
 from avdialog.media.picture import DISPLAY_MATRIX, check_frame_size
 from avdialog.media.reading import CONVERT, Unreadable, damaged, truncated
 
+_log = logging.getLogger(__name__)
+
+# A broadcast is cut mid-packet at its ends and joins, and each pass meets those packets again.
+_STRAY_PACKETS = 24
 # Reading past fewer packets than this is cheaper than seeking.
 _WORTH_A_SEEK = 200
 _ASSUMED_FPS = 25.0  # As FFmpeg does for a stream that states none.
@@ -48,6 +61,8 @@ class VideoTrack:
         self._track = track
         self._tick = float(track.time_base)
         self._frame_seconds = 1 / (track.average_fps_from_header or _ASSUMED_FPS)
+        self._failures = 0
+        self.pixel_aspect = container.pixel_aspect()
         self._unused: Packets | None = Packets(container, track)
         self.parameters = self._unused.parameters
         # Filled by `scan`. A position is a packet's number in decoding order.
@@ -186,13 +201,21 @@ class VideoTrack:
         side_data = dict(self.parameters.coded_side_data or {})
         side_data.pop(DISPLAY_MATRIX, None)
         parameters = dataclasses.replace(self.parameters, coded_side_data=side_data or None)
-        return VideoPacketDecoder(parameters, "cpu")
+        try:
+            return VideoPacketDecoder(parameters, "cpu")
+        except RuntimeError as error:
+            raise no_decoder(self._track) from error
 
     def _decode(self, decoder: Any, packet: Any) -> list[Any]:
         try:
             frames: list[Any] = decoder.decode(packet)
         except RuntimeError as error:
-            raise damaged("part of its picture cannot be decoded") from error
+            self._failures += 1
+            if not self._container.is_broadcast or self._failures > _STRAY_PACKETS:
+                raise damaged("part of its picture cannot be decoded") from error
+            if self._failures == 1:
+                _log.warning("%s: skipped an unreadable video packet.", self._container.name)
+            return []
         if frames and packet.flags & KEY:
             check_frame_size(frames[-1].width, frames[-1].height)
         return frames

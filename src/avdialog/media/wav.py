@@ -104,4 +104,4 @@ def _g711(encoding: int) -> Samples:
     else:
         size = np.where(exponent, (mantissa * 16 + 264) << exponent >> 1, mantissa * 16 + 8)
         negative = ~high
-    return (np.where(negative, -size, size) / 32768).astype(np.float32)
+    return np.asarray(np.where(negative, -size, size) / 32768, np.float32)
