@@ -1,1 +1,35 @@
 """Evaluate models that see, hear and talk."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from avdialog.version import __version__
+
+if TYPE_CHECKING:
+    from avdialog.api.metrics import metric_path
+    from avdialog.api.running import run
+    from avdialog.api.scoring import report, score
+    from avdialog.base.errors import InputError
+    from avdialog.scoring.answers import parse_choices
+
+__all__ = ["InputError", "__version__", "metric_path", "parse_choices", "report", "run", "score"]
+
+# Imported on first use, so that `import avdialog` and `--help` cost nothing.
+_HOMES = {
+    "InputError": "base.errors",
+    "metric_path": "api.metrics",
+    "parse_choices": "scoring.answers",
+    "report": "api.scoring",
+    "run": "api.running",
+    "score": "api.scoring",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'avdialog' has no attribute {name!r}")
+    return getattr(import_module(f"avdialog.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,6 +1,6 @@
 """The errors that a user can act on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -11,6 +11,10 @@ class InputError(Exception):
         super().__init__(f"{problem}\nFix: {fix}" if fix else problem)
         self.problem = problem
         self.fix = fix
+
+    def at(self, where: str) -> "InputError":
+        """The same error, with the file or row that it is about."""
+        return InputError(f"{where}: {self.problem}", self.fix)
 
     def __reduce__(self) -> tuple[type["InputError"], tuple[str, str | None]]:
         return type(self), (self.problem, self.fix)
@@ -42,3 +46,18 @@ def first_line(error: BaseException) -> str:
     """A library's exception as one short line."""
     lines = str(error).strip().splitlines()
     return f"{type(error).__name__}: {lines[0][:300]}" if lines else type(error).__name__
+
+
+class ProblemsError(InputError):
+    """Several problems that one pass found. The message shows the first."""
+
+    problems: Sequence[InputError] = ()
+
+
+def together(problems: Sequence[InputError]) -> InputError:
+    first, more = problems[0], len(problems) - 1
+    error = ProblemsError(
+        f"{first.problem} Other rows with problems: {more}." if more else first.problem, first.fix
+    )
+    error.problems = problems
+    return error

@@ -1,5 +1,6 @@
 """What a model file may say, for each kind of model."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -23,8 +24,20 @@ class Settings(BaseModel):
         return self.model.partition(":")[2]
 
     @property
+    def model_name(self) -> str:
+        return self.model
+
+    @property
     def label(self) -> str:
-        return self.name or self.model
+        return self.name or self.model_name
+
+    def overridden(self, values: Mapping[str, Any]) -> "Settings":
+        """A copy with those of `values` that this kind of model has."""
+        return self.model_copy(
+            update={
+                name: value for name, value in values.items() if name in type(self).model_fields
+            }
+        )
 
     def identity(self) -> dict[str, Any]:
         """The settings that decide replies."""
@@ -90,8 +103,11 @@ class CascadeSettings(Settings):
     answer: OpenAISettings | HFSettings | PythonSettings
 
     @property
-    def label(self) -> str:
-        return self.name or f"{self.hear.label} + {self.answer.label}"
+    def model_name(self) -> str:
+        return f"{self.hear.model} + {self.answer.model}"
+
+    def overridden(self, values: Mapping[str, Any]) -> Settings:
+        return self.model_copy(update={"answer": self.answer.overridden(values)})
 
     def identity(self) -> dict[str, Any]:
         return {"model": self.model, "hear": self.hear.identity(), "answer": self.answer.identity()}

@@ -70,6 +70,11 @@ class TurnModel(ABC):
     concurrency: int = 1
     #: False for a baseline, which answers without opening any file.
     reads_media: bool = True
+    #: The server that it is reached at, without credentials.
+    endpoint: str | None = None
+
+    async def check(self) -> None:  # noqa: B027 - a local model is checked by loading it
+        """Raise `InputError` if the model cannot be reached. This costs nothing."""
 
     @abstractmethod
     async def reply(self, request: Request) -> Reply: ...

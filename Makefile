@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test quick lint setup
+
+demo: setup  ## A small real model on a few generated items
+	$(BIN)/avdialog demo
+
+test: setup  ## Every test; downloads four small models
+	$(BIN)/pytest
+
+quick: setup  ## The tests that need no torch, model or kernel
+	$(BIN)/pytest -m "not slow"
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+setup: .venv/.installed
+	@sh scripts/system-packages.sh
+
+.venv/.installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "avdialog needs Python 3.11 or newer. Run: make PYTHON=python3.11"; exit 2; }
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@

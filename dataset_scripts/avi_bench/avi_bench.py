@@ -1,0 +1,44 @@
+"""AVI-Bench's `levels/` folder, from disk or from the Hub, as a dataset."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from avdialog.benchmarks.avi.layout import HUB_ID, read_levels
+from avdialog.benchmarks.avi.prompts import own_prompts
+from avdialog.benchmarks.avi.tasks import SCHEMA, TASKS, folder_of
+from avdialog.data.builder import Example, ItemBuilder
+from avdialog.data.dataset import Dataset, Source
+from avdialog.data.hub import locate
+from avdialog.data.items import Item, first_groups
+
+
+class AviBench(ItemBuilder):
+    SCHEMA = SCHEMA
+    CARD = "avi_bench.md"
+    OPTIONS = frozenset({"source", "size"})
+
+    @cached_property
+    def _levels(self) -> Dataset:
+        return read_levels(locate(self.config.source or HUB_ID), TASKS)
+
+    @cached_property
+    def _folders(self) -> dict[str, list[Item]]:
+        folders: dict[str, list[Item]] = {}
+        for items in self._levels.tasks.values():
+            for item in first_groups(items, self.config.size):
+                folders.setdefault(folder_of(item.key), []).append(item)
+        return folders
+
+    def origin(self) -> Source:
+        source = self._levels.source
+        if sum(self.subsets().values()) == sum(map(len, self._levels.tasks.values())):
+            return source
+        return Source(name=f"{source.name}_part", description=f"a part of {source.description}")
+
+    def subsets(self) -> dict[str, int]:
+        return {folder: len(items) for folder, items in self._folders.items()}
+
+    def examples(self, subset: str) -> Iterator[Example]:
+        prompts = own_prompts()
+        for item in self._folders[subset]:
+            yield Example(item, self._levels.files(item), prompts.text(item))

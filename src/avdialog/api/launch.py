@@ -1,0 +1,101 @@
+"""What `run` and `score` share: starting or resuming a run, and assessing its replies."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from avdialog.api.data import Location
+from avdialog.base.errors import InputError
+from avdialog.benchmarks.interface import Benchmark
+from avdialog.data.dataset import Dataset
+from avdialog.data.items import Item, by_task
+from avdialog.judging.assessor import Assessor, announce, assess
+from avdialog.results.evidence import to_assess
+from avdialog.runs.folder import Run, is_run
+from avdialog.runs.manifest import (
+    DataRecord,
+    Manifest,
+    ModelRecord,
+    PromptRecord,
+    TaskRecord,
+    changes,
+)
+
+
+def describe(
+    benchmark: Benchmark,
+    location: Location,
+    dataset: Dataset,
+    model: ModelRecord,
+    prompts: PromptRecord | None,
+) -> Manifest:
+    tasks = {
+        task: TaskRecord(fingerprint=dataset.fingerprints[task], available=len(items), selected=0)
+        for task, items in dataset.tasks.items()
+    }
+    folder = Path(location).expanduser()
+    where = str(folder.resolve() if folder.exists() else location)
+    return Manifest(
+        benchmark=benchmark.name,
+        settings=benchmark.settings.model_dump(mode="json"),
+        data=DataRecord(location=where, source=dataset.source, tasks=tasks),
+        model=model,
+        prompts=prompts,
+    )
+
+
+def start(
+    benchmark: Benchmark,
+    folder: Path | None,
+    manifest: Manifest,
+    selected: Mapping[str, list[Item]],
+) -> Run:
+    """A new run, or the stored one with this launch's selection. Nothing is written yet."""
+    items = dict(selected)
+    run = Run.open(folder) if folder and is_run(folder) else Run(folder, manifest, [])
+    # Until something is answered, a mistyped setting may be corrected in place.
+    if any(not line.failed for line in run.replies):
+        earlier = run.manifest
+        refuse_changes(run, changes(earlier, manifest))
+        for task, covered in by_task(run.items).items():
+            tried = manifest.model.imported or all(
+                run.replies.get(item.key) for item in filter(benchmark.is_asked, covered)
+            )
+            # A narrower selection does not hide finished work from the report.
+            if tried and len(covered) > len(items.get(task, ())):
+                items[task] = covered
+        manifest.data.tasks = {**earlier.data.tasks, **manifest.data.tasks}
+        manifest.model = earlier.model.model_copy(update={"label": manifest.model.label})
+        manifest.assessors, manifest.versions = earlier.assessors, earlier.versions
+    for task, record in manifest.data.tasks.items():
+        record.selected = len(items.get(task, ()))
+    run.manifest = manifest
+    run.items = [item for task in benchmark.tasks for item in items.get(task, ())]
+    return run
+
+
+def refuse_changes(run: Run, differences: Sequence[str]) -> None:
+    if differences:
+        raise InputError(
+            f"{run.folder} was made with other settings: {'; '.join(differences)}.",
+            "put them back to resume it, or give --out a new folder.",
+        )
+
+
+async def ready_assessors(
+    benchmark: Benchmark, run: Run, assessors: Sequence[Assessor], *, asking: bool
+) -> None:
+    """Open the judges that will have work, so that a bad one is found before any is paid for."""
+    for assessor in assessors:
+        journal = announce(run, assessor)
+        waiting = (
+            item for item in to_assess(benchmark, run, assessor.role) if not journal.done(item.key)
+        )
+        if not assessor.optional and (asking or any(waiting)):
+            await assessor.open()
+
+
+async def assess_run(
+    benchmark: Benchmark, run: Run, assessors: Sequence[Assessor], concurrency: int | None
+) -> None:
+    for assessor in assessors:
+        await assess(run, assessor, list(to_assess(benchmark, run, assessor.role)), concurrency)

@@ -1,0 +1,111 @@
+"""`score`: replies that were made elsewhere. `report`: a stored run."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any
+
+from avdialog.api.data import Location, open_data
+from avdialog.api.launch import assess_run, describe, ready_assessors, refuse_changes, start
+from avdialog.base.errors import InputError
+from avdialog.base.paths import cache_dir
+from avdialog.base.writing import digest
+from avdialog.benchmarks.interface import Benchmark
+from avdialog.benchmarks.registry import make_benchmark
+from avdialog.data.dataset import Dataset
+from avdialog.judging.judge import Judge
+from avdialog.models.spec import read_settings
+from avdialog.results.report import Report
+from avdialog.results.scores import score_run
+from avdialog.runs.folder import Run, locked
+from avdialog.runs.journal import Line
+from avdialog.runs.manifest import ModelRecord
+from avdialog.runs.scheduler import run_to_end
+
+
+def score(
+    benchmark: str,
+    data: Location,
+    predictions: Location,
+    *,
+    judge: Location | None = None,
+    out: Location | None = None,
+    tasks: str | Sequence[str] | None = None,
+    concurrency: int | None = None,
+    rules: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Report:
+    """Score the replies in `predictions`. The arguments are those of `avdialog score`.
+
+    Verdicts are kept in the run `out`, or else in the cache, so that none is paid for twice.
+    """
+    bench = make_benchmark(benchmark, settings, rules=rules)
+    dataset = open_data(bench, data, tasks, media=False)
+    path = Path(predictions).expanduser()
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder.", "check --predictions.")
+    lines = bench.read_predictions(path, dataset)
+    if not lines:
+        raise InputError(f"{path} holds no reply to these items.", "check --data and --tasks.")
+    named = path.resolve().parent if path.name == "tasks" else path.resolve()
+    return score_replies(
+        bench, dataset, lines, named.name, data, judge=judge, out=out, concurrency=concurrency
+    )
+
+
+def score_replies(
+    benchmark: Benchmark,
+    dataset: Dataset,
+    lines: Sequence[Line],
+    label: str,
+    location: Location,
+    *,
+    judge: Location | None = None,
+    out: Location | None = None,
+    concurrency: int | None = None,
+) -> Report:
+    model = ModelRecord(label=label, settings={"model": "replies made elsewhere"}, imported=True)
+    manifest = describe(benchmark, location, dataset, model, None)
+    assessors = benchmark.assessors(Judge(read_settings(judge)) if judge else None, dataset.tasks)
+    folder = Path(out).expanduser() if out else None
+    if assessors and not out:
+        contents = [dataset.source.name, dict(dataset.fingerprints), [vars(line) for line in lines]]
+        folder = cache_dir() / "scored" / digest(contents)
+
+    async def launch() -> Run:
+        async with AsyncExitStack() as stack:
+            for assessor in assessors:
+                stack.push_async_callback(assessor.close)
+            if folder:
+                stack.enter_context(locked(folder, wait=not out))
+            state = start(benchmark, folder, manifest, dataset.tasks)
+            if not out:
+                # The cache saves work; it must not make an earlier call's judge count here.
+                manifest.assessors = {}
+            _refuse_other_replies(state, dataset, lines)
+            state.save()
+            state.replies.add(line for line in lines if not state.replies.done(line.key))
+            state.replies.close()
+            await ready_assessors(benchmark, state, assessors, asking=False)
+            state.save_manifest()
+            await assess_run(benchmark, state, assessors, concurrency)
+            return state
+
+    return score_run(benchmark, run_to_end(launch()))
+
+
+def _refuse_other_replies(state: Run, dataset: Dataset, lines: Sequence[Line]) -> None:
+    """Stored verdicts are about the stored replies, so those may grow but not change."""
+    given = {line.key: line for line in lines}
+    for item in (item for items in dataset.tasks.values() for item in items):
+        stored = state.replies.get(item.key)
+        if stored and stored != given.get(item.key):
+            refuse_changes(state, [f"the predictions differ, first at {item.key}"])
+
+
+def report(run: Location, *, rules: str | None = None, failed_as_wrong: bool = False) -> Report:
+    """The scores of a stored run, under its own rules unless `rules` names others."""
+    stored = Run.open(Path(run).expanduser())
+    settings = stored.manifest.settings
+    benchmark = make_benchmark(stored.manifest.benchmark, settings, rules=rules)
+    return score_run(benchmark, stored, failed_as_wrong=failed_as_wrong)

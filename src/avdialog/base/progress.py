@@ -1,0 +1,75 @@
+"""Progress and messages on standard error."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+LOG_EVERY_SECONDS = 10.0
+
+Advance = Callable[[bool], None]
+
+
+def printable(text: str) -> str:
+    """`text` with terminal control codes and lone surrogates written as escapes."""
+    return "".join(
+        char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text
+    )
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress(title: str, total: int, done: int = 0) -> Iterator[Advance]:
+    """Yield `advance(ok)`. A terminal gets a bar; a log or notebook gets a line now and then."""
+    with (_bar if sys.stderr.isatty() else _lines)(title, total, done) as show:
+        failed = 0
+
+        def advance(ok: bool) -> None:
+            nonlocal done, failed
+            done += 1
+            failed += not ok
+            show(done, f", {failed} failed" if failed else "")
+
+        yield advance
+
+
+@contextmanager
+def _bar(title: str, total: int, done: int) -> Iterator[Callable[[int, str], None]]:
+    from rich import progress as rich
+    from rich.console import Console
+
+    columns = (
+        rich.TextColumn("{task.description}", markup=False),
+        rich.BarColumn(),
+        rich.MofNCompleteColumn(),
+        rich.TimeElapsedColumn(),
+        rich.TimeRemainingColumn(),
+        rich.TextColumn("left{task.fields[failed]}"),
+    )
+    # A long window, so that a model taking a minute an item still gets an estimate.
+    bar = rich.Progress(
+        *columns, console=Console(stderr=True), refresh_per_second=4, speed_estimate_period=600
+    )
+    with bar:
+        task = bar.add_task(title, total=total, completed=done, failed="")
+        yield lambda now, failed: bar.update(task, completed=now, failed=failed)
+
+
+@contextmanager
+def _lines(title: str, total: int, done: int) -> Iterator[Callable[[int, str], None]]:
+    started = shown = time.monotonic()
+
+    def show(now: int, failed: str) -> None:
+        nonlocal shown
+        clock = time.monotonic()
+        if now == total or clock - shown >= LOG_EVERY_SECONDS:
+            shown = clock
+            left = timedelta(seconds=round((clock - started) / (now - done) * (total - now)))
+            say(f"{title}: {now}/{total}, {left} left{failed}")
+
+    say(f"{title}: {done}/{total}")
+    yield show

@@ -1,0 +1,33 @@
+"""Checking settings and stored records against their pydantic models."""
+
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from avdialog.base.errors import InputError, unknown
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def validate(model: type[Model], values: Any, where: str) -> Model:
+    """`values` as a `model`. Errors name the field, never its value, which could be a key."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"]))
+        if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
+            raise unknown("setting", field, model.model_fields).at(where) from None
+        raise InputError(f'{where}: "{field}": {first["msg"]}.', f'correct "{field}".') from None
+
+
+def check_format(record: Any, known: int, where: str) -> None:
+    """Refuse a stored record that has no format version, or one newer than `known`."""
+    version = record.get("format") if isinstance(record, dict) else None
+    if not isinstance(version, int):
+        raise InputError(f"{where} was not written by avdialog.", "check the path.")
+    if version > known:
+        raise InputError(
+            f"{where} has format {version}, and this avdialog reads up to {known}.",
+            "upgrade avdialog.",
+        )

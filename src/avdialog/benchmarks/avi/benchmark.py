@@ -1,0 +1,145 @@
+"""AVI-Bench as a `Benchmark`."""
+
+import random
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from avdialog.base.errors import InputError, UnavailableError
+from avdialog.benchmarks.avi import paper
+from avdialog.benchmarks.avi.aggregates import APPROXIMATE, aggregates
+from avdialog.benchmarks.avi.fense import FENSE, REAL_FENSE, FenseAssessor, needs_measuring
+from avdialog.benchmarks.avi.guess import random_reply
+from avdialog.benchmarks.avi.layout import read_levels
+from avdialog.benchmarks.avi.predictions import read_predictions
+from avdialog.benchmarks.avi.prompts import OfficialPrompts, OwnPrompts, read_prompts
+from avdialog.benchmarks.avi.rewrite import REWRITE, Rewriter, needs_rewriting
+from avdialog.benchmarks.avi.rows import from_reference
+from avdialog.benchmarks.avi.rules import task_statistics
+from avdialog.benchmarks.avi.tasks import SCHEMA, TASKS
+from avdialog.benchmarks.interface import Benchmark, Comparison, Evidence
+from avdialog.data.dataset import Dataset, Files
+from avdialog.data.items import Item
+from avdialog.judging.assessor import Assessor
+from avdialog.judging.judge import Judge
+from avdialog.models.turn import Attachment, Message
+from avdialog.runs.journal import Line
+from avdialog.runs.manifest import Manifest, PromptRecord
+from avdialog.scoring.statistics import Estimate, Statistics
+
+
+class AviSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    #: None is "official" with `paper`, and "strict" without.
+    rules: Literal["strict", "official"] | None = None
+    paper: bool = False
+    prompts: str | None = None
+    #: FENSE's sentence embedding model: a Hub id or a folder.
+    embedding: str = REAL_FENSE["embedding"]
+    #: FENSE's fluency error detector: a checkpoint's path, or "none".
+    fluency: str = REAL_FENSE["fluency"]
+
+
+class Avi(Benchmark):
+    name = "avi"
+    title = "AVI-Bench: audio-visual perception and reasoning"
+    tasks = tuple(TASKS)
+    schema = SCHEMA
+    open_suite = "avi_open"
+    Settings = AviSettings
+    scorer_version = 1
+    approximate = APPROXIMATE
+    settings: AviSettings
+
+    @property
+    def rules(self) -> str:
+        return self.settings.rules or ("official" if self.settings.paper else "strict")
+
+    @cached_property
+    def _prompts(self) -> OwnPrompts | OfficialPrompts:
+        return read_prompts(self.settings.prompts)
+
+    def read_layout(self, folder: Path, tasks: Collection[str]) -> Dataset:
+        return read_levels(folder, tasks)
+
+    def read_predictions(self, path: Path, dataset: Dataset) -> list[Line]:
+        return read_predictions(path, dataset)
+
+    def read_reference(self, reference: Mapping[str, Any], position: int) -> Item:
+        return from_reference(reference, position)
+
+    def messages(self, item: Item, files: Files) -> tuple[Message, ...]:
+        media = (
+            # Every other question can be answered of a silent clip.
+            Attachment(column.kind, file, needs_sound=item.task == "AVM")
+            for column in SCHEMA.media
+            for file in files[column.name]
+        )
+        user = Message("user", (*media, self._prompts.text(item)))
+        return (
+            (Message("system", (self._prompts.system,)), user) if self._prompts.system else (user,)
+        )
+
+    def prompts(self) -> PromptRecord:
+        return self._prompts.record()
+
+    def random_reply(self, item: Item, rng: random.Random) -> str:
+        return random_reply(item, rng)
+
+    def is_asked(self, item: Item) -> bool:
+        # The official rules know no void checks in AVSQA.
+        return not item.hidden.get("void") or item.task == "AVSQA"
+
+    def assessors(self, judge: Judge | None, tasks: Collection[str]) -> list[Assessor]:
+        found: list[Assessor] = [Rewriter(judge)] if judge else []
+        if "AVC" in tasks:
+            found.append(FenseAssessor(self.settings.embedding, self.settings.fluency))
+        return found
+
+    def needs(self, role: str, item: Item, reply: Line) -> bool:
+        return {REWRITE: needs_rewriting, FENSE: needs_measuring}[role](item, reply)
+
+    def statistics(self, task: str, items: Sequence[Item], evidence: Evidence) -> Statistics:
+        return task_statistics(task, items, evidence, strict=self.rules == "strict")
+
+    def summarise(self, scores: Mapping[str, Estimate]) -> dict[str, Estimate | None]:
+        return aggregates(scores, dominant=self.settings.paper)
+
+    def signed(self) -> dict[str, str]:
+        return {"rules": self.rules}
+
+    def model_overrides(self) -> dict[str, Any]:
+        return {"frames": paper.FRAMES} if self.settings.paper else {}
+
+    async def check_ready(self, dataset: Dataset, assessors: Sequence[Assessor]) -> None:
+        if not self.settings.paper:
+            return
+        roles = {assessor.role: assessor for assessor in assessors}
+        lacking = list(paper.lacks(dataset, self._prompts, REWRITE in roles))
+        if self.rules != "official":
+            lacking.append(InputError("the rules are strict.", "leave out --rules."))
+        if FENSE in roles:
+            try:
+                await roles[FENSE].open()
+            except UnavailableError as error:
+                lacking.append(error)
+        if lacking:
+            listed = "".join(f"\n- {each.problem} Fix: {each.fix}" for each in lacking)
+            raise InputError(f"--paper cannot start, and nothing was sent:{listed}")
+
+    def cautions(self, manifest: Manifest) -> list[str]:
+        if self.rules == "strict" or manifest.model.imported or REWRITE in manifest.assessors:
+            return []
+        return [
+            "The official rules expect rewritten replies, and cannot read even the `answer=` that "
+            "the AVL and AVLG prompts ask for. Add --judge, or use the strict rules."
+        ]
+
+    def beside_paper(self, manifest: Manifest) -> Comparison | None:
+        if not (self.settings.paper and manifest.data.source.official):
+            return None
+        return Comparison(paper.published(), list(paper.differences(manifest, self.rules)))

@@ -1,0 +1,62 @@
+"""FENSE as an assessor. Its measures are stored, so that scoring needs neither of its models."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+
+from avdialog.base.errors import ItemError, UnavailableError, first_line
+from avdialog.benchmarks.avi.schemes.caption import references
+from avdialog.benchmarks.avi.schemes.case import answer_text
+from avdialog.data.items import Item
+from avdialog.judging.assessor import Assessor
+from avdialog.models import fense
+from avdialog.runs.journal import Line
+
+FENSE = "fense"
+REAL_FENSE = {"embedding": fense.EMBEDDING, "fluency": fense.DETECTOR}
+_NO_DETECTOR = "none"
+
+
+def needs_measuring(item: Item, reply: Line) -> bool:
+    return item.task == "AVC" and bool(answer_text(reply) and references(item.hidden["label"]))
+
+
+class FenseAssessor(Assessor):
+    role = FENSE
+    optional = True
+
+    def __init__(self, embedding: str, fluency: str) -> None:
+        self.settings = {"embedding": embedding, "fluency": fluency}
+        self.label = f"{Path(embedding).name}+{Path(fluency).name}"
+        self._models: fense.Fense | None = None
+        # One thread, since the tokenizers cannot be shared between several.
+        self._thread = ThreadPoolExecutor(1)
+
+    async def open(self) -> None:
+        if self._models is not None:
+            return
+        fluency = self.settings["fluency"]
+        try:
+            detector = None if fluency == _NO_DETECTOR else fluency
+            self._models = fense.Fense(fense.locate(self.settings["embedding"], detector))
+        except fense.EmbeddingUnavailableError as error:
+            raise _with_choice(error, "choose another with --set embedding=MODEL") from error
+        except fense.DetectorUnavailableError as error:
+            raise _with_choice(error, "score without it by --set fluency=none") from error
+
+    async def assess(self, item: Item, reply: Line) -> Line:
+        assert self._models is not None
+        texts = answer_text(reply), references(item.hidden["label"])
+        try:
+            measure = await asyncio.wrap_future(self._thread.submit(self._models.measure, *texts))
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise ItemError(f"FENSE could not measure the reply: {first_line(error)}") from error
+        return Line(item.key, output=asdict(measure))
+
+    async def close(self) -> None:
+        self._thread.shutdown(wait=False)
+
+
+def _with_choice(error: UnavailableError, choice: str) -> UnavailableError:
+    return UnavailableError(error.problem, f"{error.fix} Or {choice}.")

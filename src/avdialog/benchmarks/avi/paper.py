@@ -1,0 +1,108 @@
+"""`--paper`: what it needs, the published rows, and what still differs from them."""
+
+import csv
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from avdialog.base.errors import InputError
+from avdialog.benchmarks.avi.fense import FENSE, REAL_FENSE
+from avdialog.benchmarks.avi.layout import HUB_ID
+from avdialog.benchmarks.avi.prompts import OfficialPrompts, OwnPrompts
+from avdialog.benchmarks.avi.rewrite import REWRITE
+from avdialog.benchmarks.avi.tasks import TASKS
+from avdialog.data.dataset import Dataset
+from avdialog.runs.manifest import Manifest
+
+FRAMES = 16
+JUDGE = "gemini-2.5-flash"
+_PROMPTED = ("AMIC", "VMIC", "AVL", "AVM", "VAR", "AVR", "AVH", "VAH", "AVLG", "AVSQA")
+
+
+def lacks(
+    dataset: Dataset, prompts: OwnPrompts | OfficialPrompts, has_judge: bool
+) -> Iterator[InputError]:
+    """What a run needs for `--paper` and does not have, FENSE aside."""
+    if not dataset.source.official:
+        yield InputError(
+            f"the data is {dataset.source.description}.",
+            f"give --data {HUB_ID}, or its levels/ folder with every row.",
+        )
+    if not isinstance(prompts, OfficialPrompts):
+        yield InputError(
+            "the prompts are not the official ones.",
+            "clone github.com/FudanCVL/AVI-Bench and give the folder to --prompts.",
+        )
+    elif absent := [
+        f"prompt_{task.lower()}"
+        for task in _PROMPTED
+        if f"prompt_{task.lower()}" not in prompts.constants.get(task, {})
+    ]:
+        yield InputError(f"the prompts lack {', '.join(absent)}.", "use an unchanged clone.")
+    if not has_judge:
+        yield InputError(
+            "there is no judge to rewrite the replies.", f"add --judge; the paper used {JUDGE}."
+        )
+
+
+def published() -> dict[str, dict[str, float]]:
+    rows: dict[str, dict[str, float]] = {}
+    with Path(__file__).with_name("published.csv").open(encoding="utf-8", newline="") as file:
+        for row in csv.DictReader(file):
+            rows.setdefault(row["model"], {})[row["task"]] = float(row["value"])
+    return rows
+
+
+def differences(manifest: Manifest, rules: str) -> Iterator[str]:
+    """Each way in which this run is not the paper's."""
+    if rules != "official":
+        yield "These scores use the strict rules; the paper's use the official ones."
+    covered = manifest.data.tasks
+    if short := [
+        t for t in TASKS if t not in covered or covered[t].selected < covered[t].available
+    ]:
+        yield f"The run does not cover all rows of {', '.join(short)}."
+    judge = manifest.assessors.get(REWRITE)
+    if judge is None:
+        yield "The replies are not rewritten yet."
+    elif JUDGE not in judge.label.lower():
+        yield f"The judge is {judge.label}; the paper's is {JUDGE}."
+    yield "The rewriting prompts are avdialog's own."
+    if (fense := manifest.assessors.get(FENSE)) and fense.settings != REAL_FENSE:
+        yield f"AVC is scored with {fense.label}, not with FENSE's own two models."
+    for part in manifest.prompts.details.get("lacking", ()) if manifest.prompts else ():
+        yield f"The {part} is avdialog's own, since the clone did not give it."
+    if manifest.model.dropped:
+        yield f"The model was not given {' or '.join(manifest.model.dropped)}."
+    yield from _model_differences(manifest.model.settings)
+    yield "Thinking text is removed from replies, and a refusal counts as wrong."
+    yield "A failed request leaves the run incomplete; the official code scores it as empty."
+    yield "The data is recognised by its row counts, since the release has no checksums."
+    yield "L2 to L4 and the two dominant means are reconstructions of the paper's formulas."
+
+
+def _model_differences(settings: Mapping[str, Any]) -> Iterator[str]:
+    if "answer" in settings:
+        yield "The model is a cascade that hears only a transcript."
+        settings = settings["answer"]
+    if settings.get("video") == "frames":
+        yield f"Videos went as {FRAMES} frames and sound; the official API client sends the file."
+    else:
+        yield f"The {FRAMES} frames are the middles of equal parts; the paper's loaders may differ."
+    decoding = (
+        "max_tokens",
+        "temperature",
+        "extra",
+        "max_side",
+        "sample_rate",
+        "mono",
+        "processor",
+    )
+    if chosen := [
+        name
+        for name in decoding
+        if settings.get(name) not in (None, {}) and settings[name] is not False
+    ]:
+        yield f"The model file sets {', '.join(chosen)}; the official code sets none."
+    if str(settings.get("model")).startswith("hf:") and settings.get("temperature") is None:
+        yield "Decoding is greedy; the official code leaves it to each model's defaults."

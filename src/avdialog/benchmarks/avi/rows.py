@@ -1,0 +1,133 @@
+"""From rows in the official shape to items."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from avdialog.base.errors import InputError, unknown
+from avdialog.base.reading import read_json
+from avdialog.benchmarks.avi.labels import SHAPES, fits
+from avdialog.benchmarks.avi.tasks import CHECK, TASK_OF, TASKS
+from avdialog.data.folder import media_name
+from avdialog.data.items import Item
+
+
+@cache
+def vocabularies() -> dict[str, dict[str, list[str]]]:
+    """The official option lists, typos included, by folder and then by key."""
+    return dict(read_json(Path(__file__).with_name("options.json")))
+
+
+def to_item(row: Any, folder: str, position: int, base: str, *, official: bool = True) -> Item:
+    """One row as an item in a group of its own. Its media paths are relative to `base`.
+
+    With `official` false, a list of options stands for a vocabulary that the scorer knows.
+    """
+    if not isinstance(row, dict):
+        raise InputError("it is not an object.", 'write it as {"id", "input", "output"}.')
+    task = TASK_OF[folder]
+    source = _field(row, "input", dict) or {}
+    question = _field(source, "question", dict) or {}
+    label = (_field(row, "output", dict) or {}).get("question_answer")
+    identifier = str(_field(row, "id", str, int) if row.get("id") is not None else position)
+    text, named = _field(question, "text", str), _field(question, "options", str, list)
+    void = identifier.startswith(CHECK) and (text is None or label is None)
+    if not void:
+        _check_label(task, label, "question_answer")
+    if not void and text is None and not question.get("prompt"):
+        raise InputError("it has no question.", 'set "text" in "input" > "question".')
+
+    options, quirks = _options(named, folder, official)
+    video = _field(source, "video", str)
+    inputs = {
+        "subtask": row.get("subtask"),
+        "prompt": _field(question, "prompt", str),
+        "options_key": named if isinstance(named, str) else None,
+        "options": options,
+        "text": text,
+        "images": _paths(source, "image_list", base),
+        "audios": _paths(source, "audio_list", base),
+        "video": media_name(base, video) if video else None,
+    }
+    hidden: dict[str, Any] = {"id": identifier, "label": label}
+    if TASKS[task].scheme == "choice":
+        hidden |= {"options": options, **quirks, **({"void": True} if void else {})}
+    elif TASKS[task].scheme == "retrieval":
+        hidden["candidates"] = len(inputs["audios" if task == "VAR" else "images"])
+    if quirks.get("inline_options"):
+        hidden["inline_options"] = True
+    key = f"{folder}/{position}"
+    return Item(key, task, key, inputs, hidden)
+
+
+def from_reference(reference: Mapping[str, Any], position: int) -> Item:
+    """A `reference` as an item. One written by hand needs only its task and label."""
+    task = reference.get("task")
+    if not isinstance(task, str) or task not in TASKS:
+        raise unknown("task", str(task), TASKS)
+    if not reference.get("void"):
+        _check_label(task, reference.get("label"), "label")
+    key = f"{next(iter(TASKS[task].folders))}/{position}"
+    identifier = str(reference.get("id", position))
+    defaults = {"key": key, "group": identifier.removeprefix(CHECK), "label": None}
+    return Item.from_reference({**defaults, **reference, "id": identifier}, {})
+
+
+def grouped(items: Sequence[Item]) -> list[Item]:
+    """One folder's items, joined into groups by a shared id, its check, or a shared video."""
+    leaders = list(range(len(items)))
+
+    def leader(position: int) -> int:
+        while leaders[position] != position:
+            leaders[position] = leaders[leaders[position]]
+            position = leaders[position]
+        return position
+
+    first: dict[tuple[str, str], int] = {}
+    for position, item in enumerate(items):
+        ties = [("id", item.hidden["id"].removeprefix(CHECK)), ("video", item.inputs["video"])]
+        for tie in ties if item.inputs["video"] else ties[:1]:
+            low, high = sorted((leader(first.setdefault(tie, position)), leader(position)))
+            leaders[high] = low
+    return [
+        item if leader(position) == position else replace(item, group=items[leader(position)].key)
+        for position, item in enumerate(items)
+    ]
+
+
+def _check_label(task: str, label: Any, name: str) -> None:
+    if not fits(task, label):
+        shape = SHAPES[TASKS[task].scheme]
+        raise InputError(f'"{name}" is {json.dumps(label)[:80]}.', f"make it {shape}.")
+
+
+def _options(named: Any, folder: str, official: bool) -> tuple[list[str] | None, dict[str, Any]]:
+    """The options, and how the official scorer would trip over them."""
+    if isinstance(named, list):
+        return [str(option) for option in named], {"inline_options": True} if official else {}
+    own = vocabularies().get(folder, {})
+    if named is None or named in own:
+        return own.get(named), {}
+    elsewhere = (lists[named] for lists in vocabularies().values() if named in lists)
+    return next(elsewhere, None), {"undefined_options": named}
+
+
+def _field(record: dict[str, Any], name: str, *kinds: type) -> Any:
+    value = record.get(name)
+    if value is not None and not isinstance(value, kinds):
+        words = {dict: "an object", list: "a list", str: "text", int: "a whole number"}
+        raise InputError(
+            f'"{name}" is {json.dumps(value)[:80]}.',
+            f"make it {' or '.join(words[kind] for kind in kinds)}, or null.",
+        )
+    return value
+
+
+def _paths(source: dict[str, Any], name: str, base: str) -> list[str]:
+    paths = _field(source, name, list) or []
+    if not all(isinstance(path, str) and path for path in paths):
+        raise InputError(f'"{name}" holds something that is not a path.', "list only paths in it.")
+    return [media_name(base, path) for path in paths]

@@ -1,0 +1,115 @@
+"""From a task's replies and verdicts to its statistics, under either set of rules."""
+
+from collections.abc import Mapping, Sequence
+
+from avdialog.benchmarks.avi.fense import FENSE
+from avdialog.benchmarks.avi.rewrite import REWRITE, as_official
+from avdialog.benchmarks.avi.schemes import (
+    caption,
+    choice,
+    counting,
+    grounding,
+    localization,
+    retrieval,
+)
+from avdialog.benchmarks.avi.schemes.case import (
+    END_OF_TEXT,
+    Case,
+    Scheme,
+    answer_text,
+    counted,
+    crashes,
+    positions,
+)
+from avdialog.benchmarks.avi.tasks import TASK_OF, TASKS, folder_of
+from avdialog.benchmarks.interface import Evidence
+from avdialog.data.items import Item
+from avdialog.runs.journal import Line
+from avdialog.scoring.statistics import Statistics
+
+_SCHEMES: Mapping[str, Scheme] = {
+    "choice": choice.tally,
+    "counting": counting.tally,
+    "localization": localization.tally,
+    "grounding": grounding.tally,
+    "retrieval": retrieval.tally,
+    "caption": caption.tally,
+}
+
+
+def task_statistics(
+    task: str, items: Sequence[Item], evidence: Evidence, strict: bool
+) -> Statistics:
+    replies, notes = _pair(task, items, evidence, strict)
+    cases = [_case(item, replies.get(item.key), evidence, strict) for item in items]
+    statistics = _SCHEMES[TASKS[task].scheme](cases, strict)
+    statistics.notes += notes
+    missing = [
+        item.key
+        for item in items
+        if item.key not in evidence.left_out
+        and item.key not in evidence.forfeited
+        and not item.hidden.get("void")
+        and (item.key not in replies or replies[item.key].output["text"] is None)
+    ]
+    statistics.counts["missing"] = len(missing)
+    if missing:
+        rule = "count as wrong" if strict else "follow the official rule, which can raise a score"
+        statistics.notes.append(f"missing replies {rule} ({positions(missing)})")
+
+    rewritten = REWRITE in evidence.verdicts and TASKS[task].rewritten
+    not_text = [key for key, line in replies.items() if line.output.get("not_text")]
+    if task == "AVC" and FENSE in evidence.unavailable:
+        statistics.unscored = evidence.unavailable[FENSE]
+    elif strict and not_text:
+        statistics.notes.append(
+            f"replies that are not text were read as JSON ({positions(not_text)})"
+        )
+    elif not strict:
+        inline = [c.item.key for c in counted(cases, strict) if c.item.hidden.get("inline_options")]
+        statistics.unscored = (
+            crashes('"predict" is not a string', [] if rewritten else not_text)
+            or crashes('"options" is an inline list', inline)
+            or statistics.unscored
+            or crashes("all replies are missing", [] if statistics.rows else missing)
+        )
+    return statistics
+
+
+def _pair(
+    task: str, items: Sequence[Item], evidence: Evidence, strict: bool
+) -> tuple[dict[str, Line], list[str]]:
+    """The reply that each row is scored on, and what the report should say of the pairing."""
+    lines = {k: line for k, line in evidence.replies.items() if TASK_OF.get(folder_of(k)) == task}
+    paired = {item.key: lines[item.key] for item in items if item.key in lines}
+    notes = []
+    if extra := [key for key in lines if key not in paired]:
+        notes.append(f"there are more predictions than rows ({positions(extra)})")
+    slots = {line.output["slot"]: line for line in lines.values() if "slot" in line.output}
+    if slots and not strict:
+        shifted = {item.key: slots[slot] for slot, item in enumerate(items) if slot in slots}
+        if any(line.key != key for key, line in shifted.items()):
+            notes.append(
+                "VSQA_I's predictions and rows differ in number, so the official rules pair "
+                "VSQA_V's with the wrong rows"
+            )
+            paired = shifted
+    return paired, notes
+
+
+def _case(item: Item, line: Line | None, evidence: Evidence, strict: bool) -> Case:
+    if item.key in evidence.left_out:
+        return Case(item, None, left_out=True)
+    if item.key in evidence.forfeited:
+        return Case(item, None, forfeited=True)
+    if line is None:
+        return Case(item, None)
+    text = line.output["text"]
+    if REWRITE in evidence.verdicts and TASKS[item.task].rewritten:
+        verdict = evidence.verdicts[REWRITE].get(line.key)
+        text = verdict.output["text"] if verdict else None
+        return Case(item, text if strict else as_official(text, item.task))
+    if text is not None:
+        text = answer_text(line) if strict else text.replace(END_OF_TEXT, "")
+    measured = evidence.verdicts.get(FENSE, {}).get(item.key)
+    return Case(item, text, verdict=measured.output if measured else None)

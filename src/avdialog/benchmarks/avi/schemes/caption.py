@@ -1,0 +1,41 @@
+"""AVC: FENSE, from the stored measures of its two models."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from avdialog.benchmarks.avi.schemes.case import Case, counted, percent
+from avdialog.scoring.statistics import Estimate, Statistics
+
+_ERROR_THRESHOLD = 0.9
+_PENALTY = 0.9
+
+
+def references(label: Any) -> list[str]:
+    return [text for text in (label if isinstance(label, list) else [label]) if text]
+
+
+def tally(cases: Sequence[Case], strict: bool) -> Statistics:
+    statistics = Statistics(partial(_reduce, strict=strict))
+    for case in counted(cases, strict):
+        if not references(case.label):
+            statistics.counts["without_reference"] += 1
+            continue
+        has_words = any(map(str.isalnum, case.reply or ""))
+        statistics.counts["unanswered"] += not has_words
+        similarity, disfluent = 0.0, False
+        if case.verdict is not None and case.reply and (has_words or not strict):
+            similarity = case.verdict["similarity"]
+            disfluent = (case.verdict["error_probability"] or 0) > _ERROR_THRESHOLD
+        elif not strict and not case.forfeited:
+            continue
+        if strict:
+            # Below 0, saying nothing would beat a wrong caption.
+            similarity = min(max(similarity, 0), 1)
+        fense = similarity * (1 - _PENALTY * disfluent)
+        statistics.add(case.item.group, {"score": fense, "similarity": similarity})
+    return statistics
+
+
+def _reduce(sums: Mapping[str, Estimate], strict: bool) -> dict[str, Estimate]:
+    return {name: percent(sums[name] / sums["n"], strict) for name in ("score", "similarity")}

@@ -1,0 +1,73 @@
+"""What every scheme is given."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from avdialog.data.items import Item
+from avdialog.runs.journal import Line
+from avdialog.scoring.answers import split_thinking
+from avdialog.scoring.statistics import Estimate, Statistics
+
+Row = dict[str, float]
+END_OF_TEXT = "<|endoftext|>"
+_POSITIONS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Case:
+    item: Item
+    #: None if the reply is missing, or is to earn nothing.
+    reply: str | None
+    #: Whether the official rules must count it as wrong, rather than drop it as missing.
+    forfeited: bool = False
+    #: Whether it, unlike a missing reply, enters no score: its request failed or is not made yet.
+    left_out: bool = False
+    verdict: Mapping[str, Any] | None = None
+
+    @property
+    def label(self) -> Any:
+        return self.item.hidden["label"]
+
+
+Scheme = Callable[[Sequence[Case], bool], Statistics]
+
+
+def answer_text(reply: Line) -> str:
+    """A reply without its thinking and end marks."""
+    return split_thinking((reply.output["text"] or "").replace(END_OF_TEXT, ""))[1]
+
+
+def counted(cases: Iterable[Case], strict: bool) -> list[Case]:
+    """The cases that enter a score. The official rules drop missing replies."""
+    return [
+        case
+        for case in cases
+        if not case.left_out and (strict or case.forfeited or case.reply is not None)
+    ]
+
+
+def percent(fraction: Estimate, strict: bool) -> Estimate:
+    """On 0-100. The official scorer rounds its fractions to five decimals."""
+    return 100 * fraction if strict else np.round(100 * fraction, 3)
+
+
+def instance_score(squared_error: Estimate, count: Estimate, steepness: float) -> Estimate:
+    """1 - tanh(steepness x RMSE)."""
+    return 1 - np.tanh(steepness * np.sqrt(squared_error / np.maximum(count, 1)))
+
+
+def positions(keys: Sequence[str]) -> str:
+    more = len(keys) - _POSITIONS_SHOWN
+    return ", ".join(keys[:_POSITIONS_SHOWN]) + (f" and {more} more" if more > 0 else "")
+
+
+def crashes(cause: str, keys: Sequence[str]) -> str | None:
+    """Why a task has no official score, if the items `keys` stop the official scorer."""
+    if not keys:
+        return None
+    return (
+        f"the official scorer gives no score when {cause} ({positions(keys)}); the strict rules do"
+    )

@@ -1,0 +1,150 @@
+"""Accuracy over formal questions, where a wrong check zeroes its formal question."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
+
+from avdialog.benchmarks.avi.schemes.case import Case, counted, percent
+from avdialog.benchmarks.avi.tasks import CHECK, folder_of
+from avdialog.scoring.answers import normalise, parse_choices, parse_count, stated_answer
+from avdialog.scoring.statistics import Estimate, Statistics
+
+_SYMBOLS = re.compile(r"[^\w\s]")
+_DIGITS = re.compile(r"\d+")
+# A label from one of these sets is read against its rivals, even where no options were shown.
+_CLOSED_SETS = (("yes", "no"), ("left", "right", "middle"), ("indoor", "outdoor"))
+
+Marks = dict[str, bool]
+
+
+def tally(cases: Sequence[Case], strict: bool) -> Statistics:
+    statistics = Statistics(partial(_reduce, strict=strict))
+    right, zeroed = _strict(cases, statistics) if strict else _official(cases)
+    # A formal question cannot be scored while its check is not answered.
+    waiting = {_subject(case) for case in cases if case.left_out and _is_live_check(case)}
+    statistics.counts["zeroed_by_check"] = 0
+    for case in cases:
+        key = case.item.key
+        if key in right and _subject(case) not in waiting:
+            statistics.add(case.item.group, {"right": right[key] and key not in zeroed})
+            statistics.counts["zeroed_by_check"] += right[key] and key in zeroed
+    return statistics
+
+
+def clean(text: str) -> str:
+    """The official cleaning: lower case, no symbols, no trimming."""
+    return _SYMBOLS.sub("", text.lower())
+
+
+def _reduce(sums: Mapping[str, Estimate], strict: bool) -> dict[str, Estimate]:
+    return {"score": percent(sums["right"] / sums["n"], strict)}
+
+
+def _is_check(case: Case) -> bool:
+    return bool(case.item.hidden["id"].startswith(CHECK))
+
+
+def _is_live_check(case: Case) -> bool:
+    return _is_check(case) and not case.item.hidden.get("void")
+
+
+def _subject(case: Case) -> tuple[str, str]:
+    """What a formal row shares with its check."""
+    return folder_of(case.item.key), case.item.hidden["id"].removeprefix(CHECK)
+
+
+def _official(cases: Sequence[Case]) -> tuple[Marks, set[str]]:
+    void = {_subject(c) for c in cases if c.item.hidden.get("void") and c.item.task != "AVSQA"}
+    right: Marks = {}
+    first_formal: dict[tuple[str, str], str] = {}
+    zeroed = set()
+    for case in counted(cases, strict=False):
+        subject = _subject(case)
+        if not _is_check(case):
+            right[case.item.key] = _officially_right(case)
+            first_formal.setdefault(subject, case.item.key)
+        elif subject in first_formal and subject not in void and not _officially_right(case):
+            zeroed.add(first_formal[subject])
+    return right, zeroed
+
+
+def _officially_right(case: Case) -> bool:
+    if case.reply is None:
+        return False
+    label, hidden = str(case.label), case.item.hidden
+    if case.item.task == "AVSQA":
+        return _sorted_parts(case.reply.replace("*", "").replace("#", "")) == _sorted_parts(label)
+    answer = clean(case.reply)
+    # An undefined key is searched for letter by letter.
+    options = tuple(hidden.get("undefined_options") or hidden.get("options") or ())
+    hits = [(hit.start(), name) for name, word in _words(options) if (hit := word.search(answer))]
+    if hits:
+        answer = min(hits)[1]
+    digits = _DIGITS.search(answer) if label.isdigit() else None
+    return answer == label or (digits is not None and digits[0] == label)
+
+
+@lru_cache(maxsize=256)
+def _words(options: tuple[str, ...]) -> list[tuple[str, re.Pattern[str]]]:
+    return [(option, re.compile(rf"\b{re.escape(clean(option))}\b")) for option in options]
+
+
+def _sorted_parts(text: str) -> list[str]:
+    return sorted(part.strip() for part in text.lower().split(";"))
+
+
+def _strict(cases: Sequence[Case], statistics: Statistics) -> tuple[Marks, set[str]]:
+    right: Marks = {}
+    formal = defaultdict(list)
+    unconfirmed = set()
+    statistics.counts["unanswered"] = 0
+    for case in counted(cases, strict=True):
+        if case.item.hidden.get("void"):
+            continue
+        mark = _strictly_right(case)
+        statistics.counts["unanswered"] += mark is None
+        if not _is_check(case):
+            right[case.item.key] = bool(mark)
+            formal[_subject(case)].append(case.item.key)
+        elif not mark:
+            unconfirmed.add(_subject(case))
+    return right, {key for subject in unconfirmed for key in formal[subject]}
+
+
+def _strictly_right(case: Case) -> bool | None:
+    """None when the reply holds no answer."""
+    reply, label = case.reply, normalise(str(case.label))
+    if reply is None:
+        return None
+    if case.item.task == "AVSQA":
+        if reply.count("#") >= 2:
+            reply = reply[reply.index("#") : reply.rindex("#")]
+        if label not in _CLOSED_SETS[0]:
+            parts = _part_set(reply)
+            return parts == _part_set(str(case.label)) if parts else None
+    return _matches(reply, label, tuple(case.item.hidden.get("options") or ()))
+
+
+def _matches(reply: str, label: str, options: tuple[str, ...]) -> bool | None:
+    if label not in _normalised(options):
+        if label.isdecimal() and len(label) < 10:
+            count = parse_count(reply)
+            return None if count is None else count == int(label)
+        # The label may be absent from its own options: one list spells "purple" as "puprle".
+        rivals = options or next((words for words in _CLOSED_SETS if label in words), ())
+        if not rivals:
+            answer = stated_answer(reply)
+            return answer == label if answer else None
+        options = rivals if label in rivals else (*rivals, label)
+    chosen = parse_choices(reply, options, lettered=False)
+    return _normalised(options)[chosen[0]] == label if chosen else None
+
+
+@lru_cache(maxsize=256)
+def _normalised(options: tuple[str, ...]) -> list[str]:
+    return [normalise(option) for option in options]
+
+
+def _part_set(text: str) -> set[str]:
+    return {normalise(part) for part in text.split(";")} - {""}

@@ -1,0 +1,113 @@
+"""AMIC and VMIC: which classes are present, and how many of each."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from avdialog.benchmarks.avi.schemes.case import (
+    Case,
+    Row,
+    counted,
+    instance_score,
+    percent,
+    positions,
+)
+from avdialog.scoring.literals import UNREADABLE, json_value, last_dict
+from avdialog.scoring.retrieval import set_f1
+from avdialog.scoring.statistics import Estimate, Statistics
+
+#: The error of a class that the reply lacks.
+_TAU = {"AMIC": 7, "VMIC": 12}
+_OFFICIAL_LENGTH = 300
+_OFFICIAL_CAP = 20
+_UNUSABLE = (TypeError, ValueError, LookupError, OverflowError)
+
+
+def tally(cases: Sequence[Case], strict: bool) -> Statistics:
+    statistics = Statistics(partial(_reduce, strict=strict, counting=True))
+    empty, skipped = [], []
+    for case in counted(cases, strict):
+        row: Row | None
+        if strict or case.reply is None:
+            found = last_dict(case.reply or "")
+            statistics.counts["unanswered"] += found is None
+            row = _strict(found, case.label, case.item.task)
+        elif (row := _official(case.reply, case.label, case.item.task)) is None:
+            skipped.append(case.item.key)
+            continue
+        elif row["counted"] and not case.label:
+            empty.append(case.item.key)
+        statistics.add(case.item.group, row)
+    if empty:
+        statistics.reduce = partial(_reduce, strict=strict, counting=False)
+        statistics.notes.append(f"an empty label sets the counting score to 0 ({positions(empty)})")
+    if skipped:
+        statistics.counts["skipped_as_long"] = len(skipped)
+    if skipped and not statistics.rows:
+        statistics.unscored = (
+            f"the official scorer skips replies of {_OFFICIAL_LENGTH} characters or more, "
+            f"which leaves none ({positions(skipped)})"
+        )
+    return statistics
+
+
+def _reduce(sums: Mapping[str, Estimate], strict: bool, counting: bool) -> dict[str, Estimate]:
+    semantic = sums["semantic"] / sums["n"]
+    earns = (semantic > 0) & (sums["counted"] > 0) & counting
+    count = earns * instance_score(sums["squared_error"], sums["counted"], 0.3)
+    scores = {"score": (semantic + count) / 2, "semantic": semantic, "counting": count}
+    return {name: percent(value, strict) for name, value in scores.items()}
+
+
+def _semantic(named: set[str], true: set[str], task: str) -> float:
+    """F1 for sounds. Pictures hold more objects than their labels list, so recall for those."""
+    return set_f1(named, true) if task == "AMIC" else len(named & true) / len(true)
+
+
+def _error(predicted: Any, true: Any, task: str) -> int:
+    counts = int(predicted), int(true)
+    return 0 if task == "VMIC" and min(counts) >= 10 else abs(counts[0] - counts[1])
+
+
+def _strict(found: dict[Any, Any] | None, label: Mapping[str, Any], task: str) -> Row:
+    tau = _TAU[task]
+    if not label:
+        right = found == {}
+        return {"semantic": right, "squared_error": 0 if right else tau**2, "counted": 1}
+    predicted = {str(name).lower(): count for name, count in (found or {}).items()}
+    true = {name.lower(): count for name, count in label.items()}
+    errors = dict.fromkeys(true, tau)
+    for name, count in true.items():
+        with suppress(*_UNUSABLE):
+            if not isinstance(predicted[name], bool):
+                errors[name] = min(tau, _error(predicted[name], count, task))
+    return {
+        "semantic": _semantic(set(predicted), set(true), task),
+        "squared_error": (sum(errors.values()) / len(errors)) ** 2,
+        "counted": 1,
+    }
+
+
+def _official(reply: str, label: Mapping[str, Any], task: str) -> Row | None:
+    text = reply.lstrip()
+    if text[:7].lower() == "answer=":
+        text = text[7:].lstrip()
+    text = text.replace("'", '"')
+    if len(text) >= _OFFICIAL_LENGTH:
+        return None
+    value = json_value(text)
+    semantic = _semantic(set(value), set(label), task) if isinstance(value, dict) and label else 0
+    # The counts are read from Python's spelling of what was parsed, so null and true now fail.
+    again = text if value is UNREADABLE else str(value)
+    if len(again) >= _OFFICIAL_LENGTH:
+        return {"semantic": semantic, "squared_error": 0, "counted": 0}
+    value = json_value(again.replace("'", '"'))
+    errors = []
+    try:
+        for name, count in label.items():
+            errors.append(_error(value[name], count, task) if name in value else _TAU[task])
+    except _UNUSABLE:
+        errors += [int(count) for count in label.values()]
+    total = min(sum(errors), _OFFICIAL_CAP * len(errors))
+    return {"semantic": semantic, "squared_error": (total / max(len(errors), 1)) ** 2, "counted": 1}

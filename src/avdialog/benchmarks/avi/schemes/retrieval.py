@@ -1,0 +1,96 @@
+"""VAR and AVR: which candidates match the reference."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from avdialog.benchmarks.avi.schemes.case import Case, Row, counted, crashes, percent
+from avdialog.benchmarks.avi.schemes.choice import clean
+from avdialog.scoring.retrieval import hit_at, set_f1
+from avdialog.scoring.statistics import Estimate, Statistics
+
+Ranking = tuple[int, ...]
+
+_LIST = re.compile(r"\[([^\[\]]*)\]")
+_DIGITS = re.compile(r"\d+")
+_PARTS = ("recall_at_1", "recall_at_3", "f1")
+#: More indexes than this look like listing everything, and earn `_SPRAYED` of their credit.
+_MAX_INDEXES = 6
+_SPRAYED = 0.3
+_FREE_REPEATS = 0.8
+
+
+def tally(cases: Sequence[Case], strict: bool) -> Statistics:
+    cases = counted(cases, strict)
+    statistics = Statistics(partial(_reduce, strict=strict, penalty=1.0))
+    rankings: set[Ranking] = set()
+    odd_tokens = []
+    for case in cases:
+        if strict or case.reply is None:
+            ranking = read_ranking(case.reply or "")
+            statistics.counts["unanswered"] += ranking is None
+            statistics.add(case.item.group, _strict(ranking, case.label))
+            if ranking is not None and _names_candidates(ranking, case):
+                rankings.add(ranking)
+            continue
+        try:
+            ranking = _official_ranking(case.reply)
+        except ValueError:
+            odd_tokens.append(case.item.key)
+            continue
+        rankings.add(ranking)
+        confidence = _SPRAYED if len(ranking) > _MAX_INDEXES else 1
+        statistics.add(case.item.group, {**_hits(ranking, case.label), "confidence": confidence})
+    statistics.unscored = crashes("a reply holds a digit that is no number", odd_tokens)
+    if cases:
+        labels = {frozenset(case.label) for case in cases}
+        free = max(_FREE_REPEATS, 1 - len(labels) / len(cases)) if strict else _FREE_REPEATS
+        # Fixed here, since resampling repeats rankings that the model did not.
+        penalty = 1 - max(0, 1 - len(rankings) / len(cases) - free)
+        statistics.reduce = partial(_reduce, strict=strict, penalty=penalty)
+    return statistics
+
+
+def read_ranking(reply: str) -> Ranking | None:
+    """The numbers in the last list, or else in the whole reply, in order and without repeats.
+
+    >>> read_ranking("Of 10 clips: [5,2, 5]"), read_ranking("[]"), read_ranking("Sorry.")
+    ((5, 2), (), None)
+    """
+    lists = _LIST.findall(reply)
+    if lists and not lists[-1].strip():
+        return ()
+    runs = (lists and _DIGITS.findall(lists[-1])) or _DIGITS.findall(reply)
+    # No candidate has ten digits, and `int` refuses thousands of them.
+    return tuple(dict.fromkeys(int(run.lstrip("0")[:10] or 0) for run in runs)) or None
+
+
+def _reduce(sums: Mapping[str, Estimate], strict: bool, penalty: float) -> dict[str, Estimate]:
+    factor = penalty * sums["confidence"] / sums["n"]
+    parts = {name: percent(factor * sums[name] / sums["n"], strict) for name in _PARTS}
+    first, third, f1 = parts.values()
+    return {"score": ((first + third) / 2 + f1) / 2, **parts}
+
+
+def _hits(ranking: Ranking, label: Sequence[int]) -> Row:
+    values = (hit_at(1, ranking, label), hit_at(3, ranking, label), set_f1(ranking, label))
+    return dict(zip(_PARTS, values, strict=True))
+
+
+def _strict(ranking: Ranking | None, label: Sequence[int]) -> Row:
+    if not ranking or not label:
+        return {**dict.fromkeys(_PARTS, ranking == () and not label), "confidence": 1}
+    weight = _SPRAYED if len(ranking) > max(_MAX_INDEXES, len(label)) else 1
+    return {name: weight * hit for name, hit in _hits(ranking, label).items()} | {"confidence": 1}
+
+
+def _names_candidates(ranking: Ranking, case: Case) -> bool:
+    """False for stray numbers, as in "error 503", which must not pass for variety."""
+    candidates = case.item.hidden.get("candidates")
+    return not candidates or all(index < candidates or index in case.label for index in ranking)
+
+
+def _official_ranking(reply: str) -> Ranking:
+    tokens = clean(reply).replace("\n", " ").split(" ")
+    # The official order is that of a CPython set, which puts 8 before 1.
+    return tuple(set(sorted(int(token) for token in tokens if token.isdigit())))  # noqa: C414

@@ -1,0 +1,62 @@
+"""The 14 tasks, and the 15 folders that hold them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from avdialog.data.dataset import MediaColumn, Schema
+
+Scheme = Literal["choice", "counting", "localization", "grounding", "retrieval", "caption"]
+
+SCHEMA = Schema(
+    "avi",
+    (
+        MediaColumn("images", "image", many=True),
+        MediaColumn("audios", "audio", many=True),
+        MediaColumn("video", "video", many=False),
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Task:
+    stage: str
+    scheme: Scheme
+    #: The task's folders in `levels/`, with the number of rows in the official release.
+    folders: dict[str, int]
+    #: Whether the paper's rewriting step applies.
+    rewritten: bool = True
+
+
+TASKS = {
+    "AMIC": Task("perception", "counting", {"AMIC": 518}),
+    "VMIC": Task("perception", "counting", {"VMIC": 521}),
+    "AVL": Task("perception", "localization", {"AVL": 205}),
+    "AVM": Task("perception", "choice", {"AVM": 250}, rewritten=False),
+    "VAR": Task("understanding", "retrieval", {"VAR": 264}),
+    "AVR": Task("understanding", "retrieval", {"AVR": 264}),
+    "AVC": Task("understanding", "caption", {"AVC": 280}, rewritten=False),
+    "AVH": Task("reasoning", "choice", {"AVH": 250}, rewritten=False),
+    "VAH": Task("reasoning", "choice", {"VAH": 250}, rewritten=False),
+    "AVQA": Task("reasoning", "choice", {"AVQA": 469}),
+    "AVLG": Task("reasoning", "grounding", {"AVLG": 503}),
+    "ASQA": Task("sensation", "choice", {"ASQA": 502}),
+    "VSQA": Task("sensation", "choice", {"VSQA_I": 620, "VSQA_V": 580}),
+    "AVSQA": Task("sensation", "choice", {"AVSQA": 388}),
+}
+#: The task that each folder belongs to.
+TASK_OF = {folder: name for name, task in TASKS.items() for folder in task.folders}
+STAGES = {
+    stage: [name for name, task in TASKS.items() if task.stage == stage]
+    for stage in ("perception", "understanding", "reasoning", "sensation")
+}
+#: A row whose id has this prefix is a check on the formal row with the rest of the id.
+CHECK = "pre_"
+
+
+def folder_of(key: str) -> str:
+    """A key is `FOLDER/POSITION`, since ids repeat."""
+    return key.partition("/")[0]
+
+
+def tasks_scored_by(scheme: Scheme) -> tuple[str, ...]:
+    return tuple(name for name, task in TASKS.items() if task.scheme == scheme)

@@ -1,0 +1,133 @@
+"""What a benchmark gives the rest of the toolkit."""
+
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pydantic import BaseModel
+
+from avdialog.base.errors import InputError
+from avdialog.data.dataset import Dataset, Files, Schema
+from avdialog.data.items import Item
+from avdialog.judging.assessor import Assessor
+from avdialog.judging.judge import Judge
+from avdialog.models.turn import Message
+from avdialog.protocols.single_turn import Protocol, single_turn
+from avdialog.runs.journal import Line
+from avdialog.runs.manifest import Manifest, PromptRecord
+from avdialog.scoring.statistics import Estimate, Statistics
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that scoring may use. No line in it is a failed one."""
+
+    replies: Mapping[str, Line]
+    #: Verdicts by role, then by key. A role that was never asked for is absent.
+    verdicts: Mapping[str, Mapping[str, Line]]
+    #: Why a role's assessor could not be run.
+    unavailable: Mapping[str, str]
+    #: Items that failed or are not done yet. They enter no score.
+    left_out: Collection[str]
+    #: Items that earn nothing, whatever their text: refusals, and failures counted as wrong.
+    forfeited: Collection[str]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A run beside its paper."""
+
+    #: Published scores by model, then by the name of an aggregate.
+    published: Mapping[str, Mapping[str, float]]
+    differences: Sequence[str]
+
+
+class Benchmark(ABC):
+    """One benchmark with its settings. Making one must cost nothing."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    tasks: ClassVar[tuple[str, ...]]
+    schema: ClassVar[Schema]
+    #: The dataset script of its open suite, which is the default data.
+    open_suite: ClassVar[str]
+    #: The model of `--set`, `--rules`, `--prompts` and `--paper`.
+    Settings: ClassVar[type[BaseModel]]
+    #: Raised whenever a change to the rules can change a score.
+    scorer_version: ClassVar[int]
+    #: The aggregates that rest on a formula that the paper does not confirm.
+    approximate: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, settings: Any) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def read_layout(self, folder: Path, tasks: Collection[str]) -> Dataset:
+        """Those of `tasks` that a folder in the benchmark's own layout has."""
+
+    @abstractmethod
+    def read_predictions(self, path: Path, dataset: Dataset) -> list[Line]:
+        """Replies that were made elsewhere."""
+
+    @abstractmethod
+    def messages(self, item: Item, files: Files) -> tuple[Message, ...]:
+        """The request for an item, whose `hidden` is empty here."""
+
+    @abstractmethod
+    def prompts(self) -> PromptRecord: ...
+
+    @abstractmethod
+    def random_reply(self, item: Item, rng: random.Random) -> str:
+        """A well-formed guess at an item, whose `hidden` is empty here."""
+
+    @abstractmethod
+    def statistics(self, task: str, items: Sequence[Item], evidence: Evidence) -> Statistics: ...
+
+    @abstractmethod
+    def summarise(self, scores: Mapping[str, Estimate]) -> dict[str, Estimate | None]:
+        """Aggregates from the scores of the complete tasks; None where one is lacking."""
+
+    def read_reference(self, reference: Mapping[str, Any], position: int) -> Item:
+        """The item, without its inputs, that an entry of the `reference` column stands for."""
+        return Item.from_reference(reference, {})
+
+    def protocol(self, task: str) -> Protocol:
+        return single_turn
+
+    def is_asked(self, item: Item) -> bool:
+        """False for an item whose reply could change no score, so that nobody pays for it."""
+        return True
+
+    def assessors(self, judge: Judge | None, tasks: Collection[str]) -> list[Assessor]:
+        """What assesses the replies to these tasks."""
+        if judge is not None:
+            raise InputError(f"{self.name} has no use for a judge.", "leave out --judge.")
+        return []
+
+    def needs(self, role: str, item: Item, reply: Line) -> bool:
+        """Whether a reply needs a verdict from the assessor in `role`."""
+        return False
+
+    def signed(self) -> dict[str, str]:
+        """The settings that must agree for two scores to be ranked together."""
+        return {}
+
+    def model_overrides(self) -> dict[str, Any]:
+        """Model settings that the benchmark's own settings fix."""
+        return {}
+
+    async def check_ready(  # noqa: B027 - optional
+        self, dataset: Dataset, assessors: Sequence[Assessor]
+    ) -> None:
+        """Raise `InputError`, before any request, if the settings cannot be honoured."""
+
+    def cautions(self, manifest: Manifest) -> list[str]:
+        """What a reader of this run's scores must know."""
+        return []
+
+    def beside_paper(self, manifest: Manifest) -> Comparison | None:
+        """The published rows, if the run was made to be compared with them."""
+        return None

@@ -1,0 +1,148 @@
+"""The commands."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import avdialog
+from avdialog.cli import options
+from avdialog.cli.data import data_app
+from avdialog.cli.output import finish, working
+
+app = typer.Typer(
+    help="Evaluate models that see, hear and talk.",
+    add_completion=False,
+    no_args_is_help=True,
+    # Rich's help takes 0.2 s to import, and its tracebacks can print local variables.
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.add_typer(data_app, name="data")
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"avdialog {avdialog.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def run(
+    benchmark: options.Benchmark,
+    model: Annotated[str, Option(metavar="M", help="A spec such as openai:NAME, or a TOML file.")],
+    out: Annotated[str, Option(metavar="RUN", help="The run's folder.")],
+    data: options.Data,
+    judge: options.Judge = None,
+    tasks: options.Tasks = None,
+    limit: Annotated[
+        int | None, Option(metavar="N", min=1, help="The first whole groups with N items a task.")
+    ] = None,
+    concurrency: options.Concurrency = None,
+    rules: options.Rules = None,
+    prompts: Annotated[
+        str | None, Option(metavar="FILE", help="Your prompts, or a clone of the official code.")
+    ] = None,
+    paper: Annotated[bool, Option("--paper", help="Use the paper's settings.")] = False,
+    pairs: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Put a benchmark to a model. Repeat the command to resume."""
+    with working():
+        result = avdialog.run(
+            benchmark,
+            model,
+            out,
+            data=data,
+            judge=judge,
+            tasks=tasks,
+            limit=limit,
+            concurrency=concurrency,
+            rules=rules,
+            prompts=prompts,
+            paper=paper,
+            settings=options.settings(pairs),
+        )
+    finish({out: result}, as_json)
+
+
+@app.command()
+def score(
+    benchmark: options.Benchmark,
+    data: options.Data,
+    predictions: Annotated[str, Option(metavar="PATH", help="The replies: a folder or a file.")],
+    judge: options.Judge = None,
+    out: Annotated[str | None, Option(metavar="RUN", help="Keep the result as a run.")] = None,
+    tasks: options.Tasks = None,
+    concurrency: options.Concurrency = None,
+    rules: options.Rules = None,
+    pairs: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score replies that were made elsewhere."""
+    with working():
+        result = avdialog.score(
+            benchmark,
+            data,
+            predictions,
+            judge=judge,
+            out=out,
+            tasks=tasks,
+            concurrency=concurrency,
+            rules=rules,
+            settings=options.settings(pairs),
+        )
+    finish({predictions: result}, as_json)
+
+
+@app.command()
+def report(
+    runs: Annotated[list[str], Argument(metavar="RUN...", help="Folders of runs.")],
+    rules: Annotated[
+        str | None, Option(metavar="strict|official", help="For avi; default the run's own.")
+    ] = None,
+    failed_as_wrong: Annotated[
+        bool, Option("--failed-as-wrong", help="Count failed items as wrong, not as undone.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Print the scores of stored runs."""
+    with working():
+        reports = {
+            folder: avdialog.report(folder, rules=rules, failed_as_wrong=failed_as_wrong)
+            for folder in runs
+        }
+    finish(reports, as_json)
+
+
+@app.command()
+def demo(
+    quick: Annotated[bool, Option("--quick", help="Download no model.")] = False,
+    out: Annotated[str, Option(metavar="DIR", help="Where to keep it.")] = "avdialog-demo",
+) -> None:
+    """Run a small real model on a few generated items."""
+    with working():
+        from avdialog.api.demo import demo
+
+        reports = {str(folder): result for folder, result in demo(out, quick=quick)}
+    finish(reports, as_json=False)
+
+
+@app.command(name="list")
+def list_() -> None:
+    """Name the benchmarks, models, dataset scripts and metrics."""
+    with working():
+        from avdialog.api.listing import listing
+
+        sections = listing()
+    print("\n\n".join("\n  ".join([title, *names]) for title, names in sections.items()))

@@ -1,0 +1,29 @@
+"""The options that several commands share."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from avdialog.base.errors import InputError
+
+DATA_HELP = "A built dataset, a Hub id, or the benchmark's own layout."
+
+Benchmark = Annotated[str, Argument(help="Such as avi; see `avdialog list`.")]
+Data = Annotated[str, Option(metavar="DATA", help=DATA_HELP)]
+Judge = Annotated[
+    str | None, Option(metavar="M", help="The judge: for avi, the model that rewrites replies.")
+]
+Tasks = Annotated[str | None, Option(metavar="A,B", help="Only these tasks.")]
+Concurrency = Annotated[int | None, Option(metavar="N", min=1, help="Requests in flight at most.")]
+Rules = Annotated[str | None, Option(metavar="strict|official", help="For avi; default strict.")]
+Set = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the benchmark.")
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON object instead of the table.")]
+
+
+def settings(pairs: list[str] | None) -> dict[str, str]:
+    for pair in pairs or ():
+        if "=" not in pair:
+            raise InputError(f'--set "{pair}" has no value.', "write --set KEY=VALUE.")
+    return dict(pair.split("=", 1) for pair in pairs or ())

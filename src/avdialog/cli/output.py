@@ -1,0 +1,44 @@
+"""Printing reports, and turning errors into exit statuses."""
+
+import json
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+import typer
+
+from avdialog.base.errors import InputError
+from avdialog.base.progress import say
+
+INCOMPLETE = 1
+BAD_INPUT = 2
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """Around a command's work: one message for an error, and standard output kept clean."""
+    try:
+        # A user's model or a library may print, which would corrupt `--json`.
+        with redirect_stdout(sys.stderr):
+            yield
+    except InputError as error:
+        say(f"error: {error}")
+        raise typer.Exit(BAD_INPUT) from None
+    except OSError as error:
+        say(f"error: {error}\nFix: check the path, its permissions and the free space.")
+        raise typer.Exit(BAD_INPUT) from None
+    except KeyboardInterrupt:
+        say("Stopped. Finished work is kept: repeat the command to go on.")
+        raise typer.Exit(INCOMPLETE) from None
+
+
+def finish(reports: Mapping[str, Mapping[str, Any]], as_json: bool) -> None:
+    """Print the reports, by the names of their runs, and exit with their status."""
+    if as_json:
+        one = len(reports) == 1
+        print(json.dumps(next(iter(reports.values())) if one else {"runs": reports}, indent=2))
+    else:
+        print("\n\n".join(str(report) for report in reports.values()))
+    if not all(report["complete"] for report in reports.values()):
+        raise typer.Exit(INCOMPLETE)

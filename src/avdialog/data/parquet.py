@@ -1,0 +1,96 @@
+"""Opening a built dataset. Text is read at once, and media when an item needs it."""
+
+import json
+import threading
+from collections.abc import Collection
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from avdialog.base.errors import InputError, MediaError, first_line
+from avdialog.data.dataset import Dataset, Files, MediaColumn, Schema
+from avdialog.data.index import read_index
+from avdialog.data.items import Fingerprint, Item
+from avdialog.media.files import MediaFile
+
+_REBUILD = "build or download the dataset again."
+_ERRORS = (OSError, pa.ArrowException, KeyError, TypeError, ValueError)
+
+
+def open_built(folder: Path, schema: Schema, tasks: Collection[str]) -> Dataset:
+    """Those of `tasks` that the folder has."""
+    index = read_index(folder)
+    if index.benchmark != schema.benchmark:
+        raise InputError(
+            f"{folder} holds items of {index.benchmark}, not of {schema.benchmark}.",
+            f"name the benchmark {index.benchmark}, or give other data.",
+        )
+    media = _Media(schema)
+    items: dict[str, list[Item]] = {}
+    for task in (task for task in tasks if task in index.tasks):
+        paths = [_inside(folder, name) for name in index.tasks[task].files.values()]
+        items[task] = [item for path in paths for item in _read_items(path, media)]
+        if str(Fingerprint(items[task])) != index.tasks[task].fingerprint:
+            raise InputError(f"{folder}: the rows of {task} changed after the build.", _REBUILD)
+    fingerprints = {task: index.tasks[task].fingerprint for task in items}
+    return Dataset(index.source, items, fingerprints, media.files)
+
+
+def _inside(folder: Path, name: str) -> Path:
+    if Path(name).is_absolute() or ".." in Path(name).parts:
+        raise InputError(f"{folder}: its index names {name}, outside the folder.", _REBUILD)
+    return folder / name
+
+
+def _read_items(path: Path, media: "_Media") -> list[Item]:
+    try:
+        with pq.ParquetFile(path) as file:
+            rows = file.read(columns=["reference", "inputs"], use_threads=False).to_pylist()
+            sizes = [file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)]
+        items = [
+            Item.from_reference(json.loads(row["reference"]), json.loads(row["inputs"]))
+            for row in rows
+        ]
+    except _ERRORS as error:
+        raise InputError(f"{path} cannot be read ({first_line(error)}).", _REBUILD) from error
+    places = ((path, group, row) for group, size in enumerate(sizes) for row in range(size))
+    media.places.update(zip((item.key for item in items), places, strict=True))
+    return items
+
+
+class _Media:
+    """Reads embedded media, keeping the last few row groups, since items are run in order."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.places: dict[str, tuple[Path, int, int]] = {}
+        self._schema = schema
+        self._lock = threading.Lock()
+        self._row_group = lru_cache(maxsize=8)(self._load)
+
+    def files(self, item: Item) -> Files:
+        return {
+            column.name: tuple(
+                MediaFile(name, partial(self._read, item.key, column, position, name))
+                for position, name in enumerate(column.names(item))
+            )
+            for column in self._schema.media
+        }
+
+    def _load(self, path: Path, group: int) -> Any:
+        with pq.ParquetFile(path) as file:
+            names = [column.name for column in self._schema.media]
+            return file.read_row_group(group, columns=names, use_threads=False)
+
+    def _read(self, key: str, column: MediaColumn, position: int, name: str) -> bytes:
+        path, group, row = self.places[key]
+        try:
+            with self._lock:
+                cell = self._row_group(path, group)[column.name][row]
+            return bytes((cell[position] if column.many else cell)["bytes"].as_py())
+        except (*_ERRORS, IndexError) as error:
+            raise MediaError(
+                f"{name}: cannot be read from {path.name} ({first_line(error)}); {_REBUILD}"
+            ) from error

@@ -1,0 +1,87 @@
+"""`python:MODULE:FACTORY`: the user's own object."""
+
+import asyncio
+import inspect
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from avdialog.base.errors import InputError, ItemError, first_line
+from avdialog.base.loading import load_file
+from avdialog.models.decoded import decode_messages
+from avdialog.models.settings import PythonSettings
+from avdialog.models.turn import ALL_KINDS, Reply, Request, TurnModel
+from avdialog.scoring.answers import split_thinking
+
+
+class PythonModel(TurnModel):
+    """The factory returns a callable, plain or async, from decoded messages to text.
+
+    The callable's attributes `takes` and `concurrency`, if it has them, declare those.
+    """
+
+    def __init__(self, settings: PythonSettings) -> None:
+        self._settings = settings
+        self._call = _make(settings)
+        declared = getattr(self._call, "takes", ALL_KINDS)
+        self.takes = frozenset(declared if settings.takes is None else settings.takes)
+        if not self.takes <= ALL_KINDS:
+            raise InputError(
+                f"{settings.model}: `takes` is {declared!r}.",
+                'make it a list of "image", "audio" and "video".',
+            )
+        self.concurrency = int(getattr(self._call, "concurrency", 1))
+        # Threads start only as calls overlap, so the scheduler's concurrency is the real bound.
+        self._threads = ThreadPoolExecutor(1024, thread_name_prefix="model")
+
+    async def reply(self, request: Request) -> Reply:
+        messages = await asyncio.to_thread(decode_messages, request.messages, self._settings)
+        try:
+            result = await asyncio.wrap_future(self._threads.submit(self._guarded, messages))
+            if inspect.isawaitable(result):
+                result = await result
+        except (InputError, ItemError):
+            raise
+        except Exception as error:
+            raise ItemError(f"{self._settings.model} raised {first_line(error)}") from error
+        if not isinstance(result, str):
+            raise ItemError(f"{self._settings.model} returned {type(result).__name__}, not text.")
+        thinking, text = split_thinking(result)
+        return Reply(text, thinking=thinking)
+
+    async def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+    def _guarded(self, messages: list[dict[str, Any]]) -> Any:
+        try:
+            return self._call(messages)
+        except StopIteration as error:  # a future that is given this one never resolves
+            raise RuntimeError("StopIteration") from error
+
+
+def _make(settings: PythonSettings) -> Callable[[list[dict[str, Any]]], Any]:
+    where, _, name = settings.target.rpartition(":")
+    if not where or not name:
+        raise InputError(f'"{settings.model}" names no factory.', "write python:MODULE:FACTORY.")
+    # A console script, unlike `python`, does not look for modules in the current folder.
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        module = load_file(Path(where)) if where.endswith(".py") else import_module(where)
+        made = getattr(module, name)(**settings.options)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{settings.model} could not be made: {first_line(error)}",
+            f"check that {where} imports from here, and that {name}() returns the model.",
+        ) from error
+    if not callable(made):
+        raise InputError(
+            f"{settings.model}: {name}() returned {type(made).__name__}, which cannot be called.",
+            "return a function, or an object with __call__, from messages to text.",
+        )
+    return made  # type: ignore[no-any-return]

@@ -1,0 +1,112 @@
+"""From what the user typed, a spec or a model file, to settings and then to a model."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from avdialog.base.errors import InputError, unknown
+from avdialog.base.paths import bundled
+from avdialog.base.reading import read_toml
+from avdialog.base.validation import validate
+from avdialog.models import settings as kinds
+from avdialog.models.settings import Settings
+from avdialog.models.turn import TurnModel
+
+_SCHEMES: dict[str, type[Settings]] = {
+    "openai": kinds.OpenAISettings,
+    "hf": kinds.HFSettings,
+    "python": kinds.PythonSettings,
+    "baseline": kinds.BaselineSettings,
+}
+FORMS = ("openai:NAME", "hf:ID_OR_PATH", "python:MODULE:FACTORY", "baseline:random", "FILE.toml")
+_FORMS = f"one of {', '.join(FORMS)}"
+_SECRET_NAMES = {"key", "api_key", "apikey", "token", "password", "secret", "authorization"}
+
+
+def model_files() -> dict[str, Path]:
+    """The model files that ship with avdialog, by name."""
+    return {path.stem: path for path in sorted((bundled("runners") / "models").glob("*.toml"))}
+
+
+def read_settings(model: str | os.PathLike[str]) -> Settings:
+    """The settings of a spec, a TOML file, or the name of a bundled model file."""
+    text = os.fspath(model)
+    if text.partition(":")[0] in _SCHEMES:
+        return _settings({"model": text}, text)
+    path = model_files().get(text, Path(text).expanduser())
+    if path.suffix.lower() == ".toml" or path.is_file():
+        return _settings(read_toml(path), str(path))
+    raise InputError(
+        f'"{text}" is not a model.', f"use {_FORMS}. `avdialog list` names the bundled files."
+    )
+
+
+def open_model(settings: Settings) -> TurnModel:
+    """Make the model. For a local one this loads the weights."""
+    if isinstance(settings, kinds.OpenAISettings):
+        from avdialog.models.openai import OpenAIModel
+
+        return OpenAIModel(settings)
+    if isinstance(settings, kinds.HFSettings):
+        from avdialog.models.hf import HFModel
+
+        return HFModel(settings)
+    if isinstance(settings, kinds.PythonSettings):
+        from avdialog.models.python import PythonModel
+
+        return PythonModel(settings)
+    if isinstance(settings, kinds.CascadeSettings):
+        from avdialog.models.cascade import HearingCascade
+        from avdialog.models.whisper import Recogniser
+
+        return HearingCascade(open_model(settings.answer), Recogniser(settings.hear))
+    from avdialog.models.baseline import RandomBaseline
+
+    return RandomBaseline()
+
+
+def _settings(values: dict[str, Any], where: str) -> Settings:
+    _refuse_secrets(values, where)
+    spec = values.get("model")
+    if spec == "cascade":
+        return _cascade(values, where)
+    if not isinstance(spec, str):
+        raise InputError(
+            f'{where}: "model" is missing.', 'add a line such as model = "openai:NAME".'
+        )
+    scheme, _, target = spec.partition(":")
+    if scheme not in _SCHEMES or not target:
+        raise InputError(f'{where}: "{spec}" is not a model.', f"use {_FORMS}.")
+    if scheme == "baseline" and target != "random":
+        raise unknown("baseline", target, ["random"])
+    return validate(_SCHEMES[scheme], values, where)
+
+
+def _cascade(values: dict[str, Any], where: str) -> Settings:
+    stages = {}
+    for name in ("hear", "answer"):
+        stage = values.get(name)
+        if not isinstance(stage, dict):
+            raise InputError(
+                f"{where}: a cascade has no [{name}] table.", f'add [{name}] with its "model".'
+            )
+        stages[name] = stage
+    hear = validate(kinds.RecogniserSettings, stages["hear"], f"{where}, [hear]")
+    if not hear.model.startswith("hf:"):
+        raise InputError(
+            f"{where}, [hear]: the recogniser must be a local model.",
+            'write, say, model = "hf:openai/whisper-base".',
+        )
+    answer = _settings(stages["answer"], f"{where}, [answer]")
+    return validate(kinds.CascadeSettings, {**values, "hear": hear, "answer": answer}, where)
+
+
+def _refuse_secrets(values: dict[str, Any], where: str) -> None:
+    for name, value in values.items():
+        if name.lower().replace("-", "_") in _SECRET_NAMES:
+            raise InputError(
+                f'{where}: "{name}" would put a key into the run\'s manifest.',
+                'keep the key in an environment variable, and name that with key_env = "NAME".',
+            )
+        if isinstance(value, dict):
+            _refuse_secrets(value, where)

@@ -1,0 +1,112 @@
+"""A run's folder: manifest, items without media, replies and verdicts."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from avdialog.base.errors import InputError
+from avdialog.base.reading import read_json
+from avdialog.base.validation import check_format, validate
+from avdialog.base.writing import cannot_write, write_json, write_text
+from avdialog.data.items import Item
+from avdialog.runs.journal import Journal
+from avdialog.runs.manifest import FORMAT, AssessorRecord, Manifest, versions
+
+MANIFEST = "manifest.json"
+ITEMS = "items.jsonl"
+LOCK = ".lock"
+
+
+class Run:
+    """A run in `folder`, or in memory if that is None."""
+
+    def __init__(self, folder: Path | None, manifest: Manifest, items: list[Item]) -> None:
+        self.folder = folder
+        self.manifest = manifest
+        self.items = items
+        self.replies = Journal(folder and folder / "replies")
+        self._verdicts: dict[str, Journal] = {}
+
+    @classmethod
+    def open(cls, folder: Path) -> "Run":
+        """Read a run. This takes no lock, so it works while the run is going."""
+        if not is_run(folder):
+            raise InputError(
+                f"{folder} is not a run: it has no {MANIFEST}.",
+                "give the folder that --out named.",
+            )
+        record = read_json(folder / MANIFEST)
+        check_format(record, FORMAT, str(folder / MANIFEST))
+        return cls(folder, validate(Manifest, record, str(folder / MANIFEST)), _items(folder))
+
+    def verdicts(self, assessor: AssessorRecord) -> Journal:
+        if assessor.folder not in self._verdicts:
+            folder = self.folder and self.folder / "verdicts" / Path(assessor.folder).name
+            self._verdicts[assessor.folder] = Journal(folder)
+        return self._verdicts[assessor.folder]
+
+    def save(self) -> None:
+        """Write the items and the manifest. Only the holder of the lock may."""
+        if self.folder:
+            write_text(self.folder / ITEMS, "".join(item.to_json() + "\n" for item in self.items))
+            self.save_manifest()
+
+    def save_manifest(self) -> None:
+        if self.folder:
+            self.manifest.versions |= versions()
+            write_json(self.folder / MANIFEST, self.manifest.model_dump())
+
+    def describe_verdicts(self, assessor: AssessorRecord) -> None:
+        """Say in an assessor's folder whose it is, since the manifest names only the latest."""
+        if self.folder:
+            about = assessor.model_dump(include={"label", "settings"})
+            write_json(self.folder / "verdicts" / assessor.folder / "assessor.json", about)
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file()
+
+
+@contextmanager
+def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
+    """Hold the run's lock, which the operating system frees if this process dies."""
+    from filelock import FileLock, Timeout
+
+    if folder.exists() and not is_run(folder) and not _is_unused(folder):
+        raise InputError(f"{folder} exists and is not a run.", "give --out a new or empty folder.")
+    lock = FileLock(folder / LOCK, timeout=-1 if wait else 0)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"{folder} is in use by another command.",
+            "wait for it or stop it. `avdialog report` works meanwhile.",
+        ) from None
+    except OSError as error:
+        raise cannot_write(folder, error) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _is_unused(folder: Path) -> bool:
+    """Whether a folder is empty, or holds only what a start that was cut short leaves."""
+    if not folder.is_dir():
+        return False
+    names = {path.name for path in folder.iterdir()}
+    visible = {name for name in names if not name.startswith(".")}
+    return not visible or (visible == {ITEMS} and LOCK in names)
+
+
+def _items(folder: Path) -> list[Item]:
+    path = folder / ITEMS
+    try:
+        with path.open("rb") as file:
+            return [Item(**json.loads(line)) for line in file]
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"{path} is missing or damaged.", "restore it from a copy of the run."
+        ) from error

@@ -1,0 +1,114 @@
+"""The manifest: all that is needed to say what a run's replies are replies to."""
+
+import json
+import platform
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from avdialog.data.dataset import Source
+from avdialog.version import __version__
+
+FORMAT = 1
+_LIBRARIES = ("torch", "torchcodec", "transformers", "sentence_transformers", "PIL", "aiohttp")
+
+
+class TaskRecord(BaseModel):
+    fingerprint: str
+    #: How many items the data has, and how many of them the run covers.
+    available: int
+    selected: int
+
+
+class DataRecord(BaseModel):
+    location: str
+    source: Source
+    tasks: dict[str, TaskRecord]
+
+
+class ModelRecord(BaseModel):
+    label: str
+    #: The settings that decide replies. For replies made elsewhere, a digest of them.
+    settings: dict[str, Any]
+    #: What loading revealed, such as the revision of the weights.
+    facts: dict[str, Any] = Field(default_factory=dict)
+    #: The kinds of media in the items that the model was not given.
+    dropped: list[str] = Field(default_factory=list)
+    endpoints: list[str] = Field(default_factory=list)
+    #: Whether the replies were made elsewhere, so that an absent one is missing, not pending.
+    imported: bool = False
+
+
+class PromptRecord(BaseModel):
+    name: str
+    digest: str
+    details: dict[str, Any] = Field(default_factory=dict)
+
+
+class AssessorRecord(BaseModel):
+    label: str
+    settings: dict[str, Any]
+    #: Its folder under `verdicts/`.
+    folder: str
+    #: Why it could not be run, if it could not.
+    unavailable: str | None = None
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    benchmark: str
+    #: The benchmark's own settings, such as its rules.
+    settings: dict[str, Any]
+    data: DataRecord
+    model: ModelRecord
+    #: None for replies made elsewhere.
+    prompts: PromptRecord | None
+    #: The latest assessor in each role.
+    assessors: dict[str, AssessorRecord] = Field(default_factory=dict)
+    versions: dict[str, str] = Field(default_factory=dict)
+
+
+def versions() -> dict[str, str]:
+    """The versions of Python, avdialog and the libraries that this process has used."""
+    used = {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
+    return {"avdialog": __version__, "python": platform.python_version(), **used}
+
+
+def changes(old: Manifest, new: Manifest) -> list[str]:
+    """Each difference that would make new replies unlike the stored ones."""
+    shared = [task for task in old.data.tasks if task in new.data.tasks]
+
+    def deciding(manifest: Manifest) -> dict[str, Any]:
+        return {
+            "benchmark": manifest.benchmark,
+            **manifest.model.settings,
+            "prompts": manifest.prompts and manifest.prompts.digest,
+            "data": {task: manifest.data.tasks[task].fingerprint for task in shared},
+            "data source": manifest.data.source.name,
+            "voice": manifest.data.source.voice,
+        }
+
+    return differences(deciding(old), deciding(new))
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """
+    >>> differences({"a": {"b": 1}, "c": 2}, {"a": {"b": 3}, "c": 2})
+    ['a.b was 1, now 3']
+    """
+    before, after = dict(_flat(old)), dict(_flat(new))
+    return [
+        f"{name} was {json.dumps(before.get(name))}, now {json.dumps(after.get(name))}"
+        for name in {**before, **after}
+        if before.get(name) != after.get(name)
+    ]
+
+
+def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value

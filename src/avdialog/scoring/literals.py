@@ -1,0 +1,60 @@
+"""Reading dicts and lists out of replies. Nothing here evaluates code."""
+
+import ast
+import json
+import re
+import warnings
+from typing import Any
+
+#: What the readers return for text that holds no value; `None` is a value.
+UNREADABLE: Any = object()
+#: Python's parser needs hundreds of bytes for each byte of a hostile literal.
+MAX_LITERAL_CHARS = 100_000
+
+_ERRORS = (ValueError, SyntaxError, TypeError, MemoryError, RecursionError, OverflowError)
+_BRACE = re.compile(r"[{}]")
+_STRING_OR_NULL = re.compile(r"""('[^']*'|"[^"]*")|\bnull\b""")
+
+
+def literal(text: str) -> Any:
+    """`text` as a Python literal, or `UNREADABLE`."""
+    if len(text) > MAX_LITERAL_CHARS:
+        return UNREADABLE
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(text)
+    except _ERRORS:
+        return UNREADABLE
+
+
+def json_value(text: str) -> Any:
+    """`text` as JSON, or `UNREADABLE`."""
+    try:
+        return json.loads(text)
+    except _ERRORS:
+        return UNREADABLE
+
+
+def json_or_literal(text: str) -> Any:
+    """`text` as JSON, as a Python literal or as a literal with JSON's `null`, or `UNREADABLE`."""
+    value = json_value(text)
+    if value is UNREADABLE and len(text) <= MAX_LITERAL_CHARS:
+        return literal(_STRING_OR_NULL.sub(lambda match: match[1] or "None", text))
+    return value
+
+
+def last_dict(text: str) -> dict[Any, Any] | None:
+    """The last outermost balanced `{...}` of `text`, if it is a dict.
+
+    >>> last_dict("Not {'cat': 1} but answer={'dog': 2, 'cow': null}.")
+    {'dog': 2, 'cow': None}
+    """
+    opened: list[int] = []
+    span = None
+    for brace in _BRACE.finditer(text):
+        if brace[0] == "{":
+            opened.append(brace.start())
+        elif opened:
+            span = slice(opened.pop(), brace.end())
+    value = json_or_literal(text[span]) if span else None
+    return value if isinstance(value, dict) else None

@@ -1,0 +1,88 @@
+"""Per-item statistics, their reduction to scores, and intervals by resampling groups."""
+
+import zlib
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+RESAMPLES = 2000
+_MAX_DRAWS_AT_ONCE = 500_000
+_NO_SPREAD = 0.01
+
+#: Entry 0 is the value on the data itself; the rest are its values on the resamples.
+Estimate = NDArray[np.float64]
+#: From the sums of the statistics to named scores on 0-100, "score" among them.
+Reduce = Callable[[Mapping[str, Estimate]], Mapping[str, Estimate]]
+
+
+@dataclass
+class Statistics:
+    """One task's additive statistics. Every row has the same names, and `n` is added to them."""
+
+    reduce: Reduce
+    rows: list[Mapping[str, float]] = field(default_factory=list)
+    groups: list[str] = field(default_factory=list)
+    #: Tallies for the report, such as how many replies held no answer.
+    counts: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+    #: Why the task has no score, if it has none.
+    unscored: str | None = None
+
+    def add(self, group: str, row: Mapping[str, float]) -> None:
+        self.groups.append(group)
+        self.rows.append(row)
+
+
+def ratio(above: Estimate, below: Estimate) -> Estimate:
+    """`above / below`, and 0 where `below` is 0."""
+    return np.divide(above, below, out=np.zeros_like(above), where=below != 0)
+
+
+def estimate(statistics: Statistics, name: str) -> dict[str, Estimate]:
+    """Reduce the statistics, and again on resamples of their groups, seeded by `name`."""
+    columns = list(statistics.rows[0])
+    table = np.array([[*(row[c] for c in columns), 1] for row in statistics.rows], dtype=float)
+    # Sorted names, so that the order of the items does not change the draws.
+    numbers = {group: number for number, group in enumerate(sorted(set(statistics.groups)))}
+    by_group = np.zeros((len(numbers), table.shape[1]))
+    np.add.at(by_group, [numbers[group] for group in statistics.groups], table)
+
+    rng = np.random.default_rng(zlib.crc32(name.encode()))
+    sums = np.vstack([by_group.sum(axis=0), *_resampled_sums(by_group, rng)])
+    scores = dict(statistics.reduce(dict(zip([*columns, "n"], sums.T, strict=True))))
+    if np.ptp(scores["score"]) < _NO_SPREAD:
+        scores["score"] = _allow_for_unseen(scores["score"][0], len(numbers), rng)
+    return scores
+
+
+def interval(values: Estimate) -> tuple[float, float]:
+    """The central 95% of the resamples, stretched to hold the value itself."""
+    low, high = np.percentile(values[1:], [2.5, 97.5])
+    return float(min(low, values[0])), float(max(high, values[0]))
+
+
+def _resampled_sums(by_group: Estimate, rng: np.random.Generator) -> list[Estimate]:
+    groups = len(by_group)
+    step = max(1, _MAX_DRAWS_AT_ONCE // groups)
+    blocks = []
+    for start in range(0, RESAMPLES, step):
+        size = min(step, RESAMPLES - start)
+        draws = rng.integers(groups, size=(size, groups)) + groups * np.arange(size)[:, None]
+        weights = np.bincount(draws.ravel(), minlength=size * groups).reshape(size, groups)
+        # einsum, since BLAS would start its threads for a product this small.
+        blocks.append(np.einsum("rg,cg->rc", weights.astype(float), by_group.T.copy()))
+    return blocks
+
+
+def _allow_for_unseen(score: float, groups: int, rng: np.random.Generator) -> Estimate:
+    """Resamples for groups that all agree, where the bootstrap would claim certainty.
+
+    A share of Beta(1, groups) of the population may still score 0, or 100. This gives the rule
+    of three: 20 right of 20 has a lower bound near 86.
+    """
+    share = rng.beta(1, groups, RESAMPLES)
+    bound = 100.0 * (np.arange(RESAMPLES) % 2)
+    return np.concatenate([[score], score + share * (bound - score)])
