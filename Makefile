@@ -26,4 +26,5 @@ setup: .venv/.installed
 		{ echo "avdialog needs Python 3.11 or newer. Run: make PYTHON=python3.11"; exit 2; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m compileall -q src
 	touch $@

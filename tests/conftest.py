@@ -1,6 +1,9 @@
 import pytest
 from hypothesis import settings
 
+from support.hub import fake_hub
+from support.server import chat_server
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -12,3 +15,19 @@ def _private_environment(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("COLUMNS", "120")
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A scripted chat server, which `openai:` models reach by default."""
+    monkeypatch.setattr("avdialog.models.http.BACKOFF_SECONDS", 0.001)
+    with chat_server() as running:
+        monkeypatch.setenv("OPENAI_BASE_URL", running.url)
+        yield running
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """An empty Hub cache, and a Hub on loopback that refuses whatever it was not given."""
+    with fake_hub(monkeypatch, tmp_path / "hub-cache") as running:
+        yield running

@@ -6,17 +6,28 @@ from typing import TYPE_CHECKING, Any
 from avdialog.version import __version__
 
 if TYPE_CHECKING:
+    from avdialog.api.data import build
     from avdialog.api.metrics import metric_path
     from avdialog.api.running import run
     from avdialog.api.scoring import report, score
     from avdialog.base.errors import InputError
     from avdialog.scoring.answers import parse_choices
 
-__all__ = ["InputError", "__version__", "metric_path", "parse_choices", "report", "run", "score"]
+__all__ = [
+    "InputError",
+    "__version__",
+    "build",
+    "metric_path",
+    "parse_choices",
+    "report",
+    "run",
+    "score",
+]
 
 # Imported on first use, so that `import avdialog` and `--help` cost nothing.
 _HOMES = {
     "InputError": "base.errors",
+    "build": "api.data",
     "metric_path": "api.metrics",
     "parse_choices": "scoring.answers",
     "report": "api.scoring",

@@ -15,7 +15,8 @@ from avdialog.models.fense import (
     Fense,
     locate,
 )
-from support.tiny_models import fake_hub, tiny_detector
+from support.hub import fake_hub
+from support.tiny_models import tiny_detector
 
 pytestmark = pytest.mark.slow
 

@@ -21,6 +21,7 @@ from avdialog.models.hf.inputs import AUDIO_CUT, NOT_INTERLEAVED
 from avdialog.models.settings import HFSettings
 from avdialog.models.turn import Attachment, Message, Request
 from support import tiny_models as tiny
+from support.hub import fake_hub
 from support.tiny_models import QWEN_TEMPLATE
 
 pytestmark = [
@@ -354,14 +355,14 @@ def test_changed_and_missing_weights(text_folder, tmp_path):
     [(403, "GatedRepo", "is gated"), (404, "RepoNotFound", "spelling"), (403, "", "downloaded")],
 )
 def test_hub_refusals(status, code, message, monkeypatch, tmp_path):
-    with tiny.fake_hub(monkeypatch, tmp_path) as hub:
+    with fake_hub(monkeypatch, tmp_path) as hub:
         hub.refusal = (status, {"X-Error-Code": code})
         with pytest.raises(UnavailableError, match=message):
             load("owner/model")
 
 
 def test_offline(monkeypatch, tmp_path):
-    with tiny.fake_hub(monkeypatch, tmp_path):
+    with fake_hub(monkeypatch, tmp_path):
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
         with pytest.raises(UnavailableError, match="HF_HUB_OFFLINE"):
             load("owner/model")

@@ -13,7 +13,7 @@ from avdialog.base.progress import say
 from avdialog.benchmarks.interface import Benchmark
 from avdialog.data.dataset import Dataset
 from avdialog.data.hub import locate
-from avdialog.data.index import INDEX, Index
+from avdialog.data.index import INDEX
 
 if TYPE_CHECKING:
     from avdialog.data.builder import ItemBuilder
@@ -34,8 +34,11 @@ def build(
     source: Location | None = None,
     size: int | None = None,
     seed: int | None = None,
-) -> Index:
-    """Run a dataset script, given by name or path, and write its dataset to the folder `out`."""
+) -> dict[str, int]:
+    """Write a dataset to the new folder `out`, and return how many items each task has.
+
+    `script` is a dataset script's name or path. The arguments are those of `avdialog data build`.
+    """
     from avdialog.data.writer import write_dataset
 
     kind = _builder(os.fspath(script))
@@ -43,7 +46,8 @@ def build(
     given = {name: value for name, value in options.items() if value is not None}
     for name in sorted(given.keys() - kind.OPTIONS):
         raise InputError(f"{script} has no use for --{name}.", "leave it out.")
-    return write_dataset(kind(**given), Path(out).expanduser())
+    index = write_dataset(kind(**given), Path(out).expanduser())
+    return {name: task.items for name, task in index.tasks.items()}
 
 
 def open_data(

@@ -68,20 +68,17 @@ def score_replies(
     manifest = describe(benchmark, location, dataset, model, None)
     assessors = benchmark.assessors(Judge(read_settings(judge)) if judge else None, dataset.tasks)
     folder = Path(out).expanduser() if out else None
-    if assessors and not out:
-        contents = [dataset.source.name, dict(dataset.fingerprints), [vars(line) for line in lines]]
-        folder = cache_dir() / "scored" / digest(contents)
 
     async def launch() -> Run:
         async with AsyncExitStack() as stack:
             for assessor in assessors:
                 stack.push_async_callback(assessor.close)
             if folder:
-                stack.enter_context(locked(folder, wait=not out))
+                stack.enter_context(locked(folder))
             state = start(benchmark, folder, manifest, dataset.tasks)
-            if not out:
-                # The cache saves work; it must not make an earlier call's judge count here.
-                manifest.assessors = {}
+            if assessors and not folder:
+                contents = [dict(dataset.fingerprints), [[line.key, line.output] for line in lines]]
+                state.verdicts_folder = cache_dir() / "verdicts" / digest(contents)
             _refuse_other_replies(state, dataset, lines)
             state.save()
             state.replies.add(line for line in lines if not state.replies.done(line.key))

@@ -15,7 +15,7 @@ from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
 from avdialog.judging.judge import Judge
 from avdialog.models.turn import Message
-from avdialog.protocols.single_turn import Protocol, single_turn
+from avdialog.protocols import Protocol
 from avdialog.runs.journal import Line
 from avdialog.runs.manifest import Manifest, PromptRecord
 from avdialog.scoring.statistics import Estimate, Statistics
@@ -95,6 +95,9 @@ class Benchmark(ABC):
         return Item.from_reference(reference, {})
 
     def protocol(self, task: str) -> Protocol:
+        # Imported here because it brings in the media code, which scoring does not need.
+        from avdialog.protocols.single_turn import single_turn
+
         return single_turn
 
     def is_asked(self, item: Item) -> bool:

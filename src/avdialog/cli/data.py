@@ -24,6 +24,5 @@ def build(
     with working():
         from avdialog.api.data import build
 
-        index = build(script, out, source=source, size=size, seed=seed)
-    items = sum(task.items for task in index.tasks.values())
-    print(f"{out}: {items} items of {', '.join(index.tasks)}")
+        sizes = build(script, out, source=source, size=size, seed=seed)
+    print(f"{out}: {sum(sizes.values())} items of {', '.join(sizes)}")

@@ -78,7 +78,7 @@ def _settings(values: dict[str, Any], where: str) -> Settings:
     if scheme not in _SCHEMES or not target:
         raise InputError(f'{where}: "{spec}" is not a model.', f"use {_FORMS}.")
     if scheme == "baseline" and target != "random":
-        raise unknown("baseline", target, ["random"])
+        raise unknown("baseline", target, ["random"]).at(where)
     return validate(_SCHEMES[scheme], values, where)
 
 

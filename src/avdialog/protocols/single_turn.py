@@ -1,16 +1,13 @@
 """One request and one reply for each item."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import replace
 
 from avdialog.data.items import Item
 from avdialog.models.fitting import fit
 from avdialog.models.turn import Reply, Request, TurnModel, Work
 from avdialog.runs.journal import FINAL, Journal, Line
-
-#: What every protocol looks like: it takes one item to its final line.
-Protocol = Callable[[Item, Callable[[Item], Request], TurnModel, Journal], Awaitable[Line]]
 
 _OPTIONAL = ("thinking", "cut_off", "notes")
 

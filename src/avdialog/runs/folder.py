@@ -26,6 +26,8 @@ class Run:
         self.manifest = manifest
         self.items = items
         self.replies = Journal(folder and folder / "replies")
+        #: A run in memory may still keep its verdicts, which cost money, on disk.
+        self.verdicts_folder = folder and folder / "verdicts"
         self._verdicts: dict[str, Journal] = {}
 
     @classmethod
@@ -42,7 +44,7 @@ class Run:
 
     def verdicts(self, assessor: AssessorRecord) -> Journal:
         if assessor.folder not in self._verdicts:
-            folder = self.folder and self.folder / "verdicts" / Path(assessor.folder).name
+            folder = self.verdicts_folder and self.verdicts_folder / Path(assessor.folder).name
             self._verdicts[assessor.folder] = Journal(folder)
         return self._verdicts[assessor.folder]
 
@@ -69,13 +71,13 @@ def is_run(folder: Path) -> bool:
 
 
 @contextmanager
-def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     """Hold the run's lock, which the operating system frees if this process dies."""
     from filelock import FileLock, Timeout
 
     if folder.exists() and not is_run(folder) and not _is_unused(folder):
         raise InputError(f"{folder} exists and is not a run.", "give --out a new or empty folder.")
-    lock = FileLock(folder / LOCK, timeout=-1 if wait else 0)
+    lock = FileLock(folder / LOCK, timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()

@@ -37,7 +37,8 @@ def json_value(text: str) -> Any:
 
 def json_or_literal(text: str) -> Any:
     """`text` as JSON, as a Python literal or as a literal with JSON's `null`, or `UNREADABLE`."""
-    value = json_value(text)
+    # With no other quote or escape in it, a dict in single quotes is JSON, which parses faster.
+    value = json_value(text if '"' in text or "\\" in text else text.replace("'", '"'))
     if value is UNREADABLE and len(text) <= MAX_LITERAL_CHARS:
         return literal(_STRING_OR_NULL.sub(lambda match: match[1] or "None", text))
     return value

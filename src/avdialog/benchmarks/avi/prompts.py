@@ -27,8 +27,8 @@ class OwnPrompts(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     system: str
-    one_of: str
-    choose_from: str
+    options: str
+    one_option: str
     short_answer: str
     prompts: dict[str, str]
 
@@ -37,11 +37,10 @@ class OwnPrompts(BaseModel):
         # A key that nothing defines tells the model nothing. Any other text is meant for it.
         prompt = self.prompts.get(key) or _unless_key(key)
         one_answer = TASKS[item.task].scheme == "choice" and key != "prompt_avsqa"
-        if shown := ", ".join(dict.fromkeys(options)) if options else _unless_key(named):
-            form = f"{self.one_of if one_answer else self.choose_from} {shown}"
-        else:
-            form = self.short_answer if one_answer else ""
-        return "\n".join(line for line in (prompt, item.inputs["text"], form) if line)
+        shown = ", ".join(dict.fromkeys(options)) if options else _unless_key(named)
+        closing = self.one_option if shown else self.short_answer
+        lines = (prompt, shown and f"{self.options} {shown}", item.inputs["text"])
+        return "\n".join(filter(None, [*lines, closing if one_answer else ""]))
 
     def record(self) -> PromptRecord:
         name = "avdialog" if self == own_prompts() else "custom"

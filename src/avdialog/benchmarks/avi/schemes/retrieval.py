@@ -58,6 +58,8 @@ def read_ranking(reply: str) -> Ranking | None:
     ((5, 2), (), None)
     """
     lists = _LIST.findall(reply)
+    if not lists and "[" in reply:
+        return None  # a list that was cut off, whose first numbers could score by luck
     if lists and not lists[-1].strip():
         return ()
     runs = (lists and _DIGITS.findall(lists[-1])) or _DIGITS.findall(reply)

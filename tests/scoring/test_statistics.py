@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from avdialog.scoring.statistics import Statistics, estimate, interval
+
+
+def accuracy(marks, groups=None):
+    statistics = Statistics(lambda sums: {"score": 100 * sums["right"] / sums["n"]})
+    for number, mark in enumerate(marks):
+        statistics.add(str(groups[number] if groups else number), {"right": mark})
+    return estimate(statistics, "task")["score"]
+
+
+def test_the_interval_agrees_with_scipy():
+    marks = np.random.default_rng(0).random(300) < 0.6
+    theirs = stats.bootstrap((100.0 * marks,), np.mean, method="percentile", rng=0)
+    assert interval(accuracy(marks)) == pytest.approx(theirs.confidence_interval, abs=0.7)
+
+
+def test_copies_within_a_group_do_not_narrow_the_interval():
+    marks = [1, 0, 1, 1] * 10
+    copied = accuracy(marks * 5, groups=list(range(40)) * 5)
+    assert interval(copied) == pytest.approx(interval(accuracy(marks)))
+
+
+def test_the_order_of_items_does_not_matter():
+    marks, groups = [1, 0, 0, 1, 1], list("abcde")
+    assert interval(accuracy(marks, groups)) == interval(accuracy(marks[::-1], groups[::-1]))
+
+
+@pytest.mark.parametrize("count", [1, 2, 20, 300])
+def test_agreement_of_all_groups_is_not_shown_as_certainty(count):
+    bound = 100 * 0.05 ** (1 / count)
+    assert interval(accuracy([1] * count)) == pytest.approx((bound, 100), abs=2)
+    assert interval(accuracy([0] * count)) == pytest.approx((0, 100 - bound), abs=2)

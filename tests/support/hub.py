@@ -1,0 +1,56 @@
+"""A Hub on loopback, for the real `huggingface_hub` client."""
+
+import hashlib
+import sys
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+from types import SimpleNamespace
+
+
+@contextmanager
+def fake_hub(monkeypatch, cache):
+    """Point the Hub client at an empty cache and a loopback server.
+
+    The server has `url`, `files` (path to bytes) to serve, a `refusal` (status, headers) for every
+    other path, and the paths `asked` for.
+    """
+    from huggingface_hub import constants, hf_api
+
+    hub = SimpleNamespace(files={}, refusal=(403, {}), asked=[])
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            path = self.path.partition("?")[0]
+            hub.asked.append(path)
+            body = hub.files.get(path, b"")
+            found = {"X-Repo-Commit": "c" * 40, "ETag": hashlib.sha256(body).hexdigest()}
+            status, headers = (200, found) if path in hub.files else hub.refusal
+            self.send_response(status)
+            for name, value in {**headers, "Content-Length": len(body)}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            if self.command == "GET":
+                self.wfile.write(body)
+
+        do_HEAD = do_GET
+
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        hub.url = f"http://127.0.0.1:{server.server_port}"
+        template = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
+        # These clients keep the endpoint that they were made with.
+        loaded = sys.modules.get("transformers.utils.hub")
+        for client in (hf_api.api, *([loaded.hf_api()] if loaded else [])):
+            monkeypatch.setattr(client, "endpoint", hub.url)
+        monkeypatch.setattr(constants, "ENDPOINT", hub.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(cache))
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield hub
+        finally:
+            server.shutdown()

@@ -1,0 +1,64 @@
+"""A scripted OpenAI-compatible server on loopback."""
+
+import asyncio
+import inspect
+import threading
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+from aiohttp import web
+
+
+def completion(text, finish="stop", **message):
+    choice = {"message": {"content": text, **message}, "finish_reason": finish}
+    return {"choices": [choice], "usage": {"prompt_tokens": 500, "completion_tokens": 2}}
+
+
+def text_of(body):
+    """All the text in a request's last message."""
+    content = body["messages"][-1]["content"]
+    if isinstance(content, str):
+        return content
+    return "\n".join(part["text"] for part in content if part["type"] == "text")
+
+
+@contextmanager
+def chat_server(answer="yes"):
+    """`server.answer` is text, a response body, a `web.Response`, or a function of the request.
+
+    The server keeps `bodies`, `headers` and the `peak` number of requests in flight.
+    """
+    server = SimpleNamespace(answer=answer, bodies=[], headers=[], peak=0, active=0)
+
+    async def handle(request):
+        body = await request.json()
+        server.bodies.append(body)
+        server.headers.append(request.headers)
+        server.request = request
+        server.active += 1
+        server.peak = max(server.peak, server.active)
+        try:
+            result = server.answer(body) if callable(server.answer) else server.answer
+            result = await result if inspect.iscoroutine(result) else result
+        finally:
+            server.active -= 1
+        if isinstance(result, web.StreamResponse):
+            return result
+        return web.json_response(completion(result) if isinstance(result, str) else result)
+
+    app = web.Application(client_max_size=2**28)
+    app.router.add_post("/{path:.*}", handle)
+    runner = web.AppRunner(app, shutdown_timeout=0.01, handler_cancellation=True, access_log=None)
+    loop = asyncio.new_event_loop()
+    loop.run_until_complete(runner.setup())
+    loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0).start())
+    server.url = f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
+    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    thread.start()
+    try:
+        yield server
+    finally:
+        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()

@@ -1,0 +1,102 @@
+"""The examples in the README, the docs, the metric cards and the notebook."""
+
+import json
+import re
+import shlex
+import shutil
+import sys
+
+import pytest
+import typer
+
+import avdialog
+from avdialog.benchmarks.avi.prompts import read_prompts
+from avdialog.cli import app
+from avdialog.models.spec import read_settings
+from support.cases import ROOT
+from support.commands import cli
+from support.levels import GOLDEN, questions, row, write_levels
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("metrics/*/*.md"))]
+#: Commands that need an account, a download or minutes. Only their flags are checked here.
+HEAVY = re.compile(r"FudanCVL|--paper|whisper|hf:|embedding=|demo")
+
+
+def examples(language):
+    found = []
+    for page in PAGES:
+        blocks = re.findall(
+            rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE
+        )
+        found += [pytest.param(blocks, id=str(page.relative_to(ROOT)))] if blocks else []
+    return found
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch, server):
+    """What the examples assume that their reader has."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.path", sys.path[:])
+    questions(tmp_path / "levels", 4)
+    write_levels(tmp_path / "levels", AVM=[row("yes", options="avm_options_list")])
+    shutil.copytree(GOLDEN / "predictions" / "clean", tmp_path / "outputs" / "my-model")
+    return tmp_path
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("blocks", examples("python"))
+def test_python_examples_run(blocks, desk):
+    for block in blocks:
+        if named := re.match(r"# (\w+\.py)\n", block):
+            (desk / named[1]).write_text(block)
+        else:
+            exec(block, {"__name__": "example"})
+
+
+@pytest.mark.parametrize("blocks", examples("sh"))
+def test_commands_run(blocks, desk):
+    for line in "".join(blocks).replace("\\\n", " ").splitlines():
+        words = shlex.split(line, comments=True)
+        if words[:1] == ["make"]:
+            assert f"\n{words[1]}:" in (ROOT / "Makefile").read_text()
+        elif words[:1] == ["avdialog"] and HEAVY.search(line):
+            command, rest = typer.main.get_command(app), words[1:]
+            while hasattr(command, "commands"):
+                command, rest = command.commands[rest[0]], rest[1:]
+            command.make_context("avdialog", rest)
+        elif words[:1] == ["avdialog"]:
+            done = cli(*words[1:])
+            assert done.exit_code == 0, (line, done.output)
+
+
+@pytest.mark.parametrize("blocks", examples("toml"))
+def test_toml_examples_are_valid(blocks, tmp_path):
+    for block in blocks:
+        (tmp_path / "example.toml").write_text(block)
+        (read_settings if "model =" in block else read_prompts)(str(tmp_path / "example.toml"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.slow
+def test_the_notebook_runs_in_a_kernel(tmp_path, monkeypatch):
+    import nbformat
+    from nbclient import NotebookClient
+
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setenv("HF_DATASETS_CACHE", str(tmp_path / "datasets"))
+    notebook = nbformat.read(ROOT / "examples" / "quickstart.ipynb", as_version=4)
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    assert "95% interval" in json.dumps(notebook.cells[-1].outputs)
+
+
+@pytest.mark.slow
+def test_the_quick_demo_runs_and_resumes(tmp_path):
+    first, second = (cli("demo", "--quick", "--out", tmp_path / "demo") for _ in range(2))
+    assert (first.exit_code, first.stdout) == (0, second.stdout)
+    assert "not AVI-Bench" in first.stdout
+    assert avdialog.report(tmp_path / "demo" / "random")["complete"]
