@@ -144,8 +144,8 @@ TASK = Task(
     (
         Question(
             "appearance",
-            "Coloured shapes come and go. Which of the listed colours are those of shapes that are "
-            "on screen while a beep sounds? Give all that apply.",
+            "Shapes come and go. Of the red, the green and the blue shape, which are on screen "
+            "while a beep sounds? Give all that apply.",
             _LISTED,
             _appearance,
         ),

@@ -28,6 +28,8 @@ STAR_CHECK = "Is a star shape visible?"
 SIGHT_CHECKS = {"star": STAR_CHECK, "cross": "Is a cross shaped like a plus sign visible?"}
 
 _JPEG_QUALITY = 85
+# Tiles and stripes are left out: they would pass for the squares and lines that are asked about.
+_BACKDROPS = ("plain", "hills", "room", "bricks")
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,8 @@ def staged(item: Item, script: Script, extras: Set[str]) -> Stimulus:
     ]
     clicks = sorted(sound.sample(lulls, 4)) if "clicks" in extras else ()
     track = Track(SECONDS, tuple(script.tones), tuple(clicks), hiss)
-    return Stimulus(staging.any_backdrop(picture), (*script.marks, *bystanders), track)
+    backdrop = Backdrop(picture.pick(_BACKDROPS), picture.integer(0, 2**31))
+    return Stimulus(backdrop, (*script.marks, *bystanders), track)
 
 
 def encoded(stimulus: Stimulus, medium: Medium) -> bytes:
