@@ -5,12 +5,12 @@ import math
 import subprocess
 import wave
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
-from avdialog.base.errors import InputError, UnavailableError, first_line
+from avdialog.base.errors import UnavailableError, first_line
 from avdialog.media.sound import Sound, to_float
+from avdialog.models.speech.engine import Engine
 
 _SPEAKERS = ("en-us", "en-us+f3", "en-us+m3", "en-us+f2", "en+m1", "en+f4")
 _WORDS_A_MINUTE = 175
@@ -20,16 +20,14 @@ _INSTALL = "run `sudo apt install espeak-ng`, or `brew install espeak-ng` on mac
 
 
 @dataclass(frozen=True)
-class Espeak:
-    @property
-    def name(self) -> str:
-        return "espeak-ng"
+class Espeak(Engine):
+    name: str = "espeak-ng"
 
-    def speak(self, text: str, *, speaker: int = 0, pitch: float = 1.0, rate: float = 1.0) -> Sound:
-        if not text.strip():
-            raise InputError("there is no text to speak.")
-        if not (0 < pitch < math.inf and 0 < rate < math.inf):
-            raise InputError(f"pitch and rate must be positive ratios, not {pitch} and {rate}.")
+    def check(self) -> None:
+        """Raise, with the install command, unless the program works."""
+        _run("a", _SPEAKERS[0], 50, _WORDS_A_MINUTE)
+
+    def _say(self, text: str, speaker: int, pitch: float, rate: float) -> Sound:
         samples, sample_rate = _run(
             text,
             _SPEAKERS[speaker % len(_SPEAKERS)],
@@ -39,8 +37,6 @@ class Espeak:
         return Sound(to_float(np.frombuffer(samples, "<i2")[None]), sample_rate)
 
 
-# A suite says a few phrases many times, and starting the program is most of the cost.
-@lru_cache(maxsize=128)
 def _run(text: str, speaker: str, pitch: int, speed: int) -> tuple[bytes, int]:
     # The text goes through stdin so that it can never be read as an option.
     command = ["espeak-ng", "--stdin", "--stdout", "-b", "1", "-v", speaker]

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from avdialog.media.audio import Sound
+from avdialog.media.sound import Sound
 
 
 class Voice(Protocol):
@@ -15,5 +15,5 @@ class Voice(Protocol):
 
         `speaker` wraps around the engine's speakers; where it has both, even numbers are men and
         odd numbers women. `pitch` and `rate` are ratios to the speaker's own, and an engine comes
-        as near to them as it can.
+        as near to them as it can. An engine with one speaker plays the others at other pitches.
         """

@@ -1,0 +1,87 @@
+"""Speech from a transformers model, through its text-to-speech pipeline."""
+
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from avdialog.base.errors import InputError
+from avdialog.base.extras import require
+from avdialog.media.sound import Sound
+from avdialog.models.hf.checkpoint import Checkpoint, _explained, open_checkpoint, pick_device
+from avdialog.models.speech.engine import ShiftedEngine
+from avdialog.models.speech.settings import HFVoiceSettings
+
+_ANOTHER = "use a model such as hf:facebook/mms-tts-eng."
+_SEEDED = Lock()  # torch has one random state for all threads
+
+
+class HFVoice(ShiftedEngine):
+    def __init__(self, settings: HFVoiceSettings) -> None:
+        require("torch", "A transformers voice", "torch", "transformers", "accelerate")
+        checkpoint = open_checkpoint(settings.target, settings.revision)
+        model = Path(checkpoint.name).resolve().name if checkpoint.local else checkpoint.name
+        self.name = settings.voice_name(f"hf:{model}", checkpoint.revision)
+        self._settings = settings
+        self._ids = _speaker_ids(checkpoint, settings.voices)
+        self._speakers = len(self._ids) or 1
+        self._sets_rate = checkpoint.config.model_type == "vits"
+        self._pipeline = _load(checkpoint, pick_device(settings.device))
+
+    def _record(self, text: str, speaker: int, rate: float) -> Sound:
+        import torch
+
+        options = dict(self._settings.extra)
+        if self._ids:
+            options["speaker_id"] = self._ids[speaker]
+        if self._sets_rate:
+            usual = options.get("speaking_rate", self._pipeline.model.config.speaking_rate)
+            options["speaking_rate"] = usual * rate
+        # Seeded for each phrase, so that none depends on those before it.
+        with _SEEDED, torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+            torch.manual_seed(self._settings.seed)
+            output = self._pipeline(text, forward_params=options)
+        samples = np.atleast_2d(np.asarray(output["audio"], np.float32))
+        return Sound(samples, int(output["sampling_rate"]))
+
+
+def _speaker_ids(checkpoint: Checkpoint, chosen: tuple[int, ...] | None) -> tuple[int, ...]:
+    """Empty for a model that takes no `speaker_id`."""
+    count = getattr(checkpoint.config, "num_speakers", None)
+    if chosen and count and max(chosen) >= count:
+        raise InputError(
+            f"{checkpoint.name} has no speaker {max(chosen)}.",
+            f'list numbers below {count} in "voices", or remove it.',
+        )
+    return chosen or (tuple(range(count)) if count and count > 1 else ())
+
+
+def _load(checkpoint: Checkpoint, device: str) -> Any:
+    import transformers as hf
+
+    kind = checkpoint.config.model_type
+    if kind == "speecht5":
+        raise InputError(
+            f"{checkpoint.name} is a SpeechT5 model, which needs a speaker embedding, "
+            "and avdialog cannot pass one.",
+            _ANOTHER,
+        )
+    if type(checkpoint.config) in hf.MODEL_FOR_TEXT_TO_WAVEFORM_MAPPING:
+        loader = hf.AutoModelForTextToWaveform
+    elif type(checkpoint.config) in hf.MODEL_FOR_TEXT_TO_SPECTROGRAM_MAPPING:
+        loader = hf.AutoModelForTextToSpectrogram
+    else:
+        raise InputError(f'{checkpoint.name} is a "{kind}" model, which cannot speak.', _ANOTHER)
+    tokenizer = checkpoint.load(hf.AutoTokenizer)
+    processor = checkpoint.load(hf.AutoProcessor)
+    model = checkpoint.load_weights(loader, device, "float32")
+    with _explained(checkpoint.name):
+        # Some tokenizers import their phonemiser only when they are first used.
+        tokenizer("a")
+        return hf.TextToAudioPipeline(
+            model=model,
+            tokenizer=tokenizer,
+            processor=processor if isinstance(processor, hf.ProcessorMixin) else None,
+            device=None if getattr(model, "hf_device_map", None) else model.device,
+        )

@@ -1,0 +1,108 @@
+"""Speech from Piper: neural, and fast on a CPU. Its package is GPL, so it stays optional."""
+
+import hashlib
+import re
+from pathlib import Path
+
+import numpy as np
+
+from avdialog.base.errors import InputError, UnavailableError, first_line, unknown
+from avdialog.base.extras import require
+from avdialog.media.sound import Sound
+from avdialog.models.speech.engine import ShiftedEngine
+from avdialog.models.speech.settings import PiperSettings
+
+_REPOSITORY = "rhasspy/piper-voices"
+_NAME = re.compile(r"[a-z]+_[A-Z]+-\w+-(x_low|low|medium|high)")
+
+
+class Piper(ShiftedEngine):
+    _sets_rate = True
+
+    def __init__(self, settings: PiperSettings) -> None:
+        require("piper", "A Piper voice", "piper")
+        from piper import PiperVoice
+
+        local = not _NAME.fullmatch(settings.target)
+        model, config = _on_disk(settings) if local else _downloaded(settings)
+        try:
+            self._voice = PiperVoice.load(model, config)
+        except Exception as error:  # ONNX Runtime's errors share no narrower type
+            raise InputError(
+                f"{settings.target} cannot be loaded as a Piper voice ({first_line(error)}).",
+                "download its .onnx and .onnx.json files again.",
+            ) from error
+        version = _digest(model, config) if local else None
+        self.name = settings.voice_name(f"piper:{model.stem}", version)
+        chosen = settings.voices or range(max(self._voice.config.num_speakers, 1))
+        self._ids = [self._speaker_id(voice) for voice in chosen]
+        self._speakers = len(self._ids)
+
+    def _speaker_id(self, voice: str | int) -> int:
+        names, count = self._voice.config.speaker_id_map, max(self._voice.config.num_speakers, 1)
+        if isinstance(voice, int) and voice < count:
+            return voice
+        if voice in names:
+            return int(names[voice])
+        if isinstance(voice, str) and names:
+            raise unknown("Piper speaker", voice, names)
+        raise InputError(
+            f"{self.name} has no speaker {voice!r}.",
+            f'list numbers below {count} in "voices", or remove it.',
+        )
+
+    def _record(self, text: str, speaker: int, rate: float) -> Sound:
+        from piper import SynthesisConfig
+
+        options = SynthesisConfig(
+            speaker_id=self._ids[speaker],
+            length_scale=self._voice.config.length_scale / rate,
+            # Piper's noise cannot be seeded.
+            noise_scale=0.0,
+            noise_w_scale=0.0,
+        )
+        sentences = [chunk.audio_float_array for chunk in self._voice.synthesize(text, options)]
+        samples = np.concatenate([np.zeros(0, np.float32), *sentences])
+        return Sound(samples[None], self._voice.config.sample_rate)
+
+
+def _on_disk(settings: PiperSettings) -> tuple[Path, Path]:
+    model = Path(settings.target).expanduser()
+    if not model.is_file():
+        raise InputError(
+            f'"{settings.target}" is neither a file nor the name of a Piper voice.',
+            "write, say, piper:en_US-ljspeech-medium, or piper:PATH with an .onnx file.",
+        )
+    if settings.revision:
+        raise InputError(f"{model} is a file, so it has no revisions.", 'remove "revision".')
+    config = model.with_name(f"{model.name}.json")
+    if not config.is_file():
+        raise InputError(f"{config}: no such file.", "put it beside the voice's .onnx file.")
+    return model, config
+
+
+def _downloaded(settings: PiperSettings) -> tuple[Path, Path]:
+    from huggingface_hub import hf_hub_download
+
+    name = settings.target
+    file = f"{name.partition('_')[0]}/{name.replace('-', '/')}/{name}.onnx"
+    try:
+        config, model = (
+            Path(hf_hub_download(_REPOSITORY, path, revision=settings.revision))
+            for path in (f"{file}.json", file)
+        )
+    except Exception as error:  # the Hub's, the network's or the disk's
+        raise UnavailableError(
+            f"the Piper voice {name} cannot be downloaded ({first_line(error)}).",
+            f"check the name against {_REPOSITORY} on the Hub, and the connection; "
+            "or write piper:PATH with an .onnx file.",
+        ) from error
+    return model, config
+
+
+def _digest(*paths: Path) -> str:
+    hashes = []
+    for path in paths:
+        with path.open("rb") as file:
+            hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return "".join(hashes)

@@ -1,0 +1,57 @@
+"""What a voice file may say, for each engine."""
+
+import re
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field, NonNegativeInt
+
+from avdialog.base.writing import digest
+from avdialog.models.settings import Settings
+
+_LONGEST_NAME = 60
+
+
+class VoiceSettings(Settings):
+    name: str | None = Field(None, pattern=r"^[\w .:@+-]+$", max_length=_LONGEST_NAME)
+
+    def voice_name(self, model: str, version: str | None = None) -> str:
+        """`model`, fit for a signature, and a hash of whatever else decides the sound."""
+        if self.name:
+            return self.name
+        name = re.sub(r"[^\w./:@+-]", "_", model)[:_LONGEST_NAME]
+        chosen = self.model_dump(mode="json", exclude={"model", *self.FREE}, exclude_defaults=True)
+        return f"{name}@{digest([version, chosen])[:8]}" if version or chosen else name
+
+
+class PiperSettings(VoiceSettings):
+    #: The model's speakers to use, by name or number. Without it, all of them.
+    voices: tuple[str | NonNegativeInt, ...] | None = Field(None, min_length=1)
+    revision: str | None = None
+
+
+class HFVoiceSettings(VoiceSettings):
+    FREE: ClassVar[frozenset[str]] = Settings.FREE | {"device"}
+
+    #: The model's `speaker_id` values to use.
+    voices: tuple[NonNegativeInt, ...] | None = Field(None, min_length=1)
+    revision: str | None = None
+    device: str | None = None
+    seed: int = Field(0, ge=0, lt=2**32)
+    #: Passed on as the pipeline's `forward_params`.
+    extra: dict[str, Any] = Field(default_factory=dict)
+
+
+class OpenAIVoiceSettings(VoiceSettings):
+    FREE: ClassVar[frozenset[str]] = Settings.FREE | {"base_url", "key_env", "timeout", "retries"}
+
+    #: Men and women by turns.
+    voices: tuple[str, ...] = Field(("onyx", "nova", "echo", "shimmer"), min_length=1)
+    base_url: str | None = None
+    key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    response_format: Literal["wav", "pcm"] = "wav"
+    #: Of a PCM response, which does not state its own.
+    sample_rate: int = Field(24_000, ge=4000, le=192_000)
+    timeout: float = Field(120, gt=0)
+    retries: int = Field(5, ge=0, le=100)
+    #: Further request fields, such as `instructions`.
+    extra: dict[str, Any] = Field(default_factory=dict)
