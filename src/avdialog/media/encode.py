@@ -14,6 +14,8 @@ from avdialog.media.sound import Sound
 _AAC_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
 _OPTIONS = {
     "threads": 1,
+    # With the macroblock tree, the same frames give different bytes from one run to the next.
+    "x264-params": "mbtree=0",
     "movflags": "+faststart",
     # Untagged, a player would guess the colour matrix from the picture's size.
     "colorspace": "smpte170m",
@@ -60,9 +62,17 @@ def encode_video(frames: Iterable[NDArray[np.uint8]], fps: float, sound: Sound |
                         f"frame {number} is {frame.dtype} {frame.shape}, "
                         f"not uint8 {(height, width, 3)}"
                     )
-                even = np.pad(frame, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
-                video.add_frames(torch.from_numpy(even).permute(2, 0, 1)[None])
+                video.add_frames(torch.from_numpy(_planes(frame))[None])
             if sound is not None:
                 samples = np.ascontiguousarray(sound.samples.clip(-1, 1), dtype=np.float32)
                 audio.add_samples(torch.from_numpy(samples))
         return path.read_bytes()
+
+
+def _planes(frame: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Channels first, with even sides. Left to torch, this copy keeps every core spinning."""
+    height, width = frame.shape[:2]
+    planes = frame.transpose(2, 0, 1).copy()
+    if height % 2 or width % 2:
+        return np.pad(planes, ((0, 0), (0, height % 2), (0, width % 2)), mode="edge")
+    return planes
