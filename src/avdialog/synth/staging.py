@@ -139,3 +139,18 @@ def any_call(dice: Dice, kind: str, span: Span, register: float | None = None) -
     """A call at about the pitch of `register`, or else of any register."""
     pitch = (register or dice.pick(REGISTERS)) * dice.pick(_DETUNINGS)
     return Call(kind, span, pitch, dice.uniform(0.75, 1.1), take=dice.integer(0, len(PHRASES) - 1))
+
+
+def in_turn(
+    dice: Dice,
+    kinds: Sequence[str | None],
+    duration: float,
+    length: float = BAR_SECONDS,
+    margin: float = 0.08,
+) -> tuple[Call, ...]:
+    """A call of each kind, in that order and in equal parts of `duration`. None is a rest."""
+    return tuple(
+        any_call(dice, kind, within(dice, slot, length, margin))
+        for kind, slot in zip(kinds, slots(duration, len(kinds)), strict=True)
+        if kind
+    )

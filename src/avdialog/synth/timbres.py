@@ -18,7 +18,8 @@ _CEILING_HZ = 0.47 * RATE  # partials above it would alias
 def timbre(kind: str, pitch: float, count: int) -> Wave:
     """`count` samples of a source, in whole bars, at no particular level."""
     bars = max(round(count / RATE / BAR_SECONDS), 1)
-    return np.tile(_bar(kind, pitch, -(-count // bars)), bars)[:count]
+    # A NumPy pitch would change the precision of a bar that the cache then shares.
+    return np.tile(_bar(kind, float(pitch), -(-count // bars)), bars)[:count]
 
 
 @lru_cache(maxsize=128)

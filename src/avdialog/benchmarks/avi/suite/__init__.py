@@ -3,7 +3,17 @@
 from collections.abc import Callable
 
 from avdialog.base.errors import InputError, unknown
-from avdialog.benchmarks.avi.suite import amic, avl, avm, vmic
+from avdialog.benchmarks.avi.suite import (
+    amic,
+    avc,
+    avl,
+    avlg,
+    avm,
+    avqa,
+    hallucination,
+    retrieval,
+    vmic,
+)
 from avdialog.benchmarks.avi.suite.item import Item, Made
 from avdialog.models.speech import Voice
 
@@ -18,6 +28,13 @@ _MAKERS: dict[str, Callable[[Item], Made]] = {
     "VMIC": vmic.make,
     "AVL": avl.make,
     "AVM": avm.make,
+    "VAR": retrieval.make_var,
+    "AVR": retrieval.make_avr,
+    "AVC": avc.make,
+    "AVH": hallucination.make_avh,
+    "VAH": hallucination.make_vah,
+    "AVQA": avqa.make,
+    "AVLG": avlg.make,
 }
 FOLDERS = tuple(_MAKERS)
 

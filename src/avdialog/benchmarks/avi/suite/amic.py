@@ -10,8 +10,8 @@ from avdialog.synth.scene import REGISTERS, Call, Scene
 
 QUESTION = (
     "Which of the listed kinds of thing can be heard, and how many different ones of each kind? "
-    "Count the things, not the times they sound. They take turns, and each keeps its own pitch and "
-    "place: a sound that comes back at the same pitch is the same thing, and one clearly higher "
+    "Count the things, not the times they sound. They take turns, and each keeps its own pitch: "
+    "a sound that comes back at the same pitch is the same thing, and one clearly higher "
     "or lower is another. One turn may hold several quick notes, beats or words."
 )
 
@@ -21,7 +21,6 @@ _TURNS = 6
 # How many sources there are of each kind.
 _EASY = ((1,), (2,), (1, 1), (2, 1), (3,))
 _HARD = ((2, 2), (3, 1), (3, 2), (2, 1, 1), (2, 2, 1), (3, 1, 1))
-_PANS = (-0.8, 0.0, 0.8)
 
 
 def script(item: Item) -> tuple[Scene, dict[str, int]]:
@@ -32,11 +31,8 @@ def script(item: Item) -> tuple[Scene, dict[str, int]]:
     spans = [staging.within(dice, slot) for slot in staging.slots(_SECONDS, _TURNS)]
     sources: list[Call] = []
     for kind, count in zip(kinds, counts, strict=True):
-        places = zip(dice.sample(REGISTERS, count), dice.sample(_PANS, count), strict=True)
-        sources += [
-            replace(staging.any_call(dice, kind, spans[0], register), pan=pan)
-            for register, pan in places
-        ]
+        registers = dice.sample(REGISTERS, count)
+        sources += [staging.any_call(dice, kind, spans[0], register) for register in registers]
     turns = dice.shuffled((dice.shuffled(sources) * _TURNS)[:_TURNS])
     calls = tuple(replace(source, span=span) for source, span in zip(turns, spans, strict=True))
     noise = staging.any_noise(dice, 0.15 if item.hard else 0.0)
@@ -51,5 +47,5 @@ def make(item: Item) -> Made:
         text=QUESTION,
         options=SOURCES,
         answer=answer,
-        sounds=[item.wav(scene, stereo=True)],
+        sounds=[item.wav(scene)],
     )

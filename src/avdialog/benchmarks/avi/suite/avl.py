@@ -34,12 +34,7 @@ def script(item: Item) -> tuple[Scene, dict[str, Any]]:
 
     sound = item.dice("sound")
     duration, length = (3.0, 0.8) if item.hard else (2.0, 1.6)
-    calls = tuple(
-        staging.any_call(sound, kind, staging.within(sound, slot, length))
-        for kind, slot in zip(
-            cast.shuffled(heard), staging.slots(duration, len(heard)), strict=True
-        )
-    )
+    calls = staging.in_turn(sound, cast.shuffled(heard), duration, length)
     noise = staging.any_noise(sound, 0.15 if item.hard else 0.0)
 
     boxes = {f"{f.kind}_1": list(box) for f in figures if f.kind in sounding and (box := f.box())}

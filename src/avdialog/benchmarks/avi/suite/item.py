@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 _LEVELS = ("easy", "hard")
 _JPEG_QUALITY = 85
+_FRAME_QUALITY = 75  # lower, since an item has many
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,16 @@ class Item:
         deck = Dice(self.seed, self.folder, "deal", self.level, purpose)
         return deck.deal(self.index // len(_LEVELS), options)
 
+    def deal_within(self, group: str, groups: int, purpose: str, options: Sequence[T]) -> T:
+        """As `deal`, but even among the items that a `deal` of `groups` options gave `group`."""
+        deck = Dice(self.seed, self.folder, "deal", self.level, purpose, group)
+        return deck.deal(self.index // len(_LEVELS) // groups, options)
+
     def jpeg(self, scene: Scene, time: float = 0.0) -> bytes:
         return encode_jpeg(still(scene, time), _JPEG_QUALITY)
+
+    def jpegs(self, scene: Scene, times: Sequence[float]) -> list[bytes]:
+        return [encode_jpeg(frame, _FRAME_QUALITY) for frame in frames(scene, times)]
 
     def wav(self, scene: Scene, *, stereo: bool = False) -> bytes:
         return soundtrack(scene, self.voice, stereo=stereo).wav()

@@ -1,0 +1,71 @@
+"""AVC: say what is seen and what is heard in a video.
+
+One thing on screen is always silent, and a hard item also has a sound from off screen. There are
+no props, so the captions leave out nothing that a faithful reply would name.
+"""
+
+from avdialog.benchmarks.avi.suite.item import Item, Made
+from avdialog.benchmarks.avi.suite.staged import staged
+from avdialog.synth import staging
+from avdialog.synth.scene import Scene
+from avdialog.synth.words import WORDS, a_sound, a_thing, listed
+
+QUESTION = (
+    "Describe the video in one or two sentences. Say what is seen and what is heard, including "
+    "anything that is seen but silent, or heard but not seen."
+)
+
+
+def script(item: Item) -> Scene:
+    cast = item.dice("cast")
+    company = staging.company(cast)
+    first = item.deal("kind", company)
+    silent, second, unseen = cast.sample([kind for kind in company if kind != first], 3)
+    seen = [first, silent, second] if item.hard else [first, silent]
+    heard = cast.shuffled([first, second, unseen]) if item.hard else [first]
+    seconds, sizes = (3.0, (80, 112)) if item.hard else (2.0, (104, 140))
+    figures = staging.arrange(item.dice("picture"), seen, sizes, duration=seconds)
+    return staged(item, figures, heard, seconds)
+
+
+def captions(scene: Scene) -> list[str]:
+    """The same facts told three ways: as events, picture first, and sound first."""
+    figures = sorted(scene.figures, key=lambda figure: figure.poses[0].x)
+    looks = {figure.kind: a_thing(figure.kind, figure.colour) for figure in figures}
+    heard = [call.kind for call in scene.calls]
+    (silent,) = (kind for kind in looks if kind not in heard)
+    unseen = [kind for kind in heard if kind not in looks]
+
+    events = [
+        f"{looks[kind]} {WORDS[kind].sounds}"
+        if kind in looks
+        else f"{a_thing(kind)} {WORDS[kind].sounds} off screen"
+        for kind in heard
+    ]
+    as_events = f"{listed(events, 'and then')}, while {looks[silent]} stays silent."
+
+    acts = [f"{_the(kind)} {WORDS[kind].sounds}" for kind in heard if kind in looks]
+    asides = "".join(f", and {a_sound(kind)} is heard but not seen" for kind in unseen)
+    picture_first = (
+        f"the video shows {listed(list(looks.values()))}. "
+        f"{listed(acts).capitalize()}, but {_the(silent)} makes no sound{asides}."
+    )
+
+    hidden = "".join(f", and {_the(kind)} is out of sight" for kind in unseen)
+    shown = listed([_the(kind) for kind in heard if kind in looks])
+    sound_first = (
+        f"you can hear {listed([a_sound(kind) for kind in heard])}. "
+        f"A silent {WORDS[silent].noun} is on screen with {shown}{hidden}."
+    )
+    return [text[0].upper() + text[1:] for text in (as_events, picture_first, sound_first)]
+
+
+def _the(kind: str) -> str:
+    return f"the {WORDS[kind].noun}"
+
+
+def make(item: Item) -> Made:
+    scene = script(item)
+    return item.made(
+        prompt=None, text=QUESTION, options=None, answer=captions(scene), video=item.mp4(scene)
+    )

@@ -1,0 +1,163 @@
+"""AVQA: questions that take both senses to answer.
+
+The picture, and the number, times and pitches of the sounds, are drawn without knowing the answer.
+It decides only which kinds are heard, and those are an even draw whatever it is. No option names a
+kind, since either sense alone would rule some of those out.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from avdialog.benchmarks.avi.suite.item import Item, Made
+from avdialog.benchmarks.avi.suite.staged import staged
+from avdialog.synth import motion, staging
+from avdialog.synth.scene import Figure, Scene, Span
+
+_PLACES = ("left", "middle", "right")
+_HEADINGS = tuple(motion.HEADINGS)
+_IGNORE = "Ignore sounds of things that are not on screen."
+# Whole frames, and long enough that a sound stays clear of the changes of place.
+_TURNS = (Span(0.0, 1.3), Span(1.3, 2.6), Span(2.6, 3.9))
+
+
+class Variety(NamedTuple):
+    """`script` takes the position of the right option."""
+
+    question: str
+    easy_options: Sequence[str]
+    hard_options: Sequence[str]
+    script: Callable[[Item, int], Scene]
+
+    def options(self, item: Item) -> Sequence[str]:
+        return self.hard_options if item.hard else self.easy_options
+
+
+def _cast(item: Item, count: int) -> tuple[list[str], list[str]]:
+    """`count` kinds to show, and the rest."""
+    dice = item.dice("cast")
+    kinds = dice.shuffled(staging.company(dice))
+    return kinds[:count], kinds[count:]
+
+
+def _among(item: Item, heard: Sequence[str], unseen: Sequence[str]) -> list[str]:
+    """`heard` in any order, mixed in a hard item with two sounds from off screen."""
+    return item.dice("order").shuffled([*heard, *unseen[: 2 if item.hard else 0]])
+
+
+def _seconds(heard: Sequence[str]) -> float:
+    return max(float(len(heard)), 2.0)
+
+
+def _row(item: Item, kinds: Sequence[str]) -> tuple[Figure, ...]:
+    return motion.in_a_row(item.dice("picture"), kinds, (68, 100) if item.hard else (96, 128))
+
+
+def _first(item: Item, place: int) -> Scene:
+    seen, unseen = _cast(item, len(_PLACES))
+    order = item.dice("order")
+    heard = [seen[place], *order.shuffled(seen[:place] + seen[place + 1 :])]
+    if item.hard:
+        heard.insert(order.integer(0, 1), unseen[0])
+    return staged(item, _row(item, seen), heard, _seconds(heard))
+
+
+def _silent(item: Item, place: int) -> Scene:
+    seen, unseen = _cast(item, len(_PLACES))
+    heard = _among(item, seen[:place] + seen[place + 1 :], unseen)
+    return staged(item, _row(item, seen), heard, _seconds(heard))
+
+
+def _moment(item: Item, place: int) -> Scene:
+    seen, unseen = _cast(item, len(_PLACES))
+    turns = _TURNS if item.hard else _TURNS[:2]
+    step = item.dice("step").pick((1, 2))
+    rows = [[seen[(n + step * turn) % 3] for n in range(3)] for turn in range(len(turns))]
+    figures = [
+        replace(figure, shown=(span,))
+        for kinds, span in zip(rows, turns, strict=True)
+        for figure in _row(item, kinds)
+    ]
+    turn = item.dice("order").integer(0, len(turns) - 1)
+    heard: list[str | None] = [*unseen[:2]] if item.hard else [None]
+    heard.insert(turn, rows[turn][place])
+    return staged(item, figures, heard, turns[-1].end, margin=0.2)
+
+
+def _heading(item: Item, heading: int) -> Scene:
+    seen, unseen = _cast(item, len(_HEADINGS))
+    heard = _among(item, [seen[heading]], unseen)
+    figures = motion.each_its_way(item.dice("picture"), seen, _seconds(heard))
+    return staged(item, figures, heard, _seconds(heard))
+
+
+def _sounding(item: Item, count: int) -> Scene:
+    seen, unseen = _cast(item, 4 if item.hard else 2)
+    # Sounds from off screen make up the number, or counting sounds would do.
+    heard = item.dice("order").shuffled(seen[:count] + unseen[: len(seen) - count])
+    sizes = (72, 100) if item.hard else (96, 140)
+    figures = staging.arrange(item.dice("picture"), sorted(seen), sizes, duration=_seconds(heard))
+    return staged(item, figures, heard, _seconds(heard))
+
+
+def _copies(item: Item, group: int) -> Scene:
+    seen, unseen = _cast(item, 4 if item.hard else 3)
+    heard = _among(item, [seen[group]], unseen)
+    shown = [kind for count, kind in enumerate(seen, 1) for _ in range(count)]
+    sizes = (60, 84) if item.hard else (80, 112)
+    figures = staging.arrange(item.dice("picture"), shown, sizes, duration=_seconds(heard))
+    return staged(item, figures, heard, _seconds(heard))
+
+
+VARIETIES = {
+    "first": Variety(
+        f"Three things stand in a row. Which of them is the first to be heard? {_IGNORE}",
+        _PLACES,
+        _PLACES,
+        _first,
+    ),
+    "silent": Variety(
+        "Three things stand in a row. Which of them is never heard?", _PLACES, _PLACES, _silent
+    ),
+    "moment": Variety(
+        "Three things in a row change places, and only one of them is heard. Where is that one "
+        f"while it sounds? {_IGNORE}",
+        _PLACES,
+        _PLACES,
+        _moment,
+    ),
+    "heading": Variety(
+        f"Only one of the things on screen is heard. Which way does it move? {_IGNORE}",
+        _HEADINGS,
+        _HEADINGS,
+        _heading,
+    ),
+    "sounding": Variety(
+        f"How many of the things on screen are heard? {_IGNORE}",
+        tuple("012"),
+        tuple("01234"),
+        _sounding,
+    ),
+    "copies": Variety(
+        "Only one of the kinds of thing on screen is heard. How many things of that kind are on "
+        f"screen? {_IGNORE}",
+        tuple("123"),
+        tuple("1234"),
+        _copies,
+    ),
+}
+
+
+def make(item: Item) -> Made:
+    name = item.deal("variety", tuple(VARIETIES))
+    variety = VARIETIES[name]
+    options = variety.options(item)
+    right = item.deal_within(name, len(VARIETIES), "answer", range(len(options)))
+    return item.made(
+        prompt="prompt_avqa",
+        text=variety.question,
+        options=options,
+        answer=options[right],
+        variety=name,
+        video=item.mp4(variety.script(item, right)),
+    )

@@ -1,0 +1,65 @@
+"""AVH and VAH: is a thing seen, whatever is heard, and is it heard, whatever is seen?
+
+The thing is seen, heard, both or neither equally often. Where it is missing a stand-in takes its
+place, so the other sense, and the amount of picture and sound, stay exactly as they were.
+"""
+
+from avdialog.benchmarks.avi.suite.item import Item, Made
+from avdialog.benchmarks.avi.suite.staged import staged
+from avdialog.synth import staging
+from avdialog.synth.drawings import SOURCES
+from avdialog.synth.scene import Scene, Span
+from avdialog.synth.words import a_sound, a_thing
+
+OPTIONS = ("yes", "no")
+
+# Kinds that one could fairly call by each other's name: a telephone has a bell, for one.
+_FAMILIES = ({"ambulance", "car"}, {"bell", "clock", "telephone"})
+_EASY_SECONDS, _HARD_SECONDS = 2.0, 3.0
+
+
+def script(item: Item, kind: str, *, seen: bool, heard: bool) -> Scene:
+    cast, picture = item.dice("cast"), item.dice("picture")
+    family = next((kinds for kinds in _FAMILIES if kind in kinds), {kind})
+    for_eye, for_ear, *others = cast.shuffled(k for k in staging.company(cast) if k not in family)
+    shown = [kind if seen else for_eye, *others[: 3 if item.hard else 1]]
+    sounds = cast.shuffled([kind if heard else for_ear, *others[: 2 if item.hard else 1]])
+    if not item.hard:
+        shown += staging.any_props(picture, 1)
+        figures = staging.arrange(picture, shown, (96, 128), duration=_EASY_SECONDS)
+        return staged(item, figures, sounds, _EASY_SECONDS)
+    # Each source is on screen for a third of the clip, which is two frames even if eight are taken.
+    thirds = staging.slots(_HARD_SECONDS, 3)
+    spans: list[Span | None] = [*picture.shuffled([*thirds, picture.pick(thirds)]), None, None]
+    shown += staging.any_props(picture, 2)
+    figures = staging.arrange(picture, shown, (68, 96), spans, _HARD_SECONDS)
+    return staged(item, figures, sounds, _HARD_SECONDS)
+
+
+def _deal(item: Item) -> tuple[str, str, bool]:
+    """The answer, the kind that is asked about, and whether the other sense has it."""
+    answer = item.deal("answer", OPTIONS)
+    kind = item.deal_within(answer, len(OPTIONS), "kind", SOURCES)
+    return answer, kind, item.deal_within(answer, len(OPTIONS), "lure", (True, False))
+
+
+def make_avh(item: Item) -> Made:
+    answer, kind, lure = _deal(item)
+    return item.made(
+        prompt="prompt_avh",
+        text=f"Can you see {a_thing(kind)} at any point in the video?",
+        options=OPTIONS,
+        answer=answer,
+        video=item.mp4(script(item, kind, seen=answer == "yes", heard=lure)),
+    )
+
+
+def make_vah(item: Item) -> Made:
+    answer, kind, lure = _deal(item)
+    return item.made(
+        prompt="prompt_vah",
+        text=f"Can you hear {a_sound(kind)} at any point in the video?",
+        options=OPTIONS,
+        answer=answer,
+        video=item.mp4(script(item, kind, seen=lure, heard=answer == "yes")),
+    )
