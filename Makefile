@@ -7,6 +7,7 @@ demo: setup  ## A small real model on a few generated items
 	$(BIN)/avdialog demo
 
 test: setup  ## Every test; downloads four small models
+	@sh scripts/system-packages.sh --browser
 	$(BIN)/pytest
 
 quick: setup  ## The tests that need no torch, model or kernel

@@ -6,6 +6,10 @@ missing=""
 for program in ffmpeg espeak-ng; do
     command -v "$program" >/dev/null || missing="$missing $program"
 done
+# The tests of pages need a browser. Without apt they use one that is there, or are skipped.
+if [ "${1:-}" = --browser ] && command -v apt-get >/dev/null; then
+    command -v chromium >/dev/null || command -v google-chrome >/dev/null || missing="$missing chromium"
+fi
 [ -n "$missing" ] || exit 0
 
 if command -v brew >/dev/null; then

@@ -15,21 +15,20 @@ from avdialog.cli import app
 from avdialog.models.spec import read_settings
 from support.cases import ROOT
 from support.commands import cli
-from support.levels import GOLDEN, questions, row, write_levels
+from support.levels import GOLDEN, questions, row, wav, write_levels
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("metrics/*/*.md"))]
 #: Commands that need an account, a download or minutes. Only their flags are checked here.
-HEAVY = re.compile(r"FudanCVL|--paper|whisper|hf:|embedding=|demo")
+HEAVY = re.compile(r"FudanCVL|--paper|whisper|hf:|embedding=|demo|avi_open|runs/open")
+
+
+def blocks_of(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
 def examples(language):
-    found = []
-    for page in PAGES:
-        blocks = re.findall(
-            rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE
-        )
-        found += [pytest.param(blocks, id=str(page.relative_to(ROOT)))] if blocks else []
-    return found
+    found = {str(page.relative_to(ROOT)): blocks_of(page, language) for page in PAGES}
+    return [pytest.param(blocks, id=name) for name, blocks in found.items() if blocks]
 
 
 @pytest.fixture
@@ -40,6 +39,12 @@ def desk(tmp_path, monkeypatch, server):
     questions(tmp_path / "levels", 4)
     write_levels(tmp_path / "levels", AVM=[row("yes", options="avm_options_list")])
     shutil.copytree(GOLDEN / "predictions" / "clean", tmp_path / "outputs" / "my-model")
+    (tmp_path / "recordings").mkdir()
+    for name in ("dog.wav", "rain.wav"):
+        (tmp_path / "recordings" / name).write_bytes(wav())
+    for block in (block for page in PAGES for block in blocks_of(page, "python")):
+        if named := re.match(r"# (\w+\.py)\n", block):
+            (tmp_path / named[1]).write_text(block)
     return tmp_path
 
 
@@ -47,10 +52,7 @@ def desk(tmp_path, monkeypatch, server):
 @pytest.mark.parametrize("blocks", examples("python"))
 def test_python_examples_run(blocks, desk):
     for block in blocks:
-        if named := re.match(r"# (\w+\.py)\n", block):
-            (desk / named[1]).write_text(block)
-        else:
-            exec(block, {"__name__": "example"})
+        exec(block, {"__name__": "example"})
 
 
 @pytest.mark.parametrize("blocks", examples("sh"))

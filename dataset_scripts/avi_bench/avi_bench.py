@@ -6,20 +6,20 @@ from functools import cached_property
 from avdialog.benchmarks.avi.layout import HUB_ID, read_levels
 from avdialog.benchmarks.avi.prompts import own_prompts
 from avdialog.benchmarks.avi.tasks import SCHEMA, TASKS, folder_of
-from avdialog.data.builder import Example, ItemBuilder
+from avdialog.data.builder import ItemBuilder
 from avdialog.data.dataset import Dataset, Source
 from avdialog.data.hub import locate
 from avdialog.data.items import Item, first_groups
+from avdialog.data.rows import Example
 
 
 class AviBench(ItemBuilder):
     SCHEMA = SCHEMA
-    CARD = "avi_bench.md"
     OPTIONS = frozenset({"source", "size"})
 
     @cached_property
     def _levels(self) -> Dataset:
-        return read_levels(locate(self.config.source or HUB_ID), TASKS)
+        return read_levels(locate(self.config.source or HUB_ID), TASKS).sound()
 
     @cached_property
     def _folders(self) -> dict[str, list[Item]]:
@@ -33,7 +33,8 @@ class AviBench(ItemBuilder):
         source = self._levels.source
         if sum(self.subsets().values()) == sum(map(len, self._levels.tasks.values())):
             return source
-        return Source(name=f"{source.name}_part", description=f"a part of {source.description}")
+        part = {"name": f"{source.name}_part", "description": f"a part of {source.description}"}
+        return source.model_copy(update={**part, "official": False})
 
     def subsets(self) -> dict[str, int]:
         return {folder: len(items) for folder, items in self._folders.items()}

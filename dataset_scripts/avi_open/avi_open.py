@@ -2,46 +2,53 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
+from avdialog.base.threads import in_parallel
 from avdialog.benchmarks.avi import suite
-from avdialog.benchmarks.avi.prompts import own_prompts
-from avdialog.benchmarks.avi.rows import to_item
-from avdialog.benchmarks.avi.tasks import SCHEMA
-from avdialog.data.builder import Example, ItemBuilder
-from avdialog.data.dataset import Source
-from avdialog.media.files import MediaFile
-from avdialog.models.speech.espeak import Espeak
+from avdialog.benchmarks.avi.builder import AviBuilder, Source
+from avdialog.benchmarks.avi.tasks import TASK_OF, TASKS
+from avdialog.media.decoder import check_decoder
+from avdialog.models.speech import Voice, open_voice
+
+DEFAULT_SIZE = 100
 
 
-class AviOpen(ItemBuilder):
-    SCHEMA = SCHEMA
-    CARD = "avi_open.md"
-    OPTIONS = frozenset({"size", "seed"})
+class AviOpen(AviBuilder):
+    OPTIONS = frozenset({"size", "seed", "voice"})
+    SEED = suite.DEFAULT_SEED
 
     @cached_property
-    def _voice(self) -> Espeak:
-        return Espeak()
+    def _voice(self) -> Voice:
+        return open_voice(self.config.voice or "espeak")
 
     def origin(self) -> Source:
+        check_decoder()  # which also encodes; better now than at the first video
         return Source(
             name=f"avi_open@{suite.VERSION}",
-            description=f"avi_open version {suite.VERSION}, a generated suite; not AVI-Bench",
+            description=f"avi_open version {suite.VERSION}, a generated suite, not AVI-Bench",
+            licence="avdialog evaluation-only terms",
+            redistributable=True,
+            card="avi_open.md",
             voice=self._voice.name,
         )
 
     def subsets(self) -> dict[str, int]:
-        return dict.fromkeys(suite.FOLDERS, self.config.size or 100)
+        return {folder: self._groups(folder) * _group_size(folder) for folder in suite.FOLDERS}
 
-    def examples(self, subset: str) -> Iterator[Example]:
-        prompts = own_prompts()
-        seed = suite.DEFAULT_SEED if self.config.seed is None else self.config.seed
-        for index in range(self.subsets()[subset]):
-            made = suite.make(subset, index, seed, self._voice)
-            media = {name.removeprefix("./"): data for name, data in made.files.items()}
-            for row in made.rows:
-                item = to_item(row, subset, index, ".", official=False)
-                files = {
-                    column.name: tuple(MediaFile(name, media[name]) for name in column.names(item))
-                    for column in SCHEMA.media
-                }
-                yield Example(item, files, prompts.text(item))
+    def rows(self, folder: str) -> Iterator[dict[str, Any]]:
+        seed, voice = self.seed, self._voice
+        indexes = range(self._groups(folder))
+        for made in in_parallel(lambda index: suite.make(folder, index, seed, voice), indexes):
+            yield from ({**row, "files": made.files} for row in made.rows)
+
+    def _groups(self, folder: str) -> int:
+        """The folder's share of the first whole groups that reach the task's size."""
+        groups = -(-(self.config.size or DEFAULT_SIZE) // _group_size(folder))
+        folders = list(TASKS[TASK_OF[folder]].folders)
+        return len(range(folders.index(folder), groups, len(folders)))
+
+
+def _group_size(folder: str) -> int:
+    """A sensation question comes with its check."""
+    return 2 if TASKS[TASK_OF[folder]].stage == "sensation" else 1

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from avdialog.version import __version__
 
 if TYPE_CHECKING:
-    from avdialog.api.data import build
+    from avdialog.api.building import build
     from avdialog.api.metrics import metric_path
     from avdialog.api.running import run
     from avdialog.api.scoring import report, score
@@ -27,7 +27,7 @@ __all__ = [
 # Imported on first use, so that `import avdialog` and `--help` cost nothing.
 _HOMES = {
     "InputError": "base.errors",
-    "build": "api.data",
+    "build": "api.building",
     "metric_path": "api.metrics",
     "parse_choices": "scoring.answers",
     "report": "api.scoring",

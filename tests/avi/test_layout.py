@@ -48,8 +48,8 @@ def test_a_bad_row_is_named_with_its_cause_and_fix(tmp_path, folder, entry, caus
     folder_path(tmp_path, folder).mkdir(parents=True)
     (folder_path(tmp_path, folder) / "data.json").write_text(json.dumps([entry, entry]))
     with pytest.raises(avdialog.InputError) as caught:
-        read_levels(tmp_path, TASKS)
-    for part in (f'{folder}/data.json, row 1 (id "x")', cause, "with problems: 1", "Fix:"):
+        read_levels(tmp_path, TASKS).sound()
+    for part in (f'{folder}/data.json, row 1 (id "x")', cause, "and 1 more", "Fix:"):
         assert part in str(caught.value)
 
 

@@ -9,7 +9,7 @@ import pytest
 from huggingface_hub import DatasetCard
 
 import avdialog
-from avdialog.api.data import build, scripts
+from avdialog.api.building import build, scripts
 from avdialog.base.loading import load_file
 from support.commands import cli
 from support.levels import (
@@ -23,6 +23,7 @@ from support.levels import (
     write_predictions,
 )
 from support.media import H264, beep, numbered_video
+from support.scripts import SCRIPT, own_dataset
 
 REPO = "FudanCVL/AVIBench"
 
@@ -164,3 +165,24 @@ def test_refused_access_explains_gating(tmp_path, hub, refusal, listed):
     assert all(part in done.stderr for part in ("gated", "accept its terms", "HF_TOKEN")), (
         done.stderr
     )
+
+
+def test_a_fault_in_a_users_script_is_named_by_its_line(tmp_path):
+    (tmp_path / "mine.py").write_text("x = 1\ny = x / 0\n")
+    done = cli("data", "build", tmp_path / "mine.py", "--out", tmp_path / "d")
+    assert done.exit_code == 2
+    assert "mine.py, line 2: ZeroDivisionError" in done.stderr
+
+
+def test_a_users_words_stay_text_in_the_card(tmp_path):
+    terms = {"licence": 'x"\ngated: false', "credit": "<script>a</script> [b](c)"}
+    card = DatasetCard.load(own_dataset(tmp_path / "d", terms) / "README.md")
+    assert (card.data["license"], card.data.get("gated")) == ("other", None)
+    assert "\\<script\\>a" in card.text
+
+
+def test_one_name_for_two_files_is_refused(tmp_path):
+    script = SCRIPT.format(terms={}, folders=["ASQA"]).replace('f"{label}.wav"', '"a.wav"')
+    (tmp_path / "mine.py").write_text(script.replace("wav()}", "label.encode()}"))
+    with pytest.raises(avdialog.InputError, match='two different files are named "ASQA/a'):
+        build(tmp_path / "mine.py", tmp_path / "d")

@@ -13,27 +13,33 @@ def fake_hub(monkeypatch, cache):
     """Point the Hub client at an empty cache and a loopback server.
 
     The server has `url`, `files` (path to bytes) to serve, a `refusal` (status, headers) for every
-    other path, and the paths `asked` for.
+    other path, and the paths `asked` for. `handle`, if set, may answer first.
     """
     from huggingface_hub import constants, hf_api
 
-    hub = SimpleNamespace(files={}, refusal=(403, {}), asked=[])
+    hub = SimpleNamespace(files={}, refusal=(403, {}), asked=[], handle=None)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             path = self.path.partition("?")[0]
             hub.asked.append(path)
+            sent = self.rfile.read(int(self.headers.get("Content-Length") or 0))
+            if hub.handle and (handled := hub.handle(self.command, path, self.headers, sent)):
+                return self.respond(*handled)
             body = hub.files.get(path, b"")
             found = {"X-Repo-Commit": "c" * 40, "ETag": hashlib.sha256(body).hexdigest()}
             status, headers = (200, found) if path in hub.files else hub.refusal
+            return self.respond(status, headers, body)
+
+        def respond(self, status, headers, body):
             self.send_response(status)
             for name, value in {**headers, "Content-Length": len(body)}.items():
                 self.send_header(name, str(value))
             self.end_headers()
-            if self.command == "GET":
+            if self.command != "HEAD":
                 self.wfile.write(body)
 
-        do_HEAD = do_GET
+        do_HEAD = do_POST = do_PUT = do_GET
 
         def log_message(self, *args):
             pass
@@ -49,6 +55,10 @@ def fake_hub(monkeypatch, cache):
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(cache))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
+        # The developer's own token must not reach even this server.
+        monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(cache / "no-token"))
+        monkeypatch.delenv("HF_TOKEN", raising=False)
         Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield hub

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from avdialog.api.data import Location, build
+from avdialog.api import Location
+from avdialog.api.building import build
 from avdialog.api.running import run
 from avdialog.base.progress import say
 from avdialog.data.index import INDEX

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from avdialog.api.data import Location
+from avdialog.api import Location
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.interface import Benchmark
 from avdialog.data.dataset import Dataset

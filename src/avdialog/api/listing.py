@@ -1,6 +1,6 @@
 """`list`: everything that can be named on the command line."""
 
-from avdialog.api.data import scripts
+from avdialog.api.building import scripts
 from avdialog.api.metrics import metric_names
 from avdialog.benchmarks.registry import benchmark_class, benchmark_names
 from avdialog.models.spec import FORMS, model_files

@@ -37,9 +37,11 @@ class BenchmarkMetric(evaluate.Metric):  # type: ignore[misc]
         super().__init__(*args, **kwargs)
 
     def add(self, *, prediction: Any = None, reference: Any = None) -> None:
+        """Add one reply and its reference."""
         self.add_batch(predictions=[prediction], references=[reference])
 
     def add_batch(self, *, predictions: Any = None, references: Any = None) -> None:
+        """Add replies and their references."""
         if len(predictions) != len(references):
             raise InputError(
                 f"there are {len(predictions)} predictions and {len(references)} references.",
@@ -89,7 +91,9 @@ def _item(benchmark: Benchmark, text: str, number: int) -> Item:
     reference = json_value(text) if text else None
     try:
         if not isinstance(reference, Mapping):
-            raise InputError("it is not a JSON object.", "give the dataset's `reference` column.")
+            raise InputError(
+                "it is not a JSON object.", "give the `reference` column of a dataset with answers."
+            )
         return benchmark.read_reference(reference, number)
     except InputError as error:
         raise error.at(f"reference {number}") from None

@@ -8,8 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from avdialog.api.data import Location, open_data
+from avdialog.api import Location
 from avdialog.api.launch import assess_run, describe, ready_assessors, refuse_changes, start
+from avdialog.api.opening import open_data
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.interface import Benchmark
 from avdialog.benchmarks.registry import make_benchmark
@@ -34,7 +35,7 @@ def run(
     model: Location,
     out: Location,
     *,
-    data: Location,
+    data: Location | None = None,
     judge: Location | None = None,
     tasks: str | Sequence[str] | None = None,
     limit: int | None = None,
@@ -57,6 +58,7 @@ def run(
     chosen = read_settings(model).overridden(bench.model_overrides())
     judging = Judge(read_settings(judge)) if judge else None
     wording = bench.prompts()
+    data = data or bench.open_suite
     dataset = open_data(bench, data, tasks)
     record = ModelRecord(label=chosen.label, settings=chosen.identity())
     manifest = describe(bench, data, dataset, record, wording)

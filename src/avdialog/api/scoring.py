@@ -5,8 +5,9 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
 
-from avdialog.api.data import Location, open_data
+from avdialog.api import Location
 from avdialog.api.launch import assess_run, describe, ready_assessors, refuse_changes, start
+from avdialog.api.opening import open_data
 from avdialog.base.errors import InputError
 from avdialog.base.paths import cache_dir
 from avdialog.base.writing import digest
@@ -41,6 +42,8 @@ def score(
     """
     bench = make_benchmark(benchmark, settings, rules=rules)
     dataset = open_data(bench, data, tasks, media=False)
+    if dataset.withheld:
+        raise InputError(f"{data} has its answers withheld.", "score with the full copy.")
     path = Path(predictions).expanduser()
     if not path.exists():
         raise InputError(f"{path}: no such file or folder.", "check --predictions.")
@@ -94,7 +97,7 @@ def score_replies(
 def _refuse_other_replies(state: Run, dataset: Dataset, lines: Sequence[Line]) -> None:
     """Stored verdicts are about the stored replies, so those may grow but not change."""
     given = {line.key: line for line in lines}
-    for item in (item for items in dataset.tasks.values() for item in items):
+    for item in dataset.items:
         stored = state.replies.get(item.key)
         if stored and stored != given.get(item.key):
             refuse_changes(state, [f"the predictions differ, first at {item.key}"])

@@ -1,6 +1,6 @@
 """The errors that a user can act on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from difflib import get_close_matches
 
 
@@ -46,18 +46,3 @@ def first_line(error: BaseException) -> str:
     """A library's exception as one short line."""
     lines = str(error).strip().splitlines()
     return f"{type(error).__name__}: {lines[0][:300]}" if lines else type(error).__name__
-
-
-class ProblemsError(InputError):
-    """Several problems that one pass found. The message shows the first."""
-
-    problems: Sequence[InputError] = ()
-
-
-def together(problems: Sequence[InputError]) -> InputError:
-    first, more = problems[0], len(problems) - 1
-    error = ProblemsError(
-        f"{first.problem} Other rows with problems: {more}." if more else first.problem, first.fix
-    )
-    error.problems = problems
-    return error

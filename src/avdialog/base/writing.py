@@ -44,18 +44,27 @@ def write_json(path: Path, value: Any) -> None:
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """Yield a draft folder that becomes `path` only if the block ends well."""
+    from filelock import FileLock, Timeout
+
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise InputError(f"{path} exists and is not empty.", "choose a new folder, or remove it.")
     path = path.resolve()
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    workshop = path.with_name(f".{path.name}.tmp")
+    draft = workshop / "draft"
     try:
-        draft.mkdir(parents=True)
-        yield draft
-        draft.replace(path)
+        workshop.mkdir(parents=True, exist_ok=True)
+        with FileLock(workshop / "lock", timeout=0):
+            try:
+                shutil.rmtree(draft, ignore_errors=True)  # left by a process that was killed
+                draft.mkdir()
+                yield draft
+                draft.replace(path)
+            finally:
+                shutil.rmtree(workshop, ignore_errors=True)
+    except Timeout:
+        raise InputError(f"another command is writing {path}.", "wait for it to end.") from None
     except OSError as error:
         raise cannot_write(path, error) from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def digest(value: Any) -> str:

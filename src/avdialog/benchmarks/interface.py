@@ -1,11 +1,12 @@
 """What a benchmark gives the rest of the toolkit."""
 
+import json
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import BaseModel
 
@@ -18,7 +19,11 @@ from avdialog.models.turn import Message
 from avdialog.protocols import Protocol
 from avdialog.runs.journal import Line
 from avdialog.runs.manifest import Manifest, PromptRecord
+from avdialog.scoring.boxes import Box
 from avdialog.scoring.statistics import Estimate, Statistics
+
+if TYPE_CHECKING:
+    from avdialog.data.check import Finding, MediaFacts
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,25 @@ class Comparison:
     differences: Sequence[str]
 
 
+@dataclass(frozen=True)
+class Mark:
+    """One media file of an item as (part of) its answer, or a box on it in fractions."""
+
+    column: str
+    position: int
+    box: Box | None = None
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """An item's answer, for a page."""
+
+    answer: str
+    tag: str = ""
+    marks: Sequence[Mark] = ()
+
+
 class Benchmark(ABC):
     """One benchmark with its settings. Making one must cost nothing."""
 
@@ -52,7 +76,7 @@ class Benchmark(ABC):
     title: ClassVar[str]
     tasks: ClassVar[tuple[str, ...]]
     schema: ClassVar[Schema]
-    #: The dataset script of its open suite, which is the default data.
+    #: The default data: the name of its open suite's script, `@`, and that suite's version.
     open_suite: ClassVar[str]
     #: The model of `--set`, `--rules`, `--prompts` and `--paper`.
     Settings: ClassVar[type[BaseModel]]
@@ -63,6 +87,9 @@ class Benchmark(ABC):
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
+
+    @abstractmethod
+    def is_layout(self, folder: Path) -> bool: ...
 
     @abstractmethod
     def read_layout(self, folder: Path, tasks: Collection[str]) -> Dataset:
@@ -93,6 +120,20 @@ class Benchmark(ABC):
     def read_reference(self, reference: Mapping[str, Any], position: int) -> Item:
         """The item, without its inputs, that an entry of the `reference` column stands for."""
         return Item.from_reference(reference, {})
+
+    def findings(
+        self, items: Sequence[Item], media: Mapping[str, "MediaFacts"]
+    ) -> Iterable["Finding"]:
+        """What is wrong with one task's items, given what decoding their media showed."""
+        return ()
+
+    def exhibit(self, item: Item) -> Exhibit:
+        return Exhibit(json.dumps(item.hidden, ensure_ascii=False))
+
+    def prompt(self, item: Item) -> str:
+        """The words of the item's request, for a dataset's `prompt` column."""
+        *_, last = self.messages(item, {column.name: () for column in self.schema.media})
+        return "".join(part for part in last.parts if isinstance(part, str))
 
     def protocol(self, task: str) -> Protocol:
         # Imported here because it brings in the media code, which scoring does not need.

@@ -42,12 +42,12 @@ def run(
     benchmark: options.Benchmark,
     model: Annotated[str, Option(metavar="M", help="A spec such as openai:NAME, or a TOML file.")],
     out: Annotated[str, Option(metavar="RUN", help="The run's folder.")],
-    data: options.Data,
+    data: Annotated[
+        str | None, Option(metavar="DATA", help=f"{options.DATA_HELP} Default: the open suite.")
+    ] = None,
     judge: options.Judge = None,
     tasks: options.Tasks = None,
-    limit: Annotated[
-        int | None, Option(metavar="N", min=1, help="The first whole groups with N items a task.")
-    ] = None,
+    limit: options.Limit = None,
     concurrency: options.Concurrency = None,
     rules: options.Rules = None,
     prompts: Annotated[

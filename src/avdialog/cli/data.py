@@ -5,24 +5,97 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from avdialog.cli.output import working
+from avdialog.base.progress import printable
+from avdialog.cli import options
+from avdialog.cli.output import BAD_INPUT, working
 
-data_app = typer.Typer(help="Build datasets.", no_args_is_help=True, rich_markup_mode=None)
+data_app = typer.Typer(
+    help="Build, check, show and share datasets.", no_args_is_help=True, rich_markup_mode=None
+)
+
+Data = Annotated[str, Argument(help=options.DATA_HELP)]
+Out = Annotated[str, Option(metavar="DIR", help="A new folder.")]
 
 
 @data_app.command()
 def build(
     script: Annotated[str, Argument(help="A name from `avdialog list`, or a script's path.")],
-    out: Annotated[str, Option(metavar="DIR", help="A new folder.")],
+    out: Out,
     source: Annotated[
         str | None, Option(metavar="PATH", help="What to import: a folder or a Hub id.")
     ] = None,
     size: Annotated[int | None, Option(metavar="N", min=1, help="Items a task.")] = None,
-    seed: Annotated[int | None, Option(metavar="S", help="The seed of an open suite.")] = None,
+    seed: Annotated[
+        str | None, Option(metavar="S", help="A whole number, or `private` for 128 random bits.")
+    ] = None,
+    voice: Annotated[
+        str | None,
+        Option(metavar="V", help="espeak, piper:NAME, hf:ID, openai:NAME or a TOML file."),
+    ] = None,
 ) -> None:
     """Write a dataset as Parquet with embedded media and a card."""
     with working():
-        from avdialog.api.data import build
+        from avdialog.api.building import build
 
-        sizes = build(script, out, source=source, size=size, seed=seed)
+        sizes = build(script, out, source=source, size=size, seed=seed, voice=voice)
+    _written(out, sizes)
+
+
+@data_app.command()
+def check(data: Data) -> None:
+    """List every problem in a dataset's rows and media."""
+    with working():
+        from avdialog.api.datasets import check
+
+        found = check(data)
+    for kind, texts in (("warning", found.warnings), ("error", found.problems)):
+        for text in texts:
+            print(printable(f"{kind}: {text}"))
+    print(f"Items: {found.items}. Errors: {len(found.problems)}. Warnings: {len(found.warnings)}.")
+    if found.problems:
+        raise typer.Exit(BAD_INPUT)
+
+
+@data_app.command()
+def show(
+    data: Data,
+    out: Annotated[str, Option(metavar="FILE", help="The page to write.")] = "items.html",
+    tasks: options.Tasks = None,
+    limit: options.Limit = 20,
+) -> None:
+    """Write a page that plays items beside their answers."""
+    with working():
+        from avdialog.api.datasets import show
+
+        page = show(data, out, tasks=tasks, limit=limit)
+    print(page)
+
+
+@data_app.command()
+def withhold(data: Data, out: Out) -> None:
+    """Write a copy that can be run but not scored."""
+    with working():
+        from avdialog.api.datasets import withhold
+
+        sizes = withhold(data, out)
+    _written(out, sizes)
+
+
+@data_app.command()
+def push(
+    data: Data,
+    repo: Annotated[str, Argument(help="OWNER/NAME on the Hub.")],
+    public: Annotated[
+        bool, Option("--public", help="Make it public once it is gated and uploaded.")
+    ] = False,
+) -> None:
+    """Upload a built dataset to a private, gated Hub repository."""
+    with working():
+        from avdialog.api.datasets import push
+
+        url = push(data, repo, public=public)
+    print(f"{url} is {'public' if public else 'private'} and gated.")
+
+
+def _written(out: str, sizes: dict[str, int]) -> None:
     print(f"{out}: {sum(sizes.values())} items of {', '.join(sizes)}")

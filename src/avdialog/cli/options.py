@@ -14,6 +14,9 @@ Judge = Annotated[
     str | None, Option(metavar="M", help="The judge: for avi, the model that rewrites replies.")
 ]
 Tasks = Annotated[str | None, Option(metavar="A,B", help="Only these tasks.")]
+Limit = Annotated[
+    int | None, Option(metavar="N", min=1, help="The first whole groups with N items a task.")
+]
 Concurrency = Annotated[int | None, Option(metavar="N", min=1, help="Requests in flight at most.")]
 Rules = Annotated[str | None, Option(metavar="strict|official", help="For avi; default strict.")]
 Set = Annotated[

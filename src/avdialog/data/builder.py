@@ -1,25 +1,13 @@
 """The base of every dataset script: a `datasets` builder whose rows are items."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import datasets
 
-from avdialog.base.errors import InputError, MediaError
-from avdialog.data.dataset import Files, Schema, Source
-from avdialog.data.items import Item
-
-_FEATURES = {"image": datasets.Image, "audio": datasets.Audio, "video": datasets.Video}
-
-
-@dataclass(frozen=True)
-class Example:
-    item: Item
-    files: Files
-    #: The text that the default prompts put to the model.
-    prompt: str
+from avdialog.data.dataset import Schema, Source
+from avdialog.data.rows import Example, features, to_row
 
 
 @dataclass
@@ -29,6 +17,7 @@ class ItemConfig(datasets.BuilderConfig):  # type: ignore[misc]
     source: str | None = None
     size: int | None = None
     seed: int | None = None
+    voice: str | None = None
 
 
 class ItemBuilder(datasets.GeneratorBasedBuilder):  # type: ignore[misc]
@@ -36,52 +25,32 @@ class ItemBuilder(datasets.GeneratorBasedBuilder):  # type: ignore[misc]
 
     BUILDER_CONFIG_CLASS = ItemConfig
     SCHEMA: ClassVar[Schema]
-    #: The card's template in `cards/`.
-    CARD: ClassVar[str]
     #: The options of `ItemConfig` that the script takes.
-    OPTIONS: ClassVar[frozenset[str]]
+    OPTIONS: ClassVar[frozenset[str]] = frozenset({"source"})
+    #: The seed when none is given, for a script that takes one.
+    SEED: ClassVar[int] = 0
 
     def origin(self) -> Source:
-        raise NotImplementedError
+        raise NotImplementedError("the script has no origin()")
 
     def subsets(self) -> dict[str, int]:
         """How many items each subset has. A subset is a task, or part of one."""
-        raise NotImplementedError
+        raise NotImplementedError("the script has no subsets()")
 
     def examples(self, subset: str) -> Iterator[Example]:
-        raise NotImplementedError
+        raise NotImplementedError("the script has no examples()")
 
-    def row(self, example: Example) -> dict[str, Any]:
-        """The example as a row of the dataset, with its media embedded."""
-        item = example.item
-        row: dict[str, Any] = {
-            "key": item.key,
-            "task": item.task,
-            "group": item.group,
-            "prompt": example.prompt,
-            "reference": item.reference(),
-            "inputs": json.dumps(item.inputs),
-        }
-        for column in self.SCHEMA.media:
-            try:
-                files = example.files.get(column.name, ())
-                cells = [{"bytes": file.read(), "path": file.name} for file in files]
-            except MediaError as error:
-                raise InputError(f"item {item.key}: {error}") from error
-            row[column.name] = cells if column.many else next(iter(cells), None)
-        return row
+    @property
+    def seed(self) -> int:
+        return self.SEED if self.config.seed is None else int(self.config.seed)
 
     def _info(self) -> datasets.DatasetInfo:
-        text: Sequence[str] = ("key", "task", "group", "prompt", "reference", "inputs")
-        features = {name: datasets.Value("string") for name in text}
-        for column in self.SCHEMA.media:
-            feature = _FEATURES[column.kind]()
-            features[column.name] = datasets.List(feature) if column.many else feature
-        return datasets.DatasetInfo(features=datasets.Features(features))
+        return datasets.DatasetInfo(features=features(self.SCHEMA))
 
     def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:
         return [datasets.SplitGenerator(name=datasets.Split.TEST)]
 
     def _generate_examples(self) -> Iterator[tuple[int, dict[str, Any]]]:
         names = self.subsets() if self.config.name == "default" else [self.config.name]
-        yield from enumerate(self.row(each) for name in names for each in self.examples(name))
+        examples = (example for name in names for example in self.examples(name))
+        yield from enumerate(to_row(example, self.SCHEMA) for example in examples)

@@ -1,11 +1,12 @@
 """An opened dataset, wherever it is kept."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field
 
+from avdialog.base.errors import InputError
 from avdialog.data.items import Item
 from avdialog.media.files import MediaFile
 
@@ -35,15 +36,29 @@ class Schema:
 
 
 class Source(BaseModel):
-    """Where items come from. Every score names its source."""
+    """Where items come from, and on what terms. Every score names its source."""
+
+    model_config = ConfigDict(frozen=True)
 
     #: One word for the signature, such as `avi_open@1`.
-    name: str
+    name: str = Field(pattern=r"^[\w.@-]+$")
     description: str
+    #: A Hub licence id such as `cc-by-4.0`, or the name of other terms. None is unknown.
+    licence: str | None = None
+    redistributable: bool = False
+    #: For the card: who made the media and the labels, and what the data cannot test.
+    credit: str = "Not stated."
+    limits: str = "Not stated."
+    #: The card's template in `cards/`.
+    card: str = "custom.md"
     #: Whether these are the rows of the paper's benchmark.
     official: bool = False
     #: The voice that speaks in a generated suite. The fingerprint does not depend on it.
     voice: str | None = None
+
+
+def _key(item: Item) -> str:
+    return f"item {item.key}"
 
 
 @dataclass(frozen=True)
@@ -52,3 +67,21 @@ class Dataset:
     tasks: Mapping[str, list[Item]]
     fingerprints: Mapping[str, str]
     files: Callable[[Item], Files]
+    #: The file and row that an item came from, for messages.
+    where: Callable[[Item], str] = _key
+    #: What is wrong with the files and rows that are not in `tasks`.
+    problems: Sequence[InputError] = ()
+    #: Whether the items lack their `hidden` part, so that they can be run but not scored.
+    withheld: bool = False
+
+    @property
+    def items(self) -> list[Item]:
+        return [item for items in self.tasks.values() for item in items]
+
+    def sound(self) -> "Dataset":
+        """This dataset, or an error if any of it could not be read."""
+        if not self.problems:
+            return self
+        first, more = self.problems[0], len(self.problems) - 1
+        others = f" `avdialog data check` lists this and {more} more." if more else ""
+        raise InputError(first.problem, f"{first.fix}{others}")

@@ -15,6 +15,8 @@ INDEX = "avdialog.json"
 class TaskIndex(BaseModel):
     items: int
     fingerprint: str
+    #: The fingerprint of the rows as they are stored. It differs where answers are withheld.
+    checksum: str
     #: The Parquet file of each subset, relative to the folder. Most tasks have one subset.
     files: dict[str, str]
 
@@ -23,6 +25,9 @@ class Index(BaseModel):
     format: int = FORMAT
     benchmark: str
     source: Source
+    #: As text, since 128 bits are more than some JSON readers keep.
+    seed: str | None = None
+    withheld: bool = False
     tasks: dict[str, TaskIndex]
 
 

@@ -17,6 +17,7 @@ from avdialog.data.items import Fingerprint, Item
 from avdialog.media.files import MediaFile
 
 _REBUILD = "build or download the dataset again."
+_TEXT = ["key", "task", "group", "reference", "inputs"]
 _ERRORS = (OSError, pa.ArrowException, KeyError, TypeError, ValueError)
 
 
@@ -30,13 +31,20 @@ def open_built(folder: Path, schema: Schema, tasks: Collection[str]) -> Dataset:
         )
     media = _Media(schema)
     items: dict[str, list[Item]] = {}
+    problems = []
     for task in (task for task in tasks if task in index.tasks):
-        paths = [_inside(folder, name) for name in index.tasks[task].files.values()]
-        items[task] = [item for path in paths for item in _read_items(path, media)]
-        if str(Fingerprint(items[task])) != index.tasks[task].fingerprint:
-            raise InputError(f"{folder}: the rows of {task} changed after the build.", _REBUILD)
+        try:
+            paths = [_inside(folder, name) for name in index.tasks[task].files.values()]
+            found = [item for path in paths for item in _read_items(path, media)]
+            if str(Fingerprint(found)) != index.tasks[task].checksum:
+                raise InputError(f"{folder}: the rows of {task} changed after the build.", _REBUILD)
+            items[task] = found
+        except InputError as error:
+            problems.append(error)
     fingerprints = {task: index.tasks[task].fingerprint for task in items}
-    return Dataset(index.source, items, fingerprints, media.files)
+    return Dataset(
+        index.source, items, fingerprints, media.files, problems=problems, withheld=index.withheld
+    )
 
 
 def _inside(folder: Path, name: str) -> Path:
@@ -48,10 +56,15 @@ def _inside(folder: Path, name: str) -> Path:
 def _read_items(path: Path, media: "_Media") -> list[Item]:
     try:
         with pq.ParquetFile(path) as file:
-            rows = file.read(columns=["reference", "inputs"], use_threads=False).to_pylist()
+            rows = file.read(columns=_TEXT, use_threads=False).to_pylist()
             sizes = [file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)]
         items = [
-            Item.from_reference(json.loads(row["reference"]), json.loads(row["inputs"]))
+            Item.from_reference(
+                json.loads(row["reference"])
+                if row["reference"]
+                else {n: row[n] for n in _TEXT[:3]},
+                json.loads(row["inputs"]),
+            )
             for row in rows
         ]
     except _ERRORS as error:

@@ -1,7 +1,8 @@
-"""Writing a builder's items as a dataset: Parquet with embedded media, a card and an index."""
+"""Writing items as a dataset: Parquet with embedded media, a card and an index."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,83 +12,127 @@ import pyarrow.parquet as pq
 from avdialog.base.errors import InputError, MediaError
 from avdialog.base.progress import Advance, progress
 from avdialog.base.writing import new_folder, write_json, write_text
-from avdialog.data.builder import ItemBuilder
 from avdialog.data.card import render_card
+from avdialog.data.dataset import Schema
 from avdialog.data.index import INDEX, Index, TaskIndex
-from avdialog.data.items import Fingerprint
+from avdialog.data.items import Fingerprint, Item
+from avdialog.data.rows import Example, features, to_row
 
 # Small row groups let a run read one item's media without loading the task's.
 _GROUP_BYTES = 4 * 1024**2
 _GROUP_ROWS = 100
 
 
-def write_dataset(builder: ItemBuilder, out: Path) -> Index:
-    """Build into `out`, which appears only when it is whole."""
-    subsets = builder.subsets()
-    schema = builder.info.features.arrow_schema
+def write_dataset(
+    out: Path,
+    schema: Schema,
+    index: Index,
+    subsets: Mapping[str, int],
+    examples: Callable[[str], Iterable[Example]],
+    fingerprints: Mapping[str, str] | None = None,
+) -> Index:
+    """Build into `out`, which appears only when it is whole, and fill in the index's tasks.
+
+    A copy with its answers withheld passes the full copy's `fingerprints`.
+    """
+    columns = features(schema).arrow_schema
     tally = _Tally()
     with new_folder(out) as draft, progress("Building", sum(subsets.values())) as advance:
         (draft / "data").mkdir()
         for subset in subsets:
-            # Media is compressed already, and statistics on it would copy it into the footer.
-            with pq.ParquetWriter(
-                draft / _file(subset), schema, write_statistics=False, compression="snappy"
-            ) as writer:
-                for rows in _row_groups(builder, subset, tally, advance):
-                    writer.write_table(pa.Table.from_pylist(rows, schema))
-        index = Index(
-            benchmark=builder.SCHEMA.benchmark, source=builder.origin(), tasks=tally.tasks()
-        )
-        write_text(draft / "README.md", render_card(builder.CARD, index))
+            # The suffix keeps `load_dataset` from opening what a killed build leaves.
+            path = (draft / _file(subset)).with_suffix(".part")
+            # Statistics on media would copy it into the footer.
+            with pq.ParquetWriter(path, columns, write_statistics=False) as writer:
+                counted = tally.counting(examples(subset), subset, advance)
+                for rows in _row_groups(to_row(example, schema) for example in counted):
+                    writer.write_table(pa.Table.from_pylist(rows, columns))
+        if not tally.keys:
+            raise InputError("there are no items to write.", "check the script and its --source.")
+        index.tasks = tally.tasks(fingerprints or {})
+        card = render_card(index)
+        for part in (draft / "data").iterdir():
+            if tally.has(part.stem):
+                part.rename(part.with_suffix(".parquet"))
+            else:
+                part.unlink()
+        write_text(draft / "README.md", card)
         write_json(draft / INDEX, index.model_dump())
     return index
 
 
 def _file(subset: str) -> str:
+    if not re.fullmatch(r"\w[\w-]*", subset):
+        raise InputError(f'"{subset}" cannot name a subset.', "use letters, digits, _ and -.")
     return f"data/{subset}.parquet"
 
 
 class _Tally:
     def __init__(self) -> None:
         self.keys: set[str] = set()
-        self.sizes: Counter[str] = Counter()
-        self.fingerprints: defaultdict[str, Fingerprint] = defaultdict(Fingerprint)
-        self.files: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        self._contents: dict[str, int] = {}
+        self._sizes: Counter[str] = Counter()
+        self._checksums: defaultdict[str, Fingerprint] = defaultdict(Fingerprint)
+        self._files: defaultdict[str, dict[str, str]] = defaultdict(dict)
 
-    def tasks(self) -> dict[str, TaskIndex]:
+    def counting(
+        self, examples: Iterable[Example], subset: str, advance: Advance
+    ) -> Iterator[Example]:
+        try:
+            for example in examples:
+                self._add(example.item, subset)
+                self._check_names(example)
+                yield example
+                advance(True)
+        except MediaError as error:
+            raise InputError(f"{subset}: {error}") from error
+
+    def has(self, subset: str) -> bool:
+        return any(subset in files for files in self._files.values())
+
+    def tasks(self, fingerprints: Mapping[str, str]) -> dict[str, TaskIndex]:
         return {
             task: TaskIndex(
-                items=size, fingerprint=str(self.fingerprints[task]), files=self.files[task]
+                items=size,
+                fingerprint=fingerprints.get(task, str(self._checksums[task])),
+                checksum=str(self._checksums[task]),
+                files=self._files[task],
             )
-            for task, size in self.sizes.items()
+            for task, size in self._sizes.items()
         }
 
+    def _check_names(self, example: Example) -> None:
+        """Whatever reads the dataset takes one name to mean one file."""
+        for file in (file for files in example.files.values() for file in files):
+            if isinstance(file.source, bytes):
+                content = hash(file.source)
+                if self._contents.setdefault(file.name, content) != content:
+                    raise InputError(
+                        f'item {example.item.key}: two different files are named "{file.name}".',
+                        "give each its own name.",
+                    )
 
-def _row_groups(
-    builder: ItemBuilder, subset: str, tally: _Tally, advance: Advance
-) -> Iterator[list[dict[str, Any]]]:
-    rows, size = [], 0
-    try:
-        for example in builder.examples(subset):
-            item = example.item
-            if item.key in tally.keys:
-                raise InputError(f'two items have the key "{item.key}".', "give each its own.")
-            tally.keys.add(item.key)
-            tally.sizes[item.task] += 1
-            tally.fingerprints[item.task].add(item)
-            tally.files[item.task][subset] = _file(subset)
-            rows.append(builder.row(example))
-            size += _media_bytes(rows[-1])
-            advance(True)
-            if size >= _GROUP_BYTES or len(rows) >= _GROUP_ROWS:
-                yield rows
-                rows, size = [], 0
-    except MediaError as error:
-        raise InputError(f"{subset}: {error}") from error
-    if rows:
-        yield rows
+    def _add(self, item: Item, subset: str) -> None:
+        if item.key in self.keys:
+            raise InputError(f'two items have the key "{item.key}".', "give each its own.")
+        self.keys.add(item.key)
+        self._sizes[item.task] += 1
+        self._checksums[item.task].add(item)
+        self._files[item.task][subset] = _file(subset)
 
 
-def _media_bytes(row: dict[str, Any]) -> int:
-    cells = (cell for value in row.values() for cell in (value if type(value) is list else [value]))
-    return sum(len(cell["bytes"]) for cell in cells if isinstance(cell, dict))
+def _row_groups(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+    group, size = [], 0
+    for row in rows:
+        group.append(row)
+        cells = (cell for value in row.values() for cell in _listed(value))
+        size += sum(len(cell["bytes"]) for cell in cells if isinstance(cell, dict))
+        if size >= _GROUP_BYTES or len(group) >= _GROUP_ROWS:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -46,16 +46,16 @@ class Settings(BaseModel):
 
 class MediaSettings(Settings):
     takes: tuple[Kind, ...] | None = None
-    frames: int = Field(16, ge=1, le=1024)
+    frames: int = Field(default=16, ge=1, le=1024)
     #: Longest side of frames and images in pixels; larger ones are scaled down.
-    max_side: int | None = Field(None, ge=16)
-    sample_rate: int | None = Field(None, ge=4000, le=192_000)
+    max_side: int | None = Field(default=None, ge=16)
+    sample_rate: int | None = Field(default=None, ge=4000, le=192_000)
     mono: bool = False
 
 
 class GenerationSettings(MediaSettings):
-    max_tokens: int | None = Field(None, ge=1)
-    temperature: float | None = Field(None, ge=0)
+    max_tokens: int | None = Field(default=None, ge=1)
+    temperature: float | None = Field(default=None, ge=0)
     #: Passed on as it is: request fields for a server, `generate` arguments for a local model.
     extra: dict[str, Any] = Field(default_factory=dict)
 
@@ -64,18 +64,24 @@ class OpenAISettings(GenerationSettings):
     FREE = Settings.FREE | {"base_url", "key_env", "timeout", "retries"}
 
     base_url: str | None = None
-    key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    key_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
     video: Literal["frames"] = "frames"
-    timeout: float = Field(300, gt=0)
-    retries: int = Field(5, ge=0, le=100)
+    timeout: float = Field(default=300, gt=0)
+    retries: int = Field(default=5, ge=0, le=100)
 
 
 class HFSettings(GenerationSettings):
-    FREE = Settings.FREE | {"device"}
+    FREE = Settings.FREE | {"device", "batch_size"}
 
     revision: str | None = None
+    #: Such as "cpu" or "cuda:1". "auto" spreads the model over this process's share of the GPUs.
     device: str | None = None
     dtype: Literal["auto", "float32", "float16", "bfloat16"] = "auto"
+    #: An `attn_implementation` of transformers, such as "sdpa" or "flash_attention_2".
+    attention: str | None = None
+    #: For a LoRA checkpoint: its base model, in place of the one that it names.
+    base: str | None = None
+    batch_size: int | None = Field(default=None, ge=1)
     #: Keyword arguments for the processor's call, such as `do_image_splitting`.
     processor: dict[str, Any] = Field(default_factory=dict)
 

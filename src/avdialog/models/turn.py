@@ -66,12 +66,17 @@ class TurnModel(ABC):
 
     #: The media that it can take. "video" is the picture; the soundtrack is "audio".
     takes: frozenset[Kind] = ALL_KINDS
-    #: How many requests to keep in flight when the user does not say.
+    #: How many requests it works on at once. `--concurrency` sets it before the first request.
     concurrency: int = 1
     #: False for a baseline, which answers without opening any file.
     reads_media: bool = True
     #: The server that it is reached at, without credentials.
     endpoint: str | None = None
+
+    @property
+    def window(self) -> int:
+        """How many requests to hand it at once, so that it can prepare some ahead."""
+        return self.concurrency
 
     async def check(self) -> None:  # noqa: B027 - a local model is checked by loading it
         """Raise `InputError` if the model cannot be reached. This costs nothing."""

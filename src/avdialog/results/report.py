@@ -89,9 +89,12 @@ def _paper(report: Report) -> list[str]:
 
 
 def _notes(report: Report) -> Iterator[str]:
+    unscored: dict[str, list[str]] = {}
     for name, task in report["tasks"].items():
         if task["reason"]:
-            yield f"- {name} has no score: {task['reason'].rstrip('.')}."
+            unscored.setdefault(task["reason"].rstrip("."), []).append(name)
+    yield from (f"- No score for {', '.join(names)}: {why}." for why, names in unscored.items())
+    for name, task in report["tasks"].items():
         yield from (f"- {name}: {note.rstrip('.')}." for note in task["notes"])
     if lacking := [name for name, value in report["summary"].items() if value is None]:
         yield f"- Not shown, since a task they need has no complete score: {', '.join(lacking)}."

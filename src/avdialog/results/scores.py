@@ -10,8 +10,9 @@ from avdialog.results.evidence import Standing, standing
 from avdialog.results.report import Report
 from avdialog.results.signature import signature
 from avdialog.runs.folder import Run
-from avdialog.scoring.statistics import Estimate, estimate, interval
+from avdialog.scoring.statistics import Estimate, Statistics, estimate, interval
 
+WITHHELD = "the answers are withheld from this copy of the data"
 _FAILURES_LISTED = 10
 
 
@@ -51,7 +52,10 @@ def score_run(benchmark: Benchmark, run: Run, *, failed_as_wrong: bool = False) 
 def _task(
     benchmark: Benchmark, task: str, items: Sequence[Item], state: Standing
 ) -> tuple[dict[str, Any], Estimate | None]:
-    statistics = benchmark.statistics(task, items, state.evidence)
+    if all(item.hidden for item in items):
+        statistics = benchmark.statistics(task, items, state.evidence)
+    else:
+        statistics = Statistics(dict, unscored=WITHHELD)
     reason = statistics.unscored or (None if statistics.rows else "no reply can be scored")
     scores: Mapping[str, Estimate] = {} if reason else estimate(statistics, task)
     low, high = interval(scores["score"]) if scores else (None, None)

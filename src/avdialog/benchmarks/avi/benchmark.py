@@ -1,26 +1,27 @@
 """AVI-Bench as a `Benchmark`."""
 
 import random
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from avdialog.base.errors import InputError, UnavailableError
 from avdialog.benchmarks.avi import paper
 from avdialog.benchmarks.avi.aggregates import APPROXIMATE, aggregates
+from avdialog.benchmarks.avi.exhibit import exhibit
 from avdialog.benchmarks.avi.fense import FENSE, REAL_FENSE, FenseAssessor, needs_measuring
 from avdialog.benchmarks.avi.guess import random_reply
-from avdialog.benchmarks.avi.layout import read_levels
+from avdialog.benchmarks.avi.layout import find_levels, read_levels
 from avdialog.benchmarks.avi.predictions import read_predictions
 from avdialog.benchmarks.avi.prompts import OfficialPrompts, OwnPrompts, read_prompts
 from avdialog.benchmarks.avi.rewrite import REWRITE, Rewriter, needs_rewriting
 from avdialog.benchmarks.avi.rows import from_reference
 from avdialog.benchmarks.avi.rules import task_statistics
 from avdialog.benchmarks.avi.tasks import SCHEMA, TASKS
-from avdialog.benchmarks.interface import Benchmark, Comparison, Evidence
+from avdialog.benchmarks.interface import Benchmark, Comparison, Evidence, Exhibit
 from avdialog.data.dataset import Dataset, Files
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
@@ -29,6 +30,9 @@ from avdialog.models.turn import Attachment, Message
 from avdialog.runs.journal import Line
 from avdialog.runs.manifest import Manifest, PromptRecord
 from avdialog.scoring.statistics import Estimate, Statistics
+
+if TYPE_CHECKING:
+    from avdialog.data.check import Finding, MediaFacts
 
 
 class AviSettings(BaseModel):
@@ -49,7 +53,7 @@ class Avi(Benchmark):
     title = "AVI-Bench: audio-visual perception and reasoning"
     tasks = tuple(TASKS)
     schema = SCHEMA
-    open_suite = "avi_open"
+    open_suite = "avi_open@1"
     Settings = AviSettings
     scorer_version = 1
     approximate = APPROXIMATE
@@ -63,6 +67,9 @@ class Avi(Benchmark):
     def _prompts(self) -> OwnPrompts | OfficialPrompts:
         return read_prompts(self.settings.prompts)
 
+    def is_layout(self, folder: Path) -> bool:
+        return bool(find_levels(folder)[1])
+
     def read_layout(self, folder: Path, tasks: Collection[str]) -> Dataset:
         return read_levels(folder, tasks)
 
@@ -71,6 +78,16 @@ class Avi(Benchmark):
 
     def read_reference(self, reference: Mapping[str, Any], position: int) -> Item:
         return from_reference(reference, position)
+
+    def findings(
+        self, items: Sequence[Item], media: Mapping[str, "MediaFacts"]
+    ) -> Iterable["Finding"]:
+        from avdialog.benchmarks.avi.checks import findings
+
+        return findings(items, media)
+
+    def exhibit(self, item: Item) -> Exhibit:
+        return exhibit(item)
 
     def messages(self, item: Item, files: Files) -> tuple[Message, ...]:
         media = (

@@ -19,7 +19,7 @@ _NO_DETECTOR = "none"
 
 
 def needs_measuring(item: Item, reply: Line) -> bool:
-    return item.task == "AVC" and bool(answer_text(reply) and references(item.hidden["label"]))
+    return item.task == "AVC" and bool(answer_text(reply) and references(item.hidden.get("label")))
 
 
 class FenseAssessor(Assessor):

@@ -1,10 +1,13 @@
 """Reading `levels/<stage>/<FOLDER>/data.json` in place."""
 
 from collections.abc import Collection
+from difflib import get_close_matches
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
-from avdialog.base.errors import InputError, together
+from avdialog.base.errors import InputError, unknown
 from avdialog.base.reading import read_records
 from avdialog.benchmarks.avi.rows import grouped, to_item
 from avdialog.benchmarks.avi.tasks import SCHEMA, TASK_OF, TASKS
@@ -13,53 +16,89 @@ from avdialog.data.folder import files_in
 from avdialog.data.items import Fingerprint, Item
 
 HUB_ID = "FudanCVL/AVIBench"
-OFFICIAL = Source(name="avi_bench", description="AVI-Bench", official=True)
+OFFICIAL = Source(
+    name="avi_bench",
+    description="AVI-Bench",
+    licence="AVI-Bench Data Use Policy v1.0",
+    card="avi_bench.md",
+    official=True,
+)
 UNOFFICIAL = Source(
-    name="avi_layout", description="rows in AVI-Bench's layout, not the official set"
+    name="avi_layout",
+    description="rows in AVI-Bench's layout, not the official set",
+    card="avi_bench.md",
 )
 
 
 def read_levels(folder: Path, tasks: Collection[str]) -> Dataset:
     """Those of `tasks` that are in `folder`, or in a `levels/` up to two folders below it."""
-    root, found = _find(folder)
-    rows = {name: read_records(path) for name, path in found.items()}
+    root, found = find_levels(folder)
+    if not found:
+        raise InputError(
+            f"{folder} is neither a built dataset nor AVI-Bench's layout.",
+            "give the folder that holds <stage>/<TASK>/data.json, as in perception/AMIC/data.json.",
+        )
     problems: list[InputError] = []
     items: dict[str, list[Item]] = {}
+    sizes = {}
     for name, path in found.items():
-        if TASK_OF[name] in tasks and rows[name]:
-            items.setdefault(TASK_OF[name], []).extend(_items(rows[name], name, path, problems))
-    if problems:
-        raise together(problems)
+        wanted = name not in TASK_OF or TASK_OF[name] in tasks
+        try:
+            if name not in TASK_OF:
+                raise unknown("task folder", name, TASK_OF).at(str(path))
+            rows = read_records(path)
+        except InputError as error:
+            problems += [error] * wanted
+            continue
+        sizes[name] = len(rows)
+        if wanted and (some := _items(rows, name, path, problems)):
+            items.setdefault(TASK_OF[name], []).extend(some)
     # The data carries no checksum, so the release is known by its row counts.
     official = all(
-        len(rows.get(name, ())) == size
-        for task in {TASK_OF[name] for name in found}
+        sizes.get(name) == size
+        for task in {TASK_OF[name] for name in found if name in TASK_OF}
         for name, size in TASKS[task].folders.items()
     )
-    fingerprints = {task: str(Fingerprint(some)) for task, some in items.items()}
-    source = OFFICIAL if official else UNOFFICIAL
-    return Dataset(source, items, fingerprints, partial(files_in, root, SCHEMA))
 
+    def where(item: Item) -> str:
+        name, _, position = item.key.partition("/")
+        return _place(found[name], int(position), item.hidden["id"])
 
-def _find(folder: Path) -> tuple[Path, dict[str, Path]]:
-    below = (path for depth in range(3) for path in sorted(folder.glob("*/" * depth + "levels")))
-    for root in (each for roots in ([folder], below) for each in roots):
-        paths = {path.parent.name: path for path in sorted(root.glob("*/*/data.json"))}
-        if found := {name: paths[name] for name in TASK_OF if name in paths}:
-            return root, found
-    raise InputError(
-        f"{folder} is neither a built dataset nor AVI-Bench's layout.",
-        "give the folder that holds <stage>/<TASK>/data.json, such as perception/AMIC/data.json.",
+    return Dataset(
+        OFFICIAL if official else UNOFFICIAL,
+        items,
+        {task: str(Fingerprint(some)) for task, some in items.items()},
+        partial(files_in, root, SCHEMA),
+        where,
+        problems,
     )
 
 
-def _items(rows: list[object], name: str, path: Path, problems: list[InputError]) -> list[Item]:
+def find_levels(folder: Path) -> tuple[Path, dict[str, Path]]:
+    """The root of the layout, and each folder's `data.json`; none if there is no layout."""
+    below = (path for depth in range(3) for path in sorted(folder.glob("*/" * depth + "levels")))
+    for root in chain([folder], below):
+        paths = {path.parent.name: path for path in sorted(root.glob("*/*/data.json"))}
+        if known := {name: paths[name] for name in TASK_OF if name in paths}:
+            # A misspelt folder would otherwise leave its task out unnoticed.
+            near = {
+                n: p for n, p in paths.items() if get_close_matches(n.upper(), TASK_OF, 1, 0.75)
+            }
+            return root, known | near
+    return folder, {}
+
+
+def _items(rows: list[Any], name: str, path: Path, problems: list[InputError]) -> list[Item]:
     base = f"{path.parent.parent.name}/{name}"
     items = []
     for position, row in enumerate(rows):
         try:
             items.append(to_item(row, name, position, base))
         except InputError as error:
-            named = f' (id "{row["id"]}")' if isinstance(row, dict) and "id" in row else ""
-            problems.append(error.at(f"{path}, row {position + 1}{named}"))
+            identifier = row.get("id") if isinstance(row, dict) else None
+            problems.append(error.at(_place(path, position, identifier)))
     return grouped(items)
+
+
+def _place(path: Path, position: int, identifier: object) -> str:
+    return f"{path}, row {position + 1}" + (f' (id "{identifier}")' if identifier else "")

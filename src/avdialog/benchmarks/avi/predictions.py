@@ -15,7 +15,7 @@ _SHAPES = 'a folder of <TASK>.json files, or a JSON Lines file of {"key", "reply
 
 
 def read_predictions(path: Path, dataset: Dataset) -> list[Line]:
-    items = {item.key: item for task in dataset.tasks.values() for item in task}
+    items = {item.key: item for item in dataset.items}
     if path.is_dir():
         folder = path / "tasks" if (path / "tasks").is_dir() else path
         files = [file for file in sorted(folder.iterdir()) if _folder_named(file)]

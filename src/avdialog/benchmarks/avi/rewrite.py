@@ -7,7 +7,7 @@ from typing import Any
 from avdialog.base.writing import digest
 from avdialog.benchmarks.avi.schemes.case import answer_text
 from avdialog.benchmarks.avi.schemes.retrieval import read_ranking
-from avdialog.benchmarks.avi.tasks import CHECK, TASKS
+from avdialog.benchmarks.avi.tasks import TASKS
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
 from avdialog.judging.judge import InvalidVerdictError, Judge, quoted
@@ -73,7 +73,7 @@ class Rewriter(Assessor):
 
     async def assess(self, item: Item, reply: Line) -> Line:
         scheme = TASKS[item.task].scheme
-        several = item.task == "AVSQA" and not item.hidden["id"].startswith(CHECK)
+        several = item.inputs["prompt"] == "prompt_avsqa"
         lines = [f"Question: {quoted(item.inputs['text'] or '')}"]
         if scheme == "choice" and item.inputs["options"]:
             lines.append(f"Options: {', '.join(map(quoted, item.inputs['options']))}")

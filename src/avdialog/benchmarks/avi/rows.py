@@ -43,7 +43,6 @@ def to_item(row: Any, folder: str, position: int, base: str, *, official: bool =
     options, quirks = _options(named, folder, official)
     video = _field(source, "video", str)
     inputs = {
-        "subtask": row.get("subtask"),
         "prompt": _field(question, "prompt", str),
         "options_key": named if isinstance(named, str) else None,
         "options": options,
@@ -52,7 +51,8 @@ def to_item(row: Any, folder: str, position: int, base: str, *, official: bool =
         "audios": _paths(source, "audio_list", base),
         "video": media_name(base, video) if video else None,
     }
-    hidden: dict[str, Any] = {"id": identifier, "label": label}
+    # A subtask's name can give its answer away.
+    hidden: dict[str, Any] = {"id": identifier, "subtask": row.get("subtask"), "label": label}
     if TASKS[task].scheme == "choice":
         hidden |= {"options": options, **quirks, **({"void": True} if void else {})}
     elif TASKS[task].scheme == "retrieval":
@@ -76,8 +76,14 @@ def from_reference(reference: Mapping[str, Any], position: int) -> Item:
     return Item.from_reference({**defaults, **reference, "id": identifier}, {})
 
 
+def ties(item: Item) -> list[tuple[str, str]]:
+    """What joins an item to others of its folder: its id, which its check shares, and its video."""
+    found = {"id": item.hidden["id"].removeprefix(CHECK), "video": item.inputs["video"]}
+    return [(name, value) for name, value in found.items() if value]
+
+
 def grouped(items: Sequence[Item]) -> list[Item]:
-    """One folder's items, joined into groups by a shared id, its check, or a shared video."""
+    """One folder's items, joined into groups by their ties."""
     leaders = list(range(len(items)))
 
     def leader(position: int) -> int:
@@ -88,8 +94,7 @@ def grouped(items: Sequence[Item]) -> list[Item]:
 
     first: dict[tuple[str, str], int] = {}
     for position, item in enumerate(items):
-        ties = [("id", item.hidden["id"].removeprefix(CHECK)), ("video", item.inputs["video"])]
-        for tie in ties if item.inputs["video"] else ties[:1]:
+        for tie in ties(item):
             low, high = sorted((leader(first.setdefault(tie, position)), leader(position)))
             leaders[high] = low
     return [

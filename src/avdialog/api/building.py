@@ -1,0 +1,98 @@
+"""`data build`: running a dataset script."""
+
+import inspect
+import os
+import secrets
+import traceback
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from avdialog.api import Location
+from avdialog.base.errors import InputError, first_line, unknown
+from avdialog.base.loading import load_file
+from avdialog.base.paths import bundled
+from avdialog.data.index import Index
+
+if TYPE_CHECKING:
+    from avdialog.data.builder import ItemBuilder
+
+PRIVATE_SEED_BITS = 128
+
+
+def scripts() -> dict[str, Path]:
+    """The dataset scripts that ship with avdialog, by name."""
+    found = sorted(bundled("dataset_scripts").glob("*/*.py"))
+    return {path.stem: path for path in found if path.stem == path.parent.name}
+
+
+def build(
+    script: Location,
+    out: Location,
+    *,
+    source: Location | None = None,
+    size: int | None = None,
+    seed: int | str | None = None,
+    voice: Location | None = None,
+) -> dict[str, int]:
+    """Write a dataset to the new folder `out`, and return how many items each task has.
+
+    `script` is a dataset script's name or path. The arguments are those of `avdialog data build`.
+    """
+    from avdialog.data.writer import write_dataset
+
+    if size is not None and size < 1:
+        raise InputError(f"--size is {size}.", "make it 1 or more.")
+    paths = {"source": source and os.fspath(source), "voice": voice and os.fspath(voice)}
+    options = {**paths, "size": size, "seed": _seed(seed)}
+    given = {name: value for name, value in options.items() if value is not None}
+    path = _script(os.fspath(script))
+    try:
+        kind = _builder(path)
+        if unused := sorted(given.keys() - kind.OPTIONS):
+            raise InputError(f"{script} has no use for --{unused[0]}.", "leave it out.")
+        builder = kind(**given)
+        index = Index(
+            benchmark=kind.SCHEMA.benchmark,
+            source=builder.origin(),
+            seed=str(builder.seed) if "seed" in kind.OPTIONS else None,
+            tasks={},
+        )
+        write_dataset(
+            Path(out).expanduser(), kind.SCHEMA, index, builder.subsets(), builder.examples
+        )
+    except InputError:
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(path.resolve())]
+        where = f"{path}, line {lines[-1]}" if lines else path
+        raise InputError(f"{where}: {first_line(error)}", "correct the script.") from error
+    return {name: task.items for name, task in index.tasks.items()}
+
+
+def _seed(seed: int | str | None) -> int | None:
+    if seed == "private":
+        return secrets.randbits(PRIVATE_SEED_BITS)
+    try:
+        return None if seed is None else int(seed)
+    except ValueError:
+        raise InputError("--seed is not a number.", "give a whole number, or `private`.") from None
+
+
+def _script(script: str) -> Path:
+    path = scripts().get(script, Path(script).expanduser())
+    if path.is_dir():
+        path = path / f"{path.resolve().name}.py"
+    if not path.is_file():
+        raise unknown("dataset script", script, scripts())
+    return path
+
+
+def _builder(path: Path) -> type["ItemBuilder"]:
+    from avdialog.data.builder import ItemBuilder
+
+    module = load_file(path)
+    for _, found in inspect.getmembers(module, inspect.isclass):
+        if issubclass(found, ItemBuilder) and found.__module__ == module.__name__:
+            return found
+    raise InputError(f"{path} defines no builder.", "see `Your own script` in docs/data.md.")

@@ -1,0 +1,74 @@
+"""`data check`, `show`, `withhold` and `push`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from avdialog.api import Location
+from avdialog.api.building import PRIVATE_SEED_BITS
+from avdialog.api.opening import Tasks, identify, open_data, read_folder
+from avdialog.base.errors import InputError
+from avdialog.base.progress import say
+from avdialog.data.check import check_media
+from avdialog.data.index import INDEX, read_index
+from avdialog.data.items import first_groups
+
+
+@dataclass(frozen=True)
+class Checked:
+    items: int
+    #: What would fail or be scored wrongly, and what a run survives.
+    problems: list[str]
+    warnings: list[str]
+
+
+def check(data: Location) -> Checked:
+    """Read every row and decode every file, and list all that is wrong."""
+    benchmark, folder = identify(data)
+    dataset = read_folder(benchmark, folder)
+    facts, findings = check_media(dataset, benchmark.schema)
+    for items in dataset.tasks.values():
+        findings += benchmark.findings(items, facts)
+    order = {item.key: position for position, item in enumerate(dataset.items)}
+    result = Checked(len(order), [str(problem) for problem in dataset.problems], [])
+    for found in sorted(findings, key=lambda finding: order[finding.item.key]):
+        text = str(InputError(found.problem, found.fix).at(dataset.where(found.item)))
+        (result.problems if found.serious else result.warnings).append(text)
+    if not order and not result.problems:
+        result.problems.append(f"{data} has no items.")
+    return result
+
+
+def show(data: Location, page: Location, *, tasks: Tasks, limit: int | None) -> Path:
+    from avdialog.results.gallery import write_gallery
+
+    benchmark, folder = identify(data)
+    dataset = open_data(benchmark, folder, tasks)
+    shown = {task: first_groups(items, limit) for task, items in dataset.tasks.items()}
+    path = Path(page).expanduser().resolve()
+    path = path / "index.html" if path.is_dir() or not path.suffix else path
+    write_gallery(benchmark, dataset, shown, path)
+    return path
+
+
+def withhold(data: Location, out: Location) -> dict[str, int]:
+    from avdialog.data.withhold import write_withheld
+
+    benchmark, folder = identify(data)
+    dataset = open_data(benchmark, folder, None)
+    index = write_withheld(dataset, benchmark.schema, benchmark.prompt, Path(out).expanduser())
+    seed = read_index(folder).seed if (folder / INDEX).is_file() else None
+    if seed is not None and int(seed).bit_length() < PRIVATE_SEED_BITS - 32:
+        say(
+            "warning: this suite's seed can be guessed, and with it the answers. "
+            "For a private leaderboard, build with --seed private."
+        )
+    return {name: task.items for name, task in index.tasks.items()}
+
+
+def push(data: Location, repo: str, *, public: bool) -> str:
+    from avdialog.data.push import check_terms, push_dataset
+
+    benchmark, folder = identify(data)
+    # Opening it proves that every file is inside the folder and unchanged.
+    check_terms(open_data(benchmark, folder, None).source, data)
+    return push_dataset(folder, repo, public=public)

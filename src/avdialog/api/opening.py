@@ -1,0 +1,86 @@
+"""Opening whatever `--data` names."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from avdialog.api import Location
+from avdialog.base.errors import InputError, unknown
+from avdialog.base.paths import cache_dir
+from avdialog.base.progress import say
+from avdialog.benchmarks.interface import Benchmark
+from avdialog.benchmarks.registry import benchmark_names, make_benchmark
+from avdialog.data.dataset import Dataset
+from avdialog.data.hub import locate
+from avdialog.data.index import INDEX, read_index
+
+Tasks = str | Sequence[str] | None
+
+
+def open_data(benchmark: Benchmark, data: Location, tasks: Tasks, *, media: bool = True) -> Dataset:
+    """The chosen tasks of the open suite, a built or Hub dataset, or the benchmark's layout."""
+    chosen = task_names(benchmark, tasks)
+    folder = _open_suite(benchmark, data) or locate(os.fspath(data), media=media)
+    dataset = read_folder(benchmark, folder, chosen).sound()
+    if not dataset.tasks:
+        wanted = ", ".join(chosen) or benchmark.name
+        raise InputError(f"{data} has no items of {wanted}.", "choose other tasks or other data.")
+    for task in (task for task in chosen if task not in dataset.tasks):
+        say(f"{data} has no items of {task}, so it is left out.")
+    return dataset
+
+
+def identify(data: Location) -> tuple[Benchmark, Path]:
+    """The benchmark that `data` is for, and its folder."""
+    benchmarks = [make_benchmark(name) for name in benchmark_names()]
+    for benchmark in benchmarks:
+        if suite := _open_suite(benchmark, data):
+            return benchmark, suite
+    folder = locate(os.fspath(data))
+    if (folder / INDEX).is_file():
+        return make_benchmark(read_index(folder).benchmark), folder
+    for benchmark in benchmarks:
+        if benchmark.is_layout(folder):
+            return benchmark, folder
+    raise InputError(
+        f"{data} is neither a built dataset nor a benchmark's layout.",
+        f"give the folder that holds {INDEX}, or one such as AVI-Bench's levels/.",
+    )
+
+
+def read_folder(benchmark: Benchmark, folder: Path, tasks: Sequence[str] = ()) -> Dataset:
+    """All that can be read, with the problems of the rest."""
+    if not (folder / INDEX).is_file():
+        return benchmark.read_layout(folder, tasks or benchmark.tasks)
+    from avdialog.data.parquet import open_built
+
+    return open_built(folder, benchmark.schema, tasks or benchmark.tasks)
+
+
+def task_names(benchmark: Benchmark, tasks: Tasks) -> list[str]:
+    known = {task.lower(): task for task in benchmark.tasks}
+    names = [name.strip() for name in (tasks.split(",") if isinstance(tasks, str) else tasks or ())]
+    for name in names:
+        if name and name.lower() not in known:
+            raise unknown("task", name, benchmark.tasks)
+    return [task for low, task in known.items() if low in map(str.lower, names)]
+
+
+def _open_suite(benchmark: Benchmark, data: Location) -> Path | None:
+    """The cached default suite, built now if need be, if that is what `data` names."""
+    script = benchmark.open_suite.partition("@")[0]
+    if data != benchmark.open_suite and (data != script or Path(script).exists()):
+        return None
+    folder = cache_dir() / "datasets" / benchmark.open_suite
+    if not (folder / INDEX).is_file():
+        from filelock import FileLock
+
+        from avdialog.api.building import build
+
+        say(f"Building {benchmark.open_suite} in {folder}. This happens once.")
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        # Of several commands that start together, one builds and the others wait.
+        with FileLock(folder.with_name(f".{folder.name}.lock")):
+            if not (folder / INDEX).is_file():
+                build(script, folder)
+    return folder
