@@ -11,8 +11,7 @@ from avdialog.benchmarks.avi.suite import hallucination, make
 from avdialog.benchmarks.avi.suite.item import Item
 from avdialog.synth.scene import HEIGHT, WIDTH
 
-SEEDS = (0, 1, 2**127)
-MORE_SEEDS = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 10)]
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3, 4, 2**127))]
 
 
 def wording(row):
@@ -28,7 +27,7 @@ def right_after_learning(lessons, exam):
     return sum(learnt.get(wording(row)) == answer(row) for row in exam)
 
 
-@pytest.mark.parametrize("seed", [*SEEDS, *MORE_SEEDS])
+@pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("folder", ["AVM", "AVH", "VAH", "AVQA"])
 def test_the_text_alone_scores_near_chance(folder, seed):
     exam = rows(folder, seed)

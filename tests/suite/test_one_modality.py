@@ -32,6 +32,7 @@ def items(folder, level, count=1000):
     return [item for n in range(count) if (item := Item(folder, n, 5, Hum())).level == level]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("level", ["easy", "hard"])
 def test_a_mismatch_changes_only_the_kinds_heard_and_not_how_often_each_is(level):
     yes, no = Counter(), Counter()
@@ -44,6 +45,7 @@ def test_a_mismatch_changes_only_the_kinds_heard_and_not_how_often_each_is(level
     assert chi2_contingency([[yes[kind], no[kind]] for kind in SOURCES]).pvalue > 0.001
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("level", ["easy", "hard"])
 def test_no_feature_of_a_picture_marks_what_sounds(level):
     scripts = [avl.script(item) for item in items("AVL", level)]
@@ -70,6 +72,7 @@ def test_hard_localisation_has_silent_figures_and_unseen_sounds():
         assert not {"ambulance", "car"} <= heard | set(seen)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("level", ["easy", "hard"])
 @pytest.mark.parametrize("name", avqa.VARIETIES)
 def test_an_answer_changes_only_the_kinds_heard_and_not_how_often_each_is(name, level):
@@ -118,6 +121,7 @@ def test_neither_the_candidates_nor_the_reference_favour_an_answer(level):
         assert chi2_contingency(table).pvalue > 0.001
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("level", ["easy", "hard"])
 def test_no_feature_of_the_frames_marks_the_target(level):
     scripts = [avlg.script(item) for item in items("AVLG", level, 600)]

@@ -23,8 +23,8 @@ from avdialog.models.speech.espeak import Espeak
 
 # The sensation tasks have check rows, and tests of their own.
 FOLDERS = [folder for folder, task in TASK_OF.items() if TASKS[task].stage != "sensation"]
-# The others encode video, which imports torch, or have many files to an item.
-QUICK = {"AMIC", "VMIC", "AVL"}
+# Rendering is slow, and video imports torch, so one task stands for all in a quick run.
+QUICK = {"AVL"}
 WITH_WAVS = {"AMIC", "AVL", "VAR", "AVR", "AVLG"}
 RENDERED = [pytest.param(f, marks=[pytest.mark.slow] * (f not in QUICK)) for f in FOLDERS]
 
@@ -55,7 +55,8 @@ def digest(folder):
     return hashlib.sha256(json.dumps(rows(folder)).encode()).hexdigest()[:16]
 
 
-@pytest.mark.parametrize("folder", RENDERED)
+@pytest.mark.slow
+@pytest.mark.parametrize("folder", FOLDERS)
 @pytest.mark.parametrize(("wanted", "share"), [("easy", 0.95), ("hard", 0.9)])
 def test_answers_are_recovered_from_the_media_alone(folder, wanted, share):
     items = [made for made in built(folder) if level(made.rows[0]) == wanted]
@@ -63,7 +64,8 @@ def test_answers_are_recovered_from_the_media_alone(folder, wanted, share):
     assert len(items) - len(missed) >= share * len(items) > 0, missed
 
 
-@pytest.mark.parametrize("folder", RENDERED)
+@pytest.mark.slow
+@pytest.mark.parametrize("folder", FOLDERS)
 def test_the_solver_disagrees_with_a_wrong_label(folder):
     one = built(folder)[0]
     other = next(m for m in built(folder) if answer(m.rows[0]) != answer(one.rows[0]))
@@ -125,7 +127,7 @@ def test_another_process_gives_the_same_rows():
     assert printed.decode().split() == [digest(folder) for folder in FOLDERS]
 
 
-@pytest.mark.parametrize("folder", FOLDERS)
+@pytest.mark.parametrize("folder", RENDERED)
 def test_another_seed_gives_other_answers(folder):
     pairs = zip(rows(folder, 2**127), rows(folder, 2**127 + 1), strict=True)
     assert sum(answer(one) != answer(other) for one, other in pairs) > 30
@@ -162,7 +164,7 @@ def test_no_kind_or_count_dominates(folder):
 
 
 def test_tasks_come_in_the_official_order():
-    assert tuple(TASK_OF)[: len(suite.FOLDERS)] == suite.FOLDERS
+    assert tuple(TASK_OF) == suite.FOLDERS
 
 
 def test_bad_arguments_are_named():

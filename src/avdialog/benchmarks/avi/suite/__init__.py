@@ -12,6 +12,7 @@ from avdialog.benchmarks.avi.suite import (
     avqa,
     hallucination,
     retrieval,
+    sensation,
     vmic,
 )
 from avdialog.benchmarks.avi.suite.item import Item, Made
@@ -35,6 +36,7 @@ _MAKERS: dict[str, Callable[[Item], Made]] = {
     "VAH": hallucination.make_vah,
     "AVQA": avqa.make,
     "AVLG": avlg.make,
+    **sensation.MAKERS,
 }
 FOLDERS = tuple(_MAKERS)
 
