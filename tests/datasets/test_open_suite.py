@@ -3,11 +3,14 @@ import subprocess
 
 import pyarrow.parquet as pq
 import pytest
+from aiohttp import web
 from huggingface_hub import DatasetCard
 
 import avdialog
 from avdialog.base.paths import cache_dir
 from avdialog.benchmarks.avi.benchmark import Avi
+from avdialog.benchmarks.avi.suite.item import Item
+from avdialog.benchmarks.avi.suite.sensation import stimulus
 from avdialog.benchmarks.avi.tasks import TASKS
 from avdialog.data.card import CANARY
 from avdialog.data.index import read_index
@@ -48,8 +51,6 @@ def test_the_card_has_its_configs_gate_terms_voice_and_canary(small):
 
 
 def test_a_seed_gives_one_fingerprint_in_any_process_and_voice(small, tmp_path, server):
-    from aiohttp import web
-
     server.answer = lambda body: web.Response(body=babble(seconds=1).wav())
     built = process(
         "data", "build", "avi_open", "--size", 4, "--voice", "openai:tts", "--out", tmp_path / "d"
@@ -104,7 +105,9 @@ def test_a_killed_build_leaves_no_dataset_and_the_next_one_tidies_up(tmp_path):
 
 def test_the_random_baseline_stays_under_40(tmp_path, monkeypatch):
     # The baseline opens no media, so the default size can be built without rendering any.
-    monkeypatch.setattr("avdialog.benchmarks.avi.suite.make", rows_only)
+    for renderer in ("jpeg", "wav", "mp4"):
+        monkeypatch.setattr(Item, renderer, lambda *_, **__: b"media")
+    monkeypatch.setattr(stimulus, "encoded", lambda *_, **__: b"media")
     avdialog.build("avi_open", tmp_path / "d")
     settings = {"embedding": "sentence-transformers/all-MiniLM-L6-v2", "fluency": "none"}
     report = avdialog.run(

@@ -4,10 +4,11 @@ from suite.voices import Hum
 
 from avdialog.base.errors import InputError
 from avdialog.models.speech.espeak import Espeak
+from avdialog.models.speech.shifting import stretched
 from avdialog.synth import staging
 from avdialog.synth.dice import Dice
 from avdialog.synth.drawings import SOURCES
-from avdialog.synth.fitting import fitted_speech, stretched
+from avdialog.synth.fitting import fitted_speech
 from avdialog.synth.mixing import PHRASES, soundtrack
 from avdialog.synth.scene import RATE, REGISTERS, Call, Noise, Scene, Span
 
@@ -93,7 +94,7 @@ def test_what_does_not_fit_is_refused():
 
 @pytest.mark.parametrize("count", [4000, 16000, 40000])
 def test_stretching_keeps_pitch_and_level(count):
-    wave = stretched(np.sin(2 * np.pi * 110 * np.arange(16000) / RATE), count)
+    wave = stretched(np.sin(2 * np.pi * 110 * np.arange(16000) / RATE), count, RATE)
     assert len(wave) == count
     assert strongest_hertz(wave) == pytest.approx(110, abs=3)
     assert wave.std() == pytest.approx(0.707, abs=0.03)

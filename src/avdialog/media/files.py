@@ -1,7 +1,8 @@
 """A handle on one media file, wherever its bytes are kept."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
 
 from avdialog.base.errors import MediaError
@@ -31,6 +32,17 @@ class MediaFile:
             raise MediaError(f"{self.name}: the file is empty. Copy or download it again.")
         if size > MAX_FILE_BYTES:
             raise MediaError(f"{self.name}: {size:,} bytes is past the limit of 2 GiB. Trim it.")
+
+    def identity(self) -> Hashable:
+        """Equal for the same bytes while a run lasts, and cheap for a large file on disk."""
+        if not isinstance(self.source, Path):
+            return self.content_hash()
+        self.check()
+        status = self.source.stat()
+        return self.source, status.st_size, status.st_mtime_ns
+
+    def content_hash(self) -> str:
+        return sha256(self.read()).hexdigest()
 
     def read(self) -> bytes:
         if isinstance(self.source, bytes):

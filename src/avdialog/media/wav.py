@@ -33,6 +33,10 @@ class Wav:
         return self.regular and self.encoding == _PCM and self.width == 2
 
     @property
+    def duration(self) -> float:
+        return len(self.body) / (self.rate * self.channels * self.width)
+
+    @property
     def is_compressed(self) -> bool:
         return self.width not in _WIDTHS.get(self.encoding, ())
 

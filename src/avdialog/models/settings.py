@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, JsonValue
 
 from avdialog.models.turn import Kind
 
@@ -31,6 +31,11 @@ class Settings(BaseModel):
     def label(self) -> str:
         return self.name or self.model_name
 
+    @property
+    def answering(self) -> "Settings":
+        """The settings of the model that writes the reply: in a cascade, its last stage."""
+        return self
+
     def overridden(self, values: Mapping[str, Any]) -> "Settings":
         """A copy with those of `values` that this kind of model has."""
         return self.model_copy(
@@ -57,17 +62,47 @@ class GenerationSettings(MediaSettings):
     max_tokens: int | None = Field(default=None, ge=1)
     temperature: float | None = Field(default=None, ge=0)
     #: Passed on as it is: request fields for a server, `generate` arguments for a local model.
-    extra: dict[str, Any] = Field(default_factory=dict)
+    extra: dict[str, JsonValue] = Field(default_factory=dict)
 
 
-class OpenAISettings(GenerationSettings):
-    FREE = Settings.FREE | {"base_url", "key_env", "timeout", "retries"}
+class Prices(BaseModel):
+    """For a million tokens, in any one currency. Audio and cached input default to `input`."""
 
-    base_url: str | None = None
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    audio_input: float | None = Field(default=None, ge=0)
+    cached_input: float | None = Field(default=None, ge=0)
+
+    def cost(self, usage: Mapping[str, float]) -> float:
+        """`input_tokens` includes the audio and cached ones, and `output_tokens` the thinking."""
+        total = usage.get("input_tokens", 0) * self.input
+        total += usage.get("output_tokens", 0) * self.output
+        for kind, price in (("audio", self.audio_input), ("cached", self.cached_input)):
+            if price is not None:
+                total += usage.get(f"{kind}_input_tokens", 0) * (price - self.input)
+        return max(total, 0) / 1e6
+
+
+class RemoteSettings(GenerationSettings):
+    FREE = Settings.FREE | {
+        *("base_url", "key_env", "timeout", "retries"),
+        *("prices", "requests_per_minute", "tokens_per_minute"),
+    }
+
+    #: Several share the load.
+    base_url: str | tuple[str, ...] | None = None
     key_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
-    video: Literal["frames"] = "frames"
     timeout: float = Field(default=300, gt=0)
-    retries: int = Field(default=5, ge=0, le=100)
+    retries: int = Field(default=8, ge=0, le=100)
+    requests_per_minute: float | None = Field(default=None, gt=0)
+    tokens_per_minute: float | None = Field(default=None, gt=0)
+    prices: Prices | None = None
+
+
+class OpenAISettings(RemoteSettings):
+    video: Literal["frames"] = "frames"
 
 
 class HFSettings(GenerationSettings):
@@ -106,11 +141,15 @@ class RecogniserSettings(Settings):
 
 class CascadeSettings(Settings):
     hear: RecogniserSettings
-    answer: OpenAISettings | HFSettings | PythonSettings
+    answer: InstanceOf[MediaSettings]
 
     @property
     def model_name(self) -> str:
         return f"{self.hear.model} + {self.answer.model}"
+
+    @property
+    def answering(self) -> Settings:
+        return self.answer
 
     def overridden(self, values: Mapping[str, Any]) -> Settings:
         return self.model_copy(update={"answer": self.answer.overridden(values)})

@@ -66,7 +66,7 @@ def open_model(settings: Settings) -> TurnModel:
 
 
 def _settings(values: dict[str, Any], where: str) -> Settings:
-    _refuse_secrets(values, where)
+    refuse_secrets(values, where)
     spec = values.get("model")
     if spec == "cascade":
         return _cascade(values, where)
@@ -101,7 +101,7 @@ def _cascade(values: dict[str, Any], where: str) -> Settings:
     return validate(kinds.CascadeSettings, {**values, "hear": hear, "answer": answer}, where)
 
 
-def _refuse_secrets(values: dict[str, Any], where: str) -> None:
+def refuse_secrets(values: dict[str, Any], where: str) -> None:
     for name, value in values.items():
         if name.lower().replace("-", "_") in _SECRET_NAMES:
             raise InputError(
@@ -109,4 +109,4 @@ def _refuse_secrets(values: dict[str, Any], where: str) -> None:
                 'keep the key in an environment variable, and name that with key_env = "NAME".',
             )
         if isinstance(value, dict):
-            _refuse_secrets(value, where)
+            refuse_secrets(value, where)

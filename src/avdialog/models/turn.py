@@ -31,13 +31,17 @@ class Message:
 
 @dataclass(frozen=True)
 class Reply:
-    """What a model said. `usage` may hold `input_tokens` and `output_tokens`."""
+    """What a model said.
+
+    `usage` may hold `input_tokens`, their parts `audio_input_tokens` and `cached_input_tokens`,
+    `output_tokens`, and `cost`; or `cached`, for a reply from our own cache.
+    """
 
     text: str
     refused: bool = False
     cut_off: bool = False
     thinking: str = ""
-    usage: Mapping[str, int] = field(default_factory=dict)
+    usage: Mapping[str, float] = field(default_factory=dict)
     #: What the report should say about this request, such as a video that had no sound.
     notes: tuple[str, ...] = ()
 
@@ -52,6 +56,8 @@ async def _unrecorded(name: str, work: Work) -> Reply:
 @dataclass(frozen=True)
 class Request:
     messages: tuple[Message, ...]
+    #: Tells trials of the same messages apart, so that a cache does not answer one with another.
+    variant: str = ""
     #: Runs a cascade's named stage, or returns its reply from the journal.
     stage: Callable[[str, Work], Awaitable[Reply]] = _unrecorded
     #: A well-formed random reply to this request, for the baseline.

@@ -4,11 +4,10 @@ import numpy as np
 
 from avdialog.base.errors import InputError
 from avdialog.models.speech import Voice
+from avdialog.models.speech.shifting import stretched
 from avdialog.synth.scene import RATE
 from avdialog.synth.timbres import Wave
 
-_GRAIN = 480  # 30 ms: two periods of a deep voice
-_SEARCH = 112  # half such a period either way, so that some offset is always in phase
 _GENTLE_STRETCH = 1.3
 _SILENCE = 0.02  # of the peak
 
@@ -31,21 +30,4 @@ def fitted_speech(
     # A voice changes its own pace more naturally than stretching does.
     if not 1 / _GENTLE_STRETCH < excess < _GENTLE_STRETCH:
         wave = say(min(max(round(excess, 1), 0.5), 2.5))
-    return stretched(wave, count)
-
-
-def stretched(wave: Wave, count: int) -> Wave:
-    """`wave` in `count` samples at the same pitch, by waveform-similarity overlap-add."""
-    hop = _GRAIN // 2
-    window = np.hanning(_GRAIN + 1)[:-1]
-    padded = np.pad(wave, (hop + _SEARCH, 2 * _GRAIN + _SEARCH))
-    result = np.zeros(count + 2 * _GRAIN)
-    source = _SEARCH
-    for target in range(0, count + hop, hop):
-        if target:
-            earliest = min(target * len(wave) // count, len(wave))
-            continuation = padded[source + hop : source + hop + _GRAIN]
-            candidates = padded[earliest : earliest + 2 * _SEARCH + _GRAIN]
-            source = earliest + int(np.correlate(candidates, continuation).argmax())
-        result[target : target + _GRAIN] += window * padded[source : source + _GRAIN]
-    return result[hop : hop + count]
+    return stretched(wave, count, RATE)

@@ -1,38 +1,28 @@
 """The adapter, and its reading of responses."""
 
-import asyncio
 import json
-import os
 from typing import Any
 
-from avdialog.base.errors import InputError
-from avdialog.models.http import Endpoint, PassingError
-from avdialog.models.openai.content import chat_messages
+from avdialog.models.openai.content import chat_messages, texts_of
+from avdialog.models.remote.body import Body
+from avdialog.models.remote.failures import PassingError
+from avdialog.models.remote.model import RemoteModel
 from avdialog.models.settings import OpenAISettings
-from avdialog.models.turn import ALL_KINDS, Reply, Request, TurnModel
+from avdialog.models.turn import Reply, Request
 from avdialog.scoring.answers import split_thinking
 
-OPENAI = "https://api.openai.com/v1"
 _USAGE = {"prompt_tokens": "input_tokens", "completion_tokens": "output_tokens"}
 
 
-class OpenAIModel(TurnModel):
-    concurrency = 8
+class OpenAIModel(RemoteModel):
+    HOME = "https://api.openai.com/v1"
+    URL_VARIABLE = "OPENAI_BASE_URL"
+    KEY_VARIABLE = "OPENAI_API_KEY"
 
     def __init__(self, settings: OpenAISettings) -> None:
-        self._settings = settings
-        base_url = settings.base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI
-        is_openai = base_url.rstrip("/") == OPENAI
-        self._server = Endpoint(
-            base_url,
-            _key(settings, required=is_openai),
-            timeout=settings.timeout,
-            retries=settings.retries,
-        )
-        self.endpoint = self._server.public
-        self.takes = ALL_KINDS if settings.takes is None else frozenset(settings.takes)
+        super().__init__(settings)
         # OpenAI's reasoning models reject the older name, and some other servers the newer.
-        limit = "max_completion_tokens" if is_openai else "max_tokens"
+        limit = "max_completion_tokens" if self.at_home else "max_tokens"
         chosen = {limit: settings.max_tokens, "temperature": settings.temperature}
         self._fields = {
             "model": settings.target,
@@ -40,19 +30,12 @@ class OpenAIModel(TurnModel):
             **settings.extra,
         }
 
-    async def check(self) -> None:
-        await self._server.check()
+    def body(self, request: Request) -> Body:
+        messages = chat_messages(request.messages, self.media)
+        return Body({**self._fields, "messages": messages}, texts_of(messages))
 
-    async def reply(self, request: Request) -> Reply:
-        body = await asyncio.to_thread(self._body, request)
-        return await self._server.post("chat/completions", body, read_reply)
-
-    async def close(self) -> None:
-        await self._server.close()
-
-    def _body(self, request: Request) -> bytes:
-        messages = chat_messages(request.messages, self._settings)
-        return json.dumps({**self._fields, "messages": messages}).encode()
+    async def send(self, body: Body) -> Reply:
+        return await self.post("chat/completions", body, read_reply)
 
 
 def read_reply(raw: bytes) -> Reply:
@@ -88,16 +71,3 @@ def _text(content: Any) -> str:
     if content is None or isinstance(content, str):
         return content or ""
     raise TypeError("content is not text")
-
-
-def _key(settings: OpenAISettings, *, required: bool) -> str | None:
-    variable = settings.key_env or "OPENAI_API_KEY"
-    key = os.environ.get(variable, "").strip()
-    if not key and (required or settings.key_env):
-        raise InputError(
-            f"{settings.model} has no key: {variable} is not set.",
-            f"export {variable}. For a server of your own, set OPENAI_BASE_URL or base_url.",
-        )
-    if not (key.isascii() and key.isprintable()):
-        raise InputError(f"{variable} holds characters that no key has.", "copy the key again.")
-    return key or None

@@ -1,14 +1,11 @@
 """Speech from an OpenAI-compatible `audio/speech` endpoint."""
 
-import asyncio
 import json
 import os
 import re
-from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import PureWindowsPath
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,14 +13,14 @@ from avdialog.base.errors import InputError, ItemError
 from avdialog.media.reading import Unreadable
 from avdialog.media.sound import Sound, to_float
 from avdialog.media.wav import is_wav, parse_wav
-from avdialog.models.http import Endpoint, PassingError
-from avdialog.models.openai.model import OPENAI, _key
-from avdialog.models.settings import OpenAISettings
+from avdialog.models.openai import OpenAIModel
+from avdialog.models.remote.endpoint import Endpoint
+from avdialog.models.remote.failures import PassingError
+from avdialog.models.remote.server import read_key
 from avdialog.models.speech.cache import stored
 from avdialog.models.speech.engine import ShiftedEngine
 from avdialog.models.speech.settings import OpenAIVoiceSettings
-
-Result = TypeVar("Result")
+from avdialog.runs.scheduler import run_to_end
 
 # Text, or a compressed file. PCM has no header, so either would otherwise play as noise.
 _NOT_PCM = re.compile(rb"\s*[{<][^\x00-\x08]*\Z|[\s -~]*\Z|ID3|OggS|fLaC|\xff[\xf3\xfb]..\0{4}")
@@ -34,11 +31,11 @@ class OpenAIVoice(ShiftedEngine):
     """Never sends `speed`: each rate would be paid for anew, and a server may ignore it."""
 
     def __init__(self, settings: OpenAIVoiceSettings) -> None:
-        base_url = settings.base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI
-        key = _key(
-            OpenAISettings.model_validate(settings.model_dump(include={"model", "key_env"})),
-            required=base_url.rstrip("/") == OPENAI,
-        )
+        home = OpenAIModel.HOME
+        base_url = settings.base_url or os.environ.get(OpenAIModel.URL_VARIABLE) or home
+        required = base_url.rstrip("/") == home or settings.key_env is not None
+        variable = settings.key_env or OpenAIModel.KEY_VARIABLE
+        key = read_key(variable, settings.model, required=required)
         # One for each request, since its connections belong to that request's event loop.
         self._connect = partial(
             Endpoint, base_url, key, timeout=settings.timeout, retries=settings.retries
@@ -49,7 +46,7 @@ class OpenAIVoice(ShiftedEngine):
         # A local server may name its model by the folder that it is in.
         short = PureWindowsPath(model).name if _LOCAL_PATH.match(model) else model
         self.name = settings.voice_name(f"openai:{short}")
-        _wait_for(self._connect().check())
+        run_to_end(self._connect().check())
 
     def _record(self, text: str, speaker: int, rate: float) -> Sound:
         server = self._connect()
@@ -63,7 +60,7 @@ class OpenAIVoice(ShiftedEngine):
         return stored(
             [server.public, fields, self._settings.sample_rate],
             # Checked here, or one silent response would be kept for good.
-            lambda: self._audible(_wait_for(self._fetch(server, fields)), text),
+            lambda: self._audible(run_to_end(self._fetch(server, fields)), text),
         )
 
     async def _fetch(self, server: Endpoint, fields: dict[str, Any]) -> Sound:
@@ -91,15 +88,3 @@ class OpenAIVoice(ShiftedEngine):
             return Sound(to_float(samples[None]), self._settings.sample_rate)
         # Not tried again: it would be paid for, and come back the same.
         raise ItemError(f"the response is not plain {self._settings.response_format.upper()}.")
-
-
-def _wait_for(work: Coroutine[Any, Any, Result]) -> Result:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        # This thread already runs a loop, as in a notebook, and cannot run a second.
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(asyncio.run, work).result()
-    return asyncio.run(work)

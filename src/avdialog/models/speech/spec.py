@@ -6,7 +6,7 @@ from typing import Any
 from avdialog.base.errors import InputError, unknown
 from avdialog.base.reading import read_toml
 from avdialog.base.validation import validate
-from avdialog.models.spec import _refuse_secrets
+from avdialog.models.spec import refuse_secrets
 from avdialog.models.speech import settings as kinds
 from avdialog.models.speech.voice import Voice
 
@@ -23,7 +23,7 @@ def open_voice(spec: str) -> Voice:
 
 
 def _open(values: dict[str, Any], where: str) -> Voice:
-    _refuse_secrets(values, where)
+    refuse_secrets(values, where)
     spec = values.get("model")
     if not isinstance(spec, str):
         raise InputError(f'{where}: "model" is missing.', 'add a line such as model = "espeak".')

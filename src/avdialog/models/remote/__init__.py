@@ -1,0 +1,1 @@
+"""What all models behind HTTP share: request bodies, pacing, retries and cost."""

@@ -1,0 +1,85 @@
+"""Request bodies, with their media spliced in rather than passed through the JSON encoder."""
+
+import json
+import re
+import secrets
+from binascii import b2a_base64
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+# Random, so that no text in a dataset can pass for it.
+_MARK = secrets.token_hex(16)
+_WORD = re.compile(r"\w+|[^\w\s]")
+
+
+@dataclass(frozen=True)
+class Blob:
+    """Media as a JSON string: `prefix`, then base64. It may stand anywhere in a body's fields."""
+
+    base64: bytes
+    prefix: str = ""
+    #: What it holds: stills or frames, seconds of sound, and seconds of a video file's picture.
+    images: int = 0
+    audio_seconds: float = 0.0
+    video_seconds: float = 0.0
+
+    @classmethod
+    def of(cls, data: bytes, **holds: Any) -> "Blob":
+        return cls(b2a_base64(data, newline=False), **holds)
+
+    def after(self, prefix: str) -> "Blob":
+        return replace(self, prefix=prefix)
+
+    @property
+    def fewest_tokens(self) -> float:
+        """Less than any model that we know of spends on it. Some hear only the first 30 s."""
+        picture = min(40 * (self.images + bool(self.video_seconds)), len(self.base64) / 130)
+        return picture + 9 * min(self.audio_seconds, 30)
+
+    @property
+    def usual_tokens(self) -> float:
+        """By Gemini's published rates. Other models differ by a factor of three either way."""
+        return 258 * (self.images + self.video_seconds) + 32 * self.audio_seconds
+
+
+class Body:
+    """`fields` as JSON. `words` counts the words and signs of the texts that the model reads."""
+
+    def __init__(self, fields: dict[str, Any], texts: list[str]) -> None:
+        self.fields = fields
+        self.words = sum(len(_WORD.findall(text)) for text in texts)
+        self.blobs: list[Blob] = []
+        self._pieces = json.dumps(fields, default=self._mark).encode().split(_MARK.encode())
+
+    @cached_property
+    def data(self) -> bytes:
+        pairs = zip(self._pieces, [*(blob.base64 for blob in self.blobs), b""], strict=True)
+        return b"".join(piece for pair in pairs for piece in pair)
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self._pieces)) + sum(len(blob.base64) for blob in self.blobs)
+
+    @property
+    def usual_tokens(self) -> float:
+        return 1.2 * self.words + sum(blob.usual_tokens for blob in self.blobs)
+
+    def ignored(self, input_tokens: float) -> bool:
+        """Whether a server that counted this many tokens cannot have read the media."""
+        fewest = sum(blob.fewest_tokens for blob in self.blobs)
+        return fewest >= 8 and input_tokens < self.words + fewest
+
+    def outline(self) -> dict[str, Any]:
+        """The fields, with each piece of media replaced by its size."""
+
+        def short(blob: Blob) -> str:
+            return f"{blob.prefix}<{len(blob.base64):,} bytes of base64>"
+
+        return dict(json.loads(json.dumps(self.fields, default=short)))
+
+    def _mark(self, value: Any) -> str:
+        if not isinstance(value, Blob):
+            raise TypeError(f"{type(value).__name__} cannot be sent as JSON")
+        self.blobs.append(value)
+        return value.prefix + _MARK

@@ -1,0 +1,173 @@
+"""The one retry layer for models behind HTTP."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
+
+import aiohttp
+
+from avdialog.base.errors import InputError, ItemError, first_line
+from avdialog.base.progress import say
+from avdialog.models.remote.failures import (
+    RESUME,
+    PassingError,
+    RateLimitError,
+    failure,
+    until_refilled,
+)
+from avdialog.models.remote.server import CONNECT_SECONDS, Server
+from avdialog.models.remote.throttle import MAX_WAIT_SECONDS, Throttle, Ticket, backoff
+from avdialog.runs.flight import paid_request
+
+Result = TypeVar("Result")
+
+MAX_RESPONSE_BYTES = 64 * 1024**2
+#: How often one request may be rate-limited while others get through.
+_MAX_LIMITED = 100
+#: How often in a row a server may refuse a lone request: about two minutes of backing off.
+_MAX_REFUSALS = 9
+
+
+class Endpoint:
+    """One or more servers of the same model, with their key and connections."""
+
+    def __init__(
+        self,
+        base_urls: str | Sequence[str],
+        key: str | None,
+        *,
+        timeout: float,
+        retries: int,
+        key_header: str = "Authorization",
+        requests_per_minute: float | None = None,
+        tokens_per_minute: float | None = None,
+    ) -> None:
+        self.servers = [Server(url) for url in split_urls(base_urls)]
+        self.public = ", ".join(sorted(server.public for server in self.servers))
+        self.throttle = Throttle(len(self.servers), requests_per_minute, tokens_per_minute)
+        secrets = [key or "", *(secret for server in self.servers for secret in server.secrets)]
+        # A placeholder such as "x" is no secret, and replacing it would garble messages.
+        self._secrets = [secret for secret in secrets if len(secret) >= 6]
+        self._headers = {"Content-Type": "application/json"}
+        if key and key_header != "Authorization":
+            self._headers[key_header] = key
+        elif key and not any(server.url.user for server in self.servers):
+            self._headers[key_header] = f"Bearer {key}"
+        self._timeout = timeout
+        self._retries = retries
+        self._session: aiohttp.ClientSession | None = None
+
+    async def check(self) -> None:
+        """Raise unless some server can be reached. The others are tried again now and then."""
+        checks = (server.check() for server in self.servers)
+        errors = [e for e in await asyncio.gather(*checks, return_exceptions=True) if e is not None]
+        if len(errors) == len(self.servers):
+            raise errors[0]
+        for error in errors:
+            say(f"warning: {getattr(error, 'problem', error)}")
+
+    async def post(
+        self,
+        path: str,
+        body: bytes,
+        read: Callable[[bytes], Result],
+        *,
+        tokens: float = 0,
+        used: Callable[[Result], float | None] = lambda result: None,
+    ) -> Result:
+        """Send `body` and `read` the response, which may raise `PassingError` to try again.
+
+        For a token rate, `tokens` estimates the request's size and `used` gives the real one.
+        """
+        failures = tries = 0
+        while True:
+            served = self.throttle.served
+            ticket = await self.throttle.enter(tokens)
+            try:
+                with paid_request():
+                    server = self.servers[ticket.lane.number]
+                    headers, raw = await self.send(server, "POST", path, body)
+                    result = read(raw)
+                self.throttle.succeeded(ticket, tokens, used(result))
+                ticket.lane.rest(until_refilled(headers, used(result) or 1))
+                return result
+            except PassingError as error:
+                tries += 1
+                wait = self._note(ticket, error, failures)
+                # Waiting for a turn on a busy server is no fault of this request.
+                busy = ticket.lane.active > 1 or self.throttle.served > served
+                failures += not (isinstance(error, RateLimitError) and busy)
+                if failures > self._retries or tries > self._retries + _MAX_LIMITED:
+                    raise ItemError(f"{self.redact(str(error))} (tries: {tries})") from None
+            finally:
+                self.throttle.leave(ticket)
+            await asyncio.sleep(wait)
+
+    async def send(
+        self,
+        server: Server,
+        method: str,
+        path: str,
+        body: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> tuple[Mapping[str, str], bytes]:
+        """One try, outside the throttle: the response's headers and body, or its error."""
+        if self._session is None:
+            self._session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0),
+                timeout=aiohttp.ClientTimeout(total=self._timeout, sock_connect=CONNECT_SECONDS),
+                headers=self._headers,
+            )
+        try:
+            # No redirects: they would take the media, and perhaps the key, to another host.
+            async with self._session.request(
+                method,
+                server.at(path),
+                data=body,
+                headers=headers,
+                proxy=server.proxy,
+                allow_redirects=False,
+            ) as response:
+                raw = bytearray()
+                async for chunk in response.content.iter_any():
+                    raw += chunk
+                    if len(raw) > MAX_RESPONSE_BYTES:
+                        raise ItemError("the response is past the limit of 64 MiB.")
+        except TimeoutError:
+            raise PassingError(f"no response within {self._timeout:g} s") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise PassingError(first_line(error)) from None
+        if not 200 <= response.status < 300:
+            text = self.redact(raw.decode(errors="replace"))
+            raise failure(server.public, response.status, response.headers, text)
+        return response.headers, bytes(raw)
+
+    def redact(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[key]")
+        return text
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+            self._session = None
+
+    def _note(self, ticket: Ticket, error: PassingError, failures: int) -> float:
+        """Tell the throttle of a failure, and return how long this request should wait."""
+        if not isinstance(error, RateLimitError):
+            self.throttle.faulted(ticket)
+            return backoff(failures) if error.wait is None else min(error.wait, MAX_WAIT_SECONDS)
+        self.throttle.limited(ticket, error.wait)
+        if all(lane.refusals >= _MAX_REFUSALS for lane in self.throttle.lanes):
+            raise InputError(
+                f"{self.public} goes on refusing every request. {error}",
+                f"wait or raise the account's limits, {RESUME}",
+            )
+        # Without a hint, the throttle holds it until the server has room.
+        return min(error.wait or 0, MAX_WAIT_SECONDS)
+
+
+def split_urls(base_urls: str | Sequence[str]) -> list[str]:
+    """A list of base URLs, or one string with commas between them."""
+    urls = base_urls.split(",") if isinstance(base_urls, str) else base_urls
+    return list(dict.fromkeys(url.strip() for url in urls if url.strip())) or [""]

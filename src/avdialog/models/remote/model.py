@@ -1,0 +1,116 @@
+"""The base of every turn model behind HTTP."""
+
+import asyncio
+import os
+from abc import abstractmethod
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import ClassVar
+
+from avdialog.base.progress import say
+from avdialog.base.threads import cores
+from avdialog.models.remote.body import Body
+from avdialog.models.remote.endpoint import Endpoint, split_urls
+from avdialog.models.remote.media import Preparer
+from avdialog.models.remote.server import read_key
+from avdialog.models.settings import RemoteSettings
+from avdialog.models.turn import ALL_KINDS, Reply, Request, TurnModel
+
+IGNORED = "the server counted too few tokens to have read the media; see `avdialog doctor`"
+MAX_AHEAD = 64
+#: No more bodies are prepared while those waiting and in flight hold this much.
+MAX_HELD_BYTES = 512 * 1024**2
+
+
+class RemoteModel(TurnModel):
+    """An adapter gives its defaults, `body` and `send`. Making one needs no key or network."""
+
+    #: The vendor's own address, the variables for another one and for the key, and its header.
+    HOME: ClassVar[str]
+    URL_VARIABLE: ClassVar[str]
+    KEY_VARIABLE: ClassVar[str]
+    KEY_HEADER: ClassVar[str] = "Authorization"
+
+    concurrency = 8
+
+    def __init__(self, settings: RemoteSettings) -> None:
+        self._settings = settings
+        urls = split_urls(settings.base_url or os.environ.get(self.URL_VARIABLE) or self.HOME)
+        self.at_home = any(url.rstrip("/") == self.HOME for url in urls)
+        self._variable = settings.key_env or self.KEY_VARIABLE
+        self.http = Endpoint(
+            urls,
+            read_key(self._variable, settings.model, required=False),
+            timeout=settings.timeout,
+            retries=settings.retries,
+            key_header=self.KEY_HEADER,
+            requests_per_minute=settings.requests_per_minute,
+            tokens_per_minute=settings.tokens_per_minute,
+        )
+        self.endpoint = self.http.public
+        self.takes = ALL_KINDS if settings.takes is None else frozenset(settings.takes)
+        self.media = Preparer(settings)
+        workers = min(cores() + 1, 16)
+        self._threads = ThreadPoolExecutor(workers, thread_name_prefix="prepare")
+        self._preparing = asyncio.Semaphore(2 * workers)
+        self._held = 0
+        self._freed = asyncio.Event()
+        self._warned = False
+
+    @abstractmethod
+    def body(self, request: Request) -> Body:
+        """The request as it goes on the wire. This runs in a worker thread."""
+
+    @abstractmethod
+    async def send(self, body: Body) -> Reply:
+        """Usually one call of `post`."""
+
+    @property
+    def window(self) -> int:
+        return self.concurrency + min(self.concurrency, MAX_AHEAD)
+
+    async def check(self) -> None:
+        required = self.at_home or self._settings.key_env is not None
+        read_key(self._variable, self._settings.model, required=required)
+        await self.http.check()
+
+    async def reply(self, request: Request) -> Reply:
+        self.http.throttle.ceiling = self.concurrency
+        async with self._preparing:
+            while self._held > MAX_HELD_BYTES:
+                self._freed.clear()
+                await self._freed.wait()
+            loop = asyncio.get_running_loop()
+            body = await loop.run_in_executor(self._threads, self.body, request)
+        self._held += body.size
+        try:
+            reply = await self.send(body)
+        finally:
+            self._held -= body.size
+            self._freed.set()
+        return self._metered(reply, body)
+
+    async def post(self, path: str, body: Body, read: Callable[[bytes], Reply]) -> Reply:
+        """Send `body` through the throttle and the retry layer."""
+        return await self.http.post(path, body.data, read, tokens=body.usual_tokens, used=_tokens)
+
+    async def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        await self.http.close()
+
+    def _metered(self, reply: Reply, body: Body) -> Reply:
+        if "input_tokens" not in reply.usage:
+            return reply
+        if prices := self._settings.prices:
+            reply = replace(reply, usage={**reply.usage, "cost": prices.cost(reply.usage)})
+        if body.ignored(reply.usage["input_tokens"]):
+            reply = replace(reply, notes=(*reply.notes, IGNORED))
+            if not self._warned:
+                self._warned = True
+                say(f"warning: {self._settings.label}: {IGNORED}.")
+        return reply
+
+
+def _tokens(reply: Reply) -> float:
+    return reply.usage.get("input_tokens", 0) + reply.usage.get("output_tokens", 0)
