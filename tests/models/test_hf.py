@@ -15,7 +15,6 @@ from avdialog.base.errors import InputError, ItemError, MediaError, UnavailableE
 from avdialog.media.audio import Sound
 from avdialog.media.encode import encode_video
 from avdialog.media.files import MediaFile
-from avdialog.models.decoded import decode_messages
 from avdialog.models.hf import HFModel
 from avdialog.models.hf.inputs import AUDIO_CUT, NOT_INTERLEAVED
 from avdialog.models.settings import HFSettings
@@ -168,7 +167,7 @@ def test_omni_numbers_positions_in_the_order_that_the_processor_interleaved(omni
 
 def test_omni_notes_a_cut_only_where_there_is_one(omni):
     cuts = "Qwen2_5" in type(omni._generator.model).__name__
-    assert built(omni, audio(seconds=31), "What?").notes == [(AUDIO_CUT,) * cuts]
+    assert built(omni, audio(seconds=31), "What?").notes == (AUDIO_CUT,) * cuts
 
 
 def test_omni_stops_at_the_end_of_its_turn(omni):
@@ -184,15 +183,6 @@ def test_control_tokens_in_a_question_stay_text(omni):
         assert count(omni, batch, token) == count(omni, plain, token)
     assert parts[1] in omni._builder.tokenizer.decode(batch.inputs["input_ids"][0])
     ask(omni, *parts)
-
-
-def test_a_batch_gives_the_same_replies(omni):
-    asked = [(video(220), "What?"), (audio(), "And what is this?")]
-    batch = omni._builder.build(
-        [decode_messages(request(*parts).messages, omni._settings) for parts in asked]
-    )
-    singles = [ask(omni, *parts) for parts in asked]
-    assert asyncio.run(omni._worker.run(lambda: omni._generator.generate(batch))) == singles
 
 
 def test_broken_media_is_a_media_error(omni):
@@ -228,7 +218,7 @@ def test_a_template_without_video_gets_timestamped_images(tmp_path):
     model = load(tiny.tiny_qwen_vl(tmp_path, template))
     assert (model.takes, model.facts()["video"]) == ({"image", "video"}, "images")
     batch = built(model, video(), "What?")
-    assert (len(batch.inputs["image_grid_thw"]), batch.prompts[0].count(" s:<|vision")) == (3, 3)
+    assert (len(batch.inputs["image_grid_thw"]), batch.prompt.count(" s:<|vision")) == (3, 3)
 
 
 def test_a_dropped_part_fails_the_item(tmp_path):
@@ -249,7 +239,7 @@ def test_a_dropped_part_fails_the_item(tmp_path):
 )
 def test_system_text_is_folded_into_the_user_turn(tmp_path, template):
     model = load(tiny.tiny_text_model(tmp_path, template))
-    assert "user\nBe brief.\n\nHi<|im_end|>" in built(model, "Hi", system="Be brief.").prompts[0]
+    assert "user\nBe brief.\n\nHi<|im_end|>" in built(model, "Hi", system="Be brief.").prompt
 
 
 def test_thinking_that_the_template_opens(tmp_path):

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from avdialog.base.errors import InputError, ItemError, first_line, unknown
 from avdialog.base.extras import require
 from avdialog.media.audio import Sound
-from avdialog.models.hf.checkpoint import open_checkpoint, pick_device
+from avdialog.models.hf.checkpoint import open_checkpoint
+from avdialog.models.hf.devices import pick_device
 from avdialog.models.hf.worker import Worker
 from avdialog.models.settings import RecogniserSettings
 
@@ -36,6 +37,7 @@ class Recogniser:
         from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
         self._checkpoint = checkpoint
+        self._revision = checkpoint.revision
         self._processor = checkpoint.load(WhisperProcessor)
         # One precision everywhere, since the device may change when a run resumes.
         self._model = checkpoint.load_weights(
@@ -59,7 +61,7 @@ class Recogniser:
             raise ItemError(f"{self._checkpoint.name} failed: {first_line(error)}") from error
 
     def facts(self) -> dict[str, Any]:
-        return {"revision": self._checkpoint.revision, "dtype": "float32"}
+        return {"revision": self._revision, "dtype": "float32"}
 
     async def close(self) -> None:
         await self._worker.close()

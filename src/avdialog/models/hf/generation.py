@@ -1,17 +1,32 @@
 """Runs `generate` on a batch, and reads the replies out of its tokens."""
 
 import copy
-from collections.abc import Iterable
+import inspect
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from avdialog.base.errors import ItemError
-from avdialog.models.hf.inputs import Batch
 from avdialog.models.hf.options import check_generate_options
+from avdialog.models.hf.rows import Row, collate
 from avdialog.models.settings import HFSettings
 from avdialog.models.turn import Reply
 from avdialog.scoring.answers import split_thinking
 
 DEFAULT_MAX_TOKENS = 1024
+# These would see the padding or the other rows, so they run alone unless they have this value.
+_UNBATCHED = {
+    "num_beams": 1,
+    "min_length": 0,
+    "no_repeat_ngram_size": 0,
+    "encoder_no_repeat_ngram_size": 0,
+    "encoder_repetition_penalty": 1,
+    "guidance_scale": 1,
+    "penalty_alpha": 0,
+    "token_healing": False,
+    "use_mtp": False,
+    **dict.fromkeys(["forced_eos_token_id", "max_time", "dola_layers", "watermarking_config"]),
+    **dict.fromkeys(["prompt_lookup_num_tokens", "assistant_early_exit"]),
+}
 
 
 class Generator:
@@ -47,29 +62,49 @@ class Generator:
             )
         self._options |= settings.extra
         check_generate_options(self._options, model)
-        if "stop_strings" in self._options:
+        chosen = model.generation_config.to_dict() | self._options
+        self._stop_strings = chosen.get("stop_strings")
+        if self._stop_strings:
             self._options["tokenizer"] = tokenizer
+        #: Whether a row's reply is the same in a batch as alone.
+        self.batches = not model.config.is_encoder_decoder and all(
+            chosen.get(key) in (None, usual) for key, usual in _UNBATCHED.items()
+        )
+        # A model that spans GPUs passes its inputs on from its first layer.
+        self._device = model.get_input_embeddings().weight.device
+        if self.batches and "logits_to_keep" not in inspect.signature(model.forward).parameters:
+            _score_only_the_last_token(model)
 
-    def generate(self, batch: Batch) -> list[Reply]:
-        width = batch.inputs["input_ids"].shape[1]
-        limit = self._max_tokens
-        if self._context:
-            if width >= self._context:
-                raise ItemError(
-                    f"the prompt has {width:,} tokens, and the model's context holds "
-                    f'{self._context:,}. Lower "frames" or "max_side", or shorten the input.'
-                )
-            limit = min(limit, self._context - width)
+    def room(self, row: Row) -> int:
+        """How many tokens its reply may have."""
+        if not self._context:
+            return self._max_tokens
+        if row.length >= self._context:
+            raise ItemError(
+                f"the prompt has {row.length:,} tokens, and the model's context holds "
+                f'{self._context:,}. Lower "frames" or "max_side", or shorten the input.'
+            )
+        return min(self._max_tokens, int(self._context) - row.length)
+
+    def generate(self, rows: Sequence[Row]) -> list[Reply]:
+        from transformers import StoppingCriteriaList, StopStringCriteria
+
+        inputs = collate(rows, self._tokenizer.pad_token_id)
+        width = inputs["input_ids"].shape[1]
+        limits = [self.room(row) for row in rows]
+        strings = self._stop_strings and StopStringCriteria(self._tokenizer, self._stop_strings)
+        ends = _RowEnds(width, limits, strings or None)
         output = self.model.generate(
-            **{key: self._placed(value) for key, value in batch.inputs.items()},
+            **{key: self._placed(value) for key, value in inputs.items()},
             **self._options,
-            max_new_tokens=limit,
+            max_new_tokens=max(limits),
+            stopping_criteria=StoppingCriteriaList([ends] if len(rows) > 1 else []),
             return_dict_in_generate=False,
         )
-        start = 1 if self.model.config.is_encoder_decoder else width
+        written = output[:, 1 if self.model.config.is_encoder_decoder else width :].tolist()
         return [
-            self._reply(batch, row, tokens, limit)
-            for row, tokens in enumerate(output[:, start:].tolist())
+            self._reply(row, tokens[:length], limit)
+            for row, tokens, length, limit in zip(rows, written, ends.lengths, limits, strict=True)
         ]
 
     def _placed(self, value: Any) -> Any:
@@ -79,13 +114,13 @@ class Generator:
             return value
         # Frame timings, the only flat floats, would lose precision in bfloat16.
         cast = value.is_floating_point() and value.ndim > 1
-        return value.to(self.model.device, self.model.dtype if cast else value.dtype)
+        return value.to(self._device, self.model.dtype if cast else value.dtype)
 
-    def _reply(self, batch: Batch, row: int, tokens: list[int], limit: int) -> Reply:
+    def _reply(self, row: Row, tokens: list[int], limit: int) -> Reply:
         ends = _listed(self._options["eos_token_id"])
         end = next((at for at, token in enumerate(tokens) if token in ends), None)
         text = self._tokenizer.decode([t for t in tokens[:end] if t not in self._hidden])
-        if batch.prompts[row].rstrip().endswith("<think>"):
+        if row.prompt.rstrip().endswith("<think>"):
             text = "<think>" + text
         thinking, answer = split_thinking(text)
         return Reply(
@@ -93,11 +128,34 @@ class Generator:
             cut_off=end is None and len(tokens) >= limit,
             thinking=thinking,
             usage={
-                "input_tokens": int(batch.inputs["attention_mask"][row].sum()),
+                "input_tokens": row.length,
                 "output_tokens": len(tokens) if end is None else end + 1,
             },
-            notes=batch.notes[row],
+            notes=row.notes,
         )
+
+
+class _RowEnds:
+    """Stops each row at its own limit, and notes where, since padding follows it in the output."""
+
+    def __init__(self, width: int, limits: Sequence[int], stop_strings: Any) -> None:
+        self.lengths = list(limits)
+        self._width = width
+        self._stop_strings = stop_strings
+
+    def __call__(self, input_ids: Any, scores: Any, **_: Any) -> Any:
+        written = input_ids.shape[1] - self._width
+        if self._stop_strings is not None:
+            for row, stopped in enumerate(self._stop_strings(input_ids, scores).tolist()):
+                if stopped:
+                    self.lengths[row] = min(self.lengths[row], written)
+        return input_ids.new_tensor(self.lengths) <= written
+
+
+def _score_only_the_last_token(model: Any) -> None:
+    """The omni models score every prompt token, which takes gigabytes for a batch of videos."""
+    if (head := model.get_output_embeddings()) is not None:
+        head.register_forward_pre_hook(lambda _, given: (given[0][:, -1:], *given[1:]))
 
 
 def _listed(ids: int | list[int] | None) -> list[int]:

@@ -1,17 +1,17 @@
-"""Turns conversations into a model's input tensors."""
+"""Turns a conversation into a model's input tensors."""
 
 import copy
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from avdialog.base.errors import InputError, ItemError, first_line
+from avdialog.base.errors import InputError, first_line
 from avdialog.models.hf import layout
 from avdialog.models.hf.omni import adapted
 from avdialog.models.hf.options import split_processor_options
+from avdialog.models.hf.rows import Row
 from avdialog.models.hf.template import (
     Conversation,
     DroppedError,
@@ -27,15 +27,6 @@ AUDIO_CUT = "audio was longer than the model takes, so its end was cut"
 NOT_INTERLEAVED = "a soundtrack was sent after its video, because another video had none"
 
 
-@dataclass(frozen=True)
-class Batch:
-    """`inputs` goes to `generate`. The lists have one entry per conversation."""
-
-    inputs: dict[str, Any]
-    prompts: list[str]
-    notes: list[tuple[str, ...]]
-
-
 class InputBuilder:
     """Not thread-safe, because the tokenizer is not."""
 
@@ -43,7 +34,6 @@ class InputBuilder:
         self, name: str, processor: Any, config: Any, options: Mapping[str, Any], *, omni: bool
     ) -> None:
         self.tokenizer = getattr(processor, "tokenizer", processor)
-        self.tokenizer.padding_side = "left"
         if self.tokenizer.pad_token is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token
         self._name = name
@@ -78,23 +68,22 @@ class InputBuilder:
         found = {*self._features, *(["video"] if "image" in self._features else [])}
         return frozenset(kind for kind in wanted if kind in found)
 
-    def build(self, conversations: Sequence[Conversation]) -> Batch:
+    def build(self, conversation: Conversation) -> Row:
         """Raises `ItemError` rather than leave anything out."""
-        conversations = [self._arranged(conversation) for conversation in conversations]
-        interleave = self._interleaves(conversations)
-        inputs, prompts = self._process(conversations, self._options, interleave=interleave)
+        conversation = self._arranged(conversation)
+        sounds = parts_of(conversation, "audio")
+        soundtracks = sum(part["soundtrack"] for part in sounds) if self._omni else 0
+        # An omni model has one switch for all the videos of a call.
+        interleave = 0 < soundtracks == len(parts_of(conversation, "video"))
+        inputs, prompt = self._process(conversation, self._options, interleave=interleave)
         for kind in ("image", "audio", "video"):
-            if any(parts_of(conversation, kind) for conversation in conversations) and not (
+            if parts_of(conversation, kind) and not (
                 kind in self._features and self._features[kind] <= set(_features(inputs))
             ):
                 raise DroppedError(f"the model's processor left out the {kind} input.")
-        notes = []
-        for conversation in conversations:
-            sounds = parts_of(conversation, "audio")
-            apart = self._omni and not interleave and any(part["soundtrack"] for part in sounds)
-            cut = any(self._is_cut(part) for part in sounds)
-            notes.append((NOT_INTERLEAVED,) * apart + (AUDIO_CUT,) * cut)
-        return Batch(inputs, prompts, notes)
+        apart = soundtracks > 0 and not interleave
+        cut = any(self._is_cut(part) for part in sounds)
+        return Row(inputs, prompt, (NOT_INTERLEAVED,) * apart + (AUDIO_CUT,) * cut)
 
     def _arranged(self, conversation: Conversation) -> Conversation:
         video = self._features.get("video")
@@ -105,63 +94,31 @@ class InputBuilder:
             return layout.frames_as_images(conversation)
         return conversation
 
-    def _interleaves(self, conversations: Sequence[Conversation]) -> bool:
-        """An omni model has one switch for all the videos of a call."""
-        if not self._omni:
-            return False
-        wishes = {
-            len(videos) == sum(part["soundtrack"] for part in parts_of(conversation, "audio"))
-            for conversation in conversations
-            if (videos := parts_of(conversation, "video"))
-        }
-        if len(wishes) > 1:
-            raise ItemError("videos with and without sound cannot share a batch.")
-        return wishes == {True}
-
     def _process(
-        self,
-        conversations: Sequence[Conversation],
-        options: Mapping[str, Any],
-        *,
-        interleave: bool = False,
-    ) -> tuple[dict[str, Any], list[str]]:
+        self, conversation: Conversation, options: Mapping[str, Any], *, interleave: bool = False
+    ) -> tuple[dict[str, Any], str]:
         # `apply_chat_template(tokenize=True)` hears a soundtrack only by opening the file itself.
-        rendered = [
-            self._template.render(layout.without_soundtracks(each) if interleave else each)
-            for each in conversations
-        ]
-        prompts = [prompt for prompt, _ in rendered]
+        prompt, marked = self._template.render(
+            layout.without_soundtracks(conversation) if interleave else conversation
+        )
         processor = self._processor
         bos = self.tokenizer.bos_token
-        call = {
-            **copy.deepcopy(dict(options)),
-            "text": list(prompts),
-            "return_tensors": "pt",
-            "padding": True,
-        }
-        if processor is self.tokenizer or (bos and prompts[0].startswith(bos)):
+        call = {**copy.deepcopy(dict(options)), "text": [prompt], "return_tensors": "pt"}
+        if processor is self.tokenizer or (bos and prompt.startswith(bos)):
             call["add_special_tokens"] = False
-        if processor is not self.tokenizer:
-            # At the top level it would also change how audio is padded.
-            call["text_kwargs"] = {**call.get("text_kwargs", {}), "padding": call.pop("padding")}
-        if any(marked for _, marked in rendered):
+        if marked:
             call["sanitize_control_tokens"] = True
 
-        images = [[part["image"] for part in parts_of(each, "image")] for each in conversations]
-        if any(images):
-            call["images"] = images
-        everything = [message for each in conversations for message in each]
-        if sounds := parts_of(everything, "audio"):
+        if images := parts_of(conversation, "image"):
+            call["images"] = [[part["image"] for part in images]]
+        if sounds := parts_of(conversation, "audio"):
             rate = self._extractor.sampling_rate
             call |= {"audio": [layout.waveform(s, rate) for s in sounds], "sampling_rate": rate}
-        if videos := parts_of(everything, "video"):
+        if videos := parts_of(conversation, "video"):
             group = getattr(processor.video_processor, "temporal_patch_size", None) or 1
-            timed = [
-                [layout.timed_frames(v, group) for v in parts_of(each, "video")]
-                for each in conversations
-            ]
-            call["videos"] = [[frames for frames, _ in each] for each in timed if each]
-            call["video_metadata"] = [metadata for each in timed for _, metadata in each]
+            timed = [layout.timed_frames(video, group) for video in videos]
+            call["videos"] = [[frames for frames, _ in timed]]
+            call["video_metadata"] = [metadata for _, metadata in timed]
             call["do_sample_frames"] = False
         if self._omni:
             processor = adapted(processor, [layout.frame_rate(video) for video in videos])
@@ -174,7 +131,7 @@ class InputBuilder:
         inputs = dict(processor(**call))
         if interleave:
             inputs["use_audio_in_video"] = True
-        return inputs, prompts
+        return inputs, prompt
 
     def _is_cut(self, part: Part) -> bool:
         """Whether the features stay the same when the end of the audio changes.
@@ -188,7 +145,7 @@ class InputBuilder:
         changed = samples.copy()
         changed[:, -tail:] = np.random.default_rng(0).uniform(-1, 1, tail)
         before, after = (
-            _features(self._process([_asking({**part, "audio": audio})], self._options)[0])
+            _features(self._process(_asking({**part, "audio": audio}), self._options)[0])
             for audio in (samples, changed)
         )
         return all(before[key].equal(after[key]) for key in before)
@@ -197,7 +154,7 @@ class InputBuilder:
         from jinja2 import TemplateError
 
         try:
-            features = set(_features(self._process([_asking(_sample(kind))], {})[0]))
+            features = set(_features(self._process(_asking(_sample(kind)), {})[0]))
         except (DroppedError, TemplateError):
             return
         except Exception as error:
@@ -215,7 +172,7 @@ class InputBuilder:
 
     def _must_work(self, kind: str) -> None:
         try:
-            self.build([_asking(_sample(kind))])
+            self.build(_asking(_sample(kind)))
         except Exception as error:
             raise InputError(
                 f"{self._name} cannot build a prompt with {kind} ({first_line(error)}).",

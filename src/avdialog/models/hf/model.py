@@ -1,6 +1,5 @@
 """The `hf:` turn model."""
 
-import asyncio
 from threading import Lock
 from typing import Any
 
@@ -8,30 +7,45 @@ from avdialog.base.errors import InputError, ItemError, first_line
 from avdialog.base.extras import require
 from avdialog.models.decoded import decode_messages
 from avdialog.models.hf import omni
-from avdialog.models.hf.checkpoint import Checkpoint, open_checkpoint, pick_device
+from avdialog.models.hf.batcher import Batcher
+from avdialog.models.hf.checkpoint import read_checkpoint
+from avdialog.models.hf.devices import pick_device
 from avdialog.models.hf.generation import Generator
-from avdialog.models.hf.inputs import Batch, InputBuilder
+from avdialog.models.hf.inputs import InputBuilder
+from avdialog.models.hf.lora import Adapter
+from avdialog.models.hf.options import attention_options
+from avdialog.models.hf.planner import Planner, limits_for
+from avdialog.models.hf.processor import loader_and_processor
+from avdialog.models.hf.rows import Row
+from avdialog.models.hf.sources import find_sources
 from avdialog.models.hf.worker import Worker
 from avdialog.models.settings import HFSettings
 from avdialog.models.turn import ALL_KINDS, Reply, Request, TurnModel
 
+# The more requests there are to choose from, the less padding a batch needs.
+_BATCHES_AHEAD = 4
+
 
 class HFModel(TurnModel):
-    """A text, vision, audio or omni model from the Hub or a folder. Constructing it loads it."""
+    """A text, vision, audio or omni model from the Hub or a folder. Constructing it loads it.
 
-    # One request is decoded while the one before it generates.
-    concurrency = 2
+    Requests that overlap are batched, and `concurrency` is the largest batch.
+    """
 
     def __init__(self, settings: HFSettings) -> None:
         require("torch", "A local model", "torch", "transformers", "accelerate")
         self._settings = settings
-        checkpoint = open_checkpoint(settings.target, settings.revision)
+        sources = find_sources(settings)
+        revision = sources.revision()
+        checkpoint = read_checkpoint(sources.weights)
         device = pick_device(settings.device)
         thinker = omni.thinker_config(checkpoint.config)
         config = thinker or checkpoint.config
 
         # Whatever can be refused without the weights is refused before they are downloaded.
-        loader, processor = _loader_and_processor(checkpoint, config)
+        attention = attention_options(settings.attention, device)
+        adapter = Adapter(sources.target) if sources.target.adapter_config else None
+        loader, processor = loader_and_processor(sources, config)
         self._builder = InputBuilder(
             checkpoint.name, processor, config, settings.processor, omni=thinker is not None
         )
@@ -44,57 +58,56 @@ class HFModel(TurnModel):
 
         on_cpu = device.partition(":")[0] == "cpu"
         dtype = "float32" if settings.dtype == "auto" and on_cpu else settings.dtype
-        model = checkpoint.load_weights(loader, device, dtype, config)
+        model = checkpoint.load_weights(loader, device, dtype, config, **attention)
+        if adapter:
+            adapter.apply(model, omni=thinker is not None)
+        if sources.revision() != revision:
+            raise InputError(
+                f"{settings.target} changed while it was loading.",
+                "wait until it is saved, then repeat the command.",
+            )
         self._generator = Generator(
             model, self._builder.tokenizer, settings, omni.END_TOKENS if thinker else ()
         )
         self._facts = {
-            "revision": checkpoint.revision,
+            "revision": revision,
             "dtype": str(model.dtype).removeprefix("torch."),
         }
         if "video" in self.takes:
             self._facts["video"] = "native" if self._builder.native_video else "images"
         self._building = Lock()
         self._worker = Worker(model)
+        limits = limits_for(device)
+        self.concurrency = settings.batch_size or limits.rows
+        self._batcher = Batcher(
+            self._prepare, self._generator.generate, self._worker, Planner(limits), self._ceiling
+        )
+
+    @property
+    def window(self) -> int:
+        return _BATCHES_AHEAD * self._ceiling()
 
     async def reply(self, request: Request) -> Reply:
         try:
-            batch = await asyncio.to_thread(self._prepare, request)
-            [reply] = await self._worker.run(lambda: self._generator.generate(batch))
+            return await self._batcher.reply(request)
         except (ItemError, InputError):
             raise
         except Exception as error:
             raise ItemError(f"{self._settings.label} failed: {first_line(error)}") from error
-        return reply
 
     def facts(self) -> dict[str, Any]:
         return dict(self._facts)
 
     async def close(self) -> None:
+        self._batcher.close()
         await self._worker.close()
 
-    def _prepare(self, request: Request) -> Batch:
+    def _ceiling(self) -> int:
+        return self.concurrency if self._generator.batches else 1
+
+    def _prepare(self, request: Request) -> Row:
         conversation = decode_messages(request.messages, self._settings)
         with self._building:
-            return self._builder.build([conversation])
-
-
-def _loader_and_processor(checkpoint: Checkpoint, config: Any) -> tuple[Any, Any]:
-    import transformers
-
-    if type(config) in transformers.MODEL_FOR_MULTIMODAL_LM_MAPPING:
-        processor = checkpoint.load(transformers.AutoProcessor)
-        # AutoProcessor settles for a tokenizer, which would turn the model blind and deaf.
-        if not isinstance(processor, transformers.ProcessorMixin):
-            raise InputError(
-                f"{checkpoint.name} is a multimodal model without a processor.",
-                "save the base model's processor into the same folder.",
-            )
-        processor.chat_template = processor.chat_template or processor.tokenizer.chat_template
-        return transformers.AutoModelForMultimodalLM, processor
-    if type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and not config.is_encoder_decoder:
-        return transformers.AutoModelForCausalLM, checkpoint.load(transformers.AutoTokenizer)
-    raise InputError(
-        f'{checkpoint.name} is a "{config.model_type}" model, which cannot chat.',
-        'choose a chat model. A speech recogniser belongs under "hear" in a cascade.',
-    )
+            row = self._builder.build(conversation)
+        self._generator.room(row)  # a prompt that is too long must not reach a batch
+        return row

@@ -7,6 +7,8 @@ from typing import Any
 _THINKERS = {"qwen2_5_omni_thinker", "qwen3_omni_moe_thinker"}
 #: Their checkpoints' generation settings name no end token for the Thinker.
 END_TOKENS = ("<|im_end|>", "<|endoftext|>")
+#: The parts that only turn the finished text into speech.
+SPEECH_PARTS = ("talker.", "token2wav.", "code2wav.")
 
 
 def thinker_config(config: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Checks `processor` and `extra`, where transformers would ignore a typo or fail every item."""
+"""Checks settings where transformers would ignore a typo, substitute, or fail every item."""
 
 import copy
 import inspect
@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from avdialog.base.errors import InputError, first_line, unknown
+from avdialog.base.errors import InputError, UnavailableError, first_line, unknown
 
 _GROUPS = {
     "text_kwargs": "tokenizer",
@@ -60,6 +60,27 @@ def check_generate_options(given: Mapping[str, Any], model: Any) -> None:
         raise InputError(
             f'"extra" was refused ({first_line(error)}).', "correct that value."
         ) from error
+
+
+def attention_options(name: str | None, device: str) -> dict[str, str]:
+    """Arguments for `from_pretrained`, which would swap a missing package for a Hub kernel."""
+    if name is None:
+        return {}
+
+    from transformers import AttentionInterface, utils
+
+    known = ["eager", *(key for key in AttentionInterface().valid_keys() if "|" not in key)]
+    if name not in known:
+        raise unknown('"attention"', name, known)
+    if flash := re.fullmatch(r"flash_attention_(\d)", name):
+        on_gpu = device == "auto" or device.startswith("cuda")
+        if not (on_gpu and getattr(utils, f"is_flash_attn_{flash[1]}_available")()):
+            raise UnavailableError(
+                f'attention "{name}" needs FlashAttention {flash[1]} and a GPU, '
+                + ("and it is not installed." if on_gpu else f'and the device is "{device}".'),
+                'install flash-attn on a machine with a GPU, or set "attention" to "sdpa".',
+            )
+    return {"attn_implementation": name}
 
 
 def _fields(typed_dict: Any) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from threading import Event
 from typing import Any, TypeVar
 
 from avdialog.base.errors import ItemError
+from avdialog.models.hf.devices import make_current
 
 T = TypeVar("T")
 
@@ -17,7 +18,10 @@ class Worker:
     def __init__(self, model: Any) -> None:
         import torch
 
-        self._pool = ThreadPoolExecutor(1, thread_name_prefix="avdialog-model")
+        # Each thread starts on GPU 0, where every rank would then take memory.
+        self._pool = ThreadPoolExecutor(
+            1, "avdialog-model", initializer=make_current, initargs=(model.device,)
+        )
         self._closed = Event()
         self._cancelled = Event()
         # A stopping criterion is asked only between tokens, and on a CPU the first token of a

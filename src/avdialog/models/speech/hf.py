@@ -9,7 +9,9 @@ import numpy as np
 from avdialog.base.errors import InputError
 from avdialog.base.extras import require
 from avdialog.media.sound import Sound
-from avdialog.models.hf.checkpoint import Checkpoint, _explained, open_checkpoint, pick_device
+from avdialog.models.hf.checkpoint import Checkpoint, open_checkpoint
+from avdialog.models.hf.devices import pick_device
+from avdialog.models.hf.errors import explained
 from avdialog.models.speech.engine import ShiftedEngine
 from avdialog.models.speech.settings import HFVoiceSettings
 
@@ -76,7 +78,7 @@ def _load(checkpoint: Checkpoint, device: str) -> Any:
     tokenizer = checkpoint.load(hf.AutoTokenizer)
     processor = checkpoint.load(hf.AutoProcessor)
     model = checkpoint.load_weights(loader, device, "float32")
-    with _explained(checkpoint.name):
+    with explained(checkpoint.name):
         # Some tokenizers import their phonemiser only when they are first used.
         tokenizer("a")
         return hf.TextToAudioPipeline(

@@ -1,0 +1,110 @@
+"""Chooses this process's devices. It reads a launcher's variables, and joins no process group."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from avdialog.base.errors import InputError, first_line
+from avdialog.base.threads import cores
+
+
+def local_rank() -> tuple[int, int]:
+    """This process's number on its machine, and how many there are."""
+    rank, count = os.environ.get("LOCAL_RANK"), os.environ.get("LOCAL_WORLD_SIZE")
+    if not rank or not count or rank == "-1":
+        return 0, 1
+    if not (rank.isdecimal() and count.isdecimal() and int(rank) < int(count)):
+        raise InputError(
+            f'LOCAL_RANK "{rank}" is not one of LOCAL_WORLD_SIZE "{count}" processes.',
+            "unset both, or start the command with a launcher.",
+        )
+    return int(rank), int(count)
+
+
+def own_cores() -> int:
+    return max(1, cores() // local_rank()[1])
+
+
+def own_gpus(visible: int, *, span: bool) -> range:
+    """This process's GPU, or with `span` its equal share of them."""
+    rank, count = local_rank()
+    # A launcher may show each process only its own GPU.
+    if visible == 1:
+        return range(1)
+    if count > visible:
+        raise InputError(
+            f"{count} processes were started on a machine with {visible} visible GPUs.",
+            f'start at most {visible}, or set "device".',
+        )
+    share = visible // count if span else 1
+    return range(rank * share, (rank + 1) * share)
+
+
+def pick_device(chosen: str | None) -> str:
+    """This process's GPU, MPS or else the CPU. "auto" stands for its share of several GPUs."""
+    import torch
+
+    if chosen in (None, "auto", "cuda") and torch.cuda.is_available():
+        gpus = own_gpus(torch.cuda.device_count(), span=chosen == "auto")
+        make_current(torch.device("cuda", gpus[0]))
+        return "auto" if len(gpus) > 1 else f"cuda:{gpus[0]}"
+    if chosen is None or chosen == "auto":
+        chosen = "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        torch.empty(1, device=chosen)
+    except Exception as error:  # each backend raises its own type
+        raise InputError(
+            f'device "{chosen}" cannot be used ({first_line(error)}).',
+            'remove "device", or set it to one that this machine has, such as "cpu".',
+        ) from error
+    # torchrun sets one thread for each process; any other number is the user's choice.
+    shared = local_rank()[1] > 1 and os.environ.get("OMP_NUM_THREADS", "1") == "1"
+    if shared and chosen.startswith("cpu"):
+        torch.set_num_threads(own_cores())
+    return chosen
+
+
+def make_current(device: Any) -> None:
+    import torch
+
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+
+
+def placement(device: str) -> dict[str, Any]:
+    """Arguments for `from_pretrained`."""
+    import torch
+
+    if device != "auto":
+        return {"device_map": device}
+    gpus = own_gpus(torch.cuda.device_count(), span=True)
+    free = {gpu: torch.cuda.mem_get_info(gpu)[0] for gpu in gpus}
+    return {"device_map": "balanced", "max_memory": free}
+
+
+def refuse_offload(name: str, device_map: Mapping[str, Any]) -> None:
+    """What does not fit is put on the CPU or the disk, where a run would take weeks."""
+    if spilled := [key for key, at in device_map.items() if str(at) in ("cpu", "disk", "meta")]:
+        raise InputError(
+            f"{name} does not fit in this process's GPUs: {spilled[0] or 'it'} would be offloaded.",
+            'start fewer processes, use more GPUs, or set "dtype" to "bfloat16".',
+        )
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """CUDA has a type for it. Its libraries, MPS and the CPU say so only in words."""
+    words = ("out of memory", "allocate memory", "not enough memory", "alloc_failed", "bad_alloc")
+    text = f"{type(error).__name__} {error}".lower()
+    return any(word in text for word in (*words, "memoryerror", "invalid buffer size"))
+
+
+def release_memory() -> None:
+    import gc
+
+    import torch
+
+    gc.collect()
+    if torch.cuda.is_initialized():
+        torch.cuda.empty_cache()
+    if torch.backends.mps.is_available():
+        torch.mps.empty_cache()

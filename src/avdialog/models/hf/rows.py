@@ -1,0 +1,74 @@
+"""One request's tensors, and the joining of several into a batch.
+
+Each request goes through the processor alone, so that its features cannot depend on its
+batch-mates, and its decoded frames can be dropped at once.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+_PER_TOKEN = {"input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids"}
+# Qwen's audio encoders read only the frames under the mask, so these may grow on the right.
+_AUDIO_MASK = "feature_attention_mask"
+_PER_FRAME = {"input_features", _AUDIO_MASK}
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    #: Arguments for `generate`, as a batch of one.
+    inputs: dict[str, Any]
+    prompt: str
+    notes: tuple[str, ...]
+
+    @cached_property
+    def length(self) -> int:
+        return int(self.inputs["input_ids"].shape[1])
+
+    @cached_property
+    def size(self) -> int:
+        """In bytes, which for media is a measure of the encoders' work too."""
+        return sum(getattr(value, "nbytes", 0) for value in self.inputs.values())
+
+    @cached_property
+    def form(self) -> Hashable:
+        """Equal for rows that can share a batch."""
+        return frozenset((key, self._form(key, value)) for key, value in self.inputs.items())
+
+    def _form(self, key: str, value: Any) -> Hashable:
+        import torch
+
+        if value is None or isinstance(value, bool | str):
+            return value
+        if not torch.is_tensor(value) or not value.ndim:
+            return object()  # there is no telling how to join these, so the row runs alone
+        return value.dtype, tuple(value.shape[1 : -1 if self.stretches(key) else None])
+
+    def stretches(self, key: str) -> bool:
+        return key in _PER_TOKEN or (key in _PER_FRAME and _AUDIO_MASK in self.inputs)
+
+
+def collate(rows: Sequence[Row], pad_token: int) -> dict[str, Any]:
+    """Join rows of one `form`. Tokens are padded on the left, so that replies start together."""
+    import torch
+
+    first = rows[0]
+    joined = dict(first.inputs)
+    for key, value in first.inputs.items():
+        if len(rows) == 1 or not torch.is_tensor(value):
+            continue
+        values = [row.inputs[key] for row in rows]
+        if first.stretches(key):
+            width = max(each.shape[-1] for each in values)
+            values = [_padded(key, each, width, pad_token) for each in values]
+        joined[key] = torch.cat(values)
+    return joined
+
+
+def _padded(key: str, value: Any, width: int, pad_token: int) -> Any:
+    from torch.nn.functional import pad
+
+    gap = width - value.shape[-1]
+    sides = (gap, 0) if key in _PER_TOKEN else (0, gap)
+    return pad(value, sides, value=pad_token if key == "input_ids" else 0)
