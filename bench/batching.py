@@ -71,7 +71,7 @@ def timed(work, *arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--items", type=int, default=128)
+    parser.add_argument("--items", type=int, default=64)
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
 

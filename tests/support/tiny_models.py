@@ -64,12 +64,12 @@ def _save(folder, *parts) -> Path:
     return Path(folder)
 
 
-def tiny_text_model(folder, template=QWEN_TEMPLATE) -> Path:
+def tiny_text_model(folder, template=QWEN_TEMPLATE, **config) -> Path:
     import transformers as t
 
     tokenizer = _tokenizer()
     tokenizer.chat_template = template
-    return _save(folder, tokenizer, t.Qwen2ForCausalLM(t.Qwen2Config(**_TEXT)))
+    return _save(folder, tokenizer, t.Qwen2ForCausalLM(t.Qwen2Config(**_TEXT | config)))
 
 
 def tiny_omni(folder, *, version="2.5", thinker_only=False) -> Path:
