@@ -6,11 +6,10 @@ verdicts are stored by a first call, with a small embedding model in place of FE
 
 import json
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
+
+from measuring import measure
 
 from avdialog.benchmarks.avi.tasks import TASK_OF, TASKS
 
@@ -40,12 +39,7 @@ def write_full_size(root: Path) -> None:
 
 
 def best_of(times: int, *arguments: str) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-        return time.perf_counter() - start
-
-    return min(once() for _ in range(times))
+    return min(measure(*arguments).seconds for _ in range(times))
 
 
 def main() -> None:

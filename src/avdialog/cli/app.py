@@ -130,7 +130,7 @@ def demo(
     quick: Annotated[bool, Option("--quick", help="Download no model.")] = False,
     out: Annotated[str, Option(metavar="DIR", help="Where to keep it.")] = "avdialog-demo",
 ) -> None:
-    """Run a small real model on a few generated items."""
+    """Run a small real model, and a random one, on a few generated items of each task."""
     with working():
         from avdialog.api.demo import demo
 
