@@ -3,7 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, InstanceOf, JsonValue
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    InstanceOf,
+    JsonValue,
+    ValidationInfo,
+    field_validator,
+)
 
 from avdialog.models.turn import Kind
 
@@ -102,7 +110,46 @@ class RemoteSettings(GenerationSettings):
 
 
 class OpenAISettings(RemoteSettings):
-    video: Literal["frames"] = "frames"
+    FREE = RemoteSettings.FREE | {"stream"}
+
+    #: How a video goes on the wire. Those that end in "frames" send stills, and the rest a file.
+    video: Literal[
+        "frames", "video_url", "vllm", "vllm_frames", "dashscope", "dashscope_frames", "input_video"
+    ] = "frames"
+    #: By default the sound stays in the file only where the server is known to hear it there.
+    soundtrack: Literal["in_video", "separate"] = Field(
+        default_factory=lambda values: (
+            "in_video" if values.get("video") in ("vllm", "dashscope") else "separate"
+        )
+    )
+    stream: bool = Field(
+        default_factory=lambda values: values.get("video", "").startswith("dashscope")
+    )
+
+    @field_validator("soundtrack")
+    @classmethod
+    def _stills_hold_no_sound(cls, value: str, info: ValidationInfo) -> str:
+        if value == "in_video" and info.data.get("video", "").endswith("frames"):
+            raise ValueError('frames hold no sound, so it must be "separate"')
+        return value
+
+    @field_validator("extra")
+    @classmethod
+    def _no_second_switch(cls, extra: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if "stream" in extra:
+            raise ValueError('"stream" is a setting of its own, so move it out of [extra]')
+        processor = extra.get("mm_processor_kwargs")
+        for flag in ("use_audio_in_video", "load_audio_from_video"):
+            if isinstance(processor, dict) and flag in processor:
+                raise ValueError(f'remove "{flag}", which video = "vllm" sets for each request')
+        return extra
+
+
+class GeminiSettings(RemoteSettings):
+    #: A file with its sound, or timestamped frames with the sound after them.
+    video: Literal["native", "frames"] = "native"
+    #: How many frames a second Gemini takes from a file.
+    fps: float = Field(default=1, gt=0, le=24)
 
 
 class HFSettings(GenerationSettings):

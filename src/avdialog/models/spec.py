@@ -14,11 +14,19 @@ from avdialog.models.turn import TurnModel
 
 _SCHEMES: dict[str, type[Settings]] = {
     "openai": kinds.OpenAISettings,
+    "gemini": kinds.GeminiSettings,
     "hf": kinds.HFSettings,
     "python": kinds.PythonSettings,
     "baseline": kinds.BaselineSettings,
 }
-FORMS = ("openai:NAME", "hf:ID_OR_PATH", "python:MODULE:FACTORY", "baseline:random", "FILE.toml")
+FORMS = (
+    "openai:NAME",
+    "gemini:NAME",
+    "hf:ID_OR_PATH",
+    "python:MODULE:FACTORY",
+    "baseline:random",
+    "FILE.toml",
+)
 _FORMS = f"one of {', '.join(FORMS)}"
 _SECRET_NAMES = {"key", "api_key", "apikey", "token", "password", "secret", "authorization"}
 
@@ -47,6 +55,10 @@ def open_model(settings: Settings) -> TurnModel:
         from avdialog.models.openai import OpenAIModel
 
         return OpenAIModel(settings)
+    if isinstance(settings, kinds.GeminiSettings):
+        from avdialog.models.gemini import GeminiModel
+
+        return GeminiModel(settings)
     if isinstance(settings, kinds.HFSettings):
         from avdialog.models.hf import HFModel
 

@@ -1,64 +1,128 @@
-"""Messages as the content parts of a chat completion request."""
+"""Messages as the content parts of a chat completion request, in each server's convention."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from avdialog.models.remote.body import Blob
-from avdialog.models.remote.media import Preparer
+from avdialog.base.errors import MediaError
+from avdialog.models.remote.body import Blob, Body, merged
+from avdialog.models.remote.media import JPEG, MP4, WAV, Piece, Preparer
+from avdialog.models.settings import OpenAISettings
 from avdialog.models.turn import Attachment, Message
 
 Part = dict[str, Any]
 
-
-def chat_messages(messages: Sequence[Message], media: Preparer) -> list[dict[str, Any]]:
-    return [{"role": message.role, "content": _content(message, media)} for message in messages]
-
-
-def texts_of(messages: Sequence[dict[str, Any]]) -> list[str]:
-    contents = (message["content"] for message in messages)
-    parts = (
-        part for each in contents for part in ([_text(each)] if isinstance(each, str) else each)
-    )
-    return [part["text"] for part in parts if part["type"] == "text"]
+#: For each piece of media, as base64.
+DASHSCOPE_BYTES = 10_000_000
+SOUND_APART = "vLLM cannot mix soundtracks with other sound or silent videos, so they went apart"
+ONE_RATE = "vLLM takes one frame rate a request, so videos of unequal rates were given the mean"
 
 
-def _content(message: Message, media: Preparer) -> str | list[Part]:
-    texts = [part for part in message.parts if isinstance(part, str)]
-    if len(texts) == len(message.parts):
-        # Text-only servers take a string and no list.
-        return "".join(texts)
-    return [each for part in message.parts for each in _parts(part, media)]
+class Content:
+    """Builds the body of one request."""
 
+    def __init__(
+        self, messages: Sequence[Message], settings: OpenAISettings, media: Preparer
+    ) -> None:
+        self._messages = messages
+        self._settings = settings
+        self._media = media
+        self._vllm = settings.video.startswith("vllm")
+        self._dashscope = settings.video.startswith("dashscope")
+        self._inside = settings.soundtrack == "in_video"
+        self._texts: list[str] = []
+        self._notes: list[str] = []
+        #: For each video: the frames a second that the model sees.
+        self._rates: list[float] = []
+        if self._vllm and self._inside:
+            self._inside = self._only_sounding_videos()
 
-def _parts(part: str | Attachment, media: Preparer) -> Iterator[Part]:
-    if isinstance(part, str):
-        yield _text(part)
-    elif part.kind == "image":
-        yield _image(*media.image(part.file))
-    elif part.kind == "audio":
-        yield _audio(media.recording(part.file))
-    else:
-        yield from _frames(part, media)
+    def body(self, fields: dict[str, Any]) -> Body:
+        """`fields`, what the convention adds to them, and the messages."""
+        messages = [{"role": each.role, "content": self._content(each)} for each in self._messages]
+        if self._vllm or self._dashscope:
+            # Omni models would otherwise speak their reply as well.
+            fields = merged({"modalities": ["text"], **self._vllm_fields()}, fields)
+        return Body({**fields, "messages": messages}, self._texts, tuple(self._notes))
 
+    def _only_sounding_videos(self) -> bool:
+        """vLLM's flag covers a whole request, and pairs its sounds with its videos in order."""
+        parts = [p for each in self._messages for p in each.parts if isinstance(p, Attachment)]
+        paired = [p.kind == "video" and p.sound for p in parts if p.kind != "image"]
+        if any(paired) and not all(paired):
+            self._notes.append(SOUND_APART)
+        return all(paired)
 
-def _frames(video: Attachment, media: Preparer) -> Iterator[Part]:
-    frames = media.frames(video.file)
-    yield _text(f"A video of {frames.duration:.2f} s, as frames with their times.")
-    for time, image in zip(frames.times, frames.images, strict=True):
-        yield _text(f"Frame at {time:.2f} s:")
-        yield _image("image/jpeg", image)
-    if video.sound and (sound := media.soundtrack(video.file)):
-        yield _text("The video's soundtrack:")
-        yield _audio(sound)
+    def _vllm_fields(self) -> dict[str, Any]:
+        if not (self._vllm and self._rates):
+            return {}
+        fps = round(sum(self._rates) / len(self._rates), 6)
+        if max(self._rates) > 1.05 * min(self._rates):
+            self._notes.append(ONE_RATE)
+        # Left alone, the loader keeps 32 frames and takes a list to be one frame a second.
+        loader: dict[str, float] = {"num_frames": self._settings.frames}
+        if self._settings.video == "vllm_frames":
+            loader["fps"] = fps
+        return {
+            "media_io_kwargs": {"video": loader},
+            # Qwen's omni processors time frames by this argument, and not by the loader's rate.
+            "mm_processor_kwargs": {"use_audio_in_video": self._inside, "fps": fps},
+        }
 
+    def _content(self, message: Message) -> str | list[Part]:
+        texts = [part for part in message.parts if isinstance(part, str)]
+        if len(texts) == len(message.parts):
+            # Text-only servers take a string and no list.
+            self._texts.append("".join(texts))
+            return self._texts[-1]
+        return [each for part in message.parts for each in self._parts(part)]
 
-def _text(text: str) -> Part:
-    return {"type": "text", "text": text}
+    def _parts(self, part: str | Attachment) -> Iterator[Part]:
+        if isinstance(part, str):
+            yield self._part(part, "")
+            return
+        if part.kind != "video" or self._settings.video == "frames":
+            pieces = self._media.pieces(part)
+        elif self._settings.video.endswith("frames"):
+            yield self._frame_list(part)
+            pieces = self._media.sound_apart(part)
+        else:
+            yield self._file(part)
+            pieces = iter(()) if self._inside else self._media.sound_apart(part)
+        yield from (self._part(piece, part.file.name) for piece in pieces)
 
+    def _part(self, piece: Piece, name: str) -> Part:
+        if isinstance(piece, str):
+            self._texts.append(piece)
+            return {"type": "text", "text": piece}
+        mime, blob = piece
+        if mime != WAV:
+            return {"type": "image_url", "image_url": {"url": self._uri(mime, blob, name)}}
+        data = self._uri("", blob, name) if self._dashscope else blob
+        return {"type": "input_audio", "input_audio": {"data": data, "format": "wav"}}
 
-def _image(mime: str, image: Blob) -> Part:
-    return {"type": "image_url", "image_url": {"url": image.after(f"data:{mime};base64,")}}
+    def _file(self, part: Attachment) -> Part:
+        video = self._media.video(part.file, sound=part.sound and self._inside)
+        self._rates.append(min(video.frames, self._settings.frames) / video.file.video_seconds)
+        if self._settings.video == "input_video":
+            return {"type": "input_video", "input_video": {"data": video.file}}
+        url = self._uri("" if self._dashscope else MP4, video.file, part.file.name)
+        return {"type": "video_url", "video_url": {"url": url}}
 
+    def _frame_list(self, part: Attachment) -> Part:
+        frames = self._media.frames(part.file)
+        if self._dashscope:
+            urls = [self._uri(JPEG, image, part.file.name) for image in frames.images]
+            # It refuses a list of one, and a frame shown twice is the same still.
+            return {"type": "video", "video": urls * 2 if len(urls) == 1 else urls}
+        self._rates.append(len(frames.images) / frames.duration)
+        joined = Blob(b",".join(image.base64 for image in frames.images), images=len(frames.images))
+        url = self._uri("video/jpeg", joined, part.file.name)
+        return {"type": "video_url", "video_url": {"url": url}}
 
-def _audio(wav: Blob) -> Part:
-    return {"type": "input_audio", "input_audio": {"data": wav, "format": "wav"}}
+    def _uri(self, mime: str, blob: Blob, name: str) -> Blob:
+        if self._dashscope and len(blob.base64) >= DASHSCOPE_BYTES:
+            raise MediaError(
+                f"{name}: its {len(blob.base64):,} bytes of base64 are past DashScope's limit of "
+                "10 MB. Make it smaller with max_side, or with sample_rate and mono."
+            )
+        return blob.after(f"data:{mime};base64,")

@@ -4,6 +4,7 @@ import json
 import re
 import secrets
 from binascii import b2a_base64
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -44,10 +45,22 @@ class Blob:
 
 
 class Body:
-    """`fields` as JSON. `words` counts the words and signs of the texts that the model reads."""
+    """`fields` as JSON. `words` counts the words and signs of the texts that the model reads.
 
-    def __init__(self, fields: dict[str, Any], texts: list[str]) -> None:
+    `notes` are for the report, and say where the request differs from what the settings ask for.
+    `uploaded` is media that the fields only refer to, which costs tokens all the same.
+    """
+
+    def __init__(
+        self,
+        fields: dict[str, Any],
+        texts: list[str],
+        notes: tuple[str, ...] = (),
+        uploaded: Sequence[Blob] = (),
+    ) -> None:
         self.fields = fields
+        self.notes = notes
+        self._uploaded = uploaded
         self.words = sum(len(_WORD.findall(text)) for text in texts)
         self.blobs: list[Blob] = []
         self._pieces = json.dumps(fields, default=self._mark).encode().split(_MARK.encode())
@@ -63,7 +76,7 @@ class Body:
 
     @property
     def usual_tokens(self) -> float:
-        return 1.2 * self.words + sum(blob.usual_tokens for blob in self.blobs)
+        return 1.2 * self.words + sum(blob.usual_tokens for blob in (*self.blobs, *self._uploaded))
 
     def ignored(self, input_tokens: float) -> bool:
         """Whether a server that counted this many tokens cannot have read the media."""
@@ -83,3 +96,16 @@ class Body:
             raise TypeError(f"{type(value).__name__} cannot be sent as JSON")
         self.blobs.append(value)
         return value.prefix + _MARK
+
+
+def merged(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, Any]:
+    """Request fields with the user's on top, table by table.
+
+    >>> merged({"video": {"fps": 1, "num_frames": 8}}, {"video": {"fps": 2}})
+    {'video': {'fps': 2, 'num_frames': 8}}
+    """
+    fields = dict(ours)
+    for name, value in theirs.items():
+        both = isinstance(value, dict) and isinstance(fields.get(name), dict)
+        fields[name] = merged(fields[name], value) if both else value
+    return fields

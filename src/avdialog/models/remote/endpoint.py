@@ -1,8 +1,9 @@
 """The one retry layer for models behind HTTP."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
+import json
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import aiohttp
 
@@ -13,6 +14,7 @@ from avdialog.models.remote.failures import (
     PassingError,
     RateLimitError,
     failure,
+    reported_failure,
     until_refilled,
 )
 from avdialog.models.remote.server import CONNECT_SECONDS, Server
@@ -98,9 +100,22 @@ class Endpoint:
                 busy = ticket.lane.active > 1 or self.throttle.served > served
                 failures += not (isinstance(error, RateLimitError) and busy)
                 if failures > self._retries or tries > self._retries + _MAX_LIMITED:
-                    raise ItemError(f"{self.redact(str(error))} (tries: {tries})") from None
+                    raise self._given_up(error, tries) from None
             finally:
                 self.throttle.leave(ticket)
+            await asyncio.sleep(wait)
+
+    async def retry(self, work: Callable[[Server], Awaitable[Result]]) -> Result:
+        """Do unpaid `work`, such as an upload, by the same retry rules but outside the throttle."""
+        tries = 0
+        while True:
+            try:
+                return await work(self.servers[tries % len(self.servers)])
+            except PassingError as error:
+                wait = _pause(error, tries)
+                tries += 1
+                if tries > self._retries:
+                    raise self._given_up(error, tries) from None
             await asyncio.sleep(wait)
 
     async def send(
@@ -142,6 +157,10 @@ class Endpoint:
             raise failure(server.public, response.status, response.headers, text)
         return response.headers, bytes(raw)
 
+    def reported(self, error: Any) -> Exception:
+        """What to raise for the `error` object of a response whose status was a success."""
+        return reported_failure(self.public, self.redact(json.dumps({"error": error})))
+
     def redact(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, "[key]")
@@ -152,11 +171,14 @@ class Endpoint:
             await self._session.close()
             self._session = None
 
+    def _given_up(self, error: PassingError, tries: int) -> ItemError:
+        return ItemError(f"{self.redact(str(error))} (tries: {tries})")
+
     def _note(self, ticket: Ticket, error: PassingError, failures: int) -> float:
         """Tell the throttle of a failure, and return how long this request should wait."""
         if not isinstance(error, RateLimitError):
             self.throttle.faulted(ticket)
-            return backoff(failures) if error.wait is None else min(error.wait, MAX_WAIT_SECONDS)
+            return _pause(error, failures)
         self.throttle.limited(ticket, error.wait)
         if all(lane.refusals >= _MAX_REFUSALS for lane in self.throttle.lanes):
             raise InputError(
@@ -165,6 +187,10 @@ class Endpoint:
             )
         # Without a hint, the throttle holds it until the server has room.
         return min(error.wait or 0, MAX_WAIT_SECONDS)
+
+
+def _pause(error: PassingError, failures: int) -> float:
+    return backoff(failures) if error.wait is None else min(error.wait, MAX_WAIT_SECONDS)
 
 
 def split_urls(base_urls: str | Sequence[str]) -> list[str]:

@@ -3,7 +3,8 @@
 import json
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -11,11 +12,15 @@ from avdialog.base.errors import InputError, ItemError
 
 RESUME = "then repeat the command; finished work is kept."
 
+#: Turns the error object in a response into what to raise.
+Reported = Callable[[Any], Exception]
+
 # Gemini's limits for a minute say "quota" too, so only its daily and zero ones count as spent.
 _QUOTA_GONE = re.compile(
     r'insufficient_quota|billing_not_active|"quotaId":\s*"[^"]*PerDay|limit: 0\b(?!\.)'
 )
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)")  # Gemini's comes as a 400
+_ACCOUNT_CODE = re.compile(r'"code":\s*"?(401|402|429)\b')
 _RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 _DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|s|m|h)")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
@@ -33,9 +38,18 @@ class RateLimitError(PassingError):
     """The server is well, and wants fewer requests."""
 
 
+@contextmanager
+def reading(raw: bytes) -> Iterator[None]:
+    """Around the reading of a response, so that one of the wrong shape is tried again."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+        raise PassingError(f"the response holds no message: {raw[:200]!r}") from None
+
+
 def failure(server: str, status: int, headers: Mapping[str, str], text: str) -> Exception:
     """The error for a response that is not a success. `text` is its body, with no key in it."""
-    message = f"HTTP {status}: {' '.join(_message(text).split())[:300]}"
+    message = f"HTTP {status}: {_summary(text)}"
     if status in (401, 403) or (status == 400 and _BAD_KEY.search(text)):
         return InputError(f"{server} refused the key. {message}", f"set a valid key, {RESUME}")
     if status == 402 or (status == 429 and _QUOTA_GONE.search(text)):
@@ -52,6 +66,18 @@ def failure(server: str, status: int, headers: Mapping[str, str], text: str) -> 
         wait = float(delay[1]) if delay else retry_after(headers)
         return (RateLimitError if status == 429 else PassingError)(message, wait)
     return ItemError(message)
+
+
+def reported_failure(server: str, text: str) -> Exception:
+    """The error for an error object inside a success, as gateways and streams send it.
+
+    The request was accepted, so it is tried again unless the key, quota or rate is the cause.
+    """
+    if code := _ACCOUNT_CODE.search(text):
+        return failure(server, int(code[1]), {}, text)
+    if _QUOTA_GONE.search(text):
+        return failure(server, 429, {}, text)
+    return PassingError(f"the server reported an error: {_summary(text)}")
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
@@ -74,8 +100,8 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 def until_refilled(headers: Mapping[str, str], tokens: float) -> float:
     """The seconds to rest, if a response says that no further request like it would fit.
 
-    >>> until_refilled({"x-ratelimit-remaining-tokens": "9", "x-ratelimit-reset-tokens": "1m2s"}, 50)
-    62.0
+    >>> until_refilled({"x-ratelimit-remaining-tokens": "9", "x-ratelimit-reset-tokens": "1m"}, 50)
+    60.0
     """
     rest = 0.0
     for unit, needed in (("requests", 1), ("tokens", tokens)):
@@ -84,6 +110,10 @@ def until_refilled(headers: Mapping[str, str], tokens: float) -> float:
             parts = _DURATION.findall(headers.get(f"x-ratelimit-reset-{unit}", ""))
             rest = max(rest, sum(float(number) * _SECONDS[name] for number, name in parts))
     return rest
+
+
+def _summary(text: str) -> str:
+    return " ".join(_message(text).split())[:300]
 
 
 def _message(text: str) -> str:

@@ -1,16 +1,24 @@
 """Attachments, ready for a request. A video is decoded once for all its questions."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from avdialog.media.audio import Sound, load_sound, plain_wav
 from avdialog.media.files import MediaFile
 from avdialog.media.images import encode_jpeg, image_payload
 from avdialog.media.memo import Memo
+from avdialog.media.mp4 import plain_mp4
 from avdialog.media.video import load_soundtrack, sample_frames
 from avdialog.media.wav import parse_wav
 from avdialog.models.decoded import shape_sound
 from avdialog.models.remote.body import Blob
 from avdialog.models.settings import MediaSettings
+from avdialog.models.turn import Attachment
+
+#: Text, or a MIME type with its media.
+Piece = str | tuple[str, Blob]
+WAV, JPEG, MP4 = "audio/wav", "image/jpeg", "video/mp4"
 
 
 @dataclass(frozen=True)
@@ -21,12 +29,41 @@ class Frames:
     duration: float
 
 
+@dataclass(frozen=True)
+class Video:
+    #: MP4.
+    file: Blob
+    frames: int
+
+
 class Preparer:
     """Its methods may be called from several threads."""
 
     def __init__(self, settings: MediaSettings) -> None:
         self._settings = settings
         self.memo = Memo()
+
+    def pieces(self, part: str | Attachment) -> Iterator[Piece]:
+        """A part as text, images and sound. A video is timestamped frames, then its soundtrack."""
+        if isinstance(part, str):
+            yield part
+        elif part.kind == "image":
+            yield self.image(part.file)
+        elif part.kind == "audio":
+            yield WAV, self.recording(part.file)
+        else:
+            frames = self.frames(part.file)
+            yield f"A video of {frames.duration:.2f} s, as frames with their times."
+            for time, image in zip(frames.times, frames.images, strict=True):
+                yield f"Frame at {time:.2f} s:"
+                yield JPEG, image
+            yield from self.sound_apart(part)
+
+    def sound_apart(self, video: Attachment) -> Iterator[Piece]:
+        """What follows a picture that went without its sound."""
+        if video.sound and (sound := self.soundtrack(video.file)):
+            yield "The video's soundtrack:"
+            yield WAV, sound
 
     def image(self, file: MediaFile) -> tuple[str, Blob]:
         """The MIME type and the image."""
@@ -55,6 +92,19 @@ class Preparer:
             return Frames(images, clip.times, clip.duration)
 
         return self.memo.get("frames", file, make, lambda made: sum(map(_bytes, made.images)))
+
+    def video(self, file: MediaFile, *, sound: bool) -> Video:
+        """A plain MP4, which has an audio stream only with `sound`."""
+        settings = self._settings
+
+        def make() -> Video:
+            reshaped = settings.mono or settings.sample_rate
+            reshape = partial(shape_sound, settings=settings) if reshaped else None
+            mp4 = plain_mp4(file, sound=sound, max_side=settings.max_side, reshape=reshape)
+            blob = Blob.of(mp4.data, video_seconds=mp4.duration, audio_seconds=mp4.sound_duration)
+            return Video(blob, mp4.frames)
+
+        return self.memo.get(("video", sound), file, make, lambda made: _bytes(made.file))
 
     def _wav(self, sound: Sound) -> Blob:
         return Blob.of(shape_sound(sound, self._settings).wav(), audio_seconds=sound.duration)

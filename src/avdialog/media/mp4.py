@@ -1,0 +1,240 @@
+"""Any video as a plain MP4, which every server reads as a player shows it.
+
+Servers decode with OpenCV, decord or PyAV. They variously ignore rotation, pixel shape, HDR and
+edit lists, take the first stream, and time a frame by its number. Plain means none of that matters.
+"""
+
+import io
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ImageOps
+
+from avdialog.media.colour import needs_mapping
+from avdialog.media.container import Container, open_container
+from avdialog.media.encode import encode_video
+from avdialog.media.files import MediaFile
+from avdialog.media.parts import Part, box_header
+from avdialog.media.picture import DISPLAY_MATRIX, Painter
+from avdialog.media.reading import Unreadable, damaged, opened
+from avdialog.media.sound import Sound
+from avdialog.media.video import load_soundtrack
+from avdialog.media.video_track import IndexMismatch, Timeline, VideoTrack
+
+#: The file is held in memory, and again as base64.
+MAX_BYTES = 256 * 1024**2
+_MAX_FPS = 60
+#: Sound and picture this close count as starting together. AAC's own delay is less.
+_IN_SYNC = 0.05
+_TABLES = (b"mdia", b"minf", b"stbl")
+_FILE_TYPE = struct.pack(">I4s4sI12s", 28, b"ftyp", b"isom", 512, b"isomiso2mp41")
+
+
+@dataclass(frozen=True)
+class Mp4:
+    data: bytes
+    frames: int
+    #: Of the picture, and of the sound, which is 0 if it has no audio stream.
+    duration: float
+    sound_duration: float
+
+
+def plain_mp4(
+    file: MediaFile,
+    *,
+    sound: bool,
+    max_side: int | None = None,
+    reshape: Callable[[Sound], Sound] | None = None,
+) -> Mp4:
+    """The file itself if it is plain, else a copy of the wanted tracks, else a new encoding.
+
+    Without `sound`, none of the sound's bytes are in it. `reshape` changes the soundtrack.
+    """
+    with open_container(file) as container:
+        track = VideoTrack(container)
+        audio = container.audio if sound else None
+        try:
+            timeline = track.scan()
+            plain = _plain_picture(container, track, timeline, max_side)
+        except IndexMismatch:
+            timeline, plain = track.decoded_timeline(), False
+        if plain and (audio is None or (reshape is None and _plain_sound(audio, timeline))):
+            kept = [each.stream_index for each in (container.video, audio) if each is not None]
+            with opened(file) as stream:
+                data = _with_tracks(stream, kept)
+            if data is not None:
+                heard = audio.duration_seconds_from_header if audio else 0.0
+                return Mp4(data, len(timeline.starts), timeline.duration, heard)
+        soundtrack = load_soundtrack(file) if audio else None
+        if soundtrack and reshape:
+            soundtrack = reshape(soundtrack)
+        count = max(1, round(timeline.duration * _frame_rate(timeline)))
+        painter = Painter(track.parameters, track.pixel_aspect, max_side)
+        step = timeline.duration / count
+        data = encode_video(_steady(container, track, painter, count, step), 1 / step, soundtrack)
+        _check_size(len(data))
+        return Mp4(data, count, timeline.duration, soundtrack.duration if soundtrack else 0.0)
+
+
+def _plain_picture(
+    container: Container, track: VideoTrack, timeline: Timeline, max_side: int | None
+) -> bool:
+    stream, count = track.parameters, len(timeline.starts)
+    step = timeline.duration / count
+    return bool(
+        container.layout == "mp4"
+        and stream.codec == "h264"
+        and stream.pixel_format in ("yuv420p", "yuvj420p")
+        and (max_side is None or max(stream.width, stream.height) <= max_side)
+        and track.pixel_aspect == 1
+        and DISPLAY_MATRIX not in (stream.coded_side_data or {})
+        and not needs_mapping(stream.color_transfer_characteristic, stream.color_primaries)
+        and count == container.video.num_frames_from_header
+        and np.abs(timeline.starts - np.arange(count) * step).max() <= max(step / 2, _IN_SYNC)
+    )
+
+
+def _plain_sound(audio: Any, timeline: Timeline) -> bool:
+    offset = (audio.begin_stream_seconds_from_header or 0) - timeline.starts[0]
+    return bool(
+        audio.codec == "aac" and audio.duration_seconds_from_header and abs(offset) <= _IN_SYNC
+    )
+
+
+def _frame_rate(timeline: Timeline) -> float:
+    """The mean rate, or the usual one if pauses pull the mean so low that motion would be lost."""
+    mean = len(timeline.starts) / timeline.duration
+    usual = 1 / float(np.median(np.diff([*timeline.starts, timeline.end])))
+    return min(usual if usual > 1.1 * mean else mean, _MAX_FPS)
+
+
+def _steady(
+    container: Container, track: VideoTrack, painter: Painter, count: int, step: float
+) -> Iterator[NDArray[np.uint8]]:
+    """The frame on screen at the middle of each of `count` steps, all at the first one's size."""
+    frames = track.every_frame()
+    origin, shown = next(frames)
+    coming = next(frames, None)
+    size, pixels = None, None
+    for number in range(count):
+        container.check_deadline()
+        while coming and coming[0] <= origin + (number + 0.5) * step:
+            shown, coming, pixels = coming[1], next(frames, None), None
+        if pixels is None:
+            image = painter.paint(shown)
+            size = size or image.size
+            pixels = np.asarray(image if image.size == size else ImageOps.pad(image, size))
+        yield pixels
+
+
+def _with_tracks(stream: BinaryIO, kept: Sequence[int]) -> bytes | None:
+    """The MP4 with only these tracks, or None if it is not laid out simply enough to copy."""
+    size = stream.seek(0, io.SEEK_END)
+    file = Part(stream, box_header, 0, size)
+    tracks = list(file.find(b"moov", b"trak"))
+    brand = next((part.read()[:4] for part in file.find(b"ftyp")), b"qt  ")
+    # QuickTime describes sound in its own way, and a fragmented file has no tables.
+    if (brand == b"qt  " and len(kept) > 1) or any(file.find(b"moov", b"mvex")):
+        return None
+    for index, codec in zip(kept, (b"avc1", b"mp4a"), strict=False):
+        if index >= len(tracks) or not _is_simple(tracks[index], codec):
+            return None
+    if len(kept) == len(tracks) and brand != b"qt  ":
+        return _content(file)
+    return _copy(file, [tracks[index] for index in kept])
+
+
+def _is_simple(track: Part, codec: bytes) -> bool:
+    """Whether it is in `codec` throughout, has its data in this file, and plays in one piece."""
+    formats = [table.read()[4:16] for table in track.find(*_TABLES, b"stsd")]
+    sources = track.find(b"mdia", b"minf", b"dinf", b"dref")
+    return (
+        [(each[:4], each[8:]) for each in formats] == [(b"\0\0\0\1", codec)]
+        and all(entry.read()[3] & 1 for each in sources for entry in each.find(None, skip=8))
+        and any(track.find(*_TABLES, b"stsz"))
+        and all(edits.read()[4:8] == b"\0\0\0\1" for edits in track.find(b"edts", b"elst"))
+    )
+
+
+def _copy(file: Part, tracks: Sequence[Part]) -> bytes:
+    """A new file of these tracks' chunks, in their old order and behind the index."""
+    header = _box(b"mvhd", _content(next(file.find(b"moov", b"mvhd"))))
+    tables = [_chunks(track) for track in tracks]
+    starts, sizes = (np.concatenate(column) for column in zip(*tables, strict=True))
+    if (starts < 0).any() or (starts + sizes > file.end).any():
+        raise damaged("its index points outside it")
+    _check_size(int(sizes.sum()))
+    order = np.argsort(starts, kind="stable")
+    places = np.empty_like(starts)
+    places[order] = np.cumsum(sizes[order]) - sizes[order]
+    shares = np.split(places, np.cumsum([len(table[0]) for table in tables])[:-1])
+
+    def front(at: int) -> bytes:
+        moved = (_moved(track, at + share) for track, share in zip(tracks, shares, strict=True))
+        index = _box(b"moov", header + b"".join(moved))
+        return _FILE_TYPE + index + struct.pack(">I4s", 8 + int(sizes.sum()), b"mdat")
+
+    output = io.BytesIO()
+    output.write(front(len(front(0))))
+    for chunk in order:
+        file.stream.seek(starts[chunk])
+        output.write(file.stream.read(sizes[chunk]))
+    return output.getvalue()
+
+
+def _chunks(track: Part) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Where each of a track's runs of samples starts, and its size, by ISO 14496-12, 8.7."""
+    name, offsets = _offsets(track)
+    starts = _numbers(offsets, ">u8" if name == b"co64" else ">u4", 1)[:, 0]
+    runs = _numbers(next(track.find(*_TABLES, b"stsc")), ">u4", 3)
+    counts = runs[np.searchsorted(runs[:, 0], np.arange(len(starts)) + 1, "right") - 1, 1]
+    table = _content(next(track.find(*_TABLES, b"stsz")))
+    each, total = struct.unpack_from(">II", table, 4)
+    if each:
+        return starts, counts * each
+    ends = np.cumsum([0, *np.frombuffer(table, ">u4", total, 12).tolist()])
+    return starts, np.diff(ends[np.minimum(np.cumsum(counts), total)], prepend=0)
+
+
+def _offsets(track: Part) -> tuple[bytes, Part]:
+    return next((n, part) for n in (b"stco", b"co64") for part in track.find(*_TABLES, n))
+
+
+def _moved(track: Part, starts: NDArray[np.int64]) -> bytes:
+    """The track's box with new chunk offsets, and without its links to other tracks."""
+    content = bytearray(_content(track))
+    name, offsets = _offsets(track)
+    table = starts.astype(">u8" if name == b"co64" else ">u4").tobytes()
+    at = offsets.start + 8 - track.start
+    content[at : at + len(table)] = table
+    for links in track.find(b"tref"):
+        content[links.start - 4 - track.start : links.start - track.start] = b"free"
+    return _box(b"trak", bytes(content))
+
+
+def _numbers(table: Part, kind: str, columns: int) -> NDArray[np.int64]:
+    content = _content(table)
+    count = int.from_bytes(content[4:8], "big") * columns
+    return np.frombuffer(content, kind, count, 8).astype(np.int64).reshape(-1, columns)
+
+
+def _content(part: Part) -> bytes:
+    _check_size(part.end - part.start)
+    part.stream.seek(part.start)
+    return part.stream.read(part.end - part.start)
+
+
+def _box(name: bytes, content: bytes) -> bytes:
+    return struct.pack(">I4s", 8 + len(content), name) + content
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise Unreadable(
+            f"at {size:,} bytes it is past the limit of {MAX_BYTES:,} for a video sent as a file. "
+            "Set max_side, or send it as frames."
+        )

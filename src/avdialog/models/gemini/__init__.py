@@ -1,0 +1,5 @@
+"""`gemini:NAME`: Google's generateContent."""
+
+from avdialog.models.gemini.model import GeminiModel
+
+__all__ = ["GeminiModel"]

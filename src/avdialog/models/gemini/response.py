@@ -1,0 +1,52 @@
+"""Reading generateContent's responses."""
+
+import json
+from typing import Any
+
+from avdialog.models.remote.failures import PassingError, Reported, reading
+from avdialog.models.turn import Reply
+
+_REFUSED = frozenset(
+    {
+        *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"),
+        *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "MODEL_ARMOR"),
+    }
+)
+
+
+def read_reply(raw: bytes, reported: Reported) -> Reply:
+    """The reply in a response. One with no candidate is a failure, unless it was blocked."""
+    with reading(raw):
+        body = json.loads(raw)
+        if body.get("error"):
+            raise reported(body["error"])
+        usage = _usage(body.get("usageMetadata") or {})
+        if (body.get("promptFeedback") or {}).get("blockReason"):
+            return Reply("", refused=True, usage=usage)
+        candidate = body["candidates"][0]
+        finish = candidate.get("finishReason")
+        if finish not in ("STOP", "MAX_TOKENS") and finish not in _REFUSED:
+            raise PassingError(f"the reply ended with the reason {finish}")
+        # A filter, or thinking that used every token, leaves no content.
+        content = candidate["content"] if finish == "STOP" else candidate.get("content") or {}
+        parts = content.get("parts") or []
+        return Reply(
+            "".join(part.get("text", "") for part in parts if not part.get("thought")),
+            refused=finish in _REFUSED,
+            cut_off=finish == "MAX_TOKENS",
+            thinking="".join(part.get("text", "") for part in parts if part.get("thought")),
+            usage=usage,
+        )
+
+
+def _usage(counts: Any) -> dict[str, float]:
+    details = counts.get("promptTokensDetails") or []
+    heard = (each.get("tokenCount", 0) for each in details if each.get("modality") == "AUDIO")
+    written = (counts.get(name) or 0 for name in ("candidatesTokenCount", "thoughtsTokenCount"))
+    usage = {
+        "input_tokens": counts.get("promptTokenCount"),
+        "output_tokens": sum(written),
+        "audio_input_tokens": sum(heard),
+        "cached_input_tokens": counts.get("cachedContentTokenCount"),
+    }
+    return {name: int(count) for name, count in usage.items() if count}

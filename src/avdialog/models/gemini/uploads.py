@@ -1,0 +1,141 @@
+"""The Files API, for media too large to go inside a request."""
+
+import asyncio
+import json
+import re
+import time
+from binascii import a2b_base64
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import partial
+from hashlib import sha256
+from typing import Any
+
+from yarl import URL
+
+from avdialog.base.errors import InputError, ItemError
+from avdialog.base.progress import say
+from avdialog.models.remote.body import Blob
+from avdialog.models.remote.endpoint import Endpoint
+from avdialog.models.remote.failures import PassingError, reading
+from avdialog.models.remote.server import Server
+
+#: A multiple of the protocol's 8 MiB, and of the 3 bytes that base64 encodes together.
+CHUNK_BYTES = 24 * 1024**2
+POLL_SECONDS = 1.0
+#: Google deletes a file after 48 hours.
+KEPT_SECONDS = 40 * 3600
+_CLEANING_SECONDS = 10
+_AT_ONCE = 4
+_NAME = re.compile(r"files/[\w-]+")
+
+
+@dataclass(frozen=True)
+class _File:
+    name: str
+    uri: str
+    state: str
+    problem: str
+    seen: float
+
+
+class Uploads:
+    """Uploads each piece of media once, however many questions ask about it."""
+
+    def __init__(self, http: Endpoint, timeout: float) -> None:
+        self._http = http
+        self._timeout = timeout
+        self._files: dict[bytes, _File] = {}
+        self._locks: defaultdict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._slots = asyncio.Semaphore(_AT_ONCE)
+
+    async def uri(self, mime: str, blob: Blob) -> str:
+        """Where Gemini keeps this media, once it is ready for use."""
+        key = await asyncio.to_thread(lambda: sha256(blob.base64).digest())
+        async with self._locks[key]:
+            file = self._files.get(key)
+            if file is None or time.time() - file.seen > KEPT_SECONDS:
+                async with self._slots:
+                    file = await self._http.retry(partial(self._upload, mime, blob))
+                self._files[key] = file
+            deadline = time.monotonic() + self._timeout
+            while file.state not in ("ACTIVE", "FAILED"):
+                if time.monotonic() > deadline:
+                    raise ItemError(f"Gemini had not processed the upload in {self._timeout:g} s")
+                await asyncio.sleep(POLL_SECONDS)
+                file = self._files[key] = await self._http.retry(partial(self._status, file.name))
+        if file.state == "FAILED":
+            problem = self._http.redact(file.problem)[:300]
+            raise ItemError(f"Gemini could not process the upload: {problem}")
+        return file.uri
+
+    async def delete(self) -> None:
+        """Free the project's storage, which a few runs would otherwise fill."""
+        files, self._files = self._files.values(), {}
+        deletions = (
+            asyncio.wait_for(
+                self._http.send(self._http.servers[0], "DELETE", file.name), _CLEANING_SECONDS
+            )
+            for file in files
+        )
+        results = await asyncio.gather(*deletions, return_exceptions=True)
+        if left := sum(isinstance(result, Exception) for result in results):
+            say(f"warning: {left} upload(s) could not be deleted. Gemini drops them in 48 hours.")
+
+    async def _upload(self, mime: str, blob: Blob, server: Server) -> _File:
+        """One try, from the start."""
+        data = memoryview(blob.base64)
+        size = len(data) // 4 * 3 - blob.base64[-2:].count(b"=")
+        root, _, version = server.url.raw_path.rstrip("/").rpartition("/")
+        start = {
+            "X-Goog-Upload-Protocol": "resumable",
+            "X-Goog-Upload-Command": "start",
+            "X-Goog-Upload-Header-Content-Length": str(size),
+            "X-Goog-Upload-Header-Content-Type": mime,
+        }
+        about = json.dumps({"file": {"mimeType": mime}}).encode()
+        headers, raw = await self._http.send(
+            server, "POST", f"{root}/upload/{version}/files", about, start
+        )
+        path = _own_path(server, headers.get("X-Goog-Upload-URL"))
+        for at in range(0, size, CHUNK_BYTES):
+            end = at + CHUNK_BYTES
+            chunk = await asyncio.to_thread(a2b_base64, data[at // 3 * 4 : end // 3 * 4])
+            step = {
+                "Content-Type": mime,
+                "X-Goog-Upload-Command": "upload" if end < size else "upload, finalize",
+                "X-Goog-Upload-Offset": str(at),
+            }
+            _, raw = await self._http.send(server, "POST", path, chunk, step)
+        with reading(raw):
+            return _file(json.loads(raw)["file"])
+
+    async def _status(self, name: str, server: Server) -> _File:
+        _, raw = await self._http.send(server, "GET", name)
+        with reading(raw):
+            return _file(json.loads(raw))
+
+
+def _own_path(server: Server, address: str | None) -> str:
+    """The path of an upload's address. Every request carries the key, so it must be this server."""
+    try:
+        url = URL(address or "")
+        origins = [url, server.at(url.raw_path_qs)]  # A path that starts with // names a host.
+    except ValueError:
+        url = URL()
+    if not url.absolute:
+        raise PassingError("the server gave no address to upload to")
+    home = server.url.scheme, server.url.host, server.url.port
+    if any((each.scheme, each.host, each.port) != home for each in origins):
+        raise InputError(
+            f"{server.public} asks for an upload to another host, and the key does not go there.",
+            'use a base URL that takes uploads itself, or set max_side or video = "frames".',
+        )
+    return url.raw_path_qs
+
+
+def _file(fields: Any) -> _File:
+    if not _NAME.fullmatch(fields["name"]):
+        raise ValueError("not the name of a file")
+    problem = (fields.get("error") or {}).get("message", "no reason was given")
+    return _File(fields["name"], fields["uri"], fields.get("state", ""), problem, time.time())
