@@ -289,5 +289,5 @@ def test_the_oldest_row_runs_with_those_nearest_in_length():
 
 @pytest.mark.parametrize(("device", "size"), [("cpu", 1), ("cuda:0", 3)])
 def test_a_cpu_takes_big_inputs_one_at_a_time(device, size):
-    for waiting in ([row(100, 10) for _ in range(3)], [row(4000) for _ in range(3)]):
+    for waiting in ([row(100, 10) for _ in range(3)], [row(5000) for _ in range(3)]):
         assert len(Planner(limits_for(device)).choose(waiting, 16)) == size

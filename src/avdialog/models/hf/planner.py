@@ -7,7 +7,7 @@ from avdialog.models.hf.rows import Row
 
 _MB = 1 << 20
 # This much padding costs less than running another batch.
-_FREE_PADDING = 256
+_FREE_PADDING = 1024
 # Running out of memory at one length says much the same about slightly shorter ones.
 _SIMILAR = 0.8
 
@@ -27,7 +27,7 @@ class Limits:
 def limits_for(device: str) -> Limits:
     if device.startswith("cpu"):
         # A CPU is saturated by one picture, so more of them would only delay the journal.
-        return Limits(rows=64, tokens=6144, size=16 * _MB, padding=0.06, ahead=256 * _MB)
+        return Limits(rows=64, tokens=8192, size=16 * _MB, padding=0.06, ahead=256 * _MB)
     if device.startswith("mps"):
         # Its memory is the system's, which swaps before it runs out.
         return Limits(rows=8, tokens=8192, size=256 * _MB, padding=0.25, ahead=512 * _MB)
