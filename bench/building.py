@@ -20,9 +20,8 @@ def main(size: int) -> None:
         )
         results.append(result)
     small, large = results
-    print(
-        f"time x{large.seconds / small.seconds:.2f}, memory x{large.megabytes / small.megabytes:.2f}"
-    )
+    time, memory = large.seconds / small.seconds, large.megabytes / small.megabytes
+    print(f"time x{time:.2f}, memory x{memory:.2f}")
 
 
 if __name__ == "__main__":

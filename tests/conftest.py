@@ -13,8 +13,9 @@ def _private_environment(tmp_path_factory, monkeypatch):
     """No test may see the developer's keys or fill their cache."""
     monkeypatch.setenv("AVDIALOG_CACHE", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setenv("COLUMNS", "120")
-    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
-        monkeypatch.delenv(name, raising=False)
+    for name in ("OPENAI", "GEMINI", "GOOGLE", "DASHSCOPE"):
+        monkeypatch.delenv(f"{name}_API_KEY", raising=False)
+        monkeypatch.delenv(f"{name}_BASE_URL", raising=False)
 
 
 @pytest.fixture

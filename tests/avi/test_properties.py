@@ -41,12 +41,12 @@ ANYTHING = st.one_of(
 
 
 def score(task, items, replies, strict=True, verdicts=None):
-    evidence = Evidence(replies, verdicts or {}, {}, (), ())
+    evidence = Evidence(replies, verdicts or {}, {}, (), (), imported=True)
     statistics = task_statistics(task, items, evidence, strict)
-    if statistics.unscored or not statistics.rows:
+    if statistics.unscored or not statistics.groups:
         return None
-    sums = {name: sum(row[name] for row in statistics.rows) for name in statistics.rows[0]}
-    sums["n"] = len(statistics.rows)
+    sums = dict(zip(statistics.columns, statistics.table().sum(axis=0), strict=True))
+    sums["n"] = len(statistics.groups)
     return statistics.reduce({k: np.array([float(v)]) for k, v in sums.items()})["score"][0]
 
 

@@ -38,7 +38,7 @@ def test_list_names_what_can_be_typed():
         (["--set", "embeding=x"], 'did you mean "embedding"'),
         (["--set", "embedding"], "KEY=VALUE"),
         (["--data", "/no/such/folder"], "no such folder"),
-        (["--model", "gpt-4o"], "is not a model"),
+        (["--model", "some-model"], "is not a model"),
         (["--model", "openai:gpt-4o"], "OPENAI_API_KEY is not set"),
         (["--judge", "baseline:random"], "cannot judge"),
         (["--prompts", "absent.toml"], "no such file"),

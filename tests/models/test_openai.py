@@ -19,7 +19,7 @@ from avdialog.models.remote.failures import retry_after
 from support.commands import journal, model_file
 from support.levels import folder_path, jpeg, questions, row, wav, write_levels
 from support.media import H264, babble, beep, ffmpeg, frame_number, numbered_video, onsets
-from support.server import completion
+from support.server import completion, free_port
 
 KEY = "sk-test-0123456789abcdef"
 
@@ -173,12 +173,6 @@ def test_the_key_reaches_the_server_and_no_file(ask, server, monkeypatch, tmp_pa
     assert server.headers[0]["Authorization"] == f"Bearer {KEY}"
     files = [path.read_text() for path in (tmp_path / "run").rglob("*") if path.is_file()]
     assert not any(KEY in text or "s3cret" in text for text in [*files, *capsys.readouterr()])
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def test_a_server_that_is_not_listening_is_named_at_once(ask):

@@ -217,7 +217,7 @@ def test_media_that_the_model_cannot_take_is_reported(run, server, tmp_path):
     report = run(model_file(tmp_path / "m.toml", takes=["image"]))
     assert isinstance(server.bodies[0]["messages"][1]["content"], str)
     assert "|dropped:audio|" in report["signature"]
-    assert "cannot take audio" in str(report)
+    assert "given no audio" in str(report)
 
 
 def test_it_runs_inside_a_running_event_loop(run):

@@ -2,6 +2,8 @@
 
 import asyncio
 import inspect
+import re
+import socket
 import threading
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -20,6 +22,17 @@ def text_of(body):
     if isinstance(content, str):
         return content
     return "\n".join(part["text"] for part in content if part["type"] == "text")
+
+
+def number_of(body):
+    """The number in a request for one of `support.levels.questions`."""
+    return int(re.search(r"Question (\d+)", text_of(body))[1])
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 @contextmanager

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from avdialog.api import Location
 from avdialog.api.building import build
 from avdialog.api.running import run
 from avdialog.base.progress import say
 from avdialog.data.index import INDEX
-from avdialog.results.report import Report
 
 MODEL = "whisper-smolvlm2"
 ITEMS_PER_TASK = 2
 
 
-def demo(out: Location, *, quick: bool) -> Iterator[tuple[Path, Report]]:
+def demo(out: Location, *, quick: bool) -> Iterator[tuple[Path, dict[str, Any]]]:
     """Run the random baseline and, unless `quick`, a real model. Yield each run as it ends."""
     folder = Path(out).expanduser()
     data = folder / "data"

@@ -1,6 +1,7 @@
 """What `run` and `score` share: starting or resuming a run, and assessing its replies."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from avdialog.api import Location
@@ -10,7 +11,9 @@ from avdialog.data.dataset import Dataset
 from avdialog.data.items import Item, by_task
 from avdialog.judging.assessor import Assessor, announce, assess
 from avdialog.results.evidence import to_assess
+from avdialog.runs.budget import Budget
 from avdialog.runs.folder import Run, is_run
+from avdialog.runs.jobs import Jobs, variants
 from avdialog.runs.manifest import (
     DataRecord,
     Manifest,
@@ -53,15 +56,14 @@ def start(
     items = dict(selected)
     run = Run.open(folder) if folder and is_run(folder) else Run(folder, manifest, [])
     # Until something is answered, a mistyped setting may be corrected in place.
-    if any(not line.failed for line in run.replies):
+    if run.replies.has_results():
         earlier = run.manifest
         refuse_changes(run, changes(earlier, manifest))
         for task, covered in by_task(run.items).items():
-            tried = manifest.model.imported or all(
-                run.replies.get(item.key) for item in filter(benchmark.is_asked, covered)
-            )
             # A narrower selection does not hide finished work from the report.
-            if tried and len(covered) > len(items.get(task, ())):
+            if len(covered) > len(items.get(task, ())) and (
+                manifest.model.imported or _all_tried(benchmark, run, covered, manifest.repeats)
+            ):
                 items[task] = covered
         manifest.data.tasks = {**earlier.data.tasks, **manifest.data.tasks}
         manifest.model = earlier.model.model_copy(update={"label": manifest.model.label})
@@ -71,6 +73,11 @@ def start(
     run.manifest = manifest
     run.items = [item for task in benchmark.tasks for item in items.get(task, ())]
     return run
+
+
+def _all_tried(benchmark: Benchmark, run: Run, items: Sequence[Item], repeats: int) -> bool:
+    asked = list(filter(benchmark.is_asked, items))
+    return not any(Jobs(asked, variants(repeats)).untried(run.replies))
 
 
 def refuse_changes(run: Run, differences: Sequence[str]) -> None:
@@ -87,15 +94,23 @@ async def ready_assessors(
     """Open the judges that will have work, so that a bad one is found before any is paid for."""
     for assessor in assessors:
         journal = announce(run, assessor)
-        waiting = (
-            item for item in to_assess(benchmark, run, assessor.role) if not journal.done(item.key)
-        )
+        jobs = to_assess(benchmark, run, assessor.role)
+        waiting = (job for job in jobs if not journal.done(job.item.key, job.variant))
         if not assessor.optional and (asking or any(waiting)):
             await assessor.open()
 
 
 async def assess_run(
-    benchmark: Benchmark, run: Run, assessors: Sequence[Assessor], concurrency: int | None
-) -> None:
+    benchmark: Benchmark,
+    run: Run,
+    assessors: Sequence[Assessor],
+    concurrency: int | None,
+    budget: Budget | None = None,
+) -> str | None:
+    """Return why it stopped, if early."""
+    stopped = None
     for assessor in assessors:
-        await assess(run, assessor, list(to_assess(benchmark, run, assessor.role)), concurrency)
+        jobs = partial(to_assess, benchmark, run, assessor.role)
+        paying = budget if assessor.paid else None
+        stopped = await assess(run, assessor, jobs, concurrency, paying) or stopped
+    return stopped

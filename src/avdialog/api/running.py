@@ -1,33 +1,34 @@
-"""`run`: put a benchmark to a model."""
+"""`run`: put a benchmark to a model, alone or as one of several processes."""
 
+import math
 import os
-import random
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from avdialog.api import Location
+from avdialog.api.asking import Asker, Plan, asker
 from avdialog.api.launch import assess_run, describe, ready_assessors, refuse_changes, start
 from avdialog.api.opening import open_data
-from avdialog.base.errors import InputError
-from avdialog.benchmarks.interface import Benchmark
+from avdialog.base.errors import InputError, unknown
+from avdialog.base.progress import say
 from avdialog.benchmarks.registry import make_benchmark
-from avdialog.data.dataset import Dataset
-from avdialog.data.items import Item, first_groups
+from avdialog.data.items import Item, first_groups, group_by_group
 from avdialog.judging.judge import Judge
-from avdialog.media.decoder import check_decoder, needs_decoder
-from avdialog.models.fitting import dropped_kinds
-from avdialog.models.settings import Settings
-from avdialog.models.spec import open_model, read_settings
-from avdialog.models.turn import Request, TurnModel
+from avdialog.models.fitting import DROPS
+from avdialog.models.settings import HFSettings, RemoteSettings, Settings
+from avdialog.models.spec import read_settings
 from avdialog.results.report import Report
 from avdialog.results.scores import score_run
-from avdialog.runs.folder import Run, locked
-from avdialog.runs.journal import Line
-from avdialog.runs.manifest import ModelRecord, differences
-from avdialog.runs.scheduler import run_to_end, work_through
+from avdialog.results.usage import spent
+from avdialog.runs.budget import Budget
+from avdialog.runs.folder import Run, is_run, locked
+from avdialog.runs.jobs import Jobs, variants
+from avdialog.runs.loop import run_to_end
+from avdialog.runs.manifest import Manifest, ModelRecord, changes
+from avdialog.runs.shards import Leader, Shard, following, refuse_stragglers
 
 
 def run(
@@ -39,101 +40,181 @@ def run(
     judge: Location | None = None,
     tasks: str | Sequence[str] | None = None,
     limit: int | None = None,
+    repeats: int = 1,
     concurrency: int | None = None,
+    max_cost: float | None = None,
+    cache: bool = False,
+    dry_run: bool = False,
+    drop: str | None = None,
     rules: str | None = None,
     prompts: Location | None = None,
     paper: bool = False,
     settings: Mapping[str, Any] | None = None,
-) -> Report:
+    distributed: bool = False,
+) -> dict[str, Any]:
     """Ask `model` every item, keep the replies in the folder `out`, and return their scores.
 
     The arguments are those of `avdialog run`, with `settings` for `--set`. Calling it again
     resumes. Bad input raises `InputError`; a failed item only makes the report incomplete.
+
+    With `distributed`, the processes of an Accelerate or torchrun launch share the work. Each
+    must make the call, and all but the first get an empty dict.
     """
-    for name, value in (("limit", limit), ("concurrency", concurrency)):
+    for name, value in (("limit", limit), ("repeats", repeats), ("concurrency", concurrency)):
         if value is not None and value < 1:
             raise InputError(f"--{name} is {value}.", "make it 1 or more.")
+    if drop is not None and drop not in DROPS:
+        raise unknown("kind to drop", drop, DROPS)
+    shard = Shard.from_launcher() if distributed else Shard()
     flags = {"rules": rules, "prompts": prompts and os.fspath(prompts), "paper": paper or None}
     bench = make_benchmark(benchmark, settings, **flags)
     chosen = read_settings(model).overridden(bench.model_overrides())
-    judging = Judge(read_settings(judge)) if judge else None
+    judging = Judge(read_settings(judge), cache=cache) if judge else None
+    _check_prices(max_cost, [chosen, *([judging.settings] if judging else [])])
     wording = bench.prompts()
     data = data or bench.open_suite
     dataset = open_data(bench, data, tasks)
-    record = ModelRecord(label=chosen.label, settings=chosen.identity())
+    record = ModelRecord(label=chosen.label, settings={**chosen.identity(), "drop": drop})
     manifest = describe(bench, data, dataset, record, wording)
+    manifest.repeats = repeats
     selected = {task: first_groups(items, limit) for task, items in dataset.tasks.items()}
-    asked = [item for items in selected.values() for item in items if bench.is_asked(item)]
-    folder = Path(out).expanduser()
+    asked = [i for items in selected.values() for i in group_by_group(items) if bench.is_asked(i)]
+    jobs = Jobs(asked, variants(repeats))
+    plan = Plan(bench, dataset, jobs, _shared(chosen, shard.count), concurrency, cache, drop)
+    launch = _Launch(plan, Path(out).expanduser(), manifest, selected, judging, max_cost, shard)
+    if dry_run:
+        from avdialog.api.preview import preview
 
-    async def launch() -> Run:
+        return {} if shard.index else preview(plan, launch.resumed(), judging)
+    return run_to_end(launch.follow() if shard.index else launch.lead())
+
+
+@dataclass(frozen=True)
+class _Launch:
+    plan: Plan
+    folder: Path
+    manifest: Manifest
+    selected: Mapping[str, list[Item]]
+    judge: Judge | None
+    max_cost: float | None
+    shard: Shard
+
+    def resumed(self) -> Run:
+        return start(self.plan.benchmark, self.folder, self.manifest, self.selected)
+
+    async def lead(self) -> Report:
+        plan, benchmark = self.plan, self.plan.benchmark
         async with AsyncExitStack() as stack:
-            assessors = bench.assessors(judging, selected)
+            assessors = benchmark.assessors(self.judge, self.selected)
             for assessor in assessors:
                 stack.push_async_callback(assessor.close)
-            await bench.check_ready(dataset, assessors)
-            stack.enter_context(locked(folder))
-            state = start(bench, folder, manifest, selected)
-            asking = any(not state.replies.done(item.key) for item in asked)
-            await ready_assessors(bench, state, assessors, asking=asking)
+            await benchmark.check_ready(plan.dataset, assessors)
+            stack.enter_context(locked(self.folder))
+            refuse_stragglers(self.folder)
+            state = self.resumed()
+            asking = any(plan.jobs.lacking(state.replies))
+            await ready_assessors(benchmark, state, assessors, asking=asking)
+            if not asking:
+                _refuse_other_weights(state, plan.settings)
+            leader = None
+            if self.shard.count > 1:
+                state.save()
+                leader = stack.enter_context(Leader(self.folder))
+            stopped = None
             if asking:
-                await _ask(bench, dataset, state, asked, chosen, concurrency)
+                stopped = await self._ask_all(state, leader)
             else:
                 state.save()
-            await assess_run(bench, state, assessors, concurrency)
-            return state
+                await self._wait_for_others(leader)
+            budget = self._budget(state, self.judge.settings if self.judge else None, 1)
+            stopped = (
+                await assess_run(benchmark, state, assessors, plan.concurrency, budget) or stopped
+            )
+        report = score_run(benchmark, state)
+        if stopped and not report["complete"]:
+            report["notes"].insert(0, f"Stopped early: {stopped.rstrip('.')}.")
+        return report
 
-    return score_run(bench, run_to_end(launch()))
+    async def follow(self) -> dict[str, Any]:
+        with following(self.folder, self.shard) as admitted:
+            if admitted and is_run(self.folder):
+                state = Run.open(self.folder)
+                refuse_changes(state, changes(state.manifest, self.manifest))
+                if any(self._share(self.shard.index).lacking(state.replies)):
+                    async with asker(self.plan, state) as asking:
+                        await self._ask_own(asking)
+        return {}
 
+    async def _ask_all(self, state: Run, leader: Leader | None) -> str | None:
+        async with asker(self.plan, state) as asking:
+            state.save()
+            stopped = await self._ask_own(asking)
+            if leader is None:
+                return stopped
+            await self._wait_for_others(leader)
+            state.replies.reload()
+            if stopped and self.max_cost is None:
+                return stopped
+            # What is left by a process that died, or whose share of the money ran out.
+            left = list(self.plan.jobs.untried(state.replies))
+            budget = self._budget(state, self.plan.settings, 1)
+            return await asking.ask(left.__iter__, "Asking the rest", budget)
 
-async def _ask(
-    benchmark: Benchmark,
-    dataset: Dataset,
-    state: Run,
-    items: Sequence[Item],
-    settings: Settings,
-    concurrency: int | None,
-) -> None:
-    def make_request(item: Item) -> Request:
-        shown = replace(item, hidden={})
-        return Request(
-            benchmark.messages(shown, dataset.files(shown)),
-            guess=lambda: benchmark.random_reply(shown, random.Random(item.key)),
+    async def _wait_for_others(self, leader: Leader | None) -> None:
+        for index in range(1, self.shard.count):
+            if leader and not await leader.wait_for(index):
+                say(f"warning: process {index} never started.")
+
+    async def _ask_own(self, asking: Asker) -> str | None:
+        index, count = self.shard.index, self.shard.count
+        title = f"Asking (process {index} of {count})" if count > 1 else "Asking"
+        budget = self._budget(asking.run, self.plan.settings, count)
+        return await asking.ask(self._share(index).__iter__, title, budget)
+
+    def _share(self, index: int) -> Jobs:
+        return replace(
+            self.plan.jobs, items=Shard(index, self.shard.count).of(self.plan.jobs.items)
         )
 
-    async def do(item: Item) -> Line:
-        return await benchmark.protocol(item.task)(item, make_request, model, state.replies)
-
-    model = open_model(settings)
-    try:
-        await model.check()
-        _admit(benchmark, state, [i for i in items if not state.replies.done(i.key)], model)
-        state.save()
-        await work_through(
-            items, do, state.replies, concurrency=concurrency or model.concurrency, title="Asking"
-        )
-    finally:
-        await model.close()
+    def _budget(self, state: Run, settings: Settings | None, sharers: int) -> Budget | None:
+        if (
+            self.max_cost is None
+            or not settings
+            or not isinstance(settings.answering, RemoteSettings)
+        ):
+            return None
+        return Budget((self.max_cost - spent(state)) / sharers)
 
 
-def _admit(benchmark: Benchmark, state: Run, pending: Sequence[Item], model: TurnModel) -> None:
-    """Check the loaded model against the run and its media, and record it."""
-    record = state.manifest.model
-    facts = {**model.facts(), "takes": sorted(model.takes)}
-    if record.facts:
-        refuse_changes(state, differences(record.facts, facts))
-    media = {
-        (column.kind, name)
-        for item in pending
-        for column in benchmark.schema.media
-        for name in column.names(item)
-    }
-    opened = model.takes | ({"video"} if "audio" in model.takes else set())
-    if model.reads_media and any(
-        kind in opened and needs_decoder(name, kind) for kind, name in media
-    ):
-        check_decoder()
-    record.facts = facts
-    record.dropped = sorted({*record.dropped, *dropped_kinds((k for k, _ in media), model.takes)})
-    if model.endpoint and model.endpoint not in record.endpoints:
-        record.endpoints.append(model.endpoint)
+def _check_prices(max_cost: float | None, models: Sequence[Settings]) -> None:
+    if max_cost is None:
+        return
+    if not 0 <= max_cost < math.inf:
+        raise InputError(f"--max-cost is {max_cost}.", "make it 0 or more.")
+    paid = [m.answering for m in models if isinstance(m.answering, RemoteSettings)]
+    if not paid:
+        raise InputError("--max-cost has no API model to count.", "leave it out.")
+    for settings in paid:
+        if settings.prices is None:
+            raise InputError(
+                f"--max-cost needs the prices of {settings.label}.",
+                "give a model file with [prices] input and output, for a million tokens.",
+            )
+
+
+def _shared(settings: Settings, processes: int) -> Settings:
+    """One process's share of the stated rates."""
+    names = ("requests_per_minute", "tokens_per_minute")
+    rates = {name: getattr(settings.answering, name, None) for name in names}
+    return settings.overridden({name: rate / processes for name, rate in rates.items() if rate})
+
+
+def _refuse_other_weights(state: Run, settings: Settings) -> None:
+    """A finished run loads no model, and must still not pass off old replies as new weights'."""
+    if isinstance(settings.answering, HFSettings):
+        from avdialog.models.hf import revision
+
+        facts = state.manifest.model.facts
+        old, new = facts.get("answer", facts).get("revision"), revision(settings.answering)
+        if old and new and old != new:
+            refuse_changes(state, [f"the weights' revision was {old}, now {new}"])

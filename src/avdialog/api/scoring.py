@@ -20,8 +20,8 @@ from avdialog.results.report import Report
 from avdialog.results.scores import score_run
 from avdialog.runs.folder import Run, locked
 from avdialog.runs.journal import Line
+from avdialog.runs.loop import run_to_end
 from avdialog.runs.manifest import ModelRecord
-from avdialog.runs.scheduler import run_to_end
 
 
 def score(

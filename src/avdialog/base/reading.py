@@ -2,13 +2,19 @@
 
 import codecs
 import json
+import re
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from avdialog.base.errors import InputError
 
 MAX_TEXT_BYTES = 1024**3
+_PIECE = 1024**2
+_DECODER = json.JSONDecoder()
+_AFTER_ENTRY = re.compile(r"\s*(?:,\s*|(?P<end>\])\s*\Z)")
+_AFTER_LINE = re.compile(r"[ \t]*(?:\n\s*|\Z)")
 
 # UTF-32's marks begin with UTF-16's, so they are tried first.
 _MARKS = (
@@ -60,6 +66,40 @@ def read_records(path: Path) -> list[Any]:
             return [_parse_json(line, path, number) for number, line in numbered if line.strip()]
     value = _parse_json(text, path)
     return value if isinstance(value, list) else [value]
+
+
+def stream_records(path: Path) -> Iterator[Any]:
+    """`read_records`, without holding a large file or all its records at once."""
+    count = 0
+    try:
+        if path.is_file() and _PIECE < path.stat().st_size <= MAX_TEXT_BYTES:
+            with path.open(encoding="utf-8-sig") as file:
+                for record in _stream(file):
+                    yield record
+                    count += 1
+            return
+    except (OSError, ValueError, RecursionError):
+        pass  # Reading it whole handles other encodings, and says where an error is.
+    yield from read_records(path)[count:]
+
+
+def _stream(file: TextIO) -> Iterator[Any]:
+    text = file.read(_PIECE).lstrip()
+    listed = text.startswith("[")
+    text, position = text[listed:].lstrip(), 0
+    while True:
+        if len(text) - position < _PIECE:
+            text, position = text[position:].lstrip() + file.read(_PIECE), 0
+        record, position = _DECODER.raw_decode(text, position)
+        after = (_AFTER_ENTRY if listed else _AFTER_LINE).match(text, position)
+        if after is None:
+            raise ValueError("not a list or lines of JSON")
+        yield record
+        position = after.end()
+        if position == len(text) and (after.lastgroup == "end" or not listed):
+            if file.read(1):
+                raise ValueError("more follows")
+            return
 
 
 def read_toml(path: Path) -> dict[str, Any]:

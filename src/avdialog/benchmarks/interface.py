@@ -39,6 +39,8 @@ class Evidence:
     left_out: Collection[str]
     #: Items that earn nothing, whatever their text: refusals, and failures counted as wrong.
     forfeited: Collection[str]
+    #: Whether the replies were made elsewhere, and so may not line up with the items.
+    imported: bool = False
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,7 @@ class Benchmark(ABC):
         return ()
 
     def exhibit(self, item: Item) -> Exhibit:
-        return Exhibit(json.dumps(item.hidden, ensure_ascii=False))
+        return Exhibit(json.dumps(dict(item.hidden), ensure_ascii=False))
 
     def prompt(self, item: Item) -> str:
         """The words of the item's request, for a dataset's `prompt` column."""

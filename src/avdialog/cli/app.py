@@ -6,9 +6,10 @@ import typer
 from typer import Argument, Option
 
 import avdialog
+from avdialog.base.progress import printable
 from avdialog.cli import options
 from avdialog.cli.data import data_app
-from avdialog.cli.output import finish, working
+from avdialog.cli.output import BAD_INPUT, finish, working
 
 app = typer.Typer(
     help="Evaluate models that see, hear and talk.",
@@ -48,7 +49,18 @@ def run(
     judge: options.Judge = None,
     tasks: options.Tasks = None,
     limit: options.Limit = None,
+    repeats: Annotated[int, Option(metavar="N", min=1, help="Trials of each item to pool.")] = 1,
     concurrency: options.Concurrency = None,
+    max_cost: Annotated[
+        float | None, Option(metavar="X", help="Stop before the run costs more; needs prices.")
+    ] = None,
+    cache: Annotated[bool, Option("--cache", help="Share replies with other runs.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the first request and estimate the total.")
+    ] = False,
+    drop: Annotated[
+        str | None, Option(metavar="audio|video", help="Withhold all sound, or all pictures.")
+    ] = None,
     rules: options.Rules = None,
     prompts: Annotated[
         str | None, Option(metavar="FILE", help="Your prompts, or a clone of the official code.")
@@ -67,13 +79,20 @@ def run(
             judge=judge,
             tasks=tasks,
             limit=limit,
+            repeats=repeats,
+            max_cost=max_cost,
+            cache=cache,
+            dry_run=dry_run,
+            drop=drop,
+            distributed=True,
             concurrency=concurrency,
             rules=rules,
             prompts=prompts,
             paper=paper,
             settings=options.settings(pairs),
         )
-    finish({out: result}, as_json)
+    if result:  # Of several processes, only the first reports.
+        finish({out: result}, as_json)
 
 
 @app.command()
@@ -136,6 +155,23 @@ def demo(
 
         reports = {str(folder): result for folder, result in demo(out, quick=quick)}
     finish(reports, as_json=False)
+
+
+@app.command()
+def doctor(
+    model: Annotated[
+        str | None, Option(metavar="M", help="Also send this model up to 12 small probes.")
+    ] = None,
+) -> None:
+    """Check this machine, and whether a model really hears and sees."""
+    with working():
+        from avdialog.api.doctor import doctor
+
+        found = list(doctor(model))
+    for each in found:
+        print(printable(f"{each.what:14} {each.outcome:9} {each.evidence}".strip()))
+    if any(each.bad for each in found):
+        raise typer.Exit(BAD_INPUT)
 
 
 @app.command(name="list")

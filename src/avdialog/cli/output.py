@@ -40,5 +40,5 @@ def finish(reports: Mapping[str, Mapping[str, Any]], as_json: bool) -> None:
         print(json.dumps(next(iter(reports.values())) if one else {"runs": reports}, indent=2))
     else:
         print("\n\n".join(str(report) for report in reports.values()))
-    if not all(report["complete"] for report in reports.values()):
+    if not all(report.get("complete", True) for report in reports.values()):
         raise typer.Exit(INCOMPLETE)

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from avdialog.base.errors import InputError, MediaError, first_line
 from avdialog.data.dataset import Dataset, Files, MediaColumn, Schema
 from avdialog.data.index import read_index
-from avdialog.data.items import Fingerprint, Item
+from avdialog.data.items import Fingerprint, Item, ItemShelf
 from avdialog.media.files import MediaFile
 
 _REBUILD = "build or download the dataset again."
@@ -29,13 +29,13 @@ def open_built(folder: Path, schema: Schema, tasks: Collection[str]) -> Dataset:
             f"{folder} holds items of {index.benchmark}, not of {schema.benchmark}.",
             f"name the benchmark {index.benchmark}, or give other data.",
         )
-    media = _Media(schema)
+    media, shelf = _Media(schema), ItemShelf()
     items: dict[str, list[Item]] = {}
     problems = []
     for task in (task for task in tasks if task in index.tasks):
         try:
             paths = [_inside(folder, name) for name in index.tasks[task].files.values()]
-            found = [item for path in paths for item in _read_items(path, media)]
+            found = [item for path in paths for item in _read_items(path, shelf, media)]
             if str(Fingerprint(found)) != index.tasks[task].checksum:
                 raise InputError(f"{folder}: the rows of {task} changed after the build.", _REBUILD)
             items[task] = found
@@ -53,24 +53,21 @@ def _inside(folder: Path, name: str) -> Path:
     return folder / name
 
 
-def _read_items(path: Path, media: "_Media") -> list[Item]:
+def _read_items(path: Path, shelf: ItemShelf, media: "_Media") -> list[Item]:
+    items = []
     try:
         with pq.ParquetFile(path) as file:
-            rows = file.read(columns=_TEXT, use_threads=False).to_pylist()
-            sizes = [file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)]
-        items = [
-            Item.from_reference(
-                json.loads(row["reference"])
-                if row["reference"]
-                else {n: row[n] for n in _TEXT[:3]},
-                json.loads(row["inputs"]),
-            )
-            for row in rows
-        ]
+            for group in range(file.num_row_groups):
+                rows = file.read_row_group(group, columns=_TEXT, use_threads=False).to_pylist()
+                for number, row in enumerate(rows):
+                    names = {name: row[name] for name in _TEXT[:3]}
+                    reference = json.loads(row["reference"]) if row["reference"] else names
+                    items.append(
+                        shelf.keep(Item.from_reference(reference, json.loads(row["inputs"])))
+                    )
+                    media.places[items[-1].key] = path, group, number
     except _ERRORS as error:
         raise InputError(f"{path} cannot be read ({first_line(error)}).", _REBUILD) from error
-    places = ((path, group, row) for group, size in enumerate(sizes) for row in range(size))
-    media.places.update(zip((item.key for item in items), places, strict=True))
     return items
 
 

@@ -35,7 +35,14 @@ def to_row(example: Example, schema: Schema) -> dict[str, Any]:
     """The example with its media embedded."""
     item = example.item
     reference = item.reference() if item.hidden else None
-    texts = (item.key, item.task, item.group, example.prompt, reference, json.dumps(item.inputs))
+    texts = (
+        item.key,
+        item.task,
+        item.group,
+        example.prompt,
+        reference,
+        json.dumps(dict(item.inputs)),
+    )
     row: dict[str, Any] = dict(zip(_TEXT, (*texts, CANARY), strict=True))
     for column in schema.media:
         try:

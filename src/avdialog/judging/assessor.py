@@ -1,13 +1,15 @@
 """Assessors, and the storing of their verdicts."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from avdialog.base.errors import UnavailableError
 from avdialog.base.writing import digest
 from avdialog.data.items import Item
+from avdialog.runs.budget import Budget
 from avdialog.runs.folder import Run
+from avdialog.runs.jobs import Job
 from avdialog.runs.journal import Journal, Line
 from avdialog.runs.manifest import AssessorRecord
 from avdialog.runs.scheduler import work_through
@@ -24,7 +26,12 @@ class Assessor(ABC):
     settings: Mapping[str, Any]
     #: Whether it runs unasked, so that its absence leaves scores null rather than stopping the run.
     optional: bool = False
-    concurrency: int = 1
+    #: Whether its work counts against `--max-cost`.
+    paid: bool = False
+
+    def window(self, concurrency: int | None) -> int:
+        """Once it is open: take the user's `concurrency`, and say how many jobs to hand it."""
+        return 1
 
     @abstractmethod
     async def open(self) -> None:
@@ -52,12 +59,16 @@ def announce(run: Run, assessor: Assessor) -> Journal:
 
 
 async def assess(
-    run: Run, assessor: Assessor, items: Sequence[Item], concurrency: int | None
-) -> None:
-    """Give each of the items' replies a verdict, unless it has one from this assessor."""
+    run: Run,
+    assessor: Assessor,
+    jobs: Callable[[], Iterable[Job]],
+    concurrency: int | None,
+    budget: Budget | None,
+) -> str | None:
+    """Give each job's reply a verdict, unless it has one. Return why it stopped, if early."""
     journal = announce(run, assessor)
-    if all(journal.done(item.key) for item in items):
-        return
+    if all(journal.done(job.item.key, job.variant) for job in jobs()):
+        return None
     try:
         await assessor.open()
     except UnavailableError as error:
@@ -65,18 +76,11 @@ async def assess(
             raise
         run.manifest.assessors[assessor.role].unavailable = str(error).replace("\n", " ")
         run.save_manifest()
-        return
+        return None
     run.describe_verdicts(run.manifest.assessors[assessor.role])
 
-    async def do(item: Item) -> Line:
-        reply = run.replies.get(item.key)
-        assert reply is not None
-        return await assessor.assess(item, reply)
+    async def do(job: Job) -> Line:
+        return await assessor.assess(job.item, run.replies.results(job.variant)[job.item.key])
 
-    await work_through(
-        items,
-        do,
-        journal,
-        concurrency=concurrency or assessor.concurrency,
-        title=f"Assessing ({assessor.role})",
-    )
+    window, title = assessor.window(concurrency), f"Assessing ({assessor.role})"
+    return await work_through(jobs, do, journal, window=window, title=title, budget=budget)

@@ -3,7 +3,7 @@
 import sys
 import threading
 from functools import cache
-from pathlib import PurePath
+from os.path import splitext
 
 from avdialog.base.errors import UnavailableError, first_line
 from avdialog.base.extras import require
@@ -19,7 +19,7 @@ def needs_decoder(name: str, kind: str) -> bool:
     >>> needs_decoder("a.WAV", "audio"), needs_decoder("a.mp3", "audio")
     (False, True)
     """
-    suffix = PurePath(name).suffix.lower()
+    suffix = splitext(name)[1].lower()  # noqa: PTH122 - a run asks this of every file
     if kind == "image":
         return suffix in (".heic", ".heif", ".hif")
     if kind == "audio":

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,6 +11,8 @@ from avdialog.media.audio import load_sound
 from avdialog.media.video import load_soundtrack
 from avdialog.models.turn import Attachment, Reply, Request, TurnModel
 from avdialog.models.whisper import Recogniser
+
+_TRANSCRIPTS_KEPT = 256
 
 
 class HearingCascade(TurnModel):
@@ -20,7 +23,15 @@ class HearingCascade(TurnModel):
         self._recogniser = recogniser
         self.takes = answerer.takes | {"audio"}
         self.concurrency = answerer.concurrency
-        self.endpoint = answerer.endpoint
+        self.endpoint, self.code = answerer.endpoint, answerer.code
+        #: Transcripts by file, since a video often has several questions.
+        self._heard: dict[Hashable, asyncio.Task[str]] = {}
+        self._listening = asyncio.Semaphore(2)
+
+    @property
+    def window(self) -> int:
+        self._answerer.concurrency = self.concurrency
+        return self._answerer.window
 
     async def check(self) -> None:
         await self._answerer.check()
@@ -53,9 +64,20 @@ class HearingCascade(TurnModel):
         await self._answerer.close()
 
     async def _hear(self, part: Attachment) -> Reply:
-        load = load_soundtrack if part.kind == "video" else load_sound
-        sound = await asyncio.to_thread(load, part.file)
-        return Reply("" if sound is None else await self._recogniser.transcribe(sound))
+        key = part.kind, await asyncio.to_thread(part.file.identity)
+        if key not in self._heard:
+            self._heard[key] = asyncio.create_task(self._transcribe(part))
+        task = self._heard[key]
+        if len(self._heard) > _TRANSCRIPTS_KEPT:
+            del self._heard[next(iter(self._heard))]
+        return Reply(await task)
+
+    async def _transcribe(self, part: Attachment) -> str:
+        # Few at a time, so that waiting items do not each hold their decoded sound.
+        async with self._listening:
+            load = load_soundtrack if part.kind == "video" else load_sound
+            sound = await asyncio.to_thread(load, part.file)
+            return "" if sound is None else await self._recogniser.transcribe(sound)
 
 
 def _quoted(what: str, transcript: str) -> str:

@@ -4,10 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from avdialog.media.audio import Sound, load_sound
+from avdialog.media.files import MediaFile
 from avdialog.media.images import load_image
-from avdialog.media.video import load_soundtrack, sample_frames
+from avdialog.media.memo import Memo
+from avdialog.media.video import Clip, load_soundtrack, sample_frames
 from avdialog.models.settings import MediaSettings
 from avdialog.models.turn import Attachment, Message
+
+_MEMO = Memo()
 
 
 def decode_messages(messages: Sequence[Message], settings: MediaSettings) -> list[dict[str, Any]]:
@@ -36,6 +40,16 @@ def shape_sound(sound: Sound, settings: MediaSettings) -> Sound:
     return sound.resampled(settings.sample_rate) if settings.sample_rate else sound
 
 
+def soundtrack_of(file: MediaFile) -> Sound | None:
+    return _MEMO.get(
+        "soundtrack", file, lambda: load_soundtrack(file), lambda s: s.samples.nbytes if s else 0
+    )
+
+
+def _pixels(clip: Clip) -> int:
+    return sum(4 * frame.width * frame.height for frame in clip.frames)
+
+
 def _decode(part: str | Attachment, settings: MediaSettings) -> list[dict[str, Any]]:
     if isinstance(part, str):
         return [{"type": "text", "text": part}]
@@ -43,14 +57,18 @@ def _decode(part: str | Attachment, settings: MediaSettings) -> list[dict[str, A
         return [{"type": "image", "image": load_image(part.file, settings.max_side)}]
     if part.kind == "audio":
         return [_audio(load_sound(part.file), settings, soundtrack=False)]
-    clip = sample_frames(part.file, settings.frames, settings.max_side)
+    count, side = settings.frames, settings.max_side
+    clip = _MEMO.get(
+        (count, side), part.file, lambda: sample_frames(part.file, count, side), _pixels
+    )
     video = {
         "type": "video",
-        "video": list(clip.frames),
+        # Copies, since a model may draw on them.
+        "video": [frame.copy() for frame in clip.frames],
         "times": list(clip.times),
         "duration": clip.duration,
     }
-    sound = load_soundtrack(part.file) if part.sound else None
+    sound = soundtrack_of(part.file) if part.sound else None
     return [video] if sound is None else [video, _audio(sound, settings, soundtrack=True)]
 
 
@@ -58,7 +76,7 @@ def _audio(sound: Sound, settings: MediaSettings, *, soundtrack: bool) -> dict[s
     sound = shape_sound(sound, settings)
     return {
         "type": "audio",
-        "audio": sound.samples,
+        "audio": sound.samples.copy() if soundtrack else sound.samples,
         "sampling_rate": sound.rate,
         "soundtrack": soundtrack,
     }

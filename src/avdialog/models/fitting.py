@@ -5,11 +5,30 @@ from dataclasses import replace
 
 from avdialog.base.errors import MediaError
 from avdialog.media.audio import load_sound, same_sound
-from avdialog.media.video import has_sound, load_soundtrack
+from avdialog.media.files import MediaFile
+from avdialog.media.memo import Memo
+from avdialog.media.video import has_sound
+from avdialog.models.decoded import soundtrack_of
 from avdialog.models.turn import Attachment, Kind, Message
 
 NO_SOUNDTRACK = "the video has no sound track, so its picture went alone"
 SAME_SOUND = "a separate recording was the video's own soundtrack, so it went once"
+#: What `--drop` removes. Without "video" a model sees nothing, stills included.
+DROPS: dict[str, frozenset[Kind]] = {
+    "audio": frozenset({"audio"}),
+    "video": frozenset({"image", "video"}),
+}
+
+_MEMO = Memo()
+
+
+def without(takes: frozenset[Kind], drop: str | None) -> frozenset[Kind]:
+    return takes - DROPS[drop] if drop else takes
+
+
+def opens_files(messages: Sequence[Message]) -> bool:
+    """Whether `fit` will, so that it should run in a thread."""
+    return any(isinstance(p, Attachment) and p.kind == "video" for m in messages for p in m.parts)
 
 
 def dropped_kinds(present: Iterable[Kind], takes: frozenset[Kind]) -> list[str]:
@@ -33,7 +52,7 @@ def _fit_parts(
     attachments = [part for part in parts if isinstance(part, Attachment)]
     recordings = [part for part in attachments if part.kind == "audio"]
     videos = [part for part in attachments if part.kind == "video" and part.sound]
-    sounding = [video for video in videos if "audio" in takes and has_sound(video.file)]
+    sounding = [video for video in videos if "audio" in takes and _has_sound(video.file)]
     for part in parts:
         if isinstance(part, str):
             yield part
@@ -51,6 +70,10 @@ def _fit_parts(
                 yield part
 
 
+def _has_sound(file: MediaFile) -> bool:
+    return _MEMO.get("sound", file, lambda: has_sound(file))
+
+
 def _note_silence(video: Attachment, notes: list[str]) -> None:
     if video.needs_sound:
         raise MediaError(
@@ -61,5 +84,5 @@ def _note_silence(video: Attachment, notes: list[str]) -> None:
 
 
 def _is_soundtrack(recording: Attachment, video: Attachment) -> bool:
-    soundtrack = load_soundtrack(video.file)
+    soundtrack = soundtrack_of(video.file)
     return soundtrack is not None and same_sound(load_sound(recording.file), soundtrack)

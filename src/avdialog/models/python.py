@@ -5,8 +5,10 @@ import inspect
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 
 from avdialog.base.errors import InputError, ItemError, first_line
@@ -14,7 +16,10 @@ from avdialog.base.loading import load_file
 from avdialog.models.decoded import decode_messages
 from avdialog.models.settings import PythonSettings
 from avdialog.models.turn import ALL_KINDS, Reply, Request, TurnModel
+from avdialog.runs.flight import paid_request
 from avdialog.scoring.answers import split_thinking
+
+_DECODED_AHEAD = 2
 
 
 class PythonModel(TurnModel):
@@ -25,7 +30,7 @@ class PythonModel(TurnModel):
 
     def __init__(self, settings: PythonSettings) -> None:
         self._settings = settings
-        self._call = _make(settings)
+        self._call, self.code = _make(settings)
         declared = getattr(self._call, "takes", ALL_KINDS)
         self.takes = frozenset(declared if settings.takes is None else settings.takes)
         if not self.takes <= ALL_KINDS:
@@ -34,15 +39,24 @@ class PythonModel(TurnModel):
                 'make it a list of "image", "audio" and "video".',
             )
         self.concurrency = int(getattr(self._call, "concurrency", 1))
-        # Threads start only as calls overlap, so the scheduler's concurrency is the real bound.
+        self._calling: asyncio.Semaphore | None = None
+        # Threads start only as calls overlap, so the concurrency is the real bound.
         self._threads = ThreadPoolExecutor(1024, thread_name_prefix="model")
+
+    @property
+    def window(self) -> int:
+        return self.concurrency + _DECODED_AHEAD
 
     async def reply(self, request: Request) -> Reply:
         messages = await asyncio.to_thread(decode_messages, request.messages, self._settings)
+        self._calling = self._calling or asyncio.Semaphore(self.concurrency)
         try:
-            result = await asyncio.wrap_future(self._threads.submit(self._guarded, messages))
-            if inspect.isawaitable(result):
-                result = await result
+            async with self._calling:
+                with paid_request():  # it may wrap an API
+                    call = self._threads.submit(self._guarded, messages)
+                    result = await asyncio.wrap_future(call)
+                    if inspect.isawaitable(result):
+                        result = await result
         except (InputError, ItemError):
             raise
         except Exception as error:
@@ -62,7 +76,8 @@ class PythonModel(TurnModel):
             raise RuntimeError("StopIteration") from error
 
 
-def _make(settings: PythonSettings) -> Callable[[list[dict[str, Any]]], Any]:
+def _make(settings: PythonSettings) -> tuple[Callable[[list[dict[str, Any]]], Any], str]:
+    """The callable, and a hash of the file that its factory is in."""
     where, _, name = settings.target.rpartition(":")
     if not where or not name:
         raise InputError(f'"{settings.model}" names no factory.', "write python:MODULE:FACTORY.")
@@ -84,4 +99,6 @@ def _make(settings: PythonSettings) -> Callable[[list[dict[str, Any]]], Any]:
             f"{settings.model}: {name}() returned {type(made).__name__}, which cannot be called.",
             "return a function, or an object with __call__, from messages to text.",
         )
-    return made  # type: ignore[no-any-return]
+    source = Path(getattr(module, "__file__", None) or "")
+    # Code in a notebook has no file, and so can never be known to be unchanged.
+    return made, sha256(source.read_bytes()).hexdigest() if source.is_file() else token_hex()

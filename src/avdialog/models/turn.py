@@ -78,6 +78,8 @@ class TurnModel(ABC):
     reads_media: bool = True
     #: The server that it is reached at, without credentials.
     endpoint: str | None = None
+    #: A hash of the user's code behind it. Mending that code may resume a run, but not a cache.
+    code: str | None = None
 
     @property
     def window(self) -> int:

@@ -2,9 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 
-from avdialog.data.items import Item
 from avdialog.models.turn import Request, TurnModel
+from avdialog.runs.jobs import Job
 from avdialog.runs.journal import Journal, Line
 
-#: What every protocol looks like: it takes one item to its final line.
-Protocol = Callable[[Item, Callable[[Item], Request], TurnModel, Journal], Awaitable[Line]]
+#: What every protocol looks like: it takes one job to its final line.
+Protocol = Callable[[Job, Callable[[Job], Request], TurnModel, Journal], Awaitable[Line]]

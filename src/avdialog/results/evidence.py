@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from avdialog.benchmarks.interface import Benchmark, Evidence
-from avdialog.data.items import Item
 from avdialog.runs.folder import Run
-from avdialog.runs.journal import FINAL, Journal, Line
+from avdialog.runs.jobs import Job, Jobs, variants
+from avdialog.runs.journal import Journal
 
 
 @dataclass(frozen=True)
 class Standing:
+    """How far one variant of a run has come."""
+
+    variant: str
     evidence: Evidence
     #: The error of each item whose request or verdict failed.
     failed: dict[str, str]
@@ -18,31 +21,32 @@ class Standing:
     pending: set[str]
 
 
-def to_assess(benchmark: Benchmark, run: Run, role: str) -> Iterator[Item]:
-    """The items whose replies need a verdict from the assessor in `role`."""
-    for item in run.items:
-        reply = run.replies.get(item.key)
-        if reply and reply.status == "ok" and benchmark.needs(role, item, reply):
-            yield item
+def to_assess(
+    benchmark: Benchmark, run: Run, role: str, variant: str | None = None
+) -> Iterator[Job]:
+    """The jobs whose replies need a verdict from the assessor in `role`."""
+    for job in Jobs(run.items, variants(run.manifest.repeats) if variant is None else [variant]):
+        reply = run.replies.get(job.item.key, job.variant)
+        if reply and reply.status == "ok" and benchmark.needs(role, job.item, reply):
+            yield job
 
 
-def standing(benchmark: Benchmark, run: Run, failed_as_wrong: bool) -> Standing:
+def standing(benchmark: Benchmark, run: Run, variant: str, failed_as_wrong: bool) -> Standing:
     failed: dict[str, str] = {}
     pending: set[str] = set()
 
-    def note(item: Item, line: Line | None) -> None:
-        if line is None:
-            pending.add(item.key)
-        elif line.failed:
-            failed[item.key] = str(line.output.get("error"))
+    def note(key: str, journal: Journal) -> None:
+        if not journal.done(key, variant):
+            line = journal.get(key, variant)
+            if line is None:
+                pending.add(key)
+            else:
+                failed[key] = str(line.output.get("error"))
 
-    imported = run.manifest.model.imported
-    replies = _standing_lines(run.replies)
-    if not imported:
-        # An earlier selection may have left replies to other items.
-        replies = {item.key: replies[item.key] for item in run.items if item.key in replies}
-        for item in filter(benchmark.is_asked, run.items):
-            note(item, run.replies.get(item.key))
+    if not run.manifest.model.imported:
+        for item in run.items:
+            if not run.replies.done(item.key, variant) and benchmark.is_asked(item):
+                note(item.key, run.replies)
 
     verdicts, unavailable = {}, {}
     for role, assessor in run.manifest.assessors.items():
@@ -50,15 +54,18 @@ def standing(benchmark: Benchmark, run: Run, failed_as_wrong: bool) -> Standing:
             unavailable[role] = assessor.unavailable
             continue
         journal = run.verdicts(assessor)
-        verdicts[role] = _standing_lines(journal)
-        for item in to_assess(benchmark, run, role):
-            note(item, journal.get(item.key))
+        verdicts[role] = journal.results(variant)
+        for job in to_assess(benchmark, run, role, variant):
+            note(job.item.key, journal)
 
+    replies = run.replies.results(variant)
     refused = {key for key, line in replies.items() if line.status == "refused"}
-    left_out = pending if failed_as_wrong else pending | failed.keys()
-    forfeited = refused | failed.keys() if failed_as_wrong else refused
-    return Standing(Evidence(replies, verdicts, unavailable, left_out, forfeited), failed, pending)
-
-
-def _standing_lines(journal: Journal) -> dict[str, Line]:
-    return {line.key: line for line in journal if line.step == FINAL and not line.failed}
+    evidence = Evidence(
+        replies,
+        verdicts,
+        unavailable,
+        left_out=pending if failed_as_wrong else pending | failed.keys(),
+        forfeited=refused | failed.keys() if failed_as_wrong else refused,
+        imported=run.manifest.model.imported,
+    )
+    return Standing(variant, evidence, failed, pending)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from avdialog.base.progress import printable
+from avdialog.results.usage import usage_lines
 
 _ALWAYS = ("items", "failed")
 _IF_ANY = ("pending", "missing", "unanswered", "refused", "cut_off", "rescaled_boxes")
@@ -15,7 +16,7 @@ class Report(dict[str, Any]):
     def __str__(self) -> str:
         heading = [f"Model: {self['model']}", f"Data:  {self['source']}"]
         blocks = [heading, _tasks(self), _summary(self), _paper(self), list(_notes(self))]
-        blocks.append([f"Signature: {self['signature']}"])
+        blocks.append([*usage_lines(self["usage"]), f"Signature: {self['signature']}"])
         return printable("\n\n".join("\n".join(block) for block in blocks if block))
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:

@@ -1,7 +1,7 @@
 """From a run to its report. This needs no model, media or network."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from avdialog.benchmarks.interface import Benchmark
@@ -9,7 +9,9 @@ from avdialog.data.items import Item, by_task
 from avdialog.results.evidence import Standing, standing
 from avdialog.results.report import Report
 from avdialog.results.signature import signature
+from avdialog.results.usage import usage
 from avdialog.runs.folder import Run
+from avdialog.runs.jobs import variants
 from avdialog.scoring.statistics import Estimate, Statistics, estimate, interval
 
 WITHHELD = "the answers are withheld from this copy of the data"
@@ -18,13 +20,13 @@ _FAILURES_LISTED = 10
 
 def score_run(benchmark: Benchmark, run: Run, *, failed_as_wrong: bool = False) -> Report:
     manifest = run.manifest
-    state = standing(benchmark, run, failed_as_wrong)
+    trials = [standing(benchmark, run, v, failed_as_wrong) for v in variants(manifest.repeats)]
     items = by_task(run.items)
     tasks: dict[str, dict[str, Any]] = {}
     complete: dict[str, Estimate] = {}
     for task in (task for task in benchmark.tasks if task in items):
-        tasks[task], score = _task(benchmark, task, items[task], state)
-        if score is not None and not any(i.key in state.evidence.left_out for i in items[task]):
+        tasks[task], score = _task(benchmark, task, items[task], trials)
+        if score is not None and not _count(items[task], (t.evidence.left_out for t in trials)):
             complete[task] = score
 
     aggregates = benchmark.summarise(complete)
@@ -35,14 +37,15 @@ def score_run(benchmark: Benchmark, run: Run, *, failed_as_wrong: bool = False) 
     summary["approximate"] = list(benchmark.approximate)
 
     report = Report(
-        signature=signature(benchmark, manifest, failed_as_wrong and bool(state.failed)),
-        complete=not state.evidence.left_out,
+        signature=signature(benchmark, manifest, failed_as_wrong and any(t.failed for t in trials)),
+        complete=not any(trial.evidence.left_out for trial in trials),
         tasks=tasks,
         summary=summary,
         benchmark=benchmark.name,
         model=manifest.model.label,
         source=manifest.data.source.description,
-        notes=[*benchmark.cautions(manifest), *_notes(run, state, failed_as_wrong)],
+        usage=usage(run),
+        notes=[*benchmark.cautions(manifest), *_notes(run, trials, failed_as_wrong)],
     )
     if comparison := benchmark.beside_paper(manifest):
         report["paper"] = vars(comparison)
@@ -50,52 +53,68 @@ def score_run(benchmark: Benchmark, run: Run, *, failed_as_wrong: bool = False) 
 
 
 def _task(
-    benchmark: Benchmark, task: str, items: Sequence[Item], state: Standing
+    benchmark: Benchmark, task: str, items: Sequence[Item], trials: Sequence[Standing]
 ) -> tuple[dict[str, Any], Estimate | None]:
     if all(item.hidden for item in items):
-        statistics = benchmark.statistics(task, items, state.evidence)
+        statistics = benchmark.statistics(task, items, trials[0].evidence)
+        for trial in trials[1:]:
+            statistics.pool(benchmark.statistics(task, items, trial.evidence))
     else:
         statistics = Statistics(dict, unscored=WITHHELD)
-    reason = statistics.unscored or (None if statistics.rows else "no reply can be scored")
+    reason = statistics.unscored or (None if statistics.groups else "no reply can be scored")
     scores: Mapping[str, Estimate] = {} if reason else estimate(statistics, task)
     low, high = interval(scores["score"]) if scores else (None, None)
-    replies = [line for item in items if (line := state.evidence.replies.get(item.key))]
-    remarks = Counter(note for line in replies for note in line.output.get("notes", ()))
+    remarks: Counter[str] = Counter()
+    flags = {"refused": 0, "cut_off": 0}
+    for line in filter(None, (t.evidence.replies.get(item.key) for t in trials for item in items)):
+        for note in line.output.get("notes", ()):
+            remarks[note] += 1
+        flags["refused"] += line.status == "refused"
+        flags["cut_off"] += bool(line.output.get("cut_off"))
+    asked = len(items) * len(trials)
     result = {
         "score": float(scores["score"][0]) if scores else None,
         "low": low,
         "high": high,
         "items": len(items),
-        "failed": sum(item.key in state.failed for item in items),
-        "pending": sum(item.key in state.pending for item in items),
-        "scored": len(statistics.rows) if scores else 0,
-        "refused": sum(line.status == "refused" for line in replies),
-        "cut_off": sum(bool(line.output.get("cut_off")) for line in replies),
+        "failed": _count(items, (trial.failed for trial in trials)),
+        "pending": _count(items, (trial.pending for trial in trials)),
+        "scored": len(statistics.groups) if scores else 0,
+        **flags,
         **statistics.counts,
         "parts": {name: float(values[0]) for name, values in scores.items() if name != "score"},
         "reason": reason,
-        "notes": [
-            *statistics.notes,
-            *(f"{text} ({n} of {len(items)})" for text, n in remarks.items()),
-        ],
+        "notes": [*statistics.notes, *(f"{text} ({n} of {asked})" for text, n in remarks.items())],
     }
     return result, scores.get("score")
 
 
-def _notes(run: Run, state: Standing, failed_as_wrong: bool) -> list[str]:
+def _count(items: Sequence[Item], among: Iterable[Collection[str]]) -> int:
+    return sum(item.key in keys for keys in among if keys for item in items)
+
+
+def _notes(run: Run, trials: Sequence[Standing], failed_as_wrong: bool) -> list[str]:
     model, notes = run.manifest.model, []
     if model.dropped:
-        notes.append(f"The model cannot take {' or '.join(model.dropped)}, so it was given none.")
+        why = f"--drop {drop}" if (drop := model.settings.get("drop")) else "it cannot take them"
+        notes.append(f"The model was given no {' or '.join(model.dropped)} inputs ({why}).")
+    if len(trials) > 1:
+        notes.append(f"Scores pool {len(trials)} trials of each item.")
     if len(model.endpoints) > 1:
-        notes.append(f"Replies came from several servers: {', '.join(model.endpoints)}.")
-    if state.failed and failed_as_wrong:
-        notes.append(f"Failed items count as wrong: {len(state.failed)} of them.")
-    if state.evidence.left_out:
+        notes.append(f"The server changed between launches: {'; '.join(model.endpoints)}.")
+    failures = [
+        f"{' '.join(filter(None, (key, trial.variant)))} failed: {error}"
+        for trial in trials
+        for key, error in trial.failed.items()
+    ]
+    if failures and failed_as_wrong:
+        notes.append(f"Failed items count as wrong: {len(failures)} of them.")
+    if any(trial.evidence.left_out for trial in trials):
+        pending = sum(len(trial.pending) for trial in trials)
         notes.append(
-            f"Incomplete: {len(state.failed)} failed and {len(state.pending)} not done yet. They "
-            "are left out of the scores. Repeat the command to do them."
+            f"Incomplete: {len(failures)} failed and {pending} not done yet. They are left out of "
+            "the scores. Repeat the command to do them."
         )
-    failures = [f"{key} failed: {error}" for key, error in state.failed.items()]
     notes += failures[:_FAILURES_LISTED]
     if len(failures) > _FAILURES_LISTED:
         notes.append(f"{len(failures) - _FAILURES_LISTED} more failures are in the journals.")

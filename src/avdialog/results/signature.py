@@ -23,6 +23,7 @@ def signature(benchmark: Benchmark, manifest: Manifest, failed_as_wrong: bool) -
     parts = {
         "data": f"{data.source.name}#{digest([task.fingerprint for task in tasks.values()])[:12]}",
         "tasks": "all" if len(whole) == len(benchmark.tasks) else selection,
+        "repeats": manifest.repeats if manifest.repeats > 1 else None,
         "voice": data.source.voice,
         **benchmark.signed(),
         "prompts": f"{prompts.name}#{prompts.digest[:8]}" if prompts else "unknown",

@@ -9,7 +9,7 @@ from avdialog.base.errors import InputError
 from avdialog.base.reading import read_json
 from avdialog.base.validation import check_format, validate
 from avdialog.base.writing import cannot_write, write_json, write_text
-from avdialog.data.items import Item
+from avdialog.data.items import Item, ItemShelf
 from avdialog.runs.journal import Journal
 from avdialog.runs.manifest import FORMAT, AssessorRecord, Manifest, versions
 
@@ -48,10 +48,17 @@ class Run:
             self._verdicts[assessor.folder] = Journal(folder)
         return self._verdicts[assessor.folder]
 
+    def all_verdicts(self) -> dict[str, Journal]:
+        """The journals of every assessor that the run has had, by their folders' names."""
+        for folder in sorted(self.verdicts_folder.glob("*/")) if self.verdicts_folder else ():
+            if folder.name not in self._verdicts:
+                self._verdicts[folder.name] = Journal(folder)
+        return self._verdicts
+
     def save(self) -> None:
         """Write the items and the manifest. Only the holder of the lock may."""
         if self.folder:
-            write_text(self.folder / ITEMS, "".join(item.to_json() + "\n" for item in self.items))
+            write_text(self.folder / ITEMS, (item.to_json() + "\n" for item in self.items))
             self.save_manifest()
 
     def save_manifest(self) -> None:
@@ -107,7 +114,8 @@ def _items(folder: Path) -> list[Item]:
     path = folder / ITEMS
     try:
         with path.open("rb") as file:
-            return [Item(**json.loads(line)) for line in file]
+            shelf = ItemShelf()
+            return [shelf.keep(Item(**json.loads(line.decode()))) for line in file]
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
             f"{path} is missing or damaged.", "restore it from a copy of the run."

@@ -3,12 +3,16 @@
 import json
 import os
 import secrets
+import sys
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from avdialog.base.errors import InputError
+from avdialog.base.shelf import Shelf
 from avdialog.base.writing import cannot_write
 
 Status = Literal["ok", "refused", "failed"]
@@ -47,69 +51,126 @@ class Journal:
     """
 
     def __init__(self, folder: Path | None) -> None:
+        #: The sum over all lines, standing or not. `replies` and `priced` count those with
+        #: a result and with a cost.
+        self.usage: Counter[str] = Counter()
         self._folder = folder
-        self._file: int | None = None
-        self._lines: dict[tuple[str, str, str], Line] = {}
-        for path in sorted(folder.glob("*.jsonl")) if folder else ():
-            for line in _read(path):
-                self._keep(line)
+        self._own: tuple[Path, int] | None = None
+        self._read_to: dict[Path, int] = {}
+        self._shelf = Shelf(_decode)
+        #: By variant and step, then by key: the line's number, inverted if it failed.
+        self._numbers: defaultdict[tuple[str, str], dict[str, int]] = defaultdict(dict)
+        self.reload()
 
-    def __iter__(self) -> Iterator[Line]:
-        return iter(self._lines.values())
+    def reload(self) -> None:
+        """Take in what other processes have written since the last look."""
+        for path in sorted(self._folder.glob("*.jsonl")) if self._folder else ():
+            self._read(path)
 
     def get(self, key: str, variant: str = "", step: str = FINAL) -> Line | None:
-        return self._lines.get((key, variant, step))
+        number = self._numbers[variant, step].get(key)
+        return None if number is None else self._shelf[max(number, ~number)]
 
     def done(self, key: str, variant: str = "", step: str = FINAL) -> bool:
-        line = self.get(key, variant, step)
-        return line is not None and not line.failed
+        return self._numbers[variant, step].get(key, -1) >= 0
+
+    def tried(self, key: str, variant: str = "") -> bool:
+        return key in self._numbers[variant, FINAL]
+
+    def results(self, variant: str = "") -> Mapping[str, Line]:
+        """The final lines that did not fail, by key."""
+        return _Results(self._numbers[variant, FINAL], self._shelf)
+
+    def has_results(self) -> bool:
+        return any(number >= 0 for each in self._numbers.values() for number in each.values())
 
     def add(self, lines: Iterable[Line]) -> None:
-        """Hand the lines to the operating system before returning, so that a kill loses none."""
-        lines = list(lines)
-        if self._folder and lines:
-            self._write(self._folder, "".join(json.dumps(vars(line)) + "\n" for line in lines))
+        """Hand each line to the operating system before going on, so that a kill loses none."""
         for line in lines:
-            self._keep(line)
+            raw = json.dumps(vars(line)).encode()
+            if self._folder:
+                self._write(self._folder, raw + b"\n")
+            self._keep(raw, line)
+
+    def sync(self) -> None:
+        """Put this process's lines on the disk itself, against a power cut. This may be slow."""
+        # It may run in a thread while the file is being closed.
+        with suppress(OSError):
+            if own := self._own:
+                os.fsync(own[1])
 
     def close(self) -> None:
-        file, self._file = self._file, None
-        if file is not None:
-            try:
-                os.fsync(file)
-            finally:
-                os.close(file)
+        self.sync()
+        own, self._own = self._own, None
+        if own:
+            os.close(own[1])
 
-    def _keep(self, line: Line) -> None:
+    def _keep(self, raw: bytes, line: Line) -> None:
+        self.usage.update(line.usage)
+        self.usage["priced"] += "cost" in line.usage
+        self.usage["replies"] += line.step == FINAL and (bool(line.usage) or not line.failed)
         if not self.done(line.key, line.variant, line.step):
-            self._lines[line.key, line.variant, line.step] = line
+            number = self._shelf.add(raw, line)
+            numbers = self._numbers[line.variant, line.step]
+            numbers[sys.intern(line.key)] = ~number if line.failed else number
 
-    def _write(self, folder: Path, text: str) -> None:
+    def _write(self, folder: Path, data: bytes) -> None:
         try:
-            if self._file is None:
+            if self._own is None:
                 folder.mkdir(parents=True, exist_ok=True)
-                name = f"{len(list(folder.glob('*.jsonl'))):06d}-{secrets.token_hex(4)}.jsonl"
-                self._file = os.open(folder / name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
-            left = text.encode()
+                path = (
+                    folder / f"{len(list(folder.glob('*.jsonl'))):06d}-{secrets.token_hex(4)}.jsonl"
+                )
+                self._own = path, os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+            path, file = self._own
+            left = data
             while left:
-                left = left[os.write(self._file, left) :]
+                left = left[os.write(file, left) :]
+            self._read_to[path] = self._read_to.get(path, 0) + len(data)
         except OSError as error:
             # Nothing may follow a torn line, so a later line starts a new file.
-            if self._file is not None:
-                os.close(self._file)
-                self._file = None
+            self.close()
             raise cannot_write(folder, error) from error
 
-
-def _read(path: Path) -> Iterator[Line]:
-    with path.open("rb") as file:
-        for number, raw in enumerate(file, 1):
-            try:
-                yield Line(**json.loads(raw))
-            except (ValueError, TypeError) as error:
-                # A killed writer leaves a torn last line, and its item is simply asked again.
-                if raw.strip() and raw.endswith(b"\n") and file.read(1):
+    def _read(self, path: Path) -> None:
+        with path.open("rb") as file:
+            position = file.seek(self._read_to.get(path, 0))
+            for raw in file:
+                try:
+                    if raw.strip():
+                        self._keep(raw.strip(), _decode(raw))
+                except (ValueError, TypeError) as error:
+                    # A killed writer leaves a torn last line, and its item is asked again.
+                    if not (raw.endswith(b"\n") and file.read(1)):
+                        break
+                    number = path.read_bytes().count(b"\n", 0, position) + 1
                     raise InputError(
                         f"{path}, line {number}: not a journal line.",
                         "delete that line; its item is asked again when the run resumes.",
                     ) from error
+                position += len(raw)
+        self._read_to[path] = position
+
+
+class _Results(Mapping[str, Line]):
+    def __init__(self, numbers: Mapping[str, int], shelf: Shelf[Line]) -> None:
+        self._numbers = numbers
+        self._shelf = shelf
+
+    def __getitem__(self, key: str) -> Line:
+        if key not in self:
+            raise KeyError(key)
+        return self._shelf[self._numbers[key]]
+
+    def __contains__(self, key: object) -> bool:
+        return isinstance(key, str) and self._numbers.get(key, -1) >= 0
+
+    def __iter__(self) -> Iterator[str]:
+        return (key for key, number in self._numbers.items() if number >= 0)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def _decode(raw: bytes) -> Line:
+    return Line(**json.loads(raw.decode()))

@@ -63,6 +63,8 @@ class Manifest(BaseModel):
     settings: dict[str, Any]
     data: DataRecord
     model: ModelRecord
+    #: How many trials of each item are pooled.
+    repeats: int = Field(default=1, ge=1)
     #: None for replies made elsewhere.
     prompts: PromptRecord | None
     #: The latest assessor in each role.

@@ -1,83 +1,174 @@
-"""Working through many items at once, journalling each as it ends."""
+"""Working through many jobs at once, journalling each as it ends."""
 
 import asyncio
-import threading
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from dataclasses import replace
 
-from avdialog.base.errors import ItemError
-from avdialog.base.progress import progress, say
-from avdialog.data.items import Item
+from avdialog.base.errors import ItemError, MediaError
+from avdialog.base.progress import Advance, progress, say
+from avdialog.runs.budget import Budget
+from avdialog.runs.flight import FLIGHT, Flight
+from avdialog.runs.jobs import Job
 from avdialog.runs.journal import Journal, Line
 
-Result = TypeVar("Result")
+Do = Callable[[Job], Awaitable[Line]]
+
+#: After this many failures in a row a task is given up; after two such tasks, the run.
+STREAK = 20
 _FAILURES_SHOWN = 5
+_SYNC_SECONDS = 5.0
 
 
 async def work_through(
-    items: Sequence[Item],
-    do: Callable[[Item], Awaitable[Line]],
+    jobs: Callable[[], Iterable[Job]],
+    do: Do,
     journal: Journal,
     *,
-    concurrency: int,
+    window: int,
     title: str,
-) -> None:
-    """Do each item that has no standing line yet. An `ItemError` fails only its item."""
-    pending = [item for item in items if not journal.done(item.key)]
-    queue = iter(pending)
-    failures = 0
+    budget: Budget | None = None,
+) -> str | None:
+    """Do each job that has no standing line, `window` at a time. Return why it stopped, if early.
 
-    async def worker() -> None:
-        nonlocal failures
-        for item in queue:
-            try:
-                line = await do(item)
-            except ItemError as error:
-                line = Line(item.key, status="failed", output={"error": str(error)})
-                failures += 1
-                if failures <= _FAILURES_SHOWN:
-                    say(f"{item.key} failed: {error}")
-            journal.add([line])
-            advance(not line.failed)
+    An `ItemError` fails only its job. Any other error ends the work, once the requests in flight
+    have been journalled.
+    """
+    total = done = 0
+    again = []
+    for job in jobs():
+        total += 1
+        if journal.done(job.item.key, job.variant):
+            done += 1
+            if budget:
+                budget.learn(job, journal.get(job.item.key, job.variant))
+        elif journal.tried(job.item.key, job.variant):
+            again.append(job)
 
-    try:
-        with progress(title, len(items), len(items) - len(pending)) as advance:
-            async with asyncio.TaskGroup() as workers:
-                for _ in range(min(concurrency, len(pending))):
-                    workers.create_task(worker())
-    except ExceptionGroup as group:
-        raise group.exceptions[0] from group.exceptions[0].__cause__
-    finally:
-        journal.close()
+    def pending() -> Iterator[Job]:
+        yield from (job for job in jobs() if not journal.tried(job.item.key, job.variant))
+        # Last, so that items which always fail cannot stop each launch at the same place.
+        yield from again
 
-
-def run_to_end(work: Coroutine[Any, Any, Result]) -> Result:
-    """`asyncio.run` that also works where a loop is running already, as in a notebook."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        return _run_in_thread(work)
-    return asyncio.run(work)
+    if done == total:
+        return None
+    with progress(title, total, done) as advance:
+        return await _Work(do, journal, window, budget, advance).run(pending())
 
 
-def _run_in_thread(work: Coroutine[Any, Any, Result]) -> Result:
-    started = threading.Event()
-    tasks: list[asyncio.Future[Result]] = []
+class _Work:
+    def __init__(
+        self, do: Do, journal: Journal, window: int, budget: Budget | None, advance: Advance
+    ) -> None:
+        self._do, self._journal, self._window = do, journal, window
+        self._budget, self._advance = budget, advance
+        self._flight = Flight()
+        self._active: set[asyncio.Task[None]] = set()
+        self._ended = asyncio.Event()
+        self._error: BaseException | None = None
+        self._failures = self._streak = self._barren_tasks = 0
+        self._first_cause = ""
 
-    async def main() -> Result:
-        tasks.append(asyncio.ensure_future(work))
-        started.set()
-        return await tasks[0]
-
-    with ThreadPoolExecutor(1) as pool:
-        outcome = pool.submit(asyncio.run, main())
+    async def run(self, jobs: Iterable[Job]) -> str | None:
+        token = FLIGHT.set(self._flight)
+        syncing = asyncio.create_task(self._sync())
         try:
-            return outcome.result()
-        except KeyboardInterrupt:
-            # The interrupt reaches this thread only, and the other would go on spending.
-            started.wait()
-            tasks[0].get_loop().call_soon_threadsafe(tasks[0].cancel)
-            raise
+            reason = await self._feed(jobs)
+            while self._active:
+                await self._one_ends()
+        finally:
+            for task in (syncing, *self._active):
+                task.cancel()
+            await asyncio.gather(syncing, *self._active, return_exceptions=True)
+            self._journal.close()
+            FLIGHT.reset(token)
+        if self._error:
+            raise self._error
+        return reason
+
+    async def _feed(self, jobs: Iterable[Job]) -> str | None:
+        reason, given_up, last_task = None, set(), ""
+        for job in jobs:
+            if job.item.task in given_up:
+                continue
+            while self._active and not self._may_start(job):
+                await self._one_ends()
+            if self._error:
+                break
+            if self._streak >= STREAK:
+                given_up.add(last_task)
+                reason = (
+                    f"{self._streak} requests in a row failed, up to {last_task}. "
+                    f"The first: {self._first_cause}"
+                )
+                self._streak, self._barren_tasks = 0, self._barren_tasks + 1
+                if self._barren_tasks > 1:
+                    break
+                if job.item.task in given_up:
+                    continue
+            if self._budget:
+                if not self._budget.admits(job):
+                    return self._budget.reason
+                self._budget.started(job)
+            last_task = job.item.task
+            task = asyncio.create_task(self._one(job))
+            task.add_done_callback(self._forget)
+            self._active.add(task)
+        return reason
+
+    def _may_start(self, job: Job) -> bool:
+        # Failures come back faster than replies, so a streak counts only once all have ended.
+        return (
+            len(self._active) < self._window
+            and self._streak < STREAK
+            and (self._budget is None or self._budget.admits(job))
+        )
+
+    async def _one(self, job: Job) -> None:
+        line = None
+        try:
+            line = await self._attempt(job)
+            self._journal.add([replace(line, variant=job.variant) if job.variant else line])
+            self._advance(not line.failed)
+        except Exception as error:
+            self._stop(error)
+        finally:
+            if self._budget:
+                self._budget.ended(job, line)
+
+    async def _attempt(self, job: Job) -> Line:
+        own_fault = False
+        try:
+            line = await self._do(job)
+        except ItemError as error:
+            # A bad file costs nothing, and says nothing about the next item.
+            own_fault = isinstance(error, MediaError)
+            line = Line(job.item.key, status="failed", output={"error": str(error)})
+        if not line.failed:
+            self._streak = self._barren_tasks = 0
+            return line
+        self._failures += 1
+        if self._failures <= _FAILURES_SHOWN:
+            say(f"{job} failed: {line.output['error']}")
+        if not own_fault:
+            self._first_cause = self._first_cause if self._streak else line.output["error"]
+            self._streak += 1
+        return line
+
+    def _stop(self, error: Exception) -> None:
+        self._error = self._error or error
+        self._flight.stopping = True
+        for task in self._active - self._flight.tasks - {asyncio.current_task()}:
+            task.cancel()
+
+    def _forget(self, task: asyncio.Task[None]) -> None:
+        self._active.discard(task)
+        self._ended.set()
+
+    async def _one_ends(self) -> None:
+        self._ended.clear()
+        await self._ended.wait()
+
+    async def _sync(self) -> None:
+        while True:
+            await asyncio.sleep(_SYNC_SECONDS)
+            await asyncio.to_thread(self._journal.sync)

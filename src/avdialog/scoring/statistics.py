@@ -1,6 +1,8 @@
 """Per-item statistics, their reduction to scores, and intervals by resampling groups."""
 
 import zlib
+from array import array
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -9,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 RESAMPLES = 2000
-_MAX_DRAWS_AT_ONCE = 500_000
+_MAX_DRAWS_AT_ONCE = 200_000
 _NO_SPREAD = 0.01
 
 #: Entry 0 is the value on the data itself; the rest are its values on the resamples.
@@ -23,7 +25,9 @@ class Statistics:
     """One task's additive statistics. Every row has the same names, and `n` is added to them."""
 
     reduce: Reduce
-    rows: list[Mapping[str, float]] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    #: The rows, end to end.
+    values: "array[float]" = field(default_factory=lambda: array("d"))
     groups: list[str] = field(default_factory=list)
     #: Tallies for the report, such as how many replies held no answer.
     counts: Counter[str] = field(default_factory=Counter)
@@ -32,8 +36,20 @@ class Statistics:
     unscored: str | None = None
 
     def add(self, group: str, row: Mapping[str, float]) -> None:
+        self.columns = self.columns or list(row)
         self.groups.append(group)
-        self.rows.append(row)
+        self.values.extend([row[name] for name in self.columns])
+
+    def pool(self, other: "Statistics") -> None:
+        """Take in another trial of the same items."""
+        for group, row in zip(other.groups, other.table(), strict=True):
+            self.add(group, dict(zip(other.columns, row, strict=True)))
+        self.counts.update(other.counts)
+        self.notes += [note for note in other.notes if note not in self.notes]
+        self.unscored = self.unscored or other.unscored
+
+    def table(self) -> Estimate:
+        return np.array(self.values).reshape(len(self.groups), len(self.columns))
 
 
 def ratio(above: Estimate, below: Estimate) -> Estimate:
@@ -43,18 +59,19 @@ def ratio(above: Estimate, below: Estimate) -> Estimate:
 
 def estimate(statistics: Statistics, name: str) -> dict[str, Estimate]:
     """Reduce the statistics, and again on resamples of their groups, seeded by `name`."""
-    columns = list(statistics.rows[0])
-    table = np.array([[*(row[c] for c in columns), 1] for row in statistics.rows], dtype=float)
+    columns = statistics.columns
+    table = np.column_stack([statistics.table(), np.ones(len(statistics.groups))])
     # Sorted names, so that the order of the items does not change the draws.
-    numbers = {group: number for number, group in enumerate(sorted(set(statistics.groups)))}
-    by_group = np.zeros((len(numbers), table.shape[1]))
-    np.add.at(by_group, [numbers[group] for group in statistics.groups], table)
+    names = sorted(set(statistics.groups))
+    by_group = np.zeros((len(names), table.shape[1]))
+    numbers = (bisect_left(names, group) for group in statistics.groups)
+    np.add.at(by_group, np.fromiter(numbers, int), table)
 
     rng = np.random.default_rng(zlib.crc32(name.encode()))
     sums = np.vstack([by_group.sum(axis=0), *_resampled_sums(by_group, rng)])
     scores = dict(statistics.reduce(dict(zip([*columns, "n"], sums.T, strict=True))))
     if np.ptp(scores["score"]) < _NO_SPREAD:
-        scores["score"] = _allow_for_unseen(scores["score"][0], len(numbers), rng)
+        scores["score"] = _allow_for_unseen(scores["score"][0], len(names), rng)
     return scores
 
 
@@ -67,13 +84,13 @@ def interval(values: Estimate) -> tuple[float, float]:
 def _resampled_sums(by_group: Estimate, rng: np.random.Generator) -> list[Estimate]:
     groups = len(by_group)
     step = max(1, _MAX_DRAWS_AT_ONCE // groups)
-    blocks = []
+    blocks, columns = [], by_group.T.copy()
     for start in range(0, RESAMPLES, step):
         size = min(step, RESAMPLES - start)
         draws = rng.integers(groups, size=(size, groups)) + groups * np.arange(size)[:, None]
         weights = np.bincount(draws.ravel(), minlength=size * groups).reshape(size, groups)
         # einsum, since BLAS would start its threads for a product this small.
-        blocks.append(np.einsum("rg,cg->rc", weights.astype(float), by_group.T.copy()))
+        blocks.append(np.einsum("rg,cg->rc", weights.astype(float), columns))
     return blocks
 
 

@@ -35,7 +35,7 @@ class AviBuilder(ItemBuilder):
         if subset not in TASK_OF:
             raise unknown("task folder", subset, TASK_OF)
         prompts = own_prompts()
-        groups: dict[tuple[str, str], str] = {}
+        groups: dict[str, str] = {}
         for position, row in enumerate(self.rows(subset)):
             try:
                 made = row.get("files") if isinstance(row, dict) else None

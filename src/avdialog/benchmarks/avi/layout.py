@@ -5,15 +5,14 @@ from difflib import get_close_matches
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from avdialog.base.errors import InputError, unknown
-from avdialog.base.reading import read_records
+from avdialog.base.reading import stream_records
 from avdialog.benchmarks.avi.rows import grouped, to_item
 from avdialog.benchmarks.avi.tasks import SCHEMA, TASK_OF, TASKS
 from avdialog.data.dataset import Dataset, Source
 from avdialog.data.folder import files_in
-from avdialog.data.items import Fingerprint, Item
+from avdialog.data.items import Fingerprint, Item, ItemShelf
 
 HUB_ID = "FudanCVL/AVIBench"
 OFFICIAL = Source(
@@ -40,18 +39,17 @@ def read_levels(folder: Path, tasks: Collection[str]) -> Dataset:
         )
     problems: list[InputError] = []
     items: dict[str, list[Item]] = {}
-    sizes = {}
+    sizes, shelf = {}, ItemShelf()
     for name, path in found.items():
         wanted = name not in TASK_OF or TASK_OF[name] in tasks
         try:
             if name not in TASK_OF:
                 raise unknown("task folder", name, TASK_OF).at(str(path))
-            rows = read_records(path)
+            sizes[name], some = _items(name, path, shelf if wanted else None, problems)
         except InputError as error:
             problems += [error] * wanted
             continue
-        sizes[name] = len(rows)
-        if wanted and (some := _items(rows, name, path, problems)):
+        if some:
             items.setdefault(TASK_OF[name], []).extend(some)
     # The data carries no checksum, so the release is known by its row counts.
     official = all(
@@ -88,16 +86,20 @@ def find_levels(folder: Path) -> tuple[Path, dict[str, Path]]:
     return folder, {}
 
 
-def _items(rows: list[Any], name: str, path: Path, problems: list[InputError]) -> list[Item]:
+def _items(
+    name: str, path: Path, shelf: ItemShelf | None, problems: list[InputError]
+) -> tuple[int, list[Item]]:
+    """How many rows a folder has and, given a shelf to keep them on, its items."""
     base = f"{path.parent.parent.name}/{name}"
-    items = []
-    for position, row in enumerate(rows):
+    items, count = [], 0
+    for count, row in enumerate(stream_records(path), 1):
         try:
-            items.append(to_item(row, name, position, base))
+            if shelf:
+                items.append(shelf.keep(to_item(row, name, count - 1, base)))
         except InputError as error:
             identifier = row.get("id") if isinstance(row, dict) else None
-            problems.append(error.at(_place(path, position, identifier)))
-    return grouped(items)
+            problems.append(error.at(_place(path, count - 1, identifier)))
+    return count, grouped(items)
 
 
 def _place(path: Path, position: int, identifier: object) -> str:

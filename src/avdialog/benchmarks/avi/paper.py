@@ -72,6 +72,8 @@ def differences(manifest: Manifest, rules: str) -> Iterator[str]:
         yield f"AVC is scored with {fense.label}, not with FENSE's own two models."
     for part in manifest.prompts.details.get("lacking", ()) if manifest.prompts else ():
         yield f"The {part} is avdialog's own, since the clone did not give it."
+    if manifest.repeats > 1:
+        yield f"Scores pool {manifest.repeats} trials; the paper's have one."
     if manifest.model.dropped:
         yield f"The model was not given {' or '.join(manifest.model.dropped)}."
     yield from _model_differences(manifest.model.settings)

@@ -61,6 +61,7 @@ class Rewriter(Assessor):
     """The judge sees the question, the options and the reply: never the label or the media."""
 
     role = REWRITE
+    paid = True
 
     def __init__(self, judge: Judge) -> None:
         self._judge = judge
@@ -69,7 +70,10 @@ class Rewriter(Assessor):
         self.label = f"{judge.settings.model_name}#{digest(self.settings)[:8]}"
 
     async def open(self) -> None:
-        self.concurrency = (await self._judge.open()).concurrency
+        await self._judge.open()
+
+    def window(self, concurrency: int | None) -> int:
+        return self._judge.window(concurrency)
 
     async def assess(self, item: Item, reply: Line) -> Line:
         scheme = TASKS[item.task].scheme

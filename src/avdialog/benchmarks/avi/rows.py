@@ -1,6 +1,7 @@
 """From rows in the official shape to items."""
 
 import json
+from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -76,15 +77,15 @@ def from_reference(reference: Mapping[str, Any], position: int) -> Item:
     return Item.from_reference({**defaults, **reference, "id": identifier}, {})
 
 
-def ties(item: Item) -> list[tuple[str, str]]:
+def ties(item: Item) -> list[str]:
     """What joins an item to others of its folder: its id, which its check shares, and its video."""
-    found = {"id": item.hidden["id"].removeprefix(CHECK), "video": item.inputs["video"]}
-    return [(name, value) for name, value in found.items() if value]
+    identifier, video = item.hidden["id"].removeprefix(CHECK), item.inputs["video"]
+    return [identifier, f"\0{video}"] if video else [identifier]
 
 
 def grouped(items: Sequence[Item]) -> list[Item]:
     """One folder's items, joined into groups by their ties."""
-    leaders = list(range(len(items)))
+    leaders = array("q", range(len(items)))
 
     def leader(position: int) -> int:
         while leaders[position] != position:
@@ -92,7 +93,7 @@ def grouped(items: Sequence[Item]) -> list[Item]:
             position = leaders[position]
         return position
 
-    first: dict[tuple[str, str], int] = {}
+    first: dict[str, int] = {}
     for position, item in enumerate(items):
         for tie in ties(item):
             low, high = sorted((leader(first.setdefault(tie, position)), leader(position)))

@@ -21,7 +21,7 @@ from avdialog.benchmarks.avi.schemes.case import (
     crashes,
     positions,
 )
-from avdialog.benchmarks.avi.tasks import TASK_OF, TASKS, folder_of
+from avdialog.benchmarks.avi.tasks import TASKS
 from avdialog.benchmarks.interface import Evidence
 from avdialog.data.items import Item
 from avdialog.runs.journal import Line
@@ -40,13 +40,15 @@ _SCHEMES: Mapping[str, Scheme] = {
 def task_statistics(
     task: str, items: Sequence[Item], evidence: Evidence, strict: bool
 ) -> Statistics:
-    replies, notes = _pair(task, items, evidence, strict)
+    replies, notes = (
+        _pair(task, items, evidence, strict) if evidence.imported else (evidence.replies, [])
+    )
     cases = [_case(item, replies.get(item.key), evidence, strict) for item in items]
     statistics = _SCHEMES[TASKS[task].scheme](cases, strict)
     statistics.notes += notes
     missing = [
         item.key
-        for item in items
+        for item in (items if evidence.imported else ())
         if item.key not in evidence.left_out
         and item.key not in evidence.forfeited
         and not item.hidden.get("void")
@@ -58,7 +60,7 @@ def task_statistics(
         statistics.notes.append(f"missing replies {rule} ({positions(missing)})")
 
     rewritten = REWRITE in evidence.verdicts and TASKS[task].rewritten
-    not_text = [key for key, line in replies.items() if line.output.get("not_text")]
+    not_text = [key for key in replies if evidence.imported and replies[key].output.get("not_text")]
     if task == "AVC" and FENSE in evidence.unavailable:
         statistics.unscored = evidence.unavailable[FENSE]
     elif strict and not_text:
@@ -71,16 +73,17 @@ def task_statistics(
             crashes('"predict" is not a string', [] if rewritten else not_text)
             or crashes('"options" is an inline list', inline)
             or statistics.unscored
-            or crashes("all replies are missing", [] if statistics.rows else missing)
+            or crashes("all replies are missing", [] if statistics.groups else missing)
         )
     return statistics
 
 
 def _pair(
     task: str, items: Sequence[Item], evidence: Evidence, strict: bool
-) -> tuple[dict[str, Line], list[str]]:
+) -> tuple[Mapping[str, Line], list[str]]:
     """The reply that each row is scored on, and what the report should say of the pairing."""
-    lines = {k: line for k, line in evidence.replies.items() if TASK_OF.get(folder_of(k)) == task}
+    prefixes = tuple(f"{folder}/" for folder in TASKS[task].folders)
+    lines = {key: evidence.replies[key] for key in evidence.replies if key.startswith(prefixes)}
     paired = {item.key: lines[item.key] for item in items if item.key in lines}
     notes = []
     if extra := [key for key in lines if key not in paired]:

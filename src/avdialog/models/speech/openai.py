@@ -20,7 +20,7 @@ from avdialog.models.remote.server import read_key
 from avdialog.models.speech.cache import stored
 from avdialog.models.speech.engine import ShiftedEngine
 from avdialog.models.speech.settings import OpenAIVoiceSettings
-from avdialog.runs.scheduler import run_to_end
+from avdialog.runs.loop import run_to_end
 
 # Text, or a compressed file. PCM has no header, so either would otherwise play as noise.
 _NOT_PCM = re.compile(rb"\s*[{<][^\x00-\x08]*\Z|[\s -~]*\Z|ID3|OggS|fLaC|\xff[\xf3\xfb]..\0{4}")

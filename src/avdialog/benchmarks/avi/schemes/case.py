@@ -16,7 +16,7 @@ END_OF_TEXT = "<|endoftext|>"
 _POSITIONS_SHOWN = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Case:
     item: Item
     #: None if the reply is missing, or is to earn nothing.

@@ -1,7 +1,6 @@
 """Accuracy over formal questions, where a wrong check zeroes its formal question."""
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 
@@ -26,7 +25,7 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
     statistics.counts["zeroed_by_check"] = 0
     for case in cases:
         key = case.item.key
-        if key in right and _subject(case) not in waiting:
+        if key in right and not (waiting and _subject(case) in waiting):
             statistics.add(case.item.group, {"right": right[key] and key not in zeroed})
             statistics.counts["zeroed_by_check"] += right[key] and key in zeroed
     return statistics
@@ -96,7 +95,6 @@ def _sorted_parts(text: str) -> list[str]:
 
 def _strict(cases: Sequence[Case], statistics: Statistics) -> tuple[Marks, set[str]]:
     right: Marks = {}
-    formal = defaultdict(list)
     unconfirmed = set()
     statistics.counts["unanswered"] = 0
     for case in counted(cases, strict=True):
@@ -106,10 +104,9 @@ def _strict(cases: Sequence[Case], statistics: Statistics) -> tuple[Marks, set[s
         statistics.counts["unanswered"] += mark is None
         if not _is_check(case):
             right[case.item.key] = bool(mark)
-            formal[_subject(case)].append(case.item.key)
         elif not mark:
             unconfirmed.add(_subject(case))
-    return right, {key for subject in unconfirmed for key in formal[subject]}
+    return right, {case.item.key for case in cases if unconfirmed and _subject(case) in unconfirmed}
 
 
 def _strictly_right(case: Case) -> bool | None:

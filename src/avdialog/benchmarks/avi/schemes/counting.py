@@ -44,7 +44,7 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
         statistics.notes.append(f"an empty label sets the counting score to 0 ({positions(empty)})")
     if skipped:
         statistics.counts["skipped_as_long"] = len(skipped)
-    if skipped and not statistics.rows:
+    if skipped and not statistics.groups:
         statistics.unscored = (
             f"the official scorer skips replies of {_OFFICIAL_LENGTH} characters or more, "
             f"which leaves none ({positions(skipped)})"

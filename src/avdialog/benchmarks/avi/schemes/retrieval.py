@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from avdialog.benchmarks.avi.schemes.case import Case, Row, counted, crashes, percent
+from avdialog.benchmarks.avi.schemes.case import Case, counted, crashes, percent
 from avdialog.benchmarks.avi.schemes.choice import clean
 from avdialog.scoring.retrieval import hit_at, set_f1
 from avdialog.scoring.statistics import Estimate, Statistics
@@ -14,6 +14,7 @@ Ranking = tuple[int, ...]
 _LIST = re.compile(r"\[([^\[\]]*)\]")
 _DIGITS = re.compile(r"\d+")
 _PARTS = ("recall_at_1", "recall_at_3", "f1")
+_COLUMNS = (*_PARTS, "confidence", "penalty")
 #: More indexes than this look like listing everything, and earn `_SPRAYED` of their credit.
 _MAX_INDEXES = 6
 _SPRAYED = 0.3
@@ -22,14 +23,15 @@ _FREE_REPEATS = 0.8
 
 def tally(cases: Sequence[Case], strict: bool) -> Statistics:
     cases = counted(cases, strict)
-    statistics = Statistics(partial(_reduce, strict=strict, penalty=1.0))
+    statistics = Statistics(partial(_reduce, strict=strict))
+    rows: list[tuple[str, tuple[float, ...]]] = []
     rankings: set[Ranking] = set()
     odd_tokens = []
     for case in cases:
         if strict or case.reply is None:
             ranking = read_ranking(case.reply or "")
             statistics.counts["unanswered"] += ranking is None
-            statistics.add(case.item.group, _strict(ranking, case.label))
+            rows.append((case.item.group, (*_strict(ranking, case.label), 1)))
             if ranking is not None and _names_candidates(ranking, case):
                 rankings.add(ranking)
             continue
@@ -40,14 +42,15 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
             continue
         rankings.add(ranking)
         confidence = _SPRAYED if len(ranking) > _MAX_INDEXES else 1
-        statistics.add(case.item.group, {**_hits(ranking, case.label), "confidence": confidence})
+        rows.append((case.item.group, (*_hits(ranking, case.label), confidence)))
     statistics.unscored = crashes("a reply holds a digit that is no number", odd_tokens)
     if cases:
         labels = {frozenset(case.label) for case in cases}
         free = max(_FREE_REPEATS, 1 - len(labels) / len(cases)) if strict else _FREE_REPEATS
-        # Fixed here, since resampling repeats rankings that the model did not.
+        # Fixed here, since resampling and pooling repeat rankings that the model did not.
         penalty = 1 - max(0, 1 - len(rankings) / len(cases) - free)
-        statistics.reduce = partial(_reduce, strict=strict, penalty=penalty)
+        for group, values in rows:
+            statistics.add(group, dict(zip(_COLUMNS, (*values, penalty), strict=True)))
     return statistics
 
 
@@ -67,23 +70,22 @@ def read_ranking(reply: str) -> Ranking | None:
     return tuple(dict.fromkeys(int(run.lstrip("0")[:10] or 0) for run in runs)) or None
 
 
-def _reduce(sums: Mapping[str, Estimate], strict: bool, penalty: float) -> dict[str, Estimate]:
-    factor = penalty * sums["confidence"] / sums["n"]
+def _reduce(sums: Mapping[str, Estimate], strict: bool) -> dict[str, Estimate]:
+    factor = sums["penalty"] * sums["confidence"] / sums["n"] ** 2
     parts = {name: percent(factor * sums[name] / sums["n"], strict) for name in _PARTS}
     first, third, f1 = parts.values()
     return {"score": ((first + third) / 2 + f1) / 2, **parts}
 
 
-def _hits(ranking: Ranking, label: Sequence[int]) -> Row:
-    values = (hit_at(1, ranking, label), hit_at(3, ranking, label), set_f1(ranking, label))
-    return dict(zip(_PARTS, values, strict=True))
+def _hits(ranking: Ranking, label: Sequence[int]) -> list[float]:
+    return [hit_at(1, ranking, label), hit_at(3, ranking, label), set_f1(ranking, label)]
 
 
-def _strict(ranking: Ranking | None, label: Sequence[int]) -> Row:
+def _strict(ranking: Ranking | None, label: Sequence[int]) -> list[float]:
     if not ranking or not label:
-        return {**dict.fromkeys(_PARTS, ranking == () and not label), "confidence": 1}
+        return [ranking == () and not label] * len(_PARTS)
     weight = _SPRAYED if len(ranking) > max(_MAX_INDEXES, len(label)) else 1
-    return {name: weight * hit for name, hit in _hits(ranking, label).items()} | {"confidence": 1}
+    return [weight * hit for hit in _hits(ranking, label)]
 
 
 def _names_candidates(ranking: Ranking, case: Case) -> bool:

@@ -1,0 +1,104 @@
+"""Putting a run's items to the model under test."""
+
+import random
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from avdialog.api.launch import refuse_changes
+from avdialog.benchmarks.interface import Benchmark
+from avdialog.data.dataset import Dataset
+from avdialog.data.items import Item
+from avdialog.media.decoder import check_decoder, needs_decoder
+from avdialog.models.cached import CachedModel
+from avdialog.models.fitting import dropped_kinds, without
+from avdialog.models.settings import Settings
+from avdialog.models.spec import open_model
+from avdialog.models.turn import Kind, Request, TurnModel
+from avdialog.runs.budget import Budget
+from avdialog.runs.folder import Run
+from avdialog.runs.jobs import Job, Jobs
+from avdialog.runs.journal import Line
+from avdialog.runs.manifest import differences
+from avdialog.runs.scheduler import work_through
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What one command asks, of which model, and how."""
+
+    benchmark: Benchmark
+    dataset: Dataset
+    jobs: Jobs
+    settings: Settings
+    concurrency: int | None
+    cache: bool
+    drop: str | None
+
+    def request(self, job: Job) -> Request:
+        item = job.item
+        shown = Item(item.key, item.task, item.group, item.inputs, {})
+        return Request(
+            self.benchmark.messages(shown, self.dataset.files(shown)),
+            job.variant,
+            guess=lambda: self.benchmark.random_reply(shown, random.Random(item.key + job.variant)),
+        )
+
+
+@dataclass(frozen=True)
+class Asker:
+    plan: Plan
+    run: Run
+    model: TurnModel
+
+    async def ask(
+        self, jobs: Callable[[], Iterable[Job]], title: str, budget: Budget | None
+    ) -> str | None:
+        """Ask those of `jobs` that lack a reply. Return why it stopped, if early."""
+        plan, replies = self.plan, self.run.replies
+        cached = plan.cache and self.model.reads_media
+        model = CachedModel(self.model, plan.settings) if cached else self.model
+        protocols = {task: plan.benchmark.protocol(task) for task in plan.dataset.tasks}
+
+        async def do(job: Job) -> Line:
+            return await protocols[job.item.task](job, plan.request, model, replies)
+
+        window = self.model.window
+        return await work_through(jobs, do, replies, window=window, title=title, budget=budget)
+
+
+@asynccontextmanager
+async def asker(plan: Plan, run: Run) -> AsyncIterator[Asker]:
+    """Load the model, check it against the run and its media, and note it in the manifest."""
+    model = open_model(plan.settings)
+    try:
+        await model.check()
+        model.concurrency = plan.concurrency or model.concurrency
+        record = run.manifest.model
+        facts = {**model.facts(), "takes": sorted(model.takes)}
+        if record.facts:
+            refuse_changes(run, differences(record.facts, facts))
+        model.takes = without(model.takes, plan.drop)
+        kinds = _check_media(plan, run, model)
+        record.facts = facts
+        record.dropped = sorted({*record.dropped, *dropped_kinds(kinds, model.takes)})
+        if model.endpoint and model.endpoint not in record.endpoints:
+            record.endpoints.append(model.endpoint)
+        yield Asker(plan, run, model)
+    finally:
+        await model.close()
+
+
+def _check_media(plan: Plan, run: Run, model: TurnModel) -> set[Kind]:
+    """The kinds of media still to be sent. Raises if they need a decoder that is not here."""
+    opened = model.takes | ({"video"} if "audio" in model.takes else set())
+    kinds: set[Kind] = set()
+    decode = False
+    for job in plan.jobs.lacking(run.replies):
+        for column in plan.benchmark.schema.media:
+            for name in column.names(job.item):
+                kinds.add(column.kind)
+                decode = decode or (column.kind in opened and needs_decoder(name, column.kind))
+    if decode and model.reads_media:
+        check_decoder()
+    return kinds

@@ -1,0 +1,129 @@
+"""Small requests that show whether sound and pictures really reach a model."""
+
+import io
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from PIL import Image
+
+from avdialog.base.errors import ItemError, UnavailableError
+from avdialog.media.audio import Sound
+from avdialog.media.encode import encode_video
+from avdialog.media.files import MediaFile
+from avdialog.models.fitting import fit
+from avdialog.models.remote.model import RemoteModel
+from avdialog.models.speech.espeak import Espeak
+from avdialog.models.turn import Attachment, Kind, Message, Reply, Request, TurnModel
+
+Outcome = Literal["arrived", "ignored", "rejected", "unclear", "not sent"]
+
+_COLOURS = ("red", "blue")
+_WORDS = ("morning", "window")
+_SEE = "What colour fills the picture? Answer with one word."
+_HEAR = "Which word is spoken? Answer with that word."
+_SIDE, _SECONDS, _RATE = 224, 4, 16_000
+#: The tokens that a server may spend on the words that introduce media, for each such word.
+_TOKENS_A_WORD = 2.5
+
+
+@dataclass(frozen=True)
+class Probed:
+    what: str
+    outcome: Outcome
+    evidence: str
+
+
+@dataclass(frozen=True)
+class _Probe:
+    what: str
+    needs: frozenset[Kind]
+    question: str
+    #: Two attachments by their right answers, and the same request without what is tested.
+    samples: dict[str, Attachment]
+    control: Attachment | None = None
+
+
+async def probe(model: TurnModel, *, video: bool) -> list[Probed]:
+    """Up to three requests for each of audio, image and, with `video`, its picture and sound."""
+    sounds = {word: _speech(word) for word in _WORDS}
+    audio = {word: _attach("audio", "wav", sound.wav()) for word, sound in sounds.items()}
+    images = {colour: _attach("image", "png", _png(colour)) for colour in _COLOURS}
+    probes = [
+        _Probe("audio", frozenset({"audio"}), _HEAR, audio),
+        _Probe("image", frozenset({"image"}), _SEE, images),
+    ]
+    if video:
+        silent = {colour: _video(colour, None) for colour in _COLOURS}
+        spoken = {word: _video("gray", sound) for word, sound in sounds.items()}
+        probes += [
+            _Probe("video", frozenset({"video"}), _SEE, silent),
+            _Probe("soundtrack", frozenset({"audio"}), _HEAR, spoken, _video("gray", None)),
+        ]
+    return [await _try(model, each) for each in probes]
+
+
+async def _try(model: TurnModel, probe: _Probe) -> Probed:
+    if not probe.needs <= model.takes:
+        return Probed(probe.what, "not sent", "the model does not take it, and runs will say so")
+    requests = [
+        _request(model, probe.question, a) for a in (*probe.samples.values(), probe.control)
+    ]
+    try:
+        replies = [await model.reply(request) for request in requests[:2]]
+        said = " and ".join(f'"{" ".join(reply.text.split())[:40]}"' for reply in replies)
+        told = [
+            [a for a in probe.samples if re.search(rf"\b{a}\b", r.text.lower())] for r in replies
+        ]
+        if told == [[answer] for answer in probe.samples]:
+            return Probed(probe.what, "arrived", f"it answered {said}, rightly")
+        control = await model.reply(requests[2])
+    except ItemError as error:
+        return Probed(probe.what, "rejected", str(error))
+    return _by_tokens(model, probe.what, said, (requests[0], replies[0]), (requests[2], control))
+
+
+def _by_tokens(
+    model: TurnModel, what: str, said: str, full: tuple[Request, Reply], bare: tuple[Request, Reply]
+) -> Probed:
+    """A weak model may get the media and still answer wrongly. Its token count tells."""
+    counts = [reply.usage.get("input_tokens") for _, reply in (full, bare)]
+    if counts[0] is None or counts[1] is None:
+        return Probed(what, "unclear", f"it answered {said}, wrongly, and counts no tokens")
+    words = 0
+    if isinstance(model, RemoteModel):
+        words = model.body(full[0]).words - model.body(bare[0]).words
+    added = counts[0] - counts[1]
+    evidence = f"it answered {said}, wrongly; the {what} added {added:g} input tokens"
+    return Probed(what, "arrived" if added > _TOKENS_A_WORD * words + 4 else "ignored", evidence)
+
+
+def _request(model: TurnModel, question: str, attachment: Attachment | None) -> Request:
+    parts = (attachment, question) if attachment else (question,)
+    return Request(fit([Message("user", parts)], model.takes)[0])
+
+
+def _attach(kind: Kind, suffix: str, data: bytes) -> Attachment:
+    return Attachment(kind, MediaFile(f"probe.{suffix}", data))
+
+
+def _png(colour: str) -> bytes:
+    Image.new("RGB", (_SIDE, _SIDE), colour).save(buffer := io.BytesIO(), "PNG")
+    return buffer.getvalue()
+
+
+def _video(colour: str, sound: Sound | None) -> Attachment:
+    frame = np.asarray(Image.new("RGB", (_SIDE, _SIDE), colour))
+    return _attach("video", "mp4", encode_video([frame] * _SECONDS, 1, sound))
+
+
+def _speech(word: str) -> Sound:
+    """The word, or a hum where there is no voice, so that at least its tokens can be counted."""
+    try:
+        sound = Espeak().speak(f"The word is {word}. {word}.", rate=0.8).resampled(_RATE)
+    except UnavailableError:
+        hum = 0.3 * np.sin(np.arange(_RATE) / len(word))
+        sound = Sound(hum[None].astype(np.float32), _RATE)
+    silence = max(0, _SECONDS * _RATE - sound.samples.shape[1])
+    return replace(sound, samples=np.pad(sound.samples, ((0, 0), (0, silence))))

@@ -1,0 +1,42 @@
+"""A job is one trial of one item."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from avdialog.data.items import Item
+from avdialog.runs.journal import Journal
+
+
+class Job(NamedTuple):
+    item: Item
+    variant: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.item.key} ({self.variant})" if self.variant else self.item.key
+
+
+def variants(repeats: int) -> list[str]:
+    """The first trial has no name, so that a run can be given more trials later.
+
+    >>> variants(3)
+    ['', 'repeat=2', 'repeat=3']
+    """
+    return ["", *(f"repeat={number}" for number in range(2, repeats + 1))]
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """Each item in each variant. They are made as they are needed, an item's trials together."""
+
+    items: Sequence[Item]
+    variants: Sequence[str] = ("",)
+
+    def __iter__(self) -> Iterator[Job]:
+        return (Job(item, variant) for item in self.items for variant in self.variants)
+
+    def lacking(self, journal: Journal) -> Iterator[Job]:
+        return (job for job in self if not journal.done(job.item.key, job.variant))
+
+    def untried(self, journal: Journal) -> Iterator[Job]:
+        return (job for job in self if not journal.tried(job.item.key, job.variant))

@@ -1,0 +1,40 @@
+"""Running async work from plain code."""
+
+import asyncio
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+
+def run_to_end(work: Coroutine[Any, Any, Result]) -> Result:
+    """`asyncio.run` that also works where a loop is running already, as in a notebook."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return _run_in_thread(work)
+    return asyncio.run(work)
+
+
+def _run_in_thread(work: Coroutine[Any, Any, Result]) -> Result:
+    started = threading.Event()
+    tasks: list[asyncio.Future[Result]] = []
+
+    async def main() -> Result:
+        tasks.append(asyncio.ensure_future(work))
+        started.set()
+        return await tasks[0]
+
+    with ThreadPoolExecutor(1) as pool:
+        outcome = pool.submit(asyncio.run, main())
+        try:
+            return outcome.result()
+        except KeyboardInterrupt:
+            # The interrupt reaches this thread only, and the other would go on spending.
+            started.wait()
+            tasks[0].get_loop().call_soon_threadsafe(tasks[0].cancel)
+            raise
