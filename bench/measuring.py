@@ -1,6 +1,6 @@
 """Time and peak memory of a whole command."""
 
-import os
+import resource
 import subprocess
 import sys
 import time
@@ -17,18 +17,19 @@ class Measured:
 
 def measure(*arguments: object) -> Measured:
     """Run Python with `arguments` in a process of its own."""
-    started = time.time()
-    child = subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    )
-    said = child.stderr.read().decode() if child.stderr else ""
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
-        sys.exit(f"{arguments} ended with status {child.returncode}:\n{said[-2000:]}")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return Measured(started, time.time() - started, usage.ru_maxrss * unit / 1e6)
+    # Through a small process, since a child inherits its parent's peak memory.
+    done = subprocess.run([sys.executable, __file__, *map(str, arguments)], capture_output=True)
+    if done.returncode:
+        sys.exit(f"{arguments} failed:\n{done.stderr.decode()[-2000:]}")
+    return Measured(*map(float, done.stdout.split()))
 
 
 def avdialog(*arguments: object) -> Measured:
     return measure("-m", "avdialog", *arguments)
+
+
+if __name__ == "__main__":
+    started = time.time()
+    subprocess.run([sys.executable, *sys.argv[1:]], stdout=subprocess.DEVNULL, check=True)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    print(started, time.time() - started, peak * (1 if sys.platform == "darwin" else 1024) / 1e6)

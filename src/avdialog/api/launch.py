@@ -59,9 +59,10 @@ def start(
     if run.replies.has_results():
         earlier = run.manifest
         refuse_changes(run, changes(earlier, manifest))
-        for task, covered in by_task(run.items).items():
-            # A narrower selection does not hide finished work from the report.
-            if len(covered) > len(items.get(task, ())) and (
+        # A narrower selection does not hide finished work from the report.
+        wider = [t for t, was in earlier.data.tasks.items() if was.selected > len(items.get(t, ()))]
+        for task, covered in by_task(run.items if wider else ()).items():
+            if task in wider and (
                 manifest.model.imported or _all_tried(benchmark, run, covered, manifest.repeats)
             ):
                 items[task] = covered

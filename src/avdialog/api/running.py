@@ -5,7 +5,9 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from avdialog.api import Location
@@ -71,6 +73,9 @@ def run(
     chosen = read_settings(model).overridden(bench.model_overrides())
     judging = Judge(read_settings(judge), cache=cache) if judge else None
     _check_prices(max_cost, [chosen, *([judging.settings] if judging else [])])
+    if isinstance(chosen.answering, RemoteSettings):
+        # It spends a tenth of a second reading certificates, which can pass while data is read.
+        Thread(target=import_module, args=["aiohttp"]).start()
     wording = bench.prompts()
     data = data or bench.open_suite
     dataset = open_data(bench, data, tasks)

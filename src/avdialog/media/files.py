@@ -1,13 +1,21 @@
 """A handle on one media file, wherever its bytes are kept."""
 
-from collections.abc import Callable, Hashable
+import os
+import stat
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from hashlib import sha256
+from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 from avdialog.base.errors import MediaError
 
 MAX_FILE_BYTES = 2 * 1024**3
+# Each system call hands the interpreter to another thread, which costs more than reading this much.
+_SMALL_BYTES = 2 * 1024**2
+_NO_WAIT = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
 
 @dataclass(frozen=True)
@@ -19,38 +27,65 @@ class MediaFile:
 
     def check(self) -> None:
         """Raise `MediaError` if a file on disk is absent, empty or past the size limit."""
-        if not isinstance(self.source, Path):
-            return
-        try:
-            # A pipe or device would block its reader for ever.
-            size = self.source.stat().st_size if self.source.is_file() else None
-        except OSError as error:
-            raise MediaError(f"{self.name}: cannot be read ({error.strerror}).") from error
-        if size is None:
-            raise MediaError(f"{self.name}: no such file. Restore it, or correct its path.")
-        if size == 0:
-            raise MediaError(f"{self.name}: the file is empty. Copy or download it again.")
-        if size > MAX_FILE_BYTES:
-            raise MediaError(f"{self.name}: {size:,} bytes is past the limit of 2 GiB. Trim it.")
+        if isinstance(self.source, Path):
+            with self._opened(self.source):
+                pass
 
     def identity(self) -> Hashable:
         """Equal for the same bytes while a run lasts, and cheap for a large file on disk."""
         if not isinstance(self.source, Path):
             return self.content_hash()
-        self.check()
-        status = self.source.stat()
-        return self.source, status.st_size, status.st_mtime_ns
+        with self._opened(self.source) as (_, status):
+            return self.source, status.st_size, status.st_mtime_ns
 
     def content_hash(self) -> str:
-        return sha256(self.read()).hexdigest()
+        with self.open() as stream:
+            digest = sha256()
+            while piece := stream.read(_SMALL_BYTES):
+                digest.update(piece)
+            return digest.hexdigest()
+
+    def in_memory(self) -> "MediaFile":
+        """The same file, read now if it is small, for code that would read it several times."""
+        with self.open() as stream:
+            return MediaFile(self.name, stream.getvalue()) if isinstance(stream, BytesIO) else self
 
     def read(self) -> bytes:
-        if isinstance(self.source, bytes):
-            return self.source
+        with self.open() as stream:
+            return stream.read()
+
+    def open(self) -> BinaryIO:
+        """A seekable stream. A small file is read at once, in four system calls."""
         if not isinstance(self.source, Path):
-            return self.source()
-        self.check()
+            return BytesIO(self.source if isinstance(self.source, bytes) else self.source())
+        with self._opened(self.source) as (file, status):
+            if status.st_size <= _SMALL_BYTES:
+                data = os.read(file, status.st_size)
+                if len(data) == status.st_size:
+                    return BytesIO(data)
+            return self.source.open("rb")
+
+    @contextmanager
+    def _opened(self, path: Path) -> Iterator[tuple[int, os.stat_result]]:
+        absent = MediaError(f"{self.name}: no such file. Restore it, or correct its path.")
         try:
-            return self.source.read_bytes()
+            # Without the flag, opening a pipe would block for ever.
+            file = os.open(path, os.O_RDONLY | _NO_WAIT)
+            try:
+                status = os.fstat(file)
+                if not stat.S_ISREG(status.st_mode):
+                    raise absent
+                self._check_size(status.st_size)
+                yield file, status
+            finally:
+                os.close(file)
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            raise absent from None
         except OSError as error:
             raise MediaError(f"{self.name}: cannot be read ({error.strerror}).") from error
+
+    def _check_size(self, size: int) -> None:
+        if size == 0:
+            raise MediaError(f"{self.name}: the file is empty. Copy or download it again.")
+        if size > MAX_FILE_BYTES:
+            raise MediaError(f"{self.name}: {size:,} bytes is past the limit of 2 GiB. Trim it.")

@@ -3,7 +3,9 @@
 import io
 import logging
 import re
+from collections.abc import Sequence
 from functools import lru_cache
+from tempfile import TemporaryFile
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
@@ -40,6 +42,25 @@ def encode_jpeg(image: Image.Image, quality: int = 90) -> bytes:
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=quality)
     return buffer.getvalue()
+
+
+def encode_jpegs(images: Sequence[Image.Image], quality: int = 90) -> list[bytes]:
+    """`encode_jpeg` of each, letting other threads run: Pillow allows that only for a real file."""
+    encoded = []
+    try:
+        with TemporaryFile(buffering=0) as scratch:
+            for image in images:
+                scratch.seek(0)
+                image.save(scratch, "JPEG", quality=quality)
+                size = scratch.tell()
+                scratch.seek(0)
+                encoded.append(scratch.read(size))
+    except OSError:
+        pass  # With no room for the file, memory gives the same bytes.
+    # A short write on a full disk raises nothing.
+    if len(encoded) == len(images) and all(data.endswith(b"\xff\xd9") for data in encoded):
+        return encoded
+    return [encode_jpeg(image, quality) for image in images]
 
 
 def image_payload(file: MediaFile, max_side: int | None = None) -> tuple[str, bytes]:

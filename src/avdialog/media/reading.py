@@ -4,7 +4,6 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import BinaryIO
 
 from avdialog.base.errors import MediaError, UnavailableError, first_line
@@ -50,18 +49,10 @@ def opened(file: MediaFile) -> Iterator[BinaryIO]:
 
 
 def _stream(file: MediaFile) -> BinaryIO:
-    file.check()
-    try:
-        if isinstance(file.source, Path):
-            return file.source.open("rb")
-        data = file.read()
-    except OSError as error:
-        raise Unreadable(
-            f"cannot be read ({error.strerror or error}). Check its path and permissions."
-        ) from error
-    if len(data) > MAX_FILE_BYTES:
-        raise Unreadable(f"{len(data):,} bytes is past the limit of 2 GiB. Trim it.")
-    return io.BytesIO(data)
+    stream = file.open()
+    if isinstance(stream, io.BytesIO) and (size := len(stream.getvalue())) > MAX_FILE_BYTES:
+        raise Unreadable(f"{size:,} bytes is past the limit of 2 GiB. Trim it.")
+    return stream
 
 
 def _refuse_stand_ins(head: bytes) -> None:

@@ -3,13 +3,18 @@
 import asyncio
 import json
 from collections.abc import Callable
-from dataclasses import asdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from hashlib import sha256
 
+from avdialog.base.threads import cores
 from avdialog.models.settings import Settings
-from avdialog.models.turn import Attachment, Reply, Request, TurnModel
+from avdialog.models.turn import Attachment, Message, Reply, Request, TurnModel
 from avdialog.runs.cache import ResponseCache
 from avdialog.version import __version__
+
+# Few threads, since the work is short and they would mostly wait for one another.
+_FINDER = ThreadPoolExecutor(max(1, cores() // 2), thread_name_prefix="cache")
 
 
 class CachedModel(TurnModel):
@@ -29,25 +34,31 @@ class CachedModel(TurnModel):
         self._cache = ResponseCache()
         self.takes, self.reads_media = model.takes, model.reads_media
         # The version stands for how media is decoded and put on the wire.
-        self._about = [__version__, settings.identity(), model.facts(), model.endpoint, model.code]
+        about = [__version__, settings.identity(), model.facts(), model.endpoint, model.code]
+        self._about = json.dumps(about, sort_keys=True)
 
     async def reply(self, request: Request) -> Reply:
-        key, stored = await asyncio.to_thread(self._find, request)
+        request, key, stored = await asyncio.wrap_future(_FINDER.submit(self._find, request))
         if stored is not None:
             return stored
         reply = await self._model.reply(request)
         if self._keep(reply):
-            self._cache.put(key, asdict(reply))
+            self._cache.put(key, vars(reply))
         return reply
 
-    def _find(self, request: Request) -> tuple[str, Reply | None]:
-        messages = [[each.role, *map(_content, each.parts)] for each in request.messages]
-        whole = json.dumps([self._about, request.variant, messages], sort_keys=True)
-        key = sha256(whole.encode()).hexdigest()
-        stored = self._cache.get(key)
-        if stored is None:
-            return key, None
-        return key, Reply(**{**stored, "notes": tuple(stored["notes"]), "usage": {"cached": 1}})
+    def _find(self, request: Request) -> tuple[Request, str, Reply | None]:
+        """Also returns the request with its small files read, so that they are read only once."""
+        read = tuple(Message(m.role, tuple(map(_in_memory, m.parts))) for m in request.messages)
+        messages = [[each.role, *map(_content, each.parts)] for each in read]
+        key = sha256(json.dumps([self._about, request.variant, messages]).encode()).hexdigest()
+        if (stored := self._cache.get(key)) is None:
+            return replace(request, messages=read), key, None
+        changed = {"notes": tuple(stored["notes"]), "usage": {"cached": 1}}
+        return request, key, Reply(**{**stored, **changed})
+
+
+def _in_memory(part: str | Attachment) -> str | Attachment:
+    return part if isinstance(part, str) else replace(part, file=part.file.in_memory())
 
 
 def _content(part: str | Attachment) -> object:

@@ -1,8 +1,8 @@
 """Responses that runs share. Each is one file, which appears whole, so no lock is needed."""
 
 import json
+import os
 import secrets
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,13 @@ from avdialog.base.paths import cache_dir
 from avdialog.base.progress import say
 
 FORMAT = 1
+_CREATE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 
 
 class ResponseCache:
     def __init__(self) -> None:
         self._folder = cache_dir() / "responses"
+        self._draft = f".{secrets.token_hex(8)}.tmp"
         self._warned = False
 
     def get(self, key: str) -> dict[str, Any] | None:
@@ -26,19 +28,25 @@ class ResponseCache:
             return None
 
     def put(self, key: str, response: dict[str, Any]) -> None:
+        """Call it from one thread only."""
         path = self._path(key)
-        draft = path.with_suffix(f".{secrets.token_hex(4)}.tmp")
+        draft = path.with_name(self._draft)
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_text(json.dumps({"format": FORMAT, "response": response}))
+            try:
+                file = os.open(draft, _CREATE, 0o666)
+            except FileNotFoundError:
+                draft.parent.mkdir(parents=True, exist_ok=True)
+                file = os.open(draft, _CREATE, 0o666)
+            try:
+                os.write(file, json.dumps({"format": FORMAT, "response": response}).encode())
+            finally:
+                os.close(file)
             draft.replace(path)
         except OSError as error:
             # The reply is paid for, and must still reach the journal.
-            with suppress(OSError):
-                draft.unlink()
             if not self._warned:
                 self._warned = True
                 say(f"warning: cannot write the cache {self._folder}: {error.strerror}.")
 
     def _path(self, key: str) -> Path:
-        return self._folder / key[:2] / f"{key}.json"
+        return self._folder.joinpath(key[:2], f"{key}.json")

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from avdialog.base.errors import InputError
@@ -21,10 +22,11 @@ LOCK = ".lock"
 class Run:
     """A run in `folder`, or in memory if that is None."""
 
-    def __init__(self, folder: Path | None, manifest: Manifest, items: list[Item]) -> None:
+    def __init__(self, folder: Path | None, manifest: Manifest, items: list[Item] | None) -> None:
         self.folder = folder
         self.manifest = manifest
-        self.items = items
+        if items is not None:
+            self.items = items
         self.replies = Journal(folder and folder / "replies")
         #: A run in memory may still keep its verdicts, which cost money, on disk.
         self.verdicts_folder = folder and folder / "verdicts"
@@ -40,7 +42,12 @@ class Run:
             )
         record = read_json(folder / MANIFEST)
         check_format(record, FORMAT, str(folder / MANIFEST))
-        return cls(folder, validate(Manifest, record, str(folder / MANIFEST)), _items(folder))
+        return cls(folder, validate(Manifest, record, str(folder / MANIFEST)), None)
+
+    @cached_property
+    def items(self) -> list[Item]:
+        """Read only if asked for: a launch usually brings its own."""
+        return _items(self.folder) if self.folder else []
 
     def verdicts(self, assessor: AssessorRecord) -> Journal:
         if assessor.folder not in self._verdicts:

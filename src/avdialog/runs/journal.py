@@ -106,7 +106,8 @@ class Journal:
             os.close(own[1])
 
     def _keep(self, raw: bytes, line: Line) -> None:
-        self.usage.update(line.usage)
+        for name, count in line.usage.items():
+            self.usage[name] += count  # type: ignore[assignment]
         self.usage["priced"] += "cost" in line.usage
         self.usage["replies"] += line.step == FINAL and (bool(line.usage) or not line.failed)
         if not self.done(line.key, line.variant, line.step):

@@ -28,6 +28,8 @@ MAX_RESPONSE_BYTES = 64 * 1024**2
 _MAX_LIMITED = 100
 #: How often in a row a server may refuse a lone request: about two minutes of backing off.
 _MAX_REFUSALS = 9
+#: Faults in a row, more than one request can have, and the tries for a server that never answered.
+_FAULTS, _FIRST_TRIES = 16, 4
 
 
 class Endpoint:
@@ -57,6 +59,8 @@ class Endpoint:
             self._headers[key_header] = f"Bearer {key}"
         self._timeout = timeout
         self._retries = retries
+        #: How many replies there had been when the servers were found dead.
+        self._dead_at: int | None = None
         self._session: aiohttp.ClientSession | None = None
 
     async def check(self) -> None:
@@ -82,6 +86,7 @@ class Endpoint:
         For a token rate, `tokens` estimates the request's size and `used` gives the real one.
         """
         failures = tries = 0
+        served_at_start = self.throttle.served
         while True:
             served = self.throttle.served
             ticket = await self.throttle.enter(tokens)
@@ -99,7 +104,10 @@ class Endpoint:
                 # Waiting for a turn on a busy server is no fault of this request.
                 busy = ticket.lane.active > 1 or self.throttle.served > served
                 failures += not (isinstance(error, RateLimitError) and busy)
-                if failures > self._retries or tries > self._retries + _MAX_LIMITED:
+                spent = failures > self._retries or tries > self._retries + _MAX_LIMITED
+                if spent and self.throttle.served == served_at_start:
+                    self._dead_at = served_at_start
+                if spent or self._is_hopeless(ticket, error, failures):
                     raise self._given_up(error, tries) from None
             finally:
                 self.throttle.leave(ticket)
@@ -173,6 +181,15 @@ class Endpoint:
 
     def _given_up(self, error: PassingError, tries: int) -> ItemError:
         return ItemError(f"{self.redact(str(error))} (tries: {tries})")
+
+    def _is_hopeless(self, ticket: Ticket, error: PassingError, failures: int) -> bool:
+        """Whether the servers fail everything, so that more tries would only put off the stop."""
+        if error.wait is not None or min(lane.faults for lane in self.throttle.lanes) < _FAULTS:
+            return False
+        # A server that has worked gets one request's whole patience; a new one, a few seconds.
+        if not self.throttle.served and failures > _FIRST_TRIES and ticket.lane.active == 1:
+            self._dead_at = 0
+        return self._dead_at == self.throttle.served
 
     def _note(self, ticket: Ticket, error: PassingError, failures: int) -> float:
         """Tell the throttle of a failure, and return how long this request should wait."""

@@ -6,7 +6,7 @@ from functools import partial
 
 from avdialog.media.audio import Sound, load_sound, plain_wav
 from avdialog.media.files import MediaFile
-from avdialog.media.images import encode_jpeg, image_payload
+from avdialog.media.images import encode_jpegs, image_payload
 from avdialog.media.memo import Memo
 from avdialog.media.mp4 import plain_mp4
 from avdialog.media.video import load_soundtrack, sample_frames
@@ -88,7 +88,7 @@ class Preparer:
     def frames(self, file: MediaFile) -> Frames:
         def make() -> Frames:
             clip = sample_frames(file, self._settings.frames, self._settings.max_side)
-            images = tuple(Blob.of(encode_jpeg(frame), images=1) for frame in clip.frames)
+            images = tuple(Blob.of(jpeg, images=1) for jpeg in encode_jpegs(clip.frames))
             return Frames(images, clip.times, clip.duration)
 
         return self.memo.get("frames", file, make, lambda made: sum(map(_bytes, made.images)))

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from functools import lru_cache
 from urllib.request import getproxies, proxy_bypass
 
 from yarl import URL
@@ -20,9 +21,10 @@ class Server:
         self.secrets = [part for part in (self.url.password, *self.url.query.values()) if part]
         # Looked up once: aiohttp's own lookup costs a thread switch on every request.
         bypass = proxy_bypass(self.url.host or "")
+        self.at = lru_cache(maxsize=8)(self._at)
         self.proxy = None if bypass else getproxies().get(self.url.scheme)
 
-    def at(self, path: str) -> URL:
+    def _at(self, path: str) -> URL:
         """`path` below the base URL or, if it starts with a slash, below the host."""
         joined = path if path.startswith("/") else f"{self.url.raw_path.rstrip('/')}/{path}"
         return self.url.join(URL(joined)).update_query(self.url.query)
