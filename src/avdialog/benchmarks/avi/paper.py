@@ -87,10 +87,13 @@ def _model_differences(settings: Mapping[str, Any]) -> Iterator[str]:
     if "answer" in settings:
         yield "The model is a cascade that hears only a transcript."
         settings = settings["answer"]
-    if settings.get("video") == "frames":
+    video = settings.get("video")
+    if video is None:
+        yield f"The {FRAMES} frames are the middles of equal parts; the paper's loaders may differ."
+    elif video.endswith("frames"):
         yield f"Videos went as {FRAMES} frames and sound; the official API client sends the file."
     else:
-        yield f"The {FRAMES} frames are the middles of equal parts; the paper's loaders may differ."
+        yield f'Videos went as files ("{video}"), of which the server chose the frames.'
     decoding = (
         "max_tokens",
         "temperature",
