@@ -9,4 +9,4 @@ its own journal, so none can time out waiting for another.
 from avdialog.cli import main
 
 if __name__ == "__main__":
-    main()
+    main(distributed=True)

@@ -97,8 +97,8 @@ def test_the_notebook_runs_in_a_kernel(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_quick_demo_runs_and_resumes(tmp_path):
+def test_the_quick_demo_runs_resumes_and_downloads_nothing(tmp_path, hub):
     first, second = (cli("demo", "--quick", "--out", tmp_path / "demo") for _ in range(2))
     assert (first.exit_code, first.stdout) == (0, second.stdout)
-    assert "not AVI-Bench" in first.stdout
+    assert ("not AVI-Bench" in first.stdout, hub.asked) == (True, [])
     assert avdialog.report(tmp_path / "demo" / "random")["complete"]

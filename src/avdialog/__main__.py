@@ -1,4 +1,4 @@
 from avdialog.cli import main
 
 if __name__ == "__main__":
-    main()
+    main(distributed=True)

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from aiohttp import web
 
 import avdialog
 from support.commands import cli, journal
@@ -99,3 +100,27 @@ def test_a_judge_without_a_key_stops_the_run_before_the_model_is_asked(tmp_path,
     )
     assert (done.exit_code, server.bodies) == (2, [])
     assert "ABSENT_JUDGE_KEY is not set" in done.stderr
+
+
+def test_the_latest_judge_stays_unless_it_never_judged_or_is_set_aside(tmp_path, server):
+    said = {"m": "A trio.", "j": "3"}
+    server.answer = lambda body: said.get(body["model"], web.Response(status=404))
+    levels = write_levels(tmp_path / "levels", AVQA=[row("3")])
+
+    def run(judge):
+        report = avdialog.run("avi", "openai:m", tmp_path / "run", data=levels, judge=judge)
+        return report["tasks"]["AVQA"]["score"]
+
+    assert [run(judge) for judge in (None, "openai:j", None, "none", None)] == [0, 100, 100, 0, 0]
+    with pytest.raises(avdialog.InputError):
+        run("openai:typo")
+    assert (run(None), run("openai:j")) == (0, 100)
+
+
+def test_a_judge_whose_code_changed_judges_again_under_another_signature(score, tmp_path):
+    reports = []
+    for word in ("3", "14"):
+        (tmp_path / "j.py").write_text(f"def make(): return lambda messages: {word!r}")
+        reports.append(score("AVQA", [row("3")], ["A trio."], judge=f"python:{tmp_path}/j.py:make"))
+    assert [report["tasks"]["AVQA"]["score"] for report in reports] == [100, 0]
+    assert reports[0]["signature"] != reports[1]["signature"]

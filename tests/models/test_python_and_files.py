@@ -94,6 +94,8 @@ def test_every_shared_media_file_reaches_a_model(here, tmp_path):
         ('model = "openai:m"\nframes = 0', '"frames": Input should be greater'),
         ('model = "openai:m"\napi_key = "sk-secret"', "key_env"),
         ('model = "openai:m"\nkey_env = "sk-secret"', '"key_env"'),
+        ('model = "python:m:f"\n[options]\nOPENAI_API_KEY = "sk-secret"', "key_env"),
+        ('model = "openai:m"\nextra.headers = [{x-api-key = "sk-secret"}]', "key_env"),
         ("frames = 4", '"model" is missing'),
         ('model = "gpt-4o"', "is not a model"),
         ('model = "baseline:best"', 'unknown baseline "best"'),

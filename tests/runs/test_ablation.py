@@ -86,7 +86,7 @@ def test_repeats_pool_trials_and_can_be_added_later(tmp_path, server):
     task = report["tasks"]["ASQA"]
     assert (task["score"], task["items"], task["scored"]) == (pytest.approx(100 / 3), 10, 30)
     assert (len(server.bodies), "|repeats:3|" in report["signature"]) == (30, True)
-    assert avdialog.report(tmp_path / "r") == report
+    assert avdialog.run("avi", "openai:m", tmp_path / "r", data=levels) == report
 
 
 def test_equal_trials_change_neither_score_nor_interval(tmp_path, server):

@@ -174,3 +174,31 @@ def test_a_judges_valid_verdicts_are_cached_unasked_and_invalid_ones_never(run, 
     assert [report["complete"] for report in reports] == [False, True, True]
     assert reports[0]["usage"]["rewrite"]["input_tokens"] == 1500
     assert reports[2]["usage"]["rewrite"]["cached"] == 1
+
+
+def test_tries_without_a_reply_are_paid_for_too(run, server):
+    empty = {**completion(""), "choices": []}
+    server.answer = lambda body: "yes" if len(server.bodies) == 3 else empty
+    used = run(limit=2, concurrency=1, max_cost=100)["usage"]["model"]
+    assert used["cost"] == pytest.approx(0.52 * len(server.bodies))
+    assert len(server.bodies) == 12
+
+
+def test_thinking_that_only_the_total_shows_is_output(run, server):
+    counts = {"prompt_tokens": 500, "completion_tokens": 2, "total_tokens": 2502}
+    server.answer = {**completion("yes"), "usage": counts}
+    assert run(limit=1)["usage"]["model"]["output_tokens"] == 2002
+
+
+def test_max_cost_counts_tokens_from_before_there_were_prices(run, server):
+    run(model="openai:m", limit=10)
+    run(max_cost=5)
+    assert len(server.bodies) == 10
+
+
+def test_a_judge_is_estimated_and_paid_for_the_selection_only(run, server):
+    run()
+    assert run(judge="openai:j", dry_run=True)["estimate"]["judge"]["requests"] == 20
+    report = run(judge="openai:j", limit=2)
+    assert (len(server.bodies), report["tasks"]["ASQA"]["pending"]) == (22, 18)
+    assert "with its --judge" in str(report)

@@ -189,3 +189,27 @@ def test_many_bad_files_do_not_stop_the_run(server, tmp_path):
     entries = rows(["yes"] * 100, audio_list=["./absent.wave"]) + rows(["yes"])
     write_levels(tmp_path / "levels", ASQA=entries)
     assert resume(tmp_path)["tasks"]["ASQA"]["scored"] == 1
+
+
+@pytest.mark.parametrize("message", ["Request too large for m on tokens per min", "Slow down"])
+def test_one_item_that_is_always_rate_limited_fails_alone(server, tmp_path, message):
+    server.answer = lambda body: (
+        "yes" if number_of(body) else web.Response(status=429, text=message)
+    )
+    questions(tmp_path / "levels", 10)
+    for _ in range(2):
+        assert resume(tmp_path)["tasks"]["ASQA"]["failed"] == 1
+
+
+def test_items_that_always_fail_do_not_keep_another_from_its_retry(server, tmp_path):
+    questions(tmp_path / "levels", 201)
+    for last in (web.Response(status=400), "yes"):
+        server.answer = lambda body, last=last: (
+            last
+            if number_of(body) == 200
+            else "yes"
+            if number_of(body) % 4
+            else web.Response(status=400)
+        )
+        report = resume(tmp_path)
+    assert report["tasks"]["ASQA"]["failed"] == 50

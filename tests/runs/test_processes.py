@@ -6,10 +6,11 @@ import threading
 from pathlib import Path
 
 import pytest
+from aiohttp import web
 
 import avdialog
 from support.cases import ROOT
-from support.commands import command, journal
+from support.commands import cli, command, journal
 from support.levels import questions
 from support.server import free_port, number_of
 
@@ -180,3 +181,16 @@ def test_the_slurm_template_gives_each_node_its_rank(tmp_path):
         assert "|--num_processes|16|--main_process_ip|node1|" in line
         assert line.endswith("|runners/launch.py|run|--out|my run|")
     assert rank_ == 1
+
+
+def test_the_plain_program_ignores_the_ranks_of_a_job_that_calls_it(job, monkeypatch):
+    for name, value in {"RANK": "1", "LOCAL_RANK": "1", "WORLD_SIZE": "8"}.items():
+        monkeypatch.setenv(name, value)
+    assert cli(*job[0]).stdout.strip() == str(job[1])
+
+
+def test_a_spent_quota_ends_every_process_in_good_order(job, server):
+    spent = {"error": {"type": "insufficient_quota"}}
+    server.answer = lambda body: web.json_response(spent, status=429)
+    children = [rank(n, 2, *job[0]) for n in range(2)]
+    assert [(child.communicate(timeout=120), child.returncode)[1] for child in children] == [2, 0]

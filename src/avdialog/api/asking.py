@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from avdialog.api.launch import refuse_changes
+from avdialog.api.resuming import refuse_changes
 from avdialog.benchmarks.interface import Benchmark
 from avdialog.data.dataset import Dataset
 from avdialog.data.items import Item

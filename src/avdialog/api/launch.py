@@ -1,117 +1,160 @@
-"""What `run` and `score` share: starting or resuming a run, and assessing its replies."""
+"""One process's part in a run: leading it, or following the process that does."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from avdialog.api import Location
-from avdialog.base.errors import InputError
-from avdialog.benchmarks.interface import Benchmark
-from avdialog.data.dataset import Dataset
-from avdialog.data.items import Item, by_task
-from avdialog.judging.assessor import Assessor, announce, assess
-from avdialog.results.evidence import to_assess
-from avdialog.runs.budget import Budget
-from avdialog.runs.folder import Run, is_run
-from avdialog.runs.jobs import Jobs, variants
-from avdialog.runs.manifest import (
-    DataRecord,
-    Manifest,
-    ModelRecord,
-    PromptRecord,
-    TaskRecord,
-    changes,
+from avdialog.api.asking import Asker, Plan, asker
+from avdialog.api.resuming import (
+    assess_run,
+    ready_assessors,
+    refuse_changes,
+    start,
 )
+from avdialog.base.errors import InputError
+from avdialog.base.progress import say
+from avdialog.data.items import Item
+from avdialog.judging.judge import Judge
+from avdialog.models.settings import HFSettings, RemoteSettings, Settings
+from avdialog.results.report import Report
+from avdialog.results.scores import score_run
+from avdialog.results.usage import spent
+from avdialog.runs.budget import Budget
+from avdialog.runs.folder import Run, locked
+from avdialog.runs.jobs import Jobs
+from avdialog.runs.manifest import Manifest, changes
+from avdialog.runs.shards import Leader, Shard, following, refuse_stragglers
 
 
-def describe(
-    benchmark: Benchmark,
-    location: Location,
-    dataset: Dataset,
-    model: ModelRecord,
-    prompts: PromptRecord | None,
-) -> Manifest:
-    tasks = {
-        task: TaskRecord(fingerprint=dataset.fingerprints[task], available=len(items), selected=0)
-        for task, items in dataset.tasks.items()
-    }
-    folder = Path(location).expanduser()
-    where = str(folder.resolve() if folder.exists() else location)
-    return Manifest(
-        benchmark=benchmark.name,
-        settings=benchmark.settings.model_dump(mode="json"),
-        data=DataRecord(location=where, source=dataset.source, tasks=tasks),
-        model=model,
-        prompts=prompts,
-    )
+@dataclass(frozen=True)
+class Launch:
+    plan: Plan
+    folder: Path
+    manifest: Manifest
+    selected: Mapping[str, list[Item]]
+    judge: Judge | None
+    keep_judge: bool
+    max_cost: float | None
+    shard: Shard
 
-
-def start(
-    benchmark: Benchmark,
-    folder: Path | None,
-    manifest: Manifest,
-    selected: Mapping[str, list[Item]],
-) -> Run:
-    """A new run, or the stored one with this launch's selection. Nothing is written yet."""
-    items = dict(selected)
-    run = Run.open(folder) if folder and is_run(folder) else Run(folder, manifest, [])
-    # Until something is answered, a mistyped setting may be corrected in place.
-    if run.replies.has_results():
-        earlier = run.manifest
-        refuse_changes(run, changes(earlier, manifest))
-        # A narrower selection does not hide finished work from the report.
-        wider = [t for t, was in earlier.data.tasks.items() if was.selected > len(items.get(t, ()))]
-        for task, covered in by_task(run.items if wider else ()).items():
-            if task in wider and (
-                manifest.model.imported or _all_tried(benchmark, run, covered, manifest.repeats)
-            ):
-                items[task] = covered
-        manifest.data.tasks = {**earlier.data.tasks, **manifest.data.tasks}
-        manifest.model = earlier.model.model_copy(update={"label": manifest.model.label})
-        manifest.assessors, manifest.versions = earlier.assessors, earlier.versions
-    for task, record in manifest.data.tasks.items():
-        record.selected = len(items.get(task, ()))
-    run.manifest = manifest
-    run.items = [item for task in benchmark.tasks for item in items.get(task, ())]
-    return run
-
-
-def _all_tried(benchmark: Benchmark, run: Run, items: Sequence[Item], repeats: int) -> bool:
-    asked = list(filter(benchmark.is_asked, items))
-    return not any(Jobs(asked, variants(repeats)).untried(run.replies))
-
-
-def refuse_changes(run: Run, differences: Sequence[str]) -> None:
-    if differences:
-        raise InputError(
-            f"{run.folder} was made with other settings: {'; '.join(differences)}.",
-            "put them back to resume it, or give --out a new folder.",
+    def resumed(self) -> Run:
+        return start(
+            self.plan.benchmark,
+            self.folder,
+            self.manifest,
+            self.selected,
+            keep_judge=self.keep_judge,
         )
 
+    async def lead(self) -> Report:
+        plan, benchmark = self.plan, self.plan.benchmark
+        async with AsyncExitStack() as stack:
+            assessors = benchmark.assessors(self.judge, self.selected)
+            for assessor in assessors:
+                stack.push_async_callback(assessor.close)
+            await benchmark.check_ready(plan.dataset, assessors)
+            stack.enter_context(locked(self.folder))
+            refuse_stragglers(self.folder)
+            state = self.resumed()
+            asking = any(plan.jobs.lacking(state.replies))
+            await ready_assessors(benchmark, state, assessors, asking=asking)
+            if not asking:
+                _refuse_other_weights(state, plan.settings)
+            leader = None
+            if self.shard.count > 1:
+                state.save()
+                leader = stack.enter_context(Leader(self.folder))
+            stopped = None
+            if asking:
+                stopped = await self._ask_all(state, leader)
+            else:
+                state.save()
+                await self._wait_for_others(leader)
+            budget = self._budget(state, self.judge.settings if self.judge else None, 1)
+            stopped = (
+                await assess_run(
+                    benchmark, state, assessors, plan.concurrency, budget, plan.jobs.items
+                )
+                or stopped
+            )
+        report = score_run(benchmark, state)
+        if stopped and not report["complete"]:
+            report["notes"].insert(0, f"Stopped early: {stopped.rstrip('.')}.")
+        return report
 
-async def ready_assessors(
-    benchmark: Benchmark, run: Run, assessors: Sequence[Assessor], *, asking: bool
-) -> None:
-    """Open the judges that will have work, so that a bad one is found before any is paid for."""
-    for assessor in assessors:
-        journal = announce(run, assessor)
-        jobs = to_assess(benchmark, run, assessor.role)
-        waiting = (job for job in jobs if not journal.done(job.item.key, job.variant))
-        if not assessor.optional and (asking or any(waiting)):
-            await assessor.open()
+    async def follow(self) -> dict[str, Any]:
+        with following(self.folder, self.shard) as admitted:
+            try:
+                if admitted:
+                    await self._ask_as_follower(Run.open(self.folder))
+            except InputError as error:
+                # A launcher kills every process once one fails, with their requests in flight.
+                say(f"process {self.shard.index} leaves its share to process 0: {error}")
+        return {}
+
+    async def _ask_as_follower(self, state: Run) -> None:
+        refuse_changes(state, changes(state.manifest, self.manifest))
+        if any(self._share(self.shard.index).lacking(state.replies)):
+            async with asker(self.plan, state) as asking:
+                await self._ask_own(asking)
+
+    async def _ask_all(self, state: Run, leader: Leader | None) -> str | None:
+        async with asker(self.plan, state) as asking:
+            state.save()
+            try:
+                stopped = await self._ask_own(asking)
+            except InputError as error:
+                if leader:
+                    say(f"process 0 stops once the others have: {error}")
+                    await self._wait_for_others(leader)
+                raise
+            if leader is None:
+                return stopped
+            await self._wait_for_others(leader)
+            state.replies.reload()
+            if stopped and self.max_cost is None:
+                return stopped
+            # What is left by a process that died, or whose share of the money ran out.
+            left = list(self.plan.jobs.untried(state.replies))
+            budget = self._budget(state, self.plan.settings, 1)
+            return await asking.ask(left.__iter__, "Asking the rest", budget)
+
+    async def _wait_for_others(self, leader: Leader | None) -> None:
+        for index in range(1, self.shard.count):
+            if leader and not await leader.wait_for(index):
+                say(f"warning: process {index} never started.")
+
+    async def _ask_own(self, asking: Asker) -> str | None:
+        index, count = self.shard.index, self.shard.count
+        title = f"Asking (process {index} of {count})" if count > 1 else "Asking"
+        budget = self._budget(asking.run, self.plan.settings, count)
+        return await asking.ask(self._share(index).__iter__, title, budget)
+
+    def _share(self, index: int) -> Jobs:
+        return replace(
+            self.plan.jobs, items=Shard(index, self.shard.count).of(self.plan.jobs.items)
+        )
+
+    def _budget(self, state: Run, settings: Settings | None, sharers: int) -> Budget | None:
+        if (
+            self.max_cost is None
+            or not settings
+            or not isinstance(settings.answering, RemoteSettings)
+        ):
+            return None
+        models = self.plan.settings, self.judge.settings if self.judge else None
+        prices = [getattr(each and each.answering, "prices", None) for each in models]
+        return Budget((self.max_cost - spent(state, *prices)) / sharers)
 
 
-async def assess_run(
-    benchmark: Benchmark,
-    run: Run,
-    assessors: Sequence[Assessor],
-    concurrency: int | None,
-    budget: Budget | None = None,
-) -> str | None:
-    """Return why it stopped, if early."""
-    stopped = None
-    for assessor in assessors:
-        jobs = partial(to_assess, benchmark, run, assessor.role)
-        paying = budget if assessor.paid else None
-        stopped = await assess(run, assessor, jobs, concurrency, paying) or stopped
-    return stopped
+def _refuse_other_weights(state: Run, settings: Settings) -> None:
+    """A finished run loads no model, and must still not pass off old replies as new weights'."""
+    if isinstance(settings.answering, HFSettings):
+        from avdialog.models.hf import revision
+
+        facts = state.manifest.model.facts
+        old, new = facts.get("answer", facts).get("revision"), revision(settings.answering)
+        if old and new and old != new:
+            refuse_changes(state, [f"the weights' revision was {old}, now {new}"])

@@ -9,6 +9,7 @@ from typing import Any
 from avdialog.api.asking import Plan
 from avdialog.base.errors import ItemError
 from avdialog.base.progress import printable
+from avdialog.judging.assessor import announce
 from avdialog.judging.judge import Judge
 from avdialog.models.fitting import fit, without
 from avdialog.models.remote.body import Blob, Body
@@ -16,6 +17,7 @@ from avdialog.models.remote.model import RemoteModel
 from avdialog.models.settings import RemoteSettings, Settings
 from avdialog.models.spec import open_model
 from avdialog.models.turn import Request
+from avdialog.results.evidence import to_assess
 from avdialog.results.usage import tokens_text
 from avdialog.runs.folder import Run
 from avdialog.runs.jobs import Job
@@ -60,7 +62,14 @@ def preview(plan: Plan, run: Run, judge: Judge | None) -> Preview:
     result = Preview(first_request=None, estimate={}, notes=["Nothing was sent or written."])
     asked: Counter[str] = Counter()
     judged: Counter[str] = Counter()
-    roles = [each.role for each in plan.benchmark.assessors(judge, ()) if not each.optional]
+    judges = [each for each in plan.benchmark.assessors(judge, ()) if each.is_judge]
+    roles = [each.role for each in judges]
+    for assessor in judges:
+        verdicts = announce(run, assessor)
+        for job in to_assess(plan.benchmark, run, assessor.role, items=plan.jobs.items):
+            if not verdicts.done(job.item.key, job.variant):
+                text = run.replies.results(job.variant)[job.item.key].output["text"]
+                judged.update(_judging(max(_FEWEST_OUTPUT_TOKENS, len(text) / 3), 1))
     for task, jobs in by_task.items():
         samples = list(_samples(plan, remote, jobs, result))
         measured = _measured(plan, run, task)
@@ -71,9 +80,7 @@ def preview(plan: Plan, run: Run, judge: Judge | None) -> Preview:
             asked.update({name: weight * count for name, count in tokens.items()})
             reply = Line(job.item.key, output={"text": guess})
             if any(plan.benchmark.needs(role, job.item, reply) for role in roles):
-                size = tokens["output_tokens"]
-                each = {"requests": 1, "input_tokens": _JUDGE_TOKENS + size, "output_tokens": size}
-                judged.update({name: weight * count for name, count in each.items()})
+                judged.update(_judging(tokens["output_tokens"], weight))
     result["estimate"]["model"] = _priced(asked, settings)
     if judge:
         result["estimate"]["judge"] = _priced(judged, judge.settings.answering)
@@ -83,6 +90,11 @@ def preview(plan: Plan, run: Run, judge: Judge | None) -> Preview:
             "out by a factor of three and allows for no thinking. A run with --limit 3 gives means."
         )
     return result
+
+
+def _judging(size: float, replies: float) -> dict[str, float]:
+    each = {"requests": 1, "input_tokens": _JUDGE_TOKENS + size, "output_tokens": size}
+    return {name: replies * count for name, count in each.items()}
 
 
 def _samples(

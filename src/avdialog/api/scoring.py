@@ -6,16 +6,22 @@ from pathlib import Path
 from typing import Any
 
 from avdialog.api import Location
-from avdialog.api.launch import assess_run, describe, ready_assessors, refuse_changes, start
 from avdialog.api.opening import open_data
+from avdialog.api.resuming import (
+    NO_JUDGE,
+    assess_run,
+    describe,
+    make_judge,
+    ready_assessors,
+    refuse_changes,
+    start,
+)
 from avdialog.base.errors import InputError
 from avdialog.base.paths import cache_dir
 from avdialog.base.writing import digest
 from avdialog.benchmarks.interface import Benchmark
 from avdialog.benchmarks.registry import make_benchmark
 from avdialog.data.dataset import Dataset
-from avdialog.judging.judge import Judge
-from avdialog.models.spec import read_settings
 from avdialog.results.report import Report
 from avdialog.results.scores import score_run
 from avdialog.runs.folder import Run, locked
@@ -69,7 +75,7 @@ def score_replies(
 ) -> Report:
     model = ModelRecord(label=label, settings={"model": "replies made elsewhere"}, imported=True)
     manifest = describe(benchmark, location, dataset, model, None)
-    assessors = benchmark.assessors(Judge(read_settings(judge)) if judge else None, dataset.tasks)
+    assessors = benchmark.assessors(make_judge(judge), dataset.tasks)
     folder = Path(out).expanduser() if out else None
 
     async def launch() -> Run:
@@ -78,7 +84,7 @@ def score_replies(
                 stack.push_async_callback(assessor.close)
             if folder:
                 stack.enter_context(locked(folder))
-            state = start(benchmark, folder, manifest, dataset.tasks)
+            state = start(benchmark, folder, manifest, dataset.tasks, keep_judge=judge != NO_JUDGE)
             if assessors and not folder:
                 contents = [dict(dataset.fingerprints), [[line.key, line.output] for line in lines]]
                 state.verdicts_folder = cache_dir() / "verdicts" / digest(contents)

@@ -1,7 +1,8 @@
 """The errors that a user can act on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from types import MappingProxyType
 
 
 class InputError(Exception):
@@ -26,6 +27,9 @@ class UnavailableError(InputError):
 
 class ItemError(Exception):
     """One item failed. It is journalled with this message, and the run goes on."""
+
+    #: What its tries were billed for all the same.
+    usage: Mapping[str, float] = MappingProxyType({})
 
 
 class MediaError(ItemError):

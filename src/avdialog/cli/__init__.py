@@ -7,10 +7,14 @@ from avdialog.cli.app import app
 __all__ = ["app", "main"]
 
 
-def main() -> None:
+def main(*, distributed: bool = False) -> None:
+    """With `distributed`, `run` shares its work with the other processes of a launcher.
+
+    The `avdialog` program does not, since a training job may call it and pass on its ranks.
+    """
     # Items and replies are many small objects without cycles, which the default rescans often.
     gc.set_threshold(200_000, 10, 10)
     try:
-        app(prog_name="avdialog")
+        app(prog_name="avdialog", obj=distributed)
     finally:
         gc.freeze()  # or the interpreter scans them all once more as it exits

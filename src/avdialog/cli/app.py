@@ -40,6 +40,7 @@ def _root(
 
 @app.command()
 def run(
+    context: typer.Context,
     benchmark: options.Benchmark,
     model: Annotated[str, Option(metavar="M", help="A spec such as openai:NAME, or a TOML file.")],
     out: Annotated[str, Option(metavar="RUN", help="The run's folder.")],
@@ -49,7 +50,10 @@ def run(
     judge: options.Judge = None,
     tasks: options.Tasks = None,
     limit: options.Limit = None,
-    repeats: Annotated[int, Option(metavar="N", min=1, help="Trials of each item to pool.")] = 1,
+    repeats: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="Trials of each item to pool; default the run's, or 1."),
+    ] = None,
     concurrency: options.Concurrency = None,
     max_cost: Annotated[
         float | None, Option(metavar="X", help="Stop before the run costs more; needs prices.")
@@ -84,7 +88,7 @@ def run(
             cache=cache,
             dry_run=dry_run,
             drop=drop,
-            distributed=True,
+            distributed=bool(context.obj),
             concurrency=concurrency,
             rules=rules,
             prompts=prompts,

@@ -24,10 +24,9 @@ class Assessor(ABC):
     label: str
     #: All that decides its verdicts, the rubric's version included.
     settings: Mapping[str, Any]
-    #: Whether it runs unasked, so that its absence leaves scores null rather than stopping the run.
-    optional: bool = False
-    #: Whether its work counts against `--max-cost`.
-    paid: bool = False
+    #: A judge is named and paid for by the user, and its absence stops a run. Any other assessor
+    #: runs unasked, and its absence leaves its scores null.
+    is_judge: bool = False
 
     def window(self, concurrency: int | None) -> int:
         """Once it is open: take the user's `concurrency`, and say how many jobs to hand it."""
@@ -53,6 +52,7 @@ def announce(run: Run, assessor: Assessor) -> Journal:
     record = run.manifest.assessors[assessor.role] = AssessorRecord(
         label=assessor.label,
         settings=dict(assessor.settings),
+        judge=assessor.is_judge,
         folder=f"{assessor.role}-{digest(assessor.settings)}",
     )
     return run.verdicts(record)
@@ -72,7 +72,7 @@ async def assess(
     try:
         await assessor.open()
     except UnavailableError as error:
-        if not assessor.optional:
+        if assessor.is_judge:
             raise
         run.manifest.assessors[assessor.role].unavailable = str(error).replace("\n", " ")
         run.save_manifest()

@@ -8,7 +8,7 @@ from typing import Any
 from avdialog.base.errors import InputError, ItemError
 from avdialog.models.cached import CachedModel
 from avdialog.models.settings import BaselineSettings, RemoteSettings, Settings
-from avdialog.models.spec import open_model
+from avdialog.models.spec import local_version, open_model
 from avdialog.models.turn import Message, Reply, Request, TurnModel
 from avdialog.runs.journal import Line
 
@@ -39,6 +39,10 @@ class Judge:
         self.settings = settings
         self._cached = cache or isinstance(settings, RemoteSettings)
         self._model: TurnModel | None = None
+
+    def identity(self) -> dict[str, Any]:
+        """All that decides its verdicts."""
+        return {"judge": self.settings.identity(), "version": local_version(self.settings)}
 
     async def open(self) -> TurnModel:
         if self._model is None:
@@ -71,6 +75,7 @@ class Judge:
                     return Line(key, output=read(said), usage=dict(usage))
             problem = f"the judge gave no valid verdict in {TRIES} tries: {problem}."
         except ItemError as error:
+            usage.update(error.usage)
             problem = str(error)  # returned, not raised, so that earlier tries' cost is counted
         return Line(
             key, status="failed", output={"error": problem, "said": said}, usage=dict(usage)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from secrets import token_hex
 from typing import Any
@@ -30,7 +31,9 @@ class PythonModel(TurnModel):
 
     def __init__(self, settings: PythonSettings) -> None:
         self._settings = settings
-        self._call, self.code = _make(settings)
+        self._call = _make(settings)
+        # Code in a notebook has no file, and so can never be known to be unchanged.
+        self.code = code_hash(settings) or token_hex()
         declared = getattr(self._call, "takes", ALL_KINDS)
         self.takes = frozenset(declared if settings.takes is None else settings.takes)
         if not self.takes <= ALL_KINDS:
@@ -38,7 +41,9 @@ class PythonModel(TurnModel):
                 f"{settings.model}: `takes` is {declared!r}.",
                 'make it a list of "image", "audio" and "video".',
             )
-        self.concurrency = int(getattr(self._call, "concurrency", 1))
+        self.concurrency = getattr(self._call, "concurrency", 1)
+        if not isinstance(self.concurrency, int) or self.concurrency < 1:
+            raise InputError(f"{settings.model}: `concurrency` is no count.", "make it 1 or more.")
         self._calling: asyncio.Semaphore | None = None
         # Threads start only as calls overlap, so the concurrency is the real bound.
         self._threads = ThreadPoolExecutor(1024, thread_name_prefix="model")
@@ -76,14 +81,29 @@ class PythonModel(TurnModel):
             raise RuntimeError("StopIteration") from error
 
 
-def _make(settings: PythonSettings) -> tuple[Callable[[list[dict[str, Any]]], Any], str]:
-    """The callable, and a hash of the file that its factory is in."""
+def code_hash(settings: PythonSettings) -> str | None:
+    """A hash of the file that the factory is in, if there is one."""
+    where = _place(settings)[0]
+    try:
+        found = None if where.endswith(".py") else find_spec(where)
+        source = Path(found.origin or "" if found else where).expanduser()
+        return sha256(source.read_bytes()).hexdigest()[:16]
+    except (ImportError, ValueError, OSError):
+        return None
+
+
+def _place(settings: PythonSettings) -> tuple[str, str]:
     where, _, name = settings.target.rpartition(":")
     if not where or not name:
         raise InputError(f'"{settings.model}" names no factory.', "write python:MODULE:FACTORY.")
     # A console script, unlike `python`, does not look for modules in the current folder.
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
+    return where, name
+
+
+def _make(settings: PythonSettings) -> Callable[[list[dict[str, Any]]], Any]:
+    where, name = _place(settings)
     try:
         module = load_file(Path(where)) if where.endswith(".py") else import_module(where)
         made = getattr(module, name)(**settings.options)
@@ -99,6 +119,4 @@ def _make(settings: PythonSettings) -> tuple[Callable[[list[dict[str, Any]]], An
             f"{settings.model}: {name}() returned {type(made).__name__}, which cannot be called.",
             "return a function, or an object with __call__, from messages to text.",
         )
-    source = Path(getattr(module, "__file__", None) or "")
-    # Code in a notebook has no file, and so can never be known to be unchanged.
-    return made, sha256(source.read_bytes()).hexdigest() if source.is_file() else token_hex()
+    return made  # type: ignore[no-any-return]

@@ -1,6 +1,7 @@
 """From what the user typed, a spec or a model file, to settings and then to a model."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,9 @@ FORMS = (
     "FILE.toml",
 )
 _FORMS = f"one of {', '.join(FORMS)}"
-_SECRET_NAMES = {"key", "api_key", "apikey", "token", "password", "secret", "authorization"}
+_SECRET = re.compile(
+    r"key|token|(.*_)?(api_?key|(access|auth|api|hf)_token|secret(_key)?|password|authorization)"
+)
 
 
 def model_files() -> dict[str, Path]:
@@ -77,6 +80,20 @@ def open_model(settings: Settings) -> TurnModel:
     return RandomBaseline()
 
 
+def local_version(settings: Settings) -> str | None:
+    """A hash of the code or weights that a spec names by a path, found without loading them."""
+    settings = settings.answering
+    if isinstance(settings, kinds.PythonSettings):
+        from avdialog.models.python import code_hash
+
+        return code_hash(settings)
+    if isinstance(settings, kinds.HFSettings) and Path(settings.target).expanduser().is_dir():
+        from avdialog.models.hf import revision
+
+        return revision(settings).partition("+")[0]
+    return None
+
+
 def _settings(values: dict[str, Any], where: str) -> Settings:
     refuse_secrets(values, where)
     spec = values.get("model")
@@ -115,10 +132,11 @@ def _cascade(values: dict[str, Any], where: str) -> Settings:
 
 def refuse_secrets(values: dict[str, Any], where: str) -> None:
     for name, value in values.items():
-        if name.lower().replace("-", "_") in _SECRET_NAMES:
+        if _SECRET.fullmatch(name.lower().replace("-", "_")):
             raise InputError(
                 f'{where}: "{name}" would put a key into the run\'s manifest.',
                 'keep the key in an environment variable, and name that with key_env = "NAME".',
             )
-        if isinstance(value, dict):
-            refuse_secrets(value, where)
+        for inner in value if isinstance(value, list) else [value]:
+            if isinstance(inner, dict):
+                refuse_secrets(inner, where)

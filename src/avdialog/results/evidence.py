@@ -1,9 +1,10 @@
 """Sorting a run's items into those that can be scored and those that cannot yet."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from avdialog.benchmarks.interface import Benchmark, Evidence
+from avdialog.data.items import Item
 from avdialog.runs.folder import Run
 from avdialog.runs.jobs import Job, Jobs, variants
 from avdialog.runs.journal import Journal
@@ -22,10 +23,15 @@ class Standing:
 
 
 def to_assess(
-    benchmark: Benchmark, run: Run, role: str, variant: str | None = None
+    benchmark: Benchmark,
+    run: Run,
+    role: str,
+    variant: str | None = None,
+    items: Sequence[Item] | None = None,
 ) -> Iterator[Job]:
-    """The jobs whose replies need a verdict from the assessor in `role`."""
-    for job in Jobs(run.items, variants(run.manifest.repeats) if variant is None else [variant]):
+    """The jobs whose replies need a verdict in `role`: by default, of every item and variant."""
+    chosen = variants(run.manifest.repeats) if variant is None else [variant]
+    for job in Jobs(run.items if items is None else items, chosen):
         reply = run.replies.get(job.item.key, job.variant)
         if reply and reply.status == "ok" and benchmark.needs(role, job.item, reply):
             yield job

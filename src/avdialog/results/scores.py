@@ -110,10 +110,11 @@ def _notes(run: Run, trials: Sequence[Standing], failed_as_wrong: bool) -> list[
     if failures and failed_as_wrong:
         notes.append(f"Failed items count as wrong: {len(failures)} of them.")
     if any(trial.evidence.left_out for trial in trials):
+        judged = any(assessor.judge for assessor in run.manifest.assessors.values())
         pending = sum(len(trial.pending) for trial in trials)
         notes.append(
             f"Incomplete: {len(failures)} failed and {pending} not done yet. They are left out of "
-            "the scores. Repeat the command to do them."
+            f"the scores. Repeat the command{', with its --judge,' * judged} to do them."
         )
     notes += failures[:_FAILURES_LISTED]
     if len(failures) > _FAILURES_LISTED:

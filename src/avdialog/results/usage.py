@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from avdialog.models.settings import Prices
 from avdialog.runs.folder import Run
 
 _COUNTS = ("replies", "cached", "input_tokens", "output_tokens")
@@ -25,8 +26,13 @@ def usage(run: Run) -> dict[str, dict[str, Any]]:
     }
 
 
-def spent(run: Run) -> float:
-    return float(sum(each["cost"] or 0 for each in usage(run).values()))
+def spent(run: Run, model: Prices | None, judge: Prices | None) -> float:
+    """The run's cost. Tokens that were used before it had prices count at the present ones."""
+    journals = [(run.replies, model), *((each, judge) for each in run.all_verdicts().values())]
+    return sum(
+        journal.usage["cost"] + (prices.cost(journal.unpriced) if prices else 0)
+        for journal, prices in journals
+    )
 
 
 def tokens_text(used: Mapping[str, Any]) -> str:

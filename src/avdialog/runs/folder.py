@@ -35,14 +35,7 @@ class Run:
     @classmethod
     def open(cls, folder: Path) -> "Run":
         """Read a run. This takes no lock, so it works while the run is going."""
-        if not is_run(folder):
-            raise InputError(
-                f"{folder} is not a run: it has no {MANIFEST}.",
-                "give the folder that --out named.",
-            )
-        record = read_json(folder / MANIFEST)
-        check_format(record, FORMAT, str(folder / MANIFEST))
-        return cls(folder, validate(Manifest, record, str(folder / MANIFEST)), None)
+        return cls(folder, read_manifest(folder), None)
 
     @cached_property
     def items(self) -> list[Item]:
@@ -78,6 +71,16 @@ class Run:
         if self.folder:
             about = assessor.model_dump(include={"label", "settings"})
             write_json(self.folder / "verdicts" / assessor.folder / "assessor.json", about)
+
+
+def read_manifest(folder: Path) -> Manifest:
+    if not is_run(folder):
+        raise InputError(
+            f"{folder} is not a run: it has no {MANIFEST}.", "give the folder that --out named."
+        )
+    record = read_json(folder / MANIFEST)
+    check_format(record, FORMAT, str(folder / MANIFEST))
+    return validate(Manifest, record, str(folder / MANIFEST))
 
 
 def is_run(folder: Path) -> bool:

@@ -54,6 +54,8 @@ class Journal:
         #: The sum over all lines, standing or not. `replies` and `priced` count those with
         #: a result and with a cost.
         self.usage: Counter[str] = Counter()
+        #: The part of it that is in lines without a cost.
+        self.unpriced: Counter[str] = Counter()
         self._folder = folder
         self._own: tuple[Path, int] | None = None
         self._read_to: dict[Path, int] = {}
@@ -108,6 +110,8 @@ class Journal:
     def _keep(self, raw: bytes, line: Line) -> None:
         for name, count in line.usage.items():
             self.usage[name] += count  # type: ignore[assignment]
+            if "cost" not in line.usage:
+                self.unpriced[name] += count  # type: ignore[assignment]
         self.usage["priced"] += "cost" in line.usage
         self.usage["replies"] += line.step == FINAL and (bool(line.usage) or not line.failed)
         if not self.done(line.key, line.variant, line.step):

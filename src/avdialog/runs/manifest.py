@@ -52,6 +52,8 @@ class AssessorRecord(BaseModel):
     settings: dict[str, Any]
     #: Its folder under `verdicts/`.
     folder: str
+    #: Whether it is a judge, which the user names and pays for.
+    judge: bool = False
     #: Why it could not be run, if it could not.
     unavailable: str | None = None
 

@@ -46,7 +46,7 @@ async def work_through(
 
     def pending() -> Iterator[Job]:
         yield from (job for job in jobs() if not journal.tried(job.item.key, job.variant))
-        # Last, so that items which always fail cannot stop each launch at the same place.
+        # Last, since they are the likeliest to fail.
         yield from again
 
     if done == total:
@@ -136,13 +136,15 @@ class _Work:
                 self._budget.ended(job, line)
 
     async def _attempt(self, job: Job) -> Line:
-        own_fault = False
+        # An item that failed before, like a bad file, says nothing about the next one.
+        own_fault = self._journal.tried(job.item.key, job.variant)
         try:
             line = await self._do(job)
         except ItemError as error:
-            # A bad file costs nothing, and says nothing about the next item.
-            own_fault = isinstance(error, MediaError)
-            line = Line(job.item.key, status="failed", output={"error": str(error)})
+            own_fault = own_fault or isinstance(error, MediaError)
+            line = Line(
+                job.item.key, status="failed", output={"error": str(error)}, usage=dict(error.usage)
+            )
         if not line.failed:
             self._streak = self._barren_tasks = 0
             return line

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from avdialog.base.errors import ItemError, UnavailableError, first_line
+from avdialog.base.writing import digest
 from avdialog.benchmarks.avi.schemes.caption import references
 from avdialog.benchmarks.avi.schemes.case import answer_text
 from avdialog.data.items import Item
@@ -15,7 +16,7 @@ from avdialog.runs.journal import Line
 
 FENSE = "fense"
 REAL_FENSE = {"embedding": fense.EMBEDDING, "fluency": fense.DETECTOR}
-_NO_DETECTOR = "none"
+_NONE = "none"
 
 
 def needs_measuring(item: Item, reply: Line) -> bool:
@@ -24,11 +25,12 @@ def needs_measuring(item: Item, reply: Line) -> bool:
 
 class FenseAssessor(Assessor):
     role = FENSE
-    optional = True
 
     def __init__(self, embedding: str, fluency: str) -> None:
         self.settings = {"embedding": embedding, "fluency": fluency}
         self.label = f"{Path(embedding).name}+{Path(fluency).name}"
+        # A name alone does not tell two owners' models, or two folders, apart.
+        self.label += "" if self.settings == REAL_FENSE else f"#{digest(self.settings)[:8]}"
         self._models: fense.Fense | None = None
         # One thread, since the tokenizers cannot be shared between several.
         self._thread = ThreadPoolExecutor(1)
@@ -36,9 +38,11 @@ class FenseAssessor(Assessor):
     async def open(self) -> None:
         if self._models is not None:
             return
+        if self.settings["embedding"] == _NONE:
+            raise UnavailableError("FENSE is switched off by --set embedding=none.")
         fluency = self.settings["fluency"]
         try:
-            detector = None if fluency == _NO_DETECTOR else fluency
+            detector = None if fluency == _NONE else fluency
             self._models = fense.Fense(fense.locate(self.settings["embedding"], detector))
         except fense.EmbeddingUnavailableError as error:
             raise _with_choice(error, "choose another with --set embedding=MODEL") from error

@@ -1,6 +1,7 @@
 """`--paper`: what it needs, the published rows, and what still differs from them."""
 
 import csv
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,7 @@ def differences(manifest: Manifest, rules: str) -> Iterator[str]:
     judge = manifest.assessors.get(REWRITE)
     if judge is None:
         yield "The replies are not rewritten yet."
-    elif JUDGE not in judge.label.lower():
+    elif re.split("[:/]", judge.settings["judge"]["model"].lower())[-1] != JUDGE:
         yield f"The judge is {judge.label}; the paper's is {JUDGE}."
     yield "The rewriting prompts are avdialog's own."
     if (fense := manifest.assessors.get(FENSE)) and fense.settings != REAL_FENSE:

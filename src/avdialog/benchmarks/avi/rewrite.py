@@ -61,12 +61,12 @@ class Rewriter(Assessor):
     """The judge sees the question, the options and the reply: never the label or the media."""
 
     role = REWRITE
-    paid = True
+    is_judge = True
 
     def __init__(self, judge: Judge) -> None:
         self._judge = judge
         rubric = digest([_SYSTEM, _FORMATS])
-        self.settings = {"judge": judge.settings.identity(), "rubric": rubric}
+        self.settings = {**judge.identity(), "rubric": rubric}
         self.label = f"{judge.settings.model_name}#{digest(self.settings)[:8]}"
 
     async def open(self) -> None:

@@ -61,8 +61,8 @@ def task_statistics(
 
     rewritten = REWRITE in evidence.verdicts and TASKS[task].rewritten
     not_text = [key for key in replies if evidence.imported and replies[key].output.get("not_text")]
-    if task == "AVC" and FENSE in evidence.unavailable:
-        statistics.unscored = evidence.unavailable[FENSE]
+    if task == "AVC" and FENSE not in evidence.verdicts:
+        statistics.unscored = evidence.unavailable.get(FENSE, "FENSE has not been run")
     elif strict and not_text:
         statistics.notes.append(
             f"replies that are not text were read as JSON ({positions(not_text)})"

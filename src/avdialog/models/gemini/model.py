@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from avdialog.models.gemini.content import conversation, parts_of, texts_of
-from avdialog.models.gemini.response import read_reply
+from avdialog.models.gemini.response import read_reply, read_usage
 from avdialog.models.gemini.uploads import Uploads
 from avdialog.models.remote.body import Body
 from avdialog.models.remote.model import RemoteModel
@@ -46,6 +46,9 @@ class GeminiModel(RemoteModel):
         if body.size > MAX_INLINE_BYTES:
             body = await self._with_uploads(body)
         return await self.post(self._path, body, self._read)
+
+    def usage_in(self, raw: bytes) -> dict[str, float]:
+        return read_usage(raw)
 
     async def close(self) -> None:
         try:

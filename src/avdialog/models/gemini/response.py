@@ -39,6 +39,11 @@ def read_reply(raw: bytes, reported: Reported) -> Reply:
         )
 
 
+def read_usage(raw: bytes) -> dict[str, float]:
+    """The usage of a response, whatever else is wrong with it."""
+    return _usage(json.loads(raw).get("usageMetadata") or {})
+
+
 def _usage(counts: Any) -> dict[str, float]:
     details = counts.get("promptTokensDetails") or []
     heard = (each.get("tokenCount", 0) for each in details if each.get("modality") == "AUDIO")

@@ -1,11 +1,10 @@
 """The adapter."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from avdialog.models.openai.content import Content
-from avdialog.models.openai.response import read_reply, read_stream
+from avdialog.models.openai.response import read_reply, read_stream, read_usage
 from avdialog.models.remote.body import Body, merged
 from avdialog.models.remote.model import RemoteModel
 from avdialog.models.settings import OpenAISettings
@@ -34,5 +33,7 @@ class OpenAIModel(RemoteModel):
         return Content(request.messages, self._convention, self.media).body(self._fields)
 
     async def send(self, body: Body) -> Reply:
-        reply = await self.post("chat/completions", body, self._read)
-        return replace(reply, notes=body.notes) if body.notes else reply
+        return await self.post("chat/completions", body, self._read)
+
+    def usage_in(self, raw: bytes) -> dict[str, float]:
+        return read_usage(raw)

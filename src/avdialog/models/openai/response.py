@@ -1,6 +1,7 @@
 """Reading chat completions, whole or streamed."""
 
 import json
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -40,6 +41,12 @@ def read_stream(raw: bytes, reported: Reported) -> Reply:
         if not (finish := finish or spoken_finish):
             raise PassingError("the stream ended before the reply did")
         return _reply(deltas, finish, counts)
+
+
+def read_usage(raw: bytes) -> dict[str, float]:
+    """The usage of a response or stream, whatever else is wrong with it."""
+    last = raw if raw.lstrip().startswith(b"{") else list(_events(raw))[-1]
+    return _usage(json.loads(last).get("usage") or {})
 
 
 def _events(raw: bytes) -> Iterator[bytes]:
@@ -89,9 +96,11 @@ def _reply(pieces: list[Any], finish: str | None, counts: Any) -> Reply:
 
 def _usage(counts: Any) -> dict[str, float]:
     details = counts.get("prompt_tokens_details") or {}
+    # Some servers count thinking only in the total.
+    rest = (counts.get("total_tokens") or 0) - (counts.get("prompt_tokens") or math.inf)
     usage = {
         "input_tokens": counts.get("prompt_tokens"),
-        "output_tokens": counts.get("completion_tokens"),
+        "output_tokens": max(counts.get("completion_tokens") or 0, rest),
         "audio_input_tokens": details.get("audio_tokens"),
         "cached_input_tokens": details.get("cached_tokens"),
     }

@@ -100,7 +100,7 @@ class Endpoint:
                 return result
             except PassingError as error:
                 tries += 1
-                wait = self._note(ticket, error, failures)
+                wait = self._note(ticket, error, failures, tries)
                 # Waiting for a turn on a busy server is no fault of this request.
                 busy = ticket.lane.active > 1 or self.throttle.served > served
                 failures += not (isinstance(error, RateLimitError) and busy)
@@ -191,13 +191,14 @@ class Endpoint:
             self._dead_at = 0
         return self._dead_at == self.throttle.served
 
-    def _note(self, ticket: Ticket, error: PassingError, failures: int) -> float:
+    def _note(self, ticket: Ticket, error: PassingError, failures: int, tries: int) -> float:
         """Tell the throttle of a failure, and return how long this request should wait."""
         if not isinstance(error, RateLimitError):
             self.throttle.faulted(ticket)
             return _pause(error, failures)
         self.throttle.limited(ticket, error.wait)
-        if all(lane.refusals >= _MAX_REFUSALS for lane in self.throttle.lanes):
+        # If all the refusals are of this one request, it is the request that fails.
+        if min(lane.refusals for lane in self.throttle.lanes) >= max(_MAX_REFUSALS, tries + 1):
             raise InputError(
                 f"{self.public} goes on refusing every request. {error}",
                 f"wait or raise the account's limits, {RESUME}",

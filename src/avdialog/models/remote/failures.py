@@ -61,6 +61,8 @@ def failure(server: str, status: int, headers: Mapping[str, str], text: str) -> 
             f"{server} does not serve this model. {message}",
             "check the model's name and the base URL, which usually ends in /v1.",
         )
+    if status == 429 and "Request too large" in text:
+        return ItemError(message)  # over the limit for a minute all by itself
     if status in (408, 409, 429) or status >= 500:
         delay = _RETRY_DELAY.search(text)
         wait = float(delay[1]) if delay else retry_after(headers)

@@ -1,17 +1,22 @@
 """The base of every turn model behind HTTP."""
 
 import asyncio
+import math
 import os
 from abc import abstractmethod
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from typing import ClassVar
 
+from avdialog.base.errors import ItemError
 from avdialog.base.progress import say
 from avdialog.base.threads import cores
 from avdialog.models.remote.body import Body
 from avdialog.models.remote.endpoint import Endpoint, split_urls
+from avdialog.models.remote.failures import PassingError, reading
 from avdialog.models.remote.media import Preparer
 from avdialog.models.remote.server import read_key
 from avdialog.models.settings import RemoteSettings
@@ -66,6 +71,10 @@ class RemoteModel(TurnModel):
     async def send(self, body: Body) -> Reply:
         """Usually one call of `post`."""
 
+    @abstractmethod
+    def usage_in(self, raw: bytes) -> Mapping[str, float]:
+        """The tokens that a response without a usable reply was billed for."""
+
     @property
     def window(self) -> int:
         return self.concurrency + min(self.concurrency, MAX_AHEAD)
@@ -85,31 +94,52 @@ class RemoteModel(TurnModel):
             body = await loop.run_in_executor(self._threads, self.body, request)
         self._held += body.size
         try:
-            reply = await self.send(body)
+            return await self.send(body)
         finally:
             self._held -= body.size
             self._freed.set()
-        return self._metered(reply, body)
 
     async def post(self, path: str, body: Body, read: Callable[[bytes], Reply]) -> Reply:
-        """Send `body` through the throttle and the retry layer."""
-        return await self.http.post(path, body.data, read, tokens=body.usual_tokens, used=_tokens)
+        """Send `body` through the throttle and the retry layer, and count what every try used."""
+        wasted: Counter[str] = Counter()
+
+        def counting(raw: bytes) -> Reply:
+            try:
+                return read(raw)
+            except (PassingError, ItemError):
+                with suppress(PassingError), reading(raw):
+                    wasted.update(self.usage_in(raw))
+                raise
+
+        try:
+            reply = await self.http.post(
+                path, body.data, counting, tokens=body.usual_tokens, used=_tokens
+            )
+        except ItemError as error:
+            error.usage = self._priced(wasted)
+            raise
+        notes = (*body.notes, *self._ignored(reply, body))
+        wasted.update(reply.usage)
+        return replace(reply, usage=self._priced(wasted), notes=notes)
 
     async def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
         await self.http.close()
 
-    def _metered(self, reply: Reply, body: Body) -> Reply:
-        if "input_tokens" not in reply.usage:
-            return reply
-        if prices := self._settings.prices:
-            reply = replace(reply, usage={**reply.usage, "cost": prices.cost(reply.usage)})
-        if body.ignored(reply.usage["input_tokens"]):
-            reply = replace(reply, notes=(*reply.notes, IGNORED))
-            if not self._warned:
-                self._warned = True
-                say(f"warning: {self._settings.label}: {IGNORED}.")
-        return reply
+    def _priced(self, usage: Mapping[str, float]) -> dict[str, float]:
+        prices = self._settings.prices
+        return {
+            **usage,
+            **({"cost": prices.cost(usage)} if prices and "input_tokens" in usage else {}),
+        }
+
+    def _ignored(self, reply: Reply, body: Body) -> list[str]:
+        if not body.ignored(reply.usage.get("input_tokens", math.inf)):
+            return []
+        if not self._warned:
+            self._warned = True
+            say(f"warning: {self._settings.label}: {IGNORED}.")
+        return [IGNORED]
 
 
 def _tokens(reply: Reply) -> float:

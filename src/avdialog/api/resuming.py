@@ -1,0 +1,133 @@
+"""What `run` and `score` share: starting or resuming a run, and assessing its replies."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from avdialog.api import Location
+from avdialog.base.errors import InputError
+from avdialog.benchmarks.interface import Benchmark
+from avdialog.data.dataset import Dataset
+from avdialog.data.items import Item, by_task
+from avdialog.judging.assessor import Assessor, announce, assess
+from avdialog.judging.judge import Judge
+from avdialog.models.spec import read_settings
+from avdialog.results.evidence import to_assess
+from avdialog.runs.budget import Budget
+from avdialog.runs.folder import Run, is_run
+from avdialog.runs.jobs import Jobs
+from avdialog.runs.manifest import (
+    DataRecord,
+    Manifest,
+    ModelRecord,
+    PromptRecord,
+    TaskRecord,
+    changes,
+)
+
+#: As `--judge`: score the raw replies of a run that has had a judge.
+NO_JUDGE = "none"
+
+
+def make_judge(judge: Location | None, *, cache: bool = False) -> Judge | None:
+    return None if judge in (None, "", NO_JUDGE) else Judge(read_settings(str(judge)), cache=cache)
+
+
+def describe(
+    benchmark: Benchmark,
+    location: Location,
+    dataset: Dataset,
+    model: ModelRecord,
+    prompts: PromptRecord | None,
+) -> Manifest:
+    tasks = {
+        task: TaskRecord(fingerprint=dataset.fingerprints[task], available=len(items), selected=0)
+        for task, items in dataset.tasks.items()
+    }
+    folder = Path(location).expanduser()
+    where = str(folder.resolve() if folder.exists() else location)
+    return Manifest(
+        benchmark=benchmark.name,
+        settings=benchmark.settings.model_dump(mode="json"),
+        data=DataRecord(location=where, source=dataset.source, tasks=tasks),
+        model=model,
+        prompts=prompts,
+    )
+
+
+def start(
+    benchmark: Benchmark,
+    folder: Path | None,
+    manifest: Manifest,
+    selected: Mapping[str, list[Item]],
+    *,
+    keep_judge: bool,
+) -> Run:
+    """A new run, or the stored one with this launch's selection. Nothing is written yet."""
+    items = dict(selected)
+    run = Run.open(folder) if folder and is_run(folder) else Run(folder, manifest, [])
+    # Until something is answered, a mistyped setting may be corrected in place.
+    if run.replies.has_results():
+        earlier = run.manifest
+        refuse_changes(run, changes(earlier, manifest))
+        # A narrower selection does not hide finished work from the report.
+        wider = [t for t, was in earlier.data.tasks.items() if was.selected > len(items.get(t, ()))]
+        for task, covered in by_task(run.items if wider else ()).items():
+            if task in wider and (manifest.model.imported or _all_tried(benchmark, run, covered)):
+                items[task] = covered
+        manifest.data.tasks = {**earlier.data.tasks, **manifest.data.tasks}
+        manifest.model = earlier.model.model_copy(update={"label": manifest.model.label})
+        manifest.versions = earlier.versions
+        # A judge that never gave a verdict, as after a typo, must not leave every reply pending.
+        manifest.assessors = {
+            role: record
+            for role, record in earlier.assessors.items()
+            if not record.judge or (keep_judge and run.verdicts(record).has_results())
+        }
+    for task, record in manifest.data.tasks.items():
+        record.selected = len(items.get(task, ()))
+    run.manifest = manifest
+    run.items = [item for task in benchmark.tasks for item in items.get(task, ())]
+    return run
+
+
+def _all_tried(benchmark: Benchmark, run: Run, items: Sequence[Item]) -> bool:
+    asked = list(filter(benchmark.is_asked, items))
+    return not any(Jobs(asked).untried(run.replies))
+
+
+def refuse_changes(run: Run, differences: Sequence[str]) -> None:
+    if differences:
+        raise InputError(
+            f"{run.folder} was made with other settings: {'; '.join(differences)}.",
+            "put them back to resume it, or give --out a new folder.",
+        )
+
+
+async def ready_assessors(
+    benchmark: Benchmark, run: Run, assessors: Sequence[Assessor], *, asking: bool
+) -> None:
+    """Open the judges that will have work, so that a bad one is found before any is paid for."""
+    for assessor in assessors:
+        journal = announce(run, assessor)
+        jobs = to_assess(benchmark, run, assessor.role)
+        waiting = (job for job in jobs if not journal.done(job.item.key, job.variant))
+        if assessor.is_judge and (asking or any(waiting)):
+            await assessor.open()
+
+
+async def assess_run(
+    benchmark: Benchmark,
+    run: Run,
+    assessors: Sequence[Assessor],
+    concurrency: int | None,
+    budget: Budget | None = None,
+    selected: Sequence[Item] | None = None,
+) -> str | None:
+    """Return why it stopped, if early. A judge is paid for the `selected` items only."""
+    stopped = None
+    for assessor in assessors:
+        items, paying = (selected, budget) if assessor.is_judge else (None, None)
+        jobs = partial(to_assess, benchmark, run, assessor.role, items=items)
+        stopped = await assess(run, assessor, jobs, concurrency, paying) or stopped
+    return stopped
