@@ -6,12 +6,12 @@ BIN := .venv/bin
 demo: setup  ## A small real model on a few generated items
 	$(BIN)/avdialog demo
 
-test: setup  ## Every test; downloads four small models
+test: setup  ## Every test; downloads a few small models
 	@sh scripts/system-packages.sh --browser
 	$(BIN)/pytest
 
-quick: setup  ## The tests that need no torch, model or kernel
-	$(BIN)/pytest -m "not slow"
+quick: setup  ## The quick tests, which load no model
+	$(BIN)/pytest -m "not slow" -n 2
 
 lint: setup
 	$(BIN)/ruff check .

@@ -5,7 +5,6 @@ import shutil
 import avdialog
 from avdialog.runs.cache import ResponseCache
 from support.cases import ROOT
-from support.commands import cli
 
 SAMPLES = ROOT / "tests" / "data" / "formats"
 
@@ -24,8 +23,9 @@ def test_a_run_of_format_1_reports_and_resumes_without_a_request(tmp_path, serve
 
 
 def test_a_dataset_of_format_1_opens_with_its_media(tmp_path, server):
-    assert cli("data", "check", SAMPLES / "dataset-1").stdout.startswith("Items: 3. Errors: 0.")
     assert avdialog.run("avi", "openai:m", tmp_path / "run", data=SAMPLES / "dataset-1")["complete"]
+    kinds = sorted(body["messages"][1]["content"][0]["type"] for body in server.bodies)
+    assert kinds == ["image_url", "image_url", "input_audio"]
 
 
 def test_a_cache_entry_of_format_1_is_read(monkeypatch):

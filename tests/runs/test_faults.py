@@ -16,6 +16,8 @@ from support.commands import command, journal, model_file
 from support.levels import questions, rows, write_levels
 from support.server import number_of, text_of
 
+pytestmark = pytest.mark.slow
+
 
 def right_unless_third(body):
     return "yes" if number_of(body) % 3 else "no"
@@ -46,7 +48,6 @@ def resume(tmp_path):
     return avdialog.run("avi", "openai:m", tmp_path / "run", data=tmp_path / "levels")
 
 
-@pytest.mark.slow
 def test_fifty_kills_repeat_only_the_requests_in_flight(unbroken, server, tmp_path):
     expected, rng = unbroken(1500), random.Random(0)
     enough = threading.Event()

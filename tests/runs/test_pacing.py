@@ -10,6 +10,8 @@ from support.commands import model_file
 from support.levels import questions
 from support.server import chat_server, completion
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run(tmp_path, server):

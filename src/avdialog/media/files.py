@@ -56,8 +56,13 @@ class MediaFile:
 
     def open(self) -> BinaryIO:
         """A seekable stream. A small file is read at once, in four system calls."""
+        if isinstance(self.source, bytes):
+            return BytesIO(self.source)
         if not isinstance(self.source, Path):
-            return BytesIO(self.source if isinstance(self.source, bytes) else self.source())
+            try:
+                return BytesIO(self.source())
+            except OSError as error:
+                raise self._unreadable(error) from error
         with self._opened(self.source) as (file, status):
             if status.st_size <= _SMALL_BYTES:
                 data = os.read(file, status.st_size)
@@ -82,7 +87,11 @@ class MediaFile:
         except (FileNotFoundError, NotADirectoryError, ValueError):
             raise absent from None
         except OSError as error:
-            raise MediaError(f"{self.name}: cannot be read ({error.strerror}).") from error
+            raise self._unreadable(error) from error
+
+    def _unreadable(self, error: OSError) -> MediaError:
+        cause = error.strerror or error
+        return MediaError(f"{self.name}: cannot be read ({cause}). Check its path and permissions.")
 
     def _check_size(self, size: int) -> None:
         if size == 0:

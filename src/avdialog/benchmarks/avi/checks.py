@@ -39,11 +39,17 @@ def findings(items: Sequence[Item], media: Mapping[str, MediaFacts]) -> Iterator
 def _media(item: Item, media: Mapping[str, MediaFacts]) -> Iterator[Finding]:
     inputs, video = item.inputs, item.inputs["video"]
     if item.task not in _ONLY_SOUND and not (inputs["images"] or video):
-        yield Finding(item, f"it has no picture, which {item.task} asks about.", "name one.")
+        yield Finding(
+            item,
+            f"it has no picture, which {item.task} asks about.",
+            "give it an image or a video.",
+        )
     if item.task in _ONLY_PICTURE or inputs["audios"]:
         return
     if not video:
-        yield Finding(item, f"it has no sound, which {item.task} asks about.", "name one.")
+        yield Finding(
+            item, f"it has no sound, which {item.task} asks about.", "give it audio or a video."
+        )
     elif video in media and not media[video].has_sound:
         silent = f"{video} has no sound track."
         yield Finding(item, silent, "replace it by a copy with sound.", serious=item.task == "AVM")
