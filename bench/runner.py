@@ -1,7 +1,8 @@
-"""The runner against a loopback server: `runner.py [speed] [limited] [video] [scale]`."""
+"""The runner against loopback: `runner.py [speed] [limited] [video] [scale] [unpaced]`."""
 
 import json
 import os
+import shutil
 import sys
 import tempfile
 from importlib.util import find_spec
@@ -62,6 +63,11 @@ def run(root: Path, server: Server) -> Measured:
     )
 
 
+def forget(root: Path) -> None:
+    for name in ("r", "cache"):
+        shutil.rmtree(root / name)
+
+
 def speed(root: Path, server: Server) -> None:
     folder, ceiling = audio_items(root, 6000), CONCURRENCY / DELAY
     rates = {}
@@ -92,35 +98,46 @@ def limited(root: Path, server: Server) -> None:
 def video(root: Path, server: Server) -> None:
     from avdialog.media.encode import encode_video
 
-    folder = write_rows(root, "AVQA", [{"video": f"./{n}.mp4"} for n in range(200)])
+    folder = write_rows(root, "AVQA", [{"video": f"./{n}.mp4"} for n in range(80)])
     texture = np.random.default_rng(0).integers(0, 255, (45, 80, 3), np.uint8)
     picture = texture.repeat(8, axis=0).repeat(8, axis=1)
     clip = encode_video((np.roll(picture, n, axis=1) for n in range(250)), 25, noise(10, 0))
-    for n in range(200):
+    for n in range(80):
         (folder / f"{n}.mp4").write_bytes(clip)
-    measure(RIVALS, "decoding", folder, root / "rate", cores() + 1)
-    alone = float((root / "rate").read_text())
-    server.reset(DELAY)
-    run(root, server)
-    rate = server.figures()["rate"]
+    rounds = []
+    # In turns, since a shared machine's speed drifts by more than the gap being measured.
+    for _ in range(4):
+        measure(RIVALS, "decoding", folder, root / "rate", cores() + 1)
+        server.reset(DELAY)
+        run(root, server)
+        rounds.append((float((root / "rate").read_text()), server.figures()["rate"]))
+        forget(root)
+    alone, rate = np.mean(rounds, axis=0)
+    print("rounds:", ", ".join(f"{ours / theirs:.0%}" for theirs, ours in rounds))
     print(f"video: {rate:.1f} items/s, {rate / alone:.1%} of decoding alone ({alone:.1f})")
 
 
-def scale(root: Path, server: Server) -> None:
+def scale(root: Path, server: Server, delay: float = DELAY) -> None:
     results = []
-    for count in (6000, 60_000):
-        audio_items(root / str(count), count)
-        # With no wait, so that only the runner's own work is compared.
-        server.reset(0)
-        results.append(result := run(root / str(count), server))
+    # The short run comes on both sides of the long one, against drift.
+    for number, count in enumerate((6000, 60_000, 6000)):
+        audio_items(root / str(number), count)
+        server.reset(delay)
+        results.append(result := run(root / str(number), server))
         print(f"{count:6} items: {result.seconds:5.1f} s, {result.megabytes:.0f} MB", flush=True)
-    small, large = results
-    time, memory = large.seconds / small.seconds, large.megabytes / small.megabytes
+    before, large, after = results
+    time = 2 * large.seconds / (before.seconds + after.seconds)
+    memory = 2 * large.megabytes / (before.megabytes + after.megabytes)
     print(f"time x{time:.2f}, memory x{memory:.2f}")
 
 
+def unpaced(root: Path, server: Server) -> None:
+    """`scale` with instant replies, so that only the runner's own work is compared."""
+    scale(root, server, 0)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, limited, video, scale)}
+    parts = {part.__name__: part for part in (speed, limited, video, scale, unpaced)}
     with serving() as running:
         for chosen in sys.argv[1:] or parts:
             with tempfile.TemporaryDirectory() as scratch:
