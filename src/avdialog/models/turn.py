@@ -44,6 +44,8 @@ class Reply:
     usage: Mapping[str, float] = field(default_factory=dict)
     #: What the report should say about this request, such as a video that had no sound.
     notes: tuple[str, ...] = ()
+    #: What it spoke, as a 16-bit WAV file. `text` is empty if it answered in speech alone.
+    speech: bytes | None = field(default=None, repr=False)
 
 
 Work = Callable[[], Awaitable[Reply]]
@@ -62,6 +64,12 @@ class Request:
     stage: Callable[[str, Work], Awaitable[Reply]] = _unrecorded
     #: A well-formed random reply to this request, for the baseline.
     guess: Callable[[], str] | None = None
+    #: Whether the reply is wanted in speech as well, of a model that `speaks`.
+    speak: bool = False
+    #: The language of the conversation, such as "zh", for a cascade's voice.
+    lang: str = "en"
+    #: A JSON Schema for the reply, used where the server can enforce one. The prompt says it too.
+    schema: Mapping[str, Any] | None = None
 
 
 class TurnModel(ABC):
@@ -72,6 +80,8 @@ class TurnModel(ABC):
 
     #: The media that it can take. "video" is the picture; the soundtrack is "audio".
     takes: frozenset[Kind] = ALL_KINDS
+    #: Whether it answers in speech when a request asks for that.
+    speaks: bool = False
     #: How many requests it works on at once. `--concurrency` sets it before the first request.
     concurrency: int = 1
     #: False for a baseline, which answers without opening any file.

@@ -1,0 +1,1 @@
+"""MULTI-Bench: emotional intelligence in spoken dialogue."""

@@ -1,0 +1,21 @@
+"""The tasks, and the media that their items hold."""
+
+from avdialog.data.dataset import MediaColumn, Schema
+
+CHOICES = ("emotion_recognition", "paralinguistic", "emotion_inference", "style_inference")
+DIALOGUE = "dialogue"
+#: Scripted dialogues that plant a fact and ask for it. They are a task of their own so that they
+#: stay scripted beside a simulated user, and so that no judge is paid for them.
+MEMORY = "memory"
+SPOKEN = (DIALOGUE, MEMORY)
+TASKS = (*CHOICES, *SPOKEN)
+DISTANCES = (1, 3, 6, 9)
+
+SCHEMA = Schema(
+    "multi",
+    (
+        MediaColumn("audio", "audio", many=False),
+        # The user's turns of a dialogue, where they were recorded.
+        MediaColumn("recordings", "audio", many=True),
+    ),
+)
