@@ -55,6 +55,10 @@ class Source(BaseModel):
     official: bool = False
     #: The voice that speaks in a generated suite. The fingerprint does not depend on it.
     voice: str | None = None
+    #: What every report on this data must say.
+    notes: tuple[str, ...] = ()
+    #: For the card: the codes of the items' languages.
+    languages: tuple[str, ...] = ("en",)
 
 
 def _key(item: Item) -> str:

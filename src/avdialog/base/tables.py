@@ -1,0 +1,210 @@
+"""The tables that users write, however a spreadsheet saved them, and those written for them."""
+
+import csv
+import io
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from avdialog.base.errors import InputError
+from avdialog.base.reading import read_records, read_text
+from avdialog.base.writing import write_text
+
+_DELIMITERS = ",;\t|"
+#: The header must be among this many first rows that are not blank.
+_HEADER_WITHIN = 20
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+_SEP = re.compile(r'"?sep=(.)"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
+_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
+_FORMULA = re.compile(r"['\s]*[=+\-@]")
+_FORCED_TEXT = re.compile(r'="([^"]*)"')
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+class Row(Mapping[str, str]):
+    """Stripped text by folded column name. `where` is its file and row, for messages."""
+
+    def __init__(self, cells: Mapping[str, str], where: str, decimal_comma: bool = False) -> None:
+        self._cells, self.where, self._decimal_comma = cells, where, decimal_comma
+
+    def __getitem__(self, column: str) -> str:
+        return self._cells[fold(column)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._cells)
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def __repr__(self) -> str:
+        return f"Row({self._cells!r}, {self.where!r})"
+
+    def filled(self, column: str) -> str:
+        """The cell, which may not be empty."""
+        if text := self.get(column):
+            return text
+        raise InputError(f'{self.where}: "{column}" is empty.', "fill it in, or remove the row.")
+
+    def number(self, column: str) -> float:
+        """The cell as a finite number, written with a decimal point or a decimal comma."""
+        text = self.filled(column).replace("−", "-")
+        said = f'{self.where}: "{column}" is "{text[:80]}"'
+        if _THOUSANDS.fullmatch(text) and not self._decimal_comma:
+            both = f"{text.replace(',', '')} or {text.replace(',', '.')}"
+            raise InputError(f"{said}, which can be read in two ways.", f"write {both}.")
+        if _NUMBER.fullmatch(text) and math.isfinite(value := float(text.replace(",", "."))):
+            return value
+        raise InputError(f"{said}, not a number.", "write one such as 4 or 3.5, with no unit.")
+
+
+def fold(name: str) -> str:
+    """One spelling of a column's name.
+
+    >>> fold(" Listener  Percent ")
+    'listener_percent'
+    """
+    return "_".join(re.findall(r"[^\s_\-\ufeff\u200b]+", name.casefold()))
+
+
+def read_table(path: Path, required: Sequence[str]) -> list[Row]:
+    """The rows of a CSV, JSON or JSON Lines file that has the `required` columns."""
+    if path.suffix.lower() in _WORKBOOKS:
+        raise InputError(f"{path} is a workbook.", 'save its sheet as "CSV UTF-8".')
+    text = read_text(path).lstrip("\ufeff")
+    if not text.strip():
+        raise InputError(f"{path}: the file is empty.", "write or copy it again.")
+    names = [fold(name) for name in required]
+    if _JSON.match(text) or path.suffix.lower() in (".json", ".jsonl"):
+        return _json_rows(path, names)
+    return _csv_rows(path, text, names)
+
+
+def as_text(cell: str) -> str:
+    """`cell` so that a spreadsheet does not take it for a formula. `read_table` undoes it.
+
+    >>> as_text("=1+1"), as_text("fine")
+    ("'=1+1", 'fine')
+    """
+    return f"'{cell}" if _FORMULA.match(cell) or cell.startswith(("\t", "\r")) else cell
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """Replace `path` by a CSV file. Numbers stay numbers, and None is an empty cell."""
+    out = io.StringIO()
+    # Quoting all text keeps it in one cell where a spreadsheet splits at semicolons too.
+    writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    csv.writer(out, lineterminator="\n").writerow(map(as_text, columns))
+    for row in rows:
+        values = (row.get(column) for column in columns)
+        writer.writerow(
+            v if v is None or isinstance(v, int | float) else as_text(str(v)) for v in values
+        )
+    # Without the mark, Excel reads Chinese as Latin-1.
+    write_text(path, "\ufeff" + out.getvalue())
+
+
+def _cell(text: str) -> str:
+    text = text.strip()
+    if forced := _FORCED_TEXT.fullmatch(text):
+        return forced[1].strip()
+    escaped = text.startswith("'") and (_FORMULA.match(text, 1) or text[1:2] in ("\t", "\r"))
+    return text[1:].strip() if escaped else text
+
+
+def _records(text: str, delimiter: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the number that a spreadsheet shows for it."""
+    lines = io.StringIO(text, newline=None)
+    return enumerate(
+        csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 1
+    )
+
+
+def _header(path: Path, text: str, required: list[str]) -> tuple[str, int, list[str]]:
+    """The delimiter, the header's row number and its names: the row most like a header."""
+    stated = _SEP.match(text)
+    best: tuple[tuple[int, int, int], str, int, list[str]] | None = None
+    for delimiter in stated[1] if stated else _DELIMITERS:
+        records = islice(_records(text[: 2**17], delimiter, strict=False), bool(stated), None)
+        filled = ((n, cells) for n, cells in records if "".join(cells).strip())
+        for number, cells in islice(filled, _HEADER_WITHIN):
+            names = [fold(unicodedata.normalize("NFKC", _cell(cell)[:200])) for cell in cells]
+            found = sum(name in names for name in required)
+            # A title fills one cell. Of rows that fill more, the first is the header.
+            wide = len(list(filter(None, names))) > 1
+            rank = found, wide, -number
+            if best is None or rank > best[0] or (rank == best[0] and len(names) > len(best[3])):
+                best = rank, delimiter, number, names
+    if best is None:
+        raise InputError(f"{path} has no header.", f"begin it with the row {','.join(required)}.")
+    _check_columns(best[3], required, f"{path}, row {best[2]}")
+    return best[1:]
+
+
+def _csv_rows(path: Path, text: str, required: list[str]) -> list[Row]:
+    rows, number = [], 0
+    try:
+        delimiter, start, names = _header(path, text, required)
+        for number, record in _records(text, delimiter, strict=True):
+            cells, where = [_cell(cell) for cell in record], f"{path}, row {number}"
+            # Files that were joined repeat their header.
+            if number <= start or not any(cells) or _repeats(cells, names):
+                continue
+            if any(cells[len(names) :]):
+                raise InputError(
+                    f"{where}: it has {len(cells)} cells, and the header has {len(names)}.",
+                    f"put quotes around any cell that holds {json.dumps(delimiter)}.",
+                )
+            cells += [""] * (len(names) - len(cells))
+            named = {name: cell for name, cell in zip(names, cells, strict=False) if name}
+            rows.append(Row(named, where, decimal_comma=delimiter == ";"))
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, row {number + 1}: not valid CSV ({error}).",
+            'close every quote, and write a quote inside a quoted cell as "".',
+        ) from error
+    return rows
+
+
+def _repeats(cells: list[str], names: list[str]) -> bool:
+    return len(cells) == len(names) > 1 and all(
+        fold(cell) == name for cell, name in zip(cells, names, strict=True)
+    )
+
+
+def _json_rows(path: Path, required: list[str]) -> list[Row]:
+    rows = []
+    for number, record in enumerate(read_records(path), 1):
+        where = f"{path}, row {number}"
+        if not isinstance(record, dict):
+            example = json.dumps(dict.fromkeys(required, "..."))
+            raise InputError(f"{where}: it is not an object.", f"write it as {example}.")
+        names = [fold(name) for name in record]
+        _check_columns(names, required, where)
+        rows.append(Row(dict(zip(names, map(_json_cell, record.values()), strict=True)), where))
+    return rows
+
+
+def _json_cell(value: Any) -> str:
+    if isinstance(value, str):
+        return value.strip()
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def _check_columns(names: list[str], required: list[str], where: str) -> None:
+    if missing := [name for name in required if name not in names]:
+        found = ", ".join(filter(None, names))[:200]
+        raise InputError(
+            f'{where}: there is no column "{missing[0]}"; the columns are: {found}.',
+            f"name the columns {', '.join(required)}.",
+        )
+    seen = set()
+    for name in filter(None, names):
+        if name in seen:
+            raise InputError(f'{where}: two columns are named "{name}".', "rename or remove one.")
+        seen.add(name)

@@ -1,0 +1,118 @@
+"""Reading a folder with `items.jsonl` in place, whichever benchmark its rows are for."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from avdialog.base.errors import InputError, unknown
+from avdialog.base.reading import read_json, read_text, stream_records
+from avdialog.base.tables import fold
+from avdialog.base.validation import validate
+from avdialog.data.dataset import Dataset, Schema, Source
+from avdialog.data.folder import files_in
+from avdialog.data.items import Fingerprint, Item, ItemShelf
+
+ITEMS = "items.jsonl"
+SOURCE = "source.json"
+#: What a folder may say of itself. It cannot claim to be a paper's official rows.
+_STATED = ("name", "description", "licence", "redistributable", "credit", "limits", "notes")
+_TASK = re.compile(r'"\s*task\s*"\s*:\s*"([^"\n]{1,80})"', re.IGNORECASE)
+
+
+def has_items(folder: Path, known: Collection[str]) -> bool:
+    """Whether most rows of the folder's `items.jsonl` name one of the `known` tasks.
+
+    It does not parse them, so that a file with broken lines still finds its benchmark.
+    """
+    if not (folder / ITEMS).is_file() or _is_run(folder):
+        return False
+    tasks = set(map(fold, known))
+    ours = [fold(task) in tasks for task in _TASK.findall(read_text(folder / ITEMS))]
+    return any(ours) and 2 * sum(ours) >= len(ours)
+
+
+def read_items(
+    folder: Path,
+    schema: Schema,
+    to_item: Callable[[Any], Item],
+    source: Source,
+    known: Sequence[str],
+    wanted: Collection[str],
+) -> Dataset:
+    """The `wanted` tasks, with every row's problem. `source.json` overrides parts of `source`."""
+    path = folder / ITEMS
+    if _is_run(folder):
+        raise InputError(f"{folder} is a run, not a dataset.", "give the data that it was run on.")
+    if not path.is_file():
+        raise InputError(
+            f"{folder} is neither a built dataset nor a folder with {ITEMS}.",
+            f"give the folder that holds {ITEMS}, or import the data with `avdialog data build`.",
+        )
+    unwanted = {fold(task) for task in known if task not in wanted}
+    items: dict[str, list[Item]] = {task: [] for task in known if task in wanted}
+    places: dict[str, tuple[int, Any]] = {}
+    problems: list[InputError] = []
+    shelf = ItemShelf()
+    try:
+        source = _source(folder / SOURCE, source)
+    except InputError as error:
+        problems.append(error)
+    try:
+        for number, row in enumerate(stream_records(path), 1):
+            written = row if isinstance(row, dict) else {}
+            if fold(str(written.get("task"))) in unwanted:
+                continue
+            try:
+                item = to_item(row)
+                if item.key in places:
+                    first = places[item.key][0]
+                    raise InputError(f"row {first} has the same id.", "give each row its own.")
+            except InputError as error:
+                problems.append(error.at(_place(path, number, written.get("id"))))
+                continue
+            places[item.key] = number, written.get("id")
+            if item.task in items:
+                items[item.task].append(shelf.keep(item))
+    except InputError as error:
+        problems.append(error)
+    found = {task: some for task, some in items.items() if some}
+    return Dataset(
+        source,
+        found,
+        {task: str(Fingerprint(some)) for task, some in found.items()},
+        partial(files_in, folder, schema),
+        lambda item: _place(path, *places[item.key]),
+        problems,
+    )
+
+
+def _is_run(folder: Path) -> bool:
+    """A run keeps an `items.jsonl` too, of items rather than rows."""
+    try:
+        with (folder / ITEMS).open("rb") as file:
+            return file.read(7) == b'{"key":' and (folder / "manifest.json").is_file()
+    except OSError:
+        return False
+
+
+def _source(path: Path, default: Source) -> Source:
+    if not path.exists():
+        return default
+    stated = read_json(path)
+    if not isinstance(stated, dict):
+        raise InputError(f"{path} is not an object.", 'write it as {"name": ..., "licence": ...}.')
+    stated = {fold(name).replace("license", "licence"): value for name, value in stated.items()}
+    for name in (name for name in stated if name not in _STATED):
+        raise unknown("field", name, _STATED).at(str(path))
+    if isinstance(stated.get("notes"), str):
+        stated["notes"] = [stated["notes"]]
+    if not re.fullmatch(r"[\w.@-]+", str(stated.get("name", default.name))):
+        raise InputError(f'{path}: "name" is not one word.', "use letters, digits and _ . @ -.")
+    return validate(Source, default.model_dump() | stated, str(path))
+
+
+def _place(path: Path, number: int, identifier: object) -> str:
+    named = "" if identifier is None else f' (id "{str(identifier)[:80]}")'
+    return f"{path}, row {number}{named}"
