@@ -32,6 +32,10 @@ class ItemError(Exception):
     usage: Mapping[str, float] = MappingProxyType({})
 
 
+class TimedOutError(ItemError):
+    """A request was given up on, and its last try had no response in time."""
+
+
 class MediaError(ItemError):
     """A media file cannot be read or decoded. The message starts with the file's name."""
 

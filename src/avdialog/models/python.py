@@ -3,8 +3,8 @@
 import asyncio
 import inspect
 import sys
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping
+from functools import partial
 from hashlib import sha256
 from importlib import import_module
 from importlib.util import find_spec
@@ -14,19 +14,24 @@ from typing import Any
 
 from avdialog.base.errors import InputError, ItemError, first_line
 from avdialog.base.loading import load_file
+from avdialog.models.daemons import Daemons
 from avdialog.models.decoded import decode_messages
 from avdialog.models.settings import PythonSettings
+from avdialog.models.spoken import NO_SPEECH, waveform_wav
 from avdialog.models.turn import ALL_KINDS, Reply, Request, TurnModel
 from avdialog.runs.flight import paid_request
 from avdialog.scoring.answers import split_thinking
 
+UNDECLARED = "the model returned audio without declaring `speaks`, so only its text was used"
 _DECODED_AHEAD = 2
+_KEYS = ("text", "audio", "sampling_rate")
 
 
 class PythonModel(TurnModel):
-    """The factory returns a callable, plain or async, from decoded messages to text.
+    """The factory returns a callable, plain or async, from decoded messages to a reply.
 
-    The callable's attributes `takes` and `concurrency`, if it has them, declare those.
+    That is text, or a dict of `text`, `audio` and `sampling_rate`. The callable's attributes
+    `takes`, `speaks` and `concurrency`, if it has them, declare those.
     """
 
     def __init__(self, settings: PythonSettings) -> None:
@@ -44,9 +49,12 @@ class PythonModel(TurnModel):
         self.concurrency = getattr(self._call, "concurrency", 1)
         if not isinstance(self.concurrency, int) or self.concurrency < 1:
             raise InputError(f"{settings.model}: `concurrency` is no count.", "make it 1 or more.")
+        self.speaks = getattr(self._call, "speaks", False)
+        if not isinstance(self.speaks, bool):
+            raise InputError(f"{settings.model}: `speaks` is no bool.", "make it True or False.")
         self._calling: asyncio.Semaphore | None = None
-        # Threads start only as calls overlap, so the concurrency is the real bound.
-        self._threads = ThreadPoolExecutor(1024, thread_name_prefix="model")
+        # A cancelled call gives up its place at once, and its thread is left to itself.
+        self._threads = Daemons()
 
     @property
     def window(self) -> int:
@@ -58,7 +66,7 @@ class PythonModel(TurnModel):
         try:
             async with self._calling:
                 with paid_request():  # it may wrap an API
-                    call = self._threads.submit(self._guarded, messages)
+                    call = self._threads.submit(partial(self._guarded, messages))
                     result = await asyncio.wrap_future(call)
                     if inspect.isawaitable(result):
                         result = await result
@@ -66,13 +74,31 @@ class PythonModel(TurnModel):
             raise
         except Exception as error:
             raise ItemError(f"{self._settings.model} raised {first_line(error)}") from error
-        if not isinstance(result, str):
-            raise ItemError(f"{self._settings.model} returned {type(result).__name__}, not text.")
-        thinking, text = split_thinking(result)
-        return Reply(text, thinking=thinking)
+        return self._read({"text": result} if isinstance(result, str) else result, request)
 
     async def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._threads.close()
+
+    def _read(self, result: Any, request: Request) -> Reply:
+        name = self._settings.model
+        if not isinstance(result, Mapping):
+            raise ItemError(f"{name} returned {type(result).__name__}, not text or a dict.")
+        written, audio, rate = map(result.get, _KEYS)
+        if set(result) - set(_KEYS) or (written is None and audio is None):
+            raise ItemError(
+                f"{name} returned a dict with the keys {list(result)!r:.200}. "
+                'It needs "text", or "audio" and "sampling_rate", or all three, and no others.'
+            )
+        if not isinstance(written, str | None):
+            raise ItemError(f'{name} returned {type(written).__name__} as "text", not a string.')
+        thinking, text = split_thinking(written or "")
+        asked, worded = request.speak and self.speaks, bool(text.strip())
+        if audio is not None and (asked or not worded):
+            return Reply(text, thinking=thinking, speech=waveform_wav(audio, rate, name))
+        notes = (NO_SPEECH,) * (asked and worded) + (UNDECLARED,) * (
+            request.speak and audio is not None
+        )
+        return Reply(text, thinking=thinking, notes=notes)
 
     def _guarded(self, messages: list[dict[str, Any]]) -> Any:
         try:

@@ -21,6 +21,8 @@ class Settings(BaseModel):
 
     #: Fields that cannot change a reply, and so may change when a run resumes.
     FREE: ClassVar[frozenset[str]] = frozenset({"name"})
+    #: Fields that count only when set, so that runs and verdicts from before them still match.
+    OPTIONAL: ClassVar[frozenset[str]] = frozenset({"voice", "structured"})
 
     model: str
     #: What reports call the model.
@@ -54,7 +56,9 @@ class Settings(BaseModel):
 
     def identity(self) -> dict[str, Any]:
         """The settings that decide replies."""
-        return self.model_dump(mode="json", exclude=set(self.FREE))
+        fields = type(self).model_fields
+        unset = {n for n in self.OPTIONAL & set(fields) if getattr(self, n) == fields[n].default}
+        return self.model_dump(mode="json", exclude={*self.FREE, *unset})
 
 
 class MediaSettings(Settings):
@@ -74,7 +78,7 @@ class GenerationSettings(MediaSettings):
 
 
 class Prices(BaseModel):
-    """For a million tokens, in any one currency. Audio and cached input default to `input`."""
+    """For a million tokens, in any one currency. Audio and cached ones default to text's price."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -82,14 +86,17 @@ class Prices(BaseModel):
     output: float = Field(ge=0)
     audio_input: float | None = Field(default=None, ge=0)
     cached_input: float | None = Field(default=None, ge=0)
+    audio_output: float | None = Field(default=None, ge=0)
 
     def cost(self, usage: Mapping[str, float]) -> float:
-        """`input_tokens` includes the audio and cached ones, and `output_tokens` the thinking."""
+        """`input_tokens` includes audio and cached ones, and `output_tokens` audio and thinking."""
         total = usage.get("input_tokens", 0) * self.input
         total += usage.get("output_tokens", 0) * self.output
         for kind, price in (("audio", self.audio_input), ("cached", self.cached_input)):
             if price is not None:
                 total += usage.get(f"{kind}_input_tokens", 0) * (price - self.input)
+        if self.audio_output is not None:
+            total += usage.get("audio_output_tokens", 0) * (self.audio_output - self.output)
         return max(total, 0) / 1e6
 
 
@@ -107,11 +114,15 @@ class RemoteSettings(GenerationSettings):
     requests_per_minute: float | None = Field(default=None, gt=0)
     tokens_per_minute: float | None = Field(default=None, gt=0)
     prices: Prices | None = None
+    #: Whether a request's JSON Schema goes to the server, for it to enforce.
+    structured: bool = True
 
 
 class OpenAISettings(RemoteSettings):
     FREE = RemoteSettings.FREE | {"stream"}
 
+    #: The server's name for a voice, which makes the model speak. "default" names none.
+    voice: str | None = Field(default=None, min_length=1)
     #: How a video goes on the wire. Those that end in "frames" send stills, and the rest a file.
     video: Literal[
         "frames", "video_url", "vllm", "vllm_frames", "dashscope", "dashscope_frames", "input_video"

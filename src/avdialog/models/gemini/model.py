@@ -9,7 +9,7 @@ from urllib.parse import quote
 from avdialog.models.gemini.content import conversation, parts_of, texts_of
 from avdialog.models.gemini.response import read_reply, read_usage
 from avdialog.models.gemini.uploads import Uploads
-from avdialog.models.remote.body import Body
+from avdialog.models.remote.body import Body, merged
 from avdialog.models.remote.model import RemoteModel
 from avdialog.models.settings import GeminiSettings
 from avdialog.models.turn import Reply, Request
@@ -17,6 +17,7 @@ from avdialog.models.turn import Reply, Request
 #: Of a whole request, as it is sent.
 MAX_INLINE_BYTES = 20_000_000
 _OTHER_KEY_VARIABLE = "GOOGLE_API_KEY"
+_FORM_FIELDS = {"responsemimetype", "responseschema", "responsejsonschema"}
 
 
 class GeminiModel(RemoteModel):
@@ -34,12 +35,20 @@ class GeminiModel(RemoteModel):
         name = quote(settings.target.removeprefix("models/"), safe="")
         self._path = f"models/{name}:generateContent"
         self._fields = _fields(settings)
+        # A form that `[extra]` asks for stands, and Gemini refuses two schemas.
+        self.structured &= not _FORM_FIELDS & {n.replace("_", "").lower() for n in settings.extra}
         self._read = partial(read_reply, reported=self.http.reported)
         self._uploads = Uploads(self.http, settings.timeout)
 
     def body(self, request: Request) -> Body:
         """All media is inline here, so the body is the same whether or not it is then uploaded."""
         fields = {**conversation(request.messages, self._convention, self.media), **self._fields}
+        if request.schema is not None and self.structured:
+            form = {
+                "responseMimeType": "application/json",
+                "responseJsonSchema": {**request.schema},
+            }
+            fields = merged(fields, {"generationConfig": form})
         return Body(fields, texts_of(fields))
 
     async def send(self, body: Body) -> Reply:

@@ -3,12 +3,18 @@
 from functools import partial
 from typing import Any
 
+from avdialog.models.openai.audio import PCM_RATE
 from avdialog.models.openai.content import Content
-from avdialog.models.openai.response import read_reply, read_stream, read_usage
+from avdialog.models.openai.response import Listening, read_reply, read_stream, read_usage
 from avdialog.models.remote.body import Body, merged
 from avdialog.models.remote.model import RemoteModel
 from avdialog.models.settings import OpenAISettings
 from avdialog.models.turn import Reply, Request
+
+#: The `voice` that asks for speech and leaves the choice to the server.
+ANY_VOICE = "default"
+#: Of a response with speech: over an hour at 24 kHz.
+MAX_SPOKEN_BYTES = 256 * 1024**2
 
 
 class OpenAIModel(RemoteModel):
@@ -25,15 +31,49 @@ class OpenAIModel(RemoteModel):
         if settings.stream:
             chosen |= {"stream": True, "stream_options": {"include_usage": True}}
         fields = {name: value for name, value in chosen.items() if value is not None}
-        self._fields = merged({"model": settings.target, **fields}, settings.extra)
-        read = read_stream if settings.stream else read_reply
-        self._read = partial(read, reported=self.http.reported)
+        fields = {"model": settings.target, **fields}
+        self._fields = merged(fields, settings.extra)
+        self.speaks = settings.voice is not None
+        # An `[extra]` that keeps other requests to text must not silence these.
+        self._spoken = merged(fields | _speech_fields(settings), settings.extra)
+        self._spoken["modalities"] = ["text", "audio"]
+        self.structured &= "response_format" not in settings.extra
 
     def body(self, request: Request) -> Body:
-        return Content(request.messages, self._convention, self.media).body(self._fields)
+        fields = self._spoken if request.speak and self.speaks else self._fields
+        if request.schema is not None and self.structured:
+            schema = {"name": "reply", "strict": True, "schema": dict(request.schema)}
+            fields = fields | {"response_format": {"type": "json_schema", "json_schema": schema}}
+        body = Content(request.messages, self._convention, self.media).body(fields)
+        body.speaks = request.speak and self.speaks
+        return body
 
     async def send(self, body: Body) -> Reply:
-        return await self.post("chat/completions", body, self._read)
+        listening = Listening(body.speaks, PCM_RATE if self._sends_samples(body) else None)
+        read = read_stream if self._convention.stream else read_reply
+        return await self.post(
+            "chat/completions",
+            body,
+            partial(read, reported=self.http.reported, listening=listening),
+            MAX_SPOKEN_BYTES if body.speaks else None,
+        )
 
     def usage_in(self, raw: bytes) -> dict[str, float]:
         return read_usage(raw)
+
+    def _sends_samples(self, body: Body) -> bool:
+        """Whether speech may come without a header. DashScope's does, though it is called "wav"."""
+        audio = body.fields.get("audio")
+        asked = audio.get("format") if isinstance(audio, dict) else None
+        if self._convention.stream and (not asked or self._convention.video.startswith("dash")):
+            return asked in (None, "wav", "pcm", "pcm16")
+        return asked in ("pcm", "pcm16")
+
+
+def _speech_fields(settings: OpenAISettings) -> dict[str, Any]:
+    vllm = settings.video.startswith("vllm")
+    # OpenAI streams nothing else. vllm-omni's WAV chunks state their rate, which varies by model.
+    bare = settings.stream and not (vllm or settings.video.startswith("dashscope"))
+    named = {} if settings.voice == ANY_VOICE else {"voice": settings.voice}
+    # vllm-omni reads the voice only from the top level.
+    return {"audio": {**named, "format": "pcm16" if bare else "wav"}, **(named if vllm else {})}

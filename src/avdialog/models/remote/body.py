@@ -60,6 +60,8 @@ class Body:
     ) -> None:
         self.fields = fields
         self.notes = notes
+        #: Whether it asks for speech.
+        self.speaks = False
         self._uploaded = uploaded
         self.words = sum(len(_WORD.findall(text)) for text in texts)
         self.blobs: list[Blob] = []

@@ -7,10 +7,11 @@ from typing import Any, TypeVar
 
 import aiohttp
 
-from avdialog.base.errors import InputError, ItemError, first_line
+from avdialog.base.errors import InputError, ItemError, TimedOutError, first_line
 from avdialog.base.progress import say
 from avdialog.models.remote.failures import (
     RESUME,
+    NoResponseError,
     PassingError,
     RateLimitError,
     failure,
@@ -80,6 +81,7 @@ class Endpoint:
         *,
         tokens: float = 0,
         used: Callable[[Result], float | None] = lambda result: None,
+        limit: int | None = None,
     ) -> Result:
         """Send `body` and `read` the response, which may raise `PassingError` to try again.
 
@@ -93,7 +95,7 @@ class Endpoint:
             try:
                 with paid_request():
                     server = self.servers[ticket.lane.number]
-                    headers, raw = await self.send(server, "POST", path, body)
+                    headers, raw = await self.send(server, "POST", path, body, limit=limit)
                     result = read(raw)
                 self.throttle.succeeded(ticket, tokens, used(result))
                 ticket.lane.rest(until_refilled(headers, used(result) or 1))
@@ -133,8 +135,11 @@ class Endpoint:
         path: str,
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
+        *,
+        limit: int | None = None,
     ) -> tuple[Mapping[str, str], bytes]:
         """One try, outside the throttle: the response's headers and body, or its error."""
+        limit = limit or MAX_RESPONSE_BYTES
         if self._session is None:
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),
@@ -151,19 +156,21 @@ class Endpoint:
                 proxy=server.proxy,
                 allow_redirects=False,
             ) as response:
-                raw = bytearray()
+                chunks, size = [], 0
                 async for chunk in response.content.iter_any():
-                    raw += chunk
-                    if len(raw) > MAX_RESPONSE_BYTES:
-                        raise ItemError("the response is past the limit of 64 MiB.")
+                    chunks.append(chunk)
+                    size += len(chunk)
+                    if size > limit:
+                        raise ItemError(f"the response is past the limit of {limit >> 20} MiB.")
         except TimeoutError:
-            raise PassingError(f"no response within {self._timeout:g} s") from None
+            raise NoResponseError(f"no response within {self._timeout:g} s") from None
         except (aiohttp.ClientError, OSError) as error:
             raise PassingError(first_line(error)) from None
+        raw = b"".join(chunks)
         if not 200 <= response.status < 300:
             text = self.redact(raw.decode(errors="replace"))
             raise failure(server.public, response.status, response.headers, text)
-        return response.headers, bytes(raw)
+        return response.headers, raw
 
     def reported(self, error: Any) -> Exception:
         """What to raise for the `error` object of a response whose status was a success."""
@@ -180,7 +187,8 @@ class Endpoint:
             self._session = None
 
     def _given_up(self, error: PassingError, tries: int) -> ItemError:
-        return ItemError(f"{self.redact(str(error))} (tries: {tries})")
+        kind = TimedOutError if isinstance(error, NoResponseError) else ItemError
+        return kind(f"{self.redact(str(error))} (tries: {tries})")
 
     def _is_hopeless(self, ticket: Ticket, error: PassingError, failures: int) -> bool:
         """Whether the servers fail everything, so that more tries would only put off the stop."""

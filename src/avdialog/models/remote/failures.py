@@ -21,6 +21,10 @@ _QUOTA_GONE = re.compile(
 )
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)")  # Gemini's comes as a 400
 _ACCOUNT_CODE = re.compile(r'"code":\s*"?(401|402|429)\b')
+_ABOUT_SCHEMA = re.compile(
+    r"response.?(format|schema|mime)|json.?(schema|mode)|structured.?output|guided.?(json|decod)",
+    re.IGNORECASE,
+)
 _RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 _DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|s|m|h)")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
@@ -36,6 +40,14 @@ class PassingError(Exception):
 
 class RateLimitError(PassingError):
     """The server is well, and wants fewer requests."""
+
+
+class NoResponseError(PassingError):
+    """The time for one try ran out."""
+
+
+class SchemaRefusedError(ItemError):
+    """A bad request, by an error that speaks of structured output."""
 
 
 @contextmanager
@@ -67,6 +79,8 @@ def failure(server: str, status: int, headers: Mapping[str, str], text: str) -> 
         delay = _RETRY_DELAY.search(text)
         wait = float(delay[1]) if delay else retry_after(headers)
         return (RateLimitError if status == 429 else PassingError)(message, wait)
+    if status in (400, 422) and _ABOUT_SCHEMA.search(text):
+        return SchemaRefusedError(message)
     return ItemError(message)
 
 

@@ -1,8 +1,9 @@
 """Attachments, ready for a request. A video is decoded once for all its questions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from avdialog.media.audio import Sound, load_sound, plain_wav
 from avdialog.media.files import MediaFile
@@ -14,11 +15,13 @@ from avdialog.media.wav import parse_wav
 from avdialog.models.decoded import shape_sound
 from avdialog.models.remote.body import Blob
 from avdialog.models.settings import MediaSettings
-from avdialog.models.turn import Attachment
+from avdialog.models.turn import Attachment, Message
 
 #: Text, or a MIME type with its media.
 Piece = str | tuple[str, Blob]
 WAV, JPEG, MP4 = "audio/wav", "image/jpeg", "video/mp4"
+# Up to these sizes, the work costs less than handing it to a thread.
+_QUICK_BYTES, _QUICK_CHARACTERS = 1024**2, 20_000
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,22 @@ class Preparer:
     def __init__(self, settings: MediaSettings) -> None:
         self._settings = settings
         self.memo = Memo()
+        #: A dialogue sends each recording again every turn. An entry goes when its file does.
+        self._recordings: WeakKeyDictionary[MediaFile, Blob] = WeakKeyDictionary()
+
+    def is_quick(self, messages: Sequence[Message]) -> bool:
+        """Whether they need no disk and no decoding, and hold little that is new."""
+        characters = size = 0
+        for part in (part for message in messages for part in message.parts):
+            if isinstance(part, str):
+                characters += len(part)
+            elif part.kind != "audio" or not isinstance(part.file.source, bytes):
+                return False
+            elif len(part.file.source) > _QUICK_BYTES or part.file not in self._recordings:
+                size += len(part.file.source)
+                if size > _QUICK_BYTES or not self._as_it_is(part.file):
+                    return False
+        return characters <= _QUICK_CHARACTERS
 
     def pieces(self, part: str | Attachment) -> Iterator[Piece]:
         """A part as text, images and sound. A video is timestamped frames, then its soundtrack."""
@@ -72,9 +91,11 @@ class Preparer:
 
     def recording(self, file: MediaFile) -> Blob:
         """WAV."""
-        if self._settings.mono or self._settings.sample_rate or not (wav := plain_wav(file)):
-            return self.memo.get("recording", file, lambda: self._wav(load_sound(file)), _bytes)
-        return Blob.of(wav, audio_seconds=parse_wav(wav).duration)
+        if not isinstance(file.source, bytes):
+            return self._recording(file)
+        if (blob := self._recordings.get(file)) is None:
+            blob = self._recordings[file] = self._recording(file)
+        return blob
 
     def soundtrack(self, file: MediaFile) -> Blob | None:
         """WAV, or None for a video without sound."""
@@ -105,6 +126,14 @@ class Preparer:
             return Video(blob, mp4.frames)
 
         return self.memo.get(("video", sound), file, make, lambda made: _bytes(made.file))
+
+    def _recording(self, file: MediaFile) -> Blob:
+        if wav := self._as_it_is(file):
+            return Blob.of(wav, audio_seconds=parse_wav(wav).duration)
+        return self.memo.get("recording", file, lambda: self._wav(load_sound(file)), _bytes)
+
+    def _as_it_is(self, file: MediaFile) -> bytes | None:
+        return None if self._settings.mono or self._settings.sample_rate else plain_wav(file)
 
     def _wav(self, sound: Sound) -> Blob:
         return Blob.of(shape_sound(sound, self._settings).wav(), audio_seconds=sound.duration)

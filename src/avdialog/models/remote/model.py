@@ -16,13 +16,14 @@ from avdialog.base.progress import say
 from avdialog.base.threads import cores
 from avdialog.models.remote.body import Body
 from avdialog.models.remote.endpoint import Endpoint, split_urls
-from avdialog.models.remote.failures import PassingError, reading
+from avdialog.models.remote.failures import PassingError, SchemaRefusedError, reading
 from avdialog.models.remote.media import Preparer
 from avdialog.models.remote.server import read_key
 from avdialog.models.settings import RemoteSettings
 from avdialog.models.turn import ALL_KINDS, Reply, Request, TurnModel
 
 IGNORED = "the server counted too few tokens to have read the media; see `avdialog doctor`"
+NO_SCHEMA = "the server refuses a JSON schema, so from now on only the prompt asks for JSON"
 MAX_AHEAD = 64
 #: No more bodies are prepared while those waiting and in flight hold this much.
 MAX_HELD_BYTES = 512 * 1024**2
@@ -62,10 +63,12 @@ class RemoteModel(TurnModel):
         self._held = 0
         self._freed = asyncio.Event()
         self._warned = False
+        #: Whether schemas are sent: until the server turns out to refuse them.
+        self.structured = settings.structured
 
     @abstractmethod
     def body(self, request: Request) -> Body:
-        """The request as it goes on the wire. This runs in a worker thread."""
+        """The request as it goes on the wire. This may run in a worker thread."""
 
     @abstractmethod
     async def send(self, body: Body) -> Reply:
@@ -86,20 +89,26 @@ class RemoteModel(TurnModel):
 
     async def reply(self, request: Request) -> Reply:
         self.http.throttle.ceiling = self.concurrency
-        async with self._preparing:
-            while self._held > MAX_HELD_BYTES:
-                self._freed.clear()
-                await self._freed.wait()
-            loop = asyncio.get_running_loop()
-            body = await loop.run_in_executor(self._threads, self.body, request)
-        self._held += body.size
+        if request.schema is None or not self.structured:
+            return await self._ask(request)
         try:
-            return await self.send(body)
-        finally:
-            self._held -= body.size
-            self._freed.set()
+            return await self._ask(request)
+        except SchemaRefusedError as error:
+            refusal = error
+        try:
+            reply = await self._ask(replace(request, schema=None))
+        except ItemError as error:
+            error.usage = _sum(error.usage, refusal.usage)
+            raise
+        # Only now is the schema known to be the cause: some errors quote the whole request.
+        if self.structured:
+            self.structured = False
+            say(f"warning: {self._settings.label}: {NO_SCHEMA} ({refusal}).")
+        return replace(reply, usage=_sum(reply.usage, refusal.usage))
 
-    async def post(self, path: str, body: Body, read: Callable[[bytes], Reply]) -> Reply:
+    async def post(
+        self, path: str, body: Body, read: Callable[[bytes], Reply], limit: int | None = None
+    ) -> Reply:
         """Send `body` through the throttle and the retry layer, and count what every try used."""
         wasted: Counter[str] = Counter()
 
@@ -113,18 +122,35 @@ class RemoteModel(TurnModel):
 
         try:
             reply = await self.http.post(
-                path, body.data, counting, tokens=body.usual_tokens, used=_tokens
+                path, body.data, counting, tokens=body.usual_tokens, used=_tokens, limit=limit
             )
         except ItemError as error:
             error.usage = self._priced(wasted)
             raise
-        notes = (*body.notes, *self._ignored(reply, body))
+        notes = (*body.notes, *reply.notes, *self._ignored(reply, body))
         wasted.update(reply.usage)
         return replace(reply, usage=self._priced(wasted), notes=notes)
 
     async def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
         await self.http.close()
+
+    async def _ask(self, request: Request) -> Reply:
+        async with self._preparing:
+            while self._held > MAX_HELD_BYTES:
+                self._freed.clear()
+                await self._freed.wait()
+            if self.media.is_quick(request.messages):
+                body = self.body(request)
+            else:
+                loop = asyncio.get_running_loop()
+                body = await loop.run_in_executor(self._threads, self.body, request)
+        self._held += body.size
+        try:
+            return await self.send(body)
+        finally:
+            self._held -= body.size
+            self._freed.set()
 
     def _priced(self, usage: Mapping[str, float]) -> dict[str, float]:
         prices = self._settings.prices
@@ -140,6 +166,10 @@ class RemoteModel(TurnModel):
             self._warned = True
             say(f"warning: {self._settings.label}: {IGNORED}.")
         return [IGNORED]
+
+
+def _sum(one: Mapping[str, float], other: Mapping[str, float]) -> dict[str, float]:
+    return {name: one.get(name, 0) + other.get(name, 0) for name in {**one, **other}}
 
 
 def _tokens(reply: Reply) -> float:
