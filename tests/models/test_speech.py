@@ -20,8 +20,8 @@ class Hum(ShiftedEngine):
     def __init__(self, level=0.5):
         self.level, self.heard = level, []
 
-    def _record(self, text, speaker, rate):
-        self.heard.append(text)
+    def _record(self, take):
+        self.heard.append(take.text)
         wave = self.level * np.sin(2 * np.pi * 200 * np.arange(8000) / 16000)
         return Sound(wave.astype(np.float32)[None], 16000)
 
@@ -77,7 +77,7 @@ def test_a_bad_file_is_refused_without_quoting_a_key(lines, message, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "plain"), [("[[h@loU]]", "h@loU"), ("\x0199S hi", "99S hi"), ("<b>hi\ud800", "b hi")]
+    ("text", "plain"), [("[[h@loU]]", "h@loU"), ("\x0199S hi", "99S hi"), ("<x>hi\ud800", "x hi")]
 )
 def test_markup_is_read_as_text(text, plain):
     voice = open_voice("espeak")

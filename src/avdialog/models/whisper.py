@@ -25,6 +25,9 @@ _PROMPT_TOKENS = 4
 class Recogniser:
     """Transcribes greedily, one window at a time. Constructing it loads the model."""
 
+    #: One in the model and one being resampled. More would only wait.
+    concurrency = 2
+
     def __init__(self, settings: RecogniserSettings) -> None:
         require("torch", "Speech recognition", "torch", "transformers", "accelerate")
         checkpoint = open_checkpoint(settings.target, settings.revision)
@@ -43,18 +46,30 @@ class Recogniser:
         self._model = checkpoint.load_weights(
             WhisperForConditionalGeneration, pick_device(settings.device), "float32"
         )
-        self._task = self._task_options(settings.language)
+        config = self._model.generation_config
+        self._multilingual = getattr(config, "is_multilingual", False)
+        self._codes = [t.strip("<|>") for t in config.lang_to_id] if self._multilingual else ["en"]
+        self._language = settings.language
+        if self._language is not None and self._language not in self._codes:
+            raise unknown(f"{checkpoint.name} language", self._language, sorted(self._codes))
         self._worker = Worker(self._model)
 
-    async def transcribe(self, sound: Sound) -> str:
-        """All the speech in `sound`, whatever its length."""
+    async def check(self) -> None:
+        """Loading has checked all that there is."""
+
+    async def transcribe(self, sound: Sound, lang: str | None = None) -> str:
+        """All the speech in `sound`, whatever its length. The settings' language beats `lang`."""
+        language = self._language or lang
+        if language is not None and language not in self._codes:
+            raise ItemError(f'{self._checkpoint.name} cannot hear the language "{language}".')
+        task = {"task": "transcribe", "language": language} if self._multilingual else {}
         # Whisper invents words for silence.
         if not sound.samples.any():
             return ""
         rate = self._processor.feature_extractor.sampling_rate
         try:
             samples = await asyncio.to_thread(lambda: sound.mono().resampled(rate).samples[0])
-            return await self._worker.run(lambda: self._transcribe(samples, rate))
+            return await self._worker.run(lambda: self._transcribe(samples, rate, task))
         except (ItemError, InputError):
             raise
         except Exception as error:
@@ -66,15 +81,7 @@ class Recogniser:
     async def close(self) -> None:
         await self._worker.close()
 
-    def _task_options(self, language: str | None) -> dict[str, Any]:
-        config = self._model.generation_config
-        multilingual = getattr(config, "is_multilingual", False)
-        codes = [token.strip("<|>") for token in config.lang_to_id] if multilingual else ["en"]
-        if language is not None and language not in codes:
-            raise unknown(f"{self._checkpoint.name} language", language, sorted(codes))
-        return {"task": "transcribe", "language": language} if multilingual else {}
-
-    def _transcribe(self, samples: NDArray[np.float32], rate: int) -> str:
+    def _transcribe(self, samples: NDArray[np.float32], rate: int, task: dict[str, Any]) -> str:
         extractor = self._processor.feature_extractor
         most = self._model.config.max_target_positions - _PROMPT_TOKENS
         texts = []
@@ -91,7 +98,7 @@ class Recogniser:
                 return_timestamps=False,
                 # Otherwise a stray timestamp token starts another pass, with a new allowance.
                 force_unique_generate_call=True,
-                **self._task,
+                **task,
             )
             texts.append(self._processor.decode(tokens[0], skip_special_tokens=True).strip())
         return " ".join(filter(None, texts))

@@ -1,8 +1,10 @@
 """Speech that was already made: in memory for every engine, and on disk for one that is paid."""
 
+import asyncio
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
+from secrets import token_hex
 from threading import Lock
 from typing import Any
 
@@ -11,6 +13,8 @@ from avdialog.base.writing import cannot_write, digest
 from avdialog.media.reading import Unreadable
 from avdialog.media.sound import Sound
 from avdialog.media.wav import parse_wav
+
+_POLL_SECONDS = 0.05
 
 
 class Memory:
@@ -36,29 +40,53 @@ class Memory:
         return Sound(sound.samples.copy(), sound.rate)
 
 
-def stored(key: Any, make: Callable[[], Sound]) -> Sound:
+async def stored(key: Any, make: Callable[[], Awaitable[Sound]]) -> Sound:
     """The sound kept under a JSON `key`. Of all the processes that ask, only one calls `make`."""
-    from filelock import FileLock
-
-    path = cache_dir() / "speech" / f"{digest(key)}.wav"
-
-    def read() -> Sound | None:
-        with suppress(OSError, Unreadable):
-            return parse_wav(path.read_bytes()).decode()
-        return None
-
-    if sound := read():
-        return sound
+    slot = _Slot(key)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_suffix(".lock")):
-            if sound := read():
-                return sound
-            data = make().wav()
-            draft = path.with_suffix(".tmp")
-            draft.write_bytes(data)
-            draft.replace(path)
+        # Polled, since waiting on the lock would hold a thread that its owner may need.
+        while (
+            not (sound := await asyncio.to_thread(slot.read_or_claim)) and not slot.lock.is_locked
+        ):
+            await asyncio.sleep(_POLL_SECONDS)
+        if sound:
+            return sound
+        paid = await make()
+        # Shielded, so that a run which is stopping keeps it all the same.
+        keeping = asyncio.get_running_loop().run_in_executor(None, slot.keep, paid)
+        return await asyncio.shield(keeping)
     except OSError as error:
-        raise cannot_write(path, error) from error
-    # Rounded to 16 bits, as every later reader will get it.
-    return parse_wav(data).decode()
+        raise cannot_write(slot.path, error) from error
+    finally:
+        slot.lock.release()
+
+
+class _Slot:
+    def __init__(self, key: Any) -> None:
+        from filelock import FileLock
+
+        self.path = cache_dir() / "speech" / f"{digest(key)}.wav"
+        self.lock = FileLock(self.path.with_suffix(".lock"), thread_local=False)
+
+    def read_or_claim(self) -> Sound | None:
+        from filelock import Timeout
+
+        if sound := self._read():
+            return sound
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(Timeout):
+            self.lock.acquire(blocking=False)
+        return self._read()
+
+    def keep(self, sound: Sound) -> Sound:
+        data = sound.wav()
+        draft = self.path.with_suffix(f".{token_hex(4)}.tmp")
+        draft.write_bytes(data)
+        draft.replace(self.path)
+        # Rounded to 16 bits, as every later reader will get it.
+        return parse_wav(data).decode()
+
+    def _read(self) -> Sound | None:
+        with suppress(OSError, Unreadable):
+            return parse_wav(self.path.read_bytes()).decode()
+        return None

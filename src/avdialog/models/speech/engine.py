@@ -1,60 +1,184 @@
 """What all engines share: checks on the way in and out, the cache, and missing controls."""
 
+import asyncio
 import math
-import re
 from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from avdialog.base.errors import InputError, first_line
+from avdialog.base.errors import InputError, ItemError, first_line
+from avdialog.base.threads import cores
 from avdialog.media.sound import Sound
 from avdialog.models.speech.cache import Memory
 from avdialog.models.speech.shifting import shifted
+from avdialog.models.speech.text import Script, language, pieces, runs, script_of, speakable
+from avdialog.models.speech.voice import Example, Fluency
 
+#: About ten minutes of English.
+MAX_CHARACTERS = 10_000
 # A suite says a few phrases thousands of times. This holds about six minutes of them.
 _MEMORY = Memory(32 * 1024**2)
-# espeak-ng and Piper read [[...]] as phonemes and \x01 as a command; others obey <tags> or [tags].
-_MARKUP = re.compile(r"[\[\]<>\x00-\x1f\x7f\ud800-\udfff]")
 _SILENCE = 1e-4
 # The pitches at which a lone speaker plays several people. As the `Voice` interface has it, the
 # odd ones are the higher.
 _PARTS = (1.0, 1.2, 0.8, 1.3, 0.9, 1.1)
+_WRITTEN_IN_HAN = frozenset({"zh", "yue", "ja"})
 
 
-class Engine(ABC):
-    """A `Voice` that checks and caches. Engines that compare equal share their results."""
+@dataclass(frozen=True)
+class Line:
+    """A text and how to say it."""
+
+    text: str
+    speaker: int
+    pitch: float
+    rate: float
+    lang: str
+    like: Example | None = None
+
+
+class BaseVoice(ABC):
+    """A `Voice` that checks a text, hands its pieces to engines, and joins their sounds."""
 
     name: str
-
-    def speak(self, text: str, *, speaker: int = 0, pitch: float = 1.0, rate: float = 1.0) -> Sound:
-        text = " ".join(_MARKUP.sub(" ", text).split())
-        if not text:
-            raise InputError("there is no text to speak.")
-        if not (0 < pitch < math.inf and 0 < rate < math.inf):
-            raise InputError(f"pitch and rate must be positive ratios, not {pitch} and {rate}.")
-
-        def make() -> Sound:
-            try:
-                return self._audible(self._say(text, speaker, pitch, rate), text)
-            except InputError:
-                raise
-            except Exception as error:  # each engine raises its own types
-                raise InputError(
-                    f'the voice {self.name} failed on "{text[:60]}" ({first_line(error)}).',
-                    "check the voice's settings and language, or use another voice.",
-                ) from error
-
-        return _MEMORY.get((self, text, speaker, pitch, rate), make)
+    clones = False
 
     @abstractmethod
-    def _say(self, text: str, speaker: int, pitch: float, rate: float) -> Sound: ...
+    def fluency(self, lang: str) -> Fluency | None: ...
 
-    def _audible(self, sound: Sound, text: str) -> Sound:
-        if not _SILENCE < np.abs(sound.samples).max(initial=0) < math.inf:
+    @abstractmethod
+    def engine_for(self, lang: str) -> "Engine":
+        """`lang` is one that this voice speaks."""
+
+    def speak(
+        self,
+        text: str,
+        *,
+        speaker: int = 0,
+        pitch: float = 1.0,
+        rate: float = 1.0,
+        lang: str = "en",
+    ) -> Sound:
+        try:
+            lines = self._lines(Line(text, speaker, pitch, rate, language(lang)))
+            return _joined([self.engine_for(line.lang).say(line) for line in lines])
+        except ItemError as error:
             raise InputError(
-                f'the voice {self.name} made no sound for "{text[:60]}".',
-                "give it words in its own language, or use another voice.",
+                str(error),
+                "check the text and the voice's settings and language, or use another voice; "
+                "phrases already paid for are kept.",
+            ) from error
+
+    async def utter(
+        self,
+        text: str,
+        *,
+        speaker: int = 0,
+        pitch: float = 1.0,
+        rate: float = 1.0,
+        lang: str = "en",
+        like: Example | None = None,
+    ) -> Sound:
+        if like is not None and not self.clones:
+            raise InputError(
+                f"the voice {self.name} cannot speak in the manner of an example.",
+                "use an openai: or python: voice that clones, with clones = true in its file.",
             )
+        lines = self._lines(Line(text, speaker, pitch, rate, language(lang), like))
+        sounds = [await self.engine_for(line.lang).say_soon(line) for line in lines]
+        return sounds[0] if len(sounds) == 1 else await asyncio.to_thread(_joined, sounds)
+
+    def _lines(self, whole: Line) -> list[Line]:
+        """All are checked before the first is paid for."""
+        if not (0 < whole.pitch < math.inf and 0 < whole.rate < math.inf):
+            raise InputError(
+                f"pitch and rate must be positive ratios, not {whole.pitch} and {whole.rate}."
+            )
+        if self.fluency(whole.lang) is None:
+            raise ItemError(f'the voice {self.name} does not speak the language "{whole.lang}".')
+        if len(whole.text) > MAX_CHARACTERS:
+            raise ItemError(
+                f"the text has {len(whole.text):,} characters, "
+                f"and a voice speaks at most {MAX_CHARACTERS:,}."
+            )
+        text = speakable(whole.text)
+        if not text:
+            raise ItemError("there is no text to speak.")
+        return [
+            replace(whole, text=piece, lang=lang)
+            for run, lang in runs(text, lambda letter: self._reader(letter, whole.lang), whole.lang)
+            for piece in pieces(run, self.engine_for(lang).longest)
+        ]
+
+    def _reader(self, letter: str, lang: str) -> str:
+        """The language in which to read a letter. An English engine says "Chinese letter"."""
+        script = script_of(letter)
+        for option in (lang, "zh", "en"):
+            if self.fluency(option) and self.engine_for(option).reads(script, option):
+                return option
+        raise ItemError(
+            f'the voice {self.name} speaks no language that is written with "{letter}".'
+        )
+
+
+class Engine(BaseVoice):
+    """One source of speech. Engines that compare equal share their results."""
+
+    concurrency = 4
+    #: The characters in one piece. Neural engines lose their place in long texts.
+    longest = 400
+    _languages: Collection[str] = ("en",)
+    _threads: ThreadPoolExecutor | None = None
+
+    def fluency(self, lang: str) -> Fluency | None:
+        return "words" if language(lang) in map(language, self._languages) else None
+
+    def engine_for(self, lang: str) -> "Engine":
+        return self
+
+    def reads(self, script: Script, lang: str) -> bool:
+        """Whether it can say letters of this script in the middle of a text in `lang`."""
+        spoken = set(map(language, self._languages))
+        if script == "other":
+            return bool(spoken - {"en", "zh"})
+        return bool(spoken & _WRITTEN_IN_HAN if script == "han" else spoken - _WRITTEN_IN_HAN)
+
+    def say(self, line: Line) -> Sound:
+        def make() -> Sound:
+            try:
+                return self._audible(self._say(line), line)
+            except (InputError, ItemError):
+                raise
+            except Exception as error:  # each engine raises its own types
+                raise ItemError(
+                    f'the voice {self.name} failed on "{line.text[:60]}" ({first_line(error)}).'
+                ) from error
+
+        return _MEMORY.get((self, line), make)
+
+    async def say_soon(self, line: Line) -> Sound:
+        if self._threads is None:
+            count = min(self.concurrency, self._most_threads())
+            self._threads = ThreadPoolExecutor(count, thread_name_prefix="voice")
+        return await asyncio.wrap_future(self._threads.submit(self.say, line))
+
+    async def close(self) -> None:
+        threads, self._threads = self._threads, None
+        if threads:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    def _most_threads(self) -> int:
+        return min(cores() + 1, 4)
+
+    @abstractmethod
+    def _say(self, line: Line) -> Sound: ...
+
+    def _audible(self, sound: Sound, line: Line) -> Sound:
+        if not _SILENCE < np.abs(sound.samples).max(initial=0) < math.inf:
+            raise ItemError(f'the voice {self.name} made no sound for "{line.text[:60]}".')
         return sound
 
 
@@ -64,14 +188,29 @@ class ShiftedEngine(Engine):
     _speakers: int
     _sets_rate = False
 
-    def _say(self, text: str, speaker: int, pitch: float, rate: float) -> Sound:
+    def _say(self, line: Line) -> Sound:
+        take, pitch, rate = self._take(line)
+        # The marker keeps a take apart from the finished line that may equal it.
+        key = self, take, "take"
+        sound = _MEMORY.get(key, lambda: self._audible(self._record(take).mono(), take))
+        return shifted(sound, pitch, rate)
+
+    def _take(self, line: Line) -> tuple[Line, float, float]:
+        """What to record, and the changes of pitch and rate to make afterwards."""
+        speaker, pitch = 0 if line.like else line.speaker, line.pitch
         if self._speakers == 1:
             pitch *= _PARTS[speaker % len(_PARTS)]
-        pitch, rate = min(max(pitch, 0.5), 2.0), min(max(rate, 0.25), 4.0)
-        take = (text, speaker % self._speakers, rate if self._sets_rate else 1.0)
-        sound = _MEMORY.get((self, take), lambda: self._audible(self._record(*take).mono(), text))
-        return shifted(sound, pitch, 1.0 if self._sets_rate else rate)
+        pitch, rate = min(max(pitch, 0.5), 2.0), min(max(line.rate, 0.25), 4.0)
+        own, rest = (rate, 1.0) if self._sets_rate else (1.0, rate)
+        return replace(line, speaker=speaker % self._speakers, pitch=1.0, rate=own), pitch, rest
 
     @abstractmethod
-    def _record(self, text: str, speaker: int, rate: float) -> Sound:
-        """`speaker` is below `_speakers`, and `rate` is 1 unless `_sets_rate`."""
+    def _record(self, take: Line) -> Sound:
+        """Its speaker is below `_speakers`. Its pitch is 1, as is its rate unless `_sets_rate`."""
+
+
+def _joined(sounds: Sequence[Sound]) -> Sound:
+    if len(sounds) == 1:
+        return sounds[0]
+    rate = max(sound.rate for sound in sounds)
+    return Sound(np.hstack([sound.resampled(rate).samples for sound in sounds]), rate)

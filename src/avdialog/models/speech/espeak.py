@@ -10,16 +10,21 @@ import numpy as np
 
 from avdialog.base.errors import UnavailableError, first_line
 from avdialog.media.sound import Sound, to_float
-from avdialog.models.speech.engine import Engine
+from avdialog.models.speech.engine import Engine, Line
+from avdialog.models.speech.text import Script, language
+from avdialog.models.speech.voice import Fluency
 
 _SPEAKERS = ("en-us", "en-us+f3", "en-us+m3", "en-us+f2", "en+m1", "en+f4")
+# The voice "cmn" reads its own pinyin and tone digits as English.
+_MANDARIN = tuple(f"cmn-latn-pinyin{v}" for v in ("", "+f3", "+m3", "+f2", "+m1", "+f4"))
+_FLUENCY: dict[str, Fluency] = {"en": "words", "zh": "sounds"}
 _WORDS_A_MINUTE = 175
 _STEPS_AN_OCTAVE = 62  # of the program's pitch scale, which runs from 0 to 99
 _TIMEOUT_SECONDS = 60
 _INSTALL = "run `sudo apt install espeak-ng`, or `brew install espeak-ng` on macOS."
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Espeak(Engine):
     name: str = "espeak-ng"
 
@@ -27,12 +32,20 @@ class Espeak(Engine):
         """Raise, with the install command, unless the program works."""
         _run("a", _SPEAKERS[0], 50, _WORDS_A_MINUTE)
 
-    def _say(self, text: str, speaker: int, pitch: float, rate: float) -> Sound:
+    def fluency(self, lang: str) -> Fluency | None:
+        return _FLUENCY.get(language(lang))
+
+    def reads(self, script: Script, lang: str) -> bool:
+        # The Mandarin voice would take English words such as "a" and "he" for pinyin.
+        return script == ("han" if lang == "zh" else "latin")
+
+    def _say(self, line: Line) -> Sound:
+        speakers = _MANDARIN if line.lang == "zh" else _SPEAKERS
         samples, sample_rate = _run(
-            text,
-            _SPEAKERS[speaker % len(_SPEAKERS)],
-            min(max(round(50 + _STEPS_AN_OCTAVE * math.log2(pitch)), 0), 99),
-            min(max(round(_WORDS_A_MINUTE * rate), 80), 450),
+            line.text,
+            speakers[line.speaker % len(speakers)],
+            min(max(round(50 + _STEPS_AN_OCTAVE * math.log2(line.pitch)), 0), 99),
+            min(max(round(_WORDS_A_MINUTE * line.rate), 80), 450),
         )
         return Sound(to_float(np.frombuffer(samples, "<i2")[None]), sample_rate)
 

@@ -12,7 +12,7 @@ from avdialog.media.sound import Sound
 from avdialog.models.hf.checkpoint import Checkpoint, open_checkpoint
 from avdialog.models.hf.devices import pick_device
 from avdialog.models.hf.errors import explained
-from avdialog.models.speech.engine import ShiftedEngine
+from avdialog.models.speech.engine import Line, ShiftedEngine
 from avdialog.models.speech.settings import HFVoiceSettings
 
 _ANOTHER = "use a model such as hf:facebook/mms-tts-eng."
@@ -30,20 +30,23 @@ class HFVoice(ShiftedEngine):
         self._speakers = len(self._ids) or 1
         self._sets_rate = checkpoint.config.model_type == "vits"
         self._pipeline = _load(checkpoint, pick_device(settings.device))
+        # An MMS tokenizer names its language.
+        stated = getattr(self._pipeline.tokenizer, "language", None)
+        self._languages = settings.languages or (stated if isinstance(stated, str) else "en",)
 
-    def _record(self, text: str, speaker: int, rate: float) -> Sound:
+    def _record(self, take: Line) -> Sound:
         import torch
 
         options = dict(self._settings.extra)
         if self._ids:
-            options["speaker_id"] = self._ids[speaker]
+            options["speaker_id"] = self._ids[take.speaker]
         if self._sets_rate:
             usual = options.get("speaking_rate", self._pipeline.model.config.speaking_rate)
-            options["speaking_rate"] = usual * rate
+            options["speaking_rate"] = usual * take.rate
         # Seeded for each phrase, so that none depends on those before it.
         with _SEEDED, torch.random.fork_rng(devices=range(torch.cuda.device_count())):
             torch.manual_seed(self._settings.seed)
-            output = self._pipeline(text, forward_params=options)
+            output = self._pipeline(take.text, forward_params=options)
         samples = np.atleast_2d(np.asarray(output["audio"], np.float32))
         return Sound(samples, int(output["sampling_rate"]))
 

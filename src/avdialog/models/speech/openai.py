@@ -1,25 +1,28 @@
 """Speech from an OpenAI-compatible `audio/speech` endpoint."""
 
-import json
-import os
+import asyncio
 import re
-from functools import partial
+from functools import lru_cache, partial
+from hashlib import sha256
 from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
 
-from avdialog.base.errors import InputError, ItemError
+from avdialog.base.errors import ItemError
 from avdialog.media.reading import Unreadable
 from avdialog.media.sound import Sound, to_float
 from avdialog.media.wav import is_wav, parse_wav
-from avdialog.models.openai import OpenAIModel
+from avdialog.models.openai_audio import audio_endpoint
+from avdialog.models.remote.body import Blob, Body
 from avdialog.models.remote.endpoint import Endpoint
 from avdialog.models.remote.failures import PassingError
-from avdialog.models.remote.server import read_key
 from avdialog.models.speech.cache import stored
-from avdialog.models.speech.engine import ShiftedEngine
+from avdialog.models.speech.engine import Line, ShiftedEngine
 from avdialog.models.speech.settings import OpenAIVoiceSettings
+from avdialog.models.speech.shifting import shifted
+from avdialog.models.speech.text import Script
+from avdialog.models.speech.voice import Example
 from avdialog.runs.loop import run_to_end
 
 # Text, or a compressed file. PCM has no header, so either would otherwise play as noise.
@@ -30,50 +33,74 @@ _LOCAL_PATH = re.compile(r"[/\\.~]|[A-Za-z]:[/\\]")
 class OpenAIVoice(ShiftedEngine):
     """Never sends `speed`: each rate would be paid for anew, and a server may ignore it."""
 
+    concurrency = 8
+    longest = 1000  # OpenAI takes 4,096 characters, or for newer models 2,000 tokens
+
     def __init__(self, settings: OpenAIVoiceSettings) -> None:
-        home = OpenAIModel.HOME
-        base_url = settings.base_url or os.environ.get(OpenAIModel.URL_VARIABLE) or home
-        required = base_url.rstrip("/") == home or settings.key_env is not None
-        variable = settings.key_env or OpenAIModel.KEY_VARIABLE
-        key = read_key(variable, settings.model, required=required)
-        # One for each request, since its connections belong to that request's event loop.
-        self._connect = partial(
-            Endpoint, base_url, key, timeout=settings.timeout, retries=settings.retries
-        )
+        self._connect = partial(audio_endpoint, settings)
+        self._shared = self._connect()
+        self.clones, self._languages = settings.clones, settings.languages
         self._settings = settings
         self._speakers = len(settings.voices)
         model = settings.target
         # A local server may name its model by the folder that it is in.
         short = PureWindowsPath(model).name if _LOCAL_PATH.match(model) else model
         self.name = settings.voice_name(f"openai:{short}")
-        run_to_end(self._connect().check())
+        run_to_end(self._shared.check())
 
-    def _record(self, text: str, speaker: int, rate: float) -> Sound:
-        server = self._connect()
-        fields = {
+    def reads(self, script: Script, lang: str) -> bool:
+        # A server of several languages is trusted with the odd word of a further one.
+        return len(self._languages) > 1 if script == "other" else super().reads(script, lang)
+
+    async def say_soon(self, line: Line) -> Sound:
+        self._shared.throttle.ceiling = self.concurrency
+        take, pitch, rate = self._take(line)
+        sound = await self._stored(self._shared, take)
+        return await asyncio.to_thread(lambda: shifted(sound.mono(), pitch, rate))
+
+    async def close(self) -> None:
+        await self._shared.close()
+
+    def _record(self, take: Line) -> Sound:
+        async def alone() -> Sound:
+            # An endpoint of its own, since connections belong to this call's event loop.
+            server = self._connect()
+            try:
+                return await self._stored(server, take)
+            finally:
+                await server.close()
+
+        return run_to_end(alone())
+
+    async def _stored(self, server: Endpoint, take: Line) -> Sound:
+        # Some cloning models refuse a voice's name beside an example.
+        who = (
+            {"ref_text": take.like.text}
+            if take.like
+            else {"voice": self._settings.voices[take.speaker]}
+        )
+        fields: dict[str, Any] = {
             **self._settings.extra,
             "model": self._settings.target,
-            "input": text,
-            "voice": self._settings.voices[speaker],
+            "input": take.text,
+            **who,
             "response_format": self._settings.response_format,
         }
-        return stored(
-            [server.public, fields, self._settings.sample_rate],
-            # Checked here, or one silent response would be kept for good.
-            lambda: self._audible(run_to_end(self._fetch(server, fields)), text),
-        )
+        key = [server.public, fields, self._settings.sample_rate]
+        if take.like:
+            clip, version = _encoded(take.like)
+            key, fields = [*key, version], {**fields, "ref_audio": clip}
 
-    async def _fetch(self, server: Endpoint, fields: dict[str, Any]) -> Sound:
-        try:
-            return await server.post("audio/speech", json.dumps(fields).encode(), self._read)
-        except ItemError as error:
-            raise InputError(
-                f"the voice {self.name} failed at {server.public}: {error}",
-                'check the server, "voices" and "response_format", then repeat the command; '
-                "phrases already fetched are kept.",
-            ) from None
-        finally:
-            await server.close()
+        async def fetch() -> Sound:
+            try:
+                sound = await server.post("audio/speech", Body(fields, []).data, self._read)
+            except ItemError as error:
+                failed = f"the voice {self.name} failed at {server.public}: {error}"
+                raise ItemError(failed) from None
+            # Checked here, or one silent response would be kept for good.
+            return self._audible(sound, take)
+
+        return await stored(key, fetch)
 
     def _read(self, raw: bytes) -> Sound:
         if is_wav(raw):
@@ -88,3 +115,9 @@ class OpenAIVoice(ShiftedEngine):
             return Sound(to_float(samples[None]), self._settings.sample_rate)
         # Not tried again: it would be paid for, and come back the same.
         raise ItemError(f"the response is not plain {self._settings.response_format.upper()}.")
+
+
+@lru_cache(maxsize=64)
+def _encoded(example: Example) -> tuple[Blob, str]:
+    """As a data URL, and its hash."""
+    return Blob.of(example.wav, prefix="data:audio/wav;base64,"), sha256(example.wav).hexdigest()

@@ -1,6 +1,7 @@
 """Speech from Piper: neural, and fast on a CPU. Its package is GPL, so it stays optional."""
 
 import hashlib
+import json
 import re
 from pathlib import Path
 
@@ -9,8 +10,9 @@ import numpy as np
 from avdialog.base.errors import InputError, UnavailableError, first_line, unknown
 from avdialog.base.extras import require
 from avdialog.media.sound import Sound
-from avdialog.models.speech.engine import ShiftedEngine
+from avdialog.models.speech.engine import Line, ShiftedEngine
 from avdialog.models.speech.settings import PiperSettings
+from avdialog.models.speech.text import Script
 
 _REPOSITORY = "rhasspy/piper-voices"
 _NAME = re.compile(r"[a-z]+_[A-Z]+-\w+-(x_low|low|medium|high)")
@@ -27,16 +29,23 @@ class Piper(ShiftedEngine):
         model, config = _on_disk(settings) if local else _downloaded(settings)
         try:
             self._voice = PiperVoice.load(model, config)
+            stated = json.loads(config.read_bytes()).get("language", {}).get("code")
         except Exception as error:  # ONNX Runtime's errors share no narrower type
             raise InputError(
                 f"{settings.target} cannot be loaded as a Piper voice ({first_line(error)}).",
                 "download its .onnx and .onnx.json files again.",
             ) from error
+        self._languages = (stated or self._voice.config.espeak_voice,)
         version = _digest(model, config) if local else None
         self.name = settings.voice_name(f"piper:{model.stem}", version)
         chosen = settings.voices or range(max(self._voice.config.num_speakers, 1))
         self._ids = [self._speaker_id(voice) for voice in chosen]
         self._speakers = len(self._ids)
+
+    def reads(self, script: Script, lang: str) -> bool:
+        # espeak-ng, which gives most voices their phonemes, turns to English for Latin letters.
+        by_espeak = self._voice.config.phoneme_type == "espeak"
+        return (script == "latin" and by_espeak) or super().reads(script, lang)
 
     def _speaker_id(self, voice: str | int) -> int:
         names, count = self._voice.config.speaker_id_map, max(self._voice.config.num_speakers, 1)
@@ -51,17 +60,18 @@ class Piper(ShiftedEngine):
             f'list numbers below {count} in "voices", or remove it.',
         )
 
-    def _record(self, text: str, speaker: int, rate: float) -> Sound:
+    def _record(self, take: Line) -> Sound:
         from piper import SynthesisConfig
 
         options = SynthesisConfig(
-            speaker_id=self._ids[speaker],
-            length_scale=self._voice.config.length_scale / rate,
+            speaker_id=self._ids[take.speaker],
+            length_scale=self._voice.config.length_scale / take.rate,
             # Piper's noise cannot be seeded.
             noise_scale=0.0,
             noise_w_scale=0.0,
         )
-        sentences = [chunk.audio_float_array for chunk in self._voice.synthesize(text, options)]
+        chunks = self._voice.synthesize(take.text, options)
+        sentences = [chunk.audio_float_array for chunk in chunks]
         samples = np.concatenate([np.zeros(0, np.float32), *sentences])
         return Sound(samples[None], self._voice.config.sample_rate)
 

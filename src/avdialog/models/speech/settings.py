@@ -1,7 +1,7 @@
 """What a voice file may say, for each engine."""
 
 import re
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, NonNegativeInt
 
@@ -9,6 +9,10 @@ from avdialog.base.writing import digest
 from avdialog.models.settings import Settings
 
 _LONGEST_NAME = 60
+
+Languages = Annotated[
+    tuple[Annotated[str, Field(pattern=r"^[a-z]{2,3}([-_]\w+)?$")], ...], Field(min_length=1)
+]
 
 
 class VoiceSettings(Settings):
@@ -30,8 +34,10 @@ class PiperSettings(VoiceSettings):
 
 
 class HFVoiceSettings(VoiceSettings):
-    FREE: ClassVar[frozenset[str]] = Settings.FREE | {"device"}
+    FREE: ClassVar[frozenset[str]] = Settings.FREE | {"device", "languages"}
 
+    #: Without it, the language that the tokenizer names, or else English.
+    languages: Languages | None = None
     #: The model's `speaker_id` values to use.
     voices: tuple[NonNegativeInt, ...] | None = Field(None, min_length=1)
     revision: str | None = None
@@ -42,8 +48,14 @@ class HFVoiceSettings(VoiceSettings):
 
 
 class OpenAIVoiceSettings(VoiceSettings):
-    FREE: ClassVar[frozenset[str]] = Settings.FREE | {"base_url", "key_env", "timeout", "retries"}
+    FREE: ClassVar[frozenset[str]] = Settings.FREE | {
+        *("base_url", "key_env", "timeout", "retries", "requests_per_minute"),
+        *("languages", "clones"),
+    }
 
+    languages: Languages = ("en", "zh")
+    #: Whether the server takes `ref_audio` and `ref_text`.
+    clones: bool = False
     #: Men and women by turns.
     voices: tuple[str, ...] = Field(("onyx", "nova", "echo", "shimmer"), min_length=1)
     base_url: str | None = None
@@ -53,5 +65,18 @@ class OpenAIVoiceSettings(VoiceSettings):
     sample_rate: int = Field(24_000, ge=4000, le=192_000)
     timeout: float = Field(120, gt=0)
     retries: int = Field(5, ge=0, le=100)
+    requests_per_minute: float | None = Field(None, gt=0)
     #: Further request fields, such as `instructions`.
     extra: dict[str, Any] = Field(default_factory=dict)
+
+
+class PythonVoiceSettings(VoiceSettings):
+    FREE: ClassVar[frozenset[str]] = Settings.FREE | {"languages", "clones", "concurrency"}
+
+    languages: Languages = ("en", "zh")
+    clones: bool = False
+    speakers: int = Field(1, ge=1)
+    #: How many threads may call it at once.
+    concurrency: int = Field(1, ge=1, le=1024)
+    #: Keyword arguments for the factory.
+    options: dict[str, Any] = Field(default_factory=dict)

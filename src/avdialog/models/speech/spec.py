@@ -1,5 +1,6 @@
 """From what the user typed, a spec or a voice file, to a voice."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,22 +9,55 @@ from avdialog.base.reading import read_toml
 from avdialog.base.validation import validate
 from avdialog.models.spec import refuse_secrets
 from avdialog.models.speech import settings as kinds
+from avdialog.models.speech.engine import Engine
+from avdialog.models.speech.polyglot import Polyglot
+from avdialog.models.speech.text import language
 from avdialog.models.speech.voice import Voice
 
-FORMS = ("espeak", "piper:NAME_OR_PATH", "hf:ID_OR_PATH", "openai:MODEL", "FILE.toml")
-_SCHEMES = ("piper", "hf", "openai")
+FORMS = (
+    "espeak",
+    "piper:NAME_OR_PATH",
+    "hf:ID_OR_PATH",
+    "openai:MODEL",
+    "python:MODULE:FACTORY",
+    "FILE.toml",
+)
+_SCHEMES = ("piper", "hf", "openai", "python")
+_LANGUAGE = re.compile(r"[a-z]{2,3}")
 
 
 def open_voice(spec: str) -> Voice:
     """Make the voice of a spec or a TOML file, failing now if its engine is missing."""
     if spec.partition(":")[0] not in _SCHEMES and spec.lower().endswith(".toml"):
         path = Path(spec).expanduser()
-        return _open(read_toml(path), str(path))
-    return _open({"model": spec}, "the voice")
+        return voice_from(read_toml(path), str(path))
+    return voice_from({"model": spec}, "the voice")
 
 
-def _open(values: dict[str, Any], where: str) -> Voice:
+def voice_from(values: dict[str, Any], where: str) -> Voice:
+    """Make the voice of a voice file's table. `where` names the table in errors."""
     refuse_secrets(values, where)
+    tables = {k: v for k, v in values.items() if _LANGUAGE.fullmatch(k) and isinstance(v, dict)}
+    if not tables:
+        return _engine(values, where)
+    own = {key: value for key, value in values.items() if key not in (*tables, "name")}
+    name = validate(kinds.VoiceSettings, {"model": "", "name": values.get("name")}, where).name
+    engines = {}
+    for lang, table in tables.items():
+        if str(table.get("model")).startswith(("hf:", "openai:", "python:")):
+            # A server reads English words in any language's text; a local model may drop them.
+            served = str(table["model"]).startswith("openai:")
+            table = {"languages": [lang, "en"] if served else [lang], **table}
+        engine = engines[language(lang)] = _engine(table, f"{where}, [{lang}]")
+        if engine.fluency(lang) is None:
+            raise InputError(
+                f'{where}, [{lang}]: {engine.name} does not speak "{lang}".',
+                "name a model of that language.",
+            )
+    return Polyglot(name, _engine(own, where) if own else None, engines)
+
+
+def _engine(values: dict[str, Any], where: str) -> Engine:
     spec = values.get("model")
     if not isinstance(spec, str):
         raise InputError(f'{where}: "model" is missing.', 'add a line such as model = "espeak".')
@@ -35,7 +69,7 @@ def _open(values: dict[str, Any], where: str) -> Voice:
         return voice
     scheme, _, target = spec.partition(":")
     if scheme not in _SCHEMES or not target.strip():
-        raise unknown("voice", spec, FORMS)
+        raise unknown("voice", spec, FORMS).at(where)
     if scheme == "piper":
         from avdialog.models.speech.piper import Piper
 
@@ -44,6 +78,10 @@ def _open(values: dict[str, Any], where: str) -> Voice:
         from avdialog.models.speech.hf import HFVoice
 
         return HFVoice(validate(kinds.HFVoiceSettings, values, where))
+    if scheme == "python":
+        from avdialog.models.speech.python import PythonVoice
+
+        return PythonVoice(validate(kinds.PythonVoiceSettings, values, where))
     from avdialog.models.speech.openai import OpenAIVoice
 
     return OpenAIVoice(validate(kinds.OpenAIVoiceSettings, values, where))

@@ -1,19 +1,67 @@
 """The interface that every speech engine offers."""
 
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
 
 from avdialog.media.sound import Sound
 
+#: "words" is intelligible. "sounds" is too poor for the words to carry an item.
+Fluency = Literal["words", "sounds"]
+
+
+@dataclass(frozen=True)
+class Example:
+    """A clip whose voice and manner a cloning engine copies, and the words in it."""
+
+    wav: bytes = field(repr=False)
+    text: str
+
 
 class Voice(Protocol):
+    #: The most `utter` calls at work at once, to be set before the first. A local engine may
+    #: allow fewer.
+    concurrency: int
+
     @property
     def name(self) -> str:
         """What a dataset's card and a run's signature call this voice."""
 
-    def speak(self, text: str, *, speaker: int = 0, pitch: float = 1.0, rate: float = 1.0) -> Sound:
-        """Say `text`, at whatever sample rate the engine has.
+    @property
+    def clones(self) -> bool:
+        """Whether `utter` takes `like`."""
+
+    def fluency(self, lang: str) -> Fluency | None:
+        """How well it speaks a language such as "en" or "zh", or None if it cannot."""
+
+    def speak(
+        self,
+        text: str,
+        *,
+        speaker: int = 0,
+        pitch: float = 1.0,
+        rate: float = 1.0,
+        lang: str = "en",
+    ) -> Sound:
+        """Say `text`, at whatever sample rate the engine has. Any failure is an `InputError`.
 
         `speaker` wraps around the engine's speakers; where it has both, even numbers are men and
         odd numbers women. `pitch` and `rate` are ratios to the speaker's own, and an engine comes
         as near to them as it can. An engine with one speaker plays the others at other pitches.
         """
+
+    async def utter(
+        self,
+        text: str,
+        *,
+        speaker: int = 0,
+        pitch: float = 1.0,
+        rate: float = 1.0,
+        lang: str = "en",
+        like: Example | None = None,
+    ) -> Sound:
+        """`speak` inside a run: a text or language that it cannot say, or a failed request, is an
+        `ItemError`. With `like`, the example takes the place of `speaker`.
+        """
+
+    async def close(self) -> None:
+        """Give up the threads and connections of `utter`."""

@@ -1,0 +1,38 @@
+"""The connection that voices and recognisers behind an OpenAI-compatible server share."""
+
+import os
+from typing import Protocol
+
+from avdialog.models.openai import OpenAIModel
+from avdialog.models.remote.endpoint import Endpoint
+from avdialog.models.remote.server import read_key
+
+
+class Connection(Protocol):
+    @property
+    def model(self) -> str: ...
+    @property
+    def base_url(self) -> str | None: ...
+    @property
+    def key_env(self) -> str | None: ...
+    @property
+    def timeout(self) -> float: ...
+    @property
+    def retries(self) -> int: ...
+    @property
+    def requests_per_minute(self) -> float | None: ...
+
+
+def audio_endpoint(settings: Connection, kind: type[Endpoint] = Endpoint) -> Endpoint:
+    """Raises if a key is needed and not set. Nothing is sent yet."""
+    home = OpenAIModel.HOME
+    base_url = settings.base_url or os.environ.get(OpenAIModel.URL_VARIABLE) or home
+    required = base_url.rstrip("/") == home or settings.key_env is not None
+    key = read_key(settings.key_env or OpenAIModel.KEY_VARIABLE, settings.model, required=required)
+    return kind(
+        base_url,
+        key,
+        timeout=settings.timeout,
+        retries=settings.retries,
+        requests_per_minute=settings.requests_per_minute,
+    )

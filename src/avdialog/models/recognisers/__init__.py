@@ -1,0 +1,74 @@
+"""Speech to text: one `Recogniser` interface, for a local Whisper model or a server."""
+
+from pathlib import Path
+from typing import Any, Protocol
+
+from avdialog.base.errors import InputError, unknown
+from avdialog.base.reading import read_toml
+from avdialog.base.validation import validate
+from avdialog.media.sound import Sound
+from avdialog.models.recognisers.settings import OpenAIRecogniserSettings
+from avdialog.models.settings import RecogniserSettings, Settings
+
+__all__ = ["Recogniser", "open_recogniser", "read_recogniser", "recogniser_settings"]
+
+FORMS = ("hf:ID_OR_PATH", "openai:NAME", "FILE.toml")
+_SCHEMES: dict[str, type[Settings]] = {
+    "hf": RecogniserSettings,
+    "openai": OpenAIRecogniserSettings,
+}
+
+
+class Recogniser(Protocol):
+    #: How many clips it works on at once, to be set before the first.
+    concurrency: int
+
+    async def check(self) -> None:
+        """Raise `InputError` if it cannot be reached."""
+
+    async def transcribe(self, sound: Sound, lang: str | None = None) -> str:
+        """The words in `sound`. A `language` in the settings beats `lang`; with neither, the
+        recogniser detects it.
+        """
+
+    def facts(self) -> dict[str, Any]:
+        """What decides transcripts and is known only once it is open."""
+
+    async def close(self) -> None: ...
+
+
+def read_recogniser(spec: str) -> Settings:
+    """The settings of a spec or a TOML file. Nothing is loaded."""
+    if spec.partition(":")[0] not in _SCHEMES and spec.lower().endswith(".toml"):
+        path = Path(spec).expanduser()
+        return recogniser_settings(read_toml(path), str(path))
+    return recogniser_settings({"model": spec}, "the recogniser")
+
+
+def recogniser_settings(values: dict[str, Any], where: str) -> Settings:
+    """The settings in a table, which `where` names in errors."""
+    from avdialog.models.spec import refuse_secrets  # which imports this module, for cascades
+
+    refuse_secrets(values, where)
+    spec = values.get("model")
+    if not isinstance(spec, str):
+        raise InputError(
+            f'{where}: "model" is missing.', 'add a line such as model = "hf:openai/whisper-base".'
+        )
+    scheme, _, target = spec.partition(":")
+    if scheme not in _SCHEMES or not target.strip():
+        raise unknown("recogniser", spec, FORMS).at(where)
+    return validate(_SCHEMES[scheme], values, where)
+
+
+def open_recogniser(settings: Settings) -> Recogniser:
+    """Make the recogniser. For a local one this loads the weights."""
+    if isinstance(settings, OpenAIRecogniserSettings):
+        from avdialog.models.recognisers.openai import OpenAIRecogniser
+
+        return OpenAIRecogniser(settings)
+    if isinstance(settings, RecogniserSettings):
+        from avdialog.models import whisper
+
+        return whisper.Recogniser(settings)
+    raise unknown("recogniser", settings.model, FORMS)

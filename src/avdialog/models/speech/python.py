@@ -1,0 +1,70 @@
+"""`python:MODULE:FACTORY`: speech from the user's own object."""
+
+import inspect
+from pathlib import PureWindowsPath
+from secrets import token_hex
+from threading import Semaphore
+from typing import Any
+
+import numpy as np
+
+from avdialog.base.errors import InputError
+from avdialog.media.sound import Sound, to_float
+from avdialog.media.wav import is_wav, parse_wav
+from avdialog.models.python import _make, code_hash
+from avdialog.models.settings import PythonSettings
+from avdialog.models.speech.engine import Line, ShiftedEngine
+from avdialog.models.speech.settings import PythonVoiceSettings
+from avdialog.runs.loop import run_to_end
+
+_FIX = "make the factory return a function such as say(text, *, speaker, lang, like)."
+
+
+class PythonVoice(ShiftedEngine):
+    """The factory returns `say(text, *, speaker, lang, like)`, plain or async."""
+
+    def __init__(self, settings: PythonVoiceSettings) -> None:
+        code = PythonSettings(model=settings.model, options=settings.options)
+        try:
+            self._call: Any = _make(code)
+        except InputError as error:
+            raise InputError(error.problem, f"check that the module imports, and {_FIX}") from error
+        try:
+            inspect.signature(self._call).bind("", speaker=0, lang="en", like=None)
+        except TypeError as error:
+            raise InputError(f"{settings.model} cannot be called ({error}).", _FIX) from None
+        except ValueError:
+            pass  # compiled code may have no signature
+        module, _, factory = settings.target.rpartition(":")
+        # Code in a notebook has no file, and so can never be known to be unchanged.
+        version = code_hash(code) or token_hex()
+        self.name = settings.voice_name(f"python:{PureWindowsPath(module).name}:{factory}", version)
+        self.clones, self._languages = settings.clones, settings.languages
+        self._speakers = settings.speakers
+        self.concurrency = self._allowed = settings.concurrency
+        # A suite calls `speak` from threads of its own.
+        self._calling = Semaphore(settings.concurrency)
+
+    def _most_threads(self) -> int:
+        return self._allowed
+
+    def _record(self, take: Line) -> Sound:
+        with self._calling:
+            made = self._call(take.text, speaker=take.speaker, lang=take.lang, like=take.like)
+            return _sound(run_to_end(made) if inspect.iscoroutine(made) else made)
+
+
+def _sound(made: Any) -> Sound:
+    if isinstance(made, bytes) and is_wav(made) and not (wav := parse_wav(made)).is_compressed:
+        return wav.decode()
+    if isinstance(made, Sound):
+        made = made.samples, made.rate
+    if not isinstance(made, tuple) or len(made) != 2 or np.ndim(made[1]):
+        raise TypeError(
+            f"it returned {type(made).__name__}, not (samples, rate) or plain WAV bytes"
+        )
+    samples = np.atleast_2d(np.asarray(made[0]))
+    if samples.ndim != 2 or samples.dtype not in ("f2", "f4", "f8", "i2"):
+        raise TypeError("its samples must be floats or 16-bit integers, in one or two dimensions")
+    # Libraries disagree on which axis is time. It is the longer.
+    return Sound(to_float(samples.T if len(samples) > samples.shape[1] else samples), int(made[1]))
