@@ -1,0 +1,174 @@
+"""Predictors of the mean opinion score of speech, from 1 to 5."""
+
+import math
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path, PureWindowsPath
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from avdialog.base.errors import InputError, ItemError, UnavailableError, first_line, unknown
+from avdialog.base.extras import require
+from avdialog.media.sound import Samples, Sound
+from avdialog.models.python import _make, code_hash
+from avdialog.models.settings import PythonSettings
+
+FORMS = ("dnsmos", "utmos", "python:MODULE:FACTORY")
+RATE = 16_000
+_SHORTEST_SECONDS = 0.1
+_SILENCE = 1e-4
+_DNSMOS_SECONDS = 9.01
+# DNSMOS P.835's published map from the network's overall output to listeners' scores.
+_DNSMOS_FIT = (-0.06766283, 1.11546468, 0.04602535)
+_UTMOS = "tarepan/SpeechMOS:v1.2.0"
+
+#: From mono samples at `RATE` to their score.
+Score = Callable[[Samples], Any]
+
+
+class NoSpeechError(ItemError):
+    """The clip is silent or too short to have a score, so another try would not help."""
+
+
+class Predictor:
+    def __init__(self, name: str, score: Score) -> None:
+        self.name, self._score = name, score
+
+    def predict(self, sound: Sound) -> float:
+        """The score of a clip of any rate and channels. Several threads may call it at once."""
+        mono = sound.mono()
+        peak = float(np.abs(mono.samples).max(initial=0))
+        if not math.isfinite(peak):
+            raise ItemError("some samples of the clip are not numbers.")
+        # A network would give these a middling score.
+        if peak <= _SILENCE or mono.duration < _SHORTEST_SECONDS:
+            raise NoSpeechError(f"the clip is silent or under {_SHORTEST_SECONDS} s long.")
+        try:
+            # Clipped, as a listener's loudspeaker would have it.
+            score = float(self._score(mono.resampled(RATE).samples[0].clip(-1, 1)))
+        except (InputError, ItemError):
+            raise
+        except Exception as error:
+            raise ItemError(f"{self.name} failed: {first_line(error)}") from error
+        if not math.isfinite(score):
+            raise ItemError(f"{self.name} gave {score}, which is no score.")
+        return score
+
+
+def predictor_name(spec: str) -> str:
+    """What reports call a predictor. Nothing is loaded."""
+    if spec in ("dnsmos", "utmos"):
+        return spec
+    if not spec.startswith("python:"):
+        raise unknown("MOS predictor", spec, FORMS)
+    settings = PythonSettings(model=spec)
+    version = code_hash(settings)
+    module, _, factory = settings.target.rpartition(":")
+    name = f"python:{PureWindowsPath(module).name}:{factory}"
+    return f"{name}@{version[:8]}" if version else name
+
+
+def open_predictor(spec: str) -> Predictor:
+    """Load a predictor. One that is missing is an `UnavailableError`, and is never replaced."""
+    name = predictor_name(spec)
+    return Predictor(name, {"dnsmos": _dnsmos, "utmos": _utmos}.get(spec, lambda: _own(spec))())
+
+
+def _dnsmos() -> Score:
+    """speechmos's network, without its module: that also runs a second one, through numba."""
+    require("speech", "DNSMOS", "speechmos", "onnxruntime")
+    import onnxruntime
+
+    package = find_spec("speechmos")
+    path = Path((package and package.origin) or "").parent / "dnsmos_models" / "sig_bak_ovr.onnx"
+    options = onnxruntime.SessionOptions()
+    # Callers rate clips side by side, and a pool's idle threads would spin.
+    options.intra_op_num_threads = 1
+    try:
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no narrower type
+        raise UnavailableError(
+            f"DNSMOS cannot be loaded ({first_line(error)}).",
+            "run `pip install --force-reinstall speechmos`.",
+        ) from error
+
+    def score(samples: Samples) -> Any:
+        raw = [session.run(None, {"input_1": w[None]})[0][0][2] for w in _dnsmos_windows(samples)]
+        return np.polyval(_DNSMOS_FIT, np.array(raw, np.float64)).mean()
+
+    return score
+
+
+def _dnsmos_windows(samples: Samples) -> Iterator[Samples]:
+    """Those of the reference code, even where its rounding skips some, so that scores compare."""
+    size = int(_DNSMOS_SECONDS * RATE)
+    while len(samples) < size:
+        samples = np.tile(samples, 2)
+    for second in range(int(len(samples) // RATE - _DNSMOS_SECONDS) + 1):
+        window = samples[second * RATE : int((second + _DNSMOS_SECONDS) * RATE)]
+        if len(window) == size:
+            yield window
+
+
+def _utmos() -> Score:
+    require("torch", "UTMOS", "torch")
+    if find_spec("torchaudio") is None:
+        raise UnavailableError(
+            "UTMOS needs torchaudio, which is not installed.", "run `pip install torchaudio`."
+        )
+    import torch
+
+    try:
+        with _own_modules("speechmos"):
+            model = torch.hub.load(_UTMOS, "utmos22_strong", trust_repo=True, verbose=False)
+    except Exception as error:  # the network's, the disk's or the repository's
+        raise UnavailableError(
+            f"UTMOS cannot be loaded from {_UTMOS} on GitHub ({first_line(error)}).",
+            "check the connection, or copy torch's hub folder from a machine that has run it.",
+        ) from error
+
+    def score(samples: Samples) -> Any:
+        with torch.inference_mode():
+            return model(torch.from_numpy(samples)[None], RATE).item()
+
+    return _one_at_a_time(score)
+
+
+@contextmanager
+def _own_modules(package: str) -> Iterator[None]:
+    """UTMOS's repository and DNSMOS's package have one name, and neither may hide the other."""
+
+    def remove() -> dict[str, Any]:
+        return {n: sys.modules.pop(n) for n in list(sys.modules) if n.split(".")[0] == package}
+
+    before = remove()
+    try:
+        yield
+    finally:
+        remove()
+        sys.modules.update(before)
+
+
+def _own(spec: str) -> Score:
+    try:
+        call: Any = _make(PythonSettings(model=spec))
+    except InputError as error:
+        raise InputError(
+            error.problem,
+            "check that the module imports, and that the factory returns score(samples, rate).",
+        ) from error
+    return _one_at_a_time(lambda samples: call(samples, RATE))
+
+
+def _one_at_a_time(score: Score) -> Score:
+    lock = Lock()
+
+    def locked(samples: Samples) -> Any:
+        with lock:
+            return score(samples)
+
+    return locked

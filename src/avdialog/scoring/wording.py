@@ -1,0 +1,212 @@
+"""Measures of what was said: word errors, mixed languages, repetition and recall."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from avdialog.scoring.answers._text import DIGITS, Tokens, is_word, nfkc, normalise
+from avdialog.scoring.markup import HAN, plain
+from avdialog.scoring.numerals import TENS, readings
+
+_IS_HAN = re.compile(f"[{HAN}]")
+_HAN_RUN = re.compile(f"[{HAN}]+")
+_LATIN = "a-z\xdf-\xf6\xf8-\u024f\u1e00-\u1eff"
+_LATIN_WORD = re.compile(f"[{_LATIN}]+(?:'[{_LATIN}]+)*")
+_URL = re.compile(r"(?:https?://|www\.)[!-~]+")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
+_AMOUNT = r"(?<![\d.])(\d+(?:\.\d+)?)"
+_SIZE = r"( (?:thousand|million|billion)\b)?"
+_UNDER_100 = "|".join(
+    readings(f"{number}{ending}", "en")[0][0]
+    for number in (*range(1, 20), *range(20, 100, 10))
+    for ending in ("", "th")
+)
+# Signs and short forms, as they are spoken.
+_SPOKEN = {
+    "en": [
+        (rf"\${_AMOUNT}{_SIZE}", r" \1\2 dollars "),
+        (rf"£{_AMOUNT}{_SIZE}", r" \1\2 pounds "),
+        (rf"€{_AMOUNT}{_SIZE}", r" \1\2 euros "),
+        (r"\b(dollar|pound|euro)\b", r"\1s"),
+        (r"%|\bper cent\b", " percent "),
+        (r"&", " and "),
+        (r"°", " degrees "),
+        (r"(?<=\d):00\b", " "),
+        (r"(?<=\d):0(?=\d\b)", " oh "),
+        (r"(?<![a-z])([ap])\.m\b", r" \1m"),
+        (r"\blet's\b", "let us"),
+        (r"\bshan't\b", "shall not"),
+        (r"\ba(?= (?:hundred|thousand|million|billion)\b)", "one"),
+        (rf"\b(hundred|thousand|[mb]illion) and(?= (?:{_UNDER_100})\b)", r"\1"),
+    ],
+    "zh": [
+        (rf"{_AMOUNT} ?%", r"百分之\1"),
+        (rf"¥ ?{_AMOUNT}", r"\1元"),
+        (r"°c?", "度"),
+        (r"(?<=\d):00(?!\d)", "点"),
+        (r"(?<=\d):(?=\d\d(?!\d))", "点"),
+    ],
+}
+_SAME = {"ok": "okay", "mr": "mister", "dr": "doctor", "两": "二", "〇": "零", "幺": "一"}
+# Whisper writes these too. OpenCC's table for Taiwan would also change simplified text.
+_TAIWAN = str.maketrans("著妳", "着你")
+_TENS_DIGIT = {word: digit for digit, word in TENS.items()}
+_COMPOUND = re.compile(rf"\b({'|'.join(_TENS_DIGIT)})(?:[- ]({'|'.join(list(DIGITS)[1:10])}))?\b")
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Add up both fields over texts before dividing, since `length` may be 0."""
+
+    #: Substitutions, deletions and insertions.
+    edits: int
+    #: The words and Han characters of the reference.
+    length: int
+
+
+def word_errors(text: str, heard: str, lang: str) -> Errors:
+    """How far a transcript is from `text`, in words and Han characters.
+
+    Only what can be heard counts. A number in digits is read as the other side has it, if that
+    is one of its readings. Against an empty text all that was heard is inserted, and `length` is 0.
+
+    >>> word_errors("**I'm** 23!", "I am twenty-three.", "en")
+    Errors(edits=0, length=4)
+    >>> word_errors("我有2个iPhone。", "我有兩個 phone", "zh")
+    Errors(edits=1, length=5)
+    >>> word_errors("😀", "thank you", "en"), word_errors("thank you", "", "en")
+    (Errors(edits=2, length=0), Errors(edits=2, length=2))
+    """
+    lang = _primary(lang)
+    written, transcribed = _units(text, lang), _units(heard, lang)
+    wanted, got = _spelt(written, transcribed, lang), _spelt(transcribed, written, lang)
+    if not wanted or not got:
+        return Errors(len(wanted) + len(got), len(wanted))
+    import jiwer
+
+    found = jiwer.process_words(" ".join(wanted), " ".join(got))
+    return Errors(found.substitutions + found.deletions + found.insertions, len(wanted))
+
+
+def is_mixed(reply: str, lang: str, user_said: Sequence[str]) -> bool:
+    """Whether at least 2, and over 10%, of a reply's units are in the other script.
+
+    The units are Han characters and Latin words, less those of either script that the user said.
+
+    >>> is_mixed("别担心，just relax。", "zh", ["我很紧张"])
+    True
+    >>> is_mixed("别担心，just relax。", "zh", ["我不会 relax"])
+    False
+    """
+    known = {unit for line in user_said for units in _by_script(line) for unit in units}
+    han, latin = (sum(unit not in known for unit in units) for units in _by_script(reply))
+    other = latin if _primary(lang) == "zh" else han
+    return other >= 2 and 10 * other > han + latin
+
+
+def similarity(a: str, b: str) -> float:
+    """The Jaccard index of two texts' character trigrams, with case, width and spacing folded.
+
+    A text of under three characters is its own one trigram, so it matches only itself.
+
+    >>> similarity("I  see.", "i see"), similarity("", " "), similarity("ok", "ok!")
+    (0.75, 1.0, 0.0)
+    """
+    first, second = _trigrams(a), _trigrams(b)
+    return len(first & second) / len(first | second)
+
+
+def names(text: str, spellings: Sequence[str]) -> bool:
+    """Whether `text` holds one of `spellings`: as whole words, or anywhere if it is in Han.
+
+    Plurals and possessives count. So does a denial: it looks at words, not at their meaning.
+
+    >>> names("Those are Milo's puppies.", ["puppy"]), names("A category.", ["cat"])
+    (True, False)
+    >>> names("你的貓叫Milo吧", ["猫"]), names("你的貓叫Milo吧", ["milo"])
+    (True, True)
+    """
+    folded = _searchable(text)
+    return any(re.search(_pattern(s), folded) for s in map(_searchable, spellings) if s)
+
+
+def _primary(lang: str) -> str:
+    return re.split("[-_]", lang.lower())[0]
+
+
+def _folded(text: str) -> str:
+    """Without markup, and in lower case, usual width and simplified characters."""
+    text = nfkc(plain(text)).casefold().replace("’", "'")
+    return _HAN_RUN.sub(lambda run: _simplifier().convert(run[0]).translate(_TAIWAN), text)
+
+
+@cache
+def _simplifier() -> Any:
+    from opencc import OpenCC
+
+    return OpenCC("t2s")
+
+
+def _unaccented(text: str) -> str:
+    if text.isascii():
+        return text
+    return nfkc(_ACCENT.sub("", "".join([unicodedata.normalize("NFD", c) for c in text])))
+
+
+def _units(text: str, lang: str) -> list[str]:
+    text = _THOUSANDS.sub("", _unaccented(_folded(text)))
+    for pattern, spoken in _SPOKEN.get(lang, ()):
+        text = re.sub(pattern, spoken, text)
+    tokens = Tokens(_IS_HAN.sub(r" \g<0> ", text)).raw
+    return [_SAME.get(token, token) for token in tokens if is_word(token)]
+
+
+def _spelt(units: list[str], others: list[str], lang: str) -> list[str]:
+    """`units` with numbers in words, by the reading that `others` has or else the usual one."""
+    other_text, shared = f" {' '.join(others)} ", set(others)
+
+    @cache
+    def read(unit: str) -> list[str]:
+        ways = readings(unit, lang)
+        if not ways or unit in shared:
+            return ways[0] if ways else [unit]
+        ways += readings(unit, "en" if lang == "zh" else "zh")
+        return next((way for way in ways if f" {' '.join(way)} " in other_text), ways[0])
+
+    return [word for unit in units for word in read(unit)]
+
+
+def _by_script(text: str) -> tuple[list[str], list[str]]:
+    text = _folded(_URL.sub(" ", text))
+    return _IS_HAN.findall(text), _LATIN_WORD.findall(text)
+
+
+def _trigrams(text: str) -> set[str]:
+    text = " ".join(nfkc(text).casefold().split())
+    return {text[at : at + 3] for at in range(max(len(text) - 2, 1))}
+
+
+def _searchable(text: str) -> str:
+    text = _THOUSANDS.sub("", _HAN_RUN.sub(r" \g<0> ", _unaccented(_folded(text))))
+    # Each stays one word, so that neither "twenty-three" nor "3.5" names 3.
+    text = _COMPOUND.sub(lambda m: f"{_TENS_DIGIT[m[1]]}{DIGITS[m[2] or 'zero']}", text)
+    return normalise(re.sub(r"(?<=\d)\.(?=\d)", "point", text))
+
+
+def _pattern(spelling: str) -> str:
+    body = re.escape(spelling)
+    if _IS_HAN.match(spelling[-1]):
+        end = ""
+    else:
+        end = r"(?!\S)"
+        if re.search(r"[^aeiou\W\d]y$", spelling):
+            body = f"{body[:-1]}(?:ys?|ies)"
+        elif stem := re.fullmatch(r"(.+[^f])(fe?)", body):
+            body = f"{stem[1]}(?:{stem[2]}s?|ves)"
+        elif spelling[-1].isalpha():
+            body += "(?:e?s)?" if spelling.endswith(("s", "x", "z", "ch", "sh", "o")) else "s?"
+    return ("" if _IS_HAN.match(spelling) else r"(?<!\S)") + body + end
