@@ -152,7 +152,7 @@ def test_speech_is_not_held_to_the_limit_for_text(server, monkeypatch):
     monkeypatch.setattr("avdialog.models.remote.endpoint.MAX_RESPONSE_BYTES", 1000)
     assert ask(server, spoken(WAV)).speech == WAV
     with pytest.raises(ItemError, match="past the limit"):
-        ask(server, spoken(WAV), request())
+        ask(server, spoken(WAV), voice=None)
 
 
 def test_a_history_goes_out_in_order_and_each_recording_is_encoded_once():

@@ -2,6 +2,7 @@
 
 import string
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 QWEN_TOKENS = {
     "image_token": "<|IMAGE|>",
@@ -72,7 +73,75 @@ def tiny_text_model(folder, template=QWEN_TEMPLATE, **config) -> Path:
     return _save(folder, tokenizer, t.Qwen2ForCausalLM(t.Qwen2Config(**_TEXT | config)))
 
 
-def tiny_omni(folder, *, version="2.5", thinker_only=False) -> Path:
+def _speech_config(version, number):
+    """The Talker and the vocoder, with Qwen2.5-Omni's fixed codec ids and both models' rates."""
+    media = {"image": "IMAGE", "audio": "AUDIO", "video": "VIDEO"}
+    suffix = "index" if version == "2.5" else "id"
+    talker = {f"{kind}_token_{suffix}": number(f"<|{name}|>") for kind, name in media.items()}
+    talker["vision_start_token_id"] = number("<|vision_bos|>")
+    talker["audio_start_token_id"] = number("<|audio_bos|>")
+    if version == "2.5":
+        talker |= {**_TEXT, **_MROPE, "vocab_size": 8448, "embedding_size": 32, "head_dim": 16}
+        talker |= {f"tts_text_{name}_token_id": 270 for name in ("start", "end", "pad")}
+        dit = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "head_dim": 8}
+        dit |= {"emb_dim": 8, "num_embeds": 8448, "enc_emb_dim": 8, "enc_dim": 8}
+        dit |= {"enc_channels": [8, 8, 8, 8, 24], "enc_attention_channels": 4, "enc_se_channels": 4}
+        vocoder = {"upsample_initial_channel": 64, "resblock_kernel_sizes": [3]}
+        vocoder["resblock_dilation_sizes"] = [[1, 3, 5]]
+        return {
+            "talker_config": talker,
+            "token2wav_config": {"dit_config": dit, "bigvgan_config": vocoder},
+        }
+    experts = {"num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 8}
+    codec = ("eos_token", "nothink", "think_bos", "think_eos", "pad", "bos")
+    talker |= {f"codec_{name}_id": 100 + at for at, name in enumerate(codec)}
+    talker |= {
+        # The last 1,024 ids are control tokens, and the rest the codebook.
+        "text_config": {**_TEXT, **_MROPE, **experts, "vocab_size": 1088, "head_dim": 16},
+        "code_predictor_config": {**_TEXT, "vocab_size": 64, "num_code_groups": 2, "head_dim": 16},
+        "speaker_id": {"chelsie": 110, "ethan": 111},
+        "num_code_groups": 2,
+        "thinker_hidden_size": 32,
+        "accept_hidden_layer": 1,
+        "spatial_merge_size": 2,
+    }
+    talker["text_config"]["shared_expert_intermediate_size"] = 8
+    vocoder = {key: value for key, value in _TEXT.items() if key != "vocab_size"}
+    return {
+        "talker_config": talker,
+        "code2wav_config": {**vocoder, "codebook_size": 64, "num_quantizers": 2, "decoder_dim": 32},
+        "im_start_token_id": number("<|im_start|>"),
+        # A role is one token in the real vocabulary, and here its first letter stands for it.
+        **{f"{role}_token_id": number(role[0]) for role in ("system", "user", "assistant")},
+        **{f"tts_{name}_token_id": 270 for name in ("pad", "bos", "eos")},
+    }
+
+
+def _speech_weights(folder, family, config):
+    """In the published layout. Qwen2.5-Omni's voices go to their own file."""
+    import torch
+    import transformers as t
+    from safetensors.torch import load_file
+
+    whole = getattr(t, f"{family}ForConditionalGeneration")(config)
+    vocoder = getattr(whole, "token2wav", None) or whole.code2wav
+    for weight in vocoder.parameters():
+        # As initialised, it is too quiet for 16 bits.
+        if weight.ndim == 3:
+            torch.nn.init.normal_(weight, std=0.7 * weight[0].numel() ** -0.5)
+    voices = {
+        name: {"bos_token": 271, "cond": torch.randn(1, 8), "ref_mel": torch.randn(1, 20, 80)}
+        for name in ("Chelsie", "Ethan")
+    }
+    if family == "Qwen2_5Omni":
+        torch.save(voices, folder / "spk_dict.pt")
+    with TemporaryDirectory() as scratch:
+        saved = load_file(_save(scratch, whole) / "model.safetensors")
+        parts = ("talker.", "token2wav.", "code2wav.")
+        return {key: value.clone() for key, value in saved.items() if key.startswith(parts)}
+
+
+def tiny_omni(folder, *, version="2.5", thinker_only=False, speaks=False) -> Path:
     """Qwen2.5-Omni or Qwen3-Omni. As in the real ones, no generation setting names <|im_end|>."""
     import torch
     import transformers as t
@@ -99,7 +168,10 @@ def tiny_omni(folder, *, version="2.5", thinker_only=False) -> Path:
         thinker["text_config"].update(num_experts=2, num_experts_per_tok=1, moe_intermediate_size=8)
         thinker["audio_config"]["downsample_hidden_size"] = 4
         thinker["vision_config"].update(deepstack_visual_indexes=[0], num_position_embeddings=16)
-    config = getattr(t, f"{family}Config")(thinker_config=thinker, enable_audio_output=False)
+    speech = _speech_config(version, number) if speaks else {}
+    config = getattr(t, f"{family}Config")(
+        thinker_config=thinker, enable_audio_output=speaks, **speech
+    )
     processor = getattr(t, f"{family}Processor")(
         image_processor=t.Qwen2VLImageProcessor(patch_size=patch),
         video_processor=t.Qwen2VLVideoProcessor(patch_size=patch),
@@ -112,6 +184,8 @@ def tiny_omni(folder, *, version="2.5", thinker_only=False) -> Path:
     if not thinker_only:
         # The published layout: thinker.{audio_tower,visual,model,lm_head} beside talker.*
         weights = {"talker.codec_head.weight": torch.zeros(2, 2)}
+        if speaks:
+            weights = _speech_weights(folder, family, config)
         for key, value in load_file(folder / "model.safetensors").items():
             key = key.removeprefix("thinker.").replace("model.language_model.", "model.")
             for tower in ("audio_tower.", "visual."):

@@ -1,83 +1,138 @@
-"""A cascade that lets a model without ears hear, through a speech recogniser."""
+"""A cascade gives a model ears, through a speech recogniser, or a voice, or both."""
 
 import asyncio
 import json
 from collections.abc import Hashable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from typing import Any
 
+from avdialog.base.errors import ItemError
 from avdialog.media.audio import load_sound
 from avdialog.media.video import load_soundtrack
-from avdialog.models.turn import Attachment, Reply, Request, TurnModel
-from avdialog.models.whisper import Recogniser
+from avdialog.models.recognisers import Recogniser
+from avdialog.models.speech import Voice, speakable
+from avdialog.models.turn import Attachment, Message, Reply, Request, TurnModel
 
+#: What stands for a user's turn in which the recogniser heard nothing.
+NO_WORDS = "[no speech]"
 _TRANSCRIPTS_KEPT = 256
+_DECODED, _SMALL_BYTES = 8, 2 * 1024**2
+_UNJOURNALLED = Request(()).stage
 
 
-class HearingCascade(TurnModel):
-    """Replaces each sound by its transcript, which is journalled as a stage of its own."""
+class Cascade(TurnModel):
+    """Each transcript is journalled as a stage of its own, and so is a text that is then spoken."""
 
-    def __init__(self, answerer: TurnModel, recogniser: Recogniser) -> None:
+    def __init__(
+        self, answerer: TurnModel, recogniser: Recogniser | None, voice: Voice | None
+    ) -> None:
         self._answerer = answerer
         self._recogniser = recogniser
-        self.takes = answerer.takes | {"audio"}
+        self._voice = voice
+        self.takes = answerer.takes | {"audio"} if recogniser else answerer.takes
+        self.speaks = voice is not None or answerer.speaks
         self.concurrency = answerer.concurrency
         self.endpoint, self.code = answerer.endpoint, answerer.code
         #: Transcripts by file, since a video often has several questions.
         self._heard: dict[Hashable, asyncio.Task[str]] = {}
-        self._listening = asyncio.Semaphore(2)
+        self._listening: asyncio.Semaphore | None = None
 
     @property
     def window(self) -> int:
-        self._answerer.concurrency = self.concurrency
+        self._share_concurrency()
         return self._answerer.window
 
     async def check(self) -> None:
+        if self._recogniser:
+            await self._recogniser.check()
         await self._answerer.check()
 
     async def reply(self, request: Request) -> Reply:
-        messages = []
-        stages = 0
+        self._share_concurrency()
+        if self._recogniser:
+            request = replace(request, messages=await self._in_words(request, self._recogniser))
+        if not (request.speak and self._voice):
+            return await self._answerer.reply(request)
+
+        writing = partial(self._answerer.reply, replace(request, speak=False))
+        answer = await request.stage("answer", writing)
+        if request.stage is not _UNJOURNALLED:
+            answer = replace(answer, usage={})  # it is on the stage's line
+        if not speakable(answer.text):
+            return answer
+        try:
+            sound = await self._voice.utter(answer.text, lang=request.lang)
+        except ItemError as error:
+            error.usage = answer.usage
+            raise
+        return replace(answer, speech=sound.wav())
+
+    def facts(self) -> dict[str, Any]:
+        hear = {"hear": self._recogniser.facts()} if self._recogniser else {}
+        speak = {"speak": {"voice": self._voice.name}} if self._voice else {}
+        return {**hear, "answer": self._answerer.facts(), **speak}
+
+    async def close(self) -> None:
+        for task in self._heard.values():
+            task.cancel()
+        stages = (self._recogniser, self._answerer, self._voice)
+        await asyncio.gather(*(stage.close() for stage in stages if stage))
+
+    def _share_concurrency(self) -> None:
+        self._answerer.concurrency = self.concurrency
+        if self._voice:
+            self._voice.concurrency = self.concurrency
+        if self._recogniser:
+            self._recogniser.concurrency = self.concurrency
+
+    async def _in_words(self, request: Request, recogniser: Recogniser) -> tuple[Message, ...]:
+        # Only a spoken conversation states its language.
+        hear = partial(self._hear, recogniser, request.lang if request.speak else None)
+        messages, stages = [], count()
         for message in request.messages:
+            alone = len(message.parts) == 1
+            talking = message.role == "user" and (request.speak or alone)
             parts: list[str | Attachment] = []
-            recordings = 0
+            recordings = count()
             for part in message.parts:
                 if isinstance(part, str) or part.kind == "image" or not part.sound:
                     parts.append(part)
                     continue
-                heard = await request.stage(f"hear-{stages}", partial(self._hear, part))
-                stages += 1
+                heard = await request.stage(f"hear-{next(stages)}", partial(hear, part))
                 if part.kind == "video":
                     parts += [replace(part, sound=False), _quoted("The soundtrack", heard.text)]
+                elif talking:
+                    words = heard.text.strip() or NO_WORDS
+                    parts.append(words if alone else f"\n{words}\n")
                 else:
-                    parts.append(_quoted(f"Audio clip {recordings}", heard.text))
-                    recordings += 1
+                    parts.append(_quoted(f"Audio clip {next(recordings)}", heard.text))
             messages.append(replace(message, parts=tuple(parts)))
-        return await self._answerer.reply(replace(request, messages=tuple(messages)))
+        return tuple(messages)
 
-    def facts(self) -> dict[str, Any]:
-        return {"hear": self._recogniser.facts(), "answer": self._answerer.facts()}
-
-    async def close(self) -> None:
-        await self._recogniser.close()
-        await self._answerer.close()
-
-    async def _hear(self, part: Attachment) -> Reply:
-        key = part.kind, await asyncio.to_thread(part.file.identity)
-        if key not in self._heard:
-            self._heard[key] = asyncio.create_task(self._transcribe(part))
-        task = self._heard[key]
+    async def _hear(self, recogniser: Recogniser, lang: str | None, part: Attachment) -> Reply:
+        key = part.kind, lang, await asyncio.to_thread(part.file.identity)
+        task = self._heard.get(key)
+        # A server's failure may pass, so it is not kept.
+        if task is None or (task.done() and (task.cancelled() or task.exception())):
+            task = self._heard[key] = asyncio.create_task(self._transcribe(recogniser, lang, part))
         if len(self._heard) > _TRANSCRIPTS_KEPT:
             del self._heard[next(iter(self._heard))]
-        return Reply(await task)
+        # Others may be waiting for it when this request is cancelled.
+        return Reply(await asyncio.shield(task))
 
-    async def _transcribe(self, part: Attachment) -> str:
-        # Few at a time, so that waiting items do not each hold their decoded sound.
-        async with self._listening:
+    async def _transcribe(self, recogniser: Recogniser, lang: str | None, part: Attachment) -> str:
+        # Few at a time, so that waiting items do not each hold their decoded sound. A turn of a
+        # conversation is in memory as it is.
+        source = part.file.source
+        small = part.kind == "audio" and isinstance(source, bytes) and len(source) <= _SMALL_BYTES
+        self._listening = self._listening or asyncio.Semaphore(min(self.concurrency + 1, _DECODED))
+        async with nullcontext() if small else self._listening:
             load = load_soundtrack if part.kind == "video" else load_sound
             sound = await asyncio.to_thread(load, part.file)
-            return "" if sound is None else await self._recogniser.transcribe(sound)
+            return "" if sound is None else await recogniser.transcribe(sound, lang)
 
 
 def _quoted(what: str, transcript: str) -> str:

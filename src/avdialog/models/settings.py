@@ -43,7 +43,7 @@ class Settings(BaseModel):
 
     @property
     def answering(self) -> "Settings":
-        """The settings of the model that writes the reply: in a cascade, its last stage."""
+        """The settings of the model that writes the reply: in a cascade, its `[answer]`."""
         return self
 
     def overridden(self, values: Mapping[str, Any]) -> "Settings":
@@ -175,6 +175,8 @@ class HFSettings(GenerationSettings):
     #: For a LoRA checkpoint: its base model, in place of the one that it names.
     base: str | None = None
     batch_size: int | None = Field(default=None, ge=1)
+    #: For a Qwen omni model: one of its speakers, which makes it speak.
+    voice: str | None = Field(default=None, min_length=1)
     #: Keyword arguments for the processor's call, such as `do_image_splitting`.
     processor: dict[str, Any] = Field(default_factory=dict)
 
@@ -198,12 +200,15 @@ class RecogniserSettings(Settings):
 
 
 class CascadeSettings(Settings):
-    hear: RecogniserSettings
+    hear: InstanceOf[Settings] | None = None
     answer: InstanceOf[MediaSettings]
+    #: What a voice file would hold. It is checked when the voice is opened.
+    speak: dict[str, JsonValue] | None = None
 
     @property
     def model_name(self) -> str:
-        return f"{self.hear.model} + {self.answer.model}"
+        voice = self.speak and str(self.speak.get("model", "voices"))
+        return " + ".join(filter(None, [self.hear and self.hear.model, self.answer.model, voice]))
 
     @property
     def answering(self) -> Settings:
@@ -213,4 +218,18 @@ class CascadeSettings(Settings):
         return self.model_copy(update={"answer": self.answer.overridden(values)})
 
     def identity(self) -> dict[str, Any]:
-        return {"model": self.model, "hear": self.hear.identity(), "answer": self.answer.identity()}
+        hear = {"hear": self.hear.identity()} if self.hear else {}
+        speak = {"speak": _deciding(self.speak)} if self.speak else {}
+        return {"model": self.model, **hear, "answer": self.answer.identity(), **speak}
+
+
+def _deciding(voice: Mapping[str, Any]) -> dict[str, Any]:
+    """A voice's table, and those of its languages, without what cannot change the sound."""
+    from avdialog.models.speech.settings import VoiceSettings  # which imports this module
+
+    free = VoiceSettings.FREE.union(*(kind.FREE for kind in VoiceSettings.__subclasses__()))
+    return {
+        name: _deciding(value) if isinstance(value, dict) and "model" in value else value
+        for name, value in voice.items()
+        if name not in free
+    }

@@ -71,10 +71,14 @@ def open_model(settings: Settings) -> TurnModel:
 
         return PythonModel(settings)
     if isinstance(settings, kinds.CascadeSettings):
-        from avdialog.models.cascade import HearingCascade
-        from avdialog.models.whisper import Recogniser
+        from avdialog.models.cascade import Cascade
+        from avdialog.models.recognisers import open_recogniser
+        from avdialog.models.speech import voice_from
 
-        return HearingCascade(open_model(settings.answer), Recogniser(settings.hear))
+        # The smallest first, so that a mistake is found before large weights are loaded.
+        voice = voice_from(settings.speak, f"{settings.label}, [speak]") if settings.speak else None
+        recogniser = open_recogniser(settings.hear) if settings.hear else None
+        return Cascade(open_model(settings.answer), recogniser, voice)
     from avdialog.models.baseline import RandomBaseline
 
     return RandomBaseline()
@@ -112,22 +116,23 @@ def _settings(values: dict[str, Any], where: str) -> Settings:
 
 
 def _cascade(values: dict[str, Any], where: str) -> Settings:
-    stages = {}
-    for name in ("hear", "answer"):
-        stage = values.get(name)
-        if not isinstance(stage, dict):
+    from avdialog.models.recognisers import recogniser_settings
+
+    for name in ("hear", "answer", "speak"):
+        table = values.get(name)
+        if (name in values or name == "answer") and not (table and isinstance(table, dict)):
             raise InputError(
                 f"{where}: a cascade has no [{name}] table.", f'add [{name}] with its "model".'
             )
-        stages[name] = stage
-    hear = validate(kinds.RecogniserSettings, stages["hear"], f"{where}, [hear]")
-    if not hear.model.startswith("hf:"):
+    if "hear" not in values and "speak" not in values:
         raise InputError(
-            f"{where}, [hear]: the recogniser must be a local model.",
-            'write, say, model = "hf:openai/whisper-base".',
+            f"{where}: a cascade has no [hear] table and no [speak] table.",
+            'add either with its "model", or use the model under [answer] by itself.',
         )
-    answer = _settings(stages["answer"], f"{where}, [answer]")
-    return validate(kinds.CascadeSettings, {**values, "hear": hear, "answer": answer}, where)
+    stages = {"answer": _settings(values["answer"], f"{where}, [answer]")}
+    if "hear" in values:
+        stages["hear"] = recogniser_settings(values["hear"], f"{where}, [hear]")
+    return validate(kinds.CascadeSettings, {**values, **stages}, where)
 
 
 def refuse_secrets(values: dict[str, Any], where: str) -> None:

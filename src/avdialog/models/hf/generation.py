@@ -3,12 +3,16 @@
 import copy
 import inspect
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from avdialog.base.errors import ItemError
+from avdialog.models.hf.omni import TALKER_PREFIX
 from avdialog.models.hf.options import check_generate_options
 from avdialog.models.hf.rows import Row, collate
+from avdialog.models.hf.talker import Talker
 from avdialog.models.settings import HFSettings
+from avdialog.models.spoken import NO_SPEECH
 from avdialog.models.turn import Reply
 from avdialog.scoring.answers import split_thinking
 
@@ -60,7 +64,11 @@ class Generator:
             self._options.update(
                 do_sample=True, temperature=settings.temperature, top_k=0, top_p=1.0
             )
-        self._options |= settings.extra
+        self._options |= {
+            key: value
+            for key, value in settings.extra.items()
+            if not (end_tokens and key.startswith(TALKER_PREFIX))
+        }
         check_generate_options(self._options, model)
         chosen = model.generation_config.to_dict() | self._options
         self._stop_strings = chosen.get("stop_strings")
@@ -106,6 +114,26 @@ class Generator:
             self._reply(row, tokens[:length], limit)
             for row, tokens, length, limit in zip(rows, written, ends.lengths, limits, strict=True)
         ]
+
+    def speak(self, row: Row, talker: Talker) -> Reply:
+        inputs = {key: self._placed(value) for key, value in row.inputs.items()}
+        limit = self.room(row)
+        thought = self.model.generate(
+            **inputs,
+            **self._options | {"output_hidden_states": True},
+            max_new_tokens=limit,
+            return_dict_in_generate=True,
+        )
+        tokens = thought.sequences[0, row.length :].tolist()
+        reply = self._reply(row, tokens, limit)
+        if not reply.text:
+            return reply
+        if len(tokens) == 1:  # the last token never reaches the Talker
+            return replace(reply, notes=(*reply.notes, NO_SPEECH))
+        speech, notes = talker.say(
+            self.model, inputs, thought, _listed(self._options["eos_token_id"])
+        )
+        return replace(reply, speech=speech, notes=(*reply.notes, *notes))
 
     def _placed(self, value: Any) -> Any:
         import torch

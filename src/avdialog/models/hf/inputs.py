@@ -9,7 +9,7 @@ from PIL import Image
 
 from avdialog.base.errors import InputError, first_line
 from avdialog.models.hf import layout
-from avdialog.models.hf.omni import adapted
+from avdialog.models.hf.omni import adapted, is_batch_sensitive
 from avdialog.models.hf.options import split_processor_options
 from avdialog.models.hf.rows import Row
 from avdialog.models.hf.template import (
@@ -83,7 +83,8 @@ class InputBuilder:
                 raise DroppedError(f"the model's processor left out the {kind} input.")
         apart = soundtracks > 0 and not interleave
         cut = any(self._is_cut(part) for part in sounds)
-        return Row(inputs, prompt, (NOT_INTERLEAVED,) * apart + (AUDIO_CUT,) * cut)
+        notes = (NOT_INTERLEAVED,) * apart + (AUDIO_CUT,) * cut
+        return Row(inputs, prompt, notes, alone=is_batch_sensitive(self._config, inputs))
 
     def _arranged(self, conversation: Conversation) -> Conversation:
         video = self._features.get("video")

@@ -36,6 +36,10 @@ class Adapter:
         if self._config.peft_type != "LORA" or self._config.alora_invocation_tokens:
             raise InputError(f"{self._name} is an adapter, but not a plain LoRA.", _MERGE)
 
+    @property
+    def adapts_speech(self) -> bool:
+        return any(key.removeprefix(_WRAPPER).startswith(SPEECH_PARTS) for key in self._weights)
+
     def apply(self, model: Any, *, omni: bool) -> None:
         """Left unmerged, since merging in 16 bits rounds small updates away."""
         from peft import PeftModel, set_peft_model_state_dict

@@ -1,5 +1,7 @@
 """The `hf:` turn model."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from threading import Lock
 from typing import Any
 
@@ -8,7 +10,7 @@ from avdialog.base.extras import require
 from avdialog.models.decoded import decode_messages
 from avdialog.models.hf import omni
 from avdialog.models.hf.batcher import Batcher
-from avdialog.models.hf.checkpoint import read_checkpoint
+from avdialog.models.hf.checkpoint import Checkpoint, read_checkpoint
 from avdialog.models.hf.devices import pick_device
 from avdialog.models.hf.generation import Generator
 from avdialog.models.hf.inputs import InputBuilder
@@ -17,7 +19,8 @@ from avdialog.models.hf.options import attention_options
 from avdialog.models.hf.planner import Planner, limits_for
 from avdialog.models.hf.processor import loader_and_processor
 from avdialog.models.hf.rows import Row
-from avdialog.models.hf.sources import find_sources
+from avdialog.models.hf.sources import Sources, find_sources
+from avdialog.models.hf.talker import Talker
 from avdialog.models.hf.worker import Worker
 from avdialog.models.settings import HFSettings
 from avdialog.models.turn import ALL_KINDS, Reply, Request, TurnModel
@@ -43,8 +46,10 @@ class HFModel(TurnModel):
         config = thinker or checkpoint.config
 
         # Whatever can be refused without the weights is refused before they are downloaded.
-        attention = attention_options(settings.attention, device)
+        self._attention = attention = attention_options(settings.attention, device)
         adapter = Adapter(sources.target) if sources.target.adapter_config else None
+        self._talker = _talker(settings, checkpoint, adapter)
+        self.speaks = self._talker is not None
         loader, processor = loader_and_processor(sources, config)
         self._builder = InputBuilder(
             checkpoint.name, processor, config, settings.processor, omni=thinker is not None
@@ -61,11 +66,7 @@ class HFModel(TurnModel):
         model = checkpoint.load_weights(loader, device, dtype, config, **attention)
         if adapter:
             adapter.apply(model, omni=thinker is not None)
-        if sources.revision() != revision:
-            raise InputError(
-                f"{settings.target} changed while it was loading.",
-                "wait until it is saved, then repeat the command.",
-            )
+        _refuse_change(sources, revision)
         self._generator = Generator(
             model, self._builder.tokenizer, settings, omni.END_TOKENS if thinker else ()
         )
@@ -75,12 +76,15 @@ class HFModel(TurnModel):
         }
         if "video" in self.takes:
             self._facts["video"] = "native" if self._builder.native_video else "images"
+        self._facts |= self._talker.facts if self._talker else {}
+        self._sources = sources
+        self._speech_loaded = False
         self._building = Lock()
         self._worker = Worker(model)
         limits = limits_for(device)
         self.concurrency = settings.batch_size or limits.rows
         self._batcher = Batcher(
-            self._prepare, self._generator.generate, self._worker, Planner(limits), self._ceiling
+            self._prepare, self._generate, self._worker, Planner(limits), self._ceiling
         )
 
     @property
@@ -107,7 +111,40 @@ class HFModel(TurnModel):
 
     def _prepare(self, request: Request) -> Row:
         conversation = decode_messages(request.messages, self._settings)
+        talker = self._talker if request.speak else None
+        conversation, notes = talker.prompted(conversation) if talker else (conversation, ())
         with self._building:
             row = self._builder.build(conversation)
+        if talker:
+            row = replace(row, speak=True, notes=(*row.notes, *notes))
         self._generator.room(row)  # a prompt that is too long must not reach a batch
         return row
+
+    def _generate(self, rows: Sequence[Row]) -> list[Reply]:
+        if not (self._talker and rows[0].speak):
+            return self._generator.generate(rows)
+        if not self._speech_loaded:
+            self._talker.load(self._generator.model, self._worker, self._attention)
+            _refuse_change(self._sources, self._facts["revision"])
+            self._speech_loaded = True
+        return [self._generator.speak(row, self._talker) for row in rows]
+
+
+def _talker(settings: HFSettings, checkpoint: Checkpoint, adapter: Adapter | None) -> Talker | None:
+    if settings.voice is None:
+        return None
+    if adapter and adapter.adapts_speech:
+        raise InputError(
+            f"{settings.target} adapts the Talker too, and only the Thinker can take an adapter.",
+            'merge it into its base model with peft, or remove "voice".',
+        )
+    options = {k: v for k, v in settings.extra.items() if k.startswith(omni.TALKER_PREFIX)}
+    return Talker(checkpoint, settings.voice, options)
+
+
+def _refuse_change(sources: Sources, revision: str) -> None:
+    if sources.revision() != revision:
+        raise InputError(
+            f"{sources.target.name} changed while it was loading.",
+            "wait until it is saved, then repeat the command.",
+        )

@@ -1,7 +1,7 @@
 """What Qwen2.5-Omni and Qwen3-Omni need beyond the common path."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 _THINKERS = {"qwen2_5_omni_thinker", "qwen3_omni_moe_thinker"}
@@ -9,12 +9,24 @@ _THINKERS = {"qwen2_5_omni_thinker", "qwen3_omni_moe_thinker"}
 END_TOKENS = ("<|im_end|>", "<|endoftext|>")
 #: The parts that only turn the finished text into speech.
 SPEECH_PARTS = ("talker.", "token2wav.", "code2wav.")
+#: What the settings in `[extra]` that are for the Talker start with.
+TALKER_PREFIX = "talker_"
 
 
 def thinker_config(config: Any) -> Any:
     """The configuration of the part that writes text, or None if this is no omni model."""
     inner = getattr(config, "thinker_config", config)
     return inner if inner.model_type in _THINKERS else None
+
+
+def is_batch_sensitive(config: Any, inputs: Mapping[str, Any]) -> bool:
+    """Qwen3-Omni pads sounds shorter than a chunk to the batch's longest, and hears the padding."""
+    mask = inputs.get("feature_attention_mask")
+    if config.model_type != "qwen3_omni_moe_thinker" or mask is None:
+        return False
+    longest = int(mask.sum(dim=1).max())
+    # Its convolutions halve the frames three times, and read past the end only of an odd number.
+    return bool(longest < 2 * config.audio_config.n_window and longest % 8)
 
 
 def adapted(processor: Any, rates: Sequence[float]) -> Any:

@@ -23,6 +23,15 @@ _RESERVED: dict[str, str | None] = {
     **dict.fromkeys(["add_special_tokens", "sanitize_control_tokens", "add_generation_prompt"]),
     **dict.fromkeys(["num_return_sequences", "return_dict_in_generate", "messages"]),
 }
+# The type and the least value of each.
+_TALKER: dict[str, tuple[type, float]] = {
+    "talker_max_new_tokens": (int, 2),
+    "talker_do_sample": (bool, 0),
+    "talker_top_k": (int, 0),
+    "talker_top_p": (float, 0),
+    "talker_temperature": (float, 1e-6),
+    "talker_repetition_penalty": (float, 1e-6),
+}
 
 
 def split_processor_options(
@@ -60,6 +69,14 @@ def check_generate_options(given: Mapping[str, Any], model: Any) -> None:
         raise InputError(
             f'"extra" was refused ({first_line(error)}).', "correct that value."
         ) from error
+
+
+def check_talker_options(given: Mapping[str, Any]) -> None:
+    for key, value in given.items():
+        _check("extra", key, {*_TALKER})
+        kind, least = _TALKER[key]
+        if type(value) not in (kind, int if kind is float else kind) or not value >= least:
+            raise InputError(f'"extra" has {key} = {value!r}.', "correct that value.")
 
 
 def attention_options(name: str | None, device: str) -> dict[str, str]:

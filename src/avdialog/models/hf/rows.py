@@ -21,6 +21,10 @@ class Row:
     inputs: dict[str, Any]
     prompt: str
     notes: tuple[str, ...]
+    #: Whether its reply is to be spoken too.
+    speak: bool = False
+    #: Whether other rows in its batch would change its features.
+    alone: bool = False
 
     @cached_property
     def length(self) -> int:
@@ -34,6 +38,8 @@ class Row:
     @cached_property
     def form(self) -> Hashable:
         """Equal for rows that can share a batch."""
+        if self.alone or self.speak:  # for the Talker, every layer's states are kept
+            return object()
         return frozenset((key, self._form(key, value)) for key, value in self.inputs.items())
 
     def _form(self, key: str, value: Any) -> Hashable:

@@ -65,7 +65,7 @@ class Template:
         from transformers.utils.chat_template_utils import mark_control_tokens
 
         if not self._has_system:
-            conversation = _fold_system(conversation)
+            conversation = fold_system(conversation)
         bare = [{**message, "content": _outline(message["content"])} for message in conversation]
         marked = mark_control_tokens(bare, self._control)
         prompt = self._apply(marked)
@@ -135,7 +135,8 @@ def _outline(content: list[Part]) -> list[Part]:
     return parts
 
 
-def _fold_system(conversation: Conversation) -> Conversation:
+def fold_system(conversation: Conversation) -> Conversation:
+    """Each system message as the start of the next user message."""
     folded: Conversation = []
     waiting: list[Part] = []
     for message in conversation:

@@ -16,18 +16,23 @@ class Worker:
     """Runs jobs in order. Cancelling a job, or closing, stops the model at its next layer."""
 
     def __init__(self, model: Any) -> None:
-        import torch
-
         # Each thread starts on GPU 0, where every rank would then take memory.
         self._pool = ThreadPoolExecutor(
             1, "avdialog-model", initializer=make_current, initargs=(model.device,)
         )
         self._closed = Event()
         self._cancelled = Event()
+        self._hooks: list[Any] = []
+        self.watch(model)
+
+    def watch(self, model: Any) -> None:
+        """Let `model` be stopped too."""
+        import torch
+
         # A stopping criterion is asked only between tokens, and on a CPU the first token of a
         # long video takes minutes.
         stacks = [module for module in model.modules() if isinstance(module, torch.nn.ModuleList)]
-        self._hooks = [
+        self._hooks += [
             layer.register_forward_pre_hook(self._check)
             for layer in {model, *(layer for stack in stacks for layer in stack)}
             if layer is not None

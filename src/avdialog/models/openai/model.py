@@ -13,7 +13,7 @@ from avdialog.models.turn import Reply, Request
 
 #: The `voice` that asks for speech and leaves the choice to the server.
 ANY_VOICE = "default"
-#: Of a response with speech: over an hour at 24 kHz.
+#: Of a speaking model's response: over an hour at 24 kHz.
 MAX_SPOKEN_BYTES = 256 * 1024**2
 
 
@@ -34,6 +34,8 @@ class OpenAIModel(RemoteModel):
         fields = {"model": settings.target, **fields}
         self._fields = merged(fields, settings.extra)
         self.speaks = settings.voice is not None
+        if self.speaks:
+            self.http.max_response_bytes = MAX_SPOKEN_BYTES
         # An `[extra]` that keeps other requests to text must not silence these.
         self._spoken = merged(fields | _speech_fields(settings), settings.extra)
         self._spoken["modalities"] = ["text", "audio"]
@@ -55,7 +57,6 @@ class OpenAIModel(RemoteModel):
             "chat/completions",
             body,
             partial(read, reported=self.http.reported, listening=listening),
-            MAX_SPOKEN_BYTES if body.speaks else None,
         )
 
     def usage_in(self, raw: bytes) -> dict[str, float]:

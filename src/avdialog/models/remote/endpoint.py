@@ -58,6 +58,7 @@ class Endpoint:
             self._headers[key_header] = key
         elif key and not any(server.url.user for server in self.servers):
             self._headers[key_header] = f"Bearer {key}"
+        self.max_response_bytes = MAX_RESPONSE_BYTES
         self._timeout = timeout
         self._retries = retries
         #: How many replies there had been when the servers were found dead.
@@ -81,7 +82,6 @@ class Endpoint:
         *,
         tokens: float = 0,
         used: Callable[[Result], float | None] = lambda result: None,
-        limit: int | None = None,
     ) -> Result:
         """Send `body` and `read` the response, which may raise `PassingError` to try again.
 
@@ -95,7 +95,7 @@ class Endpoint:
             try:
                 with paid_request():
                     server = self.servers[ticket.lane.number]
-                    headers, raw = await self.send(server, "POST", path, body, limit=limit)
+                    headers, raw = await self.send(server, "POST", path, body)
                     result = read(raw)
                 self.throttle.succeeded(ticket, tokens, used(result))
                 ticket.lane.rest(until_refilled(headers, used(result) or 1))
@@ -135,11 +135,9 @@ class Endpoint:
         path: str,
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
-        *,
-        limit: int | None = None,
     ) -> tuple[Mapping[str, str], bytes]:
         """One try, outside the throttle: the response's headers and body, or its error."""
-        limit = limit or MAX_RESPONSE_BYTES
+        limit = self.max_response_bytes
         if self._session is None:
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),

@@ -106,9 +106,7 @@ class RemoteModel(TurnModel):
             say(f"warning: {self._settings.label}: {NO_SCHEMA} ({refusal}).")
         return replace(reply, usage=_sum(reply.usage, refusal.usage))
 
-    async def post(
-        self, path: str, body: Body, read: Callable[[bytes], Reply], limit: int | None = None
-    ) -> Reply:
+    async def post(self, path: str, body: Body, read: Callable[[bytes], Reply]) -> Reply:
         """Send `body` through the throttle and the retry layer, and count what every try used."""
         wasted: Counter[str] = Counter()
 
@@ -122,7 +120,7 @@ class RemoteModel(TurnModel):
 
         try:
             reply = await self.http.post(
-                path, body.data, counting, tokens=body.usual_tokens, used=_tokens, limit=limit
+                path, body.data, counting, tokens=body.usual_tokens, used=_tokens
             )
         except ItemError as error:
             error.usage = self._priced(wasted)

@@ -1,0 +1,167 @@
+"""The parts of a Qwen omni model that turn the Thinker's reply into speech."""
+
+import copy
+import json
+import warnings
+from collections.abc import Mapping
+from hashlib import sha256
+from typing import Any
+
+from avdialog.base.errors import InputError, unknown
+from avdialog.models.hf.checkpoint import Checkpoint
+from avdialog.models.hf.errors import explained
+from avdialog.models.hf.options import check_talker_options
+from avdialog.models.hf.sources import Source
+from avdialog.models.hf.template import Conversation, fold_system, text_part
+from avdialog.models.hf.worker import Worker
+from avdialog.models.spoken import waveform_wav
+
+#: Qwen2.5-Omni was trained to speak only under this system prompt.
+SYSTEM_PROMPT = (
+    "You are Qwen, a virtual human developed by the Qwen Team, Alibaba Group, capable of "
+    "perceiving auditory and visual inputs, as well as generating text and speech."
+)
+SYSTEM_MOVED = "Qwen2.5-Omni speaks only under its own system prompt, so ours went as user text"
+SPEECH_CUT = "the Talker reached its token limit, so the speech may lack its end"
+#: Of both vocoders. No configuration file states it.
+RATE = 24_000
+_MAX_TOKENS = 4096
+_SPEAKERS = "spk_dict.pt"
+#: By model type: the whole model's class, and the name of its vocoder.
+_FAMILIES = {
+    "qwen2_5_omni": ("Qwen2_5OmniForConditionalGeneration", "token2wav"),
+    "qwen3_omni_moe": ("Qwen3OmniMoeForConditionalGeneration", "code2wav"),
+}
+_NO_VOICE = 'remove "voice"; to hear its text, give it a [speak] table in a cascade.'
+
+
+class Talker:
+    """Constructing it checks the files and the voice. Weights load only when speech is wanted."""
+
+    def __init__(self, checkpoint: Checkpoint, voice: str, options: Mapping[str, Any]) -> None:
+        config = checkpoint.config
+        if config.model_type not in _FAMILIES or not config.enable_audio_output:
+            raise InputError(
+                f"{checkpoint.name} cannot speak: it is no Qwen omni model with a Talker.",
+                _NO_VOICE,
+            )
+        self._class, vocoder = _FAMILIES[config.model_type]
+        self._checkpoint = checkpoint
+        self._older = config.model_type == "qwen2_5_omni"
+        #: What decides the speech besides the checkpoint's revision.
+        self.facts: dict[str, str] = {}
+        self._speakers = self._read_speakers() if self._older else config.talker_config.speaker_id
+        names = {name.lower(): name for name in self._speakers or ()}
+        if voice.lower() not in names:
+            raise unknown(f"{checkpoint.name} voice", voice, names.values())
+        self._voice = names[voice.lower()]
+        check_talker_options(options)
+        self._options = {"talker_max_new_tokens": _MAX_TOKENS, **options}
+        parts = _saved_parts(checkpoint.source)
+        if parts and (lacking := sorted({"talker", vocoder} - parts)):
+            raise InputError(f"{checkpoint.name} has no weights for its {lacking[0]}.", _NO_VOICE)
+        self._whole: Any = None
+        # Qwen3-Omni's own code draws this warning.
+        warnings.filterwarnings("ignore", "Passing `repetition_penalty` with `inputs_embeds`")
+
+    def prompted(self, conversation: Conversation) -> tuple[Conversation, tuple[str, ...]]:
+        """The conversation as the model needs it for speech, and notes on what that changed."""
+        if not self._older:
+            return conversation, ()
+        own = {"role": "system", "content": [text_part(SYSTEM_PROMPT)]}
+        rest = [message for message in conversation if message != own]
+        moved = any(message["role"] == "system" for message in rest)
+        return [own, *fold_system(rest)], (SYSTEM_MOVED,) * moved
+
+    def load(self, thinker: Any, worker: Worker, attention: Mapping[str, str]) -> None:
+        """Does nothing the second time. The parts join the Thinker's first layer on its device."""
+        if self._whole is None:
+            device = str(thinker.get_input_embeddings().weight.device)
+            self._whole = self._checkpoint.load_weights(
+                _without_thinker(self._class),
+                device,
+                str(thinker.dtype).removeprefix("torch."),
+                **attention,
+            )
+            self._whole.speaker_map = self._speakers
+            worker.watch(self._whole)
+
+    def say(
+        self, thinker: Any, inputs: Mapping[str, Any], thought: Any, ends: list[int]
+    ) -> tuple[bytes, tuple[str, ...]]:
+        """The speech for `thought`, the Thinker's output with its hidden states, and notes."""
+        # The whole model would write the reply again, and it fails on an empty one.
+        replayed = copy.copy(thinker)
+        replayed.generate = lambda **_: thought
+        steps = _Steps()
+        vars(self._whole)["thinker"] = replayed
+        try:
+            _, waveform = self._whole.generate(
+                **inputs,
+                **self._options,
+                speaker=self._voice,
+                thinker_eos_token_id=ends,
+                talker_stopping_criteria=[steps],
+            )
+        finally:
+            del vars(self._whole)["thinker"]
+        cut = steps.count >= self._options["talker_max_new_tokens"]
+        return waveform_wav(waveform.reshape(-1), RATE, self._checkpoint.name), (SPEECH_CUT,) * cut
+
+    def _read_speakers(self) -> dict[str, Any]:
+        import torch
+
+        path = self._checkpoint.source.file(_SPEAKERS)
+        if path is None:
+            raise InputError(
+                f"{self._checkpoint.name} has no {_SPEAKERS}, which holds its voices.",
+                'copy that file from the model that it was trained from, or remove "voice".',
+            )
+        with explained(str(path)):
+            self.facts["voices"] = sha256(path.read_bytes()).hexdigest()[:16]
+            return dict(torch.load(path, map_location="cpu", weights_only=True))
+
+
+class _Steps:
+    """A stopping criterion that only counts."""
+
+    count = 0
+
+    def __call__(self, input_ids: Any, *_: Any, **__: Any) -> Any:
+        self.count += 1
+        return input_ids.new_zeros(len(input_ids)).bool()
+
+
+def _saved_parts(source: Source) -> set[str]:
+    """The first words of the weights' names, or nothing if they are not in safetensors."""
+    from safetensors import safe_open
+
+    with explained(source.name):
+        if single := source.file("model.safetensors"):
+            with safe_open(single, "pt") as weights:
+                names = weights.keys()
+        elif index := source.file("model.safetensors.index.json"):
+            names = json.loads(index.read_bytes())["weight_map"]
+        else:
+            names = []
+    return {name.partition(".")[0] for name in names}
+
+
+def _without_thinker(name: str) -> Any:
+    """The whole model's class, but loading no second copy of the Thinker."""
+    import transformers
+
+    whole = getattr(transformers, name)
+
+    def init(self: Any, config: Any) -> None:
+        whole.__init__(self, config)  # on the meta device, where it takes no memory
+        del self.thinker
+
+    members = {
+        "__init__": init,
+        # transformers finds how to convert a checkpoint's weights by the class's name and module.
+        "__module__": whole.__module__,
+        # Qwen2.5-Omni's own cannot report missing weights, and takes voices from the latest commit.
+        "from_pretrained": vars(transformers.PreTrainedModel)["from_pretrained"],
+    }
+    return type(name, (whole,), members)
