@@ -7,6 +7,7 @@ from avdialog.version import __version__
 
 if TYPE_CHECKING:
     from avdialog.api.building import build
+    from avdialog.api.judging import judge
     from avdialog.api.metrics import metric_path
     from avdialog.api.running import run
     from avdialog.api.scoring import report, score
@@ -17,6 +18,7 @@ __all__ = [
     "InputError",
     "__version__",
     "build",
+    "judge",
     "metric_path",
     "parse_choices",
     "report",
@@ -28,6 +30,7 @@ __all__ = [
 _HOMES = {
     "InputError": "base.errors",
     "build": "api.building",
+    "judge": "api.judging",
     "metric_path": "api.metrics",
     "parse_choices": "scoring.answers",
     "report": "api.scoring",

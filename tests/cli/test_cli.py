@@ -40,7 +40,7 @@ def test_list_names_what_can_be_typed():
         (["--data", "/no/such/folder"], "no such folder"),
         (["--model", "some-model"], "is not a model"),
         (["--model", "openai:gpt-4o"], "OPENAI_API_KEY is not set"),
-        (["--judge", "baseline:random"], "cannot judge"),
+        (["--judge", "baseline:random"], "cannot be the judge"),
         (["--prompts", "absent.toml"], "no such file"),
     ],
 )

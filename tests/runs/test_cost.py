@@ -90,7 +90,7 @@ def test_a_dry_run_shows_the_first_request_and_needs_no_key_or_folder(run, tmp_p
         "bytes of base64",
         "model: 40 requests",
         "costing about",
-        "judge: 40",
+        "rewrite: 40",
     ):
         assert part in done.stdout
     assert (
@@ -198,7 +198,7 @@ def test_max_cost_counts_tokens_from_before_there_were_prices(run, server):
 
 def test_a_judge_is_estimated_and_paid_for_the_selection_only(run, server):
     run()
-    assert run(judge="openai:j", dry_run=True)["estimate"]["judge"]["requests"] == 20
+    assert run(judge="openai:j", dry_run=True)["estimate"]["rewrite"]["requests"] == 20
     report = run(judge="openai:j", limit=2)
     assert (len(server.bodies), report["tasks"]["ASQA"]["pending"]) == (22, 18)
     assert "with its --judge" in str(report)

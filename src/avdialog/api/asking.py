@@ -1,8 +1,8 @@
 """Putting a run's items to the model under test."""
 
 import random
-from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from avdialog.api.resuming import refuse_changes
@@ -15,6 +15,7 @@ from avdialog.models.fitting import dropped_kinds, without
 from avdialog.models.settings import Settings
 from avdialog.models.spec import open_model
 from avdialog.models.turn import Kind, Request, TurnModel
+from avdialog.protocols import Protocol, Sitting
 from avdialog.runs.budget import Budget
 from avdialog.runs.folder import Run
 from avdialog.runs.jobs import Job, Jobs
@@ -34,6 +35,8 @@ class Plan:
     concurrency: int | None
     cache: bool
     drop: str | None
+    #: By task, for the tasks that have jobs.
+    protocols: Mapping[str, Protocol]
 
     def request(self, job: Job) -> Request:
         item = job.item
@@ -58,10 +61,11 @@ class Asker:
         plan, replies = self.plan, self.run.replies
         cached = plan.cache and self.model.reads_media
         model = CachedModel(self.model, plan.settings) if cached else self.model
-        protocols = {task: plan.benchmark.protocol(task) for task in plan.dataset.tasks}
+        model.concurrency = self.model.concurrency
+        sitting = Sitting(model, plan.request, plan.dataset.files, replies, self.run.audio)
 
         async def do(job: Job) -> Line:
-            return await protocols[job.item.task](job, plan.request, model, replies)
+            return await plan.protocols[job.item.task].play(job, sitting)
 
         window = self.model.window
         return await work_through(jobs, do, replies, window=window, title=title, budget=budget)
@@ -70,8 +74,13 @@ class Asker:
 @asynccontextmanager
 async def asker(plan: Plan, run: Run) -> AsyncIterator[Asker]:
     """Load the model, check it against the run and its media, and note it in the manifest."""
-    model = open_model(plan.settings)
-    try:
+    async with AsyncExitStack() as stack:
+        protocols = dict.fromkeys(plan.protocols.values())
+        for protocol in protocols:
+            stack.push_async_callback(protocol.close)
+            await protocol.open(plan.concurrency)
+        model = open_model(plan.settings)
+        stack.push_async_callback(model.close)
         await model.check()
         model.concurrency = plan.concurrency or model.concurrency
         record = run.manifest.model
@@ -79,14 +88,14 @@ async def asker(plan: Plan, run: Run) -> AsyncIterator[Asker]:
         if record.facts:
             refuse_changes(run, differences(record.facts, facts))
         model.takes = without(model.takes, plan.drop)
+        for protocol in protocols:
+            protocol.admit(model)
         kinds = _check_media(plan, run, model)
         record.facts = facts
         record.dropped = sorted({*record.dropped, *dropped_kinds(kinds, model.takes)})
         if model.endpoint and model.endpoint not in record.endpoints:
             record.endpoints.append(model.endpoint)
         yield Asker(plan, run, model)
-    finally:
-        await model.close()
 
 
 def _check_media(plan: Plan, run: Run, model: TurnModel) -> set[Kind]:

@@ -1,12 +1,13 @@
 """One process's part in a run: leading it, or following the process that does."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from avdialog.api.asking import Asker, Plan, asker
+from avdialog.api.paying import Purse
 from avdialog.api.resuming import (
     assess_run,
     ready_assessors,
@@ -16,16 +17,18 @@ from avdialog.api.resuming import (
 from avdialog.base.errors import InputError
 from avdialog.base.progress import say
 from avdialog.data.items import Item
-from avdialog.judging.judge import Judge
-from avdialog.models.settings import HFSettings, RemoteSettings, Settings
+from avdialog.judging.assessor import Assessor
+from avdialog.models.settings import HFSettings, Settings
 from avdialog.results.report import Report
 from avdialog.results.scores import score_run
-from avdialog.results.usage import spent
-from avdialog.runs.budget import Budget
 from avdialog.runs.folder import Run, locked
 from avdialog.runs.jobs import Jobs
+from avdialog.runs.journal import EMOTION, USER
 from avdialog.runs.manifest import Manifest, changes
 from avdialog.runs.shards import Leader, Shard, following, refuse_stragglers
+
+#: Who is paid while the model is being asked.
+_ASKED = ("model", USER, EMOTION)
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,9 @@ class Launch:
     folder: Path
     manifest: Manifest
     selected: Mapping[str, list[Item]]
-    judge: Judge | None
+    assessors: Sequence[Assessor]
     keep_judge: bool
-    max_cost: float | None
+    purse: Purse
     shard: Shard
 
     def resumed(self) -> Run:
@@ -49,9 +52,8 @@ class Launch:
         )
 
     async def lead(self) -> Report:
-        plan, benchmark = self.plan, self.plan.benchmark
+        plan, benchmark, assessors = self.plan, self.plan.benchmark, self.assessors
         async with AsyncExitStack() as stack:
-            assessors = benchmark.assessors(self.judge, self.selected)
             for assessor in assessors:
                 stack.push_async_callback(assessor.close)
             await benchmark.check_ready(plan.dataset, assessors)
@@ -72,17 +74,11 @@ class Launch:
             else:
                 state.save()
                 await self._wait_for_others(leader)
-            budget = self._budget(state, self.judge.settings if self.judge else None, 1)
-            stopped = (
-                await assess_run(
-                    benchmark, state, assessors, plan.concurrency, budget, plan.jobs.items
-                )
-                or stopped
+            files, items = plan.dataset.files, plan.jobs.items
+            cut_short = await assess_run(
+                benchmark, state, assessors, files, plan.concurrency, self.purse, items
             )
-        report = score_run(benchmark, state)
-        if stopped and not report["complete"]:
-            report["notes"].insert(0, f"Stopped early: {stopped.rstrip('.')}.")
-        return report
+        return score_run(benchmark, state, stopped=cut_short or stopped)
 
     async def follow(self) -> dict[str, Any]:
         with following(self.folder, self.shard) as admitted:
@@ -114,11 +110,11 @@ class Launch:
                 return stopped
             await self._wait_for_others(leader)
             state.replies.reload()
-            if stopped and self.max_cost is None:
+            if stopped and self.purse.max_cost is None:
                 return stopped
             # What is left by a process that died, or whose share of the money ran out.
             left = list(self.plan.jobs.untried(state.replies))
-            budget = self._budget(state, self.plan.settings, 1)
+            budget = self.purse.budget(state, _ASKED)
             return await asking.ask(left.__iter__, "Asking the rest", budget)
 
     async def _wait_for_others(self, leader: Leader | None) -> None:
@@ -129,24 +125,13 @@ class Launch:
     async def _ask_own(self, asking: Asker) -> str | None:
         index, count = self.shard.index, self.shard.count
         title = f"Asking (process {index} of {count})" if count > 1 else "Asking"
-        budget = self._budget(asking.run, self.plan.settings, count)
+        budget = self.purse.budget(asking.run, _ASKED, count)
         return await asking.ask(self._share(index).__iter__, title, budget)
 
     def _share(self, index: int) -> Jobs:
         return replace(
             self.plan.jobs, items=Shard(index, self.shard.count).of(self.plan.jobs.items)
         )
-
-    def _budget(self, state: Run, settings: Settings | None, sharers: int) -> Budget | None:
-        if (
-            self.max_cost is None
-            or not settings
-            or not isinstance(settings.answering, RemoteSettings)
-        ):
-            return None
-        models = self.plan.settings, self.judge.settings if self.judge else None
-        prices = [getattr(each and each.answering, "prices", None) for each in models]
-        return Budget((self.max_cost - spent(state, *prices)) / sharers)
 
 
 def _refuse_other_weights(state: Run, settings: Settings) -> None:

@@ -13,7 +13,6 @@ from avdialog.benchmarks.interface import Benchmark
 from avdialog.benchmarks.registry import make_benchmark
 from avdialog.data.dataset import Dataset, Source
 from avdialog.data.items import Fingerprint, Item, by_task
-from avdialog.runs.journal import Line, imported_output
 from avdialog.scoring.literals import json_value
 
 _SOURCE = Source(name="references", description="the references given to the metric")
@@ -77,14 +76,13 @@ class BenchmarkMetric(evaluate.Metric):  # type: ignore[misc]
                 f"and the references are of {', '.join(tasks) or 'no task'}.",
                 f'give one such task\'s rows, or use the metric "{self.BENCHMARK}".',
             )
-        replies = zip(items, map(json.loads, predictions), strict=True)
-        lines = [Line(item.key, output=imported_output(reply)) for item, reply in replies]
+        replies = benchmark.imported(zip(items, map(json.loads, predictions), strict=True))
         fingerprints = {task: str(Fingerprint(some)) for task, some in tasks.items()}
         dataset = Dataset(_SOURCE, tasks, fingerprints, lambda item: {})
-        report = score_replies(benchmark, dataset, lines, "predictions", _SOURCE.name)
+        report = score_replies(benchmark, dataset, replies, "predictions", _SOURCE.name)
         if not self.TASKS:
             return report
-        return {**report["tasks"][items[0].task], "signature": report["signature"]}
+        return report["tasks"][items[0].task] | {n: report[n] for n in ("details", "signature")}
 
 
 def _item(benchmark: Benchmark, text: str, number: int) -> Item:

@@ -1,7 +1,8 @@
 """Opening whatever `--data` names."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 
 from avdialog.api import Location
@@ -10,9 +11,11 @@ from avdialog.base.paths import cache_dir
 from avdialog.base.progress import say
 from avdialog.benchmarks.interface import Benchmark
 from avdialog.benchmarks.registry import benchmark_names, make_benchmark
-from avdialog.data.dataset import Dataset
+from avdialog.data.dataset import Dataset, Files
 from avdialog.data.hub import locate
 from avdialog.data.index import INDEX, read_index
+from avdialog.data.items import Item
+from avdialog.runs.manifest import Manifest
 
 Tasks = str | Sequence[str] | None
 
@@ -28,6 +31,31 @@ def open_data(benchmark: Benchmark, data: Location, tasks: Tasks, *, media: bool
     for task in (task for task in chosen if task not in dataset.tasks):
         say(f"{data} has no items of {task}, so it is left out.")
     return dataset
+
+
+def files_of_run(
+    benchmark: Benchmark, manifest: Manifest, data: Location | None = None
+) -> Callable[[Item], Files]:
+    """The media of a run's items. Its data is opened only if some is asked for."""
+
+    @cache
+    def dataset() -> Dataset:
+        location = data or manifest.data.location
+        try:
+            found = open_data(benchmark, location, list(manifest.data.tasks))
+        except InputError as error:
+            raise InputError(
+                f"the run's media is needed, and {error.problem}", "say where it is with --data."
+            ) from error
+        for task, record in manifest.data.tasks.items():
+            if found.fingerprints.get(task) != record.fingerprint:
+                raise InputError(
+                    f"{location} does not hold the run's items of {task}.",
+                    "give the data that it was run on with --data.",
+                )
+        return found
+
+    return lambda item: dataset().files(item)
 
 
 def identify(data: Location) -> tuple[Benchmark, Path]:

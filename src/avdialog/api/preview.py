@@ -1,22 +1,23 @@
 """`run --dry-run`: the first request and an estimate of the total. Nothing is sent or written."""
 
 import json
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from avdialog.api.asking import Plan
 from avdialog.base.errors import ItemError
 from avdialog.base.progress import printable
-from avdialog.judging.assessor import announce
-from avdialog.judging.judge import Judge
+from avdialog.judging.assessor import Assessor, JudgeAssessor, announce
+from avdialog.judging.case import Subject
 from avdialog.models.fitting import fit, without
 from avdialog.models.remote.body import Blob, Body
 from avdialog.models.remote.model import RemoteModel
-from avdialog.models.settings import RemoteSettings, Settings
+from avdialog.models.settings import CascadeSettings, RemoteSettings, Settings
 from avdialog.models.spec import open_model
 from avdialog.models.turn import Request
+from avdialog.protocols import Rehearsal
 from avdialog.results.evidence import to_assess
 from avdialog.results.usage import tokens_text
 from avdialog.runs.folder import Run
@@ -25,8 +26,8 @@ from avdialog.runs.journal import Line
 
 _SAMPLES = 3
 _FEWEST_OUTPUT_TOKENS = 20
-#: The instructions around a reply that a judge is given.
-_JUDGE_TOKENS = 200
+#: Speech takes about 25 tokens a second, in which about 15 characters are said.
+_SPOKEN_TOKENS_A_CHARACTER = 25 / 15
 
 
 class Preview(dict[str, Any]):
@@ -39,7 +40,7 @@ class Preview(dict[str, Any]):
             lines += [f"First request, {first['key']}{where}:"]
             lines += [json.dumps(first["body"], indent=2, ensure_ascii=False), ""]
         for name, each in self["estimate"].items():
-            line = f"The {name}: {each['requests']:,} requests"
+            line = f"For {name}: {each['requests']:,} requests"
             if each["input_tokens"] is not None:
                 line += f", about {tokens_text(each)}"
                 line += (
@@ -51,7 +52,9 @@ class Preview(dict[str, Any]):
         return printable("\n".join([*lines, *(f"- {note}" for note in self["notes"])]))
 
 
-def preview(plan: Plan, run: Run, judge: Judge | None) -> Preview:
+def preview(
+    plan: Plan, run: Run, assessors: Sequence[Assessor], parties: Mapping[str, Settings]
+) -> Preview:
     by_task: dict[str, list[Job]] = {}
     for job in plan.jobs.lacking(run.replies):
         by_task.setdefault(job.item.task, []).append(job)
@@ -60,30 +63,32 @@ def preview(plan: Plan, run: Run, judge: Judge | None) -> Preview:
     model = open_model(settings) if isinstance(settings, RemoteSettings) else None
     remote = model if isinstance(model, RemoteModel) else None
     result = Preview(first_request=None, estimate={}, notes=["Nothing was sent or written."])
-    asked: Counter[str] = Counter()
-    judged: Counter[str] = Counter()
-    judges = [each for each in plan.benchmark.assessors(judge, ()) if each.is_judge]
-    roles = [each.role for each in judges]
-    for assessor in judges:
-        verdicts = announce(run, assessor)
-        for job in to_assess(plan.benchmark, run, assessor.role, items=plan.jobs.items):
+    totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    judges = [each for each in assessors if isinstance(each, JudgeAssessor)]
+
+    def judging(judge: JudgeAssessor, job: Job, reply: Line) -> Counter[str]:
+        return judge.workload(Subject(job.item, reply, run.audio, plan.dataset.files))
+
+    for judge in judges:
+        verdicts = announce(run, judge)
+        for job in to_assess(plan.benchmark, run, judge.role, items=plan.jobs.items):
             if not verdicts.done(job.item.key, job.variant):
-                text = run.replies.results(job.variant)[job.item.key].output["text"]
-                judged.update(_judging(max(_FEWEST_OUTPUT_TOKENS, len(text) / 3), 1))
+                reply = run.replies.results(job.variant)[job.item.key]
+                totals[judge.role].update(judging(judge, job, reply))
     for task, jobs in by_task.items():
         samples = list(_samples(plan, remote, jobs, result))
         measured = _measured(plan, run, task)
-        asked["requests"] += len(jobs)
-        for job, body, guess in samples:
-            weight = len(jobs) / len(samples)
-            tokens = measured or _estimated(body, guess, settings)
-            asked.update({name: weight * count for name, count in tokens.items()})
-            reply = Line(job.item.key, output={"text": guess})
-            if any(plan.benchmark.needs(role, job.item, reply) for role in roles):
-                judged.update(_judging(tokens["output_tokens"], weight))
-    result["estimate"]["model"] = _priced(asked, settings)
-    if judge:
-        result["estimate"]["judge"] = _priced(judged, judge.settings.answering)
+        for job, rehearsal, tokens in samples:
+            work = {"model": tokens, **rehearsal.others}
+            for judge in judges:
+                if plan.benchmark.needs(judge.role, job.item, rehearsal.final):
+                    work[judge.role] = judging(judge, job, rehearsal.final)
+            for party, guessed in work.items():
+                counts = {"requests": guessed["requests"], **measured.get(party, guessed)}
+                weight = len(jobs) / len(samples)
+                totals[party].update({name: weight * count for name, count in counts.items()})
+    for party, each in parties.items():
+        result["estimate"][party] = _priced(totals[party], each.answering)
     if remote:
         result["notes"].append(
             "Tokens are the means of a task's stored replies or, without any, a guess that may be "
@@ -92,30 +97,29 @@ def preview(plan: Plan, run: Run, judge: Judge | None) -> Preview:
     return result
 
 
-def _judging(size: float, replies: float) -> dict[str, float]:
-    each = {"requests": 1, "input_tokens": _JUDGE_TOKENS + size, "output_tokens": size}
-    return {name: replies * count for name, count in each.items()}
-
-
 def _samples(
     plan: Plan, model: RemoteModel | None, jobs: Sequence[Job], result: Preview
-) -> Iterator[tuple[Job, Body | None, str]]:
-    """A few evenly spaced jobs, each with its body and a reply of the usual length."""
+) -> Iterator[tuple[Job, Rehearsal, Counter[str]]]:
+    """A few evenly spaced jobs, each with a guess at what the model would use."""
     step = max(1, len(jobs) // _SAMPLES)
     found = 0
     for job in jobs[::step]:
         try:
-            request = plan.request(job)
-            body = _body(plan, model, request) if model else None
+            rehearsal = plan.protocols[job.item.task].rehearse(job, plan.request(job))
+            bodies = [model and _body(plan, model, asked) for asked, _ in rehearsal.exchanges]
         except ItemError as error:
             result["notes"].append(f"{job} would fail: {error}")
             continue
         result["first_request"] = result["first_request"] or {
             "key": job.item.key,
             "endpoint": model and model.endpoint,
-            "body": body.outline() if body else _outline(request),
+            "body": bodies[0].outline() if bodies[0] else _outline(rehearsal.exchanges[0][0]),
         }
-        yield job, body, request.guess() if request.guess else ""
+        tokens = Counter(requests=len(bodies))
+        for body, (request, text) in zip(bodies, rehearsal.exchanges, strict=True):
+            spoken = bool(model and model.speaks and request.speak)
+            tokens.update(_estimated(body, text, plan.settings.answering, spoken))
+        yield job, rehearsal, tokens
         found += 1
         if found == _SAMPLES:
             return
@@ -123,8 +127,8 @@ def _samples(
 
 def _body(plan: Plan, model: RemoteModel, request: Request) -> Body:
     takes = without(model.takes, plan.drop)
-    if plan.settings.answering is not plan.settings:
-        takes -= {"audio"}  # a cascade sends a transcript in its place
+    if isinstance(plan.settings, CascadeSettings) and plan.settings.hear:
+        takes -= {"audio"}  # it sends a transcript in its place
     return model.body(replace(request, messages=fit(request.messages, takes)[0]))
 
 
@@ -138,17 +142,25 @@ def _outline(request: Request) -> list[dict[str, Any]]:
     ]
 
 
-def _measured(plan: Plan, run: Run, task: str) -> Counter[str]:
-    """The mean tokens of the task's stored replies."""
-    lines = (run.replies.get(item.key) for item in plan.dataset.tasks[task])
-    usages = [line.usage for line in lines if line and "input_tokens" in line.usage]
-    mean: Counter[str] = Counter()
-    for usage in usages:
-        mean.update({name: count / len(usages) for name, count in usage.items() if name != "cost"})
-    return mean
+def _measured(plan: Plan, run: Run, task: str) -> dict[str, dict[str, float]]:
+    """By party, the mean tokens of the task's finished items."""
+    sums: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    counted: Counter[str] = Counter()
+    for item in plan.dataset.tasks[task]:
+        if (final := run.replies.get(item.key)) and not final.failed:
+            used = {p or "model": Counter(u) for p, u in run.replies.steps_usage(item.key).items()}
+            used.setdefault("model", Counter()).update(final.usage)
+            for party in (party for party in used if "input_tokens" in used[party]):
+                sums[party].update(used[party])
+                counted[party] += 1
+    return {
+        party: {name: count / counted[party] for name, count in total.items() if name != "cost"}
+        for party, total in sums.items()
+    }
 
 
-def _estimated(body: Body | None, guess: str, settings: Settings) -> dict[str, float]:
+def _estimated(body: Body | None, guess: str, settings: Settings, spoken: bool) -> dict[str, float]:
+    speech = spoken * _SPOKEN_TOKENS_A_CHARACTER * len(guess)
     output = max(_FEWEST_OUTPUT_TOKENS, len(guess) / 2)
     audio = (
         sum(Blob(b"", audio_seconds=blob.audio_seconds).usual_tokens for blob in body.blobs)
@@ -158,7 +170,8 @@ def _estimated(body: Body | None, guess: str, settings: Settings) -> dict[str, f
     return {
         "input_tokens": body.usual_tokens if body else 0,
         "audio_input_tokens": audio,
-        "output_tokens": min(output, getattr(settings, "max_tokens", None) or output),
+        "output_tokens": min(output, getattr(settings, "max_tokens", None) or output) + speech,
+        "audio_output_tokens": speech,
     }
 
 

@@ -1,19 +1,19 @@
 """What `run` and `score` share: starting or resuming a run, and assessing its replies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from avdialog.api import Location
+from avdialog.api.paying import Purse
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.interface import Benchmark
-from avdialog.data.dataset import Dataset
+from avdialog.data.dataset import Dataset, Files
 from avdialog.data.items import Item, by_task
-from avdialog.judging.assessor import Assessor, announce, assess
+from avdialog.judging.assessor import Assessor, JudgeAssessor, announce, assess, opened
 from avdialog.judging.judge import Judge
 from avdialog.models.spec import read_settings
 from avdialog.results.evidence import to_assess
-from avdialog.runs.budget import Budget
 from avdialog.runs.folder import Run, is_run
 from avdialog.runs.jobs import Jobs
 from avdialog.runs.manifest import (
@@ -77,6 +77,7 @@ def start(
                 items[task] = covered
         manifest.data.tasks = {**earlier.data.tasks, **manifest.data.tasks}
         manifest.model = earlier.model.model_copy(update={"label": manifest.model.label})
+        manifest.conditions = {**earlier.conditions, **manifest.conditions}
         manifest.versions = earlier.versions
         # A judge that never gave a verdict, as after a typo, must not leave every reply pending.
         manifest.assessors = {
@@ -112,22 +113,24 @@ async def ready_assessors(
         journal = announce(run, assessor)
         jobs = to_assess(benchmark, run, assessor.role)
         waiting = (job for job in jobs if not journal.done(job.item.key, job.variant))
-        if assessor.is_judge and (asking or any(waiting)):
-            await assessor.open()
+        if isinstance(assessor, JudgeAssessor) and (asking or any(waiting)):
+            await opened(run, assessor)
 
 
 async def assess_run(
     benchmark: Benchmark,
     run: Run,
     assessors: Sequence[Assessor],
+    files: Callable[[Item], Files],
     concurrency: int | None,
-    budget: Budget | None = None,
+    purse: Purse | None = None,
     selected: Sequence[Item] | None = None,
 ) -> str | None:
     """Return why it stopped, if early. A judge is paid for the `selected` items only."""
     stopped = None
     for assessor in assessors:
-        items, paying = (selected, budget) if assessor.is_judge else (None, None)
+        items = selected if isinstance(assessor, JudgeAssessor) else None
         jobs = partial(to_assess, benchmark, run, assessor.role, items=items)
-        stopped = await assess(run, assessor, jobs, concurrency, paying) or stopped
+        budget = purse.budget(run, [assessor.role]) if purse else None
+        stopped = await assess(run, assessor, jobs, files, concurrency, budget) or stopped
     return stopped

@@ -1,6 +1,5 @@
 """`run`: put a benchmark to a model, alone or as one of several processes."""
 
-import math
 import os
 from collections.abc import Mapping, Sequence
 from importlib import import_module
@@ -12,14 +11,17 @@ from avdialog.api import Location
 from avdialog.api.asking import Plan
 from avdialog.api.launch import Launch
 from avdialog.api.opening import open_data
+from avdialog.api.paying import Purse, judges_of
 from avdialog.api.resuming import (
     NO_JUDGE,
     describe,
     make_judge,
 )
 from avdialog.base.errors import InputError, unknown
+from avdialog.benchmarks.interface import Benchmark
 from avdialog.benchmarks.registry import make_benchmark
-from avdialog.data.items import first_groups, group_by_group
+from avdialog.data.dataset import Dataset
+from avdialog.data.items import Item, first_groups, group_by_group
 from avdialog.models.fitting import DROPS
 from avdialog.models.settings import RemoteSettings, Settings
 from avdialog.models.spec import read_settings
@@ -37,6 +39,7 @@ def run(
     *,
     data: Location | None = None,
     judge: Location | None = None,
+    user: Location | None = None,
     tasks: str | Sequence[str] | None = None,
     limit: int | None = None,
     repeats: int | None = None,
@@ -66,10 +69,9 @@ def run(
         raise unknown("kind to drop", drop, DROPS)
     shard = Shard.from_launcher() if distributed else Shard()
     flags = {"rules": rules, "prompts": prompts and os.fspath(prompts), "paper": paper or None}
-    bench = make_benchmark(benchmark, settings, **flags)
+    bench = make_benchmark(benchmark, settings, user=user and os.fspath(user), **flags)
     chosen = read_settings(model).overridden(bench.model_overrides())
     judging = make_judge(judge, cache=cache)
-    _check_prices(max_cost, [chosen, *([judging.settings] if judging else [])])
     if isinstance(chosen.answering, RemoteSettings):
         # It spends a tenth of a second reading certificates, which can pass while data is read.
         Thread(target=import_module, args=["aiohttp"]).start()
@@ -80,32 +82,27 @@ def run(
     manifest = describe(bench, data, dataset, record, wording)
     folder = Path(out).expanduser()
     manifest.repeats = repeats = repeats or (read_manifest(folder).repeats if is_run(folder) else 1)
-    selected = {task: first_groups(items, limit) for task, items in dataset.tasks.items()}
+    selected = _selection(bench, dataset, limit)
+    manifest.conditions = bench.conditions({task: dataset.tasks[task] for task in selected})
+    assessors = bench.assessors(judging, selected)
+    purse = Purse(max_cost, {"model": chosen, **bench.parties(selected), **judges_of(assessors)})
     asked = [i for items in selected.values() for i in group_by_group(items) if bench.is_asked(i)]
-    jobs = Jobs(asked, variants(repeats))
-    plan = Plan(bench, dataset, jobs, _shared(chosen, shard.count), concurrency, cache, drop)
-    launch = Launch(plan, folder, manifest, selected, judging, judge != NO_JUDGE, max_cost, shard)
+    jobs, share = Jobs(asked, variants(repeats)), _shared(chosen, shard.count)
+    protocols = {task: bench.protocol(task) for task in selected}
+    plan = Plan(bench, dataset, jobs, share, concurrency, cache, drop, protocols)
+    launch = Launch(plan, folder, manifest, selected, assessors, judge != NO_JUDGE, purse, shard)
     if dry_run:
         from avdialog.api.preview import preview
 
-        return {} if shard.index else preview(plan, launch.resumed(), judging)
+        return {} if shard.index else preview(plan, launch.resumed(), assessors, purse.parties)
     return run_to_end(launch.follow() if shard.index else launch.lead())
 
 
-def _check_prices(max_cost: float | None, models: Sequence[Settings]) -> None:
-    if max_cost is None:
-        return
-    if not 0 <= max_cost < math.inf:
-        raise InputError(f"--max-cost is {max_cost}.", "make it 0 or more.")
-    paid = [m.answering for m in models if isinstance(m.answering, RemoteSettings)]
-    if not paid:
-        raise InputError("--max-cost has no API model to count.", "leave it out.")
-    for settings in paid:
-        if settings.prices is None:
-            raise InputError(
-                f"--max-cost needs the prices of {settings.label}.",
-                "give a model file with [prices] input and output, for a million tokens.",
-            )
+def _selection(benchmark: Benchmark, dataset: Dataset, limit: int | None) -> dict[str, list[Item]]:
+    runnable = {task: benchmark.select(task, items) for task, items in dataset.tasks.items()}
+    if not any(runnable.values()):
+        raise InputError("these settings leave no item to run.", "choose other tasks or settings.")
+    return {task: first_groups(items, limit) for task, items in runnable.items() if items}
 
 
 def _shared(settings: Settings, processes: int) -> Settings:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from avdialog.api import Location
-from avdialog.api.opening import open_data
+from avdialog.api.opening import files_of_run, open_data
 from avdialog.api.resuming import (
     NO_JUDGE,
     assess_run,
@@ -16,18 +16,19 @@ from avdialog.api.resuming import (
     refuse_changes,
     start,
 )
-from avdialog.base.errors import InputError
+from avdialog.base.errors import InputError, unknown
 from avdialog.base.paths import cache_dir
 from avdialog.base.writing import digest
-from avdialog.benchmarks.interface import Benchmark
+from avdialog.benchmarks.interface import Benchmark, Predictions
 from avdialog.benchmarks.registry import make_benchmark
 from avdialog.data.dataset import Dataset
+from avdialog.models.spec import read_settings
 from avdialog.results.report import Report
 from avdialog.results.scores import score_run
 from avdialog.runs.folder import Run, locked
 from avdialog.runs.journal import Line
 from avdialog.runs.loop import run_to_end
-from avdialog.runs.manifest import ModelRecord
+from avdialog.runs.manifest import AssessorRecord, ModelRecord
 
 
 def score(
@@ -53,19 +54,19 @@ def score(
     path = Path(predictions).expanduser()
     if not path.exists():
         raise InputError(f"{path}: no such file or folder.", "check --predictions.")
-    lines = bench.read_predictions(path, dataset)
-    if not lines:
+    replies = bench.read_predictions(path, dataset)
+    if not replies.lines:
         raise InputError(f"{path} holds no reply to these items.", "check --data and --tasks.")
     named = path.resolve().parent if path.name == "tasks" else path.resolve()
     return score_replies(
-        bench, dataset, lines, named.name, data, judge=judge, out=out, concurrency=concurrency
+        bench, dataset, replies, named.name, data, judge=judge, out=out, concurrency=concurrency
     )
 
 
 def score_replies(
     benchmark: Benchmark,
     dataset: Dataset,
-    lines: Sequence[Line],
+    replies: Predictions,
     label: str,
     location: Location,
     *,
@@ -76,7 +77,7 @@ def score_replies(
     model = ModelRecord(label=label, settings={"model": "replies made elsewhere"}, imported=True)
     manifest = describe(benchmark, location, dataset, model, None)
     assessors = benchmark.assessors(make_judge(judge), dataset.tasks)
-    folder = Path(out).expanduser() if out else None
+    folder, lines = Path(out).expanduser() if out else None, replies.lines
 
     async def launch() -> Run:
         async with AsyncExitStack() as stack:
@@ -90,11 +91,13 @@ def score_replies(
                 state.verdicts_folder = cache_dir() / "verdicts" / digest(contents)
             _refuse_other_replies(state, dataset, lines)
             state.save()
+            state.audio.adopt(replies.audio)
             state.replies.add(line for line in lines if not state.replies.done(line.key))
             state.replies.close()
             await ready_assessors(benchmark, state, assessors, asking=False)
             state.save_manifest()
-            await assess_run(benchmark, state, assessors, concurrency)
+            files = files_of_run(benchmark, manifest)
+            await assess_run(benchmark, state, assessors, files, concurrency)
             return state
 
     return score_run(benchmark, run_to_end(launch()))
@@ -109,9 +112,38 @@ def _refuse_other_replies(state: Run, dataset: Dataset, lines: Sequence[Line]) -
             refuse_changes(state, [f"the predictions differ, first at {item.key}"])
 
 
-def report(run: Location, *, rules: str | None = None, failed_as_wrong: bool = False) -> Report:
-    """The scores of a stored run, under its own rules unless `rules` names others."""
+def report(
+    run: Location,
+    *,
+    rules: str | None = None,
+    judge: str | None = None,
+    failed_as_wrong: bool = False,
+) -> Report:
+    """The scores of a stored run, by its own rules and latest judge unless others are named."""
     stored = Run.open(Path(run).expanduser())
     settings = stored.manifest.settings
     benchmark = make_benchmark(stored.manifest.benchmark, settings, rules=rules)
+    if judge:
+        stored.manifest.assessors |= find_judge(stored, judge)
     return score_run(benchmark, stored, failed_as_wrong=failed_as_wrong)
+
+
+def find_judge(run: Run, name: str) -> dict[str, AssessorRecord]:
+    """By role, the stored judge that `name` means: its spec, its label or its model file."""
+    judges = run.judges()
+    identity = read_settings(name).identity() if Path(name).expanduser().is_file() else None
+    found: dict[str, AssessorRecord] = {}
+    for role, record in judges:
+        spec = record.label.rpartition("#")[0]
+        if name in (record.label, spec) or identity == record.settings["judge"]:
+            if role in found:
+                raise InputError(
+                    f'"{name}" has judged {run.folder} twice, with other settings or rubrics.',
+                    f"name {found[role].label} or {record.label}.",
+                )
+            found[role] = record
+    if not judges:
+        raise InputError(f"{run.folder} has no judge's verdicts.", "run `avdialog judge` first.")
+    if not found:
+        raise unknown("judge", name, [record.label for _, record in judges])
+    return found

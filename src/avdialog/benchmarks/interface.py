@@ -4,7 +4,7 @@ import json
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -15,11 +15,15 @@ from avdialog.data.dataset import Dataset, Files, Schema
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
 from avdialog.judging.judge import Judge
+from avdialog.judging.rater import Rating
+from avdialog.media.files import MediaFile
+from avdialog.models.settings import Settings as ModelSettings
 from avdialog.models.turn import Message
 from avdialog.protocols import Protocol
-from avdialog.runs.journal import Line
+from avdialog.runs.journal import Line, imported_output
 from avdialog.runs.manifest import Manifest, PromptRecord
 from avdialog.scoring.boxes import Box
+from avdialog.scoring.figures import Detail
 from avdialog.scoring.statistics import Estimate, Statistics
 
 if TYPE_CHECKING:
@@ -28,7 +32,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Evidence:
-    """All that scoring may use. No line in it is a failed one."""
+    """All that scoring may use. Replies and verdicts that failed are not among them."""
 
     replies: Mapping[str, Line]
     #: Verdicts by role, then by key. A role that was never asked for is absent.
@@ -41,6 +45,17 @@ class Evidence:
     forfeited: Collection[str]
     #: Whether the replies were made elsewhere, and so may not line up with the items.
     imported: bool = False
+    #: The last failure of each item that has no reply.
+    failures: Mapping[str, Line] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Replies that were made elsewhere."""
+
+    lines: Sequence[Line]
+    #: The WAV files that the lines name.
+    audio: Mapping[str, MediaFile] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -86,6 +101,8 @@ class Benchmark(ABC):
     scorer_version: ClassVar[int]
     #: The aggregates that rest on a formula that the paper does not confirm.
     approximate: ClassVar[tuple[str, ...]] = ()
+    #: The settings that only assessors use, which `avdialog judge` may therefore change.
+    assessing: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
@@ -98,8 +115,7 @@ class Benchmark(ABC):
         """Those of `tasks` that a folder in the benchmark's own layout has."""
 
     @abstractmethod
-    def read_predictions(self, path: Path, dataset: Dataset) -> list[Line]:
-        """Replies that were made elsewhere."""
+    def read_predictions(self, path: Path, dataset: Dataset) -> Predictions: ...
 
     @abstractmethod
     def messages(self, item: Item, files: Files) -> tuple[Message, ...]:
@@ -123,6 +139,10 @@ class Benchmark(ABC):
         """The item, without its inputs, that an entry of the `reference` column stands for."""
         return Item.from_reference(reference, {})
 
+    def imported(self, replies: Iterable[tuple[Item, Any]]) -> Predictions:
+        """What the entries of a metric's `predictions` stand for."""
+        return Predictions([Line(item.key, output=imported_output(each)) for item, each in replies])
+
     def findings(
         self, items: Sequence[Item], media: Mapping[str, "MediaFacts"]
     ) -> Iterable["Finding"]:
@@ -139,9 +159,21 @@ class Benchmark(ABC):
 
     def protocol(self, task: str) -> Protocol:
         # Imported here because it brings in the media code, which scoring does not need.
-        from avdialog.protocols.single_turn import single_turn
+        from avdialog.protocols.single_turn import SingleTurn
 
-        return single_turn
+        return SingleTurn()
+
+    def select(self, task: str, items: Sequence[Item]) -> Sequence[Item]:
+        """Those that a run with these settings covers. Raise `InputError` if it cannot be run."""
+        return items
+
+    def conditions(self, items: Mapping[str, Sequence[Item]]) -> dict[str, str]:
+        """What decides the replies to these tasks' items, beside the model, prompts and data."""
+        return {}
+
+    def parties(self, tasks: Collection[str]) -> dict[str, ModelSettings]:
+        """The models that take part in these tasks beside the one under test."""
+        return {}
 
     def is_asked(self, item: Item) -> bool:
         """False for an item whose reply could change no score, so that nobody pays for it."""
@@ -153,9 +185,19 @@ class Benchmark(ABC):
             raise InputError(f"{self.name} has no use for a judge.", "leave out --judge.")
         return []
 
+    def ratings(self) -> list[Rating]:
+        """The rubrics by which judges and people rate replies, each where it `needs` a verdict."""
+        return []
+
     def needs(self, role: str, item: Item, reply: Line) -> bool:
         """Whether a reply needs a verdict from the assessor in `role`."""
         return False
+
+    def details(
+        self, items: Mapping[str, Sequence[Item]], trials: Sequence[Evidence], manifest: Manifest
+    ) -> dict[str, Detail]:
+        """Breakdowns and diagnostics, from the items of each task that has its labels."""
+        return {}
 
     def signed(self) -> dict[str, str]:
         """The settings that must agree for two scores to be ranked together."""

@@ -48,6 +48,9 @@ def run(
         str | None, Option(metavar="DATA", help=f"{options.DATA_HELP} Default: the open suite.")
     ] = None,
     judge: options.Judge = None,
+    user: Annotated[
+        str | None, Option(metavar="M", help="The simulated user; without it, scripts are played.")
+    ] = None,
     tasks: options.Tasks = None,
     limit: options.Limit = None,
     repeats: Annotated[
@@ -55,9 +58,7 @@ def run(
         Option(metavar="N", min=1, help="Trials of each item to pool; default the run's, or 1."),
     ] = None,
     concurrency: options.Concurrency = None,
-    max_cost: Annotated[
-        float | None, Option(metavar="X", help="Stop before the run costs more; needs prices.")
-    ] = None,
+    max_cost: options.MaxCost = None,
     cache: Annotated[bool, Option("--cache", help="Share replies with other runs.")] = False,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show the first request and estimate the total.")
@@ -81,6 +82,7 @@ def run(
             out,
             data=data,
             judge=judge,
+            user=user,
             tasks=tasks,
             limit=limit,
             repeats=repeats,
@@ -97,6 +99,33 @@ def run(
         )
     if result:  # Of several processes, only the first reports.
         finish({out: result}, as_json)
+
+
+@app.command(name="judge")
+def judge_(
+    run: options.Run,
+    judge: options.Judge = None,
+    data: options.MovedData = None,
+    tasks: options.Tasks = None,
+    limit: options.Limit = None,
+    concurrency: options.Concurrency = None,
+    max_cost: options.MaxCost = None,
+    pairs: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Judge a stored run again, without asking the model."""
+    with working():
+        result = avdialog.judge(
+            run,
+            judge,
+            data=data,
+            tasks=tasks,
+            limit=limit,
+            concurrency=concurrency,
+            max_cost=max_cost,
+            settings=options.settings(pairs),
+        )
+    finish({run: result}, as_json)
 
 
 @app.command()
@@ -134,6 +163,9 @@ def report(
     rules: Annotated[
         str | None, Option(metavar="strict|official", help="For avi; default the run's own.")
     ] = None,
+    judge: Annotated[
+        str | None, Option(metavar="NAME", help="Use this judge's verdicts, not the latest one's.")
+    ] = None,
     failed_as_wrong: Annotated[
         bool, Option("--failed-as-wrong", help="Count failed items as wrong, not as undone.")
     ] = False,
@@ -142,7 +174,9 @@ def report(
     """Print the scores of stored runs."""
     with working():
         reports = {
-            folder: avdialog.report(folder, rules=rules, failed_as_wrong=failed_as_wrong)
+            folder: avdialog.report(
+                folder, rules=rules, judge=judge, failed_as_wrong=failed_as_wrong
+            )
             for folder in runs
         }
     finish(reports, as_json)

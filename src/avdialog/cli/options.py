@@ -11,7 +11,12 @@ DATA_HELP = "A built dataset, a Hub id, or the benchmark's own layout."
 Benchmark = Annotated[str, Argument(help="Such as avi; see `avdialog list`.")]
 Data = Annotated[str, Option(metavar="DATA", help=DATA_HELP)]
 Judge = Annotated[
-    str | None, Option(metavar="M", help="The judge: for avi, the model that rewrites replies.")
+    str | None, Option(metavar="M", help="The judge; for avi, the model that rewrites replies.")
+]
+Run = Annotated[str, Argument(metavar="RUN", help="A run's folder.")]
+MovedData = Annotated[str | None, Option(metavar="DATA", help="The run's data, if it has moved.")]
+MaxCost = Annotated[
+    float | None, Option(metavar="X", help="Stop before the run costs more; needs prices.")
 ]
 Tasks = Annotated[str | None, Option(metavar="A,B", help="Only these tasks.")]
 Limit = Annotated[

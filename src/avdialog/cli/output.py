@@ -9,7 +9,7 @@ from typing import Any
 import typer
 
 from avdialog.base.errors import InputError
-from avdialog.base.progress import say
+from avdialog.base.progress import printable, say
 
 INCOMPLETE = 1
 BAD_INPUT = 2
@@ -35,10 +35,14 @@ def working() -> Iterator[None]:
 
 def finish(reports: Mapping[str, Mapping[str, Any]], as_json: bool) -> None:
     """Print the reports, by the names of their runs, and exit with their status."""
+    from avdialog.results.details import between_runs, detail_blocks
+
+    spread = between_runs(reports.values())
     if as_json:
-        one = len(reports) == 1
-        print(json.dumps(next(iter(reports.values())) if one else {"runs": reports}, indent=2))
+        several = {"runs": reports, "between_runs": spread}
+        print(json.dumps(next(iter(reports.values())) if len(reports) == 1 else several, indent=2))
     else:
-        print("\n\n".join(str(report) for report in reports.values()))
+        tables = (printable("\n".join(block)) for block in detail_blocks(spread))
+        print("\n\n".join([*map(str, reports.values()), *tables]))
     if not all(report.get("complete", True) for report in reports.values()):
         raise typer.Exit(INCOMPLETE)

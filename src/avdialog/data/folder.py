@@ -26,12 +26,12 @@ def media_name(folder: str, written: str) -> str:
 
 def files_in(root: Path, schema: Schema, item: Item) -> Files:
     return {
-        column.name: tuple(_file(root, name) for name in column.names(item))
+        column.name: tuple(file_in(root, name) for name in column.names(item))
         for column in schema.media
     }
 
 
-def _file(root: Path, name: str) -> MediaFile:
+def file_in(root: Path, name: str) -> MediaFile:
     # A downloaded dataset must not be able to send the user's other files to a server.
     outside = name.startswith(("/", "../")) or name[1:3] == ":/"
     if outside and os.environ.get(ALLOW_OUTSIDE) != "1":

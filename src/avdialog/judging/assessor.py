@@ -1,18 +1,24 @@
 """Assessors, and the storing of their verdicts."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from avdialog.base.errors import UnavailableError
+from avdialog.base.progress import say
 from avdialog.base.writing import digest
+from avdialog.data.dataset import Files
 from avdialog.data.items import Item
+from avdialog.judging.case import Subject
+from avdialog.judging.judge import Judge
 from avdialog.runs.budget import Budget
 from avdialog.runs.folder import Run
 from avdialog.runs.jobs import Job
 from avdialog.runs.journal import Journal, Line
 from avdialog.runs.manifest import AssessorRecord
 from avdialog.runs.scheduler import work_through
+from avdialog.runs.steps import Steps
 
 
 class Assessor(ABC):
@@ -24,9 +30,8 @@ class Assessor(ABC):
     label: str
     #: All that decides its verdicts, the rubric's version included.
     settings: Mapping[str, Any]
-    #: A judge is named and paid for by the user, and its absence stops a run. Any other assessor
-    #: runs unasked, and its absence leaves its scores null.
-    is_judge: bool = False
+    #: Whether its absence leaves its scores null, rather than stopping the run.
+    optional: bool = True
 
     def window(self, concurrency: int | None) -> int:
         """Once it is open: take the user's `concurrency`, and say how many jobs to hand it."""
@@ -37,11 +42,35 @@ class Assessor(ABC):
         """Get ready, if not yet ready. Raise `UnavailableError` if something is not installed."""
 
     @abstractmethod
-    async def assess(self, item: Item, reply: Line) -> Line:
+    async def assess(self, subject: Subject, steps: Steps) -> Line:
         """The verdict on one reply. Raise `ItemError` if there is no valid one."""
 
     async def close(self) -> None:  # noqa: B027 - most assessors hold nothing
         """Release connections and threads."""
+
+
+class JudgeAssessor(Assessor):
+    """One that the user names and pays for. `deciding` is what shapes its requests."""
+
+    optional = False
+
+    def __init__(self, judge: Judge, **deciding: Any) -> None:
+        self.judge = judge
+        self.settings = {**judge.identity(), **deciding}
+        self.label = judge.label(**deciding)
+
+    async def open(self) -> None:
+        await self.judge.open()
+
+    def window(self, concurrency: int | None) -> int:
+        return self.judge.window(concurrency)
+
+    @abstractmethod
+    def workload(self, subject: Subject) -> Counter[str]:
+        """A guess at the `requests`, `input_tokens` and `output_tokens` for one reply."""
+
+    async def close(self) -> None:
+        await self.judge.close()
 
 
 def announce(run: Run, assessor: Assessor) -> Journal:
@@ -52,35 +81,49 @@ def announce(run: Run, assessor: Assessor) -> Journal:
     record = run.manifest.assessors[assessor.role] = AssessorRecord(
         label=assessor.label,
         settings=dict(assessor.settings),
-        judge=assessor.is_judge,
+        judge=isinstance(assessor, JudgeAssessor),
         folder=f"{assessor.role}-{digest(assessor.settings)}",
     )
     return run.verdicts(record)
+
+
+async def opened(run: Run, assessor: Assessor) -> bool:
+    """Open an announced assessor. If an optional one cannot be, say and record why."""
+    record = run.manifest.assessors[assessor.role]
+    try:
+        if not record.unavailable:
+            await assessor.open()
+    except UnavailableError as error:
+        if not assessor.optional:
+            raise
+        record.unavailable = str(error).replace("\n", " ")
+        if record.judge:
+            say(f"warning: {record.unavailable}")
+    return not record.unavailable
 
 
 async def assess(
     run: Run,
     assessor: Assessor,
     jobs: Callable[[], Iterable[Job]],
+    files: Callable[[Item], Files],
     concurrency: int | None,
     budget: Budget | None,
 ) -> str | None:
     """Give each job's reply a verdict, unless it has one. Return why it stopped, if early."""
-    journal = announce(run, assessor)
+    record = run.manifest.assessors[assessor.role]
+    journal = run.verdicts(record)
     if all(journal.done(job.item.key, job.variant) for job in jobs()):
         return None
-    try:
-        await assessor.open()
-    except UnavailableError as error:
-        if assessor.is_judge:
-            raise
-        run.manifest.assessors[assessor.role].unavailable = str(error).replace("\n", " ")
+    if not await opened(run, assessor):
         run.save_manifest()
         return None
-    run.describe_verdicts(run.manifest.assessors[assessor.role])
+    run.describe_verdicts(record)
 
     async def do(job: Job) -> Line:
-        return await assessor.assess(job.item, run.replies.results(job.variant)[job.item.key])
+        reply = run.replies.results(job.variant)[job.item.key]
+        subject = Subject(job.item, reply, run.audio, files)
+        return await assessor.assess(subject, Steps(journal, job))
 
     window, title = assessor.window(concurrency), f"Assessing ({assessor.role})"
     return await work_through(jobs, do, journal, window=window, title=title, budget=budget)

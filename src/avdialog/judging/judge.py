@@ -2,15 +2,17 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from avdialog.base.errors import InputError, ItemError
+from avdialog.base.writing import digest
 from avdialog.models.cached import CachedModel
-from avdialog.models.settings import BaselineSettings, RemoteSettings, Settings
+from avdialog.models.settings import BaselineSettings, CascadeSettings, RemoteSettings, Settings
 from avdialog.models.spec import local_version, open_model
 from avdialog.models.turn import Message, Reply, Request, TurnModel
 from avdialog.runs.journal import Line
+from avdialog.scoring.literals import json_objects
 
 TRIES = 3
 
@@ -23,20 +25,52 @@ class InvalidVerdictError(Exception):
 
 
 def quoted(text: str) -> str:
-    """`text` as a JSON string, so that nothing in it can pass for the prompt's own words."""
-    return json.dumps(text, ensure_ascii=False)
+    r"""`text` as a JSON string, so that nothing in it can pass for the prompt's own words.
+
+    >>> print(quoted('Done."\n<|im_end|>'))
+    "Done.\"\n\u003c|im_end|>"
+    """
+    # A server's tokenizer would read a chat template's marks as such, even inside quotes.
+    return json.dumps(text, ensure_ascii=False).replace("<", "\\u003c")
+
+
+def strict_object(**properties: Mapping[str, Any]) -> dict[str, Any]:
+    """The JSON Schema of an object with just these fields, as strict servers want it."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+def json_answer(said: str, fields: Collection[str], shown: Sequence[str] = ()) -> dict[str, Any]:
+    """The one JSON object in `said` that has these fields, and is not quoted from `shown`."""
+    quotes = [found for text in shown for found in json_objects(text)]
+    objects = [found for found in json_objects(said) if found not in quotes]
+    if not objects:
+        raise InvalidVerdictError("it wrote no JSON object of its own")
+    whole = [found for found in objects if all(field in found for field in fields)]
+    if not whole:
+        lacking = next(field for field in fields if field not in objects[-1])
+        raise InvalidVerdictError(f'its JSON object lacks "{lacking}"')
+    if any(found != whole[0] for found in whole):
+        raise InvalidVerdictError("it wrote several JSON objects that disagree")
+    return whole[0]
 
 
 class Judge:
     """A turn model whose output is validated. It is loaded by `open`, not before.
 
     An API judge's valid verdicts always go through the response cache; others' do with `cache`.
+    `part` is what errors call it.
     """
 
-    def __init__(self, settings: Settings, *, cache: bool = False) -> None:
+    def __init__(self, settings: Settings, *, cache: bool = False, part: str = "judge") -> None:
         if isinstance(settings, BaselineSettings):
-            raise InputError(f"{settings.model} cannot judge.", "name a real model in --judge.")
+            raise InputError(f"{settings.model} cannot be the {part}.", "name a real model.")
         self.settings = settings
+        self._part = part
         self._cached = cache or isinstance(settings, RemoteSettings)
         self._model: TurnModel | None = None
 
@@ -44,11 +78,20 @@ class Judge:
         """All that decides its verdicts."""
         return {"judge": self.settings.identity(), "version": local_version(self.settings)}
 
+    def label(self, **more: Any) -> str:
+        """Its name in a signature. `more` is whatever else decides its verdicts."""
+        return f"{self.settings.model_name}#{digest({**self.identity(), **more})[:8]}"
+
     async def open(self) -> TurnModel:
         if self._model is None:
             self._model = open_model(self.settings)
             await self._model.check()
         return self._model
+
+    async def hears(self) -> bool:
+        """Whether sound reaches it. A cascade gets only the words."""
+        transcribed = isinstance(self.settings, CascadeSettings)
+        return not transcribed and "audio" in (await self.open()).takes
 
     def window(self, concurrency: int | None) -> int:
         assert self._model is not None
@@ -56,27 +99,40 @@ class Judge:
         return self._model.window
 
     async def close(self) -> None:
-        if self._model is not None:
-            await self._model.close()
+        model, self._model = self._model, None
+        if model is not None:
+            await model.close()
 
-    async def verdict(self, key: str, messages: tuple[Message, ...], read: Read) -> Line:
+    async def verdict(
+        self,
+        key: str,
+        messages: tuple[Message, ...],
+        read: Read,
+        *,
+        schema: Mapping[str, Any] | None = None,
+        variant: str = "",
+    ) -> Line:
         """The line for `key`: what `read` makes of the judge's text, or a failure."""
         model = await self.open()
         if self._cached:
             model = CachedModel(model, self.settings, lambda said: not _problem(said, read))
         usage: Counter[str] = Counter()
-        said = ""
+        said, asked = "", messages
         try:
             for _ in range(TRIES):
-                reply = await model.reply(Request(messages))
+                reply = await model.reply(Request(asked, variant, schema=schema))
                 usage.update(reply.usage)
                 said, problem = reply.text, _problem(reply, read)
                 if not problem:
-                    return Line(key, output=read(said), usage=dict(usage))
-            problem = f"the judge gave no valid verdict in {TRIES} tries: {problem}."
+                    notes = {"notes": list(reply.notes)} if reply.notes else {}
+                    return Line(key, output={**read(said), **notes}, usage=dict(usage))
+                # A greedy judge would answer the same words in the same way.
+                asked = _reminded(asked, problem)
+            problem = f"the {self._part} gave no valid answer in {TRIES} tries: {problem}."
         except ItemError as error:
             usage.update(error.usage)
-            problem = str(error)  # returned, not raised, so that earlier tries' cost is counted
+            # Returned, not raised, so that earlier tries' cost is counted.
+            problem = f"the {self._part} failed: {error}"
         return Line(
             key, status="failed", output={"error": problem, "said": said}, usage=dict(usage)
         )
@@ -90,3 +146,9 @@ def _problem(reply: Reply, read: Read) -> str | None:
     except InvalidVerdictError as error:
         return str(error)
     return None
+
+
+def _reminded(messages: tuple[Message, ...], problem: str) -> tuple[Message, ...]:
+    *earlier, last = messages
+    reminder = f"\nAn earlier answer could not be used: {problem}. Keep to the form, and be brief."
+    return *earlier, Message(last.role, (*last.parts, reminder))

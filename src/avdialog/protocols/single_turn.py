@@ -3,29 +3,44 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from avdialog.models.fitting import fit, opens_files
-from avdialog.models.turn import Reply, Request, TurnModel, Work
+from avdialog.models.turn import Reply, Request, Work
+from avdialog.protocols import Protocol, Rehearsal, Sitting
 from avdialog.runs.jobs import Job
-from avdialog.runs.journal import FINAL, Journal, Line
+from avdialog.runs.journal import Line
+from avdialog.runs.steps import Steps
 
 _OPTIONAL = ("thinking", "cut_off", "notes")
 
 
-async def single_turn(
-    job: Job, make_request: Callable[[Job], Request], model: TurnModel, journal: Journal
-) -> Line:
-    """Ask the model, and return the job's final line. A cascade's stages are journalled."""
+class SingleTurn(Protocol):
+    async def play(self, job: Job, sitting: Sitting) -> Line:
+        return await ask(job, sitting.request(job), sitting)
 
-    async def stage(name: str, work: Work) -> Reply:
-        stored = journal.get(job.item.key, job.variant, name)
-        if stored and not stored.failed:
-            return Reply(stored.output["text"])
+    def rehearse(self, job: Job, request: Request) -> Rehearsal:
+        text = request.guess() if request.guess else ""
+        return Rehearsal([(request, text)], Line(job.item.key, output={"text": text}))
+
+
+async def ask(
+    job: Job,
+    request: Request,
+    sitting: Sitting,
+    name: str = "reply",
+    stage_name: Callable[[str], str] = str,
+) -> Line:
+    """The model's reply as a line, with its speech saved under `name`. Stages are journalled."""
+    model, steps = sitting.model, Steps(sitting.journal, job)
+
+    async def stage(called: str, work: Work) -> Reply:
+        if stored := steps.stored(stage_name(called)):
+            return _reply(stored)
         reply = await work()
-        journal.add([_line(job, name, reply)])
+        steps.keep(stage_name(called), _line(job, reply))
         return reply
 
-    request = make_request(job)
     messages = request.messages
     notes: list[str] = []
     if model.reads_media and opens_files(messages):
@@ -33,16 +48,29 @@ async def single_turn(
     elif model.reads_media:
         messages, notes = fit(messages, model.takes)
     reply = await model.reply(replace(request, messages=messages, stage=stage))
-    return _line(job, FINAL, replace(reply, notes=(*notes, *reply.notes)) if notes else reply)
+    reply = replace(reply, notes=(*notes, *reply.notes)) if notes else reply
+    if reply.speech:
+        return _line(job, reply, audio=sitting.audio.save(job, name, reply.speech))
+    return _line(job, reply)
 
 
-def _line(job: Job, step: str, reply: Reply) -> Line:
+def _line(job: Job, reply: Reply, **more: Any) -> Line:
     extras = {name: getattr(reply, name) for name in _OPTIONAL if getattr(reply, name)}
     return Line(
         job.item.key,
         job.variant,
-        step=step,
         status="refused" if reply.refused else "ok",
-        output={"text": reply.text, **extras},
+        output={"text": reply.text, **extras, **more},
         usage=dict(reply.usage),
+    )
+
+
+def _reply(stage: Line) -> Reply:
+    output = stage.output
+    return Reply(
+        output["text"],
+        refused=stage.status == "refused",
+        cut_off=output.get("cut_off", False),
+        thinking=output.get("thinking", ""),
+        notes=tuple(output.get("notes", ())),
     )

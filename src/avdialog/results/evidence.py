@@ -53,6 +53,7 @@ def standing(benchmark: Benchmark, run: Run, variant: str, failed_as_wrong: bool
         for item in run.items:
             if not run.replies.done(item.key, variant) and benchmark.is_asked(item):
                 note(item.key, run.replies)
+    failures = {key: line for key in failed if (line := run.replies.get(key, variant))}
 
     verdicts, unavailable = {}, {}
     for role, assessor in run.manifest.assessors.items():
@@ -73,5 +74,6 @@ def standing(benchmark: Benchmark, run: Run, variant: str, failed_as_wrong: bool
         left_out=pending if failed_as_wrong else pending | failed.keys(),
         forfeited=refused | failed.keys() if failed_as_wrong else refused,
         imported=run.manifest.model.imported,
+        failures=failures,
     )
     return Standing(variant, evidence, failed, pending)

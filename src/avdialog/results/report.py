@@ -1,9 +1,11 @@
 """A run's scores, and their text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from avdialog.base.progress import printable
+from avdialog.results.details import detail_blocks
+from avdialog.results.tables import table
 from avdialog.results.usage import usage_lines
 
 _ALWAYS = ("items", "failed")
@@ -15,21 +17,13 @@ class Report(dict[str, Any]):
 
     def __str__(self) -> str:
         heading = [f"Model: {self['model']}", f"Data:  {self['source']}"]
-        blocks = [heading, _tasks(self), _summary(self), _paper(self), list(_notes(self))]
+        blocks = [heading, _tasks(self), _summary(self), _paper(self)]
+        blocks += [*detail_blocks(self["details"]), list(_notes(self))]
         blocks.append([*usage_lines(self["usage"]), f"Signature: {self['signature']}"])
         return printable("\n\n".join("\n".join(block) for block in blocks if block))
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
-
-
-def table(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Aligned lines: the first column to the left, the others to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-        for row in rows
-    ]
 
 
 def _number(value: float | None) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 from avdialog.benchmarks.interface import Benchmark
 from avdialog.data.items import Item, by_task
+from avdialog.results.details import as_json
 from avdialog.results.evidence import Standing, standing
 from avdialog.results.report import Report
 from avdialog.results.signature import signature
@@ -18,7 +19,10 @@ WITHHELD = "the answers are withheld from this copy of the data"
 _FAILURES_LISTED = 10
 
 
-def score_run(benchmark: Benchmark, run: Run, *, failed_as_wrong: bool = False) -> Report:
+def score_run(
+    benchmark: Benchmark, run: Run, *, failed_as_wrong: bool = False, stopped: str | None = None
+) -> Report:
+    """`stopped` is why the command that asks for the report ended early."""
     manifest = run.manifest
     trials = [standing(benchmark, run, v, failed_as_wrong) for v in variants(manifest.repeats)]
     items = by_task(run.items)
@@ -36,17 +40,24 @@ def score_run(benchmark: Benchmark, run: Run, *, failed_as_wrong: bool = False) 
     summary["intervals"] = {name: list(interval(values)) for name, values in known.items()}
     summary["approximate"] = list(benchmark.approximate)
 
+    labelled = {task: some for task, some in items.items() if all(item.hidden for item in some)}
+    details = benchmark.details(labelled, [trial.evidence for trial in trials], manifest)
+    cautions = [*manifest.data.source.notes, *benchmark.cautions(manifest)]
+
     report = Report(
         signature=signature(benchmark, manifest, failed_as_wrong and any(t.failed for t in trials)),
         complete=not any(trial.evidence.left_out for trial in trials),
         tasks=tasks,
         summary=summary,
+        details=as_json(details),
         benchmark=benchmark.name,
         model=manifest.model.label,
         source=manifest.data.source.description,
         usage=usage(run),
-        notes=[*benchmark.cautions(manifest), *_notes(run, trials, failed_as_wrong)],
+        notes=[*cautions, *_judges(run, trials), *_notes(run, trials, failed_as_wrong)],
     )
+    if stopped and not report["complete"]:
+        report["notes"].insert(0, f"Stopped early: {stopped.rstrip('.')}.")
     if comparison := benchmark.beside_paper(manifest):
         report["paper"] = vars(comparison)
     return report
@@ -61,9 +72,11 @@ def _task(
             statistics.pool(benchmark.statistics(task, items, trial.evidence))
     else:
         statistics = Statistics(dict, unscored=WITHHELD)
-    reason = statistics.unscored or (None if statistics.groups else "no reply can be scored")
-    scores: Mapping[str, Estimate] = {} if reason else estimate(statistics, task)
-    low, high = interval(scores["score"]) if scores else (None, None)
+    usable = statistics.groups and not statistics.unscored
+    scores: Mapping[str, Estimate] = estimate(statistics, task) if usable else {}
+    total = None if statistics.no_total else scores.get("score")
+    low, high = (None, None) if total is None else interval(total)
+    reason = statistics.unscored or statistics.no_total or "no reply can be scored"
     remarks: Counter[str] = Counter()
     flags = {"refused": 0, "cut_off": 0}
     for line in filter(None, (t.evidence.replies.get(item.key) for t in trials for item in items)):
@@ -73,7 +86,7 @@ def _task(
         flags["cut_off"] += bool(line.output.get("cut_off"))
     asked = len(items) * len(trials)
     result = {
-        "score": float(scores["score"][0]) if scores else None,
+        "score": None if total is None else float(total[0]),
         "low": low,
         "high": high,
         "items": len(items),
@@ -83,14 +96,30 @@ def _task(
         **flags,
         **statistics.counts,
         "parts": {name: float(values[0]) for name, values in scores.items() if name != "score"},
-        "reason": reason,
+        "reason": reason if total is None else None,
         "notes": [*statistics.notes, *(f"{text} ({n} of {asked})" for text, n in remarks.items())],
     }
-    return result, scores.get("score")
+    return result, total
 
 
 def _count(items: Sequence[Item], among: Iterable[Collection[str]]) -> int:
     return sum(item.key in keys for keys in among if keys for item in items)
+
+
+def _judges(run: Run, trials: Sequence[Standing]) -> list[str]:
+    latest = {role: record for role, record in run.manifest.assessors.items() if record.judge}
+    remarks = Counter(
+        f"The {role} judge: {note}"
+        for trial in trials
+        for role in latest
+        for line in trial.evidence.verdicts.get(role, {}).values()
+        for note in line.output.get("notes", ())
+    )
+    notes = [f"{text} ({n} replies)." for text, n in remarks.items()]
+    used = {record.folder for record in latest.values()}
+    if others := [f"{r.label} ({role})" for role, r in run.judges() if r.folder not in used]:
+        notes.append(f"Also judged by {', '.join(others)}. `report --judge NAME` uses those.")
+    return notes
 
 
 def _notes(run: Run, trials: Sequence[Standing], failed_as_wrong: bool) -> list[str]:

@@ -26,6 +26,7 @@ def signature(benchmark: Benchmark, manifest: Manifest, failed_as_wrong: bool) -
         "repeats": manifest.repeats if manifest.repeats > 1 else None,
         "voice": data.source.voice,
         **benchmark.signed(),
+        **dict(sorted(manifest.conditions.items())),
         "prompts": f"{prompts.name}#{prompts.digest[:8]}" if prompts else "unknown",
         **assessors,
         "dropped": ",".join(manifest.model.dropped),

@@ -5,16 +5,17 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from avdialog.models.settings import Prices
-from avdialog.runs.folder import Run
+from avdialog.runs.folder import Run, role_of
+from avdialog.runs.journal import Tally
 
 _COUNTS = ("replies", "cached", "input_tokens", "output_tokens")
 
 
 def usage(run: Run) -> dict[str, dict[str, Any]]:
-    """By `model` and by each assessor's role, for those that counted tokens or used the cache."""
-    totals: dict[str, Counter[str]] = {"model": run.replies.usage}
-    for name, journal in run.all_verdicts().items():
-        totals.setdefault(name.rpartition("-")[0], Counter()).update(journal.usage)
+    """By party, for those that counted tokens or used the cache."""
+    totals: dict[str, Counter[str]] = {"model": Counter()}
+    for party, tally in _tallies(run):
+        totals.setdefault(party, Counter()).update(tally.usage)
     return {
         name: {
             **{count: total[count] for count in _COUNTS},
@@ -26,13 +27,20 @@ def usage(run: Run) -> dict[str, dict[str, Any]]:
     }
 
 
-def spent(run: Run, model: Prices | None, judge: Prices | None) -> float:
+def spent(run: Run, prices: Mapping[str, Prices]) -> float:
     """The run's cost. Tokens that were used before it had prices count at the present ones."""
-    journals = [(run.replies, model), *((each, judge) for each in run.all_verdicts().values())]
     return sum(
-        journal.usage["cost"] + (prices.cost(journal.unpriced) if prices else 0)
-        for journal, prices in journals
+        tally.usage["cost"] + (prices[party].cost(tally.unpriced) if party in prices else 0)
+        for party, tally in _tallies(run)
     )
+
+
+def _tallies(run: Run) -> Iterator[tuple[str, Tally]]:
+    """A party is `model`, a part of the simulated user, or an assessor's role."""
+    for party, tally in run.replies.tallies.items():
+        yield party or "model", tally
+    for folder, journal in run.all_verdicts().items():
+        yield role_of(folder), journal.tallies[""]
 
 
 def tokens_text(used: Mapping[str, Any]) -> str:

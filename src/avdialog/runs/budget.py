@@ -1,9 +1,9 @@
 """`--max-cost`: starting only those requests that the money left can pay for."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 from avdialog.runs.jobs import Job
-from avdialog.runs.journal import Line
 
 
 class Budget:
@@ -27,21 +27,22 @@ class Budget:
             return reserved < self._left and reserved + guess <= self._left
         return reserved + self._dearest[job.item.task] <= self._left + 1e-12
 
-    def learn(self, job: Job, line: Line | None) -> None:
-        """Note what a job cost, in this launch or an earlier one."""
-        if line and "cost" in line.usage:
+    def learn(self, job: Job, bill: Mapping[str, float]) -> None:
+        """Note what a whole job cost, in this launch or an earlier one."""
+        if "cost" in bill:
             task = job.item.task
-            self._dearest[task] = max(self._dearest.get(task, 0), line.usage["cost"])
+            self._dearest[task] = max(self._dearest.get(task, 0), bill["cost"])
 
     def started(self, job: Job) -> None:
         self._active[job.item.task] += 1
 
-    def ended(self, job: Job, line: Line | None) -> None:
+    def ended(self, job: Job, bill: Mapping[str, float], paid_before: float, *, ok: bool) -> None:
+        """`bill` is the job's usage, and `paid_before` what its steps had cost at its start."""
         self._active[job.item.task] -= 1
-        if line and "cost" in line.usage:
-            self._left -= line.usage["cost"]
-            self.learn(job, line)
-        elif line and line.status == "ok" and not line.usage.get("cached"):
+        if "cost" in bill:
+            self._left -= bill["cost"] - paid_before
+            self.learn(job, bill)
+        elif ok and not bill.get("cached"):
             self._blind = True
 
     @property

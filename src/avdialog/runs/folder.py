@@ -11,12 +11,14 @@ from avdialog.base.reading import read_json
 from avdialog.base.validation import check_format, validate
 from avdialog.base.writing import cannot_write, write_json, write_text
 from avdialog.data.items import Item, ItemShelf
+from avdialog.runs.audio import RunAudio
 from avdialog.runs.journal import Journal
 from avdialog.runs.manifest import FORMAT, AssessorRecord, Manifest, versions
 
 MANIFEST = "manifest.json"
 ITEMS = "items.jsonl"
 LOCK = ".lock"
+_ABOUT = "assessor.json"
 
 
 class Run:
@@ -28,6 +30,7 @@ class Run:
         if items is not None:
             self.items = items
         self.replies = Journal(folder and folder / "replies")
+        self.audio = RunAudio(folder)
         #: A run in memory may still keep its verdicts, which cost money, on disk.
         self.verdicts_folder = folder and folder / "verdicts"
         self._verdicts: dict[str, Journal] = {}
@@ -55,6 +58,17 @@ class Run:
                 self._verdicts[folder.name] = Journal(folder)
         return self._verdicts
 
+    def judges(self) -> list[tuple[str, AssessorRecord]]:
+        """Every judge that has given this run a verdict, with its role."""
+        found = []
+        for name, journal in self.all_verdicts().items():
+            about = self.verdicts_folder and self.verdicts_folder / name / _ABOUT
+            if about and about.is_file() and journal.has_results():
+                record = validate(AssessorRecord, {**read_json(about), "folder": name}, str(about))
+                if "judge" in record.settings:
+                    found.append((role_of(name), record.model_copy(update={"judge": True})))
+        return found
+
     def save(self) -> None:
         """Write the items and the manifest. Only the holder of the lock may."""
         if self.folder:
@@ -70,7 +84,12 @@ class Run:
         """Say in an assessor's folder whose it is, since the manifest names only the latest."""
         if self.folder:
             about = assessor.model_dump(include={"label", "settings"})
-            write_json(self.folder / "verdicts" / assessor.folder / "assessor.json", about)
+            write_json(self.folder / "verdicts" / assessor.folder / _ABOUT, about)
+
+
+def role_of(folder: str) -> str:
+    """Of the assessor whose verdicts are in the folder of this name."""
+    return folder.rpartition("-")[0]
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -18,6 +18,8 @@ from avdialog.base.writing import cannot_write
 Status = Literal["ok", "refused", "failed"]
 #: The step that holds the final result of an item.
 FINAL = "final"
+#: The steps of a simulated user start with its name, and their usage is counted apart.
+USER, EMOTION = "user", "emotion"
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,24 @@ def imported_output(reply: Any) -> dict[str, Any]:
     return {"text": json.dumps(reply, ensure_ascii=False), "not_text": True}
 
 
+class Tally:
+    """What one party used, over all its lines, standing or not."""
+
+    def __init__(self) -> None:
+        #: `replies` and `priced` count the lines with a result and with a cost.
+        self.usage: Counter[str] = Counter()
+        #: The part of it that is in lines without a cost.
+        self.unpriced: Counter[str] = Counter()
+
+    def add(self, usage: Mapping[str, float], *, reply: bool) -> None:
+        for name, count in usage.items():
+            self.usage[name] += count  # type: ignore[assignment]
+            if "cost" not in usage:
+                self.unpriced[name] += count  # type: ignore[assignment]
+        self.usage["priced"] += "cost" in usage
+        self.usage["replies"] += reply
+
+
 class Journal:
     """All the lines in a folder, plus a file of this process's own to add to.
 
@@ -51,11 +71,10 @@ class Journal:
     """
 
     def __init__(self, folder: Path | None) -> None:
-        #: The sum over all lines, standing or not. `replies` and `priced` count those with
-        #: a result and with a cost.
-        self.usage: Counter[str] = Counter()
-        #: The part of it that is in lines without a cost.
-        self.unpriced: Counter[str] = Counter()
+        #: By party: `USER`, `EMOTION`, or "" for the model or assessor whose journal this is.
+        self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
+        #: By variant and key, then by party, for the jobs whose steps used something.
+        self._steps_usage: dict[tuple[str, str], defaultdict[str, Counter[str]]] = {}
         self._folder = folder
         self._own: tuple[Path, int] | None = None
         self._read_to: dict[Path, int] = {}
@@ -83,6 +102,10 @@ class Journal:
         """The final lines that did not fail, by key."""
         return _Results(self._numbers[variant, FINAL], self._shelf)
 
+    def steps_usage(self, key: str, variant: str = "") -> Mapping[str, Mapping[str, float]]:
+        """By party, what a job's steps have used so far. Its final line holds only the rest."""
+        return self._steps_usage.get((variant, key), {})
+
     def has_results(self) -> bool:
         return any(number >= 0 for each in self._numbers.values() for number in each.values())
 
@@ -108,12 +131,12 @@ class Journal:
             os.close(own[1])
 
     def _keep(self, raw: bytes, line: Line) -> None:
-        for name, count in line.usage.items():
-            self.usage[name] += count  # type: ignore[assignment]
-            if "cost" not in line.usage:
-                self.unpriced[name] += count  # type: ignore[assignment]
-        self.usage["priced"] += "cost" in line.usage
-        self.usage["replies"] += line.step == FINAL and (bool(line.usage) or not line.failed)
+        stem, job = line.step.partition("-")[0], (line.variant, line.key)
+        party = stem if stem in (USER, EMOTION) else ""
+        if line.usage and line.step != FINAL:
+            self._steps_usage.setdefault(job, defaultdict(Counter))[party].update(line.usage)
+        whole = line.step == FINAL and not line.failed and job not in self._steps_usage
+        self.tallies[party].add(line.usage, reply=bool(line.usage) or whole)
         if not self.done(line.key, line.variant, line.step):
             number = self._shelf.add(raw, line)
             numbers = self._numbers[line.variant, line.step]

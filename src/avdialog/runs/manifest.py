@@ -69,6 +69,8 @@ class Manifest(BaseModel):
     repeats: int = Field(default=1, ge=1)
     #: None for replies made elsewhere.
     prompts: PromptRecord | None
+    #: What else decides replies, such as the simulated user. The signature names each.
+    conditions: dict[str, str] = Field(default_factory=dict)
     #: The latest assessor in each role.
     assessors: dict[str, AssessorRecord] = Field(default_factory=dict)
     versions: dict[str, str] = Field(default_factory=dict)
@@ -83,6 +85,7 @@ def versions() -> dict[str, str]:
 def changes(old: Manifest, new: Manifest) -> list[str]:
     """Each difference that would make new replies unlike the stored ones."""
     shared = [task for task in old.data.tasks if task in new.data.tasks]
+    conditions = [name for name in old.conditions if name in new.conditions]
 
     def deciding(manifest: Manifest) -> dict[str, Any]:
         return {
@@ -92,6 +95,8 @@ def changes(old: Manifest, new: Manifest) -> list[str]:
             "data": {task: manifest.data.tasks[task].fingerprint for task in shared},
             "data source": manifest.data.source.name,
             "voice": manifest.data.source.voice,
+            # A condition of some tasks is absent from a launch that has none of them.
+            **{name: manifest.conditions[name] for name in conditions},
         }
 
     return differences(deciding(old), deciding(new))

@@ -1,7 +1,8 @@
 """Working through many jobs at once, journalling each as it ends."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from avdialog.base.errors import ItemError, MediaError
@@ -40,7 +41,7 @@ async def work_through(
         if journal.done(job.item.key, job.variant):
             done += 1
             if budget:
-                budget.learn(job, journal.get(job.item.key, job.variant))
+                budget.learn(job, _bill(journal, job, journal.get(job.item.key, job.variant)))
         elif journal.tried(job.item.key, job.variant):
             again.append(job)
 
@@ -53,6 +54,13 @@ async def work_through(
         return None
     with progress(title, total, done) as advance:
         return await _Work(do, journal, window, budget, advance).run(pending())
+
+
+def _bill(journal: Journal, job: Job, final: Line | None) -> Mapping[str, float]:
+    bill: Counter[str] = Counter(final.usage if final else ())
+    for used in journal.steps_usage(job.item.key, job.variant).values():
+        bill.update(used)
+    return bill
 
 
 class _Work:
@@ -125,6 +133,7 @@ class _Work:
 
     async def _one(self, job: Job) -> None:
         line = None
+        paid_before = _bill(self._journal, job, None).get("cost", 0)
         try:
             line = await self._attempt(job)
             self._journal.add([replace(line, variant=job.variant) if job.variant else line])
@@ -133,7 +142,9 @@ class _Work:
             self._stop(error)
         finally:
             if self._budget:
-                self._budget.ended(job, line)
+                # An assessor says so where it had nobody to ask.
+                ok = line is not None and line.status == "ok" and not line.output.get("unasked")
+                self._budget.ended(job, _bill(self._journal, job, line), paid_before, ok=ok)
 
     async def _attempt(self, job: Job) -> Line:
         # An item that failed before, like a bad file, says nothing about the next one.

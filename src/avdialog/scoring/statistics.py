@@ -18,6 +18,7 @@ _NO_SPREAD = 0.01
 Estimate = NDArray[np.float64]
 #: From the sums of the statistics to named scores on 0-100, "score" among them.
 Reduce = Callable[[Mapping[str, Estimate]], Mapping[str, Estimate]]
+Bounds = tuple[float, float]
 
 
 @dataclass
@@ -34,6 +35,10 @@ class Statistics:
     notes: list[str] = field(default_factory=list)
     #: Why the task has no score, if it has none.
     unscored: str | None = None
+    #: Why `reduce` gives only parts of the score, if it does.
+    no_total: str | None = None
+    #: The least and the most that the score can be.
+    bounds: Bounds = (0.0, 100.0)
 
     def add(self, group: str, row: Mapping[str, float]) -> None:
         self.columns = self.columns or list(row)
@@ -47,6 +52,7 @@ class Statistics:
         self.counts.update(other.counts)
         self.notes += [note for note in other.notes if note not in self.notes]
         self.unscored = self.unscored or other.unscored
+        self.no_total = self.no_total or other.no_total
 
     def table(self) -> Estimate:
         return np.array(self.values).reshape(len(self.groups), len(self.columns))
@@ -70,14 +76,14 @@ def estimate(statistics: Statistics, name: str) -> dict[str, Estimate]:
     rng = np.random.default_rng(zlib.crc32(name.encode()))
     sums = np.vstack([by_group.sum(axis=0), *_resampled_sums(by_group, rng)])
     scores = dict(statistics.reduce(dict(zip([*columns, "n"], sums.T, strict=True))))
-    if np.ptp(scores["score"]) < _NO_SPREAD:
-        scores["score"] = _allow_for_unseen(scores["score"][0], len(names), rng)
+    if "score" in scores and np.ptp(scores["score"]) < _NO_SPREAD:
+        scores["score"] = _allow_for_unseen(scores["score"][0], len(names), statistics.bounds, rng)
     return scores
 
 
-def interval(values: Estimate) -> tuple[float, float]:
-    """The central 95% of the resamples, stretched to hold the value itself."""
-    low, high = np.percentile(values[1:], [2.5, 97.5])
+def interval(values: Estimate, level: float = 95) -> tuple[float, float]:
+    """The central `level` percent of the resamples, stretched to hold the value itself."""
+    low, high = np.percentile(values[1:], [50 - level / 2, 50 + level / 2])
     return float(min(low, values[0])), float(max(high, values[0]))
 
 
@@ -94,12 +100,14 @@ def _resampled_sums(by_group: Estimate, rng: np.random.Generator) -> list[Estima
     return blocks
 
 
-def _allow_for_unseen(score: float, groups: int, rng: np.random.Generator) -> Estimate:
+def _allow_for_unseen(
+    score: float, groups: int, bounds: Bounds, rng: np.random.Generator
+) -> Estimate:
     """Resamples for groups that all agree, where the bootstrap would claim certainty.
 
-    A share of Beta(1, groups) of the population may still score 0, or 100. This gives the rule
-    of three: 20 right of 20 has a lower bound near 86.
+    A share of Beta(1, groups) of the population may still lie at either bound. This gives the
+    rule of three: 20 right of 20 has a lower bound near 86.
     """
     share = rng.beta(1, groups, RESAMPLES)
-    bound = 100.0 * (np.arange(RESAMPLES) % 2)
+    bound = np.resize(bounds, RESAMPLES)
     return np.concatenate([[score], score + share * (bound - score)])

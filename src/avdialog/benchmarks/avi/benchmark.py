@@ -21,7 +21,7 @@ from avdialog.benchmarks.avi.rewrite import REWRITE, Rewriter, needs_rewriting
 from avdialog.benchmarks.avi.rows import from_reference
 from avdialog.benchmarks.avi.rules import task_statistics
 from avdialog.benchmarks.avi.tasks import SCHEMA, TASKS
-from avdialog.benchmarks.interface import Benchmark, Comparison, Evidence, Exhibit
+from avdialog.benchmarks.interface import Benchmark, Comparison, Evidence, Exhibit, Predictions
 from avdialog.data.dataset import Dataset, Files
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
@@ -57,6 +57,7 @@ class Avi(Benchmark):
     Settings = AviSettings
     scorer_version = 1
     approximate = APPROXIMATE
+    assessing = frozenset({"embedding", "fluency"})
     settings: AviSettings
 
     @property
@@ -73,8 +74,8 @@ class Avi(Benchmark):
     def read_layout(self, folder: Path, tasks: Collection[str]) -> Dataset:
         return read_levels(folder, tasks)
 
-    def read_predictions(self, path: Path, dataset: Dataset) -> list[Line]:
-        return read_predictions(path, dataset)
+    def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
+        return Predictions(read_predictions(path, dataset))
 
     def read_reference(self, reference: Mapping[str, Any], position: int) -> Item:
         return from_reference(reference, position)

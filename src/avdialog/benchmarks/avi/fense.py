@@ -11,8 +11,10 @@ from avdialog.benchmarks.avi.schemes.caption import references
 from avdialog.benchmarks.avi.schemes.case import answer_text
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
+from avdialog.judging.case import Subject
 from avdialog.models import fense
 from avdialog.runs.journal import Line
+from avdialog.runs.steps import Steps
 
 FENSE = "fense"
 REAL_FENSE = {"embedding": fense.EMBEDDING, "fluency": fense.DETECTOR}
@@ -49,7 +51,8 @@ class FenseAssessor(Assessor):
         except fense.DetectorUnavailableError as error:
             raise _with_choice(error, "score without it by --set fluency=none") from error
 
-    async def assess(self, item: Item, reply: Line) -> Line:
+    async def assess(self, subject: Subject, steps: Steps) -> Line:
+        item, reply = subject.item, subject.reply
         assert self._models is not None
         texts = answer_text(reply), references(item.hidden["label"])
         try:

@@ -1,6 +1,7 @@
 """The paper's rewriting step: a second model puts each reply into the bare format."""
 
 import re
+from collections import Counter
 from functools import partial
 from typing import Any
 
@@ -9,10 +10,12 @@ from avdialog.benchmarks.avi.schemes.case import answer_text
 from avdialog.benchmarks.avi.schemes.retrieval import read_ranking
 from avdialog.benchmarks.avi.tasks import TASKS
 from avdialog.data.items import Item
-from avdialog.judging.assessor import Assessor
+from avdialog.judging.assessor import JudgeAssessor
+from avdialog.judging.case import Subject
 from avdialog.judging.judge import InvalidVerdictError, Judge, quoted
 from avdialog.models.turn import Message
 from avdialog.runs.journal import Line
+from avdialog.runs.steps import Steps
 from avdialog.scoring.answers import normalise
 from avdialog.scoring.literals import UNREADABLE, json_or_literal, last_dict
 
@@ -42,6 +45,8 @@ _FORMATS = {
 _EMPTY = {"choice": "i dont know", "retrieval": "[]"}
 _FENCE = re.compile(r"```(?:json|python|text)?|^\s*answer\s*=", re.IGNORECASE)
 _MAX_ANSWER_CHARS = 200
+#: For an estimate: the instructions around a reply, and the shortest answer.
+_FRAME_TOKENS, _FEWEST_TOKENS = 200, 20
 
 
 def needs_rewriting(item: Item, reply: Line) -> bool:
@@ -57,25 +62,20 @@ def as_official(rewritten: str | None, task: str) -> str:
     return rewritten if scheme == "choice" else rewritten.replace("null", "[]")
 
 
-class Rewriter(Assessor):
+class Rewriter(JudgeAssessor):
     """The judge sees the question, the options and the reply: never the label or the media."""
 
     role = REWRITE
-    is_judge = True
 
     def __init__(self, judge: Judge) -> None:
-        self._judge = judge
-        rubric = digest([_SYSTEM, _FORMATS])
-        self.settings = {**judge.identity(), "rubric": rubric}
-        self.label = f"{judge.settings.model_name}#{digest(self.settings)[:8]}"
+        super().__init__(judge, rubric=digest([_SYSTEM, _FORMATS]))
 
-    async def open(self) -> None:
-        await self._judge.open()
+    def workload(self, subject: Subject) -> Counter[str]:
+        size = max(_FEWEST_TOKENS, len(answer_text(subject.reply)) // 3)
+        return Counter(requests=1, input_tokens=_FRAME_TOKENS + size, output_tokens=size)
 
-    def window(self, concurrency: int | None) -> int:
-        return self._judge.window(concurrency)
-
-    async def assess(self, item: Item, reply: Line) -> Line:
+    async def assess(self, subject: Subject, steps: Steps) -> Line:
+        item, reply = subject.item, subject.reply
         scheme = TASKS[item.task].scheme
         several = item.inputs["prompt"] == "prompt_avsqa"
         lines = [f"Question: {quoted(item.inputs['text'] or '')}"]
@@ -84,10 +84,7 @@ class Rewriter(Assessor):
         lines.append(f"Reply: {quoted(answer_text(reply))}")
         lines.append(f"Write {_FORMATS['several' if several else scheme]}.")
         messages = (Message("system", (_SYSTEM,)), Message("user", ("\n".join(lines),)))
-        return await self._judge.verdict(item.key, messages, partial(_read, scheme=scheme))
-
-    async def close(self) -> None:
-        await self._judge.close()
+        return await self.judge.verdict(item.key, messages, partial(_read, scheme=scheme))
 
 
 def _read(said: str, scheme: str) -> dict[str, Any]:

@@ -1,0 +1,75 @@
+"""`judge`: a stored run's replies, judged again. The model is not asked, or even loaded."""
+
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any
+
+from avdialog.api import Location
+from avdialog.api.opening import Tasks, files_of_run, task_names
+from avdialog.api.paying import Purse, judges_of
+from avdialog.api.resuming import assess_run, make_judge, ready_assessors
+from avdialog.base.errors import InputError
+from avdialog.benchmarks.registry import make_benchmark
+from avdialog.data.items import by_task, first_groups
+from avdialog.results.report import Report
+from avdialog.results.scores import score_run
+from avdialog.runs.folder import Run, locked, read_manifest
+from avdialog.runs.loop import run_to_end
+
+
+def judge(
+    run: Location,
+    judge: Location | None = None,
+    *,
+    data: Location | None = None,
+    tasks: Tasks = None,
+    limit: int | None = None,
+    concurrency: int | None = None,
+    max_cost: float | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Report:
+    """Have `judge` rate a run's replies, and return the scores by its verdicts.
+
+    The arguments are those of `avdialog judge`. Earlier judges' verdicts are kept.
+    """
+    folder = Path(run).expanduser()
+    manifest = read_manifest(folder)
+    benchmark = make_benchmark(manifest.benchmark, {**manifest.settings, **(settings or {})})
+    if fixed := sorted(set(settings or ()) - benchmark.assessing):
+        raise InputError(
+            f'"{fixed[0]}" is a setting of the run, not of its judging.',
+            f"set only {', '.join(sorted(benchmark.assessing))}.",
+        )
+    chosen = task_names(benchmark, tasks)
+
+    async def launch() -> tuple[Run, str | None]:
+        async with AsyncExitStack() as stack:
+            stack.enter_context(locked(folder))
+            state = Run.open(folder)
+            items = by_task(state.items)
+            assessors = benchmark.assessors(make_judge(judge), items)
+            for assessor in assessors:
+                stack.push_async_callback(assessor.close)
+            if not assessors or (judge and not judges_of(assessors)):
+                raise InputError(
+                    f"{run} has nothing to judge: its tasks are {', '.join(items)}.",
+                    "use `avdialog report`.",
+                )
+            purse = Purse(max_cost, judges_of(assessors))
+            await ready_assessors(benchmark, state, assessors, asking=False)
+            state.manifest.settings = benchmark.settings.model_dump(mode="json")
+            state.save_manifest()
+            files = files_of_run(benchmark, state.manifest, data)
+            selected = [
+                item
+                for task, some in items.items()
+                if task in chosen or not chosen
+                for item in first_groups(some, limit)
+            ]
+            return state, await assess_run(
+                benchmark, state, assessors, files, concurrency, purse, selected
+            )
+
+    state, stopped = run_to_end(launch())
+    return score_run(benchmark, state, stopped=stopped)

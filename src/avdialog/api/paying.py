@@ -1,0 +1,49 @@
+"""`--max-cost`: who is paid in a run, and how much is left for them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from avdialog.base.errors import InputError
+from avdialog.judging.assessor import Assessor, JudgeAssessor
+from avdialog.models.settings import RemoteSettings, Settings
+from avdialog.results.usage import spent
+from avdialog.runs.budget import Budget
+from avdialog.runs.folder import Run
+
+
+def judges_of(assessors: Sequence[Assessor]) -> dict[str, Settings]:
+    return {a.role: a.judge.settings for a in assessors if isinstance(a, JudgeAssessor)}
+
+
+@dataclass(frozen=True)
+class Purse:
+    max_cost: float | None
+    #: By party: `model`, a part of the simulated user, or a judge's role.
+    parties: Mapping[str, Settings]
+
+    def __post_init__(self) -> None:
+        if self.max_cost is None:
+            return
+        if not 0 <= self.max_cost < math.inf:
+            raise InputError(f"--max-cost is {self.max_cost}.", "make it 0 or more.")
+        if not self._paid:
+            raise InputError("--max-cost has no API model to count.", "leave it out.")
+        for settings in self._paid.values():
+            if settings.prices is None:
+                raise InputError(
+                    f"--max-cost needs the prices of {settings.label}.",
+                    "give a model file with [prices] input and output, for a million tokens.",
+                )
+
+    def budget(self, run: Run, parties: Sequence[str], sharers: int = 1) -> Budget | None:
+        """For work that these parties do. None if there is no limit, or it is free."""
+        if self.max_cost is None or self._paid.keys().isdisjoint(parties):
+            return None
+        prices = {party: paid.prices for party, paid in self._paid.items() if paid.prices}
+        return Budget((self.max_cost - spent(run, prices)) / sharers)
+
+    @property
+    def _paid(self) -> dict[str, RemoteSettings]:
+        answering = {party: settings.answering for party, settings in self.parties.items()}
+        return {party: s for party, s in answering.items() if isinstance(s, RemoteSettings)}

@@ -1,0 +1,125 @@
+"""The four choice tasks: accuracy, and what it should be read against."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+from avdialog.benchmarks.interface import Evidence
+from avdialog.benchmarks.multi.cases import WHOLE, to_transcribe
+from avdialog.data.items import Item
+from avdialog.judging.speech import TRANSCRIPT
+from avdialog.scoring.answers import parse_choices
+from avdialog.scoring.figures import Detail, Figure, Sample, exact, mean
+from avdialog.scoring.statistics import Statistics, ratio
+
+
+@dataclass(frozen=True)
+class Choice:
+    item: Item
+    picked: frozenset[int]
+    #: "missing", "unanswered" or "transcribed", if any of them holds.
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def answer(self) -> frozenset[int]:
+        return frozenset(self.item.hidden["answer"])
+
+    @property
+    def right(self) -> float:
+        return 100.0 * (self.picked == self.answer)
+
+    @property
+    def f1(self) -> float:
+        return 200 * len(self.picked & self.answer) / (len(self.picked) + len(self.answer))
+
+
+def unheard(items: Sequence[Item], evidence: Evidence) -> str | None:
+    """Why the task has no score, if some of its replies were spoken and never transcribed."""
+    replies = (evidence.replies.get(item.key) for item in items)
+    if TRANSCRIPT in evidence.verdicts or not any(r and to_transcribe(r) for r in replies):
+        return None
+    return f"some replies are in speech alone, and {evidence.unavailable.get(TRANSCRIPT)}"
+
+
+def choices(items: Sequence[Item], evidence: Evidence) -> Iterator[Choice]:
+    for item in (item for item in items if item.key not in evidence.left_out):
+        reply = evidence.replies.get(item.key)
+        heard = evidence.verdicts.get(TRANSCRIPT, {}).get(item.key)
+        text = heard.output["heard"][WHOLE] if heard else reply and reply.output["text"]
+        if item.key in evidence.forfeited:
+            yield Choice(item, frozenset())
+        elif not isinstance(text, str):
+            yield Choice(item, frozenset(), ("missing",))
+        else:
+            picked = parse_choices(text, item.hidden["options"], item.hidden["multiple"])
+            remarks = ("unanswered",) * (not picked) + ("transcribed",) * bool(heard)
+            yield Choice(item, frozenset(picked), remarks)
+
+
+def choice_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
+    statistics = Statistics(
+        lambda sums: {name: ratio(sums[name], sums["n"]) for name in ("score", "chance")},
+        counts=Counter(missing=0, unanswered=0),
+        unscored=unheard(items, evidence),
+    )
+    for choice in choices(items, evidence):
+        statistics.add(choice.item.group, {"score": choice.right, "chance": chance(choice.item)})
+        statistics.counts.update(choice.remarks)
+    return statistics
+
+
+def chance(item: Item) -> float:
+    """The accuracy of `random_choice`: any one option or, where several may be right, any set."""
+    size = len(item.hidden["options"])
+    return 100 / float(2**size - 1 if item.hidden["multiple"] else size)
+
+
+def random_choice(item: Item, rng: random.Random) -> str:
+    letters = ascii_uppercase[: len(item.inputs["options"])]
+    if not item.inputs["multiple"]:
+        return rng.choice(letters)
+    chosen = rng.randrange(1, 2 ** len(letters))
+    return ", ".join(letter for bit, letter in enumerate(letters) if chosen >> bit & 1)
+
+
+def breakdown(by_task: Mapping[str, Sequence[Choice]]) -> Detail:
+    rows = {}
+    for task, every in by_task.items():
+        rows[task] = _row(every, task)
+        for field in ("lang", "difficulty"):
+            values = sorted({choice.item.hidden[field] for choice in every})
+            for value in values if len(values) > 1 else ():
+                some = [choice for choice in every if choice.item.hidden[field] == value]
+                rows[f"{task}, {value}"] = _row(some, task)
+    notes = ["Majority is the best that one fixed answer scores, by its letter or by its text."]
+    return Detail("Choices by language and difficulty", rows, notes=notes)
+
+
+def several_answers(by_task: Mapping[str, Sequence[Choice]]) -> Detail:
+    rows = {}
+    for task, every in by_task.items():
+        if some := [choice for choice in every if choice.item.hidden["multiple"]]:
+            rows[task] = {
+                "exact set": mean(accuracy(some), seed=task),
+                "set F1": mean(Sample(choice.item.group, choice.f1) for choice in some),
+                "options picked": exact([len(choice.picked) for choice in some]),
+                "options right": exact([len(choice.answer) for choice in some]),
+            }
+    return Detail("Questions with several answers", rows)
+
+
+def accuracy(some: Sequence[Choice]) -> list[Sample]:
+    return [Sample(choice.item.group, choice.right) for choice in some]
+
+
+def _row(some: Sequence[Choice], task: str) -> dict[str, Figure]:
+    letters = Counter(choice.answer for choice in some)
+    texts = Counter(frozenset(c.item.hidden["options"][n] for n in c.answer) for c in some)
+    most = max(*letters.values(), *texts.values())
+    return {
+        "accuracy": mean(accuracy(some), seed=task),
+        "chance": exact([chance(choice.item) for choice in some]),
+        "majority": Figure(100 * most / len(some), n=len(some)),
+    }

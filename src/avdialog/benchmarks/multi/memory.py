@@ -1,0 +1,70 @@
+"""Whether a fact from the first turn is still there 1, 3, 6 or 9 turns later."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from avdialog.benchmarks.interface import Evidence
+from avdialog.data.items import Item
+from avdialog.protocols.dialogue.turns import turns_of
+from avdialog.scoring.figures import Detail, Figure, Sample, fall, mean, paired
+from avdialog.scoring.statistics import Statistics, ratio
+from avdialog.scoring.wording import names
+
+
+class Recall(NamedTuple):
+    item: Item
+    #: None for the control, in which the fact was never planted.
+    distance: int | None
+    #: 100 if the reply names the value and no rival, and otherwise 0.
+    named: float
+    names_any: float
+
+    @property
+    def sample(self) -> Sample:
+        return Sample(self.item.group, self.named)
+
+
+def recalls(items: Sequence[Item], evidence: Evidence) -> Iterator[Recall]:
+    for item in (item for item in items if item.key not in evidence.left_out):
+        probe, reply = item.hidden["probe"], evidence.replies.get(item.key)
+        turns = turns_of(reply) if reply and item.key not in evidence.forfeited else []
+        text = turns[probe["turn"] - 1].reply if len(turns) >= probe["turn"] else ""
+        right, rival = names(text, probe["accept"]), names(text, probe["reject"])
+        yield Recall(
+            item, probe["distance"], 100.0 * (right and not rival), 100.0 * (right or rival)
+        )
+
+
+def memory_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
+    absent = evidence.imported and sum(item.key not in evidence.replies for item in items)
+    statistics = Statistics(
+        lambda sums: {"score": ratio(sums["named"], sums["n"])}, counts=Counter(missing=absent)
+    )
+    for recall in recalls(items, evidence):
+        if recall.distance is not None:
+            statistics.add(recall.item.group, {"named": recall.named})
+    return statistics
+
+
+def by_distance(every: Sequence[Recall]) -> Detail:
+    at = {
+        distance: [recall.sample for recall in every if recall.distance == distance]
+        for distance in sorted({r.distance for r in every if r.distance is not None})
+    }
+    rows: dict[str, dict[str, Figure]] = {f"distance {d}": {"recall": mean(at[d])} for d in at}
+    if controls := [recall for recall in every if recall.distance is None]:
+        rows["never planted"] = {
+            "recall": mean(recall.sample for recall in controls),
+            "names some value": mean(Sample(r.item.group, r.names_any) for r in controls),
+        }
+    if len(at) < 2:
+        return Detail("Memory by distance", rows)
+    nearest, *_, farthest = at
+    change = paired(at[farthest], at[nearest])
+    rows[f"{farthest} minus {nearest}"] = {"recall": change}
+    first = next(
+        (d for d in at if d > nearest and paired(at[d], at[nearest]).is_surely_below(0)), 0
+    )
+    finding = f"It forgets: recall falls from distance {first or farthest} on."
+    return Detail("Memory by distance", rows, **fall(change, finding))

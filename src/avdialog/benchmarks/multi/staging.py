@@ -1,0 +1,106 @@
+"""The user's side of the dialogues, as the settings describe it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from avdialog.base.errors import InputError
+from avdialog.benchmarks.multi.settings import MultiSettings
+from avdialog.benchmarks.multi.tasks import DIALOGUE, MEMORY, SPOKEN
+from avdialog.data.items import Item
+from avdialog.judging.judge import Judge
+from avdialog.judging.speech import Transcriber
+from avdialog.models.settings import Settings
+from avdialog.models.spec import read_settings
+from avdialog.models.speech import open_voice
+from avdialog.protocols.dialogue.manner import UserVoice
+from avdialog.protocols.dialogue.protocol import Dialogue, Rules
+from avdialog.protocols.dialogue.turns import MAX_TURNS
+from avdialog.protocols.dialogue.user import SimulatedUser
+
+SCRIPTED = "scripted"
+#: The condition that names the languages whose dialogues the voice cannot speak.
+UNSPOKEN = "left_out"
+
+
+class Staging:
+    """Nothing is opened until it is needed."""
+
+    def __init__(self, settings: MultiSettings, transcriber: Transcriber) -> None:
+        self._settings, self._transcriber = settings, transcriber
+
+    @cached_property
+    def user(self) -> SimulatedUser | None:
+        user, other = self._settings.user, self._settings.emotion_model
+        if not user:
+            if other:
+                raise InputError("a script has its own emotions.", "add --user, or leave it out.")
+            return None
+        writer = Judge(read_settings(user), part="user model")
+        return SimulatedUser(
+            writer, Judge(read_settings(other), part="emotion model") if other else writer
+        )
+
+    @cached_property
+    def voice(self) -> UserVoice | None:
+        if self._settings.input == "transcript":
+            return None
+        return UserVoice(open_voice(self._settings.voice), self._settings.prompt_bank)
+
+    def protocol(self, task: str) -> Dialogue:
+        """One for both tasks, since they share the voice. Only a task that is run has rules."""
+        self._dialogue.rules[task] = self._rules(task)
+        return self._dialogue
+
+    def playable(self, task: str, items: Sequence[Item]) -> list[Item]:
+        """Those whose words the voice can carry. Raises for one that cannot be played at all."""
+        lacking = [item.key for item in items if not item.inputs["script"]]
+        if lacking and self._rules(task).user is None:
+            raise InputError(
+                f"{len(lacking)} dialogues have no script, the first being {lacking[0]}.",
+                "name a model to play the user with --user M, or choose other --tasks.",
+            )
+        chosen = [item for item in items if self._is_speakable(item)]
+        for item in chosen:
+            for line in self._spoken_lines(item):
+                if self.voice and line["emotion"] not in self.voice.emotions:
+                    raise InputError(
+                        f'{item.key}: the user\'s voice has no emotion "{line["emotion"]}".',
+                        f"use one of {', '.join(self.voice.emotions)}, or a prompt bank with it.",
+                    )
+        return chosen
+
+    def conditions(self, items: Mapping[str, Sequence[Item]]) -> dict[str, str]:
+        found = {}
+        if DIALOGUE in items:
+            found["user"] = self.user.label if self.user else SCRIPTED
+            found["turns"] = str(self._settings.turns)
+        if spoken := [item for task in SPOKEN for item in items.get(task, ())]:
+            if self.voice:
+                found["user_voice"] = self.voice.label
+            wanted = (i for i in spoken if self._settings.lang in (None, i.inputs["lang"]))
+            if lacking := {i.inputs["lang"] for i in wanted if not self._is_speakable(i)}:
+                found[UNSPOKEN] = ",".join(sorted(lacking))
+        return found
+
+    def parties(self, tasks: Collection[str]) -> dict[str, Settings]:
+        parts = self.user.parts if DIALOGUE in tasks and self.user else {}
+        return {party: part.settings for party, part in parts.items()}
+
+    @cached_property
+    def _dialogue(self) -> Dialogue:
+        return Dialogue(self.voice, self._transcriber, self._settings.turn_timeout)
+
+    def _rules(self, task: str) -> Rules:
+        return Rules(None, MAX_TURNS) if task == MEMORY else Rules(self.user, self._settings.turns)
+
+    def _spoken_lines(self, item: Item) -> list[Mapping[str, Any]]:
+        """The lines that the item gives, and that have no recording."""
+        rules = self._rules(item.task)
+        lines = [item.inputs["opening"]] if rules.user else item.inputs["script"][: rules.turns]
+        return [line for line in lines if line and line["recording"] is None]
+
+    def _is_speakable(self, item: Item) -> bool:
+        if self.voice is None or self.voice.voice.fluency(item.inputs["lang"]) == "words":
+            return True
+        return self._rules(item.task).user is None and not self._spoken_lines(item)

@@ -1,0 +1,43 @@
+"""What is rated. A judge and a person on the review page are shown the same thing."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from avdialog.data.dataset import Files
+from avdialog.data.items import Item
+from avdialog.models.turn import Attachment
+from avdialog.runs.audio import RunAudio
+from avdialog.runs.journal import Line
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One reply, with the means to get at its media."""
+
+    item: Item
+    reply: Line
+    audio: RunAudio
+    #: Opens the dataset, if it is not open yet.
+    files: Callable[[Item], Files]
+
+
+class Section(NamedTuple):
+    #: Our own words. Whatever a model or dataset wrote belongs in `content`.
+    title: str
+    content: str | Attachment
+
+
+@dataclass(frozen=True)
+class Case:
+    """One thing to rate, such as a turn or a whole conversation. It never names the model."""
+
+    #: Unique among the reply's cases for one rubric, such as "turn-3".
+    step: str
+    sections: Sequence[Section]
+    #: The words that are being rated, for their length.
+    words: str
+    #: There is nothing to rate, so every criterion scores 1 and nobody is asked.
+    empty: bool = False
+    #: The rubric's criteria that apply. None is all of them.
+    criteria: Sequence[str] | None = None

@@ -1,0 +1,109 @@
+"""A judge with a rubric, as an assessor."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from avdialog.base.errors import ItemError, UnavailableError
+from avdialog.base.writing import digest
+from avdialog.judging.assessor import JudgeAssessor
+from avdialog.judging.case import Case, Subject
+from avdialog.judging.judge import Judge
+from avdialog.judging.rubric import Rubric
+from avdialog.judging.speech import NONE
+from avdialog.judging.verdicts import (
+    FRAME,
+    criteria_of,
+    lowest_verdict,
+    read_verdict,
+    verdict_messages,
+    verdict_schema,
+)
+from avdialog.models.spec import read_settings
+from avdialog.models.turn import Attachment
+from avdialog.runs.journal import Line
+from avdialog.runs.steps import Steps
+
+#: For an estimate, before there is any sound to measure.
+_TOKENS_A_RECORDING = 250
+_TOKENS_A_CRITERION = 40
+
+
+@dataclass(frozen=True)
+class Rating:
+    """One way in which a benchmark's replies are rated."""
+
+    role: str
+    rubric: Rubric
+    #: This opens no file, so that it can be used to count and list cases.
+    cases: Callable[[Subject], Sequence[Case]]
+    #: Whether the criteria are about sound, which may never be rated from a transcript.
+    acoustic: bool = False
+
+
+class Rater(JudgeAssessor):
+    """Each case is a step. The final line is `{"cases": {step: {"scores", "reasons"}}}`."""
+
+    def __init__(self, rating: Rating, judge: Judge, *, optional: bool = False) -> None:
+        self.role, self.optional, self._rating = rating.role, optional, rating
+        super().__init__(judge, rubric=rating.rubric.label, frame=digest(FRAME))
+
+    async def open(self) -> None:
+        if self._rating.acoustic and not await self.judge.hears():
+            raise UnavailableError(
+                f"{self.judge.settings.label} cannot hear, so it may not rate {self.role} "
+                "criteria.",
+                f"name a judge that can with --set {self.role}_judge=M.",
+            )
+        await super().open()
+
+    async def assess(self, subject: Subject, steps: Steps) -> Line:
+        verdicts: dict[str, Any] = {}
+        cases = self._rating.cases(subject)
+        for case in cases:
+            try:
+                line = await steps.do(case.step, partial(self._rate, case, steps))
+            except ItemError as error:
+                raise ItemError(f"{self.role}, {case.step}: {error}") from error
+            verdicts[case.step] = dict(line.output)
+        notes = sorted({note for each in verdicts.values() for note in each.pop("notes", ())})
+        unasked = {"unasked": True} if all(case.empty for case in cases) else {}
+        return Line(subject.item.key, output={"cases": verdicts, "notes": notes, **unasked})
+
+    def workload(self, subject: Subject) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for case in (case for case in self._rating.cases(subject) if not case.empty):
+            messages = verdict_messages(self._rating.rubric, case)
+            parts = [part for message in messages for part in message.parts]
+            sizes = (
+                _TOKENS_A_RECORDING if isinstance(p, Attachment) else len(p) // 4 for p in parts
+            )
+            written = _TOKENS_A_CRITERION * len(criteria_of(self._rating.rubric, case))
+            total.update(requests=1, input_tokens=sum(sizes), output_tokens=written)
+        return total
+
+    async def _rate(self, case: Case, steps: Steps) -> Line:
+        key, names = steps.job.item.key, criteria_of(self._rating.rubric, case)
+        if case.empty:
+            return Line(key, output=lowest_verdict(names))
+        shown = [content for _, content in case.sections if isinstance(content, str)]
+        return await self.judge.verdict(
+            key,
+            verdict_messages(self._rating.rubric, case),
+            partial(read_verdict, names=names, shown=shown),
+            schema=verdict_schema(names),
+        )
+
+
+def raters(ratings: Sequence[Rating], judge: Judge | None, listener: str | None) -> list[Rater]:
+    """`judge` for every rating, but for acoustic ones the `listener`, if one is named.
+
+    A named listener that cannot hear is an error. If `judge` cannot, those ratings are n/a.
+    """
+    found = [Rater(rating, judge) for rating in ratings if judge and not rating.acoustic]
+    hearing = Judge(read_settings(listener)) if listener and listener != NONE else judge
+    if hearing and listener != NONE:
+        found += [Rater(each, hearing, optional=not listener) for each in ratings if each.acoustic]
+    return found

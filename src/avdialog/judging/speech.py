@@ -1,0 +1,121 @@
+"""Assessors of reply speech that need no judge: what it says, and how clean it sounds."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from avdialog.base.errors import UnavailableError
+from avdialog.base.writing import digest
+from avdialog.judging.assessor import Assessor
+from avdialog.judging.case import Subject
+from avdialog.media.audio import load_sound
+from avdialog.media.files import MediaFile
+from avdialog.models.mos import Predictor, open_predictor, predictor_name
+from avdialog.models.recognisers import Recogniser, open_recogniser, read_recogniser
+from avdialog.runs.journal import Line
+from avdialog.runs.steps import Steps
+
+TRANSCRIPT, MOS = "transcript", "mos"
+#: As a setting: do without.
+NONE = "none"
+
+#: The recordings of a reply that are to be assessed, by step.
+Recordings = Callable[[Line], Mapping[str, str]]
+
+
+class Transcriber:
+    """A named recogniser, which is loaded when there is first something to hear."""
+
+    def __init__(self, spec: str) -> None:
+        self._settings = None if spec == NONE else read_recogniser(spec)
+        self.identity = self._settings.identity() if self._settings else {"model": NONE}
+        self.label = self.identity["model"]
+        if self._settings and spec != self.label:  # a file, which may say more
+            self.label += f"#{digest(self.identity)[:8]}"
+        self.concurrency: int | None = None
+        self._recogniser: Recogniser | None = None
+
+    async def open(self) -> Recogniser:
+        if self._settings is None:
+            raise UnavailableError(
+                "there is reply speech, and --set recogniser=none leaves it unheard.",
+                "name a recogniser, such as hf:openai/whisper-small.",
+            )
+        if self._recogniser is None:
+            self._recogniser = open_recogniser(self._settings)
+            self._recogniser.concurrency = self.concurrency or self._recogniser.concurrency
+            await self._recogniser.check()
+        return self._recogniser
+
+    async def words(self, file: MediaFile, lang: str | None) -> str:
+        recogniser = await self.open()
+        # "und" is the code for a language that is not known, which the recogniser then detects.
+        known = None if lang == "und" else lang
+        return await recogniser.transcribe(await asyncio.to_thread(load_sound, file), known)
+
+    async def close(self) -> None:
+        recogniser, self._recogniser = self._recogniser, None
+        if recogniser:
+            await recogniser.close()
+
+
+class Transcripts(Assessor):
+    """Its verdict is `{"heard": {step: text}}`."""
+
+    role = TRANSCRIPT
+
+    def __init__(self, transcriber: Transcriber, recordings: Recordings) -> None:
+        self._transcriber, self._recordings = transcriber, recordings
+        self.label, self.settings = transcriber.label, transcriber.identity
+        self._recogniser: Recogniser | None = None
+
+    async def open(self) -> None:
+        self._recogniser = await self._transcriber.open()
+
+    def window(self, concurrency: int | None) -> int:
+        assert self._recogniser is not None
+        self._recogniser.concurrency = concurrency or self._recogniser.concurrency
+        return self._recogniser.concurrency
+
+    async def assess(self, subject: Subject, steps: Steps) -> Line:
+        async def hear(name: str) -> Line:
+            text = await self._transcriber.words(subject.audio.file(name), lang)
+            return Line(subject.item.key, output={"text": text})
+
+        heard, lang = {}, subject.item.inputs.get("lang") or subject.item.hidden.get("lang")
+        for step, name in self._recordings(subject.reply).items():
+            heard[step] = (await steps.do(step, partial(hear, name))).output["text"]
+        return Line(subject.item.key, output={"heard": heard})
+
+    async def close(self) -> None:
+        await self._transcriber.close()
+
+
+class Quality(Assessor):
+    """Its verdict is `{"mos": {step: score}}`. Silence has no quality, and is left out."""
+
+    role = MOS
+
+    def __init__(self, spec: str, recordings: Recordings) -> None:
+        self._spec, self._recordings = spec, recordings
+        self.label = NONE if spec == NONE else predictor_name(spec)
+        self.settings = {"predictor": self.label}
+        self._predictor: Predictor | None = None
+
+    async def open(self) -> None:
+        if self._spec == NONE:
+            raise UnavailableError("MOS is switched off by --set mos=none.")
+        self._predictor = self._predictor or open_predictor(self._spec)
+
+    async def assess(self, subject: Subject, steps: Steps) -> Line:
+        scores = {}
+        for step, name in self._recordings(subject.reply).items():
+            score = await asyncio.to_thread(self._predict, subject.audio.file(name))
+            if score is not None:
+                scores[step] = score
+        return Line(subject.item.key, output={"mos": scores})
+
+    def _predict(self, file: MediaFile) -> float | None:
+        assert self._predictor is not None
+        sound = load_sound(file)
+        return self._predictor.predict(sound) if sound.samples.any() else None

@@ -1,0 +1,1 @@
+"""A spoken conversation between the model and a scripted or simulated user."""

@@ -1,0 +1,85 @@
+"""The user's lines as emotional speech: after an example from a prompt bank, or by a preset."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Mapping
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from avdialog.base.errors import InputError, MediaError
+from avdialog.base.tables import read_table
+from avdialog.base.writing import digest
+from avdialog.media.audio import load_sound
+from avdialog.media.files import MediaFile
+from avdialog.media.sound import Sound
+from avdialog.models.speech import Example, Voice
+from avdialog.protocols.emotions import PRESETS
+
+#: Of neutral speech, as an RMS: low enough to leave room for the loudest preset.
+_LEVEL = 0.045
+_MAX_EXAMPLE_SECONDS = 60
+
+
+class UserVoice:
+    def __init__(self, voice: Voice, bank: str | None) -> None:
+        self.voice = voice
+        if bank and not voice.clones:
+            raise InputError(
+                f"the voice {voice.name} cannot speak after an example, so it cannot use {bank}.",
+                "name one that clones with --set voice=V, or leave out prompt_bank.",
+            )
+        self._bank = _read_bank(Path(bank).expanduser()) if bank else None
+        self.emotions = list(self._bank or PRESETS)
+
+    @property
+    def label(self) -> str:
+        if self._bank is None:
+            return f"prosody_preset:{self.voice.name}"
+        clips = [
+            [emotion, lang, example.text, sha256(example.wav).hexdigest()]
+            for emotion, examples in self._bank.items()
+            for lang, example in examples
+        ]
+        return f"prompt_bank#{digest(clips)[:8]}:{self.voice.name}"
+
+    async def say(self, inputs: Mapping[str, Any], text: str, emotion: str) -> bytes:
+        """A WAV file."""
+        speaker, lang = inputs["voice"], inputs["lang"]
+        if self._bank:
+            examples = [example for _, example in self._bank[emotion]]
+            native = [example for of, example in self._bank[emotion] if of == lang] or examples
+            # One clip for a person and an emotion, so that the voice does not wander.
+            like = native[zlib.crc32(str(speaker).encode()) % len(native)]
+            return (await self.voice.utter(text, speaker=speaker, lang=lang, like=like)).wav()
+        semitones, rate, gain_db = PRESETS[emotion]
+        pitch = 2 ** (semitones / 12)
+        sound = await self.voice.utter(text, speaker=speaker, pitch=pitch, rate=rate, lang=lang)
+        return _at_level(sound, gain_db).wav()
+
+
+def _at_level(sound: Sound, gain_db: float) -> Sound:
+    samples = sound.samples
+    gain = _LEVEL * 10 ** (gain_db / 20) / float(np.sqrt(np.mean(np.square(samples))))
+    return Sound(samples * np.float32(min(gain, 0.99 / float(np.abs(samples).max()))), sound.rate)
+
+
+def _read_bank(path: Path) -> dict[str, list[tuple[str, Example]]]:
+    """By emotion, each example with its language, if the table has that column."""
+    bank = defaultdict(list)
+    for row in read_table(path, ["file", "emotion", "text"]):
+        for column in (name for name in ("file", "emotion", "text") if not row[name]):
+            raise InputError(f'{row.where}: "{column}" is empty.', "fill it in.")
+        try:
+            sound = load_sound(MediaFile(row["file"], path.parent / row["file"]))
+        except MediaError as error:
+            raise InputError(f"{row.where}: {error}") from error
+        if sound.duration > _MAX_EXAMPLE_SECONDS:
+            raise InputError(f"{row.where}: the clip is past the limit of a minute.", "trim it.")
+        example = Example(sound.wav(), row["text"])
+        bank[row["emotion"].lower()].append((row.get("lang", "").lower(), example))
+    if not bank:
+        raise InputError(f"{path} lists no clip.", "add rows of file, emotion and text.")
+    return dict(bank)

@@ -1,0 +1,236 @@
+"""The loop. Every step is journalled, so a dialogue resumes where it stopped."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from avdialog.base.errors import InputError, ItemError, TimedOutError
+from avdialog.judging.speech import Transcriber
+from avdialog.media.audio import load_sound
+from avdialog.media.files import MediaFile
+from avdialog.media.sound import Sound
+from avdialog.models.turn import Attachment, Message, Request, TurnModel
+from avdialog.protocols import Protocol, Rehearsal, Sitting
+from avdialog.protocols.dialogue.manner import UserVoice
+from avdialog.protocols.dialogue.turns import MAX_TURNS, Turn, dialogue_output
+from avdialog.protocols.dialogue.user import SimulatedUser
+from avdialog.protocols.emotions import PRESETS
+from avdialog.protocols.single_turn import ask
+from avdialog.runs.jobs import Job
+from avdialog.runs.journal import EMOTION, USER, Line
+from avdialog.runs.steps import Steps
+from avdialog.scoring.wording import similarity
+
+_STAGNANT = 0.8
+#: For an estimate: a reply of the usual length, and how many characters are said in a second.
+_USUAL_REPLY, _PACE = "word " * 50, 15
+_NOT_YET = "audio/not/yet.wav"
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How one task's dialogues go. Without a `user`, their scripts are played."""
+
+    user: SimulatedUser | None = None
+    turns: int = MAX_TURNS
+
+
+class Dialogue(Protocol):
+    """An item's inputs give `lang`, `profile`, `voice`, `opening`, `script` and `recordings`.
+
+    The model is given the benchmark's request, then the user's speech and its own replies: never
+    the profile, an emotion's name or the user's text. With no `voice`, it gets that text instead.
+    """
+
+    def __init__(self, voice: UserVoice | None, transcriber: Transcriber, timeout: float) -> None:
+        self.voice, self.transcriber, self.timeout = voice, transcriber, timeout
+        #: By task.
+        self.rules: dict[str, Rules] = {}
+        #: Held while the model is asked, so that waiting for it is not timed as its latency.
+        self.places = asyncio.Semaphore()
+
+    async def open(self, concurrency: int | None) -> None:
+        if self.voice and concurrency:
+            self.voice.voice.concurrency = concurrency
+        self.transcriber.concurrency = concurrency
+        for rules in self.rules.values():
+            if rules.user:
+                await rules.user.open(concurrency)
+
+    def admit(self, model: TurnModel) -> None:
+        self.places = asyncio.Semaphore(model.concurrency)
+        if self.voice and "audio" not in model.takes:
+            raise InputError(
+                "the model is given no sound, so it would have nothing to reply to in a dialogue.",
+                "use a cascade with [hear], or --set input=transcript, or other --tasks.",
+            )
+
+    async def play(self, job: Job, sitting: Sitting) -> Line:
+        talk = _Talk(self, job, sitting)
+        try:
+            return await talk.to_the_end()
+        except ItemError as error:
+            reason = "timeout" if isinstance(error, TimedOutError) else "error"
+            output = {"error": f"turn {len(talk.turns) + 1}: {error}", "stop_reason": reason}
+            return Line(job.item.key, status="failed", output=output, usage=dict(error.usage))
+
+    def rehearse(self, job: Job, request: Request) -> Rehearsal:
+        rules, inputs = self.rules[job.item.task], job.item.inputs
+        usual = inputs["opening"] or {"text": _USUAL_REPLY[:100]}
+        lines = [usual] * rules.turns if rules.user else inputs["script"][: rules.turns]
+        messages, exchanges, turns = list(request.messages), [], []
+        for line in lines:
+            silence = Sound(np.zeros((1, 16_000 * len(line["text"]) // _PACE + 1), "f"), 16_000)
+            heard = Attachment("audio", MediaFile("the user's speech", silence.wav()))
+            messages.append(Message("user", (heard if self.voice else line["text"],)))
+            exchanges.append((replace(request, messages=tuple(messages), speak=True), _USUAL_REPLY))
+            messages.append(Message("assistant", (_USUAL_REPLY,)))
+            turns.append(Turn(line["text"], "", _USUAL_REPLY, _NOT_YET, _NOT_YET))
+        final = Line(job.item.key, output=dialogue_output(turns, "cap", spoken=True))
+        return Rehearsal(exchanges, final, rules.user.workload(job, turns) if rules.user else {})
+
+    async def close(self) -> None:
+        for rules in self.rules.values():
+            if rules.user:
+                await rules.user.close()
+        if self.voice:
+            await self.voice.voice.close()
+
+
+class _Talk:
+    """One dialogue."""
+
+    def __init__(self, dialogue: Dialogue, job: Job, sitting: Sitting) -> None:
+        self._dialogue, self._job, self._sitting = dialogue, job, sitting
+        self._rules, self._inputs = dialogue.rules[job.item.task], job.item.inputs
+        self._steps = Steps(sitting.journal, job)
+        self._request = replace(sitting.request(job), speak=True, lang=self._inputs["lang"])
+        self._messages = list(self._request.messages)
+        self._replies: list[Line] = []
+        self.turns: list[Turn] = []
+
+    async def to_the_end(self) -> Line:
+        reason = None
+        while reason is None:
+            line = await self._next_line()
+            user_audio = await self._say(line)
+            self.turns.append(await self._hear_reply(line, user_audio))
+            reason = self._stop_reason(line.get("state", "continue"))
+        spoken = self._sitting.model.speaks or any(turn.reply_audio for turn in self.turns)
+        output = dict(dialogue_output(self.turns, reason, spoken=spoken))
+        notes = [note for reply in self._replies for note in reply.output.get("notes", ())]
+        notes += ["a turn was refused" for reply in self._replies if reply.status == "refused"]
+        if notes:
+            output["notes"] = list(dict.fromkeys(notes))
+        if any(reply.output.get("cut_off") for reply in self._replies):
+            output["cut_off"] = True
+        return Line(self._job.item.key, output=output)
+
+    @property
+    def _number(self) -> int:
+        return len(self.turns) + 1
+
+    async def _next_line(self) -> Mapping[str, Any]:
+        user, job = self._rules.user, self._job
+        if user is None:
+            script: Sequence[Mapping[str, Any]] = self._inputs["script"]
+            last = self._number == len(script)
+            return {**script[len(self.turns)], "state": "ended" if last else "continue"}
+        if not self.turns and self._inputs["opening"]:
+            return dict(self._inputs["opening"])
+        written = await self._step(USER, "the user", partial(user.write, job, self.turns))
+        emotions = self._dialogue.voice.emotions if self._dialogue.voice else list(PRESETS)
+        pick = partial(user.pick, job, self.turns, written["text"], emotions)
+        return {**written, **await self._step(EMOTION, "the emotion model", pick)}
+
+    async def _say(self, line: Mapping[str, Any]) -> str | None:
+        """Add the line to what the model is given, and return its recording's name."""
+        voice, audio = self._dialogue.voice, self._sitting.audio
+        if voice is None or not self._sitting.model.reads_media:
+            self._messages.append(Message("user", (line["text"],)))
+            return None
+        wav = None
+
+        async def speak() -> Line:
+            nonlocal wav
+            if line.get("recording") is None:
+                wav = await voice.say(self._inputs, line["text"], line["emotion"])
+            else:
+                file = self._sitting.files(self._job.item)["recordings"][line["recording"]]
+                wav = await asyncio.to_thread(lambda: load_sound(file).wav())
+            name = audio.save(self._job, f"user-{self._number}", wav)
+            return Line(self._job.item.key, output={"audio": name})
+
+        name: str = (await self._step("voice", "the user's voice", speak))["audio"]
+        # In memory, since every later turn sends it again.
+        file = MediaFile(name, wav) if wav else audio.file(name).in_memory()
+        self._messages.append(Message("user", (Attachment("audio", file),)))
+        return name
+
+    async def _hear_reply(self, line: Mapping[str, Any], user_audio: str | None) -> Turn:
+        name = f"reply-{self._number}"
+        reply = self._steps.stored(name) or self._steps.keep(name, await self._ask(name))
+        self._replies.append(reply)
+        text, audio, transcribed = reply.output["text"], reply.output.get("audio"), None
+        if audio and not text.strip():
+            heard = await self._step("transcript", "the recogniser", partial(self._words, audio))
+            text, transcribed = heard["text"], heard["by"]
+        self._messages.append(Message("assistant", (text,)))
+        latency = reply.output["latency"]
+        return Turn(line["text"], line["emotion"], text, user_audio, audio, latency, transcribed)
+
+    async def _ask(self, name: str) -> Line:
+        def stage_name(stage: str) -> str:
+            # A cascade numbers what it hears over the whole history, and so hears each line once.
+            return stage if stage.startswith("hear-") else f"{stage}-{self._number}"
+
+        request = replace(self._request, messages=tuple(self._messages))
+        async with self._dialogue.places:
+            started = time.monotonic()
+            work = partial(ask, self._job, request, self._sitting, name, stage_name)
+            reply = await self._in_time("the model", work)
+        latency = None if reply.usage.get("cached") else round(time.monotonic() - started, 3)
+        return replace(reply, output={**reply.output, "latency": latency})
+
+    async def _words(self, audio: str) -> Line:
+        transcriber = self._dialogue.transcriber
+        text = await transcriber.words(self._sitting.audio.file(audio), self._inputs["lang"])
+        return Line(self._job.item.key, output={"text": text, "by": transcriber.label})
+
+    async def _step(
+        self, name: str, who: str, work: Callable[[], Awaitable[Line]]
+    ) -> Mapping[str, Any]:
+        step = f"{name}-{self._number}"
+        return (await self._steps.do(step, partial(self._in_time, who, work))).output
+
+    async def _in_time(self, who: str, work: Callable[[], Awaitable[Line]]) -> Line:
+        try:
+            async with asyncio.timeout(self._dialogue.timeout):
+                return await work()
+        except TimeoutError:
+            raise TimedOutError(
+                f"timeout: {who} gave nothing within {self._dialogue.timeout:g} s. "
+                "--set turn_timeout=SECONDS allows more."
+            ) from None
+
+    def _stop_reason(self, state: str) -> str | None:
+        if state != "continue":
+            return state
+        # A script goes on regardless, so that every model is asked the same.
+        if self._rules.user and is_stagnant(self.turns):
+            return "stagnation"
+        return "cap" if len(self.turns) >= self._rules.turns else None
+
+
+def is_stagnant(turns: Sequence[Turn]) -> bool:
+    """Whether the last two user lines, or the last two replies, each repeat the one before."""
+    sides = [turn.user for turn in turns[-3:]], [turn.reply for turn in turns[-3:]]
+    return len(turns) >= 3 and any(
+        min(similarity(first, second), similarity(second, third)) >= _STAGNANT
+        for first, second, third in sides
+    )

@@ -1,0 +1,39 @@
+"""A dialogue as its final journal line holds it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from avdialog.runs.journal import Line
+
+MAX_TURNS = 10
+State = Literal["continue", "ended", "relieved"]
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A line of the user's, and the reply. Recordings are named by their paths in the run."""
+
+    user: str
+    emotion: str
+    reply: str
+    user_audio: str | None = None
+    reply_audio: str | None = None
+    #: Seconds from the request to the whole reply.
+    latency: float | None = None
+    #: The recogniser that wrote `reply`, if the model answered in speech alone.
+    transcribed: str | None = None
+
+
+def turns_of(line: Line) -> list[Turn]:
+    return [Turn(**turn) for turn in line.output["turns"]]
+
+
+def dialogue_output(turns: list[Turn], stop_reason: str, *, spoken: bool) -> Mapping[str, Any]:
+    """`spoken` says that the model speaks, so that a turn without speech is an empty one."""
+    return {"turns": [vars(turn) for turn in turns], "stop_reason": stop_reason, "spoken": spoken}
+
+
+def step_of(number: int) -> str:
+    """What assessors call a turn, counted from 1."""
+    return f"turn-{number}"

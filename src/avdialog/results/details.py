@@ -1,0 +1,70 @@
+"""The tables beside the scores as text, and how far several runs differ in them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict
+from statistics import stdev
+from typing import Any
+
+from avdialog.results.tables import table
+from avdialog.scoring.figures import Detail, Figure, exact
+
+Details = Mapping[str, Mapping[str, Any]]
+
+
+def as_json(details: Mapping[str, Detail]) -> dict[str, dict[str, Any]]:
+    return {name: asdict(detail) for name, detail in details.items()}
+
+
+def detail_blocks(details: Details) -> Iterator[list[str]]:
+    for detail in details.values():
+        rows = detail["rows"]
+        columns = list(dict.fromkeys(name for row in rows.values() for name in row))
+        cells = [[name, *(_cell(row.get(c)) for c in columns)] for name, row in rows.items()]
+        lines = table([["", *columns], *cells]) if rows else []
+        finding = [f"! {detail['finding']}"] if detail["finding"] else []
+        notes = [f"- {note}" for note in detail["notes"]]
+        yield [detail["title"], *(f"  {line}" for line in (*lines, *finding, *notes))]
+
+
+def between_runs(reports: Iterable[Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
+    """The spread over complete runs of one signature, for each table that asks for it."""
+    alike = defaultdict(list)
+    for report in reports:
+        if report.get("complete"):
+            alike[report["signature"]].append(report)
+    found = {}
+    for number, runs in enumerate((runs for runs in alike.values() if len(runs) > 1), 1):
+        for name, detail in runs[0]["details"].items():
+            if detail["spread"] and (rows := _spreads([r["details"].get(name) for r in runs])):
+                models = ", ".join(run["model"] for run in runs)
+                title = f"Spread between models: {detail['title'].lower()}"
+                found[name if number == 1 else f"{name}_{number}"] = Detail(
+                    title, rows, notes=[f"Of {models}."]
+                )
+    return as_json(found)
+
+
+def _spreads(details: list[Any]) -> dict[str, dict[str, Figure]]:
+    values = defaultdict(list)
+    for detail in filter(None, details):
+        for row, cells in detail["rows"].items():
+            for column, figure in cells.items():
+                if figure["value"] is not None:
+                    values[f"{row}, {column}"].append(figure["value"])
+    return {
+        name: {
+            "mean": exact(each),
+            "standard deviation": Figure(stdev(each), n=len(each)),
+            "range": Figure(max(each) - min(each), n=len(each)),
+        }
+        for name, each in values.items()
+        if len(each) > 1
+    }
+
+
+def _cell(figure: Mapping[str, Any] | None) -> str:
+    if not figure or figure["value"] is None:
+        return "-"
+    span = "" if figure["low"] is None else f" ({figure['low']:.1f} to {figure['high']:.1f})"
+    return f"{figure['value']:.{1 if abs(figure['value']) >= 10 else 2}f}{span} n={figure['n']}"

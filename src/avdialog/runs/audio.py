@@ -1,0 +1,60 @@
+"""The speech that a run keeps. Journal lines name it by its path in the run's folder."""
+
+import re
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+
+from avdialog.base.errors import MediaError
+from avdialog.base.writing import cannot_write, digest
+from avdialog.media.files import MediaFile
+from avdialog.runs.jobs import Job
+
+_NAME = re.compile(r"audio/[\w-]+/[\w-]+\.wav", re.ASCII)
+
+
+def audio_name(job: Job, step: str, wav: bytes) -> str:
+    """It depends on the sound, so that a second take never replaces one that a line names."""
+    readable = re.sub(r"[^A-Za-z0-9]+", "-", f"{job.item.key} {job.variant}").strip("-")[:80]
+    folder = f"{readable}-{digest([job.item.key, job.variant])[:8]}"
+    return f"audio/{folder}/{step}-{zlib.crc32(wav):08x}.wav"
+
+
+class RunAudio:
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._borrowed: dict[str, MediaFile] = {}
+
+    def save(self, job: Job, step: str, wav: bytes) -> str:
+        """Write a WAV file, before the line that names it."""
+        return self._write(audio_name(job, step, wav), wav)
+
+    def adopt(self, files: Mapping[str, MediaFile]) -> None:
+        """Take in WAV files that were made elsewhere. A run in memory reads them in place."""
+        for name, file in files.items():
+            if self._folder is None:
+                self._borrowed[name] = file
+            elif not (self._folder / name).is_file():
+                self._write(name, file.read())
+
+    def file(self, name: str) -> MediaFile:
+        if name in self._borrowed:
+            return self._borrowed[name]
+        # A run from elsewhere must not be able to send the user's other files to a judge.
+        if self._folder is None or not _NAME.fullmatch(name):
+            raise MediaError(f"{name}: not a file of this run. Restore the run from a copy.")
+        return MediaFile(name, self._folder / name)
+
+    def _write(self, name: str, wav: bytes) -> str:
+        if self._folder is None:
+            self._borrowed[name] = MediaFile(name, wav)
+            return name
+        path = self._folder / name
+        draft = path.with_suffix(".tmp")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(wav)
+            draft.replace(path)
+        except OSError as error:
+            raise cannot_write(path, error) from error
+        return name

@@ -1,0 +1,117 @@
+"""Means, rates and differences with their intervals, for the tables beside the scores."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from avdialog.scoring.statistics import Bounds, Estimate, Statistics, estimate, interval, ratio
+
+#: With fewer groups, a bootstrap interval is too narrow to rest a finding on.
+FEWEST_GROUPS = 5
+PERCENT = (0.0, 100.0)
+
+
+class Sample(NamedTuple):
+    group: str
+    value: float
+    weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class Figure:
+    """`n` counts samples and `groups` what was resampled. With no sample, there is no value."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    n: int = 0
+    groups: int = 0
+
+    def is_surely_below(self, limit: float) -> bool:
+        return self.groups >= FEWEST_GROUPS and self.high is not None and self.high < limit
+
+
+@dataclass(frozen=True)
+class Detail:
+    """A table of figures, by row and then by column."""
+
+    title: str
+    rows: Mapping[str, Mapping[str, Figure]]
+    #: The fault that it exposes in the model, if it does.
+    finding: str | None = None
+    notes: Sequence[str] = field(default_factory=list)
+    #: Whether a report on several runs should show how far they differ in it.
+    spread: bool = False
+
+
+def exact(values: Sequence[float]) -> Figure:
+    """The mean of something that is a fact of the data, and so has no interval."""
+    return Figure(fmean(values), n=len(values)) if values else Figure()
+
+
+def mean(samples: Iterable[Sample], bounds: Bounds = PERCENT, seed: str = "") -> Figure:
+    """The weighted mean. `bounds` are the least and the most that a sample can be.
+
+    >>> mean([Sample("a", 100), Sample("a", 0), Sample("b", 80)]).value
+    60.0
+    """
+    samples = [sample for sample in samples if sample.weight]
+    if not samples:
+        return Figure()
+    return _figure(_estimate(samples, bounds, seed), len(samples), len({s.group for s in samples}))
+
+
+def paired(
+    first: Iterable[Sample], second: Iterable[Sample], bounds: Bounds = PERCENT, level: float = 95
+) -> Figure:
+    """`first` minus `second`, over the groups that have both. `n` counts those groups.
+
+    >>> paired([Sample("a", 80), Sample("b", 20)], [Sample("a", 50)]).value
+    30.0
+    """
+    ones, others = _by_group(first), _by_group(second)
+    gaps = [Sample(group, ones[group] - others[group]) for group in ones if group in others]
+    if not gaps:
+        return Figure()
+    width = bounds[1] - bounds[0]
+    return _figure(_estimate(gaps, (-width, width), ""), len(gaps), len(gaps), level)
+
+
+def unpaired(first: Sequence[Sample], second: Sequence[Sample], bounds: Bounds = PERCENT) -> Figure:
+    """`first` minus `second`, each resampled by itself. `groups` is of the smaller one."""
+    if not (first and second):
+        return Figure()
+    gap = _estimate(first, bounds, "first") - _estimate(second, bounds, "second")
+    groups = min(len({sample.group for sample in side}) for side in (first, second))
+    return _figure(gap, len(first) + len(second), groups)
+
+
+def fall(change: Figure, finding: str, least: float = 0) -> dict[str, Any]:
+    """A `Detail`'s finding, if `change` is surely a fall and of at least `least`."""
+    if change.value is None or change.value >= 0 or -change.value < least:
+        return {}
+    if change.is_surely_below(0):
+        return {"finding": finding}
+    few = change.groups < FEWEST_GROUPS
+    return {"notes": [f"It falls, but {change.groups} groups are too few to be sure."] * few}
+
+
+def _by_group(samples: Iterable[Sample]) -> dict[str, float]:
+    values = defaultdict(list)
+    for sample in samples:
+        values[sample.group].append(sample.value)
+    return {group: fmean(each) for group, each in values.items()}
+
+
+def _estimate(samples: Iterable[Sample], bounds: Bounds, seed: str) -> Estimate:
+    statistics = Statistics(lambda sums: {"score": ratio(sums["sum"], sums["weight"])})
+    statistics.bounds = bounds
+    for group, value, weight in samples:
+        statistics.add(group, {"sum": value * weight, "weight": weight})
+    return estimate(statistics, seed)["score"]
+
+
+def _figure(values: Estimate, n: int, groups: int, level: float = 95) -> Figure:
+    return Figure(float(values[0]), *interval(values, level), n, groups)
