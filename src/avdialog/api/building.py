@@ -4,8 +4,9 @@ import inspect
 import os
 import secrets
 import traceback
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from avdialog.api import Location
 from avdialog.base.errors import InputError, first_line, unknown
@@ -33,6 +34,8 @@ def build(
     size: int | None = None,
     seed: int | str | None = None,
     voice: Location | None = None,
+    model: Location | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> dict[str, int]:
     """Write a dataset to the new folder `out`, and return how many items each task has.
 
@@ -42,14 +45,16 @@ def build(
 
     if size is not None and size < 1:
         raise InputError(f"--size is {size}.", "make it 1 or more.")
-    paths = {"source": source and os.fspath(source), "voice": voice and os.fspath(voice)}
-    options = {**paths, "size": size, "seed": _seed(seed)}
+    named = {"source": source, "voice": voice, "model": model}
+    paths = {name: path and os.fspath(path) for name, path in named.items()}
+    options = {**paths, "size": size, "seed": _seed(seed), "settings": dict(settings or {}) or None}
     given = {name: value for name, value in options.items() if value is not None}
     path = _script(os.fspath(script))
     try:
         kind = _builder(path)
         if unused := sorted(given.keys() - kind.OPTIONS):
-            raise InputError(f"{script} has no use for --{unused[0]}.", "leave it out.")
+            flag = "set" if unused[0] == "settings" else unused[0]
+            raise InputError(f"{script} has no use for --{flag}.", "leave it out.")
         builder = kind(**given)
         index = Index(
             benchmark=kind.SCHEMA.benchmark,

@@ -7,6 +7,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -63,6 +64,7 @@ class Row(Mapping[str, str]):
         raise InputError(f"{said}, not a number.", "write one such as 4 or 3.5, with no unit.")
 
 
+@lru_cache(maxsize=1024)
 def fold(name: str) -> str:
     """One spelling of a column's name.
 
@@ -79,10 +81,20 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
     text = read_text(path).lstrip("\ufeff")
     if not text.strip():
         raise InputError(f"{path}: the file is empty.", "write or copy it again.")
-    names = [fold(name) for name in required]
     if _JSON.match(text) or path.suffix.lower() in (".json", ".jsonl"):
-        return _json_rows(path, names)
-    return _csv_rows(path, text, names)
+        numbered = enumerate(read_records(path), 1)
+        return [json_row(record, required, f"{path}, row {n}") for n, record in numbered]
+    return _csv_rows(path, text, list(map(fold, required)))
+
+
+def json_row(record: Any, required: Sequence[str], where: str) -> Row:
+    """One JSON object as a row. A value that is not text is kept as its JSON."""
+    if not isinstance(record, dict):
+        example = json.dumps(dict.fromkeys(required, "..."))
+        raise InputError(f"{where}: it is not an object.", f"write it as {example}.")
+    names = list(map(fold, record))
+    _check_columns(names, list(map(fold, required)), where)
+    return Row(dict(zip(names, map(_json_cell, record.values()), strict=True)), where)
 
 
 def as_text(cell: str) -> str:
@@ -91,7 +103,7 @@ def as_text(cell: str) -> str:
     >>> as_text("=1+1"), as_text("fine")
     ("'=1+1", 'fine')
     """
-    return f"'{cell}" if _FORMULA.match(cell) or cell.startswith(("\t", "\r")) else cell
+    return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
@@ -113,7 +125,7 @@ def _cell(text: str) -> str:
     text = text.strip()
     if forced := _FORCED_TEXT.fullmatch(text):
         return forced[1].strip()
-    escaped = text.startswith("'") and (_FORMULA.match(text, 1) or text[1:2] in ("\t", "\r"))
+    escaped = text.startswith("'") and _FORMULA.match(text, 1)
     return text[1:].strip() if escaped else text
 
 
@@ -177,19 +189,6 @@ def _repeats(cells: list[str], names: list[str]) -> bool:
     )
 
 
-def _json_rows(path: Path, required: list[str]) -> list[Row]:
-    rows = []
-    for number, record in enumerate(read_records(path), 1):
-        where = f"{path}, row {number}"
-        if not isinstance(record, dict):
-            example = json.dumps(dict.fromkeys(required, "..."))
-            raise InputError(f"{where}: it is not an object.", f"write it as {example}.")
-        names = [fold(name) for name in record]
-        _check_columns(names, required, where)
-        rows.append(Row(dict(zip(names, map(_json_cell, record.values()), strict=True)), where))
-    return rows
-
-
 def _json_cell(value: Any) -> str:
     if isinstance(value, str):
         return value.strip()
@@ -201,7 +200,7 @@ def _check_columns(names: list[str], required: list[str], where: str) -> None:
         found = ", ".join(filter(None, names))[:200]
         raise InputError(
             f'{where}: there is no column "{missing[0]}"; the columns are: {found}.',
-            f"name the columns {', '.join(required)}.",
+            f"give it the columns {', '.join(required)}.",
         )
     seen = set()
     for name in filter(None, names):

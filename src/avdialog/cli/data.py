@@ -22,7 +22,7 @@ def build(
     script: Annotated[str, Argument(help="A name from `avdialog list`, or a script's path.")],
     out: Out,
     source: Annotated[
-        str | None, Option(metavar="PATH", help="What to import: a folder or a Hub id.")
+        str | None, Option(metavar="PATH", help="What to import: a folder, file or Hub id.")
     ] = None,
     size: Annotated[int | None, Option(metavar="N", min=1, help="Items a task.")] = None,
     seed: Annotated[
@@ -32,12 +32,28 @@ def build(
         str | None,
         Option(metavar="V", help="espeak, piper:NAME, hf:ID, openai:NAME or a TOML file."),
     ] = None,
+    model: Annotated[
+        str | None, Option(metavar="M", help="The model that writes, for a script that needs one.")
+    ] = None,
+    pairs: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the script.")
+    ] = None,
 ) -> None:
     """Write a dataset as Parquet with embedded media and a card."""
     with working():
         from avdialog.api.building import build
 
-        sizes = build(script, out, source=source, size=size, seed=seed, voice=voice)
+        settings = options.settings(pairs)
+        sizes = build(
+            script,
+            out,
+            source=source,
+            size=size,
+            seed=seed,
+            voice=voice,
+            model=model,
+            settings=settings,
+        )
     _written(out, sizes)
 
 

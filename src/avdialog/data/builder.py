@@ -18,6 +18,9 @@ class ItemConfig(datasets.BuilderConfig):  # type: ignore[misc]
     size: int | None = None
     seed: int | None = None
     voice: str | None = None
+    model: str | None = None
+    #: What `--set` gives.
+    settings: dict[str, Any] | None = None
 
 
 class ItemBuilder(datasets.GeneratorBasedBuilder):  # type: ignore[misc]

@@ -22,6 +22,9 @@ def findings(items: Sequence[Item], media: Mapping[str, MediaFacts]) -> Iterator
             yield from _probe(item)
     if items and items[0].task in CHOICES and items[0].hidden:
         yield from _labels(items)
+    if bare := [item for item in items if item.task not in CHOICES and not item.inputs["script"]]:
+        cause = f"dialogues with no script need a simulated user ({len(bare)}, from this one on)."
+        yield Finding(bare[0], cause, "run with --user, or add scripts.", serious=False)
 
 
 def _choice(item: Item) -> Iterator[Finding]:
@@ -60,9 +63,6 @@ def _right(item: Item) -> frozenset[str]:
 def _conversation(item: Item) -> Iterator[Finding]:
     script, opening = item.inputs["script"], item.inputs["opening"]
     lines = script or ([opening] if opening else [])
-    if not script:
-        cause = "it has no script, so only a simulated user can hold it."
-        yield Finding(item, cause, "run it with --user, or add a script.", serious=False)
     if len(lines) > MAX_LINES:
         cause = f"its script has {len(lines)} lines, of which {MAX_LINES} are played."
         yield Finding(item, cause, "shorten it.", serious=False)

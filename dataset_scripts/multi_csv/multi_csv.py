@@ -1,0 +1,140 @@
+"""Emotion questions from a table of labelled recordings, as for EmoDB, ESD or RAVDESS."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from avdialog.base.errors import InputError
+from avdialog.base.progress import say
+from avdialog.base.tables import Row, read_table
+from avdialog.base.validation import validate
+from avdialog.benchmarks.multi.importers.importer import Importer, Rows, ScriptSettings
+from avdialog.benchmarks.multi.importers.questions import emotion_question
+from avdialog.benchmarks.multi.labels import UNDETERMINED, emotion, language
+from avdialog.benchmarks.multi.rows import MAX_OPTIONS
+from avdialog.data.dataset import Source
+
+
+class Settings(ScriptSettings):
+    #: For rows that state none.
+    lang: str = UNDETERMINED
+    speech: Literal["recorded", "synthetic"] = "recorded"
+    name: str = Field("multi_csv", pattern=r"^[\w.@-]+$")
+    licence: str | None = None
+    credit: str = "Not stated."
+    redistributable: bool = False
+    #: The names of the columns. The last two must exist only if they are set.
+    file: str = "file"
+    emotion: str = "emotion"
+    speaker: str = "speaker"
+    text: str = "text"
+
+
+class MultiCsv(Importer):
+    OPTIONS = Importer.OPTIONS | {"settings"}
+    WANTS = "a CSV file with the columns file and emotion, or its folder"
+
+    @cached_property
+    def _settings(self) -> Settings:
+        return validate(Settings, self.config.settings or {}, "--set")
+
+    @cached_property
+    def _path(self) -> Path:
+        return self.table("labels.csv", (".csv", ".tsv", ".jsonl"))
+
+    @cached_property
+    def _table(self) -> list[Row]:
+        given = self._settings
+        named = [getattr(given, n) for n in ("speaker", "text") if n in given.model_fields_set]
+        return read_table(self._path, [given.file, given.emotion, *named])
+
+    def about(self) -> Source:
+        given = self._settings
+        ungrouped = "The table names no speakers, so intervals treat clips as independent."
+        return Source(
+            name=given.name,
+            description="emotion questions from labelled recordings, not MULTI-Bench",
+            licence=given.licence,
+            redistributable=given.redistributable,
+            credit=given.credit,
+            card="multi_csv.md",
+            notes=() if any(given.speaker in row for row in self._table) else (ungrouped,),
+        )
+
+    def read(self) -> Rows:
+        clips = self._clips()
+        # A table may label its Chinese clips in Chinese and the others in English.
+        labels: dict[bool, set[str]] = {}
+        for label, clip in clips:
+            labels.setdefault(_is_han(label), set()).add(label)
+            if len(labels[_is_han(label)]) > MAX_OPTIONS:
+                raise InputError(
+                    f'{clip["where"]}: "{label}" is one emotion more than {MAX_OPTIONS}.',
+                    "merge some, or name the right column with --set emotion=COLUMN.",
+                )
+        for names in labels.values():
+            if len(names) < 2:
+                problem = f'{self._path}: there is no other emotion to offer beside "{min(names)}".'
+                raise InputError(problem, "add recordings of another.")
+            say(f"Emotions: {', '.join(sorted(names))}.")
+        rows = [
+            clip | emotion_question(clip["lang"], label, labels[_is_han(label)])
+            for label, clip in self.select(clips, lambda pair: (pair[0], pair[1]["lang"]))
+        ]
+        return {"emotion_recognition": rows}
+
+    def _clips(self) -> list[tuple[str, dict[str, Any]]]:
+        """Each file's label and row, in an order that does not depend on the table's."""
+        given = self._settings
+        clips: dict[str, tuple[str, dict[str, Any]]] = {}
+        for row in self._table:
+            name = self.beside(self._path, row.filled(given.file))
+            if not row[given.emotion]:
+                self.skipped["rows with no emotion"] += 1
+                continue
+            label = _label(row, given.emotion)
+            if name in clips and clips[name][0] != label:
+                raise InputError(
+                    f"{row.where}: {name} is {label} here, and {clips[name][0]} in an earlier row.",
+                    "keep one of the rows.",
+                )
+            if name in clips:
+                self.skipped["repeated rows"] += 1
+                continue
+            speaker = f"speaker-{row.filled(given.speaker)}" if given.speaker in row else None
+            clips[name] = (
+                label,
+                {
+                    "where": row.where,
+                    "audio": name,
+                    "lang": self._language(row),
+                    "group_id": speaker,
+                    "speech": given.speech,
+                    "cue": "voice",
+                    "transcript": row.get(given.text) or row.get("transcript"),
+                },
+            )
+        return [clips[name] for name in sorted(clips)]
+
+    def _language(self, row: Row) -> str:
+        written = row.get("lang") or row.get("language")
+        try:
+            return language(written or self._settings.lang)
+        except InputError as error:
+            raise error.at(row.where if written else "--set lang") from None
+
+
+def _label(row: Row, column: str) -> str:
+    label = " ".join(row[column].replace("_", " ").lower().split())
+    if label.isascii() and sum(map(str.isalpha, label)) < 3:
+        raise InputError(
+            f'{row.where}: the emotion "{row[column]}" is a code, which no model can choose.',
+            "write the emotion's name, such as angry.",
+        )
+    return emotion(label) if label.isascii() else label
+
+
+def _is_han(label: str) -> bool:
+    return "\u4e00" <= label[0] <= "\u9fff"

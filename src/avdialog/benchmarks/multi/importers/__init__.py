@@ -1,0 +1,1 @@
+"""What the scripts that import other people's sets have in common."""

@@ -1,0 +1,84 @@
+"""Recordings in tar archives. Nothing is ever written under a member's own name."""
+
+import tarfile
+import tempfile
+import weakref
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from avdialog.base.errors import InputError, first_line
+from avdialog.base.progress import say
+from avdialog.base.reading import read_text
+from avdialog.base.writing import cannot_write
+
+MAX_MEMBER_BYTES = 256 * 1024**2
+_ENDINGS = (".tar", ".tar.gz", ".tgz")
+_ERRORS = (tarfile.TarError, EOFError, OSError, zlib.error)
+
+
+def find_archives(source: Path) -> list[Path]:
+    paths = [source] if source.is_file() else sorted(source.rglob("[!.]*"))
+    return [path for path in paths if path.name.endswith(_ENDINGS) and path.is_file()]
+
+
+def members(archive: Path) -> Iterator[tuple[PurePosixPath, Callable[[], bytes]]]:
+    """Each plain file, with a reader that works until the next is taken. Links are passed over."""
+    say(f"Reading {archive.name}")
+    try:
+        with tarfile.open(archive) as tar:
+            for member in tar:
+                path = PurePosixPath(member.name)
+                # macOS adds a ._ twin of every file.
+                if member.isfile() and not path.name.startswith("."):
+                    yield path, partial(_content, archive, tar, member)
+    except _ERRORS as error:
+        if archive.stat().st_size < 1024 and archive.read_bytes().startswith(b"version "):
+            read_text(archive)  # which explains a Git LFS pointer
+        raise _damaged(archive, error) from error
+
+
+class Archives:
+    """The members that are wanted, in one temporary file, since gzip can be read only in order."""
+
+    def __init__(self) -> None:
+        self._offered: dict[str, tuple[Path, PurePosixPath]] = {}
+        self._places: dict[str, tuple[int, int]] = {}
+        self._spool = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as this does
+        weakref.finalize(self, self._spool.close)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._offered
+
+    def offer(self, name: str, archive: Path, member: PurePosixPath) -> None:
+        self._offered[name] = archive, member
+
+    def fetch(self, names: Collection[str]) -> None:
+        wanted = {self._offered[name]: name for name in names if name in self}
+        for archive in sorted({archive for archive, _ in wanted}):
+            for member, read in members(archive):
+                if name := wanted.get((archive, member)):
+                    try:
+                        self._places[name] = self._spool.seek(0, 2), self._spool.write(read())
+                    except OSError as error:
+                        raise cannot_write(Path(tempfile.gettempdir()), error) from error
+
+    def read(self, name: str) -> bytes:
+        start, size = self._places[name]
+        self._spool.seek(start)
+        return self._spool.read(size)
+
+
+def _content(archive: Path, tar: tarfile.TarFile, member: tarfile.TarInfo) -> bytes:
+    if member.size > MAX_MEMBER_BYTES:
+        raise InputError(f"{archive}: {member.name} is past the limit of 256 MiB.", "remove it.")
+    try:
+        stream = tar.extractfile(member)
+        return stream.read() if stream else b""
+    except _ERRORS as error:
+        raise _damaged(archive, error) from error
+
+
+def _damaged(archive: Path, error: BaseException) -> InputError:
+    return InputError(f"{archive} cannot be read ({first_line(error)}).", "download it again.")

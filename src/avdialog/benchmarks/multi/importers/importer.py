@@ -1,0 +1,157 @@
+"""The base of the importers: their source, their selection, and what they leave out."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from avdialog.base.errors import InputError, MediaError
+from avdialog.base.progress import say
+from avdialog.benchmarks.multi.builder import MultiBuilder
+from avdialog.benchmarks.multi.importers.archives import Archives
+from avdialog.benchmarks.multi.tasks import SCHEMA
+from avdialog.data.dataset import Source
+from avdialog.data.folder import files_in, media_name
+from avdialog.data.items import Item
+from avdialog.media.files import MediaFile
+from avdialog.media.reading import opened
+from avdialog.synth.dice import Dice
+
+T = TypeVar("T")
+#: Rows of `items.jsonl` without `id`, `source` or `licence`, by task.
+Rows = dict[str, list[dict[str, Any]]]
+
+
+class ScriptSettings(BaseModel):
+    """The base of a script's `--set` settings."""
+
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+
+class Importer(MultiBuilder):
+    """A script writes `read` and `about`. A row's `where` says where it came from."""
+
+    OPTIONS = frozenset({"source", "size", "seed"})
+    #: What `--source` must be, for messages.
+    WANTS: ClassVar[str]
+
+    def read(self) -> Rows:
+        raise NotImplementedError("the script has no read()")
+
+    def about(self) -> Source:
+        """Called after `read`. The languages and what was left out are filled in."""
+        raise NotImplementedError("the script has no about()")
+
+    @cached_property
+    def source(self) -> Path:
+        if not self.config.source:
+            raise InputError("there is no --source.", f"give {self.WANTS}.")
+        path = Path(self.config.source).expanduser()
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder.", f"give {self.WANTS}.")
+        return path
+
+    @cached_property
+    def archives(self) -> Archives:
+        return Archives()
+
+    @cached_property
+    def skipped(self) -> Counter[str]:
+        """How many were left out, by what they are, such as "rows with no label"."""
+        return Counter()
+
+    def table(self, usual: str, endings: Sequence[str]) -> Path:
+        """`--source` if it is a file, or else the one table in it."""
+        if self.source.is_file():
+            return self.source
+        if (self.source / usual).is_file():
+            return self.source / usual
+        found = sorted(p for p in self.source.glob("[!.]*") if p.suffix.lower() in endings)
+        if len(found) != 1:
+            has = (
+                f"several tables ({', '.join(p.name for p in found[:5])})" if found else "no table"
+            )
+            raise InputError(f"{self.source} has {has}.", f"give {self.WANTS}.")
+        return found[0]
+
+    def beside(self, table: Path, written: str) -> str:
+        """The name of a media file that `table` gives by a relative or an absolute path."""
+        path = Path(written)
+        if path.is_absolute() and path.parent.resolve().is_relative_to(root := self.root.resolve()):
+            return (path.parent.resolve() / path.name).relative_to(root).as_posix()
+        return media_name(table.parent.relative_to(self.root).as_posix(), written)
+
+    def select(
+        self, entries: Iterable[T], kind: Callable[[T], Hashable], default: int | None = None
+    ) -> list[T]:
+        """`--size` entries, as even in `kind` as they allow, in an order that tells nothing."""
+        kinds = defaultdict(list)
+        for entry in Dice(self.seed, "select").shuffled(entries):
+            kinds[kind(entry)].append(entry)
+        dealt = (e for e in chain.from_iterable(zip_longest(*kinds.values())) if e is not None)
+        return Dice(self.seed, "order").shuffled(list(dealt)[: self.config.size or default])
+
+    def origin(self) -> Source:
+        languages = {row["lang"] for rows in self._rows.values() for row in rows}
+        filled = {"languages": tuple(sorted(languages)), "limits": self._left_out()}
+        return self.about().model_copy(update=filled)
+
+    def subsets(self) -> dict[str, int]:
+        return {task: len(rows) for task, rows in self._rows.items()}
+
+    def rows(self, task: str) -> Iterator[dict[str, Any]]:
+        source = self.origin()
+        # Numbered, because ids outlast `data withhold` and a source's own often hold the label.
+        for number, row in enumerate(self._rows[task], 1):
+            row = {"id": number, "source": source.name, "licence": source.licence, **row}
+            if "options" in row:
+                options = sorted(row["options"])
+                dice = Dice(self.seed, "options", row.get("group_id") or number, *options)
+                row |= {"options": dice.shuffled(options), "shuffle": False}
+            if any(name in self.archives for name in _media(row)):
+                row["files"] = {name: self._file(name).read() for name in _media(row)}
+            yield row
+
+    @cached_property
+    def _rows(self) -> Rows:
+        found = {task: rows for task, rows in self.read().items() if rows}
+        if not found:
+            problem = f"{self.source} has nothing to import. {self._left_out()}"
+            raise InputError(problem, f"give {self.WANTS}.")
+        if self.skipped:
+            say(self._left_out())
+        uses = {
+            name: row["where"] for rows in found.values() for row in rows for name in _media(row)
+        }
+        self.archives.fetch(uses)
+        bad = [f"{where}: {cause}" for name, where in uses.items() if (cause := self._fault(name))]
+        if bad:
+            more = f" {len(bad) - 1} more of {len(uses)} files cannot be read." * (len(bad) > 1)
+            raise InputError(bad[0] + more)
+        return found
+
+    def _left_out(self) -> str:
+        counts = "; ".join(f"{what} ({count:,})" for what, count in self.skipped.items())
+        return f"Left out: {counts}." if counts else "No row of the source was unusable."
+
+    def _file(self, name: str) -> MediaFile:
+        if name in self.archives:
+            return MediaFile(name, self.archives.read(name))
+        return files_in(self.root, SCHEMA, Item("", "", "", {"audio": name}, {}))["audio"][0]
+
+    def _fault(self, name: str) -> str | None:
+        """Whether a file is absent, empty, a Git LFS pointer or a web page."""
+        try:
+            with opened(self._file(name)):
+                return None
+        except MediaError as error:
+            return str(error)
+
+
+def _media(row: dict[str, Any]) -> list[str]:
+    parts = (row, row.get("opening") or {}, *row.get("script", ()))
+    return [part["audio"] for part in parts if part.get("audio")]
