@@ -7,9 +7,10 @@ import re
 import numpy as np
 import pytest
 
-from avdialog.base.errors import InputError, UnavailableError
+from avdialog.base.errors import InputError, ItemError, UnavailableError
 from avdialog.media.sound import Sound
-from avdialog.models.speech import open_voice
+from avdialog.models.speech import open_voice, voice_from
+from avdialog.models.speech.shifting import shifted
 
 pytestmark = pytest.mark.slow
 
@@ -18,16 +19,20 @@ TEXT = "Good morning, and welcome back."
 PEOPLE = [{"speaker": 0, "pitch": 0.85}, {"speaker": 2, "pitch": 1.4}, {"speaker": 1, "pitch": 1.2}]
 
 
-def pitch_of(sound):
-    """The median, in hertz, of the autocorrelation peaks of the voiced frames."""
+def contour(sound):
+    """In hertz, the autocorrelation peaks of evenly spread frames; NaN where one is unvoiced."""
     size, shortest, found = sound.rate // 25, sound.rate // 500, []
-    for start in range(0, sound.samples.shape[1] - size, size // 4):
+    for start in np.linspace(0, sound.samples.shape[1] - size, 200).astype(int):
         frame = sound.samples[0, start : start + size]
         likeness = np.correlate(frame, frame, "full")[size - 1 :]
         lag = shortest + likeness[shortest:].argmax()
-        if frame.std() > 0.03 and likeness[lag] > 0.6 * likeness[0]:
-            found.append(sound.rate / lag)
-    return np.median(found)
+        voiced = frame.std() > 0.03 and likeness[lag] > 0.6 * likeness[0]
+        found.append(sound.rate / lag if voiced else np.nan)
+    return np.array(found)
+
+
+def pitch_of(sound):
+    return np.nanmedian(contour(sound))
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +85,26 @@ def test_piper_from_a_file_repeats_the_downloaded_voice(piper):
     assert local.speak(TEXT).wav() == piper.speak(TEXT).wav()
     assert piper.name == f"piper:{NAME}"
     assert re.fullmatch(rf"piper:{NAME}@\w{{8}}", local.name)
+
+
+@pytest.mark.parametrize("semitones", [-4, -1, 2, 4])
+def test_a_shift_of_real_speech_hits_its_pitch(piper, semitones):
+    usual = piper.speak(TEXT)
+    # Frame by frame, since a short sentence's median jumps between its high and low words.
+    ratio = np.nanmedian(contour(shifted(usual, 2 ** (semitones / 12), 1.1)) / contour(usual))
+    assert 12 * np.log2(ratio) == pytest.approx(semitones, abs=0.3)
+
+
+def test_piper_knows_its_language_and_a_table_adds_another(piper):
+    assert (piper.fluency("en"), piper.fluency("zh")) == ("words", None)
+    with pytest.raises(ItemError, match='written with "加"'):
+        asyncio.run(piper.utter("Say 加油"))
+    with pytest.raises(InputError, match='does not speak "zh"'):
+        voice_from({"zh": {"model": f"piper:{NAME}"}}, "v.toml")
+    both = voice_from({"model": f"piper:{NAME}", "zh": {"model": "espeak"}}, "v.toml")
+    parts = [piper.speak("Say"), open_voice("espeak").speak("加油", lang="zh")]
+    mixed = asyncio.run(both.utter("Say 加油"))
+    assert np.array_equal(mixed.samples, np.hstack([part.samples for part in parts]))
 
 
 def test_piper_refuses_a_speaker_that_it_lacks(tmp_path):

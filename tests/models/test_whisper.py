@@ -5,9 +5,10 @@ import subprocess
 import numpy as np
 import pytest
 
-from avdialog.base.errors import InputError
+from avdialog.base.errors import InputError, ItemError
 from avdialog.media.audio import Sound, load_sound
 from avdialog.media.files import MediaFile
+from avdialog.models.recognisers import open_recogniser, read_recogniser
 from avdialog.models.settings import RecogniserSettings
 from avdialog.models.whisper import Recogniser, split_at_pauses
 from support.tiny_models import tiny_text_model
@@ -44,6 +45,23 @@ def test_speech_in_a_detected_language(say):
     text = asyncio.run(recogniser.transcribe(say("Good morning. Thank you very much.")))
     assert "thank you" in text.lower()
     assert len(recogniser.facts()["revision"]) == 40
+
+
+def test_a_call_names_the_language_unless_the_settings_do(whisper, monkeypatch):
+    sound, asked = Sound(np.full((1, 800), 0.1, np.float32), 8000), []
+    free = open_recogniser(read_recogniser("hf:openai/whisper-tiny"))
+    for recogniser in (whisper, free):
+        monkeypatch.setattr(recogniser._model, "generate", lambda _, **o: asked.append(o) or [[]])
+        asyncio.run(recogniser.transcribe(sound, "zh"))
+    assert [options["language"] for options in asked] == ["en", "zh"]
+
+
+def test_an_english_checkpoint_refuses_chinese(whisper, tmp_path, monkeypatch):
+    monkeypatch.setattr(whisper._model.generation_config, "is_multilingual", False)
+    for part in (whisper._model, whisper._processor):
+        part.save_pretrained(tmp_path)
+    with pytest.raises(ItemError, match='cannot hear the language "zh"'):
+        asyncio.run(load(tmp_path).transcribe(Sound(np.ones((1, 800), np.float32), 8000), "zh"))
 
 
 def test_speech_past_thirty_seconds(whisper, say):

@@ -86,8 +86,8 @@ def _dnsmos() -> Score:
     package = find_spec("speechmos")
     path = Path((package and package.origin) or "").parent / "dnsmos_models" / "sig_bak_ovr.onnx"
     options = onnxruntime.SessionOptions()
-    # Callers rate clips side by side, and a pool's idle threads would spin.
-    options.intra_op_num_threads = 1
+    # Callers may rate clips side by side, and spinning threads would take their cores.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no narrower type

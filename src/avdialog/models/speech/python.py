@@ -6,22 +6,20 @@ from secrets import token_hex
 from threading import Semaphore
 from typing import Any
 
-import numpy as np
-
 from avdialog.base.errors import InputError
-from avdialog.media.sound import Sound, to_float
+from avdialog.media.sound import Sound
 from avdialog.media.wav import is_wav, parse_wav
 from avdialog.models.python import _make, code_hash
 from avdialog.models.settings import PythonSettings
 from avdialog.models.speech.engine import Line, ShiftedEngine
 from avdialog.models.speech.settings import PythonVoiceSettings
-from avdialog.runs.loop import run_to_end
+from avdialog.models.spoken import waveform_wav
 
 _FIX = "make the factory return a function such as say(text, *, speaker, lang, like)."
 
 
 class PythonVoice(ShiftedEngine):
-    """The factory returns `say(text, *, speaker, lang, like)`, plain or async."""
+    """The factory returns `say(text, *, speaker, lang, like)`, which gives the sound."""
 
     def __init__(self, settings: PythonVoiceSettings) -> None:
         code = PythonSettings(model=settings.model, options=settings.options)
@@ -51,20 +49,8 @@ class PythonVoice(ShiftedEngine):
     def _record(self, take: Line) -> Sound:
         with self._calling:
             made = self._call(take.text, speaker=take.speaker, lang=take.lang, like=take.like)
-            return _sound(run_to_end(made) if inspect.iscoroutine(made) else made)
-
-
-def _sound(made: Any) -> Sound:
-    if isinstance(made, bytes) and is_wav(made) and not (wav := parse_wav(made)).is_compressed:
-        return wav.decode()
-    if isinstance(made, Sound):
-        made = made.samples, made.rate
-    if not isinstance(made, tuple) or len(made) != 2 or np.ndim(made[1]):
-        raise TypeError(
-            f"it returned {type(made).__name__}, not (samples, rate) or plain WAV bytes"
-        )
-    samples = np.atleast_2d(np.asarray(made[0]))
-    if samples.ndim != 2 or samples.dtype not in ("f2", "f4", "f8", "i2"):
-        raise TypeError("its samples must be floats or 16-bit integers, in one or two dimensions")
-    # Libraries disagree on which axis is time. It is the longer.
-    return Sound(to_float(samples.T if len(samples) > samples.shape[1] else samples), int(made[1]))
+        if isinstance(made, tuple) and len(made) == 2:
+            made = waveform_wav(made[0], made[1], f"the voice {self.name}")
+        if isinstance(made, bytes) and is_wav(made) and not (wav := parse_wav(made)).is_compressed:
+            return wav.decode()
+        raise TypeError(f"it returned {type(made).__name__}, not (samples, rate) or a plain WAV")
