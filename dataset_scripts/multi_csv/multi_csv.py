@@ -1,5 +1,6 @@
 """Emotion questions from a table of labelled recordings, as for EmoDB, ESD or RAVDESS."""
 
+from collections import Counter
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -12,9 +13,11 @@ from avdialog.base.tables import Row, read_table
 from avdialog.base.validation import validate
 from avdialog.benchmarks.multi.importers.importer import Importer, Rows, ScriptSettings
 from avdialog.benchmarks.multi.importers.questions import emotion_question
-from avdialog.benchmarks.multi.labels import UNDETERMINED, emotion, language
+from avdialog.benchmarks.multi.labels import UNDETERMINED, emotion, language, plain
 from avdialog.benchmarks.multi.rows import MAX_OPTIONS
 from avdialog.data.dataset import Source
+
+_UNLABELLED = {"", "-", "?", "n/a", "na", "nan", "null", "unknown"}
 
 
 class Settings(ScriptSettings):
@@ -78,7 +81,9 @@ class MultiCsv(Importer):
             if len(names) < 2:
                 problem = f'{self._path}: there is no other emotion to offer beside "{min(names)}".'
                 raise InputError(problem, "add recordings of another.")
-            say(f"Emotions: {', '.join(sorted(names))}.")
+        # With their counts, so that a misspelt one shows.
+        counts = Counter(label for label, _ in clips).most_common()
+        say(f"Emotions: {', '.join(f'{label} ({count})' for label, count in counts)}.")
         rows = [
             clip | emotion_question(clip["lang"], label, labels[_is_han(label)])
             for label, clip in self.select(clips, lambda pair: (pair[0], pair[1]["lang"]))
@@ -91,7 +96,7 @@ class MultiCsv(Importer):
         clips: dict[str, tuple[str, dict[str, Any]]] = {}
         for row in self._table:
             name = self.beside(self._path, row.filled(given.file))
-            if not row[given.emotion]:
+            if plain(row[given.emotion]) in _UNLABELLED:
                 self.skipped["rows with no emotion"] += 1
                 continue
             label = _label(row, given.emotion)
@@ -127,8 +132,8 @@ class MultiCsv(Importer):
 
 
 def _label(row: Row, column: str) -> str:
-    label = " ".join(row[column].replace("_", " ").lower().split())
-    if label.isascii() and sum(map(str.isalpha, label)) < 3:
+    label = plain(row[column].replace("_", " "))
+    if sum(map(str.isalpha, label)) < (3 if label.isascii() else 1):
         raise InputError(
             f'{row.where}: the emotion "{row[column]}" is a code, which no model can choose.',
             "write the emotion's name, such as angry.",

@@ -8,6 +8,7 @@ from avdialog.base.errors import InputError
 from avdialog.base.tables import read_table
 from avdialog.benchmarks.multi.importers.importer import Importer, Rows
 from avdialog.benchmarks.multi.importers.questions import emotion_question, with_distractors
+from avdialog.benchmarks.multi.labels import plain
 from avdialog.data.dataset import Source
 from avdialog.synth.dice import Dice
 
@@ -99,7 +100,7 @@ class MultiUnderEmotion(Importer):
         clips = []
         for row in read_table(path, ["source_wav", "source_text", "emotion"]):
             # "Happy" beside "sad", or 失望的 beside 惊讶, would stand out among the options.
-            label = row["emotion"].lower().removesuffix("的")
+            label = plain(row["emotion"]).removesuffix("的")
             if label and row["source_text"]:
                 audio = self.beside(path, row.filled("source_wav"))
                 clips.append(Clip(audio, lang, label, row["source_text"], row.where))

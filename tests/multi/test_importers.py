@@ -84,7 +84,7 @@ def labelled(put, more=""):
 
 def test_a_labelled_table(build, put):
     again = put("03-sad.wav")
-    labelled(put, f"{again};sadness;03\nunheard.wav;;4\n")
+    labelled(put, f"{again};Ｓadness.;03\nunheard.wav;N/A;4\n")
     dataset = build("multi_csv")
     assert dataset.source.limits == "Left out: repeated rows (1); rows with no emotion (1)."
     assert (dataset.source.languages, dataset.source.redistributable) == (("und",), False)

@@ -1,6 +1,7 @@
 """One spelling for each language and each emotion."""
 
 import re
+import unicodedata
 
 from avdialog.base.errors import InputError
 from avdialog.protocols.emotions import PRESETS
@@ -30,13 +31,22 @@ _EMOTIONS = {name: name for name in PRESETS} | {
 }
 
 
+def plain(label: str) -> str:
+    """A label without the differences of typing that would make it two.
+
+    >>> plain(" Ｖery  happy. ")
+    'very happy'
+    """
+    return " ".join(unicodedata.normalize("NFKC", label[:200]).lower().split()).strip(" .,;!。\"'")
+
+
 def language(written: str) -> str:
     """A language's code, without its region.
 
     >>> language("zh-CN"), language("EN"), language("German")
     ('zh', 'en', 'de')
     """
-    first = re.split(r"[-_]", written.strip().casefold())[0]
+    first = re.split(r"[-_]", plain(written))[0]
     code = _LANGUAGES.get(first, first)
     if not re.fullmatch("[a-z]{2,3}", code):
         raise InputError(
@@ -51,4 +61,4 @@ def emotion(written: str) -> str:
     >>> emotion("Fear"), emotion("wistful")
     ('fearful', 'wistful')
     """
-    return _EMOTIONS.get(written.strip().casefold(), written.strip())
+    return _EMOTIONS.get(plain(written), written.strip())

@@ -120,8 +120,8 @@ class Importer(MultiBuilder):
     def _rows(self) -> Rows:
         found = {task: rows for task, rows in self.read().items() if rows}
         if not found:
-            problem = f"{self.source} has nothing to import. {self._left_out()}"
-            raise InputError(problem, f"give {self.WANTS}.")
+            why = f" {self._left_out()}" if self.skipped else ""
+            raise InputError(f"{self.source} has no rows to import.{why}", f"give {self.WANTS}.")
         if self.skipped:
             say(self._left_out())
         uses = {
