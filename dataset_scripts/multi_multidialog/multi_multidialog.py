@@ -10,12 +10,12 @@ from avdialog.base.errors import InputError
 from avdialog.base.tables import read_table
 from avdialog.base.validation import validate
 from avdialog.base.writing import digest
-from avdialog.benchmarks.multi.checks import MAX_LINES
 from avdialog.benchmarks.multi.importers.archives import find_archives, members
 from avdialog.benchmarks.multi.importers.importer import Importer, Rows, ScriptSettings
 from avdialog.benchmarks.multi.importers.questions import emotion_question
 from avdialog.benchmarks.multi.labels import emotion
 from avdialog.data.dataset import Source
+from avdialog.protocols.dialogue.turns import MAX_TURNS
 
 EMOTIONS = ("neutral", "happy", "sad", "angry", "fearful", "disgusted", "surprised")
 #: Those whose acting the authors' listeners recognised more than 40% of the time.
@@ -81,7 +81,7 @@ class MultiMultiDialog(Importer):
                     self.skipped[f"utterances {flaw}"] += 1
                 else:
                     clips.append(each)
-            side = [each for each in utterances if each.role == utterances[0].role][:MAX_LINES]
+            side = [each for each in utterances if each.role == utterances[0].role][:MAX_TURNS]
             if any(map(_flaw, side)):
                 self.skipped["scripts with such an utterance"] += 1
             else:

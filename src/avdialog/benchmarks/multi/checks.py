@@ -7,10 +7,10 @@ from pathlib import PurePosixPath
 from avdialog.benchmarks.multi.tasks import CHOICES, MEMORY
 from avdialog.data.check import Finding, MediaFacts
 from avdialog.data.items import Item
+from avdialog.protocols.dialogue.turns import MAX_TURNS
 from avdialog.protocols.emotions import PRESETS
 from avdialog.scoring.answers import normalise
 
-MAX_LINES = 10
 _ENOUGH_TO_TELL = 8
 
 
@@ -63,10 +63,10 @@ def _right(item: Item) -> frozenset[str]:
 def _conversation(item: Item) -> Iterator[Finding]:
     script, opening = item.inputs["script"], item.inputs["opening"]
     lines = script or ([opening] if opening else [])
-    if len(lines) > MAX_LINES:
-        cause = f"its script has {len(lines)} lines, of which {MAX_LINES} are played."
+    if len(lines) > MAX_TURNS:
+        cause = f"its script has {len(lines)} lines, of which {MAX_TURNS} are played."
         yield Finding(item, cause, "shorten it.", serious=False)
-    spoken = (line["emotion"] for line in lines[:MAX_LINES] if line["recording"] is None)
+    spoken = (line["emotion"] for line in lines[:MAX_TURNS] if line["recording"] is None)
     if stray := next((name for name in spoken if name not in PRESETS), None):
         cause = f'the emotion "{stray}" has no preset, so it needs a prompt bank that has it.'
         yield Finding(item, cause, f"use one of {', '.join(PRESETS)}.", serious=False)
@@ -75,8 +75,8 @@ def _conversation(item: Item) -> Iterator[Finding]:
 def _probe(item: Item) -> Iterator[Finding]:
     probe = item.hidden["probe"]
     turn, distance = probe["turn"], probe["distance"]
-    if turn > MAX_LINES:
-        cause = f"its probe is at line {turn}, and {MAX_LINES} are played."
+    if turn > MAX_TURNS:
+        cause = f"its probe is at line {turn}, and {MAX_TURNS} are played."
         yield Finding(item, cause, "ask earlier.")
     lines = enumerate(item.inputs["script"][:turn], 1)
     naming = [number for number, line in lines if _names(line["text"], probe["accept"])]
