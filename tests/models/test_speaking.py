@@ -1,11 +1,11 @@
 """Speech from `openai:` and `python:` models, and through the cache."""
 
 import asyncio
+import base64
 import json
 import random
 import subprocess
 import sys
-from base64 import b64encode
 from dataclasses import replace
 from hashlib import sha256
 from itertools import pairwise
@@ -21,6 +21,7 @@ from avdialog.media.sound import Sound
 from avdialog.models.cached import CachedModel
 from avdialog.models.openai.audio import read_speech
 from avdialog.models.python import UNDECLARED
+from avdialog.models.remote import codec
 from avdialog.models.spec import _settings, open_model, read_settings
 from avdialog.models.spoken import NO_SPEECH, pcm_wav
 from avdialog.models.turn import Attachment, Message, Request
@@ -36,7 +37,7 @@ SPEAK = replace(request(), speak=True)
 
 
 def b64(data):
-    return b64encode(data).decode()
+    return base64.b64encode(data).decode()
 
 
 def spoken(data, transcript="Hello."):
@@ -111,7 +112,9 @@ def test_a_stream_that_breaks_off_in_its_speech_fails(server):
 
 
 @pytest.mark.parametrize("data", [PCM, WAV, UNSIZED])
-def test_any_split_of_the_bytes_or_of_their_base64_gives_the_same_speech(data):
+@pytest.mark.parametrize("module", [base64, codec._CODEC])
+def test_any_split_of_the_bytes_or_their_base64_gives_the_same_speech(data, module, monkeypatch):
+    monkeypatch.setattr(codec, "_CODEC", module)
     rng = random.Random(0)
     for whole, encode in [(data, b64), (b64(data), str)] * 50:
         cuts = [0, *sorted(rng.sample(range(len(whole)), rng.randrange(9))), len(whole)]

@@ -207,8 +207,9 @@ class CascadeSettings(Settings):
 
     @property
     def model_name(self) -> str:
-        voice = self.speak and str(self.speak.get("model", "voices"))
-        return " + ".join(filter(None, [self.hear and self.hear.model, self.answer.model, voice]))
+        hear = [self.hear.model] if self.hear else []
+        speak = [str(self.speak.get("model", "voices"))] if self.speak else []
+        return " + ".join([*hear, self.answer.model, *speak])
 
     @property
     def answering(self) -> Settings:

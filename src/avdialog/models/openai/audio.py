@@ -1,6 +1,5 @@
 """The speech in a response, from its pieces of base64 to one 16-bit WAV file."""
 
-import binascii
 from collections.abc import Iterator, Sequence
 
 from avdialog.base.errors import ItemError, MediaError
@@ -9,6 +8,7 @@ from avdialog.media.files import MediaFile
 from avdialog.media.reading import Unreadable
 from avdialog.media.sound import check_size
 from avdialog.media.wav import Wav, is_wav, parse_wav
+from avdialog.models.remote.codec import decode
 from avdialog.models.spoken import PCM, pcm_wav
 
 #: Of samples without a header, from OpenAI and DashScope alike.
@@ -36,8 +36,8 @@ def _decoded(pieces: Sequence[str]) -> Iterator[bytes]:
             text = "".join(text.split())
         whole = len(text) - len(text) % 4
         rest = text[whole:]
-        yield binascii.a2b_base64(text[:whole], strict_mode=True)
-    yield binascii.a2b_base64(rest + "=" * (-len(rest) % 4), strict_mode=True)
+        yield decode(text[:whole])
+    yield decode(rest + "=" * (-len(rest) % 4))
 
 
 def _files(chunks: Iterator[bytes]) -> list[bytes]:

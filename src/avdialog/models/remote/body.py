@@ -3,11 +3,12 @@
 import json
 import re
 import secrets
-from binascii import b2a_base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+
+from avdialog.models.remote.codec import encode
 
 # Random, so that no text in a dataset can pass for it.
 _MARK = secrets.token_hex(16)
@@ -27,7 +28,7 @@ class Blob:
 
     @classmethod
     def of(cls, data: bytes, **holds: Any) -> "Blob":
-        return cls(b2a_base64(data, newline=False), **holds)
+        return cls(encode(data), **holds)
 
     def after(self, prefix: str) -> "Blob":
         return replace(self, prefix=prefix)

@@ -60,6 +60,7 @@ class RemoteModel(TurnModel):
         workers = min(cores() + 1, 16)
         self._threads = ThreadPoolExecutor(workers, thread_name_prefix="prepare")
         self._preparing = asyncio.Semaphore(2 * workers)
+        self._pacing = asyncio.Lock()
         self._held = 0
         self._freed = asyncio.Event()
         self._warned = False
@@ -134,6 +135,11 @@ class RemoteModel(TurnModel):
         await self.http.close()
 
     async def _ask(self, request: Request) -> Reply:
+        if request.speak or any(message.role == "assistant" for message in request.messages):
+            # One to a pass of the loop, so that each is sent before the next is built. Otherwise
+            # dialogues move in step, and every turn waits for the work of all the others.
+            async with self._pacing:
+                await asyncio.sleep(0)
         async with self._preparing:
             while self._held > MAX_HELD_BYTES:
                 self._freed.clear()
