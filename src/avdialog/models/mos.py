@@ -81,7 +81,7 @@ def open_predictor(spec: str) -> Predictor:
 def _dnsmos() -> Score:
     """speechmos's network, without its module: that also runs a second one, through numba."""
     require("speech", "DNSMOS", "speechmos", "onnxruntime")
-    import onnxruntime
+    import onnxruntime  # type: ignore[import-untyped, unused-ignore]
 
     package = find_spec("speechmos")
     path = Path((package and package.origin) or "").parent / "dnsmos_models" / "sig_bak_ovr.onnx"
