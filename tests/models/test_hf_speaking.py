@@ -1,12 +1,15 @@
 import asyncio
+import io
 import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from avdialog.base.errors import InputError
 from avdialog.media.audio import load_sound, plain_wav
+from avdialog.media.encode import encode_video
 from avdialog.media.files import MediaFile
 from avdialog.media.sound import Sound
 from avdialog.models.hf import HFModel
@@ -98,6 +101,21 @@ def test_the_speech_is_what_the_whole_model_gives(folder):
         thinker_max_new_tokens=5,
     )
     assert reply.speech == Sound(waveform.reshape(1, -1).numpy(), 24_000).wav()
+
+
+def test_it_speaks_of_a_video_with_sound_and_of_an_image(folder):
+    frames = [np.zeros((64, 64, 3), np.uint8)] * 10
+    clip = encode_video(frames, 10, load_sound(turn(300, 1).parts[0].file))
+    still = io.BytesIO()
+    Image.new("RGB", (64, 64)).save(still, "PNG")
+    shown = (
+        Attachment("video", MediaFile("v", clip)),
+        Attachment("image", MediaFile("i", still.getvalue())),
+    )
+    small = {"size": {"shortest_edge": 64 * 64, "longest_edge": 64 * 64}}
+    model = load(folder, takes=None, frames=2, processor=small)
+    (reply,) = ask(model, Request((*HISTORY[1:3], Message("user", shown)), speak=True))
+    assert load_sound(MediaFile("speech", reply.speech)).duration > 0.1
 
 
 def test_an_empty_reply_has_no_speech(folder):

@@ -84,6 +84,9 @@ class Talker:
                 **attention,
             )
             self._whole.speaker_map = self._speakers
+            if not self._older:
+                # Its Talker needs this to place a sound beside a picture, and lacks it.
+                self._whole.talker.config.audio_config = thinker.config.audio_config
             worker.watch(self._whole)
 
     def say(
@@ -93,11 +96,15 @@ class Talker:
         # The whole model would write the reply again, and it fails on an empty one.
         replayed = copy.copy(thinker)
         replayed.generate = lambda **_: thought
+        # Qwen2.5-Omni would hand pixels on to its Talker, which refuses them.
+        given = {f"thinker_{k}" if k.startswith("pixel_") else k: v for k, v in inputs.items()}
+        if given.get("use_audio_in_video"):
+            given["talker_use_audio_in_video"] = True  # Qwen3-Omni would not hand it on
         steps = _Steps()
         vars(self._whole)["thinker"] = replayed
         try:
             _, waveform = self._whole.generate(
-                **inputs,
+                **given,
                 **self._options,
                 speaker=self._voice,
                 thinker_eos_token_id=ends,
