@@ -1,0 +1,66 @@
+"""The sound of the choice tasks."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from avdialog.base.errors import InputError
+from avdialog.benchmarks.multi.suite.group import Script
+from avdialog.media.sound import Sound
+from avdialog.models.speech import Voice
+from avdialog.synth import prosody
+from avdialog.synth.scene import RATE
+from avdialog.synth.timbres import Wave
+
+# What is added to the speaker's number, and the ratio to that speaker's pitch. A higher voice
+# has a pitch that is easier to follow.
+_TAKES = ((0, 1.0), (0, 1.15), (1, 1.0), (2, 1.15), (3, 1.0), (1, 1.3))
+_PEAK = 0.95
+_MARGIN = RATE // 10
+_BEEP = np.pad(
+    0.05 * np.hanning(RATE // 5) ** 0.25 * np.sin(2 * np.pi * 1000 * np.arange(RATE // 5) / RATE),
+    RATE * 3 // 10,
+)
+
+
+def record(scripts: Sequence[Script], voice: Voice, speaker: int, lang: str) -> list[bytes]:
+    """A WAV file for each script of one group and language. All are of one length."""
+    sentence = scripts[0].sentence
+    if scripts[0].cues:
+        waves = _twice(sentence, [script.cues for script in scripts], voice, speaker, lang)
+    else:
+        waves = [prosody.trimmed(voice.speak(sentence, speaker=speaker, lang=lang))]
+    longest = max(map(len, waves))
+    # One gain for all, or the first reading's level would tell what the second does.
+    gain = _PEAK / max(np.abs(wave).max(initial=_PEAK) for wave in waves)
+    padded = (np.pad(wave, (_MARGIN, _MARGIN + longest - len(wave))) for wave in waves)
+    return [Sound((wave * gain).astype(np.float32)[None], RATE).wav() for wave in padded]
+
+
+def _twice(
+    sentence: str, cues: Sequence[Sequence[str]], voice: Voice, speaker: int, lang: str
+) -> list[Wave]:
+    """The plain reading, a beep and each altered reading, from the first take that makes all."""
+    texts = re.split(r"(?<=[,，])", sentence)
+    manners = [prosody.manner_of(some) for some in cues]
+    misses = []
+    for step, pitch in _TAKES:
+        spoken = (voice.speak(t, speaker=speaker + step, pitch=pitch, lang=lang) for t in texts)
+        clauses = [prosody.trimmed(sound) for sound in spoken]
+        plain = prosody.reading(clauses, prosody.Manner())
+        before = prosody.measure(plain)
+        waves = []
+        for manner in manners:
+            altered = prosody.reading(clauses, manner)
+            if miss := prosody.miss(before, prosody.measure(altered), manner):
+                misses.append(miss)
+                break
+            waves.append(np.concatenate([plain, _BEEP, altered]))
+        else:
+            return waves
+    raise InputError(
+        f'the voice {voice.name} gave no take of "{sentence}" that could be altered cleanly, in '
+        f"{len(_TAKES)} tries. In the first, {misses[0]}.",
+        "use another --voice.",
+    )

@@ -1,0 +1,57 @@
+"""What every task's maker shares: a group's dice, and the shape of what it makes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from avdialog.synth.dice import Dice
+
+T = TypeVar("T")
+
+SPEAKERS = range(6)
+
+
+@dataclass(frozen=True)
+class Script:
+    """A row before anything is spoken."""
+
+    fields: dict[str, Any]
+    #: What a choice item's clip says.
+    sentence: str = ""
+    #: The cues of the second reading, in a clip that holds its sentence twice.
+    cues: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Group:
+    """Items that are sampled together. No draw depends on the language, so each has a twin."""
+
+    task: str
+    seed: int
+    index: int
+    #: Its difficulty or topic, and how many groups of that kind came before it.
+    kind: str
+    turn: int
+
+    @property
+    def id(self) -> str:
+        return f"{self.index:05d}"
+
+    @property
+    def speaker(self) -> int:
+        return self.deal("speaker", SPEAKERS)
+
+    def dice(self, purpose: str) -> Dice:
+        return Dice(self.seed, self.task, "group", self.index, purpose)
+
+    def deck(self, *purpose: str | int) -> Dice:
+        """A stream that all groups of this kind share."""
+        return Dice(self.seed, self.task, "deck", self.kind, *purpose)
+
+    def deal(self, purpose: str, options: Sequence[T]) -> T:
+        """One of `options`, each as often as the others among any first groups of this kind."""
+        return self.deck(purpose).deal(self.turn, options)
+
+    def deal_within(self, part: str, parts: int, purpose: str, options: Sequence[T]) -> T:
+        """As `deal`, but even among the groups that a `deal` of `parts` options gave `part`."""
+        return self.deck(purpose, part).deal(self.turn // parts, options)

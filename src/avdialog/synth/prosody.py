@@ -1,0 +1,162 @@
+"""Altering the pitch, rate, loudness and pauses of speech, and measuring that it worked."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from avdialog.media.sound import Sound
+from avdialog.models.speech.shifting import shifted
+from avdialog.synth.scene import RATE
+from avdialog.synth.timbres import Wave
+
+PAUSE_SECONDS = 1.2
+_BREATH_SECONDS = 0.12  # between clauses, where there is no pause
+_LEVEL_DB = -26.0  # of plain speech, which leaves room for most voices' peaks when 8 dB louder
+_SILENCE = 0.03  # of the loudest frame
+_HOP = RATE // 100
+
+_PITCH_RATE = 4000  # pitch lies in the lowest harmonics
+_LOWEST_HZ, _HIGHEST_HZ = 45, 600
+_WINDOW_SECONDS = 0.03
+_APERIODIC = 0.2
+_FEWEST_VOICED = 15  # frames
+
+# How far a measure may lie from its target, whether or not that property was altered.
+_SEMITONES_OFF = 0.8
+_RATE_OFF = 1.07
+_DECIBELS_OFF = 1.0
+_PAUSE_OFF = 0.2
+_LONGEST_BREATH = 0.5
+
+
+class Manner(NamedTuple):
+    """How a reading differs from the plain one."""
+
+    semitones: float = 0.0
+    rate: float = 1.0
+    gain_db: float = 0.0
+    pause: bool = False
+
+
+class Measures(NamedTuple):
+    #: The typical pitch, in semitones above 1 Hz. It is NaN where too little is voiced.
+    pitch: float
+    #: From the first sound to the last, less the longest gap.
+    seconds: float
+    level_db: float
+    #: The longest silence inside, in seconds.
+    gap: float
+
+
+#: Each cue's field of `Manner`, and its value.
+CUES: dict[str, tuple[str, float]] = {
+    "higher": ("semitones", 4),
+    "lower": ("semitones", -4),
+    "faster": ("rate", 1.35),
+    "slower": ("rate", 0.7),
+    "louder": ("gain_db", 8),
+    "quieter": ("gain_db", -8),
+    "pause": ("pause", True),
+}
+
+
+def manner_of(cues: Iterable[str]) -> Manner:
+    """The cues together.
+
+    >>> manner_of(["lower", "pause"])
+    Manner(semitones=-4, rate=1.0, gain_db=0.0, pause=True)
+    """
+    return Manner._make((Manner()._asdict() | dict(CUES[cue] for cue in cues)).values())
+
+
+def trimmed(sound: Sound) -> Wave:
+    """Mono at `RATE`, with no silence before or after."""
+    wave: Wave = sound.mono().resampled(RATE).samples[0].astype(np.float64)
+    loud = np.flatnonzero(_loud(_powers(wave)))
+    return wave[max(loud[0] - 1, 0) * _HOP : (loud[-1] + 2) * _HOP]
+
+
+def reading(clauses: Sequence[Wave], manner: Manner) -> Wave:
+    """Two trimmed clauses as one sentence. A pause goes between them."""
+    pitch = 2 ** (manner.semitones / 12)
+    first, second = (
+        shifted(Sound(clause.astype(np.float32)[None], RATE), pitch, manner.rate).samples[0]
+        for clause in clauses
+    )
+    gap = PAUSE_SECONDS if manner.pause else _BREATH_SECONDS / manner.rate
+    wave: Wave = np.concatenate([first, np.zeros(round(gap * RATE)), second])
+    # Shifting loses a little power, so the level is set last.
+    wave *= 10 ** ((_LEVEL_DB + manner.gain_db - _level_db(_powers(wave))) / 20)
+    return wave
+
+
+def measure(wave: Wave) -> Measures:
+    powers = _powers(wave)
+    loud = np.flatnonzero(_loud(powers))
+    gap = int(np.diff(loud).max(initial=1)) - 1
+    span = int(loud[-1] - loud[0]) + 1
+    return Measures(_pitch(wave), (span - gap) * _HOP / RATE, _level_db(powers), gap * _HOP / RATE)
+
+
+def miss(plain: Measures, altered: Measures, manner: Manner) -> str | None:
+    """What keeps `altered` from being `plain` in this manner and no other, if anything does."""
+    semitones = altered.pitch - plain.pitch
+    rate = plain.seconds / altered.seconds
+    gain = altered.level_db - plain.level_db
+    if math.isnan(semitones):
+        return "it has no pitch that can be measured"
+    if abs(semitones - manner.semitones) > _SEMITONES_OFF:
+        return f"its pitch moved {semitones:+.1f} semitones, not {manner.semitones:+g}"
+    if not 1 / _RATE_OFF <= rate / manner.rate <= _RATE_OFF:
+        return f"its rate became x{rate:.2f}, not x{manner.rate:g}"
+    if abs(gain - manner.gain_db) > _DECIBELS_OFF:
+        return f"its level moved {gain:+.1f} dB, not {manner.gain_db:+g}"
+    if (stray := max(plain.gap, 0 if manner.pause else altered.gap)) > _LONGEST_BREATH:
+        return f"it has a pause of {stray:.1f} s of its own"
+    if manner.pause and abs(altered.gap - PAUSE_SECONDS) > _PAUSE_OFF:
+        return f"its pause lasts {altered.gap:.1f} s, not {PAUSE_SECONDS}"
+    return None
+
+
+def _powers(wave: Wave) -> Wave:
+    frames = np.pad(wave, (0, -len(wave) % _HOP)).reshape(-1, _HOP)
+    powers: Wave = np.square(frames).mean(axis=1)
+    return powers
+
+
+def _loud(powers: Wave) -> NDArray[np.bool_]:
+    loud: NDArray[np.bool_] = powers >= _SILENCE**2 * powers.max()
+    return loud
+
+
+def _level_db(powers: Wave) -> float:
+    return 10 * math.log10(powers[_loud(powers)].mean())
+
+
+def _pitch(wave: Wave) -> float:
+    """By YIN (de Cheveigné and Kawahara, 2002): the mean of the middle half of voiced frames."""
+    low = Sound(wave.astype(np.float32)[None], RATE).resampled(_PITCH_RATE).samples[0]
+    window, longest = round(_WINDOW_SECONDS * _PITCH_RATE), _PITCH_RATE // _LOWEST_HZ
+    padded = np.pad(low, (0, window + longest))
+    frames = sliding_window_view(padded, window + longest)[:: _PITCH_RATE // 100]
+    energy = np.square(frames[:, :window]).sum(axis=1)
+    frames = frames[energy > (3 * _SILENCE) ** 2 * energy.max()]
+    # Column n compares the window with itself n + 1 samples later.
+    later = sliding_window_view(frames[:, 1:], window, axis=1)
+    apart = np.square(later - frames[:, None, :window]).sum(axis=2)
+    scaled = apart * np.arange(1, longest + 1) / (apart.cumsum(axis=1) + 1e-12)
+    before, at, after = scaled[:, :-2], scaled[:, 1:-1], scaled[:, 2:]
+    dips = (at < _APERIODIC) & (at < before) & (at <= after)
+    dips[:, : _PITCH_RATE // _HIGHEST_HZ - 2] = False
+    voiced = np.flatnonzero(dips.any(axis=1))
+    if len(voiced) < _FEWEST_VOICED:
+        return math.nan
+    first = dips[voiced].argmax(axis=1)
+    left, bottom, right = before[voiced, first], at[voiced, first], after[voiced, first]
+    periods = first + 2 + (left - right) / (2 * (left - 2 * bottom + right))
+    pitches = np.sort(12 * np.log2(_PITCH_RATE / periods))
+    return float(pitches[len(pitches) // 4 : -(len(pitches) // 4)].mean())
