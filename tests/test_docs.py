@@ -12,9 +12,11 @@ import typer
 import avdialog
 from avdialog.benchmarks.avi.prompts import read_prompts
 from avdialog.cli import app
+from avdialog.judging.rubric import read_rubric
 from avdialog.models.spec import read_settings
 from support.cases import ROOT
 from support.commands import cli
+from support.dialogues import criteria_in, dialogue, verdict, write_items
 from support.levels import GOLDEN, questions, row, wav, write_levels
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("metrics/*/*.md"))]
@@ -39,6 +41,8 @@ def desk(tmp_path, monkeypatch, server):
     questions(tmp_path / "levels", 4)
     write_levels(tmp_path / "levels", AVM=[row("yes", options="avm_options_list")])
     shutil.copytree(GOLDEN / "predictions" / "clean", tmp_path / "outputs" / "my-model")
+    write_items(tmp_path / "talks", [dialogue(0, 2)])
+    server.answer = lambda body: verdict(body, 4) if criteria_in(body) else "yes"
     (tmp_path / "recordings").mkdir()
     for name in ("dog.wav", "rain.wav"):
         (tmp_path / "recordings" / name).write_bytes(wav())
@@ -75,7 +79,8 @@ def test_commands_run(blocks, desk):
 def test_toml_examples_are_valid(blocks, tmp_path):
     for block in blocks:
         (tmp_path / "example.toml").write_text(block)
-        (read_settings if "model =" in block else read_prompts)(str(tmp_path / "example.toml"))
+        other = read_rubric if "[criteria." in block else read_prompts
+        (read_settings if "model =" in block else other)(str(tmp_path / "example.toml"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -101,4 +106,4 @@ def test_the_quick_demo_runs_resumes_and_downloads_nothing(tmp_path, hub):
     first, second = (cli("demo", "--quick", "--out", tmp_path / "demo") for _ in range(2))
     assert (first.exit_code, first.stdout) == (0, second.stdout)
     assert ("not AVI-Bench" in first.stdout, hub.asked) == (True, [])
-    assert avdialog.report(tmp_path / "demo" / "random")["complete"]
+    assert avdialog.report(tmp_path / "demo" / "multi" / "random")["complete"]

@@ -56,7 +56,8 @@ def withhold(data: Location, out: Location) -> dict[str, int]:
     benchmark, folder = identify(data)
     dataset = open_data(benchmark, folder, None)
     index = write_withheld(dataset, benchmark.schema, benchmark.prompt, Path(out).expanduser())
-    seed = read_index(folder).seed if (folder / INDEX).is_file() else None
+    generated = dataset.source.name.partition("@")[0] == benchmark.open_suite.partition("@")[0]
+    seed = read_index(folder).seed if generated and (folder / INDEX).is_file() else None
     if seed is not None and int(seed).bit_length() < PRIVATE_SEED_BITS - 32:
         say(
             "warning: this suite's seed can be guessed, and with it the answers. "

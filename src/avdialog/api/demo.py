@@ -1,7 +1,8 @@
 """`demo`: the main job on a few generated items, with no account."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +12,54 @@ from avdialog.api.running import run
 from avdialog.base.progress import say
 from avdialog.data.index import INDEX
 
-MODEL = "whisper-smolvlm2"
-#: On two cores the model takes three seconds for each picture.
+#: On two cores a model takes three seconds for each picture.
 ITEMS_PER_TASK = 1
-#: FENSE's own models are several times the size of this one. The signature names the choice.
-SMALL_FENSE = {"embedding": "sentence-transformers/all-MiniLM-L6-v2", "fluency": "none"}
+
+
+@dataclass(frozen=True)
+class Act:
+    """One benchmark's part."""
+
+    benchmark: str
+    #: A real model that is small enough for a CPU, with its settings and tasks.
+    model: str
+    settings: Mapping[str, str]
+    #: The settings with which the baseline downloads nothing.
+    offline: Mapping[str, str]
+    tasks: str | None = None
+
+
+_ACTS = (
+    Act(
+        "avi",
+        "whisper-smolvlm2",
+        # FENSE's own models are several times the size of this one. The signature names it.
+        {"embedding": "sentence-transformers/all-MiniLM-L6-v2", "fluency": "none"},
+        {"embedding": "none"},
+    ),
+    Act(
+        "multi",
+        "whisper-smollm2-espeak",
+        {"turns": "3", "recogniser": "hf:openai/whisper-tiny"},
+        {"turns": "3"},
+        "emotion_recognition,dialogue",
+    ),
+)
 
 
 def demo(out: Location, *, quick: bool) -> Iterator[tuple[Path, dict[str, Any]]]:
     """Run the random baseline and, unless `quick`, a real model. Yield each run as it ends."""
-    folder = Path(out).expanduser()
-    data = folder / "data"
-    if not (data / INDEX).is_file():
-        build("avi_open", data, size=ITEMS_PER_TASK)
-    models = {"random": "baseline:random"} | ({} if quick else {MODEL: MODEL})
-    settings = {"embedding": "none"} if quick else SMALL_FENSE
-    for name, model in models.items():
-        words = ["--data", str(data), "--model", model, "--out", str(folder / name)]
-        words += [word for pair in settings.items() for word in ("--set", "=".join(pair))]
-        say(f"avdialog run avi {shlex.join(words)}")
-        yield folder / name, run("avi", model, folder / name, data=data, settings=settings)
+    for act in _ACTS:
+        folder = Path(out).expanduser() / act.benchmark
+        data = folder / "data"
+        if not (data / INDEX).is_file():
+            build(f"{act.benchmark}_open", data, size=ITEMS_PER_TASK)
+        models = {"random": "baseline:random"} | ({} if quick else {act.model: act.model})
+        settings = act.offline if quick else act.settings
+        for name, model in models.items():
+            words = ["--data", str(data), "--model", model, "--out", str(folder / name)]
+            words += ["--tasks", act.tasks] if act.tasks else []
+            words += [word for pair in settings.items() for word in ("--set", "=".join(pair))]
+            say(f"avdialog run {act.benchmark} {shlex.join(words)}")
+            options: dict[str, Any] = {"data": data, "tasks": act.tasks, "settings": settings}
+            yield folder / name, run(act.benchmark, model, folder / name, **options)

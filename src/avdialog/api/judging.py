@@ -57,6 +57,9 @@ def judge(
                     "use `avdialog report`.",
                 )
             purse = Purse(max_cost, judges_of(assessors))
+            if judge:  # it takes the place of the earlier ones, in every role
+                latest = state.manifest.assessors.items()
+                state.manifest.assessors = {role: each for role, each in latest if not each.judge}
             await ready_assessors(benchmark, state, assessors, asking=False)
             state.manifest.settings = benchmark.settings.model_dump(mode="json")
             state.save_manifest()

@@ -72,7 +72,7 @@ def identify(data: Location) -> tuple[Benchmark, Path]:
             return benchmark, folder
     raise InputError(
         f"{data} is neither a built dataset nor a benchmark's layout.",
-        f"give the folder that holds {INDEX}, or one such as AVI-Bench's levels/.",
+        f"give the folder that holds {INDEX}, or items.jsonl, or AVI-Bench's levels/.",
     )
 
 

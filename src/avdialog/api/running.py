@@ -13,7 +13,6 @@ from avdialog.api.launch import Launch
 from avdialog.api.opening import open_data
 from avdialog.api.paying import Purse, judges_of
 from avdialog.api.resuming import (
-    NO_JUDGE,
     describe,
     make_judge,
 )
@@ -90,7 +89,7 @@ def run(
     jobs, share = Jobs(asked, variants(repeats)), _shared(chosen, shard.count)
     protocols = {task: bench.protocol(task) for task in selected}
     plan = Plan(bench, dataset, jobs, share, concurrency, cache, drop, protocols)
-    launch = Launch(plan, folder, manifest, selected, assessors, judge != NO_JUDGE, purse, shard)
+    launch = Launch(plan, folder, manifest, selected, assessors, not judge, purse, shard)
     if dry_run:
         from avdialog.api.preview import preview
 

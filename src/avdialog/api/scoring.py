@@ -8,7 +8,6 @@ from typing import Any
 from avdialog.api import Location
 from avdialog.api.opening import files_of_run, open_data
 from avdialog.api.resuming import (
-    NO_JUDGE,
     assess_run,
     describe,
     make_judge,
@@ -85,7 +84,7 @@ def score_replies(
                 stack.push_async_callback(assessor.close)
             if folder:
                 stack.enter_context(locked(folder))
-            state = start(benchmark, folder, manifest, dataset.tasks, keep_judge=judge != NO_JUDGE)
+            state = start(benchmark, folder, manifest, dataset.tasks, keep_judge=not judge)
             if assessors and not folder:
                 contents = [dict(dataset.fingerprints), [[line.key, line.output] for line in lines]]
                 state.verdicts_folder = cache_dir() / "verdicts" / digest(contents)
@@ -124,7 +123,11 @@ def report(
     settings = stored.manifest.settings
     benchmark = make_benchmark(stored.manifest.benchmark, settings, rules=rules)
     if judge:
-        stored.manifest.assessors |= find_judge(stored, judge)
+        latest, named = stored.manifest.assessors, find_judge(stored, judge)
+        # A second judge beside it stays, as for acoustic criteria. One that it replaces goes.
+        replaced = [latest[role].settings["judge"] for role in named if role in latest]
+        kept = {role: r for role, r in latest.items() if r.settings.get("judge") not in replaced}
+        stored.manifest.assessors = kept | named
     return score_run(benchmark, stored, failed_as_wrong=failed_as_wrong)
 
 

@@ -10,7 +10,7 @@ from avdialog.judging.assessor import Assessor
 from avdialog.judging.case import Subject
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
-from avdialog.models.mos import Predictor, open_predictor, predictor_name
+from avdialog.models.mos import NoSpeechError, Predictor, open_predictor, predictor_name
 from avdialog.models.recognisers import Recogniser, open_recogniser, read_recogniser
 from avdialog.runs.journal import Line
 from avdialog.runs.steps import Steps
@@ -117,5 +117,7 @@ class Quality(Assessor):
 
     def _predict(self, file: MediaFile) -> float | None:
         assert self._predictor is not None
-        sound = load_sound(file)
-        return self._predictor.predict(sound) if sound.samples.any() else None
+        try:
+            return self._predictor.predict(load_sound(file))
+        except NoSpeechError:
+            return None

@@ -13,11 +13,12 @@ from avdialog.base.errors import ItemError
 from avdialog.media.audio import load_sound
 from avdialog.media.video import load_soundtrack
 from avdialog.models.recognisers import Recogniser
-from avdialog.models.speech import Voice, speakable
+from avdialog.models.speech import UnspeakableError, Voice, speakable
 from avdialog.models.turn import Attachment, Message, Reply, Request, TurnModel
 
 #: What stands for a user's turn in which the recogniser heard nothing.
 NO_WORDS = "[no speech]"
+UNSPOKEN = "its voice could not say a reply, for its language or length, so that has no speech"
 _TRANSCRIPTS_KEPT = 256
 _DECODED, _SMALL_BYTES = 8, 2 * 1024**2
 _UNJOURNALLED = Request(()).stage
@@ -65,6 +66,9 @@ class Cascade(TurnModel):
             return answer
         try:
             sound = await self._voice.utter(answer.text, lang=request.lang)
+        except UnspeakableError:
+            # This is the system's own fault. A failure would hide the text from every measure.
+            return replace(answer, notes=(*answer.notes, UNSPOKEN))
         except ItemError as error:
             error.usage = answer.usage
             raise

@@ -36,7 +36,7 @@ class PythonModel(TurnModel):
 
     def __init__(self, settings: PythonSettings) -> None:
         self._settings = settings
-        self._call = _make(settings)
+        self._call = make_object(settings)
         # Code in a notebook has no file, and so can never be known to be unchanged.
         self.code = code_hash(settings) or token_hex()
         declared = getattr(self._call, "takes", ALL_KINDS)
@@ -128,7 +128,7 @@ def _place(settings: PythonSettings) -> tuple[str, str]:
     return where, name
 
 
-def _make(settings: PythonSettings) -> Callable[[list[dict[str, Any]]], Any]:
+def make_object(settings: PythonSettings) -> Callable[[list[dict[str, Any]]], Any]:
     where, name = _place(settings)
     try:
         module = load_file(Path(where)) if where.endswith(".py") else import_module(where)

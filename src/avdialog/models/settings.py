@@ -73,6 +73,8 @@ class MediaSettings(Settings):
 class GenerationSettings(MediaSettings):
     max_tokens: int | None = Field(default=None, ge=1)
     temperature: float | None = Field(default=None, ge=0)
+    #: Whether a request's JSON Schema is enforced, by the server or while decoding.
+    structured: bool = True
     #: Passed on as it is: request fields for a server, `generate` arguments for a local model.
     extra: dict[str, JsonValue] = Field(default_factory=dict)
 
@@ -114,8 +116,6 @@ class RemoteSettings(GenerationSettings):
     requests_per_minute: float | None = Field(default=None, gt=0)
     tokens_per_minute: float | None = Field(default=None, gt=0)
     prices: Prices | None = None
-    #: Whether a request's JSON Schema goes to the server, for it to enforce.
-    structured: bool = True
 
 
 class OpenAISettings(RemoteSettings):

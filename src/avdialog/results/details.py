@@ -66,5 +66,8 @@ def _spreads(details: list[Any]) -> dict[str, dict[str, Figure]]:
 def _cell(figure: Mapping[str, Any] | None) -> str:
     if not figure or figure["value"] is None:
         return "-"
-    span = "" if figure["low"] is None else f" ({figure['low']:.1f} to {figure['high']:.1f})"
-    return f"{figure['value']:.{1 if abs(figure['value']) >= 10 else 2}f}{span} n={figure['n']}"
+    value, low, high = figure["value"], figure["low"], figure["high"]
+    # A MOS needs a second decimal, and a percentage does not.
+    digits = 2 if 0 < max(abs(each or 0) for each in (value, low, high)) <= 5 else 1
+    span = "" if low is None else f" ({low:.{digits}f} to {high:.{digits}f})"
+    return f"{value:.{digits}f}{span} n={figure['n']}"

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 RESAMPLES = 2000
 _MAX_DRAWS_AT_ONCE = 200_000
 _NO_SPREAD = 0.01
+_NORMAL, _STUDENT = 1.959964, (12.706, 4.303, 3.182, 2.776)
 
 #: Entry 0 is the value on the data itself; the rest are its values on the resamples.
 Estimate = NDArray[np.float64]
@@ -76,8 +77,12 @@ def estimate(statistics: Statistics, name: str) -> dict[str, Estimate]:
     rng = np.random.default_rng(zlib.crc32(name.encode()))
     sums = np.vstack([by_group.sum(axis=0), *_resampled_sums(by_group, rng)])
     scores = dict(statistics.reduce(dict(zip([*columns, "n"], sums.T, strict=True))))
-    if "score" in scores and np.ptp(scores["score"]) < _NO_SPREAD:
-        scores["score"] = _allow_for_unseen(scores["score"][0], len(names), statistics.bounds, rng)
+    if "score" in scores:
+        score, bounds = scores["score"], statistics.bounds
+        if np.ptp(score) < _NO_SPREAD:
+            scores["score"] = _allow_for_unseen(score[0], len(names), bounds, rng)
+        else:
+            scores["score"] = _widened(score, len(names), bounds)
     return scores
 
 
@@ -98,6 +103,24 @@ def _resampled_sums(by_group: Estimate, rng: np.random.Generator) -> list[Estima
         # einsum, since BLAS would start its threads for a product this small.
         blocks.append(np.einsum("rg,cg->rc", weights.astype(float), columns))
     return blocks
+
+
+def _widened(values: Estimate, groups: int, bounds: Bounds) -> Estimate:
+    """Resamples spread as far as a t interval would be, since few groups give too little spread.
+
+    The factor is 1.58 for 5 groups, 1.10 for 20 and 1.02 for 100.
+    """
+    factor = _student(groups - 1) / _NORMAL * (groups / (groups - 1)) ** 0.5
+    spread = values[0] + factor * (values - values[0])
+    # A score may pass its usual bounds, as a word error rate does.
+    return spread.clip(min(bounds[0], values.min()), max(bounds[1], values.max()))
+
+
+def _student(degrees: int) -> float:
+    """The 97.5th percentile of Student's t. SciPy's would add half a second to every report."""
+    if degrees <= len(_STUDENT):
+        return _STUDENT[degrees - 1]
+    return _NORMAL + 2.3723 / degrees + 2.8225 / degrees**2 + 2.556 / degrees**3
 
 
 def _allow_for_unseen(

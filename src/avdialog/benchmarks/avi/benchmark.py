@@ -131,7 +131,8 @@ class Avi(Benchmark):
         return {"rules": self.rules}
 
     def model_overrides(self) -> dict[str, Any]:
-        return {"frames": paper.FRAMES} if self.settings.paper else {}
+        # No reply is spoken here, so a model file's voice is neither checked nor recorded.
+        return {"voice": None} | ({"frames": paper.FRAMES} if self.settings.paper else {})
 
     async def check_ready(self, dataset: Dataset, assessors: Sequence[Assessor]) -> None:
         if not self.settings.paper:

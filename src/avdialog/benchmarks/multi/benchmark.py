@@ -143,18 +143,17 @@ class Multi(Benchmark):
 
     def assessors(self, judge: Judge | None, tasks: Collection[str]) -> list[Assessor]:
         found: list[Assessor] = [Transcripts(self._transcriber, cases.to_transcribe)]
-        if any(task in SPOKEN for task in tasks):
-            found.append(Quality(self.settings.mos, cases.recordings))
         if DIALOGUE in tasks:
+            found.append(Quality(self.settings.mos, cases.recordings))
             # First, so that a judge's fault shows before the slow local work.
             found[:0] = raters(self.ratings(), judge, self.settings.acoustic_judge)
         return found
 
     def needs(self, role: str, item: Item, reply: Line) -> bool:
         if role == TRANSCRIPT:
-            return bool(cases.to_transcribe(reply))
+            return item.task != MEMORY and bool(cases.to_transcribe(reply))
         if role == MOS:
-            return item.task in SPOKEN and bool(cases.recordings(reply))
+            return item.task == DIALOGUE and bool(cases.recordings(reply))
         return item.task == DIALOGUE and (role != cases.ACOUSTIC or reply.output["spoken"])
 
     def statistics(self, task: str, items: Sequence[Item], evidence: Evidence) -> Statistics:

@@ -94,7 +94,7 @@ def breakdown(by_task: Mapping[str, Sequence[Choice]]) -> Detail:
                 some = [choice for choice in every if choice.item.hidden[field] == value]
                 rows[f"{task}, {value}"] = _row(some, task)
     notes = ["Majority is the best that one fixed answer scores, by its letter or by its text."]
-    return Detail("Choices by language and difficulty", rows, notes=notes)
+    return Detail("Choices by language and difficulty", rows, notes=notes if rows else [])
 
 
 def several_answers(by_task: Mapping[str, Sequence[Choice]]) -> Detail:

@@ -47,9 +47,7 @@ def diagnostics(
             [line.output.get("stop_reason", "error") for line in failures if line],
         ),
     }
-    return {
-        name: each for name, each in found.items() if each.rows or (name == "speech" and each.notes)
-    }
+    return {name: each for name, each in found.items() if each.rows or each.notes}
 
 
 def _languages(

@@ -68,8 +68,8 @@ def dialogue_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics
         bounds=RANGE,
     )
     if lacking:
-        causes = "; ".join(f"{role} is n/a, as {why}" for role, why in lacking.items())
-        statistics.no_total = f"it is the mean of text and acoustic, and {causes}"
+        causes = "; ".join(f"{role} is n/a ({why})" for role, why in lacking.items())
+        statistics.no_total = f"it needs both judges' scores, and {causes}"
     for dialogue in rated(items, evidence) if parts else ():
         statistics.add(dialogue.item.group, dialogue.points)
     absent = evidence.imported and sum(item.key not in evidence.replies for item in items)

@@ -10,6 +10,7 @@ from avdialog.base.errors import ItemError
 from avdialog.models.hf.omni import TALKER_PREFIX
 from avdialog.models.hf.options import check_generate_options
 from avdialog.models.hf.rows import Row, collate
+from avdialog.models.hf.schemas import Schemas
 from avdialog.models.hf.talker import Talker
 from avdialog.models.settings import HFSettings
 from avdialog.models.spoken import NO_SPEECH
@@ -74,6 +75,9 @@ class Generator:
         self._stop_strings = chosen.get("stop_strings")
         if self._stop_strings:
             self._options["tokenizer"] = tokenizer
+        self._schemas = Schemas(tokenizer, sorted(ends))
+        speculative = ("prompt_lookup_num_tokens", "assistant_early_exit", "use_mtp")
+        self._one_path = chosen["num_beams"] == 1 and not any(map(chosen.get, speculative))
         #: Whether a row's reply is the same in a batch as alone.
         self.batches = not model.config.is_encoder_decoder and all(
             chosen.get(key) in (None, usual) for key, usual in _UNBATCHED.items()
@@ -95,17 +99,21 @@ class Generator:
         return min(self._max_tokens, int(self._context) - row.length)
 
     def generate(self, rows: Sequence[Row]) -> list[Reply]:
-        from transformers import StoppingCriteriaList, StopStringCriteria
+        from transformers import LogitsProcessorList, StoppingCriteriaList, StopStringCriteria
 
         inputs = collate(rows, self._tokenizer.pad_token_id)
         width = inputs["input_ids"].shape[1]
         limits = [self.room(row) for row in rows]
         strings = self._stop_strings and StopStringCriteria(self._tokenizer, self._stop_strings)
         ends = _RowEnds(width, limits, strings or None)
+        # Beams and drafts go back on their tokens, which a matcher cannot follow.
+        schemas = [row.schema if self._one_path else None for row in rows]
+        held = [self._schemas.processor(schemas)] if any(schemas) else []
         output = self.model.generate(
             **{key: self._placed(value) for key, value in inputs.items()},
             **self._options,
             max_new_tokens=max(limits),
+            logits_processor=LogitsProcessorList(held),
             stopping_criteria=StoppingCriteriaList([ends] if len(rows) > 1 else []),
             return_dict_in_generate=False,
         )
@@ -148,7 +156,7 @@ class Generator:
         ends = _listed(self._options["eos_token_id"])
         end = next((at for at, token in enumerate(tokens) if token in ends), None)
         text = self._tokenizer.decode([t for t in tokens[:end] if t not in self._hidden])
-        if row.prompt.rstrip().endswith("<think>"):
+        if row.thinks:
             text = "<think>" + text
         thinking, answer = split_thinking(text)
         return Reply(

@@ -117,6 +117,9 @@ class HFModel(TurnModel):
             row = self._builder.build(conversation)
         if talker:
             row = replace(row, speak=True, notes=(*row.notes, *notes))
+        # A schema would leave no room for the thinking that such a prompt has begun.
+        elif request.schema and self._settings.structured and not row.thinks:
+            row = replace(row, schema=request.schema)
         self._generator.room(row)  # a prompt that is too long must not reach a batch
         return row
 

@@ -4,7 +4,7 @@ Each request goes through the processor alone, so that its features cannot depen
 batch-mates, and its decoded frames can be dropped at once.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -23,12 +23,18 @@ class Row:
     notes: tuple[str, ...]
     #: Whether its reply is to be spoken too.
     speak: bool = False
+    #: The JSON Schema that its reply is held to.
+    schema: Mapping[str, Any] | None = None
     #: Whether other rows in its batch would change its features.
     alone: bool = False
 
     @cached_property
     def length(self) -> int:
         return int(self.inputs["input_ids"].shape[1])
+
+    @property
+    def thinks(self) -> bool:
+        return self.prompt.rstrip().endswith("<think>")
 
     @cached_property
     def size(self) -> int:

@@ -28,6 +28,10 @@ _PARTS = (1.0, 1.2, 0.8, 1.3, 0.9, 1.1)
 _WRITTEN_IN_HAN = frozenset({"zh", "yue", "ja"})
 
 
+class UnspeakableError(ItemError):
+    """The voice cannot say this text, so another try would not help."""
+
+
 @dataclass(frozen=True)
 class Line:
     """A text and how to say it."""
@@ -91,6 +95,9 @@ class BaseVoice(ABC):
         sounds = [await self.engine_for(line.lang).say_soon(line) for line in lines]
         return sounds[0] if len(sounds) == 1 else await asyncio.to_thread(_joined, sounds)
 
+    def check_text(self, text: str, lang: str) -> None:
+        self._lines(Line(text, 0, 1.0, 1.0, language(lang)))
+
     def _lines(self, whole: Line) -> list[Line]:
         """All are checked before the first is paid for."""
         if not (0 < whole.pitch < math.inf and 0 < whole.rate < math.inf):
@@ -98,15 +105,17 @@ class BaseVoice(ABC):
                 f"pitch and rate must be positive ratios, not {whole.pitch} and {whole.rate}."
             )
         if self.fluency(whole.lang) is None:
-            raise ItemError(f'the voice {self.name} does not speak the language "{whole.lang}".')
+            raise UnspeakableError(
+                f'the voice {self.name} does not speak the language "{whole.lang}".'
+            )
         if len(whole.text) > MAX_CHARACTERS:
-            raise ItemError(
+            raise UnspeakableError(
                 f"the text has {len(whole.text):,} characters, "
                 f"and a voice speaks at most {MAX_CHARACTERS:,}."
             )
         text = speakable(whole.text)
         if not text:
-            raise ItemError("there is no text to speak.")
+            raise UnspeakableError("there is no text to speak.")
         return [
             replace(whole, text=piece, lang=lang)
             for run, lang in runs(text, lambda letter: self._reader(letter, whole.lang), whole.lang)
@@ -119,7 +128,7 @@ class BaseVoice(ABC):
         for option in (lang, "zh", "en"):
             if self.fluency(option) and self.engine_for(option).reads(script, option):
                 return option
-        raise ItemError(
+        raise UnspeakableError(
             f'the voice {self.name} speaks no language that is written with "{letter}".'
         )
 

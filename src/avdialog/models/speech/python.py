@@ -9,7 +9,7 @@ from typing import Any
 from avdialog.base.errors import InputError
 from avdialog.media.sound import Sound
 from avdialog.media.wav import is_wav, parse_wav
-from avdialog.models.python import _make, code_hash
+from avdialog.models.python import code_hash, make_object
 from avdialog.models.settings import PythonSettings
 from avdialog.models.speech.engine import Line, ShiftedEngine
 from avdialog.models.speech.settings import PythonVoiceSettings
@@ -24,7 +24,7 @@ class PythonVoice(ShiftedEngine):
     def __init__(self, settings: PythonVoiceSettings) -> None:
         code = PythonSettings(model=settings.model, options=settings.options)
         try:
-            self._call: Any = _make(code)
+            self._call: Any = make_object(code)
         except InputError as error:
             raise InputError(error.problem, f"check that the module imports, and {_FIX}") from error
         try:

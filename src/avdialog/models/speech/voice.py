@@ -33,6 +33,9 @@ class Voice(Protocol):
     def fluency(self, lang: str) -> Fluency | None:
         """How well it speaks a language such as "en" or "zh", or None if it cannot."""
 
+    def check_text(self, text: str, lang: str) -> None:
+        """Raise `UnspeakableError` if it could not say this."""
+
     def speak(
         self,
         text: str,

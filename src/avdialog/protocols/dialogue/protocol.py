@@ -143,8 +143,10 @@ class _Talk:
             return {**script[len(self.turns)], "state": "ended" if last else "continue"}
         if not self.turns and self._inputs["opening"]:
             return dict(self._inputs["opening"])
-        written = await self._step(USER, "the user", partial(user.write, job, self.turns))
-        emotions = self._dialogue.voice.emotions if self._dialogue.voice else list(PRESETS)
+        manner = self._dialogue.voice
+        write = partial(user.write, job, self.turns, manner.voice if manner else None)
+        written = await self._step(USER, "the user", write)
+        emotions = manner.emotions if manner else list(PRESETS)
         pick = partial(user.pick, job, self.turns, written["text"], emotions)
         return {**written, **await self._step(EMOTION, "the emotion model", pick)}
 

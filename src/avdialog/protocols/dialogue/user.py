@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 from avdialog.base.writing import digest
 from avdialog.judging.judge import InvalidVerdictError, Judge, json_answer, quoted, strict_object
+from avdialog.models.speech import UnspeakableError, Voice
 from avdialog.models.turn import Message
 from avdialog.protocols.dialogue.turns import State, Turn
 from avdialog.runs.jobs import Job
@@ -48,13 +49,22 @@ class SimulatedUser:
             await part.open()
             part.window(concurrency)
 
-    async def write(self, job: Job, turns: Sequence[Turn]) -> Line:
-        """The line's `text` and `state`."""
-        replies = [turn.reply for turn in turns]
+    async def write(self, job: Job, turns: Sequence[Turn], voice: Voice | None) -> Line:
+        """The line's `text`, which is one that `voice` can say, and its `state`."""
+
+        def read(said: str) -> dict[str, Any]:
+            line = _read_line(said, [turn.reply for turn in turns])
+            try:
+                if voice:
+                    voice.check_text(line["text"], job.item.inputs["lang"])
+            except UnspeakableError as error:
+                raise InvalidVerdictError(str(error).rstrip(".")) from error
+            return line
+
         return await self.parts[USER].verdict(
             job.item.key,
             _to_write(job.item.inputs, turns),
-            partial(_read_line, replies=replies),
+            read,
             schema=_LINE,
             variant=job.variant,
         )
