@@ -81,4 +81,4 @@ for name in sys.argv[1:]:
     environment = {**os.environ, "HF_HOME": str(tmp_path)}
     loaded = subprocess.check_output([sys.executable, "-c", code, *metric_names()], env=environment)
     assert loaded.decode().split() == metric_names()
-    assert len(metric_names()) == 7
+    assert len(metric_names()) >= 14

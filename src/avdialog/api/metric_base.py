@@ -1,34 +1,37 @@
 """The base of the modules in `metrics/`. They score through the command line's own code."""
 
 import json
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, TypeVar
 
 import datasets
 import evaluate
 
 from avdialog.api.scoring import score_replies
-from avdialog.base.errors import InputError
-from avdialog.benchmarks.interface import Benchmark
+from avdialog.base.errors import InputError, MediaError, unknown
+from avdialog.benchmarks.interface import Benchmark, Predictions
 from avdialog.benchmarks.registry import make_benchmark
 from avdialog.data.dataset import Dataset, Source
 from avdialog.data.items import Fingerprint, Item, by_task
+from avdialog.results.report import Report
 from avdialog.scoring.literals import json_value
 
+Read = TypeVar("Read")
+
 _SOURCE = Source(name="references", description="the references given to the metric")
-_INPUTS = """
-Args:
-    predictions: raw replies; None is a missing one.
-    references: the dataset's `reference` column, in the same order.
-    Any other keyword is a setting of the benchmark, such as `rules`.
-"""
+# Arrow holds 2 GiB of text at a time, and a prediction may hold sound.
+_ROWS_AT_ONCE = 100
 
 
-class BenchmarkMetric(evaluate.Metric):  # type: ignore[misc]
-    """A benchmark's whole table or, if `TASKS` names some, the result of one of those."""
+class JsonMetric(evaluate.Metric):  # type: ignore[misc]
+    """Its predictions and references are JSON values. A module writes `measure`."""
 
-    BENCHMARK: ClassVar[str]
-    TASKS: ClassVar[Sequence[str]] = ()
+    INPUTS: ClassVar[str]
+    NEEDS_REFERENCES: ClassVar[bool] = True
+    #: The keywords of `compute`; None if `measure` checks them.
+    KEYWORDS: ClassVar[Sequence[str] | None] = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         # On disk, two jobs with the default experiment id would share a lock file.
@@ -36,62 +39,156 @@ class BenchmarkMetric(evaluate.Metric):  # type: ignore[misc]
         super().__init__(*args, **kwargs)
 
     def add(self, *, prediction: Any = None, reference: Any = None) -> None:
-        """Add one reply and its reference."""
+        """Add one prediction and its reference."""
         self.add_batch(predictions=[prediction], references=[reference])
 
     def add_batch(self, *, predictions: Any = None, references: Any = None) -> None:
-        """Add replies and their references."""
+        """Add predictions and their references."""
+        predictions = listed(predictions, "predictions")
+        if references is None and not self.NEEDS_REFERENCES:
+            references = [None] * len(predictions)
+        references = listed(references, "references")
         if len(predictions) != len(references):
             raise InputError(
                 f"there are {len(predictions)} predictions and {len(references)} references.",
                 "give one prediction for each reference, with None for a missing one.",
             )
         # As JSON, a missing reply survives `evaluate`'s check that a column holds strings.
-        super().add_batch(
-            predictions=[json.dumps(reply) for reply in predictions],
-            references=[each if isinstance(each, str) else json.dumps(each) for each in references],
-        )
+        predictions = each("prediction", lambda one: _as_json(self.encode(one)), predictions)
+        references = each("reference", _as_json, references)
+        for start in range(0, max(len(predictions), 1), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            super().add_batch(predictions=predictions[rows], references=references[rows])
+
+    def encode(self, prediction: Any) -> Any:
+        """A prediction as it is kept until `measure`."""
+        return prediction
+
+    def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
+        raise NotImplementedError
 
     def _info(self) -> evaluate.MetricInfo:
         text = datasets.Value("string")
         return evaluate.MetricInfo(
             description=type(self).__doc__ or "",
             citation="",
-            inputs_description=_INPUTS,
+            inputs_description=self.INPUTS,
             features=datasets.Features({"predictions": text, "references": text}),
             license="MIT",
         )
 
     def _compute(
         self, predictions: Sequence[str], references: Sequence[str], **settings: Any
-    ) -> dict[str, Any]:
+    ) -> Any:
+        if not predictions:
+            raise InputError("there are no predictions.", "give at least one.")
+        for name in settings:
+            if self.KEYWORDS is not None and name not in self.KEYWORDS:
+                raise unknown("keyword", name, ("predictions", "references", *self.KEYWORDS))
+        return self.measure(
+            [*map(json.loads, predictions)], [*map(json.loads, references)], settings
+        )
+
+
+class BenchmarkMetric(JsonMetric):
+    """A benchmark's whole table or, if `TASKS` names some, the result of one of those."""
+
+    BENCHMARK: ClassVar[str]
+    TASKS: ClassVar[Sequence[str]] = ()
+    INPUTS = """
+    Args:
+        predictions: raw replies; None is a missing one.
+        references: the dataset's `reference` column, in the same order.
+        Any other keyword is a setting of the benchmark, such as `rules`.
+    """
+
+    def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
         benchmark = make_benchmark(self.BENCHMARK, settings)
-        items = [_item(benchmark, text, number) for number, text in enumerate(references)]
+        # A module of one task does not need to be told it.
+        defaults = {"task": self.TASKS[0]} if len(self.TASKS) == 1 else {}
+        items = read_items(benchmark, references, defaults)
         tasks = by_task(items)
-        if len({item.key for item in items}) < len(items):
-            raise InputError("two references have the same key.", "give each row once.")
         if self.TASKS and (len(tasks) != 1 or not tasks.keys() <= set(self.TASKS)):
             raise InputError(
                 f"this metric scores one of {', '.join(self.TASKS)} at a time, "
-                f"and the references are of {', '.join(tasks) or 'no task'}.",
+                f"and the references are of {', '.join(tasks)}.",
                 f'give one such task\'s rows, or use the metric "{self.BENCHMARK}".',
             )
-        replies = benchmark.imported(zip(items, map(json.loads, predictions), strict=True))
-        fingerprints = {task: str(Fingerprint(some)) for task, some in tasks.items()}
-        dataset = Dataset(_SOURCE, tasks, fingerprints, lambda item: {})
-        report = score_replies(benchmark, dataset, replies, "predictions", _SOURCE.name)
+        report = table(benchmark, items, benchmark.imported(zip(items, predictions, strict=True)))
         if not self.TASKS:
             return report
         return report["tasks"][items[0].task] | {n: report[n] for n in ("details", "signature")}
 
 
-def _item(benchmark: Benchmark, text: str, number: int) -> Item:
-    reference = json_value(text) if text else None
+def table(
+    benchmark: Benchmark, items: Sequence[Item], replies: Predictions, judge: Any = None
+) -> Report:
+    tasks = by_task(items)
+    fingerprints = {task: str(Fingerprint(some)) for task, some in tasks.items()}
+    dataset = Dataset(_SOURCE, tasks, fingerprints, lambda item: {})
+    return score_replies(benchmark, dataset, replies, "predictions", _SOURCE.name, judge=judge)
+
+
+def read_items(
+    benchmark: Benchmark,
+    references: Sequence[Any],
+    defaults: Mapping[str, Any],
+    inputs: Any = None,
+) -> list[Item]:
+    """The items that references stand for, with the dataset's `inputs` column if it is given."""
+
+    def read(number: int) -> Item:
+        reference = as_object(references[number], "`reference` column of a dataset with answers")
+        return benchmark.read_reference({**defaults, **reference}, number)
+
+    items = each("reference", read, range(len(references)))
+    if len({item.key for item in items}) < len(items):
+        raise InputError("two references have the same key.", "give each row once.")
+    if inputs is None:
+        return items
+    given = each("input", lambda one: as_object(one, "`inputs` column"), listed(inputs, "inputs"))
+    if len(given) != len(items):
+        raise InputError(
+            f"there are {len(given)} inputs and {len(items)} references.",
+            "take both columns from the same rows.",
+        )
+    return [replace(item, inputs=one) for item, one in zip(items, given, strict=True)]
+
+
+def as_object(value: Any, column: str) -> Mapping[str, Any]:
+    found = json_value(value) if value and isinstance(value, str) else value
+    if not isinstance(found, Mapping):
+        raise InputError("it is not a JSON object.", f"give the {column}.")
+    return found
+
+
+def each(what: str, read: Callable[[Any], Read], values: Iterable[Any]) -> list[Read]:
+    """`map`, with errors that say which of the values is at fault."""
+    found = []
+    for number, value in enumerate(values):
+        try:
+            found.append(read(value))
+        except InputError as error:
+            raise error.at(f"{what} {number}") from None
+        except MediaError as error:
+            raise InputError(f"{what} {number}: {error}") from None
+    return found
+
+
+def listed(values: Any, name: str) -> list[Any]:
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        raise InputError(f"`{name}` is not a list.", "give a list with an entry for each row.")
+    return list(values)
+
+
+def _as_json(value: Any) -> str:
+    def plain(other: Any) -> Any:
+        return os.fspath(other) if isinstance(other, os.PathLike) else other.tolist()
+
     try:
-        if not isinstance(reference, Mapping):
-            raise InputError(
-                "it is not a JSON object.", "give the `reference` column of a dataset with answers."
-            )
-        return benchmark.read_reference(reference, number)
-    except InputError as error:
-        raise error.at(f"reference {number}") from None
+        return json.dumps(value, default=plain)
+    except (AttributeError, TypeError, ValueError, RecursionError):
+        raise InputError(
+            "it holds something other than texts, numbers, lists and dicts.",
+            "see the metric's card for its inputs.",
+        ) from None

@@ -1,0 +1,59 @@
+from dataclasses import replace
+from typing import Any
+
+from avdialog.api import metric_base, metric_multi
+from avdialog.base.errors import InputError
+from avdialog.benchmarks.interface import Evidence
+from avdialog.benchmarks.multi import unjudged
+from avdialog.benchmarks.multi.predictions import given
+from avdialog.benchmarks.multi.tasks import DIALOGUE
+from avdialog.data.fields import Fields
+from avdialog.data.items import Item
+
+
+class LanguageMixing(metric_base.JsonMetric):
+    """The share of replies that mix English and Chinese, apart from words that the user said."""
+
+    INPUTS = """
+    Args:
+        predictions: a reply, or the list of a dialogue's replies; None is a missing one.
+        references: {"lang", "user"} with the user's line or lines, or the `reference` column.
+        inputs: beside that column, the dataset's `inputs` column, which has the user's lines.
+    """
+    KEYWORDS = ("inputs",)
+
+    def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
+        items = metric_multi.dialogues(references, settings.get("inputs"))
+        rows = zip(items, references, predictions, strict=True)
+        pairs = metric_base.each("reference", lambda row: _with_user(*row), rows)
+        replies = {line.key: line for line in given(pairs).lines}
+        talks = list(unjudged.talks(items, Evidence(replies, {}, {}, (), ())))
+        told = {item.key for item, _ in pairs if item.inputs}
+        for talk in talks:
+            if talk.item.key not in told and not all(turn.user for turn in talk.turns):
+                raise InputError(
+                    f"reference {items.index(talk.item)}: it does not say what the user said.",
+                    'add inputs=rows["inputs"], or a "user" to each reference ("" for nothing).',
+                )
+        table = unjudged.mixing(talks)
+        figures = {lang: figure for lang, row in table.rows.items() for figure in row.values()}
+        return metric_multi.per_language(figures) | {
+            "missing": len(items) - len(talks),
+            "empty": sum(not turn.reply.strip() for talk in talks for turn in talk.turns),
+            "finding": table.finding,
+        }
+
+
+def _with_user(item: Item, reference: Any, prediction: Any) -> tuple[Item, Any]:
+    if item.hidden["lang"] not in ("en", "zh"):
+        raise InputError(f'its "lang" is {item.hidden["lang"]}.', "give rows in en or zh.")
+    fields = Fields(metric_base.as_object(reference, "`reference` column"), ("user",))
+    alone = isinstance(prediction, str) and item.task == DIALOGUE
+    if "user" in fields:
+        said = fields.texts("user")
+        if alone:  # a single reply follows all that was said
+            said = ["\n".join(said)]
+        elif not said and isinstance(prediction, list):
+            said = [""] * len(prediction)
+        item = replace(item, inputs={"script": [{"text": text} for text in said]})
+    return item, [prediction] if alone else prediction

@@ -1,0 +1,32 @@
+from typing import Any
+
+from avdialog.api import metric_base
+from avdialog.benchmarks.multi.tasks import MEMORY
+
+
+class MemoryRecall(metric_base.BenchmarkMetric):
+    """Recall of a planted fact by its distance in turns, beside a never-planted control."""
+
+    BENCHMARK = "multi"
+    TASKS = (MEMORY,)
+    KEYWORDS = ()
+
+    def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
+        result = super().measure(predictions, references, {"recogniser": "none", "mos": "none"})
+        # Other tables are about more than recall, and need more than a reference holds.
+        details = {n: table for n, table in result["details"].items() if n in (MEMORY, "languages")}
+        rows = details[MEMORY]["rows"]
+        control = rows.get("never planted", {})
+        return {
+            **result,
+            "details": details,
+            "n": result["scored"],
+            "by_distance": {
+                int(name.split()[1]): row["recall"]
+                for name, row in rows.items()
+                if name.startswith("distance ")
+            },
+            "control": control.get("recall"),
+            "control_names_a_value": control.get("names some value"),
+            "finding": details[MEMORY]["finding"],
+        }

@@ -1,0 +1,64 @@
+from typing import Any
+
+from avdialog.api import metric_audio, metric_base, metric_multi
+from avdialog.base.errors import InputError, ItemError
+from avdialog.benchmarks.multi.settings import MultiSettings
+from avdialog.benchmarks.multi.tasks import TASKS
+from avdialog.benchmarks.multi.unjudged import Talk
+from avdialog.judging.speech import MOS
+from avdialog.media.audio import load_sound
+from avdialog.media.files import MediaFile
+from avdialog.models.mos import NoSpeechError, Predictor, open_predictor
+
+
+class Mos(metric_base.JsonMetric):
+    """The mean opinion score of speech, from 1 to 5, by a named predictor."""
+
+    INPUTS = """
+    Args:
+        predictions: a clip, or the list of a dialogue's clips; None is a missing one. A clip is a
+            path, a value of an Audio column, or {"array", "sampling_rate"}.
+        references: optionally the dataset's `reference` column, for groups and languages.
+        predictor: "dnsmos" (the default), "utmos" or "python:MODULE:FACTORY".
+    """
+    NEEDS_REFERENCES = False
+    KEYWORDS = ("predictor",)
+
+    def encode(self, prediction: Any) -> Any:
+        return metric_audio.encode_clips(prediction)
+
+    def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
+        items = metric_multi.dialogues(references, tasks=TASKS)
+        files = metric_base.each("prediction", _files, predictions)
+        predictor = open_predictor(str(settings.get("predictor", MultiSettings().mos)))
+        scores = metric_base.each(
+            "prediction", lambda clips: [_score(predictor, clip) for clip in clips], files
+        )
+        talks = [
+            Talk(item, (), "", {}, {str(n): s for n, s in enumerate(some) if s is not None})
+            for item, some in zip(items, scores, strict=True)
+        ]
+        missing = sum(clips.count(None) for clips in files)
+        return metric_multi.per_language(metric_multi.speech_by_language(talks, MOS)) | {
+            "predictor": predictor.name,
+            "scores": [
+                some if isinstance(given, list) else some[0]
+                for given, some in zip(predictions, scores, strict=True)
+            ],
+            "missing": missing + predictions.count([]),
+            "silent": sum(some.count(None) for some in scores) - missing,
+        }
+
+
+def _files(prediction: Any) -> list[MediaFile | None]:
+    clips = prediction if isinstance(prediction, list) else [prediction]
+    return [None if clip is None else metric_audio.clip_file(clip) for clip in clips]
+
+
+def _score(predictor: Predictor, file: MediaFile | None) -> float | None:
+    try:
+        return predictor.predict(load_sound(file)) if file else None
+    except NoSpeechError:
+        return None
+    except ItemError as error:
+        raise InputError(str(error), "check the clip and the predictor.") from error

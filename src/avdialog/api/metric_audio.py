@@ -1,0 +1,91 @@
+"""Clips that a metric is given: paths, a dataset's Audio values, or arrays with their rate."""
+
+import os
+from base64 import b64decode, b64encode
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from avdialog.base.errors import InputError
+from avdialog.benchmarks.multi.predictions import own_file
+from avdialog.media import limits
+from avdialog.media.audio import load_sound
+from avdialog.media.files import MediaFile
+from avdialog.media.sound import Sound, to_float
+
+_FORMS = 'give a path, a value of an Audio column, or {"array": ..., "sampling_rate": ...}.'
+# Resampling overshoots full scale a little. Whole-number samples saved as floats do by far more.
+_LOUDEST = 4
+
+
+def encode_clips(prediction: Any) -> Any:
+    """A clip, or a list of them, as JSON values. Texts and None stay as they are."""
+    if isinstance(prediction, list | tuple) and not _is_pair(prediction):
+        return [_encode(clip) for clip in prediction]
+    return _encode(prediction)
+
+
+def clip_file(clip: Any) -> MediaFile:
+    """An encoded clip, checked now and decoded again when it is needed."""
+    if isinstance(clip, dict) and "bytes" in clip:
+        file = MediaFile("the clip", lambda: b64decode(clip["bytes"]))
+    else:
+        file = own_file(clip["path"] if isinstance(clip, dict) else clip)
+    load_sound(file)
+    # A run keeps speech as 16-bit WAV, and is assessed on that.
+    return MediaFile(file.name, lambda: load_sound(file).wav())
+
+
+def _encode(clip: Any) -> Any:
+    if clip is None or isinstance(clip, str):
+        return clip
+    if isinstance(clip, os.PathLike):
+        return {"path": os.fspath(clip)}
+    if hasattr(clip, "get_all_samples"):  # torchcodec's decoder, which `datasets` gives
+        decoded = clip.get_all_samples()
+        clip = _wav(decoded.data, decoded.sample_rate)
+    elif _is_pair(clip):
+        clip = _wav(*(reversed(clip) if isinstance(clip[0], Real) else clip))
+    elif isinstance(clip, Mapping) and "array" in clip:
+        clip = _wav(clip["array"], clip.get("sampling_rate"))
+    elif isinstance(clip, Mapping) and clip.get("bytes"):
+        clip = clip["bytes"]
+    elif isinstance(clip, Mapping) and isinstance(clip.get("path"), str | os.PathLike):
+        return {"path": os.fspath(clip["path"])}
+    if not isinstance(clip, bytes):
+        bare = isinstance(clip, Real) or hasattr(clip, "shape")
+        raise InputError("its samples have no rate." if bare else "it is not audio.", _FORMS)
+    return {"bytes": b64encode(clip).decode()}
+
+
+def _is_pair(clip: Any) -> bool:
+    """Whether it is samples and their rate, in either order."""
+    pair = isinstance(clip, list | tuple) and len(clip) == 2
+    return pair and isinstance(clip[0], Real) != isinstance(clip[1], Real)
+
+
+def _wav(array: Any, rate: Any) -> bytes:
+    number = isinstance(rate, Real) and not isinstance(rate, bool)
+    if not (number and 0 < float(rate) <= limits.MAX_SAMPLE_RATE and rate % 1 == 0):
+        raise InputError(f"its sampling rate is {rate!r}.", "give a whole number, such as 16000.")
+    try:
+        raw = np.asarray(array.detach().cpu() if hasattr(array, "detach") else array)
+    except (TypeError, ValueError):
+        raise InputError("its samples are not an array of numbers.", _FORMS) from None
+    scale = "give floats from -1 to 1, or int16 or int32 samples."
+    if raw.dtype.kind != "f" and raw.dtype.name not in ("uint8", "int16", "int32"):
+        raise InputError(f"its samples are of type {raw.dtype}.", scale)
+    # Libraries differ on which axis is time.
+    rows = raw[None] if raw.ndim == 1 else raw.T if raw.ndim == 2 and len(raw) > len(raw.T) else raw
+    if rows.ndim != 2 or not 0 < len(rows) <= limits.MAX_CHANNELS:
+        raise InputError(f"its samples have the shape {raw.shape}.", "give one clip.")
+    if rows.size > limits.MAX_SAMPLES:
+        raise InputError(f"it is past the limit of {limits.MAX_SAMPLES:,} samples.", "trim it.")
+    if not np.isfinite(rows).all():
+        raise InputError("some of its samples are not numbers.", scale)
+    samples = to_float(rows)
+    if (peak := np.abs(samples).max(initial=0)) > _LOUDEST:
+        raise InputError(f"its samples reach {peak:g}.", scale)
+    return Sound(samples, int(rate)).wav()

@@ -1,0 +1,73 @@
+"""What MULTI-Bench's metrics share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from avdialog.api.metric_base import each, read_items
+from avdialog.base.errors import InputError
+from avdialog.benchmarks.interface import Benchmark, Evidence
+from avdialog.benchmarks.multi import unjudged
+from avdialog.benchmarks.multi.tasks import DIALOGUE, SPOKEN
+from avdialog.benchmarks.registry import make_benchmark
+from avdialog.data.fields import Fields
+from avdialog.data.items import Item
+from avdialog.runs.manifest import AssessorRecord, Manifest
+from avdialog.scoring.figures import Figure
+
+
+def multi_items(
+    benchmark: Benchmark, references: Sequence[Any], defaults: Mapping[str, Any], inputs: Any
+) -> list[Item]:
+    """`read_items`, with `inputs` checked, since scoring trusts an item."""
+
+    def check(item: Item) -> None:
+        inputs, spoken = item.inputs, item.task in SPOKEN
+        if inputs.get("lang") != item.hidden["lang"] or ("profile" in inputs) != spoken:
+            raise InputError(
+                f"it is not of {item.key}.", "take `inputs` and `reference` from the same rows."
+            )
+        if spoken:
+            Fields(inputs["profile"], ("scenario", "goal", "character"), "profile")
+            for line in inputs.get("script") or ():
+                Fields(line, ("text",), "script").text("text")
+
+    items = read_items(benchmark, references, defaults, inputs)
+    each("input", check, () if inputs is None else items)
+    return items
+
+
+def dialogues(
+    references: Sequence[Any], inputs: Any = None, tasks: Sequence[str] = SPOKEN, **defaults: Any
+) -> list[Item]:
+    """For a metric that needs little of a reference, so that None stands for a bare dialogue."""
+    given: list[Any] = [{} if reference is None else reference for reference in references]
+    items = multi_items(make_benchmark("multi"), given, {"task": DIALOGUE, **defaults}, inputs)
+    if other := next((item for item in items if item.task not in tasks), None):
+        raise InputError(
+            f"{other.key} is not a dialogue.", f"give rows of {' or '.join(tasks)}, or dicts."
+        )
+    return items
+
+
+def speech_by_language(talks: Sequence[unjudged.Talk], role: str) -> dict[str, Figure]:
+    """The one column of the report's table of speech that `role`'s verdicts fill."""
+    record = AssessorRecord(label=role, settings={}, judge=False, folder=role)
+    manifest = Manifest.model_construct(assessors={role: record})
+    rows = unjudged.speech(talks, Evidence({}, {}, {}, (), ()), manifest).rows
+    return {lang: figure for lang, row in rows.items() for figure in row.values()}
+
+
+def headline(figure: Figure) -> dict[str, Any]:
+    return {"score": figure.value, "low": figure.low, "high": figure.high, "n": figure.n}
+
+
+def per_language(figures: Mapping[str, Figure]) -> dict[str, Any]:
+    """As in the report, languages are never pooled, so only a single one has a `score`."""
+    only = next(iter(figures.values())) if len(figures) == 1 else Figure()
+    several = "there are several languages, and each has its own figure in `by_language`"
+    return headline(only) | {
+        "n": sum(figure.n for figure in figures.values()),
+        "by_language": {lang: asdict(figure) for lang, figure in figures.items()},
+        "reason": None if only.n else several if figures else "nothing can be scored",
+    }
