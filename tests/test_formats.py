@@ -5,6 +5,7 @@ import shutil
 import avdialog
 from avdialog.runs.cache import ResponseCache
 from support.cases import ROOT
+from support.dialogues import Cast, sounds_in
 
 SAMPLES = ROOT / "tests" / "data" / "formats"
 
@@ -32,3 +33,14 @@ def test_a_cache_entry_of_format_1_is_read(monkeypatch):
     monkeypatch.setenv("AVDIALOG_CACHE", str(SAMPLES / "cache-1"))
     (entry,) = (SAMPLES / "cache-1").rglob("*.json")
     assert ResponseCache().get(entry.stem)["usage"]["input_tokens"] == 500
+
+
+def test_a_dialogue_run_of_format_1_reports_resumes_and_is_judged_again(tmp_path, server):
+    cast, folder = Cast(server, tmp_path), tmp_path / "run"
+    shutil.copytree(SAMPLES / "dialogue-run-1", folder)
+    assert scores(avdialog.report(folder)) == (True, {"dialogue": 80})
+    options = {"user": "openai:user", "settings": {**cast.settings, "turns": 2}}
+    resumed = avdialog.run("multi", cast.speaker, folder, data=SAMPLES / "talks-1", **options)
+    assert (scores(resumed), server.bodies) == ((True, {"dialogue": 80}), [])
+    assert avdialog.judge(folder, "openai:another")["complete"]
+    assert [len(sounds_in(body)) for body in server.bodies] == [0, 2, 2]

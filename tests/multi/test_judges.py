@@ -20,6 +20,7 @@ from support.dialogues import (
     turn_of,
     verdict,
     words_in,
+    write_items,
 )
 from support.server import completion, free_port
 
@@ -236,3 +237,10 @@ def test_failures_count_as_the_lowest_score_only_on_request(talk, cast, tmp_path
     cast.model = lambda body: web.Response(status=400) if turn_of(body) == 2 else spoken("Oh.")
     assert scores(talk([dialogue(0, 1), dialogue(1, 2)], judge=JUDGE)) == (80, 80, 80)
     assert scores(avdialog.report(tmp_path / "run", failed_as_wrong=True)) == (50, 50, 50)
+
+
+def test_score_refuses_a_setting_that_it_would_ignore(tmp_path):
+    data = write_items(tmp_path / "data", [dialogue(0, 1)])
+    (tmp_path / "said.jsonl").write_text('{"id": "d0", "turns": ["Oh."]}')
+    with pytest.raises(avdialog.InputError, match='"lang" cannot change replies'):
+        avdialog.score("multi", data, tmp_path / "said.jsonl", settings={"lang": "en"})

@@ -106,19 +106,21 @@ def _samples(
     for job in jobs[::step]:
         try:
             rehearsal = plan.protocols[job.item.task].rehearse(job, plan.request(job))
-            bodies = [model and _body(plan, model, asked) for asked, _ in rehearsal.exchanges]
+            requests = [request for request, _ in rehearsal.exchanges]
+            bodies = [_body(plan, model, each) if model else None for each in requests]
         except ItemError as error:
             result["notes"].append(f"{job} would fail: {error}")
             continue
         result["first_request"] = result["first_request"] or {
             "key": job.item.key,
             "endpoint": model and model.endpoint,
-            "body": bodies[0].outline() if bodies[0] else _outline(rehearsal.exchanges[0][0]),
+            "body": bodies[0].outline() if bodies[0] else _outline(requests[0]),
         }
         tokens = Counter(requests=len(bodies))
         for body, (request, text) in zip(bodies, rehearsal.exchanges, strict=True):
             spoken = bool(model and model.speaks and request.speak)
-            tokens.update(_estimated(body, text, plan.settings.answering, spoken))
+            guessed = _estimated(body, text, plan.settings.answering, spoken)
+            tokens.update({name: round(count) for name, count in guessed.items()})
         yield job, rehearsal, tokens
         found += 1
         if found == _SAMPLES:

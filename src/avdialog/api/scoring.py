@@ -73,6 +73,8 @@ def score_replies(
     out: Location | None = None,
     concurrency: int | None = None,
 ) -> Report:
+    if idle := sorted(benchmark.settings.model_fields_set & benchmark.asking):
+        raise InputError(f'"{idle[0]}" cannot change replies that are made.', "leave it out.")
     model = ModelRecord(label=label, settings={"model": "replies made elsewhere"}, imported=True)
     manifest = describe(benchmark, location, dataset, model, None)
     assessors = benchmark.assessors(make_judge(judge), dataset.tasks)

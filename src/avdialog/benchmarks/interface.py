@@ -103,6 +103,8 @@ class Benchmark(ABC):
     approximate: ClassVar[tuple[str, ...]] = ()
     #: The settings that only assessors use, which `avdialog judge` may therefore change.
     assessing: ClassVar[frozenset[str]] = frozenset()
+    #: Those that only shape how the model is asked, and so mean nothing to `avdialog score`.
+    asking: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings

@@ -111,7 +111,7 @@ def _widened(values: Estimate, groups: int, bounds: Bounds) -> Estimate:
     The factor is 1.58 for 5 groups, 1.10 for 20 and 1.02 for 100.
     """
     factor = _student(groups - 1) / _NORMAL * (groups / (groups - 1)) ** 0.5
-    spread = values[0] + factor * (values - values[0])
+    spread: Estimate = values[0] + factor * (values - values[0])
     # A score may pass its usual bounds, as a word error rate does.
     return spread.clip(min(bounds[0], values.min()), max(bounds[1], values.max()))
 

@@ -51,6 +51,7 @@ class Multi(Benchmark):
     Settings = MultiSettings
     scorer_version = 1
     assessing = ASSESSING
+    asking = frozenset(MultiSettings.model_fields) - ASSESSING
     settings: MultiSettings
 
     @cached_property

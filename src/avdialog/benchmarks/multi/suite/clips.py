@@ -30,7 +30,9 @@ def record(scripts: Sequence[Script], voice: Voice, speaker: int, lang: str) -> 
     if scripts[0].cues:
         waves = _twice(sentence, [script.cues for script in scripts], voice, speaker, lang)
     else:
-        waves = [prosody.trimmed(voice.speak(sentence, speaker=speaker, lang=lang))]
+        # Not trimmed, which can cost a word its first, soft consonant.
+        sound = voice.speak(sentence, speaker=speaker, lang=lang).mono().resampled(RATE)
+        waves = [sound.samples[0].astype(np.float64)]
     longest = max(map(len, waves))
     # One gain for all, or the first reading's level would tell what the second does.
     gain = _PEAK / max(np.abs(wave).max(initial=_PEAK) for wave in waves)

@@ -8,7 +8,8 @@ from avdialog.synth.dice import Dice
 
 T = TypeVar("T")
 
-SPEAKERS = range(6)
+# Not the sixth, whose words are the hardest to make out in espeak-ng.
+SPEAKERS = range(5)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ def _values(*written: str) -> tuple[Value, ...]:
     return tuple(Value((names[0], names[1]), names) for names in words)
 
 
-# whisper-base hears each English value rightly from all six of espeak-ng's speakers.
+# whisper-base hears each English value rightly from each of espeak-ng's speakers.
 FACTS = (
     Fact(
         ("My favorite animal is the {}.", "我最喜欢的动物是{}。"),
