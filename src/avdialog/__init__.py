@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from avdialog.version import __version__
 
 if TYPE_CHECKING:
+    from avdialog.api.agreement import agreement
     from avdialog.api.building import build
     from avdialog.api.judging import judge
     from avdialog.api.metrics import metric_path
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 __all__ = [
     "InputError",
     "__version__",
+    "agreement",
     "build",
     "judge",
     "metric_path",
@@ -29,6 +31,7 @@ __all__ = [
 # Imported on first use, so that `import avdialog` and `--help` cost nothing.
 _HOMES = {
     "InputError": "base.errors",
+    "agreement": "api.agreement",
     "build": "api.building",
     "judge": "api.judging",
     "metric_path": "api.metrics",

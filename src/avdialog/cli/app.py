@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import avdialog
 from avdialog.base.progress import printable
-from avdialog.cli import options
+from avdialog.cli import options, review
 from avdialog.cli.data import data_app
 from avdialog.cli.output import BAD_INPUT, finish, working
 
@@ -180,6 +180,10 @@ def report(
             for folder in runs
         }
     finish(reports, as_json)
+
+
+app.command()(review.review)
+app.command()(review.agreement)
 
 
 @app.command()

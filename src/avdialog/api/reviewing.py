@@ -1,0 +1,186 @@
+"""The work behind the review page: runs' cases in one blind order, and each rater's scores."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from avdialog.api import Location
+from avdialog.api.opening import files_of_run
+from avdialog.base.errors import InputError
+from avdialog.base.writing import digest
+from avdialog.benchmarks.registry import make_benchmark
+from avdialog.judging.ratings import RATINGS, RatingsFile, rater_key
+from avdialog.judging.rubric import Rubric
+from avdialog.judging.verdicts import criteria_of
+from avdialog.media.audio import load_sound
+from avdialog.media.decoder import check_decoder
+from avdialog.media.images import image_payload
+from avdialog.media.mp4 import plain_mp4
+from avdialog.models.turn import Attachment
+from avdialog.results.rateable import Rateable, rateables, rubrics_of
+from avdialog.runs.folder import Run
+from avdialog.scoring.ratings import LEVELS
+
+MAX_NAME = 80
+
+
+class RaterError(InputError):
+    """A rater's own mistake. Unlike other errors it names no file, so the page may show it."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """One case on the page. `token` is its name there, which tells nothing."""
+
+    token: str
+    rated: Rateable
+    rubric: Rubric
+    file: RatingsFile
+
+    @property
+    def criteria(self) -> list[str]:
+        return criteria_of(self.rubric, self.rated.case)
+
+
+@dataclass(frozen=True)
+class Progress:
+    #: The rater's scores on each sheet of one role, empty where there are none.
+    scores: list[dict[str, int]]
+    #: The position of the sheet that was saved last, or -1.
+    latest: int
+
+    @property
+    def done(self) -> int:
+        return sum(map(bool, self.scores))
+
+    def next_open(self, after: int) -> int | None:
+        """The next sheet without scores. Past the end come those that were skipped."""
+        order = [*range(after + 1, len(self.scores)), *range(after + 1)]
+        return next((position for position in order if not self.scores[position]), None)
+
+
+class Review:
+    """It keeps nothing about a rater but what is in the files, so tabs and restarts agree."""
+
+    def __init__(
+        self,
+        runs: Sequence[Location],
+        *,
+        ratings: Location | None = None,
+        seed: int = 0,
+        data: Location | None = None,
+    ) -> None:
+        given = {Path(run).expanduser().resolve(): Path(run).expanduser() for run in runs}
+        if ratings and len(given) > 1:
+            raise InputError(
+                "--ratings is for one run.", f"leave it out: each run gets its own {RATINGS}."
+            )
+        self.folders = list(given)
+        self.files: list[RatingsFile] = []
+        #: By role.
+        self.sheets: dict[str, list[Sheet]] = {}
+        order: dict[str, str] = {}
+        for folder in given.values():
+            self.files.append(RatingsFile(Path(ratings or folder / RATINGS).expanduser()))
+            order |= self._add(folder, self.files[-1], seed, data)
+        for sheets in self.sheets.values():
+            sheets.sort(key=lambda sheet: (order[sheet.token], sheet.token))
+        self._by_token = {
+            sheet.token: (sheet, position)
+            for sheets in self.sheets.values()
+            for position, sheet in enumerate(sheets)
+        }
+        shown = (part for s, _ in self._by_token.values() for _, part in s.rated.case.sections)
+        if any(isinstance(part, Attachment) and part.kind == "video" for part in shown):
+            check_decoder()
+        for file in self.files:
+            file.check()
+
+    def _add(
+        self, folder: Path, file: RatingsFile, seed: int, data: Location | None
+    ) -> dict[str, str]:
+        """Take in a run's cases. Return what each sorts by, which moving the run leaves alone."""
+        run = Run.open(folder)
+        benchmark = make_benchmark(run.manifest.benchmark, run.manifest.settings)
+        files, order, replies = files_of_run(benchmark, run.manifest, data), {}, {}
+        home = str(folder.resolve())
+        for rating in rubrics_of(benchmark, run):
+            label = rating.rubric.label
+            for rated in rateables(benchmark, run, rating, files):
+                replies[rated.place] = rated.reply
+                if rated.case.empty or not criteria_of(rating.rubric, rated.case):
+                    continue
+                sheets = self.sheets.setdefault(rating.role, [])
+                if sheets and sheets[0].rubric != rating.rubric:
+                    raise InputError(
+                        f"{folder} has the rubric {label}, and an earlier run has "
+                        f"{sheets[0].rubric.label}, which would tell them apart.",
+                        "review them one at a time.",
+                    )
+                token = digest([home, rated.place, rated.reply, label])
+                order[token] = digest([seed, run.manifest.model.label, rated.place, rated.reply])
+                sheets.append(Sheet(token, rated, rating.rubric, file))
+        if not order:
+            raise InputError(
+                f"{folder} has no reply to rate.", "run a task that judges rate, such as dialogue."
+            )
+        for vote in file.votes():
+            if vote.reply != replies.get(vote.place, vote.reply):
+                raise InputError(
+                    f"{vote.where}: it rates another reply to {vote.place.item} than {folder}'s.",
+                    "move the file, or name another with --ratings.",
+                )
+        return order
+
+    def find(self, token: object) -> tuple[Sheet, int]:
+        """A sheet, and its position among its role's."""
+        if not isinstance(token, str) or token not in self._by_token:
+            raise RaterError("This page is out of date. Reload it.")
+        return self._by_token[token]
+
+    def progress(self, rater: object, role: object) -> Progress:
+        if not isinstance(role, str) or role not in self.sheets:
+            raise RaterError("This page is out of date. Reload it.")
+        key = rater_key(_name(rater))
+        votes = {
+            (file, vote.place, vote.rubric, vote.criterion): vote
+            for file in self.files
+            for vote in file.votes()
+            if rater_key(vote.rater) == key
+        }
+        label = self.sheets[role][0].rubric.label
+        scores: list[dict[str, int]] = []
+        times: list[tuple[datetime, int]] = []
+        for position, sheet in enumerate(self.sheets[role]):
+            found = [votes.get((sheet.file, sheet.rated.place, label, c)) for c in sheet.criteria]
+            whole = [vote for vote in found if vote and all(found)]
+            scores.append({vote.criterion: vote.score for vote in whole})
+            times += [(vote.time, position) for vote in whole if vote.time]
+        return Progress(scores, max(times)[1] if times else -1)
+
+    def save(self, rater: object, sheet: Sheet, scores: object) -> None:
+        given = scores if isinstance(scores, Mapping) else {}
+        valid = all(type(score) is int and score in LEVELS for score in given.values())
+        if not valid or set(given) != set(sheet.criteria):
+            raise RaterError("Choose a level for every criterion, or skip this one.")
+        ordered = {name: given[name] for name in sheet.criteria}
+        rated = sheet.rated
+        sheet.file.add(_name(rater), rated.place, ordered, sheet.rubric.label, rated.reply)
+
+
+def playable(attachment: Attachment) -> tuple[str, bytes]:
+    """The MIME type and bytes for a browser: what a judge that takes the file is sent."""
+    if attachment.kind == "image":
+        return image_payload(attachment.file)
+    if attachment.kind == "video":
+        return "video/mp4", plain_mp4(attachment.file, sound=attachment.sound).data
+    # Written anew, since a file's tags may name the program that made it.
+    return "audio/wav", load_sound(attachment.file).wav()
+
+
+def _name(rater: object) -> str:
+    name = " ".join(rater.split()) if isinstance(rater, str) else ""
+    if not 0 < len(name) <= MAX_NAME or not name.isprintable():
+        raise RaterError(f"Give your name, in up to {MAX_NAME} characters.")
+    return name

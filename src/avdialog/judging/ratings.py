@@ -1,0 +1,180 @@
+"""People's ratings: the table that the review page appends to, or one made by hand."""
+
+import csv
+import io
+import os
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from avdialog.base.errors import InputError
+from avdialog.base.tables import Row, as_text, read_table
+from avdialog.base.validation import check_format
+from avdialog.base.writing import cannot_write
+from avdialog.scoring.ratings import LEVELS
+
+FORMAT = 1
+#: In a run's folder.
+RATINGS = "ratings.csv"
+#: `time` is last, so that a row which was cut short has none.
+COLUMNS = (
+    *("format", "rater", "role", "item", "variant", "step"),
+    *("criterion", "score", "rubric", "reply", "time"),
+)
+_HEADER = ",".join(COLUMNS).encode()
+# Without the mark, Excel reads Chinese as Latin-1.
+_MARK = "\ufeff".encode()
+
+
+class Place(NamedTuple):
+    """Which of a run's cases is meant."""
+
+    role: str
+    item: str
+    variant: str
+    step: str
+
+
+@dataclass(frozen=True)
+class Vote:
+    """One rater's score on one criterion."""
+
+    rater: str
+    place: Place
+    criterion: str
+    score: int
+    #: The rubric's label and a digest of the reply. A table made by hand may lack them.
+    rubric: str = ""
+    reply: str = ""
+    #: When the page saved it. None for a row made by hand.
+    time: datetime | None = None
+    where: str = ""
+
+
+def rater_key(name: str) -> str:
+    """The same for one name, whatever its case and spacing."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def read_rows(path: Path) -> list[Row]:
+    return read_table(path, ["score"])
+
+
+def vote_of(row: Row, place: Place, criterion: str) -> Vote:
+    time = _time(row) if row.get("format") else None
+    score = row.number("score")
+    if score not in LEVELS:
+        raise InputError(
+            f"{row.where}: the score {row['score'][:80]} is not on the scale.",
+            f"write a whole number from {LEVELS[0]} to {LEVELS[-1]}, with a row for each rater.",
+        )
+    rater, rubric, reply = (row.get(name, "") for name in ("rater", "rubric", "reply"))
+    # In a table made by hand, a column of that name may well hold the reply's text.
+    return Vote(rater, place, criterion, int(score), rubric, reply if time else "", time, row.where)
+
+
+def standing(votes: Iterable[Vote]) -> list[Vote]:
+    """One for each rater, case and criterion: of those that the page saved, the latest."""
+    kept: dict[tuple[str, Place, str], Vote] = {}
+    for vote in votes:
+        key = rater_key(vote.rater), vote.place, vote.criterion
+        earlier = kept.setdefault(key, vote)
+        if vote.time and earlier.time:
+            kept[key] = vote if vote.time >= earlier.time else earlier
+        elif vote.score != earlier.score:
+            raise InputError(
+                f"{vote.where}: it gives {vote.criterion} of {vote.place.item} a {vote.score}, "
+                f"and {earlier.where.rpartition(', ')[2]} gives it a {earlier.score}.",
+                'remove one of the two, or name who gave each in a column "rater".',
+            )
+    return list(kept.values())
+
+
+class RatingsFile:
+    """The page's file. Several threads and processes may use it at once."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._read: tuple[tuple[int, int], list[Vote]] | None = None
+
+    def check(self) -> None:
+        """Raise now if a rating could not be saved later."""
+        self.votes()
+        self._append(b"")
+
+    def votes(self) -> list[Vote]:
+        """Those that stand."""
+        status = self.path.stat() if self.path.exists() else None
+        if status is None or not status.st_size:
+            return []
+        version, read = (status.st_size, status.st_mtime_ns), self._read
+        if read is None or read[0] != version:
+            with self.path.open("rb") as file:
+                self._check_header(file.readline(1000))
+            read = self._read = version, standing(map(_saved, read_rows(self.path)))
+        return read[1]
+
+    def add(
+        self, rater: str, place: Place, scores: Mapping[str, int], rubric: str, reply: str
+    ) -> None:
+        """All of a case's scores are on disk when this returns, and none if it raises."""
+        out, time = io.StringIO(), datetime.now(UTC).isoformat(timespec="microseconds")
+        csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerows(
+            [FORMAT, *map(as_text, (rater, *place, criterion)), score, rubric, reply, time]
+            for criterion, score in scores.items()
+        )
+        self._append(out.getvalue().encode(errors="backslashreplace"))
+
+    def _append(self, rows: bytes) -> None:
+        from filelock import FileLock
+
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            # Held for one write, so that undoing a failed one cannot cut another's rows.
+            lock = FileLock(self.path.with_name(f".{self.path.name}.lock"))
+            with lock, self.path.open("a+b", buffering=0) as file:
+                size = file.seek(0, os.SEEK_END)
+                if size:
+                    file.seek(0)
+                    self._check_header(file.readline(1000))
+                    file.seek(-1, os.SEEK_END)
+                    rows = rows if file.read(1) == b"\n" or not rows else b"\n" + rows
+                else:
+                    rows = _MARK + _HEADER + b"\n" + rows
+                try:
+                    while rows:
+                        rows = rows[file.write(rows) :]
+                    os.fsync(file.fileno())
+                except OSError:
+                    file.truncate(size)
+                    raise
+        except OSError as error:
+            raise cannot_write(self.path, error) from error
+
+    def _check_header(self, line: bytes) -> None:
+        if line.removeprefix(_MARK).replace(b'"', b"").rstrip() != _HEADER:
+            raise InputError(
+                f"{self.path} is not as this version's review page writes it, so the page will "
+                "not add to it.",
+                "move it, or name another file with --ratings.",
+            )
+
+
+def _saved(row: Row) -> Vote:
+    return vote_of(row, Place(*(row[name] for name in Place._fields)), row["criterion"])
+
+
+def _time(row: Row) -> datetime:
+    number = row["format"]
+    check_format({"format": int(number) if number.isdecimal() else None}, FORMAT, row.where)
+    try:
+        time = datetime.fromisoformat(row.get("time", ""))
+    except ValueError:
+        raise InputError(
+            f'{row.where}: it was cut short, or its "time" was changed.',
+            "remove the row, or write a time such as 2026-01-31T09:30:00Z.",
+        ) from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)

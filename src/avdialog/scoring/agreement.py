@@ -1,0 +1,189 @@
+"""Spearman's correlation and weighted kappa, with intervals by resampling groups."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from avdialog.scoring.figures import FEWEST_GROUPS
+from avdialog.scoring.markup import HAN
+from avdialog.scoring.statistics import RESAMPLES, Estimate, interval
+
+FEWEST_PAIRS = 3
+#: An interval from the rest of the resamples would look surer than the data is.
+_MOST_UNDEFINED = 0.05
+_MAX_CELLS_AT_ONCE = 500_000
+#: Scripts that put no spaces between words: Han, kana and Thai.
+_UNSPACED = re.compile(f"[{HAN}\u3041-\u30fa\u0e01-\u0e30]")
+
+
+class Pair(NamedTuple):
+    group: str
+    first: float
+    second: float
+
+
+@dataclass(frozen=True)
+class Measure:
+    """`reason` says why it has no value, or else why it has no interval."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    reason: str | None = None
+
+
+class _Table:
+    """Pairs as counts of their distinct values, so that a resample is only other counts."""
+
+    def __init__(self, pairs: Sequence[Pair]) -> None:
+        groups, first, second = zip(*pairs, strict=True)
+        # Sorted, so that the order of the pairs does not change the draws.
+        numbers = {name: number for number, name in enumerate(sorted(set(groups)))}
+        cells, cell = np.unique(np.column_stack([first, second]), axis=0, return_inverse=True)
+        self.groups, self.first, self.second = len(numbers), cells[:, 0], cells[:, 1]
+        self._by_group = _tally(cell.ravel(), np.array([numbers[name] for name in groups]))
+
+    def estimate(self, *statistics: "_Statistic") -> list[Estimate]:
+        """Each statistic on the data and its resamples, which depend only on the groups."""
+        found = [[each(self, counts) for each in statistics] for counts in self._counts()]
+        return [np.concatenate(blocks) for blocks in zip(*found, strict=True)]
+
+    def _counts(self) -> Iterator[Estimate]:
+        """Blocks of (cells, resamples)."""
+        yield self._by_group @ np.ones((self.groups, 1))
+        rng = np.random.default_rng(self.groups)
+        step = max(1, _MAX_CELLS_AT_ONCE // max(self._by_group.shape))
+        for start in range(0, RESAMPLES, step):
+            size = min(step, RESAMPLES - start)
+            draws = rng.integers(self.groups, size=(size, self.groups))
+            places = (draws * size + np.arange(size)[:, None]).ravel()
+            weights = np.bincount(places, minlength=size * self.groups).astype(float)
+            yield self._by_group @ weights.reshape(self.groups, size)
+
+
+_Statistic = Callable[[_Table, Estimate], Estimate]
+
+
+def agreement(pairs: Sequence[Pair], *, unordered: bool = False) -> dict[str, Measure]:
+    """`spearman`, `kappa` and the `mean_difference`, first minus second.
+
+    If the sides are `unordered`, as any two raters are, each pair counts in both orders.
+
+    >>> agreement([Pair("a", 1, 2), Pair("b", 2, 3), Pair("c", 4, 5)])["spearman"].value
+    1.0
+    """
+    names = ["spearman", "kappa", *([] if unordered else ["mean_difference"])]
+    if not pairs:
+        return dict.fromkeys(names, Measure(reason="no pairs"))
+    count = len(pairs)
+    if unordered:
+        pairs = [*pairs, *(Pair(group, second, first) for group, first, second in pairs)]
+    table = _Table(pairs)
+    why = _why_undefined(table, count, "a side's scores are all the same")
+    estimates = table.estimate(_spearman, _kappa, _difference)
+    return {
+        name: _measure(values, table.groups, None if name == "mean_difference" else why)
+        for name, values in zip(names, estimates, strict=False)
+    }
+
+
+def following(lengths: Mapping[str, Sequence[Pair]]) -> dict[str, Measure]:
+    """Spearman for each named side's pairs of length and score.
+
+    Two sides must be of the same cases, and then have a `difference`, on the same resamples.
+    """
+    found, defined = {}, []
+    for name, pairs in lengths.items():
+        table = _Table(pairs)
+        constant = "scores" if np.ptp(table.first) else "lengths"
+        why = _why_undefined(table, len(pairs), f"the {constant} are all the same")
+        (values,) = table.estimate(_spearman)
+        found[name] = _measure(values, table.groups, why)
+        defined += [] if why else [values]
+    if len(defined) == 2:
+        found["difference"] = _measure(defined[0] - defined[1], table.groups)
+    elif len(lengths) == 2:
+        found["difference"] = next(each for each in found.values() if each.value is None)
+    return found
+
+
+def length_of(text: str) -> tuple[int, str]:
+    """A text's words and Chinese characters, and which of the two it mostly has.
+
+    >>> length_of("Well, I'm here - always."), length_of("别担心，OK？")
+    ((4, 'words'), (4, 'characters'))
+    """
+    rest, characters = _UNSPACED.subn(" ", text)
+    words = sum(any(map(str.isalnum, word)) for word in rest.split())
+    return words + characters, "characters" if characters > words else "words"
+
+
+def _why_undefined(table: _Table, pairs: int, constant: str) -> str | None:
+    if pairs < FEWEST_PAIRS:
+        return f"fewer than {FEWEST_PAIRS} pairs"
+    return None if np.ptp(table.first) and np.ptp(table.second) else constant
+
+
+def _measure(values: Estimate, groups: int, undefined: str | None = None) -> Measure:
+    from scipy.special import ndtr, stdtrit
+
+    if undefined:
+        return Measure(reason=undefined)
+    value, defined = float(values[0]), values[~np.isnan(values)]
+    if groups < FEWEST_GROUPS:
+        return Measure(value, reason=f"fewer than {FEWEST_GROUPS} groups")
+    if len(defined) < (1 - _MOST_UNDEFINED) * len(values):
+        return Measure(value, reason="too few groups differ in their scores")
+    # Plain percentiles are too narrow for few groups. These are as wide as Student's t.
+    reach = np.sqrt(groups / (groups - 1)) * stdtrit(groups - 1, 0.975)
+    low, high = interval(defined, 100 * (2 * ndtr(reach) - 1))
+    if high - low < 1e-9:
+        return Measure(value, reason="the resamples all give the same value")
+    return Measure(value, low, high)
+
+
+def _tally(rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Any:
+    """A sparse matrix of how often each place is named."""
+    from scipy.sparse import csr_array
+
+    return csr_array((np.ones(len(rows)), (rows, columns)))
+
+
+def _spearman(table: _Table, counts: Estimate) -> Estimate:
+    (first, one), (second, other) = _ranks(table.first, counts), _ranks(table.second, counts)
+    together = np.einsum("cr,cr,cr->r", counts, first, second)
+    return np.clip(_divide(together, np.sqrt(one * other)), -1, 1)
+
+
+def _ranks(values: Estimate, counts: Estimate) -> tuple[Estimate, Estimate]:
+    """Each cell's rank less the mean rank, ties sharing theirs, and the sum of their squares."""
+    _, level = np.unique(values, return_inverse=True)
+    tied = _tally(level, np.arange(len(values))) @ counts
+    reached = np.cumsum(tied, axis=0)
+    ranks = reached - (tied + reached[-1]) / 2
+    return ranks[level], np.einsum("lr,lr,lr->r", tied, ranks, ranks)
+
+
+def _kappa(table: _Table, counts: Estimate) -> Estimate:
+    """With quadratic weights, it needs only moments, and so holds for means of scores too."""
+    first, second = table.first, table.second
+    product = _mean(first, counts) * _mean(second, counts)
+    by_chance = _mean(first**2 + second**2, counts) - 2 * product
+    return 1 - _divide(_mean((first - second) ** 2, counts), by_chance)
+
+
+def _difference(table: _Table, counts: Estimate) -> Estimate:
+    return _mean(table.first - table.second, counts)
+
+
+def _mean(values: Estimate, counts: Estimate) -> Estimate:
+    mean: Estimate = np.einsum("c,cr->r", values, counts) / counts.sum(axis=0)
+    return mean
+
+
+def _divide(above: Estimate, below: Estimate) -> Estimate:
+    return np.divide(above, below, out=np.full_like(above, np.nan), where=below > 1e-12)

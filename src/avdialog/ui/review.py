@@ -1,0 +1,112 @@
+"""The page on which people rate replies. Its script draws what these functions return.
+
+Media goes inside a response, so no file is served and none has a name. Text is never markup.
+"""
+
+from base64 import b64encode
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+from avdialog.api.reviewing import Progress, RaterError, Review, playable
+from avdialog.base.errors import InputError, MediaError
+from avdialog.base.progress import say
+from avdialog.judging.case import Section
+from avdialog.ui.serving import Served, serve
+
+Json = dict[str, Any]
+_STATIC = Path(__file__).parent / "static"
+_SEE_TERMINAL = "The terminal that runs this page says why."
+
+
+def serve_review(review: Review, port: int | None = None) -> Served:
+    html, css, script = (
+        (_STATIC / f"review.{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js")
+    )
+
+    def build() -> object:
+        import gradio as gr
+
+        calls = page_calls(review)
+        return gr.HTML(html, js_on_load=script, server_functions=calls, apply_default_css=False)
+
+    private = [*review.folders, *(file.path for file in review.files)]
+    return serve(build, "Rate replies", port, css=css, private=private)
+
+
+def page_calls(review: Review) -> list[Callable[..., Any]]:
+    def rubrics(asked: Json) -> Json:
+        found = [
+            {"role": role, "total": len(sheets), "criteria": list(sheets[0].rubric.criteria)}
+            for role, sheets in review.sheets.items()
+        ]
+        return {"rubrics": found}
+
+    def resume(asked: Json) -> Json:
+        progress = review.progress(asked.get("rater"), asked.get("role"))
+        return _view(review, asked["role"], progress, progress.next_open(progress.latest))
+
+    def show(asked: Json) -> Json:
+        progress = review.progress(asked.get("rater"), asked.get("role"))
+        position = asked.get("position")
+        inside = type(position) is int and 0 <= position < len(progress.scores)
+        return _view(review, asked["role"], progress, position if inside else None)
+
+    def save(asked: Json) -> Json:
+        sheet, position = review.find(asked.get("token"))
+        review.save(asked.get("rater"), sheet, asked.get("scores"))
+        progress = review.progress(asked["rater"], sheet.rated.place.role)
+        following = progress.next_open(position)
+        # At the end, the rater is told of skipped ones before they come round again.
+        ahead = following is not None and following > position
+        return _view(review, sheet.rated.place.role, progress, following if ahead else None)
+
+    return [_blind(call) for call in (rubrics, resume, show, save)]
+
+
+def _blind(call: Callable[[Json], Json]) -> Callable[[Json], Json]:
+    """An error's text may name a run, so it goes to the terminal and not to the page."""
+
+    @wraps(call)
+    def guarded(asked: Json) -> Json:
+        try:
+            return call(asked if isinstance(asked, dict) else {})
+        except RaterError as error:
+            return {"error": error.problem}
+        except (InputError, OSError) as error:
+            say(f"error: {error}")
+            return {"error": f"The ratings cannot be read or saved. {_SEE_TERMINAL}"}
+
+    return guarded
+
+
+def _view(review: Review, role: str, progress: Progress, position: int | None) -> Json:
+    """A sheet, or for no `position` the end of the list."""
+    total = len(progress.scores)
+    view = {"done": progress.done, "total": total, "open": progress.next_open(-1)}
+    if position is None:
+        return {**view, "position": total, "sheet": None}
+    sheet = review.sheets[role][position]
+    criteria = [{"name": n, **sheet.rubric.criteria[n].model_dump()} for n in sheet.criteria]
+    shown = {
+        "token": sheet.token,
+        "instructions": sheet.rubric.instructions,
+        "sections": [_section(section) for section in sheet.rated.case.sections],
+        "criteria": criteria,
+        "scores": progress.scores[position],
+    }
+    return {**view, "position": position, "sheet": shown}
+
+
+def _section(section: Section) -> Json:
+    title, content = section
+    if isinstance(content, str):
+        # A lone surrogate cannot be sent.
+        return {"title": title, "text": content.encode(errors="backslashreplace").decode()}
+    try:
+        mime, data = playable(content)
+    except (MediaError, InputError) as error:
+        say(f"error: {error}")
+        return {"title": title, "error": f"This {content.kind} cannot be read. {_SEE_TERMINAL}"}
+    return {"title": title, "kind": content.kind, "mime": mime, "data": b64encode(data).decode()}

@@ -1,0 +1,161 @@
+// Gradio runs this with `element` and `server`. Whatever the server sends is set as text.
+const part = (id) => element.querySelector(`#${id}`);
+const all = (selector) => [...element.querySelectorAll(selector)];
+let who, view, current = 0, busy = false, addresses = [];
+
+function make(tag, properties, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+function choice(name, value, label, text) {
+  const input = make("input", { type: "radio", name, value, required: true });
+  return make("label", { className: "choice" }, input, make("b", {}, label), make("span", {}, text));
+}
+
+function complain(text) {
+  part("problem").textContent = text;
+  part("problem").hidden = !text;
+}
+
+// The page moves on only with the server's answer, and so only once a rating is on disk.
+async function ask(call, more, then = draw) {
+  if (busy) return;
+  busy = true;
+  let answer;
+  try {
+    answer = await server[call]({ ...who, ...more });
+  } catch {
+    // Said below.
+  }
+  busy = false;
+  complain(answer ? answer.error ?? "" : "The server did not answer. Start it again, then retry.");
+  if (answer && !answer.error) then(answer);
+}
+
+const broken = (text) => make("p", { className: "broken" }, text);
+
+function content(section) {
+  if (section.error) return broken(section.error);
+  if (!section.kind) return make("p", { dir: "auto" }, section.text);
+  const raw = atob(section.data), bytes = new Uint8Array(raw.length);
+  for (let i = 0; i < raw.length; i++) bytes[i] = raw.charCodeAt(i);
+  const src = URL.createObjectURL(new Blob([bytes], { type: section.mime }));
+  addresses.push(src);
+  const node = section.kind === "image"
+    ? make("img", { src, alt: section.title })
+    : make(section.kind, { src, controls: true, preload: "auto" });
+  node.onplay = () => all("audio, video").forEach((other) => other === node || other.pause());
+  node.onerror = () => {
+    node.replaceWith(broken(`This browser cannot show this ${section.kind}.`));
+    refresh();
+  };
+  return node;
+}
+
+function criterion({ name, question, levels }, number) {
+  const choices = levels.map((text, n) => choice(name, n + 1, `${n + 1}`, text));
+  const node = make("div", { className: "criterion", role: "radiogroup", ariaLabel: question },
+    make("h2", {}, question), ...choices);
+  const saved = view.sheet.scores[name];
+  if (saved) choices[saved - 1].control.checked = true;
+  node.onchange = () => {
+    current = (number + 1) % view.sheet.criteria.length;
+    refresh();
+  };
+  return node;
+}
+
+function draw(answer) {
+  view = answer;
+  const { sheet, position, done, total } = view, left = total - done;
+  const rated = sheet && Object.keys(sheet.scores).length > 0;
+  addresses.splice(0).forEach((address) => URL.revokeObjectURL(address));
+  part("start").hidden = true;
+  part("work").hidden = false;
+  part("sheet").hidden = !sheet;
+  part("end").hidden = !!sheet;
+  part("place").textContent = sheet ? `${position + 1} of ${total}${rated ? " (saved)" : ""}` : "End";
+  part("count").textContent = `${done} rated, ${left} to go`;
+  Object.assign(part("bar"), { max: total, value: done });
+  part("leave").textContent = `${who.rater} · ${who.role}`;
+  part("ending").textContent = left ? `You skipped ${left}.` : "All are rated. Thank you.";
+  part("skipped").hidden = !left;
+  part("back").disabled = position === 0;
+  part("skip").disabled = !sheet;
+  part("skip").textContent = rated ? "Next" : "Skip";
+  part("instructions").textContent = sheet?.instructions ?? "";
+  part("sections").replaceChildren(
+    ...(sheet?.sections ?? []).flatMap((each) => [make("h2", {}, each.title), content(each)]));
+  part("criteria").replaceChildren(...(sheet?.criteria ?? []).map(criterion));
+  for (const id of ["sheet", "sections", "rubric"]) part(id).scrollTop = 0;
+  all("audio, video").at(-1)?.scrollIntoView({ block: "nearest" });
+  document.activeElement?.blur();
+  part("sections").focus({ preventScroll: true });
+  current = 0;
+  refresh();
+}
+
+const scores = () => Object.fromEntries(all("#criteria :checked").map((i) => [i.name, +i.value]));
+
+function refresh() {
+  all(".criterion").forEach((node, number) => node.classList.toggle("current", number === current));
+  const complete = Object.keys(scores()).length === view.sheet?.criteria.length;
+  // Nobody may rate what they could not see or hear.
+  part("save").disabled = !complete || all(".broken").length > 0;
+}
+
+// Each recording in turn, or stop.
+function play() {
+  const players = all("audio, video");
+  if (players.some((each) => !each.paused)) return players.forEach((each) => each.pause());
+  players.forEach((each, n) => {
+    each.currentTime = 0;
+    each.onended = () => {
+      each.onended = null;
+      players[n + 1]?.play();
+    };
+  });
+  players[0]?.play();
+}
+
+part("start").onsubmit = (event) => {
+  event.preventDefault();
+  who = { rater: part("rater").value.trim(), role: all("#rubrics :checked")[0].value };
+  localStorage.setItem("avdialog-rater", who.rater);
+  ask("resume");
+};
+part("leave").onclick = () => {
+  all("audio, video").forEach((each) => each.pause());
+  part("work").hidden = true;
+  part("start").hidden = false;
+};
+part("back").onclick = () => ask("show", { position: view.position - 1 });
+part("skip").onclick = () => ask("show", { position: view.position + 1 });
+part("skipped").onclick = () => ask("show", { position: view.open });
+part("save").onclick = () => ask("save", { token: view.sheet.token, scores: scores() });
+
+document.addEventListener("keydown", (event) => {
+  const plain = !(event.ctrlKey || event.metaKey || event.altKey || event.repeat);
+  if (!plain || part("work").hidden || (event.key === "Enter" && event.target.matches("button"))) return;
+  const key = event.key.toLowerCase(), button = { enter: "save", b: "back", s: "skip" }[key];
+  if (button) part(button).click();
+  else if (key === "p") play();
+  else if (/^[1-5]$/.test(key) && view.sheet && !busy) {
+    const nodes = all(".criterion"), node = nodes[current];
+    node.querySelectorAll("input")[key - 1].checked = true;
+    node.onchange();
+    (current ? nodes[current] : node).scrollIntoView({ block: "nearest" });
+  } else return;
+  event.preventDefault();
+});
+
+ask("rubrics", {}, ({ rubrics }) => {
+  part("rubrics").append(...rubrics.map(({ role, total, criteria }) =>
+    choice("the rubric", role, role, `${total} to rate: ${criteria.join(", ").replaceAll("_", " ")}`)));
+  all("#rubrics input")[0].checked = true;
+  part("rater").value ||= localStorage.getItem("avdialog-rater") ?? "";
+  part("rater").focus();
+  part("begin").disabled = false;
+});
