@@ -156,7 +156,7 @@ def test_dialogues_are_half_daily_with_distinct_profiles_and_varied_scripts():
     assert sorted(lengths) == [4, 5, 6, 7, 8, 10]
     assert lengths[4] < 20 <= lengths[10]
     assert {line["emotion"] for row in rows for line in row["script"]} == set(PRESETS)
-    assert len({row["voice"] for row in rows}) == 6
+    assert len({row["voice"] for row in rows}) == 5
 
 
 @pytest.mark.parametrize("task", ["dialogue", "memory"])

@@ -23,7 +23,8 @@ _PITCH_RATE = 4000  # pitch lies in the lowest harmonics
 _LOWEST_HZ, _HIGHEST_HZ = 45, 600
 _WINDOW_SECONDS = 0.03
 _APERIODIC = 0.2
-_FEWEST_VOICED = 15  # frames
+_MOMENTS = 100
+_FEWEST_VOICED = 15  # moments
 
 # How far a measure may lie from its target, whether or not that property was altered.
 _SEMITONES_OFF = 0.8
@@ -43,8 +44,8 @@ class Manner(NamedTuple):
 
 
 class Measures(NamedTuple):
-    #: The typical pitch, in semitones above 1 Hz. It is NaN where too little is voiced.
-    pitch: float
+    #: In semitones above 1 Hz, at evenly spaced moments of the sound. NaN is unvoiced.
+    pitches: Wave
     #: From the first sound to the last, less the longest gap.
     seconds: float
     level_db: float
@@ -99,16 +100,19 @@ def measure(wave: Wave) -> Measures:
     loud = np.flatnonzero(_loud(powers))
     gap = int(np.diff(loud).max(initial=1)) - 1
     span = int(loud[-1] - loud[0]) + 1
-    return Measures(_pitch(wave), (span - gap) * _HOP / RATE, _level_db(powers), gap * _HOP / RATE)
+    pitches = _pitches(wave)[loud[np.linspace(0, len(loud) - 1, _MOMENTS).astype(int)]]
+    return Measures(pitches, (span - gap) * _HOP / RATE, _level_db(powers), gap * _HOP / RATE)
 
 
 def miss(plain: Measures, altered: Measures, manner: Manner) -> str | None:
     """What keeps `altered` from being `plain` in this manner and no other, if anything does."""
-    semitones = altered.pitch - plain.pitch
+    # Moment by moment, since an average would move with which frames count as voiced.
+    steps = altered.pitches - plain.pitches
     rate = plain.seconds / altered.seconds
     gain = altered.level_db - plain.level_db
-    if math.isnan(semitones):
+    if np.isfinite(steps).sum() < _FEWEST_VOICED:
         return "it has no pitch that can be measured"
+    semitones = float(np.nanmedian(steps))
     if abs(semitones - manner.semitones) > _SEMITONES_OFF:
         return f"its pitch moved {semitones:+.1f} semitones, not {manner.semitones:+g}"
     if not 1 / _RATE_OFF <= rate / manner.rate <= _RATE_OFF:
@@ -137,14 +141,12 @@ def _level_db(powers: Wave) -> float:
     return 10 * math.log10(powers[_loud(powers)].mean())
 
 
-def _pitch(wave: Wave) -> float:
-    """By YIN (de Cheveigné and Kawahara, 2002): the mean of the middle half of voiced frames."""
+def _pitches(wave: Wave) -> Wave:
+    """One for each frame of `_powers`, by the YIN method."""
     low = Sound(wave.astype(np.float32)[None], RATE).resampled(_PITCH_RATE).samples[0]
     window, longest = round(_WINDOW_SECONDS * _PITCH_RATE), _PITCH_RATE // _LOWEST_HZ
-    padded = np.pad(low, (0, window + longest))
+    padded = np.pad(low, (window // 2, window + longest))
     frames = sliding_window_view(padded, window + longest)[:: _PITCH_RATE // 100]
-    energy = np.square(frames[:, :window]).sum(axis=1)
-    frames = frames[energy > (3 * _SILENCE) ** 2 * energy.max()]
     # Column n compares the window with itself n + 1 samples later.
     later = sliding_window_view(frames[:, 1:], window, axis=1)
     apart = np.square(later - frames[:, None, :window]).sum(axis=2)
@@ -153,10 +155,9 @@ def _pitch(wave: Wave) -> float:
     dips = (at < _APERIODIC) & (at < before) & (at <= after)
     dips[:, : _PITCH_RATE // _HIGHEST_HZ - 2] = False
     voiced = np.flatnonzero(dips.any(axis=1))
-    if len(voiced) < _FEWEST_VOICED:
-        return math.nan
     first = dips[voiced].argmax(axis=1)
     left, bottom, right = before[voiced, first], at[voiced, first], after[voiced, first]
     periods = first + 2 + (left - right) / (2 * (left - 2 * bottom + right))
-    pitches = np.sort(12 * np.log2(_PITCH_RATE / periods))
-    return float(pitches[len(pitches) // 4 : -(len(pitches) // 4)].mean())
+    pitches = np.full(len(frames), np.nan)
+    pitches[voiced] = 12 * np.log2(_PITCH_RATE / periods)
+    return pitches
