@@ -1,7 +1,8 @@
 """64 ten-turn dialogues at once against one, with every service 200 ms away on loopback.
 
 Each turn asks the user model, the emotion model, the voice and the model under test. Speech is
-3 s at 24 kHz each way, no two lines are alike, and the model is sent its whole history.
+3 s at 24 kHz each way, no two lines are alike, the emotions take turns, and the model is sent
+its whole history.
 """
 
 import asyncio
@@ -15,6 +16,7 @@ import tempfile
 import time
 import urllib.request
 from base64 import b64encode
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +24,7 @@ from aiohttp import web
 from measuring import avdialog
 
 from avdialog.media.sound import Sound
+from avdialog.protocols.emotions import PRESETS
 
 DELAY, MANY, ROUNDS = 0.2, 64, 3
 
@@ -70,7 +73,7 @@ async def serve() -> None:
     times = np.arange(72_000) / 24_000
     buzz = 0.1 * sum(np.sin(2 * np.pi * 140 * n * times) / n for n in range(1, 12))
     wav = Sound(buzz.astype(np.float32)[None], 24_000).wav()
-    speech, seen = b64encode(wav), {}
+    speech, seen, emotions = b64encode(wav), {}, cycle(PRESETS)
 
     async def answer(request: web.Request) -> web.Response:
         arrived = time.time()
@@ -83,7 +86,7 @@ async def serve() -> None:
             reply = completion({"content": None, "audio": {"transcript": words, "data": "@"}})
             body = reply.replace(b"@", speech)
         else:
-            said = {"text": words, "state": "continue", "emotion": "sad"}
+            said = {"text": words, "state": "continue", "emotion": next(emotions)}
             body = completion({"content": json.dumps(said)})
         await asyncio.sleep(arrived + DELAY - time.time())
         seen.update(last=time.time(), replies=seen.get("replies", 0) + 1)

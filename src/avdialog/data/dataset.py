@@ -21,9 +21,11 @@ class MediaColumn:
     name: str
     kind: Literal["image", "audio", "video"]
     many: bool
+    #: Whether it is part of the answer, and so named in the item's `hidden`.
+    hidden: bool = False
 
     def names(self, item: Item) -> list[str]:
-        value = item.inputs.get(self.name)
+        value = (item.hidden if self.hidden else item.inputs).get(self.name)
         return [] if not value else value if self.many else [value]
 
 

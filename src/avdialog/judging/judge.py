@@ -62,16 +62,18 @@ def json_answer(said: str, fields: Collection[str], shown: Sequence[str] = ()) -
 class Judge:
     """A turn model whose output is validated. It is loaded by `open`, not before.
 
-    An API judge's valid verdicts always go through the response cache; others' do with `cache`.
-    `part` is what errors call it.
+    Its valid verdicts go through the response cache with `cache`, which for an API model is the
+    default. `part` is what errors call it.
     """
 
-    def __init__(self, settings: Settings, *, cache: bool = False, part: str = "judge") -> None:
+    def __init__(
+        self, settings: Settings, *, cache: bool | None = None, part: str = "judge"
+    ) -> None:
         if isinstance(settings, BaselineSettings):
             raise InputError(f"{settings.model} cannot be the {part}.", "name a real model.")
         self.settings = settings
         self._part = part
-        self._cached = cache or isinstance(settings, RemoteSettings)
+        self._cached = isinstance(settings, RemoteSettings) if cache is None else cache
         self._model: TurnModel | None = None
 
     def identity(self) -> dict[str, Any]:

@@ -65,7 +65,7 @@ class Cascade(TurnModel):
         if not speakable(answer.text):
             return answer
         try:
-            sound = await self._voice.utter(answer.text, lang=request.lang)
+            sound = await self._voice.utter(answer.text, lang=request.lang, keep=False)
         except UnspeakableError:
             # This is the system's own fault. A failure would hide the text from every measure.
             return replace(answer, notes=(*answer.notes, UNSPOKEN))

@@ -36,10 +36,10 @@ class Staging:
             if other:
                 raise InputError("a script has its own emotions.", "add --user, or leave it out.")
             return None
-        writer = Judge(read_settings(user), part="user model")
-        return SimulatedUser(
-            writer, Judge(read_settings(other), part="emotion model") if other else writer
-        )
+        # No two conversations are alike, so a cache would only grow.
+        writer = Judge(read_settings(user), cache=False, part="user model")
+        picker = other and Judge(read_settings(other), cache=False, part="emotion model")
+        return SimulatedUser(writer, picker or writer)
 
     @cached_property
     def voice(self) -> UserVoice | None:

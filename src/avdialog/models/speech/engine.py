@@ -42,6 +42,8 @@ class Line:
     rate: float
     lang: str
     like: Example | None = None
+    #: Whether it may be wanted again, so that a paid voice should keep it on disk.
+    keep: bool = True
 
 
 class BaseVoice(ABC):
@@ -85,13 +87,14 @@ class BaseVoice(ABC):
         rate: float = 1.0,
         lang: str = "en",
         like: Example | None = None,
+        keep: bool = True,
     ) -> Sound:
         if like is not None and not self.clones:
             raise InputError(
                 f"the voice {self.name} cannot speak in the manner of an example.",
                 "use an openai: or python: voice that clones, with clones = true in its file.",
             )
-        lines = self._lines(Line(text, speaker, pitch, rate, language(lang), like))
+        lines = self._lines(Line(text, speaker, pitch, rate, language(lang), like, keep))
         sounds = [await self.engine_for(line.lang).say_soon(line) for line in lines]
         return sounds[0] if len(sounds) == 1 else await asyncio.to_thread(_joined, sounds)
 

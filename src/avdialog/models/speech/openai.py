@@ -27,6 +27,8 @@ from avdialog.runs.loop import run_to_end
 
 # Text, or a compressed file. PCM has no header, so either would otherwise play as noise.
 _NOT_PCM = re.compile(rb"\s*[{<][^\x00-\x08]*\Z|[\s -~]*\Z|ID3|OggS|fLaC|\xff[\xf3\xfb]..\0{4}")
+# A sentence is shifted in 2 ms. In a thread, each of its steps would wait for the interpreter's lock.
+_QUICK_SECONDS = 10
 _LOCAL_PATH = re.compile(r"[/\\.~]|[A-Za-z]:[/\\]")
 
 
@@ -38,7 +40,7 @@ class OpenAIVoice(ShiftedEngine):
 
     def __init__(self, settings: OpenAIVoiceSettings) -> None:
         self._connect = partial(audio_endpoint, settings)
-        self._shared = self._connect()
+        self._shared, self._pacing = self._connect(), asyncio.Lock()
         self.clones, self._languages = settings.clones, settings.languages
         self._settings = settings
         self._speakers = len(settings.voices)
@@ -56,9 +58,16 @@ class OpenAIVoice(ShiftedEngine):
         self._shared.throttle.ceiling = self.concurrency
         take, pitch, rate = self._take(line)
         sound = await self._stored(self._shared, take)
+        if sound.duration <= _QUICK_SECONDS:
+            # One at a time with passes of the loop between, so that each is sent on at once.
+            # Otherwise dialogues move in step, and every turn waits for all the others' shifts.
+            async with self._pacing:
+                await asyncio.sleep(0)
+                return shifted(sound.mono(), pitch, rate)
         return await asyncio.to_thread(lambda: shifted(sound.mono(), pitch, rate))
 
     async def close(self) -> None:
+        self._pacing = asyncio.Lock()  # a lock belongs to one event loop
         await self._shared.close()
 
     def _record(self, take: Line) -> Sound:
@@ -100,7 +109,7 @@ class OpenAIVoice(ShiftedEngine):
             # Checked here, or one silent response would be kept for good.
             return self._audible(sound, take)
 
-        return await stored(key, fetch)
+        return await (stored(key, fetch) if take.keep else fetch())
 
     def _read(self, raw: bytes) -> Sound:
         if is_wav(raw):

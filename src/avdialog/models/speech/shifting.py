@@ -41,11 +41,11 @@ def stretched(wave: NDArray[Float], count: int, sample_rate: int) -> NDArray[Flo
     """`wave` in `count` samples at the same pitch, by waveform-similarity overlap-add."""
     hop, search = round(_HOP_SECONDS * sample_rate), round(_SEARCH_SECONDS * sample_rate)
     step = max(sample_rate // _COARSE_RATE, 1)
-    margin = search + 2 * step
+    margin = 2 * search + 4 * step
     padded = np.zeros(len(wave) + 5 * hop + 3 * margin, wave.dtype)
     padded[hop + margin : hop + margin + len(wave)] = wave
-    due = np.minimum(np.arange(hop, count + hop, hop) * len(wave) // count, len(wave)) + margin
-    sources = np.array(_in_phase(padded, margin, due.tolist(), hop, search, step))
+    due = np.minimum(np.arange(0, count + hop, hop) * len(wave) // count, len(wave)) + margin
+    sources = _in_phase(padded, due, hop, search, step)
     # Each hop of the result fades from the end of one grain into the start of the next.
     halves = sliding_window_view(padded, hop)
     leaving, result = halves[sources[:-1] + hop], halves[sources[1:]]
@@ -56,25 +56,48 @@ def stretched(wave: NDArray[Float], count: int, sample_rate: int) -> NDArray[Flo
 
 
 def _in_phase(
-    wave: NDArray[Float], source: int, due: list[int], hop: int, search: int, step: int
-) -> list[int]:
+    wave: NDArray[Float], due: NDArray[np.int64], hop: int, search: int, step: int
+) -> NDArray[np.int64]:
     """Near each place in `due`, the start of the grain that best continues the one before.
 
-    It is sought in the sums of each `step` samples, and then to the sample.
+    Grains are compared where they are due, not where the one before them was put, since a voice
+    hardly changes within the search. So all are compared at once, in sums of `step` samples.
     """
-    coarse = sum(wave[at : len(wave) // step * step : step] for at in range(step))
-    assert isinstance(coarse, np.ndarray)
-    size, span, near = 2 * hop // step, 2 * (hop + search) // step, step // 2 + 1
-    sources, correlate = [source], np.correlate
-    for place in due:
-        natural = source + hop
-        first, follows = (place - search) // step, natural // step
-        best = correlate(coarse[first : first + span], coarse[follows : follows + size]).argmax()
-        start = (first + int(best) - follows) * step + natural - near
-        around = wave[start : start + 2 * (hop + near)]
-        source = start + int(correlate(around, wave[natural : natural + 2 * hop]).argmax())
-        sources.append(source)
-    return sources
+    coarse = np.asarray(sum(wave[at : len(wave) // step * step : step] for at in range(step)))
+    size, reach = 2 * hop // step, search // step
+    lags = 2 * reach + 1  # either way, with one more for the parabola
+    follows, near = (due[:-1] + hop) // step, due[1:] // step
+    # Padded here, since NumPy transforms several rows at a time only if they are whole.
+    length = -(-(size + 2 * lags) // 32) * 32
+    pair = np.zeros((2, len(near), length), np.float32)
+    pair[0, :, : size + 2 * lags] = sliding_window_view(coarse, size + 2 * lags)[near - lags]
+    pair[1, :, :size] = sliding_window_view(coarse, size)[follows]
+    around, grains = np.fft.rfft(pair, norm="forward")
+    fits = np.fft.irfft(around * grains.conj())[:, : 2 * lags + 1]
+    best = 1 + _best_in_each_window(fits[:, 1:-1])
+    skips = (near - lags - follows).tolist()
+    sources = [int(due[0])]
+    for number, place in enumerate(due[:-1].tolist()):
+        # How far the grain before was moved decides which lags stay within the search.
+        moved = min(max(round((sources[-1] - place) / step), -reach), reach)
+        lag = best.item(number, reach - moved)
+        before, peak, after = fits[number, lag - 1 : lag + 2].tolist()
+        between = (before - after) / (2 * min(before - 2 * peak + after, -1e-30))
+        jump = (skips[number] + lag + min(max(between, -0.5), 0.5)) * step
+        sources.append(sources[-1] + hop + round(jump))
+    return np.array(sources)
+
+
+def _best_in_each_window(rows: NDArray[Float]) -> NDArray[np.int32]:
+    """For rows of 2n + 1 values: where the greatest is in each of the n + 1 windows of n + 1."""
+    width = rows.shape[1]
+    scale = 2**30 // width / np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-20)
+    # With its place in its low digits, a running maximum carries that along.
+    keys = (rows * scale).astype(np.int32) * width + np.arange(width, dtype=np.int32)
+    # Every window holds the middle, so it is an end of the left half and a start of the right.
+    left = np.maximum.accumulate(keys[:, width // 2 :: -1], axis=1)[:, ::-1]
+    right = np.maximum.accumulate(keys[:, width // 2 :], axis=1)
+    return np.asarray(np.maximum(left, right) % width)
 
 
 def _played(wave: Samples, speed: Fraction, count: int) -> Samples:

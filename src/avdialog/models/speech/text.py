@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Literal
 
 from avdialog.scoring.markup import HAN, plain
@@ -27,6 +28,7 @@ def speakable(text: str) -> str:
     return text if any(map(str.isalnum, text)) else ""
 
 
+@lru_cache
 def language(tag: str) -> str:
     """
     >>> language("zh_CN"), language("cmn"), language("en-us")

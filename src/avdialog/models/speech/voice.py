@@ -61,9 +61,11 @@ class Voice(Protocol):
         rate: float = 1.0,
         lang: str = "en",
         like: Example | None = None,
+        keep: bool = True,
     ) -> Sound:
         """`speak` inside a run: a text or language that it cannot say, or a failed request, is an
-        `ItemError`. With `like`, the example takes the place of `speaker`.
+        `ItemError`. With `like`, the example takes the place of `speaker`. `keep` is false for
+        a text that will not come again, so that a paid voice does not cache it.
         """
 
     async def close(self) -> None:

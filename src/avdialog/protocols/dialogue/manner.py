@@ -3,6 +3,7 @@
 import zlib
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -45,19 +46,20 @@ class UserVoice:
         ]
         return f"prompt_bank#{digest(clips)[:8]}:{self.voice.name}"
 
-    async def say(self, inputs: Mapping[str, Any], text: str, emotion: str) -> bytes:
-        """A WAV file."""
+    async def say(
+        self, inputs: Mapping[str, Any], text: str, emotion: str, *, fixed: bool
+    ) -> bytes:
+        """A WAV file. A `fixed` line is the item's own, which every run says again."""
         speaker, lang = inputs["voice"], inputs["lang"]
+        utter = partial(self.voice.utter, text, speaker=speaker, lang=lang, keep=fixed)
         if self._bank:
             examples = [example for _, example in self._bank[emotion]]
             native = [example for of, example in self._bank[emotion] if of == lang] or examples
             # One clip for a person and an emotion, so that the voice does not wander.
             like = native[zlib.crc32(str(speaker).encode()) % len(native)]
-            return (await self.voice.utter(text, speaker=speaker, lang=lang, like=like)).wav()
+            return (await utter(like=like)).wav()
         semitones, rate, gain_db = PRESETS[emotion]
-        pitch = 2 ** (semitones / 12)
-        sound = await self.voice.utter(text, speaker=speaker, pitch=pitch, rate=rate, lang=lang)
-        return _at_level(sound, gain_db).wav()
+        return _at_level(await utter(pitch=2 ** (semitones / 12), rate=rate), gain_db).wav()
 
 
 def _at_level(sound: Sound, gain_db: float) -> Sound:

@@ -161,7 +161,8 @@ class _Talk:
         async def speak() -> Line:
             nonlocal wav
             if line.get("recording") is None:
-                wav = await voice.say(self._inputs, line["text"], line["emotion"])
+                fixed = "recording" in line  # which a simulated user's line lacks
+                wav = await voice.say(self._inputs, line["text"], line["emotion"], fixed=fixed)
             else:
                 file = self._sitting.files(self._job.item)["recordings"][line["recording"]]
                 wav = await asyncio.to_thread(lambda: load_sound(file).wav())

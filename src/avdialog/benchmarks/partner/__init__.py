@@ -1,0 +1,1 @@
+"""Partner-Bench: the next turn of an audio-visual conversation."""

@@ -1,0 +1,1 @@
+"""Partner-DE: mining Partner-Bench items from videos."""
