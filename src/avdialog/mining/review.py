@@ -1,0 +1,146 @@
+"""Stage 6: reviewers' decisions, in a log that only grows."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from avdialog.base.errors import InputError
+from avdialog.base.validation import check_format
+from avdialog.base.writing import cannot_write, digest
+
+if TYPE_CHECKING:
+    from avdialog.mining.folder import Candidate
+
+FORMAT = 1
+LOG = Path("mining", "decisions.jsonl")
+
+Reason = Literal["bad_transcript", "wrong_speaker", "not_visual", "quality", "privacy"]
+REASONS: tuple[Reason, ...] = get_args(Reason)
+#: `target` is the text of the row's `reference`. The others are the row's own fields.
+Editable = Literal["target", "history", "role", "persona", "iq_tags", "evidence", "licence"]
+EDITABLE: tuple[Editable, ...] = get_args(Editable)
+
+
+class Decision(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format: int = FORMAT
+    id: str
+    #: The `mark` of the candidate that was shown.
+    shown: str
+    verdict: Literal["accepted", "rejected"]
+    reason: Reason | None = None
+    #: The new value of each field that differs from the mined one.
+    edits: dict[Editable, Any] = {}
+    who: str
+    when: datetime
+
+    @model_validator(mode="after")
+    def _reason_if_rejected(self) -> Self:
+        if (self.verdict == "rejected") != (self.reason is not None):
+            raise ValueError("a rejection has a reason, and nothing else has one")
+        return self
+
+
+def mark(candidate: "Candidate") -> str:
+    """Changes if the candidate is mined again with other content."""
+    return digest(json.dumps([candidate.row, candidate.doubts], sort_keys=True))
+
+
+def decisions(folder: Path, candidates: Iterable["Candidate"] | None = None) -> dict[str, Decision]:
+    """By id, the last decision on each candidate as it is now. Unreviewed ones are absent."""
+    if candidates is None:
+        from avdialog.mining.folder import Mine
+
+        candidates = Mine.open(folder).candidates()
+    marks = {candidate.row["id"]: mark(candidate) for candidate in candidates}
+    return standing(Log(folder).read(), marks)
+
+
+def standing(logged: Iterable[Decision], marks: Mapping[str, str]) -> dict[str, Decision]:
+    # The log's order counts, not `when`: the reviewers' clocks may differ.
+    return {each.id: each for each in logged if marks.get(each.id) == each.shown}
+
+
+def edited(row: Mapping[str, Any], edits: Mapping[Editable, Any]) -> dict[str, Any]:
+    changed: dict[str, Any] = {**row, **{str(name): value for name, value in edits.items()}}
+    if "target" in changed:
+        changed["reference"] = {**row["reference"], "text": changed.pop("target")}
+    return changed
+
+
+class Log:
+    """Several threads and processes may use it at once. Readers take no lock."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = Path(folder, LOG)
+
+    def read(self) -> list[Decision]:
+        try:
+            lines = self.path.read_bytes().split(b"\n")
+        except FileNotFoundError:
+            return []
+        if _torn(lines[-1]):
+            lines.pop()
+        return [self._decode(line, n) for n, line in enumerate(lines, 1) if line.strip()]
+
+    def check(self) -> None:
+        """Raise now if a decision could not be saved later."""
+        self.read()
+        self._append(b"")
+
+    def add(self, decision: Decision, replaces: Decision | None) -> bool:
+        """It is on disk if this returns True. False: another than `replaces` stands by now."""
+        with self._lock():
+            now = standing(self.read(), {decision.id: decision.shown}).get(decision.id)
+            if now != replaces:
+                return False
+            self._append(json.dumps(decision.model_dump(mode="json")).encode() + b"\n")
+        return True
+
+    def _lock(self) -> Any:
+        from filelock import FileLock
+
+        return FileLock(self.path.with_name(".decisions.lock"), is_singleton=True)
+
+    def _append(self, line: bytes) -> None:
+        try:
+            with self._lock(), self.path.open("a+b") as file:
+                file.seek(0)
+                tail = file.read().rpartition(b"\n")[2]
+                # A torn line was never reported as saved, so cutting it loses no decision.
+                if _torn(tail):
+                    file.truncate(file.tell() - len(tail))
+                elif tail:
+                    line = b"\n" + line
+                file.write(line)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise cannot_write(self.path, error) from error
+
+    def _decode(self, line: bytes, number: int) -> Decision:
+        where = f"{self.path}, line {number}"
+        try:
+            record = json.loads(line)
+            check_format(record, FORMAT, where)
+            return Decision.model_validate(record)
+        except (ValueError, RecursionError):
+            # Passing over it could export an item that it rejects.
+            raise InputError(
+                f"{where}: not a decision.", "correct that line, or delete it and decide again."
+            ) from None
+
+
+def _torn(tail: bytes) -> bool:
+    """Whether what follows the last line break was cut off, and does not just lack its own."""
+    try:
+        json.loads(tail)
+    except (ValueError, RecursionError):
+        return bool(tail)
+    return False

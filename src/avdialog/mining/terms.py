@@ -1,0 +1,122 @@
+"""What an export says of itself: sources, licences, who made the labels and who checked them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+from avdialog.data.dataset import Source
+
+Row = Mapping[str, Any]
+UNKNOWN = "unknown"
+
+# Clips are adaptations, so ND is out. Whether NC fits a use is for the owner of the data to say.
+_OPEN = re.compile(
+    r"cc0( 1\.0)?|public domain|mit|apache 2\.0|cc by( sa)?( (1\.0|2\.0|2\.5|3\.0|4\.0))?"
+    r"|creative commons attribution license \(reuse allowed\)"  # YouTube's words for CC BY
+)
+_URL = re.compile(r"(https?|ftps?)://", re.IGNORECASE)
+_SECRET = re.compile(r"key|token|sig|auth|secret|passw|credential|session|policy", re.IGNORECASE)
+# A path from the root, a drive, the home folder or the working folder, perhaps after `hf:`.
+_PATH = re.compile(
+    r"(?<![^\s:=(])(?:[A-Za-z]:[\\/]|~/|\.\.?[\\/]|/(?!/))(?:[^\\/]*[\\/])*(?=[^\\/])"
+)
+
+
+def allows_sharing(licence: str) -> bool:
+    """Whether the whole text names a licence that lets anyone pass on excerpts.
+
+    >>> [allows_sharing(text) for text in ("CC-BY-4.0", "CC BY-NC 4.0", "not CC BY")]
+    [True, False, False]
+    """
+    return bool(_OPEN.fullmatch(re.sub(r"[\s_-]+", " ", licence.lower()).strip()))
+
+
+def source_name(source: str) -> str:
+    """A URL without what signs in to it, or a file's name without its folders.
+
+    >>> source_name("https://me:pw@example.org/watch?v=1&token=2"), source_name("/home/me/a.mp4")
+    ('https://example.org/watch?v=1', 'a.mp4')
+    """
+    if not _URL.match(source):
+        return re.split(r"[\\/]", source.rstrip("\\/"))[-1] or UNKNOWN
+    try:
+        url = urlsplit(source)
+    except ValueError:
+        return UNKNOWN
+    query = (pair for pair in url.query.split("&") if not _SECRET.search(pair.partition("=")[0]))
+    return url._replace(netloc=url.netloc.rpartition("@")[2], query="&".join(query)).geturl()
+
+
+def public(row: Row) -> dict[str, Any]:
+    """The row without the paths of the machine that mined it."""
+    shared = {**row, "source": source_name(row.get("source") or UNKNOWN)}
+    return {**shared, "provenance": _without_paths(row.get("provenance"))}
+
+
+def _without_paths(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _without_paths(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_without_paths(each) for each in value]
+    return _PATH.sub("", value) if isinstance(value, str) else value
+
+
+def describe(rows: Sequence[Row]) -> Source:
+    licences = sorted({_licence(row) for row in rows})
+    unchecked = sum(not row["reviewed"] for row in rows)
+    note = (
+        f"{unchecked} of {len(rows)} items are unreviewed: nobody has checked their "
+        "model-labelled transcripts, speakers, tags and evidence."
+    )
+    return Source(
+        name="partner_mined",
+        description="conversations mined from videos, not the paper's Partner-Bench",
+        licence=None if UNKNOWN in licences else "mixed" if licences[1:] else licences[0],
+        redistributable=all(map(allows_sharing, licences)),
+        credit="\n".join(_credit(rows)),
+        card="partner_mined.md",
+        notes=(note,) if unchecked else (),
+        languages=tuple(sorted({row.get("lang") or "en" for row in rows})),
+    )
+
+
+def _licence(row: Row) -> str:
+    licence = _line(row.get("licence") or "")
+    return UNKNOWN if licence.lower() in ("", UNKNOWN) else licence
+
+
+def _line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _credit(rows: Sequence[Row]) -> Iterator[str]:
+    """It is kept in the index, so that a copy's card lists the same."""
+    checked = sum(row["reviewed"] for row in rows)
+    edited = sum("edited" in (row.get("provenance") or {}) for row in rows)
+    yield (
+        "Transcripts, speakers, tags, evidence and personas are model-labelled. "
+        f"A reviewer checked {checked} of the {len(rows)} items, and edited {edited}."
+    )
+    makers: dict[str, set[str]] = {}
+    for row in rows:
+        for part, maker in _makers(row.get("provenance") or {}):
+            makers.setdefault(part, set()).add(maker)
+    if makers:
+        yield "\nThe labels were made by:\n"
+    for part, names in makers.items():
+        yield _line(f"- {part}: {', '.join(sorted(names))}")
+    yield "\nThe recordings are the work of their makers:\n"
+    for (source, licence), count in sorted(
+        Counter((r["source"], _licence(r)) for r in rows).items()
+    ):
+        yield _line(f"- {source} (licence: {licence}): {count} item{'s' * (count != 1)}")
+
+
+def _makers(provenance: Row, inside: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in provenance.items():
+        if isinstance(value, Mapping):
+            yield from _makers(value, f"{inside}{name} ")
+        elif isinstance(value, str):
+            yield f"{inside}{name}".replace("_", " "), value
