@@ -1,0 +1,113 @@
+"""Telling a video that was encoded again from one that only shares its picture or its sound."""
+
+import zlib
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from avdialog.media.files import MediaFile
+
+Probed = Mapping[str, Any]
+_FRAMES, _CELLS = 24, 16
+#: Of 255. Another colour matrix moves a saturated cell by up to 30.
+_CELL_CHANGE = 40
+_SAME_MOMENT = 0.02
+_RATE, _STEP = 8000, 1600
+#: In bins of 5 Hz. Every codec keeps what lies between 100 and 3400 Hz.
+_BANDS = (20, 80, 160, 340, 680)
+_STEPS_A_BLOCK = 5
+_BLOCK_CHANGE = 0.17
+_OUTLINE_PARTS, _OUTLINE_CHANGE = 8, 0.25
+_LENGTH_CHANGE = 0.5
+
+
+def fingerprint(file: MediaFile, progress: Callable[[float], None]) -> dict[str, Any]:
+    """Thumbnails, and how loud four bands are five times a second. `progress` gets seconds."""
+    from avdialog.media.excerpt import stream_soundtrack
+    from avdialog.media.video import sample_frames
+
+    clip = sample_frames(file, _FRAMES, 8 * _CELLS)
+    cells = [frame.resize((_CELLS, _CELLS), Image.Resampling.BOX) for frame in clip.frames]
+    levels, left, seconds = [np.zeros((1, len(_BANDS) - 1))], np.zeros(0, np.float32), 0.0
+    for piece in stream_soundtrack(file, _RATE):
+        left = np.concatenate([left, piece])
+        whole = len(left) // _STEP * _STEP
+        power = np.abs(np.fft.rfft(left[:whole].reshape(-1, _STEP))) ** 2
+        levels.append(np.add.reduceat(power, _BANDS, axis=1)[:, :-1])
+        left, seconds = left[whole:], seconds + len(piece) / _RATE
+        progress(seconds)
+    power = np.nan_to_num(np.concatenate([*levels, levels[0], levels[0]]))
+    # Smoothing makes up for the few hundredths of a second that a codec may put in front.
+    loudness = np.sqrt(power[:-2] + 2 * power[1:-1] + power[2:])
+    loudness /= max(float(np.sqrt(np.square(loudness).mean())), 1e-3)
+    parts = np.array_split(loudness, _OUTLINE_PARTS)
+    return {
+        "times": clip.times,
+        "picture": _packed(np.stack([np.asarray(cell) for cell in cells])),
+        "sound": _packed(np.sqrt(loudness).clip(0, 255 / 64) * 64),
+        "outline": [round(float(part.sum()) / max(part.size, 1), 3) for part in parts],
+    }
+
+
+class Originals:
+    """Finds copies. It remembers its last answer, which every stage asks for again."""
+
+    def __init__(self) -> None:
+        self._last: tuple[list[str], list[int | None]] = [], []
+
+    def of(self, videos: Sequence[Probed]) -> list[int | None]:
+        """For each video, the number of the earlier one that it is a copy of."""
+        hashes = [video["sha256"] for video in videos]
+        if hashes != self._last[0]:
+            self._last = hashes, _originals(videos)
+        return self._last[1]
+
+
+def _originals(videos: Sequence[Probed]) -> list[int | None]:
+    lengths = np.array([video["duration"] for video in videos])
+    outlines = np.array([video["outline"] for video in videos])
+    found: list[int | None] = []
+    by_hash: dict[str, int] = {}
+    kept = np.zeros(len(videos), bool)
+    for index, video in enumerate(videos):
+        original = by_hash.get(video["sha256"])
+        if original is None:
+            near = np.flatnonzero(kept & (np.abs(lengths - lengths[index]) <= _LENGTH_CHANGE))
+            near = near[np.abs(outlines[near] - outlines[index]).max(axis=1) <= _OUTLINE_CHANGE]
+            copied = (int(n) for n in near if _same_sound(videos[n], video))
+            original = next((n for n in copied if _same_picture(videos[n], video)), None)
+        by_hash[video["sha256"]] = index if original is None else original
+        kept[index] = original is None
+        found.append(original)
+    return found
+
+
+def _same_picture(a: Probed, b: Probed) -> bool:
+    x, y = (_unpacked(each["picture"]).reshape(len(each["times"]), -1) for each in (a, b))
+    apart = np.abs(np.subtract.outer(a["times"], b["times"]))
+    changed = np.abs(x - y[apart.argmin(axis=1)]).max(axis=1) > _CELL_CHANGE
+    # At another frame rate the frames show other moments, so whatever moves may differ.
+    return not changed[apart.min(axis=1) < _SAME_MOMENT].any() and bool(changed.mean() <= 0.5)
+
+
+def _same_sound(a: Probed, b: Probed) -> bool:
+    x, y = (np.square(_unpacked(each["sound"]) / 64) for each in (a, b))
+    block = _STEPS_A_BLOCK * (len(_BANDS) - 1)
+    size = -(-max(len(x), len(y)) // block) * block
+    x, y = (np.pad(each, (0, size - len(each))).reshape(-1, block) for each in (x, y))
+    # The last term keeps a codec's noise in a pause from counting.
+    scale = np.linalg.norm(x, axis=1) + np.linalg.norm(y, axis=1) + 1
+    changed = np.linalg.norm(x - y, axis=1) / scale > _BLOCK_CHANGE
+    return bool(changed.mean() <= 0.005)
+
+
+def _packed(values: NDArray[Any]) -> str:
+    return b64encode(zlib.compress(np.rint(values).astype(np.uint8).tobytes())).decode()
+
+
+def _unpacked(text: str) -> NDArray[Any]:
+    return np.frombuffer(zlib.decompress(b64decode(text)), np.uint8).astype(np.float32)

@@ -1,0 +1,137 @@
+"""A mining folder: the exported dataset at its top, and all working files under `mining/`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from avdialog.base.errors import InputError
+from avdialog.base.reading import read_json
+from avdialog.base.validation import check_format, validate
+from avdialog.base.writing import digest, write_json
+from avdialog.media.files import MediaFile
+from avdialog.mining.fingerprint import Originals
+from avdialog.mining.records import FORMAT, STAGES, Manifest, number
+from avdialog.mining.survey import Output, Survey, Target
+from avdialog.runs.folder import MANIFEST
+from avdialog.runs.journal import Journal
+from avdialog.runs.manifest import versions
+
+WORK = "mining"
+#: The licence of a video for which neither the user nor its site gave one.
+UNKNOWN = "unknown"
+
+
+class Attempt(NamedTuple):
+    """What the model wrote for the target turn, and how the judge rated it."""
+
+    text: str
+    score: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A turn that passed stage 5. Its media is cut from the source video when it is read."""
+
+    #: A layout row, on the clip's clock. It names `clip` and `reference_audio`.
+    row: dict[str, Any]
+    clip: MediaFile
+    #: The real next turn, with its picture.
+    target_clip: MediaFile
+    reference_audio: MediaFile
+    #: Under "audio" and "audio_video".
+    replies: dict[str, Attempt]
+    doubts: list[str]
+    #: What the funnel calls its video.
+    file: str = ""
+
+
+def is_mine(folder: Path) -> bool:
+    return (folder / WORK / MANIFEST).is_file()
+
+
+class Mine:
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self.folder, self.work, self.manifest = folder, folder / WORK, manifest
+        self.journals = {s: Journal(self.work / f"{number(s)}-{s}") for s in STAGES[:-1]}
+        self._originals = Originals()
+
+    @classmethod
+    def open(cls, folder: Path) -> "Mine":
+        """This takes no lock, so it works while mining is going on."""
+        if not is_mine(folder):
+            raise InputError(
+                f"{folder} is not a mining folder: it has no {WORK}/{MANIFEST}.",
+                "give the folder that `avdialog mine --out` named.",
+            )
+        path = folder / WORK / MANIFEST
+        record = read_json(path)
+        check_format(record, FORMAT, str(path))
+        return cls(folder, validate(Manifest, record, str(path)))
+
+    def save(self) -> None:
+        """Only the holder of the lock may."""
+        self.manifest.versions |= versions()
+        write_json(self.work / MANIFEST, self.manifest.model_dump(exclude_none=True))
+
+    def survey(self) -> Survey:
+        for journal in self.journals.values():
+            journal.reload()
+        return Survey(self.work, self.manifest, self.journals, self._originals)
+
+    def candidates(self) -> list[Candidate]:
+        side = self.manifest.pipeline.max_side
+        return [candidate_of(target, result, side) for target, result in self.survey().passed]
+
+
+def candidate_of(target: Target, result: Output, max_side: int) -> Candidate:
+    conversation, cut = target.conversation, target.cut
+    video, entry = conversation.video, conversation.video.entry
+    labels = {name: result[name] for name in ("persona", "iq_tags", "evidence")}
+    # A decision is kept under the id, and must not pass to an item that its maker never saw.
+    name = f"{video.id[:8]}-{round(cut.end):05d}-{digest([target.identity(), labels])[:8]}"
+    clip = clip_of(target, cut.start, cut.end, max_side, f"clips/{name}.mp4")
+    real = clip_of(target, cut.end, cut.target_end, max_side, f"targets/{name}.mp4")
+    audio = sound_of(target, cut.end, cut.target_end, f"references/{name}.wav")
+    row = {
+        "id": name,
+        "group_id": video.id,
+        "source": entry.url or entry.name,
+        "licence": entry.licence or video.web.get("licence") or UNKNOWN,
+        "lang": conversation.lang,
+        "topic": entry.topic or "",
+        "speech": "recorded",
+        "video": clip.name,
+        "cut_s": cut.length,
+        "history": cut.history,
+        "role": cut.role,
+        **labels,
+        "reference": {"text": cut.text, "audio": audio.name},
+        "provenance": {
+            "labels": "model-labelled",
+            **conversation.facts,
+            **result["provenance"],
+            **{key: video.web[key] for key in ("title", "uploader") if video.web.get(key)},
+            "start_s": cut.start,
+        },
+    }
+    replies = {condition: Attempt(**each) for condition, each in result["replies"].items()}
+    doubts = [*conversation.doubts, *cut.doubts, *result["doubts"]]
+    return Candidate(row, clip, real, audio, replies, doubts, entry.name)
+
+
+def clip_of(target: Target, start: float, end: float, max_side: int, name: str) -> MediaFile:
+    from avdialog.media.excerpt import excerpt
+
+    return _lazy(target, name, lambda file: excerpt(file, [(start, end)], max_side=max_side))
+
+
+def sound_of(target: Target, start: float, end: float, name: str) -> MediaFile:
+    from avdialog.media.excerpt import sound_excerpt
+
+    return _lazy(target, name, lambda file: sound_excerpt(file, start, end))
+
+
+def _lazy(target: Target, name: str, cut: Callable[[MediaFile], MediaFile]) -> MediaFile:
+    return MediaFile(name, lambda: cut(target.conversation.video.file()).read())

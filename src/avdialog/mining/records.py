@@ -1,0 +1,113 @@
+"""What a mining folder's manifest holds, and the names of the stages."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from avdialog.base.errors import unknown
+from avdialog.base.writing import digest
+
+FORMAT = 1
+SOURCE, LISTEN, SPEAKERS, FILTER, CONTRAST, REVIEW = STAGES = (
+    "source",
+    "listen",
+    "speakers",
+    "filter",
+    "contrast",
+    "review",
+)
+
+
+def number(stage: str) -> int:
+    return STAGES.index(stage) + 1
+
+
+def stage_named(name: str | int) -> str:
+    """
+    >>> stage_named("3"), stage_named("Filter")
+    ('speakers', 'filter')
+    """
+    known = {**{stage: stage for stage in STAGES}, **{str(number(s)): s for s in STAGES}}
+    if str(name).lower() not in known:
+        raise unknown("stage", str(name), known)
+    return known[str(name).lower()]
+
+
+class PipelineSettings(BaseModel):
+    """The settings of stages 1, 4 and 5."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    min_duration_s: float = Field(default=10, ge=0)
+    #: A cookies file for yt-dlp, which is kept from reading the user's configuration.
+    cookies: str | None = None
+    #: The most turns, and characters of transcript, in one request of the dialogue filter.
+    window_turns: int = Field(default=40, ge=3, le=500)
+    window_chars: int = Field(default=12_000, ge=600, le=200_000)
+    max_targets: int = Field(default=5, ge=1, le=500)
+    min_reply_words: int = Field(default=3, ge=1)
+    min_reply_han: int = Field(default=5, ge=1)
+    #: An item's clip holds the last turns before its target that fit both limits.
+    history_turns: int = Field(default=16, ge=2, le=500)
+    max_clip_s: float = Field(default=300, gt=0, le=3600)
+    max_side: int = Field(default=1280, ge=16, le=8192)
+    min_score: int = Field(default=4, ge=1, le=5)
+    min_lead: int = Field(default=1, ge=0, le=4)
+
+
+class Entry(BaseModel):
+    """One input: a file, or a URL to be fetched."""
+
+    #: What reports call it. It holds no folder above the user's own.
+    name: str
+    #: The VIDEOS argument that named it.
+    origin: str
+    path: str | None = None
+    url: str | None = None
+    licence: str | None = None
+    topic: str | None = None
+    lang: str | None = None
+    rttm: str | None = None
+    rttm_hash: str | None = None
+    #: Changes when the file may have.
+    stamp: str = ""
+    #: Counts the commands that brought new inputs. Of duplicates, the earliest stays.
+    batch: int = 0
+
+    @property
+    def place(self) -> str:
+        return self.path or self.url or ""
+
+    @property
+    def key(self) -> str:
+        return digest([self.place, self.stamp])
+
+
+class Party(BaseModel):
+    label: str
+    #: All that decides its answers.
+    identity: dict[str, Any]
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    entries: list[Entry] = Field(default_factory=list)
+    #: Those of all stages, by name.
+    settings: dict[str, Any] = Field(default_factory=dict)
+    model: Party | None = None
+    #: None where the model is its own judge.
+    judge: Party | None = None
+    #: By stage, a digest of all that decides its results. Results under another are not read.
+    recipes: dict[str, str] = Field(default_factory=dict)
+    versions: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def pipeline(self) -> PipelineSettings:
+        own = {k: v for k, v in self.settings.items() if k in PipelineSettings.model_fields}
+        return PipelineSettings(**own)
+
+
+def stamp_of(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_size}-{status.st_mtime_ns}"
