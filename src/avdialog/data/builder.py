@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 import datasets
@@ -46,6 +47,12 @@ class ItemBuilder(datasets.GeneratorBasedBuilder):  # type: ignore[misc]
     @property
     def seed(self) -> int:
         return self.SEED if self.config.seed is None else int(self.config.seed)
+
+    @property
+    def root(self) -> Path:
+        """`--source`, or its folder if it is a file."""
+        path = Path(self.config.source or ".").expanduser()
+        return path.parent if path.is_file() else path
 
     def _info(self) -> datasets.DatasetInfo:
         return datasets.DatasetInfo(features=features(self.SCHEMA))

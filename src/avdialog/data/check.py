@@ -30,6 +30,8 @@ class MediaFacts:
     #: Of an image.
     size: tuple[int, int] = (0, 0)
     has_sound: bool = False
+    #: Of a video's picture, in seconds.
+    duration: float = 0.0
 
 
 def check_media(dataset: Dataset, schema: Schema) -> tuple[dict[str, MediaFacts], list[Finding]]:
@@ -69,7 +71,8 @@ def _decode(kind: str, file: MediaFile) -> MediaFacts | str:
         if kind == "audio":
             load_sound(file)
             return MediaFacts(has_sound=True)
-        sample_frames(file, _FRAMES, max_side=64)
-        return MediaFacts(has_sound=load_soundtrack(file) is not None)
+        file = file.in_memory()  # an excerpt is made each time that it is opened
+        clip = sample_frames(file, _FRAMES, max_side=64)
+        return MediaFacts(has_sound=load_soundtrack(file) is not None, duration=clip.duration)
     except MediaError as error:
         return str(error)

@@ -1,6 +1,7 @@
 """The fields of one row that a user wrote, with errors that name them."""
 
 import json
+import math
 from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
@@ -81,6 +82,15 @@ class Fields:
         if not (text.isdecimal() and len(text) < 10 and int(text) >= least):
             raise self.wrong(name, f"a whole number from {least}")
         return int(text)
+
+    def seconds(self, name: str) -> float:
+        try:
+            value = float(_text(self.get(name)) or "nan")
+        except ValueError:
+            value = math.nan
+        if not 0 <= value < math.inf:
+            raise self.wrong(name, "a number of seconds from 0, such as 75.5")
+        return abs(value)  # not -0.0
 
     def flag(self, name: str, default: bool) -> bool:
         value = self.get(name)

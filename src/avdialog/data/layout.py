@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,15 +22,18 @@ _STATED = ("name", "description", "licence", "redistributable", "credit", "limit
 _TASK = re.compile(r'"\s*task\s*"\s*:\s*"([^"\n]{1,80})"', re.IGNORECASE)
 
 
-def has_items(folder: Path, known: Collection[str]) -> bool:
+def has_items(folder: Path, known: Collection[str], telltales: Collection[str] = ()) -> bool:
     """Whether most rows of the folder's `items.jsonl` name one of the `known` tasks.
 
+    Where rows need name no task, a field among `telltales` counts as much.
     It does not parse them, so that a file with broken lines still finds its benchmark.
     """
     if not (folder / ITEMS).is_file() or _is_run(folder):
         return False
     tasks = set(map(fold, known))
-    ours = [fold(task) in tasks for task in _TASK.findall(read_text(folder / ITEMS))]
+    text = read_text(folder / ITEMS)
+    ours = [fold(task) in tasks for task in _TASK.findall(text)]
+    ours += [True for name in telltales for _ in re.finditer(rf'(?i)"\s*{name}\s*"\s*:', text)]
     return any(ours) and 2 * sum(ours) >= len(ours)
 
 
@@ -86,6 +90,15 @@ def read_items(
         lambda item: _place(path, *places[item.key]),
         problems,
     )
+
+
+def with_row_terms(dataset: Dataset) -> Dataset:
+    """Its source with the rows' languages and, if it states none, the licence that all agree on."""
+    languages = tuple(sorted({item.hidden["lang"] for item in dataset.items}))
+    licences = {item.hidden["licence"] for item in dataset.items}
+    agreed = licences.pop() if len(licences) == 1 else None
+    stated = {"languages": languages, "licence": dataset.source.licence or agreed}
+    return replace(dataset, source=dataset.source.model_copy(update=stated))
 
 
 def _is_run(folder: Path) -> bool:

@@ -14,7 +14,7 @@ from avdialog.data.writer import write_dataset
 def write_withheld(
     dataset: Dataset, schema: Schema, prompt: Callable[[Item], str], out: Path
 ) -> Index:
-    """The copy has no labels, no seed and no original file names, which can hold labels."""
+    """The copy has no labels, hidden media, seed or original file names, which can hold labels."""
     numbers: dict[str, int] = {}
 
     def neutral(name: str) -> str:
@@ -22,8 +22,11 @@ def write_withheld(
 
     def examples(task: str) -> Iterator[Example]:
         for item in dataset.tasks[task]:
-            inputs, files = dict(item.inputs), dict(dataset.files(item))
+            # Without its labels, an item names no hidden media.
+            inputs, files = dict(item.inputs), dict(dataset.files(replace(item, hidden={})))
             for column in schema.media:
+                if column.hidden:
+                    continue
                 for file in files[column.name]:
                     file.check()  # while an error can still give its real name
                 files[column.name] = tuple(

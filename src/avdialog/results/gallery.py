@@ -64,6 +64,7 @@ def _card(benchmark: Benchmark, dataset: Dataset, item: Item, folder: Path) -> _
                 media.append(
                     {
                         "kind": column.kind,
+                        "hidden": column.hidden,
                         "url": _playable(column.kind, file, folder),
                         "number": position if len(files[column.name]) > 1 else None,
                         "chosen": any(mark.box is None for mark in marks),

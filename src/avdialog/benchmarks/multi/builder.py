@@ -1,7 +1,6 @@
 """The base of dataset scripts whose rows have the shape of `items.jsonl`."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError, unknown
@@ -28,12 +27,6 @@ class MultiBuilder(ItemBuilder):
         Media paths are relative to `root`, or are all keys of the row's `files` of bytes.
         """
         raise NotImplementedError("the script has no rows()")
-
-    @property
-    def root(self) -> Path:
-        """`--source`, or its folder if it is a file."""
-        path = Path(self.config.source or ".").expanduser()
-        return path.parent if path.is_file() else path
 
     def examples(self, subset: str) -> Iterator[Example]:
         if subset not in TASKS:
