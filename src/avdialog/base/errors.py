@@ -36,6 +36,10 @@ class TimedOutError(ItemError):
     """A request was given up on, and its last try had no response in time."""
 
 
+class ContextError(ItemError):
+    """A request is too long for the model, so that another try would fail too."""
+
+
 class MediaError(ItemError):
     """A media file cannot be read or decoded. The message starts with the file's name."""
 

@@ -15,6 +15,9 @@ from pydantic import (
 
 from avdialog.models.turn import Kind
 
+#: The tables of a cascade, in the order in which they work.
+STAGES = ("see", "hear", "answer", "speak")
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -45,6 +48,11 @@ class Settings(BaseModel):
     def answering(self) -> "Settings":
         """The settings of the model that writes the reply: in a cascade, its `[answer]`."""
         return self
+
+    @property
+    def system(self) -> str:
+        """Its kind: "end_to_end", "cap2dial", "avqa2tts" or, for any other, "cascade"."""
+        return system_of(self.identity())
 
     def overridden(self, values: Mapping[str, Any]) -> "Settings":
         """A copy with those of `values` that this kind of model has."""
@@ -222,6 +230,31 @@ class CascadeSettings(Settings):
         hear = {"hear": self.hear.identity()} if self.hear else {}
         speak = {"speak": _deciding(self.speak)} if self.speak else {}
         return {"model": self.model, **hear, "answer": self.answer.identity(), **speak}
+
+
+def components(identity: Mapping[str, Any]) -> dict[str, str]:
+    """The spec of each stage, given `Settings.identity()` or a manifest's copy of it.
+
+    >>> components({"model": "cascade", "answer": {"model": "hf:a"}, "speak": {"model": "espeak"}})
+    {'answer': 'hf:a', 'speak': 'espeak'}
+    """
+    if identity["model"] != "cascade":
+        return {"model": identity["model"]}
+    return {stage: _specs(identity[stage]) for stage in STAGES if identity.get(stage)}
+
+
+def system_of(identity: Mapping[str, Any]) -> str:
+    """`Settings.system`, given `Settings.identity()` or a manifest's copy of it."""
+    if identity.get("model") != "cascade":
+        return "end_to_end"
+    return "cap2dial" if identity.get("see") else "avqa2tts" if identity.get("speak") else "cascade"
+
+
+def _specs(table: Mapping[str, Any]) -> str:
+    """A voice may have a table for each language in place of one model."""
+    if "model" in table:
+        return str(table["model"])
+    return ", ".join(dict.fromkeys(_specs(t) for t in table.values() if isinstance(t, Mapping)))
 
 
 def _deciding(voice: Mapping[str, Any]) -> dict[str, Any]:

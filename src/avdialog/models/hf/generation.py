@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from avdialog.base.errors import ItemError
+from avdialog.base.errors import ContextError
 from avdialog.models.hf.omni import TALKER_PREFIX
 from avdialog.models.hf.options import check_generate_options
 from avdialog.models.hf.rows import Row, collate
@@ -92,7 +92,7 @@ class Generator:
         if not self._context:
             return self._max_tokens
         if row.length >= self._context:
-            raise ItemError(
+            raise ContextError(
                 f"the prompt has {row.length:,} tokens, and the model's context holds "
                 f'{self._context:,}. Lower "frames" or "max_side", or shorten the input.'
             )

@@ -21,9 +21,9 @@ from avdialog.models.hf.template import (
     template_source,
     text_part,
 )
+from avdialog.models.notes import AUDIO_CUT
 from avdialog.models.turn import Kind
 
-AUDIO_CUT = "audio was longer than the model takes, so its end was cut"
 NOT_INTERLEAVED = "a soundtrack was sent after its video, because another video had none"
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from avdialog.base.errors import InputError, ItemError
+from avdialog.base.errors import ContextError, InputError, ItemError
 
 RESUME = "then repeat the command; finished work is kept."
 
@@ -23,6 +23,20 @@ _BAD_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)")  # Gemini'
 _ACCOUNT_CODE = re.compile(r'"code":\s*"?(401|402|429)\b')
 _ABOUT_SCHEMA = re.compile(
     r"response.?(format|schema|mime)|json.?(schema|mode)|structured.?output|guided.?(json|decod)",
+    re.IGNORECASE,
+)
+_TOO_LONG = re.compile(
+    "|".join(
+        (
+            r"context_length_exceeded|maximum context length|exceeds the context window",  # OpenAI
+            r"input token count.{0,20} exceeds|request payload size exceeds the limit",  # Gemini
+            r"longer than the (maximum model|model's context) length",  # vLLM, SGLang
+            r"exceeds the available context size|prompt is too long",  # llama.cpp, Anthropic
+            r"range of input length should be|total message token length exceed",  # DashScope
+            r"the (audio|video file) is too long|multimodal file size is too large",
+            r"max bytes per data-uri item",
+        )
+    ),
     re.IGNORECASE,
 )
 _RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
@@ -75,6 +89,9 @@ def failure(server: str, status: int, headers: Mapping[str, str], text: str) -> 
         )
     if status == 429 and "Request too large" in text:
         return ItemError(message)  # over the limit for a minute all by itself
+    # Gateways pass it on as a 5xx.
+    if status == 413 or (status != 429 and _TOO_LONG.search(text)):
+        return ContextError(message)
     if status in (408, 409, 429) or status >= 500:
         delay = _RETRY_DELAY.search(text)
         wait = float(delay[1]) if delay else retry_after(headers)
@@ -87,13 +104,15 @@ def failure(server: str, status: int, headers: Mapping[str, str], text: str) -> 
 def reported_failure(server: str, text: str) -> Exception:
     """The error for an error object inside a success, as gateways and streams send it.
 
-    The request was accepted, so it is tried again unless the key, quota or rate is the cause.
+    The request was accepted, so it is tried again unless the key, quota, rate or its length
+    is the cause.
     """
     if code := _ACCOUNT_CODE.search(text):
         return failure(server, int(code[1]), {}, text)
     if _QUOTA_GONE.search(text):
         return failure(server, 429, {}, text)
-    return PassingError(f"the server reported an error: {_summary(text)}")
+    kind = ContextError if _TOO_LONG.search(text) else PassingError
+    return kind(f"the server reported an error: {_summary(text)}")
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

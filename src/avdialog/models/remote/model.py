@@ -14,6 +14,7 @@ from typing import ClassVar
 from avdialog.base.errors import ItemError
 from avdialog.base.progress import say
 from avdialog.base.threads import cores
+from avdialog.models.notes import IGNORED
 from avdialog.models.remote.body import Body
 from avdialog.models.remote.endpoint import Endpoint, split_urls
 from avdialog.models.remote.failures import PassingError, SchemaRefusedError, reading
@@ -22,7 +23,6 @@ from avdialog.models.remote.server import read_key
 from avdialog.models.settings import RemoteSettings
 from avdialog.models.turn import ALL_KINDS, Reply, Request, TurnModel
 
-IGNORED = "the server counted too few tokens to have read the media; see `avdialog doctor`"
 NO_SCHEMA = "the server refuses a JSON schema, so from now on only the prompt asks for JSON"
 MAX_AHEAD = 64
 #: No more bodies are prepared while those waiting and in flight hold this much.
