@@ -2,9 +2,9 @@
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,22 @@ _log = logging.getLogger(__name__)
 # Timestamps jitter, most of all in browsers. Following them more closely would add clicks.
 _JITTER = 0.04
 # A soundtrack that steps back further than this has restarted its clock.
-_RESTART = 1.0
+RESTART = 1.0
 # Formats without an index hold tags and cut packets between their good ones.
 _STRAY_PACKETS = 4
+
+
+class Block(NamedTuple):
+    """Raw samples, shaped (channels, n), that lie `offset` samples into a run."""
+
+    run_start: float
+    offset: int
+    rate: int
+    data: Any
+
+    @property
+    def end(self) -> float:
+        return self.run_start + (self.offset + int(self.data.shape[1])) / self.rate
 
 
 @dataclass
@@ -43,8 +56,8 @@ def decode_audio(
     """The sound from time `origin` on the container's clock, or from its first sample."""
     runs = _runs(container, shifts, in_sync=origin is not None)
     if not runs:
-        raise Unreadable(f"its audio stream holds no sound that can be decoded. {CONVERT}")
-    _check_complete(container, runs[-1].end - runs[0].start)
+        raise no_sound()
+    check_complete(container, runs[-1].end - runs[0].start)
     origin = runs[0].start if origin is None else origin
     rate, channels = max(run.rate for run in runs), max(run.channels for run in runs)
     end = max(run.end for run in runs)
@@ -72,6 +85,10 @@ def decode_audio(
     return Sound(samples, rate)
 
 
+def no_sound() -> Unreadable:
+    return Unreadable(f"its audio stream holds no sound that can be decoded. {CONVERT}")
+
+
 def _joined(run: _Run, rate: int) -> Samples:
     raw = np.concatenate(run.blocks, axis=1)
     run.blocks.clear()
@@ -82,28 +99,46 @@ def _joined(run: _Run, rate: int) -> Samples:
 
 def _runs(container: Container, shifts: Sequence[float], *, in_sync: bool) -> list[_Run]:
     runs: list[_Run] = []
-    total, rebase = 0, 0.0
-    for frame in _frames(container, shifts):
-        block = frame.data.numpy()
-        channels, length = block.shape
+    total = 0
+    for block in placed(decoded(container, shifts), in_sync=in_sync):
+        channels, length = block.data.shape
         total += length
-        check_size(channels, total, frame.sample_rate)
-        expected = runs[-1].end if runs else 0.0
+        check_size(channels, total, block.rate)
+        if not block.offset:
+            runs.append(_Run(block.run_start, block.rate, channels))
+        runs[-1].blocks.append(block.data)
+        runs[-1].length += length
+    return runs
+
+
+def placed(frames: Iterable[Any], *, in_sync: bool, first: float | None = None) -> Iterator[Block]:
+    """Decoded frames, each at its place. `first` overrides the first one's timestamp."""
+    last: Block | None = None
+    rebase = 0.0
+    for frame in frames:
+        data, rate = frame.data.numpy(), frame.sample_rate
+        if not data.shape[1]:
+            continue
+        expected = last.end if last else 0.0
         start = expected if math.isnan(frame.pts_seconds) else frame.pts_seconds + rebase
-        if runs and start < expected - _RESTART:
+        if last is None:
+            start = start if first is None else first
+        elif start < expected - RESTART:
             rebase += expected - start
             start = expected
-        elif runs and not in_sync:
+        elif not in_sync:
             start = max(start, expected)  # With no picture to keep up with, nothing is overwritten.
-        same_format = runs and (runs[-1].rate, runs[-1].channels) == (frame.sample_rate, channels)
-        if not same_format or abs(start - expected) > _JITTER:
-            runs.append(_Run(start, frame.sample_rate, channels))
-        runs[-1].blocks.append(block)
-        runs[-1].length += length
-    return [run for run in runs if run.length]
+        same_format = last and (last.rate, len(last.data)) == (rate, len(data))
+        if last and same_format and abs(start - expected) <= _JITTER:
+            last = Block(last.run_start, last.offset + last.data.shape[1], rate, data)
+        else:
+            last = Block(start, 0, rate, data)
+        yield last
 
 
-def _frames(container: Container, shifts: Sequence[float]) -> Iterator[Any]:
+def decoded(
+    container: Container, shifts: Sequence[float], seek: float | None = None
+) -> Iterator[Any]:
     from torchcodec.decoders import AudioPacketDecoder
 
     packets = Packets(container, container.audio, shifts)
@@ -111,7 +146,9 @@ def _frames(container: Container, shifts: Sequence[float]) -> Iterator[Any]:
         decoder = AudioPacketDecoder(packets.parameters)
     except RuntimeError as error:
         raise no_decoder(container.audio) from error
-    indexed = container.layout in ("mp4", "matroska")
+    if seek is not None:
+        packets.seek(seek)
+    indexed = container.is_indexed
     allowed = 0 if indexed or container.audio.codec == "flac" else _STRAY_PACKETS
     failed = 0
     for packet in packets:
@@ -128,7 +165,7 @@ def _frames(container: Container, shifts: Sequence[float]) -> Iterator[Any]:
         _log.warning("%s: skipped %d unreadable audio packet(s).", container.name, failed)
 
 
-def _check_complete(container: Container, seconds: float) -> None:
+def check_complete(container: Container, seconds: float) -> None:
     stated = container.audio.duration_seconds_from_header
     # An MP3 counts its encoder's padding, which is up to 0.3 s at 8 kHz.
     slack = 2400 / container.audio.sample_rate if container.audio.codec == "mp3" else 0.01

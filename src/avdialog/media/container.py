@@ -32,7 +32,7 @@ class Container:
         from torchcodec.decoders import get_container_metadata
 
         self._stream = stream
-        self._deadline = time.monotonic() + limits.MAX_DECODE_SECONDS
+        self.renew_deadline()
         try:
             header = get_container_metadata(self._rewound())
         except RuntimeError as error:
@@ -43,6 +43,8 @@ class Container:
         audios = [s for s in header.streams if s.media_type == "audio"]
         self.video: Any = _pick(videos, header.best_video_stream_index)
         self.audio: Any = _pick(audios, header.best_audio_stream_index)
+        self.stream_count = len(header.streams)
+        self.is_indexed = self.layout in ("mp4", "matroska")
         # MPEG streams have no index, may begin or end anywhere, and may restart their clock.
         self.is_broadcast = self.layout == "other" and any(
             s.time_base == _MPEG_TICK for s in videos + audios
@@ -58,6 +60,9 @@ class Container:
         from torchcodec.decoders import Demuxer
 
         return Demuxer(self._rewound(), streams=track.stream_index)
+
+    def renew_deadline(self) -> None:
+        self._deadline = time.monotonic() + limits.MAX_DECODE_SECONDS
 
     def check_deadline(self) -> None:
         if time.monotonic() > self._deadline:

@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import BinaryIO
 from avdialog.base.errors import MediaError
 
 MAX_FILE_BYTES = 2 * 1024**3
+MAX_LONG_FILE_BYTES = 64 * 1024**3
 # Each system call hands the interpreter to another thread, which costs more than reading this much.
 _SMALL_BYTES = 2 * 1024**2
 _NO_WAIT = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
@@ -20,10 +21,24 @@ _NO_WAIT = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
 @dataclass(frozen=True)
 class MediaFile:
-    """`name` is what errors call the file. `source` is a path, the bytes, or their reader."""
+    """`name` is what errors call the file. `source` is a path, the bytes, or their maker."""
 
     name: str
-    source: Path | bytes | Callable[[], bytes] = field(repr=False)
+    source: Path | bytes | Callable[[], bytes | Path] = field(repr=False)
+    max_bytes: int = field(default=MAX_FILE_BYTES, repr=False)
+
+    def long(self) -> "MediaFile":
+        """The same file with a higher size limit, for code that reads it in pieces."""
+        return replace(self, max_bytes=MAX_LONG_FILE_BYTES)
+
+    def resolved(self) -> "MediaFile":
+        """The same file as a path or as bytes, for code that would open it several times."""
+        if isinstance(self.source, Path | bytes):
+            return self
+        try:
+            return replace(self, source=self.source())
+        except OSError as error:
+            raise self._unreadable(error) from error
 
     def check(self) -> None:
         """Raise `MediaError` if a file on disk is absent, empty or past the size limit."""
@@ -33,8 +48,10 @@ class MediaFile:
 
     def identity(self) -> Hashable:
         """Equal for the same bytes while a run lasts, and cheap for a large file on disk."""
-        if not isinstance(self.source, Path):
+        if isinstance(self.source, bytes):
             return self.content_hash()
+        if not isinstance(self.source, Path):
+            return self.resolved().identity()
         with self._opened(self.source) as (_, status):
             return self.source, status.st_size, status.st_mtime_ns
 
@@ -59,10 +76,7 @@ class MediaFile:
         if isinstance(self.source, bytes):
             return BytesIO(self.source)
         if not isinstance(self.source, Path):
-            try:
-                return BytesIO(self.source())
-            except OSError as error:
-                raise self._unreadable(error) from error
+            return self.resolved().open()
         with self._opened(self.source) as (file, status):
             if status.st_size <= _SMALL_BYTES:
                 data = os.read(file, status.st_size)
@@ -96,5 +110,6 @@ class MediaFile:
     def _check_size(self, size: int) -> None:
         if size == 0:
             raise MediaError(f"{self.name}: the file is empty. Copy or download it again.")
-        if size > MAX_FILE_BYTES:
-            raise MediaError(f"{self.name}: {size:,} bytes is past the limit of 2 GiB. Trim it.")
+        if size > self.max_bytes:
+            limit = f"{self.max_bytes >> 30} GiB"
+            raise MediaError(f"{self.name}: {size:,} bytes is past the limit of {limit}. Trim it.")

@@ -27,10 +27,10 @@ from avdialog.media.video_track import IndexMismatch, Timeline, VideoTrack
 
 #: The file is held in memory, and again as base64.
 MAX_BYTES = 256 * 1024**2
-_MAX_FPS = 60
+MAX_FPS = 60
 #: Sound and picture this close count as starting together. AAC's own delay is less.
 _IN_SYNC = 0.05
-_TABLES = (b"mdia", b"minf", b"stbl")
+TABLES = (b"mdia", b"minf", b"stbl")
 _FILE_TYPE = struct.pack(">I4s4sI12s", 28, b"ftyp", b"isom", 512, b"isomiso2mp41")
 
 
@@ -72,7 +72,7 @@ def plain_mp4(
         soundtrack = load_soundtrack(file) if audio else None
         if soundtrack and reshape:
             soundtrack = reshape(soundtrack)
-        count = max(1, round(timeline.duration * _frame_rate(timeline)))
+        count = max(1, round(timeline.duration * frame_rate(timeline)))
         painter = Painter(track.parameters, track.pixel_aspect, max_side)
         step = timeline.duration / count
         data = encode_video(_steady(container, track, painter, count, step), 1 / step, soundtrack)
@@ -105,11 +105,11 @@ def _plain_sound(audio: Any, timeline: Timeline) -> bool:
     )
 
 
-def _frame_rate(timeline: Timeline) -> float:
+def frame_rate(timeline: Timeline) -> float:
     """The mean rate, or the usual one if pauses pull the mean so low that motion would be lost."""
     mean = len(timeline.starts) / timeline.duration
     usual = 1 / float(np.median(np.diff([*timeline.starts, timeline.end])))
-    return min(usual if usual > 1.1 * mean else mean, _MAX_FPS)
+    return min(usual if usual > 1.1 * mean else mean, MAX_FPS)
 
 
 def _steady(
@@ -141,21 +141,21 @@ def _with_tracks(stream: BinaryIO, kept: Sequence[int]) -> bytes | None:
     if (brand == b"qt  " and len(kept) > 1) or any(file.find(b"moov", b"mvex")):
         return None
     for index, codec in zip(kept, (b"avc1", b"mp4a"), strict=False):
-        if index >= len(tracks) or not _is_simple(tracks[index], codec):
+        if index >= len(tracks) or not is_simple(tracks[index], codec):
             return None
     if len(kept) == len(tracks) and brand != b"qt  ":
         return _content(file)
     return _copy(file, [tracks[index] for index in kept])
 
 
-def _is_simple(track: Part, codec: bytes) -> bool:
+def is_simple(track: Part, codec: bytes) -> bool:
     """Whether it is in `codec` throughout, has its data in this file, and plays in one piece."""
-    formats = [table.read()[4:16] for table in track.find(*_TABLES, b"stsd")]
+    formats = [table.read()[4:16] for table in track.find(*TABLES, b"stsd")]
     sources = track.find(b"mdia", b"minf", b"dinf", b"dref")
     return (
         [(each[:4], each[8:]) for each in formats] == [(b"\0\0\0\1", codec)]
         and all(entry.read()[3] & 1 for each in sources for entry in each.find(None, skip=8))
-        and any(track.find(*_TABLES, b"stsz"))
+        and any(track.find(*TABLES, b"stsz"))
         and all(edits.read()[4:8] == b"\0\0\0\1" for edits in track.find(b"edts", b"elst"))
     )
 
@@ -190,9 +190,9 @@ def _chunks(track: Part) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Where each of a track's runs of samples starts, and its size, by ISO 14496-12, 8.7."""
     name, offsets = _offsets(track)
     starts = _numbers(offsets, ">u8" if name == b"co64" else ">u4", 1)[:, 0]
-    runs = _numbers(next(track.find(*_TABLES, b"stsc")), ">u4", 3)
+    runs = _numbers(next(track.find(*TABLES, b"stsc")), ">u4", 3)
     counts = runs[np.searchsorted(runs[:, 0], np.arange(len(starts)) + 1, "right") - 1, 1]
-    table = _content(next(track.find(*_TABLES, b"stsz")))
+    table = _content(next(track.find(*TABLES, b"stsz")))
     each, total = struct.unpack_from(">II", table, 4)
     if each:
         return starts, counts * each
@@ -201,7 +201,7 @@ def _chunks(track: Part) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
 
 
 def _offsets(track: Part) -> tuple[bytes, Part]:
-    return next((n, part) for n in (b"stco", b"co64") for part in track.find(*_TABLES, n))
+    return next((n, part) for n in (b"stco", b"co64") for part in track.find(*TABLES, n))
 
 
 def _moved(track: Part, starts: NDArray[np.int64]) -> bytes:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
-from avdialog.base.errors import MediaError, UnavailableError, first_line
+from avdialog.base.errors import InputError, MediaError, UnavailableError, first_line
 from avdialog.media.files import MAX_FILE_BYTES, MediaFile
 
 COPY_AGAIN = "Copy or download it again."
@@ -40,6 +40,8 @@ def opened(file: MediaFile) -> Iterator[BinaryIO]:
         raise
     except UnavailableError as error:
         raise UnavailableError(f"{file.name}: {error.problem}", error.fix) from error
+    except InputError:
+        raise
     except Unreadable as error:
         raise MediaError(f"{file.name}: {error}") from error
     except Exception as error:  # Decoders meet bad bytes with nearly every exception type.

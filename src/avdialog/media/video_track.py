@@ -51,6 +51,14 @@ class Timeline:
         return self.end - self.starts[0]
 
 
+def end_of(starts: Sequence[float], last: float) -> float:
+    """When the last of these frames ends, given the duration that it states."""
+    if last <= 0.002:  # Browsers state no duration, and FFmpeg then guesses a millisecond.
+        gaps = [b - a for a, b in pairwise(starts)]
+        last = median(gaps) if gaps else 1 / _ASSUMED_FPS
+    return starts[-1] + last
+
+
 class VideoTrack:
     def __init__(self, container: Container) -> None:
         track = container.video
@@ -159,7 +167,7 @@ class VideoTrack:
 
     def _skip(self, packets: Packets, position: int, key: int, key_pts: int) -> Any:
         """Move on to the packet at position `key`, and return it."""
-        if key - position > _WORTH_A_SEEK and self._container.layout in ("mp4", "matroska"):
+        if key - position > _WORTH_A_SEEK and self._container.is_indexed:
             try:
                 packets.seek(key_pts * self._tick)
             except RuntimeError as error:
@@ -173,10 +181,7 @@ class VideoTrack:
         raise IndexMismatch
 
     def _timeline(self, starts: list[float], last: float, count: int) -> Timeline:
-        if last <= 0.002:  # Browsers state no duration, and FFmpeg then guesses a millisecond.
-            gaps = [b - a for a, b in pairwise(starts)]
-            last = median(gaps) if gaps else 1 / _ASSUMED_FPS
-        end = starts[-1] + last
+        end = end_of(starts, last)
         stated, listed = (
             self._track.duration_seconds_from_header,
             self._track.num_frames_from_header,

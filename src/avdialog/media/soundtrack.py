@@ -1,0 +1,180 @@
+"""A soundtrack in pieces, on the clock of `load_soundtrack` and in bounded memory."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice
+
+import numpy as np
+
+from avdialog.media.audio_track import RESTART, Block, check_complete, decoded, no_sound, placed
+from avdialog.media.container import Container, check_duration, open_container
+from avdialog.media.files import MediaFile
+from avdialog.media.reading import Unreadable
+from avdialog.media.seeking import EPSILON
+from avdialog.media.sound import Samples, Sound, check_size, to_float
+from avdialog.media.video_track import VideoTrack
+
+_PIECE_SECONDS = 10
+# Decoding this many seconds is as cheap as a seek, and needs no trust in timestamps.
+_WORTH_A_SEEK = 60
+# A decoder is wrong for its first frames after a seek.
+_RUN_UP_SECONDS, _SETTLING_FRAMES, _CHECKED_FRAMES = 3, 4, 32
+# Matroska rounds each timestamp to a millisecond.
+_ROUNDING = 0.0015
+
+
+def stream_soundtrack(file: MediaFile, rate: int) -> Iterator[Samples]:
+    """The sound from the first frame on, as mono pieces of shape (n,), each of up to 10 s."""
+    with open_container(file.long()) as container:
+        for piece in Soundtrack(container).pieces(rate):
+            yield piece
+            container.renew_deadline()  # The time that the reader took is not decoding.
+
+
+class Soundtrack:
+    """Times are in seconds from the first frame or, without a picture, the first sample."""
+
+    def __init__(self, container: Container) -> None:
+        if container.audio is None:
+            raise Unreadable("it has no audio stream. Give a file with sound.")
+        self._container = container
+        self._in_sync = container.video is not None
+        track = VideoTrack(container) if self._in_sync else None
+        origin = track.origin() if track else None
+        self._shifts = track.shifts() if track else []
+        self._opening = list(islice(self._blocks(), _SETTLING_FRAMES))
+        if not self._opening:
+            raise no_sound()
+        self._zero = self._opening[0].run_start if origin is None else origin
+
+    def end(self) -> float:
+        stated = self._container.audio.duration_seconds_from_header or 0
+        return max(block.end for block in self._blocks_from(self._zero + stated)) - self._zero
+
+    def pieces(self, rate: int) -> Iterator[Samples]:
+        # A run may step back over the one before it, so the last second is held back.
+        size, held = _PIECE_SECONDS * rate, math.ceil(RESTART * rate) + 1
+        buffer, given = np.zeros(2 * size + held, np.float32), 0
+        filled = 0
+        for at, samples in self._resampled(rate):
+            check_duration((at + len(samples)) / rate)
+            samples, at = samples[max(0, given - at) :], max(at, given)
+            while at - given >= size + held:
+                yield buffer[:size].copy()
+                buffer = np.concatenate([buffer[size:], np.zeros(size, np.float32)])
+                given += size
+            buffer[at - given : at - given + len(samples)] = samples
+            filled = max(filled, at + len(samples))
+        if not filled:
+            raise Unreadable("its sound ends before its picture begins. Correct its timestamps.")
+        check_complete(self._container, filled / rate)
+        for at in range(0, filled - given, size):
+            yield buffer[at : min(at + size, filled - given)]
+
+    def cut(self, spans: Sequence[tuple[float, float]]) -> Sound:
+        """The samples in these half-open spans, joined, with silence where there are none."""
+        found = [self._runs_in(start, end) for start, end in spans]
+        blocks = [self._opening[0], *chain.from_iterable(found)]
+        rate, channels = max(b.rate for b in blocks), max(len(b.data) for b in blocks)
+        bounds = [(_index(start, rate), _index(end, rate)) for start, end in spans]
+        check_size(channels, sum(stop - first for first, stop in bounds), rate)
+        parts = []
+        for (first, stop), runs in zip(bounds, found, strict=True):
+            part = np.zeros((channels, stop - first), np.float32)
+            for run in runs:
+                # Only now, since a resampler would smear what follows a cut over what precedes it.
+                samples = Sound(run.data, run.rate).resampled(rate).samples
+                at = max(0, round(run.run_start * rate) - first)
+                samples = samples[:, : max(0, stop - first - at)]
+                rows = channels if len(samples) == 1 else len(samples)
+                part[:rows, at : at + samples.shape[1]] = samples
+            parts.append(part)
+        return Sound(np.concatenate(parts, axis=1), rate)
+
+    def _runs_in(self, start: float, end: float) -> list[Block]:
+        """What each run holds of a span, as one block of floats whose start is on our clock."""
+        runs, total = [], 0
+        for _, blocks in groupby(self._blocks_until(start, end), _run_of):
+            kept: list[Block] = []
+            for block in blocks:
+                at = round((block.run_start - self._zero) * block.rate) + block.offset
+                first, stop = (max(0, _index(time, block.rate) - at) for time in (start, end))
+                if (data := block.data[:, first:stop]).size:
+                    total += data.shape[1]
+                    check_size(len(data), total, block.rate)
+                    kept.append(Block((at + first) / block.rate, 0, block.rate, data))
+            if kept:
+                joined = np.concatenate([block.data for block in kept], axis=1)
+                runs.append(kept[0]._replace(data=to_float(joined)))
+        return runs
+
+    def _resampled(self, rate: int) -> Iterator[tuple[int, Samples]]:
+        """Mono pieces, each with the number of its first sample."""
+        for (start, own_rate, _), blocks in groupby(self._blocks(), _run_of):
+            at = round((start - self._zero) * rate)
+            for samples in _converted(blocks, own_rate, rate):
+                yield at, samples
+                at += len(samples)
+
+    def _blocks(self) -> Iterator[Block]:
+        return placed(decoded(self._container, self._shifts), in_sync=self._in_sync)
+
+    def _blocks_until(self, start: float, end: float) -> Iterator[Block]:
+        for block in self._blocks_from(self._zero + start):
+            yield block
+            if block.end > self._zero + end + RESTART:
+                return
+
+    def _blocks_from(self, time: float) -> Iterator[Block]:
+        """The blocks from some point before `time` on the container's clock.
+
+        Samples are placed by counting them, and a seek finds them by timestamp. So one is used
+        only where the timestamps fall on the beat that the file's first packets set.
+        """
+        if not self._container.is_indexed or time - self._zero < _WORTH_A_SEEK:
+            return self._blocks()
+        frames = decoded(self._container, self._shifts, seek=time - _RUN_UP_SECONDS)
+        try:
+            checked = list(islice(frames, _SETTLING_FRAMES, _SETTLING_FRAMES + _CHECKED_FRAMES))
+        except (RuntimeError, Unreadable):
+            return self._blocks()
+        beat = self._opening[-1]
+        step = beat.data.shape[1] / beat.rate
+        if len(checked) < _CHECKED_FRAMES or not checked[0].pts_seconds <= time - RESTART:
+            return self._blocks()
+        first = beat.end + round((checked[0].pts_seconds - beat.end) / step) * step
+        if all(abs(f.pts_seconds - first - n * step) <= _ROUNDING for n, f in enumerate(checked)):
+            return placed(chain(checked, frames), in_sync=self._in_sync, first=first)
+        return self._blocks()
+
+
+def _run_of(block: Block) -> tuple[float, int, int]:
+    return block.run_start, block.rate, len(block.data)
+
+
+def _index(time: float, rate: int) -> int:
+    """The first sample at or after a time."""
+    return math.ceil((time - EPSILON / 10) * rate)
+
+
+def _converted(blocks: Iterable[Block], source: int, rate: int) -> Iterator[Samples]:
+    """One run as mono at `rate`. Each piece is resampled with a margin, so no seam is left."""
+    check_size(1, 0, source)
+    # Whole seconds, which are a whole number of samples at either rate.
+    size, margin = (_PIECE_SECONDS - 2) * source, source
+    waiting, count, before = [], 0, 0
+    for block in blocks:
+        waiting.append(block.data)
+        count += block.data.shape[1]
+        while count >= before + size + margin:
+            raw = np.concatenate(waiting, axis=1)
+            samples = _mono(raw[:, : before + size + margin], source, rate)
+            yield samples[before * rate // source : (before + size) * rate // source]
+            waiting, before = [raw[:, before + size - margin :]], margin
+            count = waiting[0].shape[1]
+    yield _mono(np.concatenate(waiting, axis=1), source, rate)[before * rate // source :]
+
+
+def _mono(raw: Samples, source: int, rate: int) -> Samples:
+    samples: Samples = Sound(to_float(raw), source).mono().resampled(rate).samples[0]
+    return samples
