@@ -71,7 +71,7 @@ def _decode(kind: str, file: MediaFile) -> MediaFacts | str:
         if kind == "audio":
             load_sound(file)
             return MediaFacts(has_sound=True)
-        file = file.in_memory()  # an excerpt is made each time that it is opened
+        file = file.resolved()
         clip = sample_frames(file, _FRAMES, max_side=64)
         return MediaFacts(has_sound=load_soundtrack(file) is not None, duration=clip.duration)
     except MediaError as error:

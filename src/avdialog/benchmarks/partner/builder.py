@@ -1,9 +1,10 @@
 """Building datasets from rows that have the shape of `items.jsonl`."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from avdialog.base.errors import InputError, MediaError, unknown
 from avdialog.benchmarks.partner.layout import files_of
@@ -28,9 +29,6 @@ class PartnerBuilder(ItemBuilder):
     """A script writes `origin`, `subsets` (by task) and `rows`."""
 
     SCHEMA = SCHEMA
-    #: Set by a script whose videos are MP4 files that hold nothing from `cut_s` on. They are then
-    #: stored as they are.
-    ENDS_AT_CUT: ClassVar[bool] = False
 
     def rows(self, task: str) -> Iterator[dict[str, Any]]:
         """Rows as in `items.jsonl`. They may leave out `task`.
@@ -47,21 +45,19 @@ class PartnerBuilder(ItemBuilder):
             item = _item({"task": subset, **row} if isinstance(row, Mapping) else row, where)
             if item.task != subset:
                 raise InputError(f"{where}: its task is {item.task}.", f"yield it for {item.task}.")
-            yield example_of(item, _finder(row, self.root, self.ENDS_AT_CUT), where)
+            yield example_of(item, _finder(row, self.root), where)
 
 
-def write_rows(
-    rows: Iterable[Row], root: Path, source: Source, out: Path, *, ends_at_cut: bool = False
-) -> Index:
+def write_rows(rows: Iterable[Row], root: Path, source: Source, out: Path) -> Index:
     """Build the new folder `out`.
 
     A media path is a key of the row's `files`, of bytes or `MediaFile`s, or else is relative to
-    `root`. `ends_at_cut` is `PartnerBuilder.ENDS_AT_CUT`.
+    `root`.
     """
     tasks: dict[str, list[Callable[[], Example]]] = {}
     for number, row in enumerate(rows, 1):
         item = _item(row, f"row {number}")
-        make = partial(example_of, item, _finder(row, root, ends_at_cut), f"item {item.key}")
+        make = partial(example_of, item, _finder(row, root), f"item {item.key}")
         tasks.setdefault(item.task, []).append(make)
     index = Index(benchmark=SCHEMA.benchmark, source=source, tasks={})
     sizes = {task: len(tasks[task]) for task in TASKS if task in tasks}
@@ -87,13 +83,13 @@ def _item(row: Any, where: str) -> Item:
         raise error.at(where) from None
 
 
-def _finder(row: Row, root: Path, ends_at_cut: bool) -> Callable[[Item], Files]:
+def _finder(row: Row, root: Path) -> Callable[[Item], Files]:
     given = {media_name(".", name): data for name, data in (row.get("files") or {}).items()}
 
     def find(name: str) -> MediaFile:
         if name not in given:
             return file_in(root, name)
         data = given[name]
-        return MediaFile(name, data.source if isinstance(data, MediaFile) else data)
+        return replace(data, name=name) if isinstance(data, MediaFile) else MediaFile(name, data)
 
-    return partial(files_of, find, cut=not ends_at_cut)
+    return partial(files_of, find)

@@ -1,0 +1,54 @@
+"""`partner_open`: two synthetic voices talk over drawn slides, and one asks about a slide."""
+
+from dataclasses import asdict
+from typing import Any
+
+from avdialog.benchmarks.partner.suite.script import Pair, pair
+from avdialog.benchmarks.partner.suite.studio import Studio
+
+__all__ = ["DEFAULT_SEED", "LICENCE", "NAME", "VERSION", "Studio", "pairs", "rows"]
+
+# Raise it with any change to the questions, labels or media that a seed gives.
+VERSION = 1
+DEFAULT_SEED = 0
+NAME = f"partner_open@{VERSION}"
+LICENCE = "avdialog evaluation-only terms"
+
+
+def pairs(task: str, size: int, seed: int) -> list[Pair]:
+    """The first pairs of twins that reach `size` items."""
+    return [pair(task, seed, number) for number in range((size + 1) // 2)]
+
+
+def rows(pair: Pair, studio: Studio | None = None) -> list[dict[str, Any]]:
+    """A pair's rows. The studio adds their `files` and changes nothing else."""
+    videos = studio.videos(pair) if studio else []
+    made = []
+    for number, twin in enumerate(pair.twins):
+        identifier = f"{pair.id}-{number}"
+        video, audio = (f"{pair.task}/{identifier}.{suffix}" for suffix in ("mp4", "wav"))
+        row: dict[str, Any] = {
+            "id": identifier,
+            "task": pair.task,
+            "group_id": pair.id,
+            "twin": pair.id,
+            "source": NAME,
+            "licence": LICENCE,
+            "lang": "en",
+            "topic": pair.topic,
+            "speech": "synthetic",
+            "video": video,
+            "cut_s": pair.cut,
+            "history": [asdict(turn) for turn in pair.turns],
+            "role": pair.role,
+            "persona": pair.persona,
+            "iq_tags": [pair.kind],
+            "evidence": [{"fact": fact, "time_s": time} for fact, time in twin.slide.evidence],
+            "reference": {"text": twin.reply, "audio": audio},
+            "checks": {"accept": list(twin.accept), "reject": list(twin.reject)},
+            "provenance": {"labels": "generated", "reference": "scripted"},
+        }
+        if studio:
+            row["files"] = {video: videos[number], audio: studio.reply(pair, twin)}
+        made.append(row)
+    return made

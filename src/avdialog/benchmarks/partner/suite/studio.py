@@ -1,0 +1,85 @@
+"""A pair's script as video and sound."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+from avdialog.benchmarks.partner.suite.script import FPS, SPEAKERS, Pair, Twin
+from avdialog.media.encode import encode_video
+from avdialog.media.sound import Samples, Sound
+from avdialog.models.speech import Voice
+from avdialog.synth.backdrops import Backdrop
+from avdialog.synth.fitting import fitted_speech
+from avdialog.synth.marks import pictures
+from avdialog.synth.scene import RATE
+
+#: The height of the strip under the slide, of the 336 pixels that are drawn.
+STRIP = 40
+_SHRINK = 2
+_PEAK = 0.7
+# The video ends with the last turn, whose last sound must not be lost to the codec.
+_TAIL = RATE // 10
+
+
+@dataclass(frozen=True)
+class _Screen(Backdrop):
+    """Without colour, which a reply might mention. The strip lights the name of who speaks."""
+
+    speaking: str = ""
+
+    def paint(self, width: int, height: int) -> Image.Image:
+        return _screen(self.speaking, width, height)
+
+
+@cache
+def _screen(speaking: str, width: int, height: int) -> Image.Image:
+    image = Image.new("RGB", (width, height), "white")
+    pen, font = ImageDraw.Draw(image), ImageFont.load_default(STRIP * 3 // 4)
+    pen.rectangle((0, height - STRIP, width, height), "#303030")
+    for number, name in enumerate(SPEAKERS):
+        middle = width * (2 * number + 1) / 4, height - STRIP / 2
+        text, ink = (f"{name} speaks", "white") if name == speaking else (name, "#909090")
+        pen.text(middle, text, ink, font, anchor="mm")
+    return image
+
+
+class Studio:
+    def __init__(self, voice: Voice) -> None:
+        self._voice = voice
+        # Enough for all the small talk in both voices, which is said over and over.
+        self._fitted = lru_cache(maxsize=512)(self._fit)
+
+    def videos(self, pair: Pair) -> list[bytes]:
+        """Each twin's MP4 file, over the same samples."""
+        samples = np.zeros(round(pair.cut * RATE), np.float32)
+        for turn in pair.turns:
+            start, end = round(turn.start * RATE), round(turn.end * RATE) - _TAIL
+            samples[start:end] = self._fitted(turn.text, end - start, pair.voices[turn.speaker])
+        sound = Sound(samples[None], RATE)
+        return [encode_video(_frames(pair, twin), FPS, sound) for twin in pair.twins]
+
+    def reply(self, pair: Pair, twin: Twin) -> bytes:
+        """A WAV file in the role's voice. No label depends on its length, so it keeps its pace."""
+        sound = self._voice.speak(twin.reply, speaker=pair.voices[pair.role])
+        return sound.mono().resampled(RATE).wav()
+
+    def _fit(self, text: str, count: int, speaker: int) -> Samples:
+        wave = fitted_speech(self._voice, text, count, speaker=speaker)
+        return np.asarray(wave * (_PEAK / np.abs(wave).max()), np.float32)
+
+
+def _frames(pair: Pair, twin: Twin) -> Iterator[NDArray[np.uint8]]:
+    marks = twin.slide.marks
+    ends = [*(turn.start for turn in pair.turns[1:]), pair.cut]
+    for turn, end in zip(pair.turns, ends, strict=True):
+        screen, drawn = _Screen(speaking=turn.speaker), None
+        for number in range(round(turn.start * FPS), round(end * FPS)):
+            boxes = [mark.box(number / FPS) for mark in marks]
+            if boxes != drawn:
+                (picture,) = pictures(screen, marks, [number / FPS])
+                frame, drawn = np.asarray(picture.reduce(_SHRINK)), boxes
+            yield frame
