@@ -48,16 +48,21 @@ class PartnerBuilder(ItemBuilder):
             yield example_of(item, _finder(row, self.root), where)
 
 
-def write_rows(rows: Iterable[Row], root: Path, source: Source, out: Path) -> Index:
+def write_rows(
+    rows: Iterable[Row], root: Path, source: Source, out: Path, *, ends_at_cut: bool = False
+) -> Index:
     """Build the new folder `out`.
 
     A media path is a key of the row's `files`, of bytes or `MediaFile`s, or else is relative to
-    `root`.
+    `root`. With `ends_at_cut`, the caller vouches that each video is already an excerpt up to its
+    cut, and it is stored unopened.
     """
     tasks: dict[str, list[Callable[[], Example]]] = {}
     for number, row in enumerate(rows, 1):
         item = _item(row, f"row {number}")
-        make = partial(example_of, item, _finder(row, root), f"item {item.key}")
+        make = partial(
+            example_of, item, _finder(row, root, cut=not ends_at_cut), f"item {item.key}"
+        )
         tasks.setdefault(item.task, []).append(make)
     index = Index(benchmark=SCHEMA.benchmark, source=source, tasks={})
     sizes = {task: len(tasks[task]) for task in TASKS if task in tasks}
@@ -83,7 +88,7 @@ def _item(row: Any, where: str) -> Item:
         raise error.at(where) from None
 
 
-def _finder(row: Row, root: Path) -> Callable[[Item], Files]:
+def _finder(row: Row, root: Path, *, cut: bool = True) -> Callable[[Item], Files]:
     given = {media_name(".", name): data for name, data in (row.get("files") or {}).items()}
 
     def find(name: str) -> MediaFile:
@@ -92,4 +97,4 @@ def _finder(row: Row, root: Path) -> Callable[[Item], Files]:
         data = given[name]
         return replace(data, name=name) if isinstance(data, MediaFile) else MediaFile(name, data)
 
-    return partial(files_of, find)
+    return partial(files_of, find, cut=cut)

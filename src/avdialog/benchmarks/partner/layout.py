@@ -31,12 +31,14 @@ def read_layout(folder: Path, tasks: Collection[str]) -> Dataset:
     return replace(dataset, files=partial(files_of, partial(file_in, folder)))
 
 
-def files_of(find: Callable[[str], MediaFile], item: Item) -> Files:
+def files_of(find: Callable[[str], MediaFile], item: Item, *, cut: bool = True) -> Files:
     """An item's media, given the files that its row names. Nothing is read yet.
 
     Cutting here, and not in a run, keeps the next turn from everything that reads a dataset.
     """
-    video = excerpt(find(source_video(item)), [(0.0, item.inputs["cut_s"])])
+    video = find(source_video(item))
+    if cut:
+        video = excerpt(video, [(0.0, item.inputs["cut_s"])])
     spoken = item.hidden.get("reference_audio")
     return {
         "video": (replace(video, name=item.inputs["video"]),),
