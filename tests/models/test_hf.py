@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from avdialog.base.errors import InputError, ItemError, MediaError, UnavailableError
+from avdialog.base.errors import ContextError, InputError, ItemError, MediaError, UnavailableError
 from avdialog.media.audio import Sound
 from avdialog.media.encode import encode_video
 from avdialog.media.files import MediaFile
@@ -255,7 +255,7 @@ def test_thinking_that_the_template_opens(tmp_path):
 
 
 def test_a_prompt_past_the_context_fails_the_item(text_folder):
-    with pytest.raises(ItemError, match="context holds 4,096"):
+    with pytest.raises(ContextError, match="context holds 4,096"):
         ask(load(text_folder), "x" * 5000)
 
 

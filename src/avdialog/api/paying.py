@@ -29,7 +29,7 @@ class Purse:
             raise InputError(f"--max-cost is {self.max_cost}.", "make it 0 or more.")
         if not self._paid:
             raise InputError("--max-cost has no API model to count.", "leave it out.")
-        for settings in self._paid.values():
+        for settings in (stage for stages in self._paid.values() for stage in stages):
             if settings.prices is None:
                 raise InputError(
                     f"--max-cost needs the prices of {settings.label}.",
@@ -40,10 +40,17 @@ class Purse:
         """For work that these parties do. None if there is no limit, or it is free."""
         if self.max_cost is None or self._paid.keys().isdisjoint(parties):
             return None
-        prices = {party: paid.prices for party, paid in self._paid.items() if paid.prices}
+        # A run's total does not say which stage used its unpriced tokens, so the dearest did.
+        prices = {
+            party: max((s.prices for s in stages if s.prices), key=lambda each: each.input)
+            for party, stages in self._paid.items()
+        }
         return Budget((self.max_cost - spent(run, prices)) / sharers)
 
     @property
-    def _paid(self) -> dict[str, RemoteSettings]:
-        answering = {party: settings.answering for party, settings in self.parties.items()}
-        return {party: s for party, s in answering.items() if isinstance(s, RemoteSettings)}
+    def _paid(self) -> dict[str, list[RemoteSettings]]:
+        return {
+            party: stages
+            for party, settings in self.parties.items()
+            if (stages := [s for s in settings.turn_models if isinstance(s, RemoteSettings)])
+        }

@@ -1,8 +1,9 @@
-"""A cascade gives a model ears, through a speech recogniser, or a voice, or both."""
+"""A cascade gives a model eyes through a captioner, ears through a recogniser, or a voice."""
 
 import asyncio
 import json
-from collections.abc import Hashable
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -11,7 +12,10 @@ from typing import Any
 
 from avdialog.base.errors import ItemError
 from avdialog.media.audio import load_sound
+from avdialog.media.decoder import needs_decoder
+from avdialog.media.probe import probe
 from avdialog.media.video import load_soundtrack
+from avdialog.models.captioner import PICTURES, Captioner, CaptionRefusedError
 from avdialog.models.recognisers import Recogniser
 from avdialog.models.speech import UnspeakableError, Voice, speakable
 from avdialog.models.turn import Attachment, Message, Reply, Request, TurnModel
@@ -25,10 +29,14 @@ _UNJOURNALLED = Request(()).stage
 
 
 class Cascade(TurnModel):
-    """Each transcript is journalled as a stage of its own, and so is a text that is then spoken."""
+    """Each caption and transcript is journalled as a stage, and so is a text that is spoken."""
 
     def __init__(
-        self, answerer: TurnModel, recogniser: Recogniser | None, voice: Voice | None
+        self,
+        answerer: TurnModel,
+        recogniser: Recogniser | None,
+        voice: Voice | None,
+        captioner: Captioner | None = None,
     ) -> None:
         self._answerer = answerer
         self._recogniser = recogniser
@@ -37,6 +45,12 @@ class Cascade(TurnModel):
         self.speaks = voice is not None or answerer.speaks
         self.concurrency = answerer.concurrency
         self.endpoint, self.code = answerer.endpoint, answerer.code
+        self._captioner = captioner
+        self._usual_concurrency = answerer.concurrency
+        if captioner:
+            self.takes = (self.takes - PICTURES) | (captioner.model.takes & PICTURES)
+            self.endpoint = self.endpoint or captioner.model.endpoint
+            self.code = "+".join(filter(None, (captioner.model.code, self.code))) or None
         #: Transcripts by file, since a video often has several questions.
         self._heard: dict[Hashable, asyncio.Task[str]] = {}
         self._listening: asyncio.Semaphore | None = None
@@ -47,14 +61,33 @@ class Cascade(TurnModel):
         return self._answerer.window
 
     async def check(self) -> None:
+        if self._captioner:
+            await self._captioner.model.check()
         if self._recogniser:
             await self._recogniser.check()
         await self._answerer.check()
 
     async def reply(self, request: Request) -> Reply:
         self._share_concurrency()
-        if self._recogniser:
-            request = replace(request, messages=await self._in_words(request, self._recogniser))
+        captions: list[Reply] = []
+        try:
+            # Hearing comes first, since it tells a soundtrack from a recording by its video.
+            if self._recogniser:
+                request = replace(request, messages=await self._in_words(request, self._recogniser))
+            if self._captioner:
+                request = replace(request, messages=await self._captioner.told(request, captions))
+            reply = await self._answer(request)
+        except CaptionRefusedError:
+            reply = Reply("", refused=True)
+        except ItemError as error:
+            error.usage = _with_captions(error.usage, captions, request)
+            raise
+        if not captions:
+            return reply
+        notes = dict.fromkeys(note for each in (*captions, reply) for note in each.notes)
+        return replace(reply, usage=_with_captions(reply.usage, captions, request), notes=(*notes,))
+
+    async def _answer(self, request: Request) -> Reply:
         if not (request.speak and self._voice):
             return await self._answerer.reply(request)
 
@@ -77,16 +110,21 @@ class Cascade(TurnModel):
     def facts(self) -> dict[str, Any]:
         hear = {"hear": self._recogniser.facts()} if self._recogniser else {}
         speak = {"speak": {"voice": self._voice.name}} if self._voice else {}
-        return {**hear, "answer": self._answerer.facts(), **speak}
+        see = {"see": self._captioner.model.facts()} if self._captioner else {}
+        return {**see, **hear, "answer": self._answerer.facts(), **speak}
 
     async def close(self) -> None:
         for task in self._heard.values():
             task.cancel()
-        stages = (self._recogniser, self._answerer, self._voice)
+        seer = self._captioner.model if self._captioner else None
+        stages = (seer, self._recogniser, self._answerer, self._voice)
         await asyncio.gather(*(stage.close() for stage in stages if stage))
 
     def _share_concurrency(self) -> None:
         self._answerer.concurrency = self.concurrency
+        # The answerer's default may be more than a user's own captioner can bear.
+        if self._captioner and self.concurrency != self._usual_concurrency:
+            self._captioner.model.concurrency = self.concurrency
         if self._voice:
             self._voice.concurrency = self.concurrency
         if self._recogniser:
@@ -108,6 +146,8 @@ class Cascade(TurnModel):
                 heard = await request.stage(f"hear-{next(stages)}", partial(hear, part))
                 if part.kind == "video":
                     parts += [replace(part, sound=False), _quoted("The soundtrack", heard.text)]
+                elif talking and await _is_video(part):
+                    parts.append(_quoted("The soundtrack", heard.text))
                 elif talking:
                     words = heard.text.strip() or NO_WORDS
                     parts.append(words if alone else f"\n{words}\n")
@@ -137,6 +177,25 @@ class Cascade(TurnModel):
             load = load_soundtrack if part.kind == "video" else load_sound
             sound = await asyncio.to_thread(load, part.file)
             return "" if sound is None else await recogniser.transcribe(sound, lang)
+
+
+def _with_captions(
+    usage: Mapping[str, float], captions: Sequence[Reply], request: Request
+) -> Mapping[str, float]:
+    """`usage`, and that of the captions unless it is on their stages' lines."""
+    if request.stage is not _UNJOURNALLED:
+        return usage
+    total = Counter(usage)
+    for caption in captions:
+        total.update(caption.usage)
+    return dict(total)
+
+
+async def _is_video(recording: Attachment) -> bool:
+    """Whether it is a video whose picture was left out. Its words are then not the user's own."""
+    if not needs_decoder(recording.file.name, "audio"):
+        return False
+    return (await asyncio.to_thread(probe, recording.file)).has_video
 
 
 def _quoted(what: str, transcript: str) -> str:

@@ -17,6 +17,11 @@ from avdialog.models.turn import Kind
 
 #: The tables of a cascade, in the order in which they work.
 STAGES = ("see", "hear", "answer", "speak")
+CAPTION_PROMPT = (
+    "Describe what this shows, for someone who cannot see it: the place, the people with their "
+    "expressions and gestures, the objects with their colours, numbers and positions, any text, "
+    "and what moves or changes, in order. Give only what is visible."
+)
 
 
 class Settings(BaseModel):
@@ -48,6 +53,11 @@ class Settings(BaseModel):
     def answering(self) -> "Settings":
         """The settings of the model that writes the reply: in a cascade, its `[answer]`."""
         return self
+
+    @property
+    def turn_models(self) -> tuple["Settings", ...]:
+        """Those whose tokens are counted: itself or, in a cascade, its `[see]` and `[answer]`."""
+        return (self,)
 
     @property
     def system(self) -> str:
@@ -207,7 +217,17 @@ class RecogniserSettings(Settings):
     language: str | None = None
 
 
+class Sight(BaseModel):
+    """A cascade's `[see]` table: a model, and what it is asked about each picture."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    captioner: InstanceOf[MediaSettings]
+    prompt: str = Field(default=CAPTION_PROMPT, pattern=r"\S")
+
+
 class CascadeSettings(Settings):
+    see: InstanceOf[Sight] | None = None
     hear: InstanceOf[Settings] | None = None
     answer: InstanceOf[MediaSettings]
     #: What a voice file would hold. It is checked when the voice is opened.
@@ -215,21 +235,27 @@ class CascadeSettings(Settings):
 
     @property
     def model_name(self) -> str:
+        see = [self.see.captioner.model] if self.see else []
         hear = [self.hear.model] if self.hear else []
         speak = [str(self.speak.get("model", "voices"))] if self.speak else []
-        return " + ".join([*hear, self.answer.model, *speak])
+        return " + ".join([*see, *hear, self.answer.model, *speak])
 
     @property
     def answering(self) -> Settings:
         return self.answer
 
+    @property
+    def turn_models(self) -> tuple[Settings, ...]:
+        return (self.see.captioner, self.answer) if self.see else (self.answer,)
+
     def overridden(self, values: Mapping[str, Any]) -> Settings:
         return self.model_copy(update={"answer": self.answer.overridden(values)})
 
     def identity(self) -> dict[str, Any]:
+        see = {"see": {**s.captioner.identity(), "prompt": s.prompt}} if (s := self.see) else {}
         hear = {"hear": self.hear.identity()} if self.hear else {}
         speak = {"speak": _deciding(self.speak)} if self.speak else {}
-        return {"model": self.model, **hear, "answer": self.answer.identity(), **speak}
+        return {"model": self.model, **see, **hear, "answer": self.answer.identity(), **speak}
 
 
 def components(identity: Mapping[str, Any]) -> dict[str, str]:

@@ -71,6 +71,7 @@ def open_model(settings: Settings) -> TurnModel:
 
         return PythonModel(settings)
     if isinstance(settings, kinds.CascadeSettings):
+        from avdialog.models.captioner import Captioner
         from avdialog.models.cascade import Cascade
         from avdialog.models.recognisers import open_recogniser
         from avdialog.models.speech import voice_from
@@ -78,7 +79,9 @@ def open_model(settings: Settings) -> TurnModel:
         # The smallest first, so that a mistake is found before large weights are loaded.
         voice = voice_from(settings.speak, f"{settings.label}, [speak]") if settings.speak else None
         recogniser = open_recogniser(settings.hear) if settings.hear else None
-        return Cascade(open_model(settings.answer), recogniser, voice)
+        see = settings.see
+        captioner = Captioner(open_model(see.captioner), see) if see else None
+        return Cascade(open_model(settings.answer), recogniser, voice, captioner)
     from avdialog.models.baseline import RandomBaseline
 
     return RandomBaseline()
@@ -86,7 +89,10 @@ def open_model(settings: Settings) -> TurnModel:
 
 def local_version(settings: Settings) -> str | None:
     """A hash of the code or weights that a spec names by a path, found without loading them."""
-    settings = settings.answering
+    return "+".join(filter(None, map(_local_version, settings.turn_models))) or None
+
+
+def _local_version(settings: Settings) -> str | None:
     if isinstance(settings, kinds.PythonSettings):
         from avdialog.models.python import code_hash
 
@@ -118,21 +124,34 @@ def _settings(values: dict[str, Any], where: str) -> Settings:
 def _cascade(values: dict[str, Any], where: str) -> Settings:
     from avdialog.models.recognisers import recogniser_settings
 
-    for name in ("hear", "answer", "speak"):
+    for name in kinds.STAGES:
         table = values.get(name)
         if (name in values or name == "answer") and not (table and isinstance(table, dict)):
             raise InputError(
                 f"{where}: a cascade has no [{name}] table.", f'add [{name}] with its "model".'
             )
-    if "hear" not in values and "speak" not in values:
+    if values.keys().isdisjoint(("see", "hear", "speak")):
         raise InputError(
-            f"{where}: a cascade has no [hear] table and no [speak] table.",
-            'add either with its "model", or use the model under [answer] by itself.',
+            f"{where}: a cascade has no [hear] table and no [speak] table, nor a [see] table.",
+            'add one with its "model", or use the model under [answer] by itself.',
         )
-    stages = {"answer": _settings(values["answer"], f"{where}, [answer]")}
+    stages: dict[str, Any] = {"answer": _stage(values["answer"], f"{where}, [answer]")}
+    if "see" in values:
+        table, at = dict(values["see"]), f"{where}, [see]"
+        prompt = {"prompt": table.pop("prompt")} if "prompt" in table else {}
+        stages["see"] = validate(kinds.Sight, {"captioner": _stage(table, at), **prompt}, at)
     if "hear" in values:
         stages["hear"] = recogniser_settings(values["hear"], f"{where}, [hear]")
     return validate(kinds.CascadeSettings, {**values, **stages}, where)
+
+
+def _stage(values: dict[str, Any], where: str) -> Settings:
+    settings = _settings(values, where)
+    if not isinstance(settings, kinds.MediaSettings):
+        raise InputError(
+            f'{where}: "{settings.model}" cannot be a stage of a cascade.', "name a real model."
+        )
+    return settings
 
 
 def refuse_secrets(values: dict[str, Any], where: str) -> None:
