@@ -67,6 +67,7 @@ def identify(data: Location) -> tuple[Benchmark, Path]:
     folder = locate(os.fspath(data))
     if (folder / INDEX).is_file():
         return make_benchmark(read_index(folder).benchmark), folder
+    _refuse_empty_mine(folder)
     for benchmark in benchmarks:
         if benchmark.is_layout(folder):
             return benchmark, folder
@@ -79,10 +80,24 @@ def identify(data: Location) -> tuple[Benchmark, Path]:
 def read_folder(benchmark: Benchmark, folder: Path, tasks: Sequence[str] = ()) -> Dataset:
     """All that can be read, with the problems of the rest."""
     if not (folder / INDEX).is_file():
+        _refuse_empty_mine(folder)
         return benchmark.read_layout(folder, tasks or benchmark.tasks)
     from avdialog.data.parquet import open_built
 
     return open_built(folder, benchmark.schema, tasks or benchmark.tasks)
+
+
+def _refuse_empty_mine(folder: Path) -> None:
+    if not (folder / "mining").is_dir():  # which spares other data the import
+        return
+    from avdialog.mining.folder import is_mine
+
+    if is_mine(folder):
+        raise InputError(
+            f"{folder} is a mining folder with no exported items.",
+            f"accept some with `avdialog review {folder}`, or repeat `avdialog mine` with "
+            "--unreviewed to export them unchecked.",
+        )
 
 
 def task_names(benchmark: Benchmark, tasks: Tasks) -> list[str]:

@@ -142,7 +142,7 @@ class Review:
     def progress(self, rater: object, role: object) -> Progress:
         if not isinstance(role, str) or role not in self.sheets:
             raise RaterError("This page is out of date. Reload it.")
-        key = rater_key(_name(rater))
+        key = rater_key(person(rater))
         votes = {
             (file, vote.place, vote.rubric, vote.criterion): vote
             for file in self.files
@@ -166,7 +166,7 @@ class Review:
             raise RaterError("Choose a level for every criterion, or skip this one.")
         ordered = {name: given[name] for name in sheet.criteria}
         rated = sheet.rated
-        sheet.file.add(_name(rater), rated.place, ordered, sheet.rubric.label, rated.reply)
+        sheet.file.add(person(rater), rated.place, ordered, sheet.rubric.label, rated.reply)
 
 
 def playable(attachment: Attachment) -> tuple[str, bytes]:
@@ -179,7 +179,7 @@ def playable(attachment: Attachment) -> tuple[str, bytes]:
     return "audio/wav", load_sound(attachment.file).wav()
 
 
-def _name(rater: object) -> str:
+def person(rater: object) -> str:
     name = " ".join(rater.split()) if isinstance(rater, str) else ""
     if not 0 < len(name) <= MAX_NAME or not name.isprintable():
         raise RaterError(f"Give your name, in up to {MAX_NAME} characters.")

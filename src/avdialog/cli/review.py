@@ -1,11 +1,13 @@
-"""The commands that check a judge."""
+"""The commands that check a judge, or mined items."""
 
 import json
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 import avdialog
+from avdialog.base.errors import InputError
 from avdialog.base.extras import require
 from avdialog.base.progress import say
 from avdialog.cli import options
@@ -13,7 +15,10 @@ from avdialog.cli.output import working
 
 
 def review(
-    runs: Annotated[list[str], Argument(metavar="RUN...", help="Folders of runs, to be mixed.")],
+    runs: Annotated[
+        list[str],
+        Argument(metavar="RUN_OR_DIR...", help="Runs, to be mixed, or one mining folder."),
+    ],
     ratings: Annotated[
         str | None, Option(metavar="FILE", help="Where to save; default RUN/ratings.csv.")
     ] = None,
@@ -22,10 +27,27 @@ def review(
     ] = None,
     seed: Annotated[int, Option(metavar="S", help="Of the order.")] = 0,
     data: options.MovedData = None,
+    unreviewed: Annotated[
+        bool, Option("--unreviewed", help="Mining folder: export unreviewed items too, marked.")
+    ] = False,
 ) -> None:
-    """Serve a page where people rate replies blind."""
+    """Serve a page where people rate replies blind, or check mined items."""
     with working():
         require("leaderboard", "the review page", "gradio")
+        from avdialog.mining.folder import is_mine
+
+        mined = any(is_mine(Path(folder).expanduser()) for folder in runs)
+        if mined and (runs[1:] or ratings or seed or data):
+            raise InputError(
+                "a mining folder is reviewed alone.",
+                "leave out other folders, --ratings, --seed and --data.",
+            )
+        if unreviewed and not mined:
+            raise InputError("--unreviewed is for a mining folder.", "leave it out.")
+    if mined:
+        _check_items(runs[0], port, unreviewed)
+        return
+    with working():
         from avdialog.api.reviewing import Review
 
         opened = Review(runs, ratings=ratings, seed=seed, data=data)
@@ -37,6 +59,22 @@ def review(
     say(f"Ratings are saved in {files}. Stop with Ctrl+C.")
     print(served.url, flush=True)
     wait(served)
+
+
+def _check_items(folder: str, port: int | None, unreviewed: bool) -> None:
+    with working():
+        from avdialog.api.mine_review import MineReview
+
+        opened = MineReview(folder, unreviewed=unreviewed)
+        from avdialog.ui.mine_review import exported_text, serve_mine_review
+        from avdialog.ui.serving import wait
+
+        served = serve_mine_review(opened, port)
+    say(f"Decisions are saved in {opened.log.path}. Stop with Ctrl+C, which exports.")
+    print(served.url, flush=True)
+    wait(served)
+    with working():
+        say(exported_text(opened.export()))
 
 
 def agreement(

@@ -1,22 +1,21 @@
 """The dataset at the top of a mining folder, which follows the reviewers' decisions."""
 
 import json
+import os
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from avdialog.base.errors import InputError
 from avdialog.base.writing import cannot_write, digest, write_json, write_text
-from avdialog.benchmarks.partner.tasks import NEXT_TURN
-from avdialog.data.dataset import Source
+from avdialog.benchmarks.partner.tasks import NEXT_TURN, SCHEMA
+from avdialog.data.dataset import Files, Source
 from avdialog.data.index import INDEX, read_index
+from avdialog.mining.folder import WORK, Candidate, Mine
 from avdialog.mining.review import Decision, decisions, edited
 from avdialog.mining.terms import describe, public
 from avdialog.version import __version__
-
-if TYPE_CHECKING:
-    from avdialog.mining.folder import Candidate, Mine
 
 Row = dict[str, Any]
 
@@ -40,7 +39,7 @@ class Exported(NamedTuple):
     unreviewed: int = 0
 
 
-def export(mine: "Mine", *, unreviewed: bool) -> Exported:
+def export(mine: Mine, *, unreviewed: bool) -> Exported:
     """Replace the dataset by the accepted items and, on request, the unreviewed ones.
 
     The Parquet file is named after its content, and the card and the index, each replaced in one
@@ -52,20 +51,25 @@ def export(mine: "Mine", *, unreviewed: bool) -> Exported:
     folder = mine.folder
     try:
         # Decisions are read under the lock, so the last export to finish has the newest.
-        with FileLock(folder / "mining" / ".export.lock"):
-            candidates = mine.candidates()
-            rows = _rows(candidates, decisions(folder, candidates), unreviewed)
-            name = _publish(folder, rows) if rows else _withdraw(folder)
-            for old in folder.glob(f"data/{NEXT_TURN}-*.parquet"):
-                if old != name:
-                    old.unlink()
+        with FileLock(folder / WORK / ".export.lock"):
+            candidates, side = mine.candidates(), mine.manifest.pipeline.max_side
+            rows = _rows(candidates, decisions(folder, candidates), unreviewed, side)
+            earlier = _earlier_media(folder, side)
+            kept = [row for row in rows if _take_media(row, earlier)]
+            try:
+                _replace(folder, rows)
+            except InputError:
+                # A video that has gone must not keep a rejected item in the dataset.
+                if len(kept) < len(earlier):
+                    _replace(folder, kept)
+                raise
     except OSError as error:
         raise cannot_write(folder, error) from error
     return Exported(len(rows), folder, sum(not row["reviewed"] for row in rows))
 
 
 def _rows(
-    candidates: Sequence["Candidate"], decided: Mapping[str, Decision], unreviewed: bool
+    candidates: Sequence[Candidate], decided: Mapping[str, Decision], unreviewed: bool, side: int
 ) -> list[Row]:
     rows = []
     for candidate in candidates:
@@ -74,12 +78,48 @@ def _rows(
             edits = decision.edits if decision else {}
             row = public(edited(candidate.row, edits))
             row["reviewed"] = decision is not None
+            row["provenance"]["max_side"] = side
             if edits:
-                row["provenance"] = {**(row.get("provenance") or {}), "edited": sorted(edits)}
+                row["provenance"]["edited"] = sorted(edits)
             files = {row["video"]: candidate.clip}
             files[row["reference"]["audio"]] = candidate.reference_audio
             rows.append({**row, "files": files})
     return rows
+
+
+def _earlier_media(folder: Path, side: int) -> dict[str, Files]:
+    """By key, the media of the last export, which saves cutting every clip again."""
+    if not (folder / INDEX).is_file():
+        return {}
+    from avdialog.data.parquet import open_built
+
+    try:
+        dataset = open_built(folder, SCHEMA, [NEXT_TURN])
+    except InputError:
+        return {}  # It is damaged, and about to be replaced.
+    return {
+        item.key: dataset.files(item) if item.hidden["provenance"].get("max_side") == side else {}
+        for item in dataset.items
+    }
+
+
+def _take_media(row: Row, earlier: Mapping[str, Files]) -> bool:
+    # An id covers the video and the cut, so it always names the same media.
+    files = earlier.get(f"{NEXT_TURN}/{row['id']}")
+    if files:
+        (clip,), (sound,) = files["video"], files["reference_audio"]
+        row["files"] = {row["video"]: clip, row["reference"]["audio"]: sound}
+    return bool(files)
+
+
+def _replace(folder: Path, rows: Sequence[Row]) -> None:
+    current = _publish(folder, rows) if rows else None
+    if not rows:
+        (folder / INDEX).unlink(missing_ok=True)
+        write_text(folder / "README.md", _EMPTY_CARD)
+    for file in folder.glob(f"data/{NEXT_TURN}-*.parquet"):
+        if file != current:
+            file.unlink()
 
 
 def _publish(folder: Path, rows: Sequence[Row]) -> Path:
@@ -107,21 +147,18 @@ def _write(folder: Path, rows: Sequence[Row], source: Source, name: str) -> None
     from avdialog.benchmarks.partner.builder import write_rows
     from avdialog.data.card import render_card
 
-    draft = folder / "mining" / ".export"
+    draft = folder / WORK / ".export"
     shutil.rmtree(draft, ignore_errors=True)  # left by a process that was killed
     try:
-        write_rows(rows, folder, source, draft)
+        write_rows(rows, folder, source, draft, ends_at_cut=True)
         index = read_index(draft)
         (built,) = index.tasks[NEXT_TURN].files.values()
         index.tasks[NEXT_TURN].files = {NEXT_TURN: name}
         (folder / "data").mkdir(exist_ok=True)
+        with (draft / built).open("r+b") as file:
+            os.fsync(file.fileno())
         (draft / built).replace(folder / name)
         write_text(folder / "README.md", render_card(index))
         write_json(folder / INDEX, index.model_dump())
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-
-
-def _withdraw(folder: Path) -> None:
-    (folder / INDEX).unlink(missing_ok=True)
-    write_text(folder / "README.md", _EMPTY_CARD)

@@ -5,25 +5,25 @@ import os
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from avdialog.base.errors import InputError
 from avdialog.base.validation import check_format
 from avdialog.base.writing import cannot_write, digest
-
-if TYPE_CHECKING:
-    from avdialog.mining.folder import Candidate
+from avdialog.mining.folder import WORK, Candidate, Mine
 
 FORMAT = 1
-LOG = Path("mining", "decisions.jsonl")
+LOG = Path(WORK, "decisions.jsonl")
 
 Reason = Literal["bad_transcript", "wrong_speaker", "not_visual", "quality", "privacy"]
 REASONS: tuple[Reason, ...] = get_args(Reason)
 #: `target` is the text of the row's `reference`. The others are the row's own fields.
 Editable = Literal["target", "history", "role", "persona", "iq_tags", "evidence", "licence"]
 EDITABLE: tuple[Editable, ...] = get_args(Editable)
+# Renaming a video or stating its licence must not undo its review.
+_PAPERS = ("source", "licence", "topic", "provenance")
 
 
 class Decision(BaseModel):
@@ -47,16 +47,15 @@ class Decision(BaseModel):
         return self
 
 
-def mark(candidate: "Candidate") -> str:
+def mark(candidate: Candidate) -> str:
     """Changes if the candidate is mined again with other content."""
-    return digest(json.dumps([candidate.row, candidate.doubts], sort_keys=True))
+    content = {name: value for name, value in candidate.row.items() if name not in _PAPERS}
+    return digest(json.dumps([content, candidate.doubts], sort_keys=True))
 
 
-def decisions(folder: Path, candidates: Iterable["Candidate"] | None = None) -> dict[str, Decision]:
+def decisions(folder: Path, candidates: Iterable[Candidate] | None = None) -> dict[str, Decision]:
     """By id, the last decision on each candidate as it is now. Unreviewed ones are absent."""
     if candidates is None:
-        from avdialog.mining.folder import Mine
-
         candidates = Mine.open(folder).candidates()
     marks = {candidate.row["id"]: mark(candidate) for candidate in candidates}
     return standing(Log(folder).read(), marks)

@@ -19,9 +19,9 @@ _OPEN = re.compile(
 _URL = re.compile(r"(https?|ftps?)://", re.IGNORECASE)
 _SECRET = re.compile(r"key|token|sig|auth|secret|passw|credential|session|policy", re.IGNORECASE)
 # A path from the root, a drive, the home folder or the working folder, perhaps after `hf:`.
-_PATH = re.compile(
-    r"(?<![^\s:=(])(?:[A-Za-z]:[\\/]|~/|\.\.?[\\/]|/(?!/))(?:[^\\/]*[\\/])*(?=[^\\/])"
-)
+_PATH = re.compile(r"^([\w-]{2,}:)?(?:[A-Za-z]:|~|\.\.?)?[\\/](?!/)(?:.*[\\/])?(?=[^\\/])")
+#: What a row's provenance says of its video, not of its labels.
+_OF_VIDEO = ("title", "uploader", "labels")
 
 
 def allows_sharing(licence: str) -> bool:
@@ -52,15 +52,15 @@ def source_name(source: str) -> str:
 def public(row: Row) -> dict[str, Any]:
     """The row without the paths of the machine that mined it."""
     shared = {**row, "source": source_name(row.get("source") or UNKNOWN)}
-    return {**shared, "provenance": _without_paths(row.get("provenance"))}
+    return {**shared, "provenance": _without_paths(row.get("provenance") or {})}
 
 
 def _without_paths(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {name: _without_paths(each) for name, each in value.items()}
+        return {k: v if k in _OF_VIDEO else _without_paths(v) for k, v in value.items()}
     if isinstance(value, list):
         return [_without_paths(each) for each in value]
-    return _PATH.sub("", value) if isinstance(value, str) else value
+    return _PATH.sub(r"\1", value) if isinstance(value, str) else value
 
 
 def describe(rows: Sequence[Row]) -> Source:
@@ -108,14 +108,16 @@ def _credit(rows: Sequence[Row]) -> Iterator[str]:
     for part, names in makers.items():
         yield _line(f"- {part}: {', '.join(sorted(names))}")
     yield "\nThe recordings are the work of their makers:\n"
-    for (source, licence), count in sorted(
-        Counter((r["source"], _licence(r)) for r in rows).items()
-    ):
-        yield _line(f"- {source} (licence: {licence}): {count} item{'s' * (count != 1)}")
+    sources = Counter((r["source"], r["provenance"].get("uploader", ""), _licence(r)) for r in rows)
+    for (source, uploader, licence), count in sorted(sources.items()):
+        by = f" by {uploader}" if uploader else ""
+        yield _line(f"- {source}{by} (licence: {licence}): {count} item{'s' * (count != 1)}")
 
 
 def _makers(provenance: Row, inside: str = "") -> Iterator[tuple[str, str]]:
     for name, value in provenance.items():
+        if name in _OF_VIDEO:
+            continue
         if isinstance(value, Mapping):
             yield from _makers(value, f"{inside}{name} ")
         elif isinstance(value, str):

@@ -6,33 +6,22 @@ Media goes inside a response, so no file is served and none has a name. Text is 
 from base64 import b64encode
 from collections.abc import Callable
 from functools import wraps
-from pathlib import Path
 from typing import Any
 
 from avdialog.api.reviewing import Progress, RaterError, Review, playable
 from avdialog.base.errors import InputError, MediaError
 from avdialog.base.progress import say
 from avdialog.judging.case import Section
-from avdialog.ui.serving import Served, serve
+from avdialog.models.turn import Attachment
+from avdialog.ui.serving import Served, serve_script
 
 Json = dict[str, Any]
-_STATIC = Path(__file__).parent / "static"
 _SEE_TERMINAL = "The terminal that runs this page says why."
 
 
 def serve_review(review: Review, port: int | None = None) -> Served:
-    html, css, script = (
-        (_STATIC / f"review.{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js")
-    )
-
-    def build() -> object:
-        import gradio as gr
-
-        calls = page_calls(review)
-        return gr.HTML(html, js_on_load=script, server_functions=calls, apply_default_css=False)
-
     private = [*review.folders, *(file.path for file in review.files)]
-    return serve(build, "Rate replies", port, css=css, private=private)
+    return serve_script("review", "Rate replies", page_calls(review), port, private=private)
 
 
 def page_calls(review: Review) -> list[Callable[..., Any]]:
@@ -104,9 +93,13 @@ def _section(section: Section) -> Json:
     if isinstance(content, str):
         # A lone surrogate cannot be sent.
         return {"title": title, "text": content.encode(errors="backslashreplace").decode()}
+    return {"title": title, **media_section(content)}
+
+
+def media_section(content: Attachment) -> Json:
     try:
         mime, data = playable(content)
     except (MediaError, InputError) as error:
         say(f"error: {error}")
-        return {"title": title, "error": f"This {content.kind} cannot be read. {_SEE_TERMINAL}"}
-    return {"title": title, "kind": content.kind, "mime": mime, "data": b64encode(data).decode()}
+        return {"error": f"This {content.kind} cannot be read. {_SEE_TERMINAL}"}
+    return {"kind": content.kind, "mime": mime, "data": b64encode(data).decode()}

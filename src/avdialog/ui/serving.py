@@ -1,20 +1,46 @@
 """Serving a Gradio page to this machine alone."""
 
 import os
+import signal
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from avdialog.base.errors import InputError
 
 _HOST = "127.0.0.1"
+_STATIC = Path(__file__).parent / "static"
 
 
 class Served(NamedTuple):
     url: str
     close: Callable[[], None]
+
+
+def serve_script(
+    name: str,
+    title: str,
+    calls: list[Callable[..., Any]],
+    port: int | None,
+    *,
+    private: Sequence[Path],
+    on_leave: Callable[[], None] | None = None,
+) -> Served:
+    """Serve the page `name` of `static/`, whose script may call `calls`."""
+
+    def read(*files: str) -> str:
+        return "".join((_STATIC / file).read_text(encoding="utf-8") for file in files)
+
+    def build() -> object:
+        import gradio as gr
+
+        html, script = read(f"{name}.html"), read("common.js", f"{name}.js")
+        return gr.HTML(html, js_on_load=script, server_functions=calls, apply_default_css=False)
+
+    css = read("common.css", f"{name}.css")
+    return serve(build, title, port, css=css, private=private, on_leave=on_leave)
 
 
 def serve(
@@ -24,9 +50,11 @@ def serve(
     *,
     css: str = "",
     private: Sequence[Path] = (),
+    on_leave: Callable[[], None] | None = None,
 ) -> Served:
     """Serve the components that `build` makes. Nothing under a `private` path is ever served.
 
+    `on_leave` is called when a tab is closed or reloaded.
     Every setting that could reach another machine is given, so no `GRADIO_` variable decides it.
     """
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
@@ -40,6 +68,8 @@ def serve(
 
     with gr.Blocks(title=title, analytics_enabled=False, fill_width=True) as page:
         build()
+        if on_leave:
+            page.unload(on_leave)
     # Otherwise a web site could reach the page, by pointing a name of its own at this machine.
     own_names = Middleware(TrustedHostMiddleware, allowed_hosts=[_HOST, "localhost"])
     try:
@@ -70,7 +100,11 @@ def serve(
 
 
 def wait(served: Served) -> None:
-    """Until Ctrl+C."""
+    """Until Ctrl+C, a plain `kill`, or the end of the terminal."""
+    for name in ("SIGTERM", "SIGHUP"):
+        # Under `nohup`, SIGHUP stays ignored.
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         while not threading.Event().wait(1):
             pass

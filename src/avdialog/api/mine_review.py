@@ -1,0 +1,114 @@
+"""The work behind the review page of a mining folder."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from avdialog.api import Location
+from avdialog.api.reviewing import RaterError, person
+from avdialog.base.errors import InputError
+from avdialog.base.writing import digest
+from avdialog.benchmarks.partner.rows import to_item
+from avdialog.media.decoder import check_decoder
+from avdialog.mining.export import Exported, export
+from avdialog.mining.folder import Candidate, Mine
+from avdialog.mining.review import EDITABLE, REASONS, Decision, Log, edited, mark, standing
+
+MAX_EDIT_CHARS = 200_000
+_OUT_OF_DATE = "This page is out of date. Reload it."
+
+
+class MineReview:
+    """It keeps no decision but those in the log, so tabs, reviewers and restarts agree."""
+
+    def __init__(self, folder: Location, *, unreviewed: bool = False) -> None:
+        self.folder = Path(folder).expanduser()
+        self.unreviewed = unreviewed
+        found = Mine.open(self.folder).candidates()
+        if not found:
+            raise InputError(
+                f"{folder} has no item to review.",
+                "run `avdialog mine` through stage 5. Its funnel says what was dropped, and why.",
+            )
+        check_decoder()
+        self.candidates = sorted(found, key=lambda each: not each.doubts)
+        #: Each candidate's name on the page, which another version of it does not share.
+        self.tokens = [mark(each) for each in self.candidates]
+        self._marks = {c.row["id"]: t for c, t in zip(self.candidates, self.tokens, strict=True)}
+        self.log = Log(self.folder)
+        self.log.check()
+        #: Whether a decision was made here since the last export.
+        self.behind = False
+
+    def position(self, token: object) -> int:
+        if token not in self.tokens:
+            raise RaterError(_OUT_OF_DATE)
+        return self.tokens.index(str(token))
+
+    def decided(self) -> list[Decision | None]:
+        """The decision that stands on each candidate."""
+        found = standing(self.log.read(), self._marks)
+        return [found.get(each.row["id"]) for each in self.candidates]
+
+    def decide(
+        self, who: object, token: object, reason: object, fields: object, seen: object
+    ) -> bool:
+        """Reject for a `reason`, or with none accept `fields`, the editable ones as they now read.
+
+        `seen` is the `stamp` of the decision that the page showed. If someone has decided since,
+        nothing is saved and this returns False: nobody overrules a decision without seeing it.
+        """
+        position = self.position(token)
+        candidate = self.candidates[position]
+        if reason is not None and reason not in REASONS:
+            raise RaterError(f"Give one of these reasons: {', '.join(REASONS)}.")
+        decision = Decision.model_validate(
+            {
+                "id": candidate.row["id"],
+                "shown": token,
+                "verdict": "rejected" if reason else "accepted",
+                "reason": reason,
+                "edits": {} if reason else _edits(candidate, fields),
+                "who": person(who),
+                "when": datetime.now(UTC),
+            }
+        )
+        before = self.decided()[position]
+        saved = stamp(before) == seen and self.log.add(decision, replaces=before)
+        self.behind |= saved
+        return saved
+
+    def export(self) -> Exported:
+        self.behind = False
+        try:
+            return export(Mine.open(self.folder), unreviewed=self.unreviewed)
+        except BaseException:
+            self.behind = True
+            raise
+
+
+def stamp(decision: Decision | None) -> str | None:
+    return digest(decision.model_dump(mode="json")) if decision else None
+
+
+def editable(row: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields that a reviewer may change. They are not checked, so a bad row can be mended."""
+    fields = {**row, "target": row["reference"]["text"]}
+    return {name: fields[name] for name in EDITABLE}
+
+
+def _edits(candidate: Candidate, fields: object) -> dict[str, Any]:
+    if not isinstance(fields, dict) or not fields.keys() <= set(EDITABLE):
+        raise RaterError(_OUT_OF_DATE)
+    if len(str(fields)) > MAX_EDIT_CHARS:
+        raise RaterError(f"Not saved: the texts are past {MAX_EDIT_CHARS:,} characters in all.")
+    if not str(fields.get("target", "as mined") or "").strip():
+        raise RaterError("Not saved: the real next turn is empty. Write what is said, or reject.")
+    try:
+        item = to_item(edited(candidate.row, fields))
+    except InputError as error:
+        raise RaterError(f"Not saved: {error.problem} Fix: {error.fix}") from None
+    mined = editable(candidate.row)
+    read = {**item.inputs, **item.hidden, "target": item.hidden["reference"]}
+    return {name: read[name] for name in fields if mined[name] not in (fields[name], read[name])}

@@ -1,0 +1,451 @@
+import json
+import shutil
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import urlsplit
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from avdialog import InputError
+from avdialog.api.mine_review import MineReview
+from avdialog.api.opening import open_data
+from avdialog.benchmarks.registry import make_benchmark
+from avdialog.data.card import render_card
+from avdialog.data.index import Index, TaskIndex, read_index
+from avdialog.media.files import MediaFile
+from avdialog.mining.export import export
+from avdialog.mining.folder import Candidate, Mine
+from avdialog.mining.records import Entry, Manifest, stamp_of
+from avdialog.mining.review import Decision, Log, decisions, edited, mark
+from avdialog.mining.terms import allows_sharing, describe, public
+from avdialog.runs.journal import Line
+from avdialog.ui import serving
+from avdialog.ui.mine_review import page_calls
+from support.browser import open_page
+from support.cases import ROOT
+from support.commands import cli
+from support.media import H264, beep, needs_ffmpeg, numbered_video
+
+MARKUP = "<img src=x><b>bold</b> ${1 + 1} {{two}} 标题"
+SAID = ["Look at this.", MARKUP, "Which one moved?", "The red one did.", "It is gone now."]
+ROW = {
+    "id": "one",
+    "source": "a.mp4",
+    "licence": "CC BY 4.0",
+    "lang": "en",
+    "persona": "A host.",
+    "reference": {"text": "The red one did.", "audio": "one.wav"},
+}
+
+
+def candidate(**changes):
+    return Candidate({**ROW, **changes}, None, None, None, {}, [])
+
+
+def decision(about, reason=None, **more):
+    fields = {"verdict": "rejected" if reason else "accepted", "reason": reason, **more}
+    shown = {"id": about.row["id"], "shown": mark(about)}
+    return Decision(**{"who": "Ana", "when": "2026-01-02T03:04:05Z", **shown, **fields})
+
+
+def test_the_last_decision_stands_for_the_candidate_as_it_was_shown(tmp_path):
+    one, log = candidate(), Log(tmp_path)
+    first, second = decision(one), decision(one, "privacy", when="2020-01-01T00:00:00Z")
+    assert decisions(tmp_path, [one]) == {}
+    assert log.add(first, None)
+    assert not log.add(second, None)
+    assert log.add(second, first)
+    assert log.read() == [first, second]
+    assert decisions(tmp_path, [candidate(source="b.mp4", licence="MIT")]) == {"one": second}
+    for other in (candidate(persona="A guest."), replace(one, doubts=["A third voice?"])):
+        assert decisions(tmp_path, [other]) == {}
+
+
+@settings(max_examples=8)
+@given(st.text(), st.floats(0, 1))
+def test_a_log_cut_anywhere_keeps_whole_decisions_and_takes_more(tmp_path_factory, text, share):
+    log = Log(tmp_path_factory.mktemp("log"))
+    made = [decision(candidate(id=name), edits={"target": text}) for name in "abc"]
+    for each in made[:2]:
+        log.add(each, None)
+    whole = log.path.read_bytes()
+    size = round(len(whole) * share)
+    log.path.write_bytes(whole[:size])
+    kept = made[: whole[: size + 1].count(b"\n")]
+    assert log.read() == kept
+    log.add(made[2], None)
+    assert log.read() == [*kept, made[2]]
+
+
+def test_a_last_line_without_its_line_break_counts(tmp_path):
+    log, (one, two) = Log(tmp_path), (decision(candidate(id=name)) for name in "ab")
+    log.add(one, None)
+    log.path.write_bytes(log.path.read_bytes().strip())
+    log.add(two, None)
+    assert log.read() == [one, two]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("}\n", "\n", "line 1: not a decision"),
+        ('"privacy"', "null", "line 1: not a decision"),
+        ('"format": 1', '"format": 2', "upgrade avdialog"),
+    ],
+)
+def test_a_damaged_line_is_not_passed_over(tmp_path, old, new, said):
+    log = Log(tmp_path)
+    log.add(decision(candidate(), "privacy"), None)
+    log.path.write_text(log.path.read_text().replace(old, new))
+    with pytest.raises(InputError, match=said):
+        log.read()
+
+
+def test_of_reviewers_who_decide_at_once_one_wins_each_item(tmp_path):
+    made = [decision(candidate(id=str(n // 4)), who=f"R{n}") for n in range(12)]
+    with ThreadPoolExecutor(6) as pool:
+        saved = list(pool.map(lambda each: Log(tmp_path).add(each, None), made))
+    assert sum(saved) == 3
+    assert sorted(each.id for each in Log(tmp_path).read()) == ["0", "1", "2"]
+
+
+def test_decisions_of_format_1_open():
+    one, two = candidate(), candidate(id="two")
+    found = decisions(ROOT / "tests" / "data" / "formats" / "decisions-1", [one, two])
+    assert edited(one.row, found["one"].edits)["reference"]["text"] == "红色的那个。"
+    assert (found["two"].reason, found["two"].who, found["two"].when.year) == ("privacy", "B", 2026)
+
+
+def test_only_plain_licences_allow_sharing():
+    assert all(map(allows_sharing, ["CC0", "cc-by-4.0", " CC BY-SA 3.0", "Public Domain", "MIT"]))
+    closed = ["", "unknown", "CC BY-ND 4.0", "cc-by-nc-sa-4.0", "CC BY 4.0, but ask first", "CC"]
+    assert not any(map(allows_sharing, closed))
+
+
+def described(*changes):
+    return describe([public({**ROW, "reviewed": True, **each}) for each in changes])
+
+
+def test_the_card_lists_sources_and_models_but_no_path():
+    made = {"model": "hf:/home/me/my models/omni", "listen": {"asr": "openai/whisper-tiny"}}
+    source = described(
+        {"source": "C:\\Users\\me\\a.mp4", "provenance": made},
+        {"source": "/home/me/a.mp4", "reviewed": False},
+        {
+            "source": "https://me:pw@example.org/watch?v=1&access_token=pw",
+            "licence": "CC0",
+            "provenance": {"uploader": "\\<b>Bo\n# Big", "title": "Not a model"},
+        },
+    )
+    task = TaskIndex(items=3, fingerprint="f", checksum="f", files={"next_turn": "data/x"})
+    card = render_card(Index(benchmark="partner", source=source, tasks={"next_turn": task}))
+    for line in (
+        "- a.mp4 (licence: CC BY 4.0): 2 items",
+        r"- https://example.org/watch?v=1 by \\\<b\>Bo # Big (licence: CC0): 1 item",
+        "- model: hf:omni",
+        "- listen asr: openai/whisper-tiny",
+    ):
+        assert line in card.splitlines()
+    assert "are model-labelled. A reviewer checked 2 of the 3 items" in card
+    assert "1 of 3 items are unreviewed" in card
+    assert not any(word in card for word in ("/home", "Users", "pw", "Not a model"))
+    assert (source.licence, source.redistributable) == ("mixed", True)
+    assert not described({}, {"licence": "CC BY-NC 4.0"}).redistributable
+    assert described({}, {"licence": "Unknown"}).licence is None
+
+
+def make_mine(folder, video, persona="A host."):
+    """Three items, from planted results of stages 1 to 5. The last has a doubt."""
+    entry = Entry(
+        name=video.name, origin="", path=str(video), licence="CC BY 4.0", stamp=stamp_of(video)
+    )
+    recipes = {"listen": "", "contrast": persona}
+    mine = Mine(folder, Manifest(entries=[entry], recipes=recipes))
+    mine.save()
+    turns = [
+        {"speaker": "AB"[n % 2], "start": n + 0.2, "end": n + 0.8, "text": text}
+        for n, text in enumerate(SAID)
+    ]
+    sha256 = MediaFile(video.name, video).content_hash()
+    outputs = {
+        "source": {
+            "duration": 10,
+            "pixels": 1,
+            "sha256": sha256,
+            "outline": [0],
+            "stamp": entry.stamp,
+        },
+        "listen": {"lang": "en", "facts": {"asr": "whisper"}},
+        "speakers": {"conversations": [{"turns": turns, "doubts": []}], "facts": {}},
+        "filter": {"targets": [2, 3, 4]},
+        "contrast": {
+            "persona": persona,
+            "iq_tags": ["recognition"],
+            "evidence": [{"fact": "A red ball rolls.", "time_s": 0.5}],
+            "replies": {
+                "audio": {"text": MARKUP, "score": 2, "reason": "It names no colour."},
+                "audio_video": {"text": "The red one.", "score": 5, "reason": "The same fact."},
+            },
+            "provenance": {"model": "openai:writer", "judge": "openai:rater"},
+        },
+    }
+    for stage, output in outputs.items():
+        for number, job in enumerate(task.job for task in mine.survey().tasks[stage]):
+            result = {**output, "doubts": ["A third voice may speak."] * (number == 2)}
+            mine.journals[stage].add([Line(job.item.key, job.variant, output=result)])
+        mine.journals[stage].close()
+    return mine
+
+
+@pytest.fixture(scope="module")
+def film(tmp_path_factory):
+    path = tmp_path_factory.mktemp("film") / "talk.mp4"
+    return numbered_video(path, f"{beep(2, 6)} {H264}", count=60)
+
+
+@pytest.fixture
+def mine(film, tmp_path):
+    return make_mine(tmp_path / "mined", Path(shutil.copy(film, tmp_path)))
+
+
+def calls_of(mine):
+    found = {call.__name__: call for call in page_calls(MineReview(mine.folder))}
+    return lambda name, **asked: found[name]({"rater": "Ana Quist", **asked})
+
+
+def decide(call, position, reason=None, **edits):
+    item = call("show", position=position)["item"]
+    fields = {**item["fields"], **edits}
+    return call("decide", token=item["token"], seen=item["seen"], reason=reason, fields=fields)
+
+
+def exported(folder):
+    """By the text of its target, each item, on which both readers must agree."""
+    from datasets import load_dataset
+
+    cache = str(folder.parent / "datasets-cache")
+    rows = load_dataset(str(folder), "next_turn", split="test", cache_dir=cache)
+    items = open_data(make_benchmark("partner"), folder, None).items
+    assert list(rows["reference"]) == [item.reference() for item in items]
+    return {item.hidden["reference"]: item for item in items}
+
+
+@pytest.mark.slow
+@needs_ffmpeg
+def test_bad_edits_and_overtaken_decisions_are_not_saved(mine):
+    call = calls_of(mine)
+    item = call("resume")["item"]
+    turn = item["fields"]["history"][0]
+    for edits, said in (
+        ({"target": " "}, "next turn is empty"),
+        ({"role": "C"}, "neither speaker"),
+        ({"history": [{**turn, "text": ""}]}, "turn 1"),
+        ({"iq_tags": ["wit"]}, "unknown IQ tag"),
+        ({"evidence": [{"fact": "Late.", "time_s": 9}]}, "before the cut"),
+        ({"persona": "x" * 300_000}, "past 200,000"),
+        ({"video": "other.mp4"}, "out of date"),
+        ({"reason": "boring"}, "bad_transcript"),
+    ):
+        assert said in decide(call, 0, **edits)["error"]
+    assert "Give your name" in call("decide", token=item["token"], fields={}, rater=" ")["error"]
+    assert decisions(mine.folder) == {}
+
+    decide(calls_of(mine), 0, "privacy")
+    late = call("decide", token=item["token"], seen=None, fields={})
+    assert "Not saved" in late["warning"]
+    assert late["item"]["decision"]["reason"] == "privacy"
+    assert decide(call, 0)["verdicts"] == ["accepted", None, None]
+    assert [each.edits for each in decisions(mine.folder).values()] == [{}]
+
+
+@pytest.mark.slow
+@needs_ffmpeg
+def test_the_export_follows_the_decisions(mine):
+    from datasets import load_dataset
+
+    call, folder, video = calls_of(mine), mine.folder, mine.folder.parent / "talk.mp4"
+    decide(call, 0, "privacy")
+    decide(call, 1, licence="All rights reserved")
+    with ThreadPoolExecutor() as pool:
+        both = pool.map(lambda _: export(Mine.open(folder), unreviewed=True), range(2))
+    assert list(both) == [(2, folder, 1)] * 2
+    assert {text: item.hidden["reviewed"] for text, item in exported(folder).items()} == {
+        SAID[2]: True,
+        SAID[3]: False,
+    }
+    assert "1 of 2 items are unreviewed" in read_index(folder).source.notes[0]
+    assert "may not be redistributed" in cli("data", "push", folder, "me/mined").output
+
+    # A rejection takes effect even if another item's video has gone.
+    decide(call, 0)
+    decide(call, 1, "quality")
+    away = video.rename(video.with_name("away.mp4"))
+    with pytest.raises(InputError, match=r"talk\.mp4: no such file"):
+        export(mine, unreviewed=True)
+    assert list(exported(folder)) == [SAID[3]]
+    away.rename(video)
+    assert export(mine, unreviewed=False).items == 1
+    assert (list(exported(folder)), read_index(folder).source.notes) == ([SAID[4]], ())
+    assert cli("data", "check", folder).exit_code == 0
+
+    assert export(make_mine(folder, video, "A guest."), unreviewed=False).items == 0
+    assert not list(folder.rglob("*.parquet"))
+    with pytest.raises(FileNotFoundError, match="nothing-is-exported"):
+        load_dataset(str(folder))
+    refused = cli("run", "partner", "--data", folder, "--model", "baseline:random", "--out", away)
+    assert (refused.exit_code, f"avdialog review {folder}" in refused.output) == (2, True)
+
+
+@pytest.mark.slow
+@needs_ffmpeg
+def test_an_export_stopped_at_any_step_leaves_a_whole_dataset(mine, monkeypatch):
+    call = calls_of(mine)
+    decide(call, 0, target="Version 0.")
+    export(mine, unreviewed=False)
+    partner, real = make_benchmark("partner"), Path.replace
+    for step in range(1, 4):
+        steps = count(1)
+
+        def stopping(path, target, step=step, steps=steps):
+            if "mining" not in target.relative_to(mine.folder).parts and next(steps) == step:
+                raise KeyboardInterrupt
+            return real(path, target)
+
+        decide(call, 0, target=f"Version {step}.")
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "replace", stopping)
+            with pytest.raises(KeyboardInterrupt):
+                export(mine, unreviewed=False)
+        dataset = open_data(partner, mine.folder, None)
+        assert dataset.items[0].hidden["reference"] == f"Version {step - 1}."
+        assert dataset.files(dataset.items[0])["video"][0].read()
+        card = (mine.folder / "README.md").read_text()
+        assert any(file.name in card for file in mine.folder.glob("data/*"))
+        export(mine, unreviewed=False)
+    assert list(exported(mine.folder)) == ["Version 3."]
+    assert len(list(mine.folder.glob("data/*"))) == 1
+
+
+@pytest.mark.slow
+@needs_ffmpeg
+def test_the_page_in_a_browser(mine, monkeypatch):
+    from playwright.sync_api import expect
+
+    folder, addresses, hosts = mine.folder, [], set()
+
+    def at(place):
+        expect(page.locator("#place")).to_have_text(place, timeout=60_000)
+        if place != "End":
+            expect(page.locator("#accept")).to_be_enabled(timeout=60_000)
+
+    def review(work):
+        """Run the command, and do `work` on its page before it is stopped."""
+
+        def wait(served):
+            try:
+                hosts.add(urlsplit(served.url).netloc)
+                page.goto(served.url)
+                page.fill("#rater", "Ana Quist")
+                page.click("#begin")
+                work()
+            finally:
+                served.close()
+
+        monkeypatch.setattr(serving, "wait", wait)
+        return cli("review", folder).output
+
+    def accept_and_edit():
+        at("1 of 3")
+        expect(page.locator("#doubts")).to_contain_text("A third voice may speak.")
+        assert page.get_by_label("Turn 2").input_value() == MARKUP
+        assert page.locator("#replies p").first.text_content() == MARKUP
+        assert page.locator("#sheet :is(img, p b)").count() == 0
+        page.keyboard.press("p")
+        page.wait_for_function("document.querySelector('#clip video').currentTime > 0")
+        lengths = page.eval_on_selector_all("video", "all => all.map(v => v.duration)")
+        assert lengths == pytest.approx([4.1, 1.1], abs=0.11)
+        page.keyboard.press("a")
+        at("2 of 3")
+        page.click("#export")
+        expect(page.locator("#notice")).to_contain_text("Exported 1 item", timeout=60_000)
+        assert list(exported(folder)) == [SAID[4]]
+
+        page.fill("#target", "")
+        page.click("#accept")
+        expect(page.locator("#problem")).to_contain_text("next turn is empty")
+        page.type("#target", "a 1 <i>ball</i>?")  # not taken as shortcuts
+        page.click("#skip")
+        at("3 of 3")
+        page.click("#back")
+        at("2 of 3")
+        page.get_by_label("Turn 1").fill("Look here.")
+        page.click("#role")
+        page.check("[value=reasoning]")
+        page.click("#add")
+        page.keyboard.type("It stops.")
+        page.keyboard.press("Control+Enter")
+        at("3 of 3")
+        assert page.request.get(f"{page.url}gradio_api/file={Log(folder).path}").status == 403
+
+    def reject():
+        at("3 of 3")
+        page.keyboard.press("3")
+        at("End")
+        page.fill("#goto", "1")
+        page.keyboard.press("Enter")
+        expect(page.locator("#decision")).to_contain_text("Accepted by Ana Quist")
+        page.click("[value=privacy]")
+        expect(page.locator("#count")).to_have_text("1 accepted, 2 rejected, 0 to go")
+        followed = threading.Event()
+        monkeypatch.setattr("avdialog.ui.mine_review.say", lambda text: followed.set())
+        page.close()
+        assert followed.wait(60)
+        assert list(exported(folder)) == ["a 1 <i>ball</i>?"]
+
+    with open_page("about:blank") as page:
+        page.on("request", lambda request: addresses.append(request.url))
+        assert "Exported 2 items" in review(accept_and_edit)
+        assert list(exported(folder)) == ["a 1 <i>ball</i>?", SAID[4]]
+        assert "Exported 1 item" in review(reject)
+
+    (item,) = exported(folder).values()
+    assert (item.inputs["role"], item.inputs["history"][0]["text"]) == ("B", "Look here.")
+    assert item.hidden["iq_tags"] == ["recognition", "reasoning"]
+    assert item.hidden["evidence"][1] == {"fact": "It stops.", "time_s": 0}
+    assert {urlsplit(each.removeprefix("blob:")).netloc for each in addresses} - {""} == hosts
+    logged = [json.loads(line) for line in Log(folder).path.read_text().splitlines()]
+    assert [each["reason"] for each in logged] == [None, None, "not_visual", "privacy"]
+    shared = [item.reference(), *((folder / n).read_text() for n in ("README.md", "avdialog.json"))]
+    assert not any(word in text for text in shared for word in ("Quist", str(folder.parent)))
+
+
+def test_a_plain_kill_stops_the_page_as_ctrl_c_does(monkeypatch):
+    handlers, closed = {}, []
+    monkeypatch.setattr(signal, "signal", handlers.__setitem__)
+    monkeypatch.setattr(signal, "getsignal", lambda number: signal.SIG_DFL)
+
+    class Killed:
+        def wait(self, seconds):
+            handlers[signal.SIGTERM](signal.SIGTERM, None)
+
+    monkeypatch.setattr(serving, "threading", SimpleNamespace(Event=Killed))
+    serving.wait(serving.Served("", lambda: closed.append(True)))
+    assert closed == [True]
+
+
+def test_the_command_refuses_what_it_cannot_review(tmp_path):
+    Mine(tmp_path, Manifest()).save()
+    for arguments, said in (
+        ([tmp_path], "has no item to review"),
+        ([tmp_path, "--seed", 1], "reviewed alone"),
+        ([tmp_path / "run", "--unreviewed"], "is for a mining folder"),
+    ):
+        result = cli("review", *arguments)
+        assert (result.exit_code, said in result.output) == (2, True)
