@@ -220,12 +220,12 @@ def test_a_long_video_is_sought_and_streamed(tmp_path, monkeypatch, suffix, code
     options = f"{beep(140, 150, 8000)} {H264} -c:a {codec} -b:a 12k -compression_level 0"
     file = media(numbered_video(tmp_path / f"long.{suffix}", options, count=1500))
     whole = load_soundtrack(file)
-    assert probe(file).duration == 150
     read, take = [], container.Packets.__next__
     with monkeypatch.context() as patch:
         patch.setattr(container.Packets, "__next__", lambda self: read.append(1) or take(self))
+        assert probe(file).duration == 150
         cut = excerpt(file, [(139.5, 141)]).in_memory()
-    assert len(read) < 600
+    assert len(read) < 1400  # A pass over the picture alone reads 1,500.
     assert numbers(cut) == list(range(1395, 1410))
     found = onsets(load_sound(sound_excerpt(file, 139.5, 141)))
     assert found == pytest.approx([onsets(whole)[0] - 139.5], abs=1e-4)

@@ -44,6 +44,7 @@ class Container:
         self.video: Any = _pick(videos, header.best_video_stream_index)
         self.audio: Any = _pick(audios, header.best_audio_stream_index)
         self.stream_count = len(header.streams)
+        self._duration = header.duration_seconds_from_header
         self.is_indexed = self.layout in ("mp4", "matroska")
         # MPEG streams have no index, may begin or end anywhere, and may restart their clock.
         self.is_broadcast = self.layout == "other" and any(
@@ -54,6 +55,14 @@ class Container:
         """A pixel's width over its height. Ask before demuxing, since it moves in the file."""
         stated = stated_aspect(self._stream, self.layout, self.video.stream_index)
         return stated or float(self.video.pixel_aspect_ratio or 1)
+
+    def stated_end(self, track: Any) -> float:
+        """Where the header says that `track` ends, or 0. Matroska has one length for all tracks."""
+        if not track.duration_seconds_from_header:
+            return float(self._duration or 0)
+        return float(
+            track.duration_seconds_from_header + (track.begin_stream_seconds_from_header or 0)
+        )
 
     def demuxer(self, track: Any) -> Any:
         """A demuxer at the start of `track`. It takes over the file from any earlier one."""

@@ -46,9 +46,8 @@ class SeekingTrack(VideoTrack):
         """When the picture ends."""
         if self._decoded:
             return self._decoded.end
-        stated = self._track.duration_seconds_from_header
-        stated_end = (self._track.begin_stream_seconds_from_header or 0) + (stated or 0)
-        tail = self._listed(math.inf, math.inf, near=stated_end if stated else self.zero)
+        stated_end = self._container.stated_end(self._track)
+        tail = self._listed(math.inf, math.inf, near=stated_end)
         end = end_of(tail.starts, tail.last)
         if self._container.layout == "mp4" and end < stated_end - 0.5:
             return self.scan().end  # which tells a held last frame from a cut file

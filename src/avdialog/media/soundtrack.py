@@ -18,7 +18,7 @@ _PIECE_SECONDS = 10
 # Decoding this many seconds is as cheap as a seek, and needs no trust in timestamps.
 _WORTH_A_SEEK = 60
 # A decoder is wrong for its first frames after a seek.
-_RUN_UP_SECONDS, _SETTLING_FRAMES, _CHECKED_FRAMES = 3, 4, 32
+_RUN_UP_SECONDS, _SETTLING_FRAMES, _CHECKED_FRAMES = 6, 4, 32
 # Matroska rounds each timestamp to a millisecond.
 _ROUNDING = 0.0015
 
@@ -48,8 +48,8 @@ class Soundtrack:
         self._zero = self._opening[0].run_start if origin is None else origin
 
     def end(self) -> float:
-        stated = self._container.audio.duration_seconds_from_header or 0
-        return max(block.end for block in self._blocks_from(self._zero + stated)) - self._zero
+        stated = self._container.stated_end(self._container.audio)
+        return max(block.end for block in self._blocks_from(stated)) - self._zero
 
     def pieces(self, rate: int) -> Iterator[Samples]:
         # A run may step back over the one before it, so the last second is held back.
