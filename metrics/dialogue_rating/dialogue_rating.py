@@ -1,4 +1,3 @@
-import json
 from collections import Counter
 from dataclasses import asdict
 from typing import Any
@@ -8,10 +7,11 @@ from avdialog.base.errors import InputError, unknown
 from avdialog.benchmarks.multi import judged
 from avdialog.benchmarks.multi.cases import ACOUSTIC, TEXT, WHOLE
 from avdialog.benchmarks.multi.rated import MEAN, Rated, Scores
+from avdialog.benchmarks.predictions import is_null
 from avdialog.protocols.dialogue.turns import step_of
 from avdialog.results.details import as_json
 from avdialog.scoring.figures import Figure
-from avdialog.scoring.ratings import LEVELS
+from avdialog.scoring.ratings import level
 
 _SHAPE = 'write {"text": RATINGS, "acoustic": [RATINGS for each turn]}.'
 
@@ -55,7 +55,7 @@ class DialogueRating(metric_base.JsonMetric):
 
 def _verdicts(given: Any, counts: Counter[str]) -> dict[str, Scores]:
     """By role, for the roles that have a rating."""
-    if _is_missing(given):
+    if is_null(given):
         counts["missing"] += 1
         return {}
     if not isinstance(given, dict):
@@ -65,7 +65,7 @@ def _verdicts(given: Any, counts: Counter[str]) -> dict[str, Scores]:
         if role not in (TEXT, ACOUSTIC):
             raise unknown("judge", role, (TEXT, ACOUSTIC))
         cases = {WHOLE: ratings}
-        if role == ACOUSTIC and not _is_missing(ratings):
+        if role == ACOUSTIC and not is_null(ratings):
             if not isinstance(ratings, list):
                 raise InputError('"acoustic" is not a list of turns.', _SHAPE)
             cases = {step_of(number): turn for number, turn in enumerate(ratings, 1)}
@@ -79,16 +79,7 @@ def _scores(case: Any, where: str, counts: Counter[str]) -> dict[str, float]:
     if not isinstance(case, dict):
         ratings = case if isinstance(case, list) else [case]
         case = {f"rating {number}": rating for number, rating in enumerate(ratings, 1)}
-    scores = {name: rating for name, rating in case.items() if not _is_missing(rating)}
+    scores = {name: rating for name, rating in case.items() if not is_null(rating)}
     counts["missing"] += len(case) - len(scores) if case else 1
-    for name, rating in scores.items():
-        if isinstance(rating, bool) or rating not in LEVELS:
-            raise InputError(
-                f"{where.removesuffix(f', {WHOLE}')}: {name} is {json.dumps(rating)[:80]}.",
-                "give a whole number from 1 to 5, or None for a missing rating.",
-            )
-    return scores
-
-
-def _is_missing(value: Any) -> bool:
-    return value is None or value != value  # a data frame's blank is NaN
+    place = where.removesuffix(f", {WHOLE}")
+    return {name: level(f"{place}: {name}", rating) for name, rating in scores.items()}

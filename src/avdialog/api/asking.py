@@ -42,7 +42,7 @@ class Plan:
         item = job.item
         shown = Item(item.key, item.task, item.group, item.inputs, {})
         return Request(
-            self.benchmark.messages(shown, self.dataset.files(shown)),
+            self.benchmark.variant_messages(shown, self.dataset.files(shown), job.variant),
             job.variant,
             guess=lambda: self.benchmark.random_reply(shown, random.Random(item.key + job.variant)),
         )

@@ -44,6 +44,7 @@ _ACTS = (
         {"turns": "3"},
         "emotion_recognition,dialogue",
     ),
+    Act("partner", "avqa2tts-small", {}, {}),
 )
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.multi.predictions import own_file
+from avdialog.benchmarks.predictions import own_file
 from avdialog.media import limits
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile

@@ -55,9 +55,11 @@ class Preview(dict[str, Any]):
 def preview(
     plan: Plan, run: Run, assessors: Sequence[Assessor], parties: Mapping[str, Settings]
 ) -> Preview:
-    by_task: dict[str, list[Job]] = {}
+    by_task: dict[tuple[str, str], list[Job]] = {}
     for job in plan.jobs.lacking(run.replies):
-        by_task.setdefault(job.item.task, []).append(job)
+        # An arm's requests are unlike the trials', and so are sampled apart.
+        arm = "" if job.variant in plan.jobs.variants else job.variant
+        by_task.setdefault((job.item.task, arm), []).append(job)
     settings = plan.settings.answering
     # A local model is not loaded, so its tokens are unknown.
     model = open_model(settings) if isinstance(settings, RemoteSettings) else None
@@ -75,9 +77,9 @@ def preview(
             if not verdicts.done(job.item.key, job.variant):
                 reply = run.replies.results(job.variant)[job.item.key]
                 totals[judge.role].update(judging(judge, job, reply))
-    for task, jobs in by_task.items():
+    for (task, arm), jobs in by_task.items():
         samples = list(_samples(plan, remote, jobs, result))
-        measured = _measured(plan, run, task)
+        measured = _measured(plan, run, task, arm)
         for job, rehearsal, tokens in samples:
             work = {"model": tokens, **rehearsal.others}
             for judge in judges:
@@ -111,11 +113,12 @@ def _samples(
         except ItemError as error:
             result["notes"].append(f"{job} would fail: {error}")
             continue
-        result["first_request"] = result["first_request"] or {
-            "key": job.item.key,
-            "endpoint": model and model.endpoint,
-            "body": bodies[0].outline() if bodies[0] else _outline(requests[0]),
-        }
+        if requests and not result["first_request"]:
+            result["first_request"] = {
+                "key": job.item.key,
+                "endpoint": model and model.endpoint,
+                "body": bodies[0].outline() if bodies[0] else _outline(requests[0]),
+            }
         tokens = Counter(requests=len(bodies))
         for body, (request, text) in zip(bodies, rehearsal.exchanges, strict=True):
             spoken = bool(model and model.speaks and request.speak)
@@ -144,13 +147,14 @@ def _outline(request: Request) -> list[dict[str, Any]]:
     ]
 
 
-def _measured(plan: Plan, run: Run, task: str) -> dict[str, dict[str, float]]:
+def _measured(plan: Plan, run: Run, task: str, arm: str) -> dict[str, dict[str, float]]:
     """By party, the mean tokens of the task's finished items."""
     sums: defaultdict[str, Counter[str]] = defaultdict(Counter)
     counted: Counter[str] = Counter()
     for item in plan.dataset.tasks[task]:
-        if (final := run.replies.get(item.key)) and not final.failed:
-            used = {p or "model": Counter(u) for p, u in run.replies.steps_usage(item.key).items()}
+        if (final := run.replies.get(item.key, arm)) and not final.failed:
+            steps = run.replies.steps_usage(item.key, arm)
+            used = {party or "model": Counter(counts) for party, counts in steps.items()}
             used.setdefault("model", Counter()).update(final.usage)
             for party in (party for party in used if "input_tokens" in used[party]):
                 sums[party].update(used[party])

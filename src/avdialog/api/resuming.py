@@ -30,11 +30,9 @@ NO_JUDGE = "none"
 
 
 def make_judge(judge: Location | None, *, cache: bool = False) -> Judge | None:
-    return (
-        None
-        if judge in (None, "", NO_JUDGE)
-        else Judge(read_settings(str(judge)), cache=cache or None)
-    )
+    if judge in (None, "", NO_JUDGE):
+        return None
+    return Judge(read_settings(str(judge)), cache=cache or None)
 
 
 def describe(

@@ -86,7 +86,7 @@ def run(
     assessors = bench.assessors(judging, selected)
     purse = Purse(max_cost, {"model": chosen, **bench.parties(selected), **judges_of(assessors)})
     asked = [i for items in selected.values() for i in group_by_group(items) if bench.is_asked(i)]
-    jobs, share = Jobs(asked, variants(repeats)), _shared(chosen, shard.count)
+    jobs, share = Jobs(asked, variants(repeats), bench.arms(asked)), _shared(chosen, shard.count)
     protocols = {task: bench.protocol(task) for task in selected}
     plan = Plan(bench, dataset, jobs, share, concurrency, cache, drop, protocols)
     launch = Launch(plan, folder, manifest, selected, assessors, not judge, purse, shard)

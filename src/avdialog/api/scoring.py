@@ -17,7 +17,7 @@ from avdialog.api.resuming import (
 )
 from avdialog.base.errors import InputError, unknown
 from avdialog.base.paths import cache_dir
-from avdialog.base.writing import digest
+from avdialog.base.writing import digest, write_text
 from avdialog.benchmarks.interface import Benchmark, Predictions
 from avdialog.benchmarks.registry import make_benchmark
 from avdialog.data.dataset import Dataset
@@ -93,7 +93,9 @@ def score_replies(
             _refuse_other_replies(state, dataset, lines)
             state.save()
             state.audio.adopt(replies.audio)
-            state.replies.add(line for line in lines if not state.replies.done(line.key))
+            state.replies.add(
+                line for line in lines if not state.replies.done(line.key, line.variant)
+            )
             state.replies.close()
             await ready_assessors(benchmark, state, assessors, asking=False)
             state.save_manifest()
@@ -106,7 +108,7 @@ def score_replies(
 
 def _refuse_other_replies(state: Run, dataset: Dataset, lines: Sequence[Line]) -> None:
     """Stored verdicts are about the stored replies, so those may grow but not change."""
-    given = {line.key: line for line in lines}
+    given = {line.key: line for line in lines if not line.variant}
     for item in dataset.items:
         stored = state.replies.get(item.key)
         if stored and stored != given.get(item.key):
@@ -131,6 +133,16 @@ def report(
         kept = {role: r for role, r in latest.items() if r.settings.get("judge") not in replaced}
         stored.manifest.assessors = kept | named
     return score_run(benchmark, stored, failed_as_wrong=failed_as_wrong)
+
+
+def write_page(reports: Mapping[str, Mapping[str, Any]], page: Location) -> Path:
+    """`reports`, by their runs' folders, as a page that opens offline."""
+    from avdialog.results.page import render_page
+
+    path = Path(page).expanduser().resolve()
+    path = path / "report.html" if path.is_dir() else path
+    write_text(path, render_page(reports))
+    return path
 
 
 def find_judge(run: Run, name: str) -> dict[str, AssessorRecord]:

@@ -47,6 +47,24 @@ class Evidence:
     imported: bool = False
     #: The last failure of each item that has no reply.
     failures: Mapping[str, Line] = field(default_factory=dict)
+    #: In a run's first trial: the same for each of the benchmark's `arms`.
+    arms: Mapping[str, "Evidence"] = field(default_factory=dict)
+
+    def unjudged(self, role: str) -> str | None:
+        """Why no judge has given verdicts in `role`, if none has."""
+        if role in self.unavailable:
+            return self.unavailable[role].rstrip(".")
+        return None if role in self.verdicts else f"no {role} judge was named"
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What one run's tables are made from."""
+
+    manifest: Manifest
+    #: Of each task that has its labels.
+    items: Mapping[str, Sequence[Item]]
+    trials: Sequence[Evidence]
 
 
 @dataclass(frozen=True)
@@ -135,7 +153,10 @@ class Benchmark(ABC):
 
     @abstractmethod
     def summarise(self, scores: Mapping[str, Estimate]) -> dict[str, Estimate | None]:
-        """Aggregates from the scores of the complete tasks; None where one is lacking."""
+        """Aggregates from the complete tasks' scores, and their parts as `TASK.PART`.
+
+        An aggregate is None where one that it needs is lacking.
+        """
 
     def read_reference(self, reference: Mapping[str, Any], position: int) -> Item:
         """The item, without its inputs, that an entry of the `reference` column stands for."""
@@ -169,6 +190,17 @@ class Benchmark(ABC):
         """Those that a run with these settings covers. Raise `InputError` if it cannot be run."""
         return items
 
+    def arms(self, items: Sequence[Item]) -> Mapping[str, Sequence[str]]:
+        """By key, the further variants in which a run's items are put, once each, for a table.
+
+        They enter no task's score.
+        """
+        return {}
+
+    def variant_messages(self, item: Item, files: Files, variant: str) -> tuple[Message, ...]:
+        """The request for an item in a trial or an arm."""
+        return self.messages(item, files)
+
     def conditions(self, items: Mapping[str, Sequence[Item]]) -> dict[str, str]:
         """What decides the replies to these tasks' items, beside the model, prompts and data."""
         return {}
@@ -195,10 +227,12 @@ class Benchmark(ABC):
         """Whether a reply needs a verdict from the assessor in `role`."""
         return False
 
-    def details(
-        self, items: Mapping[str, Sequence[Item]], trials: Sequence[Evidence], manifest: Manifest
-    ) -> dict[str, Detail]:
-        """Breakdowns and diagnostics, from the items of each task that has its labels."""
+    def details(self, run: Basis) -> dict[str, Detail]:
+        """Breakdowns and diagnostics."""
+        return {}
+
+    def between(self, runs: Sequence[Basis]) -> dict[str, Detail]:
+        """The diagnostics that take several runs."""
         return {}
 
     def signed(self) -> dict[str, str]:

@@ -6,8 +6,8 @@ import typer
 from typer import Argument, Option
 
 import avdialog
-from avdialog.base.progress import printable
-from avdialog.cli import options, review
+from avdialog.base.progress import printable, say
+from avdialog.cli import mine, options, review
 from avdialog.cli.data import data_app
 from avdialog.cli.output import BAD_INPUT, finish, working
 
@@ -166,6 +166,9 @@ def report(
     judge: Annotated[
         str | None, Option(metavar="NAME", help="Use this judge's verdicts, not the latest one's.")
     ] = None,
+    html: Annotated[
+        str | None, Option(metavar="FILE", help="Also write a page with the tables and plots.")
+    ] = None,
     failed_as_wrong: Annotated[
         bool, Option("--failed-as-wrong", help="Count failed items as wrong, not as undone.")
     ] = False,
@@ -179,9 +182,14 @@ def report(
             )
             for folder in runs
         }
+        if html:
+            from avdialog.api.scoring import write_page
+
+            say(f"Wrote {write_page(reports, html)}")
     finish(reports, as_json)
 
 
+app.command()(mine.mine)
 app.command()(review.review)
 app.command()(review.agreement)
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -23,12 +23,13 @@ from avdialog.judging.verdicts import (
 )
 from avdialog.models.spec import read_settings
 from avdialog.models.turn import Attachment
-from avdialog.runs.journal import Line
+from avdialog.runs.journal import UNASKED, Line
 from avdialog.runs.steps import Steps
 
 #: For an estimate, before there is any sound to measure.
-_TOKENS_A_RECORDING = 250
+_MEDIA_TOKENS = {"audio": 250, "image": 258, "video": 16 * 258}
 _TOKENS_A_CRITERION = 40
+_BLIND = "it cannot see, so it was given no picture"
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Rater(JudgeAssessor):
                 raise ItemError(f"{self.role}, {case.step}: {error}") from error
             verdicts[case.step] = dict(line.output)
         notes = sorted({note for each in verdicts.values() for note in each.pop("notes", ())})
-        unasked = {"unasked": True} if all(case.empty for case in cases) else {}
+        unasked = {UNASKED: True} if all(case.empty for case in cases) else {}
         return Line(subject.item.key, output={"cases": verdicts, "notes": notes, **unasked})
 
     def workload(self, subject: Subject) -> Counter[str]:
@@ -78,7 +79,7 @@ class Rater(JudgeAssessor):
             messages = verdict_messages(self._rating.rubric, case)
             parts = [part for message in messages for part in message.parts]
             sizes = (
-                _TOKENS_A_RECORDING if isinstance(p, Attachment) else len(p) // 4 for p in parts
+                _MEDIA_TOKENS[p.kind] if isinstance(p, Attachment) else len(p) // 4 for p in parts
             )
             written = _TOKENS_A_CRITERION * len(criteria_of(self._rating.rubric, case))
             total.update(requests=1, input_tokens=sum(sizes), output_tokens=written)
@@ -89,12 +90,22 @@ class Rater(JudgeAssessor):
         if case.empty:
             return Line(key, output=lowest_verdict(names))
         shown = [content for _, content in case.sections if isinstance(content, str)]
-        return await self.judge.verdict(
+        takes = (await self.judge.open()).takes
+        seen = [
+            section
+            for section in case.sections
+            if isinstance(section.content, str) or section.content.kind in takes | {"audio"}
+        ]
+        line = await self.judge.verdict(
             key,
-            verdict_messages(self._rating.rubric, case),
+            verdict_messages(self._rating.rubric, replace(case, sections=seen)),
             partial(read_verdict, names=names, shown=shown),
             schema=verdict_schema(names),
         )
+        if len(seen) == len(case.sections):
+            return line
+        notes = [*line.output.get("notes", ()), _BLIND]
+        return replace(line, output={**line.output, "notes": notes})
 
 
 def raters(ratings: Sequence[Rating], judge: Judge | None, listener: str | None) -> list[Rater]:

@@ -18,6 +18,7 @@ from avdialog.runs.steps import Steps
 TRANSCRIPT, MOS = "transcript", "mos"
 #: As a setting: do without.
 NONE = "none"
+DEFAULT_RECOGNISER = "hf:openai/whisper-small"
 
 #: The recordings of a reply that are to be assessed, by step.
 Recordings = Callable[[Line], Mapping[str, str]]
@@ -39,7 +40,7 @@ class Transcriber:
         if self._settings is None:
             raise UnavailableError(
                 "there is reply speech, and --set recogniser=none leaves it unheard.",
-                "name a recogniser, such as hf:openai/whisper-small.",
+                f"name a recogniser, such as {DEFAULT_RECOGNISER}.",
             )
         if self._recogniser is None:
             self._recogniser = open_recogniser(self._settings)
@@ -47,11 +48,13 @@ class Transcriber:
             await self._recogniser.check()
         return self._recogniser
 
-    async def words(self, file: MediaFile, lang: str | None) -> str:
+    async def line(self, key: str, file: MediaFile, lang: str | None) -> Line:
+        """A step's line: the `text`, and the recogniser that it is `by`."""
         recogniser = await self.open()
         # "und" is the code for a language that is not known, which the recogniser then detects.
         known = None if lang == "und" else lang
-        return await recogniser.transcribe(await asyncio.to_thread(load_sound, file), known)
+        text = await recogniser.transcribe(await asyncio.to_thread(load_sound, file), known)
+        return Line(key, output={"text": text, "by": self.label})
 
     async def close(self) -> None:
         recogniser, self._recogniser = self._recogniser, None
@@ -78,13 +81,10 @@ class Transcripts(Assessor):
         return self._recogniser.concurrency
 
     async def assess(self, subject: Subject, steps: Steps) -> Line:
-        async def hear(name: str) -> Line:
-            text = await self._transcriber.words(subject.audio.file(name), lang)
-            return Line(subject.item.key, output={"text": text})
-
         heard, lang = {}, subject.item.inputs.get("lang") or subject.item.hidden.get("lang")
         for step, name in self._recordings(subject.reply).items():
-            heard[step] = (await steps.do(step, partial(hear, name))).output["text"]
+            hear = partial(self._transcriber.line, subject.item.key, subject.audio.file(name), lang)
+            heard[step] = (await steps.do(step, hear)).output["text"]
         return Line(subject.item.key, output={"heard": heard})
 
     async def close(self) -> None:

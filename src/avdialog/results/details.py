@@ -1,7 +1,7 @@
 """The tables beside the scores as text, and how far several runs differ in them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict
 from statistics import stdev
 from typing import Any
@@ -10,6 +10,7 @@ from avdialog.results.tables import table
 from avdialog.scoring.figures import Detail, Figure, exact
 
 Details = Mapping[str, Mapping[str, Any]]
+_TITLES = {"iq": "IQ", "linguistic_eq": "linguistic EQ", "prosodic_eq": "prosodic EQ"}
 
 
 def as_json(details: Mapping[str, Detail]) -> dict[str, dict[str, Any]]:
@@ -18,17 +19,31 @@ def as_json(details: Mapping[str, Detail]) -> dict[str, dict[str, Any]]:
 
 def detail_blocks(details: Details) -> Iterator[list[str]]:
     for detail in details.values():
-        rows = detail["rows"]
-        columns = list(dict.fromkeys(name for row in rows.values() for name in row))
-        cells = [[name, *(_cell(row.get(c)) for c in columns)] for name, row in rows.items()]
-        lines = table([["", *columns], *cells]) if rows else []
-        finding = [f"! {detail['finding']}"] if detail["finding"] else []
-        notes = [f"- {note}" for note in detail["notes"]]
-        yield [detail["title"], *(f"  {line}" for line in (*lines, *finding, *notes))]
+        lines = table(cells) if (cells := detail_cells(detail)) else []
+        lines += _strips(detail)
+        lines += [f"! {detail['finding']}"] if detail["finding"] else []
+        lines += [f"- {note}" for note in detail["notes"]]
+        yield [detail["title"], *(f"  {line}" for line in lines)]
 
 
-def between_runs(reports: Iterable[Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
-    """The spread over complete runs of one signature, for each table that asks for it."""
+def detail_cells(detail: Mapping[str, Any]) -> list[list[str]]:
+    """A header, then the rows; or nothing."""
+    rows = detail["rows"]
+    columns = list(dict.fromkeys(name for row in rows.values() for name in row))
+    cells = [[title(name), *(_cell(row.get(c)) for c in columns)] for name, row in rows.items()]
+    return [["", *map(title, columns)], *cells] if rows else []
+
+
+def title(name: str) -> str:
+    """
+    >>> title("linguistic_eq"), title("emotion_inference, en")
+    ('linguistic EQ', 'emotion_inference, en')
+    """
+    return _TITLES.get(name, name)
+
+
+def between_runs(reports: Collection[Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
+    """A benchmark's own tables, and the spread over complete runs of one signature."""
     alike = defaultdict(list)
     for report in reports:
         if report.get("complete"):
@@ -42,6 +57,11 @@ def between_runs(reports: Iterable[Mapping[str, Any]]) -> dict[str, dict[str, An
                 found[name if number == 1 else f"{name}_{number}"] = Detail(
                     title, rows, notes=[f"Of {models}."]
                 )
+    bases = defaultdict(list)
+    for benchmark, basis in filter(None, (getattr(each, "made_from", None) for each in reports)):
+        bases[benchmark.name].append((benchmark, basis))
+    for same in (same for same in bases.values() if len(same) > 1):
+        found |= same[0][0].between([basis for _, basis in same])
     return as_json(found)
 
 
@@ -61,6 +81,17 @@ def _spreads(details: list[Any]) -> dict[str, dict[str, Figure]]:
         for name, each in values.items()
         if len(each) > 1
     }
+
+
+def _strips(detail: Mapping[str, Any]) -> Iterator[str]:
+    """The first column of the plotted rows on 0-100, each value within its interval."""
+    width = max(map(len, detail["plotted"]), default=0)
+    for name in detail["plotted"]:
+        figure = next(iter(detail["rows"][name].values()))
+        if figure["low"] is not None:
+            low, at, high = (round(figure[part] / 2) for part in ("low", "value", "high"))
+            marks = ("o" if x == at else "-" if low <= x <= high else " " for x in range(51))
+            yield f"{name:{width}}  0 |{''.join(marks)}| 100"
 
 
 def _cell(figure: Mapping[str, Any] | None) -> str:

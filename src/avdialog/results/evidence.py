@@ -1,7 +1,8 @@
 """Sorting a run's items into those that can be scored and those that cannot yet."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from avdialog.benchmarks.interface import Benchmark, Evidence
 from avdialog.data.items import Item
@@ -23,21 +24,41 @@ class Standing:
 
 
 def to_assess(
-    benchmark: Benchmark,
-    run: Run,
-    role: str,
-    variant: str | None = None,
-    items: Sequence[Item] | None = None,
+    benchmark: Benchmark, run: Run, role: str, items: Sequence[Item] | None = None
 ) -> Iterator[Job]:
-    """The jobs whose replies need a verdict in `role`: by default, of every item and variant."""
-    chosen = variants(run.manifest.repeats) if variant is None else [variant]
-    for job in Jobs(run.items if items is None else items, chosen):
+    """The jobs whose replies need a verdict in `role`: by default, of every item."""
+    trials, arms = variants(run.manifest.repeats), benchmark.arms(run.items)
+    return _needing(benchmark, run, role, Jobs(run.items if items is None else items, trials, arms))
+
+
+def standings(
+    benchmark: Benchmark, run: Run, failed_as_wrong: bool
+) -> tuple[list[Standing], list[Standing]]:
+    """Of the trials, and of the arms."""
+    members = defaultdict(list)
+    arms_of = benchmark.arms(run.items)
+    for item in run.items if arms_of else ():
+        for arm in arms_of.get(item.key, ()):
+            members[arm].append(item)
+    arms = [_standing(benchmark, run, arm, some, failed_as_wrong) for arm, some in members.items()]
+    first, *rest = (
+        _standing(benchmark, run, trial, run.items, failed_as_wrong)
+        for trial in variants(run.manifest.repeats)
+    )
+    evidence = replace(first.evidence, arms={arm.variant: arm.evidence for arm in arms})
+    return [replace(first, evidence=evidence), *rest], arms
+
+
+def _needing(benchmark: Benchmark, run: Run, role: str, jobs: Jobs) -> Iterator[Job]:
+    for job in jobs:
         reply = run.replies.get(job.item.key, job.variant)
         if reply and reply.status == "ok" and benchmark.needs(role, job.item, reply):
             yield job
 
 
-def standing(benchmark: Benchmark, run: Run, variant: str, failed_as_wrong: bool) -> Standing:
+def _standing(
+    benchmark: Benchmark, run: Run, variant: str, items: Sequence[Item], failed_as_wrong: bool
+) -> Standing:
     failed: dict[str, str] = {}
     pending: set[str] = set()
 
@@ -50,7 +71,7 @@ def standing(benchmark: Benchmark, run: Run, variant: str, failed_as_wrong: bool
                 failed[key] = str(line.output.get("error"))
 
     if not run.manifest.model.imported:
-        for item in run.items:
+        for item in items:
             if not run.replies.done(item.key, variant) and benchmark.is_asked(item):
                 note(item.key, run.replies)
     failures = {key: line for key in failed if (line := run.replies.get(key, variant))}
@@ -62,7 +83,7 @@ def standing(benchmark: Benchmark, run: Run, variant: str, failed_as_wrong: bool
             continue
         journal = run.verdicts(assessor)
         verdicts[role] = journal.results(variant)
-        for job in to_assess(benchmark, run, role, variant):
+        for job in _needing(benchmark, run, role, Jobs(items, [variant])):
             note(job.item.key, journal)
 
     replies = run.replies.results(variant)

@@ -6,8 +6,6 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from avdialog.base.errors import MediaError
 from avdialog.base.writing import digest, write_text
 from avdialog.benchmarks.interface import Benchmark, Exhibit
@@ -16,6 +14,7 @@ from avdialog.data.items import Item
 from avdialog.media.audio import load_sound, plain_wav
 from avdialog.media.files import MediaFile
 from avdialog.media.images import image_payload
+from avdialog.results.templating import render
 
 _MAX_SIDE = 1280
 _VIDEO_SUFFIXES = (".mp4", ".webm", ".mkv", ".mov")
@@ -40,14 +39,7 @@ def write_gallery(
         task: [_card(benchmark, dataset, item, folder) for item in items]
         for task, items in shown.items()
     }
-    environment = Environment(
-        loader=PackageLoader("avdialog.results"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    write_text(page, environment.get_template("gallery.html").render(dataset=dataset, cards=cards))
+    write_text(page, render("gallery.html", dataset=dataset, cards=cards))
 
 
 def _card(benchmark: Benchmark, dataset: Dataset, item: Item, folder: Path) -> _Card:

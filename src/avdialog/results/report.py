@@ -1,10 +1,11 @@
 """A run's scores, and their text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from avdialog.base.progress import printable
-from avdialog.results.details import detail_blocks
+from avdialog.benchmarks.interface import Basis, Benchmark
+from avdialog.results.details import detail_blocks, title
 from avdialog.results.tables import table
 from avdialog.results.usage import usage_lines
 
@@ -15,15 +16,26 @@ _IF_ANY = ("pending", "missing", "unanswered", "refused", "cut_off", "rescaled_b
 class Report(dict[str, Any]):
     """The object that `--json` prints. `str()` gives the table."""
 
+    #: For tables between several runs. A copy or a pickle leaves it out.
+    made_from: tuple[Benchmark, Basis] | None = None
+
+    def __getstate__(self) -> None:
+        return None
+
     def __str__(self) -> str:
         heading = [f"Model: {self['model']}", f"Data:  {self['source']}"]
-        blocks = [heading, _tasks(self), _summary(self), _paper(self)]
-        blocks += [*detail_blocks(self["details"]), list(_notes(self))]
+        blocks = [heading, *(table(cells) for cells in score_tables(self))]
+        blocks += [*detail_blocks(self["details"]), [f"- {note}" for note in notes(self)]]
         blocks.append([*usage_lines(self["usage"]), f"Signature: {self['signature']}"])
         return printable("\n\n".join("\n".join(block) for block in blocks if block))
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
+
+
+def score_tables(report: Mapping[str, Any]) -> list[list[list[str]]]:
+    """Each with its header first."""
+    return [cells for cells in (_tasks(report), _summary(report), _paper(report)) if cells]
 
 
 def _number(value: float | None) -> str:
@@ -34,7 +46,7 @@ def _span(low: float | None, high: float | None) -> str:
     return "-" if low is None else f"{low:5.1f} to {high:5.1f}"
 
 
-def _tasks(report: Report) -> list[str]:
+def _tasks(report: Mapping[str, Any]) -> list[list[str]]:
     tasks = report["tasks"]
     counts = [*_ALWAYS, *(name for name in _IF_ANY if any(t.get(name) for t in tasks.values()))]
     header = ["Task", "Score", "95% interval", *(n.replace("_", " ").capitalize() for n in counts)]
@@ -47,24 +59,25 @@ def _tasks(report: Report) -> list[str]:
         ]
         for name, t in tasks.items()
     ]
-    return table([header, *rows])
+    return [header, *rows]
 
 
 def _title(name: str, summary: dict[str, Any]) -> str:
     mark = " (approximate)" if name in summary["approximate"] else ""
-    return (name[0].upper() + name[1:]).replace("_", " ") + mark
+    words = title(name).replace("_", " ")
+    return words[0].upper() + words[1:] + mark
 
 
-def _summary(report: Report) -> list[str]:
+def _summary(report: Mapping[str, Any]) -> list[list[str]]:
     summary = report["summary"]
     rows = [
         [_title(name, summary), _number(summary[name]), _span(*span)]
         for name, span in summary["intervals"].items()
     ]
-    return table([["Summary", "Score", "95% interval"], *rows]) if rows else []
+    return [["Summary", "Score", "95% interval"], *rows] if rows else []
 
 
-def _paper(report: Report) -> list[str]:
+def _paper(report: Mapping[str, Any]) -> list[list[str]]:
     if "paper" not in report:
         return []
     summary, published = report["summary"], report["paper"]["published"]
@@ -75,22 +88,19 @@ def _paper(report: Report) -> list[str]:
     ]
     rows = [[model, *(_number(row.get(n)) for n in names)] for model, row in published.items()]
     header = ["Published", *(name[0].upper() + name[1:] for name in names)]
-    return [
-        *table([header, *rows, ["This run (~ approximate)", *ours]]),
-        "",
-        "Differences from the paper:",
-        *(f"- {difference}" for difference in report["paper"]["differences"]),
-    ]
+    return [header, *rows, ["This run (~ approximate)", *ours]]
 
 
-def _notes(report: Report) -> Iterator[str]:
+def notes(report: Mapping[str, Any]) -> Iterator[str]:
+    if "paper" in report:
+        yield from (f"Unlike the paper: {each}" for each in report["paper"]["differences"])
     unscored: dict[str, list[str]] = {}
     for name, task in report["tasks"].items():
         if task["reason"]:
             unscored.setdefault(task["reason"].rstrip("."), []).append(name)
-    yield from (f"- No score for {', '.join(names)}: {why}." for why, names in unscored.items())
+    yield from (f"No score for {', '.join(names)}: {why}." for why, names in unscored.items())
     for name, task in report["tasks"].items():
-        yield from (f"- {name}: {note.rstrip('.')}." for note in task["notes"])
+        yield from (f"{name}: {note.rstrip('.')}." for note in task["notes"])
     if lacking := [name for name, value in report["summary"].items() if value is None]:
-        yield f"- Not shown, since a task they need has no complete score: {', '.join(lacking)}."
-    yield from (f"- {note}" for note in report["notes"])
+        yield f"Not shown, for lack of a complete score that they need: {', '.join(lacking)}."
+    yield from report["notes"]

@@ -4,15 +4,14 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from avdialog.benchmarks.interface import Benchmark
+from avdialog.benchmarks.interface import Basis, Benchmark
 from avdialog.data.items import Item, by_task
 from avdialog.results.details import as_json
-from avdialog.results.evidence import Standing, standing
+from avdialog.results.evidence import Standing, standings
 from avdialog.results.report import Report
 from avdialog.results.signature import signature
 from avdialog.results.usage import usage
 from avdialog.runs.folder import Run
-from avdialog.runs.jobs import variants
 from avdialog.scoring.statistics import Estimate, Statistics, estimate, interval
 
 WITHHELD = "the answers are withheld from this copy of the data"
@@ -24,14 +23,15 @@ def score_run(
 ) -> Report:
     """`stopped` is why the command that asks for the report ended early."""
     manifest = run.manifest
-    trials = [standing(benchmark, run, v, failed_as_wrong) for v in variants(manifest.repeats)]
+    trials, arms = standings(benchmark, run, failed_as_wrong)
+    every = [*trials, *arms]
     items = by_task(run.items)
     tasks: dict[str, dict[str, Any]] = {}
     complete: dict[str, Estimate] = {}
     for task in (task for task in benchmark.tasks if task in items):
-        tasks[task], score = _task(benchmark, task, items[task], trials)
-        if score is not None and not _count(items[task], (t.evidence.left_out for t in trials)):
-            complete[task] = score
+        tasks[task], scores = _task(benchmark, task, items[task], trials)
+        if not _count(items[task], (t.evidence.left_out for t in trials)):
+            complete |= {task if n == "score" else f"{task}.{n}": s for n, s in scores.items()}
 
     aggregates = benchmark.summarise(complete)
     known = {name: values for name, values in aggregates.items() if values is not None}
@@ -41,21 +41,22 @@ def score_run(
     summary["approximate"] = list(benchmark.approximate)
 
     labelled = {task: some for task, some in items.items() if all(item.hidden for item in some)}
-    details = benchmark.details(labelled, [trial.evidence for trial in trials], manifest)
+    basis = Basis(manifest, labelled, [trial.evidence for trial in trials])
     cautions = [*manifest.data.source.notes, *benchmark.cautions(manifest)]
 
     report = Report(
-        signature=signature(benchmark, manifest, failed_as_wrong and any(t.failed for t in trials)),
-        complete=not any(trial.evidence.left_out for trial in trials),
+        signature=signature(benchmark, manifest, failed_as_wrong and any(t.failed for t in every)),
+        complete=not any(each.evidence.left_out for each in every),
         tasks=tasks,
         summary=summary,
-        details=as_json(details),
+        details=as_json(benchmark.details(basis)),
         benchmark=benchmark.name,
         model=manifest.model.label,
         source=manifest.data.source.description,
         usage=usage(run),
-        notes=[*cautions, *_judges(run, trials), *_notes(run, trials, failed_as_wrong)],
+        notes=[*cautions, *_judges(run, trials), *_notes(run, every, failed_as_wrong)],
     )
+    report.made_from = benchmark, basis
     if stopped and not report["complete"]:
         report["notes"].insert(0, f"Stopped early: {stopped.rstrip('.')}.")
     if comparison := benchmark.beside_paper(manifest):
@@ -65,7 +66,7 @@ def score_run(
 
 def _task(
     benchmark: Benchmark, task: str, items: Sequence[Item], trials: Sequence[Standing]
-) -> tuple[dict[str, Any], Estimate | None]:
+) -> tuple[dict[str, Any], Mapping[str, Estimate]]:
     if all(item.hidden for item in items):
         statistics = benchmark.statistics(task, items, trials[0].evidence)
         for trial in trials[1:]:
@@ -99,7 +100,7 @@ def _task(
         "reason": reason if total is None else None,
         "notes": [*statistics.notes, *(f"{text} ({n} of {asked})" for text, n in remarks.items())],
     }
-    return result, total
+    return result, {n: s for n, s in scores.items() if n != "score" or total is not None}
 
 
 def _count(items: Sequence[Item], among: Iterable[Collection[str]]) -> int:
@@ -127,8 +128,8 @@ def _notes(run: Run, trials: Sequence[Standing], failed_as_wrong: bool) -> list[
     if model.dropped:
         why = f"--drop {drop}" if (drop := model.settings.get("drop")) else "it cannot take them"
         notes.append(f"The model was given no {' or '.join(model.dropped)} inputs ({why}).")
-    if len(trials) > 1:
-        notes.append(f"Scores pool {len(trials)} trials of each item.")
+    if run.manifest.repeats > 1:
+        notes.append(f"Scores pool {run.manifest.repeats} trials of each item.")
     if len(model.endpoints) > 1:
         notes.append(f"The server changed between launches: {'; '.join(model.endpoints)}.")
     failures = [

@@ -1,7 +1,7 @@
 """A job is one trial of one item."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from avdialog.data.items import Item
@@ -27,13 +27,17 @@ def variants(repeats: int) -> list[str]:
 
 @dataclass(frozen=True)
 class Jobs:
-    """Each item in each variant. They are made as they are needed, an item's trials together."""
+    """Each item in each variant. They are made as they are needed, an item's together."""
 
     items: Sequence[Item]
     variants: Sequence[str] = ("",)
+    #: Further variants of some items, by key.
+    arms: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def __iter__(self) -> Iterator[Job]:
-        return (Job(item, variant) for item in self.items for variant in self.variants)
+        for item in self.items:
+            for variant in (*self.variants, *self.arms.get(item.key, ())):
+                yield Job(item, variant)
 
     def lacking(self, journal: Journal) -> Iterator[Job]:
         return (job for job in self if not journal.done(job.item.key, job.variant))

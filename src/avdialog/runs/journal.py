@@ -20,6 +20,8 @@ Status = Literal["ok", "refused", "failed"]
 FINAL = "final"
 #: The steps of a simulated user start with its name, and their usage is counted apart.
 USER, EMOTION = "user", "emotion"
+#: A flag in the output of a line for which no model answered, and so none counted tokens.
+UNASKED = "unasked"
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,8 @@ class Journal:
         if line.usage and line.step != FINAL:
             self._steps_usage.setdefault(job, defaultdict(Counter))[party].update(line.usage)
         whole = line.step == FINAL and not line.failed and job not in self._steps_usage
-        self.tallies[party].add(line.usage, reply=bool(line.usage) or whole)
+        asked = whole and not line.output.get(UNASKED)
+        self.tallies[party].add(line.usage, reply=bool(line.usage) or asked)
         if not self.done(line.key, line.variant, line.step):
             number = self._shelf.add(raw, line)
             numbers = self._numbers[line.variant, line.step]

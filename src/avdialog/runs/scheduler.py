@@ -10,7 +10,7 @@ from avdialog.base.progress import Advance, progress, say
 from avdialog.runs.budget import Budget
 from avdialog.runs.flight import FLIGHT, Flight
 from avdialog.runs.jobs import Job
-from avdialog.runs.journal import Journal, Line
+from avdialog.runs.journal import UNASKED, Journal, Line
 
 Do = Callable[[Job], Awaitable[Line]]
 
@@ -142,8 +142,7 @@ class _Work:
             self._stop(error)
         finally:
             if self._budget:
-                # An assessor says so where it had nobody to ask.
-                ok = line is not None and line.status == "ok" and not line.output.get("unasked")
+                ok = line is not None and line.status == "ok" and not line.output.get(UNASKED)
                 self._budget.ended(job, _bill(self._journal, job, line), paid_before, ok=ok)
 
     async def _attempt(self, job: Job) -> Line:

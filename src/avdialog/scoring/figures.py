@@ -3,14 +3,23 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
+from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
-from avdialog.scoring.statistics import Bounds, Estimate, Statistics, estimate, interval, ratio
+from avdialog.scoring.statistics import (
+    Bounds,
+    Estimate,
+    Statistics,
+    estimate,
+    interval,
+    ratio,
+    student,
+)
 
 #: With fewer groups, a bootstrap interval is too narrow to rest a finding on.
 FEWEST_GROUPS = 5
 PERCENT = (0.0, 100.0)
+_NO_SPREAD = 0.01
 
 
 class Sample(NamedTuple):
@@ -32,6 +41,9 @@ class Figure:
     def is_surely_below(self, limit: float) -> bool:
         return self.groups >= FEWEST_GROUPS and self.high is not None and self.high < limit
 
+    def is_surely_above(self, limit: float) -> bool:
+        return self.groups >= FEWEST_GROUPS and self.low is not None and self.low > limit
+
 
 @dataclass(frozen=True)
 class Detail:
@@ -44,6 +56,10 @@ class Detail:
     notes: Sequence[str] = field(default_factory=list)
     #: Whether a report on several runs should show how far they differ in it.
     spread: bool = False
+    #: The rows that make a curve, in order.
+    plotted: Sequence[str] = field(default_factory=list)
+    #: What a program may want of the finding.
+    facts: Mapping[str, Any] = field(default_factory=dict)
 
 
 def exact(values: Sequence[float]) -> Figure:
@@ -68,15 +84,24 @@ def paired(
 ) -> Figure:
     """`first` minus `second`, over the groups that have both. `n` counts those groups.
 
+    The interval is Student's, which holds its level in the far tails where a bootstrap does not.
+
     >>> paired([Sample("a", 80), Sample("b", 20)], [Sample("a", 50)]).value
     30.0
     """
     ones, others = _by_group(first), _by_group(second)
-    gaps = [Sample(group, ones[group] - others[group]) for group in ones if group in others]
+    gaps = [ones[group] - others[group] for group in ones if group in others]
     if not gaps:
         return Figure()
-    width = bounds[1] - bounds[0]
-    return _figure(_estimate(gaps, (-width, width), ""), len(gaps), len(gaps), level)
+    gap, count, width = fmean(gaps), len(gaps), bounds[1] - bounds[0]
+    if count > 1 and max(gaps) - min(gaps) > _NO_SPREAD:
+        reach = student(count - 1, level) * stdev(gaps) / count**0.5
+    else:
+        # So large a share of groups may be unseen. If they went as far the other way, the interval
+        # excludes 0 just when a sign test would.
+        unseen = 1 - (1 - level / 100) ** (1 / count)
+        reach = unseen * (2 * abs(gap) or width)
+    return Figure(gap, max(gap - reach, -width), min(gap + reach, width), count, count)
 
 
 def unpaired(first: Sequence[Sample], second: Sequence[Sample], bounds: Bounds = PERCENT) -> Figure:
@@ -113,5 +138,5 @@ def _estimate(samples: Iterable[Sample], bounds: Bounds, seed: str) -> Estimate:
     return estimate(statistics, seed)["score"]
 
 
-def _figure(values: Estimate, n: int, groups: int, level: float = 95) -> Figure:
-    return Figure(float(values[0]), *interval(values, level), n, groups)
+def _figure(values: Estimate, n: int, groups: int) -> Figure:
+    return Figure(float(values[0]), *interval(values), n, groups)

@@ -1,12 +1,25 @@
 """From ratings of 1 to 5 to points."""
 
+import json
 from collections.abc import Iterable, Mapping
 from statistics import fmean
+
+from avdialog.base.errors import InputError
 
 LEVELS = (1, 2, 3, 4, 5)
 POINTS = 20
 #: The least and the most points that can be given.
 RANGE = (20.0, 100.0)
+
+
+def level(name: str, rating: object) -> int:
+    """A rating that a user gave, which is never clamped or rounded."""
+    if isinstance(rating, bool) or rating not in LEVELS:
+        raise InputError(
+            f"{name} is {json.dumps(rating)[:80]}.",
+            "give a whole number from 1 to 5, or None for a missing rating.",
+        )
+    return LEVELS[LEVELS.index(rating)]
 
 
 def points(scores: Mapping[str, float]) -> float:

@@ -1,11 +1,13 @@
 """Per-item statistics, their reduction to scores, and intervals by resampling groups."""
 
+import math
 import zlib
 from array import array
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +15,7 @@ from numpy.typing import NDArray
 RESAMPLES = 2000
 _MAX_DRAWS_AT_ONCE = 200_000
 _NO_SPREAD = 0.01
-_NORMAL, _STUDENT = 1.959964, (12.706, 4.303, 3.182, 2.776)
+_NORMAL = 1.959964
 
 #: Entry 0 is the value on the data itself; the rest are its values on the resamples.
 Estimate = NDArray[np.float64]
@@ -40,6 +42,8 @@ class Statistics:
     no_total: str | None = None
     #: The least and the most that the score can be.
     bounds: Bounds = (0.0, 100.0)
+    #: The same for parts of the score that have other bounds.
+    bounds_of: Mapping[str, Bounds] = field(default_factory=dict)
 
     def add(self, group: str, row: Mapping[str, float]) -> None:
         self.columns = self.columns or list(row)
@@ -77,18 +81,18 @@ def estimate(statistics: Statistics, name: str) -> dict[str, Estimate]:
     rng = np.random.default_rng(zlib.crc32(name.encode()))
     sums = np.vstack([by_group.sum(axis=0), *_resampled_sums(by_group, rng)])
     scores = dict(statistics.reduce(dict(zip([*columns, "n"], sums.T, strict=True))))
-    if "score" in scores:
-        score, bounds = scores["score"], statistics.bounds
-        if np.ptp(score) < _NO_SPREAD:
-            scores["score"] = _allow_for_unseen(score[0], len(names), bounds, rng)
+    for part in sorted(scores, key=lambda part: part != "score"):
+        values, bounds = scores[part], statistics.bounds_of.get(part, statistics.bounds)
+        if np.ptp(values) < _NO_SPREAD:
+            scores[part] = _allow_for_unseen(values[0], len(names), bounds, rng)
         else:
-            scores["score"] = _widened(score, len(names), bounds)
+            scores[part] = _widened(values, len(names), bounds)
     return scores
 
 
-def interval(values: Estimate, level: float = 95) -> tuple[float, float]:
-    """The central `level` percent of the resamples, stretched to hold the value itself."""
-    low, high = np.percentile(values[1:], [50 - level / 2, 50 + level / 2])
+def interval(values: Estimate) -> tuple[float, float]:
+    """The central 95% of the resamples, stretched to hold the value itself."""
+    low, high = np.percentile(values[1:], [2.5, 97.5])
     return float(min(low, values[0])), float(max(high, values[0]))
 
 
@@ -110,17 +114,34 @@ def _widened(values: Estimate, groups: int, bounds: Bounds) -> Estimate:
 
     The factor is 1.58 for 5 groups, 1.10 for 20 and 1.02 for 100.
     """
-    factor = _student(groups - 1) / _NORMAL * (groups / (groups - 1)) ** 0.5
+    factor = student(groups - 1) / _NORMAL * (groups / (groups - 1)) ** 0.5
     spread: Estimate = values[0] + factor * (values - values[0])
     # A score may pass its usual bounds, as a word error rate does.
     return spread.clip(min(bounds[0], values.min()), max(bounds[1], values.max()))
 
 
-def _student(degrees: int) -> float:
-    """The 97.5th percentile of Student's t. SciPy's would add half a second to every report."""
-    if degrees <= len(_STUDENT):
-        return _STUDENT[degrees - 1]
-    return _NORMAL + 2.3723 / degrees + 2.8225 / degrees**2 + 2.556 / degrees**3
+def student(degrees: int, level: float = 95) -> float:
+    """Half the width of the central `level` percent of Student's t.
+
+    SciPy's would add half a second to every report.
+
+    >>> round(student(1), 1), round(student(2), 2), round(student(9), 3), round(student(4, 99), 1)
+    (12.7, 4.3, 2.262, 4.6)
+    """
+    share = level / 100
+    if degrees <= 2:
+        return (
+            math.tan(math.pi * share / 2) if degrees == 1 else share * (2 / (1 - share**2)) ** 0.5
+        )
+    z = NormalDist().inv_cdf(0.5 + share / 2)
+    # The Cornish-Fisher expansion, as in Abramowitz and Stegun, 26.7.5.
+    terms = (
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
+    )
+    return z + sum(term / float(degrees**power) for power, term in enumerate(terms, 1))
 
 
 def _allow_for_unseen(

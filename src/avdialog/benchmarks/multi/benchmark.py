@@ -8,7 +8,7 @@ from string import ascii_uppercase
 from typing import TYPE_CHECKING, Any
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.interface import Benchmark, Evidence, Exhibit, Predictions
+from avdialog.benchmarks.interface import Basis, Benchmark, Evidence, Exhibit, Predictions
 from avdialog.benchmarks.multi import cases, layout, predictions
 from avdialog.benchmarks.multi.choices import choice_statistics, random_choice
 from avdialog.benchmarks.multi.diagnostics import diagnostics
@@ -164,10 +164,8 @@ class Multi(Benchmark):
     def summarise(self, scores: Mapping[str, Estimate]) -> dict[str, Estimate | None]:
         return {}  # accuracies and judges' points have no meaningful total
 
-    def details(
-        self, items: Mapping[str, Sequence[Item]], trials: Sequence[Evidence], manifest: Manifest
-    ) -> dict[str, Detail]:
-        return diagnostics(items, trials, manifest)
+    def details(self, run: Basis) -> dict[str, Detail]:
+        return diagnostics(run.items, run.trials, run.manifest)
 
     def cautions(self, manifest: Manifest) -> list[str]:
         conditions, notes = manifest.conditions, []

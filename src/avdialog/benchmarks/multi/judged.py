@@ -72,13 +72,14 @@ def by_turn(dialogues: Sequence[Rated], role: str) -> Detail:
         # Past that turn, the cohort is all who are left.
         if cohort and n < COHORT:
             rows[f"turn {n + 1}"][reaching] = mean(part(cohort, at), RANGE)
+    curve = list(rows)
     if not cohort:
-        return Detail(title, rows)
+        return Detail(title, rows, plotted=curve)
     late, early = (part(cohort, at) for at in (slice(_EARLY, None), slice(_EARLY)))
     change = paired(late, early, RANGE)
     rows[f"later turns minus the first {_EARLY}"] = {reaching: change}
     finding = f"It worsens late: turns after the third score {-(change.value or 0):.1f} lower."
-    return Detail(title, rows, **fall(change, finding, _NOTABLE))
+    return Detail(title, rows, plotted=curve, **fall(change, finding, _NOTABLE))
 
 
 def _split(dialogues: Sequence[Rated], field: str) -> dict[str, list[Rated]]:

@@ -42,9 +42,7 @@ def why_not(role: str, items: Sequence[Item], evidence: Evidence) -> str | None:
     replies = [evidence.replies[item.key] for item in items if item.key in evidence.replies]
     if role == ACOUSTIC and replies and not any(reply.output["spoken"] for reply in replies):
         return "the model gave no speech"
-    if role in evidence.unavailable:
-        return evidence.unavailable[role].rstrip(".")
-    return None if role in evidence.verdicts else f"no {role} judge was named"
+    return evidence.unjudged(role)
 
 
 def rated(items: Sequence[Item], evidence: Evidence) -> Iterator[Rated]:

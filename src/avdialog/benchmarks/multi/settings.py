@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from avdialog.judging.speech import DEFAULT_RECOGNISER
 from avdialog.protocols.dialogue.turns import MAX_TURNS
 
 
@@ -34,7 +35,7 @@ class MultiSettings(BaseModel):
     acoustic_rubric: str | None = None
     text_rubric: str | None = None
     turn_rubric: str | None = None
-    recogniser: str = "hf:openai/whisper-small"
+    recogniser: str = DEFAULT_RECOGNISER
     mos: str = "dnsmos"
 
 

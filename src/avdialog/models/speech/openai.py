@@ -27,7 +27,7 @@ from avdialog.runs.loop import run_to_end
 
 # Text, or a compressed file. PCM has no header, so either would otherwise play as noise.
 _NOT_PCM = re.compile(rb"\s*[{<][^\x00-\x08]*\Z|[\s -~]*\Z|ID3|OggS|fLaC|\xff[\xf3\xfb]..\0{4}")
-# A sentence is shifted in 2 ms. In a thread, each of its steps would wait for the interpreter's lock.
+# A sentence is shifted in 2 ms. In a thread, each step would wait for the interpreter's lock.
 _QUICK_SECONDS = 10
 _LOCAL_PATH = re.compile(r"[/\\.~]|[A-Za-z]:[/\\]")
 

@@ -181,7 +181,9 @@ class _Talk:
         self._replies.append(reply)
         text, audio, transcribed = reply.output["text"], reply.output.get("audio"), None
         if audio and not text.strip():
-            heard = await self._step("transcript", "the recogniser", partial(self._words, audio))
+            file, lang = self._sitting.audio.file(audio), self._inputs["lang"]
+            hear = partial(self._dialogue.transcriber.line, self._job.item.key, file, lang)
+            heard = await self._step("transcript", "the recogniser", hear)
             text, transcribed = heard["text"], heard["by"]
         self._messages.append(Message("assistant", (text,)))
         latency = reply.output["latency"]
@@ -199,11 +201,6 @@ class _Talk:
             reply = await self._in_time("the model", work)
         latency = None if reply.usage.get("cached") else round(time.monotonic() - started, 3)
         return replace(reply, output={**reply.output, "latency": latency})
-
-    async def _words(self, audio: str) -> Line:
-        transcriber = self._dialogue.transcriber
-        text = await transcriber.words(self._sitting.audio.file(audio), self._inputs["lang"])
-        return Line(self._job.item.key, output={"text": text, "by": transcriber.label})
 
     async def _step(
         self, name: str, who: str, work: Callable[[], Awaitable[Line]]

@@ -1,0 +1,186 @@
+"""Partner-Bench as a `Benchmark`."""
+
+import random
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from avdialog.benchmarks.interface import Basis, Benchmark, Evidence, Exhibit, Predictions
+from avdialog.benchmarks.partner import cases, context, layout, predictions, systems
+from avdialog.benchmarks.partner.diagnostics import diagnostics
+from avdialog.benchmarks.partner.marks import ACCURACY, GROUPS, TEXT_OVERALL, task_statistics
+from avdialog.benchmarks.partner.prompts import Prompts, prompt_of
+from avdialog.benchmarks.partner.protocol import HUMAN, OVERFLOW, NextTurn
+from avdialog.benchmarks.partner.rows import from_reference
+from avdialog.benchmarks.partner.settings import ASSESSING, PartnerSettings
+from avdialog.benchmarks.partner.tasks import EARLY_EVIDENCE, NEXT_TURN, SCHEMA, TASKS
+from avdialog.data.dataset import Dataset, Files
+from avdialog.data.items import Item, by_task
+from avdialog.judging.assessor import Assessor
+from avdialog.judging.judge import Judge
+from avdialog.judging.rater import Rating, raters
+from avdialog.judging.speech import Transcriber
+from avdialog.media.excerpt import excerpt
+from avdialog.models.settings import components
+from avdialog.models.turn import Attachment, Message
+from avdialog.protocols import Protocol
+from avdialog.runs.journal import Line
+from avdialog.runs.manifest import Manifest, PromptRecord
+from avdialog.scoring.figures import Detail
+from avdialog.scoring.statistics import Estimate, Statistics
+
+if TYPE_CHECKING:
+    from avdialog.data.check import Finding, MediaFacts
+
+#: The values that the open suite's questions ask for, and what to say to any other.
+_GUESSES = (
+    ("colour", ("red", "green", "blue", "yellow", "purple", "orange")),
+    ("how many", ("two", "three", "four", "five")),
+    ("which", ("circle", "square", "triangle", "star")),
+    ("", ("right", "hard to say", "a good point")),
+)
+
+
+class Partner(Benchmark):
+    name = "partner"
+    title = "Partner-Bench: the next turn of an audio-visual conversation"
+    tasks = TASKS
+    schema = SCHEMA
+    open_suite = "partner_open@1"
+    Settings = PartnerSettings
+    scorer_version = 1
+    assessing = ASSESSING
+    asking = frozenset({"input", "prompts", "cliff", "recogniser"})
+    settings: PartnerSettings
+
+    @cached_property
+    def _prompts(self) -> Prompts:
+        return Prompts(self.settings.prompts)
+
+    @cached_property
+    def _transcriber(self) -> Transcriber:
+        return Transcriber(self.settings.recogniser)
+
+    @cached_property
+    def _protocol(self) -> NextTurn:
+        return NextTurn(self._transcriber)
+
+    def is_layout(self, folder: Path) -> bool:
+        return layout.is_layout(folder)
+
+    def read_layout(self, folder: Path, tasks: Collection[str]) -> Dataset:
+        return layout.read_layout(folder, tasks)
+
+    def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
+        return predictions.read_predictions(path, dataset, filter(self._has_human, dataset.items))
+
+    def read_reference(self, reference: Mapping[str, Any], position: int) -> Item:
+        return from_reference(reference, position)
+
+    def imported(self, replies: Iterable[tuple[Item, Any]]) -> Predictions:
+        return predictions.given(replies)
+
+    def findings(
+        self, items: Sequence[Item], media: Mapping[str, "MediaFacts"]
+    ) -> Iterable["Finding"]:
+        from avdialog.benchmarks.partner.checks import findings
+
+        return findings(items, media)
+
+    def exhibit(self, item: Item) -> Exhibit:
+        hidden = item.hidden
+        lines = [f"{turn['speaker']}: {turn['text']}" for turn in item.inputs["history"][-2:]]
+        lines.append(f"{item.inputs['role']} (the real turn): {hidden['reference'] or 'not given'}")
+        lines += [f"evidence: {each['fact']}" for each in hidden["evidence"]]
+        return Exhibit("\n".join(lines), ", ".join(hidden["iq_tags"]))
+
+    def messages(self, item: Item, files: Files) -> tuple[Message, ...]:
+        return self.variant_messages(item, files, "")
+
+    def variant_messages(self, item: Item, files: Files, variant: str) -> tuple[Message, ...]:
+        turns, spans = context.shown(item, variant)
+        heard = self.settings.input == "audio"
+        clips = (excerpt(file, spans) for file in files["video"])
+        videos = (Attachment("video", clip, sound=heard, needs_sound=heard) for clip in clips)
+        user = Message("user", (*videos, self._prompts.text(item, () if heard else turns)))
+        return Message("system", (self._prompts.system(item),)), user
+
+    def prompt(self, item: Item) -> str:
+        return prompt_of(item)
+
+    def prompts(self) -> PromptRecord:
+        return self._prompts.record()
+
+    def random_reply(self, item: Item, rng: random.Random) -> str:
+        asked = item.inputs["history"][-1]["text"].lower()
+        values = next(values for cue, values in _GUESSES if cue in asked)
+        return f"I would say {rng.choice(values)}."
+
+    def protocol(self, task: str) -> Protocol:
+        return self._protocol
+
+    def select(self, task: str, items: Sequence[Item]) -> Sequence[Item]:
+        return items if self.settings.cliff or task != EARLY_EVIDENCE else ()
+
+    def arms(self, items: Sequence[Item]) -> Mapping[str, Sequence[str]]:
+        found = {item.key: [HUMAN] for item in items if self._has_human(item)}
+        for task, some in by_task(items).items() if self.settings.cliff else ():
+            ladder = context.ladder(task, some, self.settings.cliff)
+            for item in ladder.items:
+                variants = (context.variant_for(item, length) for length in ladder.lengths)
+                found.setdefault(item.key, []).extend(filter(None, variants))
+        return found
+
+    def conditions(self, items: Mapping[str, Sequence[Item]]) -> dict[str, str]:
+        return {"input": self.settings.input, "recogniser": self._transcriber.label}
+
+    def ratings(self) -> list[Rating]:
+        return cases.ratings(self.settings)
+
+    def assessors(self, judge: Judge | None, tasks: Collection[str]) -> list[Assessor]:
+        return list(raters(self.ratings(), judge, self.settings.prosody_judge))
+
+    def needs(self, role: str, item: Item, reply: Line) -> bool:
+        # A withheld copy has no evidence or tags to judge by.
+        if not item.hidden or reply.output.get(OVERFLOW):
+            return False
+        return role == cases.CONTENT or bool(reply.output["spoken"])
+
+    def statistics(self, task: str, items: Sequence[Item], evidence: Evidence) -> Statistics:
+        return task_statistics(items, evidence)
+
+    def summarise(self, scores: Mapping[str, Estimate]) -> dict[str, Estimate | None]:
+        parts = (*GROUPS, TEXT_OVERALL, ACCURACY)
+        return {"overall": scores.get(NEXT_TURN)} | {
+            p: scores.get(f"{NEXT_TURN}.{p}") for p in parts
+        }
+
+    def details(self, run: Basis) -> dict[str, Detail]:
+        return diagnostics(run, self.settings.cliff)
+
+    def between(self, runs: Sequence[Basis]) -> dict[str, Detail]:
+        return systems.between(runs)
+
+    def cautions(self, manifest: Manifest) -> list[str]:
+        notes = []
+        if manifest.conditions.get("input") == "transcript":
+            notes.append("Transcript-fed: the model read the history, and heard nothing.")
+        own = {} if manifest.model.imported else components(manifest.model.settings)
+        for role, record in manifest.assessors.items():
+            judge = record.settings.get("judge", {}).get("model", "")
+            if stages := [s for s, spec in own.items() if _name(spec) == _name(judge)]:
+                notes.append(
+                    f"The {role} judge, {judge}, is also the system's {' and '.join(stages)}, "
+                    "and may favour its own words."
+                )
+        return notes
+
+    def _has_human(self, item: Item) -> bool:
+        wanted = self.settings.human and item.task == NEXT_TURN
+        return wanted and bool(item.hidden.get("reference"))
+
+
+def _name(spec: str) -> str:
+    """One model is the same through any protocol or gateway."""
+    return spec.partition(":")[2].rpartition("/")[2].lower()

@@ -1,0 +1,73 @@
+"""What judges and people are shown of a turn: always the whole history, never the real turn."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from avdialog.base.errors import InputError
+from avdialog.benchmarks.partner.context import opens_at
+from avdialog.benchmarks.partner.settings import PartnerSettings
+from avdialog.benchmarks.partner.tasks import IQ_TAGS
+from avdialog.judging.case import Case, Section, Subject
+from avdialog.judging.rater import Rating
+from avdialog.judging.rubric import Rubric, read_rubric
+from avdialog.media.excerpt import excerpt, sound_excerpt
+from avdialog.media.files import MediaFile
+from avdialog.models.turn import Attachment
+
+CONTENT, PROSODY = "content", "prosody"
+STEP = "reply"
+LINGUISTIC = ("persona", "cohesion")
+PROSODIC = ("naturalness", "affect")
+
+
+def ratings(settings: PartnerSettings) -> list[Rating]:
+    content = _rubric(CONTENT, settings.content_rubric, {*IQ_TAGS, *LINGUISTIC})
+    prosody = _rubric(PROSODY, settings.prosody_rubric, set(PROSODIC))
+    return [Rating(CONTENT, content, _content), Rating(PROSODY, prosody, _prosody, acoustic=True)]
+
+
+def _rubric(role: str, chosen: str | None, dimensions: set[str]) -> Rubric:
+    rubric = read_rubric(chosen or Path(__file__).parent / "rubrics" / f"{role}.toml")
+    if rubric.criteria.keys() != dimensions:
+        raise InputError(
+            f"{chosen} has other criteria than the {role} score is made of.",
+            f"give it exactly {', '.join(sorted(dimensions))}.",
+        )
+    return rubric
+
+
+def _content(subject: Subject) -> list[Case]:
+    inputs, hidden, text = subject.item.inputs, subject.item.hidden, subject.reply.output["text"]
+    sections = [Section("The picture", Attachment("video", _video(subject), sound=False))]
+    sections += _history(subject)
+    sections.append(Section("The role that was taken", inputs["role"]))
+    if inputs["persona"]:
+        sections.append(Section("About that speaker", inputs["persona"]))
+    sections += [Section("A fact of the picture", each["fact"]) for each in hidden["evidence"]]
+    sections.append(Section("The turn to rate", text))
+    criteria = [*hidden["iq_tags"], *LINGUISTIC]
+    return [Case(STEP, sections, text, empty=not text.strip(), criteria=criteria)]
+
+
+def _prosody(subject: Subject) -> list[Case]:
+    inputs, output = subject.item.inputs, subject.reply.output
+    history, audio = inputs["history"], output.get("audio")
+    last = sound_excerpt(_video(subject), opens_at(history, len(history) - 1), inputs["cut_s"])
+    sections = [*_history(subject), Section("The last turn", Attachment("audio", last))]
+    if audio:
+        sections.append(
+            Section("The reply to rate", Attachment("audio", subject.audio.file(audio)))
+        )
+    return [Case(STEP, sections, output["text"], empty=not audio)]
+
+
+def _history(subject: Subject) -> Iterator[Section]:
+    for number, turn in enumerate(subject.item.inputs["history"], 1):
+        yield Section(f"Turn {number}", f"{turn['speaker']}: {turn['text']}")
+
+
+def _video(subject: Subject) -> MediaFile:
+    """The dataset is opened only when this is read."""
+    item = subject.item
+    whole = MediaFile(item.inputs["video"], lambda: subject.files(item)["video"][0].read())
+    return excerpt(whole, [(0, item.inputs["cut_s"])])

@@ -1,0 +1,121 @@
+"""Each reply's marks, and their reduction to dimensions, groups and the overall score."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from avdialog.benchmarks.interface import Evidence
+from avdialog.benchmarks.partner.cases import CONTENT, LINGUISTIC, PROSODIC, PROSODY, STEP
+from avdialog.benchmarks.partner.protocol import OVERFLOW
+from avdialog.benchmarks.partner.tasks import IQ_TAGS
+from avdialog.data.items import Item
+from avdialog.scoring.figures import PERCENT
+from avdialog.scoring.ratings import LEVELS, POINTS, RANGE
+from avdialog.scoring.statistics import Estimate, Statistics
+from avdialog.scoring.wording import names
+
+IQ, EQ_L, EQ_P = "iq", "linguistic_eq", "prosodic_eq"
+GROUPS = {IQ: IQ_TAGS, EQ_L: LINGUISTIC, EQ_P: PROSODIC}
+DIMENSIONS = (*IQ_TAGS, *LINGUISTIC, *PROSODIC)
+ACCURACY, OVERALL, TEXT_OVERALL, EQUAL = "accuracy", "overall", "text_overall", "equal_weights"
+#: The first is the paper's.
+WEIGHTS = {
+    OVERALL: {IQ: 2, EQ_L: 1, EQ_P: 1},
+    TEXT_OVERALL: {IQ: 2, EQ_L: 1},
+    EQUAL: {IQ: 1, EQ_L: 1, EQ_P: 1},
+}
+_MEASURES = (*DIMENSIONS, ACCURACY)
+
+
+@dataclass(frozen=True)
+class Marks:
+    item: Item
+    #: Points for each dimension that was scored, and `accuracy` where the item has checks.
+    values: Mapping[str, float]
+
+    def score(self, name: str) -> float | None:
+        """`accuracy`, or a total of this item alone, which lacks IQ if the item has no tags."""
+        if name not in WEIGHTS:
+            return self.values.get(name)
+        found = {
+            group: np.mean(scored)
+            for group in WEIGHTS[name]
+            if (scored := [self.values[d] for d in GROUPS[group] if d in self.values])
+        }
+        if WEIGHTS[name].keys() - {IQ} - found.keys():
+            return None
+        weights = [WEIGHTS[name][group] for group in found]
+        return float(np.average(list(found.values()), weights=weights))
+
+
+def why_not(role: str, items: Sequence[Item], evidence: Evidence) -> str | None:
+    """Why these replies have no verdicts in `role`, if they have none."""
+    replies = [evidence.replies[item.key].output for item in items if item.key in evidence.replies]
+    if role == PROSODY and replies and not any(reply.get("spoken") for reply in replies):
+        return "the model gave no speech"
+    return evidence.unjudged(role)
+
+
+def marks(items: Sequence[Item], evidence: Evidence) -> Iterator[Marks]:
+    roles = [role for role in (CONTENT, PROSODY) if not why_not(role, items, evidence)]
+    for item in (item for item in items if item.key not in evidence.left_out):
+        reply = evidence.replies.get(item.key)
+        if reply and reply.output.get(OVERFLOW):
+            continue
+        lost = reply is None or item.key in evidence.forfeited
+        values: dict[str, float] = {}
+        for role in roles:
+            verdict = evidence.verdicts[role].get(item.key)
+            own = PROSODIC if role == PROSODY else (*item.hidden["iq_tags"], *LINGUISTIC)
+            lowest = dict.fromkeys(own, LEVELS[0]) if lost else {}
+            scores = verdict.output["cases"][STEP]["scores"] if verdict and not lost else lowest
+            values |= {name: POINTS * score for name, score in scores.items()}
+        if checks := item.hidden["checks"]:
+            text = reply.output["text"] if reply and not lost else ""
+            right = names(text, checks["accept"]) and not names(text, checks["reject"])
+            values[ACCURACY] = 100.0 * right
+        yield Marks(item, values)
+
+
+def task_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
+    statistics = statistics_of(list(marks(items, evidence)))
+    lacking = [
+        f"{r} is n/a ({why})" for r in (CONTENT, PROSODY) if (why := why_not(r, items, evidence))
+    ]
+    if not any(item.hidden["iq_tags"] for item in items):
+        lacking.append("IQ is n/a (no item has iq_tags)")
+    if lacking:
+        statistics.no_total = f"it needs all three groups, and {'; '.join(lacking)}"
+    absent = evidence.imported and sum(item.key not in evidence.replies for item in items)
+    statistics.counts = Counter(missing=absent)
+    return statistics
+
+
+def statistics_of(every: Sequence[Marks]) -> Statistics:
+    statistics = Statistics(_reduce, bounds=RANGE, bounds_of={ACCURACY: PERCENT})
+    for each in (each for each in every if each.values):
+        row = {name: each.values.get(name, 0.0) for name in _MEASURES}
+        counts = {f"{name} n": float(name in each.values) for name in _MEASURES}
+        statistics.add(each.item.group, row | counts)
+    return statistics
+
+
+def _reduce(sums: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    found: dict[str, Estimate] = {}
+    for name in (name for name in _MEASURES if sums[f"{name} n"][0]):
+        total, count = sums[name], sums[f"{name} n"]
+        # A resample that drew no item of a dimension says nothing new of it.
+        found[name] = np.divide(
+            total, count, out=np.full_like(total, total[0] / count[0]), where=count > 0
+        )
+    for group, dimensions in GROUPS.items():
+        if scored := [found[name] for name in dimensions if name in found]:
+            found[group] = np.mean(scored, axis=0)
+    for name, weights in WEIGHTS.items():
+        if weights.keys() <= found.keys():
+            groups = [found[group] for group in weights]
+            total = np.average(groups, axis=0, weights=list(weights.values()))
+            found["score" if name == OVERALL else name] = total
+    return found

@@ -1,0 +1,76 @@
+"""Replies that were made elsewhere, as journal lines."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from avdialog.base.errors import InputError
+from avdialog.benchmarks.interface import Predictions
+from avdialog.benchmarks.partner.protocol import HUMAN, human_line
+from avdialog.benchmarks.partner.tasks import TASKS
+from avdialog.benchmarks.predictions import (
+    Recordings,
+    RowShape,
+    is_null,
+    predictions_file,
+    read_rows,
+)
+from avdialog.data.dataset import Dataset
+from avdialog.data.fields import Fields
+from avdialog.data.items import Item
+from avdialog.runs.jobs import Job
+from avdialog.runs.journal import Line, imported_output
+
+_SHAPE = RowShape(
+    TASKS,
+    ("id", "key", "task", "reply", "reply_audio"),
+    'write {"id", "reply"}, with "reply_audio" if it was spoken.',
+)
+
+
+def read_predictions(path: Path, dataset: Dataset, humans: Iterable[Item]) -> Predictions:
+    """With the real next turns of the items in `humans`."""
+    path = predictions_file(path)
+    reader = _Reader(Recordings(path.parent))
+    read_rows(path, dataset, _SHAPE, reader.add)
+    lines = reader.lines()
+    for item in humans if lines else ():
+        files = dataset.files(item)["reference_audio"]
+        names = (reader.recordings.take(Job(item, HUMAN), "reply", file) for file in files)
+        lines.append(human_line(item, *names))
+    return Predictions(lines, reader.recordings.audio)
+
+
+def given(replies: Iterable[tuple[Item, Any]]) -> Predictions:
+    """A metric's predictions: a reply, or a row as in the file."""
+    reader = _Reader(Recordings(None))
+    for number, (item, reply) in enumerate(replies):
+        try:
+            reader.add(item, reply if isinstance(reply, dict) else {"reply": reply})
+        except InputError as error:
+            raise error.at(f"prediction {number}") from None
+    return Predictions(reader.lines(), reader.recordings.audio)
+
+
+class _Reader:
+    def __init__(self, recordings: Recordings) -> None:
+        self.recordings = recordings
+        self._lines: list[tuple[str, Line]] = []
+
+    def add(self, item: Item, row: Mapping[str, Any]) -> None:
+        fields = Fields(row, _SHAPE.fields)
+        audio = self.recordings.named(item, "reply", fields.get("reply_audio"))
+        reply = row.get("reply", fields.get("reply"))
+        if "reply" not in fields or (audio and is_null(reply)):
+            raise InputError('it has no "reply" text.', "transcribe a spoken reply, if need be.")
+        if not is_null(reply):
+            output = imported_output(reply) | ({"audio": audio} if audio else {})
+            self._lines.append((item.task, Line(item.key, output=output)))
+
+    def lines(self) -> list[Line]:
+        spoken = {task for task, line in self._lines if "audio" in line.output}
+        return [
+            replace(line, output={**line.output, "spoken": task in spoken})
+            for task, line in self._lines
+        ]

@@ -1,0 +1,42 @@
+"""A spoken turn, but for the real next turn and for a history that is too long."""
+
+import asyncio
+from dataclasses import replace
+
+from avdialog.base.errors import ContextError
+from avdialog.benchmarks.partner.context import is_arm
+from avdialog.data.items import Item
+from avdialog.media.audio import load_sound
+from avdialog.models.turn import Request
+from avdialog.protocols import Rehearsal, Sitting
+from avdialog.protocols.spoken_turn import SpokenTurn
+from avdialog.runs.jobs import Job
+from avdialog.runs.journal import UNASKED, Line
+
+#: The arm in which the reply is the real next turn.
+HUMAN = "human"
+OVERFLOW = "overflow"
+
+
+class NextTurn(SpokenTurn):
+    async def play(self, job: Job, sitting: Sitting) -> Line:
+        if job.variant == HUMAN:
+            files = sitting.files(job.item)["reference_audio"]
+            wavs = await asyncio.to_thread(lambda: [load_sound(file).wav() for file in files])
+            return human_line(job.item, *(sitting.audio.save(job, "reply", wav) for wav in wavs))
+        try:
+            return await super().play(job, sitting)
+        except ContextError as error:
+            output = {"error": str(error), OVERFLOW: True, UNASKED: True}
+            line = Line(job.item.key, output=output, usage=dict(error.usage))
+            # In the experiment it is a result, which no other try would change.
+            return line if is_arm(job.variant) else replace(line, status="failed")
+
+    def rehearse(self, job: Job, request: Request) -> Rehearsal:
+        rehearsal = super().rehearse(job, request)
+        return replace(rehearsal, exchanges=[]) if job.variant == HUMAN else rehearsal
+
+
+def human_line(item: Item, audio: str | None = None) -> Line:
+    output = {"text": item.hidden["reference"], "spoken": bool(audio), UNASKED: True}
+    return Line(item.key, HUMAN, output={**output, **({"audio": audio} if audio else {})})

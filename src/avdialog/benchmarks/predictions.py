@@ -1,0 +1,142 @@
+"""Reading rows of replies that were made elsewhere, and the recordings that they name."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from avdialog.base.errors import InputError, MediaError
+from avdialog.base.reading import read_records
+from avdialog.data.dataset import Dataset
+from avdialog.data.fields import Fields
+from avdialog.data.folder import ALLOW_OUTSIDE, file_in, media_name
+from avdialog.data.items import Item
+from avdialog.media.audio import load_sound
+from avdialog.media.files import MediaFile
+from avdialog.runs.audio import audio_name
+from avdialog.runs.jobs import Job
+
+
+@dataclass(frozen=True)
+class RowShape:
+    """One benchmark's rows. Each names its item by `key`, or by `id` and perhaps `task`."""
+
+    tasks: Sequence[str]
+    fields: Collection[str]
+    #: How to write one, for an error.
+    fix: str
+
+
+def predictions_file(path: Path) -> Path:
+    return path / "predictions.jsonl" if path.is_dir() else path
+
+
+def read_rows(
+    path: Path, dataset: Dataset, shape: RowShape, add: Callable[[Item, Mapping[str, Any]], None]
+) -> None:
+    """Hand `add` each row of a JSON Lines file or a JSON list, with its item."""
+    by_id: dict[str | int, list[Item]] = defaultdict(list)
+    for item in dataset.items:
+        name = item.key.partition("/")[2]
+        # A data frame saves the id "007" as the number 7.
+        for each in (item.key, name, *([int(name)] if _is_number(name) else ())):
+            by_id[each].append(item)
+    seen: dict[str, int] = {}
+    for number, row in enumerate(read_records(path), 1):
+        try:
+            found = _item(row, by_id, dataset, shape)
+            if found is None:
+                continue
+            if seen.setdefault(found.key, number) != number:
+                raise InputError(
+                    f"{found.key} has a reply in row {seen[found.key]} already.",
+                    "keep one of the two.",
+                )
+            add(found, row)
+        except InputError as error:
+            raise error.at(f"{path}, row {number}") from None
+
+
+class Recordings:
+    """The sound files that replies name: within `folder`, or with none anywhere."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        #: As WAV, by their names in a run.
+        self.audio: dict[str, MediaFile] = {}
+
+    def named(self, item: Item, step: str, written: Any) -> str | None:
+        """The run's name for the file at the path `written`, if one is."""
+        if is_null(written) or written == "":
+            return None
+        if not isinstance(written, str):
+            raise InputError("its audio is not a path.", "save the sound, and give its file.")
+        file = _beside(self._folder, written) if self._folder else own_file(written)
+        return self.take(Job(item), step, file)
+
+    def take(self, job: Job, step: str, file: MediaFile) -> str:
+        try:
+            name = audio_name(job, step, load_sound(file).wav())
+        except MediaError as error:
+            raise InputError(str(error)) from error
+        # Decoded again when it is needed, so that thousands are not held at once.
+        self.audio[name] = MediaFile(file.name, lambda: load_sound(file).wav())
+        return name
+
+
+def own_file(written: str) -> MediaFile:
+    """A path from the caller's own code, which may lie anywhere."""
+    # Path's method raises on a "~name" that is nobody's.
+    return MediaFile(written, Path(os.path.expanduser(written)))  # noqa: PTH111
+
+
+def is_null(value: Any) -> bool:
+    return value is None or value != value  # a data frame's blank is NaN
+
+
+def _item(
+    row: Any, by_id: Mapping[str | int, list[Item]], dataset: Dataset, shape: RowShape
+) -> Item | None:
+    """None for a row of a task that is not being scored."""
+    if not isinstance(row, dict) or all(is_null(row.get(name)) for name in ("id", "key")):
+        raise InputError('it is not an object with an "id".', shape.fix)
+    fields = Fields(row, shape.fields)
+    field = "id" if is_null(row.get("key")) else "key"
+    name = fields.text(field)
+    task = None if is_null(fields.get("task")) else fields.one_of("task", shape.tasks)
+    if (task or name.partition("/")[0]) in set(shape.tasks) - dataset.tasks.keys():
+        return None
+    numeric = not isinstance(row[field], str) and _is_number(name)
+    alike = by_id.get(int(name) if numeric else name, ())
+    found = [item for item in alike if task in (None, item.task)]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise InputError(
+            f'the id "{name}" fits {found[0].key} and {found[1].key}.',
+            'give its "task", and write the id as text.',
+        )
+    example = next(iter(dataset.tasks[task] if task else dataset.items)).key
+    raise InputError(
+        f'no item{f" of {task}" if task else ""} has the id "{name[:80]}".',
+        f'check --data and its "task". Ids look like "{example.partition("/")[2]}" or "{example}".',
+    )
+
+
+def _beside(folder: Path, written: str) -> MediaFile:
+    name = media_name(".", written)
+    if Path(name).is_relative_to(folder.absolute()):
+        name = Path(name).relative_to(folder.absolute()).as_posix()
+    try:
+        return file_in(folder, name)
+    except MediaError:
+        raise InputError(
+            f"{written} lies outside the folder of the predictions.",
+            f"move it in, or set {ALLOW_OUTSIDE}=1.",
+        ) from None
+
+
+def _is_number(name: str) -> bool:
+    return name.isdecimal() and len(name) < 20
