@@ -20,7 +20,7 @@ from avdialog.benchmarks.registry import make_benchmark
 from avdialog.data.card import render_card
 from avdialog.data.index import Index, TaskIndex, read_index
 from avdialog.media.files import MediaFile
-from avdialog.mining.export import export
+from avdialog.mining.export import export, hide_working_files
 from avdialog.mining.folder import Candidate, Mine
 from avdialog.mining.records import Entry, Manifest, stamp_of
 from avdialog.mining.review import Decision, Log, decisions, edited, mark
@@ -271,6 +271,9 @@ def test_the_export_follows_the_decisions(mine):
     from datasets import load_dataset
 
     call, folder, video = calls_of(mine), mine.folder, mine.folder.parent / "talk.mp4"
+    hide_working_files(folder)
+    with pytest.raises(FileNotFoundError, match="nothing-is-exported"):
+        load_dataset(str(folder))
     decide(call, 0, "privacy")
     decide(call, 1, licence="All rights reserved")
     with ThreadPoolExecutor() as pool:

@@ -68,6 +68,12 @@ def export(mine: Mine, *, unreviewed: bool) -> Exported:
     return Exported(len(rows), folder, sum(not row["reviewed"] for row in rows))
 
 
+def hide_working_files(folder: Path) -> None:
+    """For a folder that has had no export yet, whose journals `load_dataset` would take as data."""
+    if not (folder / "README.md").exists():
+        write_text(folder / "README.md", _EMPTY_CARD)
+
+
 def _rows(
     candidates: Sequence[Candidate], decided: Mapping[str, Decision], unreviewed: bool, side: int
 ) -> list[Row]:
