@@ -90,9 +90,9 @@ def estimate(statistics: Statistics, name: str) -> dict[str, Estimate]:
     return scores
 
 
-def interval(values: Estimate) -> tuple[float, float]:
-    """The central 95% of the resamples, stretched to hold the value itself."""
-    low, high = np.percentile(values[1:], [2.5, 97.5])
+def interval(values: Estimate, level: float = 95) -> tuple[float, float]:
+    """The central `level` percent of the resamples, stretched to hold the value itself."""
+    low, high = np.percentile(values[1:], [50 - level / 2, 50 + level / 2])
     return float(min(low, values[0])), float(max(high, values[0]))
 
 

@@ -88,7 +88,8 @@ def samples(every: Sequence[Marks], metric: str) -> list[Sample]:
 
 def _at(length: int, ladder: Ladder, evidence: Evidence) -> tuple[dict[str, Marks], int, int]:
     """The marks by key, and how many inputs were truncated and how many did not fit."""
-    found, truncated, overflows = {}, 0, 0
+    found: dict[str, Marks] = {}
+    truncated = overflows = 0
     for variant in {variant_for(item, length) for item in ladder.items}:
         items = [item for item in ladder.items if variant_for(item, length) == variant]
         arm = evidence.arms[variant] if variant else evidence
