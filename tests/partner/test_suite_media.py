@@ -23,14 +23,19 @@ from avdialog.synth.drawings import COLOURS
 pytestmark = pytest.mark.slow
 
 SIZE, SEED = 6, 11
-#: How much of its bounding box each form covers.
-FILLS = {"square": 1.0, "circle": 0.79, "triangle": 0.54, "star": 0.37}
 
 
 class Blob(NamedTuple):
     form: str
     colour: str
     top: int
+
+
+def form_of(inside):
+    """By how much it covers of its bounding box, and of that box's foot."""
+    if inside.mean() > 0.7:
+        return "square" if inside.mean() > 0.9 else "circle"
+    return "triangle" if inside[-5:-2].mean() > 0.7 else "star"
 
 
 def blobs(frame):
@@ -44,8 +49,7 @@ def blobs(frame):
         if inside.sum() > 40:
             paint = np.median(pixels[box][inside], axis=0)
             colour = min(COLOURS, key=lambda c: abs(paint - ImageColor.getrgb(COLOURS[c])).sum())
-            form = min(FILLS, key=lambda form: abs(FILLS[form] - inside.mean()))
-            found.append(Blob(form, colour, box[0].start))
+            found.append(Blob(form_of(inside), colour, box[0].start))
     return found
 
 

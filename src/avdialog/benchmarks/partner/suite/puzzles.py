@@ -1,6 +1,6 @@
 """What a slide shows, what is asked of it, and what counts as right."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from avdialog.synth.dice import Dice
@@ -39,7 +39,7 @@ class Slide:
 class Puzzle:
     """Texts may have places for `{form}` and, in replies, for `{answer}`."""
 
-    answers: dict[str, tuple[str, ...]]
+    answers: Mapping[str, tuple[str, ...]]
     #: From the dice that twins share, when it is shown, its answer and its twin's.
     slide: Callable[[Dice, Span, str, str], Slide]
     #: Said while the slide is shown, by the person who asks.
