@@ -10,7 +10,7 @@ from avdialog.base.errors import InputError, ItemError
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
 from avdialog.media.sound import Sound
-from avdialog.models.cascade import NO_WORDS, Cascade
+from avdialog.models.cascade import NO_WORDS, UNSPOKEN, Cascade
 from avdialog.models.spec import _settings, open_model, read_settings
 from avdialog.models.speech import open_voice
 from avdialog.models.turn import Attachment, Message, Request
@@ -33,6 +33,14 @@ class Ears:
         if len(self.heard) <= self.failures:
             raise ItemError("the recogniser is down")
         return f" {sound.samples.size} words" if sound.samples.size > 1 else ""
+
+    async def close(self):
+        pass
+
+
+class BrokenVoice:
+    async def utter(self, text, **options):
+        raise ItemError("the voice is down")
 
     async def close(self):
         pass
@@ -86,8 +94,10 @@ def test_a_failed_voice_neither_loses_nor_repeats_the_paid_answer(server):
     server.answer = completion("Hello there", "length", reasoning="hm")
     stages = Stages()
     asked = replace(SPEAK, stage=stages)
-    failed, reply = converse(None, replace(asked, lang="xx"), asked, voice=open_voice("espeak"))
+    (failed,) = converse(None, asked, voice=BrokenVoice())
+    unspoken, reply = converse(None, replace(asked, lang="xx"), asked, voice=open_voice("espeak"))
     assert isinstance(failed, ItemError)
+    assert (unspoken.speech, unspoken.notes) == (None, (UNSPOKEN,))
     assert (reply.text, reply.cut_off, reply.thinking) == ("Hello there", True, "hm")
     assert load_sound(MediaFile("speech", reply.speech)).duration > 0.3
     used = sum((Counter(each.usage) for each in (failed, reply, stages["answer"])), Counter())
