@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from avdialog.api.building import build
     from avdialog.api.judging import judge
     from avdialog.api.metrics import metric_path
+    from avdialog.api.mining import mine
     from avdialog.api.running import run
     from avdialog.api.scoring import report, score
     from avdialog.base.errors import InputError
@@ -22,6 +23,7 @@ __all__ = [
     "build",
     "judge",
     "metric_path",
+    "mine",
     "parse_choices",
     "report",
     "run",
@@ -35,6 +37,7 @@ _HOMES = {
     "build": "api.building",
     "judge": "api.judging",
     "metric_path": "api.metrics",
+    "mine": "api.mining",
     "parse_choices": "scoring.answers",
     "report": "api.scoring",
     "run": "api.running",

@@ -1,8 +1,12 @@
-"""Telling a video that was encoded again from one that only shares its picture or its sound."""
+"""Telling a video that was encoded again from one that only shares its picture or its sound.
+
+A small fingerprint finds the suspects. Only their soundtracks are then compared in full.
+"""
 
 import zlib
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -10,19 +14,22 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from avdialog.media.files import MediaFile
+from avdialog.media.likeness import same_sound
+from avdialog.media.sound import Sound
 
 Probed = Mapping[str, Any]
 _FRAMES, _CELLS = 24, 16
-#: Of 255. Another colour matrix moves a saturated cell by up to 30.
-_CELL_CHANGE = 40
-_SAME_MOMENT = 0.02
+#: Of 255. Heavy compression moves a saturated cell by up to 45.
+_CELL_CHANGE, _MEAN_CHANGE = 56, 20
+_SAME_MOMENT = 0.002
 _RATE, _STEP = 8000, 1600
 #: In bins of 5 Hz. Every codec keeps what lies between 100 and 3400 Hz.
 _BANDS = (20, 80, 160, 340, 680)
 _STEPS_A_BLOCK = 5
-_BLOCK_CHANGE = 0.17
+_BLOCK_CHANGE = 0.3
 _OUTLINE_PARTS, _OUTLINE_CHANGE = 8, 0.25
 _LENGTH_CHANGE = 0.5
+_MINUTE = 60 * _RATE
 
 
 def fingerprint(file: MediaFile, progress: Callable[[float], None]) -> dict[str, Any]:
@@ -53,48 +60,69 @@ def fingerprint(file: MediaFile, progress: Callable[[float], None]) -> dict[str,
     }
 
 
-class Originals:
-    """Finds copies. It remembers its last answer, which every stage asks for again."""
+def same_soundtrack(a: MediaFile, b: MediaFile, progress: Callable[[float], None]) -> bool:
+    """Minute by minute. In a long video a few may differ: a codec rewrites one that is all hiss."""
+    same = []
+    for x, y in zip_longest(_minutes(a), _minutes(b)):
+        same.append(x is not None and y is not None and same_sound(x, y))
+        progress(60.0 * len(same))
+    return same.count(False) <= len(same) // 10
+
+
+def _minutes(file: MediaFile) -> Iterator[Sound]:
+    """The last is up to half a minute longer, so that no sliver is left."""
+    from avdialog.media.excerpt import stream_soundtrack
+
+    left = np.zeros(0, np.float32)
+    for piece in stream_soundtrack(file, _RATE):
+        left = np.concatenate([left, piece])
+        # Not at a round length, which a codec's padding would put to one side for one copy.
+        while len(left) > 1.537 * _MINUTE:
+            yield Sound(left[None, :_MINUTE], _RATE)
+            left = left[_MINUTE:]
+    yield Sound(left[None], _RATE)
+
+
+class Suspects:
+    """Remembers its last answer, which every stage asks for again."""
 
     def __init__(self) -> None:
-        self._last: tuple[list[str], list[int | None]] = [], []
+        self._last: tuple[list[str], list[list[int]]] = [], []
 
-    def of(self, videos: Sequence[Probed]) -> list[int | None]:
-        """For each video, the number of the earlier one that it is a copy of."""
+    def of(self, videos: Sequence[Probed]) -> list[list[int]]:
+        """For each video, the earlier ones that it resembles. Equal bytes are left out."""
         hashes = [video["sha256"] for video in videos]
         if hashes != self._last[0]:
-            self._last = hashes, _originals(videos)
+            self._last = hashes, list(_suspects(videos))
         return self._last[1]
 
 
-def _originals(videos: Sequence[Probed]) -> list[int | None]:
+def _suspects(videos: Sequence[Probed]) -> Iterator[list[int]]:
     lengths = np.array([video["duration"] for video in videos])
     outlines = np.array([video["outline"] for video in videos])
-    found: list[int | None] = []
-    by_hash: dict[str, int] = {}
-    kept = np.zeros(len(videos), bool)
+    hashes, first = set(), np.zeros(len(videos), bool)
     for index, video in enumerate(videos):
-        original = by_hash.get(video["sha256"])
-        if original is None:
-            near = np.flatnonzero(kept & (np.abs(lengths - lengths[index]) <= _LENGTH_CHANGE))
-            near = near[np.abs(outlines[near] - outlines[index]).max(axis=1) <= _OUTLINE_CHANGE]
-            copied = (int(n) for n in near if _same_sound(videos[n], video))
-            original = next((n for n in copied if _same_picture(videos[n], video)), None)
-        by_hash[video["sha256"]] = index if original is None else original
-        kept[index] = original is None
-        found.append(original)
-    return found
+        new = video["sha256"] not in hashes
+        near = np.flatnonzero(new & first & (np.abs(lengths - lengths[index]) <= _LENGTH_CHANGE))
+        near = near[np.abs(outlines[near] - outlines[index]).max(axis=1) <= _OUTLINE_CHANGE]
+        alike = (int(n) for n in near if _sounds_alike(videos[n], video))
+        yield [n for n in alike if _looks_alike(videos[n], video)]
+        hashes.add(video["sha256"])
+        first[index] = new
 
 
-def _same_picture(a: Probed, b: Probed) -> bool:
+def _looks_alike(a: Probed, b: Probed) -> bool:
     x, y = (_unpacked(each["picture"]).reshape(len(each["times"]), -1) for each in (a, b))
     apart = np.abs(np.subtract.outer(a["times"], b["times"]))
-    changed = np.abs(x - y[apart.argmin(axis=1)]).max(axis=1) > _CELL_CHANGE
-    # At another frame rate the frames show other moments, so whatever moves may differ.
-    return not changed[apart.min(axis=1) < _SAME_MOMENT].any() and bool(changed.mean() <= 0.5)
+    change, together = x - y[apart.argmin(axis=1)], apart.min(axis=1) < _SAME_MOMENT
+    if together.mean() > 0.75:
+        return bool(np.abs(change[together]).max() <= _CELL_CHANGE)
+    # At another frame rate the frames show other moments, and what moves evens out over them.
+    lasting = np.abs(change.mean(axis=0)).max()
+    return bool(lasting <= _CELL_CHANGE and np.abs(change).mean() <= _MEAN_CHANGE)
 
 
-def _same_sound(a: Probed, b: Probed) -> bool:
+def _sounds_alike(a: Probed, b: Probed) -> bool:
     x, y = (np.square(_unpacked(each["sound"]) / 64) for each in (a, b))
     block = _STEPS_A_BLOCK * (len(_BANDS) - 1)
     size = -(-max(len(x), len(y)) // block) * block
@@ -102,7 +130,7 @@ def _same_sound(a: Probed, b: Probed) -> bool:
     # The last term keeps a codec's noise in a pause from counting.
     scale = np.linalg.norm(x, axis=1) + np.linalg.norm(y, axis=1) + 1
     changed = np.linalg.norm(x - y, axis=1) / scale > _BLOCK_CHANGE
-    return bool(changed.mean() <= 0.005)
+    return bool(changed.mean() <= 0.05)
 
 
 def _packed(values: NDArray[Any]) -> str:

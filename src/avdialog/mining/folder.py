@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from avdialog.base.reading import read_json
 from avdialog.base.validation import check_format, validate
 from avdialog.base.writing import digest, write_json
 from avdialog.media.files import MediaFile
-from avdialog.mining.fingerprint import Originals
+from avdialog.mining.fingerprint import Suspects
 from avdialog.mining.records import FORMAT, STAGES, Manifest, number
 from avdialog.mining.survey import Output, Survey, Target
 from avdialog.runs.folder import MANIFEST
@@ -43,8 +44,6 @@ class Candidate:
     #: Under "audio" and "audio_video".
     replies: dict[str, Attempt]
     doubts: list[str]
-    #: What the funnel calls its video.
-    file: str = ""
 
 
 def is_mine(folder: Path) -> bool:
@@ -55,7 +54,7 @@ class Mine:
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder, self.work, self.manifest = folder, folder / WORK, manifest
         self.journals = {s: Journal(self.work / f"{number(s)}-{s}") for s in STAGES[:-1]}
-        self._originals = Originals()
+        self._suspects = Suspects()
 
     @classmethod
     def open(cls, folder: Path) -> "Mine":
@@ -70,6 +69,11 @@ class Mine:
         check_format(record, FORMAT, str(path))
         return cls(folder, validate(Manifest, record, str(path)))
 
+    @cached_property
+    def answers(self) -> dict[str, Journal]:
+        """Every request that was paid for, by party."""
+        return {party: Journal(self.work / "answers" / party) for party in ("model", "judge")}
+
     def save(self) -> None:
         """Only the holder of the lock may."""
         self.manifest.versions |= versions()
@@ -78,7 +82,7 @@ class Mine:
     def survey(self) -> Survey:
         for journal in self.journals.values():
             journal.reload()
-        return Survey(self.work, self.manifest, self.journals, self._originals)
+        return Survey(self.work, self.manifest, self.journals, self._suspects)
 
     def candidates(self) -> list[Candidate]:
         side = self.manifest.pipeline.max_side
@@ -118,7 +122,7 @@ def candidate_of(target: Target, result: Output, max_side: int) -> Candidate:
     }
     replies = {condition: Attempt(**each) for condition, each in result["replies"].items()}
     doubts = [*conversation.doubts, *cut.doubts, *result["doubts"]]
-    return Candidate(row, clip, real, audio, replies, doubts, entry.name)
+    return Candidate(row, clip, real, audio, replies, doubts)
 
 
 def clip_of(target: Target, start: float, end: float, max_side: int, name: str) -> MediaFile:

@@ -93,6 +93,8 @@ class Party(BaseModel):
 class Manifest(BaseModel):
     format: int = FORMAT
     entries: list[Entry] = Field(default_factory=list)
+    #: Each query of a topic tree, with its error if it failed.
+    searches: dict[str, str] = Field(default_factory=dict)
     #: Those of all stages, by name.
     settings: dict[str, Any] = Field(default_factory=dict)
     model: Party | None = None
@@ -106,6 +108,10 @@ class Manifest(BaseModel):
     def pipeline(self) -> PipelineSettings:
         own = {k: v for k, v in self.settings.items() if k in PipelineSettings.model_fields}
         return PipelineSettings(**own)
+
+    def variant(self, stage: str, given: Any = None) -> str:
+        """What a stage's result for this input is journalled under."""
+        return digest([self.recipes.get(stage), given])
 
 
 def stamp_of(path: Path) -> str:

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from avdialog.base.errors import MediaError
-from avdialog.base.writing import digest
 from avdialog.data.items import Item
 from avdialog.media.files import MediaFile
 from avdialog.mining.cutting import Cut, Turn, cut_before
 from avdialog.mining.drops import Drop
-from avdialog.mining.fingerprint import Originals
+from avdialog.mining.fingerprint import Suspects
 from avdialog.mining.records import (
     CONTRAST,
     FILTER,
@@ -31,7 +30,7 @@ from avdialog.runs.jobs import Job
 from avdialog.runs.journal import Journal
 
 State = Literal["kept", "dropped", "error", "pending"]
-VIDEOS, CONVERSATIONS, TURNS = "videos", "conversations", "turns"
+SEARCHES, VIDEOS, CONVERSATIONS, TURNS = "searches", "videos", "conversations", "turns"
 Output = Mapping[str, Any]
 
 
@@ -51,6 +50,7 @@ class Outcome:
 class Video:
     entry: Entry
     path: Path
+    stamp: str
     sha256: str
     duration: float
     #: What yt-dlp reported.
@@ -62,13 +62,19 @@ class Video:
 
     def file(self) -> MediaFile:
         """Raises `MediaError` if it is no longer the video that was mined."""
-        file = MediaFile(self.entry.name, self.path)
+        file = MediaFile(self.entry.name, self.path).long()
         file.check()
-        if stamp_of(self.path) != (self.web.get("stamp") or self.entry.stamp) and (
-            file.content_hash() != self.sha256
-        ):
+        if stamp_of(self.path) != self.stamp and file.content_hash() != self.sha256:
             raise MediaError(f"{file.name}: it has been replaced. Repeat `avdialog mine`.")
         return file
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two videos with like fingerprints."""
+
+    first: Video
+    second: Video
 
 
 @dataclass(frozen=True)
@@ -91,12 +97,18 @@ class Target:
         return [self.conversation.video.id, cut.start, cut.end, cut.history, cut.role, cut.text]
 
 
+class NamedJob(Job):
+    """Its key is a hash, so messages call it by the name among its inputs."""
+
+    def __str__(self) -> str:
+        return str(self.item.inputs["name"])
+
+
 @dataclass(frozen=True)
 class Task:
-    """A job that has no result yet. `subject` is an `Entry`, or one of the classes above."""
+    """A job that has no result yet. `subject` is what its stage works on."""
 
     job: Job
-    name: str
     #: Tasks of one video have the same, and go to one process.
     place: int
     subject: Any
@@ -104,7 +116,7 @@ class Task:
 
 class Survey:
     def __init__(
-        self, work: Path, manifest: Manifest, journals: Mapping[str, Journal], originals: Originals
+        self, work: Path, manifest: Manifest, journals: Mapping[str, Journal], suspects: Suspects
     ) -> None:
         self._work, self._manifest, self._journals = work, manifest, journals
         self._settings = manifest.pipeline
@@ -113,8 +125,14 @@ class Survey:
         #: Those that passed stage 5, with its result.
         self.passed: list[tuple[Target, Output]] = []
         self._place, self._file = 0, ""
-        for self._place, video in enumerate(list(self._videos(originals))):
-            self._file = video.entry.name
+        for query, error in manifest.searches.items():
+            self._file = query
+            if error:
+                self._note(SOURCE, SEARCHES, "", "error", "error", error)
+            else:
+                self._note(SOURCE, SEARCHES, "", "kept")
+        for place, video in enumerate(list(self._videos(suspects))):
+            self._place, self._file = place, video.entry.name
             for conversation in self._conversations(video):
                 for part, target in self._targets(conversation):
                     if result := self._result(
@@ -123,10 +141,17 @@ class Survey:
                         self._note(CONTRAST, TURNS, part, "kept")
                         self.passed.append((target, result))
 
-    def _videos(self, originals: Originals) -> Iterator[Video]:
+    def heard(self, video: Video) -> Output:
+        """Stage 2's result. It is too large to be held for every video that waits for stage 3."""
+        variant = self._manifest.variant(LISTEN, video.entry.lang)
+        line = self._journals[LISTEN].get(video.id, variant)
+        assert line is not None
+        return line.output
+
+    def _videos(self, suspects: Suspects) -> Iterator[Video]:
         probed = []
-        for self._place, entry in enumerate(self._manifest.entries):
-            self._file = entry.name
+        for place, entry in enumerate(self._manifest.entries):
+            self._place, self._file = place, entry.name
             if found := self._result(SOURCE, VIDEOS, "", entry.key, None, entry):
                 if found["duration"] >= self._settings.min_duration_s:
                     probed.append((entry, found))
@@ -134,19 +159,29 @@ class Survey:
                     detail = f"{found['duration']:.1f} s, under {self._settings.min_duration_s:g} s"
                     self._note(SOURCE, VIDEOS, "", "dropped", "too_short", detail)
         probed.sort(key=lambda p: (p[0].batch, -p[1]["pixels"], p[0].name, p[0].place))
-        copies = originals.of([found for _, found in probed])
-        for (entry, found), original in zip(probed, copies, strict=True):
-            self._file = entry.name
-            if original is None:
-                self._note(SOURCE, VIDEOS, "", "kept")
-                web = found.get("web", {})
-                path = self._work / (entry.path or web["file"])
-                yield Video(entry, path, found["sha256"], found["duration"], web)
-            else:
-                first, its = probed[original]
-                alike = "bytes" if its["sha256"] == found["sha256"] else "picture and sound"
-                detail = f"the same {alike} as {first.name}"
+        alike = suspects.of([found for _, found in probed])
+        kept: dict[int, Video] = {}
+        by_hash: dict[str, Video] = {}
+        for index, (entry, found) in enumerate(probed):
+            self._file, web = entry.name, found.get("web", {})
+            path = self._work / (entry.path or web["file"])
+            video = Video(entry, path, found["stamp"], found["sha256"], found["duration"], web)
+            if (first := by_hash.setdefault(video.sha256, video)) is not video:
+                detail = f"the same bytes as {first.entry.name}"
                 self._note(SOURCE, VIDEOS, "", "dropped", "duplicate", detail)
+            elif all(self._differs(kept[n], video) for n in alike[index] if n in kept):
+                self._note(SOURCE, VIDEOS, "", "kept")
+                kept[index] = video
+                yield video
+
+    def _differs(self, first: Video, video: Video) -> bool:
+        """Where it is not known to, the reason is noted."""
+        pair = Pair(first, video)
+        found = self._result(SOURCE, VIDEOS, "", f"{first.id}-{video.id}", None, pair)
+        if found and found["same"]:
+            detail = f"the same picture and sound as {first.entry.name}"
+            self._note(SOURCE, VIDEOS, "", "dropped", "duplicate", detail)
+        return bool(found and not found["same"])
 
     def _conversations(self, video: Video) -> Iterator[Conversation]:
         entry = video.entry
@@ -155,7 +190,7 @@ class Survey:
             return
         self._note(LISTEN, VIDEOS, "", "kept")
         given = [self._manifest.recipes[LISTEN], entry.lang, entry.rttm_hash]
-        split = self._result(SPEAKERS, VIDEOS, "", video.id, given, (video, heard))
+        split = self._result(SPEAKERS, VIDEOS, "", video.id, given, video)
         if split is None:
             return
         self._note(SPEAKERS, VIDEOS, "", "kept")
@@ -184,16 +219,16 @@ class Survey:
         self, stage: str, unit: str, part: str, key: str, given: Any, subject: Any
     ) -> Output | None:
         """The stage's result for one thing. Where there is none, the reason is noted."""
-        variant = digest([self._manifest.recipes.get(stage), given])
+        variant = self._manifest.variant(stage, given)
         line = self._journals[stage].get(key, variant)
         if line is not None and not line.failed:
             if "drop" not in line.output:
                 return line.output
             self._note(stage, unit, part, "dropped", line.output["drop"], line.output["detail"])
             return None
-        job = Job(Item(key, stage, key, {}, {}), variant)
         name = f"{self._file}, {part}" if part else self._file
-        self.tasks[stage].append(Task(job, name, self._place, subject))
+        job = NamedJob(Item(key, stage, key, {"name": name}, {}), variant)
+        self.tasks[stage].append(Task(job, self._place, subject))
         if line is None:
             self._note(stage, unit, part, "pending")
         else:

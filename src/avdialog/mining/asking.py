@@ -1,0 +1,112 @@
+"""The requests of stages 4 and 5. Each is journalled under its content, and paid for once."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from itertools import product
+from typing import Any
+from weakref import WeakValueDictionary
+
+from avdialog.base.errors import ItemError
+from avdialog.base.writing import digest
+from avdialog.data.items import Item
+from avdialog.judging.judge import Judge, Read
+from avdialog.media.files import MediaFile
+from avdialog.models.turn import Attachment, Message
+from avdialog.runs.budget import Budget
+from avdialog.runs.jobs import Job
+from avdialog.runs.journal import Journal, Line
+
+#: What a request may be for. It is the variant of its line.
+KINDS = ("filter", "audio", "audio_video", "rate", "screen", "leak", "tags", "persona")
+
+
+class OutOfMoneyError(Exception):
+    """`--max-cost` allows no further request."""
+
+
+class Till:
+    """Holds each request, not each job, to the budget: a kept turn costs twice a dropped one."""
+
+    def __init__(self, budget: Budget | None, journals: Mapping[str, Journal]) -> None:
+        self._budget, self._active, self._ended = budget, 0, asyncio.Event()
+        if budget is not None:
+            for journal, kind in product(journals.values(), KINDS):
+                for line in journal.results(kind).values():
+                    budget.learn(_job(kind), line.usage)
+
+    @asynccontextmanager
+    async def paying(self, kind: str) -> AsyncIterator[list[Line]]:
+        """Yields a list for the request's line."""
+        lines: list[Line] = []
+        if self._budget is None:
+            yield lines
+            return
+        job = _job(kind)
+        while not self._budget.admits(job):
+            if not self._active:
+                raise OutOfMoneyError(self._budget.reason)
+            self._ended.clear()
+            await self._ended.wait()
+        self._budget.started(job)
+        self._active += 1
+        try:
+            yield lines
+        finally:
+            ok = bool(lines) and not lines[0].failed
+            self._budget.ended(job, lines[0].usage if lines else {}, 0, ok=ok)
+            self._active -= 1
+            self._ended.set()
+
+
+class Asker:
+    """The model or the judge."""
+
+    def __init__(self, judge: Judge, journal: Journal, till: Till) -> None:
+        self.label = judge.label()
+        self._judge, self._journal, self._till = judge, journal, till
+        self._identity = judge.identity()
+        #: Two turns of a video may need the same answer at the same time.
+        self._asking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def ask(
+        self,
+        kind: str,
+        video: str,
+        messages: tuple[Message, ...],
+        read: Read,
+        schema: Mapping[str, Any],
+    ) -> Mapping[str, Any]:
+        """An attachment's name must tell its content, so that a stored answer needs no cutting."""
+        content = [[m.role, *map(_described, m.parts)] for m in messages]
+        key = f"{video}-{digest([self._identity, content, schema])}"
+        async with self._asking.setdefault(key, asyncio.Lock()):
+            line = self._journal.get(key, kind)
+            if line is None or line.failed:
+                if any(isinstance(p, Attachment) for m in messages for p in m.parts):
+                    messages = await asyncio.to_thread(_cut, messages)
+                async with self._till.paying(kind) as bill:
+                    line = await self._judge.verdict(key, messages, read, schema=schema)
+                    bill.append(replace(line, variant=kind))
+                    self._journal.add(bill)
+        if line.failed:
+            raise ItemError(f"{kind}: {line.output['error']}")
+        return line.output
+
+
+def _job(kind: str) -> Job:
+    return Job(Item("", kind, "", {}, {}))
+
+
+def _described(part: str | Attachment) -> Any:
+    return part if isinstance(part, str) else [part.kind, part.file.name, part.sound]
+
+
+def _cut(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    def read(part: str | Attachment) -> str | Attachment:
+        if isinstance(part, str):
+            return part
+        return replace(part, file=MediaFile(part.file.name, part.file.read()))
+
+    return tuple(Message(each.role, tuple(map(read, each.parts))) for each in messages)

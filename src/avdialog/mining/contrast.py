@@ -1,0 +1,209 @@
+"""Stage 5: whether a turn needs the picture, and its labels.
+
+The model gets nothing from the cut on, not even as text: only the judge reads the real turn.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from difflib import SequenceMatcher
+from functools import cache, partial
+from typing import Any
+
+from avdialog.base.writing import digest
+from avdialog.benchmarks.partner.tasks import IQ_TAGS
+from avdialog.judging.case import Case, Section
+from avdialog.judging.judge import InvalidVerdictError, json_answer, quoted, strict_object
+from avdialog.judging.verdicts import (
+    lowest_verdict,
+    read_verdict,
+    verdict_messages,
+    verdict_schema,
+)
+from avdialog.media.files import MediaFile
+from avdialog.mining.asking import Asker
+from avdialog.mining.cutting import tokens
+from avdialog.mining.drops import Drop
+from avdialog.mining.folder import clip_of, sound_of
+from avdialog.mining.prompts import RUBRIC, WORDS, request, shortened, transcript
+from avdialog.mining.records import CONTRAST, PipelineSettings
+from avdialog.mining.survey import Target
+from avdialog.models.turn import Attachment
+
+AUDIO, AUDIO_VIDEO = "audio", "audio_video"
+NATIVE = "audio against audio and video"
+FALLBACK = "fallback: transcript against transcript and picture, since the model does not hear"
+_FACTS = "facts"
+_MAX_EVIDENCE = 5
+_MAX_TEXT_CHARS = 4000
+#: Subtitles come a little early, and a model's frames of the whole clip would pass over them.
+_LAST_SECONDS = 1.5
+#: Writing that holds this much of the reply in one run gives it away, whatever a judge would say.
+_VERBATIM = 0.8
+_TEXT = {"type": "string"}
+_WORDS = WORDS[CONTRAST]
+
+
+class Trial:
+    """Of one target. A model that does not hear reads stage 2's transcript instead."""
+
+    def __init__(
+        self, target: Target, model: Asker, judge: Asker, settings: PipelineSettings, *, hears: bool
+    ) -> None:
+        self._target, self._cut, self._settings = target, target.cut, settings
+        self._model, self._judge, self._hears = model, judge, hears
+        self._video = target.conversation.video.id
+        self._shown = [turn["text"] for turn in self._cut.history]
+        self._clip = self._picture(self._cut.start)
+        self._heard: tuple[str | Attachment, ...]
+        self._seen: tuple[str | Attachment, ...]
+        if hears:
+            start, end = self._cut.start, self._cut.end
+            sound = sound_of(target, start, end, f"{self._video}-{start}-{end}.wav")
+            self._heard = (Attachment("audio", _once(sound)),)
+            self._seen = (Attachment("video", self._clip, needs_sound=True),)
+        else:
+            self._heard = (f"What is said in the recording:\n{transcript(self._cut.history)}",)
+            self._seen = (Attachment("video", self._clip, sound=False), *self._heard)
+
+    async def run(self) -> dict[str, Any]:
+        replies = await self._contrast()
+        await self._refuse_leak()
+        labels = await self._tags(replies[AUDIO_VIDEO]["text"])
+        # From the sound alone, since the model under test reads it and must learn no answer there.
+        persona = await self._text("persona", "persona", *self._heard, _WORDS["persona"])
+        doubts = ["The contrast was made with the transcript, not the sound."] * (not self._hears)
+        return {
+            "replies": replies,
+            "persona": persona,
+            "iq_tags": labels["iq_tags"],
+            "evidence": labels["evidence"],
+            "doubts": doubts,
+            "provenance": {
+                "model": self._model.label,
+                "judge": self._judge.label,
+                "rubric": RUBRIC.label,
+                "contrast": NATIVE if self._hears else FALLBACK,
+            },
+        }
+
+    async def _contrast(self) -> dict[str, dict[str, Any]]:
+        texts = {
+            AUDIO: await self._text(AUDIO, "reply", *self._heard, _WORDS["write"]),
+            AUDIO_VIDEO: await self._text(AUDIO_VIDEO, "reply", *self._seen, _WORDS["write"]),
+        }
+        # One request each, in an order that the words decide, so nothing tells the condition.
+        rated = {text: await self._rate(text) for text in sorted(set(texts.values()), key=digest)}
+        replies = {name: {"text": text, **rated[text]} for name, text in texts.items()}
+        heard, seen = replies[AUDIO]["score"], replies[AUDIO_VIDEO]["score"]
+        least = self._settings.min_score
+        if seen >= least and seen - heard >= self._settings.min_lead:
+            return replies
+        detail = (
+            f"{heard} without the picture ({quoted(texts[AUDIO])}), {seen} with it "
+            f"({quoted(texts[AUDIO_VIDEO])}), for {quoted(self._cut.text)}"
+        )
+        raise Drop("audio_suffices" if max(heard, seen) >= least else "unanswerable", detail)
+
+    async def _rate(self, text: str) -> dict[str, Any]:
+        verdict: Mapping[str, Any] = lowest_verdict([_FACTS])
+        if text:
+            sections = [
+                *(Section(f"{t['speaker']} said", shortened(t["text"])) for t in self._cut.history),
+                Section("The real next turn", self._cut.text),
+                Section("The attempt", text),
+            ]
+            messages = verdict_messages(RUBRIC, Case("", sections, text))
+            read = partial(read_verdict, names=[_FACTS], shown=[*self._shown, self._cut.text, text])
+            schema = verdict_schema([_FACTS])
+            verdict = await self._judge.ask("rate", self._video, messages, read, schema)
+        return {"score": verdict["scores"][_FACTS], "reason": verdict["reasons"][_FACTS]}
+
+    async def _refuse_leak(self) -> None:
+        cut, found = self._cut, []
+        last = self._picture(round(max(cut.start, cut.end - _LAST_SECONDS), 3))
+        for clip in (last, self._clip):
+            picture = Attachment("video", clip, sound=False)
+            if writing := await self._text("screen", "writing", picture, _WORDS["screen"]):
+                if is_verbatim(cut.text, writing):
+                    raise Drop("answer_leak", f"the picture shows {quoted(writing)}")
+                found.append(writing)
+        if not found:
+            return
+        writing = "\n".join(dict.fromkeys(found))
+        shown = f"Writing in the picture: {quoted(writing)}\nThe next turn: {quoted(cut.text)}\n"
+        schema = strict_object(reason=_TEXT, shows_reply={"type": "boolean"})
+        messages = request(CONTRAST, f"{shown}\n{_WORDS['leak']}")
+        read = partial(_read_leak, shown=[writing, cut.text])
+        if (await self._judge.ask("leak", self._video, messages, read, schema))["shows_reply"]:
+            raise Drop("answer_leak", f"the picture shows {quoted(writing)}")
+
+    async def _tags(self, reply: str) -> Mapping[str, Any]:
+        last = math.floor(self._cut.length * 100 - 0.05) / 100
+        fact = strict_object(fact=_TEXT, time_s={"type": "number", "minimum": 0, "maximum": last})
+        tag = {"type": "string", "enum": list(IQ_TAGS)}
+        schema = strict_object(
+            iq_tags={"type": "array", "items": tag, "minItems": 1, "maxItems": len(IQ_TAGS)},
+            evidence={"type": "array", "items": fact, "minItems": 1, "maxItems": _MAX_EVIDENCE},
+        )
+        asked = _WORDS["tags"].format(most=_MAX_EVIDENCE, last=last)
+        messages = request(CONTRAST, *self._seen, f"A good next turn: {quoted(reply)}\n\n{asked}")
+        read = partial(read_tags, last=last, shown=[*self._shown, reply])
+        return await self._model.ask("tags", self._video, messages, read, schema)
+
+    async def _text(self, kind: str, field: str, *parts: str | Attachment) -> str:
+        read = partial(_read_text, field=field, shown=self._shown)
+        schema = strict_object(**{field: _TEXT})
+        answer = await self._model.ask(kind, self._video, request(CONTRAST, *parts), read, schema)
+        return str(answer[field])
+
+    def _picture(self, start: float) -> MediaFile:
+        end, side = self._cut.end, self._settings.max_side
+        name = f"{self._video}-{start}-{end}-{side}.mp4"
+        return _once(clip_of(self._target, start, end, side, name))
+
+
+def is_verbatim(reply: str, writing: str) -> bool:
+    """
+    >>> is_verbatim("It is a red cup.", "B: it is a RED cup"), is_verbatim("It says exit.", "EXIT")
+    (True, False)
+    """
+    said, shown = tokens(reply), tokens(writing)
+    longest = SequenceMatcher(None, said, shown, autojunk=False).find_longest_match().size
+    return longest >= _VERBATIM * max(len(said), 1)
+
+
+def read_tags(said: str, last: float, shown: Sequence[str] = ()) -> dict[str, Any]:
+    answer = json_answer(said, ("iq_tags", "evidence"), shown)
+    tags, evidence = answer["iq_tags"], answer["evidence"]
+    if not isinstance(tags, list) or not tags or any(tag not in IQ_TAGS for tag in tags):
+        raise InvalidVerdictError(f'"iq_tags" is no list of one or more of {", ".join(IQ_TAGS)}')
+    if not isinstance(evidence, list) or not 1 <= len(evidence) <= _MAX_EVIDENCE:
+        raise InvalidVerdictError(f'"evidence" is no list of 1 to {_MAX_EVIDENCE} facts')
+    facts = []
+    for entry in evidence:
+        fact, time = (entry.get(n) if isinstance(entry, dict) else None for n in ("fact", "time_s"))
+        if not isinstance(fact, str) or not fact.strip() or len(fact) > _MAX_TEXT_CHARS:
+            raise InvalidVerdictError('a piece of evidence has no short "fact"')
+        if isinstance(time, bool) or not isinstance(time, int | float) or not 0 <= time <= last:
+            raise InvalidVerdictError(f'a "time_s" is no number from 0 to {last}')
+        facts.append({"fact": fact.strip(), "time_s": round(float(time), 2)})
+    return {"iq_tags": [tag for tag in IQ_TAGS if tag in tags], "evidence": facts}
+
+
+def _read_text(said: str, field: str, shown: Sequence[str]) -> dict[str, str]:
+    text = json_answer(said, [field], shown)[field]
+    if not isinstance(text, str) or len(text) > _MAX_TEXT_CHARS:
+        raise InvalidVerdictError(f'"{field}" is no text of up to {_MAX_TEXT_CHARS} characters')
+    return {field: text.strip()}
+
+
+def _read_leak(said: str, shown: Sequence[str]) -> dict[str, Any]:
+    answer = json_answer(said, ["shows_reply"], shown)
+    if not isinstance(answer["shows_reply"], bool):
+        raise InvalidVerdictError('"shows_reply" is neither true nor false')
+    reason = str(answer.get("reason", ""))[:_MAX_TEXT_CHARS]
+    return {"shows_reply": answer["shows_reply"], "reason": reason}
+
+
+def _once(file: MediaFile) -> MediaFile:
+    return MediaFile(file.name, cache(file.read))

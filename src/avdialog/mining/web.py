@@ -1,0 +1,109 @@
+"""Searching and downloading through yt-dlp. Nothing from a user or a site reaches a shell."""
+
+import asyncio
+import json
+import re
+import shutil
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from avdialog.base.errors import InputError, ItemError, UnavailableError
+from avdialog.media.files import MAX_LONG_FILE_BYTES
+
+SITES = {"youtube": "ytsearch", "bilibili": "bilisearch"}
+_SECRET = re.compile(r"(.*[_-])?(api_?key|key|token|secret|password|auth|sig|signature)", re.I)
+# Configuration files could move the output, or run commands on it.
+_ALWAYS = (
+    *("--ignore-config", "--no-cache-dir", "--no-progress", "--color", "never"),
+    *("--socket-timeout", "30", "--flat-playlist", "--dump-single-json"),
+)
+_FETCH = (
+    *("--no-simulate", "--no-playlist", "--playlist-items", "1:2", "--match-filters", "!is_live"),
+    *("--max-filesize", str(MAX_LONG_FILE_BYTES), "--format-sort", "res:720"),
+    *("--output", "video.%(ext)s"),
+)
+
+
+def url_problem(url: str) -> str | None:
+    """
+    >>> url_problem("https://example.org/watch?v=1"), url_problem("--exec=ls")
+    (None, 'is not an http or https address')
+    """
+    try:
+        parts = urlsplit(url)
+        web = parts.scheme in ("http", "https") and parts.hostname
+    except ValueError:
+        web = False
+    if not web or not url.lower().startswith("http") or not url.isprintable():
+        return "is not an http or https address"
+    if "@" in parts.netloc or any(_SECRET.fullmatch(name) for name, _ in parse_qsl(parts.query)):
+        return "holds a password or key, which would be published as the item's source"
+    return None
+
+
+class Web:
+    def __init__(self, cookies: str | None) -> None:
+        program = shutil.which("yt-dlp")
+        if not program and not find_spec("yt_dlp"):
+            raise UnavailableError(
+                "URLs and searches need yt-dlp, which is not installed.",
+                "run `pip install yt-dlp`, or download the videos and give their paths.",
+            )
+        self._command = (
+            [str(Path(program).absolute())] if program else [sys.executable, "-m", "yt_dlp"]
+        )
+        if cookies:
+            if not (path := Path(cookies).expanduser().absolute()).is_file():
+                raise InputError(f"{path}: no such file.", 'correct the setting "cookies".')
+            self._command += ["--cookies", str(path)]
+
+    async def search(self, site: str, query: str, count: int) -> list[str]:
+        found = await self._run(f"{SITES[site]}{count}:{query}", (), None)
+        entries = (entry for entry in found.get("entries") or () if isinstance(entry, dict))
+        urls = (str(entry.get("webpage_url") or entry.get("url")) for entry in entries)
+        return [url for url in urls if not url_problem(url)][:count]
+
+    async def fetch(self, url: str, folder: Path) -> tuple[Path, dict[str, str]]:
+        """The video, and what the site says of it. A download that was cut short goes on."""
+        folder.mkdir(parents=True, exist_ok=True)
+        found = await self._run(url, _FETCH, folder)
+        if "entries" in found:
+            if len(found["entries"] or ()) != 1:
+                shutil.rmtree(folder, ignore_errors=True)
+                raise ItemError("it is a list of videos. Give each video's own address.")
+            found = found["entries"][0] or {}
+        files = [path for path in folder.glob("video.*") if len(path.suffixes) == 1]
+        if len(files) != 1:
+            raise ItemError(
+                "yt-dlp saved no video. It may be live, a list, or past the limit of 64 GiB."
+            )
+        names = {"title": "title", "uploader": "uploader", "licence": "license"}
+        said = {ours: found.get(theirs) for ours, theirs in names.items()}
+        return files[0], {name: text[:500] for name, text in said.items() if isinstance(text, str)}
+
+    async def _run(
+        self, target: str, options: tuple[str, ...], folder: Path | None
+    ) -> Mapping[str, Any]:
+        # The folder is its working directory, since yt-dlp expands `%` and `$` in paths.
+        process = await asyncio.create_subprocess_exec(
+            *(*self._command, *_ALWAYS, *options, "--", target),
+            cwd=folder,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+        )
+        try:
+            out, errors = await process.communicate()
+        finally:
+            with suppress(ProcessLookupError):
+                process.kill()
+        with suppress(ValueError):
+            if process.returncode == 0 and isinstance(found := json.loads(out), dict):
+                return found
+        last = errors.decode(errors="replace").strip().rpartition("\n")[2]
+        raise ItemError(f"yt-dlp failed: {last[:500] or 'it described no video'}")
