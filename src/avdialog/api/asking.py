@@ -89,7 +89,9 @@ async def asker(plan: Plan, run: Run) -> AsyncIterator[Asker]:
             refuse_changes(run, differences(record.facts, facts))
         model.takes = without(model.takes, plan.drop)
         for protocol in protocols:
-            protocol.admit(model)
+            conditions, stored = protocol.admit(model), run.manifest.conditions
+            refuse_changes(run, differences({**conditions, **stored}, {**stored, **conditions}))
+            stored |= conditions
         kinds = _check_media(plan, run, model)
         record.facts = facts
         record.dropped = sorted({*record.dropped, *dropped_kinds(kinds, model.takes)})
@@ -104,7 +106,7 @@ def _check_media(plan: Plan, run: Run, model: TurnModel) -> set[Kind]:
     kinds: set[Kind] = set()
     decode = False
     for job in plan.jobs.lacking(run.replies):
-        for column in plan.benchmark.schema.media:
+        for column in (column for column in plan.benchmark.schema.media if not column.hidden):
             for name in column.names(job.item):
                 kinds.add(column.kind)
                 decode = decode or (column.kind in opened and needs_decoder(name, column.kind))

@@ -77,6 +77,7 @@ def score_replies(
         raise InputError(f'"{idle[0]}" cannot change replies that are made.', "leave it out.")
     model = ModelRecord(label=label, settings={"model": "replies made elsewhere"}, imported=True)
     manifest = describe(benchmark, location, dataset, model, None)
+    manifest.conditions = dict(replies.conditions)
     assessors = benchmark.assessors(make_judge(judge), dataset.tasks)
     folder, lines = Path(out).expanduser() if out else None, replies.lines
 

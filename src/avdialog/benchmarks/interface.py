@@ -29,6 +29,8 @@ from avdialog.scoring.statistics import Estimate, Statistics
 if TYPE_CHECKING:
     from avdialog.data.check import Finding, MediaFacts
 
+Summary = Mapping[str, Estimate | float | None]
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -74,6 +76,8 @@ class Predictions:
     lines: Sequence[Line]
     #: The WAV files that the lines name.
     audio: Mapping[str, MediaFile] = field(default_factory=dict)
+    #: What took part in making the lines, such as a recogniser. The signature names each.
+    conditions: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -119,6 +123,8 @@ class Benchmark(ABC):
     scorer_version: ClassVar[int]
     #: The aggregates that rest on a formula that the paper does not confirm.
     approximate: ClassVar[tuple[str, ...]] = ()
+    #: The parts and counts that a task's row shows beside its score, and has as keys of its own.
+    columns: ClassVar[tuple[str, ...]] = ()
     #: The settings that only assessors use, which `avdialog judge` may therefore change.
     assessing: ClassVar[frozenset[str]] = frozenset()
     #: Those that only shape how the model is asked, and so mean nothing to `avdialog score`.
@@ -152,10 +158,10 @@ class Benchmark(ABC):
     def statistics(self, task: str, items: Sequence[Item], evidence: Evidence) -> Statistics: ...
 
     @abstractmethod
-    def summarise(self, scores: Mapping[str, Estimate]) -> dict[str, Estimate | None]:
+    def summarise(self, scores: Mapping[str, Estimate], run: Basis) -> Summary:
         """Aggregates from the complete tasks' scores, and their parts as `TASK.PART`.
 
-        An aggregate is None where one that it needs is lacking.
+        An aggregate is None where one that it needs is lacking. A plain number has no interval.
         """
 
     def read_reference(self, reference: Mapping[str, Any], position: int) -> Item:

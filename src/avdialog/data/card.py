@@ -29,7 +29,7 @@ def render_card(index: Index) -> str:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters["plain"] = lambda text: re.sub(r"([<>\[\]`|])", r"\\\1", str(text))
+    environment.filters["plain"] = lambda text: re.sub(r"([\\<>\[\]`|])", r"\\\1", str(text))
     try:
         template = environment.get_template(index.source.card)
     except TemplateNotFound:

@@ -42,8 +42,12 @@ class Protocol(ABC):
     async def open(self, concurrency: int | None) -> None:  # noqa: B027 - optional
         """Raise `InputError`, before the model is loaded, if a part cannot work."""
 
-    def admit(self, model: TurnModel) -> None:  # noqa: B027 - optional
-        """Raise `InputError`, before any request, if this model cannot take part."""
+    def admit(self, model: TurnModel) -> dict[str, str]:
+        """The conditions under which this model takes part, for the signature.
+
+        Raise `InputError`, before any request, if it cannot.
+        """
+        return {}
 
     @abstractmethod
     async def play(self, job: Job, sitting: Sitting) -> Line: ...

@@ -9,6 +9,7 @@ from avdialog.results.details import detail_blocks, title
 from avdialog.results.tables import table
 from avdialog.results.usage import usage_lines
 
+_SHORT = {"window_response_rate": "in window"}
 _ALWAYS = ("items", "failed")
 _IF_ANY = ("pending", "missing", "unanswered", "refused", "cut_off", "rescaled_boxes")
 
@@ -39,7 +40,7 @@ def score_tables(report: Mapping[str, Any]) -> list[list[list[str]]]:
 
 
 def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:.2f}"
+    return "-" if value is None else str(value) if isinstance(value, int) else f"{value:.2f}"
 
 
 def _span(low: float | None, high: float | None) -> str:
@@ -49,17 +50,19 @@ def _span(low: float | None, high: float | None) -> str:
 def _tasks(report: Mapping[str, Any]) -> list[list[str]]:
     tasks = report["tasks"]
     counts = [*_ALWAYS, *(name for name in _IF_ANY if any(t.get(name) for t in tasks.values()))]
-    header = ["Task", "Score", "95% interval", *(n.replace("_", " ").capitalize() for n in counts)]
+    own = [name for name in report["columns"] if name != "overall"]  # which is the score
+    titles = (_SHORT.get(name, name).replace("_", " ").capitalize() for name in (*own, *counts))
     rows = [
         [
             name,
             _number(t["score"]),
             _span(t["low"], t["high"]),
+            *(_number(t[n]) for n in own),
             *(str(t.get(n, "")) for n in counts),
         ]
         for name, t in tasks.items()
     ]
-    return [header, *rows]
+    return [["Task", "Score", "95% interval", *titles], *rows]
 
 
 def _title(name: str, summary: dict[str, Any]) -> str:
@@ -71,8 +74,13 @@ def _title(name: str, summary: dict[str, Any]) -> str:
 def _summary(report: Mapping[str, Any]) -> list[list[str]]:
     summary = report["summary"]
     rows = [
-        [_title(name, summary), _number(summary[name]), _span(*span)]
-        for name, span in summary["intervals"].items()
+        [
+            _title(name, summary),
+            _number(summary[name]),
+            _span(*summary["intervals"].get(name, (None, None))),
+        ]
+        for name, value in summary.items()
+        if isinstance(value, int | float)
     ]
     return [["Summary", "Score", "95% interval"], *rows] if rows else []
 
@@ -102,5 +110,5 @@ def notes(report: Mapping[str, Any]) -> Iterator[str]:
     for name, task in report["tasks"].items():
         yield from (f"{name}: {note.rstrip('.')}." for note in task["notes"])
     if lacking := [name for name, value in report["summary"].items() if value is None]:
-        yield f"Not shown, for lack of a complete score that they need: {', '.join(lacking)}."
+        yield f"Not shown, as undefined or for lack of a complete score: {', '.join(lacking)}."
     yield from report["notes"]

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from avdialog.benchmarks.interface import Basis, Benchmark
 from avdialog.data.items import Item, by_task
 from avdialog.results.details import as_json
@@ -33,15 +35,14 @@ def score_run(
         if not _count(items[task], (t.evidence.left_out for t in trials)):
             complete |= {task if n == "score" else f"{task}.{n}": s for n, s in scores.items()}
 
-    aggregates = benchmark.summarise(complete)
-    known = {name: values for name, values in aggregates.items() if values is not None}
-    summary: dict[str, Any] = dict.fromkeys(aggregates)
+    labelled = {task: some for task, some in items.items() if all(item.hidden for item in some)}
+    basis = Basis(manifest, labelled, [trial.evidence for trial in trials])
+    aggregates = benchmark.summarise(complete, basis)
+    known = {name: values for name, values in aggregates.items() if isinstance(values, np.ndarray)}
+    summary: dict[str, Any] = dict(aggregates)
     summary |= {name: float(values[0]) for name, values in known.items()}
     summary["intervals"] = {name: list(interval(values)) for name, values in known.items()}
     summary["approximate"] = list(benchmark.approximate)
-
-    labelled = {task: some for task, some in items.items() if all(item.hidden for item in some)}
-    basis = Basis(manifest, labelled, [trial.evidence for trial in trials])
     cautions = [*manifest.data.source.notes, *benchmark.cautions(manifest)]
 
     report = Report(
@@ -49,6 +50,7 @@ def score_run(
         complete=not any(each.evidence.left_out for each in every),
         tasks=tasks,
         summary=summary,
+        columns=list(benchmark.columns),
         details=as_json(benchmark.details(basis)),
         benchmark=benchmark.name,
         model=manifest.model.label,
@@ -86,6 +88,7 @@ def _task(
         flags["refused"] += line.status == "refused"
         flags["cut_off"] += bool(line.output.get("cut_off"))
     asked = len(items) * len(trials)
+    parts = {name: float(values[0]) for name, values in scores.items() if name != "score"}
     result = {
         "score": None if total is None else float(total[0]),
         "low": low,
@@ -95,11 +98,14 @@ def _task(
         "pending": _count(items, (trial.pending for trial in trials)),
         "scored": len(statistics.groups) if scores else 0,
         **flags,
+        **{name: parts.get(name) for name in benchmark.columns},
         **statistics.counts,
-        "parts": {name: float(values[0]) for name, values in scores.items() if name != "score"},
+        "parts": parts,
         "reason": reason if total is None else None,
         "notes": [*statistics.notes, *(f"{text} ({n} of {asked})" for text, n in remarks.items())],
     }
+    if "overall" in benchmark.columns:
+        result["overall"] = result["score"]
     return result, {n: s for n, s in scores.items() if n != "score" or total is not None}
 
 

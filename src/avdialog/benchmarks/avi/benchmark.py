@@ -21,7 +21,15 @@ from avdialog.benchmarks.avi.rewrite import REWRITE, Rewriter, needs_rewriting
 from avdialog.benchmarks.avi.rows import from_reference
 from avdialog.benchmarks.avi.rules import task_statistics
 from avdialog.benchmarks.avi.tasks import SCHEMA, TASKS
-from avdialog.benchmarks.interface import Benchmark, Comparison, Evidence, Exhibit, Predictions
+from avdialog.benchmarks.interface import (
+    Basis,
+    Benchmark,
+    Comparison,
+    Evidence,
+    Exhibit,
+    Predictions,
+    Summary,
+)
 from avdialog.data.dataset import Dataset, Files
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
@@ -124,7 +132,7 @@ class Avi(Benchmark):
     def statistics(self, task: str, items: Sequence[Item], evidence: Evidence) -> Statistics:
         return task_statistics(task, items, evidence, strict=self.rules == "strict")
 
-    def summarise(self, scores: Mapping[str, Estimate]) -> dict[str, Estimate | None]:
+    def summarise(self, scores: Mapping[str, Estimate], run: Basis) -> Summary:
         return aggregates(scores, dominant=self.settings.paper)
 
     def signed(self) -> dict[str, str]:

@@ -8,7 +8,7 @@ from string import ascii_uppercase
 from typing import TYPE_CHECKING, Any
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.interface import Basis, Benchmark, Evidence, Exhibit, Predictions
+from avdialog.benchmarks.interface import Basis, Benchmark, Evidence, Exhibit, Predictions, Summary
 from avdialog.benchmarks.multi import cases, layout, predictions
 from avdialog.benchmarks.multi.choices import choice_statistics, random_choice
 from avdialog.benchmarks.multi.diagnostics import diagnostics
@@ -161,7 +161,7 @@ class Multi(Benchmark):
         spoken = {DIALOGUE: dialogue_statistics, MEMORY: memory_statistics}
         return spoken.get(task, choice_statistics)(items, evidence)
 
-    def summarise(self, scores: Mapping[str, Estimate]) -> dict[str, Estimate | None]:
+    def summarise(self, scores: Mapping[str, Estimate], run: Basis) -> Summary:
         return {}  # accuracies and judges' points have no meaningful total
 
     def details(self, run: Basis) -> dict[str, Detail]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from avdialog.benchmarks.interface import Basis, Benchmark, Evidence, Exhibit, Predictions
+from avdialog.benchmarks.interface import Basis, Benchmark, Evidence, Exhibit, Predictions, Summary
 from avdialog.benchmarks.partner import cases, context, layout, predictions, systems
 from avdialog.benchmarks.partner.diagnostics import diagnostics
 from avdialog.benchmarks.partner.marks import ACCURACY, GROUPS, TEXT_OVERALL, task_statistics
@@ -150,7 +150,7 @@ class Partner(Benchmark):
     def statistics(self, task: str, items: Sequence[Item], evidence: Evidence) -> Statistics:
         return task_statistics(items, evidence)
 
-    def summarise(self, scores: Mapping[str, Estimate]) -> dict[str, Estimate | None]:
+    def summarise(self, scores: Mapping[str, Estimate], run: Basis) -> Summary:
         parts = (*GROUPS, TEXT_OVERALL, ACCURACY)
         return {"overall": scores.get(NEXT_TURN)} | {
             p: scores.get(f"{NEXT_TURN}.{p}") for p in parts

@@ -62,13 +62,14 @@ class Dialogue(Protocol):
             if rules.user:
                 await rules.user.open(concurrency)
 
-    def admit(self, model: TurnModel) -> None:
+    def admit(self, model: TurnModel) -> dict[str, str]:
         self.places = asyncio.Semaphore(model.concurrency)
         if self.voice and "audio" not in model.takes:
             raise InputError(
                 "the model is given no sound, so it would have nothing to reply to in a dialogue.",
                 "use a cascade with [hear], or --set input=transcript, or other --tasks.",
             )
+        return {}
 
     async def play(self, job: Job, sitting: Sitting) -> Line:
         talk = _Talk(self, job, sitting)

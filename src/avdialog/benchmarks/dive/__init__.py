@@ -1,0 +1,1 @@
+"""DIVE: when to speak in a live stream."""

@@ -1,0 +1,108 @@
+"""DIVE as a `Benchmark`."""
+
+import random
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from avdialog.base.writing import digest
+from avdialog.benchmarks.dive import layout, predictions
+from avdialog.benchmarks.dive.diagnostics import diagnostics
+from avdialog.benchmarks.dive.judge import Grader
+from avdialog.benchmarks.dive.rows import from_reference
+from avdialog.benchmarks.dive.scores import GRADES, RATES, summary, task_statistics
+from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
+from avdialog.benchmarks.interface import Basis, Benchmark, Evidence, Exhibit, Predictions, Summary
+from avdialog.data.dataset import Dataset, Files
+from avdialog.data.items import Item
+from avdialog.judging.assessor import Assessor
+from avdialog.judging.judge import Judge
+from avdialog.models.turn import Message
+from avdialog.protocols import Protocol
+from avdialog.protocols.duplex.settings import StreamSettings
+from avdialog.runs.journal import Line
+from avdialog.runs.manifest import PromptRecord
+from avdialog.scoring.figures import Detail
+from avdialog.scoring.statistics import Estimate, Statistics
+
+if TYPE_CHECKING:
+    from avdialog.data.check import Finding, MediaFacts
+
+_GUESSES = ("Red.", "Blue.", "Three.", "Seven.", "The circle.", "Careful.", "Okay.")
+
+
+class Dive(Benchmark):
+    name = "dive"
+    title = "DIVE: when to speak in a live stream"
+    tasks = TASKS
+    schema = SCHEMA
+    open_suite = "dive_open@1"
+    Settings = StreamSettings
+    scorer_version = 1
+    columns = (*RATES, "false_alarms", *GRADES)
+    asking = frozenset(StreamSettings.model_fields) - {"recogniser"}
+    settings: StreamSettings
+
+    @cached_property
+    def _protocol(self) -> Protocol:
+        from avdialog.protocols.duplex.protocol import Duplex
+
+        return Duplex(self.settings)
+
+    def is_layout(self, folder: Path) -> bool:
+        return layout.is_layout(folder)
+
+    def read_layout(self, folder: Path, tasks: Collection[str]) -> Dataset:
+        return layout.read_layout(folder, tasks)
+
+    def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
+        return predictions.read_predictions(path, dataset, self.settings.recogniser)
+
+    def read_reference(self, reference: Mapping[str, Any], position: int) -> Item:
+        return from_reference(reference, position)
+
+    def imported(self, replies: Iterable[tuple[Item, Any]]) -> Predictions:
+        return predictions.given(replies)
+
+    def findings(
+        self, items: Sequence[Item], media: Mapping[str, "MediaFacts"]
+    ) -> Iterable["Finding"]:
+        from avdialog.benchmarks.dive.checks import findings
+
+        return findings(items, media)
+
+    def exhibit(self, item: Item) -> Exhibit:
+        lines = (
+            f"{slot['start']:.1f} to {slot['end']:.1f} s: {slot['expect']} {slot['reference']}"
+            for slot in item.hidden["slots"]
+        )
+        return Exhibit("\n".join(lines), item.hidden.get("condition") or "")
+
+    def messages(self, item: Item, files: Files) -> tuple[Message, ...]:
+        """The media is streamed, not sent."""
+        return (Message("system", (item.inputs["instruction"],)),)
+
+    def prompts(self) -> PromptRecord:
+        return PromptRecord(name="avdialog", digest=digest("the instruction alone"))
+
+    def random_reply(self, item: Item, rng: random.Random) -> str:
+        return rng.choice(_GUESSES)
+
+    def protocol(self, task: str) -> Protocol:
+        return self._protocol
+
+    def assessors(self, judge: Judge | None, tasks: Collection[str]) -> list[Assessor]:
+        return [Grader(judge)] if judge else []
+
+    def needs(self, role: str, item: Item, reply: Line) -> bool:
+        return bool(item.hidden) and not reply.output.get("untranscribed")
+
+    def statistics(self, task: str, items: Sequence[Item], evidence: Evidence) -> Statistics:
+        return task_statistics(items, evidence)
+
+    def summarise(self, scores: Mapping[str, Estimate], run: Basis) -> Summary:
+        return summary(scores, run)
+
+    def details(self, run: Basis) -> dict[str, Detail]:
+        return diagnostics(run)

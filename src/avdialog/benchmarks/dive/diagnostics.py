@@ -1,0 +1,62 @@
+"""The tables beside DIVE's scores."""
+
+from collections.abc import Sequence
+
+from avdialog.benchmarks.dive.outcomes import Outcome
+from avdialog.benchmarks.dive.scores import outcomes_of, percentiles, reduce, tally
+from avdialog.benchmarks.interface import Basis
+from avdialog.scoring.figures import Detail, Figure
+from avdialog.scoring.statistics import Statistics, estimate, interval
+
+_SHOWN = {"decision": "decision", "quality": "quality", "score": "overall"}
+
+
+def diagnostics(run: Basis) -> dict[str, Detail]:
+    by_task = outcomes_of(run)
+    parts = dict(by_task)
+    for task, some in by_task.items():
+        conditions = sorted({each.item.hidden.get("condition") or "" for each in some})
+        for name in conditions if all(conditions) and len(conditions) > 1 else ():
+            parts[f"{task}, {name}"] = [o for o in some if o.item.hidden["condition"] == name]
+    every = [outcome for some in by_task.values() for outcome in some]
+    found = {
+        "conditions": Detail(
+            "By task and condition",
+            {name: row for name, some in parts.items() if (row := _grades(some))},
+        ),
+        "latency": Detail(
+            "Latency in seconds",
+            {
+                name: row
+                for name, some in {**by_task, "all": every}.items()
+                if (row := _waits(some))
+            },
+        ),
+    }
+    return {name: detail for name, detail in found.items() if detail.rows}
+
+
+def _grades(some: Sequence[Outcome]) -> dict[str, Figure]:
+    statistics = Statistics(reduce)
+    for outcome in some:
+        statistics.add(outcome.item.group, tally(outcome))
+    scores = estimate(statistics, some[0].item.task) if some else {}
+    groups = len(set(statistics.groups))
+    return {
+        title: Figure(float(scores[name][0]), *interval(scores[name]), len(some), groups)
+        for name, title in _SHOWN.items()
+        if name in scores
+    }
+
+
+def _waits(some: Sequence[Outcome]) -> dict[str, Figure]:
+    kinds = {
+        "response": [seconds for each in some for seconds in each.match.latencies()],
+        "yield": [seconds for each in some for seconds in each.match.yield_latencies()],
+    }
+    return {
+        name.replace("_", " "): Figure(value, n=len(seconds))
+        for kind, seconds in kinds.items()
+        for name, value in percentiles(kind, seconds).items()
+        if seconds
+    }

@@ -1,0 +1,122 @@
+"""From outcomes to the decision, timing, quality and overall scores."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from avdialog.benchmarks.dive.outcomes import Outcome, outcomes, why_no_quality
+from avdialog.benchmarks.interface import Basis, Evidence
+from avdialog.data.items import Item
+from avdialog.scoring.statistics import Estimate, Statistics
+
+#: Each is null where it is undefined. The summary has their means over the tasks.
+RATES = ("window_response_rate", "early", "late", "missed", "decision", "latency")
+GRADES = ("quality", "overall")
+YIELD = "yield_latency"
+_TIMINGS = dict(zip(RATES, ("on time", "early", "late", "missed"), strict=False))
+_COUNTS = (
+    *("speak", "silent", "kept", "false_alarms", "right", "credit", "graded"),
+    *("delay", "delays", "yielding", "yields", *_TIMINGS.values()),
+)
+#: How far an interval allows an unseen latency to lie.
+_SECONDS = (0.0, 6.0)
+
+
+def tally(outcome: Outcome) -> dict[str, float]:
+    found, counts = outcome.match, dict.fromkeys(_COUNTS, 0.0)
+    for number, slot in enumerate(found.slots):
+        if not slot.speak:
+            counts["silent"] += 1
+            counts["kept"] += outcome.kept(number)
+            continue
+        timing = found.timing(number)
+        counts["speak"] += 1
+        counts[timing] += 1
+        if outcome.right and outcome.right.get(number):
+            counts["right"] += 1
+            counts["credit"] += 1 if timing == "on time" else 0.5
+    delays, yields = found.latencies(), found.yield_latencies()
+    return counts | {
+        "false_alarms": found.false_alarms,
+        "graded": outcome.right is not None,
+        "delay": sum(delays),
+        "delays": len(delays),
+        "yielding": sum(yields),
+        "yields": len(yields),
+    }
+
+
+def reduce(sums: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    speak, answered = sums["speak"], sums["speak"] - sums["missed"]
+    fractions = {name: (100 * sums[timing], speak) for name, timing in _TIMINGS.items()}
+    fractions["decision"] = (
+        50 * (answered * sums["silent"] + sums["kept"] * speak),
+        speak * sums["silent"],
+    )
+    fractions["latency"] = sums["delay"], sums["delays"]
+    fractions[YIELD] = sums["yielding"], sums["yields"]
+    if sums["graded"][0] == sums["n"][0]:
+        credit = sums["credit"]
+        fractions["quality"] = 100 * sums["right"], answered
+        fractions["score"] = 200 * credit, credit + speak + sums["false_alarms"]
+    # A resample in which one is undefined says nothing new of it.
+    return {
+        name: np.divide(above, below, out=np.full_like(above, above[0] / below[0]), where=below > 0)
+        for name, (above, below) in fractions.items()
+        if below[0]
+    }
+
+
+def task_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
+    statistics = Statistics(reduce, bounds_of={"latency": _SECONDS, YIELD: _SECONDS})
+    statistics.counts = Counter(false_alarms=0, missing=0)
+    if why := why_no_quality(items, evidence):
+        statistics.no_total = f"overall rests on quality, and {why}"
+    for outcome in outcomes(items, evidence):
+        statistics.add(outcome.item.group, tally(outcome))
+        absent = evidence.imported and outcome.item.key not in evidence.replies
+        statistics.counts.update(false_alarms=outcome.match.false_alarms, missing=int(absent))
+    return statistics
+
+
+def outcomes_of(run: Basis) -> dict[str, list[Outcome]]:
+    return {
+        task: [outcome for trial in run.trials for outcome in outcomes(items, trial)]
+        for task, items in run.items.items()
+    }
+
+
+def percentiles(name: str, seconds: Sequence[float]) -> dict[str, float | None]:
+    shares = {f"{name}_median": 50, f"{name}_p95": 95}
+    return {
+        key: float(np.percentile(seconds, at)) if seconds else None for key, at in shares.items()
+    }
+
+
+def summary(scores: Mapping[str, Estimate], run: Basis) -> dict[str, Estimate | float | None]:
+    by_task = outcomes_of(run)
+    every = [outcome for some in by_task.values() for outcome in some]
+    found: dict[str, Estimate | float | None] = {}
+    for name in (*RATES, *GRADES):
+        keys = (task if name == "overall" else f"{task}.{name}" for task in by_task)
+        defined = [scores[key] for key in keys if key in scores]
+        found[name] = np.mean(defined, axis=0) if defined else None
+    # A mean over only those tasks that can be graded would pass for one over all.
+    if any(outcome.right is None for outcome in every):
+        found |= dict.fromkeys(GRADES)
+    cues = {
+        task: sum(len(o.match.yield_latencies()) for o in some) for task, some in by_task.items()
+    }
+    yielding = {task: n for task, n in cues.items() if f"{task}.{YIELD}" in scores}
+    means = [scores[f"{task}.{YIELD}"] for task in yielding]
+    found[YIELD] = np.average(means, axis=0, weights=list(yielding.values())) if means else None
+    found |= percentiles("latency", [s for each in every for s in each.match.latencies()])
+    found |= percentiles(YIELD, [s for each in every for s in each.match.yield_latencies()])
+    found["false_alarms"] = sum(outcome.match.false_alarms for outcome in every)
+    if not by_task or any(trial.left_out for trial in run.trials):
+        found = dict.fromkeys(found)
+    items = [item for some in run.items.values() for item in some]
+    first = run.trials[0]
+    absent = sum(first.imported and item.key not in first.replies for item in items)
+    return found | {"instances": len(items), "missing": absent}

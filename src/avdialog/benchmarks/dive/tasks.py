@@ -1,0 +1,9 @@
+"""The tasks, and the media that their instances hold."""
+
+from avdialog.data.dataset import MediaColumn, Schema
+
+TASKS = ("VTI", "SPI", "CQI", "ORA", "AVAT", "CAT")
+
+SCHEMA = Schema(
+    "dive", (MediaColumn("audio", "audio", many=False), MediaColumn("video", "video", many=False))
+)

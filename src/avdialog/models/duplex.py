@@ -1,0 +1,94 @@
+"""The duplex model interface: timed chunks in, timed speech out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Protocol
+
+from avdialog.models.turn import Kind
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Mono 16-bit samples at the model's `rate`. `time` is when the last of them was heard."""
+
+    time: float
+    pcm: bytes
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The picture on screen at `time`."""
+
+    time: float
+    jpeg: bytes
+
+
+@dataclass(frozen=True)
+class Words:
+    """For a model that cannot hear: what has just been said, up to `time`."""
+
+    time: float
+    text: str
+
+
+class Outlet(Protocol):
+    """Where a session puts what the model says, the moment that it arrives.
+
+    `response` is any name that tells one response from the next.
+    """
+
+    def play(self, response: str, pcm: bytes, rate: int) -> None:
+        """Queue mono 16-bit speech behind whatever is still playing."""
+
+    def caption(self, response: str, text: str) -> None:
+        """Add to the transcript of a response's speech."""
+
+    def write(self, response: str, text: str) -> None:
+        """Add to a response that is text alone."""
+
+    def interrupt(self) -> Mapping[str, float]:
+        """Stop now, and drop whatever comes later of the responses that had begun.
+
+        Returns the seconds that were played of each response whose speech was cut short.
+        """
+
+    def used(self, usage: Mapping[str, float]) -> None:
+        """Add to the instance's tokens and cost."""
+
+    def note(self, text: str) -> None:
+        """What the report should say of this instance."""
+
+    def fail(self, error: Exception) -> None:
+        """End the instance with an `ItemError`, or the run with an `InputError`."""
+
+
+class Session(ABC):
+    """One instance's connection. On a real clock, `send` must not wait for the model."""
+
+    @abstractmethod
+    async def send(self, given: Chunk | Frame | Words) -> None: ...
+
+
+class DuplexModel(ABC):
+    """What a turn model's `duplex()` gives, if it can listen and speak at once."""
+
+    #: Of "audio" and "video".
+    takes: frozenset[Kind] = frozenset({"audio", "video"})
+    #: The sample rate of its chunks, and how many frames it gets a second.
+    rate: int = 16_000
+    fps: float = 1.0
+    #: Frames are scaled down to this longest side.
+    max_side: int | None = None
+    #: Whether it may run on a virtual clock. It then answers before `send` returns.
+    virtual: bool = False
+    #: What makes it speak, for the signature: one word such as "server_vad@500ms".
+    trigger: str
+
+    @abstractmethod
+    def session(self, instruction: str, outlet: Outlet) -> AbstractAsyncContextManager[Session]:
+        """Entered once the model has acknowledged its set-up, which is when the clock starts.
+
+        Leaving it raises `ItemError` if the connection did not last to the end.
+        """
