@@ -3,9 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from avdialog.media.files import MediaFile
+
+if TYPE_CHECKING:
+    from avdialog.models.duplex import DuplexModel
 
 Kind = Literal["image", "audio", "video"]
 ALL_KINDS: frozenset[Kind] = frozenset({"image", "audio", "video"})
@@ -101,6 +104,10 @@ class TurnModel(ABC):
 
     @abstractmethod
     async def reply(self, request: Request) -> Reply: ...
+
+    def duplex(self) -> "DuplexModel | None":
+        """Its streaming side, if it listens and speaks at once. Other models are polled."""
+        return None
 
     def facts(self) -> dict[str, Any]:
         """What loading revealed and would change replies, such as the weights' revision."""
