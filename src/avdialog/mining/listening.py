@@ -1,11 +1,31 @@
 """Stage 2: where a video has speech, its language, and its words with their times."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from threading import Lock
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from avdialog.base.errors import InputError, ItemError, first_line, unknown
+from avdialog.media.excerpt import stream_soundtrack
 from avdialog.media.files import MediaFile
+from avdialog.media.sound import Samples
+from avdialog.mining.drops import Drop
+from avdialog.mining.tape import Tape, joined, seconds_in
+from avdialog.mining.windows import Window, pack
+from avdialog.models.settings import RecogniserSettings
+from avdialog.models.vad import RATE, Span, Vad
+from avdialog.models.whisper_words import Word, WordRecogniser
+
+# A window with less speech says too little about its language to overrule those before it.
+_SURE_SECONDS = 5.0
+_PLAUSIBLE = 0.1
+# A window that loops is tried again in halves, and those in halves, while they are this long.
+_HALVINGS, _SHORTEST_HALVED = 2, 6.0
+# This much speech after the last word means that Whisper stopped early.
+_SKIPPED_SECONDS = 1.5
 
 
 class ListeningSettings(BaseModel):
@@ -13,18 +33,146 @@ class ListeningSettings(BaseModel):
 
     whisper: str = "hf:openai/whisper-small"
     whisper_device: str | None = None
-    languages: tuple[str, ...] = ("en", "zh")
+    #: The codes of the languages to keep.
+    languages: tuple[str, ...] = Field(default=("en", "zh"), min_length=1)
+    #: Take every video to be in this language, without detecting it.
+    assume_language: str | None = None
     vad_threshold: float = Field(default=0.5, gt=0, lt=1)
+    #: Of the video's length.
     min_speech_share: float = Field(default=0.2, ge=0, le=1)
+    #: Of its speech.
     max_loop_share: float = Field(default=0.5, ge=0, le=1)
+
+    @field_validator("languages", mode="before")
+    @classmethod
+    def _listed(cls, value: object) -> object:
+        return [code.strip() for code in value.split(",")] if isinstance(value, str) else value
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    span: Span
+    lang: str
+    #: None where Whisper looped.
+    words: list[Word] | None
 
 
 class Listener:
+    """Constructing it loads the models."""
+
     def __init__(self, settings: ListeningSettings) -> None:
-        raise NotImplementedError
+        scheme, _, target = settings.whisper.partition(":")
+        if scheme != "hf" or not target.strip():
+            raise InputError(
+                f'"whisper" is "{settings.whisper}", but word times need a local Whisper model.',
+                "write hf:ID_OR_PATH, such as hf:openai/whisper-small.",
+            )
+        self._settings = settings
+        self._vad = Vad(settings.vad_threshold)
+        self._whisper = WordRecogniser(
+            RecogniserSettings(model=settings.whisper, device=settings.whisper_device)
+        )
+        self._kept = (settings.assume_language,) if settings.assume_language else settings.languages
+        for code in self._kept:
+            if code not in self._whisper.codes:
+                raise unknown(f"{target} language", code, sorted(self._whisper.codes))
+        self._lock = Lock()
 
     def listen(self, file: MediaFile, progress: Callable[[float], None]) -> dict[str, Any]:
-        raise NotImplementedError
+        """`lang`, `duration`, the spans of `speech`, timed `words`, and the spans that are `lost`
+        to a loop or another language. `progress` is given the share that is done.
+        """
+        speech, duration = self._speech(file)
+        spoken = seconds_in(speech, 0, duration)
+        if not speech or spoken < self._settings.min_speech_share * duration:
+            raise Drop("no_speech", f"{spoken:.1f} s of speech in {duration:.1f} s")
+        stretches: list[_Stretch] = []
+        languages: Counter[str] = Counter()
+        for window in pack(Tape(stream_soundtrack(file, RATE)), speech, self._whisper.longest):
+            try:
+                with self._lock:
+                    stretches += self._hear(window, speech, languages)
+            except (RuntimeError, ValueError, MemoryError) as error:
+                raise ItemError(f"{self._settings.whisper} failed: {first_line(error)}") from error
+            progress(min(1.0, seconds_in(speech, 0, window.end) / spoken))
+        [(lang, _)] = languages.most_common(1)
+        if lang not in self._kept:
+            raise Drop("language", f'the speech is in "{lang}", not {" or ".join(self._kept)}')
+        words = [word for part in stretches if part.lang == lang for word in part.words or ()]
+        looped = sum(seconds_in(speech, *part.span) for part in stretches if part.words is None)
+        if looped and (not words or looped > self._settings.max_loop_share * spoken):
+            raise Drop("asr_loop", f"Whisper looped on {looped:.1f} s of {spoken:.1f} s of speech")
+        if not words:
+            raise Drop("no_speech", f"Whisper found no words in {spoken:.1f} s of voices")
+        lost = joined(part.span for part in stretches if part.words is None or part.lang != lang)
+        return {
+            "lang": lang,
+            "duration": duration,
+            "speech": [list(span) for span in speech],
+            "words": [asdict(word) for word in words],
+            "lost": [[start, min(end, duration)] for start, end in lost],
+        }
 
     def facts(self) -> dict[str, Any]:
-        raise NotImplementedError
+        return {
+            "vad": self._vad.name,
+            "whisper": self._settings.whisper,
+            "whisper_revision": self._whisper.facts()["revision"],
+        }
+
+    def _speech(self, file: MediaFile) -> tuple[list[Span], float]:
+        sizes = []
+
+        def pieces() -> Iterator[Samples]:
+            for piece in stream_soundtrack(file, RATE):
+                sizes.append(len(piece))
+                yield piece
+
+        return self._vad.spans(pieces()), sum(sizes) / RATE
+
+    def _hear(
+        self, window: Window, speech: Sequence[Span], languages: Counter[str]
+    ) -> list[_Stretch]:
+        """Also adds the window's seconds of speech to its language's."""
+        encoded = self._whisper.encode(window.sound)
+        spoken = seconds_in(speech, window.start, window.end)
+        lang = self._settings.assume_language
+        if lang is None:
+            chances = self._whisper.languages(encoded)
+            lang = max(chances, key=chances.__getitem__)
+            for usual, _ in languages.most_common(1):
+                if spoken < _SURE_SECONDS or chances[usual] >= _PLAUSIBLE:
+                    lang = usual
+        languages[lang] += round(spoken * RATE)
+        if lang not in self._kept:
+            return [_Stretch((window.start, window.end), lang, [])]
+        return list(self._stretches(window, self._whisper.words(encoded, lang), speech, lang))
+
+    def _stretches(
+        self,
+        window: Window,
+        words: list[Word] | None,
+        speech: Sequence[Span],
+        lang: str,
+        halvings: int = _HALVINGS,
+    ) -> Iterator[_Stretch]:
+        """The window's words on the video's clock, after another try at what Whisper missed."""
+
+        def again(part: Window) -> Iterator[_Stretch]:
+            heard = self._whisper.words(self._whisper.encode(part.sound), lang)
+            return self._stretches(part, heard, speech, lang, halvings - 1)
+
+        if words is None:
+            if halvings > 0 and len(window.sound) >= _SHORTEST_HALVED * RATE:
+                for half in window.halves():
+                    yield from again(half)
+            else:
+                yield _Stretch((window.start, window.end), lang, None)
+            return
+        placed = [window.placed(word, speech) for word in words]
+        end = placed[-1].end if placed else window.end
+        if halvings > 0 and seconds_in(speech, end, window.end) >= _SKIPPED_SECONDS:
+            yield _Stretch((window.start, end), lang, placed)
+            yield from again(window.split(end)[1])
+        else:
+            yield _Stretch((window.start, window.end), lang, placed)

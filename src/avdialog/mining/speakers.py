@@ -1,34 +1,190 @@
 """Stage 3: who says each word, and the turns that two speakers take."""
 
-from collections.abc import Callable
-from pathlib import Path
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path, PurePath
+from threading import Lock
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from avdialog.media.excerpt import stream_soundtrack
 from avdialog.media.files import MediaFile
+from avdialog.media.sound import Samples
+from avdialog.mining.drops import Drop
+from avdialog.mining.rttm import read_rttm
+from avdialog.mining.segments import embed_speech, label, widened, with_levels
+from avdialog.mining.tape import Tape, joined, seconds_in
+from avdialog.mining.turns import Doubt, Segment, conversations
+from avdialog.mining.voices import Embedded, Pair, divide
+from avdialog.models.speakers import Embedder
+from avdialog.models.vad import RATE, Span
+from avdialog.models.whisper_words import Word
+
+# Less than this of another voice cannot be told from a laugh or a shout.
+_VOICE_SECONDS = 2.5
+# A window this much further from both voices than is usual belongs to neither.
+_STRANGE = 0.8
+_THIRD = "A third voice may speak"
 
 
 class SpeakerSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    min_second_share: float = Field(default=0.1, ge=0, le=0.5)
+    speaker_model: str = "resemblyzer"
+    speaker_device: str | None = None
+    #: Two sets of windows are one voice from this likeness on. This and the next two suit the
+    #: default model; see `voices.Pair`.
+    same_voice: float = Field(default=0.91, gt=0, le=1)
+    #: They are surely two voices below this one.
+    other_voice: float = Field(default=0.8, gt=0, le=1)
+    #: A voice whose windows are less alike than this may be several.
+    min_cohesion: float = Field(default=0.66, ge=0, le=1)
+    #: Of the speech. A third voice with as much makes `many_speakers`.
+    min_second_share: float = Field(default=0.1, gt=0, le=0.5)
+    #: Of the speech in an RTTM file. More is a doubt.
+    max_overlap_share: float = Field(default=0.2, ge=0, le=1)
     min_turns: int = Field(default=3, ge=2)
     max_silence_s: float = Field(default=10, gt=0)
 
 
 class Diariser:
+    """Constructing it loads the model."""
+
     def __init__(self, settings: SpeakerSettings) -> None:
-        raise NotImplementedError
+        self._settings = settings
+        self._embedder = Embedder(settings.speaker_model, settings.speaker_device)
+        self._lock = Lock()
 
     def turns(
         self,
         file: MediaFile,
-        heard: dict[str, Any],
+        heard: Mapping[str, Any],
         rttm: Path | None,
         progress: Callable[[float], None],
     ) -> dict[str, Any]:
-        raise NotImplementedError
+        """`conversations`, each with `turns` and `doubts`, and `segments` of [start, end,
+        speaker]. `heard` comes from stage 2. "A" is whoever speaks first.
+        """
+        settings = self._settings
+        words = [Word(**word) for word in heard["words"]]
+        speech = [(start, end) for start, end in heard["speech"]]
+        if rttm is None:
+            segments, doubts = self._detected(file, speech, words, progress)
+        else:
+            given = read_rttm(rttm, PurePath(file.name).stem, heard["duration"])
+            segments, doubts = _supplied(given, speech, settings)
+        progress(1.0)
+        names = dict(zip(dict.fromkeys(each.speaker for each in segments), "AB", strict=False))
+        segments = [each._replace(speaker=names[each.speaker]) for each in segments]
+        lost = [(start, end) for start, end in heard.get("lost", ())]
+        found = conversations(segments, words, lost, doubts, settings.max_silence_s)
+        most = max((len(each["turns"]) for each in found), default=0)
+        if most < settings.min_turns:
+            detail = f"its longest conversation has {most} of {settings.min_turns} turns"
+            raise Drop("too_few_turns", detail)
+        return {
+            "conversations": [each for each in found if len(each["turns"]) >= settings.min_turns],
+            "segments": [[round(start, 3), round(end, 3), who] for start, end, who in segments],
+        }
 
     def facts(self) -> dict[str, Any]:
-        raise NotImplementedError
+        return {"speaker_model": self._embedder.name, "speaker_revision": self._embedder.revision}
+
+    def _detected(
+        self,
+        file: MediaFile,
+        speech: Sequence[Span],
+        words: Sequence[Word],
+        progress: Callable[[float], None],
+    ) -> tuple[list[Segment], list[Doubt]]:
+        settings = self._settings
+        levels: list[Samples] = []
+        tape = Tape(with_levels(stream_soundtrack(file, RATE), levels))
+        with self._lock:
+            windows = embed_speech(tape, speech, self._embedder, progress)
+        pair = divide(windows)
+        if pair is None:
+            raise Drop("one_speaker", "no part of the speech differs from the rest")
+        mixed, alike = pair.cohesion < settings.min_cohesion, pair.likeness >= settings.same_voice
+        if mixed and alike:
+            raise Drop("many_speakers", f"no two voices stand out: cohesion {pair.cohesion:.2f}")
+        if alike:
+            raise Drop("one_speaker", f"its most unlike parts have likeness {pair.likeness:.2f}")
+        doubts = list(_other_voices(windows, pair, speech, settings))
+        segments = label(windows, pair, speech, words)
+        spoken: Counter[str] = Counter()
+        for start, end, who in segments:
+            spoken[who] += round((end - start) * RATE)
+        _check_shares([seconds / RATE for seconds in spoken.values()], settings)
+        if mixed:
+            doubts.append(Doubt("The voices vary much: more people may speak, or several at once"))
+        elif pair.likeness > (settings.same_voice * 3 + settings.other_voice) / 4:
+            doubts.append(Doubt("The two voices are alike: check who says what"))
+        return widened(segments, np.concatenate(levels)), doubts
+
+
+def _other_voices(
+    windows: Embedded, pair: Pair, speech: Sequence[Span], settings: SpeakerSettings
+) -> Iterator[Doubt]:
+    """Looks for two voices within each of the pair, then for speech that is like neither."""
+    second, weights = pair.lean(windows.vectors) > 0, windows.weights
+    spoken = seconds_in(speech, 0, np.inf)
+    for side in (~second, second):
+        inner = divide(windows.only(side))
+        if inner is None:
+            continue
+        share = inner.share * weights[side].sum() / weights.sum()
+        if share * spoken < _VOICE_SECONDS:
+            continue
+        if inner.likeness < settings.other_voice and share >= settings.min_second_share:
+            raise Drop("many_speakers", f"a third voice has {share:.0%} of the speech")
+        if inner.likeness < (settings.same_voice + settings.other_voice) / 2:
+            yield Doubt(_THIRD)
+            return
+    nearness = (windows.vectors @ pair.centres.T.astype(np.float32)).max(axis=1)
+    strange = (nearness < _STRANGE * np.median(nearness)) & (weights > 0.99)
+    for start, end in joined(map(tuple, windows.times[strange].tolist())):
+        if end - start >= _VOICE_SECONDS:
+            yield Doubt(_THIRD, (start, end))
+
+
+def _check_shares(seconds: Sequence[float], settings: SpeakerSettings) -> None:
+    _, second, *others = (each / (sum(seconds) or 1) for each in sorted([*seconds, 0, 0])[::-1])
+    if sum(others) >= settings.min_second_share:
+        detail = f"{len(seconds)} speak, with {sum(others):.0%} of the speech beyond the main two"
+        raise Drop("many_speakers", detail)
+    if second < settings.min_second_share:
+        raise Drop("one_speaker", f"a second voice has {second:.0%} of the speech")
+
+
+def _supplied(
+    given: Mapping[str, Sequence[Span]], speech: Sequence[Span], settings: SpeakerSettings
+) -> tuple[list[Segment], list[Doubt]]:
+    """The two main speakers' segments. One who starts takes the floor from one who is speaking,
+    unless the other goes on after them.
+    """
+    seconds = {name: seconds_in(spans, 0, np.inf) for name, spans in given.items()}
+    _check_shares(list(seconds.values()), settings)
+    main = sorted(seconds, key=seconds.__getitem__)[-2:]
+    doubts = [
+        Doubt("A third voice speaks", span)
+        for span in joined(span for name in given if name not in main for span in given[name])
+    ]
+    named = joined(span for spans in given.values() for span in spans)
+    anyone = seconds_in(named, 0, np.inf)
+    if (overlap := sum(seconds.values()) / anyone - 1) > settings.max_overlap_share:
+        doubts.append(Doubt(f"People speak at once in {overlap:.0%} of the speech"))
+    for start, end in speech:
+        if end - start - seconds_in(named, start, end) >= _VOICE_SECONDS:
+            doubts.append(Doubt("The RTTM file names no speaker for some speech", (start, end)))
+    segments: list[Segment] = []
+    spans = (Segment(*span, name) for name in main for span in given[name])
+    for segment in sorted(spans, key=lambda each: (each.start, -each.end)):
+        if segments and segment.end <= segments[-1].end:
+            continue
+        if segments and segment.start < segments[-1].end:
+            segments[-1] = segments[-1]._replace(end=segment.start)
+        segments.append(segment)
+    return segments, doubts

@@ -83,25 +83,28 @@ class Recogniser:
 
     def _transcribe(self, samples: NDArray[np.float32], rate: int, task: dict[str, Any]) -> str:
         extractor = self._processor.feature_extractor
-        most = self._model.config.max_target_positions - _PROMPT_TOKENS
         texts = []
         for window in split_at_pauses(samples, extractor.n_samples, rate):
             if not window.any():
                 continue
             features = extractor(window, sampling_rate=rate, return_tensors="pt").input_features
-            allowed = _SPARE_TOKENS + round(_TOKENS_PER_SECOND * len(window) / rate)
-            tokens = self._model.generate(
-                features.to(self._model.device),
-                do_sample=False,
-                num_beams=1,
-                max_new_tokens=min(most, allowed),
-                return_timestamps=False,
-                # Otherwise a stray timestamp token starts another pass, with a new allowance.
-                force_unique_generate_call=True,
-                **task,
-            )
-            texts.append(self._processor.decode(tokens[0], skip_special_tokens=True).strip())
+            tokens = self._generate(len(window) / rate, features.to(self._model.device), **task)
+            texts.append(self._processor.decode(tokens, skip_special_tokens=True).strip())
         return " ".join(filter(None, texts))
+
+    def _generate(self, seconds: float, *features: Any, **options: Any) -> Any:
+        """The tokens for one window that holds `seconds` of sound."""
+        most = self._model.config.max_target_positions - _PROMPT_TOKENS
+        return self._model.generate(
+            *features,
+            do_sample=False,
+            num_beams=1,
+            max_new_tokens=min(most, _SPARE_TOKENS + round(_TOKENS_PER_SECOND * seconds)),
+            return_timestamps=False,
+            # Otherwise a stray timestamp token starts another pass, with a new allowance.
+            force_unique_generate_call=True,
+            **options,
+        )[0]
 
 
 def split_at_pauses(

@@ -1,0 +1,129 @@
+"""From who speaks when, and the words, to conversations of alternating turns."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from avdialog.mining.tape import seconds_in
+from avdialog.models.vad import Span
+from avdialog.models.whisper_words import Word, join_words
+
+# Less than this without a word is a laugh or a murmur, which takes no turn.
+_UNWRITTEN_SECONDS = 1.5
+_LISTED = 5
+
+
+class Segment(NamedTuple):
+    start: float
+    end: float
+    speaker: str
+
+
+class Doubt(NamedTuple):
+    text: str
+    #: Where it applies. None for the whole video.
+    span: Span | None = None
+
+
+@dataclass
+class _Turn:
+    start: float
+    end: float
+    speaker: str
+    spoken: float = 0.0
+    words: list[str] = field(default_factory=list)
+
+
+def conversations(
+    segments: Sequence[Segment],
+    words: Sequence[Word],
+    lost: Sequence[Span],
+    doubts: Sequence[Doubt],
+    max_silence: float,
+) -> list[dict[str, Any]]:
+    """`segments` are in order and apart. No conversation reaches into a span that is `lost`."""
+    parts: list[list[_Turn]] = []
+    last = None
+    for segment, said in zip(segments, _shared_out(segments, words), strict=True):
+        for start, end in _outside(segment, lost):
+            if last is None or start - last > max_silence or seconds_in(lost, last, start):
+                parts.append([])
+            last = end
+            texts = [word.text for word in said if _belongs(word, (start, end), segment)]
+            _add(parts[-1], _Turn(start, end, segment.speaker, end - start, texts))
+    return [_written(part, doubts) for part in parts if any(turn.words for turn in part)]
+
+
+def _shared_out(segments: Sequence[Segment], words: Sequence[Word]) -> list[list[Word]]:
+    """Each segment's words: those whose middle it is nearest to."""
+    said: list[list[Word]] = [[] for _ in segments]
+    for word in words if segments else ():
+        middle = (word.start + word.end) / 2
+        after = bisect_right(segments, middle, key=lambda segment: segment.start)
+        near = range(max(0, after - 1), min(after + 1, len(segments)))
+        distance, at = min(
+            (max(segments[n].start - middle, middle - segments[n].end), n) for n in near
+        )
+        if distance <= _UNWRITTEN_SECONDS / 2:
+            said[at].append(word)
+    return said
+
+
+def _outside(segment: Segment, lost: Sequence[Span]) -> list[Span]:
+    kept, start = [], segment.start
+    for first, last in lost:
+        if first < segment.end and last > start:
+            kept.append((start, first))
+            start = last
+    return [(start, end) for start, end in (*kept, (start, segment.end)) if start < end]
+
+
+def _belongs(word: Word, span: Span, segment: Segment) -> bool:
+    middle = min(max((word.start + word.end) / 2, segment.start), segment.end)
+    return span[0] <= middle <= span[1]
+
+
+def _add(turns: list[_Turn], turn: _Turn) -> None:
+    if turns and turns[-1].speaker == turn.speaker:
+        turns[-1].end = turn.end
+        turns[-1].spoken += turn.spoken
+        turns[-1].words += turn.words
+    else:
+        turns.append(turn)
+
+
+def _written(part: list[_Turn], doubts: Sequence[Doubt]) -> dict[str, Any]:
+    turns: list[_Turn] = []
+    doubts = list(doubts)
+    for turn in part:
+        if turn.words:
+            _add(turns, turn)
+        elif turn.spoken >= _UNWRITTEN_SECONDS:
+            doubts.append(Doubt("A turn is missing from the transcript", (turn.start, turn.end)))
+    places: dict[str, list[float]] = {}
+    for text, span in doubts:
+        if span is None:
+            places[text] = []
+        elif span[0] < turns[-1].end and span[1] > turns[0].start:
+            places.setdefault(text, []).append(span[0])
+    return {
+        "turns": [
+            {
+                "speaker": turn.speaker,
+                "start": round(turn.start, 3),
+                "end": round(turn.end, 3),
+                "text": join_words(turn.words),
+            }
+            for turn in turns
+        ],
+        "doubts": [f"{text}{_where(times)}." for text, times in places.items()],
+    }
+
+
+def _where(times: Sequence[float]) -> str:
+    if not times:
+        return ""
+    listed = ", ".join(f"{int(time // 60)}:{int(time % 60):02}" for time in times[:_LISTED])
+    more = f" and {len(times) - _LISTED} more places" if len(times) > _LISTED else ""
+    return f" (at {listed}{more} of the source video)"

@@ -1,0 +1,214 @@
+"""Whisper's words with their times, from one window of at most 30 s."""
+
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from avdialog.base.errors import InputError
+from avdialog.media.sound import Samples
+from avdialog.models.settings import RecogniserSettings
+from avdialog.models.whisper import Recogniser
+
+_FRAME_SECONDS = 0.02
+# Whisper's authors take a text that compresses better than this for a loop.
+_MOST_COMPRESSION = 2.4
+_LOOP_TOKENS, _LOOP_REPEATS, _LONGEST_PERIOD = 24, 4, 50
+# Thai, Lao, Tibetan, Burmese, Khmer, kana and Han, with their punctuation.
+_UNSPACED = re.compile(
+    "[\u0e00-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff65"
+    "\U00020000-\U0003ffff]"
+)
+
+
+@dataclass(frozen=True)
+class Word:
+    """In a script without spaces, a character or a few."""
+
+    start: float
+    end: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A window after the encoder, which language, text and times all start from."""
+
+    states: Any
+    length: int
+
+
+class WordRecogniser(Recogniser):
+    """Its methods block, and serve one thread at a time."""
+
+    def __init__(self, settings: RecogniserSettings) -> None:
+        super().__init__(settings)
+        self.codes = self._codes
+        self.rate: int = self._processor.feature_extractor.sampling_rate
+        #: The samples that one window holds.
+        self.longest: int = self._processor.feature_extractor.n_samples
+        self._heads = getattr(self._model.generation_config, "alignment_heads", None) or []
+        if not self._heads or max(at for at, _ in self._heads) >= self._model.config.decoder_layers:
+            raise InputError(
+                f'{self._checkpoint.name} has no usable "alignment_heads", so it cannot time words.',
+                "copy them into its generation_config.json from the model that it was tuned from.",
+            )
+
+    def encode(self, samples: Samples) -> Encoded:
+        import torch
+
+        level = samples / max(float(np.abs(samples).max()), 1e-4) * 0.9
+        features = self._processor.feature_extractor(
+            level, sampling_rate=self.rate, return_tensors="pt"
+        ).input_features
+        with torch.inference_mode():
+            return Encoded(self._model.model.encoder(features.to(self._model.device)), len(samples))
+
+    def languages(self, window: Encoded) -> dict[str, float]:
+        """The probability of each language."""
+        if not self._multilingual:
+            return {"en": 1.0}
+        config = self._model.generation_config
+        states = self._decoder(window, [config.decoder_start_token_id])
+        logits = self._model.proj_out(states[0, -1].clone()).detach()
+        chances = logits[list(config.lang_to_id.values())].softmax(0).tolist()
+        return dict(zip(self._codes, chances, strict=True))
+
+    def words(self, window: Encoded, lang: str) -> list[Word] | None:
+        """None if Whisper fell into a loop, or did not stop."""
+        import torch
+
+        def looping(ids: Any, scores: Any, **_: Any) -> Any:
+            return torch.tensor([ends_in_loop(ids[0].tolist())], device=ids.device)
+
+        task = {"task": "transcribe", "language": lang} if self._multilingual else {}
+        tokenizer = self._processor.tokenizer
+        tokens = self._generate(
+            window.length / self.rate,
+            encoder_outputs=window.states,
+            stopping_criteria=[looping],
+            **task,
+        ).tolist()
+        if tokens[-1] != tokenizer.eos_token_id:
+            return None
+        # Every special token has a higher number than the text's.
+        text = [token for token in tokens if token < tokenizer.eos_token_id]
+        if not text:
+            return []
+        written = tokenizer.decode(text).encode()
+        if len(written) > _MOST_COMPRESSION * len(zlib.compress(written)):
+            return None
+        prompt = tokens[: tokens.index(self._model.generation_config.no_timestamps_token_id) + 1]
+        times = first_frames(self._attention(window, prompt, text)) * _FRAME_SECONDS
+        return [
+            Word(float(times[first]), float(times[last + 1]), word)
+            for first, last, word in group_words(list(_characters(text, tokenizer)))
+        ]
+
+    def _decoder(self, window: Encoded, tokens: list[int]) -> Any:
+        import torch
+
+        with torch.inference_mode():
+            return self._model.model.decoder(
+                input_ids=torch.tensor([tokens], device=self._model.device),
+                encoder_hidden_states=window.states.last_hidden_state,
+                use_cache=False,
+            ).last_hidden_state
+
+    def _attention(self, window: Encoded, prompt: list[int], text: list[int]) -> NDArray[Any]:
+        """How much each token of `text`, and then its end, attends to each frame.
+
+        `return_token_timestamps` would keep every head of every layer: gigabytes in a large model.
+        """
+        from scipy.ndimage import median_filter
+
+        layers = self._model.model.decoder.layers
+        frames = max(1, round(window.length / self.rate / _FRAME_SECONDS))
+        seen: dict[Any, Any] = {}
+        with ExitStack() as hooks:
+            for at in {at for at, _ in self._heads}:
+                for part in (layers[at].encoder_attn.q_proj, layers[at].encoder_attn.k_proj):
+                    hooks.enter_context(
+                        part.register_forward_hook(lambda of, _, out: seen.update({of: out[0]}))
+                    )
+            self._decoder(window, prompt + text)
+        total = np.zeros((len(text) + 1, frames))
+        for at, head in self._heads:
+            attention = layers[at].encoder_attn
+            own = slice(head * attention.head_dim, (head + 1) * attention.head_dim)
+            scores = seen[attention.q_proj][:, own] @ seen[attention.k_proj][:frames, own].T
+            weights = (scores * attention.head_dim**-0.5).softmax(-1).cpu().numpy()
+            weights = (weights - weights.mean(axis=0)) / (weights.std(axis=0) + 1e-9)
+            total += median_filter(weights[len(prompt) - 1 :], (1, 7))
+        return total
+
+
+def ends_in_loop(tokens: Sequence[int]) -> bool:
+    for period in range(1, _LONGEST_PERIOD + 1):
+        length = max(_LOOP_TOKENS, _LOOP_REPEATS * period)
+        if len(tokens) >= length and tokens[-length:-period] == tokens[period - length :]:
+            return True
+    return False
+
+
+def first_frames(scores: NDArray[Any]) -> NDArray[np.intp]:
+    """The column at which each row starts, on the best path that only goes right and down."""
+    sums = np.pad(scores.cumsum(axis=1), ((0, 0), (1, 0)))
+    entries = np.zeros_like(sums)
+    best = sums[0]
+    for row in range(1, len(sums)):
+        entries[row] = best - sums[row]
+        best = np.maximum.accumulate(entries[row]) + sums[row]
+    starts, end = np.zeros(len(sums), np.intp), scores.shape[1]
+    for row in range(len(sums) - 1, 0, -1):
+        starts[row] = end = int(entries[row, : end + 1].argmax())
+    return starts
+
+
+def _characters(tokens: list[int], tokenizer: Any) -> Iterator[tuple[int, int, str]]:
+    """First token, last token and text of each piece. One Han character can take three tokens."""
+    first = 0
+    for last in range(len(tokens)):
+        text = tokenizer.decode(tokens[first : last + 1], clean_up_tokenization_spaces=False)
+        if not text.endswith("\ufffd") or last == len(tokens) - 1:
+            yield first, last, text.replace("\ufffd", "")
+            first = last + 1
+
+
+def group_words(pieces: Sequence[tuple[int, int, str]]) -> list[tuple[int, int, str]]:
+    """Join pieces into words. Punctuation adds no time to one, since it stands for a pause."""
+    words: list[tuple[int, int, str]] = []
+    opening = ""
+    for first, last, text in pieces:
+        if not any(map(str.isalnum, text)):
+            if opening or not words or text[:1].isspace():
+                opening += text
+            else:
+                words[-1] = (*words[-1][:2], words[-1][2] + text)
+        elif opening or not words or text[0].isspace() or _unspaced(words[-1][2], text):
+            words.append((first, last, (opening + text).strip()))
+            opening = ""
+        else:
+            words[-1] = (words[-1][0], last, words[-1][2] + text)
+    return words
+
+
+def join_words(texts: Sequence[str]) -> str:
+    """With spaces, in the scripts that have them.
+
+    >>> join_words(["Yes,", "two", "苹", "果。"])
+    'Yes, two苹果。'
+    """
+    return "".join(
+        text if not at or _unspaced(texts[at - 1], text) else f" {text}"
+        for at, text in enumerate(texts)
+    )
+
+
+def _unspaced(before: str, after: str) -> bool:
+    return bool(_UNSPACED.search(before[-1:] + after[:1]))
