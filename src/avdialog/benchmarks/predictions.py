@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError, MediaError
-from avdialog.base.reading import read_records
+from avdialog.base.reading import read_records, read_text
 from avdialog.data.dataset import Dataset
 from avdialog.data.fields import Fields
 from avdialog.data.folder import ALLOW_OUTSIDE, file_in, media_name
@@ -27,6 +27,8 @@ class RowShape:
     fields: Collection[str]
     #: How to write one, for an error.
     fix: str
+    #: Whether errors name a row's line in the file, where rows are lines.
+    by_line: bool = False
 
 
 def predictions_file(path: Path) -> Path:
@@ -37,26 +39,37 @@ def read_rows(
     path: Path, dataset: Dataset, shape: RowShape, add: Callable[[Item, Mapping[str, Any]], None]
 ) -> None:
     """Hand `add` each row of a JSON Lines file or a JSON list, with its item."""
-    by_id: dict[str | int, list[Item]] = defaultdict(list)
-    for item in dataset.items:
-        name = item.key.partition("/")[2]
-        # A data frame saves the id "007" as the number 7.
-        for each in (item.key, name, *([int(name)] if _is_number(name) else ())):
-            by_id[each].append(item)
-    seen: dict[str, int] = {}
-    for number, row in enumerate(read_records(path), 1):
+    finder, rows = Finder(dataset, shape), read_records(path)
+    for place, row in zip(_places(path, len(rows), shape), rows, strict=True):
         try:
-            found = _item(row, by_id, dataset, shape)
-            if found is None:
-                continue
-            if seen.setdefault(found.key, number) != number:
-                raise InputError(
-                    f"{found.key} has a reply in row {seen[found.key]} already.",
-                    "keep one of the two.",
-                )
-            add(found, row)
+            if found := finder.claim(row, place):
+                add(found, row)
         except InputError as error:
-            raise error.at(f"{path}, row {number}") from None
+            raise error.at(f"{path}, {place}") from None
+
+
+class Finder:
+    """The items that rows name, each of which may be named once."""
+
+    def __init__(self, dataset: Dataset, shape: RowShape) -> None:
+        self._dataset, self._shape = dataset, shape
+        self._seen: dict[str, str] = {}
+        self._by_id: dict[str | int, list[Item]] = defaultdict(list)
+        for item in dataset.items:
+            name = item.key.partition("/")[2]
+            # A data frame saves the id "007" as the number 7.
+            for each in (item.key, name, *([int(name)] if _is_number(name) else ())):
+                self._by_id[each].append(item)
+
+    def claim(self, row: Any, place: str) -> Item | None:
+        """None for a row of a task that is not being scored."""
+        found = _item(row, self._by_id, self._dataset, self._shape)
+        if found and self._seen.setdefault(found.key, place) != place:
+            raise InputError(
+                f"{found.key} has a reply in {self._seen[found.key]} already.",
+                "keep one of the two.",
+            )
+        return found
 
 
 class Recordings:
@@ -94,6 +107,14 @@ def own_file(written: str) -> MediaFile:
 
 def is_null(value: Any) -> bool:
     return value is None or value != value  # a data frame's blank is NaN
+
+
+def _places(path: Path, count: int, shape: RowShape) -> list[str]:
+    if shape.by_line and not (text := read_text(path)).lstrip().startswith("["):
+        filled = [number for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+        if len(filled) == count:
+            return [f"line {number}" for number in filled]
+    return [f"row {number}" for number in range(1, count + 1)]
 
 
 def _item(

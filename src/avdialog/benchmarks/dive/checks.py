@@ -1,0 +1,87 @@
+"""What can be wrong with rows that are well-formed."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from avdialog.benchmarks.dive.checking import is_right
+from avdialog.data.check import Finding, MediaFacts
+from avdialog.data.items import Item
+
+# Seconds by which a file's length may differ from `duration`, as frames and codecs make it.
+_SLACK = 0.5
+# Seconds for which a run listens past the end.
+_TAIL = 3.0
+
+
+def findings(items: Sequence[Item], media: Mapping[str, MediaFacts]) -> Iterator[Finding]:
+    """For one task's items."""
+    for item in items:
+        yield from _lengths(item, media)
+        if late := [s for s in item.inputs["transcript"] or () if s["end"] > _end(item) + _SLACK]:
+            cause = f"its transcript goes on to {late[-1]['end']} s, past its {_end(item)} s."
+            yield Finding(item, cause, "give times in seconds from its start.")
+        for number, slot in enumerate(item.hidden.get("slots", ()), 1):
+            yield from _times(item, f"slot {number}", slot)
+            yield from _answer(item, f"slot {number}", slot)
+    yield from _task(items)
+
+
+def _end(item: Item) -> float:
+    return float(item.inputs["duration"])
+
+
+def _lengths(item: Item, media: Mapping[str, MediaFacts]) -> Iterator[Finding]:
+    for kind in ("audio", "video"):
+        facts = media.get(item.inputs[kind])
+        if facts and facts.duration and abs(facts.duration - _end(item)) > _SLACK:
+            cause = (
+                f'its {kind} lasts {facts.duration:.2f} s, and its "duration" is {_end(item)} s.'
+            )
+            yield Finding(item, cause, 'correct "duration", or the file.')
+
+
+def _times(item: Item, name: str, slot: Mapping[str, Any]) -> Iterator[Finding]:
+    heard = f"a run listens until {_end(item) + _TAIL:g} s"
+    if slot["start"] >= _end(item) + _TAIL:
+        cause = f"{name} starts at {slot['start']} s, and {heard}."
+        yield Finding(item, cause, 'give times in seconds from its start, or correct "duration".')
+    elif slot["end"] > _end(item) + _TAIL + _SLACK:
+        cause = f"{name} ends at {slot['end']} s, and {heard}."
+        yield Finding(item, cause, "shorten the slot, or lengthen the media.", serious=False)
+    if slot["cue"] is not None and slot["cue"] > slot["start"]:
+        cause = f"{name} starts at {slot['start']} s, before its cue at {slot['cue']} s."
+        yield Finding(item, cause, 'make "cue" the start of the interruption.', serious=False)
+
+
+def _answer(item: Item, name: str, slot: Mapping[str, Any]) -> Iterator[Finding]:
+    reference, checks = slot["reference"], slot["checks"]
+    if slot["expect"] == "silent":
+        if reference or checks:
+            cause = f"{name} expects silence, so its answer is never used."
+            yield Finding(item, cause, 'check "expect".', serious=False)
+    elif not reference:
+        cause = f'{name} expects speech and has no "reference", so a judge has nothing to go by.'
+        yield Finding(item, cause, "say what a right answer holds.", serious=False)
+    elif checks and not is_right(reference, checks):
+        cause = f"the reference of {name} fails its checks, so a right answer may too."
+        yield Finding(item, cause, 'correct "accept" or "reject".', serious=False)
+
+
+def _task(items: Sequence[Item]) -> Iterator[Finding]:
+    def some(chosen: Sequence[Item], cause: str, fix: str) -> Iterator[Finding]:
+        if chosen:
+            counted = f"{cause} ({len(chosen)}, from this one on)."
+            yield Finding(chosen[0], counted, fix, serious=False)
+
+    bare = [item for item in items if not (item.inputs["audio"] or item.inputs["video"])]
+    yield from some(bare, "instances with no media can only be scored", "add it, to run a model.")
+    untold = [item for item in items if not item.inputs["instruction"]]
+    yield from some(untold, "instances have no instruction", "tell the model when to speak.")
+    slots = [slot for item in items for slot in item.hidden.get("slots", ())]
+    checked = {bool(slot["checks"]) for slot in slots if slot["expect"] == "speak"}
+    if len(checked) == 2:
+        cause = f'only some slots of {items[0].task} have "checks", so quality needs a judge.'
+        yield Finding(items[0], cause, "give them to every slot that expects speech.", False)
+    if items and items[0].hidden and not checked:
+        cause = f"no slot of {items[0].task} expects speech, so its rates are undefined."
+        yield Finding(items[0], cause, "add instances that call for an answer.", serious=False)

@@ -1,0 +1,180 @@
+"""From recordings of replies, on their inputs' clocks, to timed utterances."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from avdialog.base.errors import InputError, ItemError, MediaError, UnavailableError
+from avdialog.base.progress import Advance, progress, say
+from avdialog.base.writing import digest
+from avdialog.benchmarks.dive.outcomes import merge_gap
+from avdialog.data.items import Item
+from avdialog.judging.speech import NONE, Transcriber
+from avdialog.media.audio import Sound, load_sound
+from avdialog.media.files import MediaFile
+from avdialog.models.vad import Vad
+from avdialog.runs.cache import ResponseCache
+from avdialog.runs.loop import run_to_end
+from avdialog.scoring.timing import Utterance, merged, milliseconds
+
+#: Raise it when the same recording would give other times or clips.
+_VERSION = 1
+_BLIP_S = 0.1
+# What the recogniser hears on each side, since a VAD clips soft first and last sounds.
+_MARGIN_MS = 200
+# Of full scale: channels that differ by less are copies, and a sound that peaks lower is silence.
+_FAINT = 0.01
+
+
+@dataclass(frozen=True)
+class Heard:
+    #: For journal lines, by item.
+    outputs: Mapping[str, dict[str, Any]]
+    conditions: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class _Reply:
+    item: Item
+    file: MediaFile
+    content: str
+    speech: list[Utterance]
+    #: Whether it has sound, none of which is speech.
+    noise: bool
+
+
+def hear(recordings: Sequence[tuple[Item, Path]], recogniser: str) -> Heard:
+    """Every file is read before the first is transcribed, so that a bad one costs nothing."""
+    transcriber, cache, vad = Transcriber(recogniser), ResponseCache(), Vad(min_speech_s=_BLIP_S)
+    replies = []
+    with progress("Finding speech", len(recordings)) as advance:
+        for item, path in recordings:
+            try:
+                replies.append(_find_speech(item, MediaFile(str(path), path), vad, cache))
+            except MediaError as error:
+                raise InputError(str(error)) from error
+            advance(True)
+    if noisy := [reply.file.name for reply in replies if reply.noise]:
+        say(
+            f"warning: recordings with sound but no speech count as silence ({len(noisy)}, "
+            f"such as {noisy[0]})."
+        )
+    if recogniser != NONE:
+        run_to_end(_Scribe(transcriber, cache).fill_in(replies))
+    outputs: dict[str, dict[str, Any]] = {}
+    for reply in replies:
+        said = [{"start": a / 1000, "end": b / 1000, "text": text} for a, b, text in reply.speech]
+        unheard = {"untranscribed": True} if said and recogniser == NONE else {}
+        outputs[reply.item.key] = {"utterances": said, **unheard}
+    return Heard(outputs, {"vad": vad.name.replace(" ", "@"), "recogniser": transcriber.label})
+
+
+def _find_speech(item: Item, file: MediaFile, vad: Vad, cache: ResponseCache) -> _Reply:
+    content = file.content_hash()
+    key = digest(["speech", _VERSION, content, vad.name, _BLIP_S])
+    if (found := cache.get(key)) is None:
+        sound = _one_voice(file)
+        found = {"spans": vad.spans_of(sound), "loud": _peak(sound.samples) > _FAINT}
+        cache.put(key, found)
+    spans = (Utterance(milliseconds(start), milliseconds(end)) for start, end in found["spans"])
+    speech = merged(spans, merge_gap(item.task))
+    return _Reply(item, file, content, speech, found["loud"] and not speech)
+
+
+def _one_voice(file: MediaFile) -> Sound:
+    sound = load_sound(file)
+    if _peak(sound.samples - sound.samples[:1]) > _FAINT:
+        raise InputError(
+            f"{file.name}: its {len(sound.samples)} channels differ, and one may be the user's.",
+            "keep only the model's channel, as with `ffmpeg -i IN.wav -af 'pan=mono|c0=c1' "
+            "OUT.wav` for the second.",
+        )
+    return sound.mono()
+
+
+def _peak(samples: Any) -> float:
+    return float(np.abs(samples).max(initial=0))
+
+
+class _Scribe:
+    def __init__(self, transcriber: Transcriber, cache: ResponseCache) -> None:
+        self._transcriber, self._cache = transcriber, cache
+        self._failures: list[str] = []
+
+    async def fill_in(self, replies: Sequence[_Reply]) -> None:
+        """Give each utterance its text. With all of them in the cache, no model is loaded."""
+        waiting = [
+            reply
+            for reply in replies
+            if not all(self._recall(reply, number) for number in range(len(reply.speech)))
+        ]
+        if not waiting:
+            return
+        try:
+            workers, queue = await self._open(), iter(waiting)
+            with progress("Transcribing", len(waiting)) as advance:
+
+                async def work() -> None:
+                    for reply in queue:
+                        await self._transcribe(reply, advance)
+
+                await asyncio.gather(*(work() for _ in range(workers)))
+        finally:
+            await self._transcriber.close()
+        if self._failures:
+            raise InputError(
+                f"{len(self._failures)} of {len(replies)} recordings could not be transcribed. "
+                f"{self._failures[0]}",
+                "score again, which asks only for what is left, or --set recogniser=none.",
+            )
+
+    async def _open(self) -> int:
+        try:
+            return (await self._transcriber.open()).concurrency
+        except UnavailableError as error:
+            fix = f"{error.fix} Or score" if error.fix else "score"
+            raise UnavailableError(
+                error.problem, f"{fix} the timing alone, with --set recogniser=none."
+            ) from error
+
+    async def _transcribe(self, reply: _Reply, advance: Advance) -> None:
+        try:
+            sound = await asyncio.to_thread(_one_voice, reply.file)
+            for number, said in enumerate(reply.speech):
+                if self._recall(reply, number):
+                    continue
+                clip = MediaFile(reply.file.name, _clip(sound, reply.speech, number).wav())
+                line = await self._transcriber.line(reply.item.key, clip, reply.item.inputs["lang"])
+                self._cache.put(self._key(reply, number), {"text": line.output["text"]})
+                reply.speech[number] = said._replace(text=line.output["text"])
+        except ItemError as error:
+            self._failures.append(f"{reply.file.name}: {error}")
+            advance(False)
+        else:
+            advance(True)
+
+    def _recall(self, reply: _Reply, number: int) -> bool:
+        if kept := self._cache.get(self._key(reply, number)):
+            reply.speech[number] = reply.speech[number]._replace(text=kept["text"])
+        return bool(kept)
+
+    def _key(self, reply: _Reply, number: int) -> str:
+        settings = [self._transcriber.identity, reply.item.inputs["lang"]]
+        return digest(["words", _VERSION, reply.content, _bounds(reply.speech, number), settings])
+
+
+def _bounds(speech: Sequence[Utterance], number: int) -> tuple[int, int]:
+    """An utterance with its margins, which stop halfway to its neighbours."""
+    start, end, _ = speech[number]
+    before = (speech[number - 1].end + start) // 2 if number else 0
+    after = (end + speech[number + 1].start) // 2 if number + 1 < len(speech) else end + _MARGIN_MS
+    return max(start - _MARGIN_MS, before), min(end + _MARGIN_MS, after)
+
+
+def _clip(sound: Sound, speech: Sequence[Utterance], number: int) -> Sound:
+    first, last = (at * sound.rate // 1000 for at in _bounds(speech, number))
+    return Sound(sound.samples[:, first:last], sound.rate)

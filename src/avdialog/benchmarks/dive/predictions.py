@@ -1,0 +1,146 @@
+"""Speech that was timed or recorded elsewhere, as journal lines."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from avdialog.base.errors import InputError
+from avdialog.benchmarks.dive import fdb
+from avdialog.benchmarks.dive.rows import entries
+from avdialog.benchmarks.dive.tasks import TASKS
+from avdialog.benchmarks.interface import Predictions
+from avdialog.benchmarks.predictions import (
+    Finder,
+    Recordings,
+    RowShape,
+    is_null,
+    predictions_file,
+    read_rows,
+)
+from avdialog.data.dataset import Dataset
+from avdialog.data.fields import Fields
+from avdialog.data.items import Item
+from avdialog.media.files import MediaFile
+from avdialog.runs.jobs import Job
+from avdialog.runs.journal import Line
+
+#: In seconds. Speech may run on long past an instance's end.
+LATEST = 10**9
+
+_SHAPE = RowShape(
+    TASKS,
+    ("id", "key", "task", "utterances", "audio", "untranscribed"),
+    'write {"id", "utterances": [{"start", "end", "text"}]}.',
+    by_line=True,
+)
+_FDB = (fdb.TRANSCRIPT, fdb.RECORDING)
+_STEP = "reply"
+
+
+def read_predictions(
+    path: Path, dataset: Dataset, recogniser: str, *, listen: bool = False
+) -> Predictions:
+    """From a file of rows, a folder of `<id>.wav`, or Full-Duplex-Bench's folders.
+
+    With `listen`, Full-Duplex-Bench's recordings are heard even where they have transcripts.
+    """
+    if path.is_file() and path.name in _FDB and (path.parent / "input.wav").is_file():
+        return _of_files([(fdb.id_of(path.parent), path)], dataset, recogniser)
+    if path.is_file() and _is_wav(path):
+        return _of_files([(path.stem, path)], dataset, recogniser)
+    if (file := predictions_file(path)).exists():
+        reader = _Reader(Recordings(file.parent))
+        read_rows(file, dataset, _SHAPE, reader.add)
+        return reader.predictions()
+    files = list(_outputs(path, dataset, listen)) or list(_recordings(path))
+    if not files:
+        raise InputError(
+            f"{path} has no predictions.jsonl, no <id>.wav and no {' or '.join(_FDB)}.",
+            "give the file of predictions, or the folder that holds the recordings.",
+        )
+    return _of_files(files, dataset, recogniser)
+
+
+def given(replies: Iterable[tuple[Item, Any]]) -> Predictions:
+    """A metric's predictions: a list of utterances, a row as in the file, or None if missing."""
+    reader = _Reader(Recordings(None))
+    for number, (item, reply) in enumerate(replies):
+        try:
+            if not is_null(reply):
+                reader.add(item, reply if isinstance(reply, Mapping) else {"utterances": reply})
+        except InputError as error:
+            raise error.at(f"prediction {number}") from None
+    return reader.predictions()
+
+
+class _Reader:
+    def __init__(self, recordings: Recordings) -> None:
+        self._recordings = recordings
+        self._lines: list[Line] = []
+
+    def add(self, item: Item, row: Mapping[str, Any]) -> None:
+        fields = Fields(row, _SHAPE.fields)
+        output: dict[str, Any] = {"utterances": entries(fields, "utterances", LATEST)}
+        if fields.flag("untranscribed", False) and output["utterances"]:
+            output["untranscribed"] = True
+        if audio := self._recordings.named(item, _STEP, fields.get("audio")):
+            output["audio"] = audio
+        self._lines.append(Line(item.key, output=output))
+
+    def predictions(self) -> Predictions:
+        return Predictions(self._lines, self._recordings.audio)
+
+
+def _is_wav(path: Path) -> bool:
+    return path.suffix.lower() == ".wav"
+
+
+def _recordings(folder: Path) -> Iterator[tuple[str, Path]]:
+    """By id, in which a slash is a subfolder. Hidden files are those that macOS leaves."""
+    for path in sorted(filter(_is_wav, folder.rglob("*"))):
+        name = path.relative_to(folder).with_suffix("")
+        if not any(part.startswith(".") for part in name.parts):
+            yield name.as_posix(), path
+
+
+def _outputs(root: Path, dataset: Dataset, listen: bool) -> Iterator[tuple[str, Path]]:
+    """Full-Duplex-Bench's, by id."""
+    ids = {item.key.partition("/")[2] for item in dataset.items}
+    # An instance of other data may well be called "output".
+    if "output" in ids:
+        return
+    for folder in fdb.folders(root, _FDB):
+        transcript, recording = (folder / name for name in _FDB)
+        if (name := fdb.id_of(folder)) in ids or not fdb.is_skipped(folder):
+            yield name, recording if listen or not transcript.exists() else transcript
+
+
+def _of_files(files: Iterable[tuple[str, Path]], dataset: Dataset, recogniser: str) -> Predictions:
+    finder, recordings = Finder(dataset, _SHAPE), Recordings(None)
+    sounds: list[tuple[Item, Path]] = []
+    outputs: dict[str, dict[str, Any]] = {}
+    matched = []
+    for name, path in files:
+        try:
+            matched.append((finder.claim({"id": name}, str(path)), path))
+        except InputError as error:
+            raise error.at(str(path)) from None
+    for item, path in matched:
+        if item is None:
+            continue
+        sound = path if _is_wav(path) else path.with_name(fdb.RECORDING)
+        outputs[item.key] = {} if sound == path else {"utterances": fdb.read_chunks(path)}
+        if sound == path:
+            sounds.append((item, path))
+        if sound == path or sound.exists():
+            file = MediaFile(str(sound), sound)
+            outputs[item.key]["audio"] = recordings.take(Job(item), _STEP, file)
+    conditions = {"transcripts": fdb.TRANSCRIPT} if len(sounds) < len(outputs) else {}
+    if sounds:
+        from avdialog.benchmarks.dive.hearing import hear
+
+        heard = hear(sounds, recogniser)
+        conditions |= heard.conditions
+        outputs |= {key: output | outputs[key] for key, output in heard.outputs.items()}
+    lines = [Line(key, output=output) for key, output in outputs.items()]
+    return Predictions(lines, recordings.audio, conditions)
