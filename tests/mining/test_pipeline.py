@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import time
 from collections import Counter
 
@@ -264,6 +265,15 @@ def test_the_funnel_and_the_export_follow_the_review(desk, stock):
     funnel = finish(desk / "out", unreviewed=False)
     assert (counts(funnel)["review turns"], funnel["exported"]) == ((3, 1, {"privacy": 1}), 1)
     assert drops(desk / "out") == {"more/b.mp4": "privacy"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_odd_names_and_a_broken_link_hold_up_no_export(desk):
+    (desk / "videos" / "a.mp4").rename(desk / "videos" / "caf\udce9 中.mp4")
+    (desk / "videos" / "link.mp4").symlink_to("gone")
+    funnel = mine(unreviewed=True)
+    assert (funnel["exported"], drops(desk / "out")) == (1, {"link.mp4": "error"})
+    assert Mine.open(desk / "out").candidates()[0].clip.read()
 
 
 def test_a_killed_command_resumes_and_two_processes_agree_with_one(desk, stock, server):

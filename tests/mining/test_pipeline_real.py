@@ -74,6 +74,7 @@ def test_each_fault_is_dropped_for_its_reason_and_a_cascade_answers_the_rest(
     (row,) = datasets.load_dataset(str(out), "next_turn", split="test")
     assert "red" in json.loads(row["reference"])["reference"]
     assert avdialog.run("partner", "avqa2tts-small", tmp_path / "run", data=out)["complete"]
-    (reply,) = (line for line in journal(tmp_path / "run" / "replies") if line["step"] == "final")
+    lines = journal(tmp_path / "run" / "replies")
+    (reply,) = (line for line in lines if (line["variant"], line["step"]) == ("", "final"))
     assert reply["output"]["text"]
     assert (tmp_path / "run" / reply["output"]["audio"]).stat().st_size > 1000

@@ -140,7 +140,7 @@ class Llm:
         bars = {
             round(frame[-3, 5].mean() / 85) for frame in frames_in(body) if frame[-3, 5, 1] > 150
         }
-        return {"writing": RED if 3 in bars else "Ta tasse est rouge." if bars else ""}
+        return {"writing": RED if 3 in bars else "Ta tasse est rouge." if bars else "..."}
 
     def shows_reply(self, body, text):
         return {"reason": "Translated.", "shows_reply": "rouge" in text}

@@ -21,7 +21,7 @@ from avdialog.mining.folder import WORK, Mine, candidate_of, is_mine
 from avdialog.mining.funnel import Funnel, count
 from avdialog.mining.inputs import read_inputs
 from avdialog.mining.recipes import settings_from
-from avdialog.mining.records import CONTRAST, FILTER, REVIEW, STAGES, number, stage_named
+from avdialog.mining.records import CONTRAST, FILTER, REVIEW, number, stage_named
 from avdialog.mining.review import decisions
 from avdialog.mining.survey import TURNS, Outcome, Survey
 from avdialog.models.spec import read_settings
@@ -165,8 +165,8 @@ def _next(folder: Path, last: str, complete: bool, waiting: int, exported: Expor
     if not complete:
         return "repeat the command, which does only what failed or is pending."
     if exported is None:
-        model = ", with --model M" * (number(last) < number(FILTER))
-        return f"repeat the command without --until to go on to {STAGES[number(last)]}{model}."
+        model = ", and with --model M," * (number(last) < number(FILTER))
+        return f"repeat the command without --until{model} for the later stages."
     if waiting and not exported.unreviewed:
         return f"`avdialog review {name}`, or add --unreviewed to export turns unchecked."
     if exported.items:

@@ -25,7 +25,7 @@ from avdialog.mining.cutting import tokens
 from avdialog.mining.drops import Drop
 from avdialog.mining.folder import clip_of, sound_of
 from avdialog.mining.prompts import RUBRIC, WORDS, request, shortened, transcript
-from avdialog.mining.records import CONTRAST, PipelineSettings
+from avdialog.mining.records import CONTRAST, PipelineSettings, encodable
 from avdialog.mining.survey import Target
 from avdialog.models.turn import Attachment
 
@@ -154,7 +154,8 @@ class Trial:
         read = partial(_read_text, field=field, shown=self._shown)
         schema = strict_object(**{field: _TEXT})
         answer = await self._model.ask(kind, self._video, request(CONTRAST, *parts), read, schema)
-        return str(answer[field])
+        # A weak model copies the form's dots, which say nothing.
+        return str(answer[field]) if tokens(answer[field]) else ""
 
     def _picture(self, start: float) -> MediaFile:
         end, side = self._cut.end, self._settings.max_side
@@ -182,11 +183,11 @@ def read_tags(said: str, last: float, shown: Sequence[str] = ()) -> dict[str, An
     facts = []
     for entry in evidence:
         fact, time = (entry.get(n) if isinstance(entry, dict) else None for n in ("fact", "time_s"))
-        if not isinstance(fact, str) or not fact.strip() or len(fact) > _MAX_TEXT_CHARS:
+        if not isinstance(fact, str) or not tokens(fact) or len(fact) > _MAX_TEXT_CHARS:
             raise InvalidVerdictError('a piece of evidence has no short "fact"')
         if isinstance(time, bool) or not isinstance(time, int | float) or not 0 <= time <= last:
             raise InvalidVerdictError(f'a "time_s" is no number from 0 to {last}')
-        facts.append({"fact": fact.strip(), "time_s": round(float(time), 2)})
+        facts.append({"fact": encodable(fact).strip(), "time_s": round(float(time), 2)})
     return {"iq_tags": [tag for tag in IQ_TAGS if tag in tags], "evidence": facts}
 
 
@@ -194,7 +195,7 @@ def _read_text(said: str, field: str, shown: Sequence[str]) -> dict[str, str]:
     text = json_answer(said, [field], shown)[field]
     if not isinstance(text, str) or len(text) > _MAX_TEXT_CHARS:
         raise InvalidVerdictError(f'"{field}" is no text of up to {_MAX_TEXT_CHARS} characters')
-    return {field: text.strip()}
+    return {field: encodable(text).strip()}
 
 
 def _read_leak(said: str, shown: Sequence[str]) -> dict[str, Any]:

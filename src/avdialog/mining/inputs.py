@@ -13,7 +13,7 @@ from avdialog.base.tables import Row, read_table
 from avdialog.base.writing import digest
 from avdialog.data.labels import language
 from avdialog.mining.folder import is_mine
-from avdialog.mining.records import Entry, stamp_of
+from avdialog.mining.records import Entry, encodable, stamp_of
 from avdialog.mining.topics import Search, read_searches
 from avdialog.mining.web import url_problem
 
@@ -135,7 +135,7 @@ def _local(path: Path, name: str, origin: str, rttm: Path | None = None) -> Entr
     given = _rttm(rttm or (beside if beside.is_file() else None))
     # A link that leads nowhere is a failure of stage 1, like any file that cannot be opened.
     stamp = stamp_of(path) if path.exists() else ""
-    return Entry(name=name, origin=origin, path=str(path), stamp=stamp, **given)
+    return Entry(name=encodable(name), origin=origin, path=str(path), stamp=stamp, **given)
 
 
 def _rttm(path: Path | None) -> dict[str, Any]:

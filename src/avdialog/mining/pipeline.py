@@ -28,6 +28,7 @@ from avdialog.mining.records import (
     SPEAKERS,
     STAGES,
     Entry,
+    encodable,
     number,
 )
 from avdialog.mining.survey import Pair, Survey, Task, Video
@@ -178,7 +179,7 @@ class Pipeline:
             if rttm is None:
                 raise
             raise ItemError(str(error)) from error  # One bad file must not hold up the others.
-        return {**split, "facts": {"rttm": rttm.name} if rttm else diariser.facts()}
+        return {**split, "facts": {"rttm": encodable(rttm.name)} if rttm else diariser.facts()}
 
 
 def _is_among(keys: set[str], task: Task) -> bool:

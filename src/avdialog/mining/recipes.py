@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_origin
 
 from pydantic import BaseModel
 
@@ -45,6 +45,8 @@ def settings_from(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Mining
     for name, value in given.items():
         if name not in fields:
             raise unknown("setting", name, fields)
+        if isinstance(value, str) and get_origin(fields[name].annotation) is tuple:
+            value = value.replace(",", " ").split()
         values[name] = None if value == "" and fields[name].default is None else value
 
     def part(kind: type[BaseModel]) -> Any:

@@ -114,6 +114,15 @@ class Manifest(BaseModel):
         return digest([self.recipes.get(stage), given])
 
 
+def encodable(text: str) -> str:
+    r"""A file's name or a model's text with stray bytes as escapes. One would stop every export.
+
+    >>> encodable("caf\udce9\0.mp4")
+    'caf\\udce9.mp4'
+    """
+    return text.replace("\0", "").encode(errors="backslashreplace").decode()
+
+
 def stamp_of(path: Path) -> str:
     status = path.stat()
     return f"{status.st_size}-{status.st_mtime_ns}"

@@ -14,6 +14,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from avdialog.base.errors import InputError, ItemError, UnavailableError
 from avdialog.media.files import MAX_LONG_FILE_BYTES
+from avdialog.mining.records import encodable
 
 SITES = {"youtube": "ytsearch", "bilibili": "bilisearch"}
 _SECRET = re.compile(r"(.*[_-])?(api_?key|key|token|secret|password|auth|sig|signature)", re.I)
@@ -84,7 +85,7 @@ class Web:
             )
         names = {"title": "title", "uploader": "uploader", "licence": "license"}
         said = {ours: found.get(theirs) for ours, theirs in names.items()}
-        return files[0], {name: text[:500] for name, text in said.items() if isinstance(text, str)}
+        return files[0], {k: encodable(v[:500]) for k, v in said.items() if isinstance(v, str)}
 
     async def _run(
         self, target: str, options: tuple[str, ...], folder: Path | None
