@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from threading import Lock
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field
 
 from avdialog.base.errors import InputError, ItemError, first_line, unknown
 from avdialog.media.excerpt import stream_soundtrack
@@ -42,11 +42,6 @@ class ListeningSettings(BaseModel):
     min_speech_share: float = Field(default=0.2, ge=0, le=1)
     #: Of its speech.
     max_loop_share: float = Field(default=0.5, ge=0, le=1)
-
-    @field_validator("languages", mode="before")
-    @classmethod
-    def _listed(cls, value: object) -> object:
-        return [code.strip() for code in value.split(",")] if isinstance(value, str) else value
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,13 @@ from avdialog.models.whisper_words import Word
 _STEP_SECONDS = 0.25
 # A window reaches over a pause of this length, which is seldom a change of speaker.
 _BRIDGED_SECONDS = 0.3
+# The say of a window that reaches into another phrase, and so perhaps another voice.
+_CROSSING = 0.1
+_CLEAR = 0.5
 _BATCH = 32
 _SHORTEST_UNIT, _LONGEST_UNIT = 0.12, 1.0
 # What a change of speaker costs, in seconds of speech that clearly is the other's.
-_AT_PAUSE, _AT_SENTENCE, _ELSEWHERE = 0.1, 0.2, 0.6
+_AT_SENTENCE, _AT_PAUSE, _ELSEWHERE = 0.1, 0.2, 0.6
 _SENTENCE_ENDS = tuple(".?!。？！")
 _LEVEL_SECONDS = 0.02
 # How far before the VAD's onset a turn's first sound is looked for.
@@ -29,9 +32,27 @@ _LOOK_BACK_SECONDS = 0.5
 
 
 def embed_speech(
-    tape: Tape, speech: Sequence[Span], embedder: Embedder, progress: Callable[[float], None]
-) -> Embedded:
-    times = np.array(list(_windows(speech))).reshape(-1, 2)
+    tape: Tape,
+    speech: Sequence[Span],
+    words: Sequence[Word],
+    embedder: Embedder,
+    progress: Callable[[float], None],
+) -> tuple[Embedded, Array]:
+    """All windows, and which of them are the evenly spaced ones.
+
+    The others lie at the ends of phrases, so that a quick "Yes," is also heard by itself.
+    """
+    even = set(_windows(speech))
+    ends = {
+        (round(first, 3), round(last, 3))
+        for start, end in _phrases(speech, words)
+        for first, last in (
+            (start, min(end, start + WINDOW_SECONDS)),
+            (max(start, end - WINDOW_SECONDS), end),
+        )
+    }
+    spans = sorted(even | ends)
+    times = np.array(spans).reshape(-1, 2)
     vectors = np.zeros((len(times), 0), np.float32)
     for first in range(0, len(times), _BATCH):
         sounds = [
@@ -44,14 +65,22 @@ def embed_speech(
             vectors = np.zeros((len(times), batch.shape[1]), np.float32)
         vectors[first : first + len(batch)] = batch
         progress((first + len(batch)) / len(times))
-    return Embedded(times, vectors)
+    return Embedded(times, vectors), np.array([span in even for span in spans], bool)
 
 
 def _windows(speech: Sequence[Span]) -> Iterator[Span]:
     for start, end in joined(speech, _BRIDGED_SECONDS):
         spare = max(0.0, end - start - WINDOW_SECONDS)
         for first in np.linspace(start, start + spare, math.ceil(spare / _STEP_SECONDS) + 1):
-            yield first, min(end, first + WINDOW_SECONDS)
+            yield round(float(first), 3), round(min(end, float(first) + WINDOW_SECONDS), 3)
+
+
+def _phrases(speech: Sequence[Span], words: Sequence[Word]) -> list[Span]:
+    """The speech, also split where a sentence ends without a pause."""
+    phrases: list[Span] = []
+    for start, end, cost in _units(speech, words):
+        phrases.append((phrases.pop()[0] if cost == _ELSEWHERE else start, end))
+    return phrases
 
 
 def with_levels(pieces: Iterable[Samples], levels: list[Samples]) -> Iterator[Samples]:
@@ -72,10 +101,14 @@ def label(
     units = list(_units(speech, words))
     starts, ends = windows.times.T
     leans, totals = pair.lean(windows.vectors), []
+    phrases = _phrases(speech, words)
     for start, end, _ in units:
-        near = slice(np.searchsorted(ends, start, "right"), np.searchsorted(starts, end))
-        shared = np.minimum(ends[near], end) - np.maximum(starts[near], start)
-        totals.append((end - start) * np.average(leans[near], weights=shared**2))
+        near = slice(*np.searchsorted(starts, (start - WINDOW_SECONDS, end)))
+        shared = (np.minimum(ends[near], end) - np.maximum(starts[near], start)).clip(0)
+        first, last = phrases[bisect_right(phrases, (start, math.inf)) - 1]
+        inside = (starts[near] > first - 0.01) & (ends[near] < last + 0.01)
+        weights = shared**2 * np.where(inside, 1, _CROSSING)
+        totals.append((end - start) * np.average(leans[near], weights=weights))
     sides = best_path(np.array(totals), np.array([cost for *_, cost in units]))
     segments: list[Segment] = []
     for (start, end, _), side in zip(units, map(str, sides), strict=True):
@@ -89,7 +122,9 @@ def _units(speech: Sequence[Span], words: Sequence[Word]) -> Iterator[tuple[floa
     """Start, end, and the cost of a change of speaker at the start."""
     onsets, last = [word.start for word in words], -math.inf
     for start, end in speech:
-        costs = {start: _AT_PAUSE * max(0.0, 1 - (start - last))}
+        said = bisect_left(onsets, start)
+        ended = not said or words[said - 1].text.endswith(_SENTENCE_ENDS)
+        costs = {start: (_AT_SENTENCE if ended else _AT_PAUSE) * max(0.0, 1 - (start - last))}
         for at in range(bisect_right(onsets, start), bisect_left(onsets, end - _SHORTEST_UNIT)):
             if onsets[at] - max(costs) >= _SHORTEST_UNIT:
                 ended = at > 0 and words[at - 1].text.endswith(_SENTENCE_ENDS)
@@ -99,6 +134,22 @@ def _units(speech: Sequence[Span], words: Sequence[Word]) -> Iterator[tuple[floa
             for edge, following in pairwise(edges.tolist()):
                 yield edge, following, costs.get(edge, _ELSEWHERE)
         last = end
+
+
+def loose_ends(
+    segments: Sequence[Segment],
+    windows: Embedded,
+    pair: Pair,
+    speech: Sequence[Span],
+    words: Sequence[Word],
+) -> Iterator[Span]:
+    """Short phrases that end a turn, follow no pause and are not clearly in its voice."""
+    ends = {one.end: one.speaker for one, two in pairwise(segments) if one.speaker != two.speaker}
+    for (_, before), (start, end) in pairwise(_phrases(speech, words)):
+        if before == start and end in ends and end - start < _LONGEST_UNIT:
+            own = windows.vectors[np.abs(windows.times - (start, end)).sum(axis=1).argmin()]
+            if pair.lean(own) * (1 if ends[end] == "1" else -1) < _CLEAR:
+                yield start, end
 
 
 def widened(segments: Sequence[Segment], levels: Array) -> list[Segment]:

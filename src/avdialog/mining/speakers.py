@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path, PurePath
 from threading import Lock
 from typing import Any
@@ -14,7 +15,7 @@ from avdialog.media.files import MediaFile
 from avdialog.media.sound import Samples
 from avdialog.mining.drops import Drop
 from avdialog.mining.rttm import read_rttm
-from avdialog.mining.segments import embed_speech, label, widened, with_levels
+from avdialog.mining.segments import embed_speech, label, loose_ends, widened, with_levels
 from avdialog.mining.tape import Tape, joined, seconds_in
 from avdialog.mining.turns import Doubt, Segment, conversations
 from avdialog.mining.voices import Embedded, Pair, divide
@@ -30,7 +31,7 @@ _THIRD = "A third voice may speak"
 
 
 class SpeakerSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     speaker_model: str = "resemblyzer"
     speaker_device: str | None = None
@@ -47,6 +48,10 @@ class SpeakerSettings(BaseModel):
     max_overlap_share: float = Field(default=0.2, ge=0, le=1)
     min_turns: int = Field(default=3, ge=2)
     max_silence_s: float = Field(default=10, gt=0)
+
+    @property
+    def borderline(self) -> float:
+        return (self.same_voice + self.other_voice) / 2
 
 
 class Diariser:
@@ -103,7 +108,8 @@ class Diariser:
         levels: list[Samples] = []
         tape = Tape(with_levels(stream_soundtrack(file, RATE), levels))
         with self._lock:
-            windows = embed_speech(tape, speech, self._embedder, progress)
+            every, even = embed_speech(tape, speech, words, self._embedder, progress)
+        windows = every.only(even)
         pair = divide(windows)
         if pair is None:
             raise Drop("one_speaker", "no part of the speech differs from the rest")
@@ -113,14 +119,20 @@ class Diariser:
         if alike:
             raise Drop("one_speaker", f"its most unlike parts have likeness {pair.likeness:.2f}")
         doubts = list(_other_voices(windows, pair, speech, settings))
-        segments = label(windows, pair, speech, words)
+        segments = label(every, pair, speech, words)
         spoken: Counter[str] = Counter()
         for start, end, who in segments:
             spoken[who] += round((end - start) * RATE)
         _check_shares([seconds / RATE for seconds in spoken.values()], settings)
+        changes = sum(one.speaker != two.speaker for one, two in pairwise(segments))
+        if changes < 2 and pair.likeness > settings.borderline and not mixed:
+            # One person's voice also drifts, as when they turn from the microphone.
+            raise Drop("one_speaker", f"the voice changes once, with likeness {pair.likeness:.2f}")
+        for span in loose_ends(segments, every, pair, speech, words):
+            doubts.append(Doubt("A turn's last words may be the next speaker's", span))
         if mixed:
             doubts.append(Doubt("The voices vary much: more people may speak, or several at once"))
-        elif pair.likeness > (settings.same_voice * 3 + settings.other_voice) / 4:
+        elif pair.likeness > (settings.same_voice + settings.borderline) / 2:
             doubts.append(Doubt("The two voices are alike: check who says what"))
         return widened(segments, np.concatenate(levels)), doubts
 
@@ -134,13 +146,14 @@ def _other_voices(
     for side in (~second, second):
         inner = divide(windows.only(side))
         if inner is None:
+            yield Doubt("One voice is heard too briefly to be sure that it is another person")
             continue
         share = inner.share * weights[side].sum() / weights.sum()
         if share * spoken < _VOICE_SECONDS:
             continue
         if inner.likeness < settings.other_voice and share >= settings.min_second_share:
             raise Drop("many_speakers", f"a third voice has {share:.0%} of the speech")
-        if inner.likeness < (settings.same_voice + settings.other_voice) / 2:
+        if inner.likeness < settings.borderline:
             yield Doubt(_THIRD)
             return
     nearness = (windows.vectors @ pair.centres.T.astype(np.float32)).max(axis=1)

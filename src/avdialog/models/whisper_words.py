@@ -55,7 +55,7 @@ class WordRecogniser(Recogniser):
         self._heads = getattr(self._model.generation_config, "alignment_heads", None) or []
         if not self._heads or max(at for at, _ in self._heads) >= self._model.config.decoder_layers:
             raise InputError(
-                f'{self._checkpoint.name} has no usable "alignment_heads", so it cannot time words.',
+                f'{self._checkpoint.name} has no usable "alignment_heads" to time words with.',
                 "copy them into its generation_config.json from the model that it was tuned from.",
             )
 
