@@ -14,7 +14,7 @@ from avdialog.models.cached import CachedModel
 from avdialog.models.fitting import dropped_kinds, without
 from avdialog.models.settings import Settings
 from avdialog.models.spec import open_model
-from avdialog.models.turn import Kind, Request, TurnModel
+from avdialog.models.turn import ALL_KINDS, Kind, Request, TurnModel
 from avdialog.protocols import Protocol, Sitting
 from avdialog.runs.budget import Budget
 from avdialog.runs.folder import Run
@@ -88,6 +88,7 @@ async def asker(plan: Plan, run: Run) -> AsyncIterator[Asker]:
         if record.facts:
             refuse_changes(run, differences(record.facts, facts))
         model.takes = without(model.takes, plan.drop)
+        model.dropped = ALL_KINDS - without(ALL_KINDS, plan.drop)
         for protocol in protocols:
             conditions, stored = protocol.admit(model), run.manifest.conditions
             refuse_changes(run, differences({**conditions, **stored}, {**stored, **conditions}))

@@ -10,6 +10,7 @@ from hashlib import sha256
 from typing import Any
 
 from avdialog.base.threads import cores
+from avdialog.models.duplex import DuplexModel
 from avdialog.models.settings import Settings
 from avdialog.models.turn import Attachment, Message, Reply, Request, TurnModel
 from avdialog.runs.cache import ResponseCache
@@ -32,7 +33,7 @@ class CachedModel(TurnModel):
         settings: Settings,
         keep: Callable[[Reply], bool] = lambda reply: True,
     ) -> None:
-        self._model = model
+        self.uncached = model
         self._keep = keep
         self._cache = ResponseCache()
         self.takes, self.reads_media = model.takes, model.reads_media
@@ -41,11 +42,15 @@ class CachedModel(TurnModel):
         about = [__version__, settings.identity(), model.facts(), model.endpoint, model.code]
         self._about = json.dumps(about, sort_keys=True)
 
+    def duplex(self) -> DuplexModel | None:
+        """A stream is never cached."""
+        return self.uncached.duplex()
+
     async def reply(self, request: Request) -> Reply:
         request, key, stored = await asyncio.wrap_future(_FINDER.submit(self._find, request))
         if stored is not None:
             return stored
-        reply = await self._model.reply(request)
+        reply = await self.uncached.reply(request)
         if self._keep(reply):
             speech = reply.speech and b64encode(reply.speech).decode()
             self._cache.put(key, {**vars(reply), "speech": speech})

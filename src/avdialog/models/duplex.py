@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from avdialog.models.turn import Kind
 
@@ -62,6 +62,13 @@ class Outlet(Protocol):
 
     def fail(self, error: Exception) -> None:
         """End the instance with an `ItemError`, or the run with an `InputError`."""
+
+
+@runtime_checkable
+class TimedOutlet(Outlet, Protocol):
+    """The outlet of a stream, which a baseline can tell how long its words take."""
+
+    def say(self, response: str, text: str, seconds: float) -> None: ...
 
 
 class Session(ABC):

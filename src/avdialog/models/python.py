@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from hashlib import sha256
 from importlib import import_module
@@ -16,6 +16,8 @@ from avdialog.base.errors import InputError, ItemError, first_line
 from avdialog.base.loading import load_file
 from avdialog.models.daemons import Daemons
 from avdialog.models.decoded import decode_messages
+from avdialog.models.duplex import DuplexModel
+from avdialog.models.python_duplex import PythonDuplex, guarded
 from avdialog.models.settings import PythonSettings
 from avdialog.models.spoken import NO_SPEECH, waveform_wav
 from avdialog.models.turn import ALL_KINDS, Reply, Request, TurnModel
@@ -31,12 +33,13 @@ class PythonModel(TurnModel):
     """The factory returns a callable, plain or async, from decoded messages to a reply.
 
     That is text, or a dict of `text`, `audio` and `sampling_rate`. The callable's attributes
-    `takes`, `speaks` and `concurrency`, if it has them, declare those.
+    `takes`, `speaks` and `concurrency`, if it has them, declare those. An object with
+    `start` is a duplex model as well, or instead.
     """
 
     def __init__(self, settings: PythonSettings) -> None:
         self._settings = settings
-        self._call = make_object(settings)
+        self._call = make_object(settings, streams=True)
         # Code in a notebook has no file, and so can never be known to be unchanged.
         self.code = code_hash(settings) or token_hex()
         declared = getattr(self._call, "takes", ALL_KINDS)
@@ -60,13 +63,23 @@ class PythonModel(TurnModel):
     def window(self) -> int:
         return self.concurrency + _DECODED_AHEAD
 
+    def duplex(self) -> DuplexModel | None:
+        if not _streams(self._call):
+            return None
+        return PythonDuplex(self._call, self._settings, self.takes, self._threads)
+
     async def reply(self, request: Request) -> Reply:
+        if not callable(self._call):
+            raise InputError(
+                f"{self._settings.model} takes only streams.",
+                "run it on dive, or give it __call__, from messages to text.",
+            )
         messages = await asyncio.to_thread(decode_messages, request.messages, self._settings)
         self._calling = self._calling or asyncio.Semaphore(self.concurrency)
         try:
             async with self._calling:
                 with paid_request():  # it may wrap an API
-                    call = self._threads.submit(partial(self._guarded, messages))
+                    call = self._threads.submit(partial(guarded, self._call, messages))
                     result = await asyncio.wrap_future(call)
                     if inspect.isawaitable(result):
                         result = await result
@@ -100,12 +113,6 @@ class PythonModel(TurnModel):
         )
         return Reply(text, thinking=thinking, notes=notes)
 
-    def _guarded(self, messages: list[dict[str, Any]]) -> Any:
-        try:
-            return self._call(messages)
-        except StopIteration as error:  # a future that is given this one never resolves
-            raise RuntimeError("StopIteration") from error
-
 
 def code_hash(settings: PythonSettings) -> str | None:
     """A hash of the file that the factory is in, if there is one."""
@@ -128,7 +135,12 @@ def _place(settings: PythonSettings) -> tuple[str, str]:
     return where, name
 
 
-def make_object(settings: PythonSettings) -> Callable[[list[dict[str, Any]]], Any]:
+def _streams(made: Any) -> bool:
+    return callable(getattr(made, "start", None))
+
+
+def make_object(settings: PythonSettings, *, streams: bool = False) -> Any:
+    """A callable or, if `streams` allows it, a duplex object."""
     where, name = _place(settings)
     try:
         module = load_file(Path(where)) if where.endswith(".py") else import_module(where)
@@ -140,9 +152,9 @@ def make_object(settings: PythonSettings) -> Callable[[list[dict[str, Any]]], An
             f"{settings.model} could not be made: {first_line(error)}",
             f"check that {where} imports from here, and that {name}() returns the model.",
         ) from error
-    if not callable(made):
+    if not (callable(made) or (streams and _streams(made))):
         raise InputError(
             f"{settings.model}: {name}() returned {type(made).__name__}, which cannot be called.",
             "return a function, or an object with __call__, from messages to text.",
         )
-    return made  # type: ignore[no-any-return]
+    return made

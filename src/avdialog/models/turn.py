@@ -83,6 +83,8 @@ class TurnModel(ABC):
 
     #: The media that it can take. "video" is the picture; the soundtrack is "audio".
     takes: frozenset[Kind] = ALL_KINDS
+    #: What `--drop` has taken from that.
+    dropped: frozenset[Kind] = frozenset()
     #: Whether it answers in speech when a request asks for that.
     speaks: bool = False
     #: How many requests it works on at once. `--concurrency` sets it before the first request.

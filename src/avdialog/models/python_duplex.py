@@ -1,0 +1,139 @@
+"""A `python:` object that listens and speaks at once."""
+
+import asyncio
+import inspect
+import io
+import math
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from avdialog.base.errors import InputError, ItemError, first_line
+from avdialog.media.wav import parse_wav
+from avdialog.models.daemons import Daemons
+from avdialog.models.duplex import Chunk, DuplexModel, Frame, Outlet, Session, Words
+from avdialog.models.settings import PythonSettings
+from avdialog.models.spoken import waveform_wav
+from avdialog.models.turn import Kind
+
+UNREAD = "the model cannot hear and has no `read` method, so it was not told what was said"
+_KEYS = ("text", "audio", "sampling_rate", "stop")
+
+
+class PythonDuplex(DuplexModel):
+    """`made.start(instruction)` gives one instance's object, with `step(time, audio, frame)`.
+
+    That may also have `read(time, text)` and `close()`. Each is plain or async.
+    """
+
+    virtual = True
+    trigger = "own"
+
+    def __init__(
+        self, made: Any, settings: PythonSettings, takes: frozenset[Kind], threads: Daemons
+    ) -> None:
+        self.name, self._made, self._threads = settings.model, made, threads
+        self.takes = (takes | {"video"} if "image" in takes else takes) - {"image"}
+        self.rate = settings.sample_rate or int(self._declared("rate", 16_000, 4000, 192_000))
+        self.fps = self._declared("fps", 1, 0.01, 60)
+        self.max_side = settings.max_side
+
+    @asynccontextmanager
+    async def session(self, instruction: str, outlet: Outlet) -> AsyncIterator[Session]:
+        stream = await self.call(self._made.start, instruction)
+        if not callable(getattr(stream, "step", None)):
+            raise InputError(
+                f"{self.name}: start() returned {type(stream).__name__}, which has no `step`.",
+                "return an object with step(time, audio, frame).",
+            )
+        close = getattr(stream, "close", None)
+        try:
+            yield _Steps(self, stream, outlet)
+        except Exception:
+            with suppress(ItemError):  # the first error is the one to report
+                if close:
+                    await self.call(close)
+            raise
+        if close:
+            await self.call(close)
+
+    async def call(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            if inspect.iscoroutinefunction(method):
+                return await method(*arguments)
+            call = self._threads.submit(partial(guarded, method, *arguments))
+            result = await asyncio.wrap_future(call)
+            return await result if inspect.isawaitable(result) else result
+        except (InputError, ItemError):
+            raise
+        except Exception as error:
+            raise ItemError(f"{self.name} raised {first_line(error)}") from error
+
+    def _declared(self, name: str, usual: float, low: float, high: float) -> float:
+        value = getattr(self._made, name, usual)
+        number = float(value) if isinstance(value, Real) else math.nan
+        if not low <= number <= high:
+            raise InputError(
+                f"{self.name}: `{name}` is {value!r:.40}.", f"make it from {low:g} to {high:g}."
+            )
+        return number
+
+
+class _Steps(Session):
+    def __init__(self, model: PythonDuplex, stream: Any, outlet: Outlet) -> None:
+        self._model, self._stream, self._outlet = model, stream, outlet
+        self._frame: Image.Image | None = None
+        self._response = 0
+        self._speaking = False
+
+    async def send(self, given: Chunk | Frame | Words) -> None:
+        if isinstance(given, Frame):
+            self._frame = Image.open(io.BytesIO(given.jpeg))  # decoded only if it is looked at
+        elif isinstance(given, Chunk):
+            audio = np.frombuffer(given.pcm, "<i2") / np.float32(32768)
+            frame, self._frame = self._frame, None
+            self._put(await self._model.call(self._stream.step, given.time, audio, frame))
+        elif hasattr(self._stream, "read"):
+            await self._model.call(self._stream.read, given.time, given.text)
+        else:
+            self._outlet.note(UNREAD)
+
+    def _put(self, result: Any) -> None:
+        text, audio, rate, stop = self._fields(result)
+        if stop:
+            self._outlet.interrupt()
+        # Sound alone, step after step, goes on with the response that it follows.
+        if text or stop or not self._speaking:
+            self._response += 1
+        name, self._speaking = str(self._response), audio is not None
+        if audio is not None:
+            wav = parse_wav(waveform_wav(audio, rate, self._model.name))
+            mono = wav if wav.channels == 1 else parse_wav(wav.decode().mono().wav())
+            self._outlet.play(name, bytes(mono.body), wav.rate)
+        if text:
+            (self._outlet.write if audio is None else self._outlet.caption)(name, text)
+
+    def _fields(self, result: Any) -> tuple[Any, ...]:
+        if result is None or isinstance(result, str):
+            return result, None, None, False
+        name = self._model.name
+        if not isinstance(result, Mapping):
+            raise ItemError(f"{name} returned {type(result).__name__}, not None, text or a dict.")
+        if set(result) - set(_KEYS) or not isinstance(result.get("text"), str | None):
+            raise ItemError(
+                f"{name} returned a dict with the keys {list(result)!r:.200}. It may have "
+                '"text" (a string), "audio" with "sampling_rate", and "stop", and no others.'
+            )
+        return tuple(map(result.get, _KEYS))
+
+
+def guarded(call: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return call(*arguments)
+    except StopIteration as error:  # a future that is given this one never resolves
+        raise RuntimeError("StopIteration") from error

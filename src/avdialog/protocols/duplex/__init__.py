@@ -1,0 +1,1 @@
+"""A live stream in, timed speech out."""

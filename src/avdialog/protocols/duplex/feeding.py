@@ -1,0 +1,60 @@
+"""Playing a tape to a duplex model."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from avdialog.base.errors import ItemError
+from avdialog.models.duplex import DuplexModel, Session
+from avdialog.protocols.duplex.clocks import Clock, RealClock
+from avdialog.protocols.duplex.playback import Playback
+from avdialog.protocols.duplex.tape import Tape
+
+#: A send that is still blocked this long after the end will never return.
+_STUCK = 5.0
+
+
+async def stream(
+    model: DuplexModel,
+    instruction: str,
+    tape: Tape,
+    chunk: float,
+    clock: Clock,
+    playback: Playback,
+    running: Callable[[], AbstractContextManager[None]],
+) -> None:
+    """`running` is entered for as long as the clock runs."""
+
+    async def to_live(session: Session, clock: RealClock) -> None:
+        for given in tape.events(chunk, sound_first=True):
+            due = max(given.time, chunk)
+            if clock.now() < due:
+                await clock.reach(due)
+            playback.check()
+            await session.send(given)
+            clock.sent(due)
+
+    async def to_local(session: Session) -> None:
+        # It answers before `send` returns, so a slow one falls behind, by its own fault.
+        for given in tape.events(chunk, sound_first=False):
+            if clock.now() > tape.end:
+                return
+            await clock.reach(given.time)
+            if isinstance(clock, RealClock):
+                clock.sent()
+            with clock.computing():
+                await session.send(given)
+            playback.check()
+
+    async with model.session(instruction, playback) as session:
+        with running():
+            if model.virtual:
+                await to_local(session)
+            else:
+                assert isinstance(clock, RealClock)
+                try:
+                    await asyncio.wait_for(to_live(session, clock), tape.end + _STUCK)
+                except asyncio.TimeoutError:
+                    raise ItemError("the server stopped reading the stream.") from None
+    playback.check()
+    clock.check()

@@ -1,0 +1,209 @@
+"""When a model's speech would be heard. Speech arrives faster than it plays."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from avdialog.base.errors import ItemError
+from avdialog.protocols.duplex.track import BLIP, STEP, Span, Track, extend
+from avdialog.protocols.duplex.words import share, split_words
+
+SECONDS_A_WORD = 0.4
+#: What is still queued when we stop listening plays out, for at most this many seconds.
+OVERHANG = 60.0
+MAX_CHARACTERS, MAX_PIECES, MAX_NOTES = 200_000, 100_000, 20
+TOO_LONG = f"speech that would play over {OVERHANG:g} s after listening ended was cut"
+TOO_WORDY = f"text past {MAX_CHARACTERS:,} characters was dropped"
+SOUNDLESS = "a transcript came with no audible speech, and so was not counted"
+_RATES = range(4000, 192_001)
+
+
+@dataclass
+class _Response:
+    text: list[str] = field(default_factory=list)
+    #: Where it lies on the track, and how many samples came, played or not.
+    spans: list[Span] = field(default_factory=list)
+    received: int = 0
+    #: Half a sample, which waits for the next chunk.
+    odd: bytes = b""
+    #: For text alone: when it became visible, and its length if that is not by its words.
+    shown: float | None = None
+    seconds: float | None = None
+    interrupted: float | None = None
+    #: Whether it takes no more words. A transcript that had not begun may still follow its sound.
+    sealed: bool = False
+
+    @property
+    def played(self) -> int:
+        return sum(end - start for start, end in self.spans)
+
+
+@dataclass(frozen=True)
+class Heard:
+    utterances: list[dict[str, Any]]
+    #: The numbers of those whose words are unknown.
+    wordless: list[int]
+    wav: bytes | None
+
+
+class Playback:
+    """The `Outlet` of one try. What arrives after `end` is not heard."""
+
+    def __init__(self, now: Callable[[], float], end: float) -> None:
+        self._now, self._end = now, end
+        self._responses: dict[str, _Response] = {}
+        self._uninterrupted: list[str] = []
+        self._track: Track | None = None
+        self._characters = self._pieces = 0
+        self.usage: Counter[str] = Counter()
+        self.notes: list[str] = []
+        self.error: Exception | None = None
+
+    def play(self, response: str, pcm: bytes, rate: int) -> None:
+        now = self._now()
+        if rate not in _RATES:
+            self.fail(ItemError(f"the model's speech has a sample rate of {rate!r:.20}."))
+        if (each := self._open(response, now)) is None or each.sealed:
+            return
+        track = self._track = self._track or Track(rate)
+        pcm = each.odd + pcm
+        whole = len(pcm) - len(pcm) % 2
+        pcm, each.odd = track.converted(pcm[:whole], rate), pcm[whole:]
+        each.received += len(pcm) // 2
+        if each.interrupted is not None:
+            return
+        start = max(round(now * track.rate), track.length)
+        room = 2 * max(0, round((self._end + OVERHANG) * track.rate) - start)
+        if len(pcm) > room:
+            self.note(TOO_LONG)
+        if pcm := pcm[:room]:
+            track.add(start, pcm)
+            before = len(each.spans)
+            extend(each.spans, start, track.length)
+            self._count(len(each.spans) - before)
+
+    def caption(self, response: str, text: str) -> None:
+        # A transcript may trail the sound that it is of.
+        each = self._responses.get(response) or self._open(response, self._now())
+        if each and not each.sealed:
+            self._add(each, text)
+
+    def write(self, response: str, text: str) -> None:
+        now = self._now()
+        if (each := self._open(response, now)) and each.interrupted is None:
+            self._add(each, text)
+            if each.shown is None and text.strip():
+                each.shown = now
+
+    def say(self, response: str, text: str, seconds: float) -> None:
+        self.write(response, text)
+        if each := self._responses.get(response):
+            each.seconds = seconds
+
+    def interrupt(self) -> Mapping[str, float]:
+        now, track, cut = self._now(), self._track, {}
+        if now > self._end:
+            return {}
+        names, self._uninterrupted = self._uninterrupted, []
+        for name in names:
+            each = self._responses[name]
+            each.interrupted, each.sealed = now, bool(each.text)
+            if track and each.spans and each.spans[-1][1] > (at := round(now * track.rate)):
+                each.spans = [(start, min(end, at)) for start, end in each.spans if start < at]
+                cut[name] = each.played / track.rate
+        if track:
+            track.cut(round(now * track.rate))
+        return cut
+
+    def used(self, usage: Mapping[str, float]) -> None:
+        self.usage.update(usage)
+
+    def note(self, text: str) -> None:
+        if len(self.notes) < MAX_NOTES and text[:500] not in self.notes:
+            self.notes.append(text[:500])
+
+    def fail(self, error: Exception) -> None:
+        self.error = self.error or error
+
+    def check(self) -> None:
+        if self.error:
+            raise self.error
+
+    def heard(self) -> Heard:
+        """This reads the whole track, so it belongs in a thread."""
+        audible = self._track.audible() if self._track else []
+        found: list[tuple[float, float, str | None]] = []
+        for each in self._responses.values():
+            found += self._spoken(each, audible) if each.received else self._written(each)
+        found.sort(key=lambda each: each[:2])
+        return Heard(
+            [{"start": round(a, 4), "end": round(b, 4), "text": t or ""} for a, b, t in found],
+            [number for number, each in enumerate(found) if each[2] is None],
+            self._track.wav() if self._track and audible else None,
+        )
+
+    def close(self) -> None:
+        self._end = -1.0
+        if self._track:
+            self._track.close()
+
+    def _open(self, name: str, now: float) -> _Response | None:
+        if now > self._end or self.error:
+            return None
+        if name not in self._responses:
+            self._count(1)
+            self._responses[name] = _Response()
+            self._uninterrupted.append(name)
+        return self._responses[name]
+
+    def _count(self, pieces: int) -> None:
+        self._pieces += pieces
+        if self._pieces > MAX_PIECES:
+            self.fail(ItemError(f"the model's output is past the limit of {MAX_PIECES:,} pieces."))
+
+    def _add(self, each: _Response, text: str) -> None:
+        room = MAX_CHARACTERS - self._characters
+        if len(text) > room:
+            self.note(TOO_WORDY)
+        if text := text[:room]:
+            each.text.append(text)
+            self._characters += len(text)
+
+    def _written(self, each: _Response) -> Iterator[tuple[float, float, str]]:
+        words = split_words("".join(each.text))
+        if each.shown is None:
+            if words and each.interrupted is None:
+                self.note(SOUNDLESS)
+            return
+        whole = SECONDS_A_WORD * len(words) if each.seconds is None else each.seconds
+        stop = self._end + OVERHANG if each.interrupted is None else each.interrupted
+        played = min(whole, stop - each.shown)
+        if played < whole and each.interrupted is None:
+            self.note(TOO_LONG)
+        if played == whole:
+            yield each.shown, each.shown + whole, "".join(words).strip()
+        elif played > 0:
+            yield each.shown, stop, share(words, [played, whole - played])[0]
+
+    def _spoken(
+        self, each: _Response, audible: Sequence[Span]
+    ) -> Iterator[tuple[float, float, str | None]]:
+        assert self._track is not None
+        rate, words = self._track.rate, split_words("".join(each.text))
+        stretches: list[Span] = []
+        for start, end in each.spans:
+            at = bisect_right(audible, start, key=lambda span: span[1])
+            while at < len(audible) and audible[at][0] < end:
+                first, last = max(start, audible[at][0]), min(end, audible[at][1])
+                extend(stretches, first, last, round(BLIP * rate))
+                at += 1
+        # Less than a step is the edge of its neighbour's sound.
+        stretches = [(a, b) for a, b in stretches if b - a > STEP * rate]
+        if words and not stretches and each.interrupted is None:
+            self.note(SOUNDLESS)
+        kept = words[: int(len(words) * each.played / each.received + 0.5)]
+        texts = share(kept, [b - a for a, b in stretches])
+        for (start, end), text in zip(stretches, texts, strict=False):
+            yield start / rate, end / rate, text if words else None

@@ -1,0 +1,203 @@
+"""One instance of a stream, from its media to its timed utterances."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, closing, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
+from typing import Any
+
+from avdialog.base.errors import ContextError, InputError, ItemError, MediaError
+from avdialog.judging.speech import NONE, Transcriber
+from avdialog.models.cached import CachedModel
+from avdialog.models.duplex import DuplexModel
+from avdialog.models.turn import Request, TurnModel
+from avdialog.protocols import Protocol, Rehearsal, Sitting
+from avdialog.protocols.duplex import polling, prompt
+from avdialog.protocols.duplex.clocks import ChargedClock, Clock, RealClock
+from avdialog.protocols.duplex.feeding import stream
+from avdialog.protocols.duplex.playback import Playback
+from avdialog.protocols.duplex.settings import ClockName, StreamSettings
+from avdialog.protocols.duplex.studio import Studio
+from avdialog.protocols.duplex.tape import Tape, Wants
+from avdialog.protocols.duplex.transcribing import transcribed
+from avdialog.runs.flight import paid_request
+from avdialog.runs.jobs import Job
+from avdialog.runs.journal import Line
+from avdialog.runs.steps import Steps
+
+#: The step that holds a stream's own result, and each try that was thrown away.
+STREAM = "stream"
+RERUN = "the stream was run again, after a try that failed or that avdialog delayed"
+_PAUSE = 0.5
+
+
+@dataclass(frozen=True)
+class _Terms:
+    """How one model takes part."""
+
+    #: None for a model that is polled.
+    duplex: DuplexModel | None
+    clock: ClockName
+    wants: Wants
+    #: For a polled model that takes video but no stills.
+    clips: bool
+    studio: Studio
+
+
+class Duplex(Protocol):
+    """The output has `utterances`, perhaps `audio` and `untranscribed`, and a real clock's `lag`."""
+
+    def __init__(self, settings: StreamSettings) -> None:
+        self._settings = settings
+        self._transcriber = Transcriber(settings.recogniser)
+        self._terms: _Terms | None = None
+
+    def admit(self, model: TurnModel) -> dict[str, str]:
+        settings, duplex = self._settings, model.duplex()
+        live = duplex is not None and not duplex.virtual
+        clock = settings.clock or ("real" if live else "virtual")
+        if live and clock != "real":
+            raise InputError(
+                f"a live model keeps its own time, so it cannot run on clock={clock}.",
+                "leave out --set clock.",
+            )
+        takes = model.takes & duplex.takes if duplex else model.takes
+        if not duplex and not model.reads_media:
+            takes = frozenset()
+        if model.reads_media:
+            # So that the run says what was dropped. Frames show a video to a model of stills.
+            model.takes = takes | {"video"} if "image" in takes else takes
+        hears = "audio" in takes
+        reads = model.reads_media and not hears and "audio" not in model.dropped
+        if duplex:
+            wants = Wants(hears, "video" in takes, reads, duplex.rate, duplex.fps, duplex.max_side)
+            conditions = {"trigger": duplex.trigger, "chunk": f"{1000 * settings.chunk:g}ms"}
+        else:
+            sees = "image" in takes
+            wants = Wants(hears, sees, reads, polling.RATE, settings.fps, settings.max_side)
+            window = f"{settings.frames}x{settings.max_side}px@{settings.fps:g}fps"
+            trigger = f"polled@{settings.tick:g}s,{window},{settings.sound:g}s#{prompt.DIGEST}"
+            conditions = {"trigger": trigger}
+        # Charged streams go one at a time, so that none waits in a queue or a batch of ours.
+        studio = Studio(1 if clock == "charged" else model.concurrency, real=clock == "real")
+        clips = not duplex and takes & {"image", "video"} == {"video"}
+        self._terms = _Terms(duplex, clock, wants, clips, studio)
+        return {"clock": clock, **conditions, **({"speech": "transcript"} if reads else {})}
+
+    async def play(self, job: Job, sitting: Sitting) -> Line:
+        terms, steps = self._terms, Steps(sitting.journal, job)
+        assert terms is not None, "`admit` comes first"
+        if terms.clock != "virtual" and isinstance(sitting.model, CachedModel):
+            sitting = replace(sitting, model=sitting.model.uncached)  # a cache takes no time
+        output = dict((steps.stored(STREAM) or await self._stream(job, sitting, terms)).output)
+        if wordless := output.pop("wordless", None):
+            if self._settings.recogniser == NONE:
+                output["untranscribed"] = True
+            else:
+                async with terms.studio.only("transcribing"):
+                    sound = sitting.audio.file(output["audio"])
+                    output = await transcribed(output, wordless, sound, self._transcriber, steps)
+        return Line(job.item.key, output=output)
+
+    def rehearse(self, job: Job, request: Request) -> Rehearsal:
+        """As if the model were polled, with blank media. A judge's estimate has every answer."""
+        with closing(polling.blank_tape(job.item.inputs, self._settings)) as tape:
+            exchanges = list(polling.Poll(job, request, tape, self._settings).rehearsal())
+        starts = (slot["start"] for slot in job.item.hidden.get("slots", ()))
+        said = [{"start": start, "end": start, "text": "word " * 12} for start in starts]
+        return Rehearsal(exchanges, Line(job.item.key, output={"utterances": said}))
+
+    async def close(self) -> None:
+        if self._terms:
+            self._terms.studio.close()
+        await self._transcriber.close()
+
+    async def _stream(self, job: Job, sitting: Sitting, terms: _Terms) -> Line:
+        inputs, studio, wants = job.item.inputs, terms.studio, terms.wants
+        async with AsyncExitStack() as stack:
+            tape = stack.enter_context(closing(Tape(inputs["duration"], wants)))
+            if terms.clock == "charged":  # even decoding would slow another stream's model
+                await stack.enter_async_context(studio.places)
+            if wants.hears or wants.sees or wants.reads:
+                await studio.work(lambda: tape.load(inputs, sitting.files(job.item)))
+            elif terms.clock == "real":
+                await studio.work(lambda: None)  # after its imports
+            # A polled model's own window says how many requests it can use.
+            if terms.clock == "real" or (terms.clock == "virtual" and terms.duplex):
+                await stack.enter_async_context(studio.places)
+            if terms.clock != "virtual":
+                await stack.enter_async_context(studio.only("streaming"))
+            for tries in count(1):
+                try:
+                    return await self._try(job, sitting, terms, tape, tries)
+                except ItemError as error:
+                    lasting = isinstance(error, MediaError | ContextError)
+                    if terms.clock != "real" or lasting or tries > self._settings.reruns:
+                        raise
+                await asyncio.sleep(_PAUSE * tries)
+        raise AssertionError
+
+    async def _try(self, job: Job, sitting: Sitting, terms: _Terms, tape: Tape, tries: int) -> Line:
+        settings, studio, steps = self._settings, terms.studio, Steps(sitting.journal, job)
+        clock = ChargedClock() if terms.clock == "charged" else Clock()
+        if terms.clock == "real":
+            clock = RealClock(settings.max_lag)
+            await studio.stagger()
+
+        @contextmanager
+        def running() -> Iterator[None]:
+            lags = clock.receiving if isinstance(clock, RealClock) else None
+            with studio.watching(lags) if lags else nullcontext():
+                clock.start()
+                yield
+
+        request = sitting.request(job)
+        # A polled model's requests are each paid for by themselves.
+        paid = paid_request() if terms.duplex else nullcontext()
+        with paid, closing(Playback(clock.now, tape.end)) as playback:
+            try:
+                if terms.duplex:
+                    told = polling.instruction_of(request)
+                    await stream(terms.duplex, told, tape, settings.chunk, clock, playback, running)
+                else:
+                    videos = sitting.files(job.item).get("video", ()) if terms.clips else ()
+                    poll = polling.Poll(job, request, tape, settings, next(iter(videos), None))
+                    playback.note(f"the model was polled every {settings.tick:g} s, in text")
+                    with running():
+                        await poll.run(sitting, clock, playback)
+                    clock.check()
+                output = await studio.work(partial(_output, job, sitting, tape, playback))
+            except BaseException as error:
+                _discard(steps, playback, error, clock)
+                raise
+            if isinstance(clock, RealClock):
+                output |= {"lag": clock.lag(), "tries": tries}
+            if tries > 1:
+                output["notes"] = [*output.get("notes", ()), RERUN]
+            line = Line(job.item.key, output=output, usage=dict(playback.usage))
+            return steps.keep(STREAM, line) if line.usage or "wordless" in output else line
+
+
+def _output(job: Job, sitting: Sitting, tape: Tape, playback: Playback) -> dict[str, Any]:
+    heard = playback.heard()
+    optional = {
+        "audio": heard.wav and sitting.audio.save(job, "speech", heard.wav),
+        "wordless": heard.wordless,
+        "notes": [*tape.notes, *playback.notes],
+    }
+    return {"utterances": heard.utterances, **{k: v for k, v in optional.items() if v}}
+
+
+def _discard(steps: Steps, playback: Playback, error: BaseException, clock: Clock) -> None:
+    """Journal a try that came to nothing, with what it was billed for."""
+    usage = Counter(playback.usage)
+    if isinstance(error, ItemError):
+        usage.update(error.usage)
+        error.usage = {}
+    lag = {"lag": clock.lag()} if isinstance(clock, RealClock) else {}
+    if usage or (lag and isinstance(error, ItemError)):
+        output = {"error": str(error) if isinstance(error, ItemError) else "stopped", **lag}
+        steps.keep(STREAM, Line("", status="failed", output=output, usage=dict(usage)))

@@ -1,0 +1,156 @@
+"""An instance's media, made ready before its clock starts."""
+
+import heapq
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+import numpy as np
+
+from avdialog.data.dataset import Files
+from avdialog.media.audio import load_sound
+from avdialog.media.container import open_container
+from avdialog.media.decoder import needs_decoder
+from avdialog.media.files import MediaFile
+from avdialog.media.images import encode_jpegs
+from avdialog.media.picture import Painter
+from avdialog.media.reading import CONVERT, Unreadable
+from avdialog.media.seeking import EPSILON
+from avdialog.media.sound import Samples
+from avdialog.media.soundtrack import stream_soundtrack
+from avdialog.media.video import has_sound
+from avdialog.media.video_track import VideoTrack
+from avdialog.models.duplex import Chunk, Frame, Words
+from avdialog.protocols.duplex.settings import TAIL
+from avdialog.protocols.duplex.words import revealed
+
+NO_TRANSCRIPT = "the model cannot hear, and the instance has sound but no transcript"
+_IN_MEMORY, _BUFFER = 4 * 1024**2, 256 * 1024
+
+
+@dataclass(frozen=True)
+class Wants:
+    """What is to be made ready. A model `reads` the transcript if it cannot hear."""
+
+    hears: bool
+    sees: bool
+    reads: bool
+    rate: int
+    fps: float
+    max_side: int | None
+
+
+class Tape:
+    """Samples and JPEG frames. Those of a long instance wait in temporary files."""
+
+    def __init__(self, duration: float, wants: Wants) -> None:
+        self.duration, self.wants = duration, wants
+        #: When listening ends.
+        self.end = round(duration + TAIL, 6)
+        self.has_sound = False
+        self.words: list[Words] = []
+        self.notes: list[str] = []
+        self._sound = SpooledTemporaryFile(_IN_MEMORY, buffering=_BUFFER)  # noqa: SIM115
+        self._pictures = SpooledTemporaryFile(_IN_MEMORY, buffering=_BUFFER)  # noqa: SIM115
+        #: Each frame's place and size in `_pictures`.
+        self._frames: list[tuple[int, int]] = []
+
+    def load(self, inputs: Mapping[str, Any], files: Files) -> None:
+        """All the decoding, resampling and encoding. It belongs in a thread."""
+        wants = self.wants
+        audio, video = (next(iter(files.get(name, ())), None) for name in ("audio", "video"))
+        video = video and (video.resolved() if wants.sees or not audio else video)
+        if wants.reads and inputs.get("transcript") is not None:
+            self.words = [w for w in revealed(inputs["transcript"]) if w.time <= self.end]
+        elif wants.hears or wants.reads:
+            source = audio or (video if video and has_sound(video.long()) else None)
+            if source and wants.hears:
+                self.record(_pieces(source, wants.rate))
+            elif source:
+                self.notes.append(NO_TRANSCRIPT)
+        if video and wants.sees:
+            self.film(_jpegs(video, map(self._time, range(self.frame_count)), wants.max_side))
+
+    @property
+    def frame_count(self) -> int:
+        return max(1, math.ceil(self.duration * self.wants.fps - EPSILON))
+
+    def record(self, pieces: Iterable[Samples]) -> None:
+        self.has_sound, left = True, round(self.duration * self.wants.rate)
+        for piece in pieces:
+            self._sound.write(np.rint(piece[:left] * 32768).clip(-32768, 32767).astype("<i2").data)
+            if (left := left - len(piece)) <= 0:
+                return
+
+    def film(self, jpegs: Iterable[bytes]) -> None:
+        for jpeg in jpegs:
+            self._frames.append((self._pictures.tell(), self._pictures.write(jpeg)))
+
+    def pcm(self, start: float, end: float) -> bytes:
+        """The samples between two times, with silence where there are none."""
+        first, stop = (int(time * self.wants.rate + 1e-3) for time in (start, end))
+        self._sound.seek(2 * first)
+        return self._sound.read(2 * (stop - first)).ljust(2 * (stop - first), b"\0")
+
+    def frames_until(self, time: float, count: int) -> list[Frame]:
+        """The latest `count` frames at or before `time`."""
+        stop = min(len(self._frames), int(time * self.wants.fps + EPSILON) + 1)
+        return [self._frame(number) for number in range(max(0, stop - count), stop)]
+
+    def events(self, chunk: float, *, sound_first: bool) -> Iterator[Chunk | Frame | Words]:
+        """Everything in order of time. Some servers refuse a picture before any sound."""
+        chunks = self._chunks(chunk)
+        if sound_first:
+            yield next(chunks)
+        others: Sequence[Iterable[Chunk | Frame | Words]] = (
+            map(self._frame, range(len(self._frames))),
+            self.words,
+        )
+        yield from heapq.merge(*others, chunks, key=lambda each: each.time)
+
+    def close(self) -> None:
+        self._sound.close()
+        self._pictures.close()
+
+    def _chunks(self, seconds: float) -> Iterator[Chunk]:
+        start = 0.0
+        for number in range(1, math.ceil(self.end / seconds - EPSILON) + 1):
+            time = round(number * seconds, 6)
+            yield Chunk(time, self.pcm(start, time))
+            start = time
+
+    def _time(self, number: int) -> float:
+        return round(number / self.wants.fps, 6)
+
+    def _frame(self, number: int) -> Frame:
+        place, size = self._frames[number]
+        self._pictures.seek(place)
+        return Frame(self._time(number), self._pictures.read(size))
+
+
+def _pieces(file: MediaFile, rate: int) -> Iterator[Samples]:
+    if needs_decoder(file.name, "audio"):
+        yield from stream_soundtrack(file, rate)
+        return
+    samples = load_sound(file).mono().resampled(rate).samples[0]
+    yield from (samples[at : at + 10 * rate] for at in range(0, len(samples), 10 * rate))
+
+
+def _jpegs(file: MediaFile, times: Iterable[float], max_side: int | None) -> Iterator[bytes]:
+    """The frame on screen at each time, which is never one that appears later."""
+    with open_container(file.long()) as container:
+        track = VideoTrack(container)
+        painter = Painter(track.parameters, track.pixel_aspect, max_side)
+        frames, jpeg = track.every_frame(), b""
+        if (coming := next(frames, None)) is None:
+            raise Unreadable(f"its video stream holds no frame that can be decoded. {CONVERT}")
+        zero = coming[0]
+        for time in times:
+            shown = None
+            while coming and coming[0] - zero <= time + EPSILON:
+                shown, coming = coming[1], next(frames, None)
+            if shown is not None:
+                [jpeg] = encode_jpegs([painter.paint(shown)])
+            yield jpeg

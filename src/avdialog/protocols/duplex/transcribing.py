@@ -1,0 +1,45 @@
+"""Words for speech that came without any."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from avdialog.judging.speech import Transcriber
+from avdialog.media.files import MediaFile
+from avdialog.media.wav import parse_wav
+from avdialog.models.spoken import pcm_wav
+from avdialog.protocols.duplex.words import share, split_words
+from avdialog.runs.steps import Steps
+
+#: Stretches that are closer than this are heard together, with this margin for soft sounds.
+_TOGETHER, _MARGIN = 0.5, 0.2
+
+
+async def transcribed(
+    output: Mapping[str, Any],
+    wordless: Sequence[int],
+    speech: MediaFile,
+    transcriber: Transcriber,
+    steps: Steps,
+) -> dict[str, Any]:
+    """A stream's output, with text for the utterances at the numbers in `wordless`."""
+    utterances = [dict(each) for each in output["utterances"]]
+    groups: list[list[dict[str, Any]]] = []
+    for each in (utterances[number] for number in wordless):
+        if not groups or each["start"] - groups[-1][-1]["end"] >= _TOGETHER:
+            groups.append([])
+        groups[-1].append(each)
+    wav, item = parse_wav(await asyncio.to_thread(speech.read)), steps.job.item
+    notes = dict.fromkeys(output.get("notes", ()))
+    for number, group in enumerate(groups, 1):
+        times = max(0, group[0]["start"] - _MARGIN), group[-1]["end"] + _MARGIN
+        first, stop = (2 * round(time * wav.rate) for time in times)
+        clip = MediaFile(speech.name, pcm_wav(wav.body[first:stop], wav.rate))
+        hear = partial(transcriber.line, item.key, clip, item.inputs.get("lang"))
+        heard = (await steps.do(f"transcript-{number}", hear)).output
+        texts = share(split_words(heard["text"]), [each["end"] - each["start"] for each in group])
+        for each, text in zip(group, texts, strict=True):
+            each["text"] = text
+        notes[f"speech came without a transcript, and {heard['by']} wrote its text"] = None
+    return {**output, "utterances": utterances, "notes": list(notes)}
