@@ -205,7 +205,19 @@ class PythonSettings(MediaSettings):
 
 
 class BaselineSettings(Settings):
-    pass
+    OPTIONAL = Settings.OPTIONAL | {"period"}
+    POLICIES: ClassVar[tuple[str, ...]] = ("random", "silent", "endless", "rhythm", "pauses")
+
+    #: For `rhythm`: the seconds between its utterances. `baseline:rhythm@5` says the same.
+    period: float | None = Field(default=None, ge=0.1, le=3600)
+
+    @property
+    def policy(self) -> str:
+        return self.target.partition("@")[0]
+
+    @property
+    def seconds(self) -> float:
+        return self.period or 5.0
 
 
 class RecogniserSettings(Settings):

@@ -82,9 +82,10 @@ def open_model(settings: Settings) -> TurnModel:
         see = settings.see
         captioner = Captioner(open_model(see.captioner), see) if see else None
         return Cascade(open_model(settings.answer), recogniser, voice, captioner)
-    from avdialog.models.baseline import RandomBaseline
+    from avdialog.models.baseline import open_baseline
 
-    return RandomBaseline()
+    assert isinstance(settings, kinds.BaselineSettings)
+    return open_baseline(settings)
 
 
 def local_version(settings: Settings) -> str | None:
@@ -116,9 +117,21 @@ def _settings(values: dict[str, Any], where: str) -> Settings:
     scheme, _, target = spec.partition(":")
     if scheme not in _SCHEMES or not target:
         raise InputError(f'{where}: "{spec}" is not a model.', f"use {_FORMS}.")
-    if scheme == "baseline" and target != "random":
-        raise unknown("baseline", target, ["random"]).at(where)
+    if scheme == "baseline":
+        values = _baseline(target, values, where)
     return validate(_SCHEMES[scheme], values, where)
+
+
+def _baseline(target: str, values: dict[str, Any], where: str) -> dict[str, Any]:
+    policy, at, period = target.partition("@")
+    if policy not in kinds.BaselineSettings.POLICIES:
+        raise unknown("baseline", policy, kinds.BaselineSettings.POLICIES).at(where)
+    if bool(at) + ("period" in values) > (policy == "rhythm"):
+        raise InputError(
+            f"{where}: only baseline:rhythm has a period, and only one.",
+            "write it as in baseline:rhythm@5.",
+        )
+    return {**values, "period": period} if at else values
 
 
 def _cascade(values: dict[str, Any], where: str) -> Settings:

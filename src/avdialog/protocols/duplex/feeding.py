@@ -54,7 +54,7 @@ async def stream(
                 assert isinstance(clock, RealClock)
                 try:
                     await asyncio.wait_for(to_live(session, clock), tape.end + _STUCK)
-                except asyncio.TimeoutError:
+                except TimeoutError:
                     raise ItemError("the server stopped reading the stream.") from None
     playback.check()
     clock.check()

@@ -48,7 +48,7 @@ class _Terms:
 
 
 class Duplex(Protocol):
-    """The output has `utterances`, perhaps `audio` and `untranscribed`, and a real clock's `lag`."""
+    """The output has `utterances`, and perhaps `audio`, `untranscribed`, `lag` and `tries`."""
 
     def __init__(self, settings: StreamSettings) -> None:
         self._settings = settings
