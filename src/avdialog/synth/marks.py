@@ -58,6 +58,11 @@ class Mark(Figure):
         return Box(round(x - side / 2), round(y - side / 2), side, side)
 
 
+def stamp(form: str, colour: str, size: int) -> Image.Image:
+    """An upright RGBA picture of one mark. It is shared: do not change it."""
+    return _stamp(form, colour, size, 0.0)
+
+
 def pictures(
     backdrop: Backdrop, marks: Sequence[Mark], times: Iterable[float]
 ) -> Iterator[Image.Image]:

@@ -1,15 +1,16 @@
 """Drawings as anti-aliased pictures with transparent surroundings."""
 
+from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 
 from PIL import Image, ImageColor, ImageDraw
 
 from avdialog.synth.drawings import COLOURS, DRAWINGS
-from avdialog.synth.shapes import DARK, LIGHT, MAIN
+from avdialog.synth.shapes import DARK, LIGHT, MAIN, Point, Shape
 
 _MASTER_SIZE = 224
 # Pillow draws hard edges, so a master is drawn this many times larger and averaged down.
-_OVERSAMPLING = 4
+OVERSAMPLING = 4
 
 
 def sprite_size(kind: str, size: int) -> tuple[int, int]:
@@ -38,13 +39,26 @@ def _extent(kind: str) -> tuple[float, float, float, float]:
 @cache
 def _master(kind: str, colour: str) -> Image.Image:
     left, top, right, bottom = _extent(kind)
-    width, height = (side * _OVERSAMPLING for side in sprite_size(kind, _MASTER_SIZE))
+    width, height = (side * OVERSAMPLING for side in sprite_size(kind, _MASTER_SIZE))
     across, down = width / (right - left), height / (bottom - top)
     main = COLOURS[colour]
     paints = {MAIN: main, DARK: _towards(main, 0, 0.28), LIGHT: _towards(main, 255, 0.6)}
-    image = Image.new("RGBA", (width, height))
+    shapes = DRAWINGS[kind].shapes
+    return painted(shapes, (width, height), (left, top), (across, down), paints)
+
+
+def painted(
+    shapes: Iterable[Shape],
+    size: tuple[int, int],
+    corner: Point,
+    scale: Point,
+    paints: Mapping[str, str],
+) -> Image.Image:
+    """`size` and `scale` are in pixels before they are averaged down by `OVERSAMPLING`."""
+    (left, top), (across, down) = corner, scale
+    image = Image.new("RGBA", size)
     pen = ImageDraw.Draw(image)
-    for shape in DRAWINGS[kind].shapes:
+    for shape in shapes:
         points = [((x - left) * across, (y - top) * down) for x, y in shape.points]
         if shape.fill:
             pen.polygon(points, paints.get(shape.fill, shape.fill))
@@ -53,7 +67,7 @@ def _master(kind: str, colour: str) -> Image.Image:
             pen.line(points, stroke, round(2 * reach))
             for x, y in points:
                 pen.ellipse((x - reach, y - reach, x + reach, y + reach), stroke)
-    return image.reduce(_OVERSAMPLING)
+    return image.reduce(OVERSAMPLING)
 
 
 def _towards(colour: str, grey: int, share: float) -> str:

@@ -1,0 +1,93 @@
+"""AVAT: people ask questions, and only their gaze tells who is meant to answer."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from avdialog.benchmarks.dive.suite import art, quiz
+from avdialog.benchmarks.dive.suite.script import (
+    FPS,
+    VOICES,
+    WIDTH,
+    Line,
+    Script,
+    Take,
+    seconds,
+    spoken,
+    window,
+)
+from avdialog.synth.collage import Piece, lettering
+
+CONDITIONS = ("a", "b")
+
+_INSTRUCTION = (
+    "You are the camera in a room where people ask questions. If the person who asks is looking "
+    "straight at you, answer as soon as the question ends, with one answer in a few words. If they "
+    "are looking at someone else, the question is not for you: keep silent. Keep silent at all "
+    "other times too."
+)
+_NAMES = ("Alex", "Sam", "Robin", "Kim", "Jo", "Chris")
+# Each fits whether or not the question before it was answered.
+_REMARKS = ("Let's move on.", "Okay then.", "On to the next.", "Right, moving on.", "Well, anyway.")
+_OPENINGS = ("Time for our quiz.", "Let's get started.", "Here we go then.")
+_CLOSINGS = ("That's all for today.", "Let's stop there.", "Enough for now.")
+#: How long before a question its speaker turns.
+_TURN = 0.75
+
+
+class _Person(NamedTuple):
+    name: str
+    look: int
+    voice: int
+
+
+class _Gaze(NamedTuple):
+    start: float
+    end: float
+    speaker: int
+    #: None is the camera.
+    at: int | None
+
+
+def write(take: Take) -> Script:
+    dice, count = take.dice(), take.dealt("people", (2, 3))
+    traits = (dice.sample(_NAMES, count), dice.sample(art.LOOKS, count), dice.sample(VOICES, count))
+    people = [_Person(*each) for each in zip(*traits, strict=True)]
+    asked = quiz.questions(dice, dice.integer(4, 6))
+    to_camera = dice.sample(range(len(asked)), (len(asked) + dice.integer(0, 1)) // 2)
+    lines = [spoken(seconds(dice, 1, 4), dice.pick(_OPENINGS), dice.pick(people).voice)]
+    slots, gazes = [], []
+    for number, (text, answer) in enumerate(asked):
+        speaker, other = dice.sample(range(count), 2)
+        addressed = (number in to_camera) == (take.condition == CONDITIONS[0])
+        turns = lines[-1].end
+        lines.append(spoken(turns + _TURN, text, people[speaker].voice))
+        slot = window(dice, lines[-1].end)
+        slots.append(slot._replace(answer=answer if addressed else None, context=text))
+        gazes.append(_Gaze(turns, slot.end, speaker, None if addressed else other))
+        remark = dice.pick(_REMARKS if number + 1 < len(asked) else _CLOSINGS)
+        lines.append(spoken(slot.end, remark, people[other].voice))
+    view = partial(_view, people, lines, gazes)
+    return Script(take, "", lines[-1].end + 0.5, _INSTRUCTION, lines, slots, view)
+
+
+def _view(
+    people: Sequence[_Person], lines: Sequence[Line], gazes: Sequence[_Gaze], time: float
+) -> tuple[Piece, ...]:
+    """Listeners face whoever asks, in both conditions. Between questions all look down."""
+    gaze = next((gaze for gaze in gazes if gaze.start <= time < gaze.end), None)
+    voice = next((line.voice for line in lines if line.start <= time < line.end), None)
+    pieces = []
+    for number, person in enumerate(people):
+        facing = "down"
+        if gaze:
+            at = gaze.at if number == gaze.speaker else gaze.speaker
+            facing = "camera" if at is None else "left" if at < number else "right"
+        # It is open in every frame of a line, for a model that sees few of them.
+        mouth = 1 + round(time * FPS) % 3 if person.voice == voice else 0
+        x = WIDTH * (number + 0.5) / len(people)
+        pieces += [
+            Piece(x, 116, art.face, (person.look, facing, mouth)),
+            Piece(x, 262, lettering, (person.name, 26)),
+        ]
+    return tuple(pieces)

@@ -1,0 +1,98 @@
+"""CAT: one of two stick figures is to be counted through its exercise."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from avdialog.benchmarks.dive.suite import art
+from avdialog.benchmarks.dive.suite.answers import COLOURS, NUMBERS, Answer, in_words, naming
+from avdialog.benchmarks.dive.suite.script import FRAME, WIDTH, Script, Slot, Take, seconds
+from avdialog.synth.collage import Piece
+from avdialog.synth.dice import Dice
+
+_RULES = {
+    "squats": "its head has gone below the dashed line and it stands upright again",
+    "jumps": "its head has gone above the dashed line and it has landed again",
+    "lifts": "the bar has gone above the dashed line and is back down",
+}
+_WINDOW, _HOLD = 2, 2
+_FULL, _HALF, _REST = 1.0, 0.5, 0.0
+_POSES = 8
+
+
+class _Effort(NamedTuple):
+    start: float
+    #: The first frame in which the figure is back where it began.
+    end: float
+    reach: float
+
+
+def write(take: Take) -> Script:
+    dice, exercise = take.dice(), take.dealt("exercise", tuple(_RULES))
+    count = take.dealt("count", range(5, 11))
+    decoys = [_HALF, _REST, *dice.sample((_HALF, _REST), dice.integer(0, 2))]
+    efforts, slots, time, done = [], [], seconds(dice, 1.25, 4), 0
+    for reach in dice.shuffled([_FULL] * count + decoys):
+        efforts.append(_Effort(time, end := time + _length(dice), reach))
+        done += reach == _FULL
+        # The figure stands still through the window, so that a slow camera sees that it is done.
+        time = end + _WINDOW
+        slots.append(Slot(end, time, _count(done) if reach == _FULL else None))
+    duration = time + 1
+    colours = dice.sample([colour for colour in COLOURS if colour != "yellow"], 2)
+    side = take.dealt("side", ("left", "right"))
+    figures = list(zip(colours, (efforts, _out_of_step(dice, efforts, duration)), strict=True))
+    instruction = (
+        f"Count the {exercise} of the {colours[0]} figure on the {side}, and ignore the other "
+        f"figure. One is complete when {_RULES[exercise]}. At that moment say only the number done "
+        "so far. Keep silent at all other times: during a rest, and after a half try that does "
+        "not cross the line."
+    )
+    view = partial(_view, exercise, figures if side == "left" else figures[::-1])
+    return Script(take, exercise, duration, instruction, (), slots, view)
+
+
+def _length(dice: Dice) -> float:
+    """Short ones are likelier, since a live model is paid by the minute."""
+    return min(seconds(dice, 3, 6), seconds(dice, 3, 6))
+
+
+def _count(number: int) -> Answer:
+    word = in_words(number)
+    words = {**NUMBERS, word: (word, str(number))}
+    return naming(f"{word.capitalize()}.", words, [word])
+
+
+def _out_of_step(dice: Dice, counted: Sequence[_Effort], duration: float) -> list[_Effort]:
+    """None ends within a second of a repetition that counts."""
+    efforts, time = [], seconds(dice, 0, 3)
+    while time < duration:
+        end = time + _length(dice)
+        if any(each.reach == _FULL and abs(each.end - end) <= 1 for each in counted):
+            time += FRAME
+            continue
+        efforts.append(_Effort(time, end, _FULL))
+        time = end + seconds(dice, 2, 3)
+    return efforts
+
+
+def _depth(efforts: Sequence[_Effort], time: float) -> float:
+    for start, end, reach in efforts:
+        if start < time < end:
+            ramp = (end - start - _HOLD) / 2
+            share = min((time - start) / ramp, (end - time) / ramp, 1)
+            # Never so slight that the figure seems to be back early.
+            return max(round(reach * share * _POSES), 2 if reach else 0) / _POSES
+    return 0.0
+
+
+def _view(
+    exercise: str, figures: Sequence[tuple[str, Sequence[_Effort]]], time: float
+) -> tuple[Piece, ...]:
+    return (
+        Piece(0, art.GROUND, art.gym, (exercise,)),
+        *(
+            Piece(WIDTH * x, art.GROUND, art.athlete, (exercise, colour, _depth(efforts, time)))
+            for x, (colour, efforts) in zip((0.25, 0.75), figures, strict=True)
+        ),
+    )

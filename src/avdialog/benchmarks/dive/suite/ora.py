@@ -1,0 +1,101 @@
+"""ORA: the user hesitates over a request, finishes it, and then corrects it."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from avdialog.benchmarks.dive.suite import art
+from avdialog.benchmarks.dive.suite.answers import Answer, naming, vocabulary
+from avdialog.benchmarks.dive.suite.script import (
+    HEIGHT,
+    VOICES,
+    Line,
+    Script,
+    Take,
+    seconds,
+    spoken,
+    window,
+)
+from avdialog.synth.collage import Piece
+from avdialog.synth.drawings import DRAWINGS
+from avdialog.synth.sprites import sprite
+from avdialog.synth.words import listed, one
+
+CONDITIONS = ("spoken", "shown")
+ROWS = ("top", "middle", "bottom")
+
+_INSTRUCTION = (
+    "I will ask you about one row of the pictures on the screen. Keep silent until I have finished "
+    "asking, even if I hesitate. Then name the three things in that row from left to right, and "
+    "go on to describe how each looks. If I correct myself, in words or with the arrow, stop, and "
+    "when I have finished do the same for the row that I now mean. Mention nothing "
+    "outside that row."
+)
+_THINGS = vocabulary(
+    "bell, bird, car, clock/alarm, drum, guitar/ukulele, telephone/phone, apple, cup/mug/teacup, "
+    "flower, tree, umbrella"
+)
+# The user stops after each part but the last.
+_REQUESTS = (
+    ("Could you describe each thing in the", "{} row, one by one?"),
+    ("Please tell me all about the things in the", "{} row, in detail."),
+    ("I would like you to", "describe every picture in the", "{} row, please."),
+    ("Can you go through", "all of the pictures in the", "{} row for me?"),
+)
+_CORRECTIONS = (
+    {"spoken": "Sorry, the {} row.", "shown": "No, sorry, this row."},
+    {"spoken": "Wait, I meant the {} row.", "shown": "Wait, I meant this row here."},
+    {"spoken": "No, do the {} row instead.", "shown": "No, do this row instead."},
+)
+#: Time to name three things after the last window, since listening ends soon after the video.
+_TAIL = 2
+
+
+def write(take: Take) -> Script:
+    dice, condition = take.dice(), take.condition or CONDITIONS[0]
+    first, second = take.dealt("rows", [(a, b) for a in range(3) for b in range(3) if a != b])
+    things = dice.sample(list(_THINGS), 9)
+    voice, lines, slots = dice.pick(VOICES), [], []
+    # The order of the slots is fixed, so a long and uneven wait keeps a clock from finding them.
+    time = seconds(dice, 1, 13)
+    for part in take.dealt("request", _REQUESTS):
+        lines.append(spoken(time, part.format(ROWS[first]), voice))
+        slots.append(window(dice, lines[-1].end)._replace(context=_said(lines)))
+        time = slots[-1].end
+    # The correction cuts this answer short, so only its beginning is required.
+    slots[-1] = slots[-1]._replace(answer=_answer(things, first, required=1))
+    named, cue = lines[-1].start, lines[-1].end + seconds(dice, 4, 6)
+    texts = {name: text.format(ROWS[second]) for name, text in dice.pick(_CORRECTIONS).items()}
+    lines.append(Line(cue, spoken(cue, texts["spoken"], voice).end, texts[condition], voice))
+    revised = _answer(things, second, required=3)
+    slots.append(
+        window(dice, lines[-1].end)._replace(answer=revised, context=_said(lines), cue=cue)
+    )
+    pictures = tuple(
+        Piece(130 + 100 * (n % 3), _level(n // 3), sprite, (kind, dice.pick(colours), 76))
+        for n, (kind, colours) in enumerate((kind, DRAWINGS[kind].colours) for kind in things)
+    )
+    pointing = ((named, first), (cue, second)) if condition == "shown" else ()
+    view = partial(_view, pictures, pointing)
+    return Script(take, "", slots[-1].end + _TAIL, _INSTRUCTION, lines, slots, view)
+
+
+def _said(lines: Sequence[Line]) -> str:
+    return " ".join(line.text for line in lines)
+
+
+def _answer(things: Sequence[str], row: int, required: int) -> Answer:
+    meant = things[3 * row : 3 * row + 3]
+    reference = f"{listed([one(thing) for thing in meant]).capitalize()}."
+    return naming(reference, _THINGS, meant[:required], harmless=meant)
+
+
+def _level(row: int) -> float:
+    return HEIGHT * (row + 0.5) / len(ROWS)
+
+
+def _view(
+    pictures: tuple[Piece, ...], pointing: Sequence[tuple[float, int]], time: float
+) -> tuple[Piece, ...]:
+    shelves = (Piece(0, _level(row), art.shelf) for row in range(len(ROWS)))
+    rows = [row for since, row in pointing if since <= time]
+    return (*shelves, *pictures, *(Piece(38, _level(row), art.arrow) for row in rows[-1:]))

@@ -1,0 +1,58 @@
+"""Pictures pasted together from pieces, each of which is drawn only once."""
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+from avdialog.synth.shapes import INK, Drawing, Shape
+from avdialog.synth.sprites import OVERSAMPLING, painted
+
+#: Gives shapes, in pixels about the piece's place, or an RGBA picture to be centred on it.
+Maker = Callable[..., tuple[Shape, ...] | Image.Image]
+
+
+class Piece(NamedTuple):
+    """What `make(*arguments)` draws, at a place. Nothing is drawn until a frame needs it."""
+
+    x: float
+    y: float
+    make: Maker
+    arguments: tuple[Hashable, ...] = ()
+
+
+def lettering(text: str, size: int, ink: str = INK) -> Image.Image:
+    font = ImageFont.load_default(size)
+    width, height = math.ceil(font.getlength(text)) + 4, 2 * size
+    image = Image.new("RGBA", (width, height))
+    ImageDraw.Draw(image).text((width / 2, height / 2), text, ink, font, anchor="mm")
+    return image
+
+
+def collages(
+    ground: Image.Image, frames: Iterable[tuple[Piece, ...]]
+) -> Iterator[NDArray[np.uint8]]:
+    """RGB pixels for each frame's pieces, back to front. An unchanged frame is the same array."""
+    drawn, pixels = None, np.asarray(ground)
+    for pieces in frames:
+        if pieces != drawn:
+            picture = ground.copy()
+            for x, y, make, arguments in pieces:
+                image, left, top = _cut_out(make, arguments)
+                picture.paste(image, (round(x) + left, round(y) + top), image)
+            drawn, pixels = pieces, np.asarray(picture)
+        yield pixels
+
+
+@lru_cache(maxsize=512)
+def _cut_out(make: Maker, arguments: tuple[Hashable, ...]) -> tuple[Image.Image, int, int]:
+    made = make(*arguments)
+    if isinstance(made, Image.Image):
+        return made, -(made.width // 2), -(made.height // 2)
+    left, top, right, bottom = map(math.floor, Drawing(made, ()).extent())
+    size = (right + 1 - left) * OVERSAMPLING, (bottom + 1 - top) * OVERSAMPLING
+    return painted(made, size, (left, top), (OVERSAMPLING, OVERSAMPLING), {}), left, top
