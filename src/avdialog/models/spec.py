@@ -10,12 +10,15 @@ from avdialog.base.paths import bundled
 from avdialog.base.reading import read_toml
 from avdialog.base.validation import validate
 from avdialog.models import settings as kinds
+from avdialog.models.live.settings import GeminiLiveSettings, RealtimeSettings
 from avdialog.models.settings import Settings
 from avdialog.models.turn import TurnModel
 
 _SCHEMES: dict[str, type[Settings]] = {
     "openai": kinds.OpenAISettings,
     "gemini": kinds.GeminiSettings,
+    "realtime": RealtimeSettings,
+    "gemini-live": GeminiLiveSettings,
     "hf": kinds.HFSettings,
     "python": kinds.PythonSettings,
     "baseline": kinds.BaselineSettings,
@@ -23,6 +26,8 @@ _SCHEMES: dict[str, type[Settings]] = {
 FORMS = (
     "openai:NAME",
     "gemini:NAME",
+    "realtime:NAME",
+    "gemini-live:NAME",
     "hf:ID_OR_PATH",
     "python:MODULE:FACTORY",
     "baseline:random",
@@ -62,6 +67,14 @@ def open_model(settings: Settings) -> TurnModel:
         from avdialog.models.gemini import GeminiModel
 
         return GeminiModel(settings)
+    if isinstance(settings, RealtimeSettings):
+        from avdialog.models.live.model import RealtimeModel
+
+        return RealtimeModel(settings)
+    if isinstance(settings, GeminiLiveSettings):
+        from avdialog.models.live.model import GeminiLiveModel
+
+        return GeminiLiveModel(settings)
     if isinstance(settings, kinds.HFSettings):
         from avdialog.models.hf import HFModel
 

@@ -1,0 +1,1 @@
+"""Models behind a WebSocket: `realtime:` and `gemini-live:`."""

@@ -1,0 +1,90 @@
+"""DashScope's dialect of Realtime, for Qwen's omni models."""
+
+from avdialog.base.errors import ItemError
+from avdialog.models.duplex import Chunk, Frame, Outlet, Words
+from avdialog.models.live.dialect import Script, stated
+from avdialog.models.live.line import Event, Line
+from avdialog.models.live.realtime import Realtime, RealtimeSession
+from avdialog.models.live.session import LiveSession
+from avdialog.models.turn import Request
+
+AS_INSTRUCTIONS = (
+    "DashScope's realtime input is sound and pictures, so the text went as instructions"
+)
+PADDED = "DashScope's realtime input needs sound, so silence was added"
+_NEEDS_SOUND = "DashScope's realtime models take pictures only along with sound, and no text."
+
+
+class DashScope(Realtime):
+    rate = 16_000
+
+    def fields(self, instructions: str, detection: Event | None, speak: bool) -> Event:
+        settings = self.settings
+        fields = stated(
+            modalities=["text", "audio"] if speak else ["text"],
+            voice=settings.voice,
+            instructions=instructions or None,
+            input_audio_format="pcm16",
+            output_audio_format="pcm16",
+            max_tokens=settings.max_tokens,
+            temperature=settings.temperature,
+        )
+        return {**fields, "input_audio_transcription": None, "turn_detection": detection}
+
+    def session(self, line: Line, outlet: Outlet) -> LiveSession:
+        return _Session(self, line, outlet)
+
+    def script(self, request: Request, speak: bool) -> Script:
+        instructions, turns = self.turns(request)
+        if any(turn.role == "assistant" for turn in turns):
+            raise ItemError(
+                "DashScope's realtime dialect cannot be given earlier turns. "
+                "For dialogues, use the model's chat API through openai:."
+            )
+        pieces = [piece for turn in turns for piece in self.pieces(turn)]
+        texts = [piece for piece in pieces if isinstance(piece, str)]
+        images = [piece[1] for piece in pieces if isinstance(piece, tuple)]
+        heard = b"".join(piece for piece in pieces if isinstance(piece, bytes))
+        shares = max(1, len(images))
+        pcm = heard.ljust(2 * self.rate * shares // 10 if heard else 2 * self.rate * shares, b"\0")
+        # Frames are evenly spaced in a video, so each goes in the middle of its share of the sound.
+        cuts = [2 * ((2 * n + 1) * len(pcm) // (4 * shares)) for n in range(len(images))]
+        instructions = "\n".join(filter(None, (instructions, *texts)))
+        messages = [self.update(instructions, None, speak)]
+        for start, end, blob in zip([0, *cuts], [*cuts, len(pcm)], [*images, None], strict=True):
+            messages += self.appends(pcm[start:end])
+            if blob:
+                messages.append({"type": "input_image_buffer.append", "image": blob})
+        messages += [{"type": "input_audio_buffer.commit"}, {"type": "response.create"}]
+        notes = [AS_INSTRUCTIONS] * bool(texts) + [PADDED] * (len(pcm) > len(heard))
+        return Script(messages, [instructions], notes)
+
+
+class _Session(RealtimeSession):
+    def __init__(self, dialect: Realtime, line: Line, outlet: Outlet) -> None:
+        super().__init__(dialect, line, outlet)
+        #: Frames wait here for sound, since the server refuses one that comes before any.
+        self._waiting: list[str] = []
+        self._sounding = False
+
+    def give(self, given: Chunk | Frame | Words) -> None:
+        if isinstance(given, Words):
+            raise ItemError(_NEEDS_SOUND)
+        super().give(given)
+        self._sounding |= isinstance(given, Chunk)
+        while self._sounding and self._waiting:
+            self.put({"type": "input_image_buffer.append", "image": self._waiting.pop(0)})
+
+    def show(self, jpeg: str) -> None:
+        self._waiting.append(jpeg)
+
+    def prompt(self) -> None:
+        super().prompt()
+        self._sounding = False  # the commit has emptied the buffer
+
+    def finish(self) -> None:
+        if len(self._waiting) > 1:
+            raise ItemError(_NEEDS_SOUND)
+
+    def truncate(self, name: str, milliseconds: int) -> None:
+        """The dialect has no such message."""

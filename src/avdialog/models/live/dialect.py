@@ -1,0 +1,128 @@
+"""What differs from one live protocol to the next."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from yarl import URL
+
+from avdialog.base.errors import ItemError
+from avdialog.media.images import encode_jpegs, load_image
+from avdialog.media.wav import parse_wav
+from avdialog.models.duplex import Outlet
+from avdialog.models.live.line import Event, Line
+from avdialog.models.live.settings import LiveSettings
+from avdialog.models.remote.body import Blob, Body
+from avdialog.models.remote.codec import decode
+from avdialog.models.remote.media import JPEG, WAV, Preparer
+from avdialog.models.turn import Message, Reply, Request
+
+if TYPE_CHECKING:
+    from avdialog.models.live.session import LiveSession
+
+#: Of every dialect's speech, unless a message says otherwise.
+SPEECH_RATE = 24_000
+#: Text, mono 16-bit samples, or an image with its MIME type.
+Piece = str | bytes | tuple[str, Blob]
+_SLICE_SECONDS = 5
+
+
+class Script(Body):
+    """A whole turn: the set-up, and then the messages. As `data`, one to a line."""
+
+    def __init__(self, messages: list[Event], texts: list[str], notes: Sequence[str] = ()) -> None:
+        super().__init__({"messages": messages}, texts, tuple(notes))
+
+    @cached_property
+    def data(self) -> bytes:
+        return b"\n".join(Body(message, []).data for message in self.fields["messages"])
+
+
+class Dialect(ABC):
+    #: Of the audio that it takes.
+    rate: ClassVar[int]
+
+    def __init__(self, settings: LiveSettings, server: str, redact: Callable[[str], str]) -> None:
+        self.settings = settings
+        #: For messages: the server's public address, and what takes keys out of its words.
+        self.server, self.redact = server, redact
+        self.media = Preparer(settings.model_copy(update={"sample_rate": self.rate, "mono": True}))
+
+    @abstractmethod
+    def path(self, base: URL) -> str:
+        """As `Server.at` takes it."""
+
+    @abstractmethod
+    def stream_setup(self, instructions: str) -> Event:
+        """The first message of a stream."""
+
+    @abstractmethod
+    def is_ready(self, event: Event) -> bool:
+        """Whether this acknowledges the set-up."""
+
+    @abstractmethod
+    def session(self, line: Line, outlet: Outlet) -> "LiveSession": ...
+
+    @abstractmethod
+    def script(self, request: Request, speak: bool) -> Script:
+        """Raises `ItemError` for a request that the protocol cannot carry."""
+
+    @abstractmethod
+    def patience(self, events: Sequence[Event]) -> float | None:
+        """None until a turn's reply has ended, and then the seconds to wait for stragglers."""
+
+    @abstractmethod
+    def reply(self, events: Sequence[Event]) -> Reply: ...
+
+    @abstractmethod
+    def usage(self, event: Event) -> dict[str, float]:
+        """The tokens that this event reports, if any."""
+
+    def instructions(self, *more: str) -> str:
+        return "\n\n".join(filter(None, (self.settings.instructions, *more)))
+
+    def turns(self, request: Request) -> tuple[str, list[Message]]:
+        """The instructions, and the messages of user and assistant."""
+        system = [self.text_of(each) for each in request.messages if each.role == "system"]
+        return self.instructions(*system), [m for m in request.messages if m.role != "system"]
+
+    def text_of(self, message: Message) -> str:
+        if not all(isinstance(part, str) for part in message.parts):
+            raise ItemError(f"{self.settings.model} takes no media in a {message.role} message.")
+        return "".join(map(str, message.parts))
+
+    def pieces(self, message: Message, images: Sequence[str] = (JPEG,)) -> Iterator[Piece]:
+        """A video is timestamped frames, then its sound. Other types than `images` become JPEG."""
+        for part in filter(None, message.parts):
+            for piece in self.media.pieces(part):
+                if isinstance(piece, str) or piece[0] in images:
+                    yield piece
+                elif piece[0] == WAV:
+                    yield bytes(parse_wav(decode(piece[1].base64.decode())).body)
+                elif not isinstance(part, str):
+                    (jpeg,) = encode_jpegs([load_image(part.file, self.settings.max_side)])
+                    yield JPEG, Blob.of(jpeg, images=1)
+
+    def slices(self, pcm: bytes) -> Iterator[Blob]:
+        """Small enough for any server's limit on one message."""
+        step = 2 * self.rate * _SLICE_SECONDS
+        for start in range(0, len(pcm), step):
+            yield self.sound(pcm[start : start + step])
+
+    def sound(self, pcm: bytes) -> Blob:
+        return Blob.of(pcm, audio_seconds=len(pcm) / (2 * self.rate))
+
+
+def stated(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def counted(**counts: Any) -> dict[str, float]:
+    return {name: int(count) for name, count in counts.items() if count}
+
+
+def text_in(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError("not text")
+    return value

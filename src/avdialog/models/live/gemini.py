@@ -1,0 +1,295 @@
+"""Gemini Live."""
+
+import re
+import time
+from collections.abc import Iterator, Sequence
+
+from yarl import URL
+
+from avdialog.base.errors import ItemError
+from avdialog.models.duplex import Chunk, Frame, Outlet, Words
+from avdialog.models.live.dialect import (
+    SPEECH_RATE,
+    Dialect,
+    Piece,
+    Script,
+    counted,
+    stated,
+    text_in,
+)
+from avdialog.models.live.line import Event, Line
+from avdialog.models.live.refusals import refusal
+from avdialog.models.live.session import FILTERED, LiveSession
+from avdialog.models.live.settings import GeminiLiveSettings
+from avdialog.models.openai.audio import read_speech
+from avdialog.models.remote.body import merged
+from avdialog.models.remote.codec import encode
+from avdialog.models.remote.failures import PassingError
+from avdialog.models.remote.media import JPEG
+from avdialog.models.turn import Reply, Request
+
+GOING_AWAY = "the server warned that it would close the connection"
+#: Transcripts are not ordered with the speech. How long after a turn's end one is still its own,
+#: and how long a reply waits if none has come at all.
+LATE_SECONDS, MISSING_SECONDS = 0.5, 3.0
+
+_PCM = "audio/pcm;rate=16000"
+_MEDIA = b'{"realtimeInput":{"%b":{"mimeType":"%b","data":"%b"}}}'
+_START: Event = {"realtimeInput": {"activityStart": {}}}
+_END: Event = {"realtimeInput": {"activityEnd": {}}}
+_MANUAL = {"automaticActivityDetection": {"disabled": True}}
+_ORDINARY = (None, "TURN_COMPLETE_REASON_UNSPECIFIED", "NEED_MORE_INPUT", "RESPONSE_REJECTED")
+_FAULTY = ("MALFORMED_FUNCTION_CALL", "MAX_REGENERATION_REACHED", "GENERATED_OTHER", "INPUT_OTHER")
+
+
+class Gemini(Dialect):
+    rate = 16_000
+    settings: GeminiLiveSettings
+
+    def path(self, base: URL) -> str:
+        """The base URL ends in the API's version, which is part of the service's name here."""
+        folder, _, version = base.raw_path.rstrip("/").rpartition("/")
+        if not re.fullmatch(r"v\d\w*", version):
+            folder, version = base.raw_path.rstrip("/"), "v1beta"
+        service = f"google.ai.generativelanguage.{version}.GenerativeService"
+        return f"{folder}/ws/{service}.BidiGenerateContent"
+
+    def stream_setup(self, instructions: str) -> Event:
+        settings, vad = self.settings, self.settings.vad
+        start, end = vad.start_sensitivity, vad.end_sensitivity
+        detection = stated(
+            startOfSpeechSensitivity=start and f"START_SENSITIVITY_{start.upper()}",
+            endOfSpeechSensitivity=end and f"END_SENSITIVITY_{end.upper()}",
+            prefixPaddingMs=vad.prefix_padding_ms,
+            silenceDurationMs=vad.silence_duration_ms,
+        )
+        interrupts = vad.interrupt_response and not settings.tick
+        fields: Event = {
+            "realtimeInputConfig": {
+                **(_MANUAL if settings.tick else {"automaticActivityDetection": detection}),
+                "activityHandling": (
+                    "START_OF_ACTIVITY_INTERRUPTS" if interrupts else "NO_INTERRUPTION"
+                ),
+                # The default may leave out what is seen and heard while nobody talks.
+                "turnCoverage": "TURN_INCLUDES_ALL_INPUT",
+            },
+            # Without it, a session with video ends after two minutes.
+            "contextWindowCompression": {"slidingWindow": {}},
+        }
+        if settings.proactive_audio:
+            video = settings.proactive_video or None
+            fields["proactivity"] = stated(proactiveAudio=True, proactiveVideo=video)
+        return self._setup(instructions, fields)
+
+    def is_ready(self, event: Event) -> bool:
+        self.check(event, setup=True)
+        return "setupComplete" in event
+
+    def session(self, line: Line, outlet: Outlet) -> LiveSession:
+        return _Session(self, line, outlet)
+
+    def script(self, request: Request, speak: bool) -> Script:
+        """All but the last piece goes as history, which keeps its order and has no frame rate.
+
+        Newer models answer only real-time input, so the last piece goes as that.
+        """
+        instructions, messages = self.turns(request)
+        turns = [(m.role, list(self.pieces(m, (JPEG, "image/png"))) or [" "]) for m in messages]
+        if not turns or turns[-1][0] != "user":
+            raise ItemError(f"{self.settings.model} answers only a user's message.")
+        texts = [piece for _, pieces in turns for piece in pieces if isinstance(piece, str)]
+        last = turns[-1][1].pop()
+        history = [
+            {"role": "user" if role == "user" else "model", "parts": list(map(self._part, pieces))}
+            for role, pieces in turns
+            if pieces
+        ]
+        fields: Event = {"realtimeInputConfig": _MANUAL}
+        seeding = []
+        if history:
+            fields["historyConfig"] = {"initialHistoryInClientContent": True}
+            seeding = [{"clientContent": {"turns": history, "turnComplete": True}}]
+        given = [{"realtimeInput": each} for each in self._inputs(last)]
+        setup = self._setup(instructions, fields)
+        return Script([setup, *seeding, _START, *given, _END], [instructions, *texts])
+
+    def patience(self, events: Sequence[Event]) -> float | None:
+        if events[-1].get("error"):
+            return 0
+        contents = [event.get("serverContent") or {} for event in events]
+        ends = (c for c in contents if c.get("turnComplete"))
+        if all(end.get("interactionStatus") == "IN_PROGRESS" for end in ends):
+            return None
+        transcripts = [c["outputTranscription"] for c in contents if c.get("outputTranscription")]
+        spoke = any("inlineData" in part for content in contents for part in parts_in(content))
+        if spoke and not transcripts:
+            return MISSING_SECONDS
+        whole = not spoke or transcripts[-1].get("finished")
+        return 0 if whole and any("usageMetadata" in e for e in events) else LATE_SECONDS
+
+    def reply(self, events: Sequence[Event]) -> Reply:
+        self.check(events[-1])
+        contents = [event.get("serverContent") or {} for event in events]
+        if any(content.get("interrupted") for content in contents):
+            raise PassingError("the server interrupted the response")
+        parts = [part for content in contents for part in parts_in(content)]
+        sounds = [part["inlineData"] for part in parts if "inlineData" in part]
+        rates = set(map(rate_of, sounds)) or {SPEECH_RATE}
+        if len(rates) > 1:
+            raise ValueError("its chunks differ in sample rate")
+        written = "".join(part.get("text", "") for part in parts if not part.get("thought"))
+        reasons = [content.get("turnCompleteReason") for content in contents]
+        return Reply(
+            "".join(map(transcript_in, contents)) or written,
+            refused=any(map(is_filtered, reasons)) or "RESPONSE_REJECTED" in reasons,
+            thinking="".join(part.get("text", "") for part in parts if part.get("thought")),
+            speech=read_speech([text_in(sound["data"]) for sound in sounds], rates.pop()),
+        )
+
+    def usage(self, event: Event) -> dict[str, float]:
+        usage = event.get("usageMetadata") or {}
+
+        def audio(name: str) -> int:
+            details = usage.get(name) or []
+            return sum(d.get("tokenCount", 0) for d in details if d.get("modality") == "AUDIO")
+
+        return counted(
+            input_tokens=usage.get("promptTokenCount"),
+            output_tokens=sum(usage.get(f"{n}TokenCount") or 0 for n in ("response", "thoughts")),
+            audio_input_tokens=audio("promptTokensDetails") - audio("cacheTokensDetails"),
+            cached_input_tokens=usage.get("cachedContentTokenCount"),
+            audio_output_tokens=audio("responseTokensDetails"),
+        )
+
+    def check(self, event: Event, *, setup: bool = False) -> None:
+        """Google closes the connection on an error. A gateway may send it as a message."""
+        if error := event.get("error"):
+            said = self.redact(f"the server reported an error: {error}")
+            raise refusal(self.server, said, ours="INVALID_ARGUMENT" in said, setup=setup)
+
+    def _setup(self, instructions: str, fields: Event) -> Event:
+        settings = self.settings
+        speech = settings.output == "speech"
+        voice = {"voiceConfig": {"prebuiltVoiceConfig": {"voiceName": settings.voice}}}
+        setup = stated(
+            model=f"models/{settings.target.removeprefix('models/')}",
+            generationConfig=stated(
+                responseModalities=["AUDIO" if speech else "TEXT"],
+                speechConfig=voice if speech and settings.voice else None,
+                maxOutputTokens=settings.max_tokens,
+                temperature=settings.temperature,
+            ),
+            systemInstruction={"parts": [{"text": instructions}]} if instructions else None,
+            outputAudioTranscription={} if speech else None,
+        )
+        return {"setup": merged(setup | fields, settings.extra)}
+
+    def _part(self, piece: Piece) -> Event:
+        if isinstance(piece, str):
+            return {"text": piece}
+        mime, data = (_PCM, self.sound(piece)) if isinstance(piece, bytes) else piece
+        return {"inlineData": {"mimeType": mime, "data": data}}
+
+    def _inputs(self, piece: Piece) -> Iterator[Event]:
+        if isinstance(piece, bytes):
+            yield from ({"audio": {"mimeType": _PCM, "data": each}} for each in self.slices(piece))
+        else:
+            part = self._part(piece)
+            yield part if isinstance(piece, str) else {"video": part["inlineData"]}
+
+
+class _Session(LiveSession):
+    dialect: Gemini
+
+    def __init__(self, dialect: Gemini, line: Line, outlet: Outlet) -> None:
+        super().__init__(dialect, line, outlet)
+        #: The protocol names no responses, so they are counted.
+        self._turn = 0
+        self._begun = self._interrupted = self._transcribed = self._active = False
+        #: Until when a transcript belongs to the turn before.
+        self._late_until = 0.0
+
+    def give(self, given: Chunk | Frame | Words) -> None:
+        if self.tick and not self._active:
+            self._active = True
+            self.line.put(_START)
+        if isinstance(given, Chunk):
+            self.line.put(_MEDIA % (b"audio", _PCM.encode(), encode(given.pcm)))
+        elif isinstance(given, Frame):
+            self.line.put(_MEDIA % (b"video", JPEG.encode(), encode(given.jpeg)))
+        else:
+            self.line.put({"realtimeInput": {"text": given.text}})
+
+    def prompt(self) -> None:
+        self._active = False
+        self.line.put(_END)
+
+    def finish(self) -> None:
+        if not self.tick:  # it is allowed only with activity detection
+            self.line.put({"realtimeInput": {"audioStreamEnd": True}})
+
+    def take(self, event: Event) -> None:
+        self.dialect.check(event)
+        if content := event.get("serverContent"):
+            self._content(content)
+        self.count(event)
+        if "goAway" in event:
+            self.warning = ", as the server had warned; its connections last about 10 minutes"
+            self.note(GOING_AWAY)
+        if content and content.get("turnComplete"):
+            self._complete(content.get("turnCompleteReason"))
+
+    def _content(self, content: Event) -> None:
+        name = f"turn {self._turn}"
+        # Beside speech, text would count twice: the transcript has the words.
+        written = self.dialect.settings.output == "text"
+        for part in [] if self._interrupted else parts_in(content):
+            self._begun = True
+            self.idle.clear()
+            if sound := part.get("inlineData"):
+                self.play(name, sound["data"], rate_of(sound))
+            elif written and part.get("text") and not part.get("thought"):
+                self.write(name, text_in(part["text"]))
+        if transcript := content.get("outputTranscription"):
+            late = not self._begun and time.monotonic() < self._late_until
+            if text := transcript_in(content):
+                self.outlet.caption(f"turn {self._turn - 1}" if late else name, text)
+            if transcript.get("finished"):
+                self._late_until, self._transcribed = 0.0, not late
+        if content.get("interrupted"):
+            self.outlet.interrupt()
+            self._interrupted = self._begun
+            self._turn += not self._begun  # the outlet drops whatever bears the old name
+
+    def _complete(self, reason: str | None) -> None:
+        if is_filtered(reason):
+            if "INPUT" in str(reason):
+                raise ItemError(f"the server refused the input ({reason}).")
+            self.note(FILTERED)
+        if self._begun:
+            self._turn += 1
+            self._late_until = 0.0 if self._transcribed else time.monotonic() + LATE_SECONDS
+        self._begun = self._interrupted = self._transcribed = False
+        self.responded()
+
+
+def parts_in(content: Event) -> list[Event]:
+    return list((content.get("modelTurn") or {}).get("parts") or [])
+
+
+def transcript_in(content: Event) -> str:
+    return text_in((content.get("outputTranscription") or {}).get("text", ""))
+
+
+def rate_of(sound: Event) -> int:
+    found = re.fullmatch(r"audio/pcm(?:; ?rate=([1-9]\d{3,5}))?", sound["mimeType"])
+    if not found:
+        raise ValueError("it is not PCM")
+    return int(found[1] or SPEECH_RATE)
+
+
+def is_filtered(reason: str | None) -> bool:
+    """Raises for a turn that ended in a fault of the server's."""
+    if reason in _FAULTY:
+        raise PassingError(f"a response ended with the reason {reason}")
+    return reason not in _ORDINARY

@@ -1,0 +1,127 @@
+"""The adapters: a turn model that opens a session for each request, and its streaming side."""
+
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+
+from avdialog.base.errors import ItemError
+from avdialog.models.duplex import DuplexModel, Outlet, Session
+from avdialog.models.gemini import GeminiModel
+from avdialog.models.live.dashscope import DashScope
+from avdialog.models.live.dialect import Dialect
+from avdialog.models.live.gemini import Gemini
+from avdialog.models.live.realtime import Realtime
+from avdialog.models.live.refusals import given_up
+from avdialog.models.live.settings import GeminiLiveSettings, LiveSettings, RealtimeSettings
+from avdialog.models.live.sockets import Sockets
+from avdialog.models.live.ticks import PROMPT
+from avdialog.models.openai.model import MAX_SPOKEN_BYTES, OpenAIModel
+from avdialog.models.remote.body import Body
+from avdialog.models.remote.endpoint import split_urls
+from avdialog.models.remote.failures import PassingError, reading
+from avdialog.models.remote.model import RemoteModel
+from avdialog.models.remote.server import read_key
+from avdialog.models.spoken import NO_SPEECH
+from avdialog.models.turn import Reply, Request
+
+
+class LiveModel(RemoteModel):
+    def __init__(self, settings: LiveSettings, dialect: type[Dialect]) -> None:
+        given = split_urls(settings.base_url or os.environ.get(self.URL_VARIABLE) or self.HOME)
+        # A WebSocket starts as an HTTP request, and proxies are named by that scheme.
+        urls = tuple(re.sub(r"(?i)^ws(s?://)", r"http\1", url) for url in given)
+        super().__init__(settings.model_copy(update={"base_url": urls}))
+        self.http = self.sockets = Sockets(
+            urls,
+            read_key(self._variable, settings.model, required=False),
+            timeout=settings.timeout,
+            retries=settings.retries,
+            key_header=self.KEY_HEADER,
+            requests_per_minute=settings.requests_per_minute,
+            tokens_per_minute=settings.tokens_per_minute,
+        )
+        self.http.max_response_bytes = MAX_SPOKEN_BYTES
+        self.dialect = self.sockets.dialect = dialect(settings, self.http.public, self.http.redact)
+        self.media = self.dialect.media
+        self.speaks = settings.output == "speech"
+        self.structured = False  # no live protocol has schemas
+
+    def duplex(self) -> DuplexModel:
+        return _Streaming(self)
+
+    def body(self, request: Request) -> Body:
+        speak = request.speak and self.speaks
+        body = self.dialect.script(request, speak)
+        body.speaks = speak
+        return body
+
+    async def send(self, body: Body) -> Reply:
+        try:
+            return await self.post("", body, partial(self._read, speak=body.speaks))
+        except ItemError as error:
+            raise given_up(self.http.public, error) from None
+
+    def usage_in(self, raw: bytes) -> Mapping[str, float]:
+        usage: Counter[str] = Counter()
+        for event in json.loads(raw):
+            usage.update(self.dialect.usage(event))
+        return dict(usage)
+
+    def _read(self, raw: bytes, speak: bool) -> Reply:
+        with reading(b"an event of the wrong shape"):
+            reply = replace(self.dialect.reply(json.loads(raw)), usage=self.usage_in(raw))
+        if speak:
+            mute = reply.text and not reply.speech
+            return replace(reply, notes=(*reply.notes, NO_SPEECH)) if mute else reply
+        if reply.speech and not (reply.text or reply.refused):
+            raise PassingError("the reply came as speech with no transcript")
+        return replace(reply, speech=None)
+
+
+class RealtimeModel(LiveModel):
+    HOME = OpenAIModel.HOME
+    URL_VARIABLE = OpenAIModel.URL_VARIABLE
+    KEY_VARIABLE = OpenAIModel.KEY_VARIABLE
+
+    def __init__(self, settings: RealtimeSettings) -> None:
+        super().__init__(settings, DashScope if settings.dialect == "dashscope" else Realtime)
+
+
+class GeminiLiveModel(LiveModel):
+    HOME = GeminiModel.HOME
+    URL_VARIABLE = GeminiModel.URL_VARIABLE
+    KEY_VARIABLE = GeminiModel.KEY_VARIABLE
+    KEY_HEADER = GeminiModel.KEY_HEADER
+
+    def __init__(self, settings: GeminiLiveSettings) -> None:
+        names = (self.KEY_VARIABLE, "GOOGLE_API_KEY")
+        found = next((name for name in names if os.environ.get(name, "").strip()), None)
+        super().__init__(settings.model_copy(update={"key_env": settings.key_env or found}), Gemini)
+
+
+class _Streaming(DuplexModel):
+    def __init__(self, model: LiveModel) -> None:
+        self._model = model
+        settings = model.dialect.settings
+        self.takes = model.takes & DuplexModel.takes
+        self.rate, self.fps, self.max_side = model.dialect.rate, settings.fps, settings.max_side
+        self.trigger = settings.trigger
+
+    @asynccontextmanager
+    async def session(self, instruction: str, outlet: Outlet) -> AsyncIterator[Session]:
+        sockets, dialect = self._model.sockets, self._model.dialect
+        sockets.throttle.ceiling = self._model.concurrency
+        polling = PROMPT.format(tick=tick) if (tick := dialect.settings.tick) else ""
+        try:
+            line = await sockets.stream(
+                dialect.stream_setup(dialect.instructions(instruction, polling))
+            )
+        except ItemError as error:
+            raise given_up(sockets.public, error) from None
+        async with dialect.session(line, outlet).running() as session:
+            yield session

@@ -1,0 +1,51 @@
+"""What it means when a live server reports an error or closes the connection."""
+
+import re
+
+from avdialog.base.errors import ContextError, InputError, ItemError
+from avdialog.models.live.line import ClosedError
+from avdialog.models.remote.failures import RESUME, PassingError, failure
+
+#: After the handshake there is no HTTP status, so the words decide. The first match counts.
+_STATUSES = [
+    (status, re.compile(words, re.IGNORECASE))
+    for status, words in (
+        (401, r"invalid.?api.?key|incorrect api key|api.key.(not.valid|expired|invalid)"),
+        (403, r"unregistered callers|permission.denied|access.?denied|unauthenticated"),
+        (402, r"insufficient_quota|billing_not_active|arrearage|credits are depleted"),
+        (404, r"model.?not.?found|invalid_model|model.{0,120}(is not found|does not exist)"),
+        (429, r"rate.?limit|resource.{1,10}exhausted|quota|throttling|too many"),
+    )
+]
+_QUOTA = "exceeded your current quota"
+#: Close codes for a message that the server does not accept.
+_OUR_FAULT = (1003, 1007, 1008, 1009)
+
+
+def refusal(server: str, text: str, *, ours: bool, setup: bool = False) -> Exception:
+    """`text` holds no key. `ours` says that the server blames what was sent."""
+    text = " ".join(text.split())[:300]
+    status = next((status for status, words in _STATUSES if words.search(text)), 500)
+    error = failure(server, status, {}, text)
+    label = f"HTTP {status}: "  # which was never sent
+    if isinstance(error, InputError):
+        return InputError(error.problem.replace(label, "", 1), error.fix)
+    if status == 429 or isinstance(error, ContextError):
+        return type(error)(text)
+    if ours and setup:
+        return InputError(
+            f"{server} refused the session's settings: {text}",
+            "correct the model's name or the model file.",
+        )
+    return ItemError(text) if ours else PassingError(text)
+
+
+def closure(server: str, error: ClosedError, *, setup: bool = False) -> Exception:
+    return refusal(server, str(error), ours=error.code in _OUR_FAULT, setup=setup)
+
+
+def given_up(server: str, error: ItemError) -> Exception:
+    """Gemini's close frame words a spent quota like a rate limit. Only one outlasts the retries."""
+    if _QUOTA not in str(error):
+        return error
+    return InputError(f"the quota at {server} is spent: {error}", f"add credit or wait, {RESUME}")

@@ -1,0 +1,164 @@
+"""One instance's stream, whatever the dialect."""
+
+import asyncio
+import math
+from abc import abstractmethod
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from avdialog.base.errors import InputError, ItemError
+from avdialog.models.duplex import Chunk, Frame, Outlet, Session, Words
+from avdialog.models.live.dialect import Dialect
+from avdialog.models.live.line import ClosedError, Event, Line
+from avdialog.models.live.refusals import closure
+from avdialog.models.live.ticks import Unsilenced
+from avdialog.models.remote.codec import decode
+from avdialog.models.remote.failures import PassingError
+
+CUT_OFF = "a response was cut off at the limit on tokens"
+FILTERED = "a response was stopped by the server's filter"
+UNFINISHED = "a response was still open at the end, so its tokens may not be counted"
+SKIPPED = "ticks were skipped while a response was still open"
+#: At the end, how long the server has to show that it is there, and to finish a response.
+PROBE_SECONDS, SETTLE_SECONDS = 5.0, 3.0
+MAX_BLOCKED_SECONDS = 1.0
+
+
+class LiveSession(Session):
+    def __init__(self, dialect: Dialect, line: Line, outlet: Outlet) -> None:
+        self.dialect, self.line, self.outlet = dialect, line, outlet
+        self.tick = dialect.settings.tick
+        #: Set while no response is asked for or open.
+        self.idle = asyncio.Event()
+        self.idle.set()
+        #: Added to the message if the connection then closes.
+        self.warning = ""
+        self._next_tick = self.tick or math.inf
+        self._asked_at = 0.0
+        self._error: Exception | None = None
+        self._noted: set[str] = set()
+        self._texts: dict[str, Unsilenced] = {}
+        self._half: dict[str, bytes] = {}
+
+    @abstractmethod
+    def give(self, given: Chunk | Frame | Words) -> None: ...
+
+    @abstractmethod
+    def prompt(self) -> None:
+        """End the user's turn and ask for a response."""
+
+    @abstractmethod
+    def take(self, event: Event) -> None:
+        """Act on a server's event. What this raises ends the session."""
+
+    @abstractmethod
+    def finish(self) -> None:
+        """The input has ended."""
+
+    async def send(self, given: Chunk | Frame | Words) -> None:
+        if self.line.blocked > MAX_BLOCKED_SECONDS:
+            self._fail(ItemError("the connection is not taking the media as fast as it plays."))
+        if self._error:
+            return
+        self.give(given)
+        if self.tick and given.time >= self._next_tick - 1e-6:
+            self._next_tick = (math.floor(given.time / self.tick + 1e-6) + 1) * self.tick
+            if self.idle.is_set():
+                self.idle.clear()
+                self._asked_at = given.time
+                self.prompt()
+            elif given.time - self._asked_at > (limit := self.dialect.settings.timeout):
+                self._fail(ItemError(f"a prompt had no response within {limit:g} s."))
+            else:
+                self.note(SKIPPED)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[Session]:
+        reader = asyncio.create_task(self._read())
+        try:
+            yield self
+            if not self._error:
+                await self._end(reader)
+        finally:
+            reader.cancel()
+            await asyncio.wait([reader])
+            await self.line.close()
+        if self._error:
+            raise self._error
+
+    def play(self, response: str, encoded: str, rate: int) -> int:
+        """Returns the number of samples. One that is split between two messages is joined."""
+        pcm = self._half.pop(response, b"") + decode(encoded)
+        if len(pcm) % 2:
+            pcm, self._half[response] = pcm[:-1], pcm[-1:]
+        if pcm:
+            self.outlet.play(response, pcm, rate)
+        return len(pcm) // 2
+
+    def write(self, response: str, text: str) -> None:
+        if self.tick:
+            text = self._texts.setdefault(response, Unsilenced()).add(text)
+        if text:
+            self.outlet.write(response, text)
+
+    def responded(self) -> None:
+        while self._texts:
+            response, text = self._texts.popitem()
+            if rest := text.rest():
+                self.outlet.write(response, rest)
+        self.idle.set()
+
+    def count(self, event: Event) -> None:
+        if usage := self.dialect.usage(event):
+            prices = self.dialect.settings.prices
+            self.outlet.used({**usage, "cost": prices.cost(usage)} if prices else usage)
+
+    def note(self, text: str) -> None:
+        if text not in self._noted:
+            self._noted.add(text)
+            self.outlet.note(text)
+
+    async def _end(self, reader: asyncio.Task[None]) -> None:
+        """A server that stalled since the last heartbeat must not pass for a silent one."""
+
+        async def within(seconds: float, event: asyncio.Event) -> bool:
+            waiter = asyncio.create_task(event.wait())
+            try:
+                await asyncio.wait([waiter, reader], timeout=seconds, return_when="FIRST_COMPLETED")
+            finally:
+                waiter.cancel()
+            return event.is_set()
+
+        try:
+            self.finish()
+        except ItemError as error:
+            self._fail(error)
+            return
+        if not await within(PROBE_SECONDS, self.line.probe()):
+            self._fail(ItemError("the server had stopped answering before the end."))
+        # For its last words, which may trail the speech, and for its tokens.
+        elif not await within(SETTLE_SECONDS, self.idle):
+            self.note(UNFINISHED)
+
+    async def _read(self) -> None:
+        try:
+            while True:
+                event = await self.line.receive()
+                try:
+                    self.take(event)
+                except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
+                    shown = self.dialect.redact(str(event))[:120]
+                    raise ItemError(f"the server sent a malformed event: {shown}") from None
+        except ClosedError as closed:
+            error = closure(self.dialect.server, closed)
+            early = ItemError(f"{error} before the end{self.warning}.")
+            self._fail(error if isinstance(error, InputError) else early)
+        except PassingError as error:
+            self._fail(ItemError(str(error)))
+        except Exception as error:
+            self._fail(error)
+
+    def _fail(self, error: Exception) -> None:
+        if self._error is None:
+            self._error = error
+            self.outlet.fail(error)

@@ -1,0 +1,150 @@
+"""What a model file may say of a live model."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
+
+from avdialog.models.settings import RemoteSettings
+
+# The clock depends on the formats, and the signature on what makes the model speak.
+_OURS = frozenset(
+    {
+        *("format", "inputaudioformat", "outputaudioformat", "samplerate"),
+        *("modalities", "outputmodalities", "responsemodalities"),
+        *("turndetection", "automaticactivitydetection", "activityhandling", "proactivity"),
+        *("instructions", "systeminstruction", "historyconfig"),
+    }
+)
+#: What each vendor's SDK states as the default threshold and silence.
+_SERVER_VAD = {"openai": (0.5, 500), "dashscope": (0.2, 800)}
+
+
+class Vad(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    prefix_padding_ms: int | None = Field(default=None, ge=0)
+    silence_duration_ms: int | None = Field(default=None, ge=0)
+    #: Whether the user's speech stops the model's.
+    interrupt_response: bool = True
+
+
+class RealtimeVad(Vad):
+    type: Literal["server_vad", "semantic_vad"] = "server_vad"
+    threshold: float | None = Field(default=None, ge=-1, le=1)
+    eagerness: Literal["low", "medium", "high", "auto"] | None = None
+
+    @model_validator(mode="after")
+    def _of_its_type(self) -> Self:
+        numbers = ("threshold", "prefix_padding_ms", "silence_duration_ms")
+        for name in numbers if self.type == "semantic_vad" else ("eagerness",):
+            if getattr(self, name) is not None:
+                raise ValueError(f'{self.type} has no "{name}"')
+        return self
+
+
+class GeminiVad(Vad):
+    start_sensitivity: Literal["low", "high"] | None = None
+    end_sensitivity: Literal["low", "high"] | None = None
+
+
+class LiveSettings(RemoteSettings):
+    #: Put before those of each instance or request.
+    instructions: str = ""
+    voice: str | None = Field(default=None, min_length=1)
+    #: Seconds between prompts for a response, in place of the server's VAD.
+    tick: float | None = Field(default=None, ge=0.2, le=60)
+    output: Literal["speech", "text"] = Field(
+        default_factory=lambda values: "text" if values.get("tick") else "speech"
+    )
+    #: Frames a second of a stream.
+    fps: float = Field(default=1, gt=0, le=1)
+    vad: Vad = Vad()
+
+    @field_validator("sample_rate", "mono")
+    @classmethod
+    def _fixed(cls, value: object) -> object:
+        raise ValueError("the protocol fixes the form of the audio, so leave it out")
+
+    @field_validator("extra")
+    @classmethod
+    def _no_second_switch(cls, extra: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        for name in _names(extra):
+            if name.replace("_", "").lower() in _OURS:
+                raise ValueError(f'remove "{name}", which the adapter sets from other settings')
+        return extra
+
+    @model_validator(mode="after")
+    def _one_trigger(self) -> Self:
+        if self.tick and self.output != "text":
+            raise ValueError('with a tick, output must be "text"')
+        if self.tick and "vad" in self.model_fields_set:
+            raise ValueError("a tick turns the VAD off, so remove one of tick and [vad]")
+        return self
+
+    @property
+    def trigger(self) -> str:
+        """What makes the model speak, in one word."""
+        if self.tick:
+            return f"polled_live@{self.tick:g}s"
+        return self._detection() + ("" if self.vad.interrupt_response else "+no_interrupt")
+
+    def _detection(self) -> str:
+        raise NotImplementedError
+
+
+class RealtimeSettings(LiveSettings):
+    dialect: Literal["openai", "dashscope"] = "openai"
+    vad: RealtimeVad = RealtimeVad()
+
+    @model_validator(mode="after")
+    def _in_its_dialect(self) -> Self:
+        if self.dialect == "openai" and self.temperature is not None:
+            raise ValueError("OpenAI Realtime has no temperature, so leave it out")
+        return self
+
+    def turn_detection(self) -> dict[str, Any]:
+        """Every number is stated, so that `trigger` holds whatever the server's defaults are."""
+        threshold, silence = _SERVER_VAD[self.dialect]
+        usual: dict[str, Any] = {"eagerness": "auto"} if self.dialect == "openai" else {}
+        if self.vad.type == "server_vad":
+            usual = {"threshold": threshold, "prefix_padding_ms": 300}
+            usual["silence_duration_ms"] = silence
+        chosen = usual | self.vad.model_dump(exclude_none=True)
+        if self.dialect == "dashscope" and self.vad.interrupt_response:
+            del chosen["interrupt_response"]  # its SDK sends that only when told to
+        return chosen
+
+    def _detection(self) -> str:
+        if self.vad.type == "semantic_vad":
+            return f"semantic_vad@{self.vad.eagerness or 'auto'}"
+        return f"server_vad@{self.turn_detection()['silence_duration_ms']}ms"
+
+
+class GeminiLiveSettings(LiveSettings):
+    vad: GeminiVad = GeminiVad()
+    #: Whether the model may decline to answer speech, and whether a frame may make it speak.
+    proactive_audio: bool = False
+    proactive_video: bool = False
+
+    @model_validator(mode="after")
+    def _proactive(self) -> Self:
+        if self.proactive_video and not self.proactive_audio:
+            raise ValueError("proactive_video needs proactive_audio = true")
+        if self.proactive_audio and self.tick:
+            raise ValueError("a tick decides when the model answers, so remove proactive_audio")
+        return self
+
+    def _detection(self) -> str:
+        silence = self.vad.silence_duration_ms
+        word = "activity@default" if silence is None else f"activity@{silence}ms"
+        if self.proactive_audio:
+            word += "+proactive_video" if self.proactive_video else "+proactive_audio"
+        return word
+
+
+def _names(table: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in table.items():
+        yield name
+        if isinstance(value, dict):
+            yield from _names(value)
