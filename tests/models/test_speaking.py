@@ -21,7 +21,6 @@ from avdialog.media.sound import Sound
 from avdialog.models.cached import CachedModel
 from avdialog.models.openai.audio import read_speech
 from avdialog.models.python import UNDECLARED
-from avdialog.models.remote import codec
 from avdialog.models.spec import _settings, open_model, read_settings
 from avdialog.models.spoken import NO_SPEECH, pcm_wav
 from avdialog.models.turn import Attachment, Message, Request
@@ -112,9 +111,7 @@ def test_a_stream_that_breaks_off_in_its_speech_fails(server):
 
 
 @pytest.mark.parametrize("data", [PCM, WAV, UNSIZED])
-@pytest.mark.parametrize("module", [base64, codec._CODEC])
-def test_any_split_of_the_bytes_or_their_base64_gives_the_same_speech(data, module, monkeypatch):
-    monkeypatch.setattr(codec, "_CODEC", module)
+def test_any_split_of_the_bytes_or_their_base64_gives_the_same_speech(data):
     rng = random.Random(0)
     for whole, encode in [(data, b64), (b64(data), str)] * 50:
         cuts = [0, *sorted(rng.sample(range(len(whole)), rng.randrange(9))), len(whole)]

@@ -279,3 +279,13 @@ def test_on_the_open_suite_a_blind_model_gets_half_of_the_twins_at_most(tmp_path
     assert report["summary"]["accuracy"] <= 50
     assert report["details"]["checks"]["rows"]["both twins"]["accuracy"]["value"] == 0
     assert report["details"]["dimensions"]["rows"]["accuracy"]["scripted"]["value"] == 100
+
+
+def test_a_dry_run_estimates_a_captioner_apart(play, tmp_path):
+    cascade = tmp_path / "cascade.toml"
+    cascade.write_text(
+        'model="cascade"\nsee={model="openai:eye",frames=4}\nanswer.model="openai:m"'
+    )
+    guess = play(model=cascade, dry_run=True)["estimate"]
+    assert (guess["captioner"]["requests"], guess["model"]["requests"]) == (1, 1)
+    assert guess["captioner"]["input_tokens"] > 4 * 258 > guess["model"]["input_tokens"]

@@ -136,10 +136,11 @@ class Launch:
 
 def _refuse_other_weights(state: Run, settings: Settings) -> None:
     """A finished run loads no model, and must still not pass off old replies as new weights'."""
-    if isinstance(settings.answering, HFSettings):
+    facts = state.manifest.model.facts
+    for stage in (stage for stage in settings.turn_models if isinstance(stage, HFSettings)):
         from avdialog.models.hf import revision
 
-        facts = state.manifest.model.facts
-        old, new = facts.get("answer", facts).get("revision"), revision(settings.answering)
+        own = facts.get("answer" if stage is settings.answering else "see", facts)
+        old, new = own.get("revision"), revision(stage)
         if old and new and old != new:
             refuse_changes(state, [f"the weights' revision was {old}, now {new}"])

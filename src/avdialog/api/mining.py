@@ -11,12 +11,12 @@ from typing import Any
 from avdialog.api import Location
 from avdialog.api.mine_launch import MineLaunch
 from avdialog.api.paying import Purse
-from avdialog.api.running import _shared
+from avdialog.api.running import share_of
 from avdialog.base.errors import InputError
 from avdialog.base.tables import write_table
 from avdialog.base.writing import write_json
 from avdialog.mining.crew import Crew, needs_model
-from avdialog.mining.export import Exported, export
+from avdialog.mining.export import Exported, export, hide_working_files
 from avdialog.mining.folder import WORK, Mine, candidate_of, is_mine
 from avdialog.mining.funnel import Funnel, count
 from avdialog.mining.inputs import read_inputs
@@ -59,7 +59,7 @@ def mine(
     if not known and number(last) >= number(FILTER):
         raise needs_model()
     shard = Shard.from_launcher() if distributed else Shard()
-    crew = Crew(*(_shared(read_settings(m), shard.count) if m else None for m in (model, judge)))
+    crew = Crew(*(share_of(read_settings(m), shard.count) if m else None for m in (model, judge)))
     purse = Purse(max_cost, crew.settings)
     launch = MineLaunch(folder, inputs, settings or {}, crew, last, concurrency, purse, shard)
     _refuse_other_files(folder)
@@ -99,6 +99,7 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 def _conclude(mined: Mine, last: str, unreviewed: bool, stopped: str | None) -> Funnel:
+    hide_working_files(mined.folder)
     survey = mined.survey()
     outcomes = [*survey.outcomes, *_reviewed(mined, survey)]
     lost = [

@@ -11,12 +11,13 @@ from avdialog.base.errors import ItemError
 from avdialog.base.progress import printable
 from avdialog.judging.assessor import Assessor, JudgeAssessor, announce
 from avdialog.judging.case import Subject
+from avdialog.models.captioner import PICTURES
 from avdialog.models.fitting import fit, without
 from avdialog.models.remote.body import Blob, Body
 from avdialog.models.remote.model import RemoteModel
 from avdialog.models.settings import CascadeSettings, RemoteSettings, Settings
 from avdialog.models.spec import open_model
-from avdialog.models.turn import Request
+from avdialog.models.turn import Message, Request
 from avdialog.protocols import Rehearsal
 from avdialog.results.evidence import to_assess
 from avdialog.results.usage import tokens_text
@@ -26,6 +27,7 @@ from avdialog.runs.journal import Line
 
 _SAMPLES = 3
 _FEWEST_OUTPUT_TOKENS = 20
+_CAPTIONER, _CAPTION_TOKENS = "captioner", 200
 #: Speech takes about 25 tokens a second, in which about 15 characters are said.
 _SPOKEN_TOKENS_A_CHARACTER = 25 / 15
 
@@ -66,6 +68,8 @@ def preview(
     remote = model if isinstance(model, RemoteModel) else None
     result = Preview(first_request=None, estimate={}, notes=["Nothing was sent or written."])
     totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    see = plan.settings.see if isinstance(plan.settings, CascadeSettings) else None
+    parties = {**parties, **({_CAPTIONER: see.captioner} if see else {})}
     judges = [each for each in assessors if isinstance(each, JudgeAssessor)]
 
     def judging(judge: JudgeAssessor, job: Job, reply: Line) -> Counter[str]:
@@ -79,9 +83,12 @@ def preview(
                 totals[judge.role].update(judging(judge, job, reply))
     for (task, arm), jobs in by_task.items():
         samples = list(_samples(plan, remote, jobs, result))
-        measured = _measured(plan, run, task, arm)
+        # A run does not keep a captioner's tokens apart from the answerer's.
+        measured = {} if see else _measured(plan, run, task, arm)
         for job, rehearsal, tokens in samples:
             work = {"model": tokens, **rehearsal.others}
+            if see:
+                work[_CAPTIONER] = _captioning(plan, rehearsal, see.captioner)
             for judge in judges:
                 if plan.benchmark.needs(judge.role, job.item, rehearsal.final):
                     work[judge.role] = judging(judge, job, rehearsal.final)
@@ -134,7 +141,22 @@ def _body(plan: Plan, model: RemoteModel, request: Request) -> Body:
     takes = without(model.takes, plan.drop)
     if isinstance(plan.settings, CascadeSettings) and plan.settings.hear:
         takes -= {"audio"}  # it sends a transcript in its place
+    if isinstance(plan.settings, CascadeSettings) and plan.settings.see:
+        takes -= PICTURES
     return model.body(replace(request, messages=fit(request.messages, takes)[0]))
+
+
+def _captioning(plan: Plan, rehearsal: Rehearsal, captioner: Settings) -> Counter[str]:
+    """What a cascade's captioner would use."""
+    parts = (p for request, _ in rehearsal.exchanges for m in request.messages for p in m.parts)
+    kinds = without(PICTURES, plan.drop)
+    pictures = [part for part in parts if not isinstance(part, str) and part.kind in kinds]
+    model = open_model(captioner) if isinstance(captioner, RemoteSettings) else None
+    work = Counter(requests=len(pictures), output_tokens=_CAPTION_TOKENS * len(pictures))
+    if isinstance(model, RemoteModel):
+        asked = (Request((Message("user", (replace(each, sound=False),)),)) for each in pictures)
+        work["input_tokens"] = round(sum(model.body(each).usual_tokens for each in asked))
+    return work
 
 
 def _outline(request: Request) -> list[dict[str, Any]]:

@@ -22,7 +22,7 @@ from avdialog.benchmarks.registry import make_benchmark
 from avdialog.data.dataset import Dataset
 from avdialog.data.items import Item, first_groups, group_by_group
 from avdialog.models.fitting import DROPS
-from avdialog.models.settings import RemoteSettings, Settings
+from avdialog.models.settings import CascadeSettings, RemoteSettings, Settings
 from avdialog.models.spec import read_settings
 from avdialog.runs.folder import is_run, read_manifest
 from avdialog.runs.jobs import Jobs, variants
@@ -86,7 +86,7 @@ def run(
     assessors = bench.assessors(judging, selected)
     purse = Purse(max_cost, {"model": chosen, **bench.parties(selected), **judges_of(assessors)})
     asked = [i for items in selected.values() for i in group_by_group(items) if bench.is_asked(i)]
-    jobs, share = Jobs(asked, variants(repeats), bench.arms(asked)), _shared(chosen, shard.count)
+    jobs, share = Jobs(asked, variants(repeats), bench.arms(asked)), share_of(chosen, shard.count)
     protocols = {task: bench.protocol(task) for task in selected}
     plan = Plan(bench, dataset, jobs, share, concurrency, cache, drop, protocols)
     launch = Launch(plan, folder, manifest, selected, assessors, not judge, purse, shard)
@@ -104,8 +104,12 @@ def _selection(benchmark: Benchmark, dataset: Dataset, limit: int | None) -> dic
     return {task: first_groups(items, limit) for task, items in runnable.items() if items}
 
 
-def _shared(settings: Settings, processes: int) -> Settings:
+def share_of(settings: Settings, processes: int) -> Settings:
     """One process's share of the stated rates."""
+    if isinstance(settings, CascadeSettings) and settings.see:
+        captioner = share_of(settings.see.captioner, processes)
+        see = settings.see.model_copy(update={"captioner": captioner})
+        settings = settings.model_copy(update={"see": see})
     names = ("requests_per_minute", "tokens_per_minute")
     rates = {name: getattr(settings.answering, name, None) for name in names}
     return settings.overridden({name: rate / processes for name, rate in rates.items() if rate})

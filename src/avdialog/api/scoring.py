@@ -17,7 +17,7 @@ from avdialog.api.resuming import (
 )
 from avdialog.base.errors import InputError, unknown
 from avdialog.base.paths import cache_dir
-from avdialog.base.writing import digest, write_text
+from avdialog.base.writing import digest
 from avdialog.benchmarks.interface import Benchmark, Predictions
 from avdialog.benchmarks.registry import make_benchmark
 from avdialog.data.dataset import Dataset
@@ -134,16 +134,6 @@ def report(
         kept = {role: r for role, r in latest.items() if r.settings.get("judge") not in replaced}
         stored.manifest.assessors = kept | named
     return score_run(benchmark, stored, failed_as_wrong=failed_as_wrong)
-
-
-def write_page(reports: Mapping[str, Mapping[str, Any]], page: Location) -> Path:
-    """`reports`, by their runs' folders, as a page that opens offline."""
-    from avdialog.results.page import render_page
-
-    path = Path(page).expanduser().resolve()
-    path = path / "report.html" if path.is_dir() else path
-    write_text(path, render_page(reports))
-    return path
 
 
 def find_judge(run: Run, name: str) -> dict[str, AssessorRecord]:

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import BaseModel
 
@@ -106,6 +106,32 @@ class Exhibit:
     answer: str
     tag: str = ""
     marks: Sequence[Mark] = ()
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of a timeline, in seconds."""
+
+    start: float
+    end: float
+    label: str
+    mark: Literal["good", "partly", "bad"]
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A streamed item with what the model did, for a page."""
+
+    item: Item
+    headline: str
+    lanes: Mapping[str, Sequence[Span]]
+    #: The moments at which the user interrupts.
+    cues: Sequence[float]
+    #: The model's speech in the run, on the input's clock.
+    audio: str | None
+    #: When it spoke, for a model whose speech is text alone.
+    spoken: Sequence[tuple[float, float]]
 
 
 class Benchmark(ABC):
@@ -240,6 +266,10 @@ class Benchmark(ABC):
     def between(self, runs: Sequence[Basis]) -> dict[str, Detail]:
         """The diagnostics that take several runs."""
         return {}
+
+    def timelines(self, run: Basis) -> Iterable[Timeline]:
+        """Of the first trial, for a benchmark that streams."""
+        return ()
 
     def signed(self) -> dict[str, str]:
         """The settings that must agree for two scores to be ranked together."""

@@ -169,6 +169,7 @@ def report(
     html: Annotated[
         str | None, Option(metavar="FILE", help="Also write a page with the tables and plots.")
     ] = None,
+    data: options.MovedData = None,
     failed_as_wrong: Annotated[
         bool, Option("--failed-as-wrong", help="Count failed items as wrong, not as undone.")
     ] = False,
@@ -183,9 +184,9 @@ def report(
             for folder in runs
         }
         if html:
-            from avdialog.api.scoring import write_page
+            from avdialog.api.pages import write_page
 
-            say(f"Wrote {write_page(reports, html)}")
+            say(f"Wrote {write_page(reports, html, data)}")
     finish(reports, as_json)
 
 

@@ -18,8 +18,8 @@ def check_terms(source: Source, where: object) -> None:
     if (source.licence or "").strip().lower() in _UNKNOWN:
         raise InputError(
             f"the licence of {where} is unknown, so it is not uploaded.",
-            "if the data is yours to share, build it with a script whose source gives `licence` "
-            "and `redistributable=True`.",
+            "if the data is yours to share, state its `licence` and that it is `redistributable`: "
+            "in its script, its source.json or, for mined items, its manifest.",
         )
     if not source.redistributable:
         raise InputError(

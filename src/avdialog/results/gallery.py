@@ -57,7 +57,7 @@ def _card(benchmark: Benchmark, dataset: Dataset, item: Item, folder: Path) -> _
                     {
                         "kind": column.kind,
                         "hidden": column.hidden,
-                        "url": _playable(column.kind, file, folder),
+                        "url": playable(column.kind, file, folder),
                         "number": position if len(files[column.name]) > 1 else None,
                         "chosen": any(mark.box is None for mark in marks),
                         "boxes": [mark for mark in marks if mark.box],
@@ -68,7 +68,7 @@ def _card(benchmark: Benchmark, dataset: Dataset, item: Item, folder: Path) -> _
     return _Card(item, benchmark.prompt(item), exhibit, media, error)
 
 
-def _playable(kind: str, file: MediaFile, folder: Path) -> str:
+def playable(kind: str, file: MediaFile, folder: Path) -> str:
     """Write a copy that a browser opens, under a name of our own, and return its address."""
     if kind == "image":
         mime, data = image_payload(file, _MAX_SIDE)

@@ -1,12 +1,14 @@
 """Reports as one page that opens offline."""
 
 import math
-from collections.abc import Iterator, Mapping
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from avdialog.results.details import Details, between_runs, detail_cells, title
 from avdialog.results.report import notes, score_tables
+from avdialog.results.streams import Stream
 from avdialog.results.templating import render
 from avdialog.results.usage import usage_lines
 
@@ -23,18 +25,23 @@ class _Plot:
     ticks: list[tuple[int, float]]
 
 
-def render_page(reports: Mapping[str, Mapping[str, Any]]) -> str:
+def render_page(
+    reports: Mapping[str, Mapping[str, Any]], streams: Mapping[str, Mapping[str, Sequence[Stream]]]
+) -> str:
+    """`streams` are by run, as `reports` are, and then by task."""
     runs = [
         {
             "report": report,
             "tables": score_tables(report),
             "details": _details(report["details"]),
             "notes": [*notes(report), *usage_lines(report["usage"])],
+            "streams": streams.get(name, {}),
         }
-        for report in reports.values()
+        for name, report in reports.items()
     ]
     between = _details(between_runs(reports.values()))
-    return render("report.html", runs=runs, between=between, left=_LEFT, right=_RIGHT)
+    values = {"left": _LEFT, "right": _RIGHT, "nonce": secrets.token_hex(16)}
+    return render("report.html", runs=runs, between=between, **values)
 
 
 def _details(details: Details) -> list[dict[str, Any]]:

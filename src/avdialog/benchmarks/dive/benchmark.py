@@ -13,7 +13,16 @@ from avdialog.benchmarks.dive.judge import Grader
 from avdialog.benchmarks.dive.rows import from_reference
 from avdialog.benchmarks.dive.scores import GRADES, RATES, summary, task_statistics
 from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
-from avdialog.benchmarks.interface import Basis, Benchmark, Evidence, Exhibit, Predictions, Summary
+from avdialog.benchmarks.dive.timelines import timelines
+from avdialog.benchmarks.interface import (
+    Basis,
+    Benchmark,
+    Evidence,
+    Exhibit,
+    Predictions,
+    Summary,
+    Timeline,
+)
 from avdialog.data.dataset import Dataset, Files
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
@@ -106,3 +115,6 @@ class Dive(Benchmark):
 
     def details(self, run: Basis) -> dict[str, Detail]:
         return diagnostics(run)
+
+    def timelines(self, run: Basis) -> Iterable[Timeline]:
+        return timelines(run)

@@ -1,0 +1,20 @@
+from avdialog.api import metric_dive
+
+
+class DiveTiming(metric_dive.DiveMetric):
+    """When its responses begin, and how soon it yields to an interruption."""
+
+    KEYS = (
+        "window_response_rate",
+        "early",
+        "late",
+        "missed",
+        "decision",
+        "false_alarms",
+        "latency",
+        "latency_median",
+        "latency_p95",
+        "yield_latency",
+        "yield_latency_median",
+        "yield_latency_p95",
+    )

@@ -1,0 +1,63 @@
+"""An instance's slots, utterances and verdicts, as a timeline."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal
+
+from avdialog.benchmarks.dive.outcomes import Outcome, outcomes
+from avdialog.benchmarks.interface import Basis, Span, Timeline
+
+Mark = Literal["good", "partly", "bad"]
+
+
+def timelines(run: Basis) -> Iterator[Timeline]:
+    evidence = run.trials[0]
+    for outcome in (each for items in run.items.values() for each in outcomes(items, evidence)):
+        found, reply = outcome.match, evidence.replies.get(outcome.item.key)
+        slots = [_slot(outcome, number) for number in range(len(found.slots))]
+        homes = {number: slot for slot, said in found.answers.items() for number in said}
+        said = [
+            Span(
+                each.start / 1000,
+                each.end / 1000,
+                each.text or "(no words)",
+                "bad" if role in ("violation", "stray") else slots[homes[number]].mark,
+                role,
+            )
+            for number, (each, role) in enumerate(zip(found.utterances, found.roles, strict=True))
+        ]
+        yield Timeline(
+            outcome.item,
+            _headline(outcome),
+            {"slots": slots, "model": said},
+            [slot.cue / 1000 for slot in found.slots if slot.cue is not None],
+            reply.output.get("audio") if reply else None,
+            [(span.start, span.end) for span in said],
+        )
+
+
+def _slot(outcome: Outcome, number: int) -> Span:
+    slot = outcome.match.slots[number]
+    start, end = slot.start / 1000, slot.end / 1000
+    if not slot.speak:
+        kept = outcome.kept(number)
+        return Span(start, end, "silent", "good" if kept else "bad", "kept" if kept else "broken")
+    timing, right = outcome.match.timing(number), (outcome.right or {}).get(number)
+    mark: Mark = "good" if timing == "on time" else "partly"
+    remarks = [timing + {True: " and right", False: " and wrong", None: ""}[right] + "."]
+    if reference := outcome.item.hidden["slots"][number]["reference"]:
+        remarks.append(f"Reference: {reference}")
+    if reason := outcome.reasons.get(number):
+        remarks.append(f"Judge: {reason}")
+    failed = timing == "missed" or right is False
+    return Span(start, end, "speak", "bad" if failed else mark, " ".join(remarks))
+
+
+def _headline(outcome: Outcome) -> str:
+    found = outcome.match
+    if not outcome.present:
+        return "no prediction"
+    counts: Counter[str] = Counter(found.timing(n) for n, s in enumerate(found.slots) if s.speak)
+    counts["wrong"] = sum(not right for right in (outcome.right or {}).values())
+    counts[f"false alarm{'s' * (found.false_alarms != 1)}"] = found.false_alarms
+    return ", ".join(f"{count} {name}" for name, count in (+counts).items()) or "kept silent"
