@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,21 @@ class RowShape:
     fix: str
     #: Whether errors name a row's line in the file, where rows are lines.
     by_line: bool = False
+
+
+@dataclass(frozen=True)
+class _Part(Dataset):
+    #: The keys of the tasks that were not chosen. Calling it reads them.
+    others: Callable[[], Collection[str]] = tuple
+
+
+def part_of(whole: Callable[[], Dataset], chosen: Dataset) -> Dataset:
+    """`chosen`, such that a reply to another task of `whole` is passed over, and not unknown."""
+
+    def others() -> list[str]:
+        return [item.key for item in whole().items if item.task not in chosen.tasks]
+
+    return _Part(**(vars(chosen) | {"others": others}))
 
 
 def predictions_file(path: Path) -> Path:
@@ -63,13 +79,28 @@ class Finder:
 
     def claim(self, row: Any, place: str) -> Item | None:
         """None for a row of a task that is not being scored."""
-        found = _item(row, self._by_id, self._dataset, self._shape)
+        try:
+            found = _item(row, self._by_id, self._dataset, self._shape)
+        except _UnknownIdError as error:
+            if error.name in self._others:
+                return None
+            raise InputError(error.problem, error.fix) from None
         if found and self._seen.setdefault(found.key, place) != place:
             raise InputError(
                 f"{found.key} has a reply in {self._seen[found.key]} already.",
                 "keep one of the two.",
             )
         return found
+
+    @cached_property
+    def _others(self) -> set[str]:
+        keys = self._dataset.others() if isinstance(self._dataset, _Part) else ()
+        return {name for key in keys for name in (key, key.partition("/")[2])}
+
+
+class _UnknownIdError(InputError):
+    #: The key or id that the row would have in another task.
+    name = ""
 
 
 class Recordings:
@@ -140,10 +171,12 @@ def _item(
             'give its "task", and write the id as text.',
         )
     example = next(iter(dataset.tasks[task] if task else dataset.items)).key
-    raise InputError(
+    error = _UnknownIdError(
         f'no item{f" of {task}" if task else ""} has the id "{name[:80]}".',
         f'check --data and its "task". Ids look like "{example.partition("/")[2]}" or "{example}".',
     )
+    error.name = f"{task}/{name}" if task else name
+    raise error
 
 
 def _beside(folder: Path, written: str) -> MediaFile:

@@ -11,19 +11,20 @@ import numpy as np
 from avdialog.base.errors import InputError, ItemError, MediaError, UnavailableError
 from avdialog.base.progress import Advance, progress, say
 from avdialog.base.writing import digest
+from avdialog.benchmarks.dive.edges import BLIP_MS, speech_in
 from avdialog.benchmarks.dive.outcomes import merge_gap
 from avdialog.data.items import Item
 from avdialog.judging.speech import NONE, Transcriber
 from avdialog.media.audio import Sound, load_sound
 from avdialog.media.files import MediaFile
-from avdialog.models.vad import Vad
+from avdialog.media.sound import Samples
+from avdialog.models.vad import RATE, Vad
 from avdialog.runs.cache import ResponseCache
 from avdialog.runs.loop import run_to_end
-from avdialog.scoring.timing import Utterance, merged, milliseconds
+from avdialog.scoring.timing import Utterance, merged
 
 #: Raise it when the same recording would give other times or clips.
 _VERSION = 1
-_BLIP_S = 0.1
 # What the recogniser hears on each side, since a VAD clips soft first and last sounds.
 _MARGIN_MS = 200
 # Of full scale: channels that differ by less are copies, and a sound that peaks lower is silence.
@@ -49,7 +50,8 @@ class _Reply:
 
 def hear(recordings: Sequence[tuple[Item, Path]], recogniser: str) -> Heard:
     """Every file is read before the first is transcribed, so that a bad one costs nothing."""
-    transcriber, cache, vad = Transcriber(recogniser), ResponseCache(), Vad(min_speech_s=_BLIP_S)
+    transcriber, cache = Transcriber(recogniser), ResponseCache()
+    vad = Vad(min_speech_s=BLIP_MS / 1000)
     replies = []
     with progress("Finding speech", len(recordings)) as advance:
         for item, path in recordings:
@@ -75,13 +77,13 @@ def hear(recordings: Sequence[tuple[Item, Path]], recogniser: str) -> Heard:
 
 def _find_speech(item: Item, file: MediaFile, vad: Vad, cache: ResponseCache) -> _Reply:
     content = file.content_hash()
-    key = digest(["speech", _VERSION, content, vad.name, _BLIP_S])
+    key = digest(["speech", _VERSION, content, vad.name])
     if (found := cache.get(key)) is None:
-        sound = _one_voice(file)
-        found = {"spans": vad.spans_of(sound), "loud": _peak(sound.samples) > _FAINT}
+        [samples] = _one_voice(file).resampled(RATE).samples
+        spans = speech_in(samples, vad)
+        found = {"spans": [span[:2] for span in spans], "loud": _peak(samples) > _FAINT}
         cache.put(key, found)
-    spans = (Utterance(milliseconds(start), milliseconds(end)) for start, end in found["spans"])
-    speech = merged(spans, merge_gap(item.task))
+    speech = merged((Utterance(*span) for span in found["spans"]), merge_gap(item.task))
     return _Reply(item, file, content, speech, found["loud"] and not speech)
 
 
@@ -96,7 +98,7 @@ def _one_voice(file: MediaFile) -> Sound:
     return sound.mono()
 
 
-def _peak(samples: Any) -> float:
+def _peak(samples: Samples) -> float:
     return float(np.abs(samples).max(initial=0))
 
 
@@ -118,11 +120,17 @@ class _Scribe:
             workers, queue = await self._open(), iter(waiting)
             with progress("Transcribing", len(waiting)) as advance:
 
-                async def work() -> None:
-                    for reply in queue:
-                        await self._transcribe(reply, advance)
+                async def work(_: int) -> None:
+                    try:
+                        for reply in queue:
+                            await self._transcribe(reply, advance)
+                    finally:
+                        waiting.clear()
 
-                await asyncio.gather(*(work() for _ in range(workers)))
+                # If one stops, the others finish what they have asked for, which is then kept.
+                ends = await asyncio.gather(*map(work, range(workers)), return_exceptions=True)
+                for error in filter(None, ends):
+                    raise error
         finally:
             await self._transcriber.close()
         if self._failures:

@@ -1,11 +1,13 @@
 """Reading `items.jsonl`, or Full-Duplex-Bench's folders, in place."""
 
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 
 from avdialog.benchmarks.dive import fdb
 from avdialog.benchmarks.dive.rows import to_item
 from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
+from avdialog.benchmarks.predictions import part_of
 from avdialog.data.dataset import Dataset, Source
 from avdialog.data.layout import ITEMS, has_items, read_items, with_row_terms
 
@@ -22,6 +24,11 @@ def is_layout(folder: Path) -> bool:
 
 def read_layout(folder: Path, tasks: Collection[str]) -> Dataset:
     """Those of `tasks` that the folder has."""
+    chosen = _read(folder, tasks)
+    return chosen if set(tasks) >= set(TASKS) else part_of(partial(_read, folder, TASKS), chosen)
+
+
+def _read(folder: Path, tasks: Collection[str]) -> Dataset:
     if _is_fdb(folder):
         return fdb.read_examples(folder, tasks)
     return with_row_terms(read_items(folder, SCHEMA, to_item, UNOFFICIAL, TASKS, tasks))

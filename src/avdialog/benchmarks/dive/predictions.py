@@ -107,7 +107,7 @@ def _outputs(root: Path, dataset: Dataset, listen: bool) -> Iterator[tuple[str, 
     """Full-Duplex-Bench's, by id."""
     ids = {item.key.partition("/")[2] for item in dataset.items}
     # An instance of other data may well be called "output".
-    if "output" in ids:
+    if any(name.rpartition("/")[2] == "output" for name in ids):
         return
     for folder in fdb.folders(root, _FDB):
         transcript, recording = (folder / name for name in _FDB)
