@@ -26,8 +26,8 @@ LINES = (
     "Can you help me carry it this afternoon?",
     "Of course, just call me when you are ready.",
 )
-#: The long videos hold one talk in each stretch of this many seconds.
-PERIOD = 90
+#: The long videos hold one talk in this many seconds, so about a quarter of them is speech.
+PERIOD = 72
 
 
 def film(sound: Path, path: Path, seconds: float) -> Path:
