@@ -12,7 +12,7 @@ from avdialog.data.items import Item
 from avdialog.media.decoder import check_decoder, needs_decoder
 from avdialog.models.cached import CachedModel
 from avdialog.models.fitting import dropped_kinds, without
-from avdialog.models.settings import Settings
+from avdialog.models.settings import RemoteSettings, Settings
 from avdialog.models.spec import open_model
 from avdialog.models.turn import ALL_KINDS, Kind, Request, TurnModel
 from avdialog.protocols import Protocol, Sitting
@@ -89,6 +89,11 @@ async def asker(plan: Plan, run: Run) -> AsyncIterator[Asker]:
             refuse_changes(run, differences(record.facts, facts))
         model.takes = without(model.takes, plan.drop)
         model.dropped = ALL_KINDS - without(ALL_KINDS, plan.drop)
+        model.paced = any(
+            isinstance(each, RemoteSettings)
+            and (each.requests_per_minute or each.tokens_per_minute)
+            for each in plan.settings.turn_models
+        )
         for protocol in protocols:
             conditions, stored = protocol.admit(model), run.manifest.conditions
             refuse_changes(run, differences({**conditions, **stored}, {**stored, **conditions}))

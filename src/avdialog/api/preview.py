@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from avdialog.api.asking import Plan
+from avdialog.api.preview_streams import stream_sample
 from avdialog.base.errors import ItemError
 from avdialog.base.progress import printable
 from avdialog.judging.assessor import Assessor, JudgeAssessor, announce
@@ -113,6 +114,9 @@ def _samples(
     step = max(1, len(jobs) // _SAMPLES)
     found = 0
     for job in jobs[::step]:
+        if streamed := stream_sample(plan, job, result["notes"]):
+            yield job, *streamed
+            continue
         try:
             rehearsal = plan.protocols[job.item.task].rehearse(job, plan.request(job))
             requests = [request for request, _ in rehearsal.exchanges]

@@ -89,6 +89,8 @@ class TurnModel(ABC):
     speaks: bool = False
     #: How many requests it works on at once. `--concurrency` sets it before the first request.
     concurrency: int = 1
+    #: Whether its settings state a rate, so that requests wait in a queue of ours.
+    paced: bool = False
     #: False for a baseline, which answers without opening any file.
     reads_media: bool = True
     #: The server that it is reached at, without credentials.

@@ -64,6 +64,11 @@ class Duplex(Protocol):
                 f"a live model keeps its own time, so it cannot run on clock={clock}.",
                 "leave out --set clock.",
             )
+        if model.paced and not duplex and clock != "virtual":
+            raise InputError(
+                f"on clock={clock}, waiting to keep to a rate would count as the model's time.",
+                "remove requests_per_minute and tokens_per_minute, or leave out --set clock.",
+            )
         takes = model.takes & duplex.takes if duplex else model.takes
         if not duplex and not model.reads_media:
             takes = frozenset()
@@ -103,12 +108,10 @@ class Duplex(Protocol):
         return Line(job.item.key, output=output)
 
     def rehearse(self, job: Job, request: Request) -> Rehearsal:
-        """As if the model were polled, with blank media. A judge's estimate has every answer."""
+        """As if the model were polled, with blank media."""
         with closing(polling.blank_tape(job.item.inputs, self._settings)) as tape:
             exchanges = list(polling.Poll(job, request, tape, self._settings).rehearsal())
-        starts = (slot["start"] for slot in job.item.hidden.get("slots", ()))
-        said = [{"start": start, "end": start, "text": "word " * 12} for start in starts]
-        return Rehearsal(exchanges, Line(job.item.key, output={"utterances": said}))
+        return Rehearsal(exchanges, usual_line(job))
 
     async def close(self) -> None:
         if self._terms:
@@ -179,6 +182,13 @@ class Duplex(Protocol):
                 output["notes"] = [*output.get("notes", ()), RERUN]
             line = Line(job.item.key, output=output, usage=dict(playback.usage))
             return steps.keep(STREAM, line) if line.usage or "wordless" in output else line
+
+
+def usual_line(job: Job) -> Line:
+    """For an estimate: a sentence in each slot."""
+    starts = (slot["start"] for slot in job.item.hidden.get("slots", ()))
+    said = [{"start": start, "end": start, "text": "word " * 12} for start in starts]
+    return Line(job.item.key, output={"utterances": said})
 
 
 def _output(job: Job, sitting: Sitting, tape: Tape, playback: Playback) -> dict[str, Any]:
