@@ -37,4 +37,4 @@ class PartnerSettings(BaseModel):
         return value if isinstance(value, bool) else tuple(sorted(set(value)))
 
 
-ASSESSING = frozenset({"prosody_judge", "content_rubric", "prosody_rubric"})
+ASSESSING = frozenset({"human", "prosody_judge", "content_rubric", "prosody_rubric"})
