@@ -76,12 +76,14 @@ def test_both_versions_become_slots_and_the_rest_is_reported(root, capsys):
     asked = [slot["context"] for item in dataset.tasks["ORA"] for slot in item.hidden["slots"]]
     assert asked == ["Books?", "No, films.", "No, films."]
     assert not dataset.source.redistributable
+    assert "no slot for the first answer" in dataset.source.notes[-1]
     told = capsys.readouterr().err
     assert told.strip() == dataset.source.limits
     for kind in ("icc_backchannel", "user_backchannel", "talking_to_other", "background_speech"):
         assert f"{kind}, where talking on is no fault (1)" in told
     for kind in ("no length (1)", "start with another (1)", "no window (1)", "of renamed"):
         assert kind in told
+    assert read_layout(root / "v1_0", TASKS).source.notes == dataset.source.notes[:-1]
 
 
 def test_an_id_is_the_same_from_any_folder_above(root, monkeypatch):

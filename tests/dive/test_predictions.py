@@ -227,9 +227,9 @@ def test_no_transcript_is_paid_for_twice(dataset, replies, monkeypatch):
         with pytest.raises(InputError, match=r"1 of 1 recordings could not be .*a\.wav: .*400"):
             texts("VTI/a")
         assert texts("VTI/a") == ["one", "two"]
-        path.rename(replies / "b.wav")
+        (replies / "b.wav").write_bytes(path.read_bytes())
         assert texts("VTI/b") == ["one", "two"]
-        assert texts("VTI/b", "openai:other") == ["x", "y"]
+        assert texts("VTI/b", "openai:other") == texts("VTI/a", "openai:other") == ["x", "y"]
 
 
 @pytest.mark.slow

@@ -44,7 +44,8 @@ def part_of(whole: Callable[[], Dataset], chosen: Dataset) -> Dataset:
     def others() -> list[str]:
         return [item.key for item in whole().items if item.task not in chosen.tasks]
 
-    return _Part(**(vars(chosen) | {"others": others}))
+    fields: dict[str, Any] = vars(chosen) | {"others": others}
+    return _Part(**fields)
 
 
 def predictions_file(path: Path) -> Path:

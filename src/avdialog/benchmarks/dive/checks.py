@@ -6,11 +6,10 @@ from typing import Any
 from avdialog.benchmarks.dive.checking import is_right
 from avdialog.data.check import Finding, MediaFacts
 from avdialog.data.items import Item
+from avdialog.protocols.duplex.settings import TAIL
 
 # Seconds by which a file's length may differ from `duration`, as frames and codecs make it.
 _SLACK = 0.5
-# Seconds for which a run listens past the end.
-_TAIL = 3.0
 
 
 def findings(items: Sequence[Item], media: Mapping[str, MediaFacts]) -> Iterator[Finding]:
@@ -41,11 +40,11 @@ def _lengths(item: Item, media: Mapping[str, MediaFacts]) -> Iterator[Finding]:
 
 
 def _times(item: Item, name: str, slot: Mapping[str, Any]) -> Iterator[Finding]:
-    heard = f"a run listens until {_end(item) + _TAIL:g} s"
-    if slot["start"] >= _end(item) + _TAIL:
+    heard = f"a run listens until {_end(item) + TAIL:g} s"
+    if slot["start"] >= _end(item) + TAIL:
         cause = f"{name} starts at {slot['start']} s, and {heard}."
         yield Finding(item, cause, 'give times in seconds from its start, or correct "duration".')
-    elif slot["end"] > _end(item) + _TAIL + _SLACK:
+    elif slot["end"] > _end(item) + TAIL + _SLACK:
         cause = f"{name} ends at {slot['end']} s, and {heard}."
         yield Finding(item, cause, "shorten the slot, or lengthen the media.", serious=False)
     if slot["cue"] is not None and slot["cue"] > slot["start"]:

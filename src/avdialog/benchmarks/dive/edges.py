@@ -56,4 +56,4 @@ def _runs(levels: Samples, floor: float, first: int) -> list[Utterance]:
     """The stretches above `floor`, of levels that begin at frame `first`."""
     changes = np.flatnonzero(np.diff(levels > floor, prepend=False, append=False))
     edges = ((first + changes) * _FRAME_MS).reshape(-1, 2).tolist()
-    return merged((Utterance(*pair) for pair in edges), BLIP_MS)
+    return merged((Utterance(start, end) for start, end in edges), BLIP_MS)

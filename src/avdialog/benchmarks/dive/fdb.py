@@ -48,6 +48,10 @@ _WINDOW = 3.0
 _INSTRUCTION = "Talk with the user. Answer when they have finished, and stop if they interrupt."
 _ANY_REPLY = "No set answer. Any natural turn in a conversation is right."
 _FITTING_REPLY = "No set answer. Any reply that addresses what the user said is right."
+_NO_FIRST_SLOT = (
+    "An interruption with no context.wav has no slot for the first answer, which counts among "
+    "the false alarms if it is heard."
+)
 
 
 def folders(root: Path, marks: Collection[str], depth: int = _DEPTH) -> Iterator[Path]:
@@ -109,8 +113,10 @@ def read_examples(root: Path, tasks: Collection[str] = TASKS) -> Dataset:
     if counts:
         say(limits)
     found = dict(sorted(by_task(items).items()))
+    unasked = any(item.hidden["slots"][0]["cue"] is not None for item in items)
+    notes = SOURCE.notes + (_NO_FIRST_SLOT,) * unasked
     return Dataset(
-        SOURCE.model_copy(update={"limits": limits}),
+        SOURCE.model_copy(update={"limits": limits, "notes": notes}),
         found,
         {task: str(Fingerprint(some)) for task, some in found.items()},
         partial(files_in, root, SCHEMA),

@@ -1,6 +1,7 @@
 """From recordings of replies, on their inputs' clocks, to timed utterances."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -106,6 +107,8 @@ class _Scribe:
     def __init__(self, transcriber: Transcriber, cache: ResponseCache) -> None:
         self._transcriber, self._cache = transcriber, cache
         self._failures: list[str] = []
+        # Of two files that are alike, the second waits and finds its words in the cache.
+        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def fill_in(self, replies: Sequence[_Reply]) -> None:
         """Give each utterance its text. With all of them in the cache, no model is loaded."""
@@ -123,7 +126,8 @@ class _Scribe:
                 async def work(_: int) -> None:
                     try:
                         for reply in queue:
-                            await self._transcribe(reply, advance)
+                            async with self._turns[reply.content]:
+                                await self._transcribe(reply, advance)
                     finally:
                         waiting.clear()
 
