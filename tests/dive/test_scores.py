@@ -139,3 +139,13 @@ def test_every_utterance_answers_one_slot_or_is_a_false_alarm(slots, said):
     assert len(answering) == len(set(answering))
     assert len(answering) + found.false_alarms - len(found.overrun) == len(found.utterances)
     assert all(slots[slot].speak for slot in found.answers)
+
+
+@pytest.mark.slow
+def test_one_task_of_a_built_dataset_is_scored_from_a_file_of_all(tmp_path):
+    avdialog.build("dive_bench", tmp_path / "built", source=GOLDEN)
+    file = GOLDEN / "predictions" / "jittery.jsonl"
+    tasks = avdialog.score("dive", tmp_path / "built", file, tasks="ORA")["tasks"]
+    assert {name: task["decision"] for name, task in tasks.items()} == pytest.approx(
+        {"ORA": TASKS["jittery"]["ORA"]["decision"]}
+    )

@@ -19,6 +19,7 @@ from avdialog.base.errors import InputError, unknown
 from avdialog.base.paths import cache_dir
 from avdialog.base.writing import digest
 from avdialog.benchmarks.interface import Benchmark, Predictions
+from avdialog.benchmarks.predictions import part_of
 from avdialog.benchmarks.registry import make_benchmark
 from avdialog.data.dataset import Dataset
 from avdialog.models.spec import read_settings
@@ -48,6 +49,8 @@ def score(
     """
     bench = make_benchmark(benchmark, settings, rules=rules)
     dataset = open_data(bench, data, tasks, media=False)
+    if tasks:  # so that replies to the other tasks are known, and passed over
+        dataset = part_of(lambda: open_data(bench, data, None, media=False), dataset)
     if dataset.withheld:
         raise InputError(f"{data} has its answers withheld.", "score with the full copy.")
     path = Path(predictions).expanduser()

@@ -69,8 +69,7 @@ def _decode(kind: str, file: MediaFile) -> MediaFacts | str:
         if kind == "image":
             return MediaFacts(size=load_image(file).size)
         if kind == "audio":
-            load_sound(file)
-            return MediaFacts(has_sound=True)
+            return MediaFacts(has_sound=True, duration=load_sound(file).duration)
         file = file.resolved()
         clip = sample_frames(file, _FRAMES, max_side=64)
         return MediaFacts(has_sound=load_soundtrack(file) is not None, duration=clip.duration)

@@ -12,6 +12,7 @@ from avdialog.benchmarks.dive.diagnostics import diagnostics
 from avdialog.benchmarks.dive.judge import Grader
 from avdialog.benchmarks.dive.rows import from_reference
 from avdialog.benchmarks.dive.scores import GRADES, RATES, summary, task_statistics
+from avdialog.benchmarks.dive.settings import DiveSettings
 from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
 from avdialog.benchmarks.dive.timelines import timelines
 from avdialog.benchmarks.interface import (
@@ -47,11 +48,11 @@ class Dive(Benchmark):
     tasks = TASKS
     schema = SCHEMA
     open_suite = "dive_open@1"
-    Settings = StreamSettings
+    Settings = DiveSettings
     scorer_version = 1
     columns = (*RATES, "false_alarms", *GRADES)
     asking = frozenset(StreamSettings.model_fields) - {"recogniser"}
-    settings: StreamSettings
+    settings: DiveSettings
 
     @cached_property
     def _protocol(self) -> Protocol:
@@ -66,7 +67,8 @@ class Dive(Benchmark):
         return layout.read_layout(folder, tasks)
 
     def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
-        return predictions.read_predictions(path, dataset, self.settings.recogniser)
+        recogniser, listen = self.settings.recogniser, self.settings.listen
+        return predictions.read_predictions(path, dataset, recogniser, listen=listen)
 
     def read_reference(self, reference: Mapping[str, Any], position: int) -> Item:
         return from_reference(reference, position)
