@@ -98,7 +98,7 @@ def _cell(figure: Mapping[str, Any] | None) -> str:
     if not figure or figure["value"] is None:
         return "-"
     value, low, high = figure["value"], figure["low"], figure["high"]
-    # A MOS needs a second decimal, and a percentage does not.
-    digits = 2 if 0 < max(abs(each or 0) for each in (value, low, high)) <= 5 else 1
+    # Seconds and a MOS need a second decimal, and most percentages do not.
+    digits = 2 if 0 < max(abs(each or 0) for each in (value, low, high)) < 10 else 1
     span = "" if low is None else f" ({low:.{digits}f} to {high:.{digits}f})"
     return f"{value:.{digits}f}{span} n={figure['n']}"
