@@ -30,7 +30,7 @@ from avdialog.models.turn import Reply, Request
 
 GOING_AWAY = "the server warned that it would close the connection"
 #: Transcripts are not ordered with the speech. How long after a turn's end one is still its own,
-#: and how long a reply waits if none has come at all.
+#: if part of it has come and if none has.
 LATE_SECONDS, MISSING_SECONDS = 0.5, 3.0
 
 _PCM = "audio/pcm;rate=16000"
@@ -205,7 +205,9 @@ class _Session(LiveSession):
         super().__init__(dialect, line, outlet)
         #: The protocol names no responses, so they are counted.
         self._turn = 0
-        self._begun = self._interrupted = self._transcribed = self._active = False
+        self._begun = self._captioned = self._transcribed = self._active = False
+        #: Whether the turn was interrupted before the outlet knew of it.
+        self._unheard = False
         #: Until when a transcript belongs to the turn before.
         self._late_until = 0.0
 
@@ -243,7 +245,7 @@ class _Session(LiveSession):
         name = f"turn {self._turn}"
         # Beside speech, text would count twice: the transcript has the words.
         written = self.dialect.settings.output == "text"
-        for part in [] if self._interrupted else parts_in(content):
+        for part in [] if self._unheard else parts_in(content):
             self._begun = True
             self.idle.clear()
             if sound := part.get("inlineData"):
@@ -253,23 +255,24 @@ class _Session(LiveSession):
         if transcript := content.get("outputTranscription"):
             late = not self._begun and time.monotonic() < self._late_until
             if text := transcript_in(content):
-                self.outlet.caption(f"turn {self._turn - 1}" if late else name, text)
+                self._captioned |= not late
+                if not self._unheard:
+                    self.outlet.caption(f"turn {self._turn - 1}" if late else name, text)
             if transcript.get("finished"):
                 self._late_until, self._transcribed = 0.0, not late
         if content.get("interrupted"):
             self.outlet.interrupt()
-            self._interrupted = self._begun
-            self._turn += not self._begun  # the outlet drops whatever bears the old name
+            self._unheard = not self._begun
 
     def _complete(self, reason: str | None) -> None:
         if is_filtered(reason):
             if "INPUT" in str(reason):
                 raise ItemError(f"the server refused the input ({reason}).")
             self.note(FILTERED)
-        if self._begun:
-            self._turn += 1
-            self._late_until = 0.0 if self._transcribed else time.monotonic() + LATE_SECONDS
-        self._begun = self._interrupted = self._transcribed = False
+        wait = LATE_SECONDS if self._captioned else MISSING_SECONDS
+        self._late_until = time.monotonic() + wait * (self._begun and not self._transcribed)
+        self._turn += 1
+        self._begun = self._captioned = self._transcribed = self._unheard = False
         self.responded()
 
 

@@ -236,13 +236,13 @@ class RealtimeSession(LiveSession):
 
     def _delta(self, event: Event, name: str, delta: str) -> None:
         kind = event["type"]
-        if event.get("response_id") in self._interrupted:
-            # It was on its way, and the outlet may not know that this response had begun.
-            if kind in _AUDIO:
-                self._cut(name, self._lengths.get(name, 0) / SPEECH_RATE)
-            elif kind in _TRANSCRIPT and name in self._lengths:
-                self.outlet.caption(name, delta)
-        elif kind in _AUDIO:
+        late = event.get("response_id") in self._interrupted
+        if late and kind in _AUDIO:
+            self._cut(name, self._lengths.get(name, 0) / SPEECH_RATE)
+        # The outlet weighs what comes late of an item that it knows, and would play any other.
+        if late and name not in self._lengths:
+            return
+        if kind in _AUDIO:
             self._lengths[name] = self._lengths.get(name, 0) + self.play(name, delta, SPEECH_RATE)
         elif kind in _TRANSCRIPT:
             self.outlet.caption(name, delta)

@@ -22,6 +22,8 @@ SKIPPED = "ticks were skipped while a response was still open"
 #: At the end, how long the server has to show that it is there, and to finish a response.
 PROBE_SECONDS, SETTLE_SECONDS = 5.0, 3.0
 MAX_BLOCKED_SECONDS = 1.0
+#: Of one prompted on a tick.
+_MAX_RESPONSE_SECONDS = 30.0
 
 
 class LiveSession(Session):
@@ -34,7 +36,9 @@ class LiveSession(Session):
         #: Added to the message if the connection then closes.
         self.warning = ""
         self._next_tick = self.tick or math.inf
-        self._asked_at = 0.0
+        #: When the last prompt went, and whether a tick has passed with it still open.
+        self._asked_at, self._overdue = 0.0, False
+        self._patience = min(dialect.settings.timeout, _MAX_RESPONSE_SECONDS)
         self._error: Exception | None = None
         self._noted: set[str] = set()
         self._texts: dict[str, Unsilenced] = {}
@@ -65,11 +69,12 @@ class LiveSession(Session):
             self._next_tick = (math.floor(given.time / self.tick + 1e-6) + 1) * self.tick
             if self.idle.is_set():
                 self.idle.clear()
-                self._asked_at = given.time
+                self._asked_at, self._overdue = given.time, False
                 self.prompt()
-            elif given.time - self._asked_at > (limit := self.dialect.settings.timeout):
+            elif given.time - self._asked_at > (limit := self._patience):
                 self._fail(ItemError(f"a prompt had no response within {limit:g} s."))
             else:
+                self._overdue = True
                 self.note(SKIPPED)
 
     @asynccontextmanager
@@ -138,6 +143,8 @@ class LiveSession(Session):
             self._fail(ItemError("the server had stopped answering before the end."))
         # For its last words, which may trail the speech, and for its tokens.
         elif not await within(SETTLE_SECONDS, self.idle):
+            if self._overdue:
+                self._fail(ItemError("the server had stopped responding to prompts."))
             self.note(UNFINISHED)
 
     async def _read(self) -> None:
