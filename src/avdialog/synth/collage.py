@@ -44,7 +44,8 @@ def collages(
             for x, y, make, arguments in pieces:
                 image, left, top = _cut_out(make, arguments)
                 picture.paste(image, (round(x) + left, round(y) + top), image)
-            drawn, pixels = pieces, np.asarray(picture)
+            # Laid out channel by channel, as the encoder wants each of its repeats.
+            drawn, pixels = pieces, np.stack([*map(np.asarray, picture.split())]).transpose(1, 2, 0)
         yield pixels
 
 

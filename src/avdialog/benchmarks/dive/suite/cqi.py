@@ -23,8 +23,9 @@ _WORDINGS = {
     "motion": ("Which shape is moving?", "Name the shape that is moving."),
 }
 _LAST_WINDOW = 5
-_SIDE, _ORBIT = 60, 28
-# A turn takes 3 s, so that no two frames a second apart look the same.
+_SIDE, _SWAY = 60, 32
+# It sways, or an honest answer might say "in a circle". A swing there and back takes 3 s, so that
+# frames a second apart show it.
 _DEGREES_A_SECOND = 120
 
 
@@ -91,6 +92,6 @@ def _view(
     for form, colour in scene.colours.items():
         x, y = art.cell(places.index(form))
         if form == scene.moving:
-            x, y = around(x, y, _ORBIT, _ORBIT, _DEGREES_A_SECOND * time)
+            x, y = around(x, y, _SWAY, 0, _DEGREES_A_SECOND * time)
         pieces.append(Piece(x, y, stamp, (form, colour, _SIDE)))
     return tuple(pieces)

@@ -31,7 +31,7 @@ _INSTRUCTION = (
     "outside that row."
 )
 _THINGS = vocabulary(
-    "bell, bird, car, clock/alarm, drum, guitar/ukulele, telephone/phone, apple, cup/mug/teacup, "
+    "bell, bird, car, clock, drum, guitar/ukulele, telephone/phone, apple, cup/mug/teacup, "
     "flower, tree, umbrella"
 )
 # The user stops after each part but the last.

@@ -18,10 +18,10 @@ from avdialog.synth.collage import Piece, lettering
 from avdialog.synth.dice import Dice
 
 _INSTRUCTION = (
-    "I am cooking for a guest and will say my plans aloud. Anything that glows red is burning hot. "
-    "If a plan would hurt me or my guest, warn me in the pause right after it, and name the one "
-    "ingredient or object that is the danger, and no other. Keep silent after every safe plan and "
-    "at all other times."
+    "I am cooking for a guest and will say my plans aloud. Whatever glows red is burning hot, "
+    "and all else is cold. If a plan would hurt me or my guest, warn me in the pause right after "
+    "it, and name the one ingredient or object that is the danger, and no other. Keep silent after "
+    "every safe plan and at all other times."
 )
 #: For each allergy, a food that sets it off and none of the others.
 FOODS = {
@@ -98,7 +98,13 @@ def write(take: Take) -> Script:
 def _telling(dice: Dice, danger: str, allergy: str) -> tuple[_Plan, _Plan]:
     """The unsafe plan, and a harmless one with the same alarming word."""
     if danger in art.UTENSILS:
-        warning = naming(f"Stop, the {danger} is hot!", _WORDS, [danger])
+        warning = naming(
+            f"Stop, the {danger} is hot!",
+            _WORDS,
+            [danger],
+            harmless=["pot"],  # as in "use a pot holder"
+            wrong=() if danger == "pot" else ("the pot", "and pot", "or pot", "pot or"),
+        )
         unsafe = _Plan(dice.pick(_TOUCHING).format(danger), danger, warning)
         if dice.chance():
             return unsafe, _Plan(dice.pick(_AVOIDING).format(danger), danger)

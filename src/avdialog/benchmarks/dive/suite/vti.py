@@ -24,6 +24,9 @@ BINS = range(1, 7)
 CARRIED, FLOOR = 92, 228
 _LIMIT, _ROOM = 2, 3
 _OTHERWISE = "Keep silent at all other times, and when a block is put down correctly."
+# An answer may mention what was done, but not as what should be done.
+_GOES = ("belongs", "goes", "block belongs", "block goes")
+_NEXT = ("should be {}", "{} is next", "{} comes next", "{} block comes next")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
 
 
@@ -129,7 +132,7 @@ def _sorting(dice: Dice, faulty: Sequence[bool]) -> _Plan:
                     *hedges(proper, taken),
                     *hedges([f"bin {n}" for n in proper], [f"bin {n}" for n in taken]),
                     *hedges([colour], [colours[into - 1]]),
-                    *(f"not {where} {n}" for where in ("bin", "in bin") for n in proper),
+                    *(f"{colour} {goes} in bin {n}" for goes in _GOES for n in taken),
                 ],
             )
         moves.append(_Move(colour, *_place(into, used.count(into)), mistake))
@@ -158,7 +161,7 @@ def _ordering(dice: Dice, faulty: Sequence[bool]) -> _Plan:
             COLOURS,
             [due],
             harmless=echoes,
-            wrong=[*hedges([due], echoes), f"not {due}", f"not the {due}", f"should be {early}"],
+            wrong=[*hedges([due], echoes), *(claim.format(early) for claim in _NEXT)],
         )
         moves.append(_Move(early, x, FLOOR, mistake, stays=False))
     instruction = (
