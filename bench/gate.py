@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from avdialog.base.threads import in_parallel
 from avdialog.benchmarks.dive.suite.gate import BOUNDS, RHYTHMS, best_text, oracle
 from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
 from avdialog.data.parquet import open_built
@@ -33,7 +34,8 @@ def score(data: Path, said: dict[str, list], file: Path) -> dict:
 
 def reworded(run: Path, texts: dict[str, str]) -> dict[str, list]:
     """What a baseline said, at the same times, in its task's text."""
-    lines = map(json.loads, (run / "replies.jsonl").read_text().splitlines())
+    journals = (path.read_text() for path in sorted(run.glob("replies/*.jsonl")))
+    lines = (json.loads(line) for journal in journals for line in journal.splitlines())
     return {
         line["key"]: [
             utterance | {"text": texts[line["key"].partition("/")[0]]}
@@ -46,9 +48,8 @@ def reworded(run: Path, texts: dict[str, str]) -> dict[str, list]:
 
 def show(policy: str, report: dict, best: float) -> None:
     cells = [f"{report['summary'][name]:,.{name != 'false_alarms':d}f}" for name in COLUMNS]
-    decisions = {task: each["decision"] or 0 for task, each in report["tasks"].items()}
-    top = max(decisions, key=decisions.get)
-    print(f"| {policy} | {' | '.join(cells)} | {best:.1f} | {decisions[top]:.1f} |", flush=True)
+    top = max(each["decision"] or 0 for each in report["tasks"].values())
+    print(f"| {policy} | {' | '.join(cells)} | {best:.1f} | {top:.1f} |", flush=True)
 
 
 def main(data: Path, work: Path) -> None:
@@ -62,14 +63,17 @@ def main(data: Path, work: Path) -> None:
     report = score(data, perfect, work / "oracle.jsonl")
     show("oracle", report, report["summary"]["overall"])
     failed = [] if report["summary"]["overall"] == 100 else ["oracle"]
-    for policy in POLICIES:
+
+    def trial(policy: str) -> tuple[str, dict, dict]:
         run, model = work / policy, f"baseline:{policy}"
         printed = avdialog("run", "dive", "--data", data, "--model", model, "--out", run, "--json")
-        report = json.loads(printed)
         best = score(data, reworded(run, texts), work / f"{policy}.jsonl")["summary"]
+        return model, json.loads(printed), best
+
+    for model, report, best in in_parallel(trial, POLICIES):
         show(f"`{model}`", report, best["overall"])
         if any(max(report["summary"][name], best[name]) > most for name, most in BOUNDS.items()):
-            failed.append(policy)
+            failed.append(model)
     if failed:
         sys.exit(f"The gate fails for {', '.join(failed)}.")
 
