@@ -147,3 +147,35 @@ def test_a_rate_of_ours_is_not_charged_to_the_model(tmp_path, server):
     model = model_file(tmp_path / "m.toml", requests_per_minute=10)
     with pytest.raises(InputError, match="remove requests_per_minute"):
         play(tmp_path, model, settings={"clock": "charged"})
+
+
+CASCADE = """
+model = "cascade"
+[hear]
+model = "hf:openai/whisper-tiny"
+language = "en"
+[answer]
+model = "hf:HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
+max_tokens = 6
+processor = { do_image_splitting = false }
+"""
+
+
+@pytest.mark.slow
+@needs_ffmpeg
+def test_a_real_small_model_is_polled_in_all_six_tasks(tmp_path):
+    data = tmp_path / "suite"
+    avdialog.build("dive_open", data, size=1)
+    (tmp_path / "m.toml").write_text(CASCADE)
+    settings = {"tick": 27, "frames": 1, "max_side": 128, "sound": 10}
+    report = avdialog.run(
+        "dive", tmp_path / "m.toml", tmp_path / "run", data=data, settings=settings
+    )
+    assert (report["complete"], len(report["tasks"])) == (True, 6)
+    steps = lines(tmp_path)
+    ticks = [line for line in steps if line["step"] == "tick-1"]
+    assert len({line["key"].split("/")[0] for line in ticks if line["usage"]["input_tokens"]}) == 6
+    assert any(len(s["output"]["text"].split()) > 3 for s in steps if s["step"] == "tick-1-hear-0")
+    starts = {each[0] for line in steps if line["step"] == "final" for each in said(line)}
+    assert starts
+    assert all(start % 27 == 0 for start in starts)

@@ -38,7 +38,9 @@ class PythonDuplex(DuplexModel):
         self, made: Any, settings: PythonSettings, takes: frozenset[Kind], threads: Daemons
     ) -> None:
         self.name, self._made, self._threads = settings.model, made, threads
-        self.takes = (takes | {"video"} if "image" in takes else takes) - {"image"}
+        self.takes = takes & DuplexModel.takes
+        if "image" in takes:
+            self.takes |= {"video"}
         self.rate = settings.sample_rate or int(self._declared("rate", 16_000, 4000, 192_000))
         self.fps = self._declared("fps", 1, 0.01, 60)
         self.max_side = settings.max_side

@@ -69,7 +69,7 @@ class Duplex(Protocol):
                 f"on clock={clock}, waiting to keep to a rate would count as the model's time.",
                 "remove requests_per_minute and tokens_per_minute, or leave out --set clock.",
             )
-        takes = model.takes & duplex.takes if duplex else model.takes
+        takes = duplex.takes - model.dropped if duplex else model.takes
         if not duplex and not model.reads_media:
             takes = frozenset()
         if model.reads_media:

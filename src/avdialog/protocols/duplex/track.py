@@ -44,7 +44,7 @@ class Track:
             return pcm
         samples = np.frombuffer(pcm, "<i2")
         places = np.arange(round(len(samples) * self.rate / rate)) * (rate / self.rate)
-        return np.interp(places, np.arange(len(samples)), samples).astype("<i2").tobytes()
+        return bytes(np.interp(places, np.arange(len(samples)), samples).astype("<i2").data)
 
     def audible(self) -> list[Span]:
         """Where there is speech: not silence, and not a blip."""
