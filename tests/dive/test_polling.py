@@ -1,6 +1,8 @@
 """Turn models in a stream."""
 
 import asyncio
+import json
+from pathlib import Path
 
 import pytest
 
@@ -155,10 +157,27 @@ model = "cascade"
 model = "hf:openai/whisper-tiny"
 language = "en"
 [answer]
-model = "hf:HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
-max_tokens = 6
-processor = { do_image_splitting = false }
+model = "hf:{folder}"
+max_tokens = 4
+[answer.processor]
+do_image_splitting = false
+max_image_size.longest_edge = 128
 """
+
+
+def short_sighted(folder):
+    """SmolVLM2's real weights, with 4 tokens for a frame in place of 64 for speed."""
+    from huggingface_hub import snapshot_download
+
+    name, wanted = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct", ["*.json", "model.safetensors"]
+    folder.mkdir()
+    for file in Path(snapshot_download(name, allow_patterns=wanted)).iterdir():
+        if file.name == "processor_config.json":
+            config = {**json.loads(file.read_text()), "image_seq_len": 4}
+            (folder / file.name).write_text(json.dumps(config))
+        else:
+            (folder / file.name).symlink_to(file)
+    return folder
 
 
 @pytest.mark.slow
@@ -166,7 +185,7 @@ processor = { do_image_splitting = false }
 def test_a_real_small_model_is_polled_in_all_six_tasks(tmp_path):
     data = tmp_path / "suite"
     avdialog.build("dive_open", data, size=1)
-    (tmp_path / "m.toml").write_text(CASCADE)
+    (tmp_path / "m.toml").write_text(CASCADE.format(folder=short_sighted(tmp_path / "vlm")))
     settings = {"tick": 27, "frames": 1, "max_side": 128, "sound": 10}
     report = avdialog.run(
         "dive", tmp_path / "m.toml", tmp_path / "run", data=data, settings=settings
