@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from avdialog.scoring.answers._text import DIGITS, Tokens, is_word, nfkc, normalise
@@ -131,7 +131,13 @@ def names(text: str, spellings: Sequence[str]) -> bool:
     (True, True)
     """
     folded = _searchable(text)
-    return any(re.search(_pattern(s), folded) for s in map(_searchable, spellings) if s)
+    return any(pattern.search(folded) for pattern in map(_compiled, spellings) if pattern)
+
+
+@lru_cache(maxsize=4096)
+def _compiled(spelling: str) -> re.Pattern[str] | None:
+    searchable = _searchable(spelling)
+    return re.compile(_pattern(searchable)) if searchable else None
 
 
 def _primary(lang: str) -> str:
