@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Two processes, whose torch threads sleep when idle rather than spin against each other.
+PYTEST := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile
 
 .PHONY: demo test quick lint setup
 
@@ -8,7 +10,7 @@ demo: setup  ## A small real model on a few generated items
 
 test: setup  ## Every test; downloads a few small models
 	@sh scripts/system-packages.sh --browser
-	$(BIN)/pytest
+	$(PYTEST)
 
 quick: setup  ## The quick tests, which load no model
 	$(BIN)/pytest -m "not slow" -n 2

@@ -45,6 +45,8 @@ _ACTS = (
         "emotion_recognition,dialogue",
     ),
     Act("partner", "avqa2tts-small", {}, {}),
+    # Polled once or twice in each stream, where the default would be every second.
+    Act("dive", "whisper-smolvlm2", {"tick": "28", "frames": "1", "sound": "10"}, {}),
 )
 
 

@@ -30,7 +30,7 @@ FORMS = (
     "gemini-live:NAME",
     "hf:ID_OR_PATH",
     "python:MODULE:FACTORY",
-    "baseline:random",
+    "baseline:random|silent|endless|rhythm@SECONDS|pauses",
     "FILE.toml",
 )
 _FORMS = f"one of {', '.join(FORMS)}"

@@ -1,6 +1,6 @@
 """What `--set` may say about a stream."""
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -13,9 +13,6 @@ TAIL = 3.0
 
 class StreamSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    #: Fields that may change when a run resumes.
-    FREE: ClassVar[frozenset[str]] = frozenset({"recogniser", "max_lag", "reruns"})
 
     recogniser: str = DEFAULT_RECOGNISER
     #: By default real for a live model, and virtual for any other.
