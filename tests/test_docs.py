@@ -21,7 +21,9 @@ from support.levels import GOLDEN, questions, row, wav, write_levels
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("metrics/*/*.md"))]
 #: Commands that need an account, a download or minutes. Only their flags are checked here.
-HEAVY = re.compile(r"FudanCVL|--paper|whisper|hf:|embedding=|doctor|demo|avi_open|runs/open|mined|suite")
+HEAVY = re.compile(
+    r"FudanCVL|--paper|whisper|hf:|embedding=|doctor|demo|avi_open|runs/open|mined|suite"
+)
 
 
 def blocks_of(page, language):

@@ -44,3 +44,11 @@ def test_a_dialogue_run_of_format_1_reports_resumes_and_is_judged_again(tmp_path
     assert (scores(resumed), server.bodies) == ((True, {"dialogue": 80}), [])
     assert avdialog.judge(folder, "openai:another")["complete"]
     assert [len(sounds_in(body)) for body in server.bodies] == [0, 2, 2]
+
+
+def test_a_stream_run_of_format_1_reports_and_resumes(tmp_path):
+    folder = shutil.copytree(SAMPLES / "stream-run-1", tmp_path / "run")
+    stored = avdialog.report(folder)
+    assert (stored["summary"]["latency"], stored["summary"]["quality"]) == (1, 100)
+    assert avdialog.run("dive", "baseline:rhythm@3", folder, data=SAMPLES / "streams-1") == stored
+    assert len(list(folder.glob("replies/*"))) == 1

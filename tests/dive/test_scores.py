@@ -149,3 +149,13 @@ def test_one_task_of_a_built_dataset_is_scored_from_a_file_of_all(tmp_path):
     assert {name: task["decision"] for name, task in tasks.items()} == pytest.approx(
         {"ORA": TASKS["jittery"]["ORA"]["decision"]}
     )
+
+
+def test_a_finished_run_is_not_passed_off_as_one_with_other_settings(tmp_path):
+    def run(**settings):
+        options = {"data": GOLDEN, "tasks": "CAT", "limit": 1, "settings": settings}
+        return avdialog.run("dive", "baseline:silent", tmp_path, **options)
+
+    assert run()["signature"] == run(max_lag=1)["signature"]
+    with pytest.raises(avdialog.InputError, match='clock was null, now "charged"'):
+        run(clock="charged")

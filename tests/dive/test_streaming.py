@@ -124,8 +124,9 @@ def test_a_stall_of_ours_reruns_the_stream(tmp_path, monkeypatch):
     loop, model = [], Stepper(step, start=start)
     layout(tmp_path, duration=0.2)
     settings = {"clock": "real", "max_lag": 1}
-    _, [line] = play(tmp_path, scripted(monkeypatch, model), settings=settings)
+    report, [line] = play(tmp_path, scripted(monkeypatch, model), settings=settings)
     assert [each[2] for each in said(line)] == ["Try 2."]
+    assert "ms late in sending" in str(report)
     assert (line["output"]["tries"], any(early)) == (2, False)
     assert all(0 < lag["p99"] <= lag["max"] <= 1 for lag in line["output"]["lag"].values())
     assert lines(tmp_path)[0]["output"]["lag"]["receive"]["max"] > 1

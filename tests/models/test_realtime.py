@@ -338,15 +338,17 @@ def test_a_turn_keeps_its_history_in_order_and_is_spoken(dialect):
 
 
 @slow
-def test_dashscope_says_what_it_moved_and_refuses_history():
+def test_dashscope_says_what_it_moved():
     picture = Attachment("image", MediaFile("a.jpg", jpeg()))
-    history = Request((Message("assistant", ("Hi.",)), Message("user", (recording(),))))
+    heard = Message("user", (recording(),))
     with live_server("dashscope") as server:
         (reply,) = asked(server, request(picture, "What is it?"))
-        with pytest.raises(ItemError, match="earlier turns"):
-            asked(server, history)
+        (later,) = asked(server, Request((heard, Message("assistant", ('Say "hi".',)), heard)))
     assert reply.notes == (dashscope.AS_INSTRUCTIONS, dashscope.PADDED)
-    assert [(p.instructions, len(p.of("image"))) for p in server.peers] == [("What is it?", 1)]
+    first, second = server.peers
+    assert (first.instructions, len(first.of("image"))) == ("What is it?", 1)
+    assert second.instructions.startswith('You replied: "Say \\"hi\\"."\nThe recording holds')
+    assert dashscope.AS_ONE_TURN in later.notes
 
 
 @slow
@@ -366,14 +368,18 @@ def test_a_turn_without_a_response_times_out(dialect):
 
 
 @slow
-@pytest.mark.parametrize("dialect", ["openai", "gemini"])
+@every
 def test_it_sits_multi_bench(dialect, tmp_path):
     data = dialogues.write_items(tmp_path / "data", [dialogues.dialogue(0, 2)])
     with live_server(dialect) as server:
         words = ["--data", data, "--model", file_for(server, tmp_path), "--out", tmp_path / "run"]
         ran = cli("run", "multi", *words, "--set", "recogniser=none", "--set", "mos=none")
     assert ran.exit_code == 0, ran.output
-    assert [kind for _, kind, _ in server.peers[-1].given] == ["audio", "text", "audio"]
+    given = [kind for _, kind, _ in server.peers[-1].given]
+    if dialect == "dashscope":
+        assert (set(given), dashscope.AS_ONE_TURN in ran.stdout) == ({"audio"}, True)
+    else:
+        assert given == ["audio", "text", "audio"]
 
 
 @slow

@@ -23,6 +23,7 @@ from avdialog.runs.manifest import (
     PromptRecord,
     TaskRecord,
     changes,
+    differences,
 )
 
 #: As `--judge`: score the raw replies of a run that has had a judge.
@@ -72,6 +73,8 @@ def start(
     if run.replies.has_results():
         earlier = run.manifest
         refuse_changes(run, changes(earlier, manifest))
+        fixed = ({n: each.settings.get(n) for n in benchmark.fixed} for each in (earlier, manifest))
+        refuse_changes(run, sorted(differences(*fixed)))
         # A narrower selection does not hide finished work from the report.
         wider = [t for t, was in earlier.data.tasks.items() if was.selected > len(items.get(t, ()))]
         for task, covered in by_task(run.items if wider else ()).items():
@@ -99,10 +102,10 @@ def _all_tried(benchmark: Benchmark, run: Run, items: Sequence[Item]) -> bool:
     return not any(Jobs(asked).untried(run.replies))
 
 
-def refuse_changes(run: Run, differences: Sequence[str]) -> None:
-    if differences:
+def refuse_changes(run: Run, unlike: Sequence[str]) -> None:
+    if unlike:
         raise InputError(
-            f"{run.folder} was made with other settings: {'; '.join(differences)}.",
+            f"{run.folder} was made with other settings: {'; '.join(unlike)}.",
             "put them back to resume it, or give --out a new folder.",
         )
 

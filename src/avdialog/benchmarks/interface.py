@@ -155,6 +155,8 @@ class Benchmark(ABC):
     assessing: ClassVar[frozenset[str]] = frozenset()
     #: Those that only shape how the model is asked, and so mean nothing to `avdialog score`.
     asking: ClassVar[frozenset[str]] = frozenset()
+    #: Those that a run may not change when it resumes, beside what `conditions` holds.
+    fixed: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings

@@ -52,6 +52,7 @@ class Dive(Benchmark):
     scorer_version = 1
     columns = (*RATES, "false_alarms", *GRADES)
     asking = frozenset(StreamSettings.model_fields) - {"recogniser"}
+    fixed = asking - {"max_lag", "reruns"}
     settings: DiveSettings
 
     @cached_property

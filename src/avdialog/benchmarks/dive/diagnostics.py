@@ -31,9 +31,10 @@ def diagnostics(run: Basis) -> dict[str, Detail]:
                 for name, some in {**by_task, "all": every}.items()
                 if (row := _waits(some))
             },
+            notes=_lags(run),
         ),
     }
-    return {name: detail for name, detail in found.items() if detail.rows}
+    return {name: detail for name, detail in found.items() if detail.rows or detail.notes}
 
 
 def _grades(some: Sequence[Outcome]) -> dict[str, Figure]:
@@ -60,3 +61,12 @@ def _waits(some: Sequence[Outcome]) -> dict[str, Figure]:
         for name, value in percentiles(kind, seconds).items()
         if seconds
     }
+
+
+def _lags(run: Basis) -> list[str]:
+    replies = (trial.replies.values() for trial in run.trials)
+    lags = [reply.output["lag"] for some in replies for reply in some if "lag" in reply.output]
+    if not lags:
+        return []
+    send, receive = (1000 * max(lag[side]["max"] for lag in lags) for side in ("send", "receive"))
+    return [f"avdialog was at most {send:.0f} ms late in sending, and {receive:.0f} ms in hearing."]

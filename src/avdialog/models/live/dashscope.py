@@ -1,8 +1,10 @@
 """DashScope's dialect of Realtime, for Qwen's omni models."""
 
+import json
+
 from avdialog.base.errors import ItemError
 from avdialog.models.duplex import Chunk, Frame, Outlet, Words
-from avdialog.models.live.dialect import Script, stated
+from avdialog.models.live.dialect import Piece, Script, stated
 from avdialog.models.live.line import Event, Line
 from avdialog.models.live.realtime import Realtime, RealtimeSession
 from avdialog.models.live.session import LiveSession
@@ -10,6 +12,11 @@ from avdialog.models.turn import Request
 
 AS_INSTRUCTIONS = (
     "DashScope's realtime input is sound and pictures, so the text went as instructions"
+)
+AS_ONE_TURN = "DashScope takes no history, so the user's turns went as one recording"
+_EARLIER = (
+    "The recording holds all of the user's turns so far, with a pause after each. You have replied "
+    "to all but the last, as above. Reply to the last one only."
 )
 PADDED = "DashScope's realtime input needs sound, so silence was added"
 _NEEDS_SOUND = "DashScope's realtime models take pictures only along with sound, and no text."
@@ -36,12 +43,16 @@ class DashScope(Realtime):
 
     def script(self, request: Request, speak: bool) -> Script:
         instructions, turns = self.turns(request)
-        if any(turn.role == "assistant" for turn in turns):
-            raise ItemError(
-                "DashScope's realtime dialect cannot be given earlier turns. "
-                "For dialogues, use the model's chat API through openai:."
-            )
-        pieces = [piece for turn in turns for piece in self.pieces(turn)]
+        replies = [turn for turn in turns if turn.role == "assistant"]
+        pieces: list[Piece] = []
+        for turn in turns:
+            if turn.role == "assistant":
+                words = "".join(part for part in turn.parts if isinstance(part, str))
+                pieces += [f"You replied: {json.dumps(words, ensure_ascii=False)}"]
+                pieces += [bytes(2 * self.rate)]
+            else:
+                pieces += self.pieces(turn)
+        pieces += [_EARLIER] * bool(replies)
         texts = [piece for piece in pieces if isinstance(piece, str)]
         images = [piece[1] for piece in pieces if isinstance(piece, tuple)]
         heard = b"".join(piece for piece in pieces if isinstance(piece, bytes))
@@ -57,6 +68,7 @@ class DashScope(Realtime):
                 messages.append({"type": "input_image_buffer.append", "image": blob})
         messages += [{"type": "input_audio_buffer.commit"}, {"type": "response.create"}]
         notes = [AS_INSTRUCTIONS] * bool(texts) + [PADDED] * (len(pcm) > len(heard))
+        notes += [AS_ONE_TURN] * bool(replies)
         return Script(messages, [instructions], notes)
 
 
