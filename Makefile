@@ -12,8 +12,9 @@ test: setup  ## Every test; downloads a few small models
 	@sh scripts/system-packages.sh --browser
 	$(PYTEST)
 
-quick: setup  ## The quick tests, which load no model
-	$(BIN)/pytest -m "not slow" -n 2
+quick: setup  ## Each benchmark's scoring and runs, with no model
+	$(PYTEST) -m "not slow" tests/avi/test_golden.py tests/runs/test_run.py tests/test_formats.py \
+		tests/cli tests/dive tests/judging tests/mining tests/multi tests/partner tests/scoring
 
 lint: setup
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from avdialog.scoring.figures import Sample, paired
 from avdialog.scoring.statistics import Statistics, estimate, interval
 
 
@@ -42,3 +43,9 @@ def test_few_groups_give_about_a_t_interval(groups):
     low, high = stats.ttest_1samp(100 * marks, 0).confidence_interval()
     ours = interval(accuracy(marks))
     assert ours[1] - ours[0] == pytest.approx(high - low, rel=0.15)
+
+
+@pytest.mark.parametrize(("groups", "sure"), [(1, False), (4, False), (6, True)])
+def test_a_small_difference_in_which_few_groups_agree_is_not_sure(groups, sure):
+    gap = paired(*([Sample(str(n), score) for n in range(groups)] for score in (61, 60)))
+    assert (gap.value, gap.low > 0, gap.high < 5) == (1, sure, sure)

@@ -107,8 +107,11 @@ def notes(report: Mapping[str, Any]) -> Iterator[str]:
         if task["reason"]:
             unscored.setdefault(task["reason"].rstrip("."), []).append(name)
     yield from (f"No score for {', '.join(names)}: {why}." for why, names in unscored.items())
+    remarks: dict[str, list[str]] = {}
     for name, task in report["tasks"].items():
-        yield from (f"{name}: {note.rstrip('.')}." for note in task["notes"])
+        for note in task["notes"]:
+            remarks.setdefault(note.rstrip("."), []).append(name)
+    yield from (f"{', '.join(names)}: {note}." for note, names in remarks.items())
     if lacking := [name for name, value in report["summary"].items() if value is None]:
         yield f"Not shown, as undefined or for lack of a complete score: {', '.join(lacking)}."
     yield from report["notes"]

@@ -100,7 +100,8 @@ def paired(
         # So large a share of groups may be unseen. If they went as far the other way, the interval
         # excludes 0 just when a sign test would.
         unseen = 1 - (1 - level / 100) ** (1 / count)
-        reach = unseen * (2 * abs(gap) or width)
+        telling = gap and count >= FEWEST_GROUPS
+        reach = unseen * (2 * abs(gap) if telling else width + abs(gap))
     return Figure(gap, max(gap - reach, -width), min(gap + reach, width), count, count)
 
 

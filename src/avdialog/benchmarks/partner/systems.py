@@ -36,7 +36,8 @@ class _System:
 
     @property
     def kind(self) -> str | None:
-        return None if self.run.manifest.model.imported else system_of(self.model)
+        unknown = self.run.manifest.model.imported or self.model["model"].startswith("baseline:")
+        return None if unknown else system_of(self.model)
 
 
 def between(runs: Sequence[Basis]) -> dict[str, Detail]:
