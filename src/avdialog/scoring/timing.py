@@ -105,7 +105,8 @@ def merged(entries: Iterable[Utterance], gap: int = MERGE_MS) -> list[Utterance]
     """
     runs: list[tuple[int, int, list[str]]] = []
     for entry in sorted(entries, key=lambda entry: entry[:2]):
-        start, end, texts = entry.start, entry.end, []
+        start, end = entry.start, entry.end
+        texts: list[str] = []
         if runs and entry.start - runs[-1][1] < gap:
             start, before, texts = runs.pop()
             end = max(before, end)
