@@ -22,8 +22,9 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-setup: .venv/.installed
+setup:
 	@sh scripts/system-packages.sh
+	@$(MAKE) --silent .venv/.installed
 
 .venv/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

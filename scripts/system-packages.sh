@@ -1,11 +1,15 @@
 #!/bin/sh
-# Installs FFmpeg and espeak-ng where they are missing, or prints the command that does.
+# Installs FFmpeg, espeak-ng and a C compiler where they are missing, or prints the command that does.
 set -eu
 
 missing=""
 for program in ffmpeg espeak-ng; do
     command -v "$program" >/dev/null || missing="$missing $program"
 done
+# The speaker model's package builds a small extension. Homebrew itself needs a compiler.
+if command -v apt-get >/dev/null; then
+    command -v cc >/dev/null || missing="$missing gcc libc6-dev python3-dev"
+fi
 # The tests of pages need a browser. Without apt they use one that is there, or are skipped.
 if [ "${1:-}" = --browser ] && command -v apt-get >/dev/null; then
     command -v chromium >/dev/null || command -v google-chrome >/dev/null || missing="$missing chromium"
