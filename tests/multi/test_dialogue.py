@@ -203,12 +203,13 @@ def test_a_user_that_breaks_the_form_is_asked_again_and_never_guessed_at(talk, c
     assert "turn 2: the user model gave no valid answer in 3 tries" in str(report)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("part", "who"), [("model", "the model"), ("user", "the user")])
 def test_a_side_that_waits_for_ever_is_recorded_as_a_timeout(talk, cast, tmp_path, part, who):
     setattr(cast, part, lambda body: asyncio.sleep(60))
-    report = talk(user=USER, judge="openai:judge", settings={"turn_timeout": 0.3})
+    report = talk(user=USER, judge="openai:judge", settings={"turn_timeout": 3})
     assert (report["complete"], ending(tmp_path / "run")[0]) == (False, "timeout")
-    assert f"timeout: {who} gave nothing within 0.3 s" in str(report)
+    assert f"timeout: {who} gave nothing within 3 s" in str(report)
     assert cast.asked("judge") == []
 
 

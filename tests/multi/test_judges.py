@@ -125,11 +125,11 @@ def test_a_server_that_drops_the_judges_sound_is_reported(talk, cast):
         pytest.param(lambda body: verdict(body, 3.5), id="between levels"),
         pytest.param(lambda body: "Error 503: retry in 4 seconds", id="digits in an error"),
         pytest.param(lambda body: completion(verdict(body, 4), "length"), id="cut off"),
-        pytest.param(lambda body: asyncio.sleep(60), id="timeout"),
+        pytest.param(lambda body: asyncio.sleep(60), id="timeout", marks=pytest.mark.slow),
     ],
 )
 def test_a_bad_verdict_is_a_counted_failure_and_is_not_cached(talk, cast, tmp_path, fault):
-    judge = model_file(tmp_path / "j.toml", JUDGE, timeout=0.1, retries=2)
+    judge = model_file(tmp_path / "j.toml", JUDGE, timeout=1.5, retries=2)
     cast.judge = lambda body: fault(body) if "SCENE 1" in words_in(body) else verdict(body, 5)
     rows, settings = [dialogue(0, 1), dialogue(1, 1)], {"acoustic_judge": "none"}
     report = talk(rows, judge=judge, settings=settings)
