@@ -18,8 +18,7 @@ def write_page(reports: Mapping[str, Report], page: Location, data: Location | N
     path = path / "report.html" if path.is_dir() else path
     streams = {}
     for folder, report in reports.items():
-        assert report.made_from is not None
-        benchmark, basis = report.made_from
+        benchmark, basis = report.made_from.benchmark, report.made_from.basis
         streams[folder] = write_streams(
             list(benchmark.timelines(basis)),
             files_of_run(benchmark, basis.manifest, data),

@@ -151,6 +151,12 @@ class Benchmark(ABC):
     approximate: ClassVar[tuple[str, ...]] = ()
     #: The parts and counts that a task's row shows beside its score, and has as keys of its own.
     columns: ClassVar[tuple[str, ...]] = ()
+    #: The parts of a task's score that a leaderboard and a comparison show beside it.
+    parts: ClassVar[tuple[str, ...]] = ()
+    #: The aggregates and parts in which less is better.
+    lower_is_better: ClassVar[frozenset[str]] = frozenset()
+    #: What a leaderboard ranks by at first: the first of these columns that its entries have.
+    headline: ClassVar[tuple[str, ...]] = ("overall",)
     #: The settings that only assessors use, which `avdialog judge` may therefore change.
     assessing: ClassVar[frozenset[str]] = frozenset()
     #: Those that only shape how the model is asked, and so mean nothing to `avdialog score`.
@@ -222,6 +228,12 @@ class Benchmark(ABC):
 
     def select(self, task: str, items: Sequence[Item]) -> Sequence[Item]:
         """Those that a run with these settings covers. Raise `InputError` if it cannot be run."""
+        return items
+
+    def covered(
+        self, task: str, items: Sequence[Item], conditions: Mapping[str, str]
+    ) -> Sequence[Item]:
+        """Those that a leaderboard entry made under these `conditions` must answer."""
         return items
 
     def arms(self, items: Sequence[Item]) -> Mapping[str, Sequence[str]]:

@@ -3,11 +3,11 @@
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 import avdialog
-from avdialog.base.progress import printable, say
-from avdialog.cli import mine, options, review
+from avdialog.base.progress import printable
+from avdialog.cli import mine, options, report, review
 from avdialog.cli.data import data_app
 from avdialog.cli.output import BAD_INPUT, finish, working
 
@@ -157,39 +157,7 @@ def score(
     finish({predictions: result}, as_json)
 
 
-@app.command()
-def report(
-    runs: Annotated[list[str], Argument(metavar="RUN...", help="Folders of runs.")],
-    rules: Annotated[
-        str | None, Option(metavar="strict|official", help="For avi; default the run's own.")
-    ] = None,
-    judge: Annotated[
-        str | None, Option(metavar="NAME", help="Use this judge's verdicts, not the latest one's.")
-    ] = None,
-    html: Annotated[
-        str | None, Option(metavar="FILE", help="Also write a page with the tables and plots.")
-    ] = None,
-    data: options.MovedData = None,
-    failed_as_wrong: Annotated[
-        bool, Option("--failed-as-wrong", help="Count failed items as wrong, not as undone.")
-    ] = False,
-    as_json: options.Json = False,
-) -> None:
-    """Print the scores of stored runs."""
-    with working():
-        reports = {
-            folder: avdialog.report(
-                folder, rules=rules, judge=judge, failed_as_wrong=failed_as_wrong
-            )
-            for folder in runs
-        }
-        if html:
-            from avdialog.api.pages import write_page
-
-            say(f"Wrote {write_page(reports, html, data)}")
-    finish(reports, as_json)
-
-
+app.command()(report.report)
 app.command()(mine.mine)
 app.command()(review.review)
 app.command()(review.agreement)

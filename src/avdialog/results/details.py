@@ -58,8 +58,8 @@ def between_runs(reports: Collection[Mapping[str, Any]]) -> dict[str, dict[str, 
                     title, rows, notes=[f"Of {models}."]
                 )
     bases = defaultdict(list)
-    for benchmark, basis in filter(None, (getattr(each, "made_from", None) for each in reports)):
-        bases[benchmark.name].append((benchmark, basis))
+    for made in filter(None, (getattr(each, "made_from", None) for each in reports)):
+        bases[made.benchmark.name].append((made.benchmark, made.basis))
     for same in (same for same in bases.values() if len(same) > 1):
         found |= same[0][0].between([basis for _, basis in same])
     return as_json(found)

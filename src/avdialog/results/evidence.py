@@ -32,11 +32,11 @@ def to_assess(
 
 
 def standings(
-    benchmark: Benchmark, run: Run, failed_as_wrong: bool
+    benchmark: Benchmark, run: Run, failed_as_wrong: bool, *, with_arms: bool = True
 ) -> tuple[list[Standing], list[Standing]]:
     """Of the trials, and of the arms."""
     members = defaultdict(list)
-    arms_of = benchmark.arms(run.items)
+    arms_of = benchmark.arms(run.items) if with_arms else {}
     for item in run.items if arms_of else ():
         for arm in arms_of.get(item.key, ()):
             members[arm].append(item)

@@ -1,24 +1,42 @@
 """A run's scores, and their text."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from avdialog.base.progress import printable
 from avdialog.benchmarks.interface import Basis, Benchmark
 from avdialog.results.details import detail_blocks, title
+from avdialog.results.evidence import Standing
 from avdialog.results.tables import table
 from avdialog.results.usage import usage_lines
+from avdialog.runs.folder import Run
+from avdialog.scoring.statistics import Estimate, Statistics
 
 _SHORT = {"window_response_rate": "in window"}
 _ALWAYS = ("items", "failed")
 _IF_ANY = ("pending", "missing", "unanswered", "refused", "cut_off", "rescaled_boxes")
 
 
+@dataclass(frozen=True)
+class Workings:
+    """What a report was made from."""
+
+    benchmark: Benchmark
+    run: Run
+    basis: Basis
+    trials: Sequence[Standing]
+    #: By task, with the trials pooled.
+    statistics: Mapping[str, Statistics]
+    #: Of each complete task, its parts as `TASK.PART`, and the aggregates that have intervals.
+    estimates: Mapping[str, Estimate]
+
+
 class Report(dict[str, Any]):
     """The object that `--json` prints. `str()` gives the table."""
 
-    #: For tables between several runs. A copy or a pickle leaves it out.
-    made_from: tuple[Benchmark, Basis] | None = None
+    #: For pages, comparisons and tables between runs. A copy or a pickle leaves it out.
+    made_from: Workings
 
     def __getstate__(self) -> None:
         return None

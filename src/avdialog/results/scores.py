@@ -10,7 +10,7 @@ from avdialog.benchmarks.interface import Basis, Benchmark
 from avdialog.data.items import Item, by_task
 from avdialog.results.details import as_json
 from avdialog.results.evidence import Standing, standings
-from avdialog.results.report import Report
+from avdialog.results.report import Report, Workings
 from avdialog.results.signature import signature
 from avdialog.results.usage import usage
 from avdialog.runs.folder import Run
@@ -21,17 +21,27 @@ _FAILURES_LISTED = 10
 
 
 def score_run(
-    benchmark: Benchmark, run: Run, *, failed_as_wrong: bool = False, stopped: str | None = None
+    benchmark: Benchmark,
+    run: Run,
+    *,
+    failed_as_wrong: bool = False,
+    stopped: str | None = None,
+    brief: bool = False,
 ) -> Report:
-    """`stopped` is why the command that asks for the report ended early."""
+    """`stopped` is why the command that asks for the report ended early.
+
+    A `brief` report has no `details`, and takes no notice of the arms, which only they use.
+    """
     manifest = run.manifest
-    trials, arms = standings(benchmark, run, failed_as_wrong)
+    trials, arms = standings(benchmark, run, failed_as_wrong, with_arms=not brief)
     every = [*trials, *arms]
     items = by_task(run.items)
     tasks: dict[str, dict[str, Any]] = {}
     complete: dict[str, Estimate] = {}
+    statistics: dict[str, Statistics] = {}
     for task in (task for task in benchmark.tasks if task in items):
-        tasks[task], scores = _task(benchmark, task, items[task], trials)
+        statistics[task] = _pooled(benchmark, task, items[task], trials)
+        tasks[task], scores = _task(benchmark, task, items[task], trials, statistics[task])
         if not _count(items[task], (t.evidence.left_out for t in trials)):
             complete |= {task if n == "score" else f"{task}.{n}": s for n, s in scores.items()}
 
@@ -51,14 +61,14 @@ def score_run(
         tasks=tasks,
         summary=summary,
         columns=list(benchmark.columns),
-        details=as_json(benchmark.details(basis)),
+        details={} if brief else as_json(benchmark.details(basis)),
         benchmark=benchmark.name,
         model=manifest.model.label,
         source=manifest.data.source.description,
         usage=usage(run),
         notes=[*cautions, *_judges(run, trials), *_notes(run, every, failed_as_wrong)],
     )
-    report.made_from = benchmark, basis
+    report.made_from = Workings(benchmark, run, basis, trials, statistics, complete | known)
     if stopped and not report["complete"]:
         report["notes"].insert(0, f"Stopped early: {stopped.rstrip('.')}.")
     if comparison := benchmark.beside_paper(manifest):
@@ -66,15 +76,24 @@ def score_run(
     return report
 
 
-def _task(
+def _pooled(
     benchmark: Benchmark, task: str, items: Sequence[Item], trials: Sequence[Standing]
+) -> Statistics:
+    if not all(item.hidden for item in items):
+        return Statistics(dict, unscored=WITHHELD)
+    statistics = benchmark.statistics(task, items, trials[0].evidence)
+    for trial in trials[1:]:
+        statistics.pool(benchmark.statistics(task, items, trial.evidence))
+    return statistics
+
+
+def _task(
+    benchmark: Benchmark,
+    task: str,
+    items: Sequence[Item],
+    trials: Sequence[Standing],
+    statistics: Statistics,
 ) -> tuple[dict[str, Any], Mapping[str, Estimate]]:
-    if all(item.hidden for item in items):
-        statistics = benchmark.statistics(task, items, trials[0].evidence)
-        for trial in trials[1:]:
-            statistics.pool(benchmark.statistics(task, items, trial.evidence))
-    else:
-        statistics = Statistics(dict, unscored=WITHHELD)
     usable = statistics.groups and not statistics.unscored
     scores: Mapping[str, Estimate] = estimate(statistics, task) if usable else {}
     total = None if statistics.no_total else scores.get("score")

@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from statistics import NormalDist
 
 import numpy as np
@@ -33,6 +34,8 @@ class Statistics:
     #: The rows, end to end.
     values: "array[float]" = field(default_factory=lambda: array("d"))
     groups: list[str] = field(default_factory=list)
+    #: Each row's item, for the item browser and for comparisons.
+    keys: list[str] = field(default_factory=list)
     #: Tallies for the report, such as how many replies held no answer.
     counts: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
@@ -45,15 +48,16 @@ class Statistics:
     #: The same for parts of the score that have other bounds.
     bounds_of: Mapping[str, Bounds] = field(default_factory=dict)
 
-    def add(self, group: str, row: Mapping[str, float]) -> None:
+    def add(self, group: str, row: Mapping[str, float], key: str = "") -> None:
         self.columns = self.columns or list(row)
+        self.keys.append(key)
         self.groups.append(group)
         self.values.extend([row[name] for name in self.columns])
 
     def pool(self, other: "Statistics") -> None:
         """Take in another trial of the same items."""
-        for group, row in zip(other.groups, other.table(), strict=True):
-            self.add(group, dict(zip(other.columns, row, strict=True)))
+        for group, row, key in zip(other.groups, other.table(), other.keys, strict=True):
+            self.add(group, dict(zip(other.columns, row, strict=True)), key)
         self.counts.update(other.counts)
         self.notes += [note for note in other.notes if note not in self.notes]
         self.unscored = self.unscored or other.unscored
@@ -88,6 +92,20 @@ def estimate(statistics: Statistics, name: str) -> dict[str, Estimate]:
         else:
             scores[part] = _widened(values, len(names), bounds)
     return scores
+
+
+def by_item(statistics: Statistics) -> dict[str, dict[str, float]]:
+    """By key, the scores that each item would get as a task of its own, its trials pooled."""
+    sums: dict[str, Estimate] = {}
+    for key, row in zip(statistics.keys, statistics.table(), strict=True):
+        sums[key] = sums.get(key, 0) + np.append(row, 1)
+
+    @cache  # most items share their sums with many others
+    def reduced(row: tuple[float, ...]) -> dict[str, float]:
+        named = dict(zip([*statistics.columns, "n"], np.array(row)[:, None], strict=True))
+        return {name: float(value[0]) for name, value in statistics.reduce(named).items()}
+
+    return {key: reduced(tuple(row)) for key, row in sums.items()}
 
 
 def interval(values: Estimate, level: float = 95) -> tuple[float, float]:

@@ -65,6 +65,7 @@ class Avi(Benchmark):
     Settings = AviSettings
     scorer_version = 1
     approximate = APPROXIMATE
+    headline = ("overall", "perception", "reasoning", "sensation")
     assessing = frozenset({"embedding", "fluency"})
     settings: AviSettings
 

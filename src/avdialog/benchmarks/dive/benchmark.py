@@ -11,7 +11,7 @@ from avdialog.benchmarks.dive import layout, predictions
 from avdialog.benchmarks.dive.diagnostics import diagnostics
 from avdialog.benchmarks.dive.judge import Grader
 from avdialog.benchmarks.dive.rows import from_reference
-from avdialog.benchmarks.dive.scores import GRADES, RATES, summary, task_statistics
+from avdialog.benchmarks.dive.scores import GRADES, RATES, YIELD, summary, task_statistics
 from avdialog.benchmarks.dive.settings import DiveSettings
 from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
 from avdialog.benchmarks.dive.timelines import timelines
@@ -51,6 +51,9 @@ class Dive(Benchmark):
     Settings = DiveSettings
     scorer_version = 1
     columns = (*RATES, "false_alarms", *GRADES)
+    parts = ("decision",)
+    lower_is_better = frozenset({"early", "late", "missed", "latency", YIELD, "false_alarms"})
+    headline = ("overall", "decision")
     asking = frozenset(StreamSettings.model_fields) - {"recogniser"}
     fixed = asking - {"max_lag", "reruns"}
     settings: DiveSettings

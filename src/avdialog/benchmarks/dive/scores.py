@@ -74,7 +74,7 @@ def task_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
     if why := why_no_quality(items, evidence):
         statistics.no_total = f"overall rests on quality, and {why}"
     for outcome in outcomes(items, evidence):
-        statistics.add(outcome.item.group, tally(outcome))
+        statistics.add(outcome.item.group, tally(outcome), outcome.item.key)
         absent = evidence.imported and outcome.item.key not in evidence.replies
         statistics.counts.update(false_alarms=outcome.match.false_alarms, missing=int(absent))
     return statistics

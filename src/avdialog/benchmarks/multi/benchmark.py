@@ -50,6 +50,8 @@ class Multi(Benchmark):
     open_suite = "multi_open@1"
     Settings = MultiSettings
     scorer_version = 1
+    parts = (cases.TEXT, cases.ACOUSTIC)
+    headline = (DIALOGUE, f"{DIALOGUE}.{cases.TEXT}")
     assessing = ASSESSING
     asking = frozenset(MultiSettings.model_fields) - ASSESSING
     settings: MultiSettings
@@ -131,6 +133,14 @@ class Multi(Benchmark):
                     "leave out input=transcript, and let the model hear through a cascade.",
                 )
         return chosen
+
+    def covered(
+        self, task: str, items: Sequence[Item], conditions: Mapping[str, str]
+    ) -> Sequence[Item]:
+        lang = conditions.get("lang", "all")
+        unspoken = conditions.get(UNSPOKEN, "").split(",") if task in SPOKEN else ()
+        langs = {item.inputs["lang"] for item in items} if lang == "all" else {lang}
+        return [item for item in items if item.inputs["lang"] in langs.difference(unspoken)]
 
     def conditions(self, items: Mapping[str, Sequence[Item]]) -> dict[str, str]:
         own = {"input": self.settings.input, "lang": self.settings.lang or "all"}

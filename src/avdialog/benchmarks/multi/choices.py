@@ -65,7 +65,8 @@ def choice_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
         unscored=unheard(items, evidence),
     )
     for choice in choices(items, evidence):
-        statistics.add(choice.item.group, {"score": choice.right, "chance": chance(choice.item)})
+        row = {"score": choice.right, "chance": chance(choice.item)}
+        statistics.add(choice.item.group, row, choice.item.key)
         statistics.counts.update(choice.remarks)
     return statistics
 

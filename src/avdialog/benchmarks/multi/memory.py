@@ -43,7 +43,7 @@ def memory_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
     )
     for recall in recalls(items, evidence):
         if recall.distance is not None:
-            statistics.add(recall.item.group, {"named": recall.named})
+            statistics.add(recall.item.group, {"named": recall.named}, recall.item.key)
     return statistics
 
 

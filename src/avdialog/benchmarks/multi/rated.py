@@ -69,7 +69,7 @@ def dialogue_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics
         causes = "; ".join(f"{role} is n/a ({why})" for role, why in lacking.items())
         statistics.no_total = f"it needs both judges' scores, and {causes}"
     for dialogue in rated(items, evidence) if parts else ():
-        statistics.add(dialogue.item.group, dialogue.points)
+        statistics.add(dialogue.item.group, dialogue.points, dialogue.item.key)
     absent = evidence.imported and sum(item.key not in evidence.replies for item in items)
     statistics.counts = Counter(missing=absent)
     return statistics

@@ -50,6 +50,7 @@ class Partner(Benchmark):
     open_suite = "partner_open@1"
     Settings = PartnerSettings
     scorer_version = 1
+    headline = ("overall", TEXT_OVERALL, ACCURACY)
     assessing = ASSESSING
     asking = frozenset({"input", "prompts", "cliff", "recogniser"})
     settings: PartnerSettings
@@ -122,6 +123,11 @@ class Partner(Benchmark):
 
     def select(self, task: str, items: Sequence[Item]) -> Sequence[Item]:
         return items if self.settings.cliff or task != EARLY_EVIDENCE else ()
+
+    def covered(
+        self, task: str, items: Sequence[Item], conditions: Mapping[str, str]
+    ) -> Sequence[Item]:
+        return () if task == EARLY_EVIDENCE else items
 
     def arms(self, items: Sequence[Item]) -> Mapping[str, Sequence[str]]:
         found = {item.key: [HUMAN] for item in items if self._has_human(item)}

@@ -98,7 +98,7 @@ def statistics_of(every: Sequence[Marks]) -> Statistics:
     for each in (each for each in every if each.values):
         row = {name: each.values.get(name, 0.0) for name in _MEASURES}
         counts = {f"{name} n": float(name in each.values) for name in _MEASURES}
-        statistics.add(each.item.group, row | counts)
+        statistics.add(each.item.group, row | counts, each.item.key)
     return statistics
 
 

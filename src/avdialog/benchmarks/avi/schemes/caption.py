@@ -33,7 +33,7 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
             # Below 0, saying nothing would beat a wrong caption.
             similarity = min(max(similarity, 0), 1)
         fense = similarity * (1 - _PENALTY * disfluent)
-        statistics.add(case.item.group, {"score": fense, "similarity": similarity})
+        statistics.add(case.item.group, {"score": fense, "similarity": similarity}, case.item.key)
     return statistics
 
 

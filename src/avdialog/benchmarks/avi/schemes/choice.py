@@ -26,7 +26,7 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
     for case in cases:
         key = case.item.key
         if key in right and not (waiting and _subject(case) in waiting):
-            statistics.add(case.item.group, {"right": right[key] and key not in zeroed})
+            statistics.add(case.item.group, {"right": right[key] and key not in zeroed}, key)
             statistics.counts["zeroed_by_check"] += right[key] and key in zeroed
     return statistics
 

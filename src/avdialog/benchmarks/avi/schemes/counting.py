@@ -38,7 +38,7 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
             continue
         elif row["counted"] and not case.label:
             empty.append(case.item.key)
-        statistics.add(case.item.group, row)
+        statistics.add(case.item.group, row, case.item.key)
     if empty:
         statistics.reduce = partial(_reduce, strict=strict, counting=False)
         statistics.notes.append(f"an empty label sets the counting score to 0 ({positions(empty)})")

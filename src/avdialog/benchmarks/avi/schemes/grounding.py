@@ -20,7 +20,9 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
             frames = _strict(last_dict(case.reply or ""), case.label, statistics.counts)
         else:
             frames = _official(case.reply, case.label)
-        statistics.add(case.item.group, {"iou": sum(frames) / len(case.label["bbox"])})
+        statistics.add(
+            case.item.group, {"iou": sum(frames) / len(case.label["bbox"])}, case.item.key
+        )
     return statistics
 
 

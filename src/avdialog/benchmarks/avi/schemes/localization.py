@@ -34,7 +34,7 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
         statistics.counts["rescaled_boxes"] += sum(not is_fractional(box) for _, box in boxes)
         if not strict and not all(isinstance(name, str) for name in found or ()):
             odd_keys.append(case.item.key)
-        statistics.add(case.item.group, _row(found, boxes, case.label, own_rules))
+        statistics.add(case.item.group, _row(found, boxes, case.label, own_rules), case.item.key)
     statistics.unscored = crashes("a reply's key is not a string", odd_keys)
     return statistics
 

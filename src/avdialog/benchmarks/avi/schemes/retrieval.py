@@ -24,14 +24,14 @@ _FREE_REPEATS = 0.8
 def tally(cases: Sequence[Case], strict: bool) -> Statistics:
     cases = counted(cases, strict)
     statistics = Statistics(partial(_reduce, strict=strict))
-    rows: list[tuple[str, tuple[float, ...]]] = []
+    rows: list[tuple[Case, tuple[float, ...]]] = []
     rankings: set[Ranking] = set()
     odd_tokens = []
     for case in cases:
         if strict or case.reply is None:
             ranking = read_ranking(case.reply or "")
             statistics.counts["unanswered"] += ranking is None
-            rows.append((case.item.group, (*_strict(ranking, case.label), 1)))
+            rows.append((case, (*_strict(ranking, case.label), 1)))
             if ranking is not None and _names_candidates(ranking, case):
                 rankings.add(ranking)
             continue
@@ -42,15 +42,16 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
             continue
         rankings.add(ranking)
         confidence = _SPRAYED if len(ranking) > _MAX_INDEXES else 1
-        rows.append((case.item.group, (*_hits(ranking, case.label), confidence)))
+        rows.append((case, (*_hits(ranking, case.label), confidence)))
     statistics.unscored = crashes("a reply holds a digit that is no number", odd_tokens)
     if cases:
         labels = {frozenset(case.label) for case in cases}
         free = max(_FREE_REPEATS, 1 - len(labels) / len(cases)) if strict else _FREE_REPEATS
         # Fixed here, since resampling and pooling repeat rankings that the model did not.
         penalty = 1 - max(0, 1 - len(rankings) / len(cases) - free)
-        for group, values in rows:
-            statistics.add(group, dict(zip(_COLUMNS, (*values, penalty), strict=True)))
+        for case, values in rows:
+            row = dict(zip(_COLUMNS, (*values, penalty), strict=True))
+            statistics.add(case.item.group, row, case.item.key)
     return statistics
 
 
