@@ -107,12 +107,17 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     >>> differences({"a": {"b": 1}, "c": 2}, {"a": {"b": 3}, "c": 2})
     ['a.b was 1, now 3']
     """
-    before, after = dict(_flat(old)), dict(_flat(new))
     return [
-        f"{name} was {json.dumps(before.get(name))}, now {json.dumps(after.get(name))}"
-        for name in {**before, **after}
-        if before.get(name) != after.get(name)
+        f"{name} was {json.dumps(before)}, now {json.dumps(after)}"
+        for name, before, after in unequal(old, new)
     ]
+
+
+def unequal(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[tuple[str, Any, Any]]:
+    """The dotted name and both values of each leaf that differs. An absent one is None."""
+    before, after = dict(_flat(old)), dict(_flat(new))
+    both = ((name, before.get(name), after.get(name)) for name in {**before, **after})
+    return [(name, one, other) for name, one, other in both if one != other]
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

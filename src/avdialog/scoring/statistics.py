@@ -7,8 +7,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
-from statistics import NormalDist
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,24 +73,35 @@ def ratio(above: Estimate, below: Estimate) -> Estimate:
 
 def estimate(statistics: Statistics, name: str) -> dict[str, Estimate]:
     """Reduce the statistics, and again on resamples of their groups, seeded by `name`."""
-    columns = statistics.columns
-    table = np.column_stack([statistics.table(), np.ones(len(statistics.groups))])
-    # Sorted names, so that the order of the items does not change the draws.
-    names = sorted(set(statistics.groups))
-    by_group = np.zeros((len(names), table.shape[1]))
-    numbers = (bisect_left(names, group) for group in statistics.groups)
-    np.add.at(by_group, np.fromiter(numbers, int), table)
-
-    rng = np.random.default_rng(zlib.crc32(name.encode()))
-    sums = np.vstack([by_group.sum(axis=0), *_resampled_sums(by_group, rng)])
-    scores = dict(statistics.reduce(dict(zip([*columns, "n"], sums.T, strict=True))))
+    by_group = group_sums(statistics)
+    rng = seeded(name)
+    scores = reduced(statistics, np.vstack([by_group.sum(axis=0), resampled(by_group, rng)]))
     for part in sorted(scores, key=lambda part: part != "score"):
         values, bounds = scores[part], statistics.bounds_of.get(part, statistics.bounds)
         if np.ptp(values) < _NO_SPREAD:
-            scores[part] = _allow_for_unseen(values[0], len(names), bounds, rng)
+            scores[part] = _allow_for_unseen(values[0], len(by_group), bounds, rng)
         else:
-            scores[part] = _widened(values, len(names), bounds)
+            scores[part] = _widened(values, len(by_group), bounds)
     return scores
+
+
+def group_sums(statistics: Statistics) -> Estimate:
+    """A row for each group, with `n` last. Sorted, so that the items' order changes no draw."""
+    table = np.column_stack([statistics.table(), np.ones(len(statistics.groups))])
+    names = sorted(set(statistics.groups))
+    sums = np.zeros((len(names), table.shape[1]))
+    numbers = (bisect_left(names, group) for group in statistics.groups)
+    np.add.at(sums, np.fromiter(numbers, int), table)
+    return sums
+
+
+def reduced(statistics: Statistics, sums: Estimate) -> dict[str, Estimate]:
+    """The scores of each row of sums. The first row is the data's own."""
+    return dict(statistics.reduce(dict(zip([*statistics.columns, "n"], sums.T, strict=True))))
+
+
+def seeded(name: str) -> np.random.Generator:
+    return np.random.default_rng(zlib.crc32(name.encode()))
 
 
 def by_item(statistics: Statistics) -> dict[str, dict[str, float]]:
@@ -101,11 +111,10 @@ def by_item(statistics: Statistics) -> dict[str, dict[str, float]]:
         sums[key] = sums.get(key, 0) + np.append(row, 1)
 
     @cache  # most items share their sums with many others
-    def reduced(row: tuple[float, ...]) -> dict[str, float]:
-        named = dict(zip([*statistics.columns, "n"], np.array(row)[:, None], strict=True))
-        return {name: float(value[0]) for name, value in statistics.reduce(named).items()}
+    def alone(row: tuple[float, ...]) -> dict[str, float]:
+        return {name: float(own[0]) for name, own in reduced(statistics, np.array([row])).items()}
 
-    return {key: reduced(tuple(row)) for key, row in sums.items()}
+    return {key: alone(tuple(row)) for key, row in sums.items()}
 
 
 def interval(values: Estimate, level: float = 95) -> tuple[float, float]:
@@ -114,7 +123,8 @@ def interval(values: Estimate, level: float = 95) -> tuple[float, float]:
     return float(min(low, values[0])), float(max(high, values[0]))
 
 
-def _resampled_sums(by_group: Estimate, rng: np.random.Generator) -> list[Estimate]:
+def resampled(by_group: Estimate, rng: np.random.Generator) -> Estimate:
+    """The sums of the columns in each resample of the rows."""
     groups = len(by_group)
     step = max(1, _MAX_DRAWS_AT_ONCE // groups)
     blocks, columns = [], by_group.T.copy()
@@ -124,7 +134,7 @@ def _resampled_sums(by_group: Estimate, rng: np.random.Generator) -> list[Estima
         weights = np.bincount(draws.ravel(), minlength=size * groups).reshape(size, groups)
         # einsum, since BLAS would start its threads for a product this small.
         blocks.append(np.einsum("rg,cg->rc", weights.astype(float), columns))
-    return blocks
+    return np.vstack(blocks)
 
 
 def _widened(values: Estimate, groups: int, bounds: Bounds) -> Estimate:
@@ -138,28 +148,24 @@ def _widened(values: Estimate, groups: int, bounds: Bounds) -> Estimate:
     return spread.clip(min(bounds[0], values.min()), max(bounds[1], values.max()))
 
 
-def student(degrees: int, level: float = 95) -> float:
-    """Half the width of the central `level` percent of Student's t.
+@lru_cache(maxsize=1024)
+def student(degrees: float, level: float = 95) -> float:
+    """Half the width of the central `level` percent of Student's t, for 1 degree or more.
 
     SciPy's would add half a second to every report.
 
-    >>> round(student(1), 1), round(student(2), 2), round(student(9), 3), round(student(4, 99), 1)
-    (12.7, 4.3, 2.262, 4.6)
+    >>> round(student(1), 1), round(student(2), 2), round(student(9), 3), round(student(3, 99.9), 2)
+    (12.7, 4.3, 2.262, 12.92)
     """
-    share = level / 100
-    if degrees <= 2:
-        return (
-            math.tan(math.pi * share / 2) if degrees == 1 else share * (2 / (1 - share**2)) ** 0.5
-        )
-    z = NormalDist().inv_cdf(0.5 + share / 2)
-    # The Cornish-Fisher expansion, as in Abramowitz and Stegun, 26.7.5.
-    terms = (
-        (z**3 + z) / 4,
-        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
-        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
-        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
-    )
-    return z + sum(term / float(degrees**power) for power, term in enumerate(terms, 1))
+    # With t = sqrt(degrees) * tan(angle), the density is a power of the cosine.
+    angles = np.linspace(0, min(math.pi / 2, 8 / degrees**0.5), 2001)
+    mass = np.cumsum(np.append(0, np.cos((angles[1:] + angles[:-1]) / 2) ** (degrees - 1)))
+    return math.sqrt(degrees) * math.tan(np.interp(level / 100 * mass[-1], mass, angles))
+
+
+def effective_groups(sizes: Estimate) -> float:
+    """How many groups of one size would tell as much as these, were each all of a kind."""
+    return float(sizes.sum() ** 2 / (sizes**2).sum())
 
 
 def _allow_for_unseen(
