@@ -8,6 +8,7 @@ from avdialog.version import __version__
 if TYPE_CHECKING:
     from avdialog.api.agreement import agreement
     from avdialog.api.building import build
+    from avdialog.api.comparing import compare
     from avdialog.api.judging import judge
     from avdialog.api.metrics import metric_path
     from avdialog.api.mining import mine
@@ -21,6 +22,7 @@ __all__ = [
     "__version__",
     "agreement",
     "build",
+    "compare",
     "judge",
     "metric_path",
     "mine",
@@ -35,6 +37,7 @@ _HOMES = {
     "InputError": "base.errors",
     "agreement": "api.agreement",
     "build": "api.building",
+    "compare": "api.comparing",
     "judge": "api.judging",
     "metric_path": "api.metrics",
     "mine": "api.mining",

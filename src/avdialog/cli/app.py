@@ -7,7 +7,7 @@ from typer import Option
 
 import avdialog
 from avdialog.base.progress import printable
-from avdialog.cli import mine, options, report, review
+from avdialog.cli import board, mine, options, report, review
 from avdialog.cli.data import data_app
 from avdialog.cli.output import BAD_INPUT, finish, working
 
@@ -103,9 +103,12 @@ def run(
 
 @app.command(name="judge")
 def judge_(
-    run: options.Run,
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run, or a leaderboard's results.")],
     judge: options.Judge = None,
-    data: options.MovedData = None,
+    data: Annotated[
+        str | None,
+        Option(metavar="DATA", help="The run's data, if it has moved; or a board's references."),
+    ] = None,
     tasks: options.Tasks = None,
     limit: options.Limit = None,
     concurrency: options.Concurrency = None,
@@ -113,7 +116,11 @@ def judge_(
     pairs: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
-    """Judge a stored run again, without asking the model."""
+    """Judge a stored run again, without asking the model; or every entry of a leaderboard."""
+    if board.is_board(run):
+        more = {"concurrency": concurrency, "max_cost": max_cost}
+        board.judge_entries(run, data, judge, pairs, bool(tasks or limit or as_json), **more)
+        return
     with working():
         result = avdialog.judge(
             run,
@@ -158,6 +165,9 @@ def score(
 
 
 app.command()(report.report)
+app.command()(report.compare)
+app.command()(board.submit)
+app.command()(board.leaderboard)
 app.command()(mine.mine)
 app.command()(review.review)
 app.command()(review.agreement)

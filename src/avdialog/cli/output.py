@@ -13,6 +13,7 @@ from avdialog.base.progress import printable, say
 
 INCOMPLETE = 1
 BAD_INPUT = 2
+NOT_MET = 3
 
 
 @contextmanager
@@ -40,9 +41,28 @@ def finish(reports: Mapping[str, Mapping[str, Any]], as_json: bool) -> None:
     spread = between_runs(reports.values())
     if as_json:
         several = {"runs": reports, "between_runs": spread}
-        print(json.dumps(next(iter(reports.values())) if len(reports) == 1 else several, indent=2))
+        gates = [report["gate"]["passed"] for report in reports.values() if "gate" in report]
+        whole = {**several, "passed": all(gates)} if gates else several
+        print(json.dumps(next(iter(reports.values())) if len(reports) == 1 else whole, indent=2))
     else:
         tables = (printable("\n".join(block)) for block in detail_blocks(spread))
         print("\n\n".join([*map(str, reports.values()), *tables]))
-    if not all(report.get("complete", True) for report in reports.values()):
+    conclude(reports, as_json)
+
+
+def conclude(results: Mapping[str, Mapping[str, Any]], as_json: bool) -> None:
+    """Tell how the gates of these reports or comparisons went, and exit with their status."""
+    gates = {name: result["gate"] for name, result in results.items() if "gate" in result}
+    if gates:
+        from avdialog.results.gates import gate_lines
+
+        lines = (
+            f"{name}: " * (len(gates) > 1) + line
+            for name, gate in gates.items()
+            for line in gate_lines(gate)
+        )
+        print(printable("\n".join(["", *lines])), file=sys.stderr if as_json else sys.stdout)
+    if not all(result.get("complete", True) for result in results.values()):
         raise typer.Exit(INCOMPLETE)
+    if not all(gate["passed"] for gate in gates.values()):
+        raise typer.Exit(NOT_MET)

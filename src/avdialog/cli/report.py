@@ -1,5 +1,6 @@
 """`report` and `compare`."""
 
+import json
 from typing import Annotated
 
 from typer import Argument, Option
@@ -7,36 +8,82 @@ from typer import Argument, Option
 import avdialog
 from avdialog.base.progress import say
 from avdialog.cli import options
-from avdialog.cli.output import finish, working
+from avdialog.cli.output import conclude, finish, working
+
+_Rules = Annotated[
+    str | None, Option(metavar="strict|official", help="For avi; default the run's own.")
+]
+_Judge = Annotated[
+    str | None, Option(metavar="NAME", help="Use this judge's verdicts, not the latest one's.")
+]
+_FailedAsWrong = Annotated[
+    bool, Option("--failed-as-wrong", help="Count failed items as wrong, not as undone.")
+]
 
 
 def report(
     runs: Annotated[list[str], Argument(metavar="RUN...", help="Folders of runs.")],
-    rules: Annotated[
-        str | None, Option(metavar="strict|official", help="For avi; default the run's own.")
-    ] = None,
-    judge: Annotated[
-        str | None, Option(metavar="NAME", help="Use this judge's verdicts, not the latest one's.")
-    ] = None,
+    rules: _Rules = None,
+    judge: _Judge = None,
     html: Annotated[
         str | None, Option(metavar="FILE", help="Also write a page with the tables and plots.")
     ] = None,
+    table: Annotated[
+        list[str] | None, Option(metavar="FILE", help="Also write the scores as .csv, .md or .tex.")
+    ] = None,
+    require: Annotated[
+        list[str] | None,
+        Option(metavar="CONDITION", help="Exit with 3 unless it holds, as in 'overall.low>=80'."),
+    ] = None,
     data: options.MovedData = None,
-    failed_as_wrong: Annotated[
-        bool, Option("--failed-as-wrong", help="Count failed items as wrong, not as undone.")
-    ] = False,
+    failed_as_wrong: _FailedAsWrong = False,
     as_json: options.Json = False,
 ) -> None:
     """Print the scores of stored runs."""
     with working():
+        from avdialog.results.gates import check_conditions, read_condition
+
+        conditions = [read_condition(text) for text in require or ()]
         reports = {
             folder: avdialog.report(
                 folder, rules=rules, judge=judge, failed_as_wrong=failed_as_wrong
             )
             for folder in runs
         }
+        for each in reports.values() if conditions else ():
+            each["gate"] = check_conditions(each, conditions)
+        for path in table or ():
+            from avdialog.api.pages import write_table
+
+            say(f"Wrote {write_table(reports, path)}")
         if html:
             from avdialog.api.pages import write_page
 
             say(f"Wrote {write_page(reports, html, data)}")
     finish(reports, as_json)
+
+
+def compare(
+    first: Annotated[str, Argument(metavar="RUN", help="The first run's folder: the baseline.")],
+    second: Annotated[str, Argument(metavar="RUN", help="The second run's folder.")],
+    max_drop: Annotated[
+        float | None,
+        Option(metavar="POINTS", help="Exit with 3 if any task or aggregate falls by more."),
+    ] = None,
+    rules: _Rules = None,
+    judge: _Judge = None,
+    failed_as_wrong: _FailedAsWrong = False,
+    as_json: options.Json = False,
+) -> None:
+    """Tell whether a second run really differs from a first, and in what."""
+    with working():
+        compared = avdialog.compare(
+            first,
+            second,
+            max_drop=max_drop,
+            rules=rules,
+            judge=judge,
+            failed_as_wrong=failed_as_wrong,
+        )
+    print(json.dumps(compared, indent=2) if as_json else compared)
+    conclude({second: compared}, as_json)

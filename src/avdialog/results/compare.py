@@ -13,13 +13,10 @@ from avdialog.results.flips import flips
 from avdialog.results.report import Report
 from avdialog.results.settings import SCORING, differing
 from avdialog.results.sharing import SIDES, Shared, share, unscored
-from avdialog.scoring.differences import FEWEST_GROUPS, TINY, Pairing
+from avdialog.scoring.differences import FEWEST_GROUPS, TINY, Pairing, corrected
 from avdialog.scoring.statistics import Estimate
 
 __all__ = ["Compared", "compare"]
-
-#: In percent: the chance that any one of a comparison's intervals misses.
-_RISK = 5
 
 Pair = tuple[Estimate, Estimate]
 
@@ -39,7 +36,7 @@ def compare(first: Report, second: Report) -> Compared:
     }
     # An aggregate that is merely a task's score under another name is no further test.
     tests = len({id(one) for one, _ in (*pairs.values(), *aggregates.values())})
-    level = 100 - _RISK / max(tests, 1)
+    level = corrected(tests)
 
     def row(pair: Pair | None, name: str) -> dict[str, Any]:
         if pair is None:

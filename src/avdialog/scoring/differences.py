@@ -83,6 +83,11 @@ class Pairing:
         return ends(float(gaps[0]), float(gaps[1 : 1 + RESAMPLES].var()), shares, level)
 
 
+def corrected(tests: int) -> float:
+    """The level at which so many intervals all hold together at 95%, by Bonferroni's rule."""
+    return 100 - 5 / max(tests, 1)
+
+
 def exchanged(first: Statistics, second: Statistics, part: str) -> Estimate:
     """What each group, in sorted order, adds to the difference in one score."""
     ones, others = _on_one_scale(first, second)
