@@ -8,7 +8,9 @@ from avdialog.api.building import PRIVATE_SEED_BITS
 from avdialog.api.opening import Tasks, identify, open_data, read_folder
 from avdialog.base.errors import InputError
 from avdialog.base.progress import say
+from avdialog.benchmarks.interface import Benchmark
 from avdialog.data.check import check_media
+from avdialog.data.dataset import Dataset
 from avdialog.data.index import INDEX, read_index
 from avdialog.data.items import first_groups
 
@@ -56,14 +58,19 @@ def withhold(data: Location, out: Location) -> dict[str, int]:
     benchmark, folder = identify(data)
     dataset = open_data(benchmark, folder, None)
     index = write_withheld(dataset, benchmark.schema, benchmark.prompt, Path(out).expanduser())
-    generated = dataset.source.name.partition("@")[0] == benchmark.open_suite.partition("@")[0]
-    seed = read_index(folder).seed if generated and (folder / INDEX).is_file() else None
-    if seed is not None and int(seed).bit_length() < PRIVATE_SEED_BITS - 32:
+    if has_public_seed(benchmark, dataset, folder):
         say(
             "warning: this suite's seed can be guessed, and with it the answers. "
             "For a private leaderboard, build with --seed private."
         )
     return {name: task.items for name, task in index.tasks.items()}
+
+
+def has_public_seed(benchmark: Benchmark, dataset: Dataset, folder: Path) -> bool:
+    """Whether it is an open suite that anyone could build again, with its answers."""
+    generated = dataset.source.name.partition("@")[0] == benchmark.open_suite.partition("@")[0]
+    seed = read_index(folder).seed if generated and (folder / INDEX).is_file() else None
+    return seed is not None and int(seed).bit_length() < PRIVATE_SEED_BITS - 32
 
 
 def push(data: Location, repo: str, *, public: bool) -> str:

@@ -10,6 +10,7 @@ from avdialog.api.opening import Tasks, files_of_run, task_names
 from avdialog.api.paying import Purse, judges_of
 from avdialog.api.resuming import assess_run, make_judge, ready_assessors
 from avdialog.base.errors import InputError
+from avdialog.benchmarks.interface import Benchmark
 from avdialog.benchmarks.registry import make_benchmark
 from avdialog.data.items import by_task, first_groups
 from avdialog.results.report import Report
@@ -35,12 +36,7 @@ def judge(
     """
     folder = Path(run).expanduser()
     manifest = read_manifest(folder)
-    benchmark = make_benchmark(manifest.benchmark, {**manifest.settings, **(settings or {})})
-    if fixed := sorted(set(settings or ()) - benchmark.assessing):
-        raise InputError(
-            f'"{fixed[0]}" is a setting of the run, not of its judging.',
-            f"set only {', '.join(sorted(benchmark.assessing))}.",
-        )
+    benchmark = judging_benchmark(manifest.benchmark, manifest.settings, settings)
     chosen = task_names(benchmark, tasks)
 
     async def launch() -> tuple[Run, str | None]:
@@ -76,3 +72,15 @@ def judge(
 
     state, stopped = run_to_end(launch())
     return score_run(benchmark, state, stopped=stopped)
+
+
+def judging_benchmark(
+    name: str, stored: Mapping[str, Any], changed: Mapping[str, Any] | None
+) -> Benchmark:
+    benchmark = make_benchmark(name, {**stored, **(changed or {})})
+    if fixed := sorted(set(changed or ()) - benchmark.assessing):
+        raise InputError(
+            f'"{fixed[0]}" is a setting of the run, not of its judging.',
+            f"set only {', '.join(sorted(benchmark.assessing))}.",
+        )
+    return benchmark

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from avdialog.base.errors import InputError
 from avdialog.judging.assessor import Assessor, JudgeAssessor
@@ -40,12 +40,21 @@ class Purse:
         """For work that these parties do. None if there is no limit, or it is free."""
         if self.max_cost is None or self._paid.keys().isdisjoint(parties):
             return None
+        return Budget((self.max_cost - self._spent(run)) / sharers)
+
+    def after(self, run: Run) -> "Purse":
+        """What is left for other runs."""
+        if self.max_cost is None:
+            return self
+        return replace(self, max_cost=max(0, self.max_cost - self._spent(run)))
+
+    def _spent(self, run: Run) -> float:
         # A run's total does not say which stage used its unpriced tokens, so the dearest did.
         prices = {
             party: max((s.prices for s in stages if s.prices), key=lambda each: each.input)
             for party, stages in self._paid.items()
         }
-        return Budget((self.max_cost - spent(run, prices)) / sharers)
+        return spent(run, prices)
 
     @property
     def _paid(self) -> dict[str, list[RemoteSettings]]:

@@ -27,6 +27,9 @@ Rules = Annotated[str | None, Option(metavar="strict|official", help="For avi; d
 Set = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the benchmark.")
 ]
+Port = Annotated[
+    int | None, Option(metavar="N", min=1, max=65535, help="Default: the first free from 7860.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of the table.")]
 
 

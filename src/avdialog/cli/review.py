@@ -22,9 +22,7 @@ def review(
     ratings: Annotated[
         str | None, Option(metavar="FILE", help="Where to save; default RUN/ratings.csv.")
     ] = None,
-    port: Annotated[
-        int | None, Option(metavar="N", min=1, max=65535, help="Default: the first free from 7860.")
-    ] = None,
+    port: options.Port = None,
     seed: Annotated[int, Option(metavar="S", help="Of the order.")] = 0,
     data: options.MovedData = None,
     unreviewed: Annotated[

@@ -32,6 +32,8 @@ class Assessor(ABC):
     settings: Mapping[str, Any]
     #: Whether its absence leaves its scores null, rather than stopping the run.
     optional: bool = True
+    #: Whether it needs the reply's speech.
+    listens: bool = False
 
     def window(self, concurrency: int | None) -> int:
         """Once it is open: take the user's `concurrency`, and say how many jobs to hand it."""

@@ -49,6 +49,7 @@ class Rater(JudgeAssessor):
 
     def __init__(self, rating: Rating, judge: Judge, *, optional: bool = False) -> None:
         self.role, self.optional, self._rating = rating.role, optional, rating
+        self.listens = rating.acoustic
         super().__init__(judge, rubric=rating.rubric.label, frame=digest(FRAME))
 
     async def open(self) -> None:

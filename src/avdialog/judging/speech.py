@@ -66,6 +66,7 @@ class Transcripts(Assessor):
     """Its verdict is `{"heard": {step: text}}`."""
 
     role = TRANSCRIPT
+    listens = True
 
     def __init__(self, transcriber: Transcriber, recordings: Recordings) -> None:
         self._transcriber, self._recordings = transcriber, recordings
@@ -95,6 +96,7 @@ class Quality(Assessor):
     """Its verdict is `{"mos": {step: score}}`. Silence has no quality, and is left out."""
 
     role = MOS
+    listens = True
 
     def __init__(self, spec: str, recordings: Recordings) -> None:
         self._spec, self._recordings = spec, recordings

@@ -4,6 +4,9 @@ from avdialog.base.writing import digest
 from avdialog.benchmarks.interface import Benchmark
 from avdialog.runs.manifest import Manifest
 
+#: The parts that every signature may have.
+RESERVED = ("data", "tasks", "repeats", "voice", "prompts", "dropped", "failed", "scorer")
+
 
 def signature(benchmark: Benchmark, manifest: Manifest, failed_as_wrong: bool) -> str:
     data, prompts = manifest.data, manifest.prompts

@@ -10,7 +10,7 @@ from avdialog.base.writing import cannot_write, digest
 from avdialog.media.files import MediaFile
 from avdialog.runs.jobs import Job
 
-_NAME = re.compile(r"audio/[\w-]+/[\w-]+\.wav", re.ASCII)
+NAME = re.compile(r"audio/[A-Za-z0-9_-]+/[A-Za-z0-9_-]+\.wav")
 
 
 def audio_name(job: Job, step: str, wav: bytes) -> str:
@@ -41,7 +41,7 @@ class RunAudio:
         if name in self._borrowed:
             return self._borrowed[name]
         # A run from elsewhere must not be able to send the user's other files to a judge.
-        if self._folder is None or not _NAME.fullmatch(name):
+        if self._folder is None or not NAME.fullmatch(name):
             raise MediaError(f"{name}: not a file of this run. Restore the run from a copy.")
         return MediaFile(name, self._folder / name)
 

@@ -61,7 +61,7 @@ def outcomes(items: Sequence[Item], evidence: Evidence) -> Iterator[Outcome]:
         for slot in found.answers if graded else ():
             if QUALITY in evidence.verdicts:
                 verdict = evidence.verdicts[QUALITY][item.key].output["cases"][step_of(slot)]
-                right[slot], reasons[slot] = verdict["right"], verdict["reason"]
+                right[slot], reasons[slot] = verdict["right"], verdict.get("reason", "")
             else:
                 right[slot] = is_right(found.text(slot), item.hidden["slots"][slot]["checks"])
         yield Outcome(item, found, reply is not None, right if graded else None, reasons)

@@ -1,0 +1,38 @@
+"""`submit`: a run as one file, for a leaderboard."""
+
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from avdialog.api import Location
+from avdialog.base.errors import InputError, MediaError
+from avdialog.data.hub import hub_id
+from avdialog.results.board.store import FolderStore, entry_path
+from avdialog.results.packing import pack, write_submission
+from avdialog.results.report import Report
+from avdialog.results.submission import content_id, read_submission
+
+
+def submit(report: Report, to: Location, *, name: str | None = None, audio: bool = False) -> str:
+    """Write to a folder, or open a pull request on a Hub dataset. Return the path or the URL."""
+    run = report.made_from.run
+    if not run.replies.has_results():
+        raise InputError(f"{run.folder} has no reply yet.", "repeat `avdialog run` first.")
+    submission = pack(report, name)
+    with TemporaryDirectory() as scratch:
+        file = Path(scratch) / ("submission.zip" if audio else "submission.json")
+        try:
+            write_submission(submission, file, run.audio if audio else None)
+        except MediaError as error:
+            raise InputError(str(error), "restore the file, or leave out --with-audio.") from error
+        # So that its sender hears now of what any board would refuse.
+        read_submission(file, f"the submission of {run.folder}")
+        content = content_id(file)
+        if hub_id(os.fspath(to)):
+            from avdialog.results.board.hub import open_pull_request
+
+            return open_pull_request(os.fspath(to), file, submission.name, content)
+        store = FolderStore(Path(to).expanduser())
+        path = entry_path(submission.name, content, file.suffix, None)
+        store.add(path, file)
+        return str(store.fetch(path))

@@ -1,0 +1,38 @@
+"""How deep and how large a JSON text's structure is, found without parsing it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+_OTHERS = bytes(set(range(256)) - set(b'"[]{},'))
+_STEP = np.zeros(256, np.int8)
+_STEP[list(b"[{")], _STEP[list(b"]}")] = 1, -1
+_PIECE = 1 << 20
+
+
+class Structure(NamedTuple):
+    depth: int
+    #: Roughly: the lists, objects and commas.
+    values: int
+
+
+def structure(raw: bytes, limits: Structure) -> Structure:
+    """Of UTF-8 JSON. Counting stops soon after either limit is passed.
+
+    >>> structure(b'{"a": [1, "[[[,"]}', Structure(9, 9))
+    Structure(depth=2, values=3)
+    """
+    marks = raw.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _OTHERS)
+    deepest = level = values = 0
+    quoted = False
+    for start in range(0, len(marks), _PIECE):
+        piece = np.frombuffer(marks[start : start + _PIECE], np.uint8)
+        inside = np.logical_xor.accumulate(piece == ord('"')) ^ quoted
+        quoted, piece = bool(inside[-1]), piece[~inside]
+        steps = _STEP[piece]
+        deepest = max(deepest, level + int(steps.cumsum().max(initial=0)))
+        level += int(steps.sum())
+        values += int(np.count_nonzero((steps > 0) | (piece == ord(","))))
+        if deepest > limits.depth or values > limits.values:
+            break
+    return Structure(deepest, values)

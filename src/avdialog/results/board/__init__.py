@@ -1,0 +1,1 @@
+"""A leaderboard: stored submissions, scored against its own references, and ranked."""
