@@ -1,4 +1,4 @@
-"""Serving a Gradio page to this machine alone."""
+"""Serving a Gradio page: to this machine alone, unless it is a Space's."""
 
 import os
 import signal
@@ -6,9 +6,13 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from avdialog.base.errors import InputError
+
+if TYPE_CHECKING:
+    from starlette.middleware import Middleware
+    from starlette.routing import BaseRoute
 
 _HOST = "127.0.0.1"
 _STATIC = Path(__file__).parent / "static"
@@ -17,6 +21,10 @@ _STATIC = Path(__file__).parent / "static"
 class Served(NamedTuple):
     url: str
     close: Callable[[], None]
+
+
+def static(*files: str) -> str:
+    return "".join((_STATIC / file).read_text(encoding="utf-8") for file in files)
 
 
 def serve_script(
@@ -30,16 +38,13 @@ def serve_script(
 ) -> Served:
     """Serve the page `name` of `static/`, whose script may call `calls`."""
 
-    def read(*files: str) -> str:
-        return "".join((_STATIC / file).read_text(encoding="utf-8") for file in files)
-
     def build() -> object:
         import gradio as gr
 
-        html, script = read(f"{name}.html"), read("common.js", f"{name}.js")
+        html, script = static(f"{name}.html"), static("common.js", f"{name}.js")
         return gr.HTML(html, js_on_load=script, server_functions=calls, apply_default_css=False)
 
-    css = read("common.css", f"{name}.css")
+    css = static("common.css", f"{name}.css")
     return serve(build, title, port, css=css, private=private, on_leave=on_leave)
 
 
@@ -51,11 +56,15 @@ def serve(
     css: str = "",
     private: Sequence[Path] = (),
     on_leave: Callable[[], None] | None = None,
+    routes: Sequence["BaseRoute"] = (),
+    middleware: Sequence["Middleware"] = (),
+    hosted: bool = False,
 ) -> Served:
     """Serve the components that `build` makes. Nothing under a `private` path is ever served.
 
     `on_leave` is called when a tab is closed or reloaded.
     Every setting that could reach another machine is given, so no `GRADIO_` variable decides it.
+    The exception is a `hosted` page, whose host gives the address in `GRADIO_SERVER_NAME`.
     """
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     # Gradio calls its own address as it starts, which must not go through a proxy.
@@ -74,7 +83,7 @@ def serve(
     own_names = Middleware(TrustedHostMiddleware, allowed_hosts=[_HOST, "localhost"])
     try:
         _, url, _ = page.launch(
-            server_name=_HOST,
+            server_name=None if hosted else _HOST,
             server_port=port,
             share=False,
             inline=False,
@@ -87,7 +96,10 @@ def serve(
             enable_monitoring=False,
             footer_links=[],
             blocked_paths=[str(path.resolve()) for path in private],
-            app_kwargs={"middleware": [own_names]},
+            app_kwargs={
+                "middleware": [*middleware] if hosted else [own_names, *middleware],
+                "routes": list(routes),
+            },
             theme=gr.themes.Base(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
             css=css,
         )

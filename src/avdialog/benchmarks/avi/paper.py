@@ -1,9 +1,7 @@
 """`--paper`: what it needs, the published rows, and what still differs from them."""
 
-import csv
 import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError
@@ -12,6 +10,7 @@ from avdialog.benchmarks.avi.layout import HUB_ID
 from avdialog.benchmarks.avi.prompts import OfficialPrompts, OwnPrompts
 from avdialog.benchmarks.avi.rewrite import REWRITE
 from avdialog.benchmarks.avi.tasks import TASKS
+from avdialog.benchmarks.published import read_published
 from avdialog.data.dataset import Dataset
 from avdialog.runs.manifest import Manifest
 
@@ -47,11 +46,9 @@ def lacks(
 
 
 def published() -> dict[str, dict[str, float]]:
-    rows: dict[str, dict[str, float]] = {}
-    with Path(__file__).with_name("published.csv").open(encoding="utf-8", newline="") as file:
-        for row in csv.DictReader(file):
-            rows.setdefault(row["model"], {})[row["task"]] = float(row["value"])
-    return rows
+    found = read_published(__file__)
+    assert found
+    return {model: row for (model, _), row in found.figures["score"].items()}
 
 
 def differences(manifest: Manifest, rules: str) -> Iterator[str]:

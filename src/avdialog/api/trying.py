@@ -1,0 +1,212 @@
+"""Open-suite items for a person to answer, scored by the code that scores models."""
+
+import random
+import threading
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from avdialog.api import Location
+from avdialog.api.building import build, scripts
+from avdialog.api.opening import identify, read_folder
+from avdialog.api.resuming import describe, start
+from avdialog.base.errors import InputError, MediaError, unknown
+from avdialog.base.loading import load_file
+from avdialog.base.paths import cache_dir
+from avdialog.base.progress import say
+from avdialog.benchmarks.interface import Benchmark, Exhibit, Timeline
+from avdialog.benchmarks.registry import make_benchmark
+from avdialog.data.dataset import Dataset
+from avdialog.data.index import INDEX, read_index
+from avdialog.data.items import Item, first_groups
+from avdialog.models.turn import Attachment
+from avdialog.protocols.dialogue.protocol import Dialogue
+from avdialog.protocols.duplex.protocol import Duplex
+from avdialog.results.report import Report
+from avdialog.results.scores import score_run
+from avdialog.runs.manifest import ModelRecord
+
+BUILT_PER_TASK = 4
+SHOWN_PER_TASK = 12
+
+
+class NotReadyError(Exception):
+    """Another thread is making the sample."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """An item as a model gets it. Nothing here comes from its answer."""
+
+    system: str
+    text: str
+    media: Sequence[Attachment]
+    #: The length of a stream, whose reply is a list of `{"start", "end", "text"}`.
+    seconds: float | None
+    #: A random reply, which shows the form of one.
+    guess: str
+
+
+@dataclass(frozen=True)
+class Marked:
+    #: The task's object in `--json`.
+    result: Mapping[str, Any]
+    answers: Sequence[Exhibit]
+    timelines: Sequence[Timeline]
+
+
+class Sample:
+    """One benchmark's items in rounds: one item, or a question with its check."""
+
+    def __init__(self, benchmark: Benchmark, dataset: Dataset) -> None:
+        self.benchmark, self._dataset = benchmark, dataset
+        self.rounds: dict[str, list[list[Item]]] = {}
+        #: Why each of the other tasks cannot be tried.
+        self.left_out: dict[str, str] = {}
+        for task, every in dataset.tasks.items():
+            items = first_groups(benchmark.select(task, every), SHOWN_PER_TASK)
+            groups = defaultdict(list)
+            for item in items:
+                groups[item.group].append(item)
+            if not (first := next(iter(groups.values()), None)):
+                continue
+            if isinstance(benchmark.protocol(task), Dialogue):
+                self.left_out[task] = "it is a whole conversation"
+            elif not self._is_scored(first):
+                self.left_out[task] = "a model has to score it"
+            elif len(first) == 1 or all(self._is_scored([item]) for item in first[:2]):
+                self.rounds[task] = [[item] for item in items]
+            else:
+                self.rounds[task] = list(groups.values())
+
+    @property
+    def description(self) -> str:
+        return self._dataset.source.description
+
+    def questions(self, task: str, number: int) -> list[Question]:
+        return [self._question(item) for item in self._round(task, number)]
+
+    def mark(self, task: str, number: int, replies: Sequence[Any]) -> Marked:
+        items = self._round(task, number)
+        if len(replies) != len(items):
+            raise InputError(f"there are {len(replies)} replies to {len(items)} questions.")
+        report = self._score(items, replies)
+        return Marked(
+            report["tasks"][task],
+            [self.benchmark.exhibit(item) for item in items],
+            list(self.benchmark.timelines(report.made_from.basis)),
+        )
+
+    def _round(self, task: str, number: int) -> list[Item]:
+        if task not in self.rounds:
+            raise unknown("task", task[:80], self.rounds)
+        if not 0 <= number < len(self.rounds[task]):
+            raise InputError(f"{task} has no item {number}.", "reload the page.")
+        return self.rounds[task][number]
+
+    def _streams(self, item: Item) -> bool:
+        return isinstance(self.benchmark.protocol(item.task), Duplex)
+
+    def _guess(self, item: Item) -> str:
+        return self.benchmark.random_reply(_blind(item), random.Random(item.key))
+
+    def _question(self, item: Item) -> Question:
+        files, columns = self._dataset.files(item), self.benchmark.schema.media
+        # A built dataset's media is already what a model may get, so nothing has to be decoded.
+        media = [
+            Attachment(c.kind, file) for c in columns if not c.hidden for file in files[c.name]
+        ]
+        words: dict[bool, list[str]] = {True: [], False: []}
+        for message in self.benchmark.messages(_blind(item), {c.name: () for c in columns}):
+            words[message.role == "system"] += [p for p in message.parts if isinstance(p, str)]
+        system, text = "\n".join(words[True]), "\n".join(words[False])
+        if not self._streams(item):
+            return Question(system, text, media, None, self._guess(item))
+        return Question("", system + text, media, item.inputs["duration"], "")
+
+    def _is_scored(self, items: Sequence[Item]) -> bool:
+        replies = [[] if self._streams(item) else self._guess(item) for item in items]
+        result = self._score(items, replies)["tasks"][items[0].task]
+        return result["score"] is not None or bool(result["parts"])
+
+    def _score(self, items: Sequence[Item], replies: Sequence[Any]) -> Report:
+        """With no assessor, so that no visitor can make a model load or a judge be paid."""
+        model = ModelRecord(label="a visitor", settings={"model": "a visitor"}, imported=True)
+        manifest = describe(self.benchmark, self.benchmark.open_suite, self._dataset, model, None)
+        run = start(self.benchmark, None, manifest, {items[0].task: list(items)}, keep_judge=False)
+        run.replies.add(self.benchmark.imported(zip(items, replies, strict=True)).lines)
+        return score_run(self.benchmark, run, brief=True)
+
+
+class Samples:
+    """Each benchmark's sample, made on first use. It is only ever the public, default-seed suite.
+
+    `named` are built copies of those suites. A benchmark that has none gets a small one built.
+    """
+
+    def __init__(self, named: Sequence[Location] = ()) -> None:
+        self._unread = list(named)
+        self._folders: dict[str, Path] = {}
+        self._made: dict[str, Sample] = {}
+        self._making = threading.Lock()
+
+    def of(self, name: str) -> Sample:
+        if name not in self._made:
+            benchmark = make_benchmark(name)
+            if not self._making.acquire(blocking=False):
+                raise NotReadyError
+            try:
+                folder = self._named(benchmark) or _built(benchmark)
+                self._made[name] = Sample(benchmark, read_folder(benchmark, folder).sound())
+            except MediaError as error:
+                raise InputError(str(error)) from error
+            finally:
+                self._making.release()
+        return self._made[name]
+
+    def _named(self, wanted: Benchmark) -> Path | None:
+        # Those whose names suggest the benchmark come first, to spare the other downloads.
+        for location in sorted(self._unread, key=lambda each: wanted.name not in Path(each).name):
+            if wanted.name in self._folders:
+                break
+            try:
+                benchmark, folder = identify(location)
+            except InputError as error:
+                say(f"warning: the sample {location} cannot be read: {error}")
+                continue
+            self._unread.remove(location)
+            if _is_public(benchmark, folder):
+                self._folders.setdefault(benchmark.name, folder)
+            else:
+                say(f"warning: {location} is no sample: it is not an open suite's default seed.")
+        return self._folders.get(wanted.name)
+
+
+def _blind(item: Item) -> Item:
+    return Item(item.key, item.task, item.group, item.inputs, {})
+
+
+def _is_public(benchmark: Benchmark, folder: Path) -> bool:
+    script = scripts().get(benchmark.open_suite.partition("@")[0])
+    if script is None or not (folder / INDEX).is_file():
+        return False
+    index, module = read_index(folder), load_file(script)
+    own = (each for each in vars(module).values() if isinstance(each, type))
+    seeds = {str(getattr(each, "SEED", "")) for each in own if each.__module__ == module.__name__}
+    return index.source.name == benchmark.open_suite and index.seed in seeds and not index.withheld
+
+
+def _built(benchmark: Benchmark) -> Path:
+    from filelock import FileLock
+
+    whole = cache_dir() / "datasets" / benchmark.open_suite
+    if (whole / INDEX).is_file() and _is_public(benchmark, whole):
+        return whole
+    folder = cache_dir() / "samples" / benchmark.open_suite
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_name(f".{folder.name}.lock")):
+        if not (folder / INDEX).is_file():
+            build(benchmark.open_suite.partition("@")[0], folder, size=BUILT_PER_TASK)
+    return folder

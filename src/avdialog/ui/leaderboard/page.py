@@ -1,0 +1,74 @@
+"""The tabs. Each is a script of `static/` that asks `routes.py` for what it shows."""
+
+from collections.abc import Sequence
+
+from avdialog.api import Location
+from avdialog.api.trying import Samples
+from avdialog.base.errors import first_line
+from avdialog.base.extras import require
+from avdialog.base.progress import say
+from avdialog.benchmarks.interface import Benchmark
+from avdialog.benchmarks.registry import benchmark_class, benchmark_names
+from avdialog.results.board.board import Board
+from avdialog.ui.leaderboard.uploads import Access
+from avdialog.ui.serving import Served, serve, static
+
+TITLE = "avdialog leaderboard"
+
+
+def serve_board(
+    board: Board,
+    port: int | None = None,
+    *,
+    samples: Sequence[Location] = (),
+    access: Access = "local",
+) -> Served:
+    """With `access` as it is, only this machine reaches the page, and nobody signs in."""
+    require("leaderboard", "The leaderboard", "gradio")
+    from starlette.middleware import Middleware
+
+    from avdialog.ui.leaderboard.gate import Gate
+    from avdialog.ui.leaderboard.routes import Routes
+
+    benchmarks = _benchmarks()
+    return serve(
+        lambda: _tabs(board, benchmarks, access),
+        TITLE,
+        port,
+        css=static("board.css"),
+        private=board.private_paths,
+        routes=Routes(board, benchmarks, Samples(samples), access).all(),
+        middleware=[Middleware(Gate)],
+        hosted=access != "local",
+    )
+
+
+def _benchmarks() -> dict[str, type[Benchmark]]:
+    found = {}
+    for name in benchmark_names():
+        try:
+            found[name] = benchmark_class(name)
+        except Exception as error:  # another package's code
+            say(f"warning: the benchmark {name} has no tab: {first_line(error)}")
+    return found
+
+
+def _tabs(board: Board, benchmarks: dict[str, type[Benchmark]], access: Access) -> None:
+    import gradio as gr
+
+    def pane(name: str, *scripts: str, about: object = None) -> None:
+        script = static("board.js", *scripts, f"{name}.js")
+        gr.HTML(static(f"{name}.html"), js_on_load=script, apply_default_css=False, about=about)
+
+    gr.HTML(static("board.html"), js_on_load=None, apply_default_css=False)
+    fullest = max(benchmarks, key=lambda name: len(board.entries(name)))
+    with gr.Tabs(selected=f"benchmark-{fullest}"):
+        for name in benchmarks:
+            with gr.Tab(name, id=f"benchmark-{name}"):
+                pane("ranking", "plots.js", about=name)
+        with gr.Tab("Submit", id="submit"):
+            if access == "sign-in":
+                gr.LoginButton(icon=None, size="md", elem_id="sign-in")
+            pane("submit")
+        with gr.Tab("Try it", id="try"):
+            pane("try", "plots.js", about=list(benchmarks))

@@ -1,0 +1,164 @@
+"""What the page's scripts ask for. An error that was not written for visitors goes to the log."""
+
+import json
+import threading
+import time
+import traceback
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from anyio import CapacityLimiter, to_thread
+from pydantic import BaseModel
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from avdialog.api.trying import NotReadyError, Samples
+from avdialog.base.errors import InputError, unknown
+from avdialog.base.progress import say
+from avdialog.base.validation import validate
+from avdialog.benchmarks.interface import Benchmark
+from avdialog.results.board.board import Board
+from avdialog.ui.leaderboard import views
+from avdialog.ui.leaderboard.uploads import SUBMIT, Access, Uploads
+from avdialog.ui.leaderboard.views import Json
+
+_FAULT = "The leaderboard could not do that. Its log tells its owner why."
+_STALE = "The stored entries could not be read just now, so the newest may be absent."
+_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+#: The rest between two looks at the store, as a multiple of a look's time, and its bounds.
+_REST, _LEAST_SECONDS, _MOST_SECONDS = 20, 0.5, 30
+
+
+class _Replies(BaseModel):
+    replies: list[str | list[dict[str, Any]]]
+
+
+class Routes:
+    def __init__(
+        self,
+        board: Board,
+        benchmarks: Mapping[str, type[Benchmark]],
+        samples: Samples,
+        access: Access,
+    ) -> None:
+        self._board, self._benchmarks, self._samples = board, benchmarks, samples
+        self._uploads = Uploads(board, access)
+        # A comparison scores two files, and anyone may ask for one.
+        self._comparing = CapacityLimiter(1)
+        self._refreshing = threading.Lock()
+        self._next_refresh, self._stale = 0.0, False
+
+    def all(self) -> list[Route]:
+        def get(path: str, view: Callable[[Request], Json | Response]) -> Route:
+            return Route(f"/board/{path}", _answering(lambda r: run_in_threadpool(view, r)))
+
+        return [
+            get("ranking", self._ranking),
+            get("ranking.csv", self._csv),
+            get("about", self._about),
+            get("terms", self._uploads.terms),
+            get("tasks", self._tasks),
+            get("round", self._round),
+            Route("/board/compare", _answering(self._compare)),
+            Route("/board/mark", _answering(self._mark), methods=["POST"]),
+            Route(SUBMIT, _answering(self._submit), methods=["POST"]),
+        ]
+
+    def _benchmark(self, request: Request) -> type[Benchmark]:
+        name = request.query_params.get("benchmark", "")
+        if name not in self._benchmarks:
+            raise unknown("benchmark", name[:80], self._benchmarks)
+        return self._benchmarks[name]
+
+    def _refresh(self) -> None:
+        """While one visitor waits for the store, the others get what is known."""
+        if time.monotonic() < self._next_refresh or not self._refreshing.acquire(blocking=False):
+            return
+        began = time.monotonic()
+        try:
+            self._board.refresh()
+            self._stale = False
+        except Exception:
+            say(traceback.format_exc())
+            self._stale = True
+        finally:
+            rest = _REST * (time.monotonic() - began)
+            self._next_refresh = time.monotonic() + min(max(rest, _LEAST_SECONDS), _MOST_SECONDS)
+            self._refreshing.release()
+
+    def _ranking(self, request: Request) -> Json:
+        benchmark, asked = self._benchmark(request), request.query_params
+        self._refresh()
+        entries = self._board.entries(benchmark.name)
+        table = views.ranking(benchmark, entries, asked.get("signature", ""), asked.get("by", ""))
+        return table | {"skipped": list(self._board.skipped), "warning": _STALE * self._stale}
+
+    def _csv(self, request: Request) -> Response:
+        table = views.as_csv(self._ranking(request))
+        return Response(table, headers={"Content-Disposition": "attachment"}, media_type="text/csv")
+
+    def _about(self, request: Request) -> Json:
+        benchmark = self._benchmark(request)
+        about = self._board.about(benchmark.name)
+        return {"title": benchmark.title, "about": about, "papers": views.papers(benchmark)}
+
+    async def _compare(self, request: Request) -> Json:
+        pair = (request.query_params.get(side, "") for side in ("first", "second"))
+        return await to_thread.run_sync(self._board.compare, *pair, limiter=self._comparing)
+
+    async def _submit(self, request: Request) -> Json:
+        return views.row(await self._uploads.take(request))
+
+    def _tasks(self, request: Request) -> Json:
+        sample = self._samples.of(self._benchmark(request).name)
+        tasks = {task: len(rounds) for task, rounds in sample.rounds.items()}
+        return {"tasks": tasks, "left_out": sample.left_out, "source": sample.description}
+
+    def _round(self, request: Request) -> Json:
+        sample = self._samples.of(self._benchmark(request).name)
+        return {"questions": [*map(views.question, sample.questions(*_place(request)))]}
+
+    async def _mark(self, request: Request) -> Json:
+        try:
+            body = await request.json()
+        except (ValueError, RecursionError):
+            raise InputError("the replies are not JSON.") from None
+        replies = validate(_Replies, body, "the replies").replies
+        sample = await run_in_threadpool(self._samples.of, self._benchmark(request).name)
+        return views.marking(await run_in_threadpool(sample.mark, *_place(request), replies))
+
+
+def _place(request: Request) -> tuple[str, int]:
+    number = request.query_params.get("number", "")[:9]
+    return request.query_params.get("task", ""), int(number) if number.isdecimal() else -1
+
+
+class _Answer(JSONResponse):
+    def render(self, content: Any) -> bytes:
+        # As ASCII, since a name may hold half of a surrogate pair.
+        return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+
+
+def _answering(
+    view: Callable[[Request], Awaitable[Json | Response]],
+) -> Callable[[Request], Awaitable[Response]]:
+    async def answer(request: Request) -> Response:
+        response: Response
+        try:
+            found = await view(request)
+            response = found if isinstance(found, Response) else _Answer(found)
+        except NotReadyError:
+            response = _Answer({"wait": True}, 202)
+        except InputError as error:
+            response = _Answer({"error": str(error)}, 400)
+        except ClientDisconnect:
+            response = _Answer({"error": "The upload was cut short."}, 400)
+        except Exception:
+            say(traceback.format_exc())
+            response = _Answer({"error": _FAULT}, 500)
+        response.headers.update(_HEADERS)
+        return response
+
+    return answer

@@ -1,0 +1,71 @@
+"""The Space: its settings, and who may submit to it."""
+
+import os
+import sys
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+from avdialog.api.board import open_board
+from avdialog.base.errors import InputError
+from avdialog.base.progress import say
+from avdialog.base.reading import read_json
+from avdialog.base.validation import validate
+from avdialog.ui.leaderboard.page import serve_board
+from avdialog.ui.leaderboard.uploads import Access
+from avdialog.ui.serving import wait
+
+SETTINGS = "board.json"
+_OAUTH = ("OAUTH_CLIENT_ID", "OAUTH_CLIENT_SECRET", "OAUTH_SCOPES", "OPENID_PROVIDER_URL")
+
+
+class SpaceSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    results: str = ""
+    data: list[str] = []
+    #: Public copies of the open suites, for the try-it tab.
+    samples: list[str] = []
+
+
+def read_settings(folder: Path) -> SpaceSettings:
+    """The file's, under the Space's variables. A relative folder is one beside the file."""
+    path = folder / SETTINGS
+    found = validate(SpaceSettings, read_json(path) if path.exists() else {}, str(path))
+    results = os.environ.get("AVDIALOG_RESULTS", "").strip() or found.results
+    data = os.environ.get("AVDIALOG_DATA", "").replace("\n", ",").split(",")
+    if not results:
+        raise InputError(
+            "no results dataset is named.",
+            f'give "results" in {path}, or set the variable AVDIALOG_RESULTS.',
+        )
+
+    def placed(name: str) -> str:
+        return str(folder / name) if (folder / name).exists() or name.startswith(".") else name
+
+    return SpaceSettings(
+        results=placed(results),
+        data=[*map(placed, [*filter(None, map(str.strip, data))] or found.data)],
+        samples=[*map(placed, found.samples)],
+    )
+
+
+def access() -> Access:
+    """Gradio mocks the sign-in unless it sees a Space, so only there is one offered."""
+    if not (os.environ.get("SPACE_ID") or os.environ.get("SYSTEM") == "spaces"):
+        return "local"
+    real = os.environ.get("SYSTEM") == "spaces" and all(map(os.environ.get, ("SPACE_ID", *_OAUTH)))
+    return "sign-in" if real else "closed"
+
+
+def launch_space(folder: Path = Path()) -> None:
+    """Serve the board that `folder` describes, until stopped. Off a Space, only on loopback."""
+    try:
+        settings = read_settings(folder)
+        board = open_board(settings.results, settings.data)
+        served = serve_board(board, None, samples=settings.samples, access=access())
+    except InputError as error:
+        say(f"error: {error}")
+        sys.exit(2)
+    print(f"The leaderboard is at {served.url}", flush=True)
+    wait(served)

@@ -1,0 +1,87 @@
+"""Taking in a submitted file."""
+
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, Literal
+
+from avdialog.base.errors import InputError
+from avdialog.results.board.board import Board
+from avdialog.results.board.entry import Entry
+from avdialog.results.board.quota import ENTRIES_A_DAY, TRIES_AN_HOUR
+from avdialog.results.submission import MAX_FILE_BYTES, MAX_JSON_BYTES, MAX_STRUCTURE
+
+if TYPE_CHECKING:
+    from starlette.requests import Request
+
+#: `local` needs no account. `closed` is a Space whose sign-in is not set up.
+Access = Literal["local", "sign-in", "closed"]
+SUBMIT = "/board/submit"
+_CLOSED = (
+    "this Space has no Hub sign-in, so it takes no uploads.",
+    "send a pull request with `avdialog submit`; or its owner sets `hf_oauth: true` in README.md.",
+)
+_SCORED_AT_ONCE = 2
+_ZIP = b"PK"
+
+
+class Uploads:
+    def __init__(self, board: Board, access: Access) -> None:
+        from anyio import CapacityLimiter
+
+        self._board, self._access = board, access
+        # Uploads wait here, and not in the threads that draw everyone's tables.
+        self._scoring = CapacityLimiter(_SCORED_AT_ONCE)
+
+    def terms(self, request: "Request") -> dict[str, Any]:
+        stated = (
+            f"A .json file may have {MAX_JSON_BYTES >> 20:,} MiB, {MAX_STRUCTURE.values:,} values "
+            f"and {MAX_STRUCTURE.depth} levels of nesting, and a .zip with reply speech "
+            f"{MAX_FILE_BYTES >> 20:,} MiB."
+        )
+        if self._access == "sign-in":
+            stated += (
+                f" A user has {ENTRIES_A_DAY} entries a day, and {TRIES_AN_HOUR} tries an hour."
+            )
+        limits = {"json_bytes": MAX_JSON_BYTES, "file_bytes": MAX_FILE_BYTES, "limits": stated}
+        try:
+            return limits | {"user": self._user(request), "barred": None}
+        except InputError as error:
+            return limits | {"user": None, "barred": str(error)}
+
+    async def take(self, request: "Request") -> Entry:
+        """The body is the file. Who sends it, and its size, are checked before it is read."""
+        from anyio import open_file, to_thread
+
+        user = self._user(request)
+        size = int(request.headers.get("content-length", 0))
+        _refuse_past(MAX_FILE_BYTES, size, "a file")
+        with TemporaryDirectory(prefix="avdialog-upload-") as folder:
+            path, head = Path(folder, "upload"), b""
+            async with await open_file(path, "wb") as file:
+                async for piece in request.stream():
+                    head += piece[: len(_ZIP) - len(head)]
+                    if not _ZIP.startswith(head):
+                        _refuse_past(MAX_JSON_BYTES, size, "a submission's JSON")
+                    await file.write(piece)
+            return await to_thread.run_sync(self._board.submit, path, user, limiter=self._scoring)
+
+    def _user(self, request: "Request") -> str | None:
+        """Only ever from the session that the Hub's sign-in made."""
+        if self._access == "local":
+            return None
+        if self._access == "closed":
+            raise InputError(*_CLOSED)
+        signed = request.session.get("oauth_info") or {}
+        user = signed.get("userinfo", {}).get("preferred_username")
+        if not user or signed.get("expires_at", float("inf")) < time.time():
+            raise InputError("you are not signed in.", "sign in with Hugging Face, above.")
+        return str(user)
+
+
+def _refuse_past(limit: int, size: int, what: str) -> None:
+    if size > limit:
+        raise InputError(
+            f"the file has {size:,} bytes, past the limit of {limit >> 20:,} MiB for {what}.",
+            "submit fewer repeats, or leave out --with-audio.",
+        )
