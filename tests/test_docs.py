@@ -23,6 +23,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob(
 #: Commands that need an account, a download or minutes. Only their flags are checked here.
 HEAVY = re.compile(
     r"FudanCVL|--paper|whisper|hf:|embedding=|doctor|demo|avi_open|runs/open|mined|suite"
+    r"|leaderboard|publish"
 )
 
 

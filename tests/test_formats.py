@@ -3,6 +3,7 @@
 import shutil
 
 import avdialog
+from avdialog.api.board import open_board
 from avdialog.runs.cache import ResponseCache
 from support.cases import ROOT
 from support.dialogues import Cast, sounds_in
@@ -52,3 +53,12 @@ def test_a_stream_run_of_format_1_reports_and_resumes(tmp_path):
     assert (stored["summary"]["latency"], stored["summary"]["quality"]) == (1, 100)
     assert avdialog.run("dive", "baseline:rhythm@3", folder, data=SAMPLES / "streams-1") == stored
     assert len(list(folder.glob("replies/*"))) == 1
+
+
+def test_submissions_and_an_owners_verdicts_of_format_1_are_scored():
+    data = [SAMPLES / name for name in ("dataset-1", "talks-1", "streams-1")]
+    board = open_board(SAMPLES / "board-1", data)
+    (written,), (spoken,), (streamed,) = map(board.entries, ("avi", "multi", "dive"))
+    assert (board.skipped, written.scores["AVQA"].value) == ([], 50)
+    assert (spoken.scores["dialogue"].value, spoken.judged_by_owner) == (60, True)
+    assert (streamed.scores["latency"].value, streamed.user) == (1, "ann")

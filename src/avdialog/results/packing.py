@@ -32,16 +32,21 @@ _FOLDERS = re.compile(r"""(?:^|(?<=[:=\s"'(+]))(?:[A-Za-z]:|~\w*|\.{1,2})?[\\/](
 _SECRET = re.compile(r"key|token|secret|passw|auth|credential|cookie|header|url", re.IGNORECASE)
 _SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSW")
 _SHORTEST_SECRET = 8
+_NOTHING = {"text": "", "turns": [], "utterances": [], "spoken": False}
 _GONE = "(left out)"
 
 
 def pack(report: Report, name: str | None = None) -> Submission:
     """Failures and arms stay behind: errors name local files, and an arm may hold a label."""
     run = report.made_from.run
+    lines = [line for line in _lines(run, run.replies) if line.output.get("text", "") is not None]
+    if run.manifest.model.imported:  # where an absent reply is wrong, not still to come
+        given = {line.key for line in lines}
+        absent = (item.key for item in run.items if item.key not in given)
+        lines += [Line(key, status="refused", output=_NOTHING) for key in absent]
     replies = [
-        {"key": line.key, "variant": line.variant, "status": line.status, "output": output}
-        for line in _lines(run, run.replies)
-        if line.output.get("text", "") is not None and (output := _kept(line.output, Said))
+        {"key": e.key, "variant": e.variant, "status": e.status, "output": _kept(e.output, Said)}
+        for e in lines
     ]
     summary = {key: report["summary"][key] for key in report["summary"]["intervals"]}
     record = {

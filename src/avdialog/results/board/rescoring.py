@@ -101,6 +101,7 @@ class Rescoring:
         unaided = found
         if any(verdicts for _, verdicts in submitters.values()):
             unaided = dict(_columns(self.benchmark, self._report(owners)[0], whole=True))
+        own = {name for name, each in unaided.items() if each[0] == found.get(name, each)[0]}
         manifest = report.made_from.run.manifest
         imported = self.submission.manifest.model.imported
         notes = ["Its replies were made with another tool."] * imported
@@ -112,7 +113,7 @@ class Rescoring:
             signature=signature,
             complete=not lacks,
             lacks=lacks,
-            scores={name: Score(*each, each != unaided.get(name)) for name, each in found.items()},
+            scores={name: Score(*each, name not in own) for name, each in found.items()},
             judged_by_owner=any(verdicts for _, verdicts in owners.values()),
             cost=self.submission.cost,
             notes=[*notes, *([] if imported else self.benchmark.cautions(manifest))],

@@ -1,0 +1,183 @@
+"""A board's owner judges its entries again."""
+
+import json
+import shutil
+
+import pytest
+from aiohttp import web
+
+import avdialog
+from avdialog.api.board import open_board
+from avdialog.results.board.ranking import ranked, signatures
+from support.boards import edited, submitted
+from support.commands import cli, model_file
+from support.dialogues import Cast, dialogue, sounds_in, verdict, words_in, write_items
+
+LIGHT = ("--set", "recogniser=none", "--set", "mos=none")
+
+
+@pytest.fixture
+def cast(server, tmp_path):
+    cast = Cast(server, tmp_path)
+    cast.judge = lambda body: verdict(body, 2 if body["model"] == "owner" else 5)
+    return cast
+
+
+@pytest.fixture
+def data(tmp_path):
+    return write_items(tmp_path / "data", [dialogue(n, 1) for n in range(2)])
+
+
+@pytest.fixture
+def run(cast, data, tmp_path, monkeypatch):
+    options = {"data": data, "judge": "openai:kind", "settings": cast.settings}
+    avdialog.run("multi", cast.speaker, tmp_path / "run", **options)
+    monkeypatch.setenv("AVDIALOG_CACHE", str(tmp_path / "the owner's cache"))
+    return tmp_path / "run"
+
+
+@pytest.fixture
+def judge(tmp_path, data, server):
+    def again(*more, judge="openai:owner"):
+        server.bodies.clear()
+        return cli("judge", tmp_path / "results", "--data", data, "--judge", judge, *LIGHT, *more)
+
+    return again
+
+
+def rows(tmp_path, data):
+    return {
+        entry.name: {name: (each.value, each.submitters) for name, each in entry.scores.items()}
+        for entry in open_board(tmp_path / "results", [data]).entries("multi")
+    }
+
+
+def scores(total, text, acoustic):
+    return {"dialogue": total, "dialogue.text": text, "dialogue.acoustic": acoustic}
+
+
+def test_scores_are_marked_until_the_owner_has_judged(run, data, judge, tmp_path, server):
+    submitted(run, tmp_path / "results", "heard", audio=True)
+    submitted(run, tmp_path / "results", "mute")
+    theirs = scores(*[(100, True)] * 3)
+    assert rows(tmp_path, data) == {"heard": theirs, "mute": theirs}
+    done = judge()
+    assert (done.exit_code, "has no reply speech" in done.stdout) == (0, True)
+    assert rows(tmp_path, data) == {
+        "heard": scores(*[(40, False)] * 3),
+        "mute": scores((70, True), (40, False), (100, True)),
+    }
+    assert sorted(len(sounds_in(body)) for body in server.bodies) == [0, 0, 1, 1]
+    assert "So." not in "".join(f.read_text() for f in (tmp_path / "results").glob("judged/*"))
+
+
+def test_nothing_is_paid_for_twice_even_on_another_machine(
+    run, judge, tmp_path, server, monkeypatch
+):
+    submitted(run, tmp_path / "results")
+    assert (judge().exit_code, len(server.bodies)) == (0, 2)
+    monkeypatch.setenv("AVDIALOG_CACHE", str(tmp_path / "empty"))
+    assert (judge().exit_code, len(server.bodies)) == (0, 0)
+
+
+def test_the_submitters_verdicts_are_not_taken_for_those_of_the_same_judge(
+    run, data, judge, cast, tmp_path
+):
+    submitted(run, tmp_path / "results", "m")
+    cast.judge = lambda body: verdict(body, 1)
+    judge(judge="openai:kind")
+    assert rows(tmp_path, data)["m"]["dialogue.text"] == (20, False)
+
+
+def test_an_entry_keeps_its_row_until_its_judging_is_whole(
+    run, data, judge, cast, tmp_path, server
+):
+    submitted(run, tmp_path / "results", "m")
+    working = cast.judge
+    cast.judge = lambda body: (
+        web.Response(status=400) if "SCENE 1" in words_in(body) else working(body)
+    )
+    assert (judge().exit_code, rows(tmp_path, data)["m"]["dialogue.text"]) == (1, (100, True))
+    cast.judge = working
+    assert (judge().exit_code, len(server.bodies)) == (0, 1)
+    assert rows(tmp_path, data)["m"]["dialogue.text"] == (40, False)
+
+
+def test_the_cost_limit_is_for_all_entries(run, judge, tmp_path, server):
+    for name in "abcdef":
+        file = submitted(run, tmp_path / "results", name)
+        file.write_text(file.read_text().replace("you say?", name))  # so that no verdict is shared
+    priced = model_file(tmp_path / "priced.toml", "openai:owner")
+    priced.write_text(priced.read_text() + "\n[prices]\ninput = 200\noutput = 0")  # 1 a request
+    done = judge("--max-cost", 5, "--concurrency", 1, judge=priced)
+    assert (done.exit_code, 4 <= len(server.bodies) <= 5) == (1, True)
+
+
+def test_no_setting_of_a_submitters_is_acted_on(run, judge, tmp_path, server, monkeypatch):
+    (tmp_path / "planted.py").write_text("open('ran', 'w')")
+    monkeypatch.chdir(tmp_path)
+    names = ("acoustic_judge", "recogniser", "user", "voice", "mos")
+    planted = dict.fromkeys(names, "python:planted:x") | {"text_rubric": "absent.toml"}
+    file = submitted(run, tmp_path / "results")
+    edited(file, lambda record: record["manifest"]["settings"].update(planted), file)
+    assert (judge().exit_code, (tmp_path / "ran").exists()) == (0, False)
+
+
+@pytest.mark.parametrize("score", [6, 0, 4.5, "5", True])
+def test_a_verdict_off_the_scale_is_refused(run, data, tmp_path, score):
+    def inflate(record):
+        record["verdicts"]["text"][0]["output"]["cases"]["whole"]["scores"]["cause"] = score
+
+    file = edited(submitted(run, tmp_path / "made"), inflate)
+    with pytest.raises(avdialog.InputError, match=r"verdicts\.text\.0.*cause"):
+        open_board(tmp_path / "results", [data]).submit(file)
+
+
+def test_leaving_a_verdict_out_makes_an_entry_partial(run, data, tmp_path):
+    file = edited(submitted(run, tmp_path / "made"), lambda r: r["verdicts"]["text"].pop())
+    entry = open_board(tmp_path / "results", [data]).submit(file)
+    assert (entry.lacks, entry.scores) == (["verdicts on dialogue"], {})
+
+
+def test_judging_a_board_needs_its_references(run, tmp_path):
+    submitted(run, tmp_path / "results")
+    done = cli("judge", tmp_path / "results", "--judge", "openai:owner")
+    assert (done.exit_code, "--data" in done.stderr) == (2, True)
+
+
+@pytest.mark.slow
+def test_a_private_board_from_build_to_rank(tmp_path, server, cast, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def do(*words):
+        done = cli(*words)
+        assert done.exit_code == 0, done.output
+        return done.stdout
+
+    do("data", "build", "partner_open", "--seed", "private", "--size", 1, "--out", "secret")
+    do("data", "withhold", "secret", "--out", "handed")
+    for name, text in (("keen", "It is red."), ("vague", "Who knows?")):
+        cast.model = lambda body, text=text: text
+        model = model_file(tmp_path / "m.toml", "openai:model", name=name, frames=1)
+        do("run", "partner", "--data", "handed", "--model", model, "--out", name)
+        do("submit", name, "--to", "results")
+    shutil.rmtree("handed")
+    board = open_board("results", ["secret"])
+    assert "Its seed and labels are private" in board.about("partner")[0]
+    assert [list(entry.scores) for entry in board.entries("partner")] == [["accuracy"]] * 2
+
+    cast.judge = lambda body: verdict(body, 1 if "Who knows?" in words_in(body) else 5)
+    do("judge", "results", "--data", "secret", "--judge", "openai:owner")
+    board.refresh()
+    entries = board.entries("partner")
+    (signature,) = signatures(entries)
+    found = [
+        (e.name, e.scores["text_overall"]) for _, e in ranked(entries, signature, "text_overall")
+    ]
+    assert [(name, s.value, s.submitters) for name, s in found] == [
+        ("keen", 100, False),
+        ("vague", 20, False),
+    ]
+    seed = json.loads((tmp_path / "secret" / "avdialog.json").read_text())["seed"]
+    stored = "".join(file.read_text() for file in (tmp_path / "results").rglob("*.json"))
+    assert seed not in stored + repr(entries) + board.about("partner")[0]
