@@ -113,15 +113,22 @@ def ends(gap: float, variance: float, shares: Sequence[Share], level: float) -> 
         groups = np.array([max(share.groups, 2) for share in shares])
         degrees = 1 / float((weights**2 / (groups - 1)).sum())
         variance *= float(weights @ (groups / (groups - 1)))
-        # Ties hide spread. As far as groups tie, allow for one more disagreement each way.
-        commonest = np.unique(effects.round(9), return_counts=True)[1].max()
-        variance += 2 * float((moved**2).mean()) * (commonest - 1) / (len(effects) - 1)
-        reach = student(degrees, level) * variance**0.5
+        reach = student(degrees, level) * (variance + hidden_by_ties(effects)) ** 0.5
     else:
         # The rule of three: so large a share of the groups may disagree, and none be drawn.
         reach = max(s.width * (1 - (1 - level / 100) ** (1 / len(s.effects))) for s in shares)
     low, high = max(gap - reach, -width), min(gap + reach, width)
     return (low, high) if len(moved) >= FEWEST_GROUPS else (min(low, 0), max(high, 0))
+
+
+def hidden_by_ties(effects: Estimate) -> float:
+    """The variance of one more disagreement each way, as far as the groups' effects are tied.
+
+    Without it, four flips one way and none the other would pass for a difference.
+    """
+    commonest = np.unique(effects.round(9), return_counts=True)[1].max()
+    tied = (commonest - 1) / (len(effects) - 1)
+    return 2 * float(tied * (effects[_moved(effects)] ** 2).mean())
 
 
 def _moved(effects: Estimate) -> np.typing.NDArray[np.bool_]:

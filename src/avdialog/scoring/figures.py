@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean, stdev
+from statistics import fmean, variance
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from avdialog.scoring import differences
 from avdialog.scoring.statistics import (
     Bounds,
     Estimate,
@@ -16,8 +19,8 @@ from avdialog.scoring.statistics import (
     student,
 )
 
-#: With fewer groups, a bootstrap interval is too narrow to rest a finding on.
-FEWEST_GROUPS = 5
+#: With fewer groups, no finding rests on an interval.
+FEWEST_GROUPS = differences.FEWEST_GROUPS
 PERCENT = (0.0, 100.0)
 _NO_SPREAD = 0.01
 
@@ -95,7 +98,8 @@ def paired(
         return Figure()
     gap, count, width = fmean(gaps), len(gaps), bounds[1] - bounds[0]
     if count > 1 and max(gaps) - min(gaps) > _NO_SPREAD:
-        reach = student(count - 1, level) * stdev(gaps) / count**0.5
+        hidden = differences.hidden_by_ties(np.divide(gaps, count))
+        reach = student(count - 1, level) * (variance(gaps) / count + hidden) ** 0.5
     else:
         # So large a share of groups may be unseen. If they went as far the other way, the interval
         # excludes 0 just when a sign test would.

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 RESAMPLES = 2000
 _MAX_DRAWS_AT_ONCE = 200_000
 _NO_SPREAD = 0.01
-_NORMAL = 1.959964
+#: Gives a normal distribution back the variance that it loses when cut to its central 95%.
+_FOR_TAILS = 1.06
 
 #: Entry 0 is the value on the data itself; the rest are its values on the resamples.
 Estimate = NDArray[np.float64]
@@ -81,7 +82,7 @@ def estimate(statistics: Statistics, name: str) -> dict[str, Estimate]:
         if np.ptp(values) < _NO_SPREAD:
             scores[part] = _allow_for_unseen(values[0], len(by_group), bounds, rng)
         else:
-            scores[part] = _widened(values, len(by_group), bounds)
+            scores[part] = _calibrated(values, effective_groups(by_group[:, -1]), bounds)
     return scores
 
 
@@ -117,9 +118,14 @@ def by_item(statistics: Statistics) -> dict[str, dict[str, float]]:
     return {key: alone(tuple(row)) for key, row in sums.items()}
 
 
-def interval(values: Estimate, level: float = 95) -> tuple[float, float]:
-    """The central `level` percent of the resamples, stretched to hold the value itself."""
-    low, high = np.percentile(values[1:], [50 - level / 2, 50 + level / 2])
+def interval(values: Estimate, level: float | None = None) -> tuple[float, float]:
+    """The 95% interval, or else just the central `level` percent. It holds the value itself."""
+    half = (level or 95) / 2
+    least, low, middle, high, most = np.percentile(values[1:], [0, 50 - half, 50, 50 + half, 100])
+    if level is None:
+        # A formula such as the lesser of two scores is biased, and its resamples doubly so.
+        back = 2 * (values[0] - middle)
+        low, high = max(low + min(back, 0), least), min(high + max(back, 0), most)
     return float(min(low, values[0])), float(max(high, values[0]))
 
 
@@ -137,15 +143,37 @@ def resampled(by_group: Estimate, rng: np.random.Generator) -> Estimate:
     return np.vstack(blocks)
 
 
-def _widened(values: Estimate, groups: int, bounds: Bounds) -> Estimate:
-    """Resamples spread as far as a t interval would be, since few groups give too little spread.
+def _calibrated(values: Estimate, groups: float, bounds: Bounds) -> Estimate:
+    """Resamples whose central 95% is `_ends`, since their own is too narrow in small samples.
 
-    The factor is 1.58 for 5 groups, 1.10 for 20 and 1.02 for 100.
+    Only the tails move. To stretch the rest would shift every aggregate, and widen it needlessly.
     """
-    factor = student(groups - 1) / _NORMAL * (groups / (groups - 1)) ** 0.5
-    spread: Estimate = values[0] + factor * (values - values[0])
-    # A score may pass its usual bounds, as a word error rate does.
-    return spread.clip(min(bounds[0], values.min()), max(bounds[1], values.max()))
+    groups, score = max(groups, 2), float(values[0])
+    spread = score + (groups / (groups - 1)) ** 0.5 * (values[1:] - score)
+    reach = student(groups - 1) * float(spread.std())
+    if bounds[0] - _NO_SPREAD < values.min() and values.max() < bounds[1] + _NO_SPREAD:
+        low, high = _ends(score, reach, bounds)
+    else:  # A score may pass its usual bounds, as a word error rate does.
+        low, high = max(score - reach, min(bounds[0], values.min())), score + reach
+    order, tail = np.argsort(spread, kind="stable"), RESAMPLES // 40 + 1
+    spread = score + _FOR_TAILS * (spread - score)
+    spread[order[:tail]], spread[order[-tail:]] = low, high
+    return np.append(score, spread.clip(low, high))
+
+
+def _ends(score: float, reach: float, bounds: Bounds) -> Bounds:
+    """Wilson's interval, for as many independent items as would give a t interval's `reach`.
+
+    Near a bound it leans away from it, since a score that is high by luck also shows less spread.
+
+    >>> [round(end, 1) for end in _ends(90, 1.96 * (90 * 10 / 50) ** 0.5, (0, 100))]
+    [78.6, 95.7]
+    """
+    room = max((score - bounds[0]) * (bounds[1] - score), _NO_SPREAD)
+    pull, half = reach**2 / room, (bounds[1] - bounds[0]) / 2
+    centre = (score + pull * (bounds[0] + half)) / (1 + pull)
+    reach = math.hypot(reach, pull * half) / (1 + pull)
+    return max(centre - reach, bounds[0]), min(centre + reach, bounds[1])
 
 
 @lru_cache(maxsize=1024)
