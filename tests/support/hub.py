@@ -24,7 +24,7 @@ def fake_hub(monkeypatch, cache):
             path = self.path.partition("?")[0]
             hub.asked.append(path)
             sent = self.rfile.read(int(self.headers.get("Content-Length") or 0))
-            if hub.handle and (handled := hub.handle(self.command, path, self.headers, sent)):
+            if hub.handle and (handled := hub.handle(self.command, self.path, self.headers, sent)):
                 return self.respond(*handled)
             body = hub.files.get(path, b"")
             found = {"X-Repo-Commit": "c" * 40, "ETag": hashlib.sha256(body).hexdigest()}
@@ -39,12 +39,15 @@ def fake_hub(monkeypatch, cache):
             if self.command != "HEAD":
                 self.wfile.write(body)
 
-        do_HEAD = do_POST = do_PUT = do_GET
+        do_HEAD = do_POST = do_PUT = do_DELETE = do_GET
 
         def log_message(self, *args):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 64
+
+    with Server(("127.0.0.1", 0), Handler) as server:
         hub.url = f"http://127.0.0.1:{server.server_port}"
         template = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
         # These clients keep the endpoint that they were made with.
@@ -59,6 +62,16 @@ def fake_hub(monkeypatch, cache):
         # The developer's own token must not reach even this server.
         monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(cache / "no-token"))
         monkeypatch.delenv("HF_TOKEN", raising=False)
+        # For a process of its own. `evaluate` would otherwise report each load to another host.
+        hub.environment = {
+            "HF_ENDPOINT": hub.url,
+            "HF_HOME": str(cache / "home"),
+            "HF_HUB_DISABLE_XET": "1",
+            "HF_HUB_DISABLE_TELEMETRY": "1",
+            "HF_HUB_OFFLINE": "0",
+            "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+            "GRADIO_ANALYTICS_ENABLED": "False",
+        }
         Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield hub

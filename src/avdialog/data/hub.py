@@ -10,6 +10,7 @@ from avdialog.base.errors import InputError, first_line
 from avdialog.base.paths import cache_dir
 from avdialog.base.progress import say
 from avdialog.base.writing import digest, new_folder
+from avdialog.data.hub_access import reaching
 
 _HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@(\S+))?")
 _MEDIA = [f"*.{ending}" for ending in ("wav", "mp3", "mp4", "webm", "jpg", "jpeg", "png")]
@@ -28,49 +29,31 @@ def locate(data: str, *, media: bool = True) -> Path:
         raise InputError(
             f"{data} is a file.", "give the dataset's folder; unpack an archive first."
         )
-    named = _HUB_ID.fullmatch(data)
-    if not named or Path(path.parts[0]).is_dir():
+    if not (named := hub_id(data)):
         raise InputError(f"{data}: no such folder.", "give a dataset's folder or its Hub id.")
-    return _unpacked(_download(named[1], named[2], media))
+    return _unpacked(_download(*named, media))
+
+
+def split_id(text: str) -> tuple[str, str | None] | None:
+    """The repository and revision in `OWNER/NAME[@REVISION]`."""
+    named = _HUB_ID.fullmatch(text)
+    return (named[1], named[2]) if named else None
+
+
+def hub_id(location: str) -> tuple[str, str | None] | None:
+    """`split_id`, unless `location` is a path here, or starts with one."""
+    named = split_id(location)
+    return None if not named or Path(named[0]).parent.is_dir() else named
 
 
 def _download(repo: str, revision: str | None, media: bool) -> Path:
-    from huggingface_hub import constants, snapshot_download
+    from huggingface_hub import snapshot_download
 
-    try:
+    with reaching(repo):
         folder = snapshot_download(
             repo, repo_type="dataset", revision=revision, ignore_patterns=None if media else _MEDIA
         )
-    except Exception as error:  # the client raises its own, its HTTP library's and OS errors
-        raise _explain(repo, f"{constants.ENDPOINT}/datasets/{repo}", error) from error
     return Path(folder)
-
-
-def _explain(repo: str, page: str, error: BaseException) -> InputError:
-    from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
-
-    # The client wraps a refusal in "not in the local cache", so look through the causes.
-    causes = [error]
-    while causes[-1].__cause__ is not None:
-        causes.append(causes[-1].__cause__)
-    statuses = {getattr(getattr(c, "response", None), "status_code", None) for c in causes}
-    access = (
-        f"open {page}, accept its terms and wait for approval; then run `hf auth login` or set "
-        "HF_TOKEN, with a token that may read gated repositories, and repeat the command."
-    )
-    if any(isinstance(cause, GatedRepoError) for cause in causes):
-        return InputError(f"the Hub dataset {repo} is gated, and access was refused.", access)
-    if any(isinstance(cause, RepositoryNotFoundError) for cause in causes):
-        return InputError(
-            f"{repo} is neither a folder here nor a Hub dataset that you can see.",
-            f"check the name. If it is private or gated, {access}",
-        )
-    if statuses & {401, 403}:
-        return InputError(f"the Hub refused access to {repo}, which may be gated.", access)
-    return InputError(
-        f"{repo} is not a folder here, and could not be downloaded ({first_line(causes[-1])}).",
-        "check the name and the network, then repeat the command; finished files are kept.",
-    )
 
 
 def _unpacked(snapshot: Path) -> Path:

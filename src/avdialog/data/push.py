@@ -3,14 +3,16 @@
 from pathlib import Path
 
 from huggingface_hub import HfApi
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 
-from avdialog.base.errors import InputError, first_line
+from avdialog.base.errors import InputError
 from avdialog.base.progress import say
 from avdialog.data.dataset import Source
-from avdialog.data.index import INDEX, read_index
+from avdialog.data.hub_access import reaching
+from avdialog.data.index import INDEX, Index, read_index
 
 _UNKNOWN = {"", "unknown", "other", "none"}
+#: A repository's history opens with it, so commit titles record what it has held.
+SECRET, _WITHHELD = "(never to be public)", "(answers withheld)"
 
 
 def check_terms(source: Source, where: object) -> None:
@@ -28,49 +30,73 @@ def check_terms(source: Source, where: object) -> None:
         )
 
 
-def push_dataset(folder: Path, repo: str, *, public: bool) -> str:
-    """Create the repository private, gate it, upload, and then open it if asked. Return its URL."""
+def has_private_seed(index: Index) -> bool:
+    """Whether the seed is too long to have been typed, as that of `--seed private` is."""
+    return index.seed is not None and len(index.seed) > len(str(2**64))
+
+
+def held_secrets(api: HfApi, repo: str, *, withheld: bool = False) -> bool:
+    """Whether the dataset's history has private answers. Beside a `withheld` copy, all are."""
+    titles = [each.title for each in api.list_repo_commits(repo, repo_type="dataset")]
+    answered = any(title.startswith("Upload ") and _WITHHELD not in title for title in titles)
+    return any(SECRET in title for title in titles) or (withheld and answered)
+
+
+def push_dataset(folder: Path, repo: str, *, public: bool, secret: bool = False) -> str:
+    """Create the repository private, gate it, upload, and then open it if asked. Return its URL.
+
+    A `secret` dataset, as one with a private seed is, never goes where strangers can read it.
+    """
     index = read_index(folder)
+    secret = secret or has_private_seed(index)
+    if secret and public:
+        raise InputError(
+            f"{folder} holds private answers or their seed, so it is not made public.",
+            "leave out --public, and share the copy that `avdialog data withhold` makes.",
+        )
     files = [file for task in index.tasks.values() for file in task.files.values()]
+    mark = SECRET if secret else _WITHHELD if index.withheld else ""
     api = HfApi()
     try:
-        url = api.create_repo(repo, repo_type="dataset", private=True, exist_ok=True)
-        state = api.dataset_info(url.repo_id)
-        if not state.private and not public:
-            raise InputError(
-                f"{url.repo_id} exists and is public.",
-                "add --public to replace its data, or choose another name.",
+        with reaching(repo, write=True):
+            url = api.create_repo(repo, repo_type="dataset", private=True, exist_ok=True)
+            state = api.dataset_info(url.repo_id)
+            if not state.private and not public:
+                raise is_public(url.repo_id, secret=secret)
+            if public and held_secrets(api, url.repo_id, withheld=index.withheld):
+                raise InputError(
+                    f"{url.repo_id} has held answers, which its history would show to everyone.",
+                    "choose another name, or delete that repository.",
+                )
+            if not state.gated:
+                api.update_repo_settings(url.repo_id, repo_type="dataset", gated="auto")
+            say(f"Uploading to {url.repo_id}")
+            api.upload_folder(
+                repo_id=url.repo_id,
+                repo_type="dataset",
+                folder_path=folder,
+                # By name, so that nothing else that lies in the folder goes along.
+                allow_patterns=[INDEX, "README.md", *files],
+                delete_patterns="data/*.parquet",
+                commit_message=f"Upload {index.source.name} {mark}".strip(),
             )
-        if not state.gated:
-            api.update_repo_settings(url.repo_id, repo_type="dataset", gated="auto")
-        say(f"Uploading to {url.repo_id}")
-        api.upload_folder(
-            repo_id=url.repo_id,
-            repo_type="dataset",
-            folder_path=folder,
-            # By name, so that nothing else that lies in the folder goes along.
-            allow_patterns=[INDEX, "README.md", *files],
-            delete_patterns="data/*.parquet",
-            commit_message=f"Upload {index.source.name}",
-        )
-        if public and state.private:
-            api.update_repo_settings(url.repo_id, repo_type="dataset", private=False)
-    except InputError:
-        raise
-    except Exception as error:  # the client raises its own, its HTTP library's and OS errors
-        raise _explain(repo, error) from error
+            if public and state.private:
+                api.update_repo_settings(url.repo_id, repo_type="dataset", private=False)
+    except InputError as error:
+        if not public:
+            raise
+        raise InputError(f"{error.problem} The data was not made public.", error.fix) from error
     return str(url)
 
 
-def _explain(repo: str, error: Exception) -> InputError:
-    if isinstance(error, HFValidationError):
-        return InputError(f'"{repo}" cannot name a Hub repository.', "write it as OWNER/NAME.")
-    if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403):
+def is_public(repo: str, *, secret: bool) -> InputError:
+    """The error for a private upload to a public repository."""
+    if secret:
         return InputError(
-            f"the Hub does not let you write to {repo}.",
-            "run `hf auth login` or set HF_TOKEN, with a token that may write there.",
+            f"{repo} exists and is public, and would give away private answers.",
+            "make it private in its settings, or choose another name.",
         )
     return InputError(
-        f"the upload to {repo} failed ({first_line(error)}). Nothing was made public.",
-        "repeat the command.",
+        f"{repo} exists and is public.",
+        "add --public to replace its files, or choose another name.",
     )

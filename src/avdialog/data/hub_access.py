@@ -1,0 +1,138 @@
+"""Signing in to the Hub, proposing files there, and putting its refusals into words."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from avdialog.base.errors import InputError, first_line
+
+if TYPE_CHECKING:
+    from huggingface_hub import HfApi
+
+Kind = Literal["dataset", "model", "space"]
+
+LOG_IN = "run `hf auth login` or set HF_TOKEN"
+
+
+def page_of(repo: str, kind: Kind = "dataset") -> str:
+    from huggingface_hub import constants
+
+    return f"{constants.ENDPOINT}/{'' if kind == 'model' else f'{kind}s/'}{repo}"
+
+
+@contextmanager
+def reaching(repo: str, kind: Kind = "dataset", *, write: bool = False) -> Iterator[None]:
+    """Around calls to the Hub: whatever goes wrong becomes an `InputError`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # the client raises its own, its HTTP library's and OS errors
+        raise explain(repo, kind, error, write=write) from error
+
+
+def causes(error: BaseException) -> list[BaseException]:
+    """The client wraps a refusal in others, such as "not in the local cache"."""
+    found = [error]
+    while found[-1].__cause__ is not None:
+        found.append(found[-1].__cause__)
+    return found
+
+
+def status_of(error: BaseException) -> int | None:
+    responses = (getattr(cause, "response", None) for cause in causes(error))
+    return next((int(each.status_code) for each in responses if each is not None), None)
+
+
+def explain(repo: str, kind: Kind, error: BaseException, *, write: bool) -> InputError:
+    from huggingface_hub import errors, get_token
+
+    def caused_by(*classes: type[BaseException]) -> bool:
+        return any(isinstance(cause, classes) for cause in causes(error))
+
+    status, noun = status_of(error), "Space" if kind == "space" else kind
+    access = (
+        f"open {page_of(repo, kind)}, accept its terms and wait for approval; then {LOG_IN}, "
+        "with a token that may read gated repositories, and repeat the command."
+    )
+    if caused_by(errors.HFValidationError):
+        return InputError(f'"{repo}" cannot name a Hub repository.', "write it as OWNER/NAME.")
+    if caused_by(errors.OfflineModeIsEnabled):
+        return InputError(f"{repo} is on the Hub, and HF_HUB_OFFLINE is set.", "unset it.")
+    if write and (status == 401 or caused_by(errors.LocalTokenNotFoundError)):
+        why = "the Hub does not accept your token" if get_token() else "you are not signed in"
+        return InputError(
+            f"cannot write to {repo}: {why}.", f"{LOG_IN}, with a token that may write there."
+        )
+    if caused_by(errors.GatedRepoError):
+        return InputError(f"the Hub {noun} {repo} is gated, and access was refused.", access)
+    if caused_by(errors.RepositoryNotFoundError):
+        return InputError(
+            f"{repo} is neither a folder here nor a Hub {noun} that you can see.",
+            f"check the name. If it is private or gated, {access}",
+        )
+    if caused_by(errors.RevisionNotFoundError):
+        return InputError(f"{repo} has no such revision.", "check what follows the @.")
+    if write and status == 403:
+        return InputError(
+            f"the Hub does not let you write to {repo}.",
+            f"{LOG_IN}, with a token that may write there.",
+        )
+    if status == 401 and get_token():
+        return InputError(
+            f"the Hub does not accept your token for {repo}.", f"{LOG_IN}, with a valid token."
+        )
+    if status in (401, 403):
+        return InputError(f"the Hub refused access to {repo}, which may be gated.", access)
+    said = getattr(error, "server_message", None) or first_line(causes(error)[-1])
+    if status == 429:
+        return InputError(
+            f"the Hub is limiting your requests for {repo} ({said}).",
+            "wait, then repeat the command; finished work is kept.",
+        )
+    if write:
+        return InputError(
+            f"the upload to {repo} failed ({said}).",
+            "check the network and that message, then repeat the command.",
+        )
+    return InputError(
+        f"{repo} is not a folder here, and could not be downloaded ({said}).",
+        "check the name and the network, then repeat the command; finished files are kept.",
+    )
+
+
+def repo_state(api: "HfApi", repo: str, kind: Kind) -> Any:
+    """What the Hub says of a repository, or None if there is none that the token can see."""
+    from huggingface_hub.errors import RepositoryNotFoundError
+
+    try:
+        return api.repo_info(repo, repo_type=kind)
+    except RepositoryNotFoundError:
+        return None
+
+
+def commit(
+    api: "HfApi", repo: str, kind: Kind, files: Mapping[str, Path | bytes], title: str, **more: Any
+) -> str | None:
+    """One commit, or none if nothing would change. Return the pull request's URL, if it is one."""
+    from huggingface_hub import CommitOperationAdd
+
+    operations = [CommitOperationAdd(path, content) for path, content in files.items()]
+    made = api.create_commit(repo, operations, repo_type=kind, commit_message=title, **more)
+    return str(made.pr_url) if made.pr_url else None
+
+
+def propose(
+    api: "HfApi", repo: str, kind: Kind, files: Mapping[str, Path | bytes], title: str, user: str
+) -> str:
+    """The URL of `user`'s open pull request of this title, which is made if there is none.
+
+    If the repository has these very files already, its own URL.
+    """
+    mine = api.get_repo_discussions(
+        repo, repo_type=kind, author=user, discussion_type="pull_request", discussion_status="open"
+    )
+    if earlier := next((pull for pull in mine if pull.title == title), None):
+        return str(earlier.url)
+    return commit(api, repo, kind, files, title, create_pr=True) or page_of(repo, kind)
