@@ -1,0 +1,166 @@
+"""A board's files in a Hub dataset, and pull requests on one."""
+
+import filecmp
+import hmac
+import random
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from huggingface_hub import CommitOperationAdd, HfApi, get_token
+from huggingface_hub.hf_api import RepoFile
+
+from avdialog.base.errors import InputError
+from avdialog.base.paths import cache_dir
+from avdialog.base.writing import digest, write_text
+from avdialog.data.hub_access import commit, page_of, propose, reaching, status_of
+from avdialog.results.board.store import JUDGED, Store, entry_path, user_of
+from avdialog.results.submission import MAX_FILE_BYTES, MAX_JSON_BYTES, quote, suffix_of
+
+SCORES = "scores.json"
+BACKOFF_SECONDS = 0.1
+
+_TRIES = 12
+#: Another commit came first, or is under way.
+_CONFLICTS = (409, 412)
+_PASSING = (500, 502, 503, 504)
+
+
+class HubStore(Store):
+    def __init__(self, repo: str) -> None:
+        self.repo, self._api = repo, HfApi()
+        self._cache = cache_dir() / "boards" / digest(page_of(repo)) / SCORES
+        #: The commit that was listed last, and its files.
+        self._seen: tuple[str, dict[str, RepoFile]] = "", {}
+        self._looking = threading.Lock()
+        #: So that only other processes' commits can conflict with ours.
+        self._committing = threading.Lock()
+        self._may_write = True
+
+    @property
+    def private(self) -> bool:
+        with reaching(self.repo):
+            return bool(self._api.dataset_info(self.repo, expand=["private"]).private)
+
+    def listing(self) -> dict[str, str]:
+        return {path: file.blob_id for path, file in self._look()[1].items()}
+
+    def fetch(self, path: str) -> Path:
+        revision, files = self._seen
+        if path not in files:
+            revision, files = self._look()
+        if path not in files:
+            raise InputError(f"{self.repo} has no {quote(path)}.", "reload the board.")
+        limit = MAX_FILE_BYTES if path.endswith(".zip") else MAX_JSON_BYTES
+        if files[path].size > limit:
+            raise InputError(
+                f"{quote(path)} is past the limit of {limit // 1024**2:,} MiB.",
+                f"delete it from {self.repo}.",
+            )
+        try:
+            return self._download(path, revision)
+        except InputError as error:
+            raise error.at(quote(path)) from error
+
+    def add(self, path: str, file: Path) -> None:
+        operation = CommitOperationAdd(path, file)
+        with reaching(self.repo, write=True):
+            # Speech may take minutes to go up, and must not keep other entries waiting.
+            self._api.preupload_lfs_files(
+                self.repo, [operation], repo_type="dataset", free_memory=False
+            )
+            for tried in range(1, _TRIES + 1):
+                try:
+                    with self._committing:
+                        self._add(operation, file)
+                    return
+                except Exception as error:
+                    if tried == _TRIES or status_of(error) not in (*_CONFLICTS, *_PASSING):
+                        raise
+                time.sleep(random.uniform(0, BACKOFF_SECONDS * min(2**tried, 32)))
+
+    def recall(self) -> bytes | None:
+        with suppress(OSError):  # it is there only if the latest scores did not reach the Hub
+            return self._cache.read_bytes()
+        if not get_token() or SCORES not in self._look()[1]:
+            return None
+        try:
+            sealed = self.fetch(SCORES).read_bytes()
+        except InputError:  # doing without costs only time
+            return None
+        scores = sealed[len(self._sealed(b"")) - 1 : -1]
+        return scores if hmac.compare_digest(sealed, self._sealed(scores)) else None
+
+    def remember(self, scores: bytes) -> None:
+        if self._may_write and get_token():
+            try:
+                with reaching(self.repo, write=True), self._committing:
+                    files = {SCORES: self._sealed(scores)}
+                    commit(self._api, self.repo, "dataset", files, "Cache the scores")
+            except InputError as error:
+                self._may_write = status_of(error) not in (401, 403)
+                if self._may_write:
+                    write_text(self._cache, scores.decode())
+                    raise
+            else:
+                self._cache.unlink(missing_ok=True)
+                return
+        write_text(self._cache, scores.decode())
+
+    def _look(self) -> tuple[str, dict[str, RepoFile]]:
+        with self._looking, reaching(self.repo):
+            if (head := self._head()) != self._seen[0]:
+                tree = self._api.list_repo_tree(
+                    self.repo, repo_type="dataset", revision=head, recursive=True
+                )
+                self._seen = head, {each.path: each for each in tree if isinstance(each, RepoFile)}
+            return self._seen
+
+    def _head(self) -> str:
+        return str(self._api.dataset_info(self.repo, expand=["sha"]).sha)
+
+    def _download(self, path: str, revision: str) -> Path:
+        with reaching(self.repo):
+            return Path(
+                self._api.hf_hub_download(self.repo, path, repo_type="dataset", revision=revision)
+            )
+
+    def _add(self, operation: CommitOperationAdd, file: Path) -> None:
+        path, head = operation.path_in_repo, None
+        if not path.startswith(JUDGED):
+            # Naming the commit that was looked at makes the look and the write one step.
+            head = self._head()
+            if self._api.get_paths_info(self.repo, path, repo_type="dataset", revision=head):
+                # As when the answer to an earlier try was lost.
+                if filecmp.cmp(self.fetch(path), file, shallow=False):
+                    return
+                raise InputError(f"{quote(path)} exists, and is never replaced.", "submit again.")
+        self._api.create_commit(
+            self.repo,
+            [operation],
+            repo_type="dataset",
+            commit_message=f"Add {path}",
+            parent_commit=head,
+        )
+
+    def _sealed(self, scores: bytes) -> bytes:
+        """A merged pull request can put any file in the dataset, but has not the owner's token."""
+        purpose = f"avdialog scores {self.repo.lower()}".encode()
+        key = hmac.digest((get_token() or "").encode(), purpose, "sha256")
+        seal = hmac.digest(key, scores, "sha256").hex().encode()
+        return b'{"seal": "%b", "scores": %b}' % (seal, scores)
+
+
+def open_pull_request(repo: str, file: Path, name: str, entry_id: str) -> str:
+    """Propose a submission under the signed-in user's name. Repeating it gives the same URL."""
+    api, suffix = HfApi(), suffix_of(file)
+    with reaching(repo, write=True):
+        user = api.whoami()["name"]
+        for stored in api.list_repo_files(repo, repo_type="dataset"):
+            if user_of(stored) == user and stored.endswith(f"-{entry_id}{suffix}"):
+                raise InputError(f"{repo} has this entry already: {stored}.", "look for its row.")
+        # The title has no time in it, and of the name only what is plain.
+        title = f"Add {entry_path(name, entry_id, '', None)}"
+        files = {entry_path(name, entry_id, suffix, user): file}
+        return propose(api, repo, "dataset", files, title, user)
