@@ -1,0 +1,110 @@
+"""The files of the Spaces and of the results dataset that `publish` uploads."""
+
+import ast
+import json
+import re
+from typing import Any
+
+import yaml
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
+from markdown_it import MarkdownIt
+from packaging.requirements import Requirement
+
+from avdialog.api import wheel as wheels
+from avdialog.api.publish_plan import Plan
+from avdialog.api.wheel import Wheel, files_under
+from avdialog.base.paths import bundled
+from avdialog.data.hub_access import page_of
+
+#: In the card of every repository that `publish` may write to again.
+TAG = "avdialog"
+
+#: The requirement of avdialog, with the comment above it.
+_OURS = re.compile(r"^(?:#.*\n)*(avdialog(?:\[.*?\])?).*", re.MULTILINE)
+_CARD = re.compile(r"---\n(.*?)\n---\n(.*)", re.DOTALL)
+
+
+def wheel_path(wheel: Wheel) -> str:
+    """Builds of one version differ, and a line that names an earlier one must still install."""
+    return f"wheels/{wheel.sha256[:12]}/{wheels.NAME}"
+
+
+def results_files(plan: Plan) -> dict[str, bytes]:
+    card = _render("_results.md", plan=plan, board=page_of(plan.space.repo, "space"))
+    return {"README.md": card.encode()}
+
+
+def space_files(plan: Plan, wheel: Wheel) -> dict[str, bytes]:
+    files = dict(files_under(bundled("spaces") / "leaderboard"))
+    path = wheel_path(wheel)
+
+    def dependencies(line: re.Match[str]) -> str:
+        needed = wheel.dependencies(Requirement(line[1]).extras)
+        return "\n".join([f"# What {path} needs. app.py unpacks it.", *needed])
+
+    board = {"results": plan.results.repo, "data": plan.data, "samples": plan.samples}
+    fields, text = _split(files["README.md"])
+    fields["tags"] = list(dict.fromkeys([*fields.get("tags", ()), TAG]))
+    return files | {
+        "README.md": _joined(fields, text),
+        "requirements.txt": _OURS.sub(dependencies, files["requirements.txt"].decode()).encode(),
+        "app.py": _unpacking(files["app.py"].decode(), path).encode(),
+        "unpack_wheel.py": (bundled("spaces") / "unpack_wheel.py").read_bytes(),
+        "board.json": json.dumps(board, indent=2).encode() + b"\n",
+        path: wheel.content,
+    }
+
+
+def metric_files(plan: Plan, name: str, wheel: Wheel) -> dict[str, bytes]:
+    """`evaluate` reads a module from a Space. A static one costs nothing to keep."""
+    files = dict(files_under(bundled("metrics") / name))
+    url = f"{page_of(plan.space.repo, 'space')}/resolve/main/{wheel_path(wheel)}"
+    if not plan.space.public:  # pip fills the variable in
+        url = url.replace("://", "://user:${HF_TOKEN}@", 1)
+    wanted = files.get("requirements.txt", b"avdialog\n").decode()
+    needs = _OURS.sub(lambda line: f"{line[1]} @ {url}#sha256={wheel.sha256}", wanted)
+    fields, text = _split(files["README.md"])
+    repo, namespace = plan.metrics[name].repo, plan.space.repo.partition("/")[0]
+    text = re.sub(r'avdialog\.metric_path\("(\w+)"\)', rf'"{namespace}/\1"', text)
+    others = page_of(namespace, "space")
+    text = re.sub(r"\]\(\.\./(\w+)/README\.md\)", rf"]({others}/\1)", text)
+    text = text if re.search(r"avdialog\.\w", text) else text.replace("import avdialog\n", "")
+    extras = "".join(_OURS.findall(wanted)).removeprefix("avdialog")
+    values = {"plan": plan, "repo": repo, "extras": extras, "wheel": wheel_path(wheel)}
+    card = _render("_metric.md", text=text, page=page_of(repo, "space"), **values)
+    markup = MarkdownIt("commonmark", {"html": False}).enable("table").render(card)
+    page = _render("_metric.html", title=fields["title"], card=markup)
+    return files | {
+        "README.md": _joined(fields | {"sdk": "static"}, card),
+        "requirements.txt": needs.encode(),
+        "index.html": page.encode(),
+    }
+
+
+def _unpacking(app: str, wheel: str) -> str:
+    """The app's code, with the wheel made importable before the first import that may need it."""
+    imports = (n for n in ast.parse(app).body if isinstance(n, ast.Import | ast.ImportFrom))
+    first = next(n for n in imports if getattr(n, "module", None) != "__future__").lineno - 1
+    lines = app.splitlines(keepends=True)
+    lines.insert(first, f"from unpack_wheel import unpack\n\nunpack({json.dumps(wheel)})\n\n")
+    return "".join(lines)
+
+
+def _split(card: bytes) -> tuple[dict[str, Any], str]:
+    found = _CARD.fullmatch(card.decode().replace("\r\n", "\n"))
+    return (yaml.safe_load(found[1]), found[2]) if found else ({}, card.decode())
+
+
+def _joined(fields: dict[str, Any], text: str) -> bytes:
+    return f"---\n{yaml.safe_dump(fields, sort_keys=False, allow_unicode=True)}---\n{text}".encode()
+
+
+def _render(template: str, **values: Any) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(bundled("cards")),
+        autoescape=select_autoescape(),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    return environment.get_template(template).render(**values)

@@ -1,0 +1,174 @@
+"""What `publish` would upload, and where. Planning builds nothing and asks the Hub nothing."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from avdialog.api import Location
+from avdialog.api.metrics import metric_names
+from avdialog.base.errors import InputError
+from avdialog.benchmarks.registry import benchmark_class, benchmark_names
+from avdialog.data.hub import hub_id, locate
+from avdialog.data.hub_access import Kind
+from avdialog.data.index import INDEX, Index, read_index
+from avdialog.data.push import check_terms, has_private_seed
+
+_NAME = re.compile(r"(?!.*(--|\.\.))\w([\w.-]{0,94}\w)?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Target:
+    kind: Kind
+    repo: str
+    public: bool
+    what: str
+    #: Whether it gives away private answers, so that strangers must never read it.
+    secret: bool = False
+
+
+@dataclass(frozen=True)
+class Upload:
+    target: Target
+    location: Location
+    #: None for a default open suite, which may not be built yet.
+    index: Index | None
+
+    @property
+    def withheld(self) -> bool:
+        return bool(self.index and self.index.withheld)
+
+
+@dataclass(frozen=True)
+class Plan:
+    datasets: list[Upload]
+    results: Target
+    space: Target
+    metrics: dict[str, Target]
+    #: The datasets that are on the Hub already, and are only read.
+    elsewhere: list[str]
+    notes: list[str]
+
+    @property
+    def data(self) -> list[str]:
+        """What the board scores against."""
+        return [*(each.target.repo for each in self.datasets if not each.withheld), *self.elsewhere]
+
+    @property
+    def samples(self) -> list[str]:
+        """The open suites whose answers its visitors may see."""
+        return [
+            each.target.repo
+            for each in self.datasets
+            if not (each.withheld or each.target.secret)
+            and (not each.index or each.index.source.name in _suites())
+        ]
+
+    @property
+    def targets(self) -> list[Target]:
+        """In the order of upload: each needs only those before it."""
+        datasets = [upload.target for upload in self.datasets]
+        return [*datasets, self.results, self.space, *self.metrics.values()]
+
+
+def make_plan(namespace: str, data: Sequence[Location], *, public: bool) -> Plan:
+    if not _NAME.fullmatch(namespace):
+        raise InputError(
+            f'"{namespace}" cannot name a Hub account.',
+            "give your user or organisation name alone.",
+        )
+    chosen = list(dict.fromkeys(os.fspath(each) for each in data)) or _suites()
+    elsewhere = [location for location in chosen if hub_id(location)]
+    indexes = {each: _index(each) for each in chosen if each not in elsewhere}
+    uploads = [_upload(namespace, each, indexes, public) for each in indexes]
+    _check_names(uploads)
+    secret = any(upload.target.secret for upload in uploads)
+    # Replies that score well are as good as the answers.
+    results_open = public and not secret and not elsewhere
+    notes = [f"The board also reads {each}, which stays where it is." for each in elsewhere]
+    if public and not results_open:
+        notes.append(
+            "The results are not made public, since good replies give answers away. While they "
+            "are private, strangers submit on the Space, and cannot open pull requests."
+        )
+    notes += [
+        f"Nobody else can run {upload.location}: `avdialog data withhold` makes a copy for them, "
+        "which you give as another --data."
+        for upload in uploads
+        if upload.index and upload.target.secret and not _twins(upload.index, indexes)
+    ]
+    return Plan(
+        uploads,
+        Target("dataset", f"{namespace}/avdialog-results", results_open, "the entries", secret),
+        Target("space", f"{namespace}/avdialog-leaderboard", public, "the board, and the wheel"),
+        {
+            name: Target("space", f"{namespace}/{name}", public, "a metric module")
+            for name in metric_names()
+        },
+        elsewhere,
+        notes,
+    )
+
+
+def _suites() -> list[str]:
+    return [benchmark_class(name).open_suite for name in benchmark_names()]
+
+
+def _index(location: str) -> Index | None:
+    scripts = [suite.partition("@")[0] for suite in _suites()]
+    if location in _suites() or (location in scripts and not Path(location).exists()):
+        return None
+    folder = locate(location)
+    if not (folder / INDEX).is_file():
+        raise InputError(
+            f"{location} is not a built dataset.", "build it first, with `avdialog data build`."
+        )
+    index = read_index(folder)
+    check_terms(index.source, location)
+    return index
+
+
+def _twins(index: Index, indexes: dict[str, Index | None]) -> list[Index]:
+    """The withheld copies of a full dataset, or the full copies of a withheld one."""
+
+    def prints(one: Index) -> set[str]:
+        return {task.fingerprint for task in one.tasks.values()}
+
+    others = (other for other in indexes.values() if other and other.withheld != index.withheld)
+    return [other for other in others if prints(other) & prints(index)]
+
+
+def _upload(
+    namespace: str, location: str, indexes: dict[str, Index | None], public: bool
+) -> Upload:
+    index = indexes[location]
+    repo = f"{namespace}/{(index.source.name if index else location).partition('@')[0]}"
+    # Each kind has a name of its own, or the answers would stay in a public repository's history.
+    if not index:
+        target = Target("dataset", repo, public, "the open suite, with its answers")
+    elif index.withheld:
+        if not _twins(index, indexes):
+            raise InputError(
+                f"{location} has its answers withheld, so the board could not score it.",
+                "give the full copy as another --data. It stays private.",
+            )
+        target = Target("dataset", f"{repo}-questions", public, f"{location}, without answers")
+    elif has_private_seed(index) or _twins(index, indexes):
+        target = Target("dataset", f"{repo}-answers", False, f"{location}, never public", True)
+    else:
+        target = Target("dataset", repo, public, f"{location}, with its answers")
+    return Upload(target, location, index)
+
+
+def _check_names(uploads: Sequence[Upload]) -> None:
+    seen: dict[str, Location] = {}
+    for upload in uploads:
+        repo = upload.target.repo
+        if (first := seen.setdefault(repo.lower(), upload.location)) != upload.location:
+            raise InputError(
+                f"{first} and {upload.location} would both be {repo}.",
+                "upload one with `avdialog data push`, and give its Hub id as --data.",
+            )
+        if not _NAME.fullmatch(repo.partition("/")[2]):
+            raise InputError(f'"{repo}" cannot name a Hub repository.', "rename the data's source.")

@@ -1,0 +1,144 @@
+"""The wheel of the running avdialog, packed from a checkout or an installed copy.
+
+A build backend would need the network, and an installed copy has no pyproject.toml to give it.
+"""
+
+import base64
+import hashlib
+import io
+import os
+import tomllib
+import zipfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from email import message_from_bytes
+from functools import cached_property
+from importlib.metadata import distributions
+from pathlib import Path
+
+from packaging.markers import Marker
+from packaging.requirements import Requirement
+
+from avdialog.base.errors import InputError
+from avdialog.base.paths import bundled
+from avdialog.data.index import INDEX
+from avdialog.version import __version__
+
+NAME = f"avdialog-{__version__}-py3-none-any.whl"
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+_INFO = f"avdialog-{__version__}.dist-info"
+_WHEEL = b"Wheel-Version: 1.0\nGenerator: avdialog\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+#: A dataset or a run that lies among the sources is the user's own.
+_NOT_OURS = {INDEX, "manifest.json"}
+
+
+@dataclass(frozen=True)
+class Wheel:
+    #: By their paths in it.
+    files: Mapping[str, bytes]
+
+    @cached_property
+    def content(self) -> bytes:
+        """The same for the same files, so that publishing again uploads nothing."""
+        rows = [f"{path},sha256={_hash(data)},{len(data)}\n" for path, data in self.files.items()]
+        record = "".join([*rows, f"{_INFO}/RECORD,,\n"]).encode()
+        with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+            for path, data in {**self.files, f"{_INFO}/RECORD": record}.items():
+                entry = zipfile.ZipInfo(path)
+                entry.external_attr = 0o100644 << 16
+                archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+        return packed.getvalue()
+
+    @cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
+
+    def dependencies(self, extras: set[str]) -> list[str]:
+        """What installing it with `extras` would install beside it, as requirements."""
+        metadata = message_from_bytes(self.files[f"{_INFO}/METADATA"])
+        found = []
+        for needed in map(Requirement, metadata.get_all("Requires-Dist", [])):
+            if needed.marker and "extra" in str(needed.marker):
+                if not any(needed.marker.evaluate({"extra": extra}) for extra in extras):
+                    continue
+                needed.marker = None
+            ours = needed.name == "avdialog"
+            found += self.dependencies(needed.extras) if ours else [str(needed)]
+        return list(dict.fromkeys(found))
+
+
+def own_wheel() -> Wheel:
+    files = {f"avdialog/{path}": data for path, data in files_under(_PACKAGE)}
+    home = bundled("cards").parent
+    in_checkout = home.parent != _PACKAGE
+    files |= _from_checkout(home) if in_checkout else _from_installed()
+    files[f"{_INFO}/WHEEL"] = _WHEEL
+    return Wheel(dict(sorted(files.items(), key=lambda each: (_INFO in each[0], each[0]))))
+
+
+def files_under(root: Path) -> Iterator[tuple[str, bytes]]:
+    """Each file's path in `root` and content, but for hidden files, caches, datasets and runs."""
+    for folder, folders, names in os.walk(root):
+        if _NOT_OURS.intersection(names):
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith((".", "__pycache__"))]
+        for path in (Path(folder, name) for name in names if not name.startswith(".")):
+            yield path.relative_to(root).as_posix(), path.read_bytes()
+
+
+def _from_checkout(checkout: Path) -> dict[str, bytes]:
+    settings = tomllib.loads((checkout / "pyproject.toml").read_text("utf-8"))
+    project = settings["project"]
+    included = settings["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]
+    files = {
+        f"{target}/{path}": data
+        for folder, target in included.items()
+        for path, data in files_under(checkout / folder)
+    }
+    fields = [
+        "Metadata-Version: 2.4",
+        "Name: avdialog",
+        f"Version: {__version__}",
+        f"Summary: {project['description']}",
+        f"License-Expression: {project['license']}",
+        f"Requires-Python: {project['requires-python']}",
+        *(f"Requires-Dist: {needed}" for needed in project["dependencies"]),
+    ]
+    for name in project["license-files"]:
+        fields.append(f"License-File: {name}")
+        files[f"{_INFO}/licenses/{name}"] = (checkout / name).read_bytes()
+    for extra, needs in project["optional-dependencies"].items():
+        fields.append(f"Provides-Extra: {extra}")
+        for needed in map(Requirement, needs):
+            own = f"({needed.marker}) and " if needed.marker else ""
+            needed.marker = Marker(f"{own}extra == '{extra}'")
+            fields.append(f"Requires-Dist: {needed}")
+    points = [
+        line
+        for group, names in {
+            "console_scripts": project["scripts"],
+            **project["entry-points"],
+        }.items()
+        for line in (f"[{group}]", *(f"{name} = {target}" for name, target in names.items()))
+    ]
+    texts = {"METADATA": fields, "entry_points.txt": points}
+    return files | {f"{_INFO}/{n}": "\n".join([*lines, ""]).encode() for n, lines in texts.items()}
+
+
+def _from_installed() -> dict[str, bytes]:
+    installed = next(iter(distributions(name="avdialog", path=[str(_PACKAGE.parent)])), None)
+    # Not the installer's own records, which name the folder that it came from.
+    names = ("METADATA", "entry_points.txt", "licenses/LICENSE")
+    texts = {name: installed and installed.read_text(name) for name in names}
+    if lacking := [name for name, text in texts.items() if not text]:
+        raise InputError(
+            f"the avdialog in {_PACKAGE.parent} has no {lacking[0]} for its wheel.",
+            "install it with pip, or publish from a clone.",
+        )
+    return {f"{_INFO}/{name}": text.encode() for name, text in texts.items() if text}
+
+
+def _hash(data: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()

@@ -1,0 +1,274 @@
+"""`publish`, with the real Hub client, pip and `evaluate` against a loopback Hub."""
+
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+import zipfile
+from types import SimpleNamespace
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+from huggingface_hub import HfApi, snapshot_download
+
+import avdialog
+from avdialog.api import publishing
+from avdialog.api.metrics import metric_names
+from avdialog.api.wheel import Wheel, files_under, own_wheel
+from avdialog.base.paths import cache_dir
+from support.cases import ROOT
+from support.commands import cli
+from support.hub import fake_hub
+from support.hub_data import PRIVATE_SEED, bare_python, with_private_seed
+from support.hub_repo import OWNER, READER, VISITOR, Site, header, refusal, sha
+from support.scripts import own_dataset
+
+SPACE = "space", "team/avdialog-leaderboard"
+RESULTS = "dataset", "team/avdialog-results"
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return own_dataset(tmp_path_factory.mktemp("data") / "open")
+
+
+@pytest.fixture(scope="module")
+def wheel():
+    return own_wheel()
+
+
+@pytest.fixture
+def site(hub, monkeypatch, wheel):
+    """With one metric, and one wheel, to save time."""
+    monkeypatch.setenv("HF_TOKEN", OWNER)
+    monkeypatch.setattr("avdialog.api.publish_plan.metric_names", lambda: ["mos"])
+    monkeypatch.setattr(publishing, "own_wheel", lambda: wheel)
+    return Site(hub)
+
+
+@pytest.fixture
+def private(data, tmp_path):
+    full = with_private_seed(shutil.copytree(data, tmp_path / "full"))
+    cli("data", "withhold", full, "--out", tmp_path / "questions")
+    return SimpleNamespace(full=full, questions=tmp_path / "questions")
+
+
+def publish(*data, public=True, flags=()):
+    given = [word for each in data for word in ("--data", each)]
+    return cli("publish", "team", *given, *["--public"] * public, *flags)
+
+
+def visibility(site):
+    return {name: "private" if r.private else "public" for (_, name), r in site.repos.items()}
+
+
+def contents(repo):
+    """All that it has ever held, with wheels opened."""
+    for path, content in {each for _, files in repo.history.values() for each in files.items()}:
+        if path.endswith(".whl"):
+            archive = zipfile.ZipFile(io.BytesIO(content))
+            yield from map(archive.read, archive.namelist())
+        yield content
+
+
+def pip(hub, requirements, target, **environment):
+    flags = [
+        "--isolated",
+        "--no-index",
+        "--no-deps",
+        "--no-compile",
+        "--no-cache-dir",
+        "--no-input",
+    ]
+    command = ["-m", "pip", "install", "--disable-pip-version-check", *flags, "--target", target]
+    return python(hub, [sys.executable, *command, "-r", requirements], **environment)
+
+
+def python(hub, command, start=subprocess.run, cwd=None, **environment):
+    environment = os.environ | hub.environment | {"HF_TOKEN": "", "PYTHONPATH": "", **environment}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return start(command, env=environment, cwd=cwd, text=True, **pipes)
+
+
+def test_a_dry_run_lists_everything_and_builds_and_asks_nothing(hub):
+    done = publish(flags=["--dry-run"])
+    suites = [f"{name}_open" for name in ("avi", "multi", "partner", "dive")]
+    names = [*suites, "avdialog-results", "avdialog-leaderboard", *metric_names()]
+    listed = [line.split()[1] for line in done.stdout.splitlines() if line.startswith("  ")]
+    assert (done.exit_code, sorted(listed)) == (0, sorted(f"team/{name}" for name in names))
+    assert (hub.asked, list(cache_dir().iterdir())) == ([], [])
+
+
+def test_it_is_all_private_unless_asked_and_the_token_stays_here(site, data):
+    done = publish(data, public=False)
+    assert (done.exit_code, set(visibility(site).values())) == (0, {"private"}), done.output
+    assert f"secret HF_TOKEN at {site.repos[SPACE].url}/settings" in done.stdout
+    assert (site.repos[SPACE].secrets, site.repos[SPACE].variables) == ({}, {})
+    held = [each for repo in site.repos.values() for each in contents(repo)]
+    assert not any(OWNER.encode() in each for each in [*held, done.output.encode()])
+
+    HfApi().add_space_secret(SPACE[1], "HF_TOKEN", "its own")
+    assert "HF_TOKEN" not in publish(data).stdout
+    assert set(visibility(site).values()) == {"public"}
+    assert ("settings", "public", "gated") in site.repos["dataset", "team/mine"].events
+    assert "exists and is public" in publish(data, public=False).stderr
+
+
+@pytest.mark.parametrize("step", ["mine/commit", "results/settings", "mos/commit"])
+def test_repeating_it_finishes_the_job_and_then_changes_nothing(site, data, step):
+    site.intercept = lambda method, path: step in path and refusal(400, message="Not now")
+    done = publish(data)
+    assert (done.exit_code, "Not now" in done.stderr) == (2, True)
+    site.intercept = None
+    assert publish(data).exit_code == 0
+    assert list(visibility(site).values()) == ["public"] * 4
+    assert "mos.py" in site.repos["space", "team/mos"].files
+    heads = [repo.head for repo in site.repos.values()]
+    assert publish(data).exit_code == 0
+    assert [repo.head for repo in site.repos.values()] == heads
+
+
+def test_private_answers_stay_private_on_a_public_board(site, private, data):
+    assert publish(private.full, private.questions).exit_code == 0
+    closed = [name for name, state in visibility(site).items() if state == "private"]
+    assert closed == ["team/mine-answers", RESULTS[1]]
+    board = json.loads(site.repos[SPACE].files["board.json"])
+    assert board == {"results": RESULTS[1], "data": ["team/mine-answers"], "samples": []}
+    for repo in site.repos.values():
+        found = any(PRIVATE_SEED.encode() in each or b"okapi" in each for each in contents(repo))
+        assert found == (repo.name == "team/mine-answers"), repo.name
+
+    assert "kept a private board's entries" in publish(data).stderr
+    site.repos[RESULTS].private = False
+    assert "give away private answers" in publish(private.full).stderr
+
+
+def test_data_with_no_seed_is_private_beside_its_withheld_copy(site, private, data):
+    done = publish(data, private.questions, flags=["--dry-run"])
+    assert ["team/mine-answers", "private,"] in [n.split()[1:3] for n in done.stdout.splitlines()]
+
+
+def test_data_on_the_hub_is_only_named(site):
+    theirs = site.create("other/gated")
+    assert publish("other/gated").exit_code == 0
+    assert json.loads(site.repos[SPACE].files["board.json"])["data"] == ["other/gated"]
+    assert (theirs.events, site.downloads, site.repos[RESULTS].private) == ([], [], True)
+
+    site.repos[RESULTS].private = False
+    site.create("team/closed", private=True)
+    assert publish("other/gated").exit_code == 0
+    assert "give away private answers" in publish("team/closed").stderr
+
+
+def test_what_is_wrong_is_found_before_anything_is_sent(site, data, private, wheel, monkeypatch):
+    def refused(*data):
+        done = publish(*data)
+        assert (done.exit_code, [r.events for r in site.repos.values() if r.events]) == (2, [])
+        return done.stderr
+
+    assert "give the full copy" in refused(private.questions)
+    assert "not a built dataset" in refused(data.parent)
+    assert "would both be team/mine" in refused(data, f"{data}/")
+    assert "nor a Hub dataset" in refused("team/absent")
+    assert "cannot name a Hub account" in cli("publish", "team/name").stderr
+    for secret, cause in ((OWNER, "your Hub token"), (PRIVATE_SEED, "a private seed")):
+        stray = Wheel({**wheel.files, "avdialog/_bundled/runners/job.sh": secret.encode()})
+        monkeypatch.setattr(Wheel, "content", b"")
+        monkeypatch.setattr(publishing, "own_wheel", lambda stray=stray: stray)
+        assert f"runners/job.sh holds {cause}" in refused(private.full)
+    site.create("team/mos", "space", files={"README.md": b"My own"})
+    assert "avdialog did not make it" in refused(data)
+    for token, cause in (("", "not signed in"), (READER, "only read"), (VISITOR, "may not write")):
+        monkeypatch.setenv("HF_TOKEN", token)
+        assert cause in refused(data)
+
+
+def test_the_wheel_leaves_out_the_users_own_files(tmp_path, data):
+    shutil.copytree(data, tmp_path / "script" / "built")
+    for name in ("script/script.py", ".env", "__pycache__/a.pyc", "run/manifest.json", "run/a/b"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert dict(files_under(tmp_path)) == {"script/script.py": b""}
+
+
+def test_the_wheel_has_the_projects_dependencies(wheel):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    assert len(wheel.dependencies(set())) == len(project["dependencies"])
+    assert len(wheel.dependencies({"speech"})) == len(project["dependencies"] + extras["speech"])
+    assert any(each.startswith("torch") for each in wheel.dependencies({"all"}))
+
+
+@pytest.mark.slow
+def test_a_private_metrics_line_installs_with_a_token(site, hub, data, tmp_path):
+    publish(data, public=False)
+    line = site.repos["space", "team/mos"].files["requirements.txt"]
+    assert line.startswith(b"avdialog[speech] @ http://user:${HF_TOKEN}@127.0.0.1")
+    (tmp_path / "requirements.txt").write_bytes(line)
+    done = pip(hub, tmp_path / "requirements.txt", tmp_path / "target", HF_TOKEN=OWNER)
+    assert (tmp_path / "target" / "avdialog" / "version.py").exists(), done.stdout
+
+
+@pytest.mark.slow
+class TestWhatWasUploaded:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def site(data, tmp_path_factory):
+        cache = tmp_path_factory.mktemp("hub")
+        with pytest.MonkeyPatch.context() as patch, fake_hub(patch, cache) as hub:
+            patch.setenv("HF_TOKEN", OWNER)
+            site = Site(hub)
+            assert publish(data).exit_code == 0
+            yield site
+
+    def test_evaluate_loads_each_metric_after_its_line_is_installed(self, site, wheel, tmp_path):
+        metric = site.repos["space", "team/retrieval"]
+        done = pip(site.hub, f"{metric.url}/resolve/main/requirements.txt", tmp_path / "target")
+        assert done.returncode == 0, done.stdout
+        card = metric.files["README.md"].decode()
+        example = card.partition("```python\n")[2].partition("```")[0]
+        assert (header(card)["sdk"], 'load("team/retrieval")' in example) == ("static", True)
+        script = f"""{example}
+import avdialog.api.wheel as wheel
+print(*(evaluate.load(f"team/{{name}}").name for name in {metric_names()}))
+print(wheel.__file__, wheel.own_wheel().sha256)
+"""
+        command = [bare_python(tmp_path / "venv", wheel.dependencies(set())), "-c", script]
+        done = python(site.hub, command, cwd=tmp_path, PYTHONPATH=str(tmp_path / "target"))
+        assert done.returncode == 0, done.stdout
+        names, (file, again) = (line.split() for line in done.stdout.splitlines()[-2:])
+        assert (names, file.startswith(str(tmp_path / "target"))) == (metric_names(), True)
+        # An installed copy packs the very wheel that the checkout did.
+        assert [again] == [sha(c) for p, c in site.repos[SPACE].files.items() if ".whl" in p]
+
+    def test_the_space_starts_from_its_files_alone(self, site, tmp_path, monkeypatch):
+        site.repos["dataset", "team/mine"].approved.add("visitor")
+        with monkeypatch.context() as patch:
+            patch.setenv("HF_TOKEN", VISITOR)
+            avdialog.run("avi", "baseline:random", tmp_path / "run", data="team/mine")
+            assert cli("submit", tmp_path / "run", "--to", RESULTS[1]).exit_code == 0
+        HfApi().merge_pull_request(RESULTS[1], 1, repo_type="dataset")
+
+        folder = snapshot_download(SPACE[1], repo_type="space", local_dir=tmp_path / "space")
+        lines = site.repos[SPACE].files["requirements.txt"].decode().splitlines()
+        bare = bare_python(tmp_path / "venv", [line for line in lines if line[0] != "#"])
+        assert "No module" in python(site.hub, [bare, "-c", "import avdialog"], cwd=folder).stdout
+
+        app = python(site.hub, [bare, "app.py"], subprocess.Popen, folder, HF_TOKEN=OWNER)
+        with app:
+            try:
+                said = []
+                while not (said and said[-1].startswith("The leaderboard is at")):
+                    said.append(app.stdout.readline())
+                    assert said[-1], "".join(said)
+                url, get = said[-1].split()[-1].rstrip("/"), build_opener(ProxyHandler({})).open
+                assert b"avdialog" in get(url).read()
+                ranking = get(f"{url}/board/ranking?benchmark=avi").read()
+            finally:
+                app.terminate()
+        assert b"baseline:random" in ranking
+        assert b"visitor" in ranking
+        assert "scores.json" in site.repos[RESULTS].files
