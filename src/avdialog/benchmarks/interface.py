@@ -134,6 +134,33 @@ class Timeline:
     spoken: Sequence[tuple[float, float]]
 
 
+@dataclass(frozen=True)
+class Reading:
+    """What scoring made of one reply, for a page."""
+
+    #: The answer that was read from it, if the task reads one.
+    answer: str | None = None
+    #: None leaves it to the item's own score or ratings.
+    outcome: Literal["right", "partly", "wrong", "unanswered"] | None = None
+    marks: Sequence[Mark] = ()
+    remark: str = ""
+    #: The true answer, where the item's `Exhibit` says more than that.
+    truth: str | None = None
+    #: What led up to the reply: each line's heading and text.
+    context: Sequence[tuple[str, str]] = ()
+    #: The stretches of the item's video that the model was given, if not all of it.
+    spans: Sequence[tuple[float, float]] = ()
+    timeline: Timeline | None = None
+
+
+@dataclass(frozen=True)
+class Floor:
+    """What is scored without understanding anything, and how that was found."""
+
+    value: float
+    how: str
+
+
 class Benchmark(ABC):
     """One benchmark with its settings. Making one must cost nothing."""
 
@@ -157,6 +184,8 @@ class Benchmark(ABC):
     lower_is_better: ClassVar[frozenset[str]] = frozenset()
     #: What a leaderboard ranks by at first: the first of these columns that its entries have.
     headline: ClassVar[tuple[str, ...]] = ("overall",)
+    #: What a page plots beside the tasks. By title: aggregates, and parts as `TASK.PART`.
+    charts: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     #: The settings that only assessors use, which `avdialog judge` may therefore change.
     assessing: ClassVar[frozenset[str]] = frozenset()
     #: Those that only shape how the model is asked, and so mean nothing to `avdialog score`.
@@ -281,9 +310,21 @@ class Benchmark(ABC):
         """The diagnostics that take several runs."""
         return {}
 
+    def readings(
+        self, task: str, items: Sequence[Item], evidence: Evidence, variant: str
+    ) -> Mapping[str, Reading]:
+        """By key, what `statistics` reads in the replies of one trial or arm."""
+        return {}
+
     def timelines(self, run: Basis) -> Iterable[Timeline]:
         """Of the first trial, for a benchmark that streams."""
-        return ()
+        for task, items in run.items.items():
+            found = self.readings(task, items, run.trials[0], "").values()
+            yield from (reading.timeline for reading in found if reading.timeline)
+
+    def floors(self, run: Basis) -> Mapping[str, Floor]:
+        """Of those tasks, parts (`TASK.PART`) and aggregates for which one can be had."""
+        return {}
 
     def signed(self) -> dict[str, str]:
         """The settings that must agree for two scores to be ranked together."""

@@ -4,7 +4,7 @@ import random
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -19,15 +19,18 @@ from avdialog.benchmarks.avi.predictions import read_predictions
 from avdialog.benchmarks.avi.prompts import OfficialPrompts, OwnPrompts, read_prompts
 from avdialog.benchmarks.avi.rewrite import REWRITE, Rewriter, needs_rewriting
 from avdialog.benchmarks.avi.rows import from_reference
-from avdialog.benchmarks.avi.rules import task_statistics
-from avdialog.benchmarks.avi.tasks import SCHEMA, TASKS
+from avdialog.benchmarks.avi.rules import task_readings, task_statistics
+from avdialog.benchmarks.avi.tasks import SCHEMA, STAGES, TASKS
+from avdialog.benchmarks.floors import GUESSED, floors_of, guessed
 from avdialog.benchmarks.interface import (
     Basis,
     Benchmark,
     Comparison,
     Evidence,
     Exhibit,
+    Floor,
     Predictions,
+    Reading,
     Summary,
 )
 from avdialog.data.dataset import Dataset, Files
@@ -66,6 +69,7 @@ class Avi(Benchmark):
     scorer_version = 1
     approximate = APPROXIMATE
     headline = ("overall", "perception", "reasoning", "sensation")
+    charts: ClassVar = {"Stages": (*STAGES, "overall"), "Levels": ("L1", *APPROXIMATE)}
     assessing = frozenset({"embedding", "fluency"})
     settings: AviSettings
 
@@ -135,6 +139,15 @@ class Avi(Benchmark):
 
     def summarise(self, scores: Mapping[str, Estimate], run: Basis) -> Summary:
         return aggregates(scores, dominant=self.settings.paper)
+
+    def readings(
+        self, task: str, items: Sequence[Item], evidence: Evidence, variant: str
+    ) -> Mapping[str, Reading]:
+        return task_readings(task, items, evidence, strict=self.rules == "strict")
+
+    def floors(self, run: Basis) -> Mapping[str, Floor]:
+        scores = guessed(self, run.items)
+        return floors_of({**scores, **self.summarise(scores, run)}, GUESSED)
 
     def signed(self) -> dict[str, str]:
         return {"rules": self.rules}

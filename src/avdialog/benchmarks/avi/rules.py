@@ -1,6 +1,7 @@
 """From a task's replies and verdicts to its statistics, under either set of rules."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from avdialog.benchmarks.avi.fense import FENSE
 from avdialog.benchmarks.avi.rewrite import REWRITE, as_official
@@ -22,7 +23,7 @@ from avdialog.benchmarks.avi.schemes.case import (
     positions,
 )
 from avdialog.benchmarks.avi.tasks import TASKS
-from avdialog.benchmarks.interface import Evidence
+from avdialog.benchmarks.interface import Evidence, Reading
 from avdialog.data.items import Item
 from avdialog.runs.journal import Line
 from avdialog.scoring.statistics import Statistics
@@ -34,6 +35,13 @@ _SCHEMES: Mapping[str, Scheme] = {
     "grounding": grounding.tally,
     "retrieval": retrieval.tally,
     "caption": caption.tally,
+}
+_READERS = {
+    "counting": counting.read,
+    "localization": localization.read,
+    "grounding": grounding.read,
+    "retrieval": retrieval.read,
+    "caption": caption.read,
 }
 
 
@@ -76,6 +84,22 @@ def task_statistics(
             or crashes("all replies are missing", [] if statistics.groups else missing)
         )
     return statistics
+
+
+def task_readings(
+    task: str, items: Sequence[Item], evidence: Evidence, strict: bool
+) -> dict[str, Reading]:
+    replies = _pair(task, items, evidence, strict)[0] if evidence.imported else evidence.replies
+    cases = [_case(item, replies.get(item.key), evidence, strict) for item in items]
+    if (scheme := TASKS[task].scheme) == "choice":
+        found = choice.readings(cases, strict)
+    else:
+        found = {case.item.key: _READERS[scheme](case, strict) for case in counted(cases, strict)}
+    for key in found if evidence.imported else ():
+        if key in replies and (other := replies[key].key) != key:
+            remark = f"The official rules score this row on the reply to {other}."
+            found[key] = replace(found[key], remark=remark)
+    return found
 
 
 def _pair(

@@ -4,25 +4,27 @@ import random
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from avdialog.base.writing import digest
 from avdialog.benchmarks.dive import layout, predictions
+from avdialog.benchmarks.dive.blind import blind_floors
 from avdialog.benchmarks.dive.diagnostics import diagnostics
 from avdialog.benchmarks.dive.judge import Grader
 from avdialog.benchmarks.dive.rows import from_reference
 from avdialog.benchmarks.dive.scores import GRADES, RATES, YIELD, summary, task_statistics
 from avdialog.benchmarks.dive.settings import DiveSettings
 from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
-from avdialog.benchmarks.dive.timelines import timelines
+from avdialog.benchmarks.dive.timelines import readings
 from avdialog.benchmarks.interface import (
     Basis,
     Benchmark,
     Evidence,
     Exhibit,
+    Floor,
     Predictions,
+    Reading,
     Summary,
-    Timeline,
 )
 from avdialog.data.dataset import Dataset, Files
 from avdialog.data.items import Item
@@ -54,6 +56,7 @@ class Dive(Benchmark):
     parts = ("decision",)
     lower_is_better = frozenset({"early", "late", "missed", "latency", YIELD, "false_alarms"})
     headline = ("overall", "decision")
+    charts: ClassVar = {"Decision, by task": tuple(f"{task}.decision" for task in TASKS)}
     asking = frozenset(StreamSettings.model_fields) - {"recogniser"}
     fixed = asking - {"max_lag", "reruns"}
     settings: DiveSettings
@@ -122,5 +125,10 @@ class Dive(Benchmark):
     def details(self, run: Basis) -> dict[str, Detail]:
         return diagnostics(run)
 
-    def timelines(self, run: Basis) -> Iterable[Timeline]:
-        return timelines(run)
+    def readings(
+        self, task: str, items: Sequence[Item], evidence: Evidence, variant: str
+    ) -> Mapping[str, Reading]:
+        return dict(readings(items, evidence))
+
+    def floors(self, run: Basis) -> Mapping[str, Floor]:
+        return blind_floors(self, run)

@@ -1,18 +1,18 @@
 """An instance's slots, utterances and verdicts, as a timeline."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from avdialog.benchmarks.dive.outcomes import Outcome, outcomes
-from avdialog.benchmarks.interface import Basis, Span, Timeline
+from avdialog.benchmarks.interface import Evidence, Reading, Span, Timeline
+from avdialog.data.items import Item
 
 Mark = Literal["good", "partly", "bad"]
 
 
-def timelines(run: Basis) -> Iterator[Timeline]:
-    evidence = run.trials[0]
-    for outcome in (each for items in run.items.values() for each in outcomes(items, evidence)):
+def readings(items: Sequence[Item], evidence: Evidence) -> Iterator[tuple[str, Reading]]:
+    for outcome in outcomes(items, evidence):
         found, reply = outcome.match, evidence.replies.get(outcome.item.key)
         slots = [_slot(outcome, number) for number in range(len(found.slots))]
         homes = {number: slot for slot, said in found.answers.items() for number in said}
@@ -26,7 +26,7 @@ def timelines(run: Basis) -> Iterator[Timeline]:
             )
             for number, (each, role) in enumerate(zip(found.utterances, found.roles, strict=True))
         ]
-        yield Timeline(
+        timeline = Timeline(
             outcome.item,
             _headline(outcome),
             {"slots": slots, "model": said},
@@ -34,6 +34,18 @@ def timelines(run: Basis) -> Iterator[Timeline]:
             reply.output.get("audio") if reply else None,
             [(span.start, span.end) for span in said],
         )
+        ungraded = outcome.right is None
+        remark = "Only the timing counts here, since nothing graded the words." * ungraded
+        verdict = _verdict(slots, said)
+        yield outcome.item.key, Reading(None, verdict, (), remark, truth="", timeline=timeline)
+
+
+def _verdict(slots: Sequence[Span], said: Sequence[Span]) -> Literal["right", "partly", "wrong"]:
+    """Keeping quiet is no part of being right, where every question went unanswered."""
+    if all(span.mark == "good" for span in (*slots, *said)):
+        return "right"
+    earned = any(slot.label == "speak" and slot.mark != "bad" for slot in slots)
+    return "partly" if earned else "wrong"
 
 
 def _slot(outcome: Outcome, number: int) -> Span:

@@ -4,21 +4,37 @@ import random
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from string import ascii_uppercase
-from typing import TYPE_CHECKING, Any
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.interface import Basis, Benchmark, Evidence, Exhibit, Predictions, Summary
+from avdialog.benchmarks.floors import GUESSED, LOWEST, floors_of, guessed
+from avdialog.benchmarks.interface import (
+    Basis,
+    Benchmark,
+    Evidence,
+    Exhibit,
+    Floor,
+    Predictions,
+    Reading,
+    Summary,
+)
 from avdialog.benchmarks.multi import cases, layout, predictions
-from avdialog.benchmarks.multi.choices import choice_statistics, random_choice
+from avdialog.benchmarks.multi.choices import (
+    chance,
+    choice_readings,
+    choice_statistics,
+    lettered,
+    random_choice,
+)
 from avdialog.benchmarks.multi.diagnostics import diagnostics
-from avdialog.benchmarks.multi.memory import memory_statistics
+from avdialog.benchmarks.multi.memory import memory_readings, memory_statistics
 from avdialog.benchmarks.multi.prompts import Prompts
 from avdialog.benchmarks.multi.rated import dialogue_statistics
 from avdialog.benchmarks.multi.rows import from_reference
 from avdialog.benchmarks.multi.settings import ASSESSING, MultiSettings
 from avdialog.benchmarks.multi.staging import SCRIPTED, UNSPOKEN, Staging
-from avdialog.benchmarks.multi.tasks import DIALOGUE, MEMORY, SCHEMA, SPOKEN, TASKS
+from avdialog.benchmarks.multi.tasks import CHOICES, DIALOGUE, MEMORY, SCHEMA, SPOKEN, TASKS
 from avdialog.data.dataset import Dataset, Files
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
@@ -28,6 +44,7 @@ from avdialog.judging.speech import MOS, TRANSCRIPT, Quality, Transcriber, Trans
 from avdialog.models.settings import Settings as ModelSettings
 from avdialog.models.turn import Attachment, Message
 from avdialog.protocols import Protocol
+from avdialog.protocols.dialogue.turns import Turn, dialogue_output
 from avdialog.runs.journal import Line
 from avdialog.runs.manifest import Manifest, PromptRecord
 from avdialog.scoring.figures import Detail
@@ -52,6 +69,7 @@ class Multi(Benchmark):
     scorer_version = 1
     parts = (cases.TEXT, cases.ACOUSTIC)
     headline = (DIALOGUE, f"{DIALOGUE}.{cases.TEXT}")
+    charts: ClassVar = {"Dialogue, by judge": tuple(f"{DIALOGUE}.{part}" for part in parts)}
     assessing = ASSESSING
     asking = frozenset(MultiSettings.model_fields) - ASSESSING
     settings: MultiSettings
@@ -93,8 +111,9 @@ class Multi(Benchmark):
     def exhibit(self, item: Item) -> Exhibit:
         hidden = item.hidden
         if item.task not in SPOKEN:
-            answer = (f"{ascii_uppercase[n]}. {hidden['options'][n]}" for n in hidden["answer"])
-            return Exhibit("\n".join(answer), f"{hidden['lang']}, {hidden['difficulty']}")
+            return Exhibit(
+                lettered(item, hidden["answer"]), f"{hidden['lang']}, {hidden['difficulty']}"
+            )
         lines = [f"{name}: {text}" for name, text in item.inputs["profile"].items()]
         script = item.inputs["script"] or filter(None, [item.inputs["opening"]])
         lines += [f"{n}. ({line['emotion']}) {line['text']}" for n, line in enumerate(script, 1)]
@@ -176,6 +195,31 @@ class Multi(Benchmark):
 
     def details(self, run: Basis) -> dict[str, Detail]:
         return diagnostics(run.items, run.trials, run.manifest)
+
+    def readings(
+        self, task: str, items: Sequence[Item], evidence: Evidence, variant: str
+    ) -> Mapping[str, Reading]:
+        if task != DIALOGUE:
+            return (memory_readings if task == MEMORY else choice_readings)(items, evidence)
+        return {
+            item.key: Reading(
+                truth="",
+                context=[(f"The user's {n}", text) for n, text in item.inputs["profile"].items()],
+            )
+            for item in items
+        }
+
+    def floors(self, run: Basis) -> Mapping[str, Floor]:
+        def talk(item: Item, text: str) -> Mapping[str, Any]:
+            turns = [Turn("", "", text)] * item.hidden["probe"]["turn"]
+            return dialogue_output(turns, "", spoken=False)
+
+        how = "the exact accuracy of a random choice among each item's options"
+        asked = {task: run.items[task] for task in CHOICES if task in run.items}
+        found = {task: Floor(fmean(map(chance, items)), how) for task, items in asked.items()}
+        if MEMORY in run.items:
+            found |= floors_of(guessed(self, {MEMORY: run.items[MEMORY]}, talk), GUESSED)
+        return found | dict.fromkeys((DIALOGUE, *(f"{DIALOGUE}.{p}" for p in self.parts)), LOWEST)
 
     def cautions(self, manifest: Manifest) -> list[str]:
         conditions, notes = manifest.conditions, []

@@ -2,11 +2,11 @@
 
 import random
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 
-from avdialog.benchmarks.interface import Evidence
+from avdialog.benchmarks.interface import Evidence, Reading
 from avdialog.benchmarks.multi.cases import WHOLE, to_transcribe
 from avdialog.data.items import Item
 from avdialog.judging.speech import TRANSCRIPT
@@ -69,6 +69,19 @@ def choice_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
         statistics.add(choice.item.group, row, choice.item.key)
         statistics.counts.update(choice.remarks)
     return statistics
+
+
+def choice_readings(items: Sequence[Item], evidence: Evidence) -> dict[str, Reading]:
+    return {
+        choice.item.key: Reading(
+            lettered(choice.item, choice.picked) or None, None if choice.picked else "unanswered"
+        )
+        for choice in (() if unheard(items, evidence) else choices(items, evidence))
+    }
+
+
+def lettered(item: Item, options: Iterable[int]) -> str:
+    return "\n".join(f"{ascii_uppercase[n]}. {item.hidden['options'][n]}" for n in sorted(options))
 
 
 def chance(item: Item) -> float:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from avdialog.benchmarks.interface import Evidence
+from avdialog.benchmarks.interface import Evidence, Reading
 from avdialog.data.items import Item
 from avdialog.protocols.dialogue.turns import turns_of
 from avdialog.scoring.figures import Detail, Figure, Sample, fall, mean, paired
@@ -45,6 +45,20 @@ def memory_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
         if recall.distance is not None:
             statistics.add(recall.item.group, {"named": recall.named}, recall.item.key)
     return statistics
+
+
+def memory_readings(items: Sequence[Item], evidence: Evidence) -> dict[str, Reading]:
+    found = {}
+    for recall in recalls(items, evidence):
+        probe = recall.item.hidden["probe"]
+        named = "the value" if recall.named else "a rival value" if recall.names_any else "no value"
+        control = recall.distance is None
+        found[recall.item.key] = Reading(
+            f"turn {probe['turn']} names {named}",
+            remark="A control, which enters no score." if control else "",
+            truth="never planted" if control else " or ".join(probe["accept"]),
+        )
+    return found
 
 
 def by_distance(every: Sequence[Recall]) -> Detail:

@@ -4,14 +4,32 @@ import random
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from avdialog.benchmarks.interface import Basis, Benchmark, Evidence, Exhibit, Predictions, Summary
+from avdialog.benchmarks.floors import GUESSED, LOWEST, floors_of, guessed
+from avdialog.benchmarks.interface import (
+    Basis,
+    Benchmark,
+    Evidence,
+    Exhibit,
+    Floor,
+    Predictions,
+    Reading,
+    Summary,
+)
 from avdialog.benchmarks.partner import cases, context, layout, predictions, systems
 from avdialog.benchmarks.partner.diagnostics import diagnostics
-from avdialog.benchmarks.partner.marks import ACCURACY, GROUPS, TEXT_OVERALL, task_statistics
+from avdialog.benchmarks.partner.marks import (
+    ACCURACY,
+    DIMENSIONS,
+    GROUPS,
+    TEXT_OVERALL,
+    WEIGHTS,
+    task_statistics,
+)
 from avdialog.benchmarks.partner.prompts import Prompts, prompt_of
 from avdialog.benchmarks.partner.protocol import HUMAN, OVERFLOW, NextTurn
+from avdialog.benchmarks.partner.readings import readings
 from avdialog.benchmarks.partner.rows import from_reference
 from avdialog.benchmarks.partner.settings import ASSESSING, PartnerSettings
 from avdialog.benchmarks.partner.tasks import EARLY_EVIDENCE, NEXT_TURN, SCHEMA, TASKS
@@ -51,6 +69,7 @@ class Partner(Benchmark):
     Settings = PartnerSettings
     scorer_version = 1
     headline = ("overall", TEXT_OVERALL, ACCURACY)
+    charts: ClassVar = {"The seven dimensions": tuple(f"{NEXT_TURN}.{d}" for d in DIMENSIONS)}
     assessing = ASSESSING
     asking = frozenset({"input", "prompts", "cliff", "recogniser"})
     settings: PartnerSettings
@@ -164,6 +183,18 @@ class Partner(Benchmark):
 
     def details(self, run: Basis) -> dict[str, Detail]:
         return diagnostics(run, self.settings.cliff)
+
+    def readings(
+        self, task: str, items: Sequence[Item], evidence: Evidence, variant: str
+    ) -> Mapping[str, Reading]:
+        return readings(items, evidence, variant)
+
+    def floors(self, run: Basis) -> Mapping[str, Floor]:
+        scores = guessed(self, run.items)
+        rated = [*DIMENSIONS, *GROUPS, *WEIGHTS]
+        names = [*rated, *TASKS, *(f"{task}.{name}" for task in TASKS for name in rated)]
+        found = floors_of({**scores, **self.summarise(scores, run)}, GUESSED)
+        return found | dict.fromkeys(names, LOWEST)
 
     def between(self, runs: Sequence[Basis]) -> dict[str, Detail]:
         return systems.between(runs)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from avdialog.benchmarks.avi.schemes.case import Case, counted, percent
+from avdialog.benchmarks.interface import Reading
 from avdialog.scoring.statistics import Estimate, Statistics
 
 _ERROR_THRESHOLD = 0.9
@@ -21,7 +22,7 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
         if not references(case.label):
             statistics.counts["without_reference"] += 1
             continue
-        has_words = any(map(str.isalnum, case.reply or ""))
+        has_words = _has_words(case)
         statistics.counts["unanswered"] += not has_words
         similarity, disfluent = 0.0, False
         if case.verdict is not None and case.reply and (has_words or not strict):
@@ -35,6 +36,14 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
         fense = similarity * (1 - _PENALTY * disfluent)
         statistics.add(case.item.group, {"score": fense, "similarity": similarity}, case.item.key)
     return statistics
+
+
+def read(case: Case, strict: bool) -> Reading:
+    return Reading(case.reply) if _has_words(case) else Reading(outcome="unanswered")
+
+
+def _has_words(case: Case) -> bool:
+    return any(map(str.isalnum, case.reply or ""))
 
 
 def _reduce(sums: Mapping[str, Estimate], strict: bool) -> dict[str, Estimate]:

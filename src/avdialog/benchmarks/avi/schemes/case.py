@@ -1,11 +1,13 @@
 """What every scheme is given."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from avdialog.benchmarks.interface import Mark, Reading
 from avdialog.data.items import Item
 from avdialog.runs.journal import Line
 from avdialog.scoring.answers import split_thinking
@@ -38,6 +40,16 @@ Scheme = Callable[[Sequence[Case], bool], Statistics]
 def answer_text(reply: Line) -> str:
     """A reply without its thinking and end marks."""
     return split_thinking((reply.output["text"] or "").replace(END_OF_TEXT, ""))[1]
+
+
+def dict_reading(found: Any, marks: Sequence[Mark] = ()) -> Reading:
+    """Of a reply that should hold a dict."""
+    if not isinstance(found, dict):
+        return Reading(outcome="unanswered")
+    try:
+        return Reading(json.dumps(found, ensure_ascii=False, default=repr), marks=marks)
+    except (TypeError, ValueError):  # a Python literal can have keys and numbers that JSON cannot
+        return Reading(f"{len(found)} entries that JSON cannot hold", marks=marks)
 
 
 def counted(cases: Iterable[Case], strict: bool) -> list[Case]:

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 from avdialog.benchmarks.avi.schemes.case import Case, counted, percent
 from avdialog.benchmarks.avi.tasks import CHECK, folder_of
+from avdialog.benchmarks.interface import Reading
 from avdialog.scoring.answers import normalise, parse_choices, parse_count, stated_answer
 from avdialog.scoring.statistics import Estimate, Statistics
 
@@ -15,6 +17,12 @@ _DIGITS = re.compile(r"\d+")
 _CLOSED_SETS = (("yes", "no"), ("left", "right", "middle"), ("indoor", "outdoor"))
 
 Marks = dict[str, bool]
+
+
+class _Answer(NamedTuple):
+    #: None when the reply holds no answer.
+    text: str | None = None
+    right: bool = False
 
 
 def tally(cases: Sequence[Case], strict: bool) -> Statistics:
@@ -29,6 +37,31 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
             statistics.add(case.item.group, {"right": right[key] and key not in zeroed}, key)
             statistics.counts["zeroed_by_check"] += right[key] and key in zeroed
     return statistics
+
+
+def readings(cases: Sequence[Case], strict: bool) -> dict[str, Reading]:
+    _, zeroed = _strict(cases, Statistics(dict)) if strict else _official(cases)
+    found = {}
+    for case in counted(cases, strict):
+        if (
+            _is_check(case)
+            and case.item.hidden.get("void")
+            and (strict or case.item.task != "AVSQA")
+        ):
+            found[case.item.key] = Reading(remark="A void check, which changes no score.")
+            continue
+        text, right = _strict_answer(case) if strict else _official_answer(case)
+        if text is None:
+            reading = Reading(outcome="unanswered")
+        elif _is_check(case):
+            remark = "A check: it earns nothing, and if it is wrong its question scores 0."
+            reading = Reading(text, "right" if right else "wrong", remark=remark)
+        elif right and case.item.key in zeroed:
+            reading = Reading(text, remark="The answer is right, and scores 0 as its check is not.")
+        else:
+            reading = Reading(text)
+        found[case.item.key] = reading
+    return found
 
 
 def clean(text: str) -> str:
@@ -61,19 +94,20 @@ def _official(cases: Sequence[Case]) -> tuple[Marks, set[str]]:
     for case in counted(cases, strict=False):
         subject = _subject(case)
         if not _is_check(case):
-            right[case.item.key] = _officially_right(case)
+            right[case.item.key] = _official_answer(case).right
             first_formal.setdefault(subject, case.item.key)
-        elif subject in first_formal and subject not in void and not _officially_right(case):
+        elif subject in first_formal and subject not in void and not _official_answer(case).right:
             zeroed.add(first_formal[subject])
     return right, zeroed
 
 
-def _officially_right(case: Case) -> bool:
+def _official_answer(case: Case) -> _Answer:
     if case.reply is None:
-        return False
+        return _Answer()
     label, hidden = str(case.label), case.item.hidden
     if case.item.task == "AVSQA":
-        return _sorted_parts(case.reply.replace("*", "").replace("#", "")) == _sorted_parts(label)
+        parts = _sorted_parts(case.reply.replace("*", "").replace("#", ""))
+        return _Answer("; ".join(parts), parts == _sorted_parts(label))
     answer = clean(case.reply)
     # An undefined key is searched for letter by letter.
     options = tuple(hidden.get("undefined_options") or hidden.get("options") or ())
@@ -81,7 +115,7 @@ def _officially_right(case: Case) -> bool:
     if hits:
         answer = min(hits)[1]
     digits = _DIGITS.search(answer) if label.isdigit() else None
-    return answer == label or (digits is not None and digits[0] == label)
+    return _Answer(digits[0] if digits else answer, label in (answer, digits and digits[0]))
 
 
 @lru_cache(maxsize=256)
@@ -100,42 +134,44 @@ def _strict(cases: Sequence[Case], statistics: Statistics) -> tuple[Marks, set[s
     for case in counted(cases, strict=True):
         if case.item.hidden.get("void"):
             continue
-        mark = _strictly_right(case)
-        statistics.counts["unanswered"] += mark is None
+        answer, mark = _strict_answer(case)
+        statistics.counts["unanswered"] += answer is None
         if not _is_check(case):
-            right[case.item.key] = bool(mark)
+            right[case.item.key] = mark
         elif not mark:
             unconfirmed.add(_subject(case))
     return right, {case.item.key for case in cases if unconfirmed and _subject(case) in unconfirmed}
 
 
-def _strictly_right(case: Case) -> bool | None:
-    """None when the reply holds no answer."""
+def _strict_answer(case: Case) -> _Answer:
     reply, label = case.reply, normalise(str(case.label))
     if reply is None:
-        return None
+        return _Answer()
     if case.item.task == "AVSQA":
         if reply.count("#") >= 2:
             reply = reply[reply.index("#") : reply.rindex("#")]
         if label not in _CLOSED_SETS[0]:
             parts = _part_set(reply)
-            return parts == _part_set(str(case.label)) if parts else None
+            right = parts == _part_set(str(case.label))
+            return _Answer("; ".join(sorted(parts)), right) if parts else _Answer()
     return _matches(reply, label, tuple(case.item.hidden.get("options") or ()))
 
 
-def _matches(reply: str, label: str, options: tuple[str, ...]) -> bool | None:
+def _matches(reply: str, label: str, options: tuple[str, ...]) -> _Answer:
     if label not in _normalised(options):
         if label.isdecimal() and len(label) < 10:
             count = parse_count(reply)
-            return None if count is None else count == int(label)
+            return _Answer() if count is None else _Answer(str(count), count == int(label))
         # The label may be absent from its own options: one list spells "purple" as "puprle".
         rivals = options or next((words for words in _CLOSED_SETS if label in words), ())
         if not rivals:
             answer = stated_answer(reply)
-            return answer == label if answer else None
+            return _Answer(answer, answer == label) if answer else _Answer()
         options = rivals if label in rivals else (*rivals, label)
     chosen = parse_choices(reply, options, lettered=False)
-    return _normalised(options)[chosen[0]] == label if chosen else None
+    if not chosen:
+        return _Answer()
+    return _Answer(options[chosen[0]], _normalised(options)[chosen[0]] == label)
 
 
 @lru_cache(maxsize=256)

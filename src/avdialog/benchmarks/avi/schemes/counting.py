@@ -9,10 +9,12 @@ from avdialog.benchmarks.avi.schemes.case import (
     Case,
     Row,
     counted,
+    dict_reading,
     instance_score,
     percent,
     positions,
 )
+from avdialog.benchmarks.interface import Reading
 from avdialog.scoring.literals import UNREADABLE, json_value, last_dict
 from avdialog.scoring.retrieval import set_f1
 from avdialog.scoring.statistics import Estimate, Statistics
@@ -52,6 +54,14 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
     return statistics
 
 
+def read(case: Case, strict: bool) -> Reading:
+    if strict or case.reply is None:
+        return dict_reading(last_dict(case.reply or ""))
+    if len(text := _official_text(case.reply)) >= _OFFICIAL_LENGTH:
+        return Reading(remark=f"The official rules skip {_OFFICIAL_LENGTH} characters or more.")
+    return dict_reading(json_value(text))
+
+
 def _reduce(sums: Mapping[str, Estimate], strict: bool, counting: bool) -> dict[str, Estimate]:
     semantic = sums["semantic"] / sums["n"]
     earns = (semantic > 0) & (sums["counted"] > 0) & counting
@@ -89,11 +99,15 @@ def _strict(found: dict[Any, Any] | None, label: Mapping[str, Any], task: str) -
     }
 
 
-def _official(reply: str, label: Mapping[str, Any], task: str) -> Row | None:
+def _official_text(reply: str) -> str:
     text = reply.lstrip()
     if text[:7].lower() == "answer=":
         text = text[7:].lstrip()
-    text = text.replace("'", '"')
+    return text.replace("'", '"')
+
+
+def _official(reply: str, label: Mapping[str, Any], task: str) -> Row | None:
+    text = _official_text(reply)
     if len(text) >= _OFFICIAL_LENGTH:
         return None
     value = json_value(text)

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from avdialog.benchmarks.avi.schemes.case import Case, counted, percent
+from avdialog.benchmarks.avi.schemes.case import Case, counted, dict_reading, percent
+from avdialog.benchmarks.interface import Mark, Reading
 from avdialog.scoring.boxes import Box, from_xywh, iou, is_fractional, read_box, scaled, to_pixels
 from avdialog.scoring.literals import last_dict, literal
 from avdialog.scoring.statistics import Estimate, Statistics
@@ -24,6 +25,17 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
             case.item.group, {"iou": sum(frames) / len(case.label["bbox"])}, case.item.key
         )
     return statistics
+
+
+def read(case: Case, strict: bool) -> Reading:
+    found = last_dict(case.reply or "") if strict else _official_dict(case.reply or "")
+    width, height = case.label["original_wh"]
+    marks = []
+    for number in range(len(case.item.inputs["images"])):
+        if box := (read_box if strict else _first_four)((found or {}).get(f"frame_{number}")):
+            placed = (to_pixels if strict else scaled)(box, width, height)
+            marks.append(Mark("images", number, scaled(placed, 1 / width, 1 / height)))
+    return dict_reading(found, marks)
 
 
 def _reduce(sums: Mapping[str, Estimate], strict: bool) -> dict[str, Estimate]:
@@ -47,9 +59,13 @@ def _strict(
     return frames
 
 
-def _official(reply: str, label: Mapping[str, Any]) -> list[float]:
+def _official_dict(reply: str) -> dict[Any, Any] | None:
     value = literal(reply.replace("```json", "").replace("```", "").strip())
-    found = value if isinstance(value, dict) else {}
+    return value if isinstance(value, dict) else None
+
+
+def _official(reply: str, label: Mapping[str, Any]) -> list[float]:
+    found = _official_dict(reply) or {}
     frames = []
     for frame, true in label["bbox"].items():
         if true is None:

@@ -10,10 +10,20 @@ from avdialog.benchmarks.avi.schemes.case import (
     Row,
     counted,
     crashes,
+    dict_reading,
     instance_score,
     percent,
 )
-from avdialog.scoring.boxes import Box, from_xywh, is_fractional, match_boxes, read_box, to_pixels
+from avdialog.benchmarks.interface import Mark, Reading
+from avdialog.scoring.boxes import (
+    Box,
+    from_xywh,
+    is_fractional,
+    match_boxes,
+    read_box,
+    scaled,
+    to_pixels,
+)
 from avdialog.scoring.literals import last_dict, literal
 from avdialog.scoring.statistics import Estimate, Statistics
 
@@ -25,11 +35,7 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
     odd_keys = []
     for case in counted(cases, strict):
         own_rules = strict or case.reply is None
-        value = last_dict(case.reply or "") if own_rules else literal(case.reply or "")
-        found = value if isinstance(value, dict) else None
-        boxes = [
-            (_kind(name), box) for name, raw in (found or {}).items() if (box := read_box(raw))
-        ]
+        found, boxes = _found(case, own_rules)
         statistics.counts["unanswered"] += found is None
         statistics.counts["rescaled_boxes"] += sum(not is_fractional(box) for _, box in boxes)
         if not strict and not all(isinstance(name, str) for name in found or ()):
@@ -37,6 +43,24 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
         statistics.add(case.item.group, _row(found, boxes, case.label, own_rules), case.item.key)
     statistics.unscored = crashes("a reply's key is not a string", odd_keys)
     return statistics
+
+
+def read(case: Case, strict: bool) -> Reading:
+    found, boxes = _found(case, strict or case.reply is None)
+    width, height = case.label["original_wh"]
+    marks = [
+        Mark("images", 0, scaled(to_pixels(box, width, height), 1 / width, 1 / height), kind)
+        for kind, box in boxes
+    ]
+    return dict_reading(found, marks)
+
+
+def _found(case: Case, strict: bool) -> tuple[dict[Any, Any] | None, list[tuple[str, Box]]]:
+    value = last_dict(case.reply or "") if strict else literal(case.reply or "")
+    found = value if isinstance(value, dict) else None
+    return found, [
+        (_kind(name), box) for name, raw in (found or {}).items() if (box := read_box(raw))
+    ]
 
 
 def _reduce(sums: Mapping[str, Estimate], strict: bool) -> dict[str, Estimate]:

@@ -6,6 +6,7 @@ from functools import partial
 
 from avdialog.benchmarks.avi.schemes.case import Case, counted, crashes, percent
 from avdialog.benchmarks.avi.schemes.choice import clean
+from avdialog.benchmarks.interface import Mark, Reading
 from avdialog.scoring.retrieval import hit_at, set_f1
 from avdialog.scoring.statistics import Estimate, Statistics
 
@@ -53,6 +54,18 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
             row = dict(zip(_COLUMNS, (*values, penalty), strict=True))
             statistics.add(case.item.group, row, case.item.key)
     return statistics
+
+
+def read(case: Case, strict: bool) -> Reading:
+    try:
+        own_rules = strict or case.reply is None
+        ranking = (read_ranking if own_rules else _official_ranking)(case.reply or "")
+    except ValueError:
+        ranking = None
+    if ranking is None:
+        return Reading(outcome="unanswered")
+    column = "audios" if case.item.task == "VAR" else "images"
+    return Reading(str(list(ranking)), marks=[Mark(column, index) for index in ranking])
 
 
 def read_ranking(reply: str) -> Ranking | None:
