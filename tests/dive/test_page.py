@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 import avdialog
+from avdialog.base.paths import cache_dir
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
 from avdialog.media.sound import Sound
 from support.browser import open_page
 from support.commands import cli
 from support.dialogues import write_items
+from support.pages import path_of, rows_of
 from support.turns_on_film import film
 
 pytestmark = pytest.mark.slow
@@ -45,10 +47,10 @@ def test_the_page_draws_and_plays_an_instance(run, tmp_path):
     with open_page((tmp_path / "my page.html").as_uri()) as page:
         lanes = page.locator(".lanes")
         lanes.scroll_into_view_if_needed()
-        box, bars = lanes.bounding_box(), page.locator(".lanes rect").all()
+        box, bars = lanes.bounding_box(), page.locator(".lanes .span").all()
         starts = [10 * (bar.bounding_box()["x"] - box["x"]) / box["width"] for bar in bars]
         assert starts == pytest.approx([1, 6, 2, 7], abs=0.02)
-        assert [bar.get_attribute("class") for bar in bars] == ["good", "bad", "good", "bad"]
+        assert [bar.get_attribute("class") for bar in bars] == ["span good", "span bad"] * 2
         assert (page.locator("img").count(), MARKUP in page.locator("article").text_content()) == (
             0,
             1,
@@ -60,8 +62,11 @@ def test_the_page_draws_and_plays_an_instance(run, tmp_path):
 
 def test_the_sound_is_the_input_with_the_models_speech_on_one_clock(run, tmp_path):
     def mix(folder):
-        cli("report", folder, "--html", tmp_path / f"{folder.name}.html")
-        (path,) = (tmp_path / f"{folder.name}_files").glob("*.flac")
+        cli("report", folder, "--html", tmp_path / "page.html")
+        (row,) = rows_of(tmp_path / "page.html").values()
+        path = path_of(row["timeline"]["sound"]["url"])
+        # The data states no terms, so nothing that holds its sound may lie beside the page.
+        assert (path.parent, (tmp_path / "page_files").exists()) == (cache_dir() / "pages", False)
         return load_sound(MediaFile(path.name, path))
 
     hummed = mix(run)
@@ -83,10 +88,23 @@ def test_without_its_data_the_page_says_so_and_keeps_its_timelines(run, tmp_path
     (tmp_path / "data").rename(tmp_path / "moved")
     done = cli("report", run, "--html", tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
-    assert ("--data" in done.stderr, "No sound" in page, "1 on time, 1 false alarm" in page) == (
+    assert (
+        "--data" in done.stderr,
+        "media is not shown" in page,
+        "1 on time, 1 false alarm" in page,
+    ) == (
         1,
         1,
         1,
     )
     cli("report", run, "--html", tmp_path / "page.html", "--data", tmp_path / "moved")
-    assert "<audio" in (tmp_path / "page.html").read_text()
+    (row,) = rows_of(tmp_path / "page.html").values()
+    assert path_of(row["timeline"]["sound"]["url"]).is_file()
+
+
+def test_the_floor_is_the_best_blind_policy(run):
+    made = avdialog.report(run).made_from
+    floors = made.benchmark.floors(made.basis)
+    # A word at 2 s answers, and one at 6 s breaks the silence. Silence does the opposite.
+    assert floors["decision"].value == floors["VTI.decision"].value == 50
+    assert "blind policies" in floors["decision"].how

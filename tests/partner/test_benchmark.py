@@ -206,10 +206,10 @@ def test_a_planted_cliff_is_reported_and_plotted_at_its_length(play, cast, tmp_p
 
     assert cli("report", tmp_path / "run", "--html", tmp_path / "page.html").exit_code == 0
     with open_page((tmp_path / "page.html").as_uri()) as page:
-        dots = page.locator("svg").first.locator("circle").all()
+        dots = page.locator(".curve").first.locator("circle").all()
         heights = [dot.bounding_box()["y"] for dot in dots]
         assert heights[0] == heights[2] < heights[3] == heights[4]
-        assert page.locator("h2").inner_text() == "<b>Bold</b> on partner"
+        assert page.locator(".run h3").inner_text() == "<b>Bold</b>"
 
 
 def test_the_early_arm_keeps_the_first_turn(play, cast):

@@ -4,13 +4,15 @@ import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from avdialog.api import Location
 from avdialog.api.building import build
+from avdialog.api.pages import write_page
 from avdialog.api.running import run
 from avdialog.base.progress import say
 from avdialog.data.index import INDEX
+from avdialog.results.report import Report
 
 #: On two cores a model takes three seconds for each picture.
 ITEMS_PER_TASK = 1
@@ -50,7 +52,11 @@ _ACTS = (
 )
 
 
-def demo(out: Location, *, quick: bool) -> Iterator[tuple[Path, dict[str, Any]]]:
+def demo_page(reports: Mapping[str, Report], out: Location) -> Path:
+    return write_page(reports, Path(out) / "report.html")
+
+
+def demo(out: Location, *, quick: bool) -> Iterator[tuple[Path, Report]]:
     """Run the random baseline and, unless `quick`, a real model. Yield each run as it ends."""
     for act in _ACTS:
         folder = Path(out).expanduser() / act.benchmark
@@ -65,4 +71,4 @@ def demo(out: Location, *, quick: bool) -> Iterator[tuple[Path, dict[str, Any]]]
             words += [word for pair in settings.items() for word in ("--set", "=".join(pair))]
             say(f"avdialog run {act.benchmark} {shlex.join(words)}")
             options: dict[str, Any] = {"data": data, "tasks": act.tasks, "settings": settings}
-            yield folder / name, run(act.benchmark, model, folder / name, **options)
+            yield folder / name, cast(Report, run(act.benchmark, model, folder / name, **options))

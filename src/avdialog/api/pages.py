@@ -1,29 +1,36 @@
-"""`report --html`: a page that opens offline."""
+"""Reports as files: a page that opens offline, and tables."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
 from avdialog.api import Location
 from avdialog.api.opening import files_of_run
-from avdialog.base.writing import write_text
-from avdialog.results.page import render_page
+from avdialog.results.export import write_scores
 from avdialog.results.report import Report
-from avdialog.results.streams import write_streams
-from avdialog.runs.audio import RunAudio
+from avdialog.results.scoreboard import scoreboards
 
 
 def write_page(reports: Mapping[str, Report], page: Location, data: Location | None = None) -> Path:
-    """`reports` are by their runs' folders. Any media goes into a folder beside the page."""
+    """`reports` are by their runs' folders. `data` is where their data is, if it has moved."""
+    from avdialog.results.page import write_report
+
     path = Path(page).expanduser().resolve()
     path = path / "report.html" if path.is_dir() else path
-    streams = {}
-    for folder, report in reports.items():
-        benchmark, basis = report.made_from.benchmark, report.made_from.basis
-        streams[folder] = write_streams(
-            list(benchmark.timelines(basis)),
-            files_of_run(benchmark, basis.manifest, data),
-            RunAudio(Path(folder).expanduser()),
-            path.with_name(f"{path.stem}_files"),
-        )
-    write_text(path, render_page(reports, streams))
+    boards = scoreboards(reports)
+    files = {
+        # Of several runs, `data` may be meant for only some.
+        folder: [
+            files_of_run(report.made_from.benchmark, report.made_from.run.manifest, location)
+            for location in ([data, None] if data and len(reports) > 1 else [data])
+        ]
+        for folder, report in reports.items()
+    }
+    write_report(boards, files, path)
     return path
+
+
+def write_table(reports: Mapping[str, Report], path: Location) -> Path:
+    """The runs' scores as CSV, Markdown or LaTeX, by the suffix: .csv, .md or .tex."""
+    file = Path(path).expanduser().resolve()
+    write_scores(scoreboards(reports), file)
+    return file

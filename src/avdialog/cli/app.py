@@ -7,7 +7,7 @@ from typer import Option
 
 import avdialog
 from avdialog.base.progress import printable
-from avdialog.cli import board, mine, options, report, review
+from avdialog.cli import board, mine, options, publish, report, review
 from avdialog.cli.data import data_app
 from avdialog.cli.output import BAD_INPUT, finish, working
 
@@ -168,6 +168,7 @@ app.command()(report.report)
 app.command()(report.compare)
 app.command()(board.submit)
 app.command()(board.leaderboard)
+app.command()(publish.publish)
 app.command()(mine.mine)
 app.command()(review.review)
 app.command()(review.agreement)
@@ -180,10 +181,14 @@ def demo(
 ) -> None:
     """Run a small real model, and a random one, on a few generated items of each task."""
     with working():
-        from avdialog.api.demo import demo
+        from avdialog.api.demo import demo, demo_page
 
         reports = {str(folder): result for folder, result in demo(out, quick=quick)}
-    finish(reports, as_json=False)
+        page = demo_page(reports, out)
+    try:
+        finish(reports, as_json=False)
+    finally:
+        print(printable(f"\nOpen this page to see each item:\n{page}"))
 
 
 @app.command()

@@ -2,22 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from avdialog.base.errors import MediaError
-from avdialog.base.writing import digest, write_text
+from avdialog.base.writing import write_text
 from avdialog.benchmarks.interface import Benchmark, Exhibit
 from avdialog.data.dataset import Dataset
 from avdialog.data.items import Item
-from avdialog.media.audio import load_sound, plain_wav
-from avdialog.media.files import MediaFile
-from avdialog.media.images import image_payload
+from avdialog.results.playable import Beside
 from avdialog.results.templating import render
-
-_MAX_SIDE = 1280
-_VIDEO_SUFFIXES = (".mp4", ".webm", ".mkv", ".mov")
 
 
 @dataclass(frozen=True)
@@ -33,16 +27,15 @@ def write_gallery(
     benchmark: Benchmark, dataset: Dataset, shown: Mapping[str, Sequence[Item]], page: Path
 ) -> None:
     """Write `page`, and the media that it plays into a folder beside it."""
-    folder = page.with_name(f"{page.stem}_files")
-    folder.mkdir(parents=True, exist_ok=True)
+    store = Beside(page)
     cards = {
-        task: [_card(benchmark, dataset, item, folder) for item in items]
+        task: [_card(benchmark, dataset, item, store) for item in items]
         for task, items in shown.items()
     }
     write_text(page, render("gallery.html", dataset=dataset, cards=cards))
 
 
-def _card(benchmark: Benchmark, dataset: Dataset, item: Item, folder: Path) -> _Card:
+def _card(benchmark: Benchmark, dataset: Dataset, item: Item, store: Beside) -> _Card:
     exhibit = benchmark.exhibit(item) if item.hidden else None
     media, error = [], None
     try:
@@ -57,7 +50,7 @@ def _card(benchmark: Benchmark, dataset: Dataset, item: Item, folder: Path) -> _
                     {
                         "kind": column.kind,
                         "hidden": column.hidden,
-                        "url": playable(column.kind, file, folder),
+                        "url": store.address(column.kind, file),
                         "number": position if len(files[column.name]) > 1 else None,
                         "chosen": any(mark.box is None for mark in marks),
                         "boxes": [mark for mark in marks if mark.box],
@@ -66,18 +59,3 @@ def _card(benchmark: Benchmark, dataset: Dataset, item: Item, folder: Path) -> _
     except MediaError as caught:
         error = str(caught)
     return _Card(item, benchmark.prompt(item), exhibit, media, error)
-
-
-def playable(kind: str, file: MediaFile, folder: Path) -> str:
-    """Write a copy that a browser opens, under a name of our own, and return its address."""
-    if kind == "image":
-        mime, data = image_payload(file, _MAX_SIDE)
-        suffix = f".{mime.partition('/')[2]}"
-    elif kind == "audio":
-        suffix, data = ".wav", plain_wav(file) or load_sound(file).wav()
-    else:
-        suffix, data = PurePosixPath(file.name).suffix.lower(), file.read()
-    known = kind != "video" or suffix in _VIDEO_SUFFIXES
-    path = folder / f"{digest(file.name)}{suffix if known else '.mp4'}"
-    path.write_bytes(data)
-    return quote(f"{folder.name}/{path.name}")

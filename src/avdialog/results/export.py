@@ -1,0 +1,127 @@
+"""Scores as CSV, Markdown or LaTeX. Whatever a model or dataset named stays text in each."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from avdialog.base import tables
+from avdialog.base.errors import InputError
+from avdialog.base.progress import printable
+from avdialog.base.writing import write_text
+from avdialog.results.scoreboard import Entry, Score, Scoreboard
+
+_COUNTS = ("items", "failed", "pending")
+_COLUMNS = (
+    *("run", "model", "benchmark", "data", "kind", "name", "score", "low", "high", *_COUNTS),
+    *("complete", "approximate", "reason", "signature"),
+)
+# An underscore inside a word is plain. The last three would make links, mentions and emoji.
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|~$&#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\.|@")
+_LATEX = {
+    **{char: f"\\{char}" for char in "&%$#_{}"},
+    **{char: f"{{{char}}}" for char in "[]*"},  # after a row's end they would be its options
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}\allowbreak{}",
+    "`": r"\`{}",
+}
+
+
+def write_scores(boards: Sequence[Scoreboard], path: Path) -> None:
+    """In the format that the suffix names."""
+    suffix = path.suffix.lower()
+    if suffix == ".csv":
+        rows = (row for board in boards for entry in board.entries for row in _rows(board, entry))
+        tables.write_table(path, _COLUMNS, rows)
+    elif write := {".md": _markdown, ".tex": _latex}.get(suffix):
+        write_text(path, "\n\n".join("\n".join(write(board)) for board in boards) + "\n")
+    else:
+        raise InputError(f"{path.name} names no table format.", "end it in .csv, .md or .tex.")
+
+
+def _rows(board: Scoreboard, entry: Entry) -> Iterator[dict[str, Any]]:
+    report = entry.report
+    kinds: dict[str, str] = {}
+    for task, found in report["tasks"].items():
+        kinds |= {task: "task"} | {f"{task}.{part}": "part" for part in found["parts"]}
+    kinds |= {name: "summary" for name in board.aggregates() if name in report["summary"]}
+    for name, kind in kinds.items():
+        score, task = entry.score(name), report["tasks"].get(name.partition(".")[0], {})
+        yield {
+            "run": entry.folder,
+            "model": report["model"],
+            "benchmark": report["benchmark"],
+            "data": report["source"],
+            "kind": kind,
+            "name": name,
+            "score": score.value,
+            "low": score.low,
+            "high": score.high,
+            **{count: task.get(count) for count in _COUNTS},
+            "complete": str(report["complete"]).lower(),
+            "approximate": str(name in board.benchmark.approximate).lower(),
+            "reason": score.reason,
+            "signature": report["signature"],
+        }
+
+
+def _cells(board: Scoreboard, escape: Callable[[str], str]) -> list[list[str]]:
+    def cell(score: Score) -> str:
+        if score.value is None:
+            return "n/a"
+        return score.number() + f" ({score.span()})" * bool(score.span()) + " *" * score.partial
+
+    parts = [name for names in board.charts().values() for name in names if "." in name]
+    rows = [["Score", *(e.label + " (incomplete)" * bool(e.lacks()) for e in board.entries)]]
+    for name in (*board.tasks(), *parts, *board.aggregates()):
+        rows.append([board.label(name), *(cell(entry.score(name)) for entry in board.entries)])
+    return [[escape(text) for text in row] for row in rows]
+
+
+def _notes(board: Scoreboard) -> Iterator[str]:
+    yield "In brackets are 95% intervals, and n/a is a score that the run does not have."
+    if differing := [name for name, _ in board.differences()]:
+        yield f"The signatures differ in {', '.join(differing)}, so the runs cannot be ranked."
+    for entry in board.entries:
+        if lacks := entry.lacks():
+            yield f"Incomplete (*), for {entry.label}: {lacks}."
+    for field, heading in (("source", "Data"), ("signature", "Signature")):
+        values = {entry.label: entry.report[field] for entry in board.entries}
+        if len(distinct := set(values.values())) == 1:
+            yield f"{heading}: {distinct.pop()}"
+        else:
+            yield from (f"{heading} of {label}: {value}" for label, value in values.items())
+
+
+def _one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def _markdown(board: Scoreboard) -> Iterator[str]:
+    def escape(text: str) -> str:
+        return _MARKDOWN.sub(r"\\\g<0>", _one_line(text))
+
+    header, *rows = _cells(board, escape)
+    yield f"### {escape(board.benchmark.name)}\n"
+    for row in (header, ["---", *["---:"] * len(board.entries)], *rows):
+        yield f"| {' | '.join(row)} |"
+    yield ""
+    yield from (f"- {escape(note)}" for note in _notes(board))
+
+
+def _latex(board: Scoreboard) -> Iterator[str]:
+    def escape(text: str) -> str:
+        return re.sub("-(?=-)", "-{}", "".join(_LATEX.get(char, char) for char in _one_line(text)))
+
+    header, *rows = (" & ".join(row) + r" \\" for row in _cells(board, escape))
+    yield from (r"\begin{table}", r"\centering")
+    yield rf"\caption{{Scores on {escape(board.benchmark.name)}.}}"
+    yield rf"\begin{{tabular}}{{l{'r' * len(board.entries)}}}"
+    yield from (r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}")
+    yield r"\par\smallskip{\footnotesize\raggedright"
+    yield from (rf"{escape(note)}\par" for note in _notes(board))
+    yield from ("}", r"\end{table}")
