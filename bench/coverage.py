@@ -18,7 +18,7 @@ from scipy.special import ndtr, ndtri
 
 from avdialog.benchmarks.avi.aggregates import aggregates
 from avdialog.benchmarks.avi.schemes.case import instance_score
-from avdialog.benchmarks.avi.tasks import TASKS
+from avdialog.benchmarks.avi.tasks import STAGES, TASKS
 from avdialog.scoring.differences import Pairing, corrected
 from avdialog.scoring.figures import Sample, paired
 from avdialog.scoring.statistics import Estimate, Statistics, estimate, interval, seeded
@@ -57,20 +57,20 @@ class World:
     between: float = 0.6
     #: What the second run adds to each latent value.
     gain: float = 0.2
-    #: With several, the figure is AVI-Bench's aggregate of this name over its 14 tasks.
+    #: If named, the figure is this aggregate of AVI-Bench, and each of its tasks is drawn alike.
     aggregate: str | None = None
 
     def __str__(self) -> str:
         least, most = self.sizes
         size = str(least) if least == most else f"{least}-{most}"
-        name = f"{self.aggregate} of 14 tasks" if self.aggregate else self.kind
+        name = f"{self.aggregate} of {len(self.tasks)} tasks" if self.aggregate else self.kind
         extra = f", within {self.within}" * (self.within != World.within)
         extra += f", between {self.between}" * (self.between != World.between)
         return f"{name}, level {self.level}{extra} | {self.groups} x {size}"
 
     @property
     def tasks(self) -> list[str]:
-        return list(TASKS) if self.aggregate else ["task"]
+        return list(STAGES.get(self.aggregate, TASKS)) if self.aggregate else ["task"]
 
     def values(self, rng: np.random.Generator) -> tuple[Estimate, list[Estimate]]:
         """Each item's group, and its statistic in each run."""
@@ -136,7 +136,8 @@ def called_different(world: World, trials: int) -> float:
         pairs = list(pairing.scores.values())
         if world.aggregate:
             sides = ({task: both[side] for task, both in pairing.scores.items()} for side in (0, 1))
-            pairs += zip(*(aggregates(s, dominant=False).values() for s in sides), strict=True)
+            both = zip(*(aggregates(s, dominant=False).values() for s in sides), strict=True)
+            pairs += [pair for pair in both if pair[0] is not None]
         spans = (pairing.interval(*pair, corrected(len(pairs))) for pair in pairs)
         calls += any(not low <= 0 <= high for low, high in spans)
     return 100 * calls / trials
@@ -163,9 +164,10 @@ def worlds() -> Iterator[World]:
     yield World(groups=20, level=0.95, aggregate="overall")
     yield World("continuous", 20, aggregate="overall")
     yield World(groups=30, aggregate="L2")
+    yield World("continuous", 10, (1, 3), aggregate="sensation")
 
 
-def main(trials: int) -> None:
+def main(most: int) -> None:
     def cell(share: float | None, lowest: float = BAND[0], highest: float = BAND[1]) -> str:
         if share is None:
             return "-"
@@ -175,6 +177,7 @@ def main(trials: int) -> None:
     print(f"| Scores | Groups x items | {' | '.join(titles)} |")
     print("|---|---|--:|--:|--:|--:|--:|--:|")
     for world in worlds():
+        trials = most // 2 if len(world.tasks) == len(TASKS) else most
         covered = coverage(world, trials)
         better = replace(world, gain=0.5)
         cells = [

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from avdialog.scoring.figures import Sample, paired
-from avdialog.scoring.statistics import Statistics, estimate, interval
+from avdialog.scoring.statistics import Statistics, estimate, interval, student
 
 
 def accuracy(marks, groups=None):
@@ -49,3 +49,25 @@ def test_few_groups_give_about_a_t_interval(groups):
 def test_a_small_difference_in_which_few_groups_agree_is_not_sure(groups, sure):
     gap = paired(*([Sample(str(n), score) for n in range(groups)] for score in (61, 60)))
     assert (gap.value, gap.low > 0, gap.high < 5) == (1, sure, sure)
+
+
+@pytest.mark.parametrize(("right", "count"), [(1, 30), (97, 100), (40, 100), (499, 500)])
+def test_single_items_give_about_wilsons_interval(right, count):
+    theirs = stats.binomtest(right, count).proportion_ci(method="wilson")
+    ours = interval(accuracy([1] * right + [0] * (count - right)))
+    assert ours == pytest.approx(np.multiply(theirs, 100), abs=50 / count)
+
+
+@pytest.mark.parametrize("degrees", [1, 1.5, 3, 4, 19, 5000])
+@pytest.mark.parametrize("level", [95, 99.8])
+def test_student_agrees_with_scipy_in_the_far_tails(degrees, level):
+    expected = stats.t.ppf(0.5 + level / 200, degrees)
+    assert student(degrees, level) == pytest.approx(expected, rel=0.002)
+
+
+def test_four_flips_among_ties_are_no_sure_difference():
+    def gap(flips):
+        ones = [Sample(str(n), 100.0 * (n < flips)) for n in range(100)]
+        return paired(ones, [Sample(str(n), 0) for n in range(100)])
+
+    assert (gap(4).is_surely_above(0), gap(6).is_surely_above(0)) == (False, True)

@@ -70,7 +70,7 @@ def compare(first: Report, second: Report) -> Compared:
         level=level,
         tasks=tasks,
         summary=summary,
-        settings=differing(first, second),
+        settings=differing(first, second, {i.key for each in shared.values() for i in each.items}),
         flipped=dict(_flipped(benchmark, shared, pairing)),
     )
     compared["different"] = any(each["different"] for _, each in compared.rows())
@@ -86,12 +86,13 @@ def _row(
     span: tuple[float, float] | None = None,
     lower_is_better: bool = False,
 ) -> dict[str, Any]:
-    gap = None if first is None or second is None else float(second - first)
+    first, second = (float(x) if isinstance(x, float) else x for x in (first, second))
+    gap = None if first is None or second is None else second - first
     low, high = (None, None) if span is None else map(float, span)
     different = span is not None and not span[0] <= 0 <= span[1]
     return {
-        "first": None if first is None else float(first),
-        "second": None if second is None else float(second),
+        "first": first,
+        "second": second,
         "difference": 0.0 if gap and abs(gap) < TINY else gap,
         "low": low,
         "high": high,
@@ -130,9 +131,8 @@ def _flipped(
     benchmark: Benchmark, shared: Mapping[str, Shared], pairing: Pairing
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     for task, each in shared.items():
-        parts = (
-            p for p in (*benchmark.parts, *benchmark.headline) if f"{task}.{p}" in pairing.scores
-        )
+        names = (*benchmark.parts, *benchmark.headline, *benchmark.columns)
+        parts = (name for name in names if f"{task}.{name}" in pairing.scores)
         measure = "score" if task in pairing.scores else next(parts, None)
         if each.statistics and measure:
             yield task, flips(each.statistics, measure, measure in benchmark.lower_is_better)
@@ -158,6 +158,8 @@ def _notes(
     for side, report in zip(SIDES, (first, second), strict=True):
         if not report["complete"]:
             yield f"The {side} run is incomplete, so this is not final. Repeat its command."
+    if any(report.made_from.run.manifest.model.imported for report in (first, second)):
+        yield "Replies that were made elsewhere carry no record of their prompts or model settings."
     if scoring := [each["name"] for each in compared["settings"] if each["kind"] == SCORING]:
         yield f"The runs are not scored alike ({', '.join(scoring)}). That alone can move a score."
     reasons, remarks = defaultdict(list), defaultdict(list)

@@ -72,7 +72,9 @@ def _cells(row: Mapping[str, Any]) -> list[str]:
 
 
 def _number(value: float | None, form: str) -> str:
-    return "-" if value is None else format(value, form)
+    if value is None:
+        return "-"
+    return format(value, form.replace("z.2f", "d") if isinstance(value, int) else form)
 
 
 def setting_text(value: Any) -> str:

@@ -62,9 +62,9 @@ def check_conditions(report: Report, conditions: Sequence[Condition]) -> Gate:
             checks.append(_check(condition.text, False, f"it has no value, since {value}"))
         else:
             passed = condition.holds(value)
-            # So that 79.999 is not shown as 80.00 beside the limit that it misses.
-            digits = next((n for n in range(2, 9) if condition.holds(round(value, n)) == passed), 9)
-            checks.append(_check(condition.text, passed, f"it is {round(value, digits):.12g}"))
+            checks.append(
+                _check(condition.text, passed, f"it is {_beside(value, condition.limit)}")
+            )
     return _gate(checks)
 
 
@@ -85,10 +85,13 @@ def check_drop(compared: Compared, points: float) -> Gate:
     }
     condition = f"no score drops by more than {points:g}"
     if past := [name for name, drop in drops.items() if drop > points + TINY]:
-        checks += [_check(condition, False, f"{name} drops by {drops[name]:.6g}") for name in past]
+        checks += [
+            _check(condition, False, f"{name} drops by {_beside(drops[name], points)}")
+            for name in past
+        ]
     elif drops:
         worst = max(drops, key=drops.__getitem__)
-        found = f"the largest drop is {drops[worst]:.6g}, in {worst}"
+        found = f"the largest drop is {_beside(drops[worst], points)}, in {worst}"
         found = found if drops[worst] > 0 else "none drops"
         tasks = compared["tasks"].items()
         if unchecked := [name for name, row in tasks if row["reason"] and not row["parts"]]:
@@ -102,6 +105,16 @@ def check_drop(compared: Compared, points: float) -> Gate:
 def gate_lines(gate: Gate) -> Iterator[str]:
     for check in gate["checks"]:
         yield f"{'Met' if check['passed'] else 'NOT MET'}: {check['condition']} ({check['found']})"
+
+
+def _beside(value: float, limit: float) -> str:
+    """With enough decimals to show on which side of the limit it lies.
+
+    >>> _beside(79.99912, 80), _beside(71.2345, 80), _beside(80.0, 80)
+    ('79.999', '71.23', '80')
+    """
+    telling = (n for n in range(2, 9) if (round(value, n) - limit) * (value - limit) > 0)
+    return f"{round(value, next(telling, 9)):z.12g}"
 
 
 def _check(condition: str, passed: bool, found: str) -> dict[str, Any]:
@@ -146,11 +159,14 @@ def _figures(report: Report) -> dict[str, float | str]:
 def _look_up(name: str, figures: Mapping[str, float | str], report: Report) -> float | str:
     if name in figures:
         return figures[name]
-    task = name.partition(".")[0]
-    # Which parts a task has is known only once it has a score.
+    task, _, part = name.partition(".")
     if task in report.made_from.benchmark.tasks and isinstance(why := figures[task], str):
-        end = name.rpartition(".")[2]
-        if not get_close_matches(end, set(_ENDS) - {end}, 1, 0.65):
+        # Which parts a task can have is known only from those that it has.
+        own = [known.partition(".")[2] for known in figures if known.startswith(f"{task}.")]
+        unscored = not report["tasks"].get(task, {}).get("parts")
+        if part.partition(".")[0] in report["summary"] or (
+            unscored and part and not get_close_matches(part, own, 1, 0.65)
+        ):
             return why
     lowered = {known.lower(): known for known in figures}
     near = get_close_matches(name.lower(), lowered, 1)

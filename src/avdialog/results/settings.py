@@ -6,19 +6,29 @@ from typing import Any
 from avdialog.results.report import Report
 from avdialog.runs.manifest import unequal
 
-#: What a setting decides: the replies, how they are scored, the items, or none for certain.
-ASKING, SCORING, DATA, SOFTWARE = "asking", "scoring", "data", "software"
+#: What a setting decides: the replies, how they are scored, the items, or none of these for sure.
+ASKING, SCORING, DATA, OTHER = "asking", "scoring", "data", "other"
 
 
-def differing(first: Report, second: Report) -> list[dict[str, Any]]:
-    """Each with its `name`, its `kind`, and its value in the `first` run and the `second`."""
+def differing(first: Report, second: Report, keys: Collection[str]) -> list[dict[str, Any]]:
+    """Each with its `name`, its `kind`, and its value in the `first` run and the `second`.
+
+    `keys` are the shared items. An assessor that saw none of them decides no compared score.
+    """
     both = [task for task in first["tasks"] if task in second["tasks"]]
     ones, others = _settings(first, both), _settings(second, both)
-    # Of an assessor that one run lacks, its name says enough.
-    for role in ones[SCORING]["assessors"].keys() & others[SCORING]["assessors"].keys():
-        for found, report in ((ones, first), (others, second)):
-            record = report.made_from.run.manifest.assessors[role]
-            found[SCORING][role] = {} if record.unavailable else record.settings
+    made = first.made_from, second.made_from
+    assessors = [each.run.manifest.assessors for each in made]
+    for role in {**assessors[0], **assessors[1]}:
+        verdicts = (trial.evidence.verdicts.get(role, ()) for each in made for trial in each.trials)
+        kind = SCORING if any(key in keys for some in verdicts for key in some) else OTHER
+        records = [each.get(role) for each in assessors]
+        for found, record in zip((ones, others), records, strict=True):
+            if record:
+                found[kind][role] = "unavailable" if record.unavailable else record.label
+                # Of an assessor that one run lacks, its name says enough.
+                if all(each and not each.unavailable for each in records):
+                    found[kind] |= {f"{role}.{name}": at for name, at in record.settings.items()}
     return [
         {"name": name, "kind": kind, "first": one, "second": other}
         for kind in ones
@@ -29,14 +39,7 @@ def differing(first: Report, second: Report) -> list[dict[str, Any]]:
 def _settings(report: Report, tasks: Collection[str]) -> dict[str, dict[str, Any]]:
     benchmark, manifest = report.made_from.benchmark, report.made_from.run.manifest
     model, prompts, data = manifest.model, manifest.prompts, manifest.data
-    scoring = {
-        **benchmark.signed(),
-        "assessors": {
-            role: "unavailable" if record.unavailable else record.label
-            for role, record in manifest.assessors.items()
-        },
-        "scorer": benchmark.scorer_version,
-    }
+    scoring = {**benchmark.signed(), "scorer": benchmark.scorer_version}
     # Prompts and assessors are named by their content, wherever their files lie.
     told = {*scoring, *manifest.conditions, *benchmark.assessing, "prompts"}
     asking = {
@@ -56,9 +59,9 @@ def _settings(report: Report, tasks: Collection[str]) -> dict[str, dict[str, Any
         asking |= {"spec": None, "made_elsewhere": True}
     items = {
         "data": data.source.name,
-        "voice": data.source.voice,
+        "data_voice": data.source.voice,
         "tasks": list(report["tasks"]),
         "fingerprint": {task: data.tasks[task].fingerprint for task in tasks},
         "items": {task: report["tasks"][task]["items"] for task in tasks},
     }
-    return {ASKING: asking, SCORING: scoring, DATA: items, SOFTWARE: {"version": manifest.versions}}
+    return {ASKING: asking, SCORING: scoring, DATA: items, OTHER: {"version": manifest.versions}}

@@ -113,7 +113,8 @@ def ends(gap: float, variance: float, shares: Sequence[Share], level: float) -> 
         groups = np.array([max(share.groups, 2) for share in shares])
         degrees = 1 / float((weights**2 / (groups - 1)).sum())
         variance *= float(weights @ (groups / (groups - 1)))
-        reach = student(degrees, level) * (variance + hidden_by_ties(effects)) ** 0.5
+        variance += hidden_by_ties(*(share.effects for share in shares))
+        reach = student(degrees, level) * variance**0.5
     else:
         # The rule of three: so large a share of the groups may disagree, and none be drawn.
         reach = max(s.width * (1 - (1 - level / 100) ** (1 / len(s.effects))) for s in shares)
@@ -121,13 +122,14 @@ def ends(gap: float, variance: float, shares: Sequence[Share], level: float) -> 
     return (low, high) if len(moved) >= FEWEST_GROUPS else (min(low, 0), max(high, 0))
 
 
-def hidden_by_ties(effects: Estimate) -> float:
+def hidden_by_ties(*tasks: Estimate) -> float:
     """The variance of one more disagreement each way, as far as the groups' effects are tied.
 
     Without it, four flips one way and none the other would pass for a difference.
     """
-    commonest = np.unique(effects.round(9), return_counts=True)[1].max()
-    tied = (commonest - 1) / (len(effects) - 1)
+    effects = np.concatenate(tasks)
+    ties = sum(np.unique(each.round(9), return_counts=True)[1].max() - 1 for each in tasks)
+    tied = ties / (len(effects) - len(tasks))
     return 2 * float(tied * (effects[_moved(effects)] ** 2).mean())
 
 
@@ -143,7 +145,7 @@ def _on_one_scale(first: Statistics, second: Statistics) -> tuple[Estimate, Esti
 
 def _rows(own: Estimate, drawn: Estimate, other: Estimate) -> Estimate:
     total = own.sum(axis=0)
-    return np.vstack([total, drawn, (total + (other - own))])
+    return np.vstack([total, drawn, total + (other - own)])
 
 
 def _placed(values: Estimate, own: slice, length: int) -> Estimate:
