@@ -16,7 +16,7 @@ from avdialog.base.errors import InputError, MediaError, unknown
 from avdialog.base.loading import load_file
 from avdialog.base.paths import cache_dir
 from avdialog.base.progress import say
-from avdialog.benchmarks.interface import Benchmark, Exhibit, Timeline
+from avdialog.benchmarks.interface import Benchmark, Exhibit, Reading, Timeline
 from avdialog.benchmarks.registry import make_benchmark
 from avdialog.data.dataset import Dataset
 from avdialog.data.index import INDEX, read_index
@@ -54,6 +54,7 @@ class Marked:
     #: The task's object in `--json`.
     result: Mapping[str, Any]
     answers: Sequence[Exhibit]
+    readings: Sequence[Reading]
     timelines: Sequence[Timeline]
 
 
@@ -93,10 +94,13 @@ class Sample:
         if len(replies) != len(items):
             raise InputError(f"there are {len(replies)} replies to {len(items)} questions.")
         report = self._score(items, replies)
+        basis = report.made_from.basis
+        readings = self.benchmark.readings(task, items, basis.trials[0], "")
         return Marked(
             report["tasks"][task],
             [self.benchmark.exhibit(item) for item in items],
-            list(self.benchmark.timelines(report.made_from.basis)),
+            [readings.get(item.key, Reading()) for item in items],
+            list(self.benchmark.timelines(basis)),
         )
 
     def _round(self, task: str, number: int) -> list[Item]:

@@ -2,6 +2,7 @@
 
 import csv
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 
 
@@ -9,8 +10,8 @@ from pathlib import Path
 class Published:
     #: The lines that start with `#`: the source, and why the figures are not ranked with ours.
     credit: list[str]
-    #: By metric, then by model and its group, then by task or aggregate.
-    figures: dict[str, dict[tuple[str, str], dict[str, float]]]
+    #: By metric, then by model and its group, then by task or aggregate, to the paper's digits.
+    figures: dict[str, dict[tuple[str, str], dict[str, Decimal]]]
 
 
 def read_published(module: str) -> Published | None:
@@ -22,5 +23,5 @@ def read_published(module: str) -> Published | None:
     found = Published([line[1:].strip() for line in lines if line.startswith("#")], {})
     for row in csv.DictReader(line for line in lines if not line.startswith("#")):
         models = found.figures.setdefault(row["metric"], {})
-        models.setdefault((row["model"], row["group"]), {})[row["task"]] = float(row["value"])
+        models.setdefault((row["model"], row["group"]), {})[row["task"]] = Decimal(row["value"])
     return found

@@ -48,7 +48,8 @@ def lacks(
 def published() -> dict[str, dict[str, float]]:
     found = read_published(__file__)
     assert found
-    return {model: row for (model, _), row in found.figures["score"].items()}
+    rows = found.figures["score"].items()
+    return {model: {name: float(each) for name, each in row.items()} for (model, _), row in rows}
 
 
 def differences(manifest: Manifest, rules: str) -> Iterator[str]:

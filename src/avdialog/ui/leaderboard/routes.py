@@ -27,8 +27,8 @@ from avdialog.ui.leaderboard.views import Json
 _FAULT = "The leaderboard could not do that. Its log tells its owner why."
 _STALE = "The stored entries could not be read just now, so the newest may be absent."
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-#: The rest between two looks at the store, as a multiple of a look's time, and its bounds.
-_REST, _LEAST_SECONDS, _MOST_SECONDS = 20, 0.5, 30
+#: The rest between two looks at the store, as a multiple of the quickest look, and its bounds.
+_REST, _LEAST_SECONDS, _MOST_SECONDS = 20, 0.5, 30.0
 
 
 class _Replies(BaseModel):
@@ -48,7 +48,7 @@ class Routes:
         # A comparison scores two files, and anyone may ask for one.
         self._comparing = CapacityLimiter(1)
         self._refreshing = threading.Lock()
-        self._next_refresh, self._stale = 0.0, False
+        self._next_refresh, self._rest, self._stale = 0.0, _MOST_SECONDS, False
 
     def all(self) -> list[Route]:
         def get(path: str, view: Callable[[Request], Json | Response]) -> Route:
@@ -84,15 +84,16 @@ class Routes:
             say(traceback.format_exc())
             self._stale = True
         finally:
-            rest = _REST * (time.monotonic() - began)
-            self._next_refresh = time.monotonic() + min(max(rest, _LEAST_SECONDS), _MOST_SECONDS)
+            self._rest = min(self._rest, _REST * (time.monotonic() - began))
+            self._next_refresh = time.monotonic() + max(self._rest, _LEAST_SECONDS)
             self._refreshing.release()
 
     def _ranking(self, request: Request) -> Json:
         benchmark, asked = self._benchmark(request), request.query_params
         self._refresh()
         entries = self._board.entries(benchmark.name)
-        table = views.ranking(benchmark, entries, asked.get("signature", ""), asked.get("by", ""))
+        choice = (asked.get(name, "") for name in ("signature", "by", "holding"))
+        table = views.ranking(benchmark, entries, *choice)
         return table | {"skipped": list(self._board.skipped), "warning": _STALE * self._stale}
 
     def _csv(self, request: Request) -> Response:

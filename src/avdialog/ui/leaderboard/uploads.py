@@ -1,6 +1,9 @@
 """Taking in a submitted file."""
 
 import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal
@@ -32,6 +35,7 @@ class Uploads:
         self._board, self._access = board, access
         # Uploads wait here, and not in the threads that draw everyone's tables.
         self._scoring = CapacityLimiter(_SCORED_AT_ONCE)
+        self._arriving: Counter[str | None] = Counter()
 
     def terms(self, request: "Request") -> dict[str, Any]:
         stated = (
@@ -56,7 +60,7 @@ class Uploads:
         user = self._user(request)
         size = int(request.headers.get("content-length", 0))
         _refuse_past(MAX_FILE_BYTES, size, "a file")
-        with TemporaryDirectory(prefix="avdialog-upload-") as folder:
+        with self._room(user, size), TemporaryDirectory(prefix="avdialog-upload-") as folder:
             path, head = Path(folder, "upload"), b""
             async with await open_file(path, "wb") as file:
                 async for piece in request.stream():
@@ -65,6 +69,20 @@ class Uploads:
                         _refuse_past(MAX_JSON_BYTES, size, "a submission's JSON")
                     await file.write(piece)
             return await to_thread.run_sync(self._board.submit, path, user, limiter=self._scoring)
+
+    @contextmanager
+    def _room(self, user: str | None, size: int) -> Iterator[None]:
+        """A file is on disk before the board counts it, so one user could fill a Space's."""
+        if user and self._arriving[user] + size > MAX_FILE_BYTES:
+            raise InputError(
+                f"your uploads under way are past the limit of {MAX_FILE_BYTES >> 20:,} MiB.",
+                "send this one when the others are done.",
+            )
+        self._arriving[user] += size
+        try:
+            yield
+        finally:
+            self._arriving[user] -= size
 
     def _user(self, request: "Request") -> str | None:
         """Only ever from the session that the Hub's sign-in made."""

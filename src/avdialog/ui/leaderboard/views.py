@@ -22,20 +22,24 @@ Json = dict[str, Any]
 _MAX_SIDE = 1280
 
 
-def ranking(benchmark: type[Benchmark], entries: Sequence[Entry], signature: str, by: str) -> Json:
-    """One signature's table. A signature or column that is not there gives way to the first."""
-    groups = signatures(entries)
-    signature = signature if signature in groups else next(iter(groups), "")
-    members = [entry for _, entry in ranked(entries, signature, "")]
+def ranking(
+    benchmark: type[Benchmark], entries: Sequence[Entry], signature: str, by: str, holding: str = ""
+) -> Json:
+    """The table of `signature`, or of the one `holding` the entry with that id.
+
+    A signature or column that is not there gives way to the first.
+    """
+    groups = {each: [e for _, e in ranked(entries, each, "")] for each in signatures(entries)}
+    wanted = [each for each, some in groups.items() if any(e.id == holding for e in some)]
+    signature = next((each for each in (*wanted, signature, *groups) if each in groups), "")
+    members = groups.get(signature, [])
     names = columns(benchmark, members)
     rankable = {name for entry in members if entry.complete for name in entry.scores}
     by = by if by in rankable else next(iter(names), "")
     rows = ranked(members, signature, by, _is_lower_better(benchmark, by))
     return {
-        "signatures": [
-            {"text": each, "entries": sum(e.complete and e.signature == each for e in entries)}
-            for each in groups
-        ],
+        "signatures": [{"text": each, "entries": len(some)} for each, some in groups.items()],
+        "elsewhere": len(entries) - len(members),
         "signature": signature,
         "by": by,
         "columns": [
@@ -107,7 +111,10 @@ def papers(benchmark: type[Benchmark]) -> Json | None:
         {
             "metric": metric,
             "columns": list(dict.fromkeys(name for each in models.values() for name in each)),
-            "rows": [{"name": m, "group": g, "figures": each} for (m, g), each in models.items()],
+            "rows": [
+                {"name": model, "group": group, "figures": {n: str(v) for n, v in each.items()}}
+                for (model, group), each in models.items()
+            ],
         }
         for metric, models in published.figures.items()
     ]
@@ -131,7 +138,16 @@ def _playable(media: Attachment) -> Json:
 def marking(marked: Marked) -> Json:
     return {
         "result": marked.result,
-        "answers": [asdict(answer) for answer in marked.answers],
+        "answers": [
+            {
+                "truth": reading.truth or answer.answer,
+                "marks": [*map(asdict, answer.marks)],
+                "read": reading.answer,
+                "outcome": reading.outcome,
+                "remark": reading.remark,
+            }
+            for answer, reading in zip(marked.answers, marked.readings, strict=True)
+        ],
         "timelines": [
             {
                 "headline": each.headline,

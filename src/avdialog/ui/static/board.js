@@ -20,6 +20,9 @@ const heading = (name) => spaced(name) + (isTime(name) ? " (s)" : "");
 const figure = (value, name) => value.toFixed(isTime(name) ? 2 : 1).replace(/^-(?=[0.]+$)/, "");
 const address = (route, query = {}) => `board/${route}?${new URLSearchParams(query)}`;
 
+// By benchmark: the id of this visitor's latest upload, until its tab has shown it.
+const uploaded = (window.avdialogUploaded ??= new Map());
+
 function options(name, pairs, chosen) {
   fill(name, pairs.map(([value, text]) => make("option", { value }, text)));
   if (pairs.some(([value]) => value === chosen)) part(name).value = chosen;

@@ -8,16 +8,28 @@ const FILTERS = {
   checked: (row) => !Object.values(row.scores).some((score) => score[3]),
 };
 const order = { key: "rank", descending: false };
-let table, everyRow = false;
+let table, yours, everyRow = false;
 
 function load(choice = table) {
-  const query = { benchmark, signature: choice?.signature ?? "", by: choice?.by ?? "" };
+  const holding = uploaded.get(benchmark) ?? "";
+  const query = { benchmark, signature: choice?.signature ?? "", by: choice?.by ?? "", holding };
   return latest("table", ask("ranking", query), (answer) => {
+    if (answer.signature !== table?.signature) fill("comparison");
     table = answer;
+    if (uploaded.delete(benchmark)) reveal(holding);
     complain(table.warning);
     drawControls();
     draw();
+    if (holding) element.querySelector(".yours")?.scrollIntoView({ block: "nearest" });
   });
+}
+
+function reveal(id) {
+  yours = id;
+  part("search").value = "";
+  part("filter").value = "all";
+  Object.assign(order, { key: "rank", descending: false });
+  everyRow ||= table.rows.findIndex((row) => row.id === id) >= FIRST_ROWS;
 }
 
 // Each signature is named by what tells it from the others.
@@ -37,7 +49,7 @@ function drawControls() {
   options("signature", table.signatures.map((each) => [each.text, signatureName(each)]), signature);
   options("by", table.columns.filter((c) => c.rankable).map((c) => [c.name, columnName(c)]), by);
   for (const name of ["signature", "by"]) part(name).disabled = !part(name).length;
-  fill("signed", signature || "none, since no entry is complete");
+  fill("signed", signature);
   Object.assign(part("csv"), { href: address("ranking.csv", { benchmark, signature, by }), download: `${benchmark}.csv` });
   const names = rows.map((row) => [row.id, `${row.name}${row.user ? `, by ${row.user}` : ""} (${row.id.slice(0, 6)})`]);
   ["first", "second"].forEach((side, n) => {
@@ -63,7 +75,8 @@ function draw() {
     table.columns.map((c) => sorter(columnName(c), SCORE + c.name, order, !c.lower, draw, { className: by(c) })),
     costs && sorter("Stated cost ($)", "cost", order, false, draw));
   fill("table", make("thead", {}, head), make("tbody", {}, rows.map((row) => line(row, costs))));
-  fill("count", `${rows.length} of ${counted(table.rows.length, "entry", "entries")}`);
+  fill("count", `${rows.length} of ${counted(table.rows.length, "entry", "entries")}`,
+    table.elsewhere > 0 && `, and ${table.elsewhere} more under other signatures, which cannot be ranked with these`);
   fill("more", `Show all ${found.length}`);
   show("more", rows.length < found.length);
   drawLegend();
@@ -76,11 +89,11 @@ const range = (low, high, name) => (low == null ? "" : `${figure(low, name)}–$
 function line(row, costs) {
   const remarks = [...(row.complete ? [] : [`It lacks ${row.lacks.join(", ")}.`]), ...row.notes];
   const name = make("th", { scope: "row", className: "name" }, isolated(row.name),
-    make("small", {},
+    make("small", { className: "marks" },
       !row.complete && make("span", { className: "badge partial" }, "partial"),
       row.judged_by_owner && make("span", { className: "badge" }, "judged by the owner"),
-      row.user && make("span", {}, "by ", isolated(row.user))),
-    remarks.length > 0 && make("details", {}, make("summary", {}, counted(remarks.length, "note")), lines(remarks)));
+      row.user && make("span", {}, "by ", isolated(row.user)),
+      remarks.length > 0 && make("details", {}, make("summary", {}, counted(remarks.length, "note")), lines(remarks))));
   const scores = table.columns.map((column) => {
     if (!Object.hasOwn(row.scores, column.name)) return missing();
     const [value, low, high, submitters] = row.scores[column.name];
@@ -89,7 +102,7 @@ function line(row, costs) {
       make("small", {}, range(low, high, column.name)));
   });
   const rank = make("td", { className: "rank" }, row.rank ?? "–");
-  return make("tr", {}, rank, name, scores, costs && (row.cost == null ? missing() : make("td", {}, row.cost.toFixed(2))));
+  return make("tr", { className: row.id === yours ? "yours" : "" }, rank, name, scores, costs && (row.cost == null ? missing() : make("td", {}, row.cost.toFixed(2))));
 }
 
 function drawLegend() {
@@ -133,25 +146,26 @@ function drawComparison(compared, names) {
     make("td", {}, row.low == null ? "–" : `${signed(row.low, name)} to ${signed(row.high, name)}`),
     make("td", { className: "strip" }, row.low != null && differenceStrip(row, reach(name))),
     make("td", {}, { first: "worse", second: "better" }[row.better])));
-  const text = (value) => clipped(typeof value === "string" ? value : JSON.stringify(value), 200);
+  const text = (value) => clipped(typeof value === "string" ? value : value === null ? "none" : JSON.stringify(value), 200);
   fill("comparison",
-    rows.length > 0 && make("div", { className: "scroller fit" }, make("table", {},
+    rows.length > 0 && make("div", { className: "scroller fit" }, make("table", { className: "compared" },
       make("thead", {}, make("tr", {}, head.map((each) => make("th", { scope: "col" }, each)))), make("tbody", {}, body))),
     make("ul", { className: "quiet" }, lines([
       `Items are paired, and each interval is at ${+compared.level.toPrecision(4)}%, so that all hold together at 95%. A row with no verdict is not shown to differ, nor to be equal.`,
-      ...compared.settings.map((each) => `They differ in ${each.name}: ${text(each.first)}, then ${text(each.second)}.`),
+      ...compared.settings.map((each) => `They differ in ${each.name}: ${text(each.first)} → ${text(each.second)}`),
       ...compared.notes,
     ], "li")));
 }
 
 function paperTable({ metric, columns, rows }, several) {
-  const own = { key: "", descending: false }, node = make("table", {}), groups = new Set(rows.map((row) => row.group));
+  const own = { key: "", descending: false }, node = make("table", {});
+  const value = (row) => (own.key === "name" ? row.name : row.figures[own.key.slice(1)] && +row.figures[own.key.slice(1)]);
   const redraw = () => node.replaceChildren(
     make("thead", {}, make("tr", {}, sorter("Model", "name", own, false, redraw, { className: "name" }),
       columns.map((name) => sorter(spaced(name), SCORE + name, own, !isTime(metric), redraw)))),
-    make("tbody", {}, sorted(rows, (row) => (own.key === "name" ? row.name : row.figures[own.key.slice(1)]), own.descending).map((row) =>
-      make("tr", {}, make("th", { scope: "row", className: "name" }, row.name, groups.size > 1 && make("small", {}, spaced(row.group))),
-        columns.map((name) => (name in row.figures ? make("td", {}, `${row.figures[name]}`) : missing()))))));
+    make("tbody", {}, sorted(rows, value, own.descending).map((row) =>
+      make("tr", {}, make("th", { scope: "row", className: "name" }, row.name, row.group !== "model" && make("small", {}, spaced(row.group))),
+        columns.map((name) => (name in row.figures ? make("td", {}, row.figures[name]) : missing()))))));
   redraw();
   return [(several || metric !== "score") && make("h4", {}, heading(metric)), make("div", { className: "scroller fit" }, node)];
 }
@@ -171,10 +185,7 @@ function rerank(choice) {
   load(choice);
 }
 
-part("signature").onchange = () => {
-  fill("comparison");
-  rerank({ signature: part("signature").value });
-};
+part("signature").onchange = () => rerank({ signature: part("signature").value });
 part("by").onchange = () => rerank({ signature: table.signature, by: part("by").value });
 part("search").oninput = part("filter").onchange = draw;
 part("more").onclick = () => {

@@ -18,6 +18,7 @@ async function send(file, terms) {
     if (barred) throw new Error(barred);
     if (file.size > limit) throw new Error(`The file has ${file.size.toLocaleString("en")} bytes, past the limit of ${limit / 2 ** 20} MiB.`);
     const entry = await ask("submit", {}, file);
+    uploaded.set(entry.benchmark, entry.id);
     settle("accepted", " is on the board",
       make("p", {}, `See the ${entry.benchmark} tab for `, isolated(entry.name), "."),
       !entry.complete && make("p", {}, `It is partial, so it has no rank. It lacks ${entry.lacks.join(", ")}.`),

@@ -1,9 +1,4 @@
-// Counts that explain a score, in words.
-const CAUSES = {
-  unanswered: "The scorer could not read an answer in a reply, which counts as wrong.",
-  zeroed_by_check: "The check question was answered wrongly, so the other earns nothing.",
-  rescaled_boxes: "A box was not in fractions, and was rescaled.",
-};
+const OUTCOMES = { right: "Right", partly: "Partly right", wrong: "Wrong", unanswered: "No answer could be read, which counts as wrong" };
 let sample, number = 0, forms = [], addresses = [];
 const place = () => ({ benchmark: part("benchmark").value, task: part("task").value, number });
 const players = () => [...element.querySelectorAll("audio, video")];
@@ -55,6 +50,8 @@ function figures(media) {
       ? make("img", { src, alt: `Image ${position}`, draggable: false })
       : make(each.kind, { src, controls: true, playsInline: true });
     node.onplay = () => players().forEach((other) => other === node || other.pause());
+    // Room under the picture, since the controls would cover labels at its foot.
+    if (each.kind === "video") node.onloadedmetadata = () => (node.style.aspectRatio = 1 / (node.videoHeight / node.videoWidth + 0.16));
     node.onerror = () => node.replaceWith(make("p", { className: "problem" }, `This browser cannot show this ${each.kind}.`));
     const shown = make("figure", { className: `${each.kind}${alike.length > 1 ? " several" : ""}` },
       make("div", { className: "frame" }, node), alike.length > 1 && make("figcaption", {}, `${position}`));
@@ -157,17 +154,22 @@ function drawMarking({ result, answers, timelines }) {
     if (mark.box) shown?.firstChild.append(box(mark.box, "true", mark.text));
     else shown?.classList.add("chosen");
   }));
+  const byScore = result.score == null ? null : { 0: "wrong", 100: "right" }[result.score] ?? "partly";
   const said = (name, span) => `${name === "model" ? "You" : span.label}, ${span.start.toFixed(1)} to ${span.end.toFixed(1)} s: ${span.remark}`;
   fill("marking", make("div", { className: "card" },
     make("dl", {}, numbers.map(([name, value]) => stat(name, figure(value, name))),
       result.false_alarms != null && stat("false_alarms", `${result.false_alarms}`)),
-    lines(Object.keys(CAUSES).filter((cause) => result[cause]).map((cause) => CAUSES[cause])),
     result.reason && make("p", { className: "quiet" }, `There is no total here: ${result.reason}.`),
     timelines.map(({ headline, lanes }, n) => [
       make("h4", {}, headline), timelinePlot(lanes, forms[n].seconds),
       make("ul", { className: "quiet" }, Object.entries(lanes).map(([name, spans]) => lines(spans.map((span) => said(name, span)), "li"))),
     ]),
-    !timelines.length && [make("h4", {}, "The reference"), answers.map(({ answer }) => make("p", { className: "answer" }, answer))]));
+    !timelines.length && answers.map(({ truth, read, outcome, remark }, n) => [
+      make("h4", {}, answers.length > 1 && `Question ${n + 1}: `, OUTCOMES[outcome ?? byScore]),
+      read && make("p", { className: "prompt" }, `Your reply was read as: ${read}`),
+      remark && make("p", {}, remark),
+      make("p", { className: "answer" }, make("small", {}, "Reference"), "\n", truth),
+    ])));
   part("marking").scrollIntoView({ block: "nearest" });
 }
 

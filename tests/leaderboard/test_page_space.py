@@ -1,0 +1,169 @@
+"""The Space's settings, and its sign-in against an OpenID provider on loopback."""
+
+import json
+import threading
+import time
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from importlib.metadata import requires
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+from huggingface_hub import SpaceCard
+from packaging.requirements import Requirement
+
+from avdialog.api.board import open_board
+from avdialog.base.errors import InputError
+from avdialog.results.submission import MAX_FILE_BYTES
+from avdialog.ui.leaderboard.space import access, read_settings
+from support.board_page import ask, fetch, serving
+from support.boards import references, submission
+from support.cases import ROOT
+
+SPACE = {"SYSTEM": "spaces", "SPACE_ID": "owner/board"}
+OAUTH = {
+    "OAUTH_CLIENT_ID": "client",
+    "OAUTH_CLIENT_SECRET": "secret",
+    "OAUTH_SCOPES": "openid profile",
+    "OPENID_PROVIDER_URL": "http://127.0.0.1:1",
+}
+
+
+@pytest.fixture
+def environment(monkeypatch):
+    for name in (*SPACE, *OAUTH, "AVDIALOG_RESULTS", "AVDIALOG_DATA", "GRADIO_SERVER_NAME"):
+        monkeypatch.delenv(name, raising=False)
+
+    def setting(variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+
+    return setting
+
+
+def test_variables_override_the_file_and_folders_lie_beside_it(tmp_path, environment):
+    with pytest.raises(InputError, match="AVDIALOG_RESULTS"):
+        read_settings(tmp_path)
+    (tmp_path / "suite").mkdir()
+    settings = {"results": "owner/results", "data": ["owner/open"], "samples": ["suite"]}
+    (tmp_path / "board.json").write_text(json.dumps(settings))
+    assert read_settings(tmp_path).model_dump() == settings | {"samples": [str(tmp_path / "suite")]}
+    environment({"AVDIALOG_RESULTS": "owner/other", "AVDIALOG_DATA": "owner/a, owner/b\n"})
+    found = read_settings(tmp_path)
+    assert (found.results, found.data) == ("owner/other", ["owner/a", "owner/b"])
+
+
+def test_the_header_asks_for_sign_in_and_a_gradio_that_the_package_takes():
+    header = SpaceCard((ROOT / "spaces/leaderboard/README.md").read_text()).data.to_dict()
+    [gradio] = [each for each in map(Requirement, requires("avdialog")) if each.name == "gradio"][
+        :1
+    ]
+    assert (header["sdk"], header["hf_oauth"], header["python_version"]) == ("gradio", True, "3.11")
+    assert header["sdk_version"] in gradio.specifier
+    assert len(header["short_description"]) <= 60
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({}, "local"),
+        (OAUTH, "local"),
+        (SPACE | OAUTH, "sign-in"),
+        (SPACE, "closed"),
+        # With no secret, anyone could sign a session.
+        (SPACE | OAUTH | {"OAUTH_CLIENT_SECRET": ""}, "closed"),
+        # Here Gradio would sign every visitor in as the owner of HF_TOKEN.
+        ({"SPACE_ID": "owner/board"} | OAUTH, "closed"),
+    ],
+)
+def test_only_a_real_sign_in_opens_a_space_to_uploads(environment, variables, expected):
+    environment(variables)
+    assert access() == expected
+
+
+@contextmanager
+def provider():
+    """It vouches for `USER` when it is given the code `USER.NONCE`."""
+    from joserfc import jwk, jwt
+
+    key = jwk.ECKey.generate_key(auto_kid=True)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            ends = {"authorization_endpoint": url, "token_endpoint": url, "jwks_uri": url}
+            signing = {
+                "id_token_signing_alg_values_supported": ["ES256"],
+                "keys": [key.as_dict(private=False)],
+            }
+            self.send({"issuer": url, **ends, **signing})
+
+        def do_POST(self):
+            form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
+            user, nonce = form["code"].split(".")
+            now = int(time.time())
+            claims = {"iss": url, "aud": "client", "sub": "1", "iat": now, "exp": now + 3600}
+            claims |= {"nonce": nonce, "preferred_username": user}
+            token = jwt.encode({"alg": "ES256", "kid": key.kid}, claims, key)
+            life = -60 if user == "expired" else 3600
+            self.send({"access_token": "a", "id_token": token, "expires_at": now + life})
+
+        def send(self, record):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps(record).encode())
+
+        def log_message(self, *args):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield url
+        server.shutdown()
+
+
+def sign_in(url, user):
+    """The session's cookie."""
+    sent = fetch(f"{url}login/huggingface")[2]
+    query = dict(parse_qsl(urlsplit(sent["Location"]).query))
+    back = f"{url}login/callback?state={query['state']}&code={user}.{query['nonce']}"
+    return fetch(back, Cookie=sent["Set-Cookie"].split(";")[0])[2]["Set-Cookie"].split(";")[0]
+
+
+@pytest.mark.slow
+# Gradio's hot reloading misses a package that the Hub installs in every Space.
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_an_entry_is_under_the_name_that_the_hub_vouches_for(tmp_path, environment, monkeypatch):
+    import gradio.oauth
+
+    data = references(tmp_path / "data")
+    board = open_board(tmp_path / "results", [data])
+    body = submission(data, tmp_path, "model", 10).read_bytes()
+    with provider() as issuer:
+        variables = OAUTH | {"OPENID_PROVIDER_URL": issuer}
+        environment(SPACE | variables)
+        for name, value in variables.items():  # Gradio read them when it was imported
+            monkeypatch.setattr(gradio.oauth, name, value)
+        with serving(board, access=access()) as url:
+            assert "10 entries a day" in ask(url, "terms")["limits"]
+            for cookie in ("", "session=alice", sign_in(url, "expired")):
+                assert (
+                    "not signed in" in ask(url, "submit?user=alice", body, Cookie=cookie)["error"]
+                )
+            assert not board.entries("avi")
+            headers = {"Cookie": sign_in(url, "carol"), "Content-Length": str(MAX_FILE_BYTES)}
+            with closing(HTTPConnection(urlsplit(url).netloc)) as stalled:
+                stalled.request("POST", "/board/submit", b"PK", headers)
+                errors = (ask(url, "submit", b"{}", Cookie=headers["Cookie"]) for _ in range(30))
+                assert any("under way" in each["error"] for each in errors)
+            for user in ("alice", "bob"):
+                assert ask(url, "submit?user=eve", body, Cookie=sign_in(url, user))["user"] == user
+    stored = (tmp_path / "results" / "users").glob("*/*.json")
+    assert sorted(path.parent.name for path in stored) == ["alice", "bob"]
+
+    environment({"SYSTEM": ""})
+    with serving(board, access=access()) as url:
+        assert "takes no uploads" in ask(url, "submit", body)["error"]
+        assert "Set-Cookie" not in fetch(f"{url}login/callback")[2]
+        assert len(ask(url, "ranking?benchmark=avi")["rows"]) == 2
