@@ -99,6 +99,7 @@ def test_a_dry_run_lists_everything_and_builds_and_asks_nothing(hub):
     names = [*suites, "avdialog-results", "avdialog-leaderboard", *metric_names()]
     listed = [line.split()[1] for line in done.stdout.splitlines() if line.startswith("  ")]
     assert (done.exit_code, sorted(listed)) == (0, sorted(f"team/{name}" for name in names))
+    assert "try-it" not in done.stdout
     assert (hub.asked, list(cache_dir().iterdir())) == ([], [])
 
 
@@ -132,7 +133,7 @@ def test_repeating_it_finishes_the_job_and_then_changes_nothing(site, data, step
 
 
 def test_private_answers_stay_private_on_a_public_board(site, private, data):
-    assert publish(private.full, private.questions).exit_code == 0
+    assert "The try-it tab has no items" in publish(private.full, private.questions).stdout
     closed = [name for name, state in visibility(site).items() if state == "private"]
     assert closed == ["team/mine-answers", RESULTS[1]]
     board = json.loads(site.repos[SPACE].files["board.json"])

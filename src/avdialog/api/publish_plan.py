@@ -98,7 +98,7 @@ def make_plan(namespace: str, data: Sequence[Location], *, public: bool) -> Plan
         for upload in uploads
         if upload.index and upload.target.secret and not _twins(upload.index, indexes)
     ]
-    return Plan(
+    plan = Plan(
         uploads,
         Target("dataset", f"{namespace}/avdialog-results", results_open, "the entries", secret),
         Target("space", f"{namespace}/avdialog-leaderboard", public, "the board, and the wheel"),
@@ -109,6 +109,12 @@ def make_plan(namespace: str, data: Sequence[Location], *, public: bool) -> Plan
         elsewhere,
         notes,
     )
+    if not plan.samples:
+        notes.append(
+            "The try-it tab has no items, since a Space cannot build any. To give it some, add an "
+            "open suite, such as --data avi_open."
+        )
+    return plan
 
 
 def _suites() -> list[str]:

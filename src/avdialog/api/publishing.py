@@ -1,6 +1,7 @@
 """`publish`: the datasets, the results dataset, the leaderboard's Space and the metric modules."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -47,8 +48,11 @@ def publish(plan: Plan) -> Plan:
         _push(api, upload)
     for target, some in files.items():
         _put(api, target, states[target], some)
-    with reaching(plan.space.repo, "space"):
-        steps = [] if "HF_TOKEN" in api.get_space_secrets(plan.space.repo) else [token_step(plan)]
+    steps = [token_step(plan)]
+    # A token that may upload need not be allowed to see the secrets' names.
+    with suppress(InputError), reaching(plan.space.repo, "space"):
+        if "HF_TOKEN" in api.get_space_secrets(plan.space.repo):
+            steps = []
     if (results := states[plan.results]) and not results.private:  # its owner may have opened it
         plan = replace(plan, results=replace(plan.results, public=True))
     return replace(plan, notes=[*plan.notes, *steps])
@@ -129,7 +133,7 @@ def _put(api: HfApi, target: Target, state: Any, files: Mapping[str, bytes]) -> 
     say(f"Uploading to {target.repo}")
     title = f"Publish avdialog {__version__} {SECRET if target.secret else ''}".strip()
     with reaching(target.repo, target.kind, write=True):
-        if not state:  # the Hub allows few creations a day, so none is tried in vain
+        if not state:  # a needless try could count against the Hub's rate limit
             sdk = None if target.kind != "space" else "gradio" if "app.py" in files else "static"
             api.create_repo(target.repo, repo_type=target.kind, private=True, space_sdk=sdk)
         commit(api, target.repo, target.kind, files, title)

@@ -155,9 +155,14 @@ class HubStore(Store):
 def open_pull_request(repo: str, file: Path, name: str, entry_id: str) -> str:
     """Propose a submission under the signed-in user's name. Repeating it gives the same URL."""
     api, suffix = HfApi(), suffix_of(file)
+    try:
+        with reaching(repo, write=True):
+            user = api.whoami()["name"]
+            paths = api.list_repo_files(repo, repo_type="dataset")
+    except InputError as error:
+        raise InputError(error.problem, f"{error.fix} For a new folder, write ./{repo}") from error
     with reaching(repo, write=True):
-        user = api.whoami()["name"]
-        for stored in api.list_repo_files(repo, repo_type="dataset"):
+        for stored in paths:
             if user_of(stored) == user and stored.endswith(f"-{entry_id}{suffix}"):
                 raise InputError(f"{repo} has this entry already: {stored}.", "look for its row.")
         # The title has no time in it, and of the name only what is plain.
