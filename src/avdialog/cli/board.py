@@ -55,7 +55,7 @@ def submit(
         say("warning: the run is incomplete, so a board will show it as partial, with no rank.")
         raise typer.Exit(INCOMPLETE)
     if to and any(0 < task.selected < task.available for task in tasks):
-        say("note: the run covers only part of its data. A board scores only whole tasks.")
+        say("note: the run leaves out some items. If --limit did that, a board shows it as partial.")
 
 
 def leaderboard(
