@@ -119,11 +119,14 @@ def test_a_large_board_is_searched_filtered_and_ranked_by_any_column(page, tmp_p
     monkeypatch.setattr(board, "entries", lambda name: entries if name == "dive" else [])
     with serving(board) as url:
         page.goto(url)
-        expect(part(page, "count")).to_contain_text("100 of 501 entries, and 1 more")
+        expect(part(page, "count")).to_contain_text("1 to 50 of 501 entries, and 1 more")
         assert column(page, "overall")[:2] == ["99.8†", "99.6"]
         assert part(page, "plots").locator("figure").count() == 2
-        part(page, "more").click()
-        expect(names(page)).to_have_count(501)
+        part(page, "following").click()
+        expect(names(page).first).to_have_text("model 449")
+        sort_by(page, "Model")
+        assert names(page).all_text_contents() == [f"model {number}" for number in range(50)]
+        sort_by(page, "Rank")
 
         part(page, "filter").select_option("partial")
         expect(names(page)).to_have_text(["model 501"])

@@ -106,8 +106,8 @@ class Routes:
         return {"title": benchmark.title, "about": about, "papers": views.papers(benchmark)}
 
     async def _compare(self, request: Request) -> Json:
-        pair = (request.query_params.get(side, "") for side in ("first", "second"))
-        return await to_thread.run_sync(self._board.compare, *pair, limiter=self._comparing)
+        first, second = (request.query_params.get(side, "") for side in ("first", "second"))
+        return await to_thread.run_sync(self._board.compare, first, second, limiter=self._comparing)
 
     async def _submit(self, request: Request) -> Json:
         return views.row(await self._uploads.take(request))

@@ -16,7 +16,7 @@ const isolated = (text) => make("bdi", { title: text }, text);
 const counted = (n, one, many = `${one}s`) => `${n} ${n === 1 ? one : many}`;
 const spaced = (name) => name.replaceAll("_", " ").replace(".", ": ");
 const isTime = (name) => name.includes("latency");
-const heading = (name) => spaced(name) + (isTime(name) ? " (s)" : "");
+const heading = (name) => spaced(name) + (isTime(name) ? "\u00a0(s)" : "");
 const figure = (value, name) => value.toFixed(isTime(name) ? 2 : 1).replace(/^-(?=[0.]+$)/, "");
 const address = (route, query = {}) => `board/${route}?${new URLSearchParams(query)}`;
 

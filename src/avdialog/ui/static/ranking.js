@@ -1,4 +1,4 @@
-const benchmark = props.about, FIRST_ROWS = 100, PLOTTED = 20;
+const benchmark = props.about, PAGE_ROWS = 50, PLOTTED = 20;
 // Starts the sort key of a score, so that no task is taken for "rank", "name" or "cost".
 const SCORE = ":";
 const FILTERS = {
@@ -8,7 +8,7 @@ const FILTERS = {
   checked: (row) => !Object.values(row.scores).some((score) => score[3]),
 };
 const order = { key: "rank", descending: false };
-let table, yours, everyRow = false;
+let table, found, yours, start = 0;
 
 function load(choice = table) {
   const holding = uploaded.get(benchmark) ?? "";
@@ -19,7 +19,7 @@ function load(choice = table) {
     if (uploaded.delete(benchmark)) reveal(holding);
     complain(table.warning);
     drawControls();
-    draw();
+    draw(Math.max(0, table.rows.findIndex((row) => row.id === holding)));
     if (holding) element.querySelector(".yours")?.scrollIntoView({ block: "nearest" });
   });
 }
@@ -29,7 +29,6 @@ function reveal(id) {
   part("search").value = "";
   part("filter").value = "all";
   Object.assign(order, { key: "rank", descending: false });
-  everyRow ||= table.rows.findIndex((row) => row.id === id) >= FIRST_ROWS;
 }
 
 // Each signature is named by what tells it from the others.
@@ -62,25 +61,34 @@ function drawControls() {
   fill("skipped", lines(skipped, "li"));
 }
 
-function draw() {
+function draw(position = 0) {
   const wanted = part("search").value.toLowerCase().split(/\s+/);
-  const found = table.rows.filter(FILTERS[part("filter").value])
+  found = table.rows.filter(FILTERS[part("filter").value])
     .filter((row) => wanted.every((word) => `${row.name} ${row.user ?? ""}`.toLowerCase().includes(word)));
-  const value = (row) => (order.key.startsWith(SCORE) ? row.scores[order.key.slice(1)]?.[0] : row[order.key]);
-  const rows = sorted(found, value, order.descending).slice(0, everyRow ? undefined : FIRST_ROWS);
-  const costs = table.rows.some((row) => row.cost != null);
-  const head = make("tr", {},
-    sorter("Rank", "rank", order, false, draw),
-    sorter("Model", "name", order, false, draw, { className: "name" }),
-    table.columns.map((c) => sorter(columnName(c), SCORE + c.name, order, !c.lower, draw, { className: by(c) })),
-    costs && sorter("Stated cost ($)", "cost", order, false, draw));
-  fill("table", make("thead", {}, head), make("tbody", {}, rows.map((row) => line(row, costs))));
-  fill("count", `${rows.length} of ${counted(table.rows.length, "entry", "entries")}`,
-    table.elsewhere > 0 && `, and ${table.elsewhere} more under other signatures, which cannot be ranked with these`);
-  fill("more", `Show all ${found.length}`);
-  show("more", rows.length < found.length);
+  drawRows(position);
   drawLegend();
   drawPlots(found);
+}
+
+// The page of rows that holds this position. Laying out hundreds at once takes seconds.
+function drawRows(position = 0) {
+  start = position - (position % PAGE_ROWS);
+  const value = (row) => (order.key.startsWith(SCORE) ? row.scores[order.key.slice(1)]?.[0] : row[order.key]);
+  const rows = sorted(found, value, order.descending).slice(start, start + PAGE_ROWS);
+  const costs = table.rows.some((row) => row.cost != null);
+  const head = make("tr", {},
+    sorter("Rank", "rank", order, false, drawRows),
+    sorter("Model", "name", order, false, drawRows, { className: "name" }),
+    table.columns.map((c) => sorter(columnName(c), SCORE + c.name, order, !c.lower, drawRows, { className: by(c) })),
+    costs && sorter("cost\u00a0($)", "cost", order, false, drawRows));
+  fill("table", make("thead", {}, head), make("tbody", {}, rows.map((row) => line(row, costs))));
+  const paged = found.length > PAGE_ROWS;
+  fill("count", paged ? `${start + 1} to ${start + rows.length}` : rows.length,
+    paged && found.length < table.rows.length && ` of ${found.length} found, out`, ` of ${counted(table.rows.length, "entry", "entries")}`,
+    table.elsewhere > 0 && `, and ${table.elsewhere} more under other signatures, which cannot be ranked with these`);
+  Object.assign(part("previous"), { hidden: !paged, disabled: start === 0 });
+  Object.assign(part("following"), { hidden: !paged, disabled: start + PAGE_ROWS >= found.length });
+  part("table").parentElement.scrollTop = 0;
 }
 
 const by = (column) => (column.name === table.by ? "by" : "");
@@ -112,6 +120,7 @@ function drawLegend() {
     !table.rows.every(FILTERS.checked) && "† rests on the submitter's own verdicts, which the board's owner has not judged again.",
     table.columns.some((column) => column.approximate) && "≈ is approximate: the paper does not confirm its formula.",
     table.rows.some(FILTERS.partial) && "A partial entry lacks some tasks or replies. It has no overall score and no rank.",
+    table.rows.some((row) => row.cost != null) && "The cost is the submitter's own figure.",
     lower.length > 0 && `Lower is better in: ${lower.join(", ")}.`,
   ]), "li"));
 }
@@ -187,11 +196,9 @@ function rerank(choice) {
 
 part("signature").onchange = () => rerank({ signature: part("signature").value });
 part("by").onchange = () => rerank({ signature: table.signature, by: part("by").value });
-part("search").oninput = part("filter").onchange = draw;
-part("more").onclick = () => {
-  everyRow = true;
-  draw();
-};
+part("search").oninput = part("filter").onchange = () => draw();
+part("previous").onclick = () => drawRows(start - PAGE_ROWS);
+part("following").onclick = () => drawRows(start + PAGE_ROWS);
 part("compare").onclick = () => {
   const [first, second] = ["first", "second"].map((side) => part(side).value);
   const both = [first, second].map((id) => table.rows.find((row) => row.id === id));
