@@ -65,7 +65,7 @@ def test_scores_are_drawn_where_their_numbers_say(page):
     assert places == pytest.approx([100 * 41 / 45, 0], abs=0.5)
     assert line.locator("b").all_inner_texts() == ["91.11", "0.00"]
     floor = 100 * line.locator(".floor").first.bounding_box()["width"] / plot["width"]
-    assert floor == pytest.approx(float(line.locator(".chance").inner_text()), abs=0.2)
+    assert floor == pytest.approx(float(line.locator(".chance").inner_text().lstrip("≈")), abs=0.6)
     assert "tasks" in page.locator(".differences").inner_text()
 
 

@@ -228,3 +228,13 @@ def test_prompts_that_have_changed_are_not_passed_off_as_the_runs(heard, server)
     page = page_of(manifest.parent)
     assert [each["prompt"] for each in rows_of(page).values()] == [None, None]
     assert "changed since the run" in page.read_text()
+
+
+def test_a_choice_in_speech_alone_is_no_missing_reply(heard, tmp_path):
+    said = tmp_path / "said.jsonl"
+    (tmp_path / "b.wav").write_bytes(wav())
+    said.write_text(json.dumps({"id": "q", "task": "emotion_inference", "reply_audio": "b.wav"}))
+    avdialog.score("multi", heard, said, out=tmp_path / "run", settings=LIGHT)
+    ask, talk = rows_of(page_of(tmp_path / "run")).values()
+    assert (ask["outcome"], talk["outcome"]) == ("unscored", "missing")
+    assert path_of(ask["speech"]["url"]).read_bytes() == wav()

@@ -16,7 +16,7 @@ from avdialog.scoring.statistics import Estimate, Statistics
 
 #: Each task is guessed at in as many trials as give this many guesses.
 _GUESSES = 600
-GUESSED = (
+_GUESSED = (
     f"the score of {_GUESSES} or more seeded random replies a task, on these items and by these "
     "rules, so it may be a few points off"
 )
@@ -61,5 +61,6 @@ def scores_of(task: str, statistics: Statistics) -> dict[str, Estimate]:
     }
 
 
-def floors_of(scores: Summary, how: str) -> dict[str, Floor]:
-    return {n: Floor(float(s[0]), how) for n, s in scores.items() if isinstance(s, np.ndarray)}
+def floors_of(scores: Summary, how: str = _GUESSED) -> dict[str, Floor]:
+    known = {name: values for name, values in scores.items() if isinstance(values, np.ndarray)}
+    return {name: Floor(float(values[0]), how, how == _GUESSED) for name, values in known.items()}

@@ -159,6 +159,8 @@ class Floor:
 
     value: float
     how: str
+    #: Whether it comes from a sample of guesses, and so has no sure decimal.
+    sampled: bool = False
 
 
 class Benchmark(ABC):

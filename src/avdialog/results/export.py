@@ -16,7 +16,7 @@ _COLUMNS = (
     *("run", "model", "benchmark", "data", "kind", "name", "score", "low", "high", *_COUNTS),
     *("complete", "approximate", "reason", "signature"),
 )
-# An underscore inside a word is plain. The last three would make links, mentions and emoji.
+# An underscore inside a word is plain. The last three would make links, emoji and mentions.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~$&#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\.|@")
 _LATEX = {
     **{char: f"\\{char}" for char in "&%$#_{}"},
@@ -89,12 +89,13 @@ def _notes(board: Scoreboard) -> Iterator[str]:
     for entry in board.entries:
         if lacks := entry.lacks():
             yield f"Incomplete (*), for {entry.label}: {lacks}."
-    for field, heading in (("source", "Data"), ("signature", "Signature")):
-        values = {entry.label: entry.report[field] for entry in board.entries}
-        if len(distinct := set(values.values())) == 1:
-            yield f"{heading}: {distinct.pop()}"
-        else:
-            yield from (f"{heading} of {label}: {value}" for label, value in values.items())
+    yield from (f"{whose}: {source}" for whose, source in _each(board, "source", "Data"))
+
+
+def _each(board: Scoreboard, field: str, heading: str) -> list[tuple[str, str]]:
+    """A field of the reports with its heading, once if they agree."""
+    values = [(f"{heading} of {entry.label}", entry.report[field]) for entry in board.entries]
+    return values if len({value for _, value in values}) > 1 else [(heading, values[0][1])]
 
 
 def _one_line(text: str) -> str:
@@ -111,6 +112,9 @@ def _markdown(board: Scoreboard) -> Iterator[str]:
         yield f"| {' | '.join(row)} |"
     yield ""
     yield from (f"- {escape(note)}" for note in _notes(board))
+    for whose, signature in _each(board, "signature", "Signature"):
+        fence = "`" * (1 + signature.count("`"))
+        yield f"- {escape(whose)}: {fence}{_one_line(signature)}{fence}"
 
 
 def _latex(board: Scoreboard) -> Iterator[str]:
@@ -123,5 +127,6 @@ def _latex(board: Scoreboard) -> Iterator[str]:
     yield rf"\begin{{tabular}}{{l{'r' * len(board.entries)}}}"
     yield from (r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}")
     yield r"\par\smallskip{\footnotesize\raggedright"
-    yield from (rf"{escape(note)}\par" for note in _notes(board))
+    signatures = map(": ".join, _each(board, "signature", "Signature"))
+    yield from (rf"{escape(note)}\par" for note in (*_notes(board), *signatures))
     yield from ("}", r"\end{table}")

@@ -29,7 +29,7 @@ class Score:
     def span(self) -> str:
         if self.low is None or self.high is None:
             return ""
-        digits = 2 if self.high < 10 else 1
+        digits = 2 if self.high < 10 else 1  # seconds need the second decimal
         return f"{self.low:.{digits}f} to {self.high:.{digits}f}"
 
 

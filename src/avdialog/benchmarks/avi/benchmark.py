@@ -21,7 +21,7 @@ from avdialog.benchmarks.avi.rewrite import REWRITE, Rewriter, needs_rewriting
 from avdialog.benchmarks.avi.rows import from_reference
 from avdialog.benchmarks.avi.rules import task_readings, task_statistics
 from avdialog.benchmarks.avi.tasks import SCHEMA, STAGES, TASKS
-from avdialog.benchmarks.floors import GUESSED, floors_of, guessed
+from avdialog.benchmarks.floors import floors_of, guessed
 from avdialog.benchmarks.interface import (
     Basis,
     Benchmark,
@@ -147,7 +147,7 @@ class Avi(Benchmark):
 
     def floors(self, run: Basis) -> Mapping[str, Floor]:
         scores = guessed(self, run.items)
-        return floors_of({**scores, **self.summarise(scores, run)}, GUESSED)
+        return floors_of({**scores, **self.summarise(scores, run)})
 
     def signed(self) -> dict[str, str]:
         return {"rules": self.rules}

@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.floors import GUESSED, LOWEST, floors_of, guessed
+from avdialog.benchmarks.floors import LOWEST, floors_of, guessed
 from avdialog.benchmarks.interface import (
     Basis,
     Benchmark,
@@ -218,7 +218,7 @@ class Multi(Benchmark):
         asked = {task: run.items[task] for task in CHOICES if task in run.items}
         found = {task: Floor(fmean(map(chance, items)), how) for task, items in asked.items()}
         if MEMORY in run.items:
-            found |= floors_of(guessed(self, {MEMORY: run.items[MEMORY]}, talk), GUESSED)
+            found |= floors_of(guessed(self, {MEMORY: run.items[MEMORY]}, talk))
         return found | dict.fromkeys((DIALOGUE, *(f"{DIALOGUE}.{p}" for p in self.parts)), LOWEST)
 
     def cautions(self, manifest: Manifest) -> list[str]:

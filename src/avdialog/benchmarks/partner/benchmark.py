@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from avdialog.benchmarks.floors import GUESSED, LOWEST, floors_of, guessed
+from avdialog.benchmarks.floors import LOWEST, floors_of, guessed
 from avdialog.benchmarks.interface import (
     Basis,
     Benchmark,
@@ -193,7 +193,7 @@ class Partner(Benchmark):
         scores = guessed(self, run.items)
         rated = [*DIMENSIONS, *GROUPS, *WEIGHTS]
         names = [*rated, *TASKS, *(f"{task}.{name}" for task in TASKS for name in rated)]
-        found = floors_of({**scores, **self.summarise(scores, run)}, GUESSED)
+        found = floors_of({**scores, **self.summarise(scores, run)})
         return found | dict.fromkeys(names, LOWEST)
 
     def between(self, runs: Sequence[Basis]) -> dict[str, Detail]:

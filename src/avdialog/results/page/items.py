@@ -140,6 +140,7 @@ def _row(reply: Reply, media: RunMedia) -> Json:
         "arm": reply.in_arm or None,
         "score": None if reply.score is None else round(reply.score, 2),
         "answer": reading.answer and _cut(reading.answer),
+        "thinking": _cut(output.get("thinking") or ""),
         "marks": _marks(reading.marks),
         "context": [(who, _cut(words)) for who, words in reading.context if words],
         "spans": list(reading.spans),

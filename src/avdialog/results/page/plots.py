@@ -24,10 +24,16 @@ class Row:
     @property
     def floor_texts(self) -> list[str]:
         """One, unless the runs' floors differ."""
-        texts = [f"{floor.value:.1f}" if floor else "none" for floor in self.floors]
+        texts = [_floor_text(floor) for floor in self.floors]
         scored = {t for t, s in zip(texts, self.scores, strict=True) if s.value is not None}
         scored = scored or set(texts) - {"none"} or {"none"}
         return texts if len(scored) > 1 else list(scored)
+
+
+def _floor_text(floor: Floor | None) -> str:
+    if floor is None:
+        return "none"
+    return f"≈{floor.value:.0f}" if floor.sampled else f"{floor.value:.1f}"
 
 
 @dataclass(frozen=True)

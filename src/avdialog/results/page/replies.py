@@ -21,7 +21,7 @@ OUTCOMES = {
     "wrong": "wrong",
     "low": "rated below 50",
     "unanswered": "unanswered",
-    "cut_off": "cut off",
+    "cut_off": "cut off, not right",
     "refused": "refused",
     "missing": "missing",
     "failed": "failed",
@@ -95,7 +95,7 @@ def _replies(
             outcome = "pending"
         elif line and line.status == "refused":
             outcome = "refused"
-        elif line is None or line.output.get("text", "") is None:
+        elif line is None or (line.output.get("text", "") is None and not line.output.get("audio")):
             outcome = "missing" if evidence.imported and benchmark.is_asked(item) else "unscored"
         else:
             outcome = "unscored" if unscored else reading.outcome or _grade(score, verdicts)

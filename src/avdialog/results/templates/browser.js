@@ -13,7 +13,7 @@ const strings = (value) => (typeof value === "string" ? value : Object.values(va
 function words(row) {
   const { key, truth, tag } = data.questions[row.question];
   const turns = row.turns?.map((each) => [each.user, each.reply]);
-  const own = [row.text, row.answer, row.error, row.remarks, row.context, turns, row.verdicts?.map((v) => v.lines), row.timeline?.lanes];
+  const own = [row.text, row.thinking, row.answer, row.error, row.remarks, row.context, turns, row.verdicts?.map((v) => v.lines), row.timeline?.lanes];
   return (row.words ??= strings([key, truth, tag, data.prompts[row.prompt]?.map((message) => message[1]), own]).toLowerCase());
 }
 

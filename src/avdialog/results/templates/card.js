@@ -95,6 +95,7 @@ function card(run, row, others) {
   const facts = make("dl", {},
     context.length > 0 && field("Context", make("div.text.history", {}, lines(context))),
     prompt.map(([role, words]) => field(`${role === "system" ? "System" : "Prompt"}${run.imported ? " (ours)" : ""}`, text(words, ".prompt"))),
+    row.thinking && field("Thinking", text(row.thinking, ".raw")),
     ("text" in row || row.speech) && field("Raw reply", text(row.text, ".raw"), row.speech && figure(row.speech)),
     row.answer && field("Parsed", text(row.answer, ".parsed")),
     row.outcome === "unanswered" && field("Parsed", make("i.faint", {}, "(no answer)")),

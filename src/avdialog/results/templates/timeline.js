@@ -2,7 +2,7 @@
 function events(timeline) {
   const spans = Object.values(timeline.lanes).flat().sort((a, b) => a[0] - b[0]);
   const rows = spans.map(([start, end, label, mark, remark]) => [
-    make(`span.key.${mark}`, {}, `${start.toFixed(2)} to ${end.toFixed(2)} s`), `${label}: ${remark}`]);
+    make(`span.key.${mark}`, {}, `${start.toFixed(2)} to ${end.toFixed(2)} s`), [make("b", {}, label), ` ${remark}`]]);
   return make("div.text", {}, lines(rows));
 }
 
