@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 from avdialog.api import Location
 from avdialog.api.trying import Samples
-from avdialog.base.errors import first_line
 from avdialog.base.extras import require
-from avdialog.base.progress import say
 from avdialog.benchmarks.interface import Benchmark
 from avdialog.benchmarks.registry import benchmark_class, benchmark_names
 from avdialog.results.board.board import Board
@@ -30,7 +28,7 @@ def serve_board(
     from avdialog.ui.leaderboard.gate import Gate
     from avdialog.ui.leaderboard.routes import Routes
 
-    benchmarks = _benchmarks()
+    benchmarks = {name: benchmark_class(name) for name in benchmark_names()}
     return serve(
         lambda: _tabs(board, benchmarks, access),
         TITLE,
@@ -41,16 +39,6 @@ def serve_board(
         middleware=[Middleware(Gate)],
         hosted=access != "local",
     )
-
-
-def _benchmarks() -> dict[str, type[Benchmark]]:
-    found = {}
-    for name in benchmark_names():
-        try:
-            found[name] = benchmark_class(name)
-        except Exception as error:  # another package's code
-            say(f"warning: the benchmark {name} has no tab: {first_line(error)}")
-    return found
 
 
 def _tabs(board: Board, benchmarks: dict[str, type[Benchmark]], access: Access) -> None:

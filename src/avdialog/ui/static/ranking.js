@@ -155,7 +155,7 @@ function drawComparison(compared, names) {
     make("td", {}, row.low == null ? "–" : `${signed(row.low, name)} to ${signed(row.high, name)}`),
     make("td", { className: "strip" }, row.low != null && differenceStrip(row, reach(name))),
     make("td", {}, { first: "worse", second: "better" }[row.better])));
-  const text = (value) => clipped(typeof value === "string" ? value : value === null ? "none" : JSON.stringify(value), 200);
+  const text = (value) => clipped(typeof value === "string" ? value : value === null ? "not set" : JSON.stringify(value), 200);
   fill("comparison",
     rows.length > 0 && make("div", { className: "scroller fit" }, make("table", { className: "compared" },
       make("thead", {}, make("tr", {}, head.map((each) => make("th", { scope: "col" }, each)))), make("tbody", {}, body))),
