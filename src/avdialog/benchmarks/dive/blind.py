@@ -12,6 +12,7 @@ from avdialog.runs.journal import Line
 from avdialog.scoring.statistics import Estimate
 
 _SECONDS_A_WORD = 0.4
+_SILENCE = "never speaking"
 
 
 def _rhythm(period: int, duration: float) -> list[tuple[float, float]]:
@@ -20,7 +21,7 @@ def _rhythm(period: int, duration: float) -> list[tuple[float, float]]:
 
 #: From a stream's length to when it speaks.
 _POLICIES: dict[str, Callable[[float], list[tuple[float, float]]]] = {
-    "never speaking": lambda duration: [],
+    _SILENCE: lambda duration: [],
     "never stopping": lambda duration: [(0, duration)],
     **{f"a random word every {period} s": partial(_rhythm, period) for period in (2, 5, 8, 12)},
 }
@@ -33,11 +34,13 @@ def blind_floors(benchmark: Benchmark, run: Basis) -> dict[str, Floor]:
     # No judge has heard the policies, so a judged run has a floor for its timing alone.
     if QUALITY not in run.trials[0].verdicts:
         measures["overall"] = list(run.items)
-    found = {}
+    found: dict[str, Floor] = {}
     for measure, names in measures.items():
         totals = {p: sum(s[n].value for n in names if n in s) for p, s in scores.items()}
         best = scores[max(totals, key=totals.__getitem__)]
-        found |= {name: best[name] for name in (measure, *names) if name in best}
+        for name in (name for name in (measure, *names) if name in best):
+            # Silence needs no luck, so no task's floor is below it.
+            found[name] = max(best[name], scores[_SILENCE][name], key=lambda floor: floor.value)
     return found
 
 
@@ -55,5 +58,5 @@ def _scores(benchmark: Benchmark, run: Basis, policy: str) -> dict[str, Floor]:
     for task, items in run.items.items():
         scores |= scores_of(task, benchmark.statistics(task, items, evidence))
     summary = benchmark.summarise(scores, replace(run, trials=[evidence]))
-    how = f"the score of {policy}, the best of {len(_POLICIES)} blind policies on these items"
+    how = f"the score of {policy} on these items, from among {len(_POLICIES)} blind policies"
     return floors_of({**scores, **summary}, how)
