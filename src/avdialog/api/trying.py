@@ -205,6 +205,9 @@ def _is_public(benchmark: Benchmark, folder: Path) -> bool:
 def _built(benchmark: Benchmark) -> Path:
     from filelock import FileLock
 
+    script = benchmark.open_suite.partition("@")[0]
+    if script not in scripts():
+        raise InputError(f"{benchmark.name} has no items to try: its suite is not avdialog's own.")
     whole = cache_dir() / "datasets" / benchmark.open_suite
     if (whole / INDEX).is_file() and _is_public(benchmark, whole):
         return whole
@@ -212,5 +215,5 @@ def _built(benchmark: Benchmark) -> Path:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_name(f".{folder.name}.lock")):
         if not (folder / INDEX).is_file():
-            build(benchmark.open_suite.partition("@")[0], folder, size=BUILT_PER_TASK)
+            build(script, folder, size=BUILT_PER_TASK)
     return folder
