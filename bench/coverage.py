@@ -186,7 +186,8 @@ def main(most: int) -> None:
             f"{truth(replace(better, groups=0, sizes=(1, 1)))[1]:.1f}",
             f"{called_different(better, trials // 5):.0f}",
         ]
-        print(f"| {world} | {' | '.join(cells)} |", flush=True)
+        kind = f"{world.kind}: " if world.aggregate else ""
+        print(f"| {kind}{world} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
