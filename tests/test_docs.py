@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 import typer
@@ -109,4 +110,5 @@ def test_the_quick_demo_runs_resumes_and_downloads_nothing(tmp_path, hub):
     first, second = (cli("demo", "--quick", "--out", tmp_path / "demo") for _ in range(2))
     assert (first.exit_code, first.stdout) == (0, second.stdout)
     assert ("not AVI-Bench" in first.stdout, hub.asked) == (True, [])
+    assert Path(first.stdout.splitlines()[-1]).read_text().lower().startswith("<!doctype html")
     assert avdialog.report(tmp_path / "demo" / "multi" / "random")["complete"]

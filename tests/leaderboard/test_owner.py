@@ -139,6 +139,17 @@ def test_leaving_a_verdict_out_makes_an_entry_partial(run, data, tmp_path):
     assert (entry.lacks, entry.scores) == (["verdicts on dialogue"], {})
 
 
+def test_entries_with_only_parts_of_a_score_are_compared_in_those(cast, data, tmp_path):
+    board, options = open_board(tmp_path / "results", [data]), {"settings": cast.settings}
+    cast.model, ids = lambda body: "Go on.", []
+    for name in "ab":
+        avdialog.run(
+            "multi", "openai:model", tmp_path / name, data=data, judge="openai:j", **options
+        )
+        ids.append(board.submit(submitted(tmp_path / name, tmp_path / "made", name)).id)
+    assert board.compare(*ids)["tasks"]["dialogue"]["parts"]["text"]["difference"] == 0
+
+
 def test_judging_a_board_needs_its_references(run, tmp_path):
     submitted(run, tmp_path / "results")
     done = cli("judge", tmp_path / "results", "--judge", "openai:owner")

@@ -1,10 +1,13 @@
 """Benchmarks by name. Ours plug in through the same entry points as anyone's."""
 
+import sys
 from collections.abc import Mapping
-from importlib.metadata import entry_points
+from functools import cache
+from importlib.metadata import EntryPoints, entry_points
 from typing import Any
 
-from avdialog.base.errors import unknown
+from avdialog.base.errors import InputError, first_line, unknown
+from avdialog.base.progress import say
 from avdialog.base.validation import validate
 from avdialog.benchmarks.interface import Benchmark
 
@@ -12,14 +15,28 @@ GROUP = "avdialog.benchmarks"
 
 
 def benchmark_names() -> list[str]:
-    return sorted(entry_points(group=GROUP).names)
+    """Those that load. Another package's fault must not stop work on ours."""
+    return list(_working(tuple(sys.path)))
 
 
 def benchmark_class(name: str) -> type[Benchmark]:
-    for entry in entry_points(group=GROUP, name=name):
-        found: type[Benchmark] = entry.load()
-        return found
-    raise unknown("benchmark", name, benchmark_names())
+    entries = _entries(tuple(sys.path))
+    if name not in entries.names:
+        raise unknown("benchmark", name, sorted(entries.names))
+    entry = entries[name]
+    try:
+        found = entry.load()
+    except Exception as error:
+        raise InputError(
+            f"the benchmark {name} ({entry.value}) cannot be loaded: {first_line(error)}",
+            "mend or uninstall its package.",
+        ) from error
+    if not (isinstance(found, type) and issubclass(found, Benchmark) and found.name == name):
+        raise InputError(
+            f'{entry.value} is not a benchmark whose `name` is "{name}".',
+            "correct the class or its entry point.",
+        )
+    return found
 
 
 def make_benchmark(name: str, settings: Mapping[str, Any] | None = None, **flags: Any) -> Benchmark:
@@ -27,3 +44,20 @@ def make_benchmark(name: str, settings: Mapping[str, Any] | None = None, **flags
     kind = benchmark_class(name)
     given = {flag: value for flag, value in flags.items() if value is not None}
     return kind(validate(kind.Settings, {**(settings or {}), **given}, name))
+
+
+@cache
+def _entries(path: tuple[str, ...]) -> EntryPoints:
+    """Once for each `sys.path`, since it reads every installed package's metadata."""
+    return entry_points(group=GROUP)
+
+
+@cache
+def _working(path: tuple[str, ...]) -> tuple[str, ...]:
+    names = []
+    for name in sorted(_entries(path).names):
+        try:
+            names.append(benchmark_class(name).name)
+        except InputError as error:
+            say(f"warning: {error.problem}")
+    return tuple(names)

@@ -55,7 +55,9 @@ def submit(
         say("warning: the run is incomplete, so a board will show it as partial, with no rank.")
         raise typer.Exit(INCOMPLETE)
     if to and any(0 < task.selected < task.available for task in tasks):
-        say("note: the run leaves out some items. If --limit did that, a board shows it as partial.")
+        say(
+            "note: the run leaves out some items. If --limit did that, a board shows it as partial."
+        )
 
 
 def leaderboard(

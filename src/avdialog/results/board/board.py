@@ -136,6 +136,7 @@ class Board:
         found = dict(compare(*reports))
         del found["flipped"]
         shown = pair[0][1].entry.scores.keys() & pair[1][1].entry.scores.keys()
+        shown |= {name.partition(".")[0] for name in shown}  # a task that has only parts
         for part in ("tasks", "summary"):
             found[part] = {name: each for name, each in found[part].items() if name in shown}
         return found
