@@ -16,7 +16,7 @@ from avdialog.results.board import quota
 from avdialog.results.board.entry import Entry, Score
 from avdialog.results.board.ranking import columns, ranked, signatures
 from avdialog.results.board.rescoring import Rescoring
-from avdialog.results.submission import MAX_JSON_BYTES
+from avdialog.results.submission_file import MAX_JSON_BYTES
 from support.boards import edited, references, submission, submitted
 from support.cases import ROOT
 from support.commands import cli

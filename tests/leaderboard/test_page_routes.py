@@ -11,7 +11,7 @@ import pytest
 
 from avdialog.api.board import open_board
 from avdialog.base.errors import InputError
-from avdialog.results.submission import MAX_FILE_BYTES, MAX_JSON_BYTES
+from avdialog.results.submission_file import MAX_FILE_BYTES, MAX_JSON_BYTES
 from support.board_page import ask, fetch, serving
 from support.boards import edited, references, submission
 

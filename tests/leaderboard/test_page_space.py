@@ -15,7 +15,7 @@ from packaging.requirements import Requirement
 
 from avdialog.api.board import open_board
 from avdialog.base.errors import InputError
-from avdialog.results.submission import MAX_FILE_BYTES
+from avdialog.results.submission_file import MAX_FILE_BYTES
 from avdialog.ui.leaderboard.space import access, read_settings
 from support.board_page import ask, fetch, serving
 from support.boards import references, submission

@@ -21,7 +21,8 @@ from avdialog.results.board.board import Board
 from avdialog.results.board.store import judged_path
 from avdialog.results.evidence import standings, to_assess
 from avdialog.results.packing import assessors_of, verdicts_of
-from avdialog.results.submission import Judged, content_id, speech_in
+from avdialog.results.submission import Judged
+from avdialog.results.submission_file import content_id, speech_in
 from avdialog.runs.folder import Run
 from avdialog.runs.loop import run_to_end
 

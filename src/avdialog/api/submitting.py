@@ -10,7 +10,7 @@ from avdialog.data.hub import hub_id
 from avdialog.results.board.store import FolderStore, entry_path
 from avdialog.results.packing import pack, write_submission
 from avdialog.results.report import Report
-from avdialog.results.submission import content_id, read_submission
+from avdialog.results.submission_file import content_id, read_submission
 
 
 def submit(report: Report, to: Location, *, name: str | None = None, audio: bool = False) -> str:

@@ -12,15 +12,8 @@ from pydantic import BaseModel
 from avdialog.base.validation import validate
 from avdialog.data.dataset import Source
 from avdialog.results.report import Report
-from avdialog.results.submission import (
-    KIND,
-    MEMBER,
-    Found,
-    Said,
-    Submission,
-    Verdict,
-    recordings_of,
-)
+from avdialog.results.submission import KIND, Found, Said, Submission, Verdict, recordings_of
+from avdialog.results.submission_file import MEMBER
 from avdialog.runs.audio import RunAudio
 from avdialog.runs.folder import Run
 from avdialog.runs.jobs import Jobs, variants

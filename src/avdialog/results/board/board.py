@@ -17,8 +17,8 @@ from avdialog.results.board.entry import Entry
 from avdialog.results.board.quota import Quota
 from avdialog.results.board.rescoring import Reference, Rescoring
 from avdialog.results.board.store import Store, entry_path, is_entry, judged_path, user_of
-from avdialog.results.submission import (
-    Judged,
+from avdialog.results.submission import Judged
+from avdialog.results.submission_file import (
     content_id,
     quote,
     read_judged,

@@ -16,7 +16,7 @@ from avdialog.base.paths import cache_dir
 from avdialog.base.writing import digest, write_text
 from avdialog.data.hub_access import commit, page_of, propose, reaching, status_of
 from avdialog.results.board.store import JUDGED, Store, entry_path, user_of
-from avdialog.results.submission import MAX_FILE_BYTES, MAX_JSON_BYTES, quote, suffix_of
+from avdialog.results.submission_file import MAX_FILE_BYTES, MAX_JSON_BYTES, quote, suffix_of
 
 SCORES = "scores.json"
 BACKOFF_SECONDS = 0.1

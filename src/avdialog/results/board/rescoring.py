@@ -13,7 +13,8 @@ from avdialog.results.board.entry import Entry, Score
 from avdialog.results.report import Report
 from avdialog.results.scores import score_run
 from avdialog.results.signature import RESERVED
-from avdialog.results.submission import AGAIN, Found, Judged, Said, Submission, Verdict, quote
+from avdialog.results.submission import Found, Judged, Said, Submission, Verdict
+from avdialog.results.submission_file import AGAIN, quote
 from avdialog.runs.folder import Run
 from avdialog.runs.jobs import Jobs, variants
 from avdialog.runs.manifest import AssessorRecord, DataRecord, TaskRecord

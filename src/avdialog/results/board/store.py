@@ -13,7 +13,7 @@ from pathlib import Path
 from avdialog.base.errors import InputError
 from avdialog.base.paths import cache_dir
 from avdialog.base.writing import cannot_write, digest, write_text
-from avdialog.results.submission import content_id, quote
+from avdialog.results.submission_file import content_id, quote
 
 JUDGED = "judged/"
 _USER = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,95}"

@@ -12,7 +12,7 @@ from avdialog.base.errors import InputError
 from avdialog.results.board.board import Board
 from avdialog.results.board.entry import Entry
 from avdialog.results.board.quota import ENTRIES_A_DAY, TRIES_AN_HOUR
-from avdialog.results.submission import MAX_FILE_BYTES, MAX_JSON_BYTES, MAX_STRUCTURE
+from avdialog.results.submission_file import MAX_FILE_BYTES, MAX_JSON_BYTES, MAX_STRUCTURE
 
 if TYPE_CHECKING:
     from starlette.requests import Request
