@@ -9,7 +9,7 @@ import pytest
 import avdialog
 from avdialog.base.errors import InputError
 from avdialog.media.sound import Sound
-from avdialog.protocols.duplex.prompt import speech_in
+from avdialog.models.silence import speech_in
 from support.commands import model_file
 from support.media import H264, beep, frame_number, needs_ffmpeg, numbered_video, onsets
 from support.server import chat_server, text_of

@@ -15,7 +15,7 @@ from avdialog.media.files import MediaFile
 from avdialog.media.wav import parse_wav
 from avdialog.models.duplex import Frame, Words
 from avdialog.models.live import dashscope, session
-from avdialog.models.live.ticks import SILENT, Unsilenced
+from avdialog.models.silence import SILENT, Unsilenced
 from avdialog.models.spec import _settings, open_model
 from avdialog.models.turn import Attachment, Message, Request
 from support import dialogues, streams

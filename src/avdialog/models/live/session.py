@@ -11,9 +11,9 @@ from avdialog.models.duplex import Chunk, Frame, Outlet, Session, Words
 from avdialog.models.live.dialect import Dialect
 from avdialog.models.live.line import ClosedError, Event, Line
 from avdialog.models.live.refusals import closure
-from avdialog.models.live.ticks import Unsilenced
 from avdialog.models.remote.codec import decode
 from avdialog.models.remote.failures import PassingError
+from avdialog.models.silence import Unsilenced
 
 CUT_OFF = "a response was cut off at the limit on tokens"
 FILTERED = "a response was stopped by the server's filter"

@@ -15,11 +15,12 @@ from avdialog.base.errors import ItemError
 from avdialog.media.files import MediaFile
 from avdialog.media.images import encode_jpeg
 from avdialog.media.seeking import EPSILON
+from avdialog.models.silence import SILENT, speech_in
 from avdialog.models.turn import Request
 from avdialog.protocols import Sitting
 from avdialog.protocols.duplex.clocks import ChargedClock, Clock, RealClock
 from avdialog.protocols.duplex.playback import Playback
-from avdialog.protocols.duplex.prompt import SILENT, messages_at, speech_in
+from avdialog.protocols.duplex.prompt import messages_at
 from avdialog.protocols.duplex.settings import StreamSettings
 from avdialog.protocols.duplex.tape import Tape, Wants
 from avdialog.protocols.single_turn import ask

@@ -1,18 +1,17 @@
-"""What a polled model is asked at a tick, and what of its reply is speech."""
+"""What a polled model is asked at a tick."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 
 from avdialog.base.writing import digest
 from avdialog.media.excerpt import excerpt
 from avdialog.media.files import MediaFile
+from avdialog.models.silence import SILENT
 from avdialog.models.spoken import pcm_wav
 from avdialog.models.turn import Attachment, Message
 from avdialog.protocols.duplex.settings import StreamSettings
 from avdialog.protocols.duplex.tape import Tape
 
-SILENT = "<silent>"
 _REMEMBERED, _REMEMBERED_CHARACTERS = 40, 400
 _WORDING = {
     "rules": (
@@ -30,28 +29,6 @@ _WORDING = {
     ),
 }
 DIGEST = digest([_WORDING, _REMEMBERED, _REMEMBERED_CHARACTERS])[:8]
-
-_NAME = r"(?:(?:stay|remain|keep)(?:s|ing)?[ _-]?)?silen(?:t|ce)"
-_TOKEN = re.compile(
-    rf"(?:[<\[({{\uff08\u3010]|&lt;)[\s|/\\*<\[]{{0,4}}{_NAME}[\s|/\\*]{{0,4}}"
-    r"(?:[>\])}\uff09\u3011]{1,2}|&gt;|$)|<s(?:i(?:l(?:en?)?)?)?$|(?-i:\bSILENT\b)",
-    re.IGNORECASE,
-)
-_BARE = re.compile(rf"(?:i(?: will| ll| am| m| should)? )?{_NAME}")
-_LABEL = re.compile(r"(?:assistant|answer|response|reply|output)?")
-
-
-def speech_in(reply: str) -> str:
-    """The reply without the token. One that opens with the token only explains its silence.
-
-    >>> [speech_in(each) for each in ("**[Silent]**", "<silent> No error yet.", "Two. <silent>")]
-    ['', '', 'Two.']
-    """
-    first, *rest = _TOKEN.split(reply.strip())
-    plain = " ".join(re.findall(r"[^\W_]+", first.lower()))
-    if not plain or _BARE.fullmatch(plain) or (rest and _LABEL.fullmatch(plain)):
-        return ""
-    return " ".join(part.strip() for part in (first, *rest) if re.search(r"[^\W_]", part))
 
 
 def messages_at(
