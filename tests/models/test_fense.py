@@ -7,12 +7,12 @@ import time
 
 import pytest
 
-from avdialog.models import fense
-from avdialog.models.fense import (
+from avdialog.models import fense, fense_files
+from avdialog.models.fense import Fense
+from avdialog.models.fense_files import (
     DETECTOR,
     DetectorUnavailableError,
     EmbeddingUnavailableError,
-    Fense,
     locate,
 )
 from support.hub import fake_hub
@@ -38,8 +38,8 @@ def hub(monkeypatch, tmp_path, checkpoint, embedding):
     """A loopback server in place of both the Hub and the detector's host."""
     with fake_hub(monkeypatch, tmp_path / "hub") as hub:
         digest = hashlib.sha256(checkpoint.read_bytes()).hexdigest()
-        monkeypatch.setattr(fense, "DETECTOR_URL", f"{hub.url}/detector")
-        monkeypatch.setattr(fense, "DETECTOR_SHA256", digest)
+        monkeypatch.setattr(fense_files, "DETECTOR_URL", f"{hub.url}/detector")
+        monkeypatch.setattr(fense_files, "DETECTOR_SHA256", digest)
         monkeypatch.setenv("FENSE_DATA", str(tmp_path / "data"))
         yield hub
 
@@ -86,7 +86,7 @@ def test_without_a_detector(embedding):
 
 def test_locating_does_not_import_torch(embedding, checkpoint):
     code = (
-        "import sys; from avdialog.models.fense import locate; locate(*sys.argv[1:]);"
+        "import sys; from avdialog.models.fense_files import locate; locate(*sys.argv[1:]);"
         "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code, MINILM, checkpoint], check=True)
@@ -134,10 +134,10 @@ def test_unavailable_models_fail_at_once(hub, embedding, monkeypatch, capsys, ca
         if cause == "down":
             url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
             monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", url)
-            monkeypatch.setattr(fense, "DETECTOR_URL", url)
+            monkeypatch.setattr(fense_files, "DETECTOR_URL", url)
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", cause == "offline")
         for name, kind in [
-            (fense.EMBEDDING, EmbeddingUnavailableError),
+            (fense_files.EMBEDDING, EmbeddingUnavailableError),
             (embedding, DetectorUnavailableError),
         ]:
             start = time.monotonic()

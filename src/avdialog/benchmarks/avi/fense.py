@@ -12,12 +12,12 @@ from avdialog.benchmarks.avi.schemes.case import answer_text
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
 from avdialog.judging.case import Subject
-from avdialog.models import fense
+from avdialog.models import fense, fense_files
 from avdialog.runs.journal import Line
 from avdialog.runs.steps import Steps
 
 FENSE = "fense"
-REAL_FENSE = {"embedding": fense.EMBEDDING, "fluency": fense.DETECTOR}
+REAL_FENSE = {"embedding": fense_files.EMBEDDING, "fluency": fense_files.DETECTOR}
 _NONE = "none"
 
 
@@ -45,10 +45,10 @@ class FenseAssessor(Assessor):
         fluency = self.settings["fluency"]
         try:
             detector = None if fluency == _NONE else fluency
-            self._models = fense.Fense(fense.locate(self.settings["embedding"], detector))
-        except fense.EmbeddingUnavailableError as error:
+            self._models = fense.Fense(fense_files.locate(self.settings["embedding"], detector))
+        except fense_files.EmbeddingUnavailableError as error:
             raise _with_choice(error, "choose another with --set embedding=MODEL") from error
-        except fense.DetectorUnavailableError as error:
+        except fense_files.DetectorUnavailableError as error:
             raise _with_choice(error, "score without it by --set fluency=none") from error
 
     async def assess(self, subject: Subject, steps: Steps) -> Line:
