@@ -12,7 +12,7 @@ from avdialog.benchmarks.interface import Benchmark, Evidence, Floor, Summary
 from avdialog.data.items import Item
 from avdialog.runs.journal import Line
 from avdialog.scoring.ratings import RANGE
-from avdialog.scoring.statistics import Estimate, Statistics
+from avdialog.scoring.statistics import Estimate, Statistics, reduced
 
 #: Each task is guessed at in as many trials as give this many guesses.
 _GUESSES = 600
@@ -53,7 +53,7 @@ def scores_of(task: str, statistics: Statistics) -> dict[str, Estimate]:
     if statistics.unscored or not statistics.groups:
         return {}
     totals = np.append(statistics.table().sum(axis=0), len(statistics.groups))
-    scores = statistics.reduce(dict(zip([*statistics.columns, "n"], totals[:, None], strict=True)))
+    scores = reduced(statistics, totals[None])
     return {
         task if name == "score" else f"{task}.{name}": values
         for name, values in scores.items()

@@ -72,6 +72,11 @@ def ratio(above: Estimate, below: Estimate) -> Estimate:
     return np.divide(above, below, out=np.zeros_like(above), where=below != 0)
 
 
+def sparse_ratio(above: Estimate, below: Estimate) -> Estimate:
+    """`above / below`. A resample in which `below` is 0 says nothing new, so it has the data's."""
+    return np.divide(above, below, out=np.full_like(above, above[0] / below[0]), where=below > 0)
+
+
 def estimate(statistics: Statistics, name: str) -> dict[str, Estimate]:
     """Reduce the statistics, and again on resamples of their groups, seeded by `name`."""
     by_group = group_sums(statistics)

@@ -7,8 +7,9 @@ import numpy as np
 
 from avdialog.benchmarks.dive.outcomes import Outcome, outcomes, why_no_quality
 from avdialog.benchmarks.interface import Basis, Evidence
+from avdialog.benchmarks.lacking import absent
 from avdialog.data.items import Item
-from avdialog.scoring.statistics import Estimate, Statistics
+from avdialog.scoring.statistics import Estimate, Statistics, sparse_ratio
 
 #: Each is null where it is undefined. The summary has their means over the tasks.
 RATES = ("window_response_rate", "early", "late", "missed", "decision", "latency")
@@ -60,11 +61,8 @@ def reduce(sums: Mapping[str, Estimate]) -> dict[str, Estimate]:
         credit = sums["credit"]
         fractions["quality"] = 100 * sums["right"], answered
         fractions["score"] = 200 * credit, credit + speak + sums["false_alarms"]
-    # A resample in which one is undefined says nothing new of it.
     return {
-        name: np.divide(above, below, out=np.full_like(above, above[0] / below[0]), where=below > 0)
-        for name, (above, below) in fractions.items()
-        if below[0]
+        name: sparse_ratio(above, below) for name, (above, below) in fractions.items() if below[0]
     }
 
 
@@ -75,8 +73,8 @@ def task_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
         statistics.no_total = f"overall rests on quality, and {why}"
     for outcome in outcomes(items, evidence):
         statistics.add(outcome.item.group, tally(outcome), outcome.item.key)
-        absent = evidence.imported and outcome.item.key not in evidence.replies
-        statistics.counts.update(false_alarms=outcome.match.false_alarms, missing=int(absent))
+        missing = absent([outcome.item], evidence)
+        statistics.counts.update(false_alarms=outcome.match.false_alarms, missing=missing)
     return statistics
 
 
@@ -117,6 +115,4 @@ def summary(scores: Mapping[str, Estimate], run: Basis) -> dict[str, Estimate | 
     if not by_task or any(trial.left_out for trial in run.trials):
         found = dict.fromkeys(found)
     items = [item for some in run.items.values() for item in some]
-    first = run.trials[0]
-    absent = sum(first.imported and item.key not in first.replies for item in items)
-    return found | {"instances": len(items), "missing": absent}
+    return found | {"instances": len(items), "missing": absent(items, run.trials[0])}

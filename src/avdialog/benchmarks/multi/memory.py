@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from avdialog.benchmarks.interface import Evidence, Reading
+from avdialog.benchmarks.lacking import absent
 from avdialog.data.items import Item
 from avdialog.protocols.dialogue.turns import turns_of
 from avdialog.scoring.figures import Detail, Figure, Sample, fall, mean, paired
@@ -37,9 +38,9 @@ def recalls(items: Sequence[Item], evidence: Evidence) -> Iterator[Recall]:
 
 
 def memory_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
-    absent = evidence.imported and sum(item.key not in evidence.replies for item in items)
     statistics = Statistics(
-        lambda sums: {"score": ratio(sums["named"], sums["n"])}, counts=Counter(missing=absent)
+        lambda sums: {"score": ratio(sums["named"], sums["n"])},
+        counts=Counter(missing=absent(items, evidence)),
     )
     for recall in recalls(items, evidence):
         if recall.distance is not None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from avdialog.benchmarks.interface import Evidence
+from avdialog.benchmarks.lacking import absent, why_unrated
 from avdialog.benchmarks.multi.cases import ACOUSTIC, TEXT, TURN, WHOLE
 from avdialog.data.items import Item
 from avdialog.scoring.ratings import RANGE, mean_points, points
@@ -37,16 +38,10 @@ class Rated:
         return [points(each) for step, each in scores.items() if step != WHOLE]
 
 
-def why_not(role: str, items: Sequence[Item], evidence: Evidence) -> str | None:
-    """Why these dialogues have no score in `role`, if they have none."""
-    replies = [evidence.replies[item.key] for item in items if item.key in evidence.replies]
-    if role == ACOUSTIC and replies and not any(reply.output["spoken"] for reply in replies):
-        return "the model gave no speech"
-    return evidence.unjudged(role)
-
-
 def rated(items: Sequence[Item], evidence: Evidence) -> Iterator[Rated]:
-    roles = [role for role in (TEXT, ACOUSTIC, TURN) if not why_not(role, items, evidence)]
+    roles = [
+        role for role in (TEXT, ACOUSTIC, TURN) if not why_unrated(role, items, evidence, ACOUSTIC)
+    ]
     for item in (item for item in items if roles and item.key not in evidence.left_out):
         verdicts = {}
         for role in roles:
@@ -58,7 +53,11 @@ def rated(items: Sequence[Item], evidence: Evidence) -> Iterator[Rated]:
 
 
 def dialogue_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
-    lacking = {role: why for role in (TEXT, ACOUSTIC) if (why := why_not(role, items, evidence))}
+    lacking = {
+        role: why
+        for role in (TEXT, ACOUSTIC)
+        if (why := why_unrated(role, items, evidence, ACOUSTIC))
+    }
     parts = {role: role for role in (TEXT, ACOUSTIC) if role not in lacking}
     parts |= {} if lacking else {"score": MEAN}
     statistics = Statistics(
@@ -70,6 +69,5 @@ def dialogue_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics
         statistics.no_total = f"it needs both judges' scores, and {causes}"
     for dialogue in rated(items, evidence) if parts else ():
         statistics.add(dialogue.item.group, dialogue.points, dialogue.item.key)
-    absent = evidence.imported and sum(item.key not in evidence.replies for item in items)
-    statistics.counts = Counter(missing=absent)
+    statistics.counts = Counter(missing=absent(items, evidence))
     return statistics

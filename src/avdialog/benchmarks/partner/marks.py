@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from avdialog.benchmarks.interface import Evidence
+from avdialog.benchmarks.lacking import absent, why_unrated
 from avdialog.benchmarks.partner.cases import CONTENT, LINGUISTIC, PROSODIC, PROSODY, STEP
 from avdialog.benchmarks.partner.protocol import OVERFLOW
 from avdialog.benchmarks.partner.tasks import IQ_TAGS
 from avdialog.data.items import Item
 from avdialog.scoring.figures import PERCENT
 from avdialog.scoring.ratings import LEVELS, POINTS, RANGE
-from avdialog.scoring.statistics import Estimate, Statistics
+from avdialog.scoring.statistics import Estimate, Statistics, sparse_ratio
 from avdialog.scoring.wording import names
 
 IQ, EQ_L, EQ_P = "iq", "linguistic_eq", "prosodic_eq"
@@ -50,16 +51,8 @@ class Marks:
         return float(np.average(list(found.values()), weights=weights))
 
 
-def why_not(role: str, items: Sequence[Item], evidence: Evidence) -> str | None:
-    """Why these replies have no verdicts in `role`, if they have none."""
-    replies = [evidence.replies[item.key].output for item in items if item.key in evidence.replies]
-    if role == PROSODY and replies and not any(reply.get("spoken") for reply in replies):
-        return "the model gave no speech"
-    return evidence.unjudged(role)
-
-
 def marks(items: Sequence[Item], evidence: Evidence) -> Iterator[Marks]:
-    roles = [role for role in (CONTENT, PROSODY) if not why_not(role, items, evidence)]
+    roles = [role for role in (CONTENT, PROSODY) if not why_unrated(role, items, evidence, PROSODY)]
     for item in (item for item in items if item.key not in evidence.left_out):
         reply = evidence.replies.get(item.key)
         if reply and reply.output.get(OVERFLOW):
@@ -82,14 +75,15 @@ def marks(items: Sequence[Item], evidence: Evidence) -> Iterator[Marks]:
 def task_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
     statistics = statistics_of(list(marks(items, evidence)))
     lacking = [
-        f"{r} is n/a ({why})" for r in (CONTENT, PROSODY) if (why := why_not(r, items, evidence))
+        f"{r} is n/a ({why})"
+        for r in (CONTENT, PROSODY)
+        if (why := why_unrated(r, items, evidence, PROSODY))
     ]
     if not any(item.hidden["iq_tags"] for item in items):
         lacking.append("IQ is n/a (no item has iq_tags)")
     if lacking:
         statistics.no_total = f"it needs all three groups, and {'; '.join(lacking)}"
-    absent = evidence.imported and sum(item.key not in evidence.replies for item in items)
-    statistics.counts = Counter(missing=absent)
+    statistics.counts = Counter(missing=absent(items, evidence))
     return statistics
 
 
@@ -105,11 +99,7 @@ def statistics_of(every: Sequence[Marks]) -> Statistics:
 def _reduce(sums: Mapping[str, Estimate]) -> dict[str, Estimate]:
     found: dict[str, Estimate] = {}
     for name in (name for name in _MEASURES if sums[f"{name} n"][0]):
-        total, count = sums[name], sums[f"{name} n"]
-        # A resample that drew no item of a dimension says nothing new of it.
-        found[name] = np.divide(
-            total, count, out=np.full_like(total, total[0] / count[0]), where=count > 0
-        )
+        found[name] = sparse_ratio(sums[name], sums[f"{name} n"])
     for group, dimensions in GROUPS.items():
         if scored := [found[name] for name in dimensions if name in found]:
             found[group] = np.mean(scored, axis=0)
