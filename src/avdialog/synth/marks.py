@@ -8,7 +8,7 @@ from PIL import Image, ImageColor, ImageDraw
 
 from avdialog.synth.backdrops import Backdrop
 from avdialog.synth.drawings import COLOURS
-from avdialog.synth.scene import HEIGHT, WIDTH, Box, Figure
+from avdialog.synth.scene import HEIGHT, WIDTH, Figure
 from avdialog.synth.shapes import INK, MAIN, area, around, disc, slab, turned
 
 PAINTS = {**COLOURS, "black": INK}
@@ -44,18 +44,15 @@ class Mark(Figure):
 
     angle: float = 0.0
 
-    def box(self, time: float = 0.0) -> Box | None:
-        """The square that holds it, or None while it is not shown.
+    def extent(self, size: int) -> tuple[int, int]:
+        """Its box is the square that holds it.
 
         >>> from avdialog.synth.scene import Pose
         >>> Mark("circle", "red", (Pose(0, 50, 50, 20), Pose(2, 90, 50, 40))).box(1)
         Box(x=55, y=35, width=30, height=30)
         """
-        if self.shown is not None and not any(a <= time < b for a, b in self.shown):
-            return None
-        _, x, y, size = self.pose(time)
-        side = max(round(size), 1)
-        return Box(round(x - side / 2), round(y - side / 2), side, side)
+        side = max(size, 1)
+        return side, side
 
 
 def stamp(form: str, colour: str, size: int) -> Image.Image:

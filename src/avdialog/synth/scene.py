@@ -64,12 +64,15 @@ class Figure:
         return self.poses[-1]._replace(time=time)
 
     def box(self, time: float = 0.0) -> Box | None:
-        """Exactly the pixels that its sprite covers, or None while it is not shown."""
+        """Exactly the pixels that it covers, or None while it is not shown."""
         if self.shown is not None and not any(a <= time < b for a, b in self.shown):
             return None
         _, x, y, size = self.pose(time)
-        width, height = sprite_size(self.kind, round(size))
+        width, height = self.extent(round(size))
         return Box(round(x - width / 2), round(y - height / 2), width, height)
+
+    def extent(self, size: int) -> tuple[int, int]:
+        return sprite_size(self.kind, size)
 
     def pan(self, time: float = 0.0) -> float:
         """The stereo position of a sound that comes from it."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,17 +10,15 @@ from PIL import Image, ImageDraw, ImageFont
 
 from avdialog.benchmarks.partner.suite.script import FPS, SPEAKERS, Pair, Twin
 from avdialog.media.encode import encode_video
-from avdialog.media.sound import Samples, Sound
 from avdialog.models.speech import Voice
 from avdialog.synth.backdrops import Backdrop
-from avdialog.synth.fitting import fitted_speech
+from avdialog.synth.dubbing import Dubber
 from avdialog.synth.marks import pictures
 from avdialog.synth.scene import RATE
 
 #: The height of the strip under the slide, of the 336 pixels that are drawn.
 STRIP = 40
 _SHRINK = 2
-_PEAK = 0.7
 # The video ends with the last turn, whose last sound must not be lost to the codec.
 _TAIL = RATE // 10
 
@@ -50,26 +48,21 @@ def _screen(speaking: str, width: int, height: int) -> Image.Image:
 class Studio:
     def __init__(self, voice: Voice) -> None:
         self._voice = voice
-        # Enough for all the small talk in both voices, which is said over and over.
-        self._fitted = lru_cache(maxsize=512)(self._fit)
+        # Enough for all the small talk in both voices.
+        self._dubber = Dubber(voice, kept=512)
 
     def videos(self, pair: Pair) -> list[bytes]:
         """Each twin's MP4 file, over the same samples."""
-        samples = np.zeros(round(pair.cut * RATE), np.float32)
-        for turn in pair.turns:
-            start, end = round(turn.start * RATE), round(turn.end * RATE) - _TAIL
-            samples[start:end] = self._fitted(turn.text, end - start, pair.voices[turn.speaker])
-        sound = Sound(samples[None], RATE)
+        lines = (
+            (each.start, each.end, each.text, pair.voices[each.speaker]) for each in pair.turns
+        )
+        sound = self._dubber.track(pair.cut, lines, _TAIL)
         return [encode_video(_frames(pair, twin), FPS, sound) for twin in pair.twins]
 
     def reply(self, pair: Pair, twin: Twin) -> bytes:
         """A WAV file in the role's voice. No label depends on its length, so it keeps its pace."""
         sound = self._voice.speak(twin.reply, speaker=pair.voices[pair.role])
         return sound.mono().resampled(RATE).wav()
-
-    def _fit(self, text: str, count: int, speaker: int) -> Samples:
-        wave = fitted_speech(self._voice, text, count, speaker=speaker)
-        return np.asarray(wave * (_PEAK / np.abs(wave).max()), np.float32)
 
 
 def _frames(pair: Pair, twin: Twin) -> Iterator[NDArray[np.uint8]]:
