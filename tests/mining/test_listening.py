@@ -86,7 +86,7 @@ def test_the_vad_finds_onsets_at_any_level_in_any_pieces(gain):
         assert min(abs(offset - end) for _, offset in found) < 0.1
     assert vad.spans(np.array_split(samples, 77)) == found
     stereo = Sound(np.stack([samples, samples]), RATE).resampled(24_000)
-    assert vad.spans_of(stereo)[0] == pytest.approx(found[0], abs=0.05)
+    assert vad.spans(stereo.mono().resampled(RATE).samples)[0] == pytest.approx(found[0], abs=0.05)
 
 
 @slow

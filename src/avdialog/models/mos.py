@@ -14,7 +14,7 @@ import numpy as np
 from avdialog.base.errors import InputError, ItemError, UnavailableError, first_line, unknown
 from avdialog.base.extras import require
 from avdialog.media.sound import Samples, Sound
-from avdialog.models.python import code_hash, make_object
+from avdialog.models.python import code_hash, make_function
 from avdialog.models.settings import PythonSettings
 
 FORMS = ("dnsmos", "utmos", "python:MODULE:FACTORY")
@@ -154,13 +154,7 @@ def _own_modules(package: str) -> Iterator[None]:
 
 
 def _own(spec: str) -> Score:
-    try:
-        call: Any = make_object(PythonSettings(model=spec))
-    except InputError as error:
-        raise InputError(
-            error.problem,
-            "check that the module imports, and that the factory returns score(samples, rate).",
-        ) from error
+    call = make_function(PythonSettings(model=spec), "score(samples, rate)")
     return _one_at_a_time(lambda samples: call(samples, RATE))
 
 

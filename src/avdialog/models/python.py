@@ -139,6 +139,17 @@ def _streams(made: Any) -> bool:
     return callable(getattr(made, "start", None))
 
 
+def make_function(settings: PythonSettings, signature: str) -> Any:
+    """For a factory of something other than a model, so that an error names its `signature`."""
+    try:
+        return make_object(settings)
+    except InputError as error:
+        raise InputError(
+            error.problem,
+            f"check that the module imports, and that the factory returns {signature}.",
+        ) from error
+
+
 def make_object(settings: PythonSettings, *, streams: bool = False) -> Any:
     """A callable or, if `streams` allows it, a duplex object."""
     where, name = _place(settings)

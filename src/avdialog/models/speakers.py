@@ -13,7 +13,7 @@ from avdialog.base.extras import require
 from avdialog.media.sound import Samples
 from avdialog.models.hf.checkpoint import open_checkpoint
 from avdialog.models.hf.devices import pick_device
-from avdialog.models.python import code_hash, make_object
+from avdialog.models.python import code_hash, make_function
 from avdialog.models.settings import PythonSettings
 
 FORMS = ("resemblyzer", "resemblyzer:FILE.pt", "hf:ID_OR_PATH", "python:MODULE:FACTORY")
@@ -124,11 +124,5 @@ def _x_vectors(target: str, chosen: str | None) -> tuple[Embed, str | None]:
 
 def _own(spec: str) -> tuple[Embed, str | None]:
     settings = PythonSettings(model=spec)
-    try:
-        call: Any = make_object(settings)
-    except InputError as error:
-        raise InputError(
-            error.problem,
-            "check that the module imports, and that the factory returns embed(windows, rate).",
-        ) from error
+    call = make_function(settings, "embed(windows, rate)")
     return (lambda windows: call(windows, RATE)), code_hash(settings)

@@ -9,7 +9,7 @@ import numpy as np
 
 from avdialog.base.errors import ItemError, UnavailableError, first_line
 from avdialog.base.extras import require
-from avdialog.media.sound import Samples, Sound
+from avdialog.media.sound import Samples
 
 RATE = 16_000
 #: Start and end, in seconds.
@@ -71,10 +71,6 @@ class Vad:
             for start, end in found
             if end - start >= self._min_speech
         ]
-
-    def spans_of(self, sound: Sound) -> list[Span]:
-        """The speech in a clip of any rate and channels."""
-        return self.spans(sound.mono().resampled(RATE).samples)
 
     def _frames(self, pieces: Iterable[Samples]) -> Iterator[tuple[float, int]]:
         """Each frame's probability of speech, and its number of samples."""

@@ -25,26 +25,20 @@ from avdialog.models.remote.body import Body
 from avdialog.models.remote.endpoint import split_urls
 from avdialog.models.remote.failures import PassingError, reading
 from avdialog.models.remote.model import RemoteModel
-from avdialog.models.remote.server import read_key
 from avdialog.models.spoken import NO_SPEECH
 from avdialog.models.turn import Reply, Request
 
 
 class LiveModel(RemoteModel):
+    ENDPOINT = Sockets
+
     def __init__(self, settings: LiveSettings, dialect: type[Dialect]) -> None:
         given = split_urls(settings.base_url or os.environ.get(self.URL_VARIABLE) or self.HOME)
         # A WebSocket starts as an HTTP request, and proxies are named by that scheme.
         urls = tuple(re.sub(r"(?i)^ws(s?://)", r"http\1", url) for url in given)
         super().__init__(settings.model_copy(update={"base_url": urls}))
-        self.http = self.sockets = Sockets(
-            urls,
-            read_key(self._variable, settings.model, required=False),
-            timeout=settings.timeout,
-            retries=settings.retries,
-            key_header=self.KEY_HEADER,
-            requests_per_minute=settings.requests_per_minute,
-            tokens_per_minute=settings.tokens_per_minute,
-        )
+        assert isinstance(self.http, Sockets)
+        self.sockets = self.http
         self.http.max_response_bytes = MAX_SPOKEN_BYTES
         self.dialect = self.sockets.dialect = dialect(settings, self.http.public, self.http.redact)
         self.media = self.dialect.media

@@ -37,6 +37,7 @@ class RemoteModel(TurnModel):
     URL_VARIABLE: ClassVar[str]
     KEY_VARIABLE: ClassVar[str]
     KEY_HEADER: ClassVar[str] = "Authorization"
+    ENDPOINT: ClassVar[type[Endpoint]] = Endpoint
 
     concurrency = 8
 
@@ -45,7 +46,7 @@ class RemoteModel(TurnModel):
         urls = split_urls(settings.base_url or os.environ.get(self.URL_VARIABLE) or self.HOME)
         self.at_home = any(url.rstrip("/") == self.HOME for url in urls)
         self._variable = settings.key_env or self.KEY_VARIABLE
-        self.http = Endpoint(
+        self.http = self.ENDPOINT(
             urls,
             read_key(self._variable, settings.model, required=False),
             timeout=settings.timeout,
