@@ -103,6 +103,7 @@ def test_the_page_plays_its_media_and_keeps_text_as_text(tmp_path):
     numbered_video(folder_path(levels, "AVM") / "v.mp4", f"{beep()} {H264}")
     path = tmp_path / "my pages" / "items #1.html"
     assert cli("data", "show", levels, "--out", path).stdout.strip() == str(path)
+    assert list(path.parent.iterdir()) == [path]  # restricted media is linked, never copied
 
     with open_page(path.as_uri()) as page:
         play = "async e => { e.muted = true; await e.play(); return e.duration }"

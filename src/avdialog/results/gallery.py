@@ -10,7 +10,7 @@ from avdialog.base.writing import write_text
 from avdialog.benchmarks.interface import Benchmark, Exhibit
 from avdialog.data.dataset import Dataset
 from avdialog.data.items import Item
-from avdialog.results.playable import Beside
+from avdialog.results.playable import Beside, Linked, Store
 from avdialog.results.templating import render
 
 
@@ -26,16 +26,18 @@ class _Card:
 def write_gallery(
     benchmark: Benchmark, dataset: Dataset, shown: Mapping[str, Sequence[Item]], page: Path
 ) -> None:
-    """Write `page`, and the media that it plays into a folder beside it."""
-    store = Beside(page)
+    """Write `page`, with its media in a folder beside it if that may be redistributed."""
+    beside = Beside(page)
+    store = beside if dataset.source.redistributable else Linked()
     cards = {
         task: [_card(benchmark, dataset, item, store) for item in items]
         for task, items in shown.items()
     }
     write_text(page, render("gallery.html", dataset=dataset, cards=cards))
+    beside.prune()
 
 
-def _card(benchmark: Benchmark, dataset: Dataset, item: Item, store: Beside) -> _Card:
+def _card(benchmark: Benchmark, dataset: Dataset, item: Item, store: Store) -> _Card:
     exhibit = benchmark.exhibit(item) if item.hidden else None
     media, error = [], None
     try:
