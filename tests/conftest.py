@@ -12,6 +12,7 @@ settings.load_profile("seeded")
 def _private_environment(tmp_path_factory, monkeypatch):
     """No test may see the developer's keys or fill their cache."""
     monkeypatch.setenv("AVDIALOG_CACHE", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setattr("avdialog.benchmarks.registry.DEFINED", {})
     monkeypatch.setenv("COLUMNS", "120")
     for name in ("OPENAI", "GEMINI", "GOOGLE", "DASHSCOPE"):
         monkeypatch.delenv(f"{name}_API_KEY", raising=False)

@@ -1,50 +1,39 @@
 """The open suite for AVI-Bench's tasks, generated from a seed."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 from avdialog.base.threads import in_parallel
 from avdialog.benchmarks.avi import suite
-from avdialog.benchmarks.avi.builder import AviBuilder, Source
+from avdialog.benchmarks.avi.builder import AviBuilder
 from avdialog.benchmarks.avi.tasks import TASK_OF, TASKS
+from avdialog.benchmarks.generated import Generated
+from avdialog.data.dataset import Source
 from avdialog.media.decoder import check_decoder
-from avdialog.models.speech import Voice, open_voice
-
-DEFAULT_SIZE = 100
 
 
-class AviOpen(AviBuilder):
-    OPTIONS = frozenset({"size", "seed", "voice"})
+class AviOpen(Generated, AviBuilder):
     SEED = suite.DEFAULT_SEED
-
-    @cached_property
-    def _voice(self) -> Voice:
-        return open_voice(self.config.voice or "espeak")
 
     def origin(self) -> Source:
         check_decoder()  # which also encodes; better now than at the first video
-        return Source(
-            name=f"avi_open@{suite.VERSION}",
-            description=f"avi_open version {suite.VERSION}, a generated suite, not AVI-Bench",
-            licence="avdialog evaluation-only terms",
-            redistributable=True,
-            card="avi_open.md",
-            voice=self._voice.name,
+        return self.suite_source(
+            suite.VERSION,
+            "AVI-Bench",
         )
 
     def subsets(self) -> dict[str, int]:
         return {folder: self._groups(folder) * _group_size(folder) for folder in suite.FOLDERS}
 
     def rows(self, folder: str) -> Iterator[dict[str, Any]]:
-        seed, voice = self.seed, self._voice
+        seed, voice = self.seed, self.voice
         indexes = range(self._groups(folder))
         for made in in_parallel(lambda index: suite.make(folder, index, seed, voice), indexes):
             yield from ({**row, "files": made.files} for row in made.rows)
 
     def _groups(self, folder: str) -> int:
         """The folder's share of the first whole groups that reach the task's size."""
-        groups = -(-(self.config.size or DEFAULT_SIZE) // _group_size(folder))
+        groups = -(-self.size // _group_size(folder))
         folders = list(TASKS[TASK_OF[folder]].folders)
         return len(range(folders.index(folder), groups, len(folders)))
 

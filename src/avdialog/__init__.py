@@ -1,4 +1,7 @@
-"""Evaluate models that see, hear and talk."""
+"""Evaluate models that see, hear and talk.
+
+The names here are public. Every module below is private, and may change in any release.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -15,10 +18,26 @@ if TYPE_CHECKING:
     from avdialog.api.running import run
     from avdialog.api.scoring import report, score
     from avdialog.base.errors import InputError
+    from avdialog.benchmarks.avi.builder import AviBuilder
+    from avdialog.benchmarks.dive.builder import DiveBuilder
+    from avdialog.benchmarks.multi.builder import MultiBuilder
+    from avdialog.benchmarks.own import Benchmark, Question
+    from avdialog.benchmarks.partner.builder import PartnerBuilder
+    from avdialog.data.dataset import Source
+    from avdialog.models.own import DuplexModel, TurnModel
     from avdialog.scoring.answers import parse_choices
 
 __all__ = [
+    "AviBuilder",
+    "Benchmark",
+    "DiveBuilder",
+    "DuplexModel",
     "InputError",
+    "MultiBuilder",
+    "PartnerBuilder",
+    "Question",
+    "Source",
+    "TurnModel",
     "__version__",
     "agreement",
     "build",
@@ -34,7 +53,16 @@ __all__ = [
 
 # Imported on first use, so that `import avdialog` and `--help` cost nothing.
 _HOMES = {
+    "AviBuilder": "benchmarks.avi.builder",
+    "Benchmark": "benchmarks.own",
+    "DiveBuilder": "benchmarks.dive.builder",
+    "DuplexModel": "models.own",
     "InputError": "base.errors",
+    "MultiBuilder": "benchmarks.multi.builder",
+    "PartnerBuilder": "benchmarks.partner.builder",
+    "Question": "benchmarks.own",
+    "Source": "data.dataset",
+    "TurnModel": "models.own",
     "agreement": "api.agreement",
     "build": "api.building",
     "compare": "api.comparing",

@@ -179,7 +179,7 @@ def test_a_layout_is_checked_built_shown_and_withheld(tmp_path):
 
 @pytest.mark.slow
 def test_a_script_gives_rows_with_their_media(tmp_path):
-    from avdialog.benchmarks.dive.builder import DiveBuilder
+    from avdialog import DiveBuilder
 
     class Mine(DiveBuilder):
         def rows(self, task):

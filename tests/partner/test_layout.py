@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import avdialog
+from avdialog import Source
 from avdialog.api.datasets import check, show, withhold
 from avdialog.base.errors import InputError, MediaError
 from avdialog.benchmarks.multi.layout import is_layout as is_multi
-from avdialog.benchmarks.partner.builder import Source, write_rows
+from avdialog.benchmarks.partner.builder import write_rows
 from avdialog.benchmarks.partner.checks import findings
 from avdialog.benchmarks.partner.layout import is_layout, read_layout
 from avdialog.benchmarks.partner.rows import from_reference, source_video, to_item

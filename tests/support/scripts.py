@@ -3,7 +3,7 @@
 import avdialog
 
 SCRIPT = """
-from avdialog.benchmarks.avi.builder import AviBuilder, Source
+from avdialog import AviBuilder, Source
 from support.levels import row, wav
 
 

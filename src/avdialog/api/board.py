@@ -12,7 +12,7 @@ from avdialog.api.datasets import has_public_seed
 from avdialog.api.opening import identify, open_data
 from avdialog.base.errors import InputError
 from avdialog.base.paths import cache_dir
-from avdialog.benchmarks.registry import benchmark_class, benchmark_names
+from avdialog.benchmarks.registry import open_suites
 from avdialog.data.hub import hub_id
 from avdialog.results.board.board import Board
 from avdialog.results.board.rescoring import Reference
@@ -50,7 +50,7 @@ def open_board(results: Location, data: Sequence[Location] = ()) -> Board:
         given[reference.benchmark].append(reference)
         about[reference.benchmark].append(reference.about)
         private.append(folder)
-    suites = {} if data else {name: benchmark_class(name).open_suite for name in benchmark_names()}
+    suites = {} if data else open_suites()
     for name, suite in suites.items():
         about[name].append(f"Scored against the default open suite, {suite}. {_PUBLIC}")
     lock, opened = threading.Lock(), cache(open_reference)

@@ -12,6 +12,7 @@ from avdialog.api import Location
 from avdialog.base.errors import InputError, first_line, unknown
 from avdialog.base.loading import load_file
 from avdialog.base.paths import bundled
+from avdialog.benchmarks.registry import benchmark_class, benchmark_names
 from avdialog.data.index import Index
 
 if TYPE_CHECKING:
@@ -49,9 +50,10 @@ def build(
     paths = {name: path and os.fspath(path) for name, path in named.items()}
     options = {**paths, "size": size, "seed": _seed(seed), "settings": dict(settings or {}) or None}
     given = {name: value for name, value in options.items() if value is not None}
-    path = _script(os.fspath(script))
+    converter = _converter(os.fspath(script))
+    path = Path(script) if converter else _script(os.fspath(script))
     try:
-        kind = _builder(path)
+        kind = converter or _builder(path)
         if unused := sorted(given.keys() - kind.OPTIONS):
             flag = "set" if unused[0] == "settings" else unused[0]
             raise InputError(f"{script} has no use for --{flag}.", "leave it out.")
@@ -82,6 +84,17 @@ def _seed(seed: int | str | None) -> int | None:
         return None if seed is None else int(seed)
     except ValueError:
         raise InputError("--seed is not a number.", "give a whole number, or `private`.") from None
+
+
+def _converter(name: str) -> type["ItemBuilder"] | None:
+    """For the rows of another package's benchmark, which need no script."""
+    if name in scripts() or Path(name).is_file() or name not in benchmark_names():
+        return None
+    if benchmark_class(name).open_suite:
+        return None
+    from avdialog.benchmarks.conversion import LayoutBuilder
+
+    return type("Rows", (LayoutBuilder,), {"BENCHMARK": name, "__module__": __name__})
 
 
 def _script(script: str) -> Path:

@@ -112,7 +112,7 @@ def task_names(benchmark: Benchmark, tasks: Tasks) -> list[str]:
 def _open_suite(benchmark: Benchmark, data: Location) -> Path | None:
     """The cached default suite, built now if need be, if that is what `data` names."""
     script = benchmark.open_suite.partition("@")[0]
-    if data != benchmark.open_suite and (data != script or Path(script).exists()):
+    if not script or (data != benchmark.open_suite and (data != script or Path(script).exists())):
         return None
     folder = cache_dir() / "datasets" / benchmark.open_suite
     if not (folder / INDEX).is_file():

@@ -9,7 +9,7 @@ from pathlib import Path
 from avdialog.api import Location
 from avdialog.api.metrics import metric_names
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.registry import benchmark_class, benchmark_names
+from avdialog.benchmarks.registry import open_suites
 from avdialog.data.hub import hub_id, locate
 from avdialog.data.hub_access import Kind
 from avdialog.data.index import INDEX, Index, read_index
@@ -118,7 +118,7 @@ def make_plan(namespace: str, data: Sequence[Location], *, public: bool) -> Plan
 
 
 def _suites() -> list[str]:
-    return [benchmark_class(name).open_suite for name in benchmark_names()]
+    return list(open_suites().values())
 
 
 def _index(location: str) -> Index | None:

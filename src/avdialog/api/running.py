@@ -75,7 +75,8 @@ def run(
         # It spends a tenth of a second reading certificates, which can pass while data is read.
         Thread(target=import_module, args=["aiohttp"]).start()
     wording = bench.prompts()
-    data = data or bench.open_suite
+    if not (data := data or bench.open_suite):
+        raise InputError(f"{benchmark} has no open suite.", "give --data.")
     dataset = open_data(bench, data, tasks)
     record = ModelRecord(label=chosen.label, settings={**chosen.identity(), "drop": drop})
     manifest = describe(bench, data, dataset, record, wording)

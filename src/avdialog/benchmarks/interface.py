@@ -171,7 +171,7 @@ class Benchmark(ABC):
     tasks: ClassVar[tuple[str, ...]]
     schema: ClassVar[Schema]
     #: The default data: the name of its open suite's script, `@`, and that suite's version.
-    open_suite: ClassVar[str]
+    open_suite: ClassVar[str] = ""
     #: The model of `--set`, `--rules`, `--prompts` and `--paper`.
     Settings: ClassVar[type[BaseModel]]
     #: Raised whenever a change to the rules can change a score.

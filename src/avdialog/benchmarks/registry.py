@@ -12,16 +12,20 @@ from avdialog.base.validation import validate
 from avdialog.benchmarks.interface import Benchmark
 
 GROUP = "avdialog.benchmarks"
+#: Those that this process has defined, which a notebook can name without an entry point.
+DEFINED: dict[str, type[Benchmark]] = {}
 
 
 def benchmark_names() -> list[str]:
     """Those that load. Another package's fault must not stop work on ours."""
-    return list(_working(tuple(sys.path)))
+    return sorted({*_working(tuple(sys.path)), *DEFINED})
 
 
 def benchmark_class(name: str) -> type[Benchmark]:
     entries = _entries(tuple(sys.path))
     if name not in entries.names:
+        if name in DEFINED:
+            return DEFINED[name]
         raise unknown("benchmark", name, sorted(entries.names))
     entry = entries[name]
     try:
@@ -37,6 +41,12 @@ def benchmark_class(name: str) -> type[Benchmark]:
             "correct the class or its entry point.",
         )
     return found
+
+
+def open_suites() -> dict[str, str]:
+    """By benchmark, for those that have one."""
+    suites = {name: benchmark_class(name).open_suite for name in benchmark_names()}
+    return {name: suite for name, suite in suites.items() if suite}
 
 
 def make_benchmark(name: str, settings: Mapping[str, Any] | None = None, **flags: Any) -> Benchmark:

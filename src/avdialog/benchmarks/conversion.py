@@ -2,38 +2,42 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
 from typing import ClassVar
 
 from avdialog.base.errors import InputError
+from avdialog.benchmarks.interface import Benchmark
+from avdialog.benchmarks.registry import benchmark_class, make_benchmark
 from avdialog.data.builder import ItemBuilder
 from avdialog.data.dataset import Dataset, Source
 from avdialog.data.hub import locate
 from avdialog.data.items import Item, first_groups
+from avdialog.data.row_builder import example_of
 from avdialog.data.rows import Example
 
 
 class LayoutBuilder(ItemBuilder):
-    """A script sets `SCHEMA` and the names below, and writes `read` and `example`."""
-
     OPTIONS = frozenset({"source", "size"})
-    PAPER: ClassVar[str]
-    OPEN_SUITE: ClassVar[str]
+    BENCHMARK: ClassVar[str]
 
-    def read(self, folder: Path) -> Dataset:
-        raise NotImplementedError("the script has no read()")
+    def __init_subclass__(cls) -> None:
+        cls.SCHEMA = benchmark_class(cls.BENCHMARK).schema
 
-    def example(self, item: Item) -> Example:
-        raise NotImplementedError("the script has no example()")
+    @cached_property
+    def _benchmark(self) -> Benchmark:
+        return make_benchmark(self.BENCHMARK)
 
     @cached_property
     def layout(self) -> Dataset:
+        benchmark = self._benchmark
+        if not (self.config.source or benchmark.open_suite):
+            raise InputError("there is no --source.", "give a folder with items.jsonl.")
         if not self.config.source:
+            paper, suite = benchmark.title.partition(":")[0], benchmark.open_suite.partition("@")[0]
             raise InputError(
-                f"there is no --source, and {self.PAPER}'s own data is not public.",
-                f"give a folder with items.jsonl, or build {self.OPEN_SUITE}.",
+                f"there is no --source, and {paper}'s own data is not public.",
+                f"give a folder with items.jsonl, or build {suite}.",
             )
-        return self.read(locate(self.config.source)).sound()
+        return benchmark.read_layout(locate(self.config.source), benchmark.tasks).sound()
 
     @cached_property
     def _tasks(self) -> dict[str, list[Item]]:
@@ -44,7 +48,8 @@ class LayoutBuilder(ItemBuilder):
         source = self.layout.source
         if sum(self.subsets().values()) == len(self.layout.items):
             return source
-        languages = {item.hidden["lang"] for items in self._tasks.values() for item in items}
+        items = (item for some in self._tasks.values() for item in some)
+        languages = {item.hidden.get("lang", source.languages[0]) for item in items}
         part = {"name": f"{source.name}_part", "description": f"a part of {source.description}"}
         return source.model_copy(update={**part, "languages": tuple(sorted(languages))})
 
@@ -52,4 +57,6 @@ class LayoutBuilder(ItemBuilder):
         return {task: len(items) for task, items in self._tasks.items()}
 
     def examples(self, subset: str) -> Iterator[Example]:
-        return map(self.example, self._tasks[subset])
+        for item in self._tasks[subset]:
+            prompt = self._benchmark.prompt(item)
+            yield example_of(item, self.layout.files, prompt, self.layout.where(item))

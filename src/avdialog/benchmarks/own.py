@@ -1,0 +1,199 @@
+"""The public base of another package's benchmark: questions with media, scored by a rule."""
+
+import json
+import random
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from numbers import Real
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from avdialog.base.errors import InputError, first_line
+from avdialog.base.writing import digest
+from avdialog.benchmarks import interface, registry
+from avdialog.benchmarks.floors import floors_of, guessed
+from avdialog.benchmarks.interface import Basis, Evidence, Exhibit, Floor, Predictions, Reading
+from avdialog.benchmarks.predictions import RowShape, is_null, predictions_file, read_rows
+from avdialog.data.dataset import Dataset, Files, MediaColumn, Schema, Source
+from avdialog.data.fields import Fields
+from avdialog.data.folder import media_name
+from avdialog.data.items import Item
+from avdialog.data.layout import has_items, read_items
+from avdialog.models.turn import Attachment, Message
+from avdialog.runs.journal import Line, imported_output
+from avdialog.runs.manifest import PromptRecord
+from avdialog.scoring.answers import split_thinking
+from avdialog.scoring.statistics import Estimate, Statistics
+
+_MEDIA = (
+    MediaColumn("video", "video", many=True),
+    MediaColumn("image", "image", many=True),
+    MediaColumn("audio", "audio", many=True),
+)
+
+
+@dataclass(frozen=True)
+class Question:
+    """One item. Media paths are relative to the data's folder. The model never sees `answer`."""
+
+    prompt: str
+    #: Any JSON value, which `Benchmark.score` is given.
+    answer: Any
+    _: KW_ONLY
+    video: str | Sequence[str] = ()
+    image: str | Sequence[str] = ()
+    audio: str | Sequence[str] = ()
+    #: Well-formed replies, from which `baseline:random` and the chance floor draw.
+    guesses: Sequence[str] = ()
+    #: Questions that are not independent, such as those on one clip, share a group.
+    group: str | None = None
+
+
+class _NoSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Benchmark(interface.Benchmark):
+    """Set `name`, `title` and `tasks`, and write `question` and `score`. The rest is private."""
+
+    Settings = _NoSettings
+    #: Raise it whenever a change to `score` can change a score.
+    scorer_version: ClassVar[int] = 1
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            if not isinstance(getattr(cls, "tasks", None), tuple | list) or not cls.tasks:
+                raise InputError(f"{cls.__name__} has no `tasks`.", 'set tasks = ("NAME",).')
+            cls.title = getattr(cls, "title", cls.name)
+            cls.schema = Schema(cls.name, _MEDIA)
+            registry.DEFINED[cls.name] = cls
+
+    @abstractmethod
+    def question(self, row: Mapping[str, Any]) -> Question:
+        """What a row of `items.jsonl` asks. Raise `ValueError` to say what is wrong with it."""
+
+    @abstractmethod
+    def score(self, task: str, answer: Any, reply: str) -> float | None:
+        """From 0 to 1, or None if the reply holds no answer, which earns 0 and is counted apart."""
+
+    def is_layout(self, folder: Path) -> bool:
+        return has_items(folder, self.tasks)
+
+    def read_layout(self, folder: Path, tasks: Collection[str]) -> Dataset:
+        source = Source(name=f"{self.name}_layout", description=f"rows for {self.name}")
+        return read_items(folder, self.schema, self._item, source, self.tasks, tasks)
+
+    def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
+        shape = RowShape(self.tasks, ("id", "key", "task", "reply"), 'write {"id", "reply"}.')
+        lines = []
+
+        def add(item: Item, row: Mapping[str, Any]) -> None:
+            fields = Fields(row, shape.fields)
+            if "reply" not in fields:
+                raise InputError('it has no "reply".', shape.fix)
+            if not is_null(reply := row.get("reply", fields.get("reply"))):
+                lines.append(Line(item.key, output=imported_output(reply)))
+
+        read_rows(predictions_file(path), dataset, shape, add)
+        return Predictions(lines)
+
+    def messages(self, item: Item, files: Files) -> tuple[Message, ...]:
+        media = (Attachment(column.kind, file) for column in _MEDIA for file in files[column.name])
+        return (Message("user", (*media, item.inputs["prompt"])),)
+
+    def prompts(self) -> PromptRecord:
+        return PromptRecord(
+            name=self.name, digest=digest("in the items, and so in their fingerprint")
+        )
+
+    def random_reply(self, item: Item, rng: random.Random) -> str:
+        return str(rng.choice(item.inputs["guesses"] or [""]))
+
+    def statistics(self, task: str, items: Sequence[Item], evidence: Evidence) -> Statistics:
+        statistics = Statistics(
+            lambda sums: {"score": 100 * sums["score"] / sums["n"]},
+            counts=Counter(missing=0, unanswered=0),
+        )
+        for item, score, remark in self._marks(items, evidence):
+            statistics.add(item.group, {"score": score}, item.key)
+            statistics.counts.update(filter(None, [remark]))
+        return statistics
+
+    def summarise(self, scores: Mapping[str, Estimate], run: Basis) -> interface.Summary:
+        whole = all(task in scores for task in self.tasks)
+        return {"overall": np.mean([scores[t] for t in self.tasks], axis=0) if whole else None}
+
+    def exhibit(self, item: Item) -> Exhibit:
+        answer = item.hidden["answer"]
+        return Exhibit(
+            answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
+        )
+
+    def readings(
+        self, task: str, items: Sequence[Item], evidence: Evidence, variant: str
+    ) -> Mapping[str, Reading]:
+        return {
+            item.key: Reading(outcome="unanswered")
+            for item, _, remark in self._marks(items, evidence)
+            if remark == "unanswered"
+        }
+
+    def floors(self, run: Basis) -> Mapping[str, Floor]:
+        tasks = {t: some for t, some in run.items.items() if all(i.inputs["guesses"] for i in some)}
+        scores = guessed(self, tasks)
+        return floors_of({**scores, **self.summarise(scores, run)})
+
+    def _item(self, row: Any) -> Item:
+        fields = Fields(row, ("id", "task"))
+        name, task = fields.text("id"), fields.one_of("task", self.tasks)
+        try:
+            asked = self.question({**row, "id": name, "task": task})
+            if not isinstance(asked, Question) or not isinstance(asked.prompt, str):
+                raise TypeError("question() gave no Question with a prompt in text")
+            inputs = {"prompt": asked.prompt, "guesses": _listed(asked.guesses)}
+            for column in _MEDIA:
+                paths = _listed(getattr(asked, column.name))
+                inputs[column.name] = [media_name(".", path) for path in paths]
+            # As it will be stored, so that a layout and its Parquet score alike.
+            hidden = json.loads(json.dumps({"answer": asked.answer}, allow_nan=False))
+        except InputError:
+            raise
+        except KeyError as error:
+            raise InputError(f"it has no {error}.", "add it.") from error
+        except Exception as error:
+            raise InputError(first_line(error), "correct the row, or question().") from error
+        return Item(f"{task}/{name}", task, f"{task}/{asked.group or name}", inputs, hidden)
+
+    def _marks(
+        self, items: Sequence[Item], evidence: Evidence
+    ) -> Iterator[tuple[Item, float, str]]:
+        for item in (item for item in items if item.key not in evidence.left_out):
+            reply = evidence.replies.get(item.key)
+            if item.key in evidence.forfeited:
+                yield item, 0, ""
+            elif reply is None or reply.output["text"] is None:
+                yield item, 0, "missing"
+            else:
+                score = self._scored(item, split_thinking(reply.output["text"])[1])
+                yield item, score or 0, "unanswered" if score is None else ""
+
+    def _scored(self, item: Item, reply: str) -> float | None:
+        fix = "correct score(). The replies are kept, so `avdialog report` can score them again."
+        try:
+            score: object = self.score(item.task, item.hidden["answer"], reply)
+        except Exception as error:
+            raise InputError(f"{item.key}: score() raised {first_line(error)}", fix) from error
+        if score is None:
+            return None
+        if not (isinstance(score, Real | np.bool_) and 0 <= float(score) <= 1):
+            raise InputError(f"{item.key}: score() gave {score!r:.80}, not 0 to 1 or None.", fix)
+        return float(score)
+
+
+def _listed(texts: str | Sequence[str] | None) -> list[str]:
+    return [texts] if isinstance(texts, str) else [*map(str, texts or ())]
