@@ -68,13 +68,13 @@ def test_rating_skipping_correcting_and_going_on(run):
 
 
 @pytest.mark.slow
-def test_runs_are_mixed_by_seed_and_each_keeps_its_own_ratings(tmp_path):
+def test_runs_are_mixed_and_each_keeps_its_own_ratings(tmp_path):
     runs = [make_run(tmp_path / name, [[f"{name}{n}"] for n in range(5)]) for name in "ab"]
 
-    def order(*given, seed=0):
-        return [sheet.rated.case.words for sheet in Review(given, seed=seed).sheets["text"]]
+    def order(*given):
+        return [sheet.rated.case.words for sheet in Review(given).sheets["text"]]
 
-    assert order(*runs) == order(*runs[::-1], runs[0]) != order(*runs, seed=1)
+    assert order(*runs) == order(*runs[::-1], runs[0]) != sorted(order(*runs))
     call = calls_of(*runs)
     save(call, call("show", position=order(*runs).index("b3")), 4)
     votes = [RatingsFile(each / "ratings.csv").votes() for each in runs]

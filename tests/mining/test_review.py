@@ -447,7 +447,7 @@ def test_the_command_refuses_what_it_cannot_review(tmp_path):
     Mine(tmp_path, Manifest()).save()
     for arguments, said in (
         ([tmp_path], "has no item to review"),
-        ([tmp_path, "--seed", 1], "reviewed alone"),
+        ([tmp_path, "--data", tmp_path], "reviewed alone"),
         ([tmp_path / "run", "--unreviewed"], "is for a mining folder"),
     ):
         result = cli("review", *arguments)

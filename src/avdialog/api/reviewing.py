@@ -68,7 +68,6 @@ class Review:
         runs: Sequence[Location],
         *,
         ratings: Location | None = None,
-        seed: int = 0,
         data: Location | None = None,
     ) -> None:
         given = {Path(run).expanduser().resolve(): Path(run).expanduser() for run in runs}
@@ -83,7 +82,7 @@ class Review:
         order: dict[str, str] = {}
         for folder in given.values():
             self.files.append(RatingsFile(Path(ratings or folder / RATINGS).expanduser()))
-            order |= self._add(folder, self.files[-1], seed, data)
+            order |= self._add(folder, self.files[-1], data)
         for sheets in self.sheets.values():
             sheets.sort(key=lambda sheet: (order[sheet.token], sheet.token))
         self._by_token = {
@@ -97,9 +96,7 @@ class Review:
         for file in self.files:
             file.check()
 
-    def _add(
-        self, folder: Path, file: RatingsFile, seed: int, data: Location | None
-    ) -> dict[str, str]:
+    def _add(self, folder: Path, file: RatingsFile, data: Location | None) -> dict[str, str]:
         """Take in a run's cases. Return what each sorts by, which moving the run leaves alone."""
         run = Run.open(folder)
         benchmark = make_benchmark(run.manifest.benchmark, run.manifest.settings)
@@ -119,7 +116,7 @@ class Review:
                         "review them one at a time.",
                     )
                 token = digest([home, rated.place, rated.reply, label])
-                order[token] = digest([seed, run.manifest.model.label, rated.place, rated.reply])
+                order[token] = digest([run.manifest.model.label, rated.place, rated.reply])
                 sheets.append(Sheet(token, rated, rating.rubric, file))
         if not order:
             raise InputError(

@@ -23,7 +23,6 @@ def review(
         str | None, Option(metavar="FILE", help="Where to save; default RUN/ratings.csv.")
     ] = None,
     port: options.Port = None,
-    seed: Annotated[int, Option(metavar="S", help="Of the order.")] = 0,
     data: options.MovedData = None,
     unreviewed: Annotated[
         bool, Option("--unreviewed", help="Mining folder: export unreviewed items too, marked.")
@@ -35,10 +34,10 @@ def review(
         from avdialog.mining.folder import is_mine
 
         mined = any(is_mine(Path(folder).expanduser()) for folder in runs)
-        if mined and (runs[1:] or ratings or seed or data):
+        if mined and (runs[1:] or ratings or data):
             raise InputError(
                 "a mining folder is reviewed alone.",
-                "leave out other folders, --ratings, --seed and --data.",
+                "leave out other folders, --ratings and --data.",
             )
         if unreviewed and not mined:
             raise InputError("--unreviewed is for a mining folder.", "leave it out.")
@@ -48,7 +47,7 @@ def review(
     with working():
         from avdialog.api.reviewing import Review
 
-        opened = Review(runs, ratings=ratings, seed=seed, data=data)
+        opened = Review(runs, ratings=ratings, data=data)
         from avdialog.ui.review import serve_review
         from avdialog.ui.serving import wait
 
