@@ -1,6 +1,4 @@
-import asyncio
 import json
-import threading
 from base64 import b64decode
 from types import SimpleNamespace
 
@@ -14,6 +12,7 @@ from avdialog.models.remote.failures import RateLimitError, failure
 from avdialog.models.spec import open_model, read_settings
 from avdialog.models.turn import Attachment, Message, Reply, Request
 from support.levels import jpeg, wav
+from support.loopback import background_loop
 from support.media import H264, babble, beep, media, needs_ffmpeg, numbered_video
 from support.turns import replies, request, stream_kinds
 
@@ -109,23 +108,19 @@ def _only_the_tests_key(monkeypatch):
 @pytest.fixture
 def serve():
     """Starts a `Gemini` on loopback."""
-    loop, running = asyncio.new_event_loop(), []
-    thread = threading.Thread(target=loop.run_forever, daemon=True)
-    thread.start()
+    running = []
 
     def start():
         service = Gemini()
         running.append(RawTestServer(service.handle))
-        asyncio.run_coroutine_threadsafe(running[-1].start_server(), loop).result()
+        wait(running[-1].start_server())
         service.origin = f"http://127.0.0.1:{running[-1].port}"
         return service
 
-    yield start
-    for each in running:
-        asyncio.run_coroutine_threadsafe(each.close(), loop).result()
-    loop.call_soon_threadsafe(loop.stop)
-    thread.join()
-    loop.close()
+    with background_loop() as wait:
+        yield start
+        for each in running:
+            wait(each.close())
 
 
 @pytest.fixture

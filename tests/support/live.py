@@ -28,6 +28,8 @@ import numpy as np
 from aiohttp import WSMsgType, web
 from pydantic import BaseModel, ConfigDict
 
+from support.loopback import served
+
 LOUD, QUIET_SECONDS = 1000, 0.2
 USAGE = {"input": 900, "audio_input": 600, "output": 50, "audio_output": 40}
 
@@ -472,30 +474,17 @@ def live_server(dialect="openai", *, on_marker=None, on_request=None, keep=True,
 
     app = web.Application()
     app.router.add_get("/{path:.*}", handle)
-    runner = web.AppRunner(app, shutdown_timeout=0.01, access_log=None)
-    loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_forever, daemon=True)
-    thread.start()
-
-    def wait(work):
-        return asyncio.run_coroutine_threadsafe(work, loop).result()
-
-    wait(runner.setup())
-    wait(web.TCPSite(runner, "127.0.0.1", 0).start())
     version = "v1beta" if dialect == "gemini" else "v1"
-    server.url = f"ws://127.0.0.1:{runner.addresses[0][1]}/{version}"
-    server.settings = {
-        "model": "gemini-live:m" if dialect == "gemini" else "realtime:m",
-        "base_url": server.url,
-        **({"dialect": dialect} if dialect == "dashscope" else {}),
-    }
     try:
-        yield server
+        with served(app) as port:
+            server.url = f"ws://127.0.0.1:{port}/{version}"
+            server.settings = {
+                "model": "gemini-live:m" if dialect == "gemini" else "realtime:m",
+                "base_url": server.url,
+                **({"dialect": dialect} if dialect == "dashscope" else {}),
+            }
+            yield server
     finally:
-        wait(runner.cleanup())
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
-        loop.close()
         assert not server.breaches, server.breaches
 
 

@@ -1,14 +1,14 @@
 """A scripted OpenAI-compatible server on loopback."""
 
-import asyncio
 import inspect
 import re
 import socket
-import threading
 from contextlib import contextmanager
 from types import SimpleNamespace
 
 from aiohttp import web
+
+from support.loopback import served
 
 
 def completion(text, finish="stop", **message):
@@ -61,17 +61,6 @@ def chat_server(answer="yes"):
 
     app = web.Application(client_max_size=2**28)
     app.router.add_post("/{path:.*}", handle)
-    runner = web.AppRunner(app, shutdown_timeout=0.01, handler_cancellation=True, access_log=None)
-    loop = asyncio.new_event_loop()
-    loop.run_until_complete(runner.setup())
-    loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0).start())
-    server.url = f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
-    thread = threading.Thread(target=loop.run_forever, daemon=True)
-    thread.start()
-    try:
+    with served(app, handler_cancellation=True) as port:
+        server.url = f"http://127.0.0.1:{port}/v1"
         yield server
-    finally:
-        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
-        loop.close()
