@@ -10,7 +10,6 @@ import json
 import os
 import secrets
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -22,6 +21,7 @@ from pathlib import Path
 import numpy as np
 from aiohttp import web
 from measuring import avdialog
+from server import listen, started
 
 from avdialog.media.sound import Sound
 from avdialog.protocols.emotions import PRESETS
@@ -51,19 +51,12 @@ def run(folder: Path, url: str, count: int) -> tuple[float, float]:
 
 
 def main() -> None:
-    serving = [sys.executable, __file__, "serve"]
-    with (
-        subprocess.Popen(serving, stdout=subprocess.PIPE) as child,
-        tempfile.TemporaryDirectory() as scratch,
-    ):
-        try:
-            url = f"http://127.0.0.1:{int(child.stdout.readline())}/v1"
-            rounds = [
-                [run(Path(scratch, f"{n}-{count}"), url, count) for count in (1, MANY)]
-                for n in range(ROUNDS)
-            ]
-        finally:
-            child.kill()
+    with started(__file__, "serve") as port, tempfile.TemporaryDirectory() as scratch:
+        url = f"http://127.0.0.1:{port}/v1"
+        rounds = [
+            [run(Path(scratch, f"{n}-{count}"), url, count) for count in (1, MANY)]
+            for n in range(ROUNDS)
+        ]
     for part, name in enumerate(("whole command", "first request to last reply")):
         one, many = (statistics.median(each[side][part] for each in rounds) for side in (0, 1))
         print(f"{name}: one {one:.2f} s, {MANY} at once {many:.2f} s, ratio {many / one:.2f}")
@@ -99,11 +92,7 @@ async def serve() -> None:
 
     app = web.Application()
     app.add_routes([web.post("/v1/{path:.*}", answer), web.get("/v1/figures", figures)])
-    runner = web.AppRunner(app, access_log=None, read_bufsize=2**22)
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
-    print(runner.addresses[0][1], flush=True)
-    await asyncio.sleep(3600)
+    await listen(app, read_bufsize=2**22)
 
 
 def completion(message: dict[str, object]) -> bytes:

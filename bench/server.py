@@ -47,11 +47,26 @@ class Server:
 
 @contextmanager
 def serving() -> Iterator[Server]:
-    with subprocess.Popen([sys.executable, __file__], stdout=subprocess.PIPE) as child:
+    with started(__file__) as port:
+        yield Server(port)
+
+
+@contextmanager
+def started(*arguments: str) -> Iterator[int]:
+    """The port of a script that calls `listen`."""
+    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE) as child:
         try:
-            yield Server(int(child.stdout.readline()))
+            yield int(child.stdout.readline())
         finally:
             child.kill()
+
+
+async def listen(app: web.Application, **options: int) -> None:
+    runner = web.AppRunner(app, access_log=None, **options)
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
+    print(runner.addresses[0][1], flush=True)
+    await asyncio.sleep(3600)
 
 
 async def serve() -> None:
@@ -80,11 +95,7 @@ async def serve() -> None:
     app.add_routes(
         [web.post("/v1/chat/completions", chat), web.get("/v1/reset/{delay}/{n}", reset)]
     )
-    runner = web.AppRunner(app, access_log=None)
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
-    print(runner.addresses[0][1], flush=True)
-    await asyncio.sleep(3600)
+    await listen(app)
 
 
 if __name__ == "__main__":
