@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from avdialog.api import Location
-from avdialog.api.reviewing import RaterError, person
+from avdialog.api.raters import OUT_OF_DATE, RaterError, person
 from avdialog.base.errors import InputError
 from avdialog.base.writing import digest
 from avdialog.benchmarks.partner.rows import to_item
@@ -16,7 +16,6 @@ from avdialog.mining.folder import Candidate, Mine
 from avdialog.mining.review import EDITABLE, REASONS, Decision, Log, edited, mark, standing
 
 MAX_EDIT_CHARS = 200_000
-_OUT_OF_DATE = "This page is out of date. Reload it."
 
 
 class MineReview:
@@ -43,7 +42,7 @@ class MineReview:
 
     def position(self, token: object) -> int:
         if token not in self.tokens:
-            raise RaterError(_OUT_OF_DATE)
+            raise RaterError(OUT_OF_DATE)
         return self.tokens.index(str(token))
 
     def decided(self) -> list[Decision | None]:
@@ -100,7 +99,7 @@ def editable(row: Mapping[str, Any]) -> dict[str, Any]:
 
 def _edits(candidate: Candidate, fields: object) -> dict[str, Any]:
     if not isinstance(fields, dict) or not fields.keys() <= set(EDITABLE):
-        raise RaterError(_OUT_OF_DATE)
+        raise RaterError(OUT_OF_DATE)
     if len(str(fields)) > MAX_EDIT_CHARS:
         raise RaterError(f"Not saved: the texts are past {MAX_EDIT_CHARS:,} characters in all.")
     if not str(fields.get("target", "as mined") or "").strip():

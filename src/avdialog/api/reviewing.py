@@ -7,26 +7,18 @@ from pathlib import Path
 
 from avdialog.api import Location
 from avdialog.api.opening import files_of_run
+from avdialog.api.raters import OUT_OF_DATE, RaterError, person
 from avdialog.base.errors import InputError
 from avdialog.base.writing import digest
 from avdialog.benchmarks.registry import make_benchmark
 from avdialog.judging.ratings import RATINGS, RatingsFile, rater_key
 from avdialog.judging.rubric import Rubric
 from avdialog.judging.verdicts import criteria_of
-from avdialog.media.audio import load_sound
 from avdialog.media.decoder import check_decoder
-from avdialog.media.images import image_payload
-from avdialog.media.mp4 import plain_mp4
 from avdialog.models.turn import Attachment
 from avdialog.results.rateable import Rateable, rateables, rubrics_of
 from avdialog.runs.folder import Run
 from avdialog.scoring.ratings import LEVELS
-
-MAX_NAME = 80
-
-
-class RaterError(InputError):
-    """A rater's own mistake. Unlike other errors it names no file, so the page may show it."""
 
 
 @dataclass(frozen=True)
@@ -133,12 +125,12 @@ class Review:
     def find(self, token: object) -> tuple[Sheet, int]:
         """A sheet, and its position among its role's."""
         if not isinstance(token, str) or token not in self._by_token:
-            raise RaterError("This page is out of date. Reload it.")
+            raise RaterError(OUT_OF_DATE)
         return self._by_token[token]
 
     def progress(self, rater: object, role: object) -> Progress:
         if not isinstance(role, str) or role not in self.sheets:
-            raise RaterError("This page is out of date. Reload it.")
+            raise RaterError(OUT_OF_DATE)
         key = rater_key(person(rater))
         votes = {
             (file, vote.place, vote.rubric, vote.criterion): vote
@@ -164,20 +156,3 @@ class Review:
         ordered = {name: given[name] for name in sheet.criteria}
         rated = sheet.rated
         sheet.file.add(person(rater), rated.place, ordered, sheet.rubric.label, rated.reply)
-
-
-def playable(attachment: Attachment) -> tuple[str, bytes]:
-    """The MIME type and bytes for a browser: what a judge that takes the file is sent."""
-    if attachment.kind == "image":
-        return image_payload(attachment.file)
-    if attachment.kind == "video":
-        return "video/mp4", plain_mp4(attachment.file, sound=attachment.sound).data
-    # Written anew, since a file's tags may name the program that made it.
-    return "audio/wav", load_sound(attachment.file).wav()
-
-
-def person(rater: object) -> str:
-    name = " ".join(rater.split()) if isinstance(rater, str) else ""
-    if not 0 < len(name) <= MAX_NAME or not name.isprintable():
-        raise RaterError(f"Give your name, in up to {MAX_NAME} characters.")
-    return name

@@ -9,7 +9,7 @@ from functools import wraps
 from typing import Any
 
 from avdialog.api.mine_review import MineReview, editable, stamp
-from avdialog.api.reviewing import person
+from avdialog.api.raters import person
 from avdialog.base.errors import InputError
 from avdialog.base.progress import say
 from avdialog.benchmarks.partner.tasks import IQ_TAGS

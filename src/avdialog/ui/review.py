@@ -8,10 +8,14 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from avdialog.api.reviewing import Progress, RaterError, Review, playable
+from avdialog.api.raters import RaterError
+from avdialog.api.reviewing import Progress, Review
 from avdialog.base.errors import InputError, MediaError
 from avdialog.base.progress import say
 from avdialog.judging.case import Section
+from avdialog.media.audio import load_sound
+from avdialog.media.images import image_payload
+from avdialog.media.mp4 import plain_mp4
 from avdialog.models.turn import Attachment
 from avdialog.ui.serving import Served, serve_script
 
@@ -98,8 +102,18 @@ def _section(section: Section) -> Json:
 
 def media_section(content: Attachment) -> Json:
     try:
-        mime, data = playable(content)
+        mime, data = _playable(content)
     except (MediaError, InputError) as error:
         say(f"error: {error}")
         return {"error": f"This {content.kind} cannot be read. {_SEE_TERMINAL}"}
     return {"kind": content.kind, "mime": mime, "data": b64encode(data).decode()}
+
+
+def _playable(attachment: Attachment) -> tuple[str, bytes]:
+    """The MIME type and bytes for a browser: what a judge that takes the file is sent."""
+    if attachment.kind == "image":
+        return image_payload(attachment.file)
+    if attachment.kind == "video":
+        return "video/mp4", plain_mp4(attachment.file, sound=attachment.sound).data
+    # Written anew, since a file's tags may name the program that made it.
+    return "audio/wav", load_sound(attachment.file).wav()
