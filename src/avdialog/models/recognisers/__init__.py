@@ -1,14 +1,13 @@
 """Speech to text: one `Recogniser` interface, for a local Whisper model or a server."""
 
-from pathlib import Path
 from typing import Any, Protocol
 
 from avdialog.base.errors import InputError, unknown
-from avdialog.base.reading import read_toml
 from avdialog.base.validation import validate
 from avdialog.media.sound import Sound
 from avdialog.models.recognisers.settings import OpenAIRecogniserSettings
 from avdialog.models.settings import RecogniserSettings, Settings
+from avdialog.models.tables import table_of
 
 __all__ = ["Recogniser", "open_recogniser", "read_recogniser", "recogniser_settings"]
 
@@ -39,10 +38,7 @@ class Recogniser(Protocol):
 
 def read_recogniser(spec: str) -> Settings:
     """The settings of a spec or a TOML file. Nothing is loaded."""
-    if spec.partition(":")[0] not in _SCHEMES and spec.lower().endswith(".toml"):
-        path = Path(spec).expanduser()
-        return recogniser_settings(read_toml(path), str(path))
-    return recogniser_settings({"model": spec}, "the recogniser")
+    return recogniser_settings(*table_of(spec, _SCHEMES, "recogniser"))
 
 
 def recogniser_settings(values: dict[str, Any], where: str) -> Settings:

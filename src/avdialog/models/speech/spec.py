@@ -1,11 +1,9 @@
 """From what the user typed, a spec or a voice file, to a voice."""
 
 import re
-from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError, unknown
-from avdialog.base.reading import read_toml
 from avdialog.base.validation import validate
 from avdialog.models.spec import refuse_secrets
 from avdialog.models.speech import settings as kinds
@@ -13,6 +11,7 @@ from avdialog.models.speech.engine import Engine
 from avdialog.models.speech.polyglot import Polyglot
 from avdialog.models.speech.text import language
 from avdialog.models.speech.voice import Voice
+from avdialog.models.tables import table_of
 
 FORMS = (
     "espeak",
@@ -28,10 +27,7 @@ _LANGUAGE = re.compile(r"[a-z]{2,3}")
 
 def open_voice(spec: str) -> Voice:
     """Make the voice of a spec or a TOML file, failing now if its engine is missing."""
-    if spec.partition(":")[0] not in _SCHEMES and spec.lower().endswith(".toml"):
-        path = Path(spec).expanduser()
-        return voice_from(read_toml(path), str(path))
-    return voice_from({"model": spec}, "the voice")
+    return voice_from(*table_of(spec, _SCHEMES, "voice"))
 
 
 def voice_from(values: dict[str, Any], where: str) -> Voice:
