@@ -1,18 +1,19 @@
 """`data check`, `show`, `withhold` and `push`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from avdialog.api import Location
 from avdialog.api.building import PRIVATE_SEED_BITS
 from avdialog.api.opening import Tasks, identify, open_data, read_folder
-from avdialog.base.errors import InputError
+from avdialog.base.errors import InputError, UnavailableError
 from avdialog.base.progress import say
 from avdialog.benchmarks.interface import Benchmark
 from avdialog.data.check import check_media
-from avdialog.data.dataset import Dataset
+from avdialog.data.dataset import Dataset, Files, Schema
 from avdialog.data.index import INDEX, read_index
-from avdialog.data.items import first_groups
+from avdialog.data.items import Item, first_groups
+from avdialog.media.decoder import check_decoder, needs_decoder
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ def check(data: Location) -> Checked:
     """Read every row and decode every file, and list all that is wrong."""
     benchmark, folder = identify(data)
     dataset = read_folder(benchmark, folder)
-    facts, findings = check_media(dataset, benchmark.schema)
+    decodable, lacking = _decodable(dataset, benchmark.schema)
+    facts, findings = check_media(decodable, benchmark.schema)
     for items in dataset.tasks.values():
         findings += benchmark.findings(items, facts)
     order = {item.key: position for position, item in enumerate(dataset.items)}
@@ -35,9 +37,31 @@ def check(data: Location) -> Checked:
     for found in sorted(findings, key=lambda finding: order[finding.item.key]):
         text = str(InputError(found.problem, found.fix).at(dataset.where(found.item)))
         (result.problems if found.serious else result.warnings).append(text)
+    result.problems.extend(lacking)
     if not order and not result.problems:
         result.problems.append(f"{data} has no items.")
     return result
+
+
+def _decodable(dataset: Dataset, schema: Schema) -> tuple[Dataset, list[str]]:
+    """Without the files that this machine cannot decode, and why, so that the rest is checked."""
+    names = ((n, c.kind) for item in dataset.items for c in schema.media for n in c.names(item))
+    heavy = {name for name, kind in names if needs_decoder(name, kind)}
+
+    def light(item: Item) -> Files:
+        files = dataset.files(item)
+        return {
+            c.name: tuple(f for f in files[c.name] if not needs_decoder(f.name, c.kind))
+            for c in schema.media
+        }
+
+    try:
+        if heavy:
+            check_decoder()
+    except UnavailableError as error:
+        problem = f"{len(heavy):,} of the files were not decoded: {error.problem}"
+        return replace(dataset, files=light), [str(InputError(problem, error.fix))]
+    return dataset, []
 
 
 def show(data: Location, page: Location, *, tasks: Tasks, limit: int | None) -> Path:
