@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -18,10 +19,10 @@ MESSY = GOLDEN / "predictions" / "messy"
 METRIC_OF = {"choice": "choice_accuracy", "counting": "instance_counting"}
 
 
-def load(name):
+def load(name, **options):
     import evaluate
 
-    return evaluate.load(avdialog.metric_path(name))
+    return evaluate.load(avdialog.metric_path(name), **options)
 
 
 def columns(items):
@@ -47,12 +48,37 @@ def test_every_module_gives_the_command_lines_numbers(rules):
             assert alone[name] == table["tasks"][task][name] == expected["tasks"][task][name]
 
 
-def test_two_users_of_one_metric_share_no_file():
-    first, second = load("retrieval"), load("retrieval")
+def test_two_users_of_one_metric_share_no_file(tmp_path):
+    first, second = (load("retrieval", cache_dir=str(tmp_path)) for _ in range(2))
     first.add(prediction=None, reference={"task": "VAR", "label": [1]})
     second.add(prediction="[1]", reference={"task": "VAR", "label": [1]})
     assert (first.cache_file_name, second.cache_file_name) == (None, None)
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
     assert (first.compute()["score"], second.compute()["score"]) == (0, 100)
+
+
+def test_a_job_of_several_processes_must_name_itself(tmp_path):
+    options = {"num_process": 2, "cache_dir": str(tmp_path)}
+    with pytest.raises(avdialog.InputError, match="experiment_id"):
+        load("retrieval", **options)
+
+    def work(metric):
+        reply = "[1]" if metric.experiment_id == "right" else "[0]"
+        return metric.compute(predictions=[reply], references=[{"task": "VAR", "label": [1]}])
+
+    metrics = [
+        load("retrieval", experiment_id=job, process_id=rank, **options)
+        for job in ("right", "wrong")
+        for rank in range(2)
+    ]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(work, metrics))
+    assert [each and (each["score"], each["items"]) for each in results] == [
+        (100, 2),
+        None,
+        (0, 2),
+        None,
+    ]
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,11 @@ class JsonMetric(evaluate.Metric):  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         # On disk, two jobs with the default experiment id would share a lock file.
         kwargs["keep_in_memory"] = kwargs.get("num_process", 1) == 1
+        if not kwargs["keep_in_memory"] and not kwargs.get("experiment_id"):
+            raise InputError(
+                "with num_process, two jobs on one disk would read each other's predictions.",
+                "give experiment_id=NAME, the same in all of this job's processes and in no other.",
+            )
         super().__init__(*args, **kwargs)
 
     def add(self, *, prediction: Any = None, reference: Any = None) -> None:
