@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -47,10 +48,10 @@ def accelerate(count, *arguments, config="multi_gpu", more=()):
     ]
 
 
-def rank(index, count, *arguments):
+def rank(index, count, *arguments, program=None):
     place = {"RANK": str(index), "LOCAL_RANK": str(index), "WORLD_SIZE": str(count)}
     return subprocess.Popen(
-        command(*arguments), env=os.environ | place, stdout=subprocess.PIPE, text=True
+        program or command(*arguments), env=os.environ | place, stdout=subprocess.PIPE, text=True
     )
 
 
@@ -140,6 +141,49 @@ def test_the_first_process_waits_for_a_slow_one_and_takes_over_from_a_dead_one(j
     second.kill(), second.communicate()
     assert first.communicate(timeout=120)[0].strip() == str(job[1])
     assert len(server.bodies) == 38
+
+
+# From the moment that a file appears, the processes' clocks are a day further on.
+LEAPING = """
+import os, sys, time, types
+from avdialog.cli import main
+from avdialog.runs import shards
+leap = sys.argv.pop(1)
+now = lambda: time.monotonic() + 86_400 * os.path.exists(leap)
+shards.time = types.SimpleNamespace(monotonic=now, sleep=time.sleep)
+try:
+    main(distributed=True)
+finally:
+    print("collectives:", "torch.distributed" in sys.modules)
+"""
+
+
+def test_a_process_that_lags_by_a_day_loses_nobodys_work(job, server, tmp_path):
+    arguments, expected = job
+    answer, stalled, release = server.answer, threading.Event(), threading.Event()
+
+    async def reply(body):
+        while number_of(body) % 2 and not release.is_set():
+            stalled.set()
+            await asyncio.sleep(0.02)
+        return answer(body)
+
+    server.answer = reply
+    program = [sys.executable, "-c", LEAPING, tmp_path / "leap", *arguments]
+    first, second = (rank(n, 2, program=program) for n in range(2))
+    try:
+        assert stalled.wait(120)
+        while len(journal(tmp_path / "run" / "replies")) < 19:
+            assert first.poll() is None
+            time.sleep(0.05)
+        (tmp_path / "leap").touch()
+        with pytest.raises(subprocess.TimeoutExpired):
+            first.wait(0.5)
+    finally:
+        release.set()
+        said = [child.communicate(timeout=120)[0] for child in (first, second)]
+    assert said == [f"{expected}\ncollectives: False\n", "collectives: False\n"]
+    assert sorted(map(number_of, server.bodies)) == list(range(37))
 
 
 def test_a_run_is_in_use_while_any_of_its_processes_lives(job, server, tmp_path):
