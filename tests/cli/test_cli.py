@@ -64,7 +64,7 @@ def test_a_missing_extra_is_named_before_any_work(tmp_path, monkeypatch):
         "--out",
         tmp_path / "r",
     )
-    assert (done.exit_code, 'pip install ".[torch]"' in done.stderr) == (2, True)
+    assert (done.exit_code, "[torch]'" in done.stderr) == (2, True)
 
 
 def test_report_takes_several_runs(tmp_path):

@@ -145,7 +145,7 @@ def test_the_command_refuses_before_it_serves(monkeypatch):
     assert "has no rubric to rate by" in cli("review", unrated).stderr
     monkeypatch.setattr("avdialog.base.extras.find_spec", lambda name: None)
     done = cli("review", unrated)
-    assert (done.exit_code, ".[leaderboard]" in done.stderr) == (2, True)
+    assert (done.exit_code, "[leaderboard]'" in done.stderr) == (2, True)
 
 
 def add_pictures(monkeypatch, folder):

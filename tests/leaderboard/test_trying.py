@@ -53,7 +53,7 @@ def test_private_data_is_never_a_sample_even_if_it_is_named_as_one(tmp_path, mon
 
 
 def test_without_torch_named_samples_play_and_others_name_the_extra(suites, no_torch):
-    with pytest.raises(UnavailableError, match=r"\.\[torch\]"):
+    with pytest.raises(UnavailableError, match=r"pip install.*\[torch\]"):
         Samples().of("dive")
     sample = Samples(suites).of("partner")
     [question] = sample.questions("next_turn", 0)

@@ -41,7 +41,7 @@ def test_needs_decoder(name, kind, needed):
 def test_a_missing_package_names_the_extra(monkeypatch):
     decoder._load.cache_clear()
     monkeypatch.setitem(sys.modules, "torchcodec", None)
-    with pytest.raises(UnavailableError, match=r"pip install \".\[torch\]\""):
+    with pytest.raises(UnavailableError, match=r"pip install.*\[torch\]"):
         check_decoder()
 
 
@@ -50,7 +50,7 @@ def test_a_mismatch_with_torch_names_the_reinstall(tmp_path, monkeypatch):
     decoder._load.cache_clear()
     monkeypatch.delitem(sys.modules, "torchcodec", raising=False)
     monkeypatch.syspath_prepend(tmp_path)
-    with pytest.raises(UnavailableError, match=r"do not work together.*\nFix: run `pip install"):
+    with pytest.raises(UnavailableError, match=r"do not work together.*\nFix: run `.*pip install"):
         check_decoder()
 
 

@@ -10,8 +10,11 @@ from avdialog.api import Location
 from avdialog.api.building import build
 from avdialog.api.pages import write_page
 from avdialog.api.running import run
+from avdialog.base.extras import require_extras
 from avdialog.base.progress import say
 from avdialog.data.index import INDEX
+from avdialog.media.decoder import check_decoder
+from avdialog.models.speech.espeak import Espeak
 from avdialog.results.report import Report
 
 #: On two cores a model takes three seconds for each picture.
@@ -58,6 +61,9 @@ def demo_page(reports: Mapping[str, Report], out: Location) -> Path:
 
 def demo(out: Location, *, quick: bool) -> Iterator[tuple[Path, Report]]:
     """Run the random baseline and, unless `quick`, a real model. Yield each run as it ends."""
+    require_extras("The demo", *(["torch"] if quick else ["torch", "speech"]))
+    check_decoder()
+    Espeak().check()
     for act in _ACTS:
         folder = Path(out).expanduser() / act.benchmark
         data = folder / "data"

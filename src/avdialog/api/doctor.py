@@ -7,13 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from avdialog.api import Location
-from avdialog.base.errors import InputError, ItemError
-from avdialog.base.extras import require
+from avdialog.base.errors import InputError, ItemError, UnavailableError, first_line
+from avdialog.base.extras import EXTRAS, has_extra, install_command, require
 from avdialog.base.paths import cache_dir
 from avdialog.base.writing import write_text
+from avdialog.media.decoder import check_decoder
 from avdialog.media.encode import encode_video
 from avdialog.media.files import MediaFile
-from avdialog.media.video import sample_frames
+from avdialog.media.sound import Sound
+from avdialog.media.video import load_soundtrack, sample_frames
 from avdialog.models.probes import Probed, probe
 from avdialog.models.settings import BaselineSettings, Settings
 from avdialog.models.spec import open_model, read_settings
@@ -22,6 +24,10 @@ from avdialog.runs.loop import run_to_end
 from avdialog.version import __version__
 
 _DECODER = "video decoder"
+_COLOURS, _HERTZ, _RATE = ((200, 30, 30), (30, 30, 200)), 440, 16_000
+_REINSTALL = "reinstall FFmpeg and torchcodec."
+#: The one extra that `all` leaves out.
+_OPTIONAL = "piper"
 _ADVICE = (
     "Fix: for what was ignored or rejected, try another `video` setting or server, or leave it "
     "out of `takes` in the model file, so that reports say that it was not given."
@@ -68,7 +74,9 @@ def _diagnose(what: str, check: Callable[[], str]) -> Diagnosis:
     try:
         return Diagnosis(what, "ok", check())
     except (InputError, ItemError) as error:
-        return Diagnosis(what, "missing", str(error).replace("\n", " "))
+        broken = not isinstance(error, UnavailableError)
+        evidence = str(error).replace("\n", " ")
+        return Diagnosis(what, "broken" if broken else "missing", evidence, bad=broken)
 
 
 def _cache() -> str:
@@ -78,16 +86,47 @@ def _cache() -> str:
 
 
 def _decoder() -> str:
-    clip = encode_video([np.full((32, 32, 3), 200, np.uint8)] * 2, 2, None)
-    frame = sample_frames(MediaFile("probe.mp4", clip), 1).frames[0]
-    if abs(np.asarray(frame).mean() - 200) > 8:
-        raise InputError("a clip decodes to the wrong picture.", "reinstall FFmpeg and torchcodec.")
-    return "a clip was encoded and decoded"
+    """A second of H.264 and AAC, which turns from red to blue over a tone."""
+    check_decoder()
+    import torchcodec
+
+    tone = 0.3 * np.sin(2 * np.pi * _HERTZ * np.arange(_RATE, dtype=np.float32) / _RATE)
+    frames = [np.full((32, 32, 3), colour, np.uint8) for colour in _COLOURS]
+    try:
+        clip = MediaFile("probe.mp4", encode_video(frames, 2, Sound(tone[None], _RATE)))
+    except RuntimeError as error:
+        raise InputError(
+            f"FFmpeg cannot write H.264 with AAC ({first_line(error)}).",
+            "install a build with libx264, such as Debian's or Homebrew's.",
+        ) from error
+    seen = [np.asarray(frame).mean(axis=(0, 1)) for frame in sample_frames(clip, 2).frames]
+    if len(seen) != len(_COLOURS) or not np.allclose(seen, _COLOURS, atol=8):
+        raise InputError("a clip decodes to the wrong picture.", _REINSTALL)
+    heard = load_soundtrack(clip)
+    if heard is None or abs(_pitch(heard) - _HERTZ) > 5:
+        raise InputError("a clip decodes to the wrong sound.", _REINSTALL)
+    return f"FFmpeg {torchcodec.ffmpeg_major_version} gave back a clip's picture and sound"
+
+
+def _pitch(sound: Sound) -> float:
+    return float(np.abs(np.fft.rfft(sound.samples[0])).argmax() / sound.duration)
+
+
+def _extras() -> str:
+    lacking = [extra for extra in EXTRAS if extra != _OPTIONAL and not has_extra(extra)]
+    there = ", ".join(filter(has_extra, EXTRAS)) or "none"
+    if lacking:
+        problem = f"{', '.join(lacking)} (installed: {there})."
+        raise UnavailableError(problem, f"run `{install_command('all')}`.")
+    return there
 
 
 def _local_models() -> str:
     require("torch", "A local model", "torch", "transformers", "accelerate")
-    import torch
+    try:
+        import torch
+    except (ImportError, OSError) as error:
+        raise InputError(f"torch does not load ({first_line(error)}).", "reinstall it.") from error
 
     gpus = torch.cuda.device_count()
     device = f"{gpus} GPUs" if gpus else "MPS" if torch.backends.mps.is_available() else "the CPU"
@@ -99,4 +138,10 @@ def _voice() -> str:
     return "espeak-ng speaks"
 
 
-_CHECKS = {"cache": _cache, _DECODER: _decoder, "local models": _local_models, "voice": _voice}
+_CHECKS = {
+    "cache": _cache,
+    "extras": _extras,
+    _DECODER: _decoder,
+    "local models": _local_models,
+    "voice": _voice,
+}

@@ -20,6 +20,7 @@ from packaging.markers import Marker
 from packaging.requirements import Requirement
 
 from avdialog.base.errors import InputError
+from avdialog.base.extras import requirements
 from avdialog.base.paths import bundled
 from avdialog.data.index import INDEX
 from avdialog.version import __version__
@@ -57,15 +58,7 @@ class Wheel:
     def dependencies(self, extras: set[str]) -> list[str]:
         """What installing it with `extras` would install beside it, as requirements."""
         metadata = message_from_bytes(self.files[f"{_INFO}/METADATA"])
-        found = []
-        for needed in map(Requirement, metadata.get_all("Requires-Dist", [])):
-            if needed.marker and "extra" in str(needed.marker):
-                if not any(needed.marker.evaluate({"extra": extra}) for extra in extras):
-                    continue
-                needed.marker = None
-            ours = needed.name == "avdialog"
-            found += self.dependencies(needed.extras) if ours else [str(needed)]
-        return list(dict.fromkeys(found))
+        return requirements(metadata.get_all("Requires-Dist", []), extras)
 
 
 def own_wheel() -> Wheel:

@@ -1,15 +1,107 @@
-"""Checks for optional packages, made without importing them."""
+"""Checks for optional packages, made without importing them, and the commands that add them."""
 
+import json
+import shlex
+import shutil
+import sys
+from collections.abc import Collection, Iterable
 from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote, urlsplit
 
 from avdialog.base.errors import UnavailableError
+
+if TYPE_CHECKING:
+    from importlib.metadata import Distribution
+
+#: The modules that show an extra to be installed.
+EXTRAS = {
+    "torch": ("torch", "torchcodec", "transformers", "accelerate"),
+    "speech": ("silero_vad", "speechmos", "onnxruntime"),
+    "speakers": ("resemblyzer",),
+    "leaderboard": ("gradio",),
+    "piper": ("piper",),
+}
 
 
 def require(extra: str, purpose: str, *modules: str) -> None:
     """Raise, with the install command, unless all of `modules` are installed."""
-    missing = [module for module in modules if find_spec(module) is None]
-    if missing:
+    if missing := _missing(modules):
         raise UnavailableError(
-            f"{purpose} needs {', '.join(missing)}, which is not installed.",
-            f'run `pip install ".[{extra}]"` in your clone of avdialog.',
+            f"{purpose} needs the [{extra}] extra: {_not_installed(missing)}.",
+            f"run `{install_command(extra)}`.",
         )
+
+
+def require_extras(purpose: str, *extras: str) -> None:
+    """Name all that is lacking at once, so that one install is enough."""
+    if lacking := [extra for extra in extras if not has_extra(extra)]:
+        raise UnavailableError(
+            f"{purpose} needs the [{','.join(lacking)}] extra{'s' * (len(lacking) > 1)}.",
+            f"run `{install_command(*lacking)}`.",
+        )
+
+
+def has_extra(extra: str) -> bool:
+    return not _missing(EXTRAS[extra])
+
+
+def install_command(*extras: str) -> str:
+    """Adds `extras` from wherever this copy came from. No index has avdialog by its name."""
+    installed = _installed()
+    origin = json.loads(installed.read_text("direct_url.json") or "{}")
+    url, chosen = origin.get("url", ""), f"[{','.join(extras)}]"
+    parts = urlsplit(url)
+    path = Path(unquote(parts.path))
+    # A query may hold a key, and these messages reach reports.
+    if not url or parts.query or (parts.scheme == "file" and not path.exists()):
+        ours = set(requirements(installed.requires or (), ()))
+        return pip_command(
+            *(each for each in requirements(installed.requires or (), extras) if each not in ours)
+        )
+    if origin.get("dir_info", {}).get("editable"):
+        return pip_command("-e", f"{path}{chosen}")
+    if vcs := origin.get("vcs_info"):
+        # The same commit, so that a run that is under way resumes with the same code.
+        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+    if folder := origin.get("subdirectory"):
+        url += f"#subdirectory={folder}"
+    return pip_command(f"avdialog{chosen} @ {url}")
+
+
+def pip_command(*words: str) -> str:
+    """`pip install`, into this environment even where it is not activated or uv made it."""
+    if find_spec("pip") is None and "uv" in (_installed().read_text("INSTALLER") or ""):
+        return shlex.join(["uv", "pip", "install", *words, "--python", sys.executable])
+    on_path = Path(shutil.which("pip") or "").parent == Path(sys.executable).parent
+    return shlex.join([*([] if on_path else [sys.executable, "-m"]), "pip", "install", *words])
+
+
+def requirements(declared: Collection[str], extras: Collection[str]) -> list[str]:
+    """Of avdialog's `Requires-Dist` lines, those that an install with `extras` takes."""
+    from packaging.requirements import Requirement
+
+    found = []
+    for needed in map(Requirement, declared):
+        if needed.marker and "extra" in str(needed.marker):
+            if not any(needed.marker.evaluate({"extra": extra}) for extra in extras):
+                continue
+            needed.marker = None
+        ours = needed.name == "avdialog"
+        found += requirements(declared, needed.extras) if ours else [str(needed)]
+    return list(dict.fromkeys(found))
+
+
+def _installed() -> "Distribution":
+    from importlib.metadata import distribution  # which would slow `--help`
+
+    return distribution("avdialog")
+
+
+def _missing(modules: Iterable[str]) -> list[str]:
+    return [module for module in modules if find_spec(module) is None]
+
+
+def _not_installed(modules: Collection[str]) -> str:
+    return f"{', '.join(modules)} {'are' if len(modules) > 1 else 'is'} not installed"

@@ -1,9 +1,11 @@
 """Work on several cores, in order and in bounded memory."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import TypeVar
 
 Given = TypeVar("Given")
@@ -14,6 +16,21 @@ def cores() -> int:
     """The cores that this process may use."""
     allowed = getattr(os, "sched_getaffinity", None)
     return len(allowed(0)) if allowed else os.cpu_count() or 1
+
+
+def allow_open_files() -> None:
+    """Each request in flight holds a socket, and macOS starts a process with 256 files."""
+    if sys.platform == "win32":
+        return
+    import resource
+
+    # macOS reports no hard limit, yet may refuse more than the first of these.
+    for wanted in (10_240, 65_536):
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        if soft != resource.RLIM_INFINITY and soft < allowed:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
 
 
 def in_parallel(work: Callable[[Given], Result], inputs: Iterable[Given]) -> Iterator[Result]:

@@ -6,9 +6,10 @@ from functools import cache
 from os.path import splitext
 
 from avdialog.base.errors import UnavailableError, first_line
-from avdialog.base.extras import require
+from avdialog.base.extras import install_command, require
 
-_REINSTALL = 'run `pip install --upgrade ".[torch]"` in your clone of avdialog.'
+#: The one search path in torchcodec's macOS wheel.
+_HOMEBREW = "/opt/homebrew/opt/ffmpeg/lib"
 # Two threads that import torch at once can each see it half initialised.
 _IMPORTING = threading.Lock()
 
@@ -54,12 +55,21 @@ def _not_loading(summary: str, details: str) -> UnavailableError:
     wrong_torch = "undefined symbol" in details or "Symbol not found" in details
     if wrong_torch or "libav" not in details:
         return UnavailableError(
-            f"the installed torchcodec and torch do not work together ({summary}).", _REINSTALL
+            f"the installed torchcodec and torch do not work together ({summary}).",
+            f"run `{install_command('torch')}`, which installs a matching pair.",
         )
-    command = {
-        "darwin": "brew install ffmpeg",
-        "win32": "conda install -c conda-forge ffmpeg",
-    }.get(sys.platform, "sudo apt install ffmpeg")
     return UnavailableError(
-        "torchcodec cannot find FFmpeg's shared libraries (version 4 to 9).", f"run `{command}`."
+        "torchcodec cannot find FFmpeg's shared libraries (version 4 to 9).", _ffmpeg_fix()
     )
+
+
+def _ffmpeg_fix() -> str:
+    if sys.platform == "darwin":
+        fix = f"run `brew install ffmpeg`. Only {_HOMEBREW} is searched, so for another FFmpeg"
+        fix += ", such as `ffmpeg@8`, set DYLD_FALLBACK_LIBRARY_PATH to its lib folder."
+    elif sys.platform == "win32":
+        fix = "run `conda install -c conda-forge ffmpeg`."
+    else:
+        fix = "run `sudo apt install ffmpeg`. A static build has no libraries; for one outside"
+        fix += " the system's folders, set LD_LIBRARY_PATH to its lib folder."
+    return fix

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError, ItemError
+from avdialog.base.extras import require_extras
 from avdialog.base.progress import LOG_EVERY_SECONDS, say
 from avdialog.media.decoder import check_decoder
 from avdialog.mining import listening, source, speakers
@@ -83,6 +84,10 @@ class Pipeline:
             await self._crew.check_for_contrast(self.mine.manifest)
         elif FILTER in reached:
             await self._crew.party(MODEL, self.mine.manifest).open()
+        extras = ["torch", "speech"] if LISTEN in reached else []
+        if SPEAKERS in reached and self._settings.speakers.speaker_model == "resemblyzer":
+            extras.append("speakers")
+        require_extras("Mining", *extras)
         if SOURCE in reached or CONTRAST in reached:
             check_decoder()
 

@@ -13,6 +13,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from avdialog.base.errors import InputError, ItemError, UnavailableError
+from avdialog.base.extras import pip_command
 from avdialog.media.files import MAX_LONG_FILE_BYTES
 from avdialog.mining.records import encodable
 
@@ -53,7 +54,7 @@ class Web:
         if not program and not find_spec("yt_dlp"):
             raise UnavailableError(
                 "URLs and searches need yt-dlp, which is not installed.",
-                "run `pip install yt-dlp`, or download the videos and give their paths.",
+                f"run `{pip_command('yt-dlp')}`, or download the videos and give their paths.",
             )
         self._command = (
             [str(Path(program).absolute())] if program else [sys.executable, "-m", "yt_dlp"]

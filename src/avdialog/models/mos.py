@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from avdialog.base.errors import InputError, ItemError, UnavailableError, first_line, unknown
-from avdialog.base.extras import require
+from avdialog.base.extras import pip_command, require
 from avdialog.media.sound import Samples, Sound
 from avdialog.models.python import code_hash, make_function
 from avdialog.models.settings import PythonSettings
@@ -93,7 +93,7 @@ def _dnsmos() -> Score:
     except Exception as error:  # ONNX Runtime's errors share no narrower type
         raise UnavailableError(
             f"DNSMOS cannot be loaded ({first_line(error)}).",
-            "run `pip install --force-reinstall speechmos`.",
+            f"run `{pip_command('--force-reinstall', '--no-deps', 'speechmos')}`.",
         ) from error
 
     def score(samples: Samples) -> Any:
@@ -118,7 +118,7 @@ def _utmos() -> Score:
     require("torch", "UTMOS", "torch")
     if find_spec("torchaudio") is None:
         raise UnavailableError(
-            "UTMOS needs torchaudio, which is not installed.", "run `pip install torchaudio`."
+            "UTMOS needs torchaudio, which is not installed.", f"run `{pip_command('torchaudio')}`."
         )
     import torch
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from avdialog.base.errors import ItemError, UnavailableError, first_line
-from avdialog.base.extras import require
+from avdialog.base.extras import pip_command, require
 from avdialog.media.sound import Samples
 
 RATE = 16_000
@@ -50,7 +50,7 @@ class Vad:
         except Exception as error:  # ONNX Runtime's errors share no narrower type
             raise UnavailableError(
                 f"Silero VAD cannot be loaded ({first_line(error)}).",
-                "run `pip install --upgrade silero-vad`.",
+                f"run `{pip_command('--upgrade', 'silero-vad')}`.",
             ) from error
         self.name = f"silero-vad {version('silero-vad')}"
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from avdialog.base.errors import InputError, ItemError, MediaError, UnavailableError
+from avdialog.base.extras import has_extra, require_extras
 from avdialog.base.progress import Advance, progress, say
 from avdialog.base.writing import digest
 from avdialog.benchmarks.dive.edges import BLIP_MS, speech_in
@@ -52,6 +53,8 @@ class _Reply:
 def hear(recordings: Sequence[tuple[Item, Path]], recogniser: str) -> Heard:
     """Every file is read before the first is transcribed, so that a bad one costs nothing."""
     transcriber, cache = Transcriber(recogniser), ResponseCache()
+    if recogniser.startswith("hf:") and not has_extra("speech"):
+        require_extras("Hearing recordings", "torch", "speech")
     vad = Vad(min_speech_s=BLIP_MS / 1000)
     replies = []
     with progress("Finding speech", len(recordings)) as advance:

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from avdialog.base.extras import has_extra
 from avdialog.benchmarks.floors import LOWEST, floors_of, guessed
 from avdialog.benchmarks.interface import (
     Basis,
@@ -35,10 +36,11 @@ from avdialog.benchmarks.partner.settings import ASSESSING, PartnerSettings
 from avdialog.benchmarks.partner.tasks import EARLY_EVIDENCE, NEXT_TURN, SCHEMA, TASKS
 from avdialog.data.dataset import Dataset, Files
 from avdialog.data.items import Item, by_task
-from avdialog.judging.assessor import Assessor
+from avdialog.judging.assessor import Assessor, JudgeAssessor
 from avdialog.judging.judge import Judge
 from avdialog.judging.rater import Rating, raters
 from avdialog.judging.speech import Transcriber
+from avdialog.media.decoder import check_decoder
 from avdialog.media.excerpt import excerpt
 from avdialog.models.settings import components
 from avdialog.models.turn import Attachment, Message
@@ -165,6 +167,14 @@ class Partner(Benchmark):
 
     def assessors(self, judge: Judge | None, tasks: Collection[str]) -> list[Assessor]:
         return list(raters(self.ratings(), judge, self.settings.prosody_judge))
+
+    async def check_ready(self, dataset: Dataset, assessors: Sequence[Assessor]) -> None:
+        # A model that takes only text would be paid before the judge met the first video.
+        for each in () if has_extra("torch") else assessors:
+            if not isinstance(each, JudgeAssessor) or each.role != cases.CONTENT:
+                continue
+            if (await each.judge.open()).takes & {"audio", "video"}:
+                check_decoder()
 
     def needs(self, role: str, item: Item, reply: Line) -> bool:
         # A withheld copy has no evidence or tags to judge by.

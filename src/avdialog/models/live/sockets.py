@@ -8,6 +8,7 @@ from contextlib import suppress
 import aiohttp
 
 from avdialog.base.errors import ItemError, first_line
+from avdialog.base.threads import allow_open_files
 from avdialog.models.live.dialect import Dialect
 from avdialog.models.live.line import ClosedError, Event, Line
 from avdialog.models.live.refusals import closure
@@ -93,6 +94,7 @@ class Sockets(Endpoint):
 
     async def _open(self, server: Server, setup: bytes | Event, heartbeat: float | None) -> Line:
         if self._session is None:
+            allow_open_files()
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),
                 timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS),

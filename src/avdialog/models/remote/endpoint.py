@@ -9,6 +9,7 @@ import aiohttp
 
 from avdialog.base.errors import InputError, ItemError, TimedOutError, first_line
 from avdialog.base.progress import say
+from avdialog.base.threads import allow_open_files
 from avdialog.models.remote.failures import (
     RESUME,
     NoResponseError,
@@ -139,6 +140,7 @@ class Endpoint:
         """One try, outside the throttle: the response's headers and body, or its error."""
         limit = self.max_response_bytes
         if self._session is None:
+            allow_open_files()
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),
                 timeout=aiohttp.ClientTimeout(total=self._timeout, sock_connect=CONNECT_SECONDS),
