@@ -108,7 +108,7 @@ class MultiCsv(Importer):
             if name in clips:
                 self.skipped["repeated rows"] += 1
                 continue
-            speaker = f"speaker-{row.filled(given.speaker)}" if given.speaker in row else None
+            speaker = f"speaker-{row.name(given.speaker)}" if given.speaker in row else None
             clips[name] = (
                 label,
                 {

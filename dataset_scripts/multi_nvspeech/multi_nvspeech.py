@@ -1,6 +1,5 @@
 """Paralinguistic questions from NVSpeech (Emilia-NV), whose transcripts hold inline tags."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -8,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from avdialog.base.errors import InputError
+from avdialog.base.decoding import decode
+from avdialog.base.syntax import parse_json
 from avdialog.base.tables import Row, json_row, read_table
 from avdialog.base.validation import validate
 from avdialog.benchmarks.multi.importers.archives import find_archives, members
@@ -124,7 +124,9 @@ class MultiNvSpeech(Importer):
             else:
                 # A gap where a tag stood would show a transcript-fed model that there was one.
                 words = re.sub(r"(?<![!-~]) | (?![!-~])", "", " ".join(_TAG.sub(" ", text).split()))
-                yield Clip(audio, tags, words, row.get(self._columns.speaker, ""), row.where)
+                speaker = self._columns.speaker
+                named = row.name(speaker) if row.get(speaker) else ""
+                yield Clip(audio, tags, words, named, row.where)
             seen.add(audio)
 
     def _entries(self) -> Iterator[tuple[str, Row]]:
@@ -146,10 +148,7 @@ class MultiNvSpeech(Importer):
                 sounds[member.with_suffix("")] = member
             elif member.suffix == ".json":
                 where = f"{shard}, {member}"
-                try:
-                    record = json.loads(read())
-                except (ValueError, RecursionError):
-                    raise InputError(f"{where}: not valid JSON.", "download it again.") from None
+                [(_, record)] = parse_json(decode(read(), where), where)
                 rows[member.with_suffix("")] = json_row(record, needed, where)
         if unpaired := len(rows.keys() ^ sounds.keys()):
             self.skipped["files that lack their audio or their JSON"] += unpaired

@@ -42,7 +42,7 @@ def test_a_file_read_in_pieces_gives_the_same_records(
         assert list(stream_records(path)) == read_records(path) == records
 
 
-@pytest.mark.parametrize("ending", ["", ",", ", {", "] x", ",]"])
+@pytest.mark.parametrize("ending", ["", ",", ", {", "] x", ",,]"])
 def test_a_large_file_that_ends_badly_is_refused(tmp_path, monkeypatch, ending):
     monkeypatch.setattr(reading, "_PIECE", 16)
     (tmp_path / "f.json").write_text("[" + ", ".join(['{"a": 1}'] * 20) + ending)

@@ -90,10 +90,11 @@ def _decoder() -> str:
     check_decoder()
     import torchcodec
 
-    tone = 0.3 * np.sin(2 * np.pi * _HERTZ * np.arange(_RATE, dtype=np.float32) / _RATE)
+    tone = 0.3 * np.sin(2 * np.pi * _HERTZ * np.arange(_RATE) / _RATE)
+    sound = Sound(tone.astype(np.float32)[None], _RATE)
     frames = [np.full((32, 32, 3), colour, np.uint8) for colour in _COLOURS]
     try:
-        clip = MediaFile("probe.mp4", encode_video(frames, 2, Sound(tone[None], _RATE)))
+        clip = MediaFile("probe.mp4", encode_video(frames, 2, sound))
     except RuntimeError as error:
         raise InputError(
             f"FFmpeg cannot write H.264 with AAC ({first_line(error)}).",

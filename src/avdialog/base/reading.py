@@ -1,71 +1,66 @@
 """Reading the text files that users write, however their editor saved them."""
 
-import codecs
-import json
 import re
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
+from avdialog.base.decoding import decode
 from avdialog.base.errors import InputError
+from avdialog.base.syntax import json_at, parse_json, parse_toml
 
 MAX_TEXT_BYTES = 1024**3
+MAX_TOML_BYTES = 4 * 1024**2
 _PIECE = 1024**2
-_DECODER = json.JSONDecoder()
 _AFTER_ENTRY = re.compile(r"\s*(?:,\s*|(?P<end>\])\s*\Z)")
 _AFTER_LINE = re.compile(r"[ \t]*(?:\n\s*|\Z)")
-
-# UTF-32's marks begin with UTF-16's, so they are tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+#: What exporters call the one list in an object.
+_WRAPPERS = {"data", "rows", "records", "items", "predictions", "results"}
 
 
-def read_text(path: Path) -> str:
-    """The text of a UTF-8 file, or of a UTF-16 or UTF-32 file that has a byte-order mark."""
+def read_text(path: Path, most: int = MAX_TEXT_BYTES) -> str:
     try:
         if not path.is_file():
             raise InputError(f"{path}: no such file.", "check the path.")
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(f"{path}: past the limit of 1 GiB for a text file.", "split it.")
+        if path.stat().st_size > most:
+            limit = f"{most >> 30} GiB" if most >> 30 else f"{most >> 20} MiB"
+            raise InputError(
+                f"{path}: past the limit of {limit} for such a file.",
+                "split it, or check that this is the right file.",
+            )
         raw = path.read_bytes()
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.", "check its permissions.") from error
-    encoding = next((name for mark, name in _MARKS if raw.startswith(mark)), "utf-8-sig")
-    try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: not UTF-8 text.", "save it as UTF-8.") from error
-    if "\0" in text:
-        raise InputError(f"{path}: not UTF-8 text.", "save it as UTF-8.")
-    if text.startswith("version https://git-lfs"):
-        raise InputError(f"{path}: a Git LFS pointer, not the file.", "run `git lfs pull`.")
+        raise InputError(f"{path}: {error.strerror}.", "check its path and permissions.") from error
+    return decode(raw, str(path))
+
+
+def read_filled(path: Path) -> str:
+    """The text of a file that may not be empty."""
+    text = read_text(path)
+    if not text or text.isspace():
+        raise InputError(f"{path}: the file is empty.", "write or copy it again.")
     return text
 
 
 def read_json(path: Path) -> Any:
-    return _parse_json(read_text(path), path)
+    return parse_json(read_filled(path), str(path))[0][1]
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    return parse_toml(read_text(path, MAX_TOML_BYTES), str(path))
 
 
 def read_records(path: Path) -> list[Any]:
     """The entries of a JSON list, or the values of a JSON Lines file."""
-    text = read_text(path)
-    if not text.strip():
-        raise InputError(f"{path}: the file is empty.", "write or copy it again.")
-    if not text.lstrip().startswith("["):
-        lines = text.split("\n")
-        first = next(line for line in lines if line.strip())
-        # An indented object is one value, not a line of its own.
-        if first.strip() != "{":
-            numbered = enumerate(lines, 1)
-            return [_parse_json(line, path, number) for number, line in numbered if line.strip()]
-    value = _parse_json(text, path)
-    return value if isinstance(value, list) else [value]
+    return [record for _, record in records_by_line(path)]
+
+
+def records_by_line(path: Path) -> list[tuple[int | None, Any]]:
+    """Each record after the line on which it starts, which is None within a list."""
+    values = parse_json(read_filled(path), str(path), several=True)
+    if len(values) == 1 and (listed := _listed(values[0][1])) is not None:
+        return [(None, record) for record in listed]
+    return list(values)
 
 
 def stream_records(path: Path) -> Iterator[Any]:
@@ -79,8 +74,14 @@ def stream_records(path: Path) -> Iterator[Any]:
                     count += 1
             return
     except (OSError, ValueError, RecursionError):
-        pass  # Reading it whole handles other encodings, and says where an error is.
+        pass  # Reading it whole handles the other forms, and says where an error is.
     yield from read_records(path)[count:]
+
+
+def _listed(value: Any) -> list[Any] | None:
+    if isinstance(value, dict) and len(value) == 1 and value.keys() <= _WRAPPERS:
+        [value] = value.values()
+    return value if isinstance(value, list) else None
 
 
 def _stream(file: TextIO) -> Iterator[Any]:
@@ -90,9 +91,9 @@ def _stream(file: TextIO) -> Iterator[Any]:
     while True:
         if len(text) - position < _PIECE:
             text, position = text[position:].lstrip() + file.read(_PIECE), 0
-        record, position = _DECODER.raw_decode(text, position)
+        record, position = json_at(text, position)
         after = (_AFTER_ENTRY if listed else _AFTER_LINE).match(text, position)
-        if after is None:
+        if after is None or (not listed and _listed(record) is not None):
             raise ValueError("not a list or lines of JSON")
         yield record
         position = after.end()
@@ -100,26 +101,3 @@ def _stream(file: TextIO) -> Iterator[Any]:
             if file.read(1):
                 raise ValueError("more follows")
             return
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: not valid TOML: {error}.", "correct that line.") from error
-
-
-def _parse_json(text: str, path: Path, first_line: int = 1) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{path}, line {first_line + error.lineno - 1}, column {error.colno}: "
-            f"not valid JSON ({error.msg}).",
-            "correct it there; a file that ends early was cut off while being written.",
-        ) from error
-    except (RecursionError, ValueError) as error:
-        raise InputError(
-            f"{path}: JSON nested too deeply, or with a number of thousands of digits.",
-            "check that this is the right file.",
-        ) from error

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError
-from avdialog.base.reading import read_records, read_text
+from avdialog.base.names import composed
+from avdialog.base.reading import read_filled, read_records
 from avdialog.base.writing import write_text
 
 _DELIMITERS = ",;\t|"
@@ -25,6 +26,8 @@ _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
 _FORCED_TEXT = re.compile(r'="([^"]*)"')
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
+_SCIENTIFIC = re.compile(r"(\d)(?:[.,](\d+))?E\+(\d\d)")
+_WHOLE = re.compile(r"(\d+)(?:[.,]0+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -52,16 +55,37 @@ class Row(Mapping[str, str]):
             return text
         raise InputError(f'{self.where}: "{column}" is empty.', "fill it in, or remove the row.")
 
+    def name(self, column: str) -> str:
+        """The cell as an id, in which `3`, `3.0` and `３` are one. It may not be empty."""
+        text = self.filled(column)
+        if scientific := _SCIENTIFIC.fullmatch(text):
+            first, rest, power = scientific.groups("")
+            if len(rest) == int(power):
+                return first + rest
+            raise InputError(
+                f'{self.where}: "{column}" is {text[:80]}, as a spreadsheet rounds a long id.',
+                "format the column as text, and enter the ids again.",
+            )
+        return _narrow(whole[1]) if (whole := _WHOLE.fullmatch(text)) else text
+
     def number(self, column: str) -> float:
-        """The cell as a finite number, written with a decimal point or a decimal comma."""
-        text = self.filled(column).replace("−", "-")
-        said = f'{self.where}: "{column}" is "{text[:80]}"'
-        if _THOUSANDS.fullmatch(text) and not self._decimal_comma:
-            both = f"{text.replace(',', '')} or {text.replace(',', '.')}"
-            raise InputError(f"{said}, which can be read in two ways.", f"write {both}.")
-        if _NUMBER.fullmatch(text) and math.isfinite(value := float(text.replace(",", "."))):
-            return value
-        raise InputError(f"{said}, not a number.", "write one such as 4 or 3.5, with no unit.")
+        text = self.filled(column)
+        try:
+            return read_number(text, column, decimal_comma=self._decimal_comma)
+        except InputError as error:
+            raise error.at(self.where) from None
+
+
+def read_number(text: str, name: str, *, decimal_comma: bool = False) -> float:
+    """A finite number, written with a decimal point or a decimal comma."""
+    text = _narrow(text).replace("−", "-")
+    said = f'"{name}" is "{text[:80]}"'
+    if _THOUSANDS.fullmatch(text) and not decimal_comma:
+        both = f"{text.replace(',', '')} or {text.replace(',', '.')}"
+        raise InputError(f"{said}, which can be read in two ways.", f"write {both}.")
+    if _NUMBER.fullmatch(text) and math.isfinite(value := float(text.replace(",", "."))):
+        return value
+    raise InputError(f"{said}, not a number.", "write one such as 4 or 3.5, with no unit.")
 
 
 @lru_cache(maxsize=1024)
@@ -71,16 +95,14 @@ def fold(name: str) -> str:
     >>> fold(" Listener  Percent ")
     'listener_percent'
     """
-    return "_".join(re.findall(r"[^\s_\-\ufeff\u200b]+", name.casefold()))
+    return "_".join(re.findall(r"[^\s_\-\ufeff\u200b]+", _narrow(name).casefold()))
 
 
 def read_table(path: Path, required: Sequence[str]) -> list[Row]:
     """The rows of a CSV, JSON or JSON Lines file that has the `required` columns."""
     if path.suffix.lower() in _WORKBOOKS:
         raise InputError(f"{path} is a workbook.", 'save its sheet as "CSV UTF-8".')
-    text = read_text(path).lstrip("\ufeff")
-    if not text.strip():
-        raise InputError(f"{path}: the file is empty.", "write or copy it again.")
+    text = read_filled(path)
     if _JSON.match(text) or path.suffix.lower() in (".json", ".jsonl"):
         numbered = enumerate(read_records(path), 1)
         return [json_row(record, required, f"{path}, row {n}") for n, record in numbered]
@@ -121,8 +143,13 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
     write_text(path, "\ufeff" + out.getvalue())
 
 
+def _narrow(word: str) -> str:
+    """Without the full-width forms of a Chinese keyboard."""
+    return word if len(word) > 200 else unicodedata.normalize("NFKC", word)
+
+
 def _cell(text: str) -> str:
-    text = text.strip()
+    text = composed(text.strip())
     if forced := _FORCED_TEXT.fullmatch(text):
         return forced[1].strip()
     escaped = text.startswith("'") and _FORMULA.match(text, 1)
@@ -137,6 +164,13 @@ def _records(text: str, delimiter: str, *, strict: bool) -> Iterator[tuple[int, 
     )
 
 
+def _opened(cells: list[str], delimiter: str) -> list[str]:
+    """The cells of a row that a spreadsheet took for one cell, and saved so."""
+    if len(cells) != 1 or delimiter not in cells[0] or "\n" in cells[0]:
+        return cells
+    return next(csv.reader(cells, delimiter=delimiter, skipinitialspace=True))
+
+
 def _header(path: Path, text: str, required: list[str]) -> tuple[str, int, list[str]]:
     """The delimiter, the header's row number and its names: the row most like a header."""
     stated = _SEP.match(text)
@@ -145,7 +179,9 @@ def _header(path: Path, text: str, required: list[str]) -> tuple[str, int, list[
         records = islice(_records(text[: 2**17], delimiter, strict=False), bool(stated), None)
         filled = ((n, cells) for n, cells in records if "".join(cells).strip())
         for number, cells in islice(filled, _HEADER_WITHIN):
-            names = [fold(unicodedata.normalize("NFKC", _cell(cell)[:200])) for cell in cells]
+            readings = (cells, _opened(cells, delimiter))
+            spelt = [[fold(_cell(cell)[:200]) for cell in each] for each in readings]
+            names = max(spelt, key=lambda some: sum(name in some for name in required))
             found = sum(name in names for name in required)
             # A title fills one cell. Of rows that fill more, the first is the header.
             wide = len(list(filter(None, names))) > 1
@@ -163,6 +199,8 @@ def _csv_rows(path: Path, text: str, required: list[str]) -> list[Row]:
     try:
         delimiter, start, names = _header(path, text, required)
         for number, record in _records(text, delimiter, strict=True):
+            if len(record) < len(names) == len(opened := _opened(record, delimiter)):
+                record = opened
             cells, where = [_cell(cell) for cell in record], f"{path}, row {number}"
             # Files that were joined repeat their header.
             if number <= start or not any(cells) or _repeats(cells, names):
@@ -191,7 +229,7 @@ def _repeats(cells: list[str], names: list[str]) -> bool:
 
 def _json_cell(value: Any) -> str:
     if isinstance(value, str):
-        return value.strip()
+        return composed(value.strip())
     return "" if value is None else json.dumps(value, ensure_ascii=False)
 
 

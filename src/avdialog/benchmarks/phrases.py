@@ -5,6 +5,8 @@ from pathlib import Path
 from avdialog.base.errors import InputError, unknown
 from avdialog.base.reading import read_toml
 from avdialog.base.writing import digest
+from avdialog.data.fields import folded
+from avdialog.data.labels import language
 from avdialog.runs.manifest import PromptRecord
 
 
@@ -12,15 +14,22 @@ class Phrases:
     def __init__(self, ours: Path, file: str | None = None) -> None:
         self._name = Path(file).stem if file else "avdialog"
         self._words: dict[str, dict[str, str]] = read_toml(ours)
-        for lang, table in (read_toml(Path(file).expanduser()) if file else {}).items():
+        seen: dict[str, str] = {}
+        for written, table in (read_toml(Path(file).expanduser()) if file else {}).items():
             if not isinstance(table, dict) or not all(isinstance(t, str) for t in table.values()):
                 raise InputError(
-                    f'{file}: "{lang}" is not a table of texts.',
+                    f'{file}: "{written}" is not a table of texts.',
                     f'write, say, [en] and under it {next(iter(self._words["en"]))} = "...".',
                 )
-            for name in table.keys() - self._words["en"].keys():
-                raise unknown("prompt", name, self._words["en"]).at(f"{file}, [{lang}]")
-            self._words[lang] = {**self._words.get(lang, self._words["en"]), **table}
+            try:
+                lang, table = language(written), folded(table)
+                if seen.setdefault(lang, written) != written:
+                    raise InputError(f"[{seen[lang]}] is the same language.", "keep one.")
+                for name in table.keys() - self._words["en"].keys():
+                    raise unknown("prompt", name, self._words["en"])
+            except InputError as error:
+                raise error.at(f"{file}, [{written}]") from None
+            self._words[lang] = {**self.words(lang), **table}
 
     def words(self, lang: str) -> dict[str, str]:
         return self._words.get(lang, self._words["en"])

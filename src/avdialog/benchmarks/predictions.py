@@ -2,22 +2,26 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError, MediaError
-from avdialog.base.reading import read_records, read_text
+from avdialog.base.names import json_file
+from avdialog.base.reading import records_by_line
 from avdialog.data.dataset import Dataset
-from avdialog.data.fields import Fields
-from avdialog.data.folder import ALLOW_OUTSIDE, file_in, media_name
+from avdialog.data.fields import Fields, folded
+from avdialog.data.folder import file_beside, media_name
 from avdialog.data.items import Item
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
 from avdialog.runs.audio import audio_name
 from avdialog.runs.jobs import Job
+from avdialog.scoring.answers import MAX_REPLY_CHARS
+
+Add = Callable[[Item, Mapping[str, Any]], None]
 
 
 @dataclass(frozen=True)
@@ -49,20 +53,53 @@ def part_of(whole: Callable[[], Dataset], chosen: Dataset) -> Dataset:
 
 
 def predictions_file(path: Path) -> Path:
-    return path / "predictions.jsonl" if path.is_dir() else path
+    return json_file(path, "predictions.jsonl") if path.is_dir() else path
 
 
-def read_rows(
-    path: Path, dataset: Dataset, shape: RowShape, add: Callable[[Item, Mapping[str, Any]], None]
-) -> None:
-    """Hand `add` each row of a JSON Lines file or a JSON list, with its item."""
-    finder, rows = Finder(dataset, shape), read_records(path)
-    for place, row in zip(_places(path, len(rows), shape), rows, strict=True):
+def read_rows(path: Path, dataset: Dataset, shape: RowShape, add: Add) -> None:
+    """Hand `add` each row of a JSON Lines file or a JSON list, `folded`, with its item."""
+    finder = Finder(dataset, shape)
+    for number, (line, row) in enumerate(records_by_line(path), 1):
+        place = f"line {line}" if line and shape.by_line else f"row {number}"
         try:
+            row = reply_row(row, shape.fields) if isinstance(row, dict) else row
             if found := finder.claim(row, place):
                 add(found, row)
         except InputError as error:
             raise error.at(f"{path}, {place}") from None
+
+
+def read_given(
+    replies: Iterable[tuple[Item, Any]],
+    shape: RowShape,
+    as_row: Callable[[Item, Any], Mapping[str, Any]],
+    add: Add,
+) -> None:
+    """Hand `add` each of a metric's predictions that is not missing, as a row."""
+    for number, (item, reply) in enumerate(replies):
+        try:
+            if not is_null(reply):
+                add(item, reply_row(as_row(item, reply), shape.fields))
+        except InputError as error:
+            raise error.at(f"prediction {number}") from None
+
+
+def reply_row(row: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
+    """`folded`, or an error if a `known` field is past the limit of a reply."""
+    row = folded(row, known)
+    for name in known:
+        size, waiting = 0, [row.get(name)]
+        while waiting and size <= MAX_REPLY_CHARS:
+            value = waiting.pop()
+            if isinstance(value, dict | list | tuple):
+                waiting += value.values() if isinstance(value, dict) else value
+            size += len(value) if isinstance(value, str) else 1
+        if size > MAX_REPLY_CHARS:
+            raise InputError(
+                f'its "{name}" is past the limit of {MAX_REPLY_CHARS:,} characters.',
+                "shorten it; a reply that long has usually run away.",
+            )
+    return row
 
 
 class Finder:
@@ -86,11 +123,13 @@ class Finder:
             if error.name in self._others:
                 return None
             raise InputError(error.problem, error.fix) from None
-        if found and self._seen.setdefault(found.key, place) != place:
+        if found and found.key in self._seen:
             raise InputError(
                 f"{found.key} has a reply in {self._seen[found.key]} already.",
                 "keep one of the two.",
             )
+        if found:
+            self._seen[found.key] = place
         return found
 
     @cached_property
@@ -114,11 +153,13 @@ class Recordings:
 
     def named(self, item: Item, step: str, written: Any) -> str | None:
         """The run's name for the file at the path `written`, if one is."""
-        if is_null(written) or written == "":
+        if is_null(written) or (isinstance(written, str) and not written.strip()):
             return None
         if not isinstance(written, str):
             raise InputError("its audio is not a path.", "save the sound, and give its file.")
-        file = _beside(self._folder, written) if self._folder else own_file(written)
+        if self._folder is None:
+            return self.take(Job(item), step, own_file(written))
+        file = file_beside(self._folder, media_name(".", written), "the predictions")
         return self.take(Job(item), step, file)
 
     def take(self, job: Job, step: str, file: MediaFile) -> str:
@@ -139,14 +180,6 @@ def own_file(written: str) -> MediaFile:
 
 def is_null(value: Any) -> bool:
     return value is None or value != value  # a data frame's blank is NaN
-
-
-def _places(path: Path, count: int, shape: RowShape) -> list[str]:
-    if shape.by_line and not (text := read_text(path)).lstrip().startswith("["):
-        filled = [number for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-        if len(filled) == count:
-            return [f"line {number}" for number in filled]
-    return [f"row {number}" for number in range(1, count + 1)]
 
 
 def _item(
@@ -178,19 +211,6 @@ def _item(
     )
     error.name = f"{task}/{name}" if task else name
     raise error
-
-
-def _beside(folder: Path, written: str) -> MediaFile:
-    name = media_name(".", written)
-    if Path(name).is_relative_to(folder.absolute()):
-        name = Path(name).relative_to(folder.absolute()).as_posix()
-    try:
-        return file_in(folder, name)
-    except MediaError:
-        raise InputError(
-            f"{written} lies outside the folder of the predictions.",
-            f"move it in, or set {ALLOW_OUTSIDE}=1.",
-        ) from None
 
 
 def _is_number(name: str) -> bool:

@@ -4,35 +4,56 @@ import json
 import math
 from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 from avdialog.base.errors import InputError, unknown
-from avdialog.base.tables import fold
+from avdialog.base.names import composed
+from avdialog.base.tables import fold, read_number
+
+_FLAGS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no", "0"), False)
 
 
-class Fields:
-    """A JSON object by folded name. A field that is null or blank counts as absent.
+def folded(
+    record: Mapping[str, Any], known: Collection[str] = (), name: str = ""
+) -> dict[str, Any]:
+    """An object with one spelling of its fields' names. `name` is its own, for errors.
 
     Fields that are not `known` are left alone, unless they look like a misspelt one.
     """
+    return dict(zip(_names(tuple(record), tuple(known), name), record.values(), strict=True))
+
+
+@lru_cache(maxsize=4096)
+def _names(written: tuple[str, ...], known: tuple[str, ...], name: str) -> tuple[str, ...]:
+    fields: dict[str, None] = {}
+    for each in written:
+        field = each if each in known else fold(str(each))
+        if field in fields:
+            raise InputError(f'"{field[:80]}"{_inside(name)} is given twice.', "remove one.")
+        fields[field] = None
+    absent = [field for field in known if field not in fields]
+    for other in (field for field in fields if field not in known):
+        if near := get_close_matches(other[:40], absent, 1, 0.82):
+            raise InputError(
+                f'unknown field "{other}"{_inside(name)}.', f'did you mean "{near[0]}"?'
+            )
+    return tuple(fields)
+
+
+def _inside(name: str) -> str:
+    return f' in "{name}"' if name else ""
+
+
+class Fields:
+    """A JSON object, `folded`. A field that is null or blank counts as absent."""
 
     def __init__(self, record: Any, known: Collection[str], name: str = "") -> None:
-        self._inside = f' in "{name}"' if name else ""
+        self._inside = _inside(name)
         if not isinstance(record, Mapping):
             what = f'"{name}"' if name else "it"
             raise InputError(f"{what} is not an object.", f"give it the fields {', '.join(known)}.")
-        self._values: dict[str, Any] = {}
-        for written, value in record.items():
-            field = written if written in known else fold(str(written))
-            if field in self._values:
-                raise InputError(f'"{field}"{self._inside} is given twice.', "remove one.")
-            self._values[field] = value
-        for other in [field for field in self._values if field not in known]:
-            absent = [field for field in known if field not in self._values]
-            if near := get_close_matches(other[:40], absent, 1, 0.82):
-                raise InputError(
-                    f'unknown field "{other}"{self._inside}.', f'did you mean "{near[0]}"?'
-                )
+        self._values = folded(record, known, name)
 
     def __contains__(self, name: str) -> bool:
         """Whether it is written, even as null."""
@@ -71,7 +92,7 @@ class Fields:
             raise self.wrong(name, f"one of {', '.join(values)}")
         written = self.text(name, default)
         for value in values:
-            if written == value or fold(written) == fold(value):
+            if written == value or fold(written.rstrip(".。")) == fold(value):
                 return value
         raise unknown(name, written[:80], values)
 
@@ -84,8 +105,9 @@ class Fields:
         return int(text)
 
     def seconds(self, name: str) -> float:
+        text = _text(self.get(name)) or "nan"
         try:
-            value = float(_text(self.get(name)) or "nan")
+            value = read_number(text, name) if "," in text else float(text)
         except ValueError:
             value = math.nan
         if not 0 <= value < math.inf:
@@ -94,10 +116,22 @@ class Fields:
 
     def flag(self, name: str, default: bool) -> bool:
         value = self.get(name)
-        word = str(default if value is None else value).strip().lower()
-        if word not in ("true", "false", "1", "0"):
+        word = str(default if value is None else value).strip().lower().removesuffix(".0")
+        if word not in _FLAGS:
             raise self.wrong(name, "true or false")
-        return word in ("true", "1")
+        return _FLAGS[word]
+
+
+def terms(fields: Fields) -> dict[str, Any]:
+    """Where a row comes from, and under what licence."""
+    licence = fields.text("licence", "") or fields.text("license", "") or None
+    return {"source": fields.text("source", "unknown"), "licence": licence}
+
+
+def key_and_group(fields: Fields, task: str, position: int, group_id: str) -> tuple[str, str]:
+    """Of a `reference`. One written by hand may lack both, and an id too."""
+    key = fields.text("key", f"{task}/{fields.text('id', str(position))}")
+    return key, fields.text("group", f"{task}/{group_id}" if group_id else key)
 
 
 def _text(value: Any) -> str | None:
@@ -106,7 +140,7 @@ def _text(value: Any) -> str | None:
             value.encode()
         except UnicodeEncodeError:  # half of a surrogate pair
             return None
-        return value.strip()
+        return composed(value.strip())
     if isinstance(value, bool) or not isinstance(value, int | float) or value != value:
         return None
     # Data frames write whole numbers as 3.0.

@@ -2,14 +2,17 @@
 
 import os
 import posixpath
+import re
 from pathlib import Path
 
-from avdialog.base.errors import MediaError
+from avdialog.base.errors import InputError, MediaError
+from avdialog.base.names import composed, on_disk
 from avdialog.data.dataset import Files, Schema
 from avdialog.data.items import Item
 from avdialog.media.files import MediaFile
 
 ALLOW_OUTSIDE = "AVDIALOG_ALLOW_OUTSIDE_MEDIA"
+_ESCAPED = re.compile("[\b\f\n\r\t]")
 
 
 def media_name(folder: str, written: str) -> str:
@@ -18,6 +21,12 @@ def media_name(folder: str, written: str) -> str:
     >>> media_name("a/b", ".\\\\input\\\\x.wav")
     'a/b/input/x.wav'
     """
+    written = composed(written.strip())
+    if _ESCAPED.search(written):
+        raise InputError(
+            f"the path {written[:200]!r} has a control character, as a single backslash makes.",
+            "write paths with /.",
+        )
     written = written.replace("\\", "/")
     if written[1:3] == ":/":
         return written
@@ -32,10 +41,63 @@ def files_in(root: Path, schema: Schema, item: Item) -> Files:
 
 
 def file_in(root: Path, name: str) -> MediaFile:
-    # A downloaded dataset must not be able to send the user's other files to a server.
-    outside = name.startswith(("/", "../")) or name[1:3] == ":/"
-    if outside and os.environ.get(ALLOW_OUTSIDE) != "1":
+    """A downloaded dataset must not be able to send the user's other files to a server."""
+    if os.environ.get(ALLOW_OUTSIDE) == "1":
+        return MediaFile(name, on_disk(root, name))
+    inside = name_within(root, name)
+    path = None if inside is None else _unless_linked_out(root, inside)
+    if path is None:
+        how = "lies" if inside is None else "a link leads"
         raise MediaError(
-            f"{name}: lies outside the dataset's folder. Move it in, or set {ALLOW_OUTSIDE}=1."
+            f"{name}: {how} outside the dataset's folder. Move it in, or set {ALLOW_OUTSIDE}=1."
         )
-    return MediaFile(name, root / name)
+    return MediaFile(name, path)
+
+
+def file_beside(root: Path, name: str, what: str) -> MediaFile:
+    """`file_in` for a folder that is no dataset, where a bad path is bad input."""
+    try:
+        return file_in(root, name)
+    except MediaError:
+        raise InputError(
+            f"{name} lies outside the folder of {what}, or is a link that leads out of it.",
+            f"move it in, or set {ALLOW_OUTSIDE}=1.",
+        ) from None
+
+
+def name_within(root: Path, name: str) -> str | None:
+    """`name` as a path down from `root`, or None if it lies elsewhere."""
+    name = posixpath.normpath(name)
+    if not name.startswith(("/", "../")) and name[1:3] != ":/":
+        return name
+    if name[1:3] == ":/" and os.name != "nt":
+        return None
+    try:
+        path = root / name
+        return (_real(path.parent) / path.name).relative_to(_real(root)).as_posix()
+    except ValueError:
+        return None
+
+
+def _unless_linked_out(root: Path, name: str) -> Path | None:
+    path = on_disk(root, name)
+    steps = (path, *path.parents[: name.count("/")])
+    if not any(map(os.path.islink, steps)):
+        return path
+    real, home = _real(path), _real(root)
+    return path if any(map(real.is_relative_to, (home, *_hub_stores(home)))) else None
+
+
+def _hub_stores(folder: Path) -> list[Path]:
+    """Where the links of a snapshot in the Hub's cache lead: its repository's, or the shared."""
+    return [
+        store / "blobs"
+        for above in folder.parents
+        if above.name == "snapshots" and "--" in above.parent.name
+        for store in (above.parent, above.parent.parent)
+    ]
+
+
+def _real(path: Path) -> Path:
+    # Path's method raises on a loop of links.
+    return Path(os.path.realpath(path))

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError, unknown
-from avdialog.base.reading import read_json, read_text, stream_records
+from avdialog.base.names import json_file
+from avdialog.base.reading import read_filled, read_json, read_records, stream_records
 from avdialog.base.tables import fold
 from avdialog.base.validation import validate
 from avdialog.data.dataset import Dataset, Schema, Source
+from avdialog.data.fields import folded
 from avdialog.data.folder import files_in
 from avdialog.data.items import Fingerprint, Item, ItemShelf
 
@@ -19,7 +21,12 @@ ITEMS = "items.jsonl"
 SOURCE = "source.json"
 #: What a folder may say of itself. It cannot claim to be a paper's official rows.
 _STATED = ("name", "description", "licence", "redistributable", "credit", "limits", "notes")
-_TASK = re.compile(r'"\s*task\s*"\s*:\s*"([^"\n]{1,80})"', re.IGNORECASE)
+_FIELD = r"""(?i)["'“”]\s*{}\s*["'“”]\s*[:：]"""
+_TASK = re.compile(_FIELD.format("task") + r"""\s*["'“”]([^"'“”\n]{1,80})""")
+
+
+def items_file(folder: Path) -> Path:
+    return json_file(folder, ITEMS)
 
 
 def has_items(folder: Path, known: Collection[str], telltales: Collection[str] = ()) -> bool:
@@ -28,12 +35,15 @@ def has_items(folder: Path, known: Collection[str], telltales: Collection[str] =
     Where rows need name no task, a field among `telltales` counts as much.
     It does not parse them, so that a file with broken lines still finds its benchmark.
     """
-    if not (folder / ITEMS).is_file() or _is_run(folder):
+    path = items_file(folder)
+    if not path.is_file() or _is_run(folder):
         return False
     tasks = set(map(fold, known))
-    text = read_text(folder / ITEMS)
-    ours = [fold(task) in tasks for task in _TASK.findall(text)]
-    ours += [True for name in telltales for _ in re.finditer(rf'(?i)"\s*{name}\s*"\s*:', text)]
+    text = read_filled(path)
+    if "{" not in text:
+        read_records(path)  # which says what it is instead
+    ours = [fold(task.rstrip(".。")) in tasks for task in _TASK.findall(text)]
+    ours += [True for name in telltales for _ in re.finditer(_FIELD.format(name), text)]
     return any(ours) and 2 * sum(ours) >= len(ours)
 
 
@@ -46,7 +56,7 @@ def read_items(
     wanted: Collection[str],
 ) -> Dataset:
     """The `wanted` tasks, with every row's problem. `source.json` overrides parts of `source`."""
-    path = folder / ITEMS
+    path = items_file(folder)
     if _is_run(folder):
         raise InputError(f"{folder} is a run, not a dataset.", "give the data that it was run on.")
     if not path.is_file():
@@ -60,7 +70,7 @@ def read_items(
     problems: list[InputError] = []
     shelf = ItemShelf()
     try:
-        source = _source(folder / SOURCE, source)
+        source = _source(json_file(folder, SOURCE), source)
     except InputError as error:
         problems.append(error)
     try:
@@ -74,7 +84,7 @@ def read_items(
                     first = places[item.key][0]
                     raise InputError(f"row {first} has the same id.", "give each row its own.")
             except InputError as error:
-                problems.append(error.at(_place(path, number, written.get("id"))))
+                problems.append(error.at(row_place(path, number, written.get("id"))))
                 continue
             places[item.key] = number, written.get("id")
             if item.task in items:
@@ -87,7 +97,7 @@ def read_items(
         found,
         {task: str(Fingerprint(some)) for task, some in found.items()},
         partial(files_in, folder, schema),
-        lambda item: _place(path, *places[item.key]),
+        lambda item: row_place(path, *places[item.key]),
         problems,
     )
 
@@ -116,7 +126,10 @@ def _source(path: Path, default: Source) -> Source:
     stated = read_json(path)
     if not isinstance(stated, dict):
         raise InputError(f"{path} is not an object.", 'write it as {"name": ..., "licence": ...}.')
-    stated = {fold(name).replace("license", "licence"): value for name, value in stated.items()}
+    try:
+        stated = folded({re.sub("(?i)license", "licence", n): v for n, v in stated.items()})
+    except InputError as error:
+        raise error.at(str(path)) from None
     for name in (name for name in stated if name not in _STATED):
         raise unknown("field", name, _STATED).at(str(path))
     if isinstance(stated.get("notes"), str):
@@ -126,6 +139,7 @@ def _source(path: Path, default: Source) -> Source:
     return validate(Source, default.model_dump() | stated, str(path))
 
 
-def _place(path: Path, number: int, identifier: object) -> str:
+def row_place(path: Path, number: int, identifier: object) -> str:
+    """A row and its id, for a message."""
     named = "" if identifier is None else f' (id "{str(identifier)[:80]}")'
     return f"{path}, row {number}{named}"

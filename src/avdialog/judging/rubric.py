@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 from avdialog.base.reading import read_toml
 from avdialog.base.validation import validate
 from avdialog.base.writing import digest
+from avdialog.data.fields import folded
 from avdialog.scoring.ratings import LEVELS
 
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -38,4 +39,4 @@ class Rubric(BaseModel):
 
 def read_rubric(path: str | Path) -> Rubric:
     path = Path(path).expanduser()
-    return validate(Rubric, read_toml(path), str(path))
+    return validate(Rubric, folded(read_toml(path)), str(path))

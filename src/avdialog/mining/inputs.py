@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError
+from avdialog.base.names import on_disk
 from avdialog.base.progress import say
 from avdialog.base.reading import read_text
 from avdialog.base.tables import Row, read_table
@@ -45,7 +46,7 @@ def read_inputs(videos: str) -> Inputs:
         )
     if path.is_dir():
         return Inputs(origin, _folder(path))
-    if path.suffix.lower() == ".toml":
+    if path.name.lower().endswith((".toml", ".toml.txt")):
         return Inputs(origin, searches=read_searches(path))
     if path.suffix.lower() in _TABLES:
         if not (rows := _rows(path)):
@@ -100,9 +101,14 @@ def _listed(row: Row, manifest: Path) -> Entry:
     def file(column: str) -> Path | None:
         if not (written := row.get(column)):
             return None
-        for text in (written, written.replace("\\", "/")):
+        # Windows' "Copy as path" adds the quotes.
+        for text in (written, written.strip('"').replace("\\", "/")):
             with suppress(OSError, RuntimeError, ValueError):
-                path = Path(text).expanduser() if text.startswith("~/") else manifest.parent / text
+                path = (
+                    Path(text).expanduser()
+                    if text.startswith("~/")
+                    else on_disk(manifest.parent, text)
+                )
                 if path.is_file():
                     return _absolute(path)
         raise InputError(

@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 
 from avdialog.base.errors import InputError
+from avdialog.base.names import composed
 from avdialog.base.reading import read_text
 from avdialog.mining.tape import joined
 from avdialog.models.vad import Span
@@ -15,18 +16,19 @@ _SLACK_SECONDS = 1.0
 
 def read_rttm(path: Path, recording: str, duration: float) -> dict[str, list[Span]]:
     """Each speaker's spans. Of several recordings in one file, those of `recording`."""
+    recording = composed(recording)
     found: dict[str, list[tuple[int, str, float, float]]] = {}
     for row, line in enumerate(read_text(path).splitlines(), 1):
         fields = line.split()
         if not fields or fields[0].upper() != "SPEAKER":
             continue
         try:
-            start, length, name = float(fields[3]), float(fields[4]), fields[7]
+            start, length, name = _seconds(fields[3]), _seconds(fields[4]), composed(fields[7])
         except (IndexError, ValueError):
             start = length = math.nan
         if not (start >= 0 and 0 <= length < math.inf):
             raise InputError(f"{path}, line {row}: no start, duration and speaker.", _FORM)
-        found.setdefault(fields[1], []).append((row, name, start, start + length))
+        found.setdefault(composed(fields[1]), []).append((row, name, start, start + length))
     if not found:
         raise InputError(f"{path} has no SPEAKER line.", _FORM)
     if len(found) > 1 and recording not in found:
@@ -44,3 +46,8 @@ def read_rttm(path: Path, recording: str, duration: float) -> dict[str, list[Spa
         if start < min(end, duration):
             spans.setdefault(name, []).append((start, min(end, duration)))
     return {name: joined(own) for name, own in spans.items()}
+
+
+def _seconds(field: str) -> float:
+    # The format has no thousands, so a comma is a decimal one.
+    return float(field.replace(",", "."))

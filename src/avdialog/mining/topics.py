@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from avdialog.base.errors import InputError
 from avdialog.base.reading import read_toml
 from avdialog.base.validation import validate
+from avdialog.data.fields import folded
 
 MAX_SEARCHES = 10_000
 _SLOT = "{topic}"
@@ -35,7 +36,7 @@ class Search(NamedTuple):
 
 
 def read_searches(path: Path) -> list[Search]:
-    tree = validate(_Tree, read_toml(path), str(path))
+    tree = validate(_Tree, folded(read_toml(path)), str(path))
     for query in (query for query in tree.queries if _SLOT not in query):
         raise InputError(f'{path}: the query "{query}" has no {_SLOT}.', "add it.")
     leaves = list(_leaves(tree.topics, (), path))

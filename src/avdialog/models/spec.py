@@ -9,6 +9,7 @@ from avdialog.base.errors import InputError, unknown
 from avdialog.base.paths import bundled
 from avdialog.base.reading import read_toml
 from avdialog.base.validation import validate
+from avdialog.data.fields import folded
 from avdialog.models import settings as kinds
 from avdialog.models.live.settings import GeminiLiveSettings, RealtimeSettings
 from avdialog.models.settings import Settings
@@ -34,6 +35,8 @@ FORMS = (
     "FILE.toml",
 )
 _FORMS = f"one of {', '.join(FORMS)}"
+#: The settings that may hold a path.
+_PATHS = ("model", "base", "voice")
 _SECRET = re.compile(
     r"key|token|(.*_)?(api_?key|(access|auth|api|hf)_token|secret(_key)?|password|authorization)"
 )
@@ -120,6 +123,7 @@ def _local_version(settings: Settings) -> str | None:
 
 def _settings(values: dict[str, Any], where: str) -> Settings:
     refuse_secrets(values, where)
+    values = _as_meant(values, where)
     spec = values.get("model")
     if spec == "cascade":
         return _cascade(values, where)
@@ -133,6 +137,22 @@ def _settings(values: dict[str, Any], where: str) -> Settings:
     if scheme == "baseline":
         values = _baseline(target, values, where)
     return validate(_SCHEMES[scheme], values, where)
+
+
+def _as_meant(values: dict[str, Any], where: str) -> dict[str, Any]:
+    """With one spelling of its names, and no Windows path that was read as escapes."""
+    try:
+        values = folded(values)
+    except InputError as error:
+        raise error.at(where) from None
+    for table in (values, *(values.get(stage) for stage in ("hear", "speak"))):
+        for name, value in table.items() if isinstance(table, dict) else ():
+            if name in _PATHS and isinstance(value, str) and re.search("[\n\r\t]", value):
+                raise InputError(
+                    f'{where}: in "{name}", a backslash has made a line break or a tab.',
+                    "write the path with /, or put it in 'single quotes'.",
+                )
+    return values
 
 
 def _baseline(target: str, values: dict[str, Any], where: str) -> dict[str, Any]:

@@ -7,6 +7,8 @@ import warnings
 from itertools import islice
 from typing import Any
 
+from avdialog.scoring.answers import MAX_REPLY_CHARS
+
 #: What the readers return for text that holds no value; `None` is a value.
 UNREADABLE: Any = object()
 #: Python's parser needs hundreds of bytes for each byte of a hostile literal.
@@ -33,6 +35,8 @@ def literal(text: str) -> Any:
 
 def json_value(text: str) -> Any:
     """`text` as JSON, or `UNREADABLE`."""
+    if len(text) > MAX_REPLY_CHARS:
+        return UNREADABLE
     try:
         return json.loads(text)
     except _ERRORS:
@@ -54,6 +58,7 @@ def last_dict(text: str) -> dict[Any, Any] | None:
     >>> last_dict("Not {'cat': 1} but answer={'dog': 2, 'cow': null}.")
     {'dog': 2, 'cow': None}
     """
+    text = text[-MAX_REPLY_CHARS:]
     opened: list[int] = []
     span = None
     for brace in _BRACE.finditer(text):

@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
 
-from avdialog.scoring.answers._text import DIGITS, Tokens, is_word, nfkc, normalise
+from avdialog.scoring.answers._text import DIGITS, Tokens, bounded, is_word, nfkc, normalise
 from avdialog.scoring.markup import HAN, plain
 from avdialog.scoring.numerals import TENS, readings
+
+#: Of each list of accepted or rejected values.
+MAX_SPELLINGS = 200
 
 _IS_HAN = re.compile(f"[{HAN}]")
 _HAN_RUN = re.compile(f"[{HAN}]+")
@@ -134,6 +137,11 @@ def names(text: str, spellings: Sequence[str]) -> bool:
     return any(pattern.search(folded) for pattern in map(_compiled, spellings) if pattern)
 
 
+def are_spellings(values: Sequence[str]) -> bool:
+    """Whether they are within the limit, and `names` could find each."""
+    return len(values) <= MAX_SPELLINGS and all(names(value, [value]) for value in values)
+
+
 @lru_cache(maxsize=4096)
 def _compiled(spelling: str) -> re.Pattern[str] | None:
     searchable = _searchable(spelling)
@@ -146,7 +154,7 @@ def _primary(lang: str) -> str:
 
 def _folded(text: str) -> str:
     """Without markup, and in lower case, usual width and simplified characters."""
-    text = nfkc(plain(text)).casefold().replace("’", "'")
+    text = nfkc(plain(bounded(text))).casefold().replace("’", "'")
     return _HAN_RUN.sub(lambda run: _simplifier().convert(run[0]).translate(_TAIWAN), text)
 
 
@@ -187,7 +195,7 @@ def _spelt(units: list[str], others: list[str], lang: str) -> list[str]:
 
 
 def _by_script(text: str) -> tuple[list[str], list[str]]:
-    text = _folded(_URL.sub(" ", text))
+    text = _folded(_URL.sub(" ", bounded(text)))
     return _IS_HAN.findall(text), _LATIN_WORD.findall(text)
 
 

@@ -7,12 +7,14 @@ from itertools import chain
 from pathlib import Path
 
 from avdialog.base.errors import InputError, unknown
+from avdialog.base.names import json_file
 from avdialog.base.reading import stream_records
 from avdialog.benchmarks.avi.rows import grouped, to_item
 from avdialog.benchmarks.avi.tasks import SCHEMA, TASK_OF, TASKS
 from avdialog.data.dataset import Dataset, Source
 from avdialog.data.folder import files_in
 from avdialog.data.items import Fingerprint, Item, ItemShelf
+from avdialog.data.layout import row_place
 
 HUB_ID = "FudanCVL/AVIBench"
 OFFICIAL = Source(
@@ -60,7 +62,7 @@ def read_levels(folder: Path, tasks: Collection[str]) -> Dataset:
 
     def where(item: Item) -> str:
         name, _, position = item.key.partition("/")
-        return _place(found[name], int(position), item.hidden["id"])
+        return row_place(found[name], int(position) + 1, item.hidden["id"])
 
     return Dataset(
         OFFICIAL if official else UNOFFICIAL,
@@ -76,14 +78,22 @@ def find_levels(folder: Path) -> tuple[Path, dict[str, Path]]:
     """The root of the layout, and each folder's `data.json`; none if there is no layout."""
     below = (path for depth in range(3) for path in sorted(folder.glob("*/" * depth + "levels")))
     for root in chain([folder], below):
-        paths = {path.parent.name: path for path in sorted(root.glob("*/*/data.json"))}
+        paths = _data_files(root)
         if known := {name: paths[name] for name in TASK_OF if name in paths}:
-            # A misspelt folder would otherwise leave its task out unnoticed.
-            near = {
-                n: p for n, p in paths.items() if get_close_matches(n.upper(), TASK_OF, 1, 0.75)
-            }
-            return root, known | near
+            return root, known | paths
     return folder, {}
+
+
+def _data_files(root: Path) -> dict[str, Path]:
+    """Those of misspelt folders too, which would otherwise leave their task out unnoticed."""
+    paths: dict[str, Path] = {}
+    for folder in sorted(root.glob("[!.]*/[!.]*/")):
+        if not get_close_matches(folder.name.upper(), TASK_OF, 1, 0.75):
+            continue
+        path = json_file(folder, "data.json")
+        if path.is_file() and (first := paths.setdefault(folder.name, path)) != path:
+            raise InputError(f"{first} and {path} are the same task.", "move one away.")
+    return paths
 
 
 def _items(
@@ -98,9 +108,5 @@ def _items(
                 items.append(shelf.keep(to_item(row, name, count - 1, base)))
         except InputError as error:
             identifier = row.get("id") if isinstance(row, dict) else None
-            problems.append(error.at(_place(path, count - 1, identifier)))
+            problems.append(error.at(row_place(path, count, identifier)))
     return count, grouped(items)
-
-
-def _place(path: Path, position: int, identifier: object) -> str:
-    return f"{path}, row {position + 1}" + (f' (id "{identifier}")' if identifier else "")

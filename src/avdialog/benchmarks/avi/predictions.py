@@ -5,12 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError
+from avdialog.base.names import json_stem
+from avdialog.base.progress import say
 from avdialog.base.reading import read_records
 from avdialog.benchmarks.avi.tasks import TASK_OF, folder_of
+from avdialog.benchmarks.predictions import is_null, predictions_file, reply_row
 from avdialog.data.dataset import Dataset
 from avdialog.data.items import Item
 from avdialog.runs.journal import Line, imported_output
 
+_FIELDS = ("id", "predict", "key", "reply")
 _SHAPES = 'a folder of <TASK>.json files, or a JSON Lines file of {"key", "reply"}'
 
 
@@ -18,9 +22,14 @@ def read_predictions(path: Path, dataset: Dataset) -> list[Line]:
     items = {item.key: item for item in dataset.items}
     if path.is_dir():
         folder = path / "tasks" if (path / "tasks").is_dir() else path
-        files = [file for file in sorted(folder.iterdir()) if _folder_named(file)]
+        found = [file for file in sorted(folder.iterdir()) if json_stem(file.name)]
+        files = [file for file in found if _folder_named(file)]
+        if not files and predictions_file(path).is_file():
+            return _keyed(predictions_file(path), items)
         if not files:
             raise InputError(f"{path} holds no file such as AVM.json.", f"give {_SHAPES}.")
+        if others := [file.name for file in found if file not in files]:
+            say(f"Not read, since no task has the name: {', '.join(others[:10])}.")
     elif _folder_named(path):
         files = [path]
     else:
@@ -28,9 +37,19 @@ def read_predictions(path: Path, dataset: Dataset) -> list[Line]:
     return _positional(files, items)
 
 
-def _folder_named(file: Path) -> str | None:
-    name = file.stem.upper()
-    return name if name in TASK_OF and file.suffix.lower() in (".json", ".jsonl") else None
+def _folder_named(file: Path) -> str:
+    name = (json_stem(file.name) or "").upper()
+    return name if name in TASK_OF else ""
+
+
+def _rows(path: Path, unit: str) -> list[Any]:
+    rows = read_records(path)
+    for at, row in enumerate(rows):
+        try:
+            rows[at] = reply_row(row, _FIELDS) if isinstance(row, dict) else row
+        except InputError as error:
+            raise error.at(f"{path}, {unit} {at + 1}") from None
+    return rows
 
 
 def _positional(files: list[Path], items: dict[str, Item]) -> list[Line]:
@@ -38,12 +57,12 @@ def _positional(files: list[Path], items: dict[str, Item]) -> list[Line]:
     slots: dict[str, list[Any]] = {}
     lines = []
     for file in files:
-        folder = file.stem.upper()
+        folder = _folder_named(file)
         if folder in slots:
             raise InputError(f"{file}: a second file for {folder}.", "remove one of the two.")
         if folder not in sizes:
             continue
-        slots[folder] = records = read_records(file)
+        slots[folder] = records = _rows(file, "slot")
         if any(isinstance(record, dict) and "key" in record for record in records):
             lines += _keyed(file, items)
             continue
@@ -64,9 +83,9 @@ def _slot(slot: Any, item: Item | None, where: str) -> dict[str, Any]:
         raise InputError(f'{where}: it has no "predict".', 'make it null or {"id", "predict"}.')
     output = imported_output(slot["predict"])
     if item and slot.get("id") is not None:
-        ours, theirs = item.hidden["id"], str(slot["id"])
-        # Leading zeros go when ids pass through a spreadsheet.
-        if ours.lstrip("0") != theirs.lstrip("0"):
+        ours, theirs = item.hidden["id"], str(slot["id"]).strip()
+        # A spreadsheet drops leading zeros, and a data frame adds a decimal.
+        if ours.lstrip("0") not in (theirs.lstrip("0"), theirs.removesuffix(".0").lstrip("0")):
             output["notes"] = ["the prediction's id is not its row's; they are paired by position"]
     return output
 
@@ -74,11 +93,11 @@ def _slot(slot: Any, item: Item | None, where: str) -> dict[str, Any]:
 def _keyed(path: Path, items: dict[str, Item]) -> list[Line]:
     tasks = {item.task for item in items.values()}
     lines: dict[str, Line] = {}
-    for number, record in enumerate(read_records(path), 1):
+    for number, record in enumerate(_rows(path, "row"), 1):
         where = f"{path}, row {number}"
         if not isinstance(record, dict) or "key" not in record or "reply" not in record:
             raise InputError(f'{where}: it needs "key" and "reply".', f"give {_SHAPES}.")
-        key = str(record["key"])
+        key = str(record["key"]).strip()
         task = TASK_OF.get(folder_of(key))
         if task and task not in tasks:
             continue
@@ -89,5 +108,6 @@ def _keyed(path: Path, items: dict[str, Item]) -> list[Line]:
             )
         if key in lines:
             raise InputError(f'{where}: a second reply for "{key}".', "keep one of the two.")
-        lines[key] = Line(key, output=imported_output(record["reply"]))
+        reply = None if is_null(record["reply"]) else record["reply"]
+        lines[key] = Line(key, output=imported_output(reply))
     return list(lines.values())

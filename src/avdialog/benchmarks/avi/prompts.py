@@ -14,6 +14,7 @@ from avdialog.base.validation import validate
 from avdialog.base.writing import digest
 from avdialog.benchmarks.avi.clone import Clone, read_clone
 from avdialog.benchmarks.avi.tasks import TASKS, folder_of
+from avdialog.data.fields import folded
 from avdialog.data.items import Item
 from avdialog.runs.manifest import PromptRecord
 
@@ -87,6 +88,7 @@ def read_prompts(location: str | None) -> OwnPrompts | OfficialPrompts:
     given = read_json(path) if path.suffix.lower() == ".json" else read_toml(path)
     if not isinstance(given, dict) or not isinstance(given.get("prompts", {}), dict):
         raise InputError(f"{path}: not a table of prompts.", 'write prompt_avm = "..." and so on.')
+    given = folded(given)
     loose = {key: text for key, text in given.items() if key.startswith("prompt_")}
     changed = {**loose, **given.get("prompts", {})}
     if strays := [key for key in changed if key not in own.prompts]:

@@ -12,8 +12,12 @@ from avdialog.base.errors import InputError, unknown
 from avdialog.base.reading import read_json
 from avdialog.benchmarks.avi.labels import SHAPES, fits
 from avdialog.benchmarks.avi.tasks import CHECK, TASK_OF, TASKS
+from avdialog.data.fields import Fields, folded
 from avdialog.data.folder import media_name
 from avdialog.data.items import Item
+
+_ROW = ("id", "task", "subtask", "input", "output")
+_INPUT = ("question", "video", "audio_list", "image_list")
 
 
 @cache
@@ -30,10 +34,11 @@ def to_item(row: Any, folder: str, position: int, base: str, *, official: bool =
     if not isinstance(row, dict):
         raise InputError("it is not an object.", 'write it as {"id", "input", "output"}.')
     task = TASK_OF[folder]
-    source = _field(row, "input", dict) or {}
-    question = _field(source, "question", dict) or {}
-    label = (_field(row, "output", dict) or {}).get("question_answer")
-    identifier = str(_field(row, "id", str, int) if row.get("id") is not None else position)
+    row = folded(row, _ROW)
+    source = _object(row, "input", _INPUT)
+    question = _object(source, "question", ("prompt", "text", "options"))
+    label = _whole(_object(row, "output", ("question_answer",)).get("question_answer"))
+    identifier = Fields({"id": row.get("id")}, ("id",)).text("id", str(position))
     text, named = _field(question, "text", str), _field(question, "options", str, list)
     void = identifier.startswith(CHECK) and (text is None or label is None)
     if not void:
@@ -124,12 +129,23 @@ def _options(named: Any, folder: str, official: bool) -> tuple[list[str] | None,
 def _field(record: dict[str, Any], name: str, *kinds: type) -> Any:
     value = record.get(name)
     if value is not None and not isinstance(value, kinds):
-        words = {dict: "an object", list: "a list", str: "text", int: "a whole number"}
+        words: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
         raise InputError(
             f'"{name}" is {json.dumps(value)[:80]}.',
             f"make it {' or '.join(words[kind] for kind in kinds)}, or null.",
         )
     return value
+
+
+def _object(record: dict[str, Any], name: str, known: Sequence[str]) -> dict[str, Any]:
+    return folded(_field(record, name, dict) or {}, known, name)
+
+
+def _whole(label: Any) -> Any:
+    """A count or an index that a data frame wrote as 3.0."""
+    if isinstance(label, list):
+        return list(map(_whole, label))
+    return int(label) if isinstance(label, float) and label.is_integer() else label
 
 
 def _paths(source: dict[str, Any], name: str, base: str) -> list[str]:

@@ -12,7 +12,7 @@ from avdialog.base.reading import read_json
 from avdialog.benchmarks.dive.rows import MAX_ENTRIES, MAX_SLOTS, Parts, seconds, to_item
 from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
 from avdialog.data.dataset import Dataset, Source
-from avdialog.data.fields import Fields
+from avdialog.data.fields import Fields, folded
 from avdialog.data.folder import files_in
 from avdialog.data.items import Fingerprint, Item, by_task
 from avdialog.media.audio import load_sound
@@ -128,7 +128,7 @@ def read_examples(root: Path, tasks: Collection[str] = TASKS) -> Dataset:
 def read_chunks(path: Path) -> list[Parts]:
     """The words of an `output.json`, as utterances."""
     written = read_json(path)
-    chunks = written.get("chunks") if isinstance(written, dict) else None
+    chunks = folded(written).get("chunks") if isinstance(written, dict) else None
     if not isinstance(chunks, list) or len(chunks) > MAX_ENTRIES:
         raise InputError(
             f'{path}: it has no list of up to {MAX_ENTRIES:,} "chunks".',

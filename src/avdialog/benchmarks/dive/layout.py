@@ -9,7 +9,7 @@ from avdialog.benchmarks.dive.rows import to_item
 from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
 from avdialog.benchmarks.predictions import part_of
 from avdialog.data.dataset import Dataset, Source
-from avdialog.data.layout import ITEMS, has_items, read_items, with_row_terms
+from avdialog.data.layout import has_items, items_file, read_items, with_row_terms
 
 UNOFFICIAL = Source(
     name="dive_layout",
@@ -35,4 +35,4 @@ def _read(folder: Path, tasks: Collection[str]) -> Dataset:
 
 
 def _is_fdb(folder: Path) -> bool:
-    return not (folder / ITEMS).exists() and fdb.has_examples(folder)
+    return not items_file(folder).exists() and fdb.has_examples(folder)

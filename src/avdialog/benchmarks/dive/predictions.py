@@ -13,12 +13,13 @@ from avdialog.benchmarks.predictions import (
     Finder,
     Recordings,
     RowShape,
-    is_null,
     predictions_file,
+    read_given,
     read_rows,
 )
 from avdialog.data.dataset import Dataset
 from avdialog.data.fields import Fields
+from avdialog.data.folder import file_beside
 from avdialog.data.items import Item
 from avdialog.media.files import MediaFile
 from avdialog.runs.jobs import Job
@@ -58,19 +59,21 @@ def read_predictions(
             f"{path} has no predictions.jsonl, no <id>.wav and no {' or '.join(_FDB)}.",
             "give the file of predictions, or the folder that holds the recordings.",
         )
+    for _, file in files:
+        for each in {file, file if _is_wav(file) else file.with_name(fdb.RECORDING)}:
+            file_beside(path, each.relative_to(path).as_posix(), "the predictions")
     return _of_files(files, dataset, recogniser)
 
 
 def given(replies: Iterable[tuple[Item, Any]]) -> Predictions:
     """A metric's predictions: a list of utterances, a row as in the file, or None if missing."""
     reader = _Reader(Recordings(None))
-    for number, (item, reply) in enumerate(replies):
-        try:
-            if not is_null(reply):
-                reader.add(item, reply if isinstance(reply, Mapping) else {"utterances": reply})
-        except InputError as error:
-            raise error.at(f"prediction {number}") from None
+    read_given(replies, _SHAPE, _as_row, reader.add)
     return reader.predictions()
+
+
+def _as_row(item: Item, reply: Any) -> Mapping[str, Any]:
+    return reply if isinstance(reply, Mapping) else {"utterances": reply}
 
 
 class _Reader:

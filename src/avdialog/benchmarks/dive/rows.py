@@ -5,20 +5,18 @@ from typing import Any
 
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.dive.tasks import TASKS
-from avdialog.data.fields import Fields
+from avdialog.data.fields import Fields, key_and_group, terms
 from avdialog.data.folder import media_name
 from avdialog.data.items import Item
 from avdialog.data.labels import UNDETERMINED, language
 from avdialog.scoring.timing import milliseconds
-from avdialog.scoring.wording import names
+from avdialog.scoring.wording import MAX_SPELLINGS, are_spellings
 
 #: Of an instance, and of any time in its row.
 MAX_SECONDS = 86_400
 MAX_SLOTS = 1_000
 #: Of a transcript, or of a prediction.
 MAX_ENTRIES = 50_000
-#: Of each list in `checks`.
-MAX_SPELLINGS = 200
 
 _KNOWN = (
     *("id", "task", "scenario", "condition", "source", "licence", "license", "lang"),
@@ -53,9 +51,7 @@ def from_reference(reference: Mapping[str, Any], position: int) -> Item:
     """A `reference` as an item with no inputs. One written by hand needs `task` and `slots`."""
     fields = Fields(reference, (*_KNOWN, "key", "group"))
     task = fields.one_of("task", TASKS)
-    key = fields.text("key", f"{task}/{fields.text('id', str(position))}")
-    scenario = fields.text("scenario", "")
-    group = fields.text("group", f"{task}/{scenario}" if scenario else key)
+    key, group = key_and_group(fields, task, position, fields.text("scenario", ""))
     return Item(key, task, group, {}, _hidden(fields))
 
 
@@ -98,8 +94,7 @@ def _hidden(fields: Fields) -> Parts:
         "lang": language(fields.text("lang", UNDETERMINED)),
         "slots": _slots(fields),
         "condition": fields.text("condition", "") or None,
-        "source": fields.text("source", "unknown"),
-        "licence": fields.text("licence", "") or fields.text("license", "") or None,
+        **terms(fields),
     }
 
 
@@ -146,8 +141,7 @@ def _checks(written: Any, place: str) -> Parts | None:
     accept = [Fields({"accept": thing}, ("accept",), place).texts("accept") for thing in things]
     reject = checks.texts("reject")
     for name, values in (("reject", reject), *(("accept", thing) for thing in accept)):
-        named = len(values) <= MAX_SPELLINGS and all(names(value, [value]) for value in values)
-        if not named or (name == "accept" and not values):
+        if not are_spellings(values) or (name == "accept" and not values):
             raise checks.wrong(name, f"up to {MAX_SPELLINGS} words, numbers or phrases a list")
     return {"accept": accept, "reject": reject}
 

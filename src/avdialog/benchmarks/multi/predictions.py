@@ -13,18 +13,22 @@ from avdialog.benchmarks.predictions import (
     RowShape,
     is_null,
     predictions_file,
+    read_given,
     read_rows,
 )
 from avdialog.data.dataset import Dataset
-from avdialog.data.fields import Fields
+from avdialog.data.fields import Fields, folded
 from avdialog.data.folder import media_name
 from avdialog.data.items import Item
 from avdialog.protocols.dialogue.turns import MAX_TURNS, Turn, dialogue_output
 from avdialog.protocols.emotions import NEUTRAL
 from avdialog.runs.journal import Line, imported_output
 
-_SHAPE = 'write {"id", "task", "reply"} for a choice, and {"id", "task", "turns"} for a dialogue.'
-_ROW = ("id", "key", "task", "reply", "reply_audio", "audio", "turns")
+_SHAPE = RowShape(
+    TASKS,
+    ("id", "key", "task", "reply", "reply_audio", "audio", "turns"),
+    'write {"id", "task", "reply"} for a choice, and {"id", "task", "turns"} for a dialogue.',
+)
 _TURN = ("reply", "reply_audio", "user", "user_audio", "emotion")
 
 
@@ -32,22 +36,21 @@ def read_predictions(path: Path, dataset: Dataset) -> Predictions:
     """JSON Lines, a JSON list, or a folder with `predictions.jsonl`. Sound is relative to it."""
     path = predictions_file(path)
     reader = _Reader(Recordings(path.parent))
-    read_rows(path, dataset, RowShape(TASKS, _ROW, _SHAPE), reader.add)
+    read_rows(path, dataset, _SHAPE, reader.add)
     return reader.predictions()
 
 
 def given(replies: Iterable[tuple[Item, Any]]) -> Predictions:
     """A metric's predictions: a reply, a dialogue's list of turns, or a row as in the file."""
     reader = _Reader(Recordings(None))
-    for number, (item, reply) in enumerate(replies):
-        field = "turns" if item.task in SPOKEN and isinstance(reply, list) else "reply"
-        is_row = isinstance(reply, dict) and (item.task in SPOKEN or reply.keys() & set(_ROW))
-        try:
-            if not is_null(reply):
-                reader.add(item, reply if is_row else {field: reply})
-        except InputError as error:
-            raise error.at(f"prediction {number}") from None
+    read_given(replies, _SHAPE, _as_row, reader.add)
     return reader.predictions()
+
+
+def _as_row(item: Item, reply: Any) -> Mapping[str, Any]:
+    if isinstance(reply, dict) and (item.task in SPOKEN or reply.keys() & set(_SHAPE.fields)):
+        return reply
+    return {"turns" if item.task in SPOKEN and isinstance(reply, list) else "reply": reply}
 
 
 class _Reader:
@@ -79,7 +82,7 @@ class _Reader:
         if is_null(written) and media_name(".", str(row.get("audio"))) != item.inputs.get("audio"):
             written = row.get("audio")
         if is_null(written) and not row.keys() & {"reply", "reply_audio"}:
-            raise InputError('it has no "reply" or "reply_audio".', _SHAPE)
+            raise InputError('it has no "reply" or "reply_audio".', _SHAPE.fix)
         audio, reply = self._recordings.named(item, "reply", written), row.get("reply")
         if is_null(reply):
             reply = "" if audio else None
@@ -89,7 +92,8 @@ class _Reader:
 
     def _turn(self, item: Item, number: int, turn: Any) -> Turn:
         turn = {"reply": turn} if isinstance(turn, str) else turn
-        if not isinstance(turn, dict) or not isinstance(turn.get("reply"), str):
+        turn = folded(turn, _TURN, f"turn {number}") if isinstance(turn, dict) else {}
+        if not isinstance(turn.get("reply"), str):
             raise InputError(
                 f'turn {number} has no "reply" text.',
                 'transcribe a spoken reply, and write "" for an empty one.',

@@ -7,7 +7,7 @@ from typing import Any
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.multi.labels import UNDETERMINED, emotion, language
 from avdialog.benchmarks.multi.tasks import CHOICES, MEMORY, TASKS
-from avdialog.data.fields import Fields
+from avdialog.data.fields import Fields, key_and_group, terms
 from avdialog.data.folder import media_name
 from avdialog.data.items import Item
 from avdialog.protocols.emotions import NEUTRAL
@@ -61,10 +61,7 @@ def from_reference(reference: Mapping[str, Any], position: int) -> Item:
     """A `reference` as an item with no inputs. One written by hand is a row without its media."""
     fields = Fields(reference, (*_KNOWN, "key", "group"))
     task = fields.one_of("task", TASKS)
-    identifier = fields.text("id", str(position))
-    key = fields.text("key", f"{task}/{identifier}")
-    group_id = fields.text("group_id", "")
-    group = fields.text("group", f"{task}/{group_id}" if group_id else key)
+    key, group = key_and_group(fields, task, position, fields.text("group_id", ""))
     hidden = _provenance(fields, language(fields.text("lang", UNDETERMINED)), task in CHOICES)
     if task in CHOICES:
         hidden |= _label(fields, task, None, indexed="key" in fields and "group" in fields)
@@ -77,8 +74,7 @@ def _provenance(fields: Fields, lang: str, heard: bool) -> Parts:
     return {
         "lang": lang,
         "speech": fields.one_of("speech", SPEECH, "recorded" if heard else "synthetic"),
-        "source": fields.text("source", "unknown"),
-        "licence": fields.text("licence", "") or fields.text("license", "") or None,
+        **terms(fields),
     }
 
 

@@ -14,10 +14,10 @@ from avdialog.benchmarks.predictions import (
     RowShape,
     is_null,
     predictions_file,
+    read_given,
     read_rows,
 )
 from avdialog.data.dataset import Dataset
-from avdialog.data.fields import Fields
 from avdialog.data.items import Item
 from avdialog.runs.jobs import Job
 from avdialog.runs.journal import Line, imported_output
@@ -45,12 +45,12 @@ def read_predictions(path: Path, dataset: Dataset, humans: Iterable[Item]) -> Pr
 def given(replies: Iterable[tuple[Item, Any]]) -> Predictions:
     """A metric's predictions: a reply, or a row as in the file."""
     reader = _Reader(Recordings(None))
-    for number, (item, reply) in enumerate(replies):
-        try:
-            reader.add(item, reply if isinstance(reply, dict) else {"reply": reply})
-        except InputError as error:
-            raise error.at(f"prediction {number}") from None
+    read_given(replies, _SHAPE, _as_row, reader.add)
     return Predictions(reader.lines(), reader.recordings.audio)
+
+
+def _as_row(item: Item, reply: Any) -> Mapping[str, Any]:
+    return reply if isinstance(reply, dict) else {"reply": reply}
 
 
 class _Reader:
@@ -59,10 +59,9 @@ class _Reader:
         self._lines: list[tuple[str, Line]] = []
 
     def add(self, item: Item, row: Mapping[str, Any]) -> None:
-        fields = Fields(row, _SHAPE.fields)
-        audio = self.recordings.named(item, "reply", fields.get("reply_audio"))
-        reply = row.get("reply", fields.get("reply"))
-        if "reply" not in fields or (audio and is_null(reply)):
+        audio = self.recordings.named(item, "reply", row.get("reply_audio"))
+        reply = row.get("reply")
+        if "reply" not in row or (audio and is_null(reply)):
             raise InputError('it has no "reply" text.', "transcribe a spoken reply, if need be.")
         if not is_null(reply):
             output = imported_output(reply) | ({"audio": audio} if audio else {})

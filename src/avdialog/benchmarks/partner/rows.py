@@ -8,15 +8,13 @@ from avdialog.base.errors import InputError, unknown
 from avdialog.base.tables import fold
 from avdialog.base.writing import digest
 from avdialog.benchmarks.partner.tasks import IQ_TAGS, NEXT_TURN, TASKS
-from avdialog.data.fields import Fields
+from avdialog.data.fields import Fields, key_and_group, terms
 from avdialog.data.folder import media_name
 from avdialog.data.items import Item
 from avdialog.data.labels import UNDETERMINED, language
-from avdialog.scoring.wording import names
+from avdialog.scoring.wording import MAX_SPELLINGS, are_spellings, names
 
 SPEECH = ("recorded", "synthetic")
-#: Of each list in `checks`.
-MAX_SPELLINGS = 200
 
 _KNOWN = (
     *("id", "task", "group_id", "source", "licence", "license", "lang", "topic", "speech"),
@@ -67,10 +65,9 @@ def from_reference(reference: Mapping[str, Any], position: int) -> Item:
     """A `reference` as an item with no inputs. One written by hand is any part of a row."""
     fields = Fields(reference, (*_KNOWN, "key", "group"))
     task = fields.one_of("task", TASKS, NEXT_TURN)
-    key = fields.text("key", f"{task}/{fields.text('id', str(position))}")
     hidden = _hidden(fields, language(fields.text("lang", UNDETERMINED)))
     group_id = fields.text("group_id", hidden["twin"] or "")
-    group = fields.text("group", f"{task}/{group_id}" if group_id else key)
+    key, group = key_and_group(fields, task, position, group_id)
     return Item(key, task, group, {}, hidden)
 
 
@@ -125,8 +122,7 @@ def _role(fields: Fields, history: list[Parts]) -> str:
 def _hidden(fields: Fields, lang: str) -> Parts:
     return {
         "lang": lang,
-        "source": fields.text("source", "unknown"),
-        "licence": fields.text("licence", "") or fields.text("license", "") or None,
+        **terms(fields),
         "topic": fields.text("topic", "") or None,
         "speech": fields.one_of("speech", SPEECH, "recorded"),
         "iq_tags": _tags(fields),
@@ -178,7 +174,7 @@ def _checks(fields: Fields) -> Parts | None:
     if not found["accept"]:
         raise checks.wrong("accept", "a list of the spellings of the right answer")
     for name, values in found.items():
-        if len(values) > MAX_SPELLINGS or not all(names(value, [value]) for value in values):
+        if not are_spellings(values):
             raise checks.wrong(name, f"a list of up to {MAX_SPELLINGS} words, numbers or phrases")
     for value in (value for value in found["accept"] if names(value, found["reject"])):
         raise InputError(

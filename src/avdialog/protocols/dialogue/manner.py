@@ -13,8 +13,9 @@ import numpy as np
 from avdialog.base.errors import InputError, MediaError
 from avdialog.base.tables import read_table
 from avdialog.base.writing import digest
+from avdialog.data.folder import file_beside, media_name
+from avdialog.data.labels import language, plain
 from avdialog.media.audio import load_sound
-from avdialog.media.files import MediaFile
 from avdialog.media.sound import Sound
 from avdialog.models.speech import Example, Voice
 from avdialog.protocols.emotions import PRESETS
@@ -72,16 +73,17 @@ def _read_bank(path: Path) -> dict[str, list[tuple[str, Example]]]:
     """By emotion, each example with its language, if the table has that column."""
     bank = defaultdict(list)
     for row in read_table(path, ["file", "emotion", "text"]):
-        for column in (name for name in ("file", "emotion", "text") if not row[name]):
-            raise InputError(f'{row.where}: "{column}" is empty.', "fill it in.")
+        file, emotion, text = map(row.filled, ("file", "emotion", "text"))
         try:
-            sound = load_sound(MediaFile(row["file"], path.parent / row["file"]))
+            sound = load_sound(file_beside(path.parent, media_name(".", file), "the table"))
+            lang = language(row["lang"]) if row.get("lang") else ""
         except MediaError as error:
             raise InputError(f"{row.where}: {error}") from error
+        except InputError as error:
+            raise error.at(row.where) from None
         if sound.duration > _MAX_EXAMPLE_SECONDS:
             raise InputError(f"{row.where}: the clip is past the limit of a minute.", "trim it.")
-        example = Example(sound.wav(), row["text"])
-        bank[row["emotion"].lower()].append((row.get("lang", "").lower(), example))
+        bank[plain(emotion)].append((lang, Example(sound.wav(), text)))
     if not bank:
         raise InputError(f"{path} lists no clip.", "add rows of file, emotion and text.")
     return dict(bank)

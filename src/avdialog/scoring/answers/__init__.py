@@ -6,7 +6,14 @@ The readers never guess. A reply that is empty, refused or undecided is no answe
 from avdialog.scoring.answers._choices import parse_choices
 from avdialog.scoring.answers._counts import parse_count
 from avdialog.scoring.answers._open import stated_answer
-from avdialog.scoring.answers._text import normalise
+from avdialog.scoring.answers._text import MAX_REPLY_CHARS, normalise
 from avdialog.scoring.answers._wrappers import split_thinking
 
-__all__ = ["normalise", "parse_choices", "parse_count", "split_thinking", "stated_answer"]
+__all__ = [
+    "MAX_REPLY_CHARS",
+    "normalise",
+    "parse_choices",
+    "parse_count",
+    "split_thinking",
+    "stated_answer",
+]

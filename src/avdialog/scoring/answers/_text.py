@@ -2,7 +2,10 @@
 
 import re
 import unicodedata
+from string import ascii_letters, digits
 
+#: Of a reply. A run keeps a longer one whole, and the readers see its two ends.
+MAX_REPLY_CHARS = 1_000_000
 CJK = "\u3040-\u30ff\u3400-\u9fff"
 _NUMBER_NAMES = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
@@ -10,6 +13,7 @@ _NUMBER_NAMES = (
 )
 DIGITS = {name: str(number) for number, name in enumerate(_NUMBER_NAMES.split())}
 
+_IN_WORD = ascii_letters + digits
 _PIECE = re.compile(r"\S{1,128}\s*|\s+")
 _WORD = re.compile(r"[^\W_]+")
 _TOKEN = re.compile(
@@ -47,11 +51,26 @@ _EXPANDED = {
 }
 
 
+def bounded(text: str, most: int = MAX_REPLY_CHARS) -> str:
+    """`text`, or its two ends if it has more than `most` characters.
+
+    >>> bounded("yes, and so on and on: no", 12)
+    'yes, \\n: no'
+    """
+    if len(text) <= most:
+        return text
+    # A word cut in two could pass for a letter or a number.
+    head, tail = text[: most // 2].rstrip(_IN_WORD), text[-(most // 2) :].lstrip(_IN_WORD)
+    return f"{head}\n{tail}"
+
+
 def nfkc(text: str) -> str:
     """NFKC in linear time: it is quadratic on a run of combining marks, so runs are cut."""
+    text = bounded(text)
     if text.isascii():
         return text
-    return "".join([unicodedata.normalize("NFKC", piece) for piece in _PIECE.findall(text)])
+    pieces = [unicodedata.normalize("NFKC", piece) for piece in _PIECE.findall(text)]
+    return bounded("".join(pieces))  # one character can become eighteen
 
 
 def normalise(text: str) -> str:

@@ -1,7 +1,8 @@
 """Take off what surrounds an answer: thinking, control tokens, fences, tags, boxes and JSON."""
 
 import re
-from string import ascii_letters, digits
+
+from avdialog.scoring.answers._text import bounded
 
 # Answers stand at the start or the end; skipping the middle bounds the cost of a runaway reply.
 _KEPT_AT_EACH_END = 12_000
@@ -43,7 +44,7 @@ def split_thinking(text: str) -> tuple[str, str]:
 
 def visible(reply: str) -> str:
     """The part of a reply addressed to the reader, without markup that carries no meaning."""
-    text = split_thinking(reply.replace("thinking>", "think>"))[1]
+    text = bounded(split_thinking(reply.replace("thinking>", "think>"))[1])
     if "<" in text:
         text = _TAG.sub(" ", _CONTROL.sub(" ", text))
     if "```" in text:
@@ -53,11 +54,7 @@ def visible(reply: str) -> str:
 
 def unwrap(text: str) -> str:
     """Rewrite tagged, boxed and JSON answers as `final answer:` lines."""
-    if len(text) > 2 * _KEPT_AT_EACH_END:
-        # A word cut in two could pass for a letter or a number.
-        head = text[:_KEPT_AT_EACH_END].rstrip(ascii_letters + digits)
-        tail = text[-_KEPT_AT_EACH_END:].lstrip(ascii_letters + digits)
-        text = f"{head}\n{tail}"
+    text = bounded(text, 2 * _KEPT_AT_EACH_END)
     if "{" in text:
         text = _LATEX.sub(r"\1", text)
         if fields := list(_FIELD.finditer(text)):

@@ -12,6 +12,7 @@ from avdialog.base.errors import InputError, first_line
 from avdialog.base.progress import say
 from avdialog.base.reading import read_text
 from avdialog.base.writing import cannot_write
+from avdialog.data.folder import file_beside
 
 MAX_MEMBER_BYTES = 256 * 1024**2
 _ENDINGS = (".tar", ".tar.gz", ".tgz")
@@ -20,7 +21,10 @@ _ERRORS = (tarfile.TarError, EOFError, OSError, zlib.error)
 
 def find_archives(source: Path) -> list[Path]:
     paths = [source] if source.is_file() else sorted(source.rglob("[!.]*"))
-    return [path for path in paths if path.name.endswith(_ENDINGS) and path.is_file()]
+    found = [path for path in paths if path.name.lower().endswith(_ENDINGS) and path.is_file()]
+    for path in (path for path in found if path != source):
+        file_beside(source, path.relative_to(source).as_posix(), "--source")
+    return found
 
 
 def members(archive: Path) -> Iterator[tuple[PurePosixPath, Callable[[], bytes]]]:

@@ -13,10 +13,8 @@ from avdialog.base.errors import InputError, MediaError
 from avdialog.base.progress import say
 from avdialog.benchmarks.multi.builder import MultiBuilder
 from avdialog.benchmarks.multi.importers.archives import Archives
-from avdialog.benchmarks.multi.tasks import SCHEMA
 from avdialog.data.dataset import Source
-from avdialog.data.folder import files_in, media_name
-from avdialog.data.items import Item
+from avdialog.data.folder import file_in, media_name, name_within
 from avdialog.media.files import MediaFile
 from avdialog.media.reading import opened
 from avdialog.synth.dice import Dice
@@ -80,10 +78,8 @@ class Importer(MultiBuilder):
 
     def beside(self, table: Path, written: str) -> str:
         """The name of a media file that `table` gives by a relative or an absolute path."""
-        path = Path(written)
-        if path.is_absolute() and path.parent.resolve().is_relative_to(root := self.root.resolve()):
-            return (path.parent.resolve() / path.name).relative_to(root).as_posix()
-        return media_name(table.parent.relative_to(self.root).as_posix(), written)
+        name = media_name(table.parent.relative_to(self.root).as_posix(), written)
+        return name_within(self.root, name) or name
 
     def select(
         self, entries: Iterable[T], kind: Callable[[T], Hashable], default: int | None = None
@@ -141,7 +137,7 @@ class Importer(MultiBuilder):
     def _file(self, name: str) -> MediaFile:
         if name in self.archives:
             return MediaFile(name, self.archives.read(name))
-        return files_in(self.root, SCHEMA, Item("", "", "", {"audio": name}, {}))["audio"][0]
+        return file_in(self.root, name)
 
     def _fault(self, name: str) -> str | None:
         """Whether a file is absent, empty, a Git LFS pointer or a web page."""

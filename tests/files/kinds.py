@@ -1,0 +1,156 @@
+"""Each kind of file that a user writes: a sample, its place in a folder, and what is read."""
+
+import shutil
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import NamedTuple
+
+from avdialog.base.errors import InputError, MediaError
+from avdialog.base.loading import load_file
+from avdialog.base.paths import bundled
+from avdialog.benchmarks.avi.prompts import read_prompts
+from avdialog.benchmarks.dive import fdb
+from avdialog.benchmarks.multi.prompts import Prompts
+from avdialog.benchmarks.partner.rows import source_video
+from avdialog.benchmarks.registry import make_benchmark
+from avdialog.data.folder import file_in
+from avdialog.data.items import Item
+from avdialog.judging.ratings import Place, rater_key
+from avdialog.judging.rubric import read_rubric
+from avdialog.mining.inputs import read_inputs
+from avdialog.mining.rttm import read_rttm
+from avdialog.models.spec import read_settings
+from avdialog.protocols.dialogue.manner import UserVoice
+from avdialog.results.matching import Scale, read_votes
+from support.dialogues import tone
+
+SAMPLES = Path(__file__).with_name("samples")
+LEVELS = "levels/sensation/ASQA/data.json"
+_benchmark = cache(make_benchmark)
+
+
+class Kind(NamedTuple):
+    place: str
+    #: Given the folder and the file.
+    read: Callable[[Path, Path], object]
+    #: The samples that it needs beside it, by place.
+    beside: tuple[tuple[str, str], ...] = ()
+
+
+def stage(root, sample):
+    """Lay out a sample with its media, and return its path."""
+    kind = KINDS[sample]
+    for place, name in ((kind.place, sample), *kind.beside):
+        (root / place).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(SAMPLES / name, root / place)
+    media = (root / kind.place).parent / "input"
+    media.mkdir(exist_ok=True)
+    for number, name in enumerate(("a", "b", "café 你好"), 2):
+        for suffix in (".wav", ".mp4"):
+            (media / f"{name}{suffix}").write_bytes(tone(110 * number, 0.01))
+    if sample == "fdb_labels.json":
+        (media.parent / "input.wav").write_bytes(tone(220, 3, 4000))
+    return root / kind.place
+
+
+def _items(name, root, path):
+    benchmark = _benchmark(name)
+    if not benchmark.is_layout(root):
+        raise InputError("no layout")
+    dataset = benchmark.read_layout(root, benchmark.tasks).sound()
+    try:
+        if name == "partner":
+            files = [file_in(root, source_video(item)) for item in dataset.items]
+        else:
+            files = [f for i in dataset.items for some in dataset.files(i).values() for f in some]
+        media = [file.content_hash() for file in files]
+    except MediaError as error:
+        raise InputError(str(error)) from error
+    rows = [[i.key, i.group, dict(i.inputs), dict(i.hidden)] for i in dataset.items]
+    return rows, media, dataset.source.model_dump()
+
+
+def _replies(name, root, path):
+    benchmark = _benchmark(name)
+    dataset = benchmark.read_layout(root, benchmark.tasks).sound()
+    given = path.parent if path.stem.lower() in ("predictions", "asqa") else path
+    return [[line.key, line.output] for line in benchmark.read_predictions(given, dataset).lines]
+
+
+@cache
+def _script(name):
+    return load_file(bundled("dataset_scripts") / name / f"{name}.py")
+
+
+def _imported(name, builder, root, path):
+    importer = getattr(_script(name), builder)(source=str(path))
+    rows = [row for task in importer.subsets() for row in importer.rows(task)]
+    return [{**row, "where": None} for row in rows]
+
+
+def _ratings(root, path):
+    items = [Item(f"dialogue/00{n}", "dialogue", "", {}, {}) for n in range(2)]
+    cases = dict.fromkeys(Place("text", item.key, "", "whole") for item in items)
+    scales = {"text": Scale("text@1#0", ("noticing", "cause", "support"))}
+    votes, _ = read_votes(path, items, cases, scales)
+    return [[rater_key(vote.rater), *vote.place, vote.criterion, vote.score] for vote in votes]
+
+
+def _bank(root, path):
+    return UserVoice(SimpleNamespace(clones=True, name="mine"), str(path)).label
+
+
+def _videos(root, path):
+    return [
+        [Path(e.path).read_bytes().hex()[88:120], e.licence, e.topic, e.lang]
+        for e in read_inputs(str(path)).entries
+    ]
+
+
+def _model(root, path):
+    return read_settings(path).model_dump(mode="json")
+
+
+def _avi_prompts(root, path):
+    return read_prompts(str(path)).model_dump()
+
+
+def _rows(name):
+    return Kind("items.jsonl", partial(_items, name))
+
+
+def _predictions(name):
+    items = (("items.jsonl", f"{name}_items.jsonl"),)
+    return Kind("predictions.jsonl", partial(_replies, name), items)
+
+
+_AVI = ((LEVELS, "avi_data.json"),)
+KINDS = {
+    "avi_slots.json": Kind("tasks/ASQA.json", partial(_replies, "avi"), _AVI),
+    "avi_keyed.jsonl": Kind("replies.jsonl", partial(_replies, "avi"), _AVI),
+    **{f"{name}_pred.jsonl": _predictions(name) for name in ("multi", "partner", "dive")},
+    "fdb_output.json": Kind("output.json", lambda root, path: fdb.read_chunks(path)),
+    "avi_data.json": Kind(LEVELS, partial(_items, "avi")),
+    **{f"{name}_items.jsonl": _rows(name) for name in ("multi", "partner", "dive")},
+    "fdb_labels.json": Kind("pauses/1/pause.json", partial(_items, "dive")),
+    "source.json": Kind(
+        "source.json", partial(_items, "dive"), (("items.jsonl", "dive_items.jsonl"),)
+    ),
+    "ratings.csv": Kind("ratings.csv", _ratings),
+    "labels.csv": Kind("labels.csv", partial(_imported, "multi_csv", "MultiCsv")),
+    "nvspeech.csv": Kind("tags.csv", partial(_imported, "multi_nvspeech", "MultiNvSpeech")),
+    "bank.csv": Kind("bank.csv", _bank),
+    "videos.csv": Kind("videos.csv", _videos),
+    "talk.rttm": Kind("talk.rttm", lambda root, path: read_rttm(path, "talk", 10)),
+    "topics.toml": Kind("topics.toml", lambda root, path: read_inputs(str(path)).searches),
+    "model.toml": Kind("model.toml", _model),
+    "model_hf.toml": Kind("model.toml", _model),
+    "prompts.toml": Kind(
+        "prompts.toml", lambda root, path: [*map(Prompts(str(path)).words, ("en", "zh"))]
+    ),
+    "avi_prompts.toml": Kind("prompts.toml", _avi_prompts),
+    "avi_prompts.json": Kind("prompts.json", _avi_prompts),
+    "rubric.toml": Kind("rubric.toml", lambda root, path: read_rubric(path).model_dump()),
+}
