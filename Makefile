@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Two processes, whose torch threads sleep when idle rather than spin against each other.
 PYTEST := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile
 
-.PHONY: demo test quick lint setup
+.PHONY: demo test quick installs lint setup
 
 demo: setup  ## A small real model on a few generated items
 	$(BIN)/avdialog demo
@@ -14,7 +14,10 @@ test: setup  ## Every test; downloads a few small models
 
 quick: setup  ## Each benchmark's scoring and runs, with no model
 	$(PYTEST) -m "not slow" tests/avi/test_golden.py tests/runs/test_run.py tests/test_formats.py \
-		tests/cli tests/dive tests/judging tests/mining tests/multi tests/partner tests/scoring
+		tests/cli tests/dive tests/files tests/judging tests/mining tests/multi tests/partner tests/scoring
+
+installs: setup  ## The wheel and the git URL in new environments, bare and with [all]; about 20 minutes
+	EVERY_INSTALL=1 $(BIN)/pytest -s tests/test_install.py
 
 lint: setup
 	$(BIN)/ruff check .

@@ -20,7 +20,11 @@ from support.commands import cli
 from support.dialogues import criteria_in, dialogue, verdict, write_items
 from support.levels import GOLDEN, questions, row, wav, write_levels
 
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("metrics/*/*.md"))]
+PAGES = [
+    *sorted(ROOT.glob("*.md")),
+    *sorted(ROOT.glob("docs/*.md")),
+    *sorted(ROOT.glob("metrics/*/*.md")),
+]
 #: Commands that need an account, a download or minutes. Only their flags are checked here.
 HEAVY = re.compile(
     r"FudanCVL|--paper|whisper|hf:|embedding=|doctor|demo|avi_open|runs/open|mined|suite"

@@ -72,6 +72,8 @@ def to_item(row: Any, folder: str, position: int, base: str, *, official: bool =
 def from_reference(reference: Mapping[str, Any], position: int) -> Item:
     """A `reference` as an item. One written by hand needs only its task and label."""
     task = reference.get("task")
+    if task is None:
+        raise InputError('it has no "task".', 'write it as {"task": "AVQA", "label": "yes"}.')
     if not isinstance(task, str) or task not in TASKS:
         raise unknown("task", str(task), TASKS)
     if not reference.get("void"):
