@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -14,7 +15,7 @@ from avdialog.api.pages import write_page
 from support.boards import submitted
 from support.cases import ROOT
 from support.commands import cli, process
-from support.dialogues import write_items
+from support.dialogues import words_in, write_items
 from support.levels import jpeg
 
 PLUGIN = ROOT / "examples" / "plugin"
@@ -66,8 +67,8 @@ def data(tmp_path):
 
 
 def test_a_benchmark_from_a_notebook_runs_and_gets_a_page(count, data, server, tmp_path):
-    replies = iter(["<think>2?</think>1", "1", "no idea", "2"])
-    server.answer = lambda body: next(replies)
+    replies = {"Say 1.": ["<think>2?</think>1", "no idea"], "Say 2.": ["1", "2"]}
+    server.answer = lambda body: replies[words_in(body).strip()].pop()
     report = avdialog.run("count", "openai:m", tmp_path / "run", data=data, concurrency=1)
     assert [part["type"] for part in server.bodies[0]["messages"][0]["content"]] == [
         "image_url",
@@ -96,10 +97,10 @@ def test_its_rows_are_built_withheld_and_ranked(count, data, server, tmp_path):
 
 
 def test_a_fault_in_score_loses_no_reply(count, data, server, tmp_path, monkeypatch):
-    server.answer = lambda body: "1"
+    server.answer = lambda body: "01"
     for fault, cause in [
-        (lambda *_: 1 / 0, "raised ZeroDivisionError"),
-        (lambda *_: 100, "gave 100"),
+        (lambda *given: 1 / (given[-1] != "01"), r"raised Zero.*extending.py, line \d+.*'01'"),
+        (lambda *given: 100 * (given[-1] == "01"), "gave 100"),
     ]:
         with monkeypatch.context() as patch:
             patch.setattr(count, "score", fault)
@@ -111,24 +112,59 @@ def test_a_fault_in_score_loses_no_reply(count, data, server, tmp_path, monkeypa
 def test_mistakes_are_named(count, data, tmp_path):
     write_items(data, [{"id": "a", "task": "dots"}])
     with pytest.raises(
-        avdialog.InputError, match=r"items.jsonl, row 1 \(id \"a\"\): it has no 'n'"
+        avdialog.InputError, match=r"items.jsonl, row 1 \(id \"a\"\): .* KeyError: 'n' .*py, line"
     ):
         avdialog.run("count", "baseline:random", tmp_path / "run", data=data)
     with pytest.raises(avdialog.InputError, match="no open suite"):
         avdialog.run("count", "baseline:random", tmp_path / "run")
 
 
-def test_a_broken_plug_in_is_named_and_stops_nothing_else(tmp_path, monkeypatch):
+def test_a_label_that_cannot_be_scored_is_found_before_any_request(count, data, server, tmp_path):
+    count.score = lambda self, task, answer, reply: int(reply) >= answer
+    write_items(data, [{"id": n, "task": "dots", "n": label} for n, label in enumerate([1, "2"])])
+    checked = cli("data", "check", data)
+    assert (checked.exit_code, "row 2" in checked.output) == (2, True)
+    with pytest.raises(avdialog.InputError, match=r"row 2 .* raised TypeError.* the answer '2'"):
+        avdialog.run("count", "openai:m", tmp_path / "run", data=data)
+    assert server.bodies == []
+
+
+def test_media_may_be_a_path_object(count, data, tmp_path):
+    count.question = lambda self, row: avdialog.Question("Say.", 1, image=Path("a.jpg"))
+    assert cli("data", "check", data).exit_code == 0
+
+
+def test_a_model_that_raises_is_named_with_its_line(count, data, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import json\ndef reply():\n    return lambda _: json.loads('')"
+    )
+    report = avdialog.run("count", f"python:{tmp_path}/mine.py:reply", tmp_path / "r", data=data)
+    assert "(mine.py, line 3)" in " ".join(str(report).split())
+
+
+_CLASS = "import avdialog\nclass {}(avdialog.Benchmark):\n    tasks = ('a',)\n    {}\n"
+_METHODS = "question = score = print"
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("import absent", "cannot be loaded: ModuleNotFoundError"),
+        (_CLASS.format("Broke", f"name = 'broken'; {_METHODS}"), "loaded: AttributeError"),
+        (_CLASS.format("Broken", _METHODS), 'whose `name` is "broken"'),
+        (_CLASS.format("Broken", "name = 'broken'; question = print"), "no `score` method"),
+    ],
+    ids=["import", "class", "name", "method"],
+)
+def test_a_broken_plug_in_is_named_and_stops_nothing_else(tmp_path, monkeypatch, code, cause):
+    (tmp_path / f"{tmp_path.name}.py").write_text(code)
     about = tmp_path / "broken-1.dist-info"
     about.mkdir()
     (about / "METADATA").write_text("Name: broken\nVersion: 1\n")
-    (about / "entry_points.txt").write_text("[avdialog.benchmarks]\nbroken = absent:Broken\n")
+    (about / "entry_points.txt").write_text(f"[avdialog.benchmarks]\nbroken={tmp_path.name}:Broken")
     monkeypatch.syspath_prepend(tmp_path)
     listed = cli("list")
-    assert (listed.exit_code, "absent:Broken" in listed.stderr, "dive" in listed.stdout) == (
-        0,
-        1,
-        1,
-    )
-    with pytest.raises(avdialog.InputError, match="cannot be loaded: ModuleNotFoundError"):
+    assert (listed.exit_code, "dive" in listed.stdout) == (0, True)
+    assert cause in " ".join(listed.stderr.split())
+    with pytest.raises(avdialog.InputError, match=cause):
         avdialog.run("broken", "baseline:random", tmp_path / "run")

@@ -10,7 +10,7 @@ from avdialog.base.errors import InputError, unknown
 from avdialog.base.paths import cache_dir
 from avdialog.base.progress import say
 from avdialog.benchmarks.interface import Benchmark
-from avdialog.benchmarks.registry import benchmark_names, make_benchmark
+from avdialog.benchmarks.registry import PLUG_IN, benchmark_names, make_benchmark
 from avdialog.data.dataset import Dataset, Files
 from avdialog.data.hub import locate
 from avdialog.data.index import INDEX, read_index
@@ -73,7 +73,8 @@ def identify(data: Location) -> tuple[Benchmark, Path]:
             return benchmark, folder
     raise InputError(
         f"{data} is neither a built dataset nor a benchmark's layout.",
-        f"give the folder that holds {INDEX}, or items.jsonl, or AVI-Bench's levels/.",
+        f"give the folder that holds {INDEX}, or items.jsonl, or AVI-Bench's levels/. "
+        f"Rows must name a benchmark's tasks. {PLUG_IN}",
     )
 
 

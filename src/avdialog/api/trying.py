@@ -16,8 +16,9 @@ from avdialog.base.errors import InputError, MediaError, unknown
 from avdialog.base.loading import load_file
 from avdialog.base.paths import cache_dir
 from avdialog.base.progress import say
-from avdialog.benchmarks.interface import Benchmark, Exhibit, Reading, Timeline
+from avdialog.benchmarks.interface import Benchmark
 from avdialog.benchmarks.registry import make_benchmark
+from avdialog.benchmarks.shown import Exhibit, Reading, Timeline
 from avdialog.data.dataset import Dataset
 from avdialog.data.index import INDEX, read_index
 from avdialog.data.items import Item, first_groups

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from pathlib import Path
+from traceback import extract_tb
 from types import MappingProxyType
 
 
@@ -58,3 +60,17 @@ def first_line(error: BaseException) -> str:
     """A library's exception as one short line."""
     lines = str(error).strip().splitlines()
     return f"{type(error).__name__}: {lines[0][:300]}" if lines else type(error).__name__
+
+
+def located(error: BaseException) -> str:
+    """An exception from the user's code, with its last line in the file that we called.
+
+    The file's folder is left out, since these messages reach reports.
+    """
+    ours = Path(__file__).parents[1]
+    frames = [f for f in extract_tb(error.__traceback__) if ours not in Path(f.filename).parents]
+    # A worker thread's own frames come first.
+    frames = [frame for frame in frames if Path(frame.filename).parent.name != "futures"]
+    for last in (frame for frame in reversed(frames) if frame.filename == frames[0].filename):
+        return f"{first_line(error)} ({Path(last.filename).name}, line {last.lineno})"
+    return first_line(error)

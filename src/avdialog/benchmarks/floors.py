@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from avdialog.benchmarks.interface import Benchmark, Evidence, Floor, Summary
+from avdialog.benchmarks.interface import Benchmark, Evidence, Summary
+from avdialog.benchmarks.shown import Floor
 from avdialog.data.items import Item
 from avdialog.runs.journal import Line
 from avdialog.scoring.ratings import RANGE

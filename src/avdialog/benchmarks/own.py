@@ -4,32 +4,40 @@ import json
 import random
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
+from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from avdialog.base.errors import InputError, first_line
+from avdialog.base.errors import InputError, located
 from avdialog.base.writing import digest
 from avdialog.benchmarks import interface, registry
 from avdialog.benchmarks.floors import floors_of, guessed
-from avdialog.benchmarks.interface import Basis, Evidence, Exhibit, Floor, Predictions, Reading
+from avdialog.benchmarks.interface import Basis, Evidence, Predictions
 from avdialog.benchmarks.predictions import RowShape, is_null, predictions_file, read_rows
+from avdialog.benchmarks.shown import Exhibit, Floor, Reading
 from avdialog.data.dataset import Dataset, Files, MediaColumn, Schema, Source
 from avdialog.data.fields import Fields
 from avdialog.data.folder import media_name
 from avdialog.data.items import Item
 from avdialog.data.layout import has_items, read_items
+from avdialog.judging.assessor import Assessor
 from avdialog.models.turn import Attachment, Message
 from avdialog.runs.journal import Line, imported_output
 from avdialog.runs.manifest import PromptRecord
 from avdialog.scoring.answers import split_thinking
 from avdialog.scoring.statistics import Estimate, Statistics
 
+if TYPE_CHECKING:
+    from avdialog.data.check import Finding, MediaFacts
+
+_Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
+_MEND = "correct the row, or score(), which was tried on the first of its guesses."
 _MEDIA = (
     MediaColumn("video", "video", many=True),
     MediaColumn("image", "image", many=True),
@@ -45,9 +53,9 @@ class Question:
     #: Any JSON value, which `Benchmark.score` is given.
     answer: Any
     _: KW_ONLY
-    video: str | Sequence[str] = ()
-    image: str | Sequence[str] = ()
-    audio: str | Sequence[str] = ()
+    video: _Paths = ()
+    image: _Paths = ()
+    audio: _Paths = ()
     #: Well-formed replies, from which `baseline:random` and the chance floor draw.
     guesses: Sequence[str] = ()
     #: Questions that are not independent, such as those on one clip, share a group.
@@ -89,18 +97,31 @@ class Benchmark(interface.Benchmark):
         return read_items(folder, self.schema, self._item, source, self.tasks, tasks)
 
     def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
-        shape = RowShape(self.tasks, ("id", "key", "task", "reply"), 'write {"id", "reply"}.')
+        fix = 'write {"id", "task", "reply"}.'
+        shape = RowShape(self.tasks, ("id", "key", "task", "reply"), fix)
         lines = []
 
         def add(item: Item, row: Mapping[str, Any]) -> None:
-            fields = Fields(row, shape.fields)
-            if "reply" not in fields:
-                raise InputError('it has no "reply".', shape.fix)
-            if not is_null(reply := row.get("reply", fields.get("reply"))):
+            if "reply" not in row:
+                raise InputError('it has no "reply".', fix)
+            if not is_null(reply := row["reply"]):
                 lines.append(Line(item.key, output=imported_output(reply)))
 
         read_rows(predictions_file(path), dataset, shape, add)
         return Predictions(lines)
+
+    def findings(
+        self, items: Sequence[Item], media: Mapping[str, "MediaFacts"]
+    ) -> Iterator["Finding"]:
+        from avdialog.data.check import Finding
+
+        for item, error in self._unscorable(items):
+            yield Finding(item, error.problem, _MEND)
+
+    async def check_ready(self, dataset: Dataset, assessors: Sequence[Assessor]) -> None:
+        # A label that is corrected afterwards changes the data, and the replies would be lost.
+        for item, error in self._unscorable(dataset.items):
+            raise InputError(error.problem, _MEND).at(dataset.where(item))
 
     def messages(self, item: Item, files: Files) -> tuple[Message, ...]:
         media = (Attachment(column.kind, file) for column in _MEDIA for file in files[column.name])
@@ -163,11 +184,18 @@ class Benchmark(interface.Benchmark):
             hidden = json.loads(json.dumps({"answer": asked.answer}, allow_nan=False))
         except InputError:
             raise
-        except KeyError as error:
-            raise InputError(f"it has no {error}.", "add it.") from error
         except Exception as error:
-            raise InputError(first_line(error), "correct the row, or question().") from error
+            said = f"question() raised {located(error)}."
+            raise InputError(said, "correct the row, or question().") from error
         return Item(f"{task}/{name}", task, f"{task}/{asked.group or name}", inputs, hidden)
+
+    def _unscorable(self, items: Iterable[Item]) -> Iterator[tuple[Item, InputError]]:
+        """Those on whose first guess `score` fails."""
+        for item in (item for item in items if item.hidden and item.inputs["guesses"]):
+            try:
+                self._scored(item, item.inputs["guesses"][0])
+            except InputError as error:
+                yield item, error
 
     def _marks(
         self, items: Sequence[Item], evidence: Evidence
@@ -187,7 +215,9 @@ class Benchmark(interface.Benchmark):
         try:
             score: object = self.score(item.task, item.hidden["answer"], reply)
         except Exception as error:
-            raise InputError(f"{item.key}: score() raised {first_line(error)}", fix) from error
+            given = f"the answer {item.hidden['answer']!r:.80} and the reply {reply!r:.80}"
+            said = f"{item.key}: score() raised {located(error)}, given {given}."
+            raise InputError(said, fix) from error
         if score is None:
             return None
         if not (isinstance(score, Real | np.bool_) and 0 <= float(score) <= 1):
@@ -195,5 +225,5 @@ class Benchmark(interface.Benchmark):
         return float(score)
 
 
-def _listed(texts: str | Sequence[str] | None) -> list[str]:
-    return [texts] if isinstance(texts, str) else [*map(str, texts or ())]
+def _listed(texts: _Paths | None) -> list[str]:
+    return [str(texts)] if isinstance(texts, str | PathLike) else [*map(str, texts or ())]

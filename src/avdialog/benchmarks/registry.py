@@ -1,5 +1,6 @@
 """Benchmarks by name. Ours plug in through the same entry points as anyone's."""
 
+import inspect
 import sys
 from collections.abc import Mapping
 from functools import cache
@@ -12,21 +13,26 @@ from avdialog.base.validation import validate
 from avdialog.benchmarks.interface import Benchmark
 
 GROUP = "avdialog.benchmarks"
+PLUG_IN = f'Another package\'s benchmark must be installed, with an entry point in "{GROUP}".'
 #: Those that this process has defined, which a notebook can name without an entry point.
 DEFINED: dict[str, type[Benchmark]] = {}
 
 
 def benchmark_names() -> list[str]:
     """Those that load. Another package's fault must not stop work on ours."""
-    return sorted({*_working(tuple(sys.path)), *DEFINED})
+    path = tuple(sys.path)
+    working = _working(path)
+    defined = (name for name, kind in DEFINED.items() if not inspect.isabstract(kind))
+    return sorted({*working, *(name for name in defined if name not in _entries(path).names)})
 
 
 def benchmark_class(name: str) -> type[Benchmark]:
     entries = _entries(tuple(sys.path))
     if name not in entries.names:
         if name in DEFINED:
-            return DEFINED[name]
-        raise unknown("benchmark", name, sorted(entries.names))
+            return _whole(DEFINED[name])
+        mistyped = unknown("benchmark", name, sorted(entries.names))
+        raise InputError(mistyped.problem, f"{mistyped.fix} {PLUG_IN}")
     entry = entries[name]
     try:
         found = entry.load()
@@ -35,12 +41,13 @@ def benchmark_class(name: str) -> type[Benchmark]:
             f"the benchmark {name} ({entry.value}) cannot be loaded: {first_line(error)}",
             "mend or uninstall its package.",
         ) from error
-    if not (isinstance(found, type) and issubclass(found, Benchmark) and found.name == name):
+    is_benchmark = isinstance(found, type) and issubclass(found, Benchmark)
+    if not is_benchmark or getattr(found, "name", None) != name:
         raise InputError(
             f'{entry.value} is not a benchmark whose `name` is "{name}".',
             "correct the class or its entry point.",
         )
-    return found
+    return _whole(found)
 
 
 def open_suites() -> dict[str, str]:
@@ -54,6 +61,12 @@ def make_benchmark(name: str, settings: Mapping[str, Any] | None = None, **flags
     kind = benchmark_class(name)
     given = {flag: value for flag, value in flags.items() if value is not None}
     return kind(validate(kind.Settings, {**(settings or {}), **given}, name))
+
+
+def _whole(kind: type[Benchmark]) -> type[Benchmark]:
+    for method in sorted(kind.__abstractmethods__):
+        raise InputError(f"the benchmark {kind.name} has no `{method}` method.", "write it.")
+    return kind
 
 
 @cache

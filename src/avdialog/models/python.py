@@ -12,7 +12,7 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
-from avdialog.base.errors import InputError, ItemError, first_line
+from avdialog.base.errors import InputError, ItemError, first_line, located
 from avdialog.base.loading import load_file
 from avdialog.models.daemons import Daemons
 from avdialog.models.decoded import decode_messages
@@ -86,7 +86,7 @@ class PythonModel(TurnModel):
         except (InputError, ItemError):
             raise
         except Exception as error:
-            raise ItemError(f"{self._settings.model} raised {first_line(error)}") from error
+            raise ItemError(f"{self._settings.model} raised {located(error)}") from error
         return self._read({"text": result} if isinstance(result, str) else result, request)
 
     async def close(self) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from avdialog.base.errors import InputError, ItemError, first_line
+from avdialog.base.errors import InputError, ItemError, located
 from avdialog.media.wav import parse_wav
 from avdialog.models.daemons import Daemons
 from avdialog.models.duplex import Chunk, DuplexModel, Frame, Outlet, Session, Words
@@ -74,7 +74,7 @@ class PythonDuplex(DuplexModel):
         except (InputError, ItemError):
             raise
         except Exception as error:
-            raise ItemError(f"{self.name} raised {first_line(error)}") from error
+            raise ItemError(f"{self.name} raised {located(error)}") from error
 
     def _declared(self, name: str, usual: float, low: float, high: float) -> float:
         value = getattr(self._made, name, usual)

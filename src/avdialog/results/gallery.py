@@ -7,7 +7,8 @@ from typing import Any
 
 from avdialog.base.errors import MediaError
 from avdialog.base.writing import write_text
-from avdialog.benchmarks.interface import Benchmark, Exhibit
+from avdialog.benchmarks.interface import Benchmark
+from avdialog.benchmarks.shown import Exhibit
 from avdialog.data.dataset import Dataset
 from avdialog.data.items import Item
 from avdialog.results.playable import Beside, Linked, Store

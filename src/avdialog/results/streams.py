@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from avdialog.base.writing import digest
-from avdialog.benchmarks.interface import Timeline
+from avdialog.benchmarks.shown import Timeline
 from avdialog.data.dataset import Files
 from avdialog.media.audio import load_sound
 from avdialog.media.decoder import check_decoder

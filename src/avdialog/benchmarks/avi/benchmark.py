@@ -27,12 +27,10 @@ from avdialog.benchmarks.interface import (
     Benchmark,
     Comparison,
     Evidence,
-    Exhibit,
-    Floor,
     Predictions,
-    Reading,
     Summary,
 )
+from avdialog.benchmarks.shown import Exhibit, Floor, Reading
 from avdialog.data.dataset import Dataset, Files
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor

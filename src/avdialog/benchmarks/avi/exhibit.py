@@ -2,7 +2,7 @@
 
 from avdialog.benchmarks.avi.schemes.caption import references
 from avdialog.benchmarks.avi.tasks import TASKS
-from avdialog.benchmarks.interface import Exhibit, Mark
+from avdialog.benchmarks.shown import Exhibit, Mark
 from avdialog.data.items import Item
 from avdialog.scoring.boxes import from_xywh, scaled
 

@@ -23,7 +23,8 @@ from avdialog.benchmarks.avi.schemes.case import (
     positions,
 )
 from avdialog.benchmarks.avi.tasks import TASKS
-from avdialog.benchmarks.interface import Evidence, Reading
+from avdialog.benchmarks.interface import Evidence
+from avdialog.benchmarks.shown import Reading
 from avdialog.data.items import Item
 from avdialog.runs.journal import Line
 from avdialog.scoring.statistics import Statistics

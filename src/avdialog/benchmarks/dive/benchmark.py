@@ -16,16 +16,8 @@ from avdialog.benchmarks.dive.scores import GRADES, RATES, YIELD, summary, task_
 from avdialog.benchmarks.dive.settings import DiveSettings
 from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
 from avdialog.benchmarks.dive.timelines import readings
-from avdialog.benchmarks.interface import (
-    Basis,
-    Benchmark,
-    Evidence,
-    Exhibit,
-    Floor,
-    Predictions,
-    Reading,
-    Summary,
-)
+from avdialog.benchmarks.interface import Basis, Benchmark, Evidence, Predictions, Summary
+from avdialog.benchmarks.shown import Exhibit, Floor, Reading
 from avdialog.data.dataset import Dataset, Files
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor

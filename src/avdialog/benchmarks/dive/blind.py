@@ -7,7 +7,8 @@ from functools import partial
 
 from avdialog.benchmarks.dive.outcomes import QUALITY
 from avdialog.benchmarks.floors import floors_of, scores_of
-from avdialog.benchmarks.interface import Basis, Benchmark, Evidence, Floor
+from avdialog.benchmarks.interface import Basis, Benchmark, Evidence
+from avdialog.benchmarks.shown import Floor
 from avdialog.runs.journal import Line
 from avdialog.scoring.statistics import Estimate
 

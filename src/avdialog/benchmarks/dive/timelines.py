@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from avdialog.benchmarks.dive.outcomes import Outcome, outcomes
-from avdialog.benchmarks.interface import Evidence, Reading, Span, Timeline
+from avdialog.benchmarks.interface import Evidence
+from avdialog.benchmarks.shown import Reading, Span, Timeline
 from avdialog.data.items import Item
 
 Mark = Literal["good", "partly", "bad"]

@@ -9,16 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.floors import LOWEST, floors_of, guessed
-from avdialog.benchmarks.interface import (
-    Basis,
-    Benchmark,
-    Evidence,
-    Exhibit,
-    Floor,
-    Predictions,
-    Reading,
-    Summary,
-)
+from avdialog.benchmarks.interface import Basis, Benchmark, Evidence, Predictions, Summary
 from avdialog.benchmarks.multi import cases, layout, predictions
 from avdialog.benchmarks.multi.choices import (
     chance,
@@ -35,6 +26,7 @@ from avdialog.benchmarks.multi.rows import from_reference
 from avdialog.benchmarks.multi.settings import ASSESSING, MultiSettings
 from avdialog.benchmarks.multi.staging import SCRIPTED, UNSPOKEN, Staging
 from avdialog.benchmarks.multi.tasks import CHOICES, DIALOGUE, MEMORY, SCHEMA, SPOKEN, TASKS
+from avdialog.benchmarks.shown import Exhibit, Floor, Reading
 from avdialog.data.dataset import Dataset, Files
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor

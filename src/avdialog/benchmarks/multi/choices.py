@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 
-from avdialog.benchmarks.interface import Evidence, Reading
+from avdialog.benchmarks.interface import Evidence
 from avdialog.benchmarks.multi.cases import WHOLE, to_transcribe
+from avdialog.benchmarks.shown import Reading
 from avdialog.data.items import Item
 from avdialog.judging.speech import TRANSCRIPT
 from avdialog.scoring.answers import parse_choices

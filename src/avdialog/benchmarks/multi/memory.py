@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from avdialog.benchmarks.interface import Evidence, Reading
+from avdialog.benchmarks.interface import Evidence
 from avdialog.benchmarks.lacking import absent
+from avdialog.benchmarks.shown import Reading
 from avdialog.data.items import Item
 from avdialog.protocols.dialogue.turns import turns_of
 from avdialog.scoring.figures import Detail, Figure, Sample, fall, mean, paired

@@ -8,16 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from avdialog.base.extras import has_extra
 from avdialog.benchmarks.floors import LOWEST, floors_of, guessed
-from avdialog.benchmarks.interface import (
-    Basis,
-    Benchmark,
-    Evidence,
-    Exhibit,
-    Floor,
-    Predictions,
-    Reading,
-    Summary,
-)
+from avdialog.benchmarks.interface import Basis, Benchmark, Evidence, Predictions, Summary
 from avdialog.benchmarks.partner import cases, context, layout, predictions, systems
 from avdialog.benchmarks.partner.diagnostics import diagnostics
 from avdialog.benchmarks.partner.marks import (
@@ -34,6 +25,7 @@ from avdialog.benchmarks.partner.readings import readings
 from avdialog.benchmarks.partner.rows import from_reference
 from avdialog.benchmarks.partner.settings import ASSESSING, PartnerSettings
 from avdialog.benchmarks.partner.tasks import EARLY_EVIDENCE, NEXT_TURN, SCHEMA, TASKS
+from avdialog.benchmarks.shown import Exhibit, Floor, Reading
 from avdialog.data.dataset import Dataset, Files
 from avdialog.data.items import Item, by_task
 from avdialog.judging.assessor import Assessor, JudgeAssessor

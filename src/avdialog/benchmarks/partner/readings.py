@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from avdialog.benchmarks.interface import Evidence, Reading
+from avdialog.benchmarks.interface import Evidence
 from avdialog.benchmarks.partner.context import shown
 from avdialog.benchmarks.partner.marks import ACCURACY, marks
+from avdialog.benchmarks.shown import Reading
 from avdialog.data.items import Item
 
 _TWO_MEASURES = "Right or wrong is by the item's check. Its score is from the judges."

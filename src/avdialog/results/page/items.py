@@ -11,7 +11,7 @@ from typing import Any
 from avdialog.base.errors import InputError
 from avdialog.base.progress import progress
 from avdialog.base.threads import in_parallel
-from avdialog.benchmarks.interface import Mark, Timeline
+from avdialog.benchmarks.shown import Mark, Timeline
 from avdialog.protocols.dialogue.turns import step_of, turns_of
 from avdialog.results.page.causes import Cause
 from avdialog.results.page.media import Json, RunMedia

@@ -5,7 +5,7 @@ from typing import Any
 
 from avdialog.base.errors import InputError, MediaError, UnavailableError
 from avdialog.base.progress import say
-from avdialog.benchmarks.interface import Timeline
+from avdialog.benchmarks.shown import Timeline
 from avdialog.data.dataset import Files
 from avdialog.data.items import Item
 from avdialog.results.playable import Store

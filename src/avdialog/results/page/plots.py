@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from avdialog.benchmarks.interface import Floor
+from avdialog.benchmarks.shown import Floor
 from avdialog.results.details import title
 from avdialog.results.scoreboard import Score, Scoreboard
 

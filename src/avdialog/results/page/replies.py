@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from avdialog.benchmarks.interface import Reading
+from avdialog.benchmarks.shown import Reading
 from avdialog.data.items import Item, by_task
 from avdialog.results.evidence import Standing, standings
 from avdialog.results.report import Workings

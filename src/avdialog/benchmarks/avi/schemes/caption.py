@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from avdialog.benchmarks.avi.schemes.case import Case, counted, percent
-from avdialog.benchmarks.interface import Reading
+from avdialog.benchmarks.shown import Reading
 from avdialog.scoring.statistics import Estimate, Statistics
 
 _ERROR_THRESHOLD = 0.9

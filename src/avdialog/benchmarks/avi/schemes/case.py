@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from avdialog.benchmarks.interface import Mark, Reading
+from avdialog.benchmarks.shown import Mark, Reading
 from avdialog.data.items import Item
 from avdialog.runs.journal import Line
 from avdialog.scoring.answers import split_thinking

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from avdialog.benchmarks.avi.schemes.case import Case, counted, percent
 from avdialog.benchmarks.avi.tasks import CHECK, folder_of
-from avdialog.benchmarks.interface import Reading
+from avdialog.benchmarks.shown import Reading
 from avdialog.scoring.answers import normalise, parse_choices, parse_count, stated_answer
 from avdialog.scoring.statistics import Estimate, Statistics
 

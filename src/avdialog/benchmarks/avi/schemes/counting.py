@@ -14,7 +14,7 @@ from avdialog.benchmarks.avi.schemes.case import (
     percent,
     positions,
 )
-from avdialog.benchmarks.interface import Reading
+from avdialog.benchmarks.shown import Reading
 from avdialog.scoring.literals import UNREADABLE, json_value, last_dict
 from avdialog.scoring.retrieval import set_f1
 from avdialog.scoring.statistics import Estimate, Statistics

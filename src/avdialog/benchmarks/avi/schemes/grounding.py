@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from avdialog.benchmarks.avi.schemes.case import Case, counted, dict_reading, percent
-from avdialog.benchmarks.interface import Mark, Reading
+from avdialog.benchmarks.shown import Mark, Reading
 from avdialog.scoring.boxes import Box, from_xywh, iou, is_fractional, read_box, scaled, to_pixels
 from avdialog.scoring.literals import last_dict, literal
 from avdialog.scoring.statistics import Estimate, Statistics

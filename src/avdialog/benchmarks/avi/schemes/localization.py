@@ -14,7 +14,7 @@ from avdialog.benchmarks.avi.schemes.case import (
     instance_score,
     percent,
 )
-from avdialog.benchmarks.interface import Mark, Reading
+from avdialog.benchmarks.shown import Mark, Reading
 from avdialog.scoring.boxes import (
     Box,
     from_xywh,

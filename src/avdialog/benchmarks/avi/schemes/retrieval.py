@@ -6,7 +6,7 @@ from functools import partial
 
 from avdialog.benchmarks.avi.schemes.case import Case, counted, crashes, percent
 from avdialog.benchmarks.avi.schemes.choice import clean
-from avdialog.benchmarks.interface import Mark, Reading
+from avdialog.benchmarks.shown import Mark, Reading
 from avdialog.scoring.retrieval import hit_at, set_f1
 from avdialog.scoring.statistics import Estimate, Statistics
 
