@@ -72,7 +72,7 @@ def installed(folder, url, extra=""):
 
 
 def url_of(source, wheel):
-    return wheel.as_uri() if source == "wheel" else f"git+{ROOT.as_uri()}"
+    return wheel.as_uri() if source == "wheel" else f"git+file://localhost{ROOT.as_uri()[7:]}"
 
 
 @pytest.fixture(scope="module", params=["wheel", pytest.param("git", marks=on_request)])

@@ -65,6 +65,8 @@ def install_command(*extras: str) -> str:
     if vcs := origin.get("vcs_info"):
         # The same commit, so that a run that is under way resumes with the same code.
         url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+        # Python 3.11's own pip refuses such a URL without a host.
+        url = url.replace("+file:///", "+file://localhost/")
     if folder := origin.get("subdirectory"):
         url += f"#subdirectory={folder}"
     return pip_command(f"avdialog{chosen} @ {url}")
