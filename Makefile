@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# The first that is new enough: macOS's own python3 is 3.9.
+PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 # Two processes, whose torch threads sleep when idle rather than spin against each other.
 PYTEST := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile
@@ -30,8 +32,8 @@ setup:
 	@$(MAKE) --silent .venv/.installed
 
 .venv/.installed: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
-		{ echo "avdialog needs Python 3.11 or newer. Run: make PYTHON=python3.11"; exit 2; }
+	@test -n "$(PYTHON)" || { echo "avdialog needs Python 3.11 or newer. Install it" \
+		"(on a Mac: brew install python@3.13), or run: make PYTHON=/path/to/python"; exit 2; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	$(BIN)/python -m compileall -q src

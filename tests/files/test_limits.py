@@ -22,7 +22,7 @@ from support.levels import questions, row, wav, write_levels
 def test_a_file_past_its_size_is_refused_unread(tmp_path, monkeypatch, read, most, said):
     (path := tmp_path / "large").touch()
     os.truncate(path, most + 1)
-    monkeypatch.delattr("pathlib.Path.read_bytes")
+    monkeypatch.setattr("pathlib.Path.read_bytes", None)
     with pytest.raises(InputError, match=f"large: past the limit of {said}"):
         read(path)
 
