@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from hypothesis import settings
 
@@ -6,6 +8,8 @@ from support.server import chat_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+# A `python:` model puts the checkout on the path, and Gradio would import its folder of this name.
+sys.modules["spaces"] = None
 
 
 @pytest.fixture(autouse=True)

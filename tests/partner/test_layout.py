@@ -1,6 +1,9 @@
 """Partner-Bench's `items.jsonl`, and the datasets that are made from it."""
 
 import json
+import re
+from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 from hypothesis import given
@@ -267,7 +270,8 @@ class TestMedia:
 
     def test_the_gallery_plays_excerpts_and_marks_the_reference(self, layout, tmp_path):
         page = show(layout, tmp_path / "page.html", tasks=None, limit=None)
-        videos = (MediaFile(path.name, path) for path in tmp_path.glob("page_files/*.mp4"))
+        linked = re.findall(r'src="file://([^"]+\.mp4)', page.read_text())
+        videos = (MediaFile("excerpt.mp4", Path(unquote(path))) for path in linked)
         assert sorted(map(seen, videos)) == CUT
         assert page.read_text().count("the model never gets it") == 2
 
