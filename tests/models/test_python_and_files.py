@@ -1,4 +1,5 @@
 import json
+import shutil
 import sys
 
 import pytest
@@ -71,7 +72,7 @@ def test_every_shared_media_file_reaches_a_model(here, tmp_path):
     levels = write_levels(tmp_path / "l", AVQA=[])
     entries = []
     for path in files:
-        (folder_path(levels, "AVQA") / path.name).symlink_to(path)
+        shutil.copy(path, folder_path(levels, "AVQA"))
         field = {".wav": "audio_list", ".mp3": "audio_list"}.get(path.suffix, "image_list")
         is_video = path.suffix in (".mp4", ".mkv", ".webm")
         entries.append(
