@@ -71,6 +71,7 @@ def located(error: BaseException) -> str:
     frames = [f for f in extract_tb(error.__traceback__) if ours not in Path(f.filename).parents]
     # A worker thread's own frames come first.
     frames = [frame for frame in frames if Path(frame.filename).parent.name != "futures"]
-    for last in (frame for frame in reversed(frames) if frame.filename == frames[0].filename):
-        return f"{first_line(error)} ({Path(last.filename).name}, line {last.lineno})"
-    return first_line(error)
+    if not frames:
+        return first_line(error)
+    last = [frame for frame in frames if frame.filename == frames[0].filename][-1]
+    return f"{first_line(error)} ({Path(last.filename).name}, line {last.lineno})"

@@ -24,8 +24,8 @@ def read_predictions(path: Path, dataset: Dataset) -> list[Line]:
         folder = path / "tasks" if (path / "tasks").is_dir() else path
         found = [file for file in sorted(folder.iterdir()) if json_stem(file.name)]
         files = [file for file in found if _folder_named(file)]
-        if not files and predictions_file(path).is_file():
-            return _keyed(predictions_file(path), items)
+        if not files and (keyed := predictions_file(path)).is_file():
+            return _keyed(keyed, _rows(keyed, "row"), items)
         if not files:
             raise InputError(f"{path} holds no file such as AVM.json.", f"give {_SHAPES}.")
         if others := [file.name for file in found if file not in files]:
@@ -33,7 +33,7 @@ def read_predictions(path: Path, dataset: Dataset) -> list[Line]:
     elif _folder_named(path):
         files = [path]
     else:
-        return _keyed(path, items)
+        return _keyed(path, _rows(path, "row"), items)
     return _positional(files, items)
 
 
@@ -64,7 +64,7 @@ def _positional(files: list[Path], items: dict[str, Item]) -> list[Line]:
             continue
         slots[folder] = records = _rows(file, "slot")
         if any(isinstance(record, dict) and "key" in record for record in records):
-            lines += _keyed(file, items)
+            lines += _keyed(file, records, items)
             continue
         # The official scorer joins VSQA's two files end to end, whatever their lengths.
         start = len(slots.get("VSQA_I", range(sizes["VSQA_I"]))) if folder == "VSQA_V" else 0
@@ -90,10 +90,10 @@ def _slot(slot: Any, item: Item | None, where: str) -> dict[str, Any]:
     return output
 
 
-def _keyed(path: Path, items: dict[str, Item]) -> list[Line]:
+def _keyed(path: Path, records: list[Any], items: dict[str, Item]) -> list[Line]:
     tasks = {item.task for item in items.values()}
     lines: dict[str, Line] = {}
-    for number, record in enumerate(_rows(path, "row"), 1):
+    for number, record in enumerate(records, 1):
         where = f"{path}, row {number}"
         if not isinstance(record, dict) or "key" not in record or "reply" not in record:
             raise InputError(f'{where}: it needs "key" and "reply".', f"give {_SHAPES}.")

@@ -8,13 +8,12 @@ from contextlib import suppress
 import aiohttp
 
 from avdialog.base.errors import ItemError, first_line
-from avdialog.base.threads import allow_open_files
 from avdialog.models.live.dialect import Dialect
 from avdialog.models.live.line import ClosedError, Event, Line
 from avdialog.models.live.refusals import closure
-from avdialog.models.remote.endpoint import Endpoint
+from avdialog.models.remote.endpoint import Endpoint, new_session
 from avdialog.models.remote.failures import NoResponseError, PassingError, failure, reading
-from avdialog.models.remote.server import CONNECT_SECONDS, Server
+from avdialog.models.remote.server import Server
 
 #: A stream's server is pinged after this much quiet, and has half as long to answer.
 HEARTBEAT_SECONDS = 10.0
@@ -94,13 +93,8 @@ class Sockets(Endpoint):
 
     async def _open(self, server: Server, setup: bytes | Event, heartbeat: float | None) -> Line:
         if self._session is None:
-            allow_open_files()
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),
-                timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS),
-                headers={k: v for k, v in self._headers.items() if k != "Content-Type"},
-                middlewares=(self._handshake,),
-            )
+            headers = {k: v for k, v in self._headers.items() if k != "Content-Type"}
+            self._session = new_session(None, headers, self._handshake)
         try:
             socket = await self._session.ws_connect(
                 server.at(self.dialect.path(server.url)),

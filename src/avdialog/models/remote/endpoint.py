@@ -34,6 +34,19 @@ _MAX_REFUSALS = 9
 _FAULTS, _FIRST_TRIES = 16, 4
 
 
+def new_session(
+    timeout: float | None, headers: Mapping[str, str], *middlewares: aiohttp.ClientMiddlewareType
+) -> aiohttp.ClientSession:
+    """With no limit of its own on connections, which are the throttle's to count."""
+    allow_open_files()
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),
+        timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=CONNECT_SECONDS),
+        headers=headers,
+        middlewares=middlewares,
+    )
+
+
 class Endpoint:
     """One or more servers of the same model, with their key and connections."""
 
@@ -140,12 +153,7 @@ class Endpoint:
         """One try, outside the throttle: the response's headers and body, or its error."""
         limit = self.max_response_bytes
         if self._session is None:
-            allow_open_files()
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),
-                timeout=aiohttp.ClientTimeout(total=self._timeout, sock_connect=CONNECT_SECONDS),
-                headers=self._headers,
-            )
+            self._session = new_session(self._timeout, self._headers)
         try:
             # No redirects: they would take the media, and perhaps the key, to another host.
             async with self._session.request(
