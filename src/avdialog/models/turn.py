@@ -49,6 +49,12 @@ class Reply:
     notes: tuple[str, ...] = ()
     #: What it spoke, as a 16-bit WAV file. `text` is empty if it answered in speech alone.
     speech: bytes | None = field(default=None, repr=False)
+    #: The model that the server says answered, or "" if it does not say.
+    answered_by: str = ""
+    #: The kinds of media that were sent, but that the server's token counts leave no room for.
+    ignored: tuple[Kind, ...] = ()
+    #: Seconds of the call that were not the answering request's: queues, back-off, failed tries.
+    waited: float = 0.0
 
 
 Work = Callable[[], Awaitable[Reply]]
