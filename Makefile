@@ -5,7 +5,7 @@ BIN := .venv/bin
 # Two processes, whose torch threads sleep when idle rather than spin against each other.
 PYTEST := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile
 
-.PHONY: demo test quick installs lint setup
+.PHONY: demo test quick installs peers lint setup
 
 demo: setup  ## A small real model on a few generated items
 	$(BIN)/avdialog demo
@@ -20,6 +20,10 @@ quick: setup  ## Each benchmark's scoring and runs, with no model
 
 installs: setup  ## The wheel and the git URL in new environments, bare and with [all]; about 20 minutes
 	EVERY_INSTALL=1 $(BIN)/pytest -s tests/test_install.py
+
+peers: setup  ## Our adapters against real servers on loopback, which it installs into .peers
+	@for script in scripts/peers/*.sh; do sh $$script || exit; done
+	AVDIALOG_PEERS=1 $(BIN)/pytest -s -m peer tests/peers
 
 lint: setup
 	$(BIN)/ruff check .
