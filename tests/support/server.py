@@ -36,12 +36,13 @@ def free_port():
 
 
 @contextmanager
-def chat_server(answer="yes"):
+def chat_server(answer="yes", model=None):
     """`server.answer` is text, a response body, a `web.Response`, or a function of the request.
 
+    `server.model`, unless None, is the model that a response names if it names none itself.
     The server keeps `bodies`, `headers` and the `peak` number of requests in flight.
     """
-    server = SimpleNamespace(answer=answer, bodies=[], headers=[], peak=0, active=0)
+    server = SimpleNamespace(answer=answer, model=model, bodies=[], headers=[], peak=0, active=0)
 
     async def handle(request):
         body = await request.json()
@@ -57,7 +58,10 @@ def chat_server(answer="yes"):
             server.active -= 1
         if isinstance(result, web.StreamResponse):
             return result
-        return web.json_response(completion(result) if isinstance(result, str) else result)
+        result = completion(result) if isinstance(result, str) else result
+        if server.model is not None and isinstance(result, dict):
+            result = {"model": server.model, **result}
+        return web.json_response(result)
 
     app = web.Application(client_max_size=2**28)
     app.router.add_post("/{path:.*}", handle)

@@ -1,6 +1,7 @@
 """Messages as the content parts of a chat completion request, in each server's convention."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from avdialog.base.errors import MediaError
@@ -115,7 +116,8 @@ class Content:
             # It refuses a list of one, and a frame shown twice is the same still.
             return {"type": "video", "video": urls * 2 if len(urls) == 1 else urls}
         self._rates.append(len(frames.images) / frames.duration)
-        joined = Blob(b",".join(image.base64 for image in frames.images), images=len(frames.images))
+        listed = b",".join(image.base64 for image in frames.images)
+        joined = replace(frames.images[0], base64=listed, images=len(frames.images))
         url = self._uri("video/jpeg", joined, part.file.name)
         return {"type": "video_url", "video_url": {"url": url}}
 

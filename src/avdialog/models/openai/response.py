@@ -7,12 +7,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from avdialog.models.openai.audio import read_speech
-from avdialog.models.remote.failures import PassingError, Reported, reading
+from avdialog.models.remote.counts import PICTURE_TOKENS, TOKENS_APART
+from avdialog.models.remote.failures import PassingError, Reported, model_name, reading
 from avdialog.models.spoken import NO_SPEECH
 from avdialog.models.turn import Reply
-from avdialog.scoring.answers import split_thinking
 
 _BROKEN = ("error", "abort")
+#: How gateways to Anthropic, DeepSeek and Moonshot report the cached part of a prompt.
+_CACHE_COUNTS = (
+    *("cache_read_input_tokens", "cache_creation_input_tokens"),
+    *("prompt_cache_hit_tokens", "cached_tokens"),
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,7 @@ def read_reply(raw: bytes, reported: Reported, listening: Listening) -> Reply:
         message = (choice.get("message") or {}) if finish == "content_filter" else choice["message"]
         voiced = next(filter(_audio, [message, *(c.get("message") for c in body["choices"])]), None)
         reply = _reply([{**message, "audio": _audio(voiced)}], finish, body.get("usage"))
+        reply = replace(reply, answered_by=model_name(body.get("model")))
         return _with_speech(reply, [_audio(voiced).get("data")], listening)
 
 
@@ -42,11 +48,12 @@ def read_stream(raw: bytes, reported: Reported, listening: Listening) -> Reply:
         # Gateways answer an error, and some servers any request, without streaming.
         return read_reply(raw, reported, listening)
     sound: list[Any] = []
-    deltas, finish, spoken_finish, counts = [], None, None, None
+    deltas, finish, spoken_finish, counts, model = [], None, None, None, ""
     with reading(raw):
         for data in _events(raw):
             chunk = _checked(json.loads(data), reported)
             counts = chunk.get("usage") or counts
+            model = model_name(chunk.get("model")) or model
             for choice in chunk.get("choices") or ():
                 if chunk.get("modality") == "audio":
                     # vllm-omni puts base64 in `content`, and may end the reply on such a chunk.
@@ -70,7 +77,8 @@ def read_stream(raw: bytes, reported: Reported, listening: Listening) -> Reply:
             raise PassingError("the stream ended before the reply did")
         if listening.asked and spoken_finish in _BROKEN:
             finish = spoken_finish
-        return _with_speech(_reply(deltas, finish, counts), sound, listening)
+        reply = replace(_reply(deltas, finish, counts), answered_by=model)
+        return _with_speech(reply, sound, listening)
 
 
 def read_usage(raw: bytes) -> dict[str, float]:
@@ -130,12 +138,11 @@ def _reply(pieces: list[Any], finish: str | None, counts: Any) -> Reply:
         refusal += _text(piece.get("refusal"))
         transcript += _text(_audio(piece).get("transcript"))
         reasoning += _text(piece.get("reasoning") or piece.get("reasoning_content"))
-    thinking, text = split_thinking(content or refusal or transcript)
     return Reply(
-        text,
+        content or refusal or transcript,
         refused=finish == "content_filter" or bool(refusal),
         cut_off=finish == "length",
-        thinking=reasoning or thinking,
+        thinking=reasoning,
         usage=_usage(counts or {}),
     )
 
@@ -150,6 +157,8 @@ def _usage(counts: Any) -> dict[str, float]:
         "audio_input_tokens": details.get("audio_tokens"),
         "cached_input_tokens": details.get("cached_tokens"),
         "audio_output_tokens": (counts.get("completion_tokens_details") or {}).get("audio_tokens"),
+        PICTURE_TOKENS: sum(details.get(name) or 0 for name in ("image_tokens", "video_tokens")),
+        TOKENS_APART: sum(counts.get(name) or 0 for name in _CACHE_COUNTS),
     }
     return {name: int(count) for name, count in usage.items() if count}
 

@@ -1,6 +1,7 @@
 """Request bodies, with their media spliced in rather than passed through the JSON encoder."""
 
 import json
+import math
 import re
 import secrets
 from collections.abc import Mapping, Sequence
@@ -25,6 +26,9 @@ class Blob:
     images: int = 0
     audio_seconds: float = 0.0
     video_seconds: float = 0.0
+    #: The pixels of one of its pictures, where they are known, and whether those are a video's.
+    pixels: float = math.inf
+    is_video: bool = False
 
     @classmethod
     def of(cls, data: bytes, **holds: Any) -> "Blob":
@@ -32,12 +36,6 @@ class Blob:
 
     def after(self, prefix: str) -> "Blob":
         return replace(self, prefix=prefix)
-
-    @property
-    def fewest_tokens(self) -> float:
-        """Less than any model that we know of spends on it. Some hear only the first 30 s."""
-        picture = min(40 * (self.images + bool(self.video_seconds)), len(self.base64) / 130)
-        return picture + 9 * min(self.audio_seconds, 30)
 
     @property
     def usual_tokens(self) -> float:
@@ -64,6 +62,7 @@ class Body:
         #: Whether it asks for speech.
         self.speaks = False
         self._uploaded = uploaded
+        self.texts = texts
         self.words = sum(len(_WORD.findall(text)) for text in texts)
         self.blobs: list[Blob] = []
         self._pieces = json.dumps(fields, default=self._mark).encode().split(_MARK.encode())
@@ -78,13 +77,12 @@ class Body:
         return sum(map(len, self._pieces)) + sum(len(blob.base64) for blob in self.blobs)
 
     @property
-    def usual_tokens(self) -> float:
-        return 1.2 * self.words + sum(blob.usual_tokens for blob in (*self.blobs, *self._uploaded))
+    def media(self) -> list[Blob]:
+        return [*self.blobs, *self._uploaded]
 
-    def ignored(self, input_tokens: float) -> bool:
-        """Whether a server that counted this many tokens cannot have read the media."""
-        fewest = sum(blob.fewest_tokens for blob in self.blobs)
-        return fewest >= 8 and input_tokens < self.words + fewest
+    @property
+    def usual_tokens(self) -> float:
+        return 1.2 * self.words + sum(blob.usual_tokens for blob in self.media)
 
     def outline(self) -> dict[str, Any]:
         """The fields, with each piece of media replaced by its size."""

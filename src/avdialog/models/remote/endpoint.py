@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -21,6 +22,7 @@ from avdialog.models.remote.failures import (
 )
 from avdialog.models.remote.server import CONNECT_SECONDS, Server
 from avdialog.models.remote.throttle import MAX_WAIT_SECONDS, Throttle, Ticket, backoff
+from avdialog.models.remote.waits import note_wait
 from avdialog.runs.flight import paid_request
 
 Result = TypeVar("Result")
@@ -102,10 +104,11 @@ class Endpoint:
         For a token rate, `tokens` estimates the request's size and `used` gives the real one.
         """
         failures = tries = 0
-        served_at_start = self.throttle.served
+        served_at_start, asked_at = self.throttle.served, time.monotonic()
         while True:
             served = self.throttle.served
             ticket = await self.throttle.enter(tokens)
+            sent_at = time.monotonic()
             try:
                 with paid_request():
                     server = self.servers[ticket.lane.number]
@@ -113,6 +116,7 @@ class Endpoint:
                     result = read(raw)
                 self.throttle.succeeded(ticket, tokens, used(result))
                 ticket.lane.rest(until_refilled(headers, used(result) or 1))
+                note_wait(asked_at, sent_at)
                 return result
             except PassingError as error:
                 tries += 1

@@ -115,6 +115,13 @@ def reported_failure(server: str, text: str) -> Exception:
     return kind(f"the server reported an error: {_summary(text)}")
 
 
+def model_name(value: Any) -> str:
+    """What a response gives as its model, as one short line. It is "" for anything but text."""
+    if not isinstance(value, str):
+        return ""
+    return " ".join("".join(c if c.isprintable() else " " for c in value[:200]).split())
+
+
 def retry_after(headers: Mapping[str, str]) -> float | None:
     """The seconds that a server asks us to wait, if it does.
 

@@ -1,9 +1,13 @@
 """Attachments, ready for a request. A video is decoded once for all its questions."""
 
+import io
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from weakref import WeakKeyDictionary
+
+from PIL import Image
 
 from avdialog.media.audio import Sound, load_sound, plain_wav
 from avdialog.media.files import MediaFile
@@ -87,7 +91,8 @@ class Preparer:
     def image(self, file: MediaFile) -> tuple[str, Blob]:
         """The MIME type and the image."""
         mime, data = image_payload(file, self._settings.max_side)
-        return mime, Blob.of(data, images=1)
+        with Image.open(io.BytesIO(data)) as header:
+            return mime, Blob.of(data, images=1, pixels=header.width * header.height)
 
     def recording(self, file: MediaFile) -> Blob:
         """WAV."""
@@ -109,7 +114,11 @@ class Preparer:
     def frames(self, file: MediaFile) -> Frames:
         def make() -> Frames:
             clip = sample_frames(file, self._settings.frames, self._settings.max_side)
-            images = tuple(Blob.of(jpeg, images=1) for jpeg in encode_jpegs(clip.frames))
+            pixels = clip.frames[0].width * clip.frames[0].height
+            images = tuple(
+                Blob.of(jpeg, images=1, pixels=pixels, is_video=True)
+                for jpeg in encode_jpegs(clip.frames)
+            )
             return Frames(images, clip.times, clip.duration)
 
         return self.memo.get("frames", file, make, lambda made: sum(map(_bytes, made.images)))
@@ -122,8 +131,9 @@ class Preparer:
             reshaped = settings.mono or settings.sample_rate
             reshape = partial(shape_sound, settings=settings) if reshaped else None
             mp4 = plain_mp4(file, sound=sound, max_side=settings.max_side, reshape=reshape)
-            blob = Blob.of(mp4.data, video_seconds=mp4.duration, audio_seconds=mp4.sound_duration)
-            return Video(blob, mp4.frames)
+            seconds = {"video_seconds": mp4.duration, "audio_seconds": mp4.sound_duration}
+            pixels = (settings.max_side or math.inf) ** 2
+            return Video(Blob.of(mp4.data, **seconds, pixels=pixels, is_video=True), mp4.frames)
 
         return self.memo.get(("video", sound), file, make, lambda made: _bytes(made.file))
 

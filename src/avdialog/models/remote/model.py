@@ -1,8 +1,8 @@
 """The base of every turn model behind HTTP."""
 
 import asyncio
-import math
 import os
+import time
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -16,12 +16,14 @@ from avdialog.base.progress import say
 from avdialog.base.threads import cores
 from avdialog.models.notes import IGNORED
 from avdialog.models.remote.body import Body
+from avdialog.models.remote.counts import Counts, stored
 from avdialog.models.remote.endpoint import Endpoint, split_urls
 from avdialog.models.remote.failures import PassingError, SchemaRefusedError, reading
 from avdialog.models.remote.media import Preparer
 from avdialog.models.remote.server import read_key
+from avdialog.models.remote.waits import measured_waits
 from avdialog.models.settings import RemoteSettings
-from avdialog.models.turn import ALL_KINDS, Reply, Request, TurnModel
+from avdialog.models.turn import ALL_KINDS, Kind, Reply, Request, TurnModel
 
 NO_SCHEMA = "the server refuses a JSON schema, so from now on only the prompt asks for JSON"
 MAX_AHEAD = 64
@@ -64,6 +66,7 @@ class RemoteModel(TurnModel):
         self._pacing = asyncio.Lock()
         self._held = 0
         self._freed = asyncio.Event()
+        self._counts = Counts()
         self._warned = False
         #: Whether schemas are sent: until the server turns out to refuse them.
         self.structured = settings.structured
@@ -91,6 +94,12 @@ class RemoteModel(TurnModel):
 
     async def reply(self, request: Request) -> Reply:
         self.http.throttle.ceiling = self.concurrency
+        asked_at = time.monotonic()
+        with measured_waits() as waits:
+            reply = await self._reply(request)
+        return replace(reply, waited=(waits.sent_at or asked_at) - asked_at)
+
+    async def _reply(self, request: Request) -> Reply:
         if request.schema is None or not self.structured:
             return await self._ask(request)
         try:
@@ -127,9 +136,18 @@ class RemoteModel(TurnModel):
         except ItemError as error:
             error.usage = self._priced(wasted)
             raise
-        notes = (*body.notes, *reply.notes, *self._ignored(reply, body))
+        ignored = self.ignored(body, reply)
+        notes = (*body.notes, *reply.notes, *([IGNORED] if ignored else []))
         wasted.update(reply.usage)
-        return replace(reply, usage=self._priced(wasted), notes=notes)
+        return replace(reply, usage=self._priced(wasted), notes=notes, ignored=ignored)
+
+    def ignored(self, body: Body, reply: Reply) -> tuple[Kind, ...]:
+        """The media that the server dropped, by its token counts."""
+        ignored = self._counts.ignored(body, reply.usage)
+        if ignored and not self._warned:
+            self._warned = True
+            say(f"warning: {self._settings.label}: {IGNORED}.")
+        return ignored
 
     async def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
@@ -160,17 +178,9 @@ class RemoteModel(TurnModel):
     def _priced(self, usage: Mapping[str, float]) -> dict[str, float]:
         prices = self._settings.prices
         return {
-            **usage,
+            **stored(usage),
             **({"cost": prices.cost(usage)} if prices and "input_tokens" in usage else {}),
         }
-
-    def _ignored(self, reply: Reply, body: Body) -> list[str]:
-        if not body.ignored(reply.usage.get("input_tokens", math.inf)):
-            return []
-        if not self._warned:
-            self._warned = True
-            say(f"warning: {self._settings.label}: {IGNORED}.")
-        return [IGNORED]
 
 
 def _sum(one: Mapping[str, float], other: Mapping[str, float]) -> dict[str, float]:
