@@ -9,6 +9,7 @@ from avdialog.benchmarks.multi.predictions import given
 from avdialog.benchmarks.multi.tasks import DIALOGUE
 from avdialog.data.fields import Fields
 from avdialog.data.items import Item
+from avdialog.runs.own_answers import own_line
 
 
 class LanguageMixing(metric_base.JsonMetric):
@@ -26,7 +27,7 @@ class LanguageMixing(metric_base.JsonMetric):
         items = metric_multi.dialogues(references, settings.get("inputs"))
         rows = zip(items, references, predictions, strict=True)
         pairs = metric_base.each("reference", lambda row: _with_user(*row), rows)
-        replies = {line.key: line for line in given(pairs).lines}
+        replies = {line.key: own_line(line) for line in given(pairs).lines}
         talks = list(unjudged.talks(items, Evidence(replies, {}, {}, (), ())))
         told = {item.key for item, _ in pairs if item.inputs}
         for talk in talks:

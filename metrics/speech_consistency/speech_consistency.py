@@ -13,6 +13,7 @@ from avdialog.judging.speech import TRANSCRIPT, Transcriber
 from avdialog.media.files import MediaFile
 from avdialog.protocols.dialogue.turns import Turn, step_of
 from avdialog.runs.loop import run_to_end
+from avdialog.scoring.replies import own_answer
 
 _AUDIO = (".wav", ".mp3", ".flac", ".ogg", ".opus", ".m4a", ".aac", ".webm")
 
@@ -73,6 +74,7 @@ def _reply(item: Item, reference: dict[str, Any], prediction: Any, *, audio: boo
         raise InputError("it has no language.", 'add lang="en", or a "lang" to its reference.')
     if isinstance(prediction, list):
         raise InputError("its prediction is a list.", 'give a row for each turn, with "group_id".')
+    text = own_answer(text).text
     if prediction is None:
         return _Reply(item, text)
     if audio:

@@ -4,7 +4,7 @@ import json
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -19,11 +19,13 @@ from avdialog.judging.judge import Judge
 from avdialog.judging.rater import Rating
 from avdialog.media.files import MediaFile
 from avdialog.models.settings import Settings as ModelSettings
-from avdialog.models.turn import Message
+from avdialog.models.turn import Message, texts_of
 from avdialog.protocols import Protocol
 from avdialog.runs.journal import Line, imported_output
 from avdialog.runs.manifest import Manifest, PromptRecord
+from avdialog.runs.own_answers import own_line
 from avdialog.scoring.figures import Detail
+from avdialog.scoring.replies import SHORTEST_ECHO
 from avdialog.scoring.statistics import Estimate, Statistics
 
 if TYPE_CHECKING:
@@ -162,6 +164,24 @@ class Benchmark(ABC):
     def imported(self, replies: Iterable[tuple[Item, Any]]) -> Predictions:
         """What the entries of a metric's `predictions` stand for."""
         return Predictions([Line(item.key, output=imported_output(each)) for item, each in replies])
+
+    @property
+    def scores_raw(self) -> bool:
+        """Whether its rules read saved replies as they were written, not the own answers."""
+        return False
+
+    def own_answers(self, lines: Iterable[Line], items: Iterable[Item]) -> list[Line]:
+        """Saved replies, cut to the model's own answers. Their prompts show what is an echo."""
+        known = {item.key: item for item in items if item.inputs}
+        no_files = {column.name: () for column in self.schema.media}
+
+        def own(line: Line) -> Line:
+            item, text = known.get(line.key), line.output.get("text") or ""
+            if item is None or len(text) < SHORTEST_ECHO:
+                return own_line(line)
+            return own_line(line, texts_of(self.messages(replace(item, hidden={}), no_files)))
+
+        return list(map(own, lines))
 
     def findings(
         self, items: Sequence[Item], media: Mapping[str, "MediaFacts"]

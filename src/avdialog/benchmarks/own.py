@@ -30,7 +30,6 @@ from avdialog.judging.assessor import Assessor
 from avdialog.models.turn import Attachment, Message
 from avdialog.runs.journal import Line, imported_output
 from avdialog.runs.manifest import PromptRecord
-from avdialog.scoring.answers import split_thinking
 from avdialog.scoring.statistics import Estimate, Statistics
 
 if TYPE_CHECKING:
@@ -207,7 +206,7 @@ class Benchmark(interface.Benchmark):
             elif reply is None or reply.output["text"] is None:
                 yield item, 0, "missing"
             else:
-                score = self._scored(item, split_thinking(reply.output["text"])[1])
+                score = self._scored(item, reply.output["text"])
                 yield item, score or 0, "unanswered" if score is None else ""
 
     def _scored(self, item: Item, reply: str) -> float | None:

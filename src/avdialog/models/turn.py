@@ -1,11 +1,12 @@
 """The turn model interface: messages in, a reply out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from avdialog.media.files import MediaFile
+from avdialog.scoring.replies import own_answer
 
 if TYPE_CHECKING:
     from avdialog.models.duplex import DuplexModel
@@ -32,9 +33,14 @@ class Message:
     parts: tuple[str | Attachment, ...]
 
 
+def texts_of(messages: Sequence[Message]) -> list[str]:
+    """Each message's words, without its media."""
+    return ["".join(part for part in each.parts if isinstance(part, str)) for each in messages]
+
+
 @dataclass(frozen=True)
 class Reply:
-    """What a model said.
+    """What a model said. `text` is given as it was written, and becomes the model's own answer.
 
     `usage` may hold `input_tokens`, their parts `audio_input_tokens` and `cached_input_tokens`,
     `output_tokens`, and `cost`; or `cached`, for a reply from our own cache.
@@ -55,6 +61,14 @@ class Reply:
     ignored: tuple[Kind, ...] = ()
     #: Seconds of the call that were not the answering request's: queues, back-off, failed tries.
     waited: float = 0.0
+    #: The text as it was written, if that is not `text`, and what was taken from it.
+    raw: str = ""
+    removed: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.raw and (own := own_answer(self.text)).text != self.text:
+            changes = {"raw": self.text, "text": own.text, "removed": own.removed}
+            vars(self).update(changes, thinking=self.thinking or own.thinking)
 
 
 Work = Callable[[], Awaitable[Reply]]

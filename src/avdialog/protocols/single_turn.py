@@ -1,23 +1,25 @@
 """One request and one reply for each item."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from avdialog.models.fitting import fit, opens_files
-from avdialog.models.turn import Reply, Request, Work
+from avdialog.models.turn import Reply, Request, Work, texts_of
 from avdialog.protocols import Protocol, Rehearsal, Sitting
 from avdialog.runs.jobs import Job
 from avdialog.runs.journal import Line
+from avdialog.runs.own_answers import own_line, removals
 from avdialog.runs.steps import Steps
 
-_OPTIONAL = ("thinking", "cut_off", "notes")
+_OPTIONAL = ("thinking", "cut_off", "notes", "raw", "answered_by")
 
 
 class SingleTurn(Protocol):
     async def play(self, job: Job, sitting: Sitting) -> Line:
-        return await ask(job, sitting.request(job), sitting)
+        request = sitting.request(job)
+        return own_line(await ask(job, request, sitting), texts_of(request.messages))
 
     def rehearse(self, job: Job, request: Request) -> Rehearsal:
         text = request.guess() if request.guess else ""
@@ -54,8 +56,25 @@ async def ask(
     return _line(job, reply)
 
 
+def over_replies(replies: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """What a final line repeats from the outputs of its several replies."""
+    names = [name for each in replies if (name := each.get("answered_by"))]
+    facts = {
+        "answered_by": names and names[-1],
+        "ignored": sorted({kind for each in replies for kind in each.get("ignored", ())}),
+        "removed": removals(each.get("removed", ()) for each in replies),
+    }
+    return {name: value for name, value in facts.items() if value}
+
+
 def _line(job: Job, reply: Reply, **more: Any) -> Line:
     extras = {name: getattr(reply, name) for name in _OPTIONAL if getattr(reply, name)}
+    if reply.raw:
+        extras["removed"] = list(reply.removed)
+    if reply.ignored:
+        extras["ignored"] = list(reply.ignored)
+    if waited := round(reply.waited, 3):
+        extras["waited"] = waited
     return Line(
         job.item.key,
         job.variant,
@@ -73,4 +92,8 @@ def _reply(stage: Line) -> Reply:
         cut_off=output.get("cut_off", False),
         thinking=output.get("thinking", ""),
         notes=tuple(output.get("notes", ())),
+        answered_by=output.get("answered_by", ""),
+        ignored=tuple(output.get("ignored", ())),
+        raw=output.get("raw", ""),
+        removed=tuple(output.get("removed", ())),
     )

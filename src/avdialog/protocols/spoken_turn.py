@@ -4,11 +4,12 @@ from dataclasses import replace
 from functools import partial
 
 from avdialog.judging.speech import Transcriber
-from avdialog.models.turn import Request
+from avdialog.models.turn import Request, texts_of
 from avdialog.protocols import Protocol, Rehearsal, Sitting
 from avdialog.protocols.single_turn import ask
 from avdialog.runs.jobs import Job
 from avdialog.runs.journal import Line
+from avdialog.runs.own_answers import own_line
 from avdialog.runs.steps import Steps
 
 #: For an estimate.
@@ -28,6 +29,7 @@ class SpokenTurn(Protocol):
         steps, lang = Steps(sitting.journal, job), job.item.inputs["lang"]
         request = replace(sitting.request(job), speak=True, lang=lang)
         reply = steps.stored("reply") or steps.keep("reply", await ask(job, request, sitting))
+        reply = own_line(reply, texts_of(request.messages))
         audio = reply.output.get("audio")
         output = {**reply.output, "spoken": sitting.model.speaks or bool(audio)}
         if audio and not output["text"].strip():

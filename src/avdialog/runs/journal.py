@@ -5,7 +5,7 @@ import os
 import secrets
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -69,10 +69,11 @@ class Journal:
     """All the lines in a folder, plus a file of this process's own to add to.
 
     The first line of a step that did not fail stands; until there is one, the last failure does.
-    With no folder, lines are kept in memory only.
+    With no folder, lines are kept in memory only. Final lines are read through `view`.
     """
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, view: Callable[[Line], Line] | None = None) -> None:
+        self._view = view
         #: By party: `USER`, `EMOTION`, or "" for the model or assessor whose journal this is.
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
         #: By variant and key, then by party, for the jobs whose steps used something.
@@ -80,7 +81,7 @@ class Journal:
         self._folder = folder
         self._own: tuple[Path, int] | None = None
         self._read_to: dict[Path, int] = {}
-        self._shelf = Shelf(_decode)
+        self._shelf = Shelf(lambda raw: self._viewed(_decode(raw)))
         #: By variant and step, then by key: the line's number, inverted if it failed.
         self._numbers: defaultdict[tuple[str, str], dict[str, int]] = defaultdict(dict)
         self.reload()
@@ -132,6 +133,9 @@ class Journal:
         if own:
             os.close(own[1])
 
+    def _viewed(self, line: Line) -> Line:
+        return self._view(line) if self._view and line.step == FINAL else line
+
     def _keep(self, raw: bytes, line: Line) -> None:
         stem, job = line.step.partition("-")[0], (line.variant, line.key)
         party = stem if stem in (USER, EMOTION) else ""
@@ -141,7 +145,7 @@ class Journal:
         asked = whole and not line.output.get(UNASKED)
         self.tallies[party].add(line.usage, reply=bool(line.usage) or asked)
         if not self.done(line.key, line.variant, line.step):
-            number = self._shelf.add(raw, line)
+            number = self._shelf.add(raw, self._viewed(line))
             numbers = self._numbers[line.variant, line.step]
             numbers[sys.intern(line.key)] = ~number if line.failed else number
 

@@ -64,7 +64,7 @@ class Avi(Benchmark):
     schema = SCHEMA
     open_suite = "avi_open@1"
     Settings = AviSettings
-    scorer_version = 1
+    scorer_version = 2
     approximate = APPROXIMATE
     headline = ("overall", "perception", "reasoning", "sensation")
     charts: ClassVar = {"Stages": (*STAGES, "overall"), "Levels": ("L1", *APPROXIMATE)}
@@ -74,6 +74,10 @@ class Avi(Benchmark):
     @property
     def rules(self) -> str:
         return self.settings.rules or ("official" if self.settings.paper else "strict")
+
+    @property
+    def scores_raw(self) -> bool:
+        return self.rules == "official"
 
     @cached_property
     def _prompts(self) -> OwnPrompts | OfficialPrompts:

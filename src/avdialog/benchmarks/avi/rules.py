@@ -17,7 +17,6 @@ from avdialog.benchmarks.avi.schemes.case import (
     END_OF_TEXT,
     Case,
     Scheme,
-    answer_text,
     counted,
     crashes,
     positions,
@@ -137,7 +136,8 @@ def _case(item: Item, line: Line | None, evidence: Evidence, strict: bool) -> Ca
         verdict = evidence.verdicts[REWRITE].get(line.key)
         text = verdict.output["text"] if verdict else None
         return Case(item, text if strict else as_official(text, item.task))
-    if text is not None:
-        text = answer_text(line) if strict else text.replace(END_OF_TEXT, "")
+    if text is not None and not strict:
+        written = line.output.get("raw", text) if evidence.imported else text
+        text = written.replace(END_OF_TEXT, "")
     measured = evidence.verdicts.get(FENSE, {}).get(item.key)
     return Case(item, text, verdict=measured.output if measured else None)

@@ -43,7 +43,7 @@ class Dive(Benchmark):
     schema = SCHEMA
     open_suite = "dive_open@1"
     Settings = DiveSettings
-    scorer_version = 1
+    scorer_version = 2
     columns = (*RATES, "false_alarms", *GRADES)
     parts = ("decision",)
     lower_is_better = frozenset({"early", "late", "missed", "latency", YIELD, "false_alarms"})

@@ -61,7 +61,7 @@ class Partner(Benchmark):
     schema = SCHEMA
     open_suite = "partner_open@1"
     Settings = PartnerSettings
-    scorer_version = 1
+    scorer_version = 2
     headline = ("overall", TEXT_OVERALL, ACCURACY)
     charts: ClassVar = {"The seven dimensions": tuple(f"{NEXT_TURN}.{d}" for d in DIMENSIONS)}
     assessing = ASSESSING

@@ -20,9 +20,10 @@ from avdialog.protocols.dialogue.manner import UserVoice
 from avdialog.protocols.dialogue.turns import MAX_TURNS, Turn, dialogue_output
 from avdialog.protocols.dialogue.user import SimulatedUser
 from avdialog.protocols.emotions import PRESETS
-from avdialog.protocols.single_turn import ask
+from avdialog.protocols.single_turn import ask, over_replies
 from avdialog.runs.jobs import Job
 from avdialog.runs.journal import EMOTION, USER, Line
+from avdialog.runs.own_answers import own_line
 from avdialog.runs.steps import Steps
 from avdialog.scoring.wording import similarity
 
@@ -124,6 +125,7 @@ class _Talk:
             reason = self._stop_reason(line.get("state", "continue"))
         spoken = self._sitting.model.speaks or any(turn.reply_audio for turn in self.turns)
         output = dict(dialogue_output(self.turns, reason, spoken=spoken))
+        output |= over_replies([reply.output for reply in self._replies])
         notes = [note for reply in self._replies for note in reply.output.get("notes", ())]
         notes += ["a turn was refused" for reply in self._replies if reply.status == "refused"]
         if notes:
@@ -179,6 +181,7 @@ class _Talk:
     async def _hear_reply(self, line: Mapping[str, Any], user_audio: str | None) -> Turn:
         name = f"reply-{self._number}"
         reply = self._steps.stored(name) or self._steps.keep(name, await self._ask(name))
+        reply = own_line(reply, turn=self._number)
         self._replies.append(reply)
         text, audio, transcribed = reply.output["text"], reply.output.get("audio"), None
         if audio and not text.strip():
@@ -187,8 +190,8 @@ class _Talk:
             heard = await self._step("transcript", "the recogniser", hear)
             text, transcribed = heard["text"], heard["by"]
         self._messages.append(Message("assistant", (text,)))
-        latency = reply.output["latency"]
-        return Turn(line["text"], line["emotion"], text, user_audio, audio, latency, transcribed)
+        more = reply.output["latency"], transcribed, reply.output.get("raw")
+        return Turn(line["text"], line["emotion"], text, user_audio, audio, *more)
 
     async def _ask(self, name: str) -> Line:
         def stage_name(stage: str) -> str:
@@ -200,7 +203,8 @@ class _Talk:
             started = time.monotonic()
             work = partial(ask, self._job, request, self._sitting, name, stage_name)
             reply = await self._in_time("the model", work)
-        latency = None if reply.usage.get("cached") else round(time.monotonic() - started, 3)
+        took = time.monotonic() - started - reply.output.get("waited", 0)
+        latency = None if reply.usage.get("cached") else round(max(took, 0), 3)
         return replace(reply, output={**reply.output, "latency": latency})
 
     async def _step(

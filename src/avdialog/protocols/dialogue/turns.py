@@ -23,6 +23,8 @@ class Turn:
     latency: float | None = None
     #: The recogniser that wrote `reply`, if the model answered in speech alone.
     transcribed: str | None = None
+    #: The reply as it was written, if `reply` is only a part of that.
+    raw: str | None = None
 
 
 def turns_of(line: Line) -> list[Turn]:
@@ -31,7 +33,8 @@ def turns_of(line: Line) -> list[Turn]:
 
 def dialogue_output(turns: list[Turn], stop_reason: str, *, spoken: bool) -> Mapping[str, Any]:
     """`spoken` says that the model speaks, so that a turn without speech is an empty one."""
-    return {"turns": [vars(turn) for turn in turns], "stop_reason": stop_reason, "spoken": spoken}
+    stored = [{k: v for k, v in vars(turn).items() if k != "raw" or v} for turn in turns]
+    return {"turns": stored, "stop_reason": stop_reason, "spoken": spoken}
 
 
 def step_of(number: int) -> str:

@@ -56,6 +56,9 @@ class Clock:
         """Around a call of the model."""
         yield
 
+    def waited(self, seconds: float) -> None:
+        """Note that this much of the last call went on our own waits, as for a rate limit."""
+
     def check(self) -> None:
         """Raise `LateError` if we have delayed the stream."""
 
@@ -75,6 +78,9 @@ class ChargedClock(Clock):
             yield
         finally:
             self._time, self._began = self.now(), None
+
+    def waited(self, seconds: float) -> None:
+        self._time -= seconds
 
 
 class RealClock(Clock):
@@ -105,6 +111,10 @@ class RealClock(Clock):
         """Note a send's delay: since `due`, or else since the model was ready for it."""
         self.sending.add(self.now() - (self._due if due is None else due))
         self.check()
+
+    def waited(self, seconds: float) -> None:
+        """Real time cannot be given back, so it counts as our delay."""
+        self.sending.add(seconds)
 
     def check(self) -> None:
         if (worst := max(self.sending.worst, self.receiving.worst)) > self._bound:

@@ -4,11 +4,14 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
 from avdialog.base.errors import ItemError
 from avdialog.protocols.duplex.track import BLIP, STEP, Span, Track, extend
 from avdialog.protocols.duplex.words import share, split_words
+from avdialog.runs.own_answers import removals, thinking_marked
+from avdialog.scoring.replies import own_answer
 
 SECONDS_A_WORD = 0.4
 #: What is still queued when we stop listening plays out, for at most this many seconds.
@@ -23,6 +26,8 @@ _RATES = range(4000, 192_001)
 @dataclass
 class _Response:
     text: list[str] = field(default_factory=list)
+    #: When each piece of the text came.
+    times: list[float] = field(default_factory=list)
     #: Where it lies on the track, and how many samples came, played or not.
     spans: list[Span] = field(default_factory=list)
     received: int = 0
@@ -46,6 +51,8 @@ class Heard:
     #: The numbers of those whose words are unknown.
     wordless: list[int]
     wav: bytes | None
+    #: Further keys of the stream's output: what was removed from its text, and who answered.
+    facts: dict[str, Any]
 
 
 class Playback:
@@ -59,6 +66,8 @@ class Playback:
         self._characters = self._pieces = 0
         self.usage: Counter[str] = Counter()
         self.notes: list[str] = []
+        #: For a polled model: what its replies' outputs say together.
+        self.facts: dict[str, Any] = {}
         self.error: Exception | None = None
 
     def play(self, response: str, pcm: bytes, rate: int) -> None:
@@ -135,6 +144,7 @@ class Playback:
         """This reads the whole track, so it belongs in a thread."""
         audible = self._track.audible() if self._track else []
         found: list[tuple[float, float, str | None]] = []
+        facts = self.facts | self._keep_own_answers()
         for each in self._responses.values():
             found += self._spoken(each, audible) if each.received else self._written(each)
         found.sort(key=lambda each: each[:2])
@@ -142,12 +152,29 @@ class Playback:
             [{"start": round(a, 4), "end": round(b, 4), "text": t or ""} for a, b, t in found],
             [number for number, each in enumerate(found) if each[2] is None],
             self._track.wav() if self._track and audible else None,
+            facts,
         )
 
     def close(self) -> None:
         self._end = -1.0
         if self._track:
             self._track.close()
+
+    def _keep_own_answers(self) -> dict[str, Any]:
+        """Cut each response to the model's own answer, which shows only once thinking is over."""
+        written = ["".join(each.text) for each in self._responses.values()]
+        answers = [own_answer(text) for text in thinking_marked(written)]
+        for each, text, answer in zip(self._responses.values(), written, answers, strict=True):
+            if answer.text == text:
+                continue
+            if each.shown is not None:
+                piece = bisect_right(list(accumulate(map(len, each.text))), answer.start)
+                each.shown = each.times[piece] if answer.text else None
+            each.text = [answer.text]
+        if [answer.text for answer in answers] == written:
+            return {}
+        removed = removals([self.facts.get("removed", ()), *(each.removed for each in answers)])
+        return {"raw": "\n".join(written), "removed": removed}
 
     def _open(self, name: str, now: float) -> _Response | None:
         if now > self._end or self.error:
@@ -169,6 +196,7 @@ class Playback:
             self.note(TOO_WORDY)
         if text := text[:room]:
             each.text.append(text)
+            each.times.append(self._now())
             self._characters += len(text)
 
     def _written(self, each: _Response) -> Iterator[tuple[float, float, str]]:

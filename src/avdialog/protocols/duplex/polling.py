@@ -23,7 +23,7 @@ from avdialog.protocols.duplex.playback import Playback
 from avdialog.protocols.duplex.prompt import messages_at
 from avdialog.protocols.duplex.settings import StreamSettings
 from avdialog.protocols.duplex.tape import Tape, Wants
-from avdialog.protocols.single_turn import ask
+from avdialog.protocols.single_turn import ask, over_replies
 from avdialog.runs.jobs import Job
 from avdialog.runs.steps import Steps
 
@@ -65,6 +65,7 @@ class Poll:
                 stage_name = partial("tick-{}{}-{}".format, number, take)
                 with clock.computing():
                     line = await ask(self.job, request, sitting, f"tick-{number}", stage_name)
+                clock.waited(line.output.get("waited", 0))
                 line = replace(line, output={**line.output, "at": clock.now()})
                 if line.output.get("audio") and not line.output["text"].strip():
                     error = ItemError("the model was polled for text, and gave speech alone.")
@@ -72,6 +73,7 @@ class Poll:
                     raise error
                 if sitting.model.reads_media:
                     steps.keep(name, line)
+            playback.facts = over_replies([playback.facts, line.output])
             flags = [REFUSED] * (line.status == "refused") + [CUT_OFF] * ("cut_off" in line.output)
             for note in (*line.output.get("notes", ()), *flags):
                 playback.note(note)
@@ -79,6 +81,7 @@ class Poll:
                 playback.write(name, text)
                 said.append((line.output["at"], text))
             playback.check()
+            clock.check()
 
     def rehearsal(self) -> Iterator[tuple[Request, str]]:
         said: list[tuple[float, str]] = []

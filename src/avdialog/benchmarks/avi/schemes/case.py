@@ -10,7 +10,6 @@ import numpy as np
 from avdialog.benchmarks.shown import Mark, Reading
 from avdialog.data.items import Item
 from avdialog.runs.journal import Line
-from avdialog.scoring.answers import split_thinking
 from avdialog.scoring.statistics import Estimate, Statistics
 
 Row = dict[str, float]
@@ -38,8 +37,8 @@ Scheme = Callable[[Sequence[Case], bool], Statistics]
 
 
 def answer_text(reply: Line) -> str:
-    """A reply without its thinking and end marks."""
-    return split_thinking((reply.output["text"] or "").replace(END_OF_TEXT, ""))[1]
+    """Empty for a missing reply."""
+    return reply.output["text"] or ""
 
 
 def dict_reading(found: Any, marks: Sequence[Mark] = ()) -> Reading:

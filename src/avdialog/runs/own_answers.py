@@ -1,0 +1,104 @@
+"""Journal lines whose replies are the model's own answers, with what it wrote kept beside them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from avdialog.runs.journal import Line
+from avdialog.scoring.literals import json_value
+from avdialog.scoring.replies import REMOVALS, OwnAnswer, own_answer
+from avdialog.scoring.reply_marks import MARK
+
+Output = Mapping[str, Any]
+
+
+def own_line(line: Line, prompt: Sequence[str] = (), turn: int | None = None) -> Line:
+    """`line` with the own answer in its text, its turns or its utterances.
+
+    Where that differs from what was written, `raw` holds the latter and `removed` names what went.
+    A line that has been through this stays as it is, unless it is read with a `prompt` or the
+    number of its `turn`.
+    """
+    output = line.output
+    if "removed" in output and not (prompt or turn):
+        return line
+    if isinstance(output.get("text"), str):
+        changes = _of_text(output, prompt, turn)
+    elif "removed" in output:
+        return line
+    elif isinstance(output.get("turns"), list):
+        changes = _of_turns(output["turns"])
+    elif isinstance(output.get("utterances"), list):
+        changes = own_utterances(output["utterances"], heard="audio" in output)
+    else:
+        return line
+    return replace(line, output={**output, **changes}) if changes else line
+
+
+def removals(kinds: Iterable[Iterable[str]]) -> list[str]:
+    """The union of several lists of what was removed, in the usual order."""
+    seen = {kind for each in kinds for kind in each}
+    return [kind for kind in REMOVALS if kind in seen]
+
+
+def own_utterances(utterances: Sequence[Output], *, heard: bool) -> dict[str, Any]:
+    """The changes to a stream's output. Thinking is no speech, unless it was `heard` as sound."""
+    texts = [each.get("text") or "" for each in utterances]
+    answers = [own_answer(text) for text in thinking_marked(texts)]
+    if all(answer.text == text for answer, text in zip(answers, texts, strict=True)):
+        return {}
+    kept = [
+        each if answer.text == text else {**each, "text": answer.text}
+        for each, answer, text in zip(utterances, answers, texts, strict=True)
+        if heard or answer.text.strip() or answer.text == text
+    ]
+    removed = removals(answer.removed for answer in answers)
+    return {"utterances": kept, "raw": "\n".join(texts), "removed": removed}
+
+
+def thinking_marked(texts: Sequence[str]) -> list[str]:
+    """The texts, with an opening mark before each that lies inside an earlier one's thinking."""
+    marked, inside = list(texts), None
+    for number, text in enumerate(texts):
+        kinds = [m.lastgroup for m in MARK.finditer(text) if m.lastgroup in ("open", "close")]
+        if inside is not None and kinds[:1] == ["close"]:
+            marked[inside + 1 : number] = [f"<think>{each}" for each in texts[inside + 1 : number]]
+        if kinds:
+            inside = number if kinds[-1] == "open" else None
+    return marked
+
+
+def _of_text(output: Output, prompt: Sequence[str], turn: int | None) -> dict[str, Any]:
+    written = output.get("raw", output["text"])
+    answer = _of_messages(written) if output.get("not_text") else own_answer(written, prompt, turn)
+    if answer.text == output["text"]:
+        return {}
+    changes = {"text": answer.text, "raw": written, "removed": list(answer.removed)}
+    if answer.thinking and not output.get("thinking"):
+        changes["thinking"] = answer.thinking
+    return changes
+
+
+def _of_messages(written: str) -> OwnAnswer:
+    """A transformers pipeline returns the whole chat, as a list of messages."""
+    chat = json_value(written) if '"role"' in written else None
+    last = chat[-1] if isinstance(chat, list) and chat else None
+    if not (isinstance(last, dict) and last.get("role") == "assistant"):
+        return OwnAnswer(written)
+    if not isinstance(last.get("content"), str):
+        return OwnAnswer(written)
+    answer = own_answer(last["content"])
+    return replace(answer, removed=("prompt", *answer.removed)) if chat != [last] else answer
+
+
+def _of_turns(turns: Sequence[Output]) -> dict[str, Any]:
+    answers = [own_answer(turn["reply"], turn=number) for number, turn in enumerate(turns, 1)]
+    changed = [
+        turn
+        if answer.text == turn["reply"]
+        else {**turn, "reply": answer.text, "raw": turn["reply"]}
+        for turn, answer in zip(turns, answers, strict=True)
+    ]
+    if changed == turns:
+        return {}
+    return {"turns": changed, "removed": removals(answer.removed for answer in answers)}

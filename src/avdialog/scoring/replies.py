@@ -1,0 +1,266 @@
+"""Find a model's own answer: its reply without thinking, an echoed prompt or invented turns."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from avdialog.scoring import reply_marks as marks
+from avdialog.scoring.reply_marks import THINKING_TOKENS as THINKING_TOKENS
+
+Removal = Literal["thinking", "prompt", "turns"]
+#: How a report words each.
+REMOVALS: dict[Removal, str] = {
+    "thinking": "thinking",
+    "prompt": "an echoed prompt",
+    "turns": "invented turns",
+}
+
+#: A shorter prompt may be repeated as a part of the answer.
+SHORTEST_ECHO = 40
+_CONTEXT = 200
+_ASSISTANT = re.compile(r"assistant|model|chatbot|/inst|response|\bai\b|助手", re.I)
+_SYSTEM = re.compile(r"system|developer", re.I)
+_SYSTEM_PROMPT = re.compile(
+    r"A chat between|Below is an instruction|The following is a conversation|<<SYS>>"
+    r"|You are\b[^.\n]{0,80}\b(?:assistant|model|AI|created by)\b"
+)
+_ASKS = re.compile(r"[?？]|\b(?:answer|reply|respond) (?:with|in|yes|only)\b|\boptions:", re.I)
+_ANSWERED = re.compile(
+    r"^\W{0,4}(?:[A-H]\b(?! [a-z])|(?i:yes|no)\b|\d+\W*$)|[\]}]\W{0,4}$"
+    r"|(?i:\banswer(?: is\b|\W{0,3}[:=]))|答案"
+    r"|^(?!(?i:sure|ok|okay|certainly|alright)\b)\w+(?: \w+)?\.?$"
+)
+_LIST_ENTRY = re.compile(r"\W{0,4}(?!(?i:(?:final )?answer|assistant))\w+(?: \w+)?\**:")
+_NOT_SPEECH = re.compile(r"""\s{0,4}(?:["“]|[\[\d][\d\s.,\[\]]{0,60}(?:[,}\n]|\Z))""")
+_WORD = re.compile(r"\w+")
+
+
+@dataclass(frozen=True, slots=True)
+class OwnAnswer:
+    text: str
+    thinking: str = ""
+    removed: tuple[Removal, ...] = ()
+    #: Where `text` starts in the reply.
+    start: int = 0
+
+
+class _Mark(NamedTuple):
+    kind: str
+    start: int
+    end: int
+    text: str
+
+    @property
+    def role(self) -> str | None:
+        """Whose turn it begins, if anyone's."""
+        if self.kind not in ("header", "bare", "label"):
+            return None
+        if _ASSISTANT.search(self.text):
+            return "assistant"
+        return "system" if _SYSTEM.search(self.text) else "user"
+
+
+def own_answer(reply: str, prompt: Sequence[str] = (), turn: int | None = None) -> OwnAnswer:
+    """The part of `reply` that answers. A reply with nothing to remove comes back as it is.
+
+    `prompt` is the texts of the request, where they are known: they show an echo that has no role
+    marks. `turn` is the reply's number in a dialogue. Thinking that never ends leaves no answer.
+
+    >>> own_answer("◁think▷Maybe A.◁/think▷ B\\nHuman: Sure?\\nAssistant: No, C.")
+    OwnAnswer(text='B', thinking='Maybe A.', removed=('thinking', 'turns'), start=24)
+    >>> own_answer("user\\nIs there a dog? Say yes or no.\\nassistant\\nyes").text
+    'yes'
+    >>> own_answer("<think>Maybe A, or").text
+    ''
+    """
+    echoed = _after_plain_echo(reply, prompt)
+    if not echoed and not marks.HINT.search(reply):
+        return OwnAnswer(reply)
+    found = [
+        _Mark(each.lastgroup or "", *each.span(), each[0])
+        for each in marks.MARK.finditer(reply, echoed)
+    ]
+    begin = _skip(marks.PADDING, reply, echoed)
+    start, labelled_echo = _turn_start(reply, begin, found, prompt, turn)
+    found = [mark for mark in found if mark.start >= start]
+    (first, last), thinking, end = _answer_span(reply, _skip(marks.PADDING, reply, start), found)
+    first = min(_skip(marks.BEFORE_ANSWER, reply, first), last)
+    text = _trimmed(reply[first:last])
+    happened: dict[Removal, object] = {
+        "thinking": thinking,
+        "prompt": echoed or labelled_echo,
+        "turns": _WORD.search(marks.MARK.sub("", reply[end:].replace("<pad>", ""))),
+    }
+    removed = tuple(kind for kind, did in happened.items() if did)
+    if not removed and text == reply.strip():
+        return OwnAnswer(reply)
+    return OwnAnswer(text, thinking, removed, first)
+
+
+def open_thinking(text: str) -> str:
+    """The mark of the thinking that `text` ends by opening, as a chat template may; else "".
+
+    >>> open_thinking("<|im_start|>assistant\\n<think>\\n"), open_thinking("<think></think>")
+    ('<think>', '')
+    """
+    tail = text.rstrip()[-_CONTEXT:]
+    worded = (found for opens, _ in marks.WORDED[1:] for found in opens.finditer(tail))
+    opened = (found for found in marks.MARK.finditer(tail) if found.lastgroup == "open")
+    return next((found[0] for found in (*opened, *worded) if found.end() == len(tail)), "")
+
+
+def _skip(pattern: re.Pattern[str], text: str, start: int) -> int:
+    found = pattern.match(text, start)
+    return found.end() if found else start
+
+
+def _trimmed(answer: str) -> str:
+    for closer in marks.AFTER_ANSWER:
+        answer = answer.partition(closer)[0]
+    return answer.strip()
+
+
+def _after_plain_echo(reply: str, prompt: Sequence[str]) -> int:
+    """Where the prompt ends, if the reply begins with it word for word; else 0."""
+    if len(reply) < SHORTEST_ECHO:
+        return 0
+    at, whole = 0, False
+    for text in filter(str.strip, prompt):
+        end = at
+        for word in text.split():
+            end = _skip(marks.PADDING, reply, end)
+            if not (whole := reply.startswith(word, end)):
+                break
+            end += len(word)
+        # Templates leave out a system message, and so any text but the last may be absent.
+        at = end if whole else at
+    return at if whole and at >= SHORTEST_ECHO else 0
+
+
+def _turn_start(
+    reply: str, begin: int, found: Sequence[_Mark], prompt: Sequence[str], turn: int | None
+) -> tuple[int, bool]:
+    """Where the model's own turn starts, and whether a prompt comes before that."""
+    roles = [mark for mark in found if mark.role]
+    if not roles:
+        return begin, False
+    first = roles[0]
+    head = reply[begin : first.start].strip()
+    if head and any(mark.start >= begin for mark in found[: found.index(first)]):
+        return begin, False  # it thought or ended its turn first
+    if first.role == "assistant":
+        unlabelled = _ASKS.search(head) or _SYSTEM_PROMPT.match(head) or first.text == "[/INST]"
+        return (first.end, bool(head)) if unlabelled or not head else (begin, False)
+    if head and not _SYSTEM_PROMPT.match(head):
+        return begin, False
+    if first.kind == "label" and reply[: first.start].endswith("<|endoftext|>"):
+        return 0, False  # an empty reply, and then another document
+
+    alike = [mark for mark in roles if mark.kind == first.kind]
+    exchanges = [
+        (reply[before.end : mark.start], mark)
+        for before, mark in pairwise(alike)
+        if mark.role == "assistant" and before.role != "assistant"
+    ]
+    if not exchanges:
+        # "Human: a man is speaking" is an answer, and "User: wants a letter.</think>" thinking.
+        chat = first.kind != "label" or {"system", "user"} <= {mark.role for mark in alike}
+        closed = any(mark.kind == "close" for mark in found)
+        return (len(reply), True) if chat and not closed else (begin, False)
+    # A template's turns are history, unless the text breaks off. Typed labels invite more turns.
+    history = first.kind != "label" and alike[-1].role == "assistant"
+    return exchanges[_own_exchange([e[0] for e in exchanges], prompt, turn, history)][1].end, True
+
+
+def _own_exchange(
+    questions: Sequence[str], prompt: Sequence[str], turn: int | None, history: bool
+) -> int:
+    """Which of an echoed chat's exchanges is the request's."""
+    if turn is not None:
+        return min(turn, len(questions)) - 1
+    if len(questions) > 1 and (asked := set(_WORD.findall("".join(prompt[-1:]).lower()))):
+        shares = [len(asked & set(_WORD.findall(q.lower()))) / len(asked) for q in questions]
+        if (best := max(shares)) > 0.8 and shares.count(best) == 1:
+            return shares.index(best)
+    return len(questions) - 1 if history else 0
+
+
+def _answer_span(
+    reply: str, start: int, found: Sequence[_Mark]
+) -> tuple[tuple[int, int], str, int]:
+    """Of the turn that begins at `start`: the answer's span, the thinking, and where it ends."""
+    thoughts: list[str] = []
+    answer, before = start, (start, start)
+    opened: int | None = None
+    for opens, closes in marks.WORDED:
+        if opening := opens.match(reply, start):
+            if closing := closes.search(reply, opening.end()):
+                thoughts, answer = [reply[opening.end() : closing.start()]], closing.end()
+            elif opens is marks.WORDED[0][0]:
+                return (len(reply), len(reply)), reply[opening.end() :].strip(), len(reply)
+    # A template may open the thinking, so that the reply only closes it.
+    leading = next((mark for mark in found if mark.kind in ("open", "close", "end")), None)
+    floor = max(answer, leading.start if leading and leading.kind == "close" else 0)
+    answered = max((mark.start for mark in found if mark.role == "assistant"), default=-1)
+    end, quoting, struck = len(reply), False, reply.find("<s>", start + 1)
+    for mark in (mark for mark in found if mark.start >= floor):
+        if mark.kind == "close":
+            thoughts.append(reply[answer if opened is None else opened : mark.start])
+            answer, opened = mark.end, None
+        elif opened is not None:
+            continue
+        elif mark.kind == "open":
+            opened = mark.end
+            if reply[answer : mark.start].strip():
+                before = (answer, mark.start)
+        elif mark.kind in ("end", "header"):
+            if not (mark.text == "</s>" and 0 <= struck < mark.start):
+                end = mark.start
+                break
+        elif not quoting:
+            own = reply[max(answer, mark.start - _CONTEXT) : mark.start].strip()
+            quoting = _quotes(own, mark)
+            if not quoting and _begins_turn(reply, own, mark, answered > mark.start):
+                end = mark.start
+                break
+    if opened is not None:
+        thoughts.append(reply[opened:])
+        answer = end
+    elif not reply[answer:end].strip() and before[1] > before[0]:
+        return before, _joined(thoughts), end
+    return (answer, end), _joined(thoughts), end
+
+
+def _joined(thoughts: Sequence[str]) -> str:
+    return "\n".join(filter(None, map(str.strip, thoughts)))
+
+
+def _quotes(own: str, mark: _Mark) -> bool:
+    """Whether the answer announces the turns that follow, as an example or a transcript."""
+    line = own.rpartition("\n")[2]
+    announced = line.rstrip("*").endswith((":", "：")) or line.startswith(("#", "Turn ", "**Turn"))
+    return mark.kind == "label" and (announced or own.count("```") % 2 == 1)
+
+
+def _begins_turn(reply: str, own: str, mark: _Mark, answered: bool) -> bool:
+    """`own` is the answer just before the mark, and `answered` whether an assistant follows."""
+    if not own:
+        return False
+    if mark.kind == "question":
+        return not own.rstrip("*").endswith((":", "：")) and bool(_ANSWERED.search(own))
+    if mark.kind == "bare":
+        return "assistant" in mark.text or (answered and mark.role == "user")
+    if _NOT_SPEECH.match(reply, mark.end):
+        return False
+    previous = reply[mark.start - 1]
+    if answered and mark.role != "assistant":
+        return True
+    if previous != "\n":
+        # Qwen starts a new document with no line break.
+        return mark.text.isupper() or (
+            "Human" in mark.text and (previous != " " or bool(_ANSWERED.search(own)))
+        )
+    listed = _LIST_ENTRY.match(own.rpartition("\n")[2])
+    return not listed and mark.role != "system" and "AI" not in mark.text
