@@ -12,7 +12,7 @@ from avdialog.base.progress import say
 from avdialog.benchmarks.interface import Benchmark
 from avdialog.benchmarks.registry import PLUG_IN, benchmark_names, make_benchmark
 from avdialog.data.dataset import Dataset, Files
-from avdialog.data.hub import locate
+from avdialog.data.hub import hub_id, locate
 from avdialog.data.index import INDEX, read_index
 from avdialog.data.items import Item
 from avdialog.runs.manifest import Manifest
@@ -31,6 +31,14 @@ def open_data(benchmark: Benchmark, data: Location, tasks: Tasks, *, media: bool
     for task in (task for task in chosen if task not in dataset.tasks):
         say(f"{data} has no items of {task}, so it is left out.")
     return dataset
+
+
+def will_fetch(benchmark: Benchmark, data: Location) -> str | None:
+    """What opening `data` may first have to build or download, which can take many minutes."""
+    if (folder := _suite_folder(benchmark, data)) is not None:
+        return None if (folder / INDEX).is_file() else f"{benchmark.open_suite} in {folder}"
+    on_hub = not Path(data).expanduser().exists() and hub_id(os.fspath(data))
+    return f"{data} in the Hugging Face cache" if on_hub else None
 
 
 def files_of_run(
@@ -110,13 +118,18 @@ def task_names(benchmark: Benchmark, tasks: Tasks) -> list[str]:
     return [task for low, task in known.items() if low in map(str.lower, names)]
 
 
-def _open_suite(benchmark: Benchmark, data: Location) -> Path | None:
-    """The cached default suite, built now if need be, if that is what `data` names."""
+def _suite_folder(benchmark: Benchmark, data: Location) -> Path | None:
+    """Where the default suite is cached, if that is what `data` names."""
     script = benchmark.open_suite.partition("@")[0]
     if not script or (data != benchmark.open_suite and (data != script or Path(script).exists())):
         return None
-    folder = cache_dir() / "datasets" / benchmark.open_suite
-    if not (folder / INDEX).is_file():
+    return cache_dir() / "datasets" / benchmark.open_suite
+
+
+def _open_suite(benchmark: Benchmark, data: Location) -> Path | None:
+    """The cached default suite, built now if need be, if that is what `data` names."""
+    folder = _suite_folder(benchmark, data)
+    if folder and not (folder / INDEX).is_file():
         from filelock import FileLock
 
         from avdialog.api.building import build
@@ -126,5 +139,5 @@ def _open_suite(benchmark: Benchmark, data: Location) -> Path | None:
         # Of several commands that start together, one builds and the others wait.
         with FileLock(folder.with_name(f".{folder.name}.lock")):
             if not (folder / INDEX).is_file():
-                build(script, folder)
+                build(benchmark.open_suite.partition("@")[0], folder)
     return folder

@@ -1,4 +1,4 @@
-"""`run --dry-run`: the first request and an estimate of the total. Nothing is sent or written."""
+"""`run --dry-run`: the first request and an estimate of the total. No model is asked."""
 
 import json
 from collections import Counter, defaultdict
@@ -56,8 +56,13 @@ class Preview(dict[str, Any]):
 
 
 def preview(
-    plan: Plan, run: Run, assessors: Sequence[Assessor], parties: Mapping[str, Settings]
+    plan: Plan,
+    run: Run,
+    assessors: Sequence[Assessor],
+    parties: Mapping[str, Settings],
+    fetched: str | None,
 ) -> Preview:
+    """`fetched` is the data that had to be built or downloaded first, if any."""
     by_task: dict[tuple[str, str], list[Job]] = {}
     for job in plan.jobs.lacking(run.replies):
         # An arm's requests are unlike the trials', and so are sampled apart.
@@ -67,7 +72,12 @@ def preview(
     # A local model is not loaded, so its tokens are unknown.
     model = open_model(settings) if isinstance(settings, RemoteSettings) else None
     remote = model if isinstance(model, RemoteModel) else None
-    result = Preview(first_request=None, estimate={}, notes=["Nothing was sent or written."])
+    done = "Nothing was sent or written."
+    if fetched:
+        done = (
+            f"No model was asked and no run was written. The data is kept for the run: {fetched}."
+        )
+    result = Preview(first_request=None, estimate={}, notes=[done])
     totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
     see = plan.settings.see if isinstance(plan.settings, CascadeSettings) else None
     parties = {**parties, **({_CAPTIONER: see.captioner} if see else {})}

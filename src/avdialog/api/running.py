@@ -10,8 +10,9 @@ from typing import Any
 from avdialog.api import Location
 from avdialog.api.asking import Plan
 from avdialog.api.launch import Launch
-from avdialog.api.opening import open_data
+from avdialog.api.opening import open_data, task_names, will_fetch
 from avdialog.api.paying import Purse, judges_of
+from avdialog.api.preflight import preflight
 from avdialog.api.resuming import (
     describe,
     make_judge,
@@ -77,10 +78,13 @@ def run(
     wording = bench.prompts()
     if not (data := data or bench.open_suite):
         raise InputError(f"{benchmark} has no open suite.", "give --data.")
+    folder, fetched = Path(out).expanduser(), will_fetch(bench, data)
+    # A finished run needs no server, so a stored one is checked only if it has work left.
+    if fetched and not (dry_run or is_run(folder)):
+        preflight(bench, task_names(bench, tasks), judging, chosen)
     dataset = open_data(bench, data, tasks)
     record = ModelRecord(label=chosen.label, settings={**chosen.identity(), "drop": drop})
     manifest = describe(bench, data, dataset, record, wording)
-    folder = Path(out).expanduser()
     manifest.repeats = repeats = repeats or (read_manifest(folder).repeats if is_run(folder) else 1)
     selected = _selection(bench, dataset, limit)
     manifest.conditions = bench.conditions({task: dataset.tasks[task] for task in selected})
@@ -94,7 +98,9 @@ def run(
     if dry_run:
         from avdialog.api.preview import preview
 
-        return {} if shard.index else preview(plan, launch.resumed(), assessors, purse.parties)
+        if shard.index:
+            return {}
+        return preview(plan, launch.resumed(), assessors, purse.parties, fetched)
     return run_to_end(launch.follow() if shard.index else launch.lead())
 
 

@@ -51,6 +51,8 @@ class Evidence:
     imported: bool = False
     #: The last failure of each item that has no reply.
     failures: Mapping[str, Line] = field(default_factory=dict)
+    #: Whether they were made elsewhere, which holds too on a board, where they are lined up.
+    saved: bool = False
     #: In a run's first trial: the same for each of the benchmark's `arms`.
     arms: Mapping[str, "Evidence"] = field(default_factory=dict)
 

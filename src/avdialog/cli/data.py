@@ -40,7 +40,7 @@ def build(
     ] = None,
 ) -> None:
     """Write a dataset as Parquet with embedded media and a card."""
-    with working():
+    with working(resumes=False):
         from avdialog.api.building import build
 
         settings = options.settings(pairs)
@@ -60,7 +60,7 @@ def build(
 @data_app.command()
 def check(data: Data) -> None:
     """List every problem in a dataset's rows and media."""
-    with working():
+    with working(resumes=False):
         from avdialog.api.datasets import check
 
         found = check(data)
@@ -80,7 +80,7 @@ def show(
     limit: options.Limit = 20,
 ) -> None:
     """Write a page that plays items beside their answers."""
-    with working():
+    with working(resumes=False):
         from avdialog.api.datasets import show
 
         page = show(data, out, tasks=tasks, limit=limit)
@@ -90,7 +90,7 @@ def show(
 @data_app.command()
 def withhold(data: Data, out: Out) -> None:
     """Write a copy that can be run but not scored."""
-    with working():
+    with working(resumes=False):
         from avdialog.api.datasets import withhold
 
         sizes = withhold(data, out)
@@ -106,7 +106,7 @@ def push(
     ] = False,
 ) -> None:
     """Upload a built dataset to a private, gated Hub repository."""
-    with working():
+    with working(resumes=False):
         from avdialog.api.datasets import push
 
         url = push(data, repo, public=public)

@@ -17,8 +17,11 @@ NOT_MET = 3
 
 
 @contextmanager
-def working() -> Iterator[None]:
-    """Around a command's work: one message for an error, and standard output kept clean."""
+def working(*, resumes: bool = True) -> Iterator[None]:
+    """Around a command's work: one message for an error, and standard output kept clean.
+
+    `resumes` says whether what the command has finished outlasts an interruption.
+    """
     try:
         # A user's model or a library may print, which would corrupt `--json`.
         with redirect_stdout(sys.stderr):
@@ -29,8 +32,9 @@ def working() -> Iterator[None]:
     except OSError as error:
         say(f"error: {error}\nFix: check the path, its permissions and the free space.")
         raise typer.Exit(BAD_INPUT) from None
-    except KeyboardInterrupt:
-        say("Stopped. Finished work is kept: repeat the command to go on.")
+    except KeyboardInterrupt as stop:
+        kept = ["Finished work is kept: repeat the command to go on."] if resumes else []
+        say(" ".join(["Stopped.", *getattr(stop, "__notes__", kept)]))
         raise typer.Exit(INCOMPLETE) from None
 
 

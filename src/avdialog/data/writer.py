@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,11 @@ def write_dataset(
     """
     columns = features(schema).arrow_schema
     tally = _Tally()
-    with new_folder(out) as draft, progress("Building", sum(subsets.values())) as advance:
+    with (
+        _unkept(out),
+        new_folder(out) as draft,
+        progress("Building", sum(subsets.values())) as advance,
+    ):
         (draft / "data").mkdir()
         for subset in subsets:
             # The suffix keeps `load_dataset` from opening what a killed build leaves.
@@ -59,6 +64,16 @@ def write_dataset(
         write_text(draft / "README.md", card)
         write_json(draft / INDEX, index.model_dump())
     return index
+
+
+@contextmanager
+def _unkept(out: Path) -> Iterator[None]:
+    """Tell whoever interrupts a build that it does not resume."""
+    try:
+        yield
+    except KeyboardInterrupt as stop:
+        stop.add_note(f"{out} was not written: repeat the command to build it from the start.")
+        raise
 
 
 def _file(subset: str) -> str:

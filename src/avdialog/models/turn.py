@@ -60,7 +60,7 @@ class Reply:
     #: The kinds of media that were sent, but that the server's token counts leave no room for.
     ignored: tuple[Kind, ...] = ()
     #: Seconds of the call that were not the answering request's: queues, back-off, failed tries.
-    waited: float = 0.0
+    waited: float = field(default=0.0, compare=False)
     #: The text as it was written, if that is not `text`, and what was taken from it.
     raw: str = ""
     removed: tuple[str, ...] = ()

@@ -96,5 +96,6 @@ def _standing(
         forfeited=refused | failed.keys() if failed_as_wrong else refused,
         imported=run.manifest.model.imported,
         failures=failures,
+        saved=run.manifest.prompts is None,
     )
     return Standing(variant, evidence, failed, pending)

@@ -137,7 +137,7 @@ def _case(item: Item, line: Line | None, evidence: Evidence, strict: bool) -> Ca
         text = verdict.output["text"] if verdict else None
         return Case(item, text if strict else as_official(text, item.task))
     if text is not None and not strict:
-        written = line.output.get("raw", text) if evidence.imported else text
+        written = line.output.get("raw", text) if evidence.saved else text
         text = written.replace(END_OF_TEXT, "")
     measured = evidence.verdicts.get(FENSE, {}).get(item.key)
     return Case(item, text, verdict=measured.output if measured else None)

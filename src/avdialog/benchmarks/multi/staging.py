@@ -21,6 +21,8 @@ from avdialog.protocols.dialogue.user import SimulatedUser
 SCRIPTED = "scripted"
 #: The condition that names the languages whose dialogues the voice cannot speak.
 UNSPOKEN = "left_out"
+#: The condition of a run in which some or all of the user's lines are recordings.
+RECORDED = "user_speech"
 
 
 class Staging:
@@ -76,8 +78,12 @@ class Staging:
             found["user"] = self.user.label if self.user else SCRIPTED
             found["turns"] = str(self._settings.turns)
         if spoken := [item for task in SPOKEN for item in items.get(task, ())]:
-            if self.voice:
+            # Two conditions, since a later launch may add a task of the other kind.
+            if self.voice and not all(map(self._is_recorded, spoken)):
                 found["user_voice"] = self.voice.label
+            lines = (line for item in spoken for line in self._lines(item))
+            if self.voice and any(line["recording"] is not None for line in lines):
+                found[RECORDED] = "recorded"
             wanted = (i for i in spoken if self._settings.lang in (None, i.inputs["lang"]))
             if lacking := {i.inputs["lang"] for i in wanted if not self._is_speakable(i)}:
                 found[UNSPOKEN] = ",".join(sorted(lacking))
@@ -94,13 +100,21 @@ class Staging:
     def _rules(self, task: str) -> Rules:
         return Rules(None, MAX_TURNS) if task == MEMORY else Rules(self.user, self._settings.turns)
 
-    def _spoken_lines(self, item: Item) -> list[Mapping[str, Any]]:
-        """The lines that the item gives, and that have no recording."""
+    def _lines(self, item: Item) -> list[Mapping[str, Any]]:
+        """The user's lines that the item gives and that will be played."""
         rules = self._rules(item.task)
         lines = [item.inputs["opening"]] if rules.user else item.inputs["script"][: rules.turns]
-        return [line for line in lines if line and line["recording"] is None]
+        return [line for line in lines if line]
+
+    def _spoken_lines(self, item: Item) -> list[Mapping[str, Any]]:
+        """Those that have no recording."""
+        return [line for line in self._lines(item) if line["recording"] is None]
+
+    def _is_recorded(self, item: Item) -> bool:
+        """Whether the voice has nothing to say in it."""
+        return self._rules(item.task).user is None and not self._spoken_lines(item)
 
     def _is_speakable(self, item: Item) -> bool:
         if self.voice is None or self.voice.voice.fluency(item.inputs["lang"]) == "words":
             return True
-        return self._rules(item.task).user is None and not self._spoken_lines(item)
+        return self._is_recorded(item)

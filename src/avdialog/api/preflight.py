@@ -1,0 +1,54 @@
+"""Checks that cost nothing, made before a suite is built or a dataset is downloaded."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AsyncExitStack
+
+from avdialog.base.errors import UnavailableError
+from avdialog.base.progress import say
+from avdialog.benchmarks.interface import Benchmark
+from avdialog.judging.assessor import Assessor, JudgeAssessor
+from avdialog.judging.judge import Judge
+from avdialog.models.recognisers import open_recogniser
+from avdialog.models.recognisers.settings import OpenAIRecogniserSettings
+from avdialog.models.settings import CascadeSettings, RemoteSettings, Settings
+from avdialog.models.spec import open_model
+from avdialog.runs.loop import run_to_end
+
+
+def preflight(
+    benchmark: Benchmark, tasks: Sequence[str], judge: Judge | None, model: Settings | None = None
+) -> None:
+    """Raise `InputError` if a server cannot be reached, and warn of a score that will be null.
+
+    `model` is the one under test, if one will be asked. No local model under test is loaded.
+    """
+    tasks = tasks or benchmark.tasks
+    assessors = benchmark.assessors(judge, tasks)
+    models = [each.judge.settings for each in assessors if isinstance(each, JudgeAssessor)]
+    if model:
+        models += [model, *benchmark.parties(tasks).values()]
+    run_to_end(_check(models, assessors))
+
+
+async def _check(models: Iterable[Settings], assessors: Sequence[Assessor]) -> None:
+    async with AsyncExitStack() as stack:
+        for assessor in assessors:
+            stack.push_async_callback(assessor.close)
+        for settings in _on_servers(models):
+            opens = open_model if isinstance(settings, RemoteSettings) else open_recogniser
+            client = opens(settings)
+            stack.push_async_callback(client.close)
+            await client.check()
+        for assessor in assessors:
+            if not (assessor.listens or isinstance(assessor, JudgeAssessor)):
+                try:
+                    await assessor.open()
+                except UnavailableError as error:
+                    say(f"warning: {error}")
+
+
+def _on_servers(models: Iterable[Settings]) -> Iterator[Settings]:
+    for model in models:
+        yield from (stage for stage in model.turn_models if isinstance(stage, RemoteSettings))
+        if isinstance(model, CascadeSettings) and isinstance(model.hear, OpenAIRecogniserSettings):
+            yield model.hear
