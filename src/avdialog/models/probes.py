@@ -13,6 +13,7 @@ from avdialog.media.audio import Sound
 from avdialog.media.encode import encode_video
 from avdialog.media.files import MediaFile
 from avdialog.models.fitting import fit
+from avdialog.models.remote.failures import MediaRefusedError
 from avdialog.models.remote.model import RemoteModel
 from avdialog.models.speech.espeak import Espeak
 from avdialog.models.turn import Attachment, Kind, Message, Reply, Request, TurnModel
@@ -81,6 +82,8 @@ async def _try(model: TurnModel, probe: _Probe) -> Probed:
         control = await model.reply(requests[2])
     except ItemError as error:
         return Probed(probe.what, "rejected", str(error))
+    except MediaRefusedError as error:
+        return Probed(probe.what, "rejected", f"{error.problem} Fix: {error.fix}")
     return _by_tokens(model, probe.what, said, (requests[0], replies[0]), (requests[2], control))
 
 

@@ -40,7 +40,9 @@ def texts_of(fields: dict[str, Any]) -> list[str]:
 def _parts(part: str | Attachment, settings: GeminiSettings, media: Preparer) -> Iterator[Part]:
     if isinstance(part, Attachment) and part.kind == "video" and settings.video == "native":
         video = media.video(part.file, sound=part.sound)
-        yield {**_part((MP4, video.file)), "videoMetadata": {"fps": settings.fps}}
+        # Left alone, a newer model may choose its own frames.
+        sampling = {"videoMetadata": {"fps": settings.fps}, "mediaProcessing": "STATIC"}
+        yield {**_part((MP4, video.file)), **sampling}
     else:
         yield from map(_part, media.pieces(part))
 

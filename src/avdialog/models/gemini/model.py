@@ -1,6 +1,8 @@
 """The adapter."""
 
 import os
+import re
+from contextlib import AsyncExitStack
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -10,34 +12,36 @@ from avdialog.models.gemini.content import conversation, parts_of, texts_of
 from avdialog.models.gemini.response import read_reply, read_usage
 from avdialog.models.gemini.uploads import Uploads
 from avdialog.models.remote.body import Body, merged
+from avdialog.models.remote.demands import Demand, Demands
 from avdialog.models.remote.model import RemoteModel
+from avdialog.models.remote.route import Route
 from avdialog.models.settings import GeminiSettings
 from avdialog.models.turn import Reply, Request
 
 #: Of a whole request, as it is sent.
 MAX_INLINE_BYTES = 20_000_000
-_OTHER_KEY_VARIABLE = "GOOGLE_API_KEY"
+NOT_STATIC = "the server refuses mediaProcessing, so videos were sampled in its default way"
+_KEY_VARIABLES = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 _FORM_FIELDS = {"responsemimetype", "responseschema", "responsejsonschema"}
 
 
 class GeminiModel(RemoteModel):
     HOME = "https://generativelanguage.googleapis.com/v1beta"
     URL_VARIABLE = "GEMINI_BASE_URL"
-    KEY_VARIABLE = "GEMINI_API_KEY"
+    KEY_VARIABLE = _KEY_VARIABLES[0]
     KEY_HEADER = "x-goog-api-key"
 
     def __init__(self, settings: GeminiSettings) -> None:
-        unnamed = not (settings.key_env or os.environ.get(self.KEY_VARIABLE, "").strip())
-        if unnamed and os.environ.get(_OTHER_KEY_VARIABLE, "").strip():
-            settings = settings.model_copy(update={"key_env": _OTHER_KEY_VARIABLE})
+        settings = settings.model_copy(update={"key_env": key_variable(settings.key_env)})
         super().__init__(settings)
         self._convention = settings
-        name = quote(settings.target.removeprefix("models/"), safe="")
-        self._path = f"models/{name}:generateContent"
+        self.route = generate_route(settings.target)
         self._fields = _fields(settings)
         # A form that `[extra]` asks for stands, and Gemini refuses two schemas.
         self.structured &= not _FORM_FIELDS & {n.replace("_", "").lower() for n in settings.extra}
-        self._read = partial(read_reply, reported=self.http.reported)
+        read = partial(read_reply, reported=self.http.reported)
+        self._post = partial(self.post, self.route.path, read=read)
+        self._demands = Demands([Demand(re.compile("media.?processing", re.I), _without_static)])
         self._uploads = Uploads(self.http, settings.timeout)
 
     def body(self, request: Request) -> Body:
@@ -52,9 +56,10 @@ class GeminiModel(RemoteModel):
         return Body(fields, texts_of(fields))
 
     async def send(self, body: Body) -> Reply:
-        if body.size > MAX_INLINE_BYTES:
-            body = await self._with_uploads(body)
-        return await self.post(self._path, body, self._read)
+        async with AsyncExitStack() as held:
+            if body.size > MAX_INLINE_BYTES:
+                body = await self._with_uploads(body, held)
+            return await self._demands.send(body, self._post)
 
     def usage_in(self, raw: bytes) -> dict[str, float]:
         return read_usage(raw)
@@ -65,7 +70,7 @@ class GeminiModel(RemoteModel):
         finally:
             await super().close()
 
-    async def _with_uploads(self, body: Body) -> Body:
+    async def _with_uploads(self, body: Body, held: AsyncExitStack) -> Body:
         """The same request, with its largest media uploaded until the rest fits."""
         fields, size, uploaded = deepcopy(body.fields), body.size, []
         inline = [part for part in parts_of(fields) if "inlineData" in part]
@@ -73,11 +78,33 @@ class GeminiModel(RemoteModel):
             if size <= MAX_INLINE_BYTES:
                 break
             media = part.pop("inlineData")
-            uri = await self._uploads.uri(media["mimeType"], media["data"])
+            uri = await held.enter_async_context(
+                self._uploads.using(media["mimeType"], media["data"], spare=self.concurrency)
+            )
             part["fileData"] = {"mimeType": media["mimeType"], "fileUri": uri}
             size -= len(media["data"].base64) - len(uri)
             uploaded.append(media["data"])
         return Body(fields, texts_of(fields), uploaded=uploaded)
+
+
+def generate_route(model: str) -> Route:
+    name = model.removeprefix("models/")
+    return Route(f"models/{quote(name, safe='')}:generateContent", f"models/{name}", "/v1beta")
+
+
+def key_variable(named: str | None) -> str | None:
+    """The variable that a model file names, else Google's second one if only that is set."""
+    first, second = (os.environ.get(n, "").strip() for n in _KEY_VARIABLES)
+    return named or (_KEY_VARIABLES[1] if second and not first else None)
+
+
+def _without_static(body: Body) -> Body | None:
+    if not any("mediaProcessing" in part for part in parts_of(body.fields)):
+        return None
+    fields = deepcopy(body.fields)
+    for part in parts_of(fields):
+        part.pop("mediaProcessing", None)
+    return body.changed(fields, NOT_STATIC)
 
 
 def _fields(settings: GeminiSettings) -> dict[str, Any]:

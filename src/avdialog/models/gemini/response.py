@@ -4,43 +4,54 @@ import json
 from collections import Counter
 from typing import Any
 
+from avdialog.base.errors import ItemError
 from avdialog.models.remote.counts import PICTURE_TOKENS, TOKENS_APART
-from avdialog.models.remote.failures import PassingError, Reported, model_name, reading
+from avdialog.models.remote.endings import Ending, ending
+from avdialog.models.remote.failures import PassingError, Reported, model_name, one_line, reading
 from avdialog.models.turn import Reply
 
-_REFUSED = frozenset(
-    {
-        *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"),
-        *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "MODEL_ARMOR"),
-    }
-)
+#: What a part without text may hold and still be empty.
+_EMPTY = frozenset({"text", "thought", "thoughtSignature"})
 
 
 def read_reply(raw: bytes, reported: Reported) -> Reply:
     """The reply in a response. One with no candidate is a failure, unless it was blocked."""
     with reading(raw):
         body = json.loads(raw)
-        if body.get("error"):
-            raise reported(body["error"])
-        usage = _usage(body.get("usageMetadata") or {})
-        model = model_name(body.get("modelVersion"))
-        if (body.get("promptFeedback") or {}).get("blockReason"):
-            return Reply("", refused=True, usage=usage, answered_by=model)
-        candidate = body["candidates"][0]
-        finish = candidate.get("finishReason")
-        if finish not in ("STOP", "MAX_TOKENS") and finish not in _REFUSED:
-            raise PassingError(f"the reply ended with the reason {finish}")
-        # A filter, or thinking that used every token, leaves no content.
-        content = candidate["content"] if finish == "STOP" else candidate.get("content") or {}
-        parts = content.get("parts") or []
+        end, parts = read_parts(body, reported)
+        text = "".join(part.get("text", "") for part in parts if not part.get("thought"))
+        thinking = "".join(part.get("text", "") for part in parts if part.get("thought"))
+        if end == "done" and not text.strip():
+            if unread := one_line(", ".join(sorted({n for p in parts for n in p} - _EMPTY))):
+                raise ItemError(f"the reply holds no text, only what we do not read: {unread}.")
+            if thinking.strip():
+                raise ItemError("the server gave the whole reply as thinking, and no answer.")
         return Reply(
-            "".join(part.get("text", "") for part in parts if not part.get("thought")),
-            refused=finish in _REFUSED,
-            cut_off=finish == "MAX_TOKENS",
-            thinking="".join(part.get("text", "") for part in parts if part.get("thought")),
-            usage=usage,
-            answered_by=model,
+            text,
+            refused=end == "refused",
+            cut_off=end == "cut_off",
+            thinking=thinking,
+            usage=_usage(body.get("usageMetadata") or {}),
+            answered_by=model_name(body.get("modelVersion")),
         )
+
+
+def read_parts(body: Any, reported: Reported) -> tuple[Ending, list[Any]]:
+    """How the first candidate ended, and its parts. It raises if that was with an error."""
+    if body.get("error"):
+        raise reported(body["error"])
+    if (body.get("promptFeedback") or {}).get("blockReason"):
+        return "refused", []
+    candidate = body["candidates"][0]
+    finish = candidate.get("finishReason")
+    end = ending(finish)
+    if candidate.get("error") and end != "refused":
+        raise reported(candidate["error"])
+    if end in ("broken", "unknown"):
+        raise PassingError(f"the reply ended with the reason {one_line(str(finish))}")
+    # A filter, or thinking that used every token, leaves no content.
+    content = candidate["content"] if end == "done" else candidate.get("content") or {}
+    return end, content.get("parts") or []
 
 
 def read_usage(raw: bytes) -> dict[str, float]:

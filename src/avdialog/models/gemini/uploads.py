@@ -5,7 +5,9 @@ import json
 import re
 import time
 from binascii import a2b_base64
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
@@ -17,7 +19,7 @@ from avdialog.base.errors import InputError, ItemError
 from avdialog.base.progress import say
 from avdialog.models.remote.body import Blob
 from avdialog.models.remote.endpoint import Endpoint
-from avdialog.models.remote.failures import PassingError, reading
+from avdialog.models.remote.failures import PassingError, RateLimitError, reading
 from avdialog.models.remote.server import Server
 
 #: A multiple of the protocol's 8 MiB, and of the 3 bytes that base64 encodes together.
@@ -25,6 +27,8 @@ CHUNK_BYTES = 24 * 1024**2
 POLL_SECONDS = 1.0
 #: Google deletes a file after 48 hours.
 KEPT_SECONDS = 40 * 3600
+#: The base64 of the uploads that no request uses, but that are kept for the next.
+MAX_UNUSED_BYTES = 2 * 1024**3
 _CLEANING_SECONDS = 10
 _AT_ONCE = 4
 _NAME = re.compile(r"files/[\w-]+")
@@ -40,7 +44,7 @@ class _File:
 
 
 class Uploads:
-    """Uploads each piece of media once, however many questions ask about it."""
+    """Uploads each piece of media once for the questions about it, and deletes it after them."""
 
     def __init__(self, http: Endpoint, timeout: float) -> None:
         self._http = http
@@ -48,16 +52,53 @@ class Uploads:
         self._files: dict[bytes, _File] = {}
         self._locks: defaultdict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._slots = asyncio.Semaphore(_AT_ONCE)
+        #: How many requests use each piece, and the sizes of those that none uses, oldest first.
+        self._users: Counter[bytes] = Counter()
+        self._unused: dict[bytes, int] = {}
+        #: The names of files that are no longer wanted, and may still be stored.
+        self._unwanted: set[str] = set()
 
-    async def uri(self, mime: str, blob: Blob) -> str:
-        """Where Gemini keeps this media, once it is ready for use."""
+    @asynccontextmanager
+    async def using(self, mime: str, blob: Blob, spare: int) -> AsyncIterator[str]:
+        """Where Gemini keeps this media, once it is ready for use.
+
+        The latest `spare` unused files are kept, since the next question or turn may want them.
+        """
         key = await asyncio.to_thread(lambda: sha256(blob.base64).digest())
+        self._users[key] += 1
+        self._unused.pop(key, None)
+        try:
+            yield await self._uri(key, mime, blob, spare)
+        finally:
+            self._users[key] -= 1
+            if not self._users[key]:
+                del self._users[key]
+                self._locks.pop(key, None)
+                if key in self._files:
+                    self._unused[key] = len(blob.base64)
+
+    async def delete(self) -> None:
+        """Delete all that is left."""
+        self._unwanted |= {file.name for file in self._files.values()}
+        self._files, self._unused = {}, {}
+        await asyncio.gather(*map(self._delete, self._unwanted))
+        if left := len(self._unwanted):
+            say(f"warning: {left} upload(s) could not be deleted. Gemini drops them in 48 hours.")
+
+    async def _uri(self, key: bytes, mime: str, blob: Blob, spare: int) -> str:
+        async def upload(server: Server) -> _File:
+            try:
+                return await self._upload(mime, blob, server)
+            except RateLimitError:
+                await self._make_room(0)  # the project's storage may be full
+                raise
+
         async with self._locks[key]:
             file = self._files.get(key)
             if file is None or time.time() - file.seen > KEPT_SECONDS:
                 async with self._slots:
-                    file = await self._http.retry(partial(self._upload, mime, blob))
-                self._files[key] = file
+                    await self._make_room(spare)
+                    file = self._files[key] = await self._http.retry(upload)
             deadline = time.monotonic() + self._timeout
             while file.state not in ("ACTIVE", "FAILED"):
                 if time.monotonic() > deadline:
@@ -69,18 +110,22 @@ class Uploads:
             raise ItemError(f"Gemini could not process the upload: {problem}")
         return file.uri
 
-    async def delete(self) -> None:
-        """Free the project's storage, which a few runs would otherwise fill."""
-        files, self._files = self._files.values(), {}
-        deletions = (
-            asyncio.wait_for(
-                self._http.send(self._http.servers[0], "DELETE", file.name), _CLEANING_SECONDS
-            )
-            for file in files
-        )
-        results = await asyncio.gather(*deletions, return_exceptions=True)
-        if left := sum(isinstance(result, Exception) for result in results):
-            say(f"warning: {left} upload(s) could not be deleted. Gemini drops them in 48 hours.")
+    async def _make_room(self, spare: int) -> None:
+        """A project stores 20 GB, which one long run would otherwise fill."""
+        names = []
+        while len(self._unused) > spare or sum(self._unused.values()) > MAX_UNUSED_BYTES:
+            oldest = next(iter(self._unused))
+            del self._unused[oldest]
+            names.append(self._files.pop(oldest).name)
+        self._unwanted.update(names)
+        await asyncio.gather(*map(self._delete, names))
+
+    async def _delete(self, name: str) -> None:
+        """One try. After a failure the file stays unwanted, and is tried again at the end."""
+        with suppress(InputError, ItemError, PassingError, TimeoutError):
+            async with asyncio.timeout(_CLEANING_SECONDS):
+                await self._http.send(self._http.servers[0], "DELETE", name)
+            self._unwanted.discard(name)
 
     async def _upload(self, mime: str, blob: Blob, server: Server) -> _File:
         """One try, from the start."""

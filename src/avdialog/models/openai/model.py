@@ -1,20 +1,26 @@
 """The adapter."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from avdialog.models import qwen_omni
 from avdialog.models.openai.audio import PCM_RATE
 from avdialog.models.openai.content import Content
+from avdialog.models.openai.demands import DEMANDS
 from avdialog.models.openai.response import Listening, read_reply, read_stream, read_usage
 from avdialog.models.remote.body import Body, merged
+from avdialog.models.remote.demands import Demands
 from avdialog.models.remote.model import RemoteModel
+from avdialog.models.remote.route import Route
 from avdialog.models.settings import OpenAISettings
-from avdialog.models.turn import Reply, Request
+from avdialog.models.turn import Message, Reply, Request
 
 #: The `voice` that asks for speech and leaves the choice to the server.
 ANY_VOICE = "default"
 #: Of a speaking model's response: over an hour at 24 kHz.
 MAX_SPOKEN_BYTES = 256 * 1024**2
+_PATH = "chat/completions"
 
 
 class OpenAIModel(RemoteModel):
@@ -25,6 +31,11 @@ class OpenAIModel(RemoteModel):
     def __init__(self, settings: OpenAISettings) -> None:
         super().__init__(settings)
         self._convention = settings
+        self.route = Route(_PATH, settings.target)
+        self._demands = Demands(DEMANDS)
+        # vllm-omni adds no system prompt. DashScope's models are left as it serves them.
+        hosted = settings.video.startswith("dashscope")
+        self._needs_prompt = qwen_omni.needs_prompt(settings.target) and not hosted
         # OpenAI's reasoning models reject the older name, and some other servers the newer.
         limit = "max_completion_tokens" if self.at_home else "max_tokens"
         chosen: dict[str, Any] = {limit: settings.max_tokens, "temperature": settings.temperature}
@@ -42,22 +53,24 @@ class OpenAIModel(RemoteModel):
         self.structured &= "response_format" not in settings.extra
 
     def body(self, request: Request) -> Body:
-        fields = self._spoken if request.speak and self.speaks else self._fields
+        speaks = request.speak and self.speaks
+        fields = self._spoken if speaks else self._fields
         if request.schema is not None and self.structured:
             schema = {"name": "reply", "strict": True, "schema": dict(request.schema)}
             fields = fields | {"response_format": {"type": "json_schema", "json_schema": schema}}
-        body = Content(request.messages, self._convention, self.media).body(fields)
-        body.speaks = request.speak and self.speaks
+        messages: Sequence[Message] = request.messages
+        notes: tuple[str, ...] = ()
+        if speaks and self._needs_prompt:
+            messages, notes = qwen_omni.prompted(messages)
+        body = Content(messages, self._convention, self.media).body(fields)
+        body.speaks, body.notes = speaks, (*body.notes, *notes)
         return body
 
     async def send(self, body: Body) -> Reply:
         listening = Listening(body.speaks, PCM_RATE if self._sends_samples(body) else None)
         read = read_stream if self._convention.stream else read_reply
-        return await self.post(
-            "chat/completions",
-            body,
-            partial(read, reported=self.http.reported, listening=listening),
-        )
+        reader = partial(read, reported=self.http.reported, listening=listening)
+        return await self._demands.send(body, partial(self.post, _PATH, read=reader))
 
     def usage_in(self, raw: bytes) -> dict[str, float]:
         return read_usage(raw)

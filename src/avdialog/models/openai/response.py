@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from avdialog.models.openai.audio import read_speech
+from avdialog.models.openai.message import Said, audio_of
 from avdialog.models.remote.counts import PICTURE_TOKENS, TOKENS_APART
+from avdialog.models.remote.endings import ending
 from avdialog.models.remote.failures import PassingError, Reported, model_name, reading
 from avdialog.models.spoken import NO_SPEECH
 from avdialog.models.turn import Reply
 
-_BROKEN = ("error", "abort")
 #: How gateways to Anthropic, DeepSeek and Moonshot report the cached part of a prompt.
 _CACHE_COUNTS = (
     *("cache_read_input_tokens", "cache_creation_input_tokens"),
@@ -34,12 +35,15 @@ def read_reply(raw: bytes, reported: Reported, listening: Listening) -> Reply:
         body = _checked(json.loads(raw), reported)
         # vllm-omni gives speech as a choice of its own, which may come first.
         choice = next(filter(_is_written, body["choices"]), body["choices"][0])
-        finish = choice.get("finish_reason")
-        message = (choice.get("message") or {}) if finish == "content_filter" else choice["message"]
-        voiced = next(filter(_audio, [message, *(c.get("message") for c in body["choices"])]), None)
-        reply = _reply([{**message, "audio": _audio(voiced)}], finish, body.get("usage"))
-        reply = replace(reply, answered_by=model_name(body.get("model")))
-        return _with_speech(reply, [_audio(voiced).get("data")], listening)
+        said = Said()
+        said.end(choice)
+        message = _message(choice, "message", "delta")
+        if message is None and ending(*said.reasons) in ("done", "unknown"):
+            raise LookupError("no message")
+        others = (each.get("message") for each in body["choices"])
+        audio = audio_of(next(filter(audio_of, [message, *others]), None))
+        said.add({**(message or {}), "audio": audio})
+        return _reply(said, [audio.get("data")], listening, body.get("usage"), body.get("model"))
 
 
 def read_stream(raw: bytes, reported: Reported, listening: Listening) -> Reply:
@@ -48,37 +52,39 @@ def read_stream(raw: bytes, reported: Reported, listening: Listening) -> Reply:
         # Gateways answer an error, and some servers any request, without streaming.
         return read_reply(raw, reported, listening)
     sound: list[Any] = []
-    deltas, finish, spoken_finish, counts, model = [], None, None, None, ""
+    said, spoken, delta, whole, counts, model = Said(), Said(), {}, None, None, None
     with reading(raw):
         for data in _events(raw):
             chunk = _checked(json.loads(data), reported)
-            counts = chunk.get("usage") or counts
-            model = model_name(chunk.get("model")) or model
+            counts, model = chunk.get("usage") or counts, chunk.get("model") or model
             for choice in chunk.get("choices") or ():
                 if chunk.get("modality") == "audio":
                     # vllm-omni puts base64 in `content`, and may end the reply on such a chunk.
-                    spoken_finish = choice.get("finish_reason") or spoken_finish
-                    delta = choice.get("delta") or {}
-                    sound.append(delta.get("content") or _audio(delta).get("data"))
+                    spoken.end(choice)
+                    piece = choice.get("delta") or {}
+                    sound.append(piece.get("content") or audio_of(piece).get("data"))
                     rate = (choice.get("audio_metadata") or {}).get("sample_rate_hz")
                     if rate and listening.pcm_rate:
                         listening = replace(listening, pcm_rate=int(rate))
                 elif not choice.get("index"):
-                    deltas.append(choice.get("delta") or {})
-                    sound.append(_audio(deltas[-1]).get("data"))
-                    finish = choice.get("finish_reason") or finish
+                    said.add(delta := _message(choice, "delta") or {})
+                    said.end(choice)
+                    sound.append(audio_of(delta).get("data"))
+                    whole = choice.get("message") or whole
+        # Some gateways send a finished message in place of deltas, and others as well as them.
+        if whole and not any((*said.content, *said.transcript, *said.refusal)):
+            said.add(whole)
+        if not said.reasons or (listening.asked and ending(*spoken.reasons) == "broken"):
+            said.reasons += spoken.reasons
         # OpenAI may mark the end of speech only by saying when its copy expires.
-        expires = any(_audio(delta).get("expires_at") for delta in deltas[-1:])
-        finish = finish or spoken_finish or ("stop" if expires else None)
+        if expires := audio_of(delta).get("expires_at"):
+            said.reasons = said.reasons or ["stop"]
         # vllm-omni's speech follows its text, and so can be lost after the text has ended.
-        if not finish or (
-            listening.asked and not (counts or spoken_finish or expires or _done(raw))
+        if not said.reasons or (
+            listening.asked and not (counts or spoken.reasons or expires or _done(raw))
         ):
             raise PassingError("the stream ended before the reply did")
-        if listening.asked and spoken_finish in _BROKEN:
-            finish = spoken_finish
-        reply = replace(_reply(deltas, finish, counts), answered_by=model)
-        return _with_speech(reply, sound, listening)
+        return _reply(said, sound, listening, counts, model)
 
 
 def read_usage(raw: bytes) -> dict[str, float]:
@@ -105,20 +111,15 @@ def _done(raw: bytes) -> bool:
     return b"[DONE]" in raw[-64:]
 
 
-def _audio(message: Any) -> Any:
-    return (message or {}).get("audio") or {}
-
-
-def _with_speech(reply: Reply, sound: list[Any], listening: Listening) -> Reply:
-    if reply.text.strip() and not listening.asked:
-        return reply
-    speech = read_speech([piece for piece in sound if piece], listening.pcm_rate)
-    mute = speech is None and reply.text.strip() and not reply.refused
-    return replace(reply, speech=speech, notes=(NO_SPEECH,) if mute else ())
-
-
 def _checked(body: Any, reported: Reported) -> Any:
-    if error := body.get("error") or (body.get("object") == "error" and body):
+    """`body`, unless it or one of its choices reports an error."""
+    choices = body.get("choices") or ()
+    # DashScope's own form is a code and a message at the top.
+    bare = body.get("object") == "error" or (not choices and body.get("code") and "message" in body)
+    unfiltered = (each for each in choices if each.get("finish_reason") != "content_filter")
+    inner = (p for c in unfiltered for p in (c, c.get("message"), c.get("delta")) if p)
+    errors = (body.get("error"), bare and body, *(part.get("error") for part in inner))
+    if error := next(filter(None, errors), None):
         raise reported(error)
     return body
 
@@ -128,23 +129,23 @@ def _is_written(choice: Any) -> bool:
     return bool(message.get("content")) or not message.get("audio")
 
 
-def _reply(pieces: list[Any], finish: str | None, counts: Any) -> Reply:
-    """`pieces` is one whole message, or the deltas that add up to it."""
-    if finish in _BROKEN:
-        raise PassingError("the server ended the reply with an error")
-    content = refusal = transcript = reasoning = ""
-    for piece in pieces:
-        content += _text(piece.get("content"))
-        refusal += _text(piece.get("refusal"))
-        transcript += _text(_audio(piece).get("transcript"))
-        reasoning += _text(piece.get("reasoning") or piece.get("reasoning_content"))
-    return Reply(
-        content or refusal or transcript,
-        refused=finish == "content_filter" or bool(refusal),
-        cut_off=finish == "length",
-        thinking=reasoning,
-        usage=_usage(counts or {}),
-    )
+def _message(choice: Any, *names: str) -> Any:
+    """The first of these fields. Servers of plain completions put `text` in the choice itself."""
+    message = next((choice[name] for name in names if choice.get(name) is not None), None)
+    if choice.get("text") and not (message or {}).get("content"):
+        return {**(message or {}), "content": choice["text"]}
+    return message
+
+
+def _reply(said: Said, sound: list[Any], listening: Listening, counts: Any, model: Any) -> Reply:
+    pieces = [piece for piece in sound if piece]
+    reply = said.reply(spoke=bool(pieces))
+    reply = replace(reply, usage=_usage(counts or {}), answered_by=model_name(model))
+    if reply.text.strip() and not listening.asked:
+        return reply
+    speech = read_speech(pieces, listening.pcm_rate)
+    mute = speech is None and reply.text.strip() and not reply.refused
+    return replace(reply, speech=speech, notes=(*reply.notes, *([NO_SPEECH] if mute else [])))
 
 
 def _usage(counts: Any) -> dict[str, float]:
@@ -161,11 +162,3 @@ def _usage(counts: Any) -> dict[str, float]:
         TOKENS_APART: sum(counts.get(name) or 0 for name in _CACHE_COUNTS),
     }
     return {name: int(count) for name, count in usage.items() if count}
-
-
-def _text(content: Any) -> str:
-    if isinstance(content, list):
-        return "".join(part["text"] for part in content if part.get("type") == "text")
-    if content is None or isinstance(content, str):
-        return content or ""
-    raise TypeError("content is not text")

@@ -84,6 +84,12 @@ class Body:
     def usual_tokens(self) -> float:
         return 1.2 * self.words + sum(blob.usual_tokens for blob in self.media)
 
+    def changed(self, fields: dict[str, Any], *notes: str) -> "Body":
+        """The same request with other fields, and perhaps further notes."""
+        body = Body(fields, self.texts, (*self.notes, *notes), self._uploaded)
+        body.speaks = self.speaks
+        return body
+
     def outline(self) -> dict[str, Any]:
         """The fields, with each piece of media replaced by its size."""
 

@@ -13,21 +13,34 @@ from avdialog.base.progress import say
 from avdialog.base.threads import allow_open_files
 from avdialog.models.remote.failures import (
     RESUME,
+    FilteredError,
     NoResponseError,
     PassingError,
+    QuotaError,
     RateLimitError,
     failure,
+    quota_spent,
     reported_failure,
     until_refilled,
 )
+from avdialog.models.remote.route import Route, check_route
 from avdialog.models.remote.server import CONNECT_SECONDS, Server
-from avdialog.models.remote.throttle import MAX_WAIT_SECONDS, Throttle, Ticket, backoff
+from avdialog.models.remote.throttle import (
+    MAX_BACKOFF_SECONDS,
+    MAX_WAIT_SECONDS,
+    Throttle,
+    Ticket,
+    backoff,
+)
 from avdialog.models.remote.waits import note_wait
 from avdialog.runs.flight import paid_request
 
 Result = TypeVar("Result")
 
 MAX_RESPONSE_BYTES = 64 * 1024**2
+#: How long a quota must stay spent before it is believed: DashScope's clears within a minute.
+QUOTA_SECONDS = 62.0
+_CHECK_SECONDS = 10.0
 #: How often one request may be rate-limited while others get through.
 _MAX_LIMITED = 100
 #: How often in a row a server may refuse a lone request: about two minutes of backing off.
@@ -72,18 +85,26 @@ class Endpoint:
         self._headers = {"Content-Type": "application/json"}
         if key and key_header != "Authorization":
             self._headers[key_header] = key
-        elif key and not any(server.url.user for server in self.servers):
-            self._headers[key_header] = f"Bearer {key}"
+        elif key:
+            for server in self.servers:
+                self._headers |= server.key_headers(key)
+            if any(server.url.user for server in self.servers):
+                self._headers.pop(key_header, None)  # the URL's own credentials go there
         self.max_response_bytes = MAX_RESPONSE_BYTES
         self._timeout = timeout
         self._retries = retries
         #: How many replies there had been when the servers were found dead.
         self._dead_at: int | None = None
+        #: Since when every request has met a spent quota.
+        self._spent_since: float | None = None
         self._session: aiohttp.ClientSession | None = None
 
-    async def check(self) -> None:
-        """Raise unless some server can be reached. The others are tried again now and then."""
-        checks = (server.check() for server in self.servers)
+    async def check(self, route: Route | None = None) -> None:
+        """Raise unless some server listens, and has `route` if one is given. This costs nothing.
+
+        The other servers are tried again now and then.
+        """
+        checks = (self._check(server, route) for server in self.servers)
         errors = [e for e in await asyncio.gather(*checks, return_exceptions=True) if e is not None]
         if len(errors) == len(self.servers):
             raise errors[0]
@@ -103,21 +124,44 @@ class Endpoint:
 
         For a token rate, `tokens` estimates the request's size and `used` gives the real one.
         """
-        failures = tries = 0
+
+        async def attempt(ticket: Ticket) -> Result:
+            with paid_request():
+                headers, raw = await self.send(self.servers[ticket.lane.number], "POST", path, body)
+                result = read(raw)
+            self.throttle.succeeded(ticket, tokens, used(result))
+            ticket.lane.rest(until_refilled(headers, used(result) or 1))
+            return result
+
+        return await self.admitted(attempt, tokens)
+
+    async def admitted(
+        self, attempt: Callable[[Ticket], Awaitable[Result]], tokens: float = 0
+    ) -> Result:
+        """Make `attempt` under the throttle, and again after each `PassingError`.
+
+        `attempt` itself tells the throttle of its success.
+        """
+        failures = tries = waits = 0
         served_at_start, asked_at = self.throttle.served, time.monotonic()
         while True:
             served = self.throttle.served
             ticket = await self.throttle.enter(tokens)
             sent_at = time.monotonic()
             try:
-                with paid_request():
-                    server = self.servers[ticket.lane.number]
-                    headers, raw = await self.send(server, "POST", path, body)
-                    result = read(raw)
-                self.throttle.succeeded(ticket, tokens, used(result))
-                ticket.lane.rest(until_refilled(headers, used(result) or 1))
+                result = await attempt(ticket)
+                self._spent_since = None
                 note_wait(asked_at, sent_at)
                 return result
+            except FilteredError:
+                note_wait(asked_at, sent_at)  # it becomes a reply
+                raise
+            except QuotaError as error:
+                self._check_quota(error, sent_at)
+                self.throttle.limited(ticket, error.wait, MAX_BACKOFF_SECONDS)
+                wait, waits = _pause(error, waits), waits + 1
+                if waits > _MAX_LIMITED:
+                    raise self._given_up(error, tries + waits) from None
             except PassingError as error:
                 tries += 1
                 wait = self._note(ticket, error, failures, tries)
@@ -135,10 +179,16 @@ class Endpoint:
 
     async def retry(self, work: Callable[[Server], Awaitable[Result]]) -> Result:
         """Do unpaid `work`, such as an upload, by the same retry rules but outside the throttle."""
-        tries = 0
+        tries = waits = 0
         while True:
+            sent_at = time.monotonic()
             try:
-                return await work(self.servers[tries % len(self.servers)])
+                result = await work(self.servers[tries % len(self.servers)])
+                self._spent_since = None
+                return result
+            except QuotaError as error:
+                self._check_quota(error, sent_at)
+                wait, waits = _pause(error, waits), waits + 1
             except PassingError as error:
                 wait = _pause(error, tries)
                 tries += 1
@@ -197,6 +247,18 @@ class Endpoint:
         if self._session:
             await self._session.close()
             self._session = None
+
+    async def _check(self, server: Server, route: Route | None) -> None:
+        await server.check()
+        if route:
+            # A session of its own, since a check may run in another event loop than the requests.
+            async with new_session(min(self._timeout, _CHECK_SECONDS), self._headers) as session:
+                await check_route(session, server, route)
+
+    def _check_quota(self, error: QuotaError, sent_at: float) -> None:
+        self._spent_since = self._spent_since or time.monotonic()
+        if sent_at - self._spent_since >= QUOTA_SECONDS:
+            raise quota_spent(self.public, str(error)) from None
 
     def _given_up(self, error: PassingError, tries: int) -> ItemError:
         kind = TimedOutError if isinstance(error, NoResponseError) else ItemError

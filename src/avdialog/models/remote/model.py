@@ -18,14 +18,21 @@ from avdialog.models.notes import IGNORED
 from avdialog.models.remote.body import Body
 from avdialog.models.remote.counts import Counts, stored
 from avdialog.models.remote.endpoint import Endpoint, split_urls
-from avdialog.models.remote.failures import PassingError, SchemaRefusedError, reading
+from avdialog.models.remote.failures import (
+    FilteredError,
+    PassingError,
+    SchemaRefusedError,
+    reading,
+)
 from avdialog.models.remote.media import Preparer
+from avdialog.models.remote.route import Route
 from avdialog.models.remote.server import read_key
 from avdialog.models.remote.waits import measured_waits
 from avdialog.models.settings import RemoteSettings
 from avdialog.models.turn import ALL_KINDS, Kind, Reply, Request, TurnModel
 
 NO_SCHEMA = "the server refuses a JSON schema, so from now on only the prompt asks for JSON"
+FILTERED = "the service's content filter stopped a request, which counts as a refusal"
 MAX_AHEAD = 64
 #: No more bodies are prepared while those waiting and in flight hold this much.
 MAX_HELD_BYTES = 512 * 1024**2
@@ -42,6 +49,8 @@ class RemoteModel(TurnModel):
     ENDPOINT: ClassVar[type[Endpoint]] = Endpoint
 
     concurrency = 8
+    #: What `check` looks for. Without it, a server that listens passes.
+    route: Route | None = None
 
     def __init__(self, settings: RemoteSettings) -> None:
         self._settings = settings
@@ -90,14 +99,17 @@ class RemoteModel(TurnModel):
     async def check(self) -> None:
         required = self.at_home or self._settings.key_env is not None
         read_key(self._variable, self._settings.model, required=required)
-        await self.http.check()
+        await self.http.check(self.route)
 
     async def reply(self, request: Request) -> Reply:
         self.http.throttle.ceiling = self.concurrency
         asked_at = time.monotonic()
         with measured_waits() as waits:
-            reply = await self._reply(request)
-        return replace(reply, waited=(waits.sent_at or asked_at) - asked_at)
+            try:
+                reply = await self._reply(request)
+            except FilteredError as error:
+                reply = Reply("", refused=True, usage=error.usage, notes=(FILTERED,))
+        return replace(reply, waited=reply.waited + (waits.sent_at or asked_at) - asked_at)
 
     async def _reply(self, request: Request) -> Reply:
         if request.schema is None or not self.structured:

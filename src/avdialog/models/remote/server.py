@@ -11,6 +11,7 @@ from avdialog.base.errors import InputError, first_line
 from avdialog.models.remote.failures import RESUME
 
 CONNECT_SECONDS = 15.0
+_AZURE_VERSION = "api-version"
 
 
 class Server:
@@ -18,7 +19,8 @@ class Server:
         self.url = _parse(base_url)
         #: The URL without what may be a credential, and those parts.
         self.public = str(self.url.with_user(None).with_query(None)).rstrip("/")
-        self.secrets = [part for part in (self.url.password, *self.url.query.values()) if part]
+        values = [value for name, value in self.url.query.items() if name != _AZURE_VERSION]
+        self.secrets = [part for part in (self.url.password, *values) if part]
         # Looked up once: aiohttp's own lookup costs a thread switch on every request.
         bypass = proxy_bypass(self.url.host or "")
         self.at = lru_cache(maxsize=8)(self._at)
@@ -28,6 +30,15 @@ class Server:
         """`path` below the base URL or, if it starts with a slash, below the host."""
         joined = path if path.startswith("/") else f"{self.url.raw_path.rstrip('/')}/{path}"
         return self.url.join(URL(joined)).update_query(self.url.query)
+
+    def key_headers(self, key: str) -> dict[str, str]:
+        """How an OpenAI-compatible server takes its key."""
+        bearer = {} if self.url.user else {"Authorization": f"Bearer {key}"}
+        dated = "/openai/deployments/" in self.url.path
+        # Azure takes a token of Microsoft Entra, which is a JWT, only as a bearer.
+        if key.startswith("eyJ") or not (dated or _AZURE_VERSION in self.url.query):
+            return bearer
+        return {"api-key": key} if dated else {"api-key": key, **bearer}
 
     async def check(self) -> None:
         """Open a connection and close it, to find a wrong address before any work."""

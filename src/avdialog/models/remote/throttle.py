@@ -78,6 +78,10 @@ class Throttle:
                 self.leave(turn.result())
             raise
 
+    def keep(self, ticket: Ticket) -> None:
+        """Hold its place beyond the request, for a stream, until one more `leave`."""
+        ticket.lane.active += 1
+
     def leave(self, ticket: Ticket) -> None:
         ticket.lane.active -= 1
         self._admit()
@@ -97,14 +101,15 @@ class Throttle:
         scale = used / max(estimated, 1)
         self._scale = scale if self._scale is None else 0.8 * self._scale + 0.2 * scale
 
-    def limited(self, ticket: Ticket, wait: float | None) -> None:
+    def limited(self, ticket: Ticket, wait: float | None, longest: float = 60) -> None:
+        """`longest` bounds the rest that we choose, but not the `wait` that the server asks."""
         lane = ticket.lane
         others = lane.active - 1
         lane.successes = 0
         lane.limit = max(1, min(lane.limit, others))
         if not others:
             # It refuses even one request, so all must wait. A hint that proves too short grows.
-            grown = backoff(lane.refusals, 60) if lane.refusals or wait is None else 0
+            grown = backoff(lane.refusals, longest) if lane.refusals or wait is None else 0
             lane.rest(max(wait or 0, grown))
             lane.refusals += 1
 

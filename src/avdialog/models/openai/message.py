@@ -1,0 +1,102 @@
+"""The words in a choice of a chat completion, in whichever field a server puts them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from avdialog.base.errors import ItemError
+from avdialog.models.remote.endings import ending
+from avdialog.models.remote.failures import PassingError, one_line
+from avdialog.models.turn import Reply
+
+_THINKING = ("reasoning", "reasoning_content", "thinking")
+#: The fields of a message that are read, or that hold no answer.
+_KNOWN = frozenset(
+    {
+        *("content", "text", "refusal", "audio", "reasoning_details", *_THINKING),
+        *("role", "name", "id", "index", "annotations", "provider_specific_fields"),
+        "extra_content",
+    }
+)
+
+
+@dataclass
+class Said:
+    """One whole message, or the deltas that add up to it."""
+
+    content: list[str] = field(default_factory=list)
+    refusal: list[str] = field(default_factory=list)
+    transcript: list[str] = field(default_factory=list)
+    thinking: list[str] = field(default_factory=list)
+    #: The names of the fields and parts that hold something else, such as a tool call.
+    unread: list[str] = field(default_factory=list)
+    #: The finish reason and, from a gateway, the vendor's own.
+    reasons: list[str] = field(default_factory=list)
+
+    def add(self, message: Any) -> None:
+        self._sort(message.get("content") or message.get("text"), self.content)
+        self._sort(message.get("refusal"), self.refusal)
+        self._sort(audio_of(message).get("transcript"), self.transcript)
+        self._sort(next(filter(None, map(message.get, _THINKING)), None), self.thinking)
+        self.unread += [name for name, value in message.items() if value and name not in _KNOWN]
+
+    def end(self, choice: Any) -> None:
+        """OpenRouter and LiteLLM can say "stop" where the vendor reported an error."""
+        natives = (choice, choice.get("provider_specific_fields") or {})
+        reasons = [choice.get("finish_reason"), *(n.get("native_finish_reason") for n in natives)]
+        self.reasons += [one_line(str(reason)) for reason in reasons if reason]
+
+    def reply(self, *, spoke: bool) -> Reply:
+        """Raises where an empty reply would be the server's doing rather than the model's."""
+        end, why = ending(*self.reasons), ", ".join(dict.fromkeys(self.reasons)) or "none"
+        if end == "broken":
+            raise PassingError(f"the server ended the reply with an error ({why})")
+        content, refusal, transcript, thinking = map(
+            "".join, (self.content, self.refusal, self.transcript, self.thinking)
+        )
+        text = next((each for each in (content, refusal, transcript) if each.strip()), content)
+        if not (text.strip() or spoke) and end in ("done", "unknown"):
+            self._check_empty(thinking)
+            if end == "unknown":
+                raise PassingError(f"the reply is empty, and its finish reason is {why}")
+        odd = end == "unknown" and self.reasons
+        return Reply(
+            text,
+            refused=end == "refused" or bool(refusal),
+            cut_off=end == "cut_off",
+            thinking=thinking,
+            notes=(f"a reply ended for a reason that we do not know ({why})",) if odd else (),
+        )
+
+    def _check_empty(self, thinking: str) -> None:
+        """Neither is tried again, since it would be paid for and most likely come back the same."""
+        if self.unread:
+            names = one_line(", ".join(dict.fromkeys(self.unread)))
+            raise ItemError(f"the reply holds no text, only what we do not read: {names}.")
+        if thinking.strip():
+            raise ItemError(
+                "the server gave the whole reply as thinking (reasoning_content), and no answer. "
+                "If it does so every time, its reasoning parser does not fit the model."
+            )
+
+    def _sort(self, content: Any, texts: list[str]) -> None:
+        """Add text, a typed part or a list of either to `texts`, or to where its type belongs."""
+        if isinstance(content, str):
+            texts.append(content)
+        elif isinstance(content, list):
+            for part in content:
+                self._sort(part, texts)
+        elif content is not None:
+            kind = content.get("type") or "text"
+            inner = next(filter(None, map(content.get, ("text", kind, "value", "summary"))), None)
+            if "thinking" in kind or "reasoning" in kind or content.get("thought"):
+                self._sort(inner, self.thinking)
+            elif kind == "refusal":
+                self._sort(inner, self.refusal)
+            elif kind.endswith("text") and (inner or "text" in content):
+                self._sort(inner, texts)
+            else:
+                self.unread.append(f"a part of the type {kind}")
+
+
+def audio_of(message: Any) -> Any:
+    return (message or {}).get("audio") or {}
