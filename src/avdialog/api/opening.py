@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from avdialog.api import Location
+from avdialog.api.mined_data import files_of_mined_run, follow_decisions, with_live_media
 from avdialog.base.errors import InputError, unknown
 from avdialog.base.paths import cache_dir
 from avdialog.base.progress import say
@@ -45,6 +46,8 @@ def files_of_run(
     benchmark: Benchmark, manifest: Manifest, data: Location | None = None
 ) -> Callable[[Item], Files]:
     """The media of a run's items. Its data is opened only if some is asked for."""
+    if mined := files_of_mined_run(manifest, data or manifest.data.location):
+        return mined
 
     @cache
     def dataset() -> Dataset:
@@ -73,9 +76,9 @@ def identify(data: Location) -> tuple[Benchmark, Path]:
         if suite := _open_suite(benchmark, data):
             return benchmark, suite
     folder = locate(os.fspath(data))
+    follow_decisions(folder)
     if (folder / INDEX).is_file():
         return make_benchmark(read_index(folder).benchmark), folder
-    _refuse_empty_mine(folder)
     for benchmark in benchmarks:
         if benchmark.is_layout(folder):
             return benchmark, folder
@@ -88,25 +91,12 @@ def identify(data: Location) -> tuple[Benchmark, Path]:
 
 def read_folder(benchmark: Benchmark, folder: Path, tasks: Sequence[str] = ()) -> Dataset:
     """All that can be read, with the problems of the rest."""
+    follow_decisions(folder)
     if not (folder / INDEX).is_file():
-        _refuse_empty_mine(folder)
         return benchmark.read_layout(folder, tasks or benchmark.tasks)
     from avdialog.data.parquet import open_built
 
-    return open_built(folder, benchmark.schema, tasks or benchmark.tasks)
-
-
-def _refuse_empty_mine(folder: Path) -> None:
-    if not (folder / "mining").is_dir():  # which spares other data the import
-        return
-    from avdialog.mining.folder import is_mine
-
-    if is_mine(folder):
-        raise InputError(
-            f"{folder} is a mining folder with no exported items.",
-            f"accept some with `avdialog review {folder}`, or repeat `avdialog mine` with "
-            "--unreviewed to export them unchecked.",
-        )
+    return with_live_media(folder, open_built(folder, benchmark.schema, tasks or benchmark.tasks))
 
 
 def task_names(benchmark: Benchmark, tasks: Tasks) -> list[str]:

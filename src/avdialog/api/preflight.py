@@ -1,4 +1,4 @@
-"""Checks that cost nothing, made before a suite is built or a dataset is downloaded."""
+"""Checks that cost nothing, made before any work that a fault would waste."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack
@@ -20,7 +20,8 @@ def preflight(
 ) -> None:
     """Raise `InputError` if a server cannot be reached, and warn of a score that will be null.
 
-    `model` is the one under test, if one will be asked. No local model under test is loaded.
+    This is for before a suite is built or a dataset is downloaded. `model` is the one under test,
+    if one will be asked. No local model under test is loaded.
     """
     tasks = tasks or benchmark.tasks
     assessors = benchmark.assessors(judge, tasks)
@@ -39,12 +40,20 @@ async def _check(models: Iterable[Settings], assessors: Sequence[Assessor]) -> N
             client = opens(settings)
             stack.push_async_callback(client.close)
             await client.check()
-        for assessor in assessors:
-            if not (assessor.listens or isinstance(assessor, JudgeAssessor)):
-                try:
-                    await assessor.open()
-                except UnavailableError as error:
-                    say(f"warning: {error}")
+        await warn_of_unavailable(assessors)
+
+
+async def warn_of_unavailable(assessors: Sequence[Assessor]) -> None:
+    """Open those that every reply of their task will need, such as FENSE, and say which cannot be.
+
+    One that listens is left, since the model may never speak.
+    """
+    for assessor in assessors:
+        if not (assessor.listens or isinstance(assessor, JudgeAssessor)):
+            try:
+                await assessor.open()
+            except UnavailableError as error:
+                say(f"warning: the scores that need {assessor.role} will be null. {error}")
 
 
 def _on_servers(models: Iterable[Settings]) -> Iterator[Settings]:

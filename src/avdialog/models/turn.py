@@ -57,6 +57,8 @@ class Reply:
     speech: bytes | None = field(default=None, repr=False)
     #: The model that the server says answered, or "" if it does not say.
     answered_by: str = ""
+    #: In a cascade: the same for its captioner, whose stages a cache hit or a judge leaves out.
+    captioned_by: str = ""
     #: The kinds of media that were sent, but that the server's token counts leave no room for.
     ignored: tuple[Kind, ...] = ()
     #: Seconds of the call that were not the answering request's: queues, back-off, failed tries.
@@ -117,6 +119,8 @@ class TurnModel(ABC):
     endpoint: str | None = None
     #: A hash of the user's code behind it. Mending that code may resume a run, but not a cache.
     code: str | None = None
+    #: False where nothing tells whether its weights have changed, so that no cache may answer.
+    cacheable: bool = True
 
     @property
     def window(self) -> int:

@@ -13,7 +13,7 @@ from avdialog.runs.journal import Line
 from avdialog.runs.own_answers import own_line, removals
 from avdialog.runs.steps import Steps
 
-_OPTIONAL = ("thinking", "cut_off", "notes", "raw", "answered_by")
+_OPTIONAL = ("thinking", "cut_off", "notes", "raw", "answered_by", "captioned_by")
 
 
 class SingleTurn(Protocol):
@@ -32,8 +32,13 @@ async def ask(
     sitting: Sitting,
     name: str = "reply",
     stage_name: Callable[[str], str] = str,
+    *,
+    timed: bool = False,
 ) -> Line:
-    """The model's reply as a line, with its speech saved under `name`. Stages are journalled."""
+    """The model's reply as a line, with its speech saved under `name`. Stages are journalled.
+
+    A `timed` line says in `waited` how many seconds of the call were not the model's.
+    """
     model, steps = sitting.model, Steps(sitting.journal, job)
 
     async def stage(called: str, work: Work) -> Reply:
@@ -51,9 +56,10 @@ async def ask(
         messages, notes = fit(messages, model.takes)
     reply = await model.reply(replace(request, messages=messages, stage=stage))
     reply = replace(reply, notes=(*notes, *reply.notes)) if notes else reply
+    more: dict[str, Any] = {"waited": round(reply.waited, 4)} if timed else {}
     if reply.speech:
-        return _line(job, reply, audio=sitting.audio.save(job, name, reply.speech))
-    return _line(job, reply)
+        more["audio"] = sitting.audio.save(job, name, reply.speech)
+    return _line(job, reply, **more)
 
 
 def over_replies(replies: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
@@ -73,8 +79,6 @@ def _line(job: Job, reply: Reply, **more: Any) -> Line:
         extras["removed"] = list(reply.removed)
     if reply.ignored:
         extras["ignored"] = list(reply.ignored)
-    if waited := round(reply.waited, 3):
-        extras["waited"] = waited
     return Line(
         job.item.key,
         job.variant,

@@ -1,12 +1,12 @@
 """Journal lines whose replies are the model's own answers, with what it wrote kept beside them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from avdialog.runs.journal import Line
 from avdialog.scoring.literals import json_value
-from avdialog.scoring.replies import REMOVALS, OwnAnswer, own_answer
+from avdialog.scoring.replies import REMOVALS, OwnAnswer, before_turn_of, own_answer
 from avdialog.scoring.reply_marks import MARK
 
 Output = Mapping[str, Any]
@@ -33,6 +33,16 @@ def own_line(line: Line, prompt: Sequence[str] = (), turn: int | None = None) ->
     else:
         return line
     return replace(line, output={**output, **changes}) if changes else line
+
+
+def without_turns_of(speakers: Collection[str], line: Line) -> Line:
+    """`line` without the turns that its text invents for the conversation's other `speakers`."""
+    output = line.output
+    text = output.get("text") or ""
+    if (own := before_turn_of(text, speakers)) == text:
+        return line
+    removed = removals([output.get("removed", ()), ["turns"]])
+    return replace(line, output={"raw": text, **output, "text": own, "removed": removed})
 
 
 def removals(kinds: Iterable[Iterable[str]]) -> list[str]:

@@ -1,7 +1,7 @@
 """Find a model's own answer: its reply without thinking, an echoed prompt or invented turns."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, NamedTuple
@@ -99,16 +99,28 @@ def own_answer(reply: str, prompt: Sequence[str] = (), turn: int | None = None) 
     return OwnAnswer(text, thinking, removed, first)
 
 
+def before_turn_of(answer: str, speakers: Collection[str]) -> str:
+    """`answer` up to the first later line that it gives to one of `speakers`, if there is one.
+
+    >>> before_turn_of('"B": "It is red."\\n"A": "No, blue."', ["A"])
+    '"B": "It is red."'
+    """
+    names = "|".join(map(re.escape, speakers))
+    label = rf"\n[ \t]{{0,8}}[*\"“]{{0,2}}(?:[Ss]peaker |说话人 ?)?(?:{names})[*\"”]{{0,2}} ?[:：]"
+    found = re.compile(label).search(answer, _skip(marks.PADDING, answer, 0)) if names else None
+    return answer[: found.start()].strip() if found else answer
+
+
 def open_thinking(text: str) -> str:
     """The mark of the thinking that `text` ends by opening, as a chat template may; else "".
 
     >>> open_thinking("<|im_start|>assistant\\n<think>\\n"), open_thinking("<think></think>")
     ('<think>', '')
     """
-    tail = text.rstrip()[-_CONTEXT:]
-    worded = (found for opens, _ in marks.WORDED[1:] for found in opens.finditer(tail))
+    tail = text[-_CONTEXT:]
+    worded = (found for opens, *_ in marks.WORDED for found in opens.finditer(tail))
     opened = (found for found in marks.MARK.finditer(tail) if found.lastgroup == "open")
-    return next((found[0] for found in (*opened, *worded) if found.end() == len(tail)), "")
+    return next((found[0] for found in (*opened, *worded) if not tail[found.end() :].strip()), "")
 
 
 def _skip(pattern: re.Pattern[str], text: str, start: int) -> int:
@@ -194,11 +206,11 @@ def _answer_span(
     thoughts: list[str] = []
     answer, before = start, (start, start)
     opened: int | None = None
-    for opens, closes in marks.WORDED:
+    for opens, closes, certain in marks.WORDED:
         if opening := opens.match(reply, start):
             if closing := closes.search(reply, opening.end()):
                 thoughts, answer = [reply[opening.end() : closing.start()]], closing.end()
-            elif opens is marks.WORDED[0][0]:
+            elif certain:
                 return (len(reply), len(reply)), reply[opening.end() :].strip(), len(reply)
     # A template may open the thinking, so that the reply only closes it.
     leading = next((mark for mark in found if mark.kind in ("open", "close", "end")), None)

@@ -35,7 +35,7 @@ _LABELS = (
     rf"(?<![^\n])[ \t]{{0,8}}(?:#{{1,4}} ?|\*\*)?(?:{_SPEAKER}|system|user|human|assistant|AI"
     r"|用户|人类|助手)(?:\*\*)? ?[:：](?:\*\*)?",
     r"(?<![^\n])### (?:Instruction|Response):",
-    rf"(?<![\"'*`_-])(?:### ?)?{_SPEAKER}:(?=\s|<)",
+    rf"(?<![\"'*`_-])(?:### ?)?(?:{_SPEAKER}:(?=\s|<)|USER:|ASSISTANT:)",
 )
 
 #: Its groups are the kinds of mark. Those that come first win where two begin at one place.
@@ -61,12 +61,16 @@ HINT = re.compile(
     r"|AI ?[:：*]|###|Q\w{0,7} ?\d{0,3}[:：]|用户|人类|助手|问题|analysis|final|Here\b|Thinking"
 )
 
-#: Marks that are ordinary words, and so open thinking only at the start, with what closes each.
-WORDED = (
-    (re.compile(r"analysis(?=[^\sa-z:.,;)-])"), re.compile("assistantfinal")),
-    (re.compile(r"Here(?: is|'s) my thought process:"), re.compile(r"Here(?: is|'s) my response:")),
-    (re.compile(r"Here are my reasoning steps:"), re.compile(r"\[BEGIN FINAL RESPONSE\]")),
-    (re.compile(r"Thinking\.\.\.\r?\n"), re.compile(r"\.\.\.done thinking\.")),  # Ollama
+#: Marks that are ordinary words, and so open thinking only at the start. Each has its closing mark,
+#: and whether it is so unlike ordinary text that it counts even where that never comes.
+WORDED = tuple(
+    (re.compile(opens), re.compile(closes), certain)
+    for opens, closes, certain in (
+        (r"analysis(?=[^\sa-z:.,;)-])", "assistantfinal", True),  # gpt-oss
+        (r"Here are my reasoning steps:\n", r"\[BEGIN FINAL RESPONSE\]", True),  # Apriel
+        (r"Here(?: is|'s) my thought process:", r"Here(?: is|'s) my response:", False),  # Granite
+        (r"Thinking\.\.\.\r?\n", r"\.\.\.done thinking\.", False),  # Ollama
+    )
 )
 #: Padding and start tokens.
 PADDING = re.compile(

@@ -20,7 +20,7 @@ from avdialog.benchmarks.partner.marks import (
     task_statistics,
 )
 from avdialog.benchmarks.partner.prompts import Prompts, prompt_of
-from avdialog.benchmarks.partner.protocol import HUMAN, OVERFLOW, NextTurn
+from avdialog.benchmarks.partner.protocol import HUMAN, OVERFLOW, NextTurn, other_speakers
 from avdialog.benchmarks.partner.readings import readings
 from avdialog.benchmarks.partner.rows import from_reference
 from avdialog.benchmarks.partner.settings import ASSESSING, PartnerSettings
@@ -39,6 +39,7 @@ from avdialog.models.turn import Attachment, Message
 from avdialog.protocols import Protocol
 from avdialog.runs.journal import Line
 from avdialog.runs.manifest import Manifest, PromptRecord
+from avdialog.runs.own_answers import without_turns_of
 from avdialog.scoring.figures import Detail
 from avdialog.scoring.statistics import Estimate, Statistics
 
@@ -94,6 +95,13 @@ class Partner(Benchmark):
 
     def imported(self, replies: Iterable[tuple[Item, Any]]) -> Predictions:
         return predictions.given(replies)
+
+    def own_answers(self, lines: Iterable[Line], items: Iterable[Item]) -> list[Line]:
+        known = {item.key: item for item in items}
+        return [
+            line if line.variant else without_turns_of(other_speakers(known[line.key]), line)
+            for line in super().own_answers(lines, known.values())
+        ]
 
     def findings(
         self, items: Sequence[Item], media: Mapping[str, "MediaFacts"]

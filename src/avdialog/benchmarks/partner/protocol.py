@@ -12,6 +12,7 @@ from avdialog.protocols import Rehearsal, Sitting
 from avdialog.protocols.spoken_turn import SpokenTurn
 from avdialog.runs.jobs import Job
 from avdialog.runs.journal import UNASKED, Line
+from avdialog.runs.own_answers import without_turns_of
 
 #: The arm in which the reply is the real next turn.
 HUMAN = "human"
@@ -25,7 +26,7 @@ class NextTurn(SpokenTurn):
             wavs = await asyncio.to_thread(lambda: [load_sound(file).wav() for file in files])
             return human_line(job.item, *(sitting.audio.save(job, "reply", wav) for wav in wavs))
         try:
-            return await super().play(job, sitting)
+            return without_turns_of(other_speakers(job.item), await super().play(job, sitting))
         except ContextError as error:
             output = {"error": str(error), OVERFLOW: True, UNASKED: True}
             line = Line(job.item.key, output=output, usage=dict(error.usage))
@@ -35,6 +36,11 @@ class NextTurn(SpokenTurn):
     def rehearse(self, job: Job, request: Request) -> Rehearsal:
         rehearsal = super().rehearse(job, request)
         return replace(rehearsal, exchanges=[]) if job.variant == HUMAN else rehearsal
+
+
+def other_speakers(item: Item) -> set[str]:
+    """None are known of a metric's reference, which has no inputs."""
+    return {turn["speaker"] for turn in item.inputs.get("history", ())} - {item.inputs.get("role")}
 
 
 def human_line(item: Item, audio: str | None = None) -> Line:

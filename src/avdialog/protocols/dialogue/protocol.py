@@ -201,9 +201,9 @@ class _Talk:
         request = replace(self._request, messages=tuple(self._messages))
         async with self._dialogue.places:
             started = time.monotonic()
-            work = partial(ask, self._job, request, self._sitting, name, stage_name)
+            work = partial(ask, self._job, request, self._sitting, name, stage_name, timed=True)
             reply = await self._in_time("the model", work)
-        took = time.monotonic() - started - reply.output.get("waited", 0)
+        took = time.monotonic() - started - reply.output["waited"]
         latency = None if reply.usage.get("cached") else round(max(took, 0), 3)
         return replace(reply, output={**reply.output, "latency": latency})
 

@@ -64,8 +64,10 @@ class Poll:
                     clock.sent(time)
                 stage_name = partial("tick-{}{}-{}".format, number, take)
                 with clock.computing():
-                    line = await ask(self.job, request, sitting, f"tick-{number}", stage_name)
-                clock.waited(line.output.get("waited", 0))
+                    line = await ask(
+                        self.job, request, sitting, f"tick-{number}", stage_name, timed=True
+                    )
+                clock.waited(line.output["waited"])
                 line = replace(line, output={**line.output, "at": clock.now()})
                 if line.output.get("audio") and not line.output["text"].strip():
                     error = ItemError("the model was polled for text, and gave speech alone.")

@@ -19,6 +19,7 @@ from avdialog.results.page.replies import Reply
 from avdialog.results.report import Workings
 from avdialog.results.scoreboard import Entry
 from avdialog.results.streams import seconds_of
+from avdialog.scoring.replies import REMOVALS
 
 #: A model that loops may write far more than anyone reads.
 MAX_CHARS = 20_000
@@ -58,9 +59,11 @@ class Catalogue:
         no_prompts = _why_no_prompts(made)
         items = [list(same) for _, same in groupby(replies, lambda reply: reply.item.key)]
         rows, problems = [], 0
+        as_written = made.benchmark.scores_raw and made.trials[0].evidence.saved
 
         def with_media(same: Sequence[Reply]) -> tuple[list[Json], list[Json]]:
-            return list(media.of_item(same[0].item)), [_row(reply, media) for reply in same]
+            own = [_row(reply, media, as_written) for reply in same]
+            return list(media.of_item(same[0].item)), own
 
         with progress(f"Items of {entry.label}", len(items)) as advance:
             for same, (files, own) in zip(items, in_parallel(with_media, items), strict=True):
@@ -125,9 +128,12 @@ def _question(made: Workings, first: Reply, files: Sequence[Json]) -> Json:
     return question | _lean({"truth": truth, "tag": exhibit.tag, "marks": _marks(exhibit.marks)})
 
 
-def _row(reply: Reply, media: RunMedia) -> Json:
+def _row(reply: Reply, media: RunMedia, as_written: bool) -> Json:
+    """With `as_written`, the rules score the raw reply, and so nothing counts as removed."""
     reading, output = reply.reading, reply.line.output if reply.line else {}
-    text = output.get("text")
+    if as_written and "raw" in output:
+        output = {**output, "text": output["raw"], "raw": "", "removed": (), "thinking": ""}
+    text, removed = output.get("text"), output.get("removed", ())
     if not reading.timeline and "utterances" in output:
         said = output["utterances"]
         text = "\n".join(f"{u['start']:.2f} to {u['end']:.2f} s: {u['text']}" for u in said)
@@ -140,7 +146,10 @@ def _row(reply: Reply, media: RunMedia) -> Json:
         "arm": reply.in_arm or None,
         "score": None if reply.score is None else round(reply.score, 2),
         "answer": reading.answer and _cut(reading.answer),
-        "thinking": _cut(output.get("thinking") or ""),
+        # Thinking that was written into the reply is shown with it.
+        "thinking": "" if "thinking" in removed else _cut(output.get("thinking") or ""),
+        "raw": _cut(output.get("raw") or ""),
+        "removed": ", ".join(words for kind, words in REMOVALS.items() if kind in removed),
         "marks": _marks(reading.marks),
         "context": [(who, _cut(words)) for who, words in reading.context if words],
         "spans": list(reading.spans),
@@ -166,6 +175,7 @@ def _turns(reply: Reply, media: RunMedia) -> Iterator[Json]:
                 "heard": media.speech(turn.user_audio),
                 "speech": media.speech(turn.reply_audio),
                 "transcribed": turn.transcribed,
+                "raw": _cut(turn.raw or ""),
             }
         )
 

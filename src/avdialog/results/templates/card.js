@@ -77,6 +77,7 @@ function turn(each, number, verdicts) {
   const user = field(`User, turn ${number + 1}`, text(each.user), each.emotion && make("small", {}, each.emotion), each.heard && figure(each.heard));
   const by = each.transcribed && make("small", {}, `as ${each.transcribed} heard it`);
   const reply = field("Reply", text(each.reply, ".raw"), by, each.speech && figure(each.speech));
+  if (each.raw) reply.push(...field("Raw reply", text(each.raw, ".raw")));
   return make("div.turn.sides", {}, make("dl", {}, user), make("dl", {}, reply, verdicts.filter((v) => v.step === each.step).map(verdict)));
 }
 
@@ -96,7 +97,9 @@ function card(run, row, others) {
     context.length > 0 && field("Context", make("div.text.history", {}, lines(context))),
     prompt.map(([role, words]) => field(`${role === "system" ? "System" : "Prompt"}${run.imported ? " (ours)" : ""}`, text(words, ".prompt"))),
     row.thinking && field("Thinking", text(row.thinking, ".raw")),
-    ("text" in row || row.speech) && field("Raw reply", text(row.text, ".raw"), row.speech && figure(row.speech)),
+    row.raw && field("Raw reply", text(row.raw, ".raw")),
+    ("text" in row || row.speech) && field(row.raw ? "Own answer" : "Raw reply", text(row.text, ".raw"), row.speech && figure(row.speech)),
+    row.removed && field("Removed", text(row.removed)),
     row.answer && field("Parsed", text(row.answer, ".parsed")),
     row.outcome === "unanswered" && field("Parsed", make("i.faint", {}, "(no answer)")),
     question.withheld && field("True answer", make("i.faint", {}, "(withheld)")),
