@@ -1,11 +1,17 @@
 """Putting a run's items to the model under test."""
 
+import asyncio
 import random
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from avdialog.api.resuming import refuse_changes
+from avdialog.base.errors import MediaError
+from avdialog.base.progress import say
+from avdialog.base.threads import cores
 from avdialog.benchmarks.interface import Benchmark
 from avdialog.data.dataset import Dataset
 from avdialog.data.items import Item
@@ -18,10 +24,14 @@ from avdialog.models.turn import ALL_KINDS, Kind, Request, TurnModel
 from avdialog.protocols import Protocol, Sitting
 from avdialog.runs.budget import Budget
 from avdialog.runs.folder import Run
+from avdialog.runs.hashes import Hashes, hashes_of
 from avdialog.runs.jobs import Job, Jobs
 from avdialog.runs.journal import Line
 from avdialog.runs.manifest import differences
+from avdialog.runs.replies import tied
 from avdialog.runs.scheduler import work_through
+
+_HASHER = ThreadPoolExecutor(max(1, cores() // 2), thread_name_prefix="hash")
 
 
 @dataclass(frozen=True)
@@ -59,16 +69,28 @@ class Asker:
     ) -> str | None:
         """Ask those of `jobs` that lack a reply. Return why it stopped, if early."""
         plan, replies = self.plan, self.run.replies
-        cached = plan.cache and self.model.reads_media
-        model = CachedModel(self.model, plan.settings) if cached else self.model
+        model = self.model
+        if plan.cache and model.reads_media and model.cacheable:
+            model = CachedModel(model, plan.settings, replies.answering())
         model.concurrency = self.model.concurrency
         sitting = Sitting(model, plan.request, plan.dataset.files, replies, self.run.audio)
 
         async def do(job: Job) -> Line:
-            return await plan.protocols[job.item.task].play(job, sitting)
+            media = await self._hashes(job.item)
+            with replies.giving(job, media):
+                return tied(await plan.protocols[job.item.task].play(job, sitting), media)
 
         window = self.model.window
         return await work_through(jobs, do, replies, window=window, title=title, budget=budget)
+
+    async def _hashes(self, item: Item) -> Hashes:
+        try:
+            files = self.plan.dataset.files(item) if self.model.reads_media else {}
+        except MediaError:
+            return {}  # the protocol names the fault, if it needs the file
+        if not any(files.values()):
+            return {}
+        return await asyncio.wrap_future(_HASHER.submit(hashes_of, files))
 
 
 @asynccontextmanager
@@ -86,7 +108,9 @@ async def asker(plan: Plan, run: Run) -> AsyncIterator[Asker]:
         record = run.manifest.model
         facts = {**model.facts(), "takes": sorted(model.takes)}
         if record.facts:
-            refuse_changes(run, differences(record.facts, facts))
+            refuse_changes(run, differences(record.facts, _as_far_as(record.facts, facts)))
+        if plan.cache and not model.cacheable:
+            say(f"warning: {plan.settings.label} states no `revision`, so --cache is not used.")
         model.takes = without(model.takes, plan.drop)
         model.dropped = ALL_KINDS - without(ALL_KINDS, plan.drop)
         model.paced = any(
@@ -104,6 +128,15 @@ async def asker(plan: Plan, run: Run) -> AsyncIterator[Asker]:
         if model.endpoint and model.endpoint not in record.endpoints:
             record.endpoints.append(model.endpoint)
         yield Asker(plan, run, model)
+
+
+def _as_far_as(earlier: Mapping[str, Any], facts: Mapping[str, Any]) -> dict[str, Any]:
+    """`facts` without the revisions that were not stated `earlier`."""
+    return {
+        name: _as_far_as(earlier.get(name) or {}, value) if isinstance(value, Mapping) else value
+        for name, value in facts.items()
+        if name != "revision" or name in earlier
+    }
 
 
 def _check_media(plan: Plan, run: Run, model: TurnModel) -> set[Kind]:

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from avdialog.api import Location
-from avdialog.api.opening import Tasks, files_of_run, task_names
+from avdialog.api.opening import Tasks, task_names
 from avdialog.api.paying import Purse, judges_of
 from avdialog.api.resuming import assess_run, make_judge, ready_assessors
+from avdialog.api.run_media import files_to_judge
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.interface import Benchmark
 from avdialog.benchmarks.registry import make_benchmark
@@ -56,10 +57,10 @@ def judge(
             if judge:  # it takes the place of the earlier ones, in every role
                 latest = state.manifest.assessors.items()
                 state.manifest.assessors = {role: each for role, each in latest if not each.judge}
-            await ready_assessors(benchmark, state, assessors, asking=False)
+            await ready_assessors(benchmark, state, assessors)
             state.manifest.settings = benchmark.settings.model_dump(mode="json")
             state.save_manifest()
-            files = files_of_run(benchmark, state.manifest, data)
+            files = files_to_judge(benchmark, state, data)
             selected = [
                 item
                 for task, some in items.items()

@@ -14,11 +14,12 @@ from avdialog.api.resuming import (
     refuse_changes,
     start,
 )
+from avdialog.api.run_media import refuse_other_media
 from avdialog.base.errors import InputError
 from avdialog.base.progress import say
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
-from avdialog.models.settings import HFSettings, Settings
+from avdialog.models.settings import HFSettings, PythonSettings, Settings
 from avdialog.results.report import Report
 from avdialog.results.scores import score_run
 from avdialog.runs.folder import Run, locked
@@ -43,13 +44,15 @@ class Launch:
     shard: Shard
 
     def resumed(self) -> Run:
-        return start(
+        state = start(
             self.plan.benchmark,
             self.folder,
             self.manifest,
             self.selected,
             keep_judge=self.keep_judge,
         )
+        refuse_other_media(self.plan.benchmark, state, self.plan.dataset)
+        return state
 
     async def lead(self) -> Report:
         plan, benchmark, assessors = self.plan, self.plan.benchmark, self.assessors
@@ -60,10 +63,11 @@ class Launch:
             stack.enter_context(locked(self.folder))
             refuse_stragglers(self.folder)
             state = self.resumed()
-            asking = any(plan.jobs.lacking(state.replies))
+            asking = {job.item.task for job in plan.jobs.lacking(state.replies)}
             await ready_assessors(benchmark, state, assessors, asking=asking)
             if not asking:
                 _refuse_other_weights(state, plan.settings)
+                say(f"The model is asked nothing: {self.folder} has all its replies.")
             leader = None
             if self.shard.count > 1:
                 state.save()
@@ -71,6 +75,7 @@ class Launch:
             stopped = None
             if asking:
                 stopped = await self._ask_all(state, leader)
+                state.save_manifest()
             else:
                 state.save()
                 await self._wait_for_others(leader)
@@ -99,6 +104,7 @@ class Launch:
     async def _ask_all(self, state: Run, leader: Leader | None) -> str | None:
         async with asker(self.plan, state) as asking:
             state.save()
+            set_aside = len(state.replies.set_aside)
             try:
                 stopped = await self._ask_own(asking)
             except InputError as error:
@@ -110,6 +116,8 @@ class Launch:
                 return stopped
             await self._wait_for_others(leader)
             state.replies.reload()
+            if len(state.replies.set_aside) > set_aside:  # another process met another model
+                raise state.replies.stop_error()
             if stopped and self.purse.max_cost is None:
                 return stopped
             # What is left by a process that died, or whose share of the money ran out.
@@ -135,12 +143,21 @@ class Launch:
 
 
 def _refuse_other_weights(state: Run, settings: Settings) -> None:
-    """A finished run loads no model, and must still not pass off old replies as new weights'."""
+    """A finished run opens no model, and must still not pass off old replies as new weights'."""
     facts = state.manifest.model.facts
-    for stage in (stage for stage in settings.turn_models if isinstance(stage, HFSettings)):
+    for stage in settings.turn_models:
+        old = facts.get("answer" if stage is settings.answering else "see", facts).get("revision")
+        if old and (new := _revision(stage)) and old != new:
+            refuse_changes(state, [f"the weights' revision was {old}, now {new}"])
+
+
+def _revision(settings: Settings) -> str | None:
+    if isinstance(settings, HFSettings):
         from avdialog.models.hf import revision
 
-        own = facts.get("answer" if stage is settings.answering else "see", facts)
-        old, new = own.get("revision"), revision(stage)
-        if old and new and old != new:
-            refuse_changes(state, [f"the weights' revision was {old}, now {new}"])
+        return revision(settings)
+    if isinstance(settings, PythonSettings):
+        from avdialog.models.python import make_object, stated_revision
+
+        return stated_revision(make_object(settings, streams=True)) or "not stated"
+    return None

@@ -1,21 +1,22 @@
 """What `run` and `score` share: starting or resuming a run, and assessing its replies."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from avdialog.api import Location
 from avdialog.api.paying import Purse
 from avdialog.base.errors import InputError
+from avdialog.base.progress import say
 from avdialog.benchmarks.interface import Benchmark
 from avdialog.data.dataset import Dataset, Files
-from avdialog.data.items import Item, by_task
+from avdialog.data.items import Item, by_task, first_groups
 from avdialog.judging.assessor import Assessor, JudgeAssessor, announce, assess, opened
 from avdialog.judging.judge import Judge
 from avdialog.models.spec import read_settings
 from avdialog.results.evidence import to_assess
 from avdialog.runs.folder import Run, is_run
-from avdialog.runs.jobs import Jobs
+from avdialog.runs.jobs import Jobs, variants
 from avdialog.runs.manifest import (
     DataRecord,
     Manifest,
@@ -68,6 +69,7 @@ def start(
 ) -> Run:
     """A new run, or the stored one with this launch's selection. Nothing is written yet."""
     items = dict(selected)
+    in_arms: dict[str, int | None] = {}
     run = Run.open(folder) if folder and is_run(folder) else Run(folder, manifest, [])
     # Until something is answered, a mistyped setting may be corrected in place.
     if run.replies.has_results():
@@ -78,8 +80,13 @@ def start(
         # A narrower selection does not hide finished work from the report.
         wider = [t for t, was in earlier.data.tasks.items() if was.selected > len(items.get(t, ()))]
         for task, covered in by_task(run.items if wider else ()).items():
-            if task in wider and (manifest.model.imported or _all_tried(benchmark, run, covered)):
+            if task in wider and manifest.model.imported:
                 items[task] = covered
+            elif task in wider and _all_tried(benchmark, run, covered, manifest.repeats):
+                before, now = earlier.data.tasks[task].in_arms, len(selected.get(task, ()))
+                items[task], in_arms[task] = covered, _in_arms(benchmark, run, covered, before, now)
+        for task in manifest.data.tasks.keys() & earlier.data.tasks.keys():
+            manifest.data.tasks[task].checked = earlier.data.tasks[task].checked
         manifest.data.tasks = {**earlier.data.tasks, **manifest.data.tasks}
         manifest.model = earlier.model.model_copy(update={"label": manifest.model.label})
         manifest.conditions = {**earlier.conditions, **manifest.conditions}
@@ -91,15 +98,26 @@ def start(
             if not record.judge or (keep_judge and run.verdicts(record).has_results())
         }
     for task, record in manifest.data.tasks.items():
-        record.selected = len(items.get(task, ()))
+        record.selected, record.in_arms = len(items.get(task, ())), in_arms.get(task)
     run.manifest = manifest
     run.items = [item for task in benchmark.tasks for item in items.get(task, ())]
     return run
 
 
-def _all_tried(benchmark: Benchmark, run: Run, items: Sequence[Item]) -> bool:
+def _all_tried(benchmark: Benchmark, run: Run, items: Sequence[Item], repeats: int) -> bool:
     asked = list(filter(benchmark.is_asked, items))
-    return not any(Jobs(asked).untried(run.replies))
+    return not any(Jobs(asked, variants(repeats)).untried(run.replies))
+
+
+def _in_arms(
+    benchmark: Benchmark, run: Run, covered: Sequence[Item], earlier: int | None, now: int
+) -> int | None:
+    """The widest selection whose arms are finished, or else this launch's. None is all."""
+    for count in (None, earlier):
+        some = first_groups(covered, count)
+        if len(some) > now and not any(Jobs(some, (), benchmark.arms(some)).untried(run.replies)):
+            return count
+    return now
 
 
 def refuse_changes(run: Run, unlike: Sequence[str]) -> None:
@@ -111,14 +129,22 @@ def refuse_changes(run: Run, unlike: Sequence[str]) -> None:
 
 
 async def ready_assessors(
-    benchmark: Benchmark, run: Run, assessors: Sequence[Assessor], *, asking: bool
+    benchmark: Benchmark, run: Run, assessors: Sequence[Assessor], *, asking: Collection[str] = ()
 ) -> None:
-    """Open the judges that will have work, so that a bad one is found before any is paid for."""
+    """Open what a score needs and will have work, so that a fault is found before any is paid for.
+
+    `asking` are the tasks that still lack replies.
+    """
     for assessor in assessors:
         journal = announce(run, assessor)
         jobs = to_assess(benchmark, run, assessor.role)
         waiting = (job for job in jobs if not journal.done(job.item.key, job.variant))
-        if isinstance(assessor, JudgeAssessor) and (asking or any(waiting)):
+        if isinstance(assessor, JudgeAssessor):
+            if asking or any(waiting):
+                await opened(run, assessor)
+            elif journal.has_results():
+                say(f"The {assessor.role} judge is asked nothing: the run has all its verdicts.")
+        elif assessor.needed_for and (assessor.needed_for in asking or any(waiting)):
             await opened(run, assessor)
 
 

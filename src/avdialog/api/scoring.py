@@ -1,12 +1,16 @@
 """`score`: replies that were made elsewhere. `report`: a stored run."""
 
+import json
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from avdialog.api import Location
-from avdialog.api.opening import files_of_run, open_data
+from avdialog.api.opening import files_of_run, open_data, task_names, will_fetch
+from avdialog.api.preflight import preflight
 from avdialog.api.resuming import (
     assess_run,
     describe,
@@ -25,10 +29,11 @@ from avdialog.data.dataset import Dataset
 from avdialog.models.spec import read_settings
 from avdialog.results.report import Report
 from avdialog.results.scores import score_run
-from avdialog.runs.folder import Run, locked
+from avdialog.runs.folder import Run, is_run, locked
 from avdialog.runs.journal import Line
 from avdialog.runs.loop import run_to_end
 from avdialog.runs.manifest import AssessorRecord, ModelRecord
+from avdialog.runs.own_answers import own_line
 
 
 def score(
@@ -48,6 +53,8 @@ def score(
     Verdicts are kept in the run `out`, or else in the cache, so that none is paid for twice.
     """
     bench = make_benchmark(benchmark, settings, rules=rules)
+    if will_fetch(bench, data) and not (out and is_run(Path(out).expanduser())):
+        preflight(bench, task_names(bench, tasks), make_judge(judge))
     dataset = open_data(bench, data, tasks, media=False)
     if tasks:  # so that replies to the other tasks are known, and passed over
         dataset = part_of(lambda: open_data(bench, data, None, media=False), dataset)
@@ -59,10 +66,23 @@ def score(
     replies = bench.read_predictions(path, dataset)
     if not replies.lines:
         raise InputError(f"{path} holds no reply to these items.", "check --data and --tasks.")
+    if not tasks:
+        dataset = _without_idle_tasks(bench, dataset, replies)
     named = path.resolve().parent if path.name == "tasks" else path.resolve()
     return score_replies(
         bench, dataset, replies, named.name, data, judge=judge, out=out, concurrency=concurrency
     )
+
+
+def _without_idle_tasks(benchmark: Benchmark, dataset: Dataset, replies: Predictions) -> Dataset:
+    """A task that only a side experiment runs is not missing. Its fingerprint stays."""
+    answered = {line.key for line in replies.lines}
+    tasks = {
+        task: items
+        for task, items in dataset.tasks.items()
+        if benchmark.covered(task, items, {}) or any(item.key in answered for item in items)
+    }
+    return replace(dataset, tasks=tasks)
 
 
 def score_replies(
@@ -82,7 +102,8 @@ def score_replies(
     manifest = describe(benchmark, location, dataset, model, None)
     manifest.conditions = dict(replies.conditions)
     assessors = benchmark.assessors(make_judge(judge), dataset.tasks)
-    folder, lines = Path(out).expanduser() if out else None, replies.lines
+    folder = Path(out).expanduser() if out else None
+    lines = benchmark.own_answers(replies.lines, dataset.items)
 
     async def launch() -> Run:
         async with AsyncExitStack() as stack:
@@ -94,14 +115,16 @@ def score_replies(
             if assessors and not folder:
                 contents = [dict(dataset.fingerprints), [[line.key, line.output] for line in lines]]
                 state.verdicts_folder = cache_dir() / "verdicts" / digest(contents)
-            _refuse_other_replies(state, dataset, lines)
+                # The same code may load other weights, and says which only once it is loaded.
+                state.unkept = {a.role for a in assessors if '"python:' in json.dumps(a.settings)}
+            _refuse_other_replies(state, dataset, [*replies.lines, *lines])
             state.save()
             state.audio.adopt(replies.audio)
             state.replies.add(
                 line for line in lines if not state.replies.done(line.key, line.variant)
             )
             state.replies.close()
-            await ready_assessors(benchmark, state, assessors, asking=False)
+            await ready_assessors(benchmark, state, assessors)
             state.save_manifest()
             files = files_of_run(benchmark, manifest)
             await assess_run(benchmark, state, assessors, files, concurrency)
@@ -111,11 +134,16 @@ def score_replies(
 
 
 def _refuse_other_replies(state: Run, dataset: Dataset, lines: Sequence[Line]) -> None:
-    """Stored verdicts are about the stored replies, so those may grow but not change."""
-    given = {line.key: line for line in lines if not line.variant}
+    """Stored verdicts are about the stored replies, so those may grow but not change.
+
+    `lines` has each reply as it was written, which is how 0.1.0 stored it, and as it is scored.
+    """
+    given = defaultdict(list)
+    for line in (line for line in lines if not line.variant):
+        given[line.key].append(own_line(line))
     for item in dataset.items:
         stored = state.replies.get(item.key)
-        if stored and stored != given.get(item.key):
+        if stored and stored not in given[item.key]:
             refuse_changes(state, [f"the predictions differ, first at {item.key}"])
 
 

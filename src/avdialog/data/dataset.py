@@ -1,7 +1,8 @@
 """An opened dataset, wherever it is kept."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -79,6 +80,8 @@ class Dataset:
     problems: Sequence[InputError] = ()
     #: Whether the items lack their `hidden` part, so that they can be run but not scored.
     withheld: bool = False
+    #: By task, the Parquet files that hold its media. A layout has none.
+    stores: Mapping[str, Sequence[Path]] = field(default_factory=dict)
 
     @property
     def items(self) -> list[Item]:

@@ -31,19 +31,25 @@ def open_built(folder: Path, schema: Schema, tasks: Collection[str]) -> Dataset:
         )
     media, shelf = _Media(schema), ItemShelf()
     items: dict[str, list[Item]] = {}
-    problems = []
+    problems, stores = [], {}
     for task in (task for task in tasks if task in index.tasks):
         try:
             paths = [_inside(folder, name) for name in index.tasks[task].files.values()]
             found = [item for path in paths for item in _read_items(path, shelf, media)]
             if str(Fingerprint(found)) != index.tasks[task].checksum:
                 raise InputError(f"{folder}: the rows of {task} changed after the build.", _REBUILD)
-            items[task] = found
+            items[task], stores[task] = found, paths
         except InputError as error:
             problems.append(error)
     fingerprints = {task: index.tasks[task].fingerprint for task in items}
     return Dataset(
-        index.source, items, fingerprints, media.files, problems=problems, withheld=index.withheld
+        index.source,
+        items,
+        fingerprints,
+        media.files,
+        problems=problems,
+        withheld=index.withheld,
+        stores=stores,
     )
 
 

@@ -34,6 +34,8 @@ class Assessor(ABC):
     optional: bool = True
     #: Whether it needs the reply's speech.
     listens: bool = False
+    #: The task that has no score without it, if there is one.
+    needed_for: str | None = None
 
     def window(self, concurrency: int | None) -> int:
         """Once it is open: take the user's `concurrency`, and say how many jobs to hand it."""
@@ -99,9 +101,14 @@ async def opened(run: Run, assessor: Assessor) -> bool:
         if not assessor.optional:
             raise
         record.unavailable = str(error).replace("\n", " ")
-        if record.judge:
-            say(f"warning: {record.unavailable}")
+        if record.judge or assessor.needed_for:
+            warn_unavailable(assessor, record.unavailable)
     return not record.unavailable
+
+
+def warn_unavailable(assessor: Assessor, why: str) -> None:
+    lacking = f"{assessor.needed_for} will have no score: " if assessor.needed_for else ""
+    say(f"warning: {lacking}{why}")
 
 
 async def assess(
@@ -121,6 +128,8 @@ async def assess(
         run.save_manifest()
         return None
     run.describe_verdicts(record)
+    if isinstance(assessor, JudgeAssessor):
+        assessor.judge.expect(journal.answering())
 
     async def do(job: Job) -> Line:
         reply = run.replies.results(job.variant)[job.item.key]
@@ -128,4 +137,6 @@ async def assess(
         return await assessor.assess(subject, Steps(journal, job))
 
     window, title = assessor.window(concurrency), f"Assessing ({assessor.role})"
-    return await work_through(jobs, do, journal, window=window, title=title, budget=budget)
+    stopped = await work_through(jobs, do, journal, window=window, title=title, budget=budget)
+    run.save_manifest()
+    return stopped

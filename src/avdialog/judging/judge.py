@@ -2,13 +2,20 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from avdialog.base.errors import InputError, ItemError
 from avdialog.base.writing import digest
 from avdialog.models.cached import CachedModel
-from avdialog.models.settings import BaselineSettings, CascadeSettings, RemoteSettings, Settings
+from avdialog.models.settings import (
+    BaselineSettings,
+    CascadeSettings,
+    PythonSettings,
+    RemoteSettings,
+    Settings,
+)
 from avdialog.models.spec import local_version, open_model
 from avdialog.models.turn import Message, Reply, Request, TurnModel
 from avdialog.runs.journal import Line
@@ -62,8 +69,8 @@ def json_answer(said: str, fields: Collection[str], shown: Sequence[str] = ()) -
 class Judge:
     """A turn model whose output is validated. It is loaded by `open`, not before.
 
-    Its valid verdicts go through the response cache with `cache`, which for an API model is the
-    default. `part` is what errors call it.
+    Its valid verdicts go through the response cache with `cache`, which is the default for an API
+    model, and for a `python:` one that states its revision. `part` is what errors call it.
     """
 
     def __init__(
@@ -73,8 +80,11 @@ class Judge:
             raise InputError(f"{settings.model} cannot be the {part}.", "name a real model.")
         self.settings = settings
         self._part = part
-        self._cached = isinstance(settings, RemoteSettings) if cache is None else cache
+        usual = isinstance(settings, RemoteSettings | PythonSettings)
+        self._caching = usual if cache is None else cache
         self._model: TurnModel | None = None
+        self._cached: CachedModel | None = None
+        self._answering: Mapping[str, str] = {}
 
     def identity(self) -> dict[str, Any]:
         """All that decides its verdicts."""
@@ -90,6 +100,10 @@ class Judge:
             await self._model.check()
         return self._model
 
+    def expect(self, answering: Mapping[str, str]) -> None:
+        """Take from the cache only the verdicts of the model that gave a run's earlier ones."""
+        self._answering, self._cached = answering, None
+
     async def hears(self) -> bool:
         """Whether sound reaches it. A cascade gets only the words."""
         transcribed = isinstance(self.settings, CascadeSettings)
@@ -101,7 +115,7 @@ class Judge:
         return self._model.window
 
     async def close(self) -> None:
-        model, self._model = self._model, None
+        model, self._model, self._cached = self._model, None, None
         if model is not None:
             await model.close()
 
@@ -116,18 +130,20 @@ class Judge:
     ) -> Line:
         """The line for `key`: what `read` makes of the judge's text, or a failure."""
         model = await self.open()
-        if self._cached:
-            model = CachedModel(model, self.settings, lambda said: not _problem(said, read))
+        ask: Callable[[Request], Awaitable[Reply]] = model.reply
+        if self._caching and model.cacheable:
+            self._cached = self._cached or CachedModel(model, self.settings, self._answering)
+            ask = partial(self._cached.reply, keep=lambda said: not _problem(said, read))
         usage: Counter[str] = Counter()
         said, asked = "", messages
         try:
             for _ in range(TRIES):
-                reply = await model.reply(Request(asked, variant, schema=schema))
+                reply = await ask(Request(asked, variant, schema=schema))
                 usage.update(reply.usage)
                 said, problem = reply.text, _problem(reply, read)
                 if not problem:
-                    notes = {"notes": list(reply.notes)} if reply.notes else {}
-                    return Line(key, output={**read(said), **notes}, usage=dict(usage))
+                    output = {**read(said), **self._about(reply, model)}
+                    return Line(key, output=output, usage=dict(usage))
                 # A greedy judge would answer the same words in the same way.
                 asked = _reminded(asked, problem)
             problem = f"the {self._part} gave no valid answer in {TRIES} tries: {problem}."
@@ -138,6 +154,24 @@ class Judge:
         return Line(
             key, status="failed", output={"error": problem, "said": said}, usage=dict(usage)
         )
+
+    def _about(self, reply: Reply, model: TurnModel) -> dict[str, Any]:
+        # A label is made before the code is loaded, so a stated revision is signed as who answered.
+        stages, facts = self.settings.turn_models, model.facts()
+        answered_by = reply.answered_by or _revision(stages[-1], facts.get("answer", facts))
+        about = {
+            "notes": list(reply.notes),
+            "answered_by": answered_by,
+            "asked_for": answered_by and stages[-1].target,
+            "captioned_by": reply.captioned_by or _revision(stages[0], facts.get("see", {})),
+            "ignored": list(reply.ignored),
+        }
+        return {name: value for name, value in about.items() if value}
+
+
+def _revision(settings: Settings, facts: Mapping[str, Any]) -> str:
+    stated = isinstance(settings, PythonSettings) and facts.get("revision")
+    return f"revision {stated}" if stated else ""
 
 
 def _problem(reply: Reply, read: Read) -> str | None:

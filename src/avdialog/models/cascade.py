@@ -17,6 +17,7 @@ from avdialog.media.probe import probe
 from avdialog.media.video import load_soundtrack
 from avdialog.models.captioner import PICTURES, Captioner, CaptionRefusedError
 from avdialog.models.recognisers import Recogniser
+from avdialog.models.remote.waits import measured_waits
 from avdialog.models.speech import UnspeakableError, Voice, speakable
 from avdialog.models.turn import Attachment, Message, Reply, Request, TurnModel
 
@@ -45,12 +46,14 @@ class Cascade(TurnModel):
         self.speaks = voice is not None or answerer.speaks
         self.concurrency = answerer.concurrency
         self.endpoint, self.code = answerer.endpoint, answerer.code
+        self.cacheable = answerer.cacheable and getattr(voice, "cacheable", True)
         self._captioner = captioner
         self._usual_concurrency = answerer.concurrency
         if captioner:
             self.takes = (self.takes - PICTURES) | (captioner.model.takes & PICTURES)
             self.endpoint = self.endpoint or captioner.model.endpoint
             self.code = "+".join(filter(None, (captioner.model.code, self.code))) or None
+            self.cacheable = self.cacheable and captioner.model.cacheable
         #: Transcripts by file, since a video often has several questions.
         self._heard: dict[Hashable, asyncio.Task[str]] = {}
         self._listening: asyncio.Semaphore | None = None
@@ -70,22 +73,33 @@ class Cascade(TurnModel):
     async def reply(self, request: Request) -> Reply:
         self._share_concurrency()
         captions: list[Reply] = []
+        with measured_waits() as waits:  # those of the recogniser and the voice
+            reply = await self._through_stages(request, captions)
+        stages = (*captions, reply)
+        reply = replace(reply, waited=waits.seconds + sum(each.waited for each in stages))
+        if not captions:
+            return reply
+        return replace(
+            reply,
+            usage=_with_captions(reply.usage, captions, request),
+            notes=tuple(dict.fromkeys(note for each in stages for note in each.notes)),
+            ignored=tuple(dict.fromkeys(kind for each in stages for kind in each.ignored)),
+            captioned_by=captions[-1].answered_by,
+        )
+
+    async def _through_stages(self, request: Request, captions: list[Reply]) -> Reply:
         try:
             # Hearing comes first, since it tells a soundtrack from a recording by its video.
             if self._recogniser:
                 request = replace(request, messages=await self._in_words(request, self._recogniser))
             if self._captioner:
                 request = replace(request, messages=await self._captioner.told(request, captions))
-            reply = await self._answer(request)
+            return await self._answer(request)
         except CaptionRefusedError:
-            reply = Reply("", refused=True)
+            return Reply("", refused=True)
         except ItemError as error:
             error.usage = _with_captions(error.usage, captions, request)
             raise
-        if not captions:
-            return reply
-        notes = dict.fromkeys(note for each in (*captions, reply) for note in each.notes)
-        return replace(reply, usage=_with_captions(reply.usage, captions, request), notes=(*notes,))
 
     async def _answer(self, request: Request) -> Reply:
         if not (request.speak and self._voice):

@@ -4,16 +4,19 @@ import asyncio
 import inspect
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from hashlib import sha256
 from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
+from numbers import Real
+from pathlib import Path, PurePath
 from secrets import token_hex
 from typing import Any
 
 from avdialog.base.errors import InputError, ItemError, first_line, located
 from avdialog.base.loading import load_file
+from avdialog.base.progress import say
 from avdialog.models.daemons import Daemons
 from avdialog.models.decoded import decode_messages
 from avdialog.models.duplex import DuplexModel
@@ -22,7 +25,6 @@ from avdialog.models.settings import PythonSettings
 from avdialog.models.spoken import NO_SPEECH, waveform_wav
 from avdialog.models.turn import ALL_KINDS, Reply, Request, TurnModel
 from avdialog.runs.flight import paid_request
-from avdialog.scoring.answers import split_thinking
 
 UNDECLARED = "the model returned audio without declaring `speaks`, so only its text was used"
 _DECODED_AHEAD = 2
@@ -33,7 +35,7 @@ class PythonModel(TurnModel):
     """The factory returns a callable, plain or async, from decoded messages to a reply.
 
     That is text, or a dict of `text`, `audio` and `sampling_rate`. The callable's attributes
-    `takes`, `speaks` and `concurrency`, if it has them, declare those. An object with
+    `takes`, `speaks`, `concurrency` and `revision`, if it has them, declare those. An object with
     `start` is a duplex model as well, or instead.
     """
 
@@ -42,6 +44,9 @@ class PythonModel(TurnModel):
         self._call = make_object(settings, streams=True)
         # Code in a notebook has no file, and so can never be known to be unchanged.
         self.code = code_hash(settings) or token_hex()
+        # The same code may load other weights.
+        self._revision = stated_revision(self._call)
+        self.cacheable = self._revision is not None
         declared = getattr(self._call, "takes", ALL_KINDS)
         self.takes = frozenset(declared if settings.takes is None else settings.takes)
         if not self.takes <= ALL_KINDS:
@@ -89,6 +94,9 @@ class PythonModel(TurnModel):
             raise ItemError(f"{self._settings.model} raised {located(error)}") from error
         return self._read({"text": result} if isinstance(result, str) else result, request)
 
+    def facts(self) -> dict[str, Any]:
+        return {"revision": self._revision} if self._revision else {}
+
     async def close(self) -> None:
         self._threads.close()
 
@@ -104,14 +112,24 @@ class PythonModel(TurnModel):
             )
         if not isinstance(written, str | None):
             raise ItemError(f'{name} returned {type(written).__name__} as "text", not a string.')
-        thinking, text = split_thinking(written or "")
-        asked, worded = request.speak and self.speaks, bool(text.strip())
+        reply = Reply(written or "")
+        asked, worded = request.speak and self.speaks, bool(reply.text.strip())
         if audio is not None and (asked or not worded):
-            return Reply(text, thinking=thinking, speech=waveform_wav(audio, rate, name))
+            return replace(reply, speech=waveform_wav(audio, rate, name))
         notes = (NO_SPEECH,) * (asked and worded) + (UNDECLARED,) * (
             request.speak and audio is not None
         )
-        return Reply(text, thinking=thinking, notes=notes)
+        return replace(reply, notes=notes)
+
+
+def stated_revision(made: Any) -> str | None:
+    """What the user's object says that its weights are."""
+    revision = getattr(made, "revision", None)
+    if isinstance(revision, str | Real | PurePath) and not isinstance(revision, bool):
+        return str(revision).strip() or None
+    if revision is not None:
+        say(f"warning: `revision` is {type(revision).__name__}, not text, so it states nothing.")
+    return None
 
 
 def code_hash(settings: PythonSettings) -> str | None:

@@ -8,6 +8,7 @@ from avdialog.base.progress import printable
 from avdialog.benchmarks.interface import Basis, Benchmark
 from avdialog.results.details import detail_blocks, title
 from avdialog.results.evidence import Standing
+from avdialog.results.origins import others
 from avdialog.results.tables import table
 from avdialog.results.usage import usage_lines
 from avdialog.runs.folder import Run
@@ -43,8 +44,11 @@ class Report(dict[str, Any]):
 
     def __str__(self) -> str:
         heading = [f"Model: {self['model']}", f"Data:  {self['source']}"]
+        if hasattr(self, "made_from"):
+            heading += others(self.made_from.run.manifest)
+        remarks = (note for note in notes(self) if note not in heading)
         blocks = [heading, *(table(cells) for cells in score_tables(self))]
-        blocks += [*detail_blocks(self["details"]), [f"- {note}" for note in notes(self)]]
+        blocks += [*detail_blocks(self["details"]), [f"- {note}" for note in remarks]]
         blocks.append([*usage_lines(self["usage"]), f"Signature: {self['signature']}"])
         return printable("\n\n".join("\n".join(block) for block in blocks if block))
 

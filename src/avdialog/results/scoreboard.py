@@ -8,6 +8,7 @@ from pathlib import Path
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.interface import Benchmark
 from avdialog.results.details import title
+from avdialog.results.media_digests import replaced_media
 from avdialog.results.report import Report
 from avdialog.scoring.statistics import interval
 
@@ -96,7 +97,7 @@ class Scoreboard:
         )
 
     def differences(self) -> Iterator[tuple[str, list[str | None]]]:
-        """Each part in which the signatures differ, with each run's value."""
+        """Each part in which the signatures or the media differ, with each run's value."""
         signed = [
             dict(part.partition(":")[::2] for part in entry.report["signature"].split("|")[1:])
             for entry in self.entries
@@ -104,6 +105,17 @@ class Scoreboard:
         for name in dict.fromkeys(name for parts in signed for name in parts):
             if len(set(values := [parts.get(name) for parts in signed])) > 1:
                 yield name, values
+        reports = [entry.report for entry in self.entries]
+        media = [_other_media(report, reports[:number]) for number, report in enumerate(reports)]
+        if any(media):
+            yield "media", media
+
+
+def _other_media(report: Report, earlier: Sequence[Report]) -> str | None:
+    """No signature covers the media's bytes."""
+    for names in (some for other in earlier for some in replaced_media(other, report).values()):
+        return f"other bytes in {names[0]}"
+    return None
 
 
 def scoreboards(reports: Mapping[str, Report]) -> list[Scoreboard]:

@@ -2,18 +2,22 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from avdialog.benchmarks.interface import Basis, Benchmark
 from avdialog.data.items import Item, by_task
+from avdialog.models.notes import IGNORED
+from avdialog.results import origins
 from avdialog.results.details import as_json
 from avdialog.results.evidence import Standing, standings
 from avdialog.results.report import Report, Workings
 from avdialog.results.signature import signature
 from avdialog.results.usage import usage
 from avdialog.runs.folder import Run
+from avdialog.scoring.replies import REMOVALS
 from avdialog.scoring.statistics import Estimate, Statistics, estimate, interval
 
 WITHHELD = "the answers are withheld from this copy of the data"
@@ -35,6 +39,7 @@ def score_run(
     manifest = run.manifest
     trials, arms = standings(benchmark, run, failed_as_wrong, with_arms=not brief)
     every = [*trials, *arms]
+    run.note_answers()
     items = by_task(run.items)
     tasks: dict[str, dict[str, Any]] = {}
     complete: dict[str, Estimate] = {}
@@ -53,7 +58,14 @@ def score_run(
     summary |= {name: float(values[0]) for name, values in known.items()}
     summary["intervals"] = {name: list(interval(values)) for name, values in known.items()}
     summary["approximate"] = list(benchmark.approximate)
-    cautions = [*manifest.data.source.notes, *benchmark.cautions(manifest)]
+    judges = _judges(run, trials)
+    if any(IGNORED in note for note in chain(judges, *(task["notes"] for task in tasks.values()))):
+        origins.note_earlier_ignored(benchmark, run, trials)
+    cautions = [*origins.cautions(manifest), *origins.set_aside(run)]
+    cautions += [*manifest.data.source.notes, *benchmark.cautions(manifest)]
+    used = usage(run)
+    if (own := used.get("model")) and own["cached"] >= own["replies"]:
+        cautions.insert(0, "The model was asked nothing: every reply came from the cache.")
 
     report = Report(
         signature=signature(benchmark, manifest, failed_as_wrong and any(t.failed for t in every)),
@@ -63,10 +75,11 @@ def score_run(
         columns=list(benchmark.columns),
         details={} if brief else as_json(benchmark.details(basis)),
         benchmark=benchmark.name,
-        model=manifest.model.label,
+        model=origins.named(manifest.model.label, manifest.answers),
+        answered_by=origins.answered_by(manifest),
         source=manifest.data.source.description,
-        usage=usage(run),
-        notes=[*cautions, *_judges(run, trials), *_notes(run, every, failed_as_wrong)],
+        usage=used,
+        notes=[*cautions, *judges, *_notes(run, every, failed_as_wrong)],
     )
     report.made_from = Workings(benchmark, run, basis, trials, statistics, complete | known)
     if stopped and not report["complete"]:
@@ -100,12 +113,20 @@ def _task(
     low, high = (None, None) if total is None else interval(total)
     reason = statistics.unscored or statistics.no_total or "no reply can be scored"
     remarks: Counter[str] = Counter()
+    removed: Counter[str] = Counter()
     flags = {"refused": 0, "cut_off": 0}
     for line in filter(None, (t.evidence.replies.get(item.key) for t in trials for item in items)):
         for note in line.output.get("notes", ()):
             remarks[note] += 1
+        removed.update(line.output.get("removed", ()))
         flags["refused"] += line.status == "refused"
         flags["cut_off"] += bool(line.output.get("cut_off"))
+    if benchmark.scores_raw and trials[0].evidence.imported:
+        removed.clear()
+    for kind, what in REMOVALS.items():
+        if removed[kind]:
+            verb = "were" if kind == "turns" else "was"
+            remarks[f"{what} {verb} removed before scoring"] = removed[kind]
     asked = len(items) * len(trials)
     parts = {name: float(values[0]) for name, values in scores.items() if name != "score"}
     result = {
@@ -117,6 +138,7 @@ def _task(
         "pending": _count(items, (trial.pending for trial in trials)),
         "scored": len(statistics.groups) if scores else 0,
         **flags,
+        "removed": {kind: removed[kind] for kind in REMOVALS},
         **{name: parts.get(name) for name in benchmark.columns},
         **statistics.counts,
         "parts": parts,

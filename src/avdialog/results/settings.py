@@ -3,7 +3,10 @@
 from collections.abc import Collection
 from typing import Any
 
+from avdialog.results.media_digests import replaced_media
+from avdialog.results.origins import ignored
 from avdialog.results.report import Report
+from avdialog.results.signature import signed_conditions, signed_label
 from avdialog.runs.manifest import unequal
 
 #: What a setting decides: the replies, how they are scored, the items, or none of these for sure.
@@ -25,10 +28,19 @@ def differing(first: Report, second: Report, keys: Collection[str]) -> list[dict
         records = [each.get(role) for each in assessors]
         for found, record in zip((ones, others), records, strict=True):
             if record:
-                found[kind][role] = "unavailable" if record.unavailable else record.label
+                found[kind][role] = signed_label(record)
                 # Of an assessor that one run lacks, its name says enough.
                 if all(each and not each.unavailable for each in records):
                     found[kind] |= {f"{role}.{name}": at for name, at in record.settings.items()}
+    for task, names in replaced_media(first, second).items():
+        others[DATA][f"media.{task}"] = f"other bytes for {len(names)} of the items, as {names[0]}"
+        ones[DATA][f"media.{task}"] = "its own"
+    # A snapshot is no news in one run, but is between two that both name theirs.
+    names = first["answered_by"], second["answered_by"]
+    for party in (party for party in names[0] if party in names[1]):
+        for found, own in zip((ones, others), names, strict=True):
+            kind = OTHER if party.partition(".")[0] in assessors[0] else ASKING
+            found[kind][f"answered_by.{party}"] = ", ".join(sorted(own[party]))
     return [
         {"name": name, "kind": kind, "first": one, "second": other}
         for kind in ones
@@ -49,8 +61,9 @@ def _settings(report: Report, tasks: Collection[str]) -> dict[str, dict[str, Any
         "loaded": model.facts,
         "server": model.endpoints or None,
         "dropped": model.dropped or None,
+        "dropped_by_server": ignored(manifest) or None,
         "prompts": f"{prompts.name}#{prompts.digest[:8]}" if prompts else "unknown",
-        **manifest.conditions,
+        **signed_conditions(manifest),
         "set": {name: value for name, value in manifest.settings.items() if name not in told},
         "repeats": manifest.repeats,
         "failed_as_wrong": "|failed:wrong|" in report["signature"],

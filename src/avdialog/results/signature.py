@@ -2,10 +2,15 @@
 
 from avdialog.base.writing import digest
 from avdialog.benchmarks.interface import Benchmark
-from avdialog.runs.manifest import Manifest
+from avdialog.results.origins import ignored
+from avdialog.runs.answerers import MODEL, SEE, signed
+from avdialog.runs.manifest import AssessorRecord, Manifest
 
 #: The parts that every signature may have.
-RESERVED = ("data", "tasks", "repeats", "voice", "prompts", "dropped", "failed", "scorer")
+RESERVED = (
+    *("data", "tasks", "repeats", "voice", "prompts"),
+    *("dropped", "dropped_by", "failed", "scorer"),
+)
 
 
 def signature(benchmark: Benchmark, manifest: Manifest, failed_as_wrong: bool) -> str:
@@ -19,23 +24,38 @@ def signature(benchmark: Benchmark, manifest: Manifest, failed_as_wrong: bool) -
     selection = ",".join(
         name if name in whole else f"{name}={t.selected}" for name, t in tasks.items()
     )
-    assessors = {
-        role: "unavailable" if assessor.unavailable else assessor.label
-        for role, assessor in sorted(manifest.assessors.items())
-    }
+    assessors = {role: signed_label(each) for role, each in sorted(manifest.assessors.items())}
     parts = {
         "data": f"{data.source.name}#{digest([task.fingerprint for task in tasks.values()])[:12]}",
         "tasks": "all" if len(whole) == len(benchmark.tasks) else selection,
         "repeats": manifest.repeats if manifest.repeats > 1 else None,
         "voice": data.source.voice,
         **benchmark.signed(),
-        **dict(sorted(manifest.conditions.items())),
+        **dict(sorted(signed_conditions(manifest).items())),
         "prompts": f"{prompts.name}#{prompts.digest[:8]}" if prompts else "unknown",
         **assessors,
-        "dropped": ",".join(manifest.model.dropped),
+        "dropped": ",".join(sorted({*manifest.model.dropped, *ignored(manifest)})),
+        # Counts show only some of what was lost, so this is not quite a run with `--drop`.
+        "dropped_by": "server" if ignored(manifest) else None,
         "failed": "wrong" if failed_as_wrong else None,
         "scorer": benchmark.scorer_version,
     }
     return "|".join(
         [benchmark.name, *(f"{name}:{value}" for name, value in parts.items() if value)]
     )
+
+
+def signed_label(assessor: AssessorRecord) -> str:
+    if assessor.unavailable:
+        return "unavailable"
+    answers = assessor.answers
+    return assessor.label + signed(answers.get(MODEL)) + signed(answers.get(SEE), "see_")
+
+
+def signed_conditions(manifest: Manifest) -> dict[str, str]:
+    """The simulated user's names the models that answered for it, like a judge's label."""
+    conditions, answers = dict(manifest.conditions), manifest.answers
+    if "user" in conditions:
+        conditions["user"] += signed(answers.get("user"))
+        conditions["user"] += signed(answers.get("emotion"), "emotion_")
+    return conditions

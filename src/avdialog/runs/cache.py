@@ -11,13 +11,16 @@ from avdialog.base.progress import say
 
 FORMAT = 1
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+#: The caches that have been warned of.
+_UNWRITABLE: set[Path] = set()
 
 
 class ResponseCache:
-    def __init__(self) -> None:
-        self._folder = cache_dir() / "responses"
+    """`name` is its folder in the cache."""
+
+    def __init__(self, name: str = "responses") -> None:
+        self._folder = cache_dir() / name
         self._draft = f".{secrets.token_hex(8)}.tmp"
-        self._warned = False
 
     def get(self, key: str) -> dict[str, Any] | None:
         """None for what is absent, damaged or of another format, which is then asked again."""
@@ -44,8 +47,8 @@ class ResponseCache:
             draft.replace(path)
         except OSError as error:
             # The reply is paid for, and must still reach the journal.
-            if not self._warned:
-                self._warned = True
+            if self._folder.parent not in _UNWRITABLE:
+                _UNWRITABLE.add(self._folder.parent)
                 say(f"warning: cannot write the cache {self._folder}: {error.strerror}.")
 
     def _path(self, key: str) -> Path:

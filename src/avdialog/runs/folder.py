@@ -1,23 +1,28 @@
 """A run's folder: manifest, items without media, replies and verdicts."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any, get_args
 
 from avdialog.base.errors import InputError
 from avdialog.base.reading import read_json
 from avdialog.base.validation import check_format, validate
 from avdialog.base.writing import cannot_write, write_json, write_text
 from avdialog.data.items import Item, ItemShelf
+from avdialog.runs.answerers import MODEL, SEE, Answers, plain_name
+from avdialog.runs.answers import AnswerJournal
 from avdialog.runs.audio import RunAudio
-from avdialog.runs.journal import Journal
-from avdialog.runs.manifest import FORMAT, AssessorRecord, Manifest, versions
+from avdialog.runs.manifest import FORMAT, AssessorRecord, Manifest, Party, versions
+from avdialog.runs.replies import ReplyJournal
 
 MANIFEST = "manifest.json"
 ITEMS = "items.jsonl"
 LOCK = ".lock"
+#: Where the processes of one launch meet.
+MEETING = ".processes"
 _ABOUT = "assessor.json"
 
 
@@ -29,11 +34,15 @@ class Run:
         self.manifest = manifest
         if items is not None:
             self.items = items
-        self.replies = Journal(folder and folder / "replies")
+        self.replies = ReplyJournal(folder and folder / "replies", folder and folder / MEETING)
+        if folder is None:
+            self.replies.assume(manifest.answers)
         self.audio = RunAudio(folder)
         #: A run in memory may still keep its verdicts, which cost money, on disk.
         self.verdicts_folder = folder and folder / "verdicts"
-        self._verdicts: dict[str, Journal] = {}
+        #: The roles whose verdicts stay out of that folder all the same.
+        self.unkept: set[str] = set()
+        self._verdicts: dict[str, AnswerJournal] = {}
 
     @classmethod
     def open(cls, folder: Path) -> "Run":
@@ -45,17 +54,20 @@ class Run:
         """Read only if asked for: a launch usually brings its own."""
         return _items(self.folder) if self.folder else []
 
-    def verdicts(self, assessor: AssessorRecord) -> Journal:
+    def verdicts(self, assessor: AssessorRecord) -> AnswerJournal:
         if assessor.folder not in self._verdicts:
             folder = self.verdicts_folder and self.verdicts_folder / Path(assessor.folder).name
-            self._verdicts[assessor.folder] = Journal(folder)
+            journal = _verdicts_in(None if role_of(assessor.folder) in self.unkept else folder)
+            if self.folder is None:  # a submission's lines do not say who answered
+                journal.assume(assessor.answers)
+            self._verdicts[assessor.folder] = journal
         return self._verdicts[assessor.folder]
 
-    def all_verdicts(self) -> dict[str, Journal]:
+    def all_verdicts(self) -> dict[str, AnswerJournal]:
         """The journals of every assessor that the run has had, by their folders' names."""
         for folder in sorted(self.verdicts_folder.glob("*/")) if self.verdicts_folder else ():
             if folder.name not in self._verdicts:
-                self._verdicts[folder.name] = Journal(folder)
+                self._verdicts[folder.name] = _verdicts_in(folder)
         return self._verdicts
 
     def judges(self) -> list[tuple[str, AssessorRecord]]:
@@ -69,6 +81,12 @@ class Run:
                     found.append((role_of(name), record.model_copy(update={"judge": True})))
         return found
 
+    def note_answers(self) -> None:
+        """Copy into the manifest who has answered, and what their servers ignored."""
+        self.manifest.answers = _answers(self.replies, self.manifest.model.settings)
+        for record in (record for record in self.manifest.assessors.values() if record.judge):
+            record.answers = _answers(self.verdicts(record), record.settings.get("judge"))
+
     def save(self) -> None:
         """Write the items and the manifest. Only the holder of the lock may."""
         if self.folder:
@@ -76,6 +94,7 @@ class Run:
             self.save_manifest()
 
     def save_manifest(self) -> None:
+        self.note_answers()
         if self.folder:
             self.manifest.versions |= versions()
             write_json(self.folder / MANIFEST, self.manifest.model_dump())
@@ -85,6 +104,23 @@ class Run:
         if self.folder:
             about = assessor.model_dump(include={"label", "settings"})
             write_json(self.folder / "verdicts" / assessor.folder / _ABOUT, about)
+
+
+def _verdicts_in(folder: Path | None) -> AnswerJournal:
+    anew = f"delete {folder}" if folder else "repeat the command"
+    fix = f"bring the earlier model back, name another --judge, or {anew} to have all judged anew."
+    return AnswerJournal(folder, who="the judge", fix=fix)
+
+
+def _answers(journal: AnswerJournal, settings: Any) -> dict[Party, Answers]:
+    """`settings` are the model's, and give the names that were asked for."""
+    found = {party: each for party in get_args(Party) if (each := journal.answers(party))}
+    if isinstance(settings, Mapping):
+        stages = {MODEL: settings.get("answer", settings), SEE: settings.get("see")}
+        for party, stage in stages.items():
+            if party in found and not found[party].asked and isinstance(stage, Mapping):
+                found[party].asked = plain_name(str(stage.get("model")).partition(":")[2])
+    return found
 
 
 def role_of(folder: str) -> str:

@@ -4,15 +4,17 @@ import json
 import platform
 import sys
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from avdialog.data.dataset import Source
+from avdialog.runs.answerers import Answers
 from avdialog.version import __version__
 
 FORMAT = 1
 _LIBRARIES = ("torch", "torchcodec", "transformers", "sentence_transformers", "PIL", "aiohttp")
+Party = Literal["model", "see", "user", "emotion"]
 
 
 class TaskRecord(BaseModel):
@@ -20,6 +22,12 @@ class TaskRecord(BaseModel):
     #: How many items the data has, and how many of them the run covers.
     available: int
     selected: int
+    #: How many of those are put in the benchmark's arms, if a narrower launch added the arms.
+    in_arms: int | None = None
+    #: The size and times of the task's Parquet files when they last matched the replies' media.
+    checked: str | None = None
+    #: In a submission: a digest of the bytes of all the media that the replies were given.
+    media: str | None = None
 
 
 class DataRecord(BaseModel):
@@ -56,6 +64,8 @@ class AssessorRecord(BaseModel):
     judge: bool = False
     #: Why it could not be run, if it could not.
     unavailable: str | None = None
+    #: A copy of what its journal shows.
+    answers: dict[Party, Answers] = Field(default_factory=dict)
 
 
 class Manifest(BaseModel):
@@ -74,6 +84,8 @@ class Manifest(BaseModel):
     #: The latest assessor in each role.
     assessors: dict[str, AssessorRecord] = Field(default_factory=dict)
     versions: dict[str, str] = Field(default_factory=dict)
+    #: A copy of what the replies' journal shows.
+    answers: dict[Party, Answers] = Field(default_factory=dict)
 
 
 def versions() -> dict[str, str]:

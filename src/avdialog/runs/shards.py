@@ -21,8 +21,8 @@ from avdialog.base.errors import InputError
 from avdialog.base.progress import say
 from avdialog.base.writing import digest, write_text
 from avdialog.data.items import Item
+from avdialog.runs.folder import MEETING
 
-MEETING = ".processes"
 #: How long either side waits for the other to start. Once both have, there is no limit.
 START_SECONDS = 600.0
 _POLL_SECONDS = 0.1

@@ -27,6 +27,7 @@ def needs_measuring(item: Item, reply: Line) -> bool:
 
 class FenseAssessor(Assessor):
     role = FENSE
+    needed_for = "AVC"
 
     def __init__(self, embedding: str, fluency: str) -> None:
         self.settings = {"embedding": embedding, "fluency": fluency}

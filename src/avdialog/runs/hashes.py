@@ -1,0 +1,85 @@
+"""Hashes of media files' bytes. A large file is read once for as long as it is unchanged."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from threading import Lock
+
+from avdialog.base.errors import MediaError
+from avdialog.base.writing import digest
+from avdialog.data.dataset import Files
+from avdialog.media.files import MediaFile
+from avdialog.runs.cache import ResponseCache
+
+#: By an item's input, the start of each file's hash, or None for a file that could not be read.
+Hashes = Mapping[str, list[str | None]]
+
+#: From this size on, a hash is kept between commands.
+LARGE_BYTES = 2 * 1024**2
+_SECOND = 10**9
+_LOCKS = [Lock() for _ in range(64)]
+
+
+def file_hash(file: MediaFile) -> str:
+    """`file.content_hash()`, from memory or the cache where the file is known to be unchanged."""
+    state = file_state(file.source) if isinstance(file.source, Path) else None
+    if state is None:
+        return file.content_hash()
+    # A video's questions come together, and one of them reads it for all.
+    with _LOCKS[hash(state) % len(_LOCKS)]:
+        return _hash_in(file, state)
+
+
+def file_state(path: Path) -> tuple[int, ...] | None:
+    """It changes whenever the bytes do. None if the file is absent, or too new to tell that."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    # A copy can keep the time of modification, but not that of the last change. Two writes within
+    # one tick of the file system's clock have the same.
+    changed = status.st_ctime_ns
+    tick = _SECOND // 20 if changed % _SECOND else 2 * _SECOND
+    if abs(time.time_ns() - changed) < tick:
+        return None
+    return status.st_size, status.st_mtime_ns, changed, status.st_ino
+
+
+def files_state(paths: Iterable[Path]) -> str | None:
+    states = [file_state(path) for path in paths]
+    return digest(states) if states and all(states) else None
+
+
+def hashes_of(files: Files) -> Hashes:
+    return {name: list(map(_short_hash, some)) for name, some in files.items() if some}
+
+
+def first_difference(ones: Hashes, others: Hashes) -> tuple[str, int] | None:
+    """The input and position of a file that both know, and with other bytes."""
+    for name, some in ones.items():
+        for position, (one, other) in enumerate(zip(some, others.get(name, ()), strict=False)):
+            if one and other and one != other:
+                return name, position
+    return None
+
+
+def _short_hash(file: MediaFile) -> str | None:
+    # Whoever needs the file will name its fault.
+    with suppress(MediaError):
+        return file_hash(file.long())[:16]
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _hash_in(file: MediaFile, state: tuple[int, ...]) -> str:
+    if state[0] < LARGE_BYTES:
+        return file.content_hash()
+    cache, key = ResponseCache("hashes"), digest([os.path.abspath(str(file.source)), state])
+    if isinstance(known := (cache.get(key) or {}).get("sha256"), str):
+        return known
+    found = file.content_hash()
+    cache.put(key, {"sha256": found})
+    return found
