@@ -165,6 +165,10 @@ def worlds() -> Iterator[World]:
     yield World("continuous", 20, aggregate="overall")
     yield World(groups=30, aggregate="L2")
     yield World("continuous", 10, (1, 3), aggregate="sensation")
+    yield World("continuous", 3, (1, 4))
+    yield World("rated 1 to 5", 2, aggregate="sensation")
+    for groups in (2, 10):
+        yield World(groups=groups, sizes=(2, 2), aggregate="L3")
 
 
 def main(most: int) -> None:

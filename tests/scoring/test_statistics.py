@@ -37,7 +37,7 @@ def test_agreement_of_all_groups_is_not_shown_as_certainty(count):
     assert interval(accuracy([0] * count)) == pytest.approx((0, 100 - bound), abs=2)
 
 
-@pytest.mark.parametrize("groups", [3, 5, 10, 30])
+@pytest.mark.parametrize("groups", [5, 10, 30])
 def test_few_groups_give_about_a_t_interval(groups):
     marks = 0.5 + stats.norm.ppf((np.arange(groups) + 0.5) / groups) / 50
     low, high = stats.ttest_1samp(100 * marks, 0).confidence_interval()

@@ -13,8 +13,8 @@ from avdialog.results.flips import flips
 from avdialog.results.report import Report
 from avdialog.results.settings import SCORING, differing
 from avdialog.results.sharing import SIDES, Shared, share, unscored
-from avdialog.scoring.differences import FEWEST_GROUPS, TINY, Pairing, corrected
-from avdialog.scoring.statistics import Estimate
+from avdialog.scoring.differences import Pairing, corrected
+from avdialog.scoring.statistics import FEWEST_GROUPS, TINY, Estimate
 
 __all__ = ["Compared", "compare"]
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from avdialog.scoring.differences import TINY, Both, exchanged
-from avdialog.scoring.statistics import by_item
+from avdialog.scoring.differences import Both, exchanged
+from avdialog.scoring.statistics import TINY, by_item
 
 
 def flips(both: Both, measure: str, lower_is_better: bool) -> dict[str, Any]:

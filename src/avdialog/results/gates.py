@@ -15,8 +15,7 @@ from avdialog.base.errors import InputError
 from avdialog.results.compared import Compared
 from avdialog.results.report import Report
 from avdialog.results.settings import SCORING
-from avdialog.scoring.differences import TINY
-from avdialog.scoring.statistics import interval
+from avdialog.scoring.statistics import TINY, interval
 
 Gate = dict[str, Any]
 

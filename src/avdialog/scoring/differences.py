@@ -3,7 +3,8 @@
 Every score of each run is one array, so that a benchmark's own formulas carry it to the
 aggregates. Entry 0 is the score itself, and the resamples follow. Then each task has a stretch in
 which it alone varies: one entry for each group, with the two runs' replies to that group
-exchanged, and one in which the second run's score is nudged.
+exchanged, and one for each of its scores, in which the second run's is nudged. In the last two
+entries, every score is at its least and at its most.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from avdialog.scoring.statistics import (
+    FEWEST_GROUPS,
     RESAMPLES,
+    TINY,
     Estimate,
     Statistics,
     effective_groups,
@@ -21,12 +24,11 @@ from avdialog.scoring.statistics import (
     resampled,
     seeded,
     student,
+    supports,
+    ties,
+    unseen,
 )
 
-#: With fewer groups, no finding rests on an interval.
-FEWEST_GROUPS = 5
-#: Less than this is rounding.
-TINY = 1e-9
 _NUDGE = 1e-6
 
 Both = tuple[Statistics, Statistics]
@@ -38,7 +40,7 @@ class Share:
 
     #: What each of its groups adds to the difference.
     effects: Estimate
-    #: Its `effective_groups`.
+    #: The `effective_groups` of those that its score rests on.
     groups: float
     #: How far the difference moves if the task's score goes from one bound to the other.
     width: float
@@ -48,39 +50,42 @@ class Pairing:
     """Two runs' statistics of the same items, by task."""
 
     def __init__(self, tasks: Mapping[str, Both]) -> None:
-        sums = {task: _on_one_scale(*both) for task, both in tasks.items()}
-        length = 1 + RESAMPLES + sum(len(ones) + 1 for ones, _ in sums.values())
+        scored = {task: _scored(task, *both) for task, both in tasks.items()}
+        counts = {task: len(set(first.groups)) for task, (first, _) in tasks.items()}
+        length = 1 + RESAMPLES + sum(counts.values()) + sum(map(len, scored.values())) + 2
         #: By task, and as `TASK.PART`: the scores that both runs have.
         self.scores: dict[str, tuple[Estimate, Estimate]] = {}
-        self._stretches: list[tuple[slice, float]] = []
+        #: For each task, its groups' entries, and how many rows each has in each of its scores.
+        self._stretches: list[tuple[slice, Estimate]] = []
         start = 1 + RESAMPLES
         for task, (first, second) in tasks.items():
-            ones, others = sums[task]
-            own = slice(start, start + len(ones))
-            start = own.stop + 1
-            self._stretches.append((own, effective_groups(ones[:, -1])))
-            drawn = np.hsplit(resampled(np.hstack([ones, others]), seeded(task)), [ones.shape[1]])
-            befores = reduced(first, _rows(ones, drawn[0], others))
-            afters = reduced(second, _rows(others, drawn[1], ones))
-            for part in (part for part in befores if part in afters):
-                if part == "score" and (first.no_total or second.no_total):
-                    continue
-                before, after = (_placed(side[part], own, length) for side in (befores, afters))
+            own, resting = slice(start, start + counts[task]), (supports(first), supports(second))
+            sizes = np.zeros((len(scored[task]), counts[task]))
+            for number, (part, sides) in enumerate(scored[task].items()):
+                before, after = (_placed(side, own, length) for side in sides)
                 low, high = first.bounds_of.get(part, first.bounds)
-                after[own.stop] += _NUDGE * (high - low)
+                after[own.stop + number] += _NUDGE * (high - low)
+                # A score may pass its usual bounds, as a latency does.
+                drawn = np.array(sides)[:, : 1 + RESAMPLES]
+                before[-2:] = after[-2:] = min(low, drawn.min()), max(high, drawn.max())
                 self.scores[task if part == "score" else f"{task}.{part}"] = before, after
+                sizes[number] = min((each[part].sizes for each in resting), key=effective_groups)
+            self._stretches.append((own, sizes))
+            start = own.stop + len(sizes)
 
     def interval(self, first: Estimate, second: Estimate, level: float) -> tuple[float, float]:
         """Of `second` minus `first`, which are among `scores` or made from them."""
-        gaps = second - first
-        every = [
-            Share((gaps[0] - gaps[own]) / 2, groups, abs(gaps[own.stop] - gaps[0]) / _NUDGE)
-            for own, groups in self._stretches
-        ]
+        gaps, every = second - first, []
+        for own, sizes in (each for each in self._stretches if len(each[1])):
+            widths = np.abs(gaps[own.stop : own.stop + len(sizes)] - gaps[0]) / _NUDGE
+            groups = effective_groups(sizes[widths.argmax()])
+            effects = (gaps[0] - gaps[own]) / 2
+            every.append(Share(effects, groups, float(widths.sum())))
         shares = [each for each in every if each.width > TINY or _moved(each.effects).any()]
+        width = round(float(abs(first[-1] - first[-2])), 9)
         # Where a formula is flat, as a product is at 0, nothing shows which tasks it rests on.
-        shares = shares or [Share(each.effects, each.groups, 100) for each in every]
-        return ends(float(gaps[0]), float(gaps[1 : 1 + RESAMPLES].var()), shares, level)
+        shares = shares or [Share(each.effects, each.groups, width) for each in every]
+        return ends(float(gaps[0]), float(gaps[1 : 1 + RESAMPLES].var()), shares, width, level)
 
 
 def corrected(tests: int) -> float:
@@ -91,23 +96,25 @@ def corrected(tests: int) -> float:
 def exchanged(first: Statistics, second: Statistics, part: str) -> Estimate:
     """What each group, in sorted order, adds to the difference in one score."""
     ones, others = _on_one_scale(first, second)
-    before = reduced(first, _rows(ones, ones[:0], others))[part]
-    gaps = reduced(second, _rows(others, others[:0], ones))[part] - before
-    effects: Estimate = (gaps[0] - gaps[1:]) / 2
+    before = reduced(first, _rows(ones, ones[:0], _as_of(first, ones, second, others)))[part]
+    after = reduced(second, _rows(others, others[:0], _as_of(second, others, first, ones)))[part]
+    effects: Estimate = (after[0] - before[0] - (after - before)[1:]) / 2
     return effects
 
 
-def ends(gap: float, variance: float, shares: Sequence[Share], level: float) -> tuple[float, float]:
+def ends(
+    gap: float, variance: float, shares: Sequence[Share], width: float, level: float
+) -> tuple[float, float]:
     """The `level` percent interval of a difference whose resamples have this variance.
 
-    It is Student's, since the resamples' own far tails are too thin to read.
+    It is Student's, since the resamples' own far tails are too thin to read. `width` is the most
+    by which the two scores can differ.
     """
     effects = np.concatenate([share.effects for share in shares])
-    moved = effects[_moved(effects)]
-    width = max(sum(share.width for share in shares), abs(gap))
+    moved, width, reach = np.count_nonzero(_moved(effects)), max(width, abs(gap)), 0.0
     if max(share.groups for share in shares) < 1 + TINY:
         return -width, width
-    if len(moved):
+    if moved:
         weights = np.array([len(s.effects) * s.effects.var() + TINY**2 for s in shares])
         weights /= weights.sum()
         groups = np.array([max(share.groups, 2) for share in shares])
@@ -115,11 +122,21 @@ def ends(gap: float, variance: float, shares: Sequence[Share], level: float) -> 
         variance *= float(weights @ (groups / (groups - 1)))
         variance += hidden_by_ties(*(share.effects for share in shares))
         reach = student(degrees, level) * variance**0.5
-    else:
-        # The rule of three: so large a share of the groups may disagree, and none be drawn.
-        reach = max(s.width * (1 - (1 - level / 100) ** (1 / len(s.effects))) for s in shares)
-    low, high = max(gap - reach, -width), min(gap + reach, width)
-    return (low, high) if len(moved) >= FEWEST_GROUPS else (min(low, 0), max(high, 0))
+    few = [s for s in shares if moved < FEWEST_GROUPS or s.groups < FEWEST_GROUPS]
+    down, up = _unseen_reach(few, level)
+    low, high = max(gap - max(reach, down), -width), min(gap + max(reach, up), width)
+    return (low, high) if moved >= FEWEST_GROUPS else (min(low, 0), max(high, 0))
+
+
+def _unseen_reach(shares: Sequence[Share], level: float) -> tuple[float, float]:
+    """How far down and up the groups that the rule of three allows for could move a difference."""
+    width = sum(share.width for share in shares)
+    if width < TINY:
+        return 0, 0
+    gap = float(np.clip(sum(share.effects.sum() for share in shares), -width, width))
+    # Tasks pool their groups, each counted as if it weighed as much as the heaviest.
+    share = unseen(width / max(each.width / each.groups for each in shares), level)
+    return share * (width + gap), share * (width - gap)
 
 
 def hidden_by_ties(*tasks: Estimate) -> float:
@@ -128,13 +145,29 @@ def hidden_by_ties(*tasks: Estimate) -> float:
     Without it, four flips one way and none the other would pass for a difference.
     """
     effects = np.concatenate(tasks)
-    ties = sum(np.unique(each.round(9), return_counts=True)[1].max() - 1 for each in tasks)
-    tied = ties / (len(effects) - len(tasks))
+    tied = sum(map(ties, tasks)) / (len(effects) - len(tasks))
     return 2 * float(tied * (effects[_moved(effects)] ** 2).mean())
 
 
 def _moved(effects: Estimate) -> np.typing.NDArray[np.bool_]:
     return np.abs(effects) > TINY
+
+
+def _scored(task: str, first: Statistics, second: Statistics) -> dict[str, list[Estimate]]:
+    """Each score that both runs have: on the data, the resamples and each exchange of a group."""
+    ones, others = _on_one_scale(first, second)
+    drawn = np.hsplit(resampled(np.hstack([ones, others]), seeded(task)), [ones.shape[1]])
+    befores = reduced(first, _rows(ones, drawn[0], _as_of(first, ones, second, others)))
+    afters = reduced(second, _rows(others, drawn[1], _as_of(second, others, first, ones)))
+    lacking = {"score"} if first.no_total or second.no_total else set()
+    return {p: [befores[p], afters[p]] for p in befores if p in afters and p not in lacking}
+
+
+def _as_of(own: Statistics, sums: Estimate, other: Statistics, theirs: Estimate) -> Estimate:
+    """The other run's sums in this one's columns. One that it lacks, as speech, stays as it is."""
+    columns = dict(zip([*other.columns, "n"], theirs.T, strict=True))
+    named = zip([*own.columns, "n"], sums.T, strict=True)
+    return np.column_stack([columns.get(name, column) for name, column in named])
 
 
 def _on_one_scale(first: Statistics, second: Statistics) -> tuple[Estimate, Estimate]:

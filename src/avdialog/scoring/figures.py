@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean, variance
+from statistics import fmean, pvariance
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from avdialog.scoring import differences
+from avdialog.scoring.differences import Share, ends
+from avdialog.scoring.statistics import FEWEST_GROUPS as FEWEST_GROUPS
 from avdialog.scoring.statistics import (
     Bounds,
     Estimate,
@@ -16,11 +17,9 @@ from avdialog.scoring.statistics import (
     estimate,
     interval,
     ratio,
-    student,
+    unseen,
 )
 
-#: With fewer groups, no finding rests on an interval.
-FEWEST_GROUPS = differences.FEWEST_GROUPS
 PERCENT = (0.0, 100.0)
 _NO_SPREAD = 0.01
 
@@ -97,23 +96,21 @@ def paired(
     if not gaps:
         return Figure()
     gap, count, width = fmean(gaps), len(gaps), bounds[1] - bounds[0]
-    if count > 1 and max(gaps) - min(gaps) > _NO_SPREAD:
-        hidden = differences.hidden_by_ties(np.divide(gaps, count))
-        reach = student(count - 1, level) * (variance(gaps) / count + hidden) ** 0.5
-    else:
-        # So large a share of groups may be unseen. If they went as far the other way, the interval
-        # excludes 0 just when a sign test would.
-        unseen = 1 - (1 - level / 100) ** (1 / count)
-        telling = gap and count >= FEWEST_GROUPS
-        reach = unseen * (2 * abs(gap) if telling else width + abs(gap))
-    return Figure(gap, max(gap - reach, -width), min(gap + reach, width), count, count)
+    if gap and count >= FEWEST_GROUPS and max(gaps) - min(gaps) <= _NO_SPREAD:
+        # With the unseen groups as far the other way, this excludes 0 just when a sign test does.
+        reach = unseen(count, level) * 2 * abs(gap)
+        return Figure(gap, max(gap - reach, -width), min(gap + reach, width), count, count)
+    share = Share(np.divide(gaps, count), count, width)
+    return Figure(gap, *ends(gap, pvariance(gaps) / count, [share], width, level), count, count)
 
 
 def unpaired(first: Sequence[Sample], second: Sequence[Sample], bounds: Bounds = PERCENT) -> Figure:
     """`first` minus `second`, each resampled by itself. `groups` is of the smaller one."""
     if not (first and second):
         return Figure()
-    gap = _estimate(first, bounds, "first") - _estimate(second, bounds, "second")
+    ones, others = _estimate(first, bounds, "first"), _estimate(second, bounds, "second")
+    # Reversed, or what is unseen would move both sides the same way, and cancel.
+    gap = ones - np.append(others[0], others[:0:-1])
     groups = min(len({sample.group for sample in side}) for side in (first, second))
     return _figure(gap, len(first) + len(second), groups)
 

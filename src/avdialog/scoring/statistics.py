@@ -8,11 +8,16 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 RESAMPLES = 2000
+#: With fewer groups, no finding rests on an interval, and their spread is not trusted.
+FEWEST_GROUPS = 5
+#: Less than this is rounding.
+TINY = 1e-9
 _MAX_DRAWS_AT_ONCE = 200_000
 _NO_SPREAD = 0.01
 #: Gives a normal distribution back the variance that it loses when cut to its central 95%.
@@ -82,23 +87,66 @@ def estimate(statistics: Statistics, name: str) -> dict[str, Estimate]:
     by_group = group_sums(statistics)
     rng = seeded(name)
     scores = reduced(statistics, np.vstack([by_group.sum(axis=0), resampled(by_group, rng)]))
-    for part in sorted(scores, key=lambda part: part != "score"):
+    # Even places fall and odd ones rise in every task, as if what is unseen were common to them.
+    places = rng.random(RESAMPLES) + np.arange(RESAMPLES) % 2
+    for part, (sizes, tied) in supports(statistics).items():
         values, bounds = scores[part], statistics.bounds_of.get(part, statistics.bounds)
+        score, groups = float(values[0]), effective_groups(sizes)
         if np.ptp(values) < _NO_SPREAD:
-            scores[part] = _allow_for_unseen(values[0], len(by_group), bounds, rng)
+            drawn, order, weight = np.full(RESAMPLES, score), np.argsort(places), 1.0
         else:
-            scores[part] = _calibrated(values, effective_groups(by_group[:, -1]), bounds)
+            drawn, order = _calibrated(values, groups, bounds), np.argsort(values[1:], stable=True)
+            weight = 1.0 if groups < FEWEST_GROUPS else tied**0.5
+        drawn[order] = _with_unseen(drawn[order], score, groups, bounds, weight)
+        scores[part] = np.append(score, drawn)
     return scores
+
+
+class Support(NamedTuple):
+    """The rows that one score rests on. A Partner-Bench dimension, say, may be of a few only."""
+
+    #: How many of them each group has, in sorted order.
+    sizes: Estimate
+    #: How nearly they all agree: 1 if they do, and 0 if no two do.
+    tied: float
+
+
+def supports(statistics: Statistics) -> dict[str, Support]:
+    """For each score. A row bears on one if adding it to other sums moves the score."""
+    table, numbers = _numbered(statistics)
+    total = table.sum(axis=0)
+    # The mean row, each sum raised by another amount: a row that equals it would move nothing.
+    raised = np.sqrt(np.arange(1, len(total) + 1) / len(total))
+    nearby = total / len(table) * (1 + raised / 5) + raised / 100
+    found = {}
+    for part, values in reduced(statistics, np.vstack([total, nearby, nearby + table])).items():
+        effects = values[2:] - values[1]
+        bearing = np.abs(effects) > TINY
+        # Where a formula is flat, nothing shows which rows it rests on.
+        bearing |= not bearing.any()
+        sizes = np.bincount(numbers, bearing).astype(float)
+        found[part] = Support(sizes, ties(effects[bearing]) / max(sizes.sum() - 1, 1))
+    return found
+
+
+def ties(values: Estimate) -> int:
+    """How many repeat the commonest value."""
+    return int(np.unique(values.round(9), return_counts=True)[1].max()) - 1
 
 
 def group_sums(statistics: Statistics) -> Estimate:
     """A row for each group, with `n` last. Sorted, so that the items' order changes no draw."""
+    table, numbers = _numbered(statistics)
+    sums = np.zeros((numbers.max(initial=-1) + 1, table.shape[1]))
+    np.add.at(sums, numbers, table)
+    return sums
+
+
+def _numbered(statistics: Statistics) -> tuple[Estimate, NDArray[np.intp]]:
+    """The rows with `n` last, and the place of each one's group among the sorted groups."""
     table = np.column_stack([statistics.table(), np.ones(len(statistics.groups))])
     names = sorted(set(statistics.groups))
-    sums = np.zeros((len(names), table.shape[1]))
-    numbers = (bisect_left(names, group) for group in statistics.groups)
-    np.add.at(sums, np.fromiter(numbers, int), table)
-    return sums
+    return table, np.fromiter((bisect_left(names, group) for group in statistics.groups), np.intp)
 
 
 def reduced(statistics: Statistics, sums: Estimate) -> dict[str, Estimate]:
@@ -159,11 +207,12 @@ def _calibrated(values: Estimate, groups: float, bounds: Bounds) -> Estimate:
     if bounds[0] - _NO_SPREAD < values.min() and values.max() < bounds[1] + _NO_SPREAD:
         low, high = _ends(score, reach, bounds)
     else:  # A score may pass its usual bounds, as a word error rate does.
-        low, high = max(score - reach, min(bounds[0], values.min())), score + reach
+        low = max(score - reach, min(bounds[0], values.min()))
+        high = min(score + reach, bounds[1] if values.max() < bounds[1] + _NO_SPREAD else math.inf)
     order, tail = np.argsort(spread, kind="stable"), RESAMPLES // 40 + 1
     spread = score + _FOR_TAILS * (spread - score)
     spread[order[:tail]], spread[order[-tail:]] = low, high
-    return np.append(score, spread.clip(low, high))
+    return spread.clip(low, high)
 
 
 def _ends(score: float, reach: float, bounds: Bounds) -> Bounds:
@@ -201,14 +250,31 @@ def effective_groups(sizes: Estimate) -> float:
     return float(sizes.sum() ** 2 / (sizes**2).sum())
 
 
-def _allow_for_unseen(
-    score: float, groups: int, bounds: Bounds, rng: np.random.Generator
-) -> Estimate:
-    """Resamples for groups that all agree, where the bootstrap would claim certainty.
+def unseen(groups: float, level: float = 95) -> float:
+    """The rule of three: so large a share of a population may be missed by all these groups.
 
-    A share of Beta(1, groups) of the population may still lie at either bound. This gives the
-    rule of three: 20 right of 20 has a lower bound near 86.
+    >>> round(unseen(100), 3)
+    0.03
     """
-    share = rng.beta(1, groups, RESAMPLES)
-    bound = np.resize(bounds, RESAMPLES)
-    return np.concatenate([[score], score + share * (bound - score)])
+    return float(1 - (1 - level / 100) ** (1 / groups))
+
+
+def _with_unseen(
+    ordered: Estimate, score: float, groups: float, bounds: Bounds, weight: float
+) -> Estimate:
+    """Sorted resamples, widened where groups that agree, or nearly, would claim certainty.
+
+    A share of Beta(1, groups) of the population may still lie at either bound, of which `weight`
+    is allowed for. So 20 right of 20 has a lower bound near 86.
+    """
+    ranks = np.linspace(-1, 1, len(ordered))
+    share = weight * (1 - (1 - np.abs(ranks)) ** (1 / groups))
+    bound = np.where(ranks < 0, min(bounds[0], score), max(bounds[1], score))
+    least = score + share * (bound - score)
+    # Only if the interval needs it: otherwise a score's skew would shift every aggregate.
+    tail = len(ordered) // 40
+    if ordered[tail] > least[tail]:
+        ordered = np.where(ranks < 0, np.minimum(ordered, least), ordered)
+    if ordered[-tail - 1] < least[-tail - 1]:
+        ordered = np.where(ranks > 0, np.maximum(ordered, least), ordered)
+    return ordered
