@@ -15,10 +15,12 @@ from avdialog.base.progress import say
 from avdialog.data.index import INDEX
 from avdialog.media.decoder import check_decoder
 from avdialog.models.speech.espeak import Espeak
+from avdialog.results.overwriting import check_page_path
 from avdialog.results.report import Report
 
 #: On two cores a model takes three seconds for each picture.
 ITEMS_PER_TASK = 1
+_PAGE = "report.html"
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,12 @@ _ACTS = (
 
 
 def demo_page(reports: Mapping[str, Report], out: Location) -> Path:
-    return write_page(reports, Path(out) / "report.html")
+    return write_page(reports, Path(out) / _PAGE)
 
 
 def demo(out: Location, *, quick: bool) -> Iterator[tuple[Path, Report]]:
     """Run the random baseline and, unless `quick`, a real model. Yield each run as it ends."""
+    check_page_path(Path(out).expanduser() / _PAGE)
     require_extras("The demo", *(["torch"] if quick else ["torch", "speech"]))
     check_decoder()
     Espeak().check()

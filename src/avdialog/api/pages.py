@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from avdialog.api import Location
-from avdialog.api.opening import files_of_run
+from avdialog.api.run_media import files_as_answered
 from avdialog.results.export import write_scores
+from avdialog.results.overwriting import check_table_path
 from avdialog.results.report import Report
 from avdialog.results.scoreboard import scoreboards
 
@@ -20,7 +21,7 @@ def write_page(reports: Mapping[str, Report], page: Location, data: Location | N
     files = {
         # Of several runs, `data` may be meant for only some.
         folder: [
-            files_of_run(report.made_from.benchmark, report.made_from.run.manifest, location)
+            files_as_answered(report.made_from.benchmark, report.made_from.run, location)
             for location in ([data, None] if data and len(reports) > 1 else [data])
         ]
         for folder, report in reports.items()
@@ -32,5 +33,6 @@ def write_page(reports: Mapping[str, Report], page: Location, data: Location | N
 def write_table(reports: Mapping[str, Report], path: Location) -> Path:
     """The runs' scores as CSV, Markdown or LaTeX, by the suffix: .csv, .md or .tex."""
     file = Path(path).expanduser().resolve()
+    check_table_path(file)
     write_scores(scoreboards(reports), file)
     return file

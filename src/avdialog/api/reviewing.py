@@ -6,8 +6,8 @@ from datetime import datetime
 from pathlib import Path
 
 from avdialog.api import Location
-from avdialog.api.opening import files_of_run
 from avdialog.api.raters import OUT_OF_DATE, RaterError, person
+from avdialog.api.run_media import files_as_answered
 from avdialog.base.errors import InputError
 from avdialog.base.writing import digest
 from avdialog.benchmarks.registry import make_benchmark
@@ -67,6 +67,9 @@ class Review:
             raise InputError(
                 "--ratings is for one run.", f"leave it out: each run gets its own {RATINGS}."
             )
+        # Such a file would be read as JSON, and among a run's journals as one of them.
+        if ratings and Path(ratings).suffix.lower() in (".json", ".jsonl"):
+            raise InputError(f"{ratings} is no name for ratings, which are CSV.", "end it in .csv.")
         self.folders = list(given)
         self.files: list[RatingsFile] = []
         #: By role.
@@ -92,7 +95,7 @@ class Review:
         """Take in a run's cases. Return what each sorts by, which moving the run leaves alone."""
         run = Run.open(folder)
         benchmark = make_benchmark(run.manifest.benchmark, run.manifest.settings)
-        files, order, replies = files_of_run(benchmark, run.manifest, data), {}, {}
+        files, order, replies = files_as_answered(benchmark, run, data), {}, {}
         home = str(folder.resolve())
         for rating in rubrics_of(benchmark, run):
             label = rating.rubric.label

@@ -46,6 +46,10 @@ class MediaError(ItemError):
     """A media file cannot be read or decoded. The message starts with the file's name."""
 
 
+class WithdrawnError(MediaError):
+    """An item's media may not be used any more, since a reviewer rejected the item."""
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a mistyped name, with the nearest match."""
     names = {option.lower(): option for option in known}

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import MediaError
-from avdialog.base.writing import write_text
 from avdialog.benchmarks.interface import Benchmark
 from avdialog.benchmarks.shown import Exhibit
 from avdialog.data.dataset import Dataset
@@ -34,8 +33,8 @@ def write_gallery(
         task: [_card(benchmark, dataset, item, store) for item in items]
         for task, items in shown.items()
     }
-    write_text(page, render("gallery.html", dataset=dataset, cards=cards))
-    beside.prune()
+    lacks_media = any(card.error for some in cards.values() for card in some)
+    beside.write_page(render("gallery.html", dataset=dataset, cards=cards), lacks_media=lacks_media)
 
 
 def _card(benchmark: Benchmark, dataset: Dataset, item: Item, store: Store) -> _Card:

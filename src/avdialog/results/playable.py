@@ -3,15 +3,17 @@
 import re
 import secrets
 from collections.abc import Callable
-from hashlib import sha256
+from hashlib import file_digest, sha256
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
 from avdialog.base.paths import cache_dir
-from avdialog.base.writing import cannot_write
+from avdialog.base.progress import say
+from avdialog.base.writing import cannot_write, write_text
 from avdialog.media.audio import load_sound, plain_wav
 from avdialog.media.files import MediaFile
 from avdialog.media.images import image_payload
+from avdialog.results.overwriting import check_page_path, is_page
 
 _MAX_SIDE = 1280
 #: What browsers open as it is.
@@ -64,16 +66,45 @@ class Store:
 
 
 class Beside(Store):
-    """Copies, which travel with the page."""
+    """Copies, which travel with the page. Raises if `page` is a file that may not be replaced."""
 
     def __init__(self, page: Path) -> None:
-        super().__init__(page.with_name(f"{page.stem}_files"))
+        check_page_path(page)
+        # `report.v1` and `report.v2` are two pages, and each has a folder of its own.
+        name = page.stem if page.suffix == ".html" else page.name
+        super().__init__(page.with_name(f"{name}_files"))
+        self._page = page
 
-    def prune(self) -> None:
-        """Remove what an earlier page of this name left, so that it is not shared by mistake."""
-        for path in self.folder.iterdir() if self.folder.is_dir() else ():
-            if _OURS.fullmatch(path.name) and path.name not in self.names:
-                path.unlink(missing_ok=True)
+    def write_page(self, text: str, *, lacks_media: bool) -> None:
+        """Replace the page, and remove the copies that no page plays any more.
+
+        They could be shared by mistake. If the new page `lacks_media`, they may be all that is left
+        of its data, so they stay.
+        """
+        earlier = self._named_by(self._page)
+        write_text(self._page, text)
+        found = self.folder.iterdir() if self.folder.is_dir() else ()
+        unused = {
+            path.name
+            for path in found
+            if path.name not in self.names and (path.name in earlier or _is_copy(path))
+        }
+        # A page that was renamed or copied still plays from this folder.
+        for other in self._page.parent.iterdir() if unused else ():
+            if other != self._page:
+                unused -= self._named_by(other)
+        if unused and lacks_media:
+            say(f"The earlier page's media is kept in {self.folder}, since this page lacks some.")
+            return
+        for name in unused:
+            (self.folder / name).unlink(missing_ok=True)
+
+    def _named_by(self, page: Path) -> set[str]:
+        """The files of this folder that a page of ours links to."""
+        if not (page.is_file() and is_page(page)):
+            return set()
+        address = f"{re.escape(quote(self.folder.name))}/({_OURS.pattern})"
+        return set(re.findall(address, page.read_text(encoding="utf-8", errors="replace")))
 
     def _url(self, path: Path) -> str:
         return quote(f"{self.folder.name}/{path.name}")
@@ -91,3 +122,11 @@ class Linked(Store):
             file.long().check()
             return file.source.absolute().as_uri()
         return super().address(kind, file)
+
+
+def _is_copy(path: Path) -> bool:
+    """Whether a file is named after its content, as `Store.address` names them."""
+    if not (_OURS.fullmatch(path.name) and path.is_file()):
+        return False
+    with path.open("rb") as file:
+        return file_digest(file, sha256).hexdigest().startswith(path.stem)

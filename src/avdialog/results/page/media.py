@@ -1,9 +1,10 @@
 """One run's media as addresses. What cannot be had is named in its place."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
-from avdialog.base.errors import InputError, MediaError, UnavailableError
+from avdialog.base.errors import InputError, MediaError, UnavailableError, WithdrawnError
 from avdialog.base.progress import say
 from avdialog.benchmarks.shown import Timeline
 from avdialog.data.dataset import Files
@@ -36,20 +37,22 @@ class RunMedia:
                 pass  # It is this one item's.
             self._files, self.lacking = opener, None
             break
+        #: Whether some media that belongs on the page could not be had.
+        self.incomplete = bool(self.lacking)
         if self.lacking:
             say(f"warning: the page lacks the data's media: {self.lacking}")
 
     def of_item(self, item: Item) -> Iterator[Json]:
         try:
             files = self._given(item)
-        except MediaError as error:
-            yield {"problem": str(error)}
+        except (MediaError, InputError) as error:
+            yield self._problem(error)
             return
         for column in self._columns:
             place: Json = {"kind": column.kind, "column": column.name}
             place |= {"hidden": True} if column.hidden else {}
             for file in files.get(column.name, ()):
-                yield place | _tried(lambda: self._store.address(column.kind, file))  # noqa: B023
+                yield place | self._tried(partial(self._store.address, column.kind, file))
 
     def speech(self, name: str | None) -> Json | None:
         """A recording in the run's folder."""
@@ -57,7 +60,7 @@ class RunMedia:
             return None
         return {
             "kind": "audio",
-            **_tried(lambda: self._store.address("audio", self._audio.file(name))),
+            **self._tried(lambda: self._store.address("audio", self._audio.file(name))),
         }
 
     def mix(self, timeline: Timeline) -> Json | None:
@@ -66,7 +69,7 @@ class RunMedia:
         try:
             url = write_mix(timeline, self._given(timeline.item), self._audio, self._store)
         except (MediaError, UnavailableError) as error:
-            return {"problem": str(error)}
+            return self._problem(error)
         return {"kind": "audio", "url": url} if url else None
 
     def _has_media(self, item: Item) -> bool:
@@ -75,9 +78,14 @@ class RunMedia:
     def _given(self, item: Item) -> Files:
         return self._files(item) if self._files and self._has_media(item) else {}
 
+    def _tried(self, address: Callable[[], str]) -> Json:
+        try:
+            return {"url": address()}
+        except (MediaError, UnavailableError) as error:
+            return self._problem(error)
 
-def _tried(address: Callable[[], str]) -> Json:
-    try:
-        return {"url": address()}
-    except (MediaError, UnavailableError) as error:
+    def _problem(self, error: Exception) -> Json:
+        # Earlier copies of missing media must stay, but those of withdrawn media must go.
+        if not isinstance(error, WithdrawnError):
+            self.incomplete = True
         return {"problem": str(error)}

@@ -9,7 +9,6 @@ from typing import Any
 
 from markupsafe import Markup
 
-from avdialog.base.writing import write_text
 from avdialog.results.details import Details, between_runs, detail_cells
 from avdialog.results.page import plots
 from avdialog.results.page.causes import causes_of
@@ -27,13 +26,15 @@ def write_report(
 ) -> None:
     """`files` are, by each run's folder, the places in which to look for its media."""
     beside, linked, catalogue = Beside(path), Linked(), Catalogue()
-    sections = []
+    sections, lacks_media = [], False
     for board in boards:
         runs = []
         for entry in board.entries:
             made = entry.report.made_from
             store = beside if made.run.manifest.data.source.redistributable else linked
-            runs.append(_run(entry, RunMedia(made, files[entry.folder], store), catalogue))
+            media = RunMedia(made, files[entry.folder], store)
+            runs.append(_run(entry, media, catalogue))
+            lacks_media |= media.incomplete
         sections.append(
             {
                 "board": board,
@@ -53,8 +54,7 @@ def write_report(
         linked=linked,
         nonce=secrets.token_hex(16),
     )
-    write_text(path, page)
-    beside.prune()
+    beside.write_page(page, lacks_media=lacks_media)
 
 
 def _run(entry: Entry, media: RunMedia, catalogue: Catalogue) -> dict[str, Any]:

@@ -1,0 +1,69 @@
+"""Which files a page or a table may replace: only an earlier one that avdialog wrote."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from avdialog.base.errors import InputError
+
+_HEAD_CHARS = 4096
+_MAX_TABLE_CHARS = 64 * 1024**2
+# The second and third heads are those of reports and galleries that name no generator.
+_PAGE = re.compile(
+    r'\s*<!doctype html>\n<html lang="en">\n<head>\n(<meta .*\n)*?'
+    r'(<meta name="generator" content="avdialog">'
+    r"|<title>avdialog report</title>"
+    r"|<title>.*\n<style>\n  :root \{ color-scheme: light dark; --line: #8884; --right: #12a150)"
+)
+# Each matches a whole file, so that a table with the user's own text around it is not ours.
+_TABLES = {
+    ".md": re.compile(
+        r"(### .*\n\n\| Score \|.*\n(\|.*\n)++\n(- (?!Signature).*\n)++(- Signature.*\n)++\n?)++"
+    ),
+    ".tex": re.compile(
+        r"(\\begin\{table\}\n\\centering\n\\caption\{Scores on .*\.\}\n\\begin\{tabular\}.*\n"
+        r"(\\hline\n|.* \\\\\n)++\\end\{tabular\}\n\\par\\smallskip.*\n(.*\\par\n)++"
+        r"\}\n\\end\{table\}\n\n?)++"
+    ),
+    ".csv": re.compile(
+        r"\ufeffrun,model,benchmark,data,kind,name,score,low,high,[\w,]*,signature\n(?s:.*)"
+    ),
+}
+#: Runs, datasets and boards take any file with such a name in their folders for one of theirs.
+_RECORDS = (".json", ".jsonl", ".parquet")
+
+
+def is_page(path: Path) -> bool:
+    """Whether the file is a report page or a dataset's page."""
+    return bool(_PAGE.match(_start(path, _HEAD_CHARS)))
+
+
+def check_page_path(path: Path) -> None:
+    """Raise unless a page may be written at `path`."""
+    _check(path, "a page that avdialog wrote", is_page)
+    if path.suffix.lower() in _RECORDS:
+        raise InputError(f"{path} is no name for a page.", "end it in .html.")
+
+
+def check_table_path(path: Path) -> None:
+    """Raise unless a table of scores may be written at `path`."""
+    if shape := _TABLES.get(path.suffix.lower()):
+        what = "a table of scores as avdialog wrote it"
+        _check(path, what, lambda file: bool(shape.fullmatch(_start(file, _MAX_TABLE_CHARS))))
+
+
+def _check(path: Path, what: str, is_ours: Callable[[Path], bool]) -> None:
+    # An empty file, as `mktemp` makes, holds nothing to lose.
+    if path.exists() and not (path.is_file() and (not path.stat().st_size or is_ours(path))):
+        raise InputError(
+            f"{path} exists and is not {what}, so it is not replaced.",
+            "choose another name, or move that file.",
+        )
+
+
+def _start(path: Path, length: int) -> str:
+    try:
+        with path.open(encoding="utf-8", errors="replace") as file:
+            return file.read(length)
+    except OSError:
+        return ""
