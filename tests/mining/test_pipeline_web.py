@@ -24,7 +24,7 @@ desk, target = Path({desk!r}), sys.argv[-1]
 with (desk / "calls").open("a") as calls:
     print(json.dumps(sys.argv[-2:]), file=calls)
 if "pots" in target and not (desk / "mended").exists():
-    sys.exit("ERROR: try later")
+    sys.exit("WARNING: No supported JavaScript runtime could be found.\\nERROR: no format")
 if target.startswith("ytsearch"):
     urls = ["http://127.0.0.1/watch?v=1", "file:///nothing.mp4", "--version"]
     print(json.dumps(dict(entries=[dict(url=url) for url in urls])))
@@ -83,6 +83,7 @@ def test_a_topic_tree_is_searched_once_and_keeps_what_the_site_says(tmp_path, se
 
     url = "http://127.0.0.1/watch?v=1"
     assert mine() == (False, (2, 1), ["ytsearch3:-x $(cups)", "ytsearch3:pots", url])
+    assert "'yt-dlp[default,deno]'" in (tmp_path / "out" / "mining" / "drops.csv").read_text()
     (tmp_path / "mended").touch()
     assert mine() == (True, (2, 2), ["ytsearch3:pots"])
     shutil.rmtree(tmp_path / "out" / "mining" / "downloads")

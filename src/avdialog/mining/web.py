@@ -18,7 +18,10 @@ from avdialog.media.files import MAX_LONG_FILE_BYTES
 from avdialog.mining.records import encodable
 
 SITES = {"youtube": "ytsearch", "bilibili": "bilisearch"}
+# YouTube needs a JavaScript runtime, and the scripts that the extra `default` brings.
+_PACKAGE = "yt-dlp[default,deno]"
 _SECRET = re.compile(r"(.*[_-])?(api_?key|key|token|secret|password|auth|sig|signature)", re.I)
+_NO_JAVASCRIPT = re.compile(rb"JavaScript runtime|(challenge|Signature) solving failed")
 # Configuration files could move the output, or run commands on it.
 _ALWAYS = (
     *("--ignore-config", "--no-cache-dir", "--no-progress", "--color", "never"),
@@ -54,7 +57,7 @@ class Web:
         if not program and not find_spec("yt_dlp"):
             raise UnavailableError(
                 "URLs and searches need yt-dlp, which is not installed.",
-                f"run `{pip_command('yt-dlp')}`, or download the videos and give their paths.",
+                f"run `{pip_command(_PACKAGE)}`, or download the videos and give their paths.",
             )
         self._command = (
             [str(Path(program).absolute())] if program else [sys.executable, "-m", "yt_dlp"]
@@ -108,4 +111,8 @@ class Web:
             if process.returncode == 0 and isinstance(found := json.loads(out), dict):
                 return found
         last = errors.decode(errors="replace").strip().rpartition("\n")[2]
-        raise ItemError(f"yt-dlp failed: {last[:500] or 'it described no video'}")
+        problem = f"yt-dlp failed: {last[:500] or 'it described no video'}"
+        # It names the cause in a warning, and then fails with "format is not available".
+        if _NO_JAVASCRIPT.search(errors):
+            problem += f" It lacks a JavaScript runtime: run `{pip_command('-U', _PACKAGE)}`."
+        raise ItemError(problem)
