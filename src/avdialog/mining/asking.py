@@ -14,6 +14,8 @@ from avdialog.data.items import Item
 from avdialog.judging.judge import Judge, Read
 from avdialog.media.files import MediaFile
 from avdialog.models.turn import Attachment, Message
+from avdialog.runs.answerers import signed
+from avdialog.runs.answers import ABOUT, PARTY, AnswerJournal
 from avdialog.runs.budget import Budget
 from avdialog.runs.jobs import Job
 from avdialog.runs.journal import Journal, Line
@@ -63,12 +65,17 @@ class Till:
 class Asker:
     """The model or the judge."""
 
-    def __init__(self, judge: Judge, journal: Journal, till: Till) -> None:
-        self.label = judge.label()
+    def __init__(self, judge: Judge, journal: AnswerJournal, till: Till) -> None:
+        self._party = judge.label()
         self._judge, self._journal, self._till = judge, journal, till
         self._identity = judge.identity()
         #: Two turns of a video may need the same answer at the same time.
         self._asking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    @property
+    def label(self) -> str:
+        """With the model that really answered, if that is another."""
+        return self._party + signed(self._journal.answers(self._party))
 
     async def ask(
         self,
@@ -88,11 +95,12 @@ class Asker:
                     messages = await asyncio.to_thread(_cut, messages)
                 async with self._till.paying(kind) as bill:
                     line = await self._judge.verdict(key, messages, read, schema=schema)
-                    bill.append(replace(line, variant=kind))
+                    output = {**line.output, PARTY: self._party}
+                    bill.append(replace(line, variant=kind, output=output))
                     self._journal.add(bill)
         if line.failed:
             raise ItemError(f"{kind}: {line.output['error']}")
-        return line.output
+        return {name: value for name, value in line.output.items() if name not in ABOUT}
 
 
 def _job(kind: str) -> Job:

@@ -14,6 +14,7 @@ from avdialog.media.files import MediaFile
 from avdialog.mining.fingerprint import Suspects
 from avdialog.mining.records import FORMAT, STAGES, Manifest, number
 from avdialog.mining.survey import Output, Survey, Target
+from avdialog.runs.answers import AnswerJournal
 from avdialog.runs.folder import MANIFEST
 from avdialog.runs.journal import Journal
 from avdialog.runs.manifest import versions
@@ -70,9 +71,10 @@ class Mine:
         return cls(folder, validate(Manifest, record, str(path)))
 
     @cached_property
-    def answers(self) -> dict[str, Journal]:
+    def answers(self) -> dict[str, AnswerJournal]:
         """Every request that was paid for, by party."""
-        return {party: Journal(self.work / "answers" / party) for party in ("model", "judge")}
+        folders = {party: self.work / "answers" / party for party in ("model", "judge")}
+        return {k: AnswerJournal(v, meeting=self.work / ".mined") for k, v in folders.items()}
 
     def save(self) -> None:
         """Only the holder of the lock may."""

@@ -67,10 +67,12 @@ class Listener:
         self._whisper = WordRecogniser(
             RecogniserSettings(model=settings.whisper, device=settings.whisper_device)
         )
-        self._kept = (settings.assume_language,) if settings.assume_language else settings.languages
-        for code in self._kept:
-            if code not in self._whisper.codes:
-                raise unknown(f"{target} language", code, sorted(self._whisper.codes))
+        named = (settings.assume_language,) if settings.assume_language else settings.languages
+        self._kept: list[str] = []
+        for tag in named:
+            if (code := self._whisper.code_for(tag)) is None:
+                raise unknown(f"{target} language", tag, sorted(self._whisper.codes))
+            self._kept.append(code)
         self._lock = Lock()
 
     def listen(self, file: MediaFile, progress: Callable[[float], None]) -> dict[str, Any]:
@@ -131,7 +133,7 @@ class Listener:
         """Also adds the window's seconds of speech to its language's."""
         encoded = self._whisper.encode(window.sound)
         spoken = seconds_in(speech, window.start, window.end)
-        lang = self._settings.assume_language
+        lang = self._kept[0] if self._settings.assume_language else None
         if lang is None:
             chances = self._whisper.languages(encoded)
             lang = max(chances, key=chances.__getitem__)
