@@ -1,5 +1,4 @@
 import json
-import shutil
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -14,27 +13,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from avdialog import InputError
-from avdialog.api.mine_review import MineReview
 from avdialog.api.opening import open_data
 from avdialog.benchmarks.registry import make_benchmark
 from avdialog.data.card import render_card
 from avdialog.data.index import Index, TaskIndex, read_index
-from avdialog.media.files import MediaFile
 from avdialog.mining.export import export, hide_working_files
 from avdialog.mining.folder import Candidate, Mine
-from avdialog.mining.records import Entry, Manifest, stamp_of
+from avdialog.mining.records import Manifest
 from avdialog.mining.review import Decision, Log, decisions, edited, mark
 from avdialog.mining.terms import allows_sharing, describe, public
-from avdialog.runs.journal import Line
 from avdialog.ui import serving
-from avdialog.ui.mine_review import page_calls
 from support.browser import open_page
 from support.cases import ROOT
 from support.commands import cli
-from support.media import H264, beep, needs_ffmpeg, numbered_video
+from support.curation import MARKUP, SAID, calls_of, decide, exported, make_mine
+from support.media import needs_ffmpeg
 
-MARKUP = "<img src=x><b>bold</b> ${1 + 1} {{two}} 标题"
-SAID = ["Look at this.", MARKUP, "Which one moved?", "The red one did.", "It is gone now."]
 ROW = {
     "id": "one",
     "source": "a.mp4",
@@ -159,82 +153,6 @@ def test_the_card_lists_sources_and_models_but_no_path():
     assert (source.licence, source.redistributable) == ("mixed", True)
     assert not described({}, {"licence": "CC BY-NC 4.0"}).redistributable
     assert described({}, {"licence": "Unknown"}).licence is None
-
-
-def make_mine(folder, video, persona="A host."):
-    """Three items, from planted results of stages 1 to 5. The last has a doubt."""
-    entry = Entry(
-        name=video.name, origin="", path=str(video), licence="CC BY 4.0", stamp=stamp_of(video)
-    )
-    recipes = {"listen": "", "contrast": persona}
-    mine = Mine(folder, Manifest(entries=[entry], recipes=recipes))
-    mine.save()
-    turns = [
-        {"speaker": "AB"[n % 2], "start": n + 0.2, "end": n + 0.8, "text": text}
-        for n, text in enumerate(SAID)
-    ]
-    sha256 = MediaFile(video.name, video).content_hash()
-    outputs = {
-        "source": {
-            "duration": 10,
-            "pixels": 1,
-            "sha256": sha256,
-            "outline": [0],
-            "stamp": entry.stamp,
-        },
-        "listen": {"lang": "en", "facts": {"asr": "whisper"}},
-        "speakers": {"conversations": [{"turns": turns, "doubts": []}], "facts": {}},
-        "filter": {"targets": [2, 3, 4]},
-        "contrast": {
-            "persona": persona,
-            "iq_tags": ["recognition"],
-            "evidence": [{"fact": "A red ball rolls.", "time_s": 0.5}],
-            "replies": {
-                "audio": {"text": MARKUP, "score": 2, "reason": "It names no colour."},
-                "audio_video": {"text": "The red one.", "score": 5, "reason": "The same fact."},
-            },
-            "provenance": {"model": "openai:writer", "judge": "openai:rater"},
-        },
-    }
-    for stage, output in outputs.items():
-        for number, job in enumerate(task.job for task in mine.survey().tasks[stage]):
-            result = {**output, "doubts": ["A third voice may speak."] * (number == 2)}
-            mine.journals[stage].add([Line(job.item.key, job.variant, output=result)])
-        mine.journals[stage].close()
-    return mine
-
-
-@pytest.fixture(scope="module")
-def film(tmp_path_factory):
-    path = tmp_path_factory.mktemp("film") / "talk.mp4"
-    return numbered_video(path, f"{beep(2, 6)} {H264}", count=60)
-
-
-@pytest.fixture
-def mine(film, tmp_path):
-    return make_mine(tmp_path / "mined", Path(shutil.copy(film, tmp_path)))
-
-
-def calls_of(mine):
-    found = {call.__name__: call for call in page_calls(MineReview(mine.folder))}
-    return lambda name, **asked: found[name]({"rater": "Ana Quist", **asked})
-
-
-def decide(call, position, reason=None, **edits):
-    item = call("show", position=position)["item"]
-    fields = {**item["fields"], **edits}
-    return call("decide", token=item["token"], seen=item["seen"], reason=reason, fields=fields)
-
-
-def exported(folder):
-    """By the text of its target, each item, on which both readers must agree."""
-    from datasets import load_dataset
-
-    cache = str(folder.parent / "datasets-cache")
-    rows = load_dataset(str(folder), "next_turn", split="test", cache_dir=cache)
-    items = open_data(make_benchmark("partner"), folder, None).items
-    assert list(rows["reference"]) == [item.reference() for item in items]
-    return {item.hidden["reference"]: item for item in items}
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """The work behind the review page of a mining folder."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,20 @@ from avdialog.base.errors import InputError
 from avdialog.base.writing import digest
 from avdialog.benchmarks.partner.rows import to_item
 from avdialog.media.decoder import check_decoder
-from avdialog.mining.export import Exported, export
+from avdialog.mining.export import Exported, apply_decisions, export, lacks_decisions
 from avdialog.mining.folder import Candidate, Mine
-from avdialog.mining.review import EDITABLE, REASONS, Decision, Log, edited, mark, standing
+from avdialog.mining.review import (
+    EDITABLE,
+    REASONS,
+    Decision,
+    Edits,
+    Log,
+    Rejections,
+    edited,
+    mark,
+    standing,
+    with_kept_edits,
+)
 
 MAX_EDIT_CHARS = 200_000
 
@@ -37,8 +49,10 @@ class MineReview:
         self._marks = {c.row["id"]: t for c, t in zip(self.candidates, self.tokens, strict=True)}
         self.log = Log(self.folder)
         self.log.check()
+        apply_decisions(self.folder)
         #: Whether a decision was made here since the last export.
         self.behind = False
+        self._has_decided = False
 
     def position(self, token: object) -> int:
         if token not in self.tokens:
@@ -50,11 +64,22 @@ class MineReview:
         found = standing(self.log.read(), self._marks)
         return [found.get(each.row["id"]) for each in self.candidates]
 
+    def history(self, position: int) -> list[Decision]:
+        """Every decision on a candidate, the oldest first."""
+        identifier = self.candidates[position].row["id"]
+        return with_kept_edits(each for each in self.log.read() if each.id == identifier)
+
+    def rejection(self, position: int) -> Decision | None:
+        """What keeps a candidate out of the dataset. It may be about another version of it."""
+        identifier = self.candidates[position].row["id"]
+        return Rejections(self.log.read()).of_unreviewed(identifier, self._marks)
+
     def decide(
         self, who: object, token: object, reason: object, fields: object, seen: object
     ) -> bool:
-        """Reject for a `reason`, or with none accept `fields`, the editable ones as they now read.
+        """Reject for a `reason`, or with none accept. `fields` are editable ones as they now read.
 
+        A rejection keeps the saved edits, and adds those in `fields` if they are valid.
         `seen` is the `stamp` of the decision that the page showed. If someone has decided since,
         nothing is saved and this returns False: nobody overrules a decision without seeing it.
         """
@@ -62,29 +87,51 @@ class MineReview:
         candidate = self.candidates[position]
         if reason is not None and reason not in REASONS:
             raise RaterError(f"Give one of these reasons: {', '.join(REASONS)}.")
+        before = self.decided()[position]
+        edits = dict(before.edits) if before else {}
+        if reason is None:
+            edits = _edits(candidate, edits, fields)
+        else:
+            with suppress(RaterError):  # A bad edit must not stand in the way of a rejection.
+                edits |= _edits(candidate, edits, fields)
         decision = Decision.model_validate(
             {
                 "id": candidate.row["id"],
                 "shown": token,
                 "verdict": "rejected" if reason else "accepted",
                 "reason": reason,
-                "edits": {} if reason else _edits(candidate, fields),
+                "edits": edits,
                 "who": person(who),
                 "when": datetime.now(UTC),
             }
         )
-        before = self.decided()[position]
         saved = stamp(before) == seen and self.log.add(decision, replaces=before)
         self.behind |= saved
+        self._has_decided |= saved
         return saved
 
+    def check_edits(self, position: int, fields: object) -> None:
+        """Raise if `fields` would not make a valid item."""
+        _edits(self.candidates[position], {}, fields)
+
+    def withdraw_rejected(self) -> None:
+        """Take rejected items out of the dataset now, and add nothing to it."""
+        apply_decisions(self.folder)
+
     def export(self) -> Exported:
+        """Unreviewed items that the dataset has stay in it."""
         self.behind = False
         try:
-            return export(Mine.open(self.folder), unreviewed=self.unreviewed)
+            return export(Mine.open(self.folder), unreviewed=self.unreviewed or None)
         except BaseException:
             self.behind = True
             raise
+
+    def finish(self) -> Exported | None:
+        """Export, unless there is nothing to export for."""
+        if self._has_decided or self.unreviewed or lacks_decisions(Mine.open(self.folder)):
+            return self.export()
+        return None
 
 
 def stamp(decision: Decision | None) -> str | None:
@@ -97,9 +144,11 @@ def editable(row: Mapping[str, Any]) -> dict[str, Any]:
     return {name: fields[name] for name in EDITABLE}
 
 
-def _edits(candidate: Candidate, fields: object) -> dict[str, Any]:
-    if not isinstance(fields, dict) or not fields.keys() <= set(EDITABLE):
+def _edits(candidate: Candidate, saved: Edits, given: object) -> Edits:
+    """How the item differs from the mined one. A field that is not `given` stays as `saved`."""
+    if not isinstance(given, dict) or not given.keys() <= set(EDITABLE):
         raise RaterError(OUT_OF_DATE)
+    fields = saved | given
     if len(str(fields)) > MAX_EDIT_CHARS:
         raise RaterError(f"Not saved: the texts are past {MAX_EDIT_CHARS:,} characters in all.")
     if not str(fields.get("target", "as mined") or "").strip():

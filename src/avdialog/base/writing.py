@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from avdialog.base.errors import InputError
 
@@ -22,12 +22,24 @@ def cannot_write(path: Path, error: OSError) -> InputError:
 
 def write_text(path: Path, text: str | Iterable[str]) -> None:
     """Replace `path` in one step."""
+    with _replacing(path, "w", encoding="utf-8", errors="backslashreplace") as file:
+        file.writelines([text] if isinstance(text, str) else text)
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    """Replace `path` in one step."""
+    with _replacing(path, "wb") as file:
+        file.write(data)
+
+
+@contextmanager
+def _replacing(path: Path, mode: str, **options: Any) -> Iterator[IO[Any]]:
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
-                file.writelines([text] if isinstance(text, str) else text)
+            with draft.open(mode, **options) as file:
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)

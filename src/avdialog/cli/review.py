@@ -71,7 +71,7 @@ def _check_items(folder: str, port: int | None, unreviewed: bool) -> None:
     print(served.url, flush=True)
     wait(served)
     with working():
-        say(exported_text(opened.export()))
+        say(exported_text(opened.finish()))
 
 
 def agreement(

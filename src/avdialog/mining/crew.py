@@ -12,7 +12,7 @@ MODEL, JUDGE = "model", "judge"
 def needs_model() -> InputError:
     return InputError(
         "stages 4 and 5 need a model that hears and sees, and --model names none.",
-        "give one such as --model gemini-2.5-flash, or stop before them with --until speakers.",
+        "give one such as --model gemini-3.8-flash, or stop before them with --until speakers.",
     )
 
 

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
@@ -22,6 +23,7 @@ REASONS: tuple[Reason, ...] = get_args(Reason)
 #: `target` is the text of the row's `reference`. The others are the row's own fields.
 Editable = Literal["target", "history", "role", "persona", "iq_tags", "evidence", "licence"]
 EDITABLE: tuple[Editable, ...] = get_args(Editable)
+Edits = dict[Editable, Any]
 # Renaming a video or stating its licence must not undo its review.
 _PAPERS = ("source", "licence", "topic", "provenance")
 
@@ -35,8 +37,8 @@ class Decision(BaseModel):
     shown: str
     verdict: Literal["accepted", "rejected"]
     reason: Reason | None = None
-    #: The new value of each field that differs from the mined one.
-    edits: dict[Editable, Any] = {}
+    #: The new value of each field that differs from the mined one. A rejection keeps them too.
+    edits: Edits = {}
     who: str
     when: datetime
 
@@ -61,9 +63,65 @@ def decisions(folder: Path, candidates: Iterable[Candidate] | None = None) -> di
     return standing(Log(folder).read(), marks)
 
 
-def standing(logged: Iterable[Decision], marks: Mapping[str, str]) -> dict[str, Decision]:
+def standing(logged: Sequence[Decision], marks: Mapping[str, str]) -> dict[str, Decision]:
+    """By id, the last decision on each item whose mark is in `marks`."""
     # The log's order counts, not `when`: the reviewers' clocks may differ.
-    return {each.id: each for each in logged if marks.get(each.id) == each.shown}
+    current = with_kept_edits(each for each in logged if marks.get(each.id) == each.shown)
+    found = {each.id: each for each in current}
+    # An acceptance lapses if another version of its item has been rejected since.
+    rejections = Rejections(logged)
+    return {key: each for key, each in found.items() if each.reason or not rejections.of(key)}
+
+
+def with_kept_edits(logged: Iterable[Decision]) -> list[Decision]:
+    """Each rejection with the edits that were saved before it, which its line may not list."""
+    saved: dict[str, Edits] = {}
+    found = []
+    for each in logged:
+        saved[each.id] = saved.get(each.id, {}) | each.edits if each.reason else each.edits
+        found.append(each.model_copy(update={"edits": saved[each.id]}))
+    return found
+
+
+class Rejections:
+    """The rejections that keep items out of the dataset, going by ids alone.
+
+    One for privacy is about the footage, so it also covers what is mined there later, until that
+    is accepted. An id starts with its video and the second of its cut.
+    """
+
+    def __init__(self, logged: Sequence[Decision]) -> None:
+        self._last = {each.id: (line, each) for line, each in enumerate(logged)}
+        private = sorted(each for each in self._last.values() if each[1].reason == "privacy")
+        self._private = {_place(each.id): (line, each) for line, each in private}
+
+    def of(self, identifier: str) -> Decision | None:
+        found = [self._last.get(identifier), self._private.get(_place(identifier))]
+        _, last = max(filter(None, found), key=lambda each: each[0], default=(0, None))
+        return last if last and last.reason else None
+
+    def is_private(self, identifier: str) -> bool:
+        rejection = self.of(identifier)
+        return rejection is not None and rejection.reason == "privacy"
+
+    def of_unreviewed(self, identifier: str, mined: Collection[str]) -> Decision | None:
+        """As `of`, for a cut that other settings may have moved into the next second.
+
+        `mined` are all candidates' ids. If one is at the rejected place, the cut has not moved.
+        """
+        video, second = _place(identifier)
+        near = (self._private.get((video, second + step)) for step in (-1, 1))
+        moved = (each[1] for each in near if each and _place(each[1].id) not in map(_place, mined))
+        return self.of(identifier) or next(moved, None)
+
+
+def _place(identifier: str) -> tuple[str, int]:
+    """
+    >>> _place("0a1b2c3d-00012-4e5f6a7b")
+    ('0a1b2c3d', 12)
+    """
+    found = re.fullmatch(r"(\w+)-(\d{1,9})-\w+", identifier)
+    return (found[1], int(found[2])) if found else (identifier, 0)
 
 
 def edited(row: Mapping[str, Any], edits: Mapping[Editable, Any]) -> dict[str, Any]:

@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 from avdialog.data.dataset import Source
 
 Row = Mapping[str, Any]
+#: Of every export's source.
+NAME = "partner_mined"
 UNKNOWN = "unknown"
 
 # Clips are adaptations, so ND is out. Whether NC fits a use is for the owner of the data to say.
@@ -71,7 +73,7 @@ def describe(rows: Sequence[Row]) -> Source:
         "model-labelled transcripts, speakers, tags and evidence."
     )
     return Source(
-        name="partner_mined",
+        name=NAME,
         description="conversations mined from videos, not the paper's Partner-Bench",
         licence=None if UNKNOWN in licences else "mixed" if licences[1:] else licences[0],
         redistributable=all(map(allows_sharing, licences)),

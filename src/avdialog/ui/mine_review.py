@@ -9,7 +9,7 @@ from functools import wraps
 from typing import Any
 
 from avdialog.api.mine_review import MineReview, editable, stamp
-from avdialog.api.raters import person
+from avdialog.api.raters import RaterError, person
 from avdialog.base.errors import InputError
 from avdialog.base.progress import say
 from avdialog.benchmarks.partner.tasks import IQ_TAGS
@@ -20,7 +20,10 @@ from avdialog.models.turn import Attachment
 from avdialog.ui.review import Json, media_section
 from avdialog.ui.serving import Served, serve_script
 
-_OVERTAKEN = "Not saved: someone has just decided on this item. Decide again to overrule them."
+_OVERTAKEN = (
+    "Not saved: someone has just decided on this item. Any edits of theirs are now shown with "
+    "yours. Check it, and decide again."
+)
 
 
 def serve_mine_review(review: MineReview, port: int | None = None) -> Served:
@@ -37,7 +40,9 @@ def serve_mine_review(review: MineReview, port: int | None = None) -> Served:
     )
 
 
-def exported_text(done: Exported) -> str:
+def exported_text(done: Exported | None) -> str:
+    if done is None:
+        return "No decision was made, so nothing was exported."
     if not done.items:
         return f"No item is accepted, so {done.path} holds no dataset."
     unreviewed = f", {done.unreviewed} of them unreviewed" if done.unreviewed else ""
@@ -57,7 +62,19 @@ def page_calls(review: MineReview) -> list[Callable[..., Any]]:
         position = review.position(asked.get("token"))
         if not review.decide(*map(asked.get, ("rater", "token", "reason", "fields", "seen"))):
             return {**_view(review, position), "warning": _OVERTAKEN}
-        return _view(review, _next_open(review.decided(), position + 1))
+        view = {**_view(review, _next_open(review.decided(), position + 1)), "edits_saved": True}
+        try:
+            review.check_edits(position, asked.get("fields") or {})
+        except RaterError as error:
+            said = f"Item {position + 1} is rejected, without your latest edits. {error}"
+            view |= {"edits_saved": False, "warning": said}
+        # Other programs read the dataset without the log, so private footage goes at once.
+        if asked.get("reason") == "privacy":
+            try:
+                review.withdraw_rejected()
+            except InputError as error:
+                view["warning"] = f"Rejected, but still in the dataset's files: {error}"
+        return view
 
     def clips(asked: Json) -> Json:
         found = review.candidates[review.position(asked.get("token"))]
@@ -102,6 +119,7 @@ def _view(review: MineReview, position: int) -> Json:
         return view
     candidate, decision = review.candidates[position], decided[position]
     fields = editable(edited(candidate.row, decision.edits if decision else {}))
+    rejection = None if decision else review.rejection(position)
     ahead = _next_open(decided, position + 1)
     item = {
         "token": review.tokens[position],
@@ -114,6 +132,11 @@ def _view(review: MineReview, position: int) -> Json:
         "tags": IQ_TAGS,
         "shareable": allows_sharing(fields["licence"] or ""),
         "decision": decision and decision.model_dump(mode="json"),
+        "history": [
+            {**each.model_dump(mode="json"), "fields": editable(edited(candidate.row, each.edits))}
+            for each in review.history(position)
+        ],
+        "rejection": rejection and rejection.model_dump(mode="json"),
         "seen": stamp(decision),
     }
     return {**view, "item": item}

@@ -29,6 +29,15 @@ async function ask(call, more, then = draw) {
   if (answer && !answer.error) then(answer);
 }
 
+// The second half of a double click must not land on whatever the first half brought up.
+let clickedOn;
+element.addEventListener("click", (event) => {
+  if (event.detail === 1) clickedOn = view;
+  if (event.detail < 2 || clickedOn === view || event.target.closest("#back, #skip")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, true);
+
 const broken = (text) => make("p", { className: "broken" }, text);
 
 function content(section) {

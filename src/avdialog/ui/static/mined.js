@@ -1,12 +1,17 @@
 // The page for mined items. It follows common.js.
 const CONDITIONS = { audio: "Audio only", audio_video: "Audio and video" };
-// By token: edits that are not saved yet, and the media of this item and the next.
+// Longer than the gap in a double click, or before a held key repeats.
+const PAUSE_MS = 700;
+// Each curator's edits that are not saved yet; and by token, the media of this item and the next.
 const drafts = new Map(), fetched = new Map();
-let fields, speakers, stopAt = Infinity;
+let fields, conflicts, speakers, stopAt = Infinity, pause = null;
 
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 const words = (name) => name.replaceAll("_", " ");
 const button = (text, properties) => make("button", { type: "button", ...properties }, text);
+const draftKey = (token) => `${token} ${who.rater}`;
+const signed = ({ who, when }) => `by ${who}, ${new Date(when).toLocaleString()}`;
+const verdictOf = ({ reason }) => (reason ? `Rejected (${words(reason)})` : "Accepted");
 const video = (id) => part(id).querySelector("video");
 
 function notify(text) {
@@ -45,7 +50,7 @@ function bindSpeaker(node, record, name) {
 }
 
 function changed() {
-  drafts.set(view.item.token, fields);
+  drafts.set(draftKey(view.item.token), { base: view.item.fields, fields, conflicts });
   complain("");
   refresh();
 }
@@ -98,7 +103,70 @@ function reply([condition, { text, score, reason }]) {
     make("p", { dir: "auto", className: "quiet" }, reason));
 }
 
+// The values that are edited one by one. Each can be read from, and set in, a set of fields.
+function editables() {
+  const field = (label, name, text = (value) => value) =>
+    ({ label, text, get: (of) => of[name] ?? "", set: (of, value) => (of[name] = value) });
+  const ofTurn = (label, n, name) => ({ label, text: (value) => value,
+    get: (of) => of.history[n]?.[name] ?? "", set: (of, value) => (of.history[n][name] = value) });
+  return [
+    ...fields.history.flatMap((_, n) =>
+      [ofTurn(`Speaker of turn ${n + 1}`, n, "speaker"), ofTurn(`Turn ${n + 1}`, n, "text")]),
+    field("Speaker of the next turn", "role"),
+    field("Next turn", "target"),
+    field("Persona", "persona"),
+    field("Tags", "iq_tags", (tags) => tags.join(", ")),
+    field("Evidence", "evidence", (facts) => facts.map((each) => `${each.fact} (${each.time_s} s)`).join("; ")),
+    field("Licence", "licence"),
+  ];
+}
+
+// The saved fields with a draft's own changes. Where both changed a value, the saved one stays.
+function takeDraft(item) {
+  const draft = drafts.get(draftKey(item.token));
+  fields = structuredClone(item.fields);
+  conflicts = new Map(draft?.conflicts);
+  if (!draft) return;
+  for (const { label, get, set } of editables()) {
+    const [base, mine, saved] = [draft.base, draft.fields, item.fields].map(get);
+    if (same(mine, base) || same(mine, saved)) continue;
+    if (same(saved, base)) set(fields, mine);
+    else conflicts.set(label, mine);
+  }
+}
+
+function drawConflicts() {
+  const rows = editables().filter(({ label }) => conflicts.has(label)).map(({ label, text, set }) => {
+    const use = () => {
+      set(fields, conflicts.get(label));
+      conflicts.delete(label);
+      drawFields();
+      changed();
+    };
+    return make("div", { className: "line" },
+      make("p", { dir: "auto" }, make("b", {}, `${label}: `), text(conflicts.get(label))),
+      button("Use mine", { className: "small", onclick: use }));
+  });
+  part("conflicts").hidden = !rows.length;
+  part("conflicts").replaceChildren(
+    make("p", {}, "Someone else changed these too. The fields hold their edits, and yours are here:"), ...rows);
+}
+
+// What each decision changed, the latest first. A replaced edit can still be read here.
+function drawChanges({ history, mined }) {
+  const entries = history.map((decision, n) => {
+    const before = history[n - 1]?.fields ?? mined;
+    const rows = editables().filter(({ get }) => !same(get(before), get(decision.fields)))
+      .map(({ label, get, text }) => make("p", { dir: "auto" }, make("b", {}, `${label}: `),
+        make("del", {}, text(get(before))), " → ", make("ins", {}, text(get(decision.fields)) || "(empty)")));
+    return rows.length ? [make("p", { className: "quiet" }, `${verdictOf(decision)} ${signed(decision)}`), ...rows] : [];
+  }).reverse().flat();
+  part("saved").hidden = !entries.length;
+  part("changes").replaceChildren(...entries);
+}
+
 function drawFields() {
+  drawConflicts();
   part("history").replaceChildren(...fields.history.map(turn));
   part("evidence").replaceChildren(...fields.evidence.map(fact));
   part("iq_tags").replaceChildren(...view.item.tags.map(tag));
@@ -139,17 +207,20 @@ function follow({ target: player }) {
 }
 
 function drawItem(item) {
-  const { about, decision, doubts, mined } = item;
-  fields = drafts.get(item.token) ?? structuredClone(item.fields);
+  const { about, decision, doubts, mined, rejection } = item;
+  takeDraft(item);
   speakers = [...new Set([...mined.history.map((each) => each.speaker), mined.role])].sort();
   part("doubts").textContent = `⚠ Doubtful: ${doubts.join(" · ")}`;
   if (decision) {
-    const verdict = decision.reason ? `Rejected (${words(decision.reason)})` : "Accepted";
     const edits = Object.keys(decision.edits).map(words).join(", ");
     part("decision").className = `banner ${decision.verdict}`;
-    part("decision").textContent = `${verdict} by ${decision.who}, ${new Date(decision.when).toLocaleString()}.`
-      + (edits && ` Edited: ${edits}.`);
+    part("decision").textContent = `${verdictOf(decision)} ${signed(decision)}.` + (edits && ` Edited: ${edits}.`);
+  } else if (rejection) {
+    part("decision").className = "banner rejected";
+    part("decision").textContent = `${verdictOf(rejection)} ${signed(rejection)}, as it was mined then.`
+      + " It stays out of the dataset unless you accept it.";
   }
+  drawChanges(item);
   part("replies").replaceChildren(...Object.entries(item.replies).map(reply));
   part("source").textContent = about.source;
   part("about").textContent = [about.id, about.topic, about.lang].filter(Boolean).join(" · ");
@@ -164,7 +235,7 @@ function draw(answer) {
   all("video").forEach((each) => each.remove());
   addresses.splice(0).forEach((address) => URL.revokeObjectURL(address));
   const shown = { start: false, work: true, sheet: item, end: !item, skipped: left,
-    doubts: item?.doubts.length, decision: item?.decision };
+    doubts: item?.doubts.length, decision: item?.decision ?? item?.rejection };
   for (const [id, visible] of Object.entries(shown)) part(id).hidden = !visible;
   part("place").textContent = item ? `${position + 1} of ${total}` : "End";
   part("count").textContent = `${count("accepted")} accepted, ${count("rejected")} rejected, ${left} to go`;
@@ -173,11 +244,11 @@ function draw(answer) {
   part("goto").value = "";
   part("ending").textContent = left ? `${left} still to check.` : "All are checked. Thank you.";
   part("back").disabled = position === 0;
-  for (const node of all("#skip, #play, #reasons button")) node.disabled = !item;
+  for (const node of all("#skip, #play")) node.disabled = !item;
   stopAt = Infinity;
   if (item) drawItem(item);
   for (const id of ["sheet", "sections", "rubric"]) part(id).scrollTop = 0;
-  if (item) part("next").scrollIntoView({ block: "nearest" });
+  if (item && part("saved").hidden && part("conflicts").hidden) part("next").scrollIntoView({ block: "nearest" });
   document.activeElement?.blur();
   complain(view.warning ?? "");
   notify("");
@@ -187,17 +258,28 @@ function draw(answer) {
 function refresh() {
   const { item } = view, edits = item && !same(fields, item.mined);
   // Nobody may accept what they could not see and hear.
-  part("accept").disabled = all("video").filter((each) => each.videoWidth).length < 2;
+  part("accept").disabled = !!pause || all("video").filter((each) => each.videoWidth).length < 2;
+  for (const node of all("#reasons button")) node.disabled = !!pause || !item;
   part("accepting").textContent = edits ? "Accept edited" : "Accept";
   part("undo").disabled = !edits;
   const known = item && fields.licence === item.fields.licence;
   part("sharing").textContent = known && !item.shareable ? "· with this one, the dataset cannot be pushed" : "";
 }
 
+// After a decision no other is taken until the clicks or keys have stopped for a moment.
+function startPause() {
+  clearTimeout(pause);
+  pause = setTimeout(() => {
+    pause = null;
+    refresh();
+  }, PAUSE_MS);
+}
+
 function decide(reason) {
   const { token, seen } = view.item;
   ask("decide", { token, seen, reason, fields }, (answer) => {
-    if (!answer.warning) drafts.delete(token);
+    if (answer.edits_saved) drafts.delete(draftKey(token));
+    startPause();
     draw(answer);
   });
 }
@@ -232,6 +314,7 @@ part("play").onclick = () => {
 part("play-target").onclick = () => seek("target-clip", 0);
 part("accept").onclick = () => decide(null);
 for (const node of all("#reasons button")) node.onclick = () => decide(node.value);
+all("nav")[0].onpointerdown = (event) => pause && !event.target.closest("button") && startPause();
 part("export").onclick = part("finish").onclick = publish;
 part("add").onclick = () => {
   fields.evidence.push({ fact: "", time_s: Math.floor((video("clip")?.currentTime ?? 0) * 10) / 10 });
@@ -247,7 +330,7 @@ part("undo").onclick = () => {
 window.addEventListener("resize", () => all("textarea").forEach(fit));
 
 document.addEventListener("keydown", (event) => {
-  if (part("work").hidden || event.repeat || event.isComposing) return;
+  if (part("work").hidden || event.isComposing) return;
   const key = event.key.toLowerCase(), command = event.ctrlKey || event.metaKey;
   if (key === "escape") return document.activeElement?.blur();
   const typing = event.target.matches("textarea, input:not([type=checkbox])");
@@ -256,7 +339,8 @@ document.addEventListener("keydown", (event) => {
   const node = id ? part(id) : plain && /^[1-5]$/.test(key) && all("#reasons button")[key - 1];
   if (!node) return;
   event.preventDefault();
-  node.click();
+  if (pause && node.matches("#accept, #reasons button")) startPause();
+  if (!event.repeat) node.click();
 });
 
 part("rater").value ||= localStorage.getItem("avdialog-rater") ?? "";

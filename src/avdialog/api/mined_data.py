@@ -1,0 +1,70 @@
+"""A mining folder as data. Its reviewers' decisions apply whether or not they were exported.
+
+Mining is imported only for such a folder, which spares other data the time.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from avdialog.api import Location
+from avdialog.base.errors import InputError
+from avdialog.base.progress import say
+from avdialog.data.dataset import Dataset, Files
+from avdialog.data.index import INDEX
+from avdialog.data.items import Item
+from avdialog.runs.manifest import Manifest
+
+
+def follow_decisions(folder: Path) -> None:
+    """If `folder` is a mining folder, apply its decisions, and raise if it then has no dataset."""
+    if not _is_mine(folder):
+        return
+    from avdialog.mining.export import apply_decisions
+
+    try:
+        changed = apply_decisions(folder)
+    except InputError as error:
+        raise InputError(
+            f"the dataset in {folder} cannot be made to follow its review: {error.problem}",
+            error.fix,
+        ) from error
+    if changed:
+        say(f"Updated {folder}: {changed:,} of its items had been rejected, or had a new licence.")
+    if not (folder / INDEX).is_file():
+        raise InputError(
+            f"{folder} is a mining folder with no exported items.",
+            f"accept some with `avdialog review {folder}`, or repeat `avdialog mine` with "
+            "--unreviewed to export them unchecked.",
+        )
+
+
+def with_live_media(folder: Path, dataset: Dataset) -> Dataset:
+    """A mining folder's dataset, whose media outlasts exports and ends with a rejection."""
+    if not _is_mine(folder):
+        return dataset
+    from avdialog.mining.clips import Clips, id_of, version_of
+
+    # A model is given items without their hidden part, which the version is read from.
+    versions = {item.key: version_of(id_of(item), item.hidden) for item in dataset.items}
+    clips = Clips(folder)
+    return replace(dataset, files=lambda item: clips.to_run(item, versions[item.key]))
+
+
+def files_of_mined_run(manifest: Manifest, data: Location) -> Callable[[Item], Files] | None:
+    """The media of a run on mined items, whatever was exported since. None for other data."""
+    folder = Path(data).expanduser()
+    if not _is_mine(folder):
+        return None
+    from avdialog.mining.clips import Clips
+    from avdialog.mining.terms import NAME
+
+    return Clips(folder).of_run if manifest.data.source.name == NAME else None
+
+
+def _is_mine(folder: Path) -> bool:
+    if not (folder / "mining").is_dir():
+        return False
+    from avdialog.mining.folder import is_mine
+
+    return is_mine(folder)

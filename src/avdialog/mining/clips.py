@@ -1,0 +1,166 @@
+"""The media of every item that a mining folder has exported, which runs on it still need."""
+
+import re
+import threading
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from avdialog.base.errors import InputError, MediaError, WithdrawnError
+from avdialog.base.writing import write_bytes
+from avdialog.benchmarks.partner.tasks import NEXT_TURN, SCHEMA
+from avdialog.data.dataset import Dataset, Files
+from avdialog.data.index import INDEX
+from avdialog.data.items import Item
+from avdialog.media.files import MediaFile
+from avdialog.mining.folder import WORK, Candidate, Mine
+from avdialog.mining.review import Log, Rejections
+
+#: Holds `ID.MAX_SIDE.mp4` and `.wav` for each item that has left the dataset.
+KEPT = Path(WORK, "clips")
+_SUFFIXES = {"video": "mp4", "reference_audio": "wav"}
+_ID = re.compile(r"[\w-]+")
+T = TypeVar("T")
+
+
+def id_of(item: Item) -> str:
+    return item.key.removeprefix(f"{NEXT_TURN}/")
+
+
+def version_of(identifier: str, row: Mapping[str, Any]) -> str:
+    """What names an item's media. An id covers the video and the cut, but not the clip's size."""
+    side = (row.get("provenance") or {}).get("max_side")
+    return f"{identifier}.{side if isinstance(side, int) else ''}"
+
+
+def open_export(folder: Path) -> Dataset | None:
+    """The dataset at the top of the folder, unless there is none or its index is damaged."""
+    if not (folder / INDEX).is_file():
+        return None
+    from avdialog.data.parquet import open_built
+
+    try:
+        return open_built(folder, SCHEMA, [NEXT_TURN])
+    except InputError:
+        return None
+
+
+def media_in(dataset: Dataset | None) -> dict[str, Files]:
+    """Each item's media, by its `version_of`."""
+    if dataset is None:
+        return {}
+    return {version_of(id_of(item), item.hidden): dataset.files(item) for item in dataset.items}
+
+
+def kept_media(folder: Path, version: str) -> Files | None:
+    paths = _kept_paths(folder, version)
+    if not paths or not all(path.is_file() for path in paths.values()):
+        return None
+    return {column: (MediaFile(path.name, path),) for column, path in paths.items()}
+
+
+def keep_media(folder: Path, version: str, files: Files) -> None:
+    """Copy an item's media out of a dataset that is about to lose it."""
+    for column, path in _kept_paths(folder, version).items():
+        with suppress(MediaError):  # The dataset is damaged, and must still be replaced.
+            write_bytes(path, files[column][0].read())
+
+
+def discard_media(folder: Path, rejections: Rejections, exported: Collection[str] = ()) -> None:
+    """Delete the kept media that is private, or whose version is `exported` again."""
+    for path in (folder / KEPT).glob("*.*.*"):
+        if path.stem in exported or rejections.is_private(path.name.partition(".")[0]):
+            path.unlink(missing_ok=True)
+
+
+def _kept_paths(folder: Path, version: str) -> dict[str, Path]:
+    # The id may come from someone else's run, and must not lead out of the folder.
+    if not _ID.fullmatch(version.rpartition(".")[0]):
+        return {}
+    return {column: folder / KEPT / f"{version}.{end}" for column, end in _SUFFIXES.items()}
+
+
+class _Watched(Generic[T]):
+    """A value that is loaded again whenever its file has changed."""
+
+    def __init__(self, path: Path, load: Callable[[], T]) -> None:
+        self._path, self._load, self._lock = path, load, threading.Lock()
+        self._loaded: tuple[object, T] | None = None
+
+    def get(self) -> T:
+        with self._lock:
+            try:
+                status = self._path.stat()
+                stamp = [status.st_ino, status.st_size, status.st_mtime_ns]
+            except FileNotFoundError:
+                stamp = []
+            if self._loaded is None or self._loaded[0] != stamp:
+                self._loaded = stamp, self._load()
+            return self._loaded[1]
+
+
+class Clips:
+    """Finds an item's media while exports and decisions go on.
+
+    It is in the dataset or among the kept clips, or else is cut from its video again.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, log = folder, Log(folder)
+        self._rejections = _Watched(log.path, lambda: Rejections(log.read()))
+        self._exported = _Watched(folder / INDEX, lambda: media_in(open_export(folder)))
+
+    def to_run(self, item: Item, version: str) -> Files:
+        """For asking a model, which gets no rejected item."""
+        if rejection := self._rejections.get().of(id_of(item)):
+            raise WithdrawnError(f"{item.key}: a reviewer has rejected it ({rejection.reason}).")
+        return self._files(item, version)
+
+    def of_run(self, item: Item) -> Files:
+        """For showing and judging the replies that a run has. Only private media is held back."""
+        if self._rejections.get().is_private(id_of(item)):
+            raise WithdrawnError(f"{item.key}: a reviewer has rejected it (privacy).")
+        version = version_of(id_of(item), item.hidden)
+        if not self._stored(version) and not self._has_video(id_of(item)):
+            raise InputError(
+                f"{self._folder} does not hold the run's item {item.key}.",
+                "give the data that it was run on with --data.",
+            )
+        return self._files(item, version)
+
+    def _files(self, item: Item, version: str) -> Files:
+        return {
+            column.name: tuple(
+                MediaFile(name, partial(self._read, version, column.name, name))
+                for name in column.names(item)
+            )
+            for column in SCHEMA.media
+        }
+
+    def _read(self, version: str, column: str, name: str) -> bytes:
+        # An export may move it between finding and reading.
+        with suppress(MediaError):
+            if files := self._stored(version):
+                return files[column][0].read()
+        if files := self._stored(version):
+            return files[column][0].read()
+        if found := self._mined.get(version):
+            return (found.clip if column == "video" else found.reference_audio).read()
+        raise MediaError(
+            f"{name}: no longer in {self._folder}. Mine its video with the settings of that time."
+        )
+
+    def _stored(self, version: str) -> Files | None:
+        return self._exported.get().get(version) or kept_media(self._folder, version)
+
+    def _has_video(self, identifier: str) -> bool:
+        video = identifier.partition("-")[0]
+        return any(version.partition("-")[0] == video for version in self._mined)
+
+    @cached_property
+    def _mined(self) -> dict[str, Candidate]:
+        mine = Mine.open(self._folder)
+        sized = {"provenance": {"max_side": mine.manifest.pipeline.max_side}}
+        return {version_of(each.row["id"], sized): each for each in mine.candidates()}
