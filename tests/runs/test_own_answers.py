@@ -7,6 +7,7 @@ import evaluate
 import pytest
 
 import avdialog
+from avdialog.models.silence import Unsilenced
 from avdialog.protocols.duplex.playback import Playback
 from support.commands import journal
 from support.dialogues import LIGHT, Cast, dialogue, words_in, write_items
@@ -116,6 +117,15 @@ def test_streamed_thinking_is_no_speech_and_the_answer_starts_after_it():
     assert heard.utterances == [{"start": 3, "end": 3.4, "text": "Three"}]
     assert heard.facts["removed"] == ["thinking", "turns"]
     assert heard.facts["raw"].startswith("".join(pieces))
+
+
+@pytest.mark.parametrize(("answer", "texts"), [("Three.", ["Three."]), ("Silent.", [])])
+def test_streamed_thinking_may_weigh_the_silent_token(answer, texts):
+    text = Unsilenced()
+    with closing(Playback(lambda: 0, 10)) as playback:
+        for piece in ("<think>Say <sil", "ent>? Hm.</think>", answer):
+            playback.write("a", text.add(piece))
+        assert [each["text"] for each in playback.heard().utterances] == texts
 
 
 def test_a_polled_models_thinking_is_no_speech(tmp_path, monkeypatch):

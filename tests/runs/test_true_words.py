@@ -36,7 +36,7 @@ def builds(monkeypatch, tmp_path):
 def test_a_wrong_address_is_found_before_the_suite_is_built(server, tmp_path, builds, wrong):
     url = f"http://127.0.0.1:{free_port()}/v1"
     named = {"model": "openai:m", wrong: model_file(tmp_path / "m.toml", base_url=url, retries=0)}
-    with pytest.raises(InputError, match="127.0.0.1"):
+    with pytest.raises(InputError, match=r"127\.0\.0\.1"):
         avdialog.run("avi", out=tmp_path / "run", tasks="ASQA", **named)
     assert builds == server.bodies == []
 
@@ -46,7 +46,7 @@ def test_the_lack_of_fense_is_said_before_the_first_request(server, tmp_path, ca
     before = []
     server.answer = lambda body: before.append(capsys.readouterr().err) or "A dog."
     avdialog.run("avi", "openai:m", tmp_path / "run", data=data, settings={"embedding": "none"})
-    assert "need fense will be null" in before[0]
+    assert "AVC will have no score" in before[0]
 
 
 def test_a_dry_run_says_when_it_built_the_suite(server, tmp_path, builds):

@@ -1,12 +1,11 @@
-"""Checks that cost nothing, made before any work that a fault would waste."""
+"""Checks that cost nothing, made before a suite is built or a dataset is downloaded."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack
 
 from avdialog.base.errors import UnavailableError
-from avdialog.base.progress import say
 from avdialog.benchmarks.interface import Benchmark
-from avdialog.judging.assessor import Assessor, JudgeAssessor
+from avdialog.judging.assessor import Assessor, JudgeAssessor, warn_unavailable
 from avdialog.judging.judge import Judge
 from avdialog.models.recognisers import open_recogniser
 from avdialog.models.recognisers.settings import OpenAIRecogniserSettings
@@ -20,8 +19,7 @@ def preflight(
 ) -> None:
     """Raise `InputError` if a server cannot be reached, and warn of a score that will be null.
 
-    This is for before a suite is built or a dataset is downloaded. `model` is the one under test,
-    if one will be asked. No local model under test is loaded.
+    `model` is the one under test, if one will be asked. No local model under test is loaded.
     """
     tasks = tasks or benchmark.tasks
     assessors = benchmark.assessors(judge, tasks)
@@ -40,20 +38,11 @@ async def _check(models: Iterable[Settings], assessors: Sequence[Assessor]) -> N
             client = opens(settings)
             stack.push_async_callback(client.close)
             await client.check()
-        await warn_of_unavailable(assessors)
-
-
-async def warn_of_unavailable(assessors: Sequence[Assessor]) -> None:
-    """Open those that every reply of their task will need, such as FENSE, and say which cannot be.
-
-    One that listens is left, since the model may never speak.
-    """
-    for assessor in assessors:
-        if not (assessor.listens or isinstance(assessor, JudgeAssessor)):
+        for assessor in (each for each in assessors if each.needed_for):
             try:
                 await assessor.open()
             except UnavailableError as error:
-                say(f"warning: the scores that need {assessor.role} will be null. {error}")
+                warn_unavailable(assessor, str(error))
 
 
 def _on_servers(models: Iterable[Settings]) -> Iterator[Settings]:

@@ -12,7 +12,7 @@ from avdialog.api.asking import Plan
 from avdialog.api.launch import Launch
 from avdialog.api.opening import open_data, task_names, will_fetch
 from avdialog.api.paying import Purse, judges_of
-from avdialog.api.preflight import preflight, warn_of_unavailable
+from avdialog.api.preflight import preflight
 from avdialog.api.resuming import (
     describe,
     make_judge,
@@ -80,8 +80,7 @@ def run(
         raise InputError(f"{benchmark} has no open suite.", "give --data.")
     folder, fetched = Path(out).expanduser(), will_fetch(bench, data)
     # A finished run needs no server, so a stored one is checked only once it is known to have work.
-    new = not (dry_run or shard.index or is_run(folder))
-    if fetched and new:
+    if fetched and not (dry_run or is_run(folder)):
         preflight(bench, task_names(bench, tasks), judging, chosen)
     dataset = open_data(bench, data, tasks)
     record = ModelRecord(label=chosen.label, settings={**chosen.identity(), "drop": drop})
@@ -102,8 +101,6 @@ def run(
         if shard.index:
             return {}
         return preview(plan, launch.resumed(), assessors, purse.parties, fetched)
-    if new and not fetched:
-        run_to_end(warn_of_unavailable(assessors))
     return run_to_end(launch.follow() if shard.index else launch.lead())
 
 

@@ -1,11 +1,11 @@
 """Sorting a run's items into those that can be scored and those that cannot yet."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from avdialog.benchmarks.interface import Benchmark, Evidence
-from avdialog.data.items import Item
+from avdialog.data.items import Item, by_task, first_groups
 from avdialog.runs.folder import Run
 from avdialog.runs.jobs import Job, Jobs, variants
 from avdialog.runs.journal import Journal
@@ -23,11 +23,27 @@ class Standing:
     pending: set[str]
 
 
+def run_arms(benchmark: Benchmark, run: Run) -> Mapping[str, Sequence[str]]:
+    """By key, the arms that a run owes. Items that a narrower launch left out owe no new ones."""
+    whole, records = benchmark.arms(run.items), run.manifest.data.tasks
+    if all(record.in_arms is None for record in records.values()):
+        return whole
+    chosen = [
+        item
+        for task, items in by_task(run.items).items()
+        for item in first_groups(items, records[task].in_arms)
+    ]
+    found = {
+        key: [arm for arm in arms if run.replies.done(key, arm)] for key, arms in whole.items()
+    }
+    return {**found, **benchmark.arms(chosen)}
+
+
 def to_assess(
     benchmark: Benchmark, run: Run, role: str, items: Sequence[Item] | None = None
 ) -> Iterator[Job]:
     """The jobs whose replies need a verdict in `role`: by default, of every item."""
-    trials, arms = variants(run.manifest.repeats), benchmark.arms(run.items)
+    trials, arms = variants(run.manifest.repeats), run_arms(benchmark, run)
     return _needing(benchmark, run, role, Jobs(run.items if items is None else items, trials, arms))
 
 
@@ -36,7 +52,7 @@ def standings(
 ) -> tuple[list[Standing], list[Standing]]:
     """Of the trials, and of the arms."""
     members = defaultdict(list)
-    arms_of = benchmark.arms(run.items) if with_arms else {}
+    arms_of = run_arms(benchmark, run) if with_arms else {}
     for item in run.items if arms_of else ():
         for arm in arms_of.get(item.key, ()):
             members[arm].append(item)

@@ -18,6 +18,7 @@ from avdialog.benchmarks.partner.marks import (
 )
 from avdialog.benchmarks.partner.protocol import HUMAN
 from avdialog.benchmarks.partner.tasks import EARLY_EVIDENCE, IQ_TAGS, NEXT_TURN
+from avdialog.data.items import first_groups
 from avdialog.scoring.figures import PERCENT, Detail, Figure, Sample, mean, paired
 from avdialog.scoring.ratings import RANGE
 from avdialog.scoring.statistics import estimate, interval
@@ -30,7 +31,9 @@ def diagnostics(run: Basis, cliff: bool | Sequence[int]) -> dict[str, Detail]:
     found = {"dimensions": _dimensions(run, own), "checks": _checks(own)}
     for name, task in (("context", NEXT_TURN), ("context_early", EARLY_EVIDENCE)):
         if cliff and task in run.items:
-            found[name] = context_curve(task, ladder(task, run.items[task], cliff), run.trials[0])
+            items = first_groups(run.items[task], run.manifest.data.tasks[task].in_arms)
+            if items:
+                found[name] = context_curve(task, ladder(task, items, cliff), run.trials[0])
     return {name: detail for name, detail in found.items() if detail.rows or detail.notes}
 
 

@@ -3,11 +3,12 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any
 
 from avdialog.base.errors import ItemError
+from avdialog.models.silence import speech_in
 from avdialog.protocols.duplex.track import BLIP, STEP, Span, Track, extend
 from avdialog.protocols.duplex.words import share, split_words
 from avdialog.runs.own_answers import removals, thinking_marked
@@ -168,6 +169,7 @@ class Playback:
             if answer.text == text:
                 continue
             if each.shown is not None:
+                answer = replace(answer, text=speech_in(answer.text))
                 piece = bisect_right(list(accumulate(map(len, each.text))), answer.start)
                 each.shown = each.times[piece] if answer.text else None
             each.text = [answer.text]

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from avdialog.benchmarks.shown import Reading
 from avdialog.data.items import Item, by_task
-from avdialog.results.evidence import Standing, standings
+from avdialog.results.evidence import Standing, run_arms, standings
 from avdialog.results.report import Workings
 from avdialog.results.scores import WITHHELD
 from avdialog.runs.journal import Line
@@ -53,7 +53,7 @@ class Reply:
 def replies_of(made: Workings) -> Iterator[Reply]:
     """Task by task, with an item's trials and arms together."""
     benchmark, run = made.benchmark, made.run
-    arms_of, items = benchmark.arms(run.items), by_task(run.items)
+    arms_of, items = run_arms(benchmark, run), by_task(run.items)
     arms = standings(benchmark, run, False)[1] if arms_of else []
     for task in made.statistics:
         pooled = made.statistics[task] if len(made.trials) == 1 else None
