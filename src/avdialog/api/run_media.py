@@ -14,7 +14,7 @@ from avdialog.data.dataset import Dataset, Files
 from avdialog.data.items import Item
 from avdialog.results.media_digests import is_generated
 from avdialog.runs.folder import Run
-from avdialog.runs.hashes import Hashes, files_state, first_difference, hashes_of
+from avdialog.runs.hashes import Hashes, files_state, first_difference, hashes_of, originals
 
 Opener = Callable[[Item], Files]
 #: Items for one turn of a thread.
@@ -95,5 +95,5 @@ def _changed(files: Files, given: Sequence[Hashes]) -> str | None:
     """The name of a file that is not what a reply was given."""
     now = hashes_of(files) if given else {}
     for column, position in filter(None, (first_difference(now, then) for then in given)):
-        return files[column][position].name
+        return originals(files)[column][position].name
     return None

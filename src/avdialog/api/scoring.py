@@ -19,6 +19,7 @@ from avdialog.api.resuming import (
     refuse_changes,
     start,
 )
+from avdialog.api.stored_data import as_in_run
 from avdialog.base.errors import InputError, unknown
 from avdialog.base.paths import cache_dir
 from avdialog.base.writing import digest
@@ -55,7 +56,7 @@ def score(
     bench = make_benchmark(benchmark, settings, rules=rules)
     if will_fetch(bench, data) and not (out and is_run(Path(out).expanduser())):
         preflight(bench, task_names(bench, tasks), make_judge(judge))
-    dataset = open_data(bench, data, tasks, media=False)
+    dataset = as_in_run(open_data(bench, data, tasks, media=False), out)
     if tasks:  # so that replies to the other tasks are known, and passed over
         dataset = part_of(lambda: open_data(bench, data, None, media=False), dataset)
     if dataset.withheld:

@@ -16,6 +16,13 @@ Files = Mapping[str, tuple[MediaFile, ...]]
 
 
 @dataclass(frozen=True)
+class CutFile(MediaFile):
+    """A part of the file `whole`. It is encoded when it is read, in bytes that vary with FFmpeg."""
+
+    whole: MediaFile = field(kw_only=True)
+
+
+@dataclass(frozen=True)
 class MediaColumn:
     """An input that names one media file or, if `many`, a list of them."""
 
@@ -82,6 +89,10 @@ class Dataset:
     withheld: bool = False
     #: By task, the Parquet files that hold its media. A layout has none.
     stores: Mapping[str, Sequence[Path]] = field(default_factory=dict)
+    #: By key, an item's options in its row's order, where the item shows them in another.
+    row_options: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    #: Reads the layout into the items that 0.1.0 made of it, if those differ. Its runs hold them.
+    first_reading: Callable[[], "Dataset"] | None = None
 
     @property
     def items(self) -> list[Item]:

@@ -88,6 +88,7 @@ def announce(run: Run, assessor: Assessor) -> Journal:
         judge=isinstance(assessor, JudgeAssessor),
         folder=f"{assessor.role}-{digest(assessor.settings)}",
     )
+    run.note_answers()
     return run.verdicts(record)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from avdialog.base.errors import InputError, ItemError
 from avdialog.base.writing import digest
+from avdialog.judging.json_answers import UnclearAnswerError, sole_object
 from avdialog.models.cached import CachedModel
 from avdialog.models.settings import (
     BaselineSettings,
@@ -19,7 +20,6 @@ from avdialog.models.settings import (
 from avdialog.models.spec import local_version, open_model
 from avdialog.models.turn import Message, Reply, Request, TurnModel
 from avdialog.runs.journal import Line
-from avdialog.scoring.literals import json_objects
 
 TRIES = 3
 
@@ -53,17 +53,10 @@ def strict_object(**properties: Mapping[str, Any]) -> dict[str, Any]:
 
 def json_answer(said: str, fields: Collection[str], shown: Sequence[str] = ()) -> dict[str, Any]:
     """The one JSON object in `said` that has these fields, and is not quoted from `shown`."""
-    quotes = [found for text in shown for found in json_objects(text)]
-    objects = [found for found in json_objects(said) if found not in quotes]
-    if not objects:
-        raise InvalidVerdictError("it wrote no JSON object of its own")
-    whole = [found for found in objects if all(field in found for field in fields)]
-    if not whole:
-        lacking = next(field for field in fields if field not in objects[-1])
-        raise InvalidVerdictError(f'its JSON object lacks "{lacking}"')
-    if any(found != whole[0] for found in whole):
-        raise InvalidVerdictError("it wrote several JSON objects that disagree")
-    return whole[0]
+    try:
+        return sole_object(said, fields, shown)
+    except UnclearAnswerError as error:
+        raise InvalidVerdictError(str(error)) from None
 
 
 class Judge:

@@ -8,12 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from hashlib import sha256
 from typing import Any
+from weakref import WeakValueDictionary
 
 from avdialog.base.threads import cores
 from avdialog.base.writing import digest
 from avdialog.models.duplex import DuplexModel
+from avdialog.models.misheard import was_misheard
 from avdialog.models.notes import IGNORED
-from avdialog.models.settings import Settings
+from avdialog.models.settings import CascadeSettings, Settings
 from avdialog.models.turn import Attachment, Message, Reply, Request, TurnModel
 from avdialog.runs.answerers import is_redirect, may_be_one_model, plain_name
 from avdialog.runs.cache import ResponseCache
@@ -49,6 +51,9 @@ class CachedModel(TurnModel):
         last = self._names.get(digest(self._about)) or {}
         self._last = {key: str(last[key]) for key in self._asked if key in last}
         self._expected = {**self._last, **(answering or {})}
+        self._transcribed = isinstance(settings, CascadeSettings) and settings.hear is not None
+        #: By key, so that of two items with the same request only one pays.
+        self._asking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def duplex(self) -> DuplexModel | None:
         """A stream is never cached."""
@@ -59,9 +64,17 @@ class CachedModel(TurnModel):
     ) -> Reply:
         """Only replies that `keep` accepts are stored, or taken from the cache."""
         request, key, stored = await asyncio.wrap_future(_FINDER.submit(self._find, request))
-        if stored is not None and self._is_expected(stored) and keep(stored):
-            self._expected = {**self._named(stored), **self._expected}
-            return stored
+        if not (stored and self._is_expected(stored) and keep(stored)):
+            async with self._asking.setdefault(key, asyncio.Lock()):
+                # The same request may have been answered since it was looked up.
+                entry = self._cache.get(key)
+                stored = _stored(entry) if entry and not _is_first_form(entry) else None
+                if not (stored and self._is_expected(stored) and keep(stored)):
+                    return await self._ask(request, key, keep)
+        self._expected = {**self._named(stored), **self._expected}
+        return stored
+
+    async def _ask(self, request: Request, key: str, keep: Callable[[Reply], bool]) -> Reply:
         reply = await self.uncached.reply(request)
         names = self._named(reply)
         self._expected |= names
@@ -98,7 +111,15 @@ class CachedModel(TurnModel):
         if request.schema is not None:
             deciding.append({"schema": dict(request.schema)})
         key = sha256(json.dumps(deciding).encode()).hexdigest()
-        return replace(request, messages=read), key, _stored(self._cache.get(key))
+        entry = self._cache.get(key)
+        if entry and _is_first_form(entry) and was_misheard(read, transcribed=self._transcribed):
+            entry = None
+        return replace(request, messages=read), key, _stored(entry)
+
+
+def _is_first_form(entry: Mapping[str, Any]) -> bool:
+    """Whether avdialog 0.1.0 wrote it, which read some kinds of sound wrongly."""
+    return "answered_by" not in entry
 
 
 def _entry(reply: Reply) -> dict[str, Any]:

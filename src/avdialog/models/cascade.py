@@ -17,6 +17,7 @@ from avdialog.media.probe import probe
 from avdialog.media.video import load_soundtrack
 from avdialog.models.captioner import PICTURES, Captioner, CaptionRefusedError
 from avdialog.models.recognisers import Recogniser
+from avdialog.models.remote.failures import FilteredError
 from avdialog.models.remote.waits import measured_waits
 from avdialog.models.speech import UnspeakableError, Voice, speakable
 from avdialog.models.turn import Attachment, Message, Reply, Request, TurnModel
@@ -46,7 +47,7 @@ class Cascade(TurnModel):
         self.speaks = voice is not None or answerer.speaks
         self.concurrency = answerer.concurrency
         self.endpoint, self.code = answerer.endpoint, answerer.code
-        self.cacheable = answerer.cacheable and getattr(voice, "cacheable", True)
+        self.cacheable = answerer.cacheable and (voice is None or voice.cacheable)
         self._captioner = captioner
         self._usual_concurrency = answerer.concurrency
         if captioner:
@@ -95,7 +96,7 @@ class Cascade(TurnModel):
             if self._captioner:
                 request = replace(request, messages=await self._captioner.told(request, captions))
             return await self._answer(request)
-        except CaptionRefusedError:
+        except (CaptionRefusedError, FilteredError):
             return Reply("", refused=True)
         except ItemError as error:
             error.usage = _with_captions(error.usage, captions, request)

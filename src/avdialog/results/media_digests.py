@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from hashlib import sha256
 
 from avdialog.base.errors import MediaError
 from avdialog.base.writing import digest
@@ -12,7 +11,7 @@ from avdialog.data.dataset import Dataset, Source
 from avdialog.data.items import Item, by_task
 from avdialog.results.report import Report
 from avdialog.runs.folder import Run
-from avdialog.runs.hashes import Hashes, first_difference, hashes_of
+from avdialog.runs.hashes import WHOLE, Hashes, first_difference, hashes_of
 from avdialog.runs.manifest import Manifest
 
 
@@ -34,7 +33,8 @@ def other_media(first: Report, second: Report) -> dict[str, list[str]]:
             continue
         pairs = zip(ones.replies.media(item.key), others.replies.media(item.key), strict=False)
         if place := next(filter(None, (first_difference(*pair) for pair in pairs)), None):
-            names = columns[place[0]].names(item)[place[1] :]
+            column = columns.get(place[0].removesuffix(WHOLE))
+            names = column.names(item)[place[1] :] if column else []
             found.setdefault(item.task, []).append(names[0] if names else item.key)
     return found
 
@@ -66,7 +66,7 @@ def record_media(benchmark: Benchmark, run: Run) -> None:
         given = {item.key: run.replies.media(item.key) for item in _asked(benchmark, items)}
         record = run.manifest.data.tasks[task]
         if all(given.values()) and record.selected == record.available:
-            record.media = _digest(benchmark, {key: some[0] for key, some in given.items()})
+            record.media = _digests(benchmark, {key: some[0] for key, some in given.items()})
 
 
 class MediaDigests:
@@ -74,32 +74,32 @@ class MediaDigests:
 
     def __init__(self, dataset: Dataset) -> None:
         self._dataset, self._lock = dataset, threading.Lock()
-        self._digests: dict[str, str | None] = {}
+        self._digests: dict[str, dict[str, str]] = {}
 
     def differing(self, benchmark: Benchmark, manifest: Manifest) -> str | None:
         """A task for which a submission's model was given other bytes than these."""
         for task, record in manifest.data.tasks.items():
-            if record.media and self._of(benchmark, task) not in (None, record.media):
+            ours = self._of(benchmark, task) if record.media else {}
+            if any(record.media.get(name, own) != own for name, own in ours.items()):
                 return task
         return None
 
-    def state(self, kind: type[Benchmark]) -> list[str | None]:
+    def state(self, kind: type[Benchmark]) -> list[dict[str, str]]:
         """It changes whenever `differing` may."""
         benchmark = kind(kind.Settings())
         return [self._of(benchmark, task) for task in self._dataset.tasks]
 
-    def _of(self, benchmark: Benchmark, task: str) -> str | None:
-        """None if the board lacks some of the files."""
+    def _of(self, benchmark: Benchmark, task: str) -> dict[str, str]:
         dataset = self._dataset
         if task not in dataset.tasks or is_generated(benchmark, dataset.source):
-            return None
+            return {}
         with self._lock:
             if task not in self._digests:
-                self._digests[task] = None
+                self._digests[task] = {}
                 with suppress(MediaError):
                     items = _asked(benchmark, dataset.tasks[task])
                     hashes = {item.key: hashes_of(dataset.files(item)) for item in items}
-                    self._digests[task] = _digest(benchmark, hashes)
+                    self._digests[task] = _digests(benchmark, hashes)
             return self._digests[task]
 
 
@@ -108,13 +108,17 @@ def _asked(benchmark: Benchmark, items: Sequence[Item]) -> Iterable[Item]:
     return (i for i in items if benchmark.is_asked(i) and any(c.names(i) for c in shown))
 
 
-def _digest(benchmark: Benchmark, hashes: Mapping[str, Hashes]) -> str | None:
-    """Without the media that is part of the answers, which a withheld copy lacks."""
-    shown = [column.name for column in benchmark.schema.media if not column.hidden]
-    total = sha256()
-    for key in sorted(hashes):
-        files = [each for name in shown for each in hashes[key].get(name, ())]
-        if not all(files):
-            return None
-        total.update(digest([key, files]).encode())
-    return total.hexdigest()[:16] if hashes else None
+def _digests(benchmark: Benchmark, hashes: Mapping[str, Hashes]) -> dict[str, str]:
+    """By input, where all its files are known. A withheld copy lacks those of the answers."""
+    found = {}
+    for column in (column.name for column in benchmark.schema.media if not column.hidden):
+        forms = {
+            name: [[key, hashes[key][name]] for key in sorted(hashes) if name in hashes[key]]
+            for name in (column, column + WHOLE)
+        }
+        # A run that went on from another form of the data has neither in full.
+        used = {name: files for name, files in forms.items() if files}
+        for name, files in used.items() if len(used) == 1 else ():
+            if all(all(some) for _, some in files):
+                found[name] = digest(files)
+    return found

@@ -36,9 +36,9 @@ def differing(first: Report, second: Report, keys: Collection[str]) -> list[dict
         others[DATA][f"media.{task}"] = f"other bytes for {len(names)} of the items, as {names[0]}"
         ones[DATA][f"media.{task}"] = "its own"
     # A snapshot is no news in one run, but is between two that both name theirs.
-    names = first["answered_by"], second["answered_by"]
-    for party in (party for party in names[0] if party in names[1]):
-        for found, own in zip((ones, others), names, strict=True):
+    answered = first["answered_by"], second["answered_by"]
+    for party in (party for party in answered[0] if party in answered[1]):
+        for found, own in zip((ones, others), answered, strict=True):
             kind = OTHER if party.partition(".")[0] in assessors[0] else ASKING
             found[kind][f"answered_by.{party}"] = ", ".join(sorted(own[party]))
     return [

@@ -24,7 +24,7 @@ def plain_name(name: str) -> str:
     r"""A server's text as one short line. Names that differ stay different.
 
     >>> plain_name("gemini-3.8-flash"), plain_name("a|b\n")
-    ('gemini-3.8-flash', 'a_b~fb2d8f4e')
+    ('gemini-3.8-flash', 'a_b~68e4cd15')
     """
     name = name.strip().replace("\\", "/")
     plain = re.sub(r"[^\w ./:@+~-]", "_", name[: _LONGEST + 1])
@@ -101,7 +101,7 @@ def signed(answers: Answers | None, prefix: str = "") -> str:
     # A file's folders differ between machines, and may name their user.
     names = [name.split("/")[-1] if _FILE.match(name) else name for name in answers.others]
     words = [re.sub(r"[^\w./@~-]", "_", name) for name in names]
-    parts = {
+    parts: dict[str, list[str]] = {
         "answered_by": words + ["unknown"] * (bool(words) and answers.partly),
         "dropped": list(answers.ignored),
     }

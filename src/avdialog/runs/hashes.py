@@ -1,6 +1,5 @@
 """Hashes of media files' bytes. A large file is read once for as long as it is unchanged."""
 
-import os
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -10,13 +9,15 @@ from threading import Lock
 
 from avdialog.base.errors import MediaError
 from avdialog.base.writing import digest
-from avdialog.data.dataset import Files
+from avdialog.data.dataset import CutFile, Files
 from avdialog.media.files import MediaFile
 from avdialog.runs.cache import ResponseCache
 
 #: By an item's input, the start of each file's hash, or None for a file that could not be read.
 Hashes = Mapping[str, list[str | None]]
 
+#: After an input's name: these are the files that it was cut from.
+WHOLE = ".whole"
 #: From this size on, a hash is kept between commands.
 LARGE_BYTES = 2 * 1024**2
 _SECOND = 10**9
@@ -36,7 +37,7 @@ def file_hash(file: MediaFile) -> str:
 def file_state(path: Path) -> tuple[int, ...] | None:
     """It changes whenever the bytes do. None if the file is absent, or too new to tell that."""
     try:
-        status = os.stat(path)
+        status = path.stat()
     except (OSError, ValueError):
         return None
     # A copy can keep the time of modification, but not that of the last change. Two writes within
@@ -54,7 +55,18 @@ def files_state(paths: Iterable[Path]) -> str | None:
 
 
 def hashes_of(files: Files) -> Hashes:
-    return {name: list(map(_short_hash, some)) for name, some in files.items() if some}
+    return {name: list(map(_short_hash, some)) for name, some in originals(files).items()}
+
+
+def originals(files: Files) -> Files:
+    """With each cut file's whole in its place, under another name, since the two never match."""
+    found = {}
+    for name, some in files.items():
+        if wholes := tuple(file.whole for file in some if isinstance(file, CutFile)):
+            found[name + WHOLE] = wholes
+        elif some:
+            found[name] = some
+    return found
 
 
 def first_difference(ones: Hashes, others: Hashes) -> tuple[str, int] | None:
@@ -77,7 +89,7 @@ def _short_hash(file: MediaFile) -> str | None:
 def _hash_in(file: MediaFile, state: tuple[int, ...]) -> str:
     if state[0] < LARGE_BYTES:
         return file.content_hash()
-    cache, key = ResponseCache("hashes"), digest([os.path.abspath(str(file.source)), state])
+    cache, key = ResponseCache("hashes"), digest([str(Path(str(file.source)).resolve()), state])
     if isinstance(known := (cache.get(key) or {}).get("sha256"), str):
         return known
     found = file.content_hash()

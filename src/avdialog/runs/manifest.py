@@ -26,8 +26,8 @@ class TaskRecord(BaseModel):
     in_arms: int | None = None
     #: The size and times of the task's Parquet files when they last matched the replies' media.
     checked: str | None = None
-    #: In a submission: a digest of the bytes of all the media that the replies were given.
-    media: str | None = None
+    #: In a submission: by input, a digest of the bytes of all that the replies were given.
+    media: dict[str, str] = Field(default_factory=dict)
 
 
 class DataRecord(BaseModel):

@@ -66,6 +66,8 @@ def differences(manifest: Manifest, rules: str) -> Iterator[str]:
         yield "The replies are not rewritten yet."
     elif re.split("[:/]", judge.settings["judge"]["model"].lower())[-1] != JUDGE:
         yield f"The judge is {judge.label}; the paper's is {JUDGE}."
+    elif (answers := judge.answers.get("model")) and answers.others:
+        yield f"The judge was answered by {' and '.join(answers.others)}; the paper's is {JUDGE}."
     yield "The rewriting prompts are avdialog's own."
     if (fense := manifest.assessors.get(FENSE)) and fense.settings != REAL_FENSE:
         yield f"AVC is scored with {fense.label}, not with FENSE's own two models."
@@ -75,6 +77,8 @@ def differences(manifest: Manifest, rules: str) -> Iterator[str]:
         yield f"Scores pool {manifest.repeats} trials; the paper's have one."
     if manifest.model.dropped:
         yield f"The model was not given {' or '.join(manifest.model.dropped)}."
+    if ignored := sorted({kind for each in manifest.answers.values() for kind in each.ignored}):
+        yield f"The model's server dropped {' and '.join(ignored)}."
     yield from _model_differences(manifest.model.settings)
     yield "Thinking text is removed from replies, and a refusal counts as wrong."
     yield "A failed request leaves the run incomplete; the official code scores it as empty."

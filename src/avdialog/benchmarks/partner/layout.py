@@ -7,7 +7,7 @@ from pathlib import Path
 
 from avdialog.benchmarks.partner.rows import source_video, to_item
 from avdialog.benchmarks.partner.tasks import SCHEMA, TASKS
-from avdialog.data.dataset import Dataset, Files, Source
+from avdialog.data.dataset import CutFile, Dataset, Files, Source
 from avdialog.data.folder import file_in
 from avdialog.data.items import Item
 from avdialog.data.layout import has_items, read_items, with_row_terms
@@ -38,7 +38,8 @@ def files_of(find: Callable[[str], MediaFile], item: Item, *, cut: bool = True) 
     """
     video = find(source_video(item))
     if cut:
-        video = excerpt(video, [(0.0, item.inputs["cut_s"])])
+        part = excerpt(video, [(0.0, item.inputs["cut_s"])])
+        video = CutFile(part.name, part.source, whole=video)
     spoken = item.hidden.get("reference_audio")
     return {
         "video": (replace(video, name=item.inputs["video"]),),
