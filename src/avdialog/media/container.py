@@ -12,6 +12,7 @@ from avdialog.media.decoder import check_decoder
 from avdialog.media.files import MediaFile
 from avdialog.media.layout import inspect
 from avdialog.media.reading import CONVERT, Unreadable, opened
+from avdialog.media.wav import rejoined
 
 # FFmpeg's AV_PKT_FLAG_* bits.
 KEY, CORRUPT, DISCARD = 1, 2, 4
@@ -27,6 +28,7 @@ class Container:
 
     def __init__(self, name: str, stream: BinaryIO) -> None:
         self.name = name
+        stream = rejoined(stream)
         self.layout = inspect(stream)
         check_decoder()
         from torchcodec.decoders import get_container_metadata

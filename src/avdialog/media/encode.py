@@ -1,17 +1,26 @@
 """Writing MP4 files that browsers play."""
 
-from collections.abc import Iterable
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from io import BytesIO
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from numpy.typing import NDArray
 
+from avdialog.base.errors import InputError
 from avdialog.media.decoder import check_decoder
+from avdialog.media.layout import inspect
+from avdialog.media.reading import Unreadable
 from avdialog.media.sound import Sound
 
 _AAC_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
+# Of the AAC encoder.
+_MOST_CHANNELS = 8
+_TRIAL_BYTES = 1024**2
 _OPTIONS = {
     "threads": 1,
     # With the macroblock tree, the same frames give different bytes from one run to the next.
@@ -32,6 +41,11 @@ def encode_video(frames: Iterable[NDArray[np.uint8]], fps: float, sound: Sound |
     first = next(remaining, None)
     if first is None or not fps > 0:
         raise ValueError("a video needs at least one frame and a positive frame rate")
+    if sound is not None and len(sound.samples) > _MOST_CHANNELS:
+        raise Unreadable(
+            f"its {len(sound.samples)} channels are past the limit of {_MOST_CHANNELS} for a video "
+            "that is cut or encoded again. Mix it down, or keep only the channels that matter."
+        )
     check_decoder()
     import torch
     from torchcodec.encoders import Encoder
@@ -53,8 +67,7 @@ def encode_video(frames: Iterable[NDArray[np.uint8]], fps: float, sound: Sound |
         sound = sound if sound.rate in _AAC_RATES else sound.resampled(48_000)
         audio = encoder.add_audio(sample_rate=sound.rate, num_channels=len(sound.samples))
     # Moving the index to the front rereads the output, which FFmpeg can do only with a path.
-    with TemporaryDirectory(prefix="avdialog-") as folder:
-        path = Path(folder) / "video.mp4"
+    with _scratch_file() as path:
         with encoder.open_file(path):
             for number, frame in enumerate(chain([first], remaining)):
                 if frame.shape != (height, width, 3) or frame.dtype != np.uint8:
@@ -66,7 +79,39 @@ def encode_video(frames: Iterable[NDArray[np.uint8]], fps: float, sound: Sound |
             if sound is not None:
                 samples = np.ascontiguousarray(sound.samples.clip(-1, 1), dtype=np.float32)
                 audio.add_samples(torch.from_numpy(samples))
-        return path.read_bytes()
+        data = path.read_bytes()
+        # FFmpeg may close a file whose end it could not write, and report nothing.
+        inspect(BytesIO(data))
+        return data
+
+
+@contextmanager
+def _scratch_file() -> Iterator[Path]:
+    """A temporary path. A failure is laid to its disk, not to the media, if that is full."""
+    try:
+        folder = tempfile.TemporaryDirectory(prefix="avdialog-")
+    except OSError as error:
+        raise _no_room(error) from error
+    with folder:
+        path = Path(folder.name) / "video.mp4"
+        try:
+            yield path
+        except (RuntimeError, OSError, Unreadable):
+            # FFmpeg's errors do not always say why, so the write is tried again.
+            try:
+                with path.open("ab") as file:
+                    file.write(os.urandom(_TRIAL_BYTES))
+            except OSError as error:
+                raise _no_room(error) from error
+            raise
+
+
+def _no_room(error: OSError) -> InputError:
+    folder = tempfile.tempdir or os.environ.get("TMPDIR", "/tmp")
+    return InputError(
+        f"cannot write a video to the temporary folder {folder}: {error.strerror}.",
+        "free some space there, or set TMPDIR to a folder with room, then repeat the command.",
+    )
 
 
 def _planes(frame: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -1,4 +1,4 @@
-"""Whether two sounds are one recording."""
+"""Whether two sounds are probably one recording. Mining finds re-encoded videos with it."""
 
 import numpy as np
 
@@ -19,7 +19,8 @@ _BINS_PER_BAND = 64
 def same_sound(a: Sound, b: Sound) -> bool:
     """Whether both are one recording, despite codec, rate, channels, gain and up to 1 s of offset.
 
-    Every audible half second must match, so the same music under other words does not.
+    Every audible half second must match. Quiet words under the same loud music can pass, so it
+    must not decide what a model is sent.
     """
     if abs(a.duration - b.duration) > 2 + 0.1 * max(a.duration, b.duration):
         return False
@@ -58,9 +59,6 @@ def _coherence(x: Samples, y: Samples) -> float:
 
 def _band(sound: Sound) -> Samples:
     mixed = sound.mono()
-    if np.abs(mixed.samples).max() < 0.05 * np.abs(sound.samples).max():
-        # Channels in opposite phase cancel out.
-        mixed = Sound(sound.samples[[np.abs(sound.samples).max(axis=1).argmax()]], sound.rate)
     centred = Sound(mixed.samples - mixed.samples.mean(), mixed.rate)
     samples: Samples = centred.resampled(_RATE).samples[0]
     return samples

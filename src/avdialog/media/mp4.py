@@ -8,7 +8,7 @@ import io
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,7 @@ from avdialog.media.parts import Part, box_header
 from avdialog.media.picture import DISPLAY_MATRIX, Painter
 from avdialog.media.reading import Unreadable, damaged, opened
 from avdialog.media.sound import Sound
+from avdialog.media.soundtrack import Soundtrack
 from avdialog.media.video import load_soundtrack
 from avdialog.media.video_track import IndexMismatch, Timeline, VideoTrack
 
@@ -30,6 +31,8 @@ MAX_BYTES = 256 * 1024**2
 MAX_FPS = 60
 #: Sound and picture this close count as starting together. AAC's own delay is less.
 _IN_SYNC = 0.05
+#: Of the sound, to find an inverted channel, which is a fault of the whole recording.
+_CHECKED_SECONDS = 30
 TABLES = (b"mdia", b"minf", b"stbl")
 _FILE_TYPE = struct.pack(">I4s4sI12s", 28, b"ftyp", b"isom", 512, b"isomiso2mp41")
 
@@ -62,7 +65,7 @@ def plain_mp4(
             plain = _plain_picture(container, track, timeline, max_side)
         except IndexMismatch:
             timeline, plain = track.decoded_timeline(), False
-        if plain and (audio is None or (reshape is None and _plain_sound(audio, timeline))):
+        if plain and (audio is None or (reshape is None and _plain_sound(container, timeline))):
             kept = [each.stream_index for each in (container.video, audio) if each is not None]
             with opened(file) as stream:
                 data = _with_tracks(stream, kept)
@@ -70,8 +73,8 @@ def plain_mp4(
                 heard = audio.duration_seconds_from_header if audio else 0.0
                 return Mp4(data, len(timeline.starts), timeline.duration, heard)
         soundtrack = load_soundtrack(file) if audio else None
-        if soundtrack and reshape:
-            soundtrack = reshape(soundtrack)
+        if soundtrack:
+            soundtrack = (reshape or Sound.in_phase)(soundtrack)
         count = max(1, round(timeline.duration * frame_rate(timeline)))
         painter = Painter(track.parameters, track.pixel_aspect, max_side)
         step = timeline.duration / count
@@ -98,11 +101,16 @@ def _plain_picture(
     )
 
 
-def _plain_sound(audio: Any, timeline: Timeline) -> bool:
+def _plain_sound(container: Container, timeline: Timeline) -> bool:
+    audio = container.audio
     offset = (audio.begin_stream_seconds_from_header or 0) - timeline.starts[0]
-    return bool(
-        audio.codec == "aac" and audio.duration_seconds_from_header and abs(offset) <= _IN_SYNC
-    )
+    if not (audio.codec == "aac" and audio.duration_seconds_from_header) or abs(offset) > _IN_SYNC:
+        return False
+    if audio.num_channels == 1:
+        return True
+    # A server's own mix of an inverted channel would be silent.
+    opening = Soundtrack(container).cut([(0, min(timeline.duration, _CHECKED_SECONDS))])
+    return opening.in_phase() is opening
 
 
 def frame_rate(timeline: Timeline) -> float:

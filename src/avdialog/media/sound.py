@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from avdialog.media import limits
+from avdialog.media.mixing import inverted_channels, mixed
 from avdialog.media.reading import Unreadable, damaged
 
 Samples = NDArray[np.float32]
@@ -32,10 +33,17 @@ class Sound:
         return int(self.samples.shape[1]) / self.rate
 
     def mono(self) -> "Sound":
-        """The mean of the channels."""
+        """The mean of the channels, mixed otherwise only where they would cancel out."""
+        return self if len(self.samples) == 1 else Sound(mixed(self.samples, self.rate), self.rate)
+
+    def in_phase(self) -> "Sound":
+        """Itself, or a copy with any inverted channel turned back, for others to mix down."""
         if len(self.samples) == 1:
             return self
-        return Sound(self.samples.mean(axis=0, keepdims=True, dtype=np.float32), self.rate)
+        inverted = inverted_channels(self.samples, self.rate)
+        if not inverted.any():
+            return self
+        return Sound(np.where(inverted[:, None], -self.samples, self.samples), self.rate)
 
     def resampled(self, rate: int) -> "Sound":
         """The same duration, to within one sample, at another rate."""
@@ -74,8 +82,18 @@ def to_float(raw: NDArray[np.generic]) -> Samples:
 
 def check_size(channels: int, length: int, rate: int) -> None:
     """Raise, before the memory is taken, if a sound of this size is past the limits."""
-    if not (0 < channels <= limits.MAX_CHANNELS and 0 < rate <= limits.MAX_SAMPLE_RATE):
+    if channels <= 0 or rate <= 0:
         raise damaged(f"it claims {channels} channels at {rate:,} Hz")
+    if channels > limits.MAX_CHANNELS:
+        raise Unreadable(
+            f"its {channels:,} channels are past the limit of {limits.MAX_CHANNELS}. "
+            "Mix it down, or keep only the channels that matter."
+        )
+    if rate > limits.MAX_SAMPLE_RATE:
+        raise Unreadable(
+            f"its sample rate of {rate:,} Hz is past the limit of {limits.MAX_SAMPLE_RATE:,}. "
+            "Resample it."
+        )
     if channels * length > limits.MAX_SAMPLES:
         raise Unreadable(
             f"its sound is past the limit of {limits.MAX_SAMPLES:,} samples. "

@@ -3,18 +3,19 @@
 import struct
 from dataclasses import dataclass
 from functools import cache
+from io import BytesIO
+from mmap import ACCESS_READ, mmap
+from typing import BinaryIO
 
 import numpy as np
 
-from avdialog.media.reading import Unreadable, damaged, truncated
+from avdialog.media.reading import Unreadable
+from avdialog.media.riff import Data, Piece, wav_pieces
+from avdialog.media.riff import is_wav as is_wav
 from avdialog.media.sound import Samples, Sound, check_size, to_float
 
 _PCM, _FLOAT, _A_LAW, _MU_LAW, _EXTENSIBLE = 1, 3, 6, 7, 0xFFFE
 _WIDTHS = {_PCM: (1, 2, 3, 4), _FLOAT: (4, 8), _A_LAW: (1,), _MU_LAW: (1,)}
-# Writers that stream (FFmpeg, SoX, espeak, arecord) leave a size of 0, or one from here up.
-_PLACEHOLDER = 0x7FFF0000
-# Some writers count the header into the data's size.
-_MISCOUNT = 44
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Wav:
     width: int
     body: memoryview
     regular: bool
+    #: Whether samples followed those that its first header counts.
+    joined: bool
 
     @property
     def is_plain(self) -> bool:
@@ -55,47 +58,73 @@ class Wav:
         return Sound(to_float(raw.reshape(-1, self.channels).T), self.rate)
 
 
-def is_wav(head: bytes) -> bool:
-    return head[:4] in (b"RIFF", b"RF64", b"BW64") and head[8:12] == b"WAVE"
-
-
-def parse_wav(data: bytes) -> Wav:
-    form, long_size, at = b"", None, 12
-    while True:
-        if at + 8 > len(data):
-            raise truncated("it ends before its samples begin")
-        name, size = struct.unpack_from("<4sI", data, at)
-        at += 8
-        if name == b"data":
-            break
-        if name == b"fmt ":
-            form = data[at : at + size]
-        elif name == b"ds64":
-            long_size = int.from_bytes(data[at + 8 : at + 16], "little")
-        elif name == b"\0\0\0\0":
-            raise damaged("its header is blank")
-        at += size + size % 2
-    if len(form) < 16:
-        raise damaged("its header gives no sample format")
-    tag, channels, rate, _, block, bits = struct.unpack_from("<HHIIHH", form)
-    encoding = int.from_bytes(form[24:26], "little") if tag == _EXTENSIBLE else tag
-    width = (bits + 7) // 8
+def parse_wav(data: Data) -> Wav:
+    """Files that were put end to end, and samples that follow a file, are read as one."""
+    pieces = wav_pieces(data)
+    form, size, _ = pieces[0]
+    encoding, channels, rate, width, block = _format(form)
     if channels and encoding == _PCM and width == 3 and block == 4 * channels:
         raise Unreadable("its 24-bit samples are padded to 32 bits. Convert it to 16-bit WAV.")
-
-    size = size if long_size is None else long_size
-    present = len(data) - at
-    riff_is_true = int.from_bytes(data[4:8], "little") == len(data) - 8
-    streamed = size >= _PLACEHOLDER or (size == 0 and data[at : at + 4] not in (b"LIST", b"id3 "))
-    if not streamed and size > present + _MISCOUNT:
-        raise truncated(f"it has {present:,} of the {size:,} bytes of sound that its header states")
-    body = memoryview(data)[at : None if streamed else at + size]
+    if any(_format(piece.form) != _format(form) for piece in pieces):
+        raise Unreadable(
+            "it is WAV files end to end that differ in sample rate, channels or format. "
+            "Convert them to one format, and join them with an audio program."
+        )
     frame = max(1, width * channels)
-    check_size(channels, len(body) // frame, rate)
-    if len(body) < frame:
+    sizes = [sum(stop - start for start, stop in piece.spans) for piece in pieces]
+    check_size(channels, sum(sizes) // frame, rate)
+    if sum(sizes) < frame:
         raise Unreadable("it holds no samples. Record or export it again.")
-    regular = tag == encoding and riff_is_true and size == len(body) and block == frame
-    return Wav(encoding, channels, rate, width, body, regular and size % frame == 0)
+    view, joined = memoryview(data), _is_joined(pieces)
+    if joined:
+        wholes = (b"".join(view[slice(*span)] for span in piece.spans) for piece in pieces)
+        # Half a sample at a piece's end would turn all that follows into noise.
+        body = memoryview(b"".join(each[: len(each) // frame * frame] for each in wholes))
+    else:
+        body = view[slice(*pieces[0].spans[0])]
+    basic = int.from_bytes(form[:2], "little") == encoding and block == frame
+    true = int.from_bytes(data[4:8], "little") == len(data) - 8 and size == len(body)
+    regular = basic and true and size % frame == 0 and not joined
+    wav = Wav(encoding, channels, rate, width, body, regular, joined)
+    if joined and wav.is_compressed:
+        raise Unreadable(
+            "it is a compressed WAV file with more sound than its header counts. "
+            "Convert each part to 16-bit WAV before joining them."
+        )
+    return wav
+
+
+def rejoined(stream: BinaryIO) -> BinaryIO:
+    """`stream`, or one true file if it is a WAV file of which FFmpeg would read only a part."""
+    stream.seek(0)
+    if not is_wav(stream.read(12)):
+        return stream
+    data: Data
+    if isinstance(stream, BytesIO):
+        data = stream.getvalue()
+    else:
+        data = mmap(stream.fileno(), 0, access=ACCESS_READ)
+    try:
+        pieces = wav_pieces(data)
+    except Unreadable:
+        return stream  # FFmpeg has its own verdict on a faulty header.
+    if not _is_joined(pieces):
+        return stream
+    body, form = parse_wav(data).body, pieces[0].form
+    chunk = struct.pack("<4sI", b"fmt ", len(form)) + form + bytes(len(form) % 2)
+    riff = struct.pack("<4sI4s", b"RIFF", 12 + len(chunk) + len(body), b"WAVE")
+    return BytesIO(b"".join((riff, chunk, struct.pack("<4sI", b"data", len(body)), body)))
+
+
+def _is_joined(pieces: list[Piece]) -> bool:
+    return len(pieces) > 1 or len(pieces[0].spans) > 1
+
+
+def _format(form: bytes) -> tuple[int, int, int, int, int]:
+    """The encoding, channels, rate, bytes in a sample, and bytes in a frame."""
+    tag, channels, rate, _, block, bits = struct.unpack_from("<HHIIHH", form)
+    encoding = int.from_bytes(form[24:26], "little") if tag == _EXTENSIBLE else tag
+    return encoding, channels, rate, (bits + 7) // 8, block
 
 
 @cache

@@ -34,9 +34,11 @@ def decode_messages(messages: Sequence[Message], settings: MediaSettings) -> lis
 
 
 def shape_sound(sound: Sound, settings: MediaSettings) -> Sound:
-    """Mix down and resample, but only where the settings ask for it."""
-    if settings.mono:
-        sound = sound.mono()
+    """Mix down and resample, but only where the settings ask for it.
+
+    An inverted channel is always turned back, since the model's own mix would be silent.
+    """
+    sound = sound.mono() if settings.mono else sound.in_phase()
     return sound.resampled(settings.sample_rate) if settings.sample_rate else sound
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from avdialog.base.errors import MediaError
-from avdialog.media.audio import load_sound, same_sound
+from avdialog.media.audio import is_copy, load_sound
 from avdialog.media.files import MediaFile
 from avdialog.media.memo import Memo
 from avdialog.media.video import has_sound
@@ -84,5 +84,7 @@ def _note_silence(video: Attachment, notes: list[str]) -> None:
 
 
 def _is_soundtrack(recording: Attachment, video: Attachment) -> bool:
+    if recording.file.identity() == video.file.identity():
+        return True
     soundtrack = soundtrack_of(video.file)
-    return soundtrack is not None and same_sound(load_sound(recording.file), soundtrack)
+    return soundtrack is not None and is_copy(load_sound(recording.file), soundtrack)

@@ -25,8 +25,9 @@ from avdialog.runs.cache import ResponseCache
 from avdialog.runs.loop import run_to_end
 from avdialog.scoring.timing import Utterance, merged
 
-#: Raise it when the same recording would give other times or clips.
-_VERSION = 1
+#: Raise the first when the same recording would give other times, and the second when the same
+#: times would give another clip.
+_SPEECH_VERSION, _WORDS_VERSION = 2, 1
 # What the recogniser hears on each side, since a VAD clips soft first and last sounds.
 _MARGIN_MS = 200
 # Of full scale: channels that differ by less are copies, and a sound that peaks lower is silence.
@@ -81,7 +82,7 @@ def hear(recordings: Sequence[tuple[Item, Path]], recogniser: str) -> Heard:
 
 def _find_speech(item: Item, file: MediaFile, vad: Vad, cache: ResponseCache) -> _Reply:
     content = file.content_hash()
-    key = digest(["speech", _VERSION, content, vad.name])
+    key = digest(["speech", _SPEECH_VERSION, content, vad.name])
     if (found := cache.get(key)) is None:
         [samples] = _one_voice(file).resampled(RATE).samples
         spans = speech_in(samples, vad)
@@ -92,7 +93,7 @@ def _find_speech(item: Item, file: MediaFile, vad: Vad, cache: ResponseCache) ->
 
 
 def _one_voice(file: MediaFile) -> Sound:
-    sound = load_sound(file)
+    sound = load_sound(file).in_phase()
     if _peak(sound.samples - sound.samples[:1]) > _FAINT:
         raise InputError(
             f"{file.name}: its {len(sound.samples)} channels differ, and one may be the user's.",
@@ -179,7 +180,8 @@ class _Scribe:
 
     def _key(self, reply: _Reply, number: int) -> str:
         settings = [self._transcriber.identity, reply.item.inputs["lang"]]
-        return digest(["words", _VERSION, reply.content, _bounds(reply.speech, number), settings])
+        bounds = _bounds(reply.speech, number)
+        return digest(["words", _WORDS_VERSION, reply.content, bounds, settings])
 
 
 def _bounds(speech: Sequence[Utterance], number: int) -> tuple[int, int]:

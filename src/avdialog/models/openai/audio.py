@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from avdialog.base.errors import ItemError, MediaError
-from avdialog.media.audio import load_sound, plain_wav
+from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
 from avdialog.media.reading import Unreadable
+from avdialog.media.riff import wav_pieces
 from avdialog.media.sound import check_size
-from avdialog.media.wav import Wav, is_wav, parse_wav
+from avdialog.media.wav import is_wav, parse_wav
 from avdialog.models.remote.codec import decode
 from avdialog.models.spoken import PCM, pcm_wav
 
@@ -19,8 +20,9 @@ _NAME = "the reply's audio"
 def read_speech(pieces: Sequence[str], pcm_rate: int | None) -> bytes | None:
     """None if there are no samples. `pcm_rate` is given only where bare samples are expected."""
     try:
-        files = [_plain(file, pcm_rate) for file in _files(_decoded(pieces)) if not _is_blank(file)]
-        return _joined(list(map(parse_wav, files))) if len(files) > 1 else next(iter(files), None)
+        # vllm-omni streams a WAV file a chunk, which the WAV reader joins.
+        data = b"".join(_decoded(pieces))
+        return None if _is_blank(data) else _plain(data, pcm_rate)
     except (MediaError, Unreadable, ValueError) as error:
         # Their advice is about files on disk, so only the cause is kept.
         cause = str(error).removeprefix(f"{_NAME}: ").partition(". ")[0].rstrip(".")
@@ -40,28 +42,11 @@ def _decoded(pieces: Sequence[str]) -> Iterator[bytes]:
     yield decode(rest + "=" * (-len(rest) % 4))
 
 
-def _files(chunks: Iterator[bytes]) -> list[bytes]:
-    """vllm-omni streams a WAV file a chunk. A chunk with no header goes on from the last."""
-    files: list[list[bytes]] = []
-    for chunk in filter(None, chunks):
-        if not files or is_wav(chunk):
-            files.append([])
-        files[-1].append(chunk)
-    return [_extended(*file) for file in files]
-
-
-def _extended(first: bytes, *more: bytes) -> bytes:
-    """A header that counts only its own chunk would hide the samples that follow."""
-    if more and (own := plain_wav(MediaFile(_NAME, first)) if is_wav(first) else None):
-        wav = parse_wav(own)
-        return pcm_wav(b"".join((wav.body, *more)), wav.rate, wav.channels)
-    return b"".join((first, *more))
-
-
-def _is_blank(file: bytes) -> bool:
-    """A header with a size of nought or a placeholder, and nothing after it."""
-    size = int.from_bytes(file[-4:], "little")
-    return is_wav(file) and file[-8:-4] == b"data" and not 0 < size < 2**30
+def _is_blank(data: bytes) -> bool:
+    """Whether it is nothing, or headers with nothing after them."""
+    if not is_wav(data):
+        return not data
+    return all(start == stop for piece in wav_pieces(data) for start, stop in piece.spans)
 
 
 def _plain(data: bytes, pcm_rate: int | None) -> bytes:
@@ -77,9 +62,3 @@ def _plain(data: bytes, pcm_rate: int | None) -> bytes:
         check_size(1, len(data) // 2, pcm_rate)
         return pcm_wav(data, pcm_rate)
     return load_sound(MediaFile(_NAME, data)).wav()
-
-
-def _joined(wavs: list[Wav]) -> bytes:
-    if len({(wav.rate, wav.channels) for wav in wavs}) > 1:
-        raise ValueError("its chunks differ in sample rate or channels")
-    return pcm_wav(b"".join(wav.body for wav in wavs), wavs[0].rate, wavs[0].channels)
