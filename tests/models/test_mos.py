@@ -15,7 +15,7 @@ def peak(): return lambda samples, rate: samples.max() + len(samples) / rate
 def nan(): return lambda samples, rate: float("nan")
 def text(): return lambda samples, rate: "good"
 """
-LOUD = Sound(np.full((2, 8000), 3, np.float32), 16000)
+LOUD = Sound(np.tile(np.float32([3, 2]), (2, 4000)), 16000)
 
 
 @pytest.fixture
@@ -68,7 +68,12 @@ def test_no_failure_becomes_a_score(own):
     for factory, message in [("nan", "no score"), ("text", "ValueError")]:
         with pytest.raises(ItemError, match=message):
             open_predictor(f"{own}:{factory}").predict(LOUD)
-    for samples in (LOUD.samples * 0, LOUD.samples[:, :100], LOUD.samples[:, :0]):
+    for samples in (
+        LOUD.samples / 2000,
+        LOUD.samples * 0,
+        LOUD.samples[:, :100],
+        LOUD.samples[:, :0],
+    ):
         with pytest.raises(NoSpeechError):
             open_predictor(f"{own}:peak").predict(Sound(samples, 16000))
 

@@ -10,7 +10,7 @@ from avdialog.media.sound import Sound
 from avdialog.media.wav import parse_wav
 from avdialog.models.recognisers import open_recogniser, read_recogniser, recogniser_settings
 
-HUM = Sound(np.full((2, 4000), 0.25, np.float32), 4000)
+HUM = Sound(np.tile(np.float32([0.25, -0.25]), (2, 2000)), 4000)
 
 
 def transcribed(answers, sound=HUM, lang=None, **settings):
@@ -63,6 +63,24 @@ def test_long_clips_go_in_windows_and_silence_is_not_sent():
     assert text == "a b"
     assert sum(form["file"].duration for form in forms) == pytest.approx(40)
     assert transcribed([], Sound(HUM.samples * 0, 4000)) == ("", [])
+
+
+def test_a_near_silent_window_is_not_sent():
+    hiss = np.random.default_rng(0).normal(0.1, 3e-4, (2, 60 * 4000)).astype(np.float32)
+    assert transcribed([], Sound(hiss, 4000)) == ("", [])
+    text, forms = transcribed([{"text": "a"}], Sound(np.hstack([HUM.samples, hiss]), 4000))
+    assert (text, len(forms)) == ("a", 1)
+
+
+def test_opposed_channels_are_sent_as_one():
+    _, (form,) = transcribed([{"text": "a"}], Sound(HUM.samples * np.float32([[1], [-1]]), 4000))
+    assert form["file"].wav() == HUM.mono().wav()
+
+
+@pytest.mark.parametrize(("tag", "code"), [("nb-NO", "no"), ("jv", "jw"), ("zh_TW", "zh")])
+def test_an_items_language_goes_as_whispers_code_and_the_settings_as_written(tag, code):
+    assert transcribed([{"text": ""}], lang=tag)[1][0]["language"] == code
+    assert transcribed([{"text": ""}], language=tag)[1][0]["language"] == tag
 
 
 def test_failures(monkeypatch):

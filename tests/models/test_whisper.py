@@ -11,6 +11,7 @@ from avdialog.media.files import MediaFile
 from avdialog.models.recognisers import open_recogniser, read_recogniser
 from avdialog.models.settings import RecogniserSettings
 from avdialog.models.whisper import Recogniser, split_at_pauses
+from support.media import babble
 from support.tiny_models import tiny_text_model
 
 pytestmark = pytest.mark.slow
@@ -48,12 +49,37 @@ def test_speech_in_a_detected_language(say):
 
 
 def test_a_call_names_the_language_unless_the_settings_do(whisper, monkeypatch):
-    sound, asked = Sound(np.full((1, 800), 0.1, np.float32), 8000), []
+    sound, asked = babble(0, 0.2), []
     free = open_recogniser(read_recogniser("hf:openai/whisper-tiny"))
     for recogniser in (whisper, free):
         monkeypatch.setattr(recogniser._model, "generate", lambda _, **o: asked.append(o) or [[]])
         asyncio.run(recogniser.transcribe(sound, "zh"))
     assert [options["language"] for options in asked] == ["en", "zh"]
+
+
+def test_a_language_is_known_under_any_of_its_codes(whisper):
+    codes = {
+        "nb-NO": "no",
+        "nn": "nn",
+        "jv": "jw",
+        "jw": "jw",
+        "fil": "tl",
+        "deu": "de",
+        "tlh": None,
+    }
+    assert {tag: whisper.code_for(tag) for tag in codes} == codes
+
+
+def test_near_silence_has_no_words_and_quiet_or_opposed_speech_has(whisper, say):
+    speech = say("Good morning. Thank you very much.")
+    hiss = np.random.default_rng(0).normal(0, 3e-4, speech.samples.shape).astype(np.float32)
+    opposed = speech.samples * np.float32([[1], [-1]])
+    heard = [
+        asyncio.run(whisper.transcribe(Sound(samples, speech.rate))).lower()
+        for samples in (hiss, speech.samples / 100, opposed)
+    ]
+    assert heard[0] == ""
+    assert all("morning" in text for text in heard[1:])
 
 
 def test_an_english_checkpoint_refuses_chinese(whisper, tmp_path, monkeypatch):
@@ -84,7 +110,7 @@ def test_a_loop_is_bounded(whisper):
         output[..., word] = 1e4
 
     with whisper._model.proj_out.register_forward_hook(repeat):
-        text = asyncio.run(whisper.transcribe(Sound(np.full((1, 8000), 0.1, np.float32), 8000)))
+        text = asyncio.run(whisper.transcribe(babble(0, 1)))
     assert text.split() == ["no"] * 31
 
 
@@ -100,5 +126,5 @@ def test_windows_end_in_pauses_and_lose_nothing():
 def test_bad_settings(tmp_path):
     with pytest.raises(InputError, match="not a Whisper speech recogniser"):
         load(tiny_text_model(tmp_path))
-    with pytest.raises(InputError, match='language "eng"'):
-        load(language="eng")
+    with pytest.raises(InputError, match='language "tlh"'):
+        load(language="tlh")

@@ -13,6 +13,7 @@ import numpy as np
 
 from avdialog.base.errors import InputError, ItemError, UnavailableError, first_line, unknown
 from avdialog.base.extras import pip_command, require
+from avdialog.media.loudness import is_near_silence
 from avdialog.media.sound import Samples, Sound
 from avdialog.models.python import code_hash, make_function
 from avdialog.models.settings import PythonSettings
@@ -20,7 +21,6 @@ from avdialog.models.settings import PythonSettings
 FORMS = ("dnsmos", "utmos", "python:MODULE:FACTORY")
 RATE = 16_000
 _SHORTEST_SECONDS = 0.1
-_SILENCE = 1e-4
 _DNSMOS_SECONDS = 9.01
 # DNSMOS P.835's published map from the network's overall output to listeners' scores.
 _DNSMOS_FIT = (-0.06766283, 1.11546468, 0.04602535)
@@ -41,11 +41,10 @@ class Predictor:
     def predict(self, sound: Sound) -> float:
         """The score of a clip of any rate and channels. Several threads may call it at once."""
         mono = sound.mono()
-        peak = float(np.abs(mono.samples).max(initial=0))
-        if not math.isfinite(peak):
+        if not np.isfinite(mono.samples).all():
             raise ItemError("some samples of the clip are not numbers.")
         # A network would give these a middling score.
-        if peak <= _SILENCE or mono.duration < _SHORTEST_SECONDS:
+        if mono.duration < _SHORTEST_SECONDS or is_near_silence(mono.samples[0], mono.rate):
             raise NoSpeechError(f"the clip is silent or under {_SHORTEST_SECONDS} s long.")
         try:
             # Clipped, as a listener's loudspeaker would have it.

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from avdialog.base.errors import InputError, ItemError, first_line, unknown
 from avdialog.base.extras import require
+from avdialog.base.languages import standard_code
 from avdialog.media.audio import Sound
+from avdialog.media.loudness import is_near_silence
+from avdialog.media.sound import Samples
 from avdialog.models.hf.checkpoint import open_checkpoint
 from avdialog.models.hf.devices import pick_device
 from avdialog.models.hf.worker import Worker
@@ -20,6 +22,10 @@ _TOKENS_PER_SECOND = 15
 _SPARE_TOKENS = 16
 # The start, language, task and no-timestamps tokens share the decoder's positions.
 _PROMPT_TOKENS = 4
+# Where Whisper's code is not the standard one.
+_OWN_CODES = {"jv": "jw", "fil": "tl"}
+#: What Whisper hears at once. Some servers hear only the first window, and say nothing of the rest.
+WINDOW_SECONDS = 30
 
 
 class Recogniser:
@@ -50,9 +56,13 @@ class Recogniser:
         self._multilingual = getattr(config, "is_multilingual", False)
         self._codes = [t.strip("<|>") for t in config.lang_to_id] if self._multilingual else ["en"]
         self._language = settings.language
-        if self._language is not None and self._language not in self._codes:
+        if self._language is not None and self.code_for(self._language) is None:
             raise unknown(f"{checkpoint.name} language", self._language, sorted(self._codes))
         self._worker = Worker(self._model)
+
+    def code_for(self, lang: str) -> str | None:
+        """This checkpoint's code for a language tag, or None if it does not know the language."""
+        return next((code for code in (lang, whisper_code(lang)) if code in self._codes), None)
 
     async def check(self) -> None:
         """Loading has checked all that there is."""
@@ -60,16 +70,15 @@ class Recogniser:
     async def transcribe(self, sound: Sound, lang: str | None = None) -> str:
         """All the speech in `sound`, whatever its length. The settings' language beats `lang`."""
         language = self._language or lang
-        if language is not None and language not in self._codes:
+        code = None if language is None else self.code_for(language)
+        if language is not None and code is None:
             raise ItemError(f'{self._checkpoint.name} cannot hear the language "{language}".')
-        task = {"task": "transcribe", "language": language} if self._multilingual else {}
-        # Whisper invents words for silence.
-        if not sound.samples.any():
-            return ""
-        rate = self._processor.feature_extractor.sampling_rate
+        task = {"task": "transcribe", "language": code} if self._multilingual else {}
+        extractor = self._processor.feature_extractor
+        rate, longest = extractor.sampling_rate, extractor.n_samples
         try:
-            samples = await asyncio.to_thread(lambda: sound.mono().resampled(rate).samples[0])
-            return await self._worker.run(lambda: self._transcribe(samples, rate, task))
+            windows = await asyncio.to_thread(audible_windows, sound, rate, longest)
+            return await self._worker.run(lambda: self._transcribe(windows, rate, task))
         except (ItemError, InputError):
             raise
         except Exception as error:
@@ -81,12 +90,10 @@ class Recogniser:
     async def close(self) -> None:
         await self._worker.close()
 
-    def _transcribe(self, samples: NDArray[np.float32], rate: int, task: dict[str, Any]) -> str:
+    def _transcribe(self, windows: list[Samples], rate: int, task: dict[str, Any]) -> str:
         extractor = self._processor.feature_extractor
         texts = []
-        for window in split_at_pauses(samples, extractor.n_samples, rate):
-            if not window.any():
-                continue
+        for window in windows:
             features = extractor(window, sampling_rate=rate, return_tensors="pt").input_features
             tokens = self._generate(len(window) / rate, features.to(self._model.device), **task)
             texts.append(self._processor.decode(tokens, skip_special_tokens=True).strip())
@@ -107,9 +114,23 @@ class Recogniser:
         )[0]
 
 
-def split_at_pauses(
-    samples: NDArray[np.float32], longest: int, rate: int
-) -> Iterator[NDArray[np.float32]]:
+def whisper_code(lang: str) -> str:
+    """The code under which Whisper, and so most servers, would know a language tag.
+
+    >>> [whisper_code(tag) for tag in ("nb-NO", "jv", "fil", "iw", "cmn", "en")]
+    ['no', 'jw', 'tl', 'he', 'zh', 'en']
+    """
+    code = standard_code(lang)
+    return _OWN_CODES.get(code, code)
+
+
+def audible_windows(sound: Sound, rate: int, longest: int) -> list[Samples]:
+    """Mono windows at `rate`, but for near-silent ones, in which a recogniser invents words."""
+    windows = split_at_pauses(sound.mono().resampled(rate).samples[0], longest, rate)
+    return [window for window in windows if not is_near_silence(window, rate)]
+
+
+def split_at_pauses(samples: Samples, longest: int, rate: int) -> Iterator[Samples]:
     """Pieces of at most `longest` samples, each cut at the quietest 0.2 s of its last third.
 
     Whisper's own long-form decoding follows predicted timestamps, which can skip speech.

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from avdialog.base.errors import InputError
+from avdialog.media.loudness import is_near_silence
 from avdialog.media.sound import Samples
 from avdialog.models.settings import RecogniserSettings
 from avdialog.models.whisper import Recogniser
@@ -41,6 +42,8 @@ class Encoded:
 
     states: Any
     length: int
+    #: Whether it is near-silence, which raising its level would turn into invented words.
+    silent: bool
 
 
 class WordRecogniser(Recogniser):
@@ -67,7 +70,8 @@ class WordRecogniser(Recogniser):
             level, sampling_rate=self.rate, return_tensors="pt"
         ).input_features
         with torch.inference_mode():
-            return Encoded(self._model.model.encoder(features.to(self._model.device)), len(samples))
+            states = self._model.model.encoder(features.to(self._model.device))
+        return Encoded(states, len(samples), is_near_silence(samples, self.rate))
 
     def languages(self, window: Encoded) -> dict[str, float]:
         """The probability of each language."""
@@ -82,6 +86,9 @@ class WordRecogniser(Recogniser):
     def words(self, window: Encoded, lang: str) -> list[Word] | None:
         """None if Whisper fell into a loop, or did not stop."""
         import torch
+
+        if window.silent:
+            return []
 
         def looping(ids: Any, scores: Any, **_: Any) -> Any:
             return torch.tensor([ends_in_loop(ids[0].tolist())], device=ids.device)

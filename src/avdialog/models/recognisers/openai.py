@@ -11,14 +11,13 @@ from avdialog.media.sound import Sound
 from avdialog.models.openai_audio import audio_endpoint
 from avdialog.models.recognisers.settings import OpenAIRecogniserSettings
 from avdialog.models.remote.endpoint import Endpoint
-from avdialog.models.remote.failures import reading
+from avdialog.models.remote.failures import FilteredError, reading
+from avdialog.models.remote.route import Route
 from avdialog.models.remote.server import Server
-from avdialog.models.whisper import split_at_pauses
+from avdialog.models.whisper import WINDOW_SECONDS, audible_windows, whisper_code
 
 # Random, so that no setting or sound can hold it.
 _BOUNDARY = token_hex(16)
-# Some servers hear only Whisper's first window, and say nothing of the rest.
-_WINDOW_SECONDS = 30
 
 
 class OpenAIRecogniser:
@@ -28,18 +27,20 @@ class OpenAIRecogniser:
         self._http = audio_endpoint(settings, _FormEndpoint)
 
     async def check(self) -> None:
-        await self._http.check()
+        await self._http.check(Route("audio/transcriptions", self._settings.target))
 
     async def transcribe(self, sound: Sound, lang: str | None = None) -> str:
         self._http.throttle.ceiling = self.concurrency
         fields = {**self._settings.extra, "model": self._settings.target, "response_format": "json"}
-        if language := self._settings.language or lang:
+        # The settings are written for this server, and an item's tag for none.
+        if language := self._settings.language or (lang and whisper_code(lang)):
             fields["language"] = language
         forms = await asyncio.to_thread(lambda: [_form(fields, wav) for wav in _windows(sound)])
         try:
             texts = [await self._http.post("audio/transcriptions", f, self._read) for f in forms]
         except ItemError as error:
-            raise ItemError(f"the recogniser {self._settings.label} failed: {error}") from None
+            kind = FilteredError if isinstance(error, FilteredError) else ItemError
+            raise kind(f"the recogniser {self._settings.label} failed: {error}") from None
         return " ".join(filter(None, texts))
 
     def facts(self) -> dict[str, Any]:
@@ -70,9 +71,8 @@ class _FormEndpoint(Endpoint):
 
 
 def _windows(sound: Sound) -> list[bytes]:
-    """WAV files of all but the silent windows, for which Whisper invents words."""
-    windows = split_at_pauses(sound.mono().samples[0], _WINDOW_SECONDS * sound.rate, sound.rate)
-    return [Sound(window[None], sound.rate).wav() for window in windows if window.any()]
+    windows = audible_windows(sound, sound.rate, WINDOW_SECONDS * sound.rate)
+    return [Sound(window[None], sound.rate).wav() for window in windows]
 
 
 def _form(fields: Mapping[str, Any], wav: bytes) -> bytes:
