@@ -1,6 +1,7 @@
 """A chat reply without what is only for the eye. Voices and word errors share this one view."""
 
 import re
+import unicodedata
 
 HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 
@@ -23,7 +24,7 @@ def plain(text: str) -> str:
     """
     text = _TAG.sub(" ", _LINK.sub(r"\1", _INVISIBLE.sub("", text)))
     lines = [line for line in map(_plain_line, text.splitlines()) if line]
-    ended = [line + "." * line[-1].isalnum() for line in lines[:-1]]
+    ended = [line + "." * (unicodedata.category(line[-1])[0] in "LMN") for line in lines[:-1]]
     return " ".join(ended + lines[-1:])
 
 

@@ -1,15 +1,15 @@
 """Measures of what was said: word errors, mixed languages, repetition and recall."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from typing import Any
+from functools import lru_cache
 
-from avdialog.scoring.answers._text import DIGITS, Tokens, bounded, is_word, nfkc, normalise
-from avdialog.scoring.markup import HAN, plain
-from avdialog.scoring.numerals import TENS, readings
+from avdialog.base.languages import standard_code
+from avdialog.scoring.answers._text import DIGITS, bounded, nfkc, normalise
+from avdialog.scoring.markup import HAN
+from avdialog.scoring.numerals import TENS
+from avdialog.scoring.spelling import folded, spoken_words, unaccented
 
 #: Of each list of accepted or rejected values.
 MAX_SPELLINGS = 200
@@ -19,44 +19,7 @@ _HAN_RUN = re.compile(f"[{HAN}]+")
 _LATIN = "a-z\xdf-\xf6\xf8-\u024f\u1e00-\u1eff"
 _LATIN_WORD = re.compile(f"[{_LATIN}]+(?:'[{_LATIN}]+)*")
 _URL = re.compile(r"(?:https?://|www\.)[!-~]+")
-_ACCENT = re.compile("[\u0300-\u036f]")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
-_AMOUNT = r"(?<![\d.])(\d+(?:\.\d+)?)"
-_SIZE = r"( (?:thousand|million|billion)\b)?"
-_UNDER_100 = "|".join(
-    readings(f"{number}{ending}", "en")[0][0]
-    for number in (*range(1, 20), *range(20, 100, 10))
-    for ending in ("", "th")
-)
-# Signs and short forms, as they are spoken.
-_SPOKEN = {
-    "en": [
-        (rf"\${_AMOUNT}{_SIZE}", r" \1\2 dollars "),
-        (rf"£{_AMOUNT}{_SIZE}", r" \1\2 pounds "),
-        (rf"€{_AMOUNT}{_SIZE}", r" \1\2 euros "),
-        (r"\b(dollar|pound|euro)\b", r"\1s"),
-        (r"%|\bper cent\b", " percent "),
-        (r"&", " and "),
-        (r"°", " degrees "),
-        (r"(?<=\d):00\b", " "),
-        (r"(?<=\d):0(?=\d\b)", " oh "),
-        (r"(?<![a-z])([ap])\.m\b", r" \1m"),
-        (r"\blet's\b", "let us"),
-        (r"\bshan't\b", "shall not"),
-        (r"\ba(?= (?:hundred|thousand|million|billion)\b)", "one"),
-        (rf"\b(hundred|thousand|[mb]illion) and(?= (?:{_UNDER_100})\b)", r"\1"),
-    ],
-    "zh": [
-        (rf"{_AMOUNT} ?%", r"百分之\1"),
-        (rf"¥ ?{_AMOUNT}", r"\1元"),
-        (r"°c?", "度"),
-        (r"(?<=\d):00(?!\d)", "点"),
-        (r"(?<=\d):(?=\d\d(?!\d))", "点"),
-    ],
-}
-_SAME = {"ok": "okay", "mr": "mister", "dr": "doctor", "两": "二", "〇": "零", "幺": "一"}
-# Whisper writes these too. OpenCC's table for Taiwan would also change simplified text.
-_TAIWAN = str.maketrans("著妳", "着你")
 _TENS_DIGIT = {word: digit for digit, word in TENS.items()}
 _COMPOUND = re.compile(rf"\b({'|'.join(_TENS_DIGIT)})(?:[- ]({'|'.join(list(DIGITS)[1:10])}))?\b")
 
@@ -84,9 +47,7 @@ def word_errors(text: str, heard: str, lang: str) -> Errors:
     >>> word_errors("😀", "thank you", "en"), word_errors("thank you", "", "en")
     (Errors(edits=2, length=0), Errors(edits=2, length=2))
     """
-    lang = _primary(lang)
-    written, transcribed = _units(text, lang), _units(heard, lang)
-    wanted, got = _spelt(written, transcribed, lang), _spelt(transcribed, written, lang)
+    wanted, got = spoken_words(text, heard, standard_code(lang))
     if not wanted or not got:
         return Errors(len(wanted) + len(got), len(wanted))
     import jiwer
@@ -107,7 +68,7 @@ def is_mixed(reply: str, lang: str, user_said: Sequence[str]) -> bool:
     """
     known = {unit for line in user_said for units in _by_script(line) for unit in units}
     han, latin = (sum(unit not in known for unit in units) for units in _by_script(reply))
-    other = latin if _primary(lang) == "zh" else han
+    other = latin if standard_code(lang) == "zh" else han
     return other >= 2 and 10 * other > han + latin
 
 
@@ -148,54 +109,8 @@ def _compiled(spelling: str) -> re.Pattern[str] | None:
     return re.compile(_pattern(searchable)) if searchable else None
 
 
-def _primary(lang: str) -> str:
-    return re.split("[-_]", lang.lower())[0]
-
-
-def _folded(text: str) -> str:
-    """Without markup, and in lower case, usual width and simplified characters."""
-    text = nfkc(plain(bounded(text))).casefold().replace("’", "'")
-    return _HAN_RUN.sub(lambda run: _simplifier().convert(run[0]).translate(_TAIWAN), text)
-
-
-@cache
-def _simplifier() -> Any:
-    from opencc import OpenCC
-
-    return OpenCC("t2s")
-
-
-def _unaccented(text: str) -> str:
-    if text.isascii():
-        return text
-    return nfkc(_ACCENT.sub("", "".join([unicodedata.normalize("NFD", c) for c in text])))
-
-
-def _units(text: str, lang: str) -> list[str]:
-    text = _THOUSANDS.sub("", _unaccented(_folded(text)))
-    for pattern, spoken in _SPOKEN.get(lang, ()):
-        text = re.sub(pattern, spoken, text)
-    tokens = Tokens(_IS_HAN.sub(r" \g<0> ", text)).raw
-    return [_SAME.get(token, token) for token in tokens if is_word(token)]
-
-
-def _spelt(units: list[str], others: list[str], lang: str) -> list[str]:
-    """`units` with numbers in words, by the reading that `others` has or else the usual one."""
-    other_text, shared = f" {' '.join(others)} ", set(others)
-
-    @cache
-    def read(unit: str) -> list[str]:
-        ways = readings(unit, lang)
-        if not ways or unit in shared:
-            return ways[0] if ways else [unit]
-        ways += readings(unit, "en" if lang == "zh" else "zh")
-        return next((way for way in ways if f" {' '.join(way)} " in other_text), ways[0])
-
-    return [word for unit in units for word in read(unit)]
-
-
 def _by_script(text: str) -> tuple[list[str], list[str]]:
-    text = _folded(_URL.sub(" ", bounded(text)))
+    text = folded(_URL.sub(" ", bounded(text)))
     return _IS_HAN.findall(text), _LATIN_WORD.findall(text)
 
 
@@ -205,7 +120,7 @@ def _trigrams(text: str) -> set[str]:
 
 
 def _searchable(text: str) -> str:
-    text = _THOUSANDS.sub("", _HAN_RUN.sub(r" \g<0> ", _unaccented(_folded(text))))
+    text = _THOUSANDS.sub("", _HAN_RUN.sub(r" \g<0> ", unaccented(folded(text))))
     # Each stays one word, so that neither "twenty-three" nor "3.5" names 3.
     text = _COMPOUND.sub(lambda m: f"{_TENS_DIGIT[m[1]]}{DIGITS[m[2] or 'zero']}", text)
     return normalise(re.sub(r"(?<=\d)\.(?=\d)", "point", text))

@@ -1,0 +1,240 @@
+"""Two texts as lists of spoken words, in which two spellings of one thing are the same.
+
+British and American spellings, contractions, titles and fillers are those of Whisper's English
+normaliser, from the whisper-normalizer package. Its other steps are not used: they delete words in
+brackets, turn "twenty three" into one word, and split the words of Indian scripts at their vowels.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+from avdialog.scoring.answers._text import bounded, nfkc
+from avdialog.scoring.markup import HAN, plain
+from avdialog.scoring.numerals import readings
+
+_HAN_RUN = re.compile(f"[{HAN}]+")
+# Whisper writes these too. OpenCC's table for Taiwan would also change simplified text.
+_TAIWAN = str.maketrans("著妳", "着你")
+# Accents, and the vowel points that Hebrew and Arabic usually leave out.
+_ACCENT = re.compile(
+    "[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u0652\u0670]"
+)
+#: In these an accent is a tone, and makes another word.
+_TONAL = ("vi", "yo")
+# Kana, Thai, Lao, Burmese and Khmer have no spaces either, so each letter is a unit.
+_UNSPACED = rf"{HAN}\u3040-\u30ff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
+_UNIT = (
+    rf"(?V1)[\p{{L}}&&[{_UNSPACED}]]\p{{M}}*|〇|\d+(?:\.\d+)?(?:(?:st|nd|rd|th|(?<=0)s)\b)?"
+    rf"|[\p{{L}}\p{{N}}--[\d{_UNSPACED}]][\p{{L}}\p{{M}}--[{_UNSPACED}]]*"
+)
+#: The most words that may be written as one, as in "U N E S C O".
+_LONGEST_COMPOUND = 6
+
+_AMOUNT = r"(?<![\d.])(\d+(?:\.\d+)?)"
+_SIZE = r"( (?:thousand|million|billion)\b)?"
+_UNDER_100 = "|".join(
+    readings(f"{number}{ending}", "en")[0][0]
+    for number in (*range(1, 20), *range(20, 100, 10))
+    for ending in ("", "th")
+)
+_MEASURES = {
+    "km": "kilometers",
+    "cm": "centimeters",
+    "mm": "millimeters",
+    "ml": "milliliters",
+    "kg": "kilograms",
+    "mg": "milligrams",
+    "lbs?": "pounds",
+    "mph": "miles per hour",
+}
+# Signs and short forms, as they are spoken.
+_ANY_LANGUAGE = [
+    (r"(?<=\d),(?=\d{3}(?!\d))", ""),
+    (r"(?<=\d)\.0+\b", ""),
+]
+_SPOKEN = {
+    "en": [
+        (r"\$(\d+)\.(?:0(?=\d)|(?=\d\d))(\d\d?)\b(?! [mb]illion)", r" \1 dollars \2 cents "),
+        (rf"\${_AMOUNT}{_SIZE}", r" \1\2 dollars "),
+        (rf"£{_AMOUNT}{_SIZE}", r" \1\2 pounds "),
+        (rf"€{_AMOUNT}{_SIZE}", r" \1\2 euros "),
+        (r"%|\bper cent\b", " percent "),
+        (r"\b(dollar|pound|euro|cent)\b", r"\1s"),
+        (r"\bdollars and(?= [\w -]{1,14} cents\b)", "dollars"),
+        *((rf"(?<=\d) ?{short}\b", f" {long}") for short, long in _MEASURES.items()),
+        (r"&", " and "),
+        (r"° ?c\b", " degrees celsius "),
+        (r"° ?f\b", " degrees fahrenheit "),
+        (r"°", " degrees "),
+        (r"(?<=\d):00\b|\bo'? ?clock\b", " "),
+        (r"(?<=\d):0(?=\d\b)", " oh "),
+        (r"(?<=\d0)'s\b", "s"),
+        (r"\be\.g\.", " for example "),
+        (r"\bi\.e\.", " that is "),
+        (r"\ba(?= (?:hundred|thousand|million|billion)\b)", "one"),
+        (rf"\b(hundred|thousand|[mb]illion) and(?= (?:{_UNDER_100})\b)", r"\1"),
+    ],
+    "zh": [
+        (rf"{_AMOUNT} ?%", r"百分之\1"),
+        (rf"¥ ?{_AMOUNT}", r"\1元"),
+        (r"°c?", "度"),
+        (r"(?<=\d):00(?!\d)", "点"),
+        (r"(?<=\d):(?=\d\d(?!\d))", "点"),
+    ],
+}
+_INITIALS = re.compile(r"(?<![a-z.])[a-z](?:\.[a-z](?![a-z]))+")
+#: Languages whose Latin words are taken for English.
+_ENGLISH = ("en", "zh", "und")
+# What the normaliser's lists lack, or have wrong.
+_SAME = {
+    "ok": "okay",
+    "alright": "all right",
+    "cannot": "can not",
+    "cant": "can not",
+    "its": "it is",
+    "thats": "that is",
+    "dont": "do not",
+    "isnt": "is not",
+    "til": "till",
+    "vs": "versus",
+    "etc": "et cetera",
+    "doughnut": "donut",
+    "doughnuts": "donuts",
+    "whisky": "whiskey",
+    "racquet": "racket",
+    "flier": "flyer",
+    "adviser": "advisor",
+    "archaeology": "archeology",
+    "pummelling": "pummeling",
+    "两": "二",
+    "〇": "零",
+    "幺": "一",
+}
+#: The normaliser reads "St" and "Dr" as titles, which they are not in an address.
+_ADDRESSES = {"st": "street", "dr": "drive"}
+_MONTHS = "january february march april may june july august september october november december"
+
+
+class _English(NamedTuple):
+    short_forms: list[tuple[re.Pattern[str], str]]
+    spellings: dict[str, str]
+    fillers: re.Pattern[str]
+
+
+def folded(text: str) -> str:
+    """Without markup, and in lower case, usual width and simplified characters."""
+    text = nfkc(plain(bounded(text))).casefold().replace("’", "'")
+    return _HAN_RUN.sub(lambda run: _simplifier().convert(run[0]).translate(_TAIWAN), text)
+
+
+def spoken_words(first: str, second: str, lang: str) -> tuple[list[str], list[str]]:
+    """Each text's words. What can be read in several ways is read as the other text has it.
+
+    >>> spoken_words("Dr. Grey's e-mail, in the 1990s", "doctor Gray's email in the 90s", "en")[0]
+    ['doctor', 'gray', 'is', 'email', 'in', 'the', 'nineteen', 'nineties']
+    """
+    a, b = (folded(text) for text in (first, second))
+    for short, long in _ADDRESSES.items():
+        if re.search(rf"\b{long}\b", f"{a} {b}"):
+            a, b = (re.sub(rf"\b{short}\b", long, text) for text in (a, b))
+    x, y = _words(a, lang), _words(b, lang)
+    x, y = _spelt(x, y, lang), _spelt(y, x, lang)
+    return list(_compounded(x, y)), list(_compounded(y, x))
+
+
+def _words(text: str, lang: str) -> list[str]:
+    import regex
+
+    text = text if lang in _TONAL else unaccented(text)
+    for pattern, spoken in (*_ANY_LANGUAGE, *_SPOKEN.get(lang, ())):
+        text = re.sub(pattern, spoken, text)
+    text = _INITIALS.sub(lambda found: found[0].replace(".", ""), text)
+    if lang not in _ENGLISH:
+        return list(regex.findall(_UNIT, text))
+    english = _english()
+    text = _HAN_RUN.sub(r" \g<0> ", text).replace("shan't", "shall not")
+    for short, long in english.short_forms:
+        text = short.sub(long, text)
+    units = regex.findall(_UNIT, english.fillers.sub(" ", text))
+    return " ".join([english.spellings.get(unit, unit) for unit in units]).split()
+
+
+@cache
+def _english() -> _English:
+    from whisper_normalizer.english import EnglishTextNormalizer
+
+    whisper = EnglishTextNormalizer()
+    return _English(
+        [(re.compile(short), long) for short, long in whisper.replacers.items()],
+        whisper.standardize_spellings.mapping | _SAME,
+        re.compile(whisper.ignore_patterns),
+    )
+
+
+@cache
+def _simplifier() -> Any:
+    from opencc import OpenCC
+
+    return OpenCC("t2s")
+
+
+def unaccented(text: str) -> str:
+    if text.isascii():
+        return text
+    return nfkc(_ACCENT.sub("", "".join([unicodedata.normalize("NFD", c) for c in text])))
+
+
+def _spelt(units: list[str], others: list[str], lang: str) -> list[str]:
+    """`units` with numbers in words, by the reading that `others` has or else the usual one."""
+    other_text, shared = f" {' '.join(others)} ", set(others)
+    months = set(_MONTHS.split())
+
+    @cache
+    def read(unit: str, in_date: bool) -> list[str]:
+        ways = _readings(unit, lang)
+        if not ways or (unit in shared and not in_date):
+            return ways[0] if ways else [unit]
+        ways += _readings(unit, "en" if lang == "zh" else "zh")
+        if in_date and len(unit) <= 2:
+            ways = readings(f"{unit}th", lang) + ways
+        return next((way for way in ways if f" {' '.join(way)} " in other_text), ways[0])
+
+    before = ["", *units]
+    return [
+        word
+        for at, unit in enumerate(units)
+        for word in read(
+            unit, before[at] in months or not months.isdisjoint(units[at + 1 : at + 2])
+        )
+    ]
+
+
+def _readings(unit: str, lang: str) -> list[list[str]]:
+    """Also of a decade, and of a time that is written with a full stop."""
+    if lang == "en" and re.fullmatch(r"[0-9]*0s", unit):
+        ways = readings(unit[:-1], lang)
+        # "nineteen nineties", but "two thousands"
+        ways = ways[1:2] + ways if len(unit) == 5 and not unit.endswith("000s") else ways
+        return [[*way[:-1], f"{re.sub('y$', 'ie', way[-1])}s"] for way in ways]
+    ways = readings(unit, lang)
+    if lang == "en" and re.fullmatch(r"[0-9]{1,2}\.[0-9]{2}", unit):
+        ways += readings(unit.replace(".", ""), lang)[1:2]
+    return ways
+
+
+def _compounded(words: list[str], others: list[str]) -> Iterator[str]:
+    """`words`, with those joined that `others` has only as one: "ice cream" as "icecream"."""
+    known, other_text = set(others), f" {' '.join(others)} "
+    joins = cache(lambda *parts: f" {' '.join(parts)} " not in other_text)
+    at = 0
+    while at < len(words):
+        size = 1
+        for count in range(2, min(_LONGEST_COMPOUND, len(words) - at) + 1):
+            parts = words[at : at + count]
+            if (one := "".join(parts)) in known and not one.isdigit() and joins(*parts):
+                size = count
+        yield "".join(words[at : at + size])
+        at += size
