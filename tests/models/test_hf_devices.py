@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from avdialog.api.doctor import doctor
 from avdialog.base.errors import InputError
 from avdialog.models.hf import HFModel, devices
 from avdialog.models.settings import HFSettings
@@ -65,6 +66,29 @@ def test_selection_among_four_pretended_gpus(launch, monkeypatch):
     assert devices.placement("auto")["max_memory"] == {2: 102, 3: 103}
     launch(3, 4)
     assert devices.pick_device("auto") == "cuda:3"
+
+
+@slow
+def test_gpus_that_cannot_be_used_stop_a_run_and_fail_doctor(monkeypatch):
+    def init():
+        raise RuntimeError("The NVIDIA driver on your system is too old (found version 12040).")
+
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    monkeypatch.setattr("torch.cuda.init", init)
+    monkeypatch.setattr("torch.version.cuda", "13.0")
+    for chosen in (None, "auto", "cuda", "cuda:1"):
+        with pytest.raises(InputError, match=r"2 GPU.*too old.*driver 580"):
+            devices.pick_device(chosen)
+    assert devices.pick_device("cpu") == "cpu"
+    [found] = (each for each in doctor(None) if each.what == "local models")
+    assert (found.outcome, found.bad, "too old" in found.evidence) == ("broken", True, True)
+
+
+@slow
+def test_the_device_is_printed(tmp_path, capsys):
+    replies(tiny.tiny_text_model(tmp_path), "cpu")
+    assert f"Loading {tmp_path} on cpu, in float32" in capsys.readouterr().err
 
 
 def replies(folder, device):

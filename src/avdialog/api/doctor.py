@@ -16,6 +16,7 @@ from avdialog.media.encode import encode_video
 from avdialog.media.files import MediaFile
 from avdialog.media.sound import Sound
 from avdialog.media.video import load_soundtrack, sample_frames
+from avdialog.models.hf.devices import usable_gpus
 from avdialog.models.probes import Probed, probe
 from avdialog.models.settings import BaselineSettings, Settings
 from avdialog.models.spec import open_model, read_settings
@@ -129,7 +130,7 @@ def _local_models() -> str:
     except (ImportError, OSError) as error:
         raise InputError(f"torch does not load ({first_line(error)}).", "reinstall it.") from error
 
-    gpus = torch.cuda.device_count()
+    gpus = usable_gpus()
     device = f"{gpus} GPUs" if gpus else "MPS" if torch.backends.mps.is_available() else "the CPU"
     return f"torch {torch.__version__}, on {device}"
 

@@ -12,7 +12,7 @@ from avdialog.base.errors import InputError, ItemError, first_line, unknown
 from avdialog.base.extras import require
 from avdialog.media.sound import Samples
 from avdialog.models.hf.checkpoint import open_checkpoint
-from avdialog.models.hf.devices import pick_device
+from avdialog.models.hf.devices import announce, pick_device
 from avdialog.models.python import code_hash, make_function
 from avdialog.models.settings import PythonSettings
 
@@ -68,6 +68,7 @@ def _resemblyzer(target: str, chosen: str | None) -> tuple[Embed, str | None]:
     from transformers.audio_utils import mel_filter_bank
 
     device = pick_device(chosen)
+    announce("resemblyzer", device, "float32")
     network = torch.nn.ModuleDict(
         {"lstm": torch.nn.LSTM(40, 256, 3, batch_first=True), "linear": torch.nn.Linear(256, 256)}
     )

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from avdialog.base.errors import InputError
-from avdialog.models.hf.devices import placement, refuse_offload
+from avdialog.models.hf.devices import announce, placement, refuse_offload
 from avdialog.models.hf.errors import explained
 from avdialog.models.hf.sources import Source, find_source
 
@@ -40,6 +40,7 @@ class Checkpoint:
         self, loader: Any, device: str, dtype: str, config: Any = None, **options: Any
     ) -> Any:
         """`device` comes from `pick_device`."""
+        announce(self.name, device, dtype)
         model, report = self.load(
             loader,
             config=config or self.config,

@@ -1,11 +1,16 @@
 """Chooses this process's devices. It reads a launcher's variables, and joins no process group."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 from avdialog.base.errors import InputError, first_line
+from avdialog.base.progress import say
 from avdialog.base.threads import cores
+
+#: By the major version of CUDA.
+_LEAST_DRIVER = {"12": 525, "13": 580}
 
 
 def local_rank() -> tuple[int, int]:
@@ -40,12 +45,51 @@ def own_gpus(visible: int, *, span: bool) -> range:
     return range(rank * share, (rank + 1) * share)
 
 
+def usable_gpus() -> int:
+    """How many there are. Raises if torch counts some and cannot use them."""
+    import torch
+
+    # The count comes from the driver's management library, which works where CUDA does not.
+    with warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always")
+        usable, count = torch.cuda.is_available(), int(torch.cuda.device_count())
+        if usable or not count:
+            return count
+        # torch warns only the first time that it is asked, and raises every time.
+        cause = " ".join(str(said[0].message).split())[:300] if said else "it gives no reason"
+        try:
+            torch.cuda.init()
+        except Exception as error:  # a RuntimeError, or an AssertionError from some builds
+            cause = first_line(error)
+    built = str(torch.version.cuda or "")
+    driver = _LEAST_DRIVER.get(built.partition(".")[0])
+    needs = f" Its CUDA {built} needs NVIDIA driver {driver} or newer." if driver else ""
+    raise InputError(
+        f"torch {torch.__version__} counts {count} GPU(s) and cannot use them ({cause}).{needs}",
+        "update the driver, or install a torch that was built for the CUDA version that "
+        '`nvidia-smi` shows. To use the CPU, set "device" to "cpu", or CUDA_VISIBLE_DEVICES to "".',
+    )
+
+
+def announce(name: str, device: str, dtype: str) -> None:
+    """Say where a model is about to be loaded, since a run on the wrong device only looks slow."""
+    import torch
+
+    if device == "auto":
+        gpus = own_gpus(torch.cuda.device_count(), span=True)
+        device = f"cuda:{gpus[0]} to cuda:{gpus[-1]}"
+    precision = "its own precision" if dtype == "auto" else dtype
+    say(f"Loading {name} on {device}, in {precision}")
+
+
 def pick_device(chosen: str | None) -> str:
     """This process's GPU, MPS or else the CPU. "auto" stands for its share of several GPUs."""
     import torch
 
-    if chosen in (None, "auto", "cuda") and torch.cuda.is_available():
-        gpus = own_gpus(torch.cuda.device_count(), span=chosen == "auto")
+    automatic = chosen in (None, "auto", "cuda")
+    visible = usable_gpus() if automatic or str(chosen).startswith("cuda") else 0
+    if automatic and visible:
+        gpus = own_gpus(visible, span=chosen == "auto")
         make_current(torch.device("cuda", gpus[0]))
         return "auto" if len(gpus) > 1 else f"cuda:{gpus[0]}"
     if chosen is None or chosen == "auto":

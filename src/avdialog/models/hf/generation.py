@@ -15,7 +15,7 @@ from avdialog.models.hf.talker import Talker
 from avdialog.models.settings import HFSettings
 from avdialog.models.spoken import NO_SPEECH
 from avdialog.models.turn import Reply
-from avdialog.scoring.answers import split_thinking
+from avdialog.scoring.replies import THINKING_TOKENS
 
 DEFAULT_MAX_TOKENS = 1024
 # These would see the padding or the other rows, so they run alone unless they have this value.
@@ -36,7 +36,12 @@ _UNBATCHED = {
 
 class Generator:
     def __init__(
-        self, model: Any, tokenizer: Any, settings: HFSettings, end_tokens: Iterable[str] = ()
+        self,
+        model: Any,
+        tokenizer: Any,
+        settings: HFSettings,
+        end_tokens: Iterable[str] = (),
+        turn_end: str | None = None,
     ) -> None:
         self.model = model
         # The original is in use on another thread, building the next request.
@@ -44,16 +49,23 @@ class Generator:
         self._max_tokens = settings.max_tokens or DEFAULT_MAX_TOKENS
         self._context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
         added = tokenizer.added_tokens_decoder
-        self._hidden = {
-            number
-            for number, token in added.items()
-            if token.special and token.content not in ("<think>", "</think>")
-        }
+        special = {number: token.content for number, token in added.items() if token.special}
+        self._hidden = {number for number, mark in special.items() if mark not in THINKING_TOKENS}
         ends = {
             *_listed(model.generation_config.eos_token_id),
             *_listed(tokenizer.eos_token_id),
             *(number for number, token in added.items() if token.content in end_tokens),
         }
+        listed = {*ends}
+        own = {number for number, token in added.items() if token.content == turn_end}
+        ends |= own
+        #: The turn's end, if it is spelt with several tokens.
+        self._end_text = None if own else turn_end
+        #: The marks that it heeds besides the listed end tokens and <think>. They decide replies.
+        self.marks = sorted(
+            {special[n] for n in special.keys() - self._hidden - ends} - {"<think>", "</think>"}
+            | ({turn_end} if turn_end and not (own and own <= listed) else set())
+        )
         self._options: dict[str, Any] = {
             "do_sample": False,
             "num_beams": 1,
@@ -105,7 +117,7 @@ class Generator:
         width = inputs["input_ids"].shape[1]
         limits = [self.room(row) for row in rows]
         strings = self._stop_strings and StopStringCriteria(self._tokenizer, self._stop_strings)
-        ends = _RowEnds(width, limits, strings or None)
+        ends = _RowEnds(width, limits, [*filter(None, [strings]), *self._text_end(width)])
         # Beams and drafts go back on their tokens, which a matcher cannot follow.
         schemas = [row.schema if self._one_path else None for row in rows]
         held = [self._schemas.processor(schemas)] if any(schemas) else []
@@ -114,7 +126,9 @@ class Generator:
             **self._options,
             max_new_tokens=max(limits),
             logits_processor=LogitsProcessorList(held),
-            stopping_criteria=StoppingCriteriaList([ends] if len(rows) > 1 else []),
+            stopping_criteria=StoppingCriteriaList(
+                [ends] if len(rows) > 1 or self._end_text else []
+            ),
             return_dict_in_generate=False,
         )
         written = output[:, 1 if self.model.config.is_encoder_decoder else width :].tolist()
@@ -124,12 +138,15 @@ class Generator:
         ]
 
     def speak(self, row: Row, talker: Talker) -> Reply:
+        from transformers import StoppingCriteriaList
+
         inputs = {key: self._placed(value) for key, value in row.inputs.items()}
         limit = self.room(row)
         thought = self.model.generate(
             **inputs,
             **self._options | {"output_hidden_states": True},
             max_new_tokens=limit,
+            stopping_criteria=StoppingCriteriaList(self._text_end(row.length)),
             return_dict_in_generate=True,
         )
         tokens = thought.sequences[0, row.length :].tolist()
@@ -142,6 +159,17 @@ class Generator:
             self.model, inputs, thought, _listed(self._options["eos_token_id"])
         )
         return replace(reply, speech=speech, notes=(*reply.notes, *notes))
+
+    def _text_end(self, width: int) -> list[Any]:
+        """A stopping criterion for a turn's end that is no single token, or none."""
+        if (mark := self._end_text) is None:
+            return []
+
+        def ended(input_ids: Any, scores: Any, **_: Any) -> Any:
+            tails = input_ids[:, width:][:, -len(mark.encode()) :].tolist()
+            return input_ids.new_tensor([mark in self._tokenizer.decode(t) for t in tails]).bool()
+
+        return [ended]
 
     def _placed(self, value: Any) -> Any:
         import torch
@@ -156,13 +184,10 @@ class Generator:
         ends = _listed(self._options["eos_token_id"])
         end = next((at for at, token in enumerate(tokens) if token in ends), None)
         text = self._tokenizer.decode([t for t in tokens[:end] if t not in self._hidden])
-        if row.thinks:
-            text = "<think>" + text
-        thinking, answer = split_thinking(text)
+        text, ended, _ = text.partition(self._end_text) if self._end_text else (text, "", "")
         return Reply(
-            answer.strip(),
-            cut_off=end is None and len(tokens) >= limit,
-            thinking=thinking,
+            (row.thinks + text).strip(),
+            cut_off=end is None and not ended and len(tokens) >= limit,
             usage={
                 "input_tokens": row.length,
                 "output_tokens": len(tokens) if end is None else end + 1,
@@ -174,15 +199,15 @@ class Generator:
 class _RowEnds:
     """Stops each row at its own limit, and notes where, since padding follows it in the output."""
 
-    def __init__(self, width: int, limits: Sequence[int], stop_strings: Any) -> None:
+    def __init__(self, width: int, limits: Sequence[int], criteria: Sequence[Any]) -> None:
         self.lengths = list(limits)
         self._width = width
-        self._stop_strings = stop_strings
+        self._criteria = criteria
 
     def __call__(self, input_ids: Any, scores: Any, **_: Any) -> Any:
         written = input_ids.shape[1] - self._width
-        if self._stop_strings is not None:
-            for row, stopped in enumerate(self._stop_strings(input_ids, scores).tolist()):
+        for criterion in self._criteria:
+            for row, stopped in enumerate(criterion(input_ids, scores).tolist()):
                 if stopped:
                     self.lengths[row] = min(self.lengths[row], written)
         return input_ids.new_tensor(self.lengths) <= written

@@ -21,6 +21,7 @@ from avdialog.models.hf.template import (
     template_source,
     text_part,
 )
+from avdialog.models.hf.turn_end import turn_end
 from avdialog.models.notes import AUDIO_CUT
 from avdialog.models.turn import Kind
 
@@ -46,6 +47,9 @@ class InputBuilder:
         source = template_source(processor, name)
         self._options, variables = split_processor_options(options, processor, source)
         self._template = Template(processor, source, variables)
+        self.dated = self._template.dated
+        #: The mark with which the template ends the model's turn, if it has one.
+        self.turn_end = turn_end(self._template.finished, self.tokenizer)
         #: For each kind that the processor takes, the tensors that carry it.
         self._features: dict[str, set[str]] = {}
 

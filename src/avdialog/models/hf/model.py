@@ -7,10 +7,12 @@ from typing import Any
 
 from avdialog.base.errors import InputError, ItemError, first_line
 from avdialog.base.extras import require
+from avdialog.base.writing import digest
 from avdialog.models.decoded import decode_messages
 from avdialog.models.hf import omni
 from avdialog.models.hf.batcher import Batcher
 from avdialog.models.hf.checkpoint import Checkpoint, read_checkpoint
+from avdialog.models.hf.date import TODAY
 from avdialog.models.hf.devices import pick_device
 from avdialog.models.hf.generation import Generator
 from avdialog.models.hf.inputs import InputBuilder
@@ -67,9 +69,11 @@ class HFModel(TurnModel):
         if adapter:
             adapter.apply(model, omni=thinker is not None)
         _refuse_change(sources, revision)
-        self._generator = Generator(
-            model, self._builder.tokenizer, settings, omni.END_TOKENS if thinker else ()
-        )
+        builder, ends = self._builder, omni.END_TOKENS if thinker else ()
+        self._generator = Generator(model, builder.tokenizer, settings, ends, builder.turn_end)
+        # No facts, which would refuse to resume a run that was begun before these were heeded.
+        heeded = [*self._generator.marks, *[TODAY.isoformat()] * builder.dated]
+        self.code = digest(heeded) if heeded else None
         self._facts = {
             "revision": revision,
             "dtype": str(model.dtype).removeprefix("torch."),

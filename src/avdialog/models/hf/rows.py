@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from avdialog.scoring.replies import open_thinking
+
 _PER_TOKEN = {"input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids"}
 # Qwen's audio encoders read only the frames under the mask, so these may grow on the right.
 _AUDIO_MASK = "feature_attention_mask"
@@ -33,8 +35,9 @@ class Row:
         return int(self.inputs["input_ids"].shape[1])
 
     @property
-    def thinks(self) -> bool:
-        return self.prompt.rstrip().endswith("<think>")
+    def thinks(self) -> str:
+        """The mark with which the prompt opens the model's thinking, or ""."""
+        return open_thinking(self.prompt)
 
     @cached_property
     def size(self) -> int:

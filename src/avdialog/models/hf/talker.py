@@ -14,14 +14,9 @@ from avdialog.models.hf.options import check_talker_options
 from avdialog.models.hf.sources import Source
 from avdialog.models.hf.template import Conversation, fold_system, text_part
 from avdialog.models.hf.worker import Worker
+from avdialog.models.qwen_omni import SYSTEM_MOVED, SYSTEM_PROMPT
 from avdialog.models.spoken import waveform_wav
 
-#: Qwen2.5-Omni was trained to speak only under this system prompt.
-SYSTEM_PROMPT = (
-    "You are Qwen, a virtual human developed by the Qwen Team, Alibaba Group, capable of "
-    "perceiving auditory and visual inputs, as well as generating text and speech."
-)
-SYSTEM_MOVED = "Qwen2.5-Omni speaks only under its own system prompt, so ours went as user text"
 SPEECH_CUT = "the Talker reached its token limit, so the speech may lack its end"
 #: Of both vocoders. No configuration file states it.
 RATE = 24_000

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from avdialog.base.errors import InputError, ItemError
+from avdialog.models.hf.date import with_fixed_date
 
 Part = dict[str, Any]
 #: Messages as `decode_messages` returns them.
@@ -39,7 +40,10 @@ class Template:
 
     def __init__(self, processor: Any, source: str, variables: Mapping[str, Any]) -> None:
         self._processor = processor
-        self._variables = variables
+        fixed = with_fixed_date(source)
+        #: Whether the template asks for the date.
+        self.dated = fixed is not None
+        self._variables = {**variables, **({"chat_template": fixed} if fixed else {})}
         tokenizer = getattr(processor, "tokenizer", processor)
         self._placeholders = {
             kind: str(token)
@@ -78,6 +82,16 @@ class Template:
                 raise DroppedError(f"the model's chat template left out some of the {kind} input.")
         return prompt, marked != bare
 
+    def finished(self, messages: Conversation) -> str:
+        """The text of messages whose contents are strings, with no new turn begun."""
+        parted = [
+            each
+            if each["role"] in self._plain
+            else {**each, "content": [text_part(each["content"])]}
+            for each in messages
+        ]
+        return self._call(parted, begin_turn=False)
+
     def _keeps(self, kind: str, conversation: Conversation, prompt: str) -> bool:
         parts = parts_of(conversation, kind)
         if not parts:
@@ -101,10 +115,10 @@ class Template:
             messages.append({"role": message["role"], "content": content})
         return self._call(messages)
 
-    def _call(self, messages: Conversation) -> str:
+    def _call(self, messages: Conversation, *, begin_turn: bool = True) -> str:
         return str(
             self._processor.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=True, **self._variables
+                messages, tokenize=False, add_generation_prompt=begin_turn, **self._variables
             )
         )
 
