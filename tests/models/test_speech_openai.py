@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -48,6 +49,18 @@ def test_the_request_and_its_sound(tts, monkeypatch):
     assert tts.bodies == [
         {"model": "tts-1", "input": "hello", "voice": "nova", "response_format": "wav"}
     ]
+
+
+def test_a_server_that_joins_files_is_heard_whole_and_its_earlier_phrases_are_fetched_again(tts):
+    def seconds(text, model="m"):
+        return open_voice(f"openai:{model}").speak(text).duration
+
+    assert seconds("old") == seconds("old", "other") == 0.5
+    for path in (cache_dir() / "speech").glob("*.wav"):
+        os.utime(path, (1, 1))
+    tts.answer = always(TONE.wav() * 3)
+    assert [seconds("new"), seconds("old"), seconds("old", "other")] == [1.5, 1.5, 0.5]
+    assert (seconds("new"), seconds("old"), len(tts.bodies)) == (1.5, 1.5, 4)
 
 
 @pytest.mark.slow

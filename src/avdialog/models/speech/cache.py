@@ -4,6 +4,7 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
+from pathlib import Path
 from secrets import token_hex
 from threading import Lock
 from typing import Any
@@ -40,9 +41,21 @@ class Memory:
         return Sound(sound.samples.copy(), sound.rate)
 
 
-async def stored(key: Any, make: Callable[[], Awaitable[Sound]]) -> Sound:
+def distrust_earlier(source: Any) -> None:
+    """Have all that was kept from `source` until now made again. Only the first call counts."""
+    with suppress(OSError):
+        path = _distrust_mark(source)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(exist_ok=False)
+
+
+def _distrust_mark(source: Any) -> Path:
+    return cache_dir() / "speech" / f"{digest(source)}.since"
+
+
+async def stored(key: Any, source: Any, make: Callable[[], Awaitable[Sound]]) -> Sound:
     """The sound kept under a JSON `key`. Of all the processes that ask, only one calls `make`."""
-    slot = _Slot(key)
+    slot = _Slot(key, source)
     try:
         # Polled, since waiting on the lock would hold a thread that its owner may need.
         while (
@@ -62,10 +75,11 @@ async def stored(key: Any, make: Callable[[], Awaitable[Sound]]) -> Sound:
 
 
 class _Slot:
-    def __init__(self, key: Any) -> None:
+    def __init__(self, key: Any, source: Any) -> None:
         from filelock import FileLock
 
         self.path = cache_dir() / "speech" / f"{digest(key)}.wav"
+        self._mark = _distrust_mark(source)
         self.lock = FileLock(self.path.with_suffix(".lock"), thread_local=False)
 
     def read_or_claim(self) -> Sound | None:
@@ -88,5 +102,6 @@ class _Slot:
 
     def _read(self) -> Sound | None:
         with suppress(OSError, Unreadable):
-            return parse_wav(self.path.read_bytes()).decode()
+            if not self._mark.exists() or self.path.stat().st_mtime >= self._mark.stat().st_mtime:
+                return parse_wav(self.path.read_bytes()).decode()
         return None

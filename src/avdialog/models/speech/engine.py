@@ -51,6 +51,7 @@ class BaseVoice(ABC):
 
     name: str
     clones = False
+    cacheable = True
 
     @abstractmethod
     def fluency(self, lang: str) -> Fluency | None: ...

@@ -44,7 +44,8 @@ class HFVoice(ShiftedEngine):
             usual = options.get("speaking_rate", self._pipeline.model.config.speaking_rate)
             options["speaking_rate"] = usual * take.rate
         # Seeded for each phrase, so that none depends on those before it.
-        with _SEEDED, torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        gpus = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+        with _SEEDED, torch.random.fork_rng(devices=gpus):
             torch.manual_seed(self._settings.seed)
             output = self._pipeline(take.text, forward_params=options)
         samples = np.atleast_2d(np.asarray(output["audio"], np.float32))

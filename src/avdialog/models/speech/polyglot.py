@@ -14,6 +14,7 @@ class Polyglot(BaseVoice):
         names = [f"{lang}:{engine.name}" for lang, engine in sorted(engines.items())]
         self.name = name or "+".join([usual.name, *names] if usual else names)
         self.clones = all(engine.clones for engine in self._all)
+        self.cacheable = all(engine.cacheable for engine in self._all)
 
     @property
     def concurrency(self) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 from avdialog.base.errors import InputError
 from avdialog.media.sound import Sound
 from avdialog.media.wav import is_wav, parse_wav
-from avdialog.models.python import code_hash, make_object
+from avdialog.models.python import code_hash, make_object, stated_revision
 from avdialog.models.settings import PythonSettings
 from avdialog.models.speech.engine import Line, ShiftedEngine
 from avdialog.models.speech.settings import PythonVoiceSettings
@@ -36,6 +36,10 @@ class PythonVoice(ShiftedEngine):
         module, _, factory = settings.target.rpartition(":")
         # Code in a notebook has no file, and so can never be known to be unchanged.
         version = code_hash(code) or token_hex()
+        if revision := stated_revision(self._call):
+            version += f"+{revision}"
+        # A name of the user's hides the version.
+        self.cacheable = bool(revision) and not settings.name
         self.name = settings.voice_name(f"python:{PureWindowsPath(module).name}:{factory}", version)
         self.clones, self._languages = settings.clones, settings.languages
         self._speakers = settings.speakers

@@ -70,6 +70,21 @@ class OpenAIVoiceSettings(VoiceSettings):
     extra: dict[str, Any] = Field(default_factory=dict)
 
 
+class GeminiVoiceSettings(VoiceSettings):
+    FREE: ClassVar[frozenset[str]] = OpenAIVoiceSettings.FREE
+
+    languages: Languages = ("en", "zh")
+    #: Men and women by turns.
+    voices: tuple[str, ...] = Field(("Charon", "Kore", "Puck", "Aoede"), min_length=1)
+    base_url: str | None = None
+    key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    timeout: float = Field(120, gt=0)
+    retries: int = Field(5, ge=0, le=100)
+    requests_per_minute: float | None = Field(None, gt=0)
+    #: More of `generationConfig`.
+    extra: dict[str, Any] = Field(default_factory=dict)
+
+
 class PythonVoiceSettings(VoiceSettings):
     FREE: ClassVar[frozenset[str]] = Settings.FREE | {"languages", "clones", "concurrency"}
 

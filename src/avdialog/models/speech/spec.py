@@ -18,10 +18,11 @@ FORMS = (
     "piper:NAME_OR_PATH",
     "hf:ID_OR_PATH",
     "openai:MODEL",
+    "gemini:MODEL",
     "python:MODULE:FACTORY",
     "FILE.toml",
 )
-_SCHEMES = ("piper", "hf", "openai", "python")
+_SCHEMES = ("piper", "hf", "openai", "gemini", "python")
 _LANGUAGE = re.compile(r"[a-z]{2,3}")
 
 
@@ -40,9 +41,9 @@ def voice_from(values: dict[str, Any], where: str) -> Voice:
     name = validate(kinds.VoiceSettings, {"model": "", "name": values.get("name")}, where).name
     engines = {}
     for lang, table in tables.items():
-        if str(table.get("model")).startswith(("hf:", "openai:", "python:")):
+        if str(table.get("model")).startswith(("hf:", "openai:", "gemini:", "python:")):
             # A server reads English words in any language's text; a local model may drop them.
-            served = str(table["model"]).startswith("openai:")
+            served = str(table["model"]).startswith(("openai:", "gemini:"))
             table = {"languages": [lang, "en"] if served else [lang], **table}
         engine = engines[language(lang)] = _engine(table, f"{where}, [{lang}]")
         if engine.fluency(lang) is None:
@@ -78,6 +79,10 @@ def _engine(values: dict[str, Any], where: str) -> Engine:
         from avdialog.models.speech.python import PythonVoice
 
         return PythonVoice(validate(kinds.PythonVoiceSettings, values, where))
+    if scheme == "gemini":
+        from avdialog.models.speech.gemini import GeminiVoice
+
+        return GeminiVoice(validate(kinds.GeminiVoiceSettings, values, where))
     from avdialog.models.speech.openai import OpenAIVoice
 
     return OpenAIVoice(validate(kinds.OpenAIVoiceSettings, values, where))

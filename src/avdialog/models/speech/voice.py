@@ -30,6 +30,10 @@ class Voice(Protocol):
     def clones(self) -> bool:
         """Whether `utter` takes `like`."""
 
+    @property
+    def cacheable(self) -> bool:
+        """Whether its name changes whenever its sound may."""
+
     def fluency(self, lang: str) -> Fluency | None:
         """How well it speaks a language such as "en" or "zh", or None if it cannot."""
 
