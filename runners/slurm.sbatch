@@ -14,9 +14,11 @@ set -euo pipefail
 
 head_node=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)
 
+# In Slurm 22.05 to 23.02, srun does not inherit --cpus-per-task, and would give each node one core.
 # The single quotes leave SLURM_NODEID for each node to fill in.
 # shellcheck disable=SC2016
-srun --kill-on-bad-exit bash -c 'exec accelerate launch --machine_rank "$SLURM_NODEID" "$@"' - \
+srun --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK" \
+    bash -c 'exec accelerate launch --machine_rank "$SLURM_NODEID" "$@"' - \
     --config_file runners/accelerate/multi_node.yaml \
     --num_machines "$SLURM_NNODES" \
     --num_processes "$((SLURM_NNODES * ${SLURM_GPUS_PER_NODE##*:}))" \

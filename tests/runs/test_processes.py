@@ -207,13 +207,15 @@ def test_processes_end_at_once_on_a_finished_run(job, server, tmp_path):
 def test_the_slurm_template_gives_each_node_its_rank(tmp_path):
     stand_ins = {
         "scontrol": "printf 'node1\\nnode2\\n'",
-        "srun": 'shift; for n in 0 1; do SLURM_NODEID=$n "$@"; done',
+        "srun": '[ "$2" = --cpus-per-task=64 ] || exit 1; shift 2\n'
+        'for n in 0 1; do SLURM_NODEID=$n "$@"; done',
         "accelerate": 'printf "%s|" "$@"; echo',
     }
     for name, text in stand_ins.items():
         (tmp_path / name).write_text(f"#!/bin/sh\n{text}\n")
         (tmp_path / name).chmod(0o755)
     job = {"JOB_NODELIST": "node[1-2]", "NNODES": "2", "GPUS_PER_NODE": "h100:8", "JOB_ID": "7"}
+    job["CPUS_PER_TASK"] = "64"
     settings = {f"SLURM_{k}": v for k, v in job.items()} | {
         "PATH": f"{tmp_path}:{os.environ['PATH']}"
     }
