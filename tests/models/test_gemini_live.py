@@ -3,8 +3,11 @@
 import pytest
 
 from avdialog.base.errors import InputError, ItemError
+from avdialog.media.files import MediaFile
 from avdialog.models.live import gemini
 from avdialog.models.spec import _settings, open_model
+from avdialog.models.turn import Attachment, Message, Request
+from support import dialogues
 from support.live import answer, live_server, tone
 from support.outlets import Recorder, done, never, streamed
 from support.turns import replies, request
@@ -52,6 +55,7 @@ def test_the_setup_keeps_all_video_for_long_and_holds_the_settings(monkeypatch):
         {"proactiveAudio": True},
         "audioStreamEnd",
     )
+    assert peer.version == "v1alpha"
     assert peer.request.headers["x-goog-api-key"] == "the-other-key"
 
 
@@ -90,15 +94,14 @@ def test_going_away_is_noted_and_explains_the_close():
 
 @slow
 @pytest.mark.parametrize(
-    ("code", "reason", "problem", "tries"),
+    ("code", "reason", "problem"),
     [
-        (1007, "API key not valid. Please pass a valid API key.", "refused the key", 1),
-        (1008, "models/m is not found for API version v1beta", "does not serve", 1),
-        (1007, "The combination of response modalities is not supported", "settings", 1),
-        (1011, "You exceeded your current quota, please check your plan", "is spent", 3),
+        (1007, "API key not valid. Please pass a valid API key.", "refused the key"),
+        (1008, "models/m is not found for API version v1beta", "does not serve"),
+        (1007, "The combination of response modalities is not supported", "settings"),
     ],
 )
-def test_a_close_in_place_of_the_acknowledgement_stops_the_run(code, reason, problem, tries):
+def test_a_close_in_place_of_the_acknowledgement_stops_the_run(code, reason, problem):
     async def refuse(peer):
         await peer.close(code, reason)
         return True
@@ -107,7 +110,7 @@ def test_a_close_in_place_of_the_acknowledgement_stops_the_run(code, reason, pro
         with live_server("gemini", on_setup=refuse) as server:
             with pytest.raises(InputError, match=problem):
                 use(server, retries=2)
-            assert len(server.peers) == tries
+            assert len(server.peers) == 1
 
 
 @slow
@@ -131,3 +134,44 @@ def test_a_turn_waits_for_its_transcript_and_fails_without_one(monkeypatch):
         server.on_request = answer("", 0.1, transcribed=False)
         with pytest.raises(ItemError, match="no transcript"):
             asked(server, retries=0)
+
+
+def recording(seconds):
+    return Attachment("audio", MediaFile("a.wav", dialogues.tone(220, seconds)))
+
+
+@slow
+@pytest.mark.parametrize(
+    ("model", "hears_history"),
+    [
+        ("gemini-3.1-flash-live-preview", True),
+        ("models/gemini-3.8-live", True),
+        ("gemini-3.8-live-extended-thinking", False),
+        ("gemini-2.5-flash-native-audio-latest", False),
+    ],
+)
+def test_sound_is_real_time_input_unless_the_model_hears_its_history(model, hears_history):
+    asking = request(recording(0.5), "What is it?")
+    with live_server("gemini") as server:
+        (reply,) = replies(f"gemini-live:{model}", asking, base_url=server.url)
+    (peer,) = server.peers
+    live = "text" if hears_history else "audio"
+    assert (peer.kinds[1:], peer.version) == (
+        ["clientContent", "activityStart", live, "activityEnd"],
+        "v1beta",
+    )
+    assert (peer.of("text"), peer.samples) == (["What is it?"], 8000)
+    assert reply.notes == (() if hears_history else (gemini.SOUND_LAST,))
+
+
+@slow
+def test_a_model_that_is_deaf_to_history_hears_every_turn_of_a_dialogue():
+    said = [("user", recording(0.25)), ("assistant", "I see."), ("user", recording(0.5))]
+    talk = Request(tuple(Message(role, (part,)) for role, part in said))
+    with live_server("gemini") as server:
+        (reply,) = replies("gemini-live:m", talk, base_url=server.url)
+    (peer,) = server.peers
+    assert peer.of("text")[:3] == ["[Recording 1]", "I see.", "[Recording 2]"]
+    # All of the sound is one piece at the end, with a second between the turns.
+    assert (len(peer.of("audio")), peer.given[-1][1], peer.samples) == (1, "audio", 28_000)
+    assert reply.notes == (gemini.AS_ONE_RECORDING,)

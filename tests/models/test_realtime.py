@@ -31,6 +31,8 @@ slow = pytest.mark.slow
 every = pytest.mark.parametrize("dialect", PEERS)
 PRICES = {"input": 1, "output": 10, "audio_input": 100, "audio_output": 1000}
 COST = (300 * 1 + 600 * 100 + 10 * 10 + 40 * 1000) / 1e6
+#: A Gemini model that hears the sound in its history.
+HEARING = "gemini-live:gemini-3.8-live"
 KEY = "sk-secret-0123456789"
 
 
@@ -327,6 +329,7 @@ def test_a_turn_keeps_its_history_in_order_and_is_spoken(dialect):
     said.append(("user", picture, "And now?", recording(330)))
     turn = Request(tuple(Message(role, tuple(parts)) for role, *parts in said), speak=True)
     with live_server(dialect) as server:
+        server.settings |= {"model": HEARING} if dialect == "gemini" else {}
         (reply,) = asked(server, turn, prices=PRICES)
     (peer,) = server.peers
     assert [f"{role} {kind}" for role, kind, _ in peer.given] == [
@@ -372,6 +375,7 @@ def test_a_turn_without_a_response_times_out(dialect):
 def test_it_sits_multi_bench(dialect, tmp_path):
     data = dialogues.write_items(tmp_path / "data", [dialogues.dialogue(0, 2)])
     with live_server(dialect) as server:
+        server.settings |= {"model": HEARING} if dialect == "gemini" else {}
         words = ["--data", data, "--model", file_for(server, tmp_path), "--out", tmp_path / "run"]
         ran = cli("run", "multi", *words, "--set", "recogniser=none", "--set", "mos=none")
     assert ran.exit_code == 0, ran.output

@@ -15,6 +15,7 @@ import asyncio
 import gc
 import itertools
 import json
+import re
 import threading
 import time
 from base64 import b64decode, b64encode
@@ -169,7 +170,7 @@ class OpenAIPeer(Peer):
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        assert self.request.path == "/v1/realtime"
+        assert self.request.path in ("/v1/realtime", "/openai/realtime")
         self.model = self.request.query["model"]
         self.buffered, self.lengths = 0, {}
 
@@ -194,7 +195,7 @@ class OpenAIPeer(Peer):
             if self.server.on_setup and await self.server.on_setup(self):
                 return
             self.setup = event["session"]
-            await self.emit("session.updated", session={"type": "realtime"})
+            await self.emit("session.updated", session={"type": "realtime", **self.server.session})
         elif kind == "input_audio_buffer.append":
             assert len(event["audio"]) <= 15 * 2**20
             pcm = b64decode(event["audio"], validate=True)
@@ -321,8 +322,8 @@ class GeminiPeer(Peer):
         from google.genai import types
 
         super().__init__(*arguments)
-        service = "google.ai.generativelanguage.v1beta.GenerativeService"
-        assert self.request.path == f"/ws/{service}.BidiGenerateContent"
+        service = r"google\.ai\.generativelanguage\.(v1beta|v1alpha)\.GenerativeService"
+        self.version = re.fullmatch(rf"/ws/{service}\.BidiGenerateContent", self.request.path)[1]
         self.types, self.active, self.seeding, self.frames_at = types, False, False, []
 
     async def take(self, event):
@@ -338,6 +339,7 @@ class GeminiPeer(Peer):
             self.kinds.append(next(iter(fields)) if kind == "realtimeInput" else kind)
         if setup := message.setup:
             assert setup.model.startswith("models/")
+            assert not setup.proactivity or self.version == "v1alpha", "unknown name proactivity"
             self.model = setup.model.removeprefix("models/")
             (modality,) = setup.generation_config.response_modalities
             self.vad = not config.automatic_activity_detection.disabled
@@ -439,9 +441,11 @@ def live_server(dialect="openai", *, on_marker=None, on_request=None, keep=True,
 
     `on_setup` may return true to withhold the acknowledgement. `on_handshake` is a plain function
     of the HTTP request, and may return a response that refuses it. The server keeps `peers`,
-    `handshakes` and, for a model file, `settings`. Without `keep`, peers keep no media.
+    `handshakes` and, for a model file, `settings`. Without `keep`, peers keep no media. `session`
+    holds more fields for Realtime's acknowledgement.
     """
     server = SimpleNamespace(on_setup=None, on_handshake=None, keep=keep, on_marker=on_marker)
+    server.session = {}
     vars(server).update(hooks, on_request=on_request or answer("yes", 0.4))
     server.peers, server.handshakes, server.breaches = [], [], []
     # Slow imports must not delay the first answer.

@@ -74,6 +74,9 @@ class TimedOutlet(Outlet, Protocol):
 class Session(ABC):
     """One instance's connection. On a real clock, `send` must not wait for the model."""
 
+    #: The model that the server says answers, or "" if it does not say.
+    answered_by = ""
+
     @abstractmethod
     async def send(self, given: Chunk | Frame | Words) -> None: ...
 

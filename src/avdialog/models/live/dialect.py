@@ -11,6 +11,7 @@ from avdialog.base.errors import ItemError
 from avdialog.media.images import encode_jpegs, load_image
 from avdialog.media.wav import parse_wav
 from avdialog.models.duplex import Outlet
+from avdialog.models.live.exchange import Exchange
 from avdialog.models.live.line import Event, Line
 from avdialog.models.live.settings import LiveSettings
 from avdialog.models.remote.body import Blob, Body
@@ -33,6 +34,12 @@ class Script(Body):
 
     def __init__(self, messages: list[Event], texts: list[str], notes: Sequence[str] = ()) -> None:
         super().__init__({"messages": messages}, texts, tuple(notes))
+        #: Whether the server has shown that it got the sound. A cascade counts no tokens for it.
+        self.heard = False
+
+    @property
+    def media(self) -> list[Blob]:
+        return [blob for blob in super().media if not (self.heard and blob.audio_seconds)]
 
     @cached_property
     def data(self) -> bytes:
@@ -78,6 +85,23 @@ class Dialect(ABC):
     @abstractmethod
     def usage(self, event: Event) -> dict[str, float]:
         """The tokens that this event reports, if any."""
+
+    async def converse(self, exchange: Exchange, messages: list[bytes]) -> None:
+        """Send a `Script`'s messages after its set-up, and receive until the reply is whole."""
+        exchange.ask(messages)
+        patience = None
+        while patience != 0:
+            if await exchange.next(patience, ended=patience is not None) is None:
+                return
+            patience = self.patience(exchange.events)
+
+    def answered_by(self, events: Sequence[Event]) -> str:
+        """The session's model, if the server names it in these events."""
+        return ""
+
+    def has_heard(self, events: Sequence[Event]) -> bool:
+        """Whether these events of a turn show that its sound arrived."""
+        return False
 
     def instructions(self, *more: str) -> str:
         return "\n\n".join(filter(None, (self.settings.instructions, *more)))

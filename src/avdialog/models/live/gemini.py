@@ -19,7 +19,7 @@ from avdialog.models.live.dialect import (
 )
 from avdialog.models.live.line import Event, Line
 from avdialog.models.live.refusals import refusal
-from avdialog.models.live.session import FILTERED, LiveSession
+from avdialog.models.live.session import FILTERED, PROMPTED, LiveSession
 from avdialog.models.live.settings import GeminiLiveSettings
 from avdialog.models.openai.audio import read_speech
 from avdialog.models.remote.body import merged
@@ -29,6 +29,16 @@ from avdialog.models.remote.media import JPEG
 from avdialog.models.turn import Reply, Request
 
 GOING_AWAY = "the server warned that it would close the connection"
+SOUND_LAST = (
+    "this model does not hear sound in its history, so the sound went after the other parts"
+)
+AS_ONE_RECORDING = "this model does not hear sound in its history, so all recordings went as one"
+_JOINED = (
+    "The sound that comes next holds the {count} recordings that are marked above, in order, with "
+    "a pause after each. Reply to the last message only."
+)
+#: Others ignore a recording in their history, or close the session.
+_HEARS_HISTORY = re.compile(r"gemini-(3\.1-flash-live|3\.8-live)(-(preview|latest|\d+))*")
 #: Transcripts are not ordered with the speech. How long after a turn's end one is still its own,
 #: if part of it has come and if none has.
 LATE_SECONDS, MISSING_SECONDS = 0.5, 3.0
@@ -51,6 +61,8 @@ class Gemini(Dialect):
         folder, _, version = base.raw_path.rstrip("/").rpartition("/")
         if not re.fullmatch(r"v\d\w*", version):
             folder, version = base.raw_path.rstrip("/"), "v1beta"
+        if self.settings.proactive_audio and version in ("v1", "v1beta"):
+            version = "v1alpha"  # no other version knows `proactivity`
         service = f"google.ai.generativelanguage.{version}.GenerativeService"
         return f"{folder}/ws/{service}.BidiGenerateContent"
 
@@ -91,12 +103,15 @@ class Gemini(Dialect):
     def script(self, request: Request, speak: bool) -> Script:
         """All but the last piece goes as history, which keeps its order and has no frame rate.
 
-        Newer models answer only real-time input, so the last piece goes as that.
+        Newer models answer only real-time input, so the last piece goes as that. So does all
+        the sound, unless the model is known to hear its history.
         """
         instructions, messages = self.turns(request)
         turns = [(m.role, list(self.pieces(m, (JPEG, "image/png"))) or [" "]) for m in messages]
         if not turns or turns[-1][0] != "user":
             raise ItemError(f"{self.settings.model} answers only a user's message.")
+        hears = _HEARS_HISTORY.fullmatch(self.settings.target.rpartition("/")[2])
+        notes = [] if hears else self._put_sound_last([pieces for _, pieces in turns])
         texts = [piece for _, pieces in turns for piece in pieces if isinstance(piece, str)]
         last = turns[-1][1].pop()
         history = [
@@ -111,7 +126,7 @@ class Gemini(Dialect):
             seeding = [{"clientContent": {"turns": history, "turnComplete": True}}]
         given = [{"realtimeInput": each} for each in self._inputs(last)]
         setup = self._setup(instructions, fields)
-        return Script([setup, *seeding, _START, *given, _END], [instructions, *texts])
+        return Script([setup, *seeding, _START, *given, _END], [instructions, *texts], notes)
 
     def patience(self, events: Sequence[Event]) -> float | None:
         if events[-1].get("error"):
@@ -167,6 +182,26 @@ class Gemini(Dialect):
             said = self.redact(f"the server reported an error: {error}")
             raise refusal(self.server, said, ours="INVALID_ARGUMENT" in said, setup=setup)
 
+    def _put_sound_last(self, turns: list[list[Piece]]) -> list[str]:
+        """Join the recordings as the last piece of the last turn, and return the notes on that."""
+        places = [
+            (pieces, at)
+            for pieces in turns
+            for at, piece in enumerate(pieces)
+            if isinstance(piece, bytes)
+        ]
+        sounds = [piece for pieces in turns for piece in pieces if isinstance(piece, bytes)]
+        last = turns[-1]
+        if not sounds or (len(sounds) == 1 and isinstance(last[-1], bytes)):
+            return []
+        if len(sounds) == 1 and places[0][0] is last:
+            last.append(last.pop(places[0][1]))
+            return [SOUND_LAST]
+        for number, (pieces, at) in enumerate(places, 1):
+            pieces[at] = f"[Recording {number}]"
+        last += [_JOINED.format(count=len(sounds)), bytes(2 * self.rate).join(sounds)]
+        return [AS_ONE_RECORDING]
+
     def _setup(self, instructions: str, fields: Event) -> Event:
         settings = self.settings
         speech = settings.output == "speech"
@@ -210,6 +245,8 @@ class _Session(LiveSession):
         self._unheard = False
         #: Until when a transcript belongs to the turn before.
         self._late_until = 0.0
+        #: Whether that turn's transcript may still trail, and whether this one is fully generated.
+        self._trailing = self._generated = False
 
     def give(self, given: Chunk | Frame | Words) -> None:
         if self.tick and not self._active:
@@ -245,13 +282,16 @@ class _Session(LiveSession):
         name = f"turn {self._turn}"
         # Beside speech, text would count twice: the transcript has the words.
         written = self.dialect.settings.output == "text"
+        seconds, output = 0.0, False
         for part in [] if self._unheard else parts_in(content):
             self._begun = True
             self.idle.clear()
             if sound := part.get("inlineData"):
-                self.play(name, sound["data"], rate_of(sound))
+                seconds += self.play(name, sound["data"], rate_of(sound)) / rate_of(sound)
             elif written and part.get("text") and not part.get("thought"):
+                output = True
                 self.write(name, text_in(part["text"]))
+        self._watch(content, name, seconds, output)
         if transcript := content.get("outputTranscription"):
             late = not self._begun and time.monotonic() < self._late_until
             if text := transcript_in(content):
@@ -259,10 +299,21 @@ class _Session(LiveSession):
                 if not self._unheard:
                     self.outlet.caption(f"turn {self._turn - 1}" if late else name, text)
             if transcript.get("finished"):
-                self._late_until, self._transcribed = 0.0, not late
+                self._late_until, self._transcribed, self._trailing = 0.0, not late, False
         if content.get("interrupted"):
             self.outlet.interrupt()
             self._unheard = not self._begun
+            self.unfinished.stop_playing()
+
+    def _watch(self, content: Event, name: str, seconds: float, wrote: bool) -> None:
+        """Once all is generated, the server waits for playback before it completes the turn."""
+        self._generated |= bool(content.get("generationComplete"))
+        spoke = transcript_in(content) and (self._begun or not self._trailing)
+        if self._generated:
+            self.unfinished.clear()
+        elif parts_in(content) or spoke:
+            self.unfinished.close(PROMPTED)
+            self.unfinished.advance(name, output=wrote or bool(seconds), seconds=seconds)
 
     def _complete(self, reason: str | None) -> None:
         if is_filtered(reason):
@@ -270,9 +321,11 @@ class _Session(LiveSession):
                 raise ItemError(f"the server refused the input ({reason}).")
             self.note(FILTERED)
         wait = LATE_SECONDS if self._captioned else MISSING_SECONDS
-        self._late_until = time.monotonic() + wait * (self._begun and not self._transcribed)
+        self._trailing = self._begun and not self._transcribed
+        self._late_until = time.monotonic() + wait * self._trailing
         self._turn += 1
-        self._begun = self._captioned = self._transcribed = self._unheard = False
+        self._begun = self._captioned = self._transcribed = self._unheard = self._generated = False
+        self.unfinished.clear()
         self.responded()
 
 

@@ -9,17 +9,16 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
-from avdialog.base.errors import ItemError
 from avdialog.models.duplex import DuplexModel, Outlet, Session
 from avdialog.models.gemini import GeminiModel
 from avdialog.models.live.dashscope import DashScope
-from avdialog.models.live.dialect import Dialect
+from avdialog.models.live.dialect import Dialect, Script
 from avdialog.models.live.gemini import Gemini
 from avdialog.models.live.realtime import Realtime
-from avdialog.models.live.refusals import given_up
 from avdialog.models.live.settings import GeminiLiveSettings, LiveSettings, RealtimeSettings
 from avdialog.models.live.sockets import Sockets
 from avdialog.models.live.ticks import PROMPT
+from avdialog.models.live.vad_turns import VadTurns
 from avdialog.models.openai.model import MAX_SPOKEN_BYTES, OpenAIModel
 from avdialog.models.remote.body import Body
 from avdialog.models.remote.endpoint import split_urls
@@ -55,24 +54,30 @@ class LiveModel(RemoteModel):
         return body
 
     async def send(self, body: Body) -> Reply:
-        try:
-            return await self.post("", body, partial(self._read, speak=body.speaks))
-        except ItemError as error:
-            raise given_up(self.http.public, error) from None
+        assert isinstance(body, Script)
+        return await self.post("", body, partial(self._read, body))
 
     def usage_in(self, raw: bytes) -> Mapping[str, float]:
         usage: Counter[str] = Counter()
-        for event in json.loads(raw):
+        for event in json.loads(raw)["events"]:
             usage.update(self.dialect.usage(event))
         return dict(usage)
 
-    def _read(self, raw: bytes, speak: bool) -> Reply:
+    def _read(self, script: Script, raw: bytes) -> Reply:
+        record = json.loads(raw)
+        events = record["events"]
         with reading(b"an event of the wrong shape"):
-            reply = replace(self.dialect.reply(json.loads(raw)), usage=self.usage_in(raw))
-        if speak:
+            reply = replace(
+                self.dialect.reply(events),
+                usage=self.usage_in(raw),
+                answered_by=self.dialect.answered_by(events),
+                waited=record["waited"],
+            )
+        script.heard = self.dialect.has_heard(events)
+        if script.speaks:
             mute = reply.text and not reply.speech
             return replace(reply, notes=(*reply.notes, NO_SPEECH)) if mute else reply
-        if reply.speech and not (reply.text or reply.refused):
+        if reply.speech and not (reply.text or reply.raw or reply.refused):
             raise PassingError("the reply came as speech with no transcript")
         return replace(reply, speech=None)
 
@@ -83,7 +88,8 @@ class RealtimeModel(LiveModel):
     KEY_VARIABLE = OpenAIModel.KEY_VARIABLE
 
     def __init__(self, settings: RealtimeSettings) -> None:
-        super().__init__(settings, DashScope if settings.dialect == "dashscope" else Realtime)
+        openai = VadTurns if settings.turn_end == "vad" else Realtime
+        super().__init__(settings, DashScope if settings.dialect == "dashscope" else openai)
 
 
 class GeminiLiveModel(LiveModel):
@@ -111,11 +117,10 @@ class _Streaming(DuplexModel):
         sockets, dialect = self._model.sockets, self._model.dialect
         sockets.throttle.ceiling = self._model.concurrency
         polling = PROMPT.format(tick=tick) if (tick := dialect.settings.tick) else ""
-        try:
-            line = await sockets.stream(
-                dialect.stream_setup(dialect.instructions(instruction, polling))
-            )
-        except ItemError as error:
-            raise given_up(sockets.public, error) from None
-        async with dialect.session(line, outlet).running() as session:
+        setup = dialect.stream_setup(dialect.instructions(instruction, polling))
+        async with (
+            sockets.stream(setup) as (line, events),
+            dialect.session(line, outlet).running() as session,
+        ):
+            session.answered_by = dialect.answered_by(events)
             yield session

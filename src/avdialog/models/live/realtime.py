@@ -13,12 +13,13 @@ from avdialog.models.duplex import Chunk, Frame, Outlet, Words
 from avdialog.models.live.dialect import SPEECH_RATE, Dialect, Script, counted, stated, text_in
 from avdialog.models.live.line import Event, Line
 from avdialog.models.live.refusals import refusal
-from avdialog.models.live.session import CUT_OFF, FILTERED, LiveSession
+from avdialog.models.live.session import CUT_OFF, FILTERED, PROMPTED, LiveSession
 from avdialog.models.live.settings import RealtimeSettings
+from avdialog.models.live.wording import AUDIO, Said, Wording
 from avdialog.models.openai.audio import read_speech
 from avdialog.models.remote.body import Blob, merged
 from avdialog.models.remote.codec import encode
-from avdialog.models.remote.failures import PassingError
+from avdialog.models.remote.failures import FilteredError, PassingError, RateLimitError, model_name
 from avdialog.models.remote.media import JPEG
 from avdialog.models.turn import Message, Reply, Request
 
@@ -26,10 +27,10 @@ NO_TEMPERATURE = "OpenAI Realtime has no temperature, so the one asked for was n
 #: The server refuses to commit less.
 SHORTEST_SECONDS = 0.1
 
-# Each by its present name, and by the earlier one that DashScope keeps.
-_AUDIO = ("response.output_audio.delta", "response.audio.delta")
-_TRANSCRIPT = ("response.output_audio_transcript.delta", "response.audio_transcript.delta")
-_TEXT = ("response.output_text.delta", "response.text.delta")
+CREATE: Event = {"type": "response.create"}
+SPEECH_STARTED = "input_audio_buffer.speech_started"
+TRANSCRIPTION = "conversation.item.input_audio_transcription"
+
 _PCM = {"type": "audio/pcm", "rate": SPEECH_RATE}
 _HARMLESS = re.compile(r"truncate|already.has.(an.)?active.response|cancel.not.active", re.I)
 _LOST_INPUT = re.compile(
@@ -43,7 +44,9 @@ class Realtime(Dialect):
 
     def path(self, base: URL) -> str:
         folder = base.raw_path.rstrip("/").removesuffix("/realtime")
-        return f"{folder}/realtime?{urlencode({'model': self.settings.target})}"
+        # Azure's dated endpoints call the model a deployment.
+        names = ("model", "deployment") if "api-version" in base.query else ("model",)
+        return f"{folder}/realtime?{urlencode(dict.fromkeys(names, self.settings.target))}"
 
     def stream_setup(self, instructions: str) -> Event:
         detection = None if self.settings.tick else self.settings.turn_detection()
@@ -78,30 +81,61 @@ class Realtime(Dialect):
         texts = [instructions]
         messages = [each for turn in turns for each in self._messages(turn, texts)]
         return Script(
-            [self.update(instructions, None, speak), *messages, {"type": "response.create"}],
+            [self.update(instructions, None, speak), *messages, CREATE],
             texts,
             [] if self.settings.temperature is None else [NO_TEMPERATURE],
         )
 
     def patience(self, events: Sequence[Event]) -> float | None:
+        self.check_vad(events[-1])
         return 0 if events[-1].get("type") == "response.done" or error_in(events[-1]) else None
+
+    def check_vad(self, event: Event) -> None:
+        """Raise if this event, of a session whose VAD was turned off, shows that it is on."""
+        if event.get("type") != SPEECH_STARTED and not interrupted(event):
+            return
+        fix = 'set turn_end = "vad" in the model file, so that its VAD ends each turn.'
+        if self.settings.tick:
+            fix = "remove tick from the model file, so that its VAD decides when the model speaks."
+        elif self.settings.dialect != "openai":
+            fix = "use a server or model whose VAD can be turned off."
+        raise InputError(
+            f"{self.server} keeps its VAD on though it was told to turn it off. Speech then "
+            "cancels the responses that we ask for (turn_detected), and starts others.",
+            fix,
+        )
 
     def reply(self, events: Sequence[Event]) -> Reply:
         if error := error_in(events[-1]):
             raise self.refused(error)
-        reason = self.outcome(events[-1]["response"])
+        *earlier, end = (at for at, e in enumerate(events) if e.get("type") == "response.done")
+        response = events[end]["response"]
+        reason = self.outcome(response)
         if reason == "cancelled":
-            raise PassingError("the server cancelled the response")
-
-        def deltas(kinds: Sequence[str]) -> list[str]:
-            return [text_in(event["delta"]) for event in events if event.get("type") in kinds]
-
+            why = (response.get("status_details") or {}).get("reason") or "it gave no reason"
+            raise PassingError(self.redact(f"the server cancelled the response ({why!s:.100})"))
+        wording, sounds = Wording("reply"), []
+        for event in events[earlier[-1] + 1 if earlier else 0 : end + 1]:
+            wording.add(event)
+            if event.get("type") in AUDIO:
+                sounds.append(text_in(event["delta"]))
         return Reply(
-            "".join(deltas(_TRANSCRIPT) or deltas(_TEXT)),
+            wording.text,
             refused=reason == FILTERED,
             cut_off=reason == CUT_OFF,
-            speech=read_speech(deltas(_AUDIO), SPEECH_RATE),
+            speech=read_speech(sounds, SPEECH_RATE),
         )
+
+    def answered_by(self, events: Sequence[Event]) -> str:
+        kinds = ("session.created", "session.updated")
+        sessions = (
+            event.get("session") for event in reversed(events) if event.get("type") in kinds
+        )
+        names = (model_name(each.get("model")) for each in sessions if isinstance(each, dict))
+        return next(filter(None, names), "")
+
+    def has_heard(self, events: Sequence[Event]) -> bool:
+        return any(event.get("type") == f"{TRANSCRIPTION}.completed" for event in events)
 
     def usage(self, event: Event) -> dict[str, float]:
         usage = event["response"].get("usage") if event.get("type") == "response.done" else None
@@ -127,7 +161,10 @@ class Realtime(Dialect):
         if status == "incomplete":
             return FILTERED if details.get("reason") == "content_filter" else CUT_OFF
         if status not in ("completed", "cancelled"):
-            raise self.refused(details.get("error") or {}, what=f"a response ended as {status}")
+            error = self.refused(details.get("error") or {}, what=f"a response ended as {status}")
+            if isinstance(error, FilteredError):
+                return FILTERED
+            raise error
         return None if status == "completed" else "cancelled"
 
     def refused(
@@ -139,6 +176,10 @@ class Realtime(Dialect):
 
     def appends(self, pcm: bytes) -> Iterator[Event]:
         return ({"type": "input_audio_buffer.append", "audio": each} for each in self.slices(pcm))
+
+    def recording(self, pcm: bytes) -> Iterator[Event]:
+        yield from self.appends(pcm.ljust(2 * int(self.rate * SHORTEST_SECONDS), b"\0"))
+        yield {"type": "input_audio_buffer.commit"}
 
     def _messages(self, message: Message, texts: list[str]) -> Iterator[Event]:
         if message.role == "assistant":
@@ -157,8 +198,7 @@ class Realtime(Dialect):
                 yield item("user", content)
                 content = []
             if isinstance(piece, bytes):
-                yield from self.appends(piece.ljust(2 * int(self.rate * SHORTEST_SECONDS), b"\0"))
-                yield {"type": "input_audio_buffer.commit"}
+                yield from self.recording(piece)
         if content:
             yield item("user", content)
 
@@ -173,6 +213,9 @@ class RealtimeSession(LiveSession):
         #: The response being made, and those that the user has interrupted.
         self._open: str | None = None
         self._interrupted: set[str] = set()
+        #: The words of each response. Those that have ended stay, as late events still name them.
+        self._wordings: dict[str, Wording] = {}
+        self._ended: set[str] = set()
         #: The samples received of each item, and the items that have been truncated.
         self._lengths: dict[str, int] = {}
         self._truncated: set[str] = set()
@@ -189,8 +232,8 @@ class RealtimeSession(LiveSession):
         else:
             self.put(item("user", [{"type": "input_text", "text": given.text}]))
             if not self.tick and self.idle.is_set():  # no VAD hears words
-                self.idle.clear()
-                self.put({"type": "response.create"})
+                self.opened(PROMPTED)
+                self.put(CREATE)
 
     def show(self, jpeg: str) -> None:
         self.put(item("user", [image(f"data:{JPEG};base64,{jpeg}")]))
@@ -203,55 +246,91 @@ class RealtimeSession(LiveSession):
         if self._uncommitted >= self.dialect.rate * SHORTEST_SECONDS:
             self._uncommitted = 0
             self.put({"type": "input_audio_buffer.commit"})
-        self.put({"type": "response.create"})
+        self.put(CREATE)
 
     def finish(self) -> None:
         """The protocol has no message for it."""
 
     def take(self, event: Event) -> None:
         kind = event.get("type")
-        if kind in _AUDIO or kind in _TRANSCRIPT or kind in _TEXT:
-            self._delta(event, text_in(event["item_id"]), text_in(event["delta"]))
-        elif kind == "input_audio_buffer.speech_started":
+        if self.tick:
+            self.dialect.check_vad(event)
+        if error := error_in(event):
+            self._reported(error)
+        elif kind == SPEECH_STARTED:
             if self.dialect.settings.vad.interrupt_response:
                 self._interrupt()
         elif kind == "response.created":
-            self._open = event["response"]["id"]
-            self.idle.clear()
+            self._open = text_in(event["response"]["id"])
+            # One that the user interrupted is over once the server starts another.
+            self.unfinished.close(PROMPTED, *self._interrupted)
+            self._ended.discard(self._open)
+            self._wordings.pop(self._open, None)
+            self.opened(self._open)
         elif kind == "response.done":
-            self.count(event)
-            if (outcome := self.dialect.outcome(event["response"])) in (CUT_OFF, FILTERED):
-                self.note(outcome)
-            if self._open in (None, event["response"].get("id")):
-                self._open = None
-                self.responded()
-        elif error := error_in(event):
-            self._reported(error)
-        elif kind is None:
-            raise ValueError("an event has a type")
+            self._done(event)
+        elif text_in(kind).startswith("response."):
+            self._output(event, event.get("response_id") or self._open or "")
 
     def truncate(self, name: str, milliseconds: int) -> None:
         event = {"item_id": name, "content_index": 0, "audio_end_ms": milliseconds}
         self.put({"type": "conversation.item.truncate", **event}, "truncate")
 
-    def _delta(self, event: Event, name: str, delta: str) -> None:
-        kind = event["type"]
-        late = event.get("response_id") in self._interrupted
-        if late and kind in _AUDIO:
-            self._cut(name, self._lengths.get(name, 0) / SPEECH_RATE)
-        # The outlet weighs what comes late of an item that it knows, and would play any other.
-        if late and name not in self._lengths:
-            return
-        if kind in _AUDIO:
-            self._lengths[name] = self._lengths.get(name, 0) + self.play(name, delta, SPEECH_RATE)
-        elif kind in _TRANSCRIPT:
-            self.outlet.caption(name, delta)
-        else:
-            self.write(name, delta)
+    def _output(self, event: Event, response: str) -> None:
+        wording, samples = self._wording(response), 0
+        if event["type"] in AUDIO:
+            name, sound = wording.item_of(event), text_in(event["delta"])
+            if late := response in self._interrupted:
+                self._cut(name, self._lengths.get(name, 0) / SPEECH_RATE)
+            # The outlet weighs what comes late of an item that it knows, and would play any other.
+            if name in self._lengths or not late:
+                samples = self.play(name, sound, SPEECH_RATE)
+                self._lengths[name] = self._lengths.get(name, 0) + samples
+        words = wording.add(event)
+        self._say(words, dropped=response in self._interrupted)
+        # An empty delta only keeps the connection alive.
+        if response and response not in self._ended and event.get("delta") != "":
+            output = bool(words or samples)
+            self.unfinished.advance(response, output=output, seconds=samples / SPEECH_RATE)
+
+    def _done(self, event: Event) -> None:
+        self.count(event)
+        response = event["response"].get("id") or self._open or ""
+        if "" in self._wordings:  # its events did not name it
+            self._wordings[response] = self._wordings.pop("")
+        if (outcome := self.dialect.outcome(event["response"])) in (CUT_OFF, FILTERED):
+            self.note(outcome)
+        dropped = outcome == "cancelled" or response in self._interrupted
+        self._say(self._wording(response).add(event), dropped=dropped)
+        self._close(response)
+
+    def _close(self, response: str) -> None:
+        self._ended.add(response)
+        self._wordings.pop("", None)
+        self.unfinished.close(response)
+        if self._open in (None, response):
+            self._open = None
+            self.responded()
+
+    def _wording(self, response: str) -> Wording:
+        if response not in self._wordings:
+            self._wordings[response] = Wording(f"response {next(self._ids)}")
+        return self._wordings[response]
+
+    def _say(self, words: list[Said], *, dropped: bool) -> None:
+        """Of a response that was `dropped`, only the words of speech that had begun are kept."""
+        for said in words:
+            if dropped and said.item not in self._lengths:
+                continue
+            if said.spoken:
+                self.outlet.caption(said.item, said.text)
+            else:
+                self.write(said.item, said.text)
 
     def _interrupt(self) -> None:
         if self._open:
             self._interrupted.add(self._open)
+        self.unfinished.stop_playing()
         for name, seconds in self.outlet.interrupt().items():
             if name in self._lengths:
                 self._cut(name, seconds)
@@ -266,8 +345,12 @@ class RealtimeSession(LiveSession):
         """The session outlives most errors, but not one after which the model missed input."""
         refused, words = self.dialect.refused(error), words_of(error)
         about = str(error.get("event_id"))
-        if isinstance(refused, InputError):
+        if isinstance(refused, InputError | RateLimitError):
             raise refused
+        if isinstance(refused, FilteredError):
+            self.note(FILTERED)
+            self._close(self._open or "")
+            return
         harmless = about.startswith("truncate") or _HARMLESS.search(words)
         if not harmless and (about.startswith("input") or _LOST_INPUT.search(words)):
             raise ItemError(str(refused))
@@ -289,6 +372,14 @@ def error_in(event: Event) -> Event | None:
         return None
     error: Any = event.get("error") or event
     return error if isinstance(error, dict) else {"message": error}
+
+
+def interrupted(event: Event) -> bool:
+    """Whether this ends a response that the server cancelled because its VAD heard speech."""
+    details = (
+        event["response"].get("status_details") if event.get("type") == "response.done" else {}
+    )
+    return (details or {}).get("reason") == "turn_detected"
 
 
 def words_of(error: Event) -> str:

@@ -4,7 +4,13 @@ import re
 
 from avdialog.base.errors import ContextError, InputError, ItemError
 from avdialog.models.live.line import ClosedError
-from avdialog.models.remote.failures import RESUME, PassingError, failure
+from avdialog.models.remote.failures import (
+    FilteredError,
+    PassingError,
+    QuotaError,
+    RateLimitError,
+    failure,
+)
 
 #: After the handshake there is no HTTP status, so the words decide. The first match counts.
 _STATUSES = [
@@ -12,14 +18,24 @@ _STATUSES = [
     for status, words in (
         (401, r"invalid.?api.?key|incorrect api key|api.key.(not.valid|expired|invalid)"),
         (403, r"unregistered callers|permission.denied|access.?denied|unauthenticated"),
-        (402, r"insufficient_quota|billing_not_active|arrearage|credits are depleted"),
+        (402, r"billing_not_active|arrearage|credits are depleted"),
         (404, r"model.?not.?found|invalid_model|model.{0,120}(is not found|does not exist)"),
         (429, r"rate.?limit|resource.{1,10}exhausted|quota|throttling|too many"),
+        (429, r"session.limit.reached|session slots are in use"),  # speech-to-speech
     )
 ]
+#: Gemini's close frame has no room to say whether the quota is a minute's or a day's.
 _QUOTA = "exceeded your current quota"
 #: Close codes for a message that the server does not accept.
 _OUR_FAULT = (1003, 1007, 1008, 1009)
+
+
+class LimitedError(ItemError):
+    """A rate limit or a quota ended a stream that had begun."""
+
+    def __init__(self, limit: RateLimitError) -> None:
+        super().__init__(str(limit))
+        self.limit = limit
 
 
 def refusal(server: str, text: str, *, ours: bool, setup: bool = False) -> Exception:
@@ -30,7 +46,9 @@ def refusal(server: str, text: str, *, ours: bool, setup: bool = False) -> Excep
     label = f"HTTP {status}: "  # which was never sent
     if isinstance(error, InputError):
         return InputError(error.problem.replace(label, "", 1), error.fix)
-    if status == 429 or isinstance(error, ContextError):
+    if status == 429 and _QUOTA in text:
+        return QuotaError(text)
+    if status == 429 or isinstance(error, ContextError | FilteredError):
         return type(error)(text)
     if ours and setup:
         return InputError(
@@ -42,10 +60,3 @@ def refusal(server: str, text: str, *, ours: bool, setup: bool = False) -> Excep
 
 def closure(server: str, error: ClosedError, *, setup: bool = False) -> Exception:
     return refusal(server, str(error), ours=error.code in _OUR_FAULT, setup=setup)
-
-
-def given_up(server: str, error: ItemError) -> Exception:
-    """Gemini's close frame words a spent quota like a rate limit. Only one outlasts the retries."""
-    if _QUOTA not in str(error):
-        return error
-    return InputError(f"the quota at {server} is spent: {error}", f"add credit or wait, {RESUME}")

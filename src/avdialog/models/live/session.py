@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from abc import abstractmethod
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -10,9 +11,10 @@ from avdialog.base.errors import InputError, ItemError
 from avdialog.models.duplex import Chunk, Frame, Outlet, Session, Words
 from avdialog.models.live.dialect import Dialect
 from avdialog.models.live.line import ClosedError, Event, Line
-from avdialog.models.live.refusals import closure
+from avdialog.models.live.refusals import LimitedError, closure
+from avdialog.models.live.stalls import Unfinished
 from avdialog.models.remote.codec import decode
-from avdialog.models.remote.failures import PassingError
+from avdialog.models.remote.failures import PassingError, RateLimitError
 from avdialog.models.silence import Unsilenced
 
 CUT_OFF = "a response was cut off at the limit on tokens"
@@ -22,8 +24,11 @@ SKIPPED = "ticks were skipped while a response was still open"
 #: At the end, how long the server has to show that it is there, and to finish a response.
 PROBE_SECONDS, SETTLE_SECONDS = 5.0, 3.0
 MAX_BLOCKED_SECONDS = 1.0
-#: Of one prompted on a tick.
+#: How long a response may stand still, and one prompted on a tick may stay open.
 _MAX_RESPONSE_SECONDS = 30.0
+#: The name of a response that was asked for, until the server opens it.
+PROMPTED = "(prompted)"
+_POLL_SECONDS = 0.05
 
 
 class LiveSession(Session):
@@ -33,6 +38,7 @@ class LiveSession(Session):
         #: Set while no response is asked for or open.
         self.idle = asyncio.Event()
         self.idle.set()
+        self.unfinished = Unfinished()
         #: Added to the message if the connection then closes.
         self.warning = ""
         self._next_tick = self.tick or math.inf
@@ -62,13 +68,14 @@ class LiveSession(Session):
     async def send(self, given: Chunk | Frame | Words) -> None:
         if self.line.blocked > MAX_BLOCKED_SECONDS:
             self._fail(ItemError("the connection is not taking the media as fast as it plays."))
+        self._check_stalls()
         if self._error:
             return
         self.give(given)
         if self.tick and given.time >= self._next_tick - 1e-6:
             self._next_tick = (math.floor(given.time / self.tick + 1e-6) + 1) * self.tick
             if self.idle.is_set():
-                self.idle.clear()
+                self.opened(PROMPTED)
                 self._asked_at, self._overdue = given.time, False
                 self.prompt()
             elif given.time - self._asked_at > (limit := self._patience):
@@ -106,7 +113,12 @@ class LiveSession(Session):
         if text:
             self.outlet.write(response, text)
 
+    def opened(self, response: str) -> None:
+        self.idle.clear()
+        self.unfinished.advance(response)
+
     def responded(self) -> None:
+        self.unfinished.close(PROMPTED)
         while self._texts:
             response, text = self._texts.popitem()
             if rest := text.rest():
@@ -134,6 +146,7 @@ class LiveSession(Session):
                 waiter.cancel()
             return event.is_set()
 
+        end = time.monotonic()
         try:
             self.finish()
         except ItemError as error:
@@ -146,6 +159,14 @@ class LiveSession(Session):
             if self._overdue:
                 self._fail(ItemError("the server had stopped responding to prompts."))
             self.note(UNFINISHED)
+        # A response that has stood still since before the end is slow if it moves again.
+        while self.unfinished.quiet(end) and not self._error:
+            self._check_stalls(end)
+            await asyncio.sleep(_POLL_SECONDS)
+
+    def _check_stalls(self, end: float | None = None) -> None:
+        if self.unfinished.quiet(end) > self._patience:
+            self._fail(ItemError(f"a response opened, and then stalled for {self._patience:g} s."))
 
     async def _read(self) -> None:
         try:
@@ -158,8 +179,12 @@ class LiveSession(Session):
                     raise ItemError(f"the server sent a malformed event: {shown}") from None
         except ClosedError as closed:
             error = closure(self.dialect.server, closed)
+            if isinstance(error, RateLimitError):
+                error = LimitedError(error)
             early = ItemError(f"{error} before the end{self.warning}.")
-            self._fail(error if isinstance(error, InputError) else early)
+            self._fail(error if isinstance(error, InputError | LimitedError) else early)
+        except RateLimitError as error:
+            self._fail(LimitedError(error))
         except PassingError as error:
             self._fail(ItemError(str(error)))
         except Exception as error:

@@ -94,13 +94,21 @@ class LiveSettings(RemoteSettings):
 
 
 class RealtimeSettings(LiveSettings):
+    OPTIONAL = LiveSettings.OPTIONAL | {"turn_end"}
+
     dialect: Literal["openai", "dashscope"] = "openai"
     vad: RealtimeVad = RealtimeVad()
+    #: What ends a turn model's recordings. "vad" is for a server that cannot turn its VAD off.
+    turn_end: Literal["commit", "vad"] = "commit"
 
     @model_validator(mode="after")
     def _in_its_dialect(self) -> Self:
         if self.dialect == "openai" and self.temperature is not None:
             raise ValueError("OpenAI Realtime has no temperature, so leave it out")
+        if self.turn_end == "vad" and self.dialect != "openai":
+            raise ValueError('turn_end = "vad" is only for the dialect "openai"')
+        if self.turn_end == "vad" and self.tick:
+            raise ValueError('a tick needs the VAD off, so remove one of tick and turn_end = "vad"')
         return self
 
     def turn_detection(self) -> dict[str, Any]:

@@ -1,51 +1,74 @@
 """An endpoint whose requests are WebSocket sessions, under the same throttle and retry rules."""
 
 import asyncio
-import json
-from collections.abc import Mapping
-from contextlib import suppress
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
 
 import aiohttp
 
-from avdialog.base.errors import ItemError, first_line
+from avdialog.base.errors import first_line
 from avdialog.models.live.dialect import Dialect
+from avdialog.models.live.exchange import Exchange
 from avdialog.models.live.line import ClosedError, Event, Line
-from avdialog.models.live.refusals import closure
-from avdialog.models.remote.endpoint import Endpoint, new_session
-from avdialog.models.remote.failures import NoResponseError, PassingError, failure, reading
+from avdialog.models.live.refusals import LimitedError, closure
+from avdialog.models.remote.endpoint import QUOTA_SECONDS, Endpoint, new_session
+from avdialog.models.remote.failures import (
+    NoResponseError,
+    PassingError,
+    QuotaError,
+    failure,
+    quota_spent,
+    reading,
+)
 from avdialog.models.remote.server import Server
+from avdialog.models.remote.throttle import Ticket
 
 #: A stream's server is pinged after this much quiet, and has half as long to answer.
 HEARTBEAT_SECONDS = 10.0
-_SETUP_SECONDS = 30.0
+_SETUP_SECONDS, _SETUP_EVENTS = 30.0, 16
 _MAX_MESSAGE_BYTES, _MAX_ERROR_BYTES = 32 * 1024**2, 64 * 1024
 
 
 class Sockets(Endpoint):
     dialect: Dialect
+    #: Since when a quota has ended every stream.
+    _cut_since: float | None = None
 
-    async def stream(self, setup: Event) -> Line:
-        """A connection whose set-up is acknowledged. Nothing is billed yet, so it is retried."""
+    @asynccontextmanager
+    async def stream(self, setup: Event) -> AsyncIterator[tuple[Line, list[Event]]]:
+        """A connection, and the events up to the acknowledgement of its set-up.
+
+        Until then nothing is billed, so it is retried. It counts as in flight until it is left.
+        """
         seconds = min(self._timeout, _SETUP_SECONDS)
 
-        async def attempt(_: Server) -> Line:
-            ticket = await self.throttle.enter(0)
+        async def attempt(ticket: Ticket) -> tuple[Ticket, Line, list[Event]]:
             try:
                 async with asyncio.timeout(seconds):
                     server = self.servers[ticket.lane.number]
-                    line = await self._open(server, setup, HEARTBEAT_SECONDS)
-                self.throttle.succeeded(ticket, 0, None)
-                return line
+                    line, events = await self._open(server, setup, HEARTBEAT_SECONDS)
             except TimeoutError:
-                self.throttle.faulted(ticket)
                 raise NoResponseError(f"no session within {seconds:g} s") from None
-            except PassingError:
-                self.throttle.faulted(ticket)
-                raise
-            finally:
-                self.throttle.leave(ticket)
+            self.throttle.succeeded(ticket, 0, None)
+            self.throttle.keep(ticket)
+            return ticket, line, events
 
-        return await self.retry(attempt)
+        ticket, line, events = await self.admitted(attempt)
+        opened_at = time.monotonic()
+        try:
+            yield line, events
+            self._cut_since = None
+        except LimitedError as error:
+            self.throttle.limited(ticket, error.limit.wait)
+            if isinstance(error.limit, QuotaError):
+                self._cut_since = self._cut_since or time.monotonic()
+                if opened_at - self._cut_since >= QUOTA_SECONDS:
+                    raise quota_spent(self.public, str(error)) from None
+                ticket.lane.rest(QUOTA_SECONDS)  # each try is billed, so none goes sooner
+            raise
+        finally:
+            self.throttle.leave(ticket)
 
     async def send(
         self,
@@ -55,15 +78,15 @@ class Sockets(Endpoint):
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> tuple[Mapping[str, str], bytes]:
-        """One try at a turn: `body` is a `Script`'s data, and the response a list of events."""
+        """One try at a turn: `body` is a `Script`'s data, and the response an `Exchange`'s."""
         setup, *messages = (body or b"").split(b"\n")
         line = None
         try:
             async with asyncio.timeout(self._timeout):
-                line = await self._open(server, setup, None)
-                for message in messages:
-                    line.put(message)
-                return {}, b"[%b]" % b",".join(await self._collect(line))
+                line, events = await self._open(server, setup, None)
+                exchange = Exchange(line, events, self.max_response_bytes)
+                with reading(b"an event of the wrong shape"):
+                    await self.dialect.converse(exchange, messages)
         except TimeoutError:
             raise NoResponseError(f"no response within {self._timeout:g} s") from None
         except ClosedError as error:
@@ -71,27 +94,11 @@ class Sockets(Endpoint):
         finally:
             if line:
                 await line.close()
+        return {}, exchange.record()
 
-    async def _collect(self, line: Line) -> list[bytes]:
-        events: list[Event] = []
-        raw: list[bytes] = []
-        size, patience = 0, None
-        while patience != 0:
-            # Once the reply has ended, neither quiet nor a closed connection is a fault.
-            with suppress(*(() if patience is None else (TimeoutError, ClosedError))):
-                async with asyncio.timeout(patience):
-                    events.append(await line.receive())
-            if len(events) == len(raw):
-                break
-            raw.append(json.dumps(events[-1]).encode())
-            size += len(raw[-1])
-            if size > (limit := self.max_response_bytes):
-                raise ItemError(f"the response is past the limit of {limit >> 20} MiB.")
-            with reading(b"an event of the wrong shape"):
-                patience = self.dialect.patience(events)
-        return raw
-
-    async def _open(self, server: Server, setup: bytes | Event, heartbeat: float | None) -> Line:
+    async def _open(
+        self, server: Server, setup: bytes | Event, heartbeat: float | None
+    ) -> tuple[Line, list[Event]]:
         if self._session is None:
             headers = {k: v for k, v in self._headers.items() if k != "Content-Type"}
             self._session = new_session(None, headers, self._handshake)
@@ -106,18 +113,18 @@ class Sockets(Endpoint):
             )
         except (aiohttp.ClientError, OSError) as error:
             raise PassingError(self.redact(first_line(error))) from None
-        line = Line(socket, self.redact)
+        line, events = Line(socket, self.redact), list[Event]()
         try:
             line.put(setup)
             with reading(b"an event of the wrong shape"):
-                while not self.dialect.is_ready(await line.receive()):
-                    pass
+                while not (events and self.dialect.is_ready(events[-1])):
+                    events = [*events[-_SETUP_EVENTS:], await line.receive()]
         except BaseException as error:
             await line.close()
             if isinstance(error, ClosedError):
                 raise closure(server.public, error, setup=True) from None
             raise
-        return line
+        return line, events
 
     async def _handshake(
         self, request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType

@@ -47,6 +47,8 @@ async def stream(
             playback.check()
 
     async with model.session(instruction, playback) as session:
+        if session.answered_by:
+            playback.facts["answered_by"] = session.answered_by
         with running():
             if model.virtual:
                 await to_local(session)

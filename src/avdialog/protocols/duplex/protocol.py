@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, closing, contextmanager, nullcontext
+from contextlib import AsyncExitStack, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -48,7 +48,10 @@ class _Terms:
 
 
 class Duplex(Protocol):
-    """The output has `utterances`, and perhaps `audio`, `untranscribed`, `lag` and `tries`."""
+    """The output has `utterances`.
+
+    It may have `audio`, `untranscribed`, `lag` and `tries`, and what `Heard.facts` holds.
+    """
 
     def __init__(self, settings: StreamSettings) -> None:
         self._settings = settings
@@ -152,15 +155,17 @@ class Duplex(Protocol):
 
         @contextmanager
         def running() -> Iterator[None]:
+            # A stream that still waits for a session has cost nothing, so a stop need not wait for
+            # it. A polled model's requests are each paid for by themselves.
+            if terms.duplex:
+                paid.enter_context(paid_request())
             lags = clock.receiving if isinstance(clock, RealClock) else None
             with studio.watching(lags) if lags else nullcontext():
                 clock.start()
                 yield
 
         request = sitting.request(job)
-        # A polled model's requests are each paid for by themselves.
-        paid = paid_request() if terms.duplex else nullcontext()
-        with paid, closing(Playback(clock.now, tape.end)) as playback:
+        with ExitStack() as paid, closing(Playback(clock.now, tape.end)) as playback:
             try:
                 if terms.duplex:
                     told = polling.instruction_of(request)
@@ -198,7 +203,8 @@ def _output(job: Job, sitting: Sitting, tape: Tape, playback: Playback) -> dict[
         "wordless": heard.wordless,
         "notes": [*tape.notes, *playback.notes],
     }
-    return {"utterances": heard.utterances, **{k: v for k, v in optional.items() if v}}
+    stated = {name: value for name, value in optional.items() if value}
+    return {"utterances": heard.utterances, **heard.facts, **stated}
 
 
 def _discard(steps: Steps, playback: Playback, error: BaseException, clock: Clock) -> None:
