@@ -62,3 +62,18 @@ def test_submissions_and_an_owners_verdicts_of_format_1_are_scored():
     assert (board.skipped, written.scores["AVQA"].value) == ([], 50)
     assert (spoken.scores["dialogue"].value, spoken.judged_by_owner) == (60, True)
     assert (streamed.scores["latency"].value, streamed.user) == (1, "ann")
+
+
+def test_who_answered_and_the_medias_hashes_are_read_from_format_1(tmp_path, server, monkeypatch):
+    sample, data = SAMPLES / "answered-1", SAMPLES / "dataset-1"
+    folder = shutil.copytree(sample / "run", tmp_path / "run")
+    report = avdialog.run("avi", "openai:m", folder, data=data, tasks="AMIC", judge="openai:j")
+    assert (scores(report), server.bodies) == ((True, {"AMIC": 100}), [])
+    assert report["answered_by"] == {"model": ["m-next"], "rewrite": ["j-next"]}
+    assert "Set aside and not scored (1)" in str(report)
+    (entry,) = open_board(shutil.copytree(sample / "board", tmp_path / "b"), [data]).entries("avi")
+    assert entry.name == "openai:m (answered by m-next)"
+    assert ",answered_by=j-next|" in entry.signature
+    monkeypatch.setenv("AVDIALOG_CACHE", str(sample / "cache"))
+    (cached,) = (sample / "cache" / "responses").rglob("*.json")
+    assert ResponseCache().get(cached.stem)["answered_by"] == "j-next"

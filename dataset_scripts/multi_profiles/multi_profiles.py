@@ -16,6 +16,8 @@ from avdialog.benchmarks.multi.rows import PROFILE
 from avdialog.data.dataset import Source
 from avdialog.judging.judge import Judge
 from avdialog.models.spec import read_settings
+from avdialog.results.origins import named
+from avdialog.runs.answerers import MODEL, Answers
 from avdialog.runs.loop import run_to_end
 
 DEFAULT_SIZE = 100
@@ -49,6 +51,8 @@ class Settings(ScriptSettings):
 class MultiProfiles(Importer):
     OPTIONS = Importer.OPTIONS | {"settings", "model"}
     WANTS = "the JSON file of PsyQA or PsyDTCorpus, or a table with a text column"
+    #: What the writer's server said of it, once the profiles are written.
+    _answers: Answers | None = None
 
     @cached_property
     def _settings(self) -> Settings:
@@ -73,6 +77,7 @@ class MultiProfiles(Importer):
 
     def about(self) -> Source:
         licence, credit = self._terms or (None, "Not stated.")
+        answers = {MODEL: self._answers} if self._answers else {}
         return Source(
             name="multi_profiles",
             description="model-written profiles from a counselling corpus, not MULTI-Bench",
@@ -81,7 +86,7 @@ class MultiProfiles(Importer):
             card="multi_profiles.md",
             notes=(
                 f"The profiles and openings are model-written, by "
-                f"{self._writer.settings.model_name}, and no person checked them.",
+                f"{named(self._writer.settings.model_name, answers)}, and no person checked them.",
             ),
         )
 
@@ -93,7 +98,7 @@ class MultiProfiles(Importer):
         if not given.lang and not self._terms:
             raise InputError("the corpus's language is not known.", "add, say, --set lang=en.")
         lang = language(given.lang or "zh")
-        lines = run_to_end(draft_profiles(writer, accounts, lang, given.concurrency))
+        lines, self._answers = run_to_end(draft_profiles(writer, accounts, lang, given.concurrency))
         if failed := [line for line in lines.values() if line.failed]:
             if not given.skip_failed:
                 raise InputError(

@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 
 import avdialog
 from avdialog.api.board import open_board
+from avdialog.benchmarks.avi import paper
 from avdialog.models.notes import IGNORED
 from avdialog.runs.answerers import Answers, is_same_model, plain_name, signed
+from avdialog.runs.folder import Run
 from support.boards import edited, submitted
 from support.cases import ROOT
 from support.commands import cli, command, journal
@@ -334,3 +336,28 @@ def test_a_run_that_has_only_the_note_of_0_1_0_is_signed_too(tmp_path):
     submitted(folder, tmp_path / "board")
     (entry,) = open_board(tmp_path / "board", [SAMPLES / "dataset-1"]).entries("avi")
     assert "|dropped:audio|" in entry.signature
+
+
+def test_agreement_and_an_earlier_judges_note_name_who_answered(server, tmp_path):
+    cast, data = Cast(server, tmp_path), write_items(tmp_path / "data", [dialogue(0, turns=1)])
+    answering(server, j="k")
+    folder = tmp_path / "run"
+    avdialog.run("multi", cast.speaker, folder, data=data, judge="openai:j", settings=cast.settings)
+    assert "(answered by k) (text)" in str(avdialog.judge(folder, "openai:second"))
+    sides = avdialog.agreement(folder, "openai:j")["roles"]["text"]
+    assert (sides["against"].endswith(",answered_by=k"), "," in sides["judge"]) == (True, False)
+
+
+def test_the_papers_judge_is_not_claimed_when_another_answered():
+    manifest = Run.open(SAMPLES / "answered-1" / "run").manifest
+    manifest.assessors["rewrite"].settings["judge"]["model"] = f"gemini:{paper.JUDGE}"
+    assert any("answered by j-next" in each for each in paper.differences(manifest, "official"))
+
+
+def test_drafted_profiles_name_who_wrote_them(server, tmp_path):
+    (corpus := tmp_path / "corpus.csv").write_text("text\nI cannot sleep.")
+    fields = dict.fromkeys(("scenario", "goal", "character", "opening"), "I am tired.")
+    server.answer, server.model = json.dumps({**fields, "emotion": "sad"}), "other"
+    options = {"model": "openai:m", "settings": {"lang": "en", "text": "text"}}
+    avdialog.build("multi_profiles", tmp_path / "built", source=corpus, **options)
+    assert "openai:m (answered by other)" in (tmp_path / "built" / "avdialog.json").read_text()

@@ -13,6 +13,7 @@ from avdialog.judging.ratings import RATINGS, Place, Vote, rater_key
 from avdialog.results.agreement import Agreement, Scores, compare_role
 from avdialog.results.matching import Scale, read_votes
 from avdialog.results.rateable import Rateable, rateables, rubrics_of
+from avdialog.results.signature import signed_label
 from avdialog.runs.folder import Run
 from avdialog.runs.manifest import AssessorRecord
 
@@ -35,6 +36,7 @@ def agreement(
     """
     folder = Path(run).expanduser()
     stored = Run.open(folder)
+    stored.note_answers()
     benchmark = make_benchmark(stored.manifest.benchmark, stored.manifest.settings)
     rubrics = {rating.role: rating for rating in rubrics_of(benchmark, stored)}
     files = files_of_run(benchmark, stored.manifest, data)
@@ -62,7 +64,7 @@ def agreement(
         against = dict.fromkeys(scales, str(path))
     else:
         second = _second(stored, str(ratings), first, notes)
-        against = {role: record.label for role, record in second.items()}
+        against = {role: signed_label(record) for role, record in second.items()}
         given = _verdicts(stored, second, cases)
         votes = [Vote("", at, *each) for at, scores in given.items() for each in scores.items()]
 
@@ -71,7 +73,11 @@ def agreement(
     for role, scale in scales.items():
         rated = {place: raters for place, raters in others.items() if place.role == role}
         if rated and role in first:
-            sides = {"judge": first[role].label, "against": against[role], "rubric": scale.label}
+            sides = {
+                "judge": signed_label(first[role]),
+                "against": against[role],
+                "rubric": scale.label,
+            }
             roles[role] = sides | compare_role(cases, scale.criteria, verdicts, rated)
         elif rated:
             notes.append(f"This judge has no {role} verdicts.")

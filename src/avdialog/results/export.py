@@ -85,7 +85,8 @@ def _cells(board: Scoreboard, escape: Callable[[str], str]) -> list[list[str]]:
 def _notes(board: Scoreboard) -> Iterator[str]:
     yield "In brackets are 95% intervals, and n/a is a score that the run does not have."
     if differing := [name for name, _ in board.differences()]:
-        yield f"The signatures differ in {', '.join(differing)}, so the runs cannot be ranked."
+        what = "runs" if "media" in differing else "signatures"
+        yield f"The {what} differ in {', '.join(differing)}, so the runs cannot be ranked."
     for entry in board.entries:
         if lacks := entry.lacks():
             yield f"Incomplete (*), for {entry.label}: {lacks}."

@@ -165,7 +165,8 @@ def _judges(run: Run, trials: Sequence[Standing]) -> list[str]:
     )
     notes = [f"{text} ({n} replies)." for text, n in remarks.items()]
     used = {record.folder for record in latest.values()}
-    if others := [f"{r.label} ({role})" for role, r in run.judges() if r.folder not in used]:
+    earlier = ((role, record) for role, record in run.judges() if record.folder not in used)
+    if others := [f"{origins.named(r.label, r.answers)} ({role})" for role, r in earlier]:
         notes.append(f"Also judged by {', '.join(others)}. `report --judge NAME` uses those.")
     return notes
 

@@ -78,7 +78,8 @@ class Run:
             if about and about.is_file() and journal.has_results():
                 record = validate(AssessorRecord, {**read_json(about), "folder": name}, str(about))
                 if "judge" in record.settings:
-                    found.append((role_of(name), record.model_copy(update={"judge": True})))
+                    record.judge, record.answers = True, _answers(journal, record.settings["judge"])
+                    found.append((role_of(name), record))
         return found
 
     def note_answers(self) -> None:

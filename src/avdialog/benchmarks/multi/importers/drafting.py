@@ -15,8 +15,10 @@ from avdialog.data.items import Item
 from avdialog.judging.judge import InvalidVerdictError, Judge, json_answer, quoted, strict_object
 from avdialog.models.turn import Message
 from avdialog.protocols.emotions import PRESETS
+from avdialog.runs.answerers import Answers
+from avdialog.runs.answers import AnswerJournal
 from avdialog.runs.jobs import Job, Jobs
-from avdialog.runs.journal import Journal, Line
+from avdialog.runs.journal import Line
 from avdialog.runs.scheduler import work_through
 
 MAX_FIELD = 600
@@ -45,12 +47,12 @@ Write the first four in {language}."""
 
 async def draft_profiles(
     writer: Judge, accounts: Mapping[str, str], lang: str, concurrency: int | None
-) -> dict[str, Line]:
-    """A line, perhaps a failed one, for each account. They are keyed by where they came from."""
+) -> tuple[dict[str, Line], Answers | None]:
+    """A line, perhaps a failed one, for each account by where it came from, and who wrote them."""
     language = _LANGUAGES.get(lang, f'the language whose ISO 639 code is "{lang}"')
     brief = Message("system", (_BRIEF.format(emotions=", ".join(PRESETS), language=language),))
     jobs = Jobs([Item(where, DIALOGUE, where, {}, {}) for where in accounts])
-    journal = Journal(None)
+    journal = AnswerJournal(None, who="the writer", fix="repeat the command to have it write all.")
 
     async def do(job: Job) -> Line:
         account = accounts[job.item.key]
@@ -71,7 +73,7 @@ async def draft_profiles(
     )
     if stopped:
         raise InputError(stopped, "mend that and repeat the command; finished profiles are kept.")
-    return {where: line for where in accounts if (line := journal.get(where))}
+    return {where: line for where in accounts if (line := journal.get(where))}, journal.answers()
 
 
 def _read(account: str, lang: str, said: str) -> dict[str, Any]:
