@@ -26,6 +26,7 @@ from avdialog.benchmarks.interface import Evidence
 from avdialog.benchmarks.shown import Reading
 from avdialog.data.items import Item
 from avdialog.runs.journal import Line
+from avdialog.scoring.detections import has_y_first
 from avdialog.scoring.statistics import Statistics
 
 _SCHEMES: Mapping[str, Scheme] = {
@@ -38,10 +39,14 @@ _SCHEMES: Mapping[str, Scheme] = {
 }
 _READERS = {
     "counting": counting.read,
-    "localization": localization.read,
-    "grounding": grounding.read,
     "retrieval": retrieval.read,
     "caption": caption.read,
+}
+#: For schemes in which one reply bears on how another is read.
+_TASK_READERS = {
+    "choice": choice.readings,
+    "localization": localization.readings,
+    "grounding": grounding.readings,
 }
 
 
@@ -91,8 +96,8 @@ def task_readings(
 ) -> dict[str, Reading]:
     replies = _pair(task, items, evidence, strict)[0] if evidence.imported else evidence.replies
     cases = [_case(item, replies.get(item.key), evidence, strict) for item in items]
-    if (scheme := TASKS[task].scheme) == "choice":
-        found = choice.readings(cases, strict)
+    if (scheme := TASKS[task].scheme) in _TASK_READERS:
+        found = _TASK_READERS[scheme](cases, strict)
     else:
         found = {case.item.key: _READERS[scheme](case, strict) for case in counted(cases, strict)}
     for key in found if evidence.imported else ():
@@ -133,6 +138,10 @@ def _case(item: Item, line: Line | None, evidence: Evidence, strict: bool) -> Ca
         return Case(item, None)
     text = line.output["text"]
     if REWRITE in evidence.verdicts and TASKS[item.task].rewritten:
+        if strict and item.task in ("AVL", "AVLG") and has_y_first(text or ""):
+            return Case(
+                item, text
+            )  # rewriting keeps the numbers, and loses the key that orders them
         verdict = evidence.verdicts[REWRITE].get(line.key)
         text = verdict.output["text"] if verdict else None
         return Case(item, text if strict else as_official(text, item.task))

@@ -62,14 +62,17 @@ class Catalogue:
         as_written = made.benchmark.scores_raw and made.trials[0].evidence.saved
 
         def with_media(same: Sequence[Reply]) -> tuple[list[Json], list[Json]]:
-            own = [_row(reply, media, as_written) for reply in same]
-            return list(media.of_item(same[0].item)), own
+            files = list(media.of_item(same[0].item))
+            if _is_withdrawn(files):
+                return files, [_lean(_outcome(reply)) for reply in same]
+            return files, [_row(reply, media, as_written) for reply in same]
 
         with progress(f"Items of {entry.label}", len(items)) as advance:
             for same, (files, own) in zip(items, in_parallel(with_media, items), strict=True):
                 question = self._questions.place(_question(made, same[0], files))
                 for reply, row in zip(same, own, strict=True):
-                    prompt = None if no_prompts else self._prompts.place(_prompt(made, reply))
+                    shown = not (no_prompts or _is_withdrawn(files))
+                    prompt = self._prompts.place(_prompt(made, reply)) if shown else None
                     rows.append(_lean({"question": question, "prompt": prompt}) | row)
                 problems += any("problem" in file for file in files)
                 advance(True)
@@ -121,11 +124,25 @@ def _prompt(made: Workings, reply: Reply) -> list[tuple[str, str]]:
 def _question(made: Workings, first: Reply, files: Sequence[Json]) -> Json:
     item = first.item
     question = {"key": item.key, "task": item.task, "media": files}
-    if not item.hidden:
+    if not item.hidden or _is_withdrawn(files):
         return question | {"withheld": True}
     exhibit, truth = made.benchmark.exhibit(item), first.reading.truth
     truth = _cut(exhibit.answer if truth is None else truth)
     return question | _lean({"truth": truth, "tag": exhibit.tag, "marks": _marks(exhibit.marks)})
+
+
+def _is_withdrawn(files: Sequence[Json]) -> bool:
+    """Whether the item is private by now, so that the page holds none of its words or speech."""
+    return any("withdrawn" in file for file in files)
+
+
+def _outcome(reply: Reply) -> Json:
+    return {
+        "outcome": reply.outcome,
+        "variant": reply.variant,
+        "arm": reply.in_arm or None,
+        "score": None if reply.score is None else round(reply.score, 2),
+    }
 
 
 def _row(reply: Reply, media: RunMedia, as_written: bool) -> Json:
@@ -141,10 +158,7 @@ def _row(reply: Reply, media: RunMedia, as_written: bool) -> Json:
     remarks += [f"No score: {reply.unscored}"] * bool(reply.unscored)
     remarks += [f"Why it ended: {why}"] if (why := output.get("stop_reason")) else []
     row = {
-        "outcome": reply.outcome,
-        "variant": reply.variant,
-        "arm": reply.in_arm or None,
-        "score": None if reply.score is None else round(reply.score, 2),
+        **_outcome(reply),
         "answer": reading.answer and _cut(reading.answer),
         # Thinking that was written into the reply is shown with it.
         "thinking": "" if "thinking" in removed else _cut(output.get("thinking") or ""),
