@@ -17,6 +17,7 @@ from avdialog.api.resuming import (
     describe,
     make_judge,
 )
+from avdialog.api.stored_data import as_in_run
 from avdialog.base.errors import InputError, unknown
 from avdialog.benchmarks.interface import Benchmark
 from avdialog.benchmarks.registry import make_benchmark
@@ -82,7 +83,7 @@ def run(
     # A finished run needs no server, so a stored one is checked only once it is known to have work.
     if fetched and not (dry_run or is_run(folder)):
         preflight(bench, task_names(bench, tasks), judging, chosen)
-    dataset = open_data(bench, data, tasks)
+    dataset = as_in_run(open_data(bench, data, tasks), out)
     record = ModelRecord(label=chosen.label, settings={**chosen.identity(), "drop": drop})
     manifest = describe(bench, data, dataset, record, wording)
     manifest.repeats = repeats = repeats or (read_manifest(folder).repeats if is_run(folder) else 1)
