@@ -1,4 +1,6 @@
+import asyncio
 import json
+import re
 from base64 import b64decode
 from types import SimpleNamespace
 
@@ -8,6 +10,8 @@ from aiohttp.test_utils import RawTestServer
 
 from avdialog.base.errors import InputError, ItemError
 from avdialog.media.files import MediaFile
+from avdialog.models.gemini.model import NOT_STATIC
+from avdialog.models.remote.endings import ending
 from avdialog.models.remote.failures import RateLimitError, failure
 from avdialog.models.spec import open_model, read_settings
 from avdialog.models.turn import Attachment, Message, Reply, Request
@@ -54,6 +58,7 @@ class Gemini:
     def __init__(self):
         self.script = {"generate": [], "start": [], "upload": [], "status": [], "delete": []}
         self.calls, self.bodies, self.stored = [], [], bytearray()
+        self.name = "abc-1"
         self.states = ["PROCESSING", "PROCESSING", "ACTIVE"]
 
     def steps(self):
@@ -61,12 +66,14 @@ class Gemini:
 
     async def handle(self, call):
         data = await call.content.read()
+        if call.path == "/v1beta/models":
+            return web.json_response({"models": []})
         step = {
             ("POST", "/v1beta/models/gemini-2.5-flash:generateContent"): "generate",
             ("POST", "/upload/v1beta/files"): "upload" if "upload_id" in call.query else "start",
-            ("GET", "/v1beta/files/abc-1"): "status",
-            ("DELETE", "/v1beta/files/abc-1"): "delete",
-        }[call.method, call.path]
+            ("GET", "/v1beta/files/abc"): "status",
+            ("DELETE", "/v1beta/files/abc"): "delete",
+        }[call.method, re.sub(r"-\d+$", "", call.path)]
         self.calls.append(SimpleNamespace(step=step, url=str(call.url), headers=call.headers))
         if step == "generate":
             self.bodies.append(json.loads(data))
@@ -95,7 +102,8 @@ class Gemini:
 
     def file(self):
         state = self.states.pop(0) if self.states[1:] else self.states[0]
-        return {"name": "files/abc-1", "uri": f"{self.origin}/v1beta/files/abc-1", "state": state}
+        name = f"files/{self.name}"
+        return {"name": name, "uri": f"{self.origin}/v1beta/{name}", "state": state}
 
 
 @pytest.fixture(autouse=True)
@@ -208,6 +216,7 @@ class TestVideo:
         types.Content.model_validate(body["systemInstruction"])
         video, image = types.Content.model_validate_json(json.dumps(body["contents"][0])).parts
         assert (video.file_data.mime_type, video.video_metadata.fps) == ("video/mp4", 1)
+        assert video.media_processing == types.MediaProcessing.STATIC
         assert image.inline_data.data == jpeg()
 
 
@@ -221,12 +230,57 @@ class TestVideo:
         (candidate({"text": "ye"}, finish="MAX_TOKENS"), Reply("ye", cut_off=True)),
         ({"candidates": [{"finishReason": "MAX_TOKENS"}]}, Reply("", cut_off=True)),
         ({"candidates": [{"finishReason": "SAFETY"}]}, Reply("", refused=True)),
+        (candidate({"text": "ye"}, finish="CONTINUATION"), Reply("ye", cut_off=True)),
+        ({"candidates": [{"finishReason": "ESCALATION"}]}, Reply("", refused=True)),
+        ({**candidate({"text": "y"}), "modelVersion": "newer"}, Reply("y", answered_by="newer")),
+        (candidate({"text": "", "thoughtSignature": "a"}), Reply("")),
         ({"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}, Reply("", refused=True)),
     ],
 )
 def test_responses(gemini, answer, reply):
     gemini.script["generate"] = [answer]
     assert (replies(MODEL, request()), len(gemini.calls)) == ([reply], 1)
+
+
+@pytest.mark.parametrize(
+    ("answer", "kind", "cause"),
+    [
+        (candidate(finish="PUP_LIMITED_DISABLED"), InputError, "closed the account"),
+        (candidate({"text": "yes", "thought": True}), ItemError, "as thinking"),
+        (candidate({"functionCall": {"name": "yes"}}), ItemError, "functionCall"),
+        (
+            {"candidates": [{**candidate({"text": "no"})["candidates"][0], "error": "dropped"}]},
+            ItemError,
+            "dropped",
+        ),
+    ],
+)
+def test_a_response_without_the_models_answer_is_no_reply(gemini, answer, kind, cause):
+    gemini.script["generate"] = [answer]
+    with pytest.raises(kind, match=cause):
+        replies(MODEL, request(), retries=0)
+
+
+def test_the_sdks_finish_reasons_keep_their_meaning():
+    from google.genai.types import FinishReason
+
+    kinds = {r.value: ending(r.value) for r in FinishReason if not r.value.startswith("PUP")}
+    assert [name for name, kind in kinds.items() if kind == "done"] == ["STOP"]
+    assert [name for name, kind in kinds.items() if kind == "refused"] == [
+        *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"),
+        *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "ESCALATION"),
+        "MODEL_ARMOR",
+    ]
+
+
+@needs_ffmpeg
+def test_a_server_that_refuses_static_sampling_is_asked_without(gemini, tmp_path):
+    video = Attachment("video", media(numbered_video(tmp_path / "v.mp4", H264)))
+    unknown = error(400, "INVALID_ARGUMENT", 'Unknown name "mediaProcessing" at contents[0]')
+    gemini.script["generate"] = [refusal(unknown)]
+    (reply,) = replies(MODEL, request(video))
+    sent = [body["contents"][0]["parts"][0].get("mediaProcessing") for body in gemini.bodies]
+    assert (sent, reply.text, reply.notes) == (["STATIC", None], "yes", (NOT_STATIC,))
 
 
 def test_thinking_counts_as_output(gemini):
@@ -300,6 +354,32 @@ class TestUploads:
         uri = f"{gemini.origin}/v1beta/files/abc-1"
         assert list(image) == ["inlineData"]
         assert sound == {"fileData": {"mimeType": "audio/wav", "fileUri": uri}}
+
+    @pytest.mark.parametrize(("full", "most"), [(False, 2), (True, 1)])
+    def test_uploads_are_deleted_while_the_run_goes_on(self, gemini, full, most):
+        clips = [MediaFile("a.wav", babble(seed, 1).wav()) for seed in (0, 0, 1, 2, 3)]
+        usual, stored, peaks = gemini.usual, set(), []
+
+        def keeping(step, headers, data):
+            if step == "start" and full and stored:
+                return refusal(quota("FileStorageBytesPerProject", 1, "0s"))
+            if step == "start":
+                gemini.name = f"abc-{len(peaks)}"
+                stored.add(gemini.name)
+                peaks.append(len(stored))
+            if step == "delete":
+                stored.remove(gemini.calls[-1].url.rpartition("/")[2])
+            return usual(step, headers, data)
+
+        async def one_by_one(model):
+            model.concurrency = 1
+            for clip in clips:
+                await model.reply(request(Attachment("audio", clip)))
+            await model.close()
+
+        gemini.usual = keeping
+        asyncio.run(one_by_one(open_model(read_settings(MODEL))))
+        assert (len(peaks), max(peaks), stored) == (4, most, set())
 
     def test_making_the_body_sends_nothing(self, gemini):
         body = open_model(read_settings(MODEL)).body(request(LONG))

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from avdialog.models.settings import RemoteSettings
+from avdialog.models.settings import RemoteSettings, components
 from avdialog.models.spec import model_files, open_model, read_settings
 from support.cases import ROOT
 from support.turns import request
@@ -19,3 +19,9 @@ def test_a_bundled_file_is_valid_documented_and_dates_its_prices(name):
             r"^# .*\d{4}-\d\d-\d\d.*\n\[prices]", model_files()[name].read_text(), re.M
         )
         assert bool(dated) == bool(settings.prices)
+
+
+@pytest.mark.parametrize("name", ["avqa2tts", "cap2dial"])
+def test_the_cascades_use_no_model_that_is_ending(name):
+    ending = re.compile(r"gemini-2|tts-1|gpt-4o|gpt-audio(-2025|$)")
+    assert not any(map(ending.search, components(read_settings(name).identity()).values()))

@@ -22,6 +22,7 @@ from support.media import H264, babble, beep, ffmpeg, frame_number, numbered_vid
 from support.server import completion, free_port
 
 KEY = "sk-test-0123456789abcdef"
+READ = ("text", "thinking", "cut_off")
 
 
 @pytest.fixture
@@ -105,7 +106,9 @@ class TestVideo:
         folder = folder_path(levels, "AVH")
         silent = (folder / "v.mp4").rename(folder / "silent.mp4")
         ffmpeg("-i", silent, "-i - -c:v copy", folder / "v.mp4", stdin=babble(0, 4).wav())
-        (folder / "a.wav").write_bytes(babble(seed, 4).wav())
+        ffmpeg("-i", folder / "v.mp4", folder / "a.wav")
+        if seed:
+            (folder / "a.wav").write_bytes(babble(seed, 4).wav())
         ask(levels, frames=1)
         assert self.kinds(server).count("input_audio") == sounds
 
@@ -125,7 +128,8 @@ class TestVideo:
 def test_responses(ask, server, answer, status, output):
     server.answer = answer
     line = ask()
-    assert (line["status"], line["output"], len(server.bodies)) == (status, output, 1)
+    read = {name: value for name, value in line["output"].items() if name in READ}
+    assert (line["status"], read, len(server.bodies)) == (status, output, 1)
 
 
 def test_passing_failures_are_retried(ask, server):
@@ -137,7 +141,7 @@ def test_passing_failures_are_retried(ask, server):
         web.Response(text="<html>"),
         "yes",
     )
-    assert ask()["output"] == {"text": "yes"}
+    assert ask()["output"]["text"] == "yes"
 
 
 def test_a_stall_fails_the_item_after_its_tries(ask, server):

@@ -58,7 +58,10 @@ def test_a_stream_adds_up_to_its_text_thinking_and_usage(server, end):
 @pytest.mark.parametrize(
     ("chunks", "reply"),
     [
-        ([chunk(content="<thi"), chunk("stop", content="nk>a</think>b")], Reply("b", thinking="a")),
+        (
+            [chunk(content="<thi"), chunk("stop", content="nk>a</think>b")],
+            Reply("<think>a</think>b"),
+        ),
         ([chunk("length", content="y"), chunk("stop", "audio")], Reply("y", cut_off=True)),
         ([chunk(content="y"), chunk("stop", "audio", content="AAAA")], Reply("y")),
         ([chunk(refusal="No"), chunk("stop", refusal=".")], Reply("No.", refused=True)),

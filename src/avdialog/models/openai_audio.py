@@ -1,10 +1,11 @@
-"""The connection that voices and recognisers behind an OpenAI-compatible server share."""
+"""The connection that voices and recognisers behind HTTP share."""
 
 import os
 from typing import Protocol
 
 from avdialog.models.openai import OpenAIModel
 from avdialog.models.remote.endpoint import Endpoint
+from avdialog.models.remote.model import RemoteModel
 from avdialog.models.remote.server import read_key
 
 
@@ -23,16 +24,18 @@ class Connection(Protocol):
     def requests_per_minute(self) -> float | None: ...
 
 
-def audio_endpoint(settings: Connection, kind: type[Endpoint] = Endpoint) -> Endpoint:
+def audio_endpoint(
+    settings: Connection, kind: type[Endpoint] = Endpoint, vendor: type[RemoteModel] = OpenAIModel
+) -> Endpoint:
     """Raises if a key is needed and not set. Nothing is sent yet."""
-    home = OpenAIModel.HOME
-    base_url = settings.base_url or os.environ.get(OpenAIModel.URL_VARIABLE) or home
-    required = base_url.rstrip("/") == home or settings.key_env is not None
-    key = read_key(settings.key_env or OpenAIModel.KEY_VARIABLE, settings.model, required=required)
+    base_url = settings.base_url or os.environ.get(vendor.URL_VARIABLE) or vendor.HOME
+    required = base_url.rstrip("/") == vendor.HOME or settings.key_env is not None
+    key = read_key(settings.key_env or vendor.KEY_VARIABLE, settings.model, required=required)
     return kind(
         base_url,
         key,
         timeout=settings.timeout,
         retries=settings.retries,
+        key_header=vendor.KEY_HEADER,
         requests_per_minute=settings.requests_per_minute,
     )

@@ -4,10 +4,16 @@ import json
 from collections import Counter
 from typing import Any
 
-from avdialog.base.errors import ItemError
 from avdialog.models.remote.counts import PICTURE_TOKENS, TOKENS_APART
 from avdialog.models.remote.endings import Ending, ending
-from avdialog.models.remote.failures import PassingError, Reported, model_name, one_line, reading
+from avdialog.models.remote.failures import (
+    PassingError,
+    Reported,
+    model_name,
+    no_text,
+    one_line,
+    reading,
+)
 from avdialog.models.turn import Reply
 
 #: What a part without text may hold and still be empty.
@@ -21,11 +27,9 @@ def read_reply(raw: bytes, reported: Reported) -> Reply:
         end, parts = read_parts(body, reported)
         text = "".join(part.get("text", "") for part in parts if not part.get("thought"))
         thinking = "".join(part.get("text", "") for part in parts if part.get("thought"))
-        if end == "done" and not text.strip():
-            if unread := one_line(", ".join(sorted({n for p in parts for n in p} - _EMPTY))):
-                raise ItemError(f"the reply holds no text, only what we do not read: {unread}.")
-            if thinking.strip():
-                raise ItemError("the server gave the whole reply as thinking, and no answer.")
+        unread = [name for part in parts for name in part if name not in _EMPTY]
+        if unread and end == "done" and not text.strip():
+            raise no_text(unread)
         return Reply(
             text,
             refused=end == "refused",

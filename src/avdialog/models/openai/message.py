@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from avdialog.base.errors import ItemError
 from avdialog.models.remote.endings import ending
-from avdialog.models.remote.failures import PassingError, one_line
+from avdialog.models.remote.failures import PassingError, no_text, one_line
 from avdialog.models.turn import Reply
 
 _THINKING = ("reasoning", "reasoning_content", "thinking")
+#: DashScope writes "null" as text.
+_NONE = (None, "", "null")
 #: The fields of a message that are read, or that hold no answer.
 _KNOWN = frozenset(
     {
@@ -43,7 +44,7 @@ class Said:
         """OpenRouter and LiteLLM can say "stop" where the vendor reported an error."""
         natives = (choice, choice.get("provider_specific_fields") or {})
         reasons = [choice.get("finish_reason"), *(n.get("native_finish_reason") for n in natives)]
-        self.reasons += [one_line(str(reason)) for reason in reasons if reason]
+        self.reasons += [one_line(str(reason)) for reason in reasons if reason not in _NONE]
 
     def reply(self, *, spoke: bool) -> Reply:
         """Raises where an empty reply would be the server's doing rather than the model's."""
@@ -55,7 +56,8 @@ class Said:
         )
         text = next((each for each in (content, refusal, transcript) if each.strip()), content)
         if not (text.strip() or spoke) and end in ("done", "unknown"):
-            self._check_empty(thinking)
+            if self.unread:
+                raise no_text(self.unread)
             if end == "unknown":
                 raise PassingError(f"the reply is empty, and its finish reason is {why}")
         odd = end == "unknown" and self.reasons
@@ -66,17 +68,6 @@ class Said:
             thinking=thinking,
             notes=(f"a reply ended for a reason that we do not know ({why})",) if odd else (),
         )
-
-    def _check_empty(self, thinking: str) -> None:
-        """Neither is tried again, since it would be paid for and most likely come back the same."""
-        if self.unread:
-            names = one_line(", ".join(dict.fromkeys(self.unread)))
-            raise ItemError(f"the reply holds no text, only what we do not read: {names}.")
-        if thinking.strip():
-            raise ItemError(
-                "the server gave the whole reply as thinking (reasoning_content), and no answer. "
-                "If it does so every time, its reasoning parser does not fit the model."
-            )
 
     def _sort(self, content: Any, texts: list[str]) -> None:
         """Add text, a typed part or a list of either to `texts`, or to where its type belongs."""

@@ -52,7 +52,8 @@ def read_stream(raw: bytes, reported: Reported, listening: Listening) -> Reply:
         # Gateways answer an error, and some servers any request, without streaming.
         return read_reply(raw, reported, listening)
     sound: list[Any] = []
-    said, spoken, delta, whole, counts, model = Said(), Said(), {}, None, None, None
+    delta: Any = {}
+    said, spoken, whole, counts, model = Said(), Said(), None, None, None
     with reading(raw):
         for data in _events(raw):
             chunk = _checked(json.loads(data), reported)

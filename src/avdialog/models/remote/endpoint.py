@@ -97,6 +97,7 @@ class Endpoint:
         self._dead_at: int | None = None
         #: Since when every request has met a spent quota.
         self._spent_since: float | None = None
+        self._told_of_quota = False
         self._session: aiohttp.ClientSession | None = None
 
     async def check(self, route: Route | None = None) -> None:
@@ -157,9 +158,8 @@ class Endpoint:
                 note_wait(asked_at, sent_at)  # it becomes a reply
                 raise
             except QuotaError as error:
-                self._check_quota(error, sent_at)
+                wait, waits = self._quota_wait(error, sent_at, waits), waits + 1
                 self.throttle.limited(ticket, error.wait, MAX_BACKOFF_SECONDS)
-                wait, waits = _pause(error, waits), waits + 1
                 if waits > _MAX_LIMITED:
                     raise self._given_up(error, tries + waits) from None
             except PassingError as error:
@@ -187,8 +187,7 @@ class Endpoint:
                 self._spent_since = None
                 return result
             except QuotaError as error:
-                self._check_quota(error, sent_at)
-                wait, waits = _pause(error, waits), waits + 1
+                wait, waits = self._quota_wait(error, sent_at, waits), waits + 1
             except PassingError as error:
                 wait = _pause(error, tries)
                 tries += 1
@@ -255,10 +254,15 @@ class Endpoint:
             async with new_session(min(self._timeout, _CHECK_SECONDS), self._headers) as session:
                 await check_route(session, server, route)
 
-    def _check_quota(self, error: QuotaError, sent_at: float) -> None:
+    def _quota_wait(self, error: QuotaError, sent_at: float, waits: int) -> float:
+        """How long to wait after `waits` earlier waits. It raises once the quota is believed."""
+        if not self._told_of_quota:
+            self._told_of_quota = True
+            say(f"{self.public} says that its quota is spent. Waiting a minute, as it may clear.")
         self._spent_since = self._spent_since or time.monotonic()
         if sent_at - self._spent_since >= QUOTA_SECONDS:
             raise quota_spent(self.public, str(error)) from None
+        return max(_pause(error, waits), backoff(waits))
 
     def _given_up(self, error: PassingError, tries: int) -> ItemError:
         kind = TimedOutError if isinstance(error, NoResponseError) else ItemError

@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -164,6 +164,12 @@ def _about_setup(server: str, text: str, message: str) -> InputError | None:
 
 def quota_spent(server: str, message: str) -> InputError:
     return InputError(f"the quota at {server} is spent. {message}", f"add credit or wait, {RESUME}")
+
+
+def no_text(fields: Iterable[str]) -> ItemError:
+    """It is not tried again, since it would be paid for and most likely come back the same."""
+    names = one_line(", ".join(dict.fromkeys(fields)))
+    return ItemError(f"the reply holds no text, only what we do not read: {names}.")
 
 
 def model_name(value: Any) -> str:

@@ -33,6 +33,7 @@ from avdialog.models.turn import ALL_KINDS, Kind, Reply, Request, TurnModel
 
 NO_SCHEMA = "the server refuses a JSON schema, so from now on only the prompt asks for JSON"
 FILTERED = "the service's content filter stopped a request, which counts as a refusal"
+ONLY_THINKING = "the model ended after its thinking, with no answer"
 MAX_AHEAD = 64
 #: No more bodies are prepared while those waiting and in flight hold this much.
 MAX_HELD_BYTES = 512 * 1024**2
@@ -77,6 +78,8 @@ class RemoteModel(TurnModel):
         self._freed = asyncio.Event()
         self._counts = Counts()
         self._warned = False
+        #: Whether a reply has had both thinking and an answer.
+        self._tells_apart = False
         #: Whether schemas are sent: until the server turns out to refuse them.
         self.structured = settings.structured
 
@@ -135,7 +138,7 @@ class RemoteModel(TurnModel):
 
         def counting(raw: bytes) -> Reply:
             try:
-                return read(raw)
+                return self._answered(read(raw))
             except (PassingError, ItemError):
                 with suppress(PassingError), reading(raw):
                     wasted.update(self.usage_in(raw))
@@ -186,6 +189,20 @@ class RemoteModel(TurnModel):
         finally:
             self._held -= body.size
             self._freed.set()
+
+    def _answered(self, reply: Reply) -> Reply:
+        """Thinking alone is the model's doing only on a server that can tell it from an answer."""
+        if not reply.thinking.strip() or reply.cut_off or reply.refused:
+            return reply
+        if (reply.raw or reply.text).strip() or reply.speech:
+            self._tells_apart = True
+            return reply
+        if not self._tells_apart:
+            raise ItemError(
+                "the server gave the whole reply as thinking (reasoning_content), and no answer. "
+                "If it does so every time, its reasoning parser does not fit the model."
+            )
+        return replace(reply, notes=(*reply.notes, ONLY_THINKING))
 
     def _priced(self, usage: Mapping[str, float]) -> dict[str, float]:
         prices = self._settings.prices

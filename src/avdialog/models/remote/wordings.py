@@ -50,4 +50,5 @@ UNTRUSTED_KWARGS = _any(r"trust.request.mm.kwargs")  # vLLM
 NOT_TAKEN = _any(
     r"\b(audio|image|video) input is not supported", r"At most 0 (audio|image|video)\(s\) may be"
 )
-UNKNOWN_PART = _any(r"unsupported content\[\]\.type")  # llama.cpp
+#: From llama.cpp and LiteLLM. Of our parts, only those for video are not OpenAI's own.
+UNKNOWN_PART = _any(r"unsupported content\[\]\.type", r"Invalid user message at index")
