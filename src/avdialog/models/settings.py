@@ -38,7 +38,7 @@ class Settings(BaseModel):
 
     @property
     def target(self) -> str:
-        """The spec after its scheme: `gpt-4o` in `openai:gpt-4o`."""
+        """The spec after its scheme: `my-model` in `openai:my-model`."""
         return self.model.partition(":")[2]
 
     @property
