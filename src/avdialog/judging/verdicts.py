@@ -1,12 +1,14 @@
 """A case and a rubric as a judge's request, and the judge's answer as a valid verdict."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from avdialog.judging.case import Case
 from avdialog.judging.judge import InvalidVerdictError, json_answer, quoted, strict_object
 from avdialog.judging.rubric import Rubric
 from avdialog.models.turn import Attachment, Message
+from avdialog.scoring.loose_json import find_objects
 from avdialog.scoring.ratings import LEVELS
 
 #: Part of what decides a verdict, beside the rubric.
@@ -51,20 +53,38 @@ def read_verdict(said: str, names: Sequence[str], shown: Sequence[str] = ()) -> 
     >>> read_verdict('{"tone": {"reason": "Warm.", "score": 4}}', ["tone"])
     {'scores': {'tone': 4}, 'reasons': {'tone': 'Warm.'}}
     """
-    answer = json_answer(said, names, shown)
+    answer = _ratings(said, names, shown)
     scores, reasons = {}, {}
     for name in names:
         rating = answer[name]
         if not isinstance(rating, dict):  # one reason for all the criteria
             rating = {"score": rating, "reason": answer.get("reason")}
         score, reason = rating.get("score"), rating.get("reason")
-        level = [n for n in LEVELS if score in (n, str(n)) and not isinstance(score, bool)]
+        level = [
+            n for n in LEVELS if score in (n, str(n), f"{n}.0") and not isinstance(score, bool)
+        ]
         if not level:
             raise InvalidVerdictError(f'the score of "{name}" is no whole number from 1 to 5')
         if not isinstance(reason, str):
             raise InvalidVerdictError(f'"{name}" has no reason')
         scores[name], reasons[name] = level[0], reason[:_MAX_REASON_CHARS]
     return {"scores": scores, "reasons": reasons}
+
+
+def _ratings(said: str, names: Sequence[str], shown: Sequence[str]) -> dict[str, Any]:
+    try:
+        return json_answer(said, names, shown)
+    except InvalidVerdictError:
+        # The rating of a lone criterion may come without its name, but not under another.
+        objects = find_objects(said)
+        nested = (isinstance(each, dict | list) for o in objects for each in o.value.values())
+        if len(names) > 1 or not objects or objects[0].start != said.find("{") or any(nested):
+            raise
+        with suppress(InvalidVerdictError):
+            rating = json_answer(said, ("score", "reason"), shown)
+            if len(rating) == 2:
+                return {names[0]: rating}
+        raise
 
 
 def lowest_verdict(names: Sequence[str]) -> dict[str, Any]:

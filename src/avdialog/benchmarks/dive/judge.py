@@ -12,6 +12,7 @@ from avdialog.base.writing import digest
 from avdialog.benchmarks.dive.outcomes import QUALITY, matched, step_of
 from avdialog.judging.assessor import JudgeAssessor
 from avdialog.judging.case import Subject
+from avdialog.judging.json_answers import truth
 from avdialog.judging.judge import InvalidVerdictError, Judge, json_answer, quoted, strict_object
 from avdialog.models.turn import Message
 from avdialog.runs.journal import UNASKED, Line
@@ -77,6 +78,6 @@ def _cases(subject: Subject) -> Iterator[tuple[str, str, str]]:
 
 def _read(said: str, shown: Sequence[str]) -> dict[str, Any]:
     answer = json_answer(said, _SCHEMA["required"], shown)
-    if not isinstance(answer["right"], bool):
+    if (right := truth(answer["right"])) is None:
         raise InvalidVerdictError('"right" is neither true nor false')
-    return {"right": answer["right"], "reason": str(answer["reason"])[:2000]}
+    return {"right": right, "reason": str(answer["reason"])[:2000]}
