@@ -1,3 +1,4 @@
+import json
 import math
 
 import numpy as np
@@ -27,14 +28,53 @@ GARBLED = st.one_of(
         ["I cannot help with that.", "<think>yes [0] {}", "{'frame_0': [0.1,", "x" * 999]
     ),
 )
+# Real keys and real values, in no arrangement that answers anything.
+LEAVES = st.none() | st.booleans() | st.sampled_from(["I cannot see frame 1", "", "n/a", -1, 0.5])
+OTHER_KEYS = st.sampled_from(["error", "message", "status", "code", "note", "confidence"])
+JUNK = st.recursive(
+    LEAVES | st.integers(0, 3) | st.just([0.1, 0.1, 0.9, 0.9]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(OTHER_KEYS, inner, max_size=3),
+    max_leaves=6,
+)
+UNKNOWN_OBJECT = st.dictionaries(OTHER_KEYS, JUNK, min_size=1, max_size=3).filter(
+    lambda found: not any(value == [0.1, 0.1, 0.9, 0.9] for value in found.values())
+)
+WRONG_SHAPE = st.one_of(
+    UNKNOWN_OBJECT,
+    st.lists(UNKNOWN_OBJECT, min_size=1, max_size=10),
+    st.dictionaries(st.sampled_from(["answer", "results"]), UNKNOWN_OBJECT | LEAVES, min_size=1),
+    st.dictionaries(st.sampled_from(["frame_0", "frame_1", "dog_1"]), st.just("n/a"), min_size=1),
+    st.sampled_from(
+        [
+            {"error": "blocked", "answer": {}},
+            {"error": "blocked", "frame_0": None, "matches": []},
+            {"frame_77": None},
+            [{"time": 1.5, "bbox_2d": [0, 0, 999, 999]}],
+            [0.1, 0.1, 0.9, 0.9],
+            [{}] * 10,
+            [[]],
+        ]
+    ),
+).map(json.dumps)
+KEYS = [
+    "dog",
+    "dog_1",
+    "frame_0",
+    "tie",
+    3,
+    "answer",
+    "label",
+    "bbox_2d",
+    "box_2d",
+    "frame",
+    "count",
+]
+SHAPED = ["AMIC", "VMIC", "AVL", "AVLG", "VAR", "AVR"]
 ANYTHING = st.one_of(
     st.text(),
     st.recursive(
         st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
-        lambda inner: (
-            st.lists(inner, max_size=5)
-            | st.dictionaries(st.sampled_from(["dog", "dog_1", "frame_0", "tie", 3]), inner)
-        ),
+        lambda inner: st.lists(inner, max_size=5) | st.dictionaries(st.sampled_from(KEYS), inner),
     ).map(repr),
     st.sampled_from(["[" * 5000, "{" * 5000 + "}" * 5000, "9" * 5000, "{'dog': 1e999}", "\ud800"]),
 )
@@ -60,10 +100,21 @@ def test_a_missing_or_garbled_reply_never_raises_a_strict_score(task, data):
         if data.draw(st.booleans()):
             replies.pop(item.key, None)
         else:
-            replies[item.key] = Line(item.key, output={"text": data.draw(GARBLED)})
+            text = data.draw(GARBLED | WRONG_SHAPE if task in SHAPED else GARBLED)
+            replies[item.key] = Line(item.key, output={"text": text})
         after = score(task, items, replies)
         assert after <= before + 1e-9
         before = after
+
+
+@pytest.mark.parametrize("task", SHAPED)
+@given(WRONG_SHAPE)
+def test_json_of_the_wrong_shape_is_unanswered_and_earns_nothing(task, text):
+    items = DATA.tasks[task]
+    replies = {item.key: Line(item.key, output={"text": text}) for item in items}
+    evidence = Evidence(replies, {}, {}, (), (), imported=True)
+    assert task_statistics(task, items, evidence, True).counts["unanswered"] == len(items)
+    assert score(task, items, replies) == 0
 
 
 def test_the_same_swap_does_raise_official_scores():

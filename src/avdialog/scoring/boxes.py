@@ -8,6 +8,8 @@ from avdialog.scoring.literals import literal
 
 #: Left, top, right, bottom.
 Box = tuple[float, float, float, float]
+#: The largest number that is read as thousandths of the picture.
+THOUSAND = 1001
 
 
 def read_box(value: Any) -> Box | None:
@@ -40,7 +42,7 @@ def to_pixels(box: Box, width: float, height: float) -> Box:
     """
     if is_fractional(box):
         return scaled(box, width, height)
-    if max(map(abs, box)) <= 1001:
+    if max(map(abs, box)) <= THOUSAND:
         return scaled(box, width / 1000, height / 1000)
     return box
 

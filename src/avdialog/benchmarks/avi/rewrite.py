@@ -1,5 +1,6 @@
 """The paper's rewriting step: a second model puts each reply into the bare format."""
 
+import json
 import re
 from collections import Counter
 from functools import partial
@@ -17,7 +18,8 @@ from avdialog.models.turn import Message
 from avdialog.runs.journal import Line
 from avdialog.runs.steps import Steps
 from avdialog.scoring.answers import normalise
-from avdialog.scoring.literals import UNREADABLE, json_or_literal, last_dict
+from avdialog.scoring.literals import UNREADABLE, json_or_literal
+from avdialog.scoring.loose_json import find_objects
 
 REWRITE = "rewrite"
 
@@ -101,6 +103,18 @@ def _read(said: str, scheme: str) -> dict[str, Any]:
         if ranking is None:
             raise InvalidVerdictError("it wrote no list")
         return {"text": str(list(ranking))}
-    if last_dict(text) is None:
+    return {"text": _object_text(text)}
+
+
+def _object_text(text: str) -> str:
+    """The judge's one object, as it was written if that can be parsed."""
+    written = text[text.find("{") : text.rfind("}") + 1]
+    if isinstance(json_or_literal(written), dict):
+        return written
+    objects = find_objects(text)
+    # One that lies inside a broken one is only a part of the answer.
+    if not objects or text.find("{") < objects[0].start or "{" in text[objects[-1].end :]:
         raise InvalidVerdictError("it wrote no JSON object")
-    return {"text": text[text.index("{") : text.rindex("}") + 1]}
+    if any(found.value != objects[0].value for found in objects):
+        raise InvalidVerdictError("it wrote several JSON objects that disagree")
+    return json.dumps(objects[0].value, ensure_ascii=False)

@@ -15,8 +15,10 @@ from avdialog.benchmarks.avi.schemes.case import (
     positions,
 )
 from avdialog.benchmarks.shown import Reading
-from avdialog.scoring.literals import UNREADABLE, json_value, last_dict
+from avdialog.scoring.inventories import read_counts
+from avdialog.scoring.literals import UNREADABLE, json_value
 from avdialog.scoring.retrieval import set_f1
+from avdialog.scoring.shapes import name_of
 from avdialog.scoring.statistics import Estimate, Statistics
 
 #: The error of a class that the reply lacks.
@@ -32,7 +34,7 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
     for case in counted(cases, strict):
         row: Row | None
         if strict or case.reply is None:
-            found = last_dict(case.reply or "")
+            found = _counts(case)
             statistics.counts["unanswered"] += found is None
             row = _strict(found, case.label, case.item.task)
         elif (row := _official(case.reply, case.label, case.item.task)) is None:
@@ -56,10 +58,14 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
 
 def read(case: Case, strict: bool) -> Reading:
     if strict or case.reply is None:
-        return dict_reading(last_dict(case.reply or ""))
+        return dict_reading(_counts(case))
     if len(text := _official_text(case.reply)) >= _OFFICIAL_LENGTH:
         return Reading(remark=f"The official rules skip {_OFFICIAL_LENGTH} characters or more.")
     return dict_reading(json_value(text))
+
+
+def _counts(case: Case) -> dict[str, int | None] | None:
+    return read_counts(case.reply or "", set(map(name_of, case.label)))
 
 
 def _reduce(sums: Mapping[str, Estimate], strict: bool, counting: bool) -> dict[str, Estimate]:
@@ -80,18 +86,22 @@ def _error(predicted: Any, true: Any, task: str) -> int:
     return 0 if task == "VMIC" and min(counts) >= 10 else abs(counts[0] - counts[1])
 
 
-def _strict(found: dict[Any, Any] | None, label: Mapping[str, Any], task: str) -> Row:
+def _strict(found: Mapping[str, int | None] | None, label: Mapping[str, Any], task: str) -> Row:
     tau = _TAU[task]
+    true = {name_of(name) or name: count for name, count in label.items()}
+    # A count of 0 denies its class. Otherwise a list of all classes would have full recall.
+    predicted = {
+        name: count
+        for name, count in (found or {}).items()
+        if count != 0 or true.get(name) in (0, "0")
+    }
     if not label:
-        right = found == {}
+        right = found is not None and not predicted
         return {"semantic": right, "squared_error": 0 if right else tau**2, "counted": 1}
-    predicted = {str(name).lower(): count for name, count in (found or {}).items()}
-    true = {name.lower(): count for name, count in label.items()}
     errors = dict.fromkeys(true, tau)
     for name, count in true.items():
         with suppress(*_UNUSABLE):
-            if not isinstance(predicted[name], bool):
-                errors[name] = min(tau, _error(predicted[name], count, task))
+            errors[name] = min(tau, _error(predicted[name], count, task))
     return {
         "semantic": _semantic(set(predicted), set(true), task),
         "squared_error": (sum(errors.values()) / len(errors)) ** 2,

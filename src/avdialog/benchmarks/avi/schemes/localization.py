@@ -1,10 +1,12 @@
 """AVL: a box for each sounding instance."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from avdialog.benchmarks.avi.schemes.box_scale import UNKNOWN_SCALE, of_unknown_scale, scale_notes
 from avdialog.benchmarks.avi.schemes.case import (
     Case,
     Row,
@@ -24,43 +26,77 @@ from avdialog.scoring.boxes import (
     scaled,
     to_pixels,
 )
-from avdialog.scoring.literals import last_dict, literal
+from avdialog.scoring.detections import kind_of, read_detections
+from avdialog.scoring.literals import literal
 from avdialog.scoring.statistics import Estimate, Statistics
 
 _NUMBER = re.compile(r"_\d+$")
 
+Boxes = list[tuple[str, Box]]
+
 
 def tally(cases: Sequence[Case], strict: bool) -> Statistics:
+    cases = counted(cases, strict)
     statistics = Statistics(partial(_reduce, strict=strict))
+    answers, unplaced = _answers(cases if strict else ())
+    statistics.notes += scale_notes(unplaced)
     odd_keys = []
-    for case in counted(cases, strict):
-        own_rules = strict or case.reply is None
-        found, boxes = _found(case, own_rules)
-        statistics.counts["unanswered"] += found is None
-        statistics.counts["rescaled_boxes"] += sum(not is_fractional(box) for _, box in boxes)
-        if not strict and not all(isinstance(name, str) for name in found or ()):
-            odd_keys.append(case.item.key)
-        statistics.add(case.item.group, _row(found, boxes, case.label, own_rules), case.item.key)
+    for case in cases:
+        if strict or case.reply is None:
+            boxes = answers.get(case.item.key)
+            row = _strict(boxes, case.label)
+        else:
+            found, boxes = _official_boxes(case.reply)
+            row = _official(found, boxes, case.label)
+            if not all(isinstance(name, str) for name in found or ()):
+                odd_keys.append(case.item.key)
+        statistics.counts["unanswered"] += boxes is None
+        statistics.counts["rescaled_boxes"] += sum(not is_fractional(box) for _, box in boxes or ())
+        statistics.add(case.item.group, row, case.item.key)
     statistics.unscored = crashes("a reply's key is not a string", odd_keys)
     return statistics
 
 
-def read(case: Case, strict: bool) -> Reading:
-    found, boxes = _found(case, strict or case.reply is None)
-    width, height = case.label["original_wh"]
-    marks = [
-        Mark("images", 0, scaled(to_pixels(box, width, height), 1 / width, 1 / height), kind)
-        for kind, box in boxes
-    ]
-    return dict_reading(found, marks)
+def readings(cases: Sequence[Case], strict: bool) -> dict[str, Reading]:
+    cases = counted(cases, strict)
+    answers, unplaced = _answers(cases if strict else ())
+    read = {}
+    for case in cases:
+        if strict:
+            boxes = answers.get(case.item.key)
+            found = None if boxes is None else _numbered(boxes)
+        else:
+            found, boxes = _official_boxes(case.reply or "")
+        width, height = case.label["original_wh"]
+        marks = [
+            Mark("images", 0, scaled(to_pixels(box, width, height), 1 / width, 1 / height), kind)
+            for kind, box in boxes or ()
+        ]
+        read[case.item.key] = dict_reading(found, marks)
+    return read | dict.fromkeys(unplaced, Reading(outcome="unanswered", remark=UNKNOWN_SCALE))
 
 
-def _found(case: Case, strict: bool) -> tuple[dict[Any, Any] | None, list[tuple[str, Box]]]:
-    value = last_dict(case.reply or "") if strict else literal(case.reply or "")
-    found = value if isinstance(value, dict) else None
-    return found, [
-        (_kind(name), box) for name, raw in (found or {}).items() if (box := read_box(raw))
-    ]
+def _answers(cases: Sequence[Case]) -> tuple[dict[str, Boxes], list[str]]:
+    """The answers by key, and the keys of the replies whose boxes cannot be placed."""
+    read = [(case, read_detections(case.reply or "")) for case in cases]
+    unplaced = of_unknown_scale([(case, found) for case, found in read if found])
+    answers = {
+        case.item.key: [(each.kind, each.box) for each in found]
+        for case, found in read
+        if found is not None
+    }
+    for key in unplaced:
+        del answers[key]
+    return answers, unplaced
+
+
+def _numbered(boxes: Boxes) -> dict[Any, Any]:
+    seen: Counter[str] = Counter()
+    named = {}
+    for kind, box in boxes:
+        seen[kind] += 1
+        named[f"{kind}_{seen[kind]}"] = box
+    return named
 
 
 def _reduce(sums: Mapping[str, Estimate], strict: bool) -> dict[str, Estimate]:
@@ -70,29 +106,41 @@ def _reduce(sums: Mapping[str, Estimate], strict: bool) -> dict[str, Estimate]:
     return {name: percent(value, strict) for name, value in scores.items()}
 
 
-def _kind(name: Any) -> str:
+def _overlaps(boxes: Boxes | None, true: Boxes, label: Mapping[str, Any]) -> list[float]:
+    placed = [(kind, to_pixels(box, *label["original_wh"])) for kind, box in boxes or ()]
+    return match_boxes(placed, true)
+
+
+def _strict(boxes: Boxes | None, label: Mapping[str, Any]) -> Row:
+    true = [(kind_of(name), from_xywh(box)) for name, box in label["bbox"].items()]
+    if not true:
+        right = boxes == []
+        return {"iou": right, "squared_error": not right, "named": right}
+    overlaps = _overlaps(boxes, true, label)
+    extra = max(0, len(boxes or ()) - len(true))
+    return {
+        "iou": sum(overlaps) / len(true),
+        "squared_error": min(len(true), len(true) - len(overlaps) + extra) ** 2,
+        "named": bool({kind for kind, _ in true} & {kind for kind, _ in boxes or ()}),
+    }
+
+
+def _official_kind(name: Any) -> str:
     return _NUMBER.sub("", str(name)).lower()
 
 
-def _row(
-    found: dict[Any, Any] | None,
-    boxes: Sequence[tuple[str, Box]],
-    label: Mapping[str, Any],
-    strict: bool,
-) -> Row:
-    true = [(_kind(name), from_xywh(box)) for name, box in label["bbox"].items()]
-    if strict and not true:
-        right = found == {}
-        return {"iou": right, "squared_error": not right, "named": right}
-    placed = [(kind, to_pixels(box, *label["original_wh"])) for kind, box in boxes]
-    overlaps = match_boxes(placed, true)
-    error = len(true) - len(overlaps)
-    if strict:
-        error = min(len(true), error + max(0, len(boxes) - len(true)))
-    elif found is None:
-        error = 0
+def _official_boxes(reply: str) -> tuple[dict[Any, Any] | None, Boxes | None]:
+    if not isinstance(found := literal(reply), dict):
+        return None, None
+    boxes = ((_official_kind(name), read_box(raw)) for name, raw in found.items())
+    return found, [(kind, box) for kind, box in boxes if box]
+
+
+def _official(found: dict[Any, Any] | None, boxes: Boxes | None, label: Mapping[str, Any]) -> Row:
+    true = [(_official_kind(name), from_xywh(box)) for name, box in label["bbox"].items()]
+    overlaps = _overlaps(boxes, true, label)
     return {
-        "iou": sum(overlaps) / (len(true) + (0 if strict else 0.00001)),
-        "squared_error": error**2,
-        "named": bool({kind for kind, _ in true} & set(map(_kind, found or ()))),
+        "iou": sum(overlaps) / (len(true) + 0.00001),
+        "squared_error": 0 if found is None else (len(true) - len(overlaps)) ** 2,
+        "named": bool({kind for kind, _ in true} & set(map(_official_kind, found or ()))),
     }

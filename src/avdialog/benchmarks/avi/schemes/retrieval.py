@@ -3,17 +3,27 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from avdialog.benchmarks.avi.schemes.case import Case, counted, crashes, percent
 from avdialog.benchmarks.avi.schemes.choice import clean
 from avdialog.benchmarks.shown import Mark, Reading
+from avdialog.scoring.literals import json_or_literal
 from avdialog.scoring.retrieval import hit_at, set_f1
+from avdialog.scoring.shapes import answer_value, by_name
 from avdialog.scoring.statistics import Estimate, Statistics
 
 Ranking = tuple[int, ...]
 
 _LIST = re.compile(r"\[([^\[\]]*)\]")
-_DIGITS = re.compile(r"\d+")
+# Not a part of a fraction or of a negative number.
+_DIGITS = re.compile(r"(?<![\d])(?<!\d\.)(?<![\s\[,]-)(?<!^-)(\d++)(?:\.0++)?(?!\.?\d)")
+_INDEX = re.compile(r"(?:(?:audio|clip|image|candidate|index|option)[ _#]*)*(\d+)", re.IGNORECASE)
+_WRAPPERS = (
+    *("matches", "match", "matching", "indexes", "indices", "ranking", "candidates", "selected"),
+    *("clips", "audios", "images", "matching clips", "matching images", "matching indices"),
+)
+_INDEX_KEYS = ("index", "id", "candidate", "clip", "audio", "image", "number")
 _PARTS = ("recall_at_1", "recall_at_3", "f1")
 _COLUMNS = (*_PARTS, "confidence", "penalty")
 #: More indexes than this look like listing everything, and earn `_SPRAYED` of their credit.
@@ -71,17 +81,51 @@ def read(case: Case, strict: bool) -> Reading:
 def read_ranking(reply: str) -> Ranking | None:
     """The numbers in the last list, or else in the whole reply, in order and without repeats.
 
+    JSON is read by its shape: a list of indexes or of objects with one, perhaps under a key such
+    as `matches`. The numbers in any other JSON are no answer.
+
     >>> read_ranking("Of 10 clips: [5,2, 5]"), read_ranking("[]"), read_ranking("Sorry.")
     ((5, 2), (), None)
+    >>> read_ranking('{"matches": [{"index": 3, "score": 0.9}]}'), read_ranking('{"code": 1}')
+    ((3,), None)
     """
     lists = _LIST.findall(reply)
+    # A list after the last object is the answer, and what came before it only led there.
+    is_last = bool(lists) and reply.rfind(f"[{lists[-1]}]") > reply.rfind("}") >= 0
+    value = None if is_last else answer_value(reply, _WRAPPERS)
+    if value is None and lists and isinstance(last := json_or_literal(f"[{lists[-1]}]"), list):
+        value = last
+    if value is not None:
+        return _indexes(value)
     if not lists and "[" in reply:
         return None  # a list that was cut off, whose first numbers could score by luck
-    if lists and not lists[-1].strip():
-        return ()
-    runs = (lists and _DIGITS.findall(lists[-1])) or _DIGITS.findall(reply)
+    return _ranking((lists and _DIGITS.findall(lists[-1])) or _DIGITS.findall(reply)) or None
+
+
+def _indexes(value: Any) -> Ranking | None:
+    if isinstance(value, str) and "[" in value:
+        value = json_or_literal(value)
+    entries = value if isinstance(value, list | tuple) else [value]
+    if len(entries) == 1 and entries[0] and isinstance(entries[0], list):
+        entries = entries[0]
+    runs = []
+    for entry in entries:
+        members = by_name(entry)
+        entry = next((members[key] for key in _INDEX_KEYS if key in members), entry)
+        if type(entry) in (int, float) and 0 <= entry < 10**9:
+            entry = str(entry).removesuffix(".0")
+        parts = entry.split(",") if isinstance(entry, str) else [""]
+        found = [_INDEX.fullmatch(part.strip()) for part in parts]
+        if not all(found):
+            return None
+        if members.get("match", members.get("matches")) is not False:
+            runs += [each[1] for each in found if each]
+    return _ranking(runs)
+
+
+def _ranking(runs: Sequence[str]) -> Ranking:
     # No candidate has ten digits, and `int` refuses thousands of them.
-    return tuple(dict.fromkeys(int(run.lstrip("0")[:10] or 0) for run in runs)) or None
+    return tuple(dict.fromkeys(int(run.lstrip("0")[:10] or 0) for run in runs))
 
 
 def _reduce(sums: Mapping[str, Estimate], strict: bool) -> dict[str, Estimate]:
