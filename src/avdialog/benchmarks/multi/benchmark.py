@@ -24,7 +24,7 @@ from avdialog.benchmarks.multi.prompts import Prompts
 from avdialog.benchmarks.multi.rated import dialogue_statistics
 from avdialog.benchmarks.multi.rows import from_reference
 from avdialog.benchmarks.multi.settings import ASSESSING, MultiSettings
-from avdialog.benchmarks.multi.staging import SCRIPTED, UNSPOKEN, Staging
+from avdialog.benchmarks.multi.staging import RECORDED, SCRIPTED, UNSPOKEN, Staging
 from avdialog.benchmarks.multi.tasks import CHOICES, DIALOGUE, MEMORY, SCHEMA, SPOKEN, TASKS
 from avdialog.benchmarks.shown import Exhibit, Floor, Reading
 from avdialog.data.dataset import Dataset, Files
@@ -58,7 +58,7 @@ class Multi(Benchmark):
     schema = SCHEMA
     open_suite = "multi_open@1"
     Settings = MultiSettings
-    scorer_version = 1
+    scorer_version = 2
     parts = (cases.TEXT, cases.ACOUSTIC)
     headline = (DIALOGUE, f"{DIALOGUE}.{cases.TEXT}")
     charts: ClassVar = {"Dialogue, by judge": tuple(f"{DIALOGUE}.{part}" for part in parts)}
@@ -219,8 +219,12 @@ class Multi(Benchmark):
             notes.append("Transcript-fed: the model read the user's words, and heard nothing.")
         if conditions.get("user") == SCRIPTED:
             notes.append("Dialogues are scripted, not interactive: the user ignores the replies.")
+        if RECORDED in conditions:
+            some = "Some of the" if "user_voice" in conditions else "The"
+            notes.append(f"{some} user's lines are recordings.")
         if conditions.get("user_voice", "").startswith("prosody_preset"):
-            notes.append("The user's emotions are presets of pitch, rate and gain, not acting.")
+            whose = "In the other lines, the user's" if RECORDED in conditions else "The user's"
+            notes.append(f"{whose} emotions are presets of pitch, rate and gain, not acting.")
         if UNSPOKEN in conditions:
             notes.append(
                 f"Dialogues in {conditions[UNSPOKEN]} are left out, since the user's voice cannot "

@@ -1,15 +1,16 @@
 """What can be wrong with rows that are well-formed."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
+from avdialog.benchmarks.multi.choices import SCRAMBLED
+from avdialog.benchmarks.multi.option_order import scrambled
 from avdialog.benchmarks.multi.tasks import CHOICES, MEMORY
 from avdialog.data.check import Finding, MediaFacts
 from avdialog.data.items import Item
 from avdialog.protocols.dialogue.turns import MAX_TURNS
 from avdialog.protocols.emotions import PRESETS
-from avdialog.scoring.answers import normalise
+from avdialog.scoring.answers import names, normalise
 
 _ENOUGH_TO_TELL = 8
 
@@ -46,6 +47,9 @@ def _labels(items: Sequence[Item]) -> Iterator[Finding]:
         if _right(twin) != _right(item):
             cause = f"{twin.key} asks the same of the same audio, and has another answer."
             yield Finding(item, cause, "correct the answer or the audio's path.")
+    if changed := scrambled(items):
+        cause = f"{len(changed)} {SCRAMBLED}."
+        yield Finding(changed[0], cause, "build the dataset again.", serious=False)
     if len(items) < _ENOUGH_TO_TELL:
         return
     if len(set(map(_right, items))) == 1:
@@ -53,7 +57,9 @@ def _labels(items: Sequence[Item]) -> Iterator[Finding]:
         yield Finding(items[0], cause, "add items with other answers.", serious=False)
     elif len({tuple(item.hidden["answer"]) for item in items}) == 1:
         cause = f"all {len(items)} items of {items[0].task} have their answer in the same place."
-        yield Finding(items[0], cause, 'leave out "shuffle": false.', serious=False)
+        yield Finding(
+            items[0], cause, 'vary the rows\' orders, or leave out "shuffle": false.', serious=False
+        )
 
 
 def _right(item: Item) -> frozenset[str]:
@@ -79,7 +85,7 @@ def _probe(item: Item) -> Iterator[Finding]:
         cause = f"its probe is at line {turn}, and {MAX_TURNS} are played."
         yield Finding(item, cause, "ask earlier.")
     lines = enumerate(item.inputs["script"][:turn], 1)
-    naming = [number for number, line in lines if _names(line["text"], probe["accept"])]
+    naming = [number for number, line in lines if names(line["text"], probe["accept"])]
     planted = turn - distance if distance else None
     if planted and planted not in naming:
         cause = f"line {planted} should plant the value, and has none of its spellings."
@@ -87,9 +93,3 @@ def _probe(item: Item) -> Iterator[Finding]:
     if others := [number for number in naming if number > (planted or 0)]:
         cause = f"line {others[0]} names the value, so the probe does not test what it says."
         yield Finding(item, cause, "take the value out of that line.")
-
-
-def _names(text: str, spellings: Sequence[str]) -> bool:
-    # Only Latin letters and digits bound a word: Chinese has no spaces.
-    words = (re.escape(word) for word in map(normalise, spellings) if word)
-    return any(re.search(f"(?<![a-z0-9]){word}(?![a-z0-9])", normalise(text)) for word in words)

@@ -8,12 +8,20 @@ from string import ascii_uppercase
 
 from avdialog.benchmarks.interface import Evidence
 from avdialog.benchmarks.multi.cases import WHOLE, to_transcribe
+from avdialog.benchmarks.multi.option_order import scrambled
 from avdialog.benchmarks.shown import Reading
 from avdialog.data.items import Item
 from avdialog.judging.speech import TRANSCRIPT
 from avdialog.scoring.answers import parse_choices
 from avdialog.scoring.figures import Detail, Figure, Sample, exact, mean
 from avdialog.scoring.statistics import Statistics, ratio
+
+#: In a saved reply's output: the option that each letter stood for, if not the item's own order.
+LETTERED = "lettered"
+SCRAMBLED = (
+    'questions have an option such as "Both A and B" or "None of the above", and an earlier '
+    "release shuffled them, which may have changed its meaning"
+)
 
 
 @dataclass(frozen=True)
@@ -54,9 +62,19 @@ def choices(items: Sequence[Item], evidence: Evidence) -> Iterator[Choice]:
         elif not isinstance(text, str):
             yield Choice(item, frozenset(), ("missing",))
         else:
-            picked = parse_choices(text, item.hidden["options"], item.hidden["multiple"])
+            picked = picked_options(item, text, reply.output.get(LETTERED) if reply else None)
             remarks = ("unanswered",) * (not picked) + ("transcribed",) * bool(heard)
-            yield Choice(item, frozenset(picked), remarks)
+            yield Choice(item, picked, remarks)
+
+
+def picked_options(item: Item, text: str, order: Sequence[int] | None = None) -> frozenset[int]:
+    """The indexes that `text` chooses. Its letters A, B and so on stand for those in `order`."""
+    options = item.hidden["options"]
+    order = order or range(len(options))
+    if sorted(order) != list(range(len(options))):  # only a submission can hold such an order
+        return frozenset()
+    chosen = parse_choices(text, [options[n] for n in order], item.hidden["multiple"])
+    return frozenset(order[n] for n in chosen)
 
 
 def choice_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
@@ -69,6 +87,10 @@ def choice_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
         row = {"score": choice.right, "chance": chance(choice.item)}
         statistics.add(choice.item.group, row, choice.item.key)
         statistics.counts.update(choice.remarks)
+    if changed := scrambled(items):
+        statistics.notes.append(
+            f"{len(changed)} {SCRAMBLED}: start a new run, on items.jsonl or a new build of it"
+        )
     return statistics
 
 

@@ -1,11 +1,16 @@
 """Reading `items.jsonl` in place."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from avdialog.benchmarks.multi.rows import to_item
+from avdialog.benchmarks.multi.option_order import freely_shuffled
+from avdialog.benchmarks.multi.rows import as_written, reordered, shuffled
 from avdialog.benchmarks.multi.tasks import SCHEMA, TASKS
 from avdialog.data.dataset import Dataset, Source
+from avdialog.data.items import Item
 from avdialog.data.layout import has_items, read_items, with_row_terms
 
 UNOFFICIAL = Source(
@@ -19,4 +24,27 @@ def is_layout(folder: Path) -> bool:
 
 def read_layout(folder: Path, tasks: Collection[str]) -> Dataset:
     """Those of `tasks` that the folder's `items.jsonl` has."""
+    row_options: dict[str, list[str]] = {}
+
+    def to_item(row: Any) -> Item:
+        written, shuffle = as_written(row)
+        item = shuffled(written) if shuffle else written
+        if item != written:
+            row_options[item.key] = written.hidden["options"]
+        return item
+
+    return replace(
+        _read(folder, tasks, to_item),
+        row_options=row_options,
+        first_reading=partial(_read, folder, tasks, _as_first_read),
+    )
+
+
+def _read(folder: Path, tasks: Collection[str], to_item: Callable[[Any], Item]) -> Dataset:
     return with_row_terms(read_items(folder, SCHEMA, to_item, UNOFFICIAL, TASKS, tasks))
+
+
+def _as_first_read(row: Any) -> Item:
+    """The item that a run of 0.1.0 holds for this row."""
+    item, shuffle = as_written(row)
+    return reordered(item, freely_shuffled(item.hidden["options"], item.group)) if shuffle else item

@@ -6,7 +6,9 @@ from typing import Any
 
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.interface import Predictions
+from avdialog.benchmarks.multi.choices import LETTERED
 from avdialog.benchmarks.multi.labels import emotion
+from avdialog.benchmarks.multi.saved_letters import SavedChoice, refuse_other_order, saved_choice
 from avdialog.benchmarks.multi.tasks import DIALOGUE, MEMORY, SPOKEN, TASKS
 from avdialog.benchmarks.predictions import (
     Recordings,
@@ -26,7 +28,7 @@ from avdialog.runs.journal import Line, imported_output
 
 _SHAPE = RowShape(
     TASKS,
-    ("id", "key", "task", "reply", "reply_audio", "audio", "turns"),
+    ("id", "key", "task", "reply", "reply_audio", "audio", "turns", "options"),
     'write {"id", "task", "reply"} for a choice, and {"id", "task", "turns"} for a dialogue.',
 )
 _TURN = ("reply", "reply_audio", "user", "user_audio", "emotion")
@@ -35,14 +37,17 @@ _TURN = ("reply", "reply_audio", "user", "user_audio", "emotion")
 def read_predictions(path: Path, dataset: Dataset) -> Predictions:
     """JSON Lines, a JSON list, or a folder with `predictions.jsonl`. Sound is relative to it."""
     path = predictions_file(path)
-    reader = _Reader(Recordings(path.parent))
+    reader = _Reader(Recordings(path.parent), dataset.row_options)
     read_rows(path, dataset, _SHAPE, reader.add)
-    return reader.predictions()
+    try:
+        return reader.predictions()
+    except InputError as error:
+        raise error.at(str(path)) from None
 
 
 def given(replies: Iterable[tuple[Item, Any]]) -> Predictions:
     """A metric's predictions: a reply, a dialogue's list of turns, or a row as in the file."""
-    reader = _Reader(Recordings(None))
+    reader = _Reader(Recordings(None), {})
     read_given(replies, _SHAPE, _as_row, reader.add)
     return reader.predictions()
 
@@ -54,8 +59,9 @@ def _as_row(item: Item, reply: Any) -> Mapping[str, Any]:
 
 
 class _Reader:
-    def __init__(self, recordings: Recordings) -> None:
-        self._recordings = recordings
+    def __init__(self, recordings: Recordings, row_options: Mapping[str, Sequence[str]]) -> None:
+        self._recordings, self._row_options = recordings, row_options
+        self._choices: list[SavedChoice] = []
         self._lines: list[Line] = []
         self._dialogues: list[tuple[Item, list[Turn]]] = []
 
@@ -67,6 +73,7 @@ class _Reader:
             self._dialogues.append((item, read))
 
     def predictions(self) -> Predictions:
+        refuse_other_order(self._choices)
         # By task, so that --tasks changes no line.
         spoken = {item.task for item, turns in self._dialogues if any(t.reply_audio for t in turns)}
         lines = list(self._lines)
@@ -88,6 +95,10 @@ class _Reader:
             reply = "" if audio else None
         if reply is not None:
             output = imported_output(reply) | ({"audio": audio} if audio else {})
+            choice = saved_choice(item, output["text"], row, self._row_options.get(item.key))
+            if choice.order != sorted(choice.order):
+                output[LETTERED] = choice.order
+            self._choices.append(choice)
             self._lines.append(Line(item.key, output=output))
 
     def _turn(self, item: Item, number: int, turn: Any) -> Turn:

@@ -1,17 +1,18 @@
 """From the rows of `items.jsonl` to items."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from string import ascii_uppercase
 from typing import Any
 
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.multi.labels import UNDETERMINED, emotion, language
+from avdialog.benchmarks.multi.option_order import dice_for, shuffled_options
 from avdialog.benchmarks.multi.tasks import CHOICES, MEMORY, TASKS
 from avdialog.data.fields import Fields, key_and_group, terms
 from avdialog.data.folder import media_name
 from avdialog.data.items import Item
 from avdialog.protocols.emotions import NEUTRAL
-from avdialog.synth.dice import Dice
 
 SPEECH = ("recorded", "synthetic")
 TOPICS = ("daily", "emotional")
@@ -29,13 +30,34 @@ Parts = dict[str, Any]
 
 def to_item(row: Any, base: str = ".") -> Item:
     """One row as an item. Its media paths are relative to `base`."""
+    item, shuffle = as_written(row, base)
+    return shuffled(item) if shuffle else item
+
+
+def shuffled(item: Item) -> Item:
+    options, asked = item.hidden["options"], f"{item.inputs['context']}\n{item.inputs['question']}"
+    return reordered(item, shuffled_options(options, dice_for(item.group, options), asked))
+
+
+def reordered(item: Item, options: Sequence[str]) -> Item:
+    """A question with its options in this order."""
+    answer = sorted(options.index(item.hidden["options"][n]) for n in item.hidden["answer"])
+    return replace(
+        item,
+        inputs={**item.inputs, "options": options},
+        hidden={**item.hidden, "options": options, "answer": answer},
+    )
+
+
+def as_written(row: Any, base: str = ".") -> tuple[Item, bool]:
+    """One row as an item with the row's order of options, and whether that is to be shuffled."""
     fields = Fields(row, _KNOWN)
     task = fields.one_of("task", TASKS)
     identifier = fields.text("id")
     group = f"{task}/{fields.text('group_id', identifier)}"
     lang = language(fields.text("lang"))
     if task in CHOICES:
-        hidden = _label(fields, task, group if fields.flag("shuffle", True) else None)
+        hidden = _label(fields, task)
         inputs = {
             "audio": media_name(base, fields.text("audio")),
             "context": "\n".join(fields.texts("context")),
@@ -54,7 +76,8 @@ def to_item(row: Any, base: str = ".") -> Item:
             )
     heard = task in CHOICES or bool(inputs["recordings"])
     hidden = _provenance(fields, lang, heard) | hidden
-    return Item(f"{task}/{identifier}", task, group, {"lang": lang, **inputs}, hidden)
+    item = Item(f"{task}/{identifier}", task, group, {"lang": lang, **inputs}, hidden)
+    return item, task in CHOICES and fields.flag("shuffle", True)
 
 
 def from_reference(reference: Mapping[str, Any], position: int) -> Item:
@@ -64,7 +87,7 @@ def from_reference(reference: Mapping[str, Any], position: int) -> Item:
     key, group = key_and_group(fields, task, position, fields.text("group_id", ""))
     hidden = _provenance(fields, language(fields.text("lang", UNDETERMINED)), task in CHOICES)
     if task in CHOICES:
-        hidden |= _label(fields, task, None, indexed="key" in fields and "group" in fields)
+        hidden |= _label(fields, task, indexed="key" in fields and "group" in fields)
     else:
         hidden |= _purpose(fields, task, "daily")
     return Item(key, task, group, {}, hidden)
@@ -78,7 +101,7 @@ def _provenance(fields: Fields, lang: str, heard: bool) -> Parts:
     }
 
 
-def _label(fields: Fields, task: str, shuffle_by: str | None, *, indexed: bool = False) -> Parts:
+def _label(fields: Fields, task: str, *, indexed: bool = False) -> Parts:
     options = fields.texts("options")
     if not 2 <= len(options) <= MAX_OPTIONS or not all(options):
         raise fields.wrong("options", f"a list of 2 to {MAX_OPTIONS} texts, none of them empty")
@@ -93,8 +116,6 @@ def _label(fields: Fields, task: str, shuffle_by: str | None, *, indexed: bool =
             f"it has {len(right)} answers, and asks for one.",
             'set "multiple" to true, or for paralinguistic set "difficulty" to "hard".',
         )
-    if shuffle_by is not None:
-        options = Dice("options", shuffle_by, *sorted(options)).shuffled(sorted(options))
     return {
         "options": options,
         "answer": sorted(map(options.index, right)),

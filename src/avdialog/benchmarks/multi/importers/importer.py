@@ -13,6 +13,7 @@ from avdialog.base.errors import InputError, MediaError
 from avdialog.base.progress import say
 from avdialog.benchmarks.multi.builder import MultiBuilder
 from avdialog.benchmarks.multi.importers.archives import Archives
+from avdialog.benchmarks.multi.option_order import is_summary
 from avdialog.data.dataset import Source
 from avdialog.data.folder import file_in, media_name, name_within
 from avdialog.media.files import MediaFile
@@ -107,7 +108,9 @@ class Importer(MultiBuilder):
             if "options" in row:
                 options = sorted(row["options"])
                 dice = Dice(self.seed, "options", row.get("group_id") or number, *options)
-                row |= {"options": dice.shuffled(options), "shuffle": False}
+                # A source's labels have no order, so one such as "none of the above" goes last.
+                options = sorted(dice.shuffled(options), key=is_summary)
+                row |= {"options": options, "shuffle": False}
             if any(name in self.archives for name in _media(row)):
                 row["files"] = {name: self._file(name).read() for name in _media(row)}
             yield row
