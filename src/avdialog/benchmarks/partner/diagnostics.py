@@ -80,7 +80,11 @@ def _dimensions(run: Basis, own: Sequence[Marks]) -> Detail:
 def _checks(own: Sequence[Marks]) -> Detail:
     checked = [each for each in own if ACCURACY in each.values]
     kinds = {tag: [m for m in checked if tag in m.item.hidden["iq_tags"]] for tag in IQ_TAGS}
-    rows = {tag: {ACCURACY: mean(samples(some, ACCURACY))} for tag, some in kinds.items() if some}
+    rows = {
+        tag: {ACCURACY: mean(samples(some, ACCURACY), seed=NEXT_TURN)}
+        for tag, some in kinds.items()
+        if some
+    }
     twins: dict[tuple[str, str], list[Marks]] = defaultdict(list)
     for each in (each for each in checked if each.item.hidden["twin"]):
         twins[each.item.group, each.item.hidden["twin"]].append(each)
