@@ -14,7 +14,7 @@ from avdialog.models.openai.demands import SILENCE_ADDED
 from avdialog.models.qwen_omni import SYSTEM_MOVED, SYSTEM_PROMPT
 from avdialog.models.remote.model import ONLY_THINKING
 from avdialog.models.turn import Attachment, Message, Request
-from support.commands import journal, model_file
+from support.commands import cli, journal, model_file
 from support.levels import questions, wav
 from support.server import completion
 from support.turns import replies, request
@@ -135,6 +135,13 @@ def test_thinking_alone_is_an_empty_answer_once_the_server_has_told_them_apart(s
     report = in_a_row(server, tmp_path, 2)
     assert report["complete"]
     assert ONLY_THINKING in str(report)
+
+
+@pytest.mark.parametrize(("named", "real"), [("m", "small.gguf"), ("m-2026-01-01", "m-2026-01-01")])
+def test_litellms_header_stands_for_an_alias_that_it_repeats(server, named, real):
+    headers = {"X-LiteLLM-Model-Name": "openai/small.gguf"}
+    server.answer = web.json_response({**completion("y"), "model": named}, headers=headers)
+    assert replies("openai:m", request())[0].answered_by == real
 
 
 def test_a_stream_that_holds_a_finished_message_is_read_once(server):
@@ -299,6 +306,15 @@ def test_qwen_speaks_under_its_own_system_prompt(server, model, speak, moved):
     texts = [message["content"] for message in server.bodies[0]["messages"]]
     assert texts == ([SYSTEM_PROMPT, "Be kind.\n\nHi"] if moved else ["Be kind.", "Hi"])
     assert (SYSTEM_MOVED in reply.notes) == moved
+
+
+@pytest.mark.slow
+def test_the_doctor_names_the_answering_model_and_goes_on_past_a_refused_kind(server):
+    deaf = refusing(500, "audio input is not supported")
+    server.model = "another"
+    server.answer = lambda body: deaf(body) if "input_audio" in str(body) else "red"
+    shown = cli("doctor", "--model", "openai:m").output
+    assert ("takes no audio" in shown, "(as another)" in shown) == (True, True)
 
 
 def test_a_wait_of_ours_is_reported_and_the_answering_try_is_not(server):

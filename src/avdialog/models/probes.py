@@ -17,6 +17,7 @@ from avdialog.models.remote.failures import MediaRefusedError
 from avdialog.models.remote.model import RemoteModel
 from avdialog.models.speech.espeak import Espeak
 from avdialog.models.turn import Attachment, Kind, Message, Reply, Request, TurnModel
+from avdialog.runs.answerers import plain_name
 
 Outcome = Literal["arrived", "ignored", "rejected", "unclear", "not sent"]
 
@@ -74,6 +75,8 @@ async def _try(model: TurnModel, probe: _Probe) -> Probed:
     try:
         replies = [await model.reply(request) for request in requests[:2]]
         said = " and ".join(f'"{" ".join(reply.text.split())[:40]}"' for reply in replies)
+        if names := dict.fromkeys(plain_name(r.answered_by) for r in replies if r.answered_by):
+            said += f" (as {' and '.join(names)})"
         told = [
             [a for a in probe.samples if re.search(rf"\b{a}\b", r.text.lower())] for r in replies
         ]

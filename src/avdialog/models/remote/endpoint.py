@@ -120,16 +120,18 @@ class Endpoint:
         *,
         tokens: float = 0,
         used: Callable[[Result], float | None] = lambda result: None,
+        headed: Callable[[Result, Mapping[str, str]], Result] = lambda result, headers: result,
     ) -> Result:
         """Send `body` and `read` the response, which may raise `PassingError` to try again.
 
         For a token rate, `tokens` estimates the request's size and `used` gives the real one.
+        `headed` adds to the result what the response's headers say.
         """
 
         async def attempt(ticket: Ticket) -> Result:
             with paid_request():
                 headers, raw = await self.send(self.servers[ticket.lane.number], "POST", path, body)
-                result = read(raw)
+                result = headed(read(raw), headers)
             self.throttle.succeeded(ticket, tokens, used(result))
             ticket.lane.rest(until_refilled(headers, used(result) or 1))
             return result

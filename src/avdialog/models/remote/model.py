@@ -22,6 +22,7 @@ from avdialog.models.remote.failures import (
     FilteredError,
     PassingError,
     SchemaRefusedError,
+    model_name,
     reading,
 )
 from avdialog.models.remote.media import Preparer
@@ -146,7 +147,12 @@ class RemoteModel(TurnModel):
 
         try:
             reply = await self.http.post(
-                path, body.data, counting, tokens=body.usual_tokens, used=_tokens
+                path,
+                body.data,
+                counting,
+                tokens=body.usual_tokens,
+                used=_tokens,
+                headed=self._named,
             )
         except ItemError as error:
             error.usage = self._priced(wasted)
@@ -203,6 +209,13 @@ class RemoteModel(TurnModel):
                 "If it does so every time, its reasoning parser does not fit the model."
             )
         return replace(reply, notes=(*reply.notes, ONLY_THINKING))
+
+    def _named(self, reply: Reply, headers: Mapping[str, str]) -> Reply:
+        """LiteLLM repeats the name that was asked for, and gives the real one in a header."""
+        real = model_name(headers.get("x-litellm-model-name"))
+        if real and reply.answered_by in ("", self._settings.target):
+            return replace(reply, answered_by=real.partition("/")[2] or real)  # less its provider
+        return reply
 
     def _priced(self, usage: Mapping[str, float]) -> dict[str, float]:
         prices = self._settings.prices
