@@ -132,7 +132,7 @@ def nested(levels):
         (lambda r: r["replies"][0].update(variant="repeat=2"), "no trial of its run"),
         (lambda r: r["replies"][0].update(output={}), 'lacks "text"'),
         (lambda r: r["replies"][0]["output"].update(text=None), "replies.0.output.text"),
-        (lambda r: r["replies"][0]["output"].update(text="y" * 1_000_001), "at most 1000000"),
+        (lambda r: r["replies"][0]["output"].update(raw="<think>"), "output.raw"),
         (lambda r: r["replies"][0]["output"].update(overflow=True), "output.overflow"),
         (lambda r: r["replies"][0]["output"].update(audio="../../key.wav"), "output.audio"),
         (lambda r: r.update(scores=nested(32)), "nested past the limit of 32 levels"),

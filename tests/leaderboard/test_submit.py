@@ -9,11 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import avdialog
+from avdialog.api.board import open_board
 from avdialog.base.nesting import Structure, structure
 from avdialog.results.packing import scrubbed
 from support.boards import references, scored_run, submitted
 from support.commands import cli, model_file
 from support.dialogues import Cast, dialogue, tone, write_items
+from support.levels import write_predictions
 from support.server import completion, text_of
 
 
@@ -44,6 +46,34 @@ def test_labels_paths_keys_and_errors_stay_behind(tmp_path, server, monkeypatch)
     for private in ("HIDDEN", "SECRET", "OTHER", tmp_path.name, "my data", "127.0.0.1", "Question"):
         assert private not in text
     assert (json.loads(text)["name"], len(json.loads(text)["replies"])) == ("openai:tuned", 2)
+
+
+def on_a_board(file, data, tmp_path):
+    return open_board(tmp_path / "results", [data]).submit(file).scores["ASQA"].value
+
+
+def test_a_reply_past_a_million_characters_scores_on_a_board_as_it_does_here(tmp_path, server):
+    data, long = references(tmp_path / "data", 2), "Hm" + "m" * 1_000_000 + "\nFinal answer: "
+    server.answer = lambda body: f"{long}yes" if "Question 0" in text_of(body) else "no"
+    report = avdialog.run("avi", "openai:m", tmp_path / "run", data=data, tasks="ASQA")
+    file = submitted(tmp_path / "run", tmp_path / "out")
+    assert on_a_board(file, data, tmp_path) == report["tasks"]["ASQA"]["score"] == 50
+
+
+@pytest.mark.parametrize("rules", ["strict", "official"])
+@pytest.mark.parametrize("saved", [False, True])
+def test_thinking_is_sent_only_where_the_rules_score_it(tmp_path, server, saved, rules):
+    data, reply = references(tmp_path / "data", 1), "<think>HIDDEN, no</think>yes"
+    options = {"tasks": "ASQA", "rules": rules}
+    if saved:
+        predictions = write_predictions(tmp_path / "said", ASQA=[reply])
+        report = avdialog.score("avi", data, predictions, out=tmp_path / "run", **options)
+    else:
+        server.answer = lambda body: reply
+        report = avdialog.run("avi", "openai:m", tmp_path / "run", data=data, **options)
+    file = submitted(tmp_path / "run", tmp_path / "out")
+    assert ("HIDDEN" in file.read_text()) == (saved and rules == "official")
+    assert on_a_board(file, data, tmp_path) == report["tasks"]["ASQA"]["score"]
 
 
 @pytest.mark.parametrize("audio", [False, True])

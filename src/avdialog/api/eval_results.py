@@ -122,10 +122,12 @@ def _scores(report: Report, data: DataRecord) -> Iterator[tuple[str, float, str]
     # A judge or a voice may be named by its path.
     signature = "|".join(scrubbed(report["signature"].split("|")))
     source = scrubbed(data.source.description).rstrip(".")
+    # An entry is filed under a model's name, so it must say if another answered.
+    model = f"Model: {scrubbed(report['model'])}. " * (report["model"] != run.manifest.model.label)
     for name, (value, low, high) in figures.items():
         if value is not None:
             interval = "" if low is None else f" 95% interval: {low:.1f} to {high:.1f}."
-            yield name, value, f"Data: {source}.{interval} Signature: {signature}"
+            yield name, value, f"{model}Data: {source}.{interval} Signature: {signature}"
 
 
 def _verified(api: HfApi, repo: str, revision: str, data: DataRecord) -> str | None:

@@ -10,6 +10,8 @@ import numpy as np
 from avdialog.benchmarks.interface import Benchmark, Summary
 from avdialog.results.compared import Compared
 from avdialog.results.flips import flips
+from avdialog.results.media_digests import media_notes
+from avdialog.results.origins import cautions
 from avdialog.results.report import Report
 from avdialog.results.settings import SCORING, differing
 from avdialog.results.sharing import SIDES, Shared, share, unscored
@@ -162,6 +164,7 @@ def _notes(
         yield "Replies that were made elsewhere carry no record of their prompts or model settings."
     if scoring := [each["name"] for each in compared["settings"] if each["kind"] == SCORING]:
         yield f"The runs are not scored alike ({', '.join(scoring)}). That alone can move a score."
+    yield from media_notes(first, second)
     reasons, remarks = defaultdict(list), defaultdict(list)
     for task, row in compared["tasks"].items():
         if row["reason"]:
@@ -186,11 +189,11 @@ def _notes(
         )
     ]:
         yield f"Over what the runs share, and so unlike their reports: {', '.join(narrowed)}."
-    cautions = (
-        [*made.run.manifest.data.source.notes, *made.benchmark.cautions(made.run.manifest)]
+    ones, others = (
+        [*manifest.data.source.notes, *made.benchmark.cautions(manifest), *cautions(manifest)]
         for made in (first.made_from, second.made_from)
+        for manifest in [made.run.manifest]
     )
-    ones, others = cautions
     yield from (note for note in ones if note in others)
     yield from (f"First run: {note}" for note in ones if note not in others)
     yield from (f"Second run: {note}" for note in others if note not in ones)

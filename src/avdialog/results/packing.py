@@ -4,6 +4,7 @@ import os
 import re
 import zipfile
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -11,6 +12,7 @@ from pydantic import BaseModel
 
 from avdialog.base.validation import validate
 from avdialog.data.dataset import Source
+from avdialog.results.media_digests import record_media
 from avdialog.results.report import Report
 from avdialog.results.submission import KIND, Found, Said, Submission, Verdict, recordings_of
 from avdialog.results.submission_file import MEMBER
@@ -31,8 +33,10 @@ _GONE = "(left out)"
 
 def pack(report: Report, name: str | None = None) -> Submission:
     """Failures and arms stay behind: errors name local files, and an arm may hold a label."""
-    run = report.made_from.run
+    benchmark, run = report.made_from.benchmark, report.made_from.run
     lines = [line for line in _lines(run, run.replies) if line.output.get("text", "") is not None]
+    if benchmark.scores_raw and report.made_from.trials[0].evidence.saved:
+        lines = [*map(_as_written, lines)]
     if run.manifest.model.imported:  # where an absent reply is wrong, not still to come
         given = {line.key for line in lines}
         absent = (item.key for item in run.items if item.key not in given)
@@ -42,6 +46,7 @@ def pack(report: Report, name: str | None = None) -> Submission:
         for e in lines
     ]
     summary = {key: report["summary"][key] for key in report["summary"]["intervals"]}
+    record_media(benchmark, run)
     record = {
         "kind": KIND,
         "name": name or scrubbed(run.manifest.model.label),
@@ -130,6 +135,12 @@ def _lines(run: Run, journal: Journal) -> Iterator[Line]:
     for item, variant in Jobs(run.items, variants(run.manifest.repeats)):
         if (line := journal.get(item.key, variant)) and not line.failed:
             yield line
+
+
+def _as_written(line: Line) -> Line:
+    """For rules that score a saved reply whole. No other `raw` text leaves the machine."""
+    output = {key: each for key, each in line.output.items() if key != "removed"}
+    return replace(line, output=output | {"text": output["raw"]}) if "raw" in output else line
 
 
 def _kept(value: Any, shape: Any) -> Any:

@@ -14,7 +14,6 @@ from avdialog.scoring.ratings import LEVELS
 FORMAT = 1
 KIND = "avdialog submission"
 
-_Text = Annotated[str, Field(max_length=1_000_000)]
 _Audio = Annotated[str, Field(pattern=f"^{NAME.pattern}$")]
 _Seconds = Annotated[float, Field(ge=-1e6, le=1e6)]
 _Role = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
@@ -27,28 +26,33 @@ class _Strict(BaseModel):
 class _Utterance(_Strict):
     start: _Seconds
     end: _Seconds
-    text: _Text | None = None
+    text: str | None = None
 
 
 class _Turn(_Strict):
-    user: _Text
-    emotion: _Text
-    reply: _Text
+    user: str
+    emotion: str
+    reply: str
     reply_audio: _Audio | None = None
-    transcribed: _Text | None = None
+    transcribed: str | None = None
 
 
 class Said(_Strict):
     """All of a reply that scoring and judging read. Nothing else leaves the submitter's run."""
 
-    text: _Text = ""
+    text: str = ""
     audio: _Audio | None = None
     spoken: bool = False
     cut_off: bool = False
     turns: list[_Turn] = Field(default_factory=list, max_length=MAX_TURNS)
-    stop_reason: _Text = ""
+    stop_reason: str = ""
     utterances: list[_Utterance] = Field(default_factory=list, max_length=5000)
     untranscribed: bool = False
+    #: For a saved choice, the option that each letter stood for.
+    lettered: list[Annotated[int, Field(ge=0, lt=26)]] = Field(default_factory=list, max_length=26)
+    removed: list[Literal["thinking", "prompt", "turns"]] = Field(
+        default_factory=list, max_length=3
+    )
 
 
 class _Case(_Strict):
@@ -61,9 +65,9 @@ class _Case(_Strict):
 class Found(_Strict):
     """The same for a verdict."""
 
-    text: _Text | None = None
+    text: str | None = None
     cases: dict[str, _Case] = Field(default_factory=dict)
-    heard: dict[str, _Text] = Field(default_factory=dict)
+    heard: dict[str, str] = Field(default_factory=dict)
     mos: dict[str, float] = Field(default_factory=dict)
     #: A cosine in single precision may pass 1 by a little.
     similarity: float = Field(default=0, ge=-1.00001, le=1.00001)
