@@ -21,6 +21,12 @@ _LFS = re.compile(r"/(?:(dataset|space)s/)?([^/]+/[^/]+)\.git/info/(lfs)/(.*)")
 _BINARY = (".parquet", ".zip", ".whl")
 _DATE = "2026-01-01T00:00:00.000Z"
 _PAGE = 50
+#: As the Hub's users quote them.
+_UNPAID = "Hosting Gradio and Docker Spaces on free cpu-basic requires a PRO subscription."
+_TOO_MANY = (
+    "You have exceeded the rate limit for space creation (20 per day). "
+    "You can retry this action in 1 day."
+)
 
 
 @dataclass
@@ -51,6 +57,8 @@ class Site:
     def __init__(self, hub):
         self.hub, self.repos, self.blobs = hub, {}, {}
         self.intercept = None
+        #: Whether Gradio Spaces may be made, and how many more Spaces today.
+        self.paid, self.new_spaces = True, 1000
         #: The path of each file whose content was sent, and how many commits were refused as stale.
         self.downloads, self.conflicts = [], 0
         self._lock = Lock()
@@ -111,6 +119,11 @@ class Site:
             return refusal(403 if request.user else 401)
         if existing := self.repos.get((kind, name)):
             return 409, {}, json.dumps({"url": existing.url}).encode()
+        if kind == "space" and sent["sdk"] != "static" and not self.paid:
+            return refusal(402, message=_UNPAID)
+        if kind == "space" and not self.new_spaces:
+            return refusal(429, message=_TOO_MANY)
+        self.new_spaces -= kind == "space"
         repo = self.create(name, kind, sent.get("visibility") == "private")
         if kind == "space":  # which starts as a template
             page = {"index.html": b"Welcome", "style.css": b""} if sent["sdk"] == "static" else {}
@@ -194,7 +207,15 @@ class Repo:
 
     def on_paths_info(self, request, revision):
         files, paths = self._at(revision), parse_qs(request.body.decode())["paths"]
-        return ok([_described(path, files[path]) for path in paths if path in files])
+        found = [_described(path, files[path]) for path in paths if path in files]
+        return ok([each | {"lastCommit": self._last_commit(each["path"])} for each in found])
+
+    def _last_commit(self, path):
+        last, content = None, None
+        for oid, (title, files) in self.history.items():
+            if files.get(path) != content:
+                last, content = {"id": oid, "title": title, "date": _DATE}, files.get(path)
+        return last
 
     def on_commits(self, request, revision):
         blank = {"authors": [], "date": _DATE, "message": ""}
@@ -266,9 +287,10 @@ class Repo:
         if request.method == "POST":
             if refused := self._forbids(request):
                 return refused
-            pull = self.pulls[int(rest.removesuffix("/merge")) - 1]
+            number = int(rest.removesuffix("/merge"))
+            pull = self.pulls[number - 1]
             pull.status = "merged"
-            self.commit(pull.changes, pull.title)
+            self.commit(pull.changes, f"{pull.title} (#{number})")
             return self.changed("merge")
         found = [
             {

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -17,18 +17,19 @@ from avdialog.data.hub import hub_id
 from avdialog.results.board.board import Board
 from avdialog.results.board.rescoring import Reference
 from avdialog.results.board.store import FolderStore, Store, is_entry
+from avdialog.results.media_digests import MediaDigests
 from avdialog.runs.folder import is_run
 
 _PUBLIC = "Its labels are public, so an entry could have been copied from them."
 
 
-def open_store(results: Location) -> Store:
+def open_store(results: Location, keys: Collection[str] | None = None) -> Store:
     """A name of the form OWNER/NAME is on the Hub, unless OWNER is a folder here."""
     if not hub_id(os.fspath(results)):
         return FolderStore(Path(results).expanduser())
     from avdialog.results.board.hub import HubStore
 
-    return HubStore(os.fspath(results))
+    return HubStore(os.fspath(results), keys)
 
 
 def is_board(location: str) -> bool:
@@ -40,9 +41,14 @@ def is_board(location: str) -> bool:
     return not is_run(folder) and any(is_entry(f.relative_to(folder).as_posix()) for f in files)
 
 
-def open_board(results: Location, data: Sequence[Location] = ()) -> Board:
-    """With no `data`, each open suite is a reference, and is built when an entry first needs it."""
-    store = open_store(results)
+def open_board(
+    results: Location, data: Sequence[Location] = (), keys: Collection[str] | None = None
+) -> Board:
+    """With no `data`, each open suite is a reference, and is built when an entry first needs it.
+
+    `keys` are those whose seals a Space trusts.
+    """
+    store = open_store(results, keys)
     given, about = defaultdict(list), defaultdict(list)
     private = [cache_dir(), *([store.folder] if isinstance(store, FolderStore) else [])]
     for each in data:
@@ -83,7 +89,7 @@ def open_reference(data: Location) -> tuple[Reference, Path]:
     else:
         private, labels = True, "Its labels are private, unless they are published elsewhere."
     about = f"Scored against {dataset.source.description} ({dataset.source.name}). {labels}"
-    return Reference(benchmark.name, dataset, private, about), folder
+    return Reference(benchmark.name, dataset, private, about, MediaDigests(dataset)), folder
 
 
 def _access(data: str) -> str:

@@ -61,6 +61,14 @@ def judge_board(
         )
     if not (paths := board.paths(benchmark.name)):
         raise InputError(f"{results} has no entry that was run on {data}.", "check --data.")
+    for path in board.unsealed():
+        if board.store.origin(path) == "judge":
+            raise InputError(
+                f"{path} was written by `judge`, and has no seal of this token's. Its verdicts "
+                "would be paid for again.",
+                f"keep them with `avdialog seal {results}`, or delete the file.",
+            )
+        say(f"warning: {path} has no seal of yours, so its verdicts are not kept.")
 
     async def launch() -> list[Outcome]:
         outcomes, left = [], purse
@@ -76,6 +84,8 @@ def judge_board(
 
     outcomes = run_to_end(launch())
     board.refresh()
+    if note := board.store.after_sealing():
+        say(note)
     return outcomes
 
 

@@ -1,9 +1,9 @@
-"""`submit` and `leaderboard`, and `judge` on a board."""
+"""`submit`, `leaderboard` and `seal`, and `judge` on a board."""
 
 from typing import Annotated, Any
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 import avdialog
 from avdialog.base.errors import InputError
@@ -85,6 +85,26 @@ def leaderboard(
     say(f"Entries are kept in {results}. Stop with Ctrl+C.")
     print(served.url, flush=True)
     wait(served)
+
+
+def seal(
+    results: Annotated[str, Argument(help="A board's folder or Hub dataset.")],
+    files: Annotated[
+        list[str] | None, Argument(help="In judged/; default all that no pull request wrote.")
+    ] = None,
+) -> None:
+    """Vouch for a board's stored verdicts as your own, so that it uses them."""
+    with working():
+        from avdialog.api.board_sealing import seal_board
+
+        sealed, left, note = seal_board(results, files or ())
+    lines = [f"Sealed {path}: {', '.join(assessors)}" for path, assessors in sealed.items()]
+    lines += [f"Not sealed, {path}: {why}" for path, why in left.items()]
+    print(printable("\n".join(lines) or "The verdicts are sealed already."))
+    if note:
+        say(note)
+    if left:
+        raise typer.Exit(INCOMPLETE)
 
 
 def is_board(location: str) -> bool:

@@ -38,9 +38,14 @@ class _Scored:
     source: str
     #: A digest of all that the scores depend on.
     basis: str = ""
+    #: Whether the submission says which media its model was given.
+    has_media: bool = False
+    #: Whether there are verdicts on it that are not the owner's.
+    unsealed: bool = False
 
 
 _CACHE = TypeAdapter(dict[str, _Scored])
+_UNSEALED = "has no seal of the owner's, so its verdicts are ignored. `avdialog seal` gives one."
 
 
 class Board:
@@ -55,7 +60,7 @@ class Board:
     ) -> None:
         self.store, self._references, self._about = store, references, about
         self.private_paths = list(private_paths)
-        #: The stored files that have no row, each with why.
+        #: The stored files that are not used, each with why.
         self.skipped: list[str] = []
         self._lock = threading.Lock()
         self._listing: dict[str, str] = {}
@@ -74,6 +79,10 @@ class Board:
         """Of its entries, in the store."""
         return [path for path, each in self._scored.items() if each.entry.benchmark == benchmark]
 
+    def unsealed(self) -> list[str]:
+        """The paths of the verdicts on its entries that it ignores."""
+        return _unsealed(self._scored)
+
     def about(self, benchmark: str) -> list[str]:
         return list(self._about.get(benchmark) or ["This board takes no entries of it."])
 
@@ -88,6 +97,7 @@ class Board:
                     skipped.append(error.problem)
                 except Exception as error:  # its text could quote a reference
                     skipped.append(f"{quote(path)} could not be scored ({type(error).__name__}).")
+            skipped += [f"{quote(path)} {_UNSEALED}" for path in _unsealed(scored)]
             changed, self._scored, self.skipped = scored != self._scored, scored, skipped
             if changed:
                 try:
@@ -152,8 +162,11 @@ class Board:
         return Rescoring(submission, self._references(benchmark, source), where)
 
     def judged(self, content: str) -> Judged | None:
+        """The owner's verdicts on a submission. Anyone else's are ignored."""
         path = judged_path(content)
-        return read_judged(self.store.fetch(path), path) if path in self._listing else None
+        if path in self._listing and self.store.is_sealed(path):
+            return read_judged(self.store.fetch(path), path)
+        return None
 
     def _current(self, path: str) -> _Scored:
         fresh, known = self._fresh.pop(path, None), self._scored.get(path)
@@ -177,13 +190,24 @@ class Board:
         self, rescoring: Rescoring, path: str, content: str, judged: Judged | None
     ) -> _Scored:
         entry = rescoring.entry(digest([path, content]), user_of(path), judged)
-        return _Scored(entry, content, rescoring.submission.manifest.data.source.name)
+        data = rescoring.submission.manifest.data
+        has_media = any(task.media for task in data.tasks.values())
+        unsealed = judged is None and judged_path(content) in self._listing
+        return _Scored(entry, content, data.source.name, "", has_media, unsealed)
 
     def _basis(self, path: str, scored: _Scored) -> str:
-        benchmark = scored.entry.benchmark
-        files = [self._listing[path], self._listing.get(judged_path(scored.content))]
+        kind, judged = benchmark_class(scored.entry.benchmark), judged_path(scored.content)
+        verdicts = judged in self._listing and [self._listing[judged], self.store.seal_id(judged)]
         data = [
-            [each.dataset.source.name, dict(each.dataset.fingerprints)]
-            for each in self._references(benchmark, scored.source)
+            [
+                each.dataset.source.name,
+                dict(each.dataset.fingerprints),
+                scored.has_media and each.media.state(kind),
+            ]
+            for each in self._references(kind.name, scored.source)
         ]
-        return digest([files, data, benchmark_class(benchmark).scorer_version, __version__])
+        return digest([self._listing[path], verdicts, data, kind.scorer_version, __version__])
+
+
+def _unsealed(scored: Mapping[str, _Scored]) -> list[str]:
+    return sorted({judged_path(each.content) for each in scored.values() if each.unsealed})

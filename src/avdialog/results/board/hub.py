@@ -3,9 +3,12 @@
 import filecmp
 import hmac
 import random
+import re
 import threading
 import time
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import cached_property, partial
 from pathlib import Path
 
 from huggingface_hub import CommitOperationAdd, HfApi, get_token
@@ -14,22 +17,28 @@ from huggingface_hub.hf_api import RepoFile
 from avdialog.base.errors import InputError
 from avdialog.base.paths import cache_dir
 from avdialog.base.writing import digest, write_text
-from avdialog.data.hub_access import commit, page_of, propose, reaching, status_of
-from avdialog.results.board.store import JUDGED, Store, entry_path, user_of
+from avdialog.data.hub_access import commit, page_of, propose, reaching, repo_state, status_of
+from avdialog.results.board.seals import KEYS, is_sealed, own_key, seal_of, seal_path
+from avdialog.results.board.store import Origin, Store, entry_path, is_judged, user_of
 from avdialog.results.submission_file import MAX_FILE_BYTES, MAX_JSON_BYTES, quote, suffix_of
 
+#: The names that `publish` gives a board's two repositories.
+RESULTS, SPACE = "avdialog-results", "avdialog-leaderboard"
 SCORES = "scores.json"
 BACKOFF_SECONDS = 0.1
 
 _TRIES = 12
+_MAX_SEAL_BYTES = 1024
 #: Another commit came first, or is under way.
 _CONFLICTS = (409, 412)
 _PASSING = (500, 502, 503, 504)
 
 
 class HubStore(Store):
-    def __init__(self, repo: str) -> None:
-        self.repo, self._api = repo, HfApi()
+    """`keys` may seal verdicts, beside the token's own. By default they are the Space's."""
+
+    def __init__(self, repo: str, keys: Collection[str] | None = None) -> None:
+        self.repo, self._api, self._given_keys = repo, HfApi(), keys
         self._cache = cache_dir() / "boards" / digest(page_of(repo)) / SCORES
         #: The commit that was listed last, and its files.
         self._seen: tuple[str, dict[str, RepoFile]] = "", {}
@@ -64,21 +73,49 @@ class HubStore(Store):
             raise error.at(quote(path)) from error
 
     def add(self, path: str, file: Path) -> None:
+        if is_judged(path):
+            content = file.read_bytes()
+            files = {path: content, seal_path(path): seal_of(self.repo, path, content)}
+            self._persist(partial(commit, self._api, self.repo, "dataset", files, f"Add {path}"))
+            return
         operation = CommitOperationAdd(path, file)
         with reaching(self.repo, write=True):
             # Speech may take minutes to go up, and must not keep other entries waiting.
             self._api.preupload_lfs_files(
                 self.repo, [operation], repo_type="dataset", free_memory=False
             )
-            for tried in range(1, _TRIES + 1):
-                try:
-                    with self._committing:
-                        self._add(operation, file)
-                    return
-                except Exception as error:
-                    if tried == _TRIES or status_of(error) not in (*_CONFLICTS, *_PASSING):
-                        raise
-                time.sleep(random.uniform(0, BACKOFF_SECONDS * min(2**tried, 32)))
+        self._persist(partial(self._add, operation, file))
+
+    def is_sealed(self, path: str) -> bool:
+        file, seal = map(self._seen[1].get, (path, seal_path(path)))
+        if not (file and seal) or seal.size > _MAX_SEAL_BYTES or file.size > MAX_JSON_BYTES:
+            return False
+        content, sealed = (self.fetch(each).read_bytes() for each in (path, seal.path))
+        return is_sealed(self.repo, path, content, sealed, self._keys())
+
+    def seal_id(self, path: str) -> object:
+        seal = self._seen[1].get(seal_path(path))
+        return seal and [seal.blob_id, self._keys()]
+
+    def seal(self, paths: Sequence[str]) -> None:
+        files = {seal_path(p): seal_of(self.repo, p, self.fetch(p).read_bytes()) for p in paths}
+        self._persist(partial(commit, self._api, self.repo, "dataset", files, "Seal the verdicts"))
+
+    def origin(self, path: str) -> Origin:
+        with reaching(self.repo):
+            (file,) = self._api.get_paths_info(
+                self.repo, path, expand=True, repo_type="dataset", revision=self._seen[0]
+            )
+        title = file.last_commit.title if file.last_commit else ""
+        # The Hub puts its number after the title of a pull request that it merges.
+        if re.search(r"\(#\d+\)$", title):
+            return "pull request"
+        return "judge" if title == f"Add {path}" else None
+
+    def after_sealing(self) -> str | None:
+        if self._space_keys is None or own_key(self.repo) in self._space_keys:
+            return None
+        return "The Space does not know this token's seal: repeat `avdialog publish` with it."
 
     def recall(self) -> bytes | None:
         with suppress(OSError):  # it is there only if the latest scores did not reach the Hub
@@ -108,6 +145,33 @@ class HubStore(Store):
                 return
         write_text(self._cache, scores.decode())
 
+    def _keys(self) -> list[str]:
+        others = self._space_keys if self._given_keys is None else self._given_keys
+        return sorted(filter(None, {own_key(self.repo), *(others or ())}))
+
+    @cached_property
+    def _space_keys(self) -> list[str] | None:
+        """Those of the Space that was published beside the dataset, if one can be seen."""
+        namespace, _, name = self.repo.partition("/")
+        with reaching(space := f"{namespace}/{SPACE}", "space"):
+            state = name == RESULTS and repo_state(self._api, space, "space")
+        if not state:
+            return None
+        paths = (file.rfilename.partition("/") for file in state.siblings or ())
+        return [key for folder, _, key in paths if folder == KEYS]
+
+    def _persist(self, write: Callable[[], object]) -> None:
+        with reaching(self.repo, write=True):
+            for tried in range(1, _TRIES + 1):
+                try:
+                    with self._committing:
+                        write()
+                    return
+                except Exception as error:
+                    if tried == _TRIES or status_of(error) not in (*_CONFLICTS, *_PASSING):
+                        raise
+                time.sleep(random.uniform(0, BACKOFF_SECONDS * min(2**tried, 32)))
+
     def _look(self) -> tuple[str, dict[str, RepoFile]]:
         with self._looking, reaching(self.repo):
             if (head := self._head()) != self._seen[0]:
@@ -127,15 +191,13 @@ class HubStore(Store):
             )
 
     def _add(self, operation: CommitOperationAdd, file: Path) -> None:
-        path, head = operation.path_in_repo, None
-        if not path.startswith(JUDGED):
-            # Naming the commit that was looked at makes the look and the write one step.
-            head = self._head()
-            if self._api.get_paths_info(self.repo, path, repo_type="dataset", revision=head):
-                # As when the answer to an earlier try was lost.
-                if filecmp.cmp(self.fetch(path), file, shallow=False):
-                    return
-                raise InputError(f"{quote(path)} exists, and is never replaced.", "submit again.")
+        # Naming the commit that was looked at makes the look and the write one step.
+        path, head = operation.path_in_repo, self._head()
+        if self._api.get_paths_info(self.repo, path, repo_type="dataset", revision=head):
+            # As when the answer to an earlier try was lost.
+            if filecmp.cmp(self.fetch(path), file, shallow=False):
+                return
+            raise InputError(f"{quote(path)} exists, and is never replaced.", "submit again.")
         self._api.create_commit(
             self.repo,
             [operation],

@@ -10,6 +10,8 @@ from avdialog.benchmarks.interface import Benchmark
 from avdialog.benchmarks.registry import benchmark_class
 from avdialog.data.dataset import Dataset
 from avdialog.results.board.entry import Entry, Score
+from avdialog.results.media_digests import MediaDigests
+from avdialog.results.origins import cautions
 from avdialog.results.report import Report
 from avdialog.results.scores import score_run
 from avdialog.results.signature import RESERVED
@@ -34,6 +36,7 @@ class Reference:
     private: bool
     #: For visitors: what the data is, and who can read its labels.
     about: str
+    media: MediaDigests
 
 
 class Rescoring:
@@ -53,6 +56,12 @@ class Rescoring:
         }
         self.benchmark = kind(validate(kind.Settings, settings, where))
         self._check()
+        if task := self.reference.media.differing(self.benchmark, manifest):
+            raise InputError(
+                f"{where} was run on other media than this board's: the files of {quote(task)} "
+                "have the same names and other bytes.",
+                "run on the data that the board names.",
+            )
 
     def run(self) -> tuple[Run, list[str]]:
         """Its replies with no verdict, and what it lacks.
@@ -105,10 +114,11 @@ class Rescoring:
         own = {name for name, each in unaided.items() if each[0] == found.get(name, each)[0]}
         manifest = report.made_from.run.manifest
         imported = self.submission.manifest.model.imported
-        notes = ["Its replies were made with another tool."] * imported
+        elsewhere = ["Its replies were made with another tool."]
+        notes = elsewhere if imported else self.benchmark.cautions(manifest)
         return Entry(
             id=key,
-            name=self.submission.name,
+            name=report["model"],
             user=user,
             benchmark=self.benchmark.name,
             signature=signature,
@@ -117,7 +127,7 @@ class Rescoring:
             scores={name: Score(*each, name not in own) for name, each in found.items()},
             judged_by_owner=any(verdicts for _, verdicts in owners.values()),
             cost=self.submission.cost,
-            notes=[*notes, *([] if imported else self.benchmark.cautions(manifest))],
+            notes=[*notes, *cautions(manifest)],
         )
 
     def _assessments(self, judged: Judged | None) -> tuple[_Assessments, _Assessments]:

@@ -6,9 +6,11 @@ import re
 import secrets
 import shutil
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal
 
 from avdialog.base.errors import InputError
 from avdialog.base.paths import cache_dir
@@ -18,7 +20,9 @@ from avdialog.results.submission_file import content_id, quote
 JUDGED = "judged/"
 _USER = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,95}"
 _ENTRY = re.compile(rf"(?:users/({_USER})/)?(?!scores\.json$)[^/.][^/]*\.(?:json|zip)")
+_JUDGED = re.compile(rf"{JUDGED}[^/.][^/]*\.json")
 _STAMP = "%Y%m%dT%H%M%SZ"
+Origin = Literal["judge", "pull request"] | None
 
 
 def entry_path(name: str, entry_id: str, suffix: str, user: str | None) -> str:
@@ -33,6 +37,10 @@ def entry_path(name: str, entry_id: str, suffix: str, user: str | None) -> str:
 
 def judged_path(entry_id: str) -> str:
     return f"{JUDGED}{entry_id}.json"
+
+
+def is_judged(path: str) -> bool:
+    return bool(_JUDGED.fullmatch(path))
 
 
 def is_entry(path: str) -> bool:
@@ -71,7 +79,27 @@ class Store(ABC):
 
     @abstractmethod
     def add(self, path: str, file: Path) -> None:
-        """In one step. Only the owner's verdicts are ever replaced."""
+        """In one step. Only the owner's verdicts are ever replaced, and they are sealed."""
+
+    @abstractmethod
+    def is_sealed(self, path: str) -> bool:
+        """Whether the verdicts that were listed at `path` are the owner's."""
+
+    @abstractmethod
+    def seal_id(self, path: str) -> object:
+        """It changes whenever `is_sealed` may, for the same verdicts. It downloads nothing."""
+
+    @abstractmethod
+    def seal(self, paths: Sequence[str]) -> None:
+        """Vouch for the verdicts that were listed at `paths`."""
+
+    def origin(self, path: str) -> Origin:
+        """What wrote a file last, if that is known."""
+        return None
+
+    def after_sealing(self) -> str | None:
+        """What else the owner must do before their board takes their seals."""
+        return None
 
     @abstractmethod
     def recall(self) -> bytes | None:
@@ -82,7 +110,10 @@ class Store(ABC):
 
 
 class FolderStore(Store):
-    """Submitters may write to the folder, so scores are cached in the owner's own cache."""
+    """Submitters may write to the folder, so scores and seals are in the owner's own cache.
+
+    The verdicts that the folder has when the owner first opens it are taken for theirs.
+    """
 
     def __init__(self, folder: Path) -> None:
         if folder.exists() and not folder.is_dir():
@@ -93,6 +124,9 @@ class FolderStore(Store):
         self._ids: dict[str, list[str]] = {}
         with suppress(OSError, ValueError):
             self._ids = json.loads((self._cache / "ids.json").read_bytes())
+        self._seals = self._cache / "seals"
+        #: Those first verdicts' seals, for a cache that cannot be written.
+        self._adopted: set[str] | None = None
 
     @property
     def private(self) -> bool:
@@ -117,6 +151,11 @@ class FolderStore(Store):
         self._ids = found
         if found != known:
             self._save("ids.json", json.dumps(found))
+        if self._adopted is None:
+            first = () if self._seals.exists() else filter(is_judged, found)
+            self._adopted = {self._seal_name(path) for path in first}
+            for name in (*self._adopted, "opened"):
+                self._save(f"seals/{name}", "")
         return {path: each[1] for path, each in found.items()}
 
     def fetch(self, path: str) -> Path:
@@ -131,12 +170,27 @@ class FolderStore(Store):
                 shutil.copyfile(file, draft)
                 with draft.open("rb+") as written:
                     os.fsync(written.fileno())
-                if path.startswith(JUDGED) or not target.exists():
+                if is_judged(path):
+                    write_text(self._seals / self._seal_name(path, content_id(draft)), "")
+                if is_judged(path) or not target.exists():
                     draft.replace(target)
             finally:
                 draft.unlink(missing_ok=True)
         except OSError as error:
             raise cannot_write(Path(path), error) from error
+
+    def is_sealed(self, path: str) -> bool:
+        try:  # hashed again, since the file may have been replaced since it was listed
+            return self._has_seal(self._seal_name(path, content_id(self.fetch(path))))
+        except OSError:
+            return False
+
+    def seal_id(self, path: str) -> object:
+        return self._has_seal(self._seal_name(path))
+
+    def seal(self, paths: Sequence[str]) -> None:
+        for path in paths:
+            write_text(self._seals / self._seal_name(path), "")
 
     def recall(self) -> bytes | None:
         try:
@@ -146,6 +200,12 @@ class FolderStore(Store):
 
     def remember(self, scores: bytes) -> None:
         self._save("scores.json", scores.decode())
+
+    def _has_seal(self, name: str) -> bool:
+        return name in (self._adopted or ()) or (self._seals / name).exists()
+
+    def _seal_name(self, path: str, content: str | None = None) -> str:
+        return digest([path, content or self._ids[path][1]])
 
     def _save(self, name: str, text: str) -> None:
         with suppress(InputError):  # it costs only time to do without

@@ -11,6 +11,7 @@ from avdialog.base.errors import InputError
 from avdialog.base.progress import say
 from avdialog.base.reading import read_json
 from avdialog.base.validation import validate
+from avdialog.results.board.seals import KEYS
 from avdialog.ui.leaderboard.page import serve_board
 from avdialog.ui.leaderboard.uploads import Access
 from avdialog.ui.serving import wait
@@ -62,7 +63,8 @@ def launch_space(folder: Path = Path()) -> None:
     """Serve the board that `folder` describes, until stopped. Off a Space, only on loopback."""
     try:
         settings = read_settings(folder)
-        board = open_board(settings.results, settings.data)
+        keys = [path.name for path in (folder / KEYS).glob("*")]
+        board = open_board(settings.results, settings.data, keys or None)
         served = serve_board(board, None, samples=settings.samples, access=access())
     except InputError as error:
         say(f"error: {error}")

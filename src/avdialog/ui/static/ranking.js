@@ -57,7 +57,7 @@ function drawControls() {
   });
   show("comparing", rows.length > 1);
   show("skipping", skipped.length);
-  fill("skips", `${counted(skipped.length, "stored file")} could not be scored`);
+  fill("skips", `${counted(skipped.length, "stored file")} could not be used`);
   fill("skipped", lines(skipped, "li"));
 }
 
