@@ -17,7 +17,8 @@ from huggingface_hub import HfApi, snapshot_download
 import avdialog
 from avdialog.api import publishing
 from avdialog.api.metrics import metric_names
-from avdialog.api.wheel import Wheel, files_under, own_wheel
+from avdialog.api.shipped import BUNDLED, SOURCES, shipment
+from avdialog.api.wheel import Wheel, own_wheel
 from avdialog.base.paths import cache_dir
 from support.cases import ROOT
 from support.commands import cli
@@ -37,7 +38,7 @@ def data(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def wheel():
-    return own_wheel()
+    return own_wheel(shipment())
 
 
 @pytest.fixture
@@ -45,7 +46,7 @@ def site(hub, monkeypatch, wheel):
     """With one metric, and one wheel, to save time."""
     monkeypatch.setenv("HF_TOKEN", OWNER)
     monkeypatch.setattr("avdialog.api.publish_plan.metric_names", lambda: ["mos"])
-    monkeypatch.setattr(publishing, "own_wheel", lambda: wheel)
+    monkeypatch.setattr(publishing, "own_wheel", lambda shipped: wheel)
     return Site(hub)
 
 
@@ -178,7 +179,7 @@ def test_what_is_wrong_is_found_before_anything_is_sent(site, data, private, whe
     for secret, cause in ((OWNER, "your Hub token"), (PRIVATE_SEED, "a private seed")):
         stray = Wheel({**wheel.files, "avdialog/_bundled/runners/job.sh": secret.encode()})
         monkeypatch.setattr(Wheel, "content", b"")
-        monkeypatch.setattr(publishing, "own_wheel", lambda stray=stray: stray)
+        monkeypatch.setattr(publishing, "own_wheel", lambda shipped, stray=stray: stray)
         assert f"runners/job.sh holds {cause}" in refused(private.full)
     site.create("team/mos", "space", files={"README.md": b"My own"})
     assert "avdialog did not make it" in refused(data)
@@ -187,12 +188,101 @@ def test_what_is_wrong_is_found_before_anything_is_sent(site, data, private, whe
         assert cause in refused(data)
 
 
-def test_the_wheel_leaves_out_the_users_own_files(tmp_path, data):
-    shutil.copytree(data, tmp_path / "script" / "built")
-    for name in ("script/script.py", ".env", "__pycache__/a.pyc", "run/manifest.json", "run/a/b"):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    assert dict(files_under(tmp_path)) == {"script/script.py": b""}
+def test_without_a_paid_plan_all_that_is_free_is_uploaded_and_works(site, data):
+    site.paid = False
+    done = publish(data)
+    assert (done.exit_code, list(visibility(site).values())) == (2, ["public"] * 3)
+    assert f"Not uploaded: {SPACE[1]}" in done.stdout
+    said = [words in done.stderr for words in ("paid plan", "--no-board", "network")]
+    assert (said, "HF_TOKEN" in done.stdout) == ([True, True, False], False)
+    metric = site.repos["space", "team/mos"].files
+    url = metric["requirements.txt"].decode().split(" @ ")[1].partition("#")[0]
+    assert build_opener(ProxyHandler({})).open(url).read()[:2] == b"PK"
+    assert publish(data, flags=["--no-board"]).exit_code == 0
+    site.paid = True
+    assert (publish(data).exit_code, "app.py" in site.repos[SPACE].files) == (0, True)
+
+
+def test_the_daily_limit_of_new_spaces_is_named_and_the_rest_follows_later(site, data, monkeypatch):
+    monkeypatch.setattr("avdialog.api.publish_plan.metric_names", lambda: ["avi", "dive", "mos"])
+    site.new_spaces = 1
+    done = publish(data)
+    assert (done.exit_code, "1 day" in done.stderr, "network" in done.stderr) == (2, True, False)
+    assert f"Not uploaded: team/dive, team/mos, {SPACE[1]}" in done.stdout
+    assert site.hub.asked.count("/api/repos/create") == 4  # one was refused, and no more tried
+    site.new_spaces = 1
+    assert publish(data, flags=["--no-metrics"]).exit_code == 0
+    assert "Not uploaded: team/dive, team/mos\n" in publish(data).stdout
+    site.new_spaces = 2
+    assert (publish(data).exit_code, list(visibility(site).values())) == (0, ["public"] * 6)
+
+
+def test_the_list_of_our_files_is_that_of_the_repository():
+    command = ["git", "ls-files", SOURCES, *BUNDLED]
+    if not (ROOT / ".git").exists():
+        pytest.skip("it needs a clone")
+    tracked = subprocess.check_output(command, cwd=ROOT, text=True)
+    listed = f"{SOURCES}/api/shipped.txt"
+    assert (ROOT / listed).read_text() == tracked, f"run: {' '.join(command)} > {listed}"
+    build = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
+    assert tuple(build["targets"]["wheel"]["force-include"]) == BUNDLED
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("installed", [False, True])
+def test_only_our_files_and_those_that_are_named_are_uploaded(
+    site, data, wheel, tmp_path, installed
+):
+    copy = tmp_path / "copy"
+    if installed:
+        zipfile.ZipFile(io.BytesIO(wheel.content)).extractall(copy)
+        sources, home = copy, copy / "avdialog" / "_bundled"
+    else:
+        ours = shipment().files | {name: ROOT / name for name in ("pyproject.toml", "LICENSE")}
+        for name, path in ours.items():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy / name)
+        sources, home = copy / "src", copy
+    for metric in set(metric_names()) - {"mos"}:  # to save time
+        shutil.rmtree(home / "metrics" / metric)
+    strays = ("runners/models/mine.toml", "dataset_scripts/mine/mine.py", "cards/mine.md")
+    strays += ("metrics/mine/README.md", "metrics/mos/notes.txt", "spaces/leaderboard/notes.txt")
+    module = sources / "avdialog" / "models" / "mine.py"
+    for path in (*(home / name for name in strays), module, home / "runners" / "manifest.json"):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("# NOT-FOR-STRANGERS")
+    (named := home / "cards" / "named.md").write_text("FOR-EVERYONE")
+
+    def run(*flags):
+        command = [sys.executable, "-m", "avdialog", "publish", "team", "--public", "--data", data]
+        return python(site.hub, [*command, *flags], PYTHONPATH=str(sources), HF_TOKEN=OWNER)
+
+    done = run("--include", named)
+    assert (done.returncode, "models/mine.py" in done.stdout) == (0, True), done.stdout
+    held = b"".join(each for repo in site.repos.values() for each in contents(repo))
+    found = [text in held for text in (b"NOT-FOR-STRANGERS", b"FOR-EVERYONE", b"#SBATCH")]
+    assert (found, len(site.repos)) == ([False, True, True], 4)
+    with (module.parent / "spec.py").open("a") as ours:
+        ours.write("from avdialog.models import mine\n")
+    assert f"--include {module}" in run().stdout
+
+
+def test_a_space_is_not_opened_with_files_of_the_users_from_before(site, data, wheel, monkeypatch):
+    def upload(files, public):
+        monkeypatch.setattr(publishing, "own_wheel", lambda shipped: Wheel(small | files))
+        return publish(data, public=public)
+
+    small = {path: wheel.files[path] for path in wheel.files if path.endswith(("DATA", ".txt"))}
+    upload({"avdialog/version.py": b"ours, and since removed"}, public=False)
+    upload({"avdialog/_bundled/runners/mine.toml": b""}, public=False)
+    done = upload({}, public=True)
+    assert (done.exit_code, "own: runners/mine.toml." in done.stderr) == (2, True)
+    assert set(visibility(site).values()) == {"private"}
+
+
+def test_only_a_file_among_ours_can_be_named(data):
+    done = publish(data, flags=["--dry-run", "--include", data])
+    assert (done.exit_code, "names no file" in done.stderr) == (2, True)
 
 
 def test_the_wheel_has_the_projects_dependencies(wheel):
@@ -233,9 +323,9 @@ class TestWhatWasUploaded:
         example = card.partition("```python\n")[2].partition("```")[0]
         assert (header(card)["sdk"], 'load("team/retrieval")' in example) == ("static", True)
         script = f"""{example}
-import avdialog.api.wheel as wheel
+from avdialog.api import shipped, wheel
 print(*(evaluate.load(f"team/{{name}}").name for name in {metric_names()}))
-print(wheel.__file__, wheel.own_wheel().sha256)
+print(wheel.__file__, wheel.own_wheel(shipped.shipment()).sha256)
 """
         command = [bare_python(tmp_path / "venv", wheel.dependencies(set())), "-c", script]
         done = python(site.hub, command, cwd=tmp_path, PYTHONPATH=str(tmp_path / "target"))

@@ -12,9 +12,10 @@ from packaging.requirements import Requirement
 
 from avdialog.api import wheel as wheels
 from avdialog.api.publish_plan import Plan
-from avdialog.api.wheel import Wheel, files_under
+from avdialog.api.wheel import Wheel
 from avdialog.base.paths import bundled
 from avdialog.data.hub_access import page_of
+from avdialog.results.board.seals import KEYS, own_key
 
 #: In the card of every repository that `publish` may write to again.
 TAG = "avdialog"
@@ -35,7 +36,7 @@ def results_files(plan: Plan) -> dict[str, bytes]:
 
 
 def space_files(plan: Plan, wheel: Wheel) -> dict[str, bytes]:
-    files = dict(files_under(bundled("spaces") / "leaderboard"))
+    files = plan.shipped.under("spaces/leaderboard")
     path = wheel_path(wheel)
 
     def dependencies(line: re.Match[str]) -> str:
@@ -51,15 +52,19 @@ def space_files(plan: Plan, wheel: Wheel) -> dict[str, bytes]:
         "app.py": _unpacking(files["app.py"].decode(), path).encode(),
         "unpack_wheel.py": (bundled("spaces") / "unpack_wheel.py").read_bytes(),
         "board.json": json.dumps(board, indent=2).encode() + b"\n",
+        # Earlier keys are kept, so that verdicts outlast the token that sealed them.
+        f"{KEYS}/{own_key(plan.results.repo)}": b"This public key may seal the board's verdicts.\n",
         path: wheel.content,
     }
 
 
 def metric_files(plan: Plan, name: str, wheel: Wheel) -> dict[str, bytes]:
-    """`evaluate` reads a module from a Space. A static one costs nothing to keep."""
-    files = dict(files_under(bundled("metrics") / name))
-    url = f"{page_of(plan.space.repo, 'space')}/resolve/main/{wheel_path(wheel)}"
-    if not plan.space.public:  # pip fills the variable in
+    """`evaluate` reads a module from a Space. A static one is free."""
+    files, host = plan.shipped.under(f"metrics/{name}"), plan.wheel_host
+    if plan.metrics[name] == host:
+        files[wheel_path(wheel)] = wheel.content
+    url = f"{page_of(host.repo, 'space')}/resolve/main/{wheel_path(wheel)}"
+    if not host.public:  # pip fills the variable in
         url = url.replace("://", "://user:${HF_TOKEN}@", 1)
     wanted = files.get("requirements.txt", b"avdialog\n").decode()
     needs = _OURS.sub(lambda line: f"{line[1]} @ {url}#sha256={wheel.sha256}", wanted)
@@ -70,7 +75,7 @@ def metric_files(plan: Plan, name: str, wheel: Wheel) -> dict[str, bytes]:
     text = re.sub(r"\]\(\.\./(\w+)/README\.md\)", rf"]({others}/\1)", text)
     text = text if re.search(r"avdialog\.\w", text) else text.replace("import avdialog\n", "")
     extras = "".join(_OURS.findall(wanted)).removeprefix("avdialog")
-    values = {"plan": plan, "repo": repo, "extras": extras, "wheel": wheel_path(wheel)}
+    values = {"host": host, "repo": repo, "extras": extras, "wheel": wheel_path(wheel)}
     card = _render("_metric.md", text=text, page=page_of(repo, "space"), **values)
     markup = MarkdownIt("commonmark", {"html": False}).enable("table").render(card)
     page = _render("_metric.html", title=fields["title"], card=markup)

@@ -8,14 +8,19 @@ from pathlib import Path
 
 from avdialog.api import Location
 from avdialog.api.metrics import metric_names
+from avdialog.api.shipped import Shipment, shipment
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.registry import open_suites
 from avdialog.data.hub import hub_id, locate
 from avdialog.data.hub_access import Kind
 from avdialog.data.index import INDEX, Index, read_index
 from avdialog.data.push import check_terms, has_private_seed
+from avdialog.results.board.hub import RESULTS, SPACE
 
 _NAME = re.compile(r"(?!.*(--|\.\.))\w([\w.-]{0,94}\w)?", re.ASCII)
+#: What the Hub is reported to allow an account. It is not in its documentation.
+SPACES_A_DAY = 20
+_FILES_LISTED = 10
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,10 @@ class Plan:
     datasets: list[Upload]
     results: Target
     space: Target
+    #: Whether the board's Space is to be uploaded.
+    with_board: bool
     metrics: dict[str, Target]
+    shipped: Shipment
     #: The datasets that are on the Hub already, and are only read.
     elsewhere: list[str]
     notes: list[str]
@@ -66,13 +74,26 @@ class Plan:
         ]
 
     @property
+    def wheel_host(self) -> Target:
+        """The metrics take the wheel from a free Space, so that they install without the board."""
+        return next(iter(self.metrics.values()), self.space)
+
+    @property
     def targets(self) -> list[Target]:
-        """In the order of upload: each needs only those before it."""
+        """In the order of upload. Each needs only those before it, and only the board costs."""
         datasets = [upload.target for upload in self.datasets]
-        return [*datasets, self.results, self.space, *self.metrics.values()]
+        return [*datasets, self.results, *self.metrics.values(), *[self.space] * self.with_board]
 
 
-def make_plan(namespace: str, data: Sequence[Location], *, public: bool) -> Plan:
+def make_plan(
+    namespace: str,
+    data: Sequence[Location],
+    *,
+    public: bool,
+    include: Sequence[Location] = (),
+    board: bool = True,
+    metrics: bool = True,
+) -> Plan:
     if not _NAME.fullmatch(namespace):
         raise InputError(
             f'"{namespace}" cannot name a Hub account.',
@@ -98,23 +119,48 @@ def make_plan(namespace: str, data: Sequence[Location], *, public: bool) -> Plan
         for upload in uploads
         if upload.index and upload.target.secret and not _twins(upload.index, indexes)
     ]
+    shipped = shipment(include)
+    modules: dict[str, Target] = {}
+    for name in (
+        n for n in metric_names() if metrics and f"metrics/{n}/README.md" in shipped.files
+    ):
+        what = "a metric module" + ", and the wheel" * (not modules)
+        modules[name] = Target("space", f"{namespace}/{name}", public, what)
     plan = Plan(
         uploads,
-        Target("dataset", f"{namespace}/avdialog-results", results_open, "the entries", secret),
-        Target("space", f"{namespace}/avdialog-leaderboard", public, "the board, and the wheel"),
-        {
-            name: Target("space", f"{namespace}/{name}", public, "a metric module")
-            for name in metric_names()
-        },
+        Target("dataset", f"{namespace}/{RESULTS}", results_open, "the entries", secret),
+        Target("space", f"{namespace}/{SPACE}", public, "the board, and the wheel"),
+        board,
+        modules,
+        shipped,
         elsewhere,
         notes,
     )
-    if not plan.samples:
+    if shipped.added:
+        notes.append(f"Your own files that are uploaded: {', '.join(shipped.added)}.")
+    if others := shipped.left_out:
+        more = f" and {len(others) - _FILES_LISTED} more" * (len(others) > _FILES_LISTED)
+        notes.append(
+            f"Not avdialog's own, and not uploaded unless you name them with --include: "
+            f"{', '.join(others[:_FILES_LISTED])}{more}."
+        )
+    if board and not plan.samples:
         notes.append(
             "The try-it tab has no items, since a Space cannot build any. To give it some, add an "
             "open suite, such as --data avi_open."
         )
     return plan
+
+
+def limits(plan: Plan) -> list[str]:
+    """What may stop a first upload."""
+    spaces = sum(target.kind == "space" for target in plan.targets)
+    many = (
+        f"That is {spaces} Spaces, and the Hub may allow only {SPACES_A_DAY} new ones a day. "
+        "Repeat the command a day later for the rest, or leave some out with --no-metrics."
+    )
+    paid = "The board is a Gradio Space, which needs a paid plan. --no-board leaves it out."
+    return [many] * (spaces > SPACES_A_DAY) + [paid] * plan.with_board
 
 
 def _suites() -> list[str]:

@@ -3,21 +3,31 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from huggingface_hub import HfApi, get_token
 
 from avdialog.api.eval_results import PROPOSAL, benchmark_file
 from avdialog.api.opening import identify, open_data
 from avdialog.api.publish_files import TAG, metric_files, results_files, space_files
-from avdialog.api.publish_plan import Plan, Target, Upload
-from avdialog.api.wheel import own_wheel
+from avdialog.api.publish_plan import SPACES_A_DAY, Plan, Target, Upload
+from avdialog.api.wheel import Wheel, own_wheel
 from avdialog.base.errors import InputError
 from avdialog.base.progress import say
 from avdialog.data.hub import hub_id
-from avdialog.data.hub_access import LOG_IN, commit, page_of, reaching, repo_state
+from avdialog.data.hub_access import (
+    LOG_IN,
+    commit,
+    page_of,
+    reaching,
+    repo_state,
+    server_message,
+    status_of,
+)
 from avdialog.data.index import read_index
 from avdialog.data.push import SECRET, check_terms, held_secrets, is_public, push_dataset
+from avdialog.results.board.seals import KEYS
 from avdialog.version import __version__
 
 #: What the Hub itself puts in a new repository.
@@ -26,8 +36,16 @@ _TEMPLATE = {".gitattributes", "README.md", "index.html", "style.css"}
 _SHORTEST_SECRET = 16
 
 
-def publish(plan: Plan) -> Plan:
-    """Carry out `plan`. Return it as it turned out, with what is left to do among its notes.
+class Outcome(NamedTuple):
+    #: As it turned out, with what is left to do among its notes.
+    plan: Plan
+    #: The Spaces that the Hub would not create, and why.
+    waiting: list[Target]
+    refusal: InputError | None
+
+
+def publish(plan: Plan) -> Outcome:
+    """Carry out `plan`, as far as the Hub creates its Spaces.
 
     All that can be checked is checked before anything is built or sent. Each step changes only
     what differs, so that repeating it finishes the job.
@@ -39,23 +57,34 @@ def publish(plan: Plan) -> Plan:
             if api.dataset_info(repo, revision=revision).private:
                 plan = replace(plan, results=replace(plan.results, secret=True))
     states = {target: _state(api, target, plan) for target in plan.targets}
-    wheel = own_wheel()
-    files = {plan.results: results_files(plan), plan.space: space_files(plan, wheel)}
+    wheel = own_wheel(plan.shipped)
+    files = {plan.results: results_files(plan)}
     files |= {target: metric_files(plan, name, wheel) for name, target in plan.metrics.items()}
+    files |= {plan.space: space_files(plan, wheel)} if plan.with_board else {}
     _check_nothing_private(plan, [wheel.files, *files.values()])
+    for target in (target for target in files if target.kind == "space" and target.public):
+        if states[target] and states[target].private:
+            _check_earlier_files(api, target, states[target], files[target], wheel)
 
     for upload in plan.datasets:
         _push(api, upload)
+    waiting: list[Target] = []
+    refusal = None
     for target, some in files.items():
-        _put(api, target, states[target], some)
-    steps = [token_step(plan)]
+        # After one refusal no more are tried, but those that exist are still brought up to date.
+        absent = not states[target] and (refusal := refusal or _create(api, target, plan))
+        if absent or (target != plan.space and plan.wheel_host in waiting):
+            waiting.append(target)
+        else:
+            _put(api, target, states[target], some)
+    steps = [token_step(plan)] * (plan.with_board and plan.space not in waiting)
     # A token that may upload need not be allowed to see the secrets' names.
     with suppress(InputError), reaching(plan.space.repo, "space"):
-        if "HF_TOKEN" in api.get_space_secrets(plan.space.repo):
+        if steps and "HF_TOKEN" in api.get_space_secrets(plan.space.repo):
             steps = []
     if (results := states[plan.results]) and not results.private:  # its owner may have opened it
         plan = replace(plan, results=replace(plan.results, public=True))
-    return replace(plan, notes=[*plan.notes, *steps])
+    return Outcome(replace(plan, notes=[*plan.notes, *steps]), waiting, refusal)
 
 
 def token_step(plan: Plan) -> str:
@@ -104,7 +133,7 @@ def _state(api: HfApi, target: Target, plan: Plan) -> Any:
 
 
 def _check_nothing_private(plan: Plan, repositories: Sequence[Mapping[str, bytes]]) -> None:
-    """The wheel and the Spaces are packed from folders in which the user may keep other files."""
+    """The user may have edited our files, or named their own."""
     seeds = (each.index.seed for each in plan.datasets if each.index and each.target.secret)
     private = dict.fromkeys(seeds, "a private seed") | {get_token(): "your Hub token"}
     for path, content in (each for files in repositories for each in files.items()):
@@ -113,8 +142,29 @@ def _check_nothing_private(plan: Plan, repositories: Sequence[Mapping[str, bytes
                 name = path.removeprefix("avdialog/_bundled/")
                 raise InputError(
                     f"{name} holds {what}, and would be uploaded.",
-                    "move it out of avdialog's folders. Nothing was sent.",
+                    "take that out of the file. Nothing was sent.",
                 )
+
+
+def _check_earlier_files(
+    api: HfApi, target: Target, state: Any, files: Mapping[str, bytes], wheel: Wheel
+) -> None:
+    """A private Space keeps what was uploaded before, and would open with it."""
+    others = set()
+    for path in {file.rfilename for file in state.siblings or ()} - files.keys() - _TEMPLATE:
+        if path.endswith(".whl"):
+            with reaching(target.repo, "space"):
+                earlier = api.hf_hub_download(target.repo, path, repo_type="space")
+                others |= wheel.lacks(Path(earlier))
+        elif not path.startswith(f"{KEYS}/"):
+            others.add(path)
+    if others:
+        raise InputError(
+            f"{target.repo} is private, and holds files from an earlier upload that may be your "
+            f"own: {', '.join(sorted(others))}.",
+            "delete the Space, and a new one is made. If anyone may read them, make it public in "
+            "its settings. Nothing was sent.",
+        )
 
 
 def _push(api: HfApi, upload: Upload) -> None:
@@ -129,13 +179,36 @@ def _push(api: HfApi, upload: Upload) -> None:
             commit(api, target.repo, "dataset", proposal, "Describe the tasks")
 
 
+def _create(api: HfApi, target: Target, plan: Plan) -> InputError | None:
+    """Why the Hub makes no such Space for this account, or none today."""
+    sdk = None if target.kind != "space" else "gradio" if target == plan.space else "static"
+    try:
+        with reaching(target.repo, target.kind, write=True):
+            api.create_repo(target.repo, repo_type=target.kind, private=True, space_sdk=sdk)
+    except InputError as error:
+        status, said = status_of(error), server_message(error)
+        if sdk == "gradio" and status == 402:
+            data = "".join(f" --data {each}" for each in plan.data)
+            return InputError(
+                f"the Hub creates {target.repo}, a Gradio Space, only on a paid plan ({said}).",
+                "take PRO for a user, or Team or Enterprise for an organisation, and repeat the "
+                "command. Or add --no-board, and serve the board yourself: `avdialog leaderboard "
+                f"--results {plan.results.repo}{data}`.",
+            )
+        if sdk and status == 429:
+            return InputError(
+                f"the Hub limits your new Spaces, and refused {target.repo} ({said}).",
+                f"repeat the command when that time has passed. It allows about {SPACES_A_DAY} "
+                "new ones a day, and what was uploaded is kept.",
+            )
+        raise
+    return None
+
+
 def _put(api: HfApi, target: Target, state: Any, files: Mapping[str, bytes]) -> None:
     say(f"Uploading to {target.repo}")
     title = f"Publish avdialog {__version__} {SECRET if target.secret else ''}".strip()
     with reaching(target.repo, target.kind, write=True):
-        if not state:  # a needless try could count against the Hub's rate limit
-            sdk = None if target.kind != "space" else "gradio" if "app.py" in files else "static"
-            api.create_repo(target.repo, repo_type=target.kind, private=True, space_sdk=sdk)
         commit(api, target.repo, target.kind, files, title)
         if target.public and (not state or state.private):
             api.update_repo_settings(target.repo, repo_type=target.kind, private=False)

@@ -6,10 +6,9 @@ A build backend would need the network, and an installed copy has no pyproject.t
 import base64
 import hashlib
 import io
-import os
 import tomllib
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from email import message_from_bytes
 from functools import cached_property
@@ -19,19 +18,17 @@ from pathlib import Path
 from packaging.markers import Marker
 from packaging.requirements import Requirement
 
+from avdialog.api.shipped import BUNDLED, PACKAGE, SOURCES, Shipment
 from avdialog.base.errors import InputError
 from avdialog.base.extras import requirements
 from avdialog.base.paths import bundled
-from avdialog.data.index import INDEX
 from avdialog.version import __version__
 
 NAME = f"avdialog-{__version__}-py3-none-any.whl"
 
-_PACKAGE = Path(__file__).resolve().parents[1]
+_BUNDLE, _LIST = "avdialog/_bundled/", "avdialog/api/shipped.txt"
 _INFO = f"avdialog-{__version__}.dist-info"
 _WHEEL = b"Wheel-Version: 1.0\nGenerator: avdialog\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-#: A dataset or a run that lies among the sources is the user's own.
-_NOT_OURS = {INDEX, "manifest.json"}
 
 
 @dataclass(frozen=True)
@@ -55,41 +52,41 @@ class Wheel:
     def sha256(self) -> str:
         return hashlib.sha256(self.content).hexdigest()
 
+    def lacks(self, earlier: Path) -> set[str]:
+        """The files of an earlier wheel that are neither in this one nor listed there as ours."""
+        with zipfile.ZipFile(earlier) as archive:
+            paths = {path for path in archive.namelist() if ".dist-info/" not in path}
+            ours = archive.read(_LIST).decode().splitlines() if _LIST in paths else []
+        names = (
+            path.removeprefix(_BUNDLE) if path.startswith(_BUNDLE) else f"src/{path}"
+            for path in paths - self.files.keys()
+        )
+        return set(names).difference(ours)
+
     def dependencies(self, extras: set[str]) -> list[str]:
         """What installing it with `extras` would install beside it, as requirements."""
         metadata = message_from_bytes(self.files[f"{_INFO}/METADATA"])
         return requirements(metadata.get_all("Requires-Dist", []), extras)
 
 
-def own_wheel() -> Wheel:
-    files = {f"avdialog/{path}": data for path, data in files_under(_PACKAGE)}
+def own_wheel(shipped: Shipment) -> Wheel:
+    places = {SOURCES: "avdialog"} | {name: _BUNDLE + name for name in BUNDLED}
+    files = {
+        f"{place}/{path}": data
+        for folder, place in places.items()
+        for path, data in shipped.under(folder).items()
+    }
     home = bundled("cards").parent
-    in_checkout = home.parent != _PACKAGE
+    in_checkout = home.parent != PACKAGE
     files |= _from_checkout(home) if in_checkout else _from_installed()
     files[f"{_INFO}/WHEEL"] = _WHEEL
+    shipped.check_imports(files[f"{_INFO}/entry_points.txt"])
     return Wheel(dict(sorted(files.items(), key=lambda each: (_INFO in each[0], each[0]))))
 
 
-def files_under(root: Path) -> Iterator[tuple[str, bytes]]:
-    """Each file's path in `root` and content, but for hidden files, caches, datasets and runs."""
-    for folder, folders, names in os.walk(root):
-        if _NOT_OURS.intersection(names):
-            folders.clear()
-            continue
-        folders[:] = [name for name in folders if not name.startswith((".", "__pycache__"))]
-        for path in (Path(folder, name) for name in names if not name.startswith(".")):
-            yield path.relative_to(root).as_posix(), path.read_bytes()
-
-
 def _from_checkout(checkout: Path) -> dict[str, bytes]:
-    settings = tomllib.loads((checkout / "pyproject.toml").read_text("utf-8"))
-    project = settings["project"]
-    included = settings["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]
-    files = {
-        f"{target}/{path}": data
-        for folder, target in included.items()
-        for path, data in files_under(checkout / folder)
-    }
+    project = tomllib.loads((checkout / "pyproject.toml").read_text("utf-8"))["project"]
+    files = {}
     fields = [
         "Metadata-Version: 2.4",
         "Name: avdialog",
@@ -121,13 +118,13 @@ def _from_checkout(checkout: Path) -> dict[str, bytes]:
 
 
 def _from_installed() -> dict[str, bytes]:
-    installed = next(iter(distributions(name="avdialog", path=[str(_PACKAGE.parent)])), None)
+    installed = next(iter(distributions(name="avdialog", path=[str(PACKAGE.parent)])), None)
     # Not the installer's own records, which name the folder that it came from.
     names = ("METADATA", "entry_points.txt", "licenses/LICENSE")
     texts = {name: installed and installed.read_text(name) for name in names}
     if lacking := [name for name, text in texts.items() if not text]:
         raise InputError(
-            f"the avdialog in {_PACKAGE.parent} has no {lacking[0]} for its wheel.",
+            f"the avdialog in {PACKAGE.parent} has no {lacking[0]} for its wheel.",
             "install it with pip, or publish from a clone.",
         )
     return {f"{_INFO}/{name}": text.encode() for name, text in texts.items() if text}

@@ -45,6 +45,12 @@ def status_of(error: BaseException) -> int | None:
     return next((int(each.status_code) for each in responses if each is not None), None)
 
 
+def server_message(error: BaseException) -> str:
+    """The Hub's own words, or else the innermost cause's."""
+    said = (getattr(cause, "server_message", None) for cause in causes(error))
+    return str(next(filter(None, said), first_line(causes(error)[-1])))
+
+
 def explain(repo: str, kind: Kind, error: BaseException, *, write: bool) -> InputError:
     from huggingface_hub import errors, get_token
 
@@ -85,7 +91,12 @@ def explain(repo: str, kind: Kind, error: BaseException, *, write: bool) -> Inpu
         )
     if status in (401, 403):
         return InputError(f"the Hub refused access to {repo}, which may be gated.", access)
-    said = getattr(error, "server_message", None) or first_line(causes(error)[-1])
+    said = server_message(error)
+    if status == 402:
+        return InputError(
+            f"the Hub asks for payment for {repo} ({said}).",
+            "check your plan and storage in the Hub's billing settings, then repeat the command.",
+        )
     if status == 429:
         return InputError(
             f"the Hub is limiting your requests for {repo} ({said}).",
