@@ -11,7 +11,7 @@ from avdialog.api.board import open_board
 from avdialog.results.board.ranking import ranked, signatures
 from support.boards import edited, submitted
 from support.commands import cli, model_file
-from support.dialogues import Cast, dialogue, sounds_in, verdict, words_in, write_items
+from support.dialogues import LINES, Cast, dialogue, sounds_in, tone, verdict, words_in, write_items
 
 LIGHT = ("--set", "recogniser=none", "--set", "mos=none")
 
@@ -20,12 +20,15 @@ LIGHT = ("--set", "recogniser=none", "--set", "mos=none")
 def cast(server, tmp_path):
     cast = Cast(server, tmp_path)
     cast.judge = lambda body: verdict(body, 2 if body["model"] == "owner" else 5)
+    cast.tts = lambda body: web.Response(body=tone(200 + len(body["input"])))
     return cast
 
 
 @pytest.fixture
 def data(tmp_path):
-    return write_items(tmp_path / "data", [dialogue(n, 1) for n in range(2)])
+    """Each has a line of its own, or the two would be one request to the judge that listens."""
+    rows = [dialogue(n, script=[{"text": LINES[n], "emotion": "sad"}]) for n in range(2)]
+    return write_items(tmp_path / "data", rows)
 
 
 @pytest.fixture
@@ -69,6 +72,13 @@ def test_scores_are_marked_until_the_owner_has_judged(run, data, judge, tmp_path
     }
     assert sorted(len(sounds_in(body)) for body in server.bodies) == [0, 0, 1, 1]
     assert "So." not in "".join(f.read_text() for f in (tmp_path / "results").glob("judged/*"))
+
+
+def test_a_request_that_two_items_share_is_paid_for_once_however_they_are_timed(cast, tmp_path):
+    data = write_items(tmp_path / "alike", [dialogue(n, 1) for n in range(4)])
+    options = {"data": data, "judge": "openai:judge", "settings": cast.settings}
+    assert avdialog.run("multi", cast.speaker, tmp_path / "run", **options)["complete"]
+    assert sum(bool(sounds_in(body)) for body in cast.asked("judge")) == 1
 
 
 def test_nothing_is_paid_for_twice_even_on_another_machine(
