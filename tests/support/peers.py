@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -24,12 +23,6 @@ def installed(peer, name):
     if not path.exists():
         pytest.fail(f"{path} is missing. Run: sh scripts/peers/{peer}.sh", pytrace=False)
     return path
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind((HOST, 0))
-        return probe.getsockname()[1]
 
 
 @contextmanager
