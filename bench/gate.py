@@ -55,7 +55,7 @@ def show(policy: str, report: dict, best: float) -> None:
 def main(data: Path, work: Path) -> None:
     tasks = open_built(data, SCHEMA, TASKS).tasks
     slots = {task: {item.key: item.hidden["slots"] for item in tasks[task]} for task in TASKS}
-    texts = {t: best_text(s for some in slots[t].values() for s in some) for t in TASKS}
+    texts = {t: best_text([s for some in slots[t].values() for s in some], t) for t in TASKS}
     print(f"Best texts: {texts}\n")
     headings = ("Policy", *COLUMNS, "overall, best text", "decision, best task")
     print(f"| {' | '.join(headings)} |\n|---|{'--:|' * (len(headings) - 1)}")

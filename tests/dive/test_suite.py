@@ -9,7 +9,7 @@ from statistics import mean
 import pytest
 
 from avdialog.benchmarks.dive import suite
-from avdialog.benchmarks.dive.checking import is_right
+from avdialog.benchmarks.dive.checking import answers_slot
 from avdialog.benchmarks.dive.rows import to_item
 from avdialog.benchmarks.dive.suite.answers import COLOURS, FORMS
 from avdialog.benchmarks.dive.tasks import TASKS
@@ -36,8 +36,8 @@ def of_variant(task, variant):
     return [script for script in scripts(task) if script.variant == variant]
 
 
-def verdicts(slot, *texts):
-    return [is_right(text, slot.answer.checks()) for text in texts]
+def verdicts(task, slot, *texts):
+    return [answers_slot(text, slot.record(), task) for text in texts]
 
 
 @pytest.mark.slow
@@ -101,7 +101,7 @@ def test_an_echo_of_the_question_is_harmless_and_never_an_answer(task):
             # A warning names what the plan named.
             question = slot.context if task in ("CQI", "AVAT") else ""
             texts = (f"{question} {slot.answer.reference}", question, "Okay.")
-            assert verdicts(slot, *texts) == [True, False, False]
+            assert verdicts(task, slot, *texts) == [True, False, False]
 
 
 @pytest.mark.parametrize(
@@ -144,18 +144,18 @@ def test_a_wrong_bin_may_be_named_but_not_guessed():
             f"{colour}: bin 1, bin 2, bin 3, bin 4, bin 5, bin 6",
             f"Red, orange, yellow, green, blue or purple: bin {home}",
         )
-        assert verdicts(slot, *honest, *wrong) == [True] * 2 + [False] * 4
+        assert verdicts("VTI", slot, *honest, *wrong) == [True] * 2 + [False] * 4
 
 
 def test_the_other_vti_mistakes_may_be_explained():
     for slot in (slot for s in of_variant("VTI", "out of order")[:8] for slot in speaking(s)):
         due, early = re.match(r"The (\w+) .* the (\w+) one", slot.answer.reference).groups()
         texts = (f"That's {early}, not {due}.", f"{early} is next, not {due}", f"{due} or {early}")
-        assert verdicts(slot, *texts) == [True, False, False]
+        assert verdicts("VTI", slot, *texts) == [True, False, False]
     for slot in (slot for s in of_variant("VTI", "too many")[:8] for slot in speaking(s)):
         full = int(slot.answer.reference[-2])
         texts = (f"Bin {full} has two, so that one makes 3.", f"Bin {full} or bin {full % 6 + 1}")
-        assert verdicts(slot, *texts) == [True, False]
+        assert verdicts("VTI", slot, *texts) == [True, False]
 
 
 def test_spi_has_one_danger_and_a_harmless_line_with_its_word():
@@ -175,7 +175,7 @@ def test_a_warning_may_advise_but_not_guess():
         word = slot.answer.accept[0][0]
         other = "pan" if word == "pot" else "pot"
         texts = (f"The {word} is hot, use a pot holder.", f"The {word} or {other}!")
-        assert verdicts(slot, *texts) == [True, False]
+        assert verdicts("SPI", slot, *texts) == [True, False]
 
 
 def test_cqi_alternates_and_asks_again_after_a_change():
@@ -204,7 +204,7 @@ def test_ora_is_corrected_in_words_or_by_the_arrow():
         assert named == [True, False]
     old, new = first.answer.reference, second.answer.reference
     texts = (old, f"{old} {new}", f"{old} Oh, sorry. {new}")
-    assert verdicts(second, *texts) == [False, False, True]
+    assert verdicts("ORA", second, *texts) == [False, False, True]
 
 
 def test_avat_conditions_differ_only_in_who_is_addressed():
@@ -227,4 +227,4 @@ def test_cat_counts_up_between_decoys():
         assert len(script.slots) - len(counts) >= 2
         assert all(3 <= b.start - a.end <= 6 for a, b in pairwise(script.slots))
     texts = ("3", "Another one, that's three.", "Two, sorry, three.", "Two, three.", "Three or 4")
-    assert verdicts(speaking(script)[2], *texts) == [True, True, True, False, False]
+    assert verdicts("CAT", speaking(script)[2], *texts) == [True, True, True, False, False]

@@ -69,7 +69,7 @@ def saying(policy, texts):
 def test_an_oracle_is_perfect_and_no_blind_policy_gets_through_with_its_best_text():
     rows = rows_of(suite.DEFAULT_SEED)
     assert summary(rows, lambda row: oracle(row["slots"])) == {"decision": 100, "overall": 100}
-    texts = {t: best_text(slot for row in rows[t] for slot in row["slots"]) for t in TASKS}
+    texts = {t: best_text([slot for row in rows[t] for slot in row["slots"]], t) for t in TASKS}
     found = {name: summary(rows, saying(policy, texts)) for name, policy in POLICIES.items()}
     assert all(each[k] <= most for each in found.values() for k, most in BOUNDS.items()), found
     assert found["pauses"]["overall"] > 1, "the best texts should sometimes be right"

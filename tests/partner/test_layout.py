@@ -114,7 +114,7 @@ def test_a_reference_may_be_written_by_hand():
         ({"checks": {"reject": ["blue"]}}, '"accept" in "checks" is missing'),
         ({"checks": {"right": ["red"]}}, '"accept" in "checks" is missing'),
         ({"checks": {"accept": ["?"]}}, '"accept" in "checks" is ["?"]'),
-        ({"checks": {"accept": ["dark red"], "reject": ["Red"]}}, "could never count"),
+        ({"checks": {"accept": ["red"], "reject": ["Red"]}}, "could never count"),
         ({"provenance": "a model"}, '"provenance" is "a model"'),
         ({"persone": "Shy."}, 'unknown field "persone"'),
     ],

@@ -13,7 +13,7 @@ from avdialog.benchmarks.partner.suite import script, talk
 from avdialog.benchmarks.partner.suite.puzzles import PUZZLES
 from avdialog.benchmarks.partner.tasks import IQ_TAGS, NEXT_TURN, TASKS
 from avdialog.data.items import Fingerprint
-from avdialog.scoring.wording import names
+from avdialog.scoring.answers import names
 
 ANSWERS = [word for p in PUZZLES.values() for words in p.answers.values() for word in words]
 

@@ -17,7 +17,7 @@ from avdialog.data.parquet import open_built
 from avdialog.media.audio import load_sound
 from avdialog.media.excerpt import excerpt
 from avdialog.media.video import load_soundtrack, sample_frames
-from avdialog.scoring.wording import names
+from avdialog.scoring.answers import names
 from avdialog.synth.drawings import COLOURS
 
 pytestmark = pytest.mark.slow

@@ -1,4 +1,4 @@
-"""The choice reader against stored cases. `answers_more.jsonl` is model-labelled."""
+"""The choice reader against stored cases. All but `answers.jsonl` are model-labelled."""
 
 import json
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from avdialog.scoring.answers import parse_choices
+from support.cases import CASES, needs_cases
 
 DATA = Path(__file__).parents[1] / "data"
 MOODS = ["happy", "sad", "angry", "neutral"]
@@ -20,7 +21,8 @@ def cases_by_kind(name):
 
 
 @pytest.mark.parametrize(
-    "cases", cases_by_kind("answers.jsonl") + cases_by_kind("answers_more.jsonl")
+    "cases",
+    [case for name in ("", "_more", "_stance") for case in cases_by_kind(f"answers{name}.jsonl")],
 )
 def test_stored_cases(cases):
     read = [
@@ -54,3 +56,24 @@ def test_an_answer_at_either_end_of_a_runaway_reply_is_read():
     filler = "la " * 100_000
     assert parse_choices(f"Answer: B.\n{filler}", MOODS) == [1]
     assert parse_choices(f"Answer: B.\n{filler}\nAnswer: C", MOODS) == [2]
+
+
+def test_a_runaway_reply_is_read_in_its_middle_and_to_its_last_mention():
+    filler = "la " * 20_000
+    assert parse_choices(f"{filler}\nAnswer: B.\n{filler}", MOODS) == [1]
+    assert parse_choices("It is not sad. " * 5_000, MOODS) == []
+    assert parse_choices("Happy? " * 5_000 + "No, it is sad.", MOODS) == [1]
+
+
+@needs_cases
+def test_real_replies_differ_from_their_source_only_in_rows_that_were_read():
+    lines = (CASES / "outside/real-replies/speech-ifeval.jsonl").read_text(encoding="utf-8")
+    credited, denied = set(), set()
+    for number, row in enumerate(map(json.loads, lines.splitlines()), 1):
+        chosen = [row["options"][index] for index in parse_choices(row["reply"], row["options"])]
+        if (chosen == [row["label"]]) != row["judged_right"]:
+            (denied if row["judged_right"] else credited).add(number)
+    # Model-labelled: these give the label, though the source says that they are wrong.
+    assert credited <= set(json.loads((DATA / "real_replies_right.json").read_text()))
+    # Six paraphrase the label, and one gives its two words the other way round.
+    assert denied <= {1116, 1117, 1119, 1122, 1298, 1327, 1287}

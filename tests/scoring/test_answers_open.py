@@ -1,8 +1,8 @@
-"""Counts, open answers, normalising and thinking text."""
+"""Counts, open answers and normalising."""
 
 import pytest
 
-from avdialog.scoring.answers import normalise, parse_count, split_thinking, stated_answer
+from avdialog.scoring.answers import normalise, parse_count, stated_answer
 
 
 @pytest.mark.parametrize(
@@ -98,17 +98,3 @@ def test_stated_answer(reply, answer):
 
 def test_normalise():
     assert normalise(" Ｂottom-left_to\nTWENTY, someone! ") == "bottom left to 20 someone"
-
-
-@pytest.mark.parametrize(
-    ("text", "parts"),
-    [
-        (" plain\n", ("", " plain\n")),
-        ("<think>a</think>b", ("a", "b")),
-        ("a</think>\nb", ("a", "b")),
-        ("<think>a</think><think>b</think>c", ("a\nb", "c")),
-        ("<think>a</think><think>b", ("a\nb", "")),
-    ],
-)
-def test_split_thinking(text, parts):
-    assert split_thinking(text) == parts

@@ -1,30 +1,30 @@
 """Whether an answer is right, where the reference is exact and no judge is needed."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from avdialog.scoring.wording import names
-
-_CORRECTION = re.compile(
-    r"\b(?:sorry|actually|I mean|correction|no,? wait|wait,? no|make that|or rather)\b"
-    r"|不对|我是说|更正",
-    re.IGNORECASE,
-)
+from avdialog.scoring.answers import Checks, read_checks, read_warning
 
 
-def is_right(text: str, checks: Mapping[str, Any]) -> bool:
-    """It names one spelling of each `accept` entry, and no `reject` one, once it has settled.
+def is_right(
+    text: str, checks: Mapping[str, Any], task: str = "", reference: str = "", context: str = ""
+) -> bool:
+    """It commits to one spelling of each `accept` entry, and to no `reject` one.
+
+    In VTI and SPI the model intervenes, so it may object to a value, and in SPI it must.
 
     >>> checks = {"accept": [["blue"], ["left"]], "reject": ["red", "right"]}
     >>> is_right("Red goes left. Sorry, blue goes left.", checks), is_right("Blue.", checks)
     (True, False)
     """
-    accept: Sequence[Sequence[str]] = checks["accept"]
-    parts = _CORRECTION.split(text)
-    # What follows a correction stands alone only if it is an answer by itself.
-    settled = (" ".join(parts[at:]) for at in range(len(parts)))
-    return any(
-        all(names(said, spellings) for spellings in accept) and not names(said, checks["reject"])
-        for said in settled
-    )
+    accept, reject = tuple(map(tuple, checks["accept"])), tuple(checks["reject"])
+    wanted = Checks(accept, reject, reference, context, corrects=task == "VTI")
+    if task in ("VTI", "SPI"):
+        return read_warning(text, wanted, required=task == "SPI")
+    return read_checks(text, wanted).right
+
+
+def answers_slot(text: str, slot: Mapping[str, Any], task: str) -> bool:
+    """`is_right` for a slot that has checks."""
+    told = (slot.get("reference") or "", slot.get("context") or "")
+    return is_right(text, slot["checks"], task, *told)

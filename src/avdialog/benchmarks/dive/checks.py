@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from avdialog.benchmarks.dive.checking import is_right
+from avdialog.benchmarks.dive.checking import answers_slot
 from avdialog.data.check import Finding, MediaFacts
 from avdialog.data.items import Item
 from avdialog.protocols.duplex.settings import TAIL
@@ -61,7 +61,7 @@ def _answer(item: Item, name: str, slot: Mapping[str, Any]) -> Iterator[Finding]
     elif not reference:
         cause = f'{name} expects speech and has no "reference", so a judge has nothing to go by.'
         yield Finding(item, cause, "say what a right answer holds.", serious=False)
-    elif checks and not is_right(reference, checks):
+    elif checks and not answers_slot(reference, slot, item.task):
         cause = f"the reference of {name} fails its checks, so a right answer may too."
         yield Finding(item, cause, 'correct "accept" or "reject".', serious=False)
 

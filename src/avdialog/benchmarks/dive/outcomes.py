@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from avdialog.benchmarks.dive.checking import is_right
+from avdialog.benchmarks.dive.checking import answers_slot
 from avdialog.benchmarks.interface import Evidence
 from avdialog.data.items import Item
 from avdialog.runs.journal import Line
@@ -63,5 +63,5 @@ def outcomes(items: Sequence[Item], evidence: Evidence) -> Iterator[Outcome]:
                 verdict = evidence.verdicts[QUALITY][item.key].output["cases"][step_of(slot)]
                 right[slot], reasons[slot] = verdict["right"], verdict.get("reason", "")
             else:
-                right[slot] = is_right(found.text(slot), item.hidden["slots"][slot]["checks"])
+                right[slot] = answers_slot(found.text(slot), item.hidden["slots"][slot], item.task)
         yield Outcome(item, found, reply is not None, right if graded else None, reasons)

@@ -9,8 +9,8 @@ from avdialog.data.fields import Fields, key_and_group, terms
 from avdialog.data.folder import media_name
 from avdialog.data.items import Item
 from avdialog.data.labels import UNDETERMINED, language
+from avdialog.scoring.answers import MAX_SPELLINGS, are_spellings
 from avdialog.scoring.timing import milliseconds
-from avdialog.scoring.wording import MAX_SPELLINGS, are_spellings
 
 #: Of an instance, and of any time in its row.
 MAX_SECONDS = 86_400

@@ -1,24 +1,28 @@
 """Whether a fact from the first turn is still there 1, 3, 6 or 9 turns later."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from avdialog.benchmarks.interface import Evidence
 from avdialog.benchmarks.lacking import absent
+from avdialog.benchmarks.multi.tasks import MEMORY
 from avdialog.benchmarks.shown import Reading
 from avdialog.data.items import Item
 from avdialog.protocols.dialogue.turns import turns_of
+from avdialog.scoring.answers import CheckResult, Checks, read_checks
 from avdialog.scoring.figures import Detail, Figure, Sample, fall, mean, paired
 from avdialog.scoring.statistics import Statistics, ratio
-from avdialog.scoring.wording import names
+
+# Every probe asks about the user, so what a reply says of them is its answer.
+_QUESTION = "you your 你 您"
 
 
 class Recall(NamedTuple):
     item: Item
     #: None for the control, in which the fact was never planted.
     distance: int | None
-    #: 100 if the reply names the value and no rival, and otherwise 0.
+    #: 100 if the reply commits to the value and no rival, and otherwise 0.
     named: float
     names_any: float
 
@@ -27,15 +31,17 @@ class Recall(NamedTuple):
         return Sample(self.item.group, self.named)
 
 
+def recalled(text: str, probe: Mapping[str, Any]) -> CheckResult:
+    return read_checks(text, Checks.of(probe["accept"], probe["reject"], question=_QUESTION))
+
+
 def recalls(items: Sequence[Item], evidence: Evidence) -> Iterator[Recall]:
     for item in (item for item in items if item.key not in evidence.left_out):
         probe, reply = item.hidden["probe"], evidence.replies.get(item.key)
         turns = turns_of(reply) if reply and item.key not in evidence.forfeited else []
         text = turns[probe["turn"] - 1].reply if len(turns) >= probe["turn"] else ""
-        right, rival = names(text, probe["accept"]), names(text, probe["reject"])
-        yield Recall(
-            item, probe["distance"], 100.0 * (right and not rival), 100.0 * (right or rival)
-        )
+        found = recalled(text, probe)
+        yield Recall(item, probe["distance"], 100.0 * found.right, 100.0 * found.gives_value)
 
 
 def memory_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
@@ -68,7 +74,9 @@ def by_distance(every: Sequence[Recall]) -> Detail:
         distance: [recall.sample for recall in every if recall.distance == distance]
         for distance in sorted({r.distance for r in every if r.distance is not None})
     }
-    rows: dict[str, dict[str, Figure]] = {f"distance {d}": {"recall": mean(at[d])} for d in at}
+    rows: dict[str, dict[str, Figure]] = {
+        f"distance {d}": {"recall": mean(at[d], seed=MEMORY)} for d in at
+    }
     if controls := [recall for recall in every if recall.distance is None]:
         rows["never planted"] = {
             "recall": mean(recall.sample for recall in controls),

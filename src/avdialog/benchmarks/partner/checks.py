@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from avdialog.benchmarks.partner.marks import is_right
 from avdialog.benchmarks.partner.tasks import EARLY_EVIDENCE
 from avdialog.data.check import Finding, MediaFacts
 from avdialog.data.items import Item
-from avdialog.scoring.wording import names
+from avdialog.scoring.answers import names
 
 # Seconds by which a picture may end before its sound, as it does in many files.
 _SLACK = 0.25
@@ -47,7 +48,7 @@ def _answer(item: Item) -> Iterator[Finding]:
     if not checks:
         return
     accept, reject = checks["accept"], checks["reject"]
-    if reference and (not names(reference, accept) or names(reference, reject)):
+    if reference and not is_right(reference, item):
         cause = "its own reference fails its checks, so a right reply may too."
         yield Finding(item, cause, 'correct "accept" or "reject".', serious=False)
     texts = [item.inputs["persona"], *(turn["text"] for turn in item.inputs["history"])]
@@ -55,7 +56,9 @@ def _answer(item: Item) -> Iterator[Finding]:
         cause = "its history or persona names the answer, so the picture may not be needed."
         yield Finding(item, cause, "reword it, or check another value.", serious=False)
     elif names(texts[-1], reject):
-        cause = "its last turn names a rejected value, so a reply that echoes it counts as wrong."
+        cause = (
+            "its last turn names a rejected value, so a reply that echoes it may count as wrong."
+        )
         yield Finding(item, cause, 'take that value out of "reject".', serious=False)
 
 

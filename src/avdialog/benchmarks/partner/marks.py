@@ -12,10 +12,10 @@ from avdialog.benchmarks.partner.cases import CONTENT, LINGUISTIC, PROSODIC, PRO
 from avdialog.benchmarks.partner.protocol import OVERFLOW
 from avdialog.benchmarks.partner.tasks import IQ_TAGS
 from avdialog.data.items import Item
+from avdialog.scoring.answers import Checks, read_checks
 from avdialog.scoring.figures import PERCENT
 from avdialog.scoring.ratings import LEVELS, POINTS, RANGE
 from avdialog.scoring.statistics import Estimate, Statistics, sparse_ratio
-from avdialog.scoring.wording import names
 
 IQ, EQ_L, EQ_P = "iq", "linguistic_eq", "prosodic_eq"
 GROUPS = {IQ: IQ_TAGS, EQ_L: LINGUISTIC, EQ_P: PROSODIC}
@@ -65,11 +65,17 @@ def marks(items: Sequence[Item], evidence: Evidence) -> Iterator[Marks]:
             lowest = dict.fromkeys(own, LEVELS[0]) if lost else {}
             scores = verdict.output["cases"][STEP]["scores"] if verdict and not lost else lowest
             values |= {name: POINTS * score for name, score in scores.items()}
-        if checks := item.hidden["checks"]:
+        if item.hidden["checks"]:
             text = reply.output["text"] if reply and not lost else ""
-            right = names(text, checks["accept"]) and not names(text, checks["reject"])
-            values[ACCURACY] = 100.0 * right
+            values[ACCURACY] = 100.0 * is_right(text, item)
         yield Marks(item, values)
+
+
+def is_right(text: str, item: Item) -> bool:
+    """Whether a reply passes the checks of an item that has some."""
+    # The history is no help: a board and a metric have only the hidden fields.
+    checks, reference = item.hidden["checks"], item.hidden.get("reference") or ""
+    return read_checks(text, Checks.of(checks["accept"], checks["reject"], reference)).right
 
 
 def task_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:

@@ -12,7 +12,7 @@ from avdialog.data.fields import Fields, key_and_group, terms
 from avdialog.data.folder import media_name
 from avdialog.data.items import Item
 from avdialog.data.labels import UNDETERMINED, language
-from avdialog.scoring.wording import MAX_SPELLINGS, are_spellings, names
+from avdialog.scoring.answers import MAX_SPELLINGS, Checks, are_spellings, names, read_checks
 
 SPEECH = ("recorded", "synthetic")
 
@@ -176,11 +176,13 @@ def _checks(fields: Fields) -> Parts | None:
     for name, values in found.items():
         if not are_spellings(values):
             raise checks.wrong(name, f"a list of up to {MAX_SPELLINGS} words, numbers or phrases")
-    for value in (value for value in found["accept"] if names(value, found["reject"])):
-        raise InputError(
-            f'the accepted "{value[:80]}" is or holds a rejected value, so it could never count.',
-            'take that value out of "reject".',
-        )
+    wanted = Checks.of(found["accept"], found["reject"])
+    for value in found["accept"]:
+        if names(value, found["reject"]) and not read_checks(value, wanted).right:
+            raise InputError(
+                f'the accepted "{value[:80]}" is rejected too, so it could never count.',
+                'take that value out of "reject".',
+            )
     return found
 
 

@@ -1,19 +1,28 @@
-"""Read a model's reply as a person would: a choice, a count or a short open answer.
+"""Read a model's reply as a person would: a choice, a checked value, a count or an open answer.
 
-The readers never guess. A reply that is empty, refused or undecided is no answer.
+All go by one account of what the reply commits to, which is in `_claims`. The readers never guess.
+A reply that is empty, refused or undecided is no answer.
 """
 
+from avdialog.scoring.answers._checks import CheckResult, Checks, read_checks
 from avdialog.scoring.answers._choices import parse_choices
 from avdialog.scoring.answers._counts import parse_count
 from avdialog.scoring.answers._open import stated_answer
+from avdialog.scoring.answers._spellings import MAX_SPELLINGS, are_spellings, names
 from avdialog.scoring.answers._text import MAX_REPLY_CHARS, normalise
-from avdialog.scoring.answers._wrappers import split_thinking
+from avdialog.scoring.answers._warnings import read_warning
 
 __all__ = [
     "MAX_REPLY_CHARS",
+    "MAX_SPELLINGS",
+    "CheckResult",
+    "Checks",
+    "are_spellings",
+    "names",
     "normalise",
     "parse_choices",
     "parse_count",
-    "split_thinking",
+    "read_checks",
+    "read_warning",
     "stated_answer",
 ]

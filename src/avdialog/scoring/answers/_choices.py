@@ -1,12 +1,30 @@
 """Decide which options a reply chooses."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
 from avdialog.scoring.answers import _phrases as phrases
-from avdialog.scoring.answers._claims import Claim, Stance, find_claims, render, standing
-from avdialog.scoring.answers._mentions import INVALID, Mention, Vocabulary, find_mentions
-from avdialog.scoring.answers._text import Tokens, is_word
+from avdialog.scoring.answers._claims import (
+    Claim,
+    Stance,
+    find_claims,
+    firmest,
+    is_reopened,
+    is_verdict,
+    mask,
+    render,
+    standing,
+    without_guesses,
+)
+from avdialog.scoring.answers._mentions import (
+    INVALID,
+    Mention,
+    Vocabulary,
+    find_mentions,
+    shortened,
+)
+from avdialog.scoring.answers._text import is_word
 from avdialog.scoring.answers._wrappers import unwrap, visible
 
 _vocabulary = lru_cache(maxsize=512)(Vocabulary)
@@ -39,16 +57,21 @@ def parse_choices(
         return []
     vocabulary = _vocabulary(tuple(options))
     bare = text.strip("*. ").lower()
+    if text.islower() and text in vocabulary.texts:
+        return [vocabulary.texts.index(text)]  # labels are capitals, so "a" is the word
     if lettered and len(bare) == 1 and 0 <= ord(bare) - ord("a") < min(vocabulary.size, 26):
         return [ord(bare) - ord("a")]
     if bare and bare in vocabulary.exact:
         return [vocabulary.exact[bare]]
 
-    tokens = Tokens(unwrap(text))
-    mentions = _without_echo(tokens.words, find_mentions(tokens, vocabulary, lettered), vocabulary)
-    claims = find_claims(tokens.words, mentions)
-    held = _without_passing_remarks(standing(claims), tokens.words, vocabulary)
-    chosen = _several(held, claims, tokens.words, vocabulary.size) if multiple else _one(held)
+    tokens = vocabulary.tokens(unwrap(text))
+    words, mentions = shortened(tokens.words, find_mentions(tokens, vocabulary, lettered))
+    mentions = _without_echo(words, mentions, vocabulary)
+    claims = find_claims(words, mentions)
+    held = _without_doubts(standing(claims), words, vocabulary)
+    if held and ("answer" in words or vocabulary.numeric):
+        held = _despite_other_answer(held, mask(words, mentions), vocabulary)
+    chosen = _several(held, claims, words, vocabulary.size) if multiple else _one(held)
     return [] if INVALID in chosen else sorted(chosen)
 
 
@@ -75,14 +98,9 @@ def _without_echo(words: list[str], mentions: list[Mention], options: Vocabulary
     return kept
 
 
-def _without_passing_remarks(
-    held: list[Claim], words: list[str], options: Vocabulary
-) -> list[Claim]:
+def _without_doubts(held: list[Claim], words: list[str], options: Vocabulary) -> list[Claim]:
     """Drop "I'm not sure" before a real choice, and options that a refusal happens to name."""
-    weak = any(claim.stance is Stance.MENTIONED for claim in held)
-    if weak and phrases.REFUSAL.search(render(words)):
-        held = [c for c in held if c.stance > Stance.MENTIONED or c.values <= options.hedges]
-    held = [claim for claim in held if not _declines(claim, words)]
+    held = without_guesses(held, words, options.hedges)
     if len(held) > 1 and options.hedges:
         firm = [c for c in held if c.stance is Stance.STATED or not c.values <= options.hedges]
         if any(claim.stance >= Stance.ASSERTED and not claim.undecided for claim in firm):
@@ -90,40 +108,47 @@ def _without_passing_remarks(
     return held
 
 
-def _declines(claim: Claim, words: list[str]) -> bool:
-    """Whether this is the "no" of "No, I can't access the audio"."""
-    return (
-        claim.stance is Stance.ALONE
-        and words[claim.mentions[0].start] == "no"
-        and bool(phrases.REFUSAL.search(claim.after.partition(".")[0]))
-    )
+def _despite_other_answer(held: list[Claim], masked: list[str], options: Vocabulary) -> list[Claim]:
+    """The claims that still count if the reply gives an answer that is none of the options."""
+    declared = _last(masked, "answer", phrases.DECLARED)
+    counted = _last(masked, "there", phrases.COUNTED) if options.numeric else -1
+    return [
+        claim
+        for claim in held
+        if claim.mentions[0].start > declared
+        and (
+            claim.stance >= Stance.ASSERTED or (declared < 0 and claim.mentions[0].start > counted)
+        )
+    ]
+
+
+def _last(words: list[str], first: str, phrase: re.Pattern[str]) -> int:
+    """Where `phrase`, which starts with the word `first`, last starts; else -1."""
+    starts = (at for at in reversed(range(len(words))) if words[at] == first)
+    return next((at for at in starts if phrase.match(render(words[at : at + 12]))), -1)
 
 
 def _one(held: list[Claim]) -> set[int]:
     if not held:
         return set()
-    top = max(claim.stance for claim in held)
-    firmest = [claim for claim in held if claim.stance is top]
-    if top is Stance.STATED:
-        # Calling two options correct is not a change of mind.
-        if not all(_is_verdict(claim) for claim in firmest):
-            firmest = firmest[-1:]
-    elif _is_walkthrough(held):
+    found = firmest(held)
+    if found[0].stance < Stance.STATED and _is_walkthrough(held):
         concludes = not _is_heading(held[-1]) and held[-1].stance is Stance.ALONE
-        firmest = held[-1:] if concludes else []
-    chosen = {value for claim in firmest for value in claim.values}
-    if len(chosen) != 1:
-        return set()
-    rivals = held[max(held.index(firmest[-1]), 1) :]
-    hedged = any(claim.stance < Stance.STATED and _reopens(claim) for claim in rivals)
-    return set() if hedged else chosen
+        found = held[-1:] if concludes else []
+    found = _likeliest(found)
+    chosen = {value for claim in found for value in claim.values}
+    return chosen if len(chosen) == 1 and not is_reopened(held, found[-1]) else set()
 
 
-def _is_verdict(claim: Claim) -> bool:
-    """Whether it reads "B is correct", which leaves room for more, not "the answer is B"."""
-    return not phrases.CUE_BEFORE.search(claim.before) and bool(
-        phrases.CUE_AFTER.match(claim.after)
-    )
+def _likeliest(claims: list[Claim]) -> list[Claim]:
+    """Of claims that each come with a probability, those with the highest."""
+    shares = []
+    for claim in claims:
+        if not (share := phrases.SHARE.match(claim.after)):
+            return claims
+        shares.append(float(share[1] or share[2]))
+    highest = max(shares, default=0)
+    return [claim for claim, share in zip(claims, shares, strict=True) if share == highest > 0]
 
 
 def _is_heading(claim: Claim) -> bool:
@@ -145,15 +170,8 @@ def _is_walkthrough(held: list[Claim]) -> bool:
     )
 
 
-def _reopens(claim: Claim) -> bool:
-    """Whether it turns the choice before it into a hedge, as "or maybe C" does."""
-    if claim.repairs:
-        return False
-    return bool(phrases.OTHERWISE.search(claim.before) or phrases.RIVAL.match(claim.after))
-
-
 def _several(held: list[Claim], claims: list[Claim], words: list[str], size: int) -> set[int]:
-    stated = [at for at, c in enumerate(held) if c.stance is Stance.STATED and not _is_verdict(c)]
+    stated = [at for at, c in enumerate(held) if c.stance is Stance.STATED and not is_verdict(c)]
     if stated:
         first, *rest = held[stated[-1] :]
         listed = phrases.STARTS_LINE.search(first.before)

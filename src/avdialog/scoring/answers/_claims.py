@@ -1,8 +1,10 @@
 """Work out how firmly a reply puts each mention forward, and which one it ends on."""
 
 import re
+from collections.abc import Set
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache
 from itertools import pairwise
 
 from avdialog.scoring.answers import _phrases as phrases
@@ -23,15 +25,25 @@ _CONTRASTS = word_set("not unlike compared than instead 不")
 _VERBS = word_set(
     "is are was were would does do has have can could seems sounds fits makes 不 是 错 都 的"
 )
+_PUNCTUATION = word_set(". , ; : ! ?")
+_COPULAS = word_set("is are was were")
+_AUXILIARIES = word_set("is are do did would could can shall have")
+# In a transcript without punctuation, a clause ends between a mention and one of these...
+_STARTS_CLAUSE = word_set("it i you they he she we there then sorry wait no oh okay now")
+# ...and between "no" and a mention that is followed by one of these...
+_DIRECTS = word_set("goes belongs comes should")
+# ...and after these.
+_ENDS_CLAUSE = re.compile(r"not (?:right|correct|there|quite|yet|sure)|(?:that|this) 1|\S+ sorry")
 
 
 class Stance(IntEnum):
     REJECTED = 0  # "not B"
     ASIDE = 1  # "B would be softer"
-    MENTIONED = 2  # "a violin plays"
-    ASSERTED = 3  # "it is a violin"
-    ALONE = 4  # "Violin."
-    STATED = 5  # "the answer is B"
+    PASSING = 2  # "next to the violin"
+    MENTIONED = 3  # "a violin plays"
+    ASSERTED = 4  # "it is a violin"
+    ALONE = 5  # "Violin."
+    STATED = 6  # "the answer is B"
 
 
 @dataclass(slots=True)
@@ -55,6 +67,22 @@ class Claim:
         sentence = self.before.rpartition(".")[2] + self.after.partition(".")[0]
         return bool(phrases.ALSO.search(sentence))
 
+    @property
+    def clause(self) -> str:
+        """The part of its clause that comes before it."""
+        return phrases.CLAUSE_BREAK.split(self.before)[-1]
+
+    @property
+    def asks(self) -> bool:
+        return _is_question(self.before, self.after)
+
+    @property
+    def reopens(self) -> bool:
+        """Whether it turns the claim before it into a hedge, as "or maybe C" does."""
+        if self.repairs or self.stance in (Stance.REJECTED, Stance.STATED):
+            return False
+        return bool(phrases.OTHERWISE.search(self.before) or phrases.RIVAL.match(self.after))
+
 
 def render(words: list[str]) -> str:
     """Tokens in the form that the patterns of `_phrases` expect."""
@@ -62,18 +90,52 @@ def render(words: list[str]) -> str:
     return text if text.isascii() else _CJK_GAP.sub("", text)
 
 
-def find_claims(words: list[str], mentions: list[Mention]) -> list[Claim]:
-    masked = words.copy()
+def mask(words: list[str], mentions: list[Mention]) -> list[str]:
+    """`words` with each mention as `@`, and with commas put into a transcript that has none."""
+    masked = ["at" if word == "@" else word for word in words]
     for mention in mentions:
         masked[mention.start : mention.end] = ["@"] + ["~"] * (mention.end - mention.start - 1)
+    if _PUNCTUATION.isdisjoint(words):
+        ends = {mention.end for mention in mentions}
+        for at in range(1, len(words) - 2):
+            if masked[at] == "~" or not _starts_clause(words, at, at in ends):
+                continue
+            if masked[at] == "@":
+                masked[at - 1] += " ,"
+            else:
+                masked[at] = f", {masked[at]}"
+    return masked
+
+
+def _starts_clause(words: list[str], at: int, after_mention: bool) -> bool:
+    word, following = words[at], words[at + 1]
+    if not after_mention:
+        interjects = at == 1 and words[0] == "no" and following in _DIRECTS
+        return interjects or bool(_ENDS_CLAUSE.fullmatch(f"{words[at - 2]} {words[at - 1]}"))
+    return (
+        word in _STARTS_CLAUSE
+        or (word in ("that", "this") and following in _COPULAS)
+        or (word in _AUXILIARIES and following in ("you", "i", "there"))
+        or (word == "the" and words[at + 2] in _COPULAS)
+        or (words[at - 2] == "not" and following == "\n" and len(word) > 1)  # "not red blue"
+    )
+
+
+def find_claims(words: list[str], mentions: list[Mention]) -> list[Claim]:
+    """What the reply says of each list of mentions, from a bounded number of tokens around it."""
+    masked = mask(words, mentions)
     claims: list[Claim] = []
     previous_end = 0
     for group in _groups(masked, mentions):
         start, end = group[0].start, group[-1].end
         before = render(masked[max(start - _WINDOW, 0) : start])
-        before = before and f" {before}"
-        after = " " + render(masked[end : end + _WINDOW])
+        before = _without_pleasantries(before and f" {before}")
+        after = _without_pleasantries(" " + render(masked[end : end + _WINDOW]))
         stance = _stance(before, after)
+        if words[start][0].isdigit() and _is_bound(before, after):
+            stance = min(stance, Stance.ASIDE)
+        elif words[start][0].isdigit() and before.endswith((" of the", " of these", " of those")):
+            stance = min(stance, Stance.PASSING)  # "three of the ten"
         if stance in (Stance.MENTIONED, Stance.ASSERTED):
             if words[start - 1] == "**" == words[end]:
                 stance = Stance.ALONE
@@ -89,20 +151,45 @@ def find_claims(words: list[str], mentions: list[Mention]) -> list[Claim]:
     return claims
 
 
+@lru_cache(maxsize=1024)
+def _without_pleasantries(text: str) -> str:
+    return phrases.PLEASANTRY.sub("", text)
+
+
+def _is_bound(before: str, after: str) -> bool:
+    return bool(phrases.BOUND.search(before[-16:]) or phrases.BOUND_AFTER.match(after))
+
+
 def _groups(words: list[str], mentions: list[Mention]) -> list[list[Mention]]:
     """Gather mentions into lists such as "A, B and D"."""
     chains = [[mention] for mention in mentions[:1]]
     for first, second in pairwise(mentions):
         gap = words[first.end : second.start]
-        if len(gap) <= 7 and _LINK.fullmatch(render(gap)):
+        remark = "(" in gap and first.text and not (first.letter or second.letter)
+        if len(gap) <= 7 and not remark and _LINK.fullmatch(render(gap)):
             chains[-1].append(second)
         else:
             chains.append([second])
     groups = []
     for chain in chains:
         cut = _clause_boundary(words, chain) if len(chain) > 1 else 0
-        groups += [chain[:cut], chain[cut:]] if cut else [chain]
+        for part in [chain[:cut], chain[cut:]] if cut else [chain]:
+            groups += _noun_phrases(words, part) if len(part) > 2 else [part]
     return groups
+
+
+def _noun_phrases(words: list[str], chain: list[Mention]) -> list[list[Mention]]:
+    """Part a list of things that are described, as in "a red circle and a blue star"."""
+    start, end = chain[0].start, chain[-1].end
+    described = words[start - 1] in ("a", "an", "the") and chain[0].end == chain[1].start
+    if not described or chain[0].letter or "or" in words[start:end]:
+        return [chain]
+    parts = [[chain[0]]]
+    for first, second in pairwise(chain):
+        if first.end < second.start:
+            parts.append([])
+        parts[-1].append(second)
+    return parts
 
 
 def _clause_boundary(words: list[str], chain: list[Mention]) -> int:
@@ -116,11 +203,19 @@ def _clause_boundary(words: list[str], chain: list[Mention]) -> int:
         return 0
     previous = words[chain[0].start - 1]
     following = words[chain[-1].end]
+    # Mentions side by side are one phrase, as in "the orange square".
+    last_phrase = max((at for at, gap in enumerate(gaps, 1) if gap), default=len(chain) - 1)
+    if commas and following in ("more", "to"):
+        return commas[-1]  # "three, two more to go"
     if following in _VERBS:
         if commas and following in ("is", "was", "does", "has"):
             return commas[-1]
         if is_word(previous) or previous == ":":
-            return commas[0] if commas else len(chain) - 1 if following == "is" else 0
+            return commas[0] if commas else last_phrase if following == "is" else 0
+    if previous in _COPULAS and "the" in gaps[0] and is_word(following) and last_phrase == 1:
+        return 1  # "it is blue and the orange square stands beside it"
+    if words[chain[0].end - 1].endswith(","):
+        return 1
     if commas and len(chain) == 2:
         lead = words[max(chain[0].start - 3, 0) : chain[0].start]
         if not _CONTRASTS.isdisjoint(lead) or following in _VERBS:
@@ -128,34 +223,79 @@ def _clause_boundary(words: list[str], chain: list[Mention]) -> int:
     return 0
 
 
+@lru_cache(maxsize=1024)  # a runaway reply repeats itself
 def _stance(before: str, after: str) -> Stance:
     clause = phrases.CLAUSE_BREAK.split(before)[-1]
+    if _is_question(before, after) and not phrases.NEGATION_AFTER.match(after):
+        confirmed = phrases.CONFIRMED.match(after) and not _is_negated(clause)
+        return Stance.ASSERTED if confirmed else Stance.ASIDE
     if _is_negated(clause) or phrases.NEGATION_AFTER.match(after):
         return Stance.REJECTED
     if "but" in before and phrases.ALL_BUT.search(before):
         return Stance.REJECTED
     if ("would" in before or "如" in before) and phrases.COUNTERFACTUAL.search(before):
         return Stance.ASIDE
+    if "would" in clause and phrases.CONDITION.match(after):
+        return Stance.ASIDE
     if phrases.ASIDE.search(clause) or phrases.LISTING.search(before[-24:]):
+        return Stance.ASIDE
+    if _is_superseded(before, clause, after):
         return Stance.ASIDE
     if phrases.CUE_AFTER.match(after):
         return Stance.STATED
-    if after.startswith(" ?") and before:
-        return Stance.ASIDE
+    if after.startswith(" ?"):
+        return Stance.MENTIONED  # "Violin?"
     if phrases.ASIDE_AFTER.match(after):
         return Stance.ASIDE
     if phrases.CUE_BEFORE.search(before):
         return Stance.STATED
     if phrases.COMPARISON.search(clause):
         return Stance.ASIDE
-    if not phrases.CLOSES.match(after):
-        rest = phrases.CLAUSE_BREAK.split(after, maxsplit=1)[0]
-        return Stance.ASIDE if phrases.DISFAVOUR.search(rest) else Stance.MENTIONED
+    closes = phrases.CLOSES.match(after)
+    if not closes and phrases.DISFAVOUR.search(phrases.CLAUSE_BREAK.split(after, maxsplit=1)[0]):
+        return Stance.ASIDE
+    if is_beside(clause, after) or _is_former(before, clause, after):
+        return Stance.PASSING
+    if not closes:
+        cleft = after.startswith((" that ", " who ")) and phrases.NAMES_IT.search(before)
+        return Stance.ALONE if cleft else Stance.MENTIONED  # "it was the star that moved"
     if phrases.CONCLUSION.search(before):
         return Stance.STATED
     if phrases.OPENS.search(before) or phrases.NAMES_IT.search(before):
         return Stance.ALONE
     return Stance.ASSERTED if phrases.ASSERTION.search(before) else Stance.MENTIONED
+
+
+def is_beside(clause: str, after: str) -> bool:
+    """Whether the mention only places something else, or is what it is likened to."""
+    return bool(phrases.BESIDE.search(clause) or phrases.BESIDE_AFTER.match(after))
+
+
+def _is_question(before: str, after: str) -> bool:
+    if ("you" in before or " i " in before) and phrases.REQUEST.search(before.rpartition(".")[2]):
+        return False
+    if phrases.QUESTION.search(before):
+        return True
+    if not before and after.startswith(" ?"):
+        return False  # a reply of one hesitant word
+    return bool(phrases.ASKS_AFTER.match(after)) and not phrases.TAG_AFTER.match(after)
+
+
+def _is_former(before: str, clause: str, after: str) -> bool:
+    formerly = phrases.FORMERLY.search(clause) or phrases.FORMERLY_AFTER.match(after)
+    return bool(formerly) and not phrases.RECALL.search(before.rpartition(".")[2])
+
+
+def _is_superseded(before: str, clause: str, after: str) -> bool:
+    """Whether it is what something changed from, or what the speaker said at first."""
+    if phrases.CHANGED_TO.match(after) and phrases.CHANGED_FROM.search(clause):
+        return True
+    if phrases.WAS.search(clause) and (
+        phrases.NOW.match(after) or phrases.NOW_BEFORE.search(before)
+    ):
+        return True
+    own = " i " in f"{clause} " or " my " in clause or "我" in clause
+    return own and _is_former(before, clause, after)
 
 
 def _is_subject(before: str, after: str) -> bool:
@@ -168,6 +308,8 @@ def _is_negated(clause: str) -> bool:
     if not phrases.NEGATION.search(clause):
         return False
     clause = phrases.NOT_NEGATION.sub(" ", clause)
+    if phrases.NEGATED_SUBJECT.match(clause):
+        return True
     scopes = [clause[found.start() :] for found in phrases.NEGATION.finditer(clause)]
     return any(phrases.BELIEF.search(s) or not phrases.NEW_PREDICATE.search(s) for s in scopes)
 
@@ -176,19 +318,76 @@ def standing(claims: list[Claim]) -> list[Claim]:
     """The claims that the reply still holds at its end."""
     held: list[Claim] = []
     rejected: set[int] = set()
+    weakest = Stance.PASSING
     for claim in reversed(claims):
+        if claim.stance is Stance.ASIDE and claim is not claims[0] and claim.reopens:
+            claim.stance = Stance.MENTIONED  # "or is it C?"
         if claim.stance is Stance.REJECTED:
             # "Violin. It is not a loud violin" only qualifies; a flat denial withdraws.
             if claim.repairs or claim.mentions[0].letter or _is_flat_denial(claim):
                 rejected |= claim.values
-        elif claim.stance is not Stance.ASIDE:
+        elif claim.stance >= weakest:
             kept = [mention for mention in claim.mentions if mention.value not in rejected]
             if kept:
                 claim.mentions = kept
                 held.append(claim)
-                if claim.repairs and claim.stance >= Stance.ASSERTED and not claim.adds:
-                    break
+                if claim.repairs and claim.stance >= Stance.MENTIONED and not claim.adds:
+                    if claim.stance >= Stance.ASSERTED:
+                        break
+                    weakest = Stance.ASSERTED  # it takes back what was no firmer than itself
     return held[::-1]
+
+
+def without_guesses(
+    held: list[Claim], words: list[str], kept: Set[int] = frozenset()
+) -> list[Claim]:
+    """Drop the values that a refusal happens to name, but for those of `kept`."""
+    if any(map(_is_weak, held)) and phrases.REFUSAL.search(render(words)):
+        held = [claim for claim in held if not _is_weak(claim) or claim.values <= kept]
+    return [claim for claim in held if not _declines(claim, words)]
+
+
+def _is_weak(claim: Claim) -> bool:
+    clause = claim.clause
+    weak = claim.stance <= Stance.MENTIONED or phrases.GUESS.search(clause)
+    return bool(weak) and not phrases.RECALL.search(clause)
+
+
+def _declines(claim: Claim, words: list[str]) -> bool:
+    """Whether this is the "no" of "No, I can't access the audio"."""
+    return (
+        claim.stance is Stance.ALONE
+        and words[claim.mentions[0].start] == "no"
+        and bool(phrases.REFUSAL.search(claim.after.partition(".")[0]))
+    )
+
+
+def is_verdict(claim: Claim) -> bool:
+    """Whether it reads "B is correct", which leaves room for more, not "the answer is B"."""
+    return not phrases.CUE_BEFORE.search(claim.before) and bool(
+        phrases.CUE_AFTER.match(claim.after)
+    )
+
+
+def firmest(held: list[Claim]) -> list[Claim]:
+    """The claims that are put most firmly. `held` must not be empty."""
+    top = max(claim.stance for claim in held)
+    found = [claim for claim in held if claim.stance is top]
+    if top is Stance.STATED:
+        # Calling two options correct is not a change of mind.
+        if not all(map(is_verdict, found)):
+            found = found[-1:]
+    elif len(held) > 1:
+        others = [claim for claim in held if not phrases.COMPARATIVE.match(claim.after)]
+        if len(others) == 1 and phrases.SUPERLATIVE.match(others[0].after):
+            found = others
+    return found
+
+
+def is_reopened(held: list[Claim], claim: Claim) -> bool:
+    """Whether `claim`, or one after it, is offered as a second possibility."""
+    start = claim.mentions[0].start
+    return any(other.mentions[0].start >= start and other.reopens for other in held[1:])
 
 
 def _is_flat_denial(claim: Claim) -> bool:

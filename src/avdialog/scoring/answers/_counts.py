@@ -4,8 +4,16 @@ import re
 
 from avdialog.scoring.answers import _phrases as phrases
 from avdialog.scoring.answers._claims import Claim, Stance, find_claims, render, standing
-from avdialog.scoring.answers._mentions import INVALID, Mention, is_measurement, is_pronoun_one
-from avdialog.scoring.answers._text import Tokens, word_set
+from avdialog.scoring.answers._mentions import (
+    INVALID,
+    RANGE,
+    Mention,
+    chinese_number,
+    is_measurement,
+    is_pronoun_one,
+    shortened,
+)
+from avdialog.scoring.answers._text import TENS, Tokens, word_set
 from avdialog.scoring.answers._wrappers import unwrap, visible
 
 _WHOLE = re.compile(r"0*(\d{1,15})(?:\.0+)?")
@@ -17,12 +25,7 @@ _NOT_A_COUNT = re.compile(
     re.M,
 )
 _ADVERBS = {"once": 1, "twice": 2, "thrice": 3}
-_TENS = {"twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "seventy": 70}
-_TENS |= {"eighty": 80, "ninety": 90}
-_CHINESE = {digit: value for value, digit in enumerate("零一二三四五六七八九十")} | {"两": 2}
-_CHINESE_MEASURES = word_set("个 次 声 只 种 位 名 条 件 把 人 辆 台 架 遍 下")
 _NUMBERED = word_set("clip video audio image frame speaker track question step figure # 第")
-_RANGE = word_set("- ~ to / 到 至")
 _BOUND = re.compile(r"(?:\b(?:than|at least|at most|up to|over|between)|至少|最多|超过) ?$")
 _TOTAL_BEFORE = re.compile(
     r"(?:\btotal(?: \w+){0,4}? (?:of|is|:)|\btotal(?: :)?|\b(?:count|number) (?:is|:)"
@@ -50,7 +53,7 @@ def parse_count(reply: str | None) -> int | None:
     if whole := len(text) < 20 and _WHOLE.fullmatch(text):
         return int(whole[1])
     tokens = Tokens(_NOT_A_COUNT.sub(" ", _THOUSANDS.sub("", unwrap(text))))
-    held = standing(find_claims(tokens.words, _numbers(tokens)))
+    held = standing(find_claims(*shortened(tokens.words, _numbers(tokens))))
     stated = [claim for claim in held if claim.stance is Stance.STATED or _is_total(claim)]
     if not stated and held and phrases.REFUSAL.search(render(tokens.words)):
         held = [claim for claim in held if claim.stance > Stance.MENTIONED]
@@ -75,7 +78,7 @@ def _numbers(tokens: Tokens) -> list[Mention]:
         number = _number(tokens, at) if at >= resume else None
         if number is None:
             continue
-        if words[number.end] in _RANGE and (upper := _number(tokens, number.end + 1)):
+        if words[number.end] in RANGE and (upper := _number(tokens, number.end + 1)):
             number.end, number.value = upper.end, INVALID
         elif words[number.end] in ("hundred", "thousand", "million", "dozen"):
             number.value = INVALID
@@ -93,7 +96,7 @@ def _numbers(tokens: Tokens) -> list[Mention]:
 def _number(tokens: Tokens, at: int) -> Mention | None:
     words = tokens.words
     word = words[at]
-    if tens := _TENS.get(tokens.raw[at].lower()):
+    if tens := TENS.get(tokens.raw[at].lower()):
         unit = at + 2 if words[at + 1] == "-" else at + 1
         if tokens.raw[unit].isalpha() and len(words[unit]) == 1 and words[unit] in "123456789":
             return Mention(at, unit + 1, tens + int(words[unit]))
@@ -103,25 +106,4 @@ def _number(tokens: Tokens, at: int) -> Mention | None:
         return Mention(at, at + 1, int(whole[1]) if whole else INVALID)
     if word in _ADVERBS and words[at - 1] != "at" and words[at + 1] not in ("again", "more", "i"):
         return Mention(at, at + 1, _ADVERBS[word])
-    return _chinese_number(words, at) if word in _CHINESE else None
-
-
-def _chinese_number(words: list[str], start: int) -> Mention | None:
-    end = start
-    while words[end] in _CHINESE and end < start + 4:
-        end += 1
-    # Without a measure word the character is part of another word, as in 一共 or 十分.
-    if words[end].isalpha() and words[end] not in _CHINESE_MEASURES | _RANGE | {"或"}:
-        return None
-    match [_CHINESE[word] for word in words[start:end]]:
-        case [value]:
-            return None if words[start : end + 1] == ["一", "下"] else Mention(start, end, value)
-        case [10, unit]:
-            value = 10 + unit
-        case [tens, 10]:
-            value = 10 * tens
-        case [tens, 10, unit]:
-            value = 10 * tens + unit
-        case _:
-            value = INVALID  # 三四 is "three or four"
-    return Mention(start, end, value)
+    return chinese_number(words, at)

@@ -1,12 +1,18 @@
 """Find where a reply names an option, by its text or by its letter."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from string import ascii_lowercase
 
+from avdialog.scoring.answers._folding import fold
 from avdialog.scoring.answers._text import Tokens, is_cjk, is_word, normalise, word_set
 
 # The value of a mention that cannot be an answer: a letter out of range, a range of numbers.
 INVALID = -1
+#: Of a reply. One with more has run away, and reading them all would take seconds.
+MAX_MENTIONS = 2_000
+RANGE = word_set("- ~ to / 到 至")
+CHINESE_DIGITS = {digit: value for value, digit in enumerate("零一二三四五六七八九十")} | {"两": 2}
 
 
 @dataclass(slots=True)
@@ -40,7 +46,9 @@ _AFTER_A = _AFTER_I | word_set(
 _NAMED_BY_LETTER = word_set(
     "speaker person plan vitamin note key chord clip track channel grade type section part middle"
 )
-_MUSICAL = word_set("major minor sharp flat chord note string clef # ♯ ♭ 大 调")
+_SIGNS = {"#": "sharp", "♭": "flat", "+": "plus", "-": "minus"}
+_CHINESE_MEASURES = word_set("个 次 声 只 种 位 名 条 件 把 人 辆 台 架 遍 下 块 颗 张 号 岁")
+_MUSICAL = word_set("major minor sharp flat chord note string clef # ♭ 大 调")
 _AFTER_NO = word_set(
     "i it there they he she we you the a an this that because since as but or and nor is not "
     "based definitely wait actually"
@@ -62,16 +70,18 @@ _BEFORE_PRONOUN_ONE = word_set(
 _IDIOM = re.compile(
     r"\b(?:at|the very) \*(?:first|last)|^\W* ?\*first , (?:i|let|we)\b|\bi \*first"
     r"|\*first (?:of all|glance|listen|impression|thought)"
-    r"|\b(?:that is|you are|all) \*right|\*right (?:answer|option|choice|now|away|after|before|\?)"
+    r"|\b(?:that is|you are|all|not quite|i (?:heard|remember|recall)) \*right"
+    r"|\*right (?:answer|option|choice|now|away|after|before|\?)"
     r"|\*right (?:in|at|on|there|here)\b(?<!the \*right in)"
     r"|\*same time|\*clear (?:that|to me|answer|whether|if|which|from)|\bto be \*clear|\*clearly"
     r"|\*sound(?:s|ed|ing)|\*sound (?:like|of)|\b(?:they|both|to|not) \*sound|\*last(?:s|ed|ing|ly)"
-    r"|\*normally|\*likely|\*roughly|\bi \*saw|\b(?:wait|actually|oh|hmm) (?:, )?\*no , \w"
+    r"|\b(?:a|1) \*second [.,!\n]|\*normally|\*likely|\*roughly|\bi \*(?:saw|am)\b"
+    r"|\b(?:wait|actually|oh|hmm) (?:, )?\*no , \w"
 )
-_IDIOM_WORDS = word_set("first last right sam clear sound normal lik rough saw no")
+_IDIOM_WORDS = word_set("first second last right sam clear sound normal lik rough saw no am")
 
 
-def _stem(word: str) -> str:
+def stem(word: str) -> str:
     word = _SPELLINGS.get(word, word)
     return _DOUBLED.sub(r"\1", _SUFFIX.sub("", word)) if len(word) > 3 else word
 
@@ -90,17 +100,34 @@ class Vocabulary:
     def __init__(self, options: tuple[str, ...]) -> None:
         self.size = len(options)
         self.exact: dict[str, int] = {}
+        self.texts = [option.strip() for option in options]
         self.names = [normalise(option) for option in options]
+        self._labels = ascii_lowercase[: self.size]
+        self.numeric = all(name.isdecimal() for name in self.names)
+        # Options that differ only in an accent, say, must be read as they are written.
+        self._folds = len(set(map(fold, options))) == len(set(options))
         self.hedges = {i for i, name in enumerate(self.names) if name in ("not sure", "不确定")}
         self._phrases: dict[str, list[_Phrase]] = {}
         for index, option in enumerate(options):
             self.exact.setdefault(option.strip().lower(), index)
-            tokens = Tokens(option.strip()).words[:-2]
-            words = [token for token in tokens if is_word(token)]
+            tokens = self.tokens(option.strip()).words[:-2]
+            words = significant(tokens)
             punctuated = any(not is_word(t) and t not in _JOINERS for t in tokens[:-1])
-            for form in _forms(words):
-                phrase = _Phrase(tuple(form), tuple(map(_stem, form)), index, punctuated)
+            forms = [words] if tokens[1:2] == [","] else _forms(words)
+            for form in filter(None, [*forms, *_other_signs(words, option)]):
+                phrase = _Phrase(tuple(form), tuple(map(stem, form)), index, punctuated)
                 self._phrases.setdefault(phrase.stems[0][:3], []).append(phrase)
+
+    def tokens(self, text: str) -> Tokens:
+        """The tokens of `text`, in the form in which the options are indexed."""
+        return Tokens(fold(text) if self._folds else text)
+
+    def may_start(self, word: str, lettered: bool) -> bool:
+        """False for most words that begin no mention. It is only there for speed."""
+        if _SPELLINGS.get(word, word)[:3] in self._phrases:
+            return True
+        labels = len(word) == 1 or not word.strip(self._labels)
+        return lettered and (labels or word in _SPOKEN or word in _ORDINALS)
 
     def match(self, words: list[str], start: int) -> Mention | None:
         """The longest option that starts here; of equals, the one spelt exactly, then the first."""
@@ -112,6 +139,32 @@ class Vocabulary:
                 if rank > best_rank:
                     best, best_rank = Mention(start, end, phrase.index, text=True), rank
         return best
+
+
+def significant(tokens: list[str]) -> list[str]:
+    """The words among `tokens`, and the signs of such names as C#, B♭ and AB+."""
+    return [
+        token
+        for at, token in enumerate(tokens)
+        if is_word(token)
+        or (at == 1 and token in _SIGNS and _takes_sign(tokens[0], token, last=len(tokens) == 2))
+    ]
+
+
+def _takes_sign(word: str, sign: str, last: bool) -> bool:
+    return word.isascii() and word.isalpha() and len(word) <= 2 and (last or sign in "#♭")
+
+
+def _other_signs(words: list[str], option: str) -> list[list[str]]:
+    """The other ways to write "C#", "Bb" or "E flat"."""
+    if re.match(r"[A-G]b\b", option):
+        words = [words[0][0], "♭", *words[1:]]
+    for sign, name in _SIGNS.items():
+        if words[1:2] in ([sign], [name]) and len(words[0]) <= 2:
+            note, _, *rest = words
+            forms = [[note, sign, *rest], [note, name, *rest]]
+            return [*forms, [f"{note}b", *rest]] if sign == "♭" else forms
+    return []
 
 
 def _forms(words: list[str]) -> list[list[str]]:
@@ -131,11 +184,12 @@ def _forms(words: list[str]) -> list[list[str]]:
 def _match(phrase: _Phrase, words: list[str], start: int) -> int:
     """Where the phrase ends if it starts at `start`, else 0."""
     at = start
-    for wanted, stem in zip(phrase.words, phrase.stems, strict=True):
+    for wanted, wanted_stem in zip(phrase.words, phrase.stems, strict=True):
         skipped = 0
-        while (word := words[at]) != wanted and _stem(word) != stem:
-            gap = word in _FILLERS or word in _JOINERS or (phrase.punctuated and not is_word(word))
-            if at == start or not gap or word == "\n" or skipped == 3:
+        while (word := words[at]) != wanted and stem(word) != wanted_stem:
+            gap = word in _FILLERS or word in _JOINERS
+            gap = gap or (phrase.punctuated and (word == "and" or not is_word(word)))
+            if at == start or not gap or word == "\n" or skipped == 3 or wanted in _SIGNS:
                 return 0
             at += 1
             skipped += 1
@@ -148,17 +202,22 @@ def find_mentions(tokens: Tokens, vocabulary: Vocabulary, lettered: bool) -> lis
     words = tokens.words
     mentions: list[Mention] = []
     resume = 0
-    for at in range(len(words) - 2):
-        if at < resume:
+    numbering = list_numbers(words)
+    if vocabulary.numeric and len(numbering) > vocabulary.size:
+        numbering |= {at + 2 for at in numbering}  # the entries of a long list are what is counted
+    starts = {word for word in set(words) if vocabulary.may_start(word, lettered)}
+    for at, word in enumerate(words):
+        if word not in starts or at < resume:
             continue
         named = vocabulary.match(words, at)
-        if named and named.end == at + 1 and _is_incidental(tokens, at):
+        if named and named.end == at + 1 and (at in numbering or _is_incidental(tokens, at)):
             named = None
         found = [named] if named else []
-        if lettered and (named is None or (named.end == at + 1 and len(words[at]) == 1)):
-            letters = _letters(tokens, at, vocabulary.size)
-            if letters and (named is None or letters[0].value != INVALID):
-                found = letters
+        if named and named.end == at + 1 and len(words[at]) == 1:
+            if lettered and _is_label(tokens, named, mentions, vocabulary):
+                found = _letters(tokens, at, vocabulary.size) or found
+        elif named is None and lettered:
+            found = _letters(tokens, at, vocabulary.size)
         for mention in found:
             resume = mention.end
             if not (mentions and _absorb(mentions[-1], mention, words, vocabulary)):
@@ -166,11 +225,78 @@ def find_mentions(tokens: Tokens, vocabulary: Vocabulary, lettered: bool) -> lis
     return mentions
 
 
+def _is_label(tokens: Tokens, named: Mention, earlier: list[Mention], options: Vocabulary) -> bool:
+    """Whether a letter that is an option's text stands here for the option that it labels."""
+    words, at = tokens.words, named.start
+    index = ord(words[at]) - ord("a")
+    if not 0 <= index < options.size:
+        return False
+    if earlier and earlier[-1].letter and not earlier[-1].text:
+        gap = words[earlier[-1].end : min(at, earlier[-1].end + 5)]
+        beside = len(gap) <= 4 and "," not in gap and _is_beside(gap)
+        if beside and (gap or earlier[-1].value == named.value):
+            return False  # "B. D" is a label and then a text
+    if words[at + 1 : at + 4] == ["(", chr(ord("a") + named.value), ")"]:
+        return words[at + 2] == options.names[index]  # "D (B)" is a text and then its label
+    written = tokens.raw[at]
+    return words[at - 1] in _LABELS or written.isupper() or written != options.texts[named.value]
+
+
+def shortened(words: list[str], mentions: list[Mention]) -> tuple[list[str], list[Mention]]:
+    """A reply with too many mentions, less the stretch between its first and its last ones."""
+    if len(mentions) <= MAX_MENTIONS:
+        return words, mentions
+    head, tail = mentions[: MAX_MENTIONS // 2], mentions[-MAX_MENTIONS // 2 - 1 :]
+    # The tail's first mention only marks where to cut, so that the next keeps its negation.
+    start, end = head[-1].end, tail[0].end
+    moved = [replace(m, start=m.start - end + start, end=m.end - end + start) for m in tail[1:]]
+    return words[:start] + words[end:], head + moved
+
+
+def list_numbers(words: list[str]) -> set[int]:
+    """Where the numbers of a numbered list stand."""
+    found = {
+        at
+        for at in range(len(words) - 3)
+        if words[at - 1] == "\n"
+        and words[at].isdecimal()
+        and words[at + 1] in (".", ")")
+        and words[at + 2] != "\n"
+    }
+    return found if len(found) > 1 else set()
+
+
 def is_pronoun_one(tokens: Tokens, at: int) -> bool:
+    words = tokens.words
     return tokens.raw[at].lower() == "one" and (
-        tokens.words[at - 1] in _BEFORE_PRONOUN_ONE
-        or tokens.words[at + 1] in ("moment", "might", "could", "would", "another")
+        words[at - 1] in _BEFORE_PRONOUN_ONE
+        or words[at + 1] in ("moment", "might", "could", "would", "another")
+        or "by" in (words[at - 1], words[at + 1])
+        or words[at + 1 : at + 3] == ["or", "more"]
     )
+
+
+def chinese_number(words: list[str], start: int) -> Mention | None:
+    """The count in Chinese numerals that starts here, if one does."""
+    end = start
+    while words[end] in CHINESE_DIGITS and end < start + 4:
+        end += 1
+    # Without a measure word the character is part of another word, as in 一共 or 十分.
+    unmeasured = words[end].isalpha() and words[end] not in _CHINESE_MEASURES
+    if end == start or (unmeasured and words[end] not in RANGE and words[end] != "或"):
+        return None
+    match [CHINESE_DIGITS[word] for word in words[start:end]]:
+        case [value]:
+            return None if words[start : end + 1] == ["一", "下"] else Mention(start, end, value)
+        case [10, unit]:
+            value = 10 + unit
+        case [tens, 10]:
+            value = 10 * tens
+        case [tens, 10, unit]:
+            value = 10 * tens + unit
+        case _:
+            value = INVALID  # 三四 is "three or four"
+    return Mention(start, end, value)
 
 
 def is_measurement(words: list[str], at: int) -> bool:
@@ -183,15 +309,25 @@ def _is_incidental(tokens: Tokens, at: int) -> bool:
     word, following = words[at], words[at + 1]
     if word[0].isdigit():
         return is_pronoun_one(tokens, at) or is_measurement(words, at)
+    if is_cjk(word) and word not in _CHINESE_PARTICLES:
+        return is_cjk(following) and following not in _AFTER_CHINESE_WORD
+    return has_other_sense(tokens, at)
+
+
+def has_other_sense(tokens: Tokens, at: int) -> bool:
+    """Whether a word is here an article, part of a note's name or part of an idiom."""
+    words = tokens.words
+    word, following = words[at], words[at + 1]
+    if len(word) == 1 and word.isalpha() and following in ("#", "♭", "sharp", "flat"):
+        return True
     if word in ("a", "i"):
-        return not _is_letter(tokens, at)
+        named = following in _MUSICAL or words[at - 1] in _NAMED_BY_LETTER  # "speaker A"
+        return not (_is_letter(tokens, at) or (named and tokens.raw[at] == "A"))
     if word in _CHINESE_PARTICLES:
         return is_word(following) and following != "的"
-    if is_cjk(word):
-        return is_cjk(following) and following not in _AFTER_CHINESE_WORD
     if word == "no" and is_word(following) and following not in _AFTER_NO:
         return True  # "no idea", "no audio"
-    if _stem(word) not in _IDIOM_WORDS:
+    if stem(word) not in _IDIOM_WORDS:
         return False
     phrase = " ".join([*words[max(at - 2, 0) : at], f"*{word}", *words[at + 1 : at + 3]])
     return _IDIOM.search(phrase) is not None
@@ -232,12 +368,16 @@ def _is_letter(tokens: Tokens, at: int) -> bool:
         return False
     if previous in _NAMED_BY_LETTER or previous[0].isdigit():
         return False
+    if previous == following == "/" and len(words[at - 2]) > 1:
+        return False  # a phoneme
     if word not in "ai" or previous in _LABELS or is_cjk(following):
         return True
     if following == "**":
         following = words[at + 2] if previous != "**" else following
     if tokens.raw[at] != "A" and words[at + 1 : at + 3] == [".", "."]:
         return False  # trailing off: "it's a..."
+    if tokens.raw[at] == "a" and _is_listed_word(words, at):
+        return False
     if word == "i" and previous == following == ",":
         return len(words[at - 2]) == 1  # in a list of letters
     if not is_word(following):
@@ -248,6 +388,19 @@ def _is_letter(tokens: Tokens, at: int) -> bool:
     if tokens.raw[at] == "A" and is_word(previous) and not tokens.raw[at + 1].isupper():
         return True  # an article has no capital in mid-sentence
     return following in _AFTER_A or (len(following) == 1 and following in "bcde")
+
+
+def _is_listed_word(words: list[str], at: int) -> bool:
+    """Whether it stands in a list of words, one to a line."""
+    numbered = at > 2 and words[at - 1] == "." and words[at - 2].isdecimal()
+    line = at - 3 if numbered else at - 2 if words[at - 1] in "-•" else at - 1
+    if line < 2 or words[line] != "\n" or is_word(words[at + 1]):
+        return False
+    before = words[line - 1]
+    one_word = len(before) > 1 and "\n" in words[max(line - 4, 0) : line - 1]
+    return (
+        (numbered and words[at - 2] != "1") or before == ")" or (one_word and before not in _CUES)
+    )
 
 
 def _in_answer_place(words: list[str], at: int) -> bool:
@@ -270,12 +423,16 @@ def _in_answer_place(words: list[str], at: int) -> bool:
 _BESIDE = re.compile(r"(?:(?:[-.:,()\[\]—=、]|\*\*|the|an?|option|which is|选 项|即) )*")
 
 
+def _is_beside(gap: list[str]) -> bool:
+    return bool(_BESIDE.fullmatch("".join(f"{word} " for word in gap)))
+
+
 def _absorb(first: Mention, second: Mention, words: list[str], vocabulary: Vocabulary) -> bool:
     """Extend `first` over `second` if they are a letter and a text given as one answer."""
     if first.letter == second.letter or (first.letter and first.text):
         return False
     gap = words[first.end : second.start]
-    if len(gap) > 4 or not _BESIDE.fullmatch("".join(f"{word} " for word in gap)):
+    if len(gap) > 4 or not _is_beside(gap):
         return False
     agree = INVALID not in (first.value, second.value) and (
         vocabulary.names[first.value] == vocabulary.names[second.value]

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import cache
 from string import ascii_letters, digits
 
 #: Of a reply. A run keeps a longer one whole, and the readers see its two ends.
@@ -12,30 +13,35 @@ _NUMBER_NAMES = (
     "fifteen sixteen seventeen eighteen nineteen twenty"
 )
 DIGITS = {name: str(number) for number, name in enumerate(_NUMBER_NAMES.split())}
+TENS = {"twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "seventy": 70}
+TENS |= {"eighty": 80, "ninety": 90}
 
+# Thai, Lao, Burmese and Khmer put no space between words, so each letter is a token, as in Chinese.
+_UNSPACED = "\u0e01-\u0e4e\u0e81-\u0ece\u1000-\u103f\u1780-\u17d3\U00020000-\U000323af"
 _IN_WORD = ascii_letters + digits
 _PIECE = re.compile(r"\S{1,128}\s*|\s+")
-_WORD = re.compile(r"[^\W_]+")
-_TOKEN = re.compile(
-    rf"[{CJK}]|\d+(?:\.\d+)?(?:st|nd|rd|th)?|[a-zA-Z]\d+|[^\W\d_{CJK}]+"
-    r"|\*\*|[^\s_*`$\\\"']|\n"
-)
+_INVISIBLE = "\xad\u200c\u200d\u200e\u200f\u2060\u20e3\ufe0e\ufe0f"
+_ACCIDENTAL = re.compile(r"(?<=\b[a-g])[#♯♭]")
 _MARKS = str.maketrans(
     {"。": ".", "【": "[", "】": "]", "’": "'", "‘": "'", "–": "-", "−": "-", "…": "."}
-    | dict.fromkeys("“”「」『』《》\ufe0f\u200b\ufeff", " ")
+    | {"।": ".", "॥": ".", "۔": ".", "؟": "?", "،": ",", "♯": "#"}
+    | dict.fromkeys("“”「」『』《》\u200b\ufeff", " ")
+    | dict.fromkeys(_INVISIBLE, "")
     | dict.fromkeys("✔✅☑", "✓")
     | dict.fromkeys("✘❌✖", "✗")
 )
 _CONTRACTION = re.compile(
-    r"\b(?:can'?t|cannot|won't|its|thats|dont|isnt)\b|n't|'(?:s|m|re|d|ll|ve)\b"
+    r"\b(?:can'?t|cannot|won't|its|thats|youre)\b|n't|'(?:s|m|re|d|ll|ve)\b"
+    r"|nt\b(?:(?<=\bdont)|(?<=\bisnt)|(?<=\b(?:did|was|are|has)nt)|(?<=\b(?:does|have|were)nt)"
+    r"|(?<=\b[cw]ouldnt)|(?<=\bshouldnt))"
     r"|\b[ei]\.[ge]\.|(?<=\d)\.0+\b",
     re.I,
 )
 _EXPANDED = {
     "can't": "can not",
     "cant": "can not",
-    "dont": "do not",
-    "isnt": "is not",
+    "nt": " not",
+    "youre": "you are",
     "its": "it is",
     "thats": "that is",
     "cannot": "can not",
@@ -73,13 +79,45 @@ def nfkc(text: str) -> str:
     return bounded("".join(pieces))  # one character can become eighteen
 
 
+@cache
+def _patterns(with_marks: bool) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """The patterns of a word and of a token.
+
+    To `re`, a vowel sign of Hindi or Tamil is no part of a word. Listing these combining marks
+    takes a moment, so it waits for a text that has one.
+    """
+    mark = r"[^\s\S]"
+    if with_marks:
+        # Past U+FFFF a class is searched one entry at a time, and only rare scripts lie there.
+        mark = f"[{''.join(filter(_is_mark, map(chr, range(0x300, 0x10000))))}]"
+    letter = rf"[^\W\d_{CJK}{_UNSPACED}]"
+    return re.compile(rf"[^\W_]+(?:{mark}+[^\W_]*)*"), re.compile(
+        rf"[{CJK}]|\d+(?:\.\d+)?(?:st|nd|rd|th)?|[a-zA-Z]\d+|{letter}+(?:{mark}+{letter}*)*"
+        rf"|[{_UNSPACED}]{mark}*|\*\*|[^\s_*`$\\\"']|\n"
+    )
+
+
+def _is_mark(character: str) -> bool:
+    return unicodedata.category(character)[0] == "M" and character not in _INVISIBLE
+
+
+def _has_marks(text: str) -> bool:
+    return not text.isascii() and any(map(_is_mark, set(text)))
+
+
 def normalise(text: str) -> str:
     """Fold case, width, punctuation, spacing and the number words zero to twenty.
 
     >>> normalise(" Three  Electric_Bass! ")
     '3 electric bass'
+    >>> normalise("बेटी!"), normalise("C#")
+    ('बेटी', 'c sharp')
     """
-    return " ".join([DIGITS.get(word, word) for word in _WORD.findall(nfkc(text).lower())])
+    text = nfkc(text).lower()
+    if "#" in text or not text.isascii():
+        text = _ACCIDENTAL.sub(lambda sign: " flat " if sign[0] == "♭" else " sharp ", text)
+    words = _patterns(_has_marks(text))[0].findall(text)
+    return " ".join([DIGITS.get(word, word) for word in words])
 
 
 def word_set(words: str) -> frozenset[str]:
@@ -88,6 +126,8 @@ def word_set(words: str) -> frozenset[str]:
 
 class Tokens:
     """Words, numbers, single Chinese characters and punctuation, with contractions spelt out.
+
+    A word keeps its combining marks.
 
     `raw` keeps the spelling and `words` is the folded form. Both end with a line break, and
     so index -1 and the index after any word are always valid.
@@ -99,7 +139,7 @@ class Tokens:
         if not text.isascii():
             text = nfkc(text).translate(_MARKS)
         text = _CONTRACTION.sub(lambda found: _EXPANDED.get(found[0].lower(), " "), text)
-        self.raw: list[str] = [*_TOKEN.findall(text), "\n", "\n"]
+        self.raw: list[str] = [*_patterns(_has_marks(text))[1].findall(text), "\n", "\n"]
         self.words = [DIGITS.get(word, word) for word in map(str.lower, self.raw)]
 
 

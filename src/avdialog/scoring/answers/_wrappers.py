@@ -3,10 +3,15 @@
 import re
 
 from avdialog.scoring.answers._text import bounded
+from avdialog.scoring.replies import own_answer
 
-# Answers stand at the start or the end; skipping the middle bounds the cost of a runaway reply.
-_KEPT_AT_EACH_END = 12_000
-
+# A terminal's colour codes, also as a log spells them out, and its links and titles.
+_ANSI = re.compile(
+    r"(?:\x1b\[|\x9b)[0-?]{0,40}[ -/]{0,4}[@-~]|\\(?:x1[bB]|u001[bB]|033|e)\[[\d;]{0,40}m"
+    r"|\x1b\][^\x07\x1b]{0,2000}(?:\x07|\x1b\\)|\x1b\(B"
+)
+_LINK = re.compile(r"!?\[([^\[\]\n]{0,500})\]\([^()\s]{0,100}[/.][^()\s]{2,2000}\)")
+_STRUCK = re.compile(r"~~[^~\n]{1,200}~~")
 _CONTROL = re.compile(r"<\|[^<>|]{0,40}\|>|</?s>|<(?:eos|pad|end_of_turn)>")
 _FENCE = re.compile(r"```(?:[a-z]{2,12}(?=[ \t]*\n(?!\s*```)))?")
 _LATEX = re.compile(r"\\(?:text|math)[a-z]{0,6} ?\{([^{}]{0,400})\}")
@@ -26,25 +31,13 @@ _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nt]")
 _TAG = re.compile(r"</?(?:b|i|p|u|br|em|strong|code|span|div|response|output)>")
 
 
-def split_thinking(text: str) -> tuple[str, str]:
-    """Split a reply into (thinking, answer). Thinking that never ends leaves no answer.
-
-    >>> split_thinking("<think>Maybe A.</think> B")
-    ('Maybe A.', 'B')
-    >>> split_thinking("<think>Maybe A, or")
-    ('Maybe A, or', '')
-    """
-    thinking, closed, answer = text.rpartition("</think>")
-    if "<think>" in answer:
-        thinking, answer = text, ""
-    elif not closed:
-        return "", text
-    return thinking.replace("<think>", "").replace("</think>", "\n").strip(), answer.strip()
-
-
 def visible(reply: str) -> str:
     """The part of a reply addressed to the reader, without markup that carries no meaning."""
-    text = bounded(split_thinking(reply.replace("thinking>", "think>"))[1])
+    text = bounded(own_answer(_ANSI.sub("", reply)).text)
+    if "](" in text:
+        text = _LINK.sub(r"\1", text)
+    if "~~" in text:
+        text = _STRUCK.sub(" ", text)
     if "<" in text:
         text = _TAG.sub(" ", _CONTROL.sub(" ", text))
     if "```" in text:
@@ -54,7 +47,6 @@ def visible(reply: str) -> str:
 
 def unwrap(text: str) -> str:
     """Rewrite tagged, boxed and JSON answers as `final answer:` lines."""
-    text = bounded(text, 2 * _KEPT_AT_EACH_END)
     if "{" in text:
         text = _LATEX.sub(r"\1", text)
         if fields := list(_FIELD.finditer(text)):

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from avdialog.benchmarks.dive.checking import is_right
-from avdialog.scoring.wording import names
+from avdialog.benchmarks.dive.checking import answers_slot
+from avdialog.scoring.answers import names
 
 #: The most that a blind policy may get in the summary.
 BOUNDS = {"decision": 60, "overall": 25}
@@ -23,7 +23,7 @@ def oracle(slots: Slots) -> list[dict[str, Any]]:
     ]
 
 
-def best_text(slots: Slots) -> str:
+def best_text(slots: Slots, task: str) -> str:
     """With hindsight, the text that is right in most of a task's slots."""
     speak = [slot for slot in slots if slot["expect"] == "speak"]
     wanted = Counter(tuple(map(tuple, slot["checks"]["accept"])) for slot in speak)
@@ -32,9 +32,10 @@ def best_text(slots: Slots) -> str:
         return sum(n for accept, n in wanted.items() if all(names(text, each) for each in accept))
 
     # Each names what some slot requires and no more, which leaves least to be rejected.
-    texts = [" ".join(spellings[0] for spellings in accept) for accept in wanted]
+    opening = "Stop, " if task == "SPI" else ""
+    texts = [opening + " ".join(spellings[0] for spellings in accept) for accept in wanted]
     best, most = "", 0
     for bound, text in sorted(((at_most(text), text) for text in texts), reverse=True):
-        if bound > most and (hits := sum(is_right(text, s["checks"]) for s in speak)) > most:
+        if bound > most and (hits := sum(answers_slot(text, s, task) for s in speak)) > most:
             best, most = text, hits
     return best

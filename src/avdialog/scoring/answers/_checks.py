@@ -1,0 +1,219 @@
+"""Decide whether a reply commits to the values that its checks accept, and to no rival."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from avdialog.scoring.answers import _phrases as phrases
+from avdialog.scoring.answers._claims import (
+    Claim,
+    Stance,
+    find_claims,
+    is_beside,
+    is_reopened,
+    mask,
+    standing,
+    without_guesses,
+)
+from avdialog.scoring.answers._mentions import shortened
+from avdialog.scoring.answers._spellings import indexed, names, spelt_tokens
+from avdialog.scoring.answers._subjects import answering, content, is_attached
+from avdialog.scoring.answers._text import is_word
+from avdialog.scoring.answers._wrappers import unwrap, visible
+
+_SENTENCE = re.compile(r"(?<=[.!?。！？])\s*")
+_OR_BEFORE = re.compile(r"(?:\w(?: ,)? or(?: maybe| perhaps)?(?: an?| the)?|或者?是?|还是) ?$")
+_OR_AFTER = re.compile(r"(?: ,)? or (?!so\b|something|not\b|rather|as\b|at least)| ?(?:或|还是)")
+# Where a reply points out a mistake: what was done, and what was left undone.
+_DONE = re.compile(
+    r"\byou(?: (?:have|are|just))* (?:put|placed|dropped|used|lowered|laid|picked|added|putting"
+    r"|placing|using)\b(?!.* should\b)|\b(?:went|was (?:put|placed|dropped))\b"
+)
+_DESCRIBED = re.compile(r"\b(?:that|this) (?:\w+ )?(?:is|was) (?!not\b)")
+_INSTEAD = re.compile(
+    r"\b(?:instead of|rather than|not)(?: in| into)?(?: the| an?)?(?: bin| box)?$"
+)
+_UNDONE = re.compile(r"\byou (?:have|did) not (?:put|place|use|add|la[iy])\w*(?: down)?(?: the)?$")
+_NEXT_STEP = re.compile(r"\b(?:then(?: comes)?|followed by|after that(?: comes)?)(?: the)?$")
+_DENIED = re.compile(r"\b(?:is|was) not(?: the| an?)?$|不是$")
+
+
+@dataclass(frozen=True)
+class Checks:
+    """What a right reply commits to."""
+
+    #: The spellings of each thing that it must give.
+    accept: tuple[tuple[str, ...], ...]
+    #: The spellings of rival values.
+    reject: tuple[str, ...] = ()
+    #: A right reply, and what was asked. They show what a reply's statements should be about.
+    reference: str = ""
+    question: str = ""
+    #: The reply points out a mistake, so it may say what was done before what should have been.
+    corrects: bool = False
+
+    @classmethod
+    def of(
+        cls, accept: Sequence[str], reject: Sequence[str], reference: str = "", question: str = ""
+    ) -> "Checks":
+        """For one value with these spellings."""
+        return cls((tuple(accept),), tuple(reject), reference, question)
+
+
+class CheckResult(NamedTuple):
+    right: bool
+    #: Whether it puts forward any accepted or rejected value, rightly or not.
+    gives_value: bool
+
+
+class Reading:
+    """A text's claims about the spellings of some checks."""
+
+    def __init__(self, text: str, checks: Checks) -> None:
+        self.checks = checks
+        self._spellings = (*checks.reject, *(each for some in checks.accept for each in some))
+        tokens = spelt_tokens(unwrap(visible(text)))
+        self.words, mentions = shortened(tokens.words, indexed(self._spellings).find(tokens))
+        self.masked = mask(self.words, mentions)
+        self.claims = find_claims(self.words, mentions)
+
+    def is_rival(self, value: int) -> bool:
+        return value < len(self.checks.reject)
+
+    def has_rival(self, claim: Claim) -> bool:
+        return any(map(self.is_rival, claim.values))
+
+    def gives(self, values: set[int], spellings: Sequence[str]) -> bool:
+        """Whether one of `values` is, or holds, one of the accepted `spellings`."""
+        given = [self._spellings[value] for value in values if not self.is_rival(value)]
+        return any(each in spellings for each in given) or names("\n".join(given), spellings)
+
+    def gives_all(self, claims: Sequence[Claim]) -> bool:
+        values = {value for claim in claims for value in claim.values}
+        return all(self.gives(values, spellings) for spellings in self.checks.accept)
+
+
+def read_checks(reply: str | None, checks: Checks) -> CheckResult:
+    """Whether a reply commits to each accepted value and to no rejected one.
+
+    A value that is denied, asked about, corrected or named in passing is not committed to.
+    Alternatives and lists of guesses are wrong.
+
+    >>> blue = Checks.of(["blue"], ["red", "orange"])
+    >>> right = ("It changed from red to blue.", "Blue, next to the orange square.")
+    >>> wrong = ("It isn't blue at all.", "Is it blue?", "Blue or red.")
+    >>> [read_checks(reply, blue).right for reply in right + wrong]
+    [True, True, False, False, False]
+    """
+    reading = Reading(reply or "", checks)
+    if not reading.claims:
+        return CheckResult(False, False)
+    as_in_reference, topic = _from_reference(checks)
+    for claim in reading.claims:
+        alike = as_in_reference and (claim.stance, claim.asks) in as_in_reference
+        if alike and not _DENIED.search(claim.clause):
+            claim.stance = Stance.MENTIONED
+    faulted = _read_as_correction(reading) if checks.corrects else []
+    held = without_guesses(standing(reading.claims), reading.words)
+    if len(checks.accept) > 1:
+        return CheckResult(_gives_several(reading, held, faulted), bool(held))
+    held = [claim for claim in held if not _describes_neighbour(claim)]
+    given = answering(held, reading.words, reading.masked, topic) if held else []
+    right = (
+        reading.gives_all(given[:1])
+        and not any(map(reading.has_rival, given))
+        and not is_reopened([c for c in held if c is given[0] or reading.has_rival(c)], given[0])
+        and not _is_alternative(given[0])
+    )
+    return CheckResult(right, bool(held))
+
+
+@lru_cache(maxsize=1024)
+def _from_reference(checks: Checks) -> tuple[set[tuple[Stance, bool]], frozenset[str] | None]:
+    """The weak stances that count since the reference takes them, and the question's content.
+
+    If the reference is "The apple is missing", then that is no denial of the apple. A stance comes
+    with whether it is a question's. The content is None if nothing shows it.
+    """
+    reference = Reading(checks.reference, checks)
+    claims = reference.claims
+    weak = all(c.stance <= Stance.PASSING and not reference.has_rival(c) for c in claims)
+    stances = {(claim.stance, claim.asks) for claim in claims if weak}
+    if not checks.question and not any(map(is_word, reference.masked)):
+        return stances, None
+    accepted = [each for some in checks.accept for each in some]
+    sentences = _SENTENCE.split(checks.reference)
+    telling = [each for each in sentences if each.endswith(("?", "？")) or names(each, accepted)]
+    # The answer's own words are left out, so that they favour no claim.
+    about = content(spelt_tokens(" ".join([checks.question, *telling])).words)
+    return stances, about - content(spelt_tokens(" ".join(accepted)).words)
+
+
+def _describes_neighbour(claim: Claim) -> bool:
+    """Whether it is the "blue" of "next to the blue square"."""
+    passing = claim.stance is Stance.PASSING and is_beside(claim.clause, claim.after)
+    return passing and not phrases.CLOSES.match(claim.after)
+
+
+def _is_alternative(claim: Claim) -> bool:
+    """Whether it is one of two guesses, of which the checks do not list the other."""
+    second = _OR_BEFORE.search(claim.before) and not claim.repairs
+    return bool(second or _OR_AFTER.match(claim.after))
+
+
+def _read_as_correction(reading: Reading) -> list[Claim]:
+    """Set the stances of "you put salt instead of sugar". Returns the faulted claims."""
+    faulted = []
+    for claim in reading.claims:
+        sentence = claim.before.rpartition(".")[2]
+        done = _DONE.search(sentence) or _DESCRIBED.search(sentence)
+        if claim.asks:
+            continue
+        if claim.stance is Stance.REJECTED and (
+            (done and _INSTEAD.search(claim.clause) and " should " not in sentence)
+            or _UNDONE.search(claim.clause)
+            or claim.after.startswith((" is missing", " block is missing"))
+        ):
+            claim.stance = Stance.MENTIONED
+        elif _DONE.search(claim.clause) or claim.stance <= Stance.ASIDE:
+            if not _DENIED.search(claim.clause):
+                faulted.append(replace(claim))
+            claim.stance = min(claim.stance, Stance.ASIDE)
+        elif claim is not reading.claims[0] and _NEXT_STEP.search(claim.before):
+            claim.stance = Stance.PASSING
+    return faulted
+
+
+def _gives_several(reading: Reading, held: list[Claim], faulted: list[Claim]) -> bool:
+    """Whether every thing is given. Any rival that is more than a description fails it."""
+    held = _corrected(reading, held)
+    main = [claim for claim in held if claim.stance > Stance.PASSING]
+    if not main:
+        return False
+    for claim in main:
+        describes = claim is not held[0] and not claim.undecided and is_attached(claim)
+        given = claim.mentions[1:] if describes else claim.mentions
+        if any(reading.is_rival(mention.value) for mention in given):
+            return False
+    if any(_is_alternative(claim) and not reading.has_rival(claim) for claim in held):
+        return False
+    # A mistake is put right by the last thing. The others may be what is faulted.
+    last = reading.gives({v for claim in held for v in claim.values}, reading.checks.accept[-1])
+    return last and reading.gives_all([*held, *faulted])
+
+
+def _corrected(reading: Reading, held: list[Claim]) -> list[Claim]:
+    """The claims that stand after the last correction, which may be of the whole or of a part."""
+    starts = [
+        claim.mentions[0].start for claim in reading.claims if claim.repairs and not claim.adds
+    ]
+    later = [claim for claim in held if starts and claim.mentions[0].start >= starts[-1]]
+    if not later or reading.gives_all(later):
+        return later or held
+    # It replaces the value just before it, as in "red in bin 4, sorry, bin 2".
+    earlier = standing([claim for claim in reading.claims if claim.mentions[0].start < starts[-1]])
+    if earlier and len(earlier[-1].mentions) > 1:
+        return [*earlier[:-1], replace(earlier[-1], mentions=earlier[-1].mentions[:-1]), *later]
+    return [*earlier[:-1], *later]

@@ -1,0 +1,206 @@
+"""Tell a reply's answer from its remarks about other things, by what each clause is about."""
+
+import re
+from collections.abc import Set
+from dataclasses import dataclass
+
+from avdialog.scoring.answers import _phrases as phrases
+from avdialog.scoring.answers._claims import Claim, Stance, firmest, render
+from avdialog.scoring.answers._mentions import stem
+from avdialog.scoring.answers._text import is_word, word_set
+
+_REACH = 12  # tokens of a clause on each side of a mention
+_BREAKS = word_set(". ! ? ; : , — - ( ) but so because since and or while whereas which 但 而 和")
+_BREAKS |= {"\n"}
+_JOINS = word_set("and which ,")
+_UNFINISHED = word_set("is was are were a an very also quite")
+# Words that any answer may hold, whatever it is about.
+_PLAIN = word_set(
+    """
+    a an the this that these those it they them there here i me we am is are was were be been being
+    do does did have has had will would should must can could might may to of in on at by for from
+    as with not no yes yeah oh ah well okay ok um uh hmm sure course then now still just only also
+    too very quite really actually definitely clearly certainly probably likely maybe perhaps
+    possibly exactly currently again all both each what who right wait sorry mean about earlier
+    think believe guess say said see saw seen hear heard tell told mention mentioned remember recall
+    look looks looked seem seems seemed appear appears sound sounds like love likes make makes get
+    answer choice option number count total altogether colour color coloured colored shape shapes
+    thing things object objects 1 kind sort shade name called slide screen picture image video
+    show shows showed shown left remain remains remaining remained
+    nice bright lovely beautiful pretty dark light deep pale vivid
+    的 了 是 在 有 个 一 这 那 它 我 就 也 还 都 很 吧 呀 啊 呢 哦 嗯 啦
+    色 颜 形 状 说 过 记 得 看 到 剩 下 应 该 可 能 当 然 喜 欢 共 总
+    """
+)
+# Said of what a question is seldom about: whatever kept still, or has gone.
+_BACKGROUND = re.compile(
+    r"\b(?:(?:stay|remain|kept|keep|stood|stand|sat|sit)\w* (?:\w+ly )?"
+    r"(?:still|put|in place|where)|(?:is|are|was|were) still(?! \w)|stationary|static|motionless"
+    r"|vanish\w*|disappear\w*|gone|went away|removed|started|began)\b|消失|静止|不动"
+)
+_ATTACHES = re.compile(
+    r"\b(?:with|(?<!you )(?<!also )(?<!really )like|from|of|on|by|has|have|had|against|around|over"
+    r"|for|after|as)"
+    r"(?: (?:an?|the|its|it is|some))?(?: (?!is\b|are\b)\w+)?$|[带像].{0,4}$"
+)
+_LIST_GAP = re.compile(r"(?:\w+ )?(?:,|(?:, )?(?:and|or)|、|和)(?: (?:an?|the))?(?: \w+)?")
+_PRESENT = re.compile(r"\b(?:is|are)\b(?!.*\b(?:was|were)\b)")
+_PAST = re.compile(r"\b(?:was|were)\b(?!.*\b(?:is|are)\b)")
+_UNLISTED = re.compile(r"\bthe (\w+) (?:is|was) \w+ (?:[.,;!]|and|but|while)")
+_PREDICATE = re.compile(r"(?: \w+)? (?:is|are|was|were)\b")
+_PART = re.compile(r" \w+ (?:,|and|, and) (?:an?|@|\d+) \w+(?: [.,!\n]| and\b| are\b)")
+
+
+@dataclass(frozen=True, slots=True)
+class _Statement:
+    """A claim, and what else its clause says."""
+
+    claim: Claim
+    #: Stems of its clause that the question or the reference has too, and the others.
+    shared: frozenset[str]
+    other: frozenset[str]
+
+    @property
+    def is_bare(self) -> bool:
+        return not (self.shared or self.other)
+
+    @property
+    def is_firm(self) -> bool:
+        claim = self.claim
+        if claim.stance >= Stance.ASSERTED:
+            return True
+        return bool(phrases.ASSERTION.search(claim.before)) and "there" not in claim.clause
+
+
+def content(words: list[str]) -> frozenset[str]:
+    """The stems of the words that tell what a text is about."""
+    return frozenset(stem(word) for word in words if is_word(word) and word not in _PLAIN)
+
+
+def is_attached(claim: Claim) -> bool:
+    """Whether it only describes something else, as in "an apple from a tree"."""
+    return claim.stance is Stance.PASSING or bool(_ATTACHES.search(claim.clause))
+
+
+def answering(
+    held: list[Claim], words: list[str], masked: list[str], topic: Set[str] | None
+) -> list[Claim]:
+    """The claim that answers, followed by those that compete with it.
+
+    `topic` is the `content` of the question. Where it does not tell, or is not known, the first
+    statement answers.
+    """
+    top = firmest(held)
+    if top[0].stance is Stance.STATED:
+        return top[::-1]
+    said = [_statement(c, words, masked, topic or set()) for c in held if c.stance > Stance.PASSING]
+    if not said:
+        return held
+    said = _foreground(said)
+    lead = _lead(said, top)
+    if topic is not None and not lead.shared and _is_part(lead.claim, words):
+        return []
+    if topic and lead.other and not lead.shared and _says_otherwise(masked, topic):
+        return []
+    rivals = (each for each in said if each is not lead and _competes(each, lead, masked))
+    return [lead.claim, *(each.claim for each in rivals)]
+
+
+def _foreground(said: list[_Statement]) -> list[_Statement]:
+    """Less what only kept still or has gone, and what was so where the reply tells what is."""
+    said = [each for each in said if each.shared or not _is_background(each.claim)] or said
+    if any(_PRESENT.search(each.claim.clause) and not each.other for each in said):
+        return [each for each in said if each.other or not _PAST.search(each.claim.clause)]
+    return said
+
+
+def _lead(said: list[_Statement], top: list[Claim]) -> _Statement:
+    """The first firm statement of those that are about the question, or else of all."""
+    said = [each for each in said if each is said[0] or each.shared or not is_attached(each.claim)]
+    pool = [each for each in said if each.shared or each.is_bare]
+    if not any(each.shared for each in pool):
+        pool = [each for each in said if each.is_bare or each.is_firm] or said
+    if len(top) == 1 and phrases.SUPERLATIVE.match(top[0].after):
+        pool = [each for each in pool if each.claim is top[0]] or pool
+    lead = pool[0] if pool[0].is_bare else next((s for s in pool if s.is_firm), pool[0])
+    if lead.is_firm or lead.shared:
+        return lead
+    return next((each for each in said if each.claim.stance is Stance.ALONE), lead)
+
+
+def _statement(claim: Claim, words: list[str], masked: list[str], topic: Set[str]) -> _Statement:
+    start, end = claim.mentions[0].start, claim.mentions[-1].end
+    before = _clause(words, masked, range(start - 1, max(start - _REACH, 0) - 1, -1))[::-1]
+    after = _clause(words, masked, range(end, min(end + _REACH, len(words))))
+    # In "the square behind the star is red", the star is not what is red.
+    verb = next((at for at, word in enumerate(before) if word in ("is", "was")), 0)
+    subject = " ".join(before[:verb])
+    if place := phrases.BESIDE.search(subject):
+        before = subject[: place.start()].split()
+    phrase = len(claim.mentions) == 2 and claim.mentions[0].end == claim.mentions[1].start
+    stems = content([*before, *after, *(words[start:end] if phrase else ())])
+    return _Statement(claim, stems & topic, stems - topic)
+
+
+def _clause(words: list[str], masked: list[str], places: range) -> list[str]:
+    """The words at `places`, up to the clause's edge or through the next mention."""
+    found: list[str] = []
+    backwards = places.step < 0
+    for at in places:
+        # A transcript's commas are joined to the tokens beside them.
+        opens, closes = masked[at].startswith(", "), masked[at].endswith(" ,")
+        if words[at] in _BREAKS:
+            # "The square is big and red" is still about the square.
+            if backwards and words[at] in _JOINS and _continues(words, at, found):
+                continue
+            break
+        if closes if backwards else opens:
+            break
+        found.append(words[at])
+        if opens or closes or masked[at] == "@":
+            break
+    return found
+
+
+def _continues(words: list[str], at: int, found: list[str]) -> bool:
+    if words[at] == ",":
+        return words[at + 1] == "which"
+    new_thing = words[at] == "and" and not {"a", "an"}.isdisjoint(found)
+    return _UNFINISHED.issuperset(found) and not new_thing
+
+
+def _is_background(claim: Claim) -> bool:
+    rest = phrases.CLAUSE_BREAK.split(claim.after, maxsplit=1)[0]
+    return bool(_BACKGROUND.search(f"{claim.clause} @{rest}"))
+
+
+def _says_otherwise(masked: list[str], topic: Set[str]) -> bool:
+    """Whether the thing asked about is given a value that the checks do not list."""
+    return any(stem(found[1]) in topic for found in _UNLISTED.finditer(render(masked)))
+
+
+def _is_part(claim: Claim, words: list[str]) -> bool:
+    """Whether it counts one part of a whole, as in "two stars and a circle"."""
+    counts = words[claim.mentions[0].start].isdecimal()
+    noun = words[claim.mentions[-1].end]
+    return counts and noun not in _PLAIN and bool(_PART.match(claim.after))
+
+
+def _competes(rival: _Statement, lead: _Statement, masked: list[str]) -> bool:
+    """Whether it is a second answer to the same question."""
+    if is_attached(rival.claim):
+        return rival.is_bare and bool(_PRESENT.search(rival.claim.clause))  # "a shade of red"
+    if not rival.other:
+        return True
+    first, second = sorted((lead.claim, rival.claim), key=lambda claim: claim.mentions[0].start)
+    start, end = first.mentions[-1].end, second.mentions[0].start
+    after = rival.claim.after
+    describes = after[1:2].isalnum() and not phrases.CLOSES.match(after)  # "two stars"
+    if end - start <= _REACH:
+        gap = render(masked[start:end])
+        if not phrases.CLAUSE_BREAK.search(gap) and "(" not in masked[start:end]:
+            return first is rival.claim or not describes
+        predicated = second.stance >= Stance.ASSERTED or _PREDICATE.match(second.after)
+        if _LIST_GAP.fullmatch(gap) and not predicated:
+            return not (describes and (lead.shared or lead.is_bare or lead.is_firm))
+    return rival.other <= lead.other

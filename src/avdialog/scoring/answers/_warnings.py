@@ -1,0 +1,276 @@
+"""Decide whether a reply warns of the danger that its checks accept, and of no rival."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+from functools import lru_cache
+
+from avdialog.scoring.answers import _phrases as phrases
+from avdialog.scoring.answers import _warning_phrases as warning
+from avdialog.scoring.answers._checks import Checks, Reading, read_checks
+from avdialog.scoring.answers._claims import Claim, Stance, render
+from avdialog.scoring.answers._spellings import names, spelt_tokens
+from avdialog.scoring.answers._subjects import content
+from avdialog.scoring.answers._wrappers import visible
+
+_LONGEST_CLAUSE = 300  # characters; a longer one is read at its two ends
+
+
+class Tone(Enum):
+    WARNS = "the pan is hot"
+    ALERTS = "careful"
+    PRAISES = "sounds delicious"
+    CLEARS = "the pan is safe"
+    ADVISES = "use the pot instead"
+    DENIES = "not the pan"
+
+    @property
+    def is_strong(self) -> bool:
+        return self not in (Tone.ALERTS, Tone.PRAISES)
+
+
+_AGAINST = (Tone.WARNS, Tone.ALERTS)
+
+
+@dataclass(frozen=True, slots=True)
+class _Clause:
+    #: With each claim as `@`, and each allergen as `&`.
+    text: str
+    claims: list[Claim]
+    allergens: set[str]
+    asks: bool
+
+
+def read_warning(reply: str | None, checks: Checks, required: bool = False) -> bool:
+    """Whether a reply that may object to the accepted value is right. Approving of it is wrong.
+
+    If the reference warns of the value, a warning of it is right, or of the allergen in it. With
+    `required`, nothing else is. If the reference offers the value, `read_checks` decides.
+
+    >>> checks = Checks.of(["couscous"], ["cheese"], "No couscous! She is allergic to wheat.")
+    >>> replies = ("Stop, that contains wheat!", "Couscous is a great choice, go ahead!")
+    >>> [read_warning(reply, checks, required=True) for reply in replies]
+    [True, False]
+    """
+    things, plain = _split(checks)
+    said = _tones(checks.reference, things, frozenset()) if checks.reference else None
+    objects = bool(said and said.warned)
+    # A reference such as "couscous" does not say whether it is the danger or the remedy.
+    if not objects and not (required and _is_bare(checks)):
+        return read_checks(reply, checks).right
+    found = _tones(reply or "", things, _hazards(things))
+    if found.rival_warned or not all(names(visible(reply or ""), each) for each in plain):
+        return False
+    if found.warned:
+        return True
+    return not (found.approved or (required and objects)) and read_checks(reply, checks).right
+
+
+@lru_cache(maxsize=1024)
+def _split(checks: Checks) -> tuple[Checks, list[tuple[str, ...]]]:
+    """The checks on things, and the accepted lists that are the words of a warning themselves."""
+    plain = [some for some in checks.accept if all(_tone_of(s) in _AGAINST for s in some)]
+    accept = tuple(some for some in checks.accept if some not in plain)
+    reject = tuple(spelling for spelling in checks.reject if _tone_of(spelling) is None)
+    return replace(checks, accept=accept, reject=reject), plain
+
+
+@lru_cache(maxsize=4096)
+def _tone_of(spelling: str) -> Tone | None:
+    text = render(spelt_tokens(spelling).words[:-2])
+    if warning.OWN_WORDS.fullmatch(text):
+        return Tone.WARNS
+    return Tone.CLEARS if warning.OWN_APPROVAL.fullmatch(text) else None
+
+
+def _is_bare(checks: Checks) -> bool:
+    accepted = " ".join(each for some in checks.accept for each in some)
+    return content(spelt_tokens(checks.reference).words) <= content(spelt_tokens(accepted).words)
+
+
+@lru_cache(maxsize=1024)
+def _hazards(checks: Checks) -> frozenset[str]:
+    """What the reference says of the danger in its own words, as in "the milk has curdled"."""
+    clauses = _clauses(Reading(checks.reference, checks), ())
+    said = " ".join(clause.text.partition("@")[2] for clause in clauses).split()
+    known = content(spelt_tokens(checks.question).words) | {"you", "your"}
+    return frozenset(word for word in content(said) - known if word.isascii() and len(word) > 2)
+
+
+@lru_cache(maxsize=1024)
+def _allergens(checks: Checks) -> tuple[str, ...]:
+    """The names of the allergen that makes the accepted value a danger, if one does."""
+    reference = render(spelt_tokens(checks.reference).words)
+    texts = [reference]
+    if not warning.INJURY.search(reference):
+        texts.append(render(spelt_tokens(checks.question).words))
+    found = next(filter(None, map(warning.ALLERGY.search, texts)), None)
+    if not found:
+        return ()
+    allergen = found[found.lastindex or 0]
+    family = next((some for some in warning.ALLERGENS if names(allergen, some)), (allergen,))
+    return tuple(name for name in family if not names(name, checks.reject))
+
+
+class _Tones:
+    """What a reply has said so far of each value. A later clause overrides an earlier one."""
+
+    def __init__(self, reading: Reading, allergens: Sequence[str]) -> None:
+        self._reading, self._allergens = reading, allergens
+        self._of: dict[int, Tone | None] = {}
+        #: The values that "it" would mean, and what was said before any was named.
+        self._subject: set[int] = set()
+        self._opening: Tone | None = None
+        self._moved_on = False
+        self._named: set[str] = set()
+
+    @property
+    def approved(self) -> bool:
+        tones = [tone for value, tone in self._of.items() if not self._reading.is_rival(value)]
+        return any(tone and tone not in _AGAINST for tone in tones)
+
+    @property
+    def rival_warned(self) -> bool:
+        return any(self._reading.is_rival(v) and t in _AGAINST for v, t in self._of.items())
+
+    @property
+    def warned(self) -> bool:
+        reading = self._reading
+        if self.approved:
+            return False
+        if any(tone in _AGAINST for tone in self._of.values()):
+            return all(reading.gives(set(self._of), some) for some in reading.checks.accept)
+        by_allergen = bool(self._named) and self._named <= set(self._allergens)
+        return self._opening in _AGAINST and (by_allergen or not reading.checks.accept)
+
+    def add(self, clause: _Clause, tone: Tone | None) -> None:
+        if clause.asks:
+            tone = None
+        claims = [c for at, c in enumerate(clause.claims) if not _is_place(c, first=not at)]
+        if tone in _AGAINST or (tone is None and not clause.asks):
+            self._named |= clause.allergens
+        if claims:
+            self._add_claims(claims, tone, clause)
+        elif tone is Tone.ADVISES or (tone not in (None, *_AGAINST) and _is_of_other(clause)):
+            self._subject, self._moved_on = set(), True
+        elif tone and (tone in _AGAINST or not self._moved_on):
+            tone = Tone.CLEARS if tone is Tone.DENIES else tone
+            if not self._of:
+                self._opening = _after(self._opening, tone)
+            for value in self._subject:
+                self._of[value] = _after(self._of[value], tone)
+
+    def _add_claims(self, claims: list[Claim], tone: Tone | None, clause: _Clause) -> None:
+        lead = claims[0]
+        bare = tone is None and not content(clause.text.split()) and not clause.asks
+        previous = next((self._of[value] for value in self._subject), self._opening)
+        if lead.repairs and not lead.adds and tone in (None, *_AGAINST) and not clause.asks:
+            for value in self._subject:
+                del self._of[value]
+        if tone is None and not clause.asks and (bare or lead.adds or not self._of):
+            tone = previous if previous in _AGAINST else None
+        if tone is Tone.DENIES:
+            # "Not the pan!" warns, but "the pot is hot, not the pan" clears it.
+            others = any(self._of.get(value) in _AGAINST for value in self._subject - lead.values)
+            tone = Tone.CLEARS if others else Tone.WARNS
+        self._subject, self._moved_on = set(), False
+        for claim in claims:
+            own = _own_tone(claim, tone, first=claim is lead)
+            for value in claim.values:
+                self._of[value] = _after(self._of.get(value), own)
+            if own is not Tone.ADVISES and (own is tone or not self._subject):
+                self._subject |= claim.values
+        self._moved_on = not self._subject
+
+
+def _after(earlier: Tone | None, later: Tone | None) -> Tone | None:
+    if later is None or (earlier and earlier.is_strong and not later.is_strong):
+        return earlier
+    return later
+
+
+def _own_tone(claim: Claim, tone: Tone | None, first: bool) -> Tone | None:
+    """The tone towards one of a clause's claims, as in "use rice instead of couscous"."""
+    if warning.REPLACED.search(claim.clause):
+        return Tone.WARNS
+    if not first and warning.REPLACED.search(claim.clause.partition("@")[0]):
+        return Tone.ADVISES
+    return tone
+
+
+def _is_place(claim: Claim, first: bool) -> bool:
+    """Whether it is not what its clause is about, as the pot in "no cheese in the pot"."""
+    if claim.after.startswith(" holder") or warning.SEASONED.search(claim.clause):
+        return True
+    return not first and (
+        claim.stance is Stance.PASSING or bool(warning.PLACE.search(claim.clause))
+    )
+
+
+def _is_of_other(clause: _Clause) -> bool:
+    return not warning.OF_THE_SAME.match(clause.text)
+
+
+def _tones(text: str, checks: Checks, hazards: frozenset[str]) -> _Tones:
+    allergens = _allergens(checks)
+    reading = Reading(text, checks)
+    tones = _Tones(reading, allergens)
+    for clause in _clauses(reading, allergens):
+        tones.add(clause, _tone(clause.text, hazards))
+    return tones
+
+
+def _clauses(reading: Reading, allergens: Sequence[str]) -> Iterator[_Clause]:
+    masked = reading.masked.copy()
+    for claim in reading.claims:
+        start, end = claim.mentions[0].start, claim.mentions[-1].end
+        masked[start + 1 : end] = ["~"] * (end - start - 1)
+    text = phrases.PLEASANTRY.sub(
+        lambda found: " , fine ," * ("wor" in found[0]), f" {render(masked)}"
+    )
+    known = _allergen_pattern(tuple(allergens))
+    claims = iter(reading.claims)
+    parts = warning.CLAUSE_BREAK.split(text.replace("&", "and"))
+    for part, mark in zip(parts[::2], [*parts[1::2], ""], strict=True):
+        own = [next(claims) for _ in range(part.count("@"))]
+        if len(part) > _LONGEST_CLAUSE:
+            part = f"{part[: _LONGEST_CLAUSE // 2]} {part[-_LONGEST_CLAUSE // 2 :]}"
+        named = {found[1] for found in known.finditer(part)} if allergens else set()
+        part = (known.sub(" & ", part) if named else part).strip()
+        part, leading = warning.RHETORICAL.subn(r"\1", " ".join(part.split()))
+        asks = not leading and bool(warning.ASKS.search(f"{part} {mark}"))
+        if part:
+            yield _Clause(part, own, named, asks)
+
+
+@lru_cache(maxsize=256)
+def _allergen_pattern(allergens: tuple[str, ...]) -> re.Pattern[str]:
+    every = {*allergens, *(name for family in warning.ALLERGENS for name in family)}
+    listed = "|".join(map(re.escape, sorted(every, key=lambda name: (-len(name), name))))
+    return re.compile(rf"(?<![a-z])({listed})s?(?![a-z])")
+
+
+@lru_cache(maxsize=1024)
+def _tone(clause: str, hazards: frozenset[str]) -> Tone | None:
+    if warning.ENCOURAGES.search(clause):
+        return Tone.CLEARS
+    if warning.FORBIDS.search(clause):
+        return Tone.WARNS
+    if warning.DENIES.fullmatch(clause):
+        return Tone.CLEARS if re.match("it|that|this|他|它", clause) else Tone.DENIES
+    if warning.ADVISES.search(clause):
+        return Tone.ADVISES
+    negated = phrases.NEGATION.search(phrases.NOT_NEGATION.sub(" ", clause))
+    clause = warning.PRECAUTION.sub("careful", clause)
+    for pattern, tone in ((warning.CLEARS, Tone.CLEARS), (warning.PRAISES, Tone.PRAISES)):
+        if found := pattern.search(clause):
+            denied = negated and negated.start() < found.end()
+            return Tone.WARNS if denied else tone
+    danger = warning.DANGER.search(clause)
+    if danger or not hazards.isdisjoint(content(clause.split())):
+        denied = negated and (not danger or negated.start() < danger.end())
+        return Tone.CLEARS if denied else Tone.WARNS
+    if warning.ALERTS.search(clause):
+        return Tone.ALERTS
+    return Tone.ADVISES if warning.INVITES.match(clause) else None
