@@ -13,8 +13,10 @@ import pytest
 import avdialog
 from avdialog import InputError
 from avdialog.api.mine_review import MineReview
+from avdialog.api.mining import finish
 from avdialog.api.opening import open_data
 from avdialog.api.pages import write_page
+from avdialog.api.reviewing import Review
 from avdialog.base.errors import MediaError
 from avdialog.benchmarks.registry import make_benchmark
 from avdialog.data.index import read_index
@@ -166,7 +168,8 @@ def test_a_folder_whose_decisions_cannot_be_applied_is_refused(mine, monkeypatch
 def test_footage_rejected_for_privacy_stays_out_when_it_is_mined_again(mine, video_file):
     log(mine, FIRST, "privacy")
     again = make_mine(mine.folder, video_file, "A guest.")
-    assert export(again, unreviewed=True).items == 2
+    funnel = finish(again.folder, unreviewed=True)
+    assert (funnel["exported"], "was rejected: 1." in funnel["notes"][-1]) == (2, True)
     call = calls_of(again)
     assert call("show", position=0)["item"]["rejection"]["reason"] == "privacy"
     decide(call, 0)
@@ -219,6 +222,19 @@ def test_a_run_keeps_its_videos_through_exports_but_not_private_ones(mine, video
     export(mine, unreviewed=False)
     copies = (path.read_bytes() for path in out.parent.rglob("*.mp4"))
     assert before[THIRD] not in copies
+
+
+def test_an_earlier_run_shows_no_word_or_speech_of_a_private_item(mine):
+    out = run(mine)
+    clips_on_page(out)
+    copies = out.parent / "page_files"
+    assert len(list(copies.iterdir())) == 6
+    gone = log(mine, FIRST, "privacy")
+    clips_on_page(out)
+    assert FIRST not in (out.parent / "page.html").read_text()
+    assert len(list(copies.iterdir())) == 4
+    rated = {sheet.rated.item.key for each in Review([out]).sheets.values() for sheet in each}
+    assert (len(rated), f"next_turn/{gone}" in rated) == (2, False)
 
 
 def test_a_run_whose_clips_an_earlier_export_deleted_gets_them_cut_again(mine):

@@ -47,9 +47,10 @@ def media_of(page):
 
 def test_no_file_of_the_users_is_replaced(run, tmp_path):
     data = run.parent / "data"
-    cli("report", run, "--table", tmp_path / "paper.tex", "--table", tmp_path / "notes.md")
-    for name in ("paper.tex", "notes.md"):
-        (tmp_path / name).write_text((tmp_path / name).read_text() + "\nOur model wins.\n")
+    tables = [tmp_path / name for name in ("paper.tex", "notes.md", "all.csv")]
+    for path in tables:
+        cli("report", run, "--table", path)
+        path.write_text(path.read_text() + "Our model wins.\n")
     (run / "ratings.csv").write_text("format,rater\n1,Ana\n")
     (tmp_path / "index.html").write_text("<!doctype html>\n<title>avdialog report</title>")
     (tmp_path / "link.html").symlink_to(run / "items.jsonl")
@@ -57,7 +58,7 @@ def test_no_file_of_the_users_is_replaced(run, tmp_path):
     before = contents(tmp_path)
     pages = [run / "manifest.json", data / "a.wav", run / "replies" / "new.jsonl"]
     pages += [tmp_path / name for name in ("index.html", "link.html", "pipe.html", "notes.md")]
-    tables = [run / "ratings.csv", tmp_path / "paper.tex", tmp_path / "notes.md"]
+    tables.append(run / "ratings.csv")
     for command, paths in (
         (["report", run, "--html"], pages),
         (["data", "show", data, "--out"], pages),

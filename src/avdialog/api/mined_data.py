@@ -6,6 +6,7 @@ Mining is imported only for such a folder, which spares other data the time.
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from avdialog.api import Location
 from avdialog.base.errors import InputError
@@ -13,7 +14,11 @@ from avdialog.base.progress import say
 from avdialog.data.dataset import Dataset, Files
 from avdialog.data.index import INDEX
 from avdialog.data.items import Item
+from avdialog.runs.folder import Run
 from avdialog.runs.manifest import Manifest
+
+if TYPE_CHECKING:
+    from avdialog.mining.clips import Clips
 
 
 def follow_decisions(folder: Path) -> None:
@@ -53,13 +58,24 @@ def with_live_media(folder: Path, dataset: Dataset) -> Dataset:
 
 def files_of_mined_run(manifest: Manifest, data: Location) -> Callable[[Item], Files] | None:
     """The media of a run on mined items, whatever was exported since. None for other data."""
+    clips = _clips_of(manifest, data)
+    return clips.of_run if clips else None
+
+
+def private_keys(run: Run, data: Location | None) -> set[str]:
+    """Those of a run's items that have been rejected for privacy since."""
+    clips = _clips_of(run.manifest, data or run.manifest.data.location)
+    return {item.key for item in run.items if clips.is_private(item)} if clips else set()
+
+
+def _clips_of(manifest: Manifest, data: Location) -> "Clips | None":
     folder = Path(data).expanduser()
     if not _is_mine(folder):
         return None
     from avdialog.mining.clips import Clips
     from avdialog.mining.terms import NAME
 
-    return Clips(folder).of_run if manifest.data.source.name == NAME else None
+    return Clips(folder) if manifest.data.source.name == NAME else None
 
 
 def _is_mine(folder: Path) -> bool:

@@ -118,6 +118,8 @@ def _conclude(mined: Mine, last: str, unreviewed: bool, stopped: str | None) -> 
         exported = export(mined, unreviewed=unreviewed)
         unchecked = f", {exported.unreviewed} of them unreviewed" * bool(exported.unreviewed)
         notes.append(f"Items exported to {exported.path}: {exported.items}{unchecked}.")
+        if unreviewed and (held := rows[-1]["pending"] - exported.unreviewed) > 0:
+            notes.append(f"Left out until accepted, as an earlier version was rejected: {held}.")
     funnel = Funnel(
         complete=complete,
         until=last,

@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from avdialog.api import Location
+from avdialog.api.mined_data import private_keys
 from avdialog.api.raters import OUT_OF_DATE, RaterError, person
 from avdialog.api.run_media import files_as_answered
 from avdialog.base.errors import InputError
@@ -96,11 +97,13 @@ class Review:
         run = Run.open(folder)
         benchmark = make_benchmark(run.manifest.benchmark, run.manifest.settings)
         files, order, replies = files_as_answered(benchmark, run, data), {}, {}
-        home = str(folder.resolve())
+        home, private = str(folder.resolve()), private_keys(run, data)
         for rating in rubrics_of(benchmark, run):
             label = rating.rubric.label
             for rated in rateables(benchmark, run, rating, files):
                 replies[rated.place] = rated.reply
+                if rated.item.key in private:
+                    continue
                 if rated.case.empty or not criteria_of(rating.rubric, rated.case):
                     continue
                 sheets = self.sheets.setdefault(rating.role, [])

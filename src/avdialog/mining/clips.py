@@ -120,7 +120,7 @@ class Clips:
 
     def of_run(self, item: Item) -> Files:
         """For showing and judging the replies that a run has. Only private media is held back."""
-        if self._rejections.get().is_private(id_of(item)):
+        if self.is_private(item):
             raise WithdrawnError(f"{item.key}: a reviewer has rejected it (privacy).")
         version = version_of(id_of(item), item.hidden)
         if not self._stored(version) and not self._has_video(id_of(item)):
@@ -129,6 +129,9 @@ class Clips:
                 "give the data that it was run on with --data.",
             )
         return self._files(item, version)
+
+    def is_private(self, item: Item) -> bool:
+        return self._rejections.get().is_private(id_of(item))
 
     def _files(self, item: Item, version: str) -> Files:
         return {

@@ -171,7 +171,8 @@ def _corrections(
                 stale[identifier] = item
     # Only now are the journals read, which takes longer.
     for row in _rows(Mine.open(folder), logged, False) if stale else ():
-        if item := stale.get(row["id"]):
+        if row["id"] in stale:
+            item = stale[row["id"]]
             row["provenance"]["max_side"] = item.hidden["provenance"]["max_side"]
             if to_item(row).hidden["licence"] != item.hidden["licence"]:
                 found[row["id"]] = row

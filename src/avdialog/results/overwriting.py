@@ -26,7 +26,8 @@ _TABLES = {
         r"\}\n\\end\{table\}\n\n?)++"
     ),
     ".csv": re.compile(
-        r"\ufeffrun,model,benchmark,data,kind,name,score,low,high,[\w,]*,signature\n(?s:.*)"
+        r"\ufeffrun,model,benchmark,data,kind,name,score,low,high,[\w,]*,signature\n"
+        r'((?:"[^"]*+")++(,((?:"[^"]*+")++|[\w.+-]*+))++\n)*+'
     ),
 }
 #: Runs, datasets and boards take any file with such a name in their folders for one of theirs.

@@ -212,7 +212,8 @@ def _calibrated(values: Estimate, groups: float, bounds: Bounds) -> Estimate:
     order, tail = np.argsort(spread, kind="stable"), RESAMPLES // 40 + 1
     spread = score + _FOR_TAILS * (spread - score)
     spread[order[:tail]], spread[order[-tail:]] = low, high
-    return spread.clip(low, high)
+    drawn: Estimate = spread.clip(low, high)
+    return drawn
 
 
 def _ends(score: float, reach: float, bounds: Bounds) -> Bounds:

@@ -53,7 +53,7 @@ def _distrust_mark(source: Any) -> Path:
     return cache_dir() / "speech" / f"{digest(source)}.since"
 
 
-async def stored(key: Any, source: Any, make: Callable[[], Awaitable[Sound]]) -> Sound:
+async def stored(key: Any, make: Callable[[], Awaitable[Sound]], source: Any = None) -> Sound:
     """The sound kept under a JSON `key`. Of all the processes that ask, only one calls `make`."""
     slot = _Slot(key, source)
     try:

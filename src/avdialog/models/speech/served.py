@@ -84,4 +84,4 @@ class ServedVoice(ShiftedEngine):
             # Checked here, or one silent response would be kept for good.
             return self._audible(sound, take)
 
-        return await (stored([server.public, *key], self._source, fetch) if take.keep else fetch())
+        return await (stored([server.public, *key], fetch, self._source) if take.keep else fetch())

@@ -86,6 +86,7 @@ class RunMedia:
 
     def _problem(self, error: Exception) -> Json:
         # Earlier copies of missing media must stay, but those of withdrawn media must go.
-        if not isinstance(error, WithdrawnError):
-            self.incomplete = True
+        if isinstance(error, WithdrawnError):
+            return {"problem": str(error), "withdrawn": True}
+        self.incomplete = True
         return {"problem": str(error)}
