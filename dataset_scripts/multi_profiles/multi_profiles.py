@@ -19,6 +19,7 @@ from avdialog.models.spec import read_settings
 from avdialog.results.origins import named
 from avdialog.runs.answerers import MODEL, Answers
 from avdialog.runs.loop import run_to_end
+from avdialog.runs.manifest import Party
 
 DEFAULT_SIZE = 100
 MAX_CHARACTERS = 4000
@@ -77,7 +78,7 @@ class MultiProfiles(Importer):
 
     def about(self) -> Source:
         licence, credit = self._terms or (None, "Not stated.")
-        answers = {MODEL: self._answers} if self._answers else {}
+        answers: dict[Party, Answers] = {MODEL: self._answers} if self._answers else {}
         return Source(
             name="multi_profiles",
             description="model-written profiles from a counselling corpus, not MULTI-Bench",

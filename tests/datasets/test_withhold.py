@@ -52,4 +52,5 @@ def test_the_copy_cannot_be_scored_and_can_be_checked_and_rewritten(full, tmp_pa
     judged = avdialog.run(
         "avi", "openai:m", tmp_path / "r", data=tmp_path / "copy", judge="openai:j"
     )
-    assert (judged["complete"], len(server.bodies)) == (True, 4)
+    # Both replies make the same request to the judge, which is paid for once.
+    assert (judged["complete"], len(server.bodies)) == (True, 3)

@@ -39,6 +39,8 @@ class Ears:
 
 
 class BrokenVoice:
+    cacheable = True
+
     async def utter(self, text, **options):
         raise ItemError("the voice is down")
 

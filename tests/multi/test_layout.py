@@ -59,14 +59,15 @@ def test_the_prompt_does_not_tell_how_many_are_right():
     assert prompt_of(to_item({**HARD, "answer": "B"})) == prompt_of(to_item(HARD))
 
 
-@given(st.permutations(["sad", "A", "3", "怒", "calm"]), st.text("ab", min_size=1, max_size=3))
+@given(st.permutations(["sad", "Z", "3", "怒", "calm"]), st.text("ab", min_size=1, max_size=3))
 def test_a_group_shares_one_order_and_the_answer_follows_it(options, group):
     row = {**EASY, "options": options, "group_id": group}
     twin = to_item({**row, "id": "other", "options": sorted(options), "answer": 3})
-    for written, meant in (("e", options[4]), ("A", "A"), (["SAD"], "sad")):
+    for written, meant in (("e", options[4]), ("Z", "Z"), (["SAD"], "sad")):
         item = to_item({**row, "answer": written})
         assert (item.inputs["options"], right(item)) == (twin.inputs["options"], {meant})
     assert to_item({**row, "shuffle": False}).inputs["options"] == options
+    assert right(to_item({**EASY, "options": ["sad", "A"], "answer": "A"})) == {"A"}
 
 
 def test_the_opening_goes_first_and_once():

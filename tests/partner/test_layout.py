@@ -170,7 +170,8 @@ TWIN = {"id": "2", "twin": "t", "video": "other.mp4", **BLUE}
         ({"group_id": "g"}, "in another group"),
         ({"video": "talk.mp4"}, "the same video"),
         ({"persona": "Shy."}, 'another "persona"'),
-        ({"reference": "Blue, not red."}, "reference fails its checks"),
+        ({"reference": "Blue, not red."}, None),
+        ({"reference": "Red, not blue."}, "reference fails its checks"),
         ({"iq_tags": []}, "no IQ score"),
     ],
 )

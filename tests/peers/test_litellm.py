@@ -33,8 +33,8 @@ def test_a_judged_run(reach, proxied, tmp_path):
     asked = {(request["model"], request["stream"], request["schema"]) for request in posts(server)}
     assert asked == {("chat", True, False), ("judge", False, True)}
     # The proxy's body names only the alias.
-    assert "smolvlm2.gguf" in report["signature"]
-    assert "smollm2.gguf" in report["signature"]
+    assert report["model"] == "openai:chat (answered by smolvlm2.gguf)"
+    assert "answered_by=smollm2.gguf" in report["signature"]
     stored = [path.read_bytes() for path in (tmp_path / "run").rglob("*") if path.is_file()]
     assert not any(PROXY_KEY.encode() in each for each in stored)
 
@@ -52,7 +52,7 @@ def test_a_wrong_key_stops_the_run_at_once(reach, proxied, tmp_path, monkeypatch
     server = reach("litellm", "litellm-wrong-key")
     monkeypatch.setenv("PROXY_KEY", "sk-wrong")
     data = questions(tmp_path / "levels", 5)
-    with pytest.raises(avdialog.InputError, match="PROXY_KEY"):
+    with pytest.raises(avdialog.InputError, match="refused the key"):
         avdialog.run("avi", proxied(server.url, "chat"), tmp_path / "run", data=data, concurrency=1)
     assert len(posts(server)) <= 1
     assert not journal(tmp_path / "run" / "replies")

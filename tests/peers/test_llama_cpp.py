@@ -32,7 +32,7 @@ def test_a_reply_comes_with_its_usage_and_its_model(reach, served_model, tmp_pat
     assert [request["stream"] for request in posts(server)] == [stream]
     assert "Paris" in line["output"]["text"]
     assert 0 < line["usage"]["output_tokens"] <= 12 < line["usage"]["input_tokens"]
-    assert "smollm2.gguf" in report["signature"]
+    assert report["model"] == "openai:local (answered by smollm2.gguf)"
 
 
 def test_a_schema_holds_a_tiny_judge_to_a_valid_verdict(reach, served_model, tmp_path):

@@ -77,7 +77,7 @@ def test_answers_are_read_as_they_are_scored(tmp_path):
     assert (formal["answer"], formal["score"], check["outcome"]) == ("yes", 0, "wrong")
     assert "its check" in formal["remarks"][0]
     assert (found["AVL/0"]["outcome"], found["AVL/0"]["marks"][0][2]) == ("right", [0, 0, 0.5, 0.5])
-    assert ("JSON cannot hold" in found["AVL/1"]["answer"], "marks" in found["AVL/1"]) == (1, 0)
+    assert (found["AVL/1"]["outcome"], "marks" in found["AVL/1"]) == ("unanswered", False)
     assert found["AVL/2"]["text"][MAX_CHARS:].startswith("\n[80,000 more characters")
 
 

@@ -82,7 +82,7 @@ def test_a_full_disk_stops_the_run_and_costs_only_the_requests_in_flight(
     unbroken, server, tmp_path
 ):
     expected = unbroken(60)
-    server.answer = lambda body: f"<think>{'hm ' * 400}</think>{right_unless_third(body)}"
+    server.answer = lambda body: right_unless_third(body) + " " * 1200
 
     def fill_at_30_kb():
         resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))

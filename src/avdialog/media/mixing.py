@@ -29,7 +29,8 @@ def mixed(samples: NDArray[np.float32], rate: int) -> NDArray[np.float32]:
     if not opposed.any():
         return mean
     padded = np.pad(opposed, ((_REACH, _REACH), (0, 0)))
-    near = np.lib.stride_tricks.sliding_window_view(padded, 2 * _REACH + 1, axis=0).any(axis=2)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * _REACH + 1, axis=0)
+    near = np.asarray(windows.any(axis=2))
     weights = np.where(near, _OPPOSED_WEIGHT, 1.0)
     weights /= np.abs(weights).sum(axis=1, keepdims=True)
     size = _block_size(rate)

@@ -139,9 +139,8 @@ def _case(item: Item, line: Line | None, evidence: Evidence, strict: bool) -> Ca
     text = line.output["text"]
     if REWRITE in evidence.verdicts and TASKS[item.task].rewritten:
         if strict and item.task in ("AVL", "AVLG") and has_y_first(text or ""):
-            return Case(
-                item, text
-            )  # rewriting keeps the numbers, and loses the key that orders them
+            # Rewriting keeps the numbers, and loses the key that orders them.
+            return Case(item, text)
         verdict = evidence.verdicts[REWRITE].get(line.key)
         text = verdict.output["text"] if verdict else None
         return Case(item, text if strict else as_official(text, item.task))
