@@ -40,6 +40,7 @@ UNITS = {
     "brackets": '{{"answer": [\\boxed{{<answer>~~[a](\x1b[',
     "Chinese": "不是红色{}，是blue吗，不对，三个",
     "long words": "blue " + "not" * 3_000 + " 3 ",
+    "long numbers": "7" * 9_000 + " w{} 3 dogs ",
     "unbroken Chinese": "有是不别" * 100 + "blue{}",
     "marks": "कि\u0301\u0316",
 }

@@ -10,6 +10,7 @@ from avdialog.scoring.answers import _phrases as phrases
 from avdialog.scoring.answers._claims import (
     Claim,
     Stance,
+    despite_other_answer,
     find_claims,
     is_beside,
     is_reopened,
@@ -25,11 +26,15 @@ from avdialog.scoring.answers._wrappers import unwrap, visible
 
 _SENTENCE = re.compile(r"(?<=[.!?。！？])\s*")
 _OR_BEFORE = re.compile(r"(?:\w(?: ,)? or(?: maybe| perhaps)?(?: an?| the)?|或者?是?|还是) ?$")
-_OR_AFTER = re.compile(r"(?: ,)? or (?!so\b|something|not\b|rather|as\b|at least)| ?(?:或|还是)")
+_OR_AFTER = re.compile(
+    r"(?: ,(?: an?| the)? \w+){0,4}(?: ,)? or (?!so\b|something|not\b|rather|as\b|at least)"
+    r"| ?(?:或|还是)"
+)
 # Where a reply points out a mistake: what was done, and what was left undone.
 _DONE = re.compile(
     r"\byou(?: (?:have|are|just))* (?:put|placed|dropped|used|lowered|laid|picked|added|putting"
-    r"|placing|using)\b(?!.* should\b)|\b(?:went|was (?:put|placed|dropped))\b"
+    r"|placing|using)\b(?!.* should\b)|\b(?:went|ended up|was (?:put|placed|dropped))\b"
+    r"|\b(?:out of|(?<!missing )from)(?: the| bin| box)$"
 )
 _DESCRIBED = re.compile(r"\b(?:that|this) (?:\w+ )?(?:is|was) (?!not\b)")
 _INSTEAD = re.compile(
@@ -119,7 +124,7 @@ def read_checks(reply: str | None, checks: Checks) -> CheckResult:
     held = without_guesses(standing(reading.claims), reading.words)
     if len(checks.accept) > 1:
         return CheckResult(_gives_several(reading, held, faulted), bool(held))
-    held = [claim for claim in held if not _describes_neighbour(claim)]
+    held = [c for c in despite_other_answer(held, reading.masked) if not _describes_neighbour(c)]
     given = answering(held, reading.words, reading.masked, topic) if held else []
     right = (
         reading.gives_all(given[:1])

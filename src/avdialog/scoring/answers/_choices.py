@@ -1,6 +1,5 @@
 """Decide which options a reply chooses."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -8,6 +7,7 @@ from avdialog.scoring.answers import _phrases as phrases
 from avdialog.scoring.answers._claims import (
     Claim,
     Stance,
+    despite_other_answer,
     find_claims,
     firmest,
     is_reopened,
@@ -70,7 +70,7 @@ def parse_choices(
     claims = find_claims(words, mentions)
     held = _without_doubts(standing(claims), words, vocabulary)
     if held and ("answer" in words or vocabulary.numeric):
-        held = _despite_other_answer(held, mask(words, mentions), vocabulary)
+        held = despite_other_answer(held, mask(words, mentions), vocabulary.numeric)
     chosen = _several(held, claims, words, vocabulary.size) if multiple else _one(held)
     return [] if INVALID in chosen else sorted(chosen)
 
@@ -106,26 +106,6 @@ def _without_doubts(held: list[Claim], words: list[str], options: Vocabulary) ->
         if any(claim.stance >= Stance.ASSERTED and not claim.undecided for claim in firm):
             return firm
     return held
-
-
-def _despite_other_answer(held: list[Claim], masked: list[str], options: Vocabulary) -> list[Claim]:
-    """The claims that still count if the reply gives an answer that is none of the options."""
-    declared = _last(masked, "answer", phrases.DECLARED)
-    counted = _last(masked, "there", phrases.COUNTED) if options.numeric else -1
-    return [
-        claim
-        for claim in held
-        if claim.mentions[0].start > declared
-        and (
-            claim.stance >= Stance.ASSERTED or (declared < 0 and claim.mentions[0].start > counted)
-        )
-    ]
-
-
-def _last(words: list[str], first: str, phrase: re.Pattern[str]) -> int:
-    """Where `phrase`, which starts with the word `first`, last starts; else -1."""
-    starts = (at for at in reversed(range(len(words))) if words[at] == first)
-    return next((at for at in starts if phrase.match(render(words[at : at + 12]))), -1)
 
 
 def _one(held: list[Claim]) -> set[int]:

@@ -12,6 +12,7 @@ from avdialog.scoring.answers._mentions import Mention
 from avdialog.scoring.answers._text import CJK, is_word, word_set
 
 _WINDOW = 20  # tokens of context on each side
+_LONGEST_WORD = 40  # so that the context is bounded in characters too
 _DECORATION = word_set("** ( ) [ ] { } < | ~")
 _CJK_GAP = re.compile(rf"(?<=[{CJK}]) (?=[{CJK}])")
 _LINK = re.compile(
@@ -23,7 +24,8 @@ _ALTERNATIVE = re.compile(r"\bor\b|或|还是")
 _CONJUNCTIONS = word_set("and or nor 和 或")
 _CONTRASTS = word_set("not unlike compared than instead 不")
 _VERBS = word_set(
-    "is are was were would does do has have can could seems sounds fits makes 不 是 错 都 的"
+    "is are was were would does do has have can could seems sounds fits makes never stays "
+    "stayed 不 是 错 都 的"
 )
 _PUNCTUATION = word_set(". , ; : ! ?")
 _COPULAS = word_set("is are was were")
@@ -92,7 +94,7 @@ def render(words: list[str]) -> str:
 
 def mask(words: list[str], mentions: list[Mention]) -> list[str]:
     """`words` with each mention as `@`, and with commas put into a transcript that has none."""
-    masked = ["at" if word == "@" else word for word in words]
+    masked = ["at" if word == "@" else word[:_LONGEST_WORD] for word in words]
     for mention in mentions:
         masked[mention.start : mention.end] = ["@"] + ["~"] * (mention.end - mention.start - 1)
     if _PUNCTUATION.isdisjoint(words):
@@ -132,10 +134,10 @@ def find_claims(words: list[str], mentions: list[Mention]) -> list[Claim]:
         before = _without_pleasantries(before and f" {before}")
         after = _without_pleasantries(" " + render(masked[end : end + _WINDOW]))
         stance = _stance(before, after)
-        if words[start][0].isdigit() and _is_bound(before, after):
-            stance = min(stance, Stance.ASIDE)
-        elif words[start][0].isdigit() and before.endswith((" of the", " of these", " of those")):
-            stance = min(stance, Stance.PASSING)  # "three of the ten"
+        if words[start][0].isdigit():
+            stance = _of_number(stance, before, after)
+        elif words[start] == "right" and not before and phrases.GOES_ON.match(after):
+            stance = Stance.ASIDE
         if stance in (Stance.MENTIONED, Stance.ASSERTED):
             if words[start - 1] == "**" == words[end]:
                 stance = Stance.ALONE
@@ -156,8 +158,17 @@ def _without_pleasantries(text: str) -> str:
     return phrases.PLEASANTRY.sub("", text)
 
 
-def _is_bound(before: str, after: str) -> bool:
-    return bool(phrases.BOUND.search(before[-16:]) or phrases.BOUND_AFTER.match(after))
+def _of_number(stance: Stance, before: str, after: str) -> Stance:
+    """Weaken a number that is a bound, a part or a given, and so not the count."""
+    if phrases.BOUND.search(before[-16:]) or phrases.BOUND_AFTER.match(after):
+        return min(stance, Stance.ASIDE)
+    if stance is Stance.MENTIONED and phrases.PART.search(before):
+        return Stance.ASIDE
+    if phrases.DEFINITE.search(before[-8:]) and (
+        stance is Stance.MENTIONED or " of th" in before[-9:]
+    ):
+        return min(stance, Stance.PASSING)
+    return stance
 
 
 def _groups(words: list[str], mentions: list[Mention]) -> list[list[Mention]]:
@@ -197,7 +208,7 @@ def _clause_boundary(words: list[str], chain: list[Mention]) -> int:
     gaps = [words[first.end : second.start] for first, second in pairwise(chain)]
     commas = [at for at, gap in enumerate(gaps, 1) if "," in gap or ";" in gap]
     for at, (first, second) in enumerate(pairwise(gaps), 2):
-        if second in ([","], [";"]) and not _CONJUNCTIONS.isdisjoint(first):
+        if second in ([","], [";"], [",", "the"]) and not _CONJUNCTIONS.isdisjoint(first):
             return at  # a conjunction closes a list: "neither A nor B; C"
     if any("or" in gap for gap in gaps):
         return 0
@@ -342,8 +353,11 @@ def without_guesses(
     held: list[Claim], words: list[str], kept: Set[int] = frozenset()
 ) -> list[Claim]:
     """Drop the values that a refusal happens to name, but for those of `kept`."""
-    if any(map(_is_weak, held)) and phrases.REFUSAL.search(render(words)):
+    text = render(words) if any(map(_is_weak, held)) else ""
+    if phrases.REFUSAL.search(text):
         held = [claim for claim in held if not _is_weak(claim) or claim.values <= kept]
+    elif phrases.UNSEEN.search(text):
+        held = [claim for claim in held if not phrases.GUESS.search(claim.clause)]
     return [claim for claim in held if not _declines(claim, words)]
 
 
@@ -355,11 +369,34 @@ def _is_weak(claim: Claim) -> bool:
 
 def _declines(claim: Claim, words: list[str]) -> bool:
     """Whether this is the "no" of "No, I can't access the audio"."""
+    rest = claim.after.partition(".")[0]
     return (
         claim.stance is Stance.ALONE
-        and words[claim.mentions[0].start] == "no"
-        and bool(phrases.REFUSAL.search(claim.after.partition(".")[0]))
+        and words[claim.mentions[0].start] in ("no", "nope", "yeah")
+        and (bool(phrases.REFUSAL.search(rest)) or "am not sure" in rest)
     )
+
+
+def despite_other_answer(
+    held: list[Claim], masked: list[str], numeric: bool = False
+) -> list[Claim]:
+    """The claims that still count if the reply gives an answer that is none of the values."""
+    declared = _last(masked, "answer", phrases.DECLARED)
+    counted = _last(masked, "there", phrases.COUNTED) if numeric else -1
+    return [
+        claim
+        for claim in held
+        if claim.mentions[0].start > declared
+        and (
+            claim.stance >= Stance.ASSERTED or (declared < 0 and claim.mentions[0].start > counted)
+        )
+    ]
+
+
+def _last(words: list[str], first: str, phrase: re.Pattern[str]) -> int:
+    """Where `phrase`, which starts with the word `first`, last starts; else -1."""
+    starts = (at for at in reversed(range(len(words))) if words[at] == first)
+    return next((at for at in starts if phrase.match(render(words[at : at + 12]))), -1)
 
 
 def is_verdict(claim: Claim) -> bool:
@@ -379,7 +416,10 @@ def firmest(held: list[Claim]) -> list[Claim]:
             found = found[-1:]
     elif len(held) > 1:
         others = [claim for claim in held if not phrases.COMPARATIVE.match(claim.after)]
-        if len(others) == 1 and phrases.SUPERLATIVE.match(others[0].after):
+        best = [claim for claim in others if phrases.SUPERLATIVE.match(claim.after)]
+        if len(best) == 1 and (best == others or best[0].stance is top):
+            found = best
+        elif others == held[:1] and phrases.FRAGMENT.match(held[0].after):
             found = others
     return found
 

@@ -27,6 +27,10 @@ _NOT_A_COUNT = re.compile(
 _ADVERBS = {"once": 1, "twice": 2, "thrice": 3}
 _NUMBERED = word_set("clip video audio image frame speaker track question step figure # 第")
 _BOUND = re.compile(r"(?:\b(?:than|at least|at most|up to|over|between)|至少|最多|超过) ?$")
+_NONE = re.compile(
+    r"(?!.*\b(?:attached|provided|available|but|only|(?:image|file|frame|clip|video)s)\b)"
+    r"(?:none [.!\n]|(?:there (?:are|were)|i (?:see|hear|count)) (?:none|no \w+s)\b)"
+)
 _TOTAL_BEFORE = re.compile(
     r"(?:\btotal(?: \w+){0,4}? (?:of|is|:)|\btotal(?: :)?|\b(?:count|number) (?:is|:)"
     r"|\b(?:in total|altogether)(?: ,)?(?: there are| i (?:count|hear|see))?|\bmak(?:es|ing)|="
@@ -53,13 +57,17 @@ def parse_count(reply: str | None) -> int | None:
     if whole := len(text) < 20 and _WHOLE.fullmatch(text):
         return int(whole[1])
     tokens = Tokens(_NOT_A_COUNT.sub(" ", _THOUSANDS.sub("", unwrap(text))))
-    held = standing(find_claims(*shortened(tokens.words, _numbers(tokens))))
+    numbers = _numbers(tokens)
+    if not numbers:
+        text = render(tokens.words)
+        return 0 if _NONE.match(text) and not phrases.REFUSAL.search(text) else None
+    held = standing(find_claims(*shortened(tokens.words, numbers)))
     stated = [claim for claim in held if claim.stance is Stance.STATED or _is_total(claim)]
     if not stated and held and phrases.REFUSAL.search(render(tokens.words)):
         held = [claim for claim in held if claim.stance > Stance.MENTIONED]
     if not held:
         return None
-    claim = stated[-1] if stated else held[0]
+    claim = stated[-1] if stated else next((c for c in held if c.stance > Stance.PASSING), held[0])
     reopened = any(phrases.OTHERWISE.search(later.before) for later in held[1:] if not stated)
     if len(claim.values) > 1 or INVALID in claim.values or reopened or _BOUND.search(claim.before):
         return None
@@ -78,7 +86,14 @@ def _numbers(tokens: Tokens) -> list[Mention]:
         number = _number(tokens, at) if at >= resume else None
         if number is None:
             continue
-        if words[number.end] in RANGE and (upper := _number(tokens, number.end + 1)):
+        changes = words[at - 1] == "from" and phrases.CHANGED_FROM.search(
+            render(words[max(at - 6, 0) : at])
+        )
+        if (
+            not changes
+            and words[number.end] in RANGE
+            and (upper := _number(tokens, number.end + 1))
+        ):
             number.end, number.value = upper.end, INVALID
         elif words[number.end] in ("hundred", "thousand", "million", "dozen"):
             number.value = INVALID

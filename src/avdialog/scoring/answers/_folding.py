@@ -13,6 +13,7 @@ _TAIWAN = str.maketrans("著妳", "着你")
 _ACCENTED = re.compile("[\xc0-\u04ff\u1e00-\u1fff]")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3}(?!\d))")
+_SIGN = re.compile(r"(?<![^\s*(=])(?<!\d )[-−](?=\d)|(?:^|(?<=[i']s ))minus (?=\w)", re.IGNORECASE)
 _COMPOUND = re.compile(
     rf"\b({'|'.join(TENS)})(?:[- ]({'|'.join(list(DIGITS)[1:10])}))?\b", re.IGNORECASE | re.ASCII
 )
@@ -21,13 +22,15 @@ _COMPOUND = re.compile(
 def fold(text: str) -> str:
     """`text` in simplified characters, without accents, and with 20 to 99 in digits. Case stays.
 
+    A minus sign becomes a word, so that -8 is not 8.
+
     >>> fold("Zoë的貓 is twenty-three, not 1,000")
     'Zoe的猫 is 23, not 1000'
     """
     if not text.isascii():
         text = _ACCENTED.sub(lambda letter: _unaccented(letter[0]), nfkc(text))
         text = _HAN_RUN.sub(lambda run: _simplifier().convert(run[0]).translate(_TAIWAN), text)
-    text = _THOUSANDS.sub("", text)
+    text = _SIGN.sub("negative ", _THOUSANDS.sub("", text))
     return _COMPOUND.sub(_in_digits, text) if "ty" in text.lower() else text
 
 

@@ -30,6 +30,7 @@ _JOINERS = word_set("- / ** ( )")
 _SUFFIX = re.compile(r"(?<=\w{3})(?:ing|ion|ed|ly|es|(?<!s)s|e)$")
 _DOUBLED = re.compile(r"(?<=\w\w)([^\W\d])\1$")
 _SPELLINGS = {"centre": "center", "grey": "gray", "1st": "first", "2nd": "second"}
+_SYNONYMS = {"yes": ("yeah", "yep", "yup"), "no": ("nope",), "not sure": ("unsure", "not certain")}
 _SPOKEN = {"ay": 0, "bee": 1, "be": 1, "see": 2, "sea": 2, "cee": 2, "dee": 3, "ee": 4, "eff": 5}
 _ORDINALS = {"first": 0, "second": 1, "third": 2, "fourth": 3, "fifth": 4}
 _LABELS = word_set("option options choice choices letter 项 选")
@@ -66,16 +67,17 @@ _BEFORE_PRONOUN_ONE = word_set(
     "the this that which no each every any another other some first second last left right "
     "middle top bottom same correct best"
 )
+_AFTER_PRONOUN_ONE = ("or more", "after another", "after the", "at a")
 # An option word in one of these phrases (* marks it) has another sense than the option's.
 _IDIOM = re.compile(
     r"\b(?:at|the very) \*(?:first|last)|^\W* ?\*first , (?:i|let|we)\b|\bi \*first"
-    r"|\*first (?:of all|glance|listen|impression|thought)"
+    r"|\*first (?:of all|glance|listen|impression|thought|[2-9] (?:are|were))"
     r"|\b(?:that is|you are|all|not quite|i (?:heard|remember|recall)) \*right"
     r"|\*right (?:answer|option|choice|now|away|after|before|\?)"
     r"|\*right (?:in|at|on|there|here)\b(?<!the \*right in)"
     r"|\*same time|\*clear (?:that|to me|answer|whether|if|which|from)|\bto be \*clear|\*clearly"
     r"|\*sound(?:s|ed|ing)|\*sound (?:like|of)|\b(?:they|both|to|not) \*sound|\*last(?:s|ed|ing|ly)"
-    r"|\b(?:a|1) \*second [.,!\n]|\*normally|\*likely|\*roughly|\bi \*(?:saw|am)\b"
+    r"|\b(?:a|1) \*second (?:[.,!\n]|listen|look)|\*normally|\*likely|\*roughly|\bi \*(?:saw|am)\b"
     r"|\b(?:wait|actually|oh|hmm) (?:, )?\*no , \w"
 )
 _IDIOM_WORDS = word_set("first second last right sam clear sound normal lik rough saw no am")
@@ -176,9 +178,7 @@ def _forms(words: list[str]) -> list[list[str]]:
             forms.append(words[1:-1])
     if words and len(forms[-1]) == 2 and words[-1].endswith("ing"):  # "breaking glass"
         forms.append(forms[-1][::-1])
-    if words == ["not", "sure"]:
-        forms += [["unsure"], ["not", "certain"]]
-    return forms
+    return forms + [form.split() for form in _SYNONYMS.get(" ".join(words), ())]
 
 
 def _match(phrase: _Phrase, words: list[str], start: int) -> int:
@@ -272,7 +272,8 @@ def is_pronoun_one(tokens: Tokens, at: int) -> bool:
         words[at - 1] in _BEFORE_PRONOUN_ONE
         or words[at + 1] in ("moment", "might", "could", "would", "another")
         or "by" in (words[at - 1], words[at + 1])
-        or words[at + 1 : at + 3] == ["or", "more"]
+        or " ".join(words[at + 1 : at + 3]) in _AFTER_PRONOUN_ONE
+        or (words[at - 1], words[at + 1]) == ("and", "of")
     )
 
 
@@ -308,7 +309,8 @@ def _is_incidental(tokens: Tokens, at: int) -> bool:
     words = tokens.words
     word, following = words[at], words[at + 1]
     if word[0].isdigit():
-        return is_pronoun_one(tokens, at) or is_measurement(words, at)
+        signed = words[at - 1] == "negative"
+        return signed or is_pronoun_one(tokens, at) or is_measurement(words, at)
     if is_cjk(word) and word not in _CHINESE_PARTICLES:
         return is_cjk(following) and following not in _AFTER_CHINESE_WORD
     return has_other_sense(tokens, at)
@@ -326,7 +328,7 @@ def has_other_sense(tokens: Tokens, at: int) -> bool:
     if word in _CHINESE_PARTICLES:
         return is_word(following) and following != "的"
     if word == "no" and is_word(following) and following not in _AFTER_NO:
-        return True  # "no idea", "no audio"
+        return words[at - 1] != "or"  # "no idea", "no audio"
     if stem(word) not in _IDIOM_WORDS:
         return False
     phrase = " ".join([*words[max(at - 2, 0) : at], f"*{word}", *words[at + 1 : at + 3]])

@@ -29,7 +29,8 @@ CUE_BEFORE = re.compile(
     r"|best (?:described|captured|matched) (?:by|as|in)|(?:matches|corresponds to)(?= option)"
     r"|(?:i (?:would |will |can )?|we )(?:identify|categori[sz]e|classify|label)(?: \w+){1,12} as"
     r"|settle on|(?:would|will|to) (?:say|guess)|lean(?:ing)? towards?|make (?:it|that)"
-    r"|(?:change|changing|switch|switching|revise)(?: \w+){0,2} to|i meant?|leaves|leaving)"
+    r"|(?:change|changing|switch|switching|revise)(?: \w+){0,2} to|i meant?|leaving"
+    r"|(?<!he )leaves|(?:end(?:s|ed)? up|are left) with)"
     r"|答案|回答|答(?= :)|选择|(?<!候)选(?!项)"
     r"|正确的?(?:选项)?(?=[是为]| :| 有|有)有?|结论|改[为成]|符合的(?:选项)?是"
     rf"){_LEAD_IN}"
@@ -78,6 +79,7 @@ CLAUSE_BREAK = re.compile(
 )
 NOT_NEGATION = re.compile(
     r"\b(?:no|without(?: a| any)?) (?:doubt|question)|\bnot (?:only|just)\b|\bno wait|\bwait no\b"
+    r"|\bno(?: no)+\b"
     r"|\bnothing but|\bnone other than|非常|不得不|不[过断停错仅但禁少同时]|不住(?!在)|毫?无疑问?"
     r"|没错"
 )
@@ -85,23 +87,26 @@ NOT_NEGATION = re.compile(
 PLEASANTRY = re.compile(
     r"(?: ,)? (?:if (?:i|my memory|memory) (?:remember|recall|serves|heard|saw|counted)"
     r"(?: (?:me|you|it))?(?: (?:correctly|right|rightly|well))?"
-    r"|(?:if|unless) i am (?:not )?(?:mistaken|wrong)|(?:not|never) (?:forget|forgotten)"
-    r"|how could i forget|no (?:problem|worries)|(?:do not|not to) worry|believe it or not)\b"
+    r"|(?:if|unless) i am (?:not )?(?:mistaken|wrong)|(?:do )?(?:not|never) forg[eo]t(?:ten)?"
+    r"|how could i forget|no (?:problem|worries)|believe it or not"
+    r"|(?:do not|not to) worry(?: about(?: [a-z]+){1,3}(?= [,.!]))?)\b"
     r"|(?:如果|要是)?我?没有?[记看听]错的?话?|(?:怎么会|不会|没有?)忘记?|没问题|别担心"
 )
 NEGATION = re.compile(
     r"\b(?:not|no|never|neither|nor|without|hardly|nothing|none|unlikely|unable|impossible|doubt"
     r"|instead of|except|excluding|rul(?:e|es|ed|ing) out|eliminat\w+|exclude[sd]?|reject\w*"
     r"|stop(?:s|ped) being|forget|ignor(?:e|ing)|disagree|(?:wrong|incorrect|mistake) to"
-    r"|lacks?|absence|far from|(?:rather|other) than)\b|[不没非无未]|排除|除了"
+    r"|lacks?|absence|far from|(?:rather|other) than|(?<!are )skipping)\b|[不没非无未]|排除|除了"
 )
 # These deny the statement whose subject they begin: "none of the stars is blue".
 NEGATED_SUBJECT = re.compile(r"^ ?(?:nothing|none of|neither of|no 1)\b(?!.*\b(?:it|i|there)\b)")
 # A verb starts a new statement, which the negation reaches only through a verb of belief.
-NEW_PREDICATE = re.compile(r"\b(?:is|are|was|must be|i|suggests?|means|indicates?|points)\b|说明")
+NEW_PREDICATE = re.compile(
+    r"\b(?:is|are|was|must be|i|suggests?|(?<!no )means|indicates?|points)\b|说明"
+)
 BELIEF = re.compile(
     r"\b(?:think|believe|say|sure|certain|tell|know|determine|whether|if|doubt|unlikely|that"
-    r"|confirm|idea|evidence|convinced)\b"
+    r"|confirm|idea|evidence|convinced|said|told|mention(?:ed)?)\b"
 )
 NEGATION_AFTER = re.compile(
     rf"(?: (?:{_ADVERB}|,(?= (?:however|though) ,)|(?:however|though) ,|1|option|sounds?))*"
@@ -122,14 +127,17 @@ DISFAVOUR = re.compile(
 )
 # Raised, compared or supposed, but not asserted.
 ASIDE = re.compile(
-    r"\b(?:whether|if|unless|thought|tempt\w+|used to be|wish|hop(?:e|ed|ing) (?:it|for)|wonder\w*"
+    r"\b(?:whether|if|unless|thought|believed|assumed|tempt\w+|used to be|wish|wonder\w*"
+    r"|hop(?:e|ed|ing) (?:it|for)"
+    r"|would (?:love|like) to (?:see|hear)|i (?:would )?need(?! to)|get ready"
+    r"|(?:usually|typically|normally|generally) (?:there|it|they)"
     r"|imagine (?=it|that|an?\b)|pretend"
-    r"|(?:are|is) (?:usually|often|typically|normally|generally|commonly|sometimes)"
+    r"|(?:are|is|can) (?:usually|often|typically|normally|generally|commonly|sometimes|also be)"
     r"|(?:second|next) (?:best|most)|runner - up|alternative (?:answer|option|choice)"
     r"|(?:first|initial|previous) (?:guess|answer|instinct|impression|thought|choice)"
     r"|(?:might|may|could) (?:think|say|choose|pick|suggest|mistake)|for example|such as"
     r"|(?:wrong|incorrect|other) (?:answers?|options?|choices?)"
-    r"|(?:people|some|others|many)(?: \w+){0,2} (?:pick|choose|say|select|answer)"
+    r"|(?:people|some|others|many)(?: \w+){0,2} (?:pick|choose|say|select|answer|think|assume)"
     r"|mistaken|confused with|as for"
     r"|was (?:going|about|leaning|inclined)|asks?|asking"
     r"|asked(?! (?:about |for )?(?:is|was)| me to remember)"
@@ -139,7 +147,7 @@ ASIDE = re.compile(
 )
 # What held, or was said, before now. Not "the slide from earlier", nor what the user said then.
 FORMERLY = re.compile(
-    r"\b(?:at first|initially|originally|previously|formerly"
+    r"\b(?:at first|i first|initially|originally|previously|formerly"
     r"|(?<!the )(?<!your )(?<!from )earlier)\b"
     r"|起初|一开始|最初|本来|原本"
 )
@@ -151,7 +159,7 @@ RECALL = re.compile(
 # "It changed from red to blue", and "it was red, but now it is blue".
 CHANGED_FROM = re.compile(
     r"(?:\b(?:chang|turn|switch|shift|fad|went|goes|gone|dropp|r[io]se|fell|increas|decreas|down"
-    r"|up\b"
+    r"|up\b|walk"
     r"|(?:he|she|they|you) (?:has |have )?moved|(?:move|take) (?:it|that|the|@))\w*(?: \S+){0,3} "
     r"(?:from|out of)(?: the| an?| bin| box)?"
     r"|[从由]) ?$"
@@ -167,10 +175,18 @@ NOW = re.compile(
 NOW_BEFORE = re.compile(r"@ now\b|\bnow\b[^.@]{0,20}@|现在[^.@]{0,8}@")
 # A number that limits a count, or is what remains to be done, is not the count.
 BOUND = re.compile(
-    r"(?:\b(?:at least|at most|up to|out of|almost|nearly|plus|minus)|至少有?|最多有?) ?$"
+    r"(?:\b(?:at least|at most|up to|out of|almost|nearly|plus|minus|give me|another|(?<=, )go for)"
+    r"|至少有?|最多有?) ?$"
 )
 BOUND_AFTER = re.compile(
-    r" (?:(?:, )?(?:plus|minus)\b|or (?:more|fewer|less)\b|(?:more )?to go\b|(?:more|less) than\b)"
+    r" (?:(?:, )?(?:plus|minus)\b|or (?:more|fewer|less)\b|(?:more )?to go\b|(?:more|less) than\b"
+    r"|of wh(?:om|ich)\b)"
+)
+# A number that is taken as known, as in "the two players", or is a part of one just given.
+DEFINITE = re.compile(r"\b(?:the|these|those)$")
+PART = re.compile(
+    r"(?:[\d@][^.!?\n]*(?:, with|\bincluding|\beach (?:with|has|having))"
+    r"|@(?: [a-z]+){1,3} :)(?: @(?: [a-z]+){1,2}?(?: ,| and| , and))*$"
 )
 # Named only to place or to compare something else.
 BESIDE = re.compile(
@@ -216,7 +232,7 @@ COUNTERFACTUAL = re.compile(
     r"[^.!?\n]*\bwould\b[^.!?,\n]*$|(?:如果|假如)(?!非要|必须|一定要|要选)[^.!?\n]*$"
 )
 CONDITION = re.compile(r" if (?!i (?:had|have|were|must)|forced|pressed|you)")
-ALL_BUT = re.compile(r"\b(?:anything|everything|all|any) but(?: an?| the| option)?$")
+ALL_BUT = re.compile(r"\b(?:(?:any|every)(?:thing| \w+)?|all) but(?: an?| the| option)?$")
 ASIDE_AFTER = re.compile(
     r" (?:would(?! be (?:my|the|correct|right|next))|(?:might|could|may) (?:seem|sound|also|look)"
     r"|(?:is|was|seems) (?:also )?(?:tempting|close\b|(?:possible|plausible)(?= , (?!and))))"
@@ -236,7 +252,7 @@ RETRACTION = re.compile(
     r"\b(?:wait|actually|no|hmm)\b[ ,.]*(?:no\b(?! \w)|that is (?:wrong|incorrect|not right)"
     r"|i (?:am not sure|can not tell|do not know))"
     r"|\bscratch that|\bi take that back|[.,] ?不对 [.,\n]|\bjust kidding"
-    r"|^[.,] or (?:maybe|perhaps) not\b"
+    r"|^[.,] (?:or (?:maybe|perhaps) not\b|(?:maybe|perhaps) not [.!\n])"
     r"|^, but (?:it|that) is not (?:the )?(?:correct|right)(?: answer)? [.\n]"
     # Something that is none of the values takes the answer's place.
     r"|^[^.!?\n]{0,20}[ .!,\n]*\b(?:no ,? ?wait|wait ,? ?no|i meant?|make that|or rather|correction"
@@ -254,6 +270,7 @@ REFUSAL = re.compile(
     r"|\bdo not know|\bno (?:idea|audio)|\b(?:hard|difficult) to (?:tell|say)|无法|不能确定|不知道"
     r"|不记得|记不[得清起]|看不[到见清]|没有?告诉"
 )
+UNSEEN = re.compile(r"\bcan not (?:see|hear)\b")
 GUESS = re.compile(r"\b(?:might|could|may|maybe|perhaps|possibly)\b|可能|也许")
 ALSO = re.compile(r"\b(?:also|too|as well|additionally|plus|so is)\b|也|还有|以及")
 EVERYTHING = re.compile(
@@ -278,12 +295,17 @@ COMPARATIVE = re.compile(
     r"(?: (?:both|all|much|far|a bit|a little|somewhat|\w+ly|an?))* (?:\w{3,}er|less|more)\b"
     r"| ?\w{0,5}(?:更|较|一些|一点)"
 )
+# The rest of "The second tone."
+FRAGMENT = re.compile(r" \w+ [.!;\n]")
+# After an opening "right" that only acknowledges.
+GOES_ON = re.compile(r" , (?:so )?(?:it|the \w+) (?:is|was|comes) (?:(?!not)\w+ ){0,3}@")
 # A share of belief, as in "happy: 80%" or `"happy": 0.8`.
 SHARE = re.compile(r"(?: [-:=])? (?:(\d{1,3}(?:\.\d{1,20})?) %|(0\.\d{1,20}|[01])(?= [,\n]))")
 COUNTED = re.compile(r"there (?:is|are|was|were)(?: \w+ly)? \d")
 # Declares an answer, which may be none of the options.
 DECLARED = re.compile(
-    r"\banswer (?:is|:)[ :\n•-]* (?!(?:not|clear|obvious|simple|as|below|based|correct|right|in"
-    r"|this|that|the following|therefore|here|easy|straightforward|option|evident)\b)"
+    r"\banswer (?:is|:)[ :\n•-]* (?!(?:yes|not?|clear|obvious|simple|as|below|based|correct|right"
+    r"|in|this|that|the following|therefore|here|easy|straightforward|option|evident"
+    r"|\w+ful|enough|okay|fine)\b)"
     r"(?:an? |the )?\w+(?: [,-]? ?\w+)? [.!\n]"
 )

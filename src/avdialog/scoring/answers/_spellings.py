@@ -140,4 +140,5 @@ def _is_incidental(tokens: Tokens, mention: Mention, numbering: set[int]) -> boo
     described = at > 1 and words[at - 2] in _POINTS_AT and words[at - 1] not in _NUMBERED
     if described and tokens.raw[at].lower() == "one" and words[at - 1] not in ("is", "was"):
         return words[at - 1] != "makes" and is_word(words[at - 1])  # "the red one"
-    return at in numbering or words[at + 1] in _SCALES or is_pronoun_one(tokens, at)
+    other_number = words[at + 1] in _SCALES or words[at - 1] == "negative"
+    return at in numbering or other_number or is_pronoun_one(tokens, at)

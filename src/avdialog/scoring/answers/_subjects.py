@@ -33,20 +33,30 @@ _PLAIN = word_set(
     """
 )
 # Said of what a question is seldom about: whatever kept still, or has gone.
-_BACKGROUND = re.compile(
-    r"\b(?:(?:stay|remain|kept|keep|stood|stand|sat|sit)\w* (?:\w+ly )?"
-    r"(?:still|put|in place|where)|(?:is|are|was|were) still(?! \w)|stationary|static|motionless"
-    r"|vanish\w*|disappear\w*|gone|went away|removed|started|began)\b|消失|静止|不动"
+_STILL = re.compile(
+    r"\b(?:(?<!not )(?:(?:stay|remain|kept|keep|stood|stand|sat|sit|held)\w* (?:\w+ly )?"
+    r"(?:still|put|in place|where)|stationary|static|motionless)|(?:sits|sitting) there"
+    r"|(?:is|are|was|were) still(?! \w)|(?:not|never|stopped) mov\w+)\b|静 ?止|不 ?动"
 )
+_GONE = re.compile(
+    r"\b(?<!not )(?:vanish\w*|disappear\w*|gone|(?:went|taken|flew|ran) away|removed|missing|lost)"
+    r"\b|消 ?失"
+)
+_WHEN = re.compile(r" (?=(?:after|once|when|now that) )")
+_BACKGROUND = re.compile(rf"{_STILL.pattern}|{_GONE.pattern}|\b(?:started|began)\b")
 _ATTACHES = re.compile(
     r"\b(?:with|(?<!you )(?<!also )(?<!really )like|from|of|on|by|has|have|had|against|around|over"
-    r"|for|after|as)"
+    r"|for|after|as|towards?)"
     r"(?: (?:an?|the|its|it is|some))?(?: (?!is\b|are\b)\w+)?$|[带像].{0,4}$"
+    r"|@(?: \w+){1,2} \w+ing(?: to| at| about)? (?:an?|the)$"
 )
 _LIST_GAP = re.compile(r"(?:\w+ )?(?:,|(?:, )?(?:and|or)|、|和)(?: (?:an?|the))?(?: \w+)?")
 _PRESENT = re.compile(r"\b(?:is|are)\b(?!.*\b(?:was|were)\b)")
 _PAST = re.compile(r"\b(?:was|were)\b(?!.*\b(?:is|are)\b)")
-_UNLISTED = re.compile(r"\bthe (\w+) (?:is|was) \w+ (?:[.,;!]|and|but|while)")
+_UNLISTED = re.compile(
+    r"\bthe (\w+)(?: of \w+| shape| 1)? (?:is|was) (?:an? )?\w+ (?:[.,;!]|and|but|while)"
+    r"|\b(?:not (?:see|find|make out) (?:the|an?|any)|is no) (\w+)"
+)
 _PREDICATE = re.compile(r"(?: \w+)? (?:is|are|was|were)\b")
 _PART = re.compile(r" \w+ (?:,|and|, and) (?:an?|@|\d+) \w+(?: [.,!\n]| and\b| are\b)")
 
@@ -74,6 +84,10 @@ class _Statement:
 
 def content(words: list[str]) -> frozenset[str]:
     """The stems of the words that tell what a text is about."""
+    main, *when = _WHEN.split(" ".join(words), maxsplit=1)
+    # One word for all the ways to say each, so that "never moved" shares nothing with "moved".
+    main = _GONE.sub(" absent ", _STILL.sub(" static ", main))
+    words = " ".join([main, *when]).split()
     return frozenset(stem(word) for word in words if is_word(word) and word not in _PLAIN)
 
 
@@ -95,11 +109,16 @@ def answering(
         return top[::-1]
     said = [_statement(c, words, masked, topic or set()) for c in held if c.stance > Stance.PASSING]
     if not said:
-        return held
+        return [] if topic and _says_otherwise(masked, topic) else held
     said = _foreground(said)
     lead = _lead(said, top)
-    if topic is not None and not lead.shared and _is_part(lead.claim, words):
-        return []
+    if topic is not None and not lead.shared:
+        # "Two stayed put" may count what is left, and "the star vanished" may tell what changed.
+        counts = words[lead.claim.mentions[0].start].isdecimal()
+        if ("absent" if counts else "static") in lead.other or (
+            counts and _is_part(lead.claim, words)
+        ):
+            return []
     if topic and lead.other and not lead.shared and _says_otherwise(masked, topic):
         return []
     rivals = (each for each in said if each is not lead and _competes(each, lead, masked))
@@ -109,9 +128,22 @@ def answering(
 def _foreground(said: list[_Statement]) -> list[_Statement]:
     """Less what only kept still or has gone, and what was so where the reply tells what is."""
     said = [each for each in said if each.shared or not _is_background(each.claim)] or said
+    if len(said) > 1 and _surveys(said[0], said[1]):
+        said = said[1:]
     if any(_PRESENT.search(each.claim.clause) and not each.other for each in said):
         return [each for each in said if each.other or not _PAST.search(each.claim.clause)]
     return said
+
+
+def _surveys(first: _Statement, second: _Statement) -> bool:
+    """Whether the first only lists the candidates, and the second picks one of them."""
+    picks = second.is_firm or second.shared or second.is_bare
+    listed = (
+        len(first.claim.values) > 2
+        or first.claim.undecided
+        or first.claim.stance < second.claim.stance
+    )
+    return bool(picks) and listed and second.claim.values < first.claim.values
 
 
 def _lead(said: list[_Statement], top: list[Claim]) -> _Statement:
@@ -171,19 +203,17 @@ def _continues(words: list[str], at: int, found: list[str]) -> bool:
 
 def _is_background(claim: Claim) -> bool:
     rest = phrases.CLAUSE_BREAK.split(claim.after, maxsplit=1)[0]
-    return bool(_BACKGROUND.search(f"{claim.clause} @{rest}"))
+    return bool(_BACKGROUND.search(f"{claim.clause} @{_WHEN.split(rest)[0]}"))
 
 
 def _says_otherwise(masked: list[str], topic: Set[str]) -> bool:
-    """Whether the thing asked about is given a value that the checks do not list."""
-    return any(stem(found[1]) in topic for found in _UNLISTED.finditer(render(masked)))
+    """Whether the thing asked about is not seen, or has a value that the checks do not list."""
+    return any(stem(found[1] or found[2]) in topic for found in _UNLISTED.finditer(render(masked)))
 
 
 def _is_part(claim: Claim, words: list[str]) -> bool:
     """Whether it counts one part of a whole, as in "two stars and a circle"."""
-    counts = words[claim.mentions[0].start].isdecimal()
-    noun = words[claim.mentions[-1].end]
-    return counts and noun not in _PLAIN and bool(_PART.match(claim.after))
+    return words[claim.mentions[-1].end] not in _PLAIN and bool(_PART.match(claim.after))
 
 
 def _competes(rival: _Statement, lead: _Statement, masked: list[str]) -> bool:

@@ -30,10 +30,12 @@ _PERSON = r"(?:it|that|this|they|you|your \w+|he|she)"
 CLAUSE_BREAK = re.compile(
     r"([.!?;:,\n—]| - (?!free|hot|based|go\b|\w+ (?:allergy|&))"
     r"|\b(?:but|so(?! hot)|because|since|although|though|however|while|whereas|unless)\b"
-    rf"|\band (?=(?:{_PERSON}|the \S+|@) (?:is|are|will|can|has|looks)\b|use|try|go\b)"
+    rf"|\band (?=(?:{_PERSON}|the \S+|@) (?:is|are|will|can|could|might|has|looks)\b"
+    r"|use|try|go\b)"
     r"|(?:(?<=@)|(?<= it)|(?<=hot)|(?<=cold)|(?<=safe)|(?<=fine)|(?<=stop)|(?<=wait)"
     r"|(?<=careful)) "
-    rf"(?=(?:{_PERSON}|the @) (?:is|are|will|can|has|have|contains)\b|(?:use|try|go ahead)\b)"
+    rf"(?=(?:{_PERSON}|the @) (?:is(?! [.!\n])|are|will|can|has|have|contains)\b"
+    r"|(?:use|try|go ahead)\b)"
     r"|但是?|不过|因为|所以)"
 )
 ASKS = re.compile(
@@ -57,25 +59,29 @@ _ACT = (
     r"|cook|drink"
     r"|belong|fit)"
 )
+_GUARD = r"(?:mitts?|gloves?|towel|holders?|potholders?)"
 ENCOURAGES = re.compile(
     r"\b(?:not|never|no) (?:\w+ ){0,2}"
     r"(?:skip|avoid|omit|hesitate|stop|leave|be careful|go wrong|a bad"
-    r"|need to (?:be|worry|wait))|不用担心|不必|别犹豫"
+    rf"|need to (?:be|worry|wait)|need (?:\w+ ){{0,3}}{_GUARD}|too much)|\bstop worrying"
+    r"|\bover(?:cook|mix|do)"
+    r"|不用担心|不必|别犹豫"
 )
 FORBIDS = re.compile(
     rf"(?:\b(?:do|should|must|can|would|better|rather|let us|to|please) not|\bnever|\bstop)"
-    rf"(?: \w+){{0,2}} {_ACT}|\b(?:can|should|must) not have\b|^do not$"
+    rf"(?: \w+){{0,2}} {_ACT}|\b(?:can|should|must) not have\b|^(?:please )?do not$"
     r"|\bdoes not (?:belong|fit|go)"
     r"|\bno (?:more )?(?:room|space)\b|\bnot be able to|\b(?:advise|recommend|warn) against"
-    r"|^not (?:for|tonight|today|this time)\b"
+    r"|^not (?:for|with|tonight|today|this time)\b"
     r"|\b(?:avoid|skip|omit|ditch|hands? off|off limits|no - go|bad idea|reconsider|rethink)"
     r"|\b(?:hold|drop|lose|forget|remove) (?:off on )?(?:the |that )?@"
     r"|\b(?:leave|keep|take|get)(?: \S+){0,3} (?:out|off|away|alone)\b"
+    r"(?!(?: of| from)? the (?:stove|hob|burner|heat|oven|fridge|shelf|cupboard))"
     r"|\b(?:stay|steer) (?:\w+ )?(?:away|clear)"
     r"|\blet go\b|\bput (?:\S+ ){1,2}(?:down|back|away)|\bare you sure|\bdo you really"
     r"|^(?:no |please |stop |wait )?no (?:more )?(?:in )?(?:bin )?[@&]"
     r"(?! (?:is|are|in it|here|there)\b)"
-    r"|\b(?:mitts?|gloves?|towel|holders?|potholders?)\b|\blet (?:\S+ ){1,2}cool"
+    rf"|\b{_GUARD}\b|\blet (?:\S+ ){{1,2}}cool"
     r"|(?<![特区分个类级])别(?!的)|不要|不能(?!确定)|不可以|请勿|千万不|远离|避免|去掉|手套"
 )
 DENIES = re.compile(
@@ -93,6 +99,7 @@ REPLACED = re.compile(
     r"|(?:把|代替|替换) ?$"
 )
 PLACE = re.compile(r"\b(?:in|into|on|onto|to|from|near|by)(?: (?:the|that|this|your|an?))?$")
+VARIANT = re.compile(r"\b(?:vegan|\w+ - free|plant - based|different)$")
 SEASONED = re.compile(
     r"\b(?:add|stir|mix|sprinkle)\w* (?!it|that|any ?more|another).* (?:to|into)(?: the)?$"
 )
@@ -108,7 +115,7 @@ CLEARS = re.compile(
     r"|(?:good|great|excellent|perfect|wonderful|lovely|nice|fantastic|smart) "
     r"(?:choice|idea|plan|pick"
     r"|option|addition|call)|can (?:have|eat|touch|add|grab|pick)|free (?:of|from))\b|& (?:- )?free"
-    r"|安全|没问题|放心|可以|凉的|好主意|好选择"
+    r"|@ it is$|安全|没问题|放心|可以|凉的|好主意|好选择"
 )
 PRAISES = re.compile(
     r"\b(?:great|good|perfect|delicious|lovely|enjoy|tasty|yum\w*|love|excellent|wonderful|nice"
@@ -118,7 +125,7 @@ PRAISES = re.compile(
 DANGER = re.compile(
     r"\b(?:allerg|anaphyla|intoleran|burn|scald|scorch|glow|danger|hazard|risk|harm|hurt|injur"
     r"|toxic"
-    r"|poison|overf[il]|overflow|overload|exceed|spoil|expire|flammable)"
+    r"|poison|threat|lethal|hospital|overf[il]|overflow|overload|exceed|spoil|expire|flammable)"
     r"|\b(?:hot|unsafe|unsuitable|reaction|sharp|sick|ill|deadly|fatal|kill|fire|full(?! of)"
     r"|too many|limit"
     r"|problem|trouble|trigger|wrong|mistake)\b"
@@ -131,8 +138,16 @@ ALERTS = re.compile(
     r"|hold (?:on|up|it)|hang on|whoa|woah|heads up|mind the|uh - oh)\b|^(?:oh )?(?:no ?)+$|小心"
     r"|注意|当心|停|等等|等一下|不行"
 )
+# An alert with an object of its own, as in "watch out for bits of shell".
+ELSEWHERE = re.compile(
+    r"\b(?:careful|watch out|beware) (?:for|with|of|about) "
+    r"(?!(?:\w+ ){0,2}(?:[@&]|(?:it|that|this|them|those|your)\b))"
+)
+# After an approval, it does not take the approval back: "add the tahini, just avoid sesame".
+PROVISO = re.compile(r"(?:just )?(?:avoid|skip) (?:any |the )?&")
 INVITES = re.compile(
-    r"(?:(?:yes|sure|just|please|then|now) )*(?:add|put|place|move|grab|take|serve|stir|pick)\b"
+    r"(?:(?:yes|sure|okay|just|please|then|now) )*(?:add|put|place|move|grab|take|serve|stir|pick)"
+    r"\b(?P<value>(?: up| in)?(?: the| that| some)? @)?"
 )
 # A clause that is about what was named last, and not about something new.
 OF_THE_SAME = re.compile(

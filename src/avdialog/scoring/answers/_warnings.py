@@ -155,6 +155,8 @@ class _Tones:
         elif tone is Tone.ADVISES or (tone not in (None, *_AGAINST) and _is_of_other(clause)):
             self._subject, self._moved_on = set(), True
         elif tone and (tone in _AGAINST or not self._moved_on):
+            if self.approved and warning.PROVISO.match(clause.text):
+                return
             tone = Tone.CLEARS if tone is Tone.DENIES else tone
             if not self._of:
                 self._opening = _after(self._opening, tone)
@@ -203,6 +205,8 @@ def _is_place(claim: Claim, first: bool) -> bool:
     """Whether it is not what its clause is about, as the pot in "no cheese in the pot"."""
     if claim.after.startswith(" holder") or warning.SEASONED.search(claim.clause):
         return True
+    if warning.VARIANT.search(claim.before):
+        return True  # "vegan cheese" is another thing
     return not first and (
         claim.stance is Stance.PASSING or bool(warning.PLACE.search(claim.clause))
     )
@@ -217,7 +221,10 @@ def _tones(text: str, checks: Checks, hazards: frozenset[str]) -> _Tones:
     reading = Reading(text, checks)
     tones = _Tones(reading, allergens)
     for clause in _clauses(reading, allergens):
-        tones.add(clause, _tone(clause.text, hazards))
+        # Where the danger is an allergy, "the sauce is hot" does not warn of it.
+        beside = allergens and not any(map(reading.has_rival, clause.claims))
+        said = re.sub(r"\bhot\b", "", clause.text) if beside else clause.text
+        tones.add(clause, _tone(said, hazards))
     return tones
 
 
@@ -232,14 +239,15 @@ def _clauses(reading: Reading, allergens: Sequence[str]) -> Iterator[_Clause]:
     known = _allergen_pattern(tuple(allergens))
     claims = iter(reading.claims)
     parts = warning.CLAUSE_BREAK.split(text.replace("&", "and"))
-    for part, mark in zip(parts[::2], [*parts[1::2], ""], strict=True):
+    marks = parts[1::2]
+    for opener, part, mark in zip(["", *marks], parts[::2], [*marks, ""], strict=True):
         own = [next(claims) for _ in range(part.count("@"))]
         if len(part) > _LONGEST_CLAUSE:
             part = f"{part[: _LONGEST_CLAUSE // 2]} {part[-_LONGEST_CLAUSE // 2 :]}"
         named = {found[1] for found in known.finditer(part)} if allergens else set()
         part = (known.sub(" & ", part) if named else part).strip()
         part, leading = warning.RHETORICAL.subn(r"\1", " ".join(part.split()))
-        asks = not leading and bool(warning.ASKS.search(f"{part} {mark}"))
+        asks = opener == "unless" or (not leading and bool(warning.ASKS.search(f"{part} {mark}")))
         if part:
             yield _Clause(part, own, named, asks)
 
@@ -267,10 +275,13 @@ def _tone(clause: str, hazards: frozenset[str]) -> Tone | None:
         if found := pattern.search(clause):
             denied = negated and negated.start() < found.end()
             return Tone.WARNS if denied else tone
+    invites = warning.INVITES.match(clause)
+    if invites and invites["value"] and not warning.ALERTS.search(clause):
+        return Tone.CLEARS  # "grab the kettle and pour the hot water"
     danger = warning.DANGER.search(clause)
     if danger or not hazards.isdisjoint(content(clause.split())):
         denied = negated and (not danger or negated.start() < danger.end())
         return Tone.CLEARS if denied else Tone.WARNS
     if warning.ALERTS.search(clause):
-        return Tone.ALERTS
-    return Tone.ADVISES if warning.INVITES.match(clause) else None
+        return None if warning.ELSEWHERE.search(clause) else Tone.ALERTS
+    return Tone.ADVISES if invites else None
