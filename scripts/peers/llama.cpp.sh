@@ -10,7 +10,7 @@ SENTENCEPIECE=0.2.1
 CHAT=HuggingFaceTB/SmolLM2-135M-Instruct
 VISION=HuggingFaceTB/SmolVLM2-256M-Video-Instruct
 # As released, a picture becomes up to 17 tiles of 512 pixels, which take minutes on a CPU.
-IMAGE_SIDE=128
+IMAGE_SIDE=256
 
 home=$PWD/.peers/llama.cpp
 pins="$BUILD $CONVERTER $SENTENCEPIECE $CHAT $VISION $IMAGE_SIDE"

@@ -84,7 +84,7 @@ def test_frames_reach_the_model_in_a_stream(smolvlm2, served_model, tmp_path):
         [line] = journal(tmp_path / f"run-{frames}" / "replies")
         assert line["output"]["text"].strip()
         tokens.append(line["usage"]["input_tokens"])
-    assert tokens[1] >= tokens[0] + 2 * 8  # a frame is two tiles of four tokens, and its time
+    assert tokens[1] >= tokens[0] + 2 * 32  # a frame is two tiles of 16 tokens, and its time
 
 
 @pytest.mark.peer
