@@ -29,7 +29,18 @@ THINKING = [
     "Here is my thought process: {} Here is my response: ",
     "Here are my reasoning steps:\n{}\n[BEGIN FINAL RESPONSE]\n",
     "Thinking...\n{}\n...done thinking.\n\n",
+    "[Start thinking]\n{}\n[End thinking]\n\n",
+    '<details type="reasoning" done="true">{}</details>\n',
+    "<|think|>{}<|end|><|begin|>assistant<|content|>",
+    "<|think_start|>{}<|think_end|>",
+    "<start_working_out>{}<end_working_out>",
+    "<start_of_thought>{}<end_of_thought>",
+    "<思考>{}</思考>",
+    "{}<｜end▁of▁thinking｜>",
+    "{}[/THINKING]",
+    "## Thinking\n\n{}\n\n## Final Response\n\n",
 ]
+UNSURE = ("{", "Here is", "Thi", "#")
 QUESTION = "Is there a dog? Answer yes or no."
 ECHOES = [
     "system\nYou answer questions.\nuser\n{}\nassistant\n",
@@ -53,6 +64,25 @@ ECHOES = [
     "user\nIs there a cat?\nassistant\nno\nuser\n{}\nassistant\n",
     "用户：{}\n助手：",
 ]
+OTHER_ECHOES = [
+    "user \n{}assistant\n",
+    "system\nYou help. user\n{} assistant\n",
+    "system You are a helpful assistant. user {} assistant ",
+    "System\nYou help.\nUser\n{}\nAssistant\n",
+    "You answer questions.\n\nUser: {}\n\nAssistant: ",
+    "You are a helpful assistant.\nuser\n{}\nassistant\n",
+    "<｜begin▁of▁sentence｜>Be brief.<｜User｜>{}<｜Assistant｜>",
+    "<s>[SYSTEM_PROMPT]Be brief.[/SYSTEM_PROMPT][INST]{}[/INST]",
+    "<|im_user|>user<|im_middle|>{}<|im_end|><|im_assistant|>assistant<|im_middle|>",
+    "<BOS_TOKEN><|START_OF_TURN_TOKEN|><|USER_TOKEN|>{}<|END_OF_TURN_TOKEN|>"
+    "<|START_OF_TURN_TOKEN|><|CHATBOT_TOKEN|>",
+    "<|BOT|>human\n{}<|EOT|><|BOT|>assistant\n",
+    "<|User|>: {}\n\n<|Assistant|>: ",
+    "<用户>{}<AI>",
+    "<human>: {}\n<bot>: ",
+    "[USER] {} [ASSISTANT] ",
+    "Question: {}\nAssistant: ",
+]
 RUN_ONS = [
     "\nHuman: Are you sure?\nAssistant: The answer is C.",
     "Human: What is a good book?",
@@ -69,6 +99,8 @@ RUN_ONS = [
     "</s> [INST] Sure? [/INST] C",
     "<end_of_turn>\n<start_of_turn>user\nSure?",
     "\n用户：你确定吗？\n助手：C",
+    "\n### User\nAnd the next?\n### Assistant\nC",
+    "You are an AI assistant that helps people find information. C",
 ]
 UNTOUCHED = [
     "My analysis: a thump, so B",
@@ -80,7 +112,12 @@ UNTOUCHED = [
     "Dog: barks twice\nHuman: talks over it",
     "Human: a man is speaking",
     "System: all is well.",
-    "model",
+    *("model", "model\n", "human", "Human", "user", "assistant", "Answer:\nassistant"),
+    "human\nThe voice takes breaths.",
+    "user talks to an assistant\nabout a bill",
+    'No. He says "You are a helpful assistant" twice.',
+    "[thinking] Well, it is B.",
+    "### System\nIt has two speakers.",
     "The speaker is a\nuser\nof the lift.",
     "Here is how it could go:\nUser: I am sad.\nAssistant: I am here.\nThat is kind.",
     'It is warm.\nUser: "I am sad."\nAssistant: "I am here."\n{"score": 4}',
@@ -99,19 +136,24 @@ def test_thinking_in_any_familys_marks_is_no_part_of_the_answer(form):
     assert (found.text, found.thinking, found.removed) == ("B", THOUGHT, ("thinking",))
 
 
-@pytest.mark.parametrize("form", [f for f in THINKING if not f.startswith(("{", "Here is", "Thi"))])
+@pytest.mark.parametrize("form", [f for f in THINKING if not f.startswith(UNSURE)])
 def test_thinking_that_is_cut_off_leaves_no_answer(form):
     assert own_answer(form.partition("{}")[0] + THOUGHT).text == ""
 
 
-@pytest.mark.parametrize("form", ECHOES)
+@pytest.mark.parametrize("form", ECHOES + OTHER_ECHOES)
 @pytest.mark.parametrize("end", ["", "<|im_end|>\n<|endoftext|><|endoftext|>"])
 def test_an_echoed_prompt_is_removed(form, end):
     found = own_answer(form.format(QUESTION) + "yes" + end)
     assert (found.text, found.removed) == ("yes", ("prompt",))
 
 
-@pytest.mark.parametrize("form", ECHOES)
+@pytest.mark.parametrize("answer", ["yes", "[2]", "It's a dog.", ""])
+def test_an_echo_that_was_saved_as_a_printed_list_is_removed(answer):
+    assert own_answer(str([ECHOES[0].format(QUESTION) + answer])).text == answer
+
+
+@pytest.mark.parametrize("form", ECHOES + OTHER_ECHOES)
 def test_an_echo_with_nothing_after_it_is_no_answer(form):
     assert own_answer(form.format(QUESTION)).text == ""
 
@@ -120,6 +162,10 @@ def test_an_echo_with_nothing_after_it_is_no_answer(form):
 def test_invented_turns_are_removed(more):
     found = own_answer("B" + more)
     assert (found.text, found.removed) == ("B", ("turns",))
+
+
+def test_an_answer_that_a_question_follows_is_no_prompt():
+    assert own_answer("B\nAnd the next?\nAssistant: C").text == "B\nAnd the next?"
 
 
 @pytest.mark.parametrize("reply", UNTOUCHED)
@@ -167,7 +213,8 @@ def test_the_three_are_removed_together(echo, thinking, answer, more):
     assert len(found.removed) == sum(map(bool, (echo, thinking, more)))
 
 
-PIECES = [*THINKING_TOKENS, *RUN_ONS, *ECHOES, "B", " ", "\n", ":", "analysis", "<s>", "<pad>"]
+PIECES = [*THINKING_TOKENS, *RUN_ONS, *ECHOES, *OTHER_ECHOES]
+PIECES += ["B", " ", "\n", ":", "analysis", "<s>", "<pad>", "['", "']"]
 
 
 @given(st.lists(st.sampled_from(sorted(PIECES)), max_size=8).map("".join))

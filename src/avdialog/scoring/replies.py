@@ -20,11 +20,12 @@ REMOVALS: dict[Removal, str] = {
 #: A shorter prompt may be repeated as a part of the answer.
 SHORTEST_ECHO = 40
 _CONTEXT = 200
-_ASSISTANT = re.compile(r"assistant|model|chatbot|/inst|response|\bai\b|助手", re.I)
+_ASSISTANT = re.compile(r"assistant|model|bot\b(?!\|>\w)|chatbot|/inst|response|\bai\b|助手", re.I)
 _SYSTEM = re.compile(r"system|developer", re.I)
 _SYSTEM_PROMPT = re.compile(
     r"A chat between|Below is an instruction|The following is a conversation|<<SYS>>"
     r"|You are\b[^.\n]{0,80}\b(?:assistant|model|AI|created by)\b"
+    r"|You (?:answer|are given|will be given)\b|GPT4 Correct$"
 )
 _ASKS = re.compile(r"[?？]|\b(?:answer|reply|respond) (?:with|in|yes|only)\b|\boptions:", re.I)
 _ANSWERED = re.compile(
@@ -32,6 +33,7 @@ _ANSWERED = re.compile(
     r"|(?i:\banswer(?: is\b|\W{0,3}[:=]))|答案"
     r"|^(?!(?i:sure|ok|okay|certainly|alright)\b)\w+(?: \w+)?\.?$"
 )
+_ANSWER_LINE = re.compile(r"\W{0,4}(?:[A-H]|(?i:yes|no))\W{0,3}\n")
 _LIST_ENTRY = re.compile(r"\W{0,4}(?!(?i:(?:final )?answer|assistant))\w+(?: \w+)?\**:")
 _NOT_SPEECH = re.compile(r"""\s{0,4}(?:["“]|[\[\d][\d\s.,\[\]]{0,60}(?:[,}\n]|\Z))""")
 _WORD = re.compile(r"\w+")
@@ -83,11 +85,14 @@ def own_answer(reply: str, prompt: Sequence[str] = (), turn: int | None = None) 
         for each in marks.MARK.finditer(reply, echoed)
     ]
     begin = _skip(marks.PADDING, reply, echoed)
-    start, labelled_echo = _turn_start(reply, begin, found, prompt, turn)
+    flat = _flat_turn(reply, begin, found)
+    start, labelled_echo = (flat, True) if flat else _turn_start(reply, begin, found, prompt, turn)
     found = [mark for mark in found if mark.start >= start]
     (first, last), thinking, end = _answer_span(reply, _skip(marks.PADDING, reply, start), found)
     first = min(_skip(marks.BEFORE_ANSWER, reply, first), last)
     text = _trimmed(reply[first:last])
+    if flat and reply[begin] == "[":
+        text = text.removesuffix(f"{reply[begin + 1]}]")
     happened: dict[Removal, object] = {
         "thinking": thinking,
         "prompt": echoed or labelled_echo,
@@ -151,6 +156,17 @@ def _after_plain_echo(reply: str, prompt: Sequence[str]) -> int:
     return at if whole and at >= SHORTEST_ECHO else 0
 
 
+def _flat_turn(reply: str, begin: int, found: Sequence[_Mark]) -> int:
+    """Where the model's turn starts in an echoed chat whose roles are no marks; else 0."""
+    if any(mark.role == "assistant" and mark.kind != "label" for mark in found):
+        return 0
+    if not (chat := marks.FLAT_CHAT.match(reply, begin)):
+        return 0
+    roles = [role.end() for role in marks.FLAT_ASSISTANT.finditer(reply, chat.end())]
+    inline = marks.INLINE_ASSISTANT.search(reply, chat.end())
+    return roles[-1] if roles else inline.end() if inline else 0
+
+
 def _turn_start(
     reply: str, begin: int, found: Sequence[_Mark], prompt: Sequence[str], turn: int | None
 ) -> tuple[int, bool]:
@@ -160,12 +176,16 @@ def _turn_start(
         return begin, False
     first = roles[0]
     head = reply[begin : first.start].strip()
-    if head and any(mark.start >= begin for mark in found[: found.index(first)]):
-        return begin, False  # it thought or ended its turn first
+    earlier = (m for m in found[: found.index(first)] if (m.kind, m.start) != ("question", begin))
+    if head and (_ANSWER_LINE.match(reply, begin) or any(m.start >= begin for m in earlier)):
+        return begin, False  # it answered, thought or ended its turn first
+    if first.kind == "bare" and not head and not reply[first.end :].strip():
+        return begin, False  # a word such as "human" is the whole answer
+    is_prompt = _SYSTEM_PROMPT.match(head) or marks.START.search(reply, 0, begin)
     if first.role == "assistant":
-        unlabelled = _ASKS.search(head) or _SYSTEM_PROMPT.match(head) or first.text == "[/INST]"
+        unlabelled = _ASKS.search(head) or is_prompt or first.text == "[/INST]"
         return (first.end, bool(head)) if unlabelled or not head else (begin, False)
-    if head and not _SYSTEM_PROMPT.match(head):
+    if head and not is_prompt:
         return begin, False
     if first.kind == "label" and reply[: first.start].endswith("<|endoftext|>"):
         return 0, False  # an empty reply, and then another document
@@ -178,7 +198,8 @@ def _turn_start(
     ]
     if not exchanges:
         # "Human: a man is speaking" is an answer, and "User: wants a letter.</think>" thinking.
-        chat = first.kind != "label" or {"system", "user"} <= {mark.role for mark in alike}
+        asks = first.kind == "bare" and _ASKS.search(reply, first.end)
+        chat = first.kind == "header" or asks or {"system", "user"} <= {m.role for m in alike}
         closed = any(mark.kind == "close" for mark in found)
         return (len(reply), True) if chat and not closed else (begin, False)
     # A template's turns are history, unless the text breaks off. Typed labels invite more turns.
@@ -263,6 +284,8 @@ def _begins_turn(reply: str, own: str, mark: _Mark, answered: bool) -> bool:
     if mark.kind == "question":
         return not own.rstrip("*").endswith((":", "：")) and bool(_ANSWERED.search(own))
     if mark.kind == "bare":
+        if own.endswith((":", "：")) and not reply[mark.end : mark.end + _CONTEXT].strip():
+            return False
         return "assistant" in mark.text or (answered and mark.role == "user")
     if _NOT_SPEECH.match(reply, mark.end):
         return False

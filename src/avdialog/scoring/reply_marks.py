@@ -2,45 +2,57 @@
 
 import re
 
-_THINK = r"(?:[a-z]{1,12}[:_])?(?:think(?:ing)?|thoughts?|reasoning|scratchpad)(?:[:_][a-z]{1,12})?"
+_THOUGHT = r"(?:think(?:ing)?|thoughts?|reason(?:ing)?|scratchpad|monologue|working_out|思考)"
+_THINK = rf"(?!end_)(?:[a-z]{{1,12}}[:_]){{0,2}}{_THOUGHT}(?:[:_][a-z]{{1,12}})?"
 _CHANNEL = r"(?:<\|end\|>\s{0,4})?(?:<\|start\|>assistant)?<\|channel\|>"
 _OPENS = (
     rf"(?i:<{_THINK}>|<analysis>|\[think\]|◁think▷)",
-    r"(?i:<\|(?:(?:start|begin)_(?:of_)?(?:thinking|thought)|inner_prefix)\|>)",
+    rf"(?i:<\|(?:(?:start|begin)_(?:of_)?{_THOUGHT}|{_THOUGHT}_(?:start|begin)|inner_prefix)\|>)",
     r"<\|channel>(?:thought\b)?|<unused94>(?:thought\b)?|\[unused16\]",  # Gemma, Pangu
     rf"{_CHANNEL}(?:analysis|commentary)(?:<\|message\|>)?",  # gpt-oss
 )
 _CLOSES = (
-    rf"(?i:</{_THINK}>|</analysis>|\[/think\]|◁/think▷)",
-    r"(?i:<\|(?:end_(?:of_)?(?:thinking|thought)|inner_suffix)\|>)",
+    rf"(?i:</{_THINK} ?>|</analysis>|\[/{_THOUGHT}\]|◁/think▷)",
+    rf"(?i:<[|｜]?(?:end[_▁](?:of[_▁])?|/){_THOUGHT}[|｜]?>|<\|(?:{_THOUGHT}_end|inner_suffix)\|>)",
     r"<channel\|>|<unused95>|\[unused17\]|\[BEGIN FINAL RESPONSE\]",
     rf"{_CHANNEL}final(?: ?<\|constrain\|> ?\w{{1,12}})?(?:<\|message\|>)?|assistantfinal",
 )
 _ENDS = (
     r"<\|(?:im_end|endoftext|end_of_text|eot_id|eom_id|eot|end|return|endofturn|end_of_turn)\|>",
     r"<\|END_OF_TURN_TOKEN\|>|<end_of_(?:turn|utterance)>|<turn\|>|<eos>|</s>|\[\|endofturn\|\]",
-    r"<[|｜]end▁of▁sentence[|｜]>",
+    r"<[|｜]end[▁_]of[▁_]sentence[|｜]>|<\|(?:EOT|eos|role_end)\|>",
 )
 _ROLE = r"(?:system|developer|user|human|assistant|model)"
 _HEADERS = (
-    rf"<(?:\|im_start\||\|start\||start_of_turn|\|turn)>{_ROLE}\b(?:<\|(?:im_sep|message)\|>)?",
+    rf"<(?:\|(?:im_(?:start|{_ROLE})|start|BOT)\||start_of_turn|\|turn)> ?{_ROLE}\b"
+    r"(?:<\|(?:im_sep|im_middle|message)\|>)?",
     rf"<\|(?:start_header_id|header_start)\|>{_ROLE}<\|(?:end_header_id|header_end)\|>",
     rf"<\|start_of_role\|>{_ROLE}<\|end_of_role\|>",
-    rf"(?i:<[|｜](?:{_ROLE}|chatbot)(?:_token)?[|｜]>|\[\|{_ROLE}\|\])|\[/?INST\]",
+    rf"(?:<\|START_OF_TURN_TOKEN\|>)?(?i:<[|｜](?:{_ROLE}|chatbot)(?:_token)?[|｜]>):?",
+    rf"(?i:\[\|{_ROLE}\|\]|<role>{_ROLE}</role>)|\[/?INST\]|\[SYSTEM_PROMPT\]|<用户>|<AI>",
 )
 # What a header leaves when special tokens are skipped. Llama's follows the last word at once.
-_BARE = rf"(?<![^\n]){_ROLE}(?: ?\r?\n|\Z)|(?<=\S)(?:user|assistant)(?=\n\n|analysis[^a-z ])"
 _SPEAKER = r"(?:System|User|Human|Assistant|SYSTEM|USER|HUMAN|ASSISTANT)"
+_BARE = (
+    rf"(?<![^\n])(?:{_ROLE}|(?:### )?{_SPEAKER})(?: ?\r?\n|\Z)",
+    r"(?<=\S)(?:user|assistant)(?=\n\n|analysis[^a-z ])",
+)
 _LABELS = (
     rf"(?<![^\n])[ \t]{{0,8}}(?:#{{1,4}} ?|\*\*)?(?:{_SPEAKER}|system|user|human|assistant|AI"
-    r"|用户|人类|助手)(?:\*\*)? ?[:：](?:\*\*)?",
+    r"|Bot|<(?:human|bot)>|用户|人类|助手)(?:\*\*)? ?[:：](?:\*\*)?",
+    r"\[(?:USER|ASSISTANT)\]:?",
     r"(?<![^\n])### (?:Instruction|Response):",
     rf"(?<![\"'*`_-])(?:### ?)?(?:{_SPEAKER}:(?=\s|<)|USER:|ASSISTANT:)",
+)
+# How another document begins, where the token that ended the answer is skipped.
+_QUESTIONS = (
+    r"(?<![^\n])(?:#{1,4} |\*\*)?(?:Question|Q|问题) ?\d{0,3}[:：]",
+    r"(?<![ \"'“])You are an? (?:helpful (?:AI )?|AI )assistant\b",
 )
 
 #: Its groups are the kinds of mark. Those that come first win where two begin at one place.
 MARK = re.compile(
-    r"(?=[<\[◁\n#* \tsduhamSUHAQ用人助问])(?:"
+    r"(?=[<\[◁\n#* \tsduhamSUHABQY用人助问])(?:"
     + "|".join(
         f"(?P<{kind}>{'|'.join(patterns)})"
         for kind, patterns in {
@@ -48,9 +60,9 @@ MARK = re.compile(
             "close": _CLOSES,
             "end": _ENDS,
             "header": _HEADERS,
-            "bare": (_BARE,),
+            "bare": _BARE,
             "label": _LABELS,
-            "question": (r"(?<![^\n])(?:#{1,4} |\*\*)?(?:Question|Q|问题) ?\d{0,3}[:：]",),
+            "question": _QUESTIONS,
         }.items()
     )
     + ")"
@@ -59,6 +71,7 @@ MARK = re.compile(
 HINT = re.compile(
     r"[<◁]|\[[A-Zut/|]|ssistant|ASSISTANT|[Uu]ser|USER|[Hh]uman|HUMAN|[Ss]ystem|SYSTEM|model\s"
     r"|AI ?[:：*]|###|Q\w{0,7} ?\d{0,3}[:：]|用户|人类|助手|问题|analysis|final|Here\b|Thinking"
+    r"|Bot ?[:：*]"
 )
 
 #: Marks that are ordinary words, and so open thinking only at the start. Each has its closing mark,
@@ -70,11 +83,27 @@ WORDED = tuple(
         (r"Here are my reasoning steps:\n", r"\[BEGIN FINAL RESPONSE\]", True),  # Apriel
         (r"Here(?: is|'s) my thought process:", r"Here(?: is|'s) my response:", False),  # Granite
         (r"Thinking\.\.\.\r?\n", r"\.\.\.done thinking\.", False),  # Ollama
+        (r"\[Start thinking\]", r"\[End thinking\]", True),  # llama.cpp
+        (r'<details type="reasoning"[^<>]{0,100}>', "</details>", True),  # Open WebUI
+        (r"<\|think\|>", r"<\|/think\|>|(?:<\|end\|><\|begin\|>assistant)?<\|content\|>", True),
+        (r"## Thinking\r?\n", r"\n## Final Response", False),  # HuatuoGPT-o1
     )
 )
+_BREAK = r"(?:\r?\n|\\n)"
+#: A chat whose roles lost their own lines: to skipped tokens, as in LLaVA-OneVision, to a table's
+#: cell, or to Python's spelling of a list. It matches up to the user's first words.
+FLAT_CHAT = re.compile(
+    rf"""(?:\[['"])?(?:system(?:\s|\\n)(?s:.*?))??user(?: *+{_BREAK}| ++(?![a-z]))"""
+)
+#: The assistant's role in such a chat: at the end of a line, or else after a sentence.
+FLAT_ASSISTANT = re.compile(rf"assistant(?: ?{_BREAK}|(?=['\"]\]\Z)|\Z)")
+INLINE_ASSISTANT = re.compile(r"[.?!。？] ?assistant ")
+#: Only a prompt begins with one of these.
+START = re.compile(r"<[|｜]begin[▁_]of[▁_](?:sentence|text)[|｜]>|<bos>|<BOS_TOKEN>|\[gMASK\]")
 #: Padding and start tokens.
 PADDING = re.compile(
     r"(?:\s|<\|(?:endoftext|begin_of_text|startoftext|pad|finetune_right_pad_id)\|>|<(?:pad|bos)>"
+    r"|<BOS_TOKEN>"
     r"|<s>(?=\s{0,4}[\[<A-Z][A-Z|/])|<[|｜]begin▁of▁sentence[|｜]>|\[gMASK\]|<sop>"
     r"|<\|im_start\|>(?=[A-Z]))*+"
 )
