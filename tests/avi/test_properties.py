@@ -100,7 +100,7 @@ def test_a_missing_or_garbled_reply_never_raises_a_strict_score(task, data):
         if data.draw(st.booleans()):
             replies.pop(item.key, None)
         else:
-            text = data.draw(GARBLED | WRONG_SHAPE if task in SHAPED else GARBLED)
+            text = data.draw(GARBLED | WRONG_SHAPE)
             replies[item.key] = Line(item.key, output={"text": text})
         after = score(task, items, replies)
         assert after <= before + 1e-9
@@ -115,6 +115,32 @@ def test_json_of_the_wrong_shape_is_unanswered_and_earns_nothing(task, text):
     evidence = Evidence(replies, {}, {}, (), (), imported=True)
     assert task_statistics(task, items, evidence, True).counts["unanswered"] == len(items)
     assert score(task, items, replies) == 0
+
+
+@pytest.mark.parametrize("task", [task for task in DATA.tasks if task not in SHAPED])
+@pytest.mark.parametrize("form", ['{"error": {"code": %s}}', '[{"status": %s}]', '{"id": %s}'])
+def test_a_status_that_happens_to_hold_the_label_earns_nothing(task, form):
+    items = DATA.tasks[task]
+    texts = {item.key: form % json.dumps(item.hidden["label"]) for item in items}
+    replies = {key: Line(key, output={"text": text}) for key, text in texts.items()}
+    close = {key: Line(key, output={"similarity": 1, "error_probability": 0}) for key in texts}
+    assert score(task, items, replies, verdicts={"fense": close}) == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('{"dogs": 3}', 100),
+        ('{"count": 3, "confidence": 1}', 100),
+        ('{"note": "a } b", "answer": 3}', 100),
+        ('3 {"confidence": "high"}', 100),
+        ('{"error": {"code": 3}}', 0),
+        ('```json\n{"result": {"confidence": 3}}\n```', 0),
+    ],
+)
+def test_a_number_in_json_is_a_count_unless_it_is_a_status(text, expected):
+    items = [Item("AVQA/0", "AVQA", "0", {}, {"id": "0", "label": "3"})]
+    assert score("AVQA", items, {"AVQA/0": Line("AVQA/0", output={"text": text})}) == expected
 
 
 def test_the_same_swap_does_raise_official_scores():

@@ -26,6 +26,9 @@ REMARKS = frozenset(
     | {"confidence", "score", "total", "count", "id", "error", "status", "code", "message"}
     | {"status code", "error code", "detail", "success"}
 )
+#: Those of them that cannot hold an answer in words or a number.
+_STATUS = REMARKS - {"reason", "reasoning", "explanation", "description", "total", "count"}
+_FENCE = re.compile(r"```(?:json)?")
 _LABELS = ("label", "name", "class", "category", "kind", "object", "type", "source", "sound")
 
 
@@ -40,7 +43,7 @@ def answer_value(reply: str, wrappers: Collection[str] = ()) -> Any:
     value = _last_structure(reply[-MAX_REPLY_CHARS:])
     for _ in range(_MAX_WRAPPERS):
         members = by_name(value)
-        if members.get("error") or members.get("errors") or members.get("refusal"):
+        if _reports_error(members):
             return UNREADABLE
         inner = [each for key, each in members.items() if key in _WRAPPERS or key in wrappers]
         if len(inner) != 1:
@@ -51,6 +54,32 @@ def answer_value(reply: str, wrappers: Collection[str] = ()) -> Any:
         if value is None:
             return UNREADABLE
     return value
+
+
+def is_status(reply: str) -> bool:
+    """Whether the whole reply is JSON that reports an error, or only says something of itself.
+
+    >>> is_status('{"error": {"code": 3}}'), is_status('{"score": 1}'), is_status('{"dogs": 3}')
+    (True, True, False)
+    """
+    text = _FENCE.sub("", reply).strip() if "{" in reply else ""
+    return text.startswith(("{", "[")) and _is_status(json_or_literal(text), _MAX_WRAPPERS)
+
+
+def _is_status(value: Any, depth: int) -> bool:
+    if isinstance(value, list):
+        return bool(depth and value) and all(_is_status(each, depth - 1) for each in value)
+    members = by_name(value)
+    others = (
+        key in _WRAPPERS and depth and _is_status(each, depth - 1)
+        for key, each in members.items()
+        if key not in _STATUS
+    )
+    return bool(members) and (_reports_error(members) or all(others))
+
+
+def _reports_error(members: dict[str, Any]) -> bool:
+    return any(map(members.get, ("error", "errors", "refusal")))
 
 
 def by_name(value: Any) -> dict[str, Any]:
