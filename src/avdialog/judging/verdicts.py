@@ -1,5 +1,6 @@
 """A case and a rubric as a judge's request, and the judge's answer as a valid verdict."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -21,6 +22,14 @@ FRAME = (
     "criterion give a short reason, then the whole number from 1 to 5 whose level fits best:",
 )
 _MAX_REASON_CHARS = 2000
+_QUOTE = r"""\\?["'“”]?"""
+_ANY_SCORE = re.compile(r"\bscore\W{0,20}(?:(?:is|should be)\W{1,9})?\d", re.I)
+_PLAIN_SCORE = re.compile(
+    rf"""score{_QUOTE}\s*+[:：=]\s*+{_QUOTE}([1-5])(?:\.0)?(?: ?/ ?5)?{_QUOTE}"""
+    r"""\s*+(?:,?\s*+\}|,\s*+\\?["'“])""",
+    re.I,
+)
+_REASON_KEY = re.compile(rf"^\W*\w+{_QUOTE}\s*+[:：=]")
 
 
 def criteria_of(rubric: Rubric, case: Case) -> list[str]:
@@ -53,7 +62,15 @@ def read_verdict(said: str, names: Sequence[str], shown: Sequence[str] = ()) -> 
     >>> read_verdict('{"tone": {"reason": "Warm.", "score": 4}}', ["tone"])
     {'scores': {'tone': 4}, 'reasons': {'tone': 'Warm.'}}
     """
-    answer = _ratings(said, names, shown)
+    try:
+        return _verdict(_ratings(said, names, shown), names)
+    except InvalidVerdictError:
+        if plain := _plain_ratings(said, names, shown):
+            return _verdict(plain, names)
+        raise
+
+
+def _verdict(answer: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
     scores, reasons = {}, {}
     for name in names:
         rating = answer[name]
@@ -65,8 +82,9 @@ def read_verdict(said: str, names: Sequence[str], shown: Sequence[str] = ()) -> 
         ]
         if not level:
             raise InvalidVerdictError(f'the score of "{name}" is no whole number from 1 to 5')
-        if not isinstance(reason, str):
-            raise InvalidVerdictError(f'"{name}" has no reason')
+        if not isinstance(reason, str):  # it may be under another key, and decides nothing
+            others = (each for key, each in rating.items() if key != "score")
+            reason = next((each for each in others if isinstance(each, str)), "")
         scores[name], reasons[name] = level[0], reason[:_MAX_REASON_CHARS]
     return {"scores": scores, "reasons": reasons}
 
@@ -85,6 +103,28 @@ def _ratings(said: str, names: Sequence[str], shown: Sequence[str]) -> dict[str,
             if len(rating) == 2:
                 return {names[0]: rating}
         raise
+
+
+def _plain_ratings(said: str, names: Sequence[str], shown: Sequence[str]) -> dict[str, Any] | None:
+    """From broken JSON in which each criterion comes once, and then one score and no other."""
+    # A score in the material may be what the judge repeats, and a later number a correction.
+    if any(map(_ANY_SCORE.search, shown)) or re.search(r"\d", said.rpartition("}")[2]):
+        return None
+    key = rf"(?<!\w)({'|'.join(map(re.escape, names))}){_QUOTE}\s*+[:：]\s*+(\{{)?"
+    keys, scores = list(re.finditer(key, said, re.I)), list(_ANY_SCORE.finditer(said))
+    named = {name.lower(): name for name in names}
+    if len(scores) != len(keys) or sorted(each[1].lower() for each in keys) != sorted(named):
+        return None
+    ratings = {}
+    ends = [*(each.start() for each in keys[1:]), len(said)]
+    for start, score, end in zip(keys, scores, ends, strict=True):
+        plain = _PLAIN_SCORE.match(said, score.start(), end)
+        if not (plain and start[2] and start.end() <= score.start() and "}" in said[score.end() :]):
+            return None
+        words = max(said[start.end() : score.start()], said[plain.end() : end], key=len)
+        reason = _REASON_KEY.sub("", words).strip("\\\"'“”{}, \r\n\t`")
+        ratings[named[start[1].lower()]] = {"score": plain[1], "reason": reason}
+    return ratings
 
 
 def lowest_verdict(names: Sequence[str]) -> dict[str, Any]:
