@@ -119,6 +119,8 @@ class TestChoices:
         ("message", "cause"),
         [
             ({"content": None, "reasoning_content": "yes"}, "reasoning_content"),
+            ({"reasoning_details": [{"type": "reasoning.text", "text": "yes"}]}, "reasoning"),
+            ({"provider_specific_fields": {"reasoning_content": "yes"}}, "reasoning"),
             ({"content": "", "tool_calls": [{"function": {"arguments": "yes"}}]}, "tool_calls"),
             ({"content": "\n", "answer": "yes"}, "answer"),
             ({"content": [{"type": "markup", "html": "yes"}]}, "markup"),
@@ -192,6 +194,9 @@ def test_a_filtered_item_counts_as_wrong_and_the_run_is_complete(server, tmp_pat
         (500, "audio input is not supported - hint: provide the mmproj", r'takes = \["image"'),
         (400, "At most 0 image(s) may be provided in one prompt.", r'takes = \["audio"\]'),
         (400, "unsupported content[].type", 'video = "frames"'),
+        (400, "Unsupported content part type: input_video", 'video = "frames"'),
+        (400, "Invalid model name: m", "does not serve"),
+        (400, "Per-request mm_processor_kwargs are disabled.", "vllm serve --trust"),
         (500, "OpenAIException - Invalid user message at index 0.", 'video = "frames"'),
     ],
 )

@@ -7,13 +7,13 @@ from avdialog.models.remote.endings import ending
 from avdialog.models.remote.failures import PassingError, no_text, one_line
 from avdialog.models.turn import Reply
 
-_THINKING = ("reasoning", "reasoning_content", "thinking")
+_THINKING = ("reasoning", "reasoning_content", "thinking", "reasoning_details")
 #: DashScope writes "null" as text.
 _NONE = (None, "", "null")
 #: The fields of a message that are read, or that hold no answer.
 _KNOWN = frozenset(
     {
-        *("content", "text", "refusal", "audio", "reasoning_details", *_THINKING),
+        *("content", "text", "refusal", "audio", *_THINKING),
         *("role", "name", "id", "index", "annotations", "provider_specific_fields"),
         "extra_content",
     }
@@ -37,7 +37,9 @@ class Said:
         self._sort(message.get("content") or message.get("text"), self.content)
         self._sort(message.get("refusal"), self.refusal)
         self._sort(audio_of(message).get("transcript"), self.transcript)
-        self._sort(next(filter(None, map(message.get, _THINKING)), None), self.thinking)
+        places = (message, message.get("provider_specific_fields") or {})  # the latter is LiteLLM's
+        thoughts = (place.get(name) for place in places for name in _THINKING)
+        self._sort(next(filter(None, thoughts), None), self.thinking)
         self.unread += [name for name, value in message.items() if value and name not in _KNOWN]
 
     def end(self, choice: Any) -> None:

@@ -11,7 +11,7 @@ BAD_KEY = _any(
     r"API_KEY_INVALID|API key (not valid|expired)",  # Gemini
     r"No connected db|no_db_connection",  # LiteLLM, for any key but its master key
 )
-NO_MODEL = _any(r"Invalid model name passed in", r"is not a valid model ID")  # LiteLLM, OpenRouter
+NO_MODEL = _any(r"Invalid model name", r"is not a valid model ID")  # LiteLLM, OpenRouter
 UNPAID = _any(r"(?-i:\bArrearage\b)", r"make sure your account is in good standing")  # DashScope
 # Gemini's limits for a minute say "quota" too, so only its daily and zero ones count as spent.
 QUOTA_GONE = _any(
@@ -45,10 +45,15 @@ TOO_LONG = _any(
     r"the (audio|video file) is too long|multimodal file size is too large",
     r"max bytes per data-uri item",
 )
-UNTRUSTED_KWARGS = _any(r"trust.request.mm.kwargs")  # vLLM
+UNTRUSTED_KWARGS = _any(  # vLLM
+    r"trust.request.mm.kwargs", r"(mm_processor|media_io)_kwargs[^.]{0,80}(disabled|not allowed)"
+)
 #: From llama.cpp and vLLM. The group that matches is the kind of media.
 NOT_TAKEN = _any(
     r"\b(audio|image|video) input is not supported", r"At most 0 (audio|image|video)\(s\) may be"
 )
 #: From llama.cpp and LiteLLM. Of our parts, only those for video are not OpenAI's own.
-UNKNOWN_PART = _any(r"unsupported content\[\]\.type", r"Invalid user message at index")
+UNKNOWN_PART = _any(
+    r"unsupported content\[\]\.type|Invalid user message at index",
+    r"((unsupported|unknown) [\w ]{0,20}type|invalid value)\W{1,6}(video_url|input_video)\b",
+)
