@@ -7,6 +7,7 @@ brackets, turn "twenty three" into one word, and split the words of Indian scrip
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -103,6 +104,8 @@ _SAME = {
     "etc": "et cetera",
     "doughnut": "donut",
     "doughnuts": "donuts",
+    "barbeque": "barbecue",
+    "kerb": "curb",
     "whisky": "whiskey",
     "racquet": "racket",
     "flier": "flyer",
@@ -113,9 +116,23 @@ _SAME = {
     "〇": "零",
     "幺": "一",
 }
-#: The normaliser reads "St" and "Dr" as titles, which they are not in an address.
-_ADDRESSES = {"st": "street", "dr": "drive"}
 _MONTHS = "january february march april may june july august september october november december"
+#: What is read as a word only if one text has that word more often. "St" may also be a title.
+_SOMETIMES = {
+    "street": r"\bst\b",
+    "drive": r"\bdr\b",
+    "avenue": r"\bave\b",
+    "road": r"\brd\b",
+    "number": r"(?:#|\bno\.)(?= ?\d)",
+    "to": r"(?<=\d)[-–](?=\d)",
+    "minus": r"(?<!\w)[-−](?=\d)",
+    "plus": r"\+",
+    "equals": "=",
+    "at": "@",
+    "dot": r"(?<=[a-z])\.(?=[a-z]{2})",
+    "and": r"'n'",
+    **{month: rf"\b{month[:3]}\b" for month in _MONTHS.split()},
+}
 
 
 class _English(NamedTuple):
@@ -137,9 +154,10 @@ def spoken_words(first: str, second: str, lang: str) -> tuple[list[str], list[st
     ['doctor', 'gray', 'is', 'email', 'in', 'the', 'nineteen', 'nineties']
     """
     a, b = (folded(text) for text in (first, second))
-    for short, long in _ADDRESSES.items():
-        if re.search(rf"\b{long}\b", f"{a} {b}"):
-            a, b = (re.sub(rf"\b{short}\b", long, text) for text in (a, b))
+    counts = [Counter(re.findall("[a-z]+", text)) for text in (a, b)]
+    for word, short in _SOMETIMES.items():
+        if counts[0][word] != counts[1][word]:
+            a, b = (re.sub(short, f" {word} ", text) for text in (a, b))
     x, y = _words(a, lang), _words(b, lang)
     x, y = _spelt(x, y, lang), _spelt(y, x, lang)
     return list(_compounded(x, y)), list(_compounded(y, x))
