@@ -36,7 +36,8 @@ def orders(options, **fields):
     [
         *("Both A and B", "A & C", "A, B", "neither (a) nor (b)", "both a and b", "B only"),
         *("All but C", "Same as option A", "A and B are both heard", "A und B", "The first two"),
-        *("The second option", "Options 1 and 3", "The latter"),
+        *("The second option", "Options 1 and 3", "The latter", "A then C"),
+        "Same as A, but louder",
         *("A和B", "Ａ、Ｂ都对", "AB都有道理", "只有选项C", "前两项", "第一项和第三项"),
     ],
 )
@@ -62,6 +63,7 @@ def test_so_do_options_that_the_question_lists():
     [
         *("All of the above", "none of the above.", "Neither of the preceding", "All above"),
         *("None of the above is heard", "All the options listed above"),
+        *("Something other than the above", "उपरोक्त सभी"),
         *(
             "以上都不是",
             "以上皆是",

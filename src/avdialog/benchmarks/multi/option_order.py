@@ -18,11 +18,11 @@ _OPTION = r"(?:options?|choices?|answers?|statements?|alternatives?)"
 _SUMMARY = re.compile(
     rf"{_QUANTIFIER}[^.]{{0,40}}\b{_ELSEWHERE}\b(?! (?:the|an?|average|normal|\d))"
     rf"|\b{_ELSEWHERE} (?:{_OPTION}|two|three|four)|\b{_OPTION} (?:listed )?{_ELSEWHERE}"
-    r"|^[an]ota$"
+    r"|^[an]ota$|\bthe (?:above|foregoing)(?:\W*$| (?:is|are)\b)"
     r"|(?:^|[是非有除了])(?:以上|以下|上述|下列|前述|上面|前面)(?:.{0,6}[都均皆全无無没沒不项項]|所有|$)"
     r"|上記|以上の(?:すべて|全て|いずれ|どれ)|위의? ?(?:모두|모든|보기|어느)"
     r"|oben ?genannt|\bobige|\bgenannten|ci-dessus|précédent(?:e?s)|\banteriores|\bacima\b"
-    r"|\bprecedenti\b|bovenstaand|перечисленн",
+    r"|\bprecedenti\b|bovenstaand|перечисленн|उपरोक्त|उपर्युक्त|yukarıdakiler",
     re.IGNORECASE,
 )
 _ORDINAL = r"(?:first|second|third|fourth|fifth|last|1st|2nd|3rd|[4-9]th|next|previous)"
@@ -37,7 +37,10 @@ _BY_PLACE = re.compile(
     r"|第[一二三四五1-5][个個]?(?:项|項|选项|選項)|(?:选项|選項) ?[1-9一二三四]|^同上",
     re.IGNORECASE,
 )
-_LINK = r"(?:[,、&+/]|and|n?or|but|not|und|oder|et|ou|ni|y|e|o|и|[和与與及或跟と]|以及|或者|[와과])"
+_LINK = (
+    r"(?:[,、&+/]|and|n?or|but|not|then|followed by|as well as|plus"
+    r"|und|oder|et|ou|ni|y|e|o|и|[和与與及或跟と]|以及|或者|[와과])"
+)
 _FILLER = re.compile(
     rf"\b(?:{_OPTION}|both|neither|either|only|just|all|and|n?or|but|not|except|same|as|of|is|are"
     r"|correct|right|true|false|wrong|incorrect)\b"
@@ -115,6 +118,7 @@ def _names_options(option: str, letters: str) -> bool:
     capital = rf"(?<![A-Za-z0-9'-])[{letters}](?![A-Za-z0-9'#-])"
     letter = rf"(?:\(?{capital}\)?|\([{letters.lower()}]\))"
     named = rf"{letter}(?: ?(?i:{_LINK}) ?)+{letter}|(?:\b(?i:{_OPTION})|选项|選項) ?{letter}"
+    named += rf"|\b(?i:same as|as in|except) {letter}(?! [a-z])"
     # What is left of "A only", "both a and b" or "AB都对" is letters alone.
     rest = _FILLER.sub(" ", option).split()
     bare = all(_is_letters(word, letters) for word in rest)
