@@ -10,7 +10,8 @@ from avdialog.base.errors import InputError, MediaError
 from avdialog.base.reading import MAX_TEXT_BYTES, MAX_TOML_BYTES, read_records, read_toml
 from avdialog.base.syntax import MAX_DEPTH
 from avdialog.data.folder import ALLOW_OUTSIDE, file_in, media_name
-from avdialog.scoring.answers import MAX_REPLY_CHARS, parse_choices
+from avdialog.scoring.answers import parse_choices
+from avdialog.scoring.literals import MAX_REPLY_CHARS
 from files.kinds import KINDS, stage
 from support.levels import questions, row, wav, write_levels
 

@@ -194,3 +194,12 @@ def test_names(spelling, yes, no):
 def test_a_spelling_needs_a_word():
     assert are_spellings(["3", "猫", "C#"])
     assert not are_spellings(["blue", "?"])
+
+
+@pytest.mark.parametrize(
+    "reply", ['{"error": "blue"}', '```json\n{"status": "blue", "code": 3}\n```']
+)
+def test_json_that_reports_an_error_answers_nothing(reply):
+    assert not scorer("own blue")(reply)
+    assert avdialog.parse_choices(reply, ["red", "blue", "3"], multiple=True) == []
+    assert scorer("own blue")('{"colour": "blue", "error": null}')

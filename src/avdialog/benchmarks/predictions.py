@@ -19,7 +19,7 @@ from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
 from avdialog.runs.audio import audio_name
 from avdialog.runs.jobs import Job
-from avdialog.scoring.answers import MAX_REPLY_CHARS
+from avdialog.scoring.literals import MAX_REPLY_CHARS
 
 Add = Callable[[Item, Mapping[str, Any]], None]
 

@@ -13,10 +13,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from avdialog.scoring.answers import MAX_REPLY_CHARS
+from avdialog.scoring.answers import REMARKS, by_name, name_of
 from avdialog.scoring.boxes import THOUSAND, Box, is_fractional, read_box
-from avdialog.scoring.literals import UNREADABLE, json_or_literal
-from avdialog.scoring.shapes import REMARKS, answer_value, by_name, label_of, name_of
+from avdialog.scoring.literals import MAX_REPLY_CHARS, UNREADABLE, json_or_literal
+from avdialog.scoring.shapes import answer_value, label_of
 
 _QWEN, _GEMINI = "bbox 2d", "box 2d"
 _BOX_KEYS = (_QWEN, _GEMINI, "bbox", "box", "bounding box", "coordinates")

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
-from avdialog.scoring.answers import parse_count
+from avdialog.scoring.answers import REMARKS, by_name, name_of, parse_count
 from avdialog.scoring.detections import boxes_in, kind_of, read_detections
-from avdialog.scoring.shapes import REMARKS, answer_value, by_name, label_of, name_of
+from avdialog.scoring.shapes import answer_value, label_of
 
 _WRAPPERS = ("counts", "classes", "sounds", "sources", "sound sources", "boxes")
 _COUNT_KEYS = ("count", "number", "num", "quantity", "n", "amount", "instances")

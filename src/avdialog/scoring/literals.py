@@ -6,8 +6,8 @@ import re
 import warnings
 from typing import Any
 
-from avdialog.scoring.answers import MAX_REPLY_CHARS
-
+#: Of a reply. A run keeps a longer one whole, and the readers see its two ends.
+MAX_REPLY_CHARS = 1_000_000
 #: What the readers return for text that holds no value; `None` is a value.
 UNREADABLE: Any = object()
 #: Python's parser needs hundreds of bytes for each byte of a hostile literal.

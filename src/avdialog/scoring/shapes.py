@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from avdialog.scoring.answers import MAX_REPLY_CHARS, normalise
-from avdialog.scoring.literals import UNREADABLE, json_or_literal
+from avdialog.scoring.answers import MAX_WRAPPERS, WRAPPERS, by_name, name_of, reports_error
+from avdialog.scoring.literals import MAX_REPLY_CHARS, UNREADABLE, json_or_literal
 from avdialog.scoring.loose_json import find_objects
 
 _BRACKET = re.compile(r"[{}\[\]]")
@@ -13,22 +13,8 @@ _OPENER = {"}": "{", "]": "["}
 _NESTED = re.compile(r"\[\s*+(?:[\[{]|(?:None|null)\b)")
 _STARTS_DATA = re.compile(r"""\[\s*+[\[{]|\{\s*+["'0-9]""")
 _INSIDE_DATA = re.compile(r"""(?:[\[,]|["'0-9]\s*:)\s*$""")
-_MAX_RECORDS, _MAX_WRAPPERS = 1000, 4
+_MAX_RECORDS = 1000
 
-#: Keys, as `normalise` leaves them, under which models put their whole answer.
-_WRAPPERS = frozenset(
-    {"answer", "answers", "final answer", "result", "results", "output", "response", "data"}
-    | {"prediction", "predictions", "objects", "detections", "items"}
-)
-#: Keys that say something about the answer, and name no class.
-REMARKS = frozenset(
-    {"reason", "reasoning", "explanation", "thought", "thinking", "note", "notes", "description"}
-    | {"confidence", "score", "total", "count", "id", "error", "status", "code", "message"}
-    | {"status code", "error code", "detail", "success"}
-)
-#: Those of them that cannot hold an answer in words or a number.
-_STATUS = REMARKS - {"reason", "reasoning", "explanation", "description", "total", "count"}
-_FENCE = re.compile(r"```(?:json)?")
 _LABELS = ("label", "name", "class", "category", "kind", "object", "type", "source", "sound")
 
 
@@ -41,11 +27,11 @@ def answer_value(reply: str, wrappers: Collection[str] = ()) -> Any:
     [{'dog': 2}]
     """
     value = _last_structure(reply[-MAX_REPLY_CHARS:])
-    for _ in range(_MAX_WRAPPERS):
+    for _ in range(MAX_WRAPPERS):
         members = by_name(value)
-        if _reports_error(members):
+        if reports_error(members):
             return UNREADABLE
-        inner = [each for key, each in members.items() if key in _WRAPPERS or key in wrappers]
+        inner = [each for key, each in members.items() if key in WRAPPERS or key in wrappers]
         if len(inner) != 1:
             break
         value = inner[0]
@@ -54,46 +40,6 @@ def answer_value(reply: str, wrappers: Collection[str] = ()) -> Any:
         if value is None:
             return UNREADABLE
     return value
-
-
-def is_status(reply: str) -> bool:
-    """Whether the whole reply is JSON that reports an error, or only says something of itself.
-
-    >>> is_status('{"error": {"code": 3}}'), is_status('{"score": 1}'), is_status('{"dogs": 3}')
-    (True, True, False)
-    """
-    text = _FENCE.sub("", reply).strip() if "{" in reply else ""
-    return text.startswith(("{", "[")) and _is_status(json_or_literal(text), _MAX_WRAPPERS)
-
-
-def _is_status(value: Any, depth: int) -> bool:
-    if isinstance(value, list):
-        return bool(depth and value) and all(_is_status(each, depth - 1) for each in value)
-    members = by_name(value)
-    others = (
-        key in _WRAPPERS and depth and _is_status(each, depth - 1)
-        for key, each in members.items()
-        if key not in _STATUS
-    )
-    return bool(members) and (_reports_error(members) or all(others))
-
-
-def _reports_error(members: dict[str, Any]) -> bool:
-    return any(map(members.get, ("error", "errors", "refusal")))
-
-
-def by_name(value: Any) -> dict[str, Any]:
-    """A dict's members under normalised keys. Empty for anything else."""
-    if not isinstance(value, dict):
-        return {}
-    return {name_of(key): each for key, each in value.items()}
-
-
-def name_of(key: Any) -> str:
-    """A key or label with case, spaces, hyphens and underscores folded. Empty if it is no text."""
-    if isinstance(key, str):
-        return normalise(key)
-    return str(key) if type(key) is int and 0 <= key < 10**9 else ""
 
 
 def label_of(record: Any) -> str:

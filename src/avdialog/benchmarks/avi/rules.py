@@ -26,8 +26,8 @@ from avdialog.benchmarks.interface import Evidence
 from avdialog.benchmarks.shown import Reading
 from avdialog.data.items import Item
 from avdialog.runs.journal import Line
+from avdialog.scoring.answers import is_status
 from avdialog.scoring.detections import has_y_first
-from avdialog.scoring.shapes import is_status
 from avdialog.scoring.statistics import Statistics
 
 _SCHEMES: Mapping[str, Scheme] = {
@@ -145,8 +145,8 @@ def _case(item: Item, line: Line | None, evidence: Evidence, strict: bool) -> Ca
         verdict = evidence.verdicts[REWRITE].get(line.key)
         text = verdict.output["text"] if verdict else None
         return Case(item, text if strict else as_official(text, item.task))
-    # The other schemes read JSON by its shape.
-    if strict and TASKS[item.task].scheme in ("choice", "caption") and is_status(text or ""):
+    # No reader stands between a caption and its score.
+    if strict and TASKS[item.task].scheme == "caption" and is_status(text or ""):
         return Case(item, "")
     if text is not None and not strict:
         written = line.output.get("raw", text) if evidence.saved else text

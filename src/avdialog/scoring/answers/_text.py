@@ -5,8 +5,8 @@ import unicodedata
 from functools import cache
 from string import ascii_letters, digits
 
-#: Of a reply. A run keeps a longer one whole, and the readers see its two ends.
-MAX_REPLY_CHARS = 1_000_000
+from avdialog.scoring.literals import MAX_REPLY_CHARS
+
 CJK = "\u3040-\u30ff\u3400-\u9fff"
 _NUMBER_NAMES = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "

@@ -2,6 +2,7 @@
 
 import re
 
+from avdialog.scoring.answers._fields import is_status
 from avdialog.scoring.answers._text import bounded
 from avdialog.scoring.replies import own_answer
 
@@ -32,8 +33,13 @@ _TAG = re.compile(r"</?(?:b|i|p|u|br|em|strong|code|span|div|response|output)>")
 
 
 def visible(reply: str) -> str:
-    """The part of a reply addressed to the reader, without markup that carries no meaning."""
+    """The part of a reply addressed to the reader, without markup that carries no meaning.
+
+    JSON that only reports an error or a status has none.
+    """
     text = bounded(own_answer(_ANSI.sub("", reply)).text)
+    if is_status(text):
+        return ""
     if "](" in text:
         text = _LINK.sub(r"\1", text)
     if "~~" in text:

@@ -15,10 +15,10 @@ from avdialog.benchmarks.avi.schemes.case import (
     positions,
 )
 from avdialog.benchmarks.shown import Reading
+from avdialog.scoring.answers import name_of
 from avdialog.scoring.inventories import read_counts
 from avdialog.scoring.literals import UNREADABLE, json_value
 from avdialog.scoring.retrieval import set_f1
-from avdialog.scoring.shapes import name_of
 from avdialog.scoring.statistics import Estimate, Statistics
 
 #: The error of a class that the reply lacks.

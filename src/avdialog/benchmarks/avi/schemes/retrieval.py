@@ -8,9 +8,10 @@ from typing import Any
 from avdialog.benchmarks.avi.schemes.case import Case, counted, crashes, percent
 from avdialog.benchmarks.avi.schemes.choice import clean
 from avdialog.benchmarks.shown import Mark, Reading
+from avdialog.scoring.answers import by_name
 from avdialog.scoring.literals import json_or_literal
 from avdialog.scoring.retrieval import hit_at, set_f1
-from avdialog.scoring.shapes import answer_value, by_name
+from avdialog.scoring.shapes import answer_value
 from avdialog.scoring.statistics import Estimate, Statistics
 
 Ranking = tuple[int, ...]
