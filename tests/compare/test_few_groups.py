@@ -13,7 +13,7 @@ from avdialog.api.board import open_board
 from avdialog.benchmarks.avi.aggregates import aggregates
 from avdialog.benchmarks.avi.tasks import TASKS
 from avdialog.benchmarks.partner.diagnostics import figures
-from avdialog.benchmarks.partner.marks import GROUPS, Marks
+from avdialog.benchmarks.partner.marks import GROUPS, Marks, statistics_of
 from avdialog.scoring.differences import Pairing
 from avdialog.scoring.figures import Sample, mean, paired, unpaired
 from avdialog.scoring.statistics import Statistics, estimate, interval, unseen
@@ -44,14 +44,18 @@ def overall(scores):
     return np.mean(list(scores.values()), axis=0)
 
 
-def partner(rows):
-    """By name, the figures of replies with these ratings: an IQ tag's number and its points."""
+def rated(rows):
+    """Replies with these ratings: an IQ tag's number and its points."""
     every = []
     for number, (tag, iq) in enumerate(rows):
         each = SimpleNamespace(group=str(number), key=str(number))
         eq = dict.fromkeys((*GROUPS["linguistic_eq"], *GROUPS["prosodic_eq"]), 40.0)
         every.append(Marks(each, {GROUPS["iq"][tag]: iq, **eq}))
-    return figures(every)
+    return every
+
+
+def partner(rows):
+    return figures(rated(rows))
 
 
 @pytest.mark.parametrize("groups", [2, 3, 4, 8, 40])
@@ -72,6 +76,18 @@ def test_a_part_is_as_unsure_as_the_few_groups_that_have_it():
     found = partner([(number > 0, 60) for number in range(30)])
     alone = min(found.values(), key=lambda figure: figure.groups)
     assert (alone.groups, round(alone.low), round(alone.high)) == (1, 22, 98)
+
+
+@pytest.mark.parametrize("tags", [[0, 1, 2] * 2, [0, 1] * 20 + [2]])
+def test_a_total_allows_for_a_part_that_few_groups_have(tags):
+    random, held = np.random.default_rng(0), []
+    for _ in range(40):
+        runs = [rated((tag, 20.0 * random.integers(1, 6)) for tag in tags) for _ in "ab"]
+        own, pairing = figures(runs[0])["iq"], Pairing({"t": tuple(map(statistics_of, runs))})
+        low, high = pairing.interval(*pairing.scores["t.iq"], 95)
+        assert 20 <= own.low <= own.value <= own.high <= 100
+        held.append((own.low <= 60 <= own.high, low <= 0 <= high))
+    assert np.mean(held, axis=0).min() >= 0.95
 
 
 @pytest.mark.parametrize("gaps", [[1, 1.1, 1.2], [0] * 29 + [1]])

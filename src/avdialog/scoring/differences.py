@@ -7,6 +7,7 @@ exchanged, and one for each of its scores, in which the second run's is nudged. 
 entries, every score is at its least and at its most.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -55,8 +56,9 @@ class Pairing:
         length = 1 + RESAMPLES + sum(counts.values()) + sum(map(len, scored.values())) + 2
         #: By task, and as `TASK.PART`: the scores that both runs have.
         self.scores: dict[str, tuple[Estimate, Estimate]] = {}
-        #: For each task, its groups' entries, and how many rows each has in each of its scores.
-        self._stretches: list[tuple[slice, Estimate]] = []
+        #: For each task: its groups' entries, how many rows each has in each of its scores, and
+        #: each score's rare parts.
+        self._stretches: list[tuple[slice, Estimate, list[list[Share]]]] = []
         start = 1 + RESAMPLES
         for task, (first, second) in tasks.items():
             own, resting = slice(start, start + counts[task]), (supports(first), supports(second))
@@ -70,22 +72,25 @@ class Pairing:
                 before[-2:] = after[-2:] = min(low, drawn.min()), max(high, drawn.max())
                 self.scores[task if part == "score" else f"{task}.{part}"] = before, after
                 sizes[number] = min((each[part].sizes for each in resting), key=effective_groups)
-            self._stretches.append((own, sizes))
+            self._stretches.append((own, sizes, _rare_parts(first, scored[task], sizes)))
             start = own.stop + len(sizes)
 
     def interval(self, first: Estimate, second: Estimate, level: float) -> tuple[float, float]:
         """Of `second` minus `first`, which are among `scores` or made from them."""
-        gaps, every = second - first, []
-        for own, sizes in (each for each in self._stretches if len(each[1])):
+        gaps, every, rare = second - first, [], []
+        for own, sizes, parts in (each for each in self._stretches if len(each[1])):
             widths = np.abs(gaps[own.stop : own.stop + len(sizes)] - gaps[0]) / _NUDGE
             groups = effective_groups(sizes[widths.argmax()])
             effects = (gaps[0] - gaps[own]) / 2
             every.append(Share(effects, groups, float(widths.sum())))
+            for some, scale in zip(parts, widths, strict=True):
+                rare += [Share(s.effects * scale, s.groups, s.width * scale) for s in some]
         shares = [each for each in every if each.width > TINY or _moved(each.effects).any()]
         width = round(float(abs(first[-1] - first[-2])), 9)
         # Where a formula is flat, as a product is at 0, nothing shows which tasks it rests on.
         shares = shares or [Share(each.effects, each.groups, width) for each in every]
-        return ends(float(gaps[0]), float(gaps[1 : 1 + RESAMPLES].var()), shares, width, level)
+        variance = float(gaps[1 : 1 + RESAMPLES].var())
+        return ends(float(gaps[0]), variance, shares, width, level, rare)
 
 
 def corrected(tests: int) -> float:
@@ -103,12 +108,17 @@ def exchanged(first: Statistics, second: Statistics, part: str) -> Estimate:
 
 
 def ends(
-    gap: float, variance: float, shares: Sequence[Share], width: float, level: float
+    gap: float,
+    variance: float,
+    shares: Sequence[Share],
+    width: float,
+    level: float,
+    rare: Sequence[Share] = (),
 ) -> tuple[float, float]:
     """The `level` percent interval of a difference whose resamples have this variance.
 
     It is Student's, since the resamples' own far tails are too thin to read. `width` is the most
-    by which the two scores can differ.
+    by which the two scores can differ. `rare` are parts of the shares that few groups have.
     """
     effects = np.concatenate([share.effects for share in shares])
     moved, width, reach = np.count_nonzero(_moved(effects)), max(width, abs(gap)), 0.0
@@ -123,8 +133,9 @@ def ends(
         variance += hidden_by_ties(*(share.effects for share in shares))
         reach = student(degrees, level) * variance**0.5
     few = [s for s in shares if moved < FEWEST_GROUPS or s.groups < FEWEST_GROUPS]
-    down, up = _unseen_reach(few, level)
-    low, high = max(gap - max(reach, down), -width), min(gap + max(reach, up), width)
+    sides = zip(_unseen_reach(few, level), _unseen_reach(rare, level), strict=True)
+    down, up = (math.hypot(max(reach, whole), parts) for whole, parts in sides)
+    low, high = max(gap - down, -width), min(gap + up, width)
     return (low, high) if moved >= FEWEST_GROUPS else (min(low, 0), max(high, 0))
 
 
@@ -161,6 +172,23 @@ def _scored(task: str, first: Statistics, second: Statistics) -> dict[str, list[
     afters = reduced(second, _rows(others, drawn[1], _as_of(second, others, first, ones)))
     lacking = {"score"} if first.no_total or second.no_total else set()
     return {p: [befores[p], afters[p]] for p in befores if p in afters and p not in lacking}
+
+
+def _rare_parts(
+    statistics: Statistics, scored: Mapping[str, list[Estimate]], sizes: Estimate
+) -> list[list[Share]]:
+    """For each score that has enough groups, its parts that do not, on a scale of 0 to 1."""
+    few = dict(zip(scored, map(effective_groups, sizes), strict=True))
+    few = {part: groups for part, groups in few.items() if groups < FEWEST_GROUPS}
+    found: dict[str, list[Share]] = {part: [] for part in scored}
+    for part, groups in few.items():
+        low, high = statistics.bounds_of.get(part, statistics.bounds)
+        gap = (scored[part][1] - scored[part][0])[:1] / (high - low)
+        raised = {name: np.array([0.0, name == part]) for name in scored}
+        for total, (before, after) in statistics.totals(raised).items():
+            if after != before and total in found and total not in few:
+                found[total].append(Share((after - before) * gap, groups, abs(after - before)))
+    return list(found.values())
 
 
 def _as_of(own: Statistics, sums: Estimate, other: Statistics, theirs: Estimate) -> Estimate:

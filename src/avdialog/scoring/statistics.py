@@ -52,6 +52,9 @@ class Statistics:
     bounds: Bounds = (0.0, 100.0)
     #: The same for parts of the score that have other bounds.
     bounds_of: Mapping[str, Bounds] = field(default_factory=dict)
+    #: From the scores, those that are weighted means of others. A part that few groups have
+    #: weighs as much as any, and its resamples do not show how unsure it is.
+    totals: Reduce = lambda scores: {}
 
     def add(self, group: str, row: Mapping[str, float], key: str = "") -> None:
         self.columns = self.columns or list(row)
@@ -89,6 +92,7 @@ def estimate(statistics: Statistics, name: str) -> dict[str, Estimate]:
     scores = reduced(statistics, np.vstack([by_group.sum(axis=0), resampled(by_group, rng)]))
     # Even places fall and odd ones rise in every task, as if what is unseen were common to them.
     places = rng.random(RESAMPLES) + np.arange(RESAMPLES) % 2
+    plain, few = dict(scores), {}
     for part, (sizes, tied) in supports(statistics).items():
         values, bounds = scores[part], statistics.bounds_of.get(part, statistics.bounds)
         score, groups = float(values[0]), effective_groups(sizes)
@@ -99,6 +103,12 @@ def estimate(statistics: Statistics, name: str) -> dict[str, Estimate]:
             weight = 1.0 if groups < FEWEST_GROUPS else tied**0.5
         drawn[order] = _with_unseen(drawn[order], score, groups, bounds, weight)
         scores[part] = np.append(score, drawn)
+        if groups < FEWEST_GROUPS:
+            few[part] = scores[part]
+    for part, values in statistics.totals(plain | few).items():
+        if part not in few:
+            bounds = statistics.bounds_of.get(part, statistics.bounds)
+            scores[part][1:] = (scores[part] + (values - plain[part]))[1:].clip(*bounds)
     return scores
 
 

@@ -52,7 +52,8 @@ def context_curve(task: str, ladder: Ladder, evidence: Evidence) -> Detail:
         notes.insert(0, f"No cliff is shown: a shorter history leads by {lead:.1f}, within noise.")
     else:
         notes.insert(0, f"No cliff: no shorter history beats the longest by {LEAST_FALL} points.")
-    notes.append(f"Differences are paired, and their intervals allow for {len(scores) - 1} tests.")
+    tests = f", and their intervals allow for {len(scores) - 1} tests" * (len(scores) > 2)
+    notes.append(f"Differences are paired{tests}.")
     facts = {"cliff_after": after, "metric": metric, **faults}
     return Detail(title, rows, finding, notes, plotted=list(rows), facts=facts)
 

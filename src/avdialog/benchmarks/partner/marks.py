@@ -94,7 +94,7 @@ def task_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
 
 
 def statistics_of(every: Sequence[Marks]) -> Statistics:
-    statistics = Statistics(_reduce, bounds=RANGE, bounds_of={ACCURACY: PERCENT})
+    statistics = Statistics(_reduce, bounds=RANGE, bounds_of={ACCURACY: PERCENT}, totals=_totals)
     for each in (each for each in every if each.values):
         row = {name: each.values.get(name, 0.0) for name in _MEASURES}
         counts = {f"{name} n": float(name in each.values) for name in _MEASURES}
@@ -106,8 +106,13 @@ def _reduce(sums: Mapping[str, Estimate]) -> dict[str, Estimate]:
     found: dict[str, Estimate] = {}
     for name in (name for name in _MEASURES if sums[f"{name} n"][0]):
         found[name] = sparse_ratio(sums[name], sums[f"{name} n"])
+    return found | _totals(found)
+
+
+def _totals(scores: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    found: dict[str, Estimate] = {}
     for group, dimensions in GROUPS.items():
-        if scored := [found[name] for name in dimensions if name in found]:
+        if scored := [scores[name] for name in dimensions if name in scores]:
             found[group] = np.mean(scored, axis=0)
     for name, weights in WEIGHTS.items():
         if weights.keys() <= found.keys():
