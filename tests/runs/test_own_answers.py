@@ -1,6 +1,7 @@
 """Every way in which a reply arrives gives its own answer to scorers and judges."""
 
 import json
+import shutil
 from contextlib import closing
 
 import evaluate
@@ -46,6 +47,21 @@ def test_a_run_that_stored_only_the_raw_reply_is_scored_on_the_own_answer(server
     write_lines(file, [{**line, "output": {"text": MESSY}}])
     task = avdialog.report(tmp_path / "run")["tasks"]["ASQA"]
     assert (task["score"], task["removed"]["turns"]) == (100, 1)
+
+
+def test_verdicts_on_whole_replies_are_named_until_they_are_given_again(server, tmp_path):
+    run, data = tmp_path / "run", questions(tmp_path / "levels", 1)
+    avdialog.run("avi", "openai:m", run, data=data, judge="openai:j")
+    [file], [about] = (run / "replies").glob("*.jsonl"), run.glob("verdicts/*/assessor.json")
+    write_lines(file, [{**json.loads(file.read_text()), "output": {"text": MESSY}}])
+    as_first_stored = json.loads(about.read_text())
+    del as_first_stored["own_answers"]
+    about.write_text(json.dumps(as_first_stored))
+    said_whole = "The rewrite judge saw 1 of the replies whole"
+    assert said_whole in str(avdialog.judge(run, "openai:j"))
+    assert f"verdicts/{about.parent.name}" in str(avdialog.report(run))
+    shutil.rmtree(about.parent)
+    assert said_whole not in str(avdialog.judge(run, "openai:j"))
 
 
 def test_the_official_rules_still_score_saved_replies_as_they_were_written(tmp_path):

@@ -164,6 +164,13 @@ def _judges(run: Run, trials: Sequence[Standing]) -> list[str]:
         for note in line.output.get("notes", ())
     )
     notes = [f"{text} ({n} replies)." for text, n in remarks.items()]
+    for role, record in latest.items():
+        if count := run.judged_whole(record):
+            notes.append(
+                f"The {role} judge saw {count} of the replies whole, with what is now removed. To "
+                f"judge them again, delete the run's verdicts/{record.folder} and run `avdialog "
+                "judge` with its --judge."
+            )
     used = {record.folder for record in latest.values()}
     earlier = ((role, record) for role, record in run.judges() if record.folder not in used)
     if others := [f"{origins.named(r.label, r.answers)} ({role})" for role, r in earlier]:

@@ -24,6 +24,8 @@ LOCK = ".lock"
 #: Where the processes of one launch meet.
 MEETING = ".processes"
 _ABOUT = "assessor.json"
+#: In that file: whether every verdict was given on the model's own answer.
+_OWN = "own_answers"
 
 
 class Run:
@@ -104,7 +106,21 @@ class Run:
         """Say in an assessor's folder whose it is, since the manifest names only the latest."""
         if self.folder:
             about = assessor.model_dump(include={"label", "settings"})
+            about[_OWN] = self._saw_own_answers(assessor)
             write_json(self.folder / "verdicts" / assessor.folder / _ABOUT, about)
+
+    def judged_whole(self, assessor: AssessorRecord) -> int:
+        """How many verdicts avdialog 0.1.0 gave on replies that hold thinking or the like."""
+        whole, journal = self.replies.stored_whole, self.verdicts(assessor)
+        if not whole or self._saw_own_answers(assessor):
+            return 0
+        return sum(journal.done(key, variant) for variant, key in whole)
+
+    def _saw_own_answers(self, assessor: AssessorRecord) -> bool:
+        about = self.folder and self.folder / "verdicts" / assessor.folder / _ABOUT
+        if not (about and about.is_file() and self.verdicts(assessor).has_results()):
+            return True
+        return read_json(about).get(_OWN) is True
 
 
 def _verdicts_in(folder: Path | None) -> AnswerJournal:

@@ -28,7 +28,9 @@ class ReplyJournal(AnswerJournal):
         self._given: dict[tuple[str, str], Hashes] = {}
         self._begun: dict[tuple[str, str], Hashes] = {}
         self._variants: set[str] = set()
-        super().__init__(folder, own_line, meeting=meeting, fix=_FIX)
+        #: By variant and key, the replies that were stored with more than the model's own answer.
+        self.stored_whole: set[tuple[str, str]] = set()
+        super().__init__(folder, self._own_line, meeting=meeting, fix=_FIX)
 
     @property
     def has_media(self) -> bool:
@@ -53,6 +55,12 @@ class ReplyJournal(AnswerJournal):
 
     def add(self, lines: Iterable[Line]) -> None:
         super().add(map(self._tied_if_first, lines))
+
+    def _own_line(self, line: Line) -> Line:
+        own = own_line(line)
+        if own is not line and line.step == FINAL:
+            self.stored_whole.add((line.variant, line.key))
+        return own
 
     def _tied_if_first(self, line: Line) -> Line:
         name = line.variant, line.key
