@@ -1,6 +1,7 @@
 """What a run says of its own work: before it, about its waits, and when it is narrowed."""
 
 import json
+import signal
 
 import pytest
 from aiohttp import web
@@ -68,6 +69,30 @@ def test_an_interrupted_build_says_that_nothing_is_kept(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_an_interrupt_inside_the_decoder_still_stops_a_build(tmp_path):
+    script = tmp_path / "mine.py"
+    decodes = """
+            import io, signal
+            from torchcodec.decoders import AudioDecoder
+
+            class Interrupted(io.BytesIO):
+                def read(self, size):
+                    signal.raise_signal(signal.SIGINT)
+                    return super().read(size)
+
+            AudioDecoder(Interrupted(wav()))
+"""
+    script.write_text(SCRIPT.format(terms={}, folders=("ASQA",)) + decodes)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        result = cli("data", "build", script, "--out", tmp_path / "out")
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert "Stopped." in result.stderr
+    assert not (tmp_path / "out").exists()
+
+
 def limited_once(text):
     limit = [web.Response(status=429, headers={"Retry-After": "1"})]
     return lambda body: limit.pop() if limit else text
@@ -106,6 +131,17 @@ def test_recorded_lines_are_signed_as_recorded(server, tmp_path, recorded, synth
     assert ("recordings" in str(report)) == bool(recorded)
     assert ("prosody_preset" in report["signature"]) == ("presets" in str(report)) == synthetic
 
+    file = tmp_path / "run" / "manifest.json"
+    as_first_stored = json.loads(file.read_text())
+    as_first_stored["conditions"].pop("user_speech", None)
+    as_first_stored["conditions"]["user_voice"] = "prosody_preset:openai:tts"
+    file.write_text(json.dumps(as_first_stored))
+    stored = avdialog.report(tmp_path / "run")
+    resumed = avdialog.run(
+        "multi", cast.speaker, tmp_path / "run", data=data, settings=cast.settings
+    )
+    assert stored["signature"] == resumed["signature"] == report["signature"]
+
 
 @pytest.mark.slow
 def test_the_cliff_on_part_of_a_finished_run_leaves_nothing_pending(server, tmp_path):
@@ -142,5 +178,7 @@ def test_saved_replies_need_not_cover_early_evidence(tmp_path):
     saved = tmp_path / "p.jsonl"
     saved.write_text(json.dumps({"id": "t0", "reply": "Red."}))
     assert list(avdialog.score("partner", data, saved)["tasks"]) == ["next_turn"]
-    named = avdialog.score("partner", data, saved, tasks="next_turn,early_evidence")
+    out = tmp_path / "run"
+    named = avdialog.score("partner", data, saved, tasks="next_turn,early_evidence", out=out)
     assert named["tasks"]["early_evidence"]["missing"] == 1
+    assert list(avdialog.score("partner", data, saved, out=out)["tasks"]) == ["next_turn"]

@@ -10,6 +10,7 @@ from avdialog.api.opening import Tasks, task_names
 from avdialog.api.paying import Purse, judges_of
 from avdialog.api.resuming import assess_run, make_judge, ready_assessors
 from avdialog.api.run_media import files_to_judge
+from avdialog.api.stored_data import stored_run
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.interface import Benchmark
 from avdialog.benchmarks.registry import make_benchmark
@@ -43,7 +44,7 @@ def judge(
     async def launch() -> tuple[Run, str | None]:
         async with AsyncExitStack() as stack:
             stack.enter_context(locked(folder))
-            state = Run.open(folder)
+            state = stored_run(folder)
             items = by_task(state.items)
             assessors = benchmark.assessors(make_judge(judge), items)
             for assessor in assessors:

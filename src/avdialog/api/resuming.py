@@ -6,6 +6,7 @@ from pathlib import Path
 
 from avdialog.api import Location
 from avdialog.api.paying import Purse
+from avdialog.api.stored_data import stored_run
 from avdialog.base.errors import InputError
 from avdialog.base.progress import say
 from avdialog.benchmarks.interface import Benchmark
@@ -70,7 +71,7 @@ def start(
     """A new run, or the stored one with this launch's selection. Nothing is written yet."""
     items = dict(selected)
     in_arms: dict[str, int | None] = {}
-    run = Run.open(folder) if folder and is_run(folder) else Run(folder, manifest, [])
+    run = stored_run(folder) if folder and is_run(folder) else Run(folder, manifest, [])
     # Until something is answered, a mistyped setting may be corrected in place.
     if run.replies.has_results():
         earlier = run.manifest
@@ -81,7 +82,10 @@ def start(
         wider = [t for t, was in earlier.data.tasks.items() if was.selected > len(items.get(t, ()))]
         for task, covered in by_task(run.items if wider else ()).items():
             if task in wider and manifest.model.imported:
-                items[task] = covered
+                # A side experiment's task with no reply is no finished work.
+                answered = any(run.replies.done(item.key) for item in covered)
+                if answered or benchmark.covered(task, covered, {}):
+                    items[task] = covered
             elif task in wider and _all_tried(benchmark, run, covered, manifest.repeats):
                 before, now = earlier.data.tasks[task].in_arms, len(selected.get(task, ()))
                 items[task], in_arms[task] = covered, _in_arms(benchmark, run, covered, before, now)

@@ -19,7 +19,7 @@ from avdialog.api.resuming import (
     refuse_changes,
     start,
 )
-from avdialog.api.stored_data import as_in_run
+from avdialog.api.stored_data import as_in_run, stored_run
 from avdialog.base.errors import InputError, unknown
 from avdialog.base.paths import cache_dir
 from avdialog.base.writing import digest
@@ -156,7 +156,7 @@ def report(
     failed_as_wrong: bool = False,
 ) -> Report:
     """The scores of a stored run, by its own rules and latest judge unless others are named."""
-    stored = Run.open(Path(run).expanduser())
+    stored = stored_run(Path(run).expanduser())
     settings = stored.manifest.settings
     benchmark = make_benchmark(stored.manifest.benchmark, settings, rules=rules)
     if judge:

@@ -1,4 +1,4 @@
-"""A dataset as a stored run read it, so that the run's letters keep their meaning."""
+"""A stored run, and a dataset as that run read it, so that its letters keep their meaning."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +8,16 @@ from avdialog.benchmarks.multi.choices import LETTERED
 from avdialog.data.dataset import Dataset
 from avdialog.runs.folder import Run, is_run
 from avdialog.runs.manifest import Manifest
+
+
+def stored_run(folder: Path) -> Run:
+    """The run, with the conditions that it would be signed with today."""
+    run = Run.open(folder)
+    if run.manifest.benchmark == "multi":
+        from avdialog.benchmarks.multi.staging import with_recordings
+
+        run.manifest.conditions = with_recordings(run.manifest.conditions, run.items)
+    return run
 
 
 def as_in_run(dataset: Dataset, out: Location | None) -> Dataset:

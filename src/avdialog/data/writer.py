@@ -1,10 +1,14 @@
 """Writing items as a dataset: Parquet with embedded media, a card and an index."""
 
 import re
+import signal
+import threading
+import traceback
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import pyarrow as pa
@@ -41,6 +45,7 @@ def write_dataset(
     with (
         _unkept(out),
         new_folder(out) as draft,
+        _interruptible() as stop_if_asked,
         progress("Building", sum(subsets.values())) as advance,
     ):
         (draft / "data").mkdir()
@@ -49,7 +54,7 @@ def write_dataset(
             path = (draft / _file(subset)).with_suffix(".part")
             # Statistics on media would copy it into the footer.
             with pq.ParquetWriter(path, columns, write_statistics=False) as writer:
-                counted = tally.counting(examples(subset), subset, advance)
+                counted = map(stop_if_asked, tally.counting(examples(subset), subset, advance))
                 for rows in _row_groups(to_row(example, schema) for example in counted):
                     writer.write_table(pa.Table.from_pylist(rows, columns))
         if not tally.keys:
@@ -74,6 +79,39 @@ def _unkept(out: Path) -> Iterator[None]:
     except KeyboardInterrupt as stop:
         stop.add_note(f"{out} was not written: repeat the command to build it from the start.")
         raise
+
+
+@contextmanager
+def _interruptible() -> Iterator[Callable[[Example], Example]]:
+    """Hold back a Ctrl-C that comes inside TorchCodec until the next example has been made.
+
+    Its callbacks from FFmpeg would swallow the interrupt, or report it as a damaged file.
+    """
+    asked = False
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        nonlocal asked
+        modules = (each.f_globals.get("__name__", "") for each, _ in traceback.walk_stack(frame))
+        if not any(name.startswith("torchcodec.") for name in modules):
+            raise KeyboardInterrupt
+        asked = True
+
+    def stop_if_asked(example: Example) -> Example:
+        if asked:
+            raise KeyboardInterrupt
+        return example
+
+    in_main = threading.current_thread() is threading.main_thread()
+    if not in_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield stop_if_asked
+        return
+    signal.signal(signal.SIGINT, handle)
+    try:
+        yield stop_if_asked
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    if asked:
+        raise KeyboardInterrupt
 
 
 def _file(subset: str) -> str:

@@ -25,6 +25,29 @@ UNSPOKEN = "left_out"
 RECORDED = "user_speech"
 
 
+def with_recordings(conditions: Mapping[str, str], items: Sequence[Item]) -> dict[str, str]:
+    """A stored run's conditions. avdialog 0.1.0 named the voice, whoever spoke the lines."""
+    found = dict(conditions)
+    if RECORDED in found or "user_voice" not in found:
+        return found
+    simulated, recorded = found.get("user", SCRIPTED) != SCRIPTED, []
+    for item in (item for item in items if item.task in SPOKEN):
+        live = simulated and item.task == DIALOGUE
+        turns = int(found.get("turns", MAX_TURNS)) if item.task == DIALOGUE else MAX_TURNS
+        recorded += [line["recording"] is not None for line in _played(item, live, turns)]
+        recorded += [False] * live
+    if any(recorded):
+        found[RECORDED] = "recorded"
+        if all(recorded):
+            del found["user_voice"]
+    return found
+
+
+def _played(item: Item, simulated: bool, turns: int) -> list[Mapping[str, Any]]:
+    lines = [item.inputs["opening"]] if simulated else item.inputs["script"][:turns]
+    return [line for line in lines if line]
+
+
 class Staging:
     """Nothing is opened until it is needed."""
 
@@ -103,8 +126,7 @@ class Staging:
     def _lines(self, item: Item) -> list[Mapping[str, Any]]:
         """The user's lines that the item gives and that will be played."""
         rules = self._rules(item.task)
-        lines = [item.inputs["opening"]] if rules.user else item.inputs["script"][: rules.turns]
-        return [line for line in lines if line]
+        return _played(item, rules.user is not None, rules.turns)
 
     def _spoken_lines(self, item: Item) -> list[Mapping[str, Any]]:
         """Those that have no recording."""

@@ -82,7 +82,10 @@ class Catalogue:
 
         manifest = made.run.manifest
         cautions = [f"The data's media is not shown: {media.lacking}"] if media.lacking else []
-        cautions += [f"Some media of {problems:,} items cannot be read."] * bool(problems)
+        if problems:
+            cautions.append(
+                f"Some media is not shown for {problems:,} of the items. Each says why."
+            )
         cautions += [no_prompts] if no_prompts else []
         self._runs.append(
             {
