@@ -55,6 +55,7 @@ def reduce(sums: Mapping[str, Estimate]) -> dict[str, Estimate]:
         50 * (answered * sums["silent"] + sums["kept"] * speak),
         speak * sums["silent"],
     )
+    fractions["kept_silent"] = 100 * sums["kept"], sums["silent"]
     fractions["latency"] = sums["delay"], sums["delays"]
     fractions[YIELD] = sums["yielding"], sums["yields"]
     if sums["graded"][0] == sums["n"][0]:
@@ -66,8 +67,15 @@ def reduce(sums: Mapping[str, Estimate]) -> dict[str, Estimate]:
     }
 
 
+def _totals(scores: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    if "decision" not in scores:
+        return {}
+    return {"decision": (100 - scores["missed"] + scores["kept_silent"]) / 2}
+
+
 def task_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
-    statistics = Statistics(reduce, bounds_of={"latency": _SECONDS, YIELD: _SECONDS})
+    seconds = {"latency": _SECONDS, YIELD: _SECONDS}
+    statistics = Statistics(reduce, bounds_of=seconds, totals=_totals)
     statistics.counts = Counter(false_alarms=0, missing=0)
     if why := why_no_quality(items, evidence):
         statistics.no_total = f"overall rests on quality, and {why}"
