@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 import avdialog
+from avdialog.api.board import open_board
 from avdialog.benchmarks.multi import layout
 from avdialog.benchmarks.multi.option_order import freely_shuffled
 from avdialog.benchmarks.multi.rows import reordered, to_item
@@ -189,6 +190,12 @@ def test_a_run_that_shuffled_every_option_resumes_in_its_order(data, server, tmp
     assert (accuracy(resumed), len(server.bodies)) == (100, 12)
     assert "start a new run" in resumed["tasks"][TASK]["notes"][0]
 
+    avdialog.submit(tmp_path / "run", to=tmp_path / "board", name="earlier")
+
     shutil.rmtree(tmp_path / "run")
     fresh = avdialog.run("multi", "openai:m", tmp_path / "run", data=folder)
     assert (accuracy(fresh), fresh["tasks"][TASK]["notes"]) == (100, [])
+    avdialog.submit(tmp_path / "run", to=tmp_path / "board", name="later")
+    entries = open_board(tmp_path / "board", [folder]).entries("multi")
+    assert [entry.scores[TASK].value for entry in entries] == [100, 100]
+    assert len({entry.signature for entry in entries}) == 2

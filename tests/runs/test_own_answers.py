@@ -115,6 +115,18 @@ def test_a_turn_invented_for_the_other_speaker_earns_nothing(tmp_path):
 
 
 @pytest.mark.slow
+def test_the_metric_removes_that_turn_too():
+    metric = evaluate.load(avdialog.metric_path("partner"))
+    replies = ['I am not sure.\n"A": "It is red."', "B: It is red.\nSpeaker A: No, blue."]
+    references = [{"checks": {"accept": ["red"], "reject": ["blue"]}}] * 2
+    assert (
+        metric.compute(predictions=replies[:1], references=references[:1])["summary"]["accuracy"]
+        == 0
+    )
+    assert metric.compute(predictions=replies, references=references)["summary"]["accuracy"] == 50
+
+
+@pytest.mark.slow
 def test_a_metric_scores_the_own_answer():
     metric = evaluate.load(avdialog.metric_path("language_mixing"))
     reference = {"lang": "en", "user": "Hello."}

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from avdialog.api import Location
 from avdialog.api.mined_data import files_of_mined_run, follow_decisions, with_live_media
-from avdialog.api.stored_data import as_in_manifest
 from avdialog.base.errors import InputError, unknown
 from avdialog.base.paths import cache_dir
 from avdialog.base.progress import say
@@ -54,13 +53,12 @@ def files_of_run(
     def dataset() -> Dataset:
         location = data or manifest.data.location
         try:
-            found = as_in_manifest(
-                open_data(benchmark, location, list(manifest.data.tasks)), manifest
-            )
+            found = open_data(benchmark, location, list(manifest.data.tasks))
         except InputError as error:
             raise InputError(
                 f"the run's media is needed, and {error.problem}", "say where it is with --data."
             ) from error
+        found = found.as_stored(manifest.data.fingerprints)
         for task, record in manifest.data.tasks.items():
             if found.fingerprints.get(task) != record.fingerprint:
                 raise InputError(

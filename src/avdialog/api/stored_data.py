@@ -7,7 +7,6 @@ from avdialog.api import Location
 from avdialog.benchmarks.multi.choices import LETTERED
 from avdialog.data.dataset import Dataset
 from avdialog.runs.folder import Run, is_run
-from avdialog.runs.manifest import Manifest
 
 
 def stored_run(folder: Path) -> Run:
@@ -29,27 +28,10 @@ def as_in_run(dataset: Dataset, out: Location | None) -> Dataset:
     run = Run.open(folder)
     if not run.replies.has_results():
         return dataset
-    dataset = as_in_manifest(dataset, run.manifest)
+    dataset = dataset.as_stored(run.manifest.data.fingerprints)
     keys = dataset.row_options if run.manifest.model.imported else ()
     saved = [line for line in map(run.replies.get, keys) if line]
     # 0.1.0 read saved letters in the shuffled order, and so recorded no other.
     if saved and not any(LETTERED in line.output for line in saved):
         return replace(dataset, row_options={})
     return dataset
-
-
-def as_in_manifest(dataset: Dataset, manifest: Manifest) -> Dataset:
-    """`dataset` with 0.1.0's items in each task for which the run has those."""
-    stored = {task: record.fingerprint for task, record in manifest.data.tasks.items()}
-    other = [task for task, now in dataset.fingerprints.items() if stored.get(task, now) != now]
-    if not other or dataset.first_reading is None:
-        return dataset
-    first = dataset.first_reading()
-    kept = [task for task in other if first.fingerprints[task] == stored[task]]
-    keys = {item.key for task in kept for item in first.tasks[task]}
-    return replace(
-        dataset,
-        tasks={**dataset.tasks, **{task: first.tasks[task] for task in kept}},
-        fingerprints={**dataset.fingerprints, **{task: stored[task] for task in kept}},
-        row_options={key: row for key, row in dataset.row_options.items() if key not in keys},
-    )

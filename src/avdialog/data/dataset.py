@@ -1,7 +1,7 @@
 """An opened dataset, wherever it is kept."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -97,6 +97,21 @@ class Dataset:
     @property
     def items(self) -> list[Item]:
         return [item for items in self.tasks.values() for item in items]
+
+    def as_stored(self, stored: Mapping[str, str]) -> "Dataset":
+        """With 0.1.0's items in each task whose `stored` fingerprint is theirs."""
+        other = [task for task, now in self.fingerprints.items() if stored.get(task, now) != now]
+        if not other or self.first_reading is None:
+            return self
+        first = self.first_reading()
+        kept = [task for task in other if first.fingerprints[task] == stored[task]]
+        keys = {item.key for task in kept for item in first.tasks[task]}
+        return replace(
+            self,
+            tasks={**self.tasks, **{task: first.tasks[task] for task in kept}},
+            fingerprints={**self.fingerprints, **{task: stored[task] for task in kept}},
+            row_options={key: row for key, row in self.row_options.items() if key not in keys},
+        )
 
     def sound(self) -> "Dataset":
         """This dataset, or an error if any of it could not be read."""

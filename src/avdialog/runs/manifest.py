@@ -35,6 +35,10 @@ class DataRecord(BaseModel):
     source: Source
     tasks: dict[str, TaskRecord]
 
+    @property
+    def fingerprints(self) -> dict[str, str]:
+        return {task: record.fingerprint for task, record in self.tasks.items()}
+
 
 class ModelRecord(BaseModel):
     label: str

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from string import ascii_uppercase
 
 from avdialog.base.errors import ContextError
 from avdialog.benchmarks.partner.context import is_arm
@@ -39,8 +40,10 @@ class NextTurn(SpokenTurn):
 
 
 def other_speakers(item: Item) -> set[str]:
-    """None are known of a metric's reference, which has no inputs."""
-    return {turn["speaker"] for turn in item.inputs.get("history", ())} - {item.inputs.get("role")}
+    """A metric's reference has no inputs, so there any letter that labels a later line is one."""
+    if not item.inputs:
+        return set(ascii_uppercase)
+    return {turn["speaker"] for turn in item.inputs["history"]} - {item.inputs["role"]}
 
 
 def human_line(item: Item, audio: str | None = None) -> Line:

@@ -1,7 +1,7 @@
 """Scoring a submission against a board's own references."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 from avdialog.base.errors import InputError
@@ -179,8 +179,11 @@ def _matching(submission: Submission, references: Sequence[Reference], where: st
     data = submission.manifest.data
     sent = {task: record.fingerprint for task, record in data.tasks.items() if record.selected}
     for reference in references:
-        if sent and sent.items() <= reference.dataset.fingerprints.items():
-            return reference
+        dataset = reference.dataset.as_stored(sent)
+        if sent and sent.items() <= dataset.fingerprints.items():
+            return (
+                reference if dataset is reference.dataset else replace(reference, dataset=dataset)
+            )
     ours = " or ".join(dict.fromkeys(each.dataset.source.name for each in references))
     cause = f"it has no data of {quote(submission.manifest.benchmark)} by that name"
     if references:
