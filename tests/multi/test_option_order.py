@@ -12,6 +12,7 @@ from avdialog.benchmarks.multi import layout
 from avdialog.benchmarks.multi.option_order import freely_shuffled
 from avdialog.benchmarks.multi.rows import reordered, to_item
 from avdialog.results.packing import pack
+from support.commands import cli
 from support.dialogues import tone, write_items
 from support.server import text_of
 
@@ -190,12 +191,12 @@ def test_a_run_that_shuffled_every_option_resumes_in_its_order(data, server, tmp
     assert (accuracy(resumed), len(server.bodies)) == (100, 12)
     assert "start a new run" in resumed["tasks"][TASK]["notes"][0]
 
-    avdialog.submit(tmp_path / "run", to=tmp_path / "board", name="earlier")
+    cli("submit", tmp_path / "run", "--to", tmp_path / "board", "--name", "earlier")
 
     shutil.rmtree(tmp_path / "run")
     fresh = avdialog.run("multi", "openai:m", tmp_path / "run", data=folder)
     assert (accuracy(fresh), fresh["tasks"][TASK]["notes"]) == (100, [])
-    avdialog.submit(tmp_path / "run", to=tmp_path / "board", name="later")
+    cli("submit", tmp_path / "run", "--to", tmp_path / "board", "--name", "later")
     entries = open_board(tmp_path / "board", [folder]).entries("multi")
     assert [entry.scores[TASK].value for entry in entries] == [100, 100]
     assert len({entry.signature for entry in entries}) == 2
