@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from num2words import num2words
 
+from avdialog.scoring.answers import names
 from avdialog.scoring.markup import plain
-from avdialog.scoring.wording import Errors, is_mixed, names, similarity, word_errors
+from avdialog.scoring.wording import Errors, is_mixed, similarity, word_errors
 
 TEXTS = st.text(st.characters() | st.sampled_from("ab 19.,'*#\n你們两%$\ud800"), max_size=20)
 LANGS = st.sampled_from(["en", "zh", "de"])
@@ -122,26 +123,6 @@ def test_similarity():
     assert similarity("abcd", "BCDE") == 1 / 3
     assert similarity("我明白了", "我明白") == 1 / 2
     assert similarity("", "a") == similarity("好", "嗯") == 0
-
-
-@pytest.mark.parametrize(
-    ("spelling", "yes", "no"),
-    [
-        ("cat", "Your **cats'** bowls", "a category, a bobcat"),
-        ("Tim", "Tim’s here", "three times"),
-        ("peach", "PEACHES!", "impeach"),
-        ("knife", "two knives", "knifed"),
-        ("New York", "in new-york", "a new Yorkie"),
-        ("Zoë", "是Zoe吧", "zoetrope"),
-        ("3", "three of them", "twenty-three, 3.5, 13 or 3,000"),
-        ("forty-two", "你42岁", "forty, two"),
-        ("台湾", "你去過臺灣嗎", "上台，湾区"),
-        ("a.*", "a", "b"),
-    ],
-)
-def test_names(spelling, yes, no):
-    assert names(yes, ["other", spelling])
-    assert not names(no, ["", "?", spelling])
 
 
 @given(st.text("abfyes 你們3", min_size=1).filter(str.strip), TEXTS)

@@ -10,15 +10,14 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from avdialog.scoring.answers._folding import simplified
 from avdialog.scoring.answers._text import bounded, nfkc
 from avdialog.scoring.markup import HAN, plain
 from avdialog.scoring.numerals import readings
 
 _HAN_RUN = re.compile(f"[{HAN}]+")
-# Whisper writes these too. OpenCC's table for Taiwan would also change simplified text.
-_TAIWAN = str.maketrans("著妳", "着你")
 # Accents, and the vowel points that Hebrew and Arabic usually leave out.
 _ACCENT = re.compile(
     "[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u0652\u0670]"
@@ -144,7 +143,7 @@ class _English(NamedTuple):
 def folded(text: str) -> str:
     """Without markup, and in lower case, usual width and simplified characters."""
     text = nfkc(plain(bounded(text))).casefold().replace("’", "'")
-    return _HAN_RUN.sub(lambda run: _simplifier().convert(run[0]).translate(_TAIWAN), text)
+    return _HAN_RUN.sub(lambda run: simplified(run[0]), text)
 
 
 def spoken_words(first: str, second: str, lang: str) -> tuple[list[str], list[str]]:
@@ -166,7 +165,7 @@ def spoken_words(first: str, second: str, lang: str) -> tuple[list[str], list[st
 def _words(text: str, lang: str) -> list[str]:
     import regex
 
-    text = text if lang in _TONAL else unaccented(text)
+    text = text if lang in _TONAL else _unaccented(text)
     for pattern, spoken in (*_ANY_LANGUAGE, *_SPOKEN.get(lang, ())):
         text = re.sub(pattern, spoken, text)
     text = _INITIALS.sub(lambda found: found[0].replace(".", ""), text)
@@ -192,14 +191,7 @@ def _english() -> _English:
     )
 
 
-@cache
-def _simplifier() -> Any:
-    from opencc import OpenCC
-
-    return OpenCC("t2s")
-
-
-def unaccented(text: str) -> str:
+def _unaccented(text: str) -> str:
     if text.isascii():
         return text
     return nfkc(_ACCENT.sub("", "".join([unicodedata.normalize("NFD", c) for c in text])))

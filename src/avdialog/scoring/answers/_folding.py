@@ -29,9 +29,14 @@ def fold(text: str) -> str:
     """
     if not text.isascii():
         text = _ACCENTED.sub(lambda letter: _unaccented(letter[0]), nfkc(text))
-        text = _HAN_RUN.sub(lambda run: _simplifier().convert(run[0]).translate(_TAIWAN), text)
+        text = _HAN_RUN.sub(lambda run: simplified(run[0]), text)
     text = _SIGN.sub("negative ", _THOUSANDS.sub("", text))
     return _COMPOUND.sub(_in_digits, text) if "ty" in text.lower() else text
+
+
+def simplified(han: str) -> str:
+    """A run of Han characters in their simplified forms."""
+    return str(_simplifier().convert(han)).translate(_TAIWAN)
 
 
 @cache
