@@ -47,40 +47,35 @@ class HFVoiceSettings(VoiceSettings):
     extra: dict[str, Any] = Field(default_factory=dict)
 
 
-class OpenAIVoiceSettings(VoiceSettings):
+class ServedVoiceSettings(VoiceSettings):
     FREE: ClassVar[frozenset[str]] = Settings.FREE | {
         *("base_url", "key_env", "timeout", "retries", "requests_per_minute"),
         *("languages", "clones"),
     }
 
     languages: Languages = ("en", "zh")
+    base_url: str | None = None
+    key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    timeout: float = Field(120, gt=0)
+    retries: int = Field(5, ge=0, le=100)
+    requests_per_minute: float | None = Field(None, gt=0)
+
+
+class OpenAIVoiceSettings(ServedVoiceSettings):
     #: Whether the server takes `ref_audio` and `ref_text`.
     clones: bool = False
     #: Men and women by turns.
     voices: tuple[str, ...] = Field(("onyx", "nova", "echo", "shimmer"), min_length=1)
-    base_url: str | None = None
-    key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
     response_format: Literal["wav", "pcm"] = "wav"
     #: Of a PCM response, which does not state its own.
     sample_rate: int = Field(24_000, ge=4000, le=192_000)
-    timeout: float = Field(120, gt=0)
-    retries: int = Field(5, ge=0, le=100)
-    requests_per_minute: float | None = Field(None, gt=0)
     #: Further request fields, such as `instructions`.
     extra: dict[str, Any] = Field(default_factory=dict)
 
 
-class GeminiVoiceSettings(VoiceSettings):
-    FREE: ClassVar[frozenset[str]] = OpenAIVoiceSettings.FREE
-
-    languages: Languages = ("en", "zh")
+class GeminiVoiceSettings(ServedVoiceSettings):
     #: Men and women by turns.
     voices: tuple[str, ...] = Field(("Charon", "Kore", "Puck", "Aoede"), min_length=1)
-    base_url: str | None = None
-    key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
-    timeout: float = Field(120, gt=0)
-    retries: int = Field(5, ge=0, le=100)
-    requests_per_minute: float | None = Field(None, gt=0)
     #: More of `generationConfig`.
     extra: dict[str, Any] = Field(default_factory=dict)
 
