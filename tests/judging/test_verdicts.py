@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from avdialog.benchmarks.avi import rewrite
 from avdialog.benchmarks.dive import judge as dive
-from avdialog.judging.judge import InvalidVerdictError, quoted
+from avdialog.judging.json_answers import InvalidVerdictError
+from avdialog.judging.judge import quoted
 from avdialog.judging.verdicts import read_verdict
 
 NAMES = ["tone", "pace"]

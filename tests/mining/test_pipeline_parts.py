@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from avdialog.base.paths import bundled
-from avdialog.judging.judge import InvalidVerdictError
+from avdialog.judging.json_answers import InvalidVerdictError
 from avdialog.mining.contrast import read_tags
 from avdialog.mining.cutting import cut_before
 from avdialog.mining.drops import Drop

@@ -17,17 +17,17 @@ _REMARK = re.compile(r"\b(\w++)[* ]*+(?:[:=：]|is|should be)[* ]*+([0-9]+|(?i:t
 _MAX_DEPTH = 20
 
 
-class UnclearAnswerError(ValueError):
-    """The text holds no answer, or one that could be read in two ways."""
+class InvalidVerdictError(Exception):
+    """The judge answered, but not in the form that was asked for, or in two ways."""
 
 
-def sole_object(said: str, fields: Collection[str], shown: Sequence[str] = ()) -> dict[str, Any]:
+def json_answer(said: str, fields: Collection[str], shown: Sequence[str] = ()) -> dict[str, Any]:
     """The JSON object in `said` that has these fields, and is not quoted from `shown`.
 
     Keys are matched whatever their case. Of several objects that differ only in their reasons,
     the last is returned. A field that has another value elsewhere in `said` is in doubt.
 
-    >>> sole_object('Here: {"result": {"Right": True, "Reason": "Says "red".",}}', ["right"])
+    >>> json_answer('Here: {"result": {"Right": True, "Reason": "Says "red".",}}', ["right"])
     {'right': True, 'reason': 'Says "red".'}
     """
     if isinstance(decoded := json_value(said), str):  # encoded twice
@@ -43,7 +43,7 @@ def sole_object(said: str, fields: Collection[str], shown: Sequence[str] = ()) -
     values = [(found, _respelt(found.value, spelling)) for found in every]
     own = [(found, value) for found, value in values if value not in quotes]
     if not own:
-        raise UnclearAnswerError("it wrote no JSON object of its own")
+        raise InvalidVerdictError("it wrote no JSON object of its own")
     whole = [
         (found, inner)
         for found, value in own
@@ -52,10 +52,10 @@ def sole_object(said: str, fields: Collection[str], shown: Sequence[str] = ()) -
     ]
     if not whole:
         lacking = next(field for field in fields if field not in own[-1][1])
-        raise UnclearAnswerError(f'its JSON object lacks "{lacking}"')
+        raise InvalidVerdictError(f'its JSON object lacks "{lacking}"')
     last, answer = whole[-1]
     if any(_decision(other) != _decision(answer) for _, other in whole):
-        raise UnclearAnswerError("it wrote several JSON objects that disagree")
+        raise InvalidVerdictError("it wrote several JSON objects that disagree")
     partial = [value for found, value in own if not any(_objects_in(value, fields))]
     _refuse_rivals(answer, partial, _unread(said, every), said[last.end : _next(every, last)])
     return answer
@@ -88,7 +88,7 @@ def _respelt(value: Any, spelling: dict[str, str], depth: int = 0, lenient: bool
     try:
         return dict(pairs) if lenient else without_conflicts(pairs)
     except ValueError as error:
-        raise UnclearAnswerError("it gave one field two values") from error
+        raise InvalidVerdictError("it gave one field two values") from error
 
 
 def _objects_in(value: Any, fields: Collection[str] | None = None) -> Iterator[dict[str, Any]]:
@@ -142,4 +142,4 @@ def _refuse_rivals(
     stated += [pair for pair in _REMARK.findall(after) if len(given[_folded(pair[0])]) == 1]
     for key, value in stated:
         if any(each != _decision(value) for each in given[_folded(key)]):
-            raise UnclearAnswerError(f'it gave "{_folded(key)}" more than one value')
+            raise InvalidVerdictError(f'it gave "{_folded(key)}" more than one value')

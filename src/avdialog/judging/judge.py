@@ -2,13 +2,13 @@
 
 import json
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Any
 
 from avdialog.base.errors import InputError, ItemError
 from avdialog.base.writing import digest
-from avdialog.judging.json_answers import UnclearAnswerError, sole_object
+from avdialog.judging.json_answers import InvalidVerdictError
 from avdialog.models.cached import CachedModel
 from avdialog.models.settings import (
     BaselineSettings,
@@ -25,10 +25,6 @@ TRIES = 3
 
 #: From what the judge said to a verdict. It raises `InvalidVerdictError` if there is none.
 Read = Callable[[str], Mapping[str, Any]]
-
-
-class InvalidVerdictError(Exception):
-    """The judge answered, but not in the form that was asked for."""
 
 
 def quoted(text: str) -> str:
@@ -49,14 +45,6 @@ def strict_object(**properties: Mapping[str, Any]) -> dict[str, Any]:
         "required": list(properties),
         "additionalProperties": False,
     }
-
-
-def json_answer(said: str, fields: Collection[str], shown: Sequence[str] = ()) -> dict[str, Any]:
-    """The one JSON object in `said` that has these fields, and is not quoted from `shown`."""
-    try:
-        return sole_object(said, fields, shown)
-    except UnclearAnswerError as error:
-        raise InvalidVerdictError(str(error)) from None
 
 
 class Judge:

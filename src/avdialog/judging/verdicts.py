@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from avdialog.judging.case import Case
-from avdialog.judging.judge import InvalidVerdictError, json_answer, quoted, strict_object
+from avdialog.judging.json_answers import InvalidVerdictError, json_answer
+from avdialog.judging.judge import quoted, strict_object
 from avdialog.judging.rubric import Rubric
 from avdialog.models.turn import Attachment, Message
 from avdialog.scoring.loose_json import find_objects

@@ -12,7 +12,8 @@ from typing import Any
 from avdialog.base.writing import digest
 from avdialog.benchmarks.partner.tasks import IQ_TAGS
 from avdialog.judging.case import Case, Section
-from avdialog.judging.judge import InvalidVerdictError, json_answer, quoted, strict_object
+from avdialog.judging.json_answers import InvalidVerdictError, json_answer
+from avdialog.judging.judge import quoted, strict_object
 from avdialog.judging.verdicts import (
     lowest_verdict,
     read_verdict,

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from avdialog.judging.judge import InvalidVerdictError, json_answer, quoted, strict_object
+from avdialog.judging.json_answers import InvalidVerdictError, json_answer
+from avdialog.judging.judge import quoted, strict_object
 from avdialog.mining.asking import Asker
 from avdialog.mining.cutting import MIN_HISTORY
 from avdialog.mining.drops import Drop

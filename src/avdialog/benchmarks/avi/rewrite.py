@@ -13,7 +13,8 @@ from avdialog.benchmarks.avi.tasks import TASKS
 from avdialog.data.items import Item
 from avdialog.judging.assessor import JudgeAssessor
 from avdialog.judging.case import Subject
-from avdialog.judging.judge import InvalidVerdictError, Judge, quoted
+from avdialog.judging.json_answers import InvalidVerdictError
+from avdialog.judging.judge import Judge, quoted
 from avdialog.models.turn import Message
 from avdialog.runs.journal import Line
 from avdialog.runs.steps import Steps

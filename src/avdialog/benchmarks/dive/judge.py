@@ -12,8 +12,8 @@ from avdialog.base.writing import digest
 from avdialog.benchmarks.dive.outcomes import QUALITY, matched, step_of
 from avdialog.judging.assessor import JudgeAssessor
 from avdialog.judging.case import Subject
-from avdialog.judging.json_answers import truth
-from avdialog.judging.judge import InvalidVerdictError, Judge, json_answer, quoted, strict_object
+from avdialog.judging.json_answers import InvalidVerdictError, json_answer, truth
+from avdialog.judging.judge import Judge, quoted, strict_object
 from avdialog.models.turn import Message
 from avdialog.runs.journal import UNASKED, Line
 from avdialog.runs.steps import Steps

@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any, get_args
 
 from avdialog.base.writing import digest
-from avdialog.judging.judge import InvalidVerdictError, Judge, json_answer, quoted, strict_object
+from avdialog.judging.json_answers import InvalidVerdictError, json_answer
+from avdialog.judging.judge import Judge, quoted, strict_object
 from avdialog.models.speech import UnspeakableError, Voice
 from avdialog.models.turn import Message
 from avdialog.protocols.dialogue.turns import State, Turn

@@ -12,7 +12,8 @@ from avdialog.benchmarks.multi.rows import PROFILE
 from avdialog.benchmarks.multi.tasks import DIALOGUE
 from avdialog.data.fields import Fields
 from avdialog.data.items import Item
-from avdialog.judging.judge import InvalidVerdictError, Judge, json_answer, quoted, strict_object
+from avdialog.judging.json_answers import InvalidVerdictError, json_answer
+from avdialog.judging.judge import Judge, quoted, strict_object
 from avdialog.models.turn import Message
 from avdialog.protocols.emotions import PRESETS
 from avdialog.runs.answerers import Answers
