@@ -6,7 +6,7 @@ from pathlib import Path
 from avdialog.api import Location
 from avdialog.benchmarks.multi.choices import LETTERED
 from avdialog.data.dataset import Dataset
-from avdialog.runs.folder import Run, is_run
+from avdialog.runs.folder import Run, is_run, read_manifest
 
 
 def stored_run(folder: Path) -> Run:
@@ -25,13 +25,17 @@ def as_in_run(dataset: Dataset, out: Location | None) -> Dataset:
         return dataset
     if not is_run(folder := Path(out).expanduser()):
         return dataset
+    manifest = read_manifest(folder)
+    stored = dataset.as_stored(manifest.data.fingerprints)
+    keys = stored.row_options if manifest.model.imported else ()
+    # The journal is read again on resuming, so here only if it decides something.
+    if stored is dataset and not keys:
+        return dataset
     run = Run.open(folder)
     if not run.replies.has_results():
         return dataset
-    dataset = dataset.as_stored(run.manifest.data.fingerprints)
-    keys = dataset.row_options if run.manifest.model.imported else ()
     saved = [line for line in map(run.replies.get, keys) if line]
     # 0.1.0 read saved letters in the shuffled order, and so recorded no other.
     if saved and not any(LETTERED in line.output for line in saved):
-        return replace(dataset, row_options={})
-    return dataset
+        return replace(stored, row_options={})
+    return stored

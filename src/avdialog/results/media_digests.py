@@ -26,7 +26,7 @@ def other_media(first: Report, second: Report) -> dict[str, list[str]]:
     if not (ones.replies.has_media and others.replies.has_media):
         return {}
     columns = {column.name: column for column in benchmark.schema.media}
-    prints = {task: record.fingerprint for task, record in others.manifest.data.tasks.items()}
+    prints = others.manifest.data.fingerprints
     found: dict[str, list[str]] = {}
     for item in ones.items:
         if prints.get(item.task) != ones.manifest.data.tasks[item.task].fingerprint:
