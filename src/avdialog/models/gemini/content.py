@@ -15,7 +15,7 @@ _ROLES = {"user": "user", "assistant": "model"}
 def conversation(
     messages: Sequence[Message], settings: GeminiSettings, media: Preparer
 ) -> dict[str, Any]:
-    """The fields `contents` and, if there is one, `systemInstruction`."""
+    """Return the request fields `contents` and, if there is one, `systemInstruction`."""
     system: list[Part] = []
     contents = []
     for message in messages:
@@ -29,6 +29,7 @@ def conversation(
 
 
 def parts_of(fields: dict[str, Any]) -> list[Part]:
+    """Return all parts of a request, those of the system instruction first."""
     turns = [fields.get("systemInstruction", {"parts": []}), *fields["contents"]]
     return [part for turn in turns for part in turn["parts"]]
 
@@ -40,7 +41,7 @@ def texts_of(fields: dict[str, Any]) -> list[str]:
 def _parts(part: str | Attachment, settings: GeminiSettings, media: Preparer) -> Iterator[Part]:
     if isinstance(part, Attachment) and part.kind == "video" and settings.video == "native":
         video = media.video(part.file, sound=part.sound)
-        # Left alone, a newer model may choose its own frames.
+        # By default, a newer model may choose its own frames.
         sampling = {"videoMetadata": {"fps": settings.fps}, "mediaProcessing": "STATIC"}
         yield {**_part((MP4, video.file)), **sampling}
     else:

@@ -1,4 +1,4 @@
-"""The adapter."""
+"""The `gemini:` turn model."""
 
 import os
 import re
@@ -18,14 +18,16 @@ from avdialog.models.remote.route import Route
 from avdialog.models.settings import GeminiSettings
 from avdialog.models.turn import Reply, Request
 
-#: Of a whole request, as it is sent.
+#: The size limit of a whole encoded request.
 MAX_INLINE_BYTES = 20_000_000
 NOT_STATIC = "the server refuses mediaProcessing, so videos were sampled in its default way"
 _KEY_VARIABLES = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
-_FORM_FIELDS = {"responsemimetype", "responseschema", "responsejsonschema"}
+_FORMAT_FIELDS = {"responsemimetype", "responseschema", "responsejsonschema"}
 
 
 class GeminiModel(RemoteModel):
+    """A model served by Google's generateContent API."""
+
     HOME = "https://generativelanguage.googleapis.com/v1beta"
     URL_VARIABLE = "GEMINI_BASE_URL"
     KEY_VARIABLE = _KEY_VARIABLES[0]
@@ -34,19 +36,22 @@ class GeminiModel(RemoteModel):
     def __init__(self, settings: GeminiSettings) -> None:
         settings = settings.model_copy(update={"key_env": key_variable(settings.key_env)})
         super().__init__(settings)
-        self._convention = settings
+        self._gemini_settings = settings
         self.route = generate_route(settings.target)
         self._fields = _fields(settings)
-        # A form that `[extra]` asks for stands, and Gemini refuses two schemas.
-        self.structured &= not _FORM_FIELDS & {n.replace("_", "").lower() for n in settings.extra}
+        # An output format set in `[extra]` wins, and Gemini rejects two schemas.
+        self.structured &= not _FORMAT_FIELDS & {n.replace("_", "").lower() for n in settings.extra}
         read = partial(read_reply, reported=self.http.reported)
         self._post = partial(self.post, self.route.path, read=read)
         self._demands = Demands([Demand(re.compile("media.?processing", re.I), _without_static)])
         self._uploads = Uploads(self.http, settings.timeout)
 
     def body(self, request: Request) -> Body:
-        """All media is inline here, so the body is the same whether or not it is then uploaded."""
-        fields = {**conversation(request.messages, self._convention, self.media), **self._fields}
+        """Build the body with all media inline, so that it does not depend on later uploads."""
+        fields = {
+            **conversation(request.messages, self._gemini_settings, self.media),
+            **self._fields,
+        }
         if request.schema is not None and self.structured:
             form = {
                 "responseMimeType": "application/json",
@@ -71,7 +76,7 @@ class GeminiModel(RemoteModel):
             await super().close()
 
     async def _with_uploads(self, body: Body, held: AsyncExitStack) -> Body:
-        """The same request, with its largest media uploaded until the rest fits."""
+        """Upload the largest media until the rest fits inline, and return the new body."""
         fields, size, uploaded = deepcopy(body.fields), body.size, []
         inline = [part for part in parts_of(fields) if "inlineData" in part]
         for part in sorted(inline, key=lambda part: -len(part["inlineData"]["data"].base64)):
@@ -88,12 +93,13 @@ class GeminiModel(RemoteModel):
 
 
 def generate_route(model: str) -> Route:
+    """Return the generateContent route of a model."""
     name = model.removeprefix("models/")
     return Route(f"models/{quote(name, safe='')}:generateContent", f"models/{name}", "/v1beta")
 
 
 def key_variable(named: str | None) -> str | None:
-    """The variable that a model file names, else Google's second one if only that is set."""
+    """Return the API key's variable: `named`, or else GOOGLE_API_KEY if only that is set."""
     first, second = (os.environ.get(n, "").strip() for n in _KEY_VARIABLES)
     return named or (_KEY_VARIABLES[1] if second and not first else None)
 

@@ -1,4 +1,4 @@
-"""Reading generateContent's responses."""
+"""Parsing of generateContent responses."""
 
 import json
 from collections import Counter
@@ -16,12 +16,12 @@ from avdialog.models.remote.failures import (
 )
 from avdialog.models.turn import Reply
 
-#: What a part without text may hold and still be empty.
+#: Keys that a part without text may have and still count as empty.
 _EMPTY = frozenset({"text", "thought", "thoughtSignature"})
 
 
 def read_reply(raw: bytes, reported: Reported) -> Reply:
-    """The reply in a response. One with no candidate is a failure, unless it was blocked."""
+    """Parse a response. One with no candidate is a failure, unless the prompt was blocked."""
     with reading(raw):
         body = json.loads(raw)
         end, parts = read_parts(body, reported)
@@ -41,7 +41,7 @@ def read_reply(raw: bytes, reported: Reported) -> Reply:
 
 
 def read_parts(body: Any, reported: Reported) -> tuple[Ending, list[Any]]:
-    """How the first candidate ended, and its parts. It raises if that was with an error."""
+    """Return the first candidate's finish kind and parts. Raise if it ended in an error."""
     if body.get("error"):
         raise reported(body["error"])
     if (body.get("promptFeedback") or {}).get("blockReason"):
@@ -59,7 +59,7 @@ def read_parts(body: Any, reported: Reported) -> tuple[Ending, list[Any]]:
 
 
 def read_usage(raw: bytes) -> dict[str, float]:
-    """The usage of a response, whatever else is wrong with it."""
+    """Parse the token usage of a response, even one with no usable reply."""
     return _usage(json.loads(raw).get("usageMetadata") or {})
 
 

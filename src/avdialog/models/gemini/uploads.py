@@ -27,15 +27,17 @@ CHUNK_BYTES = 24 * 1024**2
 POLL_SECONDS = 1.0
 #: Google deletes a file after 48 hours.
 KEPT_SECONDS = 40 * 3600
-#: The base64 of the uploads that no request uses, but that are kept for the next.
+#: The total base64 size of the unused uploads that are kept for later requests.
 MAX_UNUSED_BYTES = 2 * 1024**3
-_CLEANING_SECONDS = 10
-_AT_ONCE = 4
+_DELETE_TIMEOUT_SECONDS = 10
+_MAX_CONCURRENT_UPLOADS = 4
 _NAME = re.compile(r"files/[\w-]+")
 
 
 @dataclass(frozen=True)
-class _File:
+class _UploadedFile:
+    """An uploaded file's status, as of the time `seen`."""
+
     name: str
     uri: str
     state: str
@@ -44,14 +46,14 @@ class _File:
 
 
 class Uploads:
-    """Uploads each piece of media once for the questions about it, and deletes it after them."""
+    """Uploads each piece of media once for all questions about it, and deletes it afterwards."""
 
     def __init__(self, http: Endpoint, timeout: float) -> None:
         self._http = http
         self._timeout = timeout
-        self._files: dict[bytes, _File] = {}
+        self._files: dict[bytes, _UploadedFile] = {}
         self._locks: defaultdict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._slots = asyncio.Semaphore(_MAX_CONCURRENT_UPLOADS)
         #: How many requests use each piece, and the sizes of those that none uses, oldest first.
         self._users: Counter[bytes] = Counter()
         self._unused: dict[bytes, int] = {}
@@ -60,9 +62,9 @@ class Uploads:
 
     @asynccontextmanager
     async def using(self, mime: str, blob: Blob, spare: int) -> AsyncIterator[str]:
-        """Where Gemini keeps this media, once it is ready for use.
+        """Upload `blob` if needed, wait until Gemini has processed it, and yield its URI.
 
-        The latest `spare` unused files are kept, since the next question or turn may want them.
+        The latest `spare` unused files are kept, since the next question or turn may need them.
         """
         key = await asyncio.to_thread(lambda: sha256(blob.base64).digest())
         self._users[key] += 1
@@ -78,7 +80,7 @@ class Uploads:
                     self._unused[key] = len(blob.base64)
 
     async def delete(self) -> None:
-        """Delete all that is left."""
+        """Delete all remaining uploads."""
         self._unwanted |= {file.name for file in self._files.values()}
         self._files, self._unused = {}, {}
         await asyncio.gather(*map(self._delete, self._unwanted))
@@ -86,7 +88,7 @@ class Uploads:
             say(f"warning: {left} upload(s) could not be deleted. Gemini drops them in 48 hours.")
 
     async def _uri(self, key: bytes, mime: str, blob: Blob, spare: int) -> str:
-        async def upload(server: Server) -> _File:
+        async def upload(server: Server) -> _UploadedFile:
             try:
                 return await self._upload(mime, blob, server)
             except RateLimitError:
@@ -111,7 +113,7 @@ class Uploads:
         return file.uri
 
     async def _make_room(self, spare: int) -> None:
-        """A project stores 20 GB, which one long run would otherwise fill."""
+        """Delete the oldest unused files. One long run would fill a project's 20 GB."""
         names = []
         while len(self._unused) > spare or sum(self._unused.values()) > MAX_UNUSED_BYTES:
             oldest = next(iter(self._unused))
@@ -121,14 +123,14 @@ class Uploads:
         await asyncio.gather(*map(self._delete, names))
 
     async def _delete(self, name: str) -> None:
-        """One try. After a failure the file stays unwanted, and is tried again at the end."""
+        """Try once to delete a file. After a failure, `delete` retries it at the end."""
         with suppress(InputError, ItemError, PassingError, TimeoutError):
-            async with asyncio.timeout(_CLEANING_SECONDS):
+            async with asyncio.timeout(_DELETE_TIMEOUT_SECONDS):
                 await self._http.send(self._http.servers[0], "DELETE", name)
             self._unwanted.discard(name)
 
-    async def _upload(self, mime: str, blob: Blob, server: Server) -> _File:
-        """One try, from the start."""
+    async def _upload(self, mime: str, blob: Blob, server: Server) -> _UploadedFile:
+        """Make one attempt at a whole upload."""
         data = memoryview(blob.base64)
         size = len(data) // 4 * 3 - blob.base64[-2:].count(b"=")
         root, _, version = server.url.raw_path.rstrip("/").rpartition("/")
@@ -142,7 +144,7 @@ class Uploads:
         headers, raw = await self._http.send(
             server, "POST", f"{root}/upload/{version}/files", about, start
         )
-        path = _own_path(server, headers.get("X-Goog-Upload-URL"))
+        path = _upload_path(server, headers.get("X-Goog-Upload-URL"))
         for at in range(0, size, CHUNK_BYTES):
             end = at + CHUNK_BYTES
             chunk = await asyncio.to_thread(a2b_base64, data[at // 3 * 4 : end // 3 * 4])
@@ -153,16 +155,16 @@ class Uploads:
             }
             _, raw = await self._http.send(server, "POST", path, chunk, step)
         with reading(raw):
-            return _file(json.loads(raw)["file"])
+            return _parse_file(json.loads(raw)["file"])
 
-    async def _status(self, name: str, server: Server) -> _File:
+    async def _status(self, name: str, server: Server) -> _UploadedFile:
         _, raw = await self._http.send(server, "GET", name)
         with reading(raw):
-            return _file(json.loads(raw))
+            return _parse_file(json.loads(raw))
 
 
-def _own_path(server: Server, address: str | None) -> str:
-    """The path of an upload's address. Every request carries the key, so it must be this server."""
+def _upload_path(server: Server, address: str | None) -> str:
+    """Return an upload URL's path. Reject other hosts, since every request carries the key."""
     try:
         url = URL(address or "")
         origins = [url, server.at(url.raw_path_qs)]  # A path that starts with // names a host.
@@ -179,8 +181,10 @@ def _own_path(server: Server, address: str | None) -> str:
     return url.raw_path_qs
 
 
-def _file(fields: Any) -> _File:
+def _parse_file(fields: Any) -> _UploadedFile:
     if not _NAME.fullmatch(fields["name"]):
         raise ValueError("not the name of a file")
     problem = (fields.get("error") or {}).get("message", "no reason was given")
-    return _File(fields["name"], fields["uri"], fields.get("state", ""), problem, time.time())
+    return _UploadedFile(
+        fields["name"], fields["uri"], fields.get("state", ""), problem, time.time()
+    )

@@ -1,4 +1,4 @@
-"""Prepares overlapping requests ahead of the device, and runs them in batches."""
+"""The queue that prepares concurrent requests ahead of the device and runs them in batches."""
 
 import asyncio
 from collections import deque
@@ -17,19 +17,20 @@ from avdialog.models.turn import Reply, Request
 #: How long an idle device waits for requests that are still being prepared.
 LINGER_SECONDS = 0.25
 # Each holds one request's decoded frames: 100 MB for 16 frames of 1080p.
-_MOST_DECODERS = 4
+_MAX_DECODERS = 4
 
 Answer = asyncio.Future[Reply]
 
 
 class _OutOfMemoryError(Exception):
-    pass
+    """An out-of-memory error without the traceback that would keep its tensors alive."""
 
 
 class Batcher:
-    """A request goes from `_queued`, through a decoder thread, to `_ready` and into a batch.
+    """Prepares concurrent requests ahead of the device, and runs them in batches.
 
-    All state belongs to the event loop, and no task outlives the requests.
+    A request goes from `_queued`, through a decoder thread, to `_ready` and into a batch. All state
+    belongs to the event loop, and no task outlives the requests.
     """
 
     def __init__(
@@ -45,7 +46,7 @@ class Batcher:
         self._worker = worker
         self._planner = planner
         self._ceiling = ceiling
-        self._decoders = min(own_cores() + 1, _MOST_DECODERS)
+        self._decoders = min(own_cores() + 1, _MAX_DECODERS)
         self._pool = ThreadPoolExecutor(self._decoders, "avdialog-decode")
         self._answers: set[Answer] = set()
         self._queued: deque[tuple[Request, Answer]] = deque()
@@ -78,14 +79,14 @@ class Batcher:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
     def _advance(self) -> None:
-        """Start whatever there is room for."""
+        """Start preparing queued requests and running a batch, as far as the limits allow."""
         self._ready = {row: answer for row, answer in self._ready.items() if not answer.done()}
         while self._queued and len(self._preparing) < self._decoders and self._has_room():
             request, answer = self._queued.popleft()
             if not answer.done():
                 self._start(self._prepare_one(request, answer), self._preparing)
         if self._ready and not self._driver:
-            self._start(self._drive(), self._driver)
+            self._start(self._run_next_batch(), self._driver)
         if self._prepared and not self._preparing:
             self._prepared.set()
 
@@ -114,7 +115,7 @@ class Batcher:
         else:
             self._ready[row] = answer
 
-    async def _drive(self) -> None:
+    async def _run_next_batch(self) -> None:
         """Run one batch."""
         if self._preparing and len(self._ready) < 2 * self._ceiling() - 1:
             self._prepared = asyncio.Event()

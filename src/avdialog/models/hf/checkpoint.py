@@ -1,4 +1,4 @@
-"""Loads the parts of a checkpoint."""
+"""Loading of a checkpoint's configuration and weights."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +12,7 @@ from avdialog.models.hf.sources import Source, find_source
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A source of files, and the configuration of the model that they belong to."""
+    """A model's files and its transformers configuration."""
 
     source: Source
     config: Any
@@ -27,7 +27,7 @@ class Checkpoint:
 
     @cached_property
     def revision(self) -> str:
-        """The commit, or a digest of a local folder."""
+        """Return the Hub commit, or the digest of a local folder."""
         return self.source.revision()
 
     def load(self, loader: Any, **options: Any) -> Any:
@@ -39,7 +39,7 @@ class Checkpoint:
     def load_weights(
         self, loader: Any, device: str, dtype: str, config: Any = None, **options: Any
     ) -> Any:
-        """`device` comes from `pick_device`."""
+        """Load the model on `device`, a result of `pick_device`. Raise if weights are missing."""
         announce(self.name, device, dtype)
         model, report = self.load(
             loader,
@@ -70,6 +70,7 @@ def open_checkpoint(name: str, revision: str | None) -> Checkpoint:
 
 
 def read_checkpoint(source: Source) -> Checkpoint:
+    """Read a source's configuration. Raise if it is an adapter."""
     if source.adapter_config:
         raise InputError(
             f"{source.name} is an adapter, which only a chat model can load.",

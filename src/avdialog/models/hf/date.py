@@ -3,14 +3,15 @@
 import json
 from datetime import UTC, datetime
 
-#: Llama 3's templates have the same day when they have no clock.
+#: The date for chat templates, so that a prompt is the same every day. Llama 3's use it too when
+#: they have no clock.
 TODAY = datetime(2024, 7, 26, tzinfo=UTC)
 _CLOCK = "strftime_now"
 _DIRECTIVES = "aAbBcCdDeFgGhHIjklmMpPrRSTuUVwWxXyYzZf"
 
 
 def with_fixed_date(source: str) -> str | None:
-    """The template behind a macro that hides the clock of transformers. None if it reads none.
+    """Return the template with a macro that fixes the date, or None if it reads no date.
 
     transformers lets no function into a template, so the macro looks each directive up.
     """

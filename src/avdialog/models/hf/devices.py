@@ -1,4 +1,4 @@
-"""Chooses this process's devices. It reads a launcher's variables, and joins no process group."""
+"""Choice of this process's devices from a launcher's variables. No process group is joined."""
 
 import os
 import warnings
@@ -9,12 +9,12 @@ from avdialog.base.errors import InputError, first_line
 from avdialog.base.progress import say
 from avdialog.base.threads import cores
 
-#: By the major version of CUDA.
-_LEAST_DRIVER = {"12": 525, "13": 580}
+#: The minimum NVIDIA driver for each major version of CUDA.
+_MIN_DRIVER = {"12": 525, "13": 580}
 
 
 def local_rank() -> tuple[int, int]:
-    """This process's number on its machine, and how many there are."""
+    """Return this process's local rank, and the number of processes on its machine."""
     rank, count = os.environ.get("LOCAL_RANK"), os.environ.get("LOCAL_WORLD_SIZE")
     if not rank or not count or rank == "-1":
         return 0, 1
@@ -27,11 +27,12 @@ def local_rank() -> tuple[int, int]:
 
 
 def own_cores() -> int:
+    """Return this process's share of the CPU cores."""
     return max(1, cores() // local_rank()[1])
 
 
 def own_gpus(visible: int, *, span: bool) -> range:
-    """This process's GPU, or with `span` its equal share of them."""
+    """Return this process's GPU, or with `span` its equal share of the GPUs."""
     rank, count = local_rank()
     # A launcher may show each process only its own GPU.
     if visible == 1:
@@ -46,23 +47,23 @@ def own_gpus(visible: int, *, span: bool) -> range:
 
 
 def usable_gpus() -> int:
-    """How many there are. Raises if torch counts some and cannot use them."""
+    """Return the number of GPUs. Raise if torch counts some but cannot use them."""
     import torch
 
     # The count comes from the driver's management library, which works where CUDA does not.
-    with warnings.catch_warnings(record=True) as said:
+    with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         usable, count = torch.cuda.is_available(), int(torch.cuda.device_count())
         if usable or not count:
             return count
         # torch warns only the first time that it is asked, and raises every time.
-        cause = " ".join(str(said[0].message).split())[:300] if said else "it gives no reason"
+        cause = " ".join(str(caught[0].message).split())[:300] if caught else "it gives no reason"
         try:
             torch.cuda.init()
         except Exception as error:  # a RuntimeError, or an AssertionError from some builds
             cause = first_line(error)
     built = str(torch.version.cuda or "")
-    driver = _LEAST_DRIVER.get(built.partition(".")[0])
+    driver = _MIN_DRIVER.get(built.partition(".")[0])
     needs = f" Its CUDA {built} needs NVIDIA driver {driver} or newer." if driver else ""
     raise InputError(
         f"torch {torch.__version__} counts {count} GPU(s) and cannot use them ({cause}).{needs}",
@@ -72,7 +73,7 @@ def usable_gpus() -> int:
 
 
 def announce(name: str, device: str, dtype: str) -> None:
-    """Say where a model is about to be loaded, since a run on the wrong device only looks slow."""
+    """Print where a model is being loaded, since a run on the wrong device only looks slow."""
     import torch
 
     if device == "auto":
@@ -83,7 +84,10 @@ def announce(name: str, device: str, dtype: str) -> None:
 
 
 def pick_device(chosen: str | None) -> str:
-    """This process's GPU, MPS or else the CPU. "auto" stands for its share of several GPUs."""
+    """Check `chosen`, or else pick this process's GPU, MPS or the CPU.
+
+    "auto" stands for this process's share of several GPUs.
+    """
     import torch
 
     automatic = chosen in (None, "auto", "cuda")
@@ -109,6 +113,7 @@ def pick_device(chosen: str | None) -> str:
 
 
 def make_current(device: Any) -> None:
+    """Make `device` the current CUDA device of this thread, if it is a GPU."""
     import torch
 
     if device.type == "cuda":
@@ -116,7 +121,7 @@ def make_current(device: Any) -> None:
 
 
 def placement(device: str) -> dict[str, Any]:
-    """Arguments for `from_pretrained`."""
+    """Return the `from_pretrained` arguments that place a model on `device`."""
     import torch
 
     if device != "auto":
@@ -127,16 +132,16 @@ def placement(device: str) -> dict[str, Any]:
 
 
 def refuse_offload(name: str, device_map: Mapping[str, Any]) -> None:
-    """What does not fit is put on the CPU or the disk, where a run would take weeks."""
-    if spilled := [key for key, at in device_map.items() if str(at) in ("cpu", "disk", "meta")]:
+    """Raise if any module was offloaded to the CPU or disk, where a run would take weeks."""
+    if off_gpu := [key for key, at in device_map.items() if str(at) in ("cpu", "disk", "meta")]:
         raise InputError(
-            f"{name} does not fit in this process's GPUs: {spilled[0] or 'it'} would be offloaded.",
+            f"{name} does not fit in this process's GPUs: {off_gpu[0] or 'it'} would be offloaded.",
             'start fewer processes, use more GPUs, or set "dtype" to "bfloat16".',
         )
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """CUDA has a type for it. Its libraries, MPS and the CPU say so only in words."""
+    """Detect an out-of-memory error by its text. Only CUDA itself has a type for it."""
     words = ("out of memory", "allocate memory", "not enough memory", "alloc_failed", "bad_alloc")
     text = f"{type(error).__name__} {error}".lower()
     return any(word in text for word in (*words, "memoryerror", "invalid buffer size"))

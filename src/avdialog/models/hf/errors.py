@@ -1,4 +1,4 @@
-"""Turns the errors of transformers and the Hub into ones that a user can act on."""
+"""Conversion of transformers and Hub errors to ones that a user can act on."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,15 +8,16 @@ from avdialog.base.errors import InputError, UnavailableError, first_line
 
 @contextmanager
 def explained(name: str) -> Iterator[None]:
+    """Convert errors from loading the model `name` to an `InputError` that says what to do."""
     try:
         yield
     except InputError:
         raise
     except Exception as error:
-        raise _explain(name, error) from error
+        raise _load_error(name, error) from error
 
 
-def _explain(name: str, error: Exception) -> InputError:
+def _load_error(name: str, error: Exception) -> InputError:
     from huggingface_hub import errors, is_offline_mode
 
     # transformers wraps the Hub's errors in a plain OSError.

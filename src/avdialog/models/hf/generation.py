@@ -1,4 +1,4 @@
-"""Runs `generate` on a batch, and reads the replies out of its tokens."""
+"""Batched calls of `generate`, and decoding of the replies."""
 
 import copy
 import inspect
@@ -18,7 +18,7 @@ from avdialog.models.turn import Reply
 from avdialog.scoring.replies import THINKING_TOKENS
 
 DEFAULT_MAX_TOKENS = 1024
-# These would see the padding or the other rows, so they run alone unless they have this value.
+# Options that are affected by padding or other rows. Any value but this one disables batching.
 _UNBATCHED = {
     "num_beams": 1,
     "min_length": 0,
@@ -35,6 +35,8 @@ _UNBATCHED = {
 
 
 class Generator:
+    """Runs a loaded model's `generate` on batches, and decodes the replies."""
+
     def __init__(
         self,
         model: Any,
@@ -52,16 +54,16 @@ class Generator:
         special = {number: token.content for number, token in added.items() if token.special}
         self._hidden = {number for number, mark in special.items() if mark not in THINKING_TOKENS}
         ends = {
-            *_listed(model.generation_config.eos_token_id),
-            *_listed(tokenizer.eos_token_id),
+            *_as_list(model.generation_config.eos_token_id),
+            *_as_list(tokenizer.eos_token_id),
             *(number for number, token in added.items() if token.content in end_tokens),
         }
         listed = {*ends}
         own = {number for number, token in added.items() if token.content == turn_end}
         ends |= own
-        #: The turn's end, if it is spelt with several tokens.
+        #: The end-of-turn marker, if it takes several tokens.
         self._end_text = None if own else turn_end
-        #: The marks that it heeds besides the listed end tokens and <think>. They decide replies.
+        #: Markers that it acts on besides the listed end tokens and <think>. They affect replies.
         self.marks = sorted(
             {special[n] for n in special.keys() - self._hidden - ends} - {"<think>", "</think>"}
             | ({turn_end} if turn_end and not (own and own <= listed) else set())
@@ -89,10 +91,10 @@ class Generator:
             self._options["tokenizer"] = tokenizer
         self._schemas = Schemas(tokenizer, sorted(ends))
         speculative = ("prompt_lookup_num_tokens", "assistant_early_exit", "use_mtp")
-        self._one_path = chosen["num_beams"] == 1 and not any(map(chosen.get, speculative))
+        self._never_backtracks = chosen["num_beams"] == 1 and not any(map(chosen.get, speculative))
         #: Whether a row's reply is the same in a batch as alone.
         self.batches = not model.config.is_encoder_decoder and all(
-            chosen.get(key) in (None, usual) for key, usual in _UNBATCHED.items()
+            chosen.get(key) in (None, default) for key, default in _UNBATCHED.items()
         )
         # A model that spans GPUs passes its inputs on from its first layer.
         self._device = model.get_input_embeddings().weight.device
@@ -100,7 +102,7 @@ class Generator:
             _score_only_the_last_token(model)
 
     def room(self, row: Row) -> int:
-        """How many tokens its reply may have."""
+        """Return the token limit of a row's reply. Raise if the prompt fills the context."""
         if not self._context:
             return self._max_tokens
         if row.length >= self._context:
@@ -117,15 +119,15 @@ class Generator:
         width = inputs["input_ids"].shape[1]
         limits = [self.room(row) for row in rows]
         strings = self._stop_strings and StopStringCriteria(self._tokenizer, self._stop_strings)
-        ends = _RowEnds(width, limits, [*filter(None, [strings]), *self._text_end(width)])
-        # Beams and drafts go back on their tokens, which a matcher cannot follow.
-        schemas = [row.schema if self._one_path else None for row in rows]
-        held = [self._schemas.processor(schemas)] if any(schemas) else []
+        ends = _RowEnds(width, limits, [*filter(None, [strings]), *self._text_end_criteria(width)])
+        # Beam search and speculative decoding backtrack, which a grammar matcher cannot follow.
+        schemas = [row.schema if self._never_backtracks else None for row in rows]
+        processors = [self._schemas.processor(schemas)] if any(schemas) else []
         output = self.model.generate(
-            **{key: self._placed(value) for key, value in inputs.items()},
+            **{key: self._to_device(value) for key, value in inputs.items()},
             **self._options,
             max_new_tokens=max(limits),
-            logits_processor=LogitsProcessorList(held),
+            logits_processor=LogitsProcessorList(processors),
             stopping_criteria=StoppingCriteriaList(
                 [ends] if len(rows) > 1 or self._end_text else []
             ),
@@ -138,30 +140,31 @@ class Generator:
         ]
 
     def speak(self, row: Row, talker: Talker) -> Reply:
+        """Generate one row's reply, and its speech with `talker`."""
         from transformers import StoppingCriteriaList
 
-        inputs = {key: self._placed(value) for key, value in row.inputs.items()}
+        inputs = {key: self._to_device(value) for key, value in row.inputs.items()}
         limit = self.room(row)
-        thought = self.model.generate(
+        output_with_states = self.model.generate(
             **inputs,
             **self._options | {"output_hidden_states": True},
             max_new_tokens=limit,
-            stopping_criteria=StoppingCriteriaList(self._text_end(row.length)),
+            stopping_criteria=StoppingCriteriaList(self._text_end_criteria(row.length)),
             return_dict_in_generate=True,
         )
-        tokens = thought.sequences[0, row.length :].tolist()
+        tokens = output_with_states.sequences[0, row.length :].tolist()
         reply = self._reply(row, tokens, limit)
         if not reply.text:
             return reply
         if len(tokens) == 1:  # the last token never reaches the Talker
             return replace(reply, notes=(*reply.notes, NO_SPEECH))
         speech, notes = talker.say(
-            self.model, inputs, thought, _listed(self._options["eos_token_id"])
+            self.model, inputs, output_with_states, _as_list(self._options["eos_token_id"])
         )
         return replace(reply, speech=speech, notes=(*reply.notes, *notes))
 
-    def _text_end(self, width: int) -> list[Any]:
-        """A stopping criterion for a turn's end that is no single token, or none."""
+    def _text_end_criteria(self, width: int) -> list[Any]:
+        """Return the stopping criteria for an end-of-turn marker of several tokens, if any."""
         if (mark := self._end_text) is None:
             return []
 
@@ -171,7 +174,7 @@ class Generator:
 
         return [ended]
 
-    def _placed(self, value: Any) -> Any:
+    def _to_device(self, value: Any) -> Any:
         import torch
 
         if not torch.is_tensor(value):
@@ -181,7 +184,7 @@ class Generator:
         return value.to(self._device, self.model.dtype if cast else value.dtype)
 
     def _reply(self, row: Row, tokens: list[int], limit: int) -> Reply:
-        ends = _listed(self._options["eos_token_id"])
+        ends = _as_list(self._options["eos_token_id"])
         end = next((at for at, token in enumerate(tokens) if token in ends), None)
         text = self._tokenizer.decode([t for t in tokens[:end] if t not in self._hidden])
         text, ended, _ = text.partition(self._end_text) if self._end_text else (text, "", "")
@@ -197,7 +200,7 @@ class Generator:
 
 
 class _RowEnds:
-    """Stops each row at its own limit, and notes where, since padding follows it in the output."""
+    """A stopping criterion that ends each row at its own limit, and records its unpadded length."""
 
     def __init__(self, width: int, limits: Sequence[int], criteria: Sequence[Any]) -> None:
         self.lengths = list(limits)
@@ -214,10 +217,10 @@ class _RowEnds:
 
 
 def _score_only_the_last_token(model: Any) -> None:
-    """The omni models score every prompt token, which takes gigabytes for a batch of videos."""
+    """Compute logits for the last token only. Omni models' logits take gigabytes for videos."""
     if (head := model.get_output_embeddings()) is not None:
         head.register_forward_pre_hook(lambda _, given: (given[0][:, -1:], *given[1:]))
 
 
-def _listed(ids: int | list[int] | None) -> list[int]:
+def _as_list(ids: int | list[int] | None) -> list[int]:
     return [ids] if isinstance(ids, int) else list(ids or [])

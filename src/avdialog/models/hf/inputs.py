@@ -1,4 +1,4 @@
-"""Turns a conversation into a model's input tensors."""
+"""Conversion of a conversation into a model's input tensors."""
 
 import copy
 from collections.abc import Collection, Mapping
@@ -8,7 +8,13 @@ import numpy as np
 from PIL import Image
 
 from avdialog.base.errors import InputError, first_line
-from avdialog.models.hf import layout
+from avdialog.models.hf.layout import (
+    frame_rate,
+    frames_as_images,
+    timed_frames,
+    waveform,
+    without_soundtracks,
+)
 from avdialog.models.hf.omni import adapted, is_batch_sensitive
 from avdialog.models.hf.options import split_processor_options
 from avdialog.models.hf.rows import Row
@@ -29,7 +35,7 @@ NOT_INTERLEAVED = "a soundtrack was sent after its video, because another video 
 
 
 class InputBuilder:
-    """Not thread-safe, because the tokenizer is not."""
+    """Builds input tensors from conversations. Like the tokenizer, it is not thread-safe."""
 
     def __init__(
         self, name: str, processor: Any, config: Any, options: Mapping[str, Any], *, omni: bool
@@ -48,7 +54,7 @@ class InputBuilder:
         self._options, variables = split_processor_options(options, processor, source)
         self._template = Template(processor, source, variables)
         self.dated = self._template.dated
-        #: The mark with which the template ends the model's turn, if it has one.
+        #: The marker with which the template ends the model's turn, if it has one.
         self.turn_end = turn_end(self._template.finished, self.tokenizer)
         #: For each kind that the processor takes, the tensors that carry it.
         self._features: dict[str, set[str]] = {}
@@ -58,23 +64,23 @@ class InputBuilder:
         return "video" in self._features
 
     def discover(self, wanted: Collection[Kind]) -> frozenset[Kind]:
-        """Find out which of `wanted` reach the model, by trying a sample of each."""
-        self._must_work("text")
+        """Return the kinds in `wanted` that reach the model, by trying a sample of each."""
+        self._check_builds("text")
         # One processor class can serve checkpoints with and without an encoder.
         sees = getattr(self._config, "vision_config", True) is not None
         hears = getattr(self._config, "audio_config", True) is not None
         if "audio" in wanted and hears and self._extractor is not None:
-            self._try("audio")
+            self._probe_kind("audio")
         if {"image", "video"} & set(wanted) and sees:
             for kind in ("image", "video"):
                 if getattr(self._processor, f"{kind}_processor", None) is not None:
-                    self._try(kind)
+                    self._probe_kind(kind)
         found = {*self._features, *(["video"] if "image" in self._features else [])}
         return frozenset(kind for kind in wanted if kind in found)
 
     def build(self, conversation: Conversation) -> Row:
-        """Raises `ItemError` rather than leave anything out."""
-        conversation = self._arranged(conversation)
+        """Build one request's tensors. Raise `ItemError` rather than leave any input out."""
+        conversation = self._with_supported_video(conversation)
         sounds = parts_of(conversation, "audio")
         soundtracks = sum(part["soundtrack"] for part in sounds) if self._omni else 0
         # An omni model has one switch for all the videos of a call.
@@ -85,18 +91,20 @@ class InputBuilder:
                 kind in self._features and self._features[kind] <= set(_features(inputs))
             ):
                 raise DroppedError(f"the model's processor left out the {kind} input.")
-        apart = soundtracks > 0 and not interleave
-        cut = any(self._is_cut(part) for part in sounds)
-        notes = (NOT_INTERLEAVED,) * apart + (AUDIO_CUT,) * cut
-        return Row(inputs, prompt, notes, alone=is_batch_sensitive(self._config, inputs))
+        notes = []
+        if soundtracks and not interleave:
+            notes.append(NOT_INTERLEAVED)
+        if any(self._is_truncated(part) for part in sounds):
+            notes.append(AUDIO_CUT)
+        return Row(inputs, prompt, tuple(notes), alone=is_batch_sensitive(self._config, inputs))
 
-    def _arranged(self, conversation: Conversation) -> Conversation:
+    def _with_supported_video(self, conversation: Conversation) -> Conversation:
         video = self._features.get("video")
         # SmolVLM puts both in `pixel_values`, so that a video would overwrite the images.
         if not video or (
             parts_of(conversation, "image") and video & self._features.get("image", set())
         ):
-            return layout.frames_as_images(conversation)
+            return frames_as_images(conversation)
         return conversation
 
     def _process(
@@ -104,7 +112,7 @@ class InputBuilder:
     ) -> tuple[dict[str, Any], str]:
         # `apply_chat_template(tokenize=True)` hears a soundtrack only by opening the file itself.
         prompt, marked = self._template.render(
-            layout.without_soundtracks(conversation) if interleave else conversation
+            without_soundtracks(conversation) if interleave else conversation
         )
         processor = self._processor
         bos = self.tokenizer.bos_token
@@ -118,15 +126,15 @@ class InputBuilder:
             call["images"] = [[part["image"] for part in images]]
         if sounds := parts_of(conversation, "audio"):
             rate = self._extractor.sampling_rate
-            call |= {"audio": [layout.waveform(s, rate) for s in sounds], "sampling_rate": rate}
+            call |= {"audio": [waveform(s, rate) for s in sounds], "sampling_rate": rate}
         if videos := parts_of(conversation, "video"):
             group = getattr(processor.video_processor, "temporal_patch_size", None) or 1
-            timed = [layout.timed_frames(video, group) for video in videos]
+            timed = [timed_frames(video, group) for video in videos]
             call["videos"] = [[frames for frames, _ in timed]]
             call["video_metadata"] = [metadata for _, metadata in timed]
             call["do_sample_frames"] = False
         if self._omni:
-            processor = adapted(processor, [layout.frame_rate(video) for video in videos])
+            processor = adapted(processor, [frame_rate(video) for video in videos])
         if interleave:
             owners = iter(range(len(videos)))
             call["load_audio_from_video"] = True
@@ -138,8 +146,8 @@ class InputBuilder:
             inputs["use_audio_in_video"] = True
         return inputs, prompt
 
-    def _is_cut(self, part: Part) -> bool:
-        """Whether the features stay the same when the end of the audio changes.
+    def _is_truncated(self, part: Part) -> bool:
+        """Return whether the extractor truncates this audio, so changing its end has no effect.
 
         Extractors cut, chunk or take any length, and no attribute says which.
         """
@@ -150,16 +158,18 @@ class InputBuilder:
         changed = samples.copy()
         changed[:, -tail:] = np.random.default_rng(0).uniform(-1, 1, tail)
         before, after = (
-            _features(self._process(_asking({**part, "audio": audio}), self._options)[0])
+            _features(
+                self._process(_probe_conversation({**part, "audio": audio}), self._options)[0]
+            )
             for audio in (samples, changed)
         )
         return all(before[key].equal(after[key]) for key in before)
 
-    def _try(self, kind: str) -> None:
+    def _probe_kind(self, kind: str) -> None:
         from jinja2 import TemplateError
 
         try:
-            features = set(_features(self._process(_asking(_sample(kind)), {})[0]))
+            features = set(_features(self._process(_probe_conversation(_sample_part(kind)), {})[0]))
         except (DroppedError, TemplateError):
             return
         except Exception as error:
@@ -173,11 +183,11 @@ class InputBuilder:
         if features:
             self._features[kind] = features
             if self._options:
-                self._must_work(kind)
+                self._check_builds(kind)
 
-    def _must_work(self, kind: str) -> None:
+    def _check_builds(self, kind: str) -> None:
         try:
-            self.build(_asking(_sample(kind)))
+            self.build(_probe_conversation(_sample_part(kind)))
         except Exception as error:
             raise InputError(
                 f"{self._name} cannot build a prompt with {kind} ({first_line(error)}).",
@@ -186,7 +196,7 @@ class InputBuilder:
 
 
 def _features(inputs: Mapping[str, Any]) -> dict[str, Any]:
-    """The tensors that hold pictures or sound, as opposed to ids, masks and sizes."""
+    """Return the tensors that hold images or audio, as opposed to ids, masks and sizes."""
     import torch
 
     return {
@@ -196,11 +206,11 @@ def _features(inputs: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _asking(part: Part) -> Conversation:
+def _probe_conversation(part: Part) -> Conversation:
     return [{"role": "user", "content": [part, text_part("What is this?")]}]
 
 
-def _sample(kind: str) -> Part:
+def _sample_part(kind: str) -> Part:
     image = Image.new("RGB", (256, 64))
     samples: dict[str, Part] = {
         "text": {"text": "Hello."},

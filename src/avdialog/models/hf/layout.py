@@ -1,4 +1,4 @@
-"""Puts decoded media into the form that one model takes."""
+"""Conversion of decoded media into the form that one model takes."""
 
 from typing import Any
 
@@ -36,13 +36,13 @@ def without_soundtracks(conversation: Conversation) -> Conversation:
 
 
 def waveform(part: Part, rate: int) -> Any:
-    """An audio part as one channel at `rate`."""
+    """Return an audio part as mono samples at `rate`."""
     samples = Sound(part["audio"], part["sampling_rate"]).mono().resampled(rate).samples[0]
     return np.pad(samples, (0, max(0, round(_SHORTEST_SECONDS * rate) - len(samples))))
 
 
 def frame_rate(video: Part) -> float:
-    """Sampled frames per second."""
+    """Return a video part's sampled frames per second."""
     times = video["times"]
     if times[-1] > times[0]:
         return float((len(times) - 1) / (times[-1] - times[0]))
@@ -50,7 +50,7 @@ def frame_rate(video: Part) -> float:
 
 
 def timed_frames(video: Part, group: int) -> tuple[list[Any], Any]:
-    """The frames, padded to a multiple of `group`, and the `VideoMetadata` of their real times."""
+    """Return the frames, padded to a multiple of `group`, and `VideoMetadata` with their times."""
     from transformers.video_utils import VideoMetadata
 
     padding = -len(video["video"]) % group

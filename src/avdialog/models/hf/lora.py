@@ -1,4 +1,4 @@
-"""Puts a LoRA adapter on a loaded model, and checks that all of it landed."""
+"""Loading of LoRA adapters, with a check that every weight is applied."""
 
 import re
 from collections.abc import Callable
@@ -16,7 +16,7 @@ _WRONG_BASE = 'set "base" to the model that it was trained on, or ' + _MERGE
 
 
 class Adapter:
-    """Constructing it reads the adapter, which is small beside its base."""
+    """A LoRA adapter. `__init__` reads its weights, which are small beside the base model's."""
 
     def __init__(self, source: Source) -> None:
         require("torch", "A LoRA adapter", "peft")
@@ -41,7 +41,7 @@ class Adapter:
         return any(key.removeprefix(_WRAPPER).startswith(SPEECH_PARTS) for key in self._weights)
 
     def apply(self, model: Any, *, omni: bool) -> None:
-        """Left unmerged, since merging in 16 bits rounds small updates away."""
+        """Attach the adapter unmerged, since merging in 16 bits rounds small updates away."""
         from peft import PeftModel, set_peft_model_state_dict
 
         saved = {key.removeprefix(_WRAPPER): value for key, value in self._weights.items()}
@@ -52,7 +52,7 @@ class Adapter:
                 f"{self._name} has no LoRA weights for the model that writes text.",
                 "check that this is the trained adapter, and that it was saved whole.",
             )
-        rename = _renamer(model)
+        rename = _key_renamer(model)
         self._retarget(model, list(saved), rename)
         try:
             report = set_peft_model_state_dict(
@@ -65,10 +65,10 @@ class Adapter:
                 f"{self._name} does not fit {type(model).__name__} ({detail}).", _WRONG_BASE
             ) from error
         unfilled = [key for key in report.missing_keys if ".lora_" in key]
-        if astray := [*report.unexpected_keys, *unfilled]:
+        if unfit := [*report.unexpected_keys, *unfilled]:
             raise InputError(
-                f"{self._name} does not fit {type(model).__name__}: {len(astray)} of its weights "
-                f"have no place or are missing, such as {astray[0].removeprefix(_WRAPPER)}.",
+                f"{self._name} does not fit {type(model).__name__}: {len(unfit)} of its weights "
+                f"have no place or are missing, such as {unfit[0].removeprefix(_WRAPPER)}.",
                 _WRONG_BASE,
             )
         model.eval()
@@ -102,8 +102,8 @@ class Adapter:
             setattr(config, field, {new: given[key] for new, key in found.items() if key in given})
 
 
-def _renamer(model: Any) -> Callable[[str], str]:
-    """From a saved name, with `thinker.` or in an older layout, to the one that `model` uses."""
+def _key_renamer(model: Any) -> Callable[[str], str]:
+    """Return a function that maps saved names (`thinker.` prefix, older layouts) to `model`'s."""
     from transformers.conversion_mapping import get_model_conversion_mapping
     from transformers.core_model_loading import WeightRenaming, rename_source_key
 

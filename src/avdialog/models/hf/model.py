@@ -9,7 +9,6 @@ from avdialog.base.errors import InputError, ItemError, first_line
 from avdialog.base.extras import require
 from avdialog.base.writing import digest
 from avdialog.models.decoded import decode_messages
-from avdialog.models.hf import omni
 from avdialog.models.hf.batcher import Batcher
 from avdialog.models.hf.checkpoint import Checkpoint, read_checkpoint
 from avdialog.models.hf.date import TODAY
@@ -17,6 +16,7 @@ from avdialog.models.hf.devices import pick_device
 from avdialog.models.hf.generation import Generator
 from avdialog.models.hf.inputs import InputBuilder
 from avdialog.models.hf.lora import Adapter
+from avdialog.models.hf.omni import END_TOKENS, TALKER_PREFIX, thinker_config
 from avdialog.models.hf.options import attention_options
 from avdialog.models.hf.planner import Planner, limits_for
 from avdialog.models.hf.processor import loader_and_processor
@@ -32,9 +32,9 @@ _BATCHES_AHEAD = 4
 
 
 class HFModel(TurnModel):
-    """A text, vision, audio or omni model from the Hub or a folder. Constructing it loads it.
+    """A text, vision, audio or omni model from the Hub or a folder. `__init__` loads it.
 
-    Requests that overlap are batched, and `concurrency` is the largest batch.
+    Concurrent requests are batched, and `concurrency` is the largest batch.
     """
 
     def __init__(self, settings: HFSettings) -> None:
@@ -44,7 +44,7 @@ class HFModel(TurnModel):
         revision = sources.revision()
         checkpoint = read_checkpoint(sources.weights)
         device = pick_device(settings.device)
-        thinker = omni.thinker_config(checkpoint.config)
+        thinker = thinker_config(checkpoint.config)
         config = thinker or checkpoint.config
 
         # Whatever can be refused without the weights is refused before they are downloaded.
@@ -57,9 +57,9 @@ class HFModel(TurnModel):
             checkpoint.name, processor, config, settings.processor, omni=thinker is not None
         )
         self.takes = self._builder.discover(ALL_KINDS if settings.takes is None else settings.takes)
-        if lacking := sorted(set(settings.takes or ()) - self.takes):
+        if unsupported := sorted(set(settings.takes or ()) - self.takes):
             raise InputError(
-                f"{checkpoint.name} cannot take {' or '.join(lacking)}.",
+                f"{checkpoint.name} cannot take {' or '.join(unsupported)}.",
                 'remove that from "takes", or choose another model.',
             )
 
@@ -68,12 +68,14 @@ class HFModel(TurnModel):
         model = checkpoint.load_weights(loader, device, dtype, config, **attention)
         if adapter:
             adapter.apply(model, omni=thinker is not None)
-        _refuse_change(sources, revision)
-        builder, ends = self._builder, omni.END_TOKENS if thinker else ()
+        _check_unchanged(sources, revision)
+        builder, ends = self._builder, END_TOKENS if thinker else ()
         self._generator = Generator(model, builder.tokenizer, settings, ends, builder.turn_end)
-        # No facts, which would refuse to resume a run that was begun before these were heeded.
-        heeded = [*self._generator.marks, *[TODAY.isoformat()] * builder.dated]
-        self.code = digest(heeded) if heeded else None
+        # These stay out of `facts`, which would refuse to resume runs begun before they had effect.
+        reply_inputs = list(self._generator.marks)
+        if builder.dated:
+            reply_inputs.append(TODAY.isoformat())
+        self.code = digest(reply_inputs) if reply_inputs else None
         self._facts = {
             "revision": revision,
             "dtype": str(model.dtype).removeprefix("torch."),
@@ -83,17 +85,17 @@ class HFModel(TurnModel):
         self._facts |= self._talker.facts if self._talker else {}
         self._sources = sources
         self._speech_loaded = False
-        self._building = Lock()
+        self._builder_lock = Lock()
         self._worker = Worker(model)
         limits = limits_for(device)
         self.concurrency = settings.batch_size or limits.rows
         self._batcher = Batcher(
-            self._prepare, self._generate, self._worker, Planner(limits), self._ceiling
+            self._prepare, self._generate, self._worker, Planner(limits), self._max_batch_size
         )
 
     @property
     def window(self) -> int:
-        return _BATCHES_AHEAD * self._ceiling()
+        return _BATCHES_AHEAD * self._max_batch_size()
 
     async def reply(self, request: Request) -> Reply:
         try:
@@ -110,14 +112,14 @@ class HFModel(TurnModel):
         self._batcher.close()
         await self._worker.close()
 
-    def _ceiling(self) -> int:
+    def _max_batch_size(self) -> int:
         return self.concurrency if self._generator.batches else 1
 
     def _prepare(self, request: Request) -> Row:
         conversation = decode_messages(request.messages, self._settings)
         talker = self._talker if request.speak else None
         conversation, notes = talker.prompted(conversation) if talker else (conversation, ())
-        with self._building:
+        with self._builder_lock:
             row = self._builder.build(conversation)
         if talker:
             row = replace(row, speak=True, notes=(*row.notes, *notes))
@@ -132,7 +134,7 @@ class HFModel(TurnModel):
             return self._generator.generate(rows)
         if not self._speech_loaded:
             self._talker.load(self._generator.model, self._worker, self._attention)
-            _refuse_change(self._sources, self._facts["revision"])
+            _check_unchanged(self._sources, self._facts["revision"])
             self._speech_loaded = True
         return [self._generator.speak(row, self._talker) for row in rows]
 
@@ -145,11 +147,11 @@ def _talker(settings: HFSettings, checkpoint: Checkpoint, adapter: Adapter | Non
             f"{settings.target} adapts the Talker too, and only the Thinker can take an adapter.",
             'merge it into its base model with peft, or remove "voice".',
         )
-    options = {k: v for k, v in settings.extra.items() if k.startswith(omni.TALKER_PREFIX)}
+    options = {k: v for k, v in settings.extra.items() if k.startswith(TALKER_PREFIX)}
     return Talker(checkpoint, settings.voice, options)
 
 
-def _refuse_change(sources: Sources, revision: str) -> None:
+def _check_unchanged(sources: Sources, revision: str) -> None:
     if sources.revision() != revision:
         raise InputError(
             f"{sources.target.name} changed while it was loading.",

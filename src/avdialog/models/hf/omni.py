@@ -1,4 +1,4 @@
-"""What Qwen2.5-Omni and Qwen3-Omni need beyond the common path."""
+"""Special handling for Qwen2.5-Omni and Qwen3-Omni."""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -9,18 +9,21 @@ _THINKERS = {"qwen2_5_omni_thinker", "qwen3_omni_moe_thinker"}
 END_TOKENS = ("<|im_end|>", "<|endoftext|>")
 #: The parts that only turn the finished text into speech.
 SPEECH_PARTS = ("talker.", "token2wav.", "code2wav.")
-#: What the settings in `[extra]` that are for the Talker start with.
+#: The prefix of the Talker's settings in `[extra]`.
 TALKER_PREFIX = "talker_"
 
 
 def thinker_config(config: Any) -> Any:
-    """The configuration of the part that writes text, or None if this is no omni model."""
+    """Return the configuration of the Thinker, which writes text, or None for other models."""
     inner = getattr(config, "thinker_config", config)
     return inner if inner.model_type in _THINKERS else None
 
 
 def is_batch_sensitive(config: Any, inputs: Mapping[str, Any]) -> bool:
-    """Qwen3-Omni pads sounds shorter than a chunk to the batch's longest, and hears the padding."""
+    """Return whether batching would change this input's audio features.
+
+    Qwen3-Omni pads audio shorter than a chunk to the batch's longest, and hears the padding.
+    """
     mask = inputs.get("feature_attention_mask")
     if config.model_type != "qwen3_omni_moe_thinker" or mask is None:
         return False
@@ -30,7 +33,7 @@ def is_batch_sensitive(config: Any, inputs: Mapping[str, Any]) -> bool:
 
 
 def adapted(processor: Any, rates: Sequence[float]) -> Any:
-    """A copy of the processor that times each video by its own sampled frame rate.
+    """Return a copy of the processor that times each video by its own sampled frame rate.
 
     The processor ignores `VideoMetadata`, and its `fps` argument is one number for all videos.
     """
@@ -44,6 +47,6 @@ def adapted(processor: Any, rates: Sequence[float]) -> Any:
 
     changed = copy.copy(processor)
     changed.replace_video_token = replace_video_token
-    # It takes a placeholder quoted in a question for a real one. `Template` does this count.
+    # It mistakes a placeholder quoted in a question for a real one. `ChatTemplate` checks instead.
     changed.validate_inputs = lambda **_: None
     return changed

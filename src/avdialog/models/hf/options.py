@@ -1,4 +1,4 @@
-"""Checks settings where transformers would ignore a typo, substitute, or fail every item."""
+"""Validation of settings that transformers would ignore, substitute, or fail every item on."""
 
 import copy
 import inspect
@@ -14,7 +14,7 @@ _GROUPS = {
     "videos_kwargs": "video_processor",
     "audio_kwargs": "feature_extractor",
 }
-# What avdialog decides itself, with the setting that changes it, if there is one.
+# Options that avdialog sets itself, each with the setting that controls it, if there is one.
 _RESERVED: dict[str, str | None] = {
     **dict.fromkeys(["fps", "num_frames", "do_sample_frames", "video_metadata"], "frames"),
     **dict.fromkeys(["max_new_tokens", "max_length"], "max_tokens"),
@@ -23,7 +23,7 @@ _RESERVED: dict[str, str | None] = {
     **dict.fromkeys(["add_special_tokens", "sanitize_control_tokens", "add_generation_prompt"]),
     **dict.fromkeys(["num_return_sequences", "return_dict_in_generate", "messages"]),
 }
-# The type and the least value of each.
+# The type and minimum of each Talker option.
 _TALKER: dict[str, tuple[type, float]] = {
     "talker_max_new_tokens": (int, 2),
     "talker_do_sample": (bool, 0),
@@ -37,7 +37,7 @@ _TALKER: dict[str, tuple[type, float]] = {
 def split_processor_options(
     given: Mapping[str, Any], processor: Any, template: str
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Arguments for the processor's call, and variables of the chat template."""
+    """Split the `processor` settings into call arguments and chat template variables."""
     top = _fields(getattr(processor, "valid_processor_kwargs", None))
     groups = {
         group: {*_fields(top[group]), *_fields(getattr(part, "valid_kwargs", None))}
@@ -59,6 +59,7 @@ def split_processor_options(
 
 
 def check_generate_options(given: Mapping[str, Any], model: Any) -> None:
+    """Raise for an `[extra]` setting that `generate` would ignore or reject."""
     config = copy.deepcopy(model.generation_config)
     fields = {key for key in config.to_dict() if not key.startswith("_")}
     for key in given:
@@ -80,7 +81,10 @@ def check_talker_options(given: Mapping[str, Any]) -> None:
 
 
 def attention_options(name: str | None, device: str) -> dict[str, str]:
-    """Arguments for `from_pretrained`, which would swap a missing package for a Hub kernel."""
+    """Return `from_pretrained`'s attention argument, after checking that it is installed.
+
+    transformers would replace a missing package with a kernel from the Hub.
+    """
     if name is None:
         return {}
 

@@ -1,4 +1,4 @@
-"""Chooses which of the waiting rows make the next batch."""
+"""Choice of the waiting rows that make the next batch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ _SIMILAR = 0.8
 
 @dataclass(frozen=True)
 class Limits:
+    """Batch size and memory limits for one kind of device."""
+
     #: The default for `batch_size`.
     rows: int
     #: For one batch: its tokens with padding, its bytes, and the share that may be padding.
@@ -35,13 +37,15 @@ def limits_for(device: str) -> Limits:
 
 
 class Planner:
+    """Chooses batches within the limits, and shrinks them after out-of-memory errors."""
+
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         #: From each of these lengths up, the most rows that may fit in memory.
         self._caps: dict[float, int] = {}
 
     def choose(self, waiting: Sequence[Row], ceiling: int) -> list[Row]:
-        """The first row, so that none starves, and those of its form that are nearest in length."""
+        """Return the first row, so that none starves, and the compatible rows nearest in length."""
         first, *others = waiting
         alike = [row for row in others if row.form == first.form]
         batch, width, tokens, size = [first], first.length, first.length, first.size

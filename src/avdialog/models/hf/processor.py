@@ -1,4 +1,4 @@
-"""Loads the processor of a chat model, from the checkpoint or else from its base."""
+"""Loading of a chat model's processor, from the checkpoint or else from its base."""
 
 from typing import Any
 
@@ -6,32 +6,32 @@ from avdialog.base.errors import InputError
 from avdialog.models.hf.checkpoint import Checkpoint
 from avdialog.models.hf.sources import Source, Sources
 
-_TOKENIZER = ("tokenizer_config.json", "tokenizer.json", "tokenizer.model", "vocab.json")
-_PROCESSOR = ("preprocessor_config.json", "processor_config.json")
+_TOKENIZER_FILES = ("tokenizer_config.json", "tokenizer.json", "tokenizer.model", "vocab.json")
+_PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
 _SET_BASE = 'set "base" to the model that it was trained from, or save that processor beside it.'
 
 
 def loader_and_processor(sources: Sources, config: Any) -> tuple[Any, Any]:
-    """The class that loads the weights, and a processor, which for a text model is a tokenizer."""
+    """Return the class that loads the weights, and the processor (a text model's tokenizer)."""
     import transformers as hf
 
     if type(config) in hf.MODEL_FOR_MULTIMODAL_LM_MAPPING:
-        loader, processor = hf.AutoModelForMultimodalLM, _processor(sources, config)
+        loader, processor = hf.AutoModelForMultimodalLM, _find_processor(sources, config)
     elif type(config) in hf.MODEL_FOR_CAUSAL_LM_MAPPING and not config.is_encoder_decoder:
-        loader, processor = hf.AutoModelForCausalLM, _tokenizer(sources, config)
+        loader, processor = hf.AutoModelForCausalLM, _find_tokenizer(sources, config)
     else:
         raise InputError(
             f'{sources.weights.name} is a "{config.model_type}" model, which cannot chat.',
             'choose a chat model. A speech recogniser belongs under "hear" in a cascade.',
         )
     own = sources.target
-    if not _has(own, _TOKENIZER) and (template := own.file("chat_template.jinja")):
+    if not _has_any_file(own, _TOKENIZER_FILES) and (template := own.file("chat_template.jinja")):
         processor.chat_template = template.read_text(encoding="utf-8")
     return loader, processor
 
 
-def _tokenizer(sources: Sources, config: Any) -> Any:
-    return _load_tokenizer(_holder(sources, _TOKENIZER, "tokenizer"), config)
+def _find_tokenizer(sources: Sources, config: Any) -> Any:
+    return _load_tokenizer(_source_with(sources, _TOKENIZER_FILES, "tokenizer"), config)
 
 
 def _load_tokenizer(source: Source, config: Any) -> Any:
@@ -41,18 +41,22 @@ def _load_tokenizer(source: Source, config: Any) -> Any:
     return Checkpoint(source, config).load(AutoTokenizer, config=config)
 
 
-def _processor(sources: Sources, config: Any) -> Any:
+def _find_processor(sources: Sources, config: Any) -> Any:
     from transformers import AutoProcessor, ProcessorMixin
 
-    holder = _holder(sources, _PROCESSOR, "processor")
-    processor = Checkpoint(holder, config).load(AutoProcessor) if _has(holder, _TOKENIZER) else None
-    # AutoProcessor settles for a tokenizer, which would turn the model blind and deaf.
+    holder = _source_with(sources, _PROCESSOR_FILES, "processor")
+    processor = (
+        Checkpoint(holder, config).load(AutoProcessor)
+        if _has_any_file(holder, _TOKENIZER_FILES)
+        else None
+    )
+    # AutoProcessor falls back to a tokenizer, which would drop all images and audio.
     if not isinstance(processor, ProcessorMixin):
         raise InputError(
             f"{holder.name} has only a part of its processor.",
             "save the whole processor, with its tokenizer, into the same folder.",
         )
-    if holder is not sources.target and _has(sources.target, _TOKENIZER):
+    if holder is not sources.target and _has_any_file(sources.target, _TOKENIZER_FILES):
         # Trainer often saves only the tokenizer, and training may have changed it.
         tokenizer = _load_tokenizer(sources.target, config)
         if tokenizer.chat_template not in (None, processor.tokenizer.chat_template):
@@ -63,14 +67,14 @@ def _processor(sources: Sources, config: Any) -> Any:
     return processor
 
 
-def _holder(sources: Sources, files: tuple[str, ...], what: str) -> Source:
+def _source_with(sources: Sources, files: tuple[str, ...], what: str) -> Source:
     # Without its files, transformers builds an empty tokenizer and carries on.
     for source in (sources.target, sources.base):
-        if source and _has(source, files):
+        if source and _has_any_file(source, files):
             return source
     either = f", nor has {sources.base.name}" if sources.base else ""
     raise InputError(f"{sources.target.name} has no {what} files{either}.", _SET_BASE)
 
 
-def _has(source: Source, files: tuple[str, ...]) -> bool:
+def _has_any_file(source: Source, files: tuple[str, ...]) -> bool:
     return any(source.file(name) for name in files)

@@ -1,8 +1,4 @@
-"""One request's tensors, and the joining of several into a batch.
-
-Each request goes through the processor alone, so that its features cannot depend on its
-batch-mates, and its decoded frames can be dropped at once.
-"""
+"""One request's tensors, and their collation into a batch."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +15,12 @@ _PER_FRAME = {"input_features", _AUDIO_MASK}
 
 @dataclass(frozen=True, eq=False)
 class Row:
+    """One request's prompt and input tensors.
+
+    Each request goes through the processor alone, so that its features cannot depend on the rest of
+    its batch, and its decoded frames can be dropped at once.
+    """
+
     #: Arguments for `generate`, as a batch of one.
     inputs: dict[str, Any]
     prompt: str
@@ -36,22 +38,22 @@ class Row:
 
     @property
     def thinks(self) -> str:
-        """The mark with which the prompt opens the model's thinking, or ""."""
+        """Return the marker with which the prompt opens the model's thinking, or ""."""
         return open_thinking(self.prompt)
 
     @cached_property
     def size(self) -> int:
-        """In bytes, which for media is a measure of the encoders' work too."""
+        """Return the tensors' size in bytes, which for media also measures the encoders' work."""
         return sum(getattr(value, "nbytes", 0) for value in self.inputs.values())
 
     @cached_property
     def form(self) -> Hashable:
-        """Equal for rows that can share a batch."""
+        """Return a key that is equal for rows that can share a batch."""
         if self.alone or self.speak:  # for the Talker, every layer's states are kept
             return object()
-        return frozenset((key, self._form(key, value)) for key, value in self.inputs.items())
+        return frozenset((key, self._tensor_key(key, value)) for key, value in self.inputs.items())
 
-    def _form(self, key: str, value: Any) -> Hashable:
+    def _tensor_key(self, key: str, value: Any) -> Hashable:
         import torch
 
         if value is None or isinstance(value, bool | str):
@@ -61,11 +63,12 @@ class Row:
         return value.dtype, tuple(value.shape[1 : -1 if self.stretches(key) else None])
 
     def stretches(self, key: str) -> bool:
+        """Return whether the tensor `key` may be padded along its last dimension."""
         return key in _PER_TOKEN or (key in _PER_FRAME and _AUDIO_MASK in self.inputs)
 
 
 def collate(rows: Sequence[Row], pad_token: int) -> dict[str, Any]:
-    """Join rows of one `form`. Tokens are padded on the left, so that replies start together."""
+    """Join rows with one `batch_key`. Tokens are left-padded, so that replies start together."""
     import torch
 
     first = rows[0]
@@ -76,12 +79,12 @@ def collate(rows: Sequence[Row], pad_token: int) -> dict[str, Any]:
         values = [row.inputs[key] for row in rows]
         if first.stretches(key):
             width = max(each.shape[-1] for each in values)
-            values = [_padded(key, each, width, pad_token) for each in values]
+            values = [_pad(key, each, width, pad_token) for each in values]
         joined[key] = torch.cat(values)
     return joined
 
 
-def _padded(key: str, value: Any, width: int, pad_token: int) -> Any:
+def _pad(key: str, value: Any, width: int, pad_token: int) -> Any:
     from torch.nn.functional import pad
 
     gap = width - value.shape[-1]

@@ -1,4 +1,4 @@
-"""Holding a local model to a request's JSON Schema, token by token."""
+"""Constrained decoding to a request's JSON Schema."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -15,14 +15,14 @@ _LAYOUT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator"
 
 
 class Schemas:
-    """Makes the logits processor for each batch of one model."""
+    """Builds logits processors that constrain one model's replies to JSON Schemas."""
 
     def __init__(self, tokenizer: Any, ends: Sequence[int]) -> None:
         self._tokenizer, self._ends = tokenizer, list(ends)
         self._vocabulary = lru_cache(maxsize=1)(self._read_vocabulary)
 
     def processor(self, schemas: Sequence[Mapping[str, Any] | None]) -> Any:
-        """`schemas` has one entry for each row."""
+        """Return the logits processor for a batch. `schemas` has one entry for each row."""
         matchers: dict[int, Any] = {}
 
         def process(input_ids: Any, scores: Any) -> Any:
@@ -35,8 +35,8 @@ class Schemas:
                     matchers[row].consume_token(int(input_ids[row, -1]))
                 if matchers[row].is_error():
                     raise ItemError(f"the JSON Schema cannot be kept: {matchers[row].get_error()}")
-                barred = np.frombuffer(matchers[row].compute_logit_bias(), np.uint8) == 0
-                scores[row, torch.from_numpy(barred[: scores.shape[1]]).to(scores.device)] = -np.inf
+                masked = np.frombuffer(matchers[row].compute_logit_bias(), np.uint8) == 0
+                scores[row, torch.from_numpy(masked[: scores.shape[1]]).to(scores.device)] = -np.inf
             return scores
 
         return process
@@ -44,7 +44,7 @@ class Schemas:
     def _matcher(self, schema: Mapping[str, Any], size: int) -> Any:
         from llguidance import LLMatcher
 
-        text = json.dumps({**_bounded(schema), "x-guidance": _LAYOUT})
+        text = json.dumps({**_with_max_lengths(schema), "x-guidance": _LAYOUT})
         return LLMatcher(self._vocabulary(size), LLMatcher.grammar_from_json_schema(text))
 
     def _read_vocabulary(self, size: int) -> Any:
@@ -59,9 +59,9 @@ class Schemas:
             ) from error
 
 
-def _bounded(schema: Mapping[str, Any]) -> dict[str, Any]:
+def _with_max_lengths(schema: Mapping[str, Any]) -> dict[str, Any]:
     if schema.get("type") == "string":
         return {"maxLength": MAX_STRING_CHARS, **schema}
-    inner = {name: _bounded(each) for name, each in schema.get("properties", {}).items()}
+    inner = {name: _with_max_lengths(each) for name, each in schema.get("properties", {}).items()}
     found = {**schema, "properties": inner} if inner else dict(schema)
-    return {**found, "items": _bounded(schema["items"])} if "items" in schema else found
+    return {**found, "items": _with_max_lengths(schema["items"])} if "items" in schema else found

@@ -1,4 +1,4 @@
-"""Finds the folders and Hub commits that make up a model, without importing torch."""
+"""The folders and Hub commits that make up a model. Does not import torch."""
 
 import json
 import re
@@ -25,18 +25,21 @@ class Source:
     adapter_config: Path | None
 
     def file(self, filename: str) -> Path | None:
-        """One of its files, downloaded if need be, or None if it has none of that name."""
+        """Return a file's path, downloading it if needed, or None if there is no such file."""
         if self.commit is not None:
             return _from_hub(self.name, filename, self.commit, download=True)
         path = Path(self.name, filename)
         return path if path.is_file() else None
 
     def revision(self, *, weights: bool = True) -> str:
+        """Return the Hub commit, or the digest of a local folder."""
         return self.commit or folder_digest(Path(self.name), weights=weights)
 
 
 @dataclass(frozen=True)
 class Sources:
+    """The source that a model spec names, and that of its base model."""
+
     #: What the spec names.
     target: Source
     #: An adapter's base model, or where a fine-tuned model's missing processor is.
@@ -44,6 +47,7 @@ class Sources:
 
     @property
     def weights(self) -> Source:
+        """Return the source of the full weights, which for an adapter is its base model."""
         return self.base if self.base and self.target.adapter_config else self.target
 
     def revision(self) -> str:
@@ -54,7 +58,7 @@ class Sources:
 
 
 def revision(settings: HFSettings) -> str:
-    """What `HFModel(settings).facts()["revision"]` is, or "" if only the Hub could say.
+    """Return `HFModel(settings).facts()["revision"]` offline, or "" if that needs the Hub.
 
     A branch stands for the commit that the Hub cache last saw on it.
     """
@@ -65,10 +69,11 @@ def revision(settings: HFSettings) -> str:
 
 
 def find_sources(settings: HFSettings, *, download: bool = True) -> Sources:
+    """Resolve a model and, if it has one, its base model."""
     target = find_source(settings.target, settings.revision, download=download)
     name, pinned = settings.base, None
     if target.adapter_config and name is None:
-        name, pinned = _named_base(target, target.adapter_config)
+        name, pinned = _adapter_base(target, target.adapter_config)
     if name is None:
         return Sources(target, None)
     try:
@@ -89,7 +94,7 @@ def find_sources(settings: HFSettings, *, download: bool = True) -> Sources:
 
 
 def find_source(name: str, revision: str | None, *, download: bool = True) -> Source:
-    """Fetches at most one configuration file."""
+    """Resolve a folder or a Hub id. At most one configuration file is downloaded."""
     folder = Path(name).expanduser()
     if name and folder.is_dir():
         if revision:
@@ -134,7 +139,8 @@ def _from_hub(
             return None
 
 
-def _named_base(adapter: Source, path: Path) -> tuple[str, str | None]:
+def _adapter_base(adapter: Source, path: Path) -> tuple[str, str | None]:
+    """Return the name and revision of the base model in an adapter's configuration."""
     if adapter.commit is None and any(adapter.file(name) for name in _FULL_WEIGHTS):
         raise InputError(
             f"{adapter.name} holds both an adapter and a whole model, which may include it.",

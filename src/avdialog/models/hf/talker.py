@@ -18,7 +18,7 @@ from avdialog.models.qwen_omni import SYSTEM_MOVED, SYSTEM_PROMPT
 from avdialog.models.spoken import waveform_wav
 
 SPEECH_CUT = "the Talker reached its token limit, so the speech may lack its end"
-#: Of both vocoders. No configuration file states it.
+#: The sample rate of both vocoders. No configuration file states it.
 RATE = 24_000
 _MAX_TOKENS = 4096
 _SPEAKERS = "spk_dict.pt"
@@ -31,7 +31,10 @@ _NO_VOICE = 'remove "voice"; to hear its text, give it a [speak] table in a casc
 
 
 class Talker:
-    """Constructing it checks the files and the voice. Weights load only when speech is wanted."""
+    """A Qwen omni model's Talker and vocoder.
+
+    `__init__` checks the files and the voice. Weights load only when speech is wanted.
+    """
 
     def __init__(self, checkpoint: Checkpoint, voice: str, options: Mapping[str, Any]) -> None:
         config = checkpoint.config
@@ -42,10 +45,12 @@ class Talker:
             )
         self._class, vocoder = _FAMILIES[config.model_type]
         self._checkpoint = checkpoint
-        self._older = config.model_type == "qwen2_5_omni"
+        self._is_qwen2_5 = config.model_type == "qwen2_5_omni"
         #: What decides the speech besides the checkpoint's revision.
         self.facts: dict[str, str] = {}
-        self._speakers = self._read_speakers() if self._older else config.talker_config.speaker_id
+        self._speakers = (
+            self._read_speakers() if self._is_qwen2_5 else config.talker_config.speaker_id
+        )
         names = {name.lower(): name for name in self._speakers or ()}
         if voice.lower() not in names:
             raise unknown(f"{checkpoint.name} voice", voice, names.values())
@@ -53,23 +58,23 @@ class Talker:
         check_talker_options(options)
         self._options = {"talker_max_new_tokens": _MAX_TOKENS, **options}
         parts = _saved_parts(checkpoint.source)
-        if parts and (lacking := sorted({"talker", vocoder} - parts)):
-            raise InputError(f"{checkpoint.name} has no weights for its {lacking[0]}.", _NO_VOICE)
+        if parts and (missing := sorted({"talker", vocoder} - parts)):
+            raise InputError(f"{checkpoint.name} has no weights for its {missing[0]}.", _NO_VOICE)
         self._whole: Any = None
-        # Qwen3-Omni's own code draws this warning.
+        # Qwen3-Omni's own code triggers this warning.
         warnings.filterwarnings("ignore", "Passing `repetition_penalty` with `inputs_embeds`")
 
     def prompted(self, conversation: Conversation) -> tuple[Conversation, tuple[str, ...]]:
-        """The conversation as the model needs it for speech, and notes on what that changed."""
-        if not self._older:
+        """Return the conversation with the system prompt for speech, and notes on any change."""
+        if not self._is_qwen2_5:
             return conversation, ()
         own = {"role": "system", "content": [text_part(SYSTEM_PROMPT)]}
         rest = [message for message in conversation if message != own]
         moved = any(message["role"] == "system" for message in rest)
-        return [own, *fold_system(rest)], (SYSTEM_MOVED,) * moved
+        return [own, *fold_system(rest)], (SYSTEM_MOVED,) if moved else ()
 
     def load(self, thinker: Any, worker: Worker, attention: Mapping[str, str]) -> None:
-        """Does nothing the second time. The parts join the Thinker's first layer on its device."""
+        """Load the weights, once, on the device of the Thinker's first layer."""
         if self._whole is None:
             device = str(thinker.get_input_embeddings().weight.device)
             self._whole = self._checkpoint.load_weights(
@@ -79,7 +84,7 @@ class Talker:
                 **attention,
             )
             self._whole.speaker_map = self._speakers
-            if not self._older:
+            if not self._is_qwen2_5:
                 # Its Talker needs this to place a sound beside a picture, and lacks it.
                 self._whole.talker.config.audio_config = thinker.config.audio_config
             worker.watch(self._whole)
@@ -87,7 +92,7 @@ class Talker:
     def say(
         self, thinker: Any, inputs: Mapping[str, Any], thought: Any, ends: list[int]
     ) -> tuple[bytes, tuple[str, ...]]:
-        """The speech for `thought`, the Thinker's output with its hidden states, and notes."""
+        """Return WAV speech and notes for `thought`, the Thinker's output with hidden states."""
         # The whole model would write the reply again, and it fails on an empty one.
         replayed = copy.copy(thinker)
         replayed.generate = lambda **_: thought
@@ -95,7 +100,7 @@ class Talker:
         given = {f"thinker_{k}" if k.startswith("pixel_") else k: v for k, v in inputs.items()}
         if given.get("use_audio_in_video"):
             given["talker_use_audio_in_video"] = True  # Qwen3-Omni would not hand it on
-        steps = _Steps()
+        steps = _StepCounter()
         vars(self._whole)["thinker"] = replayed
         try:
             _, waveform = self._whole.generate(
@@ -108,7 +113,8 @@ class Talker:
         finally:
             del vars(self._whole)["thinker"]
         cut = steps.count >= self._options["talker_max_new_tokens"]
-        return waveform_wav(waveform.reshape(-1), RATE, self._checkpoint.name), (SPEECH_CUT,) * cut
+        speech = waveform_wav(waveform.reshape(-1), RATE, self._checkpoint.name)
+        return speech, (SPEECH_CUT,) if cut else ()
 
     def _read_speakers(self) -> dict[str, Any]:
         import torch
@@ -124,8 +130,8 @@ class Talker:
             return dict(torch.load(path, map_location="cpu", weights_only=True))
 
 
-class _Steps:
-    """A stopping criterion that only counts."""
+class _StepCounter:
+    """A stopping criterion that never stops, and counts the steps."""
 
     count = 0
 
@@ -135,7 +141,7 @@ class _Steps:
 
 
 def _saved_parts(source: Source) -> set[str]:
-    """The first words of the weights' names, or nothing if they are not in safetensors."""
+    """Return the top-level prefixes of the weights' names, or none without safetensors."""
     from safetensors import safe_open
 
     with explained(source.name):
@@ -150,7 +156,7 @@ def _saved_parts(source: Source) -> set[str]:
 
 
 def _without_thinker(name: str) -> Any:
-    """The whole model's class, but loading no second copy of the Thinker."""
+    """Return a subclass of the whole model that loads no second copy of the Thinker."""
     import transformers
 
     whole = getattr(transformers, name)

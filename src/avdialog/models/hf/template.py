@@ -1,4 +1,4 @@
-"""Renders a conversation with a model's chat template, and checks that nothing fell out."""
+"""Rendering of a conversation with a chat template, checking that no input is dropped."""
 
 import re
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ Conversation = list[dict[str, Any]]
 
 
 class DroppedError(ItemError):
-    """The template or the processor left out a part of the request."""
+    """A part of the request that the chat template or the processor left out."""
 
 
 def text_part(text: str) -> Part:
@@ -25,6 +25,7 @@ def parts_of(conversation: Conversation, kind: str) -> list[Part]:
 
 
 def template_source(processor: Any, name: str) -> str:
+    """Return the text of a processor's chat template. Raise if it has none."""
     source = getattr(processor, "chat_template", None)
     source = source.get("default") if isinstance(source, dict) else source
     if not source:
@@ -36,7 +37,7 @@ def template_source(processor: Any, name: str) -> str:
 
 
 class Template:
-    """`processor` is a multimodal processor, or the tokenizer of a text model."""
+    """A chat template. `processor` is a multimodal processor, or a text model's tokenizer."""
 
     def __init__(self, processor: Any, source: str, variables: Mapping[str, Any]) -> None:
         self._processor = processor
@@ -61,16 +62,20 @@ class Template:
         # Roles whose content the template wants as a string, not as a list of parts.
         self._plain = {"system", "user", "assistant"}
         if processor is not tokenizer:
-            self._plain = {role for role in self._plain if not self._shows(role, plain=False)}
-        self._has_system = self._shows("system", plain="system" in self._plain)
+            self._plain = {
+                role for role in self._plain if not self._renders_role(role, plain=False)
+            }
+        self._has_system = self._renders_role("system", plain="system" in self._plain)
 
     def render(self, conversation: Conversation) -> tuple[str, bool]:
-        """The prompt, and whether it must be tokenised with `sanitize_control_tokens`."""
+        """Return the prompt, and whether it must be tokenised with `sanitize_control_tokens`."""
         from transformers.utils.chat_template_utils import mark_control_tokens
 
         if not self._has_system:
             conversation = fold_system(conversation)
-        bare = [{**message, "content": _outline(message["content"])} for message in conversation]
+        bare = [
+            {**message, "content": _strip_media(message["content"])} for message in conversation
+        ]
         marked = mark_control_tokens(bare, self._control)
         prompt = self._apply(marked)
         # Templates may rightly trim earlier replies, for example of their thinking.
@@ -78,12 +83,12 @@ class Template:
         if any(part["text"].strip() not in prompt for part in parts_of(asked, "text")):
             raise DroppedError("the model's chat template left out some of the text.")
         for kind in ("image", "audio", "video"):
-            if not self._keeps(kind, marked, prompt):
+            if not self._keeps_media(kind, marked, prompt):
                 raise DroppedError(f"the model's chat template left out some of the {kind} input.")
         return prompt, marked != bare
 
     def finished(self, messages: Conversation) -> str:
-        """The text of messages whose contents are strings, with no new turn begun."""
+        """Render messages whose contents are strings, without a generation prompt."""
         parted = [
             each
             if each["role"] in self._plain
@@ -92,7 +97,7 @@ class Template:
         ]
         return self._call(parted, begin_turn=False)
 
-    def _keeps(self, kind: str, conversation: Conversation, prompt: str) -> bool:
+    def _keeps_media(self, kind: str, conversation: Conversation, prompt: str) -> bool:
         parts = parts_of(conversation, kind)
         if not parts:
             return True
@@ -122,8 +127,8 @@ class Template:
             )
         )
 
-    def _shows(self, role: str, *, plain: bool) -> bool:
-        """Whether the text of a `role` message reaches the prompt in this form."""
+    def _renders_role(self, role: str, *, plain: bool) -> bool:
+        """Return whether a `role` message's text reaches the prompt, as a string if `plain`."""
         roles = {"system": [role, "user"], "user": [role], "assistant": ["user", role, "user"]}
         texts = [(each, f"words of the {each}") for each in roles[role]]
         try:
@@ -136,8 +141,8 @@ class Template:
         return f"words of the {role}" in prompt and "'type':" not in prompt
 
 
-def _outline(content: list[Part]) -> list[Part]:
-    """The parts without their media. Texts are joined, so that two cannot spell one token."""
+def _strip_media(content: list[Part]) -> list[Part]:
+    """Return the parts without media data. Texts are joined, so that two cannot spell one token."""
     parts: list[Part] = []
     for part in content:
         if part["type"] != "text":
@@ -150,7 +155,7 @@ def _outline(content: list[Part]) -> list[Part]:
 
 
 def fold_system(conversation: Conversation) -> Conversation:
-    """Each system message as the start of the next user message."""
+    """Move each system message to the start of the next user message."""
     folded: Conversation = []
     waiting: list[Part] = []
     for message in conversation:

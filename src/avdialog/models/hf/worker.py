@@ -13,7 +13,10 @@ T = TypeVar("T")
 
 
 class Worker:
-    """Runs jobs in order. Cancelling a job, or closing, stops the model at its next layer."""
+    """The one thread that runs a local model's jobs, in order.
+
+    Cancelling a job, or closing the worker, stops the model at its next layer.
+    """
 
     def __init__(self, model: Any) -> None:
         # Each thread starts on GPU 0, where every rank would then take memory.
@@ -26,7 +29,7 @@ class Worker:
         self.watch(model)
 
     def watch(self, model: Any) -> None:
-        """Let `model` be stopped too."""
+        """Add hooks to `model`'s layers, so that it can be stopped."""
         import torch
 
         # A stopping criterion is asked only between tokens, and on a CPU the first token of a

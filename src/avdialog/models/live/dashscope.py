@@ -23,6 +23,8 @@ _NEEDS_SOUND = "DashScope's realtime models take pictures only along with sound,
 
 
 class DashScope(Realtime):
+    """DashScope's variant of the Realtime protocol, whose input is only audio and images."""
+
     rate = 16_000
 
     def fields(self, instructions: str, detection: Event | None, speak: bool) -> Event:
@@ -39,7 +41,7 @@ class DashScope(Realtime):
         return {**fields, "input_audio_transcription": None, "turn_detection": detection}
 
     def session(self, line: Line, outlet: Outlet) -> LiveSession:
-        return _Session(self, line, outlet)
+        return _DashScopeSession(self, line, outlet)
 
     def script(self, request: Request, speak: bool) -> Script:
         instructions, turns = self.turns(request)
@@ -52,7 +54,8 @@ class DashScope(Realtime):
                 pieces += [bytes(2 * self.rate)]
             else:
                 pieces += self.pieces(turn)
-        pieces += [_EARLIER] * bool(replies)
+        if replies:
+            pieces.append(_EARLIER)
         texts = [piece for piece in pieces if isinstance(piece, str)]
         images = [piece[1] for piece in pieces if isinstance(piece, tuple)]
         heard = b"".join(piece for piece in pieces if isinstance(piece, bytes))
@@ -67,24 +70,31 @@ class DashScope(Realtime):
             if blob:
                 messages.append({"type": "input_image_buffer.append", "image": blob})
         messages += [{"type": "input_audio_buffer.commit"}, {"type": "response.create"}]
-        notes = [AS_INSTRUCTIONS] * bool(texts) + [PADDED] * (len(pcm) > len(heard))
-        notes += [AS_ONE_TURN] * bool(replies)
+        notes = []
+        if texts:
+            notes.append(AS_INSTRUCTIONS)
+        if len(pcm) > len(heard):
+            notes.append(PADDED)
+        if replies:
+            notes.append(AS_ONE_TURN)
         return Script(messages, [instructions], notes)
 
 
-class _Session(RealtimeSession):
+class _DashScopeSession(RealtimeSession):
+    """A DashScope stream, which holds frames back until audio has been sent."""
+
     def __init__(self, dialect: Realtime, line: Line, outlet: Outlet) -> None:
         super().__init__(dialect, line, outlet)
         #: Frames wait here for sound, since the server refuses one that comes before any.
         self._waiting: list[str] = []
-        self._sounding = False
+        self._has_audio = False
 
     def give(self, given: Chunk | Frame | Words) -> None:
         if isinstance(given, Words):
             raise ItemError(_NEEDS_SOUND)
         super().give(given)
-        self._sounding |= isinstance(given, Chunk)
-        while self._sounding and self._waiting:
+        self._has_audio |= isinstance(given, Chunk)
+        while self._has_audio and self._waiting:
             self.put({"type": "input_image_buffer.append", "image": self._waiting.pop(0)})
 
     def show(self, jpeg: str) -> None:
@@ -92,11 +102,11 @@ class _Session(RealtimeSession):
 
     def prompt(self) -> None:
         super().prompt()
-        self._sounding = False  # the commit has emptied the buffer
+        self._has_audio = False  # the commit has emptied the buffer
 
     def finish(self) -> None:
         if len(self._waiting) > 1:
             raise ItemError(_NEEDS_SOUND)
 
     def truncate(self, name: str, milliseconds: int) -> None:
-        """The dialect has no such message."""
+        """Do nothing, since DashScope has no truncate message."""

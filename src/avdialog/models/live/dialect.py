@@ -1,4 +1,4 @@
-"""What differs from one live protocol to the next."""
+"""The interface that each live protocol implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -22,7 +22,7 @@ from avdialog.models.turn import Message, Reply, Request
 if TYPE_CHECKING:
     from avdialog.models.live.session import LiveSession
 
-#: Of every dialect's speech, unless a message says otherwise.
+#: The sample rate of every protocol's output speech, unless a message gives another.
 SPEECH_RATE = 24_000
 #: Text, mono 16-bit samples, or an image with its MIME type.
 Piece = str | bytes | tuple[str, Blob]
@@ -30,11 +30,11 @@ _SLICE_SECONDS = 5
 
 
 class Script(Body):
-    """A whole turn: the set-up, and then the messages. As `data`, one to a line."""
+    """The messages of one turn, the setup first. `data` has one message per line."""
 
     def __init__(self, messages: list[Event], texts: list[str], notes: Sequence[str] = ()) -> None:
         super().__init__({"messages": messages}, texts, tuple(notes))
-        #: Whether the server has shown that it got the sound. A cascade counts no tokens for it.
+        #: Whether the server confirmed the audio. A cascade server counts no tokens for audio.
         self.heard = False
 
     @property
@@ -47,47 +47,51 @@ class Script(Body):
 
 
 class Dialect(ABC):
-    #: Of the audio that it takes.
+    """A live protocol: how to build its messages and parse its events."""
+
+    #: The sample rate of input audio.
     rate: ClassVar[int]
 
     def __init__(self, settings: LiveSettings, server: str, redact: Callable[[str], str]) -> None:
         self.settings = settings
-        #: For messages: the server's public address, and what takes keys out of its words.
+        #: For error messages: the server's public URL, and the function that redacts keys.
         self.server, self.redact = server, redact
         self.media = Preparer(settings.model_copy(update={"sample_rate": self.rate, "mono": True}))
 
     @abstractmethod
     def path(self, base: URL) -> str:
-        """As `Server.at` takes it."""
+        """Return the WebSocket's path, in the form that `Server.at` takes."""
 
     @abstractmethod
     def stream_setup(self, instructions: str) -> Event:
-        """The first message of a stream."""
+        """Return the first message of a stream."""
 
     @abstractmethod
     def is_ready(self, event: Event) -> bool:
-        """Whether this acknowledges the set-up."""
+        """Return whether `event` acknowledges the setup."""
 
     @abstractmethod
-    def session(self, line: Line, outlet: Outlet) -> "LiveSession": ...
+    def session(self, line: Line, outlet: Outlet) -> "LiveSession":
+        """Create the session that runs a stream on an open socket."""
 
     @abstractmethod
     def script(self, request: Request, speak: bool) -> Script:
-        """Raises `ItemError` for a request that the protocol cannot carry."""
+        """Build one turn's messages. Raise `ItemError` if the protocol cannot carry the request."""
 
     @abstractmethod
     def patience(self, events: Sequence[Event]) -> float | None:
-        """None until a turn's reply has ended, and then the seconds to wait for stragglers."""
+        """Return the seconds to wait for late events, or None if the reply has not ended."""
 
     @abstractmethod
-    def reply(self, events: Sequence[Event]) -> Reply: ...
+    def reply(self, events: Sequence[Event]) -> Reply:
+        """Parse a finished turn's events into a reply."""
 
     @abstractmethod
     def usage(self, event: Event) -> dict[str, float]:
-        """The tokens that this event reports, if any."""
+        """Return the token counts that `event` reports, if any."""
 
     async def converse(self, exchange: Exchange, messages: list[bytes]) -> None:
-        """Send a `Script`'s messages after its set-up, and receive until the reply is whole."""
+        """Send the messages that follow a turn's setup, and receive until the reply is complete."""
         exchange.ask(messages)
         patience = None
         while patience != 0:
@@ -96,28 +100,33 @@ class Dialect(ABC):
             patience = self.patience(exchange.events)
 
     def answered_by(self, events: Sequence[Event]) -> str:
-        """The session's model, if the server names it in these events."""
+        """Return the model name that the server gives in `events`, or ""."""
         return ""
 
     def has_heard(self, events: Sequence[Event]) -> bool:
-        """Whether these events of a turn show that its sound arrived."""
+        """Return whether a turn's events show that the server received its audio."""
         return False
 
     def instructions(self, *more: str) -> str:
+        """Join the instructions in the settings with `more`."""
         return "\n\n".join(filter(None, (self.settings.instructions, *more)))
 
     def turns(self, request: Request) -> tuple[str, list[Message]]:
-        """The instructions, and the messages of user and assistant."""
+        """Split a request into its instructions and its user and assistant messages."""
         system = [self.text_of(each) for each in request.messages if each.role == "system"]
         return self.instructions(*system), [m for m in request.messages if m.role != "system"]
 
     def text_of(self, message: Message) -> str:
+        """Return a message's text. Raise `ItemError` if it holds media."""
         if not all(isinstance(part, str) for part in message.parts):
             raise ItemError(f"{self.settings.model} takes no media in a {message.role} message.")
         return "".join(map(str, message.parts))
 
     def pieces(self, message: Message, images: Sequence[str] = (JPEG,)) -> Iterator[Piece]:
-        """A video is timestamped frames, then its sound. Other types than `images` become JPEG."""
+        """Yield a message as text, PCM and images. Image types not in `images` become JPEG.
+
+        A video is timestamped frames, then its audio.
+        """
         for part in filter(None, message.parts):
             for piece in self.media.pieces(part):
                 if isinstance(piece, str) or piece[0] in images:
@@ -129,12 +138,13 @@ class Dialect(ABC):
                     yield JPEG, Blob.of(jpeg, images=1)
 
     def slices(self, pcm: bytes) -> Iterator[Blob]:
-        """Small enough for any server's limit on one message."""
+        """Split PCM into chunks that fit any server's message size limit."""
         step = 2 * self.rate * _SLICE_SECONDS
         for start in range(0, len(pcm), step):
             yield self.sound(pcm[start : start + step])
 
     def sound(self, pcm: bytes) -> Blob:
+        """Encode PCM at this protocol's sample rate."""
         return Blob.of(pcm, audio_seconds=len(pcm) / (2 * self.rate))
 
 

@@ -1,4 +1,4 @@
-"""Gemini Live."""
+"""The Gemini Live protocol."""
 
 import re
 import time
@@ -37,10 +37,10 @@ _JOINED = (
     "The sound that comes next holds the {count} recordings that are marked above, in order, with "
     "a pause after each. Reply to the last message only."
 )
-#: Others ignore a recording in their history, or close the session.
+#: Models that hear audio in their history. Others ignore it, or close the session.
 _HEARS_HISTORY = re.compile(r"gemini-(3\.1-flash-live|3\.8-live)(-(preview|latest|\d+))*")
-#: Transcripts are not ordered with the speech. How long after a turn's end one is still its own,
-#: if part of it has come and if none has.
+#: Transcripts can lag the speech. These are the seconds after a turn's end in which one still
+#: belongs to that turn: when part of it has arrived, and when none has.
 LATE_SECONDS, MISSING_SECONDS = 0.5, 3.0
 
 _PCM = "audio/pcm;rate=16000"
@@ -53,11 +53,13 @@ _FAULTY = ("MALFORMED_FUNCTION_CALL", "MAX_REGENERATION_REACHED", "GENERATED_OTH
 
 
 class Gemini(Dialect):
+    """The Gemini Live protocol."""
+
     rate = 16_000
     settings: GeminiLiveSettings
 
     def path(self, base: URL) -> str:
-        """The base URL ends in the API's version, which is part of the service's name here."""
+        """Return the service's path, which includes the API version that ends the base URL."""
         folder, _, version = base.raw_path.rstrip("/").rpartition("/")
         if not re.fullmatch(r"v\d\w*", version):
             folder, version = base.raw_path.rstrip("/"), "v1beta"
@@ -98,13 +100,13 @@ class Gemini(Dialect):
         return "setupComplete" in event
 
     def session(self, line: Line, outlet: Outlet) -> LiveSession:
-        return _Session(self, line, outlet)
+        return _GeminiSession(self, line, outlet)
 
     def script(self, request: Request, speak: bool) -> Script:
-        """All but the last piece goes as history, which keeps its order and has no frame rate.
+        """Send all but the last piece as history, which keeps its order and has no frame rate.
 
-        Newer models answer only real-time input, so the last piece goes as that. So does all
-        the sound, unless the model is known to hear its history.
+        Newer models answer only real-time input, so the last piece is sent as that. So is all
+        audio, unless the model is known to hear audio in its history.
         """
         instructions, messages = self.turns(request)
         turns = [(m.role, list(self.pieces(m, (JPEG, "image/png"))) or [" "]) for m in messages]
@@ -120,13 +122,15 @@ class Gemini(Dialect):
             if pieces
         ]
         fields: Event = {"realtimeInputConfig": _MANUAL}
-        seeding = []
+        history_messages = []
         if history:
             fields["historyConfig"] = {"initialHistoryInClientContent": True}
-            seeding = [{"clientContent": {"turns": history, "turnComplete": True}}]
+            history_messages = [{"clientContent": {"turns": history, "turnComplete": True}}]
         given = [{"realtimeInput": each} for each in self._inputs(last)]
         setup = self._setup(instructions, fields)
-        return Script([setup, *seeding, _START, *given, _END], [instructions, *texts], notes)
+        return Script(
+            [setup, *history_messages, _START, *given, _END], [instructions, *texts], notes
+        )
 
     def patience(self, events: Sequence[Event]) -> float | None:
         if events[-1].get("error"):
@@ -139,8 +143,8 @@ class Gemini(Dialect):
         spoke = any("inlineData" in part for content in contents for part in parts_in(content))
         if spoke and not transcripts:
             return MISSING_SECONDS
-        whole = not spoke or transcripts[-1].get("finished")
-        return 0 if whole and any("usageMetadata" in e for e in events) else LATE_SECONDS
+        complete = not spoke or transcripts[-1].get("finished")
+        return 0 if complete and any("usageMetadata" in e for e in events) else LATE_SECONDS
 
     def reply(self, events: Sequence[Event]) -> Reply:
         self.check(events[-1])
@@ -177,13 +181,15 @@ class Gemini(Dialect):
         )
 
     def check(self, event: Event, *, setup: bool = False) -> None:
-        """Google closes the connection on an error. A gateway may send it as a message."""
+        """Raise if `event` is an error, as gateways send. Google closes the connection instead."""
         if error := event.get("error"):
-            said = self.redact(f"the server reported an error: {error}")
-            raise refusal(self.server, said, ours="INVALID_ARGUMENT" in said, setup=setup)
+            message_text = self.redact(f"the server reported an error: {error}")
+            raise refusal(
+                self.server, message_text, ours="INVALID_ARGUMENT" in message_text, setup=setup
+            )
 
     def _put_sound_last(self, turns: list[list[Piece]]) -> list[str]:
-        """Join the recordings as the last piece of the last turn, and return the notes on that."""
+        """Join the recordings as the last piece of the last turn. Return notes on the change."""
         places = [
             (pieces, at)
             for pieces in turns
@@ -233,7 +239,9 @@ class Gemini(Dialect):
             yield part if isinstance(piece, str) else {"video": part["inlineData"]}
 
 
-class _Session(LiveSession):
+class _GeminiSession(LiveSession):
+    """A Gemini Live stream."""
+
     dialect: Gemini
 
     def __init__(self, dialect: Gemini, line: Line, outlet: Outlet) -> None:
@@ -243,7 +251,7 @@ class _Session(LiveSession):
         self._begun = self._captioned = self._transcribed = self._active = False
         #: Whether the turn was interrupted before the outlet knew of it.
         self._unheard = False
-        #: Until when a transcript belongs to the turn before.
+        #: Until this time, a transcript belongs to the previous turn.
         self._late_until = 0.0
         #: Whether that turn's transcript may still trail, and whether this one is fully generated.
         self._trailing = self._generated = False
@@ -270,20 +278,21 @@ class _Session(LiveSession):
     def take(self, event: Event) -> None:
         self.dialect.check(event)
         if content := event.get("serverContent"):
-            self._content(content)
+            self._handle_content(content)
         self.count(event)
         if "goAway" in event:
             self.warning = ", as the server had warned; its connections last about 10 minutes"
             self.note(GOING_AWAY)
         if content and content.get("turnComplete"):
-            self._complete(content.get("turnCompleteReason"))
+            self._complete_turn(content.get("turnCompleteReason"))
 
-    def _content(self, content: Event) -> None:
+    def _handle_content(self, content: Event) -> None:
         name = f"turn {self._turn}"
         # Beside speech, text would count twice: the transcript has the words.
         written = self.dialect.settings.output == "text"
         seconds, output = 0.0, False
-        for part in [] if self._unheard else parts_in(content):
+        parts = [] if self._unheard else parts_in(content)
+        for part in parts:
             self._begun = True
             self.idle.clear()
             if sound := part.get("inlineData"):
@@ -291,7 +300,7 @@ class _Session(LiveSession):
             elif written and part.get("text") and not part.get("thought"):
                 output = True
                 self.write(name, text_in(part["text"]))
-        self._watch(content, name, seconds, output)
+        self._track_stalls(content, name, seconds, output)
         if transcript := content.get("outputTranscription"):
             late = not self._begun and time.monotonic() < self._late_until
             if text := transcript_in(content):
@@ -305,8 +314,8 @@ class _Session(LiveSession):
             self._unheard = not self._begun
             self.unfinished.stop_playing()
 
-    def _watch(self, content: Event, name: str, seconds: float, wrote: bool) -> None:
-        """Once all is generated, the server waits for playback before it completes the turn."""
+    def _track_stalls(self, content: Event, name: str, seconds: float, wrote: bool) -> None:
+        """Track stalls until generation ends, after which the server waits for playback."""
         self._generated |= bool(content.get("generationComplete"))
         spoke = transcript_in(content) and (self._begun or not self._trailing)
         if self._generated:
@@ -315,14 +324,14 @@ class _Session(LiveSession):
             self.unfinished.close(PROMPTED)
             self.unfinished.advance(name, output=wrote or bool(seconds), seconds=seconds)
 
-    def _complete(self, reason: str | None) -> None:
+    def _complete_turn(self, reason: str | None) -> None:
         if is_filtered(reason):
             if "INPUT" in str(reason):
                 raise ItemError(f"the server refused the input ({reason}).")
             self.note(FILTERED)
         wait = LATE_SECONDS if self._captioned else MISSING_SECONDS
         self._trailing = self._begun and not self._transcribed
-        self._late_until = time.monotonic() + wait * self._trailing
+        self._late_until = time.monotonic() + (wait if self._trailing else 0)
         self._turn += 1
         self._begun = self._captioned = self._transcribed = self._unheard = self._generated = False
         self.unfinished.clear()
@@ -338,6 +347,7 @@ def transcript_in(content: Event) -> str:
 
 
 def rate_of(sound: Event) -> int:
+    """Return the sample rate in an audio part's MIME type."""
     found = re.fullmatch(r"audio/pcm(?:; ?rate=([1-9]\d{3,5}))?", sound["mimeType"])
     if not found:
         raise ValueError("it is not PCM")
@@ -345,7 +355,7 @@ def rate_of(sound: Event) -> int:
 
 
 def is_filtered(reason: str | None) -> bool:
-    """Raises for a turn that ended in a fault of the server's."""
+    """Return whether a content filter ended the turn. Raise if a server fault did."""
     if reason in _FAULTY:
         raise PassingError(f"a response ended with the reason {reason}")
     return reason not in _ORDINARY

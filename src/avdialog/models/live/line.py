@@ -19,19 +19,19 @@ _CLOSE_SECONDS = 1.0
 
 
 class ClosedError(PassingError):
-    """The connection ended. `code` is that of the server's close frame, if there was one."""
+    """A closed connection. `code` is that of the server's close frame, if there was one."""
 
     def __init__(self, reason: str, code: int | None = None) -> None:
-        said = f"code {code}: {reason}" if code and reason else f"code {code}" if code else reason
-        super().__init__(f"the connection closed ({said})")
+        detail = f"code {code}: {reason}" if code and reason else f"code {code}" if code else reason
+        super().__init__(f"the connection closed ({detail})")
         self.code, self.reason = code, reason
 
 
 class Line:
-    """Messages go out in order from a task of its own, so that `put` never waits."""
+    """A WebSocket that carries JSON objects. A background task sends them in order."""
 
-    def __init__(self, socket: aiohttp.ClientWebSocketResponse, redact: Callable[[str], str]):
-        self._socket = socket
+    def __init__(self, websocket: aiohttp.ClientWebSocketResponse, redact: Callable[[str], str]):
+        self._websocket = websocket
         self._redact = redact
         self._queue: asyncio.Queue[tuple[bytes, WSMsgType]] = asyncio.Queue()
         self._writing_since: float | None = None
@@ -39,24 +39,25 @@ class Line:
         self._writer = asyncio.create_task(self._write())
 
     def put(self, message: bytes | Event) -> None:
+        """Queue a message to send, without waiting."""
         data = message if isinstance(message, bytes) else json.dumps(message).encode()
         self._queue.put_nowait((data, WSMsgType.TEXT))
 
     @property
     def blocked(self) -> float:
-        """For how many seconds the network has taken nothing."""
+        """Return the seconds for which the current write has been blocked."""
         return 0.0 if self._writing_since is None else time.monotonic() - self._writing_since
 
     def probe(self) -> asyncio.Event:
-        """Set, during `receive`, once the server has read all that was put before."""
+        """Send a ping. `receive` sets the returned event once the server has read all before it."""
         self._probe = asyncio.Event()
         self._queue.put_nowait((b"probe", WSMsgType.PING))
         return self._probe
 
     async def receive(self) -> Event:
-        """The next object. Raises `ClosedError`, or `PassingError` for anything else."""
+        """Return the next JSON object. Raise `SocketClosedError`, or else `RetryableError`."""
         while True:
-            message = await self._socket.receive()
+            message = await self._websocket.receive()
             if message.type in (WSMsgType.TEXT, WSMsgType.BINARY):
                 return self._parse(message.data)
             if message.type is WSMsgType.PING:
@@ -75,7 +76,7 @@ class Line:
         self._writer.cancel()
         with suppress(TimeoutError):
             async with asyncio.timeout(_CLOSE_SECONDS):
-                await self._socket.close()
+                await self._websocket.close()
 
     def _parse(self, data: str | bytes) -> Event:
         with suppress(ValueError, RecursionError):
@@ -85,10 +86,10 @@ class Line:
         raise PassingError(f"the server sent what is no JSON object: {self._redact(text)[:80]!r}")
 
     async def _write(self) -> None:
-        # `receive` meets the same fault, and after the server's reason for it.
+        # `receive` gets the same error, after any reason that the server gave for it.
         with suppress(aiohttp.ClientError, OSError):
             while True:
                 data, kind = await self._queue.get()
                 self._writing_since = time.monotonic()
-                await self._socket.send_frame(data, kind)
+                await self._websocket.send_frame(data, kind)
                 self._writing_since = None

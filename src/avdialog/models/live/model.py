@@ -1,4 +1,4 @@
-"""The adapters: a turn model that opens a session for each request, and its streaming side."""
+"""The live models, as turn models and as duplex models."""
 
 import json
 import os
@@ -29,6 +29,8 @@ from avdialog.models.turn import Reply, Request
 
 
 class LiveModel(RemoteModel):
+    """A turn model that opens a WebSocket session for each request. `duplex` streams instead."""
+
     ENDPOINT = Sockets
 
     def __init__(self, settings: LiveSettings, dialect: type[Dialect]) -> None:
@@ -45,7 +47,7 @@ class LiveModel(RemoteModel):
         self.structured = False  # no live protocol has schemas
 
     def duplex(self) -> DuplexModel:
-        return _Streaming(self)
+        return _LiveDuplexModel(self)
 
     def body(self, request: Request) -> Body:
         speak = request.speak and self.speaks
@@ -83,6 +85,8 @@ class LiveModel(RemoteModel):
 
 
 class RealtimeModel(LiveModel):
+    """A model served by OpenAI's Realtime protocol, or DashScope's variant of it."""
+
     HOME = OpenAIModel.HOME
     URL_VARIABLE = OpenAIModel.URL_VARIABLE
     KEY_VARIABLE = OpenAIModel.KEY_VARIABLE
@@ -93,6 +97,8 @@ class RealtimeModel(LiveModel):
 
 
 class GeminiLiveModel(LiveModel):
+    """A model served by Gemini Live."""
+
     HOME = GeminiModel.HOME
     URL_VARIABLE = GeminiModel.URL_VARIABLE
     KEY_VARIABLE = GeminiModel.KEY_VARIABLE
@@ -104,7 +110,9 @@ class GeminiLiveModel(LiveModel):
         super().__init__(settings.model_copy(update={"key_env": settings.key_env or found}), Gemini)
 
 
-class _Streaming(DuplexModel):
+class _LiveDuplexModel(DuplexModel):
+    """The duplex interface of a `LiveModel`."""
+
     def __init__(self, model: LiveModel) -> None:
         self._model = model
         settings = model.dialect.settings

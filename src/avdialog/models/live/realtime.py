@@ -1,4 +1,4 @@
-"""OpenAI Realtime."""
+"""The OpenAI Realtime protocol."""
 
 import itertools
 import re
@@ -24,7 +24,7 @@ from avdialog.models.remote.media import JPEG
 from avdialog.models.turn import Message, Reply, Request
 
 NO_TEMPERATURE = "OpenAI Realtime has no temperature, so the one asked for was not sent"
-#: The server refuses to commit less.
+#: The shortest audio that the server commits.
 SHORTEST_SECONDS = 0.1
 
 CREATE: Event = {"type": "response.create"}
@@ -39,6 +39,8 @@ _LOST_INPUT = re.compile(
 
 
 class Realtime(Dialect):
+    """The OpenAI Realtime protocol."""
+
     rate = SPEECH_RATE
     settings: RealtimeSettings
 
@@ -53,10 +55,12 @@ class Realtime(Dialect):
         return self.update(instructions, detection, self.settings.output == "speech")
 
     def update(self, instructions: str, detection: Event | None, speak: bool) -> Event:
+        """Return a `session.update` message. `detection` is the VAD's settings, or None for off."""
         session = merged(self.fields(instructions, detection, speak), self.settings.extra)
         return {"type": "session.update", "session": session}
 
     def fields(self, instructions: str, detection: Event | None, speak: bool) -> Event:
+        """Return the session's fields, before `[extra]` is merged in."""
         return stated(
             type="realtime",
             instructions=instructions,
@@ -91,7 +95,7 @@ class Realtime(Dialect):
         return 0 if events[-1].get("type") == "response.done" or error_in(events[-1]) else None
 
     def check_vad(self, event: Event) -> None:
-        """Raise if this event, of a session whose VAD was turned off, shows that it is on."""
+        """Raise if `event` shows that the server's VAD is on, though the session turned it off."""
         if event.get("type") != SPEECH_STARTED and not interrupted(event):
             return
         fix = 'set turn_end = "vad" in the model file, so that its VAD ends each turn.'
@@ -156,7 +160,7 @@ class Realtime(Dialect):
         )
 
     def outcome(self, response: Event) -> str | None:
-        """None if it is whole, or "cancelled", or a note. Raises for one that failed."""
+        """Return None for a complete response, "cancelled", or a note. Raise if it failed."""
         status, details = response["status"], response.get("status_details") or {}
         if status == "incomplete":
             return FILTERED if details.get("reason") == "content_filter" else CUT_OFF
@@ -170,14 +174,17 @@ class Realtime(Dialect):
     def refused(
         self, error: Event, *, setup: bool = False, what: str = "the server reported an error"
     ) -> Exception:
+        """Return the exception for an error object from the server."""
         ours = "invalid" in f"{error.get('type')} {error.get('code')}".lower()
-        said = self.redact(f"{what}: {words_of(error)}")
-        return refusal(self.server, said, ours=ours, setup=setup)
+        text = self.redact(f"{what}: {words_of(error)}")
+        return refusal(self.server, text, ours=ours, setup=setup)
 
     def appends(self, pcm: bytes) -> Iterator[Event]:
+        """Yield the messages that append `pcm` to the input buffer."""
         return ({"type": "input_audio_buffer.append", "audio": each} for each in self.slices(pcm))
 
     def recording(self, pcm: bytes) -> Iterator[Event]:
+        """Yield the messages that send one recording and commit it."""
         yield from self.appends(pcm.ljust(2 * int(self.rate * SHORTEST_SECONDS), b"\0"))
         yield {"type": "input_audio_buffer.commit"}
 
@@ -204,6 +211,8 @@ class Realtime(Dialect):
 
 
 class RealtimeSession(LiveSession):
+    """An OpenAI Realtime stream."""
+
     dialect: Realtime
 
     def __init__(self, dialect: Realtime, line: Line, outlet: Outlet) -> None:
@@ -213,8 +222,8 @@ class RealtimeSession(LiveSession):
         #: The response being made, and those that the user has interrupted.
         self._open: str | None = None
         self._interrupted: set[str] = set()
-        #: The words of each response. Those that have ended stay, as late events still name them.
-        self._wordings: dict[str, Wording] = {}
+        #: The text of each response. Ended ones are kept, since late events still name them.
+        self._response_texts: dict[str, Wording] = {}
         self._ended: set[str] = set()
         #: The samples received of each item, and the items that have been truncated.
         self._lengths: dict[str, int] = {}
@@ -231,15 +240,16 @@ class RealtimeSession(LiveSession):
             self.show(encode(given.jpeg).decode())
         else:
             self.put(item("user", [{"type": "input_text", "text": given.text}]))
-            if not self.tick and self.idle.is_set():  # no VAD hears words
+            if not self.tick and self.idle.is_set():  # text does not trigger the VAD
                 self.opened(PROMPTED)
                 self.put(CREATE)
 
     def show(self, jpeg: str) -> None:
+        """Send a frame, given as base64 JPEG."""
         self.put(item("user", [image(f"data:{JPEG};base64,{jpeg}")]))
 
     def put(self, event: Event, purpose: str = "input") -> None:
-        """An error names the event that caused it, and so its purpose."""
+        """Send `event` with `purpose` in its id, which the server quotes in any error about it."""
         self.line.put({**event, "event_id": f"{purpose}_{next(self._ids)}"})
 
     def prompt(self) -> None:
@@ -249,14 +259,14 @@ class RealtimeSession(LiveSession):
         self.put(CREATE)
 
     def finish(self) -> None:
-        """The protocol has no message for it."""
+        """Do nothing, since the protocol has no end-of-input message."""
 
     def take(self, event: Event) -> None:
         kind = event.get("type")
         if self.tick:
             self.dialect.check_vad(event)
         if error := error_in(event):
-            self._reported(error)
+            self._handle_error(error)
         elif kind == SPEECH_STARTED:
             if self.dialect.settings.vad.interrupt_response:
                 self._interrupt()
@@ -265,67 +275,68 @@ class RealtimeSession(LiveSession):
             # One that the user interrupted is over once the server starts another.
             self.unfinished.close(PROMPTED, *self._interrupted)
             self._ended.discard(self._open)
-            self._wordings.pop(self._open, None)
+            self._response_texts.pop(self._open, None)
             self.opened(self._open)
         elif kind == "response.done":
-            self._done(event)
+            self._handle_done(event)
         elif text_in(kind).startswith("response."):
-            self._output(event, event.get("response_id") or self._open or "")
+            self._handle_output(event, event.get("response_id") or self._open or "")
 
     def truncate(self, name: str, milliseconds: int) -> None:
+        """Tell the server how much of an interrupted item was played."""
         event = {"item_id": name, "content_index": 0, "audio_end_ms": milliseconds}
         self.put({"type": "conversation.item.truncate", **event}, "truncate")
 
-    def _output(self, event: Event, response: str) -> None:
-        wording, samples = self._wording(response), 0
+    def _handle_output(self, event: Event, response: str) -> None:
+        wording, samples = self._text_of(response), 0
         if event["type"] in AUDIO:
             name, sound = wording.item_of(event), text_in(event["delta"])
             if late := response in self._interrupted:
-                self._cut(name, self._lengths.get(name, 0) / SPEECH_RATE)
-            # The outlet weighs what comes late of an item that it knows, and would play any other.
+                self._truncate_once(name, self._lengths.get(name, 0) / SPEECH_RATE)
+            # The outlet handles late audio of a known item, but would play that of a new one.
             if name in self._lengths or not late:
                 samples = self.play(name, sound, SPEECH_RATE)
                 self._lengths[name] = self._lengths.get(name, 0) + samples
         words = wording.add(event)
-        self._say(words, dropped=response in self._interrupted)
+        self._emit_text(words, dropped=response in self._interrupted)
         # An empty delta only keeps the connection alive.
         if response and response not in self._ended and event.get("delta") != "":
             output = bool(words or samples)
             self.unfinished.advance(response, output=output, seconds=samples / SPEECH_RATE)
 
-    def _done(self, event: Event) -> None:
+    def _handle_done(self, event: Event) -> None:
         self.count(event)
         response = event["response"].get("id") or self._open or ""
-        if "" in self._wordings:  # its events did not name it
-            self._wordings[response] = self._wordings.pop("")
+        if "" in self._response_texts:  # its events did not name it
+            self._response_texts[response] = self._response_texts.pop("")
         if (outcome := self.dialect.outcome(event["response"])) in (CUT_OFF, FILTERED):
             self.note(outcome)
         dropped = outcome == "cancelled" or response in self._interrupted
-        self._say(self._wording(response).add(event), dropped=dropped)
+        self._emit_text(self._text_of(response).add(event), dropped=dropped)
         self._close(response)
 
     def _close(self, response: str) -> None:
         self._ended.add(response)
-        self._wordings.pop("", None)
+        self._response_texts.pop("", None)
         self.unfinished.close(response)
         if self._open in (None, response):
             self._open = None
             self.responded()
 
-    def _wording(self, response: str) -> Wording:
-        if response not in self._wordings:
-            self._wordings[response] = Wording(f"response {next(self._ids)}")
-        return self._wordings[response]
+    def _text_of(self, response: str) -> Wording:
+        if response not in self._response_texts:
+            self._response_texts[response] = Wording(f"response {next(self._ids)}")
+        return self._response_texts[response]
 
-    def _say(self, words: list[Said], *, dropped: bool) -> None:
-        """Of a response that was `dropped`, only the words of speech that had begun are kept."""
-        for said in words:
-            if dropped and said.item not in self._lengths:
+    def _emit_text(self, words: list[Said], *, dropped: bool) -> None:
+        """Pass text to the outlet. For a `dropped` response, only that of speech already begun."""
+        for delta in words:
+            if dropped and delta.item not in self._lengths:
                 continue
-            if said.spoken:
-                self.outlet.caption(said.item, said.text)
+            if delta.spoken:
+                self.outlet.caption(delta.item, delta.text)
             else:
-                self.write(said.item, said.text)
+                self.write(delta.item, delta.text)
 
     def _interrupt(self) -> None:
         if self._open:
@@ -333,16 +344,16 @@ class RealtimeSession(LiveSession):
         self.unfinished.stop_playing()
         for name, seconds in self.outlet.interrupt().items():
             if name in self._lengths:
-                self._cut(name, seconds)
+                self._truncate_once(name, seconds)
 
-    def _cut(self, name: str, seconds: float) -> None:
+    def _truncate_once(self, name: str, seconds: float) -> None:
         if name not in self._truncated:
             self._truncated.add(name)
             length = self._lengths.get(name, 0) * 1000 // SPEECH_RATE
             self.truncate(name, max(0, min(round(seconds * 1000), length)))
 
-    def _reported(self, error: Event) -> None:
-        """The session outlives most errors, but not one after which the model missed input."""
+    def _handle_error(self, error: Event) -> None:
+        """Note a server error, or raise it if it is fatal or the model missed input."""
         refused, words = self.dialect.refused(error), words_of(error)
         about = str(error.get("event_id"))
         if isinstance(refused, InputError | RateLimitError):
@@ -358,6 +369,7 @@ class RealtimeSession(LiveSession):
 
 
 def item(role: str, content: list[Event]) -> Event:
+    """Return the message that adds an item to the conversation."""
     message = {"type": "message", "role": role, "content": content}
     return {"type": "conversation.item.create", "item": message}
 
@@ -367,7 +379,7 @@ def image(url: str | Blob) -> Event:
 
 
 def error_in(event: Event) -> Event | None:
-    """DashScope also sends a bare code and message."""
+    """Return an event's error object, or None. DashScope also sends a bare code and message."""
     if event.get("type") != "error" and ("type" in event or "code" not in event):
         return None
     error: Any = event.get("error") or event
@@ -375,7 +387,7 @@ def error_in(event: Event) -> Event | None:
 
 
 def interrupted(event: Event) -> bool:
-    """Whether this ends a response that the server cancelled because its VAD heard speech."""
+    """Return whether `event` ends a response that was cancelled because the VAD heard speech."""
     details = (
         event["response"].get("status_details") if event.get("type") == "response.done" else {}
     )

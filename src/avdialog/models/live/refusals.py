@@ -1,4 +1,4 @@
-"""What it means when a live server reports an error or closes the connection."""
+"""Classification of a live server's errors and closed connections."""
 
 import re
 
@@ -12,7 +12,7 @@ from avdialog.models.remote.failures import (
     failure,
 )
 
-#: After the handshake there is no HTTP status, so the words decide. The first match counts.
+#: After the handshake there is no HTTP status, so it is inferred. The first match counts.
 _STATUSES = [
     (status, re.compile(words, re.IGNORECASE))
     for status, words in (
@@ -31,7 +31,7 @@ _OUR_FAULT = (1003, 1007, 1008, 1009)
 
 
 class LimitedError(ItemError):
-    """A rate limit or a quota ended a stream that had begun."""
+    """A rate limit or quota error that ended a running stream."""
 
     def __init__(self, limit: RateLimitError) -> None:
         super().__init__(str(limit))
@@ -39,7 +39,10 @@ class LimitedError(ItemError):
 
 
 def refusal(server: str, text: str, *, ours: bool, setup: bool = False) -> Exception:
-    """`text` holds no key. `ours` says that the server blames what was sent."""
+    """Return the exception for a live server's error message `text`, which must be redacted.
+
+    `ours` means that the server blames our message, and `setup` that it was the session's setup.
+    """
     text = " ".join(text.split())[:300]
     status = next((status for status, words in _STATUSES if words.search(text)), 500)
     error = failure(server, status, {}, text)
@@ -59,4 +62,5 @@ def refusal(server: str, text: str, *, ours: bool, setup: bool = False) -> Excep
 
 
 def closure(server: str, error: ClosedError, *, setup: bool = False) -> Exception:
+    """Return the exception for a closed connection."""
     return refusal(server, str(error), ours=error.code in _OUR_FAULT, setup=setup)

@@ -1,4 +1,4 @@
-"""What a model file may say of a live model."""
+"""Model file settings for live models."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Self
@@ -7,8 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, m
 
 from avdialog.models.settings import RemoteSettings
 
-# The clock depends on the formats, and the signature on what makes the model speak.
-_OURS = frozenset(
+# Keys that `[extra]` may not set. Timing depends on the audio formats, and the signature on what
+# makes the model speak.
+_RESERVED_KEYS = frozenset(
     {
         *("format", "inputaudioformat", "outputaudioformat", "samplerate"),
         *("modalities", "outputmodalities", "responsemodalities"),
@@ -21,6 +22,8 @@ _SERVER_VAD = {"openai": (0.5, 500), "dashscope": (0.2, 800)}
 
 
 class Vad(BaseModel):
+    """Settings of the server's voice activity detection (VAD) that all protocols share."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     prefix_padding_ms: int | None = Field(default=None, ge=0)
@@ -30,26 +33,33 @@ class Vad(BaseModel):
 
 
 class RealtimeVad(Vad):
+    """The `[vad]` table of a `realtime:` model."""
+
     type: Literal["server_vad", "semantic_vad"] = "server_vad"
     threshold: float | None = Field(default=None, ge=-1, le=1)
     eagerness: Literal["low", "medium", "high", "auto"] | None = None
 
     @model_validator(mode="after")
-    def _of_its_type(self) -> Self:
+    def _check_fields_for_type(self) -> Self:
         numbers = ("threshold", "prefix_padding_ms", "silence_duration_ms")
-        for name in numbers if self.type == "semantic_vad" else ("eagerness",):
+        unsupported = numbers if self.type == "semantic_vad" else ("eagerness",)
+        for name in unsupported:
             if getattr(self, name) is not None:
                 raise ValueError(f'{self.type} has no "{name}"')
         return self
 
 
 class GeminiVad(Vad):
+    """The `[vad]` table of a `gemini-live:` model."""
+
     start_sensitivity: Literal["low", "high"] | None = None
     end_sensitivity: Literal["low", "high"] | None = None
 
 
 class LiveSettings(RemoteSettings):
-    #: Put before those of each instance or request.
+    """Settings that all live models share."""
+
+    #: Prepended to the instructions of each instance or request.
     instructions: str = ""
     voice: str | None = Field(default=None, min_length=1)
     #: Seconds between prompts for a response, in place of the server's VAD.
@@ -57,25 +67,25 @@ class LiveSettings(RemoteSettings):
     output: Literal["speech", "text"] = Field(
         default_factory=lambda values: "text" if values.get("tick") else "speech"
     )
-    #: Frames a second of a stream.
+    #: Frames per second in a stream.
     fps: float = Field(default=1, gt=0, le=1)
     vad: Vad = Vad()
 
     @field_validator("sample_rate", "mono")
     @classmethod
-    def _fixed(cls, value: object) -> object:
+    def _reject_audio_format(cls, value: object) -> object:
         raise ValueError("the protocol fixes the form of the audio, so leave it out")
 
     @field_validator("extra")
     @classmethod
-    def _no_second_switch(cls, extra: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        for name in _names(extra):
-            if name.replace("_", "").lower() in _OURS:
+    def _reject_reserved_keys(cls, extra: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        for name in _nested_keys(extra):
+            if name.replace("_", "").lower() in _RESERVED_KEYS:
                 raise ValueError(f'remove "{name}", which the adapter sets from other settings')
         return extra
 
     @model_validator(mode="after")
-    def _one_trigger(self) -> Self:
+    def _check_tick(self) -> Self:
         if self.tick and self.output != "text":
             raise ValueError('with a tick, output must be "text"')
         if self.tick and "vad" in self.model_fields_set:
@@ -84,16 +94,18 @@ class LiveSettings(RemoteSettings):
 
     @property
     def trigger(self) -> str:
-        """What makes the model speak, in one word."""
+        """Return the label for what makes the model speak, such as "server_vad@500ms"."""
         if self.tick:
             return f"polled_live@{self.tick:g}s"
-        return self._detection() + ("" if self.vad.interrupt_response else "+no_interrupt")
+        return self._vad_label() + ("" if self.vad.interrupt_response else "+no_interrupt")
 
-    def _detection(self) -> str:
+    def _vad_label(self) -> str:
         raise NotImplementedError
 
 
 class RealtimeSettings(LiveSettings):
+    """Settings of a `realtime:` model."""
+
     OPTIONAL = LiveSettings.OPTIONAL | {"turn_end"}
 
     dialect: Literal["openai", "dashscope"] = "openai"
@@ -102,7 +114,7 @@ class RealtimeSettings(LiveSettings):
     turn_end: Literal["commit", "vad"] = "commit"
 
     @model_validator(mode="after")
-    def _in_its_dialect(self) -> Self:
+    def _check_dialect(self) -> Self:
         if self.dialect == "openai" and self.temperature is not None:
             raise ValueError("OpenAI Realtime has no temperature, so leave it out")
         if self.turn_end == "vad" and self.dialect != "openai":
@@ -112,38 +124,40 @@ class RealtimeSettings(LiveSettings):
         return self
 
     def turn_detection(self) -> dict[str, Any]:
-        """Every number is stated, so that `trigger` holds whatever the server's defaults are."""
+        """Return the VAD's fields with every default stated, so `trigger` holds on any server."""
         threshold, silence = _SERVER_VAD[self.dialect]
-        usual: dict[str, Any] = {"eagerness": "auto"} if self.dialect == "openai" else {}
+        defaults: dict[str, Any] = {"eagerness": "auto"} if self.dialect == "openai" else {}
         if self.vad.type == "server_vad":
-            usual = {"threshold": threshold, "prefix_padding_ms": 300}
-            usual["silence_duration_ms"] = silence
-        chosen = usual | self.vad.model_dump(exclude_none=True)
+            defaults = {"threshold": threshold, "prefix_padding_ms": 300}
+            defaults["silence_duration_ms"] = silence
+        chosen = defaults | self.vad.model_dump(exclude_none=True)
         if self.dialect == "dashscope" and self.vad.interrupt_response:
             del chosen["interrupt_response"]  # its SDK sends that only when told to
         return chosen
 
-    def _detection(self) -> str:
+    def _vad_label(self) -> str:
         if self.vad.type == "semantic_vad":
             return f"semantic_vad@{self.vad.eagerness or 'auto'}"
         return f"server_vad@{self.turn_detection()['silence_duration_ms']}ms"
 
 
 class GeminiLiveSettings(LiveSettings):
+    """Settings of a `gemini-live:` model."""
+
     vad: GeminiVad = GeminiVad()
     #: Whether the model may decline to answer speech, and whether a frame may make it speak.
     proactive_audio: bool = False
     proactive_video: bool = False
 
     @model_validator(mode="after")
-    def _proactive(self) -> Self:
+    def _check_proactive(self) -> Self:
         if self.proactive_video and not self.proactive_audio:
             raise ValueError("proactive_video needs proactive_audio = true")
         if self.proactive_audio and self.tick:
             raise ValueError("a tick decides when the model answers, so remove proactive_audio")
         return self
 
-    def _detection(self) -> str:
+    def _vad_label(self) -> str:
         silence = self.vad.silence_duration_ms
         word = "activity@default" if silence is None else f"activity@{silence}ms"
         if self.proactive_audio:
@@ -151,8 +165,8 @@ class GeminiLiveSettings(LiveSettings):
         return word
 
 
-def _names(table: Mapping[str, Any]) -> Iterator[str]:
+def _nested_keys(table: Mapping[str, Any]) -> Iterator[str]:
     for name, value in table.items():
         yield name
         if isinstance(value, dict):
-            yield from _names(value)
+            yield from _nested_keys(value)

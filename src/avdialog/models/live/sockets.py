@@ -31,15 +31,18 @@ _MAX_MESSAGE_BYTES, _MAX_ERROR_BYTES = 32 * 1024**2, 64 * 1024
 
 
 class Sockets(Endpoint):
+    """An endpoint that opens a WebSocket session for each turn or stream."""
+
     dialect: Dialect
-    #: Since when a quota has ended every stream.
-    _cut_since: float | None = None
+    #: When the current unbroken series of streams ended by a quota began.
+    _quota_since: float | None = None
 
     @asynccontextmanager
     async def stream(self, setup: Event) -> AsyncIterator[tuple[Line, list[Event]]]:
-        """A connection, and the events up to the acknowledgement of its set-up.
+        """Open a connection, and yield it with the events up to the setup's acknowledgement.
 
-        Until then nothing is billed, so it is retried. It counts as in flight until it is left.
+        Nothing is billed until then, so opening is retried. The connection counts as in flight
+        until the block ends.
         """
         seconds = min(self._timeout, _SETUP_SECONDS)
 
@@ -58,12 +61,12 @@ class Sockets(Endpoint):
         opened_at = time.monotonic()
         try:
             yield line, events
-            self._cut_since = None
+            self._quota_since = None
         except LimitedError as error:
             self.throttle.limited(ticket, error.limit.wait)
             if isinstance(error.limit, QuotaError):
-                self._cut_since = self._cut_since or time.monotonic()
-                if opened_at - self._cut_since >= QUOTA_SECONDS:
+                self._quota_since = self._quota_since or time.monotonic()
+                if opened_at - self._quota_since >= QUOTA_SECONDS:
                     raise quota_spent(self.public, str(error)) from None
                 ticket.lane.rest(QUOTA_SECONDS)  # each try is billed, so none goes sooner
             raise
@@ -78,7 +81,7 @@ class Sockets(Endpoint):
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> tuple[Mapping[str, str], bytes]:
-        """One try at a turn: `body` is a `Script`'s data, and the response an `Exchange`'s."""
+        """Make one attempt at a turn. Take `TurnScript.data` and return `TurnExchange.record()`."""
         setup, *messages = (body or b"").split(b"\n")
         line = None
         try:
@@ -103,7 +106,7 @@ class Sockets(Endpoint):
             headers = {k: v for k, v in self._headers.items() if k != "Content-Type"}
             self._session = new_session(None, headers, self._handshake)
         try:
-            socket = await self._session.ws_connect(
+            websocket = await self._session.ws_connect(
                 server.at(self.dialect.path(server.url)),
                 proxy=server.proxy,
                 heartbeat=heartbeat,
@@ -113,7 +116,7 @@ class Sockets(Endpoint):
             )
         except (aiohttp.ClientError, OSError) as error:
             raise PassingError(self.redact(first_line(error))) from None
-        line, events = Line(socket, self.redact), list[Event]()
+        line, events = Line(websocket, self.redact), list[Event]()
         try:
             line.put(setup)
             with reading(b"an event of the wrong shape"):
@@ -129,7 +132,7 @@ class Sockets(Endpoint):
     async def _handshake(
         self, request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
-        """`ws_connect` would drop a refusal's body, and follow a redirect with the key."""
+        """Raise for a failed handshake. `ws_connect` would drop its body, or redirect the key."""
         response = await handler(request)
         if response.status == 101:
             return response

@@ -27,16 +27,17 @@ _MORE_SECONDS, _WORDLESS_SECONDS = 0.3, 5.0
 _SEMANTIC_MS = 8000
 
 _STOPPED = ("input_audio_buffer.speech_stopped", "input_audio_buffer.committed")
-#: In a script, in place of a commit. It is not sent.
+#: Replaces a commit in a script, and means to wait for the VAD. It is not sent.
 _AWAIT: Event = {"await": _STOPPED[0]}
 _APPEND = "input_audio_buffer.append"
 
 
 class VadTurns(Realtime):
-    """Each recording is followed by silence, and the end of the last one starts the response.
+    """The Realtime protocol for a server whose VAD cannot be turned off.
 
-    Sound reaches the conversation later than text does, so the VAD must have ended one recording
-    before what follows it is sent.
+    Each recording is followed by silence, and the end of the last one starts the response. Audio
+    reaches the conversation later than text does, so the VAD must have ended one recording before
+    what follows it is sent.
     """
 
     def script(self, request: Request, speak: bool) -> Script:
@@ -58,7 +59,9 @@ class VadTurns(Realtime):
             start -= 1
         before, last = [*messages[:start], *after], messages[start : ends[-1]]
         first = [update(False), *before, update(True)] if ends[1:] else [update(True), *before]
-        return Script([*first, *last], plain.texts, notes + [SOUND_LAST] * bool(after))
+        if after:
+            notes.append(SOUND_LAST)
+        return Script([*first, *last], plain.texts, notes)
 
     def recording(self, pcm: bytes) -> Iterator[Event]:
         silence = self.settings.turn_detection().get("silence_duration_ms", _SEMANTIC_MS)
@@ -69,22 +72,24 @@ class VadTurns(Realtime):
         marker, step = json.dumps(_AWAIT).encode(), list[bytes]()
         for message in messages:
             if message == marker:
-                await self._hear(exchange, step, respond=False)
+                await self._send_recording(exchange, step, respond=False)
                 step = []
             else:
                 step.append(message)
         if step[-1] == json.dumps(CREATE).encode():
             await super().converse(exchange, step)
         else:
-            await self._hear(exchange, step, respond=True)
+            await self._send_recording(exchange, step, respond=True)
 
     def has_heard(self, events: Sequence[Event]) -> bool:
         return any(event.get("type") == SPEECH_STARTED for event in events)
 
     def check_vad(self, event: Event) -> None:
-        """It is meant to be on."""
+        """Do nothing, since the VAD is meant to be on."""
 
-    async def _hear(self, exchange: Exchange, messages: list[bytes], *, respond: bool) -> None:
+    async def _send_recording(
+        self, exchange: Exchange, messages: list[bytes], *, respond: bool
+    ) -> None:
         """Send messages that end in a recording, and wait for its end or for the response to it."""
         exchange.ask(messages)
         seconds = sum(map(len, messages)) * 3 / 4 / (2 * self.rate)
@@ -111,7 +116,7 @@ class VadTurns(Realtime):
 
 
 def _is_wordless(exchange: Exchange) -> bool:
-    """Whether the latest speech has an empty transcript, and no response."""
+    """Return whether the latest speech has an empty transcript and no response."""
     for event in reversed(exchange.events):
         if event.get("type") in (SPEECH_STARTED, "response.created"):
             blank = not str(exchange.events[-1].get("transcript") or "").strip()

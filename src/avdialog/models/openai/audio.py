@@ -1,4 +1,4 @@
-"""The speech in a response, from its pieces of base64 to one 16-bit WAV file."""
+"""Decoding of a response's base64 speech chunks into one 16-bit WAV file."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,25 +12,28 @@ from avdialog.media.wav import is_wav, parse_wav
 from avdialog.models.remote.codec import decode
 from avdialog.models.spoken import PCM, pcm_wav
 
-#: Of samples without a header, from OpenAI and DashScope alike.
+#: The sample rate of raw PCM from OpenAI and DashScope.
 PCM_RATE = 24_000
 _NAME = "the reply's audio"
 
 
 def read_speech(pieces: Sequence[str], pcm_rate: int | None) -> bytes | None:
-    """None if there are no samples. `pcm_rate` is given only where bare samples are expected."""
+    """Join base64 chunks into a WAV file, or return None if they hold no samples.
+
+    Pass `pcm_rate` only where raw PCM without a header is expected.
+    """
     try:
-        # vllm-omni streams a WAV file a chunk, which the WAV reader joins.
-        data = b"".join(_decoded(pieces))
-        return None if _is_blank(data) else _plain(data, pcm_rate)
+        # vllm-omni streams each chunk as a WAV file, and the WAV reader joins them.
+        data = b"".join(_decode_chunks(pieces))
+        return None if _is_blank(data) else _to_plain_wav(data, pcm_rate)
     except (MediaError, Unreadable, ValueError) as error:
         # Their advice is about files on disk, so only the cause is kept.
         cause = str(error).removeprefix(f"{_NAME}: ").partition(". ")[0].rstrip(".")
         raise ItemError(f"{_NAME} cannot be read: {cause}.") from None
 
 
-def _decoded(pieces: Sequence[str]) -> Iterator[bytes]:
-    """Each piece may be padded by itself, or be a slice of one long text."""
+def _decode_chunks(pieces: Sequence[str]) -> Iterator[bytes]:
+    """Decode chunks that are either padded separately or slices of one base64 string."""
     rest = ""
     for piece in pieces:
         text = rest + (piece.partition(",")[2] if piece.startswith("data:") else piece)
@@ -43,13 +46,13 @@ def _decoded(pieces: Sequence[str]) -> Iterator[bytes]:
 
 
 def _is_blank(data: bytes) -> bool:
-    """Whether it is nothing, or headers with nothing after them."""
+    """Return whether `data` is empty, or only WAV headers."""
     if not is_wav(data):
         return not data
     return all(start == stop for piece in wav_pieces(data) for start, stop in piece.spans)
 
 
-def _plain(data: bytes, pcm_rate: int | None) -> bytes:
+def _to_plain_wav(data: bytes, pcm_rate: int | None) -> bytes:
     if is_wav(data):
         wav = parse_wav(data)
         if wav.is_plain:

@@ -12,14 +12,14 @@ from avdialog.models.turn import Attachment, Message
 
 Part = dict[str, Any]
 
-#: For each piece of media, as base64.
+#: DashScope's size limit for each piece of media, as base64.
 DASHSCOPE_BYTES = 10_000_000
 SOUND_APART = "vLLM cannot mix soundtracks with other sound or silent videos, so they went apart"
 ONE_RATE = "vLLM takes one frame rate a request, so videos of unequal rates were given the mean"
 
 
 class Content:
-    """Builds the body of one request."""
+    """Builds the body of one chat completion request."""
 
     def __init__(
         self, messages: Sequence[Message], settings: OpenAISettings, media: Preparer
@@ -29,24 +29,27 @@ class Content:
         self._media = media
         self._vllm = settings.video.startswith("vllm")
         self._dashscope = settings.video.startswith("dashscope")
-        self._inside = settings.soundtrack == "in_video"
+        self._audio_in_video = settings.soundtrack == "in_video"
         self._texts: list[str] = []
         self._notes: list[str] = []
         #: For each video: the frames a second that the model sees.
         self._rates: list[float] = []
-        if self._vllm and self._inside:
-            self._inside = self._only_sounding_videos()
+        if self._vllm and self._audio_in_video:
+            self._audio_in_video = self._all_audio_is_in_videos()
 
     def body(self, fields: dict[str, Any]) -> Body:
-        """`fields`, what the convention adds to them, and the messages."""
+        """Return a body with `fields`, the server convention's own fields, and the messages."""
         messages = [{"role": each.role, "content": self._content(each)} for each in self._messages]
         if self._vllm or self._dashscope:
             # Omni models would otherwise speak their reply as well.
             fields = merged({"modalities": ["text"], **self._vllm_fields()}, fields)
         return Body({**fields, "messages": messages}, self._texts, tuple(self._notes))
 
-    def _only_sounding_videos(self) -> bool:
-        """vLLM's flag covers a whole request, and pairs its sounds with its videos in order."""
+    def _all_audio_is_in_videos(self) -> bool:
+        """Return whether every audio input is a video's soundtrack, and every video has one.
+
+        vLLM's flag covers a whole request, and pairs its audio inputs with its videos in order.
+        """
         parts = [p for each in self._messages for p in each.parts if isinstance(p, Attachment)]
         paired = [p.kind == "video" and p.sound for p in parts if p.kind != "image"]
         if any(paired) and not all(paired):
@@ -59,14 +62,14 @@ class Content:
         fps = round(sum(self._rates) / len(self._rates), 6)
         if max(self._rates) > 1.05 * min(self._rates):
             self._notes.append(ONE_RATE)
-        # Left alone, the loader keeps 32 frames and takes a list to be one frame a second.
+        # By default, the loader keeps 32 frames and reads a list as one frame per second.
         loader: dict[str, float] = {"num_frames": self._settings.frames}
         if self._settings.video == "vllm_frames":
             loader["fps"] = fps
         return {
             "media_io_kwargs": {"video": loader},
             # Qwen's omni processors time frames by this argument, and not by the loader's rate.
-            "mm_processor_kwargs": {"use_audio_in_video": self._inside, "fps": fps},
+            "mm_processor_kwargs": {"use_audio_in_video": self._audio_in_video, "fps": fps},
         }
 
     def _content(self, message: Message) -> str | list[Part]:
@@ -88,7 +91,7 @@ class Content:
             pieces = self._media.sound_apart(part)
         else:
             yield self._file(part)
-            pieces = iter(()) if self._inside else self._media.sound_apart(part)
+            pieces = iter(()) if self._audio_in_video else self._media.sound_apart(part)
         yield from (self._part(piece, part.file.name) for piece in pieces)
 
     def _part(self, piece: Piece, name: str) -> Part:
@@ -102,7 +105,7 @@ class Content:
         return {"type": "input_audio", "input_audio": {"data": data, "format": "wav"}}
 
     def _file(self, part: Attachment) -> Part:
-        video = self._media.video(part.file, sound=part.sound and self._inside)
+        video = self._media.video(part.file, sound=part.sound and self._audio_in_video)
         self._rates.append(min(video.frames, self._settings.frames) / video.file.video_seconds)
         if self._settings.video == "input_video":
             return {"type": "input_video", "input_video": {"data": video.file}}

@@ -1,4 +1,4 @@
-"""What some models ask of a request, which only their refusal of one tells."""
+"""Fixes for requests that some models reject."""
 
 import re
 
@@ -10,7 +10,7 @@ SILENCE_ADDED = "the model refuses a request with no sound in or out, so 0.5 s o
 _SILENCE = Blob.of(pcm_wav(bytes(16_000), 16_000))
 
 
-def _with_newer_limit(body: Body) -> Body | None:
+def _with_max_completion_tokens(body: Body) -> Body | None:
     if "max_tokens" not in body.fields:
         return None
     fields = dict(body.fields)
@@ -18,7 +18,10 @@ def _with_newer_limit(body: Body) -> Body | None:
 
 
 def _with_silence(body: Body) -> Body | None:
-    """Asking for speech would do too, but it costs more and changes how the model words a reply."""
+    """Add silence to a request with no audio.
+
+    Asking for speech would work too, but it costs more and changes how the model words a reply.
+    """
     if body.speaks or any(blob is _SILENCE or blob.audio_seconds for blob in body.media):
         return None
     messages = list(body.fields["messages"])
@@ -36,7 +39,7 @@ DEMANDS = (
     # Reasoning models, where they are not reached at OpenAI's own address, as on Azure.
     Demand(
         re.compile(r"max_tokens.{0,80}(not |un)supported|unsupported.{0,40}max_tokens", re.I),
-        _with_newer_limit,
+        _with_max_completion_tokens,
     ),
     Demand(re.compile(r"input content or output modality contains? audio", re.I), _with_silence),
 )

@@ -1,4 +1,4 @@
-"""Reading chat completions, whole or streamed."""
+"""Parsing of chat completion responses, whole or streamed."""
 
 import json
 import math
@@ -23,18 +23,20 @@ _CACHE_COUNTS = (
 
 @dataclass(frozen=True)
 class Listening:
+    """How to read the speech in a response."""
+
     #: Whether speech was asked for. If not, it is read only from a reply with no text.
     asked: bool
-    #: The rate of speech that has no header, or None if it must have one.
+    #: The sample rate of raw PCM, or None if speech must have a header.
     pcm_rate: int | None
 
 
 def read_reply(raw: bytes, reported: Reported, listening: Listening) -> Reply:
-    """The reply in a response. One with no message is a failure, not an empty answer."""
+    """Parse a response. One with no message is a failure, not an empty answer."""
     with reading(raw):
-        body = _checked(json.loads(raw), reported)
+        body = _check_errors(json.loads(raw), reported)
         # vllm-omni gives speech as a choice of its own, which may come first.
-        choice = next(filter(_is_written, body["choices"]), body["choices"][0])
+        choice = next(filter(_is_text_choice, body["choices"]), body["choices"][0])
         said = Said()
         said.end(choice)
         message = _message(choice, "message", "delta")
@@ -47,16 +49,16 @@ def read_reply(raw: bytes, reported: Reported, listening: Listening) -> Reply:
 
 
 def read_stream(raw: bytes, reported: Reported, listening: Listening) -> Reply:
-    """The reply in server-sent events. It is whole only if some chunk says why it ended."""
+    """Parse server-sent events. The reply is complete only if a chunk has a finish reason."""
     if raw.lstrip().startswith(b"{"):
         # Gateways answer an error, and some servers any request, without streaming.
         return read_reply(raw, reported, listening)
     sound: list[Any] = []
     delta: Any = {}
-    said, spoken, whole, counts, model = Said(), Said(), None, None, None
+    said, spoken, full_message, counts, model = Said(), Said(), None, None, None
     with reading(raw):
         for data in _events(raw):
-            chunk = _checked(json.loads(data), reported)
+            chunk = _check_errors(json.loads(data), reported)
             counts, model = chunk.get("usage") or counts, chunk.get("model") or model
             for choice in chunk.get("choices") or ():
                 if chunk.get("modality") == "audio":
@@ -71,10 +73,10 @@ def read_stream(raw: bytes, reported: Reported, listening: Listening) -> Reply:
                     said.add(delta := _message(choice, "delta") or {})
                     said.end(choice)
                     sound.append(audio_of(delta).get("data"))
-                    whole = choice.get("message") or whole
+                    full_message = choice.get("message") or full_message
         # Some gateways send a finished message in place of deltas, and others as well as them.
-        if whole and not any((*said.content, *said.transcript, *said.refusal)):
-            said.add(whole)
+        if full_message and not any((*said.content, *said.transcript, *said.refusal)):
+            said.add(full_message)
         if not said.reasons or (listening.asked and ending(*spoken.reasons) == "broken"):
             said.reasons += spoken.reasons
         # OpenAI may mark the end of speech only by saying when its copy expires.
@@ -82,20 +84,20 @@ def read_stream(raw: bytes, reported: Reported, listening: Listening) -> Reply:
             said.reasons = said.reasons or ["stop"]
         # vllm-omni's speech follows its text, and so can be lost after the text has ended.
         if not said.reasons or (
-            listening.asked and not (counts or spoken.reasons or expires or _done(raw))
+            listening.asked and not (counts or spoken.reasons or expires or _has_done_marker(raw))
         ):
             raise PassingError("the stream ended before the reply did")
         return _reply(said, sound, listening, counts, model)
 
 
 def read_usage(raw: bytes) -> dict[str, float]:
-    """The usage of a response or stream, whatever else is wrong with it."""
+    """Parse the token usage of a response or stream, even one with no usable reply."""
     last = raw if raw.lstrip().startswith(b"{") else list(_events(raw))[-1]
     return _usage(json.loads(last).get("usage") or {})
 
 
 def _events(raw: bytes) -> Iterator[bytes]:
-    """The data of each event, up to `[DONE]`."""
+    """Yield the data of each server-sent event, up to `[DONE]`."""
     lines: list[bytes] = []
     for line in [*raw.splitlines(), b""]:
         if line.startswith(b"data:"):
@@ -108,12 +110,12 @@ def _events(raw: bytes) -> Iterator[bytes]:
                 yield data
 
 
-def _done(raw: bytes) -> bool:
+def _has_done_marker(raw: bytes) -> bool:
     return b"[DONE]" in raw[-64:]
 
 
-def _checked(body: Any, reported: Reported) -> Any:
-    """`body`, unless it or one of its choices reports an error."""
+def _check_errors(body: Any, reported: Reported) -> Any:
+    """Return `body`, or raise the error that it or one of its choices reports."""
     choices = body.get("choices") or ()
     # DashScope's own form is a code and a message at the top.
     bare = body.get("object") == "error" or (not choices and body.get("code") and "message" in body)
@@ -125,13 +127,13 @@ def _checked(body: Any, reported: Reported) -> Any:
     return body
 
 
-def _is_written(choice: Any) -> bool:
+def _is_text_choice(choice: Any) -> bool:
     message = choice.get("message") or {}
     return bool(message.get("content")) or not message.get("audio")
 
 
 def _message(choice: Any, *names: str) -> Any:
-    """The first of these fields. Servers of plain completions put `text` in the choice itself."""
+    """Return the first field of `names` that is set. Plain completions put `text` in the choice."""
     message = next((choice[name] for name in names if choice.get(name) is not None), None)
     if choice.get("text") and not (message or {}).get("content"):
         return {**(message or {}), "content": choice["text"]}

@@ -1,1 +1,1 @@
-"""What all models behind HTTP share: request bodies, pacing, retries and cost."""
+"""Code shared by all models served over HTTP: request bodies, rate limiting, retries and cost."""

@@ -11,43 +11,45 @@ from typing import Any
 
 from avdialog.models.remote.codec import encode
 
-# Random, so that no text in a dataset can pass for it.
-_MARK = secrets.token_hex(16)
+# Stands for media in the JSON. Random, so that no text in a dataset can match it.
+_PLACEHOLDER = secrets.token_hex(16)
 _WORD = re.compile(r"\w+|[^\w\s]")
 
 
 @dataclass(frozen=True)
 class Blob:
-    """Media as a JSON string: `prefix`, then base64. It may stand anywhere in a body's fields."""
+    """Base64 media, sent as the JSON string `prefix` + `base64` anywhere in a request's fields."""
 
     base64: bytes
     prefix: str = ""
-    #: What it holds: stills or frames, seconds of sound, and seconds of a video file's picture.
+    #: Its content: the number of images or frames, and the seconds of audio and of video.
     images: int = 0
     audio_seconds: float = 0.0
     video_seconds: float = 0.0
-    #: The pixels of one of its pictures, where they are known, and whether those are a video's.
+    #: Pixels per image or frame, if known, and whether the frames come from a video.
     pixels: float = math.inf
     is_video: bool = False
 
     @classmethod
-    def of(cls, data: bytes, **holds: Any) -> "Blob":
-        return cls(encode(data), **holds)
+    def of(cls, data: bytes, **content: Any) -> "Blob":
+        """Encode `data` as base64. Keyword arguments set the other fields."""
+        return cls(encode(data), **content)
 
     def after(self, prefix: str) -> "Blob":
+        """Return a copy with this prefix, such as the start of a data URI."""
         return replace(self, prefix=prefix)
 
     @property
     def usual_tokens(self) -> float:
-        """By Gemini's published rates. Other models differ by a factor of three either way."""
+        """Estimate input tokens at Gemini's published rates. Other models differ up to 3-fold."""
         return 258 * (self.images + self.video_seconds) + 32 * self.audio_seconds
 
 
 class Body:
-    """`fields` as JSON. `words` counts the words and signs of the texts that the model reads.
+    """A request's `fields` as JSON. `words` counts the words and punctuation marks in `texts`.
 
-    `notes` are for the report, and say where the request differs from what the settings ask for.
-    `uploaded` is media that the fields only refer to, which costs tokens all the same.
+    `notes` go in the report, and say where the request differs from what the settings ask for.
+    `uploaded` is media that the fields only refer to, which still costs tokens.
     """
 
     def __init__(
@@ -59,16 +61,19 @@ class Body:
     ) -> None:
         self.fields = fields
         self.notes = notes
-        #: Whether it asks for speech.
+        #: Whether the request asks for speech.
         self.speaks = False
         self._uploaded = uploaded
         self.texts = texts
         self.words = sum(len(_WORD.findall(text)) for text in texts)
         self.blobs: list[Blob] = []
-        self._pieces = json.dumps(fields, default=self._mark).encode().split(_MARK.encode())
+        self._pieces = (
+            json.dumps(fields, default=self._placeholder).encode().split(_PLACEHOLDER.encode())
+        )
 
     @cached_property
     def data(self) -> bytes:
+        """Return the JSON bytes to send, with the media spliced in."""
         pairs = zip(self._pieces, [*(blob.base64 for blob in self.blobs), b""], strict=True)
         return b"".join(piece for pair in pairs for piece in pair)
 
@@ -85,34 +90,34 @@ class Body:
         return 1.2 * self.words + sum(blob.usual_tokens for blob in self.media)
 
     def changed(self, fields: dict[str, Any], *notes: str) -> "Body":
-        """The same request with other fields, and perhaps further notes."""
+        """Return a copy with these fields, and with `notes` appended."""
         body = Body(fields, self.texts, (*self.notes, *notes), self._uploaded)
         body.speaks = self.speaks
         return body
 
     def outline(self) -> dict[str, Any]:
-        """The fields, with each piece of media replaced by its size."""
+        """Return the fields with each piece of media replaced by its size."""
 
         def short(blob: Blob) -> str:
             return f"{blob.prefix}<{len(blob.base64):,} bytes of base64>"
 
         return dict(json.loads(json.dumps(self.fields, default=short)))
 
-    def _mark(self, value: Any) -> str:
+    def _placeholder(self, value: Any) -> str:
         if not isinstance(value, Blob):
             raise TypeError(f"{type(value).__name__} cannot be sent as JSON")
         self.blobs.append(value)
-        return value.prefix + _MARK
+        return value.prefix + _PLACEHOLDER
 
 
-def merged(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, Any]:
-    """Request fields with the user's on top, table by table.
+def merged(defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge request fields recursively. `overrides` wins over `defaults`.
 
     >>> merged({"video": {"fps": 1, "num_frames": 8}}, {"video": {"fps": 2}})
     {'video': {'fps': 2, 'num_frames': 8}}
     """
-    fields = dict(ours)
-    for name, value in theirs.items():
+    fields = dict(defaults)
+    for name, value in overrides.items():
         both = isinstance(value, dict) and isinstance(fields.get(name), dict)
         fields[name] = merged(fields[name], value) if both else value
     return fields

@@ -1,4 +1,4 @@
-"""What the reason for a reply's end means. Gateways pass on every vendor's own words."""
+"""Classification of finish reasons. Gateways pass on each vendor's own terms."""
 
 import re
 from typing import Any, Literal
@@ -8,8 +8,8 @@ from avdialog.models.remote.failures import RESUME
 
 Ending = Literal["refused", "broken", "cut_off", "done", "unknown"]
 
-#: The first that matches any of a reply's reasons decides.
-_ENDINGS: tuple[tuple[Ending, str], ...] = (
+#: Patterns for each vendor's finish reasons. The first that matches any reason decides.
+_FINISH_PATTERNS: tuple[tuple[Ending, str], ...] = (
     (
         "refused",
         r"content_?filter|filtered|safety|recitation|blocklist|prohibited|refus|guardrail|toxic"
@@ -24,20 +24,22 @@ _ENDINGS: tuple[tuple[Ending, str], ...] = (
     ("cut_off", r"length|max_?\w*tokens|limit|context_window|continuation|incomplete|repetition"),
     ("done", r"stop|eos|(^|_)end|complete|finished|done|normal|success|tool|function_call"),
 )
-_CLOSED = "pup_limited_disabled"
+_BANNED = "pup_limited_disabled"
 
 
 def ending(*reasons: Any) -> Ending:
-    """`reasons` are a reply's finish reason and, behind a gateway, the vendor's own.
+    """Classify a reply's finish reason and, behind a gateway, the vendor's own reason.
 
     >>> ending("eos"), ending("stop", "network_error"), ending("error", "SAFETY"), ending(None)
     ('done', 'broken', 'refused', 'unknown')
     """
     words = [re.sub(r"\W", "_", reason[:100].lower()) for reason in reasons if reason]
-    if _CLOSED in words:
+    if _BANNED in words:
         raise InputError(
-            f"Google has limited or closed the account, for prohibited use ({_CLOSED.upper()}).",
+            f"Google has limited or closed the account, for prohibited use ({_BANNED.upper()}).",
             f"take it up with Google or use another account, {RESUME}",
         )
-    matches = (kind for kind, pattern in _ENDINGS if any(re.search(pattern, w) for w in words))
+    matches = (
+        kind for kind, pattern in _FINISH_PATTERNS if any(re.search(pattern, w) for w in words)
+    )
     return next(matches, "unknown")

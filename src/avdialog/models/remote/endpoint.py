@@ -1,4 +1,4 @@
-"""The one retry layer for models behind HTTP."""
+"""The HTTP client for served models, and the only layer that retries their requests."""
 
 import asyncio
 import json
@@ -38,21 +38,22 @@ from avdialog.runs.flight import paid_request
 Result = TypeVar("Result")
 
 MAX_RESPONSE_BYTES = 64 * 1024**2
-#: How long a quota must stay spent before it is believed: DashScope's clears within a minute.
+#: How long quota errors must last to stop the run. DashScope's clear within a minute.
 QUOTA_SECONDS = 62.0
 _CHECK_SECONDS = 10.0
 #: How often one request may be rate-limited while others get through.
 _MAX_LIMITED = 100
 #: How often in a row a server may refuse a lone request: about two minutes of backing off.
 _MAX_REFUSALS = 9
-#: Faults in a row, more than one request can have, and the tries for a server that never answered.
-_FAULTS, _FIRST_TRIES = 16, 4
+#: The consecutive faults that mark a server as dead (more than one request can cause), and the
+#: tries for a server that has never answered.
+_MAX_FAULTS, _FIRST_TRIES = 16, 4
 
 
 def new_session(
     timeout: float | None, headers: Mapping[str, str], *middlewares: aiohttp.ClientMiddlewareType
 ) -> aiohttp.ClientSession:
-    """With no limit of its own on connections, which are the throttle's to count."""
+    """Create an aiohttp session with no connection limit, since the throttle sets that."""
     allow_open_files()
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0),
@@ -63,7 +64,7 @@ def new_session(
 
 
 class Endpoint:
-    """One or more servers of the same model, with their key and connections."""
+    """An HTTP client for one or more servers of the same model, with rate limiting and retries."""
 
     def __init__(
         self,
@@ -93,17 +94,17 @@ class Endpoint:
         self.max_response_bytes = MAX_RESPONSE_BYTES
         self._timeout = timeout
         self._retries = retries
-        #: How many replies there had been when the servers were found dead.
+        #: The number of successful requests when the servers were found dead.
         self._dead_at: int | None = None
-        #: Since when every request has met a spent quota.
+        #: When the current unbroken series of quota errors began.
         self._spent_since: float | None = None
-        self._told_of_quota = False
+        self._warned_of_quota = False
         self._session: aiohttp.ClientSession | None = None
 
     async def check(self, route: Route | None = None) -> None:
-        """Raise unless some server listens, and has `route` if one is given. This costs nothing.
+        """Raise unless some server accepts connections and has `route`, if one is given.
 
-        The other servers are tried again now and then.
+        Nothing is billed. A server that fails gets a warning, and is retried now and then.
         """
         checks = (self._check(server, route) for server in self.servers)
         errors = [e for e in await asyncio.gather(*checks, return_exceptions=True) if e is not None]
@@ -122,10 +123,10 @@ class Endpoint:
         used: Callable[[Result], float | None] = lambda result: None,
         headed: Callable[[Result, Mapping[str, str]], Result] = lambda result, headers: result,
     ) -> Result:
-        """Send `body` and `read` the response, which may raise `PassingError` to try again.
+        """Post `body` and parse the response with `read`, which may raise `RetryableError`.
 
-        For a token rate, `tokens` estimates the request's size and `used` gives the real one.
-        `headed` adds to the result what the response's headers say.
+        For the token rate limit, `tokens` estimates the request's size and `used` returns the real
+        one. `apply_headers` adds information from the response's headers to the result.
         """
 
         async def attempt(ticket: Ticket) -> Result:
@@ -141,9 +142,9 @@ class Endpoint:
     async def admitted(
         self, attempt: Callable[[Ticket], Awaitable[Result]], tokens: float = 0
     ) -> Result:
-        """Make `attempt` under the throttle, and again after each `PassingError`.
+        """Call `attempt` under the throttle, and retry it after each `RetryableError`.
 
-        `attempt` itself tells the throttle of its success.
+        `attempt` itself must report its success to the throttle.
         """
         failures = tries = waits = 0
         served_at_start, asked_at = self.throttle.served, time.monotonic()
@@ -163,24 +164,25 @@ class Endpoint:
                 wait, waits = self._quota_wait(error, sent_at, waits), waits + 1
                 self.throttle.limited(ticket, error.wait, MAX_BACKOFF_SECONDS)
                 if waits > _MAX_LIMITED:
-                    raise self._given_up(error, tries + waits) from None
+                    raise self._final_error(error, tries + waits) from None
             except PassingError as error:
                 tries += 1
-                wait = self._note(ticket, error, failures, tries)
+                wait = self._record_failure(ticket, error, failures, tries)
                 # Waiting for a turn on a busy server is no fault of this request.
                 busy = ticket.lane.active > 1 or self.throttle.served > served
-                failures += not (isinstance(error, RateLimitError) and busy)
+                if not (isinstance(error, RateLimitError) and busy):
+                    failures += 1
                 spent = failures > self._retries or tries > self._retries + _MAX_LIMITED
                 if spent and self.throttle.served == served_at_start:
                     self._dead_at = served_at_start
-                if spent or self._is_hopeless(ticket, error, failures):
-                    raise self._given_up(error, tries) from None
+                if spent or self._servers_are_dead(ticket, error, failures):
+                    raise self._final_error(error, tries) from None
             finally:
                 self.throttle.leave(ticket)
             await asyncio.sleep(wait)
 
     async def retry(self, work: Callable[[Server], Awaitable[Result]]) -> Result:
-        """Do unpaid `work`, such as an upload, by the same retry rules but outside the throttle."""
+        """Run unbilled `work`, such as an upload, with retries but outside the throttle."""
         tries = waits = 0
         while True:
             sent_at = time.monotonic()
@@ -191,10 +193,10 @@ class Endpoint:
             except QuotaError as error:
                 wait, waits = self._quota_wait(error, sent_at, waits), waits + 1
             except PassingError as error:
-                wait = _pause(error, tries)
+                wait = _retry_delay(error, tries)
                 tries += 1
                 if tries > self._retries:
-                    raise self._given_up(error, tries) from None
+                    raise self._final_error(error, tries) from None
             await asyncio.sleep(wait)
 
     async def send(
@@ -205,7 +207,7 @@ class Endpoint:
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> tuple[Mapping[str, str], bytes]:
-        """One try, outside the throttle: the response's headers and body, or its error."""
+        """Send one request, unthrottled and without retries. Return its headers and body."""
         limit = self.max_response_bytes
         if self._session is None:
             self._session = new_session(self._timeout, self._headers)
@@ -236,10 +238,11 @@ class Endpoint:
         return response.headers, raw
 
     def reported(self, error: Any) -> Exception:
-        """What to raise for the `error` object of a response whose status was a success."""
+        """Return the exception for the `error` object in a response with a success status."""
         return reported_failure(self.public, self.redact(json.dumps({"error": error})))
 
     def redact(self, text: str) -> str:
+        """Replace API keys and other credentials in `text`."""
         for secret in self._secrets:
             text = text.replace(secret, "[key]")
         return text
@@ -257,33 +260,35 @@ class Endpoint:
                 await check_route(session, server, route)
 
     def _quota_wait(self, error: QuotaError, sent_at: float, waits: int) -> float:
-        """How long to wait after `waits` earlier waits. It raises once the quota is believed."""
-        if not self._told_of_quota:
-            self._told_of_quota = True
+        """Return the delay after `waits` earlier ones. Raise once the quota has stayed spent."""
+        if not self._warned_of_quota:
+            self._warned_of_quota = True
             say(f"{self.public} says that its quota is spent. Waiting a minute, as it may clear.")
         self._spent_since = self._spent_since or time.monotonic()
         if sent_at - self._spent_since >= QUOTA_SECONDS:
             raise quota_spent(self.public, str(error)) from None
-        return max(_pause(error, waits), backoff(waits))
+        return max(_retry_delay(error, waits), backoff(waits))
 
-    def _given_up(self, error: PassingError, tries: int) -> ItemError:
+    def _final_error(self, error: PassingError, tries: int) -> ItemError:
         kind = TimedOutError if isinstance(error, NoResponseError) else ItemError
         return kind(f"{self.redact(str(error))} (tries: {tries})")
 
-    def _is_hopeless(self, ticket: Ticket, error: PassingError, failures: int) -> bool:
-        """Whether the servers fail everything, so that more tries would only put off the stop."""
-        if error.wait is not None or min(lane.faults for lane in self.throttle.lanes) < _FAULTS:
+    def _servers_are_dead(self, ticket: Ticket, error: PassingError, failures: int) -> bool:
+        """Return whether the servers fail every request, so that retrying only delays the stop."""
+        if error.wait is not None or min(lane.faults for lane in self.throttle.lanes) < _MAX_FAULTS:
             return False
-        # A server that has worked gets one request's whole patience; a new one, a few seconds.
+        # A server that has worked gets all of one request's retries; a new one, a few seconds.
         if not self.throttle.served and failures > _FIRST_TRIES and ticket.lane.active == 1:
             self._dead_at = 0
         return self._dead_at == self.throttle.served
 
-    def _note(self, ticket: Ticket, error: PassingError, failures: int, tries: int) -> float:
-        """Tell the throttle of a failure, and return how long this request should wait."""
+    def _record_failure(
+        self, ticket: Ticket, error: PassingError, failures: int, tries: int
+    ) -> float:
+        """Report a failure to the throttle, and return how long this request should wait."""
         if not isinstance(error, RateLimitError):
             self.throttle.faulted(ticket)
-            return _pause(error, failures)
+            return _retry_delay(error, failures)
         self.throttle.limited(ticket, error.wait)
         # If all the refusals are of this one request, it is the request that fails.
         if min(lane.refusals for lane in self.throttle.lanes) >= max(_MAX_REFUSALS, tries + 1):
@@ -295,11 +300,11 @@ class Endpoint:
         return min(error.wait or 0, MAX_WAIT_SECONDS)
 
 
-def _pause(error: PassingError, failures: int) -> float:
+def _retry_delay(error: PassingError, failures: int) -> float:
     return backoff(failures) if error.wait is None else min(error.wait, MAX_WAIT_SECONDS)
 
 
 def split_urls(base_urls: str | Sequence[str]) -> list[str]:
-    """A list of base URLs, or one string with commas between them."""
+    """Return the distinct base URLs in a list or a comma-separated string."""
     urls = base_urls.split(",") if isinstance(base_urls, str) else base_urls
     return list(dict.fromkeys(url.strip() for url in urls if url.strip())) or [""]

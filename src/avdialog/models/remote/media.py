@@ -1,4 +1,4 @@
-"""Attachments, ready for a request. A video is decoded once for all its questions."""
+"""Encoding of attachments for requests. A video is decoded once for all its questions."""
 
 import io
 import math
@@ -30,6 +30,8 @@ _QUICK_BYTES, _QUICK_CHARACTERS = 1024**2, 20_000
 
 @dataclass(frozen=True)
 class Frames:
+    """A video's sampled frames, with their times and its duration in seconds."""
+
     #: JPEG.
     images: tuple[Blob, ...]
     times: tuple[float, ...]
@@ -38,13 +40,15 @@ class Frames:
 
 @dataclass(frozen=True)
 class Video:
+    """A video file and its number of frames."""
+
     #: MP4.
     file: Blob
     frames: int
 
 
 class Preparer:
-    """Its methods may be called from several threads."""
+    """Encodes and caches attachments as base64 WAV, images or MP4. It is thread-safe."""
 
     def __init__(self, settings: MediaSettings) -> None:
         self._settings = settings
@@ -53,7 +57,7 @@ class Preparer:
         self._recordings: WeakKeyDictionary[MediaFile, Blob] = WeakKeyDictionary()
 
     def is_quick(self, messages: Sequence[Message]) -> bool:
-        """Whether they need no disk and no decoding, and hold little that is new."""
+        """Return whether `messages` need no disk access, no decoding and little new encoding."""
         characters = size = 0
         for part in (part for message in messages for part in message.parts):
             if isinstance(part, str):
@@ -62,12 +66,12 @@ class Preparer:
                 return False
             elif len(part.file.source) > _QUICK_BYTES or part.file not in self._recordings:
                 size += len(part.file.source)
-                if size > _QUICK_BYTES or not self._as_it_is(part.file):
+                if size > _QUICK_BYTES or not self._unconverted_wav(part.file):
                     return False
         return characters <= _QUICK_CHARACTERS
 
     def pieces(self, part: str | Attachment) -> Iterator[Piece]:
-        """A part as text, images and sound. A video is timestamped frames, then its soundtrack."""
+        """Yield a part as text, images and audio. A video is timestamped frames, then its audio."""
         if isinstance(part, str):
             yield part
         elif part.kind == "image":
@@ -83,35 +87,37 @@ class Preparer:
             yield from self.sound_apart(part)
 
     def sound_apart(self, video: Attachment) -> Iterator[Piece]:
-        """What follows a picture that went without its sound."""
+        """Yield a label and the soundtrack, to follow a video that was sent without audio."""
         if video.sound and (sound := self.soundtrack(video.file)):
             yield "The video's soundtrack:"
             yield WAV, sound
 
     def image(self, file: MediaFile) -> tuple[str, Blob]:
-        """The MIME type and the image."""
+        """Return an image's MIME type and encoded data."""
         mime, data = image_payload(file, self._settings.max_side)
         with Image.open(io.BytesIO(data)) as header:
             return mime, Blob.of(data, images=1, pixels=header.width * header.height)
 
     def recording(self, file: MediaFile) -> Blob:
-        """WAV."""
+        """Return an audio file as WAV."""
         if not isinstance(file.source, bytes):
-            return self._recording(file)
+            return self._encode_recording(file)
         if (blob := self._recordings.get(file)) is None:
-            blob = self._recordings[file] = self._recording(file)
+            blob = self._recordings[file] = self._encode_recording(file)
         return blob
 
     def soundtrack(self, file: MediaFile) -> Blob | None:
-        """WAV, or None for a video without sound."""
+        """Return a video's soundtrack as WAV, or None if it has none."""
 
         def make() -> Blob | None:
             sound = load_soundtrack(file)
-            return None if sound is None else self._wav(sound)
+            return None if sound is None else self._encode_wav(sound)
 
-        return self.memo.get("soundtrack", file, make, _bytes)
+        return self.memo.get("soundtrack", file, make, _blob_size)
 
     def frames(self, file: MediaFile) -> Frames:
+        """Return a video's sampled frames as JPEG."""
+
         def make() -> Frames:
             clip = sample_frames(file, self._settings.frames, self._settings.max_side)
             pixels = clip.frames[0].width * clip.frames[0].height
@@ -121,10 +127,10 @@ class Preparer:
             )
             return Frames(images, clip.times, clip.duration)
 
-        return self.memo.get("frames", file, make, lambda made: sum(map(_bytes, made.images)))
+        return self.memo.get("frames", file, make, lambda made: sum(map(_blob_size, made.images)))
 
     def video(self, file: MediaFile, *, sound: bool) -> Video:
-        """A plain MP4, which has an audio stream only with `sound`."""
+        """Return a video as a plain MP4, with an audio stream only if `sound` is set."""
         settings = self._settings
 
         def make() -> Video:
@@ -135,19 +141,21 @@ class Preparer:
             pixels = (settings.max_side or math.inf) ** 2
             return Video(Blob.of(mp4.data, **seconds, pixels=pixels, is_video=True), mp4.frames)
 
-        return self.memo.get(("video", sound), file, make, lambda made: _bytes(made.file))
+        return self.memo.get(("video", sound), file, make, lambda made: _blob_size(made.file))
 
-    def _recording(self, file: MediaFile) -> Blob:
-        if wav := self._as_it_is(file):
+    def _encode_recording(self, file: MediaFile) -> Blob:
+        if wav := self._unconverted_wav(file):
             return Blob.of(wav, audio_seconds=parse_wav(wav).duration)
-        return self.memo.get("recording", file, lambda: self._wav(load_sound(file)), _bytes)
+        return self.memo.get(
+            "recording", file, lambda: self._encode_wav(load_sound(file)), _blob_size
+        )
 
-    def _as_it_is(self, file: MediaFile) -> bytes | None:
+    def _unconverted_wav(self, file: MediaFile) -> bytes | None:
         return None if self._settings.mono or self._settings.sample_rate else plain_wav(file)
 
-    def _wav(self, sound: Sound) -> Blob:
+    def _encode_wav(self, sound: Sound) -> Blob:
         return Blob.of(shape_sound(sound, self._settings).wav(), audio_seconds=sound.duration)
 
 
-def _bytes(blob: Blob | None) -> int:
+def _blob_size(blob: Blob | None) -> int:
     return len(blob.base64) if blob else 0

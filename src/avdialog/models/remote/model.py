@@ -1,4 +1,4 @@
-"""The base of every turn model behind HTTP."""
+"""Base class of turn models served over HTTP."""
 
 import asyncio
 import os
@@ -41,9 +41,13 @@ MAX_HELD_BYTES = 512 * 1024**2
 
 
 class RemoteModel(TurnModel):
-    """An adapter gives its defaults, `body` and `send`. Making one needs no key or network."""
+    """Base class of turn models served over HTTP. `__init__` needs no key or network.
 
-    #: The vendor's own address, the variables for another one and for the key, and its header.
+    A subclass sets the class variables and implements `body`, `send` and `parse_usage`.
+    """
+
+    #: The vendor's base URL, the environment variables for another URL and for the API key, and the
+    #: header that carries the key.
     HOME: ClassVar[str]
     URL_VARIABLE: ClassVar[str]
     KEY_VARIABLE: ClassVar[str]
@@ -51,7 +55,7 @@ class RemoteModel(TurnModel):
     ENDPOINT: ClassVar[type[Endpoint]] = Endpoint
 
     concurrency = 8
-    #: What `check` looks for. Without it, a server that listens passes.
+    #: The route that `check` probes. Without one, any server that accepts connections passes.
     route: Route | None = None
 
     def __init__(self, settings: RemoteSettings) -> None:
@@ -75,26 +79,26 @@ class RemoteModel(TurnModel):
         self._threads = ThreadPoolExecutor(workers, thread_name_prefix="prepare")
         self._preparing = asyncio.Semaphore(2 * workers)
         self._pacing = asyncio.Lock()
-        self._held = 0
+        self._held_bytes = 0
         self._freed = asyncio.Event()
-        self._counts = Counts()
+        self._detector = Counts()
         self._warned = False
         #: Whether a reply has had both thinking and an answer.
-        self._tells_apart = False
-        #: Whether schemas are sent: until the server turns out to refuse them.
+        self._separates_thinking = False
+        #: Whether JSON Schemas are sent. Turned off if the server rejects one.
         self.structured = settings.structured
 
     @abstractmethod
     def body(self, request: Request) -> Body:
-        """The request as it goes on the wire. This may run in a worker thread."""
+        """Build the request body. This may run in a worker thread."""
 
     @abstractmethod
     async def send(self, body: Body) -> Reply:
-        """Usually one call of `post`."""
+        """Send `body` and return the reply, usually by one call of `post`."""
 
     @abstractmethod
     def usage_in(self, raw: bytes) -> Mapping[str, float]:
-        """The tokens that a response without a usable reply was billed for."""
+        """Return the billed tokens of a response that holds no usable reply."""
 
     @property
     def window(self) -> int:
@@ -125,21 +129,21 @@ class RemoteModel(TurnModel):
         try:
             reply = await self._ask(replace(request, schema=None))
         except ItemError as error:
-            error.usage = _sum(error.usage, refusal.usage)
+            error.usage = _add_usage(error.usage, refusal.usage)
             raise
-        # Only now is the schema known to be the cause: some errors quote the whole request.
+        # Only success confirms that the schema was the cause: some errors quote the whole request.
         if self.structured:
             self.structured = False
             say(f"warning: {self._settings.label}: {NO_SCHEMA} ({refusal}).")
-        return replace(reply, usage=_sum(reply.usage, refusal.usage))
+        return replace(reply, usage=_add_usage(reply.usage, refusal.usage))
 
     async def post(self, path: str, body: Body, read: Callable[[bytes], Reply]) -> Reply:
-        """Send `body` through the throttle and the retry layer, and count what every try used."""
+        """Send `body` with rate limiting and retries, and sum the usage of all attempts."""
         wasted: Counter[str] = Counter()
 
-        def counting(raw: bytes) -> Reply:
+        def read_and_count(raw: bytes) -> Reply:
             try:
-                return self._answered(read(raw))
+                return self._check_thinking(read(raw))
             except (PassingError, ItemError):
                 with suppress(PassingError), reading(raw):
                     wasted.update(self.usage_in(raw))
@@ -149,22 +153,22 @@ class RemoteModel(TurnModel):
             reply = await self.http.post(
                 path,
                 body.data,
-                counting,
+                read_and_count,
                 tokens=body.usual_tokens,
-                used=_tokens,
-                headed=self._named,
+                used=_total_tokens,
+                headed=self._with_real_model_name,
             )
         except ItemError as error:
-            error.usage = self._priced(wasted)
+            error.usage = self._with_cost(wasted)
             raise
         ignored = self.ignored(body, reply)
         notes = (*body.notes, *reply.notes, *([IGNORED] if ignored else []))
         wasted.update(reply.usage)
-        return replace(reply, usage=self._priced(wasted), notes=notes, ignored=ignored)
+        return replace(reply, usage=self._with_cost(wasted), notes=notes, ignored=ignored)
 
     def ignored(self, body: Body, reply: Reply) -> tuple[Kind, ...]:
-        """The media that the server dropped, by its token counts."""
-        ignored = self._counts.ignored(body, reply.usage)
+        """Return the kinds of media that the server ignored, by its token counts. Warn once."""
+        ignored = self._detector.ignored(body, reply.usage)
         if ignored and not self._warned:
             self._warned = True
             say(f"warning: {self._settings.label}: {IGNORED}.")
@@ -176,12 +180,12 @@ class RemoteModel(TurnModel):
 
     async def _ask(self, request: Request) -> Reply:
         if request.speak or any(message.role == "assistant" for message in request.messages):
-            # One to a pass of the loop, so that each is sent before the next is built. Otherwise
+            # One request per event loop pass, so each is sent before the next is built. Otherwise
             # dialogues move in step, and every turn waits for the work of all the others.
             async with self._pacing:
                 await asyncio.sleep(0)
         async with self._preparing:
-            while self._held > MAX_HELD_BYTES:
+            while self._held_bytes > MAX_HELD_BYTES:
                 self._freed.clear()
                 await self._freed.wait()
             if self.media.is_quick(request.messages):
@@ -189,35 +193,35 @@ class RemoteModel(TurnModel):
             else:
                 loop = asyncio.get_running_loop()
                 body = await loop.run_in_executor(self._threads, self.body, request)
-        self._held += body.size
+        self._held_bytes += body.size
         try:
             return await self.send(body)
         finally:
-            self._held -= body.size
+            self._held_bytes -= body.size
             self._freed.set()
 
-    def _answered(self, reply: Reply) -> Reply:
-        """Thinking alone is the model's doing only on a server that can tell it from an answer."""
+    def _check_thinking(self, reply: Reply) -> Reply:
+        """Reject a thinking-only reply, unless the server has once sent thinking and an answer."""
         if not reply.thinking.strip() or reply.cut_off or reply.refused:
             return reply
         if (reply.raw or reply.text).strip() or reply.speech:
-            self._tells_apart = True
+            self._separates_thinking = True
             return reply
-        if not self._tells_apart:
+        if not self._separates_thinking:
             raise ItemError(
                 "the server gave the whole reply as thinking (reasoning_content), and no answer. "
                 "If it does so every time, its reasoning parser does not fit the model."
             )
         return replace(reply, notes=(*reply.notes, ONLY_THINKING))
 
-    def _named(self, reply: Reply, headers: Mapping[str, str]) -> Reply:
-        """LiteLLM repeats the name that was asked for, and gives the real one in a header."""
+    def _with_real_model_name(self, reply: Reply, headers: Mapping[str, str]) -> Reply:
+        """Take the model's name from LiteLLM's header, as its body repeats the requested name."""
         real = model_name(headers.get("x-litellm-model-name"))
         if real and reply.answered_by in ("", self._settings.target):
-            return replace(reply, answered_by=real.partition("/")[2] or real)  # less its provider
+            return replace(reply, answered_by=real.partition("/")[2] or real)  # drop the provider
         return reply
 
-    def _priced(self, usage: Mapping[str, float]) -> dict[str, float]:
+    def _with_cost(self, usage: Mapping[str, float]) -> dict[str, float]:
         prices = self._settings.prices
         return {
             **stored(usage),
@@ -225,9 +229,9 @@ class RemoteModel(TurnModel):
         }
 
 
-def _sum(one: Mapping[str, float], other: Mapping[str, float]) -> dict[str, float]:
+def _add_usage(one: Mapping[str, float], other: Mapping[str, float]) -> dict[str, float]:
     return {name: one.get(name, 0) + other.get(name, 0) for name in {**one, **other}}
 
 
-def _tokens(reply: Reply) -> float:
+def _total_tokens(reply: Reply) -> float:
     return reply.usage.get("input_tokens", 0) + reply.usage.get("output_tokens", 0)

@@ -1,4 +1,4 @@
-"""Finding a wrong base URL before any work, with requests that no model sees."""
+"""Detection of a wrong base URL before a run, by requests that reach no model."""
 
 import json
 import re
@@ -15,7 +15,9 @@ _READ_BYTES = 4096
 
 @dataclass(frozen=True)
 class Route:
-    #: Where requests go, below the base URL.
+    """The path and model name that `check_route` probes on a server."""
+
+    #: The request path, relative to the base URL.
     path: str
     model: str
     #: What a base URL usually ends in.
@@ -23,7 +25,9 @@ class Route:
 
 
 @dataclass(frozen=True)
-class _Seen:
+class _ProbeResponse:
+    """The status and first bytes of the response to a probe."""
+
     status: int
     start: bytes
 
@@ -33,29 +37,29 @@ class _Seen:
 
     @property
     def is_missing(self) -> bool:
-        """Whether nothing of an API is there. LM Studio says so with a 200."""
+        """Return whether the path is not part of an API. LM Studio reports that with HTTP 200."""
         if self.status < 300:
             return self.is_page or b"Unexpected endpoint" in self.start
         return self.status < 400 or self.status == 404
 
 
 async def check_route(session: aiohttp.ClientSession, server: Server, route: Route) -> None:
-    """Raise only if the server shows that it has no such route. Any doubt is left to the run."""
+    """Raise if the server clearly lacks `route`. An unclear response passes."""
 
-    async def ask(method: str, path: str, body: str | None = None) -> _Seen:
+    async def probe(method: str, path: str, body: str | None = None) -> _ProbeResponse:
         async with session.request(
             method, server.at(path), data=body, proxy=server.proxy, allow_redirects=False
         ) as response:
-            return _Seen(response.status, await response.content.read(_READ_BYTES))
+            return _ProbeResponse(response.status, await response.content.read(_READ_BYTES))
 
     try:
         for path in ("models", route.path):
-            seen = await ask("GET", path)
+            result = await probe("GET", path)
             # A server may refuse every GET outside the API, or answer all but its route with 405.
-            if not seen.is_missing and (seen.status != 405 or path == route.path):
+            if not result.is_missing and (result.status != 405 or path == route.path):
                 return
         # Many servers hide a route from other methods. This has no input, so it costs nothing.
-        seen = await ask("POST", route.path, json.dumps({"model": route.model}))
+        result = await probe("POST", route.path, json.dumps({"model": route.model}))
     except aiohttp.ClientSSLError as error:
         raise InputError(
             f"cannot reach {server.public} ({first_line(error.os_error)}).",
@@ -63,16 +67,17 @@ async def check_route(session: aiohttp.ClientSession, server: Server, route: Rou
         ) from None
     except (aiohttp.ClientError, OSError):
         return
-    if seen.is_missing or seen.status in (405, 501):
-        found = "a web page" if seen.is_page else f"HTTP {seen.status}"
+    if result.is_missing or result.status in (405, 501):
+        found = "a web page" if result.is_page else f"HTTP {result.status}"
         raise InputError(
             f"{server.public} does not serve this model: {route.path} there gives {found}.",
-            _advice(server.public, route),
+            _base_url_hint(server.public, route),
         )
 
 
-def _advice(url: str, route: Route) -> str:
-    """
+def _base_url_hint(url: str, route: Route) -> str:
+    """Return the hint for a wrong base URL.
+
     >>> _advice("http://host/v1/v1", Route("chat/completions", "m"))
     "check the model's name and the base URL, which may be http://host/v1."
     """

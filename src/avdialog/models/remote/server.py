@@ -15,9 +15,11 @@ _AZURE_VERSION = "api-version"
 
 
 class Server:
+    """One server's base URL, proxy and credentials. `at(path)` gives a request's URL."""
+
     def __init__(self, base_url: str) -> None:
-        self.url = _parse(base_url)
-        #: The URL without what may be a credential, and those parts.
+        self.url = _parse_base_url(base_url)
+        #: The URL without anything that may be a credential. `secrets` holds those parts.
         self.public = str(self.url.with_user(None).with_query(None)).rstrip("/")
         values = [value for name, value in self.url.query.items() if name != _AZURE_VERSION]
         self.secrets = [part for part in (self.url.password, *values) if part]
@@ -27,12 +29,12 @@ class Server:
         self.proxy = None if bypass else getproxies().get(self.url.scheme)
 
     def _at(self, path: str) -> URL:
-        """`path` below the base URL or, if it starts with a slash, below the host."""
+        """Join `path` to the base URL or, if it starts with a slash, to the host."""
         joined = path if path.startswith("/") else f"{self.url.raw_path.rstrip('/')}/{path}"
         return self.url.join(URL(joined)).update_query(self.url.query)
 
     def key_headers(self, key: str) -> dict[str, str]:
-        """How an OpenAI-compatible server takes its key."""
+        """Return the headers that carry an API key to an OpenAI-compatible server."""
         bearer = {} if self.url.user else {"Authorization": f"Bearer {key}"}
         dated = "/openai/deployments/" in self.url.path
         # Azure takes a token of Microsoft Entra, which is a JWT, only as a bearer.
@@ -55,6 +57,7 @@ class Server:
 
 
 def read_key(variable: str, model: str, *, required: bool) -> str | None:
+    """Read and validate the API key in an environment variable. Return None if it is unset."""
     key = os.environ.get(variable, "").strip()
     if not key and required:
         raise InputError(
@@ -66,7 +69,7 @@ def read_key(variable: str, model: str, *, required: bool) -> str | None:
     return key or None
 
 
-def _parse(base_url: str) -> URL:
+def _parse_base_url(base_url: str) -> URL:
     try:
         url = URL(base_url.strip())
         if url.scheme in ("http", "https") and url.host and url.port:

@@ -1,4 +1,4 @@
-"""When a request may be sent, and to which server."""
+"""Rate limiting and load balancing across servers."""
 
 import asyncio
 import math
@@ -14,41 +14,45 @@ _FAULTS_BEFORE_REST = 3
 
 
 def backoff(tries: int, cap: float = MAX_BACKOFF_SECONDS) -> float:
-    """The wait after `tries` earlier failures, with jitter so that retries do not come at once."""
+    """Return the delay after `tries` earlier failures, with jitter to spread out retries."""
     return min(BACKOFF_SECONDS * 2.0 ** min(tries, 30), cap) * random.uniform(0.5, 1.0)
 
 
 @dataclass
 class Lane:
-    """One server's share of the traffic."""
+    """One server's load, concurrency limit and recent failures."""
 
     number: int
     active: int = 0
-    #: How many requests it seems to admit at once.
+    #: The estimated number of concurrent requests that it accepts.
     limit: float = math.inf
     rest_until: float = 0.0
-    #: Runs of successes since a rate limit, and of faults and total refusals since a success.
+    #: Successes since the last rate limit; faults, and refusals of a lone request, since the last
+    #: success.
     successes: int = 0
     faults: int = 0
     refusals: int = 0
 
     def rest(self, seconds: float) -> None:
+        """Send this server nothing for `seconds`, up to `MAX_WAIT_SECONDS`."""
         self.rest_until = max(self.rest_until, time.monotonic() + min(seconds, MAX_WAIT_SECONDS))
 
 
 @dataclass(frozen=True)
 class Ticket:
+    """Permission from the throttle to send one request to one server."""
+
     lane: Lane
-    #: How many were in flight on the lane with this one, and the tokens that it was charged.
+    #: The server's requests in flight, including this one, and the tokens charged for this one.
     level: int
     tokens: float
 
 
 class Throttle:
-    """Admits requests in order, under a ceiling, stated rates and what each server will take.
+    """Admits requests in order, within `ceiling`, the configured rates and each server's limit.
 
-    A rate limit lowers a server's limit to what is still in flight. Successes raise it by one each
-    round trip, and by a quarter once limits have stopped.
+    A rate limit lowers a server's concurrency limit to what is still in flight. Successes raise it
+    by one per round trip, and by a quarter once rate limits have stopped.
     """
 
     def __init__(
@@ -61,13 +65,13 @@ class Throttle:
         self._per_request = 60 / requests_per_minute if requests_per_minute else 0.0
         self._per_token = 60 / tokens_per_minute if tokens_per_minute else 0.0
         self._next_request = self._next_tokens = 0.0
-        #: Real tokens for each estimated one; None until a response has told.
+        #: The ratio of real to estimated tokens, or None before the first response.
         self._scale: float | None = None
         self._waiting: deque[tuple[asyncio.Future[Ticket], float]] = deque()
         self._timer: asyncio.TimerHandle | None = None
 
     async def enter(self, tokens: float) -> Ticket:
-        """Wait for a turn for a request of about `tokens`. The caller must then `leave`."""
+        """Wait until a request of about `tokens` may be sent. The caller must then call `leave`."""
         turn: asyncio.Future[Ticket] = asyncio.get_running_loop().create_future()
         self._waiting.append((turn, tokens))
         self._admit()
@@ -79,7 +83,7 @@ class Throttle:
             raise
 
     def keep(self, ticket: Ticket) -> None:
-        """Hold its place beyond the request, for a stream, until one more `leave`."""
+        """Keep the slot for a stream that outlasts the request, until one more `leave`."""
         ticket.lane.active += 1
 
     def leave(self, ticket: Ticket) -> None:
@@ -87,11 +91,12 @@ class Throttle:
         self._admit()
 
     def succeeded(self, ticket: Ticket, estimated: float, used: float | None) -> None:
+        """Record a success: raise the server's limit, and correct the token estimate by `used`."""
         lane = ticket.lane
         self.served += 1
         lane.successes += 1
         lane.faults = lane.refusals = 0
-        # A request that got in at a level shows that a limit met below it was not about load.
+        # Success at this concurrency shows that a rate limit at a lower one was not due to load.
         lane.limit = max(lane.limit, ticket.level)
         # With few waiting, a refused probe would only hold up the end of the run.
         if lane.limit < self.ceiling and len(self._waiting) >= min(lane.limit, 32):
@@ -102,7 +107,7 @@ class Throttle:
         self._scale = scale if self._scale is None else 0.8 * self._scale + 0.2 * scale
 
     def limited(self, ticket: Ticket, wait: float | None, longest: float = 60) -> None:
-        """`longest` bounds the rest that we choose, but not the `wait` that the server asks."""
+        """Record a rate limit. `longest` caps our own backoff, but not the server's `wait`."""
         lane = ticket.lane
         others = lane.active - 1
         lane.successes = 0
@@ -114,7 +119,7 @@ class Throttle:
             lane.refusals += 1
 
     def faulted(self, ticket: Ticket) -> None:
-        """A dead server fails fastest, and so would draw all the traffic unless it rested."""
+        """Record a fault. Pause a dead server, which fails fastest and would draw all traffic."""
         lane = ticket.lane
         lane.faults += 1
         healthy = any(other.faults < _FAULTS_BEFORE_REST for other in self.lanes)

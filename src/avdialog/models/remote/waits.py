@@ -1,4 +1,4 @@
-"""How much of a call went on our own queues, back-off and failed tries."""
+"""Measurement of the time that a call spends in our queues, backoff and failed attempts."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 @dataclass
 class Waits:
+    """The time that requests spent in our own queues, backoff and failed attempts."""
+
     #: Summed over the requests that succeeded, each up to the start of its last try.
     seconds: float = 0.0
     #: When the last of those tries started, by `time.monotonic`.
@@ -19,7 +21,7 @@ _WAITS: ContextVar[Waits | None] = ContextVar("waits", default=None)
 
 @contextmanager
 def measured_waits() -> Iterator[Waits]:
-    """The waits of the requests made inside, but for those inside a further `measured_waits`."""
+    """Measure the waits of requests made in this block, except those in a nested one."""
     token = _WAITS.set(waits := Waits())
     try:
         yield waits
@@ -28,6 +30,7 @@ def measured_waits() -> Iterator[Waits]:
 
 
 def note_wait(asked_at: float, sent_at: float) -> None:
+    """Add one request's wait to the enclosing `measure_waits` block, if there is one."""
     if waits := _WAITS.get():
         waits.seconds += sent_at - asked_at
         waits.sent_at = sent_at
