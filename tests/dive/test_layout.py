@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import avdialog
-from avdialog.api.datasets import check, show, withhold
+from avdialog.api.datasets import check, withhold
+from avdialog.api.pages import show
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.dive.checks import findings
 from avdialog.benchmarks.dive.layout import is_layout, read_layout

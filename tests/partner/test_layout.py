@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 import avdialog
 from avdialog import Source
-from avdialog.api.datasets import check, show, withhold
+from avdialog.api.datasets import check, withhold
+from avdialog.api.pages import show
 from avdialog.base.errors import InputError, MediaError
 from avdialog.benchmarks.multi.layout import is_layout as is_multi
 from avdialog.benchmarks.partner.builder import write_rows

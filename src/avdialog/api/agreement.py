@@ -1,4 +1,4 @@
-"""`agreement`: a stored judge beside people's ratings, or beside a second stored judge."""
+"""Agreement of a stored judge with human ratings, or with a second stored judge."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ from avdialog.results.signature import signed_label
 from avdialog.runs.folder import Run
 from avdialog.runs.manifest import AssessorRecord
 
-#: By role.
+#: The judge of each role.
 Judges = Mapping[str, AssessorRecord]
 _TABLES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx")
 _COUNTS = ("matched", "no_verdict", "empty", "superseded", "blank")
@@ -30,7 +30,7 @@ def agreement(
     judge: str | None = None,
     data: Location | None = None,
 ) -> Agreement:
-    """How far a run's judge agrees with `ratings`: a table, or the name of a second judge.
+    """Measure how far a run's judge agrees with `ratings`: a table, or a second judge's name.
 
     The arguments are those of `avdialog agreement`. No model is asked, and nothing is written.
     """
@@ -45,8 +45,8 @@ def agreement(
         for rating in rubrics.values()
         for each in rateables(benchmark, stored, rating, files)
     }
-    first = find_judge(stored, judge) if judge else _latest(stored)
-    verdicts = _verdicts(stored, first, cases)
+    first = find_judge(stored, judge) if judge else _latest_judges(stored)
+    verdicts = _judge_scores(stored, first, cases)
     scales = {role: Scale(r.rubric.label, list(r.rubric.criteria)) for role, r in rubrics.items()}
     for role in scales.keys() & first.keys():
         if (label := first[role].settings["rubric"]) != scales[role].label:  # an earlier rubric
@@ -59,13 +59,13 @@ def agreement(
         for role in first
         if role not in rubrics
     ]
-    if path := _table(folder, ratings):
+    if path := _ratings_path(folder, ratings):
         votes, counts = read_votes(path, stored.items, cases, scales)
         against = dict.fromkeys(scales, str(path))
     else:
-        second = _second(stored, str(ratings), first, notes)
+        second = _second_judges(stored, str(ratings), first, notes)
         against = {role: signed_label(record) for role, record in second.items()}
-        given = _verdicts(stored, second, cases)
+        given = _judge_scores(stored, second, cases)
         votes = [Vote("", at, *each) for at, scores in given.items() for each in scores.items()]
 
     others = _by_case(votes, cases, verdicts, counts)
@@ -84,7 +84,7 @@ def agreement(
     return Agreement(roles=roles, counts={name: counts[name] for name in _COUNTS}, notes=notes)
 
 
-def _latest(run: Run) -> Judges:
+def _latest_judges(run: Run) -> Judges:
     found = {
         role: record
         for role, record in run.manifest.assessors.items()
@@ -100,8 +100,8 @@ def _latest(run: Run) -> Judges:
     raise InputError(f"{run.folder} has no judge's verdicts.", "run `avdialog judge` first.")
 
 
-def _table(folder: Path, ratings: Location | None) -> Path | None:
-    """None if `ratings` names a judge."""
+def _ratings_path(folder: Path, ratings: Location | None) -> Path | None:
+    """Return the path of the ratings table, or None if `ratings` names a judge."""
     if ratings is None:
         if (folder / RATINGS).is_file():
             return folder / RATINGS
@@ -114,7 +114,7 @@ def _table(folder: Path, ratings: Location | None) -> Path | None:
     return path if suffix in _TABLES or (path.is_file() and suffix != ".toml") else None
 
 
-def _second(run: Run, name: str, first: Judges, notes: list[str]) -> Judges:
+def _second_judges(run: Run, name: str, first: Judges, notes: list[str]) -> Judges:
     try:
         found = find_judge(run, name)
     except InputError as error:
@@ -140,7 +140,7 @@ def _second(run: Run, name: str, first: Judges, notes: list[str]) -> Judges:
     return {role: record for role, record in found.items() if role not in same}
 
 
-def _verdicts(run: Run, judges: Judges, cases: Mapping[Place, Rateable]) -> dict[Place, Scores]:
+def _judge_scores(run: Run, judges: Judges, cases: Mapping[Place, Rateable]) -> dict[Place, Scores]:
     found = {}
     for place in (place for place in cases if place.role in judges):
         journal, job = run.verdicts(judges[place.role]), (place.item, place.variant)
@@ -157,7 +157,7 @@ def _by_case(
     verdicts: Mapping[Place, Scores],
     counts: Counter[str],
 ) -> dict[Place, dict[str, dict[str, int]]]:
-    """By case and rater, the scores that could be compared. Every vote enters `counts`."""
+    """Group the comparable scores by case and rater, and add every vote to `counts`."""
     found: dict[Place, dict[str, dict[str, int]]] = defaultdict(lambda: defaultdict(dict))
     names: dict[str, str] = {}
     for vote in votes:

@@ -1,4 +1,4 @@
-"""`leaderboard`: opening a board with its references."""
+"""Opening a leaderboard with its reference data."""
 
 import os
 import threading
@@ -20,11 +20,11 @@ from avdialog.results.board.store import FolderStore, Store, is_entry
 from avdialog.results.media_digests import MediaDigests
 from avdialog.runs.folder import is_run
 
-_PUBLIC = "Its labels are public, so an entry could have been copied from them."
+_PUBLIC_LABELS = "Its labels are public, so an entry could have been copied from them."
 
 
 def open_store(results: Location, keys: Collection[str] | None = None) -> Store:
-    """A name of the form OWNER/NAME is on the Hub, unless OWNER is a folder here."""
+    """Open a leaderboard's store. OWNER/NAME is on the Hub, unless OWNER is a local folder."""
     if not hub_id(os.fspath(results)):
         return FolderStore(Path(results).expanduser())
     from avdialog.results.board.hub import HubStore
@@ -33,7 +33,7 @@ def open_store(results: Location, keys: Collection[str] | None = None) -> Store:
 
 
 def is_board(location: str) -> bool:
-    """Whether it names a board's results rather than a run."""
+    """Return whether a location names a leaderboard's results rather than a run."""
     if hub_id(location):
         return True
     folder = Path(location).expanduser()
@@ -44,9 +44,10 @@ def is_board(location: str) -> bool:
 def open_board(
     results: Location, data: Sequence[Location] = (), keys: Collection[str] | None = None
 ) -> Board:
-    """With no `data`, each open suite is a reference, and is built when an entry first needs it.
+    """Open a leaderboard that scores against `data`.
 
-    `keys` are those whose seals a Space trusts.
+    With no `data`, each open suite is a reference, and is built when an entry first needs it.
+    `keys` are the public keys whose seals a Space trusts.
     """
     store = open_store(results, keys)
     given, about = defaultdict(list), defaultdict(list)
@@ -58,7 +59,7 @@ def open_board(
         private.append(folder)
     suites = {} if data else open_suites()
     for name, suite in suites.items():
-        about[name].append(f"Scored against the default open suite, {suite}. {_PUBLIC}")
+        about[name].append(f"Scored against the default open suite, {suite}. {_PUBLIC_LABELS}")
     lock, opened = threading.Lock(), cache(open_reference)
 
     def references(benchmark: str, source: str) -> list[Reference]:
@@ -73,15 +74,16 @@ def open_board(
 
 
 def open_reference(data: Location) -> tuple[Reference, Path]:
+    """Open data to score entries against. Return it with its folder."""
     benchmark, folder = identify(data)
     dataset = open_data(benchmark, folder, None)
     if dataset.withheld:
         raise InputError(
             f"{data} has its answers withheld.", "give the board the full copy to score against."
         )
-    access = _access(os.fspath(data))
+    access = _visibility(os.fspath(data))
     if access == "public" or has_public_seed(benchmark, dataset, folder):
-        private, labels = False, _PUBLIC
+        private, labels = False, _PUBLIC_LABELS
     elif access == "gated" or dataset.source.official:
         private, labels = False, "Its labels are public to all who are given access to the data."
     elif dataset.source.name == benchmark.open_suite:
@@ -92,8 +94,8 @@ def open_reference(data: Location) -> tuple[Reference, Path]:
     return Reference(benchmark.name, dataset, private, about, MediaDigests(dataset)), folder
 
 
-def _access(data: str) -> str:
-    """Of a dataset on the Hub. If the Hub does not say, nothing is claimed to be private."""
+def _visibility(data: str) -> str:
+    """Return "private", "gated" or "public" for a dataset. If the Hub fails, assume public."""
     if not (named := hub_id(data)):
         return "private"
     from huggingface_hub import dataset_info

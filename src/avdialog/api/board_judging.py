@@ -1,4 +1,4 @@
-"""`judge` on a board: the owner's own verdicts on every entry."""
+"""Judging every entry of a leaderboard with its owner's own judge."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
@@ -30,8 +30,10 @@ _NO_SPEECH = "the submission has no reply speech"
 
 
 class Outcome(NamedTuple):
+    """The result of judging one leaderboard entry."""
+
     name: str
-    #: Why it keeps the verdicts that it had, if it does.
+    #: Why judging did not finish, in which case the entry keeps its earlier verdicts.
     undone: str | None
     #: Why a role could not be assessed.
     unavailable: Mapping[str, str]
@@ -77,7 +79,9 @@ def judge_board(
                 stack.push_async_callback(assessor.close)
             for number, path in enumerate(paths, 1):
                 say(f"Entry {number} of {len(paths)}: {path}")
-                outcome, run = await _judge(board, path, benchmark, assessors, concurrency, left)
+                outcome, run = await _judge_entry(
+                    board, path, benchmark, assessors, concurrency, left
+                )
                 outcomes.append(outcome)
                 left = left.after(run)
         return outcomes
@@ -89,7 +93,7 @@ def judge_board(
     return outcomes
 
 
-async def _judge(
+async def _judge_entry(
     board: Board,
     path: str,
     benchmark: Benchmark,

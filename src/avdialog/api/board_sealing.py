@@ -1,4 +1,4 @@
-"""`seal`: a board's owner vouches for verdicts that have no seal of theirs."""
+"""Sealing: a leaderboard's owner signs stored verdicts to vouch for them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,9 +11,11 @@ from avdialog.results.submission_file import quote, read_judged
 
 
 class Sealing(NamedTuple):
+    """The files of verdicts that `seal` sealed, and those that it skipped."""
+
     #: By path, the assessors whose verdicts are now sealed.
     sealed: dict[str, list[str]]
-    #: By path, why a file was not.
+    #: By path, why a file was not sealed.
     left: dict[str, str]
     note: str | None
 
@@ -24,8 +26,9 @@ def seal_board(results: Location, names: Sequence[str] = ()) -> Sealing:
     if not (every := sorted(filter(is_judged, store.listing()))):
         raise InputError(f"{results} has no verdicts in {JUDGED}.", "give a board's results.")
     named = [JUDGED + name.removeprefix(JUDGED) for name in names]
-    for path in (path for path in named if path not in every):
-        raise unknown("file of verdicts", path, every)
+    for path in named:
+        if path not in every:
+            raise unknown("file of verdicts", path, every)
     sealed, left = {}, {}
     for path in (path for path in named or every if not store.is_sealed(path)):
         if not named and store.origin(path) == "pull request":

@@ -1,4 +1,4 @@
-"""`data build`: running a dataset script."""
+"""Building a dataset by running a dataset script."""
 
 import inspect
 import os
@@ -22,7 +22,7 @@ PRIVATE_SEED_BITS = 128
 
 
 def scripts() -> dict[str, Path]:
-    """The dataset scripts that ship with avdialog, by name."""
+    """Return the dataset scripts that ship with avdialog, by name."""
     found = sorted(bundled("dataset_scripts").glob("*/*.py"))
     return {path.stem: path for path in found if path.stem == path.parent.name}
 
@@ -48,12 +48,17 @@ def build(
         raise InputError(f"--size is {size}.", "make it 1 or more.")
     named = {"source": source, "voice": voice, "model": model}
     paths = {name: path and os.fspath(path) for name, path in named.items()}
-    options = {**paths, "size": size, "seed": _seed(seed), "settings": dict(settings or {}) or None}
+    options = {
+        **paths,
+        "size": size,
+        "seed": _parse_seed(seed),
+        "settings": dict(settings or {}) or None,
+    }
     given = {name: value for name, value in options.items() if value is not None}
     converter = _converter(os.fspath(script))
-    path = Path(script) if converter else _script(os.fspath(script))
+    path = Path(script) if converter else _find_script(os.fspath(script))
     try:
-        kind = converter or _builder(path)
+        kind = converter or _load_builder(path)
         if unused := sorted(given.keys() - kind.OPTIONS):
             flag = "set" if unused[0] == "settings" else unused[0]
             raise InputError(f"{script} has no use for --{flag}.", "leave it out.")
@@ -77,7 +82,7 @@ def build(
     return {name: task.items for name, task in index.tasks.items()}
 
 
-def _seed(seed: int | str | None) -> int | None:
+def _parse_seed(seed: int | str | None) -> int | None:
     if seed == "private":
         return secrets.randbits(PRIVATE_SEED_BITS)
     try:
@@ -87,7 +92,7 @@ def _seed(seed: int | str | None) -> int | None:
 
 
 def _converter(name: str) -> type["ItemBuilder"] | None:
-    """For the rows of another package's benchmark, which need no script."""
+    """Return a builder for a plug-in benchmark's rows, which need no script, or None."""
     if name in scripts() or Path(name).is_file() or name not in benchmark_names():
         return None
     if benchmark_class(name).open_suite:
@@ -97,7 +102,7 @@ def _converter(name: str) -> type["ItemBuilder"] | None:
     return type("Rows", (LayoutBuilder,), {"BENCHMARK": name, "__module__": __name__})
 
 
-def _script(script: str) -> Path:
+def _find_script(script: str) -> Path:
     path = scripts().get(script, Path(script).expanduser())
     if path.is_dir():
         path = path / f"{path.resolve().name}.py"
@@ -106,7 +111,7 @@ def _script(script: str) -> Path:
     return path
 
 
-def _builder(path: Path) -> type["ItemBuilder"]:
+def _load_builder(path: Path) -> type["ItemBuilder"]:
     from avdialog.data.builder import ItemBuilder
 
     module = load_file(path)

@@ -1,25 +1,27 @@
-"""`data check`, `show`, `withhold` and `push`."""
+"""The work behind `data check`, `data withhold` and `data push`."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from avdialog.api import Location
 from avdialog.api.building import PRIVATE_SEED_BITS
-from avdialog.api.opening import Tasks, identify, open_data, read_folder
+from avdialog.api.opening import identify, open_data, read_folder
 from avdialog.base.errors import InputError, UnavailableError
 from avdialog.base.progress import say
 from avdialog.benchmarks.interface import Benchmark
 from avdialog.data.check import check_media
 from avdialog.data.dataset import Dataset, Files, Schema
 from avdialog.data.index import INDEX, read_index
-from avdialog.data.items import Item, first_groups
+from avdialog.data.items import Item
 from avdialog.media.decoder import check_decoder, needs_decoder
 
 
 @dataclass(frozen=True)
 class Checked:
+    """The result of checking a dataset."""
+
     items: int
-    #: What would fail or be scored wrongly, and what a run survives.
+    #: Problems would fail a run or be scored wrongly. A run survives the warnings.
     problems: list[str]
     warnings: list[str]
 
@@ -44,7 +46,7 @@ def check(data: Location) -> Checked:
 
 
 def _decodable(dataset: Dataset, schema: Schema) -> tuple[Dataset, list[str]]:
-    """Without the files that this machine cannot decode, and why, so that the rest is checked."""
+    """Return the dataset without the files that this machine cannot decode, and the reason."""
     names = ((n, c.kind) for item in dataset.items for c in schema.media for n in c.names(item))
     heavy = {name for name, kind in names if needs_decoder(name, kind)}
 
@@ -64,19 +66,8 @@ def _decodable(dataset: Dataset, schema: Schema) -> tuple[Dataset, list[str]]:
     return dataset, []
 
 
-def show(data: Location, page: Location, *, tasks: Tasks, limit: int | None) -> Path:
-    from avdialog.results.gallery import write_gallery
-
-    benchmark, folder = identify(data)
-    dataset = open_data(benchmark, folder, tasks)
-    shown = {task: first_groups(items, limit) for task, items in dataset.tasks.items()}
-    path = Path(page).expanduser().resolve()
-    path = path / "index.html" if path.is_dir() or not path.suffix else path
-    write_gallery(benchmark, dataset, shown, path)
-    return path
-
-
 def withhold(data: Location, out: Location) -> dict[str, int]:
+    """Write a copy of a dataset without its answers. Return each task's number of items."""
     from avdialog.data.withhold import write_withheld
 
     benchmark, folder = identify(data)
@@ -91,13 +82,14 @@ def withhold(data: Location, out: Location) -> dict[str, int]:
 
 
 def has_public_seed(benchmark: Benchmark, dataset: Dataset, folder: Path) -> bool:
-    """Whether it is an open suite that anyone could build again, with its answers."""
+    """Return whether anyone could rebuild this open suite, with its answers."""
     generated = dataset.source.name.partition("@")[0] == benchmark.open_suite.partition("@")[0]
     seed = read_index(folder).seed if generated and (folder / INDEX).is_file() else None
     return seed is not None and int(seed).bit_length() < PRIVATE_SEED_BITS - 32
 
 
 def push(data: Location, repo: str, *, public: bool) -> str:
+    """Upload a built dataset to the Hub, if its terms allow that."""
     from avdialog.data.push import check_terms, push_dataset
 
     benchmark, folder = identify(data)

@@ -1,4 +1,4 @@
-"""`demo`: the main job on a few generated items, with no account."""
+"""The `demo` command: evaluating small models on a few generated items, with no account."""
 
 import shlex
 from collections.abc import Iterator, Mapping
@@ -25,7 +25,7 @@ _PAGE = "report.html"
 
 @dataclass(frozen=True)
 class Act:
-    """One benchmark's part."""
+    """One benchmark's model, settings and tasks in the demo."""
 
     benchmark: str
     #: A real model that is small enough for a CPU, with its settings and tasks.
@@ -36,7 +36,7 @@ class Act:
     tasks: str | None = None
 
 
-_ACTS = (
+_BENCHMARKS = (
     Act(
         "avi",
         "whisper-smolvlm2",
@@ -67,17 +67,17 @@ def demo(out: Location, *, quick: bool) -> Iterator[tuple[Path, Report]]:
     require_extras("The demo", *(["torch"] if quick else ["torch", "speech"]))
     check_decoder()
     Espeak().check()
-    for act in _ACTS:
-        folder = Path(out).expanduser() / act.benchmark
+    for entry in _BENCHMARKS:
+        folder = Path(out).expanduser() / entry.benchmark
         data = folder / "data"
         if not (data / INDEX).is_file():
-            build(f"{act.benchmark}_open", data, size=ITEMS_PER_TASK)
-        models = {"random": "baseline:random"} | ({} if quick else {act.model: act.model})
-        settings = act.offline if quick else act.settings
+            build(f"{entry.benchmark}_open", data, size=ITEMS_PER_TASK)
+        models = {"random": "baseline:random"} | ({} if quick else {entry.model: entry.model})
+        settings = entry.offline if quick else entry.settings
         for name, model in models.items():
             words = ["--data", str(data), "--model", model, "--out", str(folder / name)]
-            words += ["--tasks", act.tasks] if act.tasks else []
+            words += ["--tasks", entry.tasks] if entry.tasks else []
             words += [word for pair in settings.items() for word in ("--set", "=".join(pair))]
-            say(f"avdialog run {act.benchmark} {shlex.join(words)}")
-            options: dict[str, Any] = {"data": data, "tasks": act.tasks, "settings": settings}
-            yield folder / name, cast(Report, run(act.benchmark, model, folder / name, **options))
+            say(f"avdialog run {entry.benchmark} {shlex.join(words)}")
+            options: dict[str, Any] = {"data": data, "tasks": entry.tasks, "settings": settings}
+            yield folder / name, cast(Report, run(entry.benchmark, model, folder / name, **options))

@@ -1,4 +1,4 @@
-"""`doctor`: is this machine set up, and does a model really hear and see?"""
+"""The `doctor` command: checks of this machine's setup, and that a model hears and sees."""
 
 import platform
 from collections.abc import Callable, Iterator
@@ -37,6 +37,8 @@ _ADVICE = (
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """The result of one check."""
+
     what: str
     outcome: str
     evidence: str
@@ -45,6 +47,7 @@ class Diagnosis:
 
 
 def doctor(model: Location | None) -> Iterator[Diagnosis]:
+    """Check this machine, then probe `model` if one is given. Yield each result."""
     settings = read_settings(model) if model else None
     if isinstance(settings, BaselineSettings):
         raise InputError(f"{settings.model} opens no media.", "name a real model.")
@@ -80,14 +83,14 @@ def _diagnose(what: str, check: Callable[[], str]) -> Diagnosis:
         return Diagnosis(what, "broken" if broken else "missing", evidence, bad=broken)
 
 
-def _cache() -> str:
+def _check_cache() -> str:
     write_text(path := cache_dir() / ".writable", "")
     path.unlink(missing_ok=True)
     return str(cache_dir())
 
 
-def _decoder() -> str:
-    """A second of H.264 and AAC, which turns from red to blue over a tone."""
+def _check_codecs() -> str:
+    """Encode and decode a second of H.264 and AAC, which turns from red to blue over a tone."""
     check_decoder()
     import torchcodec
 
@@ -114,7 +117,7 @@ def _pitch(sound: Sound) -> float:
     return float(np.abs(np.fft.rfft(sound.samples[0])).argmax() / sound.duration)
 
 
-def _extras() -> str:
+def _check_extras() -> str:
     lacking = [extra for extra in EXTRAS if extra != _OPTIONAL and not has_extra(extra)]
     there = ", ".join(filter(has_extra, EXTRAS)) or "none"
     if lacking:
@@ -123,7 +126,7 @@ def _extras() -> str:
     return there
 
 
-def _local_models() -> str:
+def _check_local_models() -> str:
     require("torch", "A local model", "torch", "transformers", "accelerate")
     try:
         import torch
@@ -135,15 +138,15 @@ def _local_models() -> str:
     return f"torch {torch.__version__}, on {device}"
 
 
-def _voice() -> str:
+def _check_voice() -> str:
     Espeak().check()
     return "espeak-ng speaks"
 
 
 _CHECKS = {
-    "cache": _cache,
-    "extras": _extras,
-    _DECODER: _decoder,
-    "local models": _local_models,
-    "voice": _voice,
+    "cache": _check_cache,
+    "extras": _check_extras,
+    _DECODER: _check_codecs,
+    "local models": _check_local_models,
+    "voice": _check_voice,
 }

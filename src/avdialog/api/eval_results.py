@@ -32,7 +32,7 @@ def write_eval_results(report: Report, to: Location, dataset: str | None) -> str
     file's path, or the pull request's URL.
     """
     benchmark, data = report.made_from.benchmark, report.made_from.run.manifest.data
-    repo, revision = _dataset(benchmark, data, dataset)
+    repo, revision = _resolve_dataset(benchmark, data, dataset)
     if not (scores := list(_scores(report, data))):
         raise InputError(
             "the run has no task that is whole, complete and scored.",
@@ -61,13 +61,13 @@ def write_eval_results(report: Report, to: Location, dataset: str | None) -> str
     api = HfApi()
     with reaching(model[0], "model", write=True):
         user = api.whoami()["name"]
-        content = text(_verified(api, repo, revision, data))
+        content = text(_verify_revision(api, repo, revision, data))
         title = f"Add results on {repo} ({digest(content)[:8]})"
         return propose(api, model[0], "model", {path: content.encode()}, title, user)
 
 
 def benchmark_file(benchmark: Benchmark, index: Index) -> str:
-    """The `eval.yaml` of a dataset, with an id for each score that an entry can hold."""
+    """Return a dataset's `eval.yaml`, with an id for each score that an entry can hold."""
     tasks = [{"id": task, "config": task, "split": "test"} for task in index.tasks]
     fields = {
         "name": index.source.name,
@@ -80,7 +80,7 @@ def benchmark_file(benchmark: Benchmark, index: Index) -> str:
     )
 
 
-def _dataset(benchmark: Benchmark, data: DataRecord, given: str | None) -> tuple[str, str]:
+def _resolve_dataset(benchmark: Benchmark, data: DataRecord, given: str | None) -> tuple[str, str]:
     if not (named := split_id(data.location if given is None else given)):
         cause = "the run's data is not on the Hub" if given is None else f'"{given}" is no Hub id'
         raise InputError(
@@ -102,7 +102,7 @@ def _dataset(benchmark: Benchmark, data: DataRecord, given: str | None) -> tuple
 
 
 def _scores(report: Report, data: DataRecord) -> Iterator[tuple[str, float, str]]:
-    """Each score that stands for the dataset's whole task, with what a reader must know of it."""
+    """Yield the name, value and notes of each score that covers a whole task of the dataset."""
     whole = {name for name, task in data.tasks.items() if task.selected == task.available}
     benchmark, run = report.made_from.benchmark, report.made_from.run
     # Of replies made elsewhere, some rules would drop the absent ones from the mean.
@@ -123,15 +123,17 @@ def _scores(report: Report, data: DataRecord) -> Iterator[tuple[str, float, str]
     signature = "|".join(scrubbed(report["signature"].split("|")))
     source = scrubbed(data.source.description).rstrip(".")
     # An entry is filed under a model's name, so it must say if another answered.
-    model = f"Model: {scrubbed(report['model'])}. " * (report["model"] != run.manifest.model.label)
+    model = ""
+    if report["model"] != run.manifest.model.label:
+        model = f"Model: {scrubbed(report['model'])}. "
     for name, (value, low, high) in figures.items():
         if value is not None:
             interval = "" if low is None else f" 95% interval: {low:.1f} to {high:.1f}."
             yield name, value, f"{model}Data: {source}.{interval} Signature: {signature}"
 
 
-def _verified(api: HfApi, repo: str, revision: str, data: DataRecord) -> str | None:
-    """The dataset's commit that holds the run's items; None for a layout, which does not say."""
+def _verify_revision(api: HfApi, repo: str, revision: str, data: DataRecord) -> str | None:
+    """Return the dataset's commit that holds the run's items, or None for an unbuilt layout."""
     with reaching(repo):
         state = api.dataset_info(repo, revision=revision)
         if any(file.rfilename == INDEX for file in state.siblings or ()):

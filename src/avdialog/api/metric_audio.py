@@ -1,4 +1,4 @@
-"""Clips that a metric is given: paths, a dataset's Audio values, or arrays with their rate."""
+"""Audio inputs of metrics: paths, a dataset's Audio values, or arrays with their rate."""
 
 import os
 from base64 import b64decode, b64encode
@@ -21,14 +21,14 @@ _LOUDEST = 4
 
 
 def encode_clips(prediction: Any) -> Any:
-    """A clip, or a list of them, as JSON values. Texts and None stay as they are."""
+    """Encode a clip, or a list of them, as JSON values. Texts and None stay as they are."""
     if isinstance(prediction, list | tuple) and not _is_pair(prediction):
         return [_encode(clip) for clip in prediction]
     return _encode(prediction)
 
 
 def clip_file(clip: Any) -> MediaFile:
-    """An encoded clip, checked now and decoded again when it is needed."""
+    """Return an encoded clip as a WAV file. It is checked now, and decoded again when read."""
     if isinstance(clip, dict) and "bytes" in clip:
         file = MediaFile("the clip", lambda: b64decode(clip["bytes"]))
     else:
@@ -61,7 +61,7 @@ def _encode(clip: Any) -> Any:
 
 
 def _is_pair(clip: Any) -> bool:
-    """Whether it is samples and their rate, in either order."""
+    """Return whether a clip is a pair of samples and their rate, in either order."""
     pair = isinstance(clip, list | tuple) and len(clip) == 2
     return pair and isinstance(clip[0], Real) != isinstance(clip[1], Real)
 

@@ -26,7 +26,7 @@ _ROWS_AT_ONCE = 100
 
 
 class JsonMetric(evaluate.Metric):  # type: ignore[misc]
-    """Its predictions and references are JSON values. A module writes `measure`."""
+    """A metric whose predictions and references are JSON values. Subclasses write `measure`."""
 
     INPUTS: ClassVar[str]
     NEEDS_REFERENCES: ClassVar[bool] = True
@@ -66,10 +66,11 @@ class JsonMetric(evaluate.Metric):  # type: ignore[misc]
             super().add_batch(predictions=predictions[rows], references=references[rows])
 
     def encode(self, prediction: Any) -> Any:
-        """A prediction as it is kept until `measure`."""
+        """Convert a prediction to the JSON value that is stored until `measure`."""
         return prediction
 
     def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
+        """Compute the metric from the decoded predictions and references."""
         raise NotImplementedError
 
     def _info(self) -> evaluate.MetricInfo:
@@ -96,7 +97,7 @@ class JsonMetric(evaluate.Metric):  # type: ignore[misc]
 
 
 class BenchmarkMetric(JsonMetric):
-    """A benchmark's whole table or, if `TASKS` names some, the result of one of those."""
+    """A metric that returns a benchmark's report or, if `TASKS` is set, one task's result."""
 
     BENCHMARK: ClassVar[str]
     TASKS: ClassVar[Sequence[str]] = ()
@@ -128,6 +129,7 @@ class BenchmarkMetric(JsonMetric):
 def table(
     benchmark: Benchmark, items: Sequence[Item], replies: Predictions, judge: Any = None
 ) -> Report:
+    """Score replies to the items, and return the benchmark's report."""
     tasks = by_task(items)
     fingerprints = {task: str(Fingerprint(some)) for task, some in tasks.items()}
     dataset = Dataset(_SOURCE, tasks, fingerprints, lambda item: {})
@@ -140,7 +142,7 @@ def read_items(
     defaults: Mapping[str, Any],
     inputs: Any = None,
 ) -> list[Item]:
-    """The items that references stand for, with the dataset's `inputs` column if it is given."""
+    """Parse references into items, adding the dataset's `inputs` column if it is given."""
 
     def read(number: int) -> Item:
         reference = as_object(references[number], "`reference` column of a dataset with answers")
@@ -161,6 +163,7 @@ def read_items(
 
 
 def as_object(value: Any, column: str) -> Mapping[str, Any]:
+    """Return a column's value as a mapping, parsing it if it is JSON text."""
     found = json_value(value) if value and isinstance(value, str) else value
     if not isinstance(found, Mapping):
         raise InputError("it is not a JSON object.", f"give the {column}.")
@@ -168,7 +171,7 @@ def as_object(value: Any, column: str) -> Mapping[str, Any]:
 
 
 def each(what: str, read: Callable[[Any], Read], values: Iterable[Any]) -> list[Read]:
-    """`map`, with errors that say which of the values is at fault."""
+    """Apply `read` to each value. An error names the position of the value at fault."""
     found = []
     for number, value in enumerate(values):
         try:
@@ -181,6 +184,7 @@ def each(what: str, read: Callable[[Any], Read], values: Iterable[Any]) -> list[
 
 
 def listed(values: Any, name: str) -> list[Any]:
+    """Return the argument `name` as a list. Raise if it is a text, a mapping or a scalar."""
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
         raise InputError(f"`{name}` is not a list.", "give a list with an entry for each row.")
     return list(values)

@@ -1,4 +1,4 @@
-"""What DIVE's metrics share."""
+"""The base class of DIVE's metrics."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -7,7 +7,7 @@ from avdialog.api.metric_base import BenchmarkMetric
 
 
 class DiveMetric(BenchmarkMetric):
-    """The `KEYS` of the summary and of each task. The first is the `score`."""
+    """A DIVE metric that returns `KEYS` of the summary and each task. The first is `score`."""
 
     BENCHMARK = "dive"
     KEYWORDS = ()

@@ -1,4 +1,4 @@
-"""What MULTI-Bench's metrics share."""
+"""Helpers that MULTI-Bench's metrics share."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -19,7 +19,7 @@ from avdialog.scoring.figures import Figure
 def multi_items(
     benchmark: Benchmark, references: Sequence[Any], defaults: Mapping[str, Any], inputs: Any
 ) -> list[Item]:
-    """`read_items`, with `inputs` checked, since scoring trusts an item."""
+    """Parse references into items and validate their `inputs`, since scoring trusts an item."""
 
     def check(item: Item) -> None:
         inputs, spoken = item.inputs, item.task in SPOKEN
@@ -33,14 +33,15 @@ def multi_items(
                 Fields(line, ("text",), "script").text("text")
 
     items = read_items(benchmark, references, defaults, inputs)
-    each("input", check, () if inputs is None else items)
+    if inputs is not None:
+        each("input", check, items)
     return items
 
 
 def dialogues(
     references: Sequence[Any], inputs: Any = None, tasks: Sequence[str] = SPOKEN, **defaults: Any
 ) -> list[Item]:
-    """For a metric that needs little of a reference, so that None stands for a bare dialogue."""
+    """Parse references into dialogue items. None stands for a dialogue with no labels."""
     given: list[Any] = [{} if reference is None else reference for reference in references]
     items = multi_items(make_benchmark("multi"), given, {"task": DIALOGUE, **defaults}, inputs)
     if other := next((item for item in items if item.task not in tasks), None):
@@ -51,7 +52,7 @@ def dialogues(
 
 
 def speech_by_language(talks: Sequence[unjudged.Talk], role: str) -> dict[str, Figure]:
-    """The one column of the report's table of speech that `role`'s verdicts fill."""
+    """Return by language the figure that `role`'s verdicts give in the speech table."""
     record = AssessorRecord(label=role, settings={}, judge=False, folder=role)
     manifest = Manifest.model_construct(assessors={role: record})
     rows = unjudged.speech(talks, Evidence({}, {}, {}, (), ()), manifest).rows
@@ -59,11 +60,15 @@ def speech_by_language(talks: Sequence[unjudged.Talk], role: str) -> dict[str, F
 
 
 def headline(figure: Figure) -> dict[str, Any]:
+    """Return a figure as a metric's `score`, confidence interval and count."""
     return {"score": figure.value, "low": figure.low, "high": figure.high, "n": figure.n}
 
 
 def per_language(figures: Mapping[str, Figure]) -> dict[str, Any]:
-    """As in the report, languages are never pooled, so only a single one has a `score`."""
+    """Return a metric's result by language.
+
+    As in the report, languages are never pooled, so `score` is set only if there is just one.
+    """
     only = next(iter(figures.values())) if len(figures) == 1 else Figure()
     several = "there are several languages, and each has its own figure in `by_language`"
     return headline(only) | {

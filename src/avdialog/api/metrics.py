@@ -1,4 +1,4 @@
-"""Where the `evaluate` modules are. This imports neither them nor `evaluate`."""
+"""Paths of the bundled `evaluate` modules. This imports neither them nor `evaluate`."""
 
 from avdialog.base.errors import unknown
 from avdialog.base.paths import bundled
@@ -9,7 +9,7 @@ def metric_names() -> list[str]:
 
 
 def metric_path(name: str) -> str:
-    """The folder to give `evaluate.load`, for a name that `avdialog list` shows."""
+    """Return the folder to give `evaluate.load`, for a name that `avdialog list` shows."""
     if name not in metric_names():
         raise unknown("metric", name, metric_names())
     return str(bundled("metrics") / name)

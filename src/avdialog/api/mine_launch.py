@@ -1,7 +1,7 @@
-"""One process's part in mining: leading it, or following the process that does.
+"""One process's part in mining, as the leader or a follower.
 
-The processes meet three times: when the leader has listed the inputs, when stage 1 is over, since
-duplicates are found among all videos, and at the end.
+The processes wait at three barriers: when the leader has listed the inputs, when stage 1 is over,
+since duplicates are found among all videos, and at the end.
 """
 
 from collections.abc import Callable, Mapping
@@ -25,11 +25,13 @@ from avdialog.runs.budget import Budget
 from avdialog.runs.manifest import differences
 from avdialog.runs.shards import Leader, Shard, following, refuse_stragglers
 
-_MEETINGS = (".listed", ".sourced", ".mined")
+_BARRIERS = (".listed", ".sourced", ".mined")
 
 
 @dataclass(frozen=True)
 class MineLaunch:
+    """One process of a `mine` command, with its arguments."""
+
     folder: Path
     inputs: Inputs
     settings: Mapping[str, Any]
@@ -40,11 +42,15 @@ class MineLaunch:
     shard: Shard
 
     async def lead(self) -> tuple[Mine, str | None]:
-        """The caller holds the lock. Returns why the work stopped too, if it did so early."""
+        """Mine as process 0.
+
+        Return the folder, and why work stopped early, if it did. The caller must hold the folder's
+        lock.
+        """
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self.crew.close)
-            refuse_stragglers(self.folder / WORK / _MEETINGS[-1])
-            listed, sourced, mined = (self._meeting(name, stack) for name in _MEETINGS)
+            refuse_stragglers(self.folder / WORK / _BARRIERS[-1])
+            listed, sourced, mined = (self._barrier(name, stack) for name in _BARRIERS)
             pipeline = await self._prepare()
             await listed.wait(warn=True)
             listed.close()
@@ -55,14 +61,15 @@ class MineLaunch:
         return pipeline.mine, later or stopped
 
     async def follow(self) -> None:
-        listed, sourced, mined = (self.folder / WORK / name for name in _MEETINGS)
+        """Do the share of a process other than 0."""
+        listed, sourced, mined = (self.folder / WORK / name for name in _BARRIERS)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self.crew.close)
             admitted = stack.enter_context(following(mined, self.shard))
             try:
                 with following(sourced, self.shard) as in_time:
                     with following(listed, self.shard):
-                        pass  # Leaving waits for the leader to.
+                        pass  # Leaving the block waits until the leader has listed the inputs.
                     pipeline = self._join()
                     if in_time:
                         await self._work(pipeline, STAGES[:1], self._is_own, self.shard.count)
@@ -77,7 +84,7 @@ class MineLaunch:
         return STAGES[: min(number(self.until), number(CONTRAST))]
 
     def _pipeline(self, mine: Mine) -> Pipeline:
-        """Brings the manifest up to date with this command."""
+        """Update the manifest with this command's settings and models, and return a pipeline."""
         manifest = mine.manifest
         settings = settings_from(manifest.settings, self.settings)
         manifest.settings = settings.flat()
@@ -87,13 +94,21 @@ class MineLaunch:
 
     async def _prepare(self) -> Pipeline:
         mine = Mine.open(self.folder) if is_mine(self.folder) else Mine(self.folder, Manifest())
-        before, old, inputs = _described(mine.manifest), mine.manifest.recipes, self.inputs
+        before, old, inputs = (
+            _settings_and_models(mine.manifest),
+            mine.manifest.recipes,
+            self.inputs,
+        )
         pipeline = self._pipeline(mine)
         if not inputs.searches:
             mine.manifest.searches = {}
             source.take_in(mine, inputs.origin, inputs.entries)
         await pipeline.check(self.until, searching=source.lacks_searches(mine, inputs))
-        after = {name: value for name, value in _described(mine.manifest).items() if name in before}
+        after = {
+            name: value
+            for name, value in _settings_and_models(mine.manifest).items()
+            if name in before
+        }
         for change in differences(before, after):
             say(f"Changed: {change}.")
         for stage, journal in mine.journals.items():
@@ -116,20 +131,20 @@ class MineLaunch:
         return pipeline
 
     async def _lead_stages(
-        self, pipeline: Pipeline, stages: tuple[str, ...], meeting: "_Meeting"
+        self, pipeline: Pipeline, stages: tuple[str, ...], barrier: "_Barrier"
     ) -> str | None:
         try:
             stopped = await self._work(pipeline, stages, self._is_own, self.shard.count)
         except InputError as error:
             if self.shard.count > 1:
                 say(f"process 0 stops once the others have: {error}")
-                await meeting.wait()
+                await barrier.wait()
             raise
-        await meeting.wait()
+        await barrier.wait()
         if self.shard.count == 1 or (stopped and self.purse.max_cost is None):
             return stopped
 
-        # What is left by a process that died, or whose share of the money ran out.
+        # Finish the tasks of any process that died, or whose share of the budget ran out.
         def is_untried(task: Task) -> bool:
             item, variant = task.job
             return not pipeline.mine.journals[item.task].tried(item.key, variant)
@@ -141,10 +156,10 @@ class MineLaunch:
         pipeline: Pipeline,
         stages: tuple[str, ...],
         chosen: Callable[[Task], bool],
-        sharers: int,
+        processes: int,
     ) -> str | None:
         stopped = None
-        budget = None if SOURCE in stages else self._budget(pipeline.mine, sharers)
+        budget = None if SOURCE in stages else self._budget(pipeline.mine, processes)
         for stage in stages:
             stopped = await pipeline.run(stage, self.until, chosen, budget) or stopped
         return stopped
@@ -152,7 +167,7 @@ class MineLaunch:
     def _is_own(self, task: Task) -> bool:
         return task.place % self.shard.count == self.shard.index
 
-    def _budget(self, mine: Mine, sharers: int) -> Budget | None:
+    def _budget(self, mine: Mine, processes: int) -> Budget | None:
         if self.purse.max_cost is None:
             return None
         spent = 0.0
@@ -160,16 +175,16 @@ class MineLaunch:
             journal.reload()
             tally, prices = journal.tallies[""], self.crew.prices(party)
             spent += tally.usage["cost"] + (prices.cost(tally.unpriced) if prices else 0)
-        return Budget((self.purse.max_cost - spent) / sharers)
+        return Budget((self.purse.max_cost - spent) / processes)
 
-    def _meeting(self, name: str, stack: AsyncExitStack) -> "_Meeting":
-        meeting = _Meeting(self.folder / WORK / name, self.shard.count)
-        stack.callback(meeting.close)
-        return meeting
+    def _barrier(self, name: str, stack: AsyncExitStack) -> "_Barrier":
+        barrier = _Barrier(self.folder / WORK / name, self.shard.count)
+        stack.callback(barrier.close)
+        return barrier
 
 
-class _Meeting:
-    """The leader's side of one. With a single process it is nothing."""
+class _Barrier:
+    """The leader's side of a barrier. With a single process it does nothing."""
 
     def __init__(self, folder: Path, count: int) -> None:
         self._stack, self._others = ExitStack(), range(1, count)
@@ -186,6 +201,6 @@ class _Meeting:
         self._stack.close()
 
 
-def _described(manifest: Manifest) -> dict[str, Any]:
+def _settings_and_models(manifest: Manifest) -> dict[str, Any]:
     parties = {"model": manifest.model, "judge": manifest.judge}
     return {**manifest.settings, **{name: each.label for name, each in parties.items() if each}}

@@ -1,4 +1,4 @@
-"""The work behind the review page of a mining folder."""
+"""The state behind the review page of a mining folder."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -31,7 +31,10 @@ MAX_EDIT_CHARS = 200_000
 
 
 class MineReview:
-    """It keeps no decision but those in the log, so tabs, reviewers and restarts agree."""
+    """A review of a mining folder's candidates.
+
+    Decisions are kept only in the log, so that tabs, reviewers and restarts agree.
+    """
 
     def __init__(self, folder: Location, *, unreviewed: bool = False) -> None:
         self.folder = Path(folder).expanduser()
@@ -44,7 +47,7 @@ class MineReview:
             )
         check_decoder()
         self.candidates = sorted(found, key=lambda each: not each.doubts)
-        #: Each candidate's name on the page, which another version of it does not share.
+        #: Each candidate's id on the page, which differs between versions of a candidate.
         self.tokens = [mark(each) for each in self.candidates]
         self._marks = {c.row["id"]: t for c, t in zip(self.candidates, self.tokens, strict=True)}
         self.log = Log(self.folder)
@@ -60,28 +63,29 @@ class MineReview:
         return self.tokens.index(str(token))
 
     def decided(self) -> list[Decision | None]:
-        """The decision that stands on each candidate."""
+        """Return the decision in force on each candidate, or None."""
         found = standing(self.log.read(), self._marks)
         return [found.get(each.row["id"]) for each in self.candidates]
 
     def history(self, position: int) -> list[Decision]:
-        """Every decision on a candidate, the oldest first."""
+        """Return every decision on a candidate, the oldest first."""
         identifier = self.candidates[position].row["id"]
         return with_kept_edits(each for each in self.log.read() if each.id == identifier)
 
     def rejection(self, position: int) -> Decision | None:
-        """What keeps a candidate out of the dataset. It may be about another version of it."""
+        """Return the rejection that excludes a candidate, which may be of another version."""
         identifier = self.candidates[position].row["id"]
         return Rejections(self.log.read()).of_unreviewed(identifier, self._marks)
 
     def decide(
         self, who: object, token: object, reason: object, fields: object, seen: object
     ) -> bool:
-        """Reject for a `reason`, or with none accept. `fields` are editable ones as they now read.
+        """Reject for a `reason`, or accept if it is None.
 
-        A rejection keeps the saved edits, and adds those in `fields` if they are valid.
-        `seen` is the `stamp` of the decision that the page showed. If someone has decided since,
-        nothing is saved and this returns False: nobody overrules a decision without seeing it.
+        `fields` are the editable fields as they now read. A rejection keeps the saved edits, and
+        adds those in `fields` if they are valid. `seen` is the digest of the decision that the page
+        showed. If someone has decided since, nothing is saved and this returns False: nobody
+        overrules a decision without seeing it.
         """
         position = self.position(token)
         candidate = self.candidates[position]
@@ -90,10 +94,10 @@ class MineReview:
         before = self.decided()[position]
         edits = dict(before.edits) if before else {}
         if reason is None:
-            edits = _edits(candidate, edits, fields)
+            edits = _validate_edits(candidate, edits, fields)
         else:
             with suppress(RaterError):  # A bad edit must not stand in the way of a rejection.
-                edits |= _edits(candidate, edits, fields)
+                edits |= _validate_edits(candidate, edits, fields)
         decision = Decision.model_validate(
             {
                 "id": candidate.row["id"],
@@ -112,14 +116,14 @@ class MineReview:
 
     def check_edits(self, position: int, fields: object) -> None:
         """Raise if `fields` would not make a valid item."""
-        _edits(self.candidates[position], {}, fields)
+        _validate_edits(self.candidates[position], {}, fields)
 
     def withdraw_rejected(self) -> None:
         """Take rejected items out of the dataset now, and add nothing to it."""
         apply_decisions(self.folder)
 
     def export(self) -> Exported:
-        """Unreviewed items that the dataset has stay in it."""
+        """Export the accepted items. Unreviewed items that the dataset has stay in it."""
         self.behind = False
         try:
             return export(Mine.open(self.folder), unreviewed=self.unreviewed or None)
@@ -128,24 +132,28 @@ class MineReview:
             raise
 
     def finish(self) -> Exported | None:
-        """Export, unless there is nothing to export for."""
+        """Export at the end of the review, or return None if nothing calls for it."""
         if self._has_decided or self.unreviewed or lacks_decisions(Mine.open(self.folder)):
             return self.export()
         return None
 
 
 def stamp(decision: Decision | None) -> str | None:
+    """Return a digest of a decision, with which the page detects concurrent decisions."""
     return digest(decision.model_dump(mode="json")) if decision else None
 
 
 def editable(row: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields that a reviewer may change. They are not checked, so a bad row can be mended."""
+    """Return the fields that a reviewer may change, unvalidated so that a bad row can be fixed."""
     fields = {**row, "target": row["reference"]["text"]}
     return {name: fields[name] for name in EDITABLE}
 
 
-def _edits(candidate: Candidate, saved: Edits, given: object) -> Edits:
-    """How the item differs from the mined one. A field that is not `given` stays as `saved`."""
+def _validate_edits(candidate: Candidate, saved: Edits, given: object) -> Edits:
+    """Validate edits, and return the fields that differ from the mined item.
+
+    A field that is not `given` stays as `saved`.
+    """
     if not isinstance(given, dict) or not given.keys() <= set(EDITABLE):
         raise RaterError(OUT_OF_DATE)
     fields = saved | given

@@ -1,4 +1,4 @@
-"""A mining folder as data. Its reviewers' decisions apply whether or not they were exported.
+"""Opening a mining folder as a dataset. Reviewers' decisions apply even if not yet exported.
 
 Mining is imported only for such a folder, which spares other data the time.
 """
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 def follow_decisions(folder: Path) -> None:
     """If `folder` is a mining folder, apply its decisions, and raise if it then has no dataset."""
-    if not _is_mine(folder):
+    if not _is_mining_folder(folder):
         return
     from avdialog.mining.export import apply_decisions
 
@@ -45,8 +45,8 @@ def follow_decisions(folder: Path) -> None:
 
 
 def with_live_media(folder: Path, dataset: Dataset) -> Dataset:
-    """A mining folder's dataset, whose media outlasts exports and ends with a rejection."""
-    if not _is_mine(folder):
+    """Give a mining folder's dataset media that survives exports and ends on rejection."""
+    if not _is_mining_folder(folder):
         return dataset
     from avdialog.mining.clips import Clips, id_of, version_of
 
@@ -57,20 +57,20 @@ def with_live_media(folder: Path, dataset: Dataset) -> Dataset:
 
 
 def files_of_mined_run(manifest: Manifest, data: Location) -> Callable[[Item], Files] | None:
-    """The media of a run on mined items, whatever was exported since. None for other data."""
-    clips = _clips_of(manifest, data)
+    """Return the media of a run on mined items, despite later exports. None for other data."""
+    clips = _clip_store(manifest, data)
     return clips.of_run if clips else None
 
 
 def private_keys(run: Run, data: Location | None) -> set[str]:
-    """Those of a run's items that have been rejected for privacy since."""
-    clips = _clips_of(run.manifest, data or run.manifest.data.location)
+    """Return the keys of a run's items that have since been rejected for privacy."""
+    clips = _clip_store(run.manifest, data or run.manifest.data.location)
     return {item.key for item in run.items if clips.is_private(item)} if clips else set()
 
 
-def _clips_of(manifest: Manifest, data: Location) -> "Clips | None":
+def _clip_store(manifest: Manifest, data: Location) -> "Clips | None":
     folder = Path(data).expanduser()
-    if not _is_mine(folder):
+    if not _is_mining_folder(folder):
         return None
     from avdialog.mining.clips import Clips
     from avdialog.mining.terms import NAME
@@ -78,7 +78,7 @@ def _clips_of(manifest: Manifest, data: Location) -> "Clips | None":
     return Clips(folder) if manifest.data.source.name == NAME else None
 
 
-def _is_mine(folder: Path) -> bool:
+def _is_mining_folder(folder: Path) -> bool:
     if not (folder / "mining").is_dir():
         return False
     from avdialog.mining.folder import is_mine

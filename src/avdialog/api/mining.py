@@ -1,4 +1,4 @@
-"""`mine`: from videos to Partner-Bench items, alone or as one of several processes."""
+"""The `mine` entry point: from videos to Partner-Bench items, in one process or several."""
 
 import os
 import shlex
@@ -66,18 +66,18 @@ def mine(
     if shard.index:
         run_to_end(launch.follow())
         return {}
-    with _locked(folder):
-        mined, stopped = run_to_end(launch.lead())
-        return _conclude(mined, last, unreviewed, stopped)
+    with _mining_lock(folder):
+        mining_folder, stopped = run_to_end(launch.lead())
+        return _export_and_report(mining_folder, last, unreviewed, stopped)
 
 
 def finish(folder: Location, unreviewed: bool = False) -> Funnel:
     """Export what has been mined and reviewed so far, and return the funnel."""
-    return _conclude(Mine.open(Path(folder).expanduser()), REVIEW, unreviewed, None)
+    return _export_and_report(Mine.open(Path(folder).expanduser()), REVIEW, unreviewed, None)
 
 
 def _refuse_other_files(folder: Path) -> None:
-    """An export replaces files at the top of the folder."""
+    """Raise if the folder holds other files, which an export could replace."""
     if folder.exists() and not is_mine(folder):
         names = (path.name for path in folder.iterdir()) if folder.is_dir() else [folder.name]
         if not folder.is_dir() or any(name != WORK and name[0] != "." for name in names):
@@ -87,7 +87,7 @@ def _refuse_other_files(folder: Path) -> None:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def _mining_lock(folder: Path) -> Iterator[None]:
     with ExitStack() as stack:
         try:
             stack.enter_context(locked(folder / WORK))
@@ -98,25 +98,27 @@ def _locked(folder: Path) -> Iterator[None]:
         yield
 
 
-def _conclude(mined: Mine, last: str, unreviewed: bool, stopped: str | None) -> Funnel:
-    hide_working_files(mined.folder)
-    survey = mined.survey()
-    outcomes = [*survey.outcomes, *_reviewed(mined, survey)]
+def _export_and_report(
+    mining_folder: Mine, last: str, unreviewed: bool, stopped: str | None
+) -> Funnel:
+    hide_working_files(mining_folder.folder)
+    survey = mining_folder.survey()
+    outcomes = [*survey.outcomes, *_review_outcomes(mining_folder, survey)]
     lost = [
         {**asdict(each), "number": number(each.stage)}
         for each in sorted(outcomes, key=lambda each: (number(each.stage), each.file))
         if each.state in ("dropped", "error")
     ]
     columns = ("number", "stage", "unit", "file", "part", "reason", "detail")
-    write_table(mined.work / DROPS, columns, lost)
+    write_table(mining_folder.work / DROPS, columns, lost)
     rows = count(outcomes)
     asked = [row for row in rows if row["number"] <= min(number(last), number(CONTRAST))]
     complete = not any(row["error"] or row["pending"] for row in asked)
     notes = [f"Stopped: {stopped}."] if stopped else []
     exported = None
     if number(last) >= number(CONTRAST):
-        exported = export(mined, unreviewed=unreviewed)
-        unchecked = f", {exported.unreviewed} of them unreviewed" * bool(exported.unreviewed)
+        exported = export(mining_folder, unreviewed=unreviewed)
+        unchecked = f", {exported.unreviewed} of them unreviewed" if exported.unreviewed else ""
         notes.append(f"Items exported to {exported.path}: {exported.items}{unchecked}.")
         if unreviewed and (held := rows[-1]["pending"] - exported.unreviewed) > 0:
             notes.append(f"Left out until accepted, as an earlier version was rejected: {held}.")
@@ -130,19 +132,19 @@ def _conclude(mined: Mine, last: str, unreviewed: bool, stopped: str | None) -> 
             for row in lost
             if row["state"] == "error" and row["number"] <= number(last)
         ],
-        drops=str(mined.work / DROPS),
-        usage=_usage(mined),
+        drops=str(mining_folder.work / DROPS),
+        usage=_usage(mining_folder),
         notes=notes,
-        next=_next(mined.folder, last, complete, rows[-1]["pending"], exported),
+        next=_next_step(mining_folder.folder, last, complete, rows[-1]["pending"], exported),
     )
-    write_json(mined.work / FUNNEL, funnel)
+    write_json(mining_folder.work / FUNNEL, funnel)
     return funnel
 
 
-def _reviewed(mined: Mine, survey: Survey) -> Iterator[Outcome]:
-    side = mined.manifest.pipeline.max_side
+def _review_outcomes(mining_folder: Mine, survey: Survey) -> Iterator[Outcome]:
+    side = mining_folder.manifest.pipeline.max_side
     candidates = [candidate_of(target, result, side) for target, result in survey.passed]
-    decided = decisions(mined.folder, candidates)
+    decided = decisions(mining_folder.folder, candidates)
     for (target, _), candidate in zip(survey.passed, candidates, strict=True):
         where = REVIEW, TURNS, target.conversation.video.entry.name, candidate.row["id"]
         if (decision := decided.get(candidate.row["id"])) is None:
@@ -153,9 +155,9 @@ def _reviewed(mined: Mine, survey: Survey) -> Iterator[Outcome]:
             yield Outcome(*where, "dropped", str(decision.reason), f"rejected by {decision.who}")
 
 
-def _usage(mined: Mine) -> dict[str, dict[str, Any]]:
+def _usage(mining_folder: Mine) -> dict[str, dict[str, Any]]:
     found = {}
-    for party, journal in mined.answers.items():
+    for party, journal in mining_folder.answers.items():
         journal.reload()
         if (used := journal.tallies[""].usage)["input_tokens"]:
             tokens = {name: used[name] for name in ("input_tokens", "output_tokens")}
@@ -163,12 +165,14 @@ def _usage(mined: Mine) -> dict[str, dict[str, Any]]:
     return found
 
 
-def _next(folder: Path, last: str, complete: bool, waiting: int, exported: Exported | None) -> str:
+def _next_step(
+    folder: Path, last: str, complete: bool, waiting: int, exported: Exported | None
+) -> str:
     name = shlex.quote(str(folder))
     if not complete:
         return "repeat the command, which does only what failed or is pending."
     if exported is None:
-        model = ", and with --model M," * (number(last) < number(FILTER))
+        model = ", and with --model M," if number(last) < number(FILTER) else ""
         return f"repeat the command without --until{model} for the later stages."
     if waiting and not exported.unreviewed:
         return f"`avdialog review {name}`, or add --unreviewed to export turns unchecked."

@@ -1,4 +1,4 @@
-"""Opening whatever `--data` names."""
+"""Opening the dataset that `--data` names."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -22,20 +22,21 @@ Tasks = str | Sequence[str] | None
 
 
 def open_data(benchmark: Benchmark, data: Location, tasks: Tasks, *, media: bool = True) -> Dataset:
-    """The chosen tasks of the open suite, a built or Hub dataset, or the benchmark's layout."""
+    """Open the chosen tasks of an open suite, a built or Hub dataset, or a benchmark's layout."""
     chosen = task_names(benchmark, tasks)
     folder = _open_suite(benchmark, data) or locate(os.fspath(data), media=media)
     dataset = read_folder(benchmark, folder, chosen).sound()
     if not dataset.tasks:
         wanted = ", ".join(chosen) or benchmark.name
         raise InputError(f"{data} has no items of {wanted}.", "choose other tasks or other data.")
-    for task in (task for task in chosen if task not in dataset.tasks):
-        say(f"{data} has no items of {task}, so it is left out.")
+    for task in chosen:
+        if task not in dataset.tasks:
+            say(f"{data} has no items of {task}, so it is left out.")
     return dataset
 
 
 def will_fetch(benchmark: Benchmark, data: Location) -> str | None:
-    """What opening `data` may first have to build or download, which can take many minutes."""
+    """Describe the build or download that opening `data` may need, which can take minutes."""
     if (folder := _suite_folder(benchmark, data)) is not None:
         return None if (folder / INDEX).is_file() else f"{benchmark.open_suite} in {folder}"
     on_hub = not Path(data).expanduser().exists() and hub_id(os.fspath(data))
@@ -45,7 +46,7 @@ def will_fetch(benchmark: Benchmark, data: Location) -> str | None:
 def files_of_run(
     benchmark: Benchmark, manifest: Manifest, data: Location | None = None
 ) -> Callable[[Item], Files]:
-    """The media of a run's items. Its data is opened only if some is asked for."""
+    """Return a lookup of a run's items' media. The dataset is opened on first use."""
     if mined := files_of_mined_run(manifest, data or manifest.data.location):
         return mined
 
@@ -71,7 +72,7 @@ def files_of_run(
 
 
 def identify(data: Location) -> tuple[Benchmark, Path]:
-    """The benchmark that `data` is for, and its folder."""
+    """Return the benchmark that `data` is for, and the data's folder."""
     benchmarks = [make_benchmark(name) for name in benchmark_names()]
     for benchmark in benchmarks:
         if suite := _open_suite(benchmark, data):
@@ -91,7 +92,7 @@ def identify(data: Location) -> tuple[Benchmark, Path]:
 
 
 def read_folder(benchmark: Benchmark, folder: Path, tasks: Sequence[str] = ()) -> Dataset:
-    """All that can be read, with the problems of the rest."""
+    """Read a dataset's folder. Rows that cannot be read are listed in its `problems`."""
     follow_decisions(folder)
     if not (folder / INDEX).is_file():
         return benchmark.read_layout(folder, tasks or benchmark.tasks)
@@ -101,6 +102,7 @@ def read_folder(benchmark: Benchmark, folder: Path, tasks: Sequence[str] = ()) -
 
 
 def task_names(benchmark: Benchmark, tasks: Tasks) -> list[str]:
+    """Parse `--tasks` into the benchmark's task names, in its order and ignoring case."""
     known = {task.lower(): task for task in benchmark.tasks}
     names = [name.strip() for name in (tasks.split(",") if isinstance(tasks, str) else tasks or ())]
     for name in names:
@@ -110,7 +112,7 @@ def task_names(benchmark: Benchmark, tasks: Tasks) -> list[str]:
 
 
 def _suite_folder(benchmark: Benchmark, data: Location) -> Path | None:
-    """Where the default suite is cached, if that is what `data` names."""
+    """Return the default open suite's cache folder if `data` names that suite, else None."""
     script = benchmark.open_suite.partition("@")[0]
     if not script or (data != benchmark.open_suite and (data != script or Path(script).exists())):
         return None
@@ -118,7 +120,7 @@ def _suite_folder(benchmark: Benchmark, data: Location) -> Path | None:
 
 
 def _open_suite(benchmark: Benchmark, data: Location) -> Path | None:
-    """The cached default suite, built now if need be, if that is what `data` names."""
+    """Return the default open suite's folder if `data` names it, building it if needed."""
     folder = _suite_folder(benchmark, data)
     if folder and not (folder / INDEX).is_file():
         from filelock import FileLock

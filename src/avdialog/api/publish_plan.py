@@ -1,4 +1,4 @@
-"""What `publish` would upload, and where. Planning builds nothing and asks the Hub nothing."""
+"""The plan of what `publish` uploads, and where. Planning builds nothing and needs no network."""
 
 import os
 import re
@@ -25,6 +25,8 @@ _FILES_LISTED = 10
 
 @dataclass(frozen=True)
 class Target:
+    """A Hub repository that `publish` writes to."""
+
     kind: Kind
     repo: str
     public: bool
@@ -35,6 +37,8 @@ class Target:
 
 @dataclass(frozen=True)
 class Upload:
+    """A local dataset, and the repository that it goes to."""
+
     target: Target
     location: Location
     #: None for a default open suite, which may not be built yet.
@@ -47,6 +51,8 @@ class Upload:
 
 @dataclass(frozen=True)
 class Plan:
+    """Everything that `publish` uploads."""
+
     datasets: list[Upload]
     results: Target
     space: Target
@@ -60,12 +66,12 @@ class Plan:
 
     @property
     def data(self) -> list[str]:
-        """What the board scores against."""
+        """The Hub ids of the datasets that the leaderboard scores against."""
         return [*(each.target.repo for each in self.datasets if not each.withheld), *self.elsewhere]
 
     @property
     def samples(self) -> list[str]:
-        """The open suites whose answers its visitors may see."""
+        """The Hub ids of the open suites whose answers the leaderboard's visitors may see."""
         return [
             each.target.repo
             for each in self.datasets
@@ -75,14 +81,18 @@ class Plan:
 
     @property
     def wheel_host(self) -> Target:
-        """The metrics take the wheel from a free Space, so that they install without the board."""
+        """The Space that hosts the wheel: a free one, so that metrics install without the board."""
         return next(iter(self.metrics.values()), self.space)
 
     @property
     def targets(self) -> list[Target]:
-        """In the order of upload. Each needs only those before it, and only the board costs."""
+        """The repositories in upload order.
+
+        Each needs only earlier ones. Only the board is paid.
+        """
         datasets = [upload.target for upload in self.datasets]
-        return [*datasets, self.results, *self.metrics.values(), *[self.space] * self.with_board]
+        board = [self.space] if self.with_board else []
+        return [*datasets, self.results, *self.metrics.values(), *board]
 
 
 def make_plan(
@@ -94,6 +104,7 @@ def make_plan(
     board: bool = True,
     metrics: bool = True,
 ) -> Plan:
+    """Plan an upload to the account `namespace`, from the arguments of `avdialog publish`."""
     if not _NAME.fullmatch(namespace):
         raise InputError(
             f'"{namespace}" cannot name a Hub account.',
@@ -101,8 +112,8 @@ def make_plan(
         )
     chosen = list(dict.fromkeys(os.fspath(each) for each in data)) or _suites()
     elsewhere = [location for location in chosen if hub_id(location)]
-    indexes = {each: _index(each) for each in chosen if each not in elsewhere}
-    uploads = [_upload(namespace, each, indexes, public) for each in indexes]
+    indexes = {each: _local_index(each) for each in chosen if each not in elsewhere}
+    uploads = [_plan_upload(namespace, each, indexes, public) for each in indexes]
     _check_names(uploads)
     secret = any(upload.target.secret for upload in uploads)
     # Replies that score well are as good as the answers.
@@ -117,15 +128,14 @@ def make_plan(
         f"Nobody else can run {upload.location}: `avdialog data withhold` makes a copy for them, "
         "which you give as another --data."
         for upload in uploads
-        if upload.index and upload.target.secret and not _twins(upload.index, indexes)
+        if upload.index and upload.target.secret and not _counterparts(upload.index, indexes)
     ]
     shipped = shipment(include)
     modules: dict[str, Target] = {}
-    for name in (
-        n for n in metric_names() if metrics and f"metrics/{n}/README.md" in shipped.files
-    ):
-        what = "a metric module" + ", and the wheel" * (not modules)
-        modules[name] = Target("space", f"{namespace}/{name}", public, what)
+    for name in metric_names():
+        if metrics and f"metrics/{name}/README.md" in shipped.files:
+            what = "a metric module" if modules else "a metric module, and the wheel"
+            modules[name] = Target("space", f"{namespace}/{name}", public, what)
     plan = Plan(
         uploads,
         Target("dataset", f"{namespace}/{RESULTS}", results_open, "the entries", secret),
@@ -139,7 +149,7 @@ def make_plan(
     if shipped.added:
         notes.append(f"Your own files that are uploaded: {', '.join(shipped.added)}.")
     if others := shipped.left_out:
-        more = f" and {len(others) - _FILES_LISTED} more" * (len(others) > _FILES_LISTED)
+        more = f" and {len(others) - _FILES_LISTED} more" if len(others) > _FILES_LISTED else ""
         notes.append(
             f"Not avdialog's own, and not uploaded unless you name them with --include: "
             f"{', '.join(others[:_FILES_LISTED])}{more}."
@@ -153,21 +163,26 @@ def make_plan(
 
 
 def limits(plan: Plan) -> list[str]:
-    """What may stop a first upload."""
+    """Return warnings of the Hub's limits that may stop a first upload."""
     spaces = sum(target.kind == "space" for target in plan.targets)
-    many = (
-        f"That is {spaces} Spaces, and the Hub may allow only {SPACES_A_DAY} new ones a day. "
-        "Repeat the command a day later for the rest, or leave some out with --no-metrics."
-    )
-    paid = "The board is a Gradio Space, which needs a paid plan. --no-board leaves it out."
-    return [many] * (spaces > SPACES_A_DAY) + [paid] * plan.with_board
+    warnings = []
+    if spaces > SPACES_A_DAY:
+        warnings.append(
+            f"That is {spaces} Spaces, and the Hub may allow only {SPACES_A_DAY} new ones a day. "
+            "Repeat the command a day later for the rest, or leave some out with --no-metrics."
+        )
+    if plan.with_board:
+        warnings.append(
+            "The board is a Gradio Space, which needs a paid plan. --no-board leaves it out."
+        )
+    return warnings
 
 
 def _suites() -> list[str]:
     return list(open_suites().values())
 
 
-def _index(location: str) -> Index | None:
+def _local_index(location: str) -> Index | None:
     scripts = [suite.partition("@")[0] for suite in _suites()]
     if location in _suites() or (location in scripts and not Path(location).exists()):
         return None
@@ -181,17 +196,17 @@ def _index(location: str) -> Index | None:
     return index
 
 
-def _twins(index: Index, indexes: dict[str, Index | None]) -> list[Index]:
-    """The withheld copies of a full dataset, or the full copies of a withheld one."""
+def _counterparts(index: Index, indexes: dict[str, Index | None]) -> list[Index]:
+    """Return the withheld copies of a full dataset, or the full copies of a withheld one."""
 
-    def prints(one: Index) -> set[str]:
+    def fingerprints(one: Index) -> set[str]:
         return {task.fingerprint for task in one.tasks.values()}
 
     others = (other for other in indexes.values() if other and other.withheld != index.withheld)
-    return [other for other in others if prints(other) & prints(index)]
+    return [other for other in others if fingerprints(other) & fingerprints(index)]
 
 
-def _upload(
+def _plan_upload(
     namespace: str, location: str, indexes: dict[str, Index | None], public: bool
 ) -> Upload:
     index = indexes[location]
@@ -200,13 +215,13 @@ def _upload(
     if not index:
         target = Target("dataset", repo, public, "the open suite, with its answers")
     elif index.withheld:
-        if not _twins(index, indexes):
+        if not _counterparts(index, indexes):
             raise InputError(
                 f"{location} has its answers withheld, so the board could not score it.",
                 "give the full copy as another --data. It stays private.",
             )
         target = Target("dataset", f"{repo}-questions", public, f"{location}, without answers")
-    elif has_private_seed(index) or _twins(index, indexes):
+    elif has_private_seed(index) or _counterparts(index, indexes):
         target = Target("dataset", f"{repo}-answers", False, f"{location}, never public", True)
     else:
         target = Target("dataset", repo, public, f"{location}, with its answers")

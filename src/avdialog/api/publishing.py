@@ -1,4 +1,4 @@
-"""`publish`: the datasets, the results dataset, the leaderboard's Space and the metric modules."""
+"""Uploading the datasets, the results dataset, the leaderboard's Space and the metric modules."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -37,7 +37,9 @@ _SHORTEST_SECRET = 16
 
 
 class Outcome(NamedTuple):
-    #: As it turned out, with what is left to do among its notes.
+    """The result of `publish`."""
+
+    #: The plan as carried out. Its notes include the steps left to the user.
     plan: Plan
     #: The Spaces that the Hub would not create, and why.
     waiting: list[Target]
@@ -56,28 +58,29 @@ def publish(plan: Plan) -> Outcome:
         with reaching(repo):
             if api.dataset_info(repo, revision=revision).private:
                 plan = replace(plan, results=replace(plan.results, secret=True))
-    states = {target: _state(api, target, plan) for target in plan.targets}
+    states = {target: _checked_state(api, target, plan) for target in plan.targets}
     wheel = own_wheel(plan.shipped)
     files = {plan.results: results_files(plan)}
     files |= {target: metric_files(plan, name, wheel) for name, target in plan.metrics.items()}
-    files |= {plan.space: space_files(plan, wheel)} if plan.with_board else {}
+    if plan.with_board:
+        files[plan.space] = space_files(plan, wheel)
     _check_nothing_private(plan, [wheel.files, *files.values()])
     for target in (target for target in files if target.kind == "space" and target.public):
         if states[target] and states[target].private:
             _check_earlier_files(api, target, states[target], files[target], wheel)
 
     for upload in plan.datasets:
-        _push(api, upload)
+        _upload_dataset(api, upload)
     waiting: list[Target] = []
     refusal = None
     for target, some in files.items():
         # After one refusal no more are tried, but those that exist are still brought up to date.
-        absent = not states[target] and (refusal := refusal or _create(api, target, plan))
+        absent = not states[target] and (refusal := refusal or _create_repo(api, target, plan))
         if absent or (target != plan.space and plan.wheel_host in waiting):
             waiting.append(target)
         else:
-            _put(api, target, states[target], some)
-    steps = [token_step(plan)] * (plan.with_board and plan.space not in waiting)
+            _upload_files(api, target, states[target], some)
+    steps = [token_step(plan)] if plan.with_board and plan.space not in waiting else []
     # A token that may upload need not be allowed to see the secrets' names.
     with suppress(InputError), reaching(plan.space.repo, "space"):
         if steps and "HF_TOKEN" in api.get_space_secrets(plan.space.repo):
@@ -88,6 +91,7 @@ def publish(plan: Plan) -> Outcome:
 
 
 def token_step(plan: Plan) -> str:
+    """Return the instruction for giving the leaderboard's Space its own token."""
     return (
         "The Space needs a token of its own; yours is not copied to it. Make a fine-grained one "
         f"that may write to {plan.results.repo} and read {', '.join(plan.data)}, and add it as the "
@@ -109,8 +113,8 @@ def _check_account(api: HfApi, namespace: str) -> None:
         )
 
 
-def _state(api: HfApi, target: Target, plan: Plan) -> Any:
-    """The repository as it is now, or None; an error if it must not be written to."""
+def _checked_state(api: HfApi, target: Target, plan: Plan) -> Any:
+    """Return a repository's current info, or None. Raise if it must not be written to."""
     with reaching(target.repo, target.kind, write=True):
         if not (state := repo_state(api, target.repo, target.kind)):
             return None
@@ -133,7 +137,7 @@ def _state(api: HfApi, target: Target, plan: Plan) -> Any:
 
 
 def _check_nothing_private(plan: Plan, repositories: Sequence[Mapping[str, bytes]]) -> None:
-    """The user may have edited our files, or named their own."""
+    """Raise if a file holds a private seed or the token, as an edited or added one may."""
     seeds = (each.index.seed for each in plan.datasets if each.index and each.target.secret)
     private = dict.fromkeys(seeds, "a private seed") | {get_token(): "your Hub token"}
     for path, content in (each for files in repositories for each in files.items()):
@@ -149,7 +153,7 @@ def _check_nothing_private(plan: Plan, repositories: Sequence[Mapping[str, bytes
 def _check_earlier_files(
     api: HfApi, target: Target, state: Any, files: Mapping[str, bytes], wheel: Wheel
 ) -> None:
-    """A private Space keeps what was uploaded before, and would open with it."""
+    """Raise if making a private Space public would expose files of an earlier upload."""
     others = set()
     for path in {file.rfilename for file in state.siblings or ()} - files.keys() - _TEMPLATE:
         if path.endswith(".whl"):
@@ -167,7 +171,7 @@ def _check_earlier_files(
         )
 
 
-def _push(api: HfApi, upload: Upload) -> None:
+def _upload_dataset(api: HfApi, upload: Upload) -> None:
     target = upload.target
     benchmark, folder = identify(upload.location)
     # Opening it proves that every file is inside the folder and unchanged.
@@ -179,25 +183,25 @@ def _push(api: HfApi, upload: Upload) -> None:
             commit(api, target.repo, "dataset", proposal, "Describe the tasks")
 
 
-def _create(api: HfApi, target: Target, plan: Plan) -> InputError | None:
-    """Why the Hub makes no such Space for this account, or none today."""
+def _create_repo(api: HfApi, target: Target, plan: Plan) -> InputError | None:
+    """Create a repository. Return the error if the Hub's plan or rate limit refuses a Space."""
     sdk = None if target.kind != "space" else "gradio" if target == plan.space else "static"
     try:
         with reaching(target.repo, target.kind, write=True):
             api.create_repo(target.repo, repo_type=target.kind, private=True, space_sdk=sdk)
     except InputError as error:
-        status, said = status_of(error), server_message(error)
+        status, message = status_of(error), server_message(error)
         if sdk == "gradio" and status == 402:
             data = "".join(f" --data {each}" for each in plan.data)
             return InputError(
-                f"the Hub creates {target.repo}, a Gradio Space, only on a paid plan ({said}).",
+                f"the Hub creates {target.repo}, a Gradio Space, only on a paid plan ({message}).",
                 "take PRO for a user, or Team or Enterprise for an organisation, and repeat the "
                 "command. Or add --no-board, and serve the board yourself: `avdialog leaderboard "
                 f"--results {plan.results.repo}{data}`.",
             )
         if sdk and status == 429:
             return InputError(
-                f"the Hub limits your new Spaces, and refused {target.repo} ({said}).",
+                f"the Hub limits your new Spaces, and refused {target.repo} ({message}).",
                 f"repeat the command when that time has passed. It allows about {SPACES_A_DAY} "
                 "new ones a day, and what was uploaded is kept.",
             )
@@ -205,7 +209,7 @@ def _create(api: HfApi, target: Target, plan: Plan) -> InputError | None:
     return None
 
 
-def _put(api: HfApi, target: Target, state: Any, files: Mapping[str, bytes]) -> None:
+def _upload_files(api: HfApi, target: Target, state: Any, files: Mapping[str, bytes]) -> None:
     say(f"Uploading to {target.repo}")
     title = f"Publish avdialog {__version__} {SECRET if target.secret else ''}".strip()
     with reaching(target.repo, target.kind, write=True):

@@ -1,4 +1,4 @@
-"""The work behind the review page: runs' cases in one blind order, and each rater's scores."""
+"""The state behind the rating page: runs' cases in one blind order, and each rater's scores."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ from avdialog.scoring.ratings import LEVELS
 
 @dataclass(frozen=True)
 class Sheet:
-    """One case on the page. `token` is its name there, which tells nothing."""
+    """One case to rate. `token` is its id on the page, which does not reveal the run."""
 
     token: str
     rated: Rateable
@@ -38,9 +38,11 @@ class Sheet:
 
 @dataclass(frozen=True)
 class Progress:
-    #: The rater's scores on each sheet of one role, empty where there are none.
+    """One rater's progress through the cases of one role."""
+
+    #: The rater's scores on each case, empty where there are none.
     scores: list[dict[str, int]]
-    #: The position of the sheet that was saved last, or -1.
+    #: The position of the case that was saved last, or -1.
     latest: int
 
     @property
@@ -48,13 +50,16 @@ class Progress:
         return sum(map(bool, self.scores))
 
     def next_open(self, after: int) -> int | None:
-        """The next sheet without scores. Past the end come those that were skipped."""
+        """Return the position of the next unrated case, wrapping round to skipped ones."""
         order = [*range(after + 1, len(self.scores)), *range(after + 1)]
         return next((position for position in order if not self.scores[position]), None)
 
 
 class Review:
-    """It keeps nothing about a rater but what is in the files, so tabs and restarts agree."""
+    """The cases of some runs, for people to rate.
+
+    Ratings are kept only in the files, so that tabs and restarts agree.
+    """
 
     def __init__(
         self,
@@ -78,7 +83,7 @@ class Review:
         order: dict[str, str] = {}
         for folder in given.values():
             self.files.append(RatingsFile(Path(ratings or folder / RATINGS).expanduser()))
-            order |= self._add(folder, self.files[-1], data)
+            order |= self._add_run(folder, self.files[-1], data)
         for sheets in self.sheets.values():
             sheets.sort(key=lambda sheet: (order[sheet.token], sheet.token))
         self._by_token = {
@@ -92,8 +97,8 @@ class Review:
         for file in self.files:
             file.check()
 
-    def _add(self, folder: Path, file: RatingsFile, data: Location | None) -> dict[str, str]:
-        """Take in a run's cases. Return what each sorts by, which moving the run leaves alone."""
+    def _add_run(self, folder: Path, file: RatingsFile, data: Location | None) -> dict[str, str]:
+        """Add a run's cases. Return each token's sort key, which moving the run does not change."""
         run = Run.open(folder)
         benchmark = make_benchmark(run.manifest.benchmark, run.manifest.settings)
         files, order, replies = files_as_answered(benchmark, run, data), {}, {}
@@ -129,7 +134,7 @@ class Review:
         return order
 
     def find(self, token: object) -> tuple[Sheet, int]:
-        """A sheet, and its position among its role's."""
+        """Return the case with this token, and its position among its role's cases."""
         if not isinstance(token, str) or token not in self._by_token:
             raise RaterError(OUT_OF_DATE)
         return self._by_token[token]
@@ -155,6 +160,7 @@ class Review:
         return Progress(scores, max(times)[1] if times else -1)
 
     def save(self, rater: object, sheet: Sheet, scores: object) -> None:
+        """Validate a rater's scores for a case, and append them to the ratings file."""
         given = scores if isinstance(scores, Mapping) else {}
         valid = all(type(score) is int and score in LEVELS for score in given.values())
         if not valid or set(given) != set(sheet.criteria):

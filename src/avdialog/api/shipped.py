@@ -1,4 +1,4 @@
-"""Which files in avdialog's folders are its own, and so may be uploaded.
+"""The list of avdialog's own files, which alone may be uploaded.
 
 They are listed in `shipped.txt`. Neither git nor an installer's record can tell, since a user may
 commit a file of their own to their clone, and install that.
@@ -25,15 +25,15 @@ _DATA = {INDEX, "manifest.json"}
 
 @dataclass(frozen=True)
 class Shipment:
-    """Files are named by their paths in a clone, even in an installed copy."""
+    """The files to upload, named by their paths in a clone, even in an installed copy."""
 
-    #: Ours, and those that the user named.
+    #: avdialog's own files, and those that the user named.
     files: dict[str, Path]
     added: list[str]
     left_out: list[str]
 
     def under(self, folder: str) -> dict[str, bytes]:
-        """Each file's content, by its path in `folder`."""
+        """Return the content of each file under `folder`, by its relative path."""
         return {
             name.removeprefix(f"{folder}/"): path.read_bytes()
             for name, path in self.files.items()
@@ -41,7 +41,7 @@ class Shipment:
         }
 
     def check_imports(self, entry_points: bytes) -> None:
-        """Refuse a wheel that names a module which it lacks."""
+        """Raise if the files import a module that is left out."""
         modules = [n for n in self.left_out if n.startswith(SOURCES) and n.endswith(".py")]
         code = {n: p.read_bytes() for n, p in self.files.items() if modules and n.endswith(".py")}
         for module in modules:
@@ -58,7 +58,7 @@ class Shipment:
 
 
 def shipment(include: Sequence[Location] = ()) -> Shipment:
-    """`include` names further files or folders, among avdialog's."""
+    """Find avdialog's own files, and those in its folders that `include` names."""
     ours = set((Path(__file__).parent / "shipped.txt").read_text("utf-8").splitlines())
     roots = {SOURCES: PACKAGE} | {folder: bundled(folder) for folder in BUNDLED}
     present = {
@@ -88,7 +88,7 @@ def shipment(include: Sequence[Location] = ()) -> Shipment:
 
 
 def _files_under(root: Path) -> Iterator[Path]:
-    """But for hidden files, caches, datasets and runs."""
+    """Yield the files under `root`, except hidden files, caches, datasets and runs."""
     for folder, folders, names in os.walk(root):
         if _DATA.intersection(names):
             folders.clear()

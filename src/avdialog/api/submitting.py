@@ -1,4 +1,4 @@
-"""`submit`: a run as one file, for a leaderboard."""
+"""Submitting a run to a leaderboard as one file."""
 
 import os
 from pathlib import Path
@@ -25,7 +25,7 @@ def submit(report: Report, to: Location, *, name: str | None = None, audio: bool
             write_submission(submission, file, run.audio if audio else None)
         except MediaError as error:
             raise InputError(str(error), "restore the file, or leave out --with-audio.") from error
-        # So that its sender hears now of what any board would refuse.
+        # Validate it now, so that the sender learns of anything that a board would refuse.
         read_submission(file, f"the submission of {run.folder}")
         content = content_id(file)
         if hub_id(os.fspath(to)):

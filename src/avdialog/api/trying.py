@@ -1,4 +1,4 @@
-"""Open-suite items for a person to answer, scored by the code that scores models."""
+"""The playground: open-suite items for a person to answer, scored as a model would be."""
 
 import random
 import threading
@@ -34,7 +34,7 @@ SHOWN_PER_TASK = 12
 
 
 class NotReadyError(Exception):
-    """Another thread is making the sample."""
+    """Raised while another thread is preparing a playground."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ class Question:
 
 @dataclass(frozen=True)
 class Marked:
+    """The score of a visitor's replies, with the references to show beside them."""
+
     #: The task's object in `--json`.
     result: Mapping[str, Any]
     answers: Sequence[Exhibit]
@@ -60,7 +62,7 @@ class Marked:
 
 
 class Sample:
-    """One benchmark's items in rounds: one item, or a question with its check."""
+    """One benchmark's playground, in rounds of one item, or of a question with its check."""
 
     def __init__(self, benchmark: Benchmark, dataset: Dataset) -> None:
         self.benchmark, self._dataset = benchmark, dataset
@@ -91,6 +93,7 @@ class Sample:
         return [self._question(item) for item in self._round(task, number)]
 
     def mark(self, task: str, number: int, replies: Sequence[Any]) -> Marked:
+        """Score a visitor's replies to one round."""
         items = self._round(task, number)
         if len(replies) != len(items):
             raise InputError(f"there are {len(replies)} replies to {len(items)} questions.")
@@ -111,11 +114,11 @@ class Sample:
             raise InputError(f"{task} has no item {number}.", "reload the page.")
         return self.rounds[task][number]
 
-    def _streams(self, item: Item) -> bool:
+    def _is_stream(self, item: Item) -> bool:
         return isinstance(self.benchmark.protocol(item.task), Duplex)
 
-    def _guess(self, item: Item) -> str:
-        return self.benchmark.random_reply(_blind(item), random.Random(item.key))
+    def _random_reply(self, item: Item) -> str:
+        return self.benchmark.random_reply(_without_hidden(item), random.Random(item.key))
 
     def _question(self, item: Item) -> Question:
         files, columns = self._dataset.files(item), self.benchmark.schema.media
@@ -124,20 +127,22 @@ class Sample:
             Attachment(c.kind, file) for c in columns if not c.hidden for file in files[c.name]
         ]
         words: dict[bool, list[str]] = {True: [], False: []}
-        for message in self.benchmark.messages(_blind(item), {c.name: () for c in columns}):
+        for message in self.benchmark.messages(
+            _without_hidden(item), {c.name: () for c in columns}
+        ):
             words[message.role == "system"] += [p for p in message.parts if isinstance(p, str)]
         system, text = "\n".join(words[True]), "\n".join(words[False])
-        if not self._streams(item):
-            return Question(system, text, media, None, self._guess(item))
+        if not self._is_stream(item):
+            return Question(system, text, media, None, self._random_reply(item))
         return Question("", system + text, media, item.inputs["duration"], "")
 
     def _is_scored(self, items: Sequence[Item]) -> bool:
-        replies = [[] if self._streams(item) else self._guess(item) for item in items]
+        replies = [[] if self._is_stream(item) else self._random_reply(item) for item in items]
         result = self._score(items, replies)["tasks"][items[0].task]
         return result["score"] is not None or bool(result["parts"])
 
     def _score(self, items: Sequence[Item], replies: Sequence[Any]) -> Report:
-        """With no assessor, so that no visitor can make a model load or a judge be paid."""
+        """Score with no assessor, so that no visitor can make a model load or a judge be paid."""
         model = ModelRecord(label="a visitor", settings={"model": "a visitor"}, imported=True)
         manifest = describe(self.benchmark, self.benchmark.open_suite, self._dataset, model, None)
         run = start(self.benchmark, None, manifest, {items[0].task: list(items)}, keep_judge=False)
@@ -146,7 +151,7 @@ class Sample:
 
 
 class Samples:
-    """Each benchmark's sample, made on first use. It is only ever the public, default-seed suite.
+    """Each benchmark's playground, made on first use from the public, default-seed suite only.
 
     `named` are built copies of those suites. A benchmark that has none gets a small one built.
     """
@@ -154,24 +159,24 @@ class Samples:
     def __init__(self, named: Sequence[Location] = ()) -> None:
         self._unread = list(named)
         self._folders: dict[str, Path] = {}
-        self._made: dict[str, Sample] = {}
-        self._making = threading.Lock()
+        self._playgrounds: dict[str, Sample] = {}
+        self._lock = threading.Lock()
 
     def of(self, name: str) -> Sample:
-        if name not in self._made:
+        if name not in self._playgrounds:
             benchmark = make_benchmark(name)
-            if not self._making.acquire(blocking=False):
+            if not self._lock.acquire(blocking=False):
                 raise NotReadyError
             try:
-                folder = self._named(benchmark) or _built(benchmark)
-                self._made[name] = Sample(benchmark, read_folder(benchmark, folder).sound())
+                folder = self._find_named(benchmark) or _build_sample(benchmark)
+                self._playgrounds[name] = Sample(benchmark, read_folder(benchmark, folder).sound())
             except MediaError as error:
                 raise InputError(str(error)) from error
             finally:
-                self._making.release()
-        return self._made[name]
+                self._lock.release()
+        return self._playgrounds[name]
 
-    def _named(self, wanted: Benchmark) -> Path | None:
+    def _find_named(self, wanted: Benchmark) -> Path | None:
         # Those whose names suggest the benchmark come first, to spare the other downloads.
         for location in sorted(self._unread, key=lambda each: wanted.name not in Path(each).name):
             if wanted.name in self._folders:
@@ -189,7 +194,7 @@ class Samples:
         return self._folders.get(wanted.name)
 
 
-def _blind(item: Item) -> Item:
+def _without_hidden(item: Item) -> Item:
     return Item(item.key, item.task, item.group, item.inputs, {})
 
 
@@ -203,7 +208,7 @@ def _is_public(benchmark: Benchmark, folder: Path) -> bool:
     return index.source.name == benchmark.open_suite and index.seed in seeds and not index.withheld
 
 
-def _built(benchmark: Benchmark) -> Path:
+def _build_sample(benchmark: Benchmark) -> Path:
     from filelock import FileLock
 
     script = benchmark.open_suite.partition("@")[0]

@@ -33,12 +33,14 @@ _WHEEL = b"Wheel-Version: 1.0\nGenerator: avdialog\nRoot-Is-Purelib: true\nTag: 
 
 @dataclass(frozen=True)
 class Wheel:
-    #: By their paths in it.
+    """A wheel in memory."""
+
+    #: Each file's content, by its path in the wheel.
     files: Mapping[str, bytes]
 
     @cached_property
     def content(self) -> bytes:
-        """The same for the same files, so that publishing again uploads nothing."""
+        """The wheel's bytes, which are reproducible so that publishing again uploads nothing."""
         rows = [f"{path},sha256={_hash(data)},{len(data)}\n" for path, data in self.files.items()]
         record = "".join([*rows, f"{_INFO}/RECORD,,\n"]).encode()
         with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
@@ -53,7 +55,7 @@ class Wheel:
         return hashlib.sha256(self.content).hexdigest()
 
     def lacks(self, earlier: Path) -> set[str]:
-        """The files of an earlier wheel that are neither in this one nor listed there as ours."""
+        """Return the files of an earlier wheel that are neither in this one nor in its own list."""
         with zipfile.ZipFile(earlier) as archive:
             paths = {path for path in archive.namelist() if ".dist-info/" not in path}
             ours = archive.read(_LIST).decode().splitlines() if _LIST in paths else []
@@ -64,12 +66,13 @@ class Wheel:
         return set(names).difference(ours)
 
     def dependencies(self, extras: set[str]) -> list[str]:
-        """What installing it with `extras` would install beside it, as requirements."""
+        """Return the requirements that installing the wheel with `extras` would install."""
         metadata = message_from_bytes(self.files[f"{_INFO}/METADATA"])
         return requirements(metadata.get_all("Requires-Dist", []), extras)
 
 
 def own_wheel(shipped: Shipment) -> Wheel:
+    """Pack the shipped files, with metadata from the checkout or the installed copy."""
     places = {SOURCES: "avdialog"} | {name: _BUNDLE + name for name in BUNDLED}
     files = {
         f"{place}/{path}": data

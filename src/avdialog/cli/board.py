@@ -78,7 +78,7 @@ def leaderboard(
         board = open_board(results, data or ())
         for why in board.skipped:
             say(f"warning: {why}")
-        from avdialog.ui.leaderboard import serve_board
+        from avdialog.ui.leaderboard.page import serve_board
         from avdialog.ui.serving import wait
 
         served = serve_board(board, port)

@@ -81,7 +81,7 @@ def show(
 ) -> None:
     """Write a page that plays items beside their answers."""
     with working(resumes=False):
-        from avdialog.api.datasets import show
+        from avdialog.api.pages import show
 
         page = show(data, out, tasks=tasks, limit=limit)
     print(page)

@@ -1,4 +1,4 @@
-"""The requests of stages 4 and 5. Each is journalled under its content, and paid for once."""
+"""LLM requests of stages 4 and 5, journalled by their content so that each is paid for once."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
@@ -20,7 +20,7 @@ from avdialog.runs.budget import Budget
 from avdialog.runs.jobs import Job
 from avdialog.runs.journal import Journal, Line
 
-#: What a request may be for. It is the variant of its line.
+#: The kinds of request. A request's kind is the variant of its journal record.
 KINDS = ("filter", "audio", "audio_video", "rate", "screen", "leak", "tags", "persona")
 
 
@@ -29,7 +29,10 @@ class OutOfMoneyError(Exception):
 
 
 class Till:
-    """Holds each request, not each job, to the budget: a kept turn costs twice a dropped one."""
+    """The cost limit, applied to each request and not each job, whose cost varies.
+
+    A kept turn costs twice as much as a dropped one.
+    """
 
     def __init__(self, budget: Budget | None, journals: Mapping[str, Journal]) -> None:
         self._budget, self._active, self._ended = budget, 0, asyncio.Event()
@@ -40,7 +43,7 @@ class Till:
 
     @asynccontextmanager
     async def paying(self, kind: str) -> AsyncIterator[list[Line]]:
-        """Yields a list for the request's line."""
+        """Wait until the budget admits a request, then yield a list to append its record to."""
         lines: list[Line] = []
         if self._budget is None:
             yield lines
@@ -63,18 +66,18 @@ class Till:
 
 
 class Asker:
-    """The model or the judge."""
+    """A client for the model or the judge that reuses the answers stored in its journal."""
 
     def __init__(self, judge: Judge, journal: AnswerJournal, till: Till) -> None:
         self._party = judge.label()
-        self._judge, self._journal, self._till = judge, journal, till
+        self._judge, self._journal, self._budget_gate = judge, journal, till
         self._identity = judge.identity()
         #: Two turns of a video may need the same answer at the same time.
-        self._asking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @property
     def label(self) -> str:
-        """With the model that really answered, if that is another."""
+        """The client's label, naming the model that actually answered if that differs."""
         return self._party + signed(self._journal.answers(self._party))
 
     async def ask(
@@ -85,19 +88,23 @@ class Asker:
         read: Read,
         schema: Mapping[str, Any],
     ) -> Mapping[str, Any]:
-        """An attachment's name must tell its content, so that a stored answer needs no cutting."""
-        content = [[m.role, *map(_described, m.parts)] for m in messages]
+        """Return the parsed answer, from the journal if it is there.
+
+        An attachment's name must identify its content, so that a stored answer is found without
+        cutting the clip.
+        """
+        content = [[m.role, *map(_part_identity, m.parts)] for m in messages]
         key = f"{video}-{digest([self._identity, content, schema])}"
-        async with self._asking.setdefault(key, asyncio.Lock()):
+        async with self._locks.setdefault(key, asyncio.Lock()):
             line = self._journal.get(key, kind)
             if line is None or line.failed:
                 if any(isinstance(p, Attachment) for m in messages for p in m.parts):
-                    messages = await asyncio.to_thread(_cut, messages)
-                async with self._till.paying(kind) as bill:
+                    messages = await asyncio.to_thread(_load_attachments, messages)
+                async with self._budget_gate.paying(kind) as records:
                     line = await self._judge.verdict(key, messages, read, schema=schema)
                     output = {**line.output, PARTY: self._party}
-                    bill.append(replace(line, variant=kind, output=output))
-                    self._journal.add(bill)
+                    records.append(replace(line, variant=kind, output=output))
+                    self._journal.add(records)
         if line.failed:
             raise ItemError(f"{kind}: {line.output['error']}")
         return {name: value for name, value in line.output.items() if name not in ABOUT}
@@ -107,11 +114,11 @@ def _job(kind: str) -> Job:
     return Job(Item("", kind, "", {}, {}))
 
 
-def _described(part: str | Attachment) -> Any:
+def _part_identity(part: str | Attachment) -> Any:
     return part if isinstance(part, str) else [part.kind, part.file.name, part.sound]
 
 
-def _cut(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+def _load_attachments(messages: tuple[Message, ...]) -> tuple[Message, ...]:
     def read(part: str | Attachment) -> str | Attachment:
         if isinstance(part, str):
             return part

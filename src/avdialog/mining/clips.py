@@ -1,4 +1,4 @@
-"""The media of every item that a mining folder has exported, which runs on it still need."""
+"""The media of every item that a mining folder has exported, kept for the runs that need it."""
 
 import re
 import threading
@@ -30,13 +30,13 @@ def id_of(item: Item) -> str:
 
 
 def version_of(identifier: str, row: Mapping[str, Any]) -> str:
-    """What names an item's media. An id covers the video and the cut, but not the clip's size."""
+    """Return the key of an item's media: its id, which covers video and cut, and its size."""
     side = (row.get("provenance") or {}).get("max_side")
     return f"{identifier}.{side if isinstance(side, int) else ''}"
 
 
 def open_export(folder: Path) -> Dataset | None:
-    """The dataset at the top of the folder, unless there is none or its index is damaged."""
+    """Open the folder's exported dataset. Return None if it is absent or damaged."""
     if not (folder / INDEX).is_file():
         return None
     from avdialog.data.parquet import open_built
@@ -48,13 +48,14 @@ def open_export(folder: Path) -> Dataset | None:
 
 
 def media_in(dataset: Dataset | None) -> dict[str, Files]:
-    """Each item's media, by its `version_of`."""
+    """Return each item's media files, keyed by `version_of`."""
     if dataset is None:
         return {}
     return {version_of(id_of(item), item.hidden): dataset.files(item) for item in dataset.items}
 
 
 def kept_media(folder: Path, version: str) -> Files | None:
+    """Return the media kept for an item that has left the dataset, or None."""
     paths = _kept_paths(folder, version)
     if not paths or not all(path.is_file() for path in paths.values()):
         return None
@@ -69,7 +70,7 @@ def keep_media(folder: Path, version: str, files: Files) -> None:
 
 
 def discard_media(folder: Path, rejections: Rejections, exported: Collection[str] = ()) -> None:
-    """Delete the kept media that is private, or whose version is `exported` again."""
+    """Delete kept media that was rejected for privacy, or whose version is `exported` again."""
     for path in (folder / KEPT).glob("*.*.*"):
         if path.stem in exported or rejections.is_private(path.name.partition(".")[0]):
             path.unlink(missing_ok=True)
@@ -82,8 +83,8 @@ def _kept_paths(folder: Path, version: str) -> dict[str, Path]:
     return {column: folder / KEPT / f"{version}.{end}" for column, end in _SUFFIXES.items()}
 
 
-class _Watched(Generic[T]):
-    """A value that is loaded again whenever its file has changed."""
+class _FileCache(Generic[T]):
+    """A cached value that is reloaded whenever its file changes."""
 
     def __init__(self, path: Path, load: Callable[[], T]) -> None:
         self._path, self._load, self._lock = path, load, threading.Lock()
@@ -102,28 +103,31 @@ class _Watched(Generic[T]):
 
 
 class Clips:
-    """Finds an item's media while exports and decisions go on.
+    """Access to mined items' media that stays valid during exports and reviews.
 
     It is in the dataset or among the kept clips, or else is cut from its video again.
     """
 
     def __init__(self, folder: Path) -> None:
         self._folder, log = folder, Log(folder)
-        self._rejections = _Watched(log.path, lambda: Rejections(log.read()))
-        self._exported = _Watched(folder / INDEX, lambda: media_in(open_export(folder)))
+        self._rejections = _FileCache(log.path, lambda: Rejections(log.read()))
+        self._exported = _FileCache(folder / INDEX, lambda: media_in(open_export(folder)))
 
     def to_run(self, item: Item, version: str) -> Files:
-        """For asking a model, which gets no rejected item."""
+        """Return the media to send to a model. Raise if a reviewer has rejected the item."""
         if rejection := self._rejections.get().of(id_of(item)):
             raise WithdrawnError(f"{item.key}: a reviewer has rejected it ({rejection.reason}).")
         return self._files(item, version)
 
     def of_run(self, item: Item) -> Files:
-        """For showing and judging the replies that a run has. Only private media is held back."""
+        """Return the media for showing or judging a run's reply.
+
+        Raise if the item was rejected for privacy.
+        """
         if self.is_private(item):
             raise WithdrawnError(f"{item.key}: a reviewer has rejected it (privacy).")
         version = version_of(id_of(item), item.hidden)
-        if not self._stored(version) and not self._has_video(id_of(item)):
+        if not self._stored_files(version) and not self._has_video(id_of(item)):
             raise InputError(
                 f"{self._folder} does not hold the run's item {item.key}.",
                 "give the data that it was run on with --data.",
@@ -145,25 +149,25 @@ class Clips:
     def _read(self, version: str, column: str, name: str) -> bytes:
         # An export may move it between finding and reading.
         with suppress(MediaError):
-            if files := self._stored(version):
+            if files := self._stored_files(version):
                 return files[column][0].read()
-        if files := self._stored(version):
+        if files := self._stored_files(version):
             return files[column][0].read()
-        if found := self._mined.get(version):
+        if found := self._candidates.get(version):
             return (found.clip if column == "video" else found.reference_audio).read()
         raise MediaError(
             f"{name}: no longer in {self._folder}. Mine its video with the settings of that time."
         )
 
-    def _stored(self, version: str) -> Files | None:
+    def _stored_files(self, version: str) -> Files | None:
         return self._exported.get().get(version) or kept_media(self._folder, version)
 
     def _has_video(self, identifier: str) -> bool:
         video = identifier.partition("-")[0]
-        return any(version.partition("-")[0] == video for version in self._mined)
+        return any(version.partition("-")[0] == video for version in self._candidates)
 
     @cached_property
-    def _mined(self) -> dict[str, Candidate]:
+    def _candidates(self) -> dict[str, Candidate]:
         mine = Mine.open(self._folder)
         sized = {"provenance": {"max_side": mine.manifest.pipeline.max_side}}
         return {version_of(each.row["id"], sized): each for each in mine.candidates()}

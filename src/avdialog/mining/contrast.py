@@ -1,4 +1,4 @@
-"""Stage 5: whether a turn needs the picture, and its labels.
+"""Stage 5: testing whether a turn needs the picture, and labelling it.
 
 The model gets nothing from the cut on, not even as text: only the judge reads the real turn.
 """
@@ -38,14 +38,17 @@ _MAX_EVIDENCE = 5
 _MAX_TEXT_CHARS = 4000
 #: Subtitles come a little early, and a model's frames of the whole clip would pass over them.
 _LAST_SECONDS = 1.5
-#: Writing that holds this much of the reply in one run gives it away, whatever a judge would say.
+#: On-screen text with this share of the reply in one run is a leak, with no judge asked.
 _VERBATIM = 0.8
 _TEXT = {"type": "string"}
-_WORDS = WORDS[CONTRAST]
+_PROMPTS = WORDS[CONTRAST]
 
 
 class Trial:
-    """Of one target. A model that does not hear reads stage 2's transcript instead."""
+    """The comparison of audio-only and audio-visual replies for one target turn.
+
+    A model without audio input reads stage 2's transcript instead.
+    """
 
     def __init__(
         self, target: Target, model: Asker, judge: Asker, settings: PipelineSettings, *, hears: bool
@@ -54,25 +57,30 @@ class Trial:
         self._model, self._judge, self._hears = model, judge, hears
         self._video = target.conversation.video.id
         self._shown = [turn["text"] for turn in self._cut.history]
-        self._clip = self._picture(self._cut.start)
-        self._heard: tuple[str | Attachment, ...]
-        self._seen: tuple[str | Attachment, ...]
+        self._clip = self._clip_from(self._cut.start)
+        self._audio_input: tuple[str | Attachment, ...]
+        self._video_input: tuple[str | Attachment, ...]
         if hears:
             start, end = self._cut.start, self._cut.end
             sound = sound_of(target, start, end, f"{self._video}-{start}-{end}.wav")
-            self._heard = (Attachment("audio", _once(sound)),)
-            self._seen = (Attachment("video", self._clip, needs_sound=True),)
+            self._audio_input = (Attachment("audio", _cached(sound)),)
+            self._video_input = (Attachment("video", self._clip, needs_sound=True),)
         else:
-            self._heard = (f"What is said in the recording:\n{transcript(self._cut.history)}",)
-            self._seen = (Attachment("video", self._clip, sound=False), *self._heard)
+            self._audio_input = (
+                f"What is said in the recording:\n{transcript(self._cut.history)}",
+            )
+            self._video_input = (Attachment("video", self._clip, sound=False), *self._audio_input)
 
     async def run(self) -> dict[str, Any]:
+        """Return the turn's rated replies and labels, or raise `Drop`."""
         replies = await self._contrast()
-        await self._refuse_leak()
+        await self._check_leak()
         labels = await self._tags(replies[AUDIO_VIDEO]["text"])
-        # From the sound alone, since the model under test reads it and must learn no answer there.
-        persona = await self._text("persona", "persona", *self._heard, _WORDS["persona"])
-        doubts = ["The contrast was made with the transcript, not the sound."] * (not self._hears)
+        # From audio alone, since the model under test reads the persona and must find no answer.
+        persona = await self._text("persona", "persona", *self._audio_input, _PROMPTS["persona"])
+        doubts = []
+        if not self._hears:
+            doubts.append("The contrast was made with the transcript, not the sound.")
         return {
             "replies": replies,
             "persona": persona,
@@ -89,8 +97,10 @@ class Trial:
 
     async def _contrast(self) -> dict[str, dict[str, Any]]:
         texts = {
-            AUDIO: await self._text(AUDIO, "reply", *self._heard, _WORDS["write"]),
-            AUDIO_VIDEO: await self._text(AUDIO_VIDEO, "reply", *self._seen, _WORDS["write"]),
+            AUDIO: await self._text(AUDIO, "reply", *self._audio_input, _PROMPTS["write"]),
+            AUDIO_VIDEO: await self._text(
+                AUDIO_VIDEO, "reply", *self._video_input, _PROMPTS["write"]
+            ),
         }
         # One request each, in an order that the words decide, so nothing tells the condition.
         rated = {text: await self._rate(text) for text in sorted(set(texts.values()), key=digest)}
@@ -119,12 +129,12 @@ class Trial:
             verdict = await self._judge.ask("rate", self._video, messages, read, schema)
         return {"score": verdict["scores"][_FACTS], "reason": verdict["reasons"][_FACTS]}
 
-    async def _refuse_leak(self) -> None:
+    async def _check_leak(self) -> None:
         cut, found = self._cut, []
-        last = self._picture(round(max(cut.start, cut.end - _LAST_SECONDS), 3))
+        last = self._clip_from(round(max(cut.start, cut.end - _LAST_SECONDS), 3))
         for clip in (last, self._clip):
             picture = Attachment("video", clip, sound=False)
-            if writing := await self._text("screen", "writing", picture, _WORDS["screen"]):
+            if writing := await self._text("screen", "writing", picture, _PROMPTS["screen"]):
                 if is_verbatim(cut.text, writing):
                     raise Drop("answer_leak", f"the picture shows {quoted(writing)}")
                 found.append(writing)
@@ -133,7 +143,7 @@ class Trial:
         writing = "\n".join(dict.fromkeys(found))
         shown = f"Writing in the picture: {quoted(writing)}\nThe next turn: {quoted(cut.text)}\n"
         schema = strict_object(reason=_TEXT, shows_reply={"type": "boolean"})
-        messages = request(CONTRAST, f"{shown}\n{_WORDS['leak']}")
+        messages = request(CONTRAST, f"{shown}\n{_PROMPTS['leak']}")
         read = partial(_read_leak, shown=[writing, cut.text])
         if (await self._judge.ask("leak", self._video, messages, read, schema))["shows_reply"]:
             raise Drop("answer_leak", f"the picture shows {quoted(writing)}")
@@ -146,8 +156,10 @@ class Trial:
             iq_tags={"type": "array", "items": tag, "minItems": 1, "maxItems": len(IQ_TAGS)},
             evidence={"type": "array", "items": fact, "minItems": 1, "maxItems": _MAX_EVIDENCE},
         )
-        asked = _WORDS["tags"].format(most=_MAX_EVIDENCE, last=last)
-        messages = request(CONTRAST, *self._seen, f"A good next turn: {quoted(reply)}\n\n{asked}")
+        asked = _PROMPTS["tags"].format(most=_MAX_EVIDENCE, last=last)
+        messages = request(
+            CONTRAST, *self._video_input, f"A good next turn: {quoted(reply)}\n\n{asked}"
+        )
         read = partial(read_tags, last=last, shown=[*self._shown, reply])
         return await self._model.ask("tags", self._video, messages, read, schema)
 
@@ -158,14 +170,15 @@ class Trial:
         # A weak model copies the form's dots, which say nothing.
         return str(answer[field]) if tokens(answer[field]) else ""
 
-    def _picture(self, start: float) -> MediaFile:
+    def _clip_from(self, start: float) -> MediaFile:
         end, side = self._cut.end, self._settings.max_side
         name = f"{self._video}-{start}-{end}-{side}.mp4"
-        return _once(clip_of(self._target, start, end, side, name))
+        return _cached(clip_of(self._target, start, end, side, name))
 
 
 def is_verbatim(reply: str, writing: str) -> bool:
-    """
+    """Return whether the on-screen text contains most of the reply word for word.
+
     >>> is_verbatim("It is a red cup.", "B: it is a RED cup"), is_verbatim("It says exit.", "EXIT")
     (True, False)
     """
@@ -175,6 +188,7 @@ def is_verbatim(reply: str, writing: str) -> bool:
 
 
 def read_tags(said: str, last: float, shown: Sequence[str] = ()) -> dict[str, Any]:
+    """Parse the model's IQ tags and evidence. `last` is the latest valid time."""
     answer = json_answer(said, ("iq_tags", "evidence"), shown)
     tags, evidence = answer["iq_tags"], answer["evidence"]
     if not isinstance(tags, list) or not tags or any(tag not in IQ_TAGS for tag in tags):
@@ -207,5 +221,5 @@ def _read_leak(said: str, shown: Sequence[str]) -> dict[str, Any]:
     return {"shows_reply": answer["shows_reply"], "reason": reason}
 
 
-def _once(file: MediaFile) -> MediaFile:
+def _cached(file: MediaFile) -> MediaFile:
     return MediaFile(file.name, cache(file.read))

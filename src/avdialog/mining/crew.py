@@ -17,7 +17,10 @@ def needs_model() -> InputError:
 
 
 class Crew:
-    """Of a cascade only `[answer]` is used: stage 2 has the words, and nothing is to be spoken."""
+    """The clients of the model and the judge.
+
+    Only a cascade's `[answer]` part is used, since stage 2 does ASR and no TTS is needed.
+    """
 
     def __init__(self, model: Settings | None, judge: Settings | None) -> None:
         given = {party: each for party, each in ((MODEL, model), (JUDGE, judge)) if each}
@@ -35,7 +38,7 @@ class Crew:
         self._hears: bool | None = None
 
     def sign(self, manifest: Manifest) -> None:
-        """A party that this command leaves out stays as the folder has it."""
+        """Record the models in the manifest. One that this command omits keeps its record."""
         manifest.model = self._records.get(MODEL, manifest.model)
         manifest.judge = self._records.get(JUDGE, manifest.judge)
 
@@ -44,6 +47,7 @@ class Crew:
         return settings.prices if isinstance(settings, RemoteSettings) else None
 
     def party(self, name: str, manifest: Manifest) -> Judge:
+        """Return the client of the "model" or the "judge". The model is the default judge."""
         if MODEL not in self._judges:
             raise needs_model()
         if name == JUDGE and JUDGE not in self._judges and manifest.judge:
@@ -54,7 +58,7 @@ class Crew:
         return self._judges.get(name, self._judges[MODEL])
 
     async def check_for_contrast(self, manifest: Manifest) -> bool:
-        """Whether the model hears. Raises if stage 5 cannot be done at all."""
+        """Return whether the model takes audio. Raise if it cannot run stage 5 at all."""
         if self._hears is None:
             model, judge = self.party(MODEL, manifest), self.party(JUDGE, manifest)
             label = model.settings.label

@@ -1,4 +1,4 @@
-"""From a target turn to the clip before it."""
+"""Choosing the clip that precedes a target turn."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,10 @@ _PADDING = 0.3
 
 @dataclass(frozen=True)
 class Cut:
-    """`start`, `end` and `target_end` are on the video's clock, and `history` on the clip's."""
+    """The clip before a target turn, with its dialogue history.
+
+    `start`, `end` and `target_end` are times in the video, and `history` has times in the clip.
+    """
 
     start: float
     end: float
@@ -37,7 +40,8 @@ class Cut:
 
 
 def tokens(text: str) -> list[str]:
-    """
+    """Split text into lower-case words, or characters in scripts without spaces.
+
     >>> tokens("It's red, 红色!")
     ['its', 'red', '红', '色']
     """
@@ -49,8 +53,9 @@ def tokens(text: str) -> list[str]:
 def cut_before(
     turns: Sequence[Turn], index: int, duration: float, settings: PipelineSettings
 ) -> Cut:
+    """Return the longest allowed clip before the turn at `index`, or raise `Drop`."""
     target = turns[index]
-    _refuse_trivial(target["text"], settings)
+    _drop_if_trivial(target["text"], settings)
     gap = target["start"] - max(turn["end"] for turn in turns[:index])
     end = round(target["start"] - max(gap / 2, _MARGIN), 3)
     for first in range(max(0, index - settings.history_turns), index - MIN_HISTORY + 1):
@@ -70,19 +75,19 @@ def cut_before(
         }
         for turn in turns[first:index]
     ]
-    doubts = ["No pause comes before the target turn: listen to the cut."] * (gap < _MARGIN)
+    doubts = ["No pause comes before the target turn: listen to the cut."] if gap < _MARGIN else []
     target_end = round(min(duration, target["end"] + _padding(turns, index + 1)), 3)
     return Cut(start, end, target_end, history, target["speaker"], target["text"], doubts)
 
 
 def _padding(turns: Sequence[Turn], index: int) -> float:
-    """How much of the gap before a turn either neighbour may take."""
+    """Return the seconds of the gap before a turn that each neighbour may take."""
     if not 0 < index < len(turns):
         return _PADDING
     return float(min(_PADDING, max(0, turns[index]["start"] - turns[index - 1]["end"]) / 2))
 
 
-def _refuse_trivial(text: str, settings: PipelineSettings) -> None:
+def _drop_if_trivial(text: str, settings: PipelineSettings) -> None:
     found = tokens(text)
     characters = sum(bool(_CHARACTER.match(token)) for token in found)
     words, han = settings.min_reply_words, settings.min_reply_han

@@ -1,8 +1,11 @@
-"""How a stage says that its input will not become an item."""
+"""The exception with which a stage drops its input."""
 
 
 class Drop(Exception):
-    """A finding about the input, so another try would not help. A failure is an `ItemError`."""
+    """Raised when an input is unsuitable, so a retry would not help.
+
+    A failure is an `ItemError`.
+    """
 
     def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(reason, detail)

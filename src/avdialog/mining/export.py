@@ -44,6 +44,8 @@ This mining folder has no exported items. Accept some with `avdialog review THIS
 
 
 class Exported(NamedTuple):
+    """The size and location of an export."""
+
     items: int
     path: Path
     #: How many of the items no reviewer has checked.
@@ -53,14 +55,14 @@ class Exported(NamedTuple):
 def export(mine: Mine, *, unreviewed: bool | None) -> Exported:
     """Replace the dataset by the accepted items and, on request, the unreviewed ones.
 
-    With `unreviewed` None, those that the dataset has stay, and no other joins them.
+    With `unreviewed` None, unreviewed items in the dataset stay, and no more are added.
 
     The Parquet file is named after its content, and the card and the index, each replaced in one
     step, point to it. So a kill leaves every reader a whole dataset, and `load_dataset`, whose
     cache goes by file names, never takes an old export for a new one.
     """
     folder = mine.folder
-    with _locked(folder):
+    with _export_lock(folder):
         # Decisions are read under the lock, so the last export to finish has the newest.
         logged, earlier = Log(folder).read(), open_export(folder)
         unchecked = _unreviewed_in(earlier) if unreviewed is None else unreviewed
@@ -69,7 +71,7 @@ def export(mine: Mine, *, unreviewed: bool | None) -> Exported:
             _replace(folder, rows, earlier, Rejections(logged))
         except InputError:
             # A video that has gone must not keep a rejected item in the dataset.
-            _correct(folder, logged, open_export(folder))
+            _apply_corrections(folder, logged, open_export(folder))
             raise
     return Exported(len(rows), folder, sum(not row["reviewed"] for row in rows))
 
@@ -86,12 +88,12 @@ def apply_decisions(folder: Path) -> int:
         with suppress(OSError):  # A folder that cannot be written to may still be read.
             discard_media(folder, Rejections(logged))
         return 0
-    with _locked(folder):
-        return _correct(folder, Log(folder).read(), open_export(folder))
+    with _export_lock(folder):
+        return _apply_corrections(folder, Log(folder).read(), open_export(folder))
 
 
 def lacks_decisions(mine: Mine) -> bool:
-    """Whether some accepted item is not in the dataset as it was accepted."""
+    """Return whether an accepted item is missing from the dataset, or differs there."""
     dataset = open_export(mine.folder)
     exported = {item.to_json() for item in dataset.items} if dataset else set()
     accepted = _rows(mine, Log(mine.folder).read(), False)
@@ -99,13 +101,13 @@ def lacks_decisions(mine: Mine) -> bool:
 
 
 def hide_working_files(folder: Path) -> None:
-    """For a folder that has had no export yet, whose journals `load_dataset` would take as data."""
+    """Write a placeholder card, so that `load_dataset` does not read the journals as data."""
     if not (folder / "README.md").exists():
         write_text(folder / "README.md", _EMPTY_CARD)
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def _export_lock(folder: Path) -> Iterator[None]:
     from filelock import FileLock
 
     try:
@@ -121,7 +123,7 @@ def _unreviewed_in(dataset: Dataset | None) -> set[str]:
 
 
 def _rows(mine: Mine, logged: Sequence[Decision], unreviewed: bool | set[str]) -> list[Row]:
-    """The accepted candidates, with all unreviewed ones, none, or those of the given ids."""
+    """Return rows for the accepted candidates, and for all, none or the given unreviewed ones."""
     candidates, rejections = mine.candidates(), Rejections(logged)
     marks = {candidate.row["id"]: mark(candidate) for candidate in candidates}
     decided, rows = standing(logged, marks), []
@@ -147,7 +149,7 @@ def _rows(mine: Mine, logged: Sequence[Decision], unreviewed: bool | set[str]) -
 
 
 def _row_of(item: Item) -> Row:
-    """The row, without its media, that an exported item was made from."""
+    """Rebuild the row, without its media, that an exported item was made from."""
     row = {**item.inputs, **item.hidden, "id": id_of(item), "video": source_video(item)}
     row["reference"] = {"text": row["reference"], "audio": row.pop("reference_audio")}
     return {**row, "group_id": item.group.removeprefix(f"{NEXT_TURN}/")}
@@ -156,11 +158,13 @@ def _row_of(item: Item) -> Row:
 def _corrections(
     folder: Path, logged: Sequence[Decision], dataset: Dataset | None
 ) -> dict[str, Row | None]:
-    """By id, the new row of each exported item whose licence was edited; None if rejected."""
+    """Map ids of exported items to None if rejected, or to a new row if the licence changed."""
+    if dataset is None:
+        return {}
     rejections, last = Rejections(logged), {each.id: each for each in logged}
     found: dict[str, Row | None] = {}
     stale = {}
-    for item in dataset.items if dataset else ():
+    for item in dataset.items:
         identifier = id_of(item)
         if rejections.of(identifier):
             found[identifier] = None
@@ -169,8 +173,10 @@ def _corrections(
             undone = "licence" not in edits and "licence" in hidden["provenance"].get("edited", ())
             if undone or edits.get("licence", hidden["licence"]) != hidden["licence"]:
                 stale[identifier] = item
+    if not stale:
+        return found
     # Only now are the journals read, which takes longer.
-    for row in _rows(Mine.open(folder), logged, False) if stale else ():
+    for row in _rows(Mine.open(folder), logged, False):
         if row["id"] in stale:
             item = stale[row["id"]]
             row["provenance"]["max_side"] = item.hidden["provenance"]["max_side"]
@@ -179,7 +185,7 @@ def _corrections(
     return found
 
 
-def _correct(folder: Path, logged: Sequence[Decision], dataset: Dataset | None) -> int:
+def _apply_corrections(folder: Path, logged: Sequence[Decision], dataset: Dataset | None) -> int:
     corrections = _corrections(folder, logged, dataset)
     if dataset and corrections:
         rows = (corrections.get(id_of(item), _row_of(item)) for item in dataset.items)
@@ -190,7 +196,7 @@ def _correct(folder: Path, logged: Sequence[Decision], dataset: Dataset | None) 
 def _replace(
     folder: Path, rows: Sequence[Row], earlier: Dataset | None, rejections: Rejections
 ) -> None:
-    """Media that is stored already is used again, and is kept for runs if its item leaves."""
+    """Replace the dataset by `rows`, reusing stored media and keeping that of removed items."""
     stored = media_in(earlier)
     versions = {version_of(row["id"], row): row for row in rows}
     for version, row in versions.items():

@@ -1,4 +1,4 @@
-"""Stage 4: whether a conversation is a dialogue, and which of its turns are worth a trial."""
+"""Stage 4: checking that a conversation is a dialogue, and choosing its target turns."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -20,7 +20,10 @@ _MAX_REASON_CHARS = 2000
 async def choose_targets(
     conversation: Conversation, model: Asker, settings: PipelineSettings
 ) -> dict[str, Any]:
-    """One unsafe window drops the conversation. Any other bad one only gives no targets."""
+    """Ask the model for target turns, window by window.
+
+    An unsafe window drops the conversation. Any other rejected window only yields no targets.
+    """
     turns = conversation.turns
     most = settings.window_chars // (MIN_HISTORY + 1)
     texts = [shortened(turn["text"], most - len(" [...] ")) for turn in turns]
@@ -55,7 +58,10 @@ async def choose_targets(
 
 
 def windows(sizes: Sequence[int], settings: PipelineSettings) -> Iterator[range]:
-    """They overlap, so that each turn from the third on is in just one with two turns before it."""
+    """Yield overlapping windows of turns.
+
+    Each turn from the third on has two turns before it in exactly one window.
+    """
     start = 0
     while start + MIN_HISTORY < len(sizes):
         end = start + MIN_HISTORY + 1
@@ -70,6 +76,7 @@ def windows(sizes: Sequence[int], settings: PipelineSettings) -> Iterator[range]
 def read_choice(
     said: str, numbers: Sequence[int], most: int, shown: Sequence[str]
 ) -> Mapping[str, Any]:
+    """Parse the model's verdict on a window, and the target turns that it chose."""
     answer = json_answer(said, ("reason", "verdict"), shown)
     verdict, reason = answer["verdict"], answer["reason"]
     if verdict not in VERDICTS:

@@ -1,6 +1,6 @@
-"""Telling a video that was encoded again from one that only shares its picture or its sound.
+"""Detection of re-encoded copies of a video, as opposed to ones with only its picture or sound.
 
-A small fingerprint finds the suspects. Only their soundtracks are then compared in full.
+A small fingerprint finds likely pairs, and only their soundtracks are compared in full.
 """
 
 import zlib
@@ -19,7 +19,7 @@ from avdialog.media.sound import Sound
 
 Probed = Mapping[str, Any]
 _FRAMES, _CELLS = 24, 16
-#: Of 255. Heavy compression moves a saturated cell by up to 45.
+#: On a scale to 255. Heavy compression moves a saturated cell by up to 45.
 _CELL_CHANGE, _MEAN_CHANGE = 56, 20
 _SAME_MOMENT = 0.002
 _RATE, _STEP = 8000, 1600
@@ -33,7 +33,10 @@ _MINUTE = 60 * _RATE
 
 
 def fingerprint(file: MediaFile, progress: Callable[[float], None]) -> dict[str, Any]:
-    """Thumbnails, and how loud four bands are five times a second. `progress` gets seconds."""
+    """Return a video's thumbnails, and the loudness of four bands five times a second.
+
+    `progress` is called with the seconds read.
+    """
     from avdialog.media.excerpt import stream_soundtrack
     from avdialog.media.video import sample_frames
 
@@ -54,14 +57,17 @@ def fingerprint(file: MediaFile, progress: Callable[[float], None]) -> dict[str,
     parts = np.array_split(loudness, _OUTLINE_PARTS)
     return {
         "times": clip.times,
-        "picture": _packed(np.stack([np.asarray(cell) for cell in cells])),
-        "sound": _packed(np.sqrt(loudness).clip(0, 255 / 64) * 64),
+        "picture": _pack(np.stack([np.asarray(cell) for cell in cells])),
+        "sound": _pack(np.sqrt(loudness).clip(0, 255 / 64) * 64),
         "outline": [round(float(part.sum()) / max(part.size, 1), 3) for part in parts],
     }
 
 
 def same_soundtrack(a: MediaFile, b: MediaFile, progress: Callable[[float], None]) -> bool:
-    """Minute by minute. In a long video a few may differ: a codec rewrites one that is all hiss."""
+    """Return whether two soundtracks match, minute by minute.
+
+    A tenth of the minutes may differ, since a codec rewrites one that is all hiss.
+    """
     same = []
     for x, y in zip_longest(_minutes(a), _minutes(b)):
         same.append(x is not None and y is not None and same_sound(x, y))
@@ -70,7 +76,10 @@ def same_soundtrack(a: MediaFile, b: MediaFile, progress: Callable[[float], None
 
 
 def _minutes(file: MediaFile) -> Iterator[Sound]:
-    """The last is up to half a minute longer, so that no sliver is left."""
+    """Yield the soundtrack in minutes.
+
+    The last is up to half a minute longer, to leave no sliver.
+    """
     from avdialog.media.excerpt import stream_soundtrack
 
     left = np.zeros(0, np.float32)
@@ -84,20 +93,20 @@ def _minutes(file: MediaFile) -> Iterator[Sound]:
 
 
 class Suspects:
-    """Remembers its last answer, which every stage asks for again."""
+    """A finder of likely duplicates. It caches its last result, which every stage asks for."""
 
     def __init__(self) -> None:
         self._last: tuple[list[str], list[list[int]]] = [], []
 
     def of(self, videos: Sequence[Probed]) -> list[list[int]]:
-        """For each video, the earlier ones that it resembles. Equal bytes are left out."""
+        """Return for each video the indices of similar earlier ones, omitting identical files."""
         hashes = [video["sha256"] for video in videos]
         if hashes != self._last[0]:
-            self._last = hashes, list(_suspects(videos))
+            self._last = hashes, list(_find_similar(videos))
         return self._last[1]
 
 
-def _suspects(videos: Sequence[Probed]) -> Iterator[list[int]]:
+def _find_similar(videos: Sequence[Probed]) -> Iterator[list[int]]:
     lengths = np.array([video["duration"] for video in videos])
     outlines = np.array([video["outline"] for video in videos])
     hashes, first = set(), np.zeros(len(videos), bool)
@@ -112,7 +121,7 @@ def _suspects(videos: Sequence[Probed]) -> Iterator[list[int]]:
 
 
 def _looks_alike(a: Probed, b: Probed) -> bool:
-    x, y = (_unpacked(each["picture"]).reshape(len(each["times"]), -1) for each in (a, b))
+    x, y = (_unpack(each["picture"]).reshape(len(each["times"]), -1) for each in (a, b))
     apart = np.abs(np.subtract.outer(a["times"], b["times"]))
     change, together = x - y[apart.argmin(axis=1)], apart.min(axis=1) < _SAME_MOMENT
     if together.mean() > 0.75:
@@ -123,7 +132,7 @@ def _looks_alike(a: Probed, b: Probed) -> bool:
 
 
 def _sounds_alike(a: Probed, b: Probed) -> bool:
-    x, y = (np.square(_unpacked(each["sound"]) / 64) for each in (a, b))
+    x, y = (np.square(_unpack(each["sound"]) / 64) for each in (a, b))
     block = _STEPS_A_BLOCK * (len(_BANDS) - 1)
     size = -(-max(len(x), len(y)) // block) * block
     x, y = (np.pad(each, (0, size - len(each))).reshape(-1, block) for each in (x, y))
@@ -133,9 +142,9 @@ def _sounds_alike(a: Probed, b: Probed) -> bool:
     return bool(changed.mean() <= 0.05)
 
 
-def _packed(values: NDArray[Any]) -> str:
+def _pack(values: NDArray[Any]) -> str:
     return b64encode(zlib.compress(np.rint(values).astype(np.uint8).tobytes())).decode()
 
 
-def _unpacked(text: str) -> NDArray[Any]:
+def _unpack(text: str) -> NDArray[Any]:
     return np.frombuffer(zlib.decompress(b64decode(text)), np.uint8).astype(np.float32)

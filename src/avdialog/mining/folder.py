@@ -25,7 +25,7 @@ UNKNOWN = "unknown"
 
 
 class Attempt(NamedTuple):
-    """What the model wrote for the target turn, and how the judge rated it."""
+    """The model's reply for the target turn, with the judge's score and reason."""
 
     text: str
     score: int
@@ -36,13 +36,13 @@ class Attempt(NamedTuple):
 class Candidate:
     """A turn that passed stage 5. Its media is cut from the source video when it is read."""
 
-    #: A layout row, on the clip's clock. It names `clip` and `reference_audio`.
+    #: A row of Partner-Bench's layout, with times in the clip. It names the media files.
     row: dict[str, Any]
     clip: MediaFile
     #: The real next turn, with its picture.
     target_clip: MediaFile
     reference_audio: MediaFile
-    #: Under "audio" and "audio_video".
+    #: Keyed by "audio" and "audio_video".
     replies: dict[str, Attempt]
     doubts: list[str]
 
@@ -52,14 +52,16 @@ def is_mine(folder: Path) -> bool:
 
 
 class Mine:
+    """A mining folder's manifest and journals."""
+
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder, self.work, self.manifest = folder, folder / WORK, manifest
         self.journals = {s: Journal(self.work / f"{number(s)}-{s}") for s in STAGES[:-1]}
-        self._suspects = Suspects()
+        self._duplicates = Suspects()
 
     @classmethod
     def open(cls, folder: Path) -> "Mine":
-        """This takes no lock, so it works while mining is going on."""
+        """Open an existing folder. This takes no lock, so it works while mining is going on."""
         if not is_mine(folder):
             raise InputError(
                 f"{folder} is not a mining folder: it has no {WORK}/{MANIFEST}.",
@@ -72,30 +74,33 @@ class Mine:
 
     @cached_property
     def answers(self) -> dict[str, AnswerJournal]:
-        """Every request that was paid for, by party."""
+        """The journals of all paid requests, keyed by "model" and "judge"."""
         folders = {party: self.work / "answers" / party for party in ("model", "judge")}
         return {k: AnswerJournal(v, meeting=self.work / ".mined") for k, v in folders.items()}
 
     def save(self) -> None:
-        """Only the holder of the lock may."""
+        """Write the manifest. The caller must hold the folder's lock."""
         self.manifest.versions |= versions()
         write_json(self.work / MANIFEST, self.manifest.model_dump(exclude_none=True))
 
     def survey(self) -> Survey:
+        """Reload the journals and return the pipeline's current state."""
         for journal in self.journals.values():
             journal.reload()
-        return Survey(self.work, self.manifest, self.journals, self._suspects)
+        return Survey(self.work, self.manifest, self.journals, self._duplicates)
 
     def candidates(self) -> list[Candidate]:
+        """Return the turns that passed stage 5."""
         side = self.manifest.pipeline.max_side
         return [candidate_of(target, result, side) for target, result in self.survey().passed]
 
 
 def candidate_of(target: Target, result: Output, max_side: int) -> Candidate:
+    """Build the candidate item for a target turn from its stage 5 result."""
     conversation, cut = target.conversation, target.cut
     video, entry = conversation.video, conversation.video.entry
     labels = {name: result[name] for name in ("persona", "iq_tags", "evidence")}
-    # A decision is kept under the id, and must not pass to an item that its maker never saw.
+    # Decisions are stored by id, so it must change with the content that a reviewer saw.
     name = f"{video.id[:8]}-{round(cut.end):05d}-{digest([target.identity(), labels])[:8]}"
     clip = clip_of(target, cut.start, cut.end, max_side, f"clips/{name}.mp4")
     real = clip_of(target, cut.end, cut.target_end, max_side, f"targets/{name}.mp4")
@@ -128,16 +133,20 @@ def candidate_of(target: Target, result: Output, max_side: int) -> Candidate:
 
 
 def clip_of(target: Target, start: float, end: float, max_side: int, name: str) -> MediaFile:
+    """Return an excerpt of the target's video, which is cut when it is read."""
     from avdialog.media.excerpt import excerpt
 
-    return _lazy(target, name, lambda file: excerpt(file, [(start, end)], max_side=max_side))
+    return _lazy_excerpt(
+        target, name, lambda file: excerpt(file, [(start, end)], max_side=max_side)
+    )
 
 
 def sound_of(target: Target, start: float, end: float, name: str) -> MediaFile:
+    """Return an excerpt of the target's soundtrack, which is cut when it is read."""
     from avdialog.media.excerpt import sound_excerpt
 
-    return _lazy(target, name, lambda file: sound_excerpt(file, start, end))
+    return _lazy_excerpt(target, name, lambda file: sound_excerpt(file, start, end))
 
 
-def _lazy(target: Target, name: str, cut: Callable[[MediaFile], MediaFile]) -> MediaFile:
+def _lazy_excerpt(target: Target, name: str, cut: Callable[[MediaFile], MediaFile]) -> MediaFile:
     return MediaFile(name, lambda: cut(target.conversation.video.file()).read())

@@ -1,4 +1,4 @@
-"""The funnel: what went into each stage, and what became of it."""
+"""The funnel: how many inputs each stage received, kept and dropped."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -31,6 +31,7 @@ _ERRORS_SHOWN = 5
 
 
 def count(outcomes: Iterable[Outcome]) -> list[dict[str, Any]]:
+    """Return the funnel's rows: counts of outcomes for each stage and unit."""
     grouped: dict[tuple[str, str], list[Outcome]] = {row: [] for row in ROWS}
     for outcome in outcomes:
         grouped[outcome.stage, outcome.unit].append(outcome)
@@ -59,7 +60,7 @@ def count(outcomes: Iterable[Outcome]) -> list[dict[str, Any]]:
 
 
 class Funnel(dict[str, Any]):
-    """The object that `--json` prints. As text it is the table."""
+    """The result of `mine`, as `--json` prints it. `str()` gives the table."""
 
     def __str__(self) -> str:
         lines = [*_table(self["stages"]), ""]

@@ -1,4 +1,4 @@
-"""What VIDEOS names: a folder, one file, a manifest or a topic tree."""
+"""Reading the VIDEOS argument: a folder, one file, a manifest or a topic tree."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -30,6 +30,8 @@ _COLUMNS = "path, url, licence, topic, rttm and lang"
 
 @dataclass(frozen=True)
 class Inputs:
+    """The videos and searches that one VIDEOS argument, the `origin`, names."""
+
     origin: str
     entries: list[Entry] = field(default_factory=list)
     searches: list[Search] = field(default_factory=list)
@@ -45,22 +47,22 @@ def read_inputs(videos: str) -> Inputs:
             f"{videos}: no such file or folder.", "give videos, a manifest or a topic tree."
         )
     if path.is_dir():
-        return Inputs(origin, _folder(path))
+        return Inputs(origin, _folder_entries(path))
     if path.name.lower().endswith((".toml", ".toml.txt")):
         return Inputs(origin, searches=read_searches(path))
     if path.suffix.lower() in _TABLES:
-        if not (rows := _rows(path)):
+        if not (rows := _manifest_rows(path)):
             raise InputError(f"{path} lists no video.", f"add rows with any of {_COLUMNS}.")
-        return Inputs(origin, [_listed(row, path) for row in rows])
-    return Inputs(origin, [_local(path, path.name, origin)])
+        return Inputs(origin, [_manifest_entry(row, path) for row in rows])
+    return Inputs(origin, [_file_entry(path, path.name, origin)])
 
 
 def _absolute(path: Path) -> Path:
-    """A link to a file keeps its own name, and the RTTM file beside it."""
+    """Make a path absolute. A link to a file keeps its own name, and the RTTM file beside it."""
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
-def _folder(root: Path) -> list[Entry]:
+def _folder_entries(root: Path) -> list[Entry]:
     files = sorted(_walk(root, set()))
     found = [path for path in files if path.suffix.lower() in _MEDIA]
     if not found:
@@ -69,7 +71,7 @@ def _folder(root: Path) -> list[Entry]:
         say(
             f"Not taken for videos: {', '.join(sorted(others)[:10])}. A manifest can name any file."
         )
-    return [_local(path, path.relative_to(root).as_posix(), str(root)) for path in found]
+    return [_file_entry(path, path.relative_to(root).as_posix(), str(root)) for path in found]
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
@@ -81,7 +83,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
             yield from _walk(path, seen) if path.is_dir() else [path]
 
 
-def _rows(path: Path) -> list[Row]:
+def _manifest_rows(path: Path) -> list[Row]:
     # Either column will do, and naming one is how the header is found below a title.
     for column in ("path", "url"):
         try:
@@ -97,7 +99,7 @@ def _rows(path: Path) -> list[Row]:
     return rows
 
 
-def _listed(row: Row, manifest: Path) -> Entry:
+def _manifest_entry(row: Row, manifest: Path) -> Entry:
     def file(column: str) -> Path | None:
         if not (written := row.get(column)):
             return None
@@ -122,9 +124,9 @@ def _listed(row: Row, manifest: Path) -> Entry:
     if path:
         inside = path.is_relative_to(manifest.parent)
         name = path.relative_to(manifest.parent).as_posix() if inside else path.name
-        entry = _local(path, name, str(manifest), rttm)
+        entry = _file_entry(path, name, str(manifest), rttm)
     elif url:
-        entry = Entry(name=url, origin=str(manifest), **_rttm(rttm))
+        entry = Entry(name=url, origin=str(manifest), **_rttm_fields(rttm))
     else:
         raise InputError(f'{row.where}: it has no "path" and no "url".', "fill in either.")
     try:
@@ -136,13 +138,13 @@ def _listed(row: Row, manifest: Path) -> Entry:
     return entry
 
 
-def _local(path: Path, name: str, origin: str, rttm: Path | None = None) -> Entry:
+def _file_entry(path: Path, name: str, origin: str, rttm: Path | None = None) -> Entry:
     beside = path.with_suffix(".rttm")
-    given = _rttm(rttm or (beside if beside.is_file() else None))
+    given = _rttm_fields(rttm or (beside if beside.is_file() else None))
     # A link that leads nowhere is a failure of stage 1, like any file that cannot be opened.
     stamp = stamp_of(path) if path.exists() else ""
     return Entry(name=encodable(name), origin=origin, path=str(path), stamp=stamp, **given)
 
 
-def _rttm(path: Path | None) -> dict[str, Any]:
+def _rttm_fields(path: Path | None) -> dict[str, Any]:
     return {"rttm": str(path), "rttm_hash": digest(read_text(path))} if path else {}

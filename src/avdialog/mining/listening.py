@@ -1,4 +1,4 @@
-"""Stage 2: where a video has speech, its language, and its words with their times."""
+"""Stage 2: voice activity detection, language detection and ASR with word times."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -29,6 +29,8 @@ _SKIPPED_SECONDS = 1.5
 
 
 class ListeningSettings(BaseModel):
+    """The settings of stage 2."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     whisper: str = "hf:openai/whisper-small"
@@ -38,9 +40,9 @@ class ListeningSettings(BaseModel):
     #: Take every video to be in this language, without detecting it.
     assume_language: str | None = None
     vad_threshold: float = Field(default=0.5, gt=0, lt=1)
-    #: Of the video's length.
+    #: The least share of the video's length that must be speech.
     min_speech_share: float = Field(default=0.2, ge=0, le=1)
-    #: Of its speech.
+    #: The largest share of the speech on which Whisper may loop.
     max_loop_share: float = Field(default=0.5, ge=0, le=1)
 
 
@@ -53,7 +55,7 @@ class _Stretch:
 
 
 class Listener:
-    """Constructing it loads the models."""
+    """The VAD and Whisper models of stage 2, which `__init__` loads."""
 
     def __init__(self, settings: ListeningSettings) -> None:
         scheme, _, target = settings.whisper.partition(":")
@@ -68,18 +70,20 @@ class Listener:
             RecogniserSettings(model=settings.whisper, device=settings.whisper_device)
         )
         named = (settings.assume_language,) if settings.assume_language else settings.languages
-        self._kept: list[str] = []
+        self._language_codes: list[str] = []
         for tag in named:
             if (code := self._whisper.code_for(tag)) is None:
                 raise unknown(f"{target} language", tag, sorted(self._whisper.codes))
-            self._kept.append(code)
+            self._language_codes.append(code)
         self._lock = Lock()
 
     def listen(self, file: MediaFile, progress: Callable[[float], None]) -> dict[str, Any]:
-        """`lang`, `duration`, the spans of `speech`, timed `words`, and the spans that are `lost`
-        to a loop or another language. `progress` is given the share that is done.
+        """Transcribe a video, or raise `Drop`.
+
+        The result holds `lang`, `duration`, the spans of `speech`, timed `words`, and the spans
+        `lost` to a loop or another language. `progress` is called with the share that is done.
         """
-        speech, duration = self._speech(file)
+        speech, duration = self._detect_speech(file)
         spoken = seconds_in(speech, 0, duration)
         if not speech or spoken < self._settings.min_speech_share * duration:
             raise Drop("no_speech", f"{spoken:.1f} s of speech in {duration:.1f} s")
@@ -88,13 +92,15 @@ class Listener:
         for window in pack(Tape(stream_soundtrack(file, RATE)), speech, self._whisper.longest):
             try:
                 with self._lock:
-                    stretches += self._hear(window, speech, languages)
+                    stretches += self._transcribe(window, speech, languages)
             except (RuntimeError, ValueError, MemoryError) as error:
                 raise ItemError(f"{self._settings.whisper} failed: {first_line(error)}") from error
             progress(min(1.0, seconds_in(speech, 0, window.end) / spoken))
         [(lang, _)] = languages.most_common(1)
-        if lang not in self._kept:
-            raise Drop("language", f'the speech is in "{lang}", not {" or ".join(self._kept)}')
+        if lang not in self._language_codes:
+            raise Drop(
+                "language", f'the speech is in "{lang}", not {" or ".join(self._language_codes)}'
+            )
         words = [word for part in stretches if part.lang == lang for word in part.words or ()]
         looped = sum(seconds_in(speech, *part.span) for part in stretches if part.words is None)
         if looped and (not words or looped > self._settings.max_loop_share * spoken):
@@ -111,13 +117,14 @@ class Listener:
         }
 
     def facts(self) -> dict[str, Any]:
+        """Return the models' names and revision, for an item's provenance."""
         return {
             "vad": self._vad.name,
             "whisper": self._settings.whisper,
             "whisper_revision": self._whisper.facts()["revision"],
         }
 
-    def _speech(self, file: MediaFile) -> tuple[list[Span], float]:
+    def _detect_speech(self, file: MediaFile) -> tuple[list[Span], float]:
         sizes = []
 
         def pieces() -> Iterator[Samples]:
@@ -127,25 +134,26 @@ class Listener:
 
         return self._vad.spans(pieces()), sum(sizes) / RATE
 
-    def _hear(
+    def _transcribe(
         self, window: Window, speech: Sequence[Span], languages: Counter[str]
     ) -> list[_Stretch]:
-        """Also adds the window's seconds of speech to its language's."""
+        """Transcribe a window, and add its amount of speech to its language in `languages`."""
         encoded = self._whisper.encode(window.sound)
         spoken = seconds_in(speech, window.start, window.end)
-        lang = self._kept[0] if self._settings.assume_language else None
+        lang = self._language_codes[0] if self._settings.assume_language else None
         if lang is None:
-            chances = self._whisper.languages(encoded)
-            lang = max(chances, key=chances.__getitem__)
-            for usual, _ in languages.most_common(1):
-                if spoken < _SURE_SECONDS or chances[usual] >= _PLAUSIBLE:
+            probabilities = self._whisper.languages(encoded)
+            lang = max(probabilities, key=probabilities.__getitem__)
+            if languages:
+                [(usual, _)] = languages.most_common(1)
+                if spoken < _SURE_SECONDS or probabilities[usual] >= _PLAUSIBLE:
                     lang = usual
         languages[lang] += round(spoken * RATE)
-        if lang not in self._kept:
+        if lang not in self._language_codes:
             return [_Stretch((window.start, window.end), lang, [])]
-        return list(self._stretches(window, self._whisper.words(encoded, lang), speech, lang))
+        return list(self._retry_gaps(window, self._whisper.words(encoded, lang), speech, lang))
 
-    def _stretches(
+    def _retry_gaps(
         self,
         window: Window,
         words: list[Word] | None,
@@ -153,16 +161,16 @@ class Listener:
         lang: str,
         halvings: int = _HALVINGS,
     ) -> Iterator[_Stretch]:
-        """The window's words on the video's clock, after another try at what Whisper missed."""
+        """Yield the window's words with times in the video, retrying what Whisper missed."""
 
-        def again(part: Window) -> Iterator[_Stretch]:
+        def retry(part: Window) -> Iterator[_Stretch]:
             heard = self._whisper.words(self._whisper.encode(part.sound), lang)
-            return self._stretches(part, heard, speech, lang, halvings - 1)
+            return self._retry_gaps(part, heard, speech, lang, halvings - 1)
 
         if words is None:
             if halvings > 0 and len(window.sound) >= _SHORTEST_HALVED * RATE:
                 for half in window.halves():
-                    yield from again(half)
+                    yield from retry(half)
             else:
                 yield _Stretch((window.start, window.end), lang, None)
             return
@@ -170,6 +178,6 @@ class Listener:
         end = placed[-1].end if placed else window.end
         if halvings > 0 and seconds_in(speech, end, window.end) >= _SKIPPED_SECONDS:
             yield _Stretch((window.start, end), lang, placed)
-            yield from again(window.split(end)[1])
+            yield from retry(window.split(end)[1])
         else:
             yield _Stretch((window.start, window.end), lang, placed)

@@ -1,4 +1,4 @@
-"""Doing the tasks of stages 1 to 5 that have no result yet."""
+"""Running the pending tasks of stages 1 to 5."""
 
 import asyncio
 import threading
@@ -46,34 +46,34 @@ _SOURCE_WINDOW = 2
 
 
 class Pipeline:
-    """Each model is loaded when there is work for it, and not before."""
+    """The runner of stages 1 to 5. It loads each model only when there is work for it."""
 
     def __init__(
         self, mine: Mine, settings: MiningSettings, crew: Crew, concurrency: int | None
     ) -> None:
-        self.mine, self._settings, self._crew = mine, settings, crew
+        self.mine, self._settings, self._models = mine, settings, crew
         self._concurrency = concurrency
-        self._listeners: dict[str | None, listening.Listener] = {}
+        self._transcribers: dict[str | None, listening.Listener] = {}
 
     @cached_property
     def web(self) -> Web:
         return Web(self._settings.pipeline.cookies)
 
-    def _listener(self, lang: str | None) -> listening.Listener:
-        """For the videos whose manifest gives this language. Only the latest is kept."""
-        if lang not in self._listeners:
-            self._listeners.clear()
+    def _transcriber(self, lang: str | None) -> listening.Listener:
+        """Return the transcriber for videos stated to be in `lang`. Only the latest is cached."""
+        if lang not in self._transcribers:
+            self._transcribers.clear()
             stated = {"assume_language": lang} if lang else {}
             settings = self._settings.listening.model_copy(update=stated)
-            self._listeners[lang] = listening.Listener(settings)
-        return self._listeners[lang]
+            self._transcribers[lang] = listening.Listener(settings)
+        return self._transcribers[lang]
 
     @cached_property
     def _diariser(self) -> speakers.Diariser:
         return speakers.Diariser(self._settings.speakers)
 
     async def check(self, until: str, *, searching: bool) -> None:
-        """Raise now what a stage that may get work would raise after the slow ones before it."""
+        """Raise now any setup error that a later stage would raise after the slow ones."""
         tasks = self.mine.survey().tasks
         first = 1 if searching else min((number(s) for s in tasks if tasks[s]), default=len(STAGES))
         reached = STAGES[first - 1 : min(number(until), number(CONTRAST))]
@@ -81,9 +81,9 @@ class Pipeline:
         if searching or any(not entry.path for entry in entries):
             _ = self.web
         if CONTRAST in reached:
-            await self._crew.check_for_contrast(self.mine.manifest)
+            await self._models.check_for_contrast(self.mine.manifest)
         elif FILTER in reached:
-            await self._crew.party(MODEL, self.mine.manifest).open()
+            await self._models.party(MODEL, self.mine.manifest).open()
         extras = ["torch", "speech"] if LISTEN in reached else []
         if SPEAKERS in reached and self._settings.speakers.speaker_model == "resemblyzer":
             extras.append("speakers")
@@ -94,7 +94,7 @@ class Pipeline:
     async def run(
         self, stage: str, until: str, chosen: Callable[[Task], bool], budget: Budget | None
     ) -> str | None:
-        """Return why the stage stopped, if it did so early."""
+        """Run a stage's `chosen` tasks. Return why it stopped early, or None."""
         survey = self.mine.survey()
         own = list(filter(chosen, survey.tasks[stage]))
         if not own:
@@ -103,9 +103,9 @@ class Pipeline:
             own.sort(key=lambda task: task.subject.entry.lang or "")
             if until != LISTEN:
                 _ = self._diariser
-            self._listener(own[0].subject.entry.lang)
+            self._transcriber(own[0].subject.entry.lang)
         tasks = {(task.job.item.key, task.job.variant): task for task in own}
-        work, window = await self._work(stage, survey, budget)
+        work, window = await self._stage_worker(stage, survey, budget)
 
         async def do(job: Job) -> Line:
             try:
@@ -124,10 +124,10 @@ class Pipeline:
         finally:
             for journal in self.mine.answers.values():
                 journal.close()
-            self._listeners.clear()  # A local model of stage 5 may need the memory.
+            self._transcribers.clear()  # A local model of stage 5 may need the memory.
 
     async def compare(self) -> None:
-        """End stage 1, once all videos have fingerprints. An answer may bring up another pair."""
+        """Finish stage 1 by comparing likely duplicates. A result may bring up another pair."""
         tried: set[str] = set()
         while True:
             pairs = (t for t in self.mine.survey().tasks[SOURCE] if isinstance(t.subject, Pair))
@@ -136,49 +136,56 @@ class Pipeline:
             tried |= new
             await self.run(SOURCE, SOURCE, partial(_is_among, new), None)
 
-    async def _work(self, stage: str, survey: Survey, budget: Budget | None) -> tuple[Work, int]:
+    async def _stage_worker(
+        self, stage: str, survey: Survey, budget: Budget | None
+    ) -> tuple[Work, int]:
         if stage == SOURCE:
             return self._source, _SOURCE_WINDOW
         if stage == LISTEN:
-            return self._listen, 1
+            return self._transcribe, 1
         if stage == SPEAKERS:
             _ = self._diariser
-            return lambda video: self._split(video, survey), 1
+            return lambda video: self._diarize(video, survey), 1
         manifest, own = self.mine.manifest, self._settings.pipeline
-        till = Till(budget, self.mine.answers)
-        model, window = await self._asker(MODEL, till)
+        request_budget = Till(budget, self.mine.answers)
+        model, window = await self._client(MODEL, request_budget)
         if stage == FILTER:
             return lambda conversation: choose_targets(conversation, model, own), window
-        hears = await self._crew.check_for_contrast(manifest)
-        judge, _ = await self._asker(JUDGE, till)
+        hears = await self._models.check_for_contrast(manifest)
+        judge, _ = await self._client(JUDGE, request_budget)
         return lambda target: Trial(target, model, judge, own, hears=hears).run(), window
 
-    async def _asker(self, party: str, till: Till) -> tuple[Asker, int]:
-        judge, journal = self._crew.party(party, self.mine.manifest), self.mine.answers[party]
+    async def _client(self, party: str, request_budget: Till) -> tuple[Asker, int]:
+        judge, journal = self._models.party(party, self.mine.manifest), self.mine.answers[party]
         await judge.open()
         journal.reload()
-        return Asker(judge, journal, till), judge.window(self._concurrency)
+        return Asker(judge, journal, request_budget), judge.window(self._concurrency)
 
     async def _source(self, entry: Entry | Pair) -> Mapping[str, Any]:
         if isinstance(entry, Pair):
-            return await _blocking(entry.second.entry.name, partial(_compared, entry))
+            return await _in_thread(entry.second.entry.name, partial(_compare_pair, entry))
         path, more = Path(entry.place), {}
         if not entry.path:
             path, more["web"] = await source.fetch(entry, self.mine.work, self.web)
-        found = await _blocking(entry.name, lambda told: source.examine(entry.name, path, told))
+        found = await _in_thread(
+            entry.name, lambda progress: source.examine(entry.name, path, progress)
+        )
         return {**found, **more}
 
-    async def _listen(self, video: Video) -> Mapping[str, Any]:
-        listener = self._listener(video.entry.lang)
-        heard = await _blocking(video.entry.name, lambda told: listener.listen(video.file(), told))
+    async def _transcribe(self, video: Video) -> Mapping[str, Any]:
+        listener = self._transcriber(video.entry.lang)
+        heard = await _in_thread(
+            video.entry.name, lambda progress: listener.listen(video.file(), progress)
+        )
         return {**heard, "facts": listener.facts()}
 
-    async def _split(self, video: Video, survey: Survey) -> Mapping[str, Any]:
+    async def _diarize(self, video: Video, survey: Survey) -> Mapping[str, Any]:
         diariser, heard = self._diariser, dict(survey.heard(video))
         rttm = Path(video.entry.rttm) if video.entry.rttm else None
         try:
-            split = await _blocking(
-                video.entry.name, lambda told: diariser.turns(video.file(), heard, rttm, told)
+            split = await _in_thread(
+                video.entry.name,
+                lambda progress: diariser.turns(video.file(), heard, rttm, progress),
             )
         except InputError as error:
             if rttm is None:
@@ -191,16 +198,16 @@ def _is_among(keys: set[str], task: Task) -> bool:
     return task.job.item.key in keys
 
 
-def _compared(pair: Pair, told: Progress) -> dict[str, Any]:
+def _compare_pair(pair: Pair, progress: Progress) -> dict[str, Any]:
     files, length = (pair.first.file(), pair.second.file()), max(pair.second.duration, 1)
-    return {"same": same_soundtrack(*files, lambda seconds: told(seconds / length))}
+    return {"same": same_soundtrack(*files, lambda seconds: progress(seconds / length))}
 
 
-async def _blocking(name: str, work: Callable[[Progress], dict[str, Any]]) -> dict[str, Any]:
-    """Run `work` in a thread. It says how far it is, and ends there once the command is stopped."""
+async def _in_thread(name: str, work: Callable[[Progress], dict[str, Any]]) -> dict[str, Any]:
+    """Run `work` in a thread, with a callback that logs progress and raises once cancelled."""
     stopped, shown = threading.Event(), time.monotonic()
 
-    def told(share: float) -> None:
+    def progress(share: float) -> None:
         nonlocal shown
         if stopped.is_set():
             raise asyncio.CancelledError
@@ -209,6 +216,6 @@ async def _blocking(name: str, work: Callable[[Progress], dict[str, Any]]) -> di
             say(f"  {name}: {min(share, 1):.0%}")
 
     try:
-        return await asyncio.to_thread(work, told)
+        return await asyncio.to_thread(work, progress)
     finally:
         stopped.set()

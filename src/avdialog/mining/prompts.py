@@ -1,4 +1,4 @@
-"""The words and the rubric of stages 4 and 5."""
+"""The prompts and the rubric of stages 4 and 5."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,13 +15,13 @@ _MAX_TURN_CHARS = 1500
 
 
 def request(stage: str, *parts: str | Attachment) -> tuple[Message, ...]:
-    return Message("system", (f"{WORDS[stage]['system']}\n{WORDS['data']}",)), Message(
-        "user", parts
-    )
+    """Return a stage's system message, and a user message of `parts`."""
+    system = f"{WORDS[stage]['system']}\n{WORDS['data']}"
+    return Message("system", (system,)), Message("user", parts)
 
 
 def shortened(text: str, most: int = _MAX_TURN_CHARS) -> str:
-    """Both ends of a long turn: what it answers, and what is answered next."""
+    """Cut the middle out of a long turn. Its ends connect it to the turns around it."""
     return text if len(text) <= most else f"{text[: most // 2]} [...] {text[-(most // 2) :]}"
 
 

@@ -1,4 +1,4 @@
-"""The settings of all stages as one flat list, and what each stage's results depend on."""
+"""The settings of all stages, and digests of those that each stage's results depend on."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,13 +22,19 @@ from avdialog.mining.records import (
 )
 from avdialog.mining.speakers import SpeakerSettings
 
-_KINDS: tuple[type[BaseModel], ...] = (PipelineSettings, ListeningSettings, SpeakerSettings)
-#: Of the fingerprint. Raising it makes stage 1 look at every video again.
+_SETTINGS_CLASSES: tuple[type[BaseModel], ...] = (
+    PipelineSettings,
+    ListeningSettings,
+    SpeakerSettings,
+)
+#: The version of the video fingerprint. Raising it makes stage 1 probe every video again.
 _SOURCE_VERSION = 1
 
 
 @dataclass(frozen=True)
 class MiningSettings:
+    """The settings of all stages. Users and the manifest name them in one flat mapping."""
+
     pipeline: PipelineSettings
     listening: ListeningSettings
     speakers: SpeakerSettings
@@ -39,8 +45,10 @@ class MiningSettings:
 
 
 def settings_from(stored: Mapping[str, Any], given: Mapping[str, Any]) -> MiningSettings:
-    """The folder's settings, with those that are given in their place."""
-    fields = {name: field for kind in _KINDS for name, field in kind.model_fields.items()}
+    """Return the folder's `stored` settings, overridden by the `given` ones."""
+    fields = {
+        name: field for kind in _SETTINGS_CLASSES for name, field in kind.model_fields.items()
+    }
     values = dict(stored)
     for name, value in given.items():
         if name not in fields:
@@ -52,27 +60,38 @@ def settings_from(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Mining
     def part(kind: type[BaseModel]) -> Any:
         return validate(kind, {k: v for k, v in values.items() if k in kind.model_fields}, "--set")
 
-    return MiningSettings(*map(part, _KINDS))
+    return MiningSettings(*map(part, _SETTINGS_CLASSES))
 
 
 def recipes(manifest: Manifest, settings: MiningSettings) -> dict[str, str]:
-    """A setting that is in none, such as `min_duration_s`, is applied when results are read."""
+    """Return for each stage a digest of everything that decides its results.
+
+    A setting that is in no digest, such as `min_duration_s`, is applied when results are read.
+    """
     own = settings.pipeline
     model, judge = (
         each and each.identity for each in (manifest.model, manifest.judge or manifest.model)
     )
     windows = own.window_turns, own.window_chars, own.max_targets
-    bar = own.min_score, own.min_lead
-    deciding = {
+    thresholds = own.min_score, own.min_lead
+    dependencies = {
         SOURCE: _SOURCE_VERSION,
-        LISTEN: _deciding(settings.listening),
-        SPEAKERS: _deciding(settings.speakers),
+        LISTEN: _without_devices(settings.listening),
+        SPEAKERS: _without_devices(settings.speakers),
         FILTER: [model, WORDS[FILTER], WORDS["data"], windows],
-        CONTRAST: [model, judge, WORDS[CONTRAST], WORDS["data"], RUBRIC.label, bar, own.max_side],
+        CONTRAST: [
+            model,
+            judge,
+            WORDS[CONTRAST],
+            WORDS["data"],
+            RUBRIC.label,
+            thresholds,
+            own.max_side,
+        ],
     }
-    return {stage: digest(value) for stage, value in deciding.items()}
+    return {stage: digest(value) for stage, value in dependencies.items()}
 
 
-def _deciding(settings: BaseModel) -> dict[str, Any]:
+def _without_devices(settings: BaseModel) -> dict[str, Any]:
     values = settings.model_dump(mode="json")
     return {name: values[name] for name in sorted(values) if not name.endswith("device")}

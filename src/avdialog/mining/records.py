@@ -1,4 +1,4 @@
-"""What a mining folder's manifest holds, and the names of the stages."""
+"""The stages' names, and the records in a mining folder's manifest."""
 
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,8 @@ def number(stage: str) -> int:
 
 
 def stage_named(name: str | int) -> str:
-    """
+    """Return the stage that a name or number refers to.
+
     >>> stage_named("3"), stage_named("Filter")
     ('speakers', 'filter')
     """
@@ -59,7 +60,7 @@ class PipelineSettings(BaseModel):
 class Entry(BaseModel):
     """One input: a file, or a URL to be fetched."""
 
-    #: What reports call it. It holds no folder above the user's own.
+    #: The name in reports. It includes no folder above the one that the user gave.
     name: str
     #: The VIDEOS argument that named it.
     origin: str
@@ -70,7 +71,7 @@ class Entry(BaseModel):
     lang: str | None = None
     rttm: str | None = None
     rttm_hash: str | None = None
-    #: Changes when the file may have.
+    #: Changes whenever the file may have changed.
     stamp: str = ""
     #: Counts the commands that brought new inputs. Of duplicates, the earliest stays.
     batch: int = 0
@@ -85,17 +86,21 @@ class Entry(BaseModel):
 
 
 class Party(BaseModel):
+    """The stored label and identity of the model or the judge."""
+
     label: str
-    #: All that decides its answers.
+    #: The settings that decide its answers.
     identity: dict[str, Any]
 
 
 class Manifest(BaseModel):
+    """A mining folder's inputs, settings and models."""
+
     format: int = FORMAT
     entries: list[Entry] = Field(default_factory=list)
     #: Each query of a topic tree, with its error if it failed.
     searches: dict[str, str] = Field(default_factory=dict)
-    #: Those of all stages, by name.
+    #: The settings of all stages, by name.
     settings: dict[str, Any] = Field(default_factory=dict)
     model: Party | None = None
     #: None where the model is its own judge.
@@ -110,12 +115,12 @@ class Manifest(BaseModel):
         return PipelineSettings(**own)
 
     def variant(self, stage: str, given: Any = None) -> str:
-        """What a stage's result for this input is journalled under."""
+        """Return the journal variant under which a stage stores its result for `given`."""
         return digest([self.recipes.get(stage), given])
 
 
 def encodable(text: str) -> str:
-    r"""A file's name or a model's text with stray bytes as escapes. One would stop every export.
+    r"""Escape stray bytes in a file name or a model's text, since one would stop every export.
 
     >>> encodable("caf\udce9\0.mp4")
     'caf\\udce9.mp4'
@@ -124,5 +129,6 @@ def encodable(text: str) -> str:
 
 
 def stamp_of(path: Path) -> str:
+    """Return a file's size and modification time as one string."""
     status = path.stat()
     return f"{status.st_size}-{status.st_mtime_ns}"

@@ -1,4 +1,4 @@
-"""Stage 6: reviewers' decisions, in a log that only grows."""
+"""Reviewers' decisions on mined items (stage 6), in an append-only log."""
 
 import json
 import os
@@ -25,15 +25,17 @@ Editable = Literal["target", "history", "role", "persona", "iq_tags", "evidence"
 EDITABLE: tuple[Editable, ...] = get_args(Editable)
 Edits = dict[Editable, Any]
 # Renaming a video or stating its licence must not undo its review.
-_PAPERS = ("source", "licence", "topic", "provenance")
+_METADATA_FIELDS = ("source", "licence", "topic", "provenance")
 
 
 class Decision(BaseModel):
+    """One reviewer's acceptance or rejection of a candidate."""
+
     model_config = ConfigDict(frozen=True)
 
     format: int = FORMAT
     id: str
-    #: The `mark` of the candidate that was shown.
+    #: The digest of the candidate that the reviewer was shown.
     shown: str
     verdict: Literal["accepted", "rejected"]
     reason: Reason | None = None
@@ -50,13 +52,13 @@ class Decision(BaseModel):
 
 
 def mark(candidate: Candidate) -> str:
-    """Changes if the candidate is mined again with other content."""
-    content = {name: value for name, value in candidate.row.items() if name not in _PAPERS}
+    """Return a digest of a candidate's content, which changes if it is mined differently."""
+    content = {name: value for name, value in candidate.row.items() if name not in _METADATA_FIELDS}
     return digest(json.dumps([content, candidate.doubts], sort_keys=True))
 
 
 def decisions(folder: Path, candidates: Iterable[Candidate] | None = None) -> dict[str, Decision]:
-    """By id, the last decision on each candidate as it is now. Unreviewed ones are absent."""
+    """Return the decision in force on each candidate, by id. Unreviewed ones are absent."""
     if candidates is None:
         candidates = Mine.open(folder).candidates()
     marks = {candidate.row["id"]: mark(candidate) for candidate in candidates}
@@ -64,7 +66,7 @@ def decisions(folder: Path, candidates: Iterable[Candidate] | None = None) -> di
 
 
 def standing(logged: Sequence[Decision], marks: Mapping[str, str]) -> dict[str, Decision]:
-    """By id, the last decision on each item whose mark is in `marks`."""
+    """Return by id the last decision on each item, given its current digest in `marks`."""
     # The log's order counts, not `when`: the reviewers' clocks may differ.
     current = with_kept_edits(each for each in logged if marks.get(each.id) == each.shown)
     found = {each.id: each for each in current}
@@ -74,7 +76,7 @@ def standing(logged: Sequence[Decision], marks: Mapping[str, str]) -> dict[str, 
 
 
 def with_kept_edits(logged: Iterable[Decision]) -> list[Decision]:
-    """Each rejection with the edits that were saved before it, which its line may not list."""
+    """Add to each rejection the edits saved before it, which its log line may omit."""
     saved: dict[str, Edits] = {}
     found = []
     for each in logged:
@@ -93,10 +95,11 @@ class Rejections:
     def __init__(self, logged: Sequence[Decision]) -> None:
         self._last = {each.id: (line, each) for line, each in enumerate(logged)}
         private = sorted(each for each in self._last.values() if each[1].reason == "privacy")
-        self._private = {_place(each.id): (line, each) for line, each in private}
+        self._private = {_cut_position(each.id): (line, each) for line, each in private}
 
     def of(self, identifier: str) -> Decision | None:
-        found = [self._last.get(identifier), self._private.get(_place(identifier))]
+        """Return the rejection in force for an item, or None."""
+        found = [self._last.get(identifier), self._private.get(_cut_position(identifier))]
         _, last = max(filter(None, found), key=lambda each: each[0], default=(0, None))
         return last if last and last.reason else None
 
@@ -105,19 +108,24 @@ class Rejections:
         return rejection is not None and rejection.reason == "privacy"
 
     def of_unreviewed(self, identifier: str, mined: Collection[str]) -> Decision | None:
-        """As `of`, for a cut that other settings may have moved into the next second.
+        """Return the rejection for an item whose cut other settings may have moved by a second.
 
         `mined` are all candidates' ids. If one is at the rejected place, the cut has not moved.
         """
-        video, second = _place(identifier)
+        video, second = _cut_position(identifier)
         near = (self._private.get((video, second + step)) for step in (-1, 1))
-        moved = (each[1] for each in near if each and _place(each[1].id) not in map(_place, mined))
+        moved = (
+            each[1]
+            for each in near
+            if each and _cut_position(each[1].id) not in map(_cut_position, mined)
+        )
         return self.of(identifier) or next(moved, None)
 
 
-def _place(identifier: str) -> tuple[str, int]:
-    """
-    >>> _place("0a1b2c3d-00012-4e5f6a7b")
+def _cut_position(identifier: str) -> tuple[str, int]:
+    """Split an id into its video and the second of its cut.
+
+    >>> _cut_position("0a1b2c3d-00012-4e5f6a7b")
     ('0a1b2c3d', 12)
     """
     found = re.fullmatch(r"(\w+)-(\d{1,9})-\w+", identifier)
@@ -125,6 +133,7 @@ def _place(identifier: str) -> tuple[str, int]:
 
 
 def edited(row: Mapping[str, Any], edits: Mapping[Editable, Any]) -> dict[str, Any]:
+    """Return a copy of a row with a reviewer's edits applied."""
     changed: dict[str, Any] = {**row, **{str(name): value for name, value in edits.items()}}
     if "target" in changed:
         changed["reference"] = {**row["reference"], "text": changed.pop("target")}
@@ -132,7 +141,7 @@ def edited(row: Mapping[str, Any], edits: Mapping[Editable, Any]) -> dict[str, A
 
 
 class Log:
-    """Several threads and processes may use it at once. Readers take no lock."""
+    """The decision log, safe for several threads and processes. Readers take no lock."""
 
     def __init__(self, folder: Path) -> None:
         self.path = Path(folder, LOG)
@@ -142,7 +151,7 @@ class Log:
             lines = self.path.read_bytes().split(b"\n")
         except FileNotFoundError:
             return []
-        if _torn(lines[-1]):
+        if _is_truncated(lines[-1]):
             lines.pop()
         return [self._decode(line, n) for n, line in enumerate(lines, 1) if line.strip()]
 
@@ -152,7 +161,7 @@ class Log:
         self._append(b"")
 
     def add(self, decision: Decision, replaces: Decision | None) -> bool:
-        """It is on disk if this returns True. False: another than `replaces` stands by now."""
+        """Append a decision durably. Return False, unsaved, if `replaces` is no longer in force."""
         with self._lock():
             now = standing(self.read(), {decision.id: decision.shown}).get(decision.id)
             if now != replaces:
@@ -170,8 +179,8 @@ class Log:
             with self._lock(), self.path.open("a+b") as file:
                 file.seek(0)
                 tail = file.read().rpartition(b"\n")[2]
-                # A torn line was never reported as saved, so cutting it loses no decision.
-                if _torn(tail):
+                # A truncated line was never reported as saved, so removing it loses no decision.
+                if _is_truncated(tail):
                     file.truncate(file.tell() - len(tail))
                 elif tail:
                     line = b"\n" + line
@@ -194,8 +203,8 @@ class Log:
             ) from None
 
 
-def _torn(tail: bytes) -> bool:
-    """Whether what follows the last line break was cut off, and does not just lack its own."""
+def _is_truncated(tail: bytes) -> bool:
+    """Return whether the text after the last newline is an incomplete record."""
     try:
         json.loads(tail)
     except (ValueError, RecursionError):

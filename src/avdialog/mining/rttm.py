@@ -1,4 +1,4 @@
-"""Who speaks when, from an RTTM file."""
+"""Reading speaker spans from an RTTM file."""
 
 import math
 from pathlib import Path
@@ -9,13 +9,15 @@ from avdialog.base.reading import read_text
 from avdialog.mining.tape import joined
 from avdialog.models.vad import Span
 
-_FORM = "write SPEAKER RECORDING 1 START DURATION <NA> <NA> NAME <NA> <NA>, with times in seconds."
+_FORMAT_FIX = (
+    "write SPEAKER RECORDING 1 START DURATION <NA> <NA> NAME <NA> <NA>, with times in seconds."
+)
 # A container's length and its sound's differ a little.
 _SLACK_SECONDS = 1.0
 
 
 def read_rttm(path: Path, recording: str, duration: float) -> dict[str, list[Span]]:
-    """Each speaker's spans. Of several recordings in one file, those of `recording`."""
+    """Return each speaker's spans. If the file covers several recordings, use `recording`."""
     recording = composed(recording)
     found: dict[str, list[tuple[int, str, float, float]]] = {}
     for row, line in enumerate(read_text(path).splitlines(), 1):
@@ -23,14 +25,18 @@ def read_rttm(path: Path, recording: str, duration: float) -> dict[str, list[Spa
         if not fields or fields[0].upper() != "SPEAKER":
             continue
         try:
-            start, length, name = _seconds(fields[3]), _seconds(fields[4]), composed(fields[7])
+            start, length, name = (
+                _parse_seconds(fields[3]),
+                _parse_seconds(fields[4]),
+                composed(fields[7]),
+            )
         except (IndexError, ValueError):
             start = length = math.nan
         if not (start >= 0 and 0 <= length < math.inf):
-            raise InputError(f"{path}, line {row}: no start, duration and speaker.", _FORM)
+            raise InputError(f"{path}, line {row}: no start, duration and speaker.", _FORMAT_FIX)
         found.setdefault(composed(fields[1]), []).append((row, name, start, start + length))
     if not found:
-        raise InputError(f"{path} has no SPEAKER line.", _FORM)
+        raise InputError(f"{path} has no SPEAKER line.", _FORMAT_FIX)
     if len(found) > 1 and recording not in found:
         raise InputError(
             f'{path} covers {len(found)} recordings, and none is called "{recording}".',
@@ -48,6 +54,6 @@ def read_rttm(path: Path, recording: str, duration: float) -> dict[str, list[Spa
     return {name: joined(own) for name, own in spans.items()}
 
 
-def _seconds(field: str) -> float:
+def _parse_seconds(field: str) -> float:
     # The format has no thousands, so a comma is a decimal one.
     return float(field.replace(",", "."))

@@ -1,4 +1,4 @@
-"""Embeds a video's speech, and gives each stretch of it to one of two voices."""
+"""Embedding a video's speech, and assigning each stretch of it to one of two voices."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -18,7 +18,7 @@ from avdialog.models.whisper_words import Word
 _STEP_SECONDS = 0.25
 # A window reaches over a pause of this length, which is seldom a change of speaker.
 _BRIDGED_SECONDS = 0.3
-# The say of a window that reaches into another phrase, and so perhaps another voice.
+# The weight of a window that reaches into another phrase, and so perhaps another voice.
 _CROSSING = 0.1
 _CLEAR = 0.5
 _BATCH = 32
@@ -32,17 +32,17 @@ _LOOK_BACK_SECONDS = 0.5
 
 
 def embed_speech(
-    tape: Tape,
+    reader: Tape,
     speech: Sequence[Span],
     words: Sequence[Word],
     embedder: Embedder,
     progress: Callable[[float], None],
 ) -> tuple[Embedded, Array]:
-    """All windows, and which of them are the evenly spaced ones.
+    """Return the embeddings of all windows, and a mask of the evenly spaced ones.
 
-    The others lie at the ends of phrases, so that a quick "Yes," is also heard by itself.
+    The other windows lie at the ends of phrases, so that a quick "Yes," is also embedded alone.
     """
-    even = set(_windows(speech))
+    even = set(_even_windows(speech))
     ends = {
         (round(first, 3), round(last, 3))
         for start, end in _phrases(speech, words)
@@ -56,7 +56,7 @@ def embed_speech(
     vectors = np.zeros((len(times), 0), np.float32)
     for first in range(0, len(times), _BATCH):
         sounds = [
-            tape.read(samples(start), samples(start) + samples(end - start))
+            reader.read(samples(start), samples(start) + samples(end - start))
             for start, end in times[first : first + _BATCH].tolist()
         ]
         # Short speech is repeated to fill a window. Silence would become part of the voice.
@@ -68,7 +68,7 @@ def embed_speech(
     return Embedded(times, vectors), np.array([span in even for span in spans], bool)
 
 
-def _windows(speech: Sequence[Span]) -> Iterator[Span]:
+def _even_windows(speech: Sequence[Span]) -> Iterator[Span]:
     for start, end in joined(speech, _BRIDGED_SECONDS):
         spare = max(0.0, end - start - WINDOW_SECONDS)
         for first in np.linspace(start, start + spare, math.ceil(spare / _STEP_SECONDS) + 1):
@@ -76,7 +76,7 @@ def _windows(speech: Sequence[Span]) -> Iterator[Span]:
 
 
 def _phrases(speech: Sequence[Span], words: Sequence[Word]) -> list[Span]:
-    """The speech, also split where a sentence ends without a pause."""
+    """Return the spans of speech, split also where a sentence ends without a pause."""
     phrases: list[Span] = []
     for start, end, cost in _units(speech, words):
         phrases.append((phrases.pop()[0] if cost == _ELSEWHERE else start, end))
@@ -84,7 +84,7 @@ def _phrases(speech: Sequence[Span], words: Sequence[Word]) -> list[Span]:
 
 
 def with_levels(pieces: Iterable[Samples], levels: list[Samples]) -> Iterator[Samples]:
-    """Passes the pieces on, and adds the loudness of each 20 ms to `levels`."""
+    """Yield the pieces unchanged, appending the loudness of each 20 ms to `levels`."""
     size, held = samples(_LEVEL_SECONDS), np.zeros(0, np.float32)
     for piece in pieces:
         whole, held = np.split(
@@ -97,7 +97,7 @@ def with_levels(pieces: Iterable[Samples], levels: list[Samples]) -> Iterator[Sa
 def label(
     windows: Embedded, pair: Pair, speech: Sequence[Span], words: Sequence[Word]
 ) -> list[Segment]:
-    """The speech, by voice "0" or "1". It changes only at a pause or between two words."""
+    """Assign the speech to voice "0" or "1", changing only at a pause or between two words."""
     units = list(_units(speech, words))
     starts, ends = windows.times.T
     leans, totals = pair.lean(windows.vectors), []
@@ -119,7 +119,7 @@ def label(
 
 
 def _units(speech: Sequence[Span], words: Sequence[Word]) -> Iterator[tuple[float, float, float]]:
-    """Start, end, and the cost of a change of speaker at the start."""
+    """Yield each unit's start, end, and the cost of a change of speaker at its start."""
     onsets, last = [word.start for word in words], -math.inf
     for start, end in speech:
         said = bisect_left(onsets, start)
@@ -143,7 +143,7 @@ def loose_ends(
     speech: Sequence[Span],
     words: Sequence[Word],
 ) -> Iterator[Span]:
-    """Short phrases that end a turn, follow no pause and are not clearly in its voice."""
+    """Yield short phrases that end a turn, follow no pause and are not clearly in its voice."""
     ends = {one.end: one.speaker for one, two in pairwise(segments) if one.speaker != two.speaker}
     for (_, before), (start, end) in pairwise(_phrases(speech, words)):
         if before == start and end in ends and end - start < _LONGEST_UNIT:
@@ -153,8 +153,9 @@ def loose_ends(
 
 
 def widened(segments: Sequence[Segment], levels: Array) -> list[Segment]:
-    """Each turn starts at its first sound. The VAD can miss a short or soft first word, which
-    would then lie before a cut.
+    """Move each turn's start back to its first sound.
+
+    The VAD can miss a short or soft first word, which would then lie before a cut.
     """
     result = list(segments[:1])
     for before, segment in pairwise(segments):

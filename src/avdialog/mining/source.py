@@ -1,4 +1,4 @@
-"""Stage 1: keeping the list of inputs, fetching them, and probing each."""
+"""Stage 1: listing the inputs, downloading them, and probing each."""
 
 import secrets
 from collections.abc import Callable, Sequence
@@ -25,12 +25,13 @@ _SEARCHES = "searches"
 
 
 def lacks_searches(mine: Mine, inputs: Inputs) -> bool:
+    """Return whether any of the inputs' searches has no stored result."""
     journal = Journal(mine.work / _SEARCHES)
     return not all(journal.done(digest(each[:3])) for each in inputs.searches)
 
 
 async def search(mine: Mine, inputs: Inputs, web: Callable[[], Web]) -> list[Entry]:
-    """The videos that the searches find. One that has been answered is not made again."""
+    """Run the searches that have no stored result, and return the videos of all."""
     journal = Journal(mine.work / _SEARCHES)
     searches = {digest(each[:3]): each for each in reversed(inputs.searches)}
     jobs = [
@@ -48,14 +49,17 @@ async def search(mine: Mine, inputs: Inputs, web: Callable[[], Web]) -> list[Ent
     mine.manifest.searches = {}
     for job in jobs:
         line, topic = journal.get(job.item.key), searches[job.item.key].topic
-        mine.manifest.searches[str(job)] = line.output.get("error", "") if line else "not tried"
-        for url in line.output.get("urls", ()) if line else ():
+        if line is None:
+            mine.manifest.searches[str(job)] = "not tried"
+            continue
+        mine.manifest.searches[str(job)] = line.output.get("error", "")
+        for url in line.output.get("urls", ()):
             found.setdefault(url, Entry(name=url, origin=inputs.origin, url=url, topic=topic))
     return list(found.values())
 
 
 def take_in(mine: Mine, origin: str, entries: Sequence[Entry]) -> None:
-    """List these in place of what `origin` named before. What other origins named stays."""
+    """Replace the manifest's entries from `origin` by `entries`. Other origins' entries stay."""
     old = {entry.place: entry for entry in mine.manifest.entries}
     batch = max((entry.batch for entry in old.values()), default=-1) + 1
     for entry in entries:
@@ -77,11 +81,13 @@ def take_in(mine: Mine, origin: str, entries: Sequence[Entry]) -> None:
 
 
 async def fetch(entry: Entry, work: Path, web: Web) -> tuple[Path, dict[str, str]]:
-    path, said = await web.fetch(entry.place, work / "downloads" / entry.key)
-    return path, {**said, "file": path.relative_to(work).as_posix()}
+    """Download a video into the working folder. Return its path and the site's metadata."""
+    path, metadata = await web.fetch(entry.place, work / "downloads" / entry.key)
+    return path, {**metadata, "file": path.relative_to(work).as_posix()}
 
 
 def examine(name: str, path: Path, progress: Callable[[float], None]) -> dict[str, Any]:
+    """Return a video's hash, duration, size and fingerprint, or raise `Drop`."""
     from avdialog.media.excerpt import probe
 
     file = MediaFile(name, path).long()

@@ -1,4 +1,4 @@
-"""Stage 3: who says each word, and the turns that two speakers take."""
+"""Stage 3: speaker diarization, and splitting the transcript into two speakers' turns."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -26,25 +26,27 @@ from avdialog.models.whisper_words import Word
 # Less than this of another voice cannot be told from a laugh or a shout.
 _VOICE_SECONDS = 2.5
 # A window this much further from both voices than is usual belongs to neither.
-_STRANGE = 0.8
+_OUTLIER = 0.8
 _THIRD = "A third voice may speak"
 
 
 class SpeakerSettings(BaseModel):
+    """The settings of stage 3."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     speaker_model: str = "resemblyzer"
     speaker_device: str | None = None
-    #: Two sets of windows are one voice from this likeness on. This and the next two suit the
-    #: default model; see `voices.Pair`.
+    #: Two sets of windows are one voice at this likeness or above. This and the next two
+    #: suit the default speaker model.
     same_voice: float = Field(default=0.91, gt=0, le=1)
-    #: They are surely two voices below this one.
+    #: Two sets of windows are surely two voices below this likeness.
     other_voice: float = Field(default=0.8, gt=0, le=1)
     #: A voice whose windows are less alike than this may be several.
     min_cohesion: float = Field(default=0.66, ge=0, le=1)
-    #: Of the speech. A third voice with as much makes `many_speakers`.
+    #: The second voice's least share of the speech. A third with as much is `many_speakers`.
     min_second_share: float = Field(default=0.1, gt=0, le=0.5)
-    #: Of the speech in an RTTM file. More is a doubt.
+    #: The share of overlapping speech in an RTTM file above which a doubt is noted.
     max_overlap_share: float = Field(default=0.2, ge=0, le=1)
     min_turns: int = Field(default=3, ge=2)
     max_silence_s: float = Field(default=10, gt=0)
@@ -55,7 +57,7 @@ class SpeakerSettings(BaseModel):
 
 
 class Diariser:
-    """Constructing it loads the model."""
+    """The speaker embedding model of stage 3, which `__init__` loads."""
 
     def __init__(self, settings: SpeakerSettings) -> None:
         self._settings = settings
@@ -69,17 +71,19 @@ class Diariser:
         rttm: Path | None,
         progress: Callable[[float], None],
     ) -> dict[str, Any]:
-        """`conversations`, each with `turns` and `doubts`, and `segments` of [start, end,
-        speaker]. `heard` comes from stage 2. "A" is whoever speaks first.
+        """Split stage 2's result, `heard`, into speakers' turns, or raise `Drop`.
+
+        The result holds `conversations`, each with `turns` and `doubts`, and `segments` of [start,
+        end, speaker]. "A" is whoever speaks first.
         """
         settings = self._settings
         words = [Word(**word) for word in heard["words"]]
         speech = [(start, end) for start, end in heard["speech"]]
         if rttm is None:
-            segments, doubts = self._detected(file, speech, words, progress)
+            segments, doubts = self._detect_segments(file, speech, words, progress)
         else:
             given = read_rttm(rttm, PurePath(file.name).stem, heard["duration"])
-            segments, doubts = _supplied(given, speech, settings)
+            segments, doubts = _segments_from_rttm(given, speech, settings)
         progress(1.0)
         names = dict(zip(dict.fromkeys(each.speaker for each in segments), "AB", strict=False))
         segments = [each._replace(speaker=names[each.speaker]) for each in segments]
@@ -95,9 +99,10 @@ class Diariser:
         }
 
     def facts(self) -> dict[str, Any]:
+        """Return the model's name and revision, for an item's provenance."""
         return {"speaker_model": self._embedder.name, "speaker_revision": self._embedder.revision}
 
-    def _detected(
+    def _detect_segments(
         self,
         file: MediaFile,
         speech: Sequence[Span],
@@ -106,9 +111,9 @@ class Diariser:
     ) -> tuple[list[Segment], list[Doubt]]:
         settings = self._settings
         levels: list[Samples] = []
-        tape = Tape(with_levels(stream_soundtrack(file, RATE), levels))
+        reader = Tape(with_levels(stream_soundtrack(file, RATE), levels))
         with self._lock:
-            every, even = embed_speech(tape, speech, words, self._embedder, progress)
+            every, even = embed_speech(reader, speech, words, self._embedder, progress)
         windows = every.only(even)
         pair = divide(windows)
         if pair is None:
@@ -140,7 +145,7 @@ class Diariser:
 def _other_voices(
     windows: Embedded, pair: Pair, speech: Sequence[Span], settings: SpeakerSettings
 ) -> Iterator[Doubt]:
-    """Looks for two voices within each of the pair, then for speech that is like neither."""
+    """Look for two voices within each of the pair, then for speech that is like neither."""
     second, weights = pair.lean(windows.vectors) > 0, windows.weights
     spoken = seconds_in(speech, 0, np.inf)
     for side in (~second, second):
@@ -157,8 +162,8 @@ def _other_voices(
             yield Doubt(_THIRD)
             return
     nearness = (windows.vectors @ pair.centres.T.astype(np.float32)).max(axis=1)
-    strange = (nearness < _STRANGE * np.median(nearness)) & (weights > 0.99)
-    for start, end in joined(map(tuple, windows.times[strange].tolist())):
+    outliers = (nearness < _OUTLIER * np.median(nearness)) & (weights > 0.99)
+    for start, end in joined(map(tuple, windows.times[outliers].tolist())):
         if end - start >= _VOICE_SECONDS:
             yield Doubt(_THIRD, (start, end))
 
@@ -172,11 +177,12 @@ def _check_shares(seconds: Sequence[float], settings: SpeakerSettings) -> None:
         raise Drop("one_speaker", f"a second voice has {second:.0%} of the speech")
 
 
-def _supplied(
+def _segments_from_rttm(
     given: Mapping[str, Sequence[Span]], speech: Sequence[Span], settings: SpeakerSettings
 ) -> tuple[list[Segment], list[Doubt]]:
-    """The two main speakers' segments. One who starts takes the floor from one who is speaking,
-    unless the other goes on after them.
+    """Return the two main speakers' segments from RTTM spans, and doubts about them.
+
+    A speaker who starts cuts off one who is speaking, unless the other goes on after them.
     """
     seconds = {name: seconds_in(spans, 0, np.inf) for name, spans in given.items()}
     _check_shares(list(seconds.values()), settings)

@@ -1,7 +1,7 @@
-"""Where every video, conversation and candidate turn stands, worked out from the journals.
+"""The state of every video, conversation and target turn, derived from the journals.
 
-A result is looked up by all that decides it. So a changed setting finds none in the stages that it
-affects, and nothing has to be deleted or kept in step.
+A result is keyed by everything that decides it. So a changed setting finds no results in the stages
+that it affects, and nothing has to be deleted or kept in step.
 """
 
 from collections import defaultdict
@@ -36,6 +36,8 @@ Output = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Outcome:
+    """What became of one input in one stage."""
+
     stage: str
     unit: str
     file: str
@@ -48,6 +50,8 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Video:
+    """A source video that stage 1 has probed."""
+
     entry: Entry
     path: Path
     stamp: str
@@ -61,7 +65,7 @@ class Video:
         return self.sha256[:16]
 
     def file(self) -> MediaFile:
-        """Raises `MediaError` if it is no longer the video that was mined."""
+        """Return the video's file. Raise `MediaError` if it has changed since it was mined."""
         file = MediaFile(self.entry.name, self.path).long()
         file.check()
         if stamp_of(self.path) != self.stamp and file.content_hash() != self.sha256:
@@ -71,7 +75,7 @@ class Video:
 
 @dataclass(frozen=True)
 class Pair:
-    """Two videos with like fingerprints."""
+    """Two videos with similar fingerprints, whose soundtracks are to be compared."""
 
     first: Video
     second: Video
@@ -79,6 +83,8 @@ class Pair:
 
 @dataclass(frozen=True)
 class Conversation:
+    """A run of two speakers' alternating turns in a video."""
+
     video: Video
     lang: str
     turns: Sequence[Turn]
@@ -89,6 +95,8 @@ class Conversation:
 
 @dataclass(frozen=True)
 class Target:
+    """A turn that may become an item, with the clip before it."""
+
     conversation: Conversation
     cut: Cut
 
@@ -98,7 +106,7 @@ class Target:
 
 
 class NamedJob(Job):
-    """Its key is a hash, so messages call it by the name among its inputs."""
+    """A job that messages call by the `name` in its inputs, since its key is a hash."""
 
     def __str__(self) -> str:
         return str(self.item.inputs["name"])
@@ -109,12 +117,14 @@ class Task:
     """A job that has no result yet. `subject` is what its stage works on."""
 
     job: Job
-    #: Tasks of one video have the same, and go to one process.
+    #: The video's position. Tasks of one video share it, and so go to one process.
     place: int
     subject: Any
 
 
 class Survey:
+    """A snapshot of all stages: each input's outcome, and the tasks still to do."""
+
     def __init__(
         self, work: Path, manifest: Manifest, journals: Mapping[str, Journal], suspects: Suspects
     ) -> None:
@@ -122,15 +132,15 @@ class Survey:
         self._settings = manifest.pipeline
         self.outcomes: list[Outcome] = []
         self.tasks: defaultdict[str, list[Task]] = defaultdict(list)
-        #: Those that passed stage 5, with its result.
+        #: The targets that passed stage 5, each with its result.
         self.passed: list[tuple[Target, Output]] = []
         self._place, self._file = 0, ""
         for query, error in manifest.searches.items():
             self._file = query
             if error:
-                self._note(SOURCE, SEARCHES, "", "error", "error", error)
+                self._record(SOURCE, SEARCHES, "", "error", "error", error)
             else:
-                self._note(SOURCE, SEARCHES, "", "kept")
+                self._record(SOURCE, SEARCHES, "", "kept")
         for place, video in enumerate(list(self._videos(suspects))):
             self._place, self._file = place, video.entry.name
             for conversation in self._conversations(video):
@@ -138,11 +148,11 @@ class Survey:
                     if result := self._result(
                         CONTRAST, TURNS, part, video.id, target.identity(), target
                     ):
-                        self._note(CONTRAST, TURNS, part, "kept")
+                        self._record(CONTRAST, TURNS, part, "kept")
                         self.passed.append((target, result))
 
     def heard(self, video: Video) -> Output:
-        """Stage 2's result. It is too large to be held for every video that waits for stage 3."""
+        """Read a video's stage 2 result, which is too large to hold for every waiting video."""
         variant = self._manifest.variant(LISTEN, video.entry.lang)
         line = self._journals[LISTEN].get(video.id, variant)
         assert line is not None
@@ -157,7 +167,7 @@ class Survey:
                     probed.append((entry, found))
                 else:
                     detail = f"{found['duration']:.1f} s, under {self._settings.min_duration_s:g} s"
-                    self._note(SOURCE, VIDEOS, "", "dropped", "too_short", detail)
+                    self._record(SOURCE, VIDEOS, "", "dropped", "too_short", detail)
         probed.sort(key=lambda p: (p[0].batch, -p[1]["pixels"], p[0].name, p[0].place))
         alike = suspects.of([found for _, found in probed])
         kept: dict[int, Video] = {}
@@ -168,19 +178,19 @@ class Survey:
             video = Video(entry, path, found["stamp"], found["sha256"], found["duration"], web)
             if (first := by_hash.setdefault(video.sha256, video)) is not video:
                 detail = f"the same bytes as {first.entry.name}"
-                self._note(SOURCE, VIDEOS, "", "dropped", "duplicate", detail)
+                self._record(SOURCE, VIDEOS, "", "dropped", "duplicate", detail)
             elif all(self._differs(kept[n], video) for n in alike[index] if n in kept):
-                self._note(SOURCE, VIDEOS, "", "kept")
+                self._record(SOURCE, VIDEOS, "", "kept")
                 kept[index] = video
                 yield video
 
     def _differs(self, first: Video, video: Video) -> bool:
-        """Where it is not known to, the reason is noted."""
+        """Return whether two videos are known to differ. Otherwise record the reason."""
         pair = Pair(first, video)
         found = self._result(SOURCE, VIDEOS, "", f"{first.id}-{video.id}", None, pair)
         if found and found["same"]:
             detail = f"the same picture and sound as {first.entry.name}"
-            self._note(SOURCE, VIDEOS, "", "dropped", "duplicate", detail)
+            self._record(SOURCE, VIDEOS, "", "dropped", "duplicate", detail)
         return bool(found and not found["same"])
 
     def _conversations(self, video: Video) -> Iterator[Conversation]:
@@ -188,12 +198,12 @@ class Survey:
         heard = self._result(LISTEN, VIDEOS, "", video.id, entry.lang, video)
         if heard is None:
             return
-        self._note(LISTEN, VIDEOS, "", "kept")
+        self._record(LISTEN, VIDEOS, "", "kept")
         given = [self._manifest.recipes[LISTEN], entry.lang, entry.rttm_hash]
         split = self._result(SPEAKERS, VIDEOS, "", video.id, given, video)
         if split is None:
             return
-        self._note(SPEAKERS, VIDEOS, "", "kept")
+        self._record(SPEAKERS, VIDEOS, "", "kept")
         facts = {LISTEN: heard["facts"], SPEAKERS: split["facts"]}
         for each in split["conversations"]:
             yield Conversation(video, heard["lang"], each["turns"], each["doubts"], facts)
@@ -204,38 +214,38 @@ class Survey:
         chosen = self._result(FILTER, CONVERSATIONS, part, video.id, turns, conversation)
         if chosen is None:
             return
-        self._note(FILTER, CONVERSATIONS, part, "kept")
+        self._record(FILTER, CONVERSATIONS, part, "kept")
         for index in chosen["targets"]:
             part = f"turn at {turns[index]['start']:.1f} s"
             try:
                 cut = cut_before(turns, index, video.duration, self._settings)
             except Drop as drop:
-                self._note(FILTER, TURNS, part, "dropped", drop.reason, drop.detail)
+                self._record(FILTER, TURNS, part, "dropped", drop.reason, drop.detail)
             else:
-                self._note(FILTER, TURNS, part, "kept")
+                self._record(FILTER, TURNS, part, "kept")
                 yield part, Target(conversation, cut)
 
     def _result(
         self, stage: str, unit: str, part: str, key: str, given: Any, subject: Any
     ) -> Output | None:
-        """The stage's result for one thing. Where there is none, the reason is noted."""
+        """Return a stage's stored result for one input, or record why there is none."""
         variant = self._manifest.variant(stage, given)
         line = self._journals[stage].get(key, variant)
         if line is not None and not line.failed:
             if "drop" not in line.output:
                 return line.output
-            self._note(stage, unit, part, "dropped", line.output["drop"], line.output["detail"])
+            self._record(stage, unit, part, "dropped", line.output["drop"], line.output["detail"])
             return None
         name = f"{self._file}, {part}" if part else self._file
         job = NamedJob(Item(key, stage, key, {"name": name}, {}), variant)
         self.tasks[stage].append(Task(job, self._place, subject))
         if line is None:
-            self._note(stage, unit, part, "pending")
+            self._record(stage, unit, part, "pending")
         else:
-            self._note(stage, unit, part, "error", "error", line.output["error"])
+            self._record(stage, unit, part, "error", "error", line.output["error"])
         return None
 
-    def _note(
+    def _record(
         self, stage: str, unit: str, part: str, state: State, reason: str = "", detail: str = ""
     ) -> None:
         self.outcomes.append(Outcome(stage, unit, self._file, part, state, reason, detail))

@@ -1,4 +1,4 @@
-"""A long soundtrack, read forwards in bounded memory."""
+"""Reading a long soundtrack in bounded memory, and arithmetic on time spans."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,22 +10,27 @@ from avdialog.models.vad import RATE, Span
 
 
 class Tape:
+    """A forward-only reader of a streamed soundtrack."""
+
     def __init__(self, pieces: Iterable[Samples]) -> None:
         self._pieces = iter(pieces)
-        self._held = np.zeros(0, np.float32)
-        self._at = 0
+        self._buffer = np.zeros(0, np.float32)
+        self._offset = 0
 
     def read(self, start: int, end: int) -> Samples:
-        """Samples by number, and silence past the last. `start` may never go back."""
-        if start < self._at:
+        """Return samples `start` to `end`, padded with silence. `start` must never decrease."""
+        if start < self._offset:
             raise ValueError(f"sample {start} has been passed")
         while True:
-            passed = min(start - self._at, len(self._held))
-            self._held, self._at = self._held[passed:], self._at + passed
-            if self._at + len(self._held) >= end or (piece := next(self._pieces, None)) is None:
-                found = self._held[: end - start]
+            passed = min(start - self._offset, len(self._buffer))
+            self._buffer, self._offset = self._buffer[passed:], self._offset + passed
+            if (
+                self._offset + len(self._buffer) >= end
+                or (piece := next(self._pieces, None)) is None
+            ):
+                found = self._buffer[: end - start]
                 return np.pad(found, (0, end - start - len(found)))
-            self._held = np.concatenate([self._held, piece])
+            self._buffer = np.concatenate([self._buffer, piece])
 
 
 def samples(seconds: float) -> int:
@@ -33,9 +38,9 @@ def samples(seconds: float) -> int:
 
 
 def overlaps(spans: Sequence[Span], start: float, end: float) -> Iterator[tuple[int, float]]:
-    """The index of each span that meets a stretch, and the seconds that they share.
+    """Yield the index of each span that overlaps `start` to `end`, and the seconds shared.
 
-    The spans are in order and apart.
+    The spans must be sorted and disjoint.
     """
     for at in range(bisect_right(spans, start, key=lambda span: span[1]), len(spans)):
         if spans[at][0] >= end:
@@ -44,11 +49,12 @@ def overlaps(spans: Sequence[Span], start: float, end: float) -> Iterator[tuple[
 
 
 def seconds_in(spans: Sequence[Span], start: float, end: float) -> float:
+    """Return how many seconds of the sorted, disjoint spans lie between `start` and `end`."""
     return sum(shared for _, shared in overlaps(spans, start, end))
 
 
 def joined(spans: Iterable[Span], gap: float = 0.0) -> list[Span]:
-    """The spans in order, with those at most `gap` apart made one."""
+    """Sort the spans, and merge those that are at most `gap` apart."""
     result: list[Span] = []
     for start, end in sorted(spans):
         if result and start - result[-1][1] <= gap:

@@ -1,4 +1,4 @@
-"""A topic tree, and the searches that it stands for."""
+"""Expanding a topic tree into video searches."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +15,7 @@ MAX_SEARCHES = 10_000
 _SLOT = "{topic}"
 
 
-class _Tree(BaseModel):
+class _TopicTree(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     sites: list[Literal["youtube", "bilibili"]] = Field(default=["youtube"], min_length=1)
@@ -25,6 +25,8 @@ class _Tree(BaseModel):
 
 
 class Search(NamedTuple):
+    """One query to one video site."""
+
     site: str
     query: str
     results: int
@@ -36,9 +38,11 @@ class Search(NamedTuple):
 
 
 def read_searches(path: Path) -> list[Search]:
-    tree = validate(_Tree, folded(read_toml(path)), str(path))
-    for query in (query for query in tree.queries if _SLOT not in query):
-        raise InputError(f'{path}: the query "{query}" has no {_SLOT}.', "add it.")
+    """Return a search for each topic, query template and site in a topic tree's file."""
+    tree = validate(_TopicTree, folded(read_toml(path)), str(path))
+    for query in tree.queries:
+        if _SLOT not in query:
+            raise InputError(f'{path}: the query "{query}" has no {_SLOT}.', "add it.")
     leaves = list(_leaves(tree.topics, (), path))
     if (count := len(leaves) * len(tree.queries) * len(tree.sites)) > MAX_SEARCHES:
         raise InputError(f"{path}: {count:,} searches are past {MAX_SEARCHES:,}.", "split it.")

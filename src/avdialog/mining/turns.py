@@ -1,4 +1,4 @@
-"""From who speaks when, and the words, to conversations of alternating turns."""
+"""Combining speaker segments and timed words into conversations of alternating turns."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -11,16 +11,20 @@ from avdialog.models.whisper_words import Word, join_words
 
 # Less than this without a word is a laugh or a murmur, which takes no turn.
 _UNWRITTEN_SECONDS = 1.5
-_LISTED = 5
+_MAX_TIMES_LISTED = 5
 
 
 class Segment(NamedTuple):
+    """A span of speech by one speaker."""
+
     start: float
     end: float
     speaker: str
 
 
 class Doubt(NamedTuple):
+    """A warning about the diarization or transcript, shown to the reviewer."""
+
     text: str
     #: Where it applies. None for the whole video.
     span: Span | None = None
@@ -42,23 +46,30 @@ def conversations(
     doubts: Sequence[Doubt],
     max_silence: float,
 ) -> list[dict[str, Any]]:
-    """`segments` are in order and apart. No conversation reaches into a span that is `lost`."""
+    """Group the words into turns, and the turns into conversations.
+
+    `segments` must be sorted and disjoint. No conversation reaches into a `lost` span.
+    """
     parts: list[list[_Turn]] = []
     last = None
-    for segment, said in zip(segments, _shared_out(segments, words), strict=True):
+    for segment, assigned in zip(segments, _assign_words(segments, words), strict=True):
         for start, end in _outside(segment, lost):
             if last is None or start - last > max_silence or seconds_in(lost, last, start):
                 parts.append([])
             last = end
-            texts = [word.text for word in said if _belongs(word, (start, end), segment)]
-            _add(parts[-1], _Turn(start, end, segment.speaker, end - start, texts))
-    return [_written(part, doubts) for part in parts if any(turn.words for turn in part)]
+            texts = [word.text for word in assigned if _belongs(word, (start, end), segment)]
+            _append_turn(parts[-1], _Turn(start, end, segment.speaker, end - start, texts))
+    return [
+        _conversation_record(part, doubts) for part in parts if any(turn.words for turn in part)
+    ]
 
 
-def _shared_out(segments: Sequence[Segment], words: Sequence[Word]) -> list[list[Word]]:
-    """Each segment's words: those whose middle it is nearest to."""
-    said: list[list[Word]] = [[] for _ in segments]
-    for word in words if segments else ():
+def _assign_words(segments: Sequence[Segment], words: Sequence[Word]) -> list[list[Word]]:
+    """Assign each word to the segment that is nearest to its middle."""
+    assigned: list[list[Word]] = [[] for _ in segments]
+    if not segments:
+        return assigned
+    for word in words:
         middle = (word.start + word.end) / 2
         after = bisect_right(segments, middle, key=lambda segment: segment.start)
         near = range(max(0, after - 1), min(after + 1, len(segments)))
@@ -66,8 +77,8 @@ def _shared_out(segments: Sequence[Segment], words: Sequence[Word]) -> list[list
             (max(segments[n].start - middle, middle - segments[n].end), n) for n in near
         )
         if distance <= _UNWRITTEN_SECONDS / 2:
-            said[at].append(word)
-    return said
+            assigned[at].append(word)
+    return assigned
 
 
 def _outside(segment: Segment, lost: Sequence[Span]) -> list[Span]:
@@ -84,7 +95,7 @@ def _belongs(word: Word, span: Span, segment: Segment) -> bool:
     return span[0] <= middle <= span[1]
 
 
-def _add(turns: list[_Turn], turn: _Turn) -> None:
+def _append_turn(turns: list[_Turn], turn: _Turn) -> None:
     if turns and turns[-1].speaker == turn.speaker:
         turns[-1].end = turn.end
         turns[-1].spoken += turn.spoken
@@ -93,12 +104,12 @@ def _add(turns: list[_Turn], turn: _Turn) -> None:
         turns.append(turn)
 
 
-def _written(part: list[_Turn], doubts: Sequence[Doubt]) -> dict[str, Any]:
+def _conversation_record(part: list[_Turn], doubts: Sequence[Doubt]) -> dict[str, Any]:
     turns: list[_Turn] = []
     doubts = list(doubts)
     for turn in part:
         if turn.words:
-            _add(turns, turn)
+            _append_turn(turns, turn)
         elif turn.spoken >= _UNWRITTEN_SECONDS:
             doubts.append(Doubt("A turn is missing from the transcript", (turn.start, turn.end)))
     places: dict[str, list[float]] = {}
@@ -117,13 +128,19 @@ def _written(part: list[_Turn], doubts: Sequence[Doubt]) -> dict[str, Any]:
             }
             for turn in turns
         ],
-        "doubts": [f"{text}{_where(times)}." for text, times in places.items()],
+        "doubts": [f"{text}{_format_times(times)}." for text, times in places.items()],
     }
 
 
-def _where(times: Sequence[float]) -> str:
+def _format_times(times: Sequence[float]) -> str:
     if not times:
         return ""
-    listed = ", ".join(f"{int(time // 60)}:{int(time % 60):02}" for time in times[:_LISTED])
-    more = f" and {len(times) - _LISTED} more places" if len(times) > _LISTED else ""
+    listed = ", ".join(
+        f"{int(time // 60)}:{int(time % 60):02}" for time in times[:_MAX_TIMES_LISTED]
+    )
+    more = (
+        f" and {len(times) - _MAX_TIMES_LISTED} more places"
+        if len(times) > _MAX_TIMES_LISTED
+        else ""
+    )
     return f" (at {listed}{more} of the source video)"

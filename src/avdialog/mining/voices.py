@@ -1,4 +1,4 @@
-"""Finds two voices among speaker embeddings, and measures how well two explain them."""
+"""Clustering speaker embeddings into two voices, and measuring how well two explain them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,13 +15,15 @@ _ROUNDS = 20
 
 @dataclass(frozen=True)
 class Embedded:
+    """Speaker embeddings of windows of speech."""
+
     #: Start and end of each window, in order.
     times: Array
     vectors: Array
 
     @property
     def weights(self) -> Array:
-        """A short window says much less about its speaker."""
+        """Each window's weight. A short window says much less about its speaker."""
         weights: Array = ((self.times[:, 1] - self.times[:, 0]) / WINDOW_SECONDS) ** 2
         return weights
 
@@ -31,26 +33,26 @@ class Embedded:
 
 @dataclass(frozen=True)
 class Pair:
-    """The best division of some windows in two."""
+    """The best split of some windows into two voices."""
 
     #: Each side's mean vector, of length 1.
     centres: Array
     #: The mean cosine between windows on one side.
     cohesion: float
-    #: That between the sides, as a share of `cohesion`. Near 1 if they are one voice.
+    #: The mean cosine between the sides, as a share of `cohesion`. Near 1 for one voice.
     likeness: float
     #: The smaller side's share.
     share: float
 
     def lean(self, vectors: Array) -> Array:
-        """From -1 at the first centre to 1 at the second, and no further."""
+        """Score each vector from -1 at the first centre to 1 at the second, clipped."""
         axis = self.centres[1] - self.centres[0]
         lean: Array = (vectors @ axis / max(axis @ self.centres[1], 1e-9)).clip(-1, 1)
         return lean
 
 
 def divide(windows: Embedded) -> Pair | None:
-    """None if there is too little speech, or nothing that tells it apart.
+    """Split the windows into two voices. Return None for too little or too uniform speech.
 
     Windows that overlap are alike whoever speaks, so only those that share no sound are compared.
     Otherwise any one sentence passes for a speaker.
@@ -86,7 +88,7 @@ def divide(windows: Embedded) -> Pair | None:
 
 
 def _best_cut(values: Array, weights: Array) -> Array:
-    """Whether each value lies above the cut that leaves least variance. Their mean is 0."""
+    """Return a mask of the values above the cut that leaves least variance. Their mean is 0."""
     order = values.argsort()
     share, total = weights[order].cumsum()[:-1], (weights * values)[order].cumsum()[:-1]
     above: Array = values > values[order[(total**2 / (share * (1 - share))).argmax()]]
@@ -94,8 +96,9 @@ def _best_cut(values: Array, weights: Array) -> Array:
 
 
 def best_path(leans: Array, costs: Array) -> list[int]:
-    """The side, 0 or 1, of each of some units that fits `leans` best, where a change of side
-    just before a unit has its cost.
+    """Return the side, 0 or 1, of each unit that fits `leans` best, by the Viterbi algorithm.
+
+    A change of side just before a unit has that unit's cost.
     """
     leads = np.zeros(len(leans))  # of the best path that ends on side 1, over that on side 0
     for at, (lean, cost) in enumerate(zip(leans, costs, strict=True)):

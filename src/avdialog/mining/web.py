@@ -35,7 +35,8 @@ _FETCH = (
 
 
 def url_problem(url: str) -> str | None:
-    """
+    """Return why a URL must not be downloaded, or None.
+
     >>> url_problem("https://example.org/watch?v=1"), url_problem("--exec=ls")
     (None, 'is not an http or https address')
     """
@@ -52,6 +53,8 @@ def url_problem(url: str) -> str | None:
 
 
 class Web:
+    """A client that searches for and downloads videos by running yt-dlp."""
+
     def __init__(self, cookies: str | None) -> None:
         program = shutil.which("yt-dlp")
         if not program and not find_spec("yt_dlp"):
@@ -74,7 +77,7 @@ class Web:
         return [url for url in urls if not url_problem(url)][:count]
 
     async def fetch(self, url: str, folder: Path) -> tuple[Path, dict[str, str]]:
-        """The video, and what the site says of it. A download that was cut short goes on."""
+        """Download a video, resuming a partial download. Return its path and metadata."""
         folder.mkdir(parents=True, exist_ok=True)
         found = await self._run(url, _FETCH, folder)
         if "entries" in found:
@@ -88,8 +91,8 @@ class Web:
                 "yt-dlp saved no video. It may be live, a list, or past the limit of 64 GiB."
             )
         names = {"title": "title", "uploader": "uploader", "licence": "license"}
-        said = {ours: found.get(theirs) for ours, theirs in names.items()}
-        return files[0], {k: encodable(v[:500]) for k, v in said.items() if isinstance(v, str)}
+        metadata = {ours: found.get(theirs) for ours, theirs in names.items()}
+        return files[0], {k: encodable(v[:500]) for k, v in metadata.items() if isinstance(v, str)}
 
     async def _run(
         self, target: str, options: tuple[str, ...], folder: Path | None

@@ -1,4 +1,4 @@
-"""Speech packed into Whisper's windows, and the way back to the video's clock."""
+"""Packing speech into Whisper's input windows, and mapping their times back to the video."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,6 +17,8 @@ _MARGIN_SECONDS = 0.25
 
 @dataclass(frozen=True)
 class Window:
+    """Stretches of speech that are joined into one input for Whisper."""
+
     #: Stretches of the soundtrack, each with the number of its first sample.
     parts: tuple[tuple[int, Samples], ...]
 
@@ -33,7 +35,7 @@ class Window:
         return (self.parts[-1][0] + len(self.parts[-1][1])) / RATE
 
     def clock(self, seconds: float) -> float:
-        """The time in the video of a time in `sound`."""
+        """Convert a time in `sound` to a time in the video."""
         at = samples(seconds)
         for first, part in self.parts:
             if at < len(part):
@@ -42,7 +44,7 @@ class Window:
         return self.end
 
     def split(self, time: float) -> tuple["Window", "Window"]:
-        """What lies before a time in the video, and the rest."""
+        """Split into the windows before and after a time in the video."""
         at = samples(time)
         before = [(first, part[: at - first]) for first, part in self.parts if first < at]
         after = [
@@ -59,7 +61,7 @@ class Window:
         return self.split(self.clock(len(first) / RATE))
 
     def placed(self, word: Word, speech: Sequence[Span]) -> Word:
-        """A word on the video's clock, inside the span of speech that holds most of it.
+        """Return a word with times in the video, inside the span of speech that holds most of it.
 
         Whisper counts a pause as part of the word beside it.
         """
@@ -71,13 +73,15 @@ class Window:
         return Word(round(start, 3), round(end, 3), word.text)
 
 
-def pack(tape: Tape, speech: Sequence[Span], longest: int) -> Iterator[Window]:
-    """Windows of at most `longest` samples. Whisper takes as long over 2 s as over 30."""
+def pack(reader: Tape, speech: Sequence[Span], longest: int) -> Iterator[Window]:
+    """Yield windows of at most `longest` samples. Whisper takes as long over 2 s as over 30."""
     parts: list[tuple[int, Samples]] = []
     for start, end in joined((max(0, a - _MARGIN_SECONDS), b + _MARGIN_SECONDS) for a, b in speech):
         at, last = samples(start), samples(end)
         while at < last:
-            part = next(split_at_pauses(tape.read(at, min(last, at + longest + 1)), longest, RATE))
+            part = next(
+                split_at_pauses(reader.read(at, min(last, at + longest + 1)), longest, RATE)
+            )
             if sum(len(held) for _, held in parts) + len(part) > longest:
                 yield Window(tuple(parts))
                 parts = []

@@ -10,7 +10,8 @@ from avdialog.base.progress import printable
 from avdialog.judging.ratings import Place
 from avdialog.results.rateable import Rateable
 from avdialog.results.tables import table
-from avdialog.scoring.agreement import Measure, Pair, agreement, following, length_of
+from avdialog.scoring.agreement import Measure, Pair, following, length_of
+from avdialog.scoring.agreement import agreement as agreement_figures
 
 #: By criterion.
 Scores = Mapping[str, int]
@@ -70,7 +71,7 @@ def _means(both: list[_Both]) -> list[Pair]:
 
 
 def _row(pairs: Sequence[Pair], unordered: bool = False) -> dict[str, Any]:
-    return _record(pairs, agreement(pairs, unordered=unordered))
+    return _record(pairs, agreement_figures(pairs, unordered=unordered))
 
 
 def _record(pairs: Sequence[Pair], measures: Mapping[str, Measure]) -> dict[str, Any]:

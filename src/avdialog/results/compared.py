@@ -27,7 +27,12 @@ class Compared(dict[str, Any]):
         first, second = self["runs"]
         sources = " | ".join(dict.fromkeys(run["source"] for run in self["runs"]))
         heading = [f"First:  {first['model']}", f"Second: {second['model']}", f"Data:   {sources}"]
-        blocks = [heading, *map(table, difference_tables(self)), _settings(self), _flipped(self)]
+        blocks = [
+            heading,
+            *map(table, difference_tables(self)),
+            _settings(self),
+            _flipped_lines(self),
+        ]
         blocks.append([f"- {note}" for note in (*reading(self), *self["notes"])])
         return printable("\n\n".join("\n".join(block) for block in blocks if block))
 
@@ -93,7 +98,7 @@ def _settings(compared: Mapping[str, Any]) -> list[str]:
     return ["Settings that differ", *lines]
 
 
-def _flipped(compared: Mapping[str, Any]) -> list[str]:
+def _flipped_lines(compared: Mapping[str, Any]) -> list[str]:
     lines, cut = [], False
     for task, found in compared.get("flipped", {}).items():
         name = task if found["measure"] == "score" else f"{task}.{found['measure']}"

@@ -9,7 +9,7 @@ from functools import wraps
 from typing import Any
 
 from avdialog.api.mine_review import MineReview, editable, stamp
-from avdialog.api.raters import RaterError, person
+from avdialog.api.raters import Json, RaterError, media_section, person
 from avdialog.base.errors import InputError
 from avdialog.base.progress import say
 from avdialog.benchmarks.partner.tasks import IQ_TAGS
@@ -17,10 +17,9 @@ from avdialog.mining.export import Exported
 from avdialog.mining.review import Decision, edited
 from avdialog.mining.terms import allows_sharing
 from avdialog.models.turn import Attachment
-from avdialog.ui.review import Json, media_section
 from avdialog.ui.serving import Served, serve_script
 
-_OVERTAKEN = (
+_CONFLICT = (
     "Not saved: someone has just decided on this item. Any edits of theirs are now shown with "
     "yours. Check it, and decide again."
 )
@@ -41,60 +40,66 @@ def serve_mine_review(review: MineReview, port: int | None = None) -> Served:
 
 
 def exported_text(done: Exported | None) -> str:
+    """Describe an export in one sentence."""
     if done is None:
         return "No decision was made, so nothing was exported."
     if not done.items:
         return f"No item is accepted, so {done.path} holds no dataset."
     unreviewed = f", {done.unreviewed} of them unreviewed" if done.unreviewed else ""
-    return f"Exported {done.items} item{'s' * (done.items != 1)} to {done.path}{unreviewed}."
+    noun = "item" if done.items == 1 else "items"
+    return f"Exported {done.items} {noun} to {done.path}{unreviewed}."
 
 
 def page_calls(review: MineReview) -> list[Callable[..., Any]]:
-    def resume(asked: Json) -> Json:
-        person(asked.get("rater"))
+    """Return the functions that the page's script calls."""
+
+    def resume(request: Json) -> Json:
+        person(request.get("rater"))
         return _view(review, _next_open(review.decided(), 0))
 
-    def show(asked: Json) -> Json:
-        position, total = asked.get("position"), len(review.candidates)
+    def show(request: Json) -> Json:
+        position, total = request.get("position"), len(review.candidates)
         return _view(review, position if type(position) is int and 0 <= position < total else total)
 
-    def decide(asked: Json) -> Json:
-        position = review.position(asked.get("token"))
-        if not review.decide(*map(asked.get, ("rater", "token", "reason", "fields", "seen"))):
-            return {**_view(review, position), "warning": _OVERTAKEN}
+    def decide(request: Json) -> Json:
+        position = review.position(request.get("token"))
+        if not review.decide(*map(request.get, ("rater", "token", "reason", "fields", "seen"))):
+            return {**_view(review, position), "warning": _CONFLICT}
         view = {**_view(review, _next_open(review.decided(), position + 1)), "edits_saved": True}
         try:
-            review.check_edits(position, asked.get("fields") or {})
+            review.check_edits(position, request.get("fields") or {})
         except RaterError as error:
-            said = f"Item {position + 1} is rejected, without your latest edits. {error}"
-            view |= {"edits_saved": False, "warning": said}
+            warning = f"Item {position + 1} is rejected, without your latest edits. {error}"
+            view |= {"edits_saved": False, "warning": warning}
         # Other programs read the dataset without the log, so private footage goes at once.
-        if asked.get("reason") == "privacy":
+        if request.get("reason") == "privacy":
             try:
                 review.withdraw_rejected()
             except InputError as error:
                 view["warning"] = f"Rejected, but still in the dataset's files: {error}"
         return view
 
-    def clips(asked: Json) -> Json:
-        found = review.candidates[review.position(asked.get("token"))]
+    def clips(request: Json) -> Json:
+        found = review.candidates[review.position(request.get("token"))]
         shown = {
             "clip": Attachment("video", found.clip),
             "target-clip": Attachment("video", found.target_clip),
         }
         return {name: media_section(each) for name, each in shown.items()}
 
-    def publish(asked: Json) -> Json:
+    def publish(request: Json) -> Json:
         return {"text": exported_text(review.export())}
 
-    return [_guarded(call) for call in (resume, show, decide, clips, publish)]
+    return [_report_errors(call) for call in (resume, show, decide, clips, publish)]
 
 
-def _guarded(call: Callable[[Json], Json]) -> Callable[[Json], Json]:
+def _report_errors(call: Callable[[Json], Json]) -> Callable[[Json], Json]:
+    """Wrap a page call, so that it returns errors as JSON."""
+
     @wraps(call)
-    def guarded(asked: Json) -> Json:
+    def guarded(request: Json) -> Json:
         try:
-            answer = call(asked if isinstance(asked, dict) else {})
+            answer = call(request if isinstance(request, dict) else {})
         except (InputError, OSError) as error:
             answer = {"error": str(error)}
         # A lone surrogate cannot be sent.
@@ -108,7 +113,7 @@ def _next_open(decided: Sequence[Decision | None], start: int) -> int:
 
 
 def _view(review: MineReview, position: int) -> Json:
-    """An item or, one past the last, the end of the list."""
+    """Return the page's data for an item or, one past the last, for the end of the list."""
     decided = review.decided()
     view = {
         "position": position,

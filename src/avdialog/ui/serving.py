@@ -1,4 +1,4 @@
-"""Serving a Gradio page: to this machine alone, unless it is a Space's."""
+"""Serving a Gradio page, on localhost only unless it runs in a Space."""
 
 import os
 import signal
@@ -19,6 +19,8 @@ _STATIC = Path(__file__).parent / "static"
 
 
 class Served(NamedTuple):
+    """A page that is being served."""
+
     url: str
     close: Callable[[], None]
 
@@ -112,7 +114,7 @@ def serve(
 
 
 def wait(served: Served) -> None:
-    """Until Ctrl+C, a plain `kill`, or the end of the terminal."""
+    """Serve until Ctrl+C, a plain `kill` or the end of the terminal, then close the page."""
     for name in ("SIGTERM", "SIGHUP"):
         # Under `nohup`, SIGHUP stays ignored.
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:

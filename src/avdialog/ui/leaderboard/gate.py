@@ -1,4 +1,4 @@
-"""Closes what Gradio offers and the page does not use: files, uploads, proxies and API calls."""
+"""Middleware that blocks Gradio's unused routes: files, uploads, proxies and API calls."""
 
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
@@ -6,12 +6,21 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from avdialog.ui.leaderboard.uploads import SUBMIT
 
-#: For any request but a submission.
+#: The size limit of any request but a submission.
 MAX_BODY_BYTES = 64 * 1024
-_NEEDED = ("startup-events", "info", "app_id", "heartbeat/", "queue/join", "queue/data")
+_ALLOWED_GRADIO_ROUTES = (
+    "startup-events",
+    "info",
+    "app_id",
+    "heartbeat/",
+    "queue/join",
+    "queue/data",
+)
 
 
 class Gate:
+    """ASGI middleware that refuses Gradio's unused routes, and cross-site or oversized posts."""
+
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
@@ -24,12 +33,12 @@ class Gate:
 
 def _refusal(scope: Scope) -> tuple[int, str] | None:
     _, is_gradios, route = scope["path"].partition("/gradio_api/")
-    if is_gradios and not route.startswith(_NEEDED):
+    if is_gradios and not route.startswith(_ALLOWED_GRADIO_ROUTES):
         return 403, "The leaderboard serves no files."
     if scope["method"] in ("GET", "HEAD", "OPTIONS"):
         return None
     headers = Headers(scope=scope)
-    if _is_foreign(headers):
+    if _is_cross_site(headers):
         return 403, "Another site cannot send this. Use the leaderboard's own page."
     length = headers.get("content-length", "0")
     if "transfer-encoding" in headers or not length.isdecimal():
@@ -39,8 +48,11 @@ def _refusal(scope: Scope) -> tuple[int, str] | None:
     return None
 
 
-def _is_foreign(headers: Headers) -> bool:
-    """The sign-in cookie goes with any site's requests, since a Space is shown in a frame."""
+def _is_cross_site(headers: Headers) -> bool:
+    """Return whether a request is cross-site.
+
+    The sign-in cookie goes with any site's requests, since a Space is shown in a frame.
+    """
     if site := headers.get("sec-fetch-site"):
         return site != "same-origin"
     origin = headers.get("origin")

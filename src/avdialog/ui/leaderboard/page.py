@@ -1,4 +1,4 @@
-"""The tabs. Each is a script of `static/` that asks `routes.py` for what it shows."""
+"""The leaderboard's tabs, each a script in `static/` that fetches its data from the routes."""
 
 from collections.abc import Sequence
 
@@ -21,7 +21,7 @@ def serve_board(
     samples: Sequence[Location] = (),
     access: Access = "local",
 ) -> Served:
-    """With `access` as it is, only this machine reaches the page, and nobody signs in."""
+    """Serve the leaderboard. By default only this machine reaches it, and nobody signs in."""
     require("leaderboard", "The leaderboard", "gradio")
     from starlette.middleware import Middleware
 

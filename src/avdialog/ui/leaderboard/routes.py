@@ -1,4 +1,4 @@
-"""What the page's scripts ask for. An error that was not written for visitors goes to the log."""
+"""The HTTP routes that the page's scripts call. Errors not written for visitors go to the log."""
 
 import json
 import threading
@@ -27,8 +27,8 @@ from avdialog.ui.leaderboard.views import Json
 _FAULT = "The leaderboard could not do that. Its log tells its owner why."
 _STALE = "The stored entries could not be read just now, so the newest may be absent."
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-#: The rest between two looks at the store, as a multiple of the quickest look, and its bounds.
-_REST, _LEAST_SECONDS, _MOST_SECONDS = 20, 0.5, 30.0
+#: The pause between refreshes of the store, as a multiple of the quickest one, and its bounds.
+_PAUSE_FACTOR, _LEAST_SECONDS, _MOST_SECONDS = 20, 0.5, 30.0
 
 
 class _Replies(BaseModel):
@@ -36,6 +36,8 @@ class _Replies(BaseModel):
 
 
 class Routes:
+    """The handlers of the leaderboard's routes."""
+
     def __init__(
         self,
         board: Board,
@@ -48,11 +50,11 @@ class Routes:
         # A comparison scores two files, and anyone may ask for one.
         self._comparing = CapacityLimiter(1)
         self._refreshing = threading.Lock()
-        self._next_refresh, self._rest, self._stale = 0.0, _MOST_SECONDS, False
+        self._next_refresh, self._pause, self._stale = 0.0, _MOST_SECONDS, False
 
     def all(self) -> list[Route]:
         def get(path: str, view: Callable[[Request], Json | Response]) -> Route:
-            return Route(f"/board/{path}", _answering(lambda r: run_in_threadpool(view, r)))
+            return Route(f"/board/{path}", _endpoint(lambda r: run_in_threadpool(view, r)))
 
         return [
             get("ranking", self._ranking),
@@ -61,9 +63,9 @@ class Routes:
             get("terms", self._uploads.terms),
             get("tasks", self._tasks),
             get("round", self._round),
-            Route("/board/compare", _answering(self._compare)),
-            Route("/board/mark", _answering(self._mark), methods=["POST"]),
-            Route(SUBMIT, _answering(self._submit), methods=["POST"]),
+            Route("/board/compare", _endpoint(self._compare)),
+            Route("/board/mark", _endpoint(self._mark), methods=["POST"]),
+            Route(SUBMIT, _endpoint(self._submit), methods=["POST"]),
         ]
 
     def _benchmark(self, request: Request) -> type[Benchmark]:
@@ -73,7 +75,7 @@ class Routes:
         return self._benchmarks[name]
 
     def _refresh(self) -> None:
-        """While one visitor waits for the store, the others get what is known."""
+        """Reload the store if that is due. Meanwhile, other visitors get the cached entries."""
         if time.monotonic() < self._next_refresh or not self._refreshing.acquire(blocking=False):
             return
         began = time.monotonic()
@@ -84,17 +86,18 @@ class Routes:
             say(traceback.format_exc())
             self._stale = True
         finally:
-            self._rest = min(self._rest, _REST * (time.monotonic() - began))
-            self._next_refresh = time.monotonic() + max(self._rest, _LEAST_SECONDS)
+            self._pause = min(self._pause, _PAUSE_FACTOR * (time.monotonic() - began))
+            self._next_refresh = time.monotonic() + max(self._pause, _LEAST_SECONDS)
             self._refreshing.release()
 
     def _ranking(self, request: Request) -> Json:
-        benchmark, asked = self._benchmark(request), request.query_params
+        benchmark, params = self._benchmark(request), request.query_params
         self._refresh()
         entries = self._board.entries(benchmark.name)
-        choice = (asked.get(name, "") for name in ("signature", "by", "holding"))
+        choice = (params.get(name, "") for name in ("signature", "by", "holding"))
         table = views.ranking(benchmark, entries, *choice)
-        return table | {"skipped": list(self._board.skipped), "warning": _STALE * self._stale}
+        warning = _STALE if self._stale else ""
+        return table | {"skipped": list(self._board.skipped), "warning": warning}
 
     def _csv(self, request: Request) -> Response:
         table = views.as_csv(self._ranking(request))
@@ -119,7 +122,7 @@ class Routes:
 
     def _round(self, request: Request) -> Json:
         sample = self._samples.of(self._benchmark(request).name)
-        return {"questions": [*map(views.question, sample.questions(*_place(request)))]}
+        return {"questions": [*map(views.question, sample.questions(*_task_and_round(request)))]}
 
     async def _mark(self, request: Request) -> Json:
         try:
@@ -128,37 +131,41 @@ class Routes:
             raise InputError("the replies are not JSON.") from None
         replies = validate(_Replies, body, "the replies").replies
         sample = await run_in_threadpool(self._samples.of, self._benchmark(request).name)
-        return views.marking(await run_in_threadpool(sample.mark, *_place(request), replies))
+        return views.marking(
+            await run_in_threadpool(sample.mark, *_task_and_round(request), replies)
+        )
 
 
-def _place(request: Request) -> tuple[str, int]:
+def _task_and_round(request: Request) -> tuple[str, int]:
     number = request.query_params.get("number", "")[:9]
     return request.query_params.get("task", ""), int(number) if number.isdecimal() else -1
 
 
-class _Answer(JSONResponse):
+class _AsciiResponse(JSONResponse):
     def render(self, content: Any) -> bytes:
         # As ASCII, since a name may hold half of a surrogate pair.
         return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
 
 
-def _answering(
+def _endpoint(
     view: Callable[[Request], Awaitable[Json | Response]],
 ) -> Callable[[Request], Awaitable[Response]]:
+    """Wrap a view, so that its result or error becomes a JSON response."""
+
     async def answer(request: Request) -> Response:
         response: Response
         try:
             found = await view(request)
-            response = found if isinstance(found, Response) else _Answer(found)
+            response = found if isinstance(found, Response) else _AsciiResponse(found)
         except NotReadyError:
-            response = _Answer({"wait": True}, 202)
+            response = _AsciiResponse({"wait": True}, 202)
         except InputError as error:
-            response = _Answer({"error": str(error)}, 400)
+            response = _AsciiResponse({"error": str(error)}, 400)
         except ClientDisconnect:
-            response = _Answer({"error": "The upload was cut short."}, 400)
+            response = _AsciiResponse({"error": "The upload was cut short."}, 400)
         except Exception:
             say(traceback.format_exc())
-            response = _Answer({"error": _FAULT}, 500)
+            response = _AsciiResponse({"error": _FAULT}, 500)
         response.headers.update(_HEADERS)
         return response
 

@@ -1,4 +1,4 @@
-"""The Space: its settings, and who may submit to it."""
+"""Running the leaderboard as a Space: its settings, and who may submit."""
 
 import os
 import sys
@@ -21,6 +21,8 @@ _OAUTH = ("OAUTH_CLIENT_ID", "OAUTH_CLIENT_SECRET", "OAUTH_SCOPES", "OPENID_PROV
 
 
 class SpaceSettings(BaseModel):
+    """The content of a Space's `board.json`."""
+
     model_config = ConfigDict(extra="forbid")
 
     results: str = ""
@@ -30,7 +32,7 @@ class SpaceSettings(BaseModel):
 
 
 def read_settings(folder: Path) -> SpaceSettings:
-    """The file's, under the Space's variables. A relative folder is one beside the file."""
+    """Read `board.json`, overridden by the Space's variables. Relative paths start beside it."""
     path = folder / SETTINGS
     found = validate(SpaceSettings, read_json(path) if path.exists() else {}, str(path))
     results = os.environ.get("AVDIALOG_RESULTS", "").strip() or found.results
@@ -41,18 +43,18 @@ def read_settings(folder: Path) -> SpaceSettings:
             f'give "results" in {path}, or set the variable AVDIALOG_RESULTS.',
         )
 
-    def placed(name: str) -> str:
+    def resolve(name: str) -> str:
         return str(folder / name) if (folder / name).exists() or name.startswith(".") else name
 
     return SpaceSettings(
-        results=placed(results),
-        data=[*map(placed, [*filter(None, map(str.strip, data))] or found.data)],
-        samples=[*map(placed, found.samples)],
+        results=resolve(results),
+        data=[*map(resolve, [*filter(None, map(str.strip, data))] or found.data)],
+        samples=[*map(resolve, found.samples)],
     )
 
 
 def access() -> Access:
-    """Gradio mocks the sign-in unless it sees a Space, so only there is one offered."""
+    """Return who may submit. Sign-in is offered only in a Space, as Gradio mocks it elsewhere."""
     if not (os.environ.get("SPACE_ID") or os.environ.get("SYSTEM") == "spaces"):
         return "local"
     real = os.environ.get("SYSTEM") == "spaces" and all(map(os.environ.get, ("SPACE_ID", *_OAUTH)))

@@ -1,4 +1,4 @@
-"""Taking in a submitted file."""
+"""Receiving uploaded submissions."""
 
 import time
 from collections import Counter
@@ -29,15 +29,18 @@ _ZIP = b"PK"
 
 
 class Uploads:
+    """The handler of uploads, which enforces sign-in and size limits."""
+
     def __init__(self, board: Board, access: Access) -> None:
         from anyio import CapacityLimiter
 
         self._board, self._access = board, access
         # Uploads wait here, and not in the threads that draw everyone's tables.
         self._scoring = CapacityLimiter(_SCORED_AT_ONCE)
-        self._arriving: Counter[str | None] = Counter()
+        self._bytes_in_progress: Counter[str | None] = Counter()
 
     def terms(self, request: "Request") -> dict[str, Any]:
+        """Return the upload limits, and the signed-in user or why they cannot submit."""
         stated = (
             f"A .json file may have {MAX_JSON_BYTES >> 20:,} MiB, {MAX_STRUCTURE.values:,} values "
             f"and {MAX_STRUCTURE.depth} levels of nesting, and a .zip with reply speech "
@@ -54,38 +57,41 @@ class Uploads:
             return limits | {"user": None, "barred": str(error)}
 
     async def take(self, request: "Request") -> Entry:
-        """The body is the file. Who sends it, and its size, are checked before it is read."""
+        """Submit the request's body. Its sender and size are checked before it is read."""
         from anyio import open_file, to_thread
 
         user = self._user(request)
         size = int(request.headers.get("content-length", 0))
-        _refuse_past(MAX_FILE_BYTES, size, "a file")
-        with self._room(user, size), TemporaryDirectory(prefix="avdialog-upload-") as folder:
+        _check_size(MAX_FILE_BYTES, size, "a file")
+        with (
+            self._reserve_space(user, size),
+            TemporaryDirectory(prefix="avdialog-upload-") as folder,
+        ):
             path, head = Path(folder, "upload"), b""
             async with await open_file(path, "wb") as file:
                 async for piece in request.stream():
                     head += piece[: len(_ZIP) - len(head)]
                     if not _ZIP.startswith(head):
-                        _refuse_past(MAX_JSON_BYTES, size, "a submission's JSON")
+                        _check_size(MAX_JSON_BYTES, size, "a submission's JSON")
                     await file.write(piece)
             return await to_thread.run_sync(self._board.submit, path, user, limiter=self._scoring)
 
     @contextmanager
-    def _room(self, user: str | None, size: int) -> Iterator[None]:
-        """A file is on disk before the board counts it, so one user could fill a Space's."""
-        if user and self._arriving[user] + size > MAX_FILE_BYTES:
+    def _reserve_space(self, user: str | None, size: int) -> Iterator[None]:
+        """Limit a user's uploads in progress, which could otherwise fill a Space's disk."""
+        if user and self._bytes_in_progress[user] + size > MAX_FILE_BYTES:
             raise InputError(
                 f"your uploads under way are past the limit of {MAX_FILE_BYTES >> 20:,} MiB.",
                 "send this one when the others are done.",
             )
-        self._arriving[user] += size
+        self._bytes_in_progress[user] += size
         try:
             yield
         finally:
-            self._arriving[user] -= size
+            self._bytes_in_progress[user] -= size
 
     def _user(self, request: "Request") -> str | None:
-        """Only ever from the session that the Hub's sign-in made."""
+        """Return the user's name, taken only from the session of the Hub's sign-in."""
         if self._access == "local":
             return None
         if self._access == "closed":
@@ -97,7 +103,7 @@ class Uploads:
         return str(user)
 
 
-def _refuse_past(limit: int, size: int, what: str) -> None:
+def _check_size(limit: int, size: int, what: str) -> None:
     if size > limit:
         raise InputError(
             f"the file has {size:,} bytes, past the limit of {limit >> 20:,} MiB for {what}.",

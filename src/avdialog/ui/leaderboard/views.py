@@ -1,4 +1,4 @@
-"""What the page is told, as plain values. Nothing else of the board reaches a visitor."""
+"""The JSON that the leaderboard's page is sent. Nothing else of the board reaches a visitor."""
 
 import inspect
 from base64 import b64encode
@@ -25,9 +25,9 @@ _MAX_SIDE = 1280
 def ranking(
     benchmark: type[Benchmark], entries: Sequence[Entry], signature: str, by: str, holding: str = ""
 ) -> Json:
-    """The table of `signature`, or of the one `holding` the entry with that id.
+    """Return the ranking of `signature`, or of the signature `holding` the entry with that id.
 
-    A signature or column that is not there gives way to the first.
+    An unknown signature or column is replaced by the first.
     """
     groups = {each: [e for _, e in ranked(entries, each, "")] for each in signatures(entries)}
     wanted = [each for each, some in groups.items() if any(e.id == holding for e in some)]
@@ -60,6 +60,7 @@ def _is_lower_better(benchmark: type[Benchmark], column: str) -> bool:
 
 
 def row(entry: Entry) -> Json:
+    """Return an entry as a row of the ranking."""
     return {
         "id": entry.id,
         "name": entry.name,
@@ -76,7 +77,7 @@ def row(entry: Entry) -> Json:
 
 
 def as_csv(table: Json) -> bytes:
-    """A `ranking`, unrounded, with every mark that the page shows."""
+    """Return a ranking as CSV, unrounded, with every mark that the page shows."""
     names = [column["name"] for column in table["columns"]]
     approximate = [column["name"] for column in table["columns"] if column["approximate"]]
     figures = {name: (name, f"{name}_low", f"{name}_high") for name in names}
@@ -104,6 +105,7 @@ def as_csv(table: Json) -> bytes:
 
 
 def papers(benchmark: type[Benchmark]) -> Json | None:
+    """Return the tables of scores that the benchmark's paper published, if any."""
     published = read_published(inspect.getfile(benchmark))
     if published is None:
         return None
@@ -122,6 +124,7 @@ def papers(benchmark: type[Benchmark]) -> Json | None:
 
 
 def question(asked: Question) -> Json:
+    """Return a playground question, with its media as base64."""
     return vars(asked) | {"media": [*map(_playable, asked.media)]}
 
 
@@ -136,6 +139,7 @@ def _playable(media: Attachment) -> Json:
 
 
 def marking(marked: Marked) -> Json:
+    """Return a scored playground round, with its references and timelines."""
     return {
         "result": marked.result,
         "answers": [
