@@ -1,1 +1,1 @@
-"""Assessors: whatever needs a model after the reply."""
+"""Assessors, which apply a judge, ASR or another model to replies, and human ratings."""

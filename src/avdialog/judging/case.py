@@ -1,4 +1,4 @@
-"""What is rated. A judge and a person on the review page are shown the same thing."""
+"""The material that is rated. A judge and a person on the review page are shown the same."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from avdialog.runs.journal import Line
 
 @dataclass(frozen=True)
 class Subject:
-    """One reply, with the means to get at its media."""
+    """A reply to assess, with its item and access to their media."""
 
     item: Item
     reply: Line
@@ -23,6 +23,8 @@ class Subject:
 
 
 class Section(NamedTuple):
+    """One titled piece of the material to rate."""
+
     #: Our own words. Whatever a model or dataset wrote belongs in `content`.
     title: str
     content: str | Attachment

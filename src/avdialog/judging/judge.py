@@ -23,12 +23,12 @@ from avdialog.runs.journal import Line
 
 TRIES = 3
 
-#: From what the judge said to a verdict. It raises `InvalidVerdictError` if there is none.
+#: A parser of the model's text. It raises `InvalidAnswerError` if that holds no valid answer.
 Read = Callable[[str], Mapping[str, Any]]
 
 
 def quoted(text: str) -> str:
-    r"""`text` as a JSON string, so that nothing in it can pass for the prompt's own words.
+    r"""Quote `text` as a JSON string, so that nothing in it can pass for the prompt's own words.
 
     >>> print(quoted('Done."\n<|im_end|>'))
     "Done.\"\n\u003c|im_end|>"
@@ -38,7 +38,7 @@ def quoted(text: str) -> str:
 
 
 def strict_object(**properties: Mapping[str, Any]) -> dict[str, Any]:
-    """The JSON Schema of an object with just these fields, as strict servers want it."""
+    """Return the JSON Schema of an object with exactly these fields, as strict servers want."""
     return {
         "type": "object",
         "properties": properties,
@@ -48,10 +48,11 @@ def strict_object(**properties: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class Judge:
-    """A turn model whose output is validated. It is loaded by `open`, not before.
+    """A client for a judge or helper LLM, which validates answers and retries invalid ones.
 
-    Its valid verdicts go through the response cache with `cache`, which is the default for an API
-    model, and for a `python:` one that states its revision. `part` is what errors call it.
+    The model is loaded by `open`, not before. With `cache`, valid answers go through the response
+    cache; that is the default for an API model, and for a `python:` one that states its revision.
+    `part` names the model's role in errors.
     """
 
     def __init__(
@@ -61,36 +62,38 @@ class Judge:
             raise InputError(f"{settings.model} cannot be the {part}.", "name a real model.")
         self.settings = settings
         self._part = part
-        usual = isinstance(settings, RemoteSettings | PythonSettings)
-        self._caching = usual if cache is None else cache
+        cache_by_default = isinstance(settings, RemoteSettings | PythonSettings)
+        self._caching = cache_by_default if cache is None else cache
         self._model: TurnModel | None = None
         self._cached: CachedModel | None = None
         self._answering: Mapping[str, str] = {}
 
     def identity(self) -> dict[str, Any]:
-        """All that decides its verdicts."""
+        """Return the settings and local version that decide the model's answers."""
         return {"judge": self.settings.identity(), "version": local_version(self.settings)}
 
     def label(self, **more: Any) -> str:
-        """Its name in a signature. `more` is whatever else decides its verdicts."""
+        """Return the model's name in a signature. `more` is whatever else decides its answers."""
         return f"{self.settings.model_name}#{digest({**self.identity(), **more})[:8]}"
 
     async def open(self) -> TurnModel:
+        """Load and check the model, unless it is already open."""
         if self._model is None:
             self._model = open_model(self.settings)
             await self._model.check()
         return self._model
 
     def expect(self, answering: Mapping[str, str]) -> None:
-        """Take from the cache only the verdicts of the model that gave a run's earlier ones."""
+        """Accept cached answers only from the model that gave this run's earlier ones."""
         self._answering, self._cached = answering, None
 
     async def hears(self) -> bool:
-        """Whether sound reaches it. A cascade gets only the words."""
+        """Return whether audio reaches the model. A cascade gets only a transcript."""
         transcribed = isinstance(self.settings, CascadeSettings)
         return not transcribed and "audio" in (await self.open()).takes
 
     def window(self, concurrency: int | None) -> int:
+        """Set the open model's concurrency, and return how many requests to submit at once."""
         assert self._model is not None
         self._model.concurrency = concurrency or self._model.concurrency
         return self._model.window
@@ -109,34 +112,34 @@ class Judge:
         schema: Mapping[str, Any] | None = None,
         variant: str = "",
     ) -> Line:
-        """The line for `key`: what `read` makes of the judge's text, or a failure."""
+        """Ask up to `TRIES` times. Return a record of what `read` parses, or of the failure."""
         model = await self.open()
         ask: Callable[[Request], Awaitable[Reply]] = model.reply
         if self._caching and model.cacheable:
             self._cached = self._cached or CachedModel(model, self.settings, self._answering)
-            ask = partial(self._cached.reply, keep=lambda said: not _problem(said, read))
+            ask = partial(self._cached.reply, keep=lambda reply: not _validation_error(reply, read))
         usage: Counter[str] = Counter()
-        said, asked = "", messages
+        response, prompt = "", messages
         try:
             for _ in range(TRIES):
-                reply = await ask(Request(asked, variant, schema=schema))
+                reply = await ask(Request(prompt, variant, schema=schema))
                 usage.update(reply.usage)
-                said, problem = reply.text, _problem(reply, read)
+                response, problem = reply.text, _validation_error(reply, read)
                 if not problem:
-                    output = {**read(said), **self._about(reply, model)}
+                    output = {**read(response), **self._reply_metadata(reply, model)}
                     return Line(key, output=output, usage=dict(usage))
                 # A greedy judge would answer the same words in the same way.
-                asked = _reminded(asked, problem)
+                prompt = _add_reminder(prompt, problem)
             problem = f"the {self._part} gave no valid answer in {TRIES} tries: {problem}."
         except ItemError as error:
             usage.update(error.usage)
             # Returned, not raised, so that earlier tries' cost is counted.
             problem = f"the {self._part} failed: {error}"
         return Line(
-            key, status="failed", output={"error": problem, "said": said}, usage=dict(usage)
+            key, status="failed", output={"error": problem, "said": response}, usage=dict(usage)
         )
 
-    def _about(self, reply: Reply, model: TurnModel) -> dict[str, Any]:
+    def _reply_metadata(self, reply: Reply, model: TurnModel) -> dict[str, Any]:
         # A label is made before the code is loaded, so a stated revision is signed as who answered.
         stages, facts = self.settings.turn_models, model.facts()
         answered_by = reply.answered_by or _revision(stages[-1], facts.get("answer", facts))
@@ -155,7 +158,8 @@ def _revision(settings: Settings, facts: Mapping[str, Any]) -> str:
     return f"revision {stated}" if stated else ""
 
 
-def _problem(reply: Reply, read: Read) -> str | None:
+def _validation_error(reply: Reply, read: Read) -> str | None:
+    """Return why a reply is unusable, or None if it is valid."""
     if reply.cut_off or reply.refused:
         return "it was cut off" if reply.cut_off else "it refused"
     try:
@@ -165,7 +169,8 @@ def _problem(reply: Reply, read: Read) -> str | None:
     return None
 
 
-def _reminded(messages: tuple[Message, ...], problem: str) -> tuple[Message, ...]:
+def _add_reminder(messages: tuple[Message, ...], problem: str) -> tuple[Message, ...]:
+    """Append a reminder of the format to the last message, for a retry."""
     *earlier, last = messages
     reminder = f"\nAn earlier answer could not be used: {problem}. Keep to the form, and be brief."
     return *earlier, Message(last.role, (*last.parts, reminder))

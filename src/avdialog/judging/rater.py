@@ -26,26 +26,29 @@ from avdialog.models.turn import Attachment
 from avdialog.runs.journal import UNASKED, Line
 from avdialog.runs.steps import Steps
 
-#: For an estimate, before there is any sound to measure.
+#: Typical token counts, for cost estimates made before the media exists.
 _MEDIA_TOKENS = {"audio": 250, "image": 258, "video": 16 * 258}
 _TOKENS_A_CRITERION = 40
-_BLIND = "it cannot see, so it was given no picture"
+_NO_PICTURE_NOTE = "it cannot see, so it was given no picture"
 
 
 @dataclass(frozen=True)
 class Rating:
-    """One way in which a benchmark's replies are rated."""
+    """A rubric, and the cases of a benchmark's replies that are rated by it."""
 
     role: str
     rubric: Rubric
-    #: This opens no file, so that it can be used to count and list cases.
+    #: Returns a reply's cases. It opens no file, so it can be used to count and list them.
     cases: Callable[[Subject], Sequence[Case]]
     #: Whether the criteria are about sound, which may never be rated from a transcript.
     acoustic: bool = False
 
 
 class Rater(JudgeAssessor):
-    """Each case is a step. The final line is `{"cases": {step: {"scores", "reasons"}}}`."""
+    """An assessor that has a judge rate each case by a rubric, as one journal step.
+
+    The final output is `{"cases": {step: {"scores", "reasons"}}}`.
+    """
 
     def __init__(self, rating: Rating, judge: Judge, *, optional: bool = False) -> None:
         self.role, self.optional, self._rating = rating.role, optional, rating
@@ -105,17 +108,19 @@ class Rater(JudgeAssessor):
         )
         if len(seen) == len(case.sections):
             return line
-        notes = [*line.output.get("notes", ()), _BLIND]
+        notes = [*line.output.get("notes", ()), _NO_PICTURE_NOTE]
         return replace(line, output={**line.output, "notes": notes})
 
 
 def raters(ratings: Sequence[Rating], judge: Judge | None, listener: str | None) -> list[Rater]:
-    """`judge` for every rating, but for acoustic ones the `listener`, if one is named.
+    """Create an assessor for each rating, with `judge` or, if acoustic, any named `listener`.
 
-    A named listener that cannot hear is an error. If `judge` cannot, those ratings are n/a.
+    A named listener that takes no audio is an error. If `judge` takes none, those ratings are n/a.
     """
     found = [Rater(rating, judge) for rating in ratings if judge and not rating.acoustic]
-    hearing = Judge(read_settings(listener)) if listener and listener != NONE else judge
-    if hearing and listener != NONE:
-        found += [Rater(each, hearing, optional=not listener) for each in ratings if each.acoustic]
+    audio_judge = Judge(read_settings(listener)) if listener and listener != NONE else judge
+    if audio_judge and listener != NONE:
+        found += [
+            Rater(each, audio_judge, optional=not listener) for each in ratings if each.acoustic
+        ]
     return found

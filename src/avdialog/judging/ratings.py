@@ -1,4 +1,4 @@
-"""People's ratings: the table that the review page appends to, or one made by hand."""
+"""Human ratings: the CSV file that the review page appends to, or one made by hand."""
 
 import csv
 import io
@@ -17,7 +17,7 @@ from avdialog.base.writing import cannot_write
 from avdialog.scoring.ratings import LEVELS
 
 FORMAT = 1
-#: In a run's folder.
+#: The file's name in a run's folder.
 RATINGS = "ratings.csv"
 #: `time` is last, so that a row which was cut short has none.
 COLUMNS = (
@@ -25,12 +25,12 @@ COLUMNS = (
     *("criterion", "score", "rubric", "reply", "time"),
 )
 _HEADER = ",".join(COLUMNS).encode()
-# Without the mark, Excel reads Chinese as Latin-1.
-_MARK = "\ufeff".encode()
+# Without a byte order mark, Excel reads Chinese as Latin-1.
+_BOM = "\ufeff".encode()
 
 
 class Place(NamedTuple):
-    """Which of a run's cases is meant."""
+    """The identifier of one rated case in a run."""
 
     role: str
     item: str
@@ -55,16 +55,18 @@ class Vote:
 
 
 def rater_key(name: str) -> str:
-    """The same for one name, whatever its case and spacing."""
+    """Normalise a rater's name, so that case and spacing do not matter."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def read_rows(path: Path) -> list[Row]:
+    """Read the rows of a ratings table, which must have a `score` column."""
     return read_table(path, ["score"])
 
 
 def vote_of(row: Row, place: Place, criterion: str) -> Vote:
-    time = _time(row) if row.get("format") else None
+    """Parse a row into a rating, checking that its score is on the scale."""
+    time = _parse_time(row) if row.get("format") else None
     score = row.number("score")
     if score not in LEVELS:
         raise InputError(
@@ -77,7 +79,10 @@ def vote_of(row: Row, place: Place, criterion: str) -> Vote:
 
 
 def standing(votes: Iterable[Vote]) -> list[Vote]:
-    """One for each rater, case and criterion: of those that the page saved, the latest."""
+    """Keep one rating for each rater, case and criterion: the latest that the page saved.
+
+    A row made by hand has no time, so it is an error if it conflicts with another.
+    """
     kept: dict[tuple[str, Place, str], Vote] = {}
     for vote in votes:
         key = rater_key(vote.rater), vote.place, vote.criterion
@@ -94,11 +99,11 @@ def standing(votes: Iterable[Vote]) -> list[Vote]:
 
 
 class RatingsFile:
-    """The page's file. Several threads and processes may use it at once."""
+    """The review page's ratings file. Several threads and processes may use it at once."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._read: tuple[tuple[int, int], list[Vote]] | None = None
+        self._cache: tuple[tuple[int, int], list[Vote]] | None = None
 
     def check(self) -> None:
         """Raise now if a rating could not be saved later."""
@@ -106,21 +111,21 @@ class RatingsFile:
         self._append(b"")
 
     def votes(self) -> list[Vote]:
-        """Those that stand."""
+        """Return the latest rating for each rater, case and criterion."""
         status = self.path.stat() if self.path.exists() else None
         if status is None or not status.st_size:
             return []
-        version, read = (status.st_size, status.st_mtime_ns), self._read
+        version, read = (status.st_size, status.st_mtime_ns), self._cache
         if read is None or read[0] != version:
             with self.path.open("rb") as file:
                 self._check_header(file.readline(1000))
-            read = self._read = version, standing(map(_saved, read_rows(self.path)))
+            read = self._cache = version, standing(map(_parse_saved_row, read_rows(self.path)))
         return read[1]
 
     def add(
         self, rater: str, place: Place, scores: Mapping[str, int], rubric: str, reply: str
     ) -> None:
-        """All of a case's scores are on disk when this returns, and none if it raises."""
+        """Append a case's scores. All are on disk when this returns, and none if it raises."""
         out, time = io.StringIO(), datetime.now(UTC).isoformat(timespec="microseconds")
         csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerows(
             [FORMAT, *map(as_text, (rater, *place, criterion)), score, rubric, reply, time]
@@ -143,7 +148,7 @@ class RatingsFile:
                     file.seek(-1, os.SEEK_END)
                     rows = rows if file.read(1) == b"\n" or not rows else b"\n" + rows
                 else:
-                    rows = _MARK + _HEADER + b"\n" + rows
+                    rows = _BOM + _HEADER + b"\n" + rows
                 try:
                     while rows:
                         rows = rows[file.write(rows) :]
@@ -155,7 +160,7 @@ class RatingsFile:
             raise cannot_write(self.path, error) from error
 
     def _check_header(self, line: bytes) -> None:
-        if line.removeprefix(_MARK).replace(b'"', b"").rstrip() != _HEADER:
+        if line.removeprefix(_BOM).replace(b'"', b"").rstrip() != _HEADER:
             raise InputError(
                 f"{self.path} is not as this version's review page writes it, so the page will "
                 "not add to it.",
@@ -163,11 +168,11 @@ class RatingsFile:
             )
 
 
-def _saved(row: Row) -> Vote:
+def _parse_saved_row(row: Row) -> Vote:
     return vote_of(row, Place(*(row[name] for name in Place._fields)), row["criterion"])
 
 
-def _time(row: Row) -> datetime:
+def _parse_time(row: Row) -> datetime:
     number = row["format"]
     check_format({"format": int(number) if number.isdecimal() else None}, FORMAT, row.where)
     try:

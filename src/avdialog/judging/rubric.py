@@ -16,6 +16,8 @@ _Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$", max_lengt
 
 
 class Criterion(BaseModel):
+    """A question to rate by, with a description of each score level."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     question: _Text
@@ -24,6 +26,8 @@ class Criterion(BaseModel):
 
 
 class Rubric(BaseModel):
+    """A versioned set of criteria with instructions, for judges and people alike."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     name: _Name
@@ -33,7 +37,7 @@ class Rubric(BaseModel):
 
     @property
     def label(self) -> str:
-        """With a hash, so that an edit without a new version still counts as another rubric."""
+        """The name, version and hash, so that an edit without a new version is another rubric."""
         return f"{self.name}@{self.version}#{digest(self.model_dump())[:8]}"
 
 

@@ -1,4 +1,4 @@
-"""Assessors of reply speech that need no judge: what it says, and how clean it sounds."""
+"""Assessors of reply speech that need no judge: ASR transcripts and predicted MOS."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -16,16 +16,16 @@ from avdialog.runs.journal import Line
 from avdialog.runs.steps import Steps
 
 TRANSCRIPT, MOS = "transcript", "mos"
-#: As a setting: do without.
+#: The setting's value that switches a model off.
 NONE = "none"
 DEFAULT_RECOGNISER = "hf:openai/whisper-small"
 
-#: The recordings of a reply that are to be assessed, by step.
+#: A function that returns a reply's recordings to assess, by step.
 Recordings = Callable[[Line], Mapping[str, str]]
 
 
 class Transcriber:
-    """A named recogniser, which is loaded when there is first something to hear."""
+    """An ASR model that is loaded on first use."""
 
     def __init__(self, spec: str) -> None:
         self._settings = None if spec == NONE else read_recogniser(spec)
@@ -49,7 +49,7 @@ class Transcriber:
         return self._recogniser
 
     async def line(self, key: str, file: MediaFile, lang: str | None) -> Line:
-        """A step's line: the `text`, and the recogniser that it is `by`."""
+        """Transcribe a file, and return a record with the `text` and the model that it is `by`."""
         recogniser = await self.open()
         # "und" is the code for a language that is not known, which the recogniser then detects.
         known = None if lang == "und" else lang
@@ -63,7 +63,7 @@ class Transcriber:
 
 
 class Transcripts(Assessor):
-    """Its verdict is `{"heard": {step: text}}`."""
+    """An assessor that transcribes reply speech. Its verdict is `{"heard": {step: text}}`."""
 
     role = TRANSCRIPT
     listens = True
@@ -93,7 +93,7 @@ class Transcripts(Assessor):
 
 
 class Quality(Assessor):
-    """Its verdict is `{"mos": {step: score}}`. Silence has no quality, and is left out."""
+    """An assessor that predicts MOS, as `{"mos": {step: score}}`. Silent steps are left out."""
 
     role = MOS
     listens = True

@@ -1,1 +1,1 @@
-"""One adapter per wire protocol or runtime."""
+"""Model adapters, one for each wire protocol or runtime, and the ASR, TTS and audio models."""

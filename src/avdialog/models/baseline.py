@@ -1,4 +1,4 @@
-"""The floors that any model should beat."""
+"""Baselines that any model should beat: random replies, and fixed rules for when to speak."""
 
 import math
 from collections import deque
@@ -14,11 +14,11 @@ from avdialog.models.settings import BaselineSettings
 from avdialog.models.turn import Reply, Request, TurnModel
 
 TEXT = "Okay."
-_WORD = 0.4
+_WORD_SECONDS = 0.4
 #: Silence of this many seconds after speech is a pause, as it is to a server's usual detector.
-_PAUSE = 0.5
+_PAUSE_SECONDS = 0.5
 #: Speech is three times as loud as the quietest recent sound, within these limits of full scale.
-_FAINTEST, _SURELY, _RECENT = 10 ** (-45 / 20), 10 ** (-30 / 20), 5.0
+_MIN_THRESHOLD, _MAX_THRESHOLD, _RECENT_SECONDS = 10 ** (-45 / 20), 10 ** (-30 / 20), 5.0
 
 
 def open_baseline(settings: BaselineSettings) -> TurnModel:
@@ -26,7 +26,7 @@ def open_baseline(settings: BaselineSettings) -> TurnModel:
 
 
 class RandomBaseline(TurnModel):
-    """Gives the benchmark's seeded, well-formed random reply."""
+    """A baseline that gives the benchmark's seeded, well-formed random reply."""
 
     reads_media = False
 
@@ -39,7 +39,7 @@ class RandomBaseline(TurnModel):
 
 
 class BlindBaseline(TurnModel):
-    """Speaks in a stream by a fixed rule, and understands nothing."""
+    """A baseline that speaks in a stream by a fixed rule, without understanding it."""
 
     reads_media = False
 
@@ -47,7 +47,7 @@ class BlindBaseline(TurnModel):
         self._settings = settings
 
     def duplex(self) -> DuplexModel:
-        return _Policy(self._settings)
+        return _BaselineDuplex(self._settings)
 
     async def reply(self, request: Request) -> Reply:
         if self._settings.policy != "silent" or request.guess is None:
@@ -59,7 +59,9 @@ class BlindBaseline(TurnModel):
         return Reply("")
 
 
-class _Policy(DuplexModel):
+class _BaselineDuplex(DuplexModel):
+    """The duplex adapter of a `BlindBaseline`."""
+
     virtual = True
 
     def __init__(self, settings: BaselineSettings) -> None:
@@ -67,10 +69,10 @@ class _Policy(DuplexModel):
         self.trigger = settings.policy
         self._start: Callable[[Outlet], Session]
         if settings.policy == "rhythm":
-            self._start = partial(_Rhythm, period=settings.seconds)
+            self._start = partial(_RhythmSession, period=settings.seconds)
             self.trigger += f"@{settings.seconds:g}s"
         else:
-            rules = {"silent": _Rule, "endless": _Endless, "pauses": _Pauses}
+            rules = {"silent": _SilentSession, "endless": _EndlessSession, "pauses": _PauseSession}
             self._start = rules[settings.policy]
 
     @asynccontextmanager
@@ -78,58 +80,64 @@ class _Policy(DuplexModel):
         yield self._start(outlet)
 
 
-class _Rule(Session):
-    """Never speaks."""
+class _SilentSession(Session):
+    """The session of `baseline:silent`, and the base class of the other rules."""
 
     def __init__(self, outlet: Outlet) -> None:
         self._outlet = outlet
-        self._said = 0
+        self._utterances = 0
 
-    async def send(self, given: Chunk | Frame | Words) -> None:
-        if isinstance(given, Chunk):
-            self._hear(given)
+    async def send(self, event: Chunk | Frame | Words) -> None:
+        if isinstance(event, Chunk):
+            self._on_audio(event)
 
-    def _hear(self, chunk: Chunk) -> None:
+    def _on_audio(self, chunk: Chunk) -> None:
         pass
 
 
-class _Endless(_Rule):
-    def _hear(self, chunk: Chunk) -> None:
-        if chunk.time >= self._said * _WORD:
-            self._said += 1
+class _EndlessSession(_SilentSession):
+    """A session that never stops talking."""
+
+    def _on_audio(self, chunk: Chunk) -> None:
+        if chunk.time >= self._utterances * _WORD_SECONDS:
+            self._utterances += 1
             self._outlet.write("endless", f"{TEXT} ")
 
 
-class _Rhythm(_Rule):
+class _RhythmSession(_SilentSession):
+    """A session that speaks once every `period` seconds."""
+
     def __init__(self, outlet: Outlet, period: float) -> None:
         super().__init__(outlet)
         self._period = period
 
-    def _hear(self, chunk: Chunk) -> None:
-        if (beat := int(chunk.time / self._period + 1e-6)) > self._said:
+    def _on_audio(self, chunk: Chunk) -> None:
+        if (beat := int(chunk.time / self._period + 1e-6)) > self._utterances:
             assert isinstance(self._outlet, TimedOutlet)
-            self._said = beat
+            self._utterances = beat
             # Utterances less than 0.5 s apart count as one, so a quick rhythm needs short ones.
-            self._outlet.say(str(beat), TEXT, min(_WORD, max(0.01, self._period - 0.59)))
+            self._outlet.say(str(beat), TEXT, min(_WORD_SECONDS, max(0.01, self._period - 0.59)))
 
 
-class _Pauses(_Rule):
+class _PauseSession(_SilentSession):
+    """A session that speaks at each pause, which it detects from the audio level."""
+
     def __init__(self, outlet: Outlet) -> None:
         super().__init__(outlet)
         #: Times and levels, each lower than all that came after it.
         self._quietest: deque[tuple[float, float]] = deque()
-        self._spoke = math.inf
+        self._last_speech = math.inf
 
-    def _hear(self, chunk: Chunk) -> None:
+    def _on_audio(self, chunk: Chunk) -> None:
         samples = np.frombuffer(chunk.pcm, "<i2").astype(np.float32)
         level, quietest = math.sqrt(samples @ samples / len(samples)) / 32768, self._quietest
         while quietest and quietest[-1][1] >= level:
             quietest.pop()
         quietest.append((chunk.time, level))
-        if quietest[0][0] < chunk.time - _RECENT:
+        if quietest[0][0] < chunk.time - _RECENT_SECONDS:
             quietest.popleft()
-        if level > min(max(3 * quietest[0][1], _FAINTEST), _SURELY):
-            self._spoke = chunk.time
-        elif chunk.time - self._spoke >= _PAUSE - 1e-6:
-            self._said, self._spoke = self._said + 1, math.inf
-            self._outlet.write(str(self._said), TEXT)
+        if level > min(max(3 * quietest[0][1], _MIN_THRESHOLD), _MAX_THRESHOLD):
+            self._last_speech = chunk.time
+        elif chunk.time - self._last_speech >= _PAUSE_SECONDS - 1e-6:
+            self._utterances, self._last_speech = self._utterances + 1, math.inf
+            self._outlet.write(str(self._utterances), TEXT)

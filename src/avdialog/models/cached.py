@@ -1,4 +1,4 @@
-"""A turn model in front of the response cache."""
+"""Response cache for turn models."""
 
 import asyncio
 import json
@@ -21,20 +21,22 @@ from avdialog.runs.answerers import is_redirect, may_be_one_model, plain_name
 from avdialog.runs.cache import ResponseCache
 from avdialog.runs.hashes import file_hash
 
-#: It stands for how media is decoded and put on the wire. Raising it makes every user pay again,
+#: The version of how media is decoded and sent. Raising it makes every user pay again,
 #: so it does not follow the releases.
 KEY_VERSION = "0.1.0"
-_STORED = ("refused", "cut_off", "thinking", "usage", "notes", "answered_by", "captioned_by")
+_STORED_FIELDS = ("refused", "cut_off", "thinking", "usage", "notes", "answered_by", "captioned_by")
 # Few threads, since the work is short and they would mostly wait for one another.
-_FINDER = ThreadPoolExecutor(max(1, cores() // 2), thread_name_prefix="cache")
+_LOOKUP_POOL = ThreadPoolExecutor(max(1, cores() // 2), thread_name_prefix="cache")
 
 
 class CachedModel(TurnModel):
-    """The key is all that decides a reply: settings, weights, endpoint, trial, words, media,
-    and the speech or schema that is asked for.
+    """A turn model wrapped in the response cache.
 
-    A name may come to mean another model. So an entry is passed over if another wrote it than the
-    one that is `answering` in this run or, failing that, than the last that the server named.
+    The key covers all that decides a reply: settings, weights, endpoint, trial, text, media, and
+    the requested speech or schema.
+
+    A server may point a model name at another model. So an entry is used only if it came from
+    the model that is `answering` in this run or, failing that, the last that the server named.
     """
 
     def __init__(
@@ -45,98 +47,103 @@ class CachedModel(TurnModel):
         self.takes, self.reads_media = model.takes, model.reads_media
         self.speaks = model.speaks
         about = [KEY_VERSION, settings.identity(), model.facts(), model.endpoint, model.code]
-        self._about = json.dumps(about, sort_keys=True)
+        self._key_prefix = json.dumps(about, sort_keys=True)
         stages = settings.turn_models
-        self._asked = {"captioned_by": stages[0].target, "answered_by": stages[-1].target}
-        last = self._names.get(digest(self._about)) or {}
-        self._last = {key: str(last[key]) for key in self._asked if key in last}
+        self._requested = {"captioned_by": stages[0].target, "answered_by": stages[-1].target}
+        last = self._names.get(digest(self._key_prefix)) or {}
+        self._last = {key: str(last[key]) for key in self._requested if key in last}
         self._expected = {**self._last, **(answering or {})}
         self._transcribed = isinstance(settings, CascadeSettings) and settings.hear is not None
-        #: By key, so that of two items with the same request only one pays.
-        self._asking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        #: A lock for each key, so that identical requests are paid for only once.
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def duplex(self) -> DuplexModel | None:
-        """A stream is never cached."""
+        """Return the wrapped model's duplex adapter. Streams are never cached."""
         return self.uncached.duplex()
 
     async def reply(
         self, request: Request, keep: Callable[[Reply], bool] = lambda reply: True
     ) -> Reply:
-        """Only replies that `keep` accepts are stored, or taken from the cache."""
-        request, key, stored = await asyncio.wrap_future(_FINDER.submit(self._find, request))
+        """Return a cached or new reply. Only replies that `keep` accepts are stored or reused."""
+        request, key, stored = await asyncio.wrap_future(_LOOKUP_POOL.submit(self._find, request))
         if not (stored and self._is_expected(stored) and keep(stored)):
-            async with self._asking.setdefault(key, asyncio.Lock()):
+            async with self._locks.setdefault(key, asyncio.Lock()):
                 # The same request may have been answered since it was looked up.
                 entry = self._cache.get(key)
-                stored = _stored(entry) if entry and not _is_first_form(entry) else None
+                stored = _parse_entry(entry) if entry and not _is_legacy_entry(entry) else None
                 if not (stored and self._is_expected(stored) and keep(stored)):
-                    return await self._ask(request, key, keep)
-        self._expected = {**self._named(stored), **self._expected}
+                    return await self._request_and_store(request, key, keep)
+        self._expected = {**self._model_names(stored), **self._expected}
         return stored
 
-    async def _ask(self, request: Request, key: str, keep: Callable[[Reply], bool]) -> Reply:
+    async def _request_and_store(
+        self, request: Request, key: str, keep: Callable[[Reply], bool]
+    ) -> Reply:
         reply = await self.uncached.reply(request)
-        names = self._named(reply)
+        names = self._model_names(reply)
         self._expected |= names
         if not names.items() <= self._last.items():
             self._last |= names
-            self._names.put(digest(self._about), self._last)
-        # A server that dropped the media may be mended, and must then be asked again.
+            self._names.put(digest(self._key_prefix), self._last)
+        # A server that dropped the media may be fixed, and must then be asked again.
         if keep(reply) and not reply.ignored:
-            self._cache.put(key, _entry(reply))
+            self._cache.put(key, _to_entry(reply))
         return reply
 
-    def _named(self, reply: Reply) -> dict[str, str]:
-        return {key: plain_name(name) for key in self._asked if (name := getattr(reply, key))}
+    def _model_names(self, reply: Reply) -> dict[str, str]:
+        return {key: plain_name(name) for key in self._requested if (name := getattr(reply, key))}
 
     def _is_expected(self, stored: Reply) -> bool:
-        """An entry that names no model passes for any, but the one that replaced it."""
-        names = self._named(stored)
+        """Return whether a cached reply came from the expected model.
+
+        An entry that names no model is accepted, unless the server now redirects to another.
+        """
+        names = self._model_names(stored)
         return all(
             may_be_one_model(names[key], now)
             if key in names
-            else not is_redirect(self._asked[key], now)
+            else not is_redirect(self._requested[key], now)
             for key, now in self._expected.items()
-            # A reply to words alone had no captioner.
+            # A reply to a text-only request had no captioner.
             if key in names or key == "answered_by"
         )
 
     def _find(self, request: Request) -> tuple[Request, str, Reply | None]:
-        """Also returns the request with its small files read, so that they are read only once."""
+        """Return the request with its small files read into memory, its key and any cache hit."""
         read = tuple(Message(m.role, tuple(map(_in_memory, m.parts))) for m in request.messages)
-        messages = [[each.role, *map(_content, each.parts)] for each in read]
-        deciding: list[object] = [self._about, request.variant, messages]
+        messages = [[each.role, *map(_content_key, each.parts)] for each in read]
+        key_parts: list[object] = [self._key_prefix, request.variant, messages]
         if request.speak:
-            deciding.append({"speak": request.lang})
+            key_parts.append({"speak": request.lang})
         if request.schema is not None:
-            deciding.append({"schema": dict(request.schema)})
-        key = sha256(json.dumps(deciding).encode()).hexdigest()
+            key_parts.append({"schema": dict(request.schema)})
+        key = sha256(json.dumps(key_parts).encode()).hexdigest()
         entry = self._cache.get(key)
-        if entry and _is_first_form(entry) and was_misheard(read, transcribed=self._transcribed):
+        if entry and _is_legacy_entry(entry) and was_misheard(read, transcribed=self._transcribed):
             entry = None
-        return replace(request, messages=read), key, _stored(entry)
+        return replace(request, messages=read), key, _parse_entry(entry)
 
 
-def _is_first_form(entry: Mapping[str, Any]) -> bool:
-    """Whether avdialog 0.1.0 wrote it, which read some kinds of sound wrongly."""
+def _is_legacy_entry(entry: Mapping[str, Any]) -> bool:
+    """Return whether avdialog 0.1.0, which decoded some audio wrongly, wrote the entry."""
     return "answered_by" not in entry
 
 
-def _entry(reply: Reply) -> dict[str, Any]:
-    """With the text as it was written, so that a later release may read it better."""
+def _to_entry(reply: Reply) -> dict[str, Any]:
+    """Serialise a reply with its raw text, so that a later release can parse it again."""
     speech = reply.speech and b64encode(reply.speech).decode()
-    fields = {name: getattr(reply, name) for name in _STORED}
+    fields = {name: getattr(reply, name) for name in _STORED_FIELDS}
     return {"text": reply.raw or reply.text, **fields, "speech": speech}
 
 
-def _stored(entry: dict[str, Any] | None) -> Reply | None:
-    """None for a damaged entry too, which is then asked again."""
+def _parse_entry(entry: dict[str, Any] | None) -> Reply | None:
+    """Parse a cache entry. Return None if it is missing or damaged, so the request is resent."""
     if entry is None:
         return None
     try:
         speech = b64decode(entry["speech"], validate=True) if entry.get("speech") else None
         changed = {"notes": tuple(entry["notes"]), "usage": {"cached": 1}, "speech": speech}
-        fields = {name: entry[name] for name in _STORED if name in entry}
+        fields = {name: entry[name] for name in _STORED_FIELDS if name in entry}
         reply = Reply(entry["text"], **{**fields, **changed})
         named = isinstance(reply.answered_by, str) and isinstance(reply.captioned_by, str)
         return reply if named and IGNORED not in reply.notes else None
@@ -150,5 +157,5 @@ def _in_memory(part: str | Attachment) -> str | Attachment:
     return replace(part, file=part.file.in_memory())
 
 
-def _content(part: str | Attachment) -> object:
+def _content_key(part: str | Attachment) -> object:
     return part if isinstance(part, str) else [part.kind, part.sound, file_hash(part.file)]

@@ -1,4 +1,4 @@
-"""The stage of a cascade that puts pictures into words."""
+"""The cascade stage that replaces images and video by captions."""
 
 import json
 from collections.abc import Iterator
@@ -16,10 +16,12 @@ CAPTION_REFUSED = "the captioner refused a picture, so the cascade gave no reply
 
 
 class CaptionRefusedError(Exception):
-    """The system has declined. Going on would pass off a blind reply as one that saw."""
+    """The captioner refused. The cascade stops, or a blind reply would count as a sighted one."""
 
 
 class Captioner:
+    """A vision model that describes images and video for a model that cannot see."""
+
     def __init__(self, model: TurnModel, sight: Sight) -> None:
         if not model.takes & PICTURES:
             raise InputError(
@@ -29,8 +31,10 @@ class Captioner:
         self.model = model
         self._prompt = sight.prompt
 
-    async def told(self, request: Request, captions: list[Reply]) -> tuple[Message, ...]:
-        """The messages with a caption for each picture, which is also added to `captions`."""
+    async def caption_messages(
+        self, request: Request, captions: list[Reply]
+    ) -> tuple[Message, ...]:
+        """Return the messages with each picture replaced by a caption, also added to `captions`."""
         messages = []
         for message in request.messages:
             parts: list[str | Attachment] = []
@@ -42,20 +46,24 @@ class Captioner:
                 captions.append(await request.stage(f"see-{len(captions)}", describe))
                 if captions[-1].refused:
                     raise CaptionRefusedError
-                parts += _in_place_of(part, captions[-1].text.strip())
+                parts += _caption_parts(part, captions[-1].text.strip())
             messages.append(replace(message, parts=tuple(parts)))
         return tuple(messages)
 
     async def _describe(self, picture: Attachment, variant: str) -> Reply:
-        alone = replace(picture, sound=False, needs_sound=False)
-        reply = await self.model.reply(Request((Message("user", (alone, self._prompt)),), variant))
+        muted = replace(picture, sound=False, needs_sound=False)
+        reply = await self.model.reply(Request((Message("user", (muted, self._prompt)),), variant))
         if reply.refused:
             return replace(reply, notes=(*reply.notes, CAPTION_REFUSED))
-        notes = (CAPTION_CUT_OFF,) * reply.cut_off + (CAPTION_EMPTY,) * (not reply.text.strip())
-        return replace(reply, notes=(*reply.notes, *notes))
+        notes = list(reply.notes)
+        if reply.cut_off:
+            notes.append(CAPTION_CUT_OFF)
+        if not reply.text.strip():
+            notes.append(CAPTION_EMPTY)
+        return replace(reply, notes=tuple(notes))
 
 
-def _in_place_of(picture: Attachment, caption: str) -> Iterator[str | Attachment]:
+def _caption_parts(picture: Attachment, caption: str) -> Iterator[str | Attachment]:
     what = "The video's picture" if picture.kind == "video" else "An image"
     yield f"\n{what}, as a captioner described it: {json.dumps(caption, ensure_ascii=False)}\n"
     if picture.kind == "video" and picture.sound:

@@ -1,4 +1,4 @@
-"""A cascade gives a model eyes through a captioner, ears through a recogniser, or a voice."""
+"""Cascades: a model combined with a captioner, an ASR model or a TTS voice."""
 
 import asyncio
 import json
@@ -22,16 +22,19 @@ from avdialog.models.remote.waits import measured_waits
 from avdialog.models.speech import UnspeakableError, Voice, speakable
 from avdialog.models.turn import Attachment, Message, Reply, Request, TurnModel
 
-#: What stands for a user's turn in which the recogniser heard nothing.
+#: The placeholder for a user's turn in which ASR found no speech.
 NO_WORDS = "[no speech]"
 UNSPOKEN = "its voice could not say a reply, for its language or length, so that has no speech"
 _TRANSCRIPTS_KEPT = 256
-_DECODED, _SMALL_BYTES = 8, 2 * 1024**2
+_MAX_DECODED, _SMALL_BYTES = 8, 2 * 1024**2
 _UNJOURNALLED = Request(()).stage
 
 
 class Cascade(TurnModel):
-    """Each caption and transcript is journalled as a stage, and so is a text that is spoken."""
+    """A pipeline of ASR, captioner, answering model and TTS, of which only the third is required.
+
+    Each caption and transcript is journalled as a stage, and so is a reply that goes on to TTS.
+    """
 
     def __init__(
         self,
@@ -49,15 +52,15 @@ class Cascade(TurnModel):
         self.endpoint, self.code = answerer.endpoint, answerer.code
         self.cacheable = answerer.cacheable and (voice is None or voice.cacheable)
         self._captioner = captioner
-        self._usual_concurrency = answerer.concurrency
+        self._default_concurrency = answerer.concurrency
         if captioner:
             self.takes = (self.takes - PICTURES) | (captioner.model.takes & PICTURES)
             self.endpoint = self.endpoint or captioner.model.endpoint
             self.code = "+".join(filter(None, (captioner.model.code, self.code))) or None
             self.cacheable = self.cacheable and captioner.model.cacheable
         #: Transcripts by file, since a video often has several questions.
-        self._heard: dict[Hashable, asyncio.Task[str]] = {}
-        self._listening: asyncio.Semaphore | None = None
+        self._transcripts: dict[Hashable, asyncio.Task[str]] = {}
+        self._decode_slots: asyncio.Semaphore | None = None
 
     @property
     def window(self) -> int:
@@ -75,31 +78,35 @@ class Cascade(TurnModel):
         self._share_concurrency()
         captions: list[Reply] = []
         with measured_waits() as waits:  # those of the recogniser and the voice
-            reply = await self._through_stages(request, captions)
+            reply = await self._run_stages(request, captions)
         stages = (*captions, reply)
         reply = replace(reply, waited=waits.seconds + sum(each.waited for each in stages))
         if not captions:
             return reply
         return replace(
             reply,
-            usage=_with_captions(reply.usage, captions, request),
+            usage=_add_caption_usage(reply.usage, captions, request),
             notes=tuple(dict.fromkeys(note for each in stages for note in each.notes)),
             ignored=tuple(dict.fromkeys(kind for each in stages for kind in each.ignored)),
             captioned_by=captions[-1].answered_by,
         )
 
-    async def _through_stages(self, request: Request, captions: list[Reply]) -> Reply:
+    async def _run_stages(self, request: Request, captions: list[Reply]) -> Reply:
         try:
-            # Hearing comes first, since it tells a soundtrack from a recording by its video.
+            # ASR comes first, since it tells a soundtrack from a recording by its video.
             if self._recogniser:
-                request = replace(request, messages=await self._in_words(request, self._recogniser))
+                request = replace(
+                    request, messages=await self._transcribe_messages(request, self._recogniser)
+                )
             if self._captioner:
-                request = replace(request, messages=await self._captioner.told(request, captions))
+                request = replace(
+                    request, messages=await self._captioner.caption_messages(request, captions)
+                )
             return await self._answer(request)
         except (CaptionRefusedError, FilteredError):
             return Reply("", refused=True)
         except ItemError as error:
-            error.usage = _with_captions(error.usage, captions, request)
+            error.usage = _add_caption_usage(error.usage, captions, request)
             raise
 
     async def _answer(self, request: Request) -> Reply:
@@ -109,7 +116,7 @@ class Cascade(TurnModel):
         writing = partial(self._answerer.reply, replace(request, speak=False))
         answer = await request.stage("answer", writing)
         if request.stage is not _UNJOURNALLED:
-            answer = replace(answer, usage={})  # it is on the stage's line
+            answer = replace(answer, usage={})  # the stage's journal record holds it
         if not speakable(answer.text):
             return answer
         try:
@@ -129,29 +136,32 @@ class Cascade(TurnModel):
         return {**see, **hear, "answer": self._answerer.facts(), **speak}
 
     async def close(self) -> None:
-        for task in self._heard.values():
+        for task in self._transcripts.values():
             task.cancel()
-        seer = self._captioner.model if self._captioner else None
-        stages = (seer, self._recogniser, self._answerer, self._voice)
+        caption_model = self._captioner.model if self._captioner else None
+        stages = (caption_model, self._recogniser, self._answerer, self._voice)
         await asyncio.gather(*(stage.close() for stage in stages if stage))
 
     def _share_concurrency(self) -> None:
         self._answerer.concurrency = self.concurrency
         # The answerer's default may be more than a user's own captioner can bear.
-        if self._captioner and self.concurrency != self._usual_concurrency:
+        if self._captioner and self.concurrency != self._default_concurrency:
             self._captioner.model.concurrency = self.concurrency
         if self._voice:
             self._voice.concurrency = self.concurrency
         if self._recogniser:
             self._recogniser.concurrency = self.concurrency
 
-    async def _in_words(self, request: Request, recogniser: Recogniser) -> tuple[Message, ...]:
+    async def _transcribe_messages(
+        self, request: Request, recogniser: Recogniser
+    ) -> tuple[Message, ...]:
+        """Return the request's messages with their audio replaced by transcripts."""
         # Only a spoken conversation states its language.
-        hear = partial(self._hear, recogniser, request.lang if request.speak else None)
+        hear = partial(self._cached_transcript, recogniser, request.lang if request.speak else None)
         messages, stages = [], count()
         for message in request.messages:
             alone = len(message.parts) == 1
-            talking = message.role == "user" and (request.speak or alone)
+            is_user_speech = message.role == "user" and (request.speak or alone)
             parts: list[str | Attachment] = []
             recordings = count()
             for part in message.parts:
@@ -160,25 +170,32 @@ class Cascade(TurnModel):
                     continue
                 heard = await request.stage(f"hear-{next(stages)}", partial(hear, part))
                 if part.kind == "video":
-                    parts += [replace(part, sound=False), _quoted("The soundtrack", heard.text)]
-                elif talking and await _is_video(part):
-                    parts.append(_quoted("The soundtrack", heard.text))
-                elif talking:
+                    parts += [
+                        replace(part, sound=False),
+                        _quote_transcript("The soundtrack", heard.text),
+                    ]
+                elif is_user_speech and await _is_video(part):
+                    parts.append(_quote_transcript("The soundtrack", heard.text))
+                elif is_user_speech:
                     words = heard.text.strip() or NO_WORDS
                     parts.append(words if alone else f"\n{words}\n")
                 else:
-                    parts.append(_quoted(f"Audio clip {next(recordings)}", heard.text))
+                    parts.append(_quote_transcript(f"Audio clip {next(recordings)}", heard.text))
             messages.append(replace(message, parts=tuple(parts)))
         return tuple(messages)
 
-    async def _hear(self, recogniser: Recogniser, lang: str | None, part: Attachment) -> Reply:
+    async def _cached_transcript(
+        self, recogniser: Recogniser, lang: str | None, part: Attachment
+    ) -> Reply:
         key = part.kind, lang, await asyncio.to_thread(part.file.identity)
-        task = self._heard.get(key)
-        # A server's failure may pass, so it is not kept.
+        task = self._transcripts.get(key)
+        # A server's failure may be temporary, so it is not cached.
         if task is None or (task.done() and (task.cancelled() or task.exception())):
-            task = self._heard[key] = asyncio.create_task(self._transcribe(recogniser, lang, part))
-        if len(self._heard) > _TRANSCRIPTS_KEPT:
-            del self._heard[next(iter(self._heard))]
+            task = self._transcripts[key] = asyncio.create_task(
+                self._transcribe(recogniser, lang, part)
+            )
+        if len(self._transcripts) > _TRANSCRIPTS_KEPT:
+            del self._transcripts[next(iter(self._transcripts))]
         # Others may be waiting for it when this request is cancelled.
         return Reply(await asyncio.shield(task))
 
@@ -187,17 +204,19 @@ class Cascade(TurnModel):
         # conversation is in memory as it is.
         source = part.file.source
         small = part.kind == "audio" and isinstance(source, bytes) and len(source) <= _SMALL_BYTES
-        self._listening = self._listening or asyncio.Semaphore(min(self.concurrency + 1, _DECODED))
-        async with nullcontext() if small else self._listening:
+        self._decode_slots = self._decode_slots or asyncio.Semaphore(
+            min(self.concurrency + 1, _MAX_DECODED)
+        )
+        async with nullcontext() if small else self._decode_slots:
             load = load_soundtrack if part.kind == "video" else load_sound
             sound = await asyncio.to_thread(load, part.file)
             return "" if sound is None else await recogniser.transcribe(sound, lang)
 
 
-def _with_captions(
+def _add_caption_usage(
     usage: Mapping[str, float], captions: Sequence[Reply], request: Request
 ) -> Mapping[str, float]:
-    """`usage`, and that of the captions unless it is on their stages' lines."""
+    """Add the captions' token usage to `usage`, unless their journal records already hold it."""
     if request.stage is not _UNJOURNALLED:
         return usage
     total = Counter(usage)
@@ -207,13 +226,13 @@ def _with_captions(
 
 
 async def _is_video(recording: Attachment) -> bool:
-    """Whether it is a video whose picture was left out. Its words are then not the user's own."""
+    """Return whether the audio is a video's soundtrack, and so not the user's own speech."""
     if not needs_decoder(recording.file.name, "audio"):
         return False
     return (await asyncio.to_thread(probe, recording.file)).has_video
 
 
-def _quoted(what: str, transcript: str) -> str:
+def _quote_transcript(what: str, transcript: str) -> str:
     if not transcript.strip():
         return f"\n{what} holds no speech.\n"
     words = json.dumps(transcript.strip(), ensure_ascii=False)

@@ -11,7 +11,7 @@ Inbox = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
 
 
 class Daemons:
-    """A call takes an idle thread or starts one, so a stuck call holds up no other.
+    """A thread pool in which a call takes an idle thread or starts one, so none waits for another.
 
     Unlike those of `ThreadPoolExecutor`, these threads are not waited for at exit.
     """
@@ -21,7 +21,7 @@ class Daemons:
         self._inboxes: list[Inbox] = []
 
     def submit(self, call: Callable[[], Any]) -> Future[Any]:
-        """Call it from one thread only."""
+        """Run `call` on a daemon thread. Only one thread may call this method."""
         if self._idle:
             inbox = self._idle.pop()
         else:

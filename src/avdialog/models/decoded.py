@@ -15,7 +15,7 @@ _MEMO = Memo()
 
 
 def decode_messages(messages: Sequence[Message], settings: MediaSettings) -> list[dict[str, Any]]:
-    """Each message as `{"role", "content": [part, ...]}`. A part is one of:
+    """Decode each message into `{"role", "content": [part, ...]}`. A part is one of:
 
     - `{"type": "text", "text": str}`
     - `{"type": "image", "image": PIL image}`
@@ -43,12 +43,13 @@ def shape_sound(sound: Sound, settings: MediaSettings) -> Sound:
 
 
 def soundtrack_of(file: MediaFile) -> Sound | None:
+    """Return a video's soundtrack, or None if it has none. Recent results are cached."""
     return _MEMO.get(
         "soundtrack", file, lambda: load_soundtrack(file), lambda s: s.samples.nbytes if s else 0
     )
 
 
-def _pixels(clip: Clip) -> int:
+def _clip_bytes(clip: Clip) -> int:
     return sum(4 * frame.width * frame.height for frame in clip.frames)
 
 
@@ -58,10 +59,10 @@ def _decode(part: str | Attachment, settings: MediaSettings) -> list[dict[str, A
     if part.kind == "image":
         return [{"type": "image", "image": load_image(part.file, settings.max_side)}]
     if part.kind == "audio":
-        return [_audio(load_sound(part.file), settings, soundtrack=False)]
+        return [_audio_part(load_sound(part.file), settings, soundtrack=False)]
     count, side = settings.frames, settings.max_side
     clip = _MEMO.get(
-        (count, side), part.file, lambda: sample_frames(part.file, count, side), _pixels
+        (count, side), part.file, lambda: sample_frames(part.file, count, side), _clip_bytes
     )
     video = {
         "type": "video",
@@ -71,10 +72,10 @@ def _decode(part: str | Attachment, settings: MediaSettings) -> list[dict[str, A
         "duration": clip.duration,
     }
     sound = soundtrack_of(part.file) if part.sound else None
-    return [video] if sound is None else [video, _audio(sound, settings, soundtrack=True)]
+    return [video] if sound is None else [video, _audio_part(sound, settings, soundtrack=True)]
 
 
-def _audio(sound: Sound, settings: MediaSettings, *, soundtrack: bool) -> dict[str, Any]:
+def _audio_part(sound: Sound, settings: MediaSettings, *, soundtrack: bool) -> dict[str, Any]:
     sound = shape_sound(sound, settings)
     return {
         "type": "audio",

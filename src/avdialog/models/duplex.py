@@ -19,7 +19,7 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Frame:
-    """The picture on screen at `time`."""
+    """The video frame on screen at `time`."""
 
     time: float
     jpeg: bytes
@@ -27,14 +27,14 @@ class Frame:
 
 @dataclass(frozen=True)
 class Words:
-    """For a model that cannot hear: what has just been said, up to `time`."""
+    """Transcript text spoken up to `time`, for a model that takes no audio."""
 
     time: float
     text: str
 
 
 class Outlet(Protocol):
-    """Where a session puts what the model says, the moment that it arrives.
+    """The receiver to which a session passes the model's output as soon as it arrives.
 
     `response` is any name that tells one response from the next.
     """
@@ -58,7 +58,7 @@ class Outlet(Protocol):
         """Add to the instance's tokens and cost."""
 
     def note(self, text: str) -> None:
-        """What the report should say of this instance."""
+        """Add a note about this instance to the report."""
 
     def fail(self, error: Exception) -> None:
         """End the instance with an `ItemError`, or the run with an `InputError`."""
@@ -66,9 +66,10 @@ class Outlet(Protocol):
 
 @runtime_checkable
 class TimedOutlet(Outlet, Protocol):
-    """The outlet of a stream, which a baseline can tell how long its words take."""
+    """An output sink that also takes text with a stated duration, for baselines."""
 
-    def say(self, response: str, text: str, seconds: float) -> None: ...
+    def say(self, response: str, text: str, seconds: float) -> None:
+        """Add a text response that takes `seconds` to say."""
 
 
 class Session(ABC):
@@ -78,13 +79,14 @@ class Session(ABC):
     answered_by = ""
 
     @abstractmethod
-    async def send(self, given: Chunk | Frame | Words) -> None: ...
+    async def send(self, event: Chunk | Frame | Words) -> None:
+        """Send the next audio chunk, video frame or transcript text to the model."""
 
 
 class DuplexModel(ABC):
-    """What a turn model's `duplex()` gives, if it can listen and speak at once."""
+    """Base class of adapters for models that listen and speak at once."""
 
-    #: Of "audio" and "video".
+    #: The media that it takes: "audio", "video" or both.
     takes: frozenset[Kind] = frozenset({"audio", "video"})
     #: The sample rate of its chunks, and how many frames it gets a second.
     rate: int = 16_000
@@ -98,7 +100,7 @@ class DuplexModel(ABC):
 
     @abstractmethod
     def session(self, instruction: str, outlet: Outlet) -> AbstractAsyncContextManager[Session]:
-        """Entered once the model has acknowledged its set-up, which is when the clock starts.
+        """Open a session. The clock starts on entry, once the model has acknowledged its set-up.
 
         Leaving it raises `ItemError` if the connection did not last to the end.
         """

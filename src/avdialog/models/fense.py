@@ -16,6 +16,8 @@ _DETECTOR_TOKENS = 64
 
 @dataclass(frozen=True)
 class Measure:
+    """FENSE's two raw scores for one caption."""
+
     #: Mean cosine between the caption and each reference.
     similarity: float
     #: None without a detector.
@@ -23,7 +25,7 @@ class Measure:
 
 
 class Fense:
-    """Both models, on the CPU so that a score does not depend on the machine's GPU."""
+    """FENSE's embedding and detector, on the CPU so that scores do not depend on the GPU."""
 
     def __init__(self, files: FenseFiles) -> None:
         require("torch", "FENSE", "torch", "transformers", "sentence_transformers")
@@ -44,6 +46,7 @@ class Fense:
             raise no_detector(str(files.detector), error) from error
 
     def measure(self, caption: str, references: Sequence[str]) -> Measure:
+        """Score a caption against its references."""
         if isinstance(references, str) or not references:
             raise ValueError("FENSE needs a list of at least one reference.")
         vectors = self._embedding.encode(
@@ -56,7 +59,7 @@ class Fense:
 
 
 class _Detector:
-    """BERT with a linear layer on its first token."""
+    """The fluency error detector: BERT with a linear layer on its first token."""
 
     def __init__(self, files: FenseFiles) -> None:
         import torch

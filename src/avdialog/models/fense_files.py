@@ -23,7 +23,7 @@ _CONNECT_SECONDS = 3.0
 _READ_SECONDS = 60.0
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
 _VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json")
-_MOVED = {"bert-base-uncased": "google-bert/bert-base-uncased"}
+_RENAMED_REPOS = {"bert-base-uncased": "google-bert/bert-base-uncased"}
 
 
 class EmbeddingUnavailableError(UnavailableError):
@@ -36,6 +36,8 @@ class DetectorUnavailableError(UnavailableError):
 
 @dataclass(frozen=True)
 class FenseFiles:
+    """The local paths of FENSE's models."""
+
     #: A sentence-transformers folder. For a Hub model, its name is the commit.
     embedding: Path
     #: The detector's checkpoint, or None for no fluency penalty.
@@ -45,7 +47,7 @@ class FenseFiles:
 
 
 class _MissingError(Exception):
-    """Why a file is not to be had, as the end of a sentence."""
+    """A file is unavailable. The message gives the reason, as the end of a sentence."""
 
 
 def locate(embedding: str, detector: str | None) -> FenseFiles:
@@ -63,28 +65,34 @@ def locate(embedding: str, detector: str | None) -> FenseFiles:
         checkpoint = _default_detector() if detector == DETECTOR else Path(detector).expanduser()
         base = _base_name(checkpoint)
         try:
-            base_folder = _model_folder(_MOVED.get(base, base), _has_tokenizer, _tokenizer_files)
+            base_folder = _model_folder(
+                _RENAMED_REPOS.get(base, base), _has_tokenizer, _tokenizer_files
+            )
         except Exception as error:
-            raise _MissingError(f"it needs the tokenizer of {base}, but {_why(error)}") from error
+            raise _MissingError(
+                f"it needs the tokenizer of {base}, but {_reason(error)}"
+            ) from error
     except Exception as error:
         raise no_detector(detector, error) from error
     return FenseFiles(folder, checkpoint, base_folder)
 
 
-def _why(error: Exception) -> str:
+def _reason(error: Exception) -> str:
     return str(error) if isinstance(error, _MissingError) else first_line(error)
 
 
 def no_embedding(name: str, error: Exception) -> UnavailableError:
+    """Build the error for an embedding model that is unavailable."""
     return EmbeddingUnavailableError(
-        f"FENSE's embedding model {name} is not available: {_why(error)}.",
+        f"FENSE's embedding model {name} is not available: {_reason(error)}.",
         "run once with access to the Hub, or name a folder that holds the model.",
     )
 
 
 def no_detector(name: str, error: Exception) -> UnavailableError:
+    """Build the error for a fluency detector that is unavailable."""
     return DetectorUnavailableError(
-        f"FENSE's fluency detector {name} is not available: {_why(error)}.",
+        f"FENSE's fluency detector {name} is not available: {_reason(error)}.",
         f"download {DETECTOR_URL} into {_data_folder()}.",
     )
 
@@ -92,7 +100,7 @@ def no_detector(name: str, error: Exception) -> UnavailableError:
 def _model_folder(
     name: str, complete: Callable[[Path], bool], choose: Callable[[Collection[str]], list[str]]
 ) -> Path:
-    """A local folder, else the Hub's cache, else a download of the files that `choose` picks."""
+    """Return a local folder, else the Hub's cached copy, else download what `choose` picks."""
     import huggingface_hub as hub
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
@@ -103,7 +111,7 @@ def _model_folder(
         cached = hub.try_to_load_from_cache(name, "config.json")
         if isinstance(cached, str) and complete(Path(cached).parent):
             return Path(cached).parent
-        _need_network()
+        _require_network()
         try:
             # Unlike a download, this call does not retry, so a missing network shows at once.
             info = hub.model_info(name, timeout=_CONNECT_SECONDS)
@@ -144,7 +152,7 @@ def _tokenizer_files(files: Collection[str]) -> list[str]:
 
 
 def _embedding_files(files: Collection[str]) -> list[str]:
-    """One copy of the weights: repositories also hold ONNX, OpenVINO and TensorFlow ones."""
+    """Pick one copy of the weights: repositories also hold ONNX, OpenVINO and TensorFlow ones."""
     chosen = _tokenizer_files(files)
     for file in files:
         if re.fullmatch(r"(\d+_\w+/)?[^/]+", file) and file not in chosen:
@@ -154,7 +162,7 @@ def _embedding_files(files: Collection[str]) -> list[str]:
     return chosen
 
 
-def _need_network() -> None:
+def _require_network() -> None:
     from huggingface_hub import is_offline_mode
 
     if is_offline_mode():
@@ -162,7 +170,7 @@ def _need_network() -> None:
 
 
 def _data_folder() -> Path:
-    """`FENSE_DATA`, or `fense_data` in what `torch.hub.get_dir()` returns."""
+    """Return `FENSE_DATA`, or `fense_data` under `torch.hub.get_dir()`."""
     cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     torch_home = os.environ.get("TORCH_HOME") or Path(cache, "torch")
     return Path(os.environ.get("FENSE_DATA") or Path(torch_home, "hub", "fense_data")).expanduser()
@@ -171,15 +179,15 @@ def _data_folder() -> Path:
 def _default_detector() -> Path:
     path = _data_folder() / f"{DETECTOR}.ckpt"
     if path.is_file():
-        if not _is_genuine(path):
+        if not _checksum_matches(path):
             raise _MissingError(f"{path} has the wrong checksum, so delete it")
         return path
-    _need_network()
+    _require_network()
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         partial = Path(scratch, path.name)
         _download(partial)
-        if not _is_genuine(partial):
+        if not _checksum_matches(partial):
             raise _MissingError("the download has the wrong checksum")
         partial.replace(path)
     return path
@@ -202,13 +210,13 @@ def _download(path: Path) -> None:
         raise _MissingError(f"its server answered HTTP {status}")
 
 
-def _is_genuine(path: Path) -> bool:
+def _checksum_matches(path: Path) -> bool:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest() == DETECTOR_SHA256
 
 
 def _base_name(checkpoint: Path) -> str:
-    """The checkpoint's `model_type`, read from its pickle without running it."""
+    """Read the checkpoint's `model_type` from its pickle, without running the pickle."""
     if not checkpoint.is_file():
         raise _MissingError("there is no such file")
     try:

@@ -19,20 +19,21 @@ DROPS: dict[str, frozenset[Kind]] = {
     "video": frozenset({"image", "video"}),
 }
 
-_MEMO = Memo()
+_HAS_SOUND = Memo()
 
 
 def without(takes: frozenset[Kind], drop: str | None) -> frozenset[Kind]:
+    """Return the media kinds in `takes` that `--drop` leaves."""
     return takes - DROPS[drop] if drop else takes
 
 
 def opens_files(messages: Sequence[Message]) -> bool:
-    """Whether `fit` will, so that it should run in a thread."""
+    """Return whether filtering these messages opens files, and so should run in a thread."""
     return any(isinstance(p, Attachment) and p.kind == "video" for m in messages for p in m.parts)
 
 
 def dropped_kinds(present: Iterable[Kind], takes: frozenset[Kind]) -> list[str]:
-    """What a model that `takes` these kinds misses of items that hold the `present` ones."""
+    """Return the media kinds that items hold but the model does not take."""
     kinds = set(present)
     return sorted((kinds | {"audio"} if "video" in kinds else kinds) - takes)
 
@@ -40,38 +41,38 @@ def dropped_kinds(present: Iterable[Kind], takes: frozenset[Kind]) -> list[str]:
 def fit(
     messages: Sequence[Message], takes: frozenset[Kind]
 ) -> tuple[tuple[Message, ...], list[str]]:
-    """The messages without the media that the model cannot take, and notes for the report."""
+    """Remove the media that the model cannot take. Return the messages, and report notes."""
     notes: list[str] = []
-    fitted = [replace(m, parts=tuple(_fit_parts(m.parts, takes, notes))) for m in messages]
-    return tuple(fitted), notes
+    filtered = [replace(m, parts=tuple(_filter_parts(m.parts, takes, notes))) for m in messages]
+    return tuple(filtered), notes
 
 
-def _fit_parts(
+def _filter_parts(
     parts: Sequence[str | Attachment], takes: frozenset[Kind], notes: list[str]
 ) -> Iterator[str | Attachment]:
     attachments = [part for part in parts if isinstance(part, Attachment)]
     recordings = [part for part in attachments if part.kind == "audio"]
     videos = [part for part in attachments if part.kind == "video" and part.sound]
-    sounding = [video for video in videos if "audio" in takes and _has_sound(video.file)]
+    with_sound = [video for video in videos if "audio" in takes and _has_sound(video.file)]
     for part in parts:
         if isinstance(part, str):
             yield part
         elif part.kind == "video":
-            if part in videos and part not in sounding and "audio" in takes and not recordings:
+            if part in videos and part not in with_sound and "audio" in takes and not recordings:
                 _note_silence(part, notes)
             if "video" in takes:
-                yield replace(part, sound=part in sounding)
-            elif part in sounding:
+                yield replace(part, sound=part in with_sound)
+            elif part in with_sound:
                 yield Attachment("audio", part.file)
         elif part.kind in takes:
-            if part.kind == "audio" and any(_is_soundtrack(part, video) for video in sounding):
+            if part.kind == "audio" and any(_is_soundtrack(part, video) for video in with_sound):
                 notes.append(SAME_SOUND)
             else:
                 yield part
 
 
 def _has_sound(file: MediaFile) -> bool:
-    return _MEMO.get("sound", file, lambda: has_sound(file))
+    return _HAS_SOUND.get("sound", file, lambda: has_sound(file))
 
 
 def _note_silence(video: Attachment, notes: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""Which sounds version 0.1.0 passed on wrongly, so that its cached replies to them are not used."""
+"""Detection of audio that version 0.1.0 decoded wrongly, so its cached replies are not used."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -14,32 +14,32 @@ from avdialog.media.wav import rejoined
 from avdialog.models.turn import Attachment, Message
 from avdialog.models.whisper import WINDOW_SECONDS, split_at_pauses
 
-# Of a sound's length. Ordinary stereo has an opposed moment now and then.
-_MOST_OPPOSED = 0.1
+# The share of a sound that may be out of phase. Ordinary stereo is so now and then.
+_MAX_OUT_OF_PHASE = 0.1
 _MEMO = Memo()
 
 
 def was_misheard(messages: Sequence[Message], *, transcribed: bool) -> bool:
-    """Whether a sound was cut short or cancelled out, or, if `transcribed`, given false words."""
+    """Return whether 0.1.0 truncated or cancelled out any audio, or ran ASR on near-silence."""
     return any(
-        _MEMO.get((part.kind, transcribed), part.file, partial(_misheard, part, transcribed))
+        _MEMO.get((part.kind, transcribed), part.file, partial(_is_affected, part, transcribed))
         for message in messages
         for part in message.parts
         if isinstance(part, Attachment) and part.kind != "image" and part.sound
     )
 
 
-def _misheard(part: Attachment, transcribed: bool) -> bool:
+def _is_affected(part: Attachment, transcribed: bool) -> bool:
     try:
         with opened(part.file) as stream:
             if rejoined(stream) is not stream:
                 return True
         sound = (load_soundtrack if part.kind == "video" else load_sound)(part.file)
     except MediaError:
-        return True  # Asking again names the fault.
+        return True  # Resending the request reports the error.
     if sound is None:
         return False
-    if opposed_blocks(sound.samples, sound.rate).any(axis=1).mean() > _MOST_OPPOSED:
+    if opposed_blocks(sound.samples, sound.rate).any(axis=1).mean() > _MAX_OUT_OF_PHASE:
         return True
     if sound.in_phase() is not sound:
         return True

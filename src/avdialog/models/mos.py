@@ -1,4 +1,4 @@
-"""Predictors of the mean opinion score of speech, from 1 to 5."""
+"""Predictors of the mean opinion score (MOS) of speech, from 1 to 5."""
 
 import math
 import sys
@@ -26,20 +26,22 @@ _DNSMOS_SECONDS = 9.01
 _DNSMOS_FIT = (-0.06766283, 1.11546468, 0.04602535)
 _UTMOS = "tarepan/SpeechMOS:v1.2.0"
 
-#: From mono samples at `RATE` to their score.
+#: A function from mono samples at `RATE` to their score.
 Score = Callable[[Samples], Any]
 
 
 class NoSpeechError(ItemError):
-    """The clip is silent or too short to have a score, so another try would not help."""
+    """The clip is silent or too short to have a score, so a retry would not help."""
 
 
 class Predictor:
+    """A loaded MOS model, with checks on its input and output."""
+
     def __init__(self, name: str, score: Score) -> None:
         self.name, self._score = name, score
 
     def predict(self, sound: Sound) -> float:
-        """The score of a clip of any rate and channels. Several threads may call it at once."""
+        """Return the MOS of a clip of any sample rate and channel count. It is thread-safe."""
         mono = sound.mono()
         if not np.isfinite(mono.samples).all():
             raise ItemError("some samples of the clip are not numbers.")
@@ -59,7 +61,7 @@ class Predictor:
 
 
 def predictor_name(spec: str) -> str:
-    """What reports call a predictor. Nothing is loaded."""
+    """Return a predictor's name for reports, without loading it."""
     if spec in ("dnsmos", "utmos"):
         return spec
     if not spec.startswith("python:"):
@@ -72,13 +74,15 @@ def predictor_name(spec: str) -> str:
 
 
 def open_predictor(spec: str) -> Predictor:
-    """Load a predictor. One that is missing is an `UnavailableError`, and is never replaced."""
+    """Load a predictor, or raise `UnavailableError`. There is no fallback to another."""
     name = predictor_name(spec)
-    return Predictor(name, {"dnsmos": _dnsmos, "utmos": _utmos}.get(spec, lambda: _own(spec))())
+    return Predictor(
+        name, {"dnsmos": _load_dnsmos, "utmos": _load_utmos}.get(spec, lambda: _load_python(spec))()
+    )
 
 
-def _dnsmos() -> Score:
-    """speechmos's network, without its module: that also runs a second one, through numba."""
+def _load_dnsmos() -> Score:
+    """Load speechmos's network directly, since its module runs a second one through numba."""
     require("speech", "DNSMOS", "speechmos", "onnxruntime")
     import onnxruntime  # type: ignore[import-untyped, unused-ignore]
 
@@ -103,7 +107,7 @@ def _dnsmos() -> Score:
 
 
 def _dnsmos_windows(samples: Samples) -> Iterator[Samples]:
-    """Those of the reference code, even where its rounding skips some, so that scores compare."""
+    """Yield the reference code's windows, skipping those that it skips, so scores compare."""
     size = int(_DNSMOS_SECONDS * RATE)
     while len(samples) < size:
         samples = np.tile(samples, 2)
@@ -113,7 +117,7 @@ def _dnsmos_windows(samples: Samples) -> Iterator[Samples]:
             yield window
 
 
-def _utmos() -> Score:
+def _load_utmos() -> Score:
     require("torch", "UTMOS", "torch")
     if find_spec("torchaudio") is None:
         raise UnavailableError(
@@ -122,7 +126,7 @@ def _utmos() -> Score:
     import torch
 
     try:
-        with _own_modules("speechmos"):
+        with _isolate_package("speechmos"):
             model = torch.hub.load(_UTMOS, "utmos22_strong", trust_repo=True, verbose=False)
     except Exception as error:  # the network's, the disk's or the repository's
         raise UnavailableError(
@@ -134,12 +138,12 @@ def _utmos() -> Score:
         with torch.inference_mode():
             return model(torch.from_numpy(samples)[None], RATE).item()
 
-    return _one_at_a_time(score)
+    return _with_lock(score)
 
 
 @contextmanager
-def _own_modules(package: str) -> Iterator[None]:
-    """UTMOS's repository and DNSMOS's package have one name, and neither may hide the other."""
+def _isolate_package(package: str) -> Iterator[None]:
+    """Hide an imported package for a while: UTMOS's and DNSMOS's have the same name."""
 
     def remove() -> dict[str, Any]:
         return {n: sys.modules.pop(n) for n in list(sys.modules) if n.split(".")[0] == package}
@@ -152,12 +156,12 @@ def _own_modules(package: str) -> Iterator[None]:
         sys.modules.update(before)
 
 
-def _own(spec: str) -> Score:
+def _load_python(spec: str) -> Score:
     call = make_function(PythonSettings(model=spec), "score(samples, rate)")
-    return _one_at_a_time(lambda samples: call(samples, RATE))
+    return _with_lock(lambda samples: call(samples, RATE))
 
 
-def _one_at_a_time(score: Score) -> Score:
+def _with_lock(score: Score) -> Score:
     lock = Lock()
 
     def locked(samples: Samples) -> Any:

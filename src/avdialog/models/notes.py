@@ -2,5 +2,5 @@
 
 AUDIO_CUT = "audio was longer than the model takes, so its end was cut"
 IGNORED = "the server counted too few tokens to have read the media; see `avdialog doctor`"
-#: Those which mean that part of the input was cut or ignored.
+#: The notes which mean that part of the input was cut or ignored.
 TRUNCATING: frozenset[str] = frozenset({AUDIO_CUT, IGNORED})

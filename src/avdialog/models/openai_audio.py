@@ -1,4 +1,4 @@
-"""The connection that voices and recognisers behind HTTP share."""
+"""The HTTP endpoint of remote TTS voices and ASR models."""
 
 import os
 from typing import Protocol
@@ -10,6 +10,8 @@ from avdialog.models.remote.server import read_key
 
 
 class Connection(Protocol):
+    """The settings that are needed to connect to an audio server."""
+
     @property
     def model(self) -> str: ...
     @property
@@ -27,7 +29,7 @@ class Connection(Protocol):
 def audio_endpoint(
     settings: Connection, kind: type[Endpoint] = Endpoint, vendor: type[RemoteModel] = OpenAIModel
 ) -> Endpoint:
-    """Raises if a key is needed and not set. Nothing is sent yet."""
+    """Build the endpoint without sending anything. Raise if a required API key is not set."""
     base_url = settings.base_url or os.environ.get(vendor.URL_VARIABLE) or vendor.HOME
     required = base_url.rstrip("/") == vendor.HOME or settings.key_env is not None
     key = read_key(settings.key_env or vendor.KEY_VARIABLE, settings.model, required=required)

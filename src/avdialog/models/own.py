@@ -1,4 +1,4 @@
-"""The public shapes of a `python:` model. Any object of the same shape will do as well."""
+"""Public base classes for a `python:` model. Any object with the same interface works too."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
@@ -6,7 +6,7 @@ from typing import Any
 
 
 class TurnModel(ABC):
-    """Messages in, a reply out. The class is its own factory: `python:MODULE:CLASS`."""
+    """A model that replies to messages. The class is its own factory: `python:MODULE:CLASS`."""
 
     takes: Collection[str] = ("image", "audio", "video")
     #: Whether it answers in speech too.
@@ -16,11 +16,11 @@ class TurnModel(ABC):
 
     @abstractmethod
     def __call__(self, messages: list[dict[str, Any]]) -> Any:
-        """Text, or a dict of `text`, `audio` and `sampling_rate`. It may be async."""
+        """Return text, or a dict of `text`, `audio` and `sampling_rate`. It may be async."""
 
 
 class DuplexModel(ABC):
-    """One that listens and speaks at once."""
+    """A model that listens and speaks at once."""
 
     takes: Collection[str] = ("image", "audio", "video")
     #: The sample rate of its sound, and how many frames it gets a second.
@@ -30,4 +30,4 @@ class DuplexModel(ABC):
 
     @abstractmethod
     def start(self, instruction: str) -> Any:
-        """One stream's object, whose `step(time, audio, frame)` gives what to say, if anything."""
+        """Return one stream's object, whose `step(time, audio, frame)` returns any output."""

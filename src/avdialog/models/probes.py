@@ -32,6 +32,8 @@ _TOKENS_A_WORD = 2.5
 
 @dataclass(frozen=True)
 class Probed:
+    """The outcome of probing a model with one kind of media."""
+
     what: str
     outcome: Outcome
     evidence: str
@@ -39,6 +41,8 @@ class Probed:
 
 @dataclass(frozen=True)
 class _Probe:
+    """A question that can be answered only from one kind of media."""
+
     what: str
     needs: frozenset[Kind]
     question: str
@@ -48,7 +52,7 @@ class _Probe:
 
 
 async def probe(model: TurnModel, *, video: bool) -> list[Probed]:
-    """Up to three requests for each of audio, image and, with `video`, its picture and sound."""
+    """Probe audio, images and, with `video`, picture and soundtrack, in up to 3 requests each."""
     sounds = {word: _speech(word) for word in _WORDS}
     audio = {word: _attach("audio", "wav", sound.wav()) for word, sound in sounds.items()}
     images = {colour: _attach("image", "png", _png(colour)) for colour in _COLOURS}
@@ -63,10 +67,10 @@ async def probe(model: TurnModel, *, video: bool) -> list[Probed]:
             _Probe("video", frozenset({"video"}), _SEE, silent),
             _Probe("soundtrack", frozenset({"audio"}), _HEAR, spoken, _video("gray", None)),
         ]
-    return [await _try(model, each) for each in probes]
+    return [await _run_probe(model, each) for each in probes]
 
 
-async def _try(model: TurnModel, probe: _Probe) -> Probed:
+async def _run_probe(model: TurnModel, probe: _Probe) -> Probed:
     if not probe.needs <= model.takes:
         return Probed(probe.what, "not sent", "the model does not take it, and runs will say so")
     requests = [
@@ -74,34 +78,40 @@ async def _try(model: TurnModel, probe: _Probe) -> Probed:
     ]
     try:
         replies = [await model.reply(request) for request in requests[:2]]
-        said = " and ".join(f'"{" ".join(reply.text.split())[:40]}"' for reply in replies)
+        answers = " and ".join(f'"{" ".join(reply.text.split())[:40]}"' for reply in replies)
         if names := dict.fromkeys(plain_name(r.answered_by) for r in replies if r.answered_by):
-            said += f" (as {' and '.join(names)})"
-        told = [
+            answers += f" (as {' and '.join(names)})"
+        mentioned = [
             [a for a in probe.samples if re.search(rf"\b{a}\b", r.text.lower())] for r in replies
         ]
-        if told == [[answer] for answer in probe.samples]:
-            return Probed(probe.what, "arrived", f"it answered {said}, rightly")
+        if mentioned == [[answer] for answer in probe.samples]:
+            return Probed(probe.what, "arrived", f"it answered {answers}, rightly")
         control = await model.reply(requests[2])
     except ItemError as error:
         return Probed(probe.what, "rejected", str(error))
     except MediaRefusedError as error:
         return Probed(probe.what, "rejected", f"{error.problem} Fix: {error.fix}")
-    return _by_tokens(model, probe.what, said, (requests[0], replies[0]), (requests[2], control))
+    return _outcome_from_tokens(
+        model, probe.what, answers, (requests[0], replies[0]), (requests[2], control)
+    )
 
 
-def _by_tokens(
-    model: TurnModel, what: str, said: str, full: tuple[Request, Reply], bare: tuple[Request, Reply]
+def _outcome_from_tokens(
+    model: TurnModel,
+    what: str,
+    answers: str,
+    full: tuple[Request, Reply],
+    bare: tuple[Request, Reply],
 ) -> Probed:
-    """A weak model may get the media and still answer wrongly. Its token count tells."""
+    """Decide from input token counts whether media arrived at a model that answered wrongly."""
     counts = [reply.usage.get("input_tokens") for _, reply in (full, bare)]
     if counts[0] is None or counts[1] is None:
-        return Probed(what, "unclear", f"it answered {said}, wrongly, and counts no tokens")
+        return Probed(what, "unclear", f"it answered {answers}, wrongly, and counts no tokens")
     words = 0
     if isinstance(model, RemoteModel):
         words = model.body(full[0]).words - model.body(bare[0]).words
     added = counts[0] - counts[1]
-    evidence = f"it answered {said}, wrongly; the {what} added {added:g} input tokens"
+    evidence = f"it answered {answers}, wrongly; the {what} added {added:g} input tokens"
     return Probed(what, "arrived" if added > _TOKENS_A_WORD * words + 4 else "ignored", evidence)
 
 
@@ -125,7 +135,7 @@ def _video(colour: str, sound: Sound | None) -> Attachment:
 
 
 def _speech(word: str) -> Sound:
-    """The word, or a hum where there is no voice, so that at least its tokens can be counted."""
+    """Synthesise the word, or a hum without espeak, so that its tokens can still be counted."""
     try:
         sound = Espeak().speak(f"The word is {word}. {word}.", rate=0.8).resampled(_RATE)
     except UnavailableError:

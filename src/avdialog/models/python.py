@@ -28,13 +28,13 @@ from avdialog.runs.flight import paid_request
 
 UNDECLARED = "the model returned audio without declaring `speaks`, so only its text was used"
 _DECODED_AHEAD = 2
-_KEYS = ("text", "audio", "sampling_rate")
+_REPLY_KEYS = ("text", "audio", "sampling_rate")
 
 
 class PythonModel(TurnModel):
-    """The factory returns a callable, plain or async, from decoded messages to a reply.
+    """The adapter for a user's callable, plain or async, from decoded messages to a reply.
 
-    That is text, or a dict of `text`, `audio` and `sampling_rate`. The callable's attributes
+    A reply is text, or a dict of `text`, `audio` and `sampling_rate`. The callable's attributes
     `takes`, `speaks`, `concurrency` and `revision`, if it has them, declare those. An object with
     `start` is a duplex model as well, or instead.
     """
@@ -60,7 +60,7 @@ class PythonModel(TurnModel):
         self.speaks = getattr(self._call, "speaks", False)
         if not isinstance(self.speaks, bool):
             raise InputError(f"{settings.model}: `speaks` is no bool.", "make it True or False.")
-        self._calling: asyncio.Semaphore | None = None
+        self._call_slots: asyncio.Semaphore | None = None
         # A cancelled call gives up its place at once, and its thread is left to itself.
         self._threads = Daemons()
 
@@ -69,7 +69,7 @@ class PythonModel(TurnModel):
         return self.concurrency + _DECODED_AHEAD
 
     def duplex(self) -> DuplexModel | None:
-        if not _streams(self._call):
+        if not _is_duplex(self._call):
             return None
         return PythonDuplex(self._call, self._settings, self.takes, self._threads)
 
@@ -80,9 +80,9 @@ class PythonModel(TurnModel):
                 "run it on dive, or give it __call__, from messages to text.",
             )
         messages = await asyncio.to_thread(decode_messages, request.messages, self._settings)
-        self._calling = self._calling or asyncio.Semaphore(self.concurrency)
+        self._call_slots = self._call_slots or asyncio.Semaphore(self.concurrency)
         try:
-            async with self._calling:
+            async with self._call_slots:
                 with paid_request():  # it may wrap an API
                     call = self._threads.submit(partial(guarded, self._call, messages))
                     result = await asyncio.wrap_future(call)
@@ -92,7 +92,7 @@ class PythonModel(TurnModel):
             raise
         except Exception as error:
             raise ItemError(f"{self._settings.model} raised {located(error)}") from error
-        return self._read({"text": result} if isinstance(result, str) else result, request)
+        return self._parse_result({"text": result} if isinstance(result, str) else result, request)
 
     def facts(self) -> dict[str, Any]:
         return {"revision": self._revision} if self._revision else {}
@@ -100,12 +100,12 @@ class PythonModel(TurnModel):
     async def close(self) -> None:
         self._threads.close()
 
-    def _read(self, result: Any, request: Request) -> Reply:
+    def _parse_result(self, result: Any, request: Request) -> Reply:
         name = self._settings.model
         if not isinstance(result, Mapping):
             raise ItemError(f"{name} returned {type(result).__name__}, not text or a dict.")
-        written, audio, rate = map(result.get, _KEYS)
-        if set(result) - set(_KEYS) or (written is None and audio is None):
+        written, audio, rate = map(result.get, _REPLY_KEYS)
+        if set(result) - set(_REPLY_KEYS) or (written is None and audio is None):
             raise ItemError(
                 f"{name} returned a dict with the keys {list(result)!r:.200}. "
                 'It needs "text", or "audio" and "sampling_rate", or all three, and no others.'
@@ -113,18 +113,20 @@ class PythonModel(TurnModel):
         if not isinstance(written, str | None):
             raise ItemError(f'{name} returned {type(written).__name__} as "text", not a string.')
         reply = Reply(written or "")
-        asked, worded = request.speak and self.speaks, bool(reply.text.strip())
-        if audio is not None and (asked or not worded):
+        wants_speech, has_text = request.speak and self.speaks, bool(reply.text.strip())
+        if audio is not None and (wants_speech or not has_text):
             return replace(reply, speech=waveform_wav(audio, rate, name))
-        notes = (NO_SPEECH,) * (asked and worded) + (UNDECLARED,) * (
-            request.speak and audio is not None
-        )
-        return replace(reply, notes=notes)
+        notes = []
+        if wants_speech and has_text:
+            notes.append(NO_SPEECH)
+        if request.speak and audio is not None:
+            notes.append(UNDECLARED)
+        return replace(reply, notes=tuple(notes))
 
 
-def stated_revision(made: Any) -> str | None:
-    """What the user's object says that its weights are."""
-    revision = getattr(made, "revision", None)
+def stated_revision(built: Any) -> str | None:
+    """Return the revision of the weights that the user's object declares, if any."""
+    revision = getattr(built, "revision", None)
     if isinstance(revision, str | Real | PurePath) and not isinstance(revision, bool):
         return str(revision).strip() or None
     if revision is not None:
@@ -133,8 +135,8 @@ def stated_revision(made: Any) -> str | None:
 
 
 def code_hash(settings: PythonSettings) -> str | None:
-    """A hash of the file that the factory is in, if there is one."""
-    where = _place(settings)[0]
+    """Return a hash of the factory's source file, or None if it has no file."""
+    where = _locate_factory(settings)[0]
     try:
         found = None if where.endswith(".py") else find_spec(where)
         source = Path(found.origin or "" if found else where).expanduser()
@@ -143,7 +145,7 @@ def code_hash(settings: PythonSettings) -> str | None:
         return None
 
 
-def _place(settings: PythonSettings) -> tuple[str, str]:
+def _locate_factory(settings: PythonSettings) -> tuple[str, str]:
     where, _, name = settings.target.rpartition(":")
     if not where or not name:
         raise InputError(f'"{settings.model}" names no factory.', "write python:MODULE:FACTORY.")
@@ -153,12 +155,12 @@ def _place(settings: PythonSettings) -> tuple[str, str]:
     return where, name
 
 
-def _streams(made: Any) -> bool:
-    return callable(getattr(made, "start", None))
+def _is_duplex(built: Any) -> bool:
+    return callable(getattr(built, "start", None))
 
 
 def make_function(settings: PythonSettings, signature: str) -> Any:
-    """For a factory of something other than a model, so that an error names its `signature`."""
+    """Call the factory of a function that is not a model. Errors name its `signature`."""
     try:
         return make_object(settings)
     except InputError as error:
@@ -169,11 +171,11 @@ def make_function(settings: PythonSettings, signature: str) -> Any:
 
 
 def make_object(settings: PythonSettings, *, streams: bool = False) -> Any:
-    """A callable or, if `streams` allows it, a duplex object."""
-    where, name = _place(settings)
+    """Call the user's factory. It must return a callable or, with `streams`, a duplex object."""
+    where, name = _locate_factory(settings)
     try:
         module = load_file(Path(where)) if where.endswith(".py") else import_module(where)
-        made = getattr(module, name)(**settings.options)
+        built = getattr(module, name)(**settings.options)
     except InputError:
         raise
     except Exception as error:
@@ -181,9 +183,9 @@ def make_object(settings: PythonSettings, *, streams: bool = False) -> Any:
             f"{settings.model} could not be made: {first_line(error)}",
             f"check that {where} imports from here, and that {name}() returns the model.",
         ) from error
-    if not (callable(made) or (streams and _streams(made))):
+    if not (callable(built) or (streams and _is_duplex(built))):
         raise InputError(
-            f"{settings.model}: {name}() returned {type(made).__name__}, which cannot be called.",
+            f"{settings.model}: {name}() returned {type(built).__name__}, which cannot be called.",
             "return a function, or an object with __call__, from messages to text.",
         )
-    return made
+    return built

@@ -22,32 +22,33 @@ from avdialog.models.spoken import waveform_wav
 from avdialog.models.turn import Kind
 
 UNREAD = "the model cannot hear and has no `read` method, so it was not told what was said"
-_KEYS = ("text", "audio", "sampling_rate", "stop")
+_STEP_KEYS = ("text", "audio", "sampling_rate", "stop")
 
 
 class PythonDuplex(DuplexModel):
-    """`made.start(instruction)` gives one instance's object, with `step(time, audio, frame)`.
+    """The adapter for a user's duplex object.
 
-    That may also have `read(time, text)` and `close()`. Each is plain or async.
+    Its `start(instruction)` returns one instance's stream, with `step(time, audio, frame)` and
+    optionally `read(time, text)` and `close()`. Each may be plain or async.
     """
 
     virtual = True
     trigger = "own"
 
     def __init__(
-        self, made: Any, settings: PythonSettings, takes: frozenset[Kind], threads: Daemons
+        self, instance: Any, settings: PythonSettings, takes: frozenset[Kind], threads: Daemons
     ) -> None:
-        self.name, self._made, self._threads = settings.model, made, threads
+        self.name, self._instance, self._threads = settings.model, instance, threads
         self.takes = takes & DuplexModel.takes
         if "image" in takes:
             self.takes |= {"video"}
-        self.rate = settings.sample_rate or int(self._declared("rate", 16_000, 4000, 192_000))
-        self.fps = self._declared("fps", 1, 0.01, 60)
+        self.rate = settings.sample_rate or int(self._read_number("rate", 16_000, 4000, 192_000))
+        self.fps = self._read_number("fps", 1, 0.01, 60)
         self.max_side = settings.max_side
 
     @asynccontextmanager
     async def session(self, instruction: str, outlet: Outlet) -> AsyncIterator[Session]:
-        stream = await self.call(self._made.start, instruction)
+        stream = await self.call(self._instance.start, instruction)
         if not callable(getattr(stream, "step", None)):
             raise InputError(
                 f"{self.name}: start() returned {type(stream).__name__}, which has no `step`.",
@@ -55,7 +56,7 @@ class PythonDuplex(DuplexModel):
             )
         close = getattr(stream, "close", None)
         try:
-            yield _Steps(self, stream, outlet)
+            yield _PythonSession(self, stream, outlet)
         except Exception:
             with suppress(ItemError):  # the first error is the one to report
                 if close:
@@ -65,6 +66,7 @@ class PythonDuplex(DuplexModel):
             await self.call(close)
 
     async def call(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a plain or async method of the user's, and raise its failure as an `ItemError`."""
         try:
             if inspect.iscoroutinefunction(method):
                 return await method(*arguments)
@@ -76,8 +78,8 @@ class PythonDuplex(DuplexModel):
         except Exception as error:
             raise ItemError(f"{self.name} raised {located(error)}") from error
 
-    def _declared(self, name: str, usual: float, low: float, high: float) -> float:
-        value = getattr(self._made, name, usual)
+    def _read_number(self, name: str, default: float, low: float, high: float) -> float:
+        value = getattr(self._instance, name, default)
         number = float(value) if isinstance(value, Real) else math.nan
         if not low <= number <= high:
             raise InputError(
@@ -86,27 +88,29 @@ class PythonDuplex(DuplexModel):
         return number
 
 
-class _Steps(Session):
+class _PythonSession(Session):
+    """A session that calls the user's `step` for each audio chunk."""
+
     def __init__(self, model: PythonDuplex, stream: Any, outlet: Outlet) -> None:
         self._model, self._stream, self._outlet = model, stream, outlet
         self._frame: Image.Image | None = None
         self._response = 0
         self._speaking = False
 
-    async def send(self, given: Chunk | Frame | Words) -> None:
-        if isinstance(given, Frame):
-            self._frame = Image.open(io.BytesIO(given.jpeg))  # decoded only if it is looked at
-        elif isinstance(given, Chunk):
-            audio = np.frombuffer(given.pcm, "<i2") / np.float32(32768)
+    async def send(self, event: Chunk | Frame | Words) -> None:
+        if isinstance(event, Frame):
+            self._frame = Image.open(io.BytesIO(event.jpeg))  # decoded only if it is looked at
+        elif isinstance(event, Chunk):
+            audio = np.frombuffer(event.pcm, "<i2") / np.float32(32768)
             frame, self._frame = self._frame, None
-            self._put(await self._model.call(self._stream.step, given.time, audio, frame))
+            self._emit(await self._model.call(self._stream.step, event.time, audio, frame))
         elif hasattr(self._stream, "read"):
-            await self._model.call(self._stream.read, given.time, given.text)
+            await self._model.call(self._stream.read, event.time, event.text)
         else:
             self._outlet.note(UNREAD)
 
-    def _put(self, result: Any) -> None:
-        text, audio, rate, stop = self._fields(result)
+    def _emit(self, result: Any) -> None:
+        text, audio, rate, stop = self._parse_result(result)
         if stop:
             self._outlet.interrupt()
         # Sound alone, step after step, goes on with the response that it follows.
@@ -120,21 +124,22 @@ class _Steps(Session):
         if text:
             (self._outlet.write if audio is None else self._outlet.caption)(name, text)
 
-    def _fields(self, result: Any) -> tuple[Any, ...]:
+    def _parse_result(self, result: Any) -> tuple[Any, ...]:
         if result is None or isinstance(result, str):
             return result, None, None, False
         name = self._model.name
         if not isinstance(result, Mapping):
             raise ItemError(f"{name} returned {type(result).__name__}, not None, text or a dict.")
-        if set(result) - set(_KEYS) or not isinstance(result.get("text"), str | None):
+        if set(result) - set(_STEP_KEYS) or not isinstance(result.get("text"), str | None):
             raise ItemError(
                 f"{name} returned a dict with the keys {list(result)!r:.200}. It may have "
                 '"text" (a string), "audio" with "sampling_rate", and "stop", and no others.'
             )
-        return tuple(map(result.get, _KEYS))
+        return tuple(map(result.get, _STEP_KEYS))
 
 
 def guarded(call: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function in a worker thread, turning `StopIteration` into a `RuntimeError`."""
     try:
         return call(*arguments)
     except StopIteration as error:  # a future that is given this one never resolves

@@ -1,4 +1,4 @@
-"""What a model file may say, for each kind of model."""
+"""Settings of each kind of model, as a spec or a model file gives them."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
@@ -25,6 +25,8 @@ CAPTION_PROMPT = (
 
 
 class Settings(BaseModel):
+    """Base class of the settings of models, voices and recognisers."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     #: Fields that cannot change a reply, and so may change when a run resumes.
@@ -56,16 +58,16 @@ class Settings(BaseModel):
 
     @property
     def turn_models(self) -> tuple["Settings", ...]:
-        """Those whose tokens are counted: itself or, in a cascade, its `[see]` and `[answer]`."""
+        """The models whose tokens are counted: this one, or a cascade's `[see]` and `[answer]`."""
         return (self,)
 
     @property
     def system(self) -> str:
-        """Its kind: "end_to_end", "cap2dial", "avqa2tts" or, for any other, "cascade"."""
+        """The kind of system: "end_to_end", "cap2dial", "avqa2tts" or, for any other, "cascade"."""
         return system_of(self.identity())
 
     def overridden(self, values: Mapping[str, Any]) -> "Settings":
-        """A copy with those of `values` that this kind of model has."""
+        """Return a copy updated from `values`, ignoring names that are not its fields."""
         return self.model_copy(
             update={
                 name: value for name, value in values.items() if name in type(self).model_fields
@@ -73,13 +75,15 @@ class Settings(BaseModel):
         )
 
     def identity(self) -> dict[str, Any]:
-        """The settings that decide replies."""
+        """Return the settings that decide replies."""
         fields = type(self).model_fields
         unset = {n for n in self.OPTIONAL & set(fields) if getattr(self, n) == fields[n].default}
         return self.model_dump(mode="json", exclude={*self.FREE, *unset})
 
 
 class MediaSettings(Settings):
+    """Settings of a model that takes media: which kinds, and how they are decoded."""
+
     takes: tuple[Kind, ...] | None = None
     frames: int = Field(default=16, ge=1, le=1024)
     #: Longest side of frames and images in pixels; larger ones are scaled down.
@@ -89,6 +93,8 @@ class MediaSettings(Settings):
 
 
 class GenerationSettings(MediaSettings):
+    """Settings of a model that generates tokens."""
+
     max_tokens: int | None = Field(default=None, ge=1)
     temperature: float | None = Field(default=None, ge=0)
     #: Whether a request's JSON Schema is enforced, by the server or while decoding.
@@ -98,7 +104,7 @@ class GenerationSettings(MediaSettings):
 
 
 class Prices(BaseModel):
-    """For a million tokens, in any one currency. Audio and cached ones default to text's price."""
+    """Prices per million tokens, in any one currency. Audio and cached default to text's."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -109,7 +115,10 @@ class Prices(BaseModel):
     audio_output: float | None = Field(default=None, ge=0)
 
     def cost(self, usage: Mapping[str, float]) -> float:
-        """`input_tokens` includes audio and cached ones, and `output_tokens` audio and thinking."""
+        """Return the cost of `usage`.
+
+        `input_tokens` includes audio and cached tokens, and `output_tokens` audio and thinking.
+        """
         total = usage.get("input_tokens", 0) * self.input
         total += usage.get("output_tokens", 0) * self.output
         for kind, price in (("audio", self.audio_input), ("cached", self.cached_input)):
@@ -121,12 +130,14 @@ class Prices(BaseModel):
 
 
 class RemoteSettings(GenerationSettings):
+    """Settings of a model behind an API: connection, retries, rate limits and prices."""
+
     FREE = Settings.FREE | {
         *("base_url", "key_env", "timeout", "retries"),
         *("prices", "requests_per_minute", "tokens_per_minute"),
     }
 
-    #: Several share the load.
+    #: With several URLs, requests are spread over them.
     base_url: str | tuple[str, ...] | None = None
     key_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
     timeout: float = Field(default=300, gt=0)
@@ -137,6 +148,8 @@ class RemoteSettings(GenerationSettings):
 
 
 class OpenAISettings(RemoteSettings):
+    """Settings of an `openai:` model."""
+
     FREE = RemoteSettings.FREE | {"stream"}
 
     #: The server's name for a voice, which makes the model speak. "default" names none.
@@ -157,14 +170,14 @@ class OpenAISettings(RemoteSettings):
 
     @field_validator("soundtrack")
     @classmethod
-    def _stills_hold_no_sound(cls, value: str, info: ValidationInfo) -> str:
+    def _check_soundtrack(cls, value: str, info: ValidationInfo) -> str:
         if value == "in_video" and info.data.get("video", "").endswith("frames"):
             raise ValueError('frames hold no sound, so it must be "separate"')
         return value
 
     @field_validator("extra")
     @classmethod
-    def _no_second_switch(cls, extra: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    def _check_extra(cls, extra: dict[str, JsonValue]) -> dict[str, JsonValue]:
         if "stream" in extra:
             raise ValueError('"stream" is a setting of its own, so move it out of [extra]')
         processor = extra.get("mm_processor_kwargs")
@@ -175,6 +188,8 @@ class OpenAISettings(RemoteSettings):
 
 
 class GeminiSettings(RemoteSettings):
+    """Settings of a `gemini:` model."""
+
     #: A file with its sound, or timestamped frames with the sound after them.
     video: Literal["native", "frames"] = "native"
     #: How many frames a second Gemini takes from a file.
@@ -182,6 +197,8 @@ class GeminiSettings(RemoteSettings):
 
 
 class HFSettings(GenerationSettings):
+    """Settings of an `hf:` model, which runs locally through transformers."""
+
     FREE = Settings.FREE | {"device", "batch_size"}
 
     revision: str | None = None
@@ -200,11 +217,15 @@ class HFSettings(GenerationSettings):
 
 
 class PythonSettings(MediaSettings):
+    """Settings of a `python:` model."""
+
     #: Keyword arguments for the factory.
     options: dict[str, Any] = Field(default_factory=dict)
 
 
 class BaselineSettings(Settings):
+    """Settings of a `baseline:` model."""
+
     OPTIONAL = Settings.OPTIONAL | {"period"}
     POLICIES: ClassVar[tuple[str, ...]] = ("random", "silent", "endless", "rhythm", "pauses")
 
@@ -221,6 +242,8 @@ class BaselineSettings(Settings):
 
 
 class RecogniserSettings(Settings):
+    """Settings of a local Whisper ASR model."""
+
     FREE = Settings.FREE | {"device"}
 
     revision: str | None = None
@@ -230,7 +253,7 @@ class RecogniserSettings(Settings):
 
 
 class Sight(BaseModel):
-    """A cascade's `[see]` table: a model, and what it is asked about each picture."""
+    """A cascade's `[see]` table: the captioning model and its prompt."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -239,10 +262,12 @@ class Sight(BaseModel):
 
 
 class CascadeSettings(Settings):
+    """Settings of a cascade, with a table for each stage."""
+
     see: InstanceOf[Sight] | None = None
     hear: InstanceOf[Settings] | None = None
     answer: InstanceOf[MediaSettings]
-    #: What a voice file would hold. It is checked when the voice is opened.
+    #: The contents of a voice file. It is checked when the voice is opened.
     speak: dict[str, JsonValue] | None = None
 
     @property
@@ -266,42 +291,44 @@ class CascadeSettings(Settings):
     def identity(self) -> dict[str, Any]:
         see = {"see": {**s.captioner.identity(), "prompt": s.prompt}} if (s := self.see) else {}
         hear = {"hear": self.hear.identity()} if self.hear else {}
-        speak = {"speak": _deciding(self.speak)} if self.speak else {}
+        speak = {"speak": _voice_identity(self.speak)} if self.speak else {}
         return {"model": self.model, **see, **hear, "answer": self.answer.identity(), **speak}
 
 
 def components(identity: Mapping[str, Any]) -> dict[str, str]:
-    """The spec of each stage, given `Settings.identity()` or a manifest's copy of it.
+    """Return the spec of each stage, given `identity()` of the settings or a manifest's copy.
 
     >>> components({"model": "cascade", "answer": {"model": "hf:a"}, "speak": {"model": "espeak"}})
     {'answer': 'hf:a', 'speak': 'espeak'}
     """
     if identity["model"] != "cascade":
         return {"model": identity["model"]}
-    return {stage: _specs(identity[stage]) for stage in STAGES if identity.get(stage)}
+    return {stage: _stage_spec(identity[stage]) for stage in STAGES if identity.get(stage)}
 
 
 def system_of(identity: Mapping[str, Any]) -> str:
-    """`Settings.system`, given `Settings.identity()` or a manifest's copy of it."""
+    """Return the kind of system, given `identity()` of the settings or a manifest's copy."""
     if identity.get("model") != "cascade":
         return "end_to_end"
     return "cap2dial" if identity.get("see") else "avqa2tts" if identity.get("speak") else "cascade"
 
 
-def _specs(table: Mapping[str, Any]) -> str:
-    """A voice may have a table for each language in place of one model."""
+def _stage_spec(table: Mapping[str, Any]) -> str:
+    """Return a stage's spec, or the joined specs of a voice with a table for each language."""
     if "model" in table:
         return str(table["model"])
-    return ", ".join(dict.fromkeys(_specs(t) for t in table.values() if isinstance(t, Mapping)))
+    return ", ".join(
+        dict.fromkeys(_stage_spec(t) for t in table.values() if isinstance(t, Mapping))
+    )
 
 
-def _deciding(voice: Mapping[str, Any]) -> dict[str, Any]:
-    """A voice's table, and those of its languages, without what cannot change the sound."""
+def _voice_identity(voice: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a voice's table, and its languages', without fields that cannot change the audio."""
     from avdialog.models.speech.settings import VoiceSettings  # which imports this module
 
     free = VoiceSettings.FREE.union(*(kind.FREE for kind in VoiceSettings.__subclasses__()))
     return {
-        name: _deciding(value) if isinstance(value, dict) and "model" in value else value
+        name: _voice_identity(value) if isinstance(value, dict) and "model" in value else value
         for name, value in voice.items()
         if name not in free
     }

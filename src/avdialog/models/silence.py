@@ -1,7 +1,7 @@
-"""The token by which a prompted model stays silent, and what of its reply is speech.
+"""The `<silent>` token, by which a prompted model stays silent, and its removal from replies.
 
-`speech_in` reads a whole reply. `Unsilenced` reads one as it arrives, and so knows fewer spellings:
-whatever it holds back is timed late.
+`strip_silent_token` parses a whole reply. `SilentTokenFilter` parses one as it streams, and accepts
+fewer spellings, since any text that it holds back is timed late.
 """
 
 import re
@@ -22,27 +22,27 @@ _LABEL = re.compile(r"(?:assistant|answer|response|reply|output)?")
 #: Models misspell the token with other brackets, or with none.
 _NAMES = ("silent", "silence", "stay silent", "staying silent", "remain silent")
 _BRACKETED = re.compile(r"[<\[({]([^<\[({>\])}]{0,24})([>\])}]|\Z)")
-#: Each look for open thinking reads the whole response.
-_MOST_LOOKS = 100
+#: Each check for an open thinking block reads the whole response, so checks are limited.
+_MAX_THINKING_CHECKS = 100
 
 
 def speech_in(reply: str) -> str:
-    """The reply without the token. One that opens with the token only explains its silence.
+    """Remove the silent token. Return "" if the reply opens with it: the rest only explains it.
 
     >>> [speech_in(each) for each in ("**[Silent]**", "<silent> No error yet.", "Two. <silent>")]
     ['', '', 'Two.']
     """
     first, *rest = _TOKEN.split(reply.strip())
-    plain = _plain(first)
+    plain = _normalise(first)
     if not plain or _BARE.fullmatch(plain) or (rest and _LABEL.fullmatch(plain)):
         return ""
     return " ".join(part.strip() for part in (first, *rest) if re.search(r"[^\W_]", part))
 
 
 class Unsilenced:
-    """One response's text as it arrives, without the stay-silent token or what follows it.
+    """A filter that drops the silent token, and all after it, from one streamed response.
 
-    Thinking may weigh the token without ending the response.
+    A token inside the model's thinking does not end the response.
 
     >>> text = Unsilenced()
     >>> [text.add(delta) for delta in ("**[Sil", "ent]**", " Nothing yet.")], text.rest()
@@ -53,41 +53,44 @@ class Unsilenced:
     """
 
     def __init__(self) -> None:
-        self._held = self._given = ""
-        self._spoke = self._over = False
-        self._looks = 0
+        self._held = self._emitted = ""
+        self._spoke = self._ended = False
+        self._thinking_checks = 0
 
     def add(self, delta: str) -> str:
-        """What is now known to be speech."""
-        if self._over:
+        """Add a piece of the response, and return the text that is now known to be speech."""
+        if self._ended:
             return ""
         text = self._held + delta
         end = len(text)
         for found in _BRACKETED.finditer(text):
-            named = bool(found[2]) and _plain(found[1]) in _NAMES
-            self._over = named and not self._is_thinking(text[: found.start()])
-            if self._over or (not found[2] and _may_be_name(found[1])):
+            named = bool(found[2]) and _normalise(found[1]) in _NAMES
+            self._ended = named and not self._is_thinking(text[: found.start()])
+            if self._ended or (not found[2] and _is_token_prefix(found[1])):
                 end = found.start()
                 break
-        if not self._spoke and _may_be_name(text[:end]):
+        if not self._spoke and _is_token_prefix(text[:end]):
             end = 0
         self._spoke |= end > 0
-        self._held, self._given = text[end:], self._given + text[:end]
+        self._held, self._emitted = text[end:], self._emitted + text[:end]
         return text[:end]
 
     def rest(self) -> str:
-        """What was held back as the start of a token, and turned out to be a word."""
+        """Return text that was held back as a possible token and turned out to be speech."""
         words = _BRACKETED.sub("", self._held)
-        return "" if self._spoke or _plain(words) in ("", *_NAMES) or self._over else words
+        return "" if self._spoke or _normalise(words) in ("", *_NAMES) or self._ended else words
 
     def _is_thinking(self, more: str) -> bool:
-        self._looks += 1
-        return self._looks <= _MOST_LOOKS and not own_answer(f"{self._given}{more} x").text
+        self._thinking_checks += 1
+        return (
+            self._thinking_checks <= _MAX_THINKING_CHECKS
+            and not own_answer(f"{self._emitted}{more} x").text
+        )
 
 
-def _plain(text: str) -> str:
+def _normalise(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", text.lower()))
 
 
-def _may_be_name(text: str) -> bool:
-    return any(name.startswith(_plain(text)) for name in _NAMES)
+def _is_token_prefix(text: str) -> bool:
+    return any(name.startswith(_normalise(text)) for name in _NAMES)

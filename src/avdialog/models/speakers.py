@@ -26,22 +26,22 @@ Embed = Callable[[Samples], Any]
 
 
 class Embedder:
-    """Constructing it loads the model. One that is missing is never replaced."""
+    """A speaker embedding model, which `__init__` loads. There is no fallback to another."""
 
     def __init__(self, spec: str, device: str | None = None) -> None:
         scheme, _, target = spec.partition(":")
         self.name = spec
         if scheme == "resemblyzer":
-            self._embed, self.revision = _resemblyzer(target, device)
+            self._embed, self.revision = _load_resemblyzer(target, device)
         elif scheme == "hf" and target:
-            self._embed, self.revision = _x_vectors(target, device)
+            self._embed, self.revision = _load_x_vectors(target, device)
         elif scheme == "python":
-            self._embed, self.revision = _own(spec)
+            self._embed, self.revision = _load_python(spec)
         else:
             raise unknown("speaker model", spec, FORMS)
 
     def embed(self, windows: Samples) -> Samples:
-        """A vector of length 1 for each row."""
+        """Return a unit-length embedding for each row of `windows`."""
         level = np.maximum(windows.std(axis=1, keepdims=True), 1e-6)
         try:
             vectors = np.asarray(self._embed(windows * (_LEVEL / level)), np.float32)
@@ -55,8 +55,8 @@ class Embedder:
         return unit
 
 
-def _resemblyzer(target: str, chosen: str | None) -> tuple[Embed, str | None]:
-    """Resemblyzer's network, without its module: that needs pkg_resources and numba."""
+def _load_resemblyzer(target: str, device_name: str | None) -> tuple[Embed, str | None]:
+    """Load Resemblyzer's network directly, since its module needs pkg_resources and numba."""
     require("torch", "The speaker model", "torch", "transformers")
     if target:
         path = Path(target).expanduser()
@@ -67,7 +67,7 @@ def _resemblyzer(target: str, chosen: str | None) -> tuple[Embed, str | None]:
     import torch
     from transformers.audio_utils import mel_filter_bank
 
-    device = pick_device(chosen)
+    device = pick_device(device_name)
     announce("resemblyzer", device, "float32")
     network = torch.nn.ModuleDict(
         {"lstm": torch.nn.LSTM(40, 256, 3, batch_first=True), "linear": torch.nn.Linear(256, 256)}
@@ -101,7 +101,7 @@ def _resemblyzer(target: str, chosen: str | None) -> tuple[Embed, str | None]:
     return embed, sha256(path.read_bytes()).hexdigest()[:16]
 
 
-def _x_vectors(target: str, chosen: str | None) -> tuple[Embed, str | None]:
+def _load_x_vectors(target: str, device_name: str | None) -> tuple[Embed, str | None]:
     require("torch", "The speaker model", "torch", "transformers", "accelerate")
     checkpoint = open_checkpoint(target, None)
     if not any(name.endswith("ForXVector") for name in checkpoint.config.architectures or ()):
@@ -113,7 +113,7 @@ def _x_vectors(target: str, chosen: str | None) -> tuple[Embed, str | None]:
     from transformers import AutoFeatureExtractor, AutoModelForAudioXVector
 
     extractor = checkpoint.load(AutoFeatureExtractor)
-    model = checkpoint.load_weights(AutoModelForAudioXVector, pick_device(chosen), "float32")
+    model = checkpoint.load_weights(AutoModelForAudioXVector, pick_device(device_name), "float32")
 
     def embed(windows: Samples) -> Any:
         inputs = extractor(list(windows), sampling_rate=RATE, return_tensors="pt")
@@ -123,7 +123,7 @@ def _x_vectors(target: str, chosen: str | None) -> tuple[Embed, str | None]:
     return embed, checkpoint.revision
 
 
-def _own(spec: str) -> tuple[Embed, str | None]:
+def _load_python(spec: str) -> tuple[Embed, str | None]:
     settings = PythonSettings(model=spec)
     call = make_function(settings, "embed(windows, rate)")
     return (lambda windows: call(windows, RATE)), code_hash(settings)

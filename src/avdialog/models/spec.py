@@ -34,7 +34,7 @@ FORMS = (
     "baseline:random|silent|endless|rhythm@SECONDS|pauses",
     "FILE.toml",
 )
-_FORMS = f"one of {', '.join(FORMS)}"
+_FORMS_HINT = f"one of {', '.join(FORMS)}"
 #: The settings that may hold a path.
 _PATHS = ("model", "base", "voice")
 _SECRET = re.compile(
@@ -43,12 +43,12 @@ _SECRET = re.compile(
 
 
 def model_files() -> dict[str, Path]:
-    """The model files that ship with avdialog, by name."""
+    """Return the model files that ship with avdialog, by name."""
     return {path.stem: path for path in sorted((bundled("runners") / "models").glob("*.toml"))}
 
 
 def read_settings(model: str | os.PathLike[str]) -> Settings:
-    """The settings of a spec, a TOML file, or the name of a bundled model file."""
+    """Read the settings of a spec, a TOML file, or the name of a bundled model file."""
     text = os.fspath(model)
     if text.partition(":")[0] in _SCHEMES:
         return _settings({"model": text}, text)
@@ -56,12 +56,12 @@ def read_settings(model: str | os.PathLike[str]) -> Settings:
     if path.suffix.lower() == ".toml" or path.is_file():
         return _settings(read_toml(path), str(path))
     raise InputError(
-        f'"{text}" is not a model.', f"use {_FORMS}. `avdialog list` names the bundled files."
+        f'"{text}" is not a model.', f"use {_FORMS_HINT}. `avdialog list` names the bundled files."
     )
 
 
 def open_model(settings: Settings) -> TurnModel:
-    """Make the model. For a local one this loads the weights."""
+    """Create the adapter for these settings. For a local model this loads the weights."""
     if isinstance(settings, kinds.OpenAISettings):
         from avdialog.models.openai import OpenAIModel
 
@@ -105,7 +105,7 @@ def open_model(settings: Settings) -> TurnModel:
 
 
 def local_version(settings: Settings) -> str | None:
-    """A hash of the code or weights that a spec names by a path, found without loading them."""
+    """Return a hash of the local code or weights that a spec names, without loading them."""
     return "+".join(filter(None, map(_local_version, settings.turn_models))) or None
 
 
@@ -123,30 +123,32 @@ def _local_version(settings: Settings) -> str | None:
 
 def _settings(values: dict[str, Any], where: str) -> Settings:
     refuse_secrets(values, where)
-    values = _as_meant(values, where)
+    values = _normalise_table(values, where)
     spec = values.get("model")
     if spec == "cascade":
-        return _cascade(values, where)
+        return _cascade_settings(values, where)
     if not isinstance(spec, str):
         raise InputError(
             f'{where}: "model" is missing.', 'add a line such as model = "openai:NAME".'
         )
     scheme, _, target = spec.partition(":")
     if scheme not in _SCHEMES or not target:
-        raise InputError(f'{where}: "{spec}" is not a model.', f"use {_FORMS}.")
+        raise InputError(f'{where}: "{spec}" is not a model.', f"use {_FORMS_HINT}.")
     if scheme == "baseline":
-        values = _baseline(target, values, where)
+        values = _baseline_values(target, values, where)
     return validate(_SCHEMES[scheme], values, where)
 
 
-def _as_meant(values: dict[str, Any], where: str) -> dict[str, Any]:
-    """With one spelling of its names, and no Windows path that was read as escapes."""
+def _normalise_table(values: dict[str, Any], where: str) -> dict[str, Any]:
+    """Normalise the spelling of keys, and reject a Windows path that was parsed as escapes."""
     try:
         values = folded(values)
     except InputError as error:
         raise error.at(where) from None
     for table in (values, *(values.get(stage) for stage in ("hear", "speak"))):
-        for name, value in table.items() if isinstance(table, dict) else ():
+        if not isinstance(table, dict):
+            continue
+        for name, value in table.items():
             if name in _PATHS and isinstance(value, str) and re.search("[\n\r\t]", value):
                 raise InputError(
                     f'{where}: in "{name}", a backslash has made a line break or a tab.',
@@ -155,7 +157,7 @@ def _as_meant(values: dict[str, Any], where: str) -> dict[str, Any]:
     return values
 
 
-def _baseline(target: str, values: dict[str, Any], where: str) -> dict[str, Any]:
+def _baseline_values(target: str, values: dict[str, Any], where: str) -> dict[str, Any]:
     policy, at, period = target.partition("@")
     if policy not in kinds.BaselineSettings.POLICIES:
         raise unknown("baseline", policy, kinds.BaselineSettings.POLICIES).at(where)
@@ -167,7 +169,7 @@ def _baseline(target: str, values: dict[str, Any], where: str) -> dict[str, Any]
     return {**values, "period": period} if at else values
 
 
-def _cascade(values: dict[str, Any], where: str) -> Settings:
+def _cascade_settings(values: dict[str, Any], where: str) -> Settings:
     from avdialog.models.recognisers import recogniser_settings
 
     for name in kinds.STAGES:
@@ -181,17 +183,19 @@ def _cascade(values: dict[str, Any], where: str) -> Settings:
             f"{where}: a cascade has no [hear] table and no [speak] table, nor a [see] table.",
             'add one with its "model", or use the model under [answer] by itself.',
         )
-    stages: dict[str, Any] = {"answer": _stage(values["answer"], f"{where}, [answer]")}
+    stages: dict[str, Any] = {"answer": _stage_settings(values["answer"], f"{where}, [answer]")}
     if "see" in values:
         table, at = dict(values["see"]), f"{where}, [see]"
         prompt = {"prompt": table.pop("prompt")} if "prompt" in table else {}
-        stages["see"] = validate(kinds.Sight, {"captioner": _stage(table, at), **prompt}, at)
+        stages["see"] = validate(
+            kinds.Sight, {"captioner": _stage_settings(table, at), **prompt}, at
+        )
     if "hear" in values:
         stages["hear"] = recogniser_settings(values["hear"], f"{where}, [hear]")
     return validate(kinds.CascadeSettings, {**values, **stages}, where)
 
 
-def _stage(values: dict[str, Any], where: str) -> Settings:
+def _stage_settings(values: dict[str, Any], where: str) -> Settings:
     settings = _settings(values, where)
     if not isinstance(settings, kinds.MediaSettings):
         raise InputError(
@@ -201,6 +205,7 @@ def _stage(values: dict[str, Any], where: str) -> Settings:
 
 
 def refuse_secrets(values: dict[str, Any], where: str) -> None:
+    """Raise if a table holds an API key or password, which would be saved in the manifest."""
     for name, value in values.items():
         if _SECRET.fullmatch(name.lower().replace("-", "_")):
             raise InputError(

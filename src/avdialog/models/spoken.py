@@ -1,4 +1,4 @@
-"""What a model spoke, as the 16-bit WAV file that a reply holds."""
+"""Conversion of a model's speech to the 16-bit WAV file that a reply holds."""
 
 import struct
 from numbers import Real
@@ -14,12 +14,12 @@ NO_SPEECH = "the model was asked for speech and gave only text"
 #: The tag of integer samples in a WAV header.
 PCM = 1
 # Vocoders overshoot a little. Past this the samples are on another scale, and would clip to noise.
-_LOUDEST = 4
+_MAX_PEAK = 4
 _RATES = range(4000, 192_001)
 
 
 def pcm_wav(samples: bytes | memoryview, rate: int, channels: int = 1) -> bytes:
-    """A true header in front of 16-bit samples, which are not decoded."""
+    """Put a WAV header in front of 16-bit samples, without decoding them."""
     frame = 2 * channels
     size = len(samples) - len(samples) % frame
     head = struct.pack("<4sI8sI", b"RIFF", 36 + size, b"WAVEfmt ", 16)
@@ -28,33 +28,38 @@ def pcm_wav(samples: bytes | memoryview, rate: int, channels: int = 1) -> bytes:
 
 
 def waveform_wav(audio: Any, rate: Any, model: str) -> bytes:
-    """`audio` is an array, tensor or list of floats, shaped (samples,) or (channels, samples)."""
+    """Validate a float waveform, shaped (samples,) or (channels, samples), and encode it as WAV.
 
-    def wrong(what: str) -> ItemError:
+    `audio` may be an array, a tensor or a list.
+    """
+
+    def invalid(what: str) -> ItemError:
         return ItemError(f"{model} returned {what}.")
 
     if not isinstance(rate, Real) or not _RATES[0] <= float(rate) <= _RATES[-1] or rate % 1:
-        raise wrong(f'a "sampling_rate" of {rate!r:.40}, not a whole number from 4,000 to 192,000')
+        raise invalid(
+            f'a "sampling_rate" of {rate!r:.40}, not a whole number from 4,000 to 192,000'
+        )
     try:
         if hasattr(audio, "detach"):  # a tensor, perhaps on a GPU or in bfloat16
             audio = audio.detach().cpu()
             audio = (audio.float() if audio.is_floating_point() else audio).numpy()
         samples = np.asarray(audio)
     except (TypeError, ValueError, RuntimeError) as error:
-        raise wrong(f"audio that is no array ({first_line(error)})") from error
+        raise invalid(f"audio that is no array ({first_line(error)})") from error
     if samples.dtype.kind in "iu":
-        raise wrong(f"audio of {samples.dtype}. Divide it into floats with full scale at 1")
+        raise invalid(f"audio of {samples.dtype}. Divide it into floats with full scale at 1")
     if samples.dtype.kind != "f":
-        raise wrong(f"{type(audio).__name__} as audio, not an array of floats")
+        raise invalid(f"{type(audio).__name__} as audio, not an array of floats")
     if not samples.size:
-        raise wrong('audio with no samples. For no speech, leave "audio" out')
+        raise invalid('audio with no samples. For no speech, leave "audio" out')
     if samples.ndim not in (1, 2) or samples.size // samples.shape[-1] > limits.MAX_CHANNELS:
-        raise wrong(f"audio of shape {samples.shape}, not (samples,) or (channels, samples)")
+        raise invalid(f"audio of shape {samples.shape}, not (samples,) or (channels, samples)")
     if samples.size > limits.MAX_SAMPLES:
-        raise wrong(f"audio past the limit of {limits.MAX_SAMPLES:,} samples")
+        raise invalid(f"audio past the limit of {limits.MAX_SAMPLES:,} samples")
     peak = float(np.abs(samples).max())
     if not np.isfinite(peak):
-        raise wrong("audio that holds NaN or infinity")
-    if peak > _LOUDEST:
-        raise wrong(f"audio that peaks at {peak:g}. Scale it so that full scale is 1")
+        raise invalid("audio that holds NaN or infinity")
+    if peak > _MAX_PEAK:
+        raise invalid(f"audio that peaks at {peak:g}. Scale it so that full scale is 1")
     return Sound(np.atleast_2d(samples).astype(np.float32), int(float(rate))).wav()

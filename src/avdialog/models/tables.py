@@ -8,7 +8,7 @@ from avdialog.base.reading import read_toml
 
 
 def table_of(spec: str, schemes: Collection[str], what: str) -> tuple[dict[str, Any], str]:
-    """The table of a spec or a TOML file, and what errors should call it."""
+    """Return the settings table of a TTS or ASR spec or file, and its name in errors."""
     if spec.partition(":")[0] not in schemes and spec.lower().endswith(".toml"):
         path = Path(spec).expanduser()
         return read_toml(path), str(path)

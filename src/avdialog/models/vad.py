@@ -1,4 +1,4 @@
-"""Where a recording has speech, by Silero VAD."""
+"""Voice activity detection (VAD) with Silero VAD."""
 
 from collections.abc import Iterable, Iterator
 from importlib.metadata import version
@@ -18,7 +18,7 @@ Span = tuple[float, float]
 _FRAME, _CONTEXT = 512, 64
 _BLOCK = 256 * _FRAME
 # Silero misses quiet speech, so each block's loud frames are raised to this level.
-_LEVEL, _MOST_GAIN = 0.1, 100.0
+_LEVEL, _MAX_GAIN = 0.1, 100.0
 # Speech goes on until its probability is this far below the threshold, as in Silero's own code.
 _HYSTERESIS = 0.15
 # The network needs about a frame to notice an onset.
@@ -26,7 +26,7 @@ _LEAD = _FRAME
 
 
 class Vad:
-    """Constructing it loads the model. Several threads may use it at once."""
+    """The Silero VAD model, which `__init__` loads. It is thread-safe."""
 
     def __init__(
         self, threshold: float = 0.5, *, min_speech_s: float = 0.15, min_silence_s: float = 0.1
@@ -55,7 +55,7 @@ class Vad:
         self.name = f"silero-vad {version('silero-vad')}"
 
     def spans(self, pieces: Iterable[Samples]) -> list[Span]:
-        """The speech in consecutive mono pieces at `RATE`. Their sizes make no difference."""
+        """Return the speech spans in consecutive mono pieces at `RATE`, of whatever sizes."""
         found: list[list[int]] = []
         at, speaking = 0, False
         for probability, size in self._frames(pieces):
@@ -73,7 +73,7 @@ class Vad:
         ]
 
     def _frames(self, pieces: Iterable[Samples]) -> Iterator[tuple[float, int]]:
-        """Each frame's probability of speech, and its number of samples."""
+        """Yield each frame's probability of speech, and its number of samples."""
         hidden = cell = np.zeros((1, 1, 128), np.float32)
         before = np.zeros(_CONTEXT, np.float32)
         for block in _blocks(pieces):
@@ -83,7 +83,7 @@ class Vad:
             before = padded[-_CONTEXT:]
             frames = np.lib.stride_tricks.sliding_window_view(padded, _CONTEXT + _FRAME)[::_FRAME]
             loud = float(np.quantile(frames.std(axis=1), 0.95))
-            gain = max(1.0, _LEVEL / max(loud, _LEVEL / _MOST_GAIN))
+            gain = max(1.0, _LEVEL / max(loud, _LEVEL / _MAX_GAIN))
             probabilities, hidden, cell = self._session.run(
                 ["speech_probs", "hn", "cn"],
                 {"input": (frames * gain).clip(-1, 1).astype(np.float32), "h": hidden, "c": cell},

@@ -22,14 +22,14 @@ _TOKENS_PER_SECOND = 15
 _SPARE_TOKENS = 16
 # The start, language, task and no-timestamps tokens share the decoder's positions.
 _PROMPT_TOKENS = 4
-# Where Whisper's code is not the standard one.
-_OWN_CODES = {"jv": "jw", "fil": "tl"}
-#: What Whisper hears at once. Some servers hear only the first window, and say nothing of the rest.
+# Languages whose code in Whisper is not the standard one.
+_WHISPER_CODES = {"jv": "jw", "fil": "tl"}
+#: The length of Whisper's input. Some servers silently transcribe only the first window.
 WINDOW_SECONDS = 30
 
 
 class Recogniser:
-    """Transcribes greedily, one window at a time. Constructing it loads the model."""
+    """Whisper ASR with greedy decoding, one window at a time. `__init__` loads the model."""
 
     #: One in the model and one being resampled. More would only wait.
     concurrency = 2
@@ -61,14 +61,14 @@ class Recogniser:
         self._worker = Worker(self._model)
 
     def code_for(self, lang: str) -> str | None:
-        """This checkpoint's code for a language tag, or None if it does not know the language."""
+        """Return this checkpoint's code for a language tag, or None if it lacks the language."""
         return next((code for code in (lang, whisper_code(lang)) if code in self._codes), None)
 
     async def check(self) -> None:
-        """Loading has checked all that there is."""
+        """Do nothing: loading the model has already checked it."""
 
     async def transcribe(self, sound: Sound, lang: str | None = None) -> str:
-        """All the speech in `sound`, whatever its length. The settings' language beats `lang`."""
+        """Transcribe audio of any length. A language in the settings overrides `lang`."""
         language = self._language or lang
         code = None if language is None else self.code_for(language)
         if language is not None and code is None:
@@ -100,7 +100,7 @@ class Recogniser:
         return " ".join(filter(None, texts))
 
     def _generate(self, seconds: float, *features: Any, **options: Any) -> Any:
-        """The tokens for one window that holds `seconds` of sound."""
+        """Generate the tokens for one window that holds `seconds` of audio."""
         most = self._model.config.max_target_positions - _PROMPT_TOKENS
         return self._model.generate(
             *features,
@@ -115,23 +115,23 @@ class Recogniser:
 
 
 def whisper_code(lang: str) -> str:
-    """The code under which Whisper, and so most servers, would know a language tag.
+    """Return the code by which Whisper, and so most servers, know a language tag.
 
     >>> [whisper_code(tag) for tag in ("nb-NO", "jv", "fil", "iw", "cmn", "en")]
     ['no', 'jw', 'tl', 'he', 'zh', 'en']
     """
     code = standard_code(lang)
-    return _OWN_CODES.get(code, code)
+    return _WHISPER_CODES.get(code, code)
 
 
 def audible_windows(sound: Sound, rate: int, longest: int) -> list[Samples]:
-    """Mono windows at `rate`, but for near-silent ones, in which a recogniser invents words."""
+    """Split audio into mono windows at `rate`, without near-silent ones, where ASR hallucinates."""
     windows = split_at_pauses(sound.mono().resampled(rate).samples[0], longest, rate)
     return [window for window in windows if not is_near_silence(window, rate)]
 
 
 def split_at_pauses(samples: Samples, longest: int, rate: int) -> Iterator[Samples]:
-    """Pieces of at most `longest` samples, each cut at the quietest 0.2 s of its last third.
+    """Yield pieces of at most `longest` samples, cut at the quietest 0.2 s of their last third.
 
     Whisper's own long-form decoding follows predicted timestamps, which can skip speech.
     """

@@ -18,7 +18,7 @@ from avdialog.models.whisper import Recogniser
 
 _FRAME_SECONDS = 0.02
 # Whisper's authors take a text that compresses better than this for a loop.
-_MOST_COMPRESSION = 2.4
+_MAX_COMPRESSION_RATIO = 2.4
 _LOOP_TOKENS, _LOOP_REPEATS, _LONGEST_PERIOD = 24, 4, 50
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Han, with their punctuation.
 _UNSPACED = re.compile(
@@ -29,7 +29,7 @@ _UNSPACED = re.compile(
 
 @dataclass(frozen=True)
 class Word:
-    """In a script without spaces, a character or a few."""
+    """A word with its start and end. In a script without spaces, it is one or a few characters."""
 
     start: float
     end: float
@@ -38,7 +38,7 @@ class Word:
 
 @dataclass(frozen=True)
 class Encoded:
-    """A window after the encoder, which language, text and times all start from."""
+    """The encoder's output for one window, shared by language detection, decoding and alignment."""
 
     states: Any
     length: int
@@ -47,7 +47,7 @@ class Encoded:
 
 
 class WordRecogniser(Recogniser):
-    """Its methods block, and serve one thread at a time."""
+    """Whisper ASR with word timestamps, a window at a time. It blocks, and is not thread-safe."""
 
     def __init__(self, settings: RecogniserSettings) -> None:
         super().__init__(settings)
@@ -63,6 +63,7 @@ class WordRecogniser(Recogniser):
             )
 
     def encode(self, samples: Samples) -> Encoded:
+        """Normalise the level of one window, and run the encoder on it."""
         import torch
 
         level = samples / max(float(np.abs(samples).max()), 1e-4) * 0.9
@@ -74,17 +75,17 @@ class WordRecogniser(Recogniser):
         return Encoded(states, len(samples), is_near_silence(samples, self.rate))
 
     def languages(self, window: Encoded) -> dict[str, float]:
-        """The probability of each language."""
+        """Return the probability of each language."""
         if not self._multilingual:
             return {"en": 1.0}
         config = self._model.generation_config
-        states = self._decoder(window, [config.decoder_start_token_id])
+        states = self._run_decoder(window, [config.decoder_start_token_id])
         logits = self._model.proj_out(states[0, -1].clone()).detach()
-        chances = logits[list(config.lang_to_id.values())].softmax(0).tolist()
-        return dict(zip(self._codes, chances, strict=True))
+        probabilities = logits[list(config.lang_to_id.values())].softmax(0).tolist()
+        return dict(zip(self._codes, probabilities, strict=True))
 
     def words(self, window: Encoded, lang: str) -> list[Word] | None:
-        """None if Whisper fell into a loop, or did not stop."""
+        """Return the window's timed words, or None if Whisper looped or did not stop."""
         import torch
 
         if window.silent:
@@ -108,7 +109,7 @@ class WordRecogniser(Recogniser):
         if not text:
             return []
         written = tokenizer.decode(text).encode()
-        if len(written) > _MOST_COMPRESSION * len(zlib.compress(written)):
+        if len(written) > _MAX_COMPRESSION_RATIO * len(zlib.compress(written)):
             return None
         prompt = tokens[: tokens.index(self._model.generation_config.no_timestamps_token_id) + 1]
         times = first_frames(self._attention(window, prompt, text)) * _FRAME_SECONDS
@@ -117,7 +118,7 @@ class WordRecogniser(Recogniser):
             for first, last, word in group_words(list(_characters(text, tokenizer)))
         ]
 
-    def _decoder(self, window: Encoded, tokens: list[int]) -> Any:
+    def _run_decoder(self, window: Encoded, tokens: list[int]) -> Any:
         import torch
 
         with torch.inference_mode():
@@ -128,7 +129,7 @@ class WordRecogniser(Recogniser):
             ).last_hidden_state
 
     def _attention(self, window: Encoded, prompt: list[int], text: list[int]) -> NDArray[Any]:
-        """How much each token of `text`, and then its end, attends to each frame.
+        """Return how much each token of `text`, and then its end, attends to each frame.
 
         `return_token_timestamps` would keep every head of every layer: gigabytes in a large model.
         """
@@ -143,7 +144,7 @@ class WordRecogniser(Recogniser):
                     hooks.enter_context(
                         part.register_forward_hook(lambda of, _, out: seen.update({of: out[0]}))
                     )
-            self._decoder(window, prompt + text)
+            self._run_decoder(window, prompt + text)
         total = np.zeros((len(text) + 1, frames))
         for at, head in self._heads:
             attention = layers[at].encoder_attn
@@ -156,6 +157,7 @@ class WordRecogniser(Recogniser):
 
 
 def ends_in_loop(tokens: Sequence[int]) -> bool:
+    """Return whether the tokens end in a repeating sequence."""
     for period in range(1, _LONGEST_PERIOD + 1):
         length = max(_LOOP_TOKENS, _LOOP_REPEATS * period)
         if len(tokens) >= length and tokens[-length:-period] == tokens[period - length :]:
@@ -164,7 +166,7 @@ def ends_in_loop(tokens: Sequence[int]) -> bool:
 
 
 def first_frames(scores: NDArray[Any]) -> NDArray[np.intp]:
-    """The column at which each row starts, on the best path that only goes right and down."""
+    """Return the column at which each row starts, on the best monotonic alignment path."""
     sums = np.pad(scores.cumsum(axis=1), ((0, 0), (1, 0)))
     entries = np.zeros_like(sums)
     best = sums[0]
@@ -178,7 +180,7 @@ def first_frames(scores: NDArray[Any]) -> NDArray[np.intp]:
 
 
 def _characters(tokens: list[int], tokenizer: Any) -> Iterator[tuple[int, int, str]]:
-    """First token, last token and text of each piece. One Han character can take three tokens."""
+    """Yield each piece's first token, last token and text. A Han character can take 3 tokens."""
     first = 0
     for last in range(len(tokens)):
         text = tokenizer.decode(tokens[first : last + 1], clean_up_tokenization_spaces=False)
@@ -197,7 +199,7 @@ def group_words(pieces: Sequence[tuple[int, int, str]]) -> list[tuple[int, int, 
                 opening += text
             else:
                 words[-1] = (*words[-1][:2], words[-1][2] + text)
-        elif opening or not words or text[0].isspace() or _unspaced(words[-1][2], text):
+        elif opening or not words or text[0].isspace() or _joins_without_space(words[-1][2], text):
             words.append((first, last, (opening + text).strip()))
             opening = ""
         else:
@@ -206,16 +208,16 @@ def group_words(pieces: Sequence[tuple[int, int, str]]) -> list[tuple[int, int, 
 
 
 def join_words(texts: Sequence[str]) -> str:
-    """With spaces, in the scripts that have them.
+    """Join words, with spaces in the scripts that use them.
 
     >>> join_words(["Yes,", "two", "苹", "果。"])
     'Yes, two苹果。'
     """
     return "".join(
-        text if not at or _unspaced(texts[at - 1], text) else f" {text}"
+        text if not at or _joins_without_space(texts[at - 1], text) else f" {text}"
         for at, text in enumerate(texts)
     )
 
 
-def _unspaced(before: str, after: str) -> bool:
+def _joins_without_space(before: str, after: str) -> bool:
     return bool(_UNSPACED.search(before[-1:] + after[:1]))

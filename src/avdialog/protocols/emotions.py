@@ -1,9 +1,11 @@
-"""How a simulated user's emotion is put into a voice that cannot be given an example."""
+"""Prosody presets that give a simulated user's emotion to a voice that cannot clone."""
 
 from typing import NamedTuple
 
 
 class Prosody(NamedTuple):
+    """Changes of pitch, speaking rate and level from neutral speech."""
+
     semitones: float
     rate: float
     gain_db: float

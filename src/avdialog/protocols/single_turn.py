@@ -13,10 +13,12 @@ from avdialog.runs.journal import Line
 from avdialog.runs.own_answers import own_line, removals
 from avdialog.runs.steps import Steps
 
-_OPTIONAL = ("thinking", "cut_off", "notes", "raw", "answered_by", "captioned_by")
+_OPTIONAL_FIELDS = ("thinking", "cut_off", "notes", "raw", "answered_by", "captioned_by")
 
 
 class SingleTurn(Protocol):
+    """The protocol that sends one request for each item, and records the reply."""
+
     async def play(self, job: Job, sitting: Sitting) -> Line:
         request = sitting.request(job)
         return own_line(await ask(job, request, sitting), texts_of(request.messages))
@@ -35,17 +37,18 @@ async def ask(
     *,
     timed: bool = False,
 ) -> Line:
-    """The model's reply as a line, with its speech saved under `name`. Stages are journalled.
+    """Send a request and return the reply's record, with any speech saved under `name`.
 
-    A `timed` line says in `waited` how many seconds of the call were not the model's.
+    A cascade's stages are journalled. With `timed`, the record's `waited` gives the seconds of the
+    call that were not the model's.
     """
     model, steps = sitting.model, Steps(sitting.journal, job)
 
-    async def stage(called: str, work: Work) -> Reply:
-        if stored := steps.stored(stage_name(called)):
-            return _reply(stored)
+    async def stage(step: str, work: Work) -> Reply:
+        if stored := steps.stored(stage_name(step)):
+            return _to_reply(stored)
         reply = await work()
-        steps.keep(stage_name(called), _line(job, reply))
+        steps.keep(stage_name(step), _to_record(job, reply))
         return reply
 
     messages = request.messages
@@ -59,11 +62,11 @@ async def ask(
     more: dict[str, Any] = {"waited": round(reply.waited, 4)} if timed else {}
     if reply.speech:
         more["audio"] = sitting.audio.save(job, name, reply.speech)
-    return _line(job, reply, **more)
+    return _to_record(job, reply, **more)
 
 
 def over_replies(replies: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """What a final line repeats from the outputs of its several replies."""
+    """Merge the metadata of several replies' outputs, for an item's final record."""
     names = [name for each in replies if (name := each.get("answered_by"))]
     facts = {
         "answered_by": names and names[-1],
@@ -73,8 +76,8 @@ def over_replies(replies: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     return {name: value for name, value in facts.items() if value}
 
 
-def _line(job: Job, reply: Reply, **more: Any) -> Line:
-    extras = {name: getattr(reply, name) for name in _OPTIONAL if getattr(reply, name)}
+def _to_record(job: Job, reply: Reply, **more: Any) -> Line:
+    extras = {name: getattr(reply, name) for name in _OPTIONAL_FIELDS if getattr(reply, name)}
     if reply.raw:
         extras["removed"] = list(reply.removed)
     if reply.ignored:
@@ -88,7 +91,7 @@ def _line(job: Job, reply: Reply, **more: Any) -> Line:
     )
 
 
-def _reply(stage: Line) -> Reply:
+def _to_reply(stage: Line) -> Reply:
     output = stage.output
     return Reply(
         output["text"],

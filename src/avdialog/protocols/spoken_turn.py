@@ -12,12 +12,15 @@ from avdialog.runs.journal import Line
 from avdialog.runs.own_answers import own_line
 from avdialog.runs.steps import Steps
 
-#: For an estimate.
-_USUAL_REPLY = "word " * 25
+#: A reply of typical length, for cost estimates.
+_TYPICAL_REPLY = "word " * 25
 
 
 class SpokenTurn(Protocol):
-    """The output has `text`, perhaps `audio`, and `spoken`, which says that the model speaks."""
+    """The protocol that sends one request, and asks for the reply in speech as well as text.
+
+    The output has `text`, perhaps `audio`, and `spoken`, which says that the model speaks.
+    """
 
     def __init__(self, transcriber: Transcriber) -> None:
         self._transcriber = transcriber
@@ -33,15 +36,17 @@ class SpokenTurn(Protocol):
         audio = reply.output.get("audio")
         output = {**reply.output, "spoken": sitting.model.speaks or bool(audio)}
         if audio and not output["text"].strip():
-            hear = partial(self._transcriber.line, job.item.key, sitting.audio.file(audio), lang)
-            heard = (await steps.do("transcript", hear)).output
-            said = f"the reply was speech alone, and {heard['by']} wrote its text"
-            output |= {"text": heard["text"], "notes": [*output.get("notes", ()), said]}
+            transcribe = partial(
+                self._transcriber.line, job.item.key, sitting.audio.file(audio), lang
+            )
+            transcript = (await steps.do("transcript", transcribe)).output
+            note = f"the reply was speech alone, and {transcript['by']} wrote its text"
+            output |= {"text": transcript["text"], "notes": [*output.get("notes", ()), note]}
         return Line(job.item.key, status=reply.status, output=output)
 
     def rehearse(self, job: Job, request: Request) -> Rehearsal:
-        output = {"text": _USUAL_REPLY, "audio": "audio/not/yet.wav", "spoken": True}
-        exchange = replace(request, speak=True), _USUAL_REPLY
+        output = {"text": _TYPICAL_REPLY, "audio": "audio/not/yet.wav", "spoken": True}
+        exchange = replace(request, speak=True), _TYPICAL_REPLY
         return Rehearsal([exchange], Line(job.item.key, output=output))
 
     async def close(self) -> None:

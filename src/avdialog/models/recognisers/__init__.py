@@ -1,4 +1,4 @@
-"""Speech to text: one `Recogniser` interface, for a local Whisper model or a server."""
+"""Speech recognition (ASR): the `Recogniser` interface, for local Whisper or a server."""
 
 from typing import Any, Protocol
 
@@ -19,6 +19,8 @@ _SCHEMES: dict[str, type[Settings]] = {
 
 
 class Recogniser(Protocol):
+    """The interface of an ASR model."""
+
     #: How many clips it works on at once, to be set before the first.
     concurrency: int
 
@@ -26,23 +28,21 @@ class Recogniser(Protocol):
         """Raise `InputError` if it cannot be reached."""
 
     async def transcribe(self, sound: Sound, lang: str | None = None) -> str:
-        """The words in `sound`. A `language` in the settings beats `lang`; with neither, the
-        recogniser detects it.
-        """
+        """Transcribe `sound` in the settings' `language`, else `lang`, else the detected one."""
 
     def facts(self) -> dict[str, Any]:
-        """What decides transcripts and is known only once it is open."""
+        """Return what affects transcripts and is known only once the model is loaded."""
 
     async def close(self) -> None: ...
 
 
 def read_recogniser(spec: str) -> Settings:
-    """The settings of a spec or a TOML file. Nothing is loaded."""
+    """Read the settings of an ASR spec or TOML file, without loading the model."""
     return recogniser_settings(*table_of(spec, _SCHEMES, "recogniser"))
 
 
 def recogniser_settings(values: dict[str, Any], where: str) -> Settings:
-    """The settings in a table, which `where` names in errors."""
+    """Validate a table of ASR settings. `where` names the table in errors."""
     from avdialog.models.spec import refuse_secrets  # which imports this module, for cascades
 
     refuse_secrets(values, where)
@@ -58,7 +58,7 @@ def recogniser_settings(values: dict[str, Any], where: str) -> Settings:
 
 
 def open_recogniser(settings: Settings) -> Recogniser:
-    """Make the recogniser. For a local one this loads the weights."""
+    """Create the ASR model. For a local one this loads the weights."""
     if isinstance(settings, OpenAIRecogniserSettings):
         from avdialog.models.recognisers.openai import OpenAIRecogniser
 

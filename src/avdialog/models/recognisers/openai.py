@@ -21,6 +21,8 @@ _BOUNDARY = token_hex(16)
 
 
 class OpenAIRecogniser:
+    """An ASR client that uploads audio one 30 s window at a time."""
+
     def __init__(self, settings: OpenAIRecogniserSettings) -> None:
         self.concurrency = 8
         self._settings = settings
@@ -32,12 +34,17 @@ class OpenAIRecogniser:
     async def transcribe(self, sound: Sound, lang: str | None = None) -> str:
         self._http.throttle.ceiling = self.concurrency
         fields = {**self._settings.extra, "model": self._settings.target, "response_format": "json"}
-        # The settings are written for this server, and an item's tag for none.
+        # The settings already use this server's language code. An item's tag must be converted.
         if language := self._settings.language or (lang and whisper_code(lang)):
             fields["language"] = language
-        forms = await asyncio.to_thread(lambda: [_form(fields, wav) for wav in _windows(sound)])
+        forms = await asyncio.to_thread(
+            lambda: [_encode_form(fields, wav) for wav in _wav_windows(sound)]
+        )
         try:
-            texts = [await self._http.post("audio/transcriptions", f, self._read) for f in forms]
+            texts = [
+                await self._http.post("audio/transcriptions", f, self._parse_response)
+                for f in forms
+            ]
         except ItemError as error:
             kind = FilteredError if isinstance(error, FilteredError) else ItemError
             raise kind(f"the recogniser {self._settings.label} failed: {error}") from None
@@ -49,7 +56,7 @@ class OpenAIRecogniser:
     async def close(self) -> None:
         await self._http.close()
 
-    def _read(self, raw: bytes) -> str:
+    def _parse_response(self, raw: bytes) -> str:
         with reading(raw):
             body = json.loads(raw)
             if body.get("error"):
@@ -58,6 +65,8 @@ class OpenAIRecogniser:
 
 
 class _FormEndpoint(Endpoint):
+    """An endpoint whose request bodies are multipart forms."""
+
     async def send(
         self,
         server: Server,
@@ -70,13 +79,13 @@ class _FormEndpoint(Endpoint):
         return await super().send(server, method, path, body, form)
 
 
-def _windows(sound: Sound) -> list[bytes]:
+def _wav_windows(sound: Sound) -> list[bytes]:
     windows = audible_windows(sound, sound.rate, WINDOW_SECONDS * sound.rate)
     return [Sound(window[None], sound.rate).wav() for window in windows]
 
 
-def _form(fields: Mapping[str, Any], wav: bytes) -> bytes:
-    """As bytes, since aiohttp's own form cannot be handed to the retry layer."""
+def _encode_form(fields: Mapping[str, Any], wav: bytes) -> bytes:
+    """Encode a multipart form as bytes, since aiohttp's `FormData` cannot be resent on retry."""
     start = f"--{_BOUNDARY}\r\nContent-Disposition: form-data; name="
     head = "".join(
         f'{start}"{name}"\r\n\r\n{value if isinstance(value, str) else json.dumps(value)}\r\n'

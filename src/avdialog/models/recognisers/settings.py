@@ -1,4 +1,4 @@
-"""What the file of a recogniser behind a server may say."""
+"""Settings of remote ASR models."""
 
 from typing import Annotated
 
@@ -8,6 +8,8 @@ from avdialog.models.settings import Settings
 
 
 class OpenAIRecogniserSettings(Settings):
+    """Settings of an `openai:` ASR model."""
+
     FREE = Settings.FREE | {"base_url", "key_env", "timeout", "retries", "requests_per_minute"}
 
     #: A code such as "en", for every clip.
@@ -24,7 +26,7 @@ class OpenAIRecogniserSettings(Settings):
 
     @field_validator("extra")
     @classmethod
-    def _not_ours(cls, extra: dict[str, object]) -> dict[str, object]:
+    def _check_extra(cls, extra: dict[str, object]) -> dict[str, object]:
         for name in ("file", "model", "language", "response_format", "stream"):
             if name in extra:
                 raise ValueError(f'remove "{name}", which avdialog decides')

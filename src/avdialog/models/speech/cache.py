@@ -1,4 +1,4 @@
-"""Speech that was already made: in memory for every engine, and on disk for one that is paid."""
+"""Caches of synthesised speech: in memory for every engine, and on disk for paid ones."""
 
 import asyncio
 from collections import OrderedDict
@@ -19,7 +19,7 @@ _POLL_SECONDS = 0.05
 
 
 class Memory:
-    """The most recently used sounds, up to a number of bytes."""
+    """An LRU cache of sounds, limited to a number of bytes."""
 
     def __init__(self, limit: int) -> None:
         self._free = limit
@@ -27,6 +27,7 @@ class Memory:
         self._lock = Lock()
 
     def get(self, key: Hashable, make: Callable[[], Sound]) -> Sound:
+        """Return a copy of the sound under `key`, calling `make` if it is not cached."""
         with self._lock:
             sound = self._sounds.get(key)
         sound = sound or make()
@@ -42,20 +43,20 @@ class Memory:
 
 
 def distrust_earlier(source: Any) -> None:
-    """Have all that was kept from `source` until now made again. Only the first call counts."""
+    """Invalidate all speech cached from `source` so far. Only the first call has an effect."""
     with suppress(OSError):
-        path = _distrust_mark(source)
+        path = _invalidation_marker(source)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(exist_ok=False)
 
 
-def _distrust_mark(source: Any) -> Path:
+def _invalidation_marker(source: Any) -> Path:
     return cache_dir() / "speech" / f"{digest(source)}.since"
 
 
 async def stored(key: Any, make: Callable[[], Awaitable[Sound]], source: Any = None) -> Sound:
-    """The sound kept under a JSON `key`. Of all the processes that ask, only one calls `make`."""
-    slot = _Slot(key, source)
+    """Return the sound cached on disk under a JSON `key`. Only one process calls `make`."""
+    slot = _CacheFile(key, source)
     try:
         # Polled, since waiting on the lock would hold a thread that its owner may need.
         while (
@@ -64,25 +65,28 @@ async def stored(key: Any, make: Callable[[], Awaitable[Sound]], source: Any = N
             await asyncio.sleep(_POLL_SECONDS)
         if sound:
             return sound
-        paid = await make()
+        made = await make()
         # Shielded, so that a run which is stopping keeps it all the same.
-        keeping = asyncio.get_running_loop().run_in_executor(None, slot.keep, paid)
-        return await asyncio.shield(keeping)
+        saving = asyncio.get_running_loop().run_in_executor(None, slot.save, made)
+        return await asyncio.shield(saving)
     except OSError as error:
         raise cannot_write(slot.path, error) from error
     finally:
         slot.lock.release()
 
 
-class _Slot:
+class _CacheFile:
+    """One sound's cache file and its lock."""
+
     def __init__(self, key: Any, source: Any) -> None:
         from filelock import FileLock
 
         self.path = cache_dir() / "speech" / f"{digest(key)}.wav"
-        self._mark = _distrust_mark(source)
+        self._marker = _invalidation_marker(source)
         self.lock = FileLock(self.path.with_suffix(".lock"), thread_local=False)
 
     def read_or_claim(self) -> Sound | None:
+        """Return the cached sound. If there is none, try to take the lock."""
         from filelock import Timeout
 
         if sound := self._read():
@@ -92,7 +96,7 @@ class _Slot:
             self.lock.acquire(blocking=False)
         return self._read()
 
-    def keep(self, sound: Sound) -> Sound:
+    def save(self, sound: Sound) -> Sound:
         data = sound.wav()
         draft = self.path.with_suffix(f".{token_hex(4)}.tmp")
         draft.write_bytes(data)
@@ -102,6 +106,9 @@ class _Slot:
 
     def _read(self) -> Sound | None:
         with suppress(OSError, Unreadable):
-            if not self._mark.exists() or self.path.stat().st_mtime >= self._mark.stat().st_mtime:
+            if (
+                not self._marker.exists()
+                or self.path.stat().st_mtime >= self._marker.stat().st_mtime
+            ):
                 return parse_wav(self.path.read_bytes()).decode()
         return None

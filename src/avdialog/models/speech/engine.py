@@ -24,17 +24,17 @@ _MEMORY = Memory(32 * 1024**2)
 _SILENCE = 1e-4
 # The pitches at which a lone speaker plays several people. As the `Voice` interface has it, the
 # odd ones are the higher.
-_PARTS = (1.0, 1.2, 0.8, 1.3, 0.9, 1.1)
+_SPEAKER_PITCHES = (1.0, 1.2, 0.8, 1.3, 0.9, 1.1)
 _WRITTEN_IN_HAN = frozenset({"zh", "yue", "ja"})
 
 
 class UnspeakableError(ItemError):
-    """The voice cannot say this text, so another try would not help."""
+    """The voice cannot say this text, so a retry would not help."""
 
 
 @dataclass(frozen=True)
 class Line:
-    """A text and how to say it."""
+    """A text to synthesise, and how to say it."""
 
     text: str
     speaker: int
@@ -58,7 +58,7 @@ class BaseVoice(ABC):
 
     @abstractmethod
     def engine_for(self, lang: str) -> "Engine":
-        """`lang` is one that this voice speaks."""
+        """Return the engine for `lang`, which must be a language that this voice speaks."""
 
     def speak(
         self,
@@ -70,8 +70,8 @@ class BaseVoice(ABC):
         lang: str = "en",
     ) -> Sound:
         try:
-            lines = self._lines(Line(text, speaker, pitch, rate, language(lang)))
-            return _joined([self.engine_for(line.lang).say(line) for line in lines])
+            lines = self._split_request(Line(text, speaker, pitch, rate, language(lang)))
+            return _concatenate([self.engine_for(line.lang).say(line) for line in lines])
         except ItemError as error:
             raise InputError(
                 str(error),
@@ -95,15 +95,15 @@ class BaseVoice(ABC):
                 f"the voice {self.name} cannot speak in the manner of an example.",
                 "use an openai: or python: voice that clones, with clones = true in its file.",
             )
-        lines = self._lines(Line(text, speaker, pitch, rate, language(lang), like, keep))
+        lines = self._split_request(Line(text, speaker, pitch, rate, language(lang), like, keep))
         sounds = [await self.engine_for(line.lang).say_soon(line) for line in lines]
-        return sounds[0] if len(sounds) == 1 else await asyncio.to_thread(_joined, sounds)
+        return sounds[0] if len(sounds) == 1 else await asyncio.to_thread(_concatenate, sounds)
 
     def check_text(self, text: str, lang: str) -> None:
-        self._lines(Line(text, 0, 1.0, 1.0, language(lang)))
+        self._split_request(Line(text, 0, 1.0, 1.0, language(lang)))
 
-    def _lines(self, whole: Line) -> list[Line]:
-        """All are checked before the first is paid for."""
+    def _split_request(self, whole: Line) -> list[Line]:
+        """Split a request by language and length, validating every piece before any is paid for."""
         if not (0 < whole.pitch < math.inf and 0 < whole.rate < math.inf):
             raise InputError(
                 f"pitch and rate must be positive ratios, not {whole.pitch} and {whole.rate}."
@@ -122,12 +122,14 @@ class BaseVoice(ABC):
             raise UnspeakableError("there is no text to speak.")
         return [
             replace(whole, text=piece, lang=lang)
-            for run, lang in runs(text, lambda letter: self._reader(letter, whole.lang), whole.lang)
+            for run, lang in runs(
+                text, lambda letter: self._language_for(letter, whole.lang), whole.lang
+            )
             for piece in pieces(run, self.engine_for(lang).longest)
         ]
 
-    def _reader(self, letter: str, lang: str) -> str:
-        """The language in which to read a letter. An English engine says "Chinese letter"."""
+    def _language_for(self, letter: str, lang: str) -> str:
+        """Return the language in which to read a letter. English engines say "Chinese letter"."""
         script = script_of(letter)
         for option in (lang, "zh", "en"):
             if self.fluency(option) and self.engine_for(option).reads(script, option):
@@ -138,7 +140,7 @@ class BaseVoice(ABC):
 
 
 class Engine(BaseVoice):
-    """One source of speech. Engines that compare equal share their results."""
+    """Base class of TTS engines. Engines that compare equal share their cached results."""
 
     concurrency = 4
     #: The characters in one piece. Neural engines lose their place in long texts.
@@ -153,13 +155,15 @@ class Engine(BaseVoice):
         return self
 
     def reads(self, script: Script, lang: str) -> bool:
-        """Whether it can say letters of this script in the middle of a text in `lang`."""
+        """Return whether it can say letters of this script within a text in `lang`."""
         spoken = set(map(language, self._languages))
         if script == "other":
             return bool(spoken - {"en", "zh"})
         return bool(spoken & _WRITTEN_IN_HAN if script == "han" else spoken - _WRITTEN_IN_HAN)
 
     def say(self, line: Line) -> Sound:
+        """Synthesise one piece of text, or take it from the memory cache."""
+
         def make() -> Sound:
             try:
                 return self._audible(self._say(line), line)
@@ -173,6 +177,7 @@ class Engine(BaseVoice):
         return _MEMORY.get((self, line), make)
 
     async def say_soon(self, line: Line) -> Sound:
+        """Synthesise one piece of text without blocking the event loop."""
         if self._threads is None:
             count = min(self.concurrency, self._most_threads())
             self._threads = ThreadPoolExecutor(count, thread_name_prefix="voice")
@@ -196,33 +201,33 @@ class Engine(BaseVoice):
 
 
 class ShiftedEngine(Engine):
-    """An engine with no control of pitch, and perhaps none of rate and only one speaker."""
+    """An engine whose pitch, and perhaps rate and speakers, come from post-processing."""
 
     _speakers: int
     _sets_rate = False
 
     def _say(self, line: Line) -> Sound:
         take, pitch, rate = self._take(line)
-        # The marker keeps a take apart from the finished line that may equal it.
+        # The marker separates unshifted audio from a finished request that may equal it.
         key = self, take, "take"
         sound = _MEMORY.get(key, lambda: self._audible(self._record(take).mono(), take))
         return shifted(sound, pitch, rate)
 
     def _take(self, line: Line) -> tuple[Line, float, float]:
-        """What to record, and the changes of pitch and rate to make afterwards."""
+        """Return the request to synthesise, and the pitch and rate changes to apply afterwards."""
         speaker, pitch = 0 if line.like else line.speaker, line.pitch
         if self._speakers == 1:
-            pitch *= _PARTS[speaker % len(_PARTS)]
+            pitch *= _SPEAKER_PITCHES[speaker % len(_SPEAKER_PITCHES)]
         pitch, rate = min(max(pitch, 0.5), 2.0), min(max(line.rate, 0.25), 4.0)
         own, rest = (rate, 1.0) if self._sets_rate else (1.0, rate)
         return replace(line, speaker=speaker % self._speakers, pitch=1.0, rate=own), pitch, rest
 
     @abstractmethod
     def _record(self, take: Line) -> Sound:
-        """Its speaker is below `_speakers`. Its pitch is 1, as is its rate unless `_sets_rate`."""
+        """Synthesise at pitch 1 and, unless `_sets_rate`, rate 1. The speaker is in range."""
 
 
-def _joined(sounds: Sequence[Sound]) -> Sound:
+def _concatenate(sounds: Sequence[Sound]) -> Sound:
     if len(sounds) == 1:
         return sounds[0]
     rate = max(sound.rate for sound in sounds)

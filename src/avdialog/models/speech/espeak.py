@@ -26,6 +26,8 @@ _INSTALL = "run `sudo apt install espeak-ng`, or `brew install espeak-ng` on mac
 
 @dataclass(unsafe_hash=True)
 class Espeak(Engine):
+    """The espeak-ng TTS engine, for English and Mandarin."""
+
     name: str = "espeak-ng"
 
     def check(self) -> None:

@@ -18,10 +18,12 @@ from avdialog.models.speech.engine import Line
 from avdialog.models.speech.served import ServedVoice
 from avdialog.models.speech.settings import GeminiVoiceSettings
 
-_BARE = re.compile(r"audio/(l16|pcm)(?:.*rate=(\d{4,6}))?", re.IGNORECASE)
+_RAW_PCM_MIME = re.compile(r"audio/(l16|pcm)(?:.*rate=(\d{4,6}))?", re.IGNORECASE)
 
 
 class GeminiVoice(ServedVoice):
+    """A TTS engine that calls a Gemini speech model."""
+
     def __init__(self, settings: GeminiVoiceSettings) -> None:
         self._settings = settings
         self._languages, self._speakers = settings.languages, len(settings.voices)
@@ -48,7 +50,7 @@ class GeminiVoice(ServedVoice):
                 raise ItemError("the speech reached the token limit, so it lacks its end.")
             sounds = [part["inlineData"] for part in parts if "inlineData" in part]
             # Newer models send a WAV file, and older ones bare samples.
-            bare = _BARE.match(sounds[0]["mimeType"]) if sounds else None
+            bare = _RAW_PCM_MIME.match(sounds[0]["mimeType"]) if sounds else None
             rate = int(bare[2] or PCM_RATE) if bare else None
             wav = read_speech([each["data"] for each in sounds], rate)
         if wav is None:

@@ -15,11 +15,13 @@ from avdialog.models.hf.errors import explained
 from avdialog.models.speech.engine import Line, ShiftedEngine
 from avdialog.models.speech.settings import HFVoiceSettings
 
-_ANOTHER = "use a model such as hf:facebook/mms-tts-eng."
-_SEEDED = Lock()  # torch has one random state for all threads
+_USE_ANOTHER = "use a model such as hf:facebook/mms-tts-eng."
+_RNG_LOCK = Lock()  # torch has one random state for all threads
 
 
 class HFVoice(ShiftedEngine):
+    """A TTS engine that runs a transformers checkpoint locally."""
+
     def __init__(self, settings: HFVoiceSettings) -> None:
         require("torch", "A transformers voice", "torch", "transformers", "accelerate")
         checkpoint = open_checkpoint(settings.target, settings.revision)
@@ -29,7 +31,7 @@ class HFVoice(ShiftedEngine):
         self._ids = _speaker_ids(checkpoint, settings.voices)
         self._speakers = len(self._ids) or 1
         self._sets_rate = checkpoint.config.model_type == "vits"
-        self._pipeline = _load(checkpoint, pick_device(settings.device))
+        self._pipeline = _load_pipeline(checkpoint, pick_device(settings.device))
         # An MMS tokenizer names its language.
         stated = getattr(self._pipeline.tokenizer, "language", None)
         self._languages = settings.languages or (stated if isinstance(stated, str) else "en",)
@@ -45,7 +47,7 @@ class HFVoice(ShiftedEngine):
             options["speaking_rate"] = usual * take.rate
         # Seeded for each phrase, so that none depends on those before it.
         gpus = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
-        with _SEEDED, torch.random.fork_rng(devices=gpus):
+        with _RNG_LOCK, torch.random.fork_rng(devices=gpus):
             torch.manual_seed(self._settings.seed)
             output = self._pipeline(take.text, forward_params=options)
         samples = np.atleast_2d(np.asarray(output["audio"], np.float32))
@@ -53,7 +55,7 @@ class HFVoice(ShiftedEngine):
 
 
 def _speaker_ids(checkpoint: Checkpoint, chosen: tuple[int, ...] | None) -> tuple[int, ...]:
-    """Empty for a model that takes no `speaker_id`."""
+    """Return the speaker ids to use, or none for a model that takes no `speaker_id`."""
     count = getattr(checkpoint.config, "num_speakers", None)
     if chosen and count and max(chosen) >= count:
         raise InputError(
@@ -63,7 +65,7 @@ def _speaker_ids(checkpoint: Checkpoint, chosen: tuple[int, ...] | None) -> tupl
     return chosen or (tuple(range(count)) if count and count > 1 else ())
 
 
-def _load(checkpoint: Checkpoint, device: str) -> Any:
+def _load_pipeline(checkpoint: Checkpoint, device: str) -> Any:
     import transformers as hf
 
     kind = checkpoint.config.model_type
@@ -71,14 +73,16 @@ def _load(checkpoint: Checkpoint, device: str) -> Any:
         raise InputError(
             f"{checkpoint.name} is a SpeechT5 model, which needs a speaker embedding, "
             "and avdialog cannot pass one.",
-            _ANOTHER,
+            _USE_ANOTHER,
         )
     if type(checkpoint.config) in hf.MODEL_FOR_TEXT_TO_WAVEFORM_MAPPING:
         loader = hf.AutoModelForTextToWaveform
     elif type(checkpoint.config) in hf.MODEL_FOR_TEXT_TO_SPECTROGRAM_MAPPING:
         loader = hf.AutoModelForTextToSpectrogram
     else:
-        raise InputError(f'{checkpoint.name} is a "{kind}" model, which cannot speak.', _ANOTHER)
+        raise InputError(
+            f'{checkpoint.name} is a "{kind}" model, which cannot speak.', _USE_ANOTHER
+        )
     tokenizer = checkpoint.load(hf.AutoTokenizer)
     processor = checkpoint.load(hf.AutoProcessor)
     model = checkpoint.load_weights(loader, device, "float32")

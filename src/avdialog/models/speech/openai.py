@@ -28,6 +28,8 @@ _LOCAL_PATH = re.compile(r"[/\\.~]|[A-Za-z]:[/\\]")
 
 
 class OpenAIVoice(ServedVoice):
+    """A TTS engine that calls an OpenAI-compatible `audio/speech` endpoint."""
+
     def __init__(self, settings: OpenAIVoiceSettings) -> None:
         self.clones, self._languages = settings.clones, settings.languages
         self._settings = settings
@@ -41,7 +43,7 @@ class OpenAIVoice(ServedVoice):
 
     def _request(self, take: Line) -> tuple[dict[str, Any], list[Any]]:
         # Some cloning models refuse a voice's name beside an example.
-        who = (
+        speaker_fields = (
             {"ref_text": take.like.text}
             if take.like
             else {"voice": self._settings.voices[take.speaker]}
@@ -50,12 +52,12 @@ class OpenAIVoice(ServedVoice):
             **self._settings.extra,
             "model": self._settings.target,
             "input": take.text,
-            **who,
+            **speaker_fields,
             "response_format": self._settings.response_format,
         }
         key = [fields, self._settings.sample_rate]
         if take.like:
-            clip, version = _encoded(take.like)
+            clip, version = _encode_clip(take.like)
             key, fields = [*key, version], {**fields, "ref_audio": clip}
         return fields, key
 
@@ -73,11 +75,11 @@ class OpenAIVoice(ServedVoice):
         elif self._settings.response_format == "pcm" and not _NOT_PCM.match(raw):
             samples = np.frombuffer(raw, "<i2", len(raw) // 2)
             return Sound(to_float(samples[None]), self._settings.sample_rate)
-        # Not tried again: it would be paid for, and come back the same.
+        # Not retried: it would be paid for, and come back the same.
         raise ItemError(f"the response is not plain {self._settings.response_format.upper()}.")
 
 
 @lru_cache(maxsize=64)
-def _encoded(example: Example) -> tuple[Blob, str]:
-    """As a data URL, and its hash."""
+def _encode_clip(example: Example) -> tuple[Blob, str]:
+    """Return a reference clip as a data URL, and its hash."""
     return Blob.of(example.wav, prefix="data:audio/wav;base64,"), sha256(example.wav).hexdigest()

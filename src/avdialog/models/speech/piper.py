@@ -19,6 +19,8 @@ _NAME = re.compile(r"[a-z]+_[A-Z]+-\w+-(x_low|low|medium|high)")
 
 
 class Piper(ShiftedEngine):
+    """A TTS engine that runs a Piper voice from an ONNX file or the Hub."""
+
     _sets_rate = True
 
     def __init__(self, settings: PiperSettings) -> None:
@@ -26,7 +28,7 @@ class Piper(ShiftedEngine):
         from piper import PiperVoice
 
         local = not _NAME.fullmatch(settings.target)
-        model, config = _on_disk(settings) if local else _downloaded(settings)
+        model, config = _local_files(settings) if local else _download_files(settings)
         try:
             self._voice = PiperVoice.load(model, config)
             stated = json.loads(config.read_bytes()).get("language", {}).get("code")
@@ -76,7 +78,7 @@ class Piper(ShiftedEngine):
         return Sound(samples[None], self._voice.config.sample_rate)
 
 
-def _on_disk(settings: PiperSettings) -> tuple[Path, Path]:
+def _local_files(settings: PiperSettings) -> tuple[Path, Path]:
     model = Path(settings.target).expanduser()
     if not model.is_file():
         raise InputError(
@@ -91,7 +93,7 @@ def _on_disk(settings: PiperSettings) -> tuple[Path, Path]:
     return model, config
 
 
-def _downloaded(settings: PiperSettings) -> tuple[Path, Path]:
+def _download_files(settings: PiperSettings) -> tuple[Path, Path]:
     from huggingface_hub import hf_hub_download
 
     name = settings.target

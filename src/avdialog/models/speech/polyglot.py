@@ -6,13 +6,15 @@ from avdialog.models.speech.voice import Fluency
 
 
 class Polyglot(BaseVoice):
-    """`usual`, if there is one, speaks the languages that `engines` lacks."""
+    """A voice with an engine for each language. `default`, if given, speaks all others."""
 
-    def __init__(self, name: str | None, usual: Engine | None, engines: dict[str, Engine]) -> None:
-        self._usual, self._engines = usual, engines
-        self._all = [*filter(None, [usual]), *engines.values()]
+    def __init__(
+        self, name: str | None, default: Engine | None, engines: dict[str, Engine]
+    ) -> None:
+        self._default, self._engines = default, engines
+        self._all = [*filter(None, [default]), *engines.values()]
         names = [f"{lang}:{engine.name}" for lang, engine in sorted(engines.items())]
-        self.name = name or "+".join([usual.name, *names] if usual else names)
+        self.name = name or "+".join([default.name, *names] if default else names)
         self.clones = all(engine.clones for engine in self._all)
         self.cacheable = all(engine.cacheable for engine in self._all)
 
@@ -26,7 +28,7 @@ class Polyglot(BaseVoice):
             engine.concurrency = count
 
     def fluency(self, lang: str) -> Fluency | None:
-        engine = self._engines.get(language(lang), self._usual)
+        engine = self._engines.get(language(lang), self._default)
         return engine.fluency(lang) if engine else None
 
     def engine_for(self, lang: str) -> Engine:

@@ -19,7 +19,7 @@ _FIX = "make the factory return a function such as say(text, *, speaker, lang, l
 
 
 class PythonVoice(ShiftedEngine):
-    """The factory returns `say(text, *, speaker, lang, like)`, which gives the sound."""
+    """A TTS engine that calls the user's `say(text, *, speaker, lang, like)`."""
 
     def __init__(self, settings: PythonVoiceSettings) -> None:
         code = PythonSettings(model=settings.model, options=settings.options)
@@ -45,16 +45,20 @@ class PythonVoice(ShiftedEngine):
         self._speakers = settings.speakers
         self.concurrency = self._allowed = settings.concurrency
         # A suite calls `speak` from threads of its own.
-        self._calling = Semaphore(settings.concurrency)
+        self._call_slots = Semaphore(settings.concurrency)
 
     def _most_threads(self) -> int:
         return self._allowed
 
     def _record(self, take: Line) -> Sound:
-        with self._calling:
-            made = self._call(take.text, speaker=take.speaker, lang=take.lang, like=take.like)
-        if isinstance(made, tuple) and len(made) == 2:
-            made = waveform_wav(made[0], made[1], f"the voice {self.name}")
-        if isinstance(made, bytes) and is_wav(made) and not (wav := parse_wav(made)).is_compressed:
+        with self._call_slots:
+            result = self._call(take.text, speaker=take.speaker, lang=take.lang, like=take.like)
+        if isinstance(result, tuple) and len(result) == 2:
+            result = waveform_wav(result[0], result[1], f"the voice {self.name}")
+        if (
+            isinstance(result, bytes)
+            and is_wav(result)
+            and not (wav := parse_wav(result)).is_compressed
+        ):
             return wav.decode()
-        raise TypeError(f"it returned {type(made).__name__}, not (samples, rate) or a plain WAV")
+        raise TypeError(f"it returned {type(result).__name__}, not (samples, rate) or a plain WAV")

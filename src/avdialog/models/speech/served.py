@@ -22,13 +22,16 @@ _QUICK_SECONDS = 10
 
 
 class ServedVoice(ShiftedEngine):
-    """Never asks for a rate: each would be paid for anew, and a server may ignore it."""
+    """Base class of TTS engines behind HTTP, whose responses are cached on disk.
+
+    It never requests a speaking rate: each would be paid for anew, and a server may ignore it.
+    """
 
     concurrency = 8
     longest = 1000  # OpenAI takes 4,096 characters, or for newer models 2,000 tokens
 
     def __init__(self, connect: Callable[[], Endpoint], route: Route, *form: str) -> None:
-        """`form` is whatever else decides the form of the server's responses."""
+        """Check the server. `form` is whatever else decides the format of its responses."""
         self._connect, self._path = connect, route.path
         self._shared, self._pacing = connect(), asyncio.Lock()
         self._source = [self._shared.public, route.model, *form]
@@ -41,7 +44,7 @@ class ServedVoice(ShiftedEngine):
     async def say_soon(self, line: Line) -> Sound:
         self._shared.throttle.ceiling = self.concurrency
         take, pitch, rate = self._take(line)
-        sound = await self._stored(self._shared, take)
+        sound = await self._fetch_cached(self._shared, take)
         if sound.duration <= _QUICK_SECONDS:
             # One at a time with passes of the loop between, so that each is sent on at once.
             # Otherwise dialogues move in step, and every turn waits for all the others' shifts.
@@ -56,23 +59,24 @@ class ServedVoice(ShiftedEngine):
 
     @abstractmethod
     def _request(self, take: Line) -> tuple[dict[str, Any], list[Any]]:
-        """The request's fields, and what tells its sound from this server's others on disk."""
+        """Return the request's fields, and its key among this server's entries in the cache."""
 
     @abstractmethod
-    def _read(self, raw: bytes) -> Sound: ...
+    def _read(self, raw: bytes) -> Sound:
+        """Parse the server's response into audio."""
 
     def _record(self, take: Line) -> Sound:
-        async def alone() -> Sound:
+        async def with_own_endpoint() -> Sound:
             # An endpoint of its own, since connections belong to this call's event loop.
             server = self._connect()
             try:
-                return await self._stored(server, take)
+                return await self._fetch_cached(server, take)
             finally:
                 await server.close()
 
-        return run_to_end(alone())
+        return run_to_end(with_own_endpoint())
 
-    async def _stored(self, server: Endpoint, take: Line) -> Sound:
+    async def _fetch_cached(self, server: Endpoint, take: Line) -> Sound:
         fields, key = self._request(take)
 
         async def fetch() -> Sound:

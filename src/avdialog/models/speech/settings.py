@@ -1,4 +1,4 @@
-"""What a voice file may say, for each engine."""
+"""Settings of each TTS engine, as a spec or a voice file gives them."""
 
 import re
 from typing import Annotated, Any, ClassVar, Literal
@@ -16,10 +16,12 @@ Languages = Annotated[
 
 
 class VoiceSettings(Settings):
+    """Base class of the settings of a TTS voice."""
+
     name: str | None = Field(None, pattern=r"^[\w .:@+-]+$", max_length=_LONGEST_NAME)
 
     def voice_name(self, model: str, version: str | None = None) -> str:
-        """`model`, fit for a signature, and a hash of whatever else decides the sound."""
+        """Return the voice's name in signatures: `model`, and a hash of what affects its audio."""
         if self.name:
             return self.name
         name = re.sub(r"[^\w./:@+-]", "_", model)[:_LONGEST_NAME]
@@ -28,12 +30,16 @@ class VoiceSettings(Settings):
 
 
 class PiperSettings(VoiceSettings):
+    """Settings of a `piper:` voice."""
+
     #: The model's speakers to use, by name or number. Without it, all of them.
     voices: tuple[str | NonNegativeInt, ...] | None = Field(None, min_length=1)
     revision: str | None = None
 
 
 class HFVoiceSettings(VoiceSettings):
+    """Settings of an `hf:` voice."""
+
     FREE: ClassVar[frozenset[str]] = Settings.FREE | {"device", "languages"}
 
     #: Without it, the language that the tokenizer names, or else English.
@@ -48,6 +54,8 @@ class HFVoiceSettings(VoiceSettings):
 
 
 class ServedVoiceSettings(VoiceSettings):
+    """Settings that voices behind HTTP share."""
+
     FREE: ClassVar[frozenset[str]] = Settings.FREE | {
         *("base_url", "key_env", "timeout", "retries", "requests_per_minute"),
         *("languages", "clones"),
@@ -62,25 +70,31 @@ class ServedVoiceSettings(VoiceSettings):
 
 
 class OpenAIVoiceSettings(ServedVoiceSettings):
+    """Settings of an `openai:` voice."""
+
     #: Whether the server takes `ref_audio` and `ref_text`.
     clones: bool = False
     #: Men and women by turns.
     voices: tuple[str, ...] = Field(("onyx", "nova", "echo", "shimmer"), min_length=1)
     response_format: Literal["wav", "pcm"] = "wav"
-    #: Of a PCM response, which does not state its own.
+    #: The sample rate of a PCM response, which does not state its own.
     sample_rate: int = Field(24_000, ge=4000, le=192_000)
     #: Further request fields, such as `instructions`.
     extra: dict[str, Any] = Field(default_factory=dict)
 
 
 class GeminiVoiceSettings(ServedVoiceSettings):
+    """Settings of a `gemini:` voice."""
+
     #: Men and women by turns.
     voices: tuple[str, ...] = Field(("Charon", "Kore", "Puck", "Aoede"), min_length=1)
-    #: More of `generationConfig`.
+    #: Further fields of `generationConfig`.
     extra: dict[str, Any] = Field(default_factory=dict)
 
 
 class PythonVoiceSettings(VoiceSettings):
+    """Settings of a `python:` voice."""
+
     FREE: ClassVar[frozenset[str]] = Settings.FREE | {"languages", "clones", "concurrency"}
 
     languages: Languages = ("en", "zh")

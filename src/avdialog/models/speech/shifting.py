@@ -1,4 +1,4 @@
-"""Changes of pitch and pace, for engines that have no control of their own."""
+"""Pitch shifting and time stretching, for TTS engines without such controls."""
 
 from fractions import Fraction
 from functools import lru_cache
@@ -21,7 +21,7 @@ _SMALL_PRODUCT = 2**18
 
 
 def shifted(sound: Sound, pitch: float, rate: float) -> Sound:
-    """Mono `sound`, `pitch` times as high and `rate` times as fast. Formants move with pitch.
+    """Make mono `sound` `pitch` times as high and `rate` times as fast. Formants move with pitch.
 
     The result has round(length / rate) samples.
     """
@@ -32,20 +32,20 @@ def shifted(sound: Sound, pitch: float, rate: float) -> Sound:
     count = max(round(sound.samples.shape[1] / rate), 1)
     wave = stretched(sound.samples[0], max(round(count * ratio), 1), sound.rate)
     if ratio != 1:
-        wave = _played(wave, ratio, count)
+        wave = _resample(wave, ratio, count)
     wave /= max(wave.max(), -wave.min(), 1)
     return Sound(wave[None], sound.rate)
 
 
 def stretched(wave: NDArray[Float], count: int, sample_rate: int) -> NDArray[Float]:
-    """`wave` in `count` samples at the same pitch, by waveform-similarity overlap-add."""
+    """Stretch `wave` to `count` samples at the same pitch, by waveform-similarity overlap-add."""
     hop, search = round(_HOP_SECONDS * sample_rate), round(_SEARCH_SECONDS * sample_rate)
     step = max(sample_rate // _COARSE_RATE, 1)
     margin = 2 * search + 4 * step
     padded = np.zeros(len(wave) + 5 * hop + 3 * margin, wave.dtype)
     padded[hop + margin : hop + margin + len(wave)] = wave
     due = np.minimum(np.arange(0, count + hop, hop) * len(wave) // count, len(wave)) + margin
-    sources = _in_phase(padded, due, hop, search, step)
+    sources = _align_grains(padded, due, hop, search, step)
     # Each hop of the result fades from the end of one grain into the start of the next.
     halves = sliding_window_view(padded, hop)
     leaving, result = halves[sources[:-1] + hop], halves[sources[1:]]
@@ -55,10 +55,10 @@ def stretched(wave: NDArray[Float], count: int, sample_rate: int) -> NDArray[Flo
     return np.asarray(result.reshape(-1)[:count])
 
 
-def _in_phase(
+def _align_grains(
     wave: NDArray[Float], due: NDArray[np.int64], hop: int, search: int, step: int
 ) -> NDArray[np.int64]:
-    """Near each place in `due`, the start of the grain that best continues the one before.
+    """Find, near each place in `due`, the start of the grain that best continues the last.
 
     Grains are compared where they are due, not where the one before them was put, since a voice
     hardly changes within the search. So all are compared at once, in sums of `step` samples.
@@ -74,7 +74,7 @@ def _in_phase(
     pair[1, :, :size] = sliding_window_view(coarse, size)[follows]
     around, grains = np.fft.rfft(pair, norm="forward")
     fits = np.fft.irfft(around * grains.conj())[:, : 2 * lags + 1]
-    best = 1 + _best_in_each_window(fits[:, 1:-1])
+    best = 1 + _sliding_argmax(fits[:, 1:-1])
     skips = (near - lags - follows).tolist()
     sources = [int(due[0])]
     for number, place in enumerate(due[:-1].tolist()):
@@ -88,8 +88,8 @@ def _in_phase(
     return np.array(sources)
 
 
-def _best_in_each_window(rows: NDArray[Float]) -> NDArray[np.int32]:
-    """For rows of 2n + 1 values: where the greatest is in each of the n + 1 windows of n + 1."""
+def _sliding_argmax(rows: NDArray[Float]) -> NDArray[np.int32]:
+    """Return the argmax of each of the n + 1 windows of n + 1, in rows of 2n + 1 values."""
     width = rows.shape[1]
     scale = 2**30 // width / np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-20)
     # With its place in its low digits, a running maximum carries that along.
@@ -100,9 +100,9 @@ def _best_in_each_window(rows: NDArray[Float]) -> NDArray[np.int32]:
     return np.asarray(np.maximum(left, right) % width)
 
 
-def _played(wave: Samples, speed: Fraction, count: int) -> Samples:
-    """`count` samples of `wave` played faster. Importing SciPy's resampler takes a second."""
-    taps, advance = _filter(speed)
+def _resample(wave: Samples, speed: Fraction, count: int) -> Samples:
+    """Resample `wave` by `speed` to `count` samples. Importing SciPy's resampler takes a second."""
+    taps, advance = _sinc_filter(speed)
     width, outputs = taps.shape
     rows = max(_SMALL_PRODUCT // taps.size, 1)
     blocks = -(-count // (outputs * rows)) * rows
@@ -114,8 +114,8 @@ def _played(wave: Samples, speed: Fraction, count: int) -> Samples:
 
 
 @lru_cache(maxsize=64)
-def _filter(speed: Fraction) -> tuple[Samples, int]:
-    """A windowed sinc, as the matrix from a block of input to a block of output, and the stride."""
+def _sinc_filter(speed: Fraction) -> tuple[Samples, int]:
+    """Return a windowed sinc as a matrix from an input block to an output block, and its stride."""
     repeat = max(32 // speed.denominator, 1)
     advance, outputs = speed.numerator * repeat, speed.denominator * repeat
     cutoff = min(1 / float(speed), 1.0)

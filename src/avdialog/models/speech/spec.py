@@ -27,17 +27,17 @@ _LANGUAGE = re.compile(r"[a-z]{2,3}")
 
 
 def open_voice(spec: str) -> Voice:
-    """Make the voice of a spec or a TOML file, failing now if its engine is missing."""
+    """Create the voice of a spec or a TOML file, failing now if its engine is missing."""
     return voice_from(*table_of(spec, _SCHEMES, "voice"))
 
 
 def voice_from(values: dict[str, Any], where: str) -> Voice:
-    """Make the voice of a voice file's table. `where` names the table in errors."""
+    """Create the voice of a voice file's table. `where` names the table in errors."""
     refuse_secrets(values, where)
     tables = {k: v for k, v in values.items() if _LANGUAGE.fullmatch(k) and isinstance(v, dict)}
     if not tables:
-        return _engine(values, where)
-    own = {key: value for key, value in values.items() if key not in (*tables, "name")}
+        return _open_engine(values, where)
+    default = {key: value for key, value in values.items() if key not in (*tables, "name")}
     name = validate(kinds.VoiceSettings, {"model": "", "name": values.get("name")}, where).name
     engines = {}
     for lang, table in tables.items():
@@ -45,16 +45,16 @@ def voice_from(values: dict[str, Any], where: str) -> Voice:
             # A server reads English words in any language's text; a local model may drop them.
             served = str(table["model"]).startswith(("openai:", "gemini:"))
             table = {"languages": [lang, "en"] if served else [lang], **table}
-        engine = engines[language(lang)] = _engine(table, f"{where}, [{lang}]")
+        engine = engines[language(lang)] = _open_engine(table, f"{where}, [{lang}]")
         if engine.fluency(lang) is None:
             raise InputError(
                 f'{where}, [{lang}]: {engine.name} does not speak "{lang}".',
                 "name a model of that language.",
             )
-    return Polyglot(name, _engine(own, where) if own else None, engines)
+    return Polyglot(name, _open_engine(default, where) if default else None, engines)
 
 
-def _engine(values: dict[str, Any], where: str) -> Engine:
+def _open_engine(values: dict[str, Any], where: str) -> Engine:
     spec = values.get("model")
     if not isinstance(spec, str):
         raise InputError(f'{where}: "model" is missing.', 'add a line such as model = "espeak".')

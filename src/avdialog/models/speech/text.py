@@ -1,4 +1,4 @@
-"""What is spoken of a text, and in which pieces."""
+"""Text preparation for TTS: removing markup, and splitting by language and length."""
 
 import re
 import unicodedata
@@ -19,7 +19,7 @@ _BREAKS = tuple(map(re.compile, (r"[.!?]\s|[。！？]", r"[,;:]\s|[，；：、
 
 
 def speakable(text: str) -> str:
-    """What a voice says of `text`, or "" if that holds no letter or digit.
+    """Return `text` without markup and engine commands, or "" if it has no letter or digit.
 
     >>> speakable("**Well done!** 🎉"), speakable("... 🎉")
     ('Well done!', '')
@@ -30,7 +30,8 @@ def speakable(text: str) -> str:
 
 @lru_cache
 def language(tag: str) -> str:
-    """
+    """Return the base language of a tag.
+
     >>> language("zh_CN"), language("cmn"), language("en-us")
     ('zh', 'zh', 'en')
     """
@@ -39,6 +40,7 @@ def language(tag: str) -> str:
 
 
 def script_of(letter: str) -> Script:
+    """Return the writing system of a letter."""
     if _HAN.match(letter):
         return "han"
     name = unicodedata.name(letter, "").removeprefix("FULLWIDTH ")
@@ -46,7 +48,7 @@ def script_of(letter: str) -> Script:
 
 
 def runs(text: str, reader: Callable[[str], str], lang: str) -> Iterator[tuple[str, str]]:
-    """Stretches of `text`, each with the language that `reader` gives its letters.
+    """Split `text` into runs, each with the language that `reader` gives its letters.
 
     Digits and signs stay with the letters before them. A text with no letters is in `lang`.
     """
@@ -61,7 +63,7 @@ def runs(text: str, reader: Callable[[str], str], lang: str) -> Iterator[tuple[s
 
 
 def pieces(text: str, longest: int) -> Iterator[str]:
-    """Parts of at most `longest` characters, cut after a sentence, or else a clause or a word.
+    """Split into parts of at most `longest` characters, after a sentence, clause or word.
 
     >>> list(pieces("One, two. Three four five.", 16))
     ['One, two.', 'Three four five.']

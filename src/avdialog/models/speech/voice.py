@@ -11,34 +11,36 @@ Fluency = Literal["words", "sounds"]
 
 @dataclass(frozen=True)
 class Example:
-    """A clip whose voice and manner a cloning engine copies, and the words in it."""
+    """A reference clip for voice cloning, and its transcript."""
 
     wav: bytes = field(repr=False)
     text: str
 
 
 class Voice(Protocol):
+    """The interface of a TTS voice."""
+
     #: The most `utter` calls at work at once, to be set before the first. A local engine may
     #: allow fewer.
     concurrency: int
 
     @property
     def name(self) -> str:
-        """What a dataset's card and a run's signature call this voice."""
+        """The voice's name in a dataset's card and a run's signature."""
 
     @property
     def clones(self) -> bool:
-        """Whether `utter` takes `like`."""
+        """Whether it can clone a voice, so that `utter` takes `like`."""
 
     @property
     def cacheable(self) -> bool:
-        """Whether its name changes whenever its sound may."""
+        """Whether its name changes whenever its audio may, so that replies can be cached."""
 
     def fluency(self, lang: str) -> Fluency | None:
-        """How well it speaks a language such as "en" or "zh", or None if it cannot."""
+        """Return how well it speaks a language such as "en" or "zh", or None if it cannot."""
 
     def check_text(self, text: str, lang: str) -> None:
-        """Raise `UnspeakableError` if it could not say this."""
+        """Raise `UnspeakableError` if the voice cannot say this text."""
 
     def speak(
         self,
@@ -67,10 +69,11 @@ class Voice(Protocol):
         like: Example | None = None,
         keep: bool = True,
     ) -> Sound:
-        """`speak` inside a run: a text or language that it cannot say, or a failed request, is an
-        `ItemError`. With `like`, the example takes the place of `speaker`. `keep` is false for
-        a text that will not come again, so that a paid voice does not cache it.
+        """Say `text` asynchronously, in a run. Unspeakable text or a failure is an `ItemError`.
+
+        The reference clip `like` replaces `speaker`. `keep` is false for a text that will not
+        come again, so that a paid voice does not cache it.
         """
 
     async def close(self) -> None:
-        """Give up the threads and connections of `utter`."""
+        """Release the threads and connections of `utter`."""

@@ -20,12 +20,14 @@ from avdialog.media.sound import Sound
 from avdialog.models.speech import Example, Voice
 from avdialog.protocols.emotions import PRESETS
 
-#: Of neutral speech, as an RMS: low enough to leave room for the loudest preset.
+#: The RMS level of neutral speech: low enough to leave room for the loudest preset.
 _LEVEL = 0.045
 _MAX_EXAMPLE_SECONDS = 60
 
 
 class UserVoice:
+    """The user's TTS voice, with emotion cloned from a prompt bank or set by a prosody preset."""
+
     def __init__(self, voice: Voice, bank: str | None) -> None:
         self.voice = voice
         if bank and not voice.clones:
@@ -50,27 +52,29 @@ class UserVoice:
     async def say(
         self, inputs: Mapping[str, Any], text: str, emotion: str, *, fixed: bool
     ) -> bytes:
-        """A WAV file. A `fixed` line is the item's own, which every run says again."""
+        """Return the line as a WAV file. A `fixed` line recurs in every run, and so is cached."""
         speaker, lang = inputs["voice"], inputs["lang"]
         utter = partial(self.voice.utter, text, speaker=speaker, lang=lang, keep=fixed)
         if self._bank:
             examples = [example for _, example in self._bank[emotion]]
-            native = [example for of, example in self._bank[emotion] if of == lang] or examples
+            native = [
+                example for clip_lang, example in self._bank[emotion] if clip_lang == lang
+            ] or examples
             # One clip for a person and an emotion, so that the voice does not wander.
             like = native[zlib.crc32(str(speaker).encode()) % len(native)]
             return (await utter(like=like)).wav()
         semitones, rate, gain_db = PRESETS[emotion]
-        return _at_level(await utter(pitch=2 ** (semitones / 12), rate=rate), gain_db).wav()
+        return _set_level(await utter(pitch=2 ** (semitones / 12), rate=rate), gain_db).wav()
 
 
-def _at_level(sound: Sound, gain_db: float) -> Sound:
+def _set_level(sound: Sound, gain_db: float) -> Sound:
     samples = sound.samples
     gain = _LEVEL * 10 ** (gain_db / 20) / float(np.sqrt(np.mean(np.square(samples))))
     return Sound(samples * np.float32(min(gain, 0.99 / float(np.abs(samples).max()))), sound.rate)
 
 
 def _read_bank(path: Path) -> dict[str, list[tuple[str, Example]]]:
-    """By emotion, each example with its language, if the table has that column."""
+    """Read a prompt bank: each emotion's clips, with their language if the table gives it."""
     bank = defaultdict(list)
     for row in read_table(path, ["file", "emotion", "text"]):
         file, emotion, text = map(row.filled, ("file", "emotion", "text"))

@@ -1,4 +1,4 @@
-"""The loop. Every step is journalled, so a dialogue resumes where it stopped."""
+"""The dialogue protocol. Every step is journalled, so a dialogue resumes where it stopped."""
 
 import asyncio
 import time
@@ -27,22 +27,24 @@ from avdialog.runs.own_answers import own_line
 from avdialog.runs.steps import Steps
 from avdialog.scoring.wording import similarity
 
-_STAGNANT = 0.8
-#: For an estimate: a reply of the usual length, and how many characters are said in a second.
-_USUAL_REPLY, _PACE = "word " * 50, 15
-_NOT_YET = "audio/not/yet.wav"
+_STAGNATION_SIMILARITY = 0.8
+#: For cost estimates: a reply of typical length, and the characters spoken in a second.
+_TYPICAL_REPLY, _CHARS_PER_SECOND = "word " * 50, 15
+_PLACEHOLDER_AUDIO = "audio/not/yet.wav"
 
 
 @dataclass(frozen=True)
 class Rules:
-    """How one task's dialogues go. Without a `user`, their scripts are played."""
+    """The simulated user and turn limit of one task. Without a `user`, scripts are played."""
 
     user: SimulatedUser | None = None
     turns: int = MAX_TURNS
 
 
 class Dialogue(Protocol):
-    """An item's inputs give `lang`, `profile`, `voice`, `opening`, `script` and `recordings`.
+    """The protocol for a spoken conversation of several turns.
+
+    An item's inputs give `lang`, `profile`, `voice`, `opening`, `script` and `recordings`.
 
     The model is given the benchmark's request, then the user's speech and its own replies: never
     the profile, an emotion's name or the user's text. With no `voice`, it gets that text instead.
@@ -50,10 +52,10 @@ class Dialogue(Protocol):
 
     def __init__(self, voice: UserVoice | None, transcriber: Transcriber, timeout: float) -> None:
         self.voice, self.transcriber, self.timeout = voice, transcriber, timeout
-        #: By task.
+        #: The rules of each task.
         self.rules: dict[str, Rules] = {}
         #: Held while the model is asked, so that waiting for it is not timed as its latency.
-        self.places = asyncio.Semaphore()
+        self.model_slots = asyncio.Semaphore()
 
     async def open(self, concurrency: int | None) -> None:
         if self.voice and concurrency:
@@ -64,7 +66,7 @@ class Dialogue(Protocol):
                 await rules.user.open(concurrency)
 
     def admit(self, model: TurnModel) -> dict[str, str]:
-        self.places = asyncio.Semaphore(model.concurrency)
+        self.model_slots = asyncio.Semaphore(model.concurrency)
         if self.voice and "audio" not in model.takes:
             raise InputError(
                 "the model is given no sound, so it would have nothing to reply to in a dialogue.",
@@ -73,26 +75,35 @@ class Dialogue(Protocol):
         return {}
 
     async def play(self, job: Job, sitting: Sitting) -> Line:
-        talk = _Talk(self, job, sitting)
+        conversation = _Conversation(self, job, sitting)
         try:
-            return await talk.to_the_end()
+            return await conversation.run()
         except ItemError as error:
             reason = "timeout" if isinstance(error, TimedOutError) else "error"
-            output = {"error": f"turn {len(talk.turns) + 1}: {error}", "stop_reason": reason}
+            output = {
+                "error": f"turn {len(conversation.turns) + 1}: {error}",
+                "stop_reason": reason,
+            }
             return Line(job.item.key, status="failed", output=output, usage=dict(error.usage))
 
     def rehearse(self, job: Job, request: Request) -> Rehearsal:
         rules, inputs = self.rules[job.item.task], job.item.inputs
-        usual = inputs["opening"] or {"text": _USUAL_REPLY[:100]}
-        lines = [usual] * rules.turns if rules.user else inputs["script"][: rules.turns]
+        typical = inputs["opening"] or {"text": _TYPICAL_REPLY[:100]}
+        lines = [typical] * rules.turns if rules.user else inputs["script"][: rules.turns]
         messages, exchanges, turns = list(request.messages), [], []
         for line in lines:
-            silence = Sound(np.zeros((1, 16_000 * len(line["text"]) // _PACE + 1), "f"), 16_000)
+            silence = Sound(
+                np.zeros((1, 16_000 * len(line["text"]) // _CHARS_PER_SECOND + 1), "f"), 16_000
+            )
             heard = Attachment("audio", MediaFile("the user's speech", silence.wav()))
             messages.append(Message("user", (heard if self.voice else line["text"],)))
-            exchanges.append((replace(request, messages=tuple(messages), speak=True), _USUAL_REPLY))
-            messages.append(Message("assistant", (_USUAL_REPLY,)))
-            turns.append(Turn(line["text"], "", _USUAL_REPLY, _NOT_YET, _NOT_YET))
+            exchanges.append(
+                (replace(request, messages=tuple(messages), speak=True), _TYPICAL_REPLY)
+            )
+            messages.append(Message("assistant", (_TYPICAL_REPLY,)))
+            turns.append(
+                Turn(line["text"], "", _TYPICAL_REPLY, _PLACEHOLDER_AUDIO, _PLACEHOLDER_AUDIO)
+            )
         final = Line(job.item.key, output=dialogue_output(turns, "cap", spoken=True))
         return Rehearsal(exchanges, final, rules.user.workload(job, turns) if rules.user else {})
 
@@ -104,8 +115,8 @@ class Dialogue(Protocol):
             await self.voice.voice.close()
 
 
-class _Talk:
-    """One dialogue."""
+class _Conversation:
+    """The state and turn loop of one dialogue."""
 
     def __init__(self, dialogue: Dialogue, job: Job, sitting: Sitting) -> None:
         self._dialogue, self._job, self._sitting = dialogue, job, sitting
@@ -116,12 +127,12 @@ class _Talk:
         self._replies: list[Line] = []
         self.turns: list[Turn] = []
 
-    async def to_the_end(self) -> Line:
+    async def run(self) -> Line:
         reason = None
         while reason is None:
             line = await self._next_line()
-            user_audio = await self._say(line)
-            self.turns.append(await self._hear_reply(line, user_audio))
+            user_audio = await self._add_user_line(line)
+            self.turns.append(await self._get_reply(line, user_audio))
             reason = self._stop_reason(line.get("state", "continue"))
         spoken = self._sitting.model.speaks or any(turn.reply_audio for turn in self.turns)
         output = dict(dialogue_output(self.turns, reason, spoken=spoken))
@@ -146,15 +157,15 @@ class _Talk:
             return {**script[len(self.turns)], "state": "ended" if last else "continue"}
         if not self.turns and self._inputs["opening"]:
             return dict(self._inputs["opening"])
-        manner = self._dialogue.voice
-        write = partial(user.write, job, self.turns, manner.voice if manner else None)
+        user_voice = self._dialogue.voice
+        write = partial(user.write, job, self.turns, user_voice.voice if user_voice else None)
         written = await self._step(USER, "the user", write)
-        emotions = manner.emotions if manner else list(PRESETS)
+        emotions = user_voice.emotions if user_voice else list(PRESETS)
         pick = partial(user.pick, job, self.turns, written["text"], emotions)
         return {**written, **await self._step(EMOTION, "the emotion model", pick)}
 
-    async def _say(self, line: Mapping[str, Any]) -> str | None:
-        """Add the line to what the model is given, and return its recording's name."""
+    async def _add_user_line(self, line: Mapping[str, Any]) -> str | None:
+        """Add the user's line to the model's messages, and return its recording's name."""
         voice, audio = self._dialogue.voice, self._sitting.audio
         if voice is None or not self._sitting.model.reads_media:
             self._messages.append(Message("user", (line["text"],)))
@@ -178,7 +189,7 @@ class _Talk:
         self._messages.append(Message("user", (Attachment("audio", file),)))
         return name
 
-    async def _hear_reply(self, line: Mapping[str, Any], user_audio: str | None) -> Turn:
+    async def _get_reply(self, line: Mapping[str, Any], user_audio: str | None) -> Turn:
         name = f"reply-{self._number}"
         reply = self._steps.stored(name) or self._steps.keep(name, await self._ask(name))
         reply = own_line(reply, turn=self._number)
@@ -186,8 +197,8 @@ class _Talk:
         text, audio, transcribed = reply.output["text"], reply.output.get("audio"), None
         if audio and not text.strip():
             file, lang = self._sitting.audio.file(audio), self._inputs["lang"]
-            hear = partial(self._dialogue.transcriber.line, self._job.item.key, file, lang)
-            heard = await self._step("transcript", "the recogniser", hear)
+            transcribe = partial(self._dialogue.transcriber.line, self._job.item.key, file, lang)
+            heard = await self._step("transcript", "the recogniser", transcribe)
             text, transcribed = heard["text"], heard["by"]
         self._messages.append(Message("assistant", (text,)))
         more = reply.output["latency"], transcribed, reply.output.get("raw")
@@ -199,10 +210,10 @@ class _Talk:
             return stage if stage.startswith("hear-") else f"{stage}-{self._number}"
 
         request = replace(self._request, messages=tuple(self._messages))
-        async with self._dialogue.places:
+        async with self._dialogue.model_slots:
             started = time.monotonic()
             work = partial(ask, self._job, request, self._sitting, name, stage_name, timed=True)
-            reply = await self._in_time("the model", work)
+            reply = await self._with_timeout("the model", work)
         took = time.monotonic() - started - reply.output["waited"]
         latency = None if reply.usage.get("cached") else round(max(took, 0), 3)
         return replace(reply, output={**reply.output, "latency": latency})
@@ -211,9 +222,9 @@ class _Talk:
         self, name: str, who: str, work: Callable[[], Awaitable[Line]]
     ) -> Mapping[str, Any]:
         step = f"{name}-{self._number}"
-        return (await self._steps.do(step, partial(self._in_time, who, work))).output
+        return (await self._steps.do(step, partial(self._with_timeout, who, work))).output
 
-    async def _in_time(self, who: str, work: Callable[[], Awaitable[Line]]) -> Line:
+    async def _with_timeout(self, who: str, work: Callable[[], Awaitable[Line]]) -> Line:
         try:
             async with asyncio.timeout(self._dialogue.timeout):
                 return await work()
@@ -233,9 +244,9 @@ class _Talk:
 
 
 def is_stagnant(turns: Sequence[Turn]) -> bool:
-    """Whether the last two user lines, or the last two replies, each repeat the one before."""
+    """Return whether the last two user lines, or the last two replies, each repeat the previous."""
     sides = [turn.user for turn in turns[-3:]], [turn.reply for turn in turns[-3:]]
     return len(turns) >= 3 and any(
-        min(similarity(first, second), similarity(second, third)) >= _STAGNANT
+        min(similarity(first, second), similarity(second, third)) >= _STAGNATION_SIMILARITY
         for first, second, third in sides
     )

@@ -1,4 +1,4 @@
-"""A dialogue as its final journal line holds it."""
+"""The turns of a dialogue, as its final journal record stores them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ State = Literal["continue", "ended", "relieved"]
 
 @dataclass(frozen=True)
 class Turn:
-    """A line of the user's, and the reply. Recordings are named by their paths in the run."""
+    """A user's line and the model's reply. Recordings are named by their paths in the run."""
 
     user: str
     emotion: str
@@ -28,15 +28,16 @@ class Turn:
 
 
 def turns_of(line: Line) -> list[Turn]:
+    """Return the turns in a dialogue's final record."""
     return [Turn(**turn) for turn in line.output["turns"]]
 
 
 def dialogue_output(turns: list[Turn], stop_reason: str, *, spoken: bool) -> Mapping[str, Any]:
-    """`spoken` says that the model speaks, so that a turn without speech is an empty one."""
+    """Build a dialogue's final output. If `spoken`, a turn without speech counts as empty."""
     stored = [{k: v for k, v in vars(turn).items() if k != "raw" or v} for turn in turns]
     return {"turns": stored, "stop_reason": stop_reason, "spoken": spoken}
 
 
 def step_of(number: int) -> str:
-    """What assessors call a turn, counted from 1."""
+    """Return the step name by which assessors know a turn, counted from 1."""
     return f"turn-{number}"

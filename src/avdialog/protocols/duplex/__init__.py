@@ -1,1 +1,1 @@
-"""A live stream in, timed speech out."""
+"""The duplex protocol: a live stream in, timed speech out."""

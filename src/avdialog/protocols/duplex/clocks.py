@@ -14,11 +14,11 @@ _BINS_A_SECOND = 10_000
 
 
 class LateError(ItemError):
-    """We delayed a stream, so its timing says nothing about the model."""
+    """avdialog delayed a stream, so its timing says nothing about the model."""
 
 
 class Lags:
-    """Delays, rounded up to a tenth of a millisecond so that a long stream holds few."""
+    """A histogram of delays, in bins of 0.1 ms so that a long stream needs little memory."""
 
     def __init__(self) -> None:
         self._bins: Counter[int] = Counter()
@@ -29,6 +29,7 @@ class Lags:
         self.worst = max(self.worst, seconds)
 
     def summary(self) -> dict[str, float]:
+        """Return the maximum and the 99th percentile, in seconds."""
         bins, wanted = sorted(self._bins) or [0], 0.99 * self._bins.total()
         counts = accumulate(self._bins[each] for each in bins)
         p99 = next(each for each, count in zip(bins, counts, strict=True) if count >= wanted)
@@ -36,7 +37,10 @@ class Lags:
 
 
 class Clock:
-    """The virtual clock: it leaps to each deadline, and stands still while the model computes."""
+    """A virtual clock, which jumps to each deadline and stands still while the model computes.
+
+    It is the base class of the other clocks. Each reads 0 until it is started.
+    """
 
     def __init__(self) -> None:
         self._time = 0.0
@@ -53,7 +57,7 @@ class Clock:
 
     @contextmanager
     def computing(self) -> Iterator[None]:
-        """Around a call of the model."""
+        """Mark the duration of a model call."""
         yield
 
     def waited(self, seconds: float) -> None:
@@ -84,7 +88,7 @@ class ChargedClock(Clock):
 
 
 class RealClock(Clock):
-    """Deadlines count from one start, so that delays never add up."""
+    """A wall clock. Deadlines count from one start, so that delays never add up."""
 
     def __init__(self, bound: float) -> None:
         self._bound = bound
@@ -113,7 +117,7 @@ class RealClock(Clock):
         self.check()
 
     def waited(self, seconds: float) -> None:
-        """Real time cannot be given back, so it counts as our delay."""
+        """Count the wait as our own lag, since real time cannot be given back."""
         self.sending.add(seconds)
 
     def check(self) -> None:
@@ -124,4 +128,5 @@ class RealClock(Clock):
             )
 
     def lag(self) -> dict[str, dict[str, float]]:
+        """Return the summaries of send and receive delays."""
         return {"send": self.sending.summary(), "receive": self.receiving.summary()}

@@ -11,7 +11,7 @@ from avdialog.protocols.duplex.playback import Playback
 from avdialog.protocols.duplex.tape import Tape
 
 #: A send that is still blocked this long after the end will never return.
-_STUCK = 5.0
+_SEND_TIMEOUT = 5.0
 
 
 async def stream(
@@ -23,27 +23,27 @@ async def stream(
     playback: Playback,
     running: Callable[[], AbstractContextManager[None]],
 ) -> None:
-    """`running` is entered for as long as the clock runs."""
+    """Stream the buffered media to a duplex model. `running` is entered while the clock runs."""
 
-    async def to_live(session: Session, clock: RealClock) -> None:
-        for given in tape.events(chunk, sound_first=True):
-            due = max(given.time, chunk)
+    async def send_live(session: Session, clock: RealClock) -> None:
+        for event in tape.events(chunk, sound_first=True):
+            due = max(event.time, chunk)
             if clock.now() < due:
                 await clock.reach(due)
             playback.check()
-            await session.send(given)
+            await session.send(event)
             clock.sent(due)
 
-    async def to_local(session: Session) -> None:
+    async def send_local(session: Session) -> None:
         # It answers before `send` returns, so a slow one falls behind, by its own fault.
-        for given in tape.events(chunk, sound_first=False):
+        for event in tape.events(chunk, sound_first=False):
             if clock.now() > tape.end:
                 return
-            await clock.reach(given.time)
+            await clock.reach(event.time)
             if isinstance(clock, RealClock):
                 clock.sent()
             with clock.computing():
-                await session.send(given)
+                await session.send(event)
             playback.check()
 
     async with model.session(instruction, playback) as session:
@@ -51,11 +51,11 @@ async def stream(
             playback.facts["answered_by"] = session.answered_by
         with running():
             if model.virtual:
-                await to_local(session)
+                await send_local(session)
             else:
                 assert isinstance(clock, RealClock)
                 try:
-                    await asyncio.wait_for(to_live(session, clock), tape.end + _STUCK)
+                    await asyncio.wait_for(send_live(session, clock), tape.end + _SEND_TIMEOUT)
                 except TimeoutError:
                     raise ItemError("the server stopped reading the stream.") from None
     playback.check()

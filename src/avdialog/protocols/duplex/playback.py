@@ -26,6 +26,8 @@ _RATES = range(4000, 192_001)
 
 @dataclass
 class _Response:
+    """The text and audio that have arrived for one response."""
+
     text: list[str] = field(default_factory=list)
     #: When each piece of the text came.
     times: list[float] = field(default_factory=list)
@@ -48,8 +50,10 @@ class _Response:
 
 @dataclass(frozen=True)
 class Heard:
+    """The utterances and audio that a listener would have heard in one stream."""
+
     utterances: list[dict[str, Any]]
-    #: The numbers of those whose words are unknown.
+    #: The indices of the utterances that have no transcript.
     wordless: list[int]
     wav: bytes | None
     #: Further keys of the stream's output: what was removed from its text, and who answered.
@@ -57,7 +61,7 @@ class Heard:
 
 
 class Playback:
-    """The `Outlet` of one try. What arrives after `end` is not heard."""
+    """The output sink of one attempt at a stream. It ignores what arrives after `end`."""
 
     def __init__(self, now: Callable[[], float], end: float) -> None:
         self._now, self._end = now, end
@@ -67,7 +71,7 @@ class Playback:
         self._characters = self._pieces = 0
         self.usage: Counter[str] = Counter()
         self.notes: list[str] = []
-        #: For a polled model: what its replies' outputs say together.
+        #: For a polled model: the merged metadata of its replies.
         self.facts: dict[str, Any] = {}
         self.error: Exception | None = None
 
@@ -75,7 +79,7 @@ class Playback:
         now = self._now()
         if rate not in _RATES:
             self.fail(ItemError(f"the model's speech has a sample rate of {rate!r:.20}."))
-        if (each := self._open(response, now)) is None or each.sealed:
+        if (each := self._response(response, now)) is None or each.sealed:
             return
         track = self._track = self._track or Track(rate)
         pcm = each.odd + pcm
@@ -92,18 +96,18 @@ class Playback:
             track.add(start, pcm)
             before = len(each.spans)
             extend(each.spans, start, track.length)
-            self._count(len(each.spans) - before)
+            self._count_pieces(len(each.spans) - before)
 
     def caption(self, response: str, text: str) -> None:
         # A transcript may trail the sound that it is of.
-        each = self._responses.get(response) or self._open(response, self._now())
+        each = self._responses.get(response) or self._response(response, self._now())
         if each and not each.sealed:
-            self._add(each, text)
+            self._add_text(each, text)
 
     def write(self, response: str, text: str) -> None:
         now = self._now()
-        if (each := self._open(response, now)) and each.interrupted is None:
-            self._add(each, text)
+        if (each := self._response(response, now)) and each.interrupted is None:
+            self._add_text(each, text)
             if each.shown is None and text.strip():
                 each.shown = now
 
@@ -138,16 +142,21 @@ class Playback:
         self.error = self.error or error
 
     def check(self) -> None:
+        """Raise the first error that was reported, if any."""
         if self.error:
             raise self.error
 
     def heard(self) -> Heard:
-        """This reads the whole track, so it belongs in a thread."""
+        """Return the timed utterances and audio. It reads the whole track, so use a thread."""
         audible = self._track.audible() if self._track else []
         found: list[tuple[float, float, str | None]] = []
-        facts = self.facts | self._keep_own_answers()
+        facts = self.facts | self._strip_to_answers()
         for each in self._responses.values():
-            found += self._spoken(each, audible) if each.received else self._written(each)
+            found += (
+                self._speech_utterances(each, audible)
+                if each.received
+                else self._text_utterances(each)
+            )
         found.sort(key=lambda each: each[:2])
         return Heard(
             [{"start": round(a, 4), "end": round(b, 4), "text": t or ""} for a, b, t in found],
@@ -161,8 +170,8 @@ class Playback:
         if self._track:
             self._track.close()
 
-    def _keep_own_answers(self) -> dict[str, Any]:
-        """Cut each response to the model's own answer, which shows only once thinking is over."""
+    def _strip_to_answers(self) -> dict[str, Any]:
+        """Strip thinking and other non-answer text from each response, once all has arrived."""
         written = ["".join(each.text) for each in self._responses.values()]
         answers = [own_answer(text) for text in thinking_marked(written)]
         for each, text, answer in zip(self._responses.values(), written, answers, strict=True):
@@ -178,21 +187,21 @@ class Playback:
         removed = removals([self.facts.get("removed", ()), *(each.removed for each in answers)])
         return {"raw": "\n".join(written), "removed": removed}
 
-    def _open(self, name: str, now: float) -> _Response | None:
+    def _response(self, name: str, now: float) -> _Response | None:
         if now > self._end or self.error:
             return None
         if name not in self._responses:
-            self._count(1)
+            self._count_pieces(1)
             self._responses[name] = _Response()
             self._uninterrupted.append(name)
         return self._responses[name]
 
-    def _count(self, pieces: int) -> None:
+    def _count_pieces(self, pieces: int) -> None:
         self._pieces += pieces
         if self._pieces > MAX_PIECES:
             self.fail(ItemError(f"the model's output is past the limit of {MAX_PIECES:,} pieces."))
 
-    def _add(self, each: _Response, text: str) -> None:
+    def _add_text(self, each: _Response, text: str) -> None:
         room = MAX_CHARACTERS - self._characters
         if len(text) > room:
             self.note(TOO_WORDY)
@@ -201,7 +210,8 @@ class Playback:
             each.times.append(self._now())
             self._characters += len(text)
 
-    def _written(self, each: _Response) -> Iterator[tuple[float, float, str]]:
+    def _text_utterances(self, each: _Response) -> Iterator[tuple[float, float, str]]:
+        """Yield the start, end and text of a text-only response, timed by its word count."""
         words = split_words("".join(each.text))
         if each.shown is None:
             if words and each.interrupted is None:
@@ -217,9 +227,10 @@ class Playback:
         elif played > 0:
             yield each.shown, stop, share(words, [played, whole - played])[0]
 
-    def _spoken(
+    def _speech_utterances(
         self, each: _Response, audible: Sequence[Span]
     ) -> Iterator[tuple[float, float, str | None]]:
+        """Yield the start, end and text of each audible stretch of a spoken response."""
         assert self._track is not None
         rate, words = self._track.rate, split_words("".join(each.text))
         stretches: list[Span] = []

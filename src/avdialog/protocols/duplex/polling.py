@@ -36,7 +36,7 @@ _GUESS_EVERY = 5.0
 
 @dataclass(frozen=True)
 class Poll:
-    """One instance's ticks. `request` is the benchmark's, and holds nothing hidden."""
+    """The polling loop of one instance. `request` is the benchmark's, and holds nothing hidden."""
 
     job: Job
     request: Request
@@ -46,23 +46,24 @@ class Poll:
     video: MediaFile | None = None
 
     async def run(self, sitting: Sitting, clock: Clock, playback: Playback) -> None:
+        """Prompt the model at each tick at which it is idle, and pass its replies to `playback`."""
         real, charged = isinstance(clock, RealClock), isinstance(clock, ChargedClock)
         steps = Steps(sitting.journal, self.job)
-        # What a timed try has stored must not answer, in no time, for a later one.
-        take = f"-{token_hex(4)}" if real or charged else ""
-        said: list[tuple[float, str]] = []
+        # A timed attempt's stored replies must not be reused by a later one at zero latency.
+        attempt = f"-{token_hex(4)}" if real or charged else ""
+        history: list[tuple[float, str]] = []
         for number, time in self._ticks():
             if clock.now() > time + EPSILON:
                 continue  # it is still busy with an earlier tick
-            name = f"tick-{number}{take * real}"
+            name = f"tick-{number}{attempt}" if real else f"tick-{number}"
             if line := steps.stored(name):
                 await clock.reach(line.output["at"])
             else:
-                request = await asyncio.to_thread(self._request, number, time, said)
+                request = await asyncio.to_thread(self._request, number, time, history)
                 await clock.reach(time)
                 if isinstance(clock, RealClock):
                     clock.sent(time)
-                stage_name = partial("tick-{}{}-{}".format, number, take)
+                stage_name = partial("tick-{}{}-{}".format, number, attempt)
                 with clock.computing():
                     line = await ask(
                         self.job, request, sitting, f"tick-{number}", stage_name, timed=True
@@ -76,30 +77,35 @@ class Poll:
                 if sitting.model.reads_media:
                     steps.keep(name, line)
             playback.facts = over_replies([playback.facts, line.output])
-            flags = [REFUSED] * (line.status == "refused") + [CUT_OFF] * ("cut_off" in line.output)
-            for note in (*line.output.get("notes", ()), *flags):
+            for note in line.output.get("notes", ()):
                 playback.note(note)
+            if line.status == "refused":
+                playback.note(REFUSED)
+            if "cut_off" in line.output:
+                playback.note(CUT_OFF)
             if text := speech_in(line.output["text"]):
                 playback.write(name, text)
-                said.append((line.output["at"], text))
+                history.append((line.output["at"], text))
             playback.check()
             clock.check()
 
     def rehearsal(self) -> Iterator[tuple[Request, str]]:
-        said: list[tuple[float, str]] = []
+        """Yield each tick's request with a random reply, for a cost estimate."""
+        history: list[tuple[float, str]] = []
         for number, time in self._ticks():
             text = self._guess(number)
-            yield self._request(number, time, said), text
-            said += [(time, text)] * (text != SILENT)
+            yield self._request(number, time, history), text
+            if text != SILENT:
+                history.append((time, text))
 
     def _ticks(self) -> Iterator[tuple[int, float]]:
         tick = self.settings.tick
         count = int(self.tape.end / tick + EPSILON)
         return ((number, round(number * tick, 6)) for number in range(1, count + 1))
 
-    def _request(self, number: int, time: float, said: Sequence[tuple[float, str]]) -> Request:
+    def _request(self, number: int, time: float, history: Sequence[tuple[float, str]]) -> Request:
         instruction = instruction_of(self.request)
-        messages = messages_at(time, instruction, self.tape, said, self.settings, self.video)
+        messages = messages_at(time, instruction, self.tape, history, self.settings, self.video)
         return replace(self.request, messages=messages, guess=partial(self._guess, number))
 
     def _guess(self, number: int) -> str:
@@ -109,11 +115,12 @@ class Poll:
 
 
 def instruction_of(request: Request) -> str:
+    """Return the text of all of a request's messages."""
     return "\n".join(p for message in request.messages for p in message.parts if isinstance(p, str))
 
 
 def blank_tape(inputs: Mapping[str, Any], settings: StreamSettings) -> Tape:
-    """Stand-ins for an instance's media, for an estimate. The low rate saves memory."""
+    """Return blank media in place of an instance's, for estimates. The low rate saves memory."""
     tape = Tape(inputs["duration"], Wants(True, True, False, 1000, settings.fps, None))
     if inputs.get("audio") or inputs.get("video"):
         tape.record([np.zeros(1, np.float32)])

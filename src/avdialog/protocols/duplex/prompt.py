@@ -12,8 +12,8 @@ from avdialog.models.turn import Attachment, Message
 from avdialog.protocols.duplex.settings import StreamSettings
 from avdialog.protocols.duplex.tape import Tape
 
-_REMEMBERED, _REMEMBERED_CHARACTERS = 40, 400
-_WORDING = {
+_HISTORY_LENGTH, _HISTORY_CHARACTERS = 40, 400
+_TEMPLATES = {
     "rules": (
         "{instruction}\n\nYou are in a live stream. Every {tick:g} s you are given what has "
         "happened so far, and decide whether to speak. What you write is said aloud at once."
@@ -28,48 +28,51 @@ _WORDING = {
         f"briefly, and do not repeat yourself. Otherwise write only {SILENT}"
     ),
 }
-DIGEST = digest([_WORDING, _REMEMBERED, _REMEMBERED_CHARACTERS])[:8]
+DIGEST = digest([_TEMPLATES, _HISTORY_LENGTH, _HISTORY_CHARACTERS])[:8]
 
 
 def messages_at(
     time: float,
     instruction: str,
     tape: Tape,
-    said: Sequence[tuple[float, str]],
+    history: Sequence[tuple[float, str]],
     settings: StreamSettings,
     video: MediaFile | None = None,
 ) -> tuple[Message, ...]:
-    """Nothing in them is from after `time`. `video` is for a model that takes no stills."""
+    """Build the prompt for a tick, from nothing later than `time`.
+
+    `video` is given for a model that takes video but no images.
+    """
 
     def parts() -> Iterator[str | Attachment]:
         for frame in tape.frames_until(time, settings.frames):
-            yield _line("frame", time=frame.time)
+            yield _prompt_line("frame", time=frame.time)
             yield Attachment("image", MediaFile(f"frame@{frame.time:g}.jpg", frame.jpeg))
         if video:
             end = min(time, tape.duration)
             start = max(0, end - settings.frames / settings.fps)
-            yield _line("video", start=start, end=end)
+            yield _prompt_line("video", start=start, end=end)
             clip = excerpt(video, [(start, end)], max_side=settings.max_side)
             yield Attachment("video", clip, sound=False)
         start = max(0, time - settings.sound)
         if tape.has_sound:
             wav = pcm_wav(tape.pcm(start, time), tape.wants.rate)
-            yield _line("sound", start=start)
+            yield _prompt_line("sound", start=start)
             yield Attachment("audio", MediaFile(f"sound@{start:g}-{time:g}.wav", wav))
         if words := [each for each in tape.words if start < each.time <= time]:
-            text = _quoted("".join(each.text for each in words))
-            yield _line("words", time=words[-1].time, text=text)
-        for when, text in said[-_REMEMBERED:]:
-            yield _line("said", time=when, text=_quoted(text[:_REMEMBERED_CHARACTERS]))
-        yield _line("ask", time=time).rstrip()
+            text = _quote("".join(each.text for each in words))
+            yield _prompt_line("words", time=words[-1].time, text=text)
+        for when, text in history[-_HISTORY_LENGTH:]:
+            yield _prompt_line("said", time=when, text=_quote(text[:_HISTORY_CHARACTERS]))
+        yield _prompt_line("ask", time=time).rstrip()
 
-    rules = _WORDING["rules"].format(instruction=instruction, tick=settings.tick)
+    rules = _TEMPLATES["rules"].format(instruction=instruction, tick=settings.tick)
     return Message("system", (rules,)), Message("user", tuple(parts()))
 
 
-def _line(name: str, **values: object) -> str:
-    return f"{_WORDING[name].format(**values)}\n"
+def _prompt_line(name: str, **values: object) -> str:
+    return f"{_TEMPLATES[name].format(**values)}\n"
 
 
-def _quoted(text: str) -> str:
+def _quote(text: str) -> str:
     return json.dumps(text.strip(), ensure_ascii=False)

@@ -28,15 +28,15 @@ from avdialog.runs.jobs import Job
 from avdialog.runs.journal import Line
 from avdialog.runs.steps import Steps
 
-#: The step that holds a stream's own result, and each try that was thrown away.
+#: The step that holds a stream's own result, and each attempt that was thrown away.
 STREAM = "stream"
 RERUN = "the stream was run again, after a try that failed or that avdialog delayed"
-_PAUSE = 0.5
+_RETRY_PAUSE = 0.5
 
 
 @dataclass(frozen=True)
-class _Terms:
-    """How one model takes part."""
+class _StreamSetup:
+    """The clock, media format and scheduler with which one model is streamed."""
 
     #: None for a model that is polled.
     duplex: DuplexModel | None
@@ -48,15 +48,16 @@ class _Terms:
 
 
 class Duplex(Protocol):
-    """The output has `utterances`.
+    """The protocol for a live stream, with a duplex model or a polled turn model.
 
-    It may have `audio`, `untranscribed`, `lag` and `tries`, and what `Heard.facts` holds.
+    The output has `utterances`. It may have `audio`, `untranscribed`, `lag` and `tries`, and the
+    keys of `PlaybackResult.facts`.
     """
 
     def __init__(self, settings: StreamSettings) -> None:
         self._settings = settings
         self._transcriber = Transcriber(settings.recogniser)
-        self._terms: _Terms | None = None
+        self._setup: _StreamSetup | None = None
 
     def admit(self, model: TurnModel) -> dict[str, str]:
         settings, duplex = self._settings, model.duplex()
@@ -92,64 +93,66 @@ class Duplex(Protocol):
         # Charged streams go one at a time, so that none waits in a queue or a batch of ours.
         studio = Studio(1 if clock == "charged" else model.concurrency, real=clock == "real")
         clips = not duplex and takes & {"image", "video"} == {"video"}
-        self._terms = _Terms(duplex, clock, wants, clips, studio)
+        self._setup = _StreamSetup(duplex, clock, wants, clips, studio)
         return {"clock": clock, **conditions, **({"speech": "transcript"} if reads else {})}
 
     async def play(self, job: Job, sitting: Sitting) -> Line:
-        terms, steps = self._terms, Steps(sitting.journal, job)
-        assert terms is not None, "`admit` comes first"
-        if terms.clock != "virtual" and isinstance(sitting.model, CachedModel):
+        setup, steps = self._setup, Steps(sitting.journal, job)
+        assert setup is not None, "`admit` comes first"
+        if setup.clock != "virtual" and isinstance(sitting.model, CachedModel):
             sitting = replace(sitting, model=sitting.model.uncached)  # a cache takes no time
-        output = dict((steps.stored(STREAM) or await self._stream(job, sitting, terms)).output)
+        output = dict((steps.stored(STREAM) or await self._stream(job, sitting, setup)).output)
         if wordless := output.pop("wordless", None):
             if self._settings.recogniser == NONE:
                 output["untranscribed"] = True
             else:
-                async with terms.studio.only("transcribing"):
+                async with setup.studio.only("transcribing"):
                     sound = sitting.audio.file(output["audio"])
                     output = await transcribed(output, wordless, sound, self._transcriber, steps)
         return Line(job.item.key, output=output)
 
     def rehearse(self, job: Job, request: Request) -> Rehearsal:
-        """As if the model were polled, with blank media."""
+        """Build the requests for a cost estimate, as if the model were polled with blank media."""
         with closing(polling.blank_tape(job.item.inputs, self._settings)) as tape:
             exchanges = list(polling.Poll(job, request, tape, self._settings).rehearsal())
         return Rehearsal(exchanges, usual_line(job))
 
     async def close(self) -> None:
-        if self._terms:
-            self._terms.studio.close()
+        if self._setup:
+            self._setup.studio.close()
         await self._transcriber.close()
 
-    async def _stream(self, job: Job, sitting: Sitting, terms: _Terms) -> Line:
-        inputs, studio, wants = job.item.inputs, terms.studio, terms.wants
+    async def _stream(self, job: Job, sitting: Sitting, setup: _StreamSetup) -> Line:
+        inputs, studio, wants = job.item.inputs, setup.studio, setup.wants
         async with AsyncExitStack() as stack:
             tape = stack.enter_context(closing(Tape(inputs["duration"], wants)))
-            if terms.clock == "charged":  # even decoding would slow another stream's model
+            if setup.clock == "charged":  # even decoding would slow another stream's model
                 await stack.enter_async_context(studio.places)
             if wants.hears or wants.sees or wants.reads:
                 await studio.work(lambda: tape.load(inputs, sitting.files(job.item)))
-            elif terms.clock == "real":
+            elif setup.clock == "real":
                 await studio.work(lambda: None)  # after its imports
             # A polled model's own window says how many requests it can use.
-            if terms.clock == "real" or (terms.clock == "virtual" and terms.duplex):
+            if setup.clock == "real" or (setup.clock == "virtual" and setup.duplex):
                 await stack.enter_async_context(studio.places)
-            if terms.clock != "virtual":
+            if setup.clock != "virtual":
                 await stack.enter_async_context(studio.only("streaming"))
             for tries in count(1):
                 try:
-                    return await self._try(job, sitting, terms, tape, tries)
+                    return await self._attempt(job, sitting, setup, tape, tries)
                 except ItemError as error:
-                    lasting = isinstance(error, MediaError | ContextError)
-                    if terms.clock != "real" or lasting or tries > self._settings.reruns:
+                    permanent = isinstance(error, MediaError | ContextError)
+                    if setup.clock != "real" or permanent or tries > self._settings.reruns:
                         raise
-                await asyncio.sleep(_PAUSE * tries)
+                await asyncio.sleep(_RETRY_PAUSE * tries)
         raise AssertionError
 
-    async def _try(self, job: Job, sitting: Sitting, terms: _Terms, tape: Tape, tries: int) -> Line:
-        settings, studio, steps = self._settings, terms.studio, Steps(sitting.journal, job)
-        clock = ChargedClock() if terms.clock == "charged" else Clock()
-        if terms.clock == "real":
+    async def _attempt(
+        self, job: Job, sitting: Sitting, setup: _StreamSetup, tape: Tape, tries: int
+    ) -> Line:
+        settings, studio, steps = self._settings, setup.studio, Steps(sitting.journal, job)
+        clock = ChargedClock() if setup.clock == "charged" else Clock()
+        if setup.clock == "real":
             clock = RealClock(settings.max_lag)
             await studio.stagger()
 
@@ -157,7 +160,7 @@ class Duplex(Protocol):
         def running() -> Iterator[None]:
             # A stream that still waits for a session has cost nothing, so a stop need not wait for
             # it. A polled model's requests are each paid for by themselves.
-            if terms.duplex:
+            if setup.duplex:
                 paid.enter_context(paid_request())
             lags = clock.receiving if isinstance(clock, RealClock) else None
             with studio.watching(lags) if lags else nullcontext():
@@ -167,17 +170,19 @@ class Duplex(Protocol):
         request = sitting.request(job)
         with ExitStack() as paid, closing(Playback(clock.now, tape.end)) as playback:
             try:
-                if terms.duplex:
-                    told = polling.instruction_of(request)
-                    await stream(terms.duplex, told, tape, settings.chunk, clock, playback, running)
+                if setup.duplex:
+                    instruction = polling.instruction_of(request)
+                    await stream(
+                        setup.duplex, instruction, tape, settings.chunk, clock, playback, running
+                    )
                 else:
-                    videos = sitting.files(job.item).get("video", ()) if terms.clips else ()
+                    videos = sitting.files(job.item).get("video", ()) if setup.clips else ()
                     poll = polling.Poll(job, request, tape, settings, next(iter(videos), None))
                     playback.note(f"the model was polled every {settings.tick:g} s, in text")
                     with running():
                         await poll.run(sitting, clock, playback)
                     clock.check()
-                output = await studio.work(partial(_output, job, sitting, tape, playback))
+                output = await studio.work(partial(_build_output, job, sitting, tape, playback))
             except BaseException as error:
                 _discard(steps, playback, error, clock)
                 raise
@@ -190,13 +195,13 @@ class Duplex(Protocol):
 
 
 def usual_line(job: Job) -> Line:
-    """For an estimate: a sentence in each slot."""
+    """Return a stand-in record for cost estimates, with a sentence in each slot."""
     starts = (slot["start"] for slot in job.item.hidden.get("slots", ()))
     said = [{"start": start, "end": start, "text": "word " * 12} for start in starts]
     return Line(job.item.key, output={"utterances": said})
 
 
-def _output(job: Job, sitting: Sitting, tape: Tape, playback: Playback) -> dict[str, Any]:
+def _build_output(job: Job, sitting: Sitting, tape: Tape, playback: Playback) -> dict[str, Any]:
     heard = playback.heard()
     optional = {
         "audio": heard.wav and sitting.audio.save(job, "speech", heard.wav),
@@ -208,7 +213,7 @@ def _output(job: Job, sitting: Sitting, tape: Tape, playback: Playback) -> dict[
 
 
 def _discard(steps: Steps, playback: Playback, error: BaseException, clock: Clock) -> None:
-    """Journal a try that came to nothing, with what it was billed for."""
+    """Journal a failed or stopped attempt, with the usage that it was billed for."""
     usage = Counter(playback.usage)
     if isinstance(error, ItemError):
         usage.update(error.usage)

@@ -1,4 +1,4 @@
-"""What `--set` may say about a stream."""
+"""Settings of the duplex protocol."""
 
 from typing import Literal
 
@@ -12,6 +12,8 @@ TAIL = 3.0
 
 
 class StreamSettings(BaseModel):
+    """The `--set` keys that control streaming and polling."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     recogniser: str = DEFAULT_RECOGNISER
@@ -19,7 +21,7 @@ class StreamSettings(BaseModel):
     clock: ClockName | None = None
     #: Seconds of sound in a chunk.
     chunk: float = Field(default=0.04, ge=0.02, le=0.1)
-    #: On the real clock, a try in which we were later than this many seconds is thrown away.
+    #: On the real clock, an attempt that we delayed by more than this many seconds is discarded.
     max_lag: float = Field(default=0.1, gt=0)
     reruns: int = Field(default=2, ge=0, le=10)
 

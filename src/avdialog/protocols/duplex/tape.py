@@ -1,4 +1,4 @@
-"""An instance's media, made ready before its clock starts."""
+"""An instance's media, decoded and buffered before its clock starts."""
 
 import heapq
 import math
@@ -32,7 +32,7 @@ _IN_MEMORY, _BUFFER = 4 * 1024**2, 256 * 1024
 
 @dataclass(frozen=True)
 class Wants:
-    """What is to be made ready. A model `reads` the transcript if it cannot hear."""
+    """The media to prepare for a model, and their format. `reads` asks for the transcript."""
 
     hears: bool
     sees: bool
@@ -43,7 +43,7 @@ class Wants:
 
 
 class Tape:
-    """Samples and JPEG frames. Those of a long instance wait in temporary files."""
+    """An instance's audio samples and JPEG frames. Long ones spill to temporary files."""
 
     def __init__(self, duration: float, wants: Wants) -> None:
         self.duration, self.wants = duration, wants
@@ -58,7 +58,7 @@ class Tape:
         self._frames: list[tuple[int, int]] = []
 
     def load(self, inputs: Mapping[str, Any], files: Files) -> None:
-        """All the decoding, resampling and encoding. It belongs in a thread."""
+        """Decode, resample and encode the instance's media. It blocks, so run it in a thread."""
         wants = self.wants
         audio, video = (next(iter(files.get(name, ())), None) for name in ("audio", "video"))
         video = video and (video.resolved() if wants.sees or not audio else video)
@@ -67,7 +67,7 @@ class Tape:
         elif wants.hears or wants.reads:
             source = audio or (video if video and has_sound(video.long()) else None)
             if source and wants.hears:
-                self.record(_pieces(source, wants.rate))
+                self.record(_audio_pieces(source, wants.rate))
             elif source:
                 self.notes.append(NO_TRANSCRIPT)
         if video and wants.sees:
@@ -78,6 +78,7 @@ class Tape:
         return max(1, math.ceil(self.duration * self.wants.fps - EPSILON))
 
     def record(self, pieces: Iterable[Samples]) -> None:
+        """Append audio, up to the instance's duration."""
         self.has_sound, left = True, round(self.duration * self.wants.rate)
         for piece in pieces:
             self._sound.write(np.rint(piece[:left] * 32768).clip(-32768, 32767).astype("<i2").data)
@@ -85,22 +86,26 @@ class Tape:
                 return
 
     def film(self, jpegs: Iterable[bytes]) -> None:
+        """Append video frames."""
         for jpeg in jpegs:
             self._frames.append((self._pictures.tell(), self._pictures.write(jpeg)))
 
     def pcm(self, start: float, end: float) -> bytes:
-        """The samples between two times, with silence where there are none."""
+        """Return the samples between two times, padded with silence."""
         first, stop = (int(time * self.wants.rate + 1e-3) for time in (start, end))
         self._sound.seek(2 * first)
         return self._sound.read(2 * (stop - first)).ljust(2 * (stop - first), b"\0")
 
     def frames_until(self, time: float, count: int) -> list[Frame]:
-        """The latest `count` frames at or before `time`."""
+        """Return the latest `count` frames at or before `time`."""
         stop = min(len(self._frames), int(time * self.wants.fps + EPSILON) + 1)
         return [self._frame(number) for number in range(max(0, stop - count), stop)]
 
     def events(self, chunk: float, *, sound_first: bool) -> Iterator[Chunk | Frame | Words]:
-        """Everything in order of time. Some servers refuse a picture before any sound."""
+        """Yield all audio, frames and text in time order.
+
+        `sound_first` is for servers that refuse a frame before any audio.
+        """
         chunks = self._chunks(chunk)
         if sound_first:
             yield next(chunks)
@@ -130,7 +135,7 @@ class Tape:
         return Frame(self._time(number), self._pictures.read(size))
 
 
-def _pieces(file: MediaFile, rate: int) -> Iterator[Samples]:
+def _audio_pieces(file: MediaFile, rate: int) -> Iterator[Samples]:
     if needs_decoder(file.name, "audio"):
         yield from stream_soundtrack(file, rate)
         return
@@ -139,18 +144,18 @@ def _pieces(file: MediaFile, rate: int) -> Iterator[Samples]:
 
 
 def _jpegs(file: MediaFile, times: Iterable[float], max_side: int | None) -> Iterator[bytes]:
-    """The frame on screen at each time, which is never one that appears later."""
+    """Yield the frame on screen at each time, which is never one that appears later."""
     with open_container(file.long()) as container:
         track = VideoTrack(container)
         painter = Painter(track.parameters, track.pixel_aspect, max_side)
         frames, jpeg = track.every_frame(), b""
-        if (coming := next(frames, None)) is None:
+        if (upcoming := next(frames, None)) is None:
             raise Unreadable(f"its video stream holds no frame that can be decoded. {CONVERT}")
-        zero = coming[0]
+        zero = upcoming[0]
         for time in times:
             shown = None
-            while coming and coming[0] - zero <= time + EPSILON:
-                shown, coming = coming[1], next(frames, None)
+            while upcoming and upcoming[0] - zero <= time + EPSILON:
+                shown, upcoming = upcoming[1], next(frames, None)
             if shown is not None:
                 [jpeg] = encode_jpegs([painter.paint(shown)])
             yield jpeg

@@ -6,20 +6,20 @@ import numpy as np
 
 from avdialog.models.spoken import pcm_wav
 
-#: Sound that is shorter is a blip. Silence that is shorter lies inside a word.
+#: In seconds. A shorter sound is not speech, and a shorter silence lies inside a word.
 BLIP = 0.1
 #: Loudness is measured over this many seconds.
 STEP = 0.005
-#: Of 16-bit samples: -50 dB of full scale.
+#: The threshold of audibility, in 16-bit samples: -50 dBFS.
 _AUDIBLE = 32768 * 10 ** (-50 / 20)
 _IN_MEMORY, _STEPS_AT_ONCE = 4 * 1024**2, 2000
 
-#: Samples from the first to before the second.
+#: A half-open range of sample indices.
 Span = tuple[int, int]
 
 
 class Track:
-    """Mono 16-bit samples. A long one moves to a temporary file."""
+    """The model's speech on the input's clock, as mono 16-bit samples. It spills to disk."""
 
     def __init__(self, rate: int) -> None:
         self.rate = rate
@@ -27,6 +27,7 @@ class Track:
         self._file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115 - until `close`
 
     def add(self, at: int, pcm: bytes) -> None:
+        """Write samples, starting at sample `at`."""
         if 2 * at > _IN_MEMORY:
             self._file.rollover()  # before a long silence is made in memory
         self._file.seek(2 * at)
@@ -34,12 +35,13 @@ class Track:
         self.length = at + len(pcm) // 2
 
     def cut(self, at: int) -> None:
+        """Drop everything from sample `at` on."""
         if at < self.length:
             self._file.truncate(2 * at)
             self.length = at
 
     def converted(self, pcm: bytes, rate: int) -> bytes:
-        """At this track's rate. Interpolation is quick, and keeps timing and loudness."""
+        """Resample to this track's rate. Interpolation is quick, and keeps timing and loudness."""
         if rate == self.rate or not pcm:
             return pcm
         samples = np.frombuffer(pcm, "<i2")
@@ -47,7 +49,7 @@ class Track:
         return bytes(np.interp(places, np.arange(len(samples)), samples).astype("<i2").data)
 
     def audible(self) -> list[Span]:
-        """Where there is speech: not silence, and not a blip."""
+        """Return the spans of speech, without silence and very short sounds."""
         step, blip = round(STEP * self.rate), round(BLIP * self.rate)
         found: list[Span] = []
         self._file.seek(0)
@@ -69,7 +71,7 @@ class Track:
 
 
 def extend(spans: list[Span], start: int, end: int, gap: int = 1) -> None:
-    """Add a later span, joined to the last if less than `gap` lies between them."""
+    """Append a later span, merged with the last if less than `gap` lies between them."""
     if spans and start - spans[-1][1] < gap:
         start = spans.pop()[0]
     spans.append((start, end))

@@ -13,7 +13,7 @@ _WORD = re.compile(rf"(?:[{_UNSPACED}][^\w\s]*|[^\s{_UNSPACED}]+)\s*")
 
 
 def split_words(text: str) -> list[str]:
-    """Each with the space that follows it.
+    """Split text into words, each with the space that follows it.
 
     >>> split_words(" Two, 三个。")
     ['Two, ', '三', '个。']
@@ -22,7 +22,7 @@ def split_words(text: str) -> list[str]:
 
 
 def share(words: Sequence[str], lengths: Sequence[float]) -> list[str]:
-    """One text for each length, with words in proportion.
+    """Divide words into one text for each length, in proportion to the lengths.
 
     >>> share(split_words("a b c d"), [3, 1])
     ['a b c', 'd']
@@ -33,7 +33,7 @@ def share(words: Sequence[str], lengths: Sequence[float]) -> list[str]:
 
 
 def revealed(transcript: Sequence[Mapping[str, Any]]) -> list[Words]:
-    """Each word at the moment that it ends, if a line's words are evenly spread."""
+    """Time each word of a transcript at its end, assuming a line's words are evenly spread."""
 
     def timed() -> Iterator[Words]:
         for line in transcript:
