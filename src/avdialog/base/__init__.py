@@ -1,1 +1,1 @@
-"""What every layer needs: errors, optional extras, file reading and progress."""
+"""Utilities for every layer: errors, optional extras, file reading and writing, and progress."""

@@ -16,7 +16,7 @@ class InputError(Exception):
         self.fix = fix
 
     def at(self, where: str) -> "InputError":
-        """The same error, with the file or row that it is about."""
+        """Return a copy of this error, prefixed with the file or row that it concerns."""
         return InputError(f"{where}: {self.problem}", self.fix)
 
     def __reduce__(self) -> tuple[type["InputError"], tuple[str, str | None]]:
@@ -28,18 +28,18 @@ class UnavailableError(InputError):
 
 
 class ItemError(Exception):
-    """One item failed. It is journalled with this message, and the run goes on."""
+    """A failure of one item. The message is journalled, and the run continues."""
 
-    #: What its tries were billed for all the same.
+    #: The usage that the failed attempts were billed for.
     usage: Mapping[str, float] = MappingProxyType({})
 
 
 class TimedOutError(ItemError):
-    """A request was given up on, and its last try had no response in time."""
+    """A request was abandoned, and its last retry timed out."""
 
 
 class ContextError(ItemError):
-    """A request is too long for the model, so that another try would fail too."""
+    """A request exceeds the model's context length, so a retry would fail too."""
 
 
 class MediaError(ItemError):
@@ -51,7 +51,7 @@ class WithdrawnError(MediaError):
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
-    """The error for a mistyped name, with the nearest match."""
+    """Return the error for a mistyped name, suggesting the nearest match."""
     names = {option.lower(): option for option in known}
     near = get_close_matches(name.lower(), names, n=1)
     hint = f'did you mean "{names[near[0]]}"? ' if near else ""
@@ -61,18 +61,18 @@ def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
 
 
 def first_line(error: BaseException) -> str:
-    """A library's exception as one short line."""
+    """Format an exception as its type and the first line of its message."""
     lines = str(error).strip().splitlines()
     return f"{type(error).__name__}: {lines[0][:300]}" if lines else type(error).__name__
 
 
 def located(error: BaseException) -> str:
-    """An exception from the user's code, with its last line in the file that we called.
+    """Format an exception from the user's code, with its line number in the file that we called.
 
     The file's folder is left out, since these messages reach reports.
     """
-    ours = Path(__file__).parents[1]
-    frames = [f for f in extract_tb(error.__traceback__) if ours not in Path(f.filename).parents]
+    package = Path(__file__).parents[1]
+    frames = [f for f in extract_tb(error.__traceback__) if package not in Path(f.filename).parents]
     # A worker thread's own frames come first.
     frames = [frame for frame in frames if Path(frame.filename).parent.name != "futures"]
     if not frames:

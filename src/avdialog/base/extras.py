@@ -15,7 +15,7 @@ from avdialog.base.errors import UnavailableError
 if TYPE_CHECKING:
     from importlib.metadata import Distribution
 
-#: The modules that show an extra to be installed.
+#: By extra, the modules that must be importable for it to count as installed.
 EXTRAS = {
     "torch": ("torch", "torchcodec", "transformers", "accelerate"),
     "speech": ("silero_vad", "speechmos", "onnxruntime"),
@@ -35,11 +35,12 @@ def require(extra: str, purpose: str, *modules: str) -> None:
 
 
 def require_extras(purpose: str, *extras: str) -> None:
-    """Name all that is lacking at once, so that one install is enough."""
-    if lacking := [extra for extra in extras if not has_extra(extra)]:
+    """Raise one error that names all missing extras, so that one install is enough."""
+    if missing := [extra for extra in extras if not has_extra(extra)]:
+        noun = "extras" if len(missing) > 1 else "extra"
         raise UnavailableError(
-            f"{purpose} needs the [{','.join(lacking)}] extra{'s' * (len(lacking) > 1)}.",
-            f"run `{install_command(*lacking)}`.",
+            f"{purpose} needs the [{','.join(missing)}] {noun}.",
+            f"run `{install_command(*missing)}`.",
         )
 
 
@@ -48,7 +49,10 @@ def has_extra(extra: str) -> bool:
 
 
 def install_command(*extras: str) -> str:
-    """Adds `extras` from wherever this copy came from. No index has avdialog by its name."""
+    """Return the command that installs `extras` from the same origin as this copy.
+
+    No package index has avdialog under its name.
+    """
     installed = _installed()
     origin = json.loads(installed.read_text("direct_url.json") or "{}")
     url, chosen = origin.get("url", ""), f"[{','.join(extras)}]"
@@ -56,9 +60,9 @@ def install_command(*extras: str) -> str:
     path = Path(unquote(parts.path))
     # A query may hold a key, and these messages reach reports.
     if not url or parts.query or (parts.scheme == "file" and not path.exists()):
-        ours = set(requirements(installed.requires or (), ()))
+        core = set(requirements(installed.requires or (), ()))
         return pip_command(
-            *(each for each in requirements(installed.requires or (), extras) if each not in ours)
+            *(each for each in requirements(installed.requires or (), extras) if each not in core)
         )
     if origin.get("dir_info", {}).get("editable"):
         return pip_command("-e", f"{path}{chosen}")
@@ -73,7 +77,7 @@ def install_command(*extras: str) -> str:
 
 
 def pip_command(*words: str) -> str:
-    """`pip install`, into this environment even where it is not activated or uv made it."""
+    """Return a `pip install` command for this environment, even if inactive or made by uv."""
     if find_spec("pip") is None and "uv" in (_installed().read_text("INSTALLER") or ""):
         return shlex.join(["uv", "pip", "install", *words, "--python", sys.executable])
     on_path = Path(shutil.which("pip") or "").parent == Path(sys.executable).parent
@@ -81,7 +85,7 @@ def pip_command(*words: str) -> str:
 
 
 def requirements(declared: Collection[str], extras: Collection[str]) -> list[str]:
-    """Of avdialog's `Requires-Dist` lines, those that an install with `extras` takes."""
+    """Return the `Requires-Dist` entries that an install of avdialog with `extras` needs."""
     from packaging.requirements import Requirement
 
     found = []
@@ -90,8 +94,8 @@ def requirements(declared: Collection[str], extras: Collection[str]) -> list[str
             if not any(needed.marker.evaluate({"extra": extra}) for extra in extras):
                 continue
             needed.marker = None
-        ours = needed.name == "avdialog"
-        found += requirements(declared, needed.extras) if ours else [str(needed)]
+        is_self = needed.name == "avdialog"
+        found += requirements(declared, needed.extras) if is_self else [str(needed)]
     return list(dict.fromkeys(found))
 
 

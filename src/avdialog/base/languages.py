@@ -6,7 +6,7 @@ from functools import lru_cache
 
 @lru_cache(maxsize=256)
 def standard_code(tag: str) -> str:
-    """The shortest current code of a tag's language. What is no tag comes back in lower case.
+    """Return the shortest current code of a tag's language, or a non-tag in lower case.
 
     >>> [standard_code(tag) for tag in ("zh_TW", "cmn", "deu", "jw", "nb-NO", "und", "English")]
     ['zh', 'zh', 'de', 'jv', 'no', 'und', 'english']

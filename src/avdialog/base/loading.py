@@ -10,6 +10,7 @@ from avdialog.base.writing import digest
 
 
 def load_file(path: Path) -> ModuleType:
+    """Import a Python file under a module name that is unique to its path."""
     path = path.expanduser().resolve()
     spec = spec_from_file_location(f"{path.stem}_{digest(str(path))}", path)
     if not path.is_file() or spec is None or spec.loader is None:

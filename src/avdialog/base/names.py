@@ -8,25 +8,25 @@ from pathlib import Path
 
 from avdialog.base.errors import InputError
 
-_PIECE = 1024
+_CHUNK_CHARS = 1024
 _JSON_ENDINGS = (".json", ".jsonl", ".ndjson", ".json.txt", ".jsonl.txt")
 
 
 def composed(text: str) -> str:
-    """With each accent joined to its letter, which a Mac's file names keep apart.
+    """Normalise text to Unicode NFC. File names on macOS store accents decomposed.
 
     >>> composed("cafe\\u0301") == "caf\\u00e9"
     True
     """
     if text.isascii():
         return text
-    # In pieces, since the time grows with the square of a run of accents.
-    pieces = (text[at : at + _PIECE] for at in range(0, len(text), _PIECE))
+    # In chunks, since the time is quadratic in the length of a run of accents.
+    pieces = (text[at : at + _CHUNK_CHARS] for at in range(0, len(text), _CHUNK_CHARS))
     return "".join(unicodedata.normalize("NFC", piece) for piece in pieces)
 
 
 def on_disk(folder: Path, name: str) -> Path:
-    """`folder / name` or, failing that, the one file that a Mac would open by that name."""
+    """Return `folder / name`, or else the one file that differs only in case or Unicode form."""
     path = folder / name
     if os.path.lexists(path):
         return path
@@ -34,18 +34,18 @@ def on_disk(folder: Path, name: str) -> Path:
     for part in Path(name).parts:
         if os.path.lexists(found / part):
             found /= part
-        elif len(alike := _listing(found).get(_folded(part), [])) == 1:
-            found /= alike[0]
+        elif len(matches := _listing(found).get(_lookup_key(part), [])) == 1:
+            found /= matches[0]
         else:
             return path
     return found
 
 
 def json_file(folder: Path, usual: str) -> Path:
-    """`folder / usual` or, failing that, its namesake in another case or with another ending."""
+    """Return `folder / usual`, or else that name in another case or with another JSON suffix."""
     if os.path.lexists(folder / usual):
         return folder / usual
-    stem, listing = _folded(usual.partition(".")[0]), _listing(folder)
+    stem, listing = _lookup_key(usual.partition(".")[0]), _listing(folder)
     found = [name for ending in _JSON_ENDINGS for name in listing.get(stem + ending, ())]
     if len(found) > 1:
         raise InputError(f"{folder} has both {found[0]} and {found[1]}.", f"name one {usual}.")
@@ -53,7 +53,7 @@ def json_file(folder: Path, usual: str) -> Path:
 
 
 def json_stem(name: str) -> str | None:
-    """A JSON file's name without its ending.
+    """Return a JSON file's name without its suffix, or None if it is not a JSON file.
 
     >>> json_stem("AVM.JSON.txt"), json_stem("AVM.csv")
     ('AVM', None)
@@ -62,21 +62,21 @@ def json_stem(name: str) -> str | None:
     return stem if dot + ending.lower() in _JSON_ENDINGS else None
 
 
-def _folded(name: str) -> str:
+def _lookup_key(name: str) -> str:
     return composed(name).lower()
 
 
 def _listing(folder: Path) -> Mapping[str, list[str]]:
     try:
-        return _names(folder.absolute(), folder.stat().st_mtime_ns)
+        return _cached_listing(folder.absolute(), folder.stat().st_mtime_ns)
     except (OSError, ValueError):
         return {}
 
 
 @lru_cache(maxsize=64)
-def _names(folder: Path, changed: int) -> Mapping[str, list[str]]:
-    """Kept until the folder changes, so that a folder of such names is listed once."""
+def _cached_listing(folder: Path, mtime: int) -> Mapping[str, list[str]]:
+    """Group a folder's names by their normalised form. `mtime` invalidates the cache."""
     names: dict[str, list[str]] = {}
     for name in sorted(path.name for path in folder.iterdir()):
-        names.setdefault(_folded(name), []).append(name)
+        names.setdefault(_lookup_key(name), []).append(name)
     return names

@@ -1,4 +1,4 @@
-"""How deep and how large a JSON text's structure is, found without parsing it."""
+"""Depth and size of a JSON text, measured without parsing it."""
 
 from typing import NamedTuple
 
@@ -11,13 +11,15 @@ _PIECE = 1 << 20
 
 
 class Structure(NamedTuple):
+    """The nesting depth of a JSON text and its number of values."""
+
     depth: int
-    #: Roughly: the lists, objects and commas.
+    #: An estimate: the number of lists, objects and commas.
     values: int
 
 
 def structure(raw: bytes, limits: Structure) -> Structure:
-    """Of UTF-8 JSON. Counting stops soon after either limit is passed.
+    """Measure UTF-8 JSON. Counting stops soon after either limit is passed.
 
     >>> structure(b'{"a": [1, "[[[,"]}', Structure(9, 9))
     Structure(depth=2, values=3)

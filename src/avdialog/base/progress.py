@@ -12,20 +12,21 @@ Advance = Callable[[bool], None]
 
 
 def printable(text: str) -> str:
-    """`text` with terminal control codes and lone surrogates written as escapes."""
+    """Escape the terminal control codes and lone surrogates in `text`."""
     return "".join(
         char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text
     )
 
 
 def say(message: str) -> None:
+    """Print a message to standard error, with control codes escaped."""
     print(printable(message), file=sys.stderr, flush=True)
 
 
 @contextmanager
 def progress(title: str, total: int, done: int = 0) -> Iterator[Advance]:
     """Yield `advance(ok)`. A terminal gets a bar; a log or notebook gets a line now and then."""
-    with (_bar if sys.stderr.isatty() else _lines)(title, total, done) as show:
+    with (_progress_bar if sys.stderr.isatty() else _progress_log)(title, total, done) as show:
         failed = 0
 
         def advance(ok: bool) -> None:
@@ -38,7 +39,7 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Advance]:
 
 
 @contextmanager
-def _bar(title: str, total: int, done: int) -> Iterator[Callable[[int, str], None]]:
+def _progress_bar(title: str, total: int, done: int) -> Iterator[Callable[[int, str], None]]:
     from rich import progress as rich
     from rich.console import Console
 
@@ -60,7 +61,7 @@ def _bar(title: str, total: int, done: int) -> Iterator[Callable[[int, str], Non
 
 
 @contextmanager
-def _lines(title: str, total: int, done: int) -> Iterator[Callable[[int, str], None]]:
+def _progress_log(title: str, total: int, done: int) -> Iterator[Callable[[int, str], None]]:
     started = shown = time.monotonic()
 
     def show(now: int, failed: str) -> None:

@@ -8,18 +8,18 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
-Given = TypeVar("Given")
+Input = TypeVar("Given")
 Result = TypeVar("Result")
 
 
 def cores() -> int:
-    """The cores that this process may use."""
+    """Return the number of CPU cores that this process may use."""
     allowed = getattr(os, "sched_getaffinity", None)
     return len(allowed(0)) if allowed else os.cpu_count() or 1
 
 
 def allow_open_files() -> None:
-    """Each request in flight holds a socket, and macOS starts a process with 256 files."""
+    """Raise the open-file limit. Each request holds a socket, and macOS starts with 256."""
     if sys.platform == "win32":
         return
     import resource
@@ -33,10 +33,10 @@ def allow_open_files() -> None:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
 
 
-def in_parallel(work: Callable[[Given], Result], inputs: Iterable[Given]) -> Iterator[Result]:
-    """`map`, a few inputs ahead.
+def in_parallel(work: Callable[[Input], Result], inputs: Iterable[Input]) -> Iterator[Result]:
+    """Map `work` over `inputs` in a thread pool, in order and with bounded look-ahead.
 
-    Threads, since codecs release the interpreter's lock, and spawned processes would run a
+    It uses threads, since codecs release the GIL, and spawned processes would run a
     user's script again unless it had a `__main__` guard.
     """
     workers = min(cores() + 1, 8)

@@ -1,4 +1,4 @@
-"""Checking settings and stored records against their pydantic models."""
+"""Validation of settings and stored records against their pydantic models."""
 
 from typing import Any, TypeVar
 
@@ -10,11 +10,11 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def validate(model: type[Model], values: Any, where: str) -> Model:
-    """`values` as a `model`. Errors name the field, never its value, which could be a key."""
+    """Parse `values` as `model`. Errors name the field but not its value, which may be secret."""
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        # A misspelt name explains the field that it leaves missing.
+        # Report a misspelt field first: it is the cause of the missing one.
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         field = ".".join(map(str, first["loc"]))
         if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:

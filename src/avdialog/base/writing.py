@@ -1,4 +1,4 @@
-"""Writing files so that a kill or a full disk never leaves half of one."""
+"""Atomic writes, which a kill or a full disk never leaves partial, and stable digests."""
 
 import hashlib
 import json
@@ -14,6 +14,7 @@ from avdialog.base.errors import InputError
 
 
 def cannot_write(path: Path, error: OSError) -> InputError:
+    """Return the error for a failed write to `path`."""
     return InputError(
         f"cannot write {path}: {error.strerror}.",
         "free some space or choose another folder, then repeat the command.",
@@ -21,19 +22,19 @@ def cannot_write(path: Path, error: OSError) -> InputError:
 
 
 def write_text(path: Path, text: str | Iterable[str]) -> None:
-    """Replace `path` in one step."""
-    with _replacing(path, "w", encoding="utf-8", errors="backslashreplace") as file:
+    """Write UTF-8 text to `path` atomically."""
+    with _atomic_file(path, "w", encoding="utf-8", errors="backslashreplace") as file:
         file.writelines([text] if isinstance(text, str) else text)
 
 
 def write_bytes(path: Path, data: bytes) -> None:
-    """Replace `path` in one step."""
-    with _replacing(path, "wb") as file:
+    """Write bytes to `path` atomically."""
+    with _atomic_file(path, "wb") as file:
         file.write(data)
 
 
 @contextmanager
-def _replacing(path: Path, mode: str, **options: Any) -> Iterator[IO[Any]]:
+def _atomic_file(path: Path, mode: str, **options: Any) -> Iterator[IO[Any]]:
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -50,29 +51,30 @@ def _replacing(path: Path, mode: str, **options: Any) -> Iterator[IO[Any]]:
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Write indented JSON to `path` atomically."""
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
 
 
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
-    """Yield a draft folder that becomes `path` only if the block ends well."""
+    """Yield a temporary folder that is renamed to `path` only if the block succeeds."""
     from filelock import FileLock, Timeout
 
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise InputError(f"{path} exists and is not empty.", "choose a new folder, or remove it.")
     path = path.resolve()
-    workshop = path.with_name(f".{path.name}.tmp")
-    draft = workshop / "draft"
+    staging = path.with_name(f".{path.name}.tmp")
+    draft = staging / "draft"
     try:
-        workshop.mkdir(parents=True, exist_ok=True)
-        with FileLock(workshop / "lock", timeout=0):
+        staging.mkdir(parents=True, exist_ok=True)
+        with FileLock(staging / "lock", timeout=0):
             try:
                 shutil.rmtree(draft, ignore_errors=True)  # left by a process that was killed
                 draft.mkdir()
                 yield draft
                 draft.replace(path)
             finally:
-                shutil.rmtree(workshop, ignore_errors=True)
+                shutil.rmtree(staging, ignore_errors=True)
     except Timeout:
         raise InputError(f"another command is writing {path}.", "wait for it to end.") from None
     except OSError as error:
@@ -80,5 +82,5 @@ def new_folder(path: Path) -> Iterator[Path]:
 
 
 def digest(value: Any) -> str:
-    """A short hash of a JSON value, the same on every machine. The order of keys counts."""
+    """Return a short hash of a JSON value, the same on every machine. Key order matters."""
     return hashlib.sha256(json.dumps(value, separators=(",", ":")).encode()).hexdigest()[:16]

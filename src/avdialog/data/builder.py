@@ -13,19 +13,19 @@ from avdialog.data.rows import Example, features, to_row
 
 @dataclass
 class ItemConfig(datasets.BuilderConfig):  # type: ignore[misc]
-    """`name` is a subset. The other fields are the options of `avdialog data build`."""
+    """A builder's config: `name` is a subset, the rest are `avdialog data build`'s options."""
 
     source: str | None = None
     size: int | None = None
     seed: int | None = None
     voice: str | None = None
     model: str | None = None
-    #: What `--set` gives.
+    #: The values of `--set`.
     settings: dict[str, Any] | None = None
 
 
 class ItemBuilder(datasets.GeneratorBasedBuilder):  # type: ignore[misc]
-    """A script sets the class attributes and writes the three methods below."""
+    """Base of dataset scripts, which implement `origin`, `subsets` and `examples`."""
 
     BUILDER_CONFIG_CLASS = ItemConfig
     SCHEMA: ClassVar[Schema]
@@ -35,13 +35,15 @@ class ItemBuilder(datasets.GeneratorBasedBuilder):  # type: ignore[misc]
     SEED: ClassVar[int] = 0
 
     def origin(self) -> Source:
+        """Return the data's source and licence."""
         raise NotImplementedError("the script has no origin()")
 
     def subsets(self) -> dict[str, int]:
-        """How many items each subset has. A subset is a task, or part of one."""
+        """Return the number of items in each subset. A subset is a task, or part of one."""
         raise NotImplementedError("the script has no subsets()")
 
     def examples(self, subset: str) -> Iterator[Example]:
+        """Yield the examples of one subset."""
         raise NotImplementedError("the script has no examples()")
 
     @property
@@ -50,7 +52,7 @@ class ItemBuilder(datasets.GeneratorBasedBuilder):  # type: ignore[misc]
 
     @property
     def root(self) -> Path:
-        """`--source`, or its folder if it is a file."""
+        """The `--source` folder, or its parent if it is a file."""
         path = Path(self.config.source or ".").expanduser()
         return path.parent if path.is_file() else path
 

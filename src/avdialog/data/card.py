@@ -18,7 +18,7 @@ _HUB_LICENCE = re.compile(
 
 
 def render_card(index: Index) -> str:
-    """The card, whose header gives `load_dataset` a config for each task and each subset."""
+    """Render the card, whose header gives `load_dataset` a config for each task and subset."""
     configs = {task: list(entry.files.values()) for task, entry in index.tasks.items()}
     for entry in index.tasks.values():
         for subset, file in entry.files.items():

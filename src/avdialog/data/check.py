@@ -1,4 +1,4 @@
-"""Decoding all of a dataset's media, to find what would fail during a run."""
+"""The media check, which decodes a whole dataset to find what would fail during a run."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,28 +18,32 @@ _FRAMES = 16
 
 @dataclass(frozen=True)
 class Finding:
+    """A problem that `avdialog data check` found in one item."""
+
     item: Item
     problem: str
     fix: str = ""
-    #: False for what a run survives, and a person should still know.
+    #: False for a warning, which does not make a run fail.
     serious: bool = True
 
 
 @dataclass(frozen=True)
 class MediaFacts:
-    #: Of an image.
+    """The properties of a media file that decoded without error."""
+
+    #: An image's width and height.
     size: tuple[int, int] = (0, 0)
     has_sound: bool = False
-    #: Of a video's picture, in seconds.
+    #: In seconds. For a video, the length of its picture.
     duration: float = 0.0
 
 
 def check_media(dataset: Dataset, schema: Schema) -> tuple[dict[str, MediaFacts], list[Finding]]:
-    """What each good file holds, by name, and a finding for each use of a bad one."""
+    """Decode all media. Return each good file's properties, and each use of a bad file."""
     findings: list[Finding] = []
     users: dict[tuple[str, str], tuple[MediaFile, list[Item]]] = {}
     for item in dataset.items:
-        for kind, file in _files(dataset, schema, item, findings):
+        for kind, file in _item_files(dataset, schema, item, findings):
             users.setdefault((kind, file.name), (file, []))[1].append(item)
     facts = {}
     outcomes = in_parallel(lambda key: _decode(key[0], users[key][0]), users)
@@ -53,7 +57,7 @@ def check_media(dataset: Dataset, schema: Schema) -> tuple[dict[str, MediaFacts]
     return facts, findings
 
 
-def _files(
+def _item_files(
     dataset: Dataset, schema: Schema, item: Item, findings: list[Finding]
 ) -> Iterator[tuple[str, MediaFile]]:
     try:

@@ -17,7 +17,7 @@ Files = Mapping[str, tuple[MediaFile, ...]]
 
 @dataclass(frozen=True)
 class CutFile(MediaFile):
-    """A part of the file `whole`. It is encoded when it is read, in bytes that vary with FFmpeg."""
+    """An excerpt of the file `whole`, encoded when read. Its bytes vary with FFmpeg's version."""
 
     whole: MediaFile = field(kw_only=True)
 
@@ -33,13 +33,14 @@ class MediaColumn:
     hidden: bool = False
 
     def names(self, item: Item) -> list[str]:
+        """Return the names of an item's files in this column."""
         value = (item.hidden if self.hidden else item.inputs).get(self.name)
         return [] if not value else value if self.many else [value]
 
 
 @dataclass(frozen=True)
 class Schema:
-    """What the data layer must know of a benchmark's items."""
+    """A benchmark's name and the media columns of its items."""
 
     benchmark: str
     media: tuple[MediaColumn, ...]
@@ -65,33 +66,35 @@ class Source(BaseModel):
     official: bool = False
     #: The voice that speaks in a generated suite. The fingerprint does not depend on it.
     voice: str | None = None
-    #: What every report on this data must say.
+    #: Notes that every report on this data shows.
     notes: tuple[str, ...] = ()
     #: For the card: the codes of the items' languages.
     languages: tuple[str, ...] = ("en",)
 
 
-def _key(item: Item) -> str:
+def _default_location(item: Item) -> str:
     return f"item {item.key}"
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """The items of an opened dataset by task, with access to their media."""
+
     source: Source
     tasks: Mapping[str, list[Item]]
     fingerprints: Mapping[str, str]
     files: Callable[[Item], Files]
     #: The file and row that an item came from, for messages.
-    where: Callable[[Item], str] = _key
-    #: What is wrong with the files and rows that are not in `tasks`.
+    where: Callable[[Item], str] = _default_location
+    #: The errors of the files and rows that could not be read into `tasks`.
     problems: Sequence[InputError] = ()
     #: Whether the items lack their `hidden` part, so that they can be run but not scored.
     withheld: bool = False
-    #: By task, the Parquet files that hold its media. A layout has none.
+    #: By task, the Parquet files that hold its media. Only a built dataset has them.
     stores: Mapping[str, Sequence[Path]] = field(default_factory=dict)
-    #: By key, an item's options in its row's order, where the item shows them in another.
+    #: By key, an item's options in their original order, if the item reorders them.
     row_options: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    #: Reads the layout into the items that 0.1.0 made of it, if those differ. Its runs hold them.
+    #: Reads the data as avdialog 0.1.0 did, if that differs. Runs made by 0.1.0 hold those items.
     first_reading: Callable[[], "Dataset"] | None = None
 
     @property
@@ -99,7 +102,7 @@ class Dataset:
         return [item for items in self.tasks.values() for item in items]
 
     def as_stored(self, stored: Mapping[str, str]) -> "Dataset":
-        """With 0.1.0's items in each task whose `stored` fingerprint is theirs."""
+        """Switch to 0.1.0's items in each task where they match the `stored` fingerprint."""
         other = [task for task, now in self.fingerprints.items() if stored.get(task, now) != now]
         if not other or self.first_reading is None:
             return self
@@ -114,7 +117,7 @@ class Dataset:
         )
 
     def sound(self) -> "Dataset":
-        """This dataset, or an error if any of it could not be read."""
+        """Return this dataset, or raise if any of it could not be read."""
         if not self.problems:
             return self
         first, more = self.problems[0], len(self.problems) - 1

@@ -16,7 +16,7 @@ _ESCAPED = re.compile("[\b\f\n\r\t]")
 
 
 def media_name(folder: str, written: str) -> str:
-    """A path written inside `folder`, as one spelling relative to the dataset's root.
+    """Normalise a path that is relative to `folder` into one relative to the dataset's root.
 
     >>> media_name("a/b", ".\\\\input\\\\x.wav")
     'a/b/input/x.wav'
@@ -34,6 +34,7 @@ def media_name(folder: str, written: str) -> str:
 
 
 def files_in(root: Path, schema: Schema, item: Item) -> Files:
+    """Return an item's media files under `root`, by column."""
     return {
         column.name: tuple(file_in(root, name) for name in column.names(item))
         for column in schema.media
@@ -41,11 +42,14 @@ def files_in(root: Path, schema: Schema, item: Item) -> Files:
 
 
 def file_in(root: Path, name: str) -> MediaFile:
-    """A downloaded dataset must not be able to send the user's other files to a server."""
+    """Return the media file `name` under `root`, refusing a path or link that leaves it.
+
+    A downloaded dataset must not be able to send the user's other files to a server.
+    """
     if os.environ.get(ALLOW_OUTSIDE) == "1":
         return MediaFile(name, on_disk(root, name))
     inside = name_within(root, name)
-    path = None if inside is None else _unless_linked_out(root, inside)
+    path = None if inside is None else _path_if_inside(root, inside)
     if path is None:
         how = "lies" if inside is None else "a link leads"
         raise MediaError(
@@ -55,7 +59,7 @@ def file_in(root: Path, name: str) -> MediaFile:
 
 
 def file_beside(root: Path, name: str, what: str) -> MediaFile:
-    """`file_in` for a folder that is no dataset, where a bad path is bad input."""
+    """Resolve a file like `file_in`, but raise `InputError`, for a folder that is no dataset."""
     try:
         return file_in(root, name)
     except MediaError:
@@ -66,7 +70,7 @@ def file_beside(root: Path, name: str, what: str) -> MediaFile:
 
 
 def name_within(root: Path, name: str) -> str | None:
-    """`name` as a path down from `root`, or None if it lies elsewhere."""
+    """Return `name` relative to `root`, or None if it lies outside."""
     name = posixpath.normpath(name)
     if not name.startswith(("/", "../")) and name[1:3] != ":/":
         return name
@@ -74,22 +78,22 @@ def name_within(root: Path, name: str) -> str | None:
         return None
     try:
         path = root / name
-        return (_real(path.parent) / path.name).relative_to(_real(root)).as_posix()
+        return (_real_path(path.parent) / path.name).relative_to(_real_path(root)).as_posix()
     except ValueError:
         return None
 
 
-def _unless_linked_out(root: Path, name: str) -> Path | None:
+def _path_if_inside(root: Path, name: str) -> Path | None:
     path = on_disk(root, name)
     steps = (path, *path.parents[: name.count("/")])
     if not any(map(os.path.islink, steps)):
         return path
-    real, home = _real(path), _real(root)
-    return path if any(map(real.is_relative_to, (home, *_hub_stores(home)))) else None
+    real, home = _real_path(path), _real_path(root)
+    return path if any(map(real.is_relative_to, (home, *_hub_blob_dirs(home)))) else None
 
 
-def _hub_stores(folder: Path) -> list[Path]:
-    """Where the links of a snapshot in the Hub's cache lead: its repository's, or the shared."""
+def _hub_blob_dirs(folder: Path) -> list[Path]:
+    """Return the blob folders, per repository and shared, that a Hub snapshot links into."""
     return [
         store / "blobs"
         for above in folder.parents
@@ -98,6 +102,6 @@ def _hub_stores(folder: Path) -> list[Path]:
     ]
 
 
-def _real(path: Path) -> Path:
+def _real_path(path: Path) -> Path:
     # Path's method raises on a loop of links.
     return Path(os.path.realpath(path))

@@ -13,12 +13,12 @@ from avdialog.base.writing import digest, new_folder
 from avdialog.data.hub_access import reaching
 
 _HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@(\S+))?")
-_MEDIA = [f"*.{ending}" for ending in ("wav", "mp3", "mp4", "webm", "jpg", "jpeg", "png")]
+_MEDIA_PATTERNS = [f"*.{ending}" for ending in ("wav", "mp3", "mp4", "webm", "jpg", "jpeg", "png")]
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
 
 
 def locate(data: str, *, media: bool = True) -> Path:
-    """The folder at `data`, or the downloaded Hub dataset `OWNER/NAME[@REVISION]`.
+    """Return the folder `data`, or download the Hub dataset `OWNER/NAME[@REVISION]`.
 
     With `media` false, loose media files are not downloaded.
     """
@@ -29,21 +29,21 @@ def locate(data: str, *, media: bool = True) -> Path:
         raise InputError(
             f"{data} is a file.", "give the dataset's folder; unpack an archive first."
         )
-    if not (named := hub_id(data)):
+    if not (parsed := hub_id(data)):
         raise InputError(f"{data}: no such folder.", "give a dataset's folder or its Hub id.")
-    return _unpacked(_download(*named, media))
+    return _unpack_archives(_download(*parsed, media))
 
 
 def split_id(text: str) -> tuple[str, str | None] | None:
-    """The repository and revision in `OWNER/NAME[@REVISION]`."""
-    named = _HUB_ID.fullmatch(text)
-    return (named[1], named[2]) if named else None
+    """Parse `OWNER/NAME[@REVISION]` into a repository and revision, or return None."""
+    parsed = _HUB_ID.fullmatch(text)
+    return (parsed[1], parsed[2]) if parsed else None
 
 
 def hub_id(location: str) -> tuple[str, str | None] | None:
-    """`split_id`, unless `location` is a path here, or starts with one."""
-    named = split_id(location)
-    return None if not named or Path(named[0]).parent.is_dir() else named
+    """Parse `location` as a Hub id. Return None if it is a local path, or starts with one."""
+    parsed = split_id(location)
+    return None if not parsed or Path(parsed[0]).parent.is_dir() else parsed
 
 
 def _download(repo: str, revision: str | None, media: bool) -> Path:
@@ -51,13 +51,16 @@ def _download(repo: str, revision: str | None, media: bool) -> Path:
 
     with reaching(repo):
         folder = snapshot_download(
-            repo, repo_type="dataset", revision=revision, ignore_patterns=None if media else _MEDIA
+            repo,
+            repo_type="dataset",
+            revision=revision,
+            ignore_patterns=None if media else _MEDIA_PATTERNS,
         )
     return Path(folder)
 
 
-def _unpacked(snapshot: Path) -> Path:
-    """The snapshot itself or, if it holds only archives, their contents."""
+def _unpack_archives(snapshot: Path) -> Path:
+    """Return the snapshot or, if it holds only archives, the folder that they are unpacked to."""
     archives = sorted(path for path in snapshot.iterdir() if path.name.endswith(_ARCHIVES))
     if not archives or any(snapshot.rglob("data.json")) or any(snapshot.rglob("*.parquet")):
         return snapshot

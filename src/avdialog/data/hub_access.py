@@ -16,6 +16,7 @@ LOG_IN = "run `hf auth login` or set HF_TOKEN"
 
 
 def page_of(repo: str, kind: Kind = "dataset") -> str:
+    """Return the URL of a repository's page on the Hub."""
     from huggingface_hub import constants
 
     return f"{constants.ENDPOINT}/{'' if kind == 'model' else f'{kind}s/'}{repo}"
@@ -23,7 +24,7 @@ def page_of(repo: str, kind: Kind = "dataset") -> str:
 
 @contextmanager
 def reaching(repo: str, kind: Kind = "dataset", *, write: bool = False) -> Iterator[None]:
-    """Around calls to the Hub: whatever goes wrong becomes an `InputError`."""
+    """Turn any failure of the Hub calls in the block into an `InputError`."""
     try:
         yield
     except InputError:
@@ -33,7 +34,7 @@ def reaching(repo: str, kind: Kind = "dataset", *, write: bool = False) -> Itera
 
 
 def causes(error: BaseException) -> list[BaseException]:
-    """The client wraps a refusal in others, such as "not in the local cache"."""
+    """Return an error and its causes. The Hub client wraps HTTP errors in others."""
     found = [error]
     while found[-1].__cause__ is not None:
         found.append(found[-1].__cause__)
@@ -41,17 +42,19 @@ def causes(error: BaseException) -> list[BaseException]:
 
 
 def status_of(error: BaseException) -> int | None:
+    """Return the HTTP status of an error or of its causes, if any."""
     responses = (getattr(cause, "response", None) for cause in causes(error))
     return next((int(each.status_code) for each in responses if each is not None), None)
 
 
 def server_message(error: BaseException) -> str:
-    """The Hub's own words, or else the innermost cause's."""
-    said = (getattr(cause, "server_message", None) for cause in causes(error))
-    return str(next(filter(None, said), first_line(causes(error)[-1])))
+    """Return the Hub's error message, or else that of the innermost cause."""
+    messages = (getattr(cause, "server_message", None) for cause in causes(error))
+    return str(next(filter(None, messages), first_line(causes(error)[-1])))
 
 
 def explain(repo: str, kind: Kind, error: BaseException, *, write: bool) -> InputError:
+    """Translate an error of the Hub client into an `InputError` with a fix."""
     from huggingface_hub import errors, get_token
 
     def caused_by(*classes: type[BaseException]) -> bool:
@@ -91,30 +94,30 @@ def explain(repo: str, kind: Kind, error: BaseException, *, write: bool) -> Inpu
         )
     if status in (401, 403):
         return InputError(f"the Hub refused access to {repo}, which may be gated.", access)
-    said = server_message(error)
+    message = server_message(error)
     if status == 402:
         return InputError(
-            f"the Hub asks for payment for {repo} ({said}).",
+            f"the Hub asks for payment for {repo} ({message}).",
             "check your plan and storage in the Hub's billing settings, then repeat the command.",
         )
     if status == 429:
         return InputError(
-            f"the Hub is limiting your requests for {repo} ({said}).",
+            f"the Hub is limiting your requests for {repo} ({message}).",
             "wait, then repeat the command; finished work is kept.",
         )
     if write:
         return InputError(
-            f"the upload to {repo} failed ({said}).",
+            f"the upload to {repo} failed ({message}).",
             "check the network and that message, then repeat the command.",
         )
     return InputError(
-        f"{repo} is not a folder here, and could not be downloaded ({said}).",
+        f"{repo} is not a folder here, and could not be downloaded ({message}).",
         "check the name and the network, then repeat the command; finished files are kept.",
     )
 
 
 def repo_state(api: "HfApi", repo: str, kind: Kind) -> Any:
-    """What the Hub says of a repository, or None if there is none that the token can see."""
+    """Return a repository's metadata, or None if the token can see no such repository."""
     from huggingface_hub.errors import RepositoryNotFoundError
 
     try:
@@ -126,24 +129,24 @@ def repo_state(api: "HfApi", repo: str, kind: Kind) -> Any:
 def commit(
     api: "HfApi", repo: str, kind: Kind, files: Mapping[str, Path | bytes], title: str, **more: Any
 ) -> str | None:
-    """One commit, or none if nothing would change. Return the pull request's URL, if it is one."""
+    """Commit `files`, unless nothing would change. Return the pull request's URL, if it is one."""
     from huggingface_hub import CommitOperationAdd
 
     operations = [CommitOperationAdd(path, content) for path, content in files.items()]
-    made = api.create_commit(repo, operations, repo_type=kind, commit_message=title, **more)
-    return str(made.pr_url) if made.pr_url else None
+    result = api.create_commit(repo, operations, repo_type=kind, commit_message=title, **more)
+    return str(result.pr_url) if result.pr_url else None
 
 
 def propose(
     api: "HfApi", repo: str, kind: Kind, files: Mapping[str, Path | bytes], title: str, user: str
 ) -> str:
-    """The URL of `user`'s open pull request of this title, which is made if there is none.
+    """Return the URL of `user`'s open pull request with this title, opening one if needed.
 
-    If the repository has these very files already, its own URL.
+    If the repository already has exactly these files, return the repository's URL.
     """
-    mine = api.get_repo_discussions(
+    open_pulls = api.get_repo_discussions(
         repo, repo_type=kind, author=user, discussion_type="pull_request", discussion_status="open"
     )
-    if earlier := next((pull for pull in mine if pull.title == title), None):
+    if earlier := next((pull for pull in open_pulls if pull.title == title), None):
         return str(earlier.url)
     return commit(api, repo, kind, files, title, create_pr=True) or page_of(repo, kind)

@@ -13,6 +13,8 @@ INDEX = "avdialog.json"
 
 
 class TaskIndex(BaseModel):
+    """One task's entry in a built dataset's index."""
+
     items: int
     fingerprint: str
     #: The fingerprint of the rows as they are stored. It differs where answers are withheld.
@@ -22,10 +24,12 @@ class TaskIndex(BaseModel):
 
 
 class Index(BaseModel):
+    """The contents of a built dataset's `avdialog.json`."""
+
     format: int = FORMAT
     benchmark: str
     source: Source
-    #: As text, since 128 bits are more than some JSON readers keep.
+    #: Stored as text, since some JSON readers lose precision on 128-bit integers.
     seed: str | None = None
     withheld: bool = False
     tasks: dict[str, TaskIndex]

@@ -27,68 +27,78 @@ class Item:
     hidden: Mapping[str, Any]
 
     def to_json(self) -> str:
+        """Serialise the item as compact JSON. Fingerprints hash this text."""
         head = _COMPACT({"key": self.key, "task": self.task, "group": self.group})
         inputs, hidden = self.inputs, self.hidden
-        if isinstance(inputs, _Inputs) and isinstance(hidden, _Hidden) and inputs.is_with(hidden):
-            return f"{head[:-1]},{inputs.shelf.line(inputs.number)[1:].decode()}"
+        if (
+            isinstance(inputs, _Inputs)
+            and isinstance(hidden, _Hidden)
+            and inputs.shares_record(hidden)
+        ):
+            return f"{head[:-1]},{inputs.records.line(inputs.number)[1:].decode()}"
         return f"{head[:-1]},{_COMPACT({'inputs': dict(inputs), 'hidden': dict(hidden)})[1:]}"
 
     def reference(self) -> str:
-        """All that scoring needs, as the text of a dataset's `reference` column."""
+        """Return the JSON of a dataset's `reference` column: all that scoring needs."""
         return json.dumps({"key": self.key, "task": self.task, "group": self.group, **self.hidden})
 
     @classmethod
     def from_reference(cls, reference: Mapping[str, Any], inputs: Mapping[str, Any]) -> "Item":
+        """Rebuild an item from its parsed `reference` and its inputs."""
         hidden = dict(reference)
         return cls(hidden.pop("key"), hidden.pop("task"), hidden.pop("group"), inputs, hidden)
 
 
 class ItemShelf:
-    """Keeps the inputs and labels of a large dataset compressed."""
+    """Storage that keeps the inputs and labels of a large dataset compressed."""
 
     def __init__(self) -> None:
-        self._shelf: Shelf[dict[str, Any]] = Shelf(lambda line: json.loads(line.decode()))
+        self._records: Shelf[dict[str, Any]] = Shelf(lambda line: json.loads(line.decode()))
 
     def keep(self, item: Item) -> Item:
-        """An equal item that takes a fraction of the memory."""
+        """Return an equal item that takes a fraction of the memory."""
         record = {"inputs": item.inputs, "hidden": item.hidden}
-        number = self._shelf.add(_COMPACT(record).encode(), record)
+        number = self._records.add(_COMPACT(record).encode(), record)
         key, task, group = map(sys.intern, (item.key, item.task, item.group))
-        return Item(key, task, group, _Inputs(self._shelf, number), _Hidden(self._shelf, number))
+        return Item(
+            key, task, group, _Inputs(self._records, number), _Hidden(self._records, number)
+        )
 
 
-class _Part(Mapping[str, Any]):
-    __slots__ = ("number", "shelf")
+class _CompressedMapping(Mapping[str, Any]):
+    """A read-only view of an item's inputs or labels in a compressed record."""
+
+    __slots__ = ("number", "records")
     NAME: ClassVar[str]
 
-    def __init__(self, shelf: Shelf[dict[str, Any]], number: int) -> None:
-        self.shelf, self.number = shelf, number
+    def __init__(self, records: Shelf[dict[str, Any]], number: int) -> None:
+        self.records, self.number = records, number
 
-    def is_with(self, other: "_Part") -> bool:
-        return self.shelf is other.shelf and self.number == other.number
+    def shares_record(self, other: "_CompressedMapping") -> bool:
+        return self.records is other.records and self.number == other.number
 
     def __getitem__(self, name: str) -> Any:
-        return self.shelf[self.number][self.NAME][name]
+        return self.records[self.number][self.NAME][name]
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self.shelf[self.number][self.NAME].get(name, default)
+        return self.records[self.number][self.NAME].get(name, default)
 
     def __iter__(self) -> Iterator[str]:
-        yield from self.shelf[self.number][self.NAME]
+        yield from self.records[self.number][self.NAME]
 
     def __len__(self) -> int:
-        return len(self.shelf[self.number][self.NAME])
+        return len(self.records[self.number][self.NAME])
 
     def __repr__(self) -> str:
         return repr(dict(self))
 
 
-class _Inputs(_Part):
+class _Inputs(_CompressedMapping):
     __slots__ = ()
     NAME = "inputs"
 
 
-class _Hidden(_Part):
+class _Hidden(_CompressedMapping):
     __slots__ = ()
     NAME = "hidden"
 
@@ -109,6 +119,7 @@ class Fingerprint:
 
 
 def by_task(items: Iterable[Item]) -> dict[str, list[Item]]:
+    """Group items by task, keeping their order."""
     tasks = defaultdict(list)
     for item in items:
         tasks[item.task].append(item)
@@ -116,7 +127,7 @@ def by_task(items: Iterable[Item]) -> dict[str, list[Item]]:
 
 
 def first_groups(items: Sequence[Item], limit: int | None) -> list[Item]:
-    """The first whole groups of one task that together reach `limit` items."""
+    """Return the first whole groups of one task that together reach `limit` items."""
     if limit is None:
         return list(items)
     chosen, total = set(), 0
@@ -129,7 +140,7 @@ def first_groups(items: Sequence[Item], limit: int | None) -> list[Item]:
 
 
 def group_by_group(items: Sequence[Item]) -> Sequence[Item]:
-    """One task's items with each group's together, so that a video is decoded once for all."""
+    """Put the items of each group next to each other, so that a video is decoded once."""
     if all(item.group == item.key for item in items):
         return items
     order: dict[str, int] = {}

@@ -15,7 +15,7 @@ _LANGUAGES = {
 
 
 def plain(label: str) -> str:
-    """A label without the differences of typing that would make it two.
+    """Normalise a label's Unicode form, case, spacing and surrounding punctuation.
 
     >>> plain(" Ｖery  happy. ")
     'very happy'
@@ -24,7 +24,7 @@ def plain(label: str) -> str:
 
 
 def language(written: str) -> str:
-    """A language's code, without its region.
+    """Parse a language's name or tag into its code, without the region.
 
     >>> language("zh-CN"), language("EN"), language("German")
     ('zh', 'en', 'de')

@@ -19,21 +19,22 @@ from avdialog.data.items import Fingerprint, Item, ItemShelf
 
 ITEMS = "items.jsonl"
 SOURCE = "source.json"
-#: What a folder may say of itself. It cannot claim to be a paper's official rows.
-_STATED = ("name", "description", "licence", "redistributable", "credit", "limits", "notes")
+#: The fields that `source.json` may set. It cannot claim to be a paper's official rows.
+_SOURCE_FIELDS = ("name", "description", "licence", "redistributable", "credit", "limits", "notes")
 _FIELD = r"""(?i)["'“”]\s*{}\s*["'“”]\s*[:：]"""
 _TASK = re.compile(_FIELD.format("task") + r"""\s*["'“”]([^"'“”\n]{1,80})""")
 
 
 def items_file(folder: Path) -> Path:
+    """Return the path of a folder's `items.jsonl`, allowing another case or JSON suffix."""
     return json_file(folder, ITEMS)
 
 
 def has_items(folder: Path, known: Collection[str], telltales: Collection[str] = ()) -> bool:
-    """Whether most rows of the folder's `items.jsonl` name one of the `known` tasks.
+    """Return whether most rows of the folder's `items.jsonl` name one of the `known` tasks.
 
-    Where rows need name no task, a field among `telltales` counts as much.
-    It does not parse them, so that a file with broken lines still finds its benchmark.
+    For benchmarks whose rows need no task, a field named in `telltales` counts too. Rows are not
+    parsed, so that a file with broken lines is still matched to its benchmark.
     """
     path = items_file(folder)
     if not path.is_file() or _is_run(folder):
@@ -41,10 +42,10 @@ def has_items(folder: Path, known: Collection[str], telltales: Collection[str] =
     tasks = set(map(fold, known))
     text = read_filled(path)
     if "{" not in text:
-        read_records(path)  # which says what it is instead
-    ours = [fold(task.rstrip(".。")) in tasks for task in _TASK.findall(text)]
-    ours += [True for name in telltales for _ in re.finditer(_FIELD.format(name), text)]
-    return any(ours) and 2 * sum(ours) >= len(ours)
+        read_records(path)  # raises an error that says what the file is
+    matches = [fold(task.rstrip(".。")) in tasks for task in _TASK.findall(text)]
+    matches += [True for name in telltales for _ in re.finditer(_FIELD.format(name), text)]
+    return any(matches) and 2 * sum(matches) >= len(matches)
 
 
 def read_items(
@@ -55,7 +56,7 @@ def read_items(
     known: Sequence[str],
     wanted: Collection[str],
 ) -> Dataset:
-    """The `wanted` tasks, with every row's problem. `source.json` overrides parts of `source`."""
+    """Read the `wanted` tasks, collecting each row's error. `source.json` overrides `source`."""
     path = items_file(folder)
     if _is_run(folder):
         raise InputError(f"{folder} is a run, not a dataset.", "give the data that it was run on.")
@@ -68,9 +69,9 @@ def read_items(
     items: dict[str, list[Item]] = {task: [] for task in known if task in wanted}
     places: dict[str, tuple[int, Any]] = {}
     problems: list[InputError] = []
-    shelf = ItemShelf()
+    compressor = ItemShelf()
     try:
-        source = _source(json_file(folder, SOURCE), source)
+        source = _read_source(json_file(folder, SOURCE), source)
     except InputError as error:
         problems.append(error)
     try:
@@ -88,7 +89,7 @@ def read_items(
                 continue
             places[item.key] = number, written.get("id")
             if item.task in items:
-                items[item.task].append(shelf.keep(item))
+                items[item.task].append(compressor.keep(item))
     except InputError as error:
         problems.append(error)
     found = {task: some for task, some in items.items() if some}
@@ -103,7 +104,7 @@ def read_items(
 
 
 def with_row_terms(dataset: Dataset) -> Dataset:
-    """Its source with the rows' languages and, if it states none, the licence that all agree on."""
+    """Set the source's languages from the rows, and a missing licence if all rows agree."""
     languages = tuple(sorted({item.hidden["lang"] for item in dataset.items}))
     licences = {item.hidden["licence"] for item in dataset.items}
     agreed = licences.pop() if len(licences) == 1 else None
@@ -112,7 +113,7 @@ def with_row_terms(dataset: Dataset) -> Dataset:
 
 
 def _is_run(folder: Path) -> bool:
-    """A run keeps an `items.jsonl` too, of items rather than rows."""
+    """Return whether the folder is a run, which has an `items.jsonl` in another format."""
     try:
         with (folder / ITEMS).open("rb") as file:
             return file.read(7) == b'{"key":' and (folder / "manifest.json").is_file()
@@ -120,7 +121,7 @@ def _is_run(folder: Path) -> bool:
         return False
 
 
-def _source(path: Path, default: Source) -> Source:
+def _read_source(path: Path, default: Source) -> Source:
     if not path.exists():
         return default
     stated = read_json(path)
@@ -130,8 +131,9 @@ def _source(path: Path, default: Source) -> Source:
         stated = folded({re.sub("(?i)license", "licence", n): v for n, v in stated.items()})
     except InputError as error:
         raise error.at(str(path)) from None
-    for name in (name for name in stated if name not in _STATED):
-        raise unknown("field", name, _STATED).at(str(path))
+    for name in stated:
+        if name not in _SOURCE_FIELDS:
+            raise unknown("field", name, _SOURCE_FIELDS).at(str(path))
     if isinstance(stated.get("notes"), str):
         stated["notes"] = [stated["notes"]]
     if not re.fullmatch(r"[\w.@-]+", str(stated.get("name", default.name))):
@@ -140,6 +142,6 @@ def _source(path: Path, default: Source) -> Source:
 
 
 def row_place(path: Path, number: int, identifier: object) -> str:
-    """A row and its id, for a message."""
+    """Format a row's file, number and id for a message."""
     named = "" if identifier is None else f' (id "{str(identifier)[:80]}")'
     return f"{path}, row {number}{named}"

@@ -1,4 +1,4 @@
-"""Opening a built dataset. Text is read at once, and media when an item needs it."""
+"""Reader for built datasets. Text is read at once, and media when an item needs it."""
 
 import json
 import threading
@@ -17,25 +17,25 @@ from avdialog.data.items import Fingerprint, Item, ItemShelf
 from avdialog.media.files import MediaFile
 
 _REBUILD = "build or download the dataset again."
-_TEXT = ["key", "task", "group", "reference", "inputs"]
+_TEXT_COLUMNS = ["key", "task", "group", "reference", "inputs"]
 _ERRORS = (OSError, pa.ArrowException, KeyError, TypeError, ValueError)
 
 
 def open_built(folder: Path, schema: Schema, tasks: Collection[str]) -> Dataset:
-    """Those of `tasks` that the folder has."""
+    """Open those of `tasks` that a built dataset has, and verify their checksums."""
     index = read_index(folder)
     if index.benchmark != schema.benchmark:
         raise InputError(
             f"{folder} holds items of {index.benchmark}, not of {schema.benchmark}.",
             f"name the benchmark {index.benchmark}, or give other data.",
         )
-    media, shelf = _Media(schema), ItemShelf()
+    media, compressor = _Media(schema), ItemShelf()
     items: dict[str, list[Item]] = {}
     problems, stores = [], {}
     for task in (task for task in tasks if task in index.tasks):
         try:
-            paths = [_inside(folder, name) for name in index.tasks[task].files.values()]
-            found = [item for path in paths for item in _read_items(path, shelf, media)]
+            paths = [_path_inside(folder, name) for name in index.tasks[task].files.values()]
+            found = [item for path in paths for item in _read_items(path, compressor, media)]
             if str(Fingerprint(found)) != index.tasks[task].checksum:
                 raise InputError(f"{folder}: the rows of {task} changed after the build.", _REBUILD)
             items[task], stores[task] = found, paths
@@ -53,23 +53,25 @@ def open_built(folder: Path, schema: Schema, tasks: Collection[str]) -> Dataset:
     )
 
 
-def _inside(folder: Path, name: str) -> Path:
+def _path_inside(folder: Path, name: str) -> Path:
     if Path(name).is_absolute() or ".." in Path(name).parts:
         raise InputError(f"{folder}: its index names {name}, outside the folder.", _REBUILD)
     return folder / name
 
 
-def _read_items(path: Path, shelf: ItemShelf, media: "_Media") -> list[Item]:
+def _read_items(path: Path, compressor: ItemShelf, media: "_Media") -> list[Item]:
     items = []
     try:
         with pq.ParquetFile(path) as file:
             for group in range(file.num_row_groups):
-                rows = file.read_row_group(group, columns=_TEXT, use_threads=False).to_pylist()
+                rows = file.read_row_group(
+                    group, columns=_TEXT_COLUMNS, use_threads=False
+                ).to_pylist()
                 for number, row in enumerate(rows):
-                    names = {name: row[name] for name in _TEXT[:3]}
+                    names = {name: row[name] for name in _TEXT_COLUMNS[:3]}
                     reference = json.loads(row["reference"]) if row["reference"] else names
                     items.append(
-                        shelf.keep(Item.from_reference(reference, json.loads(row["inputs"])))
+                        compressor.keep(Item.from_reference(reference, json.loads(row["inputs"])))
                     )
                     media.places[items[-1].key] = path, group, number
     except _ERRORS as error:
@@ -78,7 +80,7 @@ def _read_items(path: Path, shelf: ItemShelf, media: "_Media") -> list[Item]:
 
 
 class _Media:
-    """Reads embedded media, keeping the last few row groups, since items are run in order."""
+    """A reader of embedded media. It caches a few row groups, since items are run in order."""
 
     def __init__(self, schema: Schema) -> None:
         self.places: dict[str, tuple[Path, int, int]] = {}

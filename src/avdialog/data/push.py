@@ -1,4 +1,4 @@
-"""Uploading a built dataset to the Hub, so that it is never open before it is gated."""
+"""Upload of a built dataset to the Hub, in an order that never exposes it before it is gated."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from avdialog.data.hub_access import reaching
 from avdialog.data.index import INDEX, Index, read_index
 
 _UNKNOWN = {"", "unknown", "other", "none"}
-#: A repository's history opens with it, so commit titles record what it has held.
+#: Marks in commit titles. A public repository shows its history, so they record what it has held.
 SECRET, _WITHHELD = "(never to be public)", "(answers withheld)"
 
 
@@ -31,12 +31,15 @@ def check_terms(source: Source, where: object) -> None:
 
 
 def has_private_seed(index: Index) -> bool:
-    """Whether the seed is too long to have been typed, as that of `--seed private` is."""
+    """Return whether the seed is too long to have been typed, as with `--seed private`."""
     return index.seed is not None and len(index.seed) > len(str(2**64))
 
 
 def held_secrets(api: HfApi, repo: str, *, withheld: bool = False) -> bool:
-    """Whether the dataset's history has private answers. Beside a `withheld` copy, all are."""
+    """Return whether the repository's history holds private answers.
+
+    When the upload is a `withheld` copy, any earlier answers count as private.
+    """
     titles = [each.title for each in api.list_repo_commits(repo, repo_type="dataset")]
     answered = any(title.startswith("Upload ") and _WITHHELD not in title for title in titles)
     return any(SECRET in title for title in titles) or (withheld and answered)
@@ -45,7 +48,7 @@ def held_secrets(api: HfApi, repo: str, *, withheld: bool = False) -> bool:
 def push_dataset(folder: Path, repo: str, *, public: bool, secret: bool = False) -> str:
     """Create the repository private, gate it, upload, and then open it if asked. Return its URL.
 
-    A `secret` dataset, as one with a private seed is, never goes where strangers can read it.
+    A dataset that is `secret`, or has a private seed, is never made public.
     """
     index = read_index(folder)
     secret = secret or has_private_seed(index)
@@ -75,7 +78,7 @@ def push_dataset(folder: Path, repo: str, *, public: bool, secret: bool = False)
                 repo_id=url.repo_id,
                 repo_type="dataset",
                 folder_path=folder,
-                # By name, so that nothing else that lies in the folder goes along.
+                # Listed by name, so that no stray file in the folder is uploaded.
                 allow_patterns=[INDEX, "README.md", *files],
                 delete_patterns="data/*.parquet",
                 commit_message=f"Upload {index.source.name} {mark}".strip(),
@@ -90,7 +93,7 @@ def push_dataset(folder: Path, repo: str, *, public: bool, secret: bool = False)
 
 
 def is_public(repo: str, *, secret: bool) -> InputError:
-    """The error for a private upload to a public repository."""
+    """Return the error for a private upload to a public repository."""
     if secret:
         return InputError(
             f"{repo} exists and is public, and would give away private answers.",

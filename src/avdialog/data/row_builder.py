@@ -18,14 +18,21 @@ Find = Callable[[str], MediaFile]
 
 
 class RowBuilder(ItemBuilder):
-    """A script writes `origin`, `subsets` and `rows`. Its benchmark gives the rest."""
+    """Base of scripts that yield rows in a benchmark's own format.
+
+    A script implements `origin`, `subsets` and `rows`. The benchmark's subclass does the rest.
+    """
 
     SUBSETS: ClassVar[Collection[str]]
-    #: Whether a row's own `files` are named under its subset, since generated ones share names.
+    #: Whether to prefix a row's `files` with its subset, since generated files share names.
     NESTED: ClassVar[bool] = False
 
     def rows(self, subset: str, /) -> Iterator[dict[str, Any]]:
-        """A media path is a key of the row's `files`, of bytes, or else is relative to `root`."""
+        """Yield the rows of one subset.
+
+        A media path is a key of the row's `files`, which maps names to bytes, or else is relative
+        to `root`.
+        """
         raise NotImplementedError("the script has no rows()")
 
     def examples(self, subset: str) -> Iterator[Example]:
@@ -53,7 +60,7 @@ class RowBuilder(ItemBuilder):
 
 
 def item_in(task: str, row: Any, to_item: Callable[[Any], Item]) -> Item:
-    """For a row of `items.jsonl`, which a script may yield without its `task`."""
+    """Convert a row of `items.jsonl` to an item of `task`. The row may omit its `task`."""
     item = to_item({"task": task, **row} if isinstance(row, Mapping) else row)
     if item.task != task:
         raise InputError(f"its task is {item.task}.", f"yield it for {item.task}.")
@@ -61,6 +68,7 @@ def item_in(task: str, row: Any, to_item: Callable[[Any], Item]) -> Item:
 
 
 def finder(given: Mapping[str, bytes | MediaFile], root: Path, base: str = ".") -> Find:
+    """Return a function that looks a media name up in `given`, and then under `root`."""
     held = {media_name(base, name): data for name, data in given.items()}
 
     def find(name: str) -> MediaFile:
@@ -73,7 +81,7 @@ def finder(given: Mapping[str, bytes | MediaFile], root: Path, base: str = ".") 
 
 
 def example_of(item: Item, files: Callable[[Item], Files], prompt: str, where: str) -> Example:
-    """With its media read, so that the writer can tell two files of one name apart."""
+    """Return an example with its media read, so that the writer can detect name clashes."""
     try:
         read = {
             column: tuple(MediaFile(file.name, file.read()) for file in some)

@@ -11,28 +11,31 @@ from avdialog.data.card import CANARY
 from avdialog.data.dataset import Files, Schema
 from avdialog.data.items import Item
 
-_TEXT = ("key", "task", "group", "prompt", "reference", "inputs", "canary")
-_MEDIA = {"image": datasets.Image, "audio": datasets.Audio, "video": datasets.Video}
+_TEXT_COLUMNS = ("key", "task", "group", "prompt", "reference", "inputs", "canary")
+_MEDIA_FEATURES = {"image": datasets.Image, "audio": datasets.Audio, "video": datasets.Video}
 
 
 @dataclass(frozen=True)
 class Example:
+    """An item with its media and prompt, ready to be written as a row."""
+
     item: Item
     files: Files
-    #: The text that the default prompts put to the model.
+    #: The item's prompt under the default templates.
     prompt: str
 
 
 def features(schema: Schema) -> datasets.Features:
-    columns = {name: datasets.Value("string") for name in _TEXT}
+    """Return the columns of a built dataset with this schema."""
+    columns = {name: datasets.Value("string") for name in _TEXT_COLUMNS}
     for column in schema.media:
-        feature = _MEDIA[column.kind]()
+        feature = _MEDIA_FEATURES[column.kind]()
         columns[column.name] = datasets.List(feature) if column.many else feature
     return datasets.Features(columns)
 
 
 def to_row(example: Example, schema: Schema) -> dict[str, Any]:
-    """The example with its media embedded."""
+    """Convert an example to a row with its media embedded."""
     item = example.item
     reference = item.reference() if item.hidden else None
     texts = (
@@ -43,7 +46,7 @@ def to_row(example: Example, schema: Schema) -> dict[str, Any]:
         reference,
         json.dumps(dict(item.inputs)),
     )
-    row: dict[str, Any] = dict(zip(_TEXT, (*texts, CANARY), strict=True))
+    row: dict[str, Any] = dict(zip(_TEXT_COLUMNS, (*texts, CANARY), strict=True))
     for column in schema.media:
         try:
             files = example.files.get(column.name, ())

@@ -14,10 +14,13 @@ from avdialog.data.writer import write_dataset
 def write_withheld(
     dataset: Dataset, schema: Schema, prompt: Callable[[Item], str], out: Path
 ) -> Index:
-    """The copy has no labels, hidden media, seed or original file names, which can hold labels."""
+    """Write a copy of a dataset that can be run but not scored.
+
+    It has no labels, hidden media or seed. Files are renamed, since their names can hold labels.
+    """
     numbers: dict[str, int] = {}
 
-    def neutral(name: str) -> str:
+    def anonymous_name(name: str) -> str:
         return f"{numbers.setdefault(name, len(numbers)):06d}{PurePosixPath(name).suffix}"
 
     def examples(task: str) -> Iterator[Example]:
@@ -30,7 +33,7 @@ def write_withheld(
                 for file in files[column.name]:
                     file.check()  # while an error can still give its real name
                 files[column.name] = tuple(
-                    replace(f, name=neutral(f.name)) for f in files[column.name]
+                    replace(f, name=anonymous_name(f.name)) for f in files[column.name]
                 )
                 names = [file.name for file in files[column.name]]
                 inputs[column.name] = names if column.many else next(iter(names), None)

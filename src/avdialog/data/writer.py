@@ -36,33 +36,33 @@ def write_dataset(
     examples: Callable[[str], Iterable[Example]],
     fingerprints: Mapping[str, str] | None = None,
 ) -> Index:
-    """Build into `out`, which appears only when it is whole, and fill in the index's tasks.
+    """Write the dataset to `out` atomically, and return `index` with its tasks filled in.
 
     A copy with its answers withheld passes the full copy's `fingerprints`.
     """
     columns = features(schema).arrow_schema
-    tally = _Tally()
+    stats = _BuildStats()
     with (
-        _unkept(out),
+        _note_on_interrupt(out),
         new_folder(out) as draft,
-        _interruptible() as stop_if_asked,
+        _interruptible() as stop_if_interrupted,
         progress("Building", sum(subsets.values())) as advance,
     ):
         (draft / "data").mkdir()
         for subset in subsets:
             # The suffix keeps `load_dataset` from opening what a killed build leaves.
-            path = (draft / _file(subset)).with_suffix(".part")
+            path = (draft / _subset_file(subset)).with_suffix(".part")
             # Statistics on media would copy it into the footer.
             with pq.ParquetWriter(path, columns, write_statistics=False) as writer:
-                counted = map(stop_if_asked, tally.counting(examples(subset), subset, advance))
+                counted = map(stop_if_interrupted, stats.track(examples(subset), subset, advance))
                 for rows in _row_groups(to_row(example, schema) for example in counted):
                     writer.write_table(pa.Table.from_pylist(rows, columns))
-        if not tally.keys:
+        if not stats.keys:
             raise InputError("there are no items to write.", "check the script and its --source.")
-        index.tasks = tally.tasks(fingerprints or {})
+        index.tasks = stats.tasks(fingerprints or {})
         card = render_card(index)
         for part in (draft / "data").iterdir():
-            if tally.has(part.stem):
+            if stats.has(part.stem):
                 part.rename(part.with_suffix(".parquet"))
             else:
                 part.unlink()
@@ -72,8 +72,8 @@ def write_dataset(
 
 
 @contextmanager
-def _unkept(out: Path) -> Iterator[None]:
-    """Tell whoever interrupts a build that it does not resume."""
+def _note_on_interrupt(out: Path) -> Iterator[None]:
+    """Add a note to a Ctrl-C, saying that a build does not resume."""
     try:
         yield
     except KeyboardInterrupt as stop:
@@ -87,40 +87,42 @@ def _interruptible() -> Iterator[Callable[[Example], Example]]:
 
     Its callbacks from FFmpeg would swallow the interrupt, or report it as a damaged file.
     """
-    asked = False
+    interrupted = False
 
     def handle(number: int, frame: FrameType | None) -> None:
-        nonlocal asked
+        nonlocal interrupted
         modules = (each.f_globals.get("__name__", "") for each, _ in traceback.walk_stack(frame))
         if not any(name.startswith("torchcodec.") for name in modules):
             raise KeyboardInterrupt
-        asked = True
+        interrupted = True
 
-    def stop_if_asked(example: Example) -> Example:
-        if asked:
+    def stop_if_interrupted(example: Example) -> Example:
+        if interrupted:
             raise KeyboardInterrupt
         return example
 
     in_main = threading.current_thread() is threading.main_thread()
     if not in_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield stop_if_asked
+        yield stop_if_interrupted
         return
     signal.signal(signal.SIGINT, handle)
     try:
-        yield stop_if_asked
+        yield stop_if_interrupted
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)
-    if asked:
+    if interrupted:
         raise KeyboardInterrupt
 
 
-def _file(subset: str) -> str:
+def _subset_file(subset: str) -> str:
     if not re.fullmatch(r"\w[\w-]*", subset):
         raise InputError(f'"{subset}" cannot name a subset.', "use letters, digits, _ and -.")
     return f"data/{subset}.parquet"
 
 
-class _Tally:
+class _BuildStats:
+    """The counts and checksums of a build, which also rejects duplicate keys and file names."""
+
     def __init__(self) -> None:
         self.keys: set[str] = set()
         self._contents: dict[str, int] = {}
@@ -128,7 +130,7 @@ class _Tally:
         self._checksums: defaultdict[str, Fingerprint] = defaultdict(Fingerprint)
         self._files: defaultdict[str, dict[str, str]] = defaultdict(dict)
 
-    def counting(
+    def track(
         self, examples: Iterable[Example], subset: str, advance: Advance
     ) -> Iterator[Example]:
         try:
@@ -155,7 +157,7 @@ class _Tally:
         }
 
     def _check_names(self, example: Example) -> None:
-        """Whatever reads the dataset takes one name to mean one file."""
+        """Reject two different files with one name, since readers identify files by name."""
         for file in (file for files in example.files.values() for file in files):
             if isinstance(file.source, bytes):
                 content = hash(file.source)
@@ -171,14 +173,14 @@ class _Tally:
         self.keys.add(item.key)
         self._sizes[item.task] += 1
         self._checksums[item.task].add(item)
-        self._files[item.task][subset] = _file(subset)
+        self._files[item.task][subset] = _subset_file(subset)
 
 
 def _row_groups(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
     group, size = [], 0
     for row in rows:
         group.append(row)
-        cells = (cell for value in row.values() for cell in _listed(value))
+        cells = (cell for value in row.values() for cell in _as_list(value))
         size += sum(len(cell["bytes"]) for cell in cells if isinstance(cell, dict))
         if size >= _GROUP_BYTES or len(group) >= _GROUP_ROWS:
             yield group
@@ -187,5 +189,5 @@ def _row_groups(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]
         yield group
 
 
-def _listed(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]

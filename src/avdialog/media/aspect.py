@@ -19,20 +19,23 @@ _ENTRY_FIELDS = 78
 
 
 def stated_aspect(stream: BinaryIO, layout: Layout, index: int) -> float | None:
-    """A pixel's width over its height in track `index`, if the container says."""
+    """Return the pixel aspect ratio that an MP4 or Matroska header gives track `index`, if any.
+
+    Players prefer it to the codec's own, which is the only one that torchcodec reports.
+    """
     size = stream.seek(0, os.SEEK_END)
     if layout == "mp4":
-        tracks, aspect = Part(stream, box_header, 0, size).find(b"moov", b"trak"), _in_mp4
+        tracks, aspect = Part(stream, box_header, 0, size).find(b"moov", b"trak"), _mp4_aspect
     elif layout == "matroska":
         tracks = Part(stream, element_header, 0, size).find(SEGMENT, _TRACKS, _TRACK)
-        aspect = _in_matroska
+        aspect = _matroska_aspect
     else:
         return None
     track = next(islice(tracks, index, None), None)
     return None if track is None else aspect(track)
 
 
-def _in_mp4(track: Part) -> float | None:
+def _mp4_aspect(track: Part) -> float | None:
     for table in track.find(b"mdia", b"minf", b"stbl", b"stsd"):
         for entry in table.find(None, skip=8):
             for spacing in entry.find(b"pasp", skip=_ENTRY_FIELDS):
@@ -41,7 +44,7 @@ def _in_mp4(track: Part) -> float | None:
     return None
 
 
-def _in_matroska(track: Part) -> float | None:
+def _matroska_aspect(track: Part) -> float | None:
     width, height, shown_width, shown_height = (
         next((int.from_bytes(part.read(), "big") for part in track.find(_VIDEO, name)), 0)
         for name in _SIZES

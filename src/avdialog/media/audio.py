@@ -12,13 +12,13 @@ from avdialog.media.wav import is_wav, parse_wav
 __all__ = ["Sound", "is_copy", "load_sound", "plain_wav"]
 
 # Writing a sound in 16 bits moves a sample by up to one step.
-_ROUNDING = 1.5 / 32768
+_PCM16_TOLERANCE = 1.5 / 32768
 # Programs differ on whether an encoder's padding belongs to a sound. It is at most this long.
 _PADDING_SAMPLES = 2048
 
 
 def load_sound(file: MediaFile) -> Sound:
-    """All of a file's sound, at its own rate and with its own channels."""
+    """Decode all of a file's audio, keeping its sample rate and channels."""
     with opened(file) as stream:
         if is_wav(stream.read(12)):
             stream.seek(0)
@@ -32,7 +32,7 @@ def load_sound(file: MediaFile) -> Sound:
 
 
 def plain_wav(file: MediaFile) -> bytes | None:
-    """The file's bytes if it is an intact 16-bit PCM WAV in phase, or None if it needs work."""
+    """Return the file's bytes if it is an intact, in-phase, 16-bit PCM WAV, or else None."""
     with opened(file) as stream:
         if not is_wav(stream.read(12)):
             return None
@@ -48,13 +48,16 @@ def plain_wav(file: MediaFile) -> bytes | None:
 
 
 def is_copy(recording: Sound, original: Sound) -> bool:
-    """Whether `recording` is `original`, or its mix to mono, sample for sample to 16 bits."""
-    ours = recording.samples
-    theirs = (original.mono() if len(ours) == 1 else original).samples
-    if (recording.rate, len(ours)) != (original.rate, len(theirs)):
+    """Return whether `recording` equals `original`, or its mono mix, to 16-bit precision."""
+    samples_a = recording.samples
+    samples_b = (original.mono() if len(samples_a) == 1 else original).samples
+    if (recording.rate, len(samples_a)) != (original.rate, len(samples_b)):
         return False
-    if abs(ours.shape[1] - theirs.shape[1]) > _PADDING_SAMPLES:
+    if abs(samples_a.shape[1] - samples_b.shape[1]) > _PADDING_SAMPLES:
         return False
-    shared = min(ours.shape[1], theirs.shape[1])
-    apart = ours[:, :shared].clip(-1, 1) - theirs[:, :shared].clip(-1, 1)
-    return all(np.abs(each).max(initial=0) <= _ROUNDING for each in (apart, ours[:, shared:]))
+    shared = min(samples_a.shape[1], samples_b.shape[1])
+    difference = samples_a[:, :shared].clip(-1, 1) - samples_b[:, :shared].clip(-1, 1)
+    return all(
+        np.abs(each).max(initial=0) <= _PCM16_TOLERANCE
+        for each in (difference, samples_a[:, shared:])
+    )

@@ -23,7 +23,7 @@ _STRAY_PACKETS = 4
 
 
 class Block(NamedTuple):
-    """Raw samples, shaped (channels, n), that lie `offset` samples into a run."""
+    """Raw samples, shaped (channels, n), that start `offset` samples into a gapless run."""
 
     run_start: float
     offset: int
@@ -36,7 +36,7 @@ class Block(NamedTuple):
 
 
 @dataclass
-class _Run:
+class _SampleRun:
     """Samples that follow one another with no gap and no change of format."""
 
     start: float
@@ -53,8 +53,8 @@ class _Run:
 def decode_audio(
     container: Container, origin: float | None = None, shifts: Sequence[float] = ()
 ) -> Sound:
-    """The sound from time `origin` on the container's clock, or from its first sample."""
-    runs = _runs(container, shifts, in_sync=origin is not None)
+    """Decode the audio from `origin` on the container's clock, or from its first sample."""
+    runs = _decode_runs(container, shifts, in_sync=origin is not None)
     if not runs:
         raise no_sound()
     check_complete(container, runs[-1].end - runs[0].start)
@@ -71,7 +71,7 @@ def decode_audio(
     lost = 0
     for run in runs:
         container.check_deadline()
-        block = _joined(run, rate)
+        block = _run_samples(run, rate)
         at = round((run.start - origin) * rate)
         early = max(0, -at)
         lost += int((np.abs(block[:, :early]) > 0.001).any(axis=0).sum())
@@ -86,10 +86,11 @@ def decode_audio(
 
 
 def no_sound() -> Unreadable:
+    """Return the error for an audio stream with nothing to decode."""
     return Unreadable(f"its audio stream holds no sound that can be decoded. {CONVERT}")
 
 
-def _joined(run: _Run, rate: int) -> Samples:
+def _run_samples(run: _SampleRun, rate: int) -> Samples:
     raw = np.concatenate(run.blocks, axis=1)
     run.blocks.clear()
     # One copy fewer for the usual case, which can be an hour long.
@@ -97,22 +98,24 @@ def _joined(run: _Run, rate: int) -> Samples:
     return Sound(samples, run.rate).resampled(rate).samples
 
 
-def _runs(container: Container, shifts: Sequence[float], *, in_sync: bool) -> list[_Run]:
-    runs: list[_Run] = []
+def _decode_runs(
+    container: Container, shifts: Sequence[float], *, in_sync: bool
+) -> list[_SampleRun]:
+    runs: list[_SampleRun] = []
     total = 0
     for block in placed(decoded(container, shifts), in_sync=in_sync):
         channels, length = block.data.shape
         total += length
         check_size(channels, total, block.rate)
         if not block.offset:
-            runs.append(_Run(block.run_start, block.rate, channels))
+            runs.append(_SampleRun(block.run_start, block.rate, channels))
         runs[-1].blocks.append(block.data)
         runs[-1].length += length
     return runs
 
 
 def placed(frames: Iterable[Any], *, in_sync: bool, first: float | None = None) -> Iterator[Block]:
-    """Decoded frames, each at its place. `first` overrides the first one's timestamp."""
+    """Yield decoded frames as blocks with positions. `first` overrides the first timestamp."""
     last: Block | None = None
     rebase = 0.0
     for frame in frames:
@@ -139,6 +142,7 @@ def placed(frames: Iterable[Any], *, in_sync: bool, first: float | None = None) 
 def decoded(
     container: Container, shifts: Sequence[float], seek: float | None = None
 ) -> Iterator[Any]:
+    """Yield the audio stream's decoded frames, from the start or from time `seek`."""
     from torchcodec.decoders import AudioPacketDecoder
 
     packets = Packets(container, container.audio, shifts)
@@ -166,6 +170,7 @@ def decoded(
 
 
 def check_complete(container: Container, seconds: float) -> None:
+    """Raise if fewer seconds were decoded than a header with an exact length states."""
     stated = container.audio.duration_seconds_from_header
     # An MP3 counts its encoder's padding, which is up to 0.3 s at 8 kHz.
     slack = 2400 / container.audio.sample_rate if container.audio.codec == "mp3" else 0.01

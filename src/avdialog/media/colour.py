@@ -1,4 +1,4 @@
-"""HDR and wide-gamut video frames as an ordinary screen shows them."""
+"""Tone mapping of HDR and wide-gamut video frames to SDR."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ _GAMMA = 2.4  # ITU-R BT.1886
 
 
 def needs_mapping(transfer: str, primaries: str) -> bool:
+    """Return whether frames with these colour tags are HDR or wide-gamut."""
     return transfer in (PQ, HLG) or primaries in _TO_BT709
 
 
@@ -33,27 +34,27 @@ def to_sdr(signal: Pixels, transfer: str, primaries: str) -> NDArray[np.uint8]:
     if primaries != "bt709":
         light = light @ np.array(_TO_BT709.get(primaries, _TO_BT709["bt2020"]), np.float32).T
     if is_hdr:
-        light = _rolled_off(light)
+        light = _roll_off(light)
     pixels: NDArray[np.uint8] = (light.clip(0, 1) ** (1 / _GAMMA) * 255 + 0.5).astype(np.uint8)
     return pixels
 
 
 def _pq_nits(signal: Pixels) -> Pixels:
-    """The PQ EOTF of ITU-R BT.2100."""
+    """Apply the PQ EOTF of ITU-R BT.2100."""
     power = signal ** (1 / 78.84375)
     ratio = np.maximum(power - 0.8359375, 0) / (18.8515625 - 18.6875 * power)
     return np.asarray(10_000 * ratio ** (1 / 0.1593017578125), np.float32)
 
 
 def _hlg_nits(signal: Pixels) -> Pixels:
-    """The HLG EOTF of ITU-R BT.2100, whose system gamma is 1.2 at 1000 nits."""
+    """Apply the HLG EOTF of ITU-R BT.2100, whose system gamma is 1.2 at 1000 nits."""
     bright = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
     scene = np.where(signal <= 0.5, signal * signal / 3, bright)
     return np.asarray(_PEAK * scene * (scene @ _BT2020_LUMA)[..., None] ** 0.2, np.float32)
 
 
-def _rolled_off(light: Pixels) -> Pixels:
-    """Keep what lies below the knee, and ease the rest towards 1. One gain a pixel keeps hue."""
+def _roll_off(light: Pixels) -> Pixels:
+    """Compress highlights above the knee towards 1. One gain per pixel preserves hue."""
     top = np.maximum(np.maximum(light[..., 0], light[..., 1]), np.maximum(light[..., 2], _KNEE))
     excess = top - _KNEE
     eased = _KNEE + excess / (1 + excess / (1 - _KNEE))

@@ -24,7 +24,7 @@ _STILL_CODECS = ("mjpeg", "png", "bmp", "gif", "webp", "tiff")
 
 
 class Container:
-    """`video` and `audio` describe the streams that a player would pick, or are None."""
+    """An open audio or video file. `video` and `audio` are its default streams, or None."""
 
     def __init__(self, name: str, stream: BinaryIO) -> None:
         self.name = name
@@ -36,15 +36,15 @@ class Container:
         self._stream = stream
         self.renew_deadline()
         try:
-            header = get_container_metadata(self._rewound())
+            header = get_container_metadata(self._rewind())
         except RuntimeError as error:
             raise Unreadable(
                 f"this is not audio or video that FFmpeg can open, or it is damaged. {CONVERT}"
             ) from error
         videos = [s for s in header.streams if s.media_type == "video" and not _is_cover(s)]
         audios = [s for s in header.streams if s.media_type == "audio"]
-        self.video: Any = _pick(videos, header.best_video_stream_index)
-        self.audio: Any = _pick(audios, header.best_audio_stream_index)
+        self.video: Any = _pick_stream(videos, header.best_video_stream_index)
+        self.audio: Any = _pick_stream(audios, header.best_audio_stream_index)
         self.stream_count = len(header.streams)
         self._duration = header.duration_seconds_from_header
         self.is_indexed = self.layout in ("mp4", "matroska")
@@ -54,12 +54,12 @@ class Container:
         )
 
     def pixel_aspect(self) -> float:
-        """A pixel's width over its height. Ask before demuxing, since it moves in the file."""
+        """Return the pixel aspect ratio. Call it before demuxing, since it seeks in the file."""
         stated = stated_aspect(self._stream, self.layout, self.video.stream_index)
         return stated or float(self.video.pixel_aspect_ratio or 1)
 
     def stated_end(self, track: Any) -> float:
-        """Where the header says that `track` ends, or 0. Matroska has one length for all tracks."""
+        """Return `track`'s end by the header, or 0. Matroska has one length for all tracks."""
         if not track.duration_seconds_from_header:
             return float(self._duration or 0)
         return float(
@@ -67,12 +67,13 @@ class Container:
         )
 
     def demuxer(self, track: Any) -> Any:
-        """A demuxer at the start of `track`. It takes over the file from any earlier one."""
+        """Return a demuxer at the start of `track`. It invalidates any earlier demuxer."""
         from torchcodec.decoders import Demuxer
 
-        return Demuxer(self._rewound(), streams=track.stream_index)
+        return Demuxer(self._rewind(), streams=track.stream_index)
 
     def renew_deadline(self) -> None:
+        """Restart the time limit on decoding."""
         self._deadline = time.monotonic() + limits.MAX_DECODE_SECONDS
 
     def check_deadline(self) -> None:
@@ -82,7 +83,7 @@ class Container:
                 "Trim it, or re-encode it at a lower resolution."
             )
 
-    def _rewound(self) -> BinaryIO:
+    def _rewind(self) -> BinaryIO:
         # Given a stream instead of a path, torchcodec forbids FFmpeg to open anything else.
         self._stream.seek(0)
         return self._stream
@@ -115,12 +116,12 @@ class Packets:
         if self._count > limits.MAX_PACKETS:
             raise Unreadable(f"it is past the limit of {limits.MAX_PACKETS:,} packets. Trim it.")
         packet = next(self._demuxer)
-        return self._continued(packet) if self._container.is_broadcast else packet
+        return self._shift_packet(packet) if self._container.is_broadcast else packet
 
     def seek(self, seconds: float) -> None:
         self._demuxer.seek(seconds)
 
-    def _continued(self, packet: Any) -> Any:
+    def _shift_packet(self, packet: Any) -> Any:
         if packet.dts is not None:
             self._advance(packet.dts, packet.duration)
         if not self._shift:
@@ -141,7 +142,8 @@ class Packets:
                 self._step = step
             else:
                 self._shift += (duration or self._step) - step
-                for shift in self._follow[len(self.shifts) :][:1]:
+                if len(self.shifts) < len(self._follow):
+                    shift = self._follow[len(self.shifts)]
                     if abs(shift - self._shift * _MPEG_TICK) < _LONGEST_PAUSE:
                         self._shift = round(shift / _MPEG_TICK)
                 self.shifts.append(float(self._shift * _MPEG_TICK))
@@ -150,11 +152,13 @@ class Packets:
 
 @contextmanager
 def open_container(file: MediaFile) -> Iterator[Container]:
+    """Open a media file as a `Container`. Errors in the block become `MediaError`."""
     with opened(file) as stream:
         yield Container(file.name, stream)
 
 
 def check_duration(seconds: float) -> None:
+    """Raise if a recording is longer than the limit."""
     if seconds > limits.MAX_HOURS * 3600:
         raise Unreadable(
             f"it lasts {seconds / 3600:,.1f} hours, past the limit of {limits.MAX_HOURS}. Trim it."
@@ -162,6 +166,7 @@ def check_duration(seconds: float) -> None:
 
 
 def no_decoder(track: Any) -> Unreadable:
+    """Return the error for a stream whose codec FFmpeg cannot decode."""
     return Unreadable(
         f'FFmpeg cannot decode its {track.media_type} codec "{track.codec}", '
         f"or the stream's header is damaged. {CONVERT}"
@@ -173,5 +178,5 @@ def _is_cover(stream: Any) -> bool:
     return stream.codec in _STILL_CODECS and not 0 < (stream.average_fps_from_header or 0) < 1000
 
 
-def _pick(streams: Sequence[Any], best: int | None) -> Any:
+def _pick_stream(streams: Sequence[Any], best: int | None) -> Any:
     return next((s for s in streams if s.stream_index == best), streams[0] if streams else None)

@@ -19,49 +19,51 @@ Spans = Sequence[tuple[float, float]]
 
 
 def cut_video(container: Container, spans: Spans, max_side: int | None) -> bytes:
-    """A plain MP4 that lasts as long as the spans together."""
+    """Encode the spans of a video, joined, as a plain MP4 of their total length."""
     sound = None if container.audio is None else Soundtrack(container).cut(spans)
     track = SeekingTrack(container)
     try:
-        return _encoded(track, spans, max_side, sound)
+        return _encode_spans(track, spans, max_side, sound)
     except IndexMismatch:
         track.distrust()
-        return _encoded(track, spans, max_side, sound)
+        return _encode_spans(track, spans, max_side, sound)
 
 
-def _encoded(track: SeekingTrack, spans: Spans, max_side: int | None, sound: Sound | None) -> bytes:
-    stretches, starts, total = [], [], 0.0
+def _encode_spans(
+    track: SeekingTrack, spans: Spans, max_side: int | None, sound: Sound | None
+) -> bytes:
+    ranges, starts, total = [], [], 0.0
     for start, end in spans:
-        stretches.append(track.stretch(track.zero + start, track.zero + end))
-        starts += [total, *(total + time - track.zero - start for time in stretches[-1].starts[1:])]
+        ranges.append(track.stretch(track.zero + start, track.zero + end))
+        starts += [total, *(total + time - track.zero - start for time in ranges[-1].starts[1:])]
         total += end - start
-    repeats = _repeats(starts, total)
+    repeats = _repeat_counts(starts, total)
     painter = Painter(track.parameters, track.pixel_aspect, max_side)
-    return encode_video(_pixels(track, stretches, painter, repeats), sum(repeats) / total, sound)
+    return encode_video(_frame_arrays(track, ranges, painter, repeats), sum(repeats) / total, sound)
 
 
-def _repeats(starts: Sequence[float], total: float) -> list[int]:
-    """How often each frame is shown at a constant rate. Those of a steady video come once each."""
+def _repeat_counts(starts: Sequence[float], total: float) -> list[int]:
+    """Return how often to show each frame at a constant rate: once, for a steady video."""
     count = round(total * frame_rate(Timeline(starts, total))) if len(starts) > 3 else 0
     count = max(1, min(max(count, len(starts)), int(total * MAX_FPS) + 2))
-    repeats = _spread(starts, total, count)
+    repeats = _spread_frames(starts, total, count)
     # Spans that begin and end inside a frame touch one more than their length holds.
-    return repeats if all(repeats) else _spread(starts, total, count + 1)
+    return repeats if all(repeats) else _spread_frames(starts, total, count + 1)
 
 
-def _spread(starts: Sequence[float], total: float, count: int) -> list[int]:
-    # The first and last frames may be on screen for only a moment, and are kept all the same.
+def _spread_frames(starts: Sequence[float], total: float, count: int) -> list[int]:
+    # The first and last frames may be on screen for only a moment, but are still kept.
     ends = [*starts[1:], total]
     first, last = (min(ends[i] - starts[i], total / count) / 2 for i in (0, -1))
     shown = np.searchsorted(starts, np.linspace(first, total - last, count), "right") - 1
     return [int(times) for times in np.bincount(shown, minlength=len(starts))]
 
 
-def _pixels(
-    track: SeekingTrack, stretches: Sequence[Stretch], painter: Painter, repeats: Sequence[int]
+def _frame_arrays(
+    track: SeekingTrack, ranges: Sequence[Stretch], painter: Painter, repeats: Sequence[int]
 ) -> Iterator[NDArray[np.uint8]]:
-    """The frames, all at the first one's size."""
-    frames = (frame for stretch in stretches for frame in track.frames(stretch))
+    """Yield the frames as arrays, repeated as given and all at the first one's size."""
+    frames = (frame for stretch in ranges for frame in track.frames(stretch))
     size = None
     for frame, times in zip(frames, repeats, strict=True):
         if times:

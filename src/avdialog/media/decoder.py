@@ -1,4 +1,4 @@
-"""Whether torchcodec is needed, and whether it works."""
+"""Checks of whether a file needs torchcodec, and of whether torchcodec works here."""
 
 import sys
 import threading
@@ -15,7 +15,7 @@ _IMPORTING = threading.Lock()
 
 
 def needs_decoder(name: str, kind: str) -> bool:
-    """Whether a file of this name and kind ("image", "audio" or "video") needs torchcodec.
+    """Return whether a file of this name and kind ("image", "audio", "video") needs torchcodec.
 
     >>> needs_decoder("a.WAV", "audio"), needs_decoder("a.mp3", "audio")
     (False, True)
@@ -42,16 +42,16 @@ def _load() -> None:
         import torchcodec
         from torchcodec.decoders import Demuxer  # noqa: F401  (new in 1.0)
     except Exception as error:  # A mismatch shows as an ImportError, OSError or RuntimeError.
-        raise _not_loading(first_line(error), f"{error} {error.__cause__}") from error
+        raise _load_error(first_line(error), f"{error} {error.__cause__}") from error
     if torchcodec.ffmpeg_major_version is None:
-        # The import hides why FFmpeg did not load. Any use of it tells.
+        # The import hides why FFmpeg did not load. Calling it raises the reason.
         try:
             torchcodec.decoders.get_container_metadata(b"\0")
         except RuntimeError as error:
-            raise _not_loading(first_line(error), str(error)) from error
+            raise _load_error(first_line(error), str(error)) from error
 
 
-def _not_loading(summary: str, details: str) -> UnavailableError:
+def _load_error(summary: str, details: str) -> UnavailableError:
     wrong_torch = "undefined symbol" in details or "Symbol not found" in details
     if wrong_torch or "libav" not in details:
         return UnavailableError(

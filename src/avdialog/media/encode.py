@@ -18,10 +18,10 @@ from avdialog.media.reading import Unreadable
 from avdialog.media.sound import Sound
 
 _AAC_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
-# Of the AAC encoder.
-_MOST_CHANNELS = 8
+# The AAC encoder's limit.
+_MAX_CHANNELS = 8
 _TRIAL_BYTES = 1024**2
-_OPTIONS = {
+_ENCODER_OPTIONS = {
     "threads": 1,
     # With the macroblock tree, the same frames give different bytes from one run to the next.
     "x264-params": "mbtree=0",
@@ -33,7 +33,7 @@ _OPTIONS = {
 
 
 def encode_video(frames: Iterable[NDArray[np.uint8]], fps: float, sound: Sound | None) -> bytes:
-    """An H.264 and AAC file of (height, width, 3) RGB frames, which are read one at a time.
+    """Encode (height, width, 3) RGB frames, read one at a time, as an H.264 and AAC MP4.
 
     The sound starts with the first frame. An odd side grows by one pixel, as H.264 requires.
     """
@@ -41,9 +41,9 @@ def encode_video(frames: Iterable[NDArray[np.uint8]], fps: float, sound: Sound |
     first = next(remaining, None)
     if first is None or not fps > 0:
         raise ValueError("a video needs at least one frame and a positive frame rate")
-    if sound is not None and len(sound.samples) > _MOST_CHANNELS:
+    if sound is not None and len(sound.samples) > _MAX_CHANNELS:
         raise Unreadable(
-            f"its {len(sound.samples)} channels are past the limit of {_MOST_CHANNELS} for a video "
+            f"its {len(sound.samples)} channels are past the limit of {_MAX_CHANNELS} for a video "
             "that is cut or encoded again. Mix it down, or keep only the channels that matter."
         )
     check_decoder()
@@ -61,7 +61,7 @@ def encode_video(frames: Iterable[NDArray[np.uint8]], fps: float, sound: Sound |
         pixel_format="yuv420p",
         crf=20,
         preset="veryfast",
-        extra_options=_OPTIONS,
+        extra_options=_ENCODER_OPTIONS,
     )
     if sound is not None:
         sound = sound if sound.rate in _AAC_RATES else sound.resampled(48_000)
@@ -87,11 +87,11 @@ def encode_video(frames: Iterable[NDArray[np.uint8]], fps: float, sound: Sound |
 
 @contextmanager
 def _scratch_file() -> Iterator[Path]:
-    """A temporary path. A failure is laid to its disk, not to the media, if that is full."""
+    """Yield a temporary path. If its disk is full, blame a failure on that, not on the media."""
     try:
         folder = tempfile.TemporaryDirectory(prefix="avdialog-")
     except OSError as error:
-        raise _no_room(error) from error
+        raise _disk_full_error(error) from error
     with folder:
         path = Path(folder.name) / "video.mp4"
         try:
@@ -102,11 +102,11 @@ def _scratch_file() -> Iterator[Path]:
                 with path.open("ab") as file:
                     file.write(os.urandom(_TRIAL_BYTES))
             except OSError as error:
-                raise _no_room(error) from error
+                raise _disk_full_error(error) from error
             raise
 
 
-def _no_room(error: OSError) -> InputError:
+def _disk_full_error(error: OSError) -> InputError:
     folder = tempfile.tempdir or os.environ.get("TMPDIR", "/tmp")
     return InputError(
         f"cannot write a video to the temporary folder {folder}: {error.strerror}.",
@@ -115,7 +115,7 @@ def _no_room(error: OSError) -> InputError:
 
 
 def _planes(frame: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Channels first, with even sides. Left to torch, this copy keeps every core spinning."""
+    """Return a frame channels first, with even sides. In torch, this copy spins every core."""
     height, width = frame.shape[:2]
     planes = frame.transpose(2, 0, 1).copy()
     if height % 2 or width % 2:

@@ -33,9 +33,9 @@ _UPRIGHT = {
 
 
 def load_image(file: MediaFile, max_side: int | None = None) -> Image.Image:
-    """The image in RGB, scaled down if a side is longer than `max_side`."""
+    """Load an image as RGB, scaled down if a side is longer than `max_side`."""
     with opened(file) as stream:
-        return _shown(file.name, stream.read(), max_side)
+        return _decode_image(file.name, stream.read(), max_side)
 
 
 def encode_jpeg(image: Image.Image, quality: int = 90) -> bytes:
@@ -45,7 +45,7 @@ def encode_jpeg(image: Image.Image, quality: int = 90) -> bytes:
 
 
 def encode_jpegs(images: Sequence[Image.Image], quality: int = 90) -> list[bytes]:
-    """`encode_jpeg` of each, letting other threads run: Pillow allows that only for a real file."""
+    """Encode images as JPEG through a temporary file, since only then Pillow releases the GIL."""
     encoded = []
     try:
         with TemporaryFile(buffering=0) as scratch:
@@ -64,16 +64,16 @@ def encode_jpegs(images: Sequence[Image.Image], quality: int = 90) -> list[bytes
 
 
 def image_payload(file: MediaFile, max_side: int | None = None) -> tuple[str, bytes]:
-    """The MIME type and bytes to send: the file itself if every reader would show it alike."""
+    """Return the MIME type and bytes to send, re-encoded unless all decoders show it alike."""
     with opened(file) as stream:
         data = stream.read()
-        if mime := _plain_type(data, max_side):
+        if mime := _passthrough_type(data, max_side):
             return mime, data
-        return "image/jpeg", encode_jpeg(_shown(file.name, data, max_side))
+        return "image/jpeg", encode_jpeg(_decode_image(file.name, data, max_side))
 
 
 def fitted(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
-    """`size`, scaled down until no side is longer than `max_side`.
+    """Scale `size` down until no side is longer than `max_side`.
 
     >>> fitted((1920, 1080), 512), fitted((320, 240), 512)
     ((512, 288), (320, 240))
@@ -85,6 +85,7 @@ def fitted(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
 
 
 def resized(image: Image.Image, size: tuple[int, int]) -> Image.Image:
+    """Resize an image with bicubic filtering, unless it already has that size."""
     if image.size == size:
         return image
     return image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2.0)
@@ -97,30 +98,31 @@ def _open(data: bytes) -> Image.Image:
     try:
         image = Image.open(io.BytesIO(data), formats=[f for f in _FORMATS if f in Image.OPEN])
     except Image.DecompressionBombError as error:
-        raise _too_large() from error
+        raise _too_large_error() from error
     except UnidentifiedImageError as error:
         raise Unreadable(
             "this is not an image in a known format, or its header is damaged. "
             "Replace it, or convert it to JPEG or PNG."
         ) from error
     except OSError as error:
-        raise _broken(error) from error
+        raise _broken_error(error) from error
     if image.width * image.height > limits.MAX_IMAGE_PIXELS:
-        raise _too_large()
+        raise _too_large_error()
     return image
 
 
-def _too_large() -> Unreadable:
+def _too_large_error() -> Unreadable:
     return Unreadable(f"it is past the limit of {limits.MAX_IMAGE_PIXELS:,} pixels. Scale it down.")
 
 
-def _broken(error: Exception) -> Unreadable:
+def _broken_error(error: Exception) -> Unreadable:
     if "truncated" in str(error).lower():
         return truncated("part of the picture is missing")
     return damaged(str(error))
 
 
-def _plain_type(data: bytes, max_side: int | None) -> str | None:
+def _passthrough_type(data: bytes, max_side: int | None) -> str | None:
+    """Return the MIME type of an image that can be sent unchanged, or None."""
     is_jpeg = data.startswith(b"\xff\xd8") and data.endswith(b"\xff\xd9")
     # Byte 24 is the bit depth. Pillow reports 16-bit colour as plain RGB.
     is_png = data.startswith(b"\x89PNG") and data.endswith(_PNG_END) and data[24:25] == b"\x08"
@@ -137,35 +139,36 @@ def _plain_type(data: bytes, max_side: int | None) -> str | None:
     ):
         return None
     if is_jpeg:
-        return None if _upright(image) is not None else "image/jpeg"
+        return None if _exif_transpose(image) is not None else "image/jpeg"
     # Reading a PNG's orientation decodes it, so that is done only if it may have one.
     if any(mark in data for mark in (b"eXIf", b"Raw profile type", b"tiff:Orientation")):
-        return None if _upright(_decoded(image)) is not None else "image/png"
+        return None if _exif_transpose(_load_pixels(image)) is not None else "image/png"
     try:
         image.verify()  # Checksums only.
     except (OSError, SyntaxError) as error:
-        raise _broken(error) from error
+        raise _broken_error(error) from error
     return "image/png"
 
 
-def _shown(name: str, data: bytes, max_side: int | None) -> Image.Image:
+def _decode_image(name: str, data: bytes, max_side: int | None) -> Image.Image:
+    """Decode an image to upright, opaque, 8-bit sRGB."""
     image = _open_heic(data) if _HEIC.match(data) else _open(data)
     size = fitted(image.size, max_side)
     if image.format in ("JPEG", "MPO"):
         # JPEG decodes at a half, a quarter or an eighth of its size for much less.
         image.draft(None, (size[0] * 2, size[1] * 2))
-        _decoded(image)
+        _load_pixels(image)
     else:
-        size = fitted(_decoded(image).size, max_side)  # TIFF turns upright as it loads.
-    turn, profile = _upright(image), image.info.get("icc_profile")
-    image = _eight_bit(image)
+        size = fitted(_load_pixels(image).size, max_side)  # TIFF turns upright as it loads.
+    turn, profile = _exif_transpose(image), image.info.get("icc_profile")
+    image = _to_eight_bit(image)
     alpha = None
     if image.has_transparency_data:
         grey = image.mode in ("L", "LA")
         image = image.convert("LA" if grey else "RGBA")
         alpha = image.getchannel("A")
         image = image.convert("L" if grey else "RGB")
-    image = _in_srgb(name, image, profile)
+    image = _to_srgb(name, image, profile)
     if alpha is not None:
         image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
     image = resized(image, size)
@@ -175,23 +178,23 @@ def _shown(name: str, data: bytes, max_side: int | None) -> Image.Image:
     return image
 
 
-def _decoded(image: Image.Image) -> Image.Image:
+def _load_pixels(image: Image.Image) -> Image.Image:
     try:
         image.load()
     except (OSError, SyntaxError) as error:
-        raise _broken(error) from error
+        raise _broken_error(error) from error
     return image
 
 
-def _upright(image: Image.Image) -> Image.Transpose | None:
+def _exif_transpose(image: Image.Image) -> Image.Transpose | None:
     try:
         return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     except SyntaxError:
         return None  # Viewers ignore EXIF that they cannot parse.
 
 
-def _eight_bit(image: Image.Image) -> Image.Image:
-    """Scale deep grey, which Pillow's `convert` would clip to white."""
+def _to_eight_bit(image: Image.Image) -> Image.Image:
+    """Scale 16-bit and float greyscale to 8 bits. Pillow's `convert` would clip it to white."""
     if not image.mode.startswith(("I", "F")):
         return image
     values = np.asarray(image)
@@ -214,7 +217,7 @@ def _is_srgb(profile: bytes) -> bool:
         return False
 
 
-def _in_srgb(name: str, image: Image.Image, profile: bytes | None) -> Image.Image:
+def _to_srgb(name: str, image: Image.Image, profile: bytes | None) -> Image.Image:
     if profile and not _is_srgb(profile):
         source = image if image.mode in ("RGB", "CMYK", "L") else image.convert("RGB")
         try:
@@ -237,7 +240,7 @@ def _open_heic(data: bytes) -> Image.Image:
     try:
         header = get_image_metadata(data)
         if header.width * header.height > limits.MAX_IMAGE_PIXELS:
-            raise _too_large()
+            raise _too_large_error()
         pixels = decode_heic(data, mode="RGB_ALPHA").numpy()
     except (ImportError, OSError, RuntimeError, ValueError) as error:
         raise Unreadable(

@@ -16,9 +16,12 @@ _MP4_OPENERS = (b"ftyp", b"styp", b"moov", b"mdat", b"free", b"wide", b"skip")
 
 
 def inspect(stream: BinaryIO) -> Layout:
-    """The container's kind. Raises if the file is shorter than its own sizes say."""
+    """Return a container's format, and raise if the file is shorter than its headers state.
+
+    The check is ours because FFmpeg takes the end of a cut file for the end of the recording.
+    """
     size = stream.seek(0, os.SEEK_END)
-    head = _read(stream, 0, 16)
+    head = _read_at(stream, 0, 16)
     if head[4:8] in _MP4_OPENERS:
         _check_mp4(stream, size)
         return "mp4"
@@ -38,25 +41,25 @@ def inspect(stream: BinaryIO) -> Layout:
     return "other"
 
 
-def _read(stream: BinaryIO, at: int, count: int) -> bytes:
+def _read_at(stream: BinaryIO, at: int, count: int) -> bytes:
     stream.seek(at)
     return stream.read(count)
 
 
-def _short(size: int, needed: int) -> Unreadable:
+def _too_short_error(size: int, needed: int) -> Unreadable:
     return truncated(f"it has {size:,} bytes, and its header needs {needed:,}")
 
 
 def _check_mp4(stream: BinaryIO, size: int) -> None:
     at, last, indexed = 0, b"", False
     for _ in range(MAX_PARTS):
-        if (header := box_header(_read(stream, at, 16))) is None:
+        if (header := box_header(_read_at(stream, at, 16))) is None:
             break
         last, width, length = header
         at = size if length is None else at + width + length
         # Phones append trailers that are not boxes, so only boxes that matter can be short.
         if at > size and last in (b"moov", b"moof", b"mdat"):
-            raise _short(size, at)
+            raise _too_short_error(size, at)
         indexed |= last in (b"moov", b"meta")
         if at >= size:
             break
@@ -75,7 +78,7 @@ def _check_matroska(stream: BinaryIO, size: int) -> None:
     for _ in range(MAX_PARTS):
         if end - at < 12:
             return
-        if (header := element_header(_read(stream, at, 12))) is None:
+        if (header := element_header(_read_at(stream, at, 12))) is None:
             raise damaged(f"its structure breaks at byte {at:,}")
         name, width, length = header
         at += width
@@ -83,7 +86,7 @@ def _check_matroska(stream: BinaryIO, size: int) -> None:
             if name != SEGMENT:
                 return  # A live recording promises no length, and may stop anywhere.
         elif at + length > size:
-            raise _short(size, at + length)
+            raise _too_short_error(size, at + length)
         elif name == SEGMENT:
             end = at + length
         else:
@@ -93,11 +96,11 @@ def _check_matroska(stream: BinaryIO, size: int) -> None:
 def _check_form(length: int, size: int) -> None:
     # A writer that cannot seek back leaves a huge placeholder.
     if size < length < 0x7F000000:
-        raise _short(size, length + 8)
+        raise _too_short_error(size, length + 8)
 
 
 def _check_ogg(stream: BinaryIO, size: int) -> None:
-    tail = _read(stream, max(0, size - 65_536), 65_536)
+    tail = _read_at(stream, max(0, size - 65_536), 65_536)
     start = tail.rfind(b"OggS\0")
     if start < 0:
         return
@@ -108,17 +111,18 @@ def _check_ogg(stream: BinaryIO, size: int) -> None:
 
 def _check_flv(stream: BinaryIO, size: int) -> None:
     # Every tag is followed by its own length.
-    length = int.from_bytes(_read(stream, size - 4, 4), "big")
+    length = int.from_bytes(_read_at(stream, size - 4, 4), "big")
     start = size - 4 - length
-    if start < 0 or int.from_bytes(_read(stream, start + 1, 3), "big") + 11 != length:
+    if start < 0 or int.from_bytes(_read_at(stream, start + 1, 3), "big") + 11 != length:
         raise truncated("its last packet is incomplete")
 
 
 def _is_counted(stream: BinaryIO, head: bytes) -> bool:
+    """Return whether the file is FLAC, or an MP3 whose header counts its frames."""
     start = 0
     if head.startswith(b"ID3"):
         start = 10 + sum(byte << 7 * (3 - i) for i, byte in enumerate(head[6:10]))
-    first = _read(stream, start, 48)
+    first = _read_at(stream, start, 48)
     if first.startswith(b"\xff"):
         return any(mark in first for mark in (b"Xing", b"Info", b"VBRI"))
     return first.startswith(b"fLaC")

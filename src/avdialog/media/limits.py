@@ -1,4 +1,4 @@
-"""How much one file may cost. Each limit lies well above what benchmarks hold."""
+"""Resource limits on one media file. Each lies well above what benchmarks hold."""
 
 MAX_IMAGE_PIXELS = 150_000_000
 MAX_FRAME_PIXELS = 8192 * 8192

@@ -15,7 +15,9 @@ _BLANK = -85.0
 
 
 def is_near_silence(samples: Samples, rate: int) -> bool:
-    """Of one channel, shaped (n,). A constant offset is no sound.
+    """Return whether mono samples, shaped (n,), are too faint or brief to hold a word.
+
+    A DC offset does not count as sound.
 
     >>> hiss = np.random.default_rng(0).normal(0, 0.001, 16_000).astype(np.float32)
     >>> is_near_silence(hiss + 0.2, 16_000), is_near_silence(hiss * 10, 16_000)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from avdialog.media.files import MediaFile
 
-Made = TypeVar("Made")
+Cached = TypeVar("Made")
 
 MAX_BYTES = 128 * 1024**2
 #: A video's questions are asked together, so few entries are needed.
@@ -16,7 +16,7 @@ MAX_ENTRIES = 64
 
 
 class Memo:
-    """Bounded, and safe across threads: of several that want one thing, one makes it."""
+    """A bounded, thread-safe LRU cache of results computed from media files, each computed once."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -27,24 +27,25 @@ class Memo:
         self,
         what: Hashable,
         file: MediaFile,
-        make: Callable[[], Made],
-        size: Callable[[Made], int] = lambda made: 0,
-    ) -> Made:
-        # The name is in the key because errors, which are kept too, give it.
+        make: Callable[[], Cached],
+        size: Callable[[Cached], int] = lambda made: 0,
+    ) -> Cached:
+        """Return the result cached for `what` and `file`, or call `make`. Errors are cached."""
+        # The name is in the key because cached errors quote it.
         key = what, file.name, file.identity()
         with self._lock:
-            mine = key not in self._entries
-            future: Future[Made] = self._entries.setdefault(key, Future())
+            is_new = key not in self._entries
+            future: Future[Cached] = self._entries.setdefault(key, Future())
             self._entries.move_to_end(key)
-        if mine:
+        if is_new:
             try:
                 future.set_result(make())
             except BaseException as error:
                 future.set_exception(error)
-            self._account(key, 0 if future.exception() else size(future.result()))
+            self._record_size(key, 0 if future.exception() else size(future.result()))
         return future.result()
 
-    def _account(self, key: Hashable, size: int) -> None:
+    def _record_size(self, key: Hashable, size: int) -> None:
         with self._lock:
             if key in self._entries:
                 self._sizes[key] = size

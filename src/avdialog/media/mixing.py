@@ -18,7 +18,7 @@ _OPPOSED_WEIGHT = -0.5
 
 
 def mixed(samples: NDArray[np.float32], rate: int) -> NDArray[np.float32]:
-    """(channels, n) samples as (1, n): their mean, but for the moments when that would cancel.
+    """Mix (channels, n) samples to (1, n): their mean, except where channels would cancel.
 
     >>> wave = np.float32([0.5, -0.5, 0.25, -0.25])
     >>> mixed(np.stack([wave, -wave]), 8000).tolist(), mixed(np.stack([wave, 0 * wave]), 8000)[0, 0]
@@ -43,14 +43,14 @@ def mixed(samples: NDArray[np.float32], rate: int) -> NDArray[np.float32]:
 
 
 def opposed_blocks(samples: NDArray[np.float32], rate: int) -> NDArray[np.bool_]:
-    """For each 0.2 s and each channel, whether it opposes an earlier channel."""
-    return _against(_covariances(samples, _block_size(rate)), _OPPOSED)
+    """Return, for each 0.2 s and channel, whether it is in antiphase to an earlier channel."""
+    return _anticorrelated(_covariances(samples, _block_size(rate)), _OPPOSED)
 
 
 def inverted_channels(samples: NDArray[np.float32], rate: int) -> NDArray[np.bool_]:
-    """For each channel, whether it is, on the whole, an earlier one with the opposite sign."""
+    """Return, for each channel, whether it is overall the inverse of an earlier one."""
     whole = _covariances(samples, _block_size(rate)).sum(axis=0, keepdims=True)
-    found: NDArray[np.bool_] = _against(whole, _INVERTED)[0]
+    found: NDArray[np.bool_] = _anticorrelated(whole, _INVERTED)[0]
     return found
 
 
@@ -59,7 +59,7 @@ def _block_size(rate: int) -> int:
 
 
 def _covariances(samples: NDArray[np.float32], size: int) -> NDArray[np.float32]:
-    """Shaped (blocks, channels, channels). The last block may be short."""
+    """Return covariances, shaped (blocks, channels, channels). The last block may be short."""
     channels, length = samples.shape
     whole = length // size * size
     batches = [
@@ -75,7 +75,7 @@ def _covariances(samples: NDArray[np.float32], size: int) -> NDArray[np.float32]
     return np.concatenate(found)
 
 
-def _against(covariances: NDArray[np.float32], limit: float) -> NDArray[np.bool_]:
+def _anticorrelated(covariances: NDArray[np.float32], limit: float) -> NDArray[np.bool_]:
     powers = np.diagonal(covariances, axis1=1, axis2=2)
     against = np.zeros(powers.shape, bool)
     for channel in range(1, powers.shape[1]):

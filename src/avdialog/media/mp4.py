@@ -31,7 +31,7 @@ MAX_BYTES = 256 * 1024**2
 MAX_FPS = 60
 #: Sound and picture this close count as starting together. AAC's own delay is less.
 _IN_SYNC = 0.05
-#: Of the sound, to find an inverted channel, which is a fault of the whole recording.
+#: How much audio is checked for an inverted channel, which affects the whole recording.
 _CHECKED_SECONDS = 30
 TABLES = (b"mdia", b"minf", b"stbl")
 _FILE_TYPE = struct.pack(">I4s4sI12s", 28, b"ftyp", b"isom", 512, b"isomiso2mp41")
@@ -39,9 +39,11 @@ _FILE_TYPE = struct.pack(">I4s4sI12s", 28, b"ftyp", b"isom", 512, b"isomiso2mp41
 
 @dataclass(frozen=True)
 class Mp4:
+    """An MP4 file's bytes, frame count and durations."""
+
     data: bytes
     frames: int
-    #: Of the picture, and of the sound, which is 0 if it has no audio stream.
+    #: In seconds. `sound_duration` is 0 if there is no audio stream.
     duration: float
     sound_duration: float
 
@@ -53,37 +55,44 @@ def plain_mp4(
     max_side: int | None = None,
     reshape: Callable[[Sound], Sound] | None = None,
 ) -> Mp4:
-    """The file itself if it is plain, else a copy of the wanted tracks, else a new encoding.
+    """Return a video as a plain MP4, which every server decodes as a player shows it.
 
-    Without `sound`, none of the sound's bytes are in it. `reshape` changes the soundtrack.
+    Servers decode with OpenCV, decord or PyAV. They variously ignore rotation, pixel shape, HDR and
+    edit lists, take the first stream, and time a frame by its number. In a plain MP4 none of that
+    matters.
+
+    The result is the file itself if it is plain, else a copy of the wanted tracks, else a new
+    encoding. Without `sound`, it holds no audio bytes. `reshape` transforms the soundtrack.
     """
     with open_container(file) as container:
         track = VideoTrack(container)
         audio = container.audio if sound else None
         try:
             timeline = track.scan()
-            plain = _plain_picture(container, track, timeline, max_side)
+            plain = _is_plain_picture(container, track, timeline, max_side)
         except IndexMismatch:
             timeline, plain = track.decoded_timeline(), False
-        if plain and (audio is None or (reshape is None and _plain_sound(container, timeline))):
+        if plain and (audio is None or (reshape is None and _is_plain_sound(container, timeline))):
             kept = [each.stream_index for each in (container.video, audio) if each is not None]
             with opened(file) as stream:
                 data = _with_tracks(stream, kept)
             if data is not None:
-                heard = audio.duration_seconds_from_header if audio else 0.0
-                return Mp4(data, len(timeline.starts), timeline.duration, heard)
+                sound_duration = audio.duration_seconds_from_header if audio else 0.0
+                return Mp4(data, len(timeline.starts), timeline.duration, sound_duration)
         soundtrack = load_soundtrack(file) if audio else None
         if soundtrack:
             soundtrack = (reshape or Sound.in_phase)(soundtrack)
         count = max(1, round(timeline.duration * frame_rate(timeline)))
         painter = Painter(track.parameters, track.pixel_aspect, max_side)
         step = timeline.duration / count
-        data = encode_video(_steady(container, track, painter, count, step), 1 / step, soundtrack)
+        data = encode_video(
+            _constant_rate_frames(container, track, painter, count, step), 1 / step, soundtrack
+        )
         _check_size(len(data))
         return Mp4(data, count, timeline.duration, soundtrack.duration if soundtrack else 0.0)
 
 
-def _plain_picture(
+def _is_plain_picture(
     container: Container, track: VideoTrack, timeline: Timeline, max_side: int | None
 ) -> bool:
     stream, count = track.parameters, len(timeline.starts)
@@ -101,7 +110,7 @@ def _plain_picture(
     )
 
 
-def _plain_sound(container: Container, timeline: Timeline) -> bool:
+def _is_plain_sound(container: Container, timeline: Timeline) -> bool:
     audio = container.audio
     offset = (audio.begin_stream_seconds_from_header or 0) - timeline.starts[0]
     if not (audio.codec == "aac" and audio.duration_seconds_from_header) or abs(offset) > _IN_SYNC:
@@ -114,16 +123,16 @@ def _plain_sound(container: Container, timeline: Timeline) -> bool:
 
 
 def frame_rate(timeline: Timeline) -> float:
-    """The mean rate, or the usual one if pauses pull the mean so low that motion would be lost."""
+    """Return the mean frame rate, or the median if pauses lower the mean enough to lose motion."""
     mean = len(timeline.starts) / timeline.duration
     usual = 1 / float(np.median(np.diff([*timeline.starts, timeline.end])))
     return min(usual if usual > 1.1 * mean else mean, MAX_FPS)
 
 
-def _steady(
+def _constant_rate_frames(
     container: Container, track: VideoTrack, painter: Painter, count: int, step: float
 ) -> Iterator[NDArray[np.uint8]]:
-    """The frame on screen at the middle of each of `count` steps, all at the first one's size."""
+    """Yield the frame shown at the middle of each of `count` steps, at the first one's size."""
     frames = track.every_frame()
     origin, shown = next(frames)
     coming = next(frames, None)
@@ -140,7 +149,7 @@ def _steady(
 
 
 def _with_tracks(stream: BinaryIO, kept: Sequence[int]) -> bytes | None:
-    """The MP4 with only these tracks, or None if it is not laid out simply enough to copy."""
+    """Return the MP4 with only these tracks, or None if its layout is too complex to copy."""
     size = stream.seek(0, io.SEEK_END)
     file = Part(stream, box_header, 0, size)
     tracks = list(file.find(b"moov", b"trak"))
@@ -152,12 +161,12 @@ def _with_tracks(stream: BinaryIO, kept: Sequence[int]) -> bytes | None:
         if index >= len(tracks) or not is_simple(tracks[index], codec):
             return None
     if len(kept) == len(tracks) and brand != b"qt  ":
-        return _content(file)
-    return _copy(file, [tracks[index] for index in kept])
+        return _read_content(file)
+    return _copy_tracks(file, [tracks[index] for index in kept])
 
 
 def is_simple(track: Part, codec: bytes) -> bool:
-    """Whether it is in `codec` throughout, has its data in this file, and plays in one piece."""
+    """Return whether a track uses only `codec`, has its data in this file and is not spliced."""
     formats = [table.read()[4:16] for table in track.find(*TABLES, b"stsd")]
     sources = track.find(b"mdia", b"minf", b"dinf", b"dref")
     return (
@@ -168,9 +177,9 @@ def is_simple(track: Part, codec: bytes) -> bool:
     )
 
 
-def _copy(file: Part, tracks: Sequence[Part]) -> bytes:
-    """A new file of these tracks' chunks, in their old order and behind the index."""
-    header = _box(b"mvhd", _content(next(file.find(b"moov", b"mvhd"))))
+def _copy_tracks(file: Part, tracks: Sequence[Part]) -> bytes:
+    """Build an MP4 of these tracks' chunks, in their original order and after the index."""
+    header = _box(b"mvhd", _read_content(next(file.find(b"moov", b"mvhd"))))
     tables = [_chunks(track) for track in tracks]
     starts, sizes = (np.concatenate(column) for column in zip(*tables, strict=True))
     if (starts < 0).any() or (starts + sizes > file.end).any():
@@ -182,7 +191,9 @@ def _copy(file: Part, tracks: Sequence[Part]) -> bytes:
     shares = np.split(places, np.cumsum([len(table[0]) for table in tables])[:-1])
 
     def front(at: int) -> bytes:
-        moved = (_moved(track, at + share) for track, share in zip(tracks, shares, strict=True))
+        moved = (
+            _relocate_track(track, at + share) for track, share in zip(tracks, shares, strict=True)
+        )
         index = _box(b"moov", header + b"".join(moved))
         return _FILE_TYPE + index + struct.pack(">I4s", 8 + int(sizes.sum()), b"mdat")
 
@@ -195,12 +206,12 @@ def _copy(file: Part, tracks: Sequence[Part]) -> bytes:
 
 
 def _chunks(track: Part) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Where each of a track's runs of samples starts, and its size, by ISO 14496-12, 8.7."""
+    """Return the offset and size of each of a track's chunks, by ISO 14496-12, 8.7."""
     name, offsets = _offsets(track)
-    starts = _numbers(offsets, ">u8" if name == b"co64" else ">u4", 1)[:, 0]
-    runs = _numbers(next(track.find(*TABLES, b"stsc")), ">u4", 3)
+    starts = _read_table(offsets, ">u8" if name == b"co64" else ">u4", 1)[:, 0]
+    runs = _read_table(next(track.find(*TABLES, b"stsc")), ">u4", 3)
     counts = runs[np.searchsorted(runs[:, 0], np.arange(len(starts)) + 1, "right") - 1, 1]
-    table = _content(next(track.find(*TABLES, b"stsz")))
+    table = _read_content(next(track.find(*TABLES, b"stsz")))
     each, total = struct.unpack_from(">II", table, 4)
     if each:
         return starts, counts * each
@@ -212,9 +223,9 @@ def _offsets(track: Part) -> tuple[bytes, Part]:
     return next((n, part) for n in (b"stco", b"co64") for part in track.find(*TABLES, n))
 
 
-def _moved(track: Part, starts: NDArray[np.int64]) -> bytes:
-    """The track's box with new chunk offsets, and without its links to other tracks."""
-    content = bytearray(_content(track))
+def _relocate_track(track: Part, starts: NDArray[np.int64]) -> bytes:
+    """Return a track's box with new chunk offsets, and without its links to other tracks."""
+    content = bytearray(_read_content(track))
     name, offsets = _offsets(track)
     table = starts.astype(">u8" if name == b"co64" else ">u4").tobytes()
     at = offsets.start + 8 - track.start
@@ -224,13 +235,13 @@ def _moved(track: Part, starts: NDArray[np.int64]) -> bytes:
     return _box(b"trak", bytes(content))
 
 
-def _numbers(table: Part, kind: str, columns: int) -> NDArray[np.int64]:
-    content = _content(table)
+def _read_table(table: Part, kind: str, columns: int) -> NDArray[np.int64]:
+    content = _read_content(table)
     count = int.from_bytes(content[4:8], "big") * columns
     return np.frombuffer(content, kind, count, 8).astype(np.int64).reshape(-1, columns)
 
 
-def _content(part: Part) -> bytes:
+def _read_content(part: Part) -> bytes:
     _check_size(part.end - part.start)
     part.stream.seek(part.start)
     return part.stream.read(part.end - part.start)

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
-# Side by side, in one parent. Ends the walk of a file that is nothing but headers.
+# The most children of one parent. It bounds the walk of a file that is nothing but headers.
 MAX_PARTS = 1_000_000
 SEGMENT = b"\x18\x53\x80\x67"
 
 
 @dataclass(frozen=True)
 class Part:
-    """The content of a box or element."""
+    """The byte range of the content of an MP4 box or a Matroska element."""
 
     stream: BinaryIO
     header: Callable[[bytes], tuple[bytes, int, int | None] | None]
@@ -19,12 +19,12 @@ class Part:
     end: int
 
     def read(self) -> bytes:
-        """Its first bytes, which hold every field that is wanted here."""
+        """Read the first 128 bytes, which hold every field that we need."""
         self.stream.seek(self.start)
         return self.stream.read(min(self.end - self.start, 128))
 
     def find(self, *path: bytes | None, skip: int = 0) -> Iterator["Part"]:
-        """The parts at this path of names, where None is any name."""
+        """Yield the nested parts at this path of names, where None matches any name."""
         at = self.start + skip
         for _ in range(MAX_PARTS):
             self.stream.seek(at)
@@ -39,7 +39,7 @@ class Part:
 
 
 def box_header(data: bytes) -> tuple[bytes, int, int | None] | None:
-    """An MP4 box's name, header size and content size, which is None for "to the end"."""
+    """Parse an MP4 box's name, header size and content size, which is None for "to the end"."""
     length, width = int.from_bytes(data[:4], "big"), 8
     if length == 1:
         length, width = int.from_bytes(data[8:16], "big"), 16
@@ -49,7 +49,7 @@ def box_header(data: bytes) -> tuple[bytes, int, int | None] | None:
 
 
 def element_header(data: bytes) -> tuple[bytes, int, int | None] | None:
-    """The same for a Matroska element, or None if these bytes do not begin one."""
+    """Parse a Matroska element's name, header size and content size. Return None if invalid."""
     name_width = 9 - data[0].bit_length() if data else 9
     if name_width > 4 or len(data) <= name_width or not data[name_width]:
         return None

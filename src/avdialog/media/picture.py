@@ -26,7 +26,7 @@ _TURNS = {
 
 
 class Painter:
-    """Turns the raw frames of one stream into images."""
+    """A converter of one stream's raw frames to upright SDR images with square pixels."""
 
     def __init__(self, parameters: Any, aspect: float, max_side: int | None) -> None:
         import torch
@@ -40,12 +40,13 @@ class Painter:
         self._max_side = max_side
 
     def size(self, frame: Any) -> tuple[int, int]:
-        """The frame's size once it is scaled, before it is turned."""
+        """Return a frame's size after scaling and before rotation."""
         shown = max(1, round(frame.width * self._aspect)), frame.height
         check_frame_size(*shown)
         return fitted(shown, self._max_side)
 
     def paint(self, frame: Any) -> Image.Image:
+        """Convert a raw frame to an RGB image."""
         size = self.size(frame)
         transfer = self._tag(frame, "color_transfer_characteristic")
         primaries = self._tag(frame, "color_primaries")
@@ -74,6 +75,7 @@ def check_frame_size(width: int, height: int) -> None:
 
 
 def _turn(matrix: bytes | None) -> Image.Transpose | None:
+    """Return the rotation or flip that a display matrix describes, if any."""
     if matrix is None:
         return None
     a, b, _, c, d = struct.unpack_from("=5i", matrix)

@@ -17,22 +17,24 @@ _MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml|svg)", re.IGNORE
 
 
 class Unreadable(Exception):
-    """The cause and the fix. `opened` puts the file's name in front."""
+    """A decoding problem and its fix. `open_media` adds the file's name to the message."""
 
 
 def truncated(evidence: str) -> Unreadable:
+    """Return the error for a file that is cut short."""
     return Unreadable(f"the file is cut short ({evidence}). {COPY_AGAIN}")
 
 
 def damaged(evidence: str) -> Unreadable:
+    """Return the error for a corrupt file."""
     return Unreadable(f"the file is damaged ({evidence}). {COPY_AGAIN}")
 
 
 @contextmanager
 def opened(file: MediaFile) -> Iterator[BinaryIO]:
-    """The file's content as a seekable stream, closed on the way out."""
+    """Open a media file as a seekable stream. Decoding errors in the block become `MediaError`."""
     try:
-        with _stream(file) as stream:
+        with _open_stream(file) as stream:
             _refuse_stand_ins(stream.read(256))
             stream.seek(0)
             yield stream
@@ -50,7 +52,7 @@ def opened(file: MediaFile) -> Iterator[BinaryIO]:
         ) from error
 
 
-def _stream(file: MediaFile) -> BinaryIO:
+def _open_stream(file: MediaFile) -> BinaryIO:
     stream = file.open()
     if isinstance(stream, io.BytesIO) and (size := len(stream.getvalue())) > MAX_FILE_BYTES:
         raise Unreadable(f"{size:,} bytes is past the limit of 2 GiB. Trim it.")
@@ -58,6 +60,7 @@ def _stream(file: MediaFile) -> BinaryIO:
 
 
 def _refuse_stand_ins(head: bytes) -> None:
+    """Raise for an empty file, a Git LFS pointer, a playlist or a web page."""
     if not head:
         raise Unreadable(f"the file is empty. {COPY_AGAIN}")
     if head.startswith(b"version https://git-lfs"):

@@ -25,7 +25,7 @@ _ZEROS = re.compile(rb"\0*")
 
 
 class Piece(NamedTuple):
-    """One header's `fmt ` chunk, the size that it states, and the spans of its samples."""
+    """One header's `fmt ` chunk, the size that it states, and the byte spans of its samples."""
 
     form: bytes
     size: int
@@ -37,18 +37,22 @@ def is_wav(head: bytes) -> bool:
 
 
 def wav_pieces(data: Data) -> list[Piece]:
-    """One for each header in the file."""
-    pieces: list[Piece] = []
+    """Locate the samples of a WAV file, as one segment for each header in it.
+
+    A server that streams speech sends a whole file for each chunk, or one header that counts only
+    the first chunk. Saved as it came, such a stream plays its first chunk alone in most programs.
+    """
+    segments: list[Piece] = []
     at = 0
-    while at < len(data) or not pieces:
-        piece, at = _piece(data, at)
-        pieces.append(piece)
-    return pieces
+    while at < len(data) or not segments:
+        segment, at = _parse_segment(data, at)
+        segments.append(segment)
+    return segments
 
 
-def _piece(data: Data, origin: int) -> tuple[Piece, int]:
-    """The file that begins at `origin`, and where the next one does."""
-    form, size, start = _header(data, origin)
+def _parse_segment(data: Data, origin: int) -> tuple[Piece, int]:
+    """Parse the WAV file that begins at `origin`. Return it and the offset of the next one."""
+    form, size, start = _parse_header(data, origin)
     if start + size == len(data):
         return Piece(form, size, [(start, len(data))]), len(data)
     if size >= _PLACEHOLDER or (size == 0 and data[start : start + 4] not in _TAG_CHUNKS):
@@ -68,8 +72,8 @@ def _piece(data: Data, origin: int) -> tuple[Piece, int]:
     return Piece(form, size, spans), stop
 
 
-def _header(data: Data, origin: int) -> tuple[bytes, int, int]:
-    """The `fmt ` chunk, the stated size of the samples, and where they begin."""
+def _parse_header(data: Data, origin: int) -> tuple[bytes, int, int]:
+    """Return the `fmt ` chunk, the stated size of the samples, and their offset."""
     form, long_size, at = b"", None, origin + 12
     while True:
         if at + 8 > len(data):
@@ -100,7 +104,7 @@ def _next_file(data: Data, start: int) -> int:
 
 
 def _after_chunks(data: Data, at: int, pad: int, stated_end: int) -> int:
-    """Where the tags and padding end that follow the samples at `at`."""
+    """Return the offset past the tags and padding that follow the samples at `at`."""
     while True:
         # A chunk of odd size should be followed by a zero, which some writers leave out.
         start = at + (pad and data[at : at + 1] == b"\0")

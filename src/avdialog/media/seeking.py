@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, dropwhile, islice
+from itertools import chain, dropwhile
 from typing import Any
 
 from avdialog.media.container import CORRUPT, DISCARD, KEY, Container
@@ -16,22 +16,25 @@ EPSILON = 1e-6
 # No codec decodes a frame this many packets after one that is shown later.
 _REORDERED = 32
 # Seconds before its target at which a seek is tried, since one may land late.
-_RUN_UPS = (0, 2, 30)
+_PREROLLS = (0, 2, 30)
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """The frame on screen at some time and those after it, on the container's clock."""
+    """The start times of consecutive frames, on the container's clock."""
 
     starts: list[float]
     #: The timestamp of the keyframe to decode from.
     key: int | None = None
-    #: How long the last frame says that it lasts.
+    #: The stated duration of the last frame.
     last: float = 0.0
 
 
 class SeekingTrack(VideoTrack):
-    """Its methods raise `IndexMismatch` where packets mislead, until `distrust` is called."""
+    """A video track that reads parts of a long video without decoding the rest.
+
+    Its methods raise `IndexMismatch` where packets mislead, until `disable_seeking` is called.
+    """
 
     def __init__(self, container: Container) -> None:
         super().__init__(container)
@@ -43,19 +46,21 @@ class SeekingTrack(VideoTrack):
         self._decoded = self.decoded_timeline()
 
     def end(self) -> float:
-        """When the picture ends."""
+        """Return the time at which the picture ends."""
         if self._decoded:
             return self._decoded.end
         stated_end = self._container.stated_end(self._track)
-        tail = self._listed(math.inf, math.inf, near=stated_end)
+        tail = self._list_frames(math.inf, math.inf, near=stated_end)
         end = end_of(tail.starts, tail.last)
         if self._container.layout == "mp4" and end < stated_end - 0.5:
             return self.scan().end  # which tells a held last frame from a cut file
         return end
 
     def stretch(self, start: float, end: float) -> Stretch:
-        """The frame on screen at `start`, and the others that begin before `end`."""
-        found = Stretch(list(self._decoded.starts)) if self._decoded else self._listed(start, end)
+        """Find the frame on screen at `start`, and the others that begin before `end`."""
+        found = (
+            Stretch(list(self._decoded.starts)) if self._decoded else self._list_frames(start, end)
+        )
         first = bisect_right(found.starts, start + EPSILON) - 1
         if first < 0:
             raise IndexMismatch
@@ -63,7 +68,7 @@ class SeekingTrack(VideoTrack):
         return Stretch(found.starts[first:stop], found.key)
 
     def frames(self, stretch: Stretch) -> Iterator[Any]:
-        """One frame for each of its starts. Each has come out of the decoder with that time."""
+        """Yield the frames of a range, checking each decoded frame's timestamp."""
         timed = self.every_frame() if stretch.key is None else self._decoded_from(stretch.key)
         timed = dropwhile(lambda each: each[0] < stretch.starts[0] - EPSILON, timed)
         for start in stretch.starts:
@@ -72,8 +77,8 @@ class SeekingTrack(VideoTrack):
                 raise IndexMismatch
             yield frame
 
-    def _listed(self, start: float, end: float, near: float | None = None) -> Stretch:
-        """The frames from the last keyframe at or before `start` to a little past `end`."""
+    def _list_frames(self, start: float, end: float, near: float | None = None) -> Stretch:
+        """List the frames from the last keyframe at or before `start` to a little past `end`."""
         key, past = None, 0
         durations: dict[int, int] = {}
         for packet in self._packets_from(start if near is None else near):
@@ -105,16 +110,16 @@ class SeekingTrack(VideoTrack):
         yield from ((frame.pts_seconds, frame) for frame in decoder.drain())
 
     def _packets_from(self, time: float) -> Iterator[Any]:
-        """The packets from a keyframe at or before `time`, or else from the start."""
-        for run_up in _RUN_UPS:
-            if not self._container.is_indexed or time - run_up <= self.zero:
+        """Return the packets from a keyframe at or before `time`, or else from the start."""
+        for preroll in _PREROLLS:
+            if not self._container.is_indexed or time - preroll <= self.zero:
                 break
             packets = self._packets()
             try:
-                packets.seek(time - run_up)
+                packets.seek(time - preroll)
             except RuntimeError:
                 break
-            for first in islice(packets, 1):
+            if (first := next(packets, None)) is not None:
                 in_time = first.pts is not None and first.pts * self._tick <= time + EPSILON
                 if in_time and first.flags & KEY:
                     return chain([first], packets)

@@ -16,7 +16,7 @@ Samples = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Sound:
-    """`samples` is float32, shaped (channels, n), with full scale at 1."""
+    """Decoded audio. `samples` is float32, shaped (channels, n), with full scale at 1."""
 
     samples: Samples
     rate: int
@@ -33,11 +33,11 @@ class Sound:
         return int(self.samples.shape[1]) / self.rate
 
     def mono(self) -> "Sound":
-        """The mean of the channels, mixed otherwise only where they would cancel out."""
+        """Mix down to one channel: the mean, except where channels would cancel out."""
         return self if len(self.samples) == 1 else Sound(mixed(self.samples, self.rate), self.rate)
 
     def in_phase(self) -> "Sound":
-        """Itself, or a copy with any inverted channel turned back, for others to mix down."""
+        """Return a copy with inverted channels flipped back, or this object if it has none."""
         if len(self.samples) == 1:
             return self
         inverted = inverted_channels(self.samples, self.rate)
@@ -46,7 +46,7 @@ class Sound:
         return Sound(np.where(inverted[:, None], -self.samples, self.samples), self.rate)
 
     def resampled(self, rate: int) -> "Sound":
-        """The same duration, to within one sample, at another rate."""
+        """Resample to `rate`, keeping the duration to within one sample."""
         if rate == self.rate:
             return self
         from scipy.signal import resample_poly
@@ -56,7 +56,7 @@ class Sound:
         return Sound(np.ascontiguousarray(samples, dtype=np.float32), rate)
 
     def wav(self) -> bytes:
-        """A 16-bit PCM WAV file. Samples past full scale are clipped."""
+        """Encode as a 16-bit PCM WAV file. Samples past full scale are clipped."""
         scaled = self.samples.T * np.float32(32768)
         data = np.rint(scaled, out=scaled).clip(-32768, 32767, out=scaled).astype("<i2").tobytes()
         channels = len(self.samples)
@@ -68,7 +68,7 @@ class Sound:
 
 
 def to_float(raw: NDArray[np.generic]) -> Samples:
-    """Samples of any PCM type, with full scale at 1."""
+    """Convert samples of any PCM type to float32, with full scale at 1."""
     samples = raw.astype(np.float32, order="C")
     if raw.dtype.kind == "f":
         if not np.isfinite(samples).all():

@@ -16,23 +16,26 @@ from avdialog.media.video_track import VideoTrack
 
 _PIECE_SECONDS = 10
 # Decoding this many seconds is as cheap as a seek, and needs no trust in timestamps.
-_WORTH_A_SEEK = 60
+_MIN_SEEK_SECONDS = 60
 # A decoder is wrong for its first frames after a seek.
-_RUN_UP_SECONDS, _SETTLING_FRAMES, _CHECKED_FRAMES = 6, 4, 32
+_PREROLL_SECONDS, _SETTLING_FRAMES, _CHECKED_FRAMES = 6, 4, 32
 # Matroska rounds each timestamp to a millisecond.
 _ROUNDING = 0.0015
 
 
 def stream_soundtrack(file: MediaFile, rate: int) -> Iterator[Samples]:
-    """The sound from the first frame on, as mono pieces of shape (n,), each of up to 10 s."""
+    """Yield the audio from the first frame on, as mono pieces of shape (n,) and up to 10 s."""
     with open_container(file.long()) as container:
         for piece in Soundtrack(container).pieces(rate):
             yield piece
-            container.renew_deadline()  # The time that the reader took is not decoding.
+            container.renew_deadline()  # The caller's time does not count as decoding.
 
 
 class Soundtrack:
-    """Times are in seconds from the first frame or, without a picture, the first sample."""
+    """A reader of a container's audio in bounded memory.
+
+    Times are in seconds from the first frame or, without a picture, the first sample.
+    """
 
     def __init__(self, container: Container) -> None:
         if container.audio is None:
@@ -48,41 +51,43 @@ class Soundtrack:
         self._zero = self._opening[0].run_start if origin is None else origin
 
     def end(self) -> float:
+        """Return the time at which the audio ends."""
         stated = self._container.stated_end(self._container.audio)
         return max(block.end for block in self._blocks_from(stated)) - self._zero
 
     def pieces(self, rate: int) -> Iterator[Samples]:
+        """Yield the audio as mono pieces at `rate`, with gaps filled by silence."""
         # A run may step back over the one before it, so the last second is held back.
         size, held = _PIECE_SECONDS * rate, math.ceil(RESTART * rate) + 1
-        buffer, given = np.zeros(2 * size + held, np.float32), 0
+        buffer, emitted = np.zeros(2 * size + held, np.float32), 0
         filled = 0
         for at, samples in self._resampled(rate):
             check_duration((at + len(samples)) / rate)
-            samples, at = samples[max(0, given - at) :], max(at, given)
-            while at - given >= size + held:
+            samples, at = samples[max(0, emitted - at) :], max(at, emitted)
+            while at - emitted >= size + held:
                 yield buffer[:size].copy()
                 buffer = np.concatenate([buffer[size:], np.zeros(size, np.float32)])
-                given += size
-            buffer[at - given : at - given + len(samples)] = samples
+                emitted += size
+            buffer[at - emitted : at - emitted + len(samples)] = samples
             filled = max(filled, at + len(samples))
         if not filled:
             raise Unreadable("its sound ends before its picture begins. Correct its timestamps.")
         check_complete(self._container, filled / rate)
-        for at in range(0, filled - given, size):
-            yield buffer[at : min(at + size, filled - given)]
+        for at in range(0, filled - emitted, size):
+            yield buffer[at : min(at + size, filled - emitted)]
 
     def cut(self, spans: Sequence[tuple[float, float]]) -> Sound:
-        """The samples in these half-open spans, joined, with silence where there are none."""
+        """Return the samples in these half-open spans, joined, with gaps filled by silence."""
         found = [self._runs_in(start, end) for start, end in spans]
         blocks = [self._opening[0], *chain.from_iterable(found)]
         rate, channels = max(b.rate for b in blocks), max(len(b.data) for b in blocks)
-        bounds = [(_index(start, rate), _index(end, rate)) for start, end in spans]
+        bounds = [(_sample_index(start, rate), _sample_index(end, rate)) for start, end in spans]
         check_size(channels, sum(stop - first for first, stop in bounds), rate)
         parts = []
         for (first, stop), runs in zip(bounds, found, strict=True):
             part = np.zeros((channels, stop - first), np.float32)
             for run in runs:
-                # Only now, since a resampler would smear what follows a cut over what precedes it.
+                # Resample after cutting, or the filter would smear later audio into the span.
                 samples = Sound(run.data, run.rate).resampled(rate).samples
                 at = max(0, round(run.run_start * rate) - first)
                 samples = samples[:, : max(0, stop - first - at)]
@@ -92,13 +97,15 @@ class Soundtrack:
         return Sound(np.concatenate(parts, axis=1), rate)
 
     def _runs_in(self, start: float, end: float) -> list[Block]:
-        """What each run holds of a span, as one block of floats whose start is on our clock."""
+        """Return each gapless run's part of a span, as a float block on this clock."""
         runs, total = [], 0
-        for _, blocks in groupby(self._blocks_until(start, end), _run_of):
+        for _, blocks in groupby(self._blocks_until(start, end), _run_key):
             kept: list[Block] = []
             for block in blocks:
                 at = round((block.run_start - self._zero) * block.rate) + block.offset
-                first, stop = (max(0, _index(time, block.rate) - at) for time in (start, end))
+                first, stop = (
+                    max(0, _sample_index(time, block.rate) - at) for time in (start, end)
+                )
                 if (data := block.data[:, first:stop]).size:
                     total += data.shape[1]
                     check_size(len(data), total, block.rate)
@@ -109,10 +116,10 @@ class Soundtrack:
         return runs
 
     def _resampled(self, rate: int) -> Iterator[tuple[int, Samples]]:
-        """Mono pieces, each with the number of its first sample."""
-        for (start, own_rate, _), blocks in groupby(self._blocks(), _run_of):
+        """Yield mono pieces at `rate`, each with the index of its first sample."""
+        for (start, own_rate, _), blocks in groupby(self._blocks(), _run_key):
             at = round((start - self._zero) * rate)
-            for samples in _converted(blocks, own_rate, rate):
+            for samples in _resample_run(blocks, own_rate, rate):
                 yield at, samples
                 at += len(samples)
 
@@ -126,39 +133,39 @@ class Soundtrack:
                 return
 
     def _blocks_from(self, time: float) -> Iterator[Block]:
-        """The blocks from some point before `time` on the container's clock.
+        """Return the blocks from some point before `time` on the container's clock.
 
-        Samples are placed by counting them, and a seek finds them by timestamp. So one is used
-        only where the timestamps fall on the beat that the file's first packets set.
+        Samples are placed by counting them, and a seek finds them by timestamp. So it seeks
+        only where the timestamps lie on the regular grid that the file's first packets set.
         """
-        if not self._container.is_indexed or time - self._zero < _WORTH_A_SEEK:
+        if not self._container.is_indexed or time - self._zero < _MIN_SEEK_SECONDS:
             return self._blocks()
-        frames = decoded(self._container, self._shifts, seek=time - _RUN_UP_SECONDS)
+        frames = decoded(self._container, self._shifts, seek=time - _PREROLL_SECONDS)
         try:
             checked = list(islice(frames, _SETTLING_FRAMES, _SETTLING_FRAMES + _CHECKED_FRAMES))
         except (RuntimeError, Unreadable):
             return self._blocks()
-        beat = self._opening[-1]
-        step = beat.data.shape[1] / beat.rate
+        reference = self._opening[-1]
+        step = reference.data.shape[1] / reference.rate
         if len(checked) < _CHECKED_FRAMES or not checked[0].pts_seconds <= time - RESTART:
             return self._blocks()
-        first = beat.end + round((checked[0].pts_seconds - beat.end) / step) * step
+        first = reference.end + round((checked[0].pts_seconds - reference.end) / step) * step
         if all(abs(f.pts_seconds - first - n * step) <= _ROUNDING for n, f in enumerate(checked)):
             return placed(chain(checked, frames), in_sync=self._in_sync, first=first)
         return self._blocks()
 
 
-def _run_of(block: Block) -> tuple[float, int, int]:
+def _run_key(block: Block) -> tuple[float, int, int]:
     return block.run_start, block.rate, len(block.data)
 
 
-def _index(time: float, rate: int) -> int:
-    """The first sample at or after a time."""
+def _sample_index(time: float, rate: int) -> int:
+    """Return the index of the first sample at or after `time`."""
     return math.ceil((time - EPSILON / 10) * rate)
 
 
-def _converted(blocks: Iterable[Block], source: int, rate: int) -> Iterator[Samples]:
-    """One run as mono at `rate`. Each piece is resampled with a margin, so no seam is left."""
+def _resample_run(blocks: Iterable[Block], source: int, rate: int) -> Iterator[Samples]:
+    """Yield one run as mono at `rate`. Pieces are resampled with a margin, to leave no seams."""
     check_size(1, 0, source)
     # Whole seconds, which are a whole number of samples at either rate.
     size, margin = (_PIECE_SECONDS - 2) * source, source

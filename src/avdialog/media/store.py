@@ -10,30 +10,33 @@ from avdialog.base.paths import cache_dir
 from avdialog.base.writing import cannot_write
 
 MAX_BYTES = 10 * 1024**3
-# A file that was asked for this lately may be about to be opened.
+# A file that was requested this recently may be about to be opened, so it is not pruned.
 _IN_USE_SECONDS = 60
 
 
 def stored(name: str, make: Callable[[], bytes]) -> Path:
-    """The file of this name, which begins with a hash. Of all who ask at once, one makes it."""
+    """Return the cached file `name`, which begins with a hash, calling `make` if it is absent.
+
+    A lock ensures that each excerpt is encoded once for all models, processes and runs.
+    """
     from filelock import FileLock
 
     path = cache_dir() / "excerpts" / name
     try:
-        if not _touched(path):
+        if not _touch_if_present(path):
             (path.parent / "locks").mkdir(parents=True, exist_ok=True)
             # Locks are shared between names, since none can safely be removed.
             with FileLock(path.parent / "locks" / name[:3]):
-                if not _touched(path):
-                    _write(path, make())
+                if not _touch_if_present(path):
+                    _write_atomically(path, make())
                     _prune(path.parent)
     except OSError as error:
         raise cannot_write(path, error) from error
     return path
 
 
-def _touched(path: Path) -> bool:
-    """Whether it is there. Its use is noted as its access time, which is not in its identity."""
+def _touch_if_present(path: Path) -> bool:
+    """Return whether the file exists, and update its access time, which no cache key includes."""
     try:
         status = path.stat()
     except FileNotFoundError:
@@ -43,7 +46,7 @@ def _touched(path: Path) -> bool:
     return status.st_size > 0
 
 
-def _write(path: Path, data: bytes) -> None:
+def _write_atomically(path: Path, data: bytes) -> None:
     draft = path.with_suffix(f".{os.getpid()}.tmp")
     try:
         with draft.open("wb") as file:
@@ -56,7 +59,7 @@ def _write(path: Path, data: bytes) -> None:
 
 
 def _prune(folder: Path) -> None:
-    """Remove the files that were used longest ago, down to the limit."""
+    """Remove the least recently used files, down to the size limit."""
     files = []
     with os.scandir(folder) as entries:
         for entry in entries:

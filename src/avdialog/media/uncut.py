@@ -30,7 +30,7 @@ _MARK = b"avdialog"
 
 
 def stamped(data: bytes, seconds: float) -> bytes:
-    """An MP4 that says how many seconds went into it.
+    """Append to an MP4 a box that records how many seconds were encoded.
 
     AAC rings on after a cut in the middle of a sound, which cannot be told from what followed it.
     """
@@ -39,7 +39,7 @@ def stamped(data: bytes, seconds: float) -> bytes:
 
 
 def stamped_seconds(file: MediaFile) -> float | None:
-    """What `stamped` wrote, if the file has not changed since."""
+    """Return the duration that `stamp_duration` wrote, if the file is unchanged since."""
     with opened(file) as stream:
         size = stream.seek(0, io.SEEK_END) - _STAMP.size
         if size <= 0:
@@ -57,22 +57,26 @@ def stamped_seconds(file: MediaFile) -> float | None:
 
 
 def ends_by(file: MediaFile, end: float) -> bool:
-    """Whether it is an H.264 and AAC MP4 with no frame, and only silent padding, from `end` on."""
+    """Return whether an H.264 and AAC MP4 has no frame, and only silent padding, from `end` on.
+
+    All that is in the file counts, not only what a player shows. A server may ignore an edit list,
+    pick another track, or decode the padding of the last packet.
+    """
     with open_container(file) as container:
-        if container.layout != "mp4" or not (stored := _stored_packets(file, container)):
+        if container.layout != "mp4" or not (packet_counts := _stored_packets(file, container)):
             return False
         track = VideoTrack(container)
         try:
             starts = track.scan().starts
         except IndexMismatch:
             return False
-        if len(starts) != stored[0] or starts[-1] - starts[0] >= end - EPSILON:
+        if len(starts) != packet_counts[0] or starts[-1] - starts[0] >= end - EPSILON:
             return False
-        return container.audio is None or _is_silent(container, stored[1], starts[0], end)
+        return container.audio is None or _is_silent(container, packet_counts[1], starts[0], end)
 
 
 def _stored_packets(file: MediaFile, container: Container) -> list[int] | None:
-    """How many the picture and the sound have, if the file has just those, each in one piece."""
+    """Count the video and audio packets. Return None if there are other or complex tracks."""
     streams = [each for each in (container.video, container.audio) if each is not None]
     with opened(file) as stream:
         whole = Part(stream, box_header, 0, stream.seek(0, io.SEEK_END))
@@ -85,7 +89,8 @@ def _stored_packets(file: MediaFile, container: Container) -> list[int] | None:
         return [int.from_bytes(next(t.find(*TABLES, b"stsz")).read()[8:12], "big") for t in tracks]
 
 
-def _is_silent(container: Container, stored: int, origin: float, end: float) -> bool:
+def _is_silent(container: Container, packet_count: int, origin: float, end: float) -> bool:
+    """Return whether all audio from `end` on is silent padding."""
     from torchcodec.decoders import AudioPacketDecoder
 
     packets, tick = Packets(container, container.audio), float(container.audio.time_base)
@@ -96,7 +101,7 @@ def _is_silent(container: Container, stored: int, origin: float, end: float) -> 
     for packet in packets:
         tail.append(packet)
         count += 1
-    if count != stored:
+    if count != packet_count:
         return False
     decoder = AudioPacketDecoder(packets.parameters)
     for number, packet in enumerate(tail, count - len(tail)):

@@ -19,7 +19,7 @@ from avdialog.media.video_track import IndexMismatch, Timeline, VideoTrack
 
 @dataclass(frozen=True)
 class Clip:
-    """RGB frames of one size, when each appears, and how long the picture lasts, in seconds."""
+    """RGB frames of one size, with their times and the video's duration in seconds."""
 
     frames: tuple[Image.Image, ...]
     times: tuple[float, ...]
@@ -27,7 +27,7 @@ class Clip:
 
 
 def sample_frames(file: MediaFile, count: int, max_side: int | None = None) -> Clip:
-    """The frame on screen at the middle of each of `count` equal parts of the picture's span.
+    """Sample the frame on screen at the middle of each of `count` equal parts of a video.
 
     No frame is given twice, so a short video, or one that holds a frame for long, gives fewer.
     """
@@ -38,24 +38,24 @@ def sample_frames(file: MediaFile, count: int, max_side: int | None = None) -> C
         painter = Painter(track.parameters, track.pixel_aspect, max_side)
         try:
             timeline = track.scan()
-            chosen = _choose(timeline, count)
-            frames = _paint(track.scanned_frames(chosen), painter, len(chosen))
+            chosen = _choose_frames(timeline, count)
+            frames = _convert_frames(track.scanned_frames(chosen), painter, len(chosen))
         except IndexMismatch:
             timeline = track.decoded_timeline()
-            chosen = _choose(timeline, count)
-            frames = _paint(_counted_frames(track, chosen), painter, len(chosen))
+            chosen = _choose_frames(timeline, count)
+            frames = _convert_frames(_frames_by_index(track, chosen), painter, len(chosen))
     times = tuple(round(timeline.starts[index] - timeline.starts[0], 6) for index in chosen)
     return Clip(frames, times, round(timeline.duration, 6))
 
 
 def has_sound(file: MediaFile) -> bool:
-    """Whether the header lists an audio stream. Nothing is decoded."""
+    """Return whether the header lists an audio stream. Nothing is decoded."""
     with open_container(file) as container:
         return container.audio is not None
 
 
 def load_soundtrack(file: MediaFile) -> Sound | None:
-    """The sound from the first frame on, or None if there is no audio stream."""
+    """Decode the audio from the first frame on, or return None if there is no audio stream."""
     with open_container(file) as container:
         if container.audio is None:
             return None
@@ -65,7 +65,7 @@ def load_soundtrack(file: MediaFile) -> Sound | None:
         return decode_audio(container, track.origin(), track.shifts())
 
 
-def _choose(timeline: Timeline, count: int) -> list[int]:
+def _choose_frames(timeline: Timeline, count: int) -> list[int]:
     starts = timeline.starts
     if len(starts) <= count:
         return list(range(len(starts)))
@@ -74,7 +74,7 @@ def _choose(timeline: Timeline, count: int) -> list[int]:
     return sorted({bisect_right(starts, middle) - 1 for middle in middles})
 
 
-def _counted_frames(track: VideoTrack, chosen: Sequence[int]) -> Iterator[Any]:
+def _frames_by_index(track: VideoTrack, chosen: Sequence[int]) -> Iterator[Any]:
     wanted = set(chosen)
     for index, (_, frame) in enumerate(track.every_frame()):
         if index in wanted:
@@ -83,7 +83,7 @@ def _counted_frames(track: VideoTrack, chosen: Sequence[int]) -> Iterator[Any]:
             return
 
 
-def _paint(frames: Iterable[Any], painter: Painter, count: int) -> tuple[Image.Image, ...]:
+def _convert_frames(frames: Iterable[Any], painter: Painter, count: int) -> tuple[Image.Image, ...]:
     images = []
     for frame in frames:
         width, height = painter.size(frame)

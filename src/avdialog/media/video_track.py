@@ -31,7 +31,7 @@ _log = logging.getLogger(__name__)
 # A broadcast is cut mid-packet at its ends and joins, and each pass meets those packets again.
 _STRAY_PACKETS = 24
 # Reading past fewer packets than this is cheaper than seeking.
-_WORTH_A_SEEK = 200
+_MIN_SEEK_PACKETS = 200
 _ASSUMED_FPS = 25.0  # As FFmpeg does for a stream that states none.
 
 
@@ -41,7 +41,7 @@ class IndexMismatch(Exception):
 
 @dataclass(frozen=True)
 class Timeline:
-    """When each frame appears and when the last one ends, in seconds on the container's clock."""
+    """Each frame's start and the last one's end, in seconds on the container's clock."""
 
     starts: Sequence[float]
     end: float
@@ -52,7 +52,7 @@ class Timeline:
 
 
 def end_of(starts: Sequence[float], last: float) -> float:
-    """When the last of these frames ends, given the duration that it states."""
+    """Return the time at which the last frame ends, given its stated duration `last`."""
     if last <= 0.002:  # Browsers state no duration, and FFmpeg then guesses a millisecond.
         gaps = [b - a for a, b in pairwise(starts)]
         last = median(gaps) if gaps else 1 / _ASSUMED_FPS
@@ -60,6 +60,12 @@ def end_of(starts: Sequence[float], last: float) -> float:
 
 
 class VideoTrack:
+    """A container's video stream, from which chosen frames are decoded.
+
+    torchcodec's `VideoDecoder` trusts seeks, and on MPEG-TS that silently gives the wrong frame.
+    Here a frame counts only if it comes out of the decoder with the requested timestamp.
+    """
+
     def __init__(self, container: Container) -> None:
         track = container.video
         if track is None:
@@ -79,13 +85,13 @@ class VideoTrack:
         self._shown: list[int] = []
 
     def origin(self) -> float:
-        """When the first frame appears. A recording that begins mid-GOP has packets before it."""
+        """Return the first frame's time. A recording that begins mid-GOP has earlier packets."""
         for start, _ in self.every_frame():
             return start
         raise Unreadable(f"its video stream holds no frame that can be decoded. {CONVERT}")
 
     def shifts(self) -> list[float]:
-        """What was added to the clock at each of its restarts."""
+        """Return the seconds added to the clock at each of its restarts."""
         if not self._container.is_broadcast:
             return []
         packets = self._packets()
@@ -94,7 +100,7 @@ class VideoTrack:
         return packets.shifts
 
     def scan(self) -> Timeline:
-        """The timeline by the packets' timestamps, which decodes only the first frame."""
+        """Build the timeline from the packets' timestamps, decoding only the first frame."""
         origin = self.origin()
         durations: dict[int, int] = {}
         for position, packet in enumerate(self._packets()):
@@ -115,7 +121,7 @@ class VideoTrack:
         return self._timeline(starts, durations[self._shown[-1]] * self._tick, len(self._positions))
 
     def scanned_frames(self, wanted: Iterable[int]) -> Iterator[Any]:
-        """The frames at these rising indexes of `scan`, each decoded from the keyframe before."""
+        """Yield the frames at these ascending indexes of `scan`, each decoded from a keyframe."""
         packets, decoder = self._packets(), self._decoder()
         position = 0
         ready: list[Any] = []
@@ -137,7 +143,7 @@ class VideoTrack:
             yield ready[0]
 
     def decoded_timeline(self) -> Timeline:
-        """The timeline by decoding everything, for streams on which `scan` does not hold."""
+        """Build the timeline by decoding every frame, for streams on which `scan` fails."""
         starts, last = [], 0.0
         for start, frame in self.every_frame():
             starts.append(start)
@@ -145,7 +151,7 @@ class VideoTrack:
         return self._timeline(starts, last, len(starts))
 
     def every_frame(self) -> Iterator[tuple[float, Any]]:
-        """Each frame with its time. One with no usable timestamp follows the frame before it."""
+        """Yield each frame with its time. One with no usable timestamp follows the one before."""
         previous: float | None = None
         for frame in self._decode_all():
             start = frame.pts_seconds
@@ -167,7 +173,7 @@ class VideoTrack:
 
     def _skip(self, packets: Packets, position: int, key: int, key_pts: int) -> Any:
         """Move on to the packet at position `key`, and return it."""
-        if key - position > _WORTH_A_SEEK and self._container.is_indexed:
+        if key - position > _MIN_SEEK_PACKETS and self._container.is_indexed:
             try:
                 packets.seek(key_pts * self._tick)
             except RuntimeError as error:

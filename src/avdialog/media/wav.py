@@ -20,7 +20,7 @@ _WIDTHS = {_PCM: (1, 2, 3, 4), _FLOAT: (4, 8), _A_LAW: (1,), _MU_LAW: (1,)}
 
 @dataclass(frozen=True)
 class Wav:
-    """A parsed header. `regular` says that it is the basic kind, with true sizes."""
+    """A parsed WAV file. `regular` says that it has a basic header whose sizes are correct."""
 
     encoding: int
     channels: int
@@ -59,32 +59,35 @@ class Wav:
 
 
 def parse_wav(data: Data) -> Wav:
-    """Files that were put end to end, and samples that follow a file, are read as one."""
-    pieces = wav_pieces(data)
-    form, size, _ = pieces[0]
-    encoding, channels, rate, width, block = _format(form)
+    """Parse a WAV file. Concatenated files, and samples that follow a file, are read as one.
+
+    The reader is ours because audio libraries accept a cut file without an error.
+    """
+    segments = wav_pieces(data)
+    form, size, _ = segments[0]
+    encoding, channels, rate, width, block = _parse_format(form)
     if channels and encoding == _PCM and width == 3 and block == 4 * channels:
         raise Unreadable("its 24-bit samples are padded to 32 bits. Convert it to 16-bit WAV.")
-    if any(_format(piece.form) != _format(form) for piece in pieces):
+    if any(_parse_format(segment.form) != _parse_format(form) for segment in segments):
         raise Unreadable(
             "it is WAV files end to end that differ in sample rate, channels or format. "
             "Convert them to one format, and join them with an audio program."
         )
     frame = max(1, width * channels)
-    sizes = [sum(stop - start for start, stop in piece.spans) for piece in pieces]
+    sizes = [sum(stop - start for start, stop in segment.spans) for segment in segments]
     check_size(channels, sum(sizes) // frame, rate)
     if sum(sizes) < frame:
         raise Unreadable("it holds no samples. Record or export it again.")
-    view, joined = memoryview(data), _is_joined(pieces)
+    view, joined = memoryview(data), _is_joined(segments)
     if joined:
-        wholes = (b"".join(view[slice(*span)] for span in piece.spans) for piece in pieces)
-        # Half a sample at a piece's end would turn all that follows into noise.
+        wholes = (b"".join(view[slice(*span)] for span in segment.spans) for segment in segments)
+        # Half a sample at a segment's end would turn all that follows into noise.
         body = memoryview(b"".join(each[: len(each) // frame * frame] for each in wholes))
     else:
-        body = view[slice(*pieces[0].spans[0])]
+        body = view[slice(*segments[0].spans[0])]
     basic = int.from_bytes(form[:2], "little") == encoding and block == frame
-    true = int.from_bytes(data[4:8], "little") == len(data) - 8 and size == len(body)
-    regular = basic and true and size % frame == 0 and not joined
+    sizes_match = int.from_bytes(data[4:8], "little") == len(data) - 8 and size == len(body)
+    regular = basic and sizes_match and size % frame == 0 and not joined
     wav = Wav(encoding, channels, rate, width, body, regular, joined)
     if joined and wav.is_compressed:
         raise Unreadable(
@@ -95,7 +98,7 @@ def parse_wav(data: Data) -> Wav:
 
 
 def rejoined(stream: BinaryIO) -> BinaryIO:
-    """`stream`, or one true file if it is a WAV file of which FFmpeg would read only a part."""
+    """Return `stream`, or one valid WAV if it has segments that FFmpeg would not read."""
     stream.seek(0)
     if not is_wav(stream.read(12)):
         return stream
@@ -105,23 +108,23 @@ def rejoined(stream: BinaryIO) -> BinaryIO:
     else:
         data = mmap(stream.fileno(), 0, access=ACCESS_READ)
     try:
-        pieces = wav_pieces(data)
+        segments = wav_pieces(data)
     except Unreadable:
-        return stream  # FFmpeg has its own verdict on a faulty header.
-    if not _is_joined(pieces):
+        return stream  # FFmpeg decides whether a faulty header is readable.
+    if not _is_joined(segments):
         return stream
-    body, form = parse_wav(data).body, pieces[0].form
+    body, form = parse_wav(data).body, segments[0].form
     chunk = struct.pack("<4sI", b"fmt ", len(form)) + form + bytes(len(form) % 2)
     riff = struct.pack("<4sI4s", b"RIFF", 12 + len(chunk) + len(body), b"WAVE")
     return BytesIO(b"".join((riff, chunk, struct.pack("<4sI", b"data", len(body)), body)))
 
 
-def _is_joined(pieces: list[Piece]) -> bool:
-    return len(pieces) > 1 or len(pieces[0].spans) > 1
+def _is_joined(segments: list[Piece]) -> bool:
+    return len(segments) > 1 or len(segments[0].spans) > 1
 
 
-def _format(form: bytes) -> tuple[int, int, int, int, int]:
-    """The encoding, channels, rate, bytes in a sample, and bytes in a frame."""
+def _parse_format(form: bytes) -> tuple[int, int, int, int, int]:
+    """Parse the encoding, channels, rate, bytes per sample and bytes per frame."""
     tag, channels, rate, _, block, bits = struct.unpack_from("<HHIIHH", form)
     encoding = int.from_bytes(form[24:26], "little") if tag == _EXTENSIBLE else tag
     return encoding, channels, rate, (bits + 7) // 8, block
@@ -129,7 +132,7 @@ def _format(form: bytes) -> tuple[int, int, int, int, int]:
 
 @cache
 def _g711(encoding: int) -> Samples:
-    """The value of each byte, by ITU-T G.711."""
+    """Return the sample value of each byte, by ITU-T G.711."""
     code = np.arange(256) ^ (0xFF if encoding == _MU_LAW else 0x55)
     exponent, mantissa, high = code >> 4 & 7, code & 15, code > 127
     if encoding == _MU_LAW:

@@ -12,32 +12,35 @@ from avdialog.base.errors import InputError
 from avdialog.runs.answerers import MAX_NAMES, MODEL, SEE, Answers, may_be_one_model, plain_name
 from avdialog.runs.journal import EMOTION, USER, Journal, Line
 
-#: In an output: whose line it is, where one journal serves several models.
+#: The output key that says which party a record belongs to, in a journal of several models.
 PARTY = "party"
-#: The keys of an output that are about the answer, and no part of it.
+#: The output keys that hold metadata rather than the answer.
 ABOUT = ("answered_by", "captioned_by", "asked_for", "ignored", PARTY)
-#: What is added to the step of a line that another model answered.
+#: The suffix on the step of a record that an unexpected model answered.
 SET_ASIDE = "-set-aside"
 _CAPTION = re.compile(r"(^|-)see-\d")
-_WHO = {SEE: "the captioner", USER: "the simulated user", EMOTION: "the emotion model"}
+_PARTY_LABELS = {SEE: "the captioner", USER: "the simulated user", EMOTION: "the emotion model"}
 _FIX = "bring the earlier model back, or name the one that answers now, which does the work anew."
 
 
 @dataclass
-class _Seen:
+class _ObservedModel:
+    """What the records of one party have shown about its model."""
+
     asked: str = ""
-    #: As an ordered set.
+    #: An ordered set.
     names: dict[str, None] = field(default_factory=dict)
     unnamed: bool = False
     ignored: set[str] = field(default_factory=set)
 
 
 class AnswerJournal(Journal):
-    """The first model to answer for a party stays its model.
+    """A journal that rejects answers once the model behind a party changes.
 
-    A line by another is written under a step of its own, so that it is counted as paid and never
-    scored, and `add` raises an `InputError` that calls the model `who` and ends with `fix`. While
-    the folder `meeting` exists, other processes may be adding to the journal too.
+    A party is a model's role, such as the captioner. The first model to answer for it is the
+    expected one. A record from another is stored under a separate step, so that its cost counts and
+    it is never scored, and `add` raises an `InputError` that calls the model `who` and ends with
+    `fix`. While the folder `processes_dir` exists, other processes may be adding records too.
     """
 
     def __init__(
@@ -49,14 +52,14 @@ class AnswerJournal(Journal):
         who: str = "the model",
         fix: str = _FIX,
     ) -> None:
-        self._meeting, self._who, self._fix = meeting, who, fix
-        self._seen: defaultdict[str, _Seen] = defaultdict(_Seen)
-        #: Why each line that was set aside was, in any launch.
+        self._processes_dir, self._who, self._fix = meeting, who, fix
+        self._seen: defaultdict[str, _ObservedModel] = defaultdict(_ObservedModel)
+        #: The reason for each record that was set aside, in this launch or an earlier one.
         self.set_aside: list[str] = []
         super().__init__(folder, view)
 
     def answers(self, party: str = MODEL) -> Answers | None:
-        """None if its responses showed nothing."""
+        """Return what a party's responses showed about its model, or None if nothing."""
         seen = self._seen.get(party)
         if not (seen and (seen.names or seen.ignored)):
             return None
@@ -64,12 +67,12 @@ class AnswerJournal(Journal):
         return Answers.model_validate({**found, "asked": seen.asked, "unnamed": seen.unnamed})
 
     def answering(self) -> dict[str, str]:
-        """The fullest names so far of the model and its captioner, as a reply would give them."""
+        """Return the fullest names seen for the model and its captioner, by output key."""
         names = {"answered_by": self._seen[MODEL].names, "captioned_by": self._seen[SEE].names}
         return {key: max(some, key=len) for key, some in names.items() if some}
 
     def assume(self, answers: Mapping[Any, Answers]) -> None:
-        """Take over what is known of lines that no longer say it themselves."""
+        """Adopt stored model identities, for records that no longer carry them."""
         for party, each in answers.items():
             seen = self._seen[party]
             seen.asked, seen.unnamed = each.asked, seen.unnamed or each.unnamed
@@ -77,50 +80,52 @@ class AnswerJournal(Journal):
             seen.ignored |= set(each.ignored)
 
     def stop_error(self) -> InputError:
-        """For the last line that was set aside."""
+        """Return the error for the last record that was set aside."""
         return InputError(f"{self.set_aside[-1]} Its answer is kept, and not scored.", self._fix)
 
     def add(self, lines: Iterable[Line]) -> None:
-        for line in map(_plainly_named, lines):
-            names = _names(line)
+        for line in map(_sanitise_names, lines):
+            names = _reported_models(line)
             if all(name in self._seen[party].names for party, name in names.items()):
                 super().add([line])
                 continue
-            with self._alone():
-                if change := self._change(names):
+            with self._exclusive():
+                if change := self._model_change(names):
                     step, output = line.step + SET_ASIDE, {**line.output, "error": change}
                     line = replace(line, step=step, status="failed", output=output)
                 super().add([line])
             if change:
                 raise self.stop_error()
 
-    def _change(self, names: Mapping[str, str]) -> str | None:
+    def _model_change(self, names: Mapping[str, str]) -> str | None:
+        """Describe the change of model that `names` show, or return None."""
         for party, name in names.items():
-            for earlier in (n for n in self._seen[party].names if not may_be_one_model(n, name)):
-                who = _WHO.get(party, self._who)
-                return f"{who} has changed: {earlier} answered before, and {name} answers now."
+            who = _PARTY_LABELS.get(party, self._who)
+            for earlier in self._seen[party].names:
+                if not may_be_one_model(earlier, name):
+                    return f"{who} has changed: {earlier} answered before, and {name} answers now."
         return None
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
-        """So that of two processes that meet two models at once, the second sees the first's."""
-        if not (self._meeting and self._meeting.is_dir()):
+    def _exclusive(self) -> Iterator[None]:
+        """Lock and reload, so that processes which meet different models see each other's."""
+        if not (self._processes_dir and self._processes_dir.is_dir()):
             yield
             return
         from filelock import FileLock
 
-        with FileLock(self._meeting / "new-name"):
+        with FileLock(self._processes_dir / "new-name"):
             self.reload()
             yield
             self.sync()
 
-    def _keep(self, raw: bytes, line: Line) -> None:
-        super()._keep(raw, line)
+    def _index(self, raw: bytes, line: Line) -> None:
+        super()._index(raw, line)
         if line.failed:
             if line.step.endswith(SET_ASIDE):
                 self.set_aside.append(str(line.output.get("error")))
             return
-        for party, name in _names(line).items():
+        for party, name in _reported_models(line).items():
             self._seen[party].names[name] = None
         output, seen = line.output, self._seen[_party(line)]
         seen.asked = output.get("asked_for", seen.asked)
@@ -135,12 +140,12 @@ def _party(line: Line) -> str:
     return str(line.output.get(PARTY, usual))
 
 
-def _names(line: Line) -> dict[str, str]:
+def _reported_models(line: Line) -> dict[str, str]:
     names = {SEE: line.output.get("captioned_by"), _party(line): line.output.get("answered_by")}
     return {party: name for party, name in names.items() if name and not line.failed}
 
 
-def _plainly_named(line: Line) -> Line:
+def _sanitise_names(line: Line) -> Line:
     keys = (key for key in ("answered_by", "captioned_by") if key in line.output)
     plain = {k: name for k in keys if (name := plain_name(line.output[k])) != line.output[k]}
     return replace(line, output={**line.output, **plain}) if plain else line

@@ -14,32 +14,35 @@ NAME = re.compile(r"audio/[A-Za-z0-9_-]+/[A-Za-z0-9_-]+\.wav")
 
 
 def audio_name(job: Job, step: str, wav: bytes) -> str:
-    """It depends on the sound, so that a second take never replaces one that a line names."""
+    """Return a WAV file's path in the run. It hashes the audio, so a retry overwrites nothing."""
     readable = re.sub(r"[^A-Za-z0-9]+", "-", f"{job.item.key} {job.variant}").strip("-")[:80]
     folder = f"{readable}-{digest([job.item.key, job.variant])[:8]}"
     return f"audio/{folder}/{step}-{zlib.crc32(wav):08x}.wav"
 
 
 class RunAudio:
+    """A run's WAV files, which journal records name by path. With no folder they stay in memory."""
+
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
-        self._borrowed: dict[str, MediaFile] = {}
+        self._external: dict[str, MediaFile] = {}
 
     def save(self, job: Job, step: str, wav: bytes) -> str:
-        """Write a WAV file, before the line that names it."""
+        """Write a WAV file and return its name. Call it before journalling that name."""
         return self._write(audio_name(job, step, wav), wav)
 
     def adopt(self, files: Mapping[str, MediaFile]) -> None:
-        """Take in WAV files that were made elsewhere. A run in memory reads them in place."""
+        """Copy in WAV files that were made elsewhere. A run in memory reads them in place."""
         for name, file in files.items():
             if self._folder is None:
-                self._borrowed[name] = file
+                self._external[name] = file
             elif not (self._folder / name).is_file():
                 self._write(name, file.read())
 
     def file(self, name: str) -> MediaFile:
-        if name in self._borrowed:
-            return self._borrowed[name]
+        """Return the audio file that a journal record names."""
+        if name in self._external:
+            return self._external[name]
         # A run from elsewhere must not be able to send the user's other files to a judge.
         if self._folder is None or not NAME.fullmatch(name):
             raise MediaError(f"{name}: not a file of this run. Restore the run from a copy.")
@@ -47,7 +50,7 @@ class RunAudio:
 
     def _write(self, name: str, wav: bytes) -> str:
         if self._folder is None:
-            self._borrowed[name] = MediaFile(name, wav)
+            self._external[name] = MediaFile(name, wav)
             return name
         path = self._folder / name
         draft = path.with_suffix(".tmp")

@@ -11,19 +11,22 @@ from avdialog.base.progress import say
 
 FORMAT = 1
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
-#: The caches that have been warned of.
+#: The cache folders for which a warning has been printed.
 _UNWRITABLE: set[Path] = set()
 
 
 class ResponseCache:
-    """`name` is its folder in the cache."""
+    """A JSON cache in the subfolder `name` of the cache folder.
+
+    Each entry is one file, written atomically, so no lock is needed.
+    """
 
     def __init__(self, name: str = "responses") -> None:
         self._folder = cache_dir() / name
         self._draft = f".{secrets.token_hex(8)}.tmp"
 
     def get(self, key: str) -> dict[str, Any] | None:
-        """None for what is absent, damaged or of another format, which is then asked again."""
+        """Return an entry, or None if it is absent, damaged or in another format."""
         try:
             entry = json.loads(self._path(key).read_bytes())
             return dict(entry["response"]) if entry["format"] == FORMAT else None
@@ -31,7 +34,7 @@ class ResponseCache:
             return None
 
     def put(self, key: str, response: dict[str, Any]) -> None:
-        """Call it from one thread only."""
+        """Store an entry, and only warn if that fails. Call it from one thread only."""
         path = self._path(key)
         draft = path.with_name(self._draft)
         try:

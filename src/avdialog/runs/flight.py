@@ -10,6 +10,8 @@ from typing import Any
 
 @dataclass
 class Flight:
+    """The tasks with a request in flight. A run that stops waits for these and cancels the rest."""
+
     stopping: bool = False
     tasks: set[asyncio.Task[Any] | None] = field(default_factory=set)
 
@@ -19,7 +21,7 @@ FLIGHT: ContextVar[Flight] = ContextVar("flight")
 
 @contextmanager
 def paid_request() -> Iterator[None]:
-    """Around the sending of a request. Once the run is stopping, none starts or is tried again."""
+    """Mark a request as in flight. Once the run is stopping, none is started or retried."""
     flight, task = FLIGHT.get(Flight()), asyncio.current_task()
     if flight.stopping:
         raise asyncio.CancelledError

@@ -21,15 +21,15 @@ from avdialog.runs.replies import ReplyJournal
 MANIFEST = "manifest.json"
 ITEMS = "items.jsonl"
 LOCK = ".lock"
-#: Where the processes of one launch meet.
+#: The subfolder through which the processes of one launch coordinate.
 MEETING = ".processes"
-_ABOUT = "assessor.json"
-#: In that file: whether every verdict was given on the model's own answer.
-_OWN = "own_answers"
+_ASSESSOR_FILE = "assessor.json"
+#: A key of that file: whether every verdict was given on a reply without thinking or echoes.
+_CLEANED_KEY = "own_answers"
 
 
 class Run:
-    """A run in `folder`, or in memory if that is None."""
+    """A run's manifest, items, replies and verdicts, in `folder` or, if that is None, in memory."""
 
     def __init__(self, folder: Path | None, manifest: Manifest, items: list[Item] | None) -> None:
         self.folder = folder
@@ -42,7 +42,7 @@ class Run:
         self.audio = RunAudio(folder)
         #: A run in memory may still keep its verdicts, which cost money, on disk.
         self.verdicts_folder = folder and folder / "verdicts"
-        #: The roles whose verdicts stay out of that folder all the same.
+        #: The roles whose verdicts stay in memory even so.
         self.unkept: set[str] = set()
         self._verdicts: dict[str, AnswerJournal] = {}
 
@@ -53,42 +53,50 @@ class Run:
 
     @cached_property
     def items(self) -> list[Item]:
-        """Read only if asked for: a launch usually brings its own."""
-        return _items(self.folder) if self.folder else []
+        """The run's items, read lazily because a launch usually supplies its own."""
+        return _read_items(self.folder) if self.folder else []
 
     def verdicts(self, assessor: AssessorRecord) -> AnswerJournal:
+        """Return the journal of an assessor's verdicts."""
         if assessor.folder not in self._verdicts:
             folder = self.verdicts_folder and self.verdicts_folder / Path(assessor.folder).name
-            journal = _verdicts_in(None if role_of(assessor.folder) in self.unkept else folder)
-            if self.folder is None:  # a submission's lines do not say who answered
+            journal = _open_verdicts(None if role_of(assessor.folder) in self.unkept else folder)
+            if self.folder is None:  # a submission's records do not say who answered
                 journal.assume(assessor.answers)
             self._verdicts[assessor.folder] = journal
         return self._verdicts[assessor.folder]
 
     def all_verdicts(self) -> dict[str, AnswerJournal]:
-        """The journals of every assessor that the run has had, by their folders' names."""
-        for folder in sorted(self.verdicts_folder.glob("*/")) if self.verdicts_folder else ():
-            if folder.name not in self._verdicts:
-                self._verdicts[folder.name] = _verdicts_in(folder)
+        """Return the journal of every assessor that the run has had, by folder name."""
+        if self.verdicts_folder:
+            for folder in sorted(self.verdicts_folder.glob("*/")):
+                if folder.name not in self._verdicts:
+                    self._verdicts[folder.name] = _open_verdicts(folder)
         return self._verdicts
 
     def judges(self) -> list[tuple[str, AssessorRecord]]:
-        """Every judge that has given this run a verdict, with its role."""
+        """Return the role and record of every judge that has given this run a verdict."""
         found = []
         for name, journal in self.all_verdicts().items():
-            about = self.verdicts_folder and self.verdicts_folder / name / _ABOUT
+            about = self.verdicts_folder and self.verdicts_folder / name / _ASSESSOR_FILE
             if about and about.is_file() and journal.has_results():
                 record = validate(AssessorRecord, {**read_json(about), "folder": name}, str(about))
                 if "judge" in record.settings:
-                    record.judge, record.answers = True, _answers(journal, record.settings["judge"])
+                    record.judge, record.answers = (
+                        True,
+                        _model_identities(journal, record.settings["judge"]),
+                    )
                     found.append((role_of(name), record))
         return found
 
     def note_answers(self) -> None:
-        """Copy into the manifest who has answered, and what their servers ignored."""
-        self.manifest.answers = _answers(self.replies, self.manifest.model.settings)
-        for record in (record for record in self.manifest.assessors.values() if record.judge):
-            record.answers = _answers(self.verdicts(record), record.settings.get("judge"))
+        """Copy into the manifest which models answered, and which media their servers ignored."""
+        self.manifest.answers = _model_identities(self.replies, self.manifest.model.settings)
+        for record in self.manifest.assessors.values():
+            if record.judge:
+                record.answers = _model_identities(
+                    self.verdicts(record), record.settings.get("judge")
+                )
 
     def save(self) -> None:
         """Write the items and the manifest. Only the holder of the lock may."""
@@ -97,40 +105,41 @@ class Run:
             self.save_manifest()
 
     def save_manifest(self) -> None:
+        """Update the manifest's model identities and library versions, and write it."""
         self.note_answers()
         if self.folder:
             self.manifest.versions |= versions()
             write_json(self.folder / MANIFEST, self.manifest.model_dump())
 
     def describe_verdicts(self, assessor: AssessorRecord) -> None:
-        """Say in an assessor's folder whose it is, since the manifest names only the latest."""
+        """Write an assessor's `assessor.json`, since the manifest names only the latest."""
         if self.folder:
             about = assessor.model_dump(include={"label", "settings"})
-            about[_OWN] = self._saw_own_answers(assessor)
-            write_json(self.folder / "verdicts" / assessor.folder / _ABOUT, about)
+            about[_CLEANED_KEY] = self._judged_cleaned_replies(assessor)
+            write_json(self.folder / "verdicts" / assessor.folder / _ASSESSOR_FILE, about)
 
     def judged_whole(self, assessor: AssessorRecord) -> int:
-        """How many verdicts avdialog 0.1.0 gave on replies that hold thinking or the like."""
-        whole, journal = self.replies.stored_whole, self.verdicts(assessor)
-        if not whole or self._saw_own_answers(assessor):
+        """Count the verdicts that avdialog 0.1.0 gave on replies with thinking or echoes in."""
+        uncleaned, journal = self.replies.stored_whole, self.verdicts(assessor)
+        if not uncleaned or self._judged_cleaned_replies(assessor):
             return 0
-        return sum(journal.done(key, variant) for variant, key in whole)
+        return sum(journal.done(key, variant) for variant, key in uncleaned)
 
-    def _saw_own_answers(self, assessor: AssessorRecord) -> bool:
-        about = self.folder and self.folder / "verdicts" / assessor.folder / _ABOUT
+    def _judged_cleaned_replies(self, assessor: AssessorRecord) -> bool:
+        about = self.folder and self.folder / "verdicts" / assessor.folder / _ASSESSOR_FILE
         if not (about and about.is_file() and self.verdicts(assessor).has_results()):
             return True
-        return read_json(about).get(_OWN) is True
+        return read_json(about).get(_CLEANED_KEY) is True
 
 
-def _verdicts_in(folder: Path | None) -> AnswerJournal:
+def _open_verdicts(folder: Path | None) -> AnswerJournal:
     anew = f"delete {folder}" if folder else "repeat the command"
     fix = f"bring the earlier model back, name another --judge, or {anew} to have all judged anew."
     return AnswerJournal(folder, who="the judge", fix=fix)
 
 
-def _answers(journal: AnswerJournal, settings: Any) -> dict[Party, Answers]:
-    """`settings` are the model's, and give the names that were asked for."""
+def _model_identities(journal: AnswerJournal, settings: Any) -> dict[Party, Answers]:
+    """Return each party's model identity. A missing requested name is taken from `settings`."""
     found = {party: each for party in get_args(Party) if (each := journal.answers(party))}
     if isinstance(settings, Mapping):
         stages = {MODEL: settings.get("answer", settings), SEE: settings.get("see")}
@@ -141,7 +150,7 @@ def _answers(journal: AnswerJournal, settings: Any) -> dict[Party, Answers]:
 
 
 def role_of(folder: str) -> str:
-    """Of the assessor whose verdicts are in the folder of this name."""
+    """Return an assessor's role, given the name of its verdicts folder."""
     return folder.rpartition("-")[0]
 
 
@@ -184,7 +193,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def _is_unused(folder: Path) -> bool:
-    """Whether a folder is empty, or holds only what a start that was cut short leaves."""
+    """Return whether a folder is empty, or holds only the remains of an interrupted start."""
     if not folder.is_dir():
         return False
     names = {path.name for path in folder.iterdir()}
@@ -192,12 +201,12 @@ def _is_unused(folder: Path) -> bool:
     return not visible or (visible == {ITEMS} and LOCK in names)
 
 
-def _items(folder: Path) -> list[Item]:
+def _read_items(folder: Path) -> list[Item]:
     path = folder / ITEMS
     try:
         with path.open("rb") as file:
-            shelf = ItemShelf()
-            return [shelf.keep(Item(**json.loads(line.decode()))) for line in file]
+            compressor = ItemShelf()
+            return [compressor.keep(Item(**json.loads(line.decode()))) for line in file]
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
             f"{path} is missing or damaged.", "restore it from a copy of the run."

@@ -13,19 +13,19 @@ from avdialog.data.dataset import CutFile, Files
 from avdialog.media.files import MediaFile
 from avdialog.runs.cache import ResponseCache
 
-#: By an item's input, the start of each file's hash, or None for a file that could not be read.
+#: By input name, a prefix of each file's hash, or None for a file that could not be read.
 Hashes = Mapping[str, list[str | None]]
 
-#: After an input's name: these are the files that it was cut from.
+#: The suffix on an input's name when its hashes are of the files that it was cut from.
 WHOLE = ".whole"
-#: From this size on, a hash is kept between commands.
+#: The hashes of files of at least this size are cached on disk.
 LARGE_BYTES = 2 * 1024**2
 _SECOND = 10**9
 _LOCKS = [Lock() for _ in range(64)]
 
 
 def file_hash(file: MediaFile) -> str:
-    """`file.content_hash()`, from memory or the cache where the file is known to be unchanged."""
+    """Return `file.content_hash()`, from the cache if the file is known to be unchanged."""
     state = file_state(file.source) if isinstance(file.source, Path) else None
     if state is None:
         return file.content_hash()
@@ -35,13 +35,16 @@ def file_hash(file: MediaFile) -> str:
 
 
 def file_state(path: Path) -> tuple[int, ...] | None:
-    """It changes whenever the bytes do. None if the file is absent, or too new to tell that."""
+    """Return a file's size, times and inode, which change whenever its bytes do.
+
+    Return None if the file is absent, or too recently changed for its times to be trusted.
+    """
     try:
         status = path.stat()
     except (OSError, ValueError):
         return None
-    # A copy can keep the time of modification, but not that of the last change. Two writes within
-    # one tick of the file system's clock have the same.
+    # A copy can preserve mtime but not ctime. Two writes within one tick of the file system's
+    # clock get the same ctime.
     changed = status.st_ctime_ns
     tick = _SECOND // 20 if changed % _SECOND else 2 * _SECOND
     if abs(time.time_ns() - changed) < tick:
@@ -50,16 +53,18 @@ def file_state(path: Path) -> tuple[int, ...] | None:
 
 
 def files_state(paths: Iterable[Path]) -> str | None:
+    """Return a digest of the states of several files, or None if any is unknown."""
     states = [file_state(path) for path in paths]
     return digest(states) if states and all(states) else None
 
 
 def hashes_of(files: Files) -> Hashes:
+    """Return the hashes of an item's media, by input."""
     return {name: list(map(_short_hash, some)) for name, some in originals(files).items()}
 
 
 def originals(files: Files) -> Files:
-    """With each cut file's whole in its place, under another name, since the two never match."""
+    """Replace excerpts with their source files, under another key, as the hashes never match."""
     found = {}
     for name, some in files.items():
         if wholes := tuple(file.whole for file in some if isinstance(file, CutFile)):
@@ -70,7 +75,7 @@ def originals(files: Files) -> Files:
 
 
 def first_difference(ones: Hashes, others: Hashes) -> tuple[str, int] | None:
-    """The input and position of a file that both know, and with other bytes."""
+    """Return the input and position of the first file whose known hashes differ."""
     for name, some in ones.items():
         for position, (one, other) in enumerate(zip(some, others.get(name, ()), strict=False)):
             if one and other and one != other:
@@ -79,7 +84,7 @@ def first_difference(ones: Hashes, others: Hashes) -> tuple[str, int] | None:
 
 
 def _short_hash(file: MediaFile) -> str | None:
-    # Whoever needs the file will name its fault.
+    # The code that reads the file reports the error.
     with suppress(MediaError):
         return file_hash(file.long())[:16]
     return None

@@ -9,6 +9,8 @@ from avdialog.runs.journal import Journal
 
 
 class Job(NamedTuple):
+    """One trial of one item. `variant` names the repeat or the arm."""
+
     item: Item
     variant: str = ""
 
@@ -17,7 +19,7 @@ class Job(NamedTuple):
 
 
 def variants(repeats: int) -> list[str]:
-    """The first trial has no name, so that a run can be given more trials later.
+    """Name the repeats. The first is unnamed, so that a run can be given more repeats later.
 
     >>> variants(3)
     ['', 'repeat=2', 'repeat=3']
@@ -27,7 +29,7 @@ def variants(repeats: int) -> list[str]:
 
 @dataclass(frozen=True)
 class Jobs:
-    """Each item in each variant. They are made as they are needed, an item's together."""
+    """The job of each item in each variant, generated lazily, item by item."""
 
     items: Sequence[Item]
     variants: Sequence[str] = ("",)
@@ -40,7 +42,9 @@ class Jobs:
                 yield Job(item, variant)
 
     def lacking(self, journal: Journal) -> Iterator[Job]:
+        """Yield the jobs that have no result yet, including those that failed."""
         return (job for job in self if not journal.done(job.item.key, job.variant))
 
     def untried(self, journal: Journal) -> Iterator[Job]:
+        """Yield the jobs that have neither a result nor a failure."""
         return (job for job in self if not journal.tried(job.item.key, job.variant))

@@ -20,13 +20,13 @@ Status = Literal["ok", "refused", "failed"]
 FINAL = "final"
 #: The steps of a simulated user start with its name, and their usage is counted apart.
 USER, EMOTION = "user", "emotion"
-#: A flag in the output of a line for which no model answered, and so none counted tokens.
+#: An output flag: no model answered for this record, so it has no token counts.
 UNASKED = "unasked"
 
 
 @dataclass(frozen=True)
 class Line:
-    """One result. A failed line's output is `{"error": message}`."""
+    """The result of one step of one job. A failed record's output is `{"error": message}`."""
 
     key: str
     variant: str = ""
@@ -41,19 +41,19 @@ class Line:
 
 
 def imported_output(reply: Any) -> dict[str, Any]:
-    """The output for a reply made elsewhere. A number or object is kept as JSON, and marked."""
+    """Wrap an imported reply as an output. A number or object is kept as JSON, and marked."""
     if reply is None or isinstance(reply, str):
         return {"text": reply}
     return {"text": json.dumps(reply, ensure_ascii=False), "not_text": True}
 
 
 class Tally:
-    """What one party used, over all its lines, standing or not."""
+    """One model's tokens and cost, including failed attempts."""
 
     def __init__(self) -> None:
-        #: `replies` and `priced` count the lines with a result and with a cost.
+        #: `replies` and `priced` count the records with a result and with a cost.
         self.usage: Counter[str] = Counter()
-        #: The part of it that is in lines without a cost.
+        #: The part of `usage` that comes from records without a cost.
         self.unpriced: Counter[str] = Counter()
 
     def add(self, usage: Mapping[str, float], *, reply: bool) -> None:
@@ -66,10 +66,10 @@ class Tally:
 
 
 class Journal:
-    """All the lines in a folder, plus a file of this process's own to add to.
+    """The records in a folder's JSON Lines files. Each process appends to a file of its own.
 
-    The first line of a step that did not fail stands; until there is one, the last failure does.
-    With no folder, lines are kept in memory only. Final lines are read through `view`.
+    A step's result is its first record that did not fail or, until there is one, its last failure.
+    With no folder, records are kept in memory only. Final records are read through `view`.
     """
 
     def __init__(self, folder: Path | None, view: Callable[[Line], Line] | None = None) -> None:
@@ -79,85 +79,90 @@ class Journal:
         #: By variant and key, then by party, for the jobs whose steps used something.
         self._steps_usage: dict[tuple[str, str], defaultdict[str, Counter[str]]] = {}
         self._folder = folder
-        self._own: tuple[Path, int] | None = None
+        self._own_file: tuple[Path, int] | None = None
         self._read_to: dict[Path, int] = {}
-        self._shelf = Shelf(lambda raw: self._viewed(_decode(raw)))
-        #: By variant and step, then by key: the line's number, inverted if it failed.
+        self._records = Shelf(lambda raw: self._apply_view(_decode_record(raw)))
+        #: By variant and step, then by key: the record's number, bit-inverted if it failed.
         self._numbers: defaultdict[tuple[str, str], dict[str, int]] = defaultdict(dict)
         self.reload()
 
     def reload(self) -> None:
-        """Take in what other processes have written since the last look."""
-        for path in sorted(self._folder.glob("*.jsonl")) if self._folder else ():
-            self._read(path)
+        """Read the records that other processes have appended since the last read."""
+        if self._folder:
+            for path in sorted(self._folder.glob("*.jsonl")):
+                self._read(path)
 
     def get(self, key: str, variant: str = "", step: str = FINAL) -> Line | None:
+        """Return a step's result, which may be a failure, or None if it has no record."""
         number = self._numbers[variant, step].get(key)
-        return None if number is None else self._shelf[max(number, ~number)]
+        return None if number is None else self._records[max(number, ~number)]
 
     def done(self, key: str, variant: str = "", step: str = FINAL) -> bool:
+        """Return whether a step has a record that did not fail."""
         return self._numbers[variant, step].get(key, -1) >= 0
 
     def tried(self, key: str, variant: str = "") -> bool:
+        """Return whether a job has a final record, even a failed one."""
         return key in self._numbers[variant, FINAL]
 
     def results(self, variant: str = "") -> Mapping[str, Line]:
-        """The final lines that did not fail, by key."""
-        return _Results(self._numbers[variant, FINAL], self._shelf)
+        """Return the final records that did not fail, by key."""
+        return _Results(self._numbers[variant, FINAL], self._records)
 
     def steps_usage(self, key: str, variant: str = "") -> Mapping[str, Mapping[str, float]]:
-        """By party, what a job's steps have used so far. Its final line holds only the rest."""
+        """Return the usage of a job's steps by party. Its final record holds only the rest."""
         return self._steps_usage.get((variant, key), {})
 
     def has_results(self) -> bool:
         return any(number >= 0 for each in self._numbers.values() for number in each.values())
 
-    def add(self, lines: Iterable[Line]) -> None:
-        """Hand each line to the operating system before going on, so that a kill loses none."""
-        for line in lines:
-            raw = json.dumps(vars(line)).encode()
+    def add(self, records: Iterable[Line]) -> None:
+        """Append records unbuffered, so that a kill loses none."""
+        for record in records:
+            raw = json.dumps(vars(record)).encode()
             if self._folder:
                 self._write(self._folder, raw + b"\n")
-            self._keep(raw, line)
+            self._index(raw, record)
 
     def sync(self) -> None:
-        """Put this process's lines on the disk itself, against a power cut. This may be slow."""
+        """Flush this process's records to disk, against a power cut. This may be slow."""
         # It may run in a thread while the file is being closed.
         with suppress(OSError):
-            if own := self._own:
+            if own := self._own_file:
                 os.fsync(own[1])
 
     def close(self) -> None:
         self.sync()
-        own, self._own = self._own, None
+        own, self._own_file = self._own_file, None
         if own:
             os.close(own[1])
 
-    def _viewed(self, line: Line) -> Line:
-        return self._view(line) if self._view and line.step == FINAL else line
+    def _apply_view(self, record: Line) -> Line:
+        return self._view(record) if self._view and record.step == FINAL else record
 
-    def _keep(self, raw: bytes, line: Line) -> None:
-        stem, job = line.step.partition("-")[0], (line.variant, line.key)
+    def _index(self, raw: bytes, record: Line) -> None:
+        """Add a record to the in-memory index and the usage totals."""
+        stem, job = record.step.partition("-")[0], (record.variant, record.key)
         party = stem if stem in (USER, EMOTION) else ""
-        if line.usage and line.step != FINAL:
-            self._steps_usage.setdefault(job, defaultdict(Counter))[party].update(line.usage)
-        whole = line.step == FINAL and not line.failed and job not in self._steps_usage
-        asked = whole and not line.output.get(UNASKED)
-        self.tallies[party].add(line.usage, reply=bool(line.usage) or asked)
-        if not self.done(line.key, line.variant, line.step):
-            number = self._shelf.add(raw, self._viewed(line))
-            numbers = self._numbers[line.variant, line.step]
-            numbers[sys.intern(line.key)] = ~number if line.failed else number
+        if record.usage and record.step != FINAL:
+            self._steps_usage.setdefault(job, defaultdict(Counter))[party].update(record.usage)
+        single_step = record.step == FINAL and not record.failed and job not in self._steps_usage
+        asked = single_step and not record.output.get(UNASKED)
+        self.tallies[party].add(record.usage, reply=bool(record.usage) or asked)
+        if not self.done(record.key, record.variant, record.step):
+            number = self._records.add(raw, self._apply_view(record))
+            numbers = self._numbers[record.variant, record.step]
+            numbers[sys.intern(record.key)] = ~number if record.failed else number
 
     def _write(self, folder: Path, data: bytes) -> None:
         try:
-            if self._own is None:
+            if self._own_file is None:
                 folder.mkdir(parents=True, exist_ok=True)
                 path = (
                     folder / f"{len(list(folder.glob('*.jsonl'))):06d}-{secrets.token_hex(4)}.jsonl"
                 )
-                self._own = path, os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
-            path, file = self._own
+                self._own_file = path, os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+            path, file = self._own_file
             left = data
             while left:
                 left = left[os.write(file, left) :]
@@ -173,7 +178,7 @@ class Journal:
             for raw in file:
                 try:
                     if raw.strip():
-                        self._keep(raw.strip(), _decode(raw))
+                        self._index(raw.strip(), _decode_record(raw))
                 except (ValueError, TypeError) as error:
                     # A killed writer leaves a torn last line, and its item is asked again.
                     if not (raw.endswith(b"\n") and file.read(1)):
@@ -188,14 +193,16 @@ class Journal:
 
 
 class _Results(Mapping[str, Line]):
-    def __init__(self, numbers: Mapping[str, int], shelf: Shelf[Line]) -> None:
+    """A read-only mapping of the final records that did not fail, by key."""
+
+    def __init__(self, numbers: Mapping[str, int], records: Shelf[Line]) -> None:
         self._numbers = numbers
-        self._shelf = shelf
+        self._records = records
 
     def __getitem__(self, key: str) -> Line:
         if key not in self:
             raise KeyError(key)
-        return self._shelf[self._numbers[key]]
+        return self._records[self._numbers[key]]
 
     def __contains__(self, key: object) -> bool:
         return isinstance(key, str) and self._numbers.get(key, -1) >= 0
@@ -207,5 +214,5 @@ class _Results(Mapping[str, Line]):
         return sum(1 for _ in self)
 
 
-def _decode(raw: bytes) -> Line:
+def _decode_record(raw: bytes) -> Line:
     return Line(**json.loads(raw.decode()))

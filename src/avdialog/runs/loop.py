@@ -6,11 +6,11 @@ from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-Result = TypeVar("Result")
+Returned = TypeVar("Result")
 
 
-def run_to_end(work: Coroutine[Any, Any, Result]) -> Result:
-    """`asyncio.run` that also works where a loop is running already, as in a notebook."""
+def run_to_end(work: Coroutine[Any, Any, Returned]) -> Returned:
+    """Run a coroutine like `asyncio.run`, even inside a running loop, as in a notebook."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -20,11 +20,11 @@ def run_to_end(work: Coroutine[Any, Any, Result]) -> Result:
     return asyncio.run(work)
 
 
-def _run_in_thread(work: Coroutine[Any, Any, Result]) -> Result:
+def _run_in_thread(work: Coroutine[Any, Any, Returned]) -> Returned:
     started = threading.Event()
-    tasks: list[asyncio.Future[Result]] = []
+    tasks: list[asyncio.Future[Returned]] = []
 
-    async def main() -> Result:
+    async def main() -> Returned:
         tasks.append(asyncio.ensure_future(work))
         started.set()
         return await tasks[0]

@@ -1,4 +1,4 @@
-"""The manifest: all that is needed to say what a run's replies are replies to."""
+"""A run's manifest, which records the data, model and settings that produced its replies."""
 
 import json
 import platform
@@ -18,19 +18,23 @@ Party = Literal["model", "see", "user", "emotion"]
 
 
 class TaskRecord(BaseModel):
+    """One task's fingerprint and item counts in a run."""
+
     fingerprint: str
     #: How many items the data has, and how many of them the run covers.
     available: int
     selected: int
-    #: How many of those are put in the benchmark's arms, if a narrower launch added the arms.
+    #: How many of those also run in the benchmark's arms, if a narrower launch added the arms.
     in_arms: int | None = None
     #: The size and times of the task's Parquet files when they last matched the replies' media.
     checked: str | None = None
-    #: In a submission: by input, a digest of the bytes of all that the replies were given.
+    #: In a submission: by input, a digest of all the media that the model was given.
     media: dict[str, str] = Field(default_factory=dict)
 
 
 class DataRecord(BaseModel):
+    """The dataset that a run uses."""
+
     location: str
     source: Source
     tasks: dict[str, TaskRecord]
@@ -41,6 +45,8 @@ class DataRecord(BaseModel):
 
 
 class ModelRecord(BaseModel):
+    """The model under test in a run."""
+
     label: str
     #: The settings that decide replies. For replies made elsewhere, a digest of them.
     settings: dict[str, Any]
@@ -54,12 +60,16 @@ class ModelRecord(BaseModel):
 
 
 class PromptRecord(BaseModel):
+    """The name and digest of a run's prompt templates."""
+
     name: str
     digest: str
     details: dict[str, Any] = Field(default_factory=dict)
 
 
 class AssessorRecord(BaseModel):
+    """A judge, or another assessor, that gives verdicts on a run's replies."""
+
     label: str
     settings: dict[str, Any]
     #: Its folder under `verdicts/`.
@@ -68,11 +78,13 @@ class AssessorRecord(BaseModel):
     judge: bool = False
     #: Why it could not be run, if it could not.
     unavailable: str | None = None
-    #: A copy of what its journal shows.
+    #: By party, the models that answered, copied from its journal.
     answers: dict[Party, Answers] = Field(default_factory=dict)
 
 
 class Manifest(BaseModel):
+    """The contents of a run's `manifest.json`."""
+
     format: int = FORMAT
     benchmark: str
     #: The benchmark's own settings, such as its rules.
@@ -83,27 +95,27 @@ class Manifest(BaseModel):
     repeats: int = Field(default=1, ge=1)
     #: None for replies made elsewhere.
     prompts: PromptRecord | None
-    #: What else decides replies, such as the simulated user. The signature names each.
+    #: Other conditions that affect replies, such as the simulated user. The signature names each.
     conditions: dict[str, str] = Field(default_factory=dict)
     #: The latest assessor in each role.
     assessors: dict[str, AssessorRecord] = Field(default_factory=dict)
     versions: dict[str, str] = Field(default_factory=dict)
-    #: A copy of what the replies' journal shows.
+    #: By party, the models that answered, copied from the journal of replies.
     answers: dict[Party, Answers] = Field(default_factory=dict)
 
 
 def versions() -> dict[str, str]:
-    """The versions of Python, avdialog and the libraries that this process has used."""
+    """Return the versions of Python, avdialog and the libraries that this process has imported."""
     used = {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
     return {"avdialog": __version__, "python": platform.python_version(), **used}
 
 
 def changes(old: Manifest, new: Manifest) -> list[str]:
-    """Each difference that would make new replies unlike the stored ones."""
+    """Describe each difference between two manifests that would change the replies."""
     shared = [task for task in old.data.tasks if task in new.data.tasks]
     conditions = [name for name in old.conditions if name in new.conditions]
 
-    def deciding(manifest: Manifest) -> dict[str, Any]:
+    def reply_settings(manifest: Manifest) -> dict[str, Any]:
         return {
             "benchmark": manifest.benchmark,
             **manifest.model.settings,
@@ -115,11 +127,12 @@ def changes(old: Manifest, new: Manifest) -> list[str]:
             **{name: manifest.conditions[name] for name in conditions},
         }
 
-    return differences(deciding(old), deciding(new))
+    return differences(reply_settings(old), reply_settings(new))
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    """
+    """Describe each value that differs between two nested mappings.
+
     >>> differences({"a": {"b": 1}, "c": 2}, {"a": {"b": 3}, "c": 2})
     ['a.b was 1, now 3']
     """
@@ -130,15 +143,15 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
 
 
 def unequal(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[tuple[str, Any, Any]]:
-    """The dotted name and both values of each leaf that differs. An absent one is None."""
-    before, after = dict(_flat(old)), dict(_flat(new))
+    """Return the dotted name and both values of each leaf that differs. An absent one is None."""
+    before, after = dict(_flatten(old)), dict(_flatten(new))
     both = ((name, before.get(name), after.get(name)) for name in {**before, **after})
     return [(name, one, other) for name, one, other in both if one != other]
 
 
-def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in values.items():
         if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{name}.")
+            yield from _flatten(value, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", value

@@ -13,21 +13,21 @@ Output = Mapping[str, Any]
 
 
 def own_line(line: Line, prompt: Sequence[str] = (), turn: int | None = None) -> Line:
-    """`line` with the own answer in its text, its turns or its utterances.
+    """Return a record with only the model's own answer in its text, turns or utterances.
 
-    Where that differs from what was written, `raw` holds the latter and `removed` names what went.
-    A line that has been through this stays as it is, unless it is read with a `prompt` or the
-    number of its `turn`.
+    Thinking, echoed prompts and the like are removed. If anything is, `raw` holds the original and
+    `removed` lists the kinds. A cleaned record is left unchanged, unless a `prompt` or the number
+    of its `turn` is given.
     """
     output = line.output
     if "removed" in output and not (prompt or turn):
         return line
     if isinstance(output.get("text"), str):
-        changes = _of_text(output, prompt, turn)
+        changes = _clean_text(output, prompt, turn)
     elif "removed" in output:
         return line
     elif isinstance(output.get("turns"), list):
-        changes = _of_turns(output["turns"])
+        changes = _clean_turns(output["turns"])
     elif isinstance(output.get("utterances"), list):
         changes = own_utterances(output["utterances"], heard="audio" in output)
     else:
@@ -36,7 +36,7 @@ def own_line(line: Line, prompt: Sequence[str] = (), turn: int | None = None) ->
 
 
 def without_turns_of(speakers: Collection[str], line: Line) -> Line:
-    """`line` without the turns that its text invents for the conversation's other `speakers`."""
+    """Remove from a record's text the turns that it invents for the other `speakers`."""
     output = line.output
     text = output.get("text") or ""
     if (own := before_turn_of(text, speakers)) == text:
@@ -46,13 +46,13 @@ def without_turns_of(speakers: Collection[str], line: Line) -> Line:
 
 
 def removals(kinds: Iterable[Iterable[str]]) -> list[str]:
-    """The union of several lists of what was removed, in the usual order."""
+    """Return the union of several `removed` lists, in the standard order."""
     seen = {kind for each in kinds for kind in each}
     return [kind for kind in REMOVALS if kind in seen]
 
 
 def own_utterances(utterances: Sequence[Output], *, heard: bool) -> dict[str, Any]:
-    """The changes to a stream's output. Thinking is no speech, unless it was `heard` as sound."""
+    """Return the changes that clean a stream's utterances. Those `heard` as audio all stay."""
     texts = [each.get("text") or "" for each in utterances]
     answers = [own_answer(text) for text in thinking_marked(texts)]
     if all(answer.text == text for answer, text in zip(answers, texts, strict=True)):
@@ -67,7 +67,7 @@ def own_utterances(utterances: Sequence[Output], *, heard: bool) -> dict[str, An
 
 
 def thinking_marked(texts: Sequence[str]) -> list[str]:
-    """The texts, with an opening mark before each that lies inside an earlier one's thinking."""
+    """Prefix `<think>` to each text that lies inside a thinking block opened earlier."""
     marked, inside = list(texts), None
     for number, text in enumerate(texts):
         kinds = [m.lastgroup for m in MARK.finditer(text) if m.lastgroup in ("open", "close")]
@@ -78,9 +78,11 @@ def thinking_marked(texts: Sequence[str]) -> list[str]:
     return marked
 
 
-def _of_text(output: Output, prompt: Sequence[str], turn: int | None) -> dict[str, Any]:
+def _clean_text(output: Output, prompt: Sequence[str], turn: int | None) -> dict[str, Any]:
     written = output.get("raw", output["text"])
-    answer = _of_messages(written) if output.get("not_text") else own_answer(written, prompt, turn)
+    answer = (
+        _answer_from_chat(written) if output.get("not_text") else own_answer(written, prompt, turn)
+    )
     if answer.text == output["text"]:
         return {}
     changes = {"text": answer.text, "raw": written, "removed": list(answer.removed)}
@@ -89,8 +91,8 @@ def _of_text(output: Output, prompt: Sequence[str], turn: int | None) -> dict[st
     return changes
 
 
-def _of_messages(written: str) -> OwnAnswer:
-    """A transformers pipeline returns the whole chat, as a list of messages."""
+def _answer_from_chat(written: str) -> OwnAnswer:
+    """Extract the answer from a transformers pipeline's output, which lists the whole chat."""
     chat = json_value(written) if '"role"' in written else None
     last = chat[-1] if isinstance(chat, list) and chat else None
     if not (isinstance(last, dict) and last.get("role") == "assistant"):
@@ -101,7 +103,7 @@ def _of_messages(written: str) -> OwnAnswer:
     return replace(answer, removed=("prompt", *answer.removed)) if chat != [last] else answer
 
 
-def _of_turns(turns: Sequence[Output]) -> dict[str, Any]:
+def _clean_turns(turns: Sequence[Output]) -> dict[str, Any]:
     answers = [own_answer(turn["reply"], turn=number) for number, turn in enumerate(turns, 1)]
     changed = [
         turn

@@ -13,80 +13,81 @@ from avdialog.runs.own_answers import own_line
 
 #: The key of an output that holds the hashes.
 MEDIA = "media"
-_FIX = "bring the earlier model back to resume, or give --out a new folder."
+_RESUME_FIX = "bring the earlier model back to resume, or give --out a new folder."
 
 
 class ReplyJournal(AnswerJournal):
-    """A job's first step and its final line hold the hashes.
+    """The journal of replies. A job's first step and final record hold its media's hashes.
 
-    The steps of a job that did not end stop standing once its media changes, as when a damaged
-    file is replaced, so that it is done again from its start.
+    If the media of an unfinished job changes, as when a damaged file is replaced, its steps are
+    discarded and it restarts.
     """
 
     def __init__(self, folder: Path | None, meeting: Path | None) -> None:
-        #: By variant and key: the media of the jobs under way, and of those that have only steps.
-        self._given: dict[tuple[str, str], Hashes] = {}
-        self._begun: dict[tuple[str, str], Hashes] = {}
+        #: By variant and key: the media hashes of running jobs, and of unfinished jobs with steps.
+        self._running: dict[tuple[str, str], Hashes] = {}
+        self._unfinished: dict[tuple[str, str], Hashes] = {}
         self._variants: set[str] = set()
-        #: By variant and key, the replies that were stored with more than the model's own answer.
+        #: By variant and key, the replies that were stored with thinking or echoes left in.
         self.stored_whole: set[tuple[str, str]] = set()
-        super().__init__(folder, self._own_line, meeting=meeting, fix=_FIX)
+        super().__init__(folder, self._clean, meeting=meeting, fix=_RESUME_FIX)
 
     @property
     def has_media(self) -> bool:
-        """False for a baseline's, for replies made elsewhere, and for those of avdialog 0.1.0."""
+        """Whether replies hold hashes. Baselines, imports and avdialog 0.1.0 store none."""
         return bool(self._variants)
 
     def media(self, key: str) -> list[Hashes]:
-        """What an item's finished replies were given, over all its trials and arms."""
+        """Return the media hashes of an item's finished replies, over all trials and arms."""
         lines = (self.get(key, variant) for variant in sorted(self._variants))
         return [line.output[MEDIA] for line in lines if line and MEDIA in line.output]
 
     @contextmanager
     def giving(self, job: Job, media: Hashes) -> Iterator[None]:
-        """Around the work on a job, whose steps are then tied to `media`."""
+        """Tie the steps that a job records within the block to `media`."""
         name = job.variant, job.item.key
-        self._forget_if_other(name, media)
-        self._given[name] = media
+        self._discard_stale_steps(name, media)
+        self._running[name] = media
         try:
             yield
         finally:
-            del self._given[name]
+            del self._running[name]
 
     def add(self, lines: Iterable[Line]) -> None:
-        super().add(map(self._tied_if_first, lines))
+        super().add(map(self._add_hashes_if_first, lines))
 
-    def _own_line(self, line: Line) -> Line:
-        own = own_line(line)
-        if own is not line and line.step == FINAL:
+    def _clean(self, line: Line) -> Line:
+        cleaned = own_line(line)
+        if cleaned is not line and line.step == FINAL:
             self.stored_whole.add((line.variant, line.key))
-        return own
+        return cleaned
 
-    def _tied_if_first(self, line: Line) -> Line:
+    def _add_hashes_if_first(self, line: Line) -> Line:
         name = line.variant, line.key
-        media = self._given.get(name)
-        return tied(line, media) if media and media != self._begun.get(name) else line
+        media = self._running.get(name)
+        return tied(line, media) if media and media != self._unfinished.get(name) else line
 
-    def _keep(self, raw: bytes, line: Line) -> None:
+    def _index(self, raw: bytes, line: Line) -> None:
         name, media = (line.variant, line.key), line.output.get(MEDIA)
         if media and not line.failed:
-            self._forget_if_other(name, media)
+            self._discard_stale_steps(name, media)
             if line.step == FINAL:
-                self._begun.pop(name, None)
+                self._unfinished.pop(name, None)
                 self._variants.add(line.variant)
             else:
-                self._begun[name] = media
-        super()._keep(raw, line)
+                self._unfinished[name] = media
+        super()._index(raw, line)
 
-    def _forget_if_other(self, name: tuple[str, str], media: Hashes) -> None:
-        if first_difference(self._begun.get(name, {}), media):
-            del self._begun[name]
+    def _discard_stale_steps(self, name: tuple[str, str], media: Hashes) -> None:
+        if first_difference(self._unfinished.get(name, {}), media):
+            del self._unfinished[name]
             for (variant, step), numbers in self._numbers.items():
                 if variant == name[0] and step != FINAL:
                     numbers.pop(name[1], None)
 
 
 def tied(line: Line, media: Hashes) -> Line:
+    """Return a record with the media hashes in its output, unless it failed."""
     if line.failed or not media:
         return line
     return replace(line, output={**line.output, MEDIA: media})

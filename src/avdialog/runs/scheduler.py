@@ -29,41 +29,44 @@ async def work_through(
     title: str,
     budget: Budget | None = None,
 ) -> str | None:
-    """Do each job that has no standing line, `window` at a time. Return why it stopped, if early.
+    """Run each job that has no result, `window` at a time. Return the reason for an early stop.
 
     An `ItemError` fails only its job. Any other error ends the work, once the requests in flight
     have been journalled.
     """
     total = done = 0
-    again = []
+    retries = []
     for job in jobs():
         total += 1
         if journal.done(job.item.key, job.variant):
             done += 1
             if budget:
-                budget.learn(job, _bill(journal, job, journal.get(job.item.key, job.variant)))
+                budget.learn(job, _job_usage(journal, job, journal.get(job.item.key, job.variant)))
         elif journal.tried(job.item.key, job.variant):
-            again.append(job)
+            retries.append(job)
 
     def pending() -> Iterator[Job]:
         yield from (job for job in jobs() if not journal.tried(job.item.key, job.variant))
-        # Last, since they are the likeliest to fail.
-        yield from again
+        # Retries go last, since they are the likeliest to fail.
+        yield from retries
 
     if done == total:
         return None
     with progress(title, total, done) as advance:
-        return await _Work(do, journal, window, budget, advance).run(pending())
+        return await _Scheduler(do, journal, window, budget, advance).run(pending())
 
 
-def _bill(journal: Journal, job: Job, final: Line | None) -> Mapping[str, float]:
+def _job_usage(journal: Journal, job: Job, final: Line | None) -> Mapping[str, float]:
+    """Return the usage of a job's steps and of its final record."""
     bill: Counter[str] = Counter(final.usage if final else ())
     for used in journal.steps_usage(job.item.key, job.variant).values():
         bill.update(used)
     return bill
 
 
-class _Work:
+class _Scheduler:
+    """The state of one pass over the jobs."""
+
     def __init__(
         self, do: Do, journal: Journal, window: int, budget: Budget | None, advance: Advance
     ) -> None:
@@ -73,16 +76,16 @@ class _Work:
         self._active: set[asyncio.Task[None]] = set()
         self._ended = asyncio.Event()
         self._error: BaseException | None = None
-        self._failures = self._streak = self._barren_tasks = 0
+        self._failures = self._streak = self._abandoned_tasks = 0
         self._first_cause = ""
 
     async def run(self, jobs: Iterable[Job]) -> str | None:
         token = FLIGHT.set(self._flight)
         syncing = asyncio.create_task(self._sync())
         try:
-            reason = await self._feed(jobs)
+            reason = await self._start_jobs(jobs)
             while self._active:
-                await self._one_ends()
+                await self._wait_for_any()
         finally:
             for task in (syncing, *self._active):
                 task.cancel()
@@ -93,13 +96,13 @@ class _Work:
             raise self._error
         return reason
 
-    async def _feed(self, jobs: Iterable[Job]) -> str | None:
+    async def _start_jobs(self, jobs: Iterable[Job]) -> str | None:
         reason, given_up, last_task = None, set(), ""
         for job in jobs:
             if job.item.task in given_up:
                 continue
             while self._active and not self._may_start(job):
-                await self._one_ends()
+                await self._wait_for_any()
             if self._error:
                 break
             if self._streak >= STREAK:
@@ -108,8 +111,8 @@ class _Work:
                     f"{self._streak} requests in a row failed, up to {last_task}. "
                     f"The first: {self._first_cause}"
                 )
-                self._streak, self._barren_tasks = 0, self._barren_tasks + 1
-                if self._barren_tasks > 1:
+                self._streak, self._abandoned_tasks = 0, self._abandoned_tasks + 1
+                if self._abandoned_tasks > 1:
                     break
                 if job.item.task in given_up:
                     continue
@@ -118,8 +121,8 @@ class _Work:
                     return self._budget.reason
                 self._budget.started(job)
             last_task = job.item.task
-            task = asyncio.create_task(self._one(job))
-            task.add_done_callback(self._forget)
+            task = asyncio.create_task(self._run_job(job))
+            task.add_done_callback(self._on_done)
             self._active.add(task)
         return reason
 
@@ -131,9 +134,9 @@ class _Work:
             and (self._budget is None or self._budget.admits(job))
         )
 
-    async def _one(self, job: Job) -> None:
+    async def _run_job(self, job: Job) -> None:
         line = None
-        paid_before = _bill(self._journal, job, None).get("cost", 0)
+        paid_before = _job_usage(self._journal, job, None).get("cost", 0)
         try:
             line = await self._attempt(job)
             self._journal.add([replace(line, variant=job.variant) if job.variant else line])
@@ -143,25 +146,25 @@ class _Work:
         finally:
             if self._budget:
                 ok = line is not None and line.status == "ok" and not line.output.get(UNASKED)
-                self._budget.ended(job, _bill(self._journal, job, line), paid_before, ok=ok)
+                self._budget.ended(job, _job_usage(self._journal, job, line), paid_before, ok=ok)
 
     async def _attempt(self, job: Job) -> Line:
         # An item that failed before, like a bad file, says nothing about the next one.
-        own_fault = self._journal.tried(job.item.key, job.variant)
+        item_specific = self._journal.tried(job.item.key, job.variant)
         try:
             line = await self._do(job)
         except ItemError as error:
-            own_fault = own_fault or isinstance(error, MediaError)
+            item_specific = item_specific or isinstance(error, MediaError)
             line = Line(
                 job.item.key, status="failed", output={"error": str(error)}, usage=dict(error.usage)
             )
         if not line.failed:
-            self._streak = self._barren_tasks = 0
+            self._streak = self._abandoned_tasks = 0
             return line
         self._failures += 1
         if self._failures <= _FAILURES_SHOWN:
             say(f"{job} failed: {line.output['error']}")
-        if not own_fault:
+        if not item_specific:
             self._first_cause = self._first_cause if self._streak else line.output["error"]
             self._streak += 1
         return line
@@ -172,11 +175,11 @@ class _Work:
         for task in self._active - self._flight.tasks - {asyncio.current_task()}:
             task.cancel()
 
-    def _forget(self, task: asyncio.Task[None]) -> None:
+    def _on_done(self, task: asyncio.Task[None]) -> None:
         self._active.discard(task)
         self._ended.set()
 
-    async def _one_ends(self) -> None:
+    async def _wait_for_any(self) -> None:
         self._ended.clear()
         await self._ended.wait()
 

@@ -1,4 +1,4 @@
-"""Several processes on one run. They meet through its folder, and make no collective call.
+"""Data-parallel runs. Processes coordinate through the run's folder, with no collective call.
 
 Rank 0 leads: it holds the run's lock, writes the manifest, and admits the others. Each of those
 holds a lock of its own while it works, so the leader can tell a slow one from a dead one.
@@ -32,12 +32,14 @@ _TOO_LATE = "too late"
 
 @dataclass(frozen=True)
 class Shard:
+    """One process's rank, and the number of processes."""
+
     index: int = 0
     count: int = 1
 
     @classmethod
     def from_launcher(cls) -> "Shard":
-        """This process's place under Accelerate or torchrun."""
+        """Read this process's rank from the environment of Accelerate or torchrun."""
         rank, count, local = (os.environ.get(n, "") for n in ("RANK", "WORLD_SIZE", "LOCAL_RANK"))
         if rank.isdecimal() and count.isdecimal() and local and int(rank) < int(count):
             return cls(int(rank), int(count))
@@ -46,7 +48,7 @@ class Shard:
         return cls()
 
     def of(self, items: Sequence[Item]) -> Sequence[Item]:
-        """Every `count`th group of `items`, in which a group's items are next to each other."""
+        """Return this shard's items: every `count`th group. A group's items must be adjacent."""
         if self.count == 1:
             return items
         share, groups, last = [], -1, None
@@ -59,7 +61,7 @@ class Shard:
 
 
 def refuse_stragglers(folder: Path) -> None:
-    """Refuse a run on which processes of an earlier launch, whose leader died, still work."""
+    """Raise if processes of an earlier launch, whose leader died, still work on the run."""
     for admitted in (folder / MEETING).glob("*.go"):
         if _is_held(admitted.with_suffix(".lock")):
             raise InputError(
@@ -68,18 +70,18 @@ def refuse_stragglers(folder: Path) -> None:
 
 
 class Leader:
-    """Admits the other processes from a thread, since loading a model blocks the event loop."""
+    """Rank 0's coordinator. It admits processes from a thread, as model loading blocks asyncio."""
 
     def __init__(self, folder: Path) -> None:
-        self._meeting = folder / MEETING
-        self._alive = FileLock(self._meeting / f"leader-{secrets.token_hex(8)}.lock")
+        self._processes_dir = folder / MEETING
+        self._alive = FileLock(self._processes_dir / f"leader-{secrets.token_hex(8)}.lock")
         self._admitted: dict[int, Path | None] = {}
         self._deadline = time.monotonic() + START_SECONDS
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._admit, daemon=True)
 
     def __enter__(self) -> "Leader":
-        self._meeting.mkdir(exist_ok=True)
+        self._processes_dir.mkdir(exist_ok=True)
         self._alive.acquire()
         self._thread.start()
         return self
@@ -88,11 +90,11 @@ class Leader:
         self._closing.set()
         self._thread.join()
         self._alive.release()
-        if not any(map(_is_held, self._meeting.glob("*.lock"))):
-            shutil.rmtree(self._meeting, ignore_errors=True)
+        if not any(map(_is_held, self._processes_dir.glob("*.lock"))):
+            shutil.rmtree(self._processes_dir, ignore_errors=True)
 
     async def wait_for(self, index: int) -> bool:
-        """Wait until a process has ended its share or died. False if it never started."""
+        """Wait until a process has finished its shard or died. Return False if it never started."""
         while index not in self._admitted and time.monotonic() < self._deadline:
             await asyncio.sleep(_POLL_SECONDS)
         lock = self._admitted.setdefault(index, None)
@@ -102,7 +104,7 @@ class Leader:
 
     def _admit(self) -> None:
         while not self._closing.wait(_POLL_SECONDS):
-            for hello in self._meeting.glob(f"{_launch()}-*.hello"):
+            for hello in self._processes_dir.glob(f"{_launch_id()}-*.hello"):
                 lock = hello.with_suffix(".lock")
                 hello.unlink(missing_ok=True)
                 if _is_held(lock):
@@ -113,8 +115,8 @@ class Leader:
 
 @contextmanager
 def following(folder: Path, shard: Shard) -> Iterator[bool]:
-    """Wait to be admitted, and yield whether the share is still this process's to do."""
-    name = folder / MEETING / f"{_launch()}-{shard.index}-{secrets.token_hex(8)}"
+    """Wait for the leader to admit this process, and yield whether it should run its shard."""
+    name = folder / MEETING / f"{_launch_id()}-{shard.index}-{secrets.token_hex(8)}"
     name.parent.mkdir(parents=True, exist_ok=True)
     go = name.with_suffix(".go")
     with FileLock(name.with_suffix(".lock")):
@@ -134,7 +136,7 @@ def following(folder: Path, shard: Shard) -> Iterator[bool]:
         time.sleep(_POLL_SECONDS)
 
 
-def _launch() -> str:
+def _launch_id() -> str:
     return digest([os.environ.get(name) for name in _LAUNCH])
 
 
