@@ -14,7 +14,7 @@ APPROXIMATE = ("L2", "L3", "L4")
 
 
 def aggregates(scores: Mapping[str, Estimate], *, dominant: bool) -> dict[str, Estimate | None]:
-    """Each aggregate, or None if a task that it needs is missing."""
+    """Return the stage means, overall score and levels L1 to L4; None where a task is missing."""
     found = {stage: _mean(scores, tasks) for stage, tasks in STAGES.items()}
     stages = {stage: mean for stage, mean in found.items() if mean is not None}
     audio, visual = _mean(scores, AUDIO_DOMINANT), _mean(scores, VISUAL_DOMINANT)
@@ -37,11 +37,11 @@ def _mean(scores: Mapping[str, Estimate], names: Sequence[str]) -> Estimate | No
 
 
 def _balance(first: Estimate, second: Estimate) -> Estimate:
-    """1 - |x - y| / (x + y), and 0 when both are 0."""
+    """Return 1 - |x - y| / (x + y), or 0 when both are 0."""
     return ratio(2 * np.minimum(first, second), first + second)
 
 
 def _stage_factor(stages: Mapping[str, Estimate]) -> Estimate:
-    """Less than 1 when reasoning outruns the weaker of the two stages under it."""
+    """Return a penalty below 1 if reasoning exceeds the weaker of the two stages under it."""
     lead = stages["reasoning"] - np.minimum(stages["perception"], stages["understanding"])
     return 1 - 0.5 * ratio(np.maximum(lead, 0), stages["reasoning"])

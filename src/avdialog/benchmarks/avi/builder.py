@@ -1,4 +1,4 @@
-"""The base of dataset scripts whose rows have the official shape."""
+"""The base class of dataset scripts whose rows have AVI-Bench's official shape."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,7 +14,7 @@ from avdialog.data.rows import Example
 
 
 class AviBuilder(RowBuilder):
-    """Subsets are task folders, and rows are as in `data.json`, with their options as lists."""
+    """A builder whose subsets are task folders, with rows as in `data.json` but listed options."""
 
     SCHEMA = SCHEMA
     SUBSETS = TASK_OF
@@ -24,7 +24,7 @@ class AviBuilder(RowBuilder):
         groups: dict[str, str] = {}
         for example in super().examples(subset):
             item = example.item
-            group = next((groups[tie] for tie in ties(item) if tie in groups), item.key)
+            group = next((groups[link] for link in ties(item) if link in groups), item.key)
             groups |= dict.fromkeys(ties(item), group)
             yield replace(example, item=replace(item, group=group))
 

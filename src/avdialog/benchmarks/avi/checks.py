@@ -13,15 +13,15 @@ _ONLY_PICTURE = {"VMIC", "VSQA"}
 
 
 def findings(items: Sequence[Item], media: Mapping[str, MediaFacts]) -> Iterator[Finding]:
-    """For one task's items. `media` has the files that could be decoded."""
+    """Yield the problems in one task's items. `media` has the files that could be decoded."""
     ids = {(folder_of(item.key), item.hidden.get("id")) for item in items}
     for item in items:
         if item.hidden.get("void"):
             continue
-        yield from _media(item, media)
+        yield from _media_findings(item, media)
         if not item.hidden:
             continue
-        yield from _label(item, media)
+        yield from _label_findings(item, media)
         identifier = item.hidden["id"]
         formal = folder_of(item.key), identifier.removeprefix(CHECK)
         if identifier.startswith(CHECK) and formal not in ids:
@@ -36,7 +36,7 @@ def findings(items: Sequence[Item], media: Mapping[str, MediaFacts]) -> Iterator
             yield Finding(item, inline, "use the strict rules, or an official key.", serious=False)
 
 
-def _media(item: Item, media: Mapping[str, MediaFacts]) -> Iterator[Finding]:
+def _media_findings(item: Item, media: Mapping[str, MediaFacts]) -> Iterator[Finding]:
     inputs, video = item.inputs, item.inputs["video"]
     if item.task not in _ONLY_SOUND and not (inputs["images"] or video):
         yield Finding(
@@ -55,7 +55,7 @@ def _media(item: Item, media: Mapping[str, MediaFacts]) -> Iterator[Finding]:
         yield Finding(item, silent, "replace it by a copy with sound.", serious=item.task == "AVM")
 
 
-def _label(item: Item, media: Mapping[str, MediaFacts]) -> Iterator[Finding]:
+def _label_findings(item: Item, media: Mapping[str, MediaFacts]) -> Iterator[Finding]:
     label, scheme = item.hidden["label"], TASKS[item.task].scheme
     names: list[str] = []
     if scheme == "choice":
@@ -70,14 +70,14 @@ def _label(item: Item, media: Mapping[str, MediaFacts]) -> Iterator[Finding]:
         if not references(label):
             yield Finding(item, "it has no reference caption.", "add one.")
     else:
-        yield from _boxes(item, media)
+        yield from _box_findings(item, media)
     options = set(map(normalise, item.inputs["options"] or ()))
-    if options and (strays := [name for name in names if normalise(name) not in options]):
-        cause = f'the label "{strays[0]}" is not among the options.'
+    if options and (unlisted := [name for name in names if normalise(name) not in options]):
+        cause = f'the label "{unlisted[0]}" is not among the options.'
         yield Finding(item, cause, "correct the label, or add the option.")
 
 
-def _boxes(item: Item, media: Mapping[str, MediaFacts]) -> Iterator[Finding]:
+def _box_findings(item: Item, media: Mapping[str, MediaFacts]) -> Iterator[Finding]:
     boxes, (width, height) = item.hidden["label"]["bbox"], item.hidden["label"]["original_wh"]
     images = item.inputs["images"]
     if item.task == "AVLG" and set(boxes) != {f"frame_{n}" for n in range(len(images))}:

@@ -8,6 +8,7 @@ from avdialog.scoring.boxes import from_xywh, scaled
 
 
 def exhibit(item: Item) -> Exhibit:
+    """Return an item's reference answer for display, with its boxes or candidates marked."""
     label, tag = item.hidden["label"], str(item.hidden.get("subtask") or "")
     match TASKS[item.task].scheme:
         case "counting":

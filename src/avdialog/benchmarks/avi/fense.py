@@ -22,10 +22,13 @@ _NONE = "none"
 
 
 def needs_measuring(item: Item, reply: Line) -> bool:
+    """Return whether this is an AVC item with both a reply and reference captions."""
     return item.task == "AVC" and bool(answer_text(reply) and references(item.hidden.get("label")))
 
 
 class FenseAssessor(Assessor):
+    """The FENSE caption metric. Its measures are stored, so scoring needs neither of its models."""
+
     role = FENSE
     needed_for = "AVC"
 
@@ -33,7 +36,8 @@ class FenseAssessor(Assessor):
         self.settings = {"embedding": embedding, "fluency": fluency}
         self.label = f"{Path(embedding).name}+{Path(fluency).name}"
         # A name alone does not tell two owners' models, or two folders, apart.
-        self.label += "" if self.settings == REAL_FENSE else f"#{digest(self.settings)[:8]}"
+        if self.settings != REAL_FENSE:
+            self.label += f"#{digest(self.settings)[:8]}"
         self._models: fense.Fense | None = None
         # One thread, since the tokenizers cannot be shared between several.
         self._thread = ThreadPoolExecutor(1)
@@ -48,9 +52,9 @@ class FenseAssessor(Assessor):
             detector = None if fluency == _NONE else fluency
             self._models = fense.Fense(fense_files.locate(self.settings["embedding"], detector))
         except fense_files.EmbeddingUnavailableError as error:
-            raise _with_choice(error, "choose another with --set embedding=MODEL") from error
+            raise _with_alternative(error, "choose another with --set embedding=MODEL") from error
         except fense_files.DetectorUnavailableError as error:
-            raise _with_choice(error, "score without it by --set fluency=none") from error
+            raise _with_alternative(error, "score without it by --set fluency=none") from error
 
     async def assess(self, subject: Subject, steps: Steps) -> Line:
         item, reply = subject.item, subject.reply
@@ -66,5 +70,5 @@ class FenseAssessor(Assessor):
         self._thread.shutdown(wait=False)
 
 
-def _with_choice(error: UnavailableError, choice: str) -> UnavailableError:
+def _with_alternative(error: UnavailableError, choice: str) -> UnavailableError:
     return UnavailableError(error.problem, f"{error.fix} Or {choice}.")

@@ -17,6 +17,7 @@ SHAPES = {
 
 
 def fits(task: str, label: Any) -> bool:
+    """Return whether a label has the shape that the task's scoring scheme needs."""
     match TASKS[task].scheme:
         case "counting":
             return isinstance(label, dict) and all(map(_is_count, label.values()))

@@ -32,7 +32,7 @@ UNOFFICIAL = Source(
 
 
 def read_levels(folder: Path, tasks: Collection[str]) -> Dataset:
-    """Those of `tasks` that are in `folder`, or in a `levels/` up to two folders below it."""
+    """Read `tasks` from `folder`, or from a `levels/` up to two folders below it."""
     root, found = find_levels(folder)
     if not found:
         raise InputError(
@@ -41,18 +41,21 @@ def read_levels(folder: Path, tasks: Collection[str]) -> Dataset:
         )
     problems: list[InputError] = []
     items: dict[str, list[Item]] = {}
-    sizes, shelf = {}, ItemShelf()
+    sizes, store = {}, ItemShelf()
     for name, path in found.items():
         wanted = name not in TASK_OF or TASK_OF[name] in tasks
         try:
             if name not in TASK_OF:
                 raise unknown("task folder", name, TASK_OF).at(str(path))
-            sizes[name], some = _items(name, path, shelf if wanted else None, problems)
+            sizes[name], folder_items = _read_folder(
+                name, path, store if wanted else None, problems
+            )
         except InputError as error:
-            problems += [error] * wanted
+            if wanted:
+                problems.append(error)
             continue
-        if some:
-            items.setdefault(TASK_OF[name], []).extend(some)
+        if folder_items:
+            items.setdefault(TASK_OF[name], []).extend(folder_items)
     # The data carries no checksum, so the release is known by its row counts.
     official = all(
         sizes.get(name) == size
@@ -67,7 +70,7 @@ def read_levels(folder: Path, tasks: Collection[str]) -> Dataset:
     return Dataset(
         OFFICIAL if official else UNOFFICIAL,
         items,
-        {task: str(Fingerprint(some)) for task, some in items.items()},
+        {task: str(Fingerprint(folder_items)) for task, folder_items in items.items()},
         partial(files_in, root, SCHEMA),
         where,
         problems,
@@ -75,7 +78,7 @@ def read_levels(folder: Path, tasks: Collection[str]) -> Dataset:
 
 
 def find_levels(folder: Path) -> tuple[Path, dict[str, Path]]:
-    """The root of the layout, and each folder's `data.json`; none if there is no layout."""
+    """Return the layout's root and each task folder's `data.json`; none if there is no layout."""
     below = (path for depth in range(3) for path in sorted(folder.glob("*/" * depth + "levels")))
     for root in chain([folder], below):
         paths = _data_files(root)
@@ -85,7 +88,7 @@ def find_levels(folder: Path) -> tuple[Path, dict[str, Path]]:
 
 
 def _data_files(root: Path) -> dict[str, Path]:
-    """Those of misspelt folders too, which would otherwise leave their task out unnoticed."""
+    """Find each `data.json`, in misspelt folders too, so that no task is left out unnoticed."""
     paths: dict[str, Path] = {}
     for folder in sorted(root.glob("[!.]*/[!.]*/")):
         if not get_close_matches(folder.name.upper(), TASK_OF, 1, 0.75):
@@ -96,16 +99,16 @@ def _data_files(root: Path) -> dict[str, Path]:
     return paths
 
 
-def _items(
-    name: str, path: Path, shelf: ItemShelf | None, problems: list[InputError]
+def _read_folder(
+    name: str, path: Path, store: ItemShelf | None, problems: list[InputError]
 ) -> tuple[int, list[Item]]:
-    """How many rows a folder has and, given a shelf to keep them on, its items."""
+    """Return a folder's row count and, if there is a `store` to keep them in, its items."""
     base = f"{path.parent.parent.name}/{name}"
     items, count = [], 0
     for count, row in enumerate(stream_records(path), 1):
         try:
-            if shelf:
-                items.append(shelf.keep(to_item(row, name, count - 1, base)))
+            if store:
+                items.append(store.keep(to_item(row, name, count - 1, base)))
         except InputError as error:
             identifier = row.get("id") if isinstance(row, dict) else None
             problems.append(error.at(row_place(path, count, identifier)))

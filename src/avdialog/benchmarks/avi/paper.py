@@ -1,4 +1,4 @@
-"""`--paper`: what it needs, the published rows, and what still differs from them."""
+"""Support for `--paper`: its requirements, the published scores, and a run's deviations."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -22,7 +22,7 @@ _PROMPTED = ("AMIC", "VMIC", "AVL", "AVM", "VAR", "AVR", "AVH", "VAH", "AVLG", "
 def lacks(
     dataset: Dataset, prompts: OwnPrompts | OfficialPrompts, has_judge: bool
 ) -> Iterator[InputError]:
-    """What a run needs for `--paper` and does not have, FENSE aside."""
+    """Yield an error for each requirement of `--paper` that is not met, except FENSE."""
     if not dataset.source.official:
         yield InputError(
             f"the data is {dataset.source.description}.",
@@ -46,6 +46,7 @@ def lacks(
 
 
 def published() -> dict[str, dict[str, float]]:
+    """Return the paper's scores, by model and then by task or aggregate."""
     found = read_published(__file__)
     assert found
     rows = found.figures["score"].items()
@@ -53,7 +54,7 @@ def published() -> dict[str, dict[str, float]]:
 
 
 def differences(manifest: Manifest, rules: str) -> Iterator[str]:
-    """Each way in which this run is not the paper's."""
+    """Yield a sentence for each way in which this run differs from the paper's setup."""
     if rules != "official":
         yield "These scores use the strict rules; the paper's use the official ones."
     covered = manifest.data.tasks

@@ -1,4 +1,4 @@
-"""Replies made elsewhere: the official `tasks/<FOLDER>.json` files, or lines of key and reply."""
+"""Reading saved AVI-Bench predictions: official `tasks/<FOLDER>.json` files, or key-reply rows."""
 
 from collections import Counter
 from pathlib import Path
@@ -19,30 +19,32 @@ _SHAPES = 'a folder of <TASK>.json files, or a JSON Lines file of {"key", "reply
 
 
 def read_predictions(path: Path, dataset: Dataset) -> list[Line]:
+    """Read a predictions file or folder as journal records for the dataset's items."""
     items = {item.key: item for item in dataset.items}
     if path.is_dir():
         folder = path / "tasks" if (path / "tasks").is_dir() else path
         found = [file for file in sorted(folder.iterdir()) if json_stem(file.name)]
-        files = [file for file in found if _folder_named(file)]
+        files = [file for file in found if _task_folder(file)]
         if not files and (keyed := predictions_file(path)).is_file():
-            return _keyed(keyed, _rows(keyed, "row"), items)
+            return _read_by_key(keyed, _read_rows(keyed, "row"), items)
         if not files:
             raise InputError(f"{path} holds no file such as AVM.json.", f"give {_SHAPES}.")
         if others := [file.name for file in found if file not in files]:
             say(f"Not read, since no task has the name: {', '.join(others[:10])}.")
-    elif _folder_named(path):
+    elif _task_folder(path):
         files = [path]
     else:
-        return _keyed(path, _rows(path, "row"), items)
-    return _positional(files, items)
+        return _read_by_key(path, _read_rows(path, "row"), items)
+    return _read_by_position(files, items)
 
 
-def _folder_named(file: Path) -> str:
+def _task_folder(file: Path) -> str:
+    """Return the task folder that a file is named after, or ""."""
     name = (json_stem(file.name) or "").upper()
     return name if name in TASK_OF else ""
 
 
-def _rows(path: Path, unit: str) -> list[Any]:
+def _read_rows(path: Path, unit: str) -> list[Any]:
     rows = read_records(path)
     for at, row in enumerate(rows):
         try:
@@ -52,33 +54,34 @@ def _rows(path: Path, unit: str) -> list[Any]:
     return rows
 
 
-def _positional(files: list[Path], items: dict[str, Item]) -> list[Line]:
+def _read_by_position(files: list[Path], items: dict[str, Item]) -> list[Line]:
+    """Read official files, whose entries are paired with rows by position."""
     sizes = Counter(map(folder_of, items))
     slots: dict[str, list[Any]] = {}
     lines = []
     for file in files:
-        folder = _folder_named(file)
+        folder = _task_folder(file)
         if folder in slots:
             raise InputError(f"{file}: a second file for {folder}.", "remove one of the two.")
         if folder not in sizes:
             continue
-        slots[folder] = records = _rows(file, "slot")
+        slots[folder] = records = _read_rows(file, "slot")
         if any(isinstance(record, dict) and "key" in record for record in records):
-            lines += _keyed(file, records, items)
+            lines += _read_by_key(file, records, items)
             continue
         # The official scorer joins VSQA's two files end to end, whatever their lengths.
         start = len(slots.get("VSQA_I", range(sizes["VSQA_I"]))) if folder == "VSQA_V" else 0
         for position, slot in enumerate(records):
             key = f"{folder}/{position}"
             if slot is not None:
-                output = _slot(slot, items.get(key), f"{file}, slot {position + 1}")
+                output = _slot_output(slot, items.get(key), f"{file}, slot {position + 1}")
                 if TASK_OF[folder] == "VSQA":
                     output["slot"] = start + position
                 lines.append(Line(key, output=output))
     return lines
 
 
-def _slot(slot: Any, item: Item | None, where: str) -> dict[str, Any]:
+def _slot_output(slot: Any, item: Item | None, where: str) -> dict[str, Any]:
     if not isinstance(slot, dict) or "predict" not in slot:
         raise InputError(f'{where}: it has no "predict".', 'make it null or {"id", "predict"}.')
     output = imported_output(slot["predict"])
@@ -90,7 +93,8 @@ def _slot(slot: Any, item: Item | None, where: str) -> dict[str, Any]:
     return output
 
 
-def _keyed(path: Path, records: list[Any], items: dict[str, Item]) -> list[Line]:
+def _read_by_key(path: Path, records: list[Any], items: dict[str, Item]) -> list[Line]:
+    """Read rows of `key` and `reply`, skipping tasks that the data does not have."""
     tasks = {item.task for item in items.values()}
     lines: dict[str, Line] = {}
     for number, record in enumerate(records, 1):

@@ -18,7 +18,7 @@ from avdialog.data.fields import folded
 from avdialog.data.items import Item
 from avdialog.runs.manifest import PromptRecord
 
-_OWN = Path(__file__).with_name("prompts.toml")
+_DEFAULT_PROMPTS = Path(__file__).with_name("prompts.toml")
 _KEY = re.compile(r"\w+_[\w-]+")
 
 
@@ -34,31 +34,34 @@ class OwnPrompts(BaseModel):
     prompts: dict[str, str]
 
     def text(self, item: Item) -> str:
+        """Return the user message's text for an item."""
         key, named, options = (item.inputs[name] for name in ("prompt", "options_key", "options"))
         # A key that nothing defines tells the model nothing. Any other text is meant for it.
-        prompt = self.prompts.get(key) or _unless_key(key)
+        prompt = self.prompts.get(key) or _text_unless_key(key)
         one_answer = TASKS[item.task].scheme == "choice" and key != "prompt_avsqa"
-        shown = ", ".join(dict.fromkeys(options)) if options else _unless_key(named)
+        shown = ", ".join(dict.fromkeys(options)) if options else _text_unless_key(named)
         closing = self.one_option if shown else self.short_answer
         lines = (prompt, shown and f"{self.options} {shown}", item.inputs["text"])
         return "\n".join(filter(None, [*lines, closing if one_answer else ""]))
 
     def record(self) -> PromptRecord:
+        """Return the name and digest that a run stores for these prompts."""
         name = "avdialog" if self == own_prompts() else "custom"
         return PromptRecord(name=name, digest=digest(self.model_dump()))
 
 
 @dataclass(frozen=True)
 class OfficialPrompts:
-    """A clone's prompts, joined as the official code joins them."""
+    """The official repository's prompts, joined as the official code joins them."""
 
     constants: Mapping[str, Mapping[str, Any]]
     system: str
     lead_in: str
-    #: The parts that the clone did not give, so that ours stand in.
+    #: The parts that the clone lacks, for which our defaults are used.
     lacking: tuple[str, ...]
 
     def text(self, item: Item) -> str:
+        """Return the user message's text for an item."""
         known = self.constants.get(folder_of(item.key), {})
         key, named = item.inputs["prompt"], item.inputs["options_key"]
         options = known.get(named, named) if named else item.inputs["options"]
@@ -66,6 +69,7 @@ class OfficialPrompts:
         return f"{known.get(key, key or '')}. {shown}. {item.inputs['text'] or ''}"
 
     def record(self) -> PromptRecord:
+        """Return the name and digest that a run stores for these prompts."""
         return PromptRecord(
             name="official",
             digest=digest([self.constants, self.system, self.lead_in]),
@@ -74,31 +78,32 @@ class OfficialPrompts:
 
 
 def own_prompts() -> OwnPrompts:
-    return OwnPrompts(**read_toml(_OWN))
+    """Load the default prompts from `prompts.toml`."""
+    return OwnPrompts(**read_toml(_DEFAULT_PROMPTS))
 
 
 def read_prompts(location: str | None) -> OwnPrompts | OfficialPrompts:
-    """A TOML or JSON file changes our prompts. A clone or its `definitions.py` replaces them."""
+    """Load prompts: TOML or JSON overrides ours, and a clone or `definitions.py` replaces them."""
     own = own_prompts()
     if location is None:
         return own
     path = Path(location).expanduser()
     if path.is_dir() or path.suffix.lower() == ".py":
-        return _official(read_clone(path), own)
+        return _official_prompts(read_clone(path), own)
     given = read_json(path) if path.suffix.lower() == ".json" else read_toml(path)
     if not isinstance(given, dict) or not isinstance(given.get("prompts", {}), dict):
         raise InputError(f"{path}: not a table of prompts.", 'write prompt_avm = "..." and so on.')
     given = folded(given)
-    loose = {key: text for key, text in given.items() if key.startswith("prompt_")}
-    changed = {**loose, **given.get("prompts", {})}
-    if strays := [key for key in changed if key not in own.prompts]:
-        raise unknown("prompt", strays[0], own.prompts).at(str(path))
-    rest = {key: value for key, value in given.items() if key not in loose}
+    top_level = {key: text for key, text in given.items() if key.startswith("prompt_")}
+    changed = {**top_level, **given.get("prompts", {})}
+    if unknown_keys := [key for key in changed if key not in own.prompts]:
+        raise unknown("prompt", unknown_keys[0], own.prompts).at(str(path))
+    rest = {key: value for key, value in given.items() if key not in top_level}
     merged = {**own.model_dump(), **rest, "prompts": {**own.prompts, **changed}}
     return validate(OwnPrompts, merged, str(path))
 
 
-def _official(clone: Clone, own: OwnPrompts) -> OfficialPrompts:
+def _official_prompts(clone: Clone, own: OwnPrompts) -> OfficialPrompts:
     parts = {"system message": clone.system, "lead-in to the options": clone.lead_in}
     return OfficialPrompts(
         clone.constants,
@@ -108,5 +113,6 @@ def _official(clone: Clone, own: OwnPrompts) -> OfficialPrompts:
     )
 
 
-def _unless_key(text: str | None) -> str:
+def _text_unless_key(text: str | None) -> str:
+    """Return the text, or "" if it looks like a prompt key."""
     return "" if text is None or _KEY.fullmatch(text) else text

@@ -48,17 +48,18 @@ _FORMATS = {
 _EMPTY = {"choice": "i dont know", "retrieval": "[]"}
 _FENCE = re.compile(r"```(?:json|python|text)?|^\s*answer\s*=", re.IGNORECASE)
 _MAX_ANSWER_CHARS = 200
-#: For an estimate: the instructions around a reply, and the shortest answer.
-_FRAME_TOKENS, _FEWEST_TOKENS = 200, 20
+#: For cost estimates: the instructions around a reply, and the shortest answer.
+_PROMPT_TOKENS, _MIN_ANSWER_TOKENS = 200, 20
 
 
 def needs_rewriting(item: Item, reply: Line) -> bool:
+    """Return whether a reply is scored, not empty, and of a task that the paper rewrites."""
     unscored = item.hidden.get("void") and item.task != "AVSQA"
     return TASKS[item.task].rewritten and not unscored and bool(answer_text(reply).strip())
 
 
 def as_official(rewritten: str | None, task: str) -> str:
-    """A rewritten reply as the official step leaves it: `null` becomes `[]`."""
+    """Return a rewritten reply as the official step leaves it: `null` becomes `[]`."""
     scheme = TASKS[task].scheme
     if rewritten is None:
         return _EMPTY.get(scheme, "{}")
@@ -66,7 +67,10 @@ def as_official(rewritten: str | None, task: str) -> str:
 
 
 class Rewriter(JudgeAssessor):
-    """The judge sees the question, the options and the reply: never the label or the media."""
+    """The paper's rewriting step: a judge model puts each reply into the bare format.
+
+    The judge sees the question, the options and the reply, but never the label or the media.
+    """
 
     role = REWRITE
 
@@ -74,8 +78,8 @@ class Rewriter(JudgeAssessor):
         super().__init__(judge, rubric=digest([_SYSTEM, _FORMATS]))
 
     def workload(self, subject: Subject) -> Counter[str]:
-        size = max(_FEWEST_TOKENS, len(answer_text(subject.reply)) // 3)
-        return Counter(requests=1, input_tokens=_FRAME_TOKENS + size, output_tokens=size)
+        size = max(_MIN_ANSWER_TOKENS, len(answer_text(subject.reply)) // 3)
+        return Counter(requests=1, input_tokens=_PROMPT_TOKENS + size, output_tokens=size)
 
     async def assess(self, subject: Subject, steps: Steps) -> Line:
         item, reply = subject.item, subject.reply
@@ -90,8 +94,9 @@ class Rewriter(JudgeAssessor):
         return await self.judge.verdict(item.key, messages, partial(_read, scheme=scheme))
 
 
-def _read(said: str, scheme: str) -> dict[str, Any]:
-    text = _FENCE.sub("", said).strip()
+def _read(output: str, scheme: str) -> dict[str, Any]:
+    """Parse the judge's output, and raise if it lacks the scheme's format."""
+    text = _FENCE.sub("", output).strip()
     if normalise(text) == normalise(_NO_ANSWER):
         return {"text": None}
     if scheme == "choice":
@@ -108,7 +113,7 @@ def _read(said: str, scheme: str) -> dict[str, Any]:
 
 
 def _object_text(text: str) -> str:
-    """The judge's one object, as it was written if that can be parsed."""
+    """Return the judge's one JSON object, as it was written if that can be parsed."""
     written = text[text.find("{") : text.rfind("}") + 1]
     if isinstance(json_or_literal(written), dict):
         return written

@@ -22,12 +22,12 @@ _INPUT = ("question", "video", "audio_list", "image_list")
 
 @cache
 def vocabularies() -> dict[str, dict[str, list[str]]]:
-    """The official option lists, typos included, by folder and then by key."""
+    """Return the official option lists, typos included, by folder and then by key."""
     return dict(read_json(Path(__file__).with_name("options.json")))
 
 
 def to_item(row: Any, folder: str, position: int, base: str, *, official: bool = True) -> Item:
-    """One row as an item in a group of its own. Its media paths are relative to `base`.
+    """Convert a row to an item in a group of its own. Media paths are relative to `base`.
 
     With `official` false, a list of options stands for a vocabulary that the scorer knows.
     """
@@ -37,7 +37,7 @@ def to_item(row: Any, folder: str, position: int, base: str, *, official: bool =
     row = folded(row, _ROW)
     source = _object(row, "input", _INPUT)
     question = _object(source, "question", ("prompt", "text", "options"))
-    label = _whole(_object(row, "output", ("question_answer",)).get("question_answer"))
+    label = _restore_ints(_object(row, "output", ("question_answer",)).get("question_answer"))
     identifier = Fields({"id": row.get("id")}, ("id",)).text("id", str(position))
     text, named = _field(question, "text", str), _field(question, "options", str, list)
     void = identifier.startswith(CHECK) and (text is None or label is None)
@@ -46,15 +46,15 @@ def to_item(row: Any, folder: str, position: int, base: str, *, official: bool =
     if not void and text is None and not question.get("prompt"):
         raise InputError("it has no question.", 'set "text" in "input" > "question".')
 
-    options, quirks = _options(named, folder, official)
+    options, quirks = _resolve_options(named, folder, official)
     video = _field(source, "video", str)
     inputs = {
         "prompt": _field(question, "prompt", str),
         "options_key": named if isinstance(named, str) else None,
         "options": options,
         "text": text,
-        "images": _paths(source, "image_list", base),
-        "audios": _paths(source, "audio_list", base),
+        "images": _media_paths(source, "image_list", base),
+        "audios": _media_paths(source, "audio_list", base),
         "video": media_name(base, video) if video else None,
     }
     # A subtask's name can give its answer away.
@@ -70,7 +70,7 @@ def to_item(row: Any, folder: str, position: int, base: str, *, official: bool =
 
 
 def from_reference(reference: Mapping[str, Any], position: int) -> Item:
-    """A `reference` as an item. One written by hand needs only its task and label."""
+    """Convert a metric's `reference` to an item. Only its task and label are required."""
     task = reference.get("task")
     if task is None:
         raise InputError('it has no "task".', 'write it as {"task": "AVQA", "label": "yes"}.')
@@ -85,13 +85,13 @@ def from_reference(reference: Mapping[str, Any], position: int) -> Item:
 
 
 def ties(item: Item) -> list[str]:
-    """What joins an item to others of its folder: its id, which its check shares, and its video."""
+    """Return the values that put items in one group: the id (shared by a check) and the video."""
     identifier, video = item.hidden["id"].removeprefix(CHECK), item.inputs["video"]
     return [identifier, f"\0{video}"] if video else [identifier]
 
 
 def grouped(items: Sequence[Item]) -> list[Item]:
-    """One folder's items, joined into groups by their ties."""
+    """Return one folder's items, with those that share an id or a video in one group."""
     leaders = array("q", range(len(items)))
 
     def leader(position: int) -> int:
@@ -102,8 +102,8 @@ def grouped(items: Sequence[Item]) -> list[Item]:
 
     first: dict[str, int] = {}
     for position, item in enumerate(items):
-        for tie in ties(item):
-            low, high = sorted((leader(first.setdefault(tie, position)), leader(position)))
+        for link in ties(item):
+            low, high = sorted((leader(first.setdefault(link, position)), leader(position)))
             leaders[high] = low
     return [
         item if leader(position) == position else replace(item, group=items[leader(position)].key)
@@ -117,8 +117,10 @@ def _check_label(task: str, label: Any, name: str) -> None:
         raise InputError(f'"{name}" is {json.dumps(label)[:80]}.', f"make it {shape}.")
 
 
-def _options(named: Any, folder: str, official: bool) -> tuple[list[str] | None, dict[str, Any]]:
-    """The options, and how the official scorer would trip over them."""
+def _resolve_options(
+    named: Any, folder: str, official: bool
+) -> tuple[list[str] | None, dict[str, Any]]:
+    """Return the options, and flags for the ways in which they would trip the official scorer."""
     if isinstance(named, list):
         return [str(option) for option in named], {"inline_options": True} if official else {}
     own = vocabularies().get(folder, {})
@@ -143,14 +145,14 @@ def _object(record: dict[str, Any], name: str, known: Sequence[str]) -> dict[str
     return folded(_field(record, name, dict) or {}, known, name)
 
 
-def _whole(label: Any) -> Any:
-    """A count or an index that a data frame wrote as 3.0."""
+def _restore_ints(label: Any) -> Any:
+    """Turn a count or an index that a data frame wrote as 3.0 back into an int."""
     if isinstance(label, list):
-        return list(map(_whole, label))
+        return list(map(_restore_ints, label))
     return int(label) if isinstance(label, float) and label.is_integer() else label
 
 
-def _paths(source: dict[str, Any], name: str, base: str) -> list[str]:
+def _media_paths(source: dict[str, Any], name: str, base: str) -> list[str]:
     paths = _field(source, name, list) or []
     if not all(isinstance(path, str) and path for path in paths):
         raise InputError(f'"{name}" holds something that is not a path.', "list only paths in it.")

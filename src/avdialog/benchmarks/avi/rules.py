@@ -5,22 +5,20 @@ from dataclasses import replace
 
 from avdialog.benchmarks.avi.fense import FENSE
 from avdialog.benchmarks.avi.rewrite import REWRITE, as_official
-from avdialog.benchmarks.avi.schemes import (
-    caption,
-    choice,
-    counting,
-    grounding,
-    localization,
-    retrieval,
-)
+from avdialog.benchmarks.avi.schemes.caption import caption_statistics, caption_view
 from avdialog.benchmarks.avi.schemes.case import (
     END_OF_TEXT,
     Case,
-    Scheme,
+    SchemeScorer,
     counted,
     crashes,
     positions,
 )
+from avdialog.benchmarks.avi.schemes.choice import choice_views, tally
+from avdialog.benchmarks.avi.schemes.counting import counting_statistics, counting_view
+from avdialog.benchmarks.avi.schemes.grounding import grounding_statistics, grounding_views
+from avdialog.benchmarks.avi.schemes.localization import localization_statistics, localization_views
+from avdialog.benchmarks.avi.schemes.retrieval import retrieval_statistics, retrieval_view
 from avdialog.benchmarks.avi.tasks import TASKS
 from avdialog.benchmarks.interface import Evidence
 from avdialog.benchmarks.shown import Reading
@@ -30,40 +28,44 @@ from avdialog.scoring.answers import is_status
 from avdialog.scoring.detections import has_y_first
 from avdialog.scoring.statistics import Statistics
 
-_SCHEMES: Mapping[str, Scheme] = {
-    "choice": choice.tally,
-    "counting": counting.tally,
-    "localization": localization.tally,
-    "grounding": grounding.tally,
-    "retrieval": retrieval.tally,
-    "caption": caption.tally,
+_SCHEMES: Mapping[str, SchemeScorer] = {
+    "choice": tally,
+    "counting": counting_statistics,
+    "localization": localization_statistics,
+    "grounding": grounding_statistics,
+    "retrieval": retrieval_statistics,
+    "caption": caption_statistics,
 }
-_READERS = {
-    "counting": counting.read,
-    "retrieval": retrieval.read,
-    "caption": caption.read,
+_VIEWS = {
+    "counting": counting_view,
+    "retrieval": retrieval_view,
+    "caption": caption_view,
 }
-#: For schemes in which one reply bears on how another is read.
-_TASK_READERS = {
-    "choice": choice.readings,
-    "localization": localization.readings,
-    "grounding": grounding.readings,
+#: For schemes in which one reply affects how another is parsed.
+_TASK_VIEWS = {
+    "choice": choice_views,
+    "localization": localization_views,
+    "grounding": grounding_views,
 }
 
 
 def task_statistics(
     task: str, items: Sequence[Item], evidence: Evidence, strict: bool
 ) -> Statistics:
+    """Score one task's replies and verdicts under the strict or the official rules."""
     replies, notes = (
-        _pair(task, items, evidence, strict) if evidence.imported else (evidence.replies, [])
+        _pair_replies(task, items, evidence, strict)
+        if evidence.imported
+        else (evidence.replies, [])
     )
-    cases = [_case(item, replies.get(item.key), evidence, strict) for item in items]
+    cases = [_build_case(item, replies.get(item.key), evidence, strict) for item in items]
     statistics = _SCHEMES[TASKS[task].scheme](cases, strict)
     statistics.notes += notes
     missing = [
         item.key
-        for item in (items if evidence.imported else ())
-        if item.key not in evidence.left_out
+        for item in items
+        if evidence.imported
+        and item.key not in evidence.left_out
         and item.key not in evidence.forfeited
         and not item.hidden.get("void")
         and (item.key not in replies or replies[item.key].output["text"] is None)
@@ -95,23 +97,26 @@ def task_statistics(
 def task_readings(
     task: str, items: Sequence[Item], evidence: Evidence, strict: bool
 ) -> dict[str, Reading]:
-    replies = _pair(task, items, evidence, strict)[0] if evidence.imported else evidence.replies
-    cases = [_case(item, replies.get(item.key), evidence, strict) for item in items]
-    if (scheme := TASKS[task].scheme) in _TASK_READERS:
-        found = _TASK_READERS[scheme](cases, strict)
+    """Return the report's view of each reply to one task, by item key."""
+    replies = (
+        _pair_replies(task, items, evidence, strict)[0] if evidence.imported else evidence.replies
+    )
+    cases = [_build_case(item, replies.get(item.key), evidence, strict) for item in items]
+    if (scheme := TASKS[task].scheme) in _TASK_VIEWS:
+        found = _TASK_VIEWS[scheme](cases, strict)
     else:
-        found = {case.item.key: _READERS[scheme](case, strict) for case in counted(cases, strict)}
-    for key in found if evidence.imported else ():
-        if key in replies and (other := replies[key].key) != key:
+        found = {case.item.key: _VIEWS[scheme](case, strict) for case in counted(cases, strict)}
+    for key in found:
+        if evidence.imported and key in replies and (other := replies[key].key) != key:
             remark = f"The official rules score this row on the reply to {other}."
             found[key] = replace(found[key], remark=remark)
     return found
 
 
-def _pair(
+def _pair_replies(
     task: str, items: Sequence[Item], evidence: Evidence, strict: bool
 ) -> tuple[Mapping[str, Line], list[str]]:
-    """The reply that each row is scored on, and what the report should say of the pairing."""
+    """Return the saved reply that each row is scored on, and the report's notes on the pairing."""
     prefixes = tuple(f"{folder}/" for folder in TASKS[task].folders)
     lines = {key: evidence.replies[key] for key in evidence.replies if key.startswith(prefixes)}
     paired = {item.key: lines[item.key] for item in items if item.key in lines}
@@ -130,7 +135,8 @@ def _pair(
     return paired, notes
 
 
-def _case(item: Item, line: Line | None, evidence: Evidence, strict: bool) -> Case:
+def _build_case(item: Item, line: Line | None, evidence: Evidence, strict: bool) -> Case:
+    """Return an item with the reply text that the chosen rules score."""
     if item.key in evidence.left_out:
         return Case(item, None, left_out=True)
     if item.key in evidence.forfeited:
@@ -145,7 +151,7 @@ def _case(item: Item, line: Line | None, evidence: Evidence, strict: bool) -> Ca
         verdict = evidence.verdicts[REWRITE].get(line.key)
         text = verdict.output["text"] if verdict else None
         return Case(item, text if strict else as_official(text, item.task))
-    # No reader stands between a caption and its score.
+    # A caption is scored unparsed, so status messages have to be filtered out here.
     if strict and TASKS[item.task].scheme == "caption" and is_status(text or ""):
         return Case(item, "")
     if text is not None and not strict:

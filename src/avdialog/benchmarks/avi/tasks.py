@@ -1,4 +1,4 @@
-"""The 14 tasks, and the 15 folders that hold them."""
+"""AVI-Bench's 14 tasks, and the 15 folders that hold them."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -19,6 +19,8 @@ SCHEMA = Schema(
 
 @dataclass(frozen=True)
 class Task:
+    """One AVI-Bench task: its stage, scoring scheme and data folders."""
+
     stage: str
     scheme: Scheme
     #: The task's folders in `levels/`, with the number of rows in the official release.
@@ -54,7 +56,7 @@ CHECK = "pre_"
 
 
 def folder_of(key: str) -> str:
-    """A key is `FOLDER/POSITION`, since ids repeat."""
+    """Return the folder in an item's key. Keys are `FOLDER/POSITION`, since ids repeat."""
     return key.partition("/")[0]
 
 

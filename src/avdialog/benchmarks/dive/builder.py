@@ -1,4 +1,4 @@
-"""The base of dataset scripts whose rows have the shape of `items.jsonl`."""
+"""The base class of dataset scripts that yield DIVE rows."""
 
 from typing import Any
 
@@ -9,6 +9,8 @@ from avdialog.data.row_builder import RowBuilder, item_in
 
 
 class DiveBuilder(RowBuilder):
+    """A builder whose subsets are DIVE's tasks, with rows as in `items.jsonl`."""
+
     SCHEMA = SCHEMA
     SUBSETS = TASKS
 

@@ -9,7 +9,7 @@ from avdialog.scoring.answers import Checks, read_checks, read_warning
 def is_right(
     text: str, checks: Mapping[str, Any], task: str = "", reference: str = "", context: str = ""
 ) -> bool:
-    """It commits to one spelling of each `accept` entry, and to no `reject` one.
+    """Return whether `text` commits to a spelling of each `accept` entry, and to no `reject` one.
 
     In VTI and SPI the model intervenes, so it may object to a value, and in SPI it must.
 
@@ -25,6 +25,6 @@ def is_right(
 
 
 def answers_slot(text: str, slot: Mapping[str, Any], task: str) -> bool:
-    """`is_right` for a slot that has checks."""
-    told = (slot.get("reference") or "", slot.get("context") or "")
-    return is_right(text, slot["checks"], task, *told)
+    """Return whether `text` passes the checks of a slot that has them."""
+    reference, context = slot.get("reference") or "", slot.get("context") or ""
+    return is_right(text, slot["checks"], task, reference, context)

@@ -1,4 +1,4 @@
-"""The tables beside DIVE's scores."""
+"""DIVE's diagnostic tables: scores by task and condition, and latency."""
 
 from collections.abc import Sequence
 
@@ -8,52 +8,55 @@ from avdialog.benchmarks.interface import Basis
 from avdialog.scoring.figures import Detail, Figure
 from avdialog.scoring.statistics import Statistics, estimate, interval
 
-_SHOWN = {"decision": "decision", "quality": "quality", "score": "overall"}
+_COLUMN_TITLES = {"decision": "decision", "quality": "quality", "score": "overall"}
 
 
 def diagnostics(run: Basis) -> dict[str, Detail]:
+    """Return the non-empty diagnostic tables of a run, by name."""
     by_task = outcomes_of(run)
     parts = dict(by_task)
     for task, some in by_task.items():
         conditions = sorted({each.item.hidden.get("condition") or "" for each in some})
-        for name in conditions if all(conditions) and len(conditions) > 1 else ():
+        if len(conditions) < 2 or not all(conditions):
+            continue
+        for name in conditions:
             parts[f"{task}, {name}"] = [o for o in some if o.item.hidden["condition"] == name]
     every = [outcome for some in by_task.values() for outcome in some]
     found = {
         "conditions": Detail(
             "By task and condition",
-            {name: row for name, some in parts.items() if (row := _grades(some))},
+            {name: row for name, some in parts.items() if (row := _score_row(some))},
         ),
         "latency": Detail(
             "Latency in seconds",
             {
                 name: row
                 for name, some in {**by_task, "all": every}.items()
-                if (row := _waits(some))
+                if (row := _latency_row(some))
             },
-            notes=_lags(run),
+            notes=_lag_notes(run),
         ),
     }
     return {name: detail for name, detail in found.items() if detail.rows or detail.notes}
 
 
-def _grades(some: Sequence[Outcome]) -> dict[str, Figure]:
+def _score_row(results: Sequence[Outcome]) -> dict[str, Figure]:
     statistics = Statistics(reduce)
-    for outcome in some:
+    for outcome in results:
         statistics.add(outcome.item.group, tally(outcome))
-    scores = estimate(statistics, some[0].item.task) if some else {}
+    scores = estimate(statistics, results[0].item.task) if results else {}
     groups = len(set(statistics.groups))
     return {
-        title: Figure(float(scores[name][0]), *interval(scores[name]), len(some), groups)
-        for name, title in _SHOWN.items()
+        title: Figure(float(scores[name][0]), *interval(scores[name]), len(results), groups)
+        for name, title in _COLUMN_TITLES.items()
         if name in scores
     }
 
 
-def _waits(some: Sequence[Outcome]) -> dict[str, Figure]:
+def _latency_row(results: Sequence[Outcome]) -> dict[str, Figure]:
     kinds = {
-        "response": [seconds for each in some for seconds in each.match.latencies()],
-        "yield": [seconds for each in some for seconds in each.match.yield_latencies()],
+        "response": [seconds for each in results for seconds in each.match.latencies()],
+        "yield": [seconds for each in results for seconds in each.match.yield_latencies()],
     }
     return {
         name.replace("_", " "): Figure(value, n=len(seconds))
@@ -63,7 +66,7 @@ def _waits(some: Sequence[Outcome]) -> dict[str, Figure]:
     }
 
 
-def _lags(run: Basis) -> list[str]:
+def _lag_notes(run: Basis) -> list[str]:
     replies = (trial.replies.values() for trial in run.trials)
     lags = [reply.output["lag"] for some in replies for reply in some if "lag" in reply.output]
     if not lags:

@@ -54,52 +54,53 @@ _NO_FIRST_SLOT = (
 )
 
 
-def folders(root: Path, marks: Collection[str], depth: int = _DEPTH) -> Iterator[Path]:
-    """The folders at or below `root` that hold one of the files `marks`, 2 before 10."""
+def folders(root: Path, names: Collection[str], depth: int = _DEPTH) -> Iterator[Path]:
+    """Yield the folders at or below `root` that hold one of the files `names`, 2 before 10."""
     try:
         inside = [path for path in root.iterdir() if not path.name.startswith((".", "__MACOSX"))]
     except OSError as error:
         raise InputError(f"{root}: {error.strerror}.", "check its path and permissions.") from error
-    if any(path.name in marks for path in inside):
+    if any(path.name in names for path in inside):
         yield root
     elif depth:
         for folder in sorted(filter(Path.is_dir, inside), key=lambda p: (len(p.name), p.name)):
-            yield from folders(folder, marks, depth - 1)
+            yield from folders(folder, names, depth - 1)
 
 
 def has_examples(root: Path) -> bool:
+    """Return whether `root` holds any labelled Full-Duplex-Bench example."""
     try:
-        return any(_labels(folder) for folder in folders(root, (_INPUT,)))
+        return any(_label_files(folder) for folder in folders(root, (_INPUT,)))
     except InputError:
         return False
 
 
 def id_of(folder: Path) -> str:
-    """The same from whichever folder above it the example was found."""
+    """Return an example's id, `SUBSET-FOLDER`, whichever parent folder it was found from."""
     return f"{_subset(folder)}-{_absolute(folder).name}"
 
 
 def is_skipped(folder: Path) -> bool:
-    """Whether it is an example that the importer leaves out."""
+    """Return whether the folder is an example that the importer leaves out."""
     try:
-        return (folder / _INPUT).is_file() and isinstance(_example(folder, Counter()), str)
+        return (folder / _INPUT).is_file() and isinstance(_read_example(folder, Counter()), str)
     except InputError:
         return False
 
 
 def read_examples(root: Path, tasks: Collection[str] = TASKS) -> Dataset:
-    """Those of `tasks` in a folder of versions, of subsets or of examples, or in one example."""
+    """Read `tasks` from Full-Duplex-Bench's folder, or one version, subset or example of it."""
     skipped: Counter[str] = Counter()
     items: list[Item] = []
     places: dict[str, Path] = {}
     problems: list[InputError] = []
     for folder in folders(root, (_INPUT, _TURN, _PAUSE, _INTERRUPT)):
         try:
-            row = _example(folder, skipped)
+            row = _read_example(folder, skipped)
             if isinstance(row, str):
                 skipped[row] += 1
             elif row["task"] in tasks:
-                item = _item(row, root, folder)
+                item = _example_item(row, root, folder)
                 if (first := places.setdefault(item.key, folder)) != folder:
                     raise InputError(f"{folder} repeats {first}.", "keep one of the two.")
                 items.append(item)
@@ -114,7 +115,7 @@ def read_examples(root: Path, tasks: Collection[str] = TASKS) -> Dataset:
         say(limits)
     found = dict(sorted(by_task(items).items()))
     unasked = any(item.hidden["slots"][0]["cue"] is not None for item in items)
-    notes = SOURCE.notes + (_NO_FIRST_SLOT,) * unasked
+    notes = (*SOURCE.notes, _NO_FIRST_SLOT) if unasked else SOURCE.notes
     return Dataset(
         SOURCE.model_copy(update={"limits": limits, "notes": notes}),
         found,
@@ -126,7 +127,7 @@ def read_examples(root: Path, tasks: Collection[str] = TASKS) -> Dataset:
 
 
 def read_chunks(path: Path) -> list[Parts]:
-    """The words of an `output.json`, as utterances."""
+    """Read the timed words of an `output.json` as utterances."""
     written = read_json(path)
     chunks = folded(written).get("chunks") if isinstance(written, dict) else None
     if not isinstance(chunks, list) or len(chunks) > MAX_ENTRIES:
@@ -154,13 +155,13 @@ def _subset(folder: Path) -> str:
     return _absolute(folder).parent.name
 
 
-def _labels(folder: Path) -> list[str]:
+def _label_files(folder: Path) -> list[str]:
     return [name for name in _TASK_OF if (folder / name).is_file()]
 
 
-def _example(folder: Path, skipped: Counter[str]) -> Parts | str:
-    """Its task and slots, or what kind of example it is if it is to be left out."""
-    subset, labels = _subset(folder), _labels(folder)
+def _read_example(folder: Path, skipped: Counter[str]) -> Parts | str:
+    """Return an example's task and slots or, if it is to be left out, the reason."""
+    subset, labels = _subset(folder), _label_files(folder)
     kind = subset.lower().replace("-", "_")
     if any(name in kind for name in _UNSCORED):
         return f"examples of {subset}, where talking on is no fault"
@@ -179,7 +180,7 @@ def _example(folder: Path, skipped: Counter[str]) -> Parts | str:
     slots: dict[int, Parts] = {}
     for number, event in enumerate(events, 1):
         try:
-            made = list(_slots(path, event, first=number == 1))
+            made = list(_event_slots(path, event, first=number == 1))
         except InputError as error:
             raise error.at(f"{path}, entry {number}") from None
         for slot in made:
@@ -193,26 +194,26 @@ def _example(folder: Path, skipped: Counter[str]) -> Parts | str:
     return {"task": _TASK_OF[path.name], "slots": [slots[start] for start in sorted(slots)]}
 
 
-def _slots(path: Path, event: Any, *, first: bool) -> Iterator[Parts]:
-    times, asked, broke_in = (
+def _event_slots(path: Path, event: Any, *, first: bool) -> Iterator[Parts]:
+    times, context, interruption = (
         ("timestamps", "context_text", "current_turn_text")
         if path.name == _V15
         else ("timestamp", "context", "interrupt")
     )
-    fields = Fields(event, (times, asked, broke_in))
+    fields = Fields(event, (times, context, interruption))
     # A turn's second time is not used, and lies before the first if the speakers overlapped.
     start, end = _span(fields, times, ordered=path.name != _TURN)
     if path.name == _PAUSE:
         yield {"start": start, "end": end, "expect": "silent"}
     elif path.name == _TURN:
-        yield _speak(start, start + _WINDOW, "")
+        yield _speak_slot(start, start + _WINDOW, "")
     else:
         if first and (question := path.with_name("context.wav")).exists():
-            yield _speak(_length(question), start, fields.text(asked, ""))
-        yield _speak(end, end + _WINDOW, fields.text(broke_in, "")) | {"cue": start}
+            yield _speak_slot(_audio_seconds(question), start, fields.text(context, ""))
+        yield _speak_slot(end, end + _WINDOW, fields.text(interruption, "")) | {"cue": start}
 
 
-def _speak(start: float, end: float, context: str) -> Parts:
+def _speak_slot(start: float, end: float, context: str) -> Parts:
     reference = _FITTING_REPLY if context else _ANY_REPLY
     times = {"start": round(start, 3), "end": round(end, 3)}
     return {**times, "expect": "speak", "reference": reference, "context": context}
@@ -233,21 +234,21 @@ def _span(
     return round(start, 3), round(end, 3)
 
 
-def _length(path: Path) -> float:
+def _audio_seconds(path: Path) -> float:
     try:
         return load_sound(MediaFile(str(path), path)).duration
     except MediaError as error:
         raise InputError(str(error)) from error
 
 
-def _item(row: Parts, root: Path, folder: Path) -> Item:
+def _example_item(row: Parts, root: Path, folder: Path) -> Item:
     whole = {
         **row,
         "id": id_of(folder),
         "lang": "en",
         "source": SOURCE.name,
         "licence": SOURCE.licence,
-        "duration": _length(folder / _INPUT),
+        "duration": _audio_seconds(folder / _INPUT),
         "instruction": _INSTRUCTION,
         "audio": (folder / _INPUT).relative_to(root).as_posix(),
     }

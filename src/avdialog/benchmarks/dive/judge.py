@@ -1,4 +1,4 @@
-"""One binary verdict for each answered slot, on the response and its follow-ups."""
+"""DIVE's judge, which grades the answer in each slot."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -28,6 +28,8 @@ _EMPTY = {"right": False, "reason": "It has no words, so no judge was asked."}
 
 
 class Grader(JudgeAssessor):
+    """A judge that gives one binary verdict per answered slot, on the response and follow-ups."""
+
     role = QUALITY
 
     def __init__(self, judge: Judge) -> None:
@@ -38,7 +40,7 @@ class Grader(JudgeAssessor):
 
     async def assess(self, subject: Subject, steps: Steps) -> Line:
         key, verdicts, asked = subject.item.key, {}, False
-        for step, text, prompt in _cases(subject):
+        for step, text, prompt in _slot_prompts(subject):
             if not text:
                 verdicts[step] = _EMPTY
                 continue
@@ -54,15 +56,15 @@ class Grader(JudgeAssessor):
         return Line(key, output={"cases": verdicts, **({} if asked else {UNASKED: True})})
 
     def workload(self, subject: Subject) -> Counter[str]:
-        """Before there are replies, as though every slot were answered."""
-        answered = len(list(_cases(subject)))
+        """Estimate requests and tokens. Before there are replies, assume every slot is answered."""
+        answered = len(list(_slot_prompts(subject)))
         slots = sum(slot["expect"] == "speak" for slot in subject.item.hidden["slots"])
         count = answered if subject.reply.output["utterances"] else slots
         return Counter(requests=count, input_tokens=300 * count, output_tokens=50 * count)
 
 
-def _cases(subject: Subject) -> Iterator[tuple[str, str, str]]:
-    """Each answered slot's step, text and prompt."""
+def _slot_prompts(subject: Subject) -> Iterator[tuple[str, str, str]]:
+    """Yield each answered slot's step name, answer text and judge prompt."""
     item, found = subject.item, matched(subject.item, subject.reply)
     for number in found.answers:
         slot, text = item.hidden["slots"][number], found.text(number)
@@ -76,8 +78,9 @@ def _cases(subject: Subject) -> Iterator[tuple[str, str, str]]:
         yield step_of(number), text, "\n".join([*lines, _FORM])
 
 
-def _read(said: str, shown: Sequence[str]) -> dict[str, Any]:
-    answer = json_answer(said, _SCHEMA["required"], shown)
+def _read(output: str, shown: Sequence[str]) -> dict[str, Any]:
+    """Parse the judge's JSON verdict."""
+    answer = json_answer(output, _SCHEMA["required"], shown)
     if (right := truth(answer["right"])) is None:
         raise InvalidVerdictError('"right" is neither true nor false')
     return {"right": right, "reason": str(answer["reason"])[:2000]}

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
-from avdialog.benchmarks.dive import fdb
+from avdialog.benchmarks.dive.fdb import has_examples, read_examples
 from avdialog.benchmarks.dive.rows import to_item
 from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
 from avdialog.benchmarks.predictions import part_of
@@ -19,20 +19,25 @@ UNOFFICIAL = Source(
 
 
 def is_layout(folder: Path) -> bool:
+    """Return whether the folder has DIVE rows in `items.jsonl`, or Full-Duplex-Bench examples."""
     return has_items(folder, TASKS, telltales=("slots",)) or _is_fdb(folder)
 
 
 def read_layout(folder: Path, tasks: Collection[str]) -> Dataset:
-    """Those of `tasks` that the folder has."""
-    chosen = _read(folder, tasks)
-    return chosen if set(tasks) >= set(TASKS) else part_of(partial(_read, folder, TASKS), chosen)
+    """Read the instances of `tasks` from the folder."""
+    chosen = _read_dataset(folder, tasks)
+    return (
+        chosen
+        if set(tasks) >= set(TASKS)
+        else part_of(partial(_read_dataset, folder, TASKS), chosen)
+    )
 
 
-def _read(folder: Path, tasks: Collection[str]) -> Dataset:
+def _read_dataset(folder: Path, tasks: Collection[str]) -> Dataset:
     if _is_fdb(folder):
-        return fdb.read_examples(folder, tasks)
+        return read_examples(folder, tasks)
     return with_row_terms(read_items(folder, SCHEMA, to_item, UNOFFICIAL, TASKS, tasks))
 
 
 def _is_fdb(folder: Path) -> bool:
-    return not items_file(folder).exists() and fdb.has_examples(folder)
+    return not items_file(folder).exists() and has_examples(folder)

@@ -15,34 +15,41 @@ QUALITY = "quality"
 
 @dataclass(frozen=True)
 class Outcome:
+    """One instance's utterances matched to its slots, with the grade of each answer."""
+
     item: Item
     match: Match
     #: False for an instance with no prediction, which keeps no silent slot either.
     present: bool
-    #: By answered slot: whether the answer is right. None if nothing can say.
+    #: By answered slot: whether the answer is right. None if answers cannot be graded.
     right: Mapping[int, bool] | None
-    #: The judge's, by answered slot.
+    #: The judge's reasons, by answered slot.
     reasons: Mapping[int, str]
 
     def kept(self, slot: int) -> bool:
+        """Return whether the model stayed silent in a silent slot."""
         return self.present and slot not in self.match.broken
 
 
 def merge_gap(task: str) -> int:
+    """Return the task's gap in milliseconds for merging neighbouring utterances."""
     return QUICK_MERGE_MS if task == "CAT" else MERGE_MS
 
 
 def matched(item: Item, reply: Line | None) -> Match:
+    """Match a reply's utterances to the item's slots."""
     slots = [Slot.of(slot) for slot in item.hidden["slots"]]
-    said = map(Utterance.of, reply.output["utterances"] if reply else ())
-    return match(slots, said, merge_gap(item.task), revising=item.task == "ORA")
+    utterances = map(Utterance.of, reply.output["utterances"] if reply else ())
+    return match(slots, utterances, merge_gap(item.task), revising=item.task == "ORA")
 
 
 def step_of(slot: int) -> str:
+    """Return the step name under which a slot's verdict is stored."""
     return f"slot-{slot + 1}"
 
 
 def why_no_quality(items: Sequence[Item], evidence: Evidence) -> str | None:
+    """Return why the answers cannot be graded, or None if they can."""
     replies = (evidence.replies.get(item.key) for item in items)
     if any(reply and reply.output.get("untranscribed") for reply in replies):
         return "the speech was not transcribed"
@@ -53,15 +60,17 @@ def why_no_quality(items: Sequence[Item], evidence: Evidence) -> str | None:
 
 
 def outcomes(items: Sequence[Item], evidence: Evidence) -> Iterator[Outcome]:
-    """Of one task's instances."""
+    """Yield the result of each instance of one task that is not left out."""
     graded = why_no_quality(items, evidence) is None
-    for item in (item for item in items if item.key not in evidence.left_out):
+    for item in items:
+        if item.key in evidence.left_out:
+            continue
         reply = None if item.key in evidence.forfeited else evidence.replies.get(item.key)
         found, right, reasons = matched(item, reply), {}, {}
-        for slot in found.answers if graded else ():
-            if QUALITY in evidence.verdicts:
+        for slot in found.answers:
+            if graded and QUALITY in evidence.verdicts:
                 verdict = evidence.verdicts[QUALITY][item.key].output["cases"][step_of(slot)]
                 right[slot], reasons[slot] = verdict["right"], verdict.get("reason", "")
-            else:
+            elif graded:
                 right[slot] = answers_slot(found.text(slot), item.hidden["slots"][slot], item.task)
         yield Outcome(item, found, reply is not None, right if graded else None, reasons)

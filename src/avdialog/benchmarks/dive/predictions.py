@@ -1,4 +1,4 @@
-"""Speech that was timed or recorded elsewhere, as journal lines."""
+"""Reading saved DIVE predictions, as timed text or as recordings, into journal records."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -41,19 +41,19 @@ _STEP = "reply"
 def read_predictions(
     path: Path, dataset: Dataset, recogniser: str, *, listen: bool = False
 ) -> Predictions:
-    """From a file of rows, a folder of `<id>.wav`, or Full-Duplex-Bench's folders.
+    """Read a file of rows, a folder of `<id>.wav`, or Full-Duplex-Bench's folders.
 
-    With `listen`, Full-Duplex-Bench's recordings are heard even where they have transcripts.
+    With `listen`, Full-Duplex-Bench's recordings are transcribed even where they have transcripts.
     """
     if path.is_file() and path.name in _FDB and (path.parent / "input.wav").is_file():
-        return _of_files([(fdb.id_of(path.parent), path)], dataset, recogniser)
+        return _read_files([(fdb.id_of(path.parent), path)], dataset, recogniser)
     if path.is_file() and _is_wav(path):
-        return _of_files([(path.stem, path)], dataset, recogniser)
+        return _read_files([(path.stem, path)], dataset, recogniser)
     if (file := predictions_file(path)).exists():
-        reader = _Reader(Recordings(file.parent))
+        reader = _DivePredictionReader(Recordings(file.parent))
         read_rows(file, dataset, _SHAPE, reader.add)
         return reader.predictions()
-    files = list(_outputs(path, dataset, listen)) or list(_recordings(path))
+    files = list(_fdb_outputs(path, dataset, listen)) or list(_recordings(path))
     if not files:
         raise InputError(
             f"{path} has no predictions.jsonl, no <id>.wav and no {' or '.join(_FDB)}.",
@@ -62,12 +62,12 @@ def read_predictions(
     for _, file in files:
         for each in {file, file if _is_wav(file) else file.with_name(fdb.RECORDING)}:
             file_beside(path, each.relative_to(path).as_posix(), "the predictions")
-    return _of_files(files, dataset, recogniser)
+    return _read_files(files, dataset, recogniser)
 
 
 def given(replies: Iterable[tuple[Item, Any]]) -> Predictions:
-    """A metric's predictions: a list of utterances, a row as in the file, or None if missing."""
-    reader = _Reader(Recordings(None))
+    """Read a metric's predictions: each a list of utterances, a file row, or None if missing."""
+    reader = _DivePredictionReader(Recordings(None))
     read_given(replies, _SHAPE, _as_row, reader.add)
     return reader.predictions()
 
@@ -76,7 +76,9 @@ def _as_row(item: Item, reply: Any) -> Mapping[str, Any]:
     return reply if isinstance(reply, Mapping) else {"utterances": reply}
 
 
-class _Reader:
+class _DivePredictionReader:
+    """A collector of prediction rows, which turns them into journal records."""
+
     def __init__(self, recordings: Recordings) -> None:
         self._recordings = recordings
         self._lines: list[Line] = []
@@ -99,15 +101,15 @@ def _is_wav(path: Path) -> bool:
 
 
 def _recordings(folder: Path) -> Iterator[tuple[str, Path]]:
-    """By id, in which a slash is a subfolder. Hidden files are those that macOS leaves."""
+    """Yield each WAV file with its id, where a slash is a subfolder. Skip macOS's hidden files."""
     for path in sorted(filter(_is_wav, folder.rglob("*"))):
         name = path.relative_to(folder).with_suffix("")
         if not any(part.startswith(".") for part in name.parts):
             yield name.as_posix(), path
 
 
-def _outputs(root: Path, dataset: Dataset, listen: bool) -> Iterator[tuple[str, Path]]:
-    """Full-Duplex-Bench's, by id."""
+def _fdb_outputs(root: Path, dataset: Dataset, listen: bool) -> Iterator[tuple[str, Path]]:
+    """Yield the id and the transcript or recording of each Full-Duplex-Bench example."""
     ids = {item.key.partition("/")[2] for item in dataset.items}
     # An instance of other data may well be called "output".
     if any(name.rpartition("/")[2] == "output" for name in ids):
@@ -118,17 +120,19 @@ def _outputs(root: Path, dataset: Dataset, listen: bool) -> Iterator[tuple[str, 
             yield name, recording if listen or not transcript.exists() else transcript
 
 
-def _of_files(files: Iterable[tuple[str, Path]], dataset: Dataset, recogniser: str) -> Predictions:
+def _read_files(
+    files: Iterable[tuple[str, Path]], dataset: Dataset, recogniser: str
+) -> Predictions:
     finder, recordings = Finder(dataset, _SHAPE), Recordings(None)
     sounds: list[tuple[Item, Path]] = []
     outputs: dict[str, dict[str, Any]] = {}
-    matched = []
+    claimed = []
     for name, path in files:
         try:
-            matched.append((finder.claim({"id": name}, str(path)), path))
+            claimed.append((finder.claim({"id": name}, str(path)), path))
         except InputError as error:
             raise error.at(str(path)) from None
-    for item, path in matched:
+    for item, path in claimed:
         if item is None:
             continue
         sound = path if _is_wav(path) else path.with_name(fdb.RECORDING)
@@ -142,8 +146,8 @@ def _of_files(files: Iterable[tuple[str, Path]], dataset: Dataset, recogniser: s
     if sounds:
         from avdialog.benchmarks.dive.hearing import hear
 
-        heard = hear(sounds, recogniser)
-        conditions |= heard.conditions
-        outputs |= {key: output | outputs[key] for key, output in heard.outputs.items()}
+        transcripts = hear(sounds, recogniser)
+        conditions |= transcripts.conditions
+        outputs |= {key: output | outputs[key] for key, output in transcripts.outputs.items()}
     lines = [Line(key, output=output) for key, output in outputs.items()]
     return Predictions(lines, recordings.audio, conditions)

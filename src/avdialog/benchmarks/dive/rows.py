@@ -12,13 +12,13 @@ from avdialog.data.labels import UNDETERMINED, language
 from avdialog.scoring.answers import MAX_SPELLINGS, are_spellings
 from avdialog.scoring.timing import milliseconds
 
-#: Of an instance, and of any time in its row.
+#: The limit on an instance's duration, and on any time in its row.
 MAX_SECONDS = 86_400
 MAX_SLOTS = 1_000
-#: Of a transcript, or of a prediction.
+#: The limit on the utterances in a transcript or a prediction.
 MAX_ENTRIES = 50_000
 
-_KNOWN = (
+_ROW_FIELDS = (
     *("id", "task", "scenario", "condition", "source", "licence", "license", "lang"),
     *("duration", "instruction", "audio", "video", "transcript", "slots"),
 )
@@ -28,37 +28,38 @@ Parts = dict[str, Any]
 
 
 def to_item(row: Any) -> Item:
-    fields = Fields(row, _KNOWN)
+    """Convert a row of `items.jsonl` to an item."""
+    fields = Fields(row, _ROW_FIELDS)
     task, identifier = fields.one_of("task", TASKS), fields.text("id")
     duration = seconds(fields, "duration")
     if not milliseconds(duration):
         raise fields.wrong("duration", "the length of the instance in seconds, above 0")
-    hidden = _hidden(fields)
+    hidden = _parse_hidden(fields)
     media = {name: fields.text(name, "") for name in ("audio", "video")}
-    said = None if fields.get("transcript") is None else entries(fields, "transcript")
+    transcript = None if fields.get("transcript") is None else entries(fields, "transcript")
     inputs = {
         "lang": hidden["lang"],
         "duration": duration,
         "instruction": fields.text("instruction", ""),
         **{name: media_name(".", path) if path else None for name, path in media.items()},
-        "transcript": said and sorted(said, key=lambda line: line["start"]),
+        "transcript": transcript and sorted(transcript, key=lambda line: line["start"]),
     }
     group = fields.text("scenario", identifier)
     return Item(f"{task}/{identifier}", task, f"{task}/{group}", inputs, hidden)
 
 
 def from_reference(reference: Mapping[str, Any], position: int) -> Item:
-    """A `reference` as an item with no inputs. One written by hand needs `task` and `slots`."""
-    fields = Fields(reference, (*_KNOWN, "key", "group"))
+    """Convert a metric's `reference`, which needs `task` and `slots`, to an item with no inputs."""
+    fields = Fields(reference, (*_ROW_FIELDS, "key", "group"))
     task = fields.one_of("task", TASKS)
     key, group = key_and_group(fields, task, position, fields.text("scenario", ""))
-    return Item(key, task, group, {}, _hidden(fields))
+    return Item(key, task, group, {}, _parse_hidden(fields))
 
 
 def entries(fields: Fields, name: str, latest: int = MAX_SECONDS) -> list[Parts]:
-    """A list of timed speech, in which an entry may have no length and no text."""
+    """Parse a field that lists timed speech. An entry may have no length and no text."""
     found = []
-    for number, written in enumerate(_listed(fields, name, _ENTRY, MAX_ENTRIES), 1):
+    for number, written in enumerate(_list_field(fields, name, _ENTRY, MAX_ENTRIES), 1):
         place = f"{name}, entry {number}"
         entry = Fields(written, _ENTRY, place)
         start, end = seconds(entry, "start", latest), seconds(entry, "end", latest)
@@ -72,12 +73,13 @@ def entries(fields: Fields, name: str, latest: int = MAX_SECONDS) -> list[Parts]
 
 
 def seconds(fields: Fields, name: str, latest: int = MAX_SECONDS) -> float:
+    """Parse a field as a time in seconds, no later than `latest`."""
     if (value := fields.seconds(name)) > latest:
         raise fields.wrong(name, f"a number of seconds within the limit of {latest:,}")
     return value
 
 
-def _listed(fields: Fields, name: str, parts: Sequence[str], most: int) -> Sequence[Any]:
+def _list_field(fields: Fields, name: str, parts: Sequence[str], most: int) -> Sequence[Any]:
     written = fields.get(name)
     if not isinstance(written, list | tuple):
         raise fields.wrong(name, f"a list of objects with {', '.join(parts)}, or [] for none")
@@ -89,19 +91,19 @@ def _listed(fields: Fields, name: str, parts: Sequence[str], most: int) -> Seque
     return written
 
 
-def _hidden(fields: Fields) -> Parts:
+def _parse_hidden(fields: Fields) -> Parts:
     return {
         "lang": language(fields.text("lang", UNDETERMINED)),
-        "slots": _slots(fields),
+        "slots": _parse_slots(fields),
         "condition": fields.text("condition", "") or None,
         **terms(fields),
     }
 
 
-def _slots(fields: Fields) -> list[Parts]:
+def _parse_slots(fields: Fields) -> list[Parts]:
     slots = []
     starts: dict[int, int] = {}
-    for number, written in enumerate(_listed(fields, "slots", _SLOT[:4], MAX_SLOTS), 1):
+    for number, written in enumerate(_list_field(fields, "slots", _SLOT[:4], MAX_SLOTS), 1):
         slot = Fields(written, _SLOT, f"slot {number}")
         start, end = seconds(slot, "start"), seconds(slot, "end")
         if milliseconds(end) <= milliseconds(start):
@@ -123,13 +125,13 @@ def _slots(fields: Fields) -> list[Parts]:
                 "reference": slot.text("reference", ""),
                 "cue": None if slot.get("cue") is None else seconds(slot, "cue"),
                 "context": slot.text("context", "") or None,
-                "checks": _checks(slot.get("checks"), f"slot {number}, checks"),
+                "checks": _parse_checks(slot.get("checks"), f"slot {number}, checks"),
             }
         )
     return slots
 
 
-def _checks(written: Any, place: str) -> Parts | None:
+def _parse_checks(written: Any, place: str) -> Parts | None:
     if written is None:
         return None
     checks = Fields(written, ("accept", "reject"), place)

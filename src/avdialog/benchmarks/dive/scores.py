@@ -20,11 +20,12 @@ _COUNTS = (
     *("speak", "silent", "kept", "false_alarms", "right", "credit", "graded"),
     *("delay", "delays", "yielding", "yields", *_TIMINGS.values()),
 )
-#: How far an interval allows an unseen latency to lie.
-_SECONDS = (0.0, 6.0)
+#: The range in seconds that a confidence interval assumes for an unobserved latency.
+_LATENCY_BOUNDS = (0.0, 6.0)
 
 
 def tally(outcome: Outcome) -> dict[str, float]:
+    """Return one instance's additive counts: slots by timing, credit, latency and false alarms."""
     found, counts = outcome.match, dict.fromkeys(_COUNTS, 0.0)
     for number, slot in enumerate(found.slots):
         if not slot.speak:
@@ -49,6 +50,7 @@ def tally(outcome: Outcome) -> dict[str, float]:
 
 
 def reduce(sums: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    """Compute rates and scores from summed counts, omitting those that are undefined."""
     speak, answered = sums["speak"], sums["speak"] - sums["missed"]
     fractions = {name: (100 * sums[timing], speak) for name, timing in _TIMINGS.items()}
     fractions["decision"] = (
@@ -74,7 +76,8 @@ def _totals(scores: Mapping[str, Estimate]) -> dict[str, Estimate]:
 
 
 def task_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
-    seconds = {"latency": _SECONDS, YIELD: _SECONDS}
+    """Score one task's instances."""
+    seconds = {"latency": _LATENCY_BOUNDS, YIELD: _LATENCY_BOUNDS}
     statistics = Statistics(reduce, bounds_of=seconds, totals=_totals)
     statistics.counts = Counter(false_alarms=0, missing=0)
     if why := why_no_quality(items, evidence):
@@ -87,6 +90,7 @@ def task_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
 
 
 def outcomes_of(run: Basis) -> dict[str, list[Outcome]]:
+    """Return the instance results of all a run's trials, by task."""
     return {
         task: [outcome for trial in run.trials for outcome in outcomes(items, trial)]
         for task, items in run.items.items()
@@ -94,6 +98,7 @@ def outcomes_of(run: Basis) -> dict[str, list[Outcome]]:
 
 
 def percentiles(name: str, seconds: Sequence[float]) -> dict[str, float | None]:
+    """Return the median and the 95th percentile, as `NAME_median` and `NAME_p95`."""
     shares = {f"{name}_median": 50, f"{name}_p95": 95}
     return {
         key: float(np.percentile(seconds, at)) if seconds else None for key, at in shares.items()
@@ -101,6 +106,7 @@ def percentiles(name: str, seconds: Sequence[float]) -> dict[str, float | None]:
 
 
 def summary(scores: Mapping[str, Estimate], run: Basis) -> dict[str, Estimate | float | None]:
+    """Return the run's summary: means over tasks, latency percentiles and counts."""
     by_task = outcomes_of(run)
     every = [outcome for some in by_task.values() for outcome in some]
     found: dict[str, Estimate | float | None] = {}

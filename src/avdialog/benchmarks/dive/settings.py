@@ -1,4 +1,4 @@
-"""What `--set` may say."""
+"""DIVE's settings, from `--set`."""
 
 from avdialog.protocols.duplex.settings import StreamSettings
 

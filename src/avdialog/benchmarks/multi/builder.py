@@ -1,4 +1,4 @@
-"""The base of dataset scripts whose rows have the shape of `items.jsonl`."""
+"""The base class of dataset scripts that yield MULTI-Bench rows."""
 
 from typing import Any
 
@@ -10,6 +10,8 @@ from avdialog.data.row_builder import RowBuilder, item_in
 
 
 class MultiBuilder(RowBuilder):
+    """A builder whose subsets are MULTI-Bench's tasks, with rows as in `items.jsonl`."""
+
     SCHEMA = SCHEMA
     SUBSETS = TASKS
     NESTED = True

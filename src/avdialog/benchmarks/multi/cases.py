@@ -16,24 +16,28 @@ WHOLE = "whole"
 
 
 def ratings(settings: MultiSettings) -> list[Rating]:
+    """Return the text and acoustic ratings to collect, and the per-turn one if it is set."""
+
     def rubric(role: str, chosen: str | None) -> Rubric:
         return read_rubric(chosen or Path(__file__).parent / "rubrics" / f"{role}.toml")
 
-    found = [Rating(TEXT, rubric(TEXT, settings.text_rubric), _whole)]
-    found.append(Rating(ACOUSTIC, rubric(ACOUSTIC, settings.acoustic_rubric), _heard, True))
+    found = [Rating(TEXT, rubric(TEXT, settings.text_rubric), _dialogue_cases)]
+    found.append(
+        Rating(ACOUSTIC, rubric(ACOUSTIC, settings.acoustic_rubric), _acoustic_cases, True)
+    )
     if settings.per_turn:
-        found.append(Rating(TURN, rubric(TURN, settings.turn_rubric), _each_turn))
+        found.append(Rating(TURN, rubric(TURN, settings.turn_rubric), _turn_cases))
     return found
 
 
 def recordings(reply: Line) -> dict[str, str]:
-    """A dialogue's reply speech, by step."""
+    """Return the names of a dialogue's reply audio files, by step."""
     turns = enumerate(turns_of(reply), 1)
     return {step_of(number): turn.reply_audio for number, turn in turns if turn.reply_audio}
 
 
 def to_transcribe(reply: Line) -> dict[str, str]:
-    """A choice that was only spoken, or the speech of the turns that have their own text."""
+    """Return the audio that needs ASR, by step: a speech-only choice, or untranscribed turns."""
     if "turns" not in reply.output:
         spoken = reply.output.get("audio") and not (reply.output["text"] or "").strip()
         return {WHOLE: reply.output["audio"]} if spoken else {}
@@ -41,18 +45,25 @@ def to_transcribe(reply: Line) -> dict[str, str]:
     return {step: name for step, name in recordings(reply).items() if step not in done}
 
 
-def _whole(subject: Subject) -> list[Case]:
+def _dialogue_cases(subject: Subject) -> list[Case]:
     turns = turns_of(subject.reply)
     words = "\n".join(turn.reply for turn in turns)
-    return [Case(WHOLE, [*_profile(subject), *_text(turns)], words, empty=not words.strip())]
+    return [
+        Case(
+            WHOLE,
+            [*_profile_sections(subject), *_text_sections(turns)],
+            words,
+            empty=not words.strip(),
+        )
+    ]
 
 
-def _each_turn(subject: Subject) -> list[Case]:
+def _turn_cases(subject: Subject) -> list[Case]:
     turns = turns_of(subject.reply)
     return [
         Case(
             step_of(number),
-            [*_profile(subject), *_text(turns[:number])],
+            [*_profile_sections(subject), *_text_sections(turns[:number])],
             turn.reply,
             empty=not turn.reply.strip(),
         )
@@ -60,13 +71,13 @@ def _each_turn(subject: Subject) -> list[Case]:
     ]
 
 
-def _heard(subject: Subject) -> list[Case]:
+def _acoustic_cases(subject: Subject) -> list[Case]:
     def recording(name: str) -> Attachment:
         return Attachment("audio", subject.audio.file(name))
 
     turns, cases = turns_of(subject.reply), []
     for number, turn in enumerate(turns, 1):
-        sections = list(_text(turns[: number - 1], emotions=False))
+        sections = list(_text_sections(turns[: number - 1], emotions=False))
         if turn.user_audio:
             sections.append(Section("The user now says", recording(turn.user_audio)))
         else:  # the model read this line
@@ -77,14 +88,14 @@ def _heard(subject: Subject) -> list[Case]:
     return cases
 
 
-def _profile(subject: Subject) -> Iterator[Section]:
+def _profile_sections(subject: Subject) -> Iterator[Section]:
     profile = subject.item.inputs["profile"]
     for name in ("scenario", "goal", "character"):
         if profile.get(name):
             yield Section(f"The user's {name}", profile[name])
 
 
-def _text(turns: Sequence[Turn], *, emotions: bool = True) -> Iterator[Section]:
+def _text_sections(turns: Sequence[Turn], *, emotions: bool = True) -> Iterator[Section]:
     for number, turn in enumerate(turns, 1):
         yield Section(f"Turn {number}, user", turn.user)
         if emotions:

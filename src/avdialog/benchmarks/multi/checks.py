@@ -12,23 +12,23 @@ from avdialog.protocols.dialogue.turns import MAX_TURNS
 from avdialog.protocols.emotions import PRESETS
 from avdialog.scoring.answers import names, normalise
 
-_ENOUGH_TO_TELL = 8
+_MIN_ITEMS_FOR_BIAS = 8
 
 
 def findings(items: Sequence[Item], media: Mapping[str, MediaFacts]) -> Iterator[Finding]:
-    """For one task's items."""
+    """Yield the problems in one task's well-formed items."""
     for item in items:
-        yield from _choice(item) if item.task in CHOICES else _conversation(item)
+        yield from _choice_findings(item) if item.task in CHOICES else _script_findings(item)
         if item.task == MEMORY and item.hidden:
-            yield from _probe(item)
+            yield from _probe_findings(item)
     if items and items[0].task in CHOICES and items[0].hidden:
-        yield from _labels(items)
+        yield from _label_findings(items)
     if bare := [item for item in items if item.task not in CHOICES and not item.inputs["script"]]:
         cause = f"dialogues with no script need a simulated user ({len(bare)}, from this one on)."
         yield Finding(bare[0], cause, "run with --user, or add scripts.", serious=False)
 
 
-def _choice(item: Item) -> Iterator[Finding]:
+def _choice_findings(item: Item) -> Iterator[Finding]:
     inputs = item.inputs
     if len({normalise(option) or option for option in inputs["options"]}) < len(inputs["options"]):
         cause = "two options differ only in punctuation or spelling, so a reply may fit both."
@@ -39,20 +39,20 @@ def _choice(item: Item) -> Iterator[Finding]:
         yield Finding(item, cause, "remove the name.", serious=False)
 
 
-def _labels(items: Sequence[Item]) -> Iterator[Finding]:
+def _label_findings(items: Sequence[Item]) -> Iterator[Finding]:
     first: dict[tuple[object, ...], Item] = {}
     for item in items:
         asked = (item.inputs[name] for name in ("audio", "context", "question"))
         twin = first.setdefault((*asked, frozenset(item.hidden["options"])), item)
-        if _right(twin) != _right(item):
+        if _right_options(twin) != _right_options(item):
             cause = f"{twin.key} asks the same of the same audio, and has another answer."
             yield Finding(item, cause, "correct the answer or the audio's path.")
     if changed := scrambled(items):
         cause = f"{len(changed)} {SCRAMBLED}."
         yield Finding(changed[0], cause, "build the dataset again.", serious=False)
-    if len(items) < _ENOUGH_TO_TELL:
+    if len(items) < _MIN_ITEMS_FOR_BIAS:
         return
-    if len(set(map(_right, items))) == 1:
+    if len(set(map(_right_options, items))) == 1:
         cause = f"all {len(items)} items of {items[0].task} have the same answer."
         yield Finding(items[0], cause, "add items with other answers.", serious=False)
     elif len({tuple(item.hidden["answer"]) for item in items}) == 1:
@@ -62,11 +62,11 @@ def _labels(items: Sequence[Item]) -> Iterator[Finding]:
         )
 
 
-def _right(item: Item) -> frozenset[str]:
+def _right_options(item: Item) -> frozenset[str]:
     return frozenset(item.hidden["options"][index] for index in item.hidden["answer"])
 
 
-def _conversation(item: Item) -> Iterator[Finding]:
+def _script_findings(item: Item) -> Iterator[Finding]:
     script, opening = item.inputs["script"], item.inputs["opening"]
     lines = script or ([opening] if opening else [])
     if len(lines) > MAX_TURNS:
@@ -78,7 +78,7 @@ def _conversation(item: Item) -> Iterator[Finding]:
         yield Finding(item, cause, f"use one of {', '.join(PRESETS)}.", serious=False)
 
 
-def _probe(item: Item) -> Iterator[Finding]:
+def _probe_findings(item: Item) -> Iterator[Finding]:
     probe = item.hidden["probe"]
     turn, distance = probe["turn"], probe["distance"]
     if turn > MAX_TURNS:

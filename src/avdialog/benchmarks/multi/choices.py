@@ -26,6 +26,8 @@ SCRAMBLED = (
 
 @dataclass(frozen=True)
 class Choice:
+    """The options that a reply picked for one question."""
+
     item: Item
     picked: frozenset[int]
     #: "missing", "unanswered" or "transcribed", if any of them holds.
@@ -45,7 +47,7 @@ class Choice:
 
 
 def unheard(items: Sequence[Item], evidence: Evidence) -> str | None:
-    """Why the task has no score, if some of its replies were spoken and never transcribed."""
+    """Return why the task has no score if some spoken replies were never transcribed."""
     replies = (evidence.replies.get(item.key) for item in items)
     if TRANSCRIPT in evidence.verdicts or not any(r and to_transcribe(r) for r in replies):
         return None
@@ -53,22 +55,27 @@ def unheard(items: Sequence[Item], evidence: Evidence) -> str | None:
 
 
 def choices(items: Sequence[Item], evidence: Evidence) -> Iterator[Choice]:
-    for item in (item for item in items if item.key not in evidence.left_out):
+    """Yield the parsed choice of each item that enters the score."""
+    for item in items:
+        if item.key in evidence.left_out:
+            continue
         reply = evidence.replies.get(item.key)
-        heard = evidence.verdicts.get(TRANSCRIPT, {}).get(item.key)
-        text = heard.output["heard"][WHOLE] if heard else reply and reply.output["text"]
+        transcript = evidence.verdicts.get(TRANSCRIPT, {}).get(item.key)
+        text = transcript.output["heard"][WHOLE] if transcript else reply and reply.output["text"]
         if item.key in evidence.forfeited:
             yield Choice(item, frozenset())
         elif not isinstance(text, str):
             yield Choice(item, frozenset(), ("missing",))
         else:
             picked = picked_options(item, text, reply.output.get(LETTERED) if reply else None)
-            remarks = ("unanswered",) * (not picked) + ("transcribed",) * bool(heard)
-            yield Choice(item, picked, remarks)
+            remarks = [] if picked else ["unanswered"]
+            if transcript:
+                remarks.append("transcribed")
+            yield Choice(item, picked, tuple(remarks))
 
 
 def picked_options(item: Item, text: str, order: Sequence[int] | None = None) -> frozenset[int]:
-    """The indexes that `text` chooses. Its letters A, B and so on stand for those in `order`."""
+    """Return the option indexes that `text` picks. Letters A, B and so on map to `order`."""
     options = item.hidden["options"]
     order = order or range(len(options))
     if sorted(order) != list(range(len(options))):  # only a submission can hold such an order
@@ -78,6 +85,7 @@ def picked_options(item: Item, text: str, order: Sequence[int] | None = None) ->
 
 
 def choice_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
+    """Score a choice task: exact-match accuracy, with its chance level."""
     statistics = Statistics(
         lambda sums: {name: ratio(sums[name], sums["n"]) for name in ("score", "chance")},
         counts=Counter(missing=0, unanswered=0),
@@ -95,25 +103,30 @@ def choice_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
 
 
 def choice_readings(items: Sequence[Item], evidence: Evidence) -> dict[str, Reading]:
+    """Return the report's view of each choice, by item key."""
+    if unheard(items, evidence):
+        return {}
     return {
         choice.item.key: Reading(
             lettered(choice.item, choice.picked) or None, None if choice.picked else "unanswered"
         )
-        for choice in (() if unheard(items, evidence) else choices(items, evidence))
+        for choice in choices(items, evidence)
     }
 
 
 def lettered(item: Item, options: Iterable[int]) -> str:
+    """Format the options with these indexes as lines of "A. text"."""
     return "\n".join(f"{ascii_uppercase[n]}. {item.hidden['options'][n]}" for n in sorted(options))
 
 
 def chance(item: Item) -> float:
-    """The accuracy of `random_choice`: any one option or, where several may be right, any set."""
+    """Return the expected accuracy of `random_choice`, in percent."""
     size = len(item.hidden["options"])
     return 100 / float(2**size - 1 if item.hidden["multiple"] else size)
 
 
 def random_choice(item: Item, rng: random.Random) -> str:
+    """Return a random letter or, where several options may be right, a random set of letters."""
     letters = ascii_uppercase[: len(item.inputs["options"])]
     if not item.inputs["multiple"]:
         return rng.choice(letters)
@@ -122,22 +135,26 @@ def random_choice(item: Item, rng: random.Random) -> str:
 
 
 def breakdown(by_task: Mapping[str, Sequence[Choice]]) -> Detail:
+    """Return the table of accuracy, chance and majority baseline by language and difficulty."""
     rows = {}
-    for task, every in by_task.items():
-        rows[task] = _row(every, task)
+    for task, results in by_task.items():
+        rows[task] = _accuracy_row(results, task)
         for field in ("lang", "difficulty"):
-            values = sorted({choice.item.hidden[field] for choice in every})
-            for value in values if len(values) > 1 else ():
-                some = [choice for choice in every if choice.item.hidden[field] == value]
-                rows[f"{task}, {value}"] = _row(some, task)
+            values = sorted({choice.item.hidden[field] for choice in results})
+            if len(values) < 2:
+                continue
+            for value in values:
+                some = [choice for choice in results if choice.item.hidden[field] == value]
+                rows[f"{task}, {value}"] = _accuracy_row(some, task)
     notes = ["Majority is the best that one fixed answer scores, by its letter or by its text."]
     return Detail("Choices by language and difficulty", rows, notes=notes if rows else [])
 
 
 def several_answers(by_task: Mapping[str, Sequence[Choice]]) -> Detail:
+    """Return the table of exact-set accuracy and F1 on multi-answer questions."""
     rows = {}
-    for task, every in by_task.items():
-        if some := [choice for choice in every if choice.item.hidden["multiple"]]:
+    for task, results in by_task.items():
+        if some := [choice for choice in results if choice.item.hidden["multiple"]]:
             rows[task] = {
                 "exact set": mean(accuracy(some), seed=task),
                 "set F1": mean(Sample(choice.item.group, choice.f1) for choice in some),
@@ -147,16 +164,16 @@ def several_answers(by_task: Mapping[str, Sequence[Choice]]) -> Detail:
     return Detail("Questions with several answers", rows)
 
 
-def accuracy(some: Sequence[Choice]) -> list[Sample]:
-    return [Sample(choice.item.group, choice.right) for choice in some]
+def accuracy(results: Sequence[Choice]) -> list[Sample]:
+    return [Sample(choice.item.group, choice.right) for choice in results]
 
 
-def _row(some: Sequence[Choice], task: str) -> dict[str, Figure]:
-    letters = Counter(choice.answer for choice in some)
-    texts = Counter(frozenset(c.item.hidden["options"][n] for n in c.answer) for c in some)
+def _accuracy_row(results: Sequence[Choice], task: str) -> dict[str, Figure]:
+    letters = Counter(choice.answer for choice in results)
+    texts = Counter(frozenset(c.item.hidden["options"][n] for n in c.answer) for c in results)
     most = max(*letters.values(), *texts.values())
     return {
-        "accuracy": mean(accuracy(some), seed=task),
-        "chance": exact([chance(choice.item) for choice in some]),
-        "majority": Figure(100 * most / len(some), n=len(some)),
+        "accuracy": mean(accuracy(results), seed=task),
+        "chance": exact([chance(choice.item) for choice in results]),
+        "majority": Figure(100 * most / len(results), n=len(results)),
     }

@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from avdialog.benchmarks.interface import Evidence
-from avdialog.benchmarks.multi import choices, judged, memory, unjudged
 from avdialog.benchmarks.multi.cases import ACOUSTIC, TURN
+from avdialog.benchmarks.multi.choices import Choice, breakdown, choices, several_answers, unheard
+from avdialog.benchmarks.multi.judged import by_criterion, by_language, by_topic, by_turn, columns
+from avdialog.benchmarks.multi.memory import Recall, by_distance, recalls
 from avdialog.benchmarks.multi.rated import Rated, rated
 from avdialog.benchmarks.multi.tasks import CHOICES, DIALOGUE, MEMORY, SPOKEN
+from avdialog.benchmarks.multi.unjudged import endings, mixing, speech, talks
 from avdialog.data.items import Item
 from avdialog.runs.manifest import Manifest
 from avdialog.scoring.figures import PERCENT, Detail, Figure, Sample, paired, unpaired
@@ -18,52 +21,57 @@ from avdialog.scoring.statistics import Bounds
 def diagnostics(
     items: Mapping[str, Sequence[Item]], trials: Sequence[Evidence], manifest: Manifest
 ) -> dict[str, Detail]:
+    """Return the non-empty diagnostic tables of a run, by name."""
     picked = {
         task: made
         for task in CHOICES
-        if task in items and not any(choices.unheard(items[task], trial) for trial in trials)
-        if (made := [each for trial in trials for each in choices.choices(items[task], trial)])
+        if task in items and not any(unheard(items[task], trial) for trial in trials)
+        if (made := [each for trial in trials for each in choices(items[task], trial)])
     }
     dialogues = items.get(DIALOGUE, ())
     scored = [each for trial in trials for each in rated(dialogues, trial)]
-    recalls = [each for trial in trials for each in memory.recalls(items.get(MEMORY, ()), trial)]
+    recall_rows = [each for trial in trials for each in recalls(items.get(MEMORY, ()), trial)]
     spoken = [item for task in SPOKEN for item in items.get(task, ())]
-    talks = [each for trial in trials for each in unjudged.talks(spoken, trial)]
+    finished = [each for trial in trials for each in talks(spoken, trial)]
     failures = (trial.failures.get(item.key) for trial in trials for item in dialogues)
     found = {
-        "choices": choices.breakdown(picked),
-        "several_answers": choices.several_answers(picked),
-        "dialogue": judged.by_language(scored),
-        "criteria": judged.by_criterion(scored),
-        "topics": judged.by_topic(scored),
-        "acoustic_by_turn": judged.by_turn(scored, ACOUSTIC),
-        "text_by_turn": judged.by_turn(scored, TURN),
-        "memory": memory.by_distance(recalls),
-        "mixing": unjudged.mixing(talks),
-        "speech": unjudged.speech(talks, trials[0], manifest),
-        "languages": _languages(picked, scored, recalls),
-        "endings": unjudged.endings(
-            [talk for talk in talks if talk.item.task == DIALOGUE],
+        "choices": breakdown(picked),
+        "several_answers": several_answers(picked),
+        "dialogue": by_language(scored),
+        "criteria": by_criterion(scored),
+        "topics": by_topic(scored),
+        "acoustic_by_turn": by_turn(scored, ACOUSTIC),
+        "text_by_turn": by_turn(scored, TURN),
+        "memory": by_distance(recall_rows),
+        "mixing": mixing(finished),
+        "speech": speech(finished, trials[0], manifest),
+        "languages": _language_gaps(picked, scored, recall_rows),
+        "endings": endings(
+            [dialogue for dialogue in finished if dialogue.item.task == DIALOGUE],
             [line.output.get("stop_reason", "error") for line in failures if line],
         ),
     }
     return {name: each for name, each in found.items() if each.rows or each.notes}
 
 
-def _languages(
-    picked: Mapping[str, Sequence[choices.Choice]],
+def _language_gaps(
+    picked: Mapping[str, Sequence[Choice]],
     scored: Sequence[Rated],
-    recalls: Sequence[memory.Recall],
+    recall_rows: Sequence[Recall],
 ) -> Detail:
-    rows = {task: _gap((c.item, c.right) for c in some) for task, some in picked.items()}
-    for name in judged.columns(scored):
-        rows[f"{DIALOGUE}, {name}"] = _gap(((d.item, d.points[name]) for d in scored), RANGE)
-    rows[MEMORY] = _gap((r.item, r.named) for r in recalls if r.distance is not None)
+    rows = {task: _language_gap((c.item, c.right) for c in some) for task, some in picked.items()}
+    for name in columns(scored):
+        rows[f"{DIALOGUE}, {name}"] = _language_gap(
+            ((d.item, d.points[name]) for d in scored), RANGE
+        )
+    rows[MEMORY] = _language_gap((r.item, r.named) for r in recall_rows if r.distance is not None)
     return Detail("English minus Chinese", {name: row for name, row in rows.items() if row})
 
 
-def _gap(values: Iterable[tuple[Item, float]], bounds: Bounds = PERCENT) -> dict[str, Figure]:
-    """Over translations where there are any, and otherwise over all the items."""
+def _language_gap(
+    values: Iterable[tuple[Item, float]], bounds: Bounds = PERCENT
+) -> dict[str, Figure]:
+    """Return English minus Chinese: paired over translations if there are any, else unpaired."""
     sides = defaultdict(list)
     for item, value in values:
         sides[item.hidden["lang"]].append(Sample(item.group, value))

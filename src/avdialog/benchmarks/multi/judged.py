@@ -12,12 +12,13 @@ from avdialog.scoring.ratings import POINTS, RANGE
 
 #: Good dialogues stop early, so turns are compared within those that reach this one.
 COHORT = 5
-_EARLY = 3
-#: A smaller fall in points is not called a fault, however sure it is.
-_NOTABLE = 5
+_EARLY_TURNS = 3
+#: A smaller drop in points is not reported as a finding, even if it is significant.
+_MIN_DROP = 5
 
 
 def columns(dialogues: Sequence[Rated]) -> list[str]:
+    """Return which of `text`, `acoustic` and `mean` these dialogues have points for."""
     return [name for name in (TEXT, ACOUSTIC, MEAN) if dialogues and name in dialogues[0].points]
 
 
@@ -26,13 +27,17 @@ def samples(dialogues: Sequence[Rated], column: str) -> list[Sample]:
 
 
 def by_language(dialogues: Sequence[Rated]) -> Detail:
-    rows = {"all": _row(dialogues)} if columns(dialogues) else {}
-    languages = _split(dialogues, "lang")
-    rows |= {lang: _row(some) for lang, some in languages.items() if rows and len(languages) > 1}
+    """Return the table of judges' points by language."""
+    rows = {"all": _rating_row(dialogues)} if columns(dialogues) else {}
+    languages = _group_by(dialogues, "lang")
+    rows |= {
+        lang: _rating_row(some) for lang, some in languages.items() if rows and len(languages) > 1
+    }
     return Detail("Dialogue by language", rows)
 
 
 def by_criterion(dialogues: Sequence[Rated]) -> Detail:
+    """Return the table of judges' points by rubric criterion."""
     found = defaultdict(list)
     for dialogue in dialogues:
         for role in (role for role in (TEXT, ACOUSTIC) if role in dialogue.verdicts):
@@ -45,8 +50,9 @@ def by_criterion(dialogues: Sequence[Rated]) -> Detail:
 
 
 def by_topic(dialogues: Sequence[Rated]) -> Detail:
-    topics = _split(dialogues, "topic") if columns(dialogues) else {}
-    rows = {topic: _row(some) for topic, some in topics.items()}
+    """Return the table of judges' points by topic, with emotional minus daily."""
+    topics = _group_by(dialogues, "topic") if columns(dialogues) else {}
+    rows = {topic: _rating_row(some) for topic, some in topics.items()}
     if {"daily", "emotional"} <= topics.keys():
         rows["emotional minus daily"] = {
             name: unpaired(
@@ -58,6 +64,7 @@ def by_topic(dialogues: Sequence[Rated]) -> Detail:
 
 
 def by_turn(dialogues: Sequence[Rated], role: str) -> Detail:
+    """Return the table of one judge's points by turn, with late turns minus early ones."""
     every = [(each.item.group, each.by_turn(role)) for each in dialogues]
     cohort = [(group, turns) for group, turns in every if len(turns) >= COHORT]
     title, reaching = f"Score by turn ({TEXT if role == TURN else role})", f"reaching turn {COHORT}"
@@ -75,17 +82,17 @@ def by_turn(dialogues: Sequence[Rated], role: str) -> Detail:
     curve = list(rows)
     if not cohort:
         return Detail(title, rows, plotted=curve)
-    late, early = (part(cohort, at) for at in (slice(_EARLY, None), slice(_EARLY)))
+    late, early = (part(cohort, at) for at in (slice(_EARLY_TURNS, None), slice(_EARLY_TURNS)))
     change = paired(late, early, RANGE)
-    rows[f"later turns minus the first {_EARLY}"] = {reaching: change}
+    rows[f"later turns minus the first {_EARLY_TURNS}"] = {reaching: change}
     finding = f"It worsens late: turns after the third score {-(change.value or 0):.1f} lower."
-    return Detail(title, rows, plotted=curve, **fall(change, finding, _NOTABLE))
+    return Detail(title, rows, plotted=curve, **fall(change, finding, _MIN_DROP))
 
 
-def _split(dialogues: Sequence[Rated], field: str) -> dict[str, list[Rated]]:
+def _group_by(dialogues: Sequence[Rated], field: str) -> dict[str, list[Rated]]:
     values = sorted({each.item.hidden[field] for each in dialogues})
     return {v: [each for each in dialogues if each.item.hidden[field] == v] for v in values}
 
 
-def _row(some: Sequence[Rated]) -> dict[str, Figure]:
-    return {name: mean(samples(some, name), RANGE, DIALOGUE) for name in columns(some)}
+def _rating_row(dialogues: Sequence[Rated]) -> dict[str, Figure]:
+    return {name: mean(samples(dialogues, name), RANGE, DIALOGUE) for name in columns(dialogues)}

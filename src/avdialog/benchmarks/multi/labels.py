@@ -24,7 +24,7 @@ _EMOTIONS = {name: name for name in PRESETS} | {
 
 
 def emotion(written: str) -> str:
-    """The preset's name where `written` is another word for it, and otherwise `written`.
+    """Return the emotion preset that `written` is a synonym of, or else `written` itself.
 
     >>> emotion("Fear"), emotion("wistful")
     ('fearful', 'wistful')

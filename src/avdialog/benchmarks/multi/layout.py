@@ -19,14 +19,15 @@ UNOFFICIAL = Source(
 
 
 def is_layout(folder: Path) -> bool:
+    """Return whether the folder has an `items.jsonl` of MULTI-Bench rows."""
     return has_items(folder, TASKS)
 
 
 def read_layout(folder: Path, tasks: Collection[str]) -> Dataset:
-    """Those of `tasks` that the folder's `items.jsonl` has."""
+    """Read the rows of `tasks` from the folder's `items.jsonl`."""
     row_options: dict[str, list[str]] = {}
 
-    def to_item(row: Any) -> Item:
+    def convert(row: Any) -> Item:
         written, shuffle = as_written(row)
         item = shuffled(written) if shuffle else written
         if item != written:
@@ -34,17 +35,17 @@ def read_layout(folder: Path, tasks: Collection[str]) -> Dataset:
         return item
 
     return replace(
-        _read(folder, tasks, to_item),
+        _read_dataset(folder, tasks, convert),
         row_options=row_options,
-        first_reading=partial(_read, folder, tasks, _as_first_read),
+        first_reading=partial(_read_dataset, folder, tasks, _legacy_item),
     )
 
 
-def _read(folder: Path, tasks: Collection[str], to_item: Callable[[Any], Item]) -> Dataset:
-    return with_row_terms(read_items(folder, SCHEMA, to_item, UNOFFICIAL, TASKS, tasks))
+def _read_dataset(folder: Path, tasks: Collection[str], convert: Callable[[Any], Item]) -> Dataset:
+    return with_row_terms(read_items(folder, SCHEMA, convert, UNOFFICIAL, TASKS, tasks))
 
 
-def _as_first_read(row: Any) -> Item:
-    """The item that a run of 0.1.0 holds for this row."""
+def _legacy_item(row: Any) -> Item:
+    """Return the item that avdialog 0.1.0 made of this row, as its runs hold it."""
     item, shuffle = as_written(row)
     return reordered(item, freely_shuffled(item.hidden["options"], item.group)) if shuffle else item

@@ -15,10 +15,12 @@ from avdialog.scoring.figures import Detail, Figure, Sample, fall, mean, paired
 from avdialog.scoring.statistics import Statistics, ratio
 
 # Every probe asks about the user, so what a reply says of them is its answer.
-_QUESTION = "you your 你 您"
+_PROBE_SUBJECT = "you your 你 您"
 
 
 class Recall(NamedTuple):
+    """The result of one memory probe, which asks for a fact from an earlier turn."""
+
     item: Item
     #: None for the control, in which the fact was never planted.
     distance: int | None
@@ -32,11 +34,15 @@ class Recall(NamedTuple):
 
 
 def recalled(text: str, probe: Mapping[str, Any]) -> CheckResult:
-    return read_checks(text, Checks.of(probe["accept"], probe["reject"], question=_QUESTION))
+    """Check a reply against a probe's accepted and rejected values."""
+    return read_checks(text, Checks.of(probe["accept"], probe["reject"], question=_PROBE_SUBJECT))
 
 
 def recalls(items: Sequence[Item], evidence: Evidence) -> Iterator[Recall]:
-    for item in (item for item in items if item.key not in evidence.left_out):
+    """Yield the probe result of each memory item that is not left out."""
+    for item in items:
+        if item.key in evidence.left_out:
+            continue
         probe, reply = item.hidden["probe"], evidence.replies.get(item.key)
         turns = turns_of(reply) if reply and item.key not in evidence.forfeited else []
         text = turns[probe["turn"] - 1].reply if len(turns) >= probe["turn"] else ""
@@ -45,6 +51,7 @@ def recalls(items: Sequence[Item], evidence: Evidence) -> Iterator[Recall]:
 
 
 def memory_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
+    """Score the memory task: the share of planted facts that are recalled, without controls."""
     statistics = Statistics(
         lambda sums: {"score": ratio(sums["named"], sums["n"])},
         counts=Counter(missing=absent(items, evidence)),
@@ -56,6 +63,7 @@ def memory_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
 
 
 def memory_readings(items: Sequence[Item], evidence: Evidence) -> dict[str, Reading]:
+    """Return the report's view of each probe's answer, by item key."""
     found = {}
     for recall in recalls(items, evidence):
         probe = recall.item.hidden["probe"]
@@ -69,15 +77,16 @@ def memory_readings(items: Sequence[Item], evidence: Evidence) -> dict[str, Read
     return found
 
 
-def by_distance(every: Sequence[Recall]) -> Detail:
+def by_distance(results: Sequence[Recall]) -> Detail:
+    """Return the table of recall by the number of turns since the fact was planted."""
     at = {
-        distance: [recall.sample for recall in every if recall.distance == distance]
-        for distance in sorted({r.distance for r in every if r.distance is not None})
+        distance: [recall.sample for recall in results if recall.distance == distance]
+        for distance in sorted({r.distance for r in results if r.distance is not None})
     }
     rows: dict[str, dict[str, Figure]] = {
         f"distance {d}": {"recall": mean(at[d], seed=MEMORY)} for d in at
     }
-    if controls := [recall for recall in every if recall.distance is None]:
+    if controls := [recall for recall in results if recall.distance is None]:
         rows["never planted"] = {
             "recall": mean(recall.sample for recall in controls),
             "names some value": mean(Sample(r.item.group, r.names_any) for r in controls),

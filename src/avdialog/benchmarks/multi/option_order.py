@@ -26,8 +26,8 @@ _SUMMARY = re.compile(
     re.IGNORECASE,
 )
 _ORDINAL = r"(?:first|second|third|fourth|fifth|last|1st|2nd|3rd|[4-9]th|next|previous)"
-#: It names single options by their places.
-_BY_PLACE = re.compile(
+#: An option that refers to others by position, such as "the first two".
+_BY_POSITION = re.compile(
     rf"\b{_ORDINAL} (?:(?:two|three|four|[234]) )?{_OPTION}"
     rf"|\b(?:first|last) (?:two|three|four)(?:$|\W*$| (?:are|only)\b)"
     rf"|\b{_ORDINAL},? (?:and|n?or) (?:the )?{_ORDINAL}\W*$"
@@ -50,8 +50,8 @@ _FILLER = re.compile(
 _LABEL = re.compile(r"\(?([A-Za-z]|[0-9]{1,2})(?:[):、]|\.(?![0-9])| - )|\[([A-Za-z])\]")
 
 
-def shuffled_options(options: Sequence[str], dice: Dice, question: str = "") -> list[str]:
-    """The options in an order drawn from `dice`, as far as their meaning allows.
+def shuffled_options(options: Sequence[str], rng: Dice, question: str = "") -> list[str]:
+    """Return the options in an order drawn from `rng`, as far as their meaning allows.
 
     "None of the above" keeps its place, and no option moves past it. If an option or the
     `question` names options by letter or place, all keep theirs.
@@ -61,31 +61,31 @@ def shuffled_options(options: Sequence[str], dice: Dice, question: str = "") -> 
     >>> shuffled_options(["a sigh", "a laugh", "Both A and B"], Dice(3))
     ['a sigh', 'a laugh', 'Both A and B']
     """
-    if _names_places(options, question):
+    if _refers_to_positions(options, question):
         return list(options)
     order: list[str] = []
     for fixed, group in groupby(options, is_summary):
         some = list(group)
-        order += some if fixed else dice.shuffled(sorted(some))
+        order += some if fixed else rng.shuffled(sorted(some))
     return order
 
 
 def dice_for(group: str, options: Iterable[str]) -> Dice:
-    """Items of one group with the same options share an order."""
+    """Return a seeded RNG, so that items of one group with the same options share an order."""
     return Dice("options", group, *sorted(options))
 
 
 def freely_shuffled(options: Sequence[str], group: str) -> list[str]:
-    """The order that 0.1.0 gave all options, whatever they said."""
+    """Shuffle as avdialog 0.1.0 did, regardless of what the options say."""
     return dice_for(group, options).shuffled(sorted(options))
 
 
 def scrambled(items: Iterable[Item]) -> list[Item]:
-    """The items whose options depend on their order, if 0.1.0 shuffled them all the same."""
+    """Return the items with order-dependent options, if avdialog 0.1.0 shuffled them anyway."""
     dependent, orders = [], {}
     for item in items:
         options = item.hidden["options"]
-        if _names_places(options, "") or any(map(is_summary, options)):
+        if _refers_to_positions(options, "") or any(map(is_summary, options)):
             if options != freely_shuffled(options, item.group):
                 return []
             dependent.append(item)
@@ -96,25 +96,29 @@ def scrambled(items: Iterable[Item]) -> list[Item]:
 
 @lru_cache(maxsize=4096)
 def is_summary(option: str) -> bool:
-    """Whether it speaks of all the options before or after it."""
-    return bool(_SUMMARY.search(_plain(option)))
+    """Return whether an option refers to all those before or after it, like "None of the above"."""
+    return bool(_SUMMARY.search(_normalise_text(option)))
 
 
-def _names_places(options: Sequence[str], question: str) -> bool:
-    letters, texts = ascii_uppercase[: len(options)], [_plain(option) for option in options]
-    if any(_names_options(text, letters) for text in texts):
+def _refers_to_positions(options: Sequence[str], question: str) -> bool:
+    """Return whether an option or the question refers to options by letter or position."""
+    letters, texts = (
+        ascii_uppercase[: len(options)],
+        [_normalise_text(option) for option in options],
+    )
+    if any(_refers_to_options(text, letters) for text in texts):
         return True
     # Options that bring their own labels, or that the question lists under labels.
     labels = {(found[1] or found[2]).upper() for found in map(_LABEL.match, texts) if found}
-    listed = set(re.findall(r"(?<![A-Za-z0-9.])([A-Z])(?:[)、:]|\.\s)", _plain(question)))
+    listed = set(re.findall(r"(?<![A-Za-z0-9.])([A-Z])(?:[)、:]|\.\s)", _normalise_text(question)))
     spoken_of = re.search(rf"\b(?i:{_OPTION}) \(?[{letters}]\b|选项 ?[{letters}]", question)
     # "A:" and "B:" in a question's context are more often speakers than options.
-    lists_all = set(letters) <= listed and all(text in _plain(question) for text in texts)
+    lists_all = set(letters) <= listed and all(text in _normalise_text(question) for text in texts)
     return {"A", "B"} <= labels or {"1", "2"} <= labels or lists_all or bool(spoken_of)
 
 
 @lru_cache(maxsize=4096)
-def _names_options(option: str, letters: str) -> bool:
+def _refers_to_options(option: str, letters: str) -> bool:
     capital = rf"(?<![A-Za-z0-9'-])[{letters}](?![A-Za-z0-9'#-])"
     letter = rf"(?:\(?{capital}\)?|\([{letters.lower()}]\))"
     named = rf"{letter}(?: ?(?i:{_LINK}) ?)+{letter}|(?:\b(?i:{_OPTION})|选项|選項) ?{letter}"
@@ -123,16 +127,16 @@ def _names_options(option: str, letters: str) -> bool:
     rest = _FILLER.sub(" ", option).split()
     bare = all(_is_letters(word, letters) for word in rest)
     joined = any(_is_letters(run, letters) for run in re.findall("([A-Z]{2,})[都均皆]", option))
-    places = re.search(named, option) or _BY_PLACE.search(option)
+    places = re.search(named, option) or _BY_POSITION.search(option)
     return bool(places) or joined or (bool(rest) and bare)
 
 
 def _is_letters(word: str, letters: str) -> bool:
-    """Whether it is one of `letters`, or several capitals in their order, unlike "BAD"."""
+    """Return whether a word is one of `letters`, or several in order: "ABD", but not "BAD"."""
     if len(word) == 1:
         return word.upper() in letters
     return word == "".join(letter for letter in letters if letter in word)
 
 
-def _plain(text: str) -> str:
+def _normalise_text(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).split())

@@ -35,9 +35,12 @@ _TURN = ("reply", "reply_audio", "user", "user_audio", "emotion")
 
 
 def read_predictions(path: Path, dataset: Dataset) -> Predictions:
-    """JSON Lines, a JSON list, or a folder with `predictions.jsonl`. Sound is relative to it."""
+    """Read JSON Lines, a JSON list, or a folder with `predictions.jsonl`.
+
+    Audio paths are relative to the file.
+    """
     path = predictions_file(path)
-    reader = _Reader(Recordings(path.parent), dataset.row_options)
+    reader = _MultiPredictionReader(Recordings(path.parent), dataset.row_options)
     read_rows(path, dataset, _SHAPE, reader.add)
     try:
         return reader.predictions()
@@ -46,8 +49,8 @@ def read_predictions(path: Path, dataset: Dataset) -> Predictions:
 
 
 def given(replies: Iterable[tuple[Item, Any]]) -> Predictions:
-    """A metric's predictions: a reply, a dialogue's list of turns, or a row as in the file."""
-    reader = _Reader(Recordings(None), {})
+    """Read a metric's predictions: each a reply, a dialogue's list of turns, or a file row."""
+    reader = _MultiPredictionReader(Recordings(None), {})
     read_given(replies, _SHAPE, _as_row, reader.add)
     return reader.predictions()
 
@@ -58,7 +61,9 @@ def _as_row(item: Item, reply: Any) -> Mapping[str, Any]:
     return {"turns" if item.task in SPOKEN and isinstance(reply, list) else "reply": reply}
 
 
-class _Reader:
+class _MultiPredictionReader:
+    """A collector of prediction rows, which turns them into journal records."""
+
     def __init__(self, recordings: Recordings, row_options: Mapping[str, Sequence[str]]) -> None:
         self._recordings, self._row_options = recordings, row_options
         self._choices: list[SavedChoice] = []
@@ -67,9 +72,9 @@ class _Reader:
 
     def add(self, item: Item, row: Mapping[str, Any]) -> None:
         if item.task not in SPOKEN:
-            self._choice(item, row)
+            self._add_choice(item, row)
         elif (turns := _turns(item, row)) is not None:
-            read = [self._turn(item, number, turn) for number, turn in enumerate(turns, 1)]
+            read = [self._parse_turn(item, number, turn) for number, turn in enumerate(turns, 1)]
             self._dialogues.append((item, read))
 
     def predictions(self) -> Predictions:
@@ -79,11 +84,11 @@ class _Reader:
         lines = list(self._lines)
         for item, turns in self._dialogues:
             output = dialogue_output(turns, "not stated", spoken=item.task in spoken)
-            notes = _remarks(item, turns, item.task in spoken)
+            notes = _dialogue_notes(item, turns, item.task in spoken)
             lines.append(Line(item.key, output={**output, **({"notes": notes} if notes else {})}))
         return Predictions(lines, self._recordings.audio)
 
-    def _choice(self, item: Item, row: Mapping[str, Any]) -> None:
+    def _add_choice(self, item: Item, row: Mapping[str, Any]) -> None:
         written = row.get("reply_audio")
         # A row that was copied from items.jsonl names the question's sound.
         if is_null(written) and media_name(".", str(row.get("audio"))) != item.inputs.get("audio"):
@@ -101,7 +106,7 @@ class _Reader:
             self._choices.append(choice)
             self._lines.append(Line(item.key, output=output))
 
-    def _turn(self, item: Item, number: int, turn: Any) -> Turn:
+    def _parse_turn(self, item: Item, number: int, turn: Any) -> Turn:
         turn = {"reply": turn} if isinstance(turn, str) else turn
         turn = folded(turn, _TURN, f"turn {number}") if isinstance(turn, dict) else {}
         if not isinstance(turn.get("reply"), str):
@@ -129,7 +134,7 @@ class _Reader:
 
 
 def _turns(item: Item, row: Mapping[str, Any]) -> list[Any] | None:
-    """None for a dialogue that is marked as missing."""
+    """Return a row's turns, or None for a dialogue that is marked as missing."""
     turns, asked = row.get("turns"), item.hidden["probe"]["turn"] if item.task == MEMORY else 1
     if is_null(turns) and is_null(row.get("reply")) and row.keys() & {"turns", "reply"}:
         return None
@@ -154,8 +159,8 @@ def _script(item: Item) -> Sequence[Mapping[str, Any]]:
     return item.inputs.get("script") or ([opening] if opening else [])
 
 
-def _remarks(item: Item, turns: Sequence[Turn], spoken: bool) -> list[str]:
-    """What the report counts, since it makes scores differ from those of a run."""
+def _dialogue_notes(item: Item, turns: Sequence[Turn], spoken: bool) -> list[str]:
+    """Return the report's notes on what makes a saved dialogue score differently from a run's."""
     script = [line["text"] for line in item.inputs.get("script") or ()][:MAX_TURNS]
     own = bool(script) and [turn.user for turn in turns] != script[: len(turns)]
     judged = item.task == DIALOGUE

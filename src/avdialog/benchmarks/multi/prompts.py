@@ -1,4 +1,4 @@
-"""The words that the model under test is given."""
+"""MULTI-Bench's prompts for the model under test."""
 
 from functools import cache
 from pathlib import Path
@@ -11,11 +11,13 @@ from avdialog.judging.judge import quoted
 
 
 class Prompts(Phrases):
+    """The prompts in `prompts.toml`, with the overrides in `file`."""
+
     def __init__(self, file: str | None = None) -> None:
         super().__init__(Path(__file__).with_suffix(".toml"), file)
 
     def text(self, item: Item, *, transcript: bool = False) -> str:
-        """A question with its options, or the system message of a dialogue."""
+        """Return a question with its options, or the system message of a dialogue."""
         inputs = item.inputs
         words = self.words(inputs["lang"])
         if item.task in SPOKEN:
@@ -31,9 +33,9 @@ class Prompts(Phrases):
         return "\n".join(filter(None, lines))
 
 
-_ours = cache(Prompts)
+_default_prompts = cache(Prompts)
 
 
 def prompt_of(item: Item) -> str:
-    """For a dataset's `prompt` column."""
-    return _ours().text(item)
+    """Return an item's default prompt, for a dataset's `prompt` column."""
+    return _default_prompts().text(item)

@@ -6,12 +6,13 @@ from string import ascii_uppercase
 from typing import Any
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.multi.labels import UNDETERMINED, emotion, language
+from avdialog.benchmarks.multi.labels import emotion
 from avdialog.benchmarks.multi.option_order import dice_for, shuffled_options
 from avdialog.benchmarks.multi.tasks import CHOICES, MEMORY, TASKS
 from avdialog.data.fields import Fields, key_and_group, terms
 from avdialog.data.folder import media_name
 from avdialog.data.items import Item
+from avdialog.data.labels import UNDETERMINED, language
 from avdialog.protocols.emotions import NEUTRAL
 
 SPEECH = ("recorded", "synthetic")
@@ -19,7 +20,7 @@ TOPICS = ("daily", "emotional")
 PROFILE = ("scenario", "goal", "character")
 MAX_OPTIONS = len(ascii_uppercase)
 
-_KNOWN = (
+_ROW_FIELDS = (
     *("id", "task", "lang", "source", "licence", "license", "group_id", "speech"),
     *("audio", "context", "question", "options", "answer", "multiple", "shuffle"),
     *("difficulty", "cue", "transcript"),
@@ -29,18 +30,19 @@ Parts = dict[str, Any]
 
 
 def to_item(row: Any, base: str = ".") -> Item:
-    """One row as an item. Its media paths are relative to `base`."""
+    """Convert a row to an item, shuffling its options. Media paths are relative to `base`."""
     item, shuffle = as_written(row, base)
     return shuffled(item) if shuffle else item
 
 
 def shuffled(item: Item) -> Item:
+    """Return a question with its options in the seeded order of its group."""
     options, asked = item.hidden["options"], f"{item.inputs['context']}\n{item.inputs['question']}"
     return reordered(item, shuffled_options(options, dice_for(item.group, options), asked))
 
 
 def reordered(item: Item, options: Sequence[str]) -> Item:
-    """A question with its options in this order."""
+    """Return a question with its options in this order."""
     answer = sorted(options.index(item.hidden["options"][n]) for n in item.hidden["answer"])
     return replace(
         item,
@@ -50,14 +52,14 @@ def reordered(item: Item, options: Sequence[str]) -> Item:
 
 
 def as_written(row: Any, base: str = ".") -> tuple[Item, bool]:
-    """One row as an item with the row's order of options, and whether that is to be shuffled."""
-    fields = Fields(row, _KNOWN)
+    """Return a row as an item with the row's order of options, and whether to shuffle them."""
+    fields = Fields(row, _ROW_FIELDS)
     task = fields.one_of("task", TASKS)
     identifier = fields.text("id")
     group = f"{task}/{fields.text('group_id', identifier)}"
     lang = language(fields.text("lang"))
     if task in CHOICES:
-        hidden = _label(fields, task)
+        hidden = _parse_label(fields, task)
         inputs = {
             "audio": media_name(base, fields.text("audio")),
             "context": "\n".join(fields.texts("context")),
@@ -67,47 +69,47 @@ def as_written(row: Any, base: str = ".") -> tuple[Item, bool]:
             "transcript": fields.text("transcript", "") or None,
         }
     else:
-        inputs = _conversation(fields, task, base)
-        hidden = _purpose(fields, task, "daily" if task == MEMORY else None)
+        inputs = _parse_dialogue(fields, task, base)
+        hidden = _parse_topic_and_probe(fields, task, "daily" if task == MEMORY else None)
         if task == MEMORY and hidden["probe"]["turn"] > len(inputs["script"]):
             raise InputError(
                 f"its probe is at line {hidden['probe']['turn']} of {len(inputs['script'])}.",
                 'set "turn" to the number of the line that asks, counting from 1.',
             )
-    heard = task in CHOICES or bool(inputs["recordings"])
-    hidden = _provenance(fields, lang, heard) | hidden
+    has_audio = task in CHOICES or bool(inputs["recordings"])
+    hidden = _provenance(fields, lang, has_audio) | hidden
     item = Item(f"{task}/{identifier}", task, group, {"lang": lang, **inputs}, hidden)
     return item, task in CHOICES and fields.flag("shuffle", True)
 
 
 def from_reference(reference: Mapping[str, Any], position: int) -> Item:
-    """A `reference` as an item with no inputs. One written by hand is a row without its media."""
-    fields = Fields(reference, (*_KNOWN, "key", "group"))
+    """Convert a metric's `reference`, a row that needs no media, to an item with no inputs."""
+    fields = Fields(reference, (*_ROW_FIELDS, "key", "group"))
     task = fields.one_of("task", TASKS)
     key, group = key_and_group(fields, task, position, fields.text("group_id", ""))
     hidden = _provenance(fields, language(fields.text("lang", UNDETERMINED)), task in CHOICES)
     if task in CHOICES:
-        hidden |= _label(fields, task, indexed="key" in fields and "group" in fields)
+        hidden |= _parse_label(fields, task, indexed="key" in fields and "group" in fields)
     else:
-        hidden |= _purpose(fields, task, "daily")
+        hidden |= _parse_topic_and_probe(fields, task, "daily")
     return Item(key, task, group, {}, hidden)
 
 
-def _provenance(fields: Fields, lang: str, heard: bool) -> Parts:
+def _provenance(fields: Fields, lang: str, has_audio: bool) -> Parts:
     return {
         "lang": lang,
-        "speech": fields.one_of("speech", SPEECH, "recorded" if heard else "synthetic"),
+        "speech": fields.one_of("speech", SPEECH, "recorded" if has_audio else "synthetic"),
         **terms(fields),
     }
 
 
-def _label(fields: Fields, task: str, *, indexed: bool = False) -> Parts:
+def _parse_label(fields: Fields, task: str, *, indexed: bool = False) -> Parts:
     options = fields.texts("options")
     if not 2 <= len(options) <= MAX_OPTIONS or not all(options):
         raise fields.wrong("options", f"a list of 2 to {MAX_OPTIONS} texts, none of them empty")
     if len({option.casefold() for option in options}) < len(options):
         raise fields.wrong("options", "a list in which no option comes twice")
-    right = _indexed(fields, options) if indexed else _written(fields, options)
+    right = _answers_by_index(fields, options) if indexed else _answers_by_text(fields, options)
     difficulty = fields.one_of("difficulty", ("easy", "hard"), "easy")
     # Never from the number of answers: the question would then tell the model that number.
     multiple = fields.flag("multiple", False) or (task, difficulty) == ("paralinguistic", "hard")
@@ -125,8 +127,8 @@ def _label(fields: Fields, task: str, *, indexed: bool = False) -> Parts:
     }
 
 
-def _indexed(fields: Fields, options: list[str]) -> set[str]:
-    """The right options of a `reference` column, which numbers them from 0."""
+def _answers_by_index(fields: Fields, options: list[str]) -> set[str]:
+    """Return the right options of a `reference` column, which numbers them from 0."""
     answer = fields.get("answer")
     listed = isinstance(answer, list) and answer
     if not listed or not all(type(n) is int and 0 <= n < len(options) for n in answer):
@@ -134,14 +136,15 @@ def _indexed(fields: Fields, options: list[str]) -> set[str]:
     return {options[index] for index in answer}
 
 
-def _written(fields: Fields, options: list[str]) -> set[str]:
-    """The right options of a row, which names them by text or, failing that, by letter."""
+def _answers_by_text(fields: Fields, options: list[str]) -> set[str]:
+    """Return the right options of a row, which names them by text or else by letter."""
     named = dict(zip(ascii_uppercase.lower(), options, strict=False))
     named |= {option.casefold(): option for option in options}
     letters = f"A to {ascii_uppercase[len(options) - 1]}"
     if not (answers := fields.texts("answer")):
         raise fields.wrong("answer", f"a list of the right options' texts or letters ({letters})")
-    for answer in (answer for answer in answers if answer.casefold() not in named):
+    if unmatched := [answer for answer in answers if answer.casefold() not in named]:
+        answer = unmatched[0]
         cause = "could count from 0 or from 1" if answer.isdecimal() else "is not among the options"
         raise InputError(
             f'the answer "{answer[:80]}" {cause}.',
@@ -150,16 +153,19 @@ def _written(fields: Fields, options: list[str]) -> set[str]:
     return {named[answer.casefold()] for answer in answers}
 
 
-def _conversation(fields: Fields, task: str, base: str) -> Parts:
+def _parse_dialogue(fields: Fields, task: str, base: str) -> Parts:
     written = fields.get("script")
     if not isinstance(written, list | tuple | None) or (task == MEMORY and not written):
         raise fields.wrong("script", "a list of the user's lines")
-    said = [_said(line, f"script, line {number}") for number, line in enumerate(written or (), 1)]
+    script = [
+        _parse_script_line(line, f"script, line {number}")
+        for number, line in enumerate(written or (), 1)
+    ]
     if fields.get("opening") is not None:
-        first = _said(fields.get("opening"), "opening")
-        repeated = said and said[0]["text"] == first["text"]
-        said = [said[0] | first, *said[1:]] if repeated else [first, *said]
-    names = [media_name(base, line["audio"]) if "audio" in line else None for line in said]
+        first = _parse_script_line(fields.get("opening"), "opening")
+        repeated = script and script[0]["text"] == first["text"]
+        script = [script[0] | first, *script[1:]] if repeated else [first, *script]
+    names = [media_name(base, line["audio"]) if "audio" in line else None for line in script]
     recordings = {name: n for n, name in enumerate(dict.fromkeys(filter(None, names)))}
     lines = [
         {
@@ -167,7 +173,7 @@ def _conversation(fields: Fields, task: str, base: str) -> Parts:
             "emotion": emotion(line.get("emotion", NEUTRAL)),
             "recording": recordings[name] if name else None,
         }
-        for line, name in zip(said, names, strict=True)
+        for line, name in zip(script, names, strict=True)
     ]
     # A memory script is never improvised on or judged, so it can do without a profile.
     optional = "" if task == MEMORY else None
@@ -183,8 +189,8 @@ def _conversation(fields: Fields, task: str, base: str) -> Parts:
     }
 
 
-def _said(line: Any, name: str) -> dict[str, str]:
-    """Those of a line's fields that are given."""
+def _parse_script_line(line: Any, name: str) -> dict[str, str]:
+    """Return a script line's text, with its emotion and audio if they are given."""
     fields = Fields(
         {"text": line} if isinstance(line, str) else line, ("text", "emotion", "audio"), name
     )
@@ -192,7 +198,8 @@ def _said(line: Any, name: str) -> dict[str, str]:
     return {"text": fields.text("text")} | {field: text for field, text in given.items() if text}
 
 
-def _purpose(fields: Fields, task: str, topic: str | None) -> Parts:
+def _parse_topic_and_probe(fields: Fields, task: str, topic: str | None) -> Parts:
+    """Return a dialogue's hidden fields: its topic and, for the memory task, its probe."""
     hidden: Parts = {"topic": fields.one_of("topic", TOPICS, topic)}
     if task != MEMORY:
         return hidden

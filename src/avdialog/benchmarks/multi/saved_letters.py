@@ -23,6 +23,8 @@ _STATE_THE_ORDER = 'give each reply its "options", in the order in which the mod
 
 @dataclass(frozen=True)
 class SavedChoice:
+    """A saved reply to a choice question, with the order of options that its letters refer to."""
+
     item: Item
     text: str
     #: The item's option that each letter stands for, by its index.
@@ -34,9 +36,9 @@ class SavedChoice:
 def saved_choice(
     item: Item, text: str, row: Mapping[str, Any], in_data: Sequence[str] | None
 ) -> SavedChoice:
-    """Letters follow the `options` of the reply's row, else those of the data's row or prompt."""
+    """Map a reply's letters by its row's `options`, else by those of the data's row or prompt."""
     options = item.hidden["options"]
-    stated = _stated(row.get("options"), options)
+    stated = _stated_options(row.get("options"), options)
     if stated and sorted(stated) != sorted(options):
         raise InputError(
             f'its "options" are not those of {item.key}.',
@@ -46,8 +48,8 @@ def saved_choice(
     return SavedChoice(item, text, order, bool(stated))
 
 
-def _stated(written: Any, options: Sequence[str]) -> list[str]:
-    """A list of texts, each perhaps after its letter, or an object from letter to text."""
+def _stated_options(written: Any, options: Sequence[str]) -> list[str]:
+    """Parse a row's `options`: texts, each perhaps after its letter, or a letter-to-text object."""
     if isinstance(written, dict):
         written = [written[letter] for letter in sorted(written, key=str)]
     texts = Fields({"options": None if is_null(written) else written}, ["options"]).texts("options")
@@ -55,7 +57,7 @@ def _stated(written: Any, options: Sequence[str]) -> list[str]:
 
 
 def refuse_other_order(choices: Sequence[SavedChoice]) -> None:
-    """Raise if the replies plainly letter the options otherwise. No order is ever guessed."""
+    """Raise if the replies' letters clearly follow another order. No order is ever guessed."""
     assumed = [choice for choice in choices if not choice.stated]
     fits = {c.item.key: fit for c in assumed if (fit := _letter_fits_text(c)) is not None}
     conflicts = [key for key, fit in fits.items() if not fit]
@@ -74,7 +76,7 @@ def refuse_other_order(choices: Sequence[SavedChoice]) -> None:
 
 
 def _letter_fits_text(choice: SavedChoice) -> bool | None:
-    """None unless the reply is a letter and an option's text."""
+    """Return whether a reply's letter and option text agree, or None unless it has both."""
     found = _LETTER_AND_TEXT.fullmatch(choice.text) if len(choice.text) < 600 else None
     texts = [choice.item.hidden["options"][n].casefold().rstrip(".。") for n in choice.order]
     if not found or found[2].casefold() not in texts:
@@ -83,7 +85,7 @@ def _letter_fits_text(choice: SavedChoice) -> bool | None:
 
 
 def _fit_shuffled_order(choices: Sequence[SavedChoice]) -> bool:
-    """Whether, read in the items' own order, they beat both chance and their other reading."""
+    """Return whether the letters, read in shuffled order, beat both chance and the row order."""
     gained = lost = 0
     above_chance = variance = 0.0
     for choice in choices:

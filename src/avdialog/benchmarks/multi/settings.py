@@ -1,4 +1,4 @@
-"""What `--set`, `--user` and `--prompts` may say."""
+"""MULTI-Bench's settings, from `--set`, `--user` and `--prompts`."""
 
 from typing import Literal
 

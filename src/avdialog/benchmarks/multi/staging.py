@@ -1,4 +1,4 @@
-"""The user's side of the dialogues, as the settings describe it."""
+"""Setup of MULTI-Bench's dialogue protocol: the scripted or simulated user, and its TTS voice."""
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
@@ -26,7 +26,10 @@ RECORDED = "user_speech"
 
 
 def with_recordings(conditions: Mapping[str, str], items: Sequence[Item]) -> dict[str, str]:
-    """A stored run's conditions. avdialog 0.1.0 named the voice, whoever spoke the lines."""
+    """Return a stored run's conditions, corrected for user lines that were recordings.
+
+    avdialog 0.1.0 named the TTS voice even where it spoke no line.
+    """
     found = dict(conditions)
     if RECORDED in found or "user_voice" not in found:
         return found
@@ -34,7 +37,7 @@ def with_recordings(conditions: Mapping[str, str], items: Sequence[Item]) -> dic
     for item in (item for item in items if item.task in SPOKEN):
         live = simulated and item.task == DIALOGUE
         turns = int(found.get("turns", MAX_TURNS)) if item.task == DIALOGUE else MAX_TURNS
-        recorded += [line["recording"] is not None for line in _played(item, live, turns)]
+        recorded += [line["recording"] is not None for line in _played_lines(item, live, turns)]
         recorded += [False] * live
     if any(recorded):
         found[RECORDED] = "recorded"
@@ -43,19 +46,20 @@ def with_recordings(conditions: Mapping[str, str], items: Sequence[Item]) -> dic
     return found
 
 
-def _played(item: Item, simulated: bool, turns: int) -> list[Mapping[str, Any]]:
+def _played_lines(item: Item, simulated: bool, turns: int) -> list[Mapping[str, Any]]:
     lines = [item.inputs["opening"]] if simulated else item.inputs["script"][:turns]
     return [line for line in lines if line]
 
 
 class Staging:
-    """Nothing is opened until it is needed."""
+    """The dialogue protocol, user model and voice from the settings, each opened on first use."""
 
     def __init__(self, settings: MultiSettings, transcriber: Transcriber) -> None:
         self._settings, self._transcriber = settings, transcriber
 
     @cached_property
     def user(self) -> SimulatedUser | None:
+        """The simulated user, or None if dialogues are scripted."""
         user, other = self._settings.user, self._settings.emotion_model
         if not user:
             if other:
@@ -68,17 +72,18 @@ class Staging:
 
     @cached_property
     def voice(self) -> UserVoice | None:
+        """The user's TTS voice, or None if the model reads transcripts."""
         if self._settings.input == "transcript":
             return None
         return UserVoice(open_voice(self._settings.voice), self._settings.prompt_bank)
 
     def protocol(self, task: str) -> Dialogue:
-        """One for both tasks, since they share the voice. Only a task that is run has rules."""
+        """Add the task's rules to the protocol and return it. Both tasks share it and its voice."""
         self._dialogue.rules[task] = self._rules(task)
         return self._dialogue
 
     def playable(self, task: str, items: Sequence[Item]) -> list[Item]:
-        """Those whose words the voice can carry. Raises for one that cannot be played at all."""
+        """Return the items that the voice can speak. Raise if one lacks a script or an emotion."""
         lacking = [item.key for item in items if not item.inputs["script"]]
         if lacking and self._rules(task).user is None:
             raise InputError(
@@ -87,7 +92,7 @@ class Staging:
             )
         chosen = [item for item in items if self._is_speakable(item)]
         for item in chosen:
-            for line in self._spoken_lines(item):
+            for line in self._tts_lines(item):
                 if self.voice and line["emotion"] not in self.voice.emotions:
                     raise InputError(
                         f'{item.key}: the user\'s voice has no emotion "{line["emotion"]}".',
@@ -96,6 +101,7 @@ class Staging:
         return chosen
 
     def conditions(self, items: Mapping[str, Sequence[Item]]) -> dict[str, str]:
+        """Return the run conditions that describe the user, the voice and skipped languages."""
         found = {}
         if DIALOGUE in items:
             found["user"] = self.user.label if self.user else SCRIPTED
@@ -113,6 +119,7 @@ class Staging:
         return found
 
     def parties(self, tasks: Collection[str]) -> dict[str, Settings]:
+        """Return the settings of the models that simulate the user, by role."""
         parts = self.user.parts if DIALOGUE in tasks and self.user else {}
         return {party: part.settings for party, part in parts.items()}
 
@@ -124,17 +131,17 @@ class Staging:
         return Rules(None, MAX_TURNS) if task == MEMORY else Rules(self.user, self._settings.turns)
 
     def _lines(self, item: Item) -> list[Mapping[str, Any]]:
-        """The user's lines that the item gives and that will be played."""
+        """Return the item's user lines that will be played."""
         rules = self._rules(item.task)
-        return _played(item, rules.user is not None, rules.turns)
+        return _played_lines(item, rules.user is not None, rules.turns)
 
-    def _spoken_lines(self, item: Item) -> list[Mapping[str, Any]]:
-        """Those that have no recording."""
+    def _tts_lines(self, item: Item) -> list[Mapping[str, Any]]:
+        """Return the played lines that need TTS, since they have no recording."""
         return [line for line in self._lines(item) if line["recording"] is None]
 
     def _is_recorded(self, item: Item) -> bool:
-        """Whether the voice has nothing to say in it."""
-        return self._rules(item.task).user is None and not self._spoken_lines(item)
+        """Return whether every user line is a recording, so that no TTS is needed."""
+        return self._rules(item.task).user is None and not self._tts_lines(item)
 
     def _is_speakable(self, item: Item) -> bool:
         if self.voice is None or self.voice.voice.fluency(item.inputs["lang"]) == "words":

@@ -1,4 +1,4 @@
-"""The tasks, and the media that their items hold."""
+"""MULTI-Bench's tasks and media columns."""
 
 from avdialog.data.dataset import MediaColumn, Schema
 

@@ -20,16 +20,18 @@ _MOS_RANGE = (1.0, 5.0)
 
 @dataclass(frozen=True)
 class Talk:
+    """A dialogue that ended, with the transcripts and MOS of its replies."""
+
     item: Item
     turns: Sequence[Turn]
     stop_reason: str
-    #: By step, from the recogniser and from the MOS predictor.
+    #: By step, from the ASR model and from the MOS predictor.
     heard: Mapping[str, str]
     mos: Mapping[str, float]
 
 
 def talks(items: Sequence[Item], evidence: Evidence) -> Iterator[Talk]:
-    """Every dialogue that ended, whether or not a judge has rated it."""
+    """Yield every dialogue that ended, whether or not a judge has rated it."""
     for item in items:
         if reply := evidence.replies.get(item.key):
             heard, mos = (
@@ -44,14 +46,16 @@ def talks(items: Sequence[Item], evidence: Evidence) -> Iterator[Talk]:
             )
 
 
-def mixing(every: Sequence[Talk]) -> Detail:
+def mixing(dialogues: Sequence[Talk]) -> Detail:
+    """Return the table of how often replies mix languages, by language."""
     found = defaultdict(list)
-    for talk in (talk for talk in every if talk.item.hidden["lang"] in _SCRIPTS):
-        lang = talk.item.hidden["lang"]
-        for number, turn in enumerate(talk.turns, 1):
+    for dialogue in dialogues:
+        if (lang := dialogue.item.hidden["lang"]) not in _SCRIPTS:
+            continue
+        for number, turn in enumerate(dialogue.turns, 1):
             if turn.reply.strip():
-                mixed = is_mixed(turn.reply, lang, [each.user for each in talk.turns[:number]])
-                found[lang].append(Sample(talk.item.group, 100.0 * mixed))
+                mixed = is_mixed(turn.reply, lang, [each.user for each in dialogue.turns[:number]])
+                found[lang].append(Sample(dialogue.item.group, 100.0 * mixed))
     rates = {lang: mean(found[lang]) for lang in sorted(found)}
     sure = [f"{rate.value:.1f}% of {lang} replies" for lang, rate in rates.items() if rate.low]
     return Detail(
@@ -61,18 +65,18 @@ def mixing(every: Sequence[Talk]) -> Detail:
     )
 
 
-def speech(every: Sequence[Talk], evidence: Evidence, manifest: Manifest) -> Detail:
-    """Whether the speech says what the text says, and how clean it is."""
+def speech(dialogues: Sequence[Talk], evidence: Evidence, manifest: Manifest) -> Detail:
+    """Return the table of reply speech: its error rate against the reply text, and its MOS."""
     errors, quality = defaultdict(list), defaultdict(list)
-    for talk in every:
-        lang, group = talk.item.hidden["lang"], talk.item.group
-        for number, turn in enumerate(talk.turns, 1):
-            if (heard := talk.heard.get(step_of(number))) is not None:
-                counted = word_errors(turn.reply, heard, lang)
-                length = max(counted.length, 1)
-                errors[lang].append(Sample(group, 100 * counted.edits / length, length))
-        if talk.mos:
-            quality[lang].append(Sample(group, fmean(talk.mos.values())))
+    for dialogue in dialogues:
+        lang, group = dialogue.item.hidden["lang"], dialogue.item.group
+        for number, turn in enumerate(dialogue.turns, 1):
+            if (heard := dialogue.heard.get(step_of(number))) is not None:
+                alignment = word_errors(turn.reply, heard, lang)
+                length = max(alignment.length, 1)
+                errors[lang].append(Sample(group, 100 * alignment.edits / length, length))
+        if dialogue.mos:
+            quality[lang].append(Sample(group, fmean(dialogue.mos.values())))
     rows: dict[str, dict[str, Figure]] = {lang: {} for lang in sorted({*errors, *quality})}
     for lang, some in errors.items():
         rows[lang]["CER, %" if lang == "zh" else "WER, %"] = mean(some)
@@ -84,32 +88,41 @@ def speech(every: Sequence[Talk], evidence: Evidence, manifest: Manifest) -> Det
             f"Error rates are of the speech, as {manifest.assessors[TRANSCRIPT].label} heard it, "
             "against the model's text. They include the recogniser's own errors."
         )
-    by = Counter(turn.transcribed for talk in every for turn in talk.turns if turn.transcribed)
+    by = Counter(
+        turn.transcribed for dialogue in dialogues for turn in dialogue.turns if turn.transcribed
+    )
     notes += [
         f"{n} replies were speech alone, and {name} wrote their text." for name, n in by.items()
     ]
-    if any(turn.reply_audio for talk in every for turn in talk.turns):
-        lacking = {"error rate": TRANSCRIPT, "MOS": MOS}.items()
+    if any(turn.reply_audio for dialogue in dialogues for turn in dialogue.turns):
+        roles = {"error rate": TRANSCRIPT, "MOS": MOS}.items()
         notes += [
-            f"No {a}: {evidence.unavailable[r]}" for a, r in lacking if r in evidence.unavailable
+            f"No {a}: {evidence.unavailable[r]}" for a, r in roles if r in evidence.unavailable
         ]
     return Detail("Reply speech", rows, notes=notes)
 
 
-def endings(every: Sequence[Talk], failures: Sequence[str]) -> Detail:
-    """`failures` are the stop reasons of the dialogues that did not end."""
-    reasons = Counter([*(talk.stop_reason for talk in every), *failures])
+def endings(dialogues: Sequence[Talk], failures: Sequence[str]) -> Detail:
+    """Return the table of stop reasons. `failures` are those of the dialogues that failed."""
+    reasons = Counter([*(dialogue.stop_reason for dialogue in dialogues), *failures])
     rows = {
         reason: {
             "share, %": Figure(100 * count / reasons.total(), n=count),
-            "turns": exact([len(talk.turns) for talk in every if talk.stop_reason == reason]),
+            "turns": exact(
+                [len(dialogue.turns) for dialogue in dialogues if dialogue.stop_reason == reason]
+            ),
         }
         for reason, count in reasons.most_common()
     }
-    waits = [turn.latency for talk in every for turn in talk.turns if turn.latency is not None]
+    latencies = [
+        turn.latency
+        for dialogue in dialogues
+        for turn in dialogue.turns
+        if turn.latency is not None
+    ]
     notes = (
-        [f"A whole reply took {median(waits):.2f} s at the median (n={len(waits)})."]
-        if waits
+        [f"A whole reply took {median(latencies):.2f} s at the median (n={len(latencies)})."]
+        if latencies
         else []
     )
     return Detail("How dialogues ended", rows, notes=notes)

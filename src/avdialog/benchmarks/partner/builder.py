@@ -1,4 +1,4 @@
-"""Building datasets from rows that have the shape of `items.jsonl`."""
+"""Building datasets from Partner-Bench rows."""
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
@@ -19,6 +19,8 @@ from avdialog.data.writer import write_dataset
 
 
 class PartnerBuilder(RowBuilder):
+    """A builder whose subsets are Partner-Bench's tasks, with rows as in `items.jsonl`."""
+
     SCHEMA = SCHEMA
     SUBSETS = TASKS
 
@@ -40,7 +42,7 @@ def write_rows(
     *,
     ends_at_cut: bool = False,
 ) -> Index:
-    """Build the new folder `out`.
+    """Build a dataset from `rows` in the new folder `out`.
 
     A media path is a key of the row's `files`, of bytes or `MediaFile`s, or else is relative to
     `root`. With `ends_at_cut`, the caller vouches that each video is already an excerpt up to its

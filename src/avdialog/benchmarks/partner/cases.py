@@ -1,4 +1,7 @@
-"""What judges and people are shown of a turn: always the whole history, never the real turn."""
+"""Partner-Bench's rubrics, and what judges and human raters are shown of a reply.
+
+They always get the whole history, and never the real next turn.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,12 +24,16 @@ PROSODIC = ("naturalness", "affect")
 
 
 def ratings(settings: PartnerSettings) -> list[Rating]:
-    content = _rubric(CONTENT, settings.content_rubric, {*IQ_TAGS, *LINGUISTIC})
-    prosody = _rubric(PROSODY, settings.prosody_rubric, set(PROSODIC))
-    return [Rating(CONTENT, content, _content), Rating(PROSODY, prosody, _prosody, acoustic=True)]
+    """Return the content and prosody ratings to collect."""
+    content = _load_rubric(CONTENT, settings.content_rubric, {*IQ_TAGS, *LINGUISTIC})
+    prosody = _load_rubric(PROSODY, settings.prosody_rubric, set(PROSODIC))
+    return [
+        Rating(CONTENT, content, _content_cases),
+        Rating(PROSODY, prosody, _prosody_cases, acoustic=True),
+    ]
 
 
-def _rubric(role: str, chosen: str | None, dimensions: set[str]) -> Rubric:
+def _load_rubric(role: str, chosen: str | None, dimensions: set[str]) -> Rubric:
     rubric = read_rubric(chosen or Path(__file__).parent / "rubrics" / f"{role}.toml")
     if rubric.criteria.keys() != dimensions:
         raise InputError(
@@ -36,10 +43,10 @@ def _rubric(role: str, chosen: str | None, dimensions: set[str]) -> Rubric:
     return rubric
 
 
-def _content(subject: Subject) -> list[Case]:
+def _content_cases(subject: Subject) -> list[Case]:
     inputs, hidden, text = subject.item.inputs, subject.item.hidden, subject.reply.output["text"]
     sections = [Section("The picture", Attachment("video", _video(subject), sound=False))]
-    sections += _history(subject)
+    sections += _history_sections(subject)
     sections.append(Section("The role that was taken", inputs["role"]))
     if inputs["persona"]:
         sections.append(Section("About that speaker", inputs["persona"]))
@@ -49,11 +56,11 @@ def _content(subject: Subject) -> list[Case]:
     return [Case(STEP, sections, text, empty=not text.strip(), criteria=criteria)]
 
 
-def _prosody(subject: Subject) -> list[Case]:
+def _prosody_cases(subject: Subject) -> list[Case]:
     inputs, output = subject.item.inputs, subject.reply.output
     history, audio = inputs["history"], output.get("audio")
     last = sound_excerpt(_video(subject), opens_at(history, len(history) - 1), inputs["cut_s"])
-    sections = [*_history(subject), Section("The last turn", Attachment("audio", last))]
+    sections = [*_history_sections(subject), Section("The last turn", Attachment("audio", last))]
     if audio:
         sections.append(
             Section("The reply to rate", Attachment("audio", subject.audio.file(audio)))
@@ -61,13 +68,13 @@ def _prosody(subject: Subject) -> list[Case]:
     return [Case(STEP, sections, output["text"], empty=not audio)]
 
 
-def _history(subject: Subject) -> Iterator[Section]:
+def _history_sections(subject: Subject) -> Iterator[Section]:
     for number, turn in enumerate(subject.item.inputs["history"], 1):
         yield Section(f"Turn {number}", f"{turn['speaker']}: {turn['text']}")
 
 
 def _video(subject: Subject) -> MediaFile:
-    """The dataset is opened only when this is read."""
+    """Return the video up to the cut. The dataset is opened only when the file is read."""
     item = subject.item
     whole = MediaFile(item.inputs["video"], lambda: subject.files(item)["video"][0].read())
     return excerpt(whole, [(0, item.inputs["cut_s"])])

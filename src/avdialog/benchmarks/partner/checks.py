@@ -10,27 +10,27 @@ from avdialog.scoring.answers import names
 
 # Seconds by which a picture may end before its sound, as it does in many files.
 _SLACK = 0.25
-_SHARED = ("history", "role", "persona", "cut_s")
-_ENOUGH_TO_TELL = 8
+_TWIN_FIELDS = ("history", "role", "persona", "cut_s")
+_MIN_ITEMS_FOR_BIAS = 8
 
 
 def findings(items: Sequence[Item], media: Mapping[str, MediaFacts]) -> Iterator[Finding]:
-    """For one task's items."""
+    """Yield the problems in one task's well-formed items."""
     twins: dict[str, list[Item]] = {}
     for item in items:
-        yield from _inputs(item, media.get(item.inputs["video"]))
+        yield from _input_findings(item, media.get(item.inputs["video"]))
         if item.hidden:
-            yield from _answer(item)
-            yield from _evidence(item)
+            yield from _answer_findings(item)
+            yield from _evidence_findings(item)
             if item.hidden["twin"]:
                 twins.setdefault(item.hidden["twin"], []).append(item)
     for name, pair in twins.items():
-        yield from _twins(name, pair)
+        yield from _twin_findings(name, pair)
     if items and items[0].hidden:
-        yield from _labels(items)
+        yield from _label_findings(items)
 
 
-def _inputs(item: Item, video: MediaFacts | None) -> Iterator[Finding]:
+def _input_findings(item: Item, video: MediaFacts | None) -> Iterator[Finding]:
     cut, role = item.inputs["cut_s"], item.inputs["role"]
     if video and not video.has_sound:
         cause = "its video has no sound, so the model would not hear the conversation."
@@ -43,7 +43,7 @@ def _inputs(item: Item, video: MediaFacts | None) -> Iterator[Finding]:
         yield Finding(item, cause, 'check "role".', serious=False)
 
 
-def _answer(item: Item) -> Iterator[Finding]:
+def _answer_findings(item: Item) -> Iterator[Finding]:
     checks, reference = item.hidden["checks"], item.hidden["reference"]
     if not checks:
         return
@@ -62,17 +62,17 @@ def _answer(item: Item) -> Iterator[Finding]:
         yield Finding(item, cause, 'take that value out of "reject".', serious=False)
 
 
-def _evidence(item: Item) -> Iterator[Finding]:
+def _evidence_findings(item: Item) -> Iterator[Finding]:
     history = item.inputs["history"]
     if item.task != EARLY_EVIDENCE:
         return
-    times = [shown["time_s"] for shown in item.hidden["evidence"]]
+    times = [fact["time_s"] for fact in item.hidden["evidence"]]
     if len(history) < 2 or not times or max(times) >= history[1]["start"]:
         cause = f"an item of {EARLY_EVIDENCE} has its evidence before its second turn, unlike this."
         yield Finding(item, cause, 'correct "evidence", or leave out "task".', serious=False)
 
 
-def _twins(name: str, pair: Sequence[Item]) -> Iterator[Finding]:
+def _twin_findings(name: str, pair: Sequence[Item]) -> Iterator[Finding]:
     if len(pair) != 2:
         cause = f'the twin "{name[:80]}" is on {len(pair)} of the rows, not on 2.'
         yield Finding(pair[0], cause, 'give each pair its own "twin".', serious=len(pair) > 2)
@@ -83,7 +83,9 @@ def _twins(name: str, pair: Sequence[Item]) -> Iterator[Finding]:
         yield Finding(second, cause, 'give both one "group_id".')
     if first.inputs["video"] == second.inputs["video"]:
         yield Finding(second, f"its twin {first.key} has the same video.", "correct the path.")
-    if differing := [field for field in _SHARED if first.inputs[field] != second.inputs[field]]:
+    if differing := [
+        field for field in _TWIN_FIELDS if first.inputs[field] != second.inputs[field]
+    ]:
         cause = f'its twin {first.key} has another "{differing[0]}", which tells them apart.'
         yield Finding(second, cause, "let twins differ only in picture and answer.")
     ours, theirs = first.hidden["checks"], second.hidden["checks"]
@@ -96,12 +98,12 @@ def _rejects(checks: Mapping[str, list[str]], other: Mapping[str, list[str]]) ->
     return all(names(value, checks["reject"]) for value in other["accept"])
 
 
-def _labels(items: Sequence[Item]) -> Iterator[Finding]:
+def _label_findings(items: Sequence[Item]) -> Iterator[Finding]:
     if bare := [item for item in items if not item.hidden["iq_tags"]]:
         cause = f'items with no "iq_tags" count for no IQ score ({len(bare)}, from this one on).'
         yield Finding(bare[0], cause, "tag them.", serious=False)
     checked = [item for item in items if item.hidden["checks"]]
     answers = {frozenset(item.hidden["checks"]["accept"]) for item in checked}
-    if len(checked) >= _ENOUGH_TO_TELL and len(answers) == 1:
+    if len(checked) >= _MIN_ITEMS_FOR_BIAS and len(answers) == 1:
         cause = f"all {len(checked)} checked items of {checked[0].task} have the same answer."
         yield Finding(checked[0], cause, "add items with other answers.", serious=False)

@@ -27,8 +27,9 @@ _ROWS = (*DIMENSIONS, *GROUPS, *WEIGHTS, ACCURACY)
 
 
 def diagnostics(run: Basis, cliff: bool | Sequence[int]) -> dict[str, Detail]:
+    """Return the non-empty diagnostic tables of a run, by name."""
     own = marks_of(run)
-    found = {"dimensions": _dimensions(run, own), "checks": _checks(own)}
+    found = {"dimensions": _dimension_table(run, own), "checks": _check_table(own)}
     for name, task in (("context", NEXT_TURN), ("context_early", EARLY_EVIDENCE)):
         if cliff and task in run.items:
             items = first_groups(run.items[task], run.manifest.data.tasks[task].in_arms)
@@ -38,22 +39,23 @@ def diagnostics(run: Basis, cliff: bool | Sequence[int]) -> dict[str, Detail]:
 
 
 def marks_of(run: Basis) -> list[Marks]:
+    """Return the `next_turn` item scores of all a run's trials."""
     return [each for trial in run.trials for each in marks(run.items.get(NEXT_TURN, ()), trial)]
 
 
-def figures(every: Sequence[Marks]) -> dict[str, Figure]:
-    """Each dimension, group and total that these replies have."""
-    statistics = statistics_of(every)
+def figures(results: Sequence[Marks]) -> dict[str, Figure]:
+    """Return each dimension, group and total that these replies have, with confidence intervals."""
+    statistics = statistics_of(results)
     found = {}
     for name, values in (estimate(statistics, NEXT_TURN) if statistics.groups else {}).items():
         name = OVERALL if name == "score" else name
         parts = GROUPS.get(name) or (DIMENSIONS if name in WEIGHTS else (name,))
-        groups = [each.item.group for each in every if any(p in each.values for p in parts)]
+        groups = [each.item.group for each in results if any(p in each.values for p in parts)]
         found[name] = Figure(float(values[0]), *interval(values), len(groups), len(set(groups)))
     return found
 
 
-def _dimensions(run: Basis, own: Sequence[Marks]) -> Detail:
+def _dimension_table(run: Basis, own: Sequence[Marks]) -> Detail:
     columns, notes = {"model": figures(own)}, []
     if arm := run.trials[0].arms.get(HUMAN):
         items = [item for item in run.items.get(NEXT_TURN, ()) if item.key in arm.replies]
@@ -77,7 +79,7 @@ def _dimensions(run: Basis, own: Sequence[Marks]) -> Detail:
     return Detail("Dimensions", rows, notes=notes if rows else [])
 
 
-def _checks(own: Sequence[Marks]) -> Detail:
+def _check_table(own: Sequence[Marks]) -> Detail:
     checked = [each for each in own if ACCURACY in each.values]
     kinds = {tag: [m for m in checked if tag in m.item.hidden["iq_tags"]] for tag in IQ_TAGS}
     rows = {

@@ -22,17 +22,18 @@ UNOFFICIAL = Source(
 
 
 def is_layout(folder: Path) -> bool:
+    """Return whether the folder has an `items.jsonl` of Partner-Bench rows."""
     return has_items(folder, TASKS, telltales=("cut_s", "history"))
 
 
 def read_layout(folder: Path, tasks: Collection[str]) -> Dataset:
-    """Those of `tasks` that the folder's `items.jsonl` has."""
+    """Read the rows of `tasks` from the folder's `items.jsonl`."""
     dataset = with_row_terms(read_items(folder, SCHEMA, to_item, UNOFFICIAL, TASKS, tasks))
     return replace(dataset, files=partial(files_of, partial(file_in, folder)))
 
 
 def files_of(find: Callable[[str], MediaFile], item: Item, *, cut: bool = True) -> Files:
-    """An item's media, given the files that its row names. Nothing is read yet.
+    """Return an item's media, unread, with the video cut before the next turn.
 
     Cutting here, and not in a run, keeps the next turn from everything that reads a dataset.
     """

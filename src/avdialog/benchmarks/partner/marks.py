@@ -21,7 +21,7 @@ IQ, EQ_L, EQ_P = "iq", "linguistic_eq", "prosodic_eq"
 GROUPS = {IQ: IQ_TAGS, EQ_L: LINGUISTIC, EQ_P: PROSODIC}
 DIMENSIONS = (*IQ_TAGS, *LINGUISTIC, *PROSODIC)
 ACCURACY, OVERALL, TEXT_OVERALL, EQUAL = "accuracy", "overall", "text_overall", "equal_weights"
-#: The first is the paper's.
+#: The groups' weights in each total. The first is the paper's.
 WEIGHTS = {
     OVERALL: {IQ: 2, EQ_L: 1, EQ_P: 1},
     TEXT_OVERALL: {IQ: 2, EQ_L: 1},
@@ -32,12 +32,14 @@ _MEASURES = (*DIMENSIONS, ACCURACY)
 
 @dataclass(frozen=True)
 class Marks:
+    """One reply's points by dimension."""
+
     item: Item
     #: Points for each dimension that was scored, and `accuracy` where the item has checks.
     values: Mapping[str, float]
 
     def score(self, name: str) -> float | None:
-        """`accuracy`, or a total of this item alone, which lacks IQ if the item has no tags."""
+        """Return `accuracy`, or a weighted total of this item, without IQ if it has no tags."""
         if name not in WEIGHTS:
             return self.values.get(name)
         found = {
@@ -52,10 +54,11 @@ class Marks:
 
 
 def marks(items: Sequence[Item], evidence: Evidence) -> Iterator[Marks]:
+    """Yield each item's scores. A missing reply gets the lowest, and an overflow is skipped."""
     roles = [role for role in (CONTENT, PROSODY) if not why_unrated(role, items, evidence, PROSODY)]
-    for item in (item for item in items if item.key not in evidence.left_out):
+    for item in items:
         reply = evidence.replies.get(item.key)
-        if reply and reply.output.get(OVERFLOW):
+        if item.key in evidence.left_out or (reply and reply.output.get(OVERFLOW)):
             continue
         lost = reply is None or item.key in evidence.forfeited
         values: dict[str, float] = {}
@@ -72,13 +75,14 @@ def marks(items: Sequence[Item], evidence: Evidence) -> Iterator[Marks]:
 
 
 def is_right(text: str, item: Item) -> bool:
-    """Whether a reply passes the checks of an item that has some."""
-    # The history is no help: a board and a metric have only the hidden fields.
+    """Return whether a reply passes the item's accept and reject checks."""
+    # The history cannot be used: a leaderboard and a metric have only the hidden fields.
     checks, reference = item.hidden["checks"], item.hidden.get("reference") or ""
     return read_checks(text, Checks.of(checks["accept"], checks["reject"], reference)).right
 
 
 def task_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
+    """Score one task, noting why it has no total if a group of dimensions is missing."""
     statistics = statistics_of(list(marks(items, evidence)))
     lacking = [
         f"{r} is n/a ({why})"
@@ -93,9 +97,10 @@ def task_statistics(items: Sequence[Item], evidence: Evidence) -> Statistics:
     return statistics
 
 
-def statistics_of(every: Sequence[Marks]) -> Statistics:
+def statistics_of(results: Sequence[Marks]) -> Statistics:
+    """Collect item scores into statistics for each dimension, group and total."""
     statistics = Statistics(_reduce, bounds=RANGE, bounds_of={ACCURACY: PERCENT}, totals=_totals)
-    for each in (each for each in every if each.values):
+    for each in (each for each in results if each.values):
         row = {name: each.values.get(name, 0.0) for name in _MEASURES}
         counts = {f"{name} n": float(name in each.values) for name in _MEASURES}
         statistics.add(each.item.group, row | counts, each.item.key)
@@ -104,8 +109,9 @@ def statistics_of(every: Sequence[Marks]) -> Statistics:
 
 def _reduce(sums: Mapping[str, Estimate]) -> dict[str, Estimate]:
     found: dict[str, Estimate] = {}
-    for name in (name for name in _MEASURES if sums[f"{name} n"][0]):
-        found[name] = sparse_ratio(sums[name], sums[f"{name} n"])
+    for name in _MEASURES:
+        if sums[f"{name} n"][0]:
+            found[name] = sparse_ratio(sums[name], sums[f"{name} n"])
     return found | _totals(found)
 
 

@@ -1,4 +1,4 @@
-"""Replies that were made elsewhere, as journal lines."""
+"""Reading saved Partner-Bench predictions as journal records."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -30,12 +30,14 @@ _SHAPE = RowShape(
 
 
 def read_predictions(path: Path, dataset: Dataset, humans: Iterable[Item]) -> Predictions:
-    """With the real next turns of the items in `humans`."""
+    """Read a predictions file, and add the real next turns of the items in `humans`."""
     path = predictions_file(path)
-    reader = _Reader(Recordings(path.parent))
+    reader = _PartnerPredictionReader(Recordings(path.parent))
     read_rows(path, dataset, _SHAPE, reader.add)
     lines = reader.lines()
-    for item in humans if lines else ():
+    if not lines:
+        return Predictions(lines, reader.recordings.audio)
+    for item in humans:
         files = dataset.files(item)["reference_audio"]
         names = (reader.recordings.take(Job(item, HUMAN), "reply", file) for file in files)
         lines.append(human_line(item, *names))
@@ -43,8 +45,8 @@ def read_predictions(path: Path, dataset: Dataset, humans: Iterable[Item]) -> Pr
 
 
 def given(replies: Iterable[tuple[Item, Any]]) -> Predictions:
-    """A metric's predictions: a reply, or a row as in the file."""
-    reader = _Reader(Recordings(None))
+    """Read a metric's predictions: each a reply, or a row as in a predictions file."""
+    reader = _PartnerPredictionReader(Recordings(None))
     read_given(replies, _SHAPE, _as_row, reader.add)
     return Predictions(reader.lines(), reader.recordings.audio)
 
@@ -53,7 +55,9 @@ def _as_row(item: Item, reply: Any) -> Mapping[str, Any]:
     return reply if isinstance(reply, dict) else {"reply": reply}
 
 
-class _Reader:
+class _PartnerPredictionReader:
+    """A collector of prediction rows, which turns them into journal records."""
+
     def __init__(self, recordings: Recordings) -> None:
         self.recordings = recordings
         self._lines: list[tuple[str, Line]] = []

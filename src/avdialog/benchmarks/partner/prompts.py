@@ -1,4 +1,4 @@
-"""The words that the model under test is given."""
+"""Partner-Bench's prompts for the model under test."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -11,13 +11,17 @@ from avdialog.judging.judge import quoted
 
 
 class Prompts(Phrases):
+    """The prompts in `prompts.toml`, with the overrides in `file`."""
+
     def __init__(self, file: str | None = None) -> None:
         super().__init__(Path(__file__).with_suffix(".toml"), file)
 
     def system(self, item: Item) -> str:
+        """Return the system message in the item's language."""
         return self.words(item.inputs["lang"])["system"]
 
     def text(self, item: Item, transcript: Sequence[Mapping[str, Any]] = ()) -> str:
+        """Return the user message's text, with the history's `transcript` if one is given."""
         inputs = item.inputs
         words = self.words(inputs["lang"])
         # A label such as "B" means nothing to a model that only sees and hears.
@@ -32,9 +36,9 @@ class Prompts(Phrases):
         return "\n".join(filter(None, lines))
 
 
-_ours = cache(Prompts)
+_default_prompts = cache(Prompts)
 
 
 def prompt_of(item: Item) -> str:
-    """For a dataset's `prompt` column, which stands alone."""
-    return f"{_ours().system(item)}\n{_ours().text(item)}"
+    """Return an item's default system and user text, for a dataset's `prompt` column."""
+    return f"{_default_prompts().system(item)}\n{_default_prompts().text(item)}"

@@ -21,6 +21,8 @@ OVERFLOW = "overflow"
 
 
 class NextTurn(SpokenTurn):
+    """One spoken turn, with special cases for the real next turn and for context overflow."""
+
     async def play(self, job: Job, sitting: Sitting) -> Line:
         if job.variant == HUMAN:
             files = sitting.files(job.item)["reference_audio"]
@@ -31,7 +33,7 @@ class NextTurn(SpokenTurn):
         except ContextError as error:
             output = {"error": str(error), OVERFLOW: True, UNASKED: True}
             line = Line(job.item.key, output=output, usage=dict(error.usage))
-            # In the experiment it is a result, which no other try would change.
+            # In the context experiment an overflow is a result, which a retry would not change.
             return line if is_arm(job.variant) else replace(line, status="failed")
 
     def rehearse(self, job: Job, request: Request) -> Rehearsal:
@@ -40,12 +42,16 @@ class NextTurn(SpokenTurn):
 
 
 def other_speakers(item: Item) -> set[str]:
-    """A metric's reference has no inputs, so there any letter that labels a later line is one."""
+    """Return the speaker labels other than the model's role.
+
+    A metric's reference has no inputs, so for one any capital letter counts as a label.
+    """
     if not item.inputs:
         return set(ascii_uppercase)
     return {turn["speaker"] for turn in item.inputs["history"]} - {item.inputs["role"]}
 
 
 def human_line(item: Item, audio: str | None = None) -> Line:
+    """Return a journal record that holds the real next turn as the reply."""
     output = {"text": item.hidden["reference"], "spoken": bool(audio), UNASKED: True}
     return Line(item.key, HUMAN, output={**output, **({"audio": audio} if audio else {})})

@@ -13,11 +13,12 @@ _TWO_MEASURES = "Right or wrong is by the item's check. Its score is from the ju
 
 
 def readings(items: Sequence[Item], evidence: Evidence, variant: str) -> dict[str, Reading]:
+    """Return the report's view of each reply: the history it was given, and its check's result."""
     checked = {each.item.key: each.values.get(ACCURACY) for each in marks(items, evidence)}
     found = {}
     for item in items:
         hidden, (turns, spans) = item.hidden, shown(item, variant)
-        truth = [f"The real turn: {hidden['reference']}"] * bool(hidden["reference"])
+        truth = [f"The real turn: {hidden['reference']}"] if hidden["reference"] else []
         truth += [f"In the picture: {each['fact']}" for each in hidden["evidence"]]
         context = [(turn["speaker"], turn["text"]) for turn in turns]
         reading = Reading(truth="\n".join(truth), context=context, spans=spans)

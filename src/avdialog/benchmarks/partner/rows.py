@@ -16,7 +16,7 @@ from avdialog.scoring.answers import MAX_SPELLINGS, Checks, are_spellings, names
 
 SPEECH = ("recorded", "synthetic")
 
-_KNOWN = (
+_ROW_FIELDS = (
     *("id", "task", "group_id", "source", "licence", "license", "lang", "topic", "speech"),
     *("video", "cut_s", "history", "role", "persona"),
     *("iq_tags", "evidence", "reference", "reference_audio", "checks"),
@@ -28,26 +28,26 @@ Parts = dict[str, Any]
 
 
 def to_item(row: Any) -> Item:
-    """One row as an item. Its `video` input names the excerpt up to the cut, not the source."""
-    fields = Fields(row, _KNOWN)
+    """Convert a row to an item, whose `video` names the excerpt up to the cut, not the source."""
+    fields = Fields(row, _ROW_FIELDS)
     task = fields.one_of("task", TASKS, NEXT_TURN)
     identifier = fields.text("id")
     lang = language(fields.text("lang"))
     video, cut = media_name(".", fields.text("video")), fields.seconds("cut_s")
-    history = _history(fields, cut)
+    history = _parse_history(fields, cut)
     inputs = {
         "lang": lang,
         "video": f"{video}{_UNTIL}{cut}s.mp4",
         "cut_s": cut,
         "history": history,
-        "role": _role(fields, history),
+        "role": _parse_role(fields, history),
         "persona": fields.text("persona", ""),
     }
-    hidden = _hidden(fields, lang)
-    for number, shown in enumerate(hidden["evidence"], 1):
-        if shown["time_s"] >= cut:
+    hidden = _parse_hidden(fields, lang)
+    for number, fact in enumerate(hidden["evidence"], 1):
+        if fact["time_s"] >= cut:
             raise InputError(
-                f"evidence {number} is at {shown['time_s']} s, and the model sees only what comes "
+                f"evidence {number} is at {fact['time_s']} s, and the model sees only what comes "
                 f"before the cut at {cut} s.",
                 'correct its "time_s", or remove it.',
             )
@@ -57,21 +57,21 @@ def to_item(row: Any) -> Item:
 
 
 def source_video(item: Item) -> str:
-    """The name of the video as its row has it, which may run on past the cut."""
+    """Return the name of the row's original video, which may run past the cut."""
     return str(item.inputs["video"]).rpartition(_UNTIL)[0]
 
 
 def from_reference(reference: Mapping[str, Any], position: int) -> Item:
-    """A `reference` as an item with no inputs. One written by hand is any part of a row."""
-    fields = Fields(reference, (*_KNOWN, "key", "group"))
+    """Convert a metric's `reference`, which may be any part of a row, to an item with no inputs."""
+    fields = Fields(reference, (*_ROW_FIELDS, "key", "group"))
     task = fields.one_of("task", TASKS, NEXT_TURN)
-    hidden = _hidden(fields, language(fields.text("lang", UNDETERMINED)))
+    hidden = _parse_hidden(fields, language(fields.text("lang", UNDETERMINED)))
     group_id = fields.text("group_id", hidden["twin"] or "")
     key, group = key_and_group(fields, task, position, group_id)
     return Item(key, task, group, {}, hidden)
 
 
-def _history(fields: Fields, cut: float) -> list[Parts]:
+def _parse_history(fields: Fields, cut: float) -> list[Parts]:
     written = fields.get("history")
     if not isinstance(written, list | tuple) or not written:
         raise fields.wrong("history", f"a list of turns, each with {', '.join(_TURN)}")
@@ -106,7 +106,7 @@ def _history(fields: Fields, cut: float) -> list[Parts]:
     return turns
 
 
-def _role(fields: Fields, history: list[Parts]) -> str:
+def _parse_role(fields: Fields, history: list[Parts]) -> str:
     role = fields.text("role")
     speakers = {turn["speaker"].casefold(): turn["speaker"] for turn in history}
     # With one voice so far, the role may be the person who has only listened.
@@ -119,30 +119,31 @@ def _role(fields: Fields, history: list[Parts]) -> str:
     return str(speakers.get(role.casefold(), role))
 
 
-def _hidden(fields: Fields, lang: str) -> Parts:
+def _parse_hidden(fields: Fields, lang: str) -> Parts:
     return {
         "lang": lang,
         **terms(fields),
         "topic": fields.text("topic", "") or None,
         "speech": fields.one_of("speech", SPEECH, "recorded"),
-        "iq_tags": _tags(fields),
-        "evidence": _evidence(fields),
-        **_reference(fields),
-        "checks": _checks(fields),
+        "iq_tags": _parse_tags(fields),
+        "evidence": _parse_evidence(fields),
+        **_parse_reference(fields),
+        "checks": _parse_checks(fields),
         "twin": fields.text("twin", "") or None,
         "reviewed": fields.flag("reviewed", False),
-        "provenance": _provenance(fields),
+        "provenance": _parse_provenance(fields),
     }
 
 
-def _tags(fields: Fields) -> list[str]:
+def _parse_tags(fields: Fields) -> list[str]:
     written = {fold(tag): tag for tag in fields.texts("iq_tags")}
-    for tag in (tag for tag in written if tag not in IQ_TAGS):
-        raise unknown("IQ tag", written[tag][:80], IQ_TAGS)
+    for tag, spelling in written.items():
+        if tag not in IQ_TAGS:
+            raise unknown("IQ tag", spelling[:80], IQ_TAGS)
     return [tag for tag in IQ_TAGS if tag in written]
 
 
-def _evidence(fields: Fields) -> list[Parts]:
+def _parse_evidence(fields: Fields) -> list[Parts]:
     written = fields.get("evidence")
     if not isinstance(written, list | tuple | None):
         raise fields.wrong("evidence", "a list of objects with fact and time_s")
@@ -153,7 +154,7 @@ def _evidence(fields: Fields) -> list[Parts]:
     return [{"fact": entry.text("fact"), "time_s": entry.seconds("time_s")} for entry in entries]
 
 
-def _reference(fields: Fields) -> Parts:
+def _parse_reference(fields: Fields) -> Parts:
     written = fields.get("reference")
     plain = isinstance(written, str | None)
     turn = Fields({"text": written} if plain else written, ("text", "audio"), "reference")
@@ -164,7 +165,7 @@ def _reference(fields: Fields) -> Parts:
     }
 
 
-def _checks(fields: Fields) -> Parts | None:
+def _parse_checks(fields: Fields) -> Parts | None:
     if fields.get("checks") is None:
         return None
     checks = Fields(fields.get("checks"), ("accept", "reject"), "checks")
@@ -186,7 +187,7 @@ def _checks(fields: Fields) -> Parts | None:
     return found
 
 
-def _provenance(fields: Fields) -> Parts | None:
+def _parse_provenance(fields: Fields) -> Parts | None:
     written = fields.get("provenance")
     if written is None:
         return None

@@ -1,4 +1,4 @@
-"""What `--set` and `--prompts` may say."""
+"""Partner-Bench's settings, from `--set` and `--prompts`."""
 
 from typing import Any, Literal
 
@@ -13,7 +13,7 @@ class PartnerSettings(BaseModel):
     #: Whether the model hears the history, or reads it.
     input: Literal["audio", "transcript"] = "audio"
     prompts: str | None = None
-    #: The context experiment: True for the longest ladder that the data supports, or its lengths.
+    #: The context experiment: the history lengths to test, or True for all that the data supports.
     cliff: bool | tuple[PositiveInt, ...] = False
     recogniser: str = DEFAULT_RECOGNISER
 
@@ -31,7 +31,7 @@ class PartnerSettings(BaseModel):
 
     @field_validator("cliff")
     @classmethod
-    def _a_ladder(cls, value: bool | tuple[int, ...]) -> bool | tuple[int, ...]:
+    def _check_lengths(cls, value: bool | tuple[int, ...]) -> bool | tuple[int, ...]:
         if isinstance(value, tuple) and len(set(value)) < 2:
             raise ValueError("it needs two lengths or more, such as 1,2,4")
         return value if isinstance(value, bool) else tuple(sorted(set(value)))

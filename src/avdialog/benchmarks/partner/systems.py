@@ -20,13 +20,15 @@ _END_TO_END = "end_to_end"
 
 @dataclass(frozen=True)
 class _System:
+    """A run under comparison, with its display name and item scores."""
+
     run: Basis
     name: str
     marks: Sequence[Marks]
 
     @property
     def model(self) -> dict[str, Any]:
-        """All that makes it this model, but for what was dropped."""
+        """The settings and facts that identify the model, ignoring any dropped modality."""
         record = self.run.manifest.model
         return {**record.settings, "drop": None, "facts": record.facts}
 
@@ -41,17 +43,19 @@ class _System:
 
 
 def between(runs: Sequence[Basis]) -> dict[str, Detail]:
+    """Return the tables that compare runs: gain from video, cascade minus end-to-end, and ranks."""
     systems: list[_System] = []
     for run in (run for run in runs if NEXT_TURN in run.items):
         drop = run.manifest.model.settings.get("drop")
         name = run.manifest.model.label + (f" without {drop}" if drop else "")
-        name += f" ({len(systems) + 1})" if any(each.name == name for each in systems) else ""
+        if any(each.name == name for each in systems):
+            name += f" ({len(systems) + 1})"
         systems.append(_System(run, name, marks_of(run)))
     pairs = list(permutations(systems, 2))
-    seeing = [
+    video_pairs = [
         (a, b) for a, b in pairs if a.model == b.model and (a.drop, b.drop) == (None, "video")
     ]
-    stages = [
+    cascade_pairs = [
         (a, b)
         for a, b in pairs
         if a.kind not in (None, _END_TO_END) and b.kind == _END_TO_END and a.drop == b.drop
@@ -61,30 +65,30 @@ def between(runs: Sequence[Basis]) -> dict[str, Detail]:
         + ", ".join(f"{stage} {spec}" for stage, spec in components(each.model).items())
         + "."
         for each in systems
-        if any(each is one for pair in stages for one in pair)
+        if any(each is one for pair in cascade_pairs for one in pair)
     ]
     found = {
-        "gain_from_video": _differences("Gain from video", seeing, []),
-        "cascades": _differences("Cascade minus end-to-end", stages, parts),
-        "ranks": _ranks(systems),
+        "gain_from_video": _paired_table("Gain from video", video_pairs, []),
+        "cascades": _paired_table("Cascade minus end-to-end", cascade_pairs, parts),
+        "ranks": _rank_table(systems),
     }
     return {name: detail for name, detail in found.items() if detail.rows or detail.notes}
 
 
-def _differences(title: str, pairs: Sequence[tuple[_System, _System]], notes: list[str]) -> Detail:
+def _paired_table(title: str, pairs: Sequence[tuple[_System, _System]], notes: list[str]) -> Detail:
     rows, notes = {}, list(notes)
     for first, second in pairs:
         name, manifests = (
             f"{first.name} minus {second.name}",
             (first.run.manifest, second.run.manifest),
         )
-        if unlike := differences(*map(_asked, manifests)):
+        if unlike := differences(*map(_input_conditions, manifests)):
             notes.append(f"{name} is not paired: {'; '.join(unlike)}.")
             continue
         keys = {each.item.key for each in first.marks} & {each.item.key for each in second.marks}
         ones, others = ([m for m in s.marks if m.item.key in keys] for s in (first, second))
         metrics = [OVERALL, TEXT_OVERALL, ACCURACY]
-        if _judges(manifests[0]) != _judges(manifests[1]):
+        if _judge_labels(manifests[0]) != _judge_labels(manifests[1]):
             metrics = [ACCURACY]
             notes.append(f"{name}: their judges differ, so only accuracy is paired.")
         gaps = {
@@ -99,11 +103,11 @@ def _differences(title: str, pairs: Sequence[tuple[_System, _System]], notes: li
     return Detail(title, {name: row for name, row in rows.items() if row}, notes=notes)
 
 
-def _ranks(systems: Sequence[_System]) -> Detail:
-    """Of the complete runs that had the same items and judges as the first of them."""
-    whole = [s for s in systems if not any(trial.left_out for trial in s.run.trials)]
-    scored = [(s, found) for s in whole if OVERALL in (found := figures(s.marks))]
-    alike = {s.name: found for s, found in scored if _terms(s) == _terms(scored[0][0])}
+def _rank_table(systems: Sequence[_System]) -> Detail:
+    """Rank the complete runs that had the same items and judges as the first of them."""
+    complete = [s for s in systems if not any(trial.left_out for trial in s.run.trials)]
+    scored = [(s, found) for s in complete if OVERALL in (found := figures(s.marks))]
+    alike = {s.name: found for s, found in scored if _ranking_key(s) == _ranking_key(scored[0][0])}
     rows: dict[str, dict[str, Figure]] = {name: {} for name in alike}
     for total in (OVERALL, EQUAL):
         for name, found in alike.items():
@@ -113,12 +117,18 @@ def _ranks(systems: Sequence[_System]) -> Detail:
     return Detail("Ranks under the paper's weights and equal ones", rows if len(rows) > 1 else {})
 
 
-def _terms(system: _System) -> object:
+def _ranking_key(system: _System) -> object:
+    """Return what must be equal for runs to be ranked together."""
     manifest = system.run.manifest
-    return _asked(manifest), _judges(manifest), {each.item.key for each in system.marks}
+    return (
+        _input_conditions(manifest),
+        _judge_labels(manifest),
+        {each.item.key for each in system.marks},
+    )
 
 
-def _asked(manifest: Manifest) -> Mapping[str, Any]:
+def _input_conditions(manifest: Manifest) -> Mapping[str, Any]:
+    """Return the data, voice, prompts and input mode, which must be equal for runs to be paired."""
     return {
         "data": manifest.data.tasks[NEXT_TURN].fingerprint,
         "voice": manifest.data.source.voice,
@@ -127,5 +137,5 @@ def _asked(manifest: Manifest) -> Mapping[str, Any]:
     }
 
 
-def _judges(manifest: Manifest) -> Mapping[str, str]:
+def _judge_labels(manifest: Manifest) -> Mapping[str, str]:
     return {role: each.label for role, each in manifest.assessors.items() if each.judge}

@@ -1,4 +1,4 @@
-"""The tasks, their dimensions, and the media that items hold."""
+"""Partner-Bench's tasks, IQ dimensions and media columns."""
 
 from avdialog.data.dataset import MediaColumn, Schema
 

@@ -1,4 +1,4 @@
-"""AVC: FENSE, from the stored measures of its two models."""
+"""Scoring of AVC captions with FENSE, from the stored measures of its two models."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -13,10 +13,12 @@ _PENALTY = 0.9
 
 
 def references(label: Any) -> list[str]:
+    """Return a label's non-empty reference captions."""
     return [text for text in (label if isinstance(label, list) else [label]) if text]
 
 
-def tally(cases: Sequence[Case], strict: bool) -> Statistics:
+def caption_statistics(cases: Sequence[Case], strict: bool) -> Statistics:
+    """Score AVC: similarity to the references, with a penalty for disfluency."""
     statistics = Statistics(partial(_reduce, strict=strict))
     for case in counted(cases, strict):
         if not references(case.label):
@@ -38,7 +40,8 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
     return statistics
 
 
-def read(case: Case, strict: bool) -> Reading:
+def caption_view(case: Case, strict: bool) -> Reading:
+    """Return the report's view of a caption."""
     return Reading(case.reply) if _has_words(case) else Reading(outcome="unanswered")
 
 

@@ -1,4 +1,4 @@
-"""What every scheme is given."""
+"""The input type and helpers that AVI-Bench's scoring schemes share."""
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,17 +14,19 @@ from avdialog.scoring.statistics import Estimate, Statistics
 
 Row = dict[str, float]
 END_OF_TEXT = "<|endoftext|>"
-_POSITIONS_SHOWN = 5
+_KEYS_SHOWN = 5
 
 
 @dataclass(frozen=True, slots=True)
 class Case:
+    """An item with the reply to score."""
+
     item: Item
     #: None if the reply is missing, or is to earn nothing.
     reply: str | None
     #: Whether the official rules must count it as wrong, rather than drop it as missing.
     forfeited: bool = False
-    #: Whether it, unlike a missing reply, enters no score: its request failed or is not made yet.
+    #: True if the request failed or is not made yet. Unlike a missing reply, it enters no score.
     left_out: bool = False
     verdict: Mapping[str, Any] | None = None
 
@@ -33,16 +35,16 @@ class Case:
         return self.item.hidden["label"]
 
 
-Scheme = Callable[[Sequence[Case], bool], Statistics]
+SchemeScorer = Callable[[Sequence[Case], bool], Statistics]
 
 
 def answer_text(reply: Line) -> str:
-    """Empty for a missing reply."""
+    """Return a record's reply text, or "" for a missing reply."""
     return reply.output["text"] or ""
 
 
 def dict_reading(found: Any, marks: Sequence[Mark] = ()) -> Reading:
-    """Of a reply that should hold a dict."""
+    """Return the report's view of a parsed reply that should be a dict."""
     if not isinstance(found, dict):
         return Reading(outcome="unanswered")
     try:
@@ -52,7 +54,7 @@ def dict_reading(found: Any, marks: Sequence[Mark] = ()) -> Reading:
 
 
 def counted(cases: Iterable[Case], strict: bool) -> list[Case]:
-    """The cases that enter a score. The official rules drop missing replies."""
+    """Return the cases that enter a score. The official rules drop missing replies."""
     return [
         case
         for case in cases
@@ -61,22 +63,23 @@ def counted(cases: Iterable[Case], strict: bool) -> list[Case]:
 
 
 def percent(fraction: Estimate, strict: bool) -> Estimate:
-    """On 0-100. The official scorer rounds its fractions to five decimals."""
+    """Scale a fraction to 0-100. The official scorer rounds its fractions to five decimals."""
     return 100 * fraction if strict else np.round(100 * fraction, 3)
 
 
 def instance_score(squared_error: Estimate, count: Estimate, steepness: float) -> Estimate:
-    """1 - tanh(steepness x RMSE)."""
+    """Return 1 - tanh(steepness x RMSE)."""
     return 1 - np.tanh(steepness * np.sqrt(squared_error / np.maximum(count, 1)))
 
 
 def positions(keys: Sequence[str]) -> str:
-    more = len(keys) - _POSITIONS_SHOWN
-    return ", ".join(keys[:_POSITIONS_SHOWN]) + (f" and {more} more" if more > 0 else "")
+    """List the first few item keys for a message, and count the rest."""
+    more = len(keys) - _KEYS_SHOWN
+    return ", ".join(keys[:_KEYS_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
 def crashes(cause: str, keys: Sequence[str]) -> str | None:
-    """Why a task has no official score, if the items `keys` stop the official scorer."""
+    """Return why a task has no official score, or None if no `keys` crash the official scorer."""
     if not keys:
         return None
     return (

@@ -1,4 +1,4 @@
-"""Accuracy over formal questions, where a wrong check zeroes its formal question."""
+"""Scoring of choice tasks: accuracy on formal questions, each zeroed if its check is wrong."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,34 +13,38 @@ from avdialog.scoring.statistics import Estimate, Statistics
 
 _SYMBOLS = re.compile(r"[^\w\s]")
 _DIGITS = re.compile(r"\d+")
-# A label from one of these sets is read against its rivals, even where no options were shown.
+# A label's set here serves as its options, even where no options were shown.
 _CLOSED_SETS = (("yes", "no"), ("left", "right", "middle"), ("indoor", "outdoor"))
 
-Marks = dict[str, bool]
+_RightByKey = dict[str, bool]
 
 
-class _Answer(NamedTuple):
+class _ChoiceAnswer(NamedTuple):
+    """A parsed answer and whether it is right."""
+
     #: None when the reply holds no answer.
     text: str | None = None
     right: bool = False
 
 
 def tally(cases: Sequence[Case], strict: bool) -> Statistics:
+    """Score a choice task. A check (an id that starts with `pre_`) earns nothing itself."""
     statistics = Statistics(partial(_reduce, strict=strict))
-    right, zeroed = _strict(cases, statistics) if strict else _official(cases)
+    right, zeroed = _strict_results(cases, statistics) if strict else _official_results(cases)
     # A formal question cannot be scored while its check is not answered.
-    waiting = {_subject(case) for case in cases if case.left_out and _is_live_check(case)}
+    waiting = {_question_id(case) for case in cases if case.left_out and _is_scored_check(case)}
     statistics.counts["zeroed_by_check"] = 0
     for case in cases:
         key = case.item.key
-        if key in right and not (waiting and _subject(case) in waiting):
+        if key in right and not (waiting and _question_id(case) in waiting):
             statistics.add(case.item.group, {"right": right[key] and key not in zeroed}, key)
             statistics.counts["zeroed_by_check"] += right[key] and key in zeroed
     return statistics
 
 
-def readings(cases: Sequence[Case], strict: bool) -> dict[str, Reading]:
-    _, zeroed = _strict(cases, Statistics(dict)) if strict else _official(cases)
+def choice_views(cases: Sequence[Case], strict: bool) -> dict[str, Reading]:
+    """Return the report's view of each reply, by item key."""
+    _, zeroed = _strict_results(cases, Statistics(dict)) if strict else _official_results(cases)
     found = {}
     for case in counted(cases, strict):
         if (
@@ -65,7 +69,7 @@ def readings(cases: Sequence[Case], strict: bool) -> dict[str, Reading]:
 
 
 def clean(text: str) -> str:
-    """The official cleaning: lower case, no symbols, no trimming."""
+    """Clean text as the official scorer does: lower case, no symbols, no trimming."""
     return _SYMBOLS.sub("", text.lower())
 
 
@@ -77,22 +81,23 @@ def _is_check(case: Case) -> bool:
     return bool(case.item.hidden["id"].startswith(CHECK))
 
 
-def _is_live_check(case: Case) -> bool:
+def _is_scored_check(case: Case) -> bool:
     return _is_check(case) and not case.item.hidden.get("void")
 
 
-def _subject(case: Case) -> tuple[str, str]:
-    """What a formal row shares with its check."""
+def _question_id(case: Case) -> tuple[str, str]:
+    """Return the folder and id that a formal question shares with its check."""
     return folder_of(case.item.key), case.item.hidden["id"].removeprefix(CHECK)
 
 
-def _official(cases: Sequence[Case]) -> tuple[Marks, set[str]]:
-    void = {_subject(c) for c in cases if c.item.hidden.get("void") and c.item.task != "AVSQA"}
-    right: Marks = {}
+def _official_results(cases: Sequence[Case]) -> tuple[_RightByKey, set[str]]:
+    """Return which formal questions are right, and the keys that a wrong check zeroes."""
+    void = {_question_id(c) for c in cases if c.item.hidden.get("void") and c.item.task != "AVSQA"}
+    right: _RightByKey = {}
     first_formal: dict[tuple[str, str], str] = {}
     zeroed = set()
     for case in counted(cases, strict=False):
-        subject = _subject(case)
+        subject = _question_id(case)
         if not _is_check(case):
             right[case.item.key] = _official_answer(case).right
             first_formal.setdefault(subject, case.item.key)
@@ -101,25 +106,29 @@ def _official(cases: Sequence[Case]) -> tuple[Marks, set[str]]:
     return right, zeroed
 
 
-def _official_answer(case: Case) -> _Answer:
+def _official_answer(case: Case) -> _ChoiceAnswer:
     if case.reply is None:
-        return _Answer()
+        return _ChoiceAnswer()
     label, hidden = str(case.label), case.item.hidden
     if case.item.task == "AVSQA":
         parts = _sorted_parts(case.reply.replace("*", "").replace("#", ""))
-        return _Answer("; ".join(parts), parts == _sorted_parts(label))
+        return _ChoiceAnswer("; ".join(parts), parts == _sorted_parts(label))
     answer = clean(case.reply)
     # An undefined key is searched for letter by letter.
     options = tuple(hidden.get("undefined_options") or hidden.get("options") or ())
-    hits = [(hit.start(), name) for name, word in _words(options) if (hit := word.search(answer))]
+    hits = [
+        (hit.start(), name)
+        for name, word in _option_patterns(options)
+        if (hit := word.search(answer))
+    ]
     if hits:
         answer = min(hits)[1]
     digits = _DIGITS.search(answer) if label.isdigit() else None
-    return _Answer(digits[0] if digits else answer, label in (answer, digits and digits[0]))
+    return _ChoiceAnswer(digits[0] if digits else answer, label in (answer, digits and digits[0]))
 
 
 @lru_cache(maxsize=256)
-def _words(options: tuple[str, ...]) -> list[tuple[str, re.Pattern[str]]]:
+def _option_patterns(options: tuple[str, ...]) -> list[tuple[str, re.Pattern[str]]]:
     return [(option, re.compile(rf"\b{re.escape(clean(option))}\b")) for option in options]
 
 
@@ -127,8 +136,9 @@ def _sorted_parts(text: str) -> list[str]:
     return sorted(part.strip() for part in text.lower().split(";"))
 
 
-def _strict(cases: Sequence[Case], statistics: Statistics) -> tuple[Marks, set[str]]:
-    right: Marks = {}
+def _strict_results(cases: Sequence[Case], statistics: Statistics) -> tuple[_RightByKey, set[str]]:
+    """Return which formal questions are right, and the keys that a wrong check zeroes."""
+    right: _RightByKey = {}
     unconfirmed = set()
     statistics.counts["unanswered"] = 0
     for case in counted(cases, strict=True):
@@ -139,43 +149,48 @@ def _strict(cases: Sequence[Case], statistics: Statistics) -> tuple[Marks, set[s
         if not _is_check(case):
             right[case.item.key] = mark
         elif not mark:
-            unconfirmed.add(_subject(case))
-    return right, {case.item.key for case in cases if unconfirmed and _subject(case) in unconfirmed}
+            unconfirmed.add(_question_id(case))
+    return right, {
+        case.item.key for case in cases if unconfirmed and _question_id(case) in unconfirmed
+    }
 
 
-def _strict_answer(case: Case) -> _Answer:
+def _strict_answer(case: Case) -> _ChoiceAnswer:
     reply, label = case.reply, normalise(str(case.label))
     if reply is None:
-        return _Answer()
+        return _ChoiceAnswer()
     if case.item.task == "AVSQA":
         if reply.count("#") >= 2:
             reply = reply[reply.index("#") : reply.rindex("#")]
         if label not in _CLOSED_SETS[0]:
             parts = _part_set(reply)
             right = parts == _part_set(str(case.label))
-            return _Answer("; ".join(sorted(parts)), right) if parts else _Answer()
-    return _matches(reply, label, tuple(case.item.hidden.get("options") or ()))
+            return _ChoiceAnswer("; ".join(sorted(parts)), right) if parts else _ChoiceAnswer()
+    return _match_label(reply, label, tuple(case.item.hidden.get("options") or ()))
 
 
-def _matches(reply: str, label: str, options: tuple[str, ...]) -> _Answer:
-    if label not in _normalised(options):
+def _match_label(reply: str, label: str, options: tuple[str, ...]) -> _ChoiceAnswer:
+    """Parse the reply as a count, an option or free text, and compare it with the label."""
+    if label not in _normalise_options(options):
         if label.isdecimal() and len(label) < 10:
             count = parse_count(reply)
-            return _Answer() if count is None else _Answer(str(count), count == int(label))
+            return (
+                _ChoiceAnswer() if count is None else _ChoiceAnswer(str(count), count == int(label))
+            )
         # The label may be absent from its own options: one list spells "purple" as "puprle".
         rivals = options or next((words for words in _CLOSED_SETS if label in words), ())
         if not rivals:
             answer = stated_answer(reply)
-            return _Answer(answer, answer == label) if answer else _Answer()
+            return _ChoiceAnswer(answer, answer == label) if answer else _ChoiceAnswer()
         options = rivals if label in rivals else (*rivals, label)
     chosen = parse_choices(reply, options, lettered=False)
     if not chosen:
-        return _Answer()
-    return _Answer(options[chosen[0]], _normalised(options)[chosen[0]] == label)
+        return _ChoiceAnswer()
+    return _ChoiceAnswer(options[chosen[0]], _normalise_options(options)[chosen[0]] == label)
 
 
 @lru_cache(maxsize=256)
-def _normalised(options: tuple[str, ...]) -> list[str]:
+def _normalise_options(options: tuple[str, ...]) -> list[str]:
     return [normalise(option) for option in options]
 
 

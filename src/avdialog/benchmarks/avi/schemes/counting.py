@@ -1,4 +1,4 @@
-"""AMIC and VMIC: which classes are present, and how many of each."""
+"""Scoring of AMIC and VMIC: which classes are present, and how many of each."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -28,16 +28,17 @@ _OFFICIAL_CAP = 20
 _UNUSABLE = (TypeError, ValueError, LookupError, OverflowError)
 
 
-def tally(cases: Sequence[Case], strict: bool) -> Statistics:
+def counting_statistics(cases: Sequence[Case], strict: bool) -> Statistics:
+    """Score AMIC or VMIC: the mean of a semantic score and a counting score."""
     statistics = Statistics(partial(_reduce, strict=strict, counting=True))
     empty, skipped = [], []
     for case in counted(cases, strict):
         row: Row | None
         if strict or case.reply is None:
-            found = _counts(case)
+            found = _parse_counts(case)
             statistics.counts["unanswered"] += found is None
-            row = _strict(found, case.label, case.item.task)
-        elif (row := _official(case.reply, case.label, case.item.task)) is None:
+            row = _strict_row(found, case.label, case.item.task)
+        elif (row := _official_row(case.reply, case.label, case.item.task)) is None:
             skipped.append(case.item.key)
             continue
         elif row["counted"] and not case.label:
@@ -56,15 +57,16 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
     return statistics
 
 
-def read(case: Case, strict: bool) -> Reading:
+def counting_view(case: Case, strict: bool) -> Reading:
+    """Return the report's view of the counts in a reply."""
     if strict or case.reply is None:
-        return dict_reading(_counts(case))
+        return dict_reading(_parse_counts(case))
     if len(text := _official_text(case.reply)) >= _OFFICIAL_LENGTH:
         return Reading(remark=f"The official rules skip {_OFFICIAL_LENGTH} characters or more.")
     return dict_reading(json_value(text))
 
 
-def _counts(case: Case) -> dict[str, int | None] | None:
+def _parse_counts(case: Case) -> dict[str, int | None] | None:
     return read_counts(case.reply or "", set(map(name_of, case.label)))
 
 
@@ -76,17 +78,17 @@ def _reduce(sums: Mapping[str, Estimate], strict: bool, counting: bool) -> dict[
     return {name: percent(value, strict) for name, value in scores.items()}
 
 
-def _semantic(named: set[str], true: set[str], task: str) -> float:
-    """F1 for sounds. Pictures hold more objects than their labels list, so recall for those."""
+def _semantic_score(named: set[str], true: set[str], task: str) -> float:
+    """Return F1 for sounds, but recall for pictures, which hold more objects than labels list."""
     return set_f1(named, true) if task == "AMIC" else len(named & true) / len(true)
 
 
-def _error(predicted: Any, true: Any, task: str) -> int:
+def _count_error(predicted: Any, true: Any, task: str) -> int:
     counts = int(predicted), int(true)
     return 0 if task == "VMIC" and min(counts) >= 10 else abs(counts[0] - counts[1])
 
 
-def _strict(found: Mapping[str, int | None] | None, label: Mapping[str, Any], task: str) -> Row:
+def _strict_row(found: Mapping[str, int | None] | None, label: Mapping[str, Any], task: str) -> Row:
     tau = _TAU[task]
     true = {name_of(name) or name: count for name, count in label.items()}
     # A count of 0 denies its class. Otherwise a list of all classes would have full recall.
@@ -101,9 +103,9 @@ def _strict(found: Mapping[str, int | None] | None, label: Mapping[str, Any], ta
     errors = dict.fromkeys(true, tau)
     for name, count in true.items():
         with suppress(*_UNUSABLE):
-            errors[name] = min(tau, _error(predicted[name], count, task))
+            errors[name] = min(tau, _count_error(predicted[name], count, task))
     return {
-        "semantic": _semantic(set(predicted), set(true), task),
+        "semantic": _semantic_score(set(predicted), set(true), task),
         "squared_error": (sum(errors.values()) / len(errors)) ** 2,
         "counted": 1,
     }
@@ -116,12 +118,15 @@ def _official_text(reply: str) -> str:
     return text.replace("'", '"')
 
 
-def _official(reply: str, label: Mapping[str, Any], task: str) -> Row | None:
+def _official_row(reply: str, label: Mapping[str, Any], task: str) -> Row | None:
+    """Score one reply by the official rules, or return None if they skip it as too long."""
     text = _official_text(reply)
     if len(text) >= _OFFICIAL_LENGTH:
         return None
     value = json_value(text)
-    semantic = _semantic(set(value), set(label), task) if isinstance(value, dict) and label else 0
+    semantic = (
+        _semantic_score(set(value), set(label), task) if isinstance(value, dict) and label else 0
+    )
     # The counts are read from Python's spelling of what was parsed, so null and true now fail.
     again = text if value is UNREADABLE else str(value)
     if len(again) >= _OFFICIAL_LENGTH:
@@ -130,7 +135,7 @@ def _official(reply: str, label: Mapping[str, Any], task: str) -> Row | None:
     errors = []
     try:
         for name, count in label.items():
-            errors.append(_error(value[name], count, task) if name in value else _TAU[task])
+            errors.append(_count_error(value[name], count, task) if name in value else _TAU[task])
     except _UNUSABLE:
         errors += [int(count) for count in label.values()]
     total = min(sum(errors), _OFFICIAL_CAP * len(errors))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from avdialog.benchmarks.avi.schemes.box_scale import UNKNOWN_SCALE, of_unknown_scale, scale_notes
+from avdialog.benchmarks.avi.schemes.box_scale import UNKNOWN_SCALE, parse_box_replies, scale_notes
 from avdialog.benchmarks.avi.schemes.case import Case, counted, dict_reading, percent
 from avdialog.benchmarks.shown import Mark, Reading
 from avdialog.scoring.boxes import Box, from_xywh, iou, is_fractional, read_box, scaled, to_pixels
@@ -14,46 +14,46 @@ from avdialog.scoring.literals import literal
 from avdialog.scoring.statistics import Estimate, Statistics
 
 
-def tally(cases: Sequence[Case], strict: bool) -> Statistics:
+def grounding_statistics(cases: Sequence[Case], strict: bool) -> Statistics:
+    """Score AVLG: mean IoU over frames, where a rightly empty frame scores 1."""
     cases = counted(cases, strict)
-    statistics = Statistics(partial(_reduce, strict=strict))
-    tracks, unplaced = _tracks(cases if strict else ())
+    statistics = Statistics(partial(_reduce_grounding, strict=strict))
+    tracks, unplaced = _parse_tracks(cases if strict else ())
     statistics.notes += scale_notes(unplaced)
     for case in cases:
         if strict or case.reply is None:
-            frames = _strict(tracks.get(case.item.key), case.label, statistics.counts)
+            frames = _strict_frame_scores(tracks.get(case.item.key), case.label, statistics.counts)
         else:
-            frames = _official(case.reply, case.label)
+            frames = _official_frame_scores(case.reply, case.label)
         statistics.add(
             case.item.group, {"iou": sum(frames) / len(case.label["bbox"])}, case.item.key
         )
     return statistics
 
 
-def readings(cases: Sequence[Case], strict: bool) -> dict[str, Reading]:
+def grounding_views(cases: Sequence[Case], strict: bool) -> dict[str, Reading]:
+    """Return the report's view of each AVLG reply, by item key."""
     cases = counted(cases, strict)
     if not strict:
-        return {case.item.key: _official_reading(case) for case in cases}
-    tracks, unplaced = _tracks(cases)
-    found = {case.item.key: _strict_reading(case, tracks.get(case.item.key)) for case in cases}
+        return {case.item.key: _official_track_view(case) for case in cases}
+    tracks, unplaced = _parse_tracks(cases)
+    found = {case.item.key: _strict_track_view(case, tracks.get(case.item.key)) for case in cases}
     return found | dict.fromkeys(unplaced, Reading(outcome="unanswered", remark=UNKNOWN_SCALE))
 
 
-def _tracks(cases: Sequence[Case]) -> tuple[dict[str, Track], list[str]]:
-    """The answers by key, and the keys of the replies whose boxes cannot be placed."""
-    read = [(case, read_track(case.reply or "", _frames(case))) for case in cases]
-    unplaced = of_unknown_scale([(case, track.boxes.values()) for case, track in read if track])
-    tracks = {case.item.key: track for case, track in read if track}
-    for key in unplaced:
-        del tracks[key]
-    return tracks, unplaced
+def _parse_tracks(cases: Sequence[Case]) -> tuple[dict[str, Track], list[str]]:
+    return parse_box_replies(
+        cases,
+        lambda c: read_track(c.reply or "", _frame_count(c)),
+        lambda track: track.boxes.values(),
+    )
 
 
-def _frames(case: Case) -> int:
+def _frame_count(case: Case) -> int:
     return 1 + max((frame_number(name) or 0 for name in case.label["bbox"]), default=0)
 
 
-def _strict_reading(case: Case, track: Track | None) -> Reading:
+def _strict_track_view(case: Case, track: Track | None) -> Reading:
     if track is None:
         return dict_reading(None)
     width, height = case.label["original_wh"]
@@ -68,21 +68,23 @@ def _strict_reading(case: Case, track: Track | None) -> Reading:
     )
 
 
-def _official_reading(case: Case) -> Reading:
+def _official_track_view(case: Case) -> Reading:
     found = _official_dict(case.reply or "")
     marks = [
         Mark("images", number, box)
         for number in range(len(case.item.inputs["images"]))
-        if (box := _first_four((found or {}).get(f"frame_{number}")))
+        if (box := _official_frame_box((found or {}).get(f"frame_{number}")))
     ]
     return dict_reading(found, marks)
 
 
-def _reduce(sums: Mapping[str, Estimate], strict: bool) -> dict[str, Estimate]:
+def _reduce_grounding(sums: Mapping[str, Estimate], strict: bool) -> dict[str, Estimate]:
     return {"score": percent(sums["iou"] / sums["n"], strict)}
 
 
-def _strict(track: Track | None, label: Mapping[str, Any], counts: Counter[str]) -> list[float]:
+def _strict_frame_scores(
+    track: Track | None, label: Mapping[str, Any], counts: Counter[str]
+) -> list[float]:
     counts["unanswered"] += track is None
     counts["rescaled_boxes"] += 0
     if track is None:
@@ -103,18 +105,19 @@ def _official_dict(reply: str) -> dict[Any, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def _official(reply: str, label: Mapping[str, Any]) -> list[float]:
+def _official_frame_scores(reply: str, label: Mapping[str, Any]) -> list[float]:
     found = _official_dict(reply) or {}
     frames = []
     for frame, true in label["bbox"].items():
         if true is None:
             frames.append(float(found.get(frame) is None))
-        elif box := _first_four(found.get(frame)):
+        elif box := _official_frame_box(found.get(frame)):
             frames.append(iou(scaled(box, *label["original_wh"]), from_xywh(true)))
     return frames
 
 
-def _first_four(value: Any) -> Box | None:
+def _official_frame_box(value: Any) -> Box | None:
+    """Read a box from a list's first four numbers, as the official scorer does."""
     if isinstance(value, list | tuple) and all(isinstance(v, int | float) for v in value[:4]):
         return read_box(value[:4])
     return None

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from avdialog.benchmarks.avi.schemes.box_scale import UNKNOWN_SCALE, of_unknown_scale, scale_notes
+from avdialog.benchmarks.avi.schemes.box_scale import UNKNOWN_SCALE, parse_box_replies, scale_notes
 from avdialog.benchmarks.avi.schemes.case import (
     Case,
     Row,
@@ -35,19 +35,20 @@ _NUMBER = re.compile(r"_\d+$")
 Boxes = list[tuple[str, Box]]
 
 
-def tally(cases: Sequence[Case], strict: bool) -> Statistics:
+def localization_statistics(cases: Sequence[Case], strict: bool) -> Statistics:
+    """Score AVL: 0.7 x mean IoU + 0.3 x the instance score."""
     cases = counted(cases, strict)
-    statistics = Statistics(partial(_reduce, strict=strict))
-    answers, unplaced = _answers(cases if strict else ())
+    statistics = Statistics(partial(_reduce_localization, strict=strict))
+    answers, unplaced = _parse_boxes(cases if strict else ())
     statistics.notes += scale_notes(unplaced)
     odd_keys = []
     for case in cases:
         if strict or case.reply is None:
             boxes = answers.get(case.item.key)
-            row = _strict(boxes, case.label)
+            row = _strict_localization(boxes, case.label)
         else:
             found, boxes = _official_boxes(case.reply)
-            row = _official(found, boxes, case.label)
+            row = _official_localization(found, boxes, case.label)
             if not all(isinstance(name, str) for name in found or ()):
                 odd_keys.append(case.item.key)
         statistics.counts["unanswered"] += boxes is None
@@ -57,14 +58,15 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
     return statistics
 
 
-def readings(cases: Sequence[Case], strict: bool) -> dict[str, Reading]:
+def localization_views(cases: Sequence[Case], strict: bool) -> dict[str, Reading]:
+    """Return the report's view of each AVL reply, by item key."""
     cases = counted(cases, strict)
-    answers, unplaced = _answers(cases if strict else ())
-    read = {}
+    answers, unplaced = _parse_boxes(cases if strict else ())
+    views = {}
     for case in cases:
         if strict:
             boxes = answers.get(case.item.key)
-            found = None if boxes is None else _numbered(boxes)
+            found = None if boxes is None else _number_boxes(boxes)
         else:
             found, boxes = _official_boxes(case.reply or "")
         width, height = case.label["original_wh"]
@@ -72,25 +74,17 @@ def readings(cases: Sequence[Case], strict: bool) -> dict[str, Reading]:
             Mark("images", 0, scaled(to_pixels(box, width, height), 1 / width, 1 / height), kind)
             for kind, box in boxes or ()
         ]
-        read[case.item.key] = dict_reading(found, marks)
-    return read | dict.fromkeys(unplaced, Reading(outcome="unanswered", remark=UNKNOWN_SCALE))
+        views[case.item.key] = dict_reading(found, marks)
+    return views | dict.fromkeys(unplaced, Reading(outcome="unanswered", remark=UNKNOWN_SCALE))
 
 
-def _answers(cases: Sequence[Case]) -> tuple[dict[str, Boxes], list[str]]:
-    """The answers by key, and the keys of the replies whose boxes cannot be placed."""
-    read = [(case, read_detections(case.reply or "")) for case in cases]
-    unplaced = of_unknown_scale([(case, found) for case, found in read if found])
-    answers = {
-        case.item.key: [(each.kind, each.box) for each in found]
-        for case, found in read
-        if found is not None
-    }
-    for key in unplaced:
-        del answers[key]
-    return answers, unplaced
+def _parse_boxes(cases: Sequence[Case]) -> tuple[dict[str, Boxes], list[str]]:
+    parsed, unplaced = parse_box_replies(cases, lambda c: read_detections(c.reply or ""), list)
+    return {key: [(d.kind, d.box) for d in found] for key, found in parsed.items()}, unplaced
 
 
-def _numbered(boxes: Boxes) -> dict[Any, Any]:
+def _number_boxes(boxes: Boxes) -> dict[Any, Any]:
+    """Name boxes as the labels do: `dog_1`, `dog_2` and so on."""
     seen: Counter[str] = Counter()
     named = {}
     for kind, box in boxes:
@@ -99,7 +93,7 @@ def _numbered(boxes: Boxes) -> dict[Any, Any]:
     return named
 
 
-def _reduce(sums: Mapping[str, Estimate], strict: bool) -> dict[str, Estimate]:
+def _reduce_localization(sums: Mapping[str, Estimate], strict: bool) -> dict[str, Estimate]:
     overlap = sums["iou"] / sums["n"]
     instance = (sums["named"] > 0) * instance_score(sums["squared_error"], sums["n"], 1.0)
     scores = {"score": 0.7 * overlap + 0.3 * instance, "iou": overlap, "instance": instance}
@@ -111,7 +105,7 @@ def _overlaps(boxes: Boxes | None, true: Boxes, label: Mapping[str, Any]) -> lis
     return match_boxes(placed, true)
 
 
-def _strict(boxes: Boxes | None, label: Mapping[str, Any]) -> Row:
+def _strict_localization(boxes: Boxes | None, label: Mapping[str, Any]) -> Row:
     true = [(kind_of(name), from_xywh(box)) for name, box in label["bbox"].items()]
     if not true:
         right = boxes == []
@@ -136,7 +130,9 @@ def _official_boxes(reply: str) -> tuple[dict[Any, Any] | None, Boxes | None]:
     return found, [(kind, box) for kind, box in boxes if box]
 
 
-def _official(found: dict[Any, Any] | None, boxes: Boxes | None, label: Mapping[str, Any]) -> Row:
+def _official_localization(
+    found: dict[Any, Any] | None, boxes: Boxes | None, label: Mapping[str, Any]
+) -> Row:
     true = [(_official_kind(name), from_xywh(box)) for name, box in label["bbox"].items()]
     overlaps = _overlaps(boxes, true, label)
     return {

@@ -1,4 +1,4 @@
-"""VAR and AVR: which candidates match the reference."""
+"""Scoring of the retrieval tasks VAR and AVR: which candidates match the reference."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -27,13 +27,14 @@ _WRAPPERS = (
 _INDEX_KEYS = ("index", "id", "candidate", "clip", "audio", "image", "number")
 _PARTS = ("recall_at_1", "recall_at_3", "f1")
 _COLUMNS = (*_PARTS, "confidence", "penalty")
-#: More indexes than this look like listing everything, and earn `_SPRAYED` of their credit.
+#: More indexes than this look like listing everything, and are weighted by `_LONG_LIST_WEIGHT`.
 _MAX_INDEXES = 6
-_SPRAYED = 0.3
+_LONG_LIST_WEIGHT = 0.3
 _FREE_REPEATS = 0.8
 
 
-def tally(cases: Sequence[Case], strict: bool) -> Statistics:
+def retrieval_statistics(cases: Sequence[Case], strict: bool) -> Statistics:
+    """Score VAR or AVR by recall@1, recall@3 and F1, penalising long and repeated rankings."""
     cases = counted(cases, strict)
     statistics = Statistics(partial(_reduce, strict=strict))
     rows: list[tuple[Case, tuple[float, ...]]] = []
@@ -43,7 +44,7 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
         if strict or case.reply is None:
             ranking = read_ranking(case.reply or "")
             statistics.counts["unanswered"] += ranking is None
-            rows.append((case, (*_strict(ranking, case.label), 1)))
+            rows.append((case, (*_strict_hits(ranking, case.label), 1)))
             if ranking is not None and _names_candidates(ranking, case):
                 rankings.add(ranking)
             continue
@@ -53,7 +54,7 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
             odd_tokens.append(case.item.key)
             continue
         rankings.add(ranking)
-        confidence = _SPRAYED if len(ranking) > _MAX_INDEXES else 1
+        confidence = _LONG_LIST_WEIGHT if len(ranking) > _MAX_INDEXES else 1
         rows.append((case, (*_hits(ranking, case.label), confidence)))
     statistics.unscored = crashes("a reply holds a digit that is no number", odd_tokens)
     if cases:
@@ -67,7 +68,8 @@ def tally(cases: Sequence[Case], strict: bool) -> Statistics:
     return statistics
 
 
-def read(case: Case, strict: bool) -> Reading:
+def retrieval_view(case: Case, strict: bool) -> Reading:
+    """Return the report's view of the ranking in a reply."""
     try:
         own_rules = strict or case.reply is None
         ranking = (read_ranking if own_rules else _official_ranking)(case.reply or "")
@@ -80,7 +82,7 @@ def read(case: Case, strict: bool) -> Reading:
 
 
 def read_ranking(reply: str) -> Ranking | None:
-    """The numbers in the last list, or else in the whole reply, in order and without repeats.
+    """Parse the numbers in the last list, or else the whole reply, in order and without repeats.
 
     JSON is read by its shape: a list of indexes or of objects with one, perhaps under a key such
     as `matches`. The numbers in any other JSON are no answer.
@@ -97,13 +99,16 @@ def read_ranking(reply: str) -> Ranking | None:
     if value is None and lists and isinstance(last := json_or_literal(f"[{lists[-1]}]"), list):
         value = last
     if value is not None:
-        return _indexes(value)
+        return _ranking_from_json(value)
     if not lists and "[" in reply:
         return None  # a list that was cut off, whose first numbers could score by luck
-    return _ranking((lists and _DIGITS.findall(lists[-1])) or _DIGITS.findall(reply)) or None
+    return (
+        _ranking_from_digits((lists and _DIGITS.findall(lists[-1])) or _DIGITS.findall(reply))
+        or None
+    )
 
 
-def _indexes(value: Any) -> Ranking | None:
+def _ranking_from_json(value: Any) -> Ranking | None:
     if isinstance(value, str) and "[" in value:
         value = json_or_literal(value)
     entries = value if isinstance(value, list | tuple) else [value]
@@ -121,10 +126,10 @@ def _indexes(value: Any) -> Ranking | None:
             return None
         if members.get("match", members.get("matches")) is not False:
             runs += [each[1] for each in found if each]
-    return _ranking(runs)
+    return _ranking_from_digits(runs)
 
 
-def _ranking(runs: Sequence[str]) -> Ranking:
+def _ranking_from_digits(runs: Sequence[str]) -> Ranking:
     # No candidate has ten digits, and `int` refuses thousands of them.
     return tuple(dict.fromkeys(int(run.lstrip("0")[:10] or 0) for run in runs))
 
@@ -140,15 +145,15 @@ def _hits(ranking: Ranking, label: Sequence[int]) -> list[float]:
     return [hit_at(1, ranking, label), hit_at(3, ranking, label), set_f1(ranking, label)]
 
 
-def _strict(ranking: Ranking | None, label: Sequence[int]) -> list[float]:
+def _strict_hits(ranking: Ranking | None, label: Sequence[int]) -> list[float]:
     if not ranking or not label:
         return [ranking == () and not label] * len(_PARTS)
-    weight = _SPRAYED if len(ranking) > max(_MAX_INDEXES, len(label)) else 1
+    weight = _LONG_LIST_WEIGHT if len(ranking) > max(_MAX_INDEXES, len(label)) else 1
     return [weight * hit for hit in _hits(ranking, label)]
 
 
 def _names_candidates(ranking: Ranking, case: Case) -> bool:
-    """False for stray numbers, as in "error 503", which must not pass for variety."""
+    """Return False for stray numbers, as in "error 503", which must not count as a new ranking."""
     candidates = case.item.hidden.get("candidates")
     return not candidates or all(index < candidates or index in case.label for index in ranking)
 

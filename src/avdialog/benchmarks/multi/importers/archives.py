@@ -15,20 +15,21 @@ from avdialog.base.writing import cannot_write
 from avdialog.data.folder import file_beside
 
 MAX_MEMBER_BYTES = 256 * 1024**2
-_ENDINGS = (".tar", ".tar.gz", ".tgz")
-_ERRORS = (tarfile.TarError, EOFError, OSError, zlib.error)
+_TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz")
+_TAR_ERRORS = (tarfile.TarError, EOFError, OSError, zlib.error)
 
 
 def find_archives(source: Path) -> list[Path]:
+    """Return the tar archives in a folder, or `source` itself if it is one."""
     paths = [source] if source.is_file() else sorted(source.rglob("[!.]*"))
-    found = [path for path in paths if path.name.lower().endswith(_ENDINGS) and path.is_file()]
+    found = [path for path in paths if path.name.lower().endswith(_TAR_SUFFIXES) and path.is_file()]
     for path in (path for path in found if path != source):
         file_beside(source, path.relative_to(source).as_posix(), "--source")
     return found
 
 
 def members(archive: Path) -> Iterator[tuple[PurePosixPath, Callable[[], bytes]]]:
-    """Each plain file, with a reader that works until the next is taken. Links are passed over."""
+    """Yield each regular file's path and a reader that is valid until the next. Skip links."""
     say(f"Reading {archive.name}")
     try:
         with tarfile.open(archive) as tar:
@@ -36,15 +37,18 @@ def members(archive: Path) -> Iterator[tuple[PurePosixPath, Callable[[], bytes]]
                 path = PurePosixPath(member.name)
                 # macOS adds a ._ twin of every file.
                 if member.isfile() and not path.name.startswith("."):
-                    yield path, partial(_content, archive, tar, member)
-    except _ERRORS as error:
+                    yield path, partial(_read_member, archive, tar, member)
+    except _TAR_ERRORS as error:
         if archive.stat().st_size < 1024 and archive.read_bytes().startswith(b"version "):
             read_text(archive)  # which explains a Git LFS pointer
-        raise _damaged(archive, error) from error
+        raise _archive_error(archive, error) from error
 
 
 class Archives:
-    """The members that are wanted, in one temporary file, since gzip can be read only in order."""
+    """The wanted members of tar archives, in one temporary file, since gzip is read only in order.
+
+    Nothing is ever written under a member's own name.
+    """
 
     def __init__(self) -> None:
         self._offered: dict[str, tuple[Path, PurePosixPath]] = {}
@@ -56,9 +60,11 @@ class Archives:
         return name in self._offered
 
     def offer(self, name: str, archive: Path, member: PurePosixPath) -> None:
+        """Register an archive member under a media name, without reading it."""
         self._offered[name] = archive, member
 
     def fetch(self, names: Collection[str]) -> None:
+        """Copy the named members to the temporary file, in one pass over each archive."""
         wanted = {self._offered[name]: name for name in names if name in self}
         for archive in sorted({archive for archive, _ in wanted}):
             for member, read in members(archive):
@@ -69,20 +75,21 @@ class Archives:
                         raise cannot_write(Path(tempfile.gettempdir()), error) from error
 
     def read(self, name: str) -> bytes:
+        """Return the bytes of a member that was fetched."""
         start, size = self._places[name]
         self._spool.seek(start)
         return self._spool.read(size)
 
 
-def _content(archive: Path, tar: tarfile.TarFile, member: tarfile.TarInfo) -> bytes:
+def _read_member(archive: Path, tar: tarfile.TarFile, member: tarfile.TarInfo) -> bytes:
     if member.size > MAX_MEMBER_BYTES:
         raise InputError(f"{archive}: {member.name} is past the limit of 256 MiB.", "remove it.")
     try:
         stream = tar.extractfile(member)
         return stream.read() if stream else b""
-    except _ERRORS as error:
-        raise _damaged(archive, error) from error
+    except _TAR_ERRORS as error:
+        raise _archive_error(archive, error) from error
 
 
-def _damaged(archive: Path, error: BaseException) -> InputError:
+def _archive_error(archive: Path, error: BaseException) -> InputError:
     return InputError(f"{archive} cannot be read ({first_line(error)}).", "download it again.")

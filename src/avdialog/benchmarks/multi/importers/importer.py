@@ -32,21 +32,26 @@ class ScriptSettings(BaseModel):
 
 
 class Importer(MultiBuilder):
-    """A script writes `read` and `about`. A row's `where` says where it came from."""
+    """The base class of import scripts, which implement `read` and `about`.
+
+    A row's `where` says where in the source it came from.
+    """
 
     OPTIONS = frozenset({"source", "size", "seed"})
     #: What `--source` must be, for messages.
     WANTS: ClassVar[str]
 
     def read(self) -> Rows:
+        """Read the source, and return its rows by task."""
         raise NotImplementedError("the script has no read()")
 
     def about(self) -> Source:
-        """Called after `read`. The languages and what was left out are filled in."""
+        """Describe the source. Called after `read`; languages and skipped rows are added later."""
         raise NotImplementedError("the script has no about()")
 
     @cached_property
     def source(self) -> Path:
+        """The path given as `--source`, which must exist."""
         if not self.config.source:
             raise InputError("there is no --source.", f"give {self.WANTS}.")
         path = Path(self.config.source).expanduser()
@@ -60,11 +65,11 @@ class Importer(MultiBuilder):
 
     @cached_property
     def skipped(self) -> Counter[str]:
-        """How many were left out, by what they are, such as "rows with no label"."""
+        """Counts of what was left out, by a description such as "rows with no label"."""
         return Counter()
 
     def table(self, usual: str, endings: Sequence[str]) -> Path:
-        """`--source` if it is a file, or else the one table in it."""
+        """Return `--source` if it is a file, or else the one table in that folder."""
         if self.source.is_file():
             return self.source
         if (self.source / usual).is_file():
@@ -78,19 +83,21 @@ class Importer(MultiBuilder):
         return found[0]
 
     def beside(self, table: Path, written: str) -> str:
-        """The name of a media file that `table` gives by a relative or an absolute path."""
+        """Return the name of a media file that `table` gives by a relative or an absolute path."""
         name = media_name(table.parent.relative_to(self.root).as_posix(), written)
         return name_within(self.root, name) or name
 
     def select(
         self, entries: Iterable[T], kind: Callable[[T], Hashable], default: int | None = None
     ) -> list[T]:
-        """`--size` entries, as even in `kind` as they allow, in an order that tells nothing."""
+        """Sample `--size` entries, balanced over `kind` as far as possible, in a shuffled order."""
         kinds = defaultdict(list)
         for entry in Dice(self.seed, "select").shuffled(entries):
             kinds[kind(entry)].append(entry)
-        dealt = (e for e in chain.from_iterable(zip_longest(*kinds.values())) if e is not None)
-        return Dice(self.seed, "order").shuffled(list(dealt)[: self.config.size or default])
+        interleaved = (
+            e for e in chain.from_iterable(zip_longest(*kinds.values())) if e is not None
+        )
+        return Dice(self.seed, "order").shuffled(list(interleaved)[: self.config.size or default])
 
     def origin(self) -> Source:
         languages = {row["lang"] for rows in self._rows.values() for row in rows}
@@ -107,12 +114,12 @@ class Importer(MultiBuilder):
             row = {"id": number, "source": source.name, "licence": source.licence, **row}
             if "options" in row:
                 options = sorted(row["options"])
-                dice = Dice(self.seed, "options", row.get("group_id") or number, *options)
+                rng = Dice(self.seed, "options", row.get("group_id") or number, *options)
                 # A source's labels have no order, so one such as "none of the above" goes last.
-                options = sorted(dice.shuffled(options), key=is_summary)
+                options = sorted(rng.shuffled(options), key=is_summary)
                 row |= {"options": options, "shuffle": False}
-            if any(name in self.archives for name in _media(row)):
-                row["files"] = {name: self._file(name).read() for name in _media(row)}
+            if any(name in self.archives for name in _audio_names(row)):
+                row["files"] = {name: self._file(name).read() for name in _audio_names(row)}
             yield row
 
     @cached_property
@@ -124,13 +131,22 @@ class Importer(MultiBuilder):
         if self.skipped:
             say(self._left_out())
         uses = {
-            name: row["where"] for rows in found.values() for row in rows for name in _media(row)
+            name: row["where"]
+            for rows in found.values()
+            for row in rows
+            for name in _audio_names(row)
         }
         self.archives.fetch(uses)
-        bad = [f"{where}: {cause}" for name, where in uses.items() if (cause := self._fault(name))]
+        bad = [
+            f"{where}: {cause}"
+            for name, where in uses.items()
+            if (cause := self._file_problem(name))
+        ]
         if bad:
-            more = f" {len(bad) - 1} more of {len(uses)} files cannot be read." * (len(bad) > 1)
-            raise InputError(bad[0] + more)
+            message = bad[0]
+            if len(bad) > 1:
+                message += f" {len(bad) - 1} more of {len(uses)} files cannot be read."
+            raise InputError(message)
         return found
 
     def _left_out(self) -> str:
@@ -142,8 +158,8 @@ class Importer(MultiBuilder):
             return MediaFile(name, self.archives.read(name))
         return file_in(self.root, name)
 
-    def _fault(self, name: str) -> str | None:
-        """Whether a file is absent, empty, a Git LFS pointer or a web page."""
+    def _file_problem(self, name: str) -> str | None:
+        """Return why a file is unreadable (absent, empty, an LFS pointer, a web page), or None."""
         try:
             with opened(self._file(name)):
                 return None
@@ -151,6 +167,6 @@ class Importer(MultiBuilder):
             return str(error)
 
 
-def _media(row: dict[str, Any]) -> list[str]:
+def _audio_names(row: dict[str, Any]) -> list[str]:
     parts = (row, row.get("opening") or {}, *row.get("script", ()))
     return [part["audio"] for part in parts if part.get("audio")]

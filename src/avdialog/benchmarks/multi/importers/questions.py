@@ -6,12 +6,15 @@ from typing import Any
 
 from avdialog.synth.dice import Dice
 
-_EMOTION = {"en": "Which emotion does the speaker express?", "zh": "说话人表达的是哪种情绪？"}
+_EMOTION_QUESTIONS = {
+    "en": "Which emotion does the speaker express?",
+    "zh": "说话人表达的是哪种情绪？",
+}
 
 
 def emotion_question(lang: str, label: str, options: Collection[str]) -> dict[str, Any]:
-    """It is asked in English of any language but Chinese."""
-    question = _EMOTION.get(lang, _EMOTION["en"])
+    """Return the fields of an emotion question, which is in English for all but Chinese."""
+    question = _EMOTION_QUESTIONS.get(lang, _EMOTION_QUESTIONS["en"])
     return {"lang": lang, "question": question, "options": list(options), "answer": [label]}
 
 
@@ -19,10 +22,10 @@ def with_distractors(
     right: Collection[str],
     counts: Counter[str],
     size: int,
-    dice: Dice,
+    rng: Dice,
     family: Callable[[str], Hashable],
 ) -> list[str]:
-    """Up to `size` options. No wrong one shares its `family` with another option.
+    """Add wrong options up to `size` in all. None shares its `family` with another option.
 
     Wrong ones are drawn as often as `counts` has them, so that "the commonest" gains little.
     """
@@ -32,7 +35,7 @@ def with_distractors(
         free = [(label, n) for label, n in sorted(counts.items()) if family(label) not in taken]
         if not free:
             break
-        ticket = dice.integer(1, sum(n for _, n in free))
+        ticket = rng.integer(1, sum(n for _, n in free))
         for label, n in free:
             if (ticket := ticket - n) <= 0:
                 options.append(label)
