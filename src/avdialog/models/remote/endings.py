@@ -30,8 +30,10 @@ _BANNED = "pup_limited_disabled"
 def ending(*reasons: Any) -> Ending:
     """Classify a reply's finish reason and, behind a gateway, the vendor's own reason.
 
-    >>> ending("eos"), ending("stop", "network_error"), ending("error", "SAFETY"), ending(None)
-    ('done', 'broken', 'refused', 'unknown')
+    >>> ending("eos"), ending("stop", "network_error")
+    ('done', 'broken')
+    >>> ending("error", "SAFETY"), ending(None)
+    ('refused', 'unknown')
     """
     words = [re.sub(r"\W", "_", reason[:100].lower()) for reason in reasons if reason]
     if _BANNED in words:

@@ -78,7 +78,7 @@ async def check_route(session: aiohttp.ClientSession, server: Server, route: Rou
 def _base_url_hint(url: str, route: Route) -> str:
     """Return the hint for a wrong base URL.
 
-    >>> _advice("http://host/v1/v1", Route("chat/completions", "m"))
+    >>> _base_url_hint("http://host/v1/v1", Route("chat/completions", "m"))
     "check the model's name and the base URL, which may be http://host/v1."
     """
     root = re.sub(r"(/v\d\w*)+$", "", url.removesuffix(f"/{route.path}"))
