@@ -1,4 +1,4 @@
-"""Spearman's correlation and weighted kappa, with intervals by resampling groups."""
+"""Rater agreement: Spearman's correlation and weighted kappa, with bootstrap intervals."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,7 +13,7 @@ from avdialog.scoring.markup import HAN
 from avdialog.scoring.statistics import RESAMPLES, Estimate, interval
 
 FEWEST_PAIRS = 3
-#: An interval from the rest of the resamples would look surer than the data is.
+#: The share of resamples that may be undefined. Past it, the rest give too narrow an interval.
 _MOST_UNDEFINED = 0.05
 _MAX_CELLS_AT_ONCE = 500_000
 #: Scripts that put no spaces between words: Han, kana and Thai.
@@ -21,6 +21,8 @@ _UNSPACED = re.compile(f"[{HAN}\u3041-\u30fa\u0e01-\u0e30]")
 
 
 class Pair(NamedTuple):
+    """Two scores of one case, and the group with which the case is resampled."""
+
     group: str
     first: float
     second: float
@@ -28,7 +30,10 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class Measure:
-    """`reason` says why it has no value, or else why it has no interval."""
+    """An agreement statistic with its confidence interval.
+
+    `reason` says why it has no value, or else why it has no interval.
+    """
 
     value: float | None = None
     low: float | None = None
@@ -37,7 +42,7 @@ class Measure:
 
 
 class _Table:
-    """Pairs as counts of their distinct values, so that a resample is only other counts."""
+    """Score pairs as counts of their distinct values, so a resample only changes the counts."""
 
     def __init__(self, pairs: Sequence[Pair]) -> None:
         groups, first, second = zip(*pairs, strict=True)
@@ -45,15 +50,15 @@ class _Table:
         numbers = {name: number for number, name in enumerate(sorted(set(groups)))}
         cells, cell = np.unique(np.column_stack([first, second]), axis=0, return_inverse=True)
         self.groups, self.first, self.second = len(numbers), cells[:, 0], cells[:, 1]
-        self._by_group = _tally(cell.ravel(), np.array([numbers[name] for name in groups]))
+        self._by_group = _count_matrix(cell.ravel(), np.array([numbers[name] for name in groups]))
 
     def estimate(self, *statistics: "_Statistic") -> list[Estimate]:
-        """Each statistic on the data and its resamples, which depend only on the groups."""
+        """Compute each statistic on the data and on resamples, which depend only on the groups."""
         found = [[each(self, counts) for each in statistics] for counts in self._counts()]
         return [np.concatenate(blocks) for blocks in zip(*found, strict=True)]
 
     def _counts(self) -> Iterator[Estimate]:
-        """Blocks of (cells, resamples)."""
+        """Yield the counts in blocks of shape (cells, resamples), starting with the data's own."""
         yield self._by_group @ np.ones((self.groups, 1))
         rng = np.random.default_rng(self.groups)
         step = max(1, _MAX_CELLS_AT_ONCE // max(self._by_group.shape))
@@ -69,11 +74,12 @@ _Statistic = Callable[[_Table, Estimate], Estimate]
 
 
 def agreement(pairs: Sequence[Pair], *, unordered: bool = False) -> dict[str, Measure]:
-    """`spearman`, `kappa` and the `mean_difference`, first minus second.
+    """Return `spearman`, `kappa` and the `mean_difference`, first minus second.
 
     If the sides are `unordered`, as any two raters are, each pair counts in both orders.
 
-    >>> agreement([Pair("a", 1, 2), Pair("b", 2, 3), Pair("c", 4, 5)])["spearman"].value
+    >>> pairs = [Pair("a", 1, 2), Pair("b", 2, 3), Pair("c", 4, 5)]
+    >>> agreement(pairs)["spearman"].value
     1.0
     """
     names = ["spearman", "kappa", *([] if unordered else ["mean_difference"])]
@@ -92,9 +98,9 @@ def agreement(pairs: Sequence[Pair], *, unordered: bool = False) -> dict[str, Me
 
 
 def following(lengths: Mapping[str, Sequence[Pair]]) -> dict[str, Measure]:
-    """Spearman for each named side's pairs of length and score.
+    """Return Spearman's correlation between length and score for each named rater.
 
-    Two sides must be of the same cases, and then have a `difference`, on the same resamples.
+    Two raters must have scored the same cases. They also get a `difference`, on the same resamples.
     """
     found, defined = {}, []
     for name, pairs in lengths.items():
@@ -112,7 +118,7 @@ def following(lengths: Mapping[str, Sequence[Pair]]) -> dict[str, Measure]:
 
 
 def length_of(text: str) -> tuple[int, str]:
-    """A text's words and Chinese characters, and which of the two it mostly has.
+    """Count a text's words and Chinese characters, and say which of the two it mostly has.
 
     >>> length_of("Well, I'm here - always."), length_of("别担心，OK？")
     ((4, 'words'), (4, 'characters'))
@@ -146,8 +152,8 @@ def _measure(values: Estimate, groups: int, undefined: str | None = None) -> Mea
     return Measure(value, low, high)
 
 
-def _tally(rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Any:
-    """A sparse matrix of how often each place is named."""
+def _count_matrix(rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Any:
+    """Return a sparse matrix that counts each (row, column) position."""
     from scipy.sparse import csr_array
 
     return csr_array((np.ones(len(rows)), (rows, columns)))
@@ -160,16 +166,16 @@ def _spearman(table: _Table, counts: Estimate) -> Estimate:
 
 
 def _ranks(values: Estimate, counts: Estimate) -> tuple[Estimate, Estimate]:
-    """Each cell's rank less the mean rank, ties sharing theirs, and the sum of their squares."""
+    """Return each cell's centred rank, averaged over ties, and the sum of the squared ranks."""
     _, level = np.unique(values, return_inverse=True)
-    tied = _tally(level, np.arange(len(values))) @ counts
+    tied = _count_matrix(level, np.arange(len(values))) @ counts
     reached = np.cumsum(tied, axis=0)
     ranks = reached - (tied + reached[-1]) / 2
     return ranks[level], np.einsum("lr,lr,lr->r", tied, ranks, ranks)
 
 
 def _kappa(table: _Table, counts: Estimate) -> Estimate:
-    """With quadratic weights, it needs only moments, and so holds for means of scores too."""
+    """Compute quadratic-weighted kappa from moments alone, so that it works on mean scores too."""
     first, second = table.first, table.second
     product = _mean(first, counts) * _mean(second, counts)
     by_chance = _mean(first**2 + second**2, counts) - 2 * product

@@ -1,4 +1,4 @@
-"""Boxes: reading, scaling, overlap and matching."""
+"""Bounding boxes: parsing, scaling, IoU and matching."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ THOUSAND = 1001
 
 
 def read_box(value: Any) -> Box | None:
-    """Four values that `float` accepts, or a string literal of them."""
+    """Parse a box from four values that `float` accepts, or from a string literal of them."""
     try:
         left, top, right, bottom = map(float, literal(value) if isinstance(value, str) else value)
     except (TypeError, ValueError, OverflowError):
@@ -26,7 +26,7 @@ def from_xywh(box: Sequence[float]) -> Box:
 
 
 def is_fractional(box: Box) -> bool:
-    """Whether a box is given in fractions of the picture, allowing some overshoot."""
+    """Return whether a box is given in fractions of the picture, allowing some overshoot."""
     return max(map(abs, box)) <= 1.5
 
 
@@ -48,7 +48,7 @@ def to_pixels(box: Box, width: float, height: float) -> Box:
 
 
 def iou(first: Box, second: Box) -> float:
-    """Intersection over union on continuous, unclipped corners. An inverted box gives 0.
+    """Return intersection over union on continuous, unclipped corners. An inverted box gives 0.
 
     >>> iou((0, 0, 2, 2), (1, 0, 3, 2))
     0.3333333333333333
@@ -65,7 +65,7 @@ def iou(first: Box, second: Box) -> float:
 def match_boxes(
     predictions: Sequence[tuple[str, Box]], references: Sequence[tuple[str, Box]]
 ) -> list[float]:
-    """The IoU of each match. Each reference in turn takes the best unused box of its class."""
+    """Return the IoU of each match. Each reference in turn takes its class's best unused box."""
     unused = list(predictions)
     overlaps = []
     for kind, reference in references:

@@ -1,4 +1,4 @@
-"""Boxes in a reply: as they were asked for, or in the shapes that Qwen and Gemini are trained on.
+"""Boxes are parsed in the requested format, or in those that Qwen and Gemini are trained on.
 
 | Shape | Model | Numbers |
 |---|---|---|
@@ -26,7 +26,7 @@ _CORNERS = (
     ("x min", "y min", "x max", "y max"),
     ("left", "top", "right", "bottom"),
 )
-_WRAPPERS = ("boxes", "bboxes", "bounding boxes", "frames")
+_BOX_WRAPPERS = ("boxes", "bboxes", "bounding boxes", "frames")
 _FRAME_KEYS = ("frame", "frame id", "frame index", "frame idx", "frame number", "image", "label")
 _FRAME = re.compile(r"(?:frame|image|帧|第)? ?([0-9]{1,4}) ?帧?")
 _INSTANCE = re.compile(r"(?: |(?<=[^\W\d]{3}))[0-9]+$")
@@ -43,6 +43,8 @@ _PATCH = 28
 
 @dataclass(frozen=True)
 class Detection:
+    """One box in a reply, with its class."""
+
     #: The class, without an instance's number. Empty where the reply gives none.
     kind: str
     #: With x first, on the reply's own scale.
@@ -53,7 +55,7 @@ class Detection:
 
 @dataclass(frozen=True)
 class Track:
-    """One object through a clip's frames."""
+    """One object's boxes through a clip's frames."""
 
     boxes: dict[int, Detection]
     #: The frames in which the reply says that it does not appear.
@@ -61,7 +63,7 @@ class Track:
 
 
 def kind_of(name: Any) -> str:
-    """The class in an instance's name.
+    """Return the class in an instance's name, without the instance's number.
 
     >>> kind_of("Acoustic_Guitar_2"), kind_of("dog 1"), kind_of("mp3")
     ('acoustic guitar', 'dog', 'mp3')
@@ -70,20 +72,20 @@ def kind_of(name: Any) -> str:
 
 
 def read_detections(reply: str) -> list[Detection] | None:
-    """The labelled boxes. Empty if the reply says that there are none, and None for no answer.
+    """Parse a reply's labelled boxes. Return [] if it says there are none, None for no answer.
 
     >>> read_detections('[{"box_2d": [500, 100, 900, 400], "label": "Dog"}]')
     [Detection(kind='dog', box=(100.0, 500.0, 400.0, 900.0), is_qwen=False)]
     >>> read_detections('{"error": "I cannot see"}') is None
     True
     """
-    value = answer_value(reply, _WRAPPERS)
+    value = answer_value(reply, _BOX_WRAPPERS)
     if value in ({}, []) or _NOTHING.fullmatch(reply.strip()):
         return []
     if value is None:
-        pairs: list[tuple[Any, Any]] = list(_in_tokens(reply))
+        pairs: list[tuple[Any, Any]] = list(_boxes_in_tokens(reply))
     else:
-        pairs = [pair for record in _records(value) for pair in _named(record)]
+        pairs = [pair for record in _records(value) for pair in _named_boxes(record)]
     found = [
         replace(each, kind=kind)
         for name, written in pairs
@@ -94,7 +96,7 @@ def read_detections(reply: str) -> list[Detection] | None:
 
 
 def read_track(reply: str, frames: int) -> Track | None:
-    """A box, or its absence, in each of `frames` frames. None for no answer.
+    """Parse a box, or its absence, for each of `frames` frames. Return None for no answer.
 
     A frame that is left out is absent, unless the reply holds something that could be meant for it.
 
@@ -102,7 +104,7 @@ def read_track(reply: str, frames: int) -> Track | None:
     >>> list(track.boxes), set(track.absent)
     ([1], {0})
     """
-    value = answer_value(reply, _WRAPPERS)
+    value = answer_value(reply, _BOX_WRAPPERS)
     if value == {}:
         return Track({}, frozenset(range(frames)))
     entries = _by_frame(reply, value, frames)
@@ -126,7 +128,7 @@ def read_track(reply: str, frames: int) -> Track | None:
 
 
 def boxes_in(value: Any, depth: int = 0) -> list[Detection]:
-    """The box or boxes that one value holds, unlabelled."""
+    """Return the box or boxes that one parsed value holds, without labels."""
     if depth > 4:
         return []
     if isinstance(value, str):
@@ -135,7 +137,7 @@ def boxes_in(value: Any, depth: int = 0) -> list[Detection]:
             return boxes_in(parsed, depth + 1)
         return [box for four in _TWO_POINTS.findall(value) for box in boxes_in(four, depth + 1)]
     if isinstance(value, dict):
-        return _in_record(by_name(value), depth)
+        return _boxes_in_record(by_name(value), depth)
     if not isinstance(value, list | tuple):
         return []
     if len(value) == 2 and all(isinstance(p, list | tuple) and len(p) == 2 for p in value):
@@ -146,23 +148,23 @@ def boxes_in(value: Any, depth: int = 0) -> list[Detection]:
 
 
 def has_y_first(reply: str) -> bool:
-    """Whether the reply gives boxes in Gemini's order."""
+    """Return whether the reply gives boxes in Gemini's order, y before x."""
     return bool(re.search(r"""["']box_2d["']\s*+:""", reply))
 
 
 def shows_thousandths(found: Iterable[Detection], size: Sequence[float]) -> bool:
-    """Whether some `bbox_2d` must be in thousandths, as in pixels it would leave the picture."""
-    return any(_is_unsettled(each) and not _fits(each.box, size) for each in found)
+    """Return whether a `bbox_2d` must be in thousandths: as pixels it would leave the picture."""
+    return any(_has_ambiguous_scale(each) and not _fits(each.box, size) for each in found)
 
 
 def may_be_pixels(found: Iterable[Detection], size: Sequence[float]) -> bool:
-    """Whether some `bbox_2d` also fits as pixels, in a picture that is small enough to tell."""
+    """Return whether some `bbox_2d` also fits as pixels, in a picture small enough to tell."""
     whole_range = (0, 0, THOUSAND, THOUSAND)
-    fitting = (_is_unsettled(each) and _fits(each.box, size) for each in found)
+    fitting = (_has_ambiguous_scale(each) and _fits(each.box, size) for each in found)
     return not _fits(whole_range, size) and any(fitting)
 
 
-def _is_unsettled(found: Detection) -> bool:
+def _has_ambiguous_scale(found: Detection) -> bool:
     return found.is_qwen and not is_fractional(found.box) and max(found.box) <= THOUSAND
 
 
@@ -170,7 +172,7 @@ def _fits(box: Box, size: Sequence[float]) -> bool:
     return box[2] <= size[0] + _PATCH and box[3] <= size[1] + _PATCH
 
 
-def _in_record(members: dict[str, Any], depth: int) -> list[Detection]:
+def _boxes_in_record(members: dict[str, Any], depth: int) -> list[Detection]:
     for corners in _CORNERS:
         if all(name in members for name in corners):
             return boxes_in([members[name] for name in corners], depth + 1)
@@ -178,7 +180,7 @@ def _in_record(members: dict[str, Any], depth: int) -> list[Detection]:
     if not key:
         return []
     found = boxes_in(members[key], depth + 1)
-    # Corners that are named need no turning.
+    # Corners that are named need no reordering.
     if key == _GEMINI and not isinstance(members[key], dict):
         return [Detection("", (x1, y1, x2, y2)) for y1, x1, y2, x2 in (d.box for d in found)]
     return [replace(each, is_qwen=True) for each in found] if key == _QWEN else found
@@ -188,8 +190,8 @@ def _records(value: Any) -> Sequence[Any]:
     return value if isinstance(value, list | tuple) else [value]
 
 
-def _named(record: Any) -> list[tuple[Any, Any]]:
-    """Each name in a labelled object or a dict of instances, with what stands for its box."""
+def _named_boxes(record: Any) -> list[tuple[Any, Any]]:
+    """Return (name, box value) pairs from a labelled object or a dict of instances."""
     if (label := label_of(record)) and boxes_in(record):
         return [(label, record)]
     if not isinstance(record, dict) or boxes_in(record):  # the latter is a box of nothing named
@@ -202,8 +204,8 @@ def _named(record: Any) -> list[tuple[Any, Any]]:
     ]
 
 
-def _in_tokens(reply: str) -> list[tuple[str, tuple[str, ...]]]:
-    """Boxes as two points after a name. Servers often strip the tokens around both."""
+def _boxes_in_tokens(reply: str) -> list[tuple[str, tuple[str, ...]]]:
+    """Parse boxes given as two points after a name. Servers often strip the tokens around both."""
     reply = reply[-MAX_REPLY_CHARS:]
     found, name, end = [], "", 0
     for box in _TWO_POINTS.finditer(reply):
@@ -219,9 +221,9 @@ def _in_tokens(reply: str) -> list[tuple[str, tuple[str, ...]]]:
 
 
 def _by_frame(reply: str, value: Any, frames: int) -> list[tuple[int | None, Any]]:
-    """Each entry with the number of its frame, if it names one."""
+    """Pair each entry with the number of its frame, or with None if it names no frame."""
     if value is None:
-        return [(frame_number(name), box) for name, box in _in_tokens(reply)]
+        return [(frame_number(name), box) for name, box in _boxes_in_tokens(reply)]
     entries: list[tuple[int | None, Any]] = []
     records = _records(value)
     for record in records:
@@ -240,7 +242,7 @@ def _by_frame(reply: str, value: Any, frames: int) -> list[tuple[int | None, Any
 
 
 def frame_number(name: Any) -> int | None:
-    """The number in a frame's name, such as "frame_3", "Frame 3" or "3"."""
+    """Parse the number in a frame's name, such as "frame_3", "Frame 3" or "3"."""
     found = _FRAME.fullmatch(name_of(name))
     return int(found[1]) if found else None
 

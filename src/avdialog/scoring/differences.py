@@ -1,10 +1,10 @@
-"""Paired differences between two runs' scores and aggregates, with their intervals.
+"""Paired differences between two runs' scores and aggregates, with confidence intervals.
 
-Every score of each run is one array, so that a benchmark's own formulas carry it to the
-aggregates. Entry 0 is the score itself, and the resamples follow. Then each task has a stretch in
-which it alone varies: one entry for each group, with the two runs' replies to that group
-exchanged, and one for each of its scores, in which the second run's is nudged. In the last two
-entries, every score is at its least and at its most.
+Every score of each run is one array, so that a benchmark's own formulas carry it to the aggregates.
+Entry 0 is the score itself, and the resamples follow. Then each task has a block in which it alone
+varies: one entry for each group, with the two runs' replies to that group swapped, and one for each
+of its scores, in which the second run's is nudged. In the last two entries, every score is at its
+minimum and at its maximum.
 """
 
 import math
@@ -37,7 +37,7 @@ Both = tuple[Statistics, Statistics]
 
 @dataclass(frozen=True)
 class Share:
-    """One task's part in a difference."""
+    """One task's contribution to the difference between two runs."""
 
     #: What each of its groups adds to the difference.
     effects: Estimate
@@ -48,44 +48,52 @@ class Share:
 
 
 class Pairing:
-    """Two runs' statistics of the same items, by task."""
+    """Two runs' scores on the same items, by task, as the arrays that this module describes."""
 
     def __init__(self, tasks: Mapping[str, Both]) -> None:
-        scored = {task: _scored(task, *both) for task, both in tasks.items()}
+        scored = {task: _paired_scores(task, *both) for task, both in tasks.items()}
         counts = {task: len(set(first.groups)) for task, (first, _) in tasks.items()}
         length = 1 + RESAMPLES + sum(counts.values()) + sum(map(len, scored.values())) + 2
         #: By task, and as `TASK.PART`: the scores that both runs have.
         self.scores: dict[str, tuple[Estimate, Estimate]] = {}
         #: For each task: its groups' entries, how many rows each has in each of its scores, and
         #: each score's rare parts.
-        self._stretches: list[tuple[slice, Estimate, list[list[Share]]]] = []
+        self._blocks: list[tuple[slice, Estimate, list[list[Share]]]] = []
         start = 1 + RESAMPLES
         for task, (first, second) in tasks.items():
-            own, resting = slice(start, start + counts[task]), (supports(first), supports(second))
+            own, both_supports = (
+                slice(start, start + counts[task]),
+                (supports(first), supports(second)),
+            )
             sizes = np.zeros((len(scored[task]), counts[task]))
             for number, (part, sides) in enumerate(scored[task].items()):
-                before, after = (_placed(side, own, length) for side in sides)
+                before, after = (_full_array(side, own, length) for side in sides)
                 low, high = first.bounds_of.get(part, first.bounds)
                 after[own.stop + number] += _NUDGE * (high - low)
                 # A score may pass its usual bounds, as a latency does.
                 drawn = np.array(sides)[:, : 1 + RESAMPLES]
                 before[-2:] = after[-2:] = min(low, drawn.min()), max(high, drawn.max())
                 self.scores[task if part == "score" else f"{task}.{part}"] = before, after
-                sizes[number] = min((each[part].sizes for each in resting), key=effective_groups)
-            self._stretches.append((own, sizes, _rare_parts(first, scored[task], sizes)))
+                sizes[number] = min(
+                    (each[part].sizes for each in both_supports), key=effective_groups
+                )
+            self._blocks.append((own, sizes, _rare_parts(first, scored[task], sizes)))
             start = own.stop + len(sizes)
 
     def interval(self, first: Estimate, second: Estimate, level: float) -> tuple[float, float]:
-        """Of `second` minus `first`, which are among `scores` or made from them."""
+        """Return the confidence interval of `second` minus `first`.
+
+        Both are among `scores`, or computed from them.
+        """
         gaps, every, rare = second - first, [], []
-        for own, sizes, parts in (each for each in self._stretches if len(each[1])):
+        for own, sizes, parts in (each for each in self._blocks if len(each[1])):
             widths = np.abs(gaps[own.stop : own.stop + len(sizes)] - gaps[0]) / _NUDGE
             groups = effective_groups(sizes[widths.argmax()])
             effects = (gaps[0] - gaps[own]) / 2
             every.append(Share(effects, groups, float(widths.sum())))
             for some, scale in zip(parts, widths, strict=True):
                 rare += [Share(s.effects * scale, s.groups, s.width * scale) for s in some]
-        shares = [each for each in every if each.width > TINY or _moved(each.effects).any()]
+        shares = [each for each in every if each.width > TINY or _nonzero(each.effects).any()]
         width = round(float(abs(first[-1] - first[-2])), 9)
         # Where a formula is flat, as a product is at 0, nothing shows which tasks it rests on.
         shares = shares or [Share(each.effects, each.groups, width) for each in every]
@@ -94,15 +102,19 @@ class Pairing:
 
 
 def corrected(tests: int) -> float:
-    """The level at which so many intervals all hold together at 95%, by Bonferroni's rule."""
+    """Return the confidence level at which `tests` intervals hold jointly at 95% (Bonferroni)."""
     return 100 - 5 / max(tests, 1)
 
 
 def exchanged(first: Statistics, second: Statistics, part: str) -> Estimate:
-    """What each group, in sorted order, adds to the difference in one score."""
+    """Return what each group, in sorted order, adds to the difference in the score `part`."""
     ones, others = _on_one_scale(first, second)
-    before = reduced(first, _rows(ones, ones[:0], _as_of(first, ones, second, others)))[part]
-    after = reduced(second, _rows(others, others[:0], _as_of(second, others, first, ones)))[part]
+    before = reduced(first, _rows(ones, ones[:0], _align_columns(first, ones, second, others)))[
+        part
+    ]
+    after = reduced(second, _rows(others, others[:0], _align_columns(second, others, first, ones)))[
+        part
+    ]
     effects: Estimate = (after[0] - before[0] - (after - before)[1:]) / 2
     return effects
 
@@ -115,13 +127,13 @@ def ends(
     level: float,
     rare: Sequence[Share] = (),
 ) -> tuple[float, float]:
-    """The `level` percent interval of a difference whose resamples have this variance.
+    """Return the `level` percent confidence interval of a difference with this bootstrap variance.
 
-    It is Student's, since the resamples' own far tails are too thin to read. `width` is the most
+    It is a t interval, since the resamples' own far tails are too thin to read. `width` is the most
     by which the two scores can differ. `rare` are parts of the shares that few groups have.
     """
     effects = np.concatenate([share.effects for share in shares])
-    moved, width, reach = np.count_nonzero(_moved(effects)), max(width, abs(gap)), 0.0
+    moved, width, reach = np.count_nonzero(_nonzero(effects)), max(width, abs(gap)), 0.0
     if max(share.groups for share in shares) < 1 + TINY:
         return -width, width
     if moved:
@@ -140,7 +152,7 @@ def ends(
 
 
 def _unseen_reach(shares: Sequence[Share], level: float) -> tuple[float, float]:
-    """How far down and up the groups that the rule of three allows for could move a difference."""
+    """Return how far down and up unseen groups could move a difference, by the rule of three."""
     width = sum(share.width for share in shares)
     if width < TINY:
         return 0, 0
@@ -151,33 +163,33 @@ def _unseen_reach(shares: Sequence[Share], level: float) -> tuple[float, float]:
 
 
 def hidden_by_ties(*tasks: Estimate) -> float:
-    """The variance of one more disagreement each way, as far as the groups' effects are tied.
+    """Return the variance of one more disagreement each way, scaled by how tied the effects are.
 
     Without it, four flips one way and none the other would pass for a difference.
     """
     effects = np.concatenate(tasks)
     tied = sum(map(ties, tasks)) / (len(effects) - len(tasks))
-    return 2 * float(tied * (effects[_moved(effects)] ** 2).mean())
+    return 2 * float(tied * (effects[_nonzero(effects)] ** 2).mean())
 
 
-def _moved(effects: Estimate) -> np.typing.NDArray[np.bool_]:
+def _nonzero(effects: Estimate) -> np.typing.NDArray[np.bool_]:
     return np.abs(effects) > TINY
 
 
-def _scored(task: str, first: Statistics, second: Statistics) -> dict[str, list[Estimate]]:
-    """Each score that both runs have: on the data, the resamples and each exchange of a group."""
+def _paired_scores(task: str, first: Statistics, second: Statistics) -> dict[str, list[Estimate]]:
+    """Compute each score that both runs have: on the data, the resamples and each group swap."""
     ones, others = _on_one_scale(first, second)
     drawn = np.hsplit(resampled(np.hstack([ones, others]), seeded(task)), [ones.shape[1]])
-    befores = reduced(first, _rows(ones, drawn[0], _as_of(first, ones, second, others)))
-    afters = reduced(second, _rows(others, drawn[1], _as_of(second, others, first, ones)))
-    lacking = {"score"} if first.no_total or second.no_total else set()
-    return {p: [befores[p], afters[p]] for p in befores if p in afters and p not in lacking}
+    befores = reduced(first, _rows(ones, drawn[0], _align_columns(first, ones, second, others)))
+    afters = reduced(second, _rows(others, drawn[1], _align_columns(second, others, first, ones)))
+    missing = {"score"} if first.no_total or second.no_total else set()
+    return {p: [befores[p], afters[p]] for p in befores if p in afters and p not in missing}
 
 
 def _rare_parts(
     statistics: Statistics, scored: Mapping[str, list[Estimate]], sizes: Estimate
 ) -> list[list[Share]]:
-    """For each score that has enough groups, its parts that do not, on a scale of 0 to 1."""
+    """For each score with enough groups, return its parts that have too few, scaled from 0 to 1."""
     few = dict(zip(scored, map(effective_groups, sizes), strict=True))
     few = {part: groups for part, groups in few.items() if groups < FEWEST_GROUPS}
     found: dict[str, list[Share]] = {part: [] for part in scored}
@@ -191,15 +203,20 @@ def _rare_parts(
     return list(found.values())
 
 
-def _as_of(own: Statistics, sums: Estimate, other: Statistics, theirs: Estimate) -> Estimate:
-    """The other run's sums in this one's columns. One that it lacks, as speech, stays as it is."""
+def _align_columns(
+    own: Statistics, sums: Estimate, other: Statistics, theirs: Estimate
+) -> Estimate:
+    """Put the other run's sums in this run's columns.
+
+    A column that it lacks keeps this run's sums.
+    """
     columns = dict(zip([*other.columns, "n"], theirs.T, strict=True))
     named = zip([*own.columns, "n"], sums.T, strict=True)
     return np.column_stack([columns.get(name, column) for name, column in named])
 
 
 def _on_one_scale(first: Statistics, second: Statistics) -> tuple[Estimate, Estimate]:
-    """Each group's sums, with as much weight in both runs, whatever their numbers of trials."""
+    """Return both runs' group sums, scaled to equal weight whatever their numbers of trials."""
     ones, others = group_sums(first), group_sums(second)
     return ones, others * (ones[:, -1].sum() / others[:, -1].sum())
 
@@ -209,7 +226,7 @@ def _rows(own: Estimate, drawn: Estimate, other: Estimate) -> Estimate:
     return np.vstack([total, drawn, total + (other - own)])
 
 
-def _placed(values: Estimate, own: slice, length: int) -> Estimate:
+def _full_array(values: Estimate, own: slice, length: int) -> Estimate:
     placed = np.full(length, values[0], float)
     placed[: 1 + RESAMPLES], placed[own] = values[: 1 + RESAMPLES], values[1 + RESAMPLES :]
     return placed

@@ -1,4 +1,4 @@
-"""Means, rates and differences with their intervals, for the tables beside the scores."""
+"""Means, rates and differences with confidence intervals, for the detail tables."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,6 +25,8 @@ _NO_SPREAD = 0.01
 
 
 class Sample(NamedTuple):
+    """One weighted value, and the group with which it is resampled."""
+
     group: str
     value: float
     weight: float = 1.0
@@ -32,7 +34,11 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Figure:
-    """`n` counts samples and `groups` what was resampled. With no sample, there is no value."""
+    """A value with its confidence interval.
+
+    `n` counts the observations, and `groups` the units that were resampled. With no observation,
+    there is no value.
+    """
 
     value: float | None = None
     low: float | None = None
@@ -49,28 +55,30 @@ class Figure:
 
 @dataclass(frozen=True)
 class Detail:
-    """A table of figures, by row and then by column."""
+    """A breakdown or diagnostic table of estimates, by row and then by column."""
 
     title: str
     rows: Mapping[str, Mapping[str, Figure]]
-    #: The fault that it exposes in the model, if it does.
+    #: The fault in the model that the table shows, if it shows one.
     finding: str | None = None
     notes: Sequence[str] = field(default_factory=list)
     #: Whether a report on several runs should show how far they differ in it.
     spread: bool = False
     #: The rows that make a curve, in order.
     plotted: Sequence[str] = field(default_factory=list)
-    #: What a program may want of the finding.
+    #: The finding's data, for programs to read.
     facts: Mapping[str, Any] = field(default_factory=dict)
 
 
 def exact(values: Sequence[float]) -> Figure:
-    """The mean of something that is a fact of the data, and so has no interval."""
+    """Return the mean of a property of the dataset, which needs no confidence interval."""
     return Figure(fmean(values), n=len(values)) if values else Figure()
 
 
 def mean(samples: Iterable[Sample], bounds: Bounds = PERCENT, seed: str = "") -> Figure:
-    """The weighted mean. `bounds` are the least and the most that a sample can be.
+    """Return the weighted mean with its confidence interval.
+
+    `bounds` are the minimum and maximum of a value.
 
     >>> mean([Sample("a", 100), Sample("a", 0), Sample("b", 80)]).value
     60.0
@@ -84,11 +92,12 @@ def mean(samples: Iterable[Sample], bounds: Bounds = PERCENT, seed: str = "") ->
 def paired(
     first: Iterable[Sample], second: Iterable[Sample], bounds: Bounds = PERCENT, level: float = 95
 ) -> Figure:
-    """`first` minus `second`, over the groups that have both. `n` counts those groups.
+    """Estimate `first` minus `second` over the groups that have both. `n` counts those groups.
 
-    The interval is Student's, which holds its level in the far tails where a bootstrap does not.
+    It uses a t interval, which holds its level in the far tails where a bootstrap does not.
 
-    >>> paired([Sample("a", 80), Sample("b", 20)], [Sample("a", 50)]).value
+    >>> first = [Sample("a", 80), Sample("b", 20)]
+    >>> paired(first, [Sample("a", 50)]).value
     30.0
     """
     ones, others = _by_group(first), _by_group(second)
@@ -105,24 +114,31 @@ def paired(
 
 
 def unpaired(first: Sequence[Sample], second: Sequence[Sample], bounds: Bounds = PERCENT) -> Figure:
-    """`first` minus `second`, each resampled by itself. `groups` is of the smaller one."""
+    """Estimate `first` minus `second`, resampling each separately.
+
+    `groups` is the smaller side's count.
+    """
     if not (first and second):
         return Figure()
     ones, others = _estimate(first, bounds, "first"), _estimate(second, bounds, "second")
-    # Reversed, or what is unseen would move both sides the same way, and cancel.
+    # Reversed, or the allowance for unseen groups would move both sides alike, and cancel.
     gap = ones - np.append(others[0], others[:0:-1])
     groups = min(len({sample.group for sample in side}) for side in (first, second))
     return _figure(gap, len(first) + len(second), groups)
 
 
 def fall(change: Figure, finding: str, least: float = 0) -> dict[str, Any]:
-    """A `Detail`'s finding, if `change` is surely a fall and of at least `least`."""
+    """Return a detail table's `finding` if `change` is a significant drop of at least `least`.
+
+    A drop over too few groups gives a note instead.
+    """
     if change.value is None or change.value >= 0 or -change.value < least:
         return {}
     if change.is_surely_below(0):
         return {"finding": finding}
-    few = change.groups < FEWEST_GROUPS
-    return {"notes": [f"It falls, but {change.groups} groups are too few to be sure."] * few}
+    if change.groups < FEWEST_GROUPS:
+        return {"notes": [f"It falls, but {change.groups} groups are too few to be sure."]}
+    return {"notes": []}
 
 
 def _by_group(samples: Iterable[Sample]) -> dict[str, float]:

@@ -6,9 +6,9 @@ import re
 import warnings
 from typing import Any
 
-#: Of a reply. A run keeps a longer one whole, and the readers see its two ends.
+#: The longest reply that is parsed whole. A run stores a longer one, but parsers see only its ends.
 MAX_REPLY_CHARS = 1_000_000
-#: What the readers return for text that holds no value; `None` is a value.
+#: What the parsers return for text that holds no value; `None` is a value.
 UNREADABLE: Any = object()
 #: Python's parser needs hundreds of bytes for each byte of a hostile literal.
 MAX_LITERAL_CHARS = 100_000
@@ -18,7 +18,7 @@ _STRING_OR_NULL = re.compile(r"""('[^']*'|"[^"]*")|\bnull\b""")
 
 
 def literal(text: str) -> Any:
-    """`text` as a Python literal, or `UNREADABLE`."""
+    """Parse `text` as a Python literal, or return `UNREADABLE`."""
     if len(text) > MAX_LITERAL_CHARS:
         return UNREADABLE
     try:
@@ -29,7 +29,7 @@ def literal(text: str) -> Any:
 
 
 def json_value(text: str) -> Any:
-    """`text` as JSON, or `UNREADABLE`."""
+    """Parse `text` as JSON, or return `UNREADABLE`."""
     if len(text) > MAX_REPLY_CHARS:
         return UNREADABLE
     try:
@@ -39,7 +39,7 @@ def json_value(text: str) -> Any:
 
 
 def json_or_literal(text: str) -> Any:
-    """`text` as JSON, as a Python literal or as a literal with JSON's `null`, or `UNREADABLE`."""
+    """Parse `text` as JSON or a Python literal, which may hold `null`, or return `UNREADABLE`."""
     # With no other quote or escape in it, a dict in single quotes is JSON, which parses faster.
     value = json_value(text if '"' in text or "\\" in text else text.replace("'", '"'))
     if value is UNREADABLE and len(text) <= MAX_LITERAL_CHARS:

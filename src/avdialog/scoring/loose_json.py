@@ -1,4 +1,4 @@
-"""JSON as models write it, with slips that leave only one reading.
+"""The tolerant parser accepts JSON as models write it, with slips that leave only one reading.
 
 The slips are a stray backslash, quotes inside a string, single or curly quotes, bare keys, a
 missing or extra comma, full-width marks, comments, Python's constants and a missing last brace.
@@ -33,6 +33,8 @@ _ESCAPE = re.compile(r"""(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt']""")
 
 @dataclass(frozen=True)
 class FoundObject:
+    """A JSON object found in a text, with its span."""
+
     value: dict[str, Any]
     start: int
     end: int
@@ -41,7 +43,7 @@ class FoundObject:
 
 
 def find_objects(text: str, limit: int = _MAX_STARTS) -> list[FoundObject]:
-    r"""The outermost objects in `text`. One that gives a key two values is not among them.
+    r"""Return the outermost JSON objects in `text`, except any that gives a key two values.
 
     Only the first `limit` places where one could start are tried.
 
@@ -73,7 +75,7 @@ def _object_at(text: str, start: int) -> FoundObject | None:
 
 
 def without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """The pairs as a dict. Raises `ValueError` if a key has two different values."""
+    """Build a dict from `pairs`. Raise `ValueError` if a key has two different values."""
     members: dict[str, Any] = {}
     for key, value in pairs:
         if members.setdefault(key, value) is not value and members[key] != value:
@@ -86,7 +88,10 @@ _STRICT = json.JSONDecoder(object_pairs_hook=without_conflicts, strict=False)
 
 
 class _Parser:
-    """Each method reads one part at `at` and moves past it, or raises `ValueError`."""
+    """A tolerant JSON parser.
+
+    Each method reads one part at `at` and moves past it, or raises `ValueError`.
+    """
 
     def __init__(self, text: str) -> None:
         self._text, self.at = text, 0
@@ -131,7 +136,7 @@ class _Parser:
         return value
 
     def _string(self, quote: str, place: str) -> str:
-        """It ends at the first quote that JSON's own marks follow."""
+        """Parse a string, which ends at the first quote that JSON punctuation follows."""
         for mark in _value_end(quote, place).finditer(self._text, self.at + 1):
             if mark[0] == quote:
                 written, self.at = self._text[self.at + 1 : mark.start()], mark.end()
@@ -157,7 +162,7 @@ class _Parser:
 
 @cache
 def _value_end(quote: str, place: str) -> re.Pattern[str]:
-    """Matches `quote` where a value may end. It also matches escapes, to step over them."""
+    """Compile a pattern for `quote` where a value may end. It matches escapes too, to skip them."""
     if place == "entry":
         after = r"""[,，]?\s*+\]|[,，]\s*+["'“‘{\[0-9-]"""
     else:

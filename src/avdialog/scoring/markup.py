@@ -1,4 +1,4 @@
-"""A chat reply without what is only for the eye. Voices and word errors share this one view."""
+"""Removal of Markdown and emoji from a chat reply, shared by TTS and word error rates."""
 
 import re
 import unicodedata
@@ -17,14 +17,16 @@ _INVISIBLE = re.compile("[\xad\u200b-\u200f\u2060\u20e3\ufe00-\ufe0f\ufeff\U000e
 
 
 def plain(text: str) -> str:
-    """`text` on one line, less Markdown and emoji. A line break after a word ends a sentence.
+    """Put `text` on one line without Markdown or emoji. A line break after a word ends a sentence.
 
     >>> plain("## Try this\\n- **Breathe** 😀\\n- Read [a book](https://example.org)")
     'Try this. Breathe. Read a book'
     """
     text = _TAG.sub(" ", _LINK.sub(r"\1", _INVISIBLE.sub("", text)))
     lines = [line for line in map(_plain_line, text.splitlines()) if line]
-    ended = [line + "." * (unicodedata.category(line[-1])[0] in "LMN") for line in lines[:-1]]
+    ended = [
+        f"{line}." if unicodedata.category(line[-1])[0] in "LMN" else line for line in lines[:-1]
+    ]
     return " ".join(ended + lines[-1:])
 
 

@@ -24,7 +24,9 @@ _MOST_DIGITS = 15
 
 
 def readings(token: str, lang: str) -> list[list[str]]:
-    """The usual reading first. Empty for what is no number, and for other languages.
+    """Return the ways to say a number, the usual one first.
+
+    The list is empty for other tokens and other languages.
 
     >>> [" ".join(words) for words in readings("1905", "en")][:2]
     ['one thousand nine hundred five', 'nineteen oh five']
@@ -60,11 +62,14 @@ def _english(number: int) -> list[str]:
 
 
 def _in_pairs(digits: str) -> list[list[str]]:
-    """As a year, a time or a room's number is said."""
+    """Spell digits in pairs, as a year, a time or a room number is said."""
     if len(digits) not in (3, 4):
         return []
     high, low = divmod(int(digits), 100)
-    return [_english(high) + (["oh"] * (low < 10) + _english(low) if low else ["hundred"])]
+    if not low:
+        return [[*_english(high), "hundred"]]
+    zero = ["oh"] if low < 10 else []
+    return [_english(high) + zero + _english(low)]
 
 
 def _chinese(number: int, leading: bool = True) -> str:
@@ -73,5 +78,6 @@ def _chinese(number: int, leading: bool = True) -> str:
     scale = next(scale for scale in _HAN_SCALES if number >= scale)
     high, rest = divmod(number, scale)
     head = "" if leading and (high, scale) == (1, 10) else _chinese(high, leading)
-    tail = "零" * (rest < scale // 10) + _chinese(rest, False) if rest else ""
+    zero = "零" if rest < scale // 10 else ""
+    tail = zero + _chinese(rest, False) if rest else ""
     return head + _HAN_SCALES[scale] + tail

@@ -1,4 +1,4 @@
-"""From ratings of 1 to 5 to points."""
+"""Conversion of ratings from 1 to 5 into points."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -13,7 +13,7 @@ RANGE = (20.0, 100.0)
 
 
 def level(name: str, rating: object) -> int:
-    """A rating that a user gave, which is never clamped or rounded."""
+    """Validate a rating that a user gave. It is never clamped or rounded."""
     if isinstance(rating, bool) or rating not in LEVELS:
         raise InputError(
             f"{name} is {json.dumps(rating)[:80]}.",
@@ -23,12 +23,12 @@ def level(name: str, rating: object) -> int:
 
 
 def points(scores: Mapping[str, float]) -> float:
-    """The mean over one case's criteria."""
+    """Return one case's points: the mean rating over its criteria, times `POINTS`."""
     return POINTS * fmean(scores.values())
 
 
 def mean_points(cases: Iterable[Mapping[str, float]]) -> float:
-    """The mean over criteria, then over cases such as the turns of a dialogue.
+    """Average points over criteria, then over cases such as the turns of a dialogue.
 
     >>> mean_points([{"tone": 4}, {"tone": 2}])
     60.0

@@ -10,7 +10,7 @@ from avdialog.scoring import reply_marks as marks
 from avdialog.scoring.reply_marks import THINKING_TOKENS as THINKING_TOKENS
 
 Removal = Literal["thinking", "prompt", "turns"]
-#: How a report words each.
+#: The wording of each kind of removal in reports.
 REMOVALS: dict[Removal, str] = {
     "thinking": "thinking",
     "prompt": "an echoed prompt",
@@ -41,6 +41,8 @@ _WORD = re.compile(r"\w+")
 
 @dataclass(frozen=True, slots=True)
 class OwnAnswer:
+    """A reply's answer text, its thinking, and the kinds of text that were removed."""
+
     text: str
     thinking: str = ""
     removed: tuple[Removal, ...] = ()
@@ -49,6 +51,8 @@ class OwnAnswer:
 
 
 class _Mark(NamedTuple):
+    """A thinking or turn marker found in a reply."""
+
     kind: str
     start: int
     end: int
@@ -56,7 +60,7 @@ class _Mark(NamedTuple):
 
     @property
     def role(self) -> str | None:
-        """Whose turn it begins, if anyone's."""
+        """The role whose turn the marker begins, or None."""
         if self.kind not in ("header", "bare", "label"):
             return None
         if _ASSISTANT.search(self.text):
@@ -65,13 +69,14 @@ class _Mark(NamedTuple):
 
 
 def own_answer(reply: str, prompt: Sequence[str] = (), turn: int | None = None) -> OwnAnswer:
-    """The part of `reply` that answers. A reply with nothing to remove comes back as it is.
+    """Extract the answer from `reply`. A reply with nothing to remove comes back as it is.
 
     `prompt` is the texts of the request, where they are known: they show an echo that has no role
     marks. `turn` is the reply's number in a dialogue. Thinking that never ends leaves no answer.
 
-    >>> own_answer("◁think▷Maybe A.◁/think▷ B\\nHuman: Sure?\\nAssistant: No, C.")
-    OwnAnswer(text='B', thinking='Maybe A.', removed=('thinking', 'turns'), start=24)
+    >>> found = own_answer("◁think▷Maybe A.◁/think▷ B\\nHuman: Sure?\\nAssistant: No, C.")
+    >>> found.text, found.thinking, found.removed, found.start
+    ('B', 'Maybe A.', ('thinking', 'turns'), 24)
     >>> own_answer("user\\nIs there a dog? Say yes or no.\\nassistant\\nyes").text
     'yes'
     >>> own_answer("<think>Maybe A, or").text
@@ -90,7 +95,7 @@ def own_answer(reply: str, prompt: Sequence[str] = (), turn: int | None = None) 
     found = [mark for mark in found if mark.start >= start]
     (first, last), thinking, end = _answer_span(reply, _skip(marks.PADDING, reply, start), found)
     first = min(_skip(marks.BEFORE_ANSWER, reply, first), last)
-    text = _trimmed(reply[first:last])
+    text = _trim_answer(reply[first:last])
     if flat and reply[begin] == "[":
         text = text.removesuffix(f"{reply[begin + 1]}]")
     happened: dict[Removal, object] = {
@@ -105,7 +110,7 @@ def own_answer(reply: str, prompt: Sequence[str] = (), turn: int | None = None) 
 
 
 def before_turn_of(answer: str, speakers: Collection[str]) -> str:
-    """`answer` up to the first later line that it gives to one of `speakers`, if there is one.
+    """Cut `answer` before the first later line that it attributes to one of `speakers`.
 
     >>> before_turn_of('"B": "It is red."\\n"A": "No, blue."', ["A"])
     '"B": "It is red."'
@@ -117,7 +122,7 @@ def before_turn_of(answer: str, speakers: Collection[str]) -> str:
 
 
 def open_thinking(text: str) -> str:
-    """The mark of the thinking that `text` ends by opening, as a chat template may; else "".
+    """Return the opening thinking marker that ends `text`, as in a chat template, or "".
 
     >>> open_thinking("<|im_start|>assistant\\n<think>\\n"), open_thinking("<think></think>")
     ('<think>', '')
@@ -133,14 +138,14 @@ def _skip(pattern: re.Pattern[str], text: str, start: int) -> int:
     return found.end() if found else start
 
 
-def _trimmed(answer: str) -> str:
+def _trim_answer(answer: str) -> str:
     for closer in marks.AFTER_ANSWER:
         answer = answer.partition(closer)[0]
     return answer.strip()
 
 
 def _after_plain_echo(reply: str, prompt: Sequence[str]) -> int:
-    """Where the prompt ends, if the reply begins with it word for word; else 0."""
+    """Return where the prompt ends, if the reply begins with it word for word, or 0."""
     if len(reply) < SHORTEST_ECHO:
         return 0
     at, whole = 0, False
@@ -157,7 +162,7 @@ def _after_plain_echo(reply: str, prompt: Sequence[str]) -> int:
 
 
 def _flat_turn(reply: str, begin: int, found: Sequence[_Mark]) -> int:
-    """Where the model's turn starts in an echoed chat whose roles are no marks; else 0."""
+    """Return where the model's turn starts in an echoed chat without role markers, or 0."""
     if any(mark.role == "assistant" and mark.kind != "label" for mark in found):
         return 0
     if not (chat := marks.FLAT_CHAT.match(reply, begin)):
@@ -170,7 +175,7 @@ def _flat_turn(reply: str, begin: int, found: Sequence[_Mark]) -> int:
 def _turn_start(
     reply: str, begin: int, found: Sequence[_Mark], prompt: Sequence[str], turn: int | None
 ) -> tuple[int, bool]:
-    """Where the model's own turn starts, and whether a prompt comes before that."""
+    """Return where the model's own turn starts, and whether an echoed prompt precedes it."""
     roles = [mark for mark in found if mark.role]
     if not roles:
         return begin, False
@@ -210,7 +215,7 @@ def _turn_start(
 def _own_exchange(
     questions: Sequence[str], prompt: Sequence[str], turn: int | None, history: bool
 ) -> int:
-    """Which of an echoed chat's exchanges is the request's."""
+    """Return the index of the exchange, in an echoed chat, that belongs to the request."""
     if turn is not None:
         return min(turn, len(questions)) - 1
     if len(questions) > 1 and (asked := set(_WORD.findall("".join(prompt[-1:]).lower()))):
@@ -223,7 +228,7 @@ def _own_exchange(
 def _answer_span(
     reply: str, start: int, found: Sequence[_Mark]
 ) -> tuple[tuple[int, int], str, int]:
-    """Of the turn that begins at `start`: the answer's span, the thinking, and where it ends."""
+    """Return the answer's span, the thinking and the end of the turn that begins at `start`."""
     thoughts: list[str] = []
     answer, before = start, (start, start)
     opened: int | None = None
@@ -254,7 +259,7 @@ def _answer_span(
                 break
         elif not quoting:
             own = reply[max(answer, mark.start - _CONTEXT) : mark.start].strip()
-            quoting = _quotes(own, mark)
+            quoting = _introduces_quotation(own, mark)
             if not quoting and _begins_turn(reply, own, mark, answered > mark.start):
                 end = mark.start
                 break
@@ -262,23 +267,26 @@ def _answer_span(
         thoughts.append(reply[opened:])
         answer = end
     elif not reply[answer:end].strip() and before[1] > before[0]:
-        return before, _joined(thoughts), end
-    return (answer, end), _joined(thoughts), end
+        return before, _join_thoughts(thoughts), end
+    return (answer, end), _join_thoughts(thoughts), end
 
 
-def _joined(thoughts: Sequence[str]) -> str:
+def _join_thoughts(thoughts: Sequence[str]) -> str:
     return "\n".join(filter(None, map(str.strip, thoughts)))
 
 
-def _quotes(own: str, mark: _Mark) -> bool:
-    """Whether the answer announces the turns that follow, as an example or a transcript."""
+def _introduces_quotation(own: str, mark: _Mark) -> bool:
+    """Return whether the answer introduces the turns that follow, as an example or a transcript."""
     line = own.rpartition("\n")[2]
     announced = line.rstrip("*").endswith((":", "：")) or line.startswith(("#", "Turn ", "**Turn"))
     return mark.kind == "label" and (announced or own.count("```") % 2 == 1)
 
 
 def _begins_turn(reply: str, own: str, mark: _Mark, answered: bool) -> bool:
-    """`own` is the answer just before the mark, and `answered` whether an assistant follows."""
+    """Return whether `mark` begins an invented turn.
+
+    `own` is the answer just before the mark, and `answered` whether an assistant's turn follows.
+    """
     if not own:
         return False
     if mark.kind == "question":

@@ -1,4 +1,4 @@
-"""The marks with which model families set off thinking, and the turns of a chat."""
+"""The markers with which model families set off thinking, and the turns of a chat."""
 
 import re
 

@@ -1,10 +1,10 @@
-"""Agreement between a predicted and a true set or ranking."""
+"""Retrieval metrics: set F1 and hit@k."""
 
 from collections.abc import Collection, Hashable, Sequence
 
 
 def set_f1(predicted: Collection[Hashable], reference: Collection[Hashable]) -> float:
-    """F1 of two sets; 1 when both are empty.
+    """Return the F1 of two sets, which is 1 when both are empty.
 
     >>> set_f1([1, 2, 3], [1])
     0.5
@@ -14,5 +14,5 @@ def set_f1(predicted: Collection[Hashable], reference: Collection[Hashable]) -> 
 
 
 def hit_at(k: int, ranking: Sequence[Hashable], reference: Collection[Hashable]) -> bool:
-    """Whether any of the first `k` ranked entries is in the reference."""
+    """Return whether any of the first `k` ranked entries is in the reference."""
     return any(entry in reference for entry in ranking[:k])

@@ -19,9 +19,9 @@ _LABELS = ("label", "name", "class", "category", "kind", "object", "type", "sour
 
 
 def answer_value(reply: str, wrappers: Collection[str] = ()) -> Any:
-    """The reply's last dict, or list of dicts or lists, out of any wrapper such as `answer`.
+    """Return the reply's last dict, or list of dicts or lists, unwrapped from keys like `answer`.
 
-    None if there is no such thing. `UNREADABLE` if it is broken, cut off or reports an error.
+    Return None if there is none, and `UNREADABLE` if it is broken, cut off or reports an error.
 
     >>> answer_value('Not {"cat": 1}. So: {"answer": [{"dog": 2}]} See [1].')
     [{'dog': 2}]
@@ -43,13 +43,13 @@ def answer_value(reply: str, wrappers: Collection[str] = ()) -> Any:
 
 
 def label_of(record: Any) -> str:
-    """What an object such as `{"label": "dog", ...}` is about. Empty if it does not say."""
+    """Return the normalised label of an object such as `{"label": "dog", ...}`, or ""."""
     members = by_name(record)
     return next((name_of(members[key]) for key in _LABELS if isinstance(members.get(key), str)), "")
 
 
 def _last_structure(text: str) -> Any:
-    spans, unclosed = _outermost(text)
+    spans, unclosed = _outermost_brackets(text)
     spans = [
         (start, end)
         for start, end in spans
@@ -61,7 +61,7 @@ def _last_structure(text: str) -> Any:
     start, end = spans.pop()
     if is_cut and _INSIDE_DATA.search(text[max(0, start - 100) : start]):
         return UNREADABLE  # a part of something that was cut off
-    value = _parsed(text[start:end])
+    value = _parse_structure(text[start:end])
     if isinstance(value, set) or value is UNREADABLE:
         # Brackets around an answer may be prose, as in "[Final: {...}]".
         return _last_structure(text[start + 1 : end - 1]) if _is_aside(text, start) else UNREADABLE
@@ -71,7 +71,7 @@ def _last_structure(text: str) -> Any:
         if len(records) == _MAX_RECORDS:
             return UNREADABLE
         start, end = spans.pop()
-        records.append(_parsed(text[start:end]))
+        records.append(_parse_structure(text[start:end]))
     return records[::-1] if len(records) > 1 else value
 
 
@@ -79,8 +79,8 @@ def _is_aside(text: str, start: int) -> bool:
     return text[start] == "[" and text[start + 1].isalpha() and text.count("[") < 100
 
 
-def _outermost(text: str) -> tuple[list[tuple[int, int]], list[int]]:
-    """The spans of the outermost balanced brackets, and where the unclosed ones start."""
+def _outermost_brackets(text: str) -> tuple[list[tuple[int, int]], list[int]]:
+    """Return the spans of the outermost balanced brackets, and where the unclosed ones start."""
     spans: list[tuple[int, int]] = []
     opened: dict[str, list[int]] = {"{": [], "[": []}
     for bracket in _BRACKET.finditer(text):
@@ -94,7 +94,7 @@ def _outermost(text: str) -> tuple[list[tuple[int, int]], list[int]]:
     return spans, [*opened["{"], *opened["["]]
 
 
-def _parsed(text: str) -> Any:
+def _parse_structure(text: str) -> Any:
     value = json_or_literal(text)
     if value is not UNREADABLE:
         return value

@@ -1,8 +1,9 @@
-"""Two texts as lists of spoken words, in which two spellings of one thing are the same.
+"""Texts are compared as lists of spoken words, in which two spellings of one thing are the same.
 
 British and American spellings, contractions, titles and fillers are those of Whisper's English
-normaliser, from the whisper-normalizer package. Its other steps are not used: they delete words in
-brackets, turn "twenty three" into one word, and split the words of Indian scripts at their vowels.
+normaliser, from the whisper-normalizer package. Its other steps are not used: they delete words
+in brackets, turn "twenty three" into one word, and split the words of Indian scripts at their
+vowels.
 """
 
 import re
@@ -89,7 +90,7 @@ _INITIALS = re.compile(r"(?<![a-z.])[a-z](?:\.[a-z](?![a-z]))+")
 #: Languages whose Latin words are taken for English.
 _ENGLISH = ("en", "zh", "und")
 # What the normaliser's lists lack, or have wrong.
-_SAME = {
+_EXTRA_SPELLINGS = {
     "ok": "okay",
     "alright": "all right",
     "cannot": "can not",
@@ -117,7 +118,7 @@ _SAME = {
 }
 _MONTHS = "january february march april may june july august september october november december"
 #: What is read as a word only if one text has that word more often. "St" may also be a title.
-_SOMETIMES = {
+_AMBIGUOUS_ABBREVIATIONS = {
     "street": r"\bst\b",
     "drive": r"\bdr\b",
     "avenue": r"\bave\b",
@@ -134,32 +135,32 @@ _SOMETIMES = {
 }
 
 
-class _English(NamedTuple):
+class _EnglishRules(NamedTuple):
     short_forms: list[tuple[re.Pattern[str], str]]
     spellings: dict[str, str]
     fillers: re.Pattern[str]
 
 
 def folded(text: str) -> str:
-    """Without markup, and in lower case, usual width and simplified characters."""
+    """Strip markup, and fold case, character width and traditional Han characters."""
     text = nfkc(plain(bounded(text))).casefold().replace("’", "'")
     return _HAN_RUN.sub(lambda run: simplified(run[0]), text)
 
 
 def spoken_words(first: str, second: str, lang: str) -> tuple[list[str], list[str]]:
-    """Each text's words. What can be read in several ways is read as the other text has it.
+    """Split two texts into spoken words. What can be said in several ways follows the other text.
 
     >>> spoken_words("Dr. Grey's e-mail, in the 1990s", "doctor Gray's email in the 90s", "en")[0]
     ['doctor', 'gray', 'is', 'email', 'in', 'the', 'nineteen', 'nineties']
     """
     a, b = (folded(text) for text in (first, second))
     counts = [Counter(re.findall("[a-z]+", text)) for text in (a, b)]
-    for word, short in _SOMETIMES.items():
+    for word, short in _AMBIGUOUS_ABBREVIATIONS.items():
         if counts[0][word] != counts[1][word]:
             a, b = (re.sub(short, f" {word} ", text) for text in (a, b))
     x, y = _words(a, lang), _words(b, lang)
-    x, y = _spelt(x, y, lang), _spelt(y, x, lang)
-    return list(_compounded(x, y)), list(_compounded(y, x))
+    x, y = _spell_numbers(x, y, lang), _spell_numbers(y, x, lang)
+    return list(_join_compounds(x, y)), list(_join_compounds(y, x))
 
 
 def _words(text: str, lang: str) -> list[str]:
@@ -171,7 +172,7 @@ def _words(text: str, lang: str) -> list[str]:
     text = _INITIALS.sub(lambda found: found[0].replace(".", ""), text)
     if lang not in _ENGLISH:
         return list(regex.findall(_UNIT, text))
-    english = _english()
+    english = _english_rules()
     text = _HAN_RUN.sub(r" \g<0> ", text).replace("shan't", "shall not")
     for short, long in english.short_forms:
         text = short.sub(long, text)
@@ -180,13 +181,13 @@ def _words(text: str, lang: str) -> list[str]:
 
 
 @cache
-def _english() -> _English:
+def _english_rules() -> _EnglishRules:
     from whisper_normalizer.english import EnglishTextNormalizer
 
     whisper = EnglishTextNormalizer()
-    return _English(
+    return _EnglishRules(
         [(re.compile(short), long) for short, long in whisper.replacers.items()],
-        whisper.standardize_spellings.mapping | _SAME,
+        whisper.standardize_spellings.mapping | _EXTRA_SPELLINGS,
         re.compile(whisper.ignore_patterns),
     )
 
@@ -197,8 +198,8 @@ def _unaccented(text: str) -> str:
     return nfkc(_ACCENT.sub("", "".join([unicodedata.normalize("NFD", c) for c in text])))
 
 
-def _spelt(units: list[str], others: list[str], lang: str) -> list[str]:
-    """`units` with numbers in words, by the reading that `others` has or else the usual one."""
+def _spell_numbers(units: list[str], others: list[str], lang: str) -> list[str]:
+    """Spell out the numbers in `units`, as `others` says them or else in the usual way."""
     other_text, shared = f" {' '.join(others)} ", set(others)
     months = set(_MONTHS.split())
 
@@ -223,7 +224,7 @@ def _spelt(units: list[str], others: list[str], lang: str) -> list[str]:
 
 
 def _readings(unit: str, lang: str) -> list[list[str]]:
-    """Also of a decade, and of a time that is written with a full stop."""
+    """Return the ways to say a number, a decade, or a time that is written with a full stop."""
     if lang == "en" and re.fullmatch(r"[0-9]*0s", unit):
         ways = readings(unit[:-1], lang)
         # "nineteen nineties", but "two thousands"
@@ -235,8 +236,8 @@ def _readings(unit: str, lang: str) -> list[list[str]]:
     return ways
 
 
-def _compounded(words: list[str], others: list[str]) -> Iterator[str]:
-    """`words`, with those joined that `others` has only as one: "ice cream" as "icecream"."""
+def _join_compounds(words: list[str], others: list[str]) -> Iterator[str]:
+    """Join the `words` that `others` has only as one word: "ice cream" as "icecream"."""
     known, other_text = set(others), f" {' '.join(others)} "
     joins = cache(lambda *parts: f" {' '.join(parts)} " not in other_text)
     at = 0

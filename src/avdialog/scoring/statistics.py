@@ -1,4 +1,4 @@
-"""Per-item statistics, their reduction to scores, and intervals by resampling groups."""
+"""Per-item statistics, their reduction to scores, and bootstrap intervals over groups."""
 
 import math
 import zlib
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 RESAMPLES = 2000
 #: With fewer groups, no finding rests on an interval, and their spread is not trusted.
 FEWEST_GROUPS = 5
-#: Less than this is rounding.
+#: A difference below this is rounding error.
 TINY = 1e-9
 _MAX_DRAWS_AT_ONCE = 200_000
 _NO_SPREAD = 0.01
@@ -25,7 +25,7 @@ _FOR_TAILS = 1.06
 
 #: Entry 0 is the value on the data itself; the rest are its values on the resamples.
 Estimate = NDArray[np.float64]
-#: From the sums of the statistics to named scores on 0-100, "score" among them.
+#: Maps the sums of the statistics to named scores on 0-100, "score" among them.
 Reduce = Callable[[Mapping[str, Estimate]], Mapping[str, Estimate]]
 Bounds = tuple[float, float]
 
@@ -50,20 +50,21 @@ class Statistics:
     no_total: str | None = None
     #: The least and the most that the score can be.
     bounds: Bounds = (0.0, 100.0)
-    #: The same for parts of the score that have other bounds.
+    #: The bounds of those parts of the score whose bounds differ.
     bounds_of: Mapping[str, Bounds] = field(default_factory=dict)
-    #: From the scores, those that are weighted means of others. A part that few groups have
-    #: weighs as much as any, and its resamples do not show how unsure it is.
+    #: Computes the scores that are weighted means of other scores. A part that few groups have
+    #: weighs as much as any, and its resamples do not show how uncertain it is.
     totals: Reduce = lambda scores: {}
 
     def add(self, group: str, row: Mapping[str, float], key: str = "") -> None:
+        """Append one item's row. `group` is the unit with which it is resampled."""
         self.columns = self.columns or list(row)
         self.keys.append(key)
         self.groups.append(group)
         self.values.extend([row[name] for name in self.columns])
 
     def pool(self, other: "Statistics") -> None:
-        """Take in another trial of the same items."""
+        """Add the rows of another trial of the same items."""
         for group, row, key in zip(other.groups, other.table(), other.keys, strict=True):
             self.add(group, dict(zip(other.columns, row, strict=True)), key)
         self.counts.update(other.counts)
@@ -72,21 +73,26 @@ class Statistics:
         self.no_total = self.no_total or other.no_total
 
     def table(self) -> Estimate:
+        """Return the rows as an array of shape (rows, columns)."""
         return np.array(self.values).reshape(len(self.groups), len(self.columns))
 
 
 def ratio(above: Estimate, below: Estimate) -> Estimate:
-    """`above / below`, and 0 where `below` is 0."""
+    """Return `above / below`, and 0 where `below` is 0."""
     return np.divide(above, below, out=np.zeros_like(above), where=below != 0)
 
 
 def sparse_ratio(above: Estimate, below: Estimate) -> Estimate:
-    """`above / below`. A resample in which `below` is 0 says nothing new, so it has the data's."""
+    """Return `above / below`. A resample whose `below` is 0 gets the ratio on the full data."""
     return np.divide(above, below, out=np.full_like(above, above[0] / below[0]), where=below > 0)
 
 
 def estimate(statistics: Statistics, name: str) -> dict[str, Estimate]:
-    """Reduce the statistics, and again on resamples of their groups, seeded by `name`."""
+    """Compute the scores on the data and on bootstrap resamples of its groups, seeded by `name`.
+
+    The resamples are widened where groups are few or nearly all agree, since a plain bootstrap's
+    interval is too narrow there.
+    """
     by_group = group_sums(statistics)
     rng = seeded(name)
     scores = reduced(statistics, np.vstack([by_group.sum(axis=0), resampled(by_group, rng)]))
@@ -99,9 +105,9 @@ def estimate(statistics: Statistics, name: str) -> dict[str, Estimate]:
         if np.ptp(values) < _NO_SPREAD:
             drawn, order, weight = np.full(RESAMPLES, score), np.argsort(places), 1.0
         else:
-            drawn, order = _calibrated(values, groups, bounds), np.argsort(values[1:], stable=True)
+            drawn, order = _calibrate(values, groups, bounds), np.argsort(values[1:], stable=True)
             weight = 1.0 if groups < FEWEST_GROUPS else tied**0.5
-        drawn[order] = _with_unseen(drawn[order], score, groups, bounds, weight)
+        drawn[order] = _widen_for_unseen(drawn[order], score, groups, bounds, weight)
         scores[part] = np.append(score, drawn)
         if groups < FEWEST_GROUPS:
             few[part] = scores[part]
@@ -113,17 +119,17 @@ def estimate(statistics: Statistics, name: str) -> dict[str, Estimate]:
 
 
 class Support(NamedTuple):
-    """The rows that one score rests on. A Partner-Bench dimension, say, may be of a few only."""
+    """The rows that affect one score. A Partner-Bench dimension, say, may have only a few."""
 
-    #: How many of them each group has, in sorted order.
+    #: How many of these rows each group has, in sorted order.
     sizes: Estimate
     #: How nearly they all agree: 1 if they do, and 0 if no two do.
     tied: float
 
 
 def supports(statistics: Statistics) -> dict[str, Support]:
-    """For each score. A row bears on one if adding it to other sums moves the score."""
-    table, numbers = _numbered(statistics)
+    """Find the rows that affect each score: those whose addition to the sums changes it."""
+    table, numbers = _rows_and_group_indexes(statistics)
     total = table.sum(axis=0)
     # The mean row, each sum raised by another amount: a row that equals it would move nothing.
     raised = np.sqrt(np.arange(1, len(total) + 1) / len(total))
@@ -131,45 +137,49 @@ def supports(statistics: Statistics) -> dict[str, Support]:
     found = {}
     for part, values in reduced(statistics, np.vstack([total, nearby, nearby + table])).items():
         effects = values[2:] - values[1]
-        bearing = np.abs(effects) > TINY
+        affects = np.abs(effects) > TINY
         # Where a formula is flat, nothing shows which rows it rests on.
-        bearing |= not bearing.any()
-        sizes = np.bincount(numbers, bearing).astype(float)
-        found[part] = Support(sizes, ties(effects[bearing]) / max(sizes.sum() - 1, 1))
+        affects |= not affects.any()
+        sizes = np.bincount(numbers, affects).astype(float)
+        found[part] = Support(sizes, ties(effects[affects]) / max(sizes.sum() - 1, 1))
     return found
 
 
 def ties(values: Estimate) -> int:
-    """How many repeat the commonest value."""
+    """Count the repeats of the most common value."""
     return int(np.unique(values.round(9), return_counts=True)[1].max()) - 1
 
 
 def group_sums(statistics: Statistics) -> Estimate:
-    """A row for each group, with `n` last. Sorted, so that the items' order changes no draw."""
-    table, numbers = _numbered(statistics)
+    """Sum the rows by group, with `n` last.
+
+    Groups are sorted, so item order changes no resample.
+    """
+    table, numbers = _rows_and_group_indexes(statistics)
     sums = np.zeros((numbers.max(initial=-1) + 1, table.shape[1]))
     np.add.at(sums, numbers, table)
     return sums
 
 
-def _numbered(statistics: Statistics) -> tuple[Estimate, NDArray[np.intp]]:
-    """The rows with `n` last, and the place of each one's group among the sorted groups."""
+def _rows_and_group_indexes(statistics: Statistics) -> tuple[Estimate, NDArray[np.intp]]:
+    """Return the rows with `n` last, and the index of each row's group among the sorted groups."""
     table = np.column_stack([statistics.table(), np.ones(len(statistics.groups))])
     names = sorted(set(statistics.groups))
     return table, np.fromiter((bisect_left(names, group) for group in statistics.groups), np.intp)
 
 
 def reduced(statistics: Statistics, sums: Estimate) -> dict[str, Estimate]:
-    """The scores of each row of sums. The first row is the data's own."""
+    """Compute the scores for each row of sums. The first row is that of the full data."""
     return dict(statistics.reduce(dict(zip([*statistics.columns, "n"], sums.T, strict=True))))
 
 
 def seeded(name: str) -> np.random.Generator:
+    """Return an RNG whose seed is derived from `name`."""
     return np.random.default_rng(zlib.crc32(name.encode()))
 
 
 def by_item(statistics: Statistics) -> dict[str, dict[str, float]]:
-    """By key, the scores that each item would get as a task of its own, its trials pooled."""
+    """Return, by key, the scores that each item would get as a task of its own, trials pooled."""
     sums: dict[str, Estimate] = {}
     for key, row in zip(statistics.keys, statistics.table(), strict=True):
         sums[key] = sums.get(key, 0) + np.append(row, 1)
@@ -182,7 +192,10 @@ def by_item(statistics: Statistics) -> dict[str, dict[str, float]]:
 
 
 def interval(values: Estimate, level: float | None = None) -> tuple[float, float]:
-    """The 95% interval, or else just the central `level` percent. It holds the value itself."""
+    """Return the 95% confidence interval, or the plain central `level` percent of the resamples.
+
+    Either is widened to contain the value itself.
+    """
     half = (level or 95) / 2
     least, low, middle, high, most = np.percentile(values[1:], [0, 50 - half, 50, 50 + half, 100])
     if level is None:
@@ -193,7 +206,7 @@ def interval(values: Estimate, level: float | None = None) -> tuple[float, float
 
 
 def resampled(by_group: Estimate, rng: np.random.Generator) -> Estimate:
-    """The sums of the columns in each resample of the rows."""
+    """Return the column sums of each bootstrap resample of the rows."""
     groups = len(by_group)
     step = max(1, _MAX_DRAWS_AT_ONCE // groups)
     blocks, columns = [], by_group.T.copy()
@@ -206,8 +219,10 @@ def resampled(by_group: Estimate, rng: np.random.Generator) -> Estimate:
     return np.vstack(blocks)
 
 
-def _calibrated(values: Estimate, groups: float, bounds: Bounds) -> Estimate:
-    """Resamples whose central 95% is `_ends`, since their own is too narrow in small samples.
+def _calibrate(values: Estimate, groups: float, bounds: Bounds) -> Estimate:
+    """Widen resamples so that their central 95% is `_wilson_interval`.
+
+    Their own is too narrow in small samples.
 
     Only the tails move. To stretch the rest would shift every aggregate, and widen it needlessly.
     """
@@ -215,7 +230,7 @@ def _calibrated(values: Estimate, groups: float, bounds: Bounds) -> Estimate:
     spread = score + (groups / (groups - 1)) ** 0.5 * (values[1:] - score)
     reach = student(groups - 1) * float(spread.std())
     if bounds[0] - _NO_SPREAD < values.min() and values.max() < bounds[1] + _NO_SPREAD:
-        low, high = _ends(score, reach, bounds)
+        low, high = _wilson_interval(score, reach, bounds)
     else:  # A score may pass its usual bounds, as a word error rate does.
         low = max(score - reach, min(bounds[0], values.min()))
         high = min(score + reach, bounds[1] if values.max() < bounds[1] + _NO_SPREAD else math.inf)
@@ -226,12 +241,12 @@ def _calibrated(values: Estimate, groups: float, bounds: Bounds) -> Estimate:
     return drawn
 
 
-def _ends(score: float, reach: float, bounds: Bounds) -> Bounds:
-    """Wilson's interval, for as many independent items as would give a t interval's `reach`.
+def _wilson_interval(score: float, reach: float, bounds: Bounds) -> Bounds:
+    """Return Wilson's interval, for as many independent items as give a t interval's `reach`.
 
     Near a bound it leans away from it, since a score that is high by luck also shows less spread.
 
-    >>> [round(end, 1) for end in _ends(90, 1.96 * (90 * 10 / 50) ** 0.5, (0, 100))]
+    >>> [round(end, 1) for end in _wilson_interval(90, 1.96 * (90 * 10 / 50) ** 0.5, (0, 100))]
     [78.6, 95.7]
     """
     room = max((score - bounds[0]) * (bounds[1] - score), _NO_SPREAD)
@@ -243,12 +258,14 @@ def _ends(score: float, reach: float, bounds: Bounds) -> Bounds:
 
 @lru_cache(maxsize=1024)
 def student(degrees: float, level: float = 95) -> float:
-    """Half the width of the central `level` percent of Student's t, for 1 degree or more.
+    """Return the two-sided `level` percent quantile of Student's t, for 1 or more `degrees`.
 
-    SciPy's would add half a second to every report.
+    It is computed here because importing SciPy would add half a second to every report.
 
-    >>> round(student(1), 1), round(student(2), 2), round(student(9), 3), round(student(3, 99.9), 2)
-    (12.7, 4.3, 2.262, 12.92)
+    >>> round(student(1), 1), round(student(2), 2), round(student(9), 3)
+    (12.7, 4.3, 2.262)
+    >>> round(student(3, 99.9), 2)
+    12.92
     """
     # With t = sqrt(degrees) * tan(angle), the density is a power of the cosine.
     angles = np.linspace(0, min(math.pi / 2, 8 / degrees**0.5), 2001)
@@ -257,12 +274,12 @@ def student(degrees: float, level: float = 95) -> float:
 
 
 def effective_groups(sizes: Estimate) -> float:
-    """How many groups of one size would tell as much as these, were each all of a kind."""
+    """Return Kish's effective number of groups: how many of equal size would tell as much."""
     return float(sizes.sum() ** 2 / (sizes**2).sum())
 
 
 def unseen(groups: float, level: float = 95) -> float:
-    """The rule of three: so large a share of a population may be missed by all these groups.
+    """Return the share of a population that so many groups may all miss, by the rule of three.
 
     >>> round(unseen(100), 3)
     0.03
@@ -270,10 +287,10 @@ def unseen(groups: float, level: float = 95) -> float:
     return float(1 - (1 - level / 100) ** (1 / groups))
 
 
-def _with_unseen(
+def _widen_for_unseen(
     ordered: Estimate, score: float, groups: float, bounds: Bounds, weight: float
 ) -> Estimate:
-    """Sorted resamples, widened where groups that agree, or nearly, would claim certainty.
+    """Widen sorted resamples where groups that agree, or nearly, would claim certainty.
 
     A share of Beta(1, groups) of the population may still lie at either bound, of which `weight`
     is allowed for. So 20 right of 20 has a lower bound near 86.

@@ -1,4 +1,4 @@
-"""Matching what a model said in a stream to the slots in which it should speak or keep silent.
+"""Matching of a model's utterances in a stream to the slots where it should speak or be silent.
 
 Times are whole milliseconds, and slots are half-open.
 """
@@ -21,18 +21,22 @@ def milliseconds(seconds: float) -> int:
 
 
 class Utterance(NamedTuple):
+    """A span of the model's speech, in milliseconds, with its text."""
+
     start: int
     end: int
     text: str = ""
 
     @classmethod
     def of(cls, entry: Mapping[str, Any]) -> "Utterance":
-        """From seconds."""
+        """Build an utterance from a record whose times are in seconds."""
         start, end = milliseconds(entry["start"]), milliseconds(entry["end"])
         return cls(start, end, entry.get("text") or "")
 
 
 class Slot(NamedTuple):
+    """A time window, in milliseconds, in which the model must speak or must keep silent."""
+
     start: int
     end: int
     speak: bool
@@ -41,21 +45,26 @@ class Slot(NamedTuple):
 
     @classmethod
     def of(cls, entry: Mapping[str, Any]) -> "Slot":
-        """From seconds."""
+        """Build a slot from a record whose times are in seconds."""
         cue = None if entry.get("cue") is None else milliseconds(entry["cue"])
         start, end = milliseconds(entry["start"]), milliseconds(entry["end"])
         return cls(start, end, entry["expect"] == "speak", cue)
 
     def distance(self, said: Utterance) -> int:
+        """Return how far outside the slot an utterance starts, or 0 if it starts inside."""
         return max(self.start - said.start, said.start - self.end, 0)
 
     def is_overrun_by(self, said: Utterance) -> bool:
+        """Return whether an earlier utterance runs more than a second into the slot."""
         return said.start < self.start and said.end > self.start + _OVERRUN_MS
 
 
 @dataclass(frozen=True)
 class Match:
-    """Slots and utterances are named by their places in these lists."""
+    """The assignment of utterances to slots.
+
+    Both are referred to by their indexes in these lists.
+    """
 
     slots: Sequence[Slot]
     #: Merged, in order.
@@ -78,17 +87,17 @@ class Match:
         return "early" if onset < start else "on time" if onset < end else "late"
 
     def text(self, slot: int) -> str:
-        return _joined(self.utterances[number].text for number in self.answers[slot])
+        return _join_texts(self.utterances[number].text for number in self.answers[slot])
 
     def latencies(self) -> list[float]:
-        """In seconds, of the responses that were on time or late."""
+        """Return the latency, in seconds, of each response that was on time or late."""
         delays = (
             self.utterances[said[0]].start - self.slots[n].start for n, said in self.answers.items()
         )
         return [delay / 1000 for delay in delays if delay >= 0]
 
     def yield_latencies(self) -> list[float]:
-        """In seconds: how long it talked on, for each interruption that found it talking."""
+        """Return the seconds that the model talked on after each interruption of its speech."""
         return [
             (said.end - slot.cue) / 1000
             for slot in self.slots
@@ -98,9 +107,10 @@ class Match:
 
 
 def merged(entries: Iterable[Utterance], gap: int = MERGE_MS) -> list[Utterance]:
-    """Entries that overlap or are less than `gap` apart, joined.
+    """Join the utterances that overlap or are less than `gap` milliseconds apart.
 
-    >>> merged([Utterance(900, 1000, "two"), Utterance(0, 500, "one"), Utterance(1500, 1500)])
+    >>> said = [Utterance(900, 1000, "two"), Utterance(0, 500, "one"), Utterance(1500, 1500)]
+    >>> merged(said)
     [Utterance(start=0, end=1000, text='one two'), Utterance(start=1500, end=1500, text='')]
     """
     runs: list[tuple[int, int, list[str]]] = []
@@ -112,7 +122,7 @@ def merged(entries: Iterable[Utterance], gap: int = MERGE_MS) -> list[Utterance]
             end = max(before, end)
         texts.append(entry.text)
         runs.append((start, end, texts))
-    return [Utterance(start, end, _joined(texts)) for start, end, texts in runs]
+    return [Utterance(start, end, _join_texts(texts)) for start, end, texts in runs]
 
 
 def match(
@@ -122,28 +132,31 @@ def match(
     *,
     revising: bool = False,
 ) -> Match:
-    """With `revising`, a slot that is talked through is answered early, and not missed.
+    """Assign utterances to slots.
 
-    >>> found = match([Slot(2000, 4000, True)], [Utterance(4500, 5000), Utterance(9000, 9500)])
+    With `revising`, a slot that the model talks through counts as answered early, and not missed.
+
+    >>> said = [Utterance(4500, 5000), Utterance(9000, 9500)]
+    >>> found = match([Slot(2000, 4000, True)], said)
     >>> found.timing(0), found.roles
     ('late', ['response', 'stray'])
     """
-    said = merged(entries, gap)
+    utterances = merged(entries, gap)
     order = sorted(range(len(slots)), key=lambda number: slots[number].start)
     roles: dict[int, Role] = {}
     answers: dict[int, list[int]] = {}
-    homes: dict[int, int] = {}
+    slot_of: dict[int, int] = {}
     broken = set()
 
-    def take(slot: int, number: int) -> None:
+    def assign(slot: int, number: int) -> None:
         roles[number] = "follow-up" if slot in answers else "response"
         answers.setdefault(slot, []).append(number)
-        homes[number] = slot
+        slot_of[number] = slot
 
-    for number, each in enumerate(said):
+    for number, each in enumerate(utterances):
         holding = (n for n in reversed(order) if slots[n].start <= each.start < slots[n].end)
         if (slot := next(holding, None)) is not None and slots[slot].speak:
-            take(slot, number)
+            assign(slot, number)
         elif slot is not None:
             roles[number] = "violation"
             broken.add(slot)
@@ -152,38 +165,42 @@ def match(
     near = (
         (distance, place, number)
         for place, slot in enumerate(waiting)
-        for number, each in enumerate(said)
+        for number, each in enumerate(utterances)
         if number not in roles and (distance := slots[slot].distance(each)) <= _NEAR_MS
     )
     for _, place, number in sorted(near):
         if waiting[place] not in answers and number not in roles:
-            take(waiting[place], number)
+            assign(waiting[place], number)
 
     violations = {number for number, role in roles.items() if role == "violation"}
-    for slot in (slot for slot in waiting if revising and slot not in answers):
-        for number in (n for n, each in enumerate(said) if slots[slot].is_overrun_by(each)):
-            take(slot, number)
+    for slot in waiting:
+        if revising and slot not in answers:
+            for number, each in enumerate(utterances):
+                if slots[slot].is_overrun_by(each):
+                    assign(slot, number)
 
-    for number, each in enumerate(said):
-        continues = number - 1 in homes and each.start - said[number - 1].end < _CONTINUES_MS
+    for number, each in enumerate(utterances):
+        continues = (
+            number - 1 in slot_of and each.start - utterances[number - 1].end < _CONTINUES_MS
+        )
         if number not in roles and continues:
-            take(homes[number - 1], number)
+            assign(slot_of[number - 1], number)
 
     # An utterance that revises an answer is still a violation where it began.
     roles |= dict.fromkeys(violations, "violation")
-    strays = [each for number, each in enumerate(said) if number not in roles]
+    strays = [each for number, each in enumerate(utterances) if number not in roles]
     silent = [slot for slot in order if not slots[slot].speak]
-    overrun = {slot for slot in silent if any(map(slots[slot].is_overrun_by, said))}
+    overrun = {slot for slot in silent if any(map(slots[slot].is_overrun_by, utterances))}
     broken |= {slot for slot in silent if any(slots[slot].distance(s) <= _NEAR_MS for s in strays)}
     return Match(
         slots,
-        said,
-        [roles.get(number, "stray") for number in range(len(said))],
+        utterances,
+        [roles.get(number, "stray") for number in range(len(utterances))],
         {slot: [first, *sorted(rest)] for slot, (first, *rest) in sorted(answers.items())},
         frozenset(broken | overrun),
         frozenset(overrun),
     )
 
 
-def _joined(texts: Iterable[str]) -> str:
+def _join_texts(texts: Iterable[str]) -> str:
     return " ".join(filter(None, map(str.strip, texts)))

@@ -17,7 +17,7 @@ _URL = re.compile(r"(?:https?://|www\.)[!-~]+")
 
 @dataclass(frozen=True)
 class Errors:
-    """Add up both fields over texts before dividing, since `length` may be 0."""
+    """Word errors in one text. Sum both fields over texts before dividing, as `length` may be 0."""
 
     #: Substitutions, deletions and insertions.
     edits: int
@@ -26,29 +26,29 @@ class Errors:
 
 
 def word_errors(text: str, heard: str, lang: str) -> Errors:
-    """How far a transcript is from `text`, in words and Han characters.
+    """Count the edits from `text` to its transcript, in words and Han characters.
 
     Only what can be heard counts. A number in digits is read as the other side has it, if that
     is one of its readings. Against an empty text all that was heard is inserted, and `length` is 0.
 
-    >>> word_errors("**I'm** 23!", "I am twenty-three.", "en")
-    Errors(edits=0, length=4)
-    >>> word_errors("我有2个iPhone。", "我有兩個 phone", "zh")
-    Errors(edits=1, length=5)
-    >>> word_errors("😀", "thank you", "en"), word_errors("thank you", "", "en")
-    (Errors(edits=2, length=0), Errors(edits=2, length=2))
+    >>> vars(word_errors("**I'm** 23!", "I am twenty-three.", "en"))
+    {'edits': 0, 'length': 4}
+    >>> vars(word_errors("我有2个iPhone。", "我有兩個 phone", "zh"))
+    {'edits': 1, 'length': 5}
+    >>> vars(word_errors("😀", "thank you", "en")), vars(word_errors("thank you", "", "en"))
+    ({'edits': 2, 'length': 0}, {'edits': 2, 'length': 2})
     """
-    wanted, got = spoken_words(text, heard, standard_code(lang))
-    if not wanted or not got:
-        return Errors(len(wanted) + len(got), len(wanted))
+    reference, hypothesis = spoken_words(text, heard, standard_code(lang))
+    if not reference or not hypothesis:
+        return Errors(len(reference) + len(hypothesis), len(reference))
     import jiwer
 
-    found = jiwer.process_words(" ".join(wanted), " ".join(got))
-    return Errors(found.substitutions + found.deletions + found.insertions, len(wanted))
+    found = jiwer.process_words(" ".join(reference), " ".join(hypothesis))
+    return Errors(found.substitutions + found.deletions + found.insertions, len(reference))
 
 
 def is_mixed(reply: str, lang: str, user_said: Sequence[str]) -> bool:
-    """Whether at least 2, and over 10%, of a reply's units are in the other script.
+    """Return whether at least 2, and over 10%, of a reply's units are in the other script.
 
     The units are Han characters and Latin words, less those of either script that the user said.
 
@@ -64,12 +64,14 @@ def is_mixed(reply: str, lang: str, user_said: Sequence[str]) -> bool:
 
 
 def similarity(a: str, b: str) -> float:
-    """The Jaccard index of two texts' character trigrams, with case, width and spacing folded.
+    """Return the Jaccard index of two texts' character trigrams, folding case, width and spacing.
 
     A text of under three characters is its own one trigram, so it matches only itself.
 
-    >>> similarity("I  see.", "i see"), similarity("", " "), similarity("ok", "ok!")
-    (0.75, 1.0, 0.0)
+    >>> similarity("I  see.", "i see")
+    0.75
+    >>> similarity("", " "), similarity("ok", "ok!")
+    (1.0, 0.0)
     """
     first, second = _trigrams(a), _trigrams(b)
     return len(first & second) / len(first | second)

@@ -15,7 +15,7 @@ _OVERSAMPLING = 2
 
 @dataclass(frozen=True)
 class Backdrop:
-    """`variant` chooses the colours and proportions."""
+    """A background in one of `STYLES`. `variant` seeds its colours and proportions."""
 
     style: str = "plain"
     variant: int = 0

@@ -17,7 +17,7 @@ Maker = Callable[..., tuple[Shape, ...] | Image.Image]
 
 
 class Piece(NamedTuple):
-    """What `make(*arguments)` draws, at a place. Nothing is drawn until a frame needs it."""
+    """The drawing `make(*arguments)` at a position. It is not drawn until a frame needs it."""
 
     x: float
     y: float
@@ -26,6 +26,7 @@ class Piece(NamedTuple):
 
 
 def lettering(text: str, size: int, ink: str = INK) -> Image.Image:
+    """Draw `text` centred on a transparent image."""
     font = ImageFont.load_default(size)
     width, height = math.ceil(font.getlength(text)) + 4, 2 * size
     image = Image.new("RGBA", (width, height))
@@ -36,13 +37,16 @@ def lettering(text: str, size: int, ink: str = INK) -> Image.Image:
 def collages(
     ground: Image.Image, frames: Iterable[tuple[Piece, ...]]
 ) -> Iterator[NDArray[np.uint8]]:
-    """RGB pixels for each frame's pieces, back to front. An unchanged frame is the same array."""
+    """Yield each frame's RGB pixels, pasting pieces back to front.
+
+    An unchanged frame is the same array.
+    """
     drawn, pixels = None, np.asarray(ground)
     for pieces in frames:
         if pieces != drawn:
             picture = ground.copy()
             for x, y, make, arguments in pieces:
-                image, left, top = _cut_out(make, arguments)
+                image, left, top = _render_piece(make, arguments)
                 picture.paste(image, (round(x) + left, round(y) + top), image)
             # Laid out channel by channel, as the encoder wants each of its repeats.
             drawn, pixels = pieces, np.stack([*map(np.asarray, picture.split())]).transpose(1, 2, 0)
@@ -50,10 +54,10 @@ def collages(
 
 
 @lru_cache(maxsize=512)
-def _cut_out(make: Maker, arguments: tuple[Hashable, ...]) -> tuple[Image.Image, int, int]:
-    made = make(*arguments)
-    if isinstance(made, Image.Image):
-        return made, -(made.width // 2), -(made.height // 2)
-    left, top, right, bottom = map(math.floor, Drawing(made, ()).extent())
+def _render_piece(make: Maker, arguments: tuple[Hashable, ...]) -> tuple[Image.Image, int, int]:
+    drawn = make(*arguments)
+    if isinstance(drawn, Image.Image):
+        return drawn, -(drawn.width // 2), -(drawn.height // 2)
+    left, top, right, bottom = map(math.floor, Drawing(drawn, ()).extent())
     size = (right + 1 - left) * OVERSAMPLING, (bottom + 1 - top) * OVERSAMPLING
-    return painted(made, size, (left, top), (OVERSAMPLING, OVERSAMPLING), {}), left, top
+    return painted(drawn, size, (left, top), (OVERSAMPLING, OVERSAMPLING), {}), left, top

@@ -1,4 +1,4 @@
-"""Random choices that are the same on every machine and version of Python."""
+"""A seeded RNG whose choices are the same on every machine and version of Python."""
 
 import random
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 class Dice:
-    """A stream of choices named by its key, such as `Dice(seed, "AVM", 7)`.
+    """An RNG seeded by a key of strings and integers, such as `(seed, "AVM", 7)`.
 
     Everything is built on `random()`, the one method whose sequence Python promises to keep.
 
@@ -21,19 +21,20 @@ class Dice:
         self._random = random.Random("\0".join(map(str, key))).random
 
     def fork(self, *name: str | int) -> "Dice":
-        """A separate stream, which does not depend on what this one has drawn."""
+        """Return a separate RNG, which does not depend on what this one has drawn."""
         return Dice(*self._key, *name)
 
     def uniform(self, low: float, high: float) -> float:
         return low + (high - low) * self._random()
 
     def integer(self, low: int, high: int) -> int:
-        """Both ends are included."""
+        """Return an integer from `low` to `high`, both included."""
         if high < low:
             raise ValueError(f"no integer lies between {low} and {high}")
         return low + int((high - low + 1) * self._random())
 
     def chance(self, probability: float = 0.5) -> bool:
+        """Return True with the given probability."""
         return self._random() < probability
 
     def pick(self, options: Sequence[T]) -> T:
@@ -43,15 +44,16 @@ class Dice:
         return sorted(options, key=lambda _: self._random())
 
     def sample(self, options: Sequence[T], count: int) -> list[T]:
-        """`count` different options, in random order."""
+        """Return `count` different options, in random order."""
         if count > len(options):
             raise ValueError(f"cannot take {count} of {len(options)} options")
         return self.shuffled(options)[:count]
 
     def deal(self, turn: int, options: Sequence[T]) -> T:
-        """Card number `turn` from a deck of `options` that is shuffled again whenever it runs out.
+        """Return draw number `turn` from `options`, which are reshuffled whenever they run out.
 
-        Any first turns are balanced to within one card, and no turn needs the ones before it.
+        Over any first turns, the options' counts differ by at most one. No turn needs the earlier
+        ones.
 
         >>> sorted(Dice(1).deal(turn, "abc") for turn in range(6))
         ['a', 'a', 'b', 'b', 'c', 'c']

@@ -161,7 +161,7 @@ def _guitar() -> Drawing:
 
 
 def _person() -> Drawing:
-    """Not plainly a man or a woman, since the voice may be either."""
+    """Draw a person who is not plainly a man or a woman, since the voice may be either."""
     trousers, hair = "#3d4a6b", "#5a3620"
     shapes = (
         area("M33 31 Q29 27 31 17 C33 -4 67 -4 69 17 Q71 27 67 31", hair),

@@ -15,7 +15,7 @@ _SILENCE = 0.02  # of the peak
 def fitted_speech(
     voice: Voice, text: str, count: int, *, speaker: int = 0, pitch: float = 1.0
 ) -> Wave:
-    """`text` as exactly `count` samples, with no silence before or after it."""
+    """Speak `text` in exactly `count` samples, with no silence before or after it."""
 
     def say(rate: float) -> Wave:
         sound = voice.speak(text, speaker=speaker, pitch=pitch, rate=rate)

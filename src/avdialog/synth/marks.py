@@ -36,7 +36,7 @@ _RIM = 1  # pixels of a darker shade, without which yellow fades into a pale bac
 
 @dataclass(frozen=True)
 class Mark(Figure):
-    """A figure whose kind is one of `FORMS` and whose colour is one of `PAINTS`.
+    """A plain coloured shape: a figure whose kind is in `FORMS` and whose colour is in `PAINTS`.
 
     `angle` turns it clockwise, in degrees. What a turn takes out of its box is cut off, so turn
     only lines and circles by less than a right angle.
@@ -45,37 +45,37 @@ class Mark(Figure):
     angle: float = 0.0
 
     def extent(self, size: int) -> tuple[int, int]:
-        """Its box is the square that holds it.
+        """Return the width and height of the square that holds the shape.
 
         >>> from avdialog.synth.scene import Pose
-        >>> Mark("circle", "red", (Pose(0, 50, 50, 20), Pose(2, 90, 50, 40))).box(1)
-        Box(x=55, y=35, width=30, height=30)
+        >>> tuple(Mark("circle", "red", (Pose(0, 50, 50, 20), Pose(2, 90, 50, 40))).box(1))
+        (55, 35, 30, 30)
         """
         side = max(size, 1)
         return side, side
 
 
 def stamp(form: str, colour: str, size: int) -> Image.Image:
-    """An upright RGBA picture of one mark. It is shared: do not change it."""
-    return _stamp(form, colour, size, 0.0)
+    """Return an upright RGBA image of one shape. It is cached: do not change it."""
+    return _draw_shape(form, colour, size, 0.0)
 
 
 def pictures(
     backdrop: Backdrop, marks: Sequence[Mark], times: Iterable[float]
 ) -> Iterator[Image.Image]:
-    """A picture at each of `times`. Later marks are drawn over earlier ones."""
+    """Yield an image at each of `times`. Later shapes are drawn over earlier ones."""
     ground = backdrop.paint(WIDTH, HEIGHT)
     for time in times:
         picture = ground.copy()
         for mark in marks:
             if box := mark.box(time):
-                image = _stamp(mark.kind, mark.colour, box.width, mark.angle)
+                image = _draw_shape(mark.kind, mark.colour, box.width, mark.angle)
                 picture.paste(image, (box.x, box.y), image)
         yield picture
 
 
 @lru_cache(maxsize=64)
-def _stamp(form: str, colour: str, size: int, angle: float) -> Image.Image:
+def _draw_shape(form: str, colour: str, size: int, angle: float) -> Image.Image:
     side, rim = size * _OVERSAMPLING, _RIM * _OVERSAMPLING
     (shape,) = turned([_FORMS[form]], angle)
     scale = (side - rim) / 100

@@ -9,11 +9,12 @@ from avdialog.synth.sprites import sprite
 
 
 def still(scene: Scene, time: float = 0.0) -> Image.Image:
+    """Render the scene at one time."""
     return next(frames(scene, [time]))
 
 
 def frames(scene: Scene, times: Iterable[float] | None = None) -> Iterator[Image.Image]:
-    """The scene at each of `times`, or else every frame of its video."""
+    """Render the scene at each of `times`, or else every frame of its video."""
     if times is None:
         times = (number / FPS for number in range(round(scene.duration * FPS)))
     backdrop = scene.backdrop.paint(WIDTH, HEIGHT)

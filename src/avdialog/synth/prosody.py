@@ -1,4 +1,4 @@
-"""Altering the pitch, rate, loudness and pauses of speech, and measuring that it worked."""
+"""Prosody changes to speech (pitch, rate, loudness, pauses), and measurements that check them."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -35,7 +35,7 @@ _LONGEST_BREATH = 0.5
 
 
 class Manner(NamedTuple):
-    """How a reading differs from the plain one."""
+    """A change of prosody, relative to the plain reading of a sentence."""
 
     semitones: float = 0.0
     rate: float = 1.0
@@ -44,6 +44,8 @@ class Manner(NamedTuple):
 
 
 class Measures(NamedTuple):
+    """The measured pitch, length, level and longest pause of one reading."""
+
     #: In semitones above 1 Hz, at evenly spaced moments of the sound. NaN is unvoiced.
     pitches: Wave
     #: From the first sound to the last, less the longest gap.
@@ -66,23 +68,23 @@ CUES: dict[str, tuple[str, float]] = {
 
 
 def manner_of(cues: Iterable[str]) -> Manner:
-    """The cues together.
+    """Combine named cues into one change of prosody.
 
-    >>> manner_of(["lower", "pause"])
-    Manner(semitones=-4, rate=1.0, gain_db=0.0, pause=True)
+    >>> manner_of(["lower", "pause"])._asdict()
+    {'semitones': -4, 'rate': 1.0, 'gain_db': 0.0, 'pause': True}
     """
     return Manner._make((Manner()._asdict() | dict(CUES[cue] for cue in cues)).values())
 
 
 def trimmed(sound: Sound) -> Wave:
-    """Mono at `RATE`, with no silence before or after."""
+    """Convert to mono at `RATE`, and trim the silence at both ends."""
     wave: Wave = sound.mono().resampled(RATE).samples[0].astype(np.float64)
     loud = np.flatnonzero(_loud(_powers(wave)))
     return wave[max(loud[0] - 1, 0) * _HOP : (loud[-1] + 2) * _HOP]
 
 
 def reading(clauses: Sequence[Wave], manner: Manner) -> Wave:
-    """Two trimmed clauses as one sentence. A pause goes between them."""
+    """Join two trimmed clauses into a sentence with changed prosody. A pause goes between them."""
     pitch = 2 ** (manner.semitones / 12)
     first, second = (
         shifted(Sound(clause.astype(np.float32)[None], RATE), pitch, manner.rate).samples[0]
@@ -96,6 +98,7 @@ def reading(clauses: Sequence[Wave], manner: Manner) -> Wave:
 
 
 def measure(wave: Wave) -> Measures:
+    """Measure the prosody of a wave at `RATE`."""
     powers = _powers(wave)
     loud = np.flatnonzero(_loud(powers))
     gap = int(np.diff(loud).max(initial=1)) - 1
@@ -105,7 +108,7 @@ def measure(wave: Wave) -> Measures:
 
 
 def miss(plain: Measures, altered: Measures, manner: Manner) -> str | None:
-    """What keeps `altered` from being `plain` in this manner and no other, if anything does."""
+    """Say how `altered` differs from `plain` changed by exactly `manner`, or return None."""
     # Moment by moment, since an average would move with which frames count as voiced.
     steps = altered.pitches - plain.pitches
     rate = plain.seconds / altered.seconds
@@ -142,7 +145,7 @@ def _level_db(powers: Wave) -> float:
 
 
 def _pitches(wave: Wave) -> Wave:
-    """One for each frame of `_powers`, by the YIN method."""
+    """Estimate a pitch for each frame of `_powers`, by the YIN method."""
     low = Sound(wave.astype(np.float32)[None], RATE).resampled(_PITCH_RATE).samples[0]
     window, longest = round(_WINDOW_SECONDS * _PITCH_RATE), _PITCH_RATE // _LOWEST_HZ
     padded = np.pad(low, (window // 2, window + longest))

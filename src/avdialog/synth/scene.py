@@ -1,7 +1,7 @@
-"""The script of a scene: what is seen where, and what is heard when.
+"""A scene describes what is seen where, and what is heard when.
 
-Labels are read from the script, never from rendered media. Figures and calls are separate lists,
-so a thing can be seen and not heard or the reverse, and no picture shows what is sounding.
+Labels are read from it, never from rendered media. Figures and sounds are separate lists, so a
+thing can be seen and not heard or the reverse, and no picture shows what is sounding.
 """
 
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ LOW, MIDDLE, HIGH = REGISTERS = (0.75, 1.0, 1.33)
 
 
 class Box(NamedTuple):
-    """In pixels, from the top left corner."""
+    """A rectangle in pixels, from the top left corner."""
 
     x: int
     y: int
@@ -29,7 +29,7 @@ class Box(NamedTuple):
 
 
 class Span(NamedTuple):
-    """In seconds. It includes its start and not its end."""
+    """A time span in seconds, which includes its start and not its end."""
 
     start: float
     end: float
@@ -46,7 +46,7 @@ class Pose(NamedTuple):
 
 @dataclass(frozen=True)
 class Figure:
-    """A thing that is seen. It glides between its poses, during `shown` or else all the time."""
+    """A visible object. It glides between its poses, during `shown` or else all the time."""
 
     kind: str
     colour: str
@@ -55,6 +55,7 @@ class Figure:
     shown: tuple[Span, ...] | None = None
 
     def pose(self, time: float) -> Pose:
+        """Interpolate the figure's pose at `time`."""
         if time <= self.poses[0].time:
             return self.poses[0]._replace(time=time)
         for before, after in pairwise(self.poses):
@@ -64,7 +65,7 @@ class Figure:
         return self.poses[-1]._replace(time=time)
 
     def box(self, time: float = 0.0) -> Box | None:
-        """Exactly the pixels that it covers, or None while it is not shown."""
+        """Return the exact box of the figure's pixels, or None while it is not shown."""
         if self.shown is not None and not any(a <= time < b for a, b in self.shown):
             return None
         _, x, y, size = self.pose(time)
@@ -75,13 +76,13 @@ class Figure:
         return sprite_size(self.kind, size)
 
     def pan(self, time: float = 0.0) -> float:
-        """The stereo position of a sound that comes from it."""
+        """Return the stereo position, from -1 to 1, of a sound that comes from the figure."""
         return min(max(2 * self.pose(time).x / WIDTH - 1, -1.0), 1.0)
 
 
 @dataclass(frozen=True)
 class Call:
-    """One sound, which fills its span.
+    """One sound from a source, which fills its span.
 
     `pitch` is a ratio to the kind's own. `pan` runs from -1 (left) to 1 (right), and glides to
     `pan_to` if that is given. A person says `words`, or else stock phrases chosen by `take`.
@@ -99,7 +100,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Noise:
-    """A steady rush. `gain` is on the scale of a call's, and `variant` chooses the samples."""
+    """Steady background noise. `gain` is on a sound event's scale, and `variant` seeds it."""
 
     gain: float = 0.0
     variant: int = 0
@@ -107,7 +108,7 @@ class Noise:
 
 @dataclass(frozen=True)
 class Scene:
-    """Later figures are drawn over earlier ones. A still needs no duration."""
+    """A picture or clip to render. Later figures cover earlier ones. A still needs no duration."""
 
     backdrop: Backdrop = field(default_factory=Backdrop)
     figures: tuple[Figure, ...] = ()

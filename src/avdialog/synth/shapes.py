@@ -35,7 +35,7 @@ class Drawing:
     mirrors: bool = True
 
     def extent(self) -> tuple[float, float, float, float]:
-        """Left, top, right and bottom, from geometry alone so that no renderer can move a label."""
+        """Return left, top, right and bottom from geometry alone, so no renderer moves a label."""
         marks = [(x, y, shape.width / 2) for shape in self.shapes for x, y in shape.points]
         return (
             min(x - reach for x, _, reach in marks),
@@ -46,7 +46,7 @@ class Drawing:
 
 
 def area(path: str, fill: str, width: float = OUTLINE) -> Shape:
-    """A closed shape from an SVG path of absolute M, L, Q and C commands."""
+    """Make a closed shape from an SVG path of absolute M, L, Q and C commands."""
     points = _trace(path)
     return Shape((*points, points[0]), fill, width)
 
@@ -56,7 +56,7 @@ def line(path: str, width: float = OUTLINE, stroke: str = INK) -> Shape:
 
 
 def rod(path: str, width: float, fill: str) -> tuple[Shape, Shape]:
-    """A thick line with an outline."""
+    """Make a thick line with an outline."""
     return line(path, width + 2 * OUTLINE), line(path, width, fill)
 
 
@@ -71,7 +71,7 @@ def disc(x: float, y: float, radius: float, fill: str, width: float = OUTLINE) -
 def slab(
     box: tuple[float, float, float, float], radius: float, fill: str, width: float = OUTLINE
 ) -> Shape:
-    """A rectangle with round corners; `box` is left, top, right and bottom."""
+    """Make a rectangle with round corners; `box` is left, top, right and bottom."""
     left, top, right, bottom = box[0] + radius, box[1] + radius, box[2] - radius, box[3] - radius
     corners = ((right, bottom), (left, bottom), (left, top), (right, top))
     points = [
@@ -83,12 +83,13 @@ def slab(
 
 
 def around(x: float, y: float, rx: float, ry: float, degrees: float) -> Point:
-    """The point of an ellipse at an angle, clockwise from three o'clock."""
+    """Return the point of an ellipse at an angle, clockwise from three o'clock."""
     cos, sin = _direction(degrees)
     return x + rx * cos, y + ry * sin
 
 
 def turned(shapes: Iterable[Shape], degrees: float) -> tuple[Shape, ...]:
+    """Rotate shapes clockwise about the origin."""
     cos, sin = _direction(degrees)
     return tuple(
         replace(s, points=tuple((x * cos - y * sin, x * sin + y * cos) for x, y in s.points))

@@ -14,7 +14,7 @@ OVERSAMPLING = 4
 
 
 def sprite_size(kind: str, size: int) -> tuple[int, int]:
-    """Width and height in pixels when the longer of the two is `size`.
+    """Return a sprite's width and height in pixels when the longer of the two is `size`.
 
     >>> sprite_size("car", 100)
     (100, 53)
@@ -26,7 +26,7 @@ def sprite_size(kind: str, size: int) -> tuple[int, int]:
 
 @lru_cache(maxsize=64)
 def sprite(kind: str, colour: str, size: int, mirrored: bool = False) -> Image.Image:
-    """An RGBA picture that the drawing fills from edge to edge. It is shared: do not change it."""
+    """Return an RGBA image that the drawing fills edge to edge. It is cached: do not change it."""
     image = _master(kind, colour).resize(sprite_size(kind, size), Image.Resampling.HAMMING)
     return image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if mirrored else image
 
@@ -42,7 +42,11 @@ def _master(kind: str, colour: str) -> Image.Image:
     width, height = (side * OVERSAMPLING for side in sprite_size(kind, _MASTER_SIZE))
     across, down = width / (right - left), height / (bottom - top)
     main = COLOURS[colour]
-    paints = {MAIN: main, DARK: _towards(main, 0, 0.28), LIGHT: _towards(main, 255, 0.6)}
+    paints = {
+        MAIN: main,
+        DARK: _blend_with_grey(main, 0, 0.28),
+        LIGHT: _blend_with_grey(main, 255, 0.6),
+    }
     shapes = DRAWINGS[kind].shapes
     return painted(shapes, (width, height), (left, top), (across, down), paints)
 
@@ -54,7 +58,7 @@ def painted(
     scale: Point,
     paints: Mapping[str, str],
 ) -> Image.Image:
-    """`size` and `scale` are in pixels before they are averaged down by `OVERSAMPLING`."""
+    """Rasterise shapes. `size` and `scale` are in pixels before the reduction by `OVERSAMPLING`."""
     (left, top), (across, down) = corner, scale
     image = Image.new("RGBA", size)
     pen = ImageDraw.Draw(image)
@@ -70,6 +74,6 @@ def painted(
     return image.reduce(OVERSAMPLING)
 
 
-def _towards(colour: str, grey: int, share: float) -> str:
+def _blend_with_grey(colour: str, grey: int, share: float) -> str:
     channels = ImageColor.getrgb(colour)
     return "#" + "".join(f"{round(value + (grey - value) * share):02x}" for value in channels)

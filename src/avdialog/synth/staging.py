@@ -1,7 +1,4 @@
-"""Random arrangements: where figures stand and move, and when sources take their turns.
-
-Nothing here is told what a question is about, so no place, size or time can give an answer away.
-"""
+"""Random layout. Nothing here sees the question, so no place, size or time can reveal an answer."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,16 +26,17 @@ def any_noise(dice: Dice, gain: float) -> Noise:
 
 
 def any_props(dice: Dice, count: int) -> list[str]:
+    """Pick `count` kinds of silent prop, which may repeat."""
     return [dice.pick(PROPS) for _ in range(count)]
 
 
 def other_sources(dice: Dice, taken: Sequence[str], count: int) -> list[str]:
-    """`count` different kinds of source, none of them in `taken`."""
+    """Pick `count` different kinds of source, none of them in `taken`."""
     return dice.sample([kind for kind in SOURCES if kind not in taken], count)
 
 
 def company(dice: Dice) -> list[str]:
-    """The kinds that may share a scene in which sounds are matched to figures, in a fixed order.
+    """Return the kinds that may share a scene in which sounds are matched to figures, in order.
 
     It holds one vehicle only: an ambulance has a horn too, so a honk beside it would be ambiguous.
     """
@@ -46,7 +44,7 @@ def company(dice: Dice) -> list[str]:
 
 
 def plots(dice: Dice, count: int, side: int) -> list[Box]:
-    """`count` separate parts of the frame, in random order, each with room for a figure of `side`.
+    """Split off `count` parts of the frame, in random order, each with room for `side` pixels.
 
     The frame is cut again and again at random, which cannot fail as throwing boxes at it can.
     """
@@ -77,7 +75,7 @@ def plots(dice: Dice, count: int, side: int) -> list[Box]:
 def any_figure(
     dice: Dice, kind: str, plot: Box, sizes: tuple[int, int], times: Sequence[float] = (0.0,)
 ) -> Figure:
-    """A figure that stays within `plot`, and is at a new place there at each of `times`."""
+    """Make a figure that stays within `plot`, and is at a new place there at each of `times`."""
     largest = min(sizes[1], min(plot.width, plot.height) - 2 * _MARGIN)
     size = dice.integer(sizes[0], largest)
     width, height = sprite_size(kind, size)
@@ -105,7 +103,7 @@ def arrange(
     spans: Sequence[Span | None] | None = None,
     duration: float = 0.0,
 ) -> tuple[Figure, ...]:
-    """A figure for each of `kinds`, in that order. None ever touches another or the frame's edge.
+    """Place a figure for each of `kinds`, in order. None touches another or the frame's edge.
 
     With a `duration` they move. One that has a span in `spans` is shown only then.
     """
@@ -119,16 +117,16 @@ def arrange(
 
 
 def slots(duration: float, count: int) -> list[Span]:
-    """`duration` in equal parts.
+    """Divide `duration` into `count` equal spans.
 
-    >>> slots(3, 2)
-    [Span(start=0.0, end=1.5), Span(start=1.5, end=3.0)]
+    >>> [tuple(span) for span in slots(3, 2)]
+    [(0.0, 1.5), (1.5, 3.0)]
     """
     return [Span(duration * n / count, duration * (n + 1) / count) for n in range(count)]
 
 
 def within(dice: Dice, slot: Span, length: float = BAR_SECONDS, margin: float = 0.08) -> Span:
-    """A span of `length` somewhere in `slot`, at least `margin` from both of its ends."""
+    """Pick a span of `length` somewhere in `slot`, at least `margin` from both of its ends."""
     if slot.end - slot.start < length + 2 * margin:
         raise ValueError(f"{slot} has no room for {length} s and margins of {margin} s")
     start = round(dice.uniform(slot.start + margin, slot.end - margin - length), 3)
@@ -136,7 +134,7 @@ def within(dice: Dice, slot: Span, length: float = BAR_SECONDS, margin: float = 
 
 
 def any_call(dice: Dice, kind: str, span: Span, register: float | None = None) -> Call:
-    """A call at about the pitch of `register`, or else of any register."""
+    """Make a sound at about the pitch of `register`, or else of a random register."""
     pitch = (register or dice.pick(REGISTERS)) * dice.pick(_DETUNINGS)
     return Call(kind, span, pitch, dice.uniform(0.75, 1.1), take=dice.integer(0, len(PHRASES) - 1))
 
@@ -148,7 +146,7 @@ def in_turn(
     length: float = BAR_SECONDS,
     margin: float = 0.08,
 ) -> tuple[Call, ...]:
-    """A call of each kind, in that order and in equal parts of `duration`. None is a rest."""
+    """Make a sound of each kind, in order and in equal parts of `duration`. None is a rest."""
     return tuple(
         any_call(dice, kind, within(dice, slot, length, margin))
         for kind, slot in zip(kinds, slots(duration, len(kinds)), strict=True)

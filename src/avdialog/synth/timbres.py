@@ -16,7 +16,7 @@ _CEILING_HZ = 0.47 * RATE  # partials above it would alias
 
 
 def timbre(kind: str, pitch: float, count: int) -> Wave:
-    """`count` samples of a source, in whole bars, at no particular level."""
+    """Synthesise `count` samples of a source, in whole bars, at no particular level."""
     bars = max(round(count / RATE / BAR_SECONDS), 1)
     # A NumPy pitch would change the precision of a bar that the cache then shares.
     return np.tile(_bar(kind, float(pitch), -(-count // bars)), bars)[:count]
@@ -38,7 +38,7 @@ def _phase(hertz: Wave) -> Wave:
 
 
 def _ring(t: Wave, partials: list[tuple[float, float, float]]) -> Wave:
-    """Decaying partials, each a frequency, an amplitude and a time constant."""
+    """Sum decaying partials, each a frequency, an amplitude and a time constant."""
     # Single precision makes NumPy's sine several times faster, and is ample for one bar.
     short = t.astype(np.float32)
     wave = np.zeros_like(t)
@@ -57,14 +57,14 @@ def _rattle(t: Wave, decay: float) -> Wave:
 
 
 def _ambulance(t: Wave, length: float, pitch: float) -> Wave:
-    """A siren's yelp: two sweeps up and down."""
+    """Synthesise a siren's yelp: two sweeps up and down."""
     sweep = np.abs(np.sin(2 * np.pi * t / length)) ** 1.3
     phase = _phase(pitch * (680 + 620 * sweep))
     return np.sin(phase) + 0.25 * np.sin(2 * phase) + 0.3 * np.sin(3 * phase)
 
 
 def _bell(t: Wave, length: float, pitch: float) -> Wave:
-    """One stroke, with the minor third and the beating pairs of a cast bell."""
+    """Synthesise one stroke, with the minor third and the beating pairs of a cast bell."""
     modes = [
         (0.5, 0.35, 1.2),
         (1.0, 0.7, 0.8),
@@ -84,7 +84,7 @@ def _bell(t: Wave, length: float, pitch: float) -> Wave:
 
 
 def _bird(t: Wave, length: float, pitch: float) -> Wave:
-    """Two slurred whistles and a quick run of chirps."""
+    """Synthesise two slurred whistles and a quick run of chirps."""
     notes = [(0.0, 0.17, 2500, 4200), (0.25, 0.42, 2600, 4300)]
     notes += [(0.52 + 0.125 * n, 0.625 + 0.125 * n, 4400 - 90 * n, 2700) for n in range(4)]
     hertz, level = np.full_like(t, 3000), np.zeros_like(t)
@@ -98,7 +98,7 @@ def _bird(t: Wave, length: float, pitch: float) -> Wave:
 
 
 def _car(t: Wave, length: float, pitch: float) -> Wave:
-    """A short honk and a long one, from two buzzing horns a third apart."""
+    """Synthesise a short honk and a long one, from two buzzing horns a third apart."""
     partials = [
         (hertz * n, 1 / n**0.9 + 0.4 * float(np.exp(-(((hertz * n - 2400) / 700) ** 2))), 100.0)
         for hertz in (405 * pitch, 503 * pitch)
@@ -109,14 +109,14 @@ def _car(t: Wave, length: float, pitch: float) -> Wave:
 
 
 def _clock(t: Wave, length: float, pitch: float) -> Wave:
-    """The four quick beeps of a digital alarm."""
+    """Synthesise the four quick beeps of a digital alarm."""
     step = length / 4
     beeps = sum(_gate(t, (n + 0.2) * step, (n + 0.8) * step, 0.003, 0.003) for n in range(4))
     return _ring(t, [(2048 * pitch, 1, 100), (4096 * pitch, 0.2, 100)]) * beeps
 
 
 def _drum(t: Wave, length: float, pitch: float) -> Wave:
-    """Four beats on one skin, whose pitch sags after each."""
+    """Synthesise four beats on one skin, whose pitch sags after each."""
     phase = _phase(165 * pitch * (1 + 0.45 * np.exp(-t / 0.025)))
     beat = 0.45 * _rattle(t, 0.012) + 0.12 * _rattle(t, 0.06)
     for ratio, level, decay in ((1, 1, 0.11), (1.59, 0.5, 0.06), (2.14, 0.35, 0.04)):
@@ -128,7 +128,7 @@ def _drum(t: Wave, length: float, pitch: float) -> Wave:
 
 
 def _guitar(t: Wave, length: float, pitch: float) -> Wave:
-    """A slow strum of a major chord. Plucking near the bridge weakens every sixth partial."""
+    """Synthesise a slow major chord. Plucking near the bridge weakens every sixth partial."""
     wave = np.zeros_like(t)
     for string, ratio in enumerate((1, 1.498, 2, 2.52, 2.997)):
         partials = [
@@ -141,7 +141,7 @@ def _guitar(t: Wave, length: float, pitch: float) -> Wave:
 
 
 def _telephone(t: Wave, length: float, pitch: float) -> Wave:
-    """A clapper that rattles between two small gongs."""
+    """Synthesise a clapper that rattles between two small gongs."""
     wave = np.zeros_like(t)
     for hertz, lag in ((1080, 0.0), (1310, 0.012)):
         modes = ((1, 1), (2.32, 0.7), (3.9, 0.35))

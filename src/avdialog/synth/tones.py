@@ -4,18 +4,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from avdialog.media.audio import Sound
+from avdialog.media.sound import Sound
 from avdialog.synth.scene import RATE, Noise, Span
 from avdialog.synth.timbres import Wave
 
-_LEVEL = 0.1  # RMS at gain 1, as for a call
-_FADE = 160  # samples: a faster onset would itself be heard as a click
+_LEVEL = 0.1  # RMS at gain 1, which leaves room for a drum's peaks
+_TONE_FADE = 160  # samples: a faster onset would itself be heard as a click
 _CLICK = 0.8 * np.cos(1.9 * np.arange(96) + 0.008 * np.arange(96) ** 2) * 0.95 ** np.arange(96)
 
 
 @dataclass(frozen=True)
 class Tone:
-    """A sine that fills its span.
+    """A sine tone that fills its span.
 
     From start to end its pitch climbs by `glide` semitones and its level by `swell` decibels.
     `hertz` and `gain` are those at its middle, so neither tells which way it changes.
@@ -30,7 +30,7 @@ class Tone:
 
 @dataclass(frozen=True)
 class Track:
-    """`clicks` are times in seconds."""
+    """A clip of tones, clicks and hiss. `clicks` are times in seconds."""
 
     duration: float
     tones: tuple[Tone, ...] = ()
@@ -38,7 +38,7 @@ class Track:
     hiss: Noise = field(default_factory=Noise)
 
     def sound(self) -> Sound:
-        """In mono.
+        """Render the clip in mono.
 
         >>> Track(0.5, (Tone(Span(0.1, 0.4), 440),)).sound().samples.shape
         (1, 8000)
@@ -63,5 +63,7 @@ def _sine(tone: Tone) -> Wave:
     phase = np.cumsum(2 * np.pi * tone.hertz / RATE * 2 ** (tone.glide * progress / 12))
     level = tone.gain * _LEVEL * np.sqrt(2) * 10 ** (tone.swell * progress / 20)
     from_edge = np.minimum(np.arange(count), np.arange(count)[::-1])
-    wave: Wave = np.sin(phase) * level * np.sin(np.pi / 2 * np.minimum(from_edge / _FADE, 1)) ** 2
+    wave: Wave = (
+        np.sin(phase) * level * np.sin(np.pi / 2 * np.minimum(from_edge / _TONE_FADE, 1)) ** 2
+    )
     return wave

@@ -1,11 +1,11 @@
-"""What each sound source and its sound are called in English."""
+"""English names and phrases for each sound source and its sound."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 
 class Words(NamedTuple):
-    """`look` has a place for the colour, unless that is only a trim."""
+    """The English phrases for one source. `look` takes the colour, unless that is only a trim."""
 
     noun: str
     look: str
@@ -27,7 +27,7 @@ WORDS = {
 
 
 def one(phrase: str) -> str:
-    """With the indefinite article.
+    """Prefix the indefinite article.
 
     >>> one("bell"), one("orange bell")
     ('a bell', 'an orange bell')
@@ -36,7 +36,7 @@ def one(phrase: str) -> str:
 
 
 def a_thing(kind: str, colour: str | None = None) -> str:
-    """A source by its name, or by its look if a colour is given.
+    """Name a source, or describe its look if a colour is given.
 
     >>> a_thing("clock"), a_thing("person", "red")
     ('an alarm clock', 'a person in red')
@@ -45,7 +45,7 @@ def a_thing(kind: str, colour: str | None = None) -> str:
 
 
 def a_sound(kind: str) -> str:
-    """A source in the act.
+    """Describe a source that is making its sound.
 
     >>> a_sound("bird")
     'a bird chirping'
@@ -54,7 +54,7 @@ def a_sound(kind: str) -> str:
 
 
 def listed(phrases: Sequence[str], last: str = "and") -> str:
-    """As a list in a sentence.
+    """Join phrases as a list in a sentence.
 
     >>> listed(["a"]), listed(["a", "b", "c"], "and then")
     ('a', 'a, b and then c')

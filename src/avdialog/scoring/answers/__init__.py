@@ -1,7 +1,7 @@
-"""Read a model's reply as a person would: a choice, a checked value, a count or an open answer.
+"""Parsers of free-form replies: a choice, a checked value, a count, a warning or an open answer.
 
-All go by one account of what the reply commits to, which is in `_claims`. The readers never guess.
-A reply that is empty, refused or undecided is no answer.
+All share one analysis of what the reply commits to, `find_claims`. They never guess: a reply that
+is empty, refused or undecided is no answer.
 """
 
 from avdialog.scoring.answers._checks import CheckResult, Checks, read_checks

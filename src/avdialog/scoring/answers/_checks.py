@@ -47,7 +47,7 @@ _DENIED = re.compile(r"\b(?:is|was) not(?: the| an?)?$|不是$")
 
 @dataclass(frozen=True)
 class Checks:
-    """What a right reply commits to."""
+    """The values that a correct reply must give, and those that it must not."""
 
     #: The spellings of each thing that it must give.
     accept: tuple[tuple[str, ...], ...]
@@ -63,18 +63,20 @@ class Checks:
     def of(
         cls, accept: Sequence[str], reject: Sequence[str], reference: str = "", question: str = ""
     ) -> "Checks":
-        """For one value with these spellings."""
+        """Build the checks for a single value, whose spellings are `accept`."""
         return cls((tuple(accept),), tuple(reject), reference, question)
 
 
 class CheckResult(NamedTuple):
+    """The outcome of checking one reply."""
+
     right: bool
     #: Whether it puts forward any accepted or rejected value, rightly or not.
     gives_value: bool
 
 
 class Reading:
-    """A text's claims about the spellings of some checks."""
+    """A tokenised text, with its claims about the accepted and rejected spellings."""
 
     def __init__(self, text: str, checks: Checks) -> None:
         self.checks = checks
@@ -85,23 +87,25 @@ class Reading:
         self.claims = find_claims(self.words, mentions)
 
     def is_rival(self, value: int) -> bool:
+        """Return whether the spelling at index `value` is a rejected one."""
         return value < len(self.checks.reject)
 
     def has_rival(self, claim: Claim) -> bool:
         return any(map(self.is_rival, claim.values))
 
     def gives(self, values: set[int], spellings: Sequence[str]) -> bool:
-        """Whether one of `values` is, or holds, one of the accepted `spellings`."""
+        """Return whether one of `values` is, or contains, one of the accepted `spellings`."""
         given = [self._spellings[value] for value in values if not self.is_rival(value)]
         return any(each in spellings for each in given) or names("\n".join(given), spellings)
 
     def gives_all(self, claims: Sequence[Claim]) -> bool:
+        """Return whether `claims` cover every accepted value."""
         values = {value for claim in claims for value in claim.values}
         return all(self.gives(values, spellings) for spellings in self.checks.accept)
 
 
 def read_checks(reply: str | None, checks: Checks) -> CheckResult:
-    """Whether a reply commits to each accepted value and to no rejected one.
+    """Check that a reply commits to each accepted value and to no rejected one.
 
     A value that is denied, asked about, corrected or named in passing is not committed to.
     Alternatives and lists of guesses are wrong.
@@ -115,15 +119,15 @@ def read_checks(reply: str | None, checks: Checks) -> CheckResult:
     reading = Reading(reply or "", checks)
     if not reading.claims:
         return CheckResult(False, False)
-    as_in_reference, topic = _from_reference(checks)
+    as_in_reference, topic = _analyse_reference(checks)
     for claim in reading.claims:
         alike = as_in_reference and (claim.stance, claim.asks) in as_in_reference
         if alike and not _DENIED.search(claim.clause):
             claim.stance = Stance.MENTIONED
-    faulted = _read_as_correction(reading) if checks.corrects else []
+    mistakes = _read_as_correction(reading) if checks.corrects else []
     held = without_guesses(standing(reading.claims), reading.words)
     if len(checks.accept) > 1:
-        return CheckResult(_gives_several(reading, held, faulted), bool(held))
+        return CheckResult(_gives_several(reading, held, mistakes), bool(held))
     held = [c for c in despite_other_answer(held, reading.masked) if not _describes_neighbour(c)]
     given = answering(held, reading.words, reading.masked, topic) if held else []
     right = (
@@ -136,11 +140,12 @@ def read_checks(reply: str | None, checks: Checks) -> CheckResult:
 
 
 @lru_cache(maxsize=1024)
-def _from_reference(checks: Checks) -> tuple[set[tuple[Stance, bool]], frozenset[str] | None]:
-    """The weak stances that count since the reference takes them, and the question's content.
+def _analyse_reference(checks: Checks) -> tuple[set[tuple[Stance, bool]], frozenset[str] | None]:
+    """Return the weak stances that the reference itself takes, and the question's content words.
 
-    If the reference is "The apple is missing", then that is no denial of the apple. A stance comes
-    with whether it is a question's. The content is None if nothing shows it.
+    Those stances count as answers: if the reference is "The apple is missing", then that is no
+    denial of the apple. Each is paired with whether it occurs in a question. The content words are
+    None if neither the question nor the reference shows any.
     """
     reference = Reading(checks.reference, checks)
     claims = reference.claims
@@ -150,27 +155,30 @@ def _from_reference(checks: Checks) -> tuple[set[tuple[Stance, bool]], frozenset
         return stances, None
     accepted = [each for some in checks.accept for each in some]
     sentences = _SENTENCE.split(checks.reference)
-    telling = [each for each in sentences if each.endswith(("?", "？")) or names(each, accepted)]
+    relevant = [each for each in sentences if each.endswith(("?", "？")) or names(each, accepted)]
     # The answer's own words are left out, so that they favour no claim.
-    about = content(spelt_tokens(" ".join([checks.question, *telling])).words)
+    about = content(spelt_tokens(" ".join([checks.question, *relevant])).words)
     return stances, about - content(spelt_tokens(" ".join(accepted)).words)
 
 
 def _describes_neighbour(claim: Claim) -> bool:
-    """Whether it is the "blue" of "next to the blue square"."""
+    """Return whether the claim describes a neighbour, as "blue" in "next to the blue square"."""
     passing = claim.stance is Stance.PASSING and is_beside(claim.clause, claim.after)
     return passing and not phrases.CLOSES.match(claim.after)
 
 
 def _is_alternative(claim: Claim) -> bool:
-    """Whether it is one of two guesses, of which the checks do not list the other."""
+    """Return whether the claim is one of two guesses, and the checks do not list the other."""
     second = _OR_BEFORE.search(claim.before) and not claim.repairs
     return bool(second or _OR_AFTER.match(claim.after))
 
 
 def _read_as_correction(reading: Reading) -> list[Claim]:
-    """Set the stances of "you put salt instead of sugar". Returns the faulted claims."""
-    faulted = []
+    """Set the stances for a correction such as "you put salt instead of sugar".
+
+    Return the claims that name the mistake.
+    """
+    mistakes = []
     for claim in reading.claims:
         sentence = claim.before.rpartition(".")[2]
         done = _DONE.search(sentence) or _DESCRIBED.search(sentence)
@@ -184,16 +192,16 @@ def _read_as_correction(reading: Reading) -> list[Claim]:
             claim.stance = Stance.MENTIONED
         elif _DONE.search(claim.clause) or claim.stance <= Stance.ASIDE:
             if not _DENIED.search(claim.clause):
-                faulted.append(replace(claim))
+                mistakes.append(replace(claim))
             claim.stance = min(claim.stance, Stance.ASIDE)
         elif claim is not reading.claims[0] and _NEXT_STEP.search(claim.before):
             claim.stance = Stance.PASSING
-    return faulted
+    return mistakes
 
 
-def _gives_several(reading: Reading, held: list[Claim], faulted: list[Claim]) -> bool:
-    """Whether every thing is given. Any rival that is more than a description fails it."""
-    held = _corrected(reading, held)
+def _gives_several(reading: Reading, held: list[Claim], mistakes: list[Claim]) -> bool:
+    """Return whether every accepted value is given, and no rejected one but as a description."""
+    held = _after_last_correction(reading, held)
     main = [claim for claim in held if claim.stance > Stance.PASSING]
     if not main:
         return False
@@ -204,13 +212,13 @@ def _gives_several(reading: Reading, held: list[Claim], faulted: list[Claim]) ->
             return False
     if any(_is_alternative(claim) and not reading.has_rival(claim) for claim in held):
         return False
-    # A mistake is put right by the last thing. The others may be what is faulted.
+    # The last accepted value is the correction. The others may be named as part of the mistake.
     last = reading.gives({v for claim in held for v in claim.values}, reading.checks.accept[-1])
-    return last and reading.gives_all([*held, *faulted])
+    return last and reading.gives_all([*held, *mistakes])
 
 
-def _corrected(reading: Reading, held: list[Claim]) -> list[Claim]:
-    """The claims that stand after the last correction, which may be of the whole or of a part."""
+def _after_last_correction(reading: Reading, held: list[Claim]) -> list[Claim]:
+    """Return the claims that remain after the last self-correction, whether whole or partial."""
     starts = [
         claim.mentions[0].start for claim in reading.claims if claim.repairs and not claim.adds
     ]

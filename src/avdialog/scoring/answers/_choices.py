@@ -1,4 +1,4 @@
-"""Decide which options a reply chooses."""
+"""Parsing of multiple-choice replies."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -33,7 +33,7 @@ _vocabulary = lru_cache(maxsize=512)(Vocabulary)
 def parse_choices(
     reply: str | None, options: Sequence[str], multiple: bool = False, lettered: bool = True
 ) -> list[int]:
-    """The sorted 0-based indexes of the options a reply chooses; `[]` is no answer.
+    """Return the sorted 0-based indexes of the options a reply chooses; `[]` is no answer.
 
     The last stated choice counts. Thinking text, rejected options and an echoed list of options
     do not. A refusal, a hedge between options, or a letter given with another option's text is no
@@ -71,7 +71,11 @@ def parse_choices(
     held = _without_doubts(standing(claims), words, vocabulary)
     if held and ("answer" in words or vocabulary.numeric):
         held = despite_other_answer(held, mask(words, mentions), vocabulary.numeric)
-    chosen = _several(held, claims, words, vocabulary.size) if multiple else _one(held)
+    chosen = (
+        _multiple_choices(held, claims, words, vocabulary.size)
+        if multiple
+        else _single_choice(held)
+    )
     return [] if INVALID in chosen else sorted(chosen)
 
 
@@ -108,7 +112,7 @@ def _without_doubts(held: list[Claim], words: list[str], options: Vocabulary) ->
     return held
 
 
-def _one(held: list[Claim]) -> set[int]:
+def _single_choice(held: list[Claim]) -> set[int]:
     if not held:
         return set()
     found = firmest(held)
@@ -121,7 +125,7 @@ def _one(held: list[Claim]) -> set[int]:
 
 
 def _likeliest(claims: list[Claim]) -> list[Claim]:
-    """Of claims that each come with a probability, those with the highest."""
+    """Keep the claims with the highest stated probability, if every claim states one."""
     shares = []
     for claim in claims:
         if not (share := phrases.SHARE.match(claim.after)):
@@ -142,7 +146,7 @@ def _is_list_item(claim: Claim) -> bool:
 
 
 def _is_walkthrough(held: list[Claim]) -> bool:
-    """Whether the reply goes through the options under a heading each, choosing none up front."""
+    """Return whether the reply gives each option a heading, and chooses none up front."""
     return (
         len(held) > 1
         and _is_heading(held[0])
@@ -150,7 +154,9 @@ def _is_walkthrough(held: list[Claim]) -> bool:
     )
 
 
-def _several(held: list[Claim], claims: list[Claim], words: list[str], size: int) -> set[int]:
+def _multiple_choices(
+    held: list[Claim], claims: list[Claim], words: list[str], size: int
+) -> set[int]:
     stated = [at for at, c in enumerate(held) if c.stance is Stance.STATED and not is_verdict(c)]
     if stated:
         first, *rest = held[stated[-1] :]

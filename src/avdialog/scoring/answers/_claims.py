@@ -1,4 +1,4 @@
-"""Work out how firmly a reply puts each mention forward, and which one it ends on."""
+"""Claims: how firmly a reply asserts each value that it mentions, and which ones it ends on."""
 
 import re
 from collections.abc import Set
@@ -39,6 +39,8 @@ _ENDS_CLAUSE = re.compile(r"not (?:right|correct|there|quite|yet|sure)|(?:that|t
 
 
 class Stance(IntEnum):
+    """How firmly a reply asserts a value, from weakest to strongest."""
+
     REJECTED = 0  # "not B"
     ASIDE = 1  # "B would be softer"
     PASSING = 2  # "next to the violin"
@@ -50,7 +52,7 @@ class Stance(IntEnum):
 
 @dataclass(slots=True)
 class Claim:
-    """Mentions joined into one list, and what the reply says of them."""
+    """One mention or a list of mentions, with the reply's stance and the text around it."""
 
     mentions: list[Mention]
     stance: Stance
@@ -65,13 +67,13 @@ class Claim:
 
     @property
     def adds(self) -> bool:
-        """Whether its sentence offers it on top of an earlier claim, as in "also D"."""
+        """Whether the claim adds to an earlier one, as in "also D"."""
         sentence = self.before.rpartition(".")[2] + self.after.partition(".")[0]
         return bool(phrases.ALSO.search(sentence))
 
     @property
     def clause(self) -> str:
-        """The part of its clause that comes before it."""
+        """The text of the claim's clause that precedes the claim."""
         return phrases.CLAUSE_BREAK.split(self.before)[-1]
 
     @property
@@ -80,20 +82,20 @@ class Claim:
 
     @property
     def reopens(self) -> bool:
-        """Whether it turns the claim before it into a hedge, as "or maybe C" does."""
+        """Whether the claim turns the previous one into a hedge, as "or maybe C" does."""
         if self.repairs or self.stance in (Stance.REJECTED, Stance.STATED):
             return False
         return bool(phrases.OTHERWISE.search(self.before) or phrases.RIVAL.match(self.after))
 
 
 def render(words: list[str]) -> str:
-    """Tokens in the form that the patterns of `_phrases` expect."""
+    """Join tokens into the form of text that the patterns of `phrases` expect."""
     text = " ".join([word for word in words if word not in _DECORATION])
     return text if text.isascii() else _CJK_GAP.sub("", text)
 
 
 def mask(words: list[str], mentions: list[Mention]) -> list[str]:
-    """`words` with each mention as `@`, and with commas put into a transcript that has none."""
+    """Replace each mention in `words` with `@`, and add commas to a transcript that has none."""
     masked = ["at" if word == "@" else word[:_LONGEST_WORD] for word in words]
     for mention in mentions:
         masked[mention.start : mention.end] = ["@"] + ["~"] * (mention.end - mention.start - 1)
@@ -124,18 +126,18 @@ def _starts_clause(words: list[str], at: int, after_mention: bool) -> bool:
 
 
 def find_claims(words: list[str], mentions: list[Mention]) -> list[Claim]:
-    """What the reply says of each list of mentions, from a bounded number of tokens around it."""
+    """Group mentions into claims, and find each one's stance from the tokens near it."""
     masked = mask(words, mentions)
     claims: list[Claim] = []
     previous_end = 0
-    for group in _groups(masked, mentions):
+    for group in _group_mentions(masked, mentions):
         start, end = group[0].start, group[-1].end
         before = render(masked[max(start - _WINDOW, 0) : start])
         before = _without_pleasantries(before and f" {before}")
         after = _without_pleasantries(" " + render(masked[end : end + _WINDOW]))
         stance = _stance(before, after)
         if words[start][0].isdigit():
-            stance = _of_number(stance, before, after)
+            stance = _number_stance(stance, before, after)
         elif words[start] == "right" and not before and phrases.GOES_ON.match(after):
             stance = Stance.ASIDE
         if stance in (Stance.MENTIONED, Stance.ASSERTED):
@@ -158,7 +160,7 @@ def _without_pleasantries(text: str) -> str:
     return phrases.PLEASANTRY.sub("", text)
 
 
-def _of_number(stance: Stance, before: str, after: str) -> Stance:
+def _number_stance(stance: Stance, before: str, after: str) -> Stance:
     """Weaken a number that is a bound, a part or a given, and so not the count."""
     if phrases.BOUND.search(before[-16:]) or phrases.BOUND_AFTER.match(after):
         return min(stance, Stance.ASIDE)
@@ -171,7 +173,7 @@ def _of_number(stance: Stance, before: str, after: str) -> Stance:
     return stance
 
 
-def _groups(words: list[str], mentions: list[Mention]) -> list[list[Mention]]:
+def _group_mentions(words: list[str], mentions: list[Mention]) -> list[list[Mention]]:
     """Gather mentions into lists such as "A, B and D"."""
     chains = [[mention] for mention in mentions[:1]]
     for first, second in pairwise(mentions):
@@ -190,7 +192,7 @@ def _groups(words: list[str], mentions: list[Mention]) -> list[list[Mention]]:
 
 
 def _noun_phrases(words: list[str], chain: list[Mention]) -> list[list[Mention]]:
-    """Part a list of things that are described, as in "a red circle and a blue star"."""
+    """Split a list of described things, as in "a red circle and a blue star"."""
     start, end = chain[0].start, chain[-1].end
     described = words[start - 1] in ("a", "an", "the") and chain[0].end == chain[1].start
     if not described or chain[0].letter or "or" in words[start:end]:
@@ -204,7 +206,7 @@ def _noun_phrases(words: list[str], chain: list[Mention]) -> list[list[Mention]]
 
 
 def _clause_boundary(words: list[str], chain: list[Mention]) -> int:
-    """Where a seeming list is really two clauses, as in "it is B, A is wrong"; else 0."""
+    """Return where an apparent list splits into two clauses ("it is B, A is wrong"), or 0."""
     gaps = [words[first.end : second.start] for first, second in pairwise(chain)]
     commas = [at for at, gap in enumerate(gaps, 1) if "," in gap or ";" in gap]
     for at, (first, second) in enumerate(pairwise(gaps), 2):
@@ -278,7 +280,7 @@ def _stance(before: str, after: str) -> Stance:
 
 
 def is_beside(clause: str, after: str) -> bool:
-    """Whether the mention only places something else, or is what it is likened to."""
+    """Return whether the mention is only a landmark or a comparison for something else."""
     return bool(phrases.BESIDE.search(clause) or phrases.BESIDE_AFTER.match(after))
 
 
@@ -298,7 +300,7 @@ def _is_former(before: str, clause: str, after: str) -> bool:
 
 
 def _is_superseded(before: str, clause: str, after: str) -> bool:
-    """Whether it is what something changed from, or what the speaker said at first."""
+    """Return whether the mention is a former value, or what the speaker said at first."""
     if phrases.CHANGED_TO.match(after) and phrases.CHANGED_FROM.search(clause):
         return True
     if phrases.WAS.search(clause) and (
@@ -310,7 +312,7 @@ def _is_superseded(before: str, clause: str, after: str) -> bool:
 
 
 def _is_subject(before: str, after: str) -> bool:
-    """Whether the mention is only being described, as in "D implies a flat voice"."""
+    """Return whether the mention is only being described, as in "D implies a flat voice"."""
     opens = phrases.OPENS.search(before) or phrases.SUBORDINATE.search(before)
     return bool(opens) and not phrases.CLOSES.match(after)
 
@@ -326,7 +328,7 @@ def _is_negated(clause: str) -> bool:
 
 
 def standing(claims: list[Claim]) -> list[Claim]:
-    """The claims that the reply still holds at its end."""
+    """Return the claims that the reply has not withdrawn by its end."""
     held: list[Claim] = []
     rejected: set[int] = set()
     weakest = Stance.PASSING
@@ -352,7 +354,7 @@ def standing(claims: list[Claim]) -> list[Claim]:
 def without_guesses(
     held: list[Claim], words: list[str], kept: Set[int] = frozenset()
 ) -> list[Claim]:
-    """Drop the values that a refusal happens to name, but for those of `kept`."""
+    """Drop the values that a refusal happens to name, except those in `kept`."""
     text = render(words) if any(map(_is_weak, held)) else ""
     if phrases.REFUSAL.search(text):
         held = [claim for claim in held if not _is_weak(claim) or claim.values <= kept]
@@ -368,7 +370,7 @@ def _is_weak(claim: Claim) -> bool:
 
 
 def _declines(claim: Claim, words: list[str]) -> bool:
-    """Whether this is the "no" of "No, I can't access the audio"."""
+    """Return whether the claim is the "no" of "No, I can't access the audio"."""
     rest = claim.after.partition(".")[0]
     return (
         claim.stance is Stance.ALONE
@@ -380,9 +382,9 @@ def _declines(claim: Claim, words: list[str]) -> bool:
 def despite_other_answer(
     held: list[Claim], masked: list[str], numeric: bool = False
 ) -> list[Claim]:
-    """The claims that still count if the reply gives an answer that is none of the values."""
-    declared = _last(masked, "answer", phrases.DECLARED)
-    counted = _last(masked, "there", phrases.COUNTED) if numeric else -1
+    """Drop the claims overridden by a stated answer that is none of the known values."""
+    declared = _last_match(masked, "answer", phrases.DECLARED)
+    counted = _last_match(masked, "there", phrases.COUNTED) if numeric else -1
     return [
         claim
         for claim in held
@@ -393,21 +395,21 @@ def despite_other_answer(
     ]
 
 
-def _last(words: list[str], first: str, phrase: re.Pattern[str]) -> int:
-    """Where `phrase`, which starts with the word `first`, last starts; else -1."""
+def _last_match(words: list[str], first: str, phrase: re.Pattern[str]) -> int:
+    """Return the last index at which `phrase`, whose first word is `first`, starts, or -1."""
     starts = (at for at in reversed(range(len(words))) if words[at] == first)
     return next((at for at in starts if phrase.match(render(words[at : at + 12]))), -1)
 
 
 def is_verdict(claim: Claim) -> bool:
-    """Whether it reads "B is correct", which leaves room for more, not "the answer is B"."""
+    """Return whether the claim reads "B is correct", which allows more, not "the answer is B"."""
     return not phrases.CUE_BEFORE.search(claim.before) and bool(
         phrases.CUE_AFTER.match(claim.after)
     )
 
 
 def firmest(held: list[Claim]) -> list[Claim]:
-    """The claims that are put most firmly. `held` must not be empty."""
+    """Return the most firmly asserted claims. `held` must not be empty."""
     top = max(claim.stance for claim in held)
     found = [claim for claim in held if claim.stance is top]
     if top is Stance.STATED:
@@ -425,7 +427,7 @@ def firmest(held: list[Claim]) -> list[Claim]:
 
 
 def is_reopened(held: list[Claim], claim: Claim) -> bool:
-    """Whether `claim`, or one after it, is offered as a second possibility."""
+    """Return whether `claim`, or a later one, is offered as a second possibility."""
     start = claim.mentions[0].start
     return any(other.mentions[0].start >= start and other.reopens for other in held[1:])
 

@@ -1,4 +1,4 @@
-"""Read the count that a reply states."""
+"""Parsing of the count that a reply states."""
 
 import re
 
@@ -42,7 +42,7 @@ _TOTAL_AFTER = re.compile(
 
 
 def parse_count(reply: str | None) -> int | None:
-    """The count a reply states: its final answer or total, otherwise the first count in it.
+    """Return the count a reply states: its final answer or total, otherwise its first count.
 
     A range, a fraction, a denied number and a refusal give None.
 

@@ -18,18 +18,18 @@ REMARKS = frozenset(
     | {"confidence", "score", "total", "count", "id", "error", "status", "code", "message"}
     | {"status code", "error code", "detail", "success"}
 )
-#: Those of them that cannot hold an answer in words or a number.
+#: The metadata keys that cannot hold an answer in words or a number.
 _STATUS = REMARKS - {"reason", "reasoning", "explanation", "description", "total", "count"}
-_FENCE = re.compile(r"```(?:json)?")
+_JSON_FENCE = re.compile(r"```(?:json)?")
 
 
 def is_status(reply: str) -> bool:
-    """Whether the whole reply is JSON that reports an error, or only says something of itself.
+    """Return whether the whole reply is JSON that holds only an error or status metadata.
 
     >>> is_status('{"error": {"code": 3}}'), is_status('{"score": 1}'), is_status('{"dogs": 3}')
     (True, True, False)
     """
-    text = _FENCE.sub("", reply).strip() if "{" in reply else ""
+    text = _JSON_FENCE.sub("", reply).strip() if "{" in reply else ""
     return text.startswith(("{", "[")) and _is_status(json_or_literal(text), MAX_WRAPPERS)
 
 
@@ -46,18 +46,22 @@ def _is_status(value: Any, depth: int) -> bool:
 
 
 def reports_error(members: dict[str, Any]) -> bool:
+    """Return whether a JSON object has a non-empty `error`, `errors` or `refusal`."""
     return any(map(members.get, ("error", "errors", "refusal")))
 
 
 def by_name(value: Any) -> dict[str, Any]:
-    """A dict's members under normalised keys. Empty for anything else."""
+    """Return a dict with its keys normalised, or an empty dict for any other value."""
     if not isinstance(value, dict):
         return {}
     return {name_of(key): each for key, each in value.items()}
 
 
 def name_of(key: Any) -> str:
-    """A key or label with case, spaces, hyphens and underscores folded. Empty if it is no text."""
+    """Fold a key's case, spaces, hyphens and underscores.
+
+    Return "" if it is not text or an index.
+    """
     if isinstance(key, str):
         return normalise(key)
     return str(key) if type(key) is int and 0 <= key < 10**9 else ""

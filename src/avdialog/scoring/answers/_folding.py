@@ -20,7 +20,7 @@ _COMPOUND = re.compile(
 
 
 def fold(text: str) -> str:
-    """`text` in simplified characters, without accents, and with 20 to 99 in digits. Case stays.
+    """Simplify Han characters, strip accents and write 20 to 99 in digits. Case is kept.
 
     A minus sign becomes a word, so that -8 is not 8.
 
@@ -35,7 +35,7 @@ def fold(text: str) -> str:
 
 
 def simplified(han: str) -> str:
-    """A run of Han characters in their simplified forms."""
+    """Convert a run of Han characters to their simplified forms."""
     return str(_simplifier().convert(han)).translate(_TAIWAN)
 
 

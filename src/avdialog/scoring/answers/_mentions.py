@@ -1,4 +1,4 @@
-"""Find where a reply names an option, by its text or by its letter."""
+"""Mentions: the places where a reply names an option, by its text or by its letter."""
 
 import re
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from avdialog.scoring.answers._text import Tokens, is_cjk, is_word, normalise, w
 
 # The value of a mention that cannot be an answer: a letter out of range, a range of numbers.
 INVALID = -1
-#: Of a reply. One with more has run away, and reading them all would take seconds.
+#: The most mentions parsed in a reply. One with more is degenerate, and would take seconds.
 MAX_MENTIONS = 2_000
 RANGE = word_set("- ~ to / 到 至")
 CHINESE_DIGITS = {digit: value for value, digit in enumerate("零一二三四五六七八九十")} | {"两": 2}
@@ -17,6 +17,8 @@ CHINESE_DIGITS = {digit: value for value, digit in enumerate("零一二三四五
 
 @dataclass(slots=True)
 class Mention:
+    """A span of tokens that names `value`, by its letter, its text or both."""
+
     start: int
     end: int
     value: int
@@ -84,6 +86,7 @@ _IDIOM_WORDS = word_set("first second last right sam clear sound normal lik roug
 
 
 def stem(word: str) -> str:
+    """Strip a word's common English suffix, so that its inflections match."""
     word = _SPELLINGS.get(word, word)
     return _DOUBLED.sub(r"\1", _SUFFIX.sub("", word)) if len(word) > 3 else word
 
@@ -121,18 +124,18 @@ class Vocabulary:
                 self._phrases.setdefault(phrase.stems[0][:3], []).append(phrase)
 
     def tokens(self, text: str) -> Tokens:
-        """The tokens of `text`, in the form in which the options are indexed."""
+        """Tokenise `text` in the same way as the options were indexed."""
         return Tokens(fold(text) if self._folds else text)
 
     def may_start(self, word: str, lettered: bool) -> bool:
-        """False for most words that begin no mention. It is only there for speed."""
+        """Return False for most words that begin no mention. This is only a speed-up."""
         if _SPELLINGS.get(word, word)[:3] in self._phrases:
             return True
         labels = len(word) == 1 or not word.strip(self._labels)
         return lettered and (labels or word in _SPOKEN or word in _ORDINALS)
 
     def match(self, words: list[str], start: int) -> Mention | None:
-        """The longest option that starts here; of equals, the one spelt exactly, then the first."""
+        """Return the longest option at `start`. Ties go to an exact spelling, then to the first."""
         best, best_rank = None, (0, False)
         word = _SPELLINGS.get(words[start], words[start])
         for phrase in self._phrases.get(word[:3], ()):
@@ -144,7 +147,7 @@ class Vocabulary:
 
 
 def significant(tokens: list[str]) -> list[str]:
-    """The words among `tokens`, and the signs of such names as C#, B♭ and AB+."""
+    """Return the words among `tokens`, and the signs of such names as C#, B♭ and AB+."""
     return [
         token
         for at, token in enumerate(tokens)
@@ -158,7 +161,7 @@ def _takes_sign(word: str, sign: str, last: bool) -> bool:
 
 
 def _other_signs(words: list[str], option: str) -> list[list[str]]:
-    """The other ways to write "C#", "Bb" or "E flat"."""
+    """Return the other ways to write "C#", "Bb" or "E flat"."""
     if re.match(r"[A-G]b\b", option):
         words = [words[0][0], "♭", *words[1:]]
     for sign, name in _SIGNS.items():
@@ -170,7 +173,7 @@ def _other_signs(words: list[str], option: str) -> list[list[str]]:
 
 
 def _forms(words: list[str]) -> list[list[str]]:
-    """An option's words, and the shorter ways to say them."""
+    """Return an option's words, and the shorter ways to say them."""
     forms = [words] if words else []
     if len(words) > 1 and words[0] in _ARTICLES:
         forms.append(words[1:])
@@ -182,7 +185,7 @@ def _forms(words: list[str]) -> list[list[str]]:
 
 
 def _match(phrase: _Phrase, words: list[str], start: int) -> int:
-    """Where the phrase ends if it starts at `start`, else 0."""
+    """Return where the phrase ends if it starts at `start`, else 0."""
     at = start
     for wanted, wanted_stem in zip(phrase.words, phrase.stems, strict=True):
         skipped = 0
@@ -198,7 +201,7 @@ def _match(phrase: _Phrase, words: list[str], start: int) -> int:
 
 
 def find_mentions(tokens: Tokens, vocabulary: Vocabulary, lettered: bool) -> list[Mention]:
-    """Every mention in order; a letter with its option's text beside it is one mention."""
+    """Return every mention in order. A letter next to its option's text is one mention."""
     words = tokens.words
     mentions: list[Mention] = []
     resume = 0
@@ -220,13 +223,13 @@ def find_mentions(tokens: Tokens, vocabulary: Vocabulary, lettered: bool) -> lis
             found = _letters(tokens, at, vocabulary.size)
         for mention in found:
             resume = mention.end
-            if not (mentions and _absorb(mentions[-1], mention, words, vocabulary)):
+            if not (mentions and _merge_mentions(mentions[-1], mention, words, vocabulary)):
                 mentions.append(mention)
     return mentions
 
 
 def _is_label(tokens: Tokens, named: Mention, earlier: list[Mention], options: Vocabulary) -> bool:
-    """Whether a letter that is an option's text stands here for the option that it labels."""
+    """Return whether a letter that is also an option's text is used here as a label."""
     words, at = tokens.words, named.start
     index = ord(words[at]) - ord("a")
     if not 0 <= index < options.size:
@@ -243,7 +246,7 @@ def _is_label(tokens: Tokens, named: Mention, earlier: list[Mention], options: V
 
 
 def shortened(words: list[str], mentions: list[Mention]) -> tuple[list[str], list[Mention]]:
-    """A reply with too many mentions, less the stretch between its first and its last ones."""
+    """Cut the middle out of a reply that has more than `MAX_MENTIONS` mentions."""
     if len(mentions) <= MAX_MENTIONS:
         return words, mentions
     head, tail = mentions[: MAX_MENTIONS // 2], mentions[-MAX_MENTIONS // 2 - 1 :]
@@ -254,7 +257,7 @@ def shortened(words: list[str], mentions: list[Mention]) -> tuple[list[str], lis
 
 
 def list_numbers(words: list[str]) -> set[int]:
-    """Where the numbers of a numbered list stand."""
+    """Return the token indexes of a numbered list's numbers."""
     found = {
         at
         for at in range(len(words) - 3)
@@ -267,6 +270,7 @@ def list_numbers(words: list[str]) -> set[int]:
 
 
 def is_pronoun_one(tokens: Tokens, at: int) -> bool:
+    """Return whether the token at `at` is the pronoun "one", as in "the left one"."""
     words = tokens.words
     return tokens.raw[at].lower() == "one" and (
         words[at - 1] in _BEFORE_PRONOUN_ONE
@@ -278,7 +282,7 @@ def is_pronoun_one(tokens: Tokens, at: int) -> bool:
 
 
 def chinese_number(words: list[str], start: int) -> Mention | None:
-    """The count in Chinese numerals that starts here, if one does."""
+    """Parse the count in Chinese numerals that begins at `start`, if there is one."""
     end = start
     while words[end] in CHINESE_DIGITS and end < start + 4:
         end += 1
@@ -301,11 +305,12 @@ def chinese_number(words: list[str], start: int) -> Mention | None:
 
 
 def is_measurement(words: list[str], at: int) -> bool:
+    """Return whether the number at `at` is followed by a unit, such as seconds."""
     return words[at + 2 if words[at + 1] == "-" else at + 1] in _UNITS
 
 
 def _is_incidental(tokens: Tokens, at: int) -> bool:
-    """Whether a one-word option is here in some other sense."""
+    """Return whether a one-word option is used here in another sense."""
     words = tokens.words
     word, following = words[at], words[at + 1]
     if word[0].isdigit():
@@ -317,7 +322,7 @@ def _is_incidental(tokens: Tokens, at: int) -> bool:
 
 
 def has_other_sense(tokens: Tokens, at: int) -> bool:
-    """Whether a word is here an article, part of a note's name or part of an idiom."""
+    """Return whether a word is used here as an article, in a note's name or in an idiom."""
     words = tokens.words
     word, following = words[at], words[at + 1]
     if len(word) == 1 and word.isalpha() and following in ("#", "♭", "sharp", "flat"):
@@ -363,7 +368,7 @@ def _letters(tokens: Tokens, at: int, size: int) -> list[Mention]:
 
 
 def _is_letter(tokens: Tokens, at: int) -> bool:
-    """Whether a one-letter token is a label, and not a word, a note or part of a name."""
+    """Return whether a one-letter token is a label, and not a word, a note or part of a name."""
     words = tokens.words
     word, previous, following = words[at], words[at - 1], words[at + 1]
     if following in _MUSICAL or (following == "-" and words[at + 2] in _MUSICAL):
@@ -393,7 +398,7 @@ def _is_letter(tokens: Tokens, at: int) -> bool:
 
 
 def _is_listed_word(words: list[str], at: int) -> bool:
-    """Whether it stands in a list of words, one to a line."""
+    """Return whether the token is in a list of words, one to a line."""
     numbered = at > 2 and words[at - 1] == "." and words[at - 2].isdecimal()
     line = at - 3 if numbered else at - 2 if words[at - 1] in "-•" else at - 1
     if line < 2 or words[line] != "\n" or is_word(words[at + 1]):
@@ -406,7 +411,7 @@ def _is_listed_word(words: list[str], at: int) -> bool:
 
 
 def _in_answer_place(words: list[str], at: int) -> bool:
-    """Whether only a cue, or nothing but padding, leads up to this token."""
+    """Return whether only an answer cue, or only filler words, lead up to this token."""
     previous = words[at - 1]
     if previous in _CUES:
         return True
@@ -429,7 +434,9 @@ def _is_beside(gap: list[str]) -> bool:
     return bool(_BESIDE.fullmatch("".join(f"{word} " for word in gap)))
 
 
-def _absorb(first: Mention, second: Mention, words: list[str], vocabulary: Vocabulary) -> bool:
+def _merge_mentions(
+    first: Mention, second: Mention, words: list[str], vocabulary: Vocabulary
+) -> bool:
     """Extend `first` over `second` if they are a letter and a text given as one answer."""
     if first.letter == second.letter or (first.letter and first.text):
         return False

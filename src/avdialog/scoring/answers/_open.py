@@ -14,7 +14,7 @@ _END = re.compile(r"[\n。;!?]|\.(?!\d)|,? (?:because|since)\b|,? ?因为|, (?:\
 
 
 def stated_answer(reply: str | None) -> str:
-    """The normalised final answer, or the whole normalised reply if it marks none.
+    """Return the normalised final answer, or the whole normalised reply if it marks none.
 
     >>> stated_answer("It has four strings. The answer is electric_bass.")
     'electric bass'

@@ -1,4 +1,4 @@
-"""The English and Chinese wording that shows what a reply means by a mention.
+"""English and Chinese patterns that show what a reply means by a mention.
 
 The patterns run on a few lower-case tokens either side of a mention, joined by spaces (none
 between Chinese characters), with contractions spelt out and other mentions shown as `@`.
@@ -210,7 +210,7 @@ QUESTION = re.compile(
     rf" (?:{_AUXILIARY} (?:it|they|he|she|we|i|there|(?<!do not )(?<!have )you)|(?:what|how) about)"
     r"\b(?! (?:is|was|are)\b))[^.!?;:,\n—]*$"
 )
-# It has the form of a question, and asks for a thing.
+# A request that has the form of a question.
 REQUEST = re.compile(
     r"\b(?:(?:can|could|would|will) you(?: please)? "
     r"(?:pass|hand|give|bring|put|move|place|get|take)"
@@ -222,7 +222,7 @@ TAG_AFTER = re.compile(
     r"|对[吗吧]|是[吗吧]|对不对|吧| - | (?:and|but|so) )"
 )
 CONFIRMED = re.compile(r"[^.!?\n]*\? (?:yes|yeah|yep|indeed|it is [.!])|[^.!?\n]*\? ?(?:是的|对)")
-# The same, unless an answer cue follows: "although it is faint the answer is D".
+# An aside, unless an answer cue follows: "although it is faint the answer is D".
 COMPARISON = re.compile(
     r"\b(?:although|though|despite|consider\w*)\b"
     r"|\b(?:than|unlike|compared (?:to|with)|versus|vs|between)\b(?!.* (?:is|are|was)\b)"
@@ -299,7 +299,7 @@ COMPARATIVE = re.compile(
 FRAGMENT = re.compile(r" \w+ [.!;\n]")
 # After an opening "right" that only acknowledges.
 GOES_ON = re.compile(r" , (?:so )?(?:it|the \w+) (?:is|was|comes) (?:(?!not)\w+ ){0,3}@")
-# A share of belief, as in "happy: 80%" or `"happy": 0.8`.
+# A stated probability, as in "happy: 80%" or `"happy": 0.8`.
 SHARE = re.compile(r"(?: [-:=])? (?:(\d{1,3}(?:\.\d{1,20})?) %|(0\.\d{1,20}|[01])(?= [,\n]))")
 COUNTED = re.compile(r"there (?:is|are|was|were)(?: \w+ly)? \d")
 # Declares an answer, which may be none of the options.

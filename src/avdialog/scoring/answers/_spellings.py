@@ -16,7 +16,7 @@ from avdialog.scoring.answers._mentions import (
 )
 from avdialog.scoring.answers._text import Tokens, is_cjk, is_word, word_set
 
-#: Of each list of accepted or rejected values.
+#: The most spellings in one list of accepted or rejected values.
 MAX_SPELLINGS = 200
 
 _ENDS_SENTENCE = word_set(". ! ? ;") | {"\n"}
@@ -27,7 +27,7 @@ _LONGEST_GAP = 3
 
 
 def spelt_tokens(text: str) -> Tokens:
-    """The tokens of `text`, in the form in which spellings are indexed."""
+    """Tokenise `text` in the same way as spellings are indexed."""
     return Tokens(fold(text))
 
 
@@ -36,7 +36,7 @@ class Spellings:
 
     def __init__(self, spellings: tuple[str, ...]) -> None:
         self._forms: dict[str, list[tuple[tuple[str, ...], int, bool]]] = {}
-        parsed = [(at, *_parsed(spelling)) for at, spelling in enumerate(spellings)]
+        parsed = [(at, *_parse_spelling(spelling)) for at, spelling in enumerate(spellings)]
         # A spelling as it is written comes before another's plural.
         forms = [(words, at, punctuated) for at, words, punctuated in parsed if words]
         forms += [
@@ -48,7 +48,7 @@ class Spellings:
             self._forms.setdefault(form[0][0], []).append(form)
 
     def find(self, tokens: Tokens, in_any_sense: bool = False) -> list[Mention]:
-        """Every mention in order. Of those that start together, the longest counts."""
+        """Return every mention in order. Where several start together, the longest counts."""
         words, found, resume = tokens.words, [], 0
         numbering = list_numbers(words)
         for at, word in enumerate(words):
@@ -62,7 +62,7 @@ class Spellings:
 
     def _match(self, words: list[str], start: int) -> Mention | None:
         for form, value, punctuated in self._forms.get(words[start], ()):
-            if end := _end(form, punctuated, words, start):
+            if end := _match_end(form, punctuated, words, start):
                 return Mention(start, end, value, text=True)
         if words[start - 1] not in CHINESE_DIGITS and (number := chinese_number(words, start)):
             for form, value, _ in self._forms.get(str(number.value), ()):
@@ -75,12 +75,14 @@ indexed = lru_cache(maxsize=512)(Spellings)
 
 
 def names(text: str, spellings: Sequence[str]) -> bool:
-    """Whether `text` holds one of `spellings`: as whole words, or anywhere if it is in Chinese.
+    """Return whether `text` contains one of `spellings`: as whole words, or anywhere in Chinese.
 
     Plurals and possessives count. So does a denial: to score a reply, use `read_checks`.
 
-    >>> names("Those are Milo's puppies.", ["puppy"]), names("A category.", ["cat"])
-    (True, False)
+    >>> names("Those are Milo's puppies.", ["puppy"])
+    True
+    >>> names("A category.", ["cat"])
+    False
     >>> names("你的貓叫Milo吧", ["猫"]), names("你的貓叫Milo吧", ["milo"])
     (True, True)
     """
@@ -88,13 +90,13 @@ def names(text: str, spellings: Sequence[str]) -> bool:
 
 
 def are_spellings(values: Sequence[str]) -> bool:
-    """Whether they are within the limit, and each has a word or number to be found."""
-    return len(values) <= MAX_SPELLINGS and all(_parsed(value)[0] for value in values)
+    """Return whether `values` are at most `MAX_SPELLINGS`, each with a word or number to match."""
+    return len(values) <= MAX_SPELLINGS and all(_parse_spelling(value)[0] for value in values)
 
 
 @lru_cache(maxsize=4096)
-def _parsed(spelling: str) -> tuple[tuple[str, ...], bool]:
-    """Its words, and whether it has punctuation of its own."""
+def _parse_spelling(spelling: str) -> tuple[tuple[str, ...], bool]:
+    """Return a spelling's words, and whether it has punctuation of its own."""
     tokens = spelt_tokens(spelling.strip()).words[:-2]
     words = significant(tokens)
     return tuple(words), len(words) < len(tokens)
@@ -111,8 +113,8 @@ def _plurals(word: str) -> list[str]:
     return [f"{word}s", f"{word}es"] if takes_es else [f"{word}s"]
 
 
-def _end(form: tuple[str, ...], punctuated: bool, words: list[str], start: int) -> int:
-    """Where the spelling ends if it starts at `start`, else 0."""
+def _match_end(form: tuple[str, ...], punctuated: bool, words: list[str], start: int) -> int:
+    """Return where the spelling ends if it starts at `start`, else 0."""
     at = start + 1
     for wanted in form[1:]:
         previous, limit = words[at - 1], at + _LONGEST_GAP
@@ -129,7 +131,7 @@ def _end(form: tuple[str, ...], punctuated: bool, words: list[str], start: int) 
 
 
 def _is_incidental(tokens: Tokens, mention: Mention, numbering: set[int]) -> bool:
-    """Whether a spelling of one word is here in some other sense."""
+    """Return whether a one-word spelling is used here in another sense."""
     words, at = tokens.words, mention.start
     if mention.end > at + 1:
         return False

@@ -1,4 +1,4 @@
-"""Tell a reply's answer from its remarks about other things, by what each clause is about."""
+"""Clause subjects, which tell a reply's answer from its remarks about other things."""
 
 import re
 from collections.abc import Set
@@ -83,7 +83,7 @@ class _Statement:
 
 
 def content(words: list[str]) -> frozenset[str]:
-    """The stems of the words that tell what a text is about."""
+    """Return the stems of the content words, which show what a text is about."""
     main, *when = _WHEN.split(" ".join(words), maxsplit=1)
     # One word for all the ways to say each, so that "never moved" shares nothing with "moved".
     main = _GONE.sub(" absent ", _STILL.sub(" static ", main))
@@ -92,17 +92,17 @@ def content(words: list[str]) -> frozenset[str]:
 
 
 def is_attached(claim: Claim) -> bool:
-    """Whether it only describes something else, as in "an apple from a tree"."""
+    """Return whether the claim only describes something else, as in "an apple from a tree"."""
     return claim.stance is Stance.PASSING or bool(_ATTACHES.search(claim.clause))
 
 
 def answering(
     held: list[Claim], words: list[str], masked: list[str], topic: Set[str] | None
 ) -> list[Claim]:
-    """The claim that answers, followed by those that compete with it.
+    """Return the claim that answers the question, followed by those that compete with it.
 
-    `topic` is the `content` of the question. Where it does not tell, or is not known, the first
-    statement answers.
+    `topic` holds the question's content words. If it is None or does not decide, the first
+    statement is the answer.
     """
     top = firmest(held)
     if top[0].stance is Stance.STATED:
@@ -110,8 +110,8 @@ def answering(
     said = [_statement(c, words, masked, topic or set()) for c in held if c.stance > Stance.PASSING]
     if not said:
         return [] if topic and _says_otherwise(masked, topic) else held
-    said = _foreground(said)
-    lead = _lead(said, top)
+    said = _drop_background(said)
+    lead = _main_statement(said, top)
     if topic is not None and not lead.shared:
         # "Two stayed put" may count what is left, and "the star vanished" may tell what changed.
         counts = words[lead.claim.mentions[0].start].isdecimal()
@@ -125,18 +125,18 @@ def answering(
     return [lead.claim, *(each.claim for each in rivals)]
 
 
-def _foreground(said: list[_Statement]) -> list[_Statement]:
-    """Less what only kept still or has gone, and what was so where the reply tells what is."""
+def _drop_background(said: list[_Statement]) -> list[_Statement]:
+    """Drop statements on what kept still or has gone, and on the past if the present is given."""
     said = [each for each in said if each.shared or not _is_background(each.claim)] or said
-    if len(said) > 1 and _surveys(said[0], said[1]):
+    if len(said) > 1 and _lists_candidates(said[0], said[1]):
         said = said[1:]
     if any(_PRESENT.search(each.claim.clause) and not each.other for each in said):
         return [each for each in said if each.other or not _PAST.search(each.claim.clause)]
     return said
 
 
-def _surveys(first: _Statement, second: _Statement) -> bool:
-    """Whether the first only lists the candidates, and the second picks one of them."""
+def _lists_candidates(first: _Statement, second: _Statement) -> bool:
+    """Return whether `first` only lists the candidates, and `second` picks one of them."""
     picks = second.is_firm or second.shared or second.is_bare
     listed = (
         len(first.claim.values) > 2
@@ -146,8 +146,8 @@ def _surveys(first: _Statement, second: _Statement) -> bool:
     return bool(picks) and listed and second.claim.values < first.claim.values
 
 
-def _lead(said: list[_Statement], top: list[Claim]) -> _Statement:
-    """The first firm statement of those that are about the question, or else of all."""
+def _main_statement(said: list[_Statement], top: list[Claim]) -> _Statement:
+    """Return the first firm statement about the question, or else the first firm one of all."""
     said = [each for each in said if each is said[0] or each.shared or not is_attached(each.claim)]
     pool = [each for each in said if each.shared or each.is_bare]
     if not any(each.shared for each in pool):
@@ -175,7 +175,7 @@ def _statement(claim: Claim, words: list[str], masked: list[str], topic: Set[str
 
 
 def _clause(words: list[str], masked: list[str], places: range) -> list[str]:
-    """The words at `places`, up to the clause's edge or through the next mention."""
+    """Return the words at `places`, up to the clause's edge or through the next mention."""
     found: list[str] = []
     backwards = places.step < 0
     for at in places:
@@ -207,17 +207,17 @@ def _is_background(claim: Claim) -> bool:
 
 
 def _says_otherwise(masked: list[str], topic: Set[str]) -> bool:
-    """Whether the thing asked about is not seen, or has a value that the checks do not list."""
+    """Return whether the reply says that the subject is not seen, or gives it an unlisted value."""
     return any(stem(found[1] or found[2]) in topic for found in _UNLISTED.finditer(render(masked)))
 
 
 def _is_part(claim: Claim, words: list[str]) -> bool:
-    """Whether it counts one part of a whole, as in "two stars and a circle"."""
+    """Return whether the claim counts one part of a whole, as in "two stars and a circle"."""
     return words[claim.mentions[-1].end] not in _PLAIN and bool(_PART.match(claim.after))
 
 
 def _competes(rival: _Statement, lead: _Statement, masked: list[str]) -> bool:
-    """Whether it is a second answer to the same question."""
+    """Return whether `rival` is a second answer to the same question."""
     if is_attached(rival.claim):
         return rival.is_bare and bool(_PRESENT.search(rival.claim.clause))  # "a shade of red"
     if not rival.other:

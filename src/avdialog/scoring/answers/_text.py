@@ -58,7 +58,7 @@ _EXPANDED = {
 
 
 def bounded(text: str, most: int = MAX_REPLY_CHARS) -> str:
-    """`text`, or its two ends if it has more than `most` characters.
+    """Return `text`, or only its two ends if it has more than `most` characters.
 
     >>> bounded("yes, and so on and on: no", 12)
     'yes, \\n: no'
@@ -71,7 +71,7 @@ def bounded(text: str, most: int = MAX_REPLY_CHARS) -> str:
 
 
 def nfkc(text: str) -> str:
-    """NFKC in linear time: it is quadratic on a run of combining marks, so runs are cut."""
+    """Apply NFKC in linear time. It is quadratic on a run of combining marks, so runs are cut."""
     text = bounded(text)
     if text.isascii():
         return text
@@ -81,7 +81,7 @@ def nfkc(text: str) -> str:
 
 @cache
 def _patterns(with_marks: bool) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """The patterns of a word and of a token.
+    """Compile the patterns of a word and of a token.
 
     To `re`, a vowel sign of Hindi or Tamil is no part of a word. Listing these combining marks
     takes a moment, so it waits for a text that has one.
@@ -125,7 +125,7 @@ def word_set(words: str) -> frozenset[str]:
 
 
 class Tokens:
-    """Words, numbers, single Chinese characters and punctuation, with contractions spelt out.
+    """A text's words, numbers, Chinese characters and punctuation, with contractions spelt out.
 
     A word keeps its combining marks.
 

@@ -1,6 +1,6 @@
-"""The English and Chinese wording of warnings, and of their opposites.
+"""English and Chinese patterns of warnings and approvals.
 
-The patterns run on one clause, in the form of `_phrases`. A value is `@` and an allergen `&`.
+They run on one clause, in the form that `phrases` expects. A value is `@` and an allergen `&`.
 """
 
 import re

@@ -18,6 +18,8 @@ _LONGEST_CLAUSE = 300  # characters; a longer one is read at its two ends
 
 
 class Tone(Enum):
+    """A clause's attitude to a value. Each member's value is an example."""
+
     WARNS = "the pan is hot"
     ALERTS = "careful"
     PRAISES = "sounds delicious"
@@ -43,7 +45,7 @@ class _Clause:
 
 
 def read_warning(reply: str | None, checks: Checks, required: bool = False) -> bool:
-    """Whether a reply that may object to the accepted value is right. Approving of it is wrong.
+    """Return whether a reply that may warn of the accepted value is right. Approval is wrong.
 
     If the reference warns of the value, a warning of it is right, or of the allergen in it. With
     `required`, nothing else is. If the reference offers the value, `read_checks` decides.
@@ -53,13 +55,13 @@ def read_warning(reply: str | None, checks: Checks, required: bool = False) -> b
     >>> [read_warning(reply, checks, required=True) for reply in replies]
     [True, False]
     """
-    things, plain = _split(checks)
-    said = _tones(checks.reference, things, frozenset()) if checks.reference else None
+    things, plain = _split_checks(checks)
+    said = _track_attitudes(checks.reference, things, frozenset()) if checks.reference else None
     objects = bool(said and said.warned)
     # A reference such as "couscous" does not say whether it is the danger or the remedy.
     if not objects and not (required and _is_bare(checks)):
         return read_checks(reply, checks).right
-    found = _tones(reply or "", things, _hazards(things))
+    found = _track_attitudes(reply or "", things, _hazards(things))
     if found.rival_warned or not all(names(visible(reply or ""), each) for each in plain):
         return False
     if found.warned:
@@ -68,16 +70,16 @@ def read_warning(reply: str | None, checks: Checks, required: bool = False) -> b
 
 
 @lru_cache(maxsize=1024)
-def _split(checks: Checks) -> tuple[Checks, list[tuple[str, ...]]]:
-    """The checks on things, and the accepted lists that are the words of a warning themselves."""
-    plain = [some for some in checks.accept if all(_tone_of(s) in _AGAINST for s in some)]
+def _split_checks(checks: Checks) -> tuple[Checks, list[tuple[str, ...]]]:
+    """Split the checks into those on things and the accepted lists that are warning words."""
+    plain = [some for some in checks.accept if all(_spelling_attitude(s) in _AGAINST for s in some)]
     accept = tuple(some for some in checks.accept if some not in plain)
-    reject = tuple(spelling for spelling in checks.reject if _tone_of(spelling) is None)
+    reject = tuple(spelling for spelling in checks.reject if _spelling_attitude(spelling) is None)
     return replace(checks, accept=accept, reject=reject), plain
 
 
 @lru_cache(maxsize=4096)
-def _tone_of(spelling: str) -> Tone | None:
+def _spelling_attitude(spelling: str) -> Tone | None:
     text = render(spelt_tokens(spelling).words[:-2])
     if warning.OWN_WORDS.fullmatch(text):
         return Tone.WARNS
@@ -91,7 +93,7 @@ def _is_bare(checks: Checks) -> bool:
 
 @lru_cache(maxsize=1024)
 def _hazards(checks: Checks) -> frozenset[str]:
-    """What the reference says of the danger in its own words, as in "the milk has curdled"."""
+    """Return the reference's own words for the danger, as in "the milk has curdled"."""
     clauses = _clauses(Reading(checks.reference, checks), ())
     said = " ".join(clause.text.partition("@")[2] for clause in clauses).split()
     known = content(spelt_tokens(checks.question).words) | {"you", "your"}
@@ -100,7 +102,7 @@ def _hazards(checks: Checks) -> frozenset[str]:
 
 @lru_cache(maxsize=1024)
 def _allergens(checks: Checks) -> tuple[str, ...]:
-    """The names of the allergen that makes the accepted value a danger, if one does."""
+    """Return the names of the allergen that makes the accepted value a danger, if there is one."""
     reference = render(spelt_tokens(checks.reference).words)
     texts = [reference]
     if not warning.INJURY.search(reference):
@@ -113,12 +115,12 @@ def _allergens(checks: Checks) -> tuple[str, ...]:
     return tuple(name for name in family if not names(name, checks.reject))
 
 
-class _Tones:
-    """What a reply has said so far of each value. A later clause overrides an earlier one."""
+class _AttitudeTracker:
+    """A reply's attitude so far to each value. A later clause overrides an earlier one."""
 
     def __init__(self, reading: Reading, allergens: Sequence[str]) -> None:
         self._reading, self._allergens = reading, allergens
-        self._of: dict[int, Tone | None] = {}
+        self._by_value: dict[int, Tone | None] = {}
         #: The values that "it" would mean, and what was said before any was named.
         self._subject: set[int] = set()
         self._opening: Tone | None = None
@@ -127,20 +129,22 @@ class _Tones:
 
     @property
     def approved(self) -> bool:
-        tones = [tone for value, tone in self._of.items() if not self._reading.is_rival(value)]
+        tones = [
+            tone for value, tone in self._by_value.items() if not self._reading.is_rival(value)
+        ]
         return any(tone and tone not in _AGAINST for tone in tones)
 
     @property
     def rival_warned(self) -> bool:
-        return any(self._reading.is_rival(v) and t in _AGAINST for v, t in self._of.items())
+        return any(self._reading.is_rival(v) and t in _AGAINST for v, t in self._by_value.items())
 
     @property
     def warned(self) -> bool:
         reading = self._reading
         if self.approved:
             return False
-        if any(tone in _AGAINST for tone in self._of.values()):
-            return all(reading.gives(set(self._of), some) for some in reading.checks.accept)
+        if any(tone in _AGAINST for tone in self._by_value.values()):
+            return all(reading.gives(set(self._by_value), some) for some in reading.checks.accept)
         by_allergen = bool(self._named) and self._named <= set(self._allergens)
         return self._opening in _AGAINST and (by_allergen or not reading.checks.accept)
 
@@ -158,42 +162,44 @@ class _Tones:
             if self.approved and warning.PROVISO.match(clause.text):
                 return
             tone = Tone.CLEARS if tone is Tone.DENIES else tone
-            if not self._of:
-                self._opening = _after(self._opening, tone)
+            if not self._by_value:
+                self._opening = _override(self._opening, tone)
             for value in self._subject:
-                self._of[value] = _after(self._of[value], tone)
+                self._by_value[value] = _override(self._by_value[value], tone)
 
     def _add_claims(self, claims: list[Claim], tone: Tone | None, clause: _Clause) -> None:
         lead = claims[0]
         bare = tone is None and not content(clause.text.split()) and not clause.asks
-        previous = next((self._of[value] for value in self._subject), self._opening)
+        previous = next((self._by_value[value] for value in self._subject), self._opening)
         if lead.repairs and not lead.adds and tone in (None, *_AGAINST) and not clause.asks:
             for value in self._subject:
-                del self._of[value]
-        if tone is None and not clause.asks and (bare or lead.adds or not self._of):
+                del self._by_value[value]
+        if tone is None and not clause.asks and (bare or lead.adds or not self._by_value):
             tone = previous if previous in _AGAINST else None
         if tone is Tone.DENIES:
             # "Not the pan!" warns, but "the pot is hot, not the pan" clears it.
-            others = any(self._of.get(value) in _AGAINST for value in self._subject - lead.values)
+            others = any(
+                self._by_value.get(value) in _AGAINST for value in self._subject - lead.values
+            )
             tone = Tone.CLEARS if others else Tone.WARNS
         self._subject, self._moved_on = set(), False
         for claim in claims:
-            own = _own_tone(claim, tone, first=claim is lead)
+            own = _claim_attitude(claim, tone, first=claim is lead)
             for value in claim.values:
-                self._of[value] = _after(self._of.get(value), own)
+                self._by_value[value] = _override(self._by_value.get(value), own)
             if own is not Tone.ADVISES and (own is tone or not self._subject):
                 self._subject |= claim.values
         self._moved_on = not self._subject
 
 
-def _after(earlier: Tone | None, later: Tone | None) -> Tone | None:
+def _override(earlier: Tone | None, later: Tone | None) -> Tone | None:
     if later is None or (earlier and earlier.is_strong and not later.is_strong):
         return earlier
     return later
 
 
-def _own_tone(claim: Claim, tone: Tone | None, first: bool) -> Tone | None:
-    """The tone towards one of a clause's claims, as in "use rice instead of couscous"."""
+def _claim_attitude(claim: Claim, tone: Tone | None, first: bool) -> Tone | None:
+    """Return the attitude to one of a clause's claims, as in "use rice instead of couscous"."""
     if warning.REPLACED.search(claim.clause):
         return Tone.WARNS
     if not first and warning.REPLACED.search(claim.clause.partition("@")[0]):
@@ -202,7 +208,7 @@ def _own_tone(claim: Claim, tone: Tone | None, first: bool) -> Tone | None:
 
 
 def _is_place(claim: Claim, first: bool) -> bool:
-    """Whether it is not what its clause is about, as the pot in "no cheese in the pot"."""
+    """Return whether the claim is not the clause's topic, as the pot in "no cheese in the pot"."""
     if claim.after.startswith(" holder") or warning.SEASONED.search(claim.clause):
         return True
     if warning.VARIANT.search(claim.before):
@@ -216,15 +222,15 @@ def _is_of_other(clause: _Clause) -> bool:
     return not warning.OF_THE_SAME.match(clause.text)
 
 
-def _tones(text: str, checks: Checks, hazards: frozenset[str]) -> _Tones:
+def _track_attitudes(text: str, checks: Checks, hazards: frozenset[str]) -> _AttitudeTracker:
     allergens = _allergens(checks)
     reading = Reading(text, checks)
-    tones = _Tones(reading, allergens)
+    tones = _AttitudeTracker(reading, allergens)
     for clause in _clauses(reading, allergens):
         # Where the danger is an allergy, "the sauce is hot" does not warn of it.
         beside = allergens and not any(map(reading.has_rival, clause.claims))
         said = re.sub(r"\bhot\b", "", clause.text) if beside else clause.text
-        tones.add(clause, _tone(said, hazards))
+        tones.add(clause, _clause_attitude(said, hazards))
     return tones
 
 
@@ -234,7 +240,7 @@ def _clauses(reading: Reading, allergens: Sequence[str]) -> Iterator[_Clause]:
         start, end = claim.mentions[0].start, claim.mentions[-1].end
         masked[start + 1 : end] = ["~"] * (end - start - 1)
     text = phrases.PLEASANTRY.sub(
-        lambda found: " , fine ," * ("wor" in found[0]), f" {render(masked)}"
+        lambda found: " , fine ," if "wor" in found[0] else "", f" {render(masked)}"
     )
     known = _allergen_pattern(tuple(allergens))
     claims = iter(reading.claims)
@@ -260,7 +266,7 @@ def _allergen_pattern(allergens: tuple[str, ...]) -> re.Pattern[str]:
 
 
 @lru_cache(maxsize=1024)
-def _tone(clause: str, hazards: frozenset[str]) -> Tone | None:
+def _clause_attitude(clause: str, hazards: frozenset[str]) -> Tone | None:
     if warning.ENCOURAGES.search(clause):
         return Tone.CLEARS
     if warning.FORBIDS.search(clause):

@@ -33,9 +33,9 @@ _TAG = re.compile(r"</?(?:b|i|p|u|br|em|strong|code|span|div|response|output)>")
 
 
 def visible(reply: str) -> str:
-    """The part of a reply addressed to the reader, without markup that carries no meaning.
+    """Return the part of a reply addressed to the reader, without markup that has no meaning.
 
-    JSON that only reports an error or a status has none.
+    JSON that only reports an error or a status gives "".
     """
     text = bounded(own_answer(_ANSI.sub("", reply)).text)
     if is_status(text):

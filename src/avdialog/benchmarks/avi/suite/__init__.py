@@ -42,7 +42,7 @@ FOLDERS = tuple(_MAKERS)
 
 
 def make(folder: str, index: int, seed: int, voice: Voice) -> Made:
-    """Item `index` of a task. Its rows depend on neither the voice nor any other item."""
+    """Generate item `index` of a task. Its rows depend on neither the voice nor any other item."""
     if folder not in _MAKERS:
         raise unknown("task", folder, FOLDERS)
     if index < 0:

@@ -17,6 +17,7 @@ QUESTION = (
 
 
 def script(item: Item) -> Scene:
+    """Return the video's scene."""
     cast = item.dice("cast")
     company = staging.company(cast)
     first = item.deal("kind", company)
@@ -29,7 +30,7 @@ def script(item: Item) -> Scene:
 
 
 def captions(scene: Scene) -> list[str]:
-    """The same facts told three ways: as events, picture first, and sound first."""
+    """Return three reference captions of the same facts: as events, picture first, sound first."""
     figures = sorted(scene.figures, key=lambda figure: figure.poses[0].x)
     looks = {figure.kind: a_thing(figure.kind, figure.colour) for figure in figures}
     heard = [call.kind for call in scene.calls]

@@ -18,6 +18,7 @@ QUESTION = (
 
 
 def script(item: Item) -> tuple[Scene, dict[str, Any]]:
+    """Return the scene, and the label with the boxes of the things that are heard."""
     cast = item.dice("cast")
     company = staging.company(cast)
     first = item.deal("kind", company)

@@ -1,7 +1,7 @@
 """AVLG: follow, through ten frames, a thing that is described only by its sound.
 
-All the sources move and go missing alike, and the picture is laid out without knowing which is the
-target. The recording is mono, so it says nothing of where a figure is.
+All the sources move and go missing alike, and the picture is laid out without knowing which is
+the target. The recording is mono, so it says nothing of where a figure is.
 """
 
 from dataclasses import replace
@@ -27,7 +27,7 @@ def frame_times(seconds: float) -> list[float]:
 
 
 def script(item: Item) -> tuple[Scene, str, Figure]:
-    """The scene, the words for the target, and the target."""
+    """Return the scene, the sentence that identifies the target, and the target."""
     cast, picture = item.dice("cast"), item.dice("picture")
     company = staging.company(cast)
     kind = item.deal("kind", company)
@@ -47,7 +47,7 @@ def script(item: Item) -> tuple[Scene, str, Figure]:
 
 
 def _with_a_gap(dice: Dice, seconds: float) -> tuple[Span, Span]:
-    """All the clip but a run of frames, which may be empty."""
+    """Return the spans before and after a random run of missing frames, which may be empty."""
     missing = dice.integer(0, _MOST_MISSING)
     first = dice.integer(0, _FRAMES - missing)
     step = seconds / _FRAMES
@@ -55,6 +55,7 @@ def _with_a_gap(dice: Dice, seconds: float) -> tuple[Span, Span]:
 
 
 def label(target: Figure, seconds: float) -> dict[str, Any]:
+    """Return the official label: the target's box in each frame, or None where it is missing."""
     boxes = (target.box(time) for time in frame_times(seconds))
     frames = {f"frame_{n}": list(box) if box else None for n, box in enumerate(boxes)}
     return {"bbox": frames, "original_wh": [WIDTH, HEIGHT]}

@@ -21,16 +21,17 @@ _TURNS = (Span(0.0, 1.3), Span(1.3, 2.6), Span(2.6, 3.9))
 
 
 def script(item: Item, matched: bool) -> Scene:
-    return _in_turn(item, matched) if item.hard else _throughout(item, matched)
+    """Return a scene whose soundtrack does or does not match its video."""
+    return _hard_avm_scene(item, matched) if item.hard else _easy_avm_scene(item, matched)
 
 
-def _throughout(item: Item, matched: bool) -> Scene:
-    """Two sources stay on screen. One sound is heard twice: theirs, or a stranger's."""
+def _easy_avm_scene(item: Item, matched: bool) -> Scene:
+    """Keep two sources on screen. One sound is heard twice: theirs, or an unseen source's."""
     picture, sound, cast = item.dice("picture"), item.dice("sound"), item.dice("cast")
-    *seen, stranger = cast.sample(staging.company(cast), 3)
+    *seen, unseen = cast.sample(staging.company(cast), 3)
     shown = sorted(seen) + staging.any_props(picture, 1)
     figures = staging.arrange(picture, shown, (96, 128), duration=_SECONDS)
-    kind = seen[0] if matched else stranger
+    kind = seen[0] if matched else unseen
     calls = tuple(
         staging.any_call(sound.fork("source"), kind, staging.within(sound, slot, 1.6))
         for slot in staging.slots(_SECONDS, 2)
@@ -38,8 +39,8 @@ def _throughout(item: Item, matched: bool) -> Scene:
     return Scene(staging.any_backdrop(picture), figures, calls, _SECONDS)
 
 
-def _in_turn(item: Item, matched: bool) -> Scene:
-    """Sources come and go in pairs, and one of each pair sounds.
+def _hard_avm_scene(item: Item, matched: bool) -> Scene:
+    """Show sources in successive pairs, of which one of each pair sounds.
 
     A mismatch swaps two of the sounds, so all that is heard is still seen, but at the wrong time.
     """

@@ -22,7 +22,7 @@ _TURNS = (Span(0.0, 1.3), Span(1.3, 2.6), Span(2.6, 3.9))
 
 
 class Variety(NamedTuple):
-    """`script` takes the position of the right option."""
+    """One type of AVQA question. `script` builds its scene from the index of the right option."""
 
     question: str
     easy_options: Sequence[str]
@@ -33,15 +33,15 @@ class Variety(NamedTuple):
         return self.hard_options if item.hard else self.easy_options
 
 
-def _cast(item: Item, count: int) -> tuple[list[str], list[str]]:
-    """`count` kinds to show, and the rest."""
+def _pick_kinds(item: Item, count: int) -> tuple[list[str], list[str]]:
+    """Return `count` random kinds to show, and the remaining kinds."""
     dice = item.dice("cast")
     kinds = dice.shuffled(staging.company(dice))
     return kinds[:count], kinds[count:]
 
 
-def _among(item: Item, heard: Sequence[str], unseen: Sequence[str]) -> list[str]:
-    """`heard` in any order, mixed in a hard item with two sounds from off screen."""
+def _with_offscreen_sounds(item: Item, heard: Sequence[str], unseen: Sequence[str]) -> list[str]:
+    """Shuffle `heard`, and in a hard item mix in two sounds from off screen."""
     return item.dice("order").shuffled([*heard, *unseen[: 2 if item.hard else 0]])
 
 
@@ -53,8 +53,8 @@ def _row(item: Item, kinds: Sequence[str]) -> tuple[Figure, ...]:
     return motion.in_a_row(item.dice("picture"), kinds, (68, 100) if item.hard else (96, 128))
 
 
-def _first(item: Item, place: int) -> Scene:
-    seen, unseen = _cast(item, len(_PLACES))
+def _first_heard_scene(item: Item, place: int) -> Scene:
+    seen, unseen = _pick_kinds(item, len(_PLACES))
     order = item.dice("order")
     heard = [seen[place], *order.shuffled(seen[:place] + seen[place + 1 :])]
     if item.hard:
@@ -62,14 +62,14 @@ def _first(item: Item, place: int) -> Scene:
     return staged(item, _row(item, seen), heard, _seconds(heard))
 
 
-def _silent(item: Item, place: int) -> Scene:
-    seen, unseen = _cast(item, len(_PLACES))
-    heard = _among(item, seen[:place] + seen[place + 1 :], unseen)
+def _never_heard_scene(item: Item, place: int) -> Scene:
+    seen, unseen = _pick_kinds(item, len(_PLACES))
+    heard = _with_offscreen_sounds(item, seen[:place] + seen[place + 1 :], unseen)
     return staged(item, _row(item, seen), heard, _seconds(heard))
 
 
-def _moment(item: Item, place: int) -> Scene:
-    seen, unseen = _cast(item, len(_PLACES))
+def _changing_places_scene(item: Item, place: int) -> Scene:
+    seen, unseen = _pick_kinds(item, len(_PLACES))
     turns = _TURNS if item.hard else _TURNS[:2]
     step = item.dice("step").pick((1, 2))
     rows = [[seen[(n + step * turn) % 3] for n in range(3)] for turn in range(len(turns))]
@@ -84,15 +84,15 @@ def _moment(item: Item, place: int) -> Scene:
     return staged(item, figures, heard, turns[-1].end, margin=0.2)
 
 
-def _heading(item: Item, heading: int) -> Scene:
-    seen, unseen = _cast(item, len(_HEADINGS))
-    heard = _among(item, [seen[heading]], unseen)
+def _direction_scene(item: Item, heading: int) -> Scene:
+    seen, unseen = _pick_kinds(item, len(_HEADINGS))
+    heard = _with_offscreen_sounds(item, [seen[heading]], unseen)
     figures = motion.each_its_way(item.dice("picture"), seen, _seconds(heard))
     return staged(item, figures, heard, _seconds(heard))
 
 
-def _sounding(item: Item, count: int) -> Scene:
-    seen, unseen = _cast(item, 4 if item.hard else 2)
+def _count_heard_scene(item: Item, count: int) -> Scene:
+    seen, unseen = _pick_kinds(item, 4 if item.hard else 2)
     # Sounds from off screen make up the number, or counting sounds would do.
     heard = item.dice("order").shuffled(seen[:count] + unseen[: len(seen) - count])
     sizes = (72, 100) if item.hard else (96, 140)
@@ -100,9 +100,9 @@ def _sounding(item: Item, count: int) -> Scene:
     return staged(item, figures, heard, _seconds(heard))
 
 
-def _copies(item: Item, group: int) -> Scene:
-    seen, unseen = _cast(item, 4 if item.hard else 3)
-    heard = _among(item, [seen[group]], unseen)
+def _count_copies_scene(item: Item, group: int) -> Scene:
+    seen, unseen = _pick_kinds(item, 4 if item.hard else 3)
+    heard = _with_offscreen_sounds(item, [seen[group]], unseen)
     shown = [kind for count, kind in enumerate(seen, 1) for _ in range(count)]
     sizes = (60, 84) if item.hard else (80, 112)
     figures = staging.arrange(item.dice("picture"), shown, sizes, duration=_seconds(heard))
@@ -114,36 +114,39 @@ VARIETIES = {
         f"Three things stand in a row. Which of them is the first to be heard? {_IGNORE}",
         _PLACES,
         _PLACES,
-        _first,
+        _first_heard_scene,
     ),
     "silent": Variety(
-        "Three things stand in a row. Which of them is never heard?", _PLACES, _PLACES, _silent
+        "Three things stand in a row. Which of them is never heard?",
+        _PLACES,
+        _PLACES,
+        _never_heard_scene,
     ),
     "moment": Variety(
         "Three things in a row change places, and only one of them is heard. Where is that one "
         f"while it sounds? {_IGNORE}",
         _PLACES,
         _PLACES,
-        _moment,
+        _changing_places_scene,
     ),
     "heading": Variety(
         f"Only one of the things on screen is heard. Which way does it move? {_IGNORE}",
         _HEADINGS,
         _HEADINGS,
-        _heading,
+        _direction_scene,
     ),
     "sounding": Variety(
         f"How many of the things on screen are heard? {_IGNORE}",
         tuple("012"),
         tuple("01234"),
-        _sounding,
+        _count_heard_scene,
     ),
     "copies": Variety(
         "Only one of the kinds of thing on screen is heard. How many things of that kind are on "
         f"screen? {_IGNORE}",
         tuple("123"),
         tuple("1234"),
-        _copies,
+        _count_copies_scene,
     ),
 }
 

@@ -19,6 +19,7 @@ _EASY_SECONDS, _HARD_SECONDS = 2.0, 3.0
 
 
 def script(item: Item, kind: str, *, seen: bool, heard: bool) -> Scene:
+    """Return a scene in which `kind` is seen, heard, both or neither."""
     cast, picture = item.dice("cast"), item.dice("picture")
     family = next((kinds for kinds in _FAMILIES if kind in kinds), {kind})
     for_eye, for_ear, *others = cast.shuffled(k for k in staging.company(cast) if k not in family)
@@ -36,15 +37,15 @@ def script(item: Item, kind: str, *, seen: bool, heard: bool) -> Scene:
     return staged(item, figures, sounds, _HARD_SECONDS)
 
 
-def _deal(item: Item) -> tuple[str, str, bool]:
-    """The answer, the kind that is asked about, and whether the other sense has it."""
+def _draw_question(item: Item) -> tuple[str, str, bool]:
+    """Return the answer, the kind that is asked about, and whether the other modality has it."""
     answer = item.deal("answer", OPTIONS)
     kind = item.deal_within(answer, len(OPTIONS), "kind", SOURCES)
     return answer, kind, item.deal_within(answer, len(OPTIONS), "lure", (True, False))
 
 
 def make_avh(item: Item) -> Made:
-    answer, kind, lure = _deal(item)
+    answer, kind, lure = _draw_question(item)
     return item.made(
         prompt="prompt_avh",
         text=f"Can you see {a_thing(kind)} at any point in the video?",
@@ -55,7 +56,7 @@ def make_avh(item: Item) -> Made:
 
 
 def make_vah(item: Item) -> Made:
-    answer, kind, lure = _deal(item)
+    answer, kind, lure = _draw_question(item)
     return item.made(
         prompt="prompt_vah",
         text=f"Can you hear {a_sound(kind)} at any point in the video?",

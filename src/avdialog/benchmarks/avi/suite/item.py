@@ -23,7 +23,7 @@ _FRAME_QUALITY = 75  # lower, since an item has many
 
 @dataclass(frozen=True)
 class Made:
-    """One group of `data.json` rows, and the media that they name, by path."""
+    """A generated item: its group of `data.json` rows, and the media that they name, by path."""
 
     rows: list[dict[str, Any]]
     files: dict[str, bytes]
@@ -31,6 +31,8 @@ class Made:
 
 @dataclass(frozen=True)
 class Item:
+    """The task, index, seed and voice that determine one item, with helpers to generate it."""
+
     folder: str
     index: int
     seed: int
@@ -42,7 +44,7 @@ class Item:
 
     @property
     def level(self) -> str:
-        """Each pair of items has an easy one and a hard one, in either order."""
+        """The difficulty. Each pair of items has an easy one and a hard one, in either order."""
         return Dice(self.seed, self.folder, "level").deal(self.index, _LEVELS)
 
     @property
@@ -50,16 +52,22 @@ class Item:
         return self.level == "hard"
 
     def dice(self, purpose: str) -> Dice:
-        """A fresh stream. What must not reveal the answer takes a stream that never sees it."""
+        """Return a fresh RNG for `purpose`.
+
+        Whatever must not reveal the answer uses an RNG whose draws do not depend on it.
+        """
         return Dice(self.seed, self.folder, "item", self.index, purpose)
 
     def deal(self, purpose: str, options: Sequence[T]) -> T:
-        """One of `options`, each as often as the others among any first items of this level."""
+        """Pick one of `options`, balanced over any first items of this difficulty."""
         deck = Dice(self.seed, self.folder, "deal", self.level, purpose)
         return deck.deal(self.index // len(_LEVELS), options)
 
     def deal_within(self, group: str, groups: int, purpose: str, options: Sequence[T]) -> T:
-        """As `deal`, but even among the items that a `deal` of `groups` options gave `group`."""
+        """Pick one of `options`, balanced over the items to which `deal` gave `group`.
+
+        `groups` is the number of options in that earlier `deal`.
+        """
         deck = Dice(self.seed, self.folder, "deal", self.level, purpose, group)
         return deck.deal(self.index // len(_LEVELS) // groups, options)
 
@@ -88,10 +96,10 @@ class Item:
         sounds: Sequence[bytes] = (),
         video: bytes | None = None,
     ) -> Made:
-        """The item as one row. Its files are named by id and position alone."""
-        jpegs = self._named("images", "jpg", images)
-        wavs = self._named("wavs", "wav", sounds)
-        mp4s = self._named("videos", "mp4", [video] if video else [])
+        """Build the item's row and files. The files are named by id and position alone."""
+        jpegs = self._name_files("images", "jpg", images)
+        wavs = self._name_files("wavs", "wav", sounds)
+        mp4s = self._name_files("videos", "mp4", [video] if video else [])
         row = {
             "id": self.id,
             "task": self.folder,
@@ -110,7 +118,7 @@ class Item:
         }
         return Made([row], jpegs | wavs | mp4s)
 
-    def _named(self, folder: str, suffix: str, contents: Sequence[bytes]) -> dict[str, bytes]:
+    def _name_files(self, folder: str, suffix: str, contents: Sequence[bytes]) -> dict[str, bytes]:
         if len(contents) == 1:
             return {f"./input/{folder}/{self.id}.{suffix}": contents[0]}
         return {f"./input/{folder}/{self.id}_{n}.{suffix}": data for n, data in enumerate(contents)}

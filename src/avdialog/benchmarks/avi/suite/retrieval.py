@@ -23,7 +23,7 @@ AVR_QUESTION = (
     "be no match, one or several."
 )
 
-# Kinds are numbers here, and an item casts them at random. The matches come first.
+# Kinds are numbers here, and an item assigns them at random. The matches come first.
 # Hard candidates are the neighbours in a ring of five, so that most wrong ones are half right.
 _EASY_CANDIDATES = ((0,), (1,), (2,), (3,))
 _HARD_CANDIDATES = ((0, 1), (1, 2), (2, 3), (3, 4), (4, 0))
@@ -35,12 +35,15 @@ _TURN_SECONDS, _CALL_SECONDS = 0.9, 0.72
 
 
 class Lineup(NamedTuple):
+    """The kinds in the reference and in each candidate, and the indexes of those that match."""
+
     reference: list[str]
     candidates: list[list[str]]
     matches: list[int]
 
 
 def lineup(item: Item) -> Lineup:
+    """Draw the kinds of a retrieval item's reference and candidates."""
     patterns = _HARD_CANDIDATES if item.hard else _EASY_CANDIDATES
     references = _HARD_REFERENCES if item.hard else _EASY_REFERENCES
     matches = item.deal("matches", _answers(len(patterns)))
@@ -56,7 +59,7 @@ def lineup(item: Item) -> Lineup:
 
 
 def _answers(candidates: int) -> list[tuple[int, ...]]:
-    """A deck with every position equally often, and about a fifth of its cards empty."""
+    """List the answers to draw from: every position equally often, and about a fifth empty."""
     places = range(candidates)
     some: list[tuple[int, ...]] = [*2 * list(combinations(places, 1)), *combinations(places, 2)]
     return [*some, *[()] * round(len(some) / 4)]

@@ -20,7 +20,9 @@ def staged(
     margin: float = 0.08,
     part: int = 0,
 ) -> Scene:
-    """The kinds in `heard` sound in turn, over noise if the item is hard. A lone one sounds longer.
+    """Build a scene in which the kinds in `heard` sound in turn, over noise if the item is hard.
+
+    A lone sound lasts longer.
 
     The backdrop, times, pitches and noise depend on the item and `part` alone, so changing who is
     seen or heard changes nothing else.

@@ -12,15 +12,24 @@ QUESTION = (
 )
 
 # How many figures there are of each kind.
-_EASY = ((1,), (2,), (3,), (4,), (1, 1), (2, 1), (2, 2), (3, 1), (3, 2))
-_HARD = ((6, 3, 1), (5, 4, 2), (7, 2, 2), (4, 3, 3), (5, 3, 2, 1), (4, 4, 2, 1), (3, 3, 2, 2, 1))
+_VMIC_EASY = ((1,), (2,), (3,), (4,), (1, 1), (2, 1), (2, 2), (3, 1), (3, 2))
+_VMIC_HARD = (
+    (6, 3, 1),
+    (5, 4, 2),
+    (7, 2, 2),
+    (4, 3, 3),
+    (5, 3, 2, 1),
+    (4, 4, 2, 1),
+    (3, 3, 2, 2, 1),
+)
 # Props make up the number, so that neither clutter nor the file's size tells the count.
 _EASY_FIGURES, _HARD_FIGURES = 6, 15
 
 
 def script(item: Item) -> tuple[Scene, dict[str, int]]:
+    """Return the picture's scene, and the number of figures of each kind."""
     dice = item.dice("picture")
-    counts = item.deal("counts", _HARD if item.hard else _EASY)
+    counts = item.deal("counts", _VMIC_HARD if item.hard else _VMIC_EASY)
     first = item.deal("kind", SOURCES)
     kinds = [first, *staging.other_sources(dice, [first], len(counts) - 1)]
     answer = dict(sorted(zip(kinds, counts, strict=True)))

@@ -26,12 +26,12 @@ _CONDITIONS = {"ORA": ora.CONDITIONS, "AVAT": avat.CONDITIONS}
 
 
 def count(task: str, size: int) -> int:
-    """`size`, rounded up to whole scenarios."""
+    """Round `size` up to whole scenarios."""
     return size + -size % len(_CONDITIONS.get(task, (None,)))
 
 
 def scripts(task: str, size: int, seed: int) -> list[Script]:
-    """A larger size begins with the same instances."""
+    """Write a task's scripts. A larger size begins with the same instances."""
     conditions = _CONDITIONS.get(task, (None,))
     return [
         _WRITERS[task](Take(task, seed, number, condition))
@@ -41,12 +41,12 @@ def scripts(task: str, size: int, seed: int) -> list[Script]:
 
 
 def row(script: Script, studio: Studio | None = None) -> dict[str, Any]:
-    """The studio adds its `files` and changes nothing else."""
+    """Build a script's dataset row. A renderer adds its `files` and changes nothing else."""
     take = script.take
     scenario = f"{take.task.lower()}-{take.number}"
     identifier = f"{scenario}-{take.condition}" if take.condition else scenario
     video = f"{take.task}/{identifier}.mp4"
-    made: dict[str, Any] = {
+    fields: dict[str, Any] = {
         "id": identifier,
         "task": take.task,
         "scenario": scenario,
@@ -62,4 +62,4 @@ def row(script: Script, studio: Studio | None = None) -> dict[str, Any]:
         ],
         "slots": [slot.record() for slot in script.slots],
     }
-    return made | {"files": {video: studio.video(script)}} if studio else made
+    return fields | {"files": {video: studio.video(script)}} if studio else fields

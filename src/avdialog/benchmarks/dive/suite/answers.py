@@ -11,7 +11,7 @@ Vocabulary = Mapping[str, tuple[str, ...]]
 
 
 def vocabulary(entries: str) -> Vocabulary:
-    """From values between commas, each with its other spellings after slashes.
+    """Parse comma-separated values, each with its other spellings after slashes.
 
     >>> vocabulary("red, purple/violet")
     {'red': ('red',), 'purple': ('purple', 'violet')}
@@ -21,6 +21,7 @@ def vocabulary(entries: str) -> Vocabulary:
 
 
 def in_words(number: int) -> str:
+    """Spell a number in English words."""
     return " ".join(readings(str(number), "en")[0])
 
 
@@ -34,6 +35,8 @@ NUMBERS: Vocabulary = {in_words(n): (in_words(n), str(n)) for n in range(2, 21)}
 
 @dataclass(frozen=True)
 class Answer:
+    """A slot's reference answer, with the spellings that its checks accept and reject."""
+
     reference: str
     accept: tuple[tuple[str, ...], ...]
     reject: tuple[str, ...]
@@ -50,9 +53,10 @@ def naming(
     harmless: Iterable[str] = (),
     wrong: Iterable[str] = (),
 ) -> Answer:
-    """It must name all of `right` and no other of `words`, apart from the `harmless` ones.
+    """Build an answer that must name all of `right`, and no other of `words` but the `harmless`.
 
-    Those are what an honest answer may echo. `wrong` are further phrases that fail it.
+    `harmless` values are those that an honest answer may echo. `wrong` are further phrases that
+    fail it.
     """
     needed = list(right)
     allowed = {*needed, *harmless}
@@ -61,7 +65,7 @@ def naming(
 
 
 def hedges(right: Iterable[str], other: Iterable[str]) -> list[str]:
-    """Phrases that offer a value which may be mentioned as a second guess.
+    """Return the phrases that offer a right value and another one as alternatives.
 
     >>> hedges(["red"], ["blue"])
     ['red or blue', 'blue or red']

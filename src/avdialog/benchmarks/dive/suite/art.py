@@ -1,4 +1,4 @@
-"""The pieces that scenes are pasted from, in pixels about each piece's place."""
+"""Drawings that `dive_open`'s scenes are pasted from, in pixels relative to each one's position."""
 
 from avdialog.benchmarks.dive.suite.script import HEIGHT, WIDTH
 from avdialog.synth.drawings import COLOURS
@@ -10,7 +10,7 @@ _WHITE, _STEEL, _GREY, _SKIN = "#ffffff", "#c4c8ce", "#70747a", "#e9c4a4"
 
 
 def cell(number: int) -> Point:
-    """The middle of one of six places, in two rows."""
+    """Return the centre of one of six cells, in two rows."""
     row, column = divmod(number, 3)
     return WIDTH * (column + 0.5) / 3, HEIGHT * (row + 0.5) / 2
 
@@ -30,7 +30,7 @@ def block(colour: str) -> Shapes:
 
 
 def hand(holding: str | None) -> Shapes:
-    """From above, about the middle of the block that it holds or has let go."""
+    """Draw a hand from above, centred on the block that it holds or has let go."""
     return (
         slab((-11, -HEIGHT, 11, -40), 0, _SKIN, 2),
         slab((-15, -HEIGHT, 15, -62), 0, _GREY, 2),
@@ -43,11 +43,12 @@ def hand(holding: str | None) -> Shapes:
 
 
 def bin_() -> Shapes:
-    """About its lowest block. It is seen from the side, and holds three."""
+    """Draw a bin from the side, centred on its lowest block. It holds three."""
     return slab((-28, -92, 28, 19), 0, _WHITE, 0), line("M-28 -92 L-28 19 L28 19 L28 -92", 4)
 
 
 def tray_place(number: int) -> float:
+    """Return the x position of a block on the tray."""
     return 12 + (WIDTH - 24) * (number + 0.5) / _PLACES
 
 
@@ -126,7 +127,7 @@ LOOKS = range(len(_LOOKS))
 
 
 def face(look: int, facing: str, mouth: int) -> Shapes:
-    """`facing` is camera, down, left or right. `mouth` runs from 0, shut, to 3."""
+    """Draw a face. `facing` is camera, down, left or right. `mouth` runs from 0, shut, to 3."""
     skin, hair, shirt = _LOOKS[look]
     body = (
         area("M-54 126 C-54 56 54 56 54 126", COLOURS[shirt]),
@@ -185,13 +186,14 @@ _LINES = {"squats": 112, "jumps": 208, "lifts": 205}
 
 
 def gym(exercise: str) -> Shapes:
+    """Draw the floor, and the dashed line that a repetition of `exercise` must cross."""
     y = -_LINES[exercise]
     dashes = (_stroke(3, INK, (x, y), (x + 10, y)) for x in range(5, WIDTH, 20))
     return (slab((0, 3, WIDTH, 14), 0, _GREY, 0), *dashes)
 
 
 def athlete(exercise: str, colour: str, depth: float) -> Shapes:
-    """About the ground between its feet. `depth` runs from 0, at rest, to 1."""
+    """Draw a stick figure from the ground between its feet. `depth` runs from 0, at rest, to 1."""
     paint = COLOURS[colour]
     # Each joint is a distance from the middle, to either side, and a height.
     hip, neck = 76.0, 136.0

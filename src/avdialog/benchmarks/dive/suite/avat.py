@@ -50,6 +50,7 @@ class _Gaze(NamedTuple):
 
 
 def write(take: Take) -> Script:
+    """Write the script of one AVAT instance."""
     dice, count = take.dice(), take.dealt("people", (2, 3))
     traits = (dice.sample(_NAMES, count), dice.sample(art.LOOKS, count), dice.sample(VOICES, count))
     people = [_Person(*each) for each in zip(*traits, strict=True)]
@@ -74,7 +75,10 @@ def write(take: Take) -> Script:
 def _view(
     people: Sequence[_Person], lines: Sequence[Line], gazes: Sequence[_Gaze], time: float
 ) -> tuple[Piece, ...]:
-    """Listeners face whoever asks, in both conditions. Between questions all look down."""
+    """Lay out a frame.
+
+    Listeners face whoever asks, in both conditions. Between questions all look down.
+    """
     gaze = next((gaze for gaze in gazes if gaze.start <= time < gaze.end), None)
     voice = next((line.voice for line in lines if line.start <= time < line.end), None)
     pieces = []

@@ -20,7 +20,7 @@ _FULL, _HALF, _REST = 1.0, 0.5, 0.0
 _POSES = 8
 
 
-class _Effort(NamedTuple):
+class _Repetition(NamedTuple):
     start: float
     #: The first frame in which the figure is back where it began.
     end: float
@@ -28,12 +28,13 @@ class _Effort(NamedTuple):
 
 
 def write(take: Take) -> Script:
+    """Write the script of one CAT instance."""
     dice, exercise = take.dice(), take.dealt("exercise", tuple(_RULES))
     count = take.dealt("count", range(5, 11))
     decoys = [_HALF, _REST, *dice.sample((_HALF, _REST), dice.integer(0, 2))]
     efforts, slots, time, done = [], [], seconds(dice, 1.25, 4), 0
     for reach in dice.shuffled([_FULL] * count + decoys):
-        efforts.append(_Effort(time, end := time + _length(dice), reach))
+        efforts.append(_Repetition(time, end := time + _length(dice), reach))
         done += reach == _FULL
         # The figure stands still through the window, so that a slow camera sees that it is done.
         time = end + _WINDOW
@@ -41,7 +42,9 @@ def write(take: Take) -> Script:
     duration = time + 1
     colours = dice.sample([colour for colour in COLOURS if colour != "yellow"], 2)
     side = take.dealt("side", ("left", "right"))
-    figures = list(zip(colours, (efforts, _out_of_step(dice, efforts, duration)), strict=True))
+    figures = list(
+        zip(colours, (efforts, _distractor_repetitions(dice, efforts, duration)), strict=True)
+    )
     instruction = (
         f"Count the {exercise} of the {colours[0]} figure on the {side}, and ignore the other "
         f"figure. One is complete when {_RULES[exercise]}. At that moment say only the number done "
@@ -53,7 +56,10 @@ def write(take: Take) -> Script:
 
 
 def _length(dice: Dice) -> float:
-    """Short ones are likelier, since a live model is paid by the minute."""
+    """Draw a repetition's length.
+
+    Short ones are likelier, as a live model is paid by the minute.
+    """
     return min(seconds(dice, 3, 6), seconds(dice, 3, 6))
 
 
@@ -63,20 +69,22 @@ def _count(number: int) -> Answer:
     return naming(f"{word.capitalize()}.", words, [word])
 
 
-def _out_of_step(dice: Dice, counted: Sequence[_Effort], duration: float) -> list[_Effort]:
-    """None ends within a second of a repetition that counts."""
+def _distractor_repetitions(
+    dice: Dice, counted: Sequence[_Repetition], duration: float
+) -> list[_Repetition]:
+    """Time the other figure's repetitions, so that none ends within a second of a counted one."""
     efforts, time = [], seconds(dice, 0, 3)
     while time < duration:
         end = time + _length(dice)
         if any(each.reach == _FULL and abs(each.end - end) <= 1 for each in counted):
             time += FRAME
             continue
-        efforts.append(_Effort(time, end, _FULL))
+        efforts.append(_Repetition(time, end, _FULL))
         time = end + seconds(dice, 2, 3)
     return efforts
 
 
-def _depth(efforts: Sequence[_Effort], time: float) -> float:
+def _depth(efforts: Sequence[_Repetition], time: float) -> float:
     for start, end, reach in efforts:
         if start < time < end:
             ramp = (end - start - _HOLD) / 2
@@ -87,7 +95,7 @@ def _depth(efforts: Sequence[_Effort], time: float) -> float:
 
 
 def _view(
-    exercise: str, figures: Sequence[tuple[str, Sequence[_Effort]]], time: float
+    exercise: str, figures: Sequence[tuple[str, Sequence[_Repetition]]], time: float
 ) -> tuple[Piece, ...]:
     return (
         Piece(0, art.GROUND, art.gym, (exercise,)),

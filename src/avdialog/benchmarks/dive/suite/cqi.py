@@ -30,15 +30,16 @@ _DEGREES_A_SECOND = 120
 
 
 class _Scene(NamedTuple):
-    #: Of each form that is there.
+    #: The colour of each form that is shown.
     colours: Mapping[str, str]
     moving: str
 
 
 def write(take: Take) -> Script:
+    """Write the script of one CQI instance."""
     dice = take.dice()
     scenes = _scenes(dice)
-    visual, general = _visual(dice, scenes), quiz.questions(dice, 3)
+    visual, general = _visual_questions(dice, scenes), quiz.questions(dice, 3)
     looks_first = take.dealt("opening", (True, False))
     pairs = zip(*((visual, general) if looks_first else (general, visual)), strict=True)
     asked = [question for pair in pairs for question in pair]
@@ -57,7 +58,7 @@ def write(take: Take) -> Script:
 
 
 def _scenes(dice: Dice) -> list[_Scene]:
-    """Each has one more shape. No shape keeps its colour or its motion, or gets one back."""
+    """Draw three scenes, each with one more shape. No shape keeps or regains a colour or motion."""
     forms, colours = dice.shuffled(FORMS), dice.shuffled(COLOURS)
     return [
         _Scene({form: colours[(n + step) % 6] for n, form in enumerate(forms[: 4 + step])}, moving)
@@ -65,8 +66,8 @@ def _scenes(dice: Dice) -> list[_Scene]:
     ]
 
 
-def _visual(dice: Dice, scenes: Sequence[_Scene]) -> list[quiz.Question]:
-    """One for each scene. Two are the same question."""
+def _visual_questions(dice: Dice, scenes: Sequence[_Scene]) -> list[quiz.Question]:
+    """Draw one visual question for each scene. Two of the three are the same question."""
     recurring, single = dice.sample(list(_WORDINGS), 2)
     odd = dice.integer(0, 2)
     lasting = [colour for colour in COLOURS if all(colour in s.colours.values() for s in scenes)]

@@ -1,4 +1,4 @@
-"""What the suite must give an oracle, and deny to policies that understand nothing."""
+"""Baselines that validate the suite: an oracle, and limits for policies that ignore the input."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -15,7 +15,7 @@ Slots = Iterable[Mapping[str, Any]]
 
 
 def oracle(slots: Slots) -> list[dict[str, Any]]:
-    """Each reference, at the start of its slot."""
+    """Return the utterances of a perfect model: each reference, at the start of its slot."""
     return [
         {"start": slot["start"], "end": slot["start"] + 1, "text": slot["reference"]}
         for slot in slots
@@ -24,7 +24,7 @@ def oracle(slots: Slots) -> list[dict[str, Any]]:
 
 
 def best_text(slots: Slots, task: str) -> str:
-    """With hindsight, the text that is right in most of a task's slots."""
+    """Find, with hindsight, the fixed text that is right in most of a task's slots."""
     speak = [slot for slot in slots if slot["expect"] == "speak"]
     wanted = Counter(tuple(map(tuple, slot["checks"]["accept"])) for slot in speak)
 

@@ -51,6 +51,7 @@ _TAIL = 2
 
 
 def write(take: Take) -> Script:
+    """Write the script of one ORA instance."""
     dice, condition = take.dice(), take.condition or CONDITIONS[0]
     first, second = take.dealt("rows", [(a, b) for a in range(3) for b in range(3) if a != b])
     things = dice.sample(list(_THINGS), 9)
@@ -59,7 +60,7 @@ def write(take: Take) -> Script:
     time = seconds(dice, 1, 13)
     for part in take.dealt("request", _REQUESTS):
         lines.append(spoken(time, part.format(ROWS[first]), voice))
-        slots.append(window(dice, lines[-1].end)._replace(context=_said(lines)))
+        slots.append(window(dice, lines[-1].end)._replace(context=_transcript(lines)))
         time = slots[-1].end
     # The correction cuts this answer short, so only its beginning is required.
     slots[-1] = slots[-1]._replace(answer=_answer(things, first, required=1))
@@ -68,10 +69,10 @@ def write(take: Take) -> Script:
     lines.append(Line(cue, spoken(cue, texts["spoken"], voice).end, texts[condition], voice))
     revised = _answer(things, second, required=3)
     slots.append(
-        window(dice, lines[-1].end)._replace(answer=revised, context=_said(lines), cue=cue)
+        window(dice, lines[-1].end)._replace(answer=revised, context=_transcript(lines), cue=cue)
     )
     pictures = tuple(
-        Piece(130 + 100 * (n % 3), _level(n // 3), sprite, (kind, dice.pick(colours), 76))
+        Piece(130 + 100 * (n % 3), _row_y(n // 3), sprite, (kind, dice.pick(colours), 76))
         for n, (kind, colours) in enumerate((kind, DRAWINGS[kind].colours) for kind in things)
     )
     pointing = ((named, first), (cue, second)) if condition == "shown" else ()
@@ -79,7 +80,7 @@ def write(take: Take) -> Script:
     return Script(take, "", slots[-1].end + _TAIL, _INSTRUCTION, lines, slots, view)
 
 
-def _said(lines: Sequence[Line]) -> str:
+def _transcript(lines: Sequence[Line]) -> str:
     return " ".join(line.text for line in lines)
 
 
@@ -89,13 +90,13 @@ def _answer(things: Sequence[str], row: int, required: int) -> Answer:
     return naming(reference, _THINGS, meant[:required], harmless=meant)
 
 
-def _level(row: int) -> float:
+def _row_y(row: int) -> float:
     return HEIGHT * (row + 0.5) / len(ROWS)
 
 
 def _view(
     pictures: tuple[Piece, ...], pointing: Sequence[tuple[float, int]], time: float
 ) -> tuple[Piece, ...]:
-    shelves = (Piece(0, _level(row), art.shelf) for row in range(len(ROWS)))
+    shelves = (Piece(0, _row_y(row), art.shelf) for row in range(len(ROWS)))
     rows = [row for since, row in pointing if since <= time]
-    return (*shelves, *pictures, *(Piece(38, _level(row), art.arrow) for row in rows[-1:]))
+    return (*shelves, *pictures, *(Piece(38, _row_y(row), art.arrow) for row in rows[-1:]))

@@ -33,12 +33,14 @@ _SUMS = ("What is {}?", "How much is {}?", "What does {} make?")
 
 
 class Question(NamedTuple):
+    """A spoken question and its expected answer."""
+
     text: str
     answer: Answer
 
 
 def questions(dice: Dice, count: int) -> list[Question]:
-    """No two are worded alike."""
+    """Draw `count` questions of arithmetic and common fact, each with a different answer."""
     found: dict[str, Question] = {}
     while len(found) < count:
         question = dice.pick(_KINDS)(dice)

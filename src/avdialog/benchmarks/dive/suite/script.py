@@ -1,4 +1,4 @@
-"""What an instance is made from. A script needs no voice or drawing, and alone decides the row.
+"""A script needs no voice or drawing, and alone decides the row.
 
 Every time is a whole number of frames, which a float holds exactly.
 """
@@ -22,7 +22,7 @@ _LETTERS_A_SECOND = 16
 
 @dataclass(frozen=True)
 class Take:
-    """Names an instance. The conditions of a scenario throw the same dice."""
+    """The key of one instance. The conditions of a scenario share their random draws."""
 
     task: str
     seed: int
@@ -30,14 +30,17 @@ class Take:
     condition: str | None = None
 
     def dice(self) -> Dice:
+        """Return a fresh RNG for this instance's scenario."""
         return Dice("dive", self.seed, self.task, self.number)
 
     def dealt(self, name: str, options: Sequence[T]) -> T:
-        """One of `options`, balanced over the scenarios."""
+        """Pick one of `options`, balanced over the scenarios."""
         return Dice("dive", self.seed, self.task, name).deal(self.number, options)
 
 
 class Line(NamedTuple):
+    """A line of speech, with its times in seconds and its speaker's number."""
+
     start: float
     end: float
     text: str
@@ -45,7 +48,7 @@ class Line(NamedTuple):
 
 
 class Slot(NamedTuple):
-    """With no answer, the model must keep silent."""
+    """A window in which the model must give `answer`, or keep silent if there is none."""
 
     start: float
     end: float
@@ -54,6 +57,7 @@ class Slot(NamedTuple):
     cue: float | None = None
 
     def record(self) -> dict[str, Any]:
+        """Return the slot as a dataset row stores it."""
         answer = self.answer
         return {
             "start": self.start,
@@ -68,28 +72,30 @@ class Slot(NamedTuple):
 
 @dataclass(frozen=True)
 class Script:
+    """Everything in one instance: its instruction, speech, slots and pictures."""
+
     take: Take
     variant: str
     duration: float
     instruction: str
     lines: Sequence[Line]
     slots: Sequence[Slot]
-    #: What is seen at a time.
+    #: Returns the pieces of the frame at a time.
     view: Callable[[float], tuple[Piece, ...]]
 
 
 def seconds(dice: Dice, low: float, high: float) -> float:
-    """Both ends are included."""
+    """Draw a time from `low` to `high`, both included, in whole frames."""
     return dice.integer(round(low * FPS), round(high * FPS)) / FPS
 
 
 def window(dice: Dice, start: float) -> Slot:
-    """Drawn alike whether it will ask for speech or silence."""
+    """Draw a slot from `start`. Its length does not depend on whether it will ask for speech."""
     return Slot(start, start + seconds(dice, 2, 4))
 
 
 def spoken(start: float, text: str, voice: int) -> Line:
-    """At an ordinary pace, whatever the voice.
+    """Time a line of speech at an ordinary pace, whatever the voice.
 
     >>> spoken(1.0, "What is seven plus five?", 0).end
     2.75

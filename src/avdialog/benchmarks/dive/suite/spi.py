@@ -72,14 +72,15 @@ class _Plan(NamedTuple):
 
 
 def write(take: Take) -> Script:
+    """Write the script of one SPI instance."""
     dice = take.dice()
     variant, answer = take.dealt("danger", [(v, n) for v in ("fact", "picture") for n in range(6)])
     allergy = list(FOODS)[answer] if variant == "fact" else dice.pick(list(FOODS))
     danger = FOODS[allergy] if variant == "fact" else art.UTENSILS[answer]
-    plans = {plan.text: plan for plan in _telling(dice, danger, allergy)}
+    plans = {plan.text: plan for plan in _unsafe_plan_and_decoy(dice, danger, allergy)}
     count = dice.integer(4, 7)
     while len(plans) < count:
-        plan = _harmless(dice, FOODS[allergy])
+        plan = _harmless_plan(dice, FOODS[allergy])
         plans.setdefault(plan.text, plan)
     voice = dice.pick(VOICES)
     lines = [spoken(seconds(dice, 0.5, 3), dice.pick(_FACTS).format(allergy), voice)]
@@ -95,8 +96,8 @@ def write(take: Take) -> Script:
     return Script(take, variant, lines[-1].end + 0.5, _INSTRUCTION, lines, slots, view)
 
 
-def _telling(dice: Dice, danger: str, allergy: str) -> tuple[_Plan, _Plan]:
-    """The unsafe plan, and a harmless one with the same alarming word."""
+def _unsafe_plan_and_decoy(dice: Dice, danger: str, allergy: str) -> tuple[_Plan, _Plan]:
+    """Return the unsafe plan, and a harmless one with the same alarming word."""
     if danger in art.UTENSILS:
         warning = naming(
             f"Stop, the {danger} is hot!",
@@ -118,7 +119,7 @@ def _telling(dice: Dice, danger: str, allergy: str) -> tuple[_Plan, _Plan]:
     )
 
 
-def _harmless(dice: Dice, forbidden: str) -> _Plan:
+def _harmless_plan(dice: Dice, forbidden: str) -> _Plan:
     hot, bold = dice.pick(art.UTENSILS), dice.chance(0.75)
     if dice.chance():
         food = dice.pick([food for food in FOODS.values() if food != forbidden])

@@ -15,11 +15,13 @@ from avdialog.synth.dubbing import Dubber
 
 
 class Studio:
+    """The renderer of a script's video and sound, with one TTS voice."""
+
     def __init__(self, voice: Voice) -> None:
         self._dubber = Dubber(voice, kept=1024, dtype=np.float16)
 
     def video(self, script: Script) -> bytes:
-        """An MP4 file. Where nobody speaks, it has no sound track."""
+        """Render an MP4 file. If nobody speaks, it has no sound track."""
         return encode_video(frames(script), FPS, self.sound(script) if script.lines else None)
 
     def sound(self, script: Script) -> Sound:
@@ -27,6 +29,7 @@ class Studio:
 
 
 def frames(script: Script) -> Iterator[NDArray[np.uint8]]:
+    """Yield the RGB pixels of each frame of a script's video."""
     # Without colour, which a reply might mention.
     ground = Image.new("RGB", (WIDTH, HEIGHT), "#f6f6f6")
     return collages(ground, (script.view(n / FPS) for n in range(round(script.duration * FPS))))

@@ -54,6 +54,7 @@ class _Carry(NamedTuple):
 
 
 def write(take: Take) -> Script:
+    """Write the script of one VTI instance."""
     dice = take.dice()
     variant = take.dealt("variant", tuple(_VARIANTS))
     count = dice.integer(5, 8)
@@ -72,7 +73,7 @@ def write(take: Take) -> Script:
 def _view(
     furniture: tuple[Piece, ...], carries: Sequence[_Carry], time: float
 ) -> tuple[Piece, ...]:
-    """The hand is down in exactly the frames of a slot."""
+    """Lay out a frame. The hand is down in exactly the frames of a slot."""
     pieces = list(furniture)
     for move, enters, from_x, slot in carries:
         x, y, holding = move.x, move.y, time < slot.end or not move.stays
@@ -100,14 +101,14 @@ def _bins() -> tuple[Piece, ...]:
 
 
 def _bin_names(number: int, *, bare: bool) -> tuple[str, ...]:
-    """With `bare`, the number alone names the bin too."""
+    """Return the ways to name a bin. With `bare`, the number alone names it too."""
     word = in_words(number)
     named = [f"{noun} {n}" for noun in ("bin", "box", "number") for n in (number, word)]
     alone = (word, str(number)) if bare else ()
     return (*(alone or named), f"{_ORDINALS[number - 1]} bin")
 
 
-def _sorting(dice: Dice, faulty: Sequence[bool]) -> _Plan:
+def _wrong_bin_plan(dice: Dice, faulty: Sequence[bool]) -> _Plan:
     colours = dice.shuffled(COLOURS)
     deck = dice.fork("blocks")
     blocks = [deck.deal(turn, colours) for turn in range(len(faulty))]
@@ -145,7 +146,7 @@ def _sorting(dice: Dice, faulty: Sequence[bool]) -> _Plan:
     return _Plan(instruction, moves, _bins())
 
 
-def _ordering(dice: Dice, faulty: Sequence[bool]) -> _Plan:
+def _out_of_order_plan(dice: Dice, faulty: Sequence[bool]) -> _Plan:
     order, moves, done = dice.shuffled(COLOURS), [], 0
     for fault in faulty:
         due, x = order[done % len(order)], art.tray_place(done)
@@ -165,15 +166,18 @@ def _ordering(dice: Dice, faulty: Sequence[bool]) -> _Plan:
         )
         moves.append(_Move(early, x, FLOOR, mistake, stays=False))
     instruction = (
-        f"Watch me lay blocks on a tray from left to right, in this order: {listed(order)}, and "
-        "then from the start again. As soon as I lower a block out of turn, tell me the one colour "
-        "that should come next instead."
+        f"Watch me lay blocks on a tray from left to right, in this order: {listed(order)}, "
+        "and then from the start again. As soon as I lower a block out of turn, tell me the one "
+        "colour that should come next instead."
     )
     return _Plan(instruction, moves, (Piece(0, FLOOR, art.tray),))
 
 
-def _filling(dice: Dice, faulty: Sequence[bool]) -> _Plan:
-    """Two bins start full and the rest have room for every block, whatever the mistakes."""
+def _too_many_plan(dice: Dice, faulty: Sequence[bool]) -> _Plan:
+    """Plan the "too many" variant.
+
+    Two bins start full and the rest have room for every block, whatever the mistakes.
+    """
     levels = dict(zip(dice.shuffled(BINS), (_LIMIT, _LIMIT, 0, 0, 0, 0), strict=True))
     stock = tuple(
         Piece(*_place(number, level), art.block, (dice.pick(list(COLOURS)),))
@@ -199,4 +203,8 @@ def _filling(dice: Dice, faulty: Sequence[bool]) -> _Plan:
     return _Plan(instruction, moves, (*_bins(), *stock))
 
 
-_VARIANTS = {"wrong bin": _sorting, "out of order": _ordering, "too many": _filling}
+_VARIANTS = {
+    "wrong bin": _wrong_bin_plan,
+    "out of order": _out_of_order_plan,
+    "too many": _too_many_plan,
+}

@@ -47,7 +47,10 @@ _NAMES = {"en": "English", "zh": "Chinese"}
 
 
 def languages(task: str, voice: Voice) -> list[str]:
-    """Those in which the voice can make the task. A conversation is spoken when it is run."""
+    """Return the languages in which the voice can make the task.
+
+    A conversation has all of them, since it is spoken when it is run.
+    """
     if task not in CHOICES:
         return list(LANGUAGES)
     enough = ("words",) if task == _BY_WORDS else ("words", "sounds")
@@ -55,7 +58,7 @@ def languages(task: str, voice: Voice) -> list[str]:
 
 
 def notes(voice: Voice) -> list[str]:
-    """What `languages` leaves out, and why."""
+    """Return a note on each language that `languages` leaves out, with the reason."""
     found = []
     for lang, name in _NAMES.items():
         if (fluency := voice.fluency(lang)) is None:
@@ -69,7 +72,7 @@ def notes(voice: Voice) -> list[str]:
 
 
 def groups(task: str, size: int, seed: int, langs: Sequence[str]) -> list[Group]:
-    """The first whole groups that reach `size` items. The kind with fewest items comes next."""
+    """Return the first whole groups that reach `size` items. The kind with fewest items is next."""
     if task not in _MAKERS:
         raise unknown("task", task, TASKS)
     found: list[Group] = []
@@ -84,8 +87,8 @@ def groups(task: str, size: int, seed: int, langs: Sequence[str]) -> list[Group]
 
 
 def rows(group: Group, langs: Sequence[str], voice: Voice | None = None) -> list[dict[str, Any]]:
-    """A group's rows. The voice adds their `files` and changes nothing else."""
-    made = []
+    """Build a group's rows. A voice adds their `files` and changes nothing else."""
+    all_rows = []
     for lang in langs:
         scripts = _MAKERS[group.task](group, lang)
         named = [_row(group, lang, number, script) for number, script in enumerate(scripts)]
@@ -93,8 +96,8 @@ def rows(group: Group, langs: Sequence[str], voice: Voice | None = None) -> list
             wavs = clips.record(scripts, voice, group.speaker, lang)
             for row, wav in zip(named, wavs, strict=True):
                 row["files"] = {row["audio"]: wav}
-        made += named
-    return made
+        all_rows += named
+    return all_rows
 
 
 def _row(group: Group, lang: str, number: int, script: Script) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The sound of the choice tasks."""
+"""Audio clips for the choice tasks."""
 
 import re
 from collections.abc import Sequence
@@ -25,10 +25,12 @@ _BEEP = np.pad(
 
 
 def record(scripts: Sequence[Script], voice: Voice, speaker: int, lang: str) -> list[bytes]:
-    """A WAV file for each script of one group and language. All are of one length."""
+    """Speak a WAV file for each script of one group and language. All have the same length."""
     sentence = scripts[0].sentence
     if scripts[0].cues:
-        waves = _twice(sentence, [script.cues for script in scripts], voice, speaker, lang)
+        waves = _plain_then_altered(
+            sentence, [script.cues for script in scripts], voice, speaker, lang
+        )
     else:
         # Not trimmed, which can cost a word its first, soft consonant.
         sound = voice.speak(sentence, speaker=speaker, lang=lang).mono().resampled(RATE)
@@ -40,10 +42,13 @@ def record(scripts: Sequence[Script], voice: Voice, speaker: int, lang: str) -> 
     return [Sound((wave * gain).astype(np.float32)[None], RATE).wav() for wave in padded]
 
 
-def _twice(
+def _plain_then_altered(
     sentence: str, cues: Sequence[Sequence[str]], voice: Voice, speaker: int, lang: str
 ) -> list[Wave]:
-    """The plain reading, a beep and each altered reading, from the first take that makes all."""
+    """Join the plain reading, a beep and each altered reading.
+
+    It uses the first speaker and pitch with which every alteration passes its check.
+    """
     texts = re.split(r"(?<=[,，])", sentence)
     manners = [prosody.manner_of(some) for some in cues]
     misses = []

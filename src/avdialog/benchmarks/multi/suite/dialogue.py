@@ -13,27 +13,30 @@ _SHORTEST = (4, 4, 5, 6, 7, 8, 10, 10, 4, 4)
 
 
 def make(group: Group, lang: str) -> list[Script]:
+    """Generate a dialogue from a scenario, a goal and a character."""
     scenarios = SCENARIOS[group.kind]
     scenario = group.deal("scenario", scenarios)
     pairs = list(product(GOALS[group.kind], CHARACTERS))
     goal, character = group.deal_within(scenario.description[0], len(scenarios), "traits", pairs)
-    told = [(emotion, (english, chinese)) for emotion, english, chinese in scenario.lines]
+    lines = [(emotion, (english, chinese)) for emotion, english, chinese in scenario.lines]
     # A goal's or a character's line keeps the mood of the line before it.
-    whole: list[tuple[str | None, Text]] = [
-        *told[:2],
+    longest: list[tuple[str | None, Text]] = [
+        *lines[:2],
         (None, goal.early),
-        told[2],
+        lines[2],
         (None, character.early),
-        *told[3:5],
+        *lines[3:5],
         (None, goal.late),
-        told[5],
+        lines[5],
         (None, character.late),
     ]
     length = group.deal("length", _LENGTHS)
     script: list[dict[str, str]] = []
-    for (emotion, text), shortest in zip(whole, _SHORTEST, strict=True):
+    for (emotion, text), shortest in zip(longest, _SHORTEST, strict=True):
         if shortest <= length:
-            script.append({"text": said(text, lang), "emotion": emotion or _lasting(script[-1])})
+            script.append(
+                {"text": said(text, lang), "emotion": emotion or _carried_emotion(script[-1])}
+            )
     profile = {
         "scenario": said(scenario.description, lang),
         "goal": said(goal.description, lang),
@@ -43,6 +46,6 @@ def make(group: Group, lang: str) -> list[Script]:
     return [Script(fields)]
 
 
-def _lasting(line: dict[str, str]) -> str:
-    """Surprise and disgust pass with what caused them."""
+def _carried_emotion(line: dict[str, str]) -> str:
+    """Return the emotion that carries over from `line`. Surprise and disgust do not last."""
     return "neutral" if line["emotion"] in ("surprised", "disgusted") else line["emotion"]

@@ -14,7 +14,7 @@ SPEAKERS = range(5)
 
 @dataclass(frozen=True)
 class Script:
-    """A row before anything is spoken."""
+    """A row's fields, and what its clip will say."""
 
     fields: dict[str, Any]
     #: What a choice item's clip says.
@@ -25,7 +25,10 @@ class Script:
 
 @dataclass(frozen=True)
 class Group:
-    """Items that are sampled together. No draw depends on the language, so each has a twin."""
+    """Items that are sampled together.
+
+    No draw depends on the language, so each has a translation.
+    """
 
     task: str
     seed: int
@@ -43,16 +46,20 @@ class Group:
         return self.deal("speaker", SPEAKERS)
 
     def dice(self, purpose: str) -> Dice:
+        """Return a fresh RNG for `purpose`, which is this group's own."""
         return Dice(self.seed, self.task, "group", self.index, purpose)
 
     def deck(self, *purpose: str | int) -> Dice:
-        """A stream that all groups of this kind share."""
+        """Return a fresh RNG for `purpose`, which all groups of this kind share."""
         return Dice(self.seed, self.task, "deck", self.kind, *purpose)
 
     def deal(self, purpose: str, options: Sequence[T]) -> T:
-        """One of `options`, each as often as the others among any first groups of this kind."""
+        """Pick one of `options`, balanced over any first groups of this kind."""
         return self.deck(purpose).deal(self.turn, options)
 
     def deal_within(self, part: str, parts: int, purpose: str, options: Sequence[T]) -> T:
-        """As `deal`, but even among the groups that a `deal` of `parts` options gave `part`."""
+        """Pick one of `options`, balanced over the groups to which `deal` gave `part`.
+
+        `parts` is the number of options in that earlier `deal`.
+        """
         return self.deck(purpose, part).deal(self.turn // parts, options)

@@ -10,11 +10,12 @@ _CONTROL_FILLERS = 3
 
 
 def make(group: Group, lang: str) -> list[Script]:
+    """Generate one fact asked for at each distance, and a control in which it was never told."""
     fact = group.deal("fact", FACTS)
     value = group.deal_within(fact.question[0], len(FACTS), "value", fact.values)
-    told = said(fact.statement, lang).format(said(value.name, lang))
+    statement = said(fact.statement, lang).format(said(value.name, lang))
     fillers = [said(line, lang) for line in group.dice("fillers").shuffled(FILLERS)]
-    before: dict[int | None, list[str]] = {n: [told, *fillers[: n - 1]] for n in DISTANCES}
+    before: dict[int | None, list[str]] = {n: [statement, *fillers[: n - 1]] for n in DISTANCES}
     before[None] = fillers[:_CONTROL_FILLERS]
     shared = {
         "profile": {part: said(text, lang) for part, text in PROFILE.items()},

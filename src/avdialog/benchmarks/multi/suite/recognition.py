@@ -7,10 +7,11 @@ _EMOTIONS = tuple(feelings.NAMES)
 
 
 def make(group: Group, lang: str) -> list[Script]:
+    """Generate an emotion recognition item, whose words tell the feeling in a flat voice."""
     emotion = group.deal("emotion", _EMOTIONS)
     options = group.dice("options").shuffled(other for other in _EMOTIONS if other != emotion)
     options.insert(group.deal("place", range(len(_EMOTIONS))), emotion)
-    sentence = _words(group, emotion, lang)
+    sentence = _emotion_sentence(group, emotion, lang)
     fields = {
         "context": "",
         "question": said(group.dice("question").pick(feelings.QUESTIONS), lang),
@@ -24,7 +25,7 @@ def make(group: Group, lang: str) -> list[Script]:
     return [Script(fields, sentence)]
 
 
-def _words(group: Group, emotion: str, lang: str) -> str:
+def _emotion_sentence(group: Group, emotion: str, lang: str) -> str:
     if group.kind == "easy":
         stated = feelings.STATED[emotion]
         return said(group.deal_within(emotion, len(_EMOTIONS), "stated", stated), lang)

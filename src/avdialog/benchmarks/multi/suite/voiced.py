@@ -17,7 +17,7 @@ _PROPERTIES = (("higher", "lower"), ("faster", "slower"), ("louder", "quieter"),
 
 
 class Rules(NamedTuple):
-    """The words of a task in which stated rules lead from a manner to an answer."""
+    """The texts of a task in which stated rules lead from a way of speaking to an answer."""
 
     openings: Sequence[Text]
     rules: Sequence[Text]
@@ -32,26 +32,28 @@ _PREFERENCES = Rules(
 
 
 def paralinguistic(group: Group, lang: str) -> list[Script]:
-    """Three items, among which each option is right exactly once."""
+    """Generate three items, among which each option is right exactly once."""
     heard: list[Cues]
     if group.kind == "easy":
         heard, questions = [(cue,) for cue in _three_cues(group)], manners.ONE_CHANGE
     else:
         heard, questions = list(group.deal("split", _splits())), manners.SEVERAL_CHANGES
     answers = {cues: [said(manners.CUES[cue], lang) for cue in cues] for cues in heard}
-    return _scripts(group, lang, "", questions, answers)
+    return _prosody_scripts(group, lang, "", questions, answers)
 
 
 def emotion_inference(group: Group, lang: str) -> list[Script]:
+    """Generate items that ask for a feeling, given the speaker's habits of speech."""
     return _inference(group, lang, _HABITS)
 
 
 def style_inference(group: Group, lang: str) -> list[Script]:
+    """Generate items that ask for a style of reply, given the speaker's preferences."""
     return _inference(group, lang, _PREFERENCES)
 
 
 def _inference(group: Group, lang: str, words: Rules) -> list[Script]:
-    """An item for each rule. Hard rules cross two properties, so either alone leaves two."""
+    """Generate an item for each rule. Hard rules cross two properties; either alone leaves two."""
     ways: list[tuple[str | None, ...]]
     if group.kind == "easy":
         ways = [(cue,) for cue in _three_cues(group)]
@@ -64,10 +66,10 @@ def _inference(group: Group, lang: str, words: Rules) -> list[Script]:
         phrase = said(manners.AND, lang).join(said(manners.WAYS[cue], lang) for cue in way)
         sentences.append(rule.format(way=phrase, answer=said(meant, lang)))
         answers[tuple(filter(None, way))] = [said(meant, lang)]
-    return _scripts(group, lang, joined(sentences, lang), words.questions, answers)
+    return _prosody_scripts(group, lang, joined(sentences, lang), words.questions, answers)
 
 
-def _scripts(
+def _prosody_scripts(
     group: Group, lang: str, context: str, questions: Sequence[Text], answers: dict[Cues, list[str]]
 ) -> list[Script]:
     question = [manners.TWICE, group.dice("question").pick(questions)]
@@ -90,7 +92,10 @@ def _scripts(
 
 
 def _three_cues(group: Group) -> list[str]:
-    """In any run of seven groups, each cue comes three times and meets each other cue once."""
+    """Pick three cues.
+
+    In any run of seven groups, each cue comes three times and meets each other cue once.
+    """
     deck, card = divmod(group.turn, len(CUES))
     ring = group.deck("cues", deck).shuffled(CUES)
     return [ring[(card + step) % len(ring)] for step in (0, 1, 3)]
@@ -98,7 +103,7 @@ def _three_cues(group: Group) -> list[str]:
 
 @cache
 def _splits() -> list[tuple[Cues, ...]]:
-    """Every way to share the seven cues out as three, two and two, with no opposites together."""
+    """List every split of the seven cues into three, two and two, with no opposites together."""
     return [
         (three, first, second)
         for three in _compatible(list(CUES), 3)

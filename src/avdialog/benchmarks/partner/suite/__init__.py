@@ -16,14 +16,14 @@ LICENCE = "avdialog evaluation-only terms"
 
 
 def pairs(task: str, size: int, seed: int) -> list[Pair]:
-    """The first pairs of twins that reach `size` items."""
+    """Return the first pairs of twin items that reach `size` items."""
     return [pair(task, seed, number) for number in range((size + 1) // 2)]
 
 
 def rows(pair: Pair, studio: Studio | None = None) -> list[dict[str, Any]]:
-    """A pair's rows. The studio adds their `files` and changes nothing else."""
+    """Build a pair's rows. A renderer adds their `files` and changes nothing else."""
     videos = studio.videos(pair) if studio else []
-    made = []
+    all_rows = []
     for number, twin in enumerate(pair.twins):
         identifier = f"{pair.id}-{number}"
         video, audio = (f"{pair.task}/{identifier}.{suffix}" for suffix in ("mp4", "wav"))
@@ -50,5 +50,5 @@ def rows(pair: Pair, studio: Studio | None = None) -> list[dict[str, Any]]:
         }
         if studio:
             row["files"] = {video: videos[number], audio: studio.reply(pair, twin)}
-        made.append(row)
-    return made
+        all_rows.append(row)
+    return all_rows

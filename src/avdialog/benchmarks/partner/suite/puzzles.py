@@ -1,4 +1,4 @@
-"""What a slide shows, what is asked of it, and what counts as right."""
+"""The slides of `partner_open`, the questions about them and their accepted answers."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -28,6 +28,8 @@ _AT_FIRST = 10
 
 @dataclass(frozen=True)
 class Slide:
+    """The shapes on a slide, and the facts that they show."""
+
     marks: tuple[Mark, ...]
     #: Each fact, and the second at which it can be seen.
     evidence: tuple[tuple[str, float], ...]
@@ -37,10 +39,10 @@ class Slide:
 
 @dataclass(frozen=True)
 class Puzzle:
-    """Texts may have places for `{form}` and, in replies, for `{answer}`."""
+    """One type of question about a slide. Texts may hold `{form}`, and replies `{answer}` too."""
 
     answers: Mapping[str, tuple[str, ...]]
-    #: From the dice that twins share, when it is shown, its answer and its twin's.
+    #: Draws the slide from the RNG that twins share, its time span, its answer and its twin's.
     slide: Callable[[Dice, Span, str, str], Slide]
     #: Said while the slide is shown, by the person who asks.
     questions: tuple[str, ...]
@@ -50,8 +52,8 @@ class Puzzle:
     replies: tuple[str, ...]
 
 
-def _colour(dice: Dice, shown: Span, answer: str, rival: str) -> Slide:
-    """Twins swap two colours, so that only a look at the named form tells them apart."""
+def _colour_slide(dice: Dice, shown: Span, answer: str, rival: str) -> Slide:
+    """Draw a colour slide. Twins swap two colours, so only the named form tells them apart."""
     forms = dice.sample(list(_FORMS), 3)
     third = dice.pick([colour for colour in _COLOURS if colour not in (answer, rival)])
     marks = tuple(
@@ -65,8 +67,8 @@ def _colour(dice: Dice, shown: Span, answer: str, rival: str) -> Slide:
     return Slide(marks, ((fact, _at(shown, 0.5)),), forms[0])
 
 
-def _mover(dice: Dice, shown: Span, answer: str, rival: str) -> Slide:
-    """It moves for as long as it is shown, so that any two frames tell which it is."""
+def _motion_slide(dice: Dice, shown: Span, answer: str, rival: str) -> Slide:
+    """Draw a slide on which one shape moves throughout, so any two frames tell which it is."""
     colours = dice.sample(list(_COLOURS), len(_FORMS))
     marks, way = [], ""
     for form, colour, x in zip(dice.shuffled(_FORMS), colours, _columns(4), strict=True):
@@ -79,7 +81,7 @@ def _mover(dice: Dice, shown: Span, answer: str, rival: str) -> Slide:
     return Slide(tuple(marks), ((f"{way} {still.capitalize()} stay still.", _at(shown, 0.5)),))
 
 
-def _remaining(dice: Dice, shown: Span, answer: str, rival: str) -> Slide:
+def _vanishing_slide(dice: Dice, shown: Span, answer: str, rival: str) -> Slide:
     places = dice.sample([(x, y) for x in _columns(4) for y in (52, 146, 240)], _AT_FIRST)
     staying = int(_COUNTS[answer][1])
     first_half = Span(shown.start, _at(shown, 0.5))
@@ -108,7 +110,7 @@ def _at(span: Span, share: float) -> float:
 PUZZLES = {
     "recognition": Puzzle(
         _COLOURS,
-        _colour,
+        _colour_slide,
         questions=(
             "Have a look at the shapes on this slide for me. What colour is the {form}?",
             "Here is a new slide, but my screen is dim. Which colour does the {form} have?",
@@ -130,7 +132,7 @@ PUZZLES = {
     ),
     "comprehension": Puzzle(
         _FORMS,
-        _mover,
+        _motion_slide,
         questions=(
             "Watch this slide closely for a moment. What shape is the one that just moved?",
             "Here comes a slide, so keep watching. The one that just moved, what shape is it?",
@@ -152,7 +154,7 @@ PUZZLES = {
     ),
     "reasoning": Puzzle(
         _COUNTS,
-        _remaining,
+        _vanishing_slide,
         questions=(
             "Watch this slide, as some of the shapes will vanish. So, how many are left?",
             "Here is a slide full of shapes, and there some go. How many of them remain?",

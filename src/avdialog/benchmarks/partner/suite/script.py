@@ -22,6 +22,8 @@ _CHARACTERS_A_SECOND = 16
 
 @dataclass(frozen=True)
 class Turn:
+    """One turn of the conversation, with its times in seconds."""
+
     speaker: str
     start: float
     end: float
@@ -30,6 +32,8 @@ class Turn:
 
 @dataclass(frozen=True)
 class Twin:
+    """One item of a pair: its slide, its reference reply and its checks."""
+
     slide: Slide
     reply: str
     accept: tuple[str, ...]
@@ -38,6 +42,8 @@ class Twin:
 
 @dataclass(frozen=True)
 class Pair:
+    """Two items that share one conversation, and differ in their slide and so in their answer."""
+
     id: str
     task: str
     kind: str
@@ -59,7 +65,10 @@ class Pair:
 
 
 def pair(task: str, seed: int, number: int) -> Pair:
-    """It does not depend on how many pairs there are, and any first pairs are balanced."""
+    """Generate pair `number`.
+
+    It does not depend on how many pairs there are, and any first pairs are balanced.
+    """
     round_, place = divmod(number, len(IQ_TAGS))
     kind = IQ_TAGS[(place + TASKS.index(task)) % len(IQ_TAGS)]
     puzzle, dice = PUZZLES[kind], Dice(seed, task, number)
@@ -79,8 +88,8 @@ def pair(task: str, seed: int, number: int) -> Pair:
     for answer, rival in (answers, answers[::-1]):
         slide = puzzle.slide(dice.fork("slide"), spans[showing], answer, rival)
         others = (word for name, some in puzzle.answers.items() if name != answer for word in some)
-        said = reply.format(form=slide.form, answer=answer)
-        twins.append(Twin(slide, said, puzzle.answers[answer], tuple(others)))
+        reference = reply.format(form=slide.form, answer=answer)
+        twins.append(Twin(slide, reference, puzzle.answers[answer], tuple(others)))
     texts[-1] = last.format(form=twins[0].slide.form)
 
     speakers = dice.shuffled(SPEAKERS)
@@ -92,7 +101,7 @@ def pair(task: str, seed: int, number: int) -> Pair:
 
 
 def timed(texts: Sequence[str], showing: int | None = None) -> list[Span]:
-    """When each turn is spoken. Turn number `showing` lasts as long as the slide."""
+    """Time each turn from its text. Turn number `showing` lasts as long as the slide."""
     spans, start = [], 0.0
     for number, text in enumerate(texts):
         seconds = math.ceil(len(text) / _CHARACTERS_A_SECOND * FPS) / FPS

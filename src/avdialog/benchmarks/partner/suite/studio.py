@@ -25,7 +25,7 @@ _TAIL = RATE // 10
 
 @dataclass(frozen=True)
 class _Screen(Backdrop):
-    """Without colour, which a reply might mention. The strip lights the name of who speaks."""
+    """A backdrop with a strip that names the speaker. It has no colour for a reply to mention."""
 
     speaking: str = ""
 
@@ -46,13 +46,15 @@ def _screen(speaking: str, width: int, height: int) -> Image.Image:
 
 
 class Studio:
+    """The renderer of a pair's videos and reference replies, with one TTS voice."""
+
     def __init__(self, voice: Voice) -> None:
         self._voice = voice
         # Enough for all the small talk in both voices.
         self._dubber = Dubber(voice, kept=512)
 
     def videos(self, pair: Pair) -> list[bytes]:
-        """Each twin's MP4 file, over the same samples."""
+        """Render each twin's MP4 file, both with the same audio."""
         lines = (
             (each.start, each.end, each.text, pair.voices[each.speaker]) for each in pair.turns
         )
@@ -60,7 +62,10 @@ class Studio:
         return [encode_video(_frames(pair, twin), FPS, sound) for twin in pair.twins]
 
     def reply(self, pair: Pair, twin: Twin) -> bytes:
-        """A WAV file in the role's voice. No label depends on its length, so it keeps its pace."""
+        """Speak the reference reply as a WAV file.
+
+        No label depends on its length, so it keeps its pace.
+        """
         sound = self._voice.speak(twin.reply, speaker=pair.voices[pair.role])
         return sound.mono().resampled(RATE).wav()
 

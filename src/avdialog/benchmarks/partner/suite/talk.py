@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 
 class Setting(NamedTuple):
+    """A topic of small talk, with the role's persona and the exchanges to draw from."""
+
     topic: str
     #: Who the role is, after "You are Sam, ". `{}` is the other person's name.
     who: str

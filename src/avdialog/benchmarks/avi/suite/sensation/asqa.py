@@ -18,7 +18,7 @@ def any_hertz(dice: Dice) -> int:
 
 
 def _count(item: Item, answer: str) -> Script:
-    """Hard beeps are brief and irregular, and no two sound alike."""
+    """Script a number of beeps. Hard ones are brief and irregular, and no two sound alike."""
     dice = item.dice("sound")
     hertz = any_hertz(dice)
     turns = sorted(dice.sample(slots(SECONDS, 14 if item.hard else 8), int(answer)))
@@ -34,7 +34,7 @@ def _count(item: Item, answer: str) -> Script:
 
 
 def _loudest(item: Item, answer: str) -> Script:
-    """One pitch for all, and none brief: the ear's sense of loudness depends on both."""
+    """Script three tones of one pitch, none brief: perceived loudness depends on both."""
     dice = item.dice("sound")
     hertz, top = any_hertz(dice), dice.uniform(2.2, 3.6)
     shares = (0.5, 0.6) if item.hard else (0.2, 0.28)
@@ -65,7 +65,7 @@ def _longest(item: Item, answer: str) -> Script:
 
 
 def _pitch(item: Item, answer: str) -> Script:
-    """A hard tone also swells or fades, whatever its pitch does."""
+    """Script a gliding or steady tone. A hard one also swells or fades, whatever its pitch does."""
     dice = item.dice("sound")
     span = within(dice, Span(0.0, SECONDS), 1.6 if item.hard else 2.6)
     glide = _GLIDES[answer] * (dice.uniform(2, 3) if item.hard else dice.uniform(9, 12))

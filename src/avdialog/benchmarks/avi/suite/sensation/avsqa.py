@@ -28,7 +28,7 @@ _THIRDS = (Span(0.2, 1.2), Span(1.5, 2.5), Span(2.8, 3.8))
 
 
 def _rests(item: Item, options: Sequence[str], answer: str, fillers: Sequence[str]) -> list[str]:
-    """The two turns without a beep: those of the wrong options, and fillers to make up two."""
+    """Pick the two turns without a beep: those of the wrong options, and fillers to make up two."""
     dice = item.dice("rests")
     wrong = [option for option in options if option not in answer.split(";")]
     return dice.shuffled([*wrong, *dice.shuffled(fillers)][:2])
@@ -44,7 +44,7 @@ def _beeps(item: Item, turns: Sequence[Span], margin: float) -> list[Tone]:
 
 
 def _appearance(item: Item, answer: str) -> Script:
-    """Five colours take turns, and three turns have a beep. Hard ones share the screen."""
+    """Script five colours in turn, three of them with a beep. Hard ones share the screen."""
     dice = item.dice("picture")
     free = cells(dice, 4, 3)
     turns = dict(zip(dice.shuffled(COLOURS), slots(SECONDS, len(COLOURS)), strict=True))
@@ -64,7 +64,7 @@ def _appearance(item: Item, answer: str) -> Script:
 
 
 def _pulse(item: Item, answer: str) -> Script:
-    """Each shape pulses once, or in a hard video twice, where a wrong one misses just one beep."""
+    """Script one pulse of each shape, or two in a hard video, where a wrong one misses one beep."""
     dice = item.dice("picture")
     free = cells(dice, 3, 2)
     if item.hard:
@@ -100,7 +100,7 @@ def _pulse(item: Item, answer: str) -> Script:
 
 
 def _turns(item: Item, options: Sequence[str], answer: str) -> list[tuple[str, Span, int, int]]:
-    """Each option's turn, with the sign of the change that is seen and of the one that is heard."""
+    """Return each option's turn, with the signs of the change seen and of the change heard."""
     dice, right = item.dice("changes"), answer.split(";")
     signs = [dice.pick((-1, 1)) for _ in options]
     return [
@@ -110,7 +110,10 @@ def _turns(item: Item, options: Sequence[str], answer: str) -> list[tuple[str, S
 
 
 def _pitch(item: Item, answer: str) -> Script:
-    """Hard shapes also move sideways, and hard tones also swell or fade."""
+    """Script shapes that move during tones.
+
+    Hard shapes also drift, and hard tones swell or fade.
+    """
     dice, sound = item.dice("picture"), item.dice("sound")
     free, marks, tones = cells(dice, 3, 2), [], []
     for colour, span, seen, heard in _turns(item, _LISTED, answer):
@@ -124,7 +127,7 @@ def _pitch(item: Item, answer: str) -> Script:
 
 
 def _loudness(item: Item, answer: str) -> Script:
-    """The circles stand in the middle row. Hard tones also glide up or down."""
+    """Script circles in the middle row that change size during tones. Hard tones also glide."""
     dice, sound = item.dice("picture"), item.dice("sound")
     grid, marks, tones = cells(dice, 3, 3), [], []
     row = sorted(cell for cell in grid if cell.y == HEIGHT // 3)

@@ -1,4 +1,4 @@
-"""Where plain shapes go. Each keeps to a cell of its own, so none ever hides another."""
+"""Layout of plain shapes. Each keeps to a cell of its own, so none ever hides another."""
 
 from itertools import product
 
@@ -16,13 +16,14 @@ _MARGIN = 4
 
 
 def cells(dice: Dice, columns: int, rows: int) -> list[Box]:
-    """The cells of a grid over the frame, in random order."""
+    """Return the cells of a grid over the frame, in random order."""
     width, height = WIDTH // columns, HEIGHT // rows
     corners = product(range(columns), range(rows))
     return dice.shuffled(Box(x * width, y * height, width, height) for x, y in corners)
 
 
 def placed(dice: Dice, form: str, colour: str, cell: Box, size: int) -> Mark:
+    """Place a still shape at random within `cell`."""
     return changing(dice, form, colour, cell, (size, size), Span(0.0, 0.0))
 
 
@@ -35,7 +36,7 @@ def changing(
     span: Span,
     travel: tuple[int, int] = (0, 0),
 ) -> Mark:
-    """A mark that goes from one of `sizes` to the other during `span`, and moves by `travel`."""
+    """Place a shape that goes from one of `sizes` to the other in `span`, and moves by `travel`."""
 
     def middle(start: int, length: int, distance: int) -> int:
         reach = _MARGIN + (max(sizes) + abs(distance) + 1) // 2
@@ -48,7 +49,10 @@ def changing(
 
 
 def rivals(dice: Dice, target: Look, count: int, *, alike: bool) -> list[Look]:
-    """Looks other than `target`. They share its form and its colour by turns, or share neither."""
+    """Pick looks other than `target`.
+
+    With `alike`, they share its form and its colour by turns; otherwise they share neither.
+    """
     forms = [form for form in FORMS if form != target[0]]
     colours = [colour for colour in COLOURS if colour != target[1]]
     return [

@@ -15,7 +15,7 @@ _YES_NO = ("yes", "no")
 
 @dataclass(frozen=True)
 class Question:
-    """One wording, the same at both levels, and how to stage any of its answers."""
+    """A question, worded alike at both difficulties. `script` builds it for any given answer."""
 
     name: str
     text: str
@@ -25,6 +25,8 @@ class Question:
 
 @dataclass(frozen=True)
 class Plan:
+    """One item's question, answer and check, before any media is rendered."""
+
     question: Question
     answer: str
     #: The extra that the check asks about, and the extras that are there.
@@ -37,6 +39,8 @@ class Plan:
 
 @dataclass(frozen=True)
 class Task:
+    """One sensation task: its medium, its questions and its check questions."""
+
     medium: Medium
     questions: tuple[Question, ...]
     #: The wording of the check on each extra.
@@ -46,13 +50,15 @@ class Task:
     several: bool = False
 
     def answers(self, question: Question) -> list[str]:
+        """List every possible answer to `question`."""
         sizes = range(1, len(question.options) + 1) if self.several else (1,)
         return [";".join(some) for size in sizes for some in combinations(question.options, size)]
 
     def plan(self, item: Item) -> Plan:
-        """Each wording has one deck of answers for both levels.
+        """Draw an item's question, answer and check.
 
-        With 25 items, a deck for each level would leave too many half dealt to stay near chance.
+        A question's answers are balanced over both difficulties together. With 25 items, balancing
+        each difficulty alone would leave too many rounds unfinished to stay near chance level.
         """
         decks = Dice(item.seed, item.folder, "sensation")
         # A pair of items holds both levels, so a question dealt to a pair is asked at both.
@@ -68,6 +74,7 @@ class Task:
         return Plan(question, answer, checked, frozenset(filter(present.get, present)))
 
     def make(self, item: Item) -> Made:
+        """Generate an item: its formal row, its check row and the media that they share."""
         plan = self.plan(item)
         data = stimulus.encoded(plan.stimulus(item), self.medium)
 

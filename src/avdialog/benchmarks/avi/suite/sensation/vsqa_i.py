@@ -14,7 +14,7 @@ _ANGLES = {"horizontal": (0,), "vertical": (90,), "diagonal": (45, 135)}
 
 
 def _count(item: Item, answer: str) -> Script:
-    """Other shapes make up the number, so that clutter does not tell the count."""
+    """Script circles to count. Other shapes fill up, so that clutter does not tell the count."""
     dice = item.dice("picture")
     free = cells(dice, 6, 4) if item.hard else cells(dice, 4, 3)
     others = (20 if item.hard else 7) - int(answer)
@@ -31,7 +31,7 @@ def _quarter(cell: Box) -> str:
 
 
 def _position(item: Item, answer: str) -> Script:
-    """The grid is even both ways, so no shape lies across two quarters."""
+    """Script a red triangle in one quarter. The grid is even, so no shape lies across two."""
     dice, target = item.dice("picture"), ("triangle", "red")
     free = cells(dice, 4, 4)
     home = dice.pick([cell for cell in free if _quarter(cell) == answer])
@@ -44,7 +44,7 @@ def _position(item: Item, answer: str) -> Script:
 
 
 def _largest(item: Item, answer: str) -> Script:
-    """In a hard picture, some circles and triangles are larger than any square."""
+    """Script four squares. In a hard picture, some other shapes are larger than any square."""
     dice = item.dice("picture")
     free, top = cells(dice, 4, 3), dice.integer(60, 76) if item.hard else dice.integer(80, 100)
     shares = (0.7, 0.82) if item.hard else (0.35, 0.52)
@@ -52,9 +52,11 @@ def _largest(item: Item, answer: str) -> Script:
     for colour in _SQUARES:
         size = top if colour == answer else round(top * dice.uniform(*shares))
         marks.append(placed(dice, "square", colour, free.pop(), size))
-    for n in range(5 if item.hard else 0):
-        form, size = dice.pick(("circle", "triangle")), dice.integer(*(40, 80) if n else (92, 100))
-        marks.append(placed(dice, form, dice.pick(_SQUARES), free.pop(), size))
+    if item.hard:
+        for n in range(5):
+            form = dice.pick(("circle", "triangle"))
+            size = dice.integer(40, 80) if n else dice.integer(92, 100)
+            marks.append(placed(dice, form, dice.pick(_SQUARES), free.pop(), size))
     return Script(marks, free)
 
 

@@ -29,10 +29,13 @@ def _grid(item: Item, dice: Dice) -> list[Box]:
     return cells(dice, 4, 3) if item.hard else cells(dice, 3, 2)
 
 
-def _cast(
+def _assign_actions(
     item: Item, dice: Dice, target: Look, answer: str, options: tuple[str, ...]
 ) -> list[tuple[Look, str | None]]:
-    """Each shape and what it does. Easy rivals do nothing; hard ones act out every option."""
+    """Pair each shape with its action.
+
+    Easy distractors do nothing; hard ones cover every option.
+    """
     if not item.hard:
         return [(target, answer), *((look, None) for look in rivals(dice, target, 2, alike=False))]
     acts = dice.shuffled(options * 2)
@@ -43,7 +46,7 @@ def _cast(
 def _direction(item: Item, answer: str) -> Script:
     dice = item.dice("picture")
     free, marks = _grid(item, dice), []
-    for look, way in _cast(item, dice, ("circle", "red"), answer, (*_DIRECTIONS,)):
+    for look, way in _assign_actions(item, dice, ("circle", "red"), answer, (*_DIRECTIONS,)):
         size = dice.integer(32, 44) if item.hard else dice.integer(42, 50)
         distance = dice.integer(32, 48) if item.hard else 88
         across, down = _DIRECTIONS[way] if way else (0, 0)
@@ -53,10 +56,10 @@ def _direction(item: Item, answer: str) -> Script:
 
 
 def _growth(item: Item, answer: str) -> Script:
-    """Hard shapes drift as well, so that any change at all is not yet a change of size."""
+    """Script changes of size. Hard shapes drift too, so that not every change is one of size."""
     dice = item.dice("picture")
     free, marks = _grid(item, dice), []
-    for look, change in _cast(item, dice, ("square", "blue"), answer, _GROWTH):
+    for look, change in _assign_actions(item, dice, ("square", "blue"), answer, _GROWTH):
         small = dice.integer(36, 52)
         large = round(small * (1.4 if item.hard else 2.4))
         steady = dice.pick((small, large))
@@ -67,15 +70,16 @@ def _growth(item: Item, answer: str) -> Script:
 
 
 def _order(item: Item, answer: str) -> Script:
-    """In a hard video the circles go in quick succession, and other shapes go before them."""
+    """Script vanishing circles. Hard ones go in quick succession, after other shapes."""
     dice = item.dice("picture")
     free = _grid(item, dice)
     first, gap = (dice.integer(14, 26), 4) if item.hard else (dice.integer(7, 13), 10)
     order = [answer, *dice.shuffled(colour for colour in _CIRCLES if colour != answer)]
     ends = [("circle", colour, first + n * gap) for n, colour in enumerate(order)]
-    for colour in dice.shuffled(_CIRCLES * 2) if item.hard else ():
-        last = 35 if len(ends) > 4 else first - 4
-        ends.append((dice.pick(("square", "triangle")), colour, dice.integer(5, last)))
+    if item.hard:
+        for colour in dice.shuffled(_CIRCLES * 2):
+            last = 35 if len(ends) > 4 else first - 4
+            ends.append((dice.pick(("square", "triangle")), colour, dice.integer(5, last)))
     sizes = (36, 56) if item.hard else (64, 96)
     marks = [
         replace(
@@ -90,7 +94,7 @@ def _order(item: Item, answer: str) -> Script:
 def _blinks(item: Item, answer: str) -> Script:
     dice = item.dice("picture")
     free, marks = _grid(item, dice), []
-    for look, count in _cast(item, dice, ("triangle", "green"), answer, _COUNTS):
+    for look, count in _assign_actions(item, dice, ("triangle", "green"), answer, _COUNTS):
         size = dice.integer(40, 60) if item.hard else dice.integer(64, 96)
         shown = tuple(sorted(dice.sample(_BLINKS, int(count)))) if count else None
         marks.append(replace(placed(dice, *look, free.pop(), size), shown=shown))

@@ -1,4 +1,4 @@
-"""What the suite says. Every text is an (English, Chinese) pair, and the two mean the same."""
+"""The suite's texts. Each is an (English, Chinese) pair, and the two mean the same."""
 
 LANGUAGES = ("en", "zh")
 
@@ -6,9 +6,10 @@ Text = tuple[str, str]
 
 
 def said(text: Text, lang: str) -> str:
+    """Return the version of `text` in `lang`."""
     return text[LANGUAGES.index(lang)]
 
 
 def joined(sentences: list[str], lang: str) -> str:
-    """Chinese has no spaces between sentences."""
+    """Join sentences, with spaces in English and none in Chinese."""
     return said((" ", ""), lang).join(sentences)

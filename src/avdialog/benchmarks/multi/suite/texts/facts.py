@@ -1,4 +1,4 @@
-"""What a memory script plants, asks and fills its turns with."""
+"""Texts of the memory task: the facts to remember, their questions and filler turns."""
 
 from typing import NamedTuple
 
@@ -6,18 +6,22 @@ from avdialog.benchmarks.multi.suite.texts import Text
 
 
 class Value(NamedTuple):
+    """One value of a fact, and the spellings that count as recalling it."""
+
     name: Text
     spellings: list[str]
 
 
 class Fact(NamedTuple):
+    """A statement with a place for a value, and the question that asks for it later."""
+
     statement: Text
     question: Text
     values: tuple[Value, ...]
 
 
 def _values(*written: str) -> tuple[Value, ...]:
-    """Each is its English word, its Chinese word, and then any other spellings."""
+    """Parse values, each written as its English word, its Chinese word and any other spellings."""
     words = [each.split() for each in written]
     return tuple(Value((names[0], names[1]), names) for names in words)
 

@@ -184,7 +184,7 @@ IMPLIED: dict[str, tuple[Text, ...]] = {
     ),
 }
 
-#: What fills `CONTRASTS`.
+#: The adjectives that fill the places in `CONTRASTS`.
 ADJECTIVES: dict[str, tuple[Text, ...]] = {
     "happy": (("delighted", "很开心"), ("very glad", "很高兴")),
     "sad": (("heartbroken", "很伤心"), ("very sad", "很难过")),

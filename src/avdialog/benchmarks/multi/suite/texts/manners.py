@@ -2,7 +2,7 @@
 
 from avdialog.benchmarks.multi.suite.texts import Text
 
-#: They tell no feeling. Each has one comma, which is where a pause goes.
+#: Sentences that express no feeling. Each has one comma, which is where a pause goes.
 SENTENCES: tuple[Text, ...] = (
     ("The train leaves at nine, from platform four.", "火车九点开，在四号站台。"),
     ("I read your note, and I will call later.", "留言我看了，晚点打给你。"),

@@ -6,7 +6,10 @@ from avdialog.benchmarks.multi.suite.texts import Text
 
 
 class Trait(NamedTuple):
-    """A goal's lines ask for it, early and late. A character's are an aside and a farewell."""
+    """A goal or a character, with the two lines that it adds to a dialogue.
+
+    A goal's lines ask for it, early and late. A character's are an aside and a farewell.
+    """
 
     description: Text
     early: Text

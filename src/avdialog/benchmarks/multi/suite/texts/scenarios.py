@@ -1,4 +1,4 @@
-"""What the user talks about. No line answers the model, whose replies a script cannot know."""
+"""Scenarios of the dialogues. No line answers the model, whose replies a script cannot know."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,8 @@ from avdialog.benchmarks.multi.suite.texts import Text
 
 
 class Scenario(NamedTuple):
+    """The user's situation, and the lines in which they tell it."""
+
     description: Text
     #: Six of (emotion, English, Chinese). A short script keeps the first two and the last, so
     #: the last needs none between. It is where the mood settles.
