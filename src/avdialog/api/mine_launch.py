@@ -113,7 +113,8 @@ class MineLaunch:
             say(f"Changed: {change}.")
         for stage, journal in mine.journals.items():
             if old.get(stage) != mine.manifest.recipes[stage] and journal.has_results():
-                say(f"Stage {number(stage)} has other settings, models or prompts than last time.")
+                name = f"Stage {number(stage)}"
+                say(f"{name} has other settings, models or prompts than last time.")
         mine.save()
         if inputs.searches:
             found = await source.search(mine, inputs, lambda: pipeline.web)

@@ -1,7 +1,7 @@
 """The state of every video, conversation and target turn, derived from the journals.
 
-A result is keyed by everything that decides it. So a changed setting finds no results in the stages
-that it affects, and nothing has to be deleted or kept in step.
+A result is keyed by everything that decides it. So a changed setting finds no results in the
+stages that it affects, and nothing has to be deleted or kept in step.
 """
 
 from collections import defaultdict
