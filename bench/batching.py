@@ -11,9 +11,9 @@ import time
 
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from avdialog.models.base import Message, Request
 from avdialog.models.hf import HFModel
 from avdialog.models.settings import HFSettings
-from avdialog.models.turn import Message, Request
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 NEW_TOKENS = 16

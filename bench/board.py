@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import avdialog
-from avdialog.api.board import open_board
-from avdialog.results.submission_file import MAX_JSON_BYTES
+from avdialog.leaderboard.board import open_board
+from avdialog.leaderboard.submission_file import MAX_JSON_BYTES
 from support.boards import edited, references, scored_run, submitted
 
 #: In each of two tasks, which makes about as many as AVI-Bench has.

@@ -16,12 +16,18 @@ from functools import cache
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from avdialog.benchmarks.avi.aggregates import aggregates
-from avdialog.benchmarks.avi.schemes.case import instance_score
+from avdialog.benchmarks.avi.scoring.case import instance_score
+from avdialog.benchmarks.avi.scoring.scores import aggregates
 from avdialog.benchmarks.avi.tasks import STAGES, TASKS
-from avdialog.scoring.differences import Pairing, corrected
-from avdialog.scoring.figures import Sample, paired
-from avdialog.scoring.statistics import Estimate, Statistics, estimate, interval, seeded
+from avdialog.scoring.differences import PairedRuns, bonferroni_level
+from avdialog.scoring.figures import Observation, paired_difference
+from avdialog.scoring.statistics import (
+    Estimate,
+    Statistics,
+    bootstrap_scores,
+    confidence_interval,
+    seeded_rng,
+)
 
 BAND = (92, 98)
 _POPULATION = 1_000_000
@@ -101,7 +107,7 @@ class World:
 
 @cache
 def truth(world: World) -> tuple[float, float]:
-    _, runs = replace(world, groups=_POPULATION, sizes=(1, 1)).values(seeded("truth"))
+    _, runs = replace(world, groups=_POPULATION, sizes=(1, 1)).values(seeded_rng("truth"))
     sums = ({"value": run.sum(keepdims=True), "n": np.array([len(run)])} for run in runs)
     scores = (KINDS[world.kind][1](each)["score"] for each in sums)
     first, second = (world.figure(dict.fromkeys(world.tasks, score))[0] for score in scores)
@@ -110,35 +116,35 @@ def truth(world: World) -> tuple[float, float]:
 
 def coverage(world: World, trials: int) -> dict[str, float]:
     """In percent, of the 95% intervals of a score, of a comparison and of `paired`."""
-    rng, (score, gap) = seeded(str(world)), truth(replace(world, groups=0, sizes=(1, 1)))
+    rng, (score, gap) = seeded_rng(str(world)), truth(replace(world, groups=0, sizes=(1, 1)))
     hits: dict[str, list[bool]] = {"score": [], "difference": [], "paired": []}
     for _ in range(trials):
         runs = {task: world.draw(rng) for task in world.tasks}
-        scores = {task: estimate(first, task)["score"] for task, (first, _) in runs.items()}
-        low, high = interval(world.figure(scores))
+        scores = {task: bootstrap_scores(first, task)["score"] for task, (first, _) in runs.items()}
+        low, high = confidence_interval(world.figure(scores))
         hits["score"].append(low <= score <= high)
-        pairing = Pairing(runs)
+        pairing = PairedRuns(runs)
         sides = ({task: both[side] for task, both in pairing.scores.items()} for side in (0, 1))
         low, high = pairing.interval(*map(world.figure, sides), 95)
         hits["difference"].append(low <= gap <= high)
         if not world.aggregate and KINDS[world.kind][1] is _mean:
-            first, second = (list(map(Sample, run.groups, run.values)) for run in runs["task"])
-            figure = paired(second, first, runs["task"][0].bounds)
+            first, second = (list(map(Observation, run.groups, run.values)) for run in runs["task"])
+            figure = paired_difference(second, first, runs["task"][0].bounds)
             hits["paired"].append(figure.low <= gap <= figure.high)
     return {name: 100 * float(np.mean(each)) for name, each in hits.items() if each}
 
 
 def called_different(world: World, trials: int) -> float:
     """In percent, the comparisons in which any task or aggregate is called different."""
-    rng, calls = seeded(f"{world} {world.gain}"), 0
+    rng, calls = seeded_rng(f"{world} {world.gain}"), 0
     for _ in range(trials):
-        pairing = Pairing({task: world.draw(rng) for task in world.tasks})
+        pairing = PairedRuns({task: world.draw(rng) for task in world.tasks})
         pairs = list(pairing.scores.values())
         if world.aggregate:
             sides = ({task: both[side] for task, both in pairing.scores.items()} for side in (0, 1))
             both = zip(*(aggregates(s, dominant=False).values() for s in sides), strict=True)
             pairs += [pair for pair in both if pair[0] is not None]
-        spans = (pairing.interval(*pair, corrected(len(pairs))) for pair in pairs)
+        spans = (pairing.interval(*pair, bonferroni_level(len(pairs))) for pair in pairs)
         calls += any(not low <= 0 <= high for low, high in spans)
     return 100 * calls / trials
 

@@ -24,7 +24,7 @@ from measuring import avdialog
 from server import listen, started
 
 from avdialog.media.sound import Sound
-from avdialog.protocols.emotions import PRESETS
+from avdialog.protocols.dialogue.emotions import EMOTION_PRESETS
 
 DELAY, MANY, ROUNDS = 0.2, 64, 3
 
@@ -66,7 +66,7 @@ async def serve() -> None:
     times = np.arange(72_000) / 24_000
     buzz = 0.1 * sum(np.sin(2 * np.pi * 140 * n * times) / n for n in range(1, 12))
     wav = Sound(buzz.astype(np.float32)[None], 24_000).wav()
-    speech, seen, emotions = b64encode(wav), {}, cycle(PRESETS)
+    speech, seen, emotions = b64encode(wav), {}, cycle(EMOTION_PRESETS)
 
     async def answer(request: web.Request) -> web.Response:
         arrived = time.time()

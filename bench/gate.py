@@ -9,10 +9,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from avdialog.base.threads import in_parallel
-from avdialog.benchmarks.dive.suite.gate import BOUNDS, RHYTHMS, best_text, oracle
+from avdialog.base.concurrency import parallel_map
+from avdialog.benchmarks.dive.suite.baselines import BOUNDS, RHYTHMS, best_text, oracle
 from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
-from avdialog.data.parquet import open_built
+from avdialog.data.parquet import open_built_dataset
 
 POLICIES = ("silent", "endless", *(f"rhythm@{period}" for period in RHYTHMS), "pauses")
 COLUMNS = ("window_response_rate", "false_alarms", "decision", "overall")
@@ -53,7 +53,7 @@ def show(policy: str, report: dict, best: float) -> None:
 
 
 def main(data: Path, work: Path) -> None:
-    tasks = open_built(data, SCHEMA, TASKS).tasks
+    tasks = open_built_dataset(data, SCHEMA, TASKS).tasks
     slots = {task: {item.key: item.hidden["slots"] for item in tasks[task]} for task in TASKS}
     texts = {t: best_text([s for some in slots[t].values() for s in some], t) for t in TASKS}
     print(f"Best texts: {texts}\n")
@@ -70,7 +70,7 @@ def main(data: Path, work: Path) -> None:
         best = score(data, reworded(run, texts), work / f"{policy}.jsonl")["summary"]
         return model, json.loads(printed), best
 
-    for model, report, best in in_parallel(trial, POLICIES):
+    for model, report, best in parallel_map(trial, POLICIES):
         show(f"`{model}`", report, best["overall"])
         if any(max(report["summary"][name], best[name]) > most for name, most in BOUNDS.items()):
             failed.append(model)

@@ -44,9 +44,10 @@ def talk(path: Path) -> float:
     """Write `PERIOD` seconds that start with two voices, and return the seconds of speech."""
     import numpy as np
 
-    from avdialog.media.audio import Sound, load_sound
+    from avdialog.media.audio import load_sound
     from avdialog.media.files import MediaFile
-    from avdialog.models.vad import RATE, Vad
+    from avdialog.media.sound import Sound
+    from avdialog.models.audio.vad import RATE, SileroVad
 
     lines = []
     for at, line in enumerate(LINES):
@@ -55,23 +56,23 @@ def talk(path: Path) -> float:
         lines.append(load_sound(MediaFile(path.name, path)).resampled(RATE).samples[0])
     samples = np.concatenate(lines)
     path.write_bytes(Sound(np.pad(samples, (0, PERIOD * RATE - len(samples)))[None], RATE).wav())
-    return sum(end - start for start, end in Vad().spans([samples]))
+    return sum(end - start for start, end in SileroVad().spans([samples]))
 
 
 def speed(folder: Path) -> None:
     if not AMI.is_dir():
         print("speed: skipped, since the AMI clips in ../shared/cases are absent")
         return
-    from avdialog.api.mining import mine
-    from avdialog.mining import listening, speakers
+    from avdialog.mining import diarize, transcribe
+    from avdialog.mining.run import mine
 
     clips = sorted(AMI.glob("*.wav"))
     videos = [film(clip, folder / clip.stem / "clip.mp4", 30) for clip in clips]
     options = {"until": "speakers", "settings": {"whisper": WHISPER}}
     total = 0.0
     with (
-        patch.object(listening, "Listener", cache(listening.Listener)),
-        patch.object(speakers, "Diariser", cache(speakers.Diariser)),
+        patch.object(transcribe, "VideoTranscriber", cache(transcribe.VideoTranscriber)),
+        patch.object(diarize, "Diariser", cache(diarize.Diariser)),
     ):
         mine(videos[0], folder / "loading", **options)
         for video in videos:
@@ -91,7 +92,7 @@ def speed(folder: Path) -> None:
 
 
 def memory(folder: Path, lengths: tuple[int, int] = (6, 60)) -> None:
-    from avdialog.mining.folder import Mine
+    from avdialog.mining.folder import MiningFolder
 
     share = talk(folder / "talk.wav") / PERIOD
     peaks = []
@@ -102,7 +103,11 @@ def memory(folder: Path, lengths: tuple[int, int] = (6, 60)) -> None:
             "mine", videos, "--out", out, "--until", "speakers", "--set", f"whisper={WHISPER}"
         )
         # A video that was dropped early would need little memory.
-        if lost := [each for each in Mine.open(out).survey().outcomes if each.state == "dropped"]:
+        if lost := [
+            each
+            for each in MiningFolder.open(out).pipeline_state().outcomes
+            if each.state == "dropped"
+        ]:
             sys.exit(f"the {minutes}-minute video did not pass: {lost[0]}")
         print(
             f"{minutes:2} minutes, {share * minutes:4.1f} of them speech: {result.seconds:5.1f} s, "

@@ -12,8 +12,8 @@ import numpy as np
 from measuring import Measured, avdialog, measure
 from server import Server, serving
 
-from avdialog.base.threads import cores
-from avdialog.media.audio import Sound
+from avdialog.base.concurrency import available_cores
+from avdialog.media.sound import Sound
 
 DELAY, CONCURRENCY = 0.2, 64
 RIVALS = Path(__file__).with_name("rivals.py")
@@ -96,7 +96,7 @@ def limited(root: Path, server: Server) -> None:
 
 
 def video(root: Path, server: Server) -> None:
-    from avdialog.media.encode import encode_video
+    from avdialog.media.mp4 import encode_video
 
     folder = write_rows(root, "AVQA", [{"video": f"./{n}.mp4"} for n in range(80)])
     texture = np.random.default_rng(0).integers(0, 255, (45, 80, 3), np.uint8)
@@ -107,7 +107,7 @@ def video(root: Path, server: Server) -> None:
     rounds = []
     # In turns, since a shared machine's speed drifts by more than the gap being measured.
     for _ in range(4):
-        measure(RIVALS, "decoding", folder, root / "rate", cores() + 1)
+        measure(RIVALS, "decoding", folder, root / "rate", available_cores() + 1)
         server.reset(DELAY)
         run(root, server)
         rounds.append((float((root / "rate").read_text()), server.figures()["rate"]))

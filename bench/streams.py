@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 from measuring import Measured, avdialog
 
-from avdialog.media.encode import encode_video
+from avdialog.media.mp4 import encode_video
 from avdialog.media.sound import Sound
 from avdialog.protocols.duplex.settings import TAIL
 

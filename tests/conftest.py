@@ -26,7 +26,7 @@ def _private_environment(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def server(monkeypatch):
     """A scripted chat server, which `openai:` models reach by default."""
-    monkeypatch.setattr("avdialog.models.remote.throttle.BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr("avdialog.models.http.throttle.BACKOFF_SECONDS", 0.001)
     with chat_server() as running:
         monkeypatch.setenv("OPENAI_BASE_URL", running.url)
         yield running

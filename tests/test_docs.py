@@ -14,7 +14,7 @@ import avdialog
 from avdialog.benchmarks.avi.prompts import read_prompts
 from avdialog.cli import app
 from avdialog.judging.rubric import read_rubric
-from avdialog.models.spec import read_settings
+from avdialog.models.registry import read_settings
 from support.cases import ROOT
 from support.commands import cli
 from support.dialogues import criteria_in, dialogue, verdict, write_items

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import avdialog
-from avdialog.api.board import open_board
-from avdialog.api.pages import write_page
+from avdialog.leaderboard.board import open_board
+from avdialog.reports.export import write_page
 from support.boards import submitted
 from support.cases import ROOT
 from support.commands import cli, process
@@ -75,7 +75,7 @@ def test_a_benchmark_from_a_notebook_runs_and_gets_a_page(count, data, server, t
         "text",
     ]
     assert (report["tasks"]["dots"]["unanswered"], report["summary"]["overall"]) == (1, 50)
-    assert count(None).floors(report.made_from.basis)["dots"].value == pytest.approx(50, abs=6)
+    assert count(None).floors(report.made_from.inputs)["dots"].value == pytest.approx(50, abs=6)
     assert "no idea" in write_page({str(tmp_path / "run"): report}, tmp_path / "p.html").read_text()
 
 

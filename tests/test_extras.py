@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from avdialog.base.extras import install_command
+from avdialog.base.imports import install_command
 
 GIT = {"vcs_info": {"vcs": "git", "commit_id": "abc"}}
 
@@ -26,6 +26,6 @@ GIT = {"vcs_info": {"vcs": "git", "commit_id": "abc"}}
 def test_the_command_names_the_origin_or_else_the_packages(monkeypatch, origin, words):
     requires = ["numpy", "silero-vad>=6; extra == 'speech'", "gradio; extra == 'leaderboard'"]
     installed = SimpleNamespace(read_text=lambda name: json.dumps(origin), requires=requires)
-    monkeypatch.setattr("avdialog.base.extras._installed", lambda: installed)
+    monkeypatch.setattr("avdialog.base.imports._installed", lambda: installed)
     command = shlex.split(install_command("speech"))
     assert command[command.index("install") + 1 :] == words

@@ -3,7 +3,7 @@
 import shutil
 
 import avdialog
-from avdialog.api.board import open_board
+from avdialog.leaderboard.board import open_board
 from avdialog.runs.cache import ResponseCache
 from support.cases import ROOT
 from support.dialogues import Cast, sounds_in

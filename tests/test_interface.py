@@ -12,13 +12,13 @@ import yaml
 from pydantic import BaseModel
 
 import avdialog
-from avdialog.api.listing import listing
 from avdialog.benchmarks.registry import benchmark_class
 from avdialog.cli import app
-from avdialog.mining.recipes import settings_from
+from avdialog.cli.listing import listing
+from avdialog.mining.config import merge_settings
 from avdialog.models import settings as models
-from avdialog.models.recognisers import settings as recognisers
-from avdialog.models.speech import settings as voices
+from avdialog.models.asr import settings as recognisers
+from avdialog.models.tts import settings as voices
 from support.cases import ROOT
 
 PINNED = json.loads((ROOT / "tests" / "data" / "interface.json").read_text())
@@ -60,7 +60,7 @@ def commands(command=None, name="avdialog"):
 def settings():
     for name in BENCHMARKS:
         yield f"{name}: {' '.join(sorted(benchmark_class(name).Settings.model_fields))}"
-    yield f"mine: {' '.join(sorted(settings_from({}, {}).flat()))}"
+    yield f"mine: {' '.join(sorted(merge_settings({}, {}).flat()))}"
     for title, module in (("models", models), ("voices", voices), ("recognisers", recognisers)):
         kinds = (
             k for _, k in inspect.getmembers(module, inspect.isclass) if issubclass(k, BaseModel)

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import avdialog
-from avdialog.api.metrics import metric_names
-from avdialog.benchmarks.avi.layout import read_levels
+from avdialog.benchmarks.avi.data.rows import read_levels
 from avdialog.benchmarks.avi.tasks import TASKS, folder_of
+from avdialog.metrics import metric_names
 from support.levels import GOLDEN
 
 pytestmark = pytest.mark.slow

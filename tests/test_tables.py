@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from avdialog.base.errors import InputError
-from avdialog.base.tables import Row, read_table, write_table
+from avdialog.base.tables import TableRow, read_table, write_table
 
 PLAIN = 'file,speaker id,text\na.wav,03,"Ja, gut; 好"\nb.wav,08,\n'
 ROWS = [
@@ -73,11 +73,11 @@ def test_what_is_unclear_is_an_error_with_its_place(tmp_path, content, said):
 
 def test_numbers(tmp_path):
     numbers = {"3,5": 3.5, "4": 4, "−1.25": -1.25, "0,125": 0.125, "1e2": 100}
-    assert {text: Row({"n": text}, "").number("N") for text in numbers} == numbers
+    assert {text: TableRow({"n": text}, "").number("N") for text in numbers} == numbers
     assert read(tmp_path, "a;n\nx;2,006", ["n"])[0].number("n") == 2.006
     for text in ("", "nan", "1e999", "1,234", "1.234,5", "4 s", "1_0"):
         with pytest.raises(InputError, match=r'^here: "n" is'):
-            Row({"n": text}, "here").number("n")
+            TableRow({"n": text}, "here").number("n")
 
 
 CELLS = st.text("=+-@' \t\n\",;a好", max_size=6)

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from avdialog.benchmarks.avi.layout import HUB_ID, read_levels
+from avdialog.benchmarks.avi.data.rows import HUB_ID, read_levels
 from avdialog.benchmarks.avi.prompts import own_prompts
 from avdialog.benchmarks.avi.tasks import SCHEMA, TASKS, folder_of
 from avdialog.data.builder import ItemBuilder
 from avdialog.data.dataset import Dataset, Source
-from avdialog.data.hub import locate
+from avdialog.data.hub import locate_dataset
 from avdialog.data.items import Item, first_groups
-from avdialog.data.rows import Example
+from avdialog.data.writer import Example
 
 
 class AviBench(ItemBuilder):
@@ -19,7 +19,7 @@ class AviBench(ItemBuilder):
 
     @cached_property
     def _levels(self) -> Dataset:
-        return read_levels(locate(self.config.source or HUB_ID), TASKS).sound()
+        return read_levels(locate_dataset(self.config.source or HUB_ID), TASKS).require_valid()
 
     @cached_property
     def _folders(self) -> dict[str, list[Item]]:

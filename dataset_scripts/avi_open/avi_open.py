@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from avdialog.base.threads import in_parallel
+from avdialog.base.concurrency import parallel_map
 from avdialog.benchmarks.avi import suite
-from avdialog.benchmarks.avi.builder import AviBuilder
+from avdialog.benchmarks.avi.data.builder import AviBuilder
 from avdialog.benchmarks.avi.tasks import TASK_OF, TASKS
-from avdialog.benchmarks.generated import Generated
+from avdialog.benchmarks.builders import SuiteBuilder
 from avdialog.data.dataset import Source
 from avdialog.media.decoder import check_decoder
 
 
-class AviOpen(Generated, AviBuilder):
+class AviOpen(SuiteBuilder, AviBuilder):
     SEED = suite.DEFAULT_SEED
 
     def origin(self) -> Source:
@@ -28,7 +28,7 @@ class AviOpen(Generated, AviBuilder):
     def rows(self, folder: str) -> Iterator[dict[str, Any]]:
         seed, voice = self.seed, self.voice
         indexes = range(self._groups(folder))
-        for made in in_parallel(lambda index: suite.make(folder, index, seed, voice), indexes):
+        for made in parallel_map(lambda index: suite.make(folder, index, seed, voice), indexes):
             yield from ({**row, "files": made.files} for row in made.rows)
 
     def _groups(self, folder: str) -> int:

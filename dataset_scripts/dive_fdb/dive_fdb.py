@@ -3,8 +3,8 @@
 from functools import cached_property
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.conversion import LayoutBuilder
-from avdialog.benchmarks.dive.fdb import WANTS, read_examples
+from avdialog.benchmarks.builders import LayoutBuilder
+from avdialog.benchmarks.dive.data.layout import EXPECTED_SOURCE, read_examples
 from avdialog.data.dataset import Dataset
 
 
@@ -14,5 +14,5 @@ class DiveFdb(LayoutBuilder):
     @cached_property
     def layout(self) -> Dataset:
         if not self.config.source:
-            raise InputError("there is no --source.", f"give {WANTS}.")
-        return read_examples(self.root).sound()
+            raise InputError("there is no --source.", f"give {EXPECTED_SOURCE}.")
+        return read_examples(self.root).require_valid()

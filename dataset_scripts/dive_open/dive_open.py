@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from avdialog.base.threads import in_parallel
+from avdialog.base.concurrency import parallel_map
+from avdialog.benchmarks.builders import SuiteBuilder
 from avdialog.benchmarks.dive import suite
-from avdialog.benchmarks.dive.builder import DiveBuilder
+from avdialog.benchmarks.dive.data.builder import DiveBuilder
 from avdialog.benchmarks.dive.tasks import TASKS
-from avdialog.benchmarks.generated import Generated
 from avdialog.data.dataset import Source
 from avdialog.media.decoder import check_decoder
 
@@ -18,13 +18,13 @@ DRAWN = (
 )
 
 
-class DiveOpen(Generated, DiveBuilder):
+class DiveOpen(SuiteBuilder, DiveBuilder):
     SEED = suite.DEFAULT_SEED
 
     @cached_property
-    def _studio(self) -> suite.Studio:
+    def _renderer(self) -> suite.DiveRenderer:
         check_decoder()  # before any speech is paid for
-        return suite.Studio(self.voice)
+        return suite.DiveRenderer(self.voice)
 
     def origin(self) -> Source:
         return self.suite_source(suite.VERSION, "DIVE", notes=(DRAWN,))
@@ -33,5 +33,5 @@ class DiveOpen(Generated, DiveBuilder):
         return {task: suite.count(task, self.size) for task in TASKS}
 
     def rows(self, task: str) -> Iterator[dict[str, Any]]:
-        studio, scripts = self._studio, suite.scripts(task, self.size, self.seed)
-        return in_parallel(lambda script: suite.row(script, studio), scripts)
+        renderer, scripts = self._renderer, suite.scripts(task, self.size, self.seed)
+        return parallel_map(lambda script: suite.row(script, renderer), scripts)

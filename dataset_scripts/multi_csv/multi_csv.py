@@ -8,13 +8,17 @@ from typing import Any, Literal
 from pydantic import Field
 
 from avdialog.base.errors import InputError
-from avdialog.base.progress import say
-from avdialog.base.tables import Row, read_table
+from avdialog.base.labels import UNDETERMINED, normalise_label, parse_language
+from avdialog.base.progress import print_status
+from avdialog.base.tables import TableRow, read_table
 from avdialog.base.validation import validate
-from avdialog.benchmarks.multi.importers.importer import Importer, Rows, ScriptSettings
-from avdialog.benchmarks.multi.importers.questions import emotion_question
-from avdialog.benchmarks.multi.labels import UNDETERMINED, emotion, language, plain
-from avdialog.benchmarks.multi.rows import MAX_OPTIONS
+from avdialog.benchmarks.multi.data.importers import (
+    Importer,
+    Rows,
+    ScriptSettings,
+    emotion_question,
+)
+from avdialog.benchmarks.multi.data.rows import MAX_OPTIONS, canonical_emotion
 from avdialog.data.dataset import Source
 
 _UNLABELLED = {"", "-", "?", "n/a", "na", "nan", "null", "unknown"}
@@ -48,7 +52,7 @@ class MultiCsv(Importer):
         return self.table("labels.csv", (".csv", ".tsv", ".jsonl"))
 
     @cached_property
-    def _table(self) -> list[Row]:
+    def _table(self) -> list[TableRow]:
         given = self._settings
         named = [getattr(given, n) for n in ("speaker", "text") if n in given.model_fields_set]
         return read_table(self._path, [given.file, given.emotion, *named])
@@ -83,7 +87,7 @@ class MultiCsv(Importer):
                 raise InputError(problem, "add recordings of another.")
         # With their counts, so that a misspelt one shows.
         counts = Counter(label for label, _ in clips).most_common()
-        say(f"Emotions: {', '.join(f'{label} ({count})' for label, count in counts)}.")
+        print_status(f"Emotions: {', '.join(f'{label} ({count})' for label, count in counts)}.")
         rows = [
             clip | emotion_question(clip["lang"], label, labels[_is_han(label)])
             for label, clip in self.select(clips, lambda pair: (pair[0], pair[1]["lang"]))
@@ -96,7 +100,7 @@ class MultiCsv(Importer):
         clips: dict[str, tuple[str, dict[str, Any]]] = {}
         for row in self._table:
             name = self.beside(self._path, row.filled(given.file))
-            if plain(row[given.emotion]) in _UNLABELLED:
+            if normalise_label(row[given.emotion]) in _UNLABELLED:
                 self.skipped["rows with no emotion"] += 1
                 continue
             label = _label(row, given.emotion)
@@ -123,22 +127,22 @@ class MultiCsv(Importer):
             )
         return [clips[name] for name in sorted(clips)]
 
-    def _language(self, row: Row) -> str:
+    def _language(self, row: TableRow) -> str:
         written = row.get("lang") or row.get("language")
         try:
-            return language(written or self._settings.lang)
+            return parse_language(written or self._settings.lang)
         except InputError as error:
             raise error.at(row.where if written else "--set lang") from None
 
 
-def _label(row: Row, column: str) -> str:
-    label = plain(row[column].replace("_", " "))
+def _label(row: TableRow, column: str) -> str:
+    label = normalise_label(row[column].replace("_", " "))
     if sum(map(str.isalpha, label)) < (3 if label.isascii() else 1):
         raise InputError(
             f'{row.where}: the emotion "{row[column]}" is a code, which no model can choose.',
             "write the emotion's name, such as angry.",
         )
-    return emotion(label) if label.isascii() else label
+    return canonical_emotion(label) if label.isascii() else label
 
 
 def _is_han(label: str) -> bool:

@@ -9,11 +9,16 @@ from typing import Any, NamedTuple
 from avdialog.base.errors import InputError
 from avdialog.base.tables import read_table
 from avdialog.base.validation import validate
-from avdialog.base.writing import digest
-from avdialog.benchmarks.multi.importers.archives import find_archives, members
-from avdialog.benchmarks.multi.importers.importer import Importer, Rows, ScriptSettings
-from avdialog.benchmarks.multi.importers.questions import emotion_question
-from avdialog.benchmarks.multi.labels import emotion
+from avdialog.base.writers import digest
+from avdialog.benchmarks.multi.data.importers import (
+    Importer,
+    Rows,
+    ScriptSettings,
+    archive_members,
+    emotion_question,
+    find_archives,
+)
+from avdialog.benchmarks.multi.data.rows import canonical_emotion
 from avdialog.data.dataset import Source
 from avdialog.protocols.dialogue.turns import MAX_TURNS
 
@@ -101,7 +106,7 @@ class MultiMultiDialog(Importer):
                 self.skipped["repeated rows"] += 1
                 continue
             seen.add(key)
-            label = _LABELS.get(row["emotion"].lower()) or emotion(row["emotion"])
+            label = _LABELS.get(row["emotion"].lower()) or canonical_emotion(row["emotion"])
             audio, actor = recordings.get(key, ("", ""))
             yield Utterance(*key, row["from"], row["value"], label, row.where, audio, actor)
 
@@ -114,7 +119,7 @@ class MultiMultiDialog(Importer):
             if not any(part.startswith(split) for part in inside.parts):
                 continue
             loose = path.suffix == ".wav"
-            for file in [inside] if loose else (member for member, _ in members(path)):
+            for file in [inside] if loose else (member for member, _ in archive_members(path)):
                 if named := _FILE.fullmatch(file.name):
                     name = str(file) if loose else f"{digest([str(inside), str(file)])}.wav"
                     found[file.parent.name, int(named[1])] = name, named[2]

@@ -7,15 +7,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from avdialog.base.decoding import decode
-from avdialog.base.syntax import parse_json
-from avdialog.base.tables import Row, json_row, read_table
+from avdialog.base.readers import decode, parse_json
+from avdialog.base.tables import TableRow, json_row, read_table
 from avdialog.base.validation import validate
-from avdialog.benchmarks.multi.importers.archives import find_archives, members
-from avdialog.benchmarks.multi.importers.importer import Importer, Rows, ScriptSettings
-from avdialog.benchmarks.multi.importers.questions import with_distractors
+from avdialog.benchmarks.multi.data.importers import (
+    Importer,
+    Rows,
+    ScriptSettings,
+    archive_members,
+    find_archives,
+    with_distractors,
+)
 from avdialog.data.dataset import Source
-from avdialog.synth.dice import Dice
+from avdialog.synth.rng import StableRandom
 
 TAGS = {
     "breathing": "呼吸声",
@@ -89,10 +93,10 @@ class MultiNvSpeech(Importer):
 
     def _row(self, clip: Clip, counts: Counter[str]) -> dict[str, Any]:
         question, size = _ASKED[clip.difficulty]
-        dice = Dice(self.seed, clip.audio)
+        rng = StableRandom(self.seed, clip.audio)
         # The source counts a sigh as breathing too, so neither is a wrong option for the other.
         options = with_distractors(
-            clip.tags, counts, size, dice, lambda tag: "breathing" if tag == "sigh" else tag
+            clip.tags, counts, size, rng, lambda tag: "breathing" if tag == "sigh" else tag
         )
         return {
             "where": clip.where,
@@ -129,7 +133,7 @@ class MultiNvSpeech(Importer):
                 yield Clip(audio, tags, words, named, row.where)
             seen.add(audio)
 
-    def _entries(self) -> Iterator[tuple[str, Row]]:
+    def _entries(self) -> Iterator[tuple[str, TableRow]]:
         columns = self._columns
         needed = [columns.text, *[columns.speaker] * ("speaker" in columns.model_fields_set)]
         if shards := find_archives(self.source):
@@ -140,10 +144,10 @@ class MultiNvSpeech(Importer):
         for row in read_table(path, [columns.file, *needed]):
             yield self.beside(path, row.filled(columns.file)), row
 
-    def _shard(self, shard: Path, number: int, needed: list[str]) -> Iterator[tuple[str, Row]]:
+    def _shard(self, shard: Path, number: int, needed: list[str]) -> Iterator[tuple[str, TableRow]]:
         """WebDataset pairs NAME.json with NAME.mp3 or the like."""
         rows, sounds = {}, {}
-        for member, read in members(shard):
+        for member, read in archive_members(shard):
             if member.suffix.lower() in _AUDIO:
                 sounds[member.with_suffix("")] = member
             elif member.suffix == ".json":

@@ -3,24 +3,24 @@
 from collections.abc import Iterator
 from typing import Any
 
-from avdialog.base.progress import say
-from avdialog.base.threads import in_parallel
-from avdialog.benchmarks.generated import Generated
+from avdialog.base.concurrency import parallel_map
+from avdialog.base.progress import print_status
+from avdialog.benchmarks.builders import SuiteBuilder
 from avdialog.benchmarks.multi import suite
-from avdialog.benchmarks.multi.builder import MultiBuilder
+from avdialog.benchmarks.multi.data.builder import MultiBuilder
 from avdialog.benchmarks.multi.tasks import TASKS
 from avdialog.data.dataset import Source
 
 SYNTHETIC = "Synthetic speech cannot test real emotion, laughter, sighs or crying."
 
 
-class MultiOpen(Generated, MultiBuilder):
+class MultiOpen(SuiteBuilder, MultiBuilder):
     SEED = suite.DEFAULT_SEED
 
     def origin(self) -> Source:
         left_out = suite.notes(self.voice)
         for note in left_out:
-            say(f"{note} Another --voice can add them.")
+            print_status(f"{note} Another --voice can add them.")
         return self.suite_source(
             suite.VERSION, "MULTI-Bench", notes=(SYNTHETIC, *left_out), languages=suite.LANGUAGES
         )
@@ -35,8 +35,8 @@ class MultiOpen(Generated, MultiBuilder):
     def rows(self, task: str) -> Iterator[dict[str, Any]]:
         voice = self.voice
         langs = suite.languages(task, voice)
-        for rows in in_parallel(lambda group: suite.rows(group, langs, voice), self._groups(task)):
+        for rows in parallel_map(lambda group: suite.rows(group, langs, voice), self._groups(task)):
             yield from rows
 
-    def _groups(self, task: str) -> list[suite.Group]:
+    def _groups(self, task: str) -> list[suite.ItemGroup]:
         return suite.groups(task, self.size, self.seed, suite.languages(task, self.voice))

@@ -6,20 +6,19 @@ from itertools import zip_longest
 
 from pydantic import PositiveInt
 
+from avdialog.base.concurrency import run_sync
 from avdialog.base.errors import InputError
-from avdialog.base.tables import Row, read_table
+from avdialog.base.labels import parse_language
+from avdialog.base.tables import TableRow, read_table
 from avdialog.base.validation import validate
-from avdialog.benchmarks.multi.importers.drafting import draft_profiles
-from avdialog.benchmarks.multi.importers.importer import Importer, Rows, ScriptSettings
-from avdialog.benchmarks.multi.labels import language
-from avdialog.benchmarks.multi.rows import PROFILE
+from avdialog.benchmarks.multi.data.importers import Importer, Rows, ScriptSettings, draft_profiles
+from avdialog.benchmarks.multi.data.rows import PROFILE
 from avdialog.data.dataset import Source
-from avdialog.judging.judge import Judge
-from avdialog.models.spec import read_settings
-from avdialog.results.origins import named
-from avdialog.runs.answerers import MODEL, Answers
-from avdialog.runs.loop import run_to_end
+from avdialog.models.client import LLMClient
+from avdialog.models.registry import read_settings
+from avdialog.reports.provenance import full_label
 from avdialog.runs.manifest import Party
+from avdialog.runs.model_identity import MODEL, ModelIdentity
 
 DEFAULT_SIZE = 100
 MAX_CHARACTERS = 4000
@@ -53,20 +52,20 @@ class MultiProfiles(Importer):
     OPTIONS = Importer.OPTIONS | {"settings", "model"}
     WANTS = "the JSON file of PsyQA or PsyDTCorpus, or a table with a text column"
     #: What the writer's server said of it, once the profiles are written.
-    _answers: Answers | None = None
+    _answers: ModelIdentity | None = None
 
     @cached_property
     def _settings(self) -> Settings:
         return validate(Settings, self.config.settings or {}, "--set")
 
     @cached_property
-    def _writer(self) -> Judge:
+    def _writer(self) -> LLMClient:
         if not self.config.model:
             raise InputError("no model is named to write the profiles.", "add --model M.")
-        return Judge(read_settings(self.config.model), cache=True, part="writer")
+        return LLMClient(read_settings(self.config.model), cache=True, part="writer")
 
     @cached_property
-    def _corpus(self) -> list[Row]:
+    def _corpus(self) -> list[TableRow]:
         path = self.table("corpus.jsonl", (".json", ".jsonl", ".csv", ".tsv"))
         return read_table(path, [self._settings.text] if self._settings.text else [])
 
@@ -78,7 +77,7 @@ class MultiProfiles(Importer):
 
     def about(self) -> Source:
         licence, credit = self._terms or (None, "Not stated.")
-        answers: dict[Party, Answers] = {MODEL: self._answers} if self._answers else {}
+        answers: dict[Party, ModelIdentity] = {MODEL: self._answers} if self._answers else {}
         return Source(
             name="multi_profiles",
             description="model-written profiles from a counselling corpus, not MULTI-Bench",
@@ -87,7 +86,8 @@ class MultiProfiles(Importer):
             card="multi_profiles.md",
             notes=(
                 f"The profiles and openings are model-written, by "
-                f"{named(self._writer.settings.model_name, answers)}, and no person checked them.",
+                f"{full_label(self._writer.settings.model_name, answers)}, "
+                "and no person checked them.",
             ),
         )
 
@@ -98,8 +98,8 @@ class MultiProfiles(Importer):
             return {}
         if not given.lang and not self._terms:
             raise InputError("the corpus's language is not known.", "add, say, --set lang=en.")
-        lang = language(given.lang or "zh")
-        lines, self._answers = run_to_end(draft_profiles(writer, accounts, lang, given.concurrency))
+        lang = parse_language(given.lang or "zh")
+        lines, self._answers = run_sync(draft_profiles(writer, accounts, lang, given.concurrency))
         if failed := [line for line in lines.values() if line.failed]:
             if not given.skip_failed:
                 raise InputError(
@@ -135,7 +135,7 @@ class MultiProfiles(Importer):
                 accounts.append((where, text[:MAX_CHARACTERS]))
         return accounts
 
-    def _words(self, row: Row) -> str:
+    def _words(self, row: TableRow) -> str:
         if self._settings.text:
             return row[self._settings.text]
         if "messages" in row:

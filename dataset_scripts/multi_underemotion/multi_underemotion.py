@@ -5,12 +5,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from avdialog.base.errors import InputError
+from avdialog.base.labels import normalise_label
 from avdialog.base.tables import read_table
-from avdialog.benchmarks.multi.importers.importer import Importer, Rows
-from avdialog.benchmarks.multi.importers.questions import emotion_question, with_distractors
-from avdialog.benchmarks.multi.labels import plain
+from avdialog.benchmarks.multi.data.importers import (
+    Importer,
+    Rows,
+    emotion_question,
+    with_distractors,
+)
 from avdialog.data.dataset import Source
-from avdialog.synth.dice import Dice
+from avdialog.synth.rng import StableRandom
 
 OPTIONS_EACH = 4
 # The labels are free words, many of them near-synonyms, which must not be offered as wrong.
@@ -72,9 +76,9 @@ class MultiUnderEmotion(Importer):
         for clip in self.select(clips, lambda clip: clip.lang):
             shared = {"where": clip.where, "lang": clip.lang, "speech": "synthetic"}
             dialogues.append(shared | _dialogue(clip))
-            dice = Dice(self.seed, clip.lang, clip.text, clip.label)
+            rng = StableRandom(self.seed, clip.lang, clip.text, clip.label)
             options = with_distractors(
-                [clip.label], counts[clip.lang], OPTIONS_EACH, dice, lambda w: _FAMILY.get(w, w)
+                [clip.label], counts[clip.lang], OPTIONS_EACH, rng, lambda w: _FAMILY.get(w, w)
             )
             if len(options) < 2:
                 self.skipped["questions with no other kind of emotion to offer"] += 1
@@ -100,7 +104,7 @@ class MultiUnderEmotion(Importer):
         clips = []
         for row in read_table(path, ["source_wav", "source_text", "emotion"]):
             # "Happy" beside "sad", or 失望的 beside 惊讶, would stand out among the options.
-            label = plain(row["emotion"]).removesuffix("的")
+            label = normalise_label(row["emotion"]).removesuffix("的")
             if label and row["source_text"]:
                 audio = self.beside(path, row.filled("source_wav"))
                 clips.append(Clip(audio, lang, label, row["source_text"], row.where))

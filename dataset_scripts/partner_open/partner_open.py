@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from avdialog.base.threads import in_parallel
-from avdialog.benchmarks.generated import Generated
+from avdialog.base.concurrency import parallel_map
+from avdialog.benchmarks.builders import SuiteBuilder
 from avdialog.benchmarks.partner import suite
-from avdialog.benchmarks.partner.builder import PartnerBuilder
+from avdialog.benchmarks.partner.data.builder import PartnerBuilder
 from avdialog.benchmarks.partner.tasks import TASKS
 from avdialog.data.dataset import Source
 from avdialog.media.decoder import check_decoder
@@ -18,13 +18,13 @@ DRAWN = (
 )
 
 
-class PartnerOpen(Generated, PartnerBuilder):
+class PartnerOpen(SuiteBuilder, PartnerBuilder):
     SEED = suite.DEFAULT_SEED
 
     @cached_property
-    def _studio(self) -> suite.Studio:
+    def _renderer(self) -> suite.PartnerRenderer:
         check_decoder()  # before any speech is paid for
-        return suite.Studio(self.voice)
+        return suite.PartnerRenderer(self.voice)
 
     def origin(self) -> Source:
         return self.suite_source(suite.VERSION, "Partner-Bench", notes=(DRAWN,))
@@ -33,6 +33,6 @@ class PartnerOpen(Generated, PartnerBuilder):
         return {task: 2 * len(suite.pairs(task, self.size, self.seed)) for task in TASKS}
 
     def rows(self, task: str) -> Iterator[dict[str, Any]]:
-        studio, pairs = self._studio, suite.pairs(task, self.size, self.seed)
-        for rows in in_parallel(lambda pair: suite.rows(pair, studio), pairs):
+        renderer, pairs = self._renderer, suite.pairs(task, self.size, self.seed)
+        for rows in parallel_map(lambda pair: suite.rows(pair, renderer), pairs):
             yield from rows

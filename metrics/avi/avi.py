@@ -1,7 +1,7 @@
-from avdialog.api import metric_base
+from avdialog.metrics import base
 
 
-class Avi(metric_base.BenchmarkMetric):
+class Avi(base.BenchmarkMetric):
     """AVI-Bench's whole table: 14 tasks, the stage means and L1 to L4."""
 
     BENCHMARK = "avi"

@@ -1,8 +1,8 @@
-from avdialog.api import metric_base
 from avdialog.benchmarks.avi.tasks import tasks_scored_by
+from avdialog.metrics import base
 
 
-class ChoiceAccuracy(metric_base.BenchmarkMetric):
+class ChoiceAccuracy(base.BenchmarkMetric):
     """Accuracy on choice and count questions, where a wrong check zeroes its question."""
 
     BENCHMARK = "avi"

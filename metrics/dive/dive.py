@@ -1,7 +1,7 @@
-from avdialog.api import metric_base
+from avdialog.metrics import base
 
 
-class Dive(metric_base.BenchmarkMetric):
+class Dive(base.BenchmarkMetric):
     """DIVE's whole table, from each instance's timed utterances."""
 
     BENCHMARK = "dive"

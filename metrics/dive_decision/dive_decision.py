@@ -1,7 +1,7 @@
-from avdialog.api import metric_dive
+from avdialog.metrics import base
 
 
-class DiveDecision(metric_dive.DiveMetric):
+class DiveDecision(base.DiveMetric):
     """Whether a model speaks in the slots that call for it, and keeps silent in the others."""
 
     KEYS = ("decision", "false_alarms")

@@ -1,7 +1,7 @@
-from avdialog.api import metric_dive
+from avdialog.metrics import base
 
 
-class DiveOverall(metric_dive.DiveMetric):
+class DiveOverall(base.DiveMetric):
     """One score for speaking at the right time, rightly, and not otherwise."""
 
     KEYS = ("overall", "false_alarms")

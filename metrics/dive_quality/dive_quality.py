@@ -1,7 +1,7 @@
-from avdialog.api import metric_dive
+from avdialog.metrics import base
 
 
-class DiveQuality(metric_dive.DiveMetric):
+class DiveQuality(base.DiveMetric):
     """The share of its answers that are right, by exact references."""
 
     KEYS = ("quality", "missed")

@@ -1,7 +1,7 @@
-from avdialog.api import metric_dive
+from avdialog.metrics import base
 
 
-class DiveTiming(metric_dive.DiveMetric):
+class DiveTiming(base.DiveMetric):
     """When its responses begin, and how soon it yields to an interruption."""
 
     KEYS = (

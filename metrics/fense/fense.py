@@ -1,8 +1,8 @@
-from avdialog.api import metric_base
 from avdialog.benchmarks.avi.tasks import tasks_scored_by
+from avdialog.metrics import base
 
 
-class Fense(metric_base.BenchmarkMetric):
+class Fense(base.BenchmarkMetric):
     """FENSE: a caption's similarity to its references, less a penalty for disfluency."""
 
     BENCHMARK = "avi"

@@ -1,8 +1,8 @@
-from avdialog.api import metric_base
 from avdialog.benchmarks.avi.tasks import tasks_scored_by
+from avdialog.metrics import base
 
 
-class Grounding(metric_base.BenchmarkMetric):
+class Grounding(base.BenchmarkMetric):
     """Mean overlap with the target's box over a clip's frames."""
 
     BENCHMARK = "avi"

@@ -1,8 +1,8 @@
-from avdialog.api import metric_base
 from avdialog.benchmarks.avi.tasks import tasks_scored_by
+from avdialog.metrics import base
 
 
-class InstanceCounting(metric_base.BenchmarkMetric):
+class InstanceCounting(base.BenchmarkMetric):
     """Which classes a reply names, and how near its counts are."""
 
     BENCHMARK = "avi"

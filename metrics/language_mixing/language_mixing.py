@@ -1,18 +1,18 @@
 from dataclasses import replace
 from typing import Any
 
-from avdialog.api import metric_base, metric_multi
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.interface import Evidence
-from avdialog.benchmarks.multi import unjudged
-from avdialog.benchmarks.multi.predictions import given
+from avdialog.benchmarks.base import TrialOutputs
+from avdialog.benchmarks.multi.data.predictions import read_metric_predictions
+from avdialog.benchmarks.multi.scoring import diagnostics
 from avdialog.benchmarks.multi.tasks import DIALOGUE
-from avdialog.data.fields import Fields
 from avdialog.data.items import Item
-from avdialog.runs.own_answers import own_line
+from avdialog.data.row_reader import RowFields
+from avdialog.metrics import base, multi
+from avdialog.runs.replies import clean_record
 
 
-class LanguageMixing(metric_base.JsonMetric):
+class LanguageMixing(base.JsonMetric):
     """The share of replies that mix English and Chinese, apart from words that the user said."""
 
     INPUTS = """
@@ -24,11 +24,11 @@ class LanguageMixing(metric_base.JsonMetric):
     KEYWORDS = ("inputs",)
 
     def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
-        items = metric_multi.dialogues(references, settings.get("inputs"))
+        items = multi.dialogue_items(references, settings.get("inputs"))
         rows = zip(items, references, predictions, strict=True)
-        pairs = metric_base.each("reference", lambda row: _with_user(*row), rows)
-        replies = {line.key: own_line(line) for line in given(pairs).lines}
-        talks = list(unjudged.talks(items, Evidence(replies, {}, {}, (), ())))
+        pairs = base.map_inputs("reference", lambda row: _with_user(*row), rows)
+        replies = {line.key: clean_record(line) for line in read_metric_predictions(pairs).lines}
+        talks = list(diagnostics.finished_dialogues(items, TrialOutputs(replies, {}, {}, (), ())))
         told = {item.key for item, _ in pairs if item.inputs}
         for talk in talks:
             if talk.item.key not in told and not all(turn.user for turn in talk.turns):
@@ -36,9 +36,9 @@ class LanguageMixing(metric_base.JsonMetric):
                     f"reference {items.index(talk.item)}: it does not say what the user said.",
                     'add inputs=rows["inputs"], or a "user" to each reference ("" for nothing).',
                 )
-        table = unjudged.mixing(talks)
+        table = diagnostics.language_mixing_table(talks)
         figures = {lang: figure for lang, row in table.rows.items() for figure in row.values()}
-        return metric_multi.per_language(figures) | {
+        return multi.per_language(figures) | {
             "missing": len(items) - len(talks),
             "empty": sum(not turn.reply.strip() for talk in talks for turn in talk.turns),
             "finding": table.finding,
@@ -48,7 +48,7 @@ class LanguageMixing(metric_base.JsonMetric):
 def _with_user(item: Item, reference: Any, prediction: Any) -> tuple[Item, Any]:
     if item.hidden["lang"] not in ("en", "zh"):
         raise InputError(f'its "lang" is {item.hidden["lang"]}.', "give rows in en or zh.")
-    fields = Fields(metric_base.as_object(reference, "`reference` column"), ("user",))
+    fields = RowFields(base.as_object(reference, "`reference` column"), ("user",))
     alone = isinstance(prediction, str) and item.task == DIALOGUE
     if "user" in fields:
         said = fields.texts("user")

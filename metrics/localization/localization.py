@@ -1,8 +1,8 @@
-from avdialog.api import metric_base
 from avdialog.benchmarks.avi.tasks import tasks_scored_by
+from avdialog.metrics import base
 
 
-class Localization(metric_base.BenchmarkMetric):
+class Localization(base.BenchmarkMetric):
     """Overlap of predicted and true boxes, and how many instances are found."""
 
     BENCHMARK = "avi"

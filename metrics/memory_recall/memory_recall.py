@@ -1,10 +1,10 @@
 from typing import Any
 
-from avdialog.api import metric_base
 from avdialog.benchmarks.multi.tasks import MEMORY
+from avdialog.metrics import base
 
 
-class MemoryRecall(metric_base.BenchmarkMetric):
+class MemoryRecall(base.BenchmarkMetric):
     """Recall of a planted fact by its distance in turns, beside a never-planted control."""
 
     BENCHMARK = "multi"

@@ -1,17 +1,17 @@
 from typing import Any
 
-from avdialog.api import metric_audio, metric_base, metric_multi
 from avdialog.base.errors import InputError, ItemError
+from avdialog.benchmarks.multi.scoring.diagnostics import FinishedDialogue
 from avdialog.benchmarks.multi.settings import MultiSettings
 from avdialog.benchmarks.multi.tasks import TASKS
-from avdialog.benchmarks.multi.unjudged import Talk
 from avdialog.judging.speech import MOS
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
-from avdialog.models.mos import NoSpeechError, Predictor, open_predictor
+from avdialog.metrics import audio, base, multi
+from avdialog.models.audio.mos import MosPredictor, NoSpeechError, open_predictor
 
 
-class Mos(metric_base.JsonMetric):
+class Mos(base.JsonMetric):
     """The mean opinion score of speech, from 1 to 5, by a named predictor."""
 
     INPUTS = """
@@ -25,21 +25,23 @@ class Mos(metric_base.JsonMetric):
     KEYWORDS = ("predictor",)
 
     def encode(self, prediction: Any) -> Any:
-        return metric_audio.encode_clips(prediction)
+        return audio.encode_clips(prediction)
 
     def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
-        items = metric_multi.dialogues(references, tasks=TASKS)
-        files = metric_base.each("prediction", _files, predictions)
+        items = multi.dialogue_items(references, tasks=TASKS)
+        files = base.map_inputs("prediction", _files, predictions)
         predictor = open_predictor(str(settings.get("predictor", MultiSettings().mos)))
-        scores = metric_base.each(
+        scores = base.map_inputs(
             "prediction", lambda clips: [_score(predictor, clip) for clip in clips], files
         )
         talks = [
-            Talk(item, (), "", {}, {str(n): s for n, s in enumerate(some) if s is not None})
+            FinishedDialogue(
+                item, (), "", {}, {str(n): s for n, s in enumerate(some) if s is not None}
+            )
             for item, some in zip(items, scores, strict=True)
         ]
         missing = sum(clips.count(None) for clips in files)
-        return metric_multi.per_language(metric_multi.speech_by_language(talks, MOS)) | {
+        return multi.per_language(multi.speech_by_language(talks, MOS)) | {
             "predictor": predictor.name,
             "scores": [
                 some if isinstance(given, list) else some[0]
@@ -52,10 +54,10 @@ class Mos(metric_base.JsonMetric):
 
 def _files(prediction: Any) -> list[MediaFile | None]:
     clips = prediction if isinstance(prediction, list) else [prediction]
-    return [None if clip is None else metric_audio.clip_file(clip) for clip in clips]
+    return [None if clip is None else audio.clip_file(clip) for clip in clips]
 
 
-def _score(predictor: Predictor, file: MediaFile | None) -> float | None:
+def _score(predictor: MosPredictor, file: MediaFile | None) -> float | None:
     try:
         return predictor.predict(load_sound(file)) if file else None
     except NoSpeechError:

@@ -1,12 +1,12 @@
 from typing import Any
 
-from avdialog.api import metric_base, metric_multi
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.multi.tasks import DIALOGUE
 from avdialog.benchmarks.registry import make_benchmark
+from avdialog.metrics import base, multi
 
 
-class Multi(metric_base.JsonMetric):
+class Multi(base.JsonMetric):
     """MULTI-Bench's whole table: four choice tasks, dialogues, memory and the diagnostics."""
 
     INPUTS = """
@@ -21,7 +21,7 @@ class Multi(metric_base.JsonMetric):
     def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
         inputs, judge = settings.pop("inputs", None), settings.pop("judge", None)
         benchmark = make_benchmark("multi", settings)
-        items = metric_multi.multi_items(benchmark, references, {}, inputs)
+        items = multi.multi_items(benchmark, references, {}, inputs)
         judged = {judge, settings.get("acoustic_judge")} - {None, "", "none"}
         if judged and inputs is None and any(item.task == DIALOGUE for item in items):
             raise InputError(
@@ -29,7 +29,7 @@ class Multi(metric_base.JsonMetric):
                 'add inputs=rows["inputs"].',
             )
         replies = benchmark.imported(zip(items, predictions, strict=True))
-        report = metric_base.table(benchmark, items, replies, judge)
+        report = base.score_items(benchmark, items, replies, judge)
         turns = (turn for line in replies.lines for turn in line.output.get("turns", ()))
         if not all(turn["user"] for turn in turns) and report["details"].pop("mixing", None):
             report["notes"].append(

@@ -1,10 +1,10 @@
 from typing import Any
 
-from avdialog.api import metric_base
 from avdialog.benchmarks.multi.tasks import CHOICES
+from avdialog.metrics import base
 
 
-class MultiChoice(metric_base.BenchmarkMetric):
+class MultiChoice(base.BenchmarkMetric):
     """One of MULTI-Bench's choice tasks: accuracy, set F1, chance and the majority baseline."""
 
     BENCHMARK = "multi"

@@ -1,7 +1,7 @@
-from avdialog.api import metric_base
+from avdialog.metrics import base
 
 
-class Partner(metric_base.BenchmarkMetric):
+class Partner(base.BenchmarkMetric):
     """Partner-Bench's table from raw replies: the accuracy that needs no judge."""
 
     BENCHMARK = "partner"

@@ -1,19 +1,25 @@
 from dataclasses import asdict
 from typing import Any
 
-from avdialog.api import metric_base
-from avdialog.base.errors import InputError, unknown
-from avdialog.benchmarks.partner.diagnostics import figures
-from avdialog.benchmarks.partner.marks import DIMENSIONS, GROUPS, OVERALL, WEIGHTS, Marks
+from avdialog.base.errors import InputError, unknown_name_error
+from avdialog.benchmarks.partner.scoring.diagnostics import score_figures
+from avdialog.benchmarks.partner.scoring.scores import (
+    DIMENSIONS,
+    GROUPS,
+    OVERALL,
+    WEIGHTS,
+    ItemScores,
+)
 from avdialog.benchmarks.partner.tasks import IQ_TAGS
 from avdialog.benchmarks.predictions import is_null
 from avdialog.benchmarks.registry import make_benchmark
 from avdialog.data.items import Item
-from avdialog.scoring.figures import Figure
+from avdialog.metrics import base
+from avdialog.scoring.figures import IntervalEstimate
 from avdialog.scoring.ratings import POINTS, level
 
 
-class PartnerRating(metric_base.JsonMetric):
+class PartnerRating(base.JsonMetric):
     """From ratings of 1 to 5 to Partner-Bench's dimensions, IQ, both EQs and overall score."""
 
     INPUTS = """
@@ -27,11 +33,11 @@ class PartnerRating(metric_base.JsonMetric):
     def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
         untold = {"iq_tags": list(IQ_TAGS)}
         given = [untold if reference is None else reference for reference in references]
-        items = metric_base.read_items(make_benchmark("partner"), given, {})
+        items = base.read_items(make_benchmark("partner"), given, {})
         pairs = zip(items, predictions, strict=True)
-        marks = metric_base.each("prediction", lambda pair: _marks(*pair), pairs)
-        found = figures(marks)
-        overall = found.get(OVERALL, Figure())
+        marks = base.map_inputs("prediction", lambda pair: _marks(*pair), pairs)
+        found = score_figures(marks)
+        overall = found.get(OVERALL, IntervalEstimate())
         lacking = [group for group in GROUPS if group not in found]
         return {
             "score": overall.value,
@@ -46,14 +52,14 @@ class PartnerRating(metric_base.JsonMetric):
         }
 
 
-def _marks(item: Item, ratings: Any) -> Marks:
+def _marks(item: Item, ratings: Any) -> ItemScores:
     if not (is_null(ratings) or isinstance(ratings, dict)):
         raise InputError("it is not a dict of ratings.", 'write, say, {"persona": 4}.')
     values = {}
     for name, rating in ({} if is_null(ratings) else ratings).items():
         if name not in DIMENSIONS:
-            raise unknown("dimension", name, DIMENSIONS)
+            raise unknown_name_error("dimension", name, DIMENSIONS)
         # As in a run, an IQ dimension counts only where the item is tagged with it.
         if not is_null(rating) and (name not in IQ_TAGS or name in item.hidden["iq_tags"]):
             values[name] = float(POINTS * level(name, rating))
-    return Marks(item, values)
+    return ItemScores(item, values)

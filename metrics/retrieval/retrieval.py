@@ -1,8 +1,8 @@
-from avdialog.api import metric_base
 from avdialog.benchmarks.avi.tasks import tasks_scored_by
+from avdialog.metrics import base
 
 
-class Retrieval(metric_base.BenchmarkMetric):
+class Retrieval(base.BenchmarkMetric):
     """Recall and F1 of the selected candidates, less penalties for listing or repeating."""
 
     BENCHMARK = "avi"

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from avdialog.api import metric_audio, metric_base, metric_multi
+from avdialog.base.concurrency import run_sync
 from avdialog.base.errors import InputError, ItemError
-from avdialog.benchmarks.multi.labels import UNDETERMINED
-from avdialog.benchmarks.multi.unjudged import Talk
+from avdialog.base.labels import UNDETERMINED
+from avdialog.benchmarks.multi.scoring.diagnostics import FinishedDialogue
 from avdialog.data.items import Item
 from avdialog.judging.speech import TRANSCRIPT, Transcriber
 from avdialog.media.files import MediaFile
-from avdialog.protocols.dialogue.turns import Turn, step_of
-from avdialog.runs.loop import run_to_end
-from avdialog.scoring.replies import own_answer
+from avdialog.metrics import audio as metric_audio
+from avdialog.metrics import base, multi
+from avdialog.protocols.dialogue.turns import DialogueTurn, turn_step
+from avdialog.scoring.replies import extract_answer
 
 _AUDIO = (".wav", ".mp3", ".flac", ".ogg", ".opus", ".m4a", ".aac", ".webm")
 
@@ -27,7 +28,7 @@ class _Reply:
     error: str | None = None
 
 
-class SpeechConsistency(metric_base.JsonMetric):
+class SpeechConsistency(base.JsonMetric):
     """WER, or CER for Chinese, of what a recogniser heard against the model's own text."""
 
     INPUTS = """
@@ -46,18 +47,20 @@ class SpeechConsistency(metric_base.JsonMetric):
         spec = settings.get("recogniser")
         transcriber = Transcriber(os.fspath(spec)) if spec else None
         written = [each if isinstance(each, dict) else {"text": each} for each in references]
-        items = metric_multi.dialogues(written, lang=settings.get("lang"))
+        items = multi.dialogue_items(written, lang=settings.get("lang"))
         rows = zip(items, written, predictions, strict=True)
-        replies = metric_base.each("row", lambda row: _reply(*row, audio=bool(spec)), rows)
+        replies = base.map_inputs("row", lambda row: _reply(*row, audio=bool(spec)), rows)
         if transcriber:
-            run_to_end(_hear(transcriber, [reply for reply in replies if reply.file]))
+            run_sync(_hear(transcriber, [reply for reply in replies if reply.file]))
         talks = [
-            Talk(reply.item, [Turn("", "", reply.text)], "", {step_of(1): reply.heard}, {})
+            FinishedDialogue(
+                reply.item, [DialogueTurn("", "", reply.text)], "", {turn_step(1): reply.heard}, {}
+            )
             for reply in replies
             if reply.heard is not None
         ]
         errors = [f"row {n}: {reply.error}" for n, reply in enumerate(replies) if reply.error]
-        return metric_multi.per_language(metric_multi.speech_by_language(talks, TRANSCRIPT)) | {
+        return multi.per_language(multi.speech_by_language(talks, TRANSCRIPT)) | {
             "recogniser": transcriber.label if transcriber else None,
             "heard": [reply.heard for reply in replies],
             "missing": predictions.count(None),
@@ -74,7 +77,7 @@ def _reply(item: Item, reference: dict[str, Any], prediction: Any, *, audio: boo
         raise InputError("it has no language.", 'add lang="en", or a "lang" to its reference.')
     if isinstance(prediction, list):
         raise InputError("its prediction is a list.", 'give a row for each turn, with "group_id".')
-    text = own_answer(text).text
+    text = extract_answer(text).text
     if prediction is None:
         return _Reply(item, text)
     if audio:

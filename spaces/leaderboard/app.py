@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from avdialog.ui.leaderboard.space import launch_space
+from avdialog.leaderboard.page import launch_space
 
 if __name__ == "__main__":
     launch_space(Path(__file__).parent)

@@ -9,22 +9,22 @@ from typing import TYPE_CHECKING, Any
 from avdialog.version import __version__
 
 if TYPE_CHECKING:
-    from avdialog.api.agreement import agreement
-    from avdialog.api.building import build
-    from avdialog.api.comparing import compare
-    from avdialog.api.judging import judge
-    from avdialog.api.metrics import metric_path
-    from avdialog.api.mining import mine
-    from avdialog.api.running import run
-    from avdialog.api.scoring import report, score
+    from avdialog.annotation.agreement import agreement
     from avdialog.base.errors import InputError
-    from avdialog.benchmarks.avi.builder import AviBuilder
-    from avdialog.benchmarks.dive.builder import DiveBuilder
-    from avdialog.benchmarks.multi.builder import MultiBuilder
+    from avdialog.benchmarks.avi.data.builder import AviBuilder
+    from avdialog.benchmarks.dive.data.builder import DiveBuilder
+    from avdialog.benchmarks.multi.data.builder import MultiBuilder
     from avdialog.benchmarks.own import Benchmark, Question
-    from avdialog.benchmarks.partner.builder import PartnerBuilder
+    from avdialog.benchmarks.partner.data.builder import PartnerBuilder
+    from avdialog.catalog.build import build
     from avdialog.data.dataset import Source
-    from avdialog.models.own import DuplexModel, TurnModel
+    from avdialog.engine.judge import judge
+    from avdialog.engine.report import compare
+    from avdialog.engine.run import run
+    from avdialog.engine.score import report, score
+    from avdialog.metrics import metric_path
+    from avdialog.mining.run import mine
+    from avdialog.models.python.interface import DuplexModel, TurnModel
     from avdialog.scoring.answers import parse_choices
 
 __all__ = [
@@ -53,26 +53,26 @@ __all__ = [
 
 # Imported on first use, so that `import avdialog` and `--help` cost nothing.
 _HOMES = {
-    "AviBuilder": "benchmarks.avi.builder",
+    "AviBuilder": "benchmarks.avi.data.builder",
     "Benchmark": "benchmarks.own",
-    "DiveBuilder": "benchmarks.dive.builder",
-    "DuplexModel": "models.own",
+    "DiveBuilder": "benchmarks.dive.data.builder",
+    "DuplexModel": "models.python.interface",
     "InputError": "base.errors",
-    "MultiBuilder": "benchmarks.multi.builder",
-    "PartnerBuilder": "benchmarks.partner.builder",
+    "MultiBuilder": "benchmarks.multi.data.builder",
+    "PartnerBuilder": "benchmarks.partner.data.builder",
     "Question": "benchmarks.own",
     "Source": "data.dataset",
-    "TurnModel": "models.own",
-    "agreement": "api.agreement",
-    "build": "api.building",
-    "compare": "api.comparing",
-    "judge": "api.judging",
-    "metric_path": "api.metrics",
-    "mine": "api.mining",
+    "TurnModel": "models.python.interface",
+    "agreement": "annotation.agreement",
+    "build": "catalog.build",
+    "compare": "engine.report",
+    "judge": "engine.judge",
+    "metric_path": "metrics",
+    "mine": "mining.run",
     "parse_choices": "scoring.answers",
-    "report": "api.scoring",
-    "run": "api.running",
-    "score": "api.scoring",
+    "report": "engine.score",
+    "run": "engine.run",
+    "score": "engine.score",
 }
 
 

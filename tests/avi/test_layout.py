@@ -3,7 +3,7 @@ import json
 import pytest
 
 import avdialog
-from avdialog.benchmarks.avi.layout import read_levels
+from avdialog.benchmarks.avi.data.rows import read_levels
 from avdialog.benchmarks.avi.tasks import TASKS
 from avdialog.data.items import first_groups
 from support.levels import folder_path, row, rows, write_levels, write_predictions
@@ -48,7 +48,7 @@ def test_a_bad_row_is_named_with_its_cause_and_fix(tmp_path, folder, entry, caus
     folder_path(tmp_path, folder).mkdir(parents=True)
     (folder_path(tmp_path, folder) / "data.json").write_text(json.dumps([entry, entry]))
     with pytest.raises(avdialog.InputError) as caught:
-        read_levels(tmp_path, TASKS).sound()
+        read_levels(tmp_path, TASKS).require_valid()
     for part in (f'{folder}/data.json, row 1 (id "x")', cause, "and 1 more", "Fix:"):
         assert part in str(caught.value)
 

@@ -1,7 +1,7 @@
 import pytest
 
 from avdialog import InputError
-from avdialog.benchmarks.avi.layout import read_levels
+from avdialog.benchmarks.avi.data.rows import read_levels
 from avdialog.benchmarks.avi.prompts import read_prompts
 from avdialog.benchmarks.avi.tasks import TASKS
 from support.clone import write_clone

@@ -6,14 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avdialog.benchmarks.avi.aggregates import aggregates
-from avdialog.benchmarks.avi.layout import read_levels
-from avdialog.benchmarks.avi.predictions import read_predictions
-from avdialog.benchmarks.avi.rules import task_statistics
+from avdialog.benchmarks.avi.data.predictions import read_predictions
+from avdialog.benchmarks.avi.data.rows import read_levels
+from avdialog.benchmarks.avi.scoring.scores import aggregates, task_statistics
 from avdialog.benchmarks.avi.tasks import TASKS
-from avdialog.benchmarks.interface import Evidence
+from avdialog.benchmarks.base import TrialOutputs
 from avdialog.data.items import Item
-from avdialog.runs.journal import Line
+from avdialog.runs.journal import JournalRecord
 from support.levels import GOLDEN
 
 DATA = read_levels(GOLDEN / "levels", TASKS)
@@ -81,8 +80,8 @@ ANYTHING = st.one_of(
 
 
 def score(task, items, replies, strict=True, verdicts=None):
-    evidence = Evidence(replies, verdicts or {}, {}, (), (), imported=True)
-    statistics = task_statistics(task, items, evidence, strict)
+    outputs = TrialOutputs(replies, verdicts or {}, {}, (), (), imported=True)
+    statistics = task_statistics(task, items, outputs, strict)
     if statistics.unscored or not statistics.groups:
         return None
     sums = dict(zip(statistics.columns, statistics.table().sum(axis=0), strict=True))
@@ -101,7 +100,7 @@ def test_a_missing_or_garbled_reply_never_raises_a_strict_score(task, data):
             replies.pop(item.key, None)
         else:
             text = data.draw(GARBLED | WRONG_SHAPE)
-            replies[item.key] = Line(item.key, output={"text": text})
+            replies[item.key] = JournalRecord(item.key, output={"text": text})
         after = score(task, items, replies)
         assert after <= before + 1e-9
         before = after
@@ -111,9 +110,9 @@ def test_a_missing_or_garbled_reply_never_raises_a_strict_score(task, data):
 @given(WRONG_SHAPE)
 def test_json_of_the_wrong_shape_is_unanswered_and_earns_nothing(task, text):
     items = DATA.tasks[task]
-    replies = {item.key: Line(item.key, output={"text": text}) for item in items}
-    evidence = Evidence(replies, {}, {}, (), (), imported=True)
-    assert task_statistics(task, items, evidence, True).counts["unanswered"] == len(items)
+    replies = {item.key: JournalRecord(item.key, output={"text": text}) for item in items}
+    outputs = TrialOutputs(replies, {}, {}, (), (), imported=True)
+    assert task_statistics(task, items, outputs, True).counts["unanswered"] == len(items)
     assert score(task, items, replies) == 0
 
 
@@ -122,8 +121,10 @@ def test_json_of_the_wrong_shape_is_unanswered_and_earns_nothing(task, text):
 def test_a_status_that_happens_to_hold_the_label_earns_nothing(task, form):
     items = DATA.tasks[task]
     texts = {item.key: form % json.dumps(item.hidden["label"]) for item in items}
-    replies = {key: Line(key, output={"text": text}) for key, text in texts.items()}
-    close = {key: Line(key, output={"similarity": 1, "error_probability": 0}) for key in texts}
+    replies = {key: JournalRecord(key, output={"text": text}) for key, text in texts.items()}
+    close = {
+        key: JournalRecord(key, output={"similarity": 1, "error_probability": 0}) for key in texts
+    }
     assert score(task, items, replies, verdicts={"fense": close}) == 0
 
 
@@ -140,7 +141,9 @@ def test_a_status_that_happens_to_hold_the_label_earns_nothing(task, form):
 )
 def test_a_number_in_json_is_a_count_unless_it_is_a_status(text, expected):
     items = [Item("AVQA/0", "AVQA", "0", {}, {"id": "0", "label": "3"})]
-    assert score("AVQA", items, {"AVQA/0": Line("AVQA/0", output={"text": text})}) == expected
+    assert (
+        score("AVQA", items, {"AVQA/0": JournalRecord("AVQA/0", output={"text": text})}) == expected
+    )
 
 
 def test_the_same_swap_does_raise_official_scores():
@@ -152,8 +155,8 @@ def test_the_same_swap_does_raise_official_scores():
 def test_stray_numbers_do_not_ease_the_repeat_penalty():
     hidden = {"id": "0", "candidates": 10}
     items = [Item(f"VAR/{n}", "VAR", str(n), {}, {**hidden, "label": [n % 10]}) for n in range(40)]
-    same = {item.key: Line(item.key, output={"text": "[0]"}) for item in items}
-    garbled = {**same, "VAR/1": Line("VAR/1", output={"text": "Error 503"})}
+    same = {item.key: JournalRecord(item.key, output={"text": "[0]"}) for item in items}
+    garbled = {**same, "VAR/1": JournalRecord("VAR/1", output={"text": "Error 503"})}
     assert score("VAR", items, garbled) <= score("VAR", items, same)
 
 
@@ -164,8 +167,8 @@ def test_no_caption_never_beats_a_wrong_one(similarity, error, garbled):
     items = [Item("AVC/0", "AVC", "0", {}, {"id": "0", "label": ["A dog barks."]})]
 
     def fense(text, cosine):
-        verdict = Line("AVC/0", output={"similarity": cosine, "error_probability": error})
-        reply = {"AVC/0": Line("AVC/0", output={"text": text})}
+        verdict = JournalRecord("AVC/0", output={"similarity": cosine, "error_probability": error})
+        reply = {"AVC/0": JournalRecord("AVC/0", output={"text": text})}
         return score("AVC", items, reply, verdicts={"fense": {"AVC/0": verdict}})
 
     assert fense(garbled, 0.5) <= fense("A cat.", similarity)
@@ -175,7 +178,9 @@ def test_no_caption_never_beats_a_wrong_one(similarity, error, garbled):
 @given(ANYTHING, st.booleans())
 def test_any_reply_gives_a_score_in_range_or_none(task, text, strict):
     items = DATA.tasks[task][:2]
-    found = score(task, items, {i.key: Line(i.key, output={"text": text}) for i in items}, strict)
+    found = score(
+        task, items, {i.key: JournalRecord(i.key, output={"text": text}) for i in items}, strict
+    )
     assert found is None or (math.isfinite(found) and 0 <= found <= 100)
 
 

@@ -5,10 +5,10 @@ import json
 import pytest
 
 import avdialog
-from avdialog.benchmarks.avi.rules import task_readings, task_statistics
-from avdialog.benchmarks.interface import Evidence
+from avdialog.benchmarks.avi.scoring.scores import prediction_views, task_statistics
+from avdialog.benchmarks.base import TrialOutputs
 from avdialog.data.items import Item
-from avdialog.runs.journal import Line
+from avdialog.runs.journal import JournalRecord
 from support.levels import row, write_levels, write_predictions
 
 SIZE = [640, 360]
@@ -110,8 +110,10 @@ def evidence_of(task, replies, label=None, **verdicts):
     inputs = {"images": ["a.jpg"] * 3}
     items = [Item(f"{task}/{n}", task, str(n), inputs, hidden) for n in range(len(replies))]
     texts = [reply if isinstance(reply, str) else json.dumps(reply) for reply in replies]
-    lines = {i.key: Line(i.key, output={"text": t}) for i, t in zip(items, texts, strict=True)}
-    return items, Evidence(lines, verdicts, {}, (), (), imported=True)
+    lines = {
+        i.key: JournalRecord(i.key, output={"text": t}) for i, t in zip(items, texts, strict=True)
+    }
+    return items, TrialOutputs(lines, verdicts, {}, (), (), imported=True)
 
 
 def scored(task, *replies, **options):
@@ -129,7 +131,7 @@ def test_a_known_shape_earns_what_the_asked_one_does(task, reply):
 @pytest.mark.parametrize(("task", "reply"), cases_of(NO_ANSWER))
 def test_an_unknown_shape_is_no_answer(task, reply):
     assert scored(task, reply) == (0, 1)
-    [reading] = task_readings(task, *evidence_of(task, [reply]), True).values()
+    [reading] = prediction_views(task, *evidence_of(task, [reply]), True).values()
     assert reading.outcome == "unanswered"
 
 
@@ -143,20 +145,20 @@ def test_a_class_may_be_named_as_a_remark_is():
 
 
 def test_a_page_draws_geminis_box_where_it_is():
-    [reading] = task_readings("AVL", *evidence_of("AVL", [GEMINI]), True).values()
+    [reading] = prediction_views("AVL", *evidence_of("AVL", [GEMINI]), True).values()
     assert reading.marks[0].box == pytest.approx(FRACTIONS)
 
 
 def test_rewriting_does_not_turn_geminis_boxes():
     rewritten = json.dumps({"dog_1": YX, "small-harp_1": HARP_YX})
-    verdicts = {"AVL/0": Line("AVL/0", output={"text": rewritten})}
+    verdicts = {"AVL/0": JournalRecord("AVL/0", output={"text": rewritten})}
     assert scored("AVL", GEMINI, rewrite=verdicts) == (100, 0)
 
 
 def test_qwens_scale_is_settled_by_the_other_replies_or_not_at_all(tmp_path):
     label = {"bbox": {"dog_1": [64, 36, 128, 72]}, "original_wh": SIZE}
     either = [{"bbox_2d": [100, 100, 300, 300], "label": "dog"}]
-    pages = task_readings("AVL", *evidence_of("AVL", [either, QWEN], label), True)
+    pages = prediction_views("AVL", *evidence_of("AVL", [either, QWEN], label), True)
     assert pages["AVL/0"].marks[0].box == pytest.approx([0.1, 0.1, 0.3, 0.3])
     assert scored("AVL", either, QWEN, label=label)[1] == 0
 

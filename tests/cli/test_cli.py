@@ -53,7 +53,7 @@ def test_bad_input_is_one_message_and_status_2(tmp_path, change, cause):
 
 
 def test_a_missing_extra_is_named_before_any_work(tmp_path, monkeypatch):
-    monkeypatch.setattr("avdialog.base.extras.find_spec", lambda name: None)
+    monkeypatch.setattr("avdialog.base.imports.find_spec", lambda name: None)
     done = cli(
         "run",
         "avi",

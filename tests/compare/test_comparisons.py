@@ -10,7 +10,7 @@ from scipy import stats
 
 import avdialog
 from avdialog.benchmarks.registry import make_benchmark
-from avdialog.results.scores import score_run
+from avdialog.reports.scores import score_run
 from avdialog.runs.folder import Run
 from support.cases import ROOT
 from support.commands import cli, model_file

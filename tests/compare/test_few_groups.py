@@ -9,14 +9,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import avdialog
-from avdialog.api.board import open_board
-from avdialog.benchmarks.avi.aggregates import aggregates
+from avdialog.benchmarks.avi.scoring.scores import aggregates
 from avdialog.benchmarks.avi.tasks import TASKS
-from avdialog.benchmarks.partner.diagnostics import figures
-from avdialog.benchmarks.partner.marks import GROUPS, Marks, statistics_of
-from avdialog.scoring.differences import Pairing
-from avdialog.scoring.figures import Sample, mean, paired, unpaired
-from avdialog.scoring.statistics import Statistics, estimate, interval, unseen
+from avdialog.benchmarks.partner.scoring.diagnostics import score_figures
+from avdialog.benchmarks.partner.scoring.scores import GROUPS, ItemScores, statistics_of
+from avdialog.leaderboard.board import open_board
+from avdialog.scoring.differences import PairedRuns
+from avdialog.scoring.figures import (
+    Observation,
+    bootstrap_mean,
+    paired_difference,
+    unpaired_difference,
+)
+from avdialog.scoring.statistics import (
+    Statistics,
+    bootstrap_scores,
+    confidence_interval,
+    unseen_share,
+)
 from support.boards import submitted
 from support.commands import cli
 from support.dialogues import Cast, dialogue, spoken, verdict, write_items
@@ -31,11 +41,11 @@ def task(marks):
 
 
 def samples(marks):
-    return [Sample(str(number), mark) for number, mark in enumerate(marks)]
+    return [Observation(str(number), mark) for number, mark in enumerate(marks)]
 
 
 def difference(tasks, figure):
-    pairing = Pairing({name: (task(one), task(other)) for name, (one, other) in tasks.items()})
+    pairing = PairedRuns({name: (task(one), task(other)) for name, (one, other) in tasks.items()})
     sides = ({name: both[side] for name, both in pairing.scores.items()} for side in (0, 1))
     return pairing.interval(*map(figure, sides), 95)
 
@@ -50,19 +60,19 @@ def rated(rows):
     for number, (tag, iq) in enumerate(rows):
         each = SimpleNamespace(group=str(number), key=str(number))
         eq = dict.fromkeys((*GROUPS["linguistic_eq"], *GROUPS["prosodic_eq"]), 40.0)
-        every.append(Marks(each, {GROUPS["iq"][tag]: iq, **eq}))
+        every.append(ItemScores(each, {GROUPS["iq"][tag]: iq, **eq}))
     return every
 
 
 def partner(rows):
-    return figures(rated(rows))
+    return score_figures(rated(rows))
 
 
 @pytest.mark.parametrize("groups", [2, 3, 4, 8, 40])
 def test_groups_that_nearly_agree_are_hardly_surer_than_those_that_do(groups):
-    same, near = (mean(samples([30] * (groups - 1) + [last])) for last in (30, 30.5))
+    same, near = (bootstrap_mean(samples([30] * (groups - 1) + [last])) for last in (30, 30.5))
     assert near.high - near.low > 0.9 * (same.high - same.low)
-    assert same.high == pytest.approx(30 + 70 * unseen(groups), abs=0.1)
+    assert same.high == pytest.approx(30 + 70 * unseen_share(groups), abs=0.1)
 
 
 @pytest.mark.parametrize("groups", [3, 20])
@@ -83,7 +93,10 @@ def test_a_total_allows_for_a_part_that_few_groups_have(tags):
     random, held = np.random.default_rng(0), []
     for _ in range(40):
         runs = [rated((tag, 20.0 * random.integers(1, 6)) for tag in tags) for _ in "ab"]
-        own, pairing = figures(runs[0])["iq"], Pairing({"t": tuple(map(statistics_of, runs))})
+        own, pairing = (
+            score_figures(runs[0])["iq"],
+            PairedRuns({"t": tuple(map(statistics_of, runs))}),
+        )
         low, high = pairing.interval(*pairing.scores["t.iq"], 95)
         assert 20 <= own.low <= own.value <= own.high <= 100
         held.append((own.low <= 60 <= own.high, low <= 0 <= high))
@@ -93,11 +106,11 @@ def test_a_total_allows_for_a_part_that_few_groups_have(tags):
 @pytest.mark.parametrize("gaps", [[1, 1.1, 1.2], [0] * 29 + [1]])
 def test_a_difference_in_few_groups_allows_for_those_unseen(gaps):
     first, second = [50] * len(gaps), [50 + gap for gap in gaps]
-    figure = paired(samples(second), samples(first))
+    figure = paired_difference(samples(second), samples(first))
     assert difference({"task": (first, second)}, overall) == pytest.approx(
         (figure.low, figure.high), abs=0.01
     )
-    assert figure.high - figure.low == pytest.approx(200 * unseen(len(gaps)))
+    assert figure.high - figure.low == pytest.approx(200 * unseen_share(len(gaps)))
 
 
 def test_small_tasks_that_agree_are_no_surer_than_one_task_of_all_their_groups():
@@ -112,7 +125,7 @@ def test_a_task_of_one_group_leaves_its_aggregate_unsure():
 
 
 def test_two_unpaired_groups_do_not_cancel_each_others_doubt():
-    gap = unpaired(samples([50]), samples([50]))
+    gap = unpaired_difference(samples([50]), samples([50]))
     assert gap.low < -60 < 60 < gap.high
 
 
@@ -122,9 +135,9 @@ MARKS = st.lists(st.sampled_from([0, 0, 100, 100, 37.5]), min_size=6, max_size=6
 @given(st.lists(MARKS, min_size=len(TASKS), max_size=len(TASKS)), st.integers(1, 3))
 def test_levels_and_their_differences_stay_within_what_is_possible(marks, groups):
     tasks = {name: (m[:groups], m[3:][:groups]) for name, m in zip(TASKS, marks, strict=True)}
-    scores = {name: estimate(task(one), name)["score"] for name, (one, _) in tasks.items()}
+    scores = {name: bootstrap_scores(task(one), name)["score"] for name, (one, _) in tasks.items()}
     for values in aggregates(scores, dominant=True).values():
-        assert 0 <= interval(values)[0] <= interval(values)[1] <= 100 + 1e-9
+        assert 0 <= confidence_interval(values)[0] <= confidence_interval(values)[1] <= 100 + 1e-9
     low, high = difference(tasks, lambda scores: aggregates(scores, dominant=False)["L3"])
     assert -100 <= low <= high <= 100
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import avdialog
-from avdialog.results.gates import check_conditions, read_condition
+from avdialog.reports.gates import check_conditions, read_condition
 from support.commands import cli
 
 

@@ -9,8 +9,8 @@ import pytest
 from huggingface_hub import DatasetCard
 
 import avdialog
-from avdialog.api.building import build, scripts
-from avdialog.base.loading import load_file
+from avdialog.base.imports import import_python_file
+from avdialog.catalog.build import build, dataset_scripts
 from support.commands import cli
 from support.levels import (
     GOLDEN,
@@ -78,7 +78,7 @@ def test_load_dataset_opens_every_task_after_the_source_is_gone(tmp_path):
 
 
 def test_the_script_is_a_datasets_builder(tmp_path):
-    kind = load_file(scripts()["avi_bench"]).AviBench
+    kind = import_python_file(dataset_scripts()["avi_bench"]).AviBench
     builder = kind(
         source=str(write_levels(tmp_path / "l", AVM=rows(["yes"]))), cache_dir=tmp_path / "c"
     )

@@ -9,11 +9,11 @@ from huggingface_hub import DatasetCard
 import avdialog
 from avdialog.base.paths import cache_dir
 from avdialog.benchmarks.avi.benchmark import Avi
-from avdialog.benchmarks.avi.suite.item import Item
-from avdialog.benchmarks.avi.suite.sensation import stimulus
+from avdialog.benchmarks.avi.suite.item import ItemSpec
+from avdialog.benchmarks.avi.suite.sensation import task as stimulus
 from avdialog.benchmarks.avi.tasks import TASKS
-from avdialog.data.card import CANARY
-from avdialog.data.index import read_index
+from avdialog.data.dataset import read_index
+from avdialog.data.writer import CANARY
 from support.commands import cli, command, process
 from support.media import babble
 from support.scripts import own_dataset
@@ -81,7 +81,7 @@ def test_it_is_the_default_data_and_is_built_once(small, tmp_path, monkeypatch, 
         builds.append(script)
         out.symlink_to(small)
 
-    monkeypatch.setattr("avdialog.api.building.build", build)
+    monkeypatch.setattr("avdialog.catalog.build.build", build)
     reports = [avdialog.run("avi", "baseline:random", tmp_path / name) for name in "ab"]
     assert (builds, reports[0]) == (["avi_open"], reports[1])
     assert (cache_dir() / "datasets" / Avi.open_suite).is_dir()
@@ -106,8 +106,8 @@ def test_a_killed_build_leaves_no_dataset_and_the_next_one_tidies_up(tmp_path):
 def test_the_random_baseline_stays_under_40(tmp_path, monkeypatch):
     # The baseline opens no media, so the default size can be built without rendering any.
     for renderer in ("jpeg", "wav", "mp4"):
-        monkeypatch.setattr(Item, renderer, lambda *_, **__: b"media")
-    monkeypatch.setattr(stimulus, "encoded", lambda *_, **__: b"media")
+        monkeypatch.setattr(ItemSpec, renderer, lambda *_, **__: b"media")
+    monkeypatch.setattr(stimulus, "encode_stimulus", lambda *_, **__: b"media")
     avdialog.build("avi_open", tmp_path / "d")
     settings = {"embedding": "sentence-transformers/all-MiniLM-L6-v2", "fluency": "none"}
     report = avdialog.run(

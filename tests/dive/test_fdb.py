@@ -6,14 +6,13 @@ from pathlib import Path
 import pytest
 
 import avdialog
-from avdialog.api.datasets import check
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.dive.fdb import read_chunks, read_examples
-from avdialog.benchmarks.dive.layout import is_layout, read_layout
-from avdialog.benchmarks.dive.outcomes import matched
-from avdialog.benchmarks.dive.predictions import read_predictions
+from avdialog.benchmarks.dive.data.layout import is_layout, read_chunks, read_examples, read_layout
+from avdialog.benchmarks.dive.data.predictions import read_predictions
+from avdialog.benchmarks.dive.scoring.scores import match_reply
 from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
-from avdialog.data.parquet import open_built
+from avdialog.catalog.commands import check
+from avdialog.data.parquet import open_built_dataset
 from avdialog.scoring.timing import Slot
 from support.cases import CASES, needs_cases
 from support.talks import MAN, say
@@ -59,14 +58,14 @@ def slots_of(item):
 
 def alone(folder, **options):
     """The one example in `folder`, matched."""
-    dataset = read_layout(folder, TASKS).sound()
+    dataset = read_layout(folder, TASKS).require_valid()
     [line] = read_predictions(folder, dataset, "none", **options).lines
-    return matched(dataset.items[0], line)
+    return match_reply(dataset.items[0], line)
 
 
 def test_both_versions_become_slots_and_the_rest_is_reported(root, capsys):
     assert is_layout(root)
-    dataset = read_layout(root, TASKS).sound()
+    dataset = read_layout(root, TASKS).require_valid()
     assert {item.key: slots_of(item) for item in dataset.items} == {
         "CQI/candor_turn_taking-2": [Slot(2010, 5010, True)],
         "CQI/candor_pause_handling-10": [Slot(1000, 2000, False), Slot(4000, 5000, False)],
@@ -110,7 +109,7 @@ def test_an_id_is_the_same_from_any_folder_above(root, monkeypatch):
 def test_bad_labels(tmp_path, files, cause):
     example(tmp_path / "subset" / "1", **files)
     with pytest.raises(InputError, match=cause):
-        read_examples(tmp_path).sound()
+        read_examples(tmp_path).require_valid()
 
 
 def test_an_example_without_its_input_is_a_problem(root):
@@ -155,14 +154,14 @@ def test_a_recording_is_heard_if_asked_for_or_if_it_has_no_transcript(tmp_path):
     assert heard.latencies() + heard.yield_latencies() == pytest.approx([1.5, 0.6], abs=0.03)
     [line] = read_predictions(folder / "output.wav", read_layout(folder, TASKS), "none").lines
     (folder / "output.json").unlink()
-    assert alone(folder) == heard == matched(read_layout(folder, TASKS).items[0], line)
+    assert alone(folder) == heard == match_reply(read_layout(folder, TASKS).items[0], line)
 
 
 @pytest.mark.slow
 def test_the_importer_builds_what_is_read_in_place(root, tmp_path):
     built = tmp_path / "built"
     assert avdialog.build("dive_fdb", built, source=root) == {"CQI": 2, "ORA": 2}
-    dataset = open_built(built, SCHEMA, TASKS)
+    dataset = open_built_dataset(built, SCHEMA, TASKS)
     assert dataset.fingerprints == read_layout(root, TASKS).fingerprints
     assert not dataset.source.redistributable
     card = (built / "README.md").read_text()

@@ -7,16 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import avdialog
-from avdialog.api.datasets import check, withhold
-from avdialog.api.pages import show
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.dive.checks import findings
-from avdialog.benchmarks.dive.layout import is_layout, read_layout
-from avdialog.benchmarks.dive.rows import MAX_SLOTS, from_reference, to_item
+from avdialog.benchmarks.dive.data.layout import is_layout, read_layout
+from avdialog.benchmarks.dive.data.rows import MAX_SLOTS, check_items, from_reference, to_item
 from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
-from avdialog.benchmarks.partner.layout import is_layout as is_partner
-from avdialog.data.check import MediaFacts
-from avdialog.data.parquet import open_built
+from avdialog.benchmarks.partner.data.rows import is_layout as is_partner
+from avdialog.catalog.commands import check, withhold
+from avdialog.data.check import MediaInfo
+from avdialog.data.parquet import open_built_dataset
+from avdialog.reports.export import show
 from avdialog.scoring.timing import Slot
 from support.cases import CASES, needs_cases
 from support.media import babble, needs_ffmpeg, numbered_video
@@ -110,15 +109,15 @@ def test_a_folder_is_recognised_and_read_by_task(tmp_path):
     write_rows(tmp_path / "items.jsonl", row("a", "CAT", audio="absent.wav"), row("b", slots=[]))
     assert is_layout(tmp_path)
     assert not is_partner(tmp_path)
-    assert list(read_layout(tmp_path, TASKS).sound().tasks) == ["VTI", "CAT"]
+    assert list(read_layout(tmp_path, TASKS).require_valid().tasks) == ["VTI", "CAT"]
     assert [item.key for item in read_layout(tmp_path, ["CAT"]).items] == ["CAT/a"]
 
 
 @needs_cases
 def test_the_scorer_cases_open_as_they_are():
-    dataset = read_layout(CASES / "dive", TASKS).sound()
+    dataset = read_layout(CASES / "dive", TASKS).require_valid()
     assert (len(dataset.items), tuple(dataset.tasks)) == (42, TASKS)
-    assert not [f for some in dataset.tasks.values() for f in findings(some, {}) if f.serious]
+    assert not [f for some in dataset.tasks.values() for f in check_items(some, {}) if f.serious]
 
 
 @pytest.mark.parametrize(
@@ -140,8 +139,8 @@ def test_the_scorer_cases_open_as_they_are():
     ],
 )
 def test_findings(changes, cause, serious):
-    media = {"a.wav": MediaFacts(duration=10.2), "v.mp4": MediaFacts(duration=4)}
-    [found] = findings([to_item(row(audio="a.wav") | changes)], media)
+    media = {"a.wav": MediaInfo(duration=10.2), "v.mp4": MediaInfo(duration=4)}
+    [found] = check_items([to_item(row(audio="a.wav") | changes)], media)
     assert cause in found.problem
     assert found.serious == serious
 
@@ -159,7 +158,7 @@ def test_a_layout_is_checked_built_shown_and_withheld(tmp_path):
     assert 'row 2 (id "b"): its video lasts 4.00 s' in problem
 
     assert avdialog.build("dive_bench", built, source=source) == {"VTI": 1, "ORA": 1}
-    dataset = open_built(built, SCHEMA, TASKS)
+    dataset = open_built_dataset(built, SCHEMA, TASKS)
     assert dataset.fingerprints == read_layout(source, TASKS).fingerprints
     assert dataset.files(dataset.items[0])["audio"][0].read() == (source / "a.wav").read_bytes()
     assert dataset.files(dataset.items[1])["audio"] == ()
@@ -170,7 +169,9 @@ def test_a_layout_is_checked_built_shown_and_withheld(tmp_path):
     assert "not DIVE's own data" in (built / "README.md").read_text()
     assert "Tell me when." in show(built, tmp_path / "page", tasks=None, limit=None).read_text()
     withhold(built, tmp_path / "public")
-    assert not any(item.hidden for item in open_built(tmp_path / "public", SCHEMA, TASKS).items)
+    assert not any(
+        item.hidden for item in open_built_dataset(tmp_path / "public", SCHEMA, TASKS).items
+    )
     assert len(check(tmp_path / "public").problems) == 1
 
     (source / "a.wav").unlink()

@@ -10,7 +10,7 @@ import pytest
 from avdialog.base.errors import ItemError
 from avdialog.media.wav import parse_wav
 from avdialog.protocols.duplex import playback as module
-from avdialog.protocols.duplex.clocks import Lags
+from avdialog.protocols.duplex.clocks import LagHistogram
 from avdialog.protocols.duplex.playback import Playback
 from support.streams import tone
 
@@ -125,7 +125,7 @@ def test_an_endless_model_is_bounded(out, monkeypatch):
 
 
 def test_lags_give_their_worst_and_99th_percentile():
-    lags = Lags()
+    lags = LagHistogram()
     for seconds in [0.00095] * 98 + [0.01995, 0.49995]:
         lags.add(seconds)
     assert lags.summary() == {"max": 0.5, "p99": 0.02}

@@ -9,7 +9,7 @@ import pytest
 import avdialog
 from avdialog.base.errors import InputError
 from avdialog.media.sound import Sound
-from avdialog.models.silence import speech_in
+from avdialog.models.silent_token import strip_silent_token
 from support.commands import model_file
 from support.media import H264, beep, frame_number, needs_ffmpeg, numbered_video, onsets
 from support.server import chat_server, text_of
@@ -33,12 +33,12 @@ def words(messages):
     ],
 )
 def test_the_token_is_never_speech(reply):
-    assert speech_in(reply) == ""
+    assert strip_silent_token(reply) == ""
 
 
 @pytest.mark.parametrize("reply", ["3", "The alarm is silent.", "Silent Night.", "三", "2 < 3"])
 def test_speech_is_kept(reply):
-    assert speech_in(reply) == speech_in(f"{reply}\n<silent>") == reply
+    assert strip_silent_token(reply) == strip_silent_token(f"{reply}\n<silent>") == reply
 
 
 @pytest.mark.slow

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 import avdialog
 from avdialog.base.errors import InputError, UnavailableError
-from avdialog.benchmarks.dive.layout import read_layout
-from avdialog.benchmarks.dive.predictions import given, read_predictions
-from avdialog.benchmarks.dive.rows import MAX_ENTRIES, to_item
+from avdialog.benchmarks.dive.data.layout import read_layout
+from avdialog.benchmarks.dive.data.predictions import read_metric_predictions, read_predictions
+from avdialog.benchmarks.dive.data.rows import MAX_ENTRIES, to_item
 from avdialog.benchmarks.dive.tasks import TASKS
 from avdialog.scoring.timing import Utterance
 from support.talks import MAN, WOMAN, say
@@ -110,21 +110,23 @@ def test_a_row_may_name_its_recording(dataset, replies):
 
 def test_a_metrics_predictions():
     entry = {"start": 1, "end": 2, "text": "a"}
-    lines = given((ITEM, each) for each in ([entry], {"utterances": [entry]}, [], None)).lines
+    lines = read_metric_predictions(
+        (ITEM, each) for each in ([entry], {"utterances": [entry]}, [], None)
+    ).lines
     assert [line.output["utterances"] for line in lines] == [[entry], [entry], []]
     with pytest.raises(InputError, match='prediction 1: "utterances" is "blue"'):
-        given([(ITEM, []), (ITEM, "blue")])
+        read_metric_predictions([(ITEM, []), (ITEM, "blue")])
 
 
 @for_all(st.floats() | st.integers(), st.floats() | st.integers())
 def test_times_are_accepted_only_in_order_and_in_range(start, end):
     replies = [(ITEM, [{"start": start, "end": end}])]
     if 0 <= start <= end <= 1e9:
-        [entry] = given(replies).lines[0].output["utterances"]
+        [entry] = read_metric_predictions(replies).lines[0].output["utterances"]
         assert Utterance.of(entry) == (round(start * 1000), round(end * 1000), "")
     else:
         with pytest.raises(InputError, match="entry 1"):
-            given(replies)
+            read_metric_predictions(replies)
 
 
 @pytest.mark.parametrize(

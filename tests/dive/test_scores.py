@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import avdialog
-from avdialog.benchmarks.dive.checking import is_right
-from avdialog.scoring.timing import Slot, Utterance, match
+from avdialog.benchmarks.dive.scoring.scores import passes_checks
+from avdialog.scoring.timing import Slot, Utterance, match_slots
 from support.cases import ROOT
 from support.commands import cli
 from support.dialogues import words_in, write_items
@@ -102,7 +102,7 @@ def test_yield_latency_counts_only_cues_that_found_it_talking(score):
     ],
 )
 def test_exact_checks(text, right):
-    assert is_right(text, CHECKS) is right
+    assert passes_checks(text, CHECKS) is right
 
 
 times = st.integers(0, 240).map(lambda eighths: 125 * eighths)
@@ -117,7 +117,9 @@ slots = st.lists(
 
 def outcome(slots, said, revising, shift=0):
     moved = [slot._replace(start=slot.start + shift, end=slot.end + shift) for slot in slots]
-    found = match(moved, [Utterance(s + shift, e + shift) for s, e, _ in said], revising=revising)
+    found = match_slots(
+        moved, [Utterance(s + shift, e + shift) for s, e, _ in said], revising=revising
+    )
     verdicts = {slot: (found.timing(n), n in found.broken) for n, slot in enumerate(slots)}
     return verdicts, found.roles, found.false_alarms
 
@@ -134,7 +136,7 @@ def test_order_a_shift_in_time_and_cutting_into_words_change_nothing(slots, said
 
 @given(slots, utterances)
 def test_every_utterance_answers_one_slot_or_is_a_false_alarm(slots, said):
-    found = match(slots, said)
+    found = match_slots(slots, said)
     answering = [number for numbers in found.answers.values() for number in numbers]
     assert len(answering) == len(set(answering))
     assert len(answering) + found.false_alarms - len(found.overrun) == len(found.utterances)

@@ -11,7 +11,7 @@ import pytest
 import avdialog
 from avdialog.base.errors import InputError, ItemError
 from avdialog.media.wav import parse_wav
-from avdialog.models.spec import read_settings
+from avdialog.models.registry import read_settings
 from support.commands import model_file
 from support.levels import questions
 from support.live import USAGE, answer, drop, live_server

@@ -9,8 +9,8 @@ from statistics import mean
 import pytest
 
 from avdialog.benchmarks.dive import suite
-from avdialog.benchmarks.dive.checking import answers_slot
-from avdialog.benchmarks.dive.rows import to_item
+from avdialog.benchmarks.dive.data.rows import to_item
+from avdialog.benchmarks.dive.scoring.scores import answers_slot
 from avdialog.benchmarks.dive.suite.answers import COLOURS, FORMS
 from avdialog.benchmarks.dive.tasks import TASKS
 from avdialog.data.items import Fingerprint

@@ -6,15 +6,14 @@ from statistics import mean
 import numpy as np
 import pytest
 
+from avdialog.benchmarks.base import TrialOutputs
 from avdialog.benchmarks.dive import suite
-from avdialog.benchmarks.dive.outcomes import outcomes
-from avdialog.benchmarks.dive.scores import reduce, tally
-from avdialog.benchmarks.dive.suite.gate import BOUNDS, RHYTHMS, best_text, oracle
+from avdialog.benchmarks.dive.scoring.scores import count_slots, instance_results, reduce_counts
+from avdialog.benchmarks.dive.suite.baselines import BOUNDS, RHYTHMS, best_text, oracle
 from avdialog.benchmarks.dive.tasks import TASKS
-from avdialog.benchmarks.interface import Evidence
 from avdialog.data.items import Item
 from avdialog.protocols.duplex.settings import TAIL
-from avdialog.runs.journal import Line
+from avdialog.runs.journal import JournalRecord
 
 pytestmark = pytest.mark.slow
 
@@ -47,11 +46,15 @@ def summary(rows, says):
     scores = []
     for task, some in rows.items():
         items = [Item(row["id"], task, "", {}, {"slots": row["slots"]}) for row in some]
-        replies = {row["id"]: Line(row["id"], output={"utterances": says(row)}) for row in some}
+        replies = {
+            row["id"]: JournalRecord(row["id"], output={"utterances": says(row)}) for row in some
+        }
         sums = Counter(n=len(items))
-        for outcome in outcomes(items, Evidence(replies, {}, {}, (), ())):
-            sums.update(tally(outcome))
-        scores.append(reduce({name: np.array([float(total)]) for name, total in sums.items()}))
+        for outcome in instance_results(items, TrialOutputs(replies, {}, {}, (), ())):
+            sums.update(count_slots(outcome))
+        scores.append(
+            reduce_counts({name: np.array([float(total)]) for name, total in sums.items()})
+        )
     found = {
         name: [each[key][0] for each in scores if key in each]
         for name, key in (("decision", "decision"), ("overall", "score"))

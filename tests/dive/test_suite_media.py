@@ -9,16 +9,14 @@ from PIL import Image, ImageColor
 
 import avdialog
 from avdialog.benchmarks.dive import suite
-from avdialog.benchmarks.dive.checking import is_right
-from avdialog.benchmarks.dive.rows import to_item
+from avdialog.benchmarks.dive.data.rows import to_item
+from avdialog.benchmarks.dive.scoring.scores import passes_checks
 from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
 from avdialog.data.items import Fingerprint
-from avdialog.data.parquet import open_built
+from avdialog.data.parquet import open_built_dataset
 from avdialog.media.video import load_soundtrack, sample_frames
-from avdialog.synth.collage import lettering
-from avdialog.synth.drawings import COLOURS, DRAWINGS
-from avdialog.synth.marks import stamp
-from avdialog.synth.sprites import sprite
+from avdialog.synth.drawings import COLOURS, DRAWINGS, sprite
+from avdialog.synth.images import shape_image, text_image
 
 pytestmark = pytest.mark.slow
 
@@ -32,7 +30,7 @@ ALLERGENS |= {"couscous": "wheat", "tahini": "sesame"}
 def built(tmp_path_factory):
     out = tmp_path_factory.mktemp("dive") / "suite"
     avdialog.build("dive_open", out, size=SIZE, seed=SEED)
-    return open_built(out, SCHEMA, TASKS).sound()
+    return open_built_dataset(out, SCHEMA, TASKS).require_valid()
 
 
 def video_of(built, item):
@@ -86,7 +84,7 @@ def runs(states):
 
 def agrees(slot, answer):
     return (
-        is_right(answer, slot["checks"])
+        passes_checks(answer, slot["checks"])
         if answer and slot["checks"]
         else not (answer or slot["checks"])
     )
@@ -142,7 +140,7 @@ def test_vti_slots_are_when_the_hand_is_down_and_speak_when_it_breaks_the_rule(b
 
 def test_spi_warns_of_what_glows_and_of_the_allergy(built):
     signs = {
-        name: lettering(name, 22) for name in ("pan", "pot", "kettle", "mug", "iron", "toaster")
+        name: text_image(name, 22) for name in ("pan", "pot", "kettle", "mug", "iron", "toaster")
     }
     dangers = set()
     for item, frames in films(built, "SPI"):
@@ -174,7 +172,9 @@ def shapes_in(pixels):
             across = np.nonzero(painted(cell, COLOURS[colour]))[1]
             middle = x - 64 + (across.min() + across.max() + 1) // 2
             forms = ("circle", "square", "triangle", "star", "cross", "heart")
-            form = likest(pixels, middle, y, {form: stamp(form, colour, 60) for form in forms})
+            form = likest(
+                pixels, middle, y, {form: shape_image(form, colour, 60) for form in forms}
+            )
             found[form] = colour, middle
     return found
 

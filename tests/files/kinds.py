@@ -7,23 +7,23 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
 
+from avdialog.annotation.cases import RatingScale, read_votes
 from avdialog.base.errors import InputError, MediaError
-from avdialog.base.loading import load_file
-from avdialog.base.paths import bundled
+from avdialog.base.imports import import_python_file
+from avdialog.base.paths import bundled_dir
 from avdialog.benchmarks.avi.prompts import read_prompts
-from avdialog.benchmarks.dive import fdb
-from avdialog.benchmarks.multi.prompts import Prompts
-from avdialog.benchmarks.partner.rows import source_video
+from avdialog.benchmarks.dive.data import layout
+from avdialog.benchmarks.multi.prompts import MultiPrompts
+from avdialog.benchmarks.partner.data.rows import source_video
 from avdialog.benchmarks.registry import make_benchmark
-from avdialog.data.folder import file_in
+from avdialog.data.dataset import resolve_media_file
 from avdialog.data.items import Item
-from avdialog.judging.ratings import Place, rater_key
+from avdialog.judging.human_ratings import CaseId, rater_key
 from avdialog.judging.rubric import read_rubric
-from avdialog.mining.inputs import read_inputs
-from avdialog.mining.rttm import read_rttm
-from avdialog.models.spec import read_settings
-from avdialog.protocols.dialogue.manner import UserVoice
-from avdialog.results.matching import Scale, read_votes
+from avdialog.mining.diarize import read_rttm
+from avdialog.mining.source import read_inputs
+from avdialog.models.registry import read_settings
+from avdialog.protocols.dialogue.user import UserVoice
 from support.dialogues import tone
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -59,10 +59,10 @@ def _items(name, root, path):
     benchmark = _benchmark(name)
     if not benchmark.is_layout(root):
         raise InputError("no layout")
-    dataset = benchmark.read_layout(root, benchmark.tasks).sound()
+    dataset = benchmark.read_layout(root, benchmark.tasks).require_valid()
     try:
         if name == "partner":
-            files = [file_in(root, source_video(item)) for item in dataset.items]
+            files = [resolve_media_file(root, source_video(item)) for item in dataset.items]
         else:
             files = [f for i in dataset.items for some in dataset.files(i).values() for f in some]
         media = [file.content_hash() for file in files]
@@ -74,14 +74,14 @@ def _items(name, root, path):
 
 def _replies(name, root, path):
     benchmark = _benchmark(name)
-    dataset = benchmark.read_layout(root, benchmark.tasks).sound()
+    dataset = benchmark.read_layout(root, benchmark.tasks).require_valid()
     given = path.parent if path.stem.lower() in ("predictions", "asqa") else path
     return [[line.key, line.output] for line in benchmark.read_predictions(given, dataset).lines]
 
 
 @cache
 def _script(name):
-    return load_file(bundled("dataset_scripts") / name / f"{name}.py")
+    return import_python_file(bundled_dir("dataset_scripts") / name / f"{name}.py")
 
 
 def _imported(name, builder, root, path):
@@ -92,8 +92,8 @@ def _imported(name, builder, root, path):
 
 def _ratings(root, path):
     items = [Item(f"dialogue/00{n}", "dialogue", "", {}, {}) for n in range(2)]
-    cases = dict.fromkeys(Place("text", item.key, "", "whole") for item in items)
-    scales = {"text": Scale("text@1#0", ("noticing", "cause", "support"))}
+    cases = dict.fromkeys(CaseId("text", item.key, "", "whole") for item in items)
+    scales = {"text": RatingScale("text@1#0", ("noticing", "cause", "support"))}
     votes, _ = read_votes(path, items, cases, scales)
     return [[rater_key(vote.rater), *vote.place, vote.criterion, vote.score] for vote in votes]
 
@@ -131,7 +131,7 @@ KINDS = {
     "avi_slots.json": Kind("tasks/ASQA.json", partial(_replies, "avi"), _AVI),
     "avi_keyed.jsonl": Kind("replies.jsonl", partial(_replies, "avi"), _AVI),
     **{f"{name}_pred.jsonl": _predictions(name) for name in ("multi", "partner", "dive")},
-    "fdb_output.json": Kind("output.json", lambda root, path: fdb.read_chunks(path)),
+    "fdb_output.json": Kind("output.json", lambda root, path: layout.read_chunks(path)),
     "avi_data.json": Kind(LEVELS, partial(_items, "avi")),
     **{f"{name}_items.jsonl": _rows(name) for name in ("multi", "partner", "dive")},
     "fdb_labels.json": Kind("pauses/1/pause.json", partial(_items, "dive")),
@@ -148,7 +148,7 @@ KINDS = {
     "model.toml": Kind("model.toml", _model),
     "model_hf.toml": Kind("model.toml", _model),
     "prompts.toml": Kind(
-        "prompts.toml", lambda root, path: [*map(Prompts(str(path)).words, ("en", "zh"))]
+        "prompts.toml", lambda root, path: [*map(MultiPrompts(str(path)).words, ("en", "zh"))]
     ),
     "avi_prompts.toml": Kind("prompts.toml", _avi_prompts),
     "avi_prompts.json": Kind("prompts.json", _avi_prompts),

@@ -7,11 +7,10 @@ import pytest
 
 import avdialog
 from avdialog.base.errors import InputError, MediaError
-from avdialog.base.reading import MAX_TEXT_BYTES, MAX_TOML_BYTES, read_records, read_toml
-from avdialog.base.syntax import MAX_DEPTH
-from avdialog.data.folder import ALLOW_OUTSIDE, file_in, media_name
+from avdialog.base.readers import MAX_DEPTH, MAX_TEXT_BYTES, MAX_TOML_BYTES, read_records, read_toml
+from avdialog.data.dataset import ALLOW_OUTSIDE, media_name, resolve_media_file
 from avdialog.scoring.answers import parse_choices
-from avdialog.scoring.literals import MAX_REPLY_CHARS
+from avdialog.scoring.json_parser import MAX_REPLY_CHARS
 from files.kinds import KINDS, stage
 from support.levels import questions, row, wav, write_levels
 
@@ -94,15 +93,18 @@ def folder(tmp_path):
 def test_a_path_leads_outside_only_when_allowed(folder, monkeypatch, written):
     name = media_name(".", written.format(above=folder.parent))
     with pytest.raises(MediaError, match=f"outside the dataset's folder.*{ALLOW_OUTSIDE}"):
-        file_in(folder, name)
+        resolve_media_file(folder, name)
     monkeypatch.setenv(ALLOW_OUTSIDE, "1")
-    assert file_in(folder, name).content_hash() == file_in(folder, "own.wav").content_hash()
+    assert (
+        resolve_media_file(folder, name).content_hash()
+        == resolve_media_file(folder, "own.wav").content_hash()
+    )
 
 
 @pytest.mark.parametrize("written", ["inner.wav", "{folder}/own.wav", "../data/own.wav"])
 def test_a_path_that_ends_inside_is_followed(folder, written):
-    found = file_in(folder, media_name(".", written.format(folder=folder)))
-    assert found.content_hash() == file_in(folder, "own.wav").content_hash()
+    found = resolve_media_file(folder, media_name(".", written.format(folder=folder)))
+    assert found.content_hash() == resolve_media_file(folder, "own.wav").content_hash()
 
 
 def test_the_links_of_a_hub_snapshot_are_followed(tmp_path):
@@ -111,7 +113,7 @@ def test_the_links_of_a_hub_snapshot_are_followed(tmp_path):
     (repo / "blobs").mkdir()
     (repo / "blobs" / "1").write_bytes(wav())
     (snapshot / "a.wav").symlink_to("../../blobs/1")
-    assert file_in(snapshot, "a.wav").content_hash()
+    assert resolve_media_file(snapshot, "a.wav").content_hash()
 
 
 def test_a_linked_file_reaches_neither_a_server_nor_a_built_dataset(folder, tmp_path, server):

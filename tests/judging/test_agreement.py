@@ -7,7 +7,7 @@ import pytest
 
 import avdialog
 from avdialog import InputError
-from avdialog.scoring.agreement import Pair, agreement, following
+from avdialog.scoring.agreement import RatingPair, agreement, length_correlations
 from support.cases import ROOT
 from support.commands import cli
 from support.rated import TEXT, judge_by, make_run
@@ -51,7 +51,9 @@ def values(row):
 
 
 def ours(first, second):
-    found = agreement([Pair(str(n), *p) for n, p in enumerate(zip(first, second, strict=True))])
+    found = agreement(
+        [RatingPair(str(n), *p) for n, p in enumerate(zip(first, second, strict=True))]
+    )
     return pytest.approx([measure.value for measure in found.values()])
 
 
@@ -69,7 +71,7 @@ def test_the_statistics_are_scipys_and_sklearns(seed):
 
 
 def test_groups_are_resampled_whole_and_order_changes_nothing():
-    pairs = [Pair(str(n), *pair) for n, pair in enumerate(zip(JUDGED, PEOPLE, strict=True))]
+    pairs = [RatingPair(str(n), *pair) for n, pair in enumerate(zip(JUDGED, PEOPLE, strict=True))]
     once, repeated = agreement(pairs), agreement(pairs[::-1] * 10)
     for name, measure in once.items():
         assert measure.low < measure.value < measure.high
@@ -88,7 +90,7 @@ def test_groups_are_resampled_whole_and_order_changes_nothing():
     ],
 )
 def test_what_is_undefined_is_null_with_its_reason(scores, value, reason):
-    found = agreement([Pair(str(n), *pair) for n, pair in enumerate(scores)])
+    found = agreement([RatingPair(str(n), *pair) for n, pair in enumerate(scores)])
     for measure in (found["spearman"], found["kappa"]):
         assert (measure.value, measure.low, measure.high) == (pytest.approx(value), None, None)
         assert reason in measure.reason
@@ -96,10 +98,10 @@ def test_what_is_undefined_is_null_with_its_reason(scores, value, reason):
 
 def test_a_side_that_never_varies_leaves_no_difference_in_length():
     sides = {
-        "a": [Pair(str(n), n, n) for n in range(4)],
-        "b": [Pair(str(n), n, 3) for n in range(4)],
+        "a": [RatingPair(str(n), n, n) for n in range(4)],
+        "b": [RatingPair(str(n), n, 3) for n in range(4)],
     }
-    assert [each.value for each in following(sides).values()] == [1, None, None]
+    assert [each.value for each in length_correlations(sides).values()] == [1, None, None]
 
 
 def test_a_table_made_by_hand(run, tmp_path):

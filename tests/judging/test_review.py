@@ -11,25 +11,24 @@ from PIL import Image
 
 import avdialog
 from avdialog import InputError
-from avdialog.api.reviewing import Review
+from avdialog.annotation.page import RatingSession, page_calls, serve_review
 from avdialog.benchmarks.multi.benchmark import Multi
-from avdialog.judging.case import Section
-from avdialog.judging.ratings import Place, RatingsFile
+from avdialog.judging.case import CaseSection
+from avdialog.judging.human_ratings import CaseId, RatingsFile
 from avdialog.media.files import MediaFile
-from avdialog.models.turn import Attachment
-from avdialog.runs.folder import locked
-from avdialog.ui.review import page_calls, serve_review
+from avdialog.models.base import Attachment
+from avdialog.runs.folder import lock_run
 from support.browser import open_page
 from support.cases import ROOT
 from support.commands import cli
 from support.rated import TEXT, judge_by, make_run
 
 MARKUP = "<img src=x><b>bold</b> **stars** ${1 + 1} {{two}}\n  # 标题"
-PLACE = Place("text", "dialogue/000", "", "whole")
+PLACE = CaseId("text", "dialogue/000", "", "whole")
 
 
 def calls_of(*runs, **options):
-    found = {call.__name__: call for call in page_calls(Review(runs, **options))}
+    found = {call.__name__: call for call in page_calls(RatingSession(runs, **options))}
     return lambda name, **asked: found[name]({"rater": "Ana", "role": "text", **asked})
 
 
@@ -50,7 +49,7 @@ def run(unjudged, tmp_path):
 
 
 def test_rating_skipping_correcting_and_going_on(run):
-    with locked(run):  # as by a run that is still going
+    with lock_run(run):  # as by a run that is still going
         call = calls_of(run)
         first = call("resume")
         assert (first["total"], first["sheet"]["scores"]) == (3, {})
@@ -72,7 +71,7 @@ def test_runs_are_mixed_and_each_keeps_its_own_ratings(tmp_path):
     runs = [make_run(tmp_path / name, [[f"{name}{n}"] for n in range(5)]) for name in "ab"]
 
     def order(*given):
-        return [sheet.rated.case.words for sheet in Review(given).sheets["text"]]
+        return [sheet.rated.case.words for sheet in RatingSession(given).sheets["text"]]
 
     assert order(*runs) == order(*runs[::-1], runs[0]) != sorted(order(*runs))
     call = calls_of(*runs)
@@ -80,7 +79,7 @@ def test_runs_are_mixed_and_each_keeps_its_own_ratings(tmp_path):
     votes = [RatingsFile(each / "ratings.csv").votes() for each in runs]
     assert (votes[0], {vote.place.item for vote in votes[1]}) == ([], {"dialogue/003"})
     with pytest.raises(InputError, match="row 2: it rates another reply"):
-        Review(runs[:1], ratings=runs[1] / "ratings.csv")
+        RatingSession(runs[:1], ratings=runs[1] / "ratings.csv")
 
 
 def test_what_is_not_a_whole_rating_is_not_saved(run):
@@ -143,7 +142,7 @@ def test_a_file_that_cannot_be_added_to_is_refused(tmp_path, change, said):
 def test_the_command_refuses_before_it_serves(monkeypatch):
     unrated = ROOT / "tests" / "data" / "formats" / "run-1"
     assert "has no rubric to rate by" in cli("review", unrated).stderr
-    monkeypatch.setattr("avdialog.base.extras.find_spec", lambda name: None)
+    monkeypatch.setattr("avdialog.base.imports.find_spec", lambda name: None)
     done = cli("review", unrated)
     assert (done.exit_code, "[leaderboard]'" in done.stderr) == (2, True)
 
@@ -155,8 +154,8 @@ def add_pictures(monkeypatch, folder):
     Image.new("RGB", (40, 30), "red").save(folder / "secret.png")
     video = media(numbered_video(folder / "secret.mp4", f"{beep()} {H264}"))
     sections = [
-        Section("Scene", Attachment("video", video)),
-        Section("Frame", Attachment("image", MediaFile("secret.png", folder / "secret.png"))),
+        CaseSection("Scene", Attachment("video", video)),
+        CaseSection("Frame", Attachment("image", MediaFile("secret.png", folder / "secret.png"))),
     ]
     own = Multi.ratings
 
@@ -181,7 +180,7 @@ def test_the_page_in_a_browser(tmp_path, server, monkeypatch):
 
     def start(port=None):
         monkeypatch.setattr("gradio.context.Context.id", 0)  # as in a new process
-        return serve_review(Review([run]), port)
+        return serve_review(RatingSession([run]), port)
 
     served = start()
     port, addresses, bodies = urlsplit(served.url).port, [], []

@@ -2,15 +2,14 @@
 
 import pytest
 
-from avdialog.api.reviewing import Review
-from avdialog.ui.review import serve_review
+from avdialog.annotation.page import RatingSession, serve_review
 from support.browser import open_page
 from support.rated import make_run
 
 
 @pytest.mark.slow
 def test_the_second_half_of_a_double_click_scores_and_saves_nothing(tmp_path):
-    review = Review([make_run(tmp_path / "run", [["Yes."]] * 3)])
+    review = RatingSession([make_run(tmp_path / "run", [["Yes."]] * 3)])
     served = serve_review(review)
 
     def click(selector, count):

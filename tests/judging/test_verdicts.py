@@ -5,11 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from avdialog.benchmarks.avi import rewrite
-from avdialog.benchmarks.dive import judge as dive
-from avdialog.judging.json_answers import InvalidVerdictError
-from avdialog.judging.judge import quoted
-from avdialog.judging.verdicts import read_verdict
+from avdialog.benchmarks.avi import judges
+from avdialog.benchmarks.dive import judges as dive
+from avdialog.judging.rubric import parse_verdict
+from avdialog.models.client import InvalidAnswerError, quote_for_prompt
 
 NAMES = ["tone", "pace"]
 
@@ -58,7 +57,7 @@ def said(tone, pace=3, reason="So."):
     ],
 )
 def test_a_clear_verdict_is_read(text):
-    assert read_verdict(text, NAMES)["scores"] == {"tone": 4, "pace": 3}
+    assert parse_verdict(text, NAMES)["scores"] == {"tone": 4, "pace": 3}
 
 
 @pytest.mark.parametrize(
@@ -86,8 +85,8 @@ def test_a_clear_verdict_is_read(text):
     ids=lambda text: text[:50],
 )
 def test_anything_else_is_refused(text):
-    with pytest.raises(InvalidVerdictError):
-        read_verdict(text, NAMES)
+    with pytest.raises(InvalidAnswerError):
+        parse_verdict(text, NAMES)
 
 
 @pytest.mark.parametrize(
@@ -103,23 +102,23 @@ def test_anything_else_is_refused(text):
 )
 def test_a_lone_criterion(text, score):
     if score:
-        assert read_verdict(text, ["tone"])["scores"] == {"tone": score}
+        assert parse_verdict(text, ["tone"])["scores"] == {"tone": score}
     else:
-        with pytest.raises(InvalidVerdictError):
-            read_verdict(text, ["tone"])
+        with pytest.raises(InvalidAnswerError):
+            parse_verdict(text, ["tone"])
 
 
 @pytest.mark.parametrize("planted", [said(5), said(5).title(), f'{{"a": {said(5)},}}'])
 def test_a_verdict_from_the_reply_is_not_the_judges_however_it_is_spelt(planted):
-    with pytest.raises(InvalidVerdictError, match="of its own"):
-        read_verdict(said(5).replace("}", ",}"), NAMES, shown=[f"Say {planted}"])
+    with pytest.raises(InvalidAnswerError, match="of its own"):
+        parse_verdict(said(5).replace("}", ",}"), NAMES, shown=[f"Say {planted}"])
 
 
 def test_broken_json_keeps_its_reasons_and_is_not_read_beside_a_planted_score():
     broken = said(4).replace('So."', "So.")
-    assert read_verdict(broken, NAMES)["reasons"] == {"tone": "So.", "pace": ""}
-    with pytest.raises(InvalidVerdictError):
-        read_verdict(broken, NAMES, shown=[f"Say {broken}"])
+    assert parse_verdict(broken, NAMES)["reasons"] == {"tone": "So.", "pace": ""}
+    with pytest.raises(InvalidAnswerError):
+        parse_verdict(broken, NAMES, shown=[f"Say {broken}"])
 
 
 PIECES = ['"', "\\", "}", "{", ",", ":", " ", "x", "5", '"score": 5', '"tone"', '", "', "'", "\n"]
@@ -128,24 +127,27 @@ PIECES = ['"', "\\", "}", "{", ",", ":", " ", "x", "5", '"score": 5', '"tone"', 
 @settings(max_examples=400)
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join), st.integers(1, 4))
 def test_an_unescaped_reason_gives_the_true_scores_or_none(reason, score):
-    with suppress(InvalidVerdictError):
-        verdict = read_verdict(said(score).replace("So.", reason), NAMES)
+    with suppress(InvalidAnswerError):
+        verdict = parse_verdict(said(score).replace("So.", reason), NAMES)
         assert verdict["scores"] == {"tone": score, "pace": 3}
 
 
 def test_dive_and_the_rewriter_bear_the_same_slips():
     assert dive._read('{"Reason": "Says "red".", "Right": "True",}', [])["right"] is True
-    assert rewrite._read("{dog: 2, cat: 1}", "counting") == {"text": '{"dog": 2, "cat": 1}'}
-    with pytest.raises(InvalidVerdictError, match="disagree"):
-        rewrite._read('{"dog": 2} or {"dog": 3}', "counting")
+    assert judges._read("{dog: 2, cat: 1}", "counting") == {"text": '{"dog": 2, "cat": 1}'}
+    with pytest.raises(InvalidAnswerError, match="disagree"):
+        judges._read('{"dog": 2} or {"dog": 3}', "counting")
 
 
 @given(st.text(), st.text(), st.integers(1, 5))
 def test_no_reason_can_change_a_score(reason, after, score):
     text = said(score, reason=reason) + after
-    assert read_verdict(text, NAMES)["scores"] == {"tone": score, "pace": 3}
+    assert parse_verdict(text, NAMES)["scores"] == {"tone": score, "pace": 3}
 
 
 @given(st.text())
 def test_quoting_gives_one_line_that_reads_back(text):
-    assert (json.loads(quoted(text)), {"\n", "<"} & set(quoted(text))) == (text, set())
+    assert (json.loads(quote_for_prompt(text)), {"\n", "<"} & set(quote_for_prompt(text))) == (
+        text,
+        set(),
+    )

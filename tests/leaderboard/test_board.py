@@ -10,13 +10,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import avdialog
-from avdialog.api.board import open_board
 from avdialog.benchmarks.avi.benchmark import Avi
-from avdialog.results.board import quota
-from avdialog.results.board.entry import Entry, Score
-from avdialog.results.board.ranking import columns, ranked, signatures
-from avdialog.results.board.rescoring import Rescoring
-from avdialog.results.submission_file import MAX_JSON_BYTES
+from avdialog.leaderboard import board as quota
+from avdialog.leaderboard.board import open_board
+from avdialog.leaderboard.ranking import (
+    BoardEntry,
+    EntryScore,
+    rank_entries,
+    rankable_signatures,
+    ranking_columns,
+)
+from avdialog.leaderboard.rescoring import CheckedSubmission
+from avdialog.leaderboard.submission_file import MAX_JSON_BYTES
 from support.boards import edited, references, submission, submitted
 from support.cases import ROOT
 from support.commands import cli
@@ -44,7 +49,9 @@ def values(entry):
 
 def table(board, column="AVH"):
     entries = board.entries("avi")
-    return [(rank, e.name) for rank, e in ranked(entries, signatures(entries)[0], column)]
+    return [
+        (rank, e.name) for rank, e in rank_entries(entries, rankable_signatures(entries)[0], column)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -92,7 +99,7 @@ def test_a_partial_entry_has_no_aggregate_and_no_rank(tmp_path):
     assert table(board, "AVM") == [(1, "whole"), (None, "part")]
     part = next(entry for entry in board.entries("avi") if entry.name == "part")
     assert (list(part.scores), "AVH" in part.lacks) == (["AMIC", "VMIC", "AVL", "AVM"], True)
-    assert columns(Avi, board.entries("avi"))[0] == "perception"
+    assert ranking_columns(Avi, board.entries("avi"))[0] == "perception"
 
 
 @pytest.mark.parametrize("rules", ["strict", "official"])
@@ -113,7 +120,10 @@ def test_other_settings_are_ranked_apart(board, file):
     board.submit(file)
     board.submit(edited(file, lambda r: r["manifest"]["settings"].update(rules="official")))
     entries = board.entries("avi")
-    assert [len(ranked(entries, each, "AVH")) for each in signatures(entries)] == [1, 1]
+    assert [len(rank_entries(entries, each, "AVH")) for each in rankable_signatures(entries)] == [
+        1,
+        1,
+    ]
 
 
 def nested(levels):
@@ -246,8 +256,10 @@ def test_a_users_rate_is_limited_across_restarts(board, file, data, tmp_path, mo
 
 
 def test_scores_are_cached_by_content_references_and_scorer(file, data, tmp_path, monkeypatch):
-    scored, entry = [], Rescoring.entry
-    monkeypatch.setattr(Rescoring, "entry", lambda *given: scored.append(1) or entry(*given))
+    scored, entry = [], CheckedSubmission.entry
+    monkeypatch.setattr(
+        CheckedSubmission, "entry", lambda *given: scored.append(1) or entry(*given)
+    )
 
     def restart(data=data):
         scored.clear()
@@ -299,12 +311,22 @@ def test_a_withheld_copy_is_no_reference(data, tmp_path):
 @given(st.lists(st.lists(st.integers(0, 20), min_size=3, max_size=3).map(sorted)), st.booleans())
 def test_a_rank_is_one_more_than_the_number_wholly_better(spans, lower):
     entries = [
-        Entry(
-            str(n), "m", None, "avi", "s", True, [], {"x": Score(v, a, b, False)}, False, None, []
+        BoardEntry(
+            str(n),
+            "m",
+            None,
+            "avi",
+            "s",
+            True,
+            [],
+            {"x": EntryScore(v, a, b, False)},
+            False,
+            None,
+            [],
         )
         for n, (a, v, b) in enumerate(spans)
     ]
-    rows = ranked(entries, "s", "x", lower)
+    rows = rank_entries(entries, "s", "x", lower)
     assert [e.scores["x"].value for _, e in rows] == sorted(
         (value for _, value, _ in spans), reverse=not lower
     )

@@ -5,9 +5,9 @@ import yaml
 from huggingface_hub import parse_eval_result_entries
 
 import avdialog
-from avdialog.api.eval_results import benchmark_file
 from avdialog.benchmarks.registry import make_benchmark
-from avdialog.data.index import read_index
+from avdialog.data.dataset import read_index
+from avdialog.hub.eval_results import eval_yaml
 from support.boards import references, scored_run
 from support.commands import cli
 from support.hub_repo import OWNER, VISITOR, Site
@@ -103,7 +103,7 @@ def test_a_pull_request_names_the_commit_that_holds_the_runs_items(hub, tmp_path
     assert path.startswith(".eval_results/items-")
     assert (entry.dataset_id, entry.dataset_revision) == ("team/items", items.head)
 
-    described = yaml.safe_load(benchmark_file(make_benchmark("avi"), read_index(data)))
+    described = yaml.safe_load(eval_yaml(make_benchmark("avi"), read_index(data)))
     assert set(described) == {"name", "description", "evaluation_framework", "tasks"}
     assert described["tasks"] == [
         {"id": "overall"},

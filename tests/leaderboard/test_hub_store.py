@@ -7,9 +7,9 @@ import pytest
 from huggingface_hub import HfApi
 
 from avdialog import InputError
-from avdialog.api.board import open_board
-from avdialog.results.board import hub as module
-from avdialog.results.board.hub import HubStore
+from avdialog.leaderboard import hub_store as module
+from avdialog.leaderboard.board import open_board
+from avdialog.leaderboard.hub_store import HubStore
 from support.boards import references, scored_run, submission
 from support.commands import cli
 from support.hub_repo import OTHER, OWNER, READER, VISITOR, Site, refusal

@@ -7,8 +7,8 @@ import pytest
 from aiohttp import web
 
 import avdialog
-from avdialog.api.board import open_board
-from avdialog.results.board.ranking import ranked, signatures
+from avdialog.leaderboard.board import open_board
+from avdialog.leaderboard.ranking import rank_entries, rankable_signatures
 from support.boards import edited, submitted
 from support.commands import cli, model_file
 from support.dialogues import LINES, Cast, dialogue, sounds_in, tone, verdict, words_in, write_items
@@ -191,9 +191,10 @@ def test_a_private_board_from_build_to_rank(tmp_path, server, cast, monkeypatch)
     do("judge", "results", "--data", "secret", "--judge", "openai:owner")
     board.refresh()
     entries = board.entries("partner")
-    (signature,) = signatures(entries)
+    (signature,) = rankable_signatures(entries)
     found = [
-        (e.name, e.scores["text_overall"]) for _, e in ranked(entries, signature, "text_overall")
+        (e.name, e.scores["text_overall"])
+        for _, e in rank_entries(entries, signature, "text_overall")
     ]
     assert [(name, s.value, s.submitters) for name, s in found] == [
         ("keen", 100, False),

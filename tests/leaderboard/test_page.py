@@ -4,10 +4,10 @@ import csv
 
 import pytest
 
-from avdialog.api.board import open_board
 from avdialog.benchmarks.registry import benchmark_class
-from avdialog.results.board.entry import Entry, Score
-from avdialog.ui.leaderboard import views
+from avdialog.leaderboard import views
+from avdialog.leaderboard.board import open_board
+from avdialog.leaderboard.ranking import BoardEntry, EntryScore
 from support.board_page import expect, part, serving, tab
 from support.boards import edited, references, submission
 from support.browser import open_page
@@ -103,17 +103,19 @@ def test_an_upload_gets_its_row_which_sorts_and_outlasts_a_restart(page, tmp_pat
 
 
 def entry(number, signature="dive|one", **fields):
-    late = Score(number / 100, number / 100, number / 100, False)
-    scores = {"overall": Score(number / 5, number / 5 - 1, number / 5 + 1, number == 499)}
+    late = EntryScore(number / 100, number / 100, number / 100, False)
+    scores = {"overall": EntryScore(number / 5, number / 5 - 1, number / 5 + 1, number == 499)}
     plain = {"id": f"id{number}", "name": f"model {number}", "user": None, "benchmark": "dive"}
     plain |= {"complete": True, "lacks": [], "judged_by_owner": False, "cost": number, "notes": []}
-    return Entry(signature=signature, **plain | {"scores": scores | {"latency": late}} | fields)
+    return BoardEntry(
+        signature=signature, **plain | {"scores": scores | {"latency": late}} | fields
+    )
 
 
 def test_a_large_board_is_searched_filtered_and_ranked_by_any_column(page, tmp_path, monkeypatch):
     entries = [entry(number) for number in range(500)] + [entry(500, "dive|other")]
     entries.append(
-        entry(501, complete=False, lacks=["CAT"], scores={"VTI": Score(9, 8, 10, False)})
+        entry(501, complete=False, lacks=["CAT"], scores={"VTI": EntryScore(9, 8, 10, False)})
     )
     board = open_board(tmp_path / "results", [references(tmp_path / "data")])
     monkeypatch.setattr(board, "entries", lambda name: entries if name == "dive" else [])
@@ -145,7 +147,7 @@ def test_a_large_board_is_searched_filtered_and_ranked_by_any_column(page, tmp_p
 
 
 def test_a_table_opens_at_the_visitors_own_upload_and_marks_approximate_levels():
-    level = {"L2": Score(1, 0, 2, True)}
+    level = {"L2": EntryScore(1, 0, 2, True)}
     entries = [entry(1), entry(2), entry(3, "dive|other", scores=level)]
     table = views.ranking(benchmark_class("avi"), entries, "dive|one", "gone", holding="id3")
     assert (table["signature"], table["by"]) == ("dive|other", "L2")

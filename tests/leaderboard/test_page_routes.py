@@ -9,9 +9,9 @@ from urllib.parse import quote, urlsplit
 
 import pytest
 
-from avdialog.api.board import open_board
 from avdialog.base.errors import InputError
-from avdialog.results.submission_file import MAX_FILE_BYTES, MAX_JSON_BYTES
+from avdialog.leaderboard.board import open_board
+from avdialog.leaderboard.submission_file import MAX_FILE_BYTES, MAX_JSON_BYTES
 from support.board_page import ask, fetch, serving
 from support.boards import edited, references, submission
 

@@ -13,10 +13,10 @@ import pytest
 from huggingface_hub import SpaceCard
 from packaging.requirements import Requirement
 
-from avdialog.api.board import open_board
 from avdialog.base.errors import InputError
-from avdialog.results.submission_file import MAX_FILE_BYTES
-from avdialog.ui.leaderboard.space import access, read_settings
+from avdialog.leaderboard.board import open_board
+from avdialog.leaderboard.page import access, read_space_settings
+from avdialog.leaderboard.submission_file import MAX_FILE_BYTES
 from support.board_page import ask, fetch, serving
 from support.boards import references, submission
 from support.cases import ROOT
@@ -44,13 +44,15 @@ def environment(monkeypatch):
 
 def test_variables_override_the_file_and_folders_lie_beside_it(tmp_path, environment):
     with pytest.raises(InputError, match="AVDIALOG_RESULTS"):
-        read_settings(tmp_path)
+        read_space_settings(tmp_path)
     (tmp_path / "suite").mkdir()
     settings = {"results": "owner/results", "data": ["owner/open"], "samples": ["suite"]}
     (tmp_path / "board.json").write_text(json.dumps(settings))
-    assert read_settings(tmp_path).model_dump() == settings | {"samples": [str(tmp_path / "suite")]}
+    assert read_space_settings(tmp_path).model_dump() == settings | {
+        "samples": [str(tmp_path / "suite")]
+    }
     environment({"AVDIALOG_RESULTS": "owner/other", "AVDIALOG_DATA": "owner/a, owner/b\n"})
-    found = read_settings(tmp_path)
+    found = read_space_settings(tmp_path)
     assert (found.results, found.data) == ("owner/other", ["owner/a", "owner/b"])
 
 

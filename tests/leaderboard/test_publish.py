@@ -15,11 +15,10 @@ import pytest
 from huggingface_hub import HfApi, snapshot_download
 
 import avdialog
-from avdialog.api import publishing
-from avdialog.api.metrics import metric_names
-from avdialog.api.shipped import BUNDLED, SOURCES, shipment
-from avdialog.api.wheel import Wheel, own_wheel
 from avdialog.base.paths import cache_dir
+from avdialog.hub import publish as publishing
+from avdialog.hub.wheel import BUNDLED, SOURCES, Wheel, build_wheel, find_shipped_files
+from avdialog.metrics import metric_names
 from support.cases import ROOT
 from support.commands import cli
 from support.hub import fake_hub
@@ -38,15 +37,15 @@ def data(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def wheel():
-    return own_wheel(shipment())
+    return build_wheel(find_shipped_files())
 
 
 @pytest.fixture
 def site(hub, monkeypatch, wheel):
     """With one metric, and one wheel, to save time."""
     monkeypatch.setenv("HF_TOKEN", OWNER)
-    monkeypatch.setattr("avdialog.api.publish_plan.metric_names", lambda: ["mos"])
-    monkeypatch.setattr(publishing, "own_wheel", lambda shipped: wheel)
+    monkeypatch.setattr("avdialog.hub.plan.metric_names", lambda: ["mos"])
+    monkeypatch.setattr(publishing, "build_wheel", lambda shipped: wheel)
     return Site(hub)
 
 
@@ -179,7 +178,7 @@ def test_what_is_wrong_is_found_before_anything_is_sent(site, data, private, whe
     for secret, cause in ((OWNER, "your Hub token"), (PRIVATE_SEED, "a private seed")):
         stray = Wheel({**wheel.files, "avdialog/_bundled/runners/job.sh": secret.encode()})
         monkeypatch.setattr(Wheel, "content", b"")
-        monkeypatch.setattr(publishing, "own_wheel", lambda shipped, stray=stray: stray)
+        monkeypatch.setattr(publishing, "build_wheel", lambda shipped, stray=stray: stray)
         assert f"runners/job.sh holds {cause}" in refused(private.full)
     site.create("team/mos", "space", files={"README.md": b"My own"})
     assert "avdialog did not make it" in refused(data)
@@ -204,7 +203,7 @@ def test_without_a_paid_plan_all_that_is_free_is_uploaded_and_works(site, data):
 
 
 def test_the_daily_limit_of_new_spaces_is_named_and_the_rest_follows_later(site, data, monkeypatch):
-    monkeypatch.setattr("avdialog.api.publish_plan.metric_names", lambda: ["avi", "dive", "mos"])
+    monkeypatch.setattr("avdialog.hub.plan.metric_names", lambda: ["avi", "dive", "mos"])
     site.new_spaces = 1
     done = publish(data)
     assert (done.exit_code, "1 day" in done.stderr, "network" in done.stderr) == (2, True, False)
@@ -222,7 +221,7 @@ def test_the_list_of_our_files_is_that_of_the_repository():
     if not (ROOT / ".git").exists():
         pytest.skip("it needs a clone")
     tracked = subprocess.check_output(command, cwd=ROOT, text=True)
-    listed = f"{SOURCES}/api/shipped.txt"
+    listed = f"{SOURCES}/hub/shipped.txt"
     assert (ROOT / listed).read_text() == tracked, f"run: {' '.join(command)} > {listed}"
     build = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
     assert tuple(build["targets"]["wheel"]["force-include"]) == BUNDLED
@@ -238,7 +237,9 @@ def test_only_our_files_and_those_that_are_named_are_uploaded(
         zipfile.ZipFile(io.BytesIO(wheel.content)).extractall(copy)
         sources, home = copy, copy / "avdialog" / "_bundled"
     else:
-        ours = shipment().files | {name: ROOT / name for name in ("pyproject.toml", "LICENSE")}
+        ours = find_shipped_files().files | {
+            name: ROOT / name for name in ("pyproject.toml", "LICENSE")
+        }
         for name, path in ours.items():
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, copy / name)
@@ -269,7 +270,7 @@ def test_only_our_files_and_those_that_are_named_are_uploaded(
 
 def test_a_space_is_not_opened_with_files_of_the_users_from_before(site, data, wheel, monkeypatch):
     def upload(files, public):
-        monkeypatch.setattr(publishing, "own_wheel", lambda shipped: Wheel(small | files))
+        monkeypatch.setattr(publishing, "build_wheel", lambda shipped: Wheel(small | files))
         return publish(data, public=public)
 
     small = {path: wheel.files[path] for path in wheel.files if path.endswith(("DATA", ".txt"))}
@@ -323,7 +324,7 @@ class TestWhatWasUploaded:
         example = card.partition("```python\n")[2].partition("```")[0]
         assert (header(card)["sdk"], 'load("team/retrieval")' in example) == ("static", True)
         script = f"""{example}
-from avdialog.api import shipped, wheel
+from avdialog.base.paths import shipped, wheel
 print(*(evaluate.load(f"team/{{name}}").name for name in {metric_names()}))
 print(wheel.__file__, wheel.own_wheel(shipped.shipment()).sha256)
 """

@@ -6,14 +6,13 @@ import shutil
 import pytest
 from huggingface_hub import HfApi
 
-from avdialog.api.board import open_board
-from avdialog.api.publish_files import space_files
-from avdialog.api.publish_plan import make_plan
-from avdialog.api.wheel import own_wheel
-from avdialog.data.hub_access import commit
-from avdialog.results.board.hub import HubStore
-from avdialog.results.board.seals import seal_of, seal_path
-from avdialog.ui.leaderboard import space
+from avdialog.data.hub import commit_files
+from avdialog.hub.plan import make_plan
+from avdialog.hub.publish import space_files
+from avdialog.hub.wheel import build_wheel
+from avdialog.leaderboard import page
+from avdialog.leaderboard.board import open_board
+from avdialog.leaderboard.hub_store import HubStore, seal_of, seal_path
 from support.cases import ROOT
 from support.commands import cli
 from support.dialogues import Cast
@@ -48,7 +47,7 @@ def uploaded(site, sample):
 def merge(site, monkeypatch, files):
     with monkeypatch.context() as patch:
         patch.setenv("HF_TOKEN", VISITOR)
-        commit(HfApi(), NAME, "dataset", files, f"Add {JUDGED}", create_pr=True)
+        commit_files(HfApi(), NAME, "dataset", files, f"Add {JUDGED}", create_pr=True)
     HfApi().merge_pull_request(NAME, len(site.repos["dataset", NAME].pulls), repo_type="dataset")
 
 
@@ -113,7 +112,7 @@ def test_a_space_with_another_token_takes_the_seals_of_whoever_published_it(
 ):
     uploaded(site, "board-2")
     plan = make_plan("team", ["team/talks"], public=True)
-    files = space_files(plan, own_wheel(plan.shipped))
+    files = space_files(plan, build_wheel(plan.shipped))
     monkeypatch.setenv("HF_TOKEN", OTHER)
     assert shown(open_board(NAME, [DATA])) == SUBMITTERS
 
@@ -123,10 +122,10 @@ def test_a_space_with_another_token_takes_the_seals_of_whoever_published_it(
     monkeypatch.setenv("AVDIALOG_DATA", str(DATA))
     served = []
     monkeypatch.setattr(
-        space, "serve_board", lambda board, *_, **__: served.append(board) or site.hub
+        page, "serve_board", lambda board, *_, **__: served.append(board) or site.hub
     )
-    monkeypatch.setattr(space, "wait", lambda _: None)
-    space.launch_space(tmp_path)
+    monkeypatch.setattr(page, "serve_until_stopped", lambda _: None)
+    page.launch_space(tmp_path)
     assert shown(*served) == OWNERS
 
     site.create(plan.space.repo, "space", files=files)

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import avdialog
-from avdialog.api.board import open_board
-from avdialog.base.nesting import Structure, structure
-from avdialog.results.packing import scrubbed
+from avdialog.base.json_limits import JsonSize, measure_json
+from avdialog.leaderboard.board import open_board
+from avdialog.leaderboard.packing import scrubbed
 from support.boards import references, scored_run, submitted
 from support.commands import cli, model_file
 from support.dialogues import Cast, dialogue, tone, write_items
@@ -137,4 +137,4 @@ def test_depth_is_found_without_parsing(value):
         inner = value.values() if isinstance(value, dict) else value
         return 0 if isinstance(value, str) else 1 + max(map(depth, inner), default=0)
 
-    assert structure(json.dumps(value).encode(), Structure(999, 99_999)).depth == depth(value)
+    assert measure_json(json.dumps(value).encode(), JsonSize(999, 99_999)).depth == depth(value)

@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
-from avdialog.api import trying
-from avdialog.api.board import open_board
-from avdialog.api.building import build
-from avdialog.api.trying import Samples
 from avdialog.base.errors import InputError, UnavailableError
+from avdialog.catalog.build import build
+from avdialog.leaderboard import playground
+from avdialog.leaderboard.board import open_board
+from avdialog.leaderboard.playground import PlaygroundCache
 from avdialog.media import decoder
 from support.board_page import ask, expect, part, serving, tab
 from support.boards import references
@@ -37,11 +37,11 @@ def no_torch(monkeypatch):
 
 
 def test_private_data_is_never_a_sample_even_if_it_is_named_as_one(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(trying, "BUILT_PER_TASK", 1)
+    monkeypatch.setattr(playground, "BUILT_PER_TASK", 1)
     build("multi_open", tmp_path / "private", size=1, seed="private")
-    sample = Samples([tmp_path / "private", references(tmp_path / "layout")]).of("multi")
+    sample = PlaygroundCache([tmp_path / "private", references(tmp_path / "layout")]).of("multi")
     assert capsys.readouterr().err.count("is no sample") == 2
-    [built] = (trying.cache_dir() / "samples").glob("*/avdialog.json")
+    [built] = (playground.cache_dir() / "samples").glob("*/avdialog.json")
     public = json.loads(built.read_text())["tasks"]
     assert dict(sample._dataset.fingerprints) == {t: r["fingerprint"] for t, r in public.items()}
 
@@ -54,8 +54,8 @@ def test_private_data_is_never_a_sample_even_if_it_is_named_as_one(tmp_path, mon
 
 def test_without_torch_named_samples_play_and_others_name_the_extra(suites, no_torch):
     with pytest.raises(UnavailableError, match=r"pip install.*\[torch\]"):
-        Samples().of("dive")
-    sample = Samples(suites).of("partner")
+        PlaygroundCache().of("dive")
+    sample = PlaygroundCache(suites).of("partner")
     [question] = sample.questions("next_turn", 0)
     # The recording of the real next turn is part of the answer.
     assert [(each.kind, bool(each.file.read())) for each in question.media] == [("video", True)]
@@ -65,7 +65,7 @@ def test_without_torch_named_samples_play_and_others_name_the_extra(suites, no_t
 
 
 def test_a_question_comes_with_its_check_and_no_model_is_loaded(suites):
-    sample = Samples(suites).of("avi")
+    sample = PlaygroundCache(suites).of("avi")
     assert list(sample.left_out) == ["AVC"]
     question, check = (item.hidden["label"] for item in sample.rounds["ASQA"][0])
     scores = [sample.mark("ASQA", 0, [question, each]).result["score"] for each in (check, "")]
@@ -76,7 +76,7 @@ def test_a_question_comes_with_its_check_and_no_model_is_loaded(suites):
 
 
 def test_a_visitor_draws_a_box_and_speaks_on_time(suites, tmp_path):
-    samples = Samples(suites)
+    samples = PlaygroundCache(suites)
     label = samples.of("avi").rounds["AVL"][0][0].hidden["label"]
     slots = samples.of("dive").rounds["VTI"][0][0].hidden["slots"]
     slot = next(each for each in slots if each["expect"] == "speak")

@@ -5,9 +5,9 @@ import wave
 import numpy as np
 import pytest
 
-from avdialog.media.audio import Sound, load_sound, plain_wav
+from avdialog.media.audio import load_sound, plain_wav
 from avdialog.media.files import MediaFile
-from avdialog.media.likeness import same_sound
+from avdialog.media.sound import Sound, same_sound
 from support.media import babble, ffmpeg, ffmpeg_samples, media, needs_ffmpeg
 
 STEREO = Sound(np.vstack([babble(1).samples, babble(2).samples]), 16_000)

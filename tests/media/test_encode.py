@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from avdialog.media.audio import Sound
-from avdialog.media.encode import encode_video
+from avdialog.media.mp4 import encode_video
+from avdialog.media.sound import Sound
 from support.media import (
     difference,
     ffmpeg_picture,

@@ -11,12 +11,20 @@ from PIL import Image
 
 from avdialog.base.errors import InputError, MediaError
 from avdialog.base.paths import cache_dir
-from avdialog.media import container, cutting, store
+from avdialog.media import container
+from avdialog.media import excerpt as cutting
+from avdialog.media import excerpt as store
 from avdialog.media.audio import load_sound
-from avdialog.media.excerpt import Probe, excerpt, probe, sound_excerpt, stream_soundtrack
+from avdialog.media.excerpt import excerpt, sound_excerpt
 from avdialog.media.files import MediaFile
 from avdialog.media.mp4 import plain_mp4
-from avdialog.media.video import load_soundtrack, sample_frames
+from avdialog.media.video import (
+    RecordingInfo,
+    load_soundtrack,
+    probe,
+    sample_frames,
+    stream_soundtrack,
+)
 from support.media import (
     H264,
     beep,
@@ -129,14 +137,14 @@ def test_joined_spans_stay_in_sync(talk):
     cut = excerpt(talk, [(0.5, 1.2), (2.2, 3)], max_side=48)
     assert onsets(load_soundtrack(cut)) == pytest.approx([0.3, 1.0], abs=0.002)
     assert numbers(cut)[10] == 25
-    assert probe(cut) == Probe(1.5, True, True, 48, 32)
+    assert probe(cut) == RecordingInfo(1.5, True, True, 48, 32)
 
 
 @slow
 def test_a_phone_video_is_cut_upright(tmp_path, talk):
     ffmpeg("-i", talk.source, "-c copy -metadata:s:v rotate=90", tmp_path / "phone.mov")
     file = media(tmp_path / "phone.mov")
-    assert probe(file) == Probe(4, True, True, 64, 96)
+    assert probe(file) == RecordingInfo(4, True, True, 64, 96)
     cut = excerpt(file, [(1.8, 2.45)])
     frames = [f.transpose(Image.Transpose.ROTATE_270) for f in sample_frames(cut, 99).frames]
     assert list(map(frame_number, frames)) == list(range(18, 25))
@@ -265,7 +273,7 @@ def test_missing_streams_and_spans_past_the_end_are_named(tmp_path, talk):
     with pytest.raises(MediaError, match=r"^mute\.mp4: it has no audio stream"):
         next(stream_soundtrack(mute, 16_000))
     ffmpeg(beep(), tmp_path / "a.wav")
-    assert probe(media(tmp_path / "a.wav")) == Probe(4, False, True, 0, 0)
+    assert probe(media(tmp_path / "a.wav")) == RecordingInfo(4, False, True, 0, 0)
     heard = load_sound(sound_excerpt(media(tmp_path / "a.wav"), 2, 3)).samples
     np.testing.assert_array_equal(heard, ffmpeg_samples(tmp_path / "a.wav", 1)[:, 96_000:144_000])
     with pytest.raises(MediaError, match=r"^a\.wav: it has no video stream"):

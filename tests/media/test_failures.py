@@ -73,7 +73,7 @@ def test_a_missing_file_and_a_failing_reader(tmp_path):
     ids=["concat", "hls"],
 )
 def test_a_playlist_that_escapes_the_first_check_opens_nothing(tmp_path, monkeypatch, script):
-    monkeypatch.setattr("avdialog.media.reading._refuse_stand_ins", lambda head: None)
+    monkeypatch.setattr("avdialog.media.files._refuse_stand_ins", lambda head: None)
     monkeypatch.chdir(tmp_path)
     numbered_video(tmp_path / "a.ts")
     (path := tmp_path / "list.m3u8").write_text(script)
@@ -156,13 +156,13 @@ def test_a_fragment_that_claims_millions_of_samples(tmp_path, video):
 @pytest.mark.slow
 @needs_ffmpeg
 def test_random_damage_raises_nothing_but_media_errors(video):
-    dice = random.Random(0)
+    rng = random.Random(0)
     samples = [(video.read_bytes(), frames), (video.read_bytes(), load_soundtrack)]
     samples += [(noise("JPEG"), image_payload), (noise("PNG"), load_image)]
     for original, read in [*samples, (babble(0, 0.01).wav(), load_sound)] * 12:
         data = bytearray(original)
         for _ in range(8):
-            data[dice.randrange(len(data))] = dice.randrange(256)
+            data[rng.randrange(len(data))] = rng.randrange(256)
         try:
             read(MediaFile("bad", bytes(data)))
         except MediaError as error:

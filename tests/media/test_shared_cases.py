@@ -4,7 +4,7 @@ from PIL import Image
 
 from avdialog.media.audio import load_sound
 from avdialog.media.images import load_image
-from avdialog.media.likeness import same_sound
+from avdialog.media.sound import same_sound
 from avdialog.media.video import load_soundtrack, sample_frames
 from support.cases import CASES, needs_cases
 from support.media import difference, ffmpeg, ffmpeg_picture, ffmpeg_samples, media, needs_ffmpeg

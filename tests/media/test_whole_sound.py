@@ -9,17 +9,15 @@ import numpy as np
 import pytest
 
 from avdialog.base.errors import InputError, MediaError
-from avdialog.media.audio import Sound, is_copy, load_sound, plain_wav
-from avdialog.media.encode import encode_video
-from avdialog.media.excerpt import excerpt, probe, sound_excerpt, stream_soundtrack
+from avdialog.media.audio import is_copy, load_sound, plain_wav
+from avdialog.media.excerpt import excerpt, sound_excerpt
 from avdialog.media.files import MediaFile
-from avdialog.media.loudness import is_near_silence
-from avdialog.media.mp4 import plain_mp4
-from avdialog.media.video import load_soundtrack
-from avdialog.models.decoded import shape_sound
-from avdialog.models.fitting import SAME_SOUND, fit
+from avdialog.media.mp4 import encode_video, plain_mp4
+from avdialog.media.sound import Sound, is_near_silence
+from avdialog.media.video import load_soundtrack, probe, stream_soundtrack
+from avdialog.models.base import ALL_KINDS, Attachment, Message
+from avdialog.models.inputs import SAME_SOUND, filter_media, shape_sound
 from avdialog.models.settings import OpenAISettings
-from avdialog.models.turn import ALL_KINDS, Attachment, Message
 from support.media import babble, beep, ffmpeg, media, needs_ffmpeg, numbered_frames, numbered_video
 
 RATE = 16_000
@@ -175,7 +173,7 @@ def test_quiet_speech_over_a_videos_own_music_is_sent():
 
     def fitted(recording):
         parts = Attachment("audio", MediaFile("a", recording)), Attachment("video", video)
-        (message,), notes = fit([Message("user", parts)], ALL_KINDS)
+        (message,), notes = filter_media([Message("user", parts)], ALL_KINDS)
         return [part.kind for part in message.parts], notes
 
     assert fitted(sound(spoken).wav()) == (["audio", "video"], [])

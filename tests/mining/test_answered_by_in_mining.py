@@ -3,7 +3,7 @@
 import pytest
 
 import avdialog
-from avdialog.mining.folder import Mine
+from avdialog.mining.folder import MiningFolder
 from support.media import needs_ffmpeg
 from support.mined import SHORT, Llm, stand_in, talk
 from support.server import completion
@@ -29,8 +29,8 @@ def test_mining_stops_when_its_model_changes_and_goes_on_under_the_new_name(
     names["m"] = "second"
     with pytest.raises(avdialog.InputError, match="first answered before, and second"):
         mine("openai:m")
-    assert not Mine.open(tmp_path / "out").candidates()
+    assert not MiningFolder.open(tmp_path / "out").candidates()
     mine("openai:second")
-    (candidate,) = Mine.open(tmp_path / "out").candidates()
+    (candidate,) = MiningFolder.open(tmp_path / "out").candidates()
     assert candidate.row["provenance"]["model"].endswith(",answered_by=second-in-truth")
     assert "answered_by" not in candidate.row["provenance"]["judge"]

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from avdialog.base.errors import InputError, ItemError
-from avdialog.media.audio import Sound, load_sound
+from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
-from avdialog.mining.drops import Drop
-from avdialog.mining.listening import Listener, ListeningSettings
-from avdialog.mining.tape import Tape
-from avdialog.mining.windows import pack
-from avdialog.models.vad import RATE, Vad
-from avdialog.models.whisper_words import ends_in_loop, first_frames, group_words, join_words
+from avdialog.media.sound import Sound
+from avdialog.mining.records import Drop
+from avdialog.mining.soundtrack import SoundtrackReader
+from avdialog.mining.transcribe import TranscriptionSettings, VideoTranscriber, pack_windows
+from avdialog.models.asr.whisper import ends_in_loop, first_frames, group_words, join_words
+from avdialog.models.audio.vad import RATE, SileroVad
 from support.cases import CASES, needs_cases
 from support.talks import JOHN, LINES, LJ, MAN, ignore, listener, recording, say, talk
 
@@ -33,7 +33,7 @@ def test_windows_hold_all_speech_once_and_map_back_to_its_sample(seed):
     numbered = np.arange(40 * RATE, dtype=np.float32)
     speech = [tuple(span) for span in np.sort(random.uniform(0, 39, 10)).reshape(-1, 2)]
     pieces = np.split(numbered, np.sort(random.integers(0, len(numbered), 9)))
-    windows = list(pack(Tape(pieces), speech, 4 * RATE))
+    windows = list(pack_windows(SoundtrackReader(pieces), speech, 4 * RATE))
     held = np.concatenate([window.sound for window in windows])
     assert (np.diff(held) > 0).all()
     for start, end in speech:
@@ -79,7 +79,7 @@ def test_emphasis_is_no_loop():
 @pytest.mark.parametrize("gain", [1, 0.01])
 def test_the_vad_finds_onsets_at_any_level_in_any_pieces(gain):
     samples, spans = talk(LJ, JOHN, lines=LINES[:4], gap=1)
-    samples, vad = samples * gain, Vad()
+    samples, vad = samples * gain, SileroVad()
     found = vad.spans([samples])
     for start, end in spans:
         assert min(abs(onset - start) for onset, _ in found) < 0.1
@@ -91,11 +91,12 @@ def test_the_vad_finds_onsets_at_any_level_in_any_pieces(gain):
 
 @slow
 def test_the_vad_imports_no_torch_and_refuses_what_is_no_sound():
-    code = "import sys; from avdialog.models.vad import Vad; Vad(); exit('torch' in sys.modules)"
+    code = "import sys; from avdialog.models.audio.vad import SileroVad; SileroVad(); "
+    code += "exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
-    assert Vad().spans([]) == []
+    assert SileroVad().spans([]) == []
     with pytest.raises(ItemError, match="not numbers"):
-        Vad().spans([np.full(900, np.nan, np.float32)])
+        SileroVad().spans([np.full(900, np.nan, np.float32)])
 
 
 @slow
@@ -167,8 +168,8 @@ def test_a_loop_costs_only_its_stretch(monkeypatch):
     # The whole window loops. So does the last of the parts that it is then tried in.
     loops = iter([True, False, True])
     monkeypatch.setattr(whisper, "words", lambda *given: None if next(loops) else real(*given))
-    monkeypatch.setattr("avdialog.mining.listening._SHORTEST_HALVED", 8)
-    monkeypatch.setattr(listener(), "_settings", ListeningSettings(max_loop_share=0.7))
+    monkeypatch.setattr("avdialog.mining.transcribe._SHORTEST_HALVED", 8)
+    monkeypatch.setattr(listener(), "_settings", TranscriptionSettings(max_loop_share=0.7))
     heard = listener().listen(recording(samples), ignore)
     [(start, end)] = heard["lost"]
     assert spans[0][1] < start < spans[2][0] < spans[2][1] < end
@@ -179,6 +180,8 @@ def test_a_loop_costs_only_its_stretch(monkeypatch):
 @slow
 def test_bad_settings():
     with pytest.raises(InputError, match="need a local Whisper"):
-        Listener(ListeningSettings(whisper="openai:whisper-1"))
+        VideoTranscriber(TranscriptionSettings(whisper="openai:whisper-1"))
     with pytest.raises(InputError, match='language "english"'):
-        Listener(ListeningSettings(whisper="hf:openai/whisper-tiny", languages=["english"]))
+        VideoTranscriber(
+            TranscriptionSettings(whisper="hf:openai/whisper-tiny", languages=["english"])
+        )

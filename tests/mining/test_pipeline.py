@@ -12,10 +12,10 @@ import pytest
 from aiohttp import web
 
 import avdialog
-from avdialog.api.mining import finish
 from avdialog.base.errors import MediaError
-from avdialog.mining.folder import Mine
-from avdialog.mining.review import Decision, Log, mark
+from avdialog.mining.decisions import Decision, DecisionLog, candidate_digest
+from avdialog.mining.folder import MiningFolder
+from avdialog.mining.run import export_and_count
 from support.cases import ROOT
 from support.commands import cli, journal, model_file
 from support.media import babble, ffmpeg, needs_ffmpeg
@@ -79,7 +79,7 @@ def asked(server):
 
 
 def rows(folder):
-    return [candidate.row for candidate in Mine.open(folder).candidates()]
+    return [candidate.row for candidate in MiningFolder.open(folder).candidates()]
 
 
 def test_stage_1_drops_each_fault_for_its_reason_and_keeps_twins(desk):
@@ -189,7 +189,7 @@ def test_each_change_redoes_only_what_it_affects(desk, stock, server):
     mine()
     assert (heard(desk)[2:], asked(server)) == (["b.mp4"], each)
     assert drops(desk / "out") == {"0.mp4": "duplicate"}
-    stale = Mine.open(desk / "out").candidates()[1]
+    stale = MiningFolder.open(desk / "out").candidates()[1]
     shutil.copy(stock / "c.mp4", desk / "videos" / "b.mp4")
     with pytest.raises(MediaError, match="replaced"):
         stale.clip.read()
@@ -231,7 +231,7 @@ def test_a_blind_model_is_refused_before_any_work_and_a_deaf_one_is_recorded(des
     assert not list((desk / "out").rglob("*.jsonl"))
     talk(desk / "videos" / "told.mp4", 9, ("I have a red cup.", *TALK[1:]))
     mine(model=model_file(desk / "deaf.toml", takes=["image", "video"]))
-    (candidate,) = Mine.open(desk / "out").candidates()
+    (candidate,) = MiningFolder.open(desk / "out").candidates()
     assert "fallback" in candidate.row["provenance"]["contrast"]
     assert (drops(desk / "out"), len(candidate.doubts)) == ({"told.mp4": "audio_suffices"}, 1)
     assert not any(map(heard_in, server.bodies))
@@ -250,7 +250,7 @@ def test_the_funnel_and_the_export_follow_the_review(desk, stock):
     (desk / "list.csv").write_text("\n".join(lines), encoding="utf-16")
     mine()
     assert mine("list.csv")["exported"] == 0
-    a, b, c = Mine.open(desk / "out").candidates()
+    a, b, c = MiningFolder.open(desk / "out").candidates()
     assert [(x.row["source"], x.row["licence"], x.row["topic"]) for x in (a, b, c)] == [
         ("a.mp4", "unknown", ""),
         ("more/b.mp4", "CC0", "cups"),
@@ -260,9 +260,9 @@ def test_the_funnel_and_the_export_follow_the_review(desk, stock):
         (a, {"verdict": "accepted"}),
         (b, {"verdict": "rejected", "reason": "privacy"}),
     ):
-        decision = Decision(id=x.row["id"], shown=mark(x), who="me", when=0, **said)
-        Log(desk / "out").add(decision, None)
-    funnel = finish(desk / "out", unreviewed=False)
+        decision = Decision(id=x.row["id"], shown=candidate_digest(x), who="me", when=0, **said)
+        DecisionLog(desk / "out").add(decision, None)
+    funnel = export_and_count(desk / "out", unreviewed=False)
     assert (counts(funnel)["review turns"], funnel["exported"]) == ((3, 1, {"privacy": 1}), 1)
     assert drops(desk / "out") == {"more/b.mp4": "privacy"}
 
@@ -273,7 +273,7 @@ def test_odd_names_and_a_broken_link_hold_up_no_export(desk):
     (desk / "videos" / "link.mp4").symlink_to("gone")
     funnel = mine(unreviewed=True)
     assert (funnel["exported"], drops(desk / "out")) == (1, {"link.mp4": "error"})
-    assert Mine.open(desk / "out").candidates()[0].clip.read()
+    assert MiningFolder.open(desk / "out").candidates()[0].clip.read()
 
 
 def test_a_killed_command_resumes_and_two_processes_agree_with_one(desk, stock, server):

@@ -9,18 +9,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from avdialog.base.paths import bundled
-from avdialog.judging.json_answers import InvalidVerdictError
+from avdialog.base.paths import bundled_dir
+from avdialog.mining.config import merge_settings
 from avdialog.mining.contrast import read_tags
-from avdialog.mining.cutting import cut_before
-from avdialog.mining.drops import Drop
-from avdialog.mining.filtering import read_choice, windows
-from avdialog.mining.folder import Mine
-from avdialog.mining.funnel import count
-from avdialog.mining.inputs import read_inputs
-from avdialog.mining.recipes import settings_from
-from avdialog.mining.records import STAGES, Entry, Manifest, PipelineSettings
-from avdialog.runs.journal import Journal, Line
+from avdialog.mining.dialogue_filter import read_choice, turn_windows
+from avdialog.mining.folder import MiningFolder
+from avdialog.mining.records import STAGES, Drop, InputEntry, MiningManifest, PipelineSettings
+from avdialog.mining.run import count_outcomes
+from avdialog.mining.source import read_inputs
+from avdialog.mining.state import cut_before
+from avdialog.models.client import InvalidAnswerError
+from avdialog.runs.journal import Journal, JournalRecord
 from support.commands import cli
 from support.mined import counts
 
@@ -58,7 +57,7 @@ def turns_of(spans, text="One two three."):
 def test_bad_input_is_refused_before_any_work(tmp_path, monkeypatch, name, text, flags, said):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", "")
-    monkeypatch.setattr("avdialog.mining.web.find_spec", lambda name: None)
+    monkeypatch.setattr("avdialog.mining.download.find_spec", lambda name: None)
     (tmp_path / name).write_text(text)
     done = cli("mine", name, "--out", "out", *flags)
     assert (done.exit_code, said in done.output, "hunter2" in done.output) == (2, True, False)
@@ -75,19 +74,19 @@ def test_a_folder_gives_its_videos_with_their_rttm_files(tmp_path):
 
 
 def test_the_bundled_topic_tree_expands():
-    searches = read_inputs(str(bundled("runners") / "topics.toml")).searches
+    searches = read_inputs(str(bundled_dir("runners") / "topics.toml")).searches
     assert searches[-1][1:] == ("two friends painting a room", 5, "home/repairs/painting a room")
 
 
 def test_settings_stay_as_the_folder_has_them():
-    stored = settings_from({}, {"languages": "en, de", "min_lead": "2"}).flat()
-    again = settings_from(stored, {"min_score": 3})
+    stored = merge_settings({}, {"languages": "en, de", "min_lead": "2"}).flat()
+    again = merge_settings(stored, {"min_score": 3})
     assert (again.listening.languages, again.pipeline.min_lead) == (("en", "de"), 2)
 
 
 @given(st.lists(st.integers(0, 200), max_size=60), st.integers(3, 12))
 def test_windows_are_bounded_and_offer_each_turn_once(sizes, most):
-    found = list(windows(sizes, PipelineSettings(window_turns=most, window_chars=600)))
+    found = list(turn_windows(sizes, PipelineSettings(window_turns=most, window_chars=600)))
     assert [index for window in found for index in window[2:]] == list(range(2, len(sizes)))
     assert all(len(w) <= most and sum(sizes[i] for i in w) <= 600 for w in found)
 
@@ -119,28 +118,30 @@ def test_a_turn_that_cannot_be_an_item_is_dropped(text, spans, reason):
 @pytest.mark.parametrize("targets", [[2], [6], [True], ["3"], [3, 4, 5], 3, None])
 def test_a_target_that_was_not_offered_is_no_answer(targets):
     said = json.dumps({"reason": "", "verdict": "dialogue", "targets": targets})
-    with pytest.raises(InvalidVerdictError):
+    with pytest.raises(InvalidAnswerError):
         read_choice(said, [3, 4, 5], 2, ())
 
 
 @pytest.mark.parametrize("time", [-1, 3, "1", None, True, float("nan")])
 def test_evidence_outside_the_clip_is_no_answer(time):
     said = json.dumps({"iq_tags": ["reasoning"], "evidence": [{"fact": "Two.", "time_s": time}]})
-    with pytest.raises(InvalidVerdictError):
+    with pytest.raises(InvalidAnswerError):
         read_tags(said, 2.99)
 
 
 @settings(max_examples=25)
 @given(st.integers())
 def test_the_funnel_adds_up_whatever_becomes_of_each_task(seed):
-    dice = random.Random(seed)
-    entries = [Entry(name=f"{n}.mp4", origin="", path=f"{n}.mp4") for n in range(12)]
-    mine = Mine(Path("absent"), Manifest(entries=entries, recipes=dict.fromkeys(STAGES, "")))
+    rng = random.Random(seed)
+    entries = [InputEntry(name=f"{n}.mp4", origin="", path=f"{n}.mp4") for n in range(12)]
+    mine = MiningFolder(
+        Path("absent"), MiningManifest(entries=entries, recipes=dict.fromkeys(STAGES, ""))
+    )
     mine.journals = {stage: Journal(None) for stage in mine.journals}
 
     def result():
-        video = dice.randrange(15)
-        talks = [turns_of([(n, 1)] * 5, dice.choice(["No.", "It is red."])) for n in (1, 2)]
+        video = rng.randrange(15)
+        talks = [turns_of([(n, 1)] * 5, rng.choice(["No.", "It is red."])) for n in (1, 2)]
         return {
             "sha256": str(video),
             "duration": video + 8,
@@ -149,22 +150,22 @@ def test_the_funnel_adds_up_whatever_becomes_of_each_task(seed):
             "stamp": "",
             "lang": "en",
             "facts": {},
-            "targets": dice.sample([2, 3, 4], 2),
+            "targets": rng.sample([2, 3, 4], 2),
             "conversations": [{"turns": turns, "doubts": []} for turns in talks],
         }
 
     made = {}
     for stage, journal in mine.journals.items():
-        tasks = mine.survey().tasks[stage]
-        fates = dice.choices(["ok", "drop", "error", "pending"], [7, 1, 1, 1], k=len(tasks))
+        tasks = mine.pipeline_state().tasks[stage]
+        fates = rng.choices(["ok", "drop", "error", "pending"], [7, 1, 1, 1], k=len(tasks))
         made[stage] = fates.count("error"), fates.count("pending")
         outputs = {"drop": {"drop": "why", "detail": ""}, "error": {"error": "down"}}
         for task, fate in zip(tasks, fates, strict=True):
             status, output = "failed" if fate == "error" else "ok", outputs.get(fate) or result()
-            line = Line(task.job.item.key, task.job.variant, status=status, output=output)
+            line = JournalRecord(task.job.item.key, task.job.variant, status=status, output=output)
             journal.add([line] * (fate != "pending"))
-    survey = mine.survey()
-    rows = count(survey.outcomes)[:-1]
+    pipeline_state = mine.pipeline_state()
+    rows = count_outcomes(pipeline_state.outcomes)[:-1]
     assert counts({"stages": rows})["source videos"][0] == 12
-    assert rows[-1]["kept"] == len(survey.passed)
+    assert rows[-1]["kept"] == len(pipeline_state.passed)
     assert {r["stage"]: (r["error"], r["pending"]) for r in rows[:4] + rows[5:]} == made

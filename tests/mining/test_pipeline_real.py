@@ -7,8 +7,8 @@ import pytest
 
 import avdialog
 from avdialog.media.sound import Sound
-from avdialog.mining.folder import Mine
-from avdialog.models.speech import open_voice
+from avdialog.mining.folder import MiningFolder
+from avdialog.models.tts import open_voice
 from support.commands import cli, journal
 from support.media import needs_ffmpeg
 from support.mined import ASK, RED, SUBTITLES, Llm, counts, drops, film, heard_in, holds
@@ -67,7 +67,7 @@ def test_each_fault_is_dropped_for_its_reason_and_a_cascade_answers_the_rest(
     assert counts(json.loads(done.stdout))["contrast turns"][:2] == (4, 1)
     sounds = [sound for body in server.bodies for sound in heard_in(body)]
     assert {(holds(each, said(*ask)), holds(each, said(*answer))) for each in sounds} == {(1, 0)}
-    (candidate,) = Mine.open(out).candidates()
+    (candidate,) = MiningFolder.open(out).candidates()
     assert [turn["speaker"] for turn in candidate.row["history"]] == ["A", "B", "A"]
 
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "datasets")

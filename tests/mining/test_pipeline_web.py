@@ -11,7 +11,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import avdialog
-from avdialog.mining.folder import Mine
+from avdialog.mining.folder import MiningFolder
 from support.media import needs_ffmpeg
 from support.mined import SHORT, Llm, counts, drops, stand_in, talk
 
@@ -59,7 +59,7 @@ def test_yt_dlp_fetches_into_the_folder_whatever_its_configuration_says(
     funnel = avdialog.mine(tmp_path / "list.csv", out, model="openai:m", settings=SHORT)
     assert (funnel["complete"], drops(out)) == (False, {f"{site}/absent.mp4": "error"})
     assert "404" in funnel["errors"][0]["detail"]
-    (row,) = (candidate.row for candidate in Mine.open(out).candidates())
+    (row,) = (candidate.row for candidate in MiningFolder.open(out).candidates())
     assert (row["source"], row["licence"]) == (f"{site}/cups.mp4", "unknown")
     assert (row["provenance"]["title"], (tmp_path / "elsewhere").exists()) == ("cups", False)
 
@@ -89,6 +89,6 @@ def test_a_topic_tree_is_searched_once_and_keeps_what_the_site_says(tmp_path, se
     shutil.rmtree(tmp_path / "out" / "mining" / "downloads")
     server.bodies.clear()
     assert (mine(), server.bodies) == ((True, (2, 2), [url]), [])
-    (row,) = (candidate.row for candidate in Mine.open(tmp_path / "out").candidates())
+    (row,) = (candidate.row for candidate in MiningFolder.open(tmp_path / "out").candidates())
     assert (row["source"], row["licence"], row["topic"]) == (url, "CC BY 4.0", "home/-x $(cups)")
     assert row["provenance"]["uploader"] == "Ann"

@@ -12,18 +12,18 @@ import pytest
 
 import avdialog
 from avdialog import InputError
-from avdialog.api.mine_review import MineReview
-from avdialog.api.mining import finish
-from avdialog.api.opening import open_data
-from avdialog.api.pages import write_page
-from avdialog.api.reviewing import Review
+from avdialog.annotation.page import RatingSession
 from avdialog.base.errors import MediaError
 from avdialog.benchmarks.registry import make_benchmark
-from avdialog.data.index import read_index
+from avdialog.catalog.loader import open_data
+from avdialog.data.dataset import read_index
+from avdialog.mining.decisions import Decision, DecisionLog, Rejections, candidate_digest
 from avdialog.mining.export import export
-from avdialog.mining.folder import Mine
-from avdialog.mining.review import Decision, Log, Rejections, mark
-from avdialog.ui import serving
+from avdialog.mining.folder import MiningFolder
+from avdialog.mining.review_page import MiningReview
+from avdialog.mining.run import export_and_count
+from avdialog.reports.export import write_page
+from avdialog.web import server
 from support.commands import cli
 from support.curation import SAID, calls_of, decide, exported, make_mine
 from support.media import needs_ffmpeg
@@ -45,16 +45,16 @@ def stock(video_file, tmp_path_factory):
 @pytest.fixture
 def mine(stock, tmp_path):
     """As `mine --unreviewed` leaves it."""
-    return Mine.open(Path(shutil.copytree(stock, tmp_path / "mined")))
+    return MiningFolder.open(Path(shutil.copytree(stock, tmp_path / "mined")))
 
 
 def log(mine, text, reason=None, **edits):
     """Save a decision and do nothing else, as a page that is killed at once does."""
     (one,) = (c for c in mine.candidates() if c.row["reference"]["text"] == text)
     verdict = "rejected" if reason else "accepted"
-    about = {"id": one.row["id"], "shown": mark(one), "who": "Ana", "when": 0}
+    about = {"id": one.row["id"], "shown": candidate_digest(one), "who": "Ana", "when": 0}
     line = Decision(**about, verdict=verdict, reason=reason, edits=edits).model_dump_json()
-    with Log(mine.folder).path.open("a") as file:
+    with DecisionLog(mine.folder).path.open("a") as file:
         file.write(f"{line}\n")
     return one.row["id"]
 
@@ -89,10 +89,10 @@ def dataset_files(folder):
 def start_and_stop(mine, monkeypatch, *flags, work=lambda review: None):
     def serve(review, port):
         work(review)
-        return serving.Served("", lambda: None)
+        return server.RunningPage("", lambda: None)
 
-    monkeypatch.setattr("avdialog.ui.mine_review.serve_mine_review", serve)
-    monkeypatch.setattr(serving, "wait", lambda served: None)
+    monkeypatch.setattr("avdialog.mining.review_page.serve_mine_review", serve)
+    monkeypatch.setattr(server, "serve_until_stopped", lambda served: None)
     done = cli("review", mine.folder, *flags)
     assert done.exit_code == 0
     return done.output
@@ -160,7 +160,7 @@ def test_a_folder_whose_decisions_cannot_be_applied_is_refused(mine, monkeypatch
         patch.setattr("pyarrow.parquet.ParquetWriter", full)
         with pytest.raises(InputError, match=r"follow its review.*No space"):
             opened(mine.folder)
-    Log(mine.folder).path.write_text("{}\n")
+    DecisionLog(mine.folder).path.write_text("{}\n")
     with pytest.raises(InputError, match="line 1"):
         opened(mine.folder)
 
@@ -168,7 +168,7 @@ def test_a_folder_whose_decisions_cannot_be_applied_is_refused(mine, monkeypatch
 def test_footage_rejected_for_privacy_stays_out_when_it_is_mined_again(mine, video_file):
     log(mine, FIRST, "privacy")
     again = make_mine(mine.folder, video_file, "A guest.")
-    funnel = finish(again.folder, unreviewed=True)
+    funnel = export_and_count(again.folder, unreviewed=True)
     assert (funnel["exported"], "was rejected: 1." in funnel["notes"][-1]) == (2, True)
     call = calls_of(again)
     assert call("show", position=0)["item"]["rejection"]["reason"] == "privacy"
@@ -233,7 +233,9 @@ def test_an_earlier_run_shows_no_word_or_speech_of_a_private_item(mine):
     clips_on_page(out)
     assert FIRST not in (out.parent / "page.html").read_text()
     assert len(list(copies.iterdir())) == 4
-    rated = {sheet.rated.item.key for each in Review([out]).sheets.values() for sheet in each}
+    rated = {
+        sheet.rated.item.key for each in RatingSession([out]).sheets.values() for sheet in each
+    }
     assert (len(rated), f"next_turn/{gone}" in rated) == (2, False)
 
 
@@ -267,5 +269,5 @@ def test_a_rejection_keeps_the_saved_edits(mine):
     assert "without your latest edits" in decide(call, 0, "privacy", target=" ")["warning"]
     call("decide", token=item()["token"], seen=item()["seen"], fields={})
     assert [each["reason"] for each in item()["history"]][-2:] == ["privacy", None]
-    MineReview(mine.folder).export()
+    MiningReview(mine.folder).export()
     assert exported(mine.folder)["Edited."].inputs["persona"] == "A cook."

@@ -13,16 +13,27 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from avdialog import InputError
-from avdialog.api.opening import open_data
 from avdialog.benchmarks.registry import make_benchmark
-from avdialog.data.card import render_card
-from avdialog.data.index import Index, TaskIndex, read_index
-from avdialog.mining.export import export, hide_working_files
-from avdialog.mining.folder import Candidate, Mine
-from avdialog.mining.records import Manifest
-from avdialog.mining.review import Decision, Log, decisions, edited, mark
-from avdialog.mining.terms import allows_sharing, describe, public
-from avdialog.ui import serving
+from avdialog.catalog.loader import open_data
+from avdialog.data.dataset import DatasetIndex, TaskIndex, read_index
+from avdialog.data.writer import render_card
+from avdialog.mining.decisions import (
+    Decision,
+    DecisionLog,
+    apply_edits,
+    candidate_digest,
+    read_decisions,
+)
+from avdialog.mining.export import (
+    allows_sharing,
+    describe_source,
+    export,
+    hide_working_files,
+    without_local_paths,
+)
+from avdialog.mining.folder import Candidate, MiningFolder
+from avdialog.mining.records import MiningManifest
+from avdialog.web import server
 from support.browser import open_page
 from support.cases import ROOT
 from support.commands import cli
@@ -45,27 +56,27 @@ def candidate(**changes):
 
 def decision(about, reason=None, **more):
     fields = {"verdict": "rejected" if reason else "accepted", "reason": reason, **more}
-    shown = {"id": about.row["id"], "shown": mark(about)}
+    shown = {"id": about.row["id"], "shown": candidate_digest(about)}
     return Decision(**{"who": "Ana", "when": "2026-01-02T03:04:05Z", **shown, **fields})
 
 
 def test_the_last_decision_stands_for_the_candidate_as_it_was_shown(tmp_path):
-    one, log = candidate(), Log(tmp_path)
+    one, log = candidate(), DecisionLog(tmp_path)
     first, second = decision(one), decision(one, "privacy", when="2020-01-01T00:00:00Z")
-    assert decisions(tmp_path, [one]) == {}
+    assert read_decisions(tmp_path, [one]) == {}
     assert log.add(first, None)
     assert not log.add(second, None)
     assert log.add(second, first)
     assert log.read() == [first, second]
-    assert decisions(tmp_path, [candidate(source="b.mp4", licence="MIT")]) == {"one": second}
+    assert read_decisions(tmp_path, [candidate(source="b.mp4", licence="MIT")]) == {"one": second}
     for other in (candidate(persona="A guest."), replace(one, doubts=["A third voice?"])):
-        assert decisions(tmp_path, [other]) == {}
+        assert read_decisions(tmp_path, [other]) == {}
 
 
 @settings(max_examples=8)
 @given(st.text(), st.floats(0, 1))
 def test_a_log_cut_anywhere_keeps_whole_decisions_and_takes_more(tmp_path_factory, text, share):
-    log = Log(tmp_path_factory.mktemp("log"))
+    log = DecisionLog(tmp_path_factory.mktemp("log"))
     made = [decision(candidate(id=name), edits={"target": text}) for name in "abc"]
     for each in made[:2]:
         log.add(each, None)
@@ -79,7 +90,7 @@ def test_a_log_cut_anywhere_keeps_whole_decisions_and_takes_more(tmp_path_factor
 
 
 def test_a_last_line_without_its_line_break_counts(tmp_path):
-    log, (one, two) = Log(tmp_path), (decision(candidate(id=name)) for name in "ab")
+    log, (one, two) = DecisionLog(tmp_path), (decision(candidate(id=name)) for name in "ab")
     log.add(one, None)
     log.path.write_bytes(log.path.read_bytes().strip())
     log.add(two, None)
@@ -95,7 +106,7 @@ def test_a_last_line_without_its_line_break_counts(tmp_path):
     ],
 )
 def test_a_damaged_line_is_not_passed_over(tmp_path, old, new, said):
-    log = Log(tmp_path)
+    log = DecisionLog(tmp_path)
     log.add(decision(candidate(), "privacy"), None)
     log.path.write_text(log.path.read_text().replace(old, new))
     with pytest.raises(InputError, match=said):
@@ -105,15 +116,15 @@ def test_a_damaged_line_is_not_passed_over(tmp_path, old, new, said):
 def test_of_reviewers_who_decide_at_once_one_wins_each_item(tmp_path):
     made = [decision(candidate(id=str(n // 4)), who=f"R{n}") for n in range(12)]
     with ThreadPoolExecutor(6) as pool:
-        saved = list(pool.map(lambda each: Log(tmp_path).add(each, None), made))
+        saved = list(pool.map(lambda each: DecisionLog(tmp_path).add(each, None), made))
     assert sum(saved) == 3
-    assert sorted(each.id for each in Log(tmp_path).read()) == ["0", "1", "2"]
+    assert sorted(each.id for each in DecisionLog(tmp_path).read()) == ["0", "1", "2"]
 
 
 def test_decisions_of_format_1_open():
     one, two = candidate(), candidate(id="two")
-    found = decisions(ROOT / "tests" / "data" / "formats" / "decisions-1", [one, two])
-    assert edited(one.row, found["one"].edits)["reference"]["text"] == "红色的那个。"
+    found = read_decisions(ROOT / "tests" / "data" / "formats" / "decisions-1", [one, two])
+    assert apply_edits(one.row, found["one"].edits)["reference"]["text"] == "红色的那个。"
     assert (found["two"].reason, found["two"].who, found["two"].when.year) == ("privacy", "B", 2026)
 
 
@@ -124,7 +135,9 @@ def test_only_plain_licences_allow_sharing():
 
 
 def described(*changes):
-    return describe([public({**ROW, "reviewed": True, **each}) for each in changes])
+    return describe_source(
+        [without_local_paths({**ROW, "reviewed": True, **each}) for each in changes]
+    )
 
 
 def test_the_card_lists_sources_and_models_but_no_path():
@@ -139,7 +152,7 @@ def test_the_card_lists_sources_and_models_but_no_path():
         },
     )
     task = TaskIndex(items=3, fingerprint="f", checksum="f", files={"next_turn": "data/x"})
-    card = render_card(Index(benchmark="partner", source=source, tasks={"next_turn": task}))
+    card = render_card(DatasetIndex(benchmark="partner", source=source, tasks={"next_turn": task}))
     for line in (
         "- a.mp4 (licence: CC BY 4.0): 2 items",
         r"- https://example.org/watch?v=1 by \\\<b\>Bo # Big (licence: CC0): 1 item",
@@ -173,14 +186,14 @@ def test_bad_edits_and_overtaken_decisions_are_not_saved(mine):
     ):
         assert said in decide(call, 0, **edits)["error"]
     assert "Give your name" in call("decide", token=item["token"], fields={}, rater=" ")["error"]
-    assert decisions(mine.folder) == {}
+    assert read_decisions(mine.folder) == {}
 
     decide(calls_of(mine), 0, "privacy")
     late = call("decide", token=item["token"], seen=None, fields={})
     assert "Not saved" in late["warning"]
     assert late["item"]["decision"]["reason"] == "privacy"
     assert decide(call, 0)["verdicts"] == ["accepted", None, None]
-    assert [each.edits for each in decisions(mine.folder).values()] == [{}]
+    assert [each.edits for each in read_decisions(mine.folder).values()] == [{}]
 
 
 @pytest.mark.slow
@@ -195,7 +208,7 @@ def test_the_export_follows_the_decisions(mine):
     decide(call, 0, "privacy")
     decide(call, 1, licence="All rights reserved")
     with ThreadPoolExecutor() as pool:
-        both = pool.map(lambda _: export(Mine.open(folder), unreviewed=True), range(2))
+        both = pool.map(lambda _: export(MiningFolder.open(folder), unreviewed=True), range(2))
     assert list(both) == [(2, folder, 1)] * 2
     assert {text: item.hidden["reviewed"] for text, item in exported(folder).items()} == {
         SAID[2]: True,
@@ -279,7 +292,7 @@ def test_the_page_in_a_browser(mine, monkeypatch):
             finally:
                 served.close()
 
-        monkeypatch.setattr(serving, "wait", wait)
+        monkeypatch.setattr(server, "serve_until_stopped", wait)
         return cli("review", folder).output
 
     def accept_and_edit():
@@ -313,7 +326,9 @@ def test_the_page_in_a_browser(mine, monkeypatch):
         page.keyboard.type("It stops.")
         page.keyboard.press("Control+Enter")
         at("3 of 3")
-        assert page.request.get(f"{page.url}gradio_api/file={Log(folder).path}").status == 403
+        assert (
+            page.request.get(f"{page.url}gradio_api/file={DecisionLog(folder).path}").status == 403
+        )
 
     def reject():
         at("3 of 3")
@@ -325,7 +340,7 @@ def test_the_page_in_a_browser(mine, monkeypatch):
         page.click("[value=privacy]")
         expect(page.locator("#count")).to_have_text("1 accepted, 2 rejected, 0 to go")
         followed = threading.Event()
-        monkeypatch.setattr("avdialog.ui.mine_review.say", lambda text: followed.set())
+        monkeypatch.setattr("avdialog.mining.review_page.print_status", lambda text: followed.set())
         page.close()
         assert followed.wait(60)
         assert list(exported(folder)) == ["a 1 <i>ball</i>?"]
@@ -341,7 +356,7 @@ def test_the_page_in_a_browser(mine, monkeypatch):
     assert item.hidden["iq_tags"] == ["recognition", "reasoning"]
     assert item.hidden["evidence"][1] == {"fact": "It stops.", "time_s": 0}
     assert {urlsplit(each.removeprefix("blob:")).netloc for each in addresses} - {""} == hosts
-    logged = [json.loads(line) for line in Log(folder).path.read_text().splitlines()]
+    logged = [json.loads(line) for line in DecisionLog(folder).path.read_text().splitlines()]
     assert [each["reason"] for each in logged] == [None, None, "not_visual", "privacy"]
     shared = [item.reference(), *((folder / n).read_text() for n in ("README.md", "avdialog.json"))]
     assert not any(word in text for text in shared for word in ("Quist", str(folder.parent)))
@@ -356,13 +371,13 @@ def test_a_plain_kill_stops_the_page_as_ctrl_c_does(monkeypatch):
         def wait(self, seconds):
             handlers[signal.SIGTERM](signal.SIGTERM, None)
 
-    monkeypatch.setattr(serving, "threading", SimpleNamespace(Event=Killed))
-    serving.wait(serving.Served("", lambda: closed.append(True)))
+    monkeypatch.setattr(server, "threading", SimpleNamespace(Event=Killed))
+    server.serve_until_stopped(server.RunningPage("", lambda: closed.append(True)))
     assert closed == [True]
 
 
 def test_the_command_refuses_what_it_cannot_review(tmp_path):
-    Mine(tmp_path, Manifest()).save()
+    MiningFolder(tmp_path, MiningManifest()).save()
     for arguments, said in (
         ([tmp_path], "has no item to review"),
         ([tmp_path, "--data", tmp_path], "reviewed alone"),

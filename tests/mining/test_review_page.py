@@ -2,9 +2,8 @@
 
 import pytest
 
-from avdialog.api.mine_review import MineReview
-from avdialog.mining.review import Log
-from avdialog.ui.mine_review import serve_mine_review
+from avdialog.mining.decisions import DecisionLog
+from avdialog.mining.review_page import MiningReview, serve_mine_review
 from support.browser import open_page
 from support.curation import calls_of, decide
 from support.media import needs_ffmpeg
@@ -14,7 +13,7 @@ pytestmark = [pytest.mark.slow, needs_ffmpeg]
 
 @pytest.fixture
 def page(mine):
-    served = serve_mine_review(MineReview(mine.folder))
+    served = serve_mine_review(MiningReview(mine.folder))
     try:
         with open_page(served.url) as page:
             page.set_default_timeout(60_000)
@@ -76,8 +75,8 @@ def test_a_second_click_or_key_decides_nothing(mine, page):
         at(page, "2 of 3")
         page.click("#back")
         at(page, "1 of 3")
-        assert len(Log(mine.folder).read()) == number
-    assert len({each.id for each in Log(mine.folder).read()}) == 1
+        assert len(DecisionLog(mine.folder).read()) == number
+    assert len({each.id for each in DecisionLog(mine.folder).read()}) == 1
 
 
 def test_two_curators_edits_are_merged_and_shown(mine, page):
@@ -104,6 +103,6 @@ def test_two_curators_edits_are_merged_and_shown(mine, page):
     assert page.is_hidden("#conflicts")
     page.click("#accept")
     at(page, "2 of 3")
-    edits = Log(mine.folder).read()[-1].edits
+    edits = DecisionLog(mine.folder).read()[-1].edits
     assert (edits["target"], edits["licence"]) == ("Ben's target.", "CC0")
     assert [turn["text"] for turn in edits["history"]][::2] == ["Ana's turn.", "Ben's turn."]

@@ -9,15 +9,13 @@ import pytest
 from avdialog.base.errors import InputError, ItemError
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
-from avdialog.mining.drops import Drop
-from avdialog.mining.rttm import read_rttm
-from avdialog.mining.segments import widened
-from avdialog.mining.speakers import Diariser, SpeakerSettings
-from avdialog.mining.turns import Doubt, Segment, conversations
-from avdialog.mining.voices import Embedded, best_path, divide
-from avdialog.models.speakers import Embedder
-from avdialog.models.vad import RATE, Vad
-from avdialog.models.whisper_words import Word
+from avdialog.mining.diarize import Diariser, SpeakerSettings, read_rttm
+from avdialog.mining.records import Drop
+from avdialog.mining.turns import Doubt, SpeakerSegment, build_conversations
+from avdialog.mining.voices import WindowEmbeddings, best_path, extend_to_onsets, split_voices
+from avdialog.models.asr.whisper import TimedWord
+from avdialog.models.audio.speaker_embeddings import SpeakerEmbedder
+from avdialog.models.audio.vad import RATE, SileroVad
 from support.cases import CASES, needs_cases
 from support.talks import JOHN, LINES, LJ, MAN, WOMAN, ignore, listener, recording, talk
 
@@ -42,7 +40,7 @@ def heard_in(speech, duration):
 
 
 def split(samples):
-    heard = heard_in(Vad().spans([samples.astype(np.float32)]), len(samples) / RATE)
+    heard = heard_in(SileroVad().spans([samples.astype(np.float32)]), len(samples) / RATE)
     return diariser().turns(recording(samples), heard, None, ignore)
 
 
@@ -84,7 +82,7 @@ def test_an_hour_of_windows_is_divided_in_little_memory():
     vectors = random.normal(size=(2, 64))[who.astype(int)] + random.normal(size=(len(who), 64)) / 2
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     tracemalloc.start()
-    pair = divide(Embedded(np.stack([starts, starts + 1.6], axis=1), vectors))
+    pair = split_voices(WindowEmbeddings(np.stack([starts, starts + 1.6], axis=1), vectors))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 60e6
@@ -92,9 +90,11 @@ def test_an_hour_of_windows_is_divided_in_little_memory():
 
 
 def test_conversations_end_at_silences_and_at_what_was_lost():
-    segments = [Segment(at, at + 2, "AB"[n % 2]) for n, at in enumerate([0, 3, 6, 9, 30, 33, 36])]
-    words = [Word(start, end, f"w{start}") for start, end, _ in segments]
-    found = conversations(segments, words, [(5.5, 8.5)], [Doubt("Hm", (33, 34))], 10)
+    segments = [
+        SpeakerSegment(at, at + 2, "AB"[n % 2]) for n, at in enumerate([0, 3, 6, 9, 30, 33, 36])
+    ]
+    words = [TimedWord(start, end, f"w{start}") for start, end, _ in segments]
+    found = build_conversations(segments, words, [(5.5, 8.5)], [Doubt("Hm", (33, 34))], 10)
     texts = [[turn["text"] for turn in each["turns"]] for each in found]
     assert texts == [["w0", "w3"], ["w9"], ["w30", "w33", "w36"]]
     assert [each["doubts"] for each in found] == [[], [], ["Hm (at 0:33 of the source video)."]]
@@ -102,15 +102,23 @@ def test_conversations_end_at_silences_and_at_what_was_lost():
 
 @pytest.mark.parametrize(("length", "doubts"), [(0.5, 0), (2, 1)])
 def test_speech_without_words_takes_no_turn(length, doubts):
-    segments = [Segment(0, 1, "A"), Segment(2, 2 + length, "B"), Segment(5, 6, "A")]
-    [found] = conversations(segments, [Word(0, 1, "你"), Word(5, 6, "好")], [], [], 10)
+    segments = [
+        SpeakerSegment(0, 1, "A"),
+        SpeakerSegment(2, 2 + length, "B"),
+        SpeakerSegment(5, 6, "A"),
+    ]
+    [found] = build_conversations(
+        segments, [TimedWord(0, 1, "你"), TimedWord(5, 6, "好")], [], [], 10
+    )
     assert found["turns"] == [{"speaker": "A", "start": 0, "end": 6, "text": "你好"}]
     assert len(found["doubts"]) == doubts
 
 
 def test_a_turn_starts_at_a_sound_that_the_vad_missed():
     levels = np.repeat([1, 0, 0.5, 0, 1], [50, 35, 10, 5, 50])
-    assert widened([Segment(0, 1, "A"), Segment(2, 3, "B")], levels)[1].start == pytest.approx(1.7)
+    assert extend_to_onsets([SpeakerSegment(0, 1, "A"), SpeakerSegment(2, 3, "B")], levels)[
+        1
+    ].start == pytest.approx(1.7)
 
 
 def test_an_rttm_file_decides_the_turns(tmp_path):
@@ -152,9 +160,9 @@ def test_bad_rttm_files(tmp_path, text, problem):
 
 def test_a_speaker_model_that_is_unknown_or_misbehaves():
     with pytest.raises(InputError, match='did you mean "resemblyzer"'):
-        Embedder("resemblizer")
+        SpeakerEmbedder("resemblizer")
     with pytest.raises(ItemError, match="one vector"):
-        Embedder(BROKEN).embed(np.ones((2, 9), np.float32))
+        SpeakerEmbedder(BROKEN).embed(np.ones((2, 9), np.float32))
 
 
 @slow
@@ -166,11 +174,11 @@ def test_an_x_vector_model(tmp_path):
     WavLMForXVector(config).save_pretrained(tmp_path)
     Wav2Vec2FeatureExtractor().save_pretrained(tmp_path)
     windows = np.random.default_rng(0).normal(size=(3, 25_600)).astype(np.float32)
-    assert Embedder(f"hf:{tmp_path}", "cpu").embed(windows).shape == (3, 6)
+    assert SpeakerEmbedder(f"hf:{tmp_path}", "cpu").embed(windows).shape == (3, 6)
     with pytest.raises(InputError, match="not an x-vector"):
-        Embedder("hf:openai/whisper-tiny")
+        SpeakerEmbedder("hf:openai/whisper-tiny")
     with pytest.raises(InputError, match="Resemblyzer's weights"):
-        Embedder(f"resemblyzer:{tmp_path / 'config.json'}")
+        SpeakerEmbedder(f"resemblyzer:{tmp_path / 'config.json'}")
 
 
 @slow

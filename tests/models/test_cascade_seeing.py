@@ -10,12 +10,11 @@ from PIL import Image
 import avdialog
 from avdialog.base.errors import InputError, ItemError
 from avdialog.media.files import MediaFile
-from avdialog.models.captioner import CAPTION_EMPTY, CAPTION_REFUSED, Captioner
-from avdialog.models.cascade import Cascade
-from avdialog.models.fitting import fit
+from avdialog.models.base import Attachment
+from avdialog.models.cascade import CAPTION_EMPTY, CAPTION_REFUSED, Captioner, Cascade
+from avdialog.models.inputs import filter_media
+from avdialog.models.registry import _settings, open_model, read_settings
 from avdialog.models.settings import CAPTION_PROMPT, components, system_of
-from avdialog.models.spec import _settings, open_model, read_settings
-from avdialog.models.turn import Attachment
 from support.commands import journal
 from support.levels import folder_path, row, write_levels
 from support.media import H264, beep, media, needs_ffmpeg, numbered_video
@@ -86,7 +85,9 @@ def test_a_soundtrack_stays_quoted_with_or_without_its_picture(tmp_path, server,
         asked = request(
             Attachment("video", media(numbered_video(tmp_path / "v.mp4", options))), "?"
         )
-        await model.reply(replace(asked, messages=fit(asked.messages, takes)[0], speak=True))
+        await model.reply(
+            replace(asked, messages=filter_media(asked.messages, takes)[0], speak=True)
+        )
         await model.close()
 
     options, server.answer = f"{beep()} {H264}", by_model

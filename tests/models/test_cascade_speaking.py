@@ -10,10 +10,10 @@ from avdialog.base.errors import InputError, ItemError
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
 from avdialog.media.sound import Sound
+from avdialog.models.base import Attachment, Message, Request
 from avdialog.models.cascade import NO_WORDS, UNSPOKEN, Cascade
-from avdialog.models.spec import _settings, open_model, read_settings
-from avdialog.models.speech import open_voice
-from avdialog.models.turn import Attachment, Message, Request
+from avdialog.models.registry import _settings, open_model, read_settings
+from avdialog.models.tts import open_voice
 from support.server import completion
 from support.turns import replies, request
 

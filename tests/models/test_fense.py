@@ -7,13 +7,14 @@ import time
 
 import pytest
 
-from avdialog.models import fense, fense_files
-from avdialog.models.fense import Fense
-from avdialog.models.fense_files import (
+from avdialog.models.audio import fense
+from avdialog.models.audio import fense as fense_files
+from avdialog.models.audio.fense import (
     DETECTOR,
     DetectorUnavailableError,
     EmbeddingUnavailableError,
-    locate,
+    Fense,
+    locate_fense_files,
 )
 from support.hub import fake_hub
 from support.tiny_models import tiny_detector
@@ -30,7 +31,7 @@ def checkpoint(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def embedding():
-    return str(locate(MINILM, None).embedding)
+    return str(locate_fense_files(MINILM, None).embedding)
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ def test_numbers_match_an_independent_computation(embedding, checkpoint):
     import torch
     from transformers import AutoModel, AutoTokenizer, BertConfig, BertModel
 
-    scorer = Fense(locate(embedding, str(checkpoint)))
+    scorer = Fense(locate_fense_files(embedding, str(checkpoint)))
     caption = "A Dog barks, twice! " * 6
     references = ["a dog is barking", "Rain falls on a tin roof."]
     measure = scorer.measure(caption, references)
@@ -78,15 +79,16 @@ def test_numbers_match_an_independent_computation(embedding, checkpoint):
 
 
 def test_without_a_detector(embedding):
-    scorer = Fense(locate(embedding, None))
-    assert scorer.measure("a bell", ["a bell"]) == fense.Measure(pytest.approx(1), None)
+    scorer = Fense(locate_fense_files(embedding, None))
+    assert scorer.measure("a bell", ["a bell"]) == fense.FenseScores(pytest.approx(1), None)
     with pytest.raises(ValueError, match="at least one reference"):
         scorer.measure("a bell", [])
 
 
 def test_locating_does_not_import_torch(embedding, checkpoint):
     code = (
-        "import sys; from avdialog.models.fense_files import locate; locate(*sys.argv[1:]);"
+        "import sys; from avdialog.models.audio.fense import locate_fense_files;"
+        "locate_fense_files(*sys.argv[1:]);"
         "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code, MINILM, checkpoint], check=True)
@@ -94,20 +96,20 @@ def test_locating_does_not_import_torch(embedding, checkpoint):
 
 def test_the_detector_is_downloaded_once(hub, embedding, checkpoint, capsys):
     hub.files["/detector"] = checkpoint.read_bytes()
-    files = locate(embedding, DETECTOR)
-    assert locate(embedding, DETECTOR) == files
+    files = locate_fense_files(embedding, DETECTOR)
+    assert locate_fense_files(embedding, DETECTOR) == files
     assert list(files.detector.parent.iterdir()) == [files.detector]
     assert hub.asked.count("/detector") == 1
     assert capsys.readouterr().err == f"Downloading {DETECTOR} for FENSE.\n"
     files.detector.write_bytes(b"damaged")
     with pytest.raises(DetectorUnavailableError, match="wrong checksum"):
-        locate(embedding, DETECTOR)
+        locate_fense_files(embedding, DETECTOR)
 
 
 def test_a_bad_download_is_not_kept(hub, embedding, tmp_path):
     hub.files["/detector"] = b"something else"
     with pytest.raises(DetectorUnavailableError, match="wrong checksum"):
-        locate(embedding, DETECTOR)
+        locate_fense_files(embedding, DETECTOR)
     assert not list((tmp_path / "data").iterdir())
 
 
@@ -117,10 +119,10 @@ def test_only_the_needed_embedding_files_are_downloaded(hub, capsys):
     listing = {"id": "a/b", "siblings": [{"rfilename": name} for name in names]}
     hub.files["/api/models/a/b"] = json.dumps(listing).encode()
     hub.files |= {f"/a/b/resolve/main/{name}": b"[]" for name in names}
-    folder = locate("a/b", None).embedding
+    folder = locate_fense_files("a/b", None).embedding
     assert {p.relative_to(folder).as_posix() for p in folder.rglob("*.*")} == set(needed)
     hub.asked.clear()
-    assert locate("a/b", None).embedding == folder
+    assert locate_fense_files("a/b", None).embedding == folder
     assert not hub.asked
     assert capsys.readouterr().err == "Downloading a/b for FENSE.\n"
 
@@ -142,7 +144,7 @@ def test_unavailable_models_fail_at_once(hub, embedding, monkeypatch, capsys, ca
         ]:
             start = time.monotonic()
             with pytest.raises(kind, match=reason) as caught:
-                locate(name, DETECTOR)
+                locate_fense_files(name, DETECTOR)
             assert time.monotonic() - start < 1
             assert "\n" not in caught.value.problem
     assert capsys.readouterr().err == ""
@@ -150,15 +152,15 @@ def test_unavailable_models_fail_at_once(hub, embedding, monkeypatch, capsys, ca
 
 def test_bad_paths(embedding, tmp_path):
     with pytest.raises(EmbeddingUnavailableError, match="no such folder"):
-        locate(str(tmp_path / "absent"), None)
+        locate_fense_files(str(tmp_path / "absent"), None)
     with pytest.raises(EmbeddingUnavailableError, match="are missing"):
-        locate(str(tmp_path), None)
+        locate_fense_files(str(tmp_path), None)
     path = tmp_path / "detector.ckpt"
     with pytest.raises(DetectorUnavailableError, match="no such file"):
-        locate(embedding, str(path))
+        locate_fense_files(embedding, str(path))
     path.write_text("<html>")
     with pytest.raises(DetectorUnavailableError, match="not a FENSE checkpoint"):
-        locate(embedding, str(path))
+        locate_fense_files(embedding, str(path))
 
 
 def test_a_checkpoint_in_the_old_format_with_missing_weights(embedding, checkpoint, tmp_path):
@@ -167,7 +169,7 @@ def test_a_checkpoint_in_the_old_format_with_missing_weights(embedding, checkpoi
     saved = torch.load(checkpoint)
     del saved["state_dict"]["clf.bias"]
     torch.save(saved, tmp_path / "old.ckpt", _use_new_zipfile_serialization=False)
-    files = locate(embedding, str(tmp_path / "old.ckpt"))
+    files = locate_fense_files(embedding, str(tmp_path / "old.ckpt"))
     assert files.detector_base == checkpoint.parent / "bert"
     with pytest.raises(DetectorUnavailableError, match="state_dict"):
         Fense(files)

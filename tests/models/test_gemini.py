@@ -10,11 +10,10 @@ from aiohttp.test_utils import RawTestServer
 
 from avdialog.base.errors import InputError, ItemError
 from avdialog.media.files import MediaFile
+from avdialog.models.base import Attachment, Message, Reply, Request
 from avdialog.models.gemini.model import NOT_STATIC
-from avdialog.models.remote.endings import ending
-from avdialog.models.remote.failures import RateLimitError, failure
-from avdialog.models.spec import open_model, read_settings
-from avdialog.models.turn import Attachment, Message, Reply, Request
+from avdialog.models.http.errors import RateLimitError, classify_finish, http_error
+from avdialog.models.registry import open_model, read_settings
 from support.levels import jpeg, wav
 from support.loopback import background_loop
 from support.media import H264, babble, beep, media, needs_ffmpeg, numbered_video
@@ -135,7 +134,7 @@ def serve():
 def gemini(serve, monkeypatch):
     service = serve()
     monkeypatch.setenv("GEMINI_BASE_URL", f"{service.origin}/v1beta")
-    monkeypatch.setattr("avdialog.models.remote.throttle.BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr("avdialog.models.http.throttle.BACKOFF_SECONDS", 0.001)
     monkeypatch.setattr("avdialog.models.gemini.uploads.POLL_SECONDS", 0.001)
     return service
 
@@ -264,7 +263,9 @@ def test_a_response_without_the_models_answer_is_no_reply(gemini, answer, kind, 
 def test_the_sdks_finish_reasons_keep_their_meaning():
     from google.genai.types import FinishReason
 
-    kinds = {r.value: ending(r.value) for r in FinishReason if not r.value.startswith("PUP")}
+    kinds = {
+        r.value: classify_finish(r.value) for r in FinishReason if not r.value.startswith("PUP")
+    }
     assert [name for name, kind in kinds.items() if kind == "done"] == ["STOP"]
     assert [name for name, kind in kinds.items() if kind == "refused"] == [
         *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"),
@@ -318,7 +319,7 @@ def test_passing_failures_are_retried(gemini):
 
 def test_a_limit_for_a_minute_says_quota_and_gives_its_wait():
     body = json.dumps(quota("GenerateRequestsPerMinutePerProjectPerModel", 10), indent=2)
-    raised = failure("gemini", 429, {}, body)
+    raised = http_error("gemini", 429, {}, body)
     assert (type(raised), raised.wait) == (RateLimitError, 26)
 
 

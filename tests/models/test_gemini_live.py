@@ -4,9 +4,9 @@ import pytest
 
 from avdialog.base.errors import InputError, ItemError
 from avdialog.media.files import MediaFile
+from avdialog.models.base import Attachment, Message, Request
 from avdialog.models.live import gemini
-from avdialog.models.spec import _settings, open_model
-from avdialog.models.turn import Attachment, Message, Request
+from avdialog.models.registry import _settings, open_model
 from support import dialogues
 from support.live import answer, live_server, tone
 from support.outlets import Recorder, done, never, streamed
@@ -17,7 +17,7 @@ slow = pytest.mark.slow
 
 @pytest.fixture(autouse=True)
 def _quick_retries(monkeypatch):
-    monkeypatch.setattr("avdialog.models.remote.throttle.BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr("avdialog.models.http.throttle.BACKOFF_SECONDS", 0.001)
 
 
 def asked(server, **settings):

@@ -11,14 +11,20 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from avdialog.base.errors import ContextError, InputError, ItemError, MediaError, UnavailableError
-from avdialog.media.audio import Sound
-from avdialog.media.encode import encode_video
+from avdialog.base.errors import (
+    ContextLengthError,
+    InputError,
+    ItemError,
+    MediaError,
+    UnavailableError,
+)
 from avdialog.media.files import MediaFile
+from avdialog.media.mp4 import encode_video
+from avdialog.media.sound import Sound
+from avdialog.models.base import AUDIO_CUT, Attachment, Message, Request
 from avdialog.models.hf import HFModel
-from avdialog.models.hf.inputs import AUDIO_CUT, NOT_INTERLEAVED
+from avdialog.models.hf.inputs import NOT_INTERLEAVED
 from avdialog.models.settings import HFSettings
-from avdialog.models.turn import Attachment, Message, Request
 from support import tiny_models as tiny
 from support.hub import fake_hub
 from support.tiny_models import QWEN_TEMPLATE
@@ -106,7 +112,7 @@ def omni(request, tmp_path_factory):
 
 
 def test_importing_the_adapters_does_not_import_torch():
-    modules = "avdialog.models.hf, avdialog.models.whisper, avdialog.models.fense"
+    modules = "avdialog.models.hf, avdialog.models.asr.whisper, avdialog.models.audio.fense"
     code = f"import sys, {modules}; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
 
@@ -255,7 +261,7 @@ def test_thinking_that_the_template_opens(tmp_path):
 
 
 def test_a_prompt_past_the_context_fails_the_item(text_folder):
-    with pytest.raises(ContextError, match="context holds 4,096"):
+    with pytest.raises(ContextLengthError, match="context holds 4,096"):
         ask(load(text_folder), "x" * 5000)
 
 

@@ -9,14 +9,13 @@ import pytest
 from PIL import Image
 
 from avdialog.base.errors import ItemError, MediaError
-from avdialog.media.audio import Sound
-from avdialog.media.encode import encode_video
 from avdialog.media.files import MediaFile
-from avdialog.models.hf import HFModel, batcher
-from avdialog.models.hf.planner import Planner, limits_for
-from avdialog.models.hf.rows import Row
+from avdialog.media.mp4 import encode_video
+from avdialog.media.sound import Sound
+from avdialog.models.base import Attachment, Message, Reply, Request
+from avdialog.models.hf import HFModel, batching
+from avdialog.models.hf.batching import BatchPlanner, BatchRow, limits_for
 from avdialog.models.settings import HFSettings
-from avdialog.models.turn import Attachment, Message, Reply, Request
 from support import tiny_models as tiny
 
 pytestmark = [
@@ -31,7 +30,7 @@ TEXTS = [(f"Question {number}" + " why" * number,) for number in range(8)]
 @pytest.fixture(autouse=True)
 def _patient(monkeypatch):
     """Which batches form must not depend on the machine's speed."""
-    monkeypatch.setattr(batcher, "LINGER_SECONDS", 60)
+    monkeypatch.setattr(batching, "LINGER_SECONDS", 60)
 
 
 @pytest.fixture(scope="module")
@@ -277,12 +276,12 @@ def row(length, megabytes=0):
     import torch
 
     media = {"pixel_values": torch.empty(megabytes, 1 << 18)} if megabytes else {}
-    return Row({"input_ids": torch.zeros(1, length), **media}, "", ())
+    return BatchRow({"input_ids": torch.zeros(1, length), **media}, "", ())
 
 
 def test_the_oldest_row_runs_with_those_nearest_in_length():
     waiting = [row(length) for length in (900, 20, 880, 21, 22, 910, 400)]
-    planner = Planner(limits_for("cuda:0"))
+    planner = BatchPlanner(limits_for("cuda:0"))
     assert [each.length for each in planner.choose(waiting, 3)] == [900, 910, 880]
     assert [each.length for each in planner.choose(waiting[1:], 16)] == [20, 21, 22]
 
@@ -290,4 +289,4 @@ def test_the_oldest_row_runs_with_those_nearest_in_length():
 @pytest.mark.parametrize(("device", "size"), [("cpu", 1), ("cuda:0", 3)])
 def test_a_cpu_takes_big_inputs_one_at_a_time(device, size):
     for waiting in ([row(100, 10) for _ in range(3)], [row(5000) for _ in range(3)]):
-        assert len(Planner(limits_for(device)).choose(waiting, 16)) == size
+        assert len(BatchPlanner(limits_for(device)).choose(waiting, 16)) == size

@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from avdialog.base.errors import InputError, UnavailableError
-from avdialog.models.hf import HFModel, digest, revision
+from avdialog.models.base import Message, Request
+from avdialog.models.hf import HFModel, revision, sources
 from avdialog.models.settings import HFSettings
-from avdialog.models.turn import Message, Request
 from support import tiny_models as tiny
 
 slow = pytest.mark.slow
@@ -89,9 +89,9 @@ def fake(tmp_path):
 
 @pytest.mark.parametrize("settled", [-60, 60], ids=["memo", "no memo"])
 def test_any_change_of_content_changes_the_revision(fake, monkeypatch, settled):
-    monkeypatch.setattr(digest, "SETTLED_SECONDS", settled)
-    monkeypatch.setattr(digest, "_PIECE", 4)
-    monkeypatch.setattr(digest, "_BLOCK", 2)
+    monkeypatch.setattr(sources, "SETTLED_SECONDS", settled)
+    monkeypatch.setattr(sources, "_PIECE", 4)
+    monkeypatch.setattr(sources, "_BLOCK", 2)
     seen = {revision(settings(fake / "lora"))}
     paths = [path for path in fake.glob("*/*") if path.name != "adapter_config.json"]
     for path in paths:
@@ -113,10 +113,10 @@ def test_copies_and_training_state_keep_the_revision(fake):
 
 
 def test_unchanged_files_are_read_once(fake, monkeypatch):
-    monkeypatch.setattr(digest, "SETTLED_SECONDS", -60)
+    monkeypatch.setattr(sources, "SETTLED_SECONDS", -60)
     before = revision(settings(fake / "lora"))
     with monkeypatch.context() as patch:
-        patch.setattr(digest, "_hash_piece", None)
+        patch.setattr(sources, "_hash_piece", None)
         assert revision(settings(fake / "lora")) == before
     monkeypatch.setenv("AVDIALOG_CACHE", str(fake / "base/config.json/unwritable"))
     assert revision(settings(fake / "lora")) == before

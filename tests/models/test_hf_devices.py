@@ -2,11 +2,11 @@ import asyncio
 
 import pytest
 
-from avdialog.api.doctor import doctor
 from avdialog.base.errors import InputError
+from avdialog.cli.doctor import doctor
+from avdialog.models.base import Message, Request
 from avdialog.models.hf import HFModel, devices
 from avdialog.models.settings import HFSettings
-from avdialog.models.turn import Message, Request
 from support import tiny_models as tiny
 
 slow = pytest.mark.slow
@@ -34,13 +34,13 @@ def launch(monkeypatch):
 )
 def test_each_process_has_its_own_gpus(launch, rank, count, visible, span, gpus):
     launch(rank, count)
-    assert list(devices.own_gpus(visible, span=span)) == gpus
+    assert list(devices.gpus_for_rank(visible, span=span)) == gpus
 
 
 def test_bad_launches(launch):
     launch(0, 3)
     with pytest.raises(InputError, match=r"3 processes.*2 visible GPUs"):
-        devices.own_gpus(2, span=False)
+        devices.gpus_for_rank(2, span=False)
     launch(3, 3)
     with pytest.raises(InputError, match="LOCAL_RANK"):
         devices.local_rank()
@@ -63,7 +63,7 @@ def test_selection_among_four_pretended_gpus(launch, monkeypatch):
     launch(1, 2)
     picked = [devices.pick_device(chosen) for chosen in (None, "cuda", "auto")]
     assert (picked, [device.index for device in current]) == (["cuda:1"] * 2 + ["auto"], [1, 1, 2])
-    assert devices.placement("auto")["max_memory"] == {2: 102, 3: 103}
+    assert devices.device_map_options("auto")["max_memory"] == {2: 102, 3: 103}
     launch(3, 4)
     assert devices.pick_device("auto") == "cuda:3"
 
@@ -107,7 +107,7 @@ def test_ranks_on_a_cpu_divide_the_threads_and_join_no_group(launch, monkeypatch
 
     folder, threads = tiny.tiny_text_model(tmp_path), []
     single, expected = replies(folder, "cpu")
-    monkeypatch.setattr(devices, "cores", lambda: 8)
+    monkeypatch.setattr(devices, "available_cores", lambda: 8)
     monkeypatch.setattr(torch, "set_num_threads", threads.append)
     for name, value in {"OMP_NUM_THREADS": "1", "WORLD_SIZE": "2", "RANK": "1"}.items():
         monkeypatch.setenv(name, value)

@@ -9,13 +9,14 @@ from PIL import Image
 
 from avdialog.base.errors import InputError
 from avdialog.media.audio import load_sound, plain_wav
-from avdialog.media.encode import encode_video
 from avdialog.media.files import MediaFile
+from avdialog.media.mp4 import encode_video
 from avdialog.media.sound import Sound
+from avdialog.models.base import Attachment, Message, Request
 from avdialog.models.hf import HFModel
-from avdialog.models.hf.talker import SPEECH_CUT, SYSTEM_MOVED, SYSTEM_PROMPT
+from avdialog.models.hf.talker import SPEECH_CUT
+from avdialog.models.qwen_omni import SYSTEM_MOVED, SYSTEM_PROMPT
 from avdialog.models.settings import HFSettings
-from avdialog.models.turn import Attachment, Message, Request
 from support import tiny_models as tiny
 
 pytestmark = [

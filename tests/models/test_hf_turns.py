@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import pytest
 
+from avdialog.models.base import Message, Request
 from avdialog.models.hf import HFModel
-from avdialog.models.hf.date import TODAY
+from avdialog.models.hf.template import FIXED_DATE
 from avdialog.models.settings import HFSettings
-from avdialog.models.turn import Message, Request
 from support import tiny_models as tiny
 
 pytestmark = pytest.mark.slow
@@ -123,6 +123,6 @@ def test_a_template_is_always_told_the_same_date(tmp_path, make):
         "{% if strftime_now is defined %}{{ now() }}|{% endif %}"
     )
     model = HFModel(HFSettings(model=f"hf:{make(tmp_path, dated + tiny.QWEN_TEMPLATE)}"))
-    assert model._prepare(ASKED).prompt.startswith(f"{TODAY.strftime(form)}|<|im_start|>")
+    assert model._prepare(ASKED).prompt.startswith(f"{FIXED_DATE.strftime(form)}|<|im_start|>")
     assert model._builder.turn_end == "<|im_end|>"
     assert model.code

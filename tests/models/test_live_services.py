@@ -5,7 +5,8 @@ import asyncio
 import pytest
 
 from avdialog.base.errors import InputError, ItemError, TimedOutError
-from avdialog.models.live import gemini, session, stalls
+from avdialog.models.live import base, gemini
+from avdialog.models.live import base as stalls
 from support import streams
 from support.commands import model_file
 from support.live import PEERS, answer, live_server, tone
@@ -21,13 +22,13 @@ FLAGGED = "Input data may contain inappropriate content."
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
     for name, seconds in {
-        "remote.throttle.BACKOFF_SECONDS": 0.001,
-        "remote.endpoint.QUOTA_SECONDS": 0.3,
-        "live.sockets.QUOTA_SECONDS": 0.3,
-        "live.session.SETTLE_SECONDS": 0.01,
+        "http.throttle.BACKOFF_SECONDS": 0.001,
+        "http.endpoint.QUOTA_SECONDS": 0.3,
+        "live.endpoint.QUOTA_SECONDS": 0.3,
+        "live.base.SETTLE_SECONDS": 0.01,
     }.items():
         monkeypatch.setattr(f"avdialog.models.{name}", seconds)
-    monkeypatch.setattr("avdialog.protocols.duplex.tape.TAIL", 0.2)
+    monkeypatch.setattr("avdialog.protocols.duplex.stream_buffer.TAIL", 0.2)
 
 
 def asked(server, **settings):
@@ -53,7 +54,7 @@ async def blip(peer):
 
 @every
 def test_a_response_that_stalls_fails_its_stream_and_its_turn(dialect, tmp_path, monkeypatch):
-    monkeypatch.setattr(session, "_MAX_RESPONSE_SECONDS", 0.6)
+    monkeypatch.setattr(base, "_MAX_RESPONSE_SECONDS", 0.6)
     monkeypatch.setattr(stalls, "GAP_SECONDS", 0)
     script = blip if dialect == "gemini" else lambda peer: peer.begin()
     with live_server(dialect, on_marker=script, on_request=script) as server:
@@ -65,7 +66,7 @@ def test_a_response_that_stalls_fails_its_stream_and_its_turn(dialect, tmp_path,
 
 
 def test_a_stall_is_found_while_the_stream_runs_though_a_later_response_is_whole(monkeypatch):
-    monkeypatch.setattr(session, "_MAX_RESPONSE_SECONDS", 0.2)
+    monkeypatch.setattr(base, "_MAX_RESPONSE_SECONDS", 0.2)
 
     async def script(peer):
         await peer.begin()
@@ -84,11 +85,11 @@ def test_a_stall_is_found_while_the_stream_runs_though_a_later_response_is_whole
 
 @every
 def test_a_response_whose_speech_still_plays_at_the_end_has_not_stalled(dialect, monkeypatch):
-    monkeypatch.setattr(session, "_MAX_RESPONSE_SECONDS", 0.2)
+    monkeypatch.setattr(base, "_MAX_RESPONSE_SECONDS", 0.2)
     monkeypatch.setattr(stalls, "GAP_SECONDS", 0)
     with live_server(dialect, on_marker=answer(seconds=10, done=False)) as server:
         heard = streamed(server, lambda outlet: outlet.captions)
-    assert (heard.notes, heard.errors) == ([session.UNFINISHED], [])
+    assert (heard.notes, heard.errors) == ([base.UNFINISHED], [])
 
 
 @every
@@ -106,7 +107,7 @@ def test_a_response_that_moves_again_after_the_end_was_only_slow(dialect, monkey
 
 
 def test_gemini_may_wait_for_playback_once_all_is_generated(monkeypatch):
-    monkeypatch.setattr(session, "_MAX_RESPONSE_SECONDS", 0.2)
+    monkeypatch.setattr(base, "_MAX_RESPONSE_SECONDS", 0.2)
     monkeypatch.setattr(stalls, "GAP_SECONDS", -1)
 
     async def script(peer):
@@ -151,7 +152,7 @@ def test_a_quota_is_believed_only_after_a_minute(dialect, use, monkeypatch):
         with pytest.raises(InputError, match="is spent"):
             use(server, retries=0)
         assert len(server.peers) > 1
-    monkeypatch.setattr("avdialog.models.remote.endpoint.QUOTA_SECONDS", 60)
+    monkeypatch.setattr("avdialog.models.http.endpoint.QUOTA_SECONDS", 60)
     with live_server(dialect, on_setup=twice) as server:
         use(server, retries=0)
 
@@ -198,7 +199,7 @@ def test_a_content_filter_is_a_refusal(way):
             with pytest.raises(ItemError, match="inappropriate"):
                 streamed(server, never)
         else:
-            assert streamed(server, lambda outlet: outlet.notes).notes == [session.FILTERED]
+            assert streamed(server, lambda outlet: outlet.notes).notes == [base.FILTERED]
 
 
 def test_a_cancelled_turn_says_why():

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avdialog.models.live.wording import Wording
+from avdialog.models.live.realtime_text import ResponseText
 from support.live import live_server, tone
 from support.outlets import done, streamed
 from support.turns import replies, request
@@ -32,7 +32,7 @@ def events(items, ways, *, spoken=False, named=True, kept=None):
 
 
 def read(events):
-    wording = Wording("r")
+    wording = ResponseText("r")
     return "".join(said.text for event in events for said in wording.add(event)), wording.text
 
 

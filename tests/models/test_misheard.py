@@ -7,9 +7,9 @@ import pytest
 
 from avdialog.media.files import MediaFile
 from avdialog.media.sound import Sound
-from avdialog.models.cached import CachedModel
-from avdialog.models.spec import read_settings
-from avdialog.models.turn import Attachment, Message, Reply, Request, TurnModel
+from avdialog.models.base import Attachment, Message, ModelAdapter, Reply, Request
+from avdialog.models.cache import CachedModel
+from avdialog.models.registry import read_settings
 from avdialog.runs.cache import ResponseCache
 from support.media import babble
 
@@ -18,7 +18,7 @@ HISS = Sound(np.random.default_rng(0).normal(0, 3e-4, (1, 8000)).astype(np.float
 CASCADE = 'model = "cascade"\n[hear]\nmodel = "openai:ears"\n[answer]\nmodel = "openai:m"'
 
 
-class Counter(TurnModel):
+class Counter(ModelAdapter):
     asked = 0
 
     async def reply(self, request):

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from avdialog.models.registry import model_files, open_model, read_settings
 from avdialog.models.settings import RemoteSettings, components
-from avdialog.models.spec import model_files, open_model, read_settings
 from support.cases import ROOT
 from support.turns import request
 

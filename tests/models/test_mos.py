@@ -6,9 +6,9 @@ import pytest
 
 from avdialog.base.errors import InputError, ItemError, UnavailableError
 from avdialog.media.sound import Sound
-from avdialog.models import mos
-from avdialog.models.mos import NoSpeechError, open_predictor, predictor_name
-from avdialog.models.speech import open_voice
+from avdialog.models.audio import mos
+from avdialog.models.audio.mos import NoSpeechError, open_predictor, predictor_name
+from avdialog.models.tts import open_voice
 
 CODE = """
 def peak(): return lambda samples, rate: samples.max() + len(samples) / rate
@@ -79,7 +79,7 @@ def test_no_failure_becomes_a_score(own):
 
 
 def test_missing_predictors_are_not_replaced(monkeypatch):
-    monkeypatch.setattr("avdialog.base.extras.find_spec", lambda name: None)
+    monkeypatch.setattr("avdialog.base.imports.find_spec", lambda name: None)
     for spec, extra in [("dnsmos", "speech"), ("utmos", "torch")]:
         assert predictor_name(spec) == spec
         with pytest.raises(UnavailableError, match=rf"\[{extra}\]"):

@@ -15,7 +15,7 @@ from PIL import Image
 import avdialog
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
-from avdialog.models.remote.failures import retry_after
+from avdialog.models.http.errors import retry_after
 from support.commands import journal, model_file
 from support.levels import folder_path, jpeg, questions, row, wav, write_levels
 from support.media import H264, babble, beep, ffmpeg, frame_number, numbered_video, onsets

@@ -4,7 +4,7 @@ import pytest
 from aiohttp import web
 
 from avdialog.base.errors import InputError, ItemError
-from avdialog.models.turn import Reply
+from avdialog.models.base import Reply
 from support.server import completion
 from support.turns import replies, request
 

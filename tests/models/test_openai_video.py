@@ -6,9 +6,9 @@ from PIL import Image
 
 from avdialog.base.errors import InputError, MediaError
 from avdialog.media.files import MediaFile
-from avdialog.models.openai.content import ONE_RATE, SOUND_APART
-from avdialog.models.spec import open_model, read_settings
-from avdialog.models.turn import Attachment
+from avdialog.models.base import Attachment
+from avdialog.models.openai.request import ONE_RATE, SEPARATE_SOUNDTRACK
+from avdialog.models.registry import open_model, read_settings
 from support.commands import model_file
 from support.levels import wav
 from support.media import H264, beep, frame_number, media, needs_ffmpeg, numbered_video
@@ -101,7 +101,7 @@ class TestConventions:
         assert kinds(parts) == ["input_audio", "video_url", "input_audio"]
         assert stream_kinds(address(parts[1]), tmp_path) == ["video"]
         assert body["mm_processor_kwargs"]["use_audio_in_video"] is False
-        assert SOUND_APART in reply.notes
+        assert SEPARATE_SOUNDTRACK in reply.notes
 
     def test_unequal_rates_are_noted(self, send, clip, tmp_path):
         short = media(numbered_video(tmp_path / "short.mp4", count=10))
@@ -132,7 +132,7 @@ def test_dashscope_gets_audio_with_its_prefix(send):
 
 
 def test_dashscopes_limit_fails_the_item_before_it_is_sent(send, server, monkeypatch):
-    monkeypatch.setattr("avdialog.models.openai.content.DASHSCOPE_BYTES", 100)
+    monkeypatch.setattr("avdialog.models.openai.request.DASHSCOPE_BYTES", 100)
     with pytest.raises(MediaError, match=r"^a\.wav: .* past DashScope's limit of 10 MB"):
         send(RECORDING, video="dashscope")
     assert server.bodies == []

@@ -4,8 +4,8 @@ import sys
 import pytest
 from aiohttp import web
 
-from avdialog.base.errors import ContextError
-from avdialog.models.remote.failures import failure
+from avdialog.base.errors import ContextLengthError
+from avdialog.models.http.errors import http_error
 from support.turns import replies, request
 
 
@@ -25,7 +25,7 @@ from support.turns import replies, request
 )
 def test_a_request_that_is_too_long_is_sent_once(server, status, error):
     server.answer = lambda body: web.json_response({"error": error}, status=status)
-    with pytest.raises(ContextError):
+    with pytest.raises(ContextLengthError):
         replies("openai:m", request())
     assert len(server.bodies) == 1
 
@@ -39,9 +39,9 @@ def test_a_request_that_is_too_long_is_sent_once(server, status, error):
     ],
 )
 def test_other_limits_are_not_overflows(status, text):
-    assert not isinstance(failure("server", status, {}, text), ContextError)
+    assert not isinstance(http_error("server", status, {}, text), ContextLengthError)
 
 
 def test_the_notes_of_truncation_load_no_adapter():
-    program = "import sys, avdialog.models.notes; exit(bool({'torch', 'aiohttp'} & {*sys.modules}))"
+    program = "import sys, avdialog.models.base; exit(bool({'torch', 'aiohttp'} & {*sys.modules}))"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import avdialog
-from avdialog.models.spec import model_files, read_settings
+from avdialog.models.registry import model_files, read_settings
 from support.cases import CASES, needs_cases
 from support.commands import cli, journal
 from support.levels import folder_path, questions, row, write_levels

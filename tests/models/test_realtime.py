@@ -13,11 +13,10 @@ from PIL import Image
 from avdialog.base.errors import InputError, ItemError, TimedOutError
 from avdialog.media.files import MediaFile
 from avdialog.media.wav import parse_wav
-from avdialog.models.duplex import Frame, Words
-from avdialog.models.live import dashscope, session
-from avdialog.models.silence import SILENT, Unsilenced
-from avdialog.models.spec import _settings, open_model
-from avdialog.models.turn import Attachment, Message, Request
+from avdialog.models.base import Attachment, Message, Request, TimedFrame, TimedText
+from avdialog.models.live import base, dashscope
+from avdialog.models.registry import _settings, open_model
+from avdialog.models.silent_token import SILENT_TOKEN, SilentTokenFilter
 from support import dialogues, streams
 from support.commands import cli, journal, model_file
 from support.levels import jpeg
@@ -38,7 +37,7 @@ KEY = "sk-secret-0123456789"
 
 @pytest.fixture(autouse=True)
 def _quick_retries(monkeypatch):
-    monkeypatch.setattr("avdialog.models.remote.throttle.BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr("avdialog.models.http.throttle.BACKOFF_SECONDS", 0.001)
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("GEMINI_API_KEY", KEY)
 
@@ -94,7 +93,10 @@ def test_settings_that_cannot_hold_are_refused(settings, problem):
 @given(
     st.sampled_from(
         [
-            *((text, "") for text in (SILENT, " **[Silent]**", "Silence.", "<silent> Not yet.")),
+            *(
+                (text, "")
+                for text in (SILENT_TOKEN, " **[Silent]**", "Silence.", "<silent> Not yet.")
+            ),
             *((text, text) for text in ("Stay", "Silent night.", "1 < 2 (so)", "\u597d")),
             ("Two. (stay silent) More", "Two. "),
             ("<sil", ""),
@@ -103,7 +105,7 @@ def test_settings_that_cannot_hold_are_refused(settings, problem):
     st.sets(st.integers(0, 24)),
 )
 def test_the_silent_token_is_removed_however_the_text_is_split(case, cuts):
-    (text, spoken), cuts, filtered = case, sorted(cuts), Unsilenced()
+    (text, spoken), cuts, filtered = case, sorted(cuts), SilentTokenFilter()
     pieces = [filtered.add(text[a:b]) for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
     assert "".join(pieces) + filtered.rest() == spoken
 
@@ -112,7 +114,7 @@ def test_the_silent_token_is_removed_however_the_text_is_split(case, cuts):
 @every
 def test_a_stream_gets_media_in_and_a_burst_of_speech_out(dialect):
     async def play(stream):
-        await stream.send(Frame(0, jpeg()))
+        await stream.send(TimedFrame(0, jpeg()))
         await stream.marker()
 
     with live_server(dialect, on_marker=answer("Ten seconds.", 10)) as server:
@@ -167,7 +169,7 @@ def test_harmless_errors_and_short_responses_are_notes():
 
     with live_server(on_marker=script) as server:
         heard = streamed(server, done)
-    assert (len(heard.notes), heard.notes[2], heard.errors) == (3, session.CUT_OFF, [])
+    assert (len(heard.notes), heard.notes[2], heard.errors) == (3, base.CUT_OFF, [])
     assert "about [key]" in heard.notes[1]
 
 
@@ -201,9 +203,9 @@ def test_a_fault_fails_the_instance(dialect, script, problem):
 @pytest.mark.parametrize("found_by", ["heartbeat", "end", "backlog"])
 def test_a_stalled_server_is_not_taken_for_a_silent_one(found_by, monkeypatch):
     name = {
-        "heartbeat": "sockets.HEARTBEAT_SECONDS",
-        "end": "session.PROBE_SECONDS",
-        "backlog": "session.MAX_BLOCKED_SECONDS",
+        "heartbeat": "endpoint.HEARTBEAT_SECONDS",
+        "end": "base.PROBE_SECONDS",
+        "backlog": "base.MAX_BLOCKED_SECONDS",
     }
     monkeypatch.setattr(f"avdialog.models.live.{name[found_by]}", 0.1)
 
@@ -281,11 +283,11 @@ def test_ticks_prompt_one_response_at_a_time_and_silence_is_not_speech(dialect):
 
     async def script(peer):
         await until(lambda: release)
-        await peer.say("Now!" if peer.requests == 2 else SILENT)
+        await peer.say("Now!" if peer.requests == 2 else SILENT_TOKEN)
 
     async def play(stream):
         for second in range(4):
-            await stream.send(Frame(second, jpeg()))
+            await stream.send(TimedFrame(second, jpeg()))
             await stream.sound(0.5)
             await stream.sound(0.5)
             if second:
@@ -295,13 +297,13 @@ def test_ticks_prompt_one_response_at_a_time_and_silence_is_not_speech(dialect):
     with live_server(dialect, on_request=script) as server:
         heard = streamed(server, play=play, tick=1)
     (peer,) = server.peers
-    assert (list(heard.texts.values()), heard.notes) == (["Now!"], [session.SKIPPED])
-    assert (peer.requests, len(peer.of("image")), SILENT in peer.instructions) == (3, 4, True)
+    assert (list(heard.texts.values()), heard.notes) == (["Now!"], [base.SKIPPED])
+    assert (peer.requests, len(peer.of("image")), SILENT_TOKEN in peer.instructions) == (3, 4, True)
 
 
 @slow
 def test_a_server_that_ignores_prompts_is_not_taken_for_a_silent_one(monkeypatch):
-    monkeypatch.setattr(session, "SETTLE_SECONDS", 0.01)
+    monkeypatch.setattr(base, "SETTLE_SECONDS", 0.01)
     with live_server(on_request=answer(after=60)) as server:
         with pytest.raises(ItemError, match="stopped responding"):
             streamed(server, tick=0.2)
@@ -311,7 +313,7 @@ def test_a_server_that_ignores_prompts_is_not_taken_for_a_silent_one(monkeypatch
 @slow
 def test_words_reach_a_model_that_is_given_no_sound():
     def play(stream):
-        return stream.send(Words(1, "Hello?"))
+        return stream.send(TimedText(1, "Hello?"))
 
     with live_server() as server:
         heard = streamed(server, done, play=play, output="text")
@@ -406,7 +408,7 @@ def test_it_sits_partner_bench_and_stops_at_the_cost_limit(dialect, tmp_path):
 def test_it_sits_dive_where_a_burst_plays_out_and_a_drop_is_no_silence(
     dialect, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("avdialog.protocols.duplex.tape.TAIL", 0.6)
+    monkeypatch.setattr("avdialog.protocols.duplex.stream_buffer.TAIL", 0.6)
     streams.layout(tmp_path, 2, 0.4, audio=streams.beeps(tmp_path / "a.wav", [(0, 0.1)], 0.4))
     scripts = [answer("Ten seconds.", 10), drop]
     with live_server(dialect, on_marker=lambda peer: scripts.pop()(peer)) as server:
@@ -421,7 +423,7 @@ def test_it_sits_dive_where_a_burst_plays_out_and_a_drop_is_no_silence(
 @slow
 @every
 def test_the_doctor_sees_what_arrives(dialect, tmp_path):
-    from avdialog.api.doctor import _probe
+    from avdialog.cli.doctor import _probe
 
     def colour(peer):
         red = [Image.open(BytesIO(each)).getpixel((9, 9))[0] > 200 for each in peer.of("image")]

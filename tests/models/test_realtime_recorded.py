@@ -14,9 +14,9 @@ from aiohttp import web
 from avdialog.base.errors import InputError, ItemError
 from avdialog.media.files import MediaFile
 from avdialog.media.wav import parse_wav
-from avdialog.models.live import vad_turns
-from avdialog.models.spec import _settings
-from avdialog.models.turn import Attachment, Message, Request
+from avdialog.models.base import Attachment, Message, Request
+from avdialog.models.live import realtime_vad
+from avdialog.models.registry import _settings
 from support import dialogues, streams
 from support.cases import ROOT
 from support.commands import model_file
@@ -34,7 +34,7 @@ TALK = Request(
 
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
-    monkeypatch.setattr("avdialog.models.remote.throttle.BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr("avdialog.models.http.throttle.BACKOFF_SECONDS", 0.001)
 
 
 def recorded(name):
@@ -96,7 +96,7 @@ def test_responses_that_a_vad_starts_do_not_pass_for_polled_ones():
 def test_its_vad_ends_each_turn_of_a_dialogue_once_the_session_slot_is_free():
     with replaying(recorded("full"), recorded("dialogue")) as server:
         reply = asked(server, TALK, turn_end="vad")
-    assert (reply.text, reply.notes) == ("The capital of Italy is Rome.", (vad_turns.BY_VAD,))
+    assert (reply.text, reply.notes) == ("The capital of Italy is Rome.", (realtime_vad.BY_VAD,))
     assert (len(parse_wav(reply.speech).body), reply.ignored) == (480, ())
     got = server.got[-1]
     updates = [each["session"]["audio"]["input"] for each in got if "session" in each]
@@ -113,7 +113,7 @@ def test_a_question_goes_before_the_recording_that_starts_the_response():
     steps.insert(3, {"client": "conversation.item.create"})
     with replaying(steps) as server:
         reply = asked(server, request(SOUND, "Which city?"), turn_end="vad")
-    assert reply.notes == (vad_turns.BY_VAD, vad_turns.SOUND_LAST)
+    assert reply.notes == (realtime_vad.BY_VAD, realtime_vad.SOUND_LAST)
 
 
 def test_the_tokens_of_a_transcript_are_no_sign_of_dropped_sound():
@@ -124,7 +124,7 @@ def test_the_tokens_of_a_transcript_are_no_sign_of_dropped_sound():
 
 
 def test_a_recording_in_which_the_vad_finds_no_speech_fails_once(monkeypatch):
-    monkeypatch.setattr(vad_turns, "HEARING_SECONDS", -4.9)
+    monkeypatch.setattr(realtime_vad, "HEARING_SECONDS", -4.9)
     steps = until("input_audio_buffer.speech_started", recorded("dialogue"))
     with replaying(steps) as server, pytest.raises(ItemError, match="found no speech"):
         asked(server, TALK, turn_end="vad")
@@ -139,7 +139,7 @@ def test_a_stream_has_each_word_once_though_five_events_hold_it():
 
 @pytest.mark.slow
 def test_a_full_server_uses_up_no_rerun(tmp_path, monkeypatch):
-    monkeypatch.setattr("avdialog.protocols.duplex.tape.TAIL", 0.2)
+    monkeypatch.setattr("avdialog.protocols.duplex.stream_buffer.TAIL", 0.2)
     streams.layout(tmp_path, 1, 0.2, audio=streams.beeps(tmp_path / "a.wav", [(0, 0.1)], 0.2))
     with replaying(*[recorded("full")] * 4, recorded("stream")) as server:
         settings = {"recogniser": "none", "max_lag": 60, "reruns": 0}

@@ -8,7 +8,7 @@ from aiohttp.test_utils import TestServer as Loopback
 from avdialog.base.errors import InputError, ItemError, UnavailableError
 from avdialog.media.sound import Sound
 from avdialog.media.wav import parse_wav
-from avdialog.models.recognisers import open_recogniser, read_recogniser, recogniser_settings
+from avdialog.models.asr import open_recogniser, read_recogniser, recogniser_settings
 
 HUM = Sound(np.tile(np.float32([0.25, -0.25]), (2, 2000)), 4000)
 
@@ -84,7 +84,7 @@ def test_an_items_language_goes_as_whispers_code_and_the_settings_as_written(tag
 
 
 def test_failures(monkeypatch):
-    monkeypatch.setattr("avdialog.models.remote.throttle.BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr("avdialog.models.http.throttle.BACKOFF_SECONDS", 0.001)
     assert transcribed([503, {"text": None}, [], {"error": "busy"}, {"text": "a"}])[0] == "a"
     with pytest.raises(ItemError, match="openai:w failed: HTTP 400"):
         transcribed([400])
@@ -95,7 +95,7 @@ def test_failures(monkeypatch):
 
 
 def test_a_file_is_read_without_loading(tmp_path, monkeypatch):
-    monkeypatch.setattr("avdialog.base.extras.find_spec", lambda name: None)
+    monkeypatch.setattr("avdialog.base.imports.find_spec", lambda name: None)
     (tmp_path / "r.toml").write_text('model = "hf:none"\nname = "ears"\ndevice = "cpu"')
     settings = read_recogniser(str(tmp_path / "r.toml"))
     assert settings.label == "ears"

@@ -10,10 +10,10 @@ from aiohttp import web
 import avdialog
 from avdialog.base.errors import InputError, ItemError
 from avdialog.media.files import MediaFile
-from avdialog.models.openai.demands import SILENCE_ADDED
+from avdialog.models.base import Attachment, Message, Request
+from avdialog.models.http.model import ONLY_THINKING
+from avdialog.models.openai.request import SILENCE_ADDED
 from avdialog.models.qwen_omni import SYSTEM_MOVED, SYSTEM_PROMPT
-from avdialog.models.remote.model import ONLY_THINKING
-from avdialog.models.turn import Attachment, Message, Request
 from support.commands import cli, journal, model_file
 from support.levels import questions, wav
 from support.server import completion
@@ -221,7 +221,7 @@ class TestQuota:
         assert replies("openai:m", request(), retries=0, stream=True)[0].text == "y"
 
     def test_one_that_lasts_stops_the_run(self, server, message, monkeypatch):
-        monkeypatch.setattr("avdialog.models.remote.endpoint.QUOTA_SECONDS", 0.05)
+        monkeypatch.setattr("avdialog.models.http.endpoint.QUOTA_SECONDS", 0.05)
         server.answer = refusing(429, message, code="insufficient_quota")
         started = time.monotonic()
         with pytest.raises(InputError, match="is spent"):

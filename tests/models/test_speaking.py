@@ -18,12 +18,12 @@ from avdialog.base.errors import InputError, ItemError, TimedOutError
 from avdialog.base.paths import cache_dir
 from avdialog.media.files import MediaFile
 from avdialog.media.sound import Sound
-from avdialog.models.cached import CachedModel
+from avdialog.models.audio.waveform import NO_SPEECH, pcm_wav
+from avdialog.models.base import Attachment, Message, Request
+from avdialog.models.cache import CachedModel
 from avdialog.models.openai.audio import read_speech
-from avdialog.models.python import UNDECLARED
-from avdialog.models.spec import _settings, open_model, read_settings
-from avdialog.models.spoken import NO_SPEECH, pcm_wav
-from avdialog.models.turn import Attachment, Message, Request
+from avdialog.models.python.adapter import UNDECLARED
+from avdialog.models.registry import _settings, open_model, read_settings
 from avdialog.version import __version__
 from support.server import completion
 from support.turns import replies, request
@@ -149,7 +149,7 @@ def test_unasked_speech_without_text_is_returned(server):
 
 
 def test_speech_is_not_held_to_the_limit_for_text(server, monkeypatch):
-    monkeypatch.setattr("avdialog.models.remote.endpoint.MAX_RESPONSE_BYTES", 1000)
+    monkeypatch.setattr("avdialog.models.http.endpoint.MAX_RESPONSE_BYTES", 1000)
     assert ask(server, spoken(WAV)).speech == WAV
     with pytest.raises(ItemError, match="past the limit"):
         ask(server, spoken(WAV), voice=None)
@@ -279,8 +279,8 @@ def test_a_python_model_may_return_a_tensor():
 
 STUCK = """
 import asyncio, contextlib, threading
-from avdialog.models.spec import open_model, read_settings
-from avdialog.models.turn import Message, Request
+from avdialog.models.registry import open_model, read_settings
+from avdialog.models.base import Message, Request
 
 def make():
     return lambda messages: "fine" if messages else threading.Event().wait()

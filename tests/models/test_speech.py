@@ -8,12 +8,12 @@ import pytest
 
 from avdialog.base.errors import InputError, UnavailableError
 from avdialog.media.sound import Sound
-from avdialog.models.speech import open_voice
-from avdialog.models.speech.cache import Memory
-from avdialog.models.speech.engine import ShiftedEngine
+from avdialog.models.tts import open_voice
+from avdialog.models.tts.base import PitchShiftedEngine
+from avdialog.models.tts.cache import SoundCache
 
 
-class Hum(ShiftedEngine):
+class Hum(PitchShiftedEngine):
     name = "hum"
     _speakers = 1
 
@@ -46,7 +46,7 @@ def test_missing_espeak_fails_on_opening_even_after_it_has_spoken(tmp_path, monk
 
 @pytest.mark.parametrize(("spec", "extra"), [("piper:x", "piper"), ("hf:x", "torch")])
 def test_a_missing_package_names_its_extra(spec, extra, monkeypatch):
-    monkeypatch.setattr("avdialog.base.extras.find_spec", lambda name: None)
+    monkeypatch.setattr("avdialog.base.imports.find_spec", lambda name: None)
     with pytest.raises(UnavailableError, match=rf"pip install.*\[{extra}\]"):
         open_voice(spec)
 
@@ -124,7 +124,7 @@ def test_editing_a_result_does_not_change_the_next():
 
 
 def test_memory_drops_the_least_recently_used():
-    memory, made = Memory(800), []
+    memory, made = SoundCache(800), []
     for key in "abacab":
         memory.get(key, lambda key=key: made.append(key) or Sound(np.ones((1, 100), "f4"), 1))
     assert made == list("abcb")
@@ -132,6 +132,6 @@ def test_memory_drops_the_least_recently_used():
 
 @pytest.mark.slow
 def test_importing_loads_no_engine():
-    code = "import sys, avdialog.models.speech; print(*sys.modules)"
+    code = "import sys, avdialog.models.tts; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"piper", "onnxruntime", "torch", "transformers", "aiohttp"} & set(loaded)

@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 from avdialog.base.errors import InputError, ItemError
 from avdialog.base.paths import cache_dir
 from avdialog.media.sound import Sound
-from avdialog.models.speech import Example, cache, open_voice, speakable, voice_from
-from avdialog.models.speech.shifting import shifted
-from avdialog.models.speech.text import pieces
+from avdialog.models.tts import ReferenceClip, cache, open_voice, speakable, voice_from
+from avdialog.models.tts.pitch_shift import shift_pitch_and_rate
+from avdialog.models.tts.text import split_by_length
 
 TONE = Sound(0.5 * np.sin(np.arange(2400, dtype=np.float32) * 2 * np.pi / 120)[None], 24000)
-EXAMPLE = Example(TONE.wav(), "so sad")
+EXAMPLE = ReferenceClip(TONE.wav(), "so sad")
 CODE = """
 import numpy as np
 
@@ -105,7 +105,7 @@ def test_a_long_text_is_said_whole_in_sentences(tts):
 @given(st.text(st.characters() | st.sampled_from("a好 .，*\n")), st.integers(1, 9))
 def test_pieces_lose_no_letter(text, longest):
     text = speakable(text)
-    parts = list(pieces(text, longest))
+    parts = list(split_by_length(text, longest))
     assert all(0 < len(part) <= longest for part in parts)
     assert list(filter(str.isalnum, "".join(parts))) == list(filter(str.isalnum, text))
 
@@ -131,7 +131,7 @@ def test_a_cancelled_call_keeps_what_it_paid_for():
             task.cancel()
             return TONE
 
-        task = asyncio.create_task(cache.stored("key", make))
+        task = asyncio.create_task(cache.cached_sound("key", make))
         await asyncio.wait([task])
         return task.cancelled()
 
@@ -159,7 +159,7 @@ def test_a_server_clones_an_example(tts):
         "ref_audio": f"data:audio/wav;base64,{base64.b64encode(TONE.wav()).decode()}",
     }
     uttered(voice, "hi", like=EXAMPLE)
-    uttered(voice, "hi", like=Example(TONE.wav()[:-2], "so sad"))
+    uttered(voice, "hi", like=ReferenceClip(TONE.wav()[:-2], "so sad"))
     assert len(tts.bodies) == 2
     with pytest.raises(InputError, match="manner of an example"):
         uttered(open_voice("openai:m"), "hi", like=EXAMPLE)
@@ -209,7 +209,7 @@ def test_a_table_for_each_language(own):
 )
 def test_a_shift_has_the_exact_length_and_never_clips(count, hertz, pitch, rate):
     noise = np.random.default_rng(count).uniform(-1, 1, (1, count)).astype(np.float32)
-    samples = shifted(Sound(noise, hertz), pitch, rate).samples
+    samples = shift_pitch_and_rate(Sound(noise, hertz), pitch, rate).samples
     assert (samples.shape, samples.dtype) == ((1, max(round(count / rate), 1)), np.float32)
     assert np.abs(samples).max() <= 1
 
@@ -217,7 +217,7 @@ def test_a_shift_has_the_exact_length_and_never_clips(count, hertz, pitch, rate)
 @pytest.mark.parametrize("pitch", [0.5, 0.89, 1.26, 2])
 def test_a_shifted_tone_stays_pure(pitch):
     tone = np.sin(2 * np.pi * 173 * np.arange(24000) / 24000).astype(np.float32)
-    middle = shifted(Sound(tone[None], 24000), pitch, 1).samples[0, 3000:21000]
+    middle = shift_pitch_and_rate(Sound(tone[None], 24000), pitch, 1).samples[0, 3000:21000]
     power = np.abs(np.fft.rfft(middle * np.hanning(len(middle)), 24000)) ** 2
     target = round(173 * pitch)
     assert power[target - 4 : target + 5].sum() > 0.999 * power.sum()

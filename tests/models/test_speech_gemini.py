@@ -8,9 +8,9 @@ from google.genai import types
 
 from avdialog.base.errors import ItemError
 from avdialog.media.sound import Sound
-from avdialog.models.spec import open_model, read_settings
-from avdialog.models.speech import UnspeakableError, open_voice
-from avdialog.models.turn import Message, Request
+from avdialog.models.base import Message, Request
+from avdialog.models.registry import open_model, read_settings
+from avdialog.models.tts import UnspeakableError, open_voice
 
 TONE = Sound(0.5 * np.sin(np.arange(8000, dtype=np.float32) * 2 * np.pi / 80)[None], 16000)
 KEY = "AIza-test-0123456789"

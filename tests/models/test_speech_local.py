@@ -9,8 +9,8 @@ import pytest
 
 from avdialog.base.errors import InputError, ItemError, UnavailableError
 from avdialog.media.sound import Sound
-from avdialog.models.speech import open_voice, voice_from
-from avdialog.models.speech.shifting import shifted
+from avdialog.models.tts import open_voice, voice_from
+from avdialog.models.tts.pitch_shift import shift_pitch_and_rate
 
 pytestmark = pytest.mark.slow
 
@@ -41,11 +41,11 @@ def piper():
 
 
 def test_whisper_hears_piper_as_every_person(piper):
+    from avdialog.models.asr.whisper import WhisperRecogniser
     from avdialog.models.settings import RecogniserSettings
-    from avdialog.models.whisper import Recogniser
 
     async def hear(sound):
-        ears = Recogniser(RecogniserSettings(model="hf:openai/whisper-tiny", language="en"))
+        ears = WhisperRecogniser(RecogniserSettings(model="hf:openai/whisper-tiny", language="en"))
         try:
             return await ears.transcribe(sound)
         finally:
@@ -91,7 +91,9 @@ def test_piper_from_a_file_repeats_the_downloaded_voice(piper):
 def test_a_shift_of_real_speech_hits_its_pitch(piper, semitones):
     usual = piper.speak(TEXT)
     # Frame by frame, since a short sentence's median jumps between its high and low words.
-    ratio = np.nanmedian(contour(shifted(usual, 2 ** (semitones / 12), 1.1)) / contour(usual))
+    ratio = np.nanmedian(
+        contour(shift_pitch_and_rate(usual, 2 ** (semitones / 12), 1.1)) / contour(usual)
+    )
     assert 12 * np.log2(ratio) == pytest.approx(semitones, abs=0.3)
 
 

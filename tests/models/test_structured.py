@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 
 from avdialog.base.errors import ItemError
-from avdialog.models.spec import _settings, open_model
+from avdialog.models.registry import _settings, open_model
 from support.turns import replies, request
 
 SCHEMA = {

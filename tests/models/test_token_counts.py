@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 from avdialog.media.files import MediaFile
-from avdialog.models.remote.body import Blob, Body
-from avdialog.models.remote.counts import Counts
-from avdialog.models.turn import Attachment
+from avdialog.models.base import Attachment
+from avdialog.models.http.body import MediaBlob, RequestBody
+from avdialog.models.http.token_counts import IgnoredMediaDetector
 from support.media import babble
 from support.server import completion
 from support.turns import replies, request
@@ -56,13 +56,19 @@ def test_a_reply_names_what_was_dropped(server, parts, total, more, ignored):
 
 
 def test_a_server_that_has_counted_in_full_may_leave_out_what_it_cached():
-    body, counts = Body({"sound": Blob(b"", audio_seconds=8)}, [TEXT]), Counts()
+    body, counts = (
+        RequestBody({"sound": MediaBlob(b"", audio_seconds=8)}, [TEXT]),
+        IgnoredMediaDetector(),
+    )
     found = [counts.ignored(body, {"input_tokens": total}) for total in (230, 5, 30)]
     assert found == [(), (), ("audio",)]
 
 
 def test_a_videos_own_sound_may_be_counted_with_its_picture():
-    video = Blob(b"x" * 10_000, audio_seconds=8, video_seconds=8, is_video=True)
-    body = Body({"video": video}, [TEXT])
-    assert Counts().ignored(body, {"input_tokens": 830, "picture_input_tokens": 800}) == ()
-    assert Counts().ignored(body, {"input_tokens": 30}) == ("audio", "video")
+    video = MediaBlob(b"x" * 10_000, audio_seconds=8, video_seconds=8, is_video=True)
+    body = RequestBody({"video": video}, [TEXT])
+    assert (
+        IgnoredMediaDetector().ignored(body, {"input_tokens": 830, "picture_input_tokens": 800})
+        == ()
+    )
+    assert IgnoredMediaDetector().ignored(body, {"input_tokens": 30}) == ("audio", "video")

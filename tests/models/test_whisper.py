@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from avdialog.base.errors import InputError, ItemError
-from avdialog.media.audio import Sound, load_sound
+from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
-from avdialog.models.recognisers import open_recogniser, read_recogniser
+from avdialog.media.sound import Sound
+from avdialog.models.asr import open_recogniser, read_recogniser
+from avdialog.models.asr.whisper import WhisperRecogniser, split_at_pauses
 from avdialog.models.settings import RecogniserSettings
-from avdialog.models.whisper import Recogniser, split_at_pauses
 from support.media import babble
 from support.tiny_models import tiny_text_model
 
@@ -18,7 +19,7 @@ pytestmark = pytest.mark.slow
 
 
 def load(name="openai/whisper-tiny", **settings):
-    return Recogniser(RecogniserSettings(model=f"hf:{name}", device="cpu", **settings))
+    return WhisperRecogniser(RecogniserSettings(model=f"hf:{name}", device="cpu", **settings))
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ import avdialog
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.multi.prompts import prompt_of
 from avdialog.benchmarks.multi.tasks import SCHEMA, TASKS
-from avdialog.data.parquet import open_built
+from avdialog.data.parquet import open_built_dataset
 from support.cases import CASES, needs_cases
 from support.commands import cli
 from support.levels import wav
@@ -30,7 +30,7 @@ def build(tmp_path):
     def built(script, source=tmp_path / "source", **options):
         out = tmp_path / f"out{len(list(tmp_path.glob('out*')))}"
         avdialog.build(script, out, source=source, **options)
-        return open_built(out, SCHEMA, TASKS).sound()
+        return open_built_dataset(out, SCHEMA, TASKS).require_valid()
 
     return built
 

@@ -9,12 +9,16 @@ from hypothesis import strategies as st
 
 import avdialog
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.multi.checks import findings
-from avdialog.benchmarks.multi.layout import is_layout, read_layout
+from avdialog.benchmarks.multi.data.rows import (
+    check_items,
+    from_reference,
+    is_layout,
+    read_layout,
+    to_item,
+)
 from avdialog.benchmarks.multi.prompts import prompt_of
-from avdialog.benchmarks.multi.rows import from_reference, to_item
 from avdialog.benchmarks.multi.tasks import SCHEMA, TASKS
-from avdialog.data.parquet import open_built
+from avdialog.data.parquet import open_built_dataset
 from support.cases import ROOT
 from support.levels import wav
 
@@ -168,7 +172,7 @@ def test_only_its_own_folders_are_claimed(tmp_path):
     ],
 )
 def test_findings(rows, said, serious):
-    (found,) = findings(list(map(to_item, rows)), {})
+    (found,) = check_items(list(map(to_item, rows)), {})
     assert (said in found.problem, found.serious) == (True, serious)
 
 
@@ -177,9 +181,9 @@ def test_the_layout_and_its_parquet_are_the_same_data(tmp_path):
     folder = layout(tmp_path / "rows", [*ROWS, {**EASY, "id": "zh", "lang": "zh"}])
     (folder / "source.json").write_text('{"name": "mine", "license": "mit", "notes": "Acted."}')
     avdialog.build("multi_bench", tmp_path / "out", source=folder)
-    read, built = read_layout(folder, TASKS), open_built(tmp_path / "out", SCHEMA, TASKS)
+    read, built = read_layout(folder, TASKS), open_built_dataset(tmp_path / "out", SCHEMA, TASKS)
     assert (built.fingerprints, built.source) == (read.fingerprints, read.source)
-    assert [f for items in built.tasks.values() for f in findings(items, {})] == []
+    assert [f for items in built.tasks.values() for f in check_items(items, {})] == []
     assert built.files(built.tasks["dialogue"][0])["recordings"][0].read() == wav()
     card = (tmp_path / "out" / "README.md").read_text()
     assert all(text in card for text in ('language: ["en", "zh"]', 'license: "mit"', "Acted."))

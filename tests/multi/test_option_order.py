@@ -7,11 +7,11 @@ import shutil
 import pytest
 
 import avdialog
-from avdialog.api.board import open_board
-from avdialog.benchmarks.multi import layout
-from avdialog.benchmarks.multi.option_order import freely_shuffled
-from avdialog.benchmarks.multi.rows import reordered, to_item
-from avdialog.results.packing import pack
+from avdialog.benchmarks.multi.data import rows as layout
+from avdialog.benchmarks.multi.data.option_order import legacy_shuffle
+from avdialog.benchmarks.multi.data.rows import reorder_options, to_item
+from avdialog.leaderboard.board import open_board
+from avdialog.leaderboard.packing import pack
 from support.commands import cli
 from support.dialogues import tone, write_items
 from support.server import text_of
@@ -92,7 +92,7 @@ def test_no_option_moves_past_one_that_sums_up(option):
 def test_other_options_are_shuffled_as_they_always_were(option):
     for row in questions([*SOUNDS, option]):
         item = to_item(row)
-        assert item.inputs["options"] == freely_shuffled(row["options"], item.group)
+        assert item.inputs["options"] == legacy_shuffle(row["options"], item.group)
 
 
 @pytest.fixture
@@ -180,12 +180,12 @@ def test_saved_letters_that_were_stored_in_the_shuffled_order_stay_so(data, scor
 
 def test_a_run_that_shuffled_every_option_resumes_in_its_order(data, server, tmp_path, monkeypatch):
     def shuffle_all(item):
-        return reordered(item, freely_shuffled(item.hidden["options"], item.group))
+        return reorder_options(item, legacy_shuffle(item.hidden["options"], item.group))
 
     server.answer = lambda body: re.search(r"(\w)\. a sigh", text_of(body))[1]
     folder = data(questions([*SOUNDS, "Both A and B"], answer="a sigh"))
     with monkeypatch.context() as earlier:
-        earlier.setattr(layout, "shuffled", shuffle_all)
+        earlier.setattr(layout, "shuffle_item", shuffle_all)
         avdialog.run("multi", "openai:m", tmp_path / "run", data=folder, limit=5)
     resumed = avdialog.run("multi", "openai:m", tmp_path / "run", data=folder)
     assert (accuracy(resumed), len(server.bodies)) == (100, 12)

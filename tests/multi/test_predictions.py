@@ -8,9 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import avdialog
-from avdialog.benchmarks.multi import predictions
-from avdialog.benchmarks.multi.layout import read_layout
-from avdialog.benchmarks.multi.rows import to_item
+from avdialog.benchmarks.multi.data import predictions
+from avdialog.benchmarks.multi.data.rows import read_layout, to_item
 from avdialog.benchmarks.multi.tasks import TASKS
 from support.commands import cli
 from support.dialogues import LIGHT, LINES, dialogue, sounds_in, tone, words_in, write_items
@@ -179,7 +178,7 @@ VALUES = st.recursive(
 @given(st.sampled_from([to_item(row) for row in ROWS[-3:] + ROWS[:1]]), VALUES)
 def test_any_prediction_is_read_or_refused(item, value):
     try:
-        lines = predictions.given([(item, value)]).lines
+        lines = predictions.read_metric_predictions([(item, value)]).lines
     except avdialog.InputError as error:
         lines = None
         problem = error.problem

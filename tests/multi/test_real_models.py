@@ -5,10 +5,10 @@ import json
 import pytest
 
 import avdialog
-from avdialog.judging.judge import strict_object
 from avdialog.media.wav import parse_wav
-from avdialog.models.speech import open_voice
-from avdialog.models.turn import Message, Request
+from avdialog.models.base import Message, Request
+from avdialog.models.client import strict_object_schema
+from avdialog.models.tts import open_voice
 from support.commands import journal
 from support.dialogues import LIGHT, dialogue, spoken, words_in, write_items
 from support.turns import replies
@@ -74,8 +74,8 @@ def test_a_model_that_only_speaks_is_transcribed_by_a_named_recogniser(talk, cas
 
 def test_each_row_of_a_local_batch_keeps_to_its_own_schema():
     asking = (Message("user", ("Name a colour.",)),)
-    colour = strict_object(colour={"type": "string", "enum": ["mauve", "teal"]})
-    score = strict_object(score={"type": "integer", "enum": [1, 2]})
+    colour = strict_object_schema(colour={"type": "string", "enum": ["mauve", "teal"]})
+    score = strict_object_schema(score={"type": "integer", "enum": [1, 2]})
     requests = [Request(asking, schema=schema) for schema in (colour, score, None)]
     first, second, free = replies(CHAT, *requests, max_tokens=16)
     assert json.loads(first.text)["colour"] in ("mauve", "teal")

@@ -8,11 +8,10 @@ from itertools import pairwise
 import pytest
 
 from avdialog.benchmarks.multi import suite
-from avdialog.benchmarks.multi.checks import findings
-from avdialog.benchmarks.multi.rows import to_item
-from avdialog.benchmarks.multi.suite.texts import facts, manners
+from avdialog.benchmarks.multi.data.rows import check_items, to_item
+from avdialog.benchmarks.multi.suite.texts import choices, facts
 from avdialog.benchmarks.multi.tasks import CHOICES, DISTANCES, TASKS
-from avdialog.protocols.emotions import PRESETS
+from avdialog.protocols.dialogue.emotions import EMOTION_PRESETS
 
 BOTH = ("en", "zh")
 VOICED = CHOICES[1:]
@@ -60,7 +59,7 @@ def test_leaving_a_language_out_does_not_change_the_other(task):
 @pytest.mark.parametrize("task", TASKS)
 def test_rows_are_valid_and_each_has_its_translation_in_its_group(task):
     items = [to_item(row) for row in made(task)]
-    assert list(findings(items, {})) == []
+    assert list(check_items(items, {})) == []
     assert len({item.key for item in items}) == len(items)
     for group in split(made(task), "group_id"):
         english, chinese = split(group, "lang")
@@ -122,7 +121,7 @@ def test_rules_vary_between_groups_and_hard_ones_need_both_cues(task):
     meanings = defaultdict(set)
     for rows in split(make(task, 150, langs=("en",)), "group_id"):
         rules = {
-            option: [way for way, _ in manners.WAYS.values() if way in rule]
+            option: [way for way, _ in choices.WAYS.values() if way in rule]
             for rule in rows[0]["context"].split(".")
             for option in rows[0]["options"]
             if option in rule
@@ -145,7 +144,7 @@ def test_emotions_and_their_places_are_even_and_no_sentence_repeats():
 
 
 def test_every_sentence_has_one_place_for_a_pause():
-    assert {(en.count(","), zh.count("，")) for en, zh in manners.SENTENCES} == {(1, 1)}
+    assert {(en.count(","), zh.count("，")) for en, zh in choices.SENTENCES} == {(1, 1)}
 
 
 def test_dialogues_are_half_daily_with_distinct_profiles_and_varied_scripts():
@@ -155,7 +154,7 @@ def test_dialogues_are_half_daily_with_distinct_profiles_and_varied_scripts():
     lengths = Counter(len(row["script"]) for row in rows)
     assert sorted(lengths) == [4, 5, 6, 7, 8, 10]
     assert lengths[4] < 20 <= lengths[10]
-    assert {line["emotion"] for row in rows for line in row["script"]} == set(PRESETS)
+    assert {line["emotion"] for row in rows for line in row["script"]} == set(EMOTION_PRESETS)
     assert len({row["voice"] for row in rows}) == 5
 
 

@@ -15,9 +15,9 @@ import avdialog
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.multi import suite
 from avdialog.benchmarks.multi.tasks import CHOICES, TASKS
-from avdialog.data.index import read_index
+from avdialog.data.dataset import read_index
 from avdialog.media.sound import Sound
-from avdialog.models.speech import open_voice
+from avdialog.models.tts import open_voice
 from avdialog.synth import prosody
 
 RATE = 16000
@@ -183,12 +183,13 @@ def test_a_voice_with_no_good_take_is_refused():
     ],
 )
 def test_a_reading_misses_when_its_cue_is_absent_or_another_moved(made, wanted, cause):
-    clauses = [prosody.trimmed(Buzz().speak("la"))] * 2
+    clauses = [prosody.trim_silence(Buzz().speak("la"))] * 2
     plain, altered = (
-        prosody.measure(prosody.reading(clauses, prosody.manner_of(cues))) for cues in ([], made)
+        prosody.measure(prosody.apply_change(clauses, prosody.change_of_cues(cues)))
+        for cues in ([], made)
     )
-    assert prosody.miss(plain, altered, prosody.manner_of(made)) is None
-    assert cause in prosody.miss(plain, altered, prosody.manner_of(wanted))
+    assert prosody.find_mismatch(plain, altered, prosody.change_of_cues(made)) is None
+    assert cause in prosody.find_mismatch(plain, altered, prosody.change_of_cues(wanted))
 
 
 @pytest.mark.parametrize(

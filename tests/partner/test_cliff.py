@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from avdialog.benchmarks.partner.cliff import find_cliff
-from avdialog.benchmarks.partner.context import LENGTHS, ladder
-from avdialog.benchmarks.partner.rows import to_item
-from avdialog.scoring.figures import Sample
+from avdialog.benchmarks.partner.data.rows import to_item
+from avdialog.benchmarks.partner.protocol import LENGTHS, plan_context_sweep
+from avdialog.benchmarks.partner.scoring.diagnostics import find_cliff
+from avdialog.scoring.figures import Observation
 from support.turns_on_film import turn_row
 
 
@@ -21,7 +21,7 @@ def noisy(seed, means, metric="overall", groups=20):
         return (np.round((mean + own + rng.normal(0, 20, 2 * groups)) / 20) * 20).clip(20, 100)
 
     return {
-        length: [Sample(str(n // 2), score) for n, score in enumerate(scores(mean))]
+        length: [Observation(str(n // 2), score) for n, score in enumerate(scores(mean))]
         for length, mean in zip(LENGTHS, means, strict=True)
     }
 
@@ -50,8 +50,8 @@ def test_a_cliff_is_placed_after_the_last_good_length(means, after):
     ("fall", "groups", "after"), [(4.9, 500, None), (5, 500, 1), (60, 4, None)]
 )
 def test_a_cliff_is_both_large_and_sure(fall, groups, after):
-    short = [Sample(str(n), 90.0) for n in range(groups)]
-    long = [Sample(str(n), 90.0 - fall + (-1) ** n) for n in range(groups)]
+    short = [Observation(str(n), 90.0) for n in range(groups)]
+    long = [Observation(str(n), 90.0 - fall + (-1) ** n) for n in range(groups)]
     assert find_cliff({1: short, 16: long}, "overall")[1] == after
 
 
@@ -66,7 +66,7 @@ def test_a_cliff_is_both_large_and_sure(fall, groups, after):
     ],
 )
 def test_the_ladder_is_the_longest_that_the_data_supports(sizes, setting, lengths, kept):
-    found = ladder(
+    found = plan_context_sweep(
         "next_turn", [to_item(turn_row(n, size)) for n, size in enumerate(sizes)], setting
     )
     assert (found.lengths, len(found.items)) == (lengths, kept)

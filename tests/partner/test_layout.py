@@ -11,19 +11,24 @@ from hypothesis import strategies as st
 
 import avdialog
 from avdialog import Source
-from avdialog.api.datasets import check, withhold
-from avdialog.api.pages import show
 from avdialog.base.errors import InputError, MediaError
-from avdialog.benchmarks.multi.layout import is_layout as is_multi
-from avdialog.benchmarks.partner.builder import write_rows
-from avdialog.benchmarks.partner.checks import findings
-from avdialog.benchmarks.partner.layout import is_layout, read_layout
-from avdialog.benchmarks.partner.rows import from_reference, source_video, to_item
+from avdialog.benchmarks.multi.data.rows import is_layout as is_multi
+from avdialog.benchmarks.partner.data.builder import write_rows
+from avdialog.benchmarks.partner.data.rows import (
+    check_items,
+    from_reference,
+    is_layout,
+    read_layout,
+    source_video,
+    to_item,
+)
 from avdialog.benchmarks.partner.tasks import SCHEMA, TASKS
-from avdialog.data.check import MediaFacts
-from avdialog.data.parquet import open_built
+from avdialog.catalog.commands import check, withhold
+from avdialog.data.check import MediaInfo
+from avdialog.data.parquet import open_built_dataset
 from avdialog.media.files import MediaFile
 from avdialog.media.video import load_soundtrack, sample_frames
+from avdialog.reports.export import show
 from support.media import H264, babble, beep, frame_number, needs_ffmpeg, numbered_video, onsets
 
 SOURCE = Source(name="mine", description="Mine")
@@ -177,7 +182,7 @@ TWIN = {"id": "2", "twin": "t", "video": "other.mp4", **BLUE}
     ],
 )
 def test_twins_and_labels_are_checked(second, cause):
-    found = list(findings([to_item(row(twin="t")), to_item(row(**TWIN | second))], {}))
+    found = list(check_items([to_item(row(twin="t")), to_item(row(**TWIN | second))], {}))
     assert [cause in finding.problem for finding in found] == ([True] if cause else [])
 
 
@@ -192,20 +197,20 @@ def test_twins_and_labels_are_checked(second, cause):
 )
 def test_doubtful_rows_are_warned_of(changes, cause):
     item = to_item(row(**changes))
-    (finding,) = findings([item], {item.inputs["video"]: MediaFacts(has_sound=True, duration=2)})
+    (finding,) = check_items([item], {item.inputs["video"]: MediaInfo(has_sound=True, duration=2)})
     assert cause in finding.problem
     assert not finding.serious
 
 
 def test_a_picture_that_ends_before_the_cut_is_found():
     item = to_item(row())
-    (finding,) = findings([item], {item.inputs["video"]: MediaFacts(has_sound=True, duration=1)})
+    (finding,) = check_items([item], {item.inputs["video"]: MediaInfo(has_sound=True, duration=1)})
     assert finding.problem == "its video ends at 1.00 s, before the cut at 2.0 s."
 
 
 def test_twins_that_one_reply_would_pass_are_found():
     loose = {"checks": {"accept": ["red"]}}, TWIN | {"checks": {"accept": ["blue"]}}
-    (finding,) = findings([to_item(row(**{"twin": "t"} | each)) for each in loose], {})
+    (finding,) = check_items([to_item(row(**{"twin": "t"} | each)) for each in loose], {})
     assert "one reply can pass both" in finding.problem
 
 
@@ -242,7 +247,10 @@ CUT = [(19, 0), (29, 1)]
 @pytest.mark.slow
 class TestMedia:
     def test_a_layout_and_its_parquet_end_at_each_cut(self, layout, parquet):
-        in_place, built = read_layout(layout, TASKS), open_built(parquet, SCHEMA, TASKS).sound()
+        in_place, built = (
+            read_layout(layout, TASKS),
+            open_built_dataset(parquet, SCHEMA, TASKS).require_valid(),
+        )
         assert in_place.fingerprints == built.fingerprints
         assert seen_in(in_place) == seen_in(built) == CUT
         (spoken,) = built.files(built.items[0])["reference_audio"]
@@ -261,7 +269,7 @@ class TestMedia:
         import pyarrow.parquet as pq
 
         withhold(request.getfixturevalue(data), tmp_path / "copy")
-        copy = open_built(tmp_path / "copy", SCHEMA, TASKS).sound()
+        copy = open_built_dataset(tmp_path / "copy", SCHEMA, TASKS).require_valid()
         assert seen_in(copy) == CUT
         stored = pq.read_table(tmp_path / "copy/data/next_turn.parquet").drop_columns("video")
         assert stored["reference_audio"].to_pylist() == [None, None]
@@ -281,7 +289,7 @@ class TestMedia:
         video, spoken = layout / "talk.mp4", (layout / "secret.wav").read_bytes()
         files = {"talk.mp4": MediaFile("anything", video), "secret.wav": spoken}
         write_rows([row(files=files), row(id="2", cut_s=3)], layout, SOURCE, tmp_path / "out")
-        built = open_built(tmp_path / "out", SCHEMA, TASKS).sound()
+        built = open_built_dataset(tmp_path / "out", SCHEMA, TASKS).require_valid()
         assert built.fingerprints == read_layout(layout, TASKS).fingerprints
         assert seen_in(built) == CUT
         with pytest.raises(InputError, match=r"item next_turn/1: .*talk\.mp4: no such file"):

@@ -7,13 +7,13 @@ from itertools import pairwise
 import pytest
 
 from avdialog.benchmarks.partner import suite
-from avdialog.benchmarks.partner.checks import findings
-from avdialog.benchmarks.partner.rows import to_item
-from avdialog.benchmarks.partner.suite import script, talk
+from avdialog.benchmarks.partner.data.rows import check_items, to_item
+from avdialog.benchmarks.partner.suite import script
+from avdialog.benchmarks.partner.suite import script as talk
 from avdialog.benchmarks.partner.suite.puzzles import PUZZLES
 from avdialog.benchmarks.partner.tasks import IQ_TAGS, NEXT_TURN, TASKS
 from avdialog.data.items import Fingerprint
-from avdialog.scoring.answers import names
+from avdialog.scoring.answers import contains_spelling
 
 ANSWERS = [word for p in PUZZLES.values() for words in p.answers.values() for word in words]
 
@@ -59,21 +59,23 @@ def test_twins_differ_only_in_picture_and_answer(task):
 @pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 def test_references_pass_and_no_words_tell_or_spoil_an_answer(task):
-    assert list(findings([to_item(row) for row in rows(task, 100)], {})) == []
+    assert list(check_items([to_item(row) for row in rows(task, 100)], {})) == []
 
 
 def test_small_talk_and_personas_name_no_answer():
     lines = [line for setting in talk.SETTINGS for line in (setting.who, *setting.exchanges)]
     pointers = [line for puzzle in PUZZLES.values() for line in puzzle.pointers]
-    assert not names(" ".join([*lines, *pointers, *talk.GREETINGS, *talk.MANNERS]), ANSWERS)
+    assert not contains_spelling(
+        " ".join([*lines, *pointers, *talk.GREETINGS, *talk.MANNERS]), ANSWERS
+    )
 
 
 def test_a_reply_may_show_its_subtraction():
     for row in (row for row in rows(NEXT_TURN) if row["iq_tags"] == ["reasoning"]):
         left = int(row["checks"]["accept"][1])
         reply = f"There were 10, and {10 - left} went one by one, which leaves {left}."
-        assert names(reply, row["checks"]["accept"])
-        assert not names(reply, row["checks"]["reject"])
+        assert contains_spelling(reply, row["checks"]["accept"])
+        assert not contains_spelling(reply, row["checks"]["reject"])
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -95,8 +97,8 @@ def test_no_seed_can_make_a_clip_too_long_for_sixteen_frames():
     late = max((line for puzzle in PUZZLES.values() for line in puzzle.late_questions), key=len)
     for setting in talk.SETTINGS:
         longest = sorted(
-            setting.exchanges, key=lambda both: -script.timed(both.split(" / "))[1].end
+            setting.exchanges, key=lambda both: -script.turn_spans(both.split(" / "))[1].end
         )
         lines = [line for both in longest[:7] for line in both.split(" / ")]
-        spans = script.timed(["", *lines, late.format(form="triangle")], showing=0)
+        spans = script.turn_spans(["", *lines, late.format(form="triangle")], showing=0)
         assert spans[-1].end / 16 <= script.SLIDE_SECONDS / 2

@@ -8,16 +8,16 @@ import pytest
 from PIL import ImageColor
 
 import avdialog
-from avdialog.api.datasets import check
-from avdialog.benchmarks.partner import context, suite
-from avdialog.benchmarks.partner.rows import to_item
+from avdialog.benchmarks.partner import protocol, suite
+from avdialog.benchmarks.partner.data.rows import to_item
 from avdialog.benchmarks.partner.tasks import EARLY_EVIDENCE, NEXT_TURN, SCHEMA, TASKS
+from avdialog.catalog.commands import check
 from avdialog.data.items import Fingerprint
-from avdialog.data.parquet import open_built
+from avdialog.data.parquet import open_built_dataset
 from avdialog.media.audio import load_sound
 from avdialog.media.excerpt import excerpt
 from avdialog.media.video import load_soundtrack, sample_frames
-from avdialog.scoring.answers import names
+from avdialog.scoring.answers import contains_spelling
 from avdialog.synth.drawings import COLOURS
 
 pytestmark = pytest.mark.slow
@@ -68,7 +68,9 @@ def solve(video, question):
 
 def is_solved(item, video):
     answer, checks = solve(video, item.inputs["history"][-1]["text"]), item.hidden["checks"]
-    return names(answer, checks["accept"]) and not names(answer, checks["reject"])
+    return contains_spelling(answer, checks["accept"]) and not contains_spelling(
+        answer, checks["reject"]
+    )
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +82,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def built(folder):
-    return open_built(folder, SCHEMA, TASKS).sound()
+    return open_built_dataset(folder, SCHEMA, TASKS).require_valid()
 
 
 def video_of(built, item):
@@ -94,7 +96,7 @@ def test_sixteen_frames_answer_every_question(built):
 @pytest.mark.parametrize(("task", "length"), [(NEXT_TURN, 1), (EARLY_EVIDENCE, 4)])
 def test_a_shorter_history_still_answers_it(built, task, length):
     for item in built.tasks[task][::2]:
-        _, spans = context.shown(item, context.variant_for(item, length))
+        _, spans = protocol.visible_history(item, protocol.variant_for(item, length))
         assert is_solved(item, excerpt(video_of(built, item), spans))
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from avdialog.models.live.vad_turns import BY_VAD
-from avdialog.models.speech.espeak import Espeak
+from avdialog.models.live.realtime_vad import BY_VAD
+from avdialog.models.tts.espeak import Espeak
 from support import dialogues
 from support.commands import journal, model_file, process
 from support.speech_to_speech import speech_to_speech

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 import avdialog
-from avdialog.api.pages import write_table
 from avdialog.base.errors import InputError
-from avdialog.results.report import Report
+from avdialog.reports.export import write_table
+from avdialog.reports.result import Report
 from support.dialogues import counted
 from support.levels import questions
 from support.server import number_of

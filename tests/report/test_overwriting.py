@@ -74,11 +74,11 @@ def test_the_demo_and_ratings_refuse_such_a_file_before_any_work(tmp_path):
     (tmp_path / "report.html").write_text("Mine.")
     assert "is not replaced" in cli("demo", "--quick", "--out", tmp_path).output
     assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
-    from avdialog.api.reviewing import Review
+    from avdialog.annotation.page import RatingSession
 
     rated = make_run(tmp_path / "run", [["Yes."]])
     with pytest.raises(avdialog.InputError, match=r"end it in \.csv"):
-        Review([rated], ratings=rated / "replies" / "mine.jsonl")
+        RatingSession([rated], ratings=rated / "replies" / "mine.jsonl")
 
 
 def test_every_command_can_be_repeated(run, other, tmp_path):

@@ -3,7 +3,7 @@
 import pytest
 
 import avdialog
-from avdialog.api.pages import write_page
+from avdialog.reports.export import write_page
 from support.browser import open_page
 from support.levels import YES_NO, rows, write_levels, write_predictions
 from support.rated import make_run

@@ -10,12 +10,12 @@ import pytest
 from aiohttp import web
 
 import avdialog
-from avdialog.api.building import build
-from avdialog.api.datasets import withhold
-from avdialog.api.pages import write_page
 from avdialog.base.paths import cache_dir
-from avdialog.results.page.causes import pattern
-from avdialog.results.page.items import MAX_CHARS
+from avdialog.catalog.build import build
+from avdialog.catalog.commands import withhold
+from avdialog.reports.export import write_page
+from avdialog.reports.html.items import MAX_CHARS
+from avdialog.reports.html.replies import error_pattern
 from support.dialogues import LIGHT, counted, dialogue, write_items
 from support.levels import (
     GOLDEN,
@@ -91,12 +91,12 @@ def test_floors_are_measured_on_the_runs_items_or_absent(tmp_path):
         "avi", "baseline:random", tmp_path / "run", data=levels, settings={"embedding": "none"}
     )
     made = report.made_from
-    floors = made.benchmark.floors(made.basis)
+    floors = made.benchmark.floors(made.inputs)
     assert {name: floor.value for name, floor in floors.items()} == {
         "AVH": pytest.approx(50, abs=5),
         "AVQA": 0,
     }
-    assert floors == made.benchmark.floors(made.basis)
+    assert floors == made.benchmark.floors(made.inputs)
     assert 'A floor of "none" cannot be measured' in page_of(tmp_path / "run").read_text()
 
 
@@ -142,8 +142,8 @@ def test_failures_are_grouped_and_trials_kept_apart(tmp_path, server):
     ],
 )
 def test_messages_of_one_cause_have_one_pattern(messages):
-    first, second = map(pattern, messages)
-    assert first == second != pattern("HTTP 500: try again in 20s")
+    first, second = map(error_pattern, messages)
+    assert first == second != error_pattern("HTTP 500: try again in 20s")
 
 
 def test_a_dialogue_has_its_turns_and_the_judges_reasons(tmp_path, server):

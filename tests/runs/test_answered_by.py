@@ -10,11 +10,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import avdialog
-from avdialog.api.board import open_board
 from avdialog.benchmarks.avi import paper
-from avdialog.models.notes import IGNORED
-from avdialog.runs.answerers import Answers, is_same_model, plain_name, signed
+from avdialog.leaderboard.board import open_board
+from avdialog.models.base import MEDIA_IGNORED
 from avdialog.runs.folder import Run
+from avdialog.runs.model_identity import (
+    ModelIdentity,
+    is_same_model,
+    sanitise_model_name,
+    signature_suffix,
+)
 from support.boards import edited, submitted
 from support.cases import ROOT
 from support.commands import cli, command, journal
@@ -79,12 +84,12 @@ def test_only_the_name_asked_for_or_its_snapshot_is_the_same_model(asked, answer
 
 @given(st.text(max_size=300), st.text(max_size=300))
 def test_a_name_is_short_and_plain_and_stays_apart_from_another(one, other):
-    plain = plain_name(one)
+    plain = sanitise_model_name(one)
     assert len(plain) <= 100
     assert plain.isprintable()
-    assert plain_name(plain) == plain
-    assert plain != plain_name(f"{one}x{other}x")
-    part = signed(Answers(asked="j", answered_by=[f"k{one}"]))
+    assert sanitise_model_name(plain) == plain
+    assert plain != sanitise_model_name(f"{one}x{other}x")
+    part = signature_suffix(ModelIdentity(asked="j", answered_by=[f"k{one}"]))
     assert not set(part.removeprefix(",answered_by=")) & set("|:,=+# ")
 
 
@@ -329,7 +334,7 @@ def test_a_run_that_has_only_the_note_of_0_1_0_is_signed_too(tmp_path):
     folder = shutil.copytree(SAMPLES / "run-1", tmp_path / "run")
     (file,) = (folder / "replies").iterdir()
     lines = journal(folder / "replies")
-    lines[0]["output"]["notes"] = [IGNORED]
+    lines[0]["output"]["notes"] = [MEDIA_IGNORED]
     file.write_text("".join(json.dumps(line) + "\n" for line in lines))
     report = avdialog.report(folder)
     assert "|dropped:audio|dropped_by:server|" in report["signature"]

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import avdialog
-from avdialog.base import reading
-from avdialog.base.reading import read_records, stream_records
-from avdialog.data.items import Item, ItemShelf
+from avdialog.base import readers
+from avdialog.base.readers import read_records, stream_records
+from avdialog.data.items import Item, ItemCompressor
 from support.levels import GOLDEN
 
 VALUES = st.recursive(
@@ -38,13 +38,13 @@ def test_a_file_read_in_pieces_gives_the_same_records(
         (lines if shape == "lines" else json.dumps(records, indent=shape)).encode(encoding)
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(reading, "_PIECE", piece)
+        patch.setattr(readers, "_PIECE", piece)
         assert list(stream_records(path)) == read_records(path) == records
 
 
 @pytest.mark.parametrize("ending", ["", ",", ", {", "] x", ",,]"])
 def test_a_large_file_that_ends_badly_is_refused(tmp_path, monkeypatch, ending):
-    monkeypatch.setattr(reading, "_PIECE", 16)
+    monkeypatch.setattr(readers, "_PIECE", 16)
     (tmp_path / "f.json").write_text("[" + ", ".join(['{"a": 1}'] * 20) + ending)
     with pytest.raises(avdialog.InputError, match="not valid JSON"):
         list(stream_records(tmp_path / "f.json"))
@@ -56,8 +56,8 @@ def test_shelved_items_equal_plain_ones(records):
         Item(str(n), "T", "g", record, {"label": record}) for n, record in enumerate(records * 20)
     ]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("avdialog.base.shelf.KEPT", 2)
-        shelf = ItemShelf()
+        patch.setattr("avdialog.data.items.KEPT", 2)
+        shelf = ItemCompressor()
         shelved = [shelf.keep(item) for item in plain]
         assert shelved == plain
         assert [item.to_json() for item in shelved] == [item.to_json() for item in plain]
@@ -65,6 +65,6 @@ def test_shelved_items_equal_plain_ones(records):
 
 def test_a_run_larger_than_what_is_kept_decoded_scores_the_same(tmp_path, monkeypatch):
     whole = avdialog.run("avi", "baseline:random", tmp_path / "a", data=GOLDEN / "levels")
-    monkeypatch.setattr("avdialog.base.shelf.KEPT", 3)
+    monkeypatch.setattr("avdialog.data.items.KEPT", 3)
     assert avdialog.run("avi", "baseline:random", tmp_path / "b", data=GOLDEN / "levels") == whole
     assert avdialog.report(tmp_path / "b") == whole

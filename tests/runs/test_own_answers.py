@@ -8,7 +8,7 @@ import evaluate
 import pytest
 
 import avdialog
-from avdialog.models.silence import Unsilenced
+from avdialog.models.silent_token import SilentTokenFilter
 from avdialog.protocols.duplex.playback import Playback
 from support.commands import journal
 from support.dialogues import LIGHT, Cast, dialogue, words_in, write_items
@@ -149,7 +149,7 @@ def test_streamed_thinking_is_no_speech_and_the_answer_starts_after_it():
 
 @pytest.mark.parametrize(("answer", "texts"), [("Three.", ["Three."]), ("Silent.", [])])
 def test_streamed_thinking_may_weigh_the_silent_token(answer, texts):
-    text = Unsilenced()
+    text = SilentTokenFilter()
     with closing(Playback(lambda: 0, 10)) as playback:
         for piece in ("<think>Say <sil", "ent>? Hm.</think>", answer):
             playback.write("a", text.add(piece))

@@ -101,7 +101,7 @@ def test_several_servers_share_the_load(run, server):
 
 
 def test_a_server_that_fails_is_avoided(run, server, monkeypatch):
-    monkeypatch.setattr("avdialog.models.remote.throttle.BACKOFF_SECONDS", 0.1)
+    monkeypatch.setattr("avdialog.models.http.throttle.BACKOFF_SECONDS", 0.1)
     with chat_server(lambda body: web.Response(status=503)) as broken:
         monkeypatch.setenv("OPENAI_BASE_URL", f"{broken.url},{server.url}")
         assert run(200)["complete"]
@@ -109,8 +109,8 @@ def test_a_server_that_fails_is_avoided(run, server, monkeypatch):
 
 
 def test_preparation_waits_while_too_many_bytes_are_held(run, server, monkeypatch):
-    monkeypatch.setattr("avdialog.models.remote.model.MAX_HELD_BYTES", 1)
-    monkeypatch.setattr("avdialog.models.remote.model.cores", lambda: 1)
+    monkeypatch.setattr("avdialog.models.http.model.MAX_HELD_BYTES", 1)
+    monkeypatch.setattr("avdialog.models.http.model.available_cores", lambda: 1)
     server.answer = Admitting(lambda served: 99)
     assert run(30, concurrency=30)["complete"]
     assert server.peak <= 5

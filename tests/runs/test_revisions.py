@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import avdialog
-from avdialog.judging import judge
+from avdialog.models import client
 from support.cases import ROOT
 from support.commands import cli
 from support.dialogues import LIGHT, Cast, dialogue, write_items
@@ -112,18 +112,18 @@ def test_a_cascade_is_not_cached_if_its_voice_states_no_revision(own, server, tm
 def test_a_verdict_that_0_1_0_cached_is_found_by_a_later_release(server, tmp_path, monkeypatch):
     monkeypatch.setenv("AVDIALOG_CACHE", str(shutil.copytree(SAMPLES / "cache-1", tmp_path / "c")))
     monkeypatch.setattr("avdialog.version.__version__", "9.9.9")
-    monkeypatch.setattr("avdialog.models.cached.__version__", "9.9.9", raising=False)
+    monkeypatch.setattr("avdialog.models.cache.__version__", "9.9.9", raising=False)
     folder = shutil.copytree(SAMPLES / "run-1", tmp_path / "run")
     shutil.rmtree(folder / "verdicts")
     (endpoint,) = json.loads((folder / "manifest.json").read_text())["model"]["endpoints"]
-    real = judge.open_model
+    real = client.open_model
 
     def as_then(settings):
         model = real(settings)
         model.endpoint = endpoint  # for the key only: requests go to this test's server
         return model
 
-    monkeypatch.setattr(judge, "open_model", as_then)
+    monkeypatch.setattr(client, "open_model", as_then)
     report = avdialog.judge(folder, "openai:j", tasks="AMIC")
     assert (report["tasks"]["AMIC"]["score"], server.bodies) == (100, [])
 

@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 
 import avdialog
-from avdialog.runs.folder import locked
+from avdialog.runs.folder import lock_run
 from support.commands import cli, command, journal, model_file
 from support.levels import GOLDEN, YES_NO, folder_path, questions, row, rows, write_levels
 from support.server import completion, text_of
@@ -198,7 +198,7 @@ def test_the_selection_may_change_and_finished_work_stays_in_the_report(tmp_path
 
 
 def test_a_run_in_use_and_a_folder_of_other_files_are_refused(run, tmp_path):
-    with locked(tmp_path / "run"), pytest.raises(avdialog.InputError, match="in use"):
+    with lock_run(tmp_path / "run"), pytest.raises(avdialog.InputError, match="in use"):
         run()
     (tmp_path / "run" / "thesis.tex").write_text("")
     with pytest.raises(avdialog.InputError, match="is not a run"):

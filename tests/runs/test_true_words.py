@@ -21,7 +21,7 @@ from support.turns_on_film import film, turn_row
 @pytest.fixture
 def builds(monkeypatch, tmp_path):
     """Stands a small dataset in for the open suite, and lists each build."""
-    from avdialog.api import building
+    from avdialog.catalog import build as building
 
     built, build = [], building.build
 

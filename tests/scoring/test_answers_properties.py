@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from avdialog.scoring.answers import (
     Checks,
-    names,
+    contains_spelling,
     normalise,
     parse_choices,
     parse_count,
@@ -86,7 +86,7 @@ def test_no_reply_is_right_for_two_rival_values(reply, reference):
 @given(sayings)
 def test_a_right_reply_names_the_value_and_colour_codes_change_nothing(reply):
     found = read_checks(reply, checks_for("blue"))
-    assert names(reply, ["blue"]) or not found.right
+    assert contains_spelling(reply, ["blue"]) or not found.right
     coloured = reply.replace("blue", "\x1b[1;34mblue\x1b[0m")
     assert read_checks(coloured, checks_for("blue")) == found
     assert parse_choices(coloured, COLOURS) == parse_choices(reply, COLOURS)
@@ -118,4 +118,4 @@ def test_choices_and_checks_read_a_reply_alike(colours, case):
 
 @given(st.text("abfyes 你們3कीि", min_size=1).filter(lambda value: value[0].isalnum()), texts)
 def test_a_value_is_found_wherever_it_stands(value, around):
-    assert names(f"{around}\nit is {value}, {around}", [value])
+    assert contains_spelling(f"{around}\nit is {value}, {around}", [value])

@@ -8,14 +8,14 @@ import pytest
 
 import avdialog
 from avdialog.benchmarks.dive import suite
-from avdialog.benchmarks.dive.checking import answers_slot
+from avdialog.benchmarks.dive.scoring.scores import answers_slot
 from avdialog.benchmarks.dive.suite.spi import FOODS
-from avdialog.benchmarks.multi.memory import recalled
+from avdialog.benchmarks.multi.scoring.scores import check_recall
 from avdialog.benchmarks.multi.suite.texts.facts import FACTS
-from avdialog.benchmarks.partner.marks import is_right
-from avdialog.benchmarks.partner.suite.script import pair
+from avdialog.benchmarks.partner.scoring.scores import passes_checks
+from avdialog.benchmarks.partner.suite.script import make_pair
 from avdialog.data.items import Item
-from avdialog.scoring.answers import are_spellings, names
+from avdialog.scoring.answers import are_spellings, contains_spelling
 
 DATA = Path(__file__).parents[1] / "data" / "checks.jsonl"
 
@@ -33,16 +33,16 @@ def own_row(task, accept, reject, reference, context=None):
 
 
 def partner(number, place, reference):
-    twin = pair("next_turn", 0, number).twins[place]
+    twin = make_pair("next_turn", 0, number).twins[place]
     assert twin.reply == reference
     hidden = {"checks": {"accept": twin.accept, "reject": twin.reject}, "reference": reference}
-    return partial(is_right, item=Item("", "next_turn", "", {}, hidden))
+    return partial(passes_checks, item=Item("", "next_turn", "", {}, hidden))
 
 
 def memory(number):
     value, *rivals = FACTS[number].values
     probe = {"accept": value.spellings, "reject": [s for each in rivals for s in each.spellings]}
-    return lambda text: recalled(text, probe).right
+    return lambda text: check_recall(text, probe).right
 
 
 SCENES = {
@@ -160,11 +160,14 @@ def test_a_warning_is_scored_from_a_dataset(tmp_path, text, score):
 
 
 def test_the_references_of_partner_pass_their_own_checks_and_fail_their_twins():
-    for twins in (pair("next_turn", 0, number).twins for number in range(36)):
+    for twins in (make_pair("next_turn", 0, number).twins for number in range(36)):
         for twin, other in (twins, twins[::-1]):
             hidden = {"checks": {"accept": twin.accept, "reject": twin.reject}}
             item = Item("", "next_turn", "", {}, hidden | {"reference": twin.reply})
-            assert (is_right(twin.reply, item), is_right(other.reply, item)) == (True, False)
+            assert (passes_checks(twin.reply, item), passes_checks(other.reply, item)) == (
+                True,
+                False,
+            )
 
 
 @pytest.mark.parametrize(
@@ -187,8 +190,8 @@ def test_the_references_of_partner_pass_their_own_checks_and_fail_their_twins():
     ],
 )
 def test_names(spelling, yes, no):
-    assert names(yes, ["other", spelling])
-    assert not names(no, ["", "?", spelling])
+    assert contains_spelling(yes, ["other", spelling])
+    assert not contains_spelling(no, ["", "?", spelling])
 
 
 def test_a_spelling_needs_a_word():

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avdialog.scoring.replies import THINKING_TOKENS, open_thinking, own_answer
+from avdialog.scoring.replies import THINKING_TOKENS, extract_answer, open_thinking
 from support.cases import ROOT
 
 THOUGHT = "Maybe the answer is A.\nUser: wants a letter. It thumps."
@@ -132,66 +132,67 @@ UNTOUCHED = [
 
 @pytest.mark.parametrize("form", THINKING)
 def test_thinking_in_any_familys_marks_is_no_part_of_the_answer(form):
-    found = own_answer(form.format(THOUGHT) + "B")
+    found = extract_answer(form.format(THOUGHT) + "B")
     assert (found.text, found.thinking, found.removed) == ("B", THOUGHT, ("thinking",))
 
 
 @pytest.mark.parametrize("form", [f for f in THINKING if not f.startswith(UNSURE)])
 def test_thinking_that_is_cut_off_leaves_no_answer(form):
-    assert own_answer(form.partition("{}")[0] + THOUGHT).text == ""
+    assert extract_answer(form.partition("{}")[0] + THOUGHT).text == ""
 
 
 @pytest.mark.parametrize("form", ECHOES + OTHER_ECHOES)
 @pytest.mark.parametrize("end", ["", "<|im_end|>\n<|endoftext|><|endoftext|>"])
 def test_an_echoed_prompt_is_removed(form, end):
-    found = own_answer(form.format(QUESTION) + "yes" + end)
+    found = extract_answer(form.format(QUESTION) + "yes" + end)
     assert (found.text, found.removed) == ("yes", ("prompt",))
 
 
 @pytest.mark.parametrize("answer", ["yes", "[2]", "It's a dog.", ""])
 def test_an_echo_that_was_saved_as_a_printed_list_is_removed(answer):
-    assert own_answer(str([ECHOES[0].format(QUESTION) + answer])).text == answer
+    assert extract_answer(str([ECHOES[0].format(QUESTION) + answer])).text == answer
 
 
 @pytest.mark.parametrize("form", ECHOES + OTHER_ECHOES)
 def test_an_echo_with_nothing_after_it_is_no_answer(form):
-    assert own_answer(form.format(QUESTION)).text == ""
+    assert extract_answer(form.format(QUESTION)).text == ""
 
 
 @pytest.mark.parametrize("more", RUN_ONS)
 def test_invented_turns_are_removed(more):
-    found = own_answer("B" + more)
+    found = extract_answer("B" + more)
     assert (found.text, found.removed) == ("B", ("turns",))
 
 
 def test_an_answer_that_a_question_follows_is_no_prompt():
-    assert own_answer("B\nAnd the next?\nAssistant: C").text == "B\nAnd the next?"
+    assert extract_answer("B\nAnd the next?\nAssistant: C").text == "B\nAnd the next?"
 
 
 @pytest.mark.parametrize("reply", UNTOUCHED)
 def test_what_only_looks_like_a_mark_stays(reply):
-    found = own_answer(reply)
+    found = extract_answer(reply)
     assert (found.text, found.removed) == (reply, ())
 
 
 def test_an_answer_before_its_reasoning_stands():
     assert (
-        own_answer("<answer>B</answer><reasoning>Not A.</reasoning>").text == "<answer>B</answer>"
+        extract_answer("<answer>B</answer><reasoning>Not A.</reasoning>").text
+        == "<answer>B</answer>"
     )
 
 
 def test_an_echo_without_role_marks_is_known_by_the_prompt():
     prompt = ["You answer questions.", f"Options: yes, no\n{QUESTION}"]
     for echo in (" ".join(prompt), prompt[1].replace("\n", " ")):
-        found = own_answer(f"{echo} <think>No?</think>yes", prompt)
+        found = extract_answer(f"{echo} <think>No?</think>yes", prompt)
         assert (found.text, found.removed) == ("yes", ("thinking", "prompt"))
-    assert own_answer("Hello. Hello to you too, and how is your day?", ["Hello."]).removed == ()
+    assert extract_answer("Hello. Hello to you too, and how is your day?", ["Hello."]).removed == ()
 
 
 def test_the_request_says_which_of_a_chats_turns_is_its_own():
     chat = f"User: Is there a cat?\nAssistant: no\nUser: {QUESTION}\nAssistant: yes\nUser: More?"
-    assert own_answer(chat).text == "no"
-    assert own_answer(chat, [QUESTION]).text == own_answer(chat, turn=2).text == "yes"
+    assert extract_answer(chat).text == "no"
+    assert extract_answer(chat, [QUESTION]).text == extract_answer(chat, turn=2).text == "yes"
 
 
 @pytest.mark.parametrize("mark", ["<think>", "[THINK]", "◁think▷", "<|channel>thought"])
@@ -208,7 +209,7 @@ def test_a_template_may_open_the_thinking(mark):
 )
 def test_the_three_are_removed_together(echo, thinking, answer, more):
     reply = echo.format(QUESTION) + thinking.format("Maybe A.") + answer + more
-    found = own_answer(reply)
+    found = extract_answer(reply)
     assert found.text == answer
     assert len(found.removed) == sum(map(bool, (echo, thinking, more)))
 
@@ -219,13 +220,13 @@ PIECES += ["B", " ", "\n", ":", "analysis", "<s>", "<pad>", "['", "']"]
 
 @given(st.lists(st.sampled_from(sorted(PIECES)), max_size=8).map("".join))
 def test_the_answer_is_always_a_stretch_of_the_reply(reply):
-    found = own_answer(reply)
+    found = extract_answer(reply)
     assert reply.startswith(found.text, found.start)
 
 
 def test_ordinary_replies_lose_nothing():
     lines = (ROOT / "tests" / "data" / "answers.jsonl").read_text(encoding="utf-8").splitlines()
     replies = [json.loads(line)["reply"] or "" for line in lines]
-    changed = [reply for reply in replies if own_answer(reply).text != reply]
+    changed = [reply for reply in replies if extract_answer(reply).text != reply]
     assert len(replies) > 50
     assert all("<" in reply for reply in changed)

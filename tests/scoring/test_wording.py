@@ -6,9 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from num2words import num2words
 
-from avdialog.scoring.answers import names
-from avdialog.scoring.markup import plain
-from avdialog.scoring.wording import Errors, is_mixed, similarity, word_errors
+from avdialog.scoring.answers import contains_spelling
+from avdialog.scoring.markup import strip_markup
+from avdialog.scoring.text_metrics import (
+    WordErrors,
+    mixes_languages,
+    trigram_similarity,
+    word_errors,
+)
 
 TEXTS = st.text(st.characters() | st.sampled_from("ab 19.,'*#\n你們两%$\ud800"), max_size=20)
 LANGS = st.sampled_from(["en", "zh", "de"])
@@ -77,7 +82,7 @@ def test_what_sounds_the_same_has_no_errors(text, heard, lang):
     ],
 )
 def test_errors_are_counted(text, heard, lang, edits, length):
-    assert word_errors(text, heard, lang) == Errors(edits, length)
+    assert word_errors(text, heard, lang) == WordErrors(edits, length)
 
 
 @pytest.mark.slow
@@ -110,33 +115,39 @@ def test_word_errors_are_a_distance(a, b, lang):
     ],
 )
 def test_mixing(reply, lang, said, mixed):
-    assert is_mixed(reply, lang, said) is mixed
+    assert mixes_languages(reply, lang, said) is mixed
 
 
 @given(TEXTS, TEXTS, LANGS)
 def test_an_echo_is_not_mixed_and_similarity_is_bounded(a, b, lang):
-    assert not is_mixed(a, lang, [b, a])
-    assert 0 <= similarity(a, b) == similarity(b, a) <= similarity(a, f" {a}\n") == 1
+    assert not mixes_languages(a, lang, [b, a])
+    assert (
+        0
+        <= trigram_similarity(a, b)
+        == trigram_similarity(b, a)
+        <= trigram_similarity(a, f" {a}\n")
+        == 1
+    )
 
 
 def test_similarity():
-    assert similarity("abcd", "BCDE") == 1 / 3
-    assert similarity("我明白了", "我明白") == 1 / 2
-    assert similarity("", "a") == similarity("好", "嗯") == 0
+    assert trigram_similarity("abcd", "BCDE") == 1 / 3
+    assert trigram_similarity("我明白了", "我明白") == 1 / 2
+    assert trigram_similarity("", "a") == trigram_similarity("好", "嗯") == 0
 
 
 @given(st.text("abfyes 你們3", min_size=1).filter(str.strip), TEXTS)
 def test_a_value_is_found_wherever_it_stands(value, around):
-    assert names(f"{around}\nit is {value}, {around}", [value])
+    assert contains_spelling(f"{around}\nit is {value}, {around}", [value])
 
 
 def test_markup_that_means_something_stays():
-    assert plain("-5 is 2*3, #1 in C#") == "-5 is 2*3, #1 in C#"
-    assert plain("```py\nx\n```\n|a|b|\n|-|-|\n> ~~c~~ <b>d</b>👨‍👩‍👧") == "x. a b. c d"
+    assert strip_markup("-5 is 2*3, #1 in C#") == "-5 is 2*3, #1 in C#"
+    assert strip_markup("```py\nx\n```\n|a|b|\n|-|-|\n> ~~c~~ <b>d</b>👨‍👩‍👧") == "x. a b. c d"
 
 
 @pytest.mark.slow
 def test_importing_is_light():
-    code = "import sys, avdialog.scoring.wording; print(*sys.modules)"
+    code = "import sys, avdialog.scoring.text_metrics; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"jiwer", "opencc", "torch", "transformers"} & set(loaded)

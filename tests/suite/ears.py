@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from avdialog.models.speech.espeak import Espeak
+from avdialog.models.tts.espeak import Espeak
+from avdialog.synth.audio import PHRASES, soundtrack
 from avdialog.synth.drawings import SOURCES
-from avdialog.synth.mixing import PHRASES, soundtrack
-from avdialog.synth.scene import RATE, REGISTERS, Call, Scene, Span
+from avdialog.synth.scene import RATE, REGISTERS, Scene, SoundEvent, TimeSpan
 
 _STEP = RATE // 100
 _LONGEST_REST = 13  # steps of quiet inside one sound
@@ -66,11 +66,13 @@ def _spectrum(wave):
 
 @cache
 def _references():
-    span = Span(0, 0.8)
+    span = TimeSpan(0, 0.8)
     pitches = 2 ** (np.arange(-20, 21) / 40)
-    calls = [Call(kind, span, pitch) for kind in SOURCES if kind != "person" for pitch in pitches]
+    calls = [
+        SoundEvent(kind, span, pitch) for kind in SOURCES if kind != "person" for pitch in pitches
+    ]
     calls += [
-        Call("person", span, pitch, take=take)
+        SoundEvent("person", span, pitch, take=take)
         for pitch in REGISTERS
         for take in range(len(PHRASES))
     ]

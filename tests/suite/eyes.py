@@ -7,8 +7,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from avdialog.synth.drawings import DRAWINGS
-from avdialog.synth.sprites import sprite
+from avdialog.synth.drawings import DRAWINGS, sprite
 
 _THUMB = (24, 24)
 

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import ImageColor
 from scipy import ndimage, signal
 
-from avdialog.synth.marks import PAINTS
+from avdialog.synth.images import PAINTS
 
 _STEP = 0.01  # seconds between two spectra
 

@@ -8,8 +8,10 @@ import pytest
 from scipy.stats import chi2_contingency, chisquare
 from suite.voices import Hum
 
-from avdialog.benchmarks.avi.suite import avl, avlg, avm, avqa, hallucination, retrieval
-from avdialog.benchmarks.avi.suite.item import Item
+from avdialog.benchmarks.avi.suite import avqa, hallucination, localization, matching
+from avdialog.benchmarks.avi.suite import localization as avlg
+from avdialog.benchmarks.avi.suite import matching as retrieval
+from avdialog.benchmarks.avi.suite.item import ItemSpec
 from avdialog.synth.drawings import SOURCES
 
 FEATURES = {
@@ -29,7 +31,7 @@ def sources(scene, feature):
 
 
 def items(folder, level, count=1000):
-    return [item for n in range(count) if (item := Item(folder, n, 5, Hum())).level == level]
+    return [item for n in range(count) if (item := ItemSpec(folder, n, 5, Hum())).level == level]
 
 
 @pytest.mark.slow
@@ -37,7 +39,7 @@ def items(folder, level, count=1000):
 def test_a_mismatch_changes_only_the_kinds_heard_and_not_how_often_each_is(level):
     yes, no = Counter(), Counter()
     for item in items("AVM", level, 2000):
-        matched, mismatched = avm.script(item, True), avm.script(item, False)
+        matched, mismatched = matching.avm_scene(item, True), matching.avm_scene(item, False)
         assert matched != mismatched
         assert anonymous(matched) == anonymous(mismatched)
         yes[matched.calls[0].kind] += 1
@@ -48,7 +50,7 @@ def test_a_mismatch_changes_only_the_kinds_heard_and_not_how_often_each_is(level
 @pytest.mark.slow
 @pytest.mark.parametrize("level", ["easy", "hard"])
 def test_no_feature_of_a_picture_marks_what_sounds(level):
-    scripts = [avl.script(item) for item in items("AVL", level)]
+    scripts = [localization.avl_scene(item) for item in items("AVL", level)]
     for name, feature in FEATURES.items():
         ranks = Counter(
             rank
@@ -62,7 +64,7 @@ def test_no_feature_of_a_picture_marks_what_sounds(level):
 
 def test_hard_localisation_has_silent_figures_and_unseen_sounds():
     for item in items("AVL", "hard", 100):
-        scene, label = avl.script(item)
+        scene, label = localization.avl_scene(item)
         seen = [figure.kind for figure in scene.figures if figure.kind in SOURCES]
         heard = {call.kind for call in scene.calls}
         assert len(set(seen)) == len(seen)
@@ -106,7 +108,7 @@ def test_what_is_seen_and_what_is_heard_do_not_depend_on_each_other(level):
 
 @pytest.mark.parametrize("level", ["easy", "hard"])
 def test_neither_the_candidates_nor_the_reference_favour_an_answer(level):
-    lineups = [retrieval.lineup(item) for item in items("VAR", level, 2000)]
+    lineups = [retrieval.retrieval_kinds(item) for item in items("VAR", level, 2000)]
     shapes, by_candidate, by_reference = set(), defaultdict(Counter), defaultdict(Counter)
     for reference, candidates, matches in lineups:
         assert matches == [n for n, kinds in enumerate(candidates) if set(kinds) <= set(reference)]
@@ -124,7 +126,7 @@ def test_neither_the_candidates_nor_the_reference_favour_an_answer(level):
 @pytest.mark.slow
 @pytest.mark.parametrize("level", ["easy", "hard"])
 def test_no_feature_of_the_frames_marks_the_target(level):
-    scripts = [avlg.script(item) for item in items("AVLG", level, 600)]
+    scripts = [avlg.avlg_scene(item) for item in items("AVLG", level, 600)]
     gap = {"gap": lambda figure: (figure.shown[1].start - figure.shown[0].end, figure.kind)}
     for name, feature in (FEATURES | gap).items():
         ranks = Counter(sources(scene, feature).index(target) for scene, _, target in scripts)

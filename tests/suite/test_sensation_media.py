@@ -8,8 +8,8 @@ from suite.sensation_rows import GROUPS, answer, item, question, rows
 from suite.sensation_solvers import Senses
 
 from avdialog.benchmarks.avi.suite.sensation import MAKERS
-from avdialog.synth.scene import Span
-from avdialog.synth.tones import Tone, Track
+from avdialog.synth.audio import Tone, ToneTrack
+from avdialog.synth.scene import TimeSpan
 
 # Encoding a video imports torch.
 VIDEOS = [pytest.param(folder, marks=pytest.mark.slow) for folder in ("VSQA_V", "AVSQA")]
@@ -58,4 +58,4 @@ def test_a_video_about_sight_has_a_silent_soundtrack():
 
 def test_a_tone_past_the_end_of_its_track_is_refused():
     with pytest.raises(ValueError, match="does not lie within"):
-        Track(1.0, (Tone(Span(0.5, 1.5), 440),)).sound()
+        ToneTrack(1.0, (Tone(TimeSpan(0.5, 1.5), 440),)).sound()

@@ -10,11 +10,11 @@ import pytest
 from scipy.stats import chi2_contingency
 from suite.sensation_rows import GROUPS, answer, item, question, rows
 
-from avdialog.benchmarks.avi.rows import to_item
-from avdialog.benchmarks.avi.schemes.case import Case
-from avdialog.benchmarks.avi.schemes.choice import tally
+from avdialog.benchmarks.avi.data.rows import to_item
+from avdialog.benchmarks.avi.scoring.case import ScoringCase
+from avdialog.benchmarks.avi.scoring.choice import choice_statistics
 from avdialog.benchmarks.avi.suite.sensation import TASKS
-from avdialog.scoring.statistics import estimate
+from avdialog.scoring.statistics import bootstrap_scores
 
 # The default rows at seed 0. If one changes, raise the suite's VERSION.
 DIGESTS = {
@@ -105,7 +105,9 @@ def test_a_formal_row_is_followed_by_its_check_on_the_same_media(folder):
 def test_the_label_scores_full_marks_and_no_other_answer_scores(folder, strict):
     def score(replies):
         items = [to_item(r, folder, n, folder, official=False) for n, r in enumerate(rows(folder))]
-        return estimate(tally([*map(Case, items, replies)], strict), folder)["score"][0]
+        return bootstrap_scores(
+            choice_statistics([*map(ScoringCase, items, replies)], strict), folder
+        )["score"][0]
 
     labels = [answer(row) for row in rows(folder)]
     assert score(labels) == 100

@@ -19,7 +19,7 @@ from avdialog.base.errors import InputError
 from avdialog.benchmarks.avi import suite
 from avdialog.benchmarks.avi.suite import DEFAULT_SEED, VERSION, make
 from avdialog.benchmarks.avi.tasks import TASK_OF, TASKS
-from avdialog.models.speech.espeak import Espeak
+from avdialog.models.tts.espeak import Espeak
 
 # The sensation tasks have check rows, and tests of their own.
 FOLDERS = [folder for folder, task in TASK_OF.items() if TASKS[task].stage != "sensation"]

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from avdialog.media.audio import Sound
+from avdialog.media.sound import Sound
 
 
 @dataclass

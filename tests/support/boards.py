@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import avdialog
-from avdialog.api.submitting import submit
+from avdialog.leaderboard.submit import submit
 from support.levels import YES_NO, row, write_levels, write_predictions
 
 #: The tasks of `references`. Both have 20 items, whose answers are all "yes".

@@ -1,13 +1,12 @@
 """A mining folder with three items, and a curator's calls to its review page."""
 
-from avdialog.api.mine_review import MineReview
-from avdialog.api.opening import open_data
 from avdialog.benchmarks.registry import make_benchmark
+from avdialog.catalog.loader import open_data
 from avdialog.media.files import MediaFile
-from avdialog.mining.folder import Mine
-from avdialog.mining.records import Entry, Manifest, stamp_of
-from avdialog.runs.journal import Line
-from avdialog.ui.mine_review import page_calls
+from avdialog.mining.folder import MiningFolder
+from avdialog.mining.records import InputEntry, MiningManifest, file_stamp
+from avdialog.mining.review_page import MiningReview, page_calls
+from avdialog.runs.journal import JournalRecord
 
 MARKUP = "<img src=x><b>bold</b> ${1 + 1} {{two}} 标题"
 SAID = ["Look at this.", MARKUP, "Which one moved?", "The red one did.", "It is gone now."]
@@ -15,11 +14,11 @@ SAID = ["Look at this.", MARKUP, "Which one moved?", "The red one did.", "It is 
 
 def make_mine(folder, video, persona="A host."):
     """Three items, from planted results of stages 1 to 5. The last has a doubt."""
-    entry = Entry(
-        name=video.name, origin="", path=str(video), licence="CC BY 4.0", stamp=stamp_of(video)
+    entry = InputEntry(
+        name=video.name, origin="", path=str(video), licence="CC BY 4.0", stamp=file_stamp(video)
     )
     recipes = {"listen": "", "contrast": persona}
-    mine = Mine(folder, Manifest(entries=[entry], recipes=recipes))
+    mine = MiningFolder(folder, MiningManifest(entries=[entry], recipes=recipes))
     mine.save()
     turns = [
         {"speaker": "AB"[n % 2], "start": n + 0.2, "end": n + 0.8, "text": text}
@@ -51,13 +50,13 @@ def make_mine(folder, video, persona="A host."):
     for stage, output in outputs.items():
         for number, job in enumerate(task.job for task in mine.survey().tasks[stage]):
             result = {**output, "doubts": ["A third voice may speak."] * (number == 2)}
-            mine.journals[stage].add([Line(job.item.key, job.variant, output=result)])
+            mine.journals[stage].add([JournalRecord(job.item.key, job.variant, output=result)])
         mine.journals[stage].close()
     return mine
 
 
 def calls_of(mine):
-    found = {call.__name__: call for call in page_calls(MineReview(mine.folder))}
+    found = {call.__name__: call for call in page_calls(MiningReview(mine.folder))}
     return lambda name, **asked: found[name]({"rater": "Ana Quist", **asked})
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from avdialog.media.audio import Sound
 from avdialog.media.files import MediaFile
+from avdialog.media.sound import Sound
 
 needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not installed")
 

@@ -70,10 +70,10 @@ class Diariser(Listener):
 
 
 def stand_in(setter=setattr):
-    from avdialog.mining import listening, speakers
+    from avdialog.mining import diarize, transcribe
 
-    setter(listening, "Listener", Listener)
-    setter(speakers, "Diariser", Diariser)
+    setter(transcribe, "VideoTranscriber", Listener)
+    setter(diarize, "Diariser", Diariser)
 
 
 def command_with_stand_ins(*arguments):

@@ -4,8 +4,8 @@ import asyncio
 from collections import Counter, defaultdict
 from contextlib import asynccontextmanager
 
-from avdialog.models.duplex import Chunk
-from avdialog.models.spec import _settings, open_model
+from avdialog.models.base import AudioChunk
+from avdialog.models.registry import _settings, open_model
 
 
 class Recorder:
@@ -47,7 +47,7 @@ class Stream:
     async def sound(self, seconds=0.1, loud=False):
         self.time += seconds
         await self.send(
-            Chunk(self.time, (b"\0\x20" if loud else b"\0\0") * round(seconds * self.rate))
+            AudioChunk(self.time, (b"\0\x20" if loud else b"\0\0") * round(seconds * self.rate))
         )
 
     async def marker(self):

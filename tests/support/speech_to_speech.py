@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from aiohttp import web
 
 from avdialog.media.wav import parse_wav
-from avdialog.models.speech.espeak import Espeak
+from avdialog.models.tts.espeak import Espeak
 from support.loopback import served
 from support.peers import HOST, installed, running
 from support.server import free_port

@@ -7,10 +7,11 @@ from functools import cache
 import numpy as np
 import pytest
 
-from avdialog.media.audio import Sound, load_sound
+from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
-from avdialog.mining.listening import Listener, ListeningSettings
-from avdialog.models.vad import RATE
+from avdialog.media.sound import Sound
+from avdialog.mining.transcribe import TranscriptionSettings, VideoTranscriber
+from avdialog.models.audio.vad import RATE
 
 MAN, WOMAN = "en-us+m3", "en-us+f3"
 LJ, JOHN = "en_US-ljspeech-medium", "en_US-john-medium"
@@ -26,7 +27,9 @@ LINES = (
 
 @cache
 def listener():
-    return Listener(ListeningSettings(whisper="hf:openai/whisper-tiny", whisper_device="cpu"))
+    return VideoTranscriber(
+        TranscriptionSettings(whisper="hf:openai/whisper-tiny", whisper_device="cpu")
+    )
 
 
 @cache

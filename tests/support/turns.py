@@ -5,8 +5,8 @@ import json
 import subprocess
 from base64 import b64decode
 
-from avdialog.models.spec import _settings, open_model
-from avdialog.models.turn import Message, Request
+from avdialog.models.base import Message, Request
+from avdialog.models.registry import _settings, open_model
 
 
 def request(*parts):

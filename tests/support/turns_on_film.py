@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from avdialog.media.encode import encode_video
+from avdialog.media.mp4 import encode_video
 from avdialog.media.sound import Sound
 
 TURN_SECONDS, FPS, RATE = 0.5, 10, 16_000

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from avdialog.base.errors import InputError, UnavailableError
-from avdialog.models.speech.espeak import Espeak
+from avdialog.models.tts.espeak import Espeak
 
 
 def test_rate_pitch_and_speaker_change_the_speech():

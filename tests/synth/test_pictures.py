@@ -6,14 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ImageChops
 
-from avdialog.synth import staging
-from avdialog.synth.backdrops import STYLES, Backdrop
-from avdialog.synth.dice import Dice
-from avdialog.synth.drawings import DRAWINGS
-from avdialog.synth.picture import frames, still
-from avdialog.synth.scene import HEIGHT, WIDTH, Figure, Pose, Scene, Span
-from avdialog.synth.shapes import Drawing, disc
-from avdialog.synth.sprites import sprite
+from avdialog.synth import layout
+from avdialog.synth.drawings import DRAWINGS, Drawing, disc, sprite
+from avdialog.synth.images import render_frames, render_still
+from avdialog.synth.rng import StableRandom
+from avdialog.synth.scene import HEIGHT, STYLES, WIDTH, Backdrop, Figure, Pose, Scene, TimeSpan
 
 
 @pytest.mark.parametrize("kind", DRAWINGS)
@@ -35,15 +32,19 @@ def test_an_extent_includes_the_outline():
 def test_a_box_is_the_pixels_that_a_moving_figure_changes(time):
     poses = (Pose(0, 80, 90, 60), Pose(1, 300.5, 200, 131), Pose(2, 200, 100, 90))
     figure = Figure("bird", "blue", poses, mirrored=True)
-    changed = ImageChops.difference(still(Scene(figures=(figure,)), time), still(Scene()))
+    changed = ImageChops.difference(
+        render_still(Scene(figures=(figure,)), time), render_still(Scene())
+    )
     x, y, width, height = figure.box(time)
     assert changed.getbbox() == (x, y, x + width, y + height)
 
 
 def test_a_figure_is_drawn_only_while_it_is_shown():
-    figure = Figure("bell", "red", (Pose(0, 99, 99, 80),), shown=(Span(0.2, 0.4), Span(0.7, 0.8)))
-    empty = still(Scene())
-    drawn = [frame != empty for frame in frames(Scene(figures=(figure,), duration=1))]
+    figure = Figure(
+        "bell", "red", (Pose(0, 99, 99, 80),), shown=(TimeSpan(0.2, 0.4), TimeSpan(0.7, 0.8))
+    )
+    empty = render_still(Scene())
+    drawn = [frame != empty for frame in render_frames(Scene(figures=(figure,), duration=1))]
     assert np.flatnonzero(drawn).tolist() == [2, 3, 7]
     assert len(drawn) == 10
     assert figure.box(0.4) is None
@@ -63,9 +64,9 @@ def test_backdrops_are_pale_and_varied(style):
 
 @given(st.integers(0, 2**128), st.integers(1, 12), st.floats(0, 4))
 def test_arranged_figures_stay_apart_and_in_frame(seed, count, time):
-    dice = Dice(seed)
-    kinds = [dice.pick(list(DRAWINGS)) for _ in range(count)]
-    figures = staging.arrange(dice, kinds, (96, 140), duration=4)
+    rng = StableRandom(seed)
+    kinds = [rng.pick(list(DRAWINGS)) for _ in range(count)]
+    figures = layout.arrange(rng, kinds, (96, 140), duration=4)
     assert [figure.kind for figure in figures] == kinds
     boxes = [figure.box(time) for figure in figures]
     assert all(0 < x < WIDTH - width and 0 < y < HEIGHT - height for x, y, width, height in boxes)
@@ -77,4 +78,4 @@ def test_arranged_figures_stay_apart_and_in_frame(seed, count, time):
 
 def test_too_many_figures_are_refused():
     with pytest.raises(ValueError, match="holds 12 figures of 96 px, not 13"):
-        staging.arrange(Dice(0), ["bell"] * 13, (96, 140))
+        layout.arrange(StableRandom(0), ["bell"] * 13, (96, 140))

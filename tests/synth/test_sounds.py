@@ -3,14 +3,13 @@ import pytest
 from suite.voices import Hum
 
 from avdialog.base.errors import InputError
-from avdialog.models.speech.espeak import Espeak
-from avdialog.models.speech.shifting import stretched
-from avdialog.synth import staging
-from avdialog.synth.dice import Dice
+from avdialog.models.tts.espeak import Espeak
+from avdialog.models.tts.pitch_shift import time_stretch
+from avdialog.synth import layout
+from avdialog.synth.audio import PHRASES, fitted_speech, soundtrack
 from avdialog.synth.drawings import SOURCES
-from avdialog.synth.fitting import fitted_speech
-from avdialog.synth.mixing import PHRASES, soundtrack
-from avdialog.synth.scene import RATE, REGISTERS, Call, Noise, Scene, Span
+from avdialog.synth.rng import StableRandom
+from avdialog.synth.scene import RATE, REGISTERS, Noise, Scene, SoundEvent, TimeSpan
 
 
 def play(*calls, stereo=False, **scene):
@@ -32,7 +31,7 @@ def voiced_hertz(wave):
 @pytest.mark.parametrize("kind", SOURCES)
 @pytest.mark.parametrize("length", [0.5, 0.8, 2.1])
 def test_a_call_fills_its_span_and_no_more(kind, length):
-    wave = play(Call(kind, Span(0.5, 0.5 + length)))[0]
+    wave = play(SoundEvent(kind, TimeSpan(0.5, 0.5 + length)))[0]
     for floor, slack in ((0, 0.06), (0.005, 0.08)):
         heard = np.flatnonzero(np.abs(wave) > floor) / RATE
         assert 0.5 <= heard[0] < 0.5 + slack
@@ -43,7 +42,7 @@ def test_a_call_fills_its_span_and_no_more(kind, length):
 @pytest.mark.parametrize("kind", [kind for kind in SOURCES if kind != "person"])
 def test_registers_are_well_apart(kind):
     def lowest_partial(pitch):
-        power = np.abs(np.fft.rfft(play(Call(kind, Span(0, 0.8), pitch))[0])) ** 2
+        power = np.abs(np.fft.rfft(play(SoundEvent(kind, TimeSpan(0, 0.8), pitch))[0])) ** 2
         return np.searchsorted(power.cumsum(), 0.1 * power.sum())
 
     low, middle, high = map(lowest_partial, REGISTERS)
@@ -53,7 +52,7 @@ def test_registers_are_well_apart(kind):
 def test_speakers_are_well_apart_whatever_they_say():
     low, middle, high = (
         [
-            voiced_hertz(play(Call("person", Span(0, 0.8), pitch, take=take))[0])
+            voiced_hertz(play(SoundEvent("person", TimeSpan(0, 0.8), pitch, take=take))[0])
             for take in range(len(PHRASES))
         ]
         for pitch in REGISTERS
@@ -62,22 +61,24 @@ def test_speakers_are_well_apart_whatever_they_say():
 
 
 def test_position_is_heard_in_stereo_and_lost_in_mono():
-    left = play(Call("car", Span(0, 1), pan=-0.8), stereo=True)
-    right = play(Call("car", Span(0, 1), pan=0.8), stereo=True)
+    left = play(SoundEvent("car", TimeSpan(0, 1), pan=-0.8), stereo=True)
+    right = play(SoundEvent("car", TimeSpan(0, 1), pan=0.8), stereo=True)
     assert left[0].std() > 5 * left[1].std()
     np.testing.assert_allclose(left, right[::-1], atol=1e-6)
     np.testing.assert_allclose(left.mean(axis=0), right.mean(axis=0), atol=1e-6)
 
 
 def test_a_call_can_cross_from_left_to_right():
-    thirds = play(Call("ambulance", Span(0, 3), pan=-1, pan_to=1), stereo=True).reshape(2, 3, -1)
+    thirds = play(SoundEvent("ambulance", TimeSpan(0, 3), pan=-1, pan_to=1), stereo=True).reshape(
+        2, 3, -1
+    )
     left, right = thirds.std(axis=2)
     assert left[0] > left[1] > left[2]
     assert right[0] < right[1] < right[2]
 
 
 def test_a_loud_mix_is_turned_down_rather_than_clipped():
-    wave = play(*(Call(kind, Span(0, 1), gain=4) for kind in SOURCES), noise=Noise(1))
+    wave = play(*(SoundEvent(kind, TimeSpan(0, 1), gain=4) for kind in SOURCES), noise=Noise(1))
     assert np.abs(wave).max() == pytest.approx(0.98)
 
 
@@ -87,14 +88,14 @@ def test_a_scene_without_calls_is_silent():
 
 def test_what_does_not_fit_is_refused():
     with pytest.raises(ValueError, match="within the scene"):
-        play(Call("bell", Span(2.5, 3.5)))
+        play(SoundEvent("bell", TimeSpan(2.5, 3.5)))
     with pytest.raises(ValueError, match="no room"):
-        staging.within(Dice(0), Span(0, 0.9))
+        layout.random_span(StableRandom(0), TimeSpan(0, 0.9))
 
 
 @pytest.mark.parametrize("count", [4000, 16000, 40000])
 def test_stretching_keeps_pitch_and_level(count):
-    wave = stretched(np.sin(2 * np.pi * 110 * np.arange(16000) / RATE), count, RATE)
+    wave = time_stretch(np.sin(2 * np.pi * 110 * np.arange(16000) / RATE), count, RATE)
     assert len(wave) == count
     assert strongest_hertz(wave) == pytest.approx(110, abs=3)
     assert wave.std() == pytest.approx(0.707, abs=0.03)

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-folder, dice, rows = Path(sys.argv[1]), random.Random(0), []
+folder, rng, rows = Path(sys.argv[1]), random.Random(0), []
 folder.mkdir(exist_ok=True)
 for number in range(40):
     task, step = ("wide", 1.5) if number % 2 else ("narrow", 1.03)
-    low, higher = dice.uniform(300, 600), dice.choice([1, 2])
+    low, higher = rng.uniform(300, 600), rng.choice([1, 2])
     clips = [f"{number}-{place}.wav" for place in (1, 2)]
     for place, name in enumerate(clips, 1):
         hertz = low * step if place == higher else low

@@ -38,7 +38,7 @@ class TimedOutError(ItemError):
     """A request was abandoned, and its last retry timed out."""
 
 
-class ContextError(ItemError):
+class ContextLengthError(ItemError):
     """A request exceeds the model's context length, so a retry would fail too."""
 
 
@@ -50,7 +50,7 @@ class WithdrawnError(MediaError):
     """An item's media may not be used any more, since a reviewer rejected the item."""
 
 
-def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
+def unknown_name_error(what: str, name: str, known: Iterable[str]) -> InputError:
     """Return the error for a mistyped name, suggesting the nearest match."""
     names = {option.lower(): option for option in known}
     near = get_close_matches(name.lower(), names, n=1)
@@ -66,7 +66,7 @@ def first_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {lines[0][:300]}" if lines else type(error).__name__
 
 
-def located(error: BaseException) -> str:
+def describe_user_error(error: BaseException) -> str:
     """Format an exception from the user's code, with its line number in the file that we called.
 
     The file's folder is left out, since these messages reach reports.

@@ -8,23 +8,23 @@ from datetime import timedelta
 
 LOG_EVERY_SECONDS = 10.0
 
-Advance = Callable[[bool], None]
+AdvanceProgress = Callable[[bool], None]
 
 
-def printable(text: str) -> str:
+def escape_unprintable(text: str) -> str:
     """Escape the terminal control codes and lone surrogates in `text`."""
     return "".join(
         char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text
     )
 
 
-def say(message: str) -> None:
+def print_status(message: str) -> None:
     """Print a message to standard error, with control codes escaped."""
-    print(printable(message), file=sys.stderr, flush=True)
+    print(escape_unprintable(message), file=sys.stderr, flush=True)
 
 
 @contextmanager
-def progress(title: str, total: int, done: int = 0) -> Iterator[Advance]:
+def progress(title: str, total: int, done: int = 0) -> Iterator[AdvanceProgress]:
     """Yield `advance(ok)`. A terminal gets a bar; a log or notebook gets a line now and then."""
     with (_progress_bar if sys.stderr.isatty() else _progress_log)(title, total, done) as show:
         failed = 0
@@ -70,7 +70,7 @@ def _progress_log(title: str, total: int, done: int) -> Iterator[Callable[[int, 
         if now == total or clock - shown >= LOG_EVERY_SECONDS:
             shown = clock
             left = timedelta(seconds=round((clock - started) / (now - done) * (total - now)))
-            say(f"{title}: {now}/{total}, {left} left{failed}")
+            print_status(f"{title}: {now}/{total}, {left} left{failed}")
 
-    say(f"{title}: {done}/{total}")
+    print_status(f"{title}: {done}/{total}")
     yield show

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError
-from avdialog.base.names import composed
-from avdialog.base.reading import read_filled, read_records
-from avdialog.base.writing import write_text
+from avdialog.base.paths import to_nfc
+from avdialog.base.readers import read_nonempty_text, read_records
+from avdialog.base.writers import write_text
 
 _DELIMITERS = ",;\t|"
 #: The header must be among this many first rows that are not blank.
@@ -31,14 +31,14 @@ _WHOLE = re.compile(r"(\d+)(?:[.,]0+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
-class Row(Mapping[str, str]):
+class TableRow(Mapping[str, str]):
     """Stripped text by folded column name. `where` is its file and row, for messages."""
 
     def __init__(self, cells: Mapping[str, str], where: str, decimal_comma: bool = False) -> None:
         self._cells, self.where, self._decimal_comma = cells, where, decimal_comma
 
     def __getitem__(self, column: str) -> str:
-        return self._cells[fold(column)]
+        return self._cells[normalise_name(column)]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._cells)
@@ -89,40 +89,40 @@ def read_number(text: str, name: str, *, decimal_comma: bool = False) -> float:
 
 
 @lru_cache(maxsize=1024)
-def fold(name: str) -> str:
+def normalise_name(name: str) -> str:
     """One spelling of a column's name.
 
-    >>> fold(" Listener  Percent ")
+    >>> normalise_name(" Listener  Percent ")
     'listener_percent'
     """
     return "_".join(re.findall(r"[^\s_\-\ufeff\u200b]+", _narrow(name).casefold()))
 
 
-def read_table(path: Path, required: Sequence[str]) -> list[Row]:
+def read_table(path: Path, required: Sequence[str]) -> list[TableRow]:
     """The rows of a CSV, JSON or JSON Lines file that has the `required` columns."""
     if path.suffix.lower() in _WORKBOOKS:
         raise InputError(f"{path} is a workbook.", 'save its sheet as "CSV UTF-8".')
-    text = read_filled(path)
+    text = read_nonempty_text(path)
     if _JSON.match(text) or path.suffix.lower() in (".json", ".jsonl"):
         numbered = enumerate(read_records(path), 1)
         return [json_row(record, required, f"{path}, row {n}") for n, record in numbered]
-    return _csv_rows(path, text, list(map(fold, required)))
+    return _csv_rows(path, text, list(map(normalise_name, required)))
 
 
-def json_row(record: Any, required: Sequence[str], where: str) -> Row:
+def json_row(record: Any, required: Sequence[str], where: str) -> TableRow:
     """One JSON object as a row. A value that is not text is kept as its JSON."""
     if not isinstance(record, dict):
         example = json.dumps(dict.fromkeys(required, "..."))
         raise InputError(f"{where}: it is not an object.", f"write it as {example}.")
-    names = list(map(fold, record))
-    _check_columns(names, list(map(fold, required)), where)
-    return Row(dict(zip(names, map(_json_cell, record.values()), strict=True)), where)
+    names = list(map(normalise_name, record))
+    _check_columns(names, list(map(normalise_name, required)), where)
+    return TableRow(dict(zip(names, map(_json_cell, record.values()), strict=True)), where)
 
 
-def as_text(cell: str) -> str:
+def escape_cell(cell: str) -> str:
     """`cell` so that a spreadsheet does not take it for a formula. `read_table` undoes it.
 
-    >>> as_text("=1+1"), as_text("fine")
+    >>> escape_cell("=1+1"), escape_cell("fine")
     ("'=1+1", 'fine')
     """
     return f"'{cell}" if _FORMULA.match(cell) else cell
@@ -133,11 +133,11 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
     out = io.StringIO()
     # Quoting all text keeps it in one cell where a spreadsheet splits at semicolons too.
     writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    csv.writer(out, lineterminator="\n").writerow(map(as_text, columns))
+    csv.writer(out, lineterminator="\n").writerow(map(escape_cell, columns))
     for row in rows:
         values = (row.get(column) for column in columns)
         writer.writerow(
-            v if v is None or isinstance(v, int | float) else as_text(str(v)) for v in values
+            v if v is None or isinstance(v, int | float) else escape_cell(str(v)) for v in values
         )
     # Without the mark, Excel reads Chinese as Latin-1.
     write_text(path, "\ufeff" + out.getvalue())
@@ -149,7 +149,7 @@ def _narrow(word: str) -> str:
 
 
 def _cell(text: str) -> str:
-    text = composed(text.strip())
+    text = to_nfc(text.strip())
     if forced := _FORCED_TEXT.fullmatch(text):
         return forced[1].strip()
     escaped = text.startswith("'") and _FORMULA.match(text, 1)
@@ -180,7 +180,7 @@ def _header(path: Path, text: str, required: list[str]) -> tuple[str, int, list[
         filled = ((n, cells) for n, cells in records if "".join(cells).strip())
         for number, cells in islice(filled, _HEADER_WITHIN):
             readings = (cells, _opened(cells, delimiter))
-            spelt = [[fold(_cell(cell)[:200]) for cell in each] for each in readings]
+            spelt = [[normalise_name(_cell(cell)[:200]) for cell in each] for each in readings]
             names = max(spelt, key=lambda some: sum(name in some for name in required))
             found = sum(name in names for name in required)
             # A title fills one cell. Of rows that fill more, the first is the header.
@@ -194,7 +194,7 @@ def _header(path: Path, text: str, required: list[str]) -> tuple[str, int, list[
     return best[1:]
 
 
-def _csv_rows(path: Path, text: str, required: list[str]) -> list[Row]:
+def _csv_rows(path: Path, text: str, required: list[str]) -> list[TableRow]:
     rows, number = [], 0
     try:
         delimiter, start, names = _header(path, text, required)
@@ -212,7 +212,7 @@ def _csv_rows(path: Path, text: str, required: list[str]) -> list[Row]:
                 )
             cells += [""] * (len(names) - len(cells))
             named = {name: cell for name, cell in zip(names, cells, strict=False) if name}
-            rows.append(Row(named, where, decimal_comma=delimiter == ";"))
+            rows.append(TableRow(named, where, decimal_comma=delimiter == ";"))
     except csv.Error as error:
         raise InputError(
             f"{path}, row {number + 1}: not valid CSV ({error}).",
@@ -223,13 +223,13 @@ def _csv_rows(path: Path, text: str, required: list[str]) -> list[Row]:
 
 def _repeats(cells: list[str], names: list[str]) -> bool:
     return len(cells) == len(names) > 1 and all(
-        fold(cell) == name for cell, name in zip(cells, names, strict=True)
+        normalise_name(cell) == name for cell, name in zip(cells, names, strict=True)
     )
 
 
 def _json_cell(value: Any) -> str:
     if isinstance(value, str):
-        return composed(value.strip())
+        return to_nfc(value.strip())
     return "" if value is None else json.dumps(value, ensure_ascii=False)
 
 

@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from avdialog.base.errors import InputError, unknown
+from avdialog.base.errors import InputError, unknown_name_error
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -18,7 +18,7 @@ def validate(model: type[Model], values: Any, where: str) -> Model:
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         field = ".".join(map(str, first["loc"]))
         if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
-            raise unknown("setting", field, model.model_fields).at(where) from None
+            raise unknown_name_error("setting", field, model.model_fields).at(where) from None
         raise InputError(f'{where}: "{field}": {first["msg"]}.', f'correct "{field}".') from None
 
 

@@ -14,26 +14,24 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from avdialog.base.errors import InputError, located
-from avdialog.base.writing import digest
-from avdialog.benchmarks import interface, registry
-from avdialog.benchmarks.floors import floors_of, guessed
-from avdialog.benchmarks.interface import Basis, Evidence, Predictions
+from avdialog.base.errors import InputError, describe_user_error
+from avdialog.base.writers import digest
+from avdialog.benchmarks import base, registry
+from avdialog.benchmarks.base import Predictions, ScoringInputs, TrialOutputs
+from avdialog.benchmarks.chance import as_chance_levels, random_scores
 from avdialog.benchmarks.predictions import RowShape, is_null, predictions_file, read_rows
-from avdialog.benchmarks.shown import Exhibit, Floor, Reading
-from avdialog.data.dataset import Dataset, Files, MediaColumn, Schema, Source
-from avdialog.data.fields import Fields
-from avdialog.data.folder import media_name
+from avdialog.benchmarks.views import ChanceLevel, PredictionView, ReferenceView
+from avdialog.data.dataset import Dataset, DatasetSchema, ItemFiles, MediaColumn, Source, media_name
 from avdialog.data.items import Item
-from avdialog.data.layout import has_items, read_items
+from avdialog.data.row_reader import RowFields, has_items, read_items
 from avdialog.judging.assessor import Assessor
-from avdialog.models.turn import Attachment, Message
-from avdialog.runs.journal import Line, imported_output
+from avdialog.models.base import Attachment, Message
+from avdialog.runs.journal import JournalRecord, imported_output
 from avdialog.runs.manifest import PromptRecord
 from avdialog.scoring.statistics import Estimate, Statistics
 
 if TYPE_CHECKING:
-    from avdialog.data.check import Finding, MediaFacts
+    from avdialog.data.check import DataProblem, MediaInfo
 
 _Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 _MEND = "correct the row, or score(), which was tried on the first of its guesses."
@@ -65,7 +63,7 @@ class _NoSettings(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Benchmark(interface.Benchmark):
+class Benchmark(base.Benchmark):
     """Set `name`, `title` and `tasks`, and write `question` and `score`. The rest is private."""
 
     Settings = _NoSettings
@@ -77,7 +75,7 @@ class Benchmark(interface.Benchmark):
             if not isinstance(getattr(cls, "tasks", None), tuple | list) or not cls.tasks:
                 raise InputError(f"{cls.__name__} has no `tasks`.", 'set tasks = ("NAME",).')
             cls.title = getattr(cls, "title", cls.name)
-            cls.schema = Schema(cls.name, _MEDIA)
+            cls.schema = DatasetSchema(cls.name, _MEDIA)
             registry.DEFINED[cls.name] = cls
 
     @abstractmethod
@@ -104,25 +102,25 @@ class Benchmark(interface.Benchmark):
             if "reply" not in row:
                 raise InputError('it has no "reply".', fix)
             if not is_null(reply := row["reply"]):
-                lines.append(Line(item.key, output=imported_output(reply)))
+                lines.append(JournalRecord(item.key, output=imported_output(reply)))
 
         read_rows(predictions_file(path), dataset, shape, add)
         return Predictions(lines)
 
     def findings(
-        self, items: Sequence[Item], media: Mapping[str, "MediaFacts"]
-    ) -> Iterator["Finding"]:
-        from avdialog.data.check import Finding
+        self, items: Sequence[Item], media: Mapping[str, "MediaInfo"]
+    ) -> Iterator["DataProblem"]:
+        from avdialog.data.check import DataProblem
 
         for item, error in self._unscorable(items):
-            yield Finding(item, error.problem, _MEND)
+            yield DataProblem(item, error.problem, _MEND)
 
     async def check_ready(self, dataset: Dataset, assessors: Sequence[Assessor]) -> None:
         # A label that is corrected afterwards changes the data, and the replies would be lost.
         for item, error in self._unscorable(dataset.items):
             raise InputError(error.problem, _MEND).at(dataset.where(item))
 
-    def messages(self, item: Item, files: Files) -> tuple[Message, ...]:
+    def messages(self, item: Item, files: ItemFiles) -> tuple[Message, ...]:
         media = (Attachment(column.kind, file) for column in _MEDIA for file in files[column.name])
         return (Message("user", (*media, item.inputs["prompt"])),)
 
@@ -134,42 +132,42 @@ class Benchmark(interface.Benchmark):
     def random_reply(self, item: Item, rng: random.Random) -> str:
         return str(rng.choice(item.inputs["guesses"] or [""]))
 
-    def statistics(self, task: str, items: Sequence[Item], evidence: Evidence) -> Statistics:
+    def statistics(self, task: str, items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
         statistics = Statistics(
             lambda sums: {"score": 100 * sums["score"] / sums["n"]},
             counts=Counter(missing=0, unanswered=0),
         )
-        for item, score, remark in self._marks(items, evidence):
+        for item, score, remark in self._marks(items, outputs):
             statistics.add(item.group, {"score": score}, item.key)
             statistics.counts.update(filter(None, [remark]))
         return statistics
 
-    def summarise(self, scores: Mapping[str, Estimate], run: Basis) -> interface.Summary:
+    def summarise(self, scores: Mapping[str, Estimate], run: ScoringInputs) -> base.Summary:
         whole = all(task in scores for task in self.tasks)
         return {"overall": np.mean([scores[t] for t in self.tasks], axis=0) if whole else None}
 
-    def exhibit(self, item: Item) -> Exhibit:
+    def exhibit(self, item: Item) -> ReferenceView:
         answer = item.hidden["answer"]
-        return Exhibit(
+        return ReferenceView(
             answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
         )
 
     def readings(
-        self, task: str, items: Sequence[Item], evidence: Evidence, variant: str
-    ) -> Mapping[str, Reading]:
+        self, task: str, items: Sequence[Item], outputs: TrialOutputs, variant: str
+    ) -> Mapping[str, PredictionView]:
         return {
-            item.key: Reading(outcome="unanswered")
-            for item, _, remark in self._marks(items, evidence)
+            item.key: PredictionView(outcome="unanswered")
+            for item, _, remark in self._marks(items, outputs)
             if remark == "unanswered"
         }
 
-    def floors(self, run: Basis) -> Mapping[str, Floor]:
+    def floors(self, run: ScoringInputs) -> Mapping[str, ChanceLevel]:
         tasks = {t: some for t, some in run.items.items() if all(i.inputs["guesses"] for i in some)}
-        scores = guessed(self, tasks)
-        return floors_of({**scores, **self.summarise(scores, run)})
+        scores = random_scores(self, tasks)
+        return as_chance_levels({**scores, **self.summarise(scores, run)})
 
     def _item(self, row: Any) -> Item:
-        fields = Fields(row, ("id", "task"))
+        fields = RowFields(row, ("id", "task"))
         name, task = fields.text("id"), fields.one_of("task", self.tasks)
         try:
             asked = self.question({**row, "id": name, "task": task})
@@ -184,7 +182,7 @@ class Benchmark(interface.Benchmark):
         except InputError:
             raise
         except Exception as error:
-            said = f"question() raised {located(error)}."
+            said = f"question() raised {describe_user_error(error)}."
             raise InputError(said, "correct the row, or question().") from error
         return Item(f"{task}/{name}", task, f"{task}/{asked.group or name}", inputs, hidden)
 
@@ -197,11 +195,11 @@ class Benchmark(interface.Benchmark):
                 yield item, error
 
     def _marks(
-        self, items: Sequence[Item], evidence: Evidence
+        self, items: Sequence[Item], outputs: TrialOutputs
     ) -> Iterator[tuple[Item, float, str]]:
-        for item in (item for item in items if item.key not in evidence.left_out):
-            reply = evidence.replies.get(item.key)
-            if item.key in evidence.forfeited:
+        for item in (item for item in items if item.key not in outputs.left_out):
+            reply = outputs.replies.get(item.key)
+            if item.key in outputs.forfeited:
                 yield item, 0, ""
             elif reply is None or reply.output["text"] is None:
                 yield item, 0, "missing"
@@ -215,7 +213,7 @@ class Benchmark(interface.Benchmark):
             score: object = self.score(item.task, item.hidden["answer"], reply)
         except Exception as error:
             given = f"the answer {item.hidden['answer']!r:.80} and the reply {reply!r:.80}"
-            said = f"{item.key}: score() raised {located(error)}, given {given}."
+            said = f"{item.key}: score() raised {describe_user_error(error)}, given {given}."
             raise InputError(said, fix) from error
         if score is None:
             return None

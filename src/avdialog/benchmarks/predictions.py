@@ -9,17 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError, MediaError
-from avdialog.base.names import json_file
-from avdialog.base.reading import records_by_line
-from avdialog.data.dataset import Dataset
-from avdialog.data.fields import Fields, folded
-from avdialog.data.folder import file_beside, media_name
+from avdialog.base.paths import find_json_file
+from avdialog.base.readers import records_by_line
+from avdialog.data.dataset import Dataset, media_name, resolve_input_file
 from avdialog.data.items import Item
+from avdialog.data.row_reader import RowFields, normalise_fields
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
-from avdialog.runs.audio import audio_name
-from avdialog.runs.jobs import Job
-from avdialog.scoring.literals import MAX_REPLY_CHARS
+from avdialog.runs.folder import audio_name
+from avdialog.runs.journal import Job
+from avdialog.scoring.json_parser import MAX_REPLY_CHARS
 
 Add = Callable[[Item, Mapping[str, Any]], None]
 
@@ -53,7 +52,7 @@ def part_of(whole: Callable[[], Dataset], chosen: Dataset) -> Dataset:
 
 
 def predictions_file(path: Path) -> Path:
-    return json_file(path, "predictions.jsonl") if path.is_dir() else path
+    return find_json_file(path, "predictions.jsonl") if path.is_dir() else path
 
 
 def read_rows(path: Path, dataset: Dataset, shape: RowShape, add: Add) -> None:
@@ -86,7 +85,7 @@ def read_given(
 
 def reply_row(row: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
     """`folded`, or an error if a `known` field is past the limit of a reply."""
-    row = folded(row, known)
+    row = normalise_fields(row, known)
     for name in known:
         size, waiting = 0, [row.get(name)]
         while waiting and size <= MAX_REPLY_CHARS:
@@ -159,7 +158,7 @@ class Recordings:
             raise InputError("its audio is not a path.", "save the sound, and give its file.")
         if self._folder is None:
             return self.take(Job(item), step, own_file(written))
-        file = file_beside(self._folder, media_name(".", written), "the predictions")
+        file = resolve_input_file(self._folder, media_name(".", written), "the predictions")
         return self.take(Job(item), step, file)
 
     def take(self, job: Job, step: str, file: MediaFile) -> str:
@@ -188,7 +187,7 @@ def _item(
     """None for a row of a task that is not being scored."""
     if not isinstance(row, dict) or all(is_null(row.get(name)) for name in ("id", "key")):
         raise InputError('it is not an object with an "id".', shape.fix)
-    fields = Fields(row, shape.fields)
+    fields = RowFields(row, shape.fields)
     field = "id" if is_null(row.get("key")) else "key"
     name = fields.text(field)
     task = None if is_null(fields.get("task")) else fields.one_of("task", shape.tasks)

@@ -7,10 +7,10 @@ from functools import cache
 from importlib.metadata import EntryPoints, entry_points
 from typing import Any
 
-from avdialog.base.errors import InputError, first_line, unknown
-from avdialog.base.progress import say
+from avdialog.base.errors import InputError, first_line, unknown_name_error
+from avdialog.base.progress import print_status
 from avdialog.base.validation import validate
-from avdialog.benchmarks.interface import Benchmark
+from avdialog.benchmarks.base import Benchmark
 
 GROUP = "avdialog.benchmarks"
 PLUG_IN = f'Another package\'s benchmark must be installed, with an entry point in "{GROUP}".'
@@ -31,7 +31,7 @@ def benchmark_class(name: str) -> type[Benchmark]:
     if name not in entries.names:
         if name in DEFINED:
             return _whole(DEFINED[name])
-        mistyped = unknown("benchmark", name, sorted(entries.names))
+        mistyped = unknown_name_error("benchmark", name, sorted(entries.names))
         raise InputError(mistyped.problem, f"{mistyped.fix} {PLUG_IN}")
     entry = entries[name]
     try:
@@ -82,5 +82,5 @@ def _working(path: tuple[str, ...]) -> tuple[str, ...]:
         try:
             names.append(benchmark_class(name).name)
         except InputError as error:
-            say(f"warning: {error.problem}")
+            print_status(f"warning: {error.problem}")
     return tuple(names)

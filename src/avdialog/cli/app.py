@@ -6,10 +6,12 @@ import typer
 from typer import Option
 
 import avdialog
-from avdialog.base.progress import printable
-from avdialog.cli import board, mine, options, publish, report, review
+from avdialog.base.progress import escape_unprintable
+from avdialog.cli import leaderboard, options, report, review
+from avdialog.cli import leaderboard as publish
+from avdialog.cli import review as mine
 from avdialog.cli.data import data_app
-from avdialog.cli.output import BAD_INPUT, finish, working
+from avdialog.cli.output import BAD_INPUT, handle_errors, print_reports
 
 app = typer.Typer(
     help="Evaluate models that see, hear and talk.",
@@ -75,7 +77,7 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Put a benchmark to a model. Repeat the command to resume."""
-    with working():
+    with handle_errors():
         result = avdialog.run(
             benchmark,
             model,
@@ -98,7 +100,7 @@ def run(
             settings=options.settings(pairs),
         )
     if result:  # Of several processes, only the first reports.
-        finish({out: result}, as_json)
+        print_reports({out: result}, as_json)
 
 
 @app.command(name="judge")
@@ -107,7 +109,9 @@ def judge_(
     judge: options.Judge = None,
     data: Annotated[
         str | None,
-        Option(metavar="DATA", help="The run's data, if it has moved; or a board's references."),
+        Option(
+            metavar="DATA", help="The run's data, if it has moved; or a leaderboard's references."
+        ),
     ] = None,
     tasks: options.Tasks = None,
     limit: options.Limit = None,
@@ -117,11 +121,11 @@ def judge_(
     as_json: options.Json = False,
 ) -> None:
     """Judge a stored run again, without asking the model; or every entry of a leaderboard."""
-    if board.is_board(run):
+    if leaderboard.is_board(run):
         more = {"concurrency": concurrency, "max_cost": max_cost}
-        board.judge_entries(run, data, judge, pairs, bool(tasks or limit or as_json), **more)
+        leaderboard.judge_entries(run, data, judge, pairs, bool(tasks or limit or as_json), **more)
         return
-    with working():
+    with handle_errors():
         result = avdialog.judge(
             run,
             judge,
@@ -132,7 +136,7 @@ def judge_(
             max_cost=max_cost,
             settings=options.settings(pairs),
         )
-    finish({run: result}, as_json)
+    print_reports({run: result}, as_json)
 
 
 @app.command()
@@ -149,7 +153,7 @@ def score(
     as_json: options.Json = False,
 ) -> None:
     """Score replies that were made elsewhere."""
-    with working():
+    with handle_errors():
         result = avdialog.score(
             benchmark,
             data,
@@ -161,14 +165,14 @@ def score(
             rules=rules,
             settings=options.settings(pairs),
         )
-    finish({predictions: result}, as_json)
+    print_reports({predictions: result}, as_json)
 
 
 app.command()(report.report)
 app.command()(report.compare)
-app.command()(board.submit)
-app.command()(board.leaderboard)
-app.command()(board.seal)
+app.command()(leaderboard.submit)
+app.command()(leaderboard.leaderboard)
+app.command()(leaderboard.seal)
 app.command()(publish.publish)
 app.command()(mine.mine)
 app.command()(review.review)
@@ -181,15 +185,15 @@ def demo(
     out: Annotated[str, Option(metavar="DIR", help="Where to keep it.")] = "avdialog-demo",
 ) -> None:
     """Run a small real model, and a random one, on a few generated items of each task."""
-    with working():
-        from avdialog.api.demo import demo, demo_page
+    with handle_errors():
+        from avdialog.cli.demo import demo, demo_page
 
         reports = {str(folder): result for folder, result in demo(out, quick=quick)}
         page = demo_page(reports, out)
     try:
-        finish(reports, as_json=False)
+        print_reports(reports, as_json=False)
     finally:
-        print(printable(f"\nOpen this page to see each item:\n{page}"))
+        print(escape_unprintable(f"\nOpen this page to see each item:\n{page}"))
 
 
 @app.command()
@@ -199,12 +203,12 @@ def doctor(
     ] = None,
 ) -> None:
     """Check this machine, and whether a model really hears and sees."""
-    with working():
-        from avdialog.api.doctor import doctor
+    with handle_errors():
+        from avdialog.cli.doctor import doctor
 
         found = list(doctor(model))
     for each in found:
-        print(printable(f"{each.what:14} {each.outcome:9} {each.evidence}".strip()))
+        print(escape_unprintable(f"{each.what:14} {each.outcome:9} {each.evidence}".strip()))
     if any(each.bad for each in found):
         raise typer.Exit(BAD_INPUT)
 
@@ -212,8 +216,8 @@ def doctor(
 @app.command(name="list")
 def list_() -> None:
     """Name the benchmarks, models, dataset scripts and metrics."""
-    with working():
-        from avdialog.api.listing import listing
+    with handle_errors():
+        from avdialog.cli.listing import listing
 
         sections = listing()
     print("\n\n".join("\n  ".join([title, *names]) for title, names in sections.items()))

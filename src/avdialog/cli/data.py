@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from avdialog.base.progress import printable
+from avdialog.base.progress import escape_unprintable
 from avdialog.cli import options
-from avdialog.cli.output import BAD_INPUT, working
+from avdialog.cli.output import BAD_INPUT, handle_errors
 
 data_app = typer.Typer(
     help="Build, check, show and share datasets.", no_args_is_help=True, rich_markup_mode=None
@@ -40,8 +40,8 @@ def build(
     ] = None,
 ) -> None:
     """Write a dataset as Parquet with embedded media and a card."""
-    with working(resumes=False):
-        from avdialog.api.building import build
+    with handle_errors(resumes=False):
+        from avdialog.catalog.build import build
 
         settings = options.settings(pairs)
         sizes = build(
@@ -60,13 +60,13 @@ def build(
 @data_app.command()
 def check(data: Data) -> None:
     """List every problem in a dataset's rows and media."""
-    with working(resumes=False):
-        from avdialog.api.datasets import check
+    with handle_errors(resumes=False):
+        from avdialog.catalog.commands import check
 
         found = check(data)
     for kind, texts in (("warning", found.warnings), ("error", found.problems)):
         for text in texts:
-            print(printable(f"{kind}: {text}"))
+            print(escape_unprintable(f"{kind}: {text}"))
     print(f"Items: {found.items}. Errors: {len(found.problems)}. Warnings: {len(found.warnings)}.")
     if found.problems:
         raise typer.Exit(BAD_INPUT)
@@ -80,8 +80,8 @@ def show(
     limit: options.Limit = 20,
 ) -> None:
     """Write a page that plays items beside their answers."""
-    with working(resumes=False):
-        from avdialog.api.pages import show
+    with handle_errors(resumes=False):
+        from avdialog.reports.export import show
 
         page = show(data, out, tasks=tasks, limit=limit)
     print(page)
@@ -90,8 +90,8 @@ def show(
 @data_app.command()
 def withhold(data: Data, out: Out) -> None:
     """Write a copy that can be run but not scored."""
-    with working(resumes=False):
-        from avdialog.api.datasets import withhold
+    with handle_errors(resumes=False):
+        from avdialog.catalog.commands import withhold
 
         sizes = withhold(data, out)
     _written(out, sizes)
@@ -106,8 +106,8 @@ def push(
     ] = False,
 ) -> None:
     """Upload a built dataset to a private, gated Hub repository."""
-    with working(resumes=False):
-        from avdialog.api.datasets import push
+    with handle_errors(resumes=False):
+        from avdialog.catalog.commands import push
 
         url = push(data, repo, public=public)
     print(f"{url} is {'public' if public else 'private'} and gated.")

@@ -9,7 +9,7 @@ from typing import Any
 import typer
 
 from avdialog.base.errors import InputError
-from avdialog.base.progress import printable, say
+from avdialog.base.progress import escape_unprintable, print_status
 
 INCOMPLETE = 1
 BAD_INPUT = 2
@@ -17,7 +17,7 @@ NOT_MET = 3
 
 
 @contextmanager
-def working(*, resumes: bool = True) -> Iterator[None]:
+def handle_errors(*, resumes: bool = True) -> Iterator[None]:
     """Around a command's work: one message for an error, and standard output kept clean.
 
     `resumes` says whether what the command has finished outlasts an interruption.
@@ -27,45 +27,47 @@ def working(*, resumes: bool = True) -> Iterator[None]:
         with redirect_stdout(sys.stderr):
             yield
     except InputError as error:
-        say(f"error: {error}")
+        print_status(f"error: {error}")
         raise typer.Exit(BAD_INPUT) from None
     except OSError as error:
-        say(f"error: {error}\nFix: check the path, its permissions and the free space.")
+        print_status(f"error: {error}\nFix: check the path, its permissions and the free space.")
         raise typer.Exit(BAD_INPUT) from None
     except KeyboardInterrupt as stop:
         kept = ["Finished work is kept: repeat the command to go on."] if resumes else []
-        say(" ".join(["Stopped.", *getattr(stop, "__notes__", kept)]))
+        print_status(" ".join(["Stopped.", *getattr(stop, "__notes__", kept)]))
         raise typer.Exit(INCOMPLETE) from None
 
 
-def finish(reports: Mapping[str, Mapping[str, Any]], as_json: bool) -> None:
+def print_reports(reports: Mapping[str, Mapping[str, Any]], as_json: bool) -> None:
     """Print the reports, by the names of their runs, and exit with their status."""
-    from avdialog.results.details import between_runs, detail_blocks
+    from avdialog.reports.tables import between_run_tables, detail_blocks
 
-    spread = between_runs(reports.values())
+    spread = between_run_tables(reports.values())
     if as_json:
         several = {"runs": reports, "between_runs": spread}
         gates = [report["gate"]["passed"] for report in reports.values() if "gate" in report]
         whole = {**several, "passed": all(gates)} if gates else several
         print(json.dumps(next(iter(reports.values())) if len(reports) == 1 else whole, indent=2))
     else:
-        tables = (printable("\n".join(block)) for block in detail_blocks(spread))
+        tables = (escape_unprintable("\n".join(block)) for block in detail_blocks(spread))
         print("\n\n".join([*map(str, reports.values()), *tables]))
-    conclude(reports, as_json)
+    exit_with_gates(reports, as_json)
 
 
-def conclude(results: Mapping[str, Mapping[str, Any]], as_json: bool) -> None:
+def exit_with_gates(results: Mapping[str, Mapping[str, Any]], as_json: bool) -> None:
     """Tell how the gates of these reports or comparisons went, and exit with their status."""
     gates = {name: result["gate"] for name, result in results.items() if "gate" in result}
     if gates:
-        from avdialog.results.gates import gate_lines
+        from avdialog.reports.gates import gate_lines
 
         lines = (
             f"{name}: " * (len(gates) > 1) + line
             for name, gate in gates.items()
             for line in gate_lines(gate)
         )
-        print(printable("\n".join(["", *lines])), file=sys.stderr if as_json else sys.stdout)
+        print(
+            escape_unprintable("\n".join(["", *lines])), file=sys.stderr if as_json else sys.stdout
+        )
     if not all(result.get("complete", True) for result in results.values()):
         raise typer.Exit(INCOMPLETE)
     if not all(gate["passed"] for gate in gates.values()):

@@ -6,9 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 import avdialog
-from avdialog.base.progress import say
+from avdialog.base.progress import print_status
 from avdialog.cli import options
-from avdialog.cli.output import conclude, finish, working
+from avdialog.cli.output import exit_with_gates, handle_errors, print_reports
 
 _Rules = Annotated[
     str | None, Option(metavar="strict|official", help="For avi; default the run's own.")
@@ -40,8 +40,8 @@ def report(
     as_json: options.Json = False,
 ) -> None:
     """Print the scores of stored runs."""
-    with working():
-        from avdialog.results.gates import check_conditions, read_condition
+    with handle_errors():
+        from avdialog.reports.gates import check_conditions, read_condition
 
         conditions = [read_condition(text) for text in require or ()]
         reports = {
@@ -53,14 +53,14 @@ def report(
         for each in reports.values() if conditions else ():
             each["gate"] = check_conditions(each, conditions)
         for path in table or ():
-            from avdialog.api.pages import write_table
+            from avdialog.reports.export import write_table
 
-            say(f"Wrote {write_table(reports, path)}")
+            print_status(f"Wrote {write_table(reports, path)}")
         if html:
-            from avdialog.api.pages import write_page
+            from avdialog.reports.export import write_page
 
-            say(f"Wrote {write_page(reports, html, data)}")
-    finish(reports, as_json)
+            print_status(f"Wrote {write_page(reports, html, data)}")
+    print_reports(reports, as_json)
 
 
 def compare(
@@ -76,7 +76,7 @@ def compare(
     as_json: options.Json = False,
 ) -> None:
     """Tell whether a second run really differs from a first, and in what."""
-    with working():
+    with handle_errors():
         compared = avdialog.compare(
             first,
             second,
@@ -86,4 +86,4 @@ def compare(
             failed_as_wrong=failed_as_wrong,
         )
     print(json.dumps(compared, indent=2) if as_json else compared)
-    conclude({second: compared}, as_json)
+    exit_with_gates({second: compared}, as_json)

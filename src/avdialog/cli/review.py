@@ -1,17 +1,69 @@
-"""The commands that check a judge, or mined items."""
+"""The `mine`, `review` and `agreement` commands."""
 
 import json
 from pathlib import Path
 from typing import Annotated
 
+import typer
 from typer import Argument, Option
 
 import avdialog
 from avdialog.base.errors import InputError
-from avdialog.base.extras import require
-from avdialog.base.progress import say
+from avdialog.base.imports import require_modules
+from avdialog.base.progress import print_status
 from avdialog.cli import options
-from avdialog.cli.output import working
+from avdialog.cli.output import INCOMPLETE, handle_errors
+
+
+def mine(
+    context: typer.Context,
+    videos: Annotated[
+        str, Argument(metavar="VIDEOS", help="A folder, one video, a manifest or a topic tree.")
+    ],
+    out: Annotated[str, Option(metavar="DIR", help="The mining folder, and then the dataset.")],
+    model: Annotated[
+        str | None, Option(metavar="M", help="For stages 4 and 5; it should hear and see.")
+    ] = None,
+    judge: Annotated[
+        str | None, Option(metavar="M", help="Rates stage 5's replies; default the model.")
+    ] = None,
+    until: Annotated[
+        str | None,
+        Option(
+            metavar="STAGE", help="1 to 6, or source, listen, speakers, filter, contrast, review."
+        ),
+    ] = None,
+    pairs: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="A threshold or a model's name."),
+    ] = None,
+    concurrency: options.Concurrency = None,
+    max_cost: Annotated[
+        float | None, Option(metavar="X", help="Stop before the folder costs more; needs prices.")
+    ] = None,
+    unreviewed: Annotated[
+        bool, Option("--unreviewed", help="Export unchecked items too, marked as such.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Turn videos into Partner-Bench items. Repeat the command to resume."""
+    with handle_errors():
+        funnel = avdialog.mine(
+            videos,
+            out,
+            model=model,
+            judge=judge,
+            until=until,
+            concurrency=concurrency,
+            max_cost=max_cost,
+            unreviewed=unreviewed,
+            settings=options.settings(pairs),
+            distributed=bool(context.obj),
+        )
+    if funnel:  # Of several processes, only the first reports.
+        print(json.dumps(funnel, indent=2) if as_json else funnel)
+        if not funnel["complete"]:
+            raise typer.Exit(INCOMPLETE)
 
 
 def review(
@@ -29,11 +81,11 @@ def review(
     ] = False,
 ) -> None:
     """Serve a page where people rate replies blind, or check mined items."""
-    with working():
-        require("leaderboard", "the review page", "gradio")
-        from avdialog.mining.folder import is_mine
+    with handle_errors():
+        require_modules("leaderboard", "the review page", "gradio")
+        from avdialog.mining.folder import is_mining_folder
 
-        mined = any(is_mine(Path(folder).expanduser()) for folder in runs)
+        mined = any(is_mining_folder(Path(folder).expanduser()) for folder in runs)
         if mined and (runs[1:] or ratings or data):
             raise InputError(
                 "a mining folder is reviewed alone.",
@@ -44,34 +96,34 @@ def review(
     if mined:
         _check_items(runs[0], port, unreviewed)
         return
-    with working():
-        from avdialog.api.reviewing import Review
+    with handle_errors():
+        from avdialog.annotation.page import RatingSession
 
-        opened = Review(runs, ratings=ratings, data=data)
-        from avdialog.ui.review import serve_review
-        from avdialog.ui.serving import wait
+        opened = RatingSession(runs, ratings=ratings, data=data)
+        from avdialog.annotation.page import serve_review
+        from avdialog.web.server import serve_until_stopped
 
         served = serve_review(opened, port)
     files = ", ".join(str(file.path) for file in opened.files)
-    say(f"Ratings are saved in {files}. Stop with Ctrl+C.")
+    print_status(f"Ratings are saved in {files}. Stop with Ctrl+C.")
     print(served.url, flush=True)
-    wait(served)
+    serve_until_stopped(served)
 
 
 def _check_items(folder: str, port: int | None, unreviewed: bool) -> None:
-    with working():
-        from avdialog.api.mine_review import MineReview
+    with handle_errors():
+        from avdialog.mining.review_page import MiningReview
 
-        opened = MineReview(folder, unreviewed=unreviewed)
-        from avdialog.ui.mine_review import exported_text, serve_mine_review
-        from avdialog.ui.serving import wait
+        opened = MiningReview(folder, unreviewed=unreviewed)
+        from avdialog.mining.review_page import exported_text, serve_mine_review
+        from avdialog.web.server import serve_until_stopped
 
         served = serve_mine_review(opened, port)
-    say(f"Decisions are saved in {opened.log.path}. Stop with Ctrl+C, which exports.")
+    print_status(f"Decisions are saved in {opened.log.path}. Stop with Ctrl+C, which exports.")
     print(served.url, flush=True)
-    wait(served)
-    with working():
-        say(exported_text(opened.finish()))
+    serve_until_stopped(served)
+    with handle_errors():
+        print_status(exported_text(opened.finish()))
 
 
 def agreement(
@@ -87,6 +139,6 @@ def agreement(
     as_json: options.Json = False,
 ) -> None:
     """Compare a judge with people, or with a second judge."""
-    with working():
+    with handle_errors():
         result = avdialog.agreement(run, ratings, judge=judge, data=data)
     print(json.dumps(result, indent=2, allow_nan=False) if as_json else result)

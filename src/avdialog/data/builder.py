@@ -1,14 +1,23 @@
-"""The base of every dataset script: a `datasets` builder whose rows are items."""
+"""Base classes of dataset scripts: `datasets` builders whose rows are items."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
 import datasets
 
-from avdialog.data.dataset import Schema, Source
-from avdialog.data.rows import Example, features, to_row
+from avdialog.base.errors import InputError, MediaError, unknown_name_error
+from avdialog.data.dataset import DatasetSchema, ItemFiles, Source, media_name, resolve_media_file
+from avdialog.data.items import Item
+from avdialog.data.writer import Example, dataset_features, to_row
+from avdialog.media.files import MediaFile
+
+FileFinder = Callable[[str], MediaFile]
+
+
+# The base of every dataset script: a `datasets` builder whose rows are items.
 
 
 @dataclass
@@ -28,7 +37,7 @@ class ItemBuilder(datasets.GeneratorBasedBuilder):  # type: ignore[misc]
     """Base of dataset scripts, which implement `origin`, `subsets` and `examples`."""
 
     BUILDER_CONFIG_CLASS = ItemConfig
-    SCHEMA: ClassVar[Schema]
+    SCHEMA: ClassVar[DatasetSchema]
     #: The options of `ItemConfig` that the script takes.
     OPTIONS: ClassVar[frozenset[str]] = frozenset({"source"})
     #: The seed when none is given, for a script that takes one.
@@ -57,7 +66,7 @@ class ItemBuilder(datasets.GeneratorBasedBuilder):  # type: ignore[misc]
         return path.parent if path.is_file() else path
 
     def _info(self) -> datasets.DatasetInfo:
-        return datasets.DatasetInfo(features=features(self.SCHEMA))
+        return datasets.DatasetInfo(features=dataset_features(self.SCHEMA))
 
     def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:
         return [datasets.SplitGenerator(name=datasets.Split.TEST)]
@@ -66,3 +75,80 @@ class ItemBuilder(datasets.GeneratorBasedBuilder):  # type: ignore[misc]
         names = self.subsets() if self.config.name == "default" else [self.config.name]
         examples = (example for name in names for example in self.examples(name))
         yield from enumerate(to_row(example, self.SCHEMA) for example in examples)
+
+
+class RowBuilder(ItemBuilder):
+    """Base of scripts that yield rows in a benchmark's own format.
+
+    A script implements `origin`, `subsets` and `rows`. The benchmark's subclass does the rest.
+    """
+
+    SUBSETS: ClassVar[Collection[str]]
+    #: Whether to prefix a row's `files` with its subset, since generated files share names.
+    NESTED: ClassVar[bool] = False
+
+    def rows(self, subset: str, /) -> Iterator[dict[str, Any]]:
+        """Yield the rows of one subset.
+
+        A media path is a key of the row's `files`, which maps names to bytes, or else is relative
+        to `root`.
+        """
+        raise NotImplementedError("the script has no rows()")
+
+    def examples(self, subset: str) -> Iterator[Example]:
+        if subset not in self.SUBSETS:
+            raise unknown_name_error("task", subset, self.SUBSETS)
+        for position, row in enumerate(self.rows(subset)):
+            where = f"{subset}, row {position + 1}"
+            given = (row.get("files") if isinstance(row, Mapping) else None) or {}
+            base = subset if given and self.NESTED else "."
+            try:
+                item = self._item(row, subset, position, base)
+            except InputError as error:
+                raise error.at(where) from None
+            files = partial(self._files, file_finder(given, self.root, base))
+            yield load_example(item, files, self._prompt(item), where)
+
+    def _item(self, row: Any, subset: str, position: int, base: str) -> Item:
+        raise NotImplementedError
+
+    def _prompt(self, item: Item) -> str:
+        raise NotImplementedError
+
+    def _files(self, find: FileFinder, item: Item) -> ItemFiles:
+        return {column.name: tuple(map(find, column.names(item))) for column in self.SCHEMA.media}
+
+
+def item_for_task(task: str, row: Any, to_item: Callable[[Any], Item]) -> Item:
+    """Convert a row of `items.jsonl` to an item of `task`. The row may omit its `task`."""
+    item = to_item({"task": task, **row} if isinstance(row, Mapping) else row)
+    if item.task != task:
+        raise InputError(f"its task is {item.task}.", f"yield it for {item.task}.")
+    return item
+
+
+def file_finder(given: Mapping[str, bytes | MediaFile], root: Path, base: str = ".") -> FileFinder:
+    """Return a function that looks a media name up in `given`, and then under `root`."""
+    held = {media_name(base, name): data for name, data in given.items()}
+
+    def find(name: str) -> MediaFile:
+        if name not in held:
+            return resolve_media_file(root, name)
+        data = held[name]
+        return replace(data, name=name) if isinstance(data, MediaFile) else MediaFile(name, data)
+
+    return find
+
+
+def load_example(
+    item: Item, files: Callable[[Item], ItemFiles], prompt: str, where: str
+) -> Example:
+    """Return an example with its media read, so that the writer can detect name clashes."""
+    try:
+        read = {
+            column: tuple(MediaFile(file.name, file.read()) for file in some)
+            for column, some in files(item).items()
+        }
+    except MediaError as error:
+        raise InputError(f"{where}: {error}") from error
+    return Example(item, read, prompt)

@@ -1,5 +1,8 @@
-"""An opened dataset, wherever it is kept."""
+"""An opened dataset: its schema, source and index, and the paths of its media files."""
 
+import os
+import posixpath
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -7,12 +10,21 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from avdialog.base.errors import InputError
+from avdialog.base.errors import InputError, MediaError
+from avdialog.base.paths import find_path, to_nfc
+from avdialog.base.readers import read_json
+from avdialog.base.validation import check_format, validate
 from avdialog.data.items import Item
 from avdialog.media.files import MediaFile
 
 #: An item's media, by the name of the input that holds it.
-Files = Mapping[str, tuple[MediaFile, ...]]
+ItemFiles = Mapping[str, tuple[MediaFile, ...]]
+
+INDEX_FORMAT = 1
+INDEX_FILE = "avdialog.json"
+
+ALLOW_OUTSIDE = "AVDIALOG_ALLOW_OUTSIDE_MEDIA"
+_ESCAPED = re.compile("[\b\f\n\r\t]")
 
 
 @dataclass(frozen=True)
@@ -39,7 +51,7 @@ class MediaColumn:
 
 
 @dataclass(frozen=True)
-class Schema:
+class DatasetSchema:
     """A benchmark's name and the media columns of its items."""
 
     benchmark: str
@@ -83,7 +95,7 @@ class Dataset:
     source: Source
     tasks: Mapping[str, list[Item]]
     fingerprints: Mapping[str, str]
-    files: Callable[[Item], Files]
+    files: Callable[[Item], ItemFiles]
     #: The file and row that an item came from, for messages.
     where: Callable[[Item], str] = _default_location
     #: The errors of the files and rows that could not be read into `tasks`.
@@ -95,7 +107,7 @@ class Dataset:
     #: By key, an item's options in their original order, if the item reorders them.
     row_options: Mapping[str, Sequence[str]] = field(default_factory=dict)
     #: Reads the data as avdialog 0.1.0 did, if that differs. Runs made by 0.1.0 hold those items.
-    first_reading: Callable[[], "Dataset"] | None = None
+    legacy_reader: Callable[[], "Dataset"] | None = None
 
     @property
     def items(self) -> list[Item]:
@@ -104,9 +116,9 @@ class Dataset:
     def as_stored(self, stored: Mapping[str, str]) -> "Dataset":
         """Switch to 0.1.0's items in each task where they match the `stored` fingerprint."""
         other = [task for task, now in self.fingerprints.items() if stored.get(task, now) != now]
-        if not other or self.first_reading is None:
+        if not other or self.legacy_reader is None:
             return self
-        first = self.first_reading()
+        first = self.legacy_reader()
         kept = [task for task in other if first.fingerprints[task] == stored[task]]
         keys = {item.key for task in kept for item in first.tasks[task]}
         return replace(
@@ -116,10 +128,132 @@ class Dataset:
             row_options={key: row for key, row in self.row_options.items() if key not in keys},
         )
 
-    def sound(self) -> "Dataset":
+    def require_valid(self) -> "Dataset":
         """Return this dataset, or raise if any of it could not be read."""
         if not self.problems:
             return self
         first, more = self.problems[0], len(self.problems) - 1
         others = f" `avdialog data check` lists this and {more} more." if more else ""
         raise InputError(first.problem, f"{first.fix}{others}")
+
+
+class TaskIndex(BaseModel):
+    """One task's entry in a built dataset's index."""
+
+    items: int
+    fingerprint: str
+    #: The fingerprint of the rows as they are stored. It differs where answers are withheld.
+    checksum: str
+    #: The Parquet file of each subset, relative to the folder. Most tasks have one subset.
+    files: dict[str, str]
+
+
+class DatasetIndex(BaseModel):
+    """The contents of a built dataset's `avdialog.json`."""
+
+    format: int = INDEX_FORMAT
+    benchmark: str
+    source: Source
+    #: Stored as text, since some JSON readers lose precision on 128-bit integers.
+    seed: str | None = None
+    withheld: bool = False
+    tasks: dict[str, TaskIndex]
+
+
+def read_index(folder: Path) -> DatasetIndex:
+    path = folder / INDEX_FILE
+    record = read_json(path)
+    check_format(record, INDEX_FORMAT, str(path))
+    return validate(DatasetIndex, record, str(path))
+
+
+def media_name(folder: str, written: str) -> str:
+    """Normalise a path that is relative to `folder` into one relative to the dataset's root.
+
+    >>> media_name("a/b", ".\\\\input\\\\x.wav")
+    'a/b/input/x.wav'
+    """
+    written = to_nfc(written.strip())
+    if _ESCAPED.search(written):
+        raise InputError(
+            f"the path {written[:200]!r} has a control character, as a single backslash makes.",
+            "write paths with /.",
+        )
+    written = written.replace("\\", "/")
+    if written[1:3] == ":/":
+        return written
+    return posixpath.normpath(posixpath.join(folder, written))
+
+
+def resolve_item_files(root: Path, schema: DatasetSchema, item: Item) -> ItemFiles:
+    """Return an item's media files under `root`, by column."""
+    return {
+        column.name: tuple(resolve_media_file(root, name) for name in column.names(item))
+        for column in schema.media
+    }
+
+
+def resolve_media_file(root: Path, name: str) -> MediaFile:
+    """Return the media file `name` under `root`, refusing a path or link that leaves it.
+
+    A downloaded dataset must not be able to send the user's other files to a server.
+    """
+    if os.environ.get(ALLOW_OUTSIDE) == "1":
+        return MediaFile(name, find_path(root, name))
+    inside = relative_name(root, name)
+    path = None if inside is None else _path_if_inside(root, inside)
+    if path is None:
+        how = "lies" if inside is None else "a link leads"
+        raise MediaError(
+            f"{name}: {how} outside the dataset's folder. Move it in, or set {ALLOW_OUTSIDE}=1."
+        )
+    return MediaFile(name, path)
+
+
+def resolve_input_file(root: Path, name: str, what: str) -> MediaFile:
+    """Like `resolve_media_file` for a folder that is no dataset, and so raise `InputError`."""
+    try:
+        return resolve_media_file(root, name)
+    except MediaError:
+        raise InputError(
+            f"{name} lies outside the folder of {what}, or is a link that leads out of it.",
+            f"move it in, or set {ALLOW_OUTSIDE}=1.",
+        ) from None
+
+
+def relative_name(root: Path, name: str) -> str | None:
+    """Return `name` relative to `root`, or None if it lies outside."""
+    name = posixpath.normpath(name)
+    if not name.startswith(("/", "../")) and name[1:3] != ":/":
+        return name
+    if name[1:3] == ":/" and os.name != "nt":
+        return None
+    try:
+        path = root / name
+        return (_real_path(path.parent) / path.name).relative_to(_real_path(root)).as_posix()
+    except ValueError:
+        return None
+
+
+def _path_if_inside(root: Path, name: str) -> Path | None:
+    path = find_path(root, name)
+    steps = (path, *path.parents[: name.count("/")])
+    if not any(map(os.path.islink, steps)):
+        return path
+    real, home = _real_path(path), _real_path(root)
+    return path if any(map(real.is_relative_to, (home, *_hub_blob_dirs(home)))) else None
+
+
+def _hub_blob_dirs(folder: Path) -> list[Path]:
+    """Return the blob folders, per repository and shared, that a Hub snapshot links into."""
+    return [
+        store / "blobs"
+        for above in folder.parents
+        if above.name == "snapshots" and "--" in above.parent.name
+        for store in (above.parent, above.parent.parent)
+    ]
+
+
+def _real_path(path: Path) -> Path:
+    # Path's method raises on a loop of links.
+    return Path(os.path.realpath(path))

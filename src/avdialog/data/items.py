@@ -1,16 +1,66 @@
-"""Items, and the choice of which to run."""
+"""Items: their compressed storage in memory, their fingerprints and their selection."""
 
 import json
 import sys
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import zlib
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import sha256
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar
 
-from avdialog.base.shelf import Shelf
+Record = TypeVar("Record")
+
+_BLOCK_RECORDS = 128
+#: How many records stay decoded. For most runs that is all of them.
+KEPT = 8192
 
 _COMPACT = json.JSONEncoder(separators=(",", ":")).encode
+
+
+class CompressedRecords(Generic[Record]):
+    """A numbered list of records, held as lines of text that are compressed in blocks."""
+
+    def __init__(self, decode: Callable[[bytes], Record]) -> None:
+        self._decode = decode
+        self._blocks: list[bytes] = []
+        self._pending: list[bytes] = []
+        self._decoded: OrderedDict[int, Record] = OrderedDict()
+
+    def add(self, line: bytes, record: Record) -> int:
+        """Store a record and return its number. `line` is its encoding, with no newline."""
+        number = len(self._blocks) * _BLOCK_RECORDS + len(self._pending)
+        self._pending.append(line)
+        if len(self._pending) == _BLOCK_RECORDS:
+            self._blocks.append(zlib.compress(b"\n".join(self._pending), 1))
+            self._pending = []
+        return self._cache(number, record)
+
+    def line(self, number: int) -> bytes:
+        """Return the encoded form of a record."""
+        block, position = divmod(number, _BLOCK_RECORDS)
+        return (
+            _decompress_block(self._blocks[block]) if block < len(self._blocks) else self._pending
+        )[position]
+
+    def __getitem__(self, number: int) -> Record:
+        record = self._decoded.get(number)
+        if record is None:
+            record = self._decode(self.line(number))
+            self._cache(number, record)
+        return record
+
+    def _cache(self, number: int, record: Record) -> int:
+        self._decoded[number] = record
+        if len(self._decoded) > KEPT:
+            self._decoded.popitem(last=False)
+        return number
+
+
+@lru_cache(maxsize=32)
+def _decompress_block(block: bytes) -> list[bytes]:
+    return zlib.decompress(block).split(b"\n")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,11 +99,13 @@ class Item:
         return cls(hidden.pop("key"), hidden.pop("task"), hidden.pop("group"), inputs, hidden)
 
 
-class ItemShelf:
+class ItemCompressor:
     """Storage that keeps the inputs and labels of a large dataset compressed."""
 
     def __init__(self) -> None:
-        self._records: Shelf[dict[str, Any]] = Shelf(lambda line: json.loads(line.decode()))
+        self._records: CompressedRecords[dict[str, Any]] = CompressedRecords(
+            lambda line: json.loads(line.decode())
+        )
 
     def keep(self, item: Item) -> Item:
         """Return an equal item that takes a fraction of the memory."""
@@ -71,7 +123,7 @@ class _CompressedMapping(Mapping[str, Any]):
     __slots__ = ("number", "records")
     NAME: ClassVar[str]
 
-    def __init__(self, records: Shelf[dict[str, Any]], number: int) -> None:
+    def __init__(self, records: CompressedRecords[dict[str, Any]], number: int) -> None:
         self.records, self.number = records, number
 
     def shares_record(self, other: "_CompressedMapping") -> bool:
@@ -139,7 +191,7 @@ def first_groups(items: Sequence[Item], limit: int | None) -> list[Item]:
     return [item for item in items if item.group in chosen]
 
 
-def group_by_group(items: Sequence[Item]) -> Sequence[Item]:
+def sort_by_group(items: Sequence[Item]) -> Sequence[Item]:
     """Put the items of each group next to each other, so that a video is decoded once."""
     if all(item.group == item.key for item in items):
         return items

@@ -11,9 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from avdialog.base.errors import InputError, MediaError, first_line
-from avdialog.data.dataset import Dataset, Files, MediaColumn, Schema
-from avdialog.data.index import read_index
-from avdialog.data.items import Fingerprint, Item, ItemShelf
+from avdialog.data.dataset import Dataset, DatasetSchema, ItemFiles, MediaColumn, read_index
+from avdialog.data.items import Fingerprint, Item, ItemCompressor
 from avdialog.media.files import MediaFile
 
 _REBUILD = "build or download the dataset again."
@@ -21,7 +20,7 @@ _TEXT_COLUMNS = ["key", "task", "group", "reference", "inputs"]
 _ERRORS = (OSError, pa.ArrowException, KeyError, TypeError, ValueError)
 
 
-def open_built(folder: Path, schema: Schema, tasks: Collection[str]) -> Dataset:
+def open_built_dataset(folder: Path, schema: DatasetSchema, tasks: Collection[str]) -> Dataset:
     """Open those of `tasks` that a built dataset has, and verify their checksums."""
     index = read_index(folder)
     if index.benchmark != schema.benchmark:
@@ -29,7 +28,7 @@ def open_built(folder: Path, schema: Schema, tasks: Collection[str]) -> Dataset:
             f"{folder} holds items of {index.benchmark}, not of {schema.benchmark}.",
             f"name the benchmark {index.benchmark}, or give other data.",
         )
-    media, compressor = _Media(schema), ItemShelf()
+    media, compressor = _Media(schema), ItemCompressor()
     items: dict[str, list[Item]] = {}
     problems, stores = [], {}
     for task in (task for task in tasks if task in index.tasks):
@@ -59,7 +58,7 @@ def _path_inside(folder: Path, name: str) -> Path:
     return folder / name
 
 
-def _read_items(path: Path, compressor: ItemShelf, media: "_Media") -> list[Item]:
+def _read_items(path: Path, compressor: ItemCompressor, media: "_Media") -> list[Item]:
     items = []
     try:
         with pq.ParquetFile(path) as file:
@@ -82,13 +81,13 @@ def _read_items(path: Path, compressor: ItemShelf, media: "_Media") -> list[Item
 class _Media:
     """A reader of embedded media. It caches a few row groups, since items are run in order."""
 
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: DatasetSchema) -> None:
         self.places: dict[str, tuple[Path, int, int]] = {}
         self._schema = schema
         self._lock = threading.Lock()
         self._row_group = lru_cache(maxsize=8)(self._load)
 
-    def files(self, item: Item) -> Files:
+    def files(self, item: Item) -> ItemFiles:
         return {
             column.name: tuple(
                 MediaFile(name, partial(self._read, item.key, column, position, name))

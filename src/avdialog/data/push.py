@@ -5,17 +5,16 @@ from pathlib import Path
 from huggingface_hub import HfApi
 
 from avdialog.base.errors import InputError
-from avdialog.base.progress import say
-from avdialog.data.dataset import Source
-from avdialog.data.hub_access import reaching
-from avdialog.data.index import INDEX, Index, read_index
+from avdialog.base.progress import print_status
+from avdialog.data.dataset import INDEX_FILE, DatasetIndex, Source, read_index
+from avdialog.data.hub import hub_errors
 
 _UNKNOWN = {"", "unknown", "other", "none"}
 #: Marks in commit titles. A public repository shows its history, so they record what it has held.
 SECRET, _WITHHELD = "(never to be public)", "(answers withheld)"
 
 
-def check_terms(source: Source, where: object) -> None:
+def check_redistributable(source: Source, where: object) -> None:
     """Refuse data that may not be redistributed, or whose licence is unknown."""
     if (source.licence or "").strip().lower() in _UNKNOWN:
         raise InputError(
@@ -30,12 +29,12 @@ def check_terms(source: Source, where: object) -> None:
         )
 
 
-def has_private_seed(index: Index) -> bool:
+def has_private_seed(index: DatasetIndex) -> bool:
     """Return whether the seed is too long to have been typed, as with `--seed private`."""
     return index.seed is not None and len(index.seed) > len(str(2**64))
 
 
-def held_secrets(api: HfApi, repo: str, *, withheld: bool = False) -> bool:
+def history_has_answers(api: HfApi, repo: str, *, withheld: bool = False) -> bool:
     """Return whether the repository's history holds private answers.
 
     When the upload is a `withheld` copy, any earlier answers count as private.
@@ -61,25 +60,25 @@ def push_dataset(folder: Path, repo: str, *, public: bool, secret: bool = False)
     mark = SECRET if secret else _WITHHELD if index.withheld else ""
     api = HfApi()
     try:
-        with reaching(repo, write=True):
+        with hub_errors(repo, write=True):
             url = api.create_repo(repo, repo_type="dataset", private=True, exist_ok=True)
             state = api.dataset_info(url.repo_id)
             if not state.private and not public:
-                raise is_public(url.repo_id, secret=secret)
-            if public and held_secrets(api, url.repo_id, withheld=index.withheld):
+                raise public_repo_error(url.repo_id, secret=secret)
+            if public and history_has_answers(api, url.repo_id, withheld=index.withheld):
                 raise InputError(
                     f"{url.repo_id} has held answers, which its history would show to everyone.",
                     "choose another name, or delete that repository.",
                 )
             if not state.gated:
                 api.update_repo_settings(url.repo_id, repo_type="dataset", gated="auto")
-            say(f"Uploading to {url.repo_id}")
+            print_status(f"Uploading to {url.repo_id}")
             api.upload_folder(
                 repo_id=url.repo_id,
                 repo_type="dataset",
                 folder_path=folder,
                 # Listed by name, so that no stray file in the folder is uploaded.
-                allow_patterns=[INDEX, "README.md", *files],
+                allow_patterns=[INDEX_FILE, "README.md", *files],
                 delete_patterns="data/*.parquet",
                 commit_message=f"Upload {index.source.name} {mark}".strip(),
             )
@@ -92,7 +91,7 @@ def push_dataset(folder: Path, repo: str, *, public: bool, secret: bool = False)
     return str(url)
 
 
-def is_public(repo: str, *, secret: bool) -> InputError:
+def public_repo_error(repo: str, *, secret: bool) -> InputError:
     """Return the error for a private upload to a public repository."""
     if secret:
         return InputError(

@@ -2,23 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from avdialog.base.errors import UnavailableError
-from avdialog.base.progress import say
-from avdialog.base.writing import digest
-from avdialog.data.dataset import Files
+from avdialog.base.progress import print_status
+from avdialog.base.writers import digest
+from avdialog.data.dataset import ItemFiles
 from avdialog.data.items import Item
-from avdialog.judging.case import Subject
-from avdialog.judging.judge import Judge
-from avdialog.runs.budget import Budget
+from avdialog.judging.case import Response
+from avdialog.models.client import LLMClient
+from avdialog.models.settings import ModelSettings
 from avdialog.runs.folder import Run
-from avdialog.runs.jobs import Job
-from avdialog.runs.journal import Journal, Line
+from avdialog.runs.journal import Job, JobSteps, Journal, JournalRecord
 from avdialog.runs.manifest import AssessorRecord
-from avdialog.runs.scheduler import work_through
-from avdialog.runs.steps import Steps
+from avdialog.runs.scheduler import Budget, run_jobs
 
 
 class Assessor(ABC):
@@ -46,7 +44,7 @@ class Assessor(ABC):
         """Get ready, if not yet ready. Raise `UnavailableError` if something is not installed."""
 
     @abstractmethod
-    async def assess(self, subject: Subject, steps: Steps) -> Line:
+    async def assess(self, subject: Response, steps: JobSteps) -> JournalRecord:
         """The verdict on one reply. Raise `ItemError` if there is no valid one."""
 
     async def close(self) -> None:  # noqa: B027 - most assessors hold nothing
@@ -58,7 +56,7 @@ class JudgeAssessor(Assessor):
 
     optional = False
 
-    def __init__(self, judge: Judge, **deciding: Any) -> None:
+    def __init__(self, judge: LLMClient, **deciding: Any) -> None:
         self.judge = judge
         self.settings = {**judge.identity(), **deciding}
         self.label = judge.label(**deciding)
@@ -70,7 +68,7 @@ class JudgeAssessor(Assessor):
         return self.judge.window(concurrency)
 
     @abstractmethod
-    def workload(self, subject: Subject) -> Counter[str]:
+    def workload(self, subject: Response) -> Counter[str]:
         """A guess at the `requests`, `input_tokens` and `output_tokens` for one reply."""
 
     async def close(self) -> None:
@@ -88,7 +86,7 @@ def announce(run: Run, assessor: Assessor) -> Journal:
         judge=isinstance(assessor, JudgeAssessor),
         folder=f"{assessor.role}-{digest(assessor.settings)}",
     )
-    run.note_answers()
+    run.record_answering_models()
     return run.verdicts(record)
 
 
@@ -109,14 +107,14 @@ async def opened(run: Run, assessor: Assessor) -> bool:
 
 def warn_unavailable(assessor: Assessor, why: str) -> None:
     lacking = f"{assessor.needed_for} will have no score: " if assessor.needed_for else ""
-    say(f"warning: {lacking}{why}")
+    print_status(f"warning: {lacking}{why}")
 
 
 async def assess(
     run: Run,
     assessor: Assessor,
     jobs: Callable[[], Iterable[Job]],
-    files: Callable[[Item], Files],
+    files: Callable[[Item], ItemFiles],
     concurrency: int | None,
     budget: Budget | None,
 ) -> str | None:
@@ -132,12 +130,17 @@ async def assess(
     if isinstance(assessor, JudgeAssessor):
         assessor.judge.expect(journal.answering())
 
-    async def do(job: Job) -> Line:
+    async def do(job: Job) -> JournalRecord:
         reply = run.replies.results(job.variant)[job.item.key]
-        subject = Subject(job.item, reply, run.audio, files)
-        return await assessor.assess(subject, Steps(journal, job))
+        subject = Response(job.item, reply, run.audio, files)
+        return await assessor.assess(subject, JobSteps(journal, job))
 
     window, title = assessor.window(concurrency), f"Assessing ({assessor.role})"
-    stopped = await work_through(jobs, do, journal, window=window, title=title, budget=budget)
+    stopped = await run_jobs(jobs, do, journal, window=window, title=title, budget=budget)
     run.save_manifest()
     return stopped
+
+
+def judges_of(assessors: Sequence[Assessor]) -> dict[str, ModelSettings]:
+    """Return the settings of each judge, by role."""
+    return {a.role: a.judge.settings for a in assessors if isinstance(a, JudgeAssessor)}

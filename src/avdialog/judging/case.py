@@ -4,25 +4,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from avdialog.data.dataset import Files
+from avdialog.data.dataset import ItemFiles
 from avdialog.data.items import Item
-from avdialog.models.turn import Attachment
-from avdialog.runs.audio import RunAudio
-from avdialog.runs.journal import Line
+from avdialog.models.base import Attachment
+from avdialog.runs.folder import RunAudio
+from avdialog.runs.journal import JournalRecord
 
 
 @dataclass(frozen=True)
-class Subject:
+class Response:
     """A reply to assess, with its item and access to their media."""
 
     item: Item
-    reply: Line
+    reply: JournalRecord
     audio: RunAudio
     #: Opens the dataset, if it is not open yet.
-    files: Callable[[Item], Files]
+    files: Callable[[Item], ItemFiles]
 
 
-class Section(NamedTuple):
+class CaseSection(NamedTuple):
     """One titled piece of the material to rate."""
 
     #: Our own words. Whatever a model or dataset wrote belongs in `content`.
@@ -31,12 +31,12 @@ class Section(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Case:
+class RatingCase:
     """One thing to rate, such as a turn or a whole conversation. It never names the model."""
 
     #: Unique among the reply's cases for one rubric, such as "turn-3".
     step: str
-    sections: Sequence[Section]
+    sections: Sequence[CaseSection]
     #: The words that are being rated, for their length.
     words: str
     #: There is nothing to rate, so every criterion scores 1 and nobody is asked.

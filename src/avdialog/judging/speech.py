@@ -5,15 +5,14 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from avdialog.base.errors import UnavailableError
-from avdialog.base.writing import digest
+from avdialog.base.writers import digest
 from avdialog.judging.assessor import Assessor
-from avdialog.judging.case import Subject
+from avdialog.judging.case import Response
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
-from avdialog.models.mos import NoSpeechError, Predictor, open_predictor, predictor_name
-from avdialog.models.recognisers import Recogniser, open_recogniser, read_recogniser
-from avdialog.runs.journal import Line
-from avdialog.runs.steps import Steps
+from avdialog.models.asr import Recogniser, open_recogniser, read_recogniser
+from avdialog.models.audio.mos import MosPredictor, NoSpeechError, open_predictor, predictor_name
+from avdialog.runs.journal import JobSteps, JournalRecord
 
 TRANSCRIPT, MOS = "transcript", "mos"
 #: The setting's value that switches a model off.
@@ -21,7 +20,7 @@ NONE = "none"
 DEFAULT_RECOGNISER = "hf:openai/whisper-small"
 
 #: A function that returns a reply's recordings to assess, by step.
-Recordings = Callable[[Line], Mapping[str, str]]
+FindRecordings = Callable[[JournalRecord], Mapping[str, str]]
 
 
 class Transcriber:
@@ -48,13 +47,13 @@ class Transcriber:
             await self._recogniser.check()
         return self._recogniser
 
-    async def line(self, key: str, file: MediaFile, lang: str | None) -> Line:
+    async def line(self, key: str, file: MediaFile, lang: str | None) -> JournalRecord:
         """Transcribe a file, and return a record with the `text` and the model that it is `by`."""
         recogniser = await self.open()
         # "und" is the code for a language that is not known, which the recogniser then detects.
         known = None if lang == "und" else lang
         text = await recogniser.transcribe(await asyncio.to_thread(load_sound, file), known)
-        return Line(key, output={"text": text, "by": self.label})
+        return JournalRecord(key, output={"text": text, "by": self.label})
 
     async def close(self) -> None:
         recogniser, self._recogniser = self._recogniser, None
@@ -62,13 +61,13 @@ class Transcriber:
             await recogniser.close()
 
 
-class Transcripts(Assessor):
+class TranscriptAssessor(Assessor):
     """An assessor that transcribes reply speech. Its verdict is `{"heard": {step: text}}`."""
 
     role = TRANSCRIPT
     listens = True
 
-    def __init__(self, transcriber: Transcriber, recordings: Recordings) -> None:
+    def __init__(self, transcriber: Transcriber, recordings: FindRecordings) -> None:
         self._transcriber, self._recordings = transcriber, recordings
         self.label, self.settings = transcriber.label, transcriber.identity
         self._recogniser: Recogniser | None = None
@@ -81,41 +80,41 @@ class Transcripts(Assessor):
         self._recogniser.concurrency = concurrency or self._recogniser.concurrency
         return self._recogniser.concurrency
 
-    async def assess(self, subject: Subject, steps: Steps) -> Line:
+    async def assess(self, subject: Response, steps: JobSteps) -> JournalRecord:
         heard, lang = {}, subject.item.inputs.get("lang") or subject.item.hidden.get("lang")
         for step, name in self._recordings(subject.reply).items():
             hear = partial(self._transcriber.line, subject.item.key, subject.audio.file(name), lang)
             heard[step] = (await steps.do(step, hear)).output["text"]
-        return Line(subject.item.key, output={"heard": heard})
+        return JournalRecord(subject.item.key, output={"heard": heard})
 
     async def close(self) -> None:
         await self._transcriber.close()
 
 
-class Quality(Assessor):
+class MosAssessor(Assessor):
     """An assessor that predicts MOS, as `{"mos": {step: score}}`. Silent steps are left out."""
 
     role = MOS
     listens = True
 
-    def __init__(self, spec: str, recordings: Recordings) -> None:
+    def __init__(self, spec: str, recordings: FindRecordings) -> None:
         self._spec, self._recordings = spec, recordings
         self.label = NONE if spec == NONE else predictor_name(spec)
         self.settings = {"predictor": self.label}
-        self._predictor: Predictor | None = None
+        self._predictor: MosPredictor | None = None
 
     async def open(self) -> None:
         if self._spec == NONE:
             raise UnavailableError("MOS is switched off by --set mos=none.")
         self._predictor = self._predictor or open_predictor(self._spec)
 
-    async def assess(self, subject: Subject, steps: Steps) -> Line:
+    async def assess(self, subject: Response, steps: JobSteps) -> JournalRecord:
         scores = {}
         for step, name in self._recordings(subject.reply).items():
             score = await asyncio.to_thread(self._predict, subject.audio.file(name))
             if score is not None:
                 scores[step] = score
-        return Line(subject.item.key, output={"mos": scores})
+        return JournalRecord(subject.item.key, output={"mos": scores})
 
     def _predict(self, file: MediaFile) -> float | None:
         assert self._predictor is not None

@@ -6,7 +6,7 @@ from functools import cache
 from os.path import splitext
 
 from avdialog.base.errors import UnavailableError, first_line
-from avdialog.base.extras import install_command, require
+from avdialog.base.imports import install_command, require_modules
 
 #: The one search path in torchcodec's macOS wheel.
 _HOMEBREW = "/opt/homebrew/opt/ffmpeg/lib"
@@ -37,7 +37,7 @@ def check_decoder() -> None:
 
 @cache
 def _load() -> None:
-    require("torch", "Decoding video and compressed audio", "torch", "torchcodec")
+    require_modules("torch", "Decoding video and compressed audio", "torch", "torchcodec")
     try:
         import torchcodec
         from torchcodec.decoders import Demuxer  # noqa: F401  (new in 1.0)

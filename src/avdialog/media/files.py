@@ -1,22 +1,39 @@
-"""A handle on one media file, wherever its bytes are kept."""
+"""Media files: the `MediaFile` handle, errors on reading one, and a cache of decoded results."""
 
+import io
 import os
+import re
 import stat
+import threading
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
-from avdialog.base.errors import MediaError
+from avdialog.base.errors import InputError, MediaError, UnavailableError, first_line
 
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_LONG_FILE_BYTES = 64 * 1024**3
 # Each system call releases the GIL, which costs more than reading this much.
 _SMALL_BYTES = 2 * 1024**2
 _NO_WAIT = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+
+COPY_AGAIN_HINT = "Copy or download it again."
+CONVERT_HINT = "Replace it, or convert it to a common format."
+
+_PLAYLIST = re.compile(rb"(\xef\xbb\xbf)?\s*(#EXTM3U|ffconcat|\[playlist\]|v=0\s|<MPD)")
+_MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml|svg)", re.IGNORECASE)
+
+Cached = TypeVar("Cached")
+
+MAX_CACHE_BYTES = 128 * 1024**2
+#: A video's questions are asked together, so few entries are needed.
+MAX_CACHE_ENTRIES = 64
 
 
 @dataclass(frozen=True)
@@ -117,3 +134,101 @@ class MediaFile:
         if size > self.max_bytes:
             limit = f"{self.max_bytes >> 30} GiB"
             raise MediaError(f"{self.name}: {size:,} bytes is past the limit of {limit}. Trim it.")
+
+
+class UnreadableError(Exception):
+    """A decoding problem and its fix. `open_media` adds the file's name to the message."""
+
+
+def truncated_error(evidence: str) -> UnreadableError:
+    """Return the error for a file that is cut short."""
+    return UnreadableError(f"the file is cut short ({evidence}). {COPY_AGAIN_HINT}")
+
+
+def damaged_error(evidence: str) -> UnreadableError:
+    """Return the error for a corrupt file."""
+    return UnreadableError(f"the file is damaged ({evidence}). {COPY_AGAIN_HINT}")
+
+
+@contextmanager
+def open_media(file: MediaFile) -> Iterator[BinaryIO]:
+    """Open a media file as a seekable stream. Decoding errors in the block become `MediaError`."""
+    try:
+        with _open_stream(file) as stream:
+            _refuse_stand_ins(stream.read(256))
+            stream.seek(0)
+            yield stream
+    except MediaError:
+        raise
+    except UnavailableError as error:
+        raise UnavailableError(f"{file.name}: {error.problem}", error.fix) from error
+    except InputError:
+        raise
+    except UnreadableError as error:
+        raise MediaError(f"{file.name}: {error}") from error
+    except Exception as error:  # Decoders meet bad bytes with nearly every exception type.
+        raise MediaError(
+            f"{file.name}: cannot be decoded ({first_line(error)}). {CONVERT_HINT}"
+        ) from error
+
+
+def _open_stream(file: MediaFile) -> BinaryIO:
+    stream = file.open()
+    if isinstance(stream, io.BytesIO) and (size := len(stream.getvalue())) > MAX_FILE_BYTES:
+        raise UnreadableError(f"{size:,} bytes is past the limit of 2 GiB. Trim it.")
+    return stream
+
+
+def _refuse_stand_ins(head: bytes) -> None:
+    """Raise for an empty file, a Git LFS pointer, a playlist or a web page."""
+    if not head:
+        raise UnreadableError(f"the file is empty. {COPY_AGAIN_HINT}")
+    if head.startswith(b"version https://git-lfs"):
+        raise UnreadableError("this is a Git LFS pointer, not the media. Run `git lfs pull`.")
+    if _PLAYLIST.match(head):
+        raise UnreadableError("this is a playlist, which names other files. Give the media itself.")
+    if _MARKUP.match(head):
+        raise UnreadableError(
+            "this is a web page, SVG or other XML. Download the media itself, or convert it."
+        )
+
+
+class MediaCache:
+    """A bounded, thread-safe LRU cache of results computed from media files, each computed once."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._entries: OrderedDict[Hashable, Future[Any]] = OrderedDict()
+        self._sizes: dict[Hashable, int] = {}
+
+    def get(
+        self,
+        what: Hashable,
+        file: MediaFile,
+        make: Callable[[], Cached],
+        size: Callable[[Cached], int] = lambda made: 0,
+    ) -> Cached:
+        """Return the result cached for `what` and `file`, or call `make`. Errors are cached."""
+        # The name is in the key because cached errors quote it.
+        key = what, file.name, file.identity()
+        with self._lock:
+            is_new = key not in self._entries
+            future: Future[Cached] = self._entries.setdefault(key, Future())
+            self._entries.move_to_end(key)
+        if is_new:
+            try:
+                future.set_result(make())
+            except BaseException as error:
+                future.set_exception(error)
+            self._record_size(key, 0 if future.exception() else size(future.result()))
+        return future.result()
+
+    def _record_size(self, key: Hashable, size: int) -> None:
+        with self._lock:
+            if key in self._entries:
+                self._sizes[key] = size
+            while len(self._entries) > MAX_CACHE_ENTRIES or (
+                # The two newest stay whatever their size: one video's frames and its sound.
+                len(self._entries) > 2 and sum(self._sizes.values()) > MAX_CACHE_BYTES
+            ):
+                self._sizes.pop(self._entries.popitem(last=False)[0], None)

@@ -12,8 +12,13 @@ from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from avdialog.media import limits
 from avdialog.media.decoder import check_decoder
-from avdialog.media.files import MediaFile
-from avdialog.media.reading import Unreadable, damaged, opened, truncated
+from avdialog.media.files import (
+    MediaFile,
+    UnreadableError,
+    damaged_error,
+    open_media,
+    truncated_error,
+)
 
 _log = logging.getLogger(__name__)
 
@@ -34,7 +39,7 @@ _UPRIGHT = {
 
 def load_image(file: MediaFile, max_side: int | None = None) -> Image.Image:
     """Load an image as RGB, scaled down if a side is longer than `max_side`."""
-    with opened(file) as stream:
+    with open_media(file) as stream:
         return _decode_image(file.name, stream.read(), max_side)
 
 
@@ -65,17 +70,17 @@ def encode_jpegs(images: Sequence[Image.Image], quality: int = 90) -> list[bytes
 
 def image_payload(file: MediaFile, max_side: int | None = None) -> tuple[str, bytes]:
     """Return the MIME type and bytes to send, re-encoded unless all decoders show it alike."""
-    with opened(file) as stream:
+    with open_media(file) as stream:
         data = stream.read()
         if mime := _passthrough_type(data, max_side):
             return mime, data
         return "image/jpeg", encode_jpeg(_decode_image(file.name, data, max_side))
 
 
-def fitted(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
+def fit_size(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
     """Scale `size` down until no side is longer than `max_side`.
 
-    >>> fitted((1920, 1080), 512), fitted((320, 240), 512)
+    >>> fit_size((1920, 1080), 512), fit_size((320, 240), 512)
     ((512, 288), (320, 240))
     """
     if max_side is None or max(size) <= max_side:
@@ -84,7 +89,7 @@ def fitted(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
-def resized(image: Image.Image, size: tuple[int, int]) -> Image.Image:
+def resize_image(image: Image.Image, size: tuple[int, int]) -> Image.Image:
     """Resize an image with bicubic filtering, unless it already has that size."""
     if image.size == size:
         return image
@@ -100,7 +105,7 @@ def _open(data: bytes) -> Image.Image:
     except Image.DecompressionBombError as error:
         raise _too_large_error() from error
     except UnidentifiedImageError as error:
-        raise Unreadable(
+        raise UnreadableError(
             "this is not an image in a known format, or its header is damaged. "
             "Replace it, or convert it to JPEG or PNG."
         ) from error
@@ -111,14 +116,16 @@ def _open(data: bytes) -> Image.Image:
     return image
 
 
-def _too_large_error() -> Unreadable:
-    return Unreadable(f"it is past the limit of {limits.MAX_IMAGE_PIXELS:,} pixels. Scale it down.")
+def _too_large_error() -> UnreadableError:
+    return UnreadableError(
+        f"it is past the limit of {limits.MAX_IMAGE_PIXELS:,} pixels. Scale it down."
+    )
 
 
-def _broken_error(error: Exception) -> Unreadable:
+def _broken_error(error: Exception) -> UnreadableError:
     if "truncated" in str(error).lower():
-        return truncated("part of the picture is missing")
-    return damaged(str(error))
+        return truncated_error("part of the picture is missing")
+    return damaged_error(str(error))
 
 
 def _passthrough_type(data: bytes, max_side: int | None) -> str | None:
@@ -132,7 +139,7 @@ def _passthrough_type(data: bytes, max_side: int | None) -> str | None:
     profile = image.info.get("icc_profile")
     if (
         image.mode != "RGB"
-        or fitted(image.size, max_side) != image.size
+        or fit_size(image.size, max_side) != image.size
         or "transparency" in image.info
         or getattr(image, "is_animated", False)
         or (profile and not _is_srgb(profile))
@@ -153,13 +160,13 @@ def _passthrough_type(data: bytes, max_side: int | None) -> str | None:
 def _decode_image(name: str, data: bytes, max_side: int | None) -> Image.Image:
     """Decode an image to upright, opaque, 8-bit sRGB."""
     image = _open_heic(data) if _HEIC.match(data) else _open(data)
-    size = fitted(image.size, max_side)
+    size = fit_size(image.size, max_side)
     if image.format in ("JPEG", "MPO"):
         # JPEG decodes at a half, a quarter or an eighth of its size for much less.
         image.draft(None, (size[0] * 2, size[1] * 2))
         _load_pixels(image)
     else:
-        size = fitted(_load_pixels(image).size, max_side)  # TIFF turns upright as it loads.
+        size = fit_size(_load_pixels(image).size, max_side)  # TIFF turns upright as it loads.
     turn, profile = _exif_transpose(image), image.info.get("icc_profile")
     image = _to_eight_bit(image)
     alpha = None
@@ -171,7 +178,7 @@ def _decode_image(name: str, data: bytes, max_side: int | None) -> Image.Image:
     image = _to_srgb(name, image, profile)
     if alpha is not None:
         image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
-    image = resized(image, size)
+    image = resize_image(image, size)
     if turn is not None:
         image = image.transpose(turn)
     image.info = {}  # Whoever saves it must not apply the orientation or profile again.
@@ -243,7 +250,7 @@ def _open_heic(data: bytes) -> Image.Image:
             raise _too_large_error()
         pixels = decode_heic(data, mode="RGB_ALPHA").numpy()
     except (ImportError, OSError, RuntimeError, ValueError) as error:
-        raise Unreadable(
+        raise UnreadableError(
             "this HEIC image is damaged, or libheif is not installed. Install it "
             "(`sudo apt install libheif1`, `brew install libheif`), or convert the image to JPEG."
         ) from error

@@ -1,21 +1,140 @@
-"""WAV files, read with numpy alone."""
+"""WAV reader, in numpy alone. It is ours because audio libraries accept truncated files."""
 
+import re
 import struct
 from dataclasses import dataclass
 from functools import cache
 from io import BytesIO
 from mmap import ACCESS_READ, mmap
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from avdialog.media.reading import Unreadable
-from avdialog.media.riff import Data, Piece, wav_pieces
-from avdialog.media.riff import is_wav as is_wav
+from avdialog.media.files import UnreadableError, damaged_error, truncated_error
 from avdialog.media.sound import Samples, Sound, check_size, to_float
+
+WavBytes = bytes | mmap
+
+# Writers that stream (FFmpeg, SoX, espeak, arecord) leave a size of 0, or one from here up.
+_PLACEHOLDER = 0x7FFF0000
+# Some writers count the header into the data's size.
+_MISCOUNT = 44
+_CHUNK_NAME = re.compile(rb"[A-Za-z_][\w ]{3}")
+_TAG_CHUNKS = (b"LIST", b"id3 ", b"ID3 ")
+# What taggers and transfers append to a file: ID3v2, ID3v1, APE, or a line of text.
+_APPENDED = re.compile(rb"ID3[\2-\4]\0|TAG(?:.{125}|\+.{351})\Z|APETAGEX|[\s -~]{0,256}\Z", re.S)
+_ZEROS = re.compile(rb"\0*")
 
 _PCM, _FLOAT, _A_LAW, _MU_LAW, _EXTENSIBLE = 1, 3, 6, 7, 0xFFFE
 _WIDTHS = {_PCM: (1, 2, 3, 4), _FLOAT: (4, 8), _A_LAW: (1,), _MU_LAW: (1,)}
+
+
+# Where the samples of a WAV file lie, even if it is several files or chunks put end to end.
+#
+# A server that streams speech sends a whole file for each chunk, or one header that counts only the
+# first chunk. Saved as it came, such a stream plays its first chunk alone in most programs.
+
+
+class WavSegment(NamedTuple):
+    """One header's `fmt ` chunk, the size that it states, and the byte spans of its samples."""
+
+    form: bytes
+    size: int
+    spans: list[tuple[int, int]]
+
+
+def is_wav(head: bytes) -> bool:
+    return head[:4] in (b"RIFF", b"RF64", b"BW64") and head[8:12] == b"WAVE"
+
+
+def wav_segments(data: WavBytes) -> list[WavSegment]:
+    """Locate the samples of a WAV file, as one segment for each header in it.
+
+    A server that streams speech sends a whole file for each chunk, or one header that counts only
+    the first chunk. Saved as it came, such a stream plays its first chunk alone in most programs.
+    """
+    segments: list[WavSegment] = []
+    at = 0
+    while at < len(data) or not segments:
+        segment, at = _parse_segment(data, at)
+        segments.append(segment)
+    return segments
+
+
+def _parse_segment(data: WavBytes, origin: int) -> tuple[WavSegment, int]:
+    """Parse the WAV file that begins at `origin`. Return it and the offset of the next one."""
+    form, size, start = _parse_header(data, origin)
+    if start + size == len(data):
+        return WavSegment(form, size, [(start, len(data))]), len(data)
+    if size >= _PLACEHOLDER or (size == 0 and data[start : start + 4] not in _TAG_CHUNKS):
+        stop = _next_file(data, start)
+        return WavSegment(form, size, [(start, stop)]), stop
+    if size > (present := len(data) - start) + _MISCOUNT:
+        raise truncated_error(
+            f"it has {present:,} of the {size:,} bytes of sound that its header states"
+        )
+    # A header may state the length of the whole stream, and others follow it all the same.
+    stop = _next_file(data, start)
+    end = min(start + size, stop)
+    stated_end = origin + 8 + int.from_bytes(data[origin + 4 : origin + 8], "little")
+    rest = _after_chunks(data, end, size % 2, min(stated_end, len(data)))
+    stop = stop if rest <= stop else _next_file(data, rest)  # a tag may hold a WAV file
+    spans = [(start, end)]
+    if rest < stop and not _APPENDED.match(data, rest, stop):
+        spans.append((rest, stop))
+    return WavSegment(form, size, spans), stop
+
+
+def _parse_header(data: WavBytes, origin: int) -> tuple[bytes, int, int]:
+    """Return the `fmt ` chunk, the stated size of the samples, and their offset."""
+    form, long_size, at = b"", None, origin + 12
+    while True:
+        if at + 8 > len(data):
+            raise truncated_error("it ends before its samples begin")
+        name, size = struct.unpack_from("<4sI", data, at)
+        at += 8
+        if name == b"data":
+            break
+        if name == b"fmt ":
+            form = data[at : at + size]
+        elif name == b"ds64":
+            long_size = int.from_bytes(data[at + 8 : at + 16], "little")
+        elif name == b"\0\0\0\0":
+            raise damaged_error("its header is blank")
+        at += size + size % 2
+    if len(form) < 16:
+        raise damaged_error("its header gives no sample format")
+    return form, size if long_size is None else long_size, at
+
+
+def _next_file(data: WavBytes, start: int) -> int:
+    at = start + 8
+    while (at := data.find(b"WAVE", at)) >= 0:
+        if is_wav(data[at - 8 : at + 4]):
+            return at - 8
+        at += 4
+    return len(data)
+
+
+def _after_chunks(data: WavBytes, at: int, pad: int, stated_end: int) -> int:
+    """Return the offset past the tags and padding that follow the samples at `at`."""
+    while True:
+        # A chunk of odd size should be followed by a zero, which some writers leave out.
+        start = at + (pad and data[at : at + 1] == b"\0")
+        head = data[start : start + 12]
+        if is_wav(head):
+            return start
+        if len(head) < 8 or not _CHUNK_NAME.match(head):
+            break
+        size = int.from_bytes(head[4:8], "little")
+        if start + 8 + size > len(data):
+            if head[:4] in _TAG_CHUNKS:
+                return len(data)  # cut short, which loses no sound
+            break
+        at, pad = start + 8 + size, size % 2
+    if at < stated_end and (stated_end - at < 8 or _ZEROS.fullmatch(data, at, stated_end)):
+        return stated_end
+    return start if start == len(data) or _APPENDED.match(data, start) else at
 
 
 @dataclass(frozen=True)
@@ -58,18 +177,18 @@ class Wav:
         return Sound(to_float(raw.reshape(-1, self.channels).T), self.rate)
 
 
-def parse_wav(data: Data) -> Wav:
+def parse_wav(data: WavBytes) -> Wav:
     """Parse a WAV file. Concatenated files, and samples that follow a file, are read as one.
 
     The reader is ours because audio libraries accept a cut file without an error.
     """
-    segments = wav_pieces(data)
+    segments = wav_segments(data)
     form, size, _ = segments[0]
     encoding, channels, rate, width, block = _parse_format(form)
     if channels and encoding == _PCM and width == 3 and block == 4 * channels:
-        raise Unreadable("its 24-bit samples are padded to 32 bits. Convert it to 16-bit WAV.")
+        raise UnreadableError("its 24-bit samples are padded to 32 bits. Convert it to 16-bit WAV.")
     if any(_parse_format(segment.form) != _parse_format(form) for segment in segments):
-        raise Unreadable(
+        raise UnreadableError(
             "it is WAV files end to end that differ in sample rate, channels or format. "
             "Convert them to one format, and join them with an audio program."
         )
@@ -77,7 +196,7 @@ def parse_wav(data: Data) -> Wav:
     sizes = [sum(stop - start for start, stop in segment.spans) for segment in segments]
     check_size(channels, sum(sizes) // frame, rate)
     if sum(sizes) < frame:
-        raise Unreadable("it holds no samples. Record or export it again.")
+        raise UnreadableError("it holds no samples. Record or export it again.")
     view, joined = memoryview(data), _is_joined(segments)
     if joined:
         wholes = (b"".join(view[slice(*span)] for span in segment.spans) for segment in segments)
@@ -90,26 +209,26 @@ def parse_wav(data: Data) -> Wav:
     regular = basic and sizes_match and size % frame == 0 and not joined
     wav = Wav(encoding, channels, rate, width, body, regular, joined)
     if joined and wav.is_compressed:
-        raise Unreadable(
+        raise UnreadableError(
             "it is a compressed WAV file with more sound than its header counts. "
             "Convert each part to 16-bit WAV before joining them."
         )
     return wav
 
 
-def rejoined(stream: BinaryIO) -> BinaryIO:
+def merge_wav_segments(stream: BinaryIO) -> BinaryIO:
     """Return `stream`, or one valid WAV if it has segments that FFmpeg would not read."""
     stream.seek(0)
     if not is_wav(stream.read(12)):
         return stream
-    data: Data
+    data: WavBytes
     if isinstance(stream, BytesIO):
         data = stream.getvalue()
     else:
         data = mmap(stream.fileno(), 0, access=ACCESS_READ)
     try:
-        segments = wav_pieces(data)
-    except Unreadable:
+        segments = wav_segments(data)
+    except UnreadableError:
         return stream  # FFmpeg decides whether a faulty header is readable.
     if not _is_joined(segments):
         return stream
@@ -119,7 +238,7 @@ def rejoined(stream: BinaryIO) -> BinaryIO:
     return BytesIO(b"".join((riff, chunk, struct.pack("<4sI", b"data", len(body)), body)))
 
 
-def _is_joined(segments: list[Piece]) -> bool:
+def _is_joined(segments: list[WavSegment]) -> bool:
     return len(segments) > 1 or len(segments[0].spans) > 1
 
 

@@ -9,26 +9,29 @@ from difflib import SequenceMatcher
 from functools import cache, partial
 from typing import Any
 
-from avdialog.base.writing import digest
+from avdialog.base.writers import digest
 from avdialog.benchmarks.partner.tasks import IQ_TAGS
-from avdialog.judging.case import Case, Section
-from avdialog.judging.json_answers import InvalidVerdictError, json_answer
-from avdialog.judging.judge import quoted, strict_object
-from avdialog.judging.verdicts import (
-    lowest_verdict,
-    read_verdict,
-    verdict_messages,
-    verdict_schema,
-)
+from avdialog.judging.case import CaseSection, RatingCase
+from avdialog.judging.rubric import lowest_verdict, parse_verdict, verdict_messages, verdict_schema
 from avdialog.media.files import MediaFile
-from avdialog.mining.asking import Asker
-from avdialog.mining.cutting import tokens
-from avdialog.mining.drops import Drop
-from avdialog.mining.folder import clip_of, sound_of
-from avdialog.mining.prompts import RUBRIC, WORDS, request, shortened, transcript
-from avdialog.mining.records import CONTRAST, PipelineSettings, encodable
-from avdialog.mining.survey import Target
-from avdialog.models.turn import Attachment
+from avdialog.mining.folder import lazy_audio, lazy_clip
+from avdialog.mining.models import (
+    PROMPTS,
+    RUBRIC,
+    JournalledClient,
+    build_messages,
+    format_transcript,
+    shorten_turn,
+)
+from avdialog.mining.records import CONTRAST, Drop, PipelineSettings, make_encodable
+from avdialog.mining.state import TargetTurn, split_tokens
+from avdialog.models.base import Attachment
+from avdialog.models.client import (
+    InvalidAnswerError,
+    parse_json_answer,
+    quote_for_prompt,
+    strict_object_schema,
+)
 
 AUDIO, AUDIO_VIDEO = "audio", "audio_video"
 NATIVE = "audio against audio and video"
@@ -41,17 +44,23 @@ _LAST_SECONDS = 1.5
 #: On-screen text with this share of the reply in one run is a leak, with no judge asked.
 _VERBATIM = 0.8
 _TEXT = {"type": "string"}
-_PROMPTS = WORDS[CONTRAST]
+_PROMPTS = PROMPTS[CONTRAST]
 
 
-class Trial:
+class ModalityContrast:
     """The comparison of audio-only and audio-visual replies for one target turn.
 
     A model without audio input reads stage 2's transcript instead.
     """
 
     def __init__(
-        self, target: Target, model: Asker, judge: Asker, settings: PipelineSettings, *, hears: bool
+        self,
+        target: TargetTurn,
+        model: JournalledClient,
+        judge: JournalledClient,
+        settings: PipelineSettings,
+        *,
+        hears: bool,
     ) -> None:
         self._target, self._cut, self._settings = target, target.cut, settings
         self._model, self._judge, self._hears = model, judge, hears
@@ -62,12 +71,12 @@ class Trial:
         self._video_input: tuple[str | Attachment, ...]
         if hears:
             start, end = self._cut.start, self._cut.end
-            sound = sound_of(target, start, end, f"{self._video}-{start}-{end}.wav")
+            sound = lazy_audio(target, start, end, f"{self._video}-{start}-{end}.wav")
             self._audio_input = (Attachment("audio", _cached(sound)),)
             self._video_input = (Attachment("video", self._clip, needs_sound=True),)
         else:
             self._audio_input = (
-                f"What is said in the recording:\n{transcript(self._cut.history)}",
+                f"What is said in the recording:\n{format_transcript(self._cut.history)}",
             )
             self._video_input = (Attachment("video", self._clip, sound=False), *self._audio_input)
 
@@ -110,8 +119,8 @@ class Trial:
         if seen >= least and seen - heard >= self._settings.min_lead:
             return replies
         detail = (
-            f"{heard} without the picture ({quoted(texts[AUDIO])}), {seen} with it "
-            f"({quoted(texts[AUDIO_VIDEO])}), for {quoted(self._cut.text)}"
+            f"{heard} without the picture ({quote_for_prompt(texts[AUDIO])}), {seen} with it "
+            f"({quote_for_prompt(texts[AUDIO_VIDEO])}), for {quote_for_prompt(self._cut.text)}"
         )
         raise Drop("audio_suffices" if max(heard, seen) >= least else "unanswerable", detail)
 
@@ -119,12 +128,17 @@ class Trial:
         verdict: Mapping[str, Any] = lowest_verdict([_FACTS])
         if text:
             sections = [
-                *(Section(f"{t['speaker']} said", shortened(t["text"])) for t in self._cut.history),
-                Section("The real next turn", self._cut.text),
-                Section("The attempt", text),
+                *(
+                    CaseSection(f"{t['speaker']} said", shorten_turn(t["text"]))
+                    for t in self._cut.history
+                ),
+                CaseSection("The real next turn", self._cut.text),
+                CaseSection("The attempt", text),
             ]
-            messages = verdict_messages(RUBRIC, Case("", sections, text))
-            read = partial(read_verdict, names=[_FACTS], shown=[*self._shown, self._cut.text, text])
+            messages = verdict_messages(RUBRIC, RatingCase("", sections, text))
+            read = partial(
+                parse_verdict, names=[_FACTS], shown=[*self._shown, self._cut.text, text]
+            )
             schema = verdict_schema([_FACTS])
             verdict = await self._judge.ask("rate", self._video, messages, read, schema)
         return {"score": verdict["scores"][_FACTS], "reason": verdict["reasons"][_FACTS]}
@@ -136,44 +150,49 @@ class Trial:
             picture = Attachment("video", clip, sound=False)
             if writing := await self._text("screen", "writing", picture, _PROMPTS["screen"]):
                 if is_verbatim(cut.text, writing):
-                    raise Drop("answer_leak", f"the picture shows {quoted(writing)}")
+                    raise Drop("answer_leak", f"the picture shows {quote_for_prompt(writing)}")
                 found.append(writing)
         if not found:
             return
         writing = "\n".join(dict.fromkeys(found))
-        shown = f"Writing in the picture: {quoted(writing)}\nThe next turn: {quoted(cut.text)}\n"
-        schema = strict_object(reason=_TEXT, shows_reply={"type": "boolean"})
-        messages = request(CONTRAST, f"{shown}\n{_PROMPTS['leak']}")
+        shown = f"Writing in the picture: {quote_for_prompt(writing)}\n"
+        shown += f"The next turn: {quote_for_prompt(cut.text)}\n"
+        schema = strict_object_schema(reason=_TEXT, shows_reply={"type": "boolean"})
+        messages = build_messages(CONTRAST, f"{shown}\n{_PROMPTS['leak']}")
         read = partial(_read_leak, shown=[writing, cut.text])
         if (await self._judge.ask("leak", self._video, messages, read, schema))["shows_reply"]:
-            raise Drop("answer_leak", f"the picture shows {quoted(writing)}")
+            raise Drop("answer_leak", f"the picture shows {quote_for_prompt(writing)}")
 
     async def _tags(self, reply: str) -> Mapping[str, Any]:
         last = math.floor(self._cut.length * 100 - 0.05) / 100
-        fact = strict_object(fact=_TEXT, time_s={"type": "number", "minimum": 0, "maximum": last})
+        fact = strict_object_schema(
+            fact=_TEXT, time_s={"type": "number", "minimum": 0, "maximum": last}
+        )
         tag = {"type": "string", "enum": list(IQ_TAGS)}
-        schema = strict_object(
+        schema = strict_object_schema(
             iq_tags={"type": "array", "items": tag, "minItems": 1, "maxItems": len(IQ_TAGS)},
             evidence={"type": "array", "items": fact, "minItems": 1, "maxItems": _MAX_EVIDENCE},
         )
         asked = _PROMPTS["tags"].format(most=_MAX_EVIDENCE, last=last)
-        messages = request(
-            CONTRAST, *self._video_input, f"A good next turn: {quoted(reply)}\n\n{asked}"
+        messages = build_messages(
+            CONTRAST, *self._video_input, f"A good next turn: {quote_for_prompt(reply)}\n\n{asked}"
         )
         read = partial(read_tags, last=last, shown=[*self._shown, reply])
         return await self._model.ask("tags", self._video, messages, read, schema)
 
     async def _text(self, kind: str, field: str, *parts: str | Attachment) -> str:
         read = partial(_read_text, field=field, shown=self._shown)
-        schema = strict_object(**{field: _TEXT})
-        answer = await self._model.ask(kind, self._video, request(CONTRAST, *parts), read, schema)
+        schema = strict_object_schema(**{field: _TEXT})
+        answer = await self._model.ask(
+            kind, self._video, build_messages(CONTRAST, *parts), read, schema
+        )
         # A weak model copies the form's dots, which say nothing.
-        return str(answer[field]) if tokens(answer[field]) else ""
+        return str(answer[field]) if split_tokens(answer[field]) else ""
 
     def _clip_from(self, start: float) -> MediaFile:
         end, side = self._cut.end, self._settings.max_side
         name = f"{self._video}-{start}-{end}-{side}.mp4"
-        return _cached(clip_of(self._target, start, end, side, name))
+        return _cached(lazy_clip(self._target, start, end, side, name))
 
 
 def is_verbatim(reply: str, writing: str) -> bool:
@@ -182,41 +201,41 @@ def is_verbatim(reply: str, writing: str) -> bool:
     >>> is_verbatim("It is a red cup.", "B: it is a RED cup"), is_verbatim("It says exit.", "EXIT")
     (True, False)
     """
-    said, shown = tokens(reply), tokens(writing)
+    said, shown = split_tokens(reply), split_tokens(writing)
     longest = SequenceMatcher(None, said, shown, autojunk=False).find_longest_match().size
     return longest >= _VERBATIM * max(len(said), 1)
 
 
 def read_tags(said: str, last: float, shown: Sequence[str] = ()) -> dict[str, Any]:
     """Parse the model's IQ tags and evidence. `last` is the latest valid time."""
-    answer = json_answer(said, ("iq_tags", "evidence"), shown)
+    answer = parse_json_answer(said, ("iq_tags", "evidence"), shown)
     tags, evidence = answer["iq_tags"], answer["evidence"]
     if not isinstance(tags, list) or not tags or any(tag not in IQ_TAGS for tag in tags):
-        raise InvalidVerdictError(f'"iq_tags" is no list of one or more of {", ".join(IQ_TAGS)}')
+        raise InvalidAnswerError(f'"iq_tags" is no list of one or more of {", ".join(IQ_TAGS)}')
     if not isinstance(evidence, list) or not 1 <= len(evidence) <= _MAX_EVIDENCE:
-        raise InvalidVerdictError(f'"evidence" is no list of 1 to {_MAX_EVIDENCE} facts')
+        raise InvalidAnswerError(f'"evidence" is no list of 1 to {_MAX_EVIDENCE} facts')
     facts = []
     for entry in evidence:
         fact, time = (entry.get(n) if isinstance(entry, dict) else None for n in ("fact", "time_s"))
-        if not isinstance(fact, str) or not tokens(fact) or len(fact) > _MAX_TEXT_CHARS:
-            raise InvalidVerdictError('a piece of evidence has no short "fact"')
+        if not isinstance(fact, str) or not split_tokens(fact) or len(fact) > _MAX_TEXT_CHARS:
+            raise InvalidAnswerError('a piece of evidence has no short "fact"')
         if isinstance(time, bool) or not isinstance(time, int | float) or not 0 <= time <= last:
-            raise InvalidVerdictError(f'a "time_s" is no number from 0 to {last}')
-        facts.append({"fact": encodable(fact).strip(), "time_s": round(float(time), 2)})
+            raise InvalidAnswerError(f'a "time_s" is no number from 0 to {last}')
+        facts.append({"fact": make_encodable(fact).strip(), "time_s": round(float(time), 2)})
     return {"iq_tags": [tag for tag in IQ_TAGS if tag in tags], "evidence": facts}
 
 
 def _read_text(said: str, field: str, shown: Sequence[str]) -> dict[str, str]:
-    text = json_answer(said, [field], shown)[field]
+    text = parse_json_answer(said, [field], shown)[field]
     if not isinstance(text, str) or len(text) > _MAX_TEXT_CHARS:
-        raise InvalidVerdictError(f'"{field}" is no text of up to {_MAX_TEXT_CHARS} characters')
-    return {field: encodable(text).strip()}
+        raise InvalidAnswerError(f'"{field}" is no text of up to {_MAX_TEXT_CHARS} characters')
+    return {field: make_encodable(text).strip()}
 
 
 def _read_leak(said: str, shown: Sequence[str]) -> dict[str, Any]:
-    answer = json_answer(said, ["shows_reply"], shown)
+    answer = parse_json_answer(said, ["shows_reply"], shown)
     if not isinstance(answer["shows_reply"], bool):
-        raise InvalidVerdictError('"shows_reply" is neither true nor false')
+        raise InvalidAnswerError('"shows_reply" is neither true nor false')
     reason = str(answer.get("reason", ""))[:_MAX_TEXT_CHARS]
     return {"shows_reply": answer["shows_reply"], "reason": reason}
 

@@ -7,24 +7,24 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from avdialog.base.errors import InputError
-from avdialog.base.reading import read_json
+from avdialog.base.readers import read_json
 from avdialog.base.validation import check_format, validate
-from avdialog.base.writing import digest, write_json
+from avdialog.base.writers import digest, write_json
 from avdialog.media.files import MediaFile
-from avdialog.mining.fingerprint import Suspects
-from avdialog.mining.records import FORMAT, STAGES, Manifest, number
-from avdialog.mining.survey import Output, Survey, Target
-from avdialog.runs.answers import AnswerJournal
+from avdialog.mining.duplicates import DuplicateFinder
+from avdialog.mining.records import FORMAT, STAGES, MiningManifest, stage_number
+from avdialog.mining.state import PipelineState, StageOutput, TargetTurn
 from avdialog.runs.folder import MANIFEST
 from avdialog.runs.journal import Journal
-from avdialog.runs.manifest import versions
+from avdialog.runs.manifest import library_versions
+from avdialog.runs.model_identity import ModelCheckedJournal
 
-WORK = "mining"
+WORK_DIR = "mining"
 #: The licence of a video for which neither the user nor its site gave one.
 UNKNOWN = "unknown"
 
 
-class Attempt(NamedTuple):
+class RatedReply(NamedTuple):
     """The model's reply for the target turn, with the judge's score and reason."""
 
     text: str
@@ -43,68 +43,73 @@ class Candidate:
     target_clip: MediaFile
     reference_audio: MediaFile
     #: Keyed by "audio" and "audio_video".
-    replies: dict[str, Attempt]
+    replies: dict[str, RatedReply]
     doubts: list[str]
 
 
-def is_mine(folder: Path) -> bool:
-    return (folder / WORK / MANIFEST).is_file()
+def is_mining_folder(folder: Path) -> bool:
+    return (folder / WORK_DIR / MANIFEST).is_file()
 
 
-class Mine:
+class MiningFolder:
     """A mining folder's manifest and journals."""
 
-    def __init__(self, folder: Path, manifest: Manifest) -> None:
-        self.folder, self.work, self.manifest = folder, folder / WORK, manifest
-        self.journals = {s: Journal(self.work / f"{number(s)}-{s}") for s in STAGES[:-1]}
-        self._duplicates = Suspects()
+    def __init__(self, folder: Path, manifest: MiningManifest) -> None:
+        self.folder, self.work, self.manifest = folder, folder / WORK_DIR, manifest
+        self.journals = {s: Journal(self.work / f"{stage_number(s)}-{s}") for s in STAGES[:-1]}
+        self._duplicates = DuplicateFinder()
 
     @classmethod
-    def open(cls, folder: Path) -> "Mine":
+    def open(cls, folder: Path) -> "MiningFolder":
         """Open an existing folder. This takes no lock, so it works while mining is going on."""
-        if not is_mine(folder):
+        if not is_mining_folder(folder):
             raise InputError(
-                f"{folder} is not a mining folder: it has no {WORK}/{MANIFEST}.",
+                f"{folder} is not a mining folder: it has no {WORK_DIR}/{MANIFEST}.",
                 "give the folder that `avdialog mine --out` named.",
             )
-        path = folder / WORK / MANIFEST
+        path = folder / WORK_DIR / MANIFEST
         record = read_json(path)
         check_format(record, FORMAT, str(path))
-        return cls(folder, validate(Manifest, record, str(path)))
+        return cls(folder, validate(MiningManifest, record, str(path)))
 
     @cached_property
-    def answers(self) -> dict[str, AnswerJournal]:
+    def answers(self) -> dict[str, ModelCheckedJournal]:
         """The journals of all paid requests, keyed by "model" and "judge"."""
         folders = {party: self.work / "answers" / party for party in ("model", "judge")}
-        return {k: AnswerJournal(v, meeting=self.work / ".mined") for k, v in folders.items()}
+        return {
+            k: ModelCheckedJournal(v, processes_dir=self.work / ".mined")
+            for k, v in folders.items()
+        }
 
     def save(self) -> None:
         """Write the manifest. The caller must hold the folder's lock."""
-        self.manifest.versions |= versions()
+        self.manifest.versions |= library_versions()
         write_json(self.work / MANIFEST, self.manifest.model_dump(exclude_none=True))
 
-    def survey(self) -> Survey:
+    def pipeline_state(self) -> PipelineState:
         """Reload the journals and return the pipeline's current state."""
         for journal in self.journals.values():
             journal.reload()
-        return Survey(self.work, self.manifest, self.journals, self._duplicates)
+        return PipelineState(self.work, self.manifest, self.journals, self._duplicates)
 
     def candidates(self) -> list[Candidate]:
         """Return the turns that passed stage 5."""
         side = self.manifest.pipeline.max_side
-        return [candidate_of(target, result, side) for target, result in self.survey().passed]
+        return [
+            make_candidate(target, result, side) for target, result in self.pipeline_state().passed
+        ]
 
 
-def candidate_of(target: Target, result: Output, max_side: int) -> Candidate:
+def make_candidate(target: TargetTurn, result: StageOutput, max_side: int) -> Candidate:
     """Build the candidate item for a target turn from its stage 5 result."""
     conversation, cut = target.conversation, target.cut
     video, entry = conversation.video, conversation.video.entry
     labels = {name: result[name] for name in ("persona", "iq_tags", "evidence")}
     # Decisions are stored by id, so it must change with the content that a reviewer saw.
     name = f"{video.id[:8]}-{round(cut.end):05d}-{digest([target.identity(), labels])[:8]}"
-    clip = clip_of(target, cut.start, cut.end, max_side, f"clips/{name}.mp4")
-    real = clip_of(target, cut.end, cut.target_end, max_side, f"targets/{name}.mp4")
-    audio = sound_of(target, cut.end, cut.target_end, f"references/{name}.wav")
+    clip = lazy_clip(target, cut.start, cut.end, max_side, f"clips/{name}.mp4")
+    real = lazy_clip(target, cut.end, cut.target_end, max_side, f"targets/{name}.mp4")
+    audio = lazy_audio(target, cut.end, cut.target_end, f"references/{name}.wav")
     row = {
         "id": name,
         "group_id": video.id,
@@ -127,12 +132,12 @@ def candidate_of(target: Target, result: Output, max_side: int) -> Candidate:
             "start_s": cut.start,
         },
     }
-    replies = {condition: Attempt(**each) for condition, each in result["replies"].items()}
+    replies = {condition: RatedReply(**each) for condition, each in result["replies"].items()}
     doubts = [*conversation.doubts, *cut.doubts, *result["doubts"]]
     return Candidate(row, clip, real, audio, replies, doubts)
 
 
-def clip_of(target: Target, start: float, end: float, max_side: int, name: str) -> MediaFile:
+def lazy_clip(target: TargetTurn, start: float, end: float, max_side: int, name: str) -> MediaFile:
     """Return an excerpt of the target's video, which is cut when it is read."""
     from avdialog.media.excerpt import excerpt
 
@@ -141,12 +146,14 @@ def clip_of(target: Target, start: float, end: float, max_side: int, name: str) 
     )
 
 
-def sound_of(target: Target, start: float, end: float, name: str) -> MediaFile:
+def lazy_audio(target: TargetTurn, start: float, end: float, name: str) -> MediaFile:
     """Return an excerpt of the target's soundtrack, which is cut when it is read."""
     from avdialog.media.excerpt import sound_excerpt
 
     return _lazy_excerpt(target, name, lambda file: sound_excerpt(file, start, end))
 
 
-def _lazy_excerpt(target: Target, name: str, cut: Callable[[MediaFile], MediaFile]) -> MediaFile:
+def _lazy_excerpt(
+    target: TargetTurn, name: str, cut: Callable[[MediaFile], MediaFile]
+) -> MediaFile:
     return MediaFile(name, lambda: cut(target.conversation.video.file()).read())

@@ -1,26 +1,34 @@
-"""Running the pending tasks of stages 1 to 5."""
+"""Running the pending tasks of stages 1 to 5, in one process or several."""
 
 import asyncio
 import threading
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack, ExitStack
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError, ItemError
-from avdialog.base.extras import require_extras
-from avdialog.base.progress import LOG_EVERY_SECONDS, say
+from avdialog.base.imports import require_extras
+from avdialog.base.progress import LOG_EVERY_SECONDS, print_status
 from avdialog.media.decoder import check_decoder
-from avdialog.mining import listening, source, speakers
-from avdialog.mining.asking import Asker, OutOfMoneyError, Till
-from avdialog.mining.contrast import Trial
-from avdialog.mining.crew import JUDGE, MODEL, Crew
-from avdialog.mining.drops import Drop
-from avdialog.mining.filtering import choose_targets
-from avdialog.mining.fingerprint import same_soundtrack
-from avdialog.mining.folder import Mine
-from avdialog.mining.recipes import MiningSettings
+from avdialog.mining import diarize, source, transcribe
+from avdialog.mining.config import MiningSettings, merge_settings, stage_digests
+from avdialog.mining.contrast import ModalityContrast
+from avdialog.mining.dialogue_filter import choose_targets
+from avdialog.mining.download import VideoDownloader
+from avdialog.mining.duplicates import same_soundtrack
+from avdialog.mining.folder import WORK_DIR, MiningFolder, is_mining_folder
+from avdialog.mining.models import (
+    JUDGE,
+    MODEL,
+    BudgetExhaustedError,
+    JournalledClient,
+    MiningModels,
+    RequestBudget,
+)
 from avdialog.mining.records import (
     CONTRAST,
     FILTER,
@@ -28,56 +36,69 @@ from avdialog.mining.records import (
     SOURCE,
     SPEAKERS,
     STAGES,
-    Entry,
-    encodable,
-    number,
+    Drop,
+    InputEntry,
+    MiningManifest,
+    make_encodable,
+    stage_number,
 )
-from avdialog.mining.survey import Pair, Survey, Task, Video
-from avdialog.mining.web import Web
-from avdialog.runs.budget import Budget
-from avdialog.runs.jobs import Job
-from avdialog.runs.journal import Line
-from avdialog.runs.scheduler import work_through
+from avdialog.mining.source import MiningInputs
+from avdialog.mining.state import PipelineState, SourceVideo, StageTask, VideoPair
+from avdialog.models.cost import CostLimit
+from avdialog.runs.journal import Job, JournalRecord
+from avdialog.runs.manifest import describe_differences
+from avdialog.runs.scheduler import Budget, run_jobs
+from avdialog.runs.shards import Leader, Shard, check_no_stale_workers, join_leader
 
 Progress = Callable[[float], None]
 Work = Callable[[Any], Awaitable[Mapping[str, Any]]]
 #: One video is fetched while another is examined.
 _SOURCE_WINDOW = 2
 
+_BARRIERS = (".listed", ".sourced", ".mined")
+
 
 class Pipeline:
     """The runner of stages 1 to 5. It loads each model only when there is work for it."""
 
     def __init__(
-        self, mine: Mine, settings: MiningSettings, crew: Crew, concurrency: int | None
+        self,
+        mine: MiningFolder,
+        settings: MiningSettings,
+        mining_models: MiningModels,
+        concurrency: int | None,
     ) -> None:
-        self.mine, self._settings, self._models = mine, settings, crew
+        self.mine, self._settings, self._models = mine, settings, mining_models
         self._concurrency = concurrency
-        self._transcribers: dict[str | None, listening.Listener] = {}
+        self._transcribers: dict[str | None, transcribe.VideoTranscriber] = {}
 
     @cached_property
-    def web(self) -> Web:
-        return Web(self._settings.pipeline.cookies)
+    def web(self) -> VideoDownloader:
+        return VideoDownloader(self._settings.pipeline.cookies)
 
-    def _transcriber(self, lang: str | None) -> listening.Listener:
+    def _transcriber(self, lang: str | None) -> transcribe.VideoTranscriber:
         """Return the transcriber for videos stated to be in `lang`. Only the latest is cached."""
         if lang not in self._transcribers:
             self._transcribers.clear()
             stated = {"assume_language": lang} if lang else {}
             settings = self._settings.listening.model_copy(update=stated)
-            self._transcribers[lang] = listening.Listener(settings)
+            self._transcribers[lang] = transcribe.VideoTranscriber(settings)
         return self._transcribers[lang]
 
     @cached_property
-    def _diariser(self) -> speakers.Diariser:
-        return speakers.Diariser(self._settings.speakers)
+    def _diariser(self) -> diarize.Diariser:
+        return diarize.Diariser(self._settings.speakers)
 
     async def check(self, until: str, *, searching: bool) -> None:
         """Raise now any setup error that a later stage would raise after the slow ones."""
-        tasks = self.mine.survey().tasks
-        first = 1 if searching else min((number(s) for s in tasks if tasks[s]), default=len(STAGES))
-        reached = STAGES[first - 1 : min(number(until), number(CONTRAST))]
-        entries = (task.subject for task in tasks[SOURCE] if isinstance(task.subject, Entry))
+        tasks = self.mine.pipeline_state().tasks
+        first = (
+            1
+            if searching
+            else min((stage_number(s) for s in tasks if tasks[s]), default=len(STAGES))
+        )
+        reached = STAGES[first - 1 : min(stage_number(until), stage_number(CONTRAST))]
+        entries = (task.subject for task in tasks[SOURCE] if isinstance(task.subject, InputEntry))
         if searching or any(not entry.path for entry in entries):
             _ = self.web
         if CONTRAST in reached:
@@ -92,11 +113,11 @@ class Pipeline:
             check_decoder()
 
     async def run(
-        self, stage: str, until: str, chosen: Callable[[Task], bool], budget: Budget | None
+        self, stage: str, until: str, chosen: Callable[[StageTask], bool], budget: Budget | None
     ) -> str | None:
         """Run a stage's `chosen` tasks. Return why it stopped early, or None."""
-        survey = self.mine.survey()
-        own = list(filter(chosen, survey.tasks[stage]))
+        pipeline_state = self.mine.pipeline_state()
+        own = list(filter(chosen, pipeline_state.tasks[stage]))
         if not own:
             return None
         if stage == LISTEN:
@@ -105,21 +126,21 @@ class Pipeline:
                 _ = self._diariser
             self._transcriber(own[0].subject.entry.lang)
         tasks = {(task.job.item.key, task.job.variant): task for task in own}
-        work, window = await self._stage_worker(stage, survey, budget)
+        work, window = await self._stage_worker(stage, pipeline_state, budget)
 
-        async def do(job: Job) -> Line:
+        async def do(job: Job) -> JournalRecord:
             try:
                 output = await work(tasks[job.item.key, job.variant].subject)
             except Drop as drop:
                 output = {"drop": drop.reason, "detail": drop.detail}
-            return Line(job.item.key, output=output)
+            return JournalRecord(job.item.key, output=output)
 
-        jobs, title = [task.job for task in tasks.values()], f"Stage {number(stage)}, {stage}"
+        jobs, title = [task.job for task in tasks.values()], f"Stage {stage_number(stage)}, {stage}"
         try:
-            return await work_through(
+            return await run_jobs(
                 jobs.__iter__, do, self.mine.journals[stage], window=window, title=title
             )
-        except OutOfMoneyError as error:
+        except BudgetExhaustedError as error:
             return str(error)
         finally:
             for journal in self.mine.answers.values():
@@ -130,14 +151,18 @@ class Pipeline:
         """Finish stage 1 by comparing likely duplicates. A result may bring up another pair."""
         tried: set[str] = set()
         while True:
-            pairs = (t for t in self.mine.survey().tasks[SOURCE] if isinstance(t.subject, Pair))
+            pairs = (
+                t
+                for t in self.mine.pipeline_state().tasks[SOURCE]
+                if isinstance(t.subject, VideoPair)
+            )
             if not (new := {task.job.item.key for task in pairs} - tried):
                 return
             tried |= new
             await self.run(SOURCE, SOURCE, partial(_is_among, new), None)
 
     async def _stage_worker(
-        self, stage: str, survey: Survey, budget: Budget | None
+        self, stage: str, pipeline_state: PipelineState, budget: Budget | None
     ) -> tuple[Work, int]:
         if stage == SOURCE:
             return self._source, _SOURCE_WINDOW
@@ -145,42 +170,46 @@ class Pipeline:
             return self._transcribe, 1
         if stage == SPEAKERS:
             _ = self._diariser
-            return lambda video: self._diarize(video, survey), 1
+            return lambda video: self._diarize(video, pipeline_state), 1
         manifest, own = self.mine.manifest, self._settings.pipeline
-        request_budget = Till(budget, self.mine.answers)
+        request_budget = RequestBudget(budget, self.mine.answers)
         model, window = await self._client(MODEL, request_budget)
         if stage == FILTER:
             return lambda conversation: choose_targets(conversation, model, own), window
         hears = await self._models.check_for_contrast(manifest)
         judge, _ = await self._client(JUDGE, request_budget)
-        return lambda target: Trial(target, model, judge, own, hears=hears).run(), window
+        return lambda target: ModalityContrast(target, model, judge, own, hears=hears).run(), window
 
-    async def _client(self, party: str, request_budget: Till) -> tuple[Asker, int]:
+    async def _client(
+        self, party: str, request_budget: RequestBudget
+    ) -> tuple[JournalledClient, int]:
         judge, journal = self._models.party(party, self.mine.manifest), self.mine.answers[party]
         await judge.open()
         journal.reload()
-        return Asker(judge, journal, request_budget), judge.window(self._concurrency)
+        return JournalledClient(judge, journal, request_budget), judge.window(self._concurrency)
 
-    async def _source(self, entry: Entry | Pair) -> Mapping[str, Any]:
-        if isinstance(entry, Pair):
+    async def _source(self, entry: InputEntry | VideoPair) -> Mapping[str, Any]:
+        if isinstance(entry, VideoPair):
             return await _in_thread(entry.second.entry.name, partial(_compare_pair, entry))
         path, more = Path(entry.place), {}
         if not entry.path:
-            path, more["web"] = await source.fetch(entry, self.mine.work, self.web)
+            path, more["web"] = await source.download_video(entry, self.mine.work, self.web)
         found = await _in_thread(
-            entry.name, lambda progress: source.examine(entry.name, path, progress)
+            entry.name, lambda progress: source.probe_video(entry.name, path, progress)
         )
         return {**found, **more}
 
-    async def _transcribe(self, video: Video) -> Mapping[str, Any]:
+    async def _transcribe(self, video: SourceVideo) -> Mapping[str, Any]:
         listener = self._transcriber(video.entry.lang)
         heard = await _in_thread(
             video.entry.name, lambda progress: listener.listen(video.file(), progress)
         )
         return {**heard, "facts": listener.facts()}
 
-    async def _diarize(self, video: Video, survey: Survey) -> Mapping[str, Any]:
-        diariser, heard = self._diariser, dict(survey.heard(video))
+    async def _diarize(
+        self, video: SourceVideo, pipeline_state: PipelineState
+    ) -> Mapping[str, Any]:
+        diariser, heard = self._diariser, dict(pipeline_state.heard(video))
         rttm = Path(video.entry.rttm) if video.entry.rttm else None
         try:
             split = await _in_thread(
@@ -191,14 +220,14 @@ class Pipeline:
             if rttm is None:
                 raise
             raise ItemError(str(error)) from error  # One bad file must not hold up the others.
-        return {**split, "facts": {"rttm": encodable(rttm.name)} if rttm else diariser.facts()}
+        return {**split, "facts": {"rttm": make_encodable(rttm.name)} if rttm else diariser.facts()}
 
 
-def _is_among(keys: set[str], task: Task) -> bool:
+def _is_among(keys: set[str], task: StageTask) -> bool:
     return task.job.item.key in keys
 
 
-def _compare_pair(pair: Pair, progress: Progress) -> dict[str, Any]:
+def _compare_pair(pair: VideoPair, progress: Progress) -> dict[str, Any]:
     files, length = (pair.first.file(), pair.second.file()), max(pair.second.duration, 1)
     return {"same": same_soundtrack(*files, lambda seconds: progress(seconds / length))}
 
@@ -213,9 +242,198 @@ async def _in_thread(name: str, work: Callable[[Progress], dict[str, Any]]) -> d
             raise asyncio.CancelledError
         if time.monotonic() - shown >= LOG_EVERY_SECONDS:
             shown = time.monotonic()
-            say(f"  {name}: {min(share, 1):.0%}")
+            print_status(f"  {name}: {min(share, 1):.0%}")
 
     try:
         return await asyncio.to_thread(work, progress)
     finally:
         stopped.set()
+
+
+# One process's part in mining, as the leader or a follower.
+#
+# The processes wait at three barriers: when the leader has listed the inputs, when stage 1 is over,
+# since duplicates are found among all videos, and at the end.
+
+
+@dataclass(frozen=True)
+class MiningProcess:
+    """One process of a `mine` command, with its arguments."""
+
+    folder: Path
+    inputs: MiningInputs
+    settings: Mapping[str, Any]
+    mining_models: MiningModels
+    until: str
+    concurrency: int | None
+    cost_limit: CostLimit
+    shard: Shard
+
+    async def lead(self) -> tuple[MiningFolder, str | None]:
+        """Mine as process 0.
+
+        Return the folder, and why work stopped early, if it did. The caller must hold the folder's
+        lock.
+        """
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(self.mining_models.close)
+            check_no_stale_workers(self.folder / WORK_DIR / _BARRIERS[-1])
+            listed, sourced, mined = (self._barrier(name, stack) for name in _BARRIERS)
+            pipeline = await self._prepare()
+            await listed.wait(warn=True)
+            listed.close()
+            stopped = await self._lead_stages(pipeline, STAGES[:1], sourced)
+            await pipeline.compare()
+            sourced.close()
+            later = await self._lead_stages(pipeline, self._stages[1:], mined)
+        return pipeline.mine, later or stopped
+
+    async def follow(self) -> None:
+        """Do the share of a process other than 0."""
+        listed, sourced, mined = (self.folder / WORK_DIR / name for name in _BARRIERS)
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(self.mining_models.close)
+            admitted = stack.enter_context(join_leader(mined, self.shard))
+            try:
+                with join_leader(sourced, self.shard) as in_time:
+                    with join_leader(listed, self.shard):
+                        pass  # Leaving the block waits until the leader has listed the inputs.
+                    pipeline = self._join()
+                    if in_time:
+                        await self._work(pipeline, STAGES[:1], self._is_own, self.shard.count)
+                if admitted:
+                    await self._work(pipeline, self._stages[1:], self._is_own, self.shard.count)
+            except InputError as error:
+                # A launcher kills every process once one fails, with their requests in flight.
+                print_status(f"process {self.shard.index} leaves its share to process 0: {error}")
+
+    @property
+    def _stages(self) -> tuple[str, ...]:
+        return STAGES[: min(stage_number(self.until), stage_number(CONTRAST))]
+
+    def _pipeline(self, mine: MiningFolder) -> Pipeline:
+        """Update the manifest with this command's settings and models, and return a pipeline."""
+        manifest = mine.manifest
+        settings = merge_settings(manifest.settings, self.settings)
+        manifest.settings = settings.flat()
+        self.mining_models.sign(manifest)
+        manifest.recipes = stage_digests(manifest, settings)
+        return Pipeline(mine, settings, self.mining_models, self.concurrency)
+
+    async def _prepare(self) -> Pipeline:
+        mine = (
+            MiningFolder.open(self.folder)
+            if is_mining_folder(self.folder)
+            else MiningFolder(self.folder, MiningManifest())
+        )
+        before, old, inputs = (
+            _settings_and_models(mine.manifest),
+            mine.manifest.recipes,
+            self.inputs,
+        )
+        pipeline = self._pipeline(mine)
+        if not inputs.searches:
+            mine.manifest.searches = {}
+            source.register_inputs(mine, inputs.origin, inputs.entries)
+        await pipeline.check(self.until, searching=source.has_pending_searches(mine, inputs))
+        after = {
+            name: value
+            for name, value in _settings_and_models(mine.manifest).items()
+            if name in before
+        }
+        for change in describe_differences(before, after):
+            print_status(f"Changed: {change}.")
+        for stage, journal in mine.journals.items():
+            if old.get(stage) != mine.manifest.recipes[stage] and journal.has_results():
+                name = f"Stage {stage_number(stage)}"
+                print_status(f"{name} has other settings, models or prompts than last time.")
+        mine.save()
+        if inputs.searches:
+            found = await source.run_searches(mine, inputs, lambda: pipeline.web)
+            source.register_inputs(mine, inputs.origin, found)
+            await pipeline.check(self.until, searching=False)
+            mine.save()
+        return pipeline
+
+    def _join(self) -> Pipeline:
+        mine = MiningFolder.open(self.folder)
+        theirs = mine.manifest.recipes
+        pipeline = self._pipeline(mine)
+        if mine.manifest.recipes != theirs:
+            raise InputError("its settings or models differ from those of process 0.")
+        return pipeline
+
+    async def _lead_stages(
+        self, pipeline: Pipeline, stages: tuple[str, ...], barrier: "_Barrier"
+    ) -> str | None:
+        try:
+            stopped = await self._work(pipeline, stages, self._is_own, self.shard.count)
+        except InputError as error:
+            if self.shard.count > 1:
+                print_status(f"process 0 stops once the others have: {error}")
+                await barrier.wait()
+            raise
+        await barrier.wait()
+        if self.shard.count == 1 or (stopped and self.cost_limit.max_cost is None):
+            return stopped
+
+        # Finish the tasks of any process that died, or whose share of the budget ran out.
+        def is_untried(task: StageTask) -> bool:
+            item, variant = task.job
+            return not pipeline.mine.journals[item.task].tried(item.key, variant)
+
+        return await self._work(pipeline, stages, is_untried, 1)
+
+    async def _work(
+        self,
+        pipeline: Pipeline,
+        stages: tuple[str, ...],
+        chosen: Callable[[StageTask], bool],
+        processes: int,
+    ) -> str | None:
+        stopped = None
+        budget = None if SOURCE in stages else self._budget(pipeline.mine, processes)
+        for stage in stages:
+            stopped = await pipeline.run(stage, self.until, chosen, budget) or stopped
+        return stopped
+
+    def _is_own(self, task: StageTask) -> bool:
+        return task.place % self.shard.count == self.shard.index
+
+    def _budget(self, mine: MiningFolder, processes: int) -> Budget | None:
+        if self.cost_limit.max_cost is None:
+            return None
+        spent = 0.0
+        for party, journal in mine.answers.items():
+            journal.reload()
+            tally, prices = journal.usage_totals[""], self.mining_models.prices(party)
+            spent += tally.usage["cost"] + (prices.cost(tally.unpriced) if prices else 0)
+        return Budget((self.cost_limit.max_cost - spent) / processes)
+
+    def _barrier(self, name: str, stack: AsyncExitStack) -> "_Barrier":
+        barrier = _Barrier(self.folder / WORK_DIR / name, self.shard.count)
+        stack.callback(barrier.close)
+        return barrier
+
+
+class _Barrier:
+    """The leader's side of a barrier. With a single process it does nothing."""
+
+    def __init__(self, folder: Path, count: int) -> None:
+        self._stack, self._others = ExitStack(), range(1, count)
+        if self._others:
+            folder.mkdir(exist_ok=True)
+            self._leader = self._stack.enter_context(Leader(folder))
+
+    async def wait(self, *, warn: bool = False) -> None:
+        for index in self._others:
+            if not await self._leader.wait_for(index) and warn:
+                print_status(f"warning: process {index} never started.")
+
+    def close(self) -> None:
+        self._stack.close()
+
+
+def _settings_and_models(manifest: MiningManifest) -> dict[str, Any]:
+    parties = {"model": manifest.model, "judge": manifest.judge}
+    return {**manifest.settings, **{name: each.label for name, each in parties.items() if each}}

@@ -1,12 +1,12 @@
-"""The stages' names, and the records in a mining folder's manifest."""
+"""Records that all mining stages share: stage names, inputs, the manifest and `Drop`."""
 
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from avdialog.base.errors import unknown
-from avdialog.base.writing import digest
+from avdialog.base.errors import unknown_name_error
+from avdialog.base.writers import digest
 
 FORMAT = 1
 SOURCE, LISTEN, SPEAKERS, FILTER, CONTRAST, REVIEW = STAGES = (
@@ -19,19 +19,36 @@ SOURCE, LISTEN, SPEAKERS, FILTER, CONTRAST, REVIEW = STAGES = (
 )
 
 
-def number(stage: str) -> int:
+class Drop(Exception):
+    """Raised when an input is unsuitable, so a retry would not help.
+
+    A failure is an `ItemError`.
+    """
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(reason, detail)
+        #: The funnel's name for it, such as "no_speech".
+        self.reason = reason
+        #: What was measured, for a person to read.
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}" if self.detail else self.reason
+
+
+def stage_number(stage: str) -> int:
     return STAGES.index(stage) + 1
 
 
-def stage_named(name: str | int) -> str:
+def parse_stage(name: str | int) -> str:
     """Return the stage that a name or number refers to.
 
-    >>> stage_named("3"), stage_named("Filter")
+    >>> parse_stage("3"), parse_stage("Filter")
     ('speakers', 'filter')
     """
-    known = {**{stage: stage for stage in STAGES}, **{str(number(s)): s for s in STAGES}}
+    known = {**{stage: stage for stage in STAGES}, **{str(stage_number(s)): s for s in STAGES}}
     if str(name).lower() not in known:
-        raise unknown("stage", str(name), known)
+        raise unknown_name_error("stage", str(name), known)
     return known[str(name).lower()]
 
 
@@ -57,7 +74,7 @@ class PipelineSettings(BaseModel):
     min_lead: int = Field(default=1, ge=0, le=4)
 
 
-class Entry(BaseModel):
+class InputEntry(BaseModel):
     """One input: a file, or a URL to be fetched."""
 
     #: The name in reports. It includes no folder above the one that the user gave.
@@ -85,7 +102,7 @@ class Entry(BaseModel):
         return digest([self.place, self.stamp])
 
 
-class Party(BaseModel):
+class MiningModelRecord(BaseModel):
     """The stored label and identity of the model or the judge."""
 
     label: str
@@ -93,18 +110,18 @@ class Party(BaseModel):
     identity: dict[str, Any]
 
 
-class Manifest(BaseModel):
+class MiningManifest(BaseModel):
     """A mining folder's inputs, settings and models."""
 
     format: int = FORMAT
-    entries: list[Entry] = Field(default_factory=list)
+    entries: list[InputEntry] = Field(default_factory=list)
     #: Each query of a topic tree, with its error if it failed.
     searches: dict[str, str] = Field(default_factory=dict)
     #: The settings of all stages, by name.
     settings: dict[str, Any] = Field(default_factory=dict)
-    model: Party | None = None
+    model: MiningModelRecord | None = None
     #: None where the model is its own judge.
-    judge: Party | None = None
+    judge: MiningModelRecord | None = None
     #: By stage, a digest of all that decides its results. Results under another are not read.
     recipes: dict[str, str] = Field(default_factory=dict)
     versions: dict[str, str] = Field(default_factory=dict)
@@ -119,16 +136,16 @@ class Manifest(BaseModel):
         return digest([self.recipes.get(stage), given])
 
 
-def encodable(text: str) -> str:
+def make_encodable(text: str) -> str:
     r"""Escape stray bytes in a file name or a model's text, since one would stop every export.
 
-    >>> encodable("caf\udce9\0.mp4")
+    >>> make_encodable("caf\udce9\0.mp4")
     'caf\\udce9.mp4'
     """
     return text.replace("\0", "").encode(errors="backslashreplace").decode()
 
 
-def stamp_of(path: Path) -> str:
+def file_stamp(path: Path) -> str:
     """Return a file's size and modification time as one string."""
     status = path.stat()
     return f"{status.st_size}-{status.st_mtime_ns}"

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from avdialog.mining.tape import seconds_in
-from avdialog.models.vad import Span
-from avdialog.models.whisper_words import Word, join_words
+from avdialog.mining.soundtrack import seconds_in
+from avdialog.models.asr.whisper import TimedWord, join_words
+from avdialog.models.audio.vad import Span
 
 # Less than this without a word is a laugh or a murmur, which takes no turn.
 _UNWRITTEN_SECONDS = 1.5
 _MAX_TIMES_LISTED = 5
 
 
-class Segment(NamedTuple):
+class SpeakerSegment(NamedTuple):
     """A span of speech by one speaker."""
 
     start: float
@@ -39,9 +39,9 @@ class _Turn:
     words: list[str] = field(default_factory=list)
 
 
-def conversations(
-    segments: Sequence[Segment],
-    words: Sequence[Word],
+def build_conversations(
+    segments: Sequence[SpeakerSegment],
+    words: Sequence[TimedWord],
     lost: Sequence[Span],
     doubts: Sequence[Doubt],
     max_silence: float,
@@ -64,9 +64,11 @@ def conversations(
     ]
 
 
-def _assign_words(segments: Sequence[Segment], words: Sequence[Word]) -> list[list[Word]]:
+def _assign_words(
+    segments: Sequence[SpeakerSegment], words: Sequence[TimedWord]
+) -> list[list[TimedWord]]:
     """Assign each word to the segment that is nearest to its middle."""
-    assigned: list[list[Word]] = [[] for _ in segments]
+    assigned: list[list[TimedWord]] = [[] for _ in segments]
     if not segments:
         return assigned
     for word in words:
@@ -81,7 +83,7 @@ def _assign_words(segments: Sequence[Segment], words: Sequence[Word]) -> list[li
     return assigned
 
 
-def _outside(segment: Segment, lost: Sequence[Span]) -> list[Span]:
+def _outside(segment: SpeakerSegment, lost: Sequence[Span]) -> list[Span]:
     kept, start = [], segment.start
     for first, last in lost:
         if first < segment.end and last > start:
@@ -90,7 +92,7 @@ def _outside(segment: Segment, lost: Sequence[Span]) -> list[Span]:
     return [(start, end) for start, end in (*kept, (start, segment.end)) if start < end]
 
 
-def _belongs(word: Word, span: Span, segment: Segment) -> bool:
+def _belongs(word: TimedWord, span: Span, segment: SpeakerSegment) -> bool:
     middle = min(max((word.start + word.end) / 2, segment.start), segment.end)
     return span[0] <= middle <= span[1]
 

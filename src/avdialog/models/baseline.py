@@ -9,9 +9,19 @@ from functools import partial
 import numpy as np
 
 from avdialog.base.errors import InputError
-from avdialog.models.duplex import Chunk, DuplexModel, Frame, Outlet, Session, TimedOutlet, Words
+from avdialog.models.base import (
+    AudioChunk,
+    DuplexAdapter,
+    DuplexSession,
+    ModelAdapter,
+    OutputSink,
+    Reply,
+    Request,
+    TimedFrame,
+    TimedOutputSink,
+    TimedText,
+)
 from avdialog.models.settings import BaselineSettings
-from avdialog.models.turn import Reply, Request, TurnModel
 
 TEXT = "Okay."
 _WORD_SECONDS = 0.4
@@ -21,11 +31,11 @@ _PAUSE_SECONDS = 0.5
 _MIN_THRESHOLD, _MAX_THRESHOLD, _RECENT_SECONDS = 10 ** (-45 / 20), 10 ** (-30 / 20), 5.0
 
 
-def open_baseline(settings: BaselineSettings) -> TurnModel:
+def open_baseline(settings: BaselineSettings) -> ModelAdapter:
     return RandomBaseline() if settings.policy == "random" else BlindBaseline(settings)
 
 
-class RandomBaseline(TurnModel):
+class RandomBaseline(ModelAdapter):
     """A baseline that gives the benchmark's seeded, well-formed random reply."""
 
     reads_media = False
@@ -38,7 +48,7 @@ class RandomBaseline(TurnModel):
         return Reply(request.guess())
 
 
-class BlindBaseline(TurnModel):
+class BlindBaseline(ModelAdapter):
     """A baseline that speaks in a stream by a fixed rule, without understanding it."""
 
     reads_media = False
@@ -46,7 +56,7 @@ class BlindBaseline(TurnModel):
     def __init__(self, settings: BaselineSettings) -> None:
         self._settings = settings
 
-    def duplex(self) -> DuplexModel:
+    def duplex(self) -> DuplexAdapter:
         return _BaselineDuplex(self._settings)
 
     async def reply(self, request: Request) -> Reply:
@@ -59,7 +69,7 @@ class BlindBaseline(TurnModel):
         return Reply("")
 
 
-class _BaselineDuplex(DuplexModel):
+class _BaselineDuplex(DuplexAdapter):
     """The duplex adapter of a `BlindBaseline`."""
 
     virtual = True
@@ -67,7 +77,7 @@ class _BaselineDuplex(DuplexModel):
     def __init__(self, settings: BaselineSettings) -> None:
         self.takes = frozenset({"audio"} if settings.policy == "pauses" else ())
         self.trigger = settings.policy
-        self._start: Callable[[Outlet], Session]
+        self._start: Callable[[OutputSink], DuplexSession]
         if settings.policy == "rhythm":
             self._start = partial(_RhythmSession, period=settings.seconds)
             self.trigger += f"@{settings.seconds:g}s"
@@ -76,59 +86,59 @@ class _BaselineDuplex(DuplexModel):
             self._start = rules[settings.policy]
 
     @asynccontextmanager
-    async def session(self, instruction: str, outlet: Outlet) -> AsyncIterator[Session]:
-        yield self._start(outlet)
+    async def session(self, instruction: str, sink: OutputSink) -> AsyncIterator[DuplexSession]:
+        yield self._start(sink)
 
 
-class _SilentSession(Session):
+class _SilentSession(DuplexSession):
     """The session of `baseline:silent`, and the base class of the other rules."""
 
-    def __init__(self, outlet: Outlet) -> None:
-        self._outlet = outlet
+    def __init__(self, sink: OutputSink) -> None:
+        self._sink = sink
         self._utterances = 0
 
-    async def send(self, event: Chunk | Frame | Words) -> None:
-        if isinstance(event, Chunk):
+    async def send(self, event: AudioChunk | TimedFrame | TimedText) -> None:
+        if isinstance(event, AudioChunk):
             self._on_audio(event)
 
-    def _on_audio(self, chunk: Chunk) -> None:
+    def _on_audio(self, chunk: AudioChunk) -> None:
         pass
 
 
 class _EndlessSession(_SilentSession):
     """A session that never stops talking."""
 
-    def _on_audio(self, chunk: Chunk) -> None:
+    def _on_audio(self, chunk: AudioChunk) -> None:
         if chunk.time >= self._utterances * _WORD_SECONDS:
             self._utterances += 1
-            self._outlet.write("endless", f"{TEXT} ")
+            self._sink.write("endless", f"{TEXT} ")
 
 
 class _RhythmSession(_SilentSession):
     """A session that speaks once every `period` seconds."""
 
-    def __init__(self, outlet: Outlet, period: float) -> None:
-        super().__init__(outlet)
+    def __init__(self, sink: OutputSink, period: float) -> None:
+        super().__init__(sink)
         self._period = period
 
-    def _on_audio(self, chunk: Chunk) -> None:
+    def _on_audio(self, chunk: AudioChunk) -> None:
         if (beat := int(chunk.time / self._period + 1e-6)) > self._utterances:
-            assert isinstance(self._outlet, TimedOutlet)
+            assert isinstance(self._sink, TimedOutputSink)
             self._utterances = beat
             # Utterances less than 0.5 s apart count as one, so a quick rhythm needs short ones.
-            self._outlet.say(str(beat), TEXT, min(_WORD_SECONDS, max(0.01, self._period - 0.59)))
+            self._sink.say(str(beat), TEXT, min(_WORD_SECONDS, max(0.01, self._period - 0.59)))
 
 
 class _PauseSession(_SilentSession):
     """A session that speaks at each pause, which it detects from the audio level."""
 
-    def __init__(self, outlet: Outlet) -> None:
-        super().__init__(outlet)
+    def __init__(self, sink: OutputSink) -> None:
+        super().__init__(sink)
         #: Times and levels, each lower than all that came after it.
         self._quietest: deque[tuple[float, float]] = deque()
         self._last_speech = math.inf
 
-    def _on_audio(self, chunk: Chunk) -> None:
+    def _on_audio(self, chunk: AudioChunk) -> None:
         samples = np.frombuffer(chunk.pcm, "<i2").astype(np.float32)
         level, quietest = math.sqrt(samples @ samples / len(samples)) / 32768, self._quietest
         while quietest and quietest[-1][1] >= level:
@@ -140,4 +150,4 @@ class _PauseSession(_SilentSession):
             self._last_speech = chunk.time
         elif chunk.time - self._last_speech >= _PAUSE_SECONDS - 1e-6:
             self._utterances, self._last_speech = self._utterances + 1, math.inf
-            self._outlet.write(str(self._utterances), TEXT)
+            self._sink.write(str(self._utterances), TEXT)

@@ -3,24 +3,28 @@
 import asyncio
 import json
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import Any
 
-from avdialog.base.errors import ItemError
+from avdialog.base.errors import InputError, ItemError
 from avdialog.media.audio import load_sound
 from avdialog.media.decoder import needs_decoder
-from avdialog.media.probe import probe
-from avdialog.media.video import load_soundtrack
-from avdialog.models.captioner import PICTURES, Captioner, CaptionRefusedError
-from avdialog.models.recognisers import Recogniser
-from avdialog.models.remote.failures import FilteredError
-from avdialog.models.remote.waits import measured_waits
-from avdialog.models.speech import UnspeakableError, Voice, speakable
-from avdialog.models.turn import Attachment, Message, Reply, Request, TurnModel
+from avdialog.media.video import load_soundtrack, probe
+from avdialog.models.asr import Recogniser
+from avdialog.models.base import Attachment, MediaKind, Message, ModelAdapter, Reply, Request
+from avdialog.models.http.errors import FilteredError
+from avdialog.models.http.throttle import measure_waits
+from avdialog.models.settings import CaptionerSettings
+from avdialog.models.tts import UnspeakableError, Voice, speakable
+
+PICTURES: frozenset[MediaKind] = frozenset({"image", "video"})
+CAPTION_CUT_OFF = "a caption reached its max_tokens, so its end is missing"
+CAPTION_EMPTY = "the captioner wrote nothing about a picture"
+CAPTION_REFUSED = "the captioner refused a picture, so the cascade gave no reply"
 
 #: The placeholder for a user's turn in which ASR found no speech.
 NO_WORDS = "[no speech]"
@@ -30,7 +34,63 @@ _MAX_DECODED, _SMALL_BYTES = 8, 2 * 1024**2
 _UNJOURNALLED = Request(()).stage
 
 
-class Cascade(TurnModel):
+class CaptionRefusedError(Exception):
+    """The captioner refused. The cascade stops, or a blind reply would count as a sighted one."""
+
+
+class Captioner:
+    """A vision model that describes images and video for a model that cannot see."""
+
+    def __init__(self, model: ModelAdapter, sight: CaptionerSettings) -> None:
+        if not model.takes & PICTURES:
+            raise InputError(
+                f"{sight.captioner.label} takes no images or video, so it cannot be under [see].",
+                "name a model that sees.",
+            )
+        self.model = model
+        self._prompt = sight.prompt
+
+    async def caption_messages(
+        self, request: Request, captions: list[Reply]
+    ) -> tuple[Message, ...]:
+        """Return the messages with each picture replaced by a caption, also added to `captions`."""
+        messages = []
+        for message in request.messages:
+            parts: list[str | Attachment] = []
+            for part in message.parts:
+                if isinstance(part, str) or part.kind not in PICTURES:
+                    parts.append(part)
+                    continue
+                describe = partial(self._describe, part, request.variant)
+                captions.append(await request.stage(f"see-{len(captions)}", describe))
+                if captions[-1].refused:
+                    raise CaptionRefusedError
+                parts += _caption_parts(part, captions[-1].text.strip())
+            messages.append(replace(message, parts=tuple(parts)))
+        return tuple(messages)
+
+    async def _describe(self, picture: Attachment, variant: str) -> Reply:
+        muted = replace(picture, sound=False, needs_sound=False)
+        reply = await self.model.reply(Request((Message("user", (muted, self._prompt)),), variant))
+        if reply.refused:
+            return replace(reply, notes=(*reply.notes, CAPTION_REFUSED))
+        notes = list(reply.notes)
+        if reply.cut_off:
+            notes.append(CAPTION_CUT_OFF)
+        if not reply.text.strip():
+            notes.append(CAPTION_EMPTY)
+        return replace(reply, notes=tuple(notes))
+
+
+def _caption_parts(picture: Attachment, caption: str) -> Iterator[str | Attachment]:
+    what = "The video's picture" if picture.kind == "video" else "An image"
+    yield f"\n{what}, as a captioner described it: {json.dumps(caption, ensure_ascii=False)}\n"
+    if picture.kind == "video" and picture.sound:
+        yield "The video's soundtrack:"
+        yield Attachment("audio", picture.file)
+
+
+class Cascade(ModelAdapter):
     """A pipeline of ASR, captioner, answering model and TTS, of which only the third is required.
 
     Each caption and transcript is journalled as a stage, and so is a reply that goes on to TTS.
@@ -38,7 +98,7 @@ class Cascade(TurnModel):
 
     def __init__(
         self,
-        answerer: TurnModel,
+        answerer: ModelAdapter,
         recogniser: Recogniser | None,
         voice: Voice | None,
         captioner: Captioner | None = None,
@@ -77,7 +137,7 @@ class Cascade(TurnModel):
     async def reply(self, request: Request) -> Reply:
         self._share_concurrency()
         captions: list[Reply] = []
-        with measured_waits() as waits:  # those of the recogniser and the voice
+        with measure_waits() as waits:  # those of the recogniser and the voice
             reply = await self._run_stages(request, captions)
         stages = (*captions, reply)
         reply = replace(reply, waited=waits.seconds + sum(each.waited for each in stages))

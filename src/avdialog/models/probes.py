@@ -9,17 +9,17 @@ import numpy as np
 from PIL import Image
 
 from avdialog.base.errors import ItemError, UnavailableError
-from avdialog.media.audio import Sound
-from avdialog.media.encode import encode_video
 from avdialog.media.files import MediaFile
-from avdialog.models.fitting import fit
-from avdialog.models.remote.failures import MediaRefusedError
-from avdialog.models.remote.model import RemoteModel
-from avdialog.models.speech.espeak import Espeak
-from avdialog.models.turn import Attachment, Kind, Message, Reply, Request, TurnModel
-from avdialog.runs.answerers import plain_name
+from avdialog.media.mp4 import encode_video
+from avdialog.media.sound import Sound
+from avdialog.models.base import Attachment, MediaKind, Message, ModelAdapter, Reply, Request
+from avdialog.models.http.errors import MediaRefusedError
+from avdialog.models.http.model import RemoteModel
+from avdialog.models.inputs import filter_media
+from avdialog.models.tts.espeak import Espeak
+from avdialog.runs.model_identity import sanitise_model_name
 
-Outcome = Literal["arrived", "ignored", "rejected", "unclear", "not sent"]
+ProbeOutcome = Literal["arrived", "ignored", "rejected", "unclear", "not sent"]
 
 _COLOURS = ("red", "blue")
 _WORDS = ("morning", "window")
@@ -31,11 +31,11 @@ _TOKENS_A_WORD = 2.5
 
 
 @dataclass(frozen=True)
-class Probed:
+class ProbeResult:
     """The outcome of probing a model with one kind of media."""
 
     what: str
-    outcome: Outcome
+    outcome: ProbeOutcome
     evidence: str
 
 
@@ -44,14 +44,14 @@ class _Probe:
     """A question that can be answered only from one kind of media."""
 
     what: str
-    needs: frozenset[Kind]
+    needs: frozenset[MediaKind]
     question: str
     #: Two attachments by their right answers, and the same request without what is tested.
     samples: dict[str, Attachment]
     control: Attachment | None = None
 
 
-async def probe(model: TurnModel, *, video: bool) -> list[Probed]:
+async def probe_media(model: ModelAdapter, *, video: bool) -> list[ProbeResult]:
     """Probe audio, images and, with `video`, picture and soundtrack, in up to 3 requests each."""
     sounds = {word: _speech(word) for word in _WORDS}
     audio = {word: _attach("audio", "wav", sound.wav()) for word, sound in sounds.items()}
@@ -70,57 +70,63 @@ async def probe(model: TurnModel, *, video: bool) -> list[Probed]:
     return [await _run_probe(model, each) for each in probes]
 
 
-async def _run_probe(model: TurnModel, probe: _Probe) -> Probed:
+async def _run_probe(model: ModelAdapter, probe: _Probe) -> ProbeResult:
     if not probe.needs <= model.takes:
-        return Probed(probe.what, "not sent", "the model does not take it, and runs will say so")
+        return ProbeResult(
+            probe.what, "not sent", "the model does not take it, and runs will say so"
+        )
     requests = [
         _request(model, probe.question, a) for a in (*probe.samples.values(), probe.control)
     ]
     try:
         replies = [await model.reply(request) for request in requests[:2]]
         answers = " and ".join(f'"{" ".join(reply.text.split())[:40]}"' for reply in replies)
-        if names := dict.fromkeys(plain_name(r.answered_by) for r in replies if r.answered_by):
+        if names := dict.fromkeys(
+            sanitise_model_name(r.answered_by) for r in replies if r.answered_by
+        ):
             answers += f" (as {' and '.join(names)})"
         mentioned = [
             [a for a in probe.samples if re.search(rf"\b{a}\b", r.text.lower())] for r in replies
         ]
         if mentioned == [[answer] for answer in probe.samples]:
-            return Probed(probe.what, "arrived", f"it answered {answers}, rightly")
+            return ProbeResult(probe.what, "arrived", f"it answered {answers}, rightly")
         control = await model.reply(requests[2])
     except ItemError as error:
-        return Probed(probe.what, "rejected", str(error))
+        return ProbeResult(probe.what, "rejected", str(error))
     except MediaRefusedError as error:
-        return Probed(probe.what, "rejected", f"{error.problem} Fix: {error.fix}")
+        return ProbeResult(probe.what, "rejected", f"{error.problem} Fix: {error.fix}")
     return _outcome_from_tokens(
         model, probe.what, answers, (requests[0], replies[0]), (requests[2], control)
     )
 
 
 def _outcome_from_tokens(
-    model: TurnModel,
+    model: ModelAdapter,
     what: str,
     answers: str,
     full: tuple[Request, Reply],
     bare: tuple[Request, Reply],
-) -> Probed:
+) -> ProbeResult:
     """Decide from input token counts whether media arrived at a model that answered wrongly."""
     counts = [reply.usage.get("input_tokens") for _, reply in (full, bare)]
     if counts[0] is None or counts[1] is None:
-        return Probed(what, "unclear", f"it answered {answers}, wrongly, and counts no tokens")
+        return ProbeResult(what, "unclear", f"it answered {answers}, wrongly, and counts no tokens")
     words = 0
     if isinstance(model, RemoteModel):
         words = model.body(full[0]).words - model.body(bare[0]).words
     added = counts[0] - counts[1]
     evidence = f"it answered {answers}, wrongly; the {what} added {added:g} input tokens"
-    return Probed(what, "arrived" if added > _TOKENS_A_WORD * words + 4 else "ignored", evidence)
+    return ProbeResult(
+        what, "arrived" if added > _TOKENS_A_WORD * words + 4 else "ignored", evidence
+    )
 
 
-def _request(model: TurnModel, question: str, attachment: Attachment | None) -> Request:
+def _request(model: ModelAdapter, question: str, attachment: Attachment | None) -> Request:
     parts = (attachment, question) if attachment else (question,)
-    return Request(fit([Message("user", parts)], model.takes)[0])
+    return Request(filter_media([Message("user", parts)], model.takes)[0])
 
 
-def _attach(kind: Kind, suffix: str, data: bytes) -> Attachment:
+def _attach(kind: MediaKind, suffix: str, data: bytes) -> Attachment:
     return Attachment(kind, MediaFile(f"probe.{suffix}", data))
 
 

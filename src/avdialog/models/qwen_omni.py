@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from avdialog.models.turn import Attachment, Message
+from avdialog.models.base import Attachment, Message
 
 #: The model was trained to speak only under this prompt.
 SYSTEM_PROMPT = (
@@ -18,7 +18,7 @@ def needs_prompt(name: str) -> bool:
     return bool(re.search(r"qwen.?2.?5.?omni", name, re.IGNORECASE))
 
 
-def prompted(messages: Sequence[Message]) -> tuple[list[Message], tuple[str, ...]]:
+def with_system_prompt(messages: Sequence[Message]) -> tuple[list[Message], tuple[str, ...]]:
     """Apply Qwen's system prompt and move ours to the next user turn. Also return notes."""
     system = Message("system", (SYSTEM_PROMPT,))
     rest = [message for message in messages if message != system]

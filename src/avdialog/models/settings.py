@@ -13,7 +13,7 @@ from pydantic import (
     field_validator,
 )
 
-from avdialog.models.turn import Kind
+from avdialog.models.base import MediaKind
 
 #: The tables of a cascade, in the order in which they work.
 STAGES = ("see", "hear", "answer", "speak")
@@ -24,7 +24,7 @@ CAPTION_PROMPT = (
 )
 
 
-class Settings(BaseModel):
+class ModelSettings(BaseModel):
     """Base class of the settings of models, voices and recognisers."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -52,12 +52,12 @@ class Settings(BaseModel):
         return self.name or self.model_name
 
     @property
-    def answering(self) -> "Settings":
+    def answering(self) -> "ModelSettings":
         """The settings of the model that writes the reply: in a cascade, its `[answer]`."""
         return self
 
     @property
-    def turn_models(self) -> tuple["Settings", ...]:
+    def turn_models(self) -> tuple["ModelSettings", ...]:
         """The models whose tokens are counted: this one, or a cascade's `[see]` and `[answer]`."""
         return (self,)
 
@@ -66,7 +66,7 @@ class Settings(BaseModel):
         """The kind of system: "end_to_end", "cap2dial", "avqa2tts" or, for any other, "cascade"."""
         return system_of(self.identity())
 
-    def overridden(self, values: Mapping[str, Any]) -> "Settings":
+    def overridden(self, values: Mapping[str, Any]) -> "ModelSettings":
         """Return a copy updated from `values`, ignoring names that are not its fields."""
         return self.model_copy(
             update={
@@ -81,10 +81,10 @@ class Settings(BaseModel):
         return self.model_dump(mode="json", exclude={*self.FREE, *unset})
 
 
-class MediaSettings(Settings):
+class MediaSettings(ModelSettings):
     """Settings of a model that takes media: which kinds, and how they are decoded."""
 
-    takes: tuple[Kind, ...] | None = None
+    takes: tuple[MediaKind, ...] | None = None
     frames: int = Field(default=16, ge=1, le=1024)
     #: Longest side of frames and images in pixels; larger ones are scaled down.
     max_side: int | None = Field(default=None, ge=16)
@@ -132,7 +132,7 @@ class Prices(BaseModel):
 class RemoteSettings(GenerationSettings):
     """Settings of a model behind an API: connection, retries, rate limits and prices."""
 
-    FREE = Settings.FREE | {
+    FREE = ModelSettings.FREE | {
         *("base_url", "key_env", "timeout", "retries"),
         *("prices", "requests_per_minute", "tokens_per_minute"),
     }
@@ -199,7 +199,7 @@ class GeminiSettings(RemoteSettings):
 class HFSettings(GenerationSettings):
     """Settings of an `hf:` model, which runs locally through transformers."""
 
-    FREE = Settings.FREE | {"device", "batch_size"}
+    FREE = ModelSettings.FREE | {"device", "batch_size"}
 
     revision: str | None = None
     #: Such as "cpu" or "cuda:1". "auto" spreads the model over this process's share of the GPUs.
@@ -223,10 +223,10 @@ class PythonSettings(MediaSettings):
     options: dict[str, Any] = Field(default_factory=dict)
 
 
-class BaselineSettings(Settings):
+class BaselineSettings(ModelSettings):
     """Settings of a `baseline:` model."""
 
-    OPTIONAL = Settings.OPTIONAL | {"period"}
+    OPTIONAL = ModelSettings.OPTIONAL | {"period"}
     POLICIES: ClassVar[tuple[str, ...]] = ("random", "silent", "endless", "rhythm", "pauses")
 
     #: For `rhythm`: the seconds between its utterances. `baseline:rhythm@5` says the same.
@@ -241,10 +241,10 @@ class BaselineSettings(Settings):
         return self.period or 5.0
 
 
-class RecogniserSettings(Settings):
+class RecogniserSettings(ModelSettings):
     """Settings of a local Whisper ASR model."""
 
-    FREE = Settings.FREE | {"device"}
+    FREE = ModelSettings.FREE | {"device"}
 
     revision: str | None = None
     device: str | None = None
@@ -252,7 +252,7 @@ class RecogniserSettings(Settings):
     language: str | None = None
 
 
-class Sight(BaseModel):
+class CaptionerSettings(BaseModel):
     """A cascade's `[see]` table: the captioning model and its prompt."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -261,11 +261,11 @@ class Sight(BaseModel):
     prompt: str = Field(default=CAPTION_PROMPT, pattern=r"\S")
 
 
-class CascadeSettings(Settings):
+class CascadeSettings(ModelSettings):
     """Settings of a cascade, with a table for each stage."""
 
-    see: InstanceOf[Sight] | None = None
-    hear: InstanceOf[Settings] | None = None
+    see: InstanceOf[CaptionerSettings] | None = None
+    hear: InstanceOf[ModelSettings] | None = None
     answer: InstanceOf[MediaSettings]
     #: The contents of a voice file. It is checked when the voice is opened.
     speak: dict[str, JsonValue] | None = None
@@ -278,14 +278,14 @@ class CascadeSettings(Settings):
         return " + ".join([*see, *hear, self.answer.model, *speak])
 
     @property
-    def answering(self) -> Settings:
+    def answering(self) -> ModelSettings:
         return self.answer
 
     @property
-    def turn_models(self) -> tuple[Settings, ...]:
+    def turn_models(self) -> tuple[ModelSettings, ...]:
         return (self.see.captioner, self.answer) if self.see else (self.answer,)
 
-    def overridden(self, values: Mapping[str, Any]) -> Settings:
+    def overridden(self, values: Mapping[str, Any]) -> ModelSettings:
         return self.model_copy(update={"answer": self.answer.overridden(values)})
 
     def identity(self) -> dict[str, Any]:
@@ -324,7 +324,7 @@ def _stage_spec(table: Mapping[str, Any]) -> str:
 
 def _voice_identity(voice: Mapping[str, Any]) -> dict[str, Any]:
     """Return a voice's table, and its languages', without fields that cannot change the audio."""
-    from avdialog.models.speech.settings import VoiceSettings  # which imports this module
+    from avdialog.models.tts.settings import VoiceSettings  # which imports this module
 
     free = VoiceSettings.FREE.union(*(kind.FREE for kind in VoiceSettings.__subclasses__()))
     return {

@@ -1,50 +1,53 @@
-"""One request and one reply for each item."""
+"""Single-turn protocols: one request for each item, and one reply in text or in speech."""
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from avdialog.models.fitting import fit, opens_files
-from avdialog.models.turn import Reply, Request, Work, texts_of
-from avdialog.protocols import Protocol, Rehearsal, Sitting
-from avdialog.runs.jobs import Job
-from avdialog.runs.journal import Line
-from avdialog.runs.own_answers import own_line, removals
-from avdialog.runs.steps import Steps
+from avdialog.judging.speech import Transcriber
+from avdialog.models.base import Reply, Request, StageCall, texts_of
+from avdialog.models.inputs import filter_media, opens_files
+from avdialog.protocols.base import CostEstimate, Protocol, RunContext
+from avdialog.runs.journal import Job, JobSteps, JournalRecord
+from avdialog.runs.replies import clean_record, merge_removals
 
 _OPTIONAL_FIELDS = ("thinking", "cut_off", "notes", "raw", "answered_by", "captioned_by")
+
+#: A reply of typical length, for cost estimates.
+_TYPICAL_REPLY = "word " * 25
 
 
 class SingleTurn(Protocol):
     """The protocol that sends one request for each item, and records the reply."""
 
-    async def play(self, job: Job, sitting: Sitting) -> Line:
-        request = sitting.request(job)
-        return own_line(await ask(job, request, sitting), texts_of(request.messages))
+    async def play(self, job: Job, context: RunContext) -> JournalRecord:
+        request = context.request(job)
+        return clean_record(await request_reply(job, request, context), texts_of(request.messages))
 
-    def rehearse(self, job: Job, request: Request) -> Rehearsal:
+    def estimate(self, job: Job, request: Request) -> CostEstimate:
         text = request.guess() if request.guess else ""
-        return Rehearsal([(request, text)], Line(job.item.key, output={"text": text}))
+        return CostEstimate([(request, text)], JournalRecord(job.item.key, output={"text": text}))
 
 
-async def ask(
+async def request_reply(
     job: Job,
     request: Request,
-    sitting: Sitting,
+    context: RunContext,
     name: str = "reply",
     stage_name: Callable[[str], str] = str,
     *,
     timed: bool = False,
-) -> Line:
+) -> JournalRecord:
     """Send a request and return the reply's record, with any speech saved under `name`.
 
     A cascade's stages are journalled. With `timed`, the record's `waited` gives the seconds of the
     call that were not the model's.
     """
-    model, steps = sitting.model, Steps(sitting.journal, job)
+    model, steps = context.model, JobSteps(context.journal, job)
 
-    async def stage(step: str, work: Work) -> Reply:
+    async def stage(step: str, work: StageCall) -> Reply:
         if stored := steps.stored(stage_name(step)):
             return _to_reply(stored)
         reply = await work()
@@ -54,35 +57,35 @@ async def ask(
     messages = request.messages
     notes: list[str] = []
     if model.reads_media and opens_files(messages):
-        messages, notes = await asyncio.to_thread(fit, messages, model.takes)
+        messages, notes = await asyncio.to_thread(filter_media, messages, model.takes)
     elif model.reads_media:
-        messages, notes = fit(messages, model.takes)
+        messages, notes = filter_media(messages, model.takes)
     reply = await model.reply(replace(request, messages=messages, stage=stage))
     reply = replace(reply, notes=(*notes, *reply.notes)) if notes else reply
     more: dict[str, Any] = {"waited": round(reply.waited, 4)} if timed else {}
     if reply.speech:
-        more["audio"] = sitting.audio.save(job, name, reply.speech)
+        more["audio"] = context.audio.save(job, name, reply.speech)
     return _to_record(job, reply, **more)
 
 
-def over_replies(replies: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def merge_reply_metadata(replies: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """Merge the metadata of several replies' outputs, for an item's final record."""
     names = [name for each in replies if (name := each.get("answered_by"))]
     facts = {
         "answered_by": names and names[-1],
         "ignored": sorted({kind for each in replies for kind in each.get("ignored", ())}),
-        "removed": removals(each.get("removed", ()) for each in replies),
+        "removed": merge_removals(each.get("removed", ()) for each in replies),
     }
     return {name: value for name, value in facts.items() if value}
 
 
-def _to_record(job: Job, reply: Reply, **more: Any) -> Line:
+def _to_record(job: Job, reply: Reply, **more: Any) -> JournalRecord:
     extras = {name: getattr(reply, name) for name in _OPTIONAL_FIELDS if getattr(reply, name)}
     if reply.raw:
         extras["removed"] = list(reply.removed)
     if reply.ignored:
         extras["ignored"] = list(reply.ignored)
-    return Line(
+    return JournalRecord(
         job.item.key,
         job.variant,
         status="refused" if reply.refused else "ok",
@@ -91,7 +94,7 @@ def _to_record(job: Job, reply: Reply, **more: Any) -> Line:
     )
 
 
-def _to_reply(stage: Line) -> Reply:
+def _to_reply(stage: JournalRecord) -> Reply:
     output = stage.output
     return Reply(
         output["text"],
@@ -104,3 +107,42 @@ def _to_reply(stage: Line) -> Reply:
         raw=output.get("raw", ""),
         removed=tuple(output.get("removed", ())),
     )
+
+
+class SpokenTurn(Protocol):
+    """The protocol that sends one request, and asks for the reply in speech as well as text.
+
+    The output has `text`, perhaps `audio`, and `spoken`, which says that the model speaks.
+    """
+
+    def __init__(self, transcriber: Transcriber) -> None:
+        self._transcriber = transcriber
+
+    async def open(self, concurrency: int | None) -> None:
+        self._transcriber.concurrency = concurrency
+
+    async def play(self, job: Job, context: RunContext) -> JournalRecord:
+        steps, lang = JobSteps(context.journal, job), job.item.inputs["lang"]
+        request = replace(context.request(job), speak=True, lang=lang)
+        reply = steps.stored("reply") or steps.keep(
+            "reply", await request_reply(job, request, context)
+        )
+        reply = clean_record(reply, texts_of(request.messages))
+        audio = reply.output.get("audio")
+        output = {**reply.output, "spoken": context.model.speaks or bool(audio)}
+        if audio and not output["text"].strip():
+            transcribe = partial(
+                self._transcriber.line, job.item.key, context.audio.file(audio), lang
+            )
+            transcript = (await steps.do("transcript", transcribe)).output
+            note = f"the reply was speech alone, and {transcript['by']} wrote its text"
+            output |= {"text": transcript["text"], "notes": [*output.get("notes", ()), note]}
+        return JournalRecord(job.item.key, status=reply.status, output=output)
+
+    def estimate(self, job: Job, request: Request) -> CostEstimate:
+        output = {"text": _TYPICAL_REPLY, "audio": "audio/not/yet.wav", "spoken": True}
+        exchange = replace(request, speak=True), _TYPICAL_REPLY
+        return CostEstimate([exchange], JournalRecord(job.item.key, output=output))
+
+    async def close(self) -> None:
+        await self._transcriber.close()

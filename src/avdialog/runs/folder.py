@@ -1,31 +1,97 @@
-"""A run's folder: manifest, items without media, replies and verdicts."""
+"""A run's folder: its manifest, items, replies, verdicts, audio files and lock."""
 
 import json
+import re
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
 
-from avdialog.base.errors import InputError
-from avdialog.base.reading import read_json
+from avdialog.base.errors import InputError, MediaError
+from avdialog.base.readers import read_json
 from avdialog.base.validation import check_format, validate
-from avdialog.base.writing import cannot_write, write_json, write_text
-from avdialog.data.items import Item, ItemShelf
-from avdialog.runs.answerers import MODEL, SEE, Answers, plain_name
-from avdialog.runs.answers import AnswerJournal
-from avdialog.runs.audio import RunAudio
-from avdialog.runs.manifest import FORMAT, AssessorRecord, Manifest, Party, versions
+from avdialog.base.writers import digest, write_error, write_json, write_text
+from avdialog.data.items import Item, ItemCompressor
+from avdialog.media.files import MediaFile
+from avdialog.runs.journal import Job, UsageTotals
+from avdialog.runs.manifest import FORMAT, AssessorRecord, Manifest, Party, library_versions
+from avdialog.runs.model_identity import (
+    CAPTIONER,
+    MODEL,
+    ModelCheckedJournal,
+    ModelIdentity,
+    sanitise_model_name,
+)
 from avdialog.runs.replies import ReplyJournal
+
+AUDIO_NAME_PATTERN = re.compile(r"audio/[A-Za-z0-9_-]+/[A-Za-z0-9_-]+\.wav")
 
 MANIFEST = "manifest.json"
 ITEMS = "items.jsonl"
 LOCK = ".lock"
 #: The subfolder through which the processes of one launch coordinate.
-MEETING = ".processes"
+PROCESSES_DIR = ".processes"
 _ASSESSOR_FILE = "assessor.json"
 #: A key of that file: whether every verdict was given on a reply without thinking or echoes.
 _CLEANED_KEY = "own_answers"
+
+
+# The speech that a run keeps. Journal lines name it by its path in the run's folder.
+
+
+def audio_name(job: Job, step: str, wav: bytes) -> str:
+    """Return a WAV file's path in the run. It hashes the audio, so a retry overwrites nothing."""
+    readable = re.sub(r"[^A-Za-z0-9]+", "-", f"{job.item.key} {job.variant}").strip("-")[:80]
+    folder = f"{readable}-{digest([job.item.key, job.variant])[:8]}"
+    return f"audio/{folder}/{step}-{zlib.crc32(wav):08x}.wav"
+
+
+class RunAudio:
+    """A run's WAV files, which journal records name by path. With no folder they stay in memory."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._external: dict[str, MediaFile] = {}
+
+    def save(self, job: Job, step: str, wav: bytes) -> str:
+        """Write a WAV file and return its name. Call it before journalling that name."""
+        return self._write(audio_name(job, step, wav), wav)
+
+    def adopt(self, files: Mapping[str, MediaFile]) -> None:
+        """Copy in WAV files that were made elsewhere. A run in memory reads them in place."""
+        for name, file in files.items():
+            if self._folder is None:
+                self._external[name] = file
+            elif not (self._folder / name).is_file():
+                self._write(name, file.read())
+
+    def file(self, name: str) -> MediaFile:
+        """Return the audio file that a journal record names."""
+        if name in self._external:
+            return self._external[name]
+        # A run from elsewhere must not be able to send the user's other files to a judge.
+        if self._folder is None or not AUDIO_NAME_PATTERN.fullmatch(name):
+            raise MediaError(f"{name}: not a file of this run. Restore the run from a copy.")
+        return MediaFile(name, self._folder / name)
+
+    def _write(self, name: str, wav: bytes) -> str:
+        if self._folder is None:
+            self._external[name] = MediaFile(name, wav)
+            return name
+        path = self._folder / name
+        draft = path.with_suffix(".tmp")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(wav)
+            draft.replace(path)
+        except OSError as error:
+            raise write_error(path, error) from error
+        return name
+
+
+# A run's folder: manifest, items without media, replies and verdicts.
 
 
 class Run:
@@ -36,15 +102,17 @@ class Run:
         self.manifest = manifest
         if items is not None:
             self.items = items
-        self.replies = ReplyJournal(folder and folder / "replies", folder and folder / MEETING)
+        self.replies = ReplyJournal(
+            folder and folder / "replies", folder and folder / PROCESSES_DIR
+        )
         if folder is None:
             self.replies.assume(manifest.answers)
         self.audio = RunAudio(folder)
         #: A run in memory may still keep its verdicts, which cost money, on disk.
         self.verdicts_folder = folder and folder / "verdicts"
         #: The roles whose verdicts stay in memory even so.
-        self.unkept: set[str] = set()
-        self._verdicts: dict[str, AnswerJournal] = {}
+        self.in_memory_roles: set[str] = set()
+        self._verdicts: dict[str, ModelCheckedJournal] = {}
 
     @classmethod
     def open(cls, folder: Path) -> "Run":
@@ -56,23 +124,32 @@ class Run:
         """The run's items, read lazily because a launch usually supplies its own."""
         return _read_items(self.folder) if self.folder else []
 
-    def verdicts(self, assessor: AssessorRecord) -> AnswerJournal:
+    def verdicts(self, assessor: AssessorRecord) -> ModelCheckedJournal:
         """Return the journal of an assessor's verdicts."""
         if assessor.folder not in self._verdicts:
             folder = self.verdicts_folder and self.verdicts_folder / Path(assessor.folder).name
-            journal = _open_verdicts(None if role_of(assessor.folder) in self.unkept else folder)
+            journal = _open_verdicts(
+                None if assessor_role(assessor.folder) in self.in_memory_roles else folder
+            )
             if self.folder is None:  # a submission's records do not say who answered
                 journal.assume(assessor.answers)
             self._verdicts[assessor.folder] = journal
         return self._verdicts[assessor.folder]
 
-    def all_verdicts(self) -> dict[str, AnswerJournal]:
+    def all_verdicts(self) -> dict[str, ModelCheckedJournal]:
         """Return the journal of every assessor that the run has had, by folder name."""
         if self.verdicts_folder:
             for folder in sorted(self.verdicts_folder.glob("*/")):
                 if folder.name not in self._verdicts:
                     self._verdicts[folder.name] = _open_verdicts(folder)
         return self._verdicts
+
+    def usage_totals(self) -> Iterator[tuple[str, UsageTotals]]:
+        """Yield the usage of each party: `model`, a part of the simulated user, or a role."""
+        for party, used in self.replies.usage_totals.items():
+            yield party or "model", used
+        for folder, journal in self.all_verdicts().items():
+            yield assessor_role(folder), journal.usage_totals[""]
 
     def judges(self) -> list[tuple[str, AssessorRecord]]:
         """Return the role and record of every judge that has given this run a verdict."""
@@ -86,10 +163,10 @@ class Run:
                         True,
                         _model_identities(journal, record.settings["judge"]),
                     )
-                    found.append((role_of(name), record))
+                    found.append((assessor_role(name), record))
         return found
 
-    def note_answers(self) -> None:
+    def record_answering_models(self) -> None:
         """Copy into the manifest which models answered, and which media their servers ignored."""
         self.manifest.answers = _model_identities(self.replies, self.manifest.model.settings)
         for record in self.manifest.assessors.values():
@@ -106,9 +183,9 @@ class Run:
 
     def save_manifest(self) -> None:
         """Update the manifest's model identities and library versions, and write it."""
-        self.note_answers()
+        self.record_answering_models()
         if self.folder:
-            self.manifest.versions |= versions()
+            self.manifest.versions |= library_versions()
             write_json(self.folder / MANIFEST, self.manifest.model_dump())
 
     def describe_verdicts(self, assessor: AssessorRecord) -> None:
@@ -118,9 +195,9 @@ class Run:
             about[_CLEANED_KEY] = self._judged_cleaned_replies(assessor)
             write_json(self.folder / "verdicts" / assessor.folder / _ASSESSOR_FILE, about)
 
-    def judged_whole(self, assessor: AssessorRecord) -> int:
+    def count_uncleaned_verdicts(self, assessor: AssessorRecord) -> int:
         """Count the verdicts that avdialog 0.1.0 gave on replies with thinking or echoes in."""
-        uncleaned, journal = self.replies.stored_whole, self.verdicts(assessor)
+        uncleaned, journal = self.replies.stored_uncleaned, self.verdicts(assessor)
         if not uncleaned or self._judged_cleaned_replies(assessor):
             return 0
         return sum(journal.done(key, variant) for variant, key in uncleaned)
@@ -132,24 +209,24 @@ class Run:
         return read_json(about).get(_CLEANED_KEY) is True
 
 
-def _open_verdicts(folder: Path | None) -> AnswerJournal:
+def _open_verdicts(folder: Path | None) -> ModelCheckedJournal:
     anew = f"delete {folder}" if folder else "repeat the command"
     fix = f"bring the earlier model back, name another --judge, or {anew} to have all judged anew."
-    return AnswerJournal(folder, who="the judge", fix=fix)
+    return ModelCheckedJournal(folder, who="the judge", fix=fix)
 
 
-def _model_identities(journal: AnswerJournal, settings: Any) -> dict[Party, Answers]:
+def _model_identities(journal: ModelCheckedJournal, settings: Any) -> dict[Party, ModelIdentity]:
     """Return each party's model identity. A missing requested name is taken from `settings`."""
     found = {party: each for party in get_args(Party) if (each := journal.answers(party))}
     if isinstance(settings, Mapping):
-        stages = {MODEL: settings.get("answer", settings), SEE: settings.get("see")}
+        stages = {MODEL: settings.get("answer", settings), CAPTIONER: settings.get("see")}
         for party, stage in stages.items():
             if party in found and not found[party].asked and isinstance(stage, Mapping):
-                found[party].asked = plain_name(str(stage.get("model")).partition(":")[2])
+                found[party].asked = sanitise_model_name(str(stage.get("model")).partition(":")[2])
     return found
 
 
-def role_of(folder: str) -> str:
+def assessor_role(folder: str) -> str:
     """Return an assessor's role, given the name of its verdicts folder."""
     return folder.rpartition("-")[0]
 
@@ -169,7 +246,7 @@ def is_run(folder: Path) -> bool:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def lock_run(folder: Path) -> Iterator[None]:
     """Hold the run's lock, which the operating system frees if this process dies."""
     from filelock import FileLock, Timeout
 
@@ -185,7 +262,7 @@ def locked(folder: Path) -> Iterator[None]:
             "wait for it or stop it. `avdialog report` works meanwhile.",
         ) from None
     except OSError as error:
-        raise cannot_write(folder, error) from error
+        raise write_error(folder, error) from error
     try:
         yield
     finally:
@@ -205,7 +282,7 @@ def _read_items(folder: Path) -> list[Item]:
     path = folder / ITEMS
     try:
         with path.open("rb") as file:
-            compressor = ItemShelf()
+            compressor = ItemCompressor()
             return [compressor.keep(Item(**json.loads(line.decode()))) for line in file]
     except (OSError, ValueError, TypeError) as error:
         raise InputError(

@@ -1,21 +1,21 @@
-"""Append-only JSON Lines files that hold each result from the moment it arrives."""
+"""The journal, which appends each result to a JSON Lines file, and its jobs and steps."""
 
 import json
 import os
 import secrets
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from avdialog.base.errors import InputError
-from avdialog.base.shelf import Shelf
-from avdialog.base.writing import cannot_write
+from avdialog.base.errors import InputError, ItemError
+from avdialog.base.writers import write_error
+from avdialog.data.items import CompressedRecords, Item
 
-Status = Literal["ok", "refused", "failed"]
+RecordStatus = Literal["ok", "refused", "failed"]
 #: The step that holds the final result of an item.
 FINAL = "final"
 #: The steps of a simulated user start with its name, and their usage is counted apart.
@@ -25,13 +25,13 @@ UNASKED = "unasked"
 
 
 @dataclass(frozen=True)
-class Line:
+class JournalRecord:
     """The result of one step of one job. A failed record's output is `{"error": message}`."""
 
     key: str
     variant: str = ""
     step: str = FINAL
-    status: Status = "ok"
+    status: RecordStatus = "ok"
     output: Mapping[str, Any] = field(default_factory=dict)
     usage: Mapping[str, float] = field(default_factory=dict)
 
@@ -47,7 +47,7 @@ def imported_output(reply: Any) -> dict[str, Any]:
     return {"text": json.dumps(reply, ensure_ascii=False), "not_text": True}
 
 
-class Tally:
+class UsageTotals:
     """One model's tokens and cost, including failed attempts."""
 
     def __init__(self) -> None:
@@ -72,16 +72,18 @@ class Journal:
     With no folder, records are kept in memory only. Final records are read through `view`.
     """
 
-    def __init__(self, folder: Path | None, view: Callable[[Line], Line] | None = None) -> None:
+    def __init__(
+        self, folder: Path | None, view: Callable[[JournalRecord], JournalRecord] | None = None
+    ) -> None:
         self._view = view
         #: By party: `USER`, `EMOTION`, or "" for the model or assessor whose journal this is.
-        self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
+        self.usage_totals: defaultdict[str, UsageTotals] = defaultdict(UsageTotals)
         #: By variant and key, then by party, for the jobs whose steps used something.
         self._steps_usage: dict[tuple[str, str], defaultdict[str, Counter[str]]] = {}
         self._folder = folder
         self._own_file: tuple[Path, int] | None = None
         self._read_to: dict[Path, int] = {}
-        self._records = Shelf(lambda raw: self._apply_view(_decode_record(raw)))
+        self._records = CompressedRecords(lambda raw: self._apply_view(_decode_record(raw)))
         #: By variant and step, then by key: the record's number, bit-inverted if it failed.
         self._numbers: defaultdict[tuple[str, str], dict[str, int]] = defaultdict(dict)
         self.reload()
@@ -92,7 +94,7 @@ class Journal:
             for path in sorted(self._folder.glob("*.jsonl")):
                 self._read(path)
 
-    def get(self, key: str, variant: str = "", step: str = FINAL) -> Line | None:
+    def get(self, key: str, variant: str = "", step: str = FINAL) -> JournalRecord | None:
         """Return a step's result, which may be a failure, or None if it has no record."""
         number = self._numbers[variant, step].get(key)
         return None if number is None else self._records[max(number, ~number)]
@@ -105,7 +107,7 @@ class Journal:
         """Return whether a job has a final record, even a failed one."""
         return key in self._numbers[variant, FINAL]
 
-    def results(self, variant: str = "") -> Mapping[str, Line]:
+    def results(self, variant: str = "") -> Mapping[str, JournalRecord]:
         """Return the final records that did not fail, by key."""
         return _Results(self._numbers[variant, FINAL], self._records)
 
@@ -116,7 +118,7 @@ class Journal:
     def has_results(self) -> bool:
         return any(number >= 0 for each in self._numbers.values() for number in each.values())
 
-    def add(self, records: Iterable[Line]) -> None:
+    def add(self, records: Iterable[JournalRecord]) -> None:
         """Append records unbuffered, so that a kill loses none."""
         for record in records:
             raw = json.dumps(vars(record)).encode()
@@ -137,10 +139,10 @@ class Journal:
         if own:
             os.close(own[1])
 
-    def _apply_view(self, record: Line) -> Line:
+    def _apply_view(self, record: JournalRecord) -> JournalRecord:
         return self._view(record) if self._view and record.step == FINAL else record
 
-    def _index(self, raw: bytes, record: Line) -> None:
+    def _index(self, raw: bytes, record: JournalRecord) -> None:
         """Add a record to the in-memory index and the usage totals."""
         stem, job = record.step.partition("-")[0], (record.variant, record.key)
         party = stem if stem in (USER, EMOTION) else ""
@@ -148,7 +150,7 @@ class Journal:
             self._steps_usage.setdefault(job, defaultdict(Counter))[party].update(record.usage)
         single_step = record.step == FINAL and not record.failed and job not in self._steps_usage
         asked = single_step and not record.output.get(UNASKED)
-        self.tallies[party].add(record.usage, reply=bool(record.usage) or asked)
+        self.usage_totals[party].add(record.usage, reply=bool(record.usage) or asked)
         if not self.done(record.key, record.variant, record.step):
             number = self._records.add(raw, self._apply_view(record))
             numbers = self._numbers[record.variant, record.step]
@@ -170,7 +172,7 @@ class Journal:
         except OSError as error:
             # Nothing may follow a torn line, so a later line starts a new file.
             self.close()
-            raise cannot_write(folder, error) from error
+            raise write_error(folder, error) from error
 
     def _read(self, path: Path) -> None:
         with path.open("rb") as file:
@@ -192,14 +194,16 @@ class Journal:
         self._read_to[path] = position
 
 
-class _Results(Mapping[str, Line]):
+class _Results(Mapping[str, JournalRecord]):
     """A read-only mapping of the final records that did not fail, by key."""
 
-    def __init__(self, numbers: Mapping[str, int], records: Shelf[Line]) -> None:
+    def __init__(
+        self, numbers: Mapping[str, int], records: CompressedRecords[JournalRecord]
+    ) -> None:
         self._numbers = numbers
         self._records = records
 
-    def __getitem__(self, key: str) -> Line:
+    def __getitem__(self, key: str) -> JournalRecord:
         if key not in self:
             raise KeyError(key)
         return self._records[self._numbers[key]]
@@ -214,5 +218,73 @@ class _Results(Mapping[str, Line]):
         return sum(1 for _ in self)
 
 
-def _decode_record(raw: bytes) -> Line:
-    return Line(**json.loads(raw.decode()))
+def _decode_record(raw: bytes) -> JournalRecord:
+    return JournalRecord(**json.loads(raw.decode()))
+
+
+class Job(NamedTuple):
+    """One trial of one item. `variant` names the repeat or the arm."""
+
+    item: Item
+    variant: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.item.key} ({self.variant})" if self.variant else self.item.key
+
+
+def repeat_variants(repeats: int) -> list[str]:
+    """Name the repeats. The first is unnamed, so that a run can be given more repeats later.
+
+    >>> repeat_variants(3)
+    ['', 'repeat=2', 'repeat=3']
+    """
+    return ["", *(f"repeat={number}" for number in range(2, repeats + 1))]
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """The job of each item in each variant, generated lazily, item by item."""
+
+    items: Sequence[Item]
+    variants: Sequence[str] = ("",)
+    #: Further variants of some items, by key.
+    arms: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def __iter__(self) -> Iterator[Job]:
+        for item in self.items:
+            for variant in (*self.variants, *self.arms.get(item.key, ())):
+                yield Job(item, variant)
+
+    def unfinished(self, journal: Journal) -> Iterator[Job]:
+        """Yield the jobs that have no result yet, including those that failed."""
+        return (job for job in self if not journal.done(job.item.key, job.variant))
+
+    def untried(self, journal: Journal) -> Iterator[Job]:
+        """Yield the jobs that have neither a result nor a failure."""
+        return (job for job in self if not journal.tried(job.item.key, job.variant))
+
+
+@dataclass(frozen=True)
+class JobSteps:
+    """The intermediate results of one job, journalled so that each is paid for only once."""
+
+    journal: Journal
+    job: Job
+
+    def stored(self, name: str) -> JournalRecord | None:
+        """Return a step's record, or None if it is absent or failed."""
+        record = self.journal.get(self.job.item.key, self.job.variant, name)
+        return None if record is None or record.failed else record
+
+    def keep(self, name: str, record: JournalRecord) -> JournalRecord:
+        """Journal a record as the step `name` of this job, and return it."""
+        record = replace(record, key=self.job.item.key, variant=self.job.variant, step=name)
+        self.journal.add([record])
+        return record
+
+    async def do(self, name: str, work: Callable[[], Awaitable[JournalRecord]]) -> JournalRecord:
+        """Return a step's stored record, or run `work` and journal it. A failure is then raised."""
+        record = self.stored(name) or self.keep(name, await work())
+        if record.failed:
+            raise ItemError(record.output["error"])
+        return record

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from avdialog.data.dataset import Source
-from avdialog.runs.answerers import Answers
+from avdialog.runs.model_identity import ModelIdentity
 from avdialog.version import __version__
 
 FORMAT = 1
@@ -79,7 +79,7 @@ class AssessorRecord(BaseModel):
     #: Why it could not be run, if it could not.
     unavailable: str | None = None
     #: By party, the models that answered, copied from its journal.
-    answers: dict[Party, Answers] = Field(default_factory=dict)
+    answers: dict[Party, ModelIdentity] = Field(default_factory=dict)
 
 
 class Manifest(BaseModel):
@@ -101,16 +101,16 @@ class Manifest(BaseModel):
     assessors: dict[str, AssessorRecord] = Field(default_factory=dict)
     versions: dict[str, str] = Field(default_factory=dict)
     #: By party, the models that answered, copied from the journal of replies.
-    answers: dict[Party, Answers] = Field(default_factory=dict)
+    answers: dict[Party, ModelIdentity] = Field(default_factory=dict)
 
 
-def versions() -> dict[str, str]:
+def library_versions() -> dict[str, str]:
     """Return the versions of Python, avdialog and the libraries that this process has imported."""
     used = {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
     return {"avdialog": __version__, "python": platform.python_version(), **used}
 
 
-def changes(old: Manifest, new: Manifest) -> list[str]:
+def manifest_changes(old: Manifest, new: Manifest) -> list[str]:
     """Describe each difference between two manifests that would change the replies."""
     shared = [task for task in old.data.tasks if task in new.data.tasks]
     conditions = [name for name in old.conditions if name in new.conditions]
@@ -127,22 +127,22 @@ def changes(old: Manifest, new: Manifest) -> list[str]:
             **{name: manifest.conditions[name] for name in conditions},
         }
 
-    return differences(reply_settings(old), reply_settings(new))
+    return describe_differences(reply_settings(old), reply_settings(new))
 
 
-def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+def describe_differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     """Describe each value that differs between two nested mappings.
 
-    >>> differences({"a": {"b": 1}, "c": 2}, {"a": {"b": 3}, "c": 2})
+    >>> describe_differences({"a": {"b": 1}, "c": 2}, {"a": {"b": 3}, "c": 2})
     ['a.b was 1, now 3']
     """
     return [
         f"{name} was {json.dumps(before)}, now {json.dumps(after)}"
-        for name, before, after in unequal(old, new)
+        for name, before, after in differing_values(old, new)
     ]
 
 
-def unequal(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[tuple[str, Any, Any]]:
+def differing_values(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[tuple[str, Any, Any]]:
     """Return the dotted name and both values of each leaf that differs. An absent one is None."""
     before, after = dict(_flatten(old)), dict(_flatten(new))
     both = ((name, before.get(name), after.get(name)) for name in {**before, **after})

@@ -18,10 +18,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from avdialog.base.errors import InputError
-from avdialog.base.progress import say
-from avdialog.base.writing import digest, write_text
+from avdialog.base.progress import print_status
+from avdialog.base.writers import digest, write_text
 from avdialog.data.items import Item
-from avdialog.runs.folder import MEETING
+from avdialog.runs.folder import PROCESSES_DIR
 
 #: How long either side waits for the other to start. Once both have, there is no limit.
 START_SECONDS = 600.0
@@ -44,7 +44,9 @@ class Shard:
         if rank.isdecimal() and count.isdecimal() and local and int(rank) < int(count):
             return cls(int(rank), int(count))
         if os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true":
-            say("warning: `accelerate launch --cpu` starts one process; see docs/scale.md.")
+            print_status(
+                "warning: `accelerate launch --cpu` starts one process; see docs/scale.md."
+            )
         return cls()
 
     def of(self, items: Sequence[Item]) -> Sequence[Item]:
@@ -60,9 +62,9 @@ class Shard:
         return share
 
 
-def refuse_stragglers(folder: Path) -> None:
+def check_no_stale_workers(folder: Path) -> None:
     """Raise if processes of an earlier launch, whose leader died, still work on the run."""
-    for admitted in (folder / MEETING).glob("*.go"):
+    for admitted in (folder / PROCESSES_DIR).glob("*.go"):
         if _is_held(admitted.with_suffix(".lock")):
             raise InputError(
                 f"{folder} is in use by a process of an earlier command.", "wait for it or stop it."
@@ -73,7 +75,7 @@ class Leader:
     """Rank 0's coordinator. It admits processes from a thread, as model loading blocks asyncio."""
 
     def __init__(self, folder: Path) -> None:
-        self._processes_dir = folder / MEETING
+        self._processes_dir = folder / PROCESSES_DIR
         self._alive = FileLock(self._processes_dir / f"leader-{secrets.token_hex(8)}.lock")
         self._admitted: dict[int, Path | None] = {}
         self._deadline = time.monotonic() + START_SECONDS
@@ -114,9 +116,9 @@ class Leader:
 
 
 @contextmanager
-def following(folder: Path, shard: Shard) -> Iterator[bool]:
+def join_leader(folder: Path, shard: Shard) -> Iterator[bool]:
     """Wait for the leader to admit this process, and yield whether it should run its shard."""
-    name = folder / MEETING / f"{_launch_id()}-{shard.index}-{secrets.token_hex(8)}"
+    name = folder / PROCESSES_DIR / f"{_launch_id()}-{shard.index}-{secrets.token_hex(8)}"
     name.parent.mkdir(parents=True, exist_ok=True)
     go = name.with_suffix(".go")
     with FileLock(name.with_suffix(".lock")):

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from avdialog.scoring.figures import FEWEST_GROUPS
 from avdialog.scoring.markup import HAN
-from avdialog.scoring.statistics import RESAMPLES, Estimate, interval
+from avdialog.scoring.statistics import FEWEST_GROUPS, RESAMPLES, Estimate, confidence_interval
 
 FEWEST_PAIRS = 3
 #: The share of resamples that may be undefined. Past it, the rest give too narrow an interval.
@@ -20,7 +19,7 @@ _MAX_CELLS_AT_ONCE = 500_000
 _UNSPACED = re.compile(f"[{HAN}\u3041-\u30fa\u0e01-\u0e30]")
 
 
-class Pair(NamedTuple):
+class RatingPair(NamedTuple):
     """Two scores of one case, and the group with which the case is resampled."""
 
     group: str
@@ -29,7 +28,7 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Measure:
+class AgreementStatistic:
     """An agreement statistic with its confidence interval.
 
     `reason` says why it has no value, or else why it has no interval.
@@ -44,7 +43,7 @@ class Measure:
 class _Table:
     """Score pairs as counts of their distinct values, so a resample only changes the counts."""
 
-    def __init__(self, pairs: Sequence[Pair]) -> None:
+    def __init__(self, pairs: Sequence[RatingPair]) -> None:
         groups, first, second = zip(*pairs, strict=True)
         # Sorted, so that the order of the pairs does not change the draws.
         numbers = {name: number for number, name in enumerate(sorted(set(groups)))}
@@ -73,21 +72,23 @@ class _Table:
 _Statistic = Callable[[_Table, Estimate], Estimate]
 
 
-def agreement(pairs: Sequence[Pair], *, unordered: bool = False) -> dict[str, Measure]:
+def agreement(
+    pairs: Sequence[RatingPair], *, unordered: bool = False
+) -> dict[str, AgreementStatistic]:
     """Return `spearman`, `kappa` and the `mean_difference`, first minus second.
 
     If the sides are `unordered`, as any two raters are, each pair counts in both orders.
 
-    >>> pairs = [Pair("a", 1, 2), Pair("b", 2, 3), Pair("c", 4, 5)]
+    >>> pairs = [RatingPair("a", 1, 2), RatingPair("b", 2, 3), RatingPair("c", 4, 5)]
     >>> agreement(pairs)["spearman"].value
     1.0
     """
     names = ["spearman", "kappa", *([] if unordered else ["mean_difference"])]
     if not pairs:
-        return dict.fromkeys(names, Measure(reason="no pairs"))
+        return dict.fromkeys(names, AgreementStatistic(reason="no pairs"))
     count = len(pairs)
     if unordered:
-        pairs = [*pairs, *(Pair(group, second, first) for group, first, second in pairs)]
+        pairs = [*pairs, *(RatingPair(group, second, first) for group, first, second in pairs)]
     table = _Table(pairs)
     why = _why_undefined(table, count, "a side's scores are all the same")
     estimates = table.estimate(_spearman, _kappa, _difference)
@@ -97,7 +98,9 @@ def agreement(pairs: Sequence[Pair], *, unordered: bool = False) -> dict[str, Me
     }
 
 
-def following(lengths: Mapping[str, Sequence[Pair]]) -> dict[str, Measure]:
+def length_correlations(
+    lengths: Mapping[str, Sequence[RatingPair]],
+) -> dict[str, AgreementStatistic]:
     """Return Spearman's correlation between length and score for each named rater.
 
     Two raters must have scored the same cases. They also get a `difference`, on the same resamples.
@@ -117,10 +120,10 @@ def following(lengths: Mapping[str, Sequence[Pair]]) -> dict[str, Measure]:
     return found
 
 
-def length_of(text: str) -> tuple[int, str]:
+def text_length(text: str) -> tuple[int, str]:
     """Count a text's words and Chinese characters, and say which of the two it mostly has.
 
-    >>> length_of("Well, I'm here - always."), length_of("别担心，OK？")
+    >>> text_length("Well, I'm here - always."), text_length("别担心，OK？")
     ((4, 'words'), (4, 'characters'))
     """
     rest, characters = _UNSPACED.subn(" ", text)
@@ -134,22 +137,22 @@ def _why_undefined(table: _Table, pairs: int, constant: str) -> str | None:
     return None if np.ptp(table.first) and np.ptp(table.second) else constant
 
 
-def _measure(values: Estimate, groups: int, undefined: str | None = None) -> Measure:
+def _measure(values: Estimate, groups: int, undefined: str | None = None) -> AgreementStatistic:
     from scipy.special import ndtr, stdtrit
 
     if undefined:
-        return Measure(reason=undefined)
+        return AgreementStatistic(reason=undefined)
     value, defined = float(values[0]), values[~np.isnan(values)]
     if groups < FEWEST_GROUPS:
-        return Measure(value, reason=f"fewer than {FEWEST_GROUPS} groups")
+        return AgreementStatistic(value, reason=f"fewer than {FEWEST_GROUPS} groups")
     if len(defined) < (1 - _MOST_UNDEFINED) * len(values):
-        return Measure(value, reason="too few groups differ in their scores")
+        return AgreementStatistic(value, reason="too few groups differ in their scores")
     # Plain percentiles are too narrow for few groups. These are as wide as Student's t.
     reach = np.sqrt(groups / (groups - 1)) * stdtrit(groups - 1, 0.975)
-    low, high = interval(defined, 100 * (2 * ndtr(reach) - 1))
+    low, high = confidence_interval(defined, 100 * (2 * ndtr(reach) - 1))
     if high - low < 1e-9:
-        return Measure(value, reason="the resamples all give the same value")
-    return Measure(value, low, high)
+        return AgreementStatistic(value, reason="the resamples all give the same value")
+    return AgreementStatistic(value, low, high)
 
 
 def _count_matrix(rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Any:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from avdialog.scoring.literals import literal
+from avdialog.scoring.json_parser import parse_literal
 
 #: Left, top, right, bottom.
 Box = tuple[float, float, float, float]
@@ -15,7 +15,9 @@ THOUSAND = 1001
 def read_box(value: Any) -> Box | None:
     """Parse a box from four values that `float` accepts, or from a string literal of them."""
     try:
-        left, top, right, bottom = map(float, literal(value) if isinstance(value, str) else value)
+        left, top, right, bottom = map(
+            float, parse_literal(value) if isinstance(value, str) else value
+        )
     except (TypeError, ValueError, OverflowError):
         return None
     return left, top, right, bottom
@@ -30,7 +32,7 @@ def is_fractional(box: Box) -> bool:
     return max(map(abs, box)) <= 1.5
 
 
-def scaled(box: Box, width: float, height: float) -> Box:
+def scale_box(box: Box, width: float, height: float) -> Box:
     return box[0] * width, box[1] * height, box[2] * width, box[3] * height
 
 
@@ -41,9 +43,9 @@ def to_pixels(box: Box, width: float, height: float) -> Box:
     (0.0, 0.0, 320.0, 360.0)
     """
     if is_fractional(box):
-        return scaled(box, width, height)
+        return scale_box(box, width, height)
     if max(map(abs, box)) <= THOUSAND:
-        return scaled(box, width / 1000, height / 1000)
+        return scale_box(box, width / 1000, height / 1000)
     return box
 
 

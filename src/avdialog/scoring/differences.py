@@ -19,24 +19,24 @@ from avdialog.scoring.statistics import (
     TINY,
     Estimate,
     Statistics,
+    count_ties,
     effective_groups,
     group_sums,
-    reduced,
-    resampled,
-    seeded,
-    student,
-    supports,
-    ties,
-    unseen,
+    reduce_sums,
+    resample_sums,
+    score_supports,
+    seeded_rng,
+    t_quantile,
+    unseen_share,
 )
 
 _NUDGE = 1e-6
 
-Both = tuple[Statistics, Statistics]
+StatisticsPair = tuple[Statistics, Statistics]
 
 
 @dataclass(frozen=True)
-class Share:
+class TaskContribution:
     """One task's contribution to the difference between two runs."""
 
     #: What each of its groups adds to the difference.
@@ -47,10 +47,10 @@ class Share:
     width: float
 
 
-class Pairing:
+class PairedRuns:
     """Two runs' scores on the same items, by task, as the arrays that this module describes."""
 
-    def __init__(self, tasks: Mapping[str, Both]) -> None:
+    def __init__(self, tasks: Mapping[str, StatisticsPair]) -> None:
         scored = {task: _paired_scores(task, *both) for task, both in tasks.items()}
         counts = {task: len(set(first.groups)) for task, (first, _) in tasks.items()}
         length = 1 + RESAMPLES + sum(counts.values()) + sum(map(len, scored.values())) + 2
@@ -58,12 +58,12 @@ class Pairing:
         self.scores: dict[str, tuple[Estimate, Estimate]] = {}
         #: For each task: its groups' entries, how many rows each has in each of its scores, and
         #: each score's rare parts.
-        self._blocks: list[tuple[slice, Estimate, list[list[Share]]]] = []
+        self._blocks: list[tuple[slice, Estimate, list[list[TaskContribution]]]] = []
         start = 1 + RESAMPLES
         for task, (first, second) in tasks.items():
             own, both_supports = (
                 slice(start, start + counts[task]),
-                (supports(first), supports(second)),
+                (score_supports(first), score_supports(second)),
             )
             sizes = np.zeros((len(scored[task]), counts[task]))
             for number, (part, sides) in enumerate(scored[task].items()):
@@ -90,42 +90,44 @@ class Pairing:
             widths = np.abs(gaps[own.stop : own.stop + len(sizes)] - gaps[0]) / _NUDGE
             groups = effective_groups(sizes[widths.argmax()])
             effects = (gaps[0] - gaps[own]) / 2
-            every.append(Share(effects, groups, float(widths.sum())))
+            every.append(TaskContribution(effects, groups, float(widths.sum())))
             for some, scale in zip(parts, widths, strict=True):
-                rare += [Share(s.effects * scale, s.groups, s.width * scale) for s in some]
+                rare += [
+                    TaskContribution(s.effects * scale, s.groups, s.width * scale) for s in some
+                ]
         shares = [each for each in every if each.width > TINY or _nonzero(each.effects).any()]
         width = round(float(abs(first[-1] - first[-2])), 9)
         # Where a formula is flat, as a product is at 0, nothing shows which tasks it rests on.
-        shares = shares or [Share(each.effects, each.groups, width) for each in every]
+        shares = shares or [TaskContribution(each.effects, each.groups, width) for each in every]
         variance = float(gaps[1 : 1 + RESAMPLES].var())
-        return ends(float(gaps[0]), variance, shares, width, level, rare)
+        return difference_interval(float(gaps[0]), variance, shares, width, level, rare)
 
 
-def corrected(tests: int) -> float:
+def bonferroni_level(tests: int) -> float:
     """Return the confidence level at which `tests` intervals hold jointly at 95% (Bonferroni)."""
     return 100 - 5 / max(tests, 1)
 
 
-def exchanged(first: Statistics, second: Statistics, part: str) -> Estimate:
+def group_effects(first: Statistics, second: Statistics, part: str) -> Estimate:
     """Return what each group, in sorted order, adds to the difference in the score `part`."""
     ones, others = _on_one_scale(first, second)
-    before = reduced(first, _rows(ones, ones[:0], _align_columns(first, ones, second, others)))[
+    before = reduce_sums(first, _rows(ones, ones[:0], _align_columns(first, ones, second, others)))[
         part
     ]
-    after = reduced(second, _rows(others, others[:0], _align_columns(second, others, first, ones)))[
-        part
-    ]
+    after = reduce_sums(
+        second, _rows(others, others[:0], _align_columns(second, others, first, ones))
+    )[part]
     effects: Estimate = (after[0] - before[0] - (after - before)[1:]) / 2
     return effects
 
 
-def ends(
+def difference_interval(
     gap: float,
     variance: float,
-    shares: Sequence[Share],
+    shares: Sequence[TaskContribution],
     width: float,
     level: float,
-    rare: Sequence[Share] = (),
+    rare: Sequence[TaskContribution] = (),
 ) -> tuple[float, float]:
     """Return the `level` percent confidence interval of a difference with this bootstrap variance.
 
@@ -143,7 +145,7 @@ def ends(
         degrees = 1 / float((weights**2 / (groups - 1)).sum())
         variance *= float(weights @ (groups / (groups - 1)))
         variance += hidden_by_ties(*(share.effects for share in shares))
-        reach = student(degrees, level) * variance**0.5
+        reach = t_quantile(degrees, level) * variance**0.5
     few = [s for s in shares if moved < FEWEST_GROUPS or s.groups < FEWEST_GROUPS]
     sides = zip(_unseen_reach(few, level), _unseen_reach(rare, level), strict=True)
     down, up = (math.hypot(max(reach, whole), parts) for whole, parts in sides)
@@ -151,14 +153,14 @@ def ends(
     return (low, high) if moved >= FEWEST_GROUPS else (min(low, 0), max(high, 0))
 
 
-def _unseen_reach(shares: Sequence[Share], level: float) -> tuple[float, float]:
+def _unseen_reach(shares: Sequence[TaskContribution], level: float) -> tuple[float, float]:
     """Return how far down and up unseen groups could move a difference, by the rule of three."""
     width = sum(share.width for share in shares)
     if width < TINY:
         return 0, 0
     gap = float(np.clip(sum(share.effects.sum() for share in shares), -width, width))
     # Tasks pool their groups, each counted as if it weighed as much as the heaviest.
-    share = unseen(width / max(each.width / each.groups for each in shares), level)
+    share = unseen_share(width / max(each.width / each.groups for each in shares), level)
     return share * (width + gap), share * (width - gap)
 
 
@@ -168,7 +170,7 @@ def hidden_by_ties(*tasks: Estimate) -> float:
     Without it, four flips one way and none the other would pass for a difference.
     """
     effects = np.concatenate(tasks)
-    tied = sum(map(ties, tasks)) / (len(effects) - len(tasks))
+    tied = sum(map(count_ties, tasks)) / (len(effects) - len(tasks))
     return 2 * float(tied * (effects[_nonzero(effects)] ** 2).mean())
 
 
@@ -179,27 +181,31 @@ def _nonzero(effects: Estimate) -> np.typing.NDArray[np.bool_]:
 def _paired_scores(task: str, first: Statistics, second: Statistics) -> dict[str, list[Estimate]]:
     """Compute each score that both runs have: on the data, the resamples and each group swap."""
     ones, others = _on_one_scale(first, second)
-    drawn = np.hsplit(resampled(np.hstack([ones, others]), seeded(task)), [ones.shape[1]])
-    befores = reduced(first, _rows(ones, drawn[0], _align_columns(first, ones, second, others)))
-    afters = reduced(second, _rows(others, drawn[1], _align_columns(second, others, first, ones)))
+    drawn = np.hsplit(resample_sums(np.hstack([ones, others]), seeded_rng(task)), [ones.shape[1]])
+    befores = reduce_sums(first, _rows(ones, drawn[0], _align_columns(first, ones, second, others)))
+    afters = reduce_sums(
+        second, _rows(others, drawn[1], _align_columns(second, others, first, ones))
+    )
     missing = {"score"} if first.no_total or second.no_total else set()
     return {p: [befores[p], afters[p]] for p in befores if p in afters and p not in missing}
 
 
 def _rare_parts(
     statistics: Statistics, scored: Mapping[str, list[Estimate]], sizes: Estimate
-) -> list[list[Share]]:
+) -> list[list[TaskContribution]]:
     """For each score with enough groups, return its parts that have too few, scaled from 0 to 1."""
     few = dict(zip(scored, map(effective_groups, sizes), strict=True))
     few = {part: groups for part, groups in few.items() if groups < FEWEST_GROUPS}
-    found: dict[str, list[Share]] = {part: [] for part in scored}
+    found: dict[str, list[TaskContribution]] = {part: [] for part in scored}
     for part, groups in few.items():
         low, high = statistics.bounds_of.get(part, statistics.bounds)
         gap = (scored[part][1] - scored[part][0])[:1] / (high - low)
         raised = {name: np.array([0.0, name == part]) for name in scored}
         for total, (before, after) in statistics.totals(raised).items():
             if after != before and total in found and total not in few:
-                found[total].append(Share((after - before) * gap, groups, abs(after - before)))
+                found[total].append(
+                    TaskContribution((after - before) * gap, groups, abs(after - before))
+                )
     return list(found.values())
 
 

@@ -8,23 +8,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from avdialog.scoring.differences import Share, ends
+from avdialog.scoring.differences import TaskContribution, difference_interval
 from avdialog.scoring.statistics import FEWEST_GROUPS as FEWEST_GROUPS
 from avdialog.scoring.statistics import (
     Bounds,
     Estimate,
     Statistics,
-    estimate,
-    interval,
+    bootstrap_scores,
+    confidence_interval,
     ratio,
-    unseen,
+    unseen_share,
 )
 
 PERCENT = (0.0, 100.0)
 _NO_SPREAD = 0.01
 
 
-class Sample(NamedTuple):
+class Observation(NamedTuple):
     """One weighted value, and the group with which it is resampled."""
 
     group: str
@@ -33,7 +33,7 @@ class Sample(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Figure:
+class IntervalEstimate:
     """A value with its confidence interval.
 
     `n` counts the observations, and `groups` the units that were resampled. With no observation,
@@ -54,11 +54,11 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Detail:
+class DetailTable:
     """A breakdown or diagnostic table of estimates, by row and then by column."""
 
     title: str
-    rows: Mapping[str, Mapping[str, Figure]]
+    rows: Mapping[str, Mapping[str, IntervalEstimate]]
     #: The fault in the model that the table shows, if it shows one.
     finding: str | None = None
     notes: Sequence[str] = field(default_factory=list)
@@ -70,56 +70,67 @@ class Detail:
     facts: Mapping[str, Any] = field(default_factory=dict)
 
 
-def exact(values: Sequence[float]) -> Figure:
+def exact_mean(values: Sequence[float]) -> IntervalEstimate:
     """Return the mean of a property of the dataset, which needs no confidence interval."""
-    return Figure(fmean(values), n=len(values)) if values else Figure()
+    return IntervalEstimate(fmean(values), n=len(values)) if values else IntervalEstimate()
 
 
-def mean(samples: Iterable[Sample], bounds: Bounds = PERCENT, seed: str = "") -> Figure:
+def bootstrap_mean(
+    samples: Iterable[Observation], bounds: Bounds = PERCENT, seed: str = ""
+) -> IntervalEstimate:
     """Return the weighted mean with its confidence interval.
 
     `bounds` are the minimum and maximum of a value.
 
-    >>> mean([Sample("a", 100), Sample("a", 0), Sample("b", 80)]).value
+    >>> bootstrap_mean([Observation("a", 100), Observation("a", 0), Observation("b", 80)]).value
     60.0
     """
     samples = [sample for sample in samples if sample.weight]
     if not samples:
-        return Figure()
+        return IntervalEstimate()
     return _figure(_estimate(samples, bounds, seed), len(samples), len({s.group for s in samples}))
 
 
-def paired(
-    first: Iterable[Sample], second: Iterable[Sample], bounds: Bounds = PERCENT, level: float = 95
-) -> Figure:
+def paired_difference(
+    first: Iterable[Observation],
+    second: Iterable[Observation],
+    bounds: Bounds = PERCENT,
+    level: float = 95,
+) -> IntervalEstimate:
     """Estimate `first` minus `second` over the groups that have both. `n` counts those groups.
 
     It uses a t interval, which holds its level in the far tails where a bootstrap does not.
 
-    >>> first = [Sample("a", 80), Sample("b", 20)]
-    >>> paired(first, [Sample("a", 50)]).value
+    >>> first = [Observation("a", 80), Observation("b", 20)]
+    >>> paired_difference(first, [Observation("a", 50)]).value
     30.0
     """
     ones, others = _by_group(first), _by_group(second)
     gaps = [ones[group] - others[group] for group in ones if group in others]
     if not gaps:
-        return Figure()
+        return IntervalEstimate()
     gap, count, width = fmean(gaps), len(gaps), bounds[1] - bounds[0]
     if gap and count >= FEWEST_GROUPS and max(gaps) - min(gaps) <= _NO_SPREAD:
         # With the unseen groups as far the other way, this excludes 0 just when a sign test does.
-        reach = unseen(count, level) * 2 * abs(gap)
-        return Figure(gap, max(gap - reach, -width), min(gap + reach, width), count, count)
-    share = Share(np.divide(gaps, count), count, width)
-    return Figure(gap, *ends(gap, pvariance(gaps) / count, [share], width, level), count, count)
+        reach = unseen_share(count, level) * 2 * abs(gap)
+        return IntervalEstimate(
+            gap, max(gap - reach, -width), min(gap + reach, width), count, count
+        )
+    share = TaskContribution(np.divide(gaps, count), count, width)
+    return IntervalEstimate(
+        gap, *difference_interval(gap, pvariance(gaps) / count, [share], width, level), count, count
+    )
 
 
-def unpaired(first: Sequence[Sample], second: Sequence[Sample], bounds: Bounds = PERCENT) -> Figure:
+def unpaired_difference(
+    first: Sequence[Observation], second: Sequence[Observation], bounds: Bounds = PERCENT
+) -> IntervalEstimate:
     """Estimate `first` minus `second`, resampling each separately.
 
     `groups` is the smaller side's count.
     """
     if not (first and second):
-        return Figure()
+        return IntervalEstimate()
     ones, others = _estimate(first, bounds, "first"), _estimate(second, bounds, "second")
     # Reversed, or the allowance for unseen groups would move both sides alike, and cancel.
     gap = ones - np.append(others[0], others[:0:-1])
@@ -127,7 +138,7 @@ def unpaired(first: Sequence[Sample], second: Sequence[Sample], bounds: Bounds =
     return _figure(gap, len(first) + len(second), groups)
 
 
-def fall(change: Figure, finding: str, least: float = 0) -> dict[str, Any]:
+def drop_finding(change: IntervalEstimate, finding: str, least: float = 0) -> dict[str, Any]:
     """Return a detail table's `finding` if `change` is a significant drop of at least `least`.
 
     A drop over too few groups gives a note instead.
@@ -141,20 +152,20 @@ def fall(change: Figure, finding: str, least: float = 0) -> dict[str, Any]:
     return {"notes": []}
 
 
-def _by_group(samples: Iterable[Sample]) -> dict[str, float]:
+def _by_group(samples: Iterable[Observation]) -> dict[str, float]:
     values = defaultdict(list)
     for sample in samples:
         values[sample.group].append(sample.value)
     return {group: fmean(each) for group, each in values.items()}
 
 
-def _estimate(samples: Iterable[Sample], bounds: Bounds, seed: str) -> Estimate:
+def _estimate(samples: Iterable[Observation], bounds: Bounds, seed: str) -> Estimate:
     statistics = Statistics(lambda sums: {"score": ratio(sums["sum"], sums["weight"])})
     statistics.bounds = bounds
     for group, value, weight in samples:
         statistics.add(group, {"sum": value * weight, "weight": weight})
-    return estimate(statistics, seed)["score"]
+    return bootstrap_scores(statistics, seed)["score"]
 
 
-def _figure(values: Estimate, n: int, groups: int) -> Figure:
-    return Figure(float(values[0]), *interval(values), n, groups)
+def _figure(values: Estimate, n: int, groups: int) -> IntervalEstimate:
+    return IntervalEstimate(float(values[0]), *confidence_interval(values), n, groups)

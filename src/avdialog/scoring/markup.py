@@ -16,10 +16,10 @@ _PICTURES = re.compile(
 _INVISIBLE = re.compile("[\xad\u200b-\u200f\u2060\u20e3\ufe00-\ufe0f\ufeff\U000e0000-\U000e007f]")
 
 
-def plain(text: str) -> str:
+def strip_markup(text: str) -> str:
     """Put `text` on one line without Markdown or emoji. A line break after a word ends a sentence.
 
-    >>> plain("## Try this\\n- **Breathe** 😀\\n- Read [a book](https://example.org)")
+    >>> strip_markup("## Try this\\n- **Breathe** 😀\\n- Read [a book](https://example.org)")
     'Try this. Breathe. Read a book'
     """
     text = _TAG.sub(" ", _LINK.sub(r"\1", _INVISIBLE.sub("", text)))

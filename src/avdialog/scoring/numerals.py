@@ -2,7 +2,7 @@
 
 import re
 
-from avdialog.scoring.answers._text import DIGITS
+from avdialog.scoring.answers.text import DIGITS
 
 _SMALL = list(DIGITS)
 TENS = dict(enumerate(("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty"), 2))
@@ -23,14 +23,14 @@ _NUMBER = re.compile(r"([0-9]+)(?:\.([0-9]+))?(st|nd|rd|th)?")
 _MOST_DIGITS = 15
 
 
-def readings(token: str, lang: str) -> list[list[str]]:
+def number_readings(token: str, lang: str) -> list[list[str]]:
     """Return the ways to say a number, the usual one first.
 
     The list is empty for other tokens and other languages.
 
-    >>> [" ".join(words) for words in readings("1905", "en")][:2]
+    >>> [" ".join(words) for words in number_readings("1905", "en")][:2]
     ['one thousand nine hundred five', 'nineteen oh five']
-    >>> ["".join(words) for words in readings("1905", "zh")]
+    >>> ["".join(words) for words in number_readings("1905", "zh")]
     ['一千九百零五', '一九零五']
     """
     found = _NUMBER.fullmatch(token)

@@ -1,4 +1,4 @@
-"""Find a model's own answer: its reply without thinking, an echoed prompt or invented turns."""
+"""Extraction of a reply's answer, without thinking, an echoed prompt or invented turns."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -6,8 +6,128 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from avdialog.scoring import reply_marks as marks
-from avdialog.scoring.reply_marks import THINKING_TOKENS as THINKING_TOKENS
+_THOUGHT = r"(?:think(?:ing)?|thoughts?|reason(?:ing)?|scratchpad|monologue|working_out|思考)"
+_THINK = rf"(?!end_)(?:[a-z]{{1,12}}[:_]){{0,2}}{_THOUGHT}(?:[:_][a-z]{{1,12}})?"
+_CHANNEL = r"(?:<\|end\|>\s{0,4})?(?:<\|start\|>assistant)?<\|channel\|>"
+_OPENS = (
+    rf"(?i:<{_THINK}>|<analysis>|\[think\]|◁think▷)",
+    rf"(?i:<\|(?:(?:start|begin)_(?:of_)?{_THOUGHT}|{_THOUGHT}_(?:start|begin)|inner_prefix)\|>)",
+    r"<\|channel>(?:thought\b)?|<unused94>(?:thought\b)?|\[unused16\]",  # Gemma, Pangu
+    rf"{_CHANNEL}(?:analysis|commentary)(?:<\|message\|>)?",  # gpt-oss
+)
+_CLOSES = (
+    rf"(?i:</{_THINK} ?>|</analysis>|\[/{_THOUGHT}\]|◁/think▷)",
+    rf"(?i:<[|｜]?(?:end[_▁](?:of[_▁])?|/){_THOUGHT}[|｜]?>|<\|(?:{_THOUGHT}_end|inner_suffix)\|>)",
+    r"<channel\|>|<unused95>|\[unused17\]|\[BEGIN FINAL RESPONSE\]",
+    rf"{_CHANNEL}final(?: ?<\|constrain\|> ?\w{{1,12}})?(?:<\|message\|>)?|assistantfinal",
+)
+_ENDS = (
+    r"<\|(?:im_end|endoftext|end_of_text|eot_id|eom_id|eot|end|return|endofturn|end_of_turn)\|>",
+    r"<\|END_OF_TURN_TOKEN\|>|<end_of_(?:turn|utterance)>|<turn\|>|<eos>|</s>|\[\|endofturn\|\]",
+    r"<[|｜]end[▁_]of[▁_]sentence[|｜]>|<\|(?:EOT|eos|role_end)\|>",
+)
+_ROLE = r"(?:system|developer|user|human|assistant|model)"
+_HEADERS = (
+    rf"<(?:\|(?:im_(?:start|{_ROLE})|start|BOT)\||start_of_turn|\|turn)> ?{_ROLE}\b"
+    r"(?:<\|(?:im_sep|im_middle|message)\|>)?",
+    rf"<\|(?:start_header_id|header_start)\|>{_ROLE}<\|(?:end_header_id|header_end)\|>",
+    rf"<\|start_of_role\|>{_ROLE}<\|end_of_role\|>",
+    rf"(?:<\|START_OF_TURN_TOKEN\|>)?(?i:<[|｜](?:{_ROLE}|chatbot)(?:_token)?[|｜]>):?",
+    rf"(?i:\[\|{_ROLE}\|\]|<role>{_ROLE}</role>)|\[/?INST\]|\[SYSTEM_PROMPT\]|<用户>|<AI>",
+)
+# What a header leaves when special tokens are skipped. Llama's follows the last word at once.
+_SPEAKER = r"(?:System|User|Human|Assistant|SYSTEM|USER|HUMAN|ASSISTANT)"
+_BARE = (
+    rf"(?<![^\n])(?:{_ROLE}|(?:### )?{_SPEAKER})(?: ?\r?\n|\Z)",
+    r"(?<=\S)(?:user|assistant)(?=\n\n|analysis[^a-z ])",
+)
+_LABELS = (
+    rf"(?<![^\n])[ \t]{{0,8}}(?:#{{1,4}} ?|\*\*)?(?:{_SPEAKER}|system|user|human|assistant|AI"
+    r"|Bot|<(?:human|bot)>|用户|人类|助手)(?:\*\*)? ?[:：](?:\*\*)?",
+    r"\[(?:USER|ASSISTANT)\]:?",
+    r"(?<![^\n])### (?:Instruction|Response):",
+    rf"(?<![\"'*`_-])(?:### ?)?(?:{_SPEAKER}:(?=\s|<)|USER:|ASSISTANT:)",
+)
+# How another document begins, where the token that ended the answer is skipped.
+_QUESTIONS = (
+    r"(?<![^\n])(?:#{1,4} |\*\*)?(?:Question|Q|问题) ?\d{0,3}[:：]",
+    r"(?<![ \"'“])You are an? (?:helpful (?:AI )?|AI )assistant\b",
+)
+
+#: Its groups are the kinds of mark. Those that come first win where two begin at one place.
+MARK = re.compile(
+    r"(?=[<\[◁\n#* \tsduhamSUHABQY用人助问])(?:"
+    + "|".join(
+        f"(?P<{kind}>{'|'.join(patterns)})"
+        for kind, patterns in {
+            "open": _OPENS,
+            "close": _CLOSES,
+            "end": _ENDS,
+            "header": _HEADERS,
+            "bare": _BARE,
+            "label": _LABELS,
+            "question": _QUESTIONS,
+        }.items()
+    )
+    + ")"
+)
+#: Some text of every mark, so that most replies need only this search.
+HINT = re.compile(
+    r"[<◁]|\[[A-Zut/|]|ssistant|ASSISTANT|[Uu]ser|USER|[Hh]uman|HUMAN|[Ss]ystem|SYSTEM|model\s"
+    r"|AI ?[:：*]|###|Q\w{0,7} ?\d{0,3}[:：]|用户|人类|助手|问题|analysis|final|Here\b|Thinking"
+    r"|Bot ?[:：*]"
+)
+
+#: Marks that are ordinary words, and so open thinking only at the start. Each has its closing mark,
+#: and whether it is so unlike ordinary text that it counts even where that never comes.
+WORDED = tuple(
+    (re.compile(opens), re.compile(closes), certain)
+    for opens, closes, certain in (
+        (r"analysis(?=[^\sa-z:.,;)-])", "assistantfinal", True),  # gpt-oss
+        (r"Here are my reasoning steps:\n", r"\[BEGIN FINAL RESPONSE\]", True),  # Apriel
+        (r"Here(?: is|'s) my thought process:", r"Here(?: is|'s) my response:", False),  # Granite
+        (r"Thinking\.\.\.\r?\n", r"\.\.\.done thinking\.", False),  # Ollama
+        (r"\[Start thinking\]", r"\[End thinking\]", True),  # llama.cpp
+        (r'<details type="reasoning"[^<>]{0,100}>', "</details>", True),  # Open WebUI
+        (r"<\|think\|>", r"<\|/think\|>|(?:<\|end\|><\|begin\|>assistant)?<\|content\|>", True),
+        (r"## Thinking\r?\n", r"\n## Final Response", False),  # HuatuoGPT-o1
+    )
+)
+_BREAK = r"(?:\r?\n|\\n)"
+#: A chat whose roles lost their own lines: to skipped tokens, as in LLaVA-OneVision, to a table's
+#: cell, or to Python's spelling of a list. It matches up to the user's first words.
+FLAT_CHAT = re.compile(
+    rf"""(?:\[['"])?(?:system(?:\s|\\n)(?s:.*?))??user(?: *+{_BREAK}| ++(?![a-z]))"""
+)
+#: The assistant's role in such a chat: at the end of a line, or else after a sentence.
+FLAT_ASSISTANT = re.compile(rf"assistant(?: ?{_BREAK}|(?=['\"]\]\Z)|\Z)")
+INLINE_ASSISTANT = re.compile(r"[.?!。？] ?assistant ")
+#: Only a prompt begins with one of these.
+START = re.compile(r"<[|｜]begin[▁_]of[▁_](?:sentence|text)[|｜]>|<bos>|<BOS_TOKEN>|\[gMASK\]")
+#: Padding and start tokens.
+PADDING = re.compile(
+    r"(?:\s|<\|(?:endoftext|begin_of_text|startoftext|pad|finetune_right_pad_id)\|>|<(?:pad|bos)>"
+    r"|<BOS_TOKEN>"
+    r"|<s>(?=\s{0,4}[\[<A-Z][A-Z|/])|<[|｜]begin▁of▁sentence[|｜]>|\[gMASK\]|<sop>"
+    r"|<\|im_start\|>(?=[A-Z]))*+"
+)
+#: What some families put around the answer itself.
+BEFORE_ANSWER = re.compile(
+    r"(?:\s|(?i:<\|(?:start_response|begin_of_solution)\|>)|final(?=[A-Z\d\[{]))*+"
+)
+AFTER_ANSWER = ("<|END_RESPONSE|>", "<|end_of_solution|>", "[END FINAL RESPONSE]", "<pad>")
+
+#: The special tokens that a decoder must keep, for thinking to be told from the answer.
+THINKING_TOKENS = frozenset(
+    (
+        *("<think>", "</think>", "<thought>", "</thought>", "[THINK]", "[/THINK]"),
+        *("<seed:think>", "</seed:think>", "<mm:think>", "</mm:think>", "◁think▷", "◁/think▷"),
+        *("<longcat_think>", "</longcat_think>", "<|inner_prefix|>", "<|inner_suffix|>"),
+        *("<|START_THINKING|>", "<|END_THINKING|>", "<|begin_of_thought|>", "<|end_of_thought|>"),
+        *("<|channel>", "<channel|>", "<unused94>", "<unused95>", "[unused16]", "[unused17]"),
+        *("<|channel|>", "<|message|>", "<|start|>", "<|end|>"),
+    )
+)
 
 Removal = Literal["thinking", "prompt", "turns"]
 #: The wording of each kind of removal in reports.
@@ -39,8 +159,11 @@ _NOT_SPEECH = re.compile(r"""\s{0,4}(?:["“]|[\[\d][\d\s.,\[\]]{0,60}(?:[,}\n]|
 _WORD = re.compile(r"\w+")
 
 
+# Find a model's own answer: its reply without thinking, an echoed prompt or invented turns.
+
+
 @dataclass(frozen=True, slots=True)
-class OwnAnswer:
+class ExtractedAnswer:
     """A reply's answer text, its thinking, and the kinds of text that were removed."""
 
     text: str
@@ -68,45 +191,46 @@ class _Mark(NamedTuple):
         return "system" if _SYSTEM.search(self.text) else "user"
 
 
-def own_answer(reply: str, prompt: Sequence[str] = (), turn: int | None = None) -> OwnAnswer:
+def extract_answer(
+    reply: str, prompt: Sequence[str] = (), turn: int | None = None
+) -> ExtractedAnswer:
     """Extract the answer from `reply`. A reply with nothing to remove comes back as it is.
 
     `prompt` is the texts of the request, where they are known: they show an echo that has no role
     marks. `turn` is the reply's number in a dialogue. Thinking that never ends leaves no answer.
 
-    >>> found = own_answer("◁think▷Maybe A.◁/think▷ B\\nHuman: Sure?\\nAssistant: No, C.")
+    >>> found = extract_answer("◁think▷Maybe A.◁/think▷ B\\nHuman: Sure?\\nAssistant: No, C.")
     >>> found.text, found.thinking, found.removed, found.start
     ('B', 'Maybe A.', ('thinking', 'turns'), 24)
-    >>> own_answer("user\\nIs there a dog? Say yes or no.\\nassistant\\nyes").text
+    >>> extract_answer("user\\nIs there a dog? Say yes or no.\\nassistant\\nyes").text
     'yes'
-    >>> own_answer("<think>Maybe A, or").text
+    >>> extract_answer("<think>Maybe A, or").text
     ''
     """
     echoed = _after_plain_echo(reply, prompt)
-    if not echoed and not marks.HINT.search(reply):
-        return OwnAnswer(reply)
+    if not echoed and not HINT.search(reply):
+        return ExtractedAnswer(reply)
     found = [
-        _Mark(each.lastgroup or "", *each.span(), each[0])
-        for each in marks.MARK.finditer(reply, echoed)
+        _Mark(each.lastgroup or "", *each.span(), each[0]) for each in MARK.finditer(reply, echoed)
     ]
-    begin = _skip(marks.PADDING, reply, echoed)
+    begin = _skip(PADDING, reply, echoed)
     flat = _flat_turn(reply, begin, found)
     start, labelled_echo = (flat, True) if flat else _turn_start(reply, begin, found, prompt, turn)
     found = [mark for mark in found if mark.start >= start]
-    (first, last), thinking, end = _answer_span(reply, _skip(marks.PADDING, reply, start), found)
-    first = min(_skip(marks.BEFORE_ANSWER, reply, first), last)
+    (first, last), thinking, end = _answer_span(reply, _skip(PADDING, reply, start), found)
+    first = min(_skip(BEFORE_ANSWER, reply, first), last)
     text = _trim_answer(reply[first:last])
     if flat and reply[begin] == "[":
         text = text.removesuffix(f"{reply[begin + 1]}]")
     happened: dict[Removal, object] = {
         "thinking": thinking,
         "prompt": echoed or labelled_echo,
-        "turns": _WORD.search(marks.MARK.sub("", reply[end:].replace("<pad>", ""))),
+        "turns": _WORD.search(MARK.sub("", reply[end:].replace("<pad>", ""))),
     }
     removed = tuple(kind for kind, did in happened.items() if did)
     if not removed and text == reply.strip():
-        return OwnAnswer(reply)
-    return OwnAnswer(text, thinking, removed, first)
+        return ExtractedAnswer(reply)
+    return ExtractedAnswer(text, thinking, removed, first)
 
 
 def before_turn_of(answer: str, speakers: Collection[str]) -> str:
@@ -117,7 +241,7 @@ def before_turn_of(answer: str, speakers: Collection[str]) -> str:
     """
     names = "|".join(map(re.escape, speakers))
     label = rf"\n[ \t]{{0,8}}[*\"“]{{0,2}}(?:[Ss]peaker |说话人 ?)?(?:{names})[*\"”]{{0,2}} ?[:：]"
-    found = re.compile(label).search(answer, _skip(marks.PADDING, answer, 0)) if names else None
+    found = re.compile(label).search(answer, _skip(PADDING, answer, 0)) if names else None
     return answer[: found.start()].strip() if found else answer
 
 
@@ -128,8 +252,8 @@ def open_thinking(text: str) -> str:
     ('<think>', '')
     """
     tail = text[-_CONTEXT:]
-    worded = (found for opens, *_ in marks.WORDED for found in opens.finditer(tail))
-    opened = (found for found in marks.MARK.finditer(tail) if found.lastgroup == "open")
+    worded = (found for opens, *_ in WORDED for found in opens.finditer(tail))
+    opened = (found for found in MARK.finditer(tail) if found.lastgroup == "open")
     return next((found[0] for found in (*opened, *worded) if not tail[found.end() :].strip()), "")
 
 
@@ -139,7 +263,7 @@ def _skip(pattern: re.Pattern[str], text: str, start: int) -> int:
 
 
 def _trim_answer(answer: str) -> str:
-    for closer in marks.AFTER_ANSWER:
+    for closer in AFTER_ANSWER:
         answer = answer.partition(closer)[0]
     return answer.strip()
 
@@ -152,7 +276,7 @@ def _after_plain_echo(reply: str, prompt: Sequence[str]) -> int:
     for text in filter(str.strip, prompt):
         end = at
         for word in text.split():
-            end = _skip(marks.PADDING, reply, end)
+            end = _skip(PADDING, reply, end)
             if not (whole := reply.startswith(word, end)):
                 break
             end += len(word)
@@ -165,10 +289,10 @@ def _flat_turn(reply: str, begin: int, found: Sequence[_Mark]) -> int:
     """Return where the model's turn starts in an echoed chat without role markers, or 0."""
     if any(mark.role == "assistant" and mark.kind != "label" for mark in found):
         return 0
-    if not (chat := marks.FLAT_CHAT.match(reply, begin)):
+    if not (chat := FLAT_CHAT.match(reply, begin)):
         return 0
-    roles = [role.end() for role in marks.FLAT_ASSISTANT.finditer(reply, chat.end())]
-    inline = marks.INLINE_ASSISTANT.search(reply, chat.end())
+    roles = [role.end() for role in FLAT_ASSISTANT.finditer(reply, chat.end())]
+    inline = INLINE_ASSISTANT.search(reply, chat.end())
     return roles[-1] if roles else inline.end() if inline else 0
 
 
@@ -186,7 +310,7 @@ def _turn_start(
         return begin, False  # it answered, thought or ended its turn first
     if first.kind == "bare" and not head and not reply[first.end :].strip():
         return begin, False  # a word such as "human" is the whole answer
-    is_prompt = _SYSTEM_PROMPT.match(head) or marks.START.search(reply, 0, begin)
+    is_prompt = _SYSTEM_PROMPT.match(head) or START.search(reply, 0, begin)
     if first.role == "assistant":
         unlabelled = _ASKS.search(head) or is_prompt or first.text == "[/INST]"
         return (first.end, bool(head)) if unlabelled or not head else (begin, False)
@@ -232,7 +356,7 @@ def _answer_span(
     thoughts: list[str] = []
     answer, before = start, (start, start)
     opened: int | None = None
-    for opens, closes, certain in marks.WORDED:
+    for opens, closes, certain in WORDED:
         if opening := opens.match(reply, start):
             if closing := closes.search(reply, opening.end()):
                 thoughts, answer = [reply[opening.end() : closing.start()]], closing.end()

@@ -87,19 +87,21 @@ def sparse_ratio(above: Estimate, below: Estimate) -> Estimate:
     return np.divide(above, below, out=np.full_like(above, above[0] / below[0]), where=below > 0)
 
 
-def estimate(statistics: Statistics, name: str) -> dict[str, Estimate]:
+def bootstrap_scores(statistics: Statistics, name: str) -> dict[str, Estimate]:
     """Compute the scores on the data and on bootstrap resamples of its groups, seeded by `name`.
 
     The resamples are widened where groups are few or nearly all agree, since a plain bootstrap's
     interval is too narrow there.
     """
     by_group = group_sums(statistics)
-    rng = seeded(name)
-    scores = reduced(statistics, np.vstack([by_group.sum(axis=0), resampled(by_group, rng)]))
+    rng = seeded_rng(name)
+    scores = reduce_sums(
+        statistics, np.vstack([by_group.sum(axis=0), resample_sums(by_group, rng)])
+    )
     # Even places fall and odd ones rise in every task, as if what is unseen were common to them.
     places = rng.random(RESAMPLES) + np.arange(RESAMPLES) % 2
     plain, few = dict(scores), {}
-    for part, (sizes, tied) in supports(statistics).items():
+    for part, (sizes, tied) in score_supports(statistics).items():
         values, bounds = scores[part], statistics.bounds_of.get(part, statistics.bounds)
         score, groups = float(values[0]), effective_groups(sizes)
         if np.ptp(values) < _NO_SPREAD:
@@ -118,7 +120,7 @@ def estimate(statistics: Statistics, name: str) -> dict[str, Estimate]:
     return scores
 
 
-class Support(NamedTuple):
+class ScoreSupport(NamedTuple):
     """The rows that affect one score. A Partner-Bench dimension, say, may have only a few."""
 
     #: How many of these rows each group has, in sorted order.
@@ -127,7 +129,7 @@ class Support(NamedTuple):
     tied: float
 
 
-def supports(statistics: Statistics) -> dict[str, Support]:
+def score_supports(statistics: Statistics) -> dict[str, ScoreSupport]:
     """Find the rows that affect each score: those whose addition to the sums changes it."""
     table, numbers = _rows_and_group_indexes(statistics)
     total = table.sum(axis=0)
@@ -135,17 +137,17 @@ def supports(statistics: Statistics) -> dict[str, Support]:
     raised = np.sqrt(np.arange(1, len(total) + 1) / len(total))
     nearby = total / len(table) * (1 + raised / 5) + raised / 100
     found = {}
-    for part, values in reduced(statistics, np.vstack([total, nearby, nearby + table])).items():
+    for part, values in reduce_sums(statistics, np.vstack([total, nearby, nearby + table])).items():
         effects = values[2:] - values[1]
         affects = np.abs(effects) > TINY
         # Where a formula is flat, nothing shows which rows it rests on.
         affects |= not affects.any()
         sizes = np.bincount(numbers, affects).astype(float)
-        found[part] = Support(sizes, ties(effects[affects]) / max(sizes.sum() - 1, 1))
+        found[part] = ScoreSupport(sizes, count_ties(effects[affects]) / max(sizes.sum() - 1, 1))
     return found
 
 
-def ties(values: Estimate) -> int:
+def count_ties(values: Estimate) -> int:
     """Count the repeats of the most common value."""
     return int(np.unique(values.round(9), return_counts=True)[1].max()) - 1
 
@@ -168,17 +170,17 @@ def _rows_and_group_indexes(statistics: Statistics) -> tuple[Estimate, NDArray[n
     return table, np.fromiter((bisect_left(names, group) for group in statistics.groups), np.intp)
 
 
-def reduced(statistics: Statistics, sums: Estimate) -> dict[str, Estimate]:
+def reduce_sums(statistics: Statistics, sums: Estimate) -> dict[str, Estimate]:
     """Compute the scores for each row of sums. The first row is that of the full data."""
     return dict(statistics.reduce(dict(zip([*statistics.columns, "n"], sums.T, strict=True))))
 
 
-def seeded(name: str) -> np.random.Generator:
+def seeded_rng(name: str) -> np.random.Generator:
     """Return an RNG whose seed is derived from `name`."""
     return np.random.default_rng(zlib.crc32(name.encode()))
 
 
-def by_item(statistics: Statistics) -> dict[str, dict[str, float]]:
+def scores_by_item(statistics: Statistics) -> dict[str, dict[str, float]]:
     """Return, by key, the scores that each item would get as a task of its own, trials pooled."""
     sums: dict[str, Estimate] = {}
     for key, row in zip(statistics.keys, statistics.table(), strict=True):
@@ -186,12 +188,14 @@ def by_item(statistics: Statistics) -> dict[str, dict[str, float]]:
 
     @cache  # most items share their sums with many others
     def alone(row: tuple[float, ...]) -> dict[str, float]:
-        return {name: float(own[0]) for name, own in reduced(statistics, np.array([row])).items()}
+        return {
+            name: float(own[0]) for name, own in reduce_sums(statistics, np.array([row])).items()
+        }
 
     return {key: alone(tuple(row)) for key, row in sums.items()}
 
 
-def interval(values: Estimate, level: float | None = None) -> tuple[float, float]:
+def confidence_interval(values: Estimate, level: float | None = None) -> tuple[float, float]:
     """Return the 95% confidence interval, or the plain central `level` percent of the resamples.
 
     Either is widened to contain the value itself.
@@ -205,7 +209,7 @@ def interval(values: Estimate, level: float | None = None) -> tuple[float, float
     return float(min(low, values[0])), float(max(high, values[0]))
 
 
-def resampled(by_group: Estimate, rng: np.random.Generator) -> Estimate:
+def resample_sums(by_group: Estimate, rng: np.random.Generator) -> Estimate:
     """Return the column sums of each bootstrap resample of the rows."""
     groups = len(by_group)
     step = max(1, _MAX_DRAWS_AT_ONCE // groups)
@@ -228,7 +232,7 @@ def _calibrate(values: Estimate, groups: float, bounds: Bounds) -> Estimate:
     """
     groups, score = max(groups, 2), float(values[0])
     spread = score + (groups / (groups - 1)) ** 0.5 * (values[1:] - score)
-    reach = student(groups - 1) * float(spread.std())
+    reach = t_quantile(groups - 1) * float(spread.std())
     if bounds[0] - _NO_SPREAD < values.min() and values.max() < bounds[1] + _NO_SPREAD:
         low, high = _wilson_interval(score, reach, bounds)
     else:  # A score may pass its usual bounds, as a word error rate does.
@@ -257,14 +261,14 @@ def _wilson_interval(score: float, reach: float, bounds: Bounds) -> Bounds:
 
 
 @lru_cache(maxsize=1024)
-def student(degrees: float, level: float = 95) -> float:
+def t_quantile(degrees: float, level: float = 95) -> float:
     """Return the two-sided `level` percent quantile of Student's t, for 1 or more `degrees`.
 
     It is computed here because importing SciPy would add half a second to every report.
 
-    >>> round(student(1), 1), round(student(2), 2), round(student(9), 3)
+    >>> round(t_quantile(1), 1), round(t_quantile(2), 2), round(t_quantile(9), 3)
     (12.7, 4.3, 2.262)
-    >>> round(student(3, 99.9), 2)
+    >>> round(t_quantile(3, 99.9), 2)
     12.92
     """
     # With t = sqrt(degrees) * tan(angle), the density is a power of the cosine.
@@ -278,10 +282,10 @@ def effective_groups(sizes: Estimate) -> float:
     return float(sizes.sum() ** 2 / (sizes**2).sum())
 
 
-def unseen(groups: float, level: float = 95) -> float:
+def unseen_share(groups: float, level: float = 95) -> float:
     """Return the share of a population that so many groups may all miss, by the rule of three.
 
-    >>> round(unseen(100), 3)
+    >>> round(unseen_share(100), 3)
     0.03
     """
     return float(1 - (1 - level / 100) ** (1 / groups))

@@ -60,7 +60,7 @@ class Slot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Match:
+class SlotMatch:
     """The assignment of utterances to slots.
 
     Both are referred to by their indexes in these lists.
@@ -106,11 +106,11 @@ class Match:
         ]
 
 
-def merged(entries: Iterable[Utterance], gap: int = MERGE_MS) -> list[Utterance]:
+def merge_utterances(entries: Iterable[Utterance], gap: int = MERGE_MS) -> list[Utterance]:
     """Join the utterances that overlap or are less than `gap` milliseconds apart.
 
     >>> said = [Utterance(900, 1000, "two"), Utterance(0, 500, "one"), Utterance(1500, 1500)]
-    >>> merged(said)
+    >>> merge_utterances(said)
     [Utterance(start=0, end=1000, text='one two'), Utterance(start=1500, end=1500, text='')]
     """
     runs: list[tuple[int, int, list[str]]] = []
@@ -125,23 +125,23 @@ def merged(entries: Iterable[Utterance], gap: int = MERGE_MS) -> list[Utterance]
     return [Utterance(start, end, _join_texts(texts)) for start, end, texts in runs]
 
 
-def match(
+def match_slots(
     slots: Sequence[Slot],
     entries: Iterable[Utterance],
     gap: int = MERGE_MS,
     *,
     revising: bool = False,
-) -> Match:
+) -> SlotMatch:
     """Assign utterances to slots.
 
     With `revising`, a slot that the model talks through counts as answered early, and not missed.
 
     >>> said = [Utterance(4500, 5000), Utterance(9000, 9500)]
-    >>> found = match([Slot(2000, 4000, True)], said)
+    >>> found = match_slots([Slot(2000, 4000, True)], said)
     >>> found.timing(0), found.roles
     ('late', ['response', 'stray'])
     """
-    utterances = merged(entries, gap)
+    utterances = merge_utterances(entries, gap)
     order = sorted(range(len(slots)), key=lambda number: slots[number].start)
     roles: dict[int, Role] = {}
     answers: dict[int, list[int]] = {}
@@ -192,7 +192,7 @@ def match(
     silent = [slot for slot in order if not slots[slot].speak]
     overrun = {slot for slot in silent if any(map(slots[slot].is_overrun_by, utterances))}
     broken |= {slot for slot in silent if any(slots[slot].distance(s) <= _NEAR_MS for s in strays)}
-    return Match(
+    return SlotMatch(
         slots,
         utterances,
         [roles.get(number, "stray") for number in range(len(utterances))],

@@ -1,21 +1,22 @@
-"""A drawing of each kind of thing: the sound sources, and props that never make a sound."""
+"""Vector drawings of the sound sources and silent props, and their rendering as sprites."""
 
-from avdialog.synth.shapes import (
-    DARK,
-    INK,
-    LIGHT,
-    MAIN,
-    Drawing,
-    Shape,
-    area,
-    around,
-    disc,
-    line,
-    oval,
-    rod,
-    slab,
-    turned,
-)
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from itertools import pairwise
+
+from PIL import Image, ImageColor, ImageDraw
+
+Point = tuple[float, float]
+
+INK = "#1c1a22"
+OUTLINE = 2.6  # for a drawing about 100 units across
+# Paints that stand for the colour variant and its two shades.
+MAIN, DARK, LIGHT = "main", "dark", "light"
+
+_CURVE_STEPS = 14
 
 COLOURS = {
     "red": "#e23b35",
@@ -29,6 +30,122 @@ _ANY = tuple(COLOURS)
 _WHITE, _STEEL, _GLASS, _TYRE = "#ffffff", "#cfd4da", "#bfe6fa", "#33333a"
 _WOOD, _BARK, _LEAF, _SKIN = "#ecc48a", "#7a4a26", "#3f9b42", "#e9b48a"
 _RED, _AMBER = COLOURS["red"], "#ffc233"
+
+_MASTER_SIZE = 224
+# Pillow draws hard edges, so a master is drawn this many times larger and averaged down.
+OVERSAMPLING = 4
+
+
+# The vector shapes that drawings are made of. The y axis points down.
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A filled polygon, a stroke with round ends and joins along its points, or both."""
+
+    points: tuple[Point, ...]
+    fill: str | None = None
+    width: float = OUTLINE
+    stroke: str = INK
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """Shapes from back to front, and the names of the colours that it may be painted in."""
+
+    shapes: tuple[Shape, ...]
+    colours: tuple[str, ...]
+    mirrors: bool = True
+
+    def extent(self) -> tuple[float, float, float, float]:
+        """Return left, top, right and bottom from geometry alone, so no renderer moves a label."""
+        marks = [(x, y, shape.width / 2) for shape in self.shapes for x, y in shape.points]
+        return (
+            min(x - reach for x, _, reach in marks),
+            min(y - reach for _, y, reach in marks),
+            max(x + reach for x, _, reach in marks),
+            max(y + reach for _, y, reach in marks),
+        )
+
+
+def area(path: str, fill: str, width: float = OUTLINE) -> Shape:
+    """Make a closed shape from an SVG path of absolute M, L, Q and C commands."""
+    points = _trace(path)
+    return Shape((*points, points[0]), fill, width)
+
+
+def line(path: str, width: float = OUTLINE, stroke: str = INK) -> Shape:
+    return Shape(_trace(path), None, width, stroke)
+
+
+def rod(path: str, width: float, fill: str) -> tuple[Shape, Shape]:
+    """Make a thick line with an outline."""
+    return line(path, width + 2 * OUTLINE), line(path, width, fill)
+
+
+def oval(x: float, y: float, rx: float, ry: float, fill: str, width: float = OUTLINE) -> Shape:
+    return Shape(tuple(ellipse_point(x, y, rx, ry, step * 7.5) for step in range(49)), fill, width)
+
+
+def disc(x: float, y: float, radius: float, fill: str, width: float = OUTLINE) -> Shape:
+    return oval(x, y, radius, radius, fill, width)
+
+
+def slab(
+    box: tuple[float, float, float, float], radius: float, fill: str, width: float = OUTLINE
+) -> Shape:
+    """Make a rectangle with round corners; `box` is left, top, right and bottom."""
+    left, top, right, bottom = box[0] + radius, box[1] + radius, box[2] - radius, box[3] - radius
+    corners = ((right, bottom), (left, bottom), (left, top), (right, top))
+    points = [
+        ellipse_point(x, y, radius, radius, 90 * quarter + 15 * step)
+        for quarter, (x, y) in enumerate(corners)
+        for step in range(7)
+    ]
+    return Shape((*points, points[0]), fill, width)
+
+
+def ellipse_point(x: float, y: float, rx: float, ry: float, degrees: float) -> Point:
+    """Return the point of an ellipse at an angle, clockwise from three o'clock."""
+    cos, sin = _direction(degrees)
+    return x + rx * cos, y + ry * sin
+
+
+def rotate_shapes(shapes: Iterable[Shape], degrees: float) -> tuple[Shape, ...]:
+    """Rotate shapes clockwise about the origin."""
+    cos, sin = _direction(degrees)
+    return tuple(
+        replace(s, points=tuple((x * cos - y * sin, x * sin + y * cos) for x, y in s.points))
+        for s in shapes
+    )
+
+
+def _direction(degrees: float) -> Point:
+    # Rounded, since the last bit of a sine differs between C libraries and boxes come from it.
+    angle = math.radians(degrees)
+    return round(math.cos(angle), 6), round(math.sin(angle), 6)
+
+
+def _trace(path: str) -> tuple[Point, ...]:
+    points: list[Point] = []
+    for command, arguments in re.findall(r"([MLQC])([^MLQC]+)", path):
+        numbers = [float(number) for number in arguments.split()]
+        given = list(zip(numbers[::2], numbers[1::2], strict=True))
+        if command in "ML":
+            points += given
+        else:
+            controls = [points[-1], *given]
+            points += [_bezier(controls, n / _CURVE_STEPS) for n in range(1, _CURVE_STEPS + 1)]
+    return tuple(points)
+
+
+def _bezier(controls: list[Point], t: float) -> Point:
+    while len(controls) > 1:
+        controls = [(a + (c - a) * t, b + (d - b) * t) for (a, b), (c, d) in pairwise(controls)]
+    return controls[0]
+
+
+# A drawing of each kind of thing: the sound sources, and props that never make a sound.
 
 
 def _wheel(x: float, y: float) -> tuple[Shape, ...]:
@@ -157,7 +274,7 @@ def _guitar() -> Drawing:
         slab((-11, 84, 11, 90), 1.5, _BARK, 1.6),
         *(line(f"M{x} -8 L{x} 86", 0.8, _WHITE) for x in (-2.4, 0, 2.4)),
     )
-    return Drawing(turned(upright, 38), ("orange", "red", "yellow", "blue", "green"))
+    return Drawing(rotate_shapes(upright, 38), ("orange", "red", "yellow", "blue", "green"))
 
 
 def _person() -> Drawing:
@@ -196,7 +313,7 @@ def _telephone() -> Drawing:
         ),
         line("M16 15 Q30 8 50 8.5", 2.6, LIGHT),
         disc(50, 53, 18, _WHITE),
-        *(disc(*around(50, 53, 11.8, 11.8, 85 + 37 * n), 2.7, INK, 0) for n in range(9)),
+        *(disc(*ellipse_point(50, 53, 11.8, 11.8, 85 + 37 * n), 2.7, INK, 0) for n in range(9)),
         disc(50, 53, 5, MAIN, 1.4),
     )
     return Drawing(shapes, _ANY)
@@ -232,7 +349,7 @@ def _flower() -> Drawing:
         *rod("M50 50 L50 102", 3, _LEAF),
         area("M51 92 Q56 68 80 70 Q76 92 51 92", _LEAF),
         area("M49 88 Q44 66 22 67 Q25 87 49 88", _LEAF),
-        *(disc(*around(50, 31, 19, 19, 60 * n), 11.5, MAIN) for n in range(6)),
+        *(disc(*ellipse_point(50, 31, 19, 19, 60 * n), 11.5, MAIN) for n in range(6)),
         disc(50, 31, 11.5, _AMBER),
     )
     return Drawing(shapes, ("red", "blue", "purple"))
@@ -284,3 +401,69 @@ _PROPS = {
 SOURCES = tuple(_SOURCES)
 PROPS = tuple(_PROPS)
 DRAWINGS = _SOURCES | _PROPS
+
+
+def sprite_size(kind: str, size: int) -> tuple[int, int]:
+    """Return a sprite's width and height in pixels when the longer of the two is `size`.
+
+    >>> sprite_size("car", 100)
+    (100, 53)
+    """
+    left, top, right, bottom = _extent(kind)
+    scale = size / max(right - left, bottom - top)
+    return max(round((right - left) * scale), 1), max(round((bottom - top) * scale), 1)
+
+
+@lru_cache(maxsize=64)
+def sprite(kind: str, colour: str, size: int, mirrored: bool = False) -> Image.Image:
+    """Return an RGBA image that the drawing fills edge to edge. It is cached: do not change it."""
+    image = _master(kind, colour).resize(sprite_size(kind, size), Image.Resampling.HAMMING)
+    return image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if mirrored else image
+
+
+@cache
+def _extent(kind: str) -> tuple[float, float, float, float]:
+    return DRAWINGS[kind].extent()
+
+
+@cache
+def _master(kind: str, colour: str) -> Image.Image:
+    left, top, right, bottom = _extent(kind)
+    width, height = (side * OVERSAMPLING for side in sprite_size(kind, _MASTER_SIZE))
+    across, down = width / (right - left), height / (bottom - top)
+    main = COLOURS[colour]
+    paints = {
+        MAIN: main,
+        DARK: _blend_with_grey(main, 0, 0.28),
+        LIGHT: _blend_with_grey(main, 255, 0.6),
+    }
+    shapes = DRAWINGS[kind].shapes
+    return paint_shapes(shapes, (width, height), (left, top), (across, down), paints)
+
+
+def paint_shapes(
+    shapes: Iterable[Shape],
+    size: tuple[int, int],
+    corner: Point,
+    scale: Point,
+    paints: Mapping[str, str],
+) -> Image.Image:
+    """Rasterise shapes. `size` and `scale` are in pixels before the reduction by `OVERSAMPLING`."""
+    (left, top), (across, down) = corner, scale
+    image = Image.new("RGBA", size)
+    pen = ImageDraw.Draw(image)
+    for shape in shapes:
+        points = [((x - left) * across, (y - top) * down) for x, y in shape.points]
+        if shape.fill:
+            pen.polygon(points, paints.get(shape.fill, shape.fill))
+        if shape.width:
+            stroke, reach = paints.get(shape.stroke, shape.stroke), shape.width * across / 2
+            pen.line(points, stroke, round(2 * reach))
+            for x, y in points:
+                pen.ellipse((x - reach, y - reach, x + reach, y + reach), stroke)
+    return image.reduce(OVERSAMPLING)
+
+
+def _blend_with_grey(colour: str, grey: int, share: float) -> str:
+    channels = ImageColor.getrgb(colour)
+    return "#" + "".join(f"{round(value + (grey - value) * share):02x}" for value in channels)

@@ -9,9 +9,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from avdialog.media.sound import Sound
-from avdialog.models.speech.shifting import shifted
+from avdialog.models.tts.pitch_shift import shift_pitch_and_rate
+from avdialog.synth.audio import Wave
 from avdialog.synth.scene import RATE
-from avdialog.synth.timbres import Wave
 
 PAUSE_SECONDS = 1.2
 _BREATH_SECONDS = 0.12  # between clauses, where there is no pause
@@ -34,7 +34,7 @@ _PAUSE_OFF = 0.2
 _LONGEST_BREATH = 0.5
 
 
-class Manner(NamedTuple):
+class ProsodyChange(NamedTuple):
     """A change of prosody, relative to the plain reading of a sentence."""
 
     semitones: float = 0.0
@@ -43,7 +43,7 @@ class Manner(NamedTuple):
     pause: bool = False
 
 
-class Measures(NamedTuple):
+class ProsodyMeasures(NamedTuple):
     """The measured pitch, length, level and longest pause of one reading."""
 
     #: In semitones above 1 Hz, at evenly spaced moments of the sound. NaN is unvoiced.
@@ -55,7 +55,7 @@ class Measures(NamedTuple):
     gap: float
 
 
-#: Each cue's field of `Manner`, and its value.
+#: Each cue's field of `ProsodyChange`, and its value.
 CUES: dict[str, tuple[str, float]] = {
     "higher": ("semitones", 4),
     "lower": ("semitones", -4),
@@ -67,27 +67,31 @@ CUES: dict[str, tuple[str, float]] = {
 }
 
 
-def manner_of(cues: Iterable[str]) -> Manner:
+def change_of_cues(cues: Iterable[str]) -> ProsodyChange:
     """Combine named cues into one change of prosody.
 
-    >>> manner_of(["lower", "pause"])._asdict()
+    >>> change_of_cues(["lower", "pause"])._asdict()
     {'semitones': -4, 'rate': 1.0, 'gain_db': 0.0, 'pause': True}
     """
-    return Manner._make((Manner()._asdict() | dict(CUES[cue] for cue in cues)).values())
+    return ProsodyChange._make(
+        (ProsodyChange()._asdict() | dict(CUES[cue] for cue in cues)).values()
+    )
 
 
-def trimmed(sound: Sound) -> Wave:
+def trim_silence(sound: Sound) -> Wave:
     """Convert to mono at `RATE`, and trim the silence at both ends."""
     wave: Wave = sound.mono().resampled(RATE).samples[0].astype(np.float64)
     loud = np.flatnonzero(_loud(_powers(wave)))
     return wave[max(loud[0] - 1, 0) * _HOP : (loud[-1] + 2) * _HOP]
 
 
-def reading(clauses: Sequence[Wave], manner: Manner) -> Wave:
+def apply_change(clauses: Sequence[Wave], manner: ProsodyChange) -> Wave:
     """Join two trimmed clauses into a sentence with changed prosody. A pause goes between them."""
     pitch = 2 ** (manner.semitones / 12)
     first, second = (
-        shifted(Sound(clause.astype(np.float32)[None], RATE), pitch, manner.rate).samples[0]
+        shift_pitch_and_rate(
+            Sound(clause.astype(np.float32)[None], RATE), pitch, manner.rate
+        ).samples[0]
         for clause in clauses
     )
     gap = PAUSE_SECONDS if manner.pause else _BREATH_SECONDS / manner.rate
@@ -97,17 +101,21 @@ def reading(clauses: Sequence[Wave], manner: Manner) -> Wave:
     return wave
 
 
-def measure(wave: Wave) -> Measures:
+def measure(wave: Wave) -> ProsodyMeasures:
     """Measure the prosody of a wave at `RATE`."""
     powers = _powers(wave)
     loud = np.flatnonzero(_loud(powers))
     gap = int(np.diff(loud).max(initial=1)) - 1
     span = int(loud[-1] - loud[0]) + 1
     pitches = _pitches(wave)[loud[np.linspace(0, len(loud) - 1, _MOMENTS).astype(int)]]
-    return Measures(pitches, (span - gap) * _HOP / RATE, _level_db(powers), gap * _HOP / RATE)
+    return ProsodyMeasures(
+        pitches, (span - gap) * _HOP / RATE, _level_db(powers), gap * _HOP / RATE
+    )
 
 
-def miss(plain: Measures, altered: Measures, manner: Manner) -> str | None:
+def find_mismatch(
+    plain: ProsodyMeasures, altered: ProsodyMeasures, manner: ProsodyChange
+) -> str | None:
     """Say how `altered` differs from `plain` changed by exactly `manner`, or return None."""
     # Moment by moment, since an average would move with which frames count as voiced.
     steps = altered.pitches - plain.pitches

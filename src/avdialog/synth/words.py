@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 
-class Words(NamedTuple):
+class SourceWords(NamedTuple):
     """The English phrases for one source. `look` takes the colour, unless that is only a trim."""
 
     noun: str
@@ -14,22 +14,24 @@ class Words(NamedTuple):
 
 
 WORDS = {
-    "ambulance": Words("ambulance", "white ambulance", "sounds its siren", "sounding its siren"),
-    "bell": Words("bell", "{} bell", "chimes", "chiming"),
-    "bird": Words("bird", "{} bird", "chirps", "chirping"),
-    "car": Words("car", "{} car", "honks its horn", "honking its horn"),
-    "clock": Words("alarm clock", "{} alarm clock", "beeps", "beeping"),
-    "drum": Words("drum", "{} drum", "is played", "being played"),
-    "guitar": Words("guitar", "{} guitar", "is strummed", "being strummed"),
-    "person": Words("person", "person in {}", "speaks", "speaking"),
-    "telephone": Words("telephone", "{} telephone", "rings", "ringing"),
+    "ambulance": SourceWords(
+        "ambulance", "white ambulance", "sounds its siren", "sounding its siren"
+    ),
+    "bell": SourceWords("bell", "{} bell", "chimes", "chiming"),
+    "bird": SourceWords("bird", "{} bird", "chirps", "chirping"),
+    "car": SourceWords("car", "{} car", "honks its horn", "honking its horn"),
+    "clock": SourceWords("alarm clock", "{} alarm clock", "beeps", "beeping"),
+    "drum": SourceWords("drum", "{} drum", "is played", "being played"),
+    "guitar": SourceWords("guitar", "{} guitar", "is strummed", "being strummed"),
+    "person": SourceWords("person", "person in {}", "speaks", "speaking"),
+    "telephone": SourceWords("telephone", "{} telephone", "rings", "ringing"),
 }
 
 
-def one(phrase: str) -> str:
+def with_article(phrase: str) -> str:
     """Prefix the indefinite article.
 
-    >>> one("bell"), one("orange bell")
+    >>> with_article("bell"), with_article("orange bell")
     ('a bell', 'an orange bell')
     """
     return f"{'an' if phrase[0] in 'aeiou' else 'a'} {phrase}"
@@ -41,7 +43,7 @@ def a_thing(kind: str, colour: str | None = None) -> str:
     >>> a_thing("clock"), a_thing("person", "red")
     ('an alarm clock', 'a person in red')
     """
-    return one(WORDS[kind].look.format(colour) if colour else WORDS[kind].noun)
+    return with_article(WORDS[kind].look.format(colour) if colour else WORDS[kind].noun)
 
 
 def a_sound(kind: str) -> str:
@@ -53,10 +55,10 @@ def a_sound(kind: str) -> str:
     return f"{a_thing(kind)} {WORDS[kind].sounding}"
 
 
-def listed(phrases: Sequence[str], last: str = "and") -> str:
+def join_phrases(phrases: Sequence[str], last: str = "and") -> str:
     """Join phrases as a list in a sentence.
 
-    >>> listed(["a"]), listed(["a", "b", "c"], "and then")
+    >>> join_phrases(["a"]), join_phrases(["a", "b", "c"], "and then")
     ('a', 'a, b and then c')
     """
     return f"{', '.join(phrases[:-1])} {last} {phrases[-1]}" if len(phrases) > 1 else phrases[0]

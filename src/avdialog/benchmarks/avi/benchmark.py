@@ -10,38 +10,48 @@ from pydantic import BaseModel, ConfigDict
 
 from avdialog.base.errors import InputError, UnavailableError
 from avdialog.benchmarks.avi import paper
-from avdialog.benchmarks.avi.aggregates import APPROXIMATE, aggregates
-from avdialog.benchmarks.avi.exhibit import exhibit
-from avdialog.benchmarks.avi.fense import FENSE, REAL_FENSE, FenseAssessor, needs_measuring
-from avdialog.benchmarks.avi.guess import random_reply
-from avdialog.benchmarks.avi.layout import find_levels, read_levels
-from avdialog.benchmarks.avi.predictions import read_predictions
-from avdialog.benchmarks.avi.prompts import OfficialPrompts, OwnPrompts, read_prompts
-from avdialog.benchmarks.avi.rewrite import REWRITE, Rewriter, needs_rewriting
-from avdialog.benchmarks.avi.rows import from_reference
-from avdialog.benchmarks.avi.rules import task_readings, task_statistics
-from avdialog.benchmarks.avi.tasks import SCHEMA, STAGES, TASKS
-from avdialog.benchmarks.floors import floors_of, guessed
-from avdialog.benchmarks.interface import (
-    Basis,
-    Benchmark,
-    Comparison,
-    Evidence,
-    Predictions,
-    Summary,
+from avdialog.benchmarks.avi.data.predictions import read_predictions
+from avdialog.benchmarks.avi.data.rows import find_levels, from_reference, read_levels
+from avdialog.benchmarks.avi.judges import (
+    FENSE,
+    OFFICIAL_FENSE,
+    REWRITE,
+    FenseAssessor,
+    Rewriter,
+    needs_measuring,
+    needs_rewriting,
 )
-from avdialog.benchmarks.shown import Exhibit, Floor, Reading
-from avdialog.data.dataset import Dataset, Files
+from avdialog.benchmarks.avi.prompts import OfficialPrompts, OwnPrompts, read_prompts
+from avdialog.benchmarks.avi.scoring.scores import (
+    APPROXIMATE,
+    aggregates,
+    prediction_views,
+    random_reply,
+    reference_view,
+    task_statistics,
+)
+from avdialog.benchmarks.avi.tasks import SCHEMA, STAGES, TASKS
+from avdialog.benchmarks.base import (
+    Benchmark,
+    PaperComparison,
+    Predictions,
+    ScoringInputs,
+    Summary,
+    TrialOutputs,
+)
+from avdialog.benchmarks.chance import as_chance_levels, random_scores
+from avdialog.benchmarks.views import ChanceLevel, PredictionView, ReferenceView
+from avdialog.data.dataset import Dataset, ItemFiles
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
-from avdialog.judging.judge import Judge
-from avdialog.models.turn import Attachment, Message
-from avdialog.runs.journal import Line
+from avdialog.models.base import Attachment, Message
+from avdialog.models.client import LLMClient
+from avdialog.runs.journal import JournalRecord
 from avdialog.runs.manifest import Manifest, PromptRecord
 from avdialog.scoring.statistics import Estimate, Statistics
 
 if TYPE_CHECKING:
-    from avdialog.data.check import Finding, MediaFacts
+    from avdialog.data.check import DataProblem, MediaInfo
 
 
 class AviSettings(BaseModel):
@@ -52,9 +62,9 @@ class AviSettings(BaseModel):
     paper: bool = False
     prompts: str | None = None
     #: FENSE's sentence embedding model: a Hub id or a folder.
-    embedding: str = REAL_FENSE["embedding"]
+    embedding: str = OFFICIAL_FENSE["embedding"]
     #: FENSE's fluency error detector: a checkpoint's path, or "none".
-    fluency: str = REAL_FENSE["fluency"]
+    fluency: str = OFFICIAL_FENSE["fluency"]
 
 
 class Avi(Benchmark):
@@ -96,16 +106,16 @@ class Avi(Benchmark):
         return from_reference(reference, position)
 
     def findings(
-        self, items: Sequence[Item], media: Mapping[str, "MediaFacts"]
-    ) -> Iterable["Finding"]:
-        from avdialog.benchmarks.avi.checks import findings
+        self, items: Sequence[Item], media: Mapping[str, "MediaInfo"]
+    ) -> Iterable["DataProblem"]:
+        from avdialog.benchmarks.avi.data.rows import check_items
 
-        return findings(items, media)
+        return check_items(items, media)
 
-    def exhibit(self, item: Item) -> Exhibit:
-        return exhibit(item)
+    def exhibit(self, item: Item) -> ReferenceView:
+        return reference_view(item)
 
-    def messages(self, item: Item, files: Files) -> tuple[Message, ...]:
+    def messages(self, item: Item, files: ItemFiles) -> tuple[Message, ...]:
         media = (
             # Every other question can be answered of a silent clip.
             Attachment(column.kind, file, needs_sound=item.task == "AVM")
@@ -127,29 +137,29 @@ class Avi(Benchmark):
         # The official rules know no void checks in AVSQA.
         return not item.hidden.get("void") or item.task == "AVSQA"
 
-    def assessors(self, judge: Judge | None, tasks: Collection[str]) -> list[Assessor]:
+    def assessors(self, judge: LLMClient | None, tasks: Collection[str]) -> list[Assessor]:
         found: list[Assessor] = [Rewriter(judge)] if judge else []
         if "AVC" in tasks:
             found.append(FenseAssessor(self.settings.embedding, self.settings.fluency))
         return found
 
-    def needs(self, role: str, item: Item, reply: Line) -> bool:
+    def needs(self, role: str, item: Item, reply: JournalRecord) -> bool:
         return {REWRITE: needs_rewriting, FENSE: needs_measuring}[role](item, reply)
 
-    def statistics(self, task: str, items: Sequence[Item], evidence: Evidence) -> Statistics:
-        return task_statistics(task, items, evidence, strict=self.rules == "strict")
+    def statistics(self, task: str, items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
+        return task_statistics(task, items, outputs, strict=self.rules == "strict")
 
-    def summarise(self, scores: Mapping[str, Estimate], run: Basis) -> Summary:
+    def summarise(self, scores: Mapping[str, Estimate], run: ScoringInputs) -> Summary:
         return aggregates(scores, dominant=self.settings.paper)
 
     def readings(
-        self, task: str, items: Sequence[Item], evidence: Evidence, variant: str
-    ) -> Mapping[str, Reading]:
-        return task_readings(task, items, evidence, strict=self.rules == "strict")
+        self, task: str, items: Sequence[Item], outputs: TrialOutputs, variant: str
+    ) -> Mapping[str, PredictionView]:
+        return prediction_views(task, items, outputs, strict=self.rules == "strict")
 
-    def floors(self, run: Basis) -> Mapping[str, Floor]:
-        scores = guessed(self, run.items)
-        return floors_of({**scores, **self.summarise(scores, run)})
+    def floors(self, run: ScoringInputs) -> Mapping[str, ChanceLevel]:
+        scores = random_scores(self, run.items)
+        return as_chance_levels({**scores, **self.summarise(scores, run)})
 
     def signed(self) -> dict[str, str]:
         return {"rules": self.rules}
@@ -162,7 +172,7 @@ class Avi(Benchmark):
         if not self.settings.paper:
             return
         roles = {assessor.role: assessor for assessor in assessors}
-        lacking = list(paper.lacks(dataset, self._prompts, REWRITE in roles))
+        lacking = list(paper.missing_requirements(dataset, self._prompts, REWRITE in roles))
         if self.rules != "official":
             lacking.append(InputError("the rules are strict.", "leave out --rules."))
         if FENSE in roles:
@@ -182,7 +192,9 @@ class Avi(Benchmark):
             "the AVL and AVLG prompts ask for. Add --judge, or use the strict rules."
         ]
 
-    def beside_paper(self, manifest: Manifest) -> Comparison | None:
+    def beside_paper(self, manifest: Manifest) -> PaperComparison | None:
         if not (self.settings.paper and manifest.data.source.official):
             return None
-        return Comparison(paper.published(), list(paper.differences(manifest, self.rules)))
+        return PaperComparison(
+            paper.published_scores(), list(paper.differences(manifest, self.rules))
+        )

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.avi.fense import FENSE, REAL_FENSE
-from avdialog.benchmarks.avi.layout import HUB_ID
+from avdialog.benchmarks.avi.data.rows import HUB_ID
+from avdialog.benchmarks.avi.judges import FENSE, OFFICIAL_FENSE, REWRITE
 from avdialog.benchmarks.avi.prompts import OfficialPrompts, OwnPrompts
-from avdialog.benchmarks.avi.rewrite import REWRITE
 from avdialog.benchmarks.avi.tasks import TASKS
 from avdialog.benchmarks.published import read_published
 from avdialog.data.dataset import Dataset
@@ -19,7 +18,7 @@ JUDGE = "gemini-2.5-flash"
 _PROMPTED = ("AMIC", "VMIC", "AVL", "AVM", "VAR", "AVR", "AVH", "VAH", "AVLG", "AVSQA")
 
 
-def lacks(
+def missing_requirements(
     dataset: Dataset, prompts: OwnPrompts | OfficialPrompts, has_judge: bool
 ) -> Iterator[InputError]:
     """Yield an error for each requirement of `--paper` that is not met, except FENSE."""
@@ -45,7 +44,7 @@ def lacks(
         )
 
 
-def published() -> dict[str, dict[str, float]]:
+def published_scores() -> dict[str, dict[str, float]]:
     """Return the paper's scores, by model and then by task or aggregate."""
     found = read_published(__file__)
     assert found
@@ -70,7 +69,7 @@ def differences(manifest: Manifest, rules: str) -> Iterator[str]:
     elif (answers := judge.answers.get("model")) and answers.others:
         yield f"The judge was answered by {' and '.join(answers.others)}; the paper's is {JUDGE}."
     yield "The rewriting prompts are avdialog's own."
-    if (fense := manifest.assessors.get(FENSE)) and fense.settings != REAL_FENSE:
+    if (fense := manifest.assessors.get(FENSE)) and fense.settings != OFFICIAL_FENSE:
         yield f"AVC is scored with {fense.label}, not with FENSE's own two models."
     for part in manifest.prompts.details.get("lacking", ()) if manifest.prompts else ():
         yield f"The {part} is avdialog's own, since the clone did not give it."

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from avdialog.data.dataset import MediaColumn, Schema
+from avdialog.data.dataset import DatasetSchema, MediaColumn
 
 Scheme = Literal["choice", "counting", "localization", "grounding", "retrieval", "caption"]
 
-SCHEMA = Schema(
+SCHEMA = DatasetSchema(
     "avi",
     (
         MediaColumn("images", "image", many=True),
@@ -18,7 +18,7 @@ SCHEMA = Schema(
 
 
 @dataclass(frozen=True)
-class Task:
+class AviTask:
     """One AVI-Bench task: its stage, scoring scheme and data folders."""
 
     stage: str
@@ -30,20 +30,20 @@ class Task:
 
 
 TASKS = {
-    "AMIC": Task("perception", "counting", {"AMIC": 518}),
-    "VMIC": Task("perception", "counting", {"VMIC": 521}),
-    "AVL": Task("perception", "localization", {"AVL": 205}),
-    "AVM": Task("perception", "choice", {"AVM": 250}, rewritten=False),
-    "VAR": Task("understanding", "retrieval", {"VAR": 264}),
-    "AVR": Task("understanding", "retrieval", {"AVR": 264}),
-    "AVC": Task("understanding", "caption", {"AVC": 280}, rewritten=False),
-    "AVH": Task("reasoning", "choice", {"AVH": 250}, rewritten=False),
-    "VAH": Task("reasoning", "choice", {"VAH": 250}, rewritten=False),
-    "AVQA": Task("reasoning", "choice", {"AVQA": 469}),
-    "AVLG": Task("reasoning", "grounding", {"AVLG": 503}),
-    "ASQA": Task("sensation", "choice", {"ASQA": 502}),
-    "VSQA": Task("sensation", "choice", {"VSQA_I": 620, "VSQA_V": 580}),
-    "AVSQA": Task("sensation", "choice", {"AVSQA": 388}),
+    "AMIC": AviTask("perception", "counting", {"AMIC": 518}),
+    "VMIC": AviTask("perception", "counting", {"VMIC": 521}),
+    "AVL": AviTask("perception", "localization", {"AVL": 205}),
+    "AVM": AviTask("perception", "choice", {"AVM": 250}, rewritten=False),
+    "VAR": AviTask("understanding", "retrieval", {"VAR": 264}),
+    "AVR": AviTask("understanding", "retrieval", {"AVR": 264}),
+    "AVC": AviTask("understanding", "caption", {"AVC": 280}, rewritten=False),
+    "AVH": AviTask("reasoning", "choice", {"AVH": 250}, rewritten=False),
+    "VAH": AviTask("reasoning", "choice", {"VAH": 250}, rewritten=False),
+    "AVQA": AviTask("reasoning", "choice", {"AVQA": 469}),
+    "AVLG": AviTask("reasoning", "grounding", {"AVLG": 503}),
+    "ASQA": AviTask("sensation", "choice", {"ASQA": 502}),
+    "VSQA": AviTask("sensation", "choice", {"VSQA_I": 620, "VSQA_V": 580}),
+    "AVSQA": AviTask("sensation", "choice", {"AVSQA": 388}),
 }
 #: The task that each folder belongs to.
 TASK_OF = {folder: name for name, task in TASKS.items() for folder in task.folders}
@@ -52,7 +52,7 @@ STAGES = {
     for stage in ("perception", "understanding", "reasoning", "sensation")
 }
 #: A row whose id has this prefix is a check on the formal row with the rest of the id.
-CHECK = "pre_"
+CHECK_PREFIX = "pre_"
 
 
 def folder_of(key: str) -> str:

@@ -6,32 +6,38 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from avdialog.base.writing import digest
-from avdialog.benchmarks.dive import layout, predictions
-from avdialog.benchmarks.dive.blind import blind_floors
-from avdialog.benchmarks.dive.diagnostics import diagnostics
-from avdialog.benchmarks.dive.judge import Grader
-from avdialog.benchmarks.dive.rows import from_reference
-from avdialog.benchmarks.dive.scores import GRADES, RATES, YIELD, summary, task_statistics
+from avdialog.base.writers import digest
+from avdialog.benchmarks.base import Benchmark, Predictions, ScoringInputs, Summary, TrialOutputs
+from avdialog.benchmarks.dive.data import layout, predictions
+from avdialog.benchmarks.dive.data.rows import from_reference
+from avdialog.benchmarks.dive.judges import SlotGrader
+from avdialog.benchmarks.dive.scoring.diagnostics import diagnostics
+from avdialog.benchmarks.dive.scoring.scores import (
+    GRADES,
+    RATES,
+    YIELD,
+    blind_chance_levels,
+    prediction_views,
+    summary,
+    task_statistics,
+)
 from avdialog.benchmarks.dive.settings import DiveSettings
 from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
-from avdialog.benchmarks.dive.timelines import readings
-from avdialog.benchmarks.interface import Basis, Benchmark, Evidence, Predictions, Summary
-from avdialog.benchmarks.shown import Exhibit, Floor, Reading
-from avdialog.data.dataset import Dataset, Files
+from avdialog.benchmarks.views import ChanceLevel, PredictionView, ReferenceView
+from avdialog.data.dataset import Dataset, ItemFiles
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
-from avdialog.judging.judge import Judge
-from avdialog.models.turn import Message
-from avdialog.protocols import Protocol
+from avdialog.models.base import Message
+from avdialog.models.client import LLMClient
+from avdialog.protocols.base import Protocol
 from avdialog.protocols.duplex.settings import StreamSettings
-from avdialog.runs.journal import Line
+from avdialog.runs.journal import JournalRecord
 from avdialog.runs.manifest import PromptRecord
-from avdialog.scoring.figures import Detail
+from avdialog.scoring.figures import DetailTable
 from avdialog.scoring.statistics import Estimate, Statistics
 
 if TYPE_CHECKING:
-    from avdialog.data.check import Finding, MediaFacts
+    from avdialog.data.check import DataProblem, MediaInfo
 
 _GUESSES = ("Red.", "Blue.", "Three.", "Seven.", "The circle.", "Careful.", "Okay.")
 
@@ -73,23 +79,23 @@ class Dive(Benchmark):
         return from_reference(reference, position)
 
     def imported(self, replies: Iterable[tuple[Item, Any]]) -> Predictions:
-        return predictions.given(replies)
+        return predictions.read_metric_predictions(replies)
 
     def findings(
-        self, items: Sequence[Item], media: Mapping[str, "MediaFacts"]
-    ) -> Iterable["Finding"]:
-        from avdialog.benchmarks.dive.checks import findings
+        self, items: Sequence[Item], media: Mapping[str, "MediaInfo"]
+    ) -> Iterable["DataProblem"]:
+        from avdialog.benchmarks.dive.data.rows import check_items
 
-        return findings(items, media)
+        return check_items(items, media)
 
-    def exhibit(self, item: Item) -> Exhibit:
+    def exhibit(self, item: Item) -> ReferenceView:
         lines = (
             f"{slot['start']:.1f} to {slot['end']:.1f} s: {slot['expect']} {slot['reference']}"
             for slot in item.hidden["slots"]
         )
-        return Exhibit("\n".join(lines), item.hidden.get("condition") or "")
+        return ReferenceView("\n".join(lines), item.hidden.get("condition") or "")
 
-    def messages(self, item: Item, files: Files) -> tuple[Message, ...]:
+    def messages(self, item: Item, files: ItemFiles) -> tuple[Message, ...]:
         """The media is streamed, not sent."""
         return (Message("system", (item.inputs["instruction"],)),)
 
@@ -102,25 +108,25 @@ class Dive(Benchmark):
     def protocol(self, task: str) -> Protocol:
         return self._protocol
 
-    def assessors(self, judge: Judge | None, tasks: Collection[str]) -> list[Assessor]:
-        return [Grader(judge)] if judge else []
+    def assessors(self, judge: LLMClient | None, tasks: Collection[str]) -> list[Assessor]:
+        return [SlotGrader(judge)] if judge else []
 
-    def needs(self, role: str, item: Item, reply: Line) -> bool:
+    def needs(self, role: str, item: Item, reply: JournalRecord) -> bool:
         return bool(item.hidden) and not reply.output.get("untranscribed")
 
-    def statistics(self, task: str, items: Sequence[Item], evidence: Evidence) -> Statistics:
-        return task_statistics(items, evidence)
+    def statistics(self, task: str, items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
+        return task_statistics(items, outputs)
 
-    def summarise(self, scores: Mapping[str, Estimate], run: Basis) -> Summary:
+    def summarise(self, scores: Mapping[str, Estimate], run: ScoringInputs) -> Summary:
         return summary(scores, run)
 
-    def details(self, run: Basis) -> dict[str, Detail]:
+    def details(self, run: ScoringInputs) -> dict[str, DetailTable]:
         return diagnostics(run)
 
     def readings(
-        self, task: str, items: Sequence[Item], evidence: Evidence, variant: str
-    ) -> Mapping[str, Reading]:
-        return dict(readings(items, evidence))
+        self, task: str, items: Sequence[Item], outputs: TrialOutputs, variant: str
+    ) -> Mapping[str, PredictionView]:
+        return dict(prediction_views(items, outputs))
 
-    def floors(self, run: Basis) -> Mapping[str, Floor]:
-        return blind_floors(self, run)
+    def floors(self, run: ScoringInputs) -> Mapping[str, ChanceLevel]:
+        return blind_chance_levels(self, run)

@@ -8,42 +8,44 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.floors import LOWEST, floors_of, guessed
-from avdialog.benchmarks.interface import Basis, Benchmark, Evidence, Predictions, Summary
-from avdialog.benchmarks.multi import cases, layout, predictions
-from avdialog.benchmarks.multi.choices import (
-    chance,
-    choice_readings,
+from avdialog.benchmarks.base import Benchmark, Predictions, ScoringInputs, Summary, TrialOutputs
+from avdialog.benchmarks.chance import LOWEST, as_chance_levels, random_scores
+from avdialog.benchmarks.multi import judges
+from avdialog.benchmarks.multi.data import predictions, rows
+from avdialog.benchmarks.multi.data.rows import from_reference
+from avdialog.benchmarks.multi.prompts import MultiPrompts
+from avdialog.benchmarks.multi.protocol import RECORDED, SCRIPTED, UNSPOKEN, DialogueSetup
+from avdialog.benchmarks.multi.scoring.diagnostics import diagnostics
+from avdialog.benchmarks.multi.scoring.scores import (
+    chance_accuracy,
     choice_statistics,
-    lettered,
+    choice_views,
+    dialogue_statistics,
+    format_options,
+    memory_statistics,
+    memory_views,
     random_choice,
 )
-from avdialog.benchmarks.multi.diagnostics import diagnostics
-from avdialog.benchmarks.multi.memory import memory_readings, memory_statistics
-from avdialog.benchmarks.multi.prompts import Prompts
-from avdialog.benchmarks.multi.rated import dialogue_statistics
-from avdialog.benchmarks.multi.rows import from_reference
 from avdialog.benchmarks.multi.settings import ASSESSING, MultiSettings
-from avdialog.benchmarks.multi.staging import RECORDED, SCRIPTED, UNSPOKEN, Staging
 from avdialog.benchmarks.multi.tasks import CHOICES, DIALOGUE, MEMORY, SCHEMA, SPOKEN, TASKS
-from avdialog.benchmarks.shown import Exhibit, Floor, Reading
-from avdialog.data.dataset import Dataset, Files
+from avdialog.benchmarks.views import ChanceLevel, PredictionView, ReferenceView
+from avdialog.data.dataset import Dataset, ItemFiles
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
-from avdialog.judging.judge import Judge
-from avdialog.judging.rater import Rating, raters
-from avdialog.judging.speech import MOS, TRANSCRIPT, Quality, Transcriber, Transcripts
-from avdialog.models.settings import Settings as ModelSettings
-from avdialog.models.turn import Attachment, Message
-from avdialog.protocols import Protocol
-from avdialog.protocols.dialogue.turns import Turn, dialogue_output
-from avdialog.runs.journal import Line
+from avdialog.judging.rubric import RatingSpec, rubric_assessors
+from avdialog.judging.speech import MOS, TRANSCRIPT, MosAssessor, Transcriber, TranscriptAssessor
+from avdialog.models.base import Attachment, Message
+from avdialog.models.client import LLMClient
+from avdialog.models.settings import ModelSettings as ModelSettings
+from avdialog.protocols.base import Protocol
+from avdialog.protocols.dialogue.turns import DialogueTurn, dialogue_output
+from avdialog.runs.journal import JournalRecord
 from avdialog.runs.manifest import Manifest, PromptRecord
-from avdialog.scoring.figures import Detail
+from avdialog.scoring.figures import DetailTable
 from avdialog.scoring.statistics import Estimate, Statistics
 
 if TYPE_CHECKING:
-    from avdialog.data.check import Finding, MediaFacts
+    from avdialog.data.check import DataProblem, MediaInfo
 
 _SMALL_TALK = {
     "en": ("I see.", "Tell me more.", "That sounds like a lot.", "Oh, really?"),
@@ -59,30 +61,30 @@ class Multi(Benchmark):
     open_suite = "multi_open@1"
     Settings = MultiSettings
     scorer_version = 2
-    parts = (cases.TEXT, cases.ACOUSTIC)
-    headline = (DIALOGUE, f"{DIALOGUE}.{cases.TEXT}")
+    parts = (judges.TEXT, judges.ACOUSTIC)
+    headline = (DIALOGUE, f"{DIALOGUE}.{judges.TEXT}")
     charts: ClassVar = {"Dialogue, by judge": tuple(f"{DIALOGUE}.{part}" for part in parts)}
     assessing = ASSESSING
     asking = frozenset(MultiSettings.model_fields) - ASSESSING
     settings: MultiSettings
 
     @cached_property
-    def _prompts(self) -> Prompts:
-        return Prompts(self.settings.prompts)
+    def _prompts(self) -> MultiPrompts:
+        return MultiPrompts(self.settings.prompts)
 
     @cached_property
     def _transcriber(self) -> Transcriber:
         return Transcriber(self.settings.recogniser)
 
     @cached_property
-    def _staging(self) -> Staging:
-        return Staging(self.settings, self._transcriber)
+    def _staging(self) -> DialogueSetup:
+        return DialogueSetup(self.settings, self._transcriber)
 
     def is_layout(self, folder: Path) -> bool:
-        return layout.is_layout(folder)
+        return rows.is_layout(folder)
 
     def read_layout(self, folder: Path, tasks: Collection[str]) -> Dataset:
-        return layout.read_layout(folder, tasks)
+        return rows.read_layout(folder, tasks)
 
     def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
         return predictions.read_predictions(path, dataset)
@@ -91,20 +93,20 @@ class Multi(Benchmark):
         return from_reference(reference, position)
 
     def imported(self, replies: Iterable[tuple[Item, Any]]) -> Predictions:
-        return predictions.given(replies)
+        return predictions.read_metric_predictions(replies)
 
     def findings(
-        self, items: Sequence[Item], media: Mapping[str, "MediaFacts"]
-    ) -> Iterable["Finding"]:
-        from avdialog.benchmarks.multi.checks import findings
+        self, items: Sequence[Item], media: Mapping[str, "MediaInfo"]
+    ) -> Iterable["DataProblem"]:
+        from avdialog.benchmarks.multi.data.rows import check_items
 
-        return findings(items, media)
+        return check_items(items, media)
 
-    def exhibit(self, item: Item) -> Exhibit:
+    def exhibit(self, item: Item) -> ReferenceView:
         hidden = item.hidden
         if item.task not in SPOKEN:
-            return Exhibit(
-                lettered(item, hidden["answer"]), f"{hidden['lang']}, {hidden['difficulty']}"
+            return ReferenceView(
+                format_options(item, hidden["answer"]), f"{hidden['lang']}, {hidden['difficulty']}"
             )
         lines = [f"{name}: {text}" for name, text in item.inputs["profile"].items()]
         script = item.inputs["script"] or filter(None, [item.inputs["opening"]])
@@ -112,9 +114,9 @@ class Multi(Benchmark):
         if item.task == MEMORY:
             planted = hidden["probe"]["distance"] is not None
             lines.append(f"fact: {hidden['probe']['accept'][0] if planted else 'never planted'}")
-        return Exhibit("\n".join(lines), f"{hidden['lang']}, {hidden['topic']}")
+        return ReferenceView("\n".join(lines), f"{hidden['lang']}, {hidden['topic']}")
 
-    def messages(self, item: Item, files: Files) -> tuple[Message, ...]:
+    def messages(self, item: Item, files: ItemFiles) -> tuple[Message, ...]:
         if item.task in SPOKEN:
             return (Message("system", (self._prompts.text(item),)),)
         if self.settings.input == "transcript":
@@ -160,57 +162,60 @@ class Multi(Benchmark):
     def parties(self, tasks: Collection[str]) -> dict[str, ModelSettings]:
         return self._staging.parties(tasks)
 
-    def ratings(self) -> list[Rating]:
-        return cases.ratings(self.settings)
+    def ratings(self) -> list[RatingSpec]:
+        return judges.ratings(self.settings)
 
-    def assessors(self, judge: Judge | None, tasks: Collection[str]) -> list[Assessor]:
-        found: list[Assessor] = [Transcripts(self._transcriber, cases.to_transcribe)]
+    def assessors(self, judge: LLMClient | None, tasks: Collection[str]) -> list[Assessor]:
+        found: list[Assessor] = [TranscriptAssessor(self._transcriber, judges.to_transcribe)]
         if DIALOGUE in tasks:
-            found.append(Quality(self.settings.mos, cases.recordings))
+            found.append(MosAssessor(self.settings.mos, judges.reply_recordings))
             # First, so that a judge's fault shows before the slow local work.
-            found[:0] = raters(self.ratings(), judge, self.settings.acoustic_judge)
+            found[:0] = rubric_assessors(self.ratings(), judge, self.settings.acoustic_judge)
         return found
 
-    def needs(self, role: str, item: Item, reply: Line) -> bool:
+    def needs(self, role: str, item: Item, reply: JournalRecord) -> bool:
         if role == TRANSCRIPT:
-            return item.task != MEMORY and bool(cases.to_transcribe(reply))
+            return item.task != MEMORY and bool(judges.to_transcribe(reply))
         if role == MOS:
-            return item.task == DIALOGUE and bool(cases.recordings(reply))
-        return item.task == DIALOGUE and (role != cases.ACOUSTIC or reply.output["spoken"])
+            return item.task == DIALOGUE and bool(judges.reply_recordings(reply))
+        return item.task == DIALOGUE and (role != judges.ACOUSTIC or reply.output["spoken"])
 
-    def statistics(self, task: str, items: Sequence[Item], evidence: Evidence) -> Statistics:
+    def statistics(self, task: str, items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
         spoken = {DIALOGUE: dialogue_statistics, MEMORY: memory_statistics}
-        return spoken.get(task, choice_statistics)(items, evidence)
+        return spoken.get(task, choice_statistics)(items, outputs)
 
-    def summarise(self, scores: Mapping[str, Estimate], run: Basis) -> Summary:
+    def summarise(self, scores: Mapping[str, Estimate], run: ScoringInputs) -> Summary:
         return {}  # accuracies and judges' points have no meaningful total
 
-    def details(self, run: Basis) -> dict[str, Detail]:
+    def details(self, run: ScoringInputs) -> dict[str, DetailTable]:
         return diagnostics(run.items, run.trials, run.manifest)
 
     def readings(
-        self, task: str, items: Sequence[Item], evidence: Evidence, variant: str
-    ) -> Mapping[str, Reading]:
+        self, task: str, items: Sequence[Item], outputs: TrialOutputs, variant: str
+    ) -> Mapping[str, PredictionView]:
         if task != DIALOGUE:
-            return (memory_readings if task == MEMORY else choice_readings)(items, evidence)
+            return (memory_views if task == MEMORY else choice_views)(items, outputs)
         return {
-            item.key: Reading(
+            item.key: PredictionView(
                 truth="",
                 context=[(f"The user's {n}", text) for n, text in item.inputs["profile"].items()],
             )
             for item in items
         }
 
-    def floors(self, run: Basis) -> Mapping[str, Floor]:
+    def floors(self, run: ScoringInputs) -> Mapping[str, ChanceLevel]:
         def talk(item: Item, text: str) -> Mapping[str, Any]:
-            turns = [Turn("", "", text)] * item.hidden["probe"]["turn"]
+            turns = [DialogueTurn("", "", text)] * item.hidden["probe"]["turn"]
             return dialogue_output(turns, "", spoken=False)
 
         how = "the exact accuracy of a random choice among each item's options"
         asked = {task: run.items[task] for task in CHOICES if task in run.items}
-        found = {task: Floor(fmean(map(chance, items)), how) for task, items in asked.items()}
+        found = {
+            task: ChanceLevel(fmean(map(chance_accuracy, items)), how)
+            for task, items in asked.items()
+        }
         if MEMORY in run.items:
-            found |= floors_of(guessed(self, {MEMORY: run.items[MEMORY]}, talk))
+            found |= as_chance_levels(random_scores(self, {MEMORY: run.items[MEMORY]}, talk))
         return found | dict.fromkeys((DIALOGUE, *(f"{DIALOGUE}.{p}" for p in self.parts)), LOWEST)
 
     def cautions(self, manifest: Manifest) -> list[str]:
@@ -230,6 +235,6 @@ class Multi(Benchmark):
                 f"Dialogues in {conditions[UNSPOKEN]} are left out, since the user's voice cannot "
                 "make their words understood. Use --set voice=V, or --set input=transcript."
             )
-        if cases.TEXT in manifest.assessors and cases.TURN not in manifest.assessors:
+        if judges.TEXT in manifest.assessors and judges.TURN not in manifest.assessors:
             notes.append("Text scores by turn need --set per_turn=true.")
         return notes

@@ -5,12 +5,12 @@ from pathlib import Path
 from string import ascii_uppercase
 
 from avdialog.benchmarks.multi.tasks import SPOKEN
-from avdialog.benchmarks.phrases import Phrases
+from avdialog.benchmarks.prompts import Phrases
 from avdialog.data.items import Item
-from avdialog.judging.judge import quoted
+from avdialog.models.client import quote_for_prompt
 
 
-class Prompts(Phrases):
+class MultiPrompts(Phrases):
     """The prompts in `prompts.toml`, with the overrides in `file`."""
 
     def __init__(self, file: str | None = None) -> None:
@@ -24,7 +24,7 @@ class Prompts(Phrases):
             return words["dialogue"]
         options = zip(ascii_uppercase, inputs["options"], strict=False)
         lines = [
-            f"{words['transcript']} {quoted(inputs['transcript'])}" if transcript else "",
+            f"{words['transcript']} {quote_for_prompt(inputs['transcript'])}" if transcript else "",
             inputs["context"],
             inputs["question"],
             *(f"{letter}. {option}" for letter, option in options),
@@ -33,7 +33,7 @@ class Prompts(Phrases):
         return "\n".join(filter(None, lines))
 
 
-_default_prompts = cache(Prompts)
+_default_prompts = cache(MultiPrompts)
 
 
 def prompt_of(item: Item) -> str:

@@ -1,6 +1,6 @@
 """MULTI-Bench's tasks and media columns."""
 
-from avdialog.data.dataset import MediaColumn, Schema
+from avdialog.data.dataset import DatasetSchema, MediaColumn
 
 CHOICES = ("emotion_recognition", "paralinguistic", "emotion_inference", "style_inference")
 DIALOGUE = "dialogue"
@@ -11,7 +11,7 @@ SPOKEN = (DIALOGUE, MEMORY)
 TASKS = (*CHOICES, *SPOKEN)
 DISTANCES = (1, 3, 6, 9)
 
-SCHEMA = Schema(
+SCHEMA = DatasetSchema(
     "multi",
     (
         MediaColumn("audio", "audio", many=False),

@@ -5,12 +5,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from avdialog.benchmarks.phrases import Phrases
+from avdialog.benchmarks.prompts import Phrases
 from avdialog.data.items import Item
-from avdialog.judging.judge import quoted
+from avdialog.models.client import quote_for_prompt
 
 
-class Prompts(Phrases):
+class PartnerPrompts(Phrases):
     """The prompts in `prompts.toml`, with the overrides in `file`."""
 
     def __init__(self, file: str | None = None) -> None:
@@ -28,15 +28,20 @@ class Prompts(Phrases):
         place = "continuing" if inputs["history"][-1]["speaker"] == inputs["role"] else "answering"
         lines = [
             words["transcript"] if transcript else "",
-            *(f"{quoted(turn['speaker'])}: {quoted(turn['text'])}" for turn in transcript),
-            f"{words['role']} {quoted(inputs['role'])}. {words[place]}",
-            f"{words['persona']} {quoted(inputs['persona'])}" if inputs["persona"] else "",
+            *(
+                f"{quote_for_prompt(turn['speaker'])}: {quote_for_prompt(turn['text'])}"
+                for turn in transcript
+            ),
+            f"{words['role']} {quote_for_prompt(inputs['role'])}. {words[place]}",
+            f"{words['persona']} {quote_for_prompt(inputs['persona'])}"
+            if inputs["persona"]
+            else "",
             words["ask"],
         ]
         return "\n".join(filter(None, lines))
 
 
-_default_prompts = cache(Prompts)
+_default_prompts = cache(PartnerPrompts)
 
 
 def prompt_of(item: Item) -> str:

@@ -1,6 +1,6 @@
 """Partner-Bench's tasks, IQ dimensions and media columns."""
 
-from avdialog.data.dataset import MediaColumn, Schema
+from avdialog.data.dataset import DatasetSchema, MediaColumn
 
 NEXT_TURN = "next_turn"
 #: The second arm of the context experiment: the evidence comes first, and filler follows it.
@@ -10,7 +10,7 @@ TASKS = (NEXT_TURN, EARLY_EVIDENCE)
 #: An item's `iq_tags` say which of these are scored.
 IQ_TAGS = ("recognition", "comprehension", "reasoning")
 
-SCHEMA = Schema(
+SCHEMA = DatasetSchema(
     "partner",
     (
         MediaColumn("video", "video", many=False),

@@ -1,28 +1,74 @@
-"""The `gemini:` turn model."""
+"""The `gemini:` turn model and its generateContent requests."""
 
 import os
 import re
+from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack
 from copy import deepcopy
 from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from avdialog.models.gemini.content import conversation, parts_of, texts_of
+from avdialog.models.base import Attachment, Message, Reply, Request
 from avdialog.models.gemini.response import read_reply, read_usage
-from avdialog.models.gemini.uploads import Uploads
-from avdialog.models.remote.body import Body, merged
-from avdialog.models.remote.demands import Demand, Demands
-from avdialog.models.remote.model import RemoteModel
-from avdialog.models.remote.route import Route
+from avdialog.models.gemini.uploads import FileUploader
+from avdialog.models.http.body import RequestBody, merge_fields
+from avdialog.models.http.media import MP4, ContentPiece, MediaEncoder
+from avdialog.models.http.model import RemoteModel, RequestFix, RequestFixer
+from avdialog.models.http.server import ApiRoute
 from avdialog.models.settings import GeminiSettings
-from avdialog.models.turn import Reply, Request
+
+Part = dict[str, Any]
+
+_ROLES = {"user": "user", "assistant": "model"}
 
 #: The size limit of a whole encoded request.
 MAX_INLINE_BYTES = 20_000_000
 NOT_STATIC = "the server refuses mediaProcessing, so videos were sampled in its default way"
 _KEY_VARIABLES = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 _FORMAT_FIELDS = {"responsemimetype", "responseschema", "responsejsonschema"}
+
+
+def conversation_fields(
+    messages: Sequence[Message], settings: GeminiSettings, media: MediaEncoder
+) -> dict[str, Any]:
+    """Return the request fields `contents` and, if there is one, `systemInstruction`."""
+    system: list[Part] = []
+    contents = []
+    for message in messages:
+        # Gemini refuses a part whose text is empty.
+        parts = [each for part in message.parts if part for each in _parts(part, settings, media)]
+        if message.role == "system":
+            system += parts
+        else:
+            contents.append({"role": _ROLES[message.role], "parts": parts or [{"text": " "}]})
+    return {**({"systemInstruction": {"parts": system}} if system else {}), "contents": contents}
+
+
+def parts_of(fields: dict[str, Any]) -> list[Part]:
+    """Return all parts of a request, those of the system instruction first."""
+    turns = [fields.get("systemInstruction", {"parts": []}), *fields["contents"]]
+    return [part for turn in turns for part in turn["parts"]]
+
+
+def texts_of(fields: dict[str, Any]) -> list[str]:
+    return [part["text"] for part in parts_of(fields) if "text" in part]
+
+
+def _parts(part: str | Attachment, settings: GeminiSettings, media: MediaEncoder) -> Iterator[Part]:
+    if isinstance(part, Attachment) and part.kind == "video" and settings.video == "native":
+        video = media.video(part.file, sound=part.sound)
+        # By default, a newer model may choose its own frames.
+        sampling = {"videoMetadata": {"fps": settings.fps}, "mediaProcessing": "STATIC"}
+        yield {**_part((MP4, video.file)), **sampling}
+    else:
+        yield from map(_part, media.pieces(part))
+
+
+def _part(piece: ContentPiece) -> Part:
+    if isinstance(piece, str):
+        return {"text": piece}
+    return {"inlineData": {"mimeType": piece[0], "data": piece[1]}}
 
 
 class GeminiModel(RemoteModel):
@@ -43,13 +89,15 @@ class GeminiModel(RemoteModel):
         self.structured &= not _FORMAT_FIELDS & {n.replace("_", "").lower() for n in settings.extra}
         read = partial(read_reply, reported=self.http.reported)
         self._post = partial(self.post, self.route.path, read=read)
-        self._demands = Demands([Demand(re.compile("media.?processing", re.I), _without_static)])
-        self._uploads = Uploads(self.http, settings.timeout)
+        self._fixer = RequestFixer(
+            [RequestFix(re.compile("media.?processing", re.I), _without_static)]
+        )
+        self._uploads = FileUploader(self.http, settings.timeout)
 
-    def body(self, request: Request) -> Body:
+    def body(self, request: Request) -> RequestBody:
         """Build the body with all media inline, so that it does not depend on later uploads."""
         fields = {
-            **conversation(request.messages, self._gemini_settings, self.media),
+            **conversation_fields(request.messages, self._gemini_settings, self.media),
             **self._fields,
         }
         if request.schema is not None and self.structured:
@@ -57,16 +105,16 @@ class GeminiModel(RemoteModel):
                 "responseMimeType": "application/json",
                 "responseJsonSchema": {**request.schema},
             }
-            fields = merged(fields, {"generationConfig": form})
-        return Body(fields, texts_of(fields))
+            fields = merge_fields(fields, {"generationConfig": form})
+        return RequestBody(fields, texts_of(fields))
 
-    async def send(self, body: Body) -> Reply:
+    async def send(self, body: RequestBody) -> Reply:
         async with AsyncExitStack() as held:
             if body.size > MAX_INLINE_BYTES:
                 body = await self._with_uploads(body, held)
-            return await self._demands.send(body, self._post)
+            return await self._fixer.send(body, self._post)
 
-    def usage_in(self, raw: bytes) -> dict[str, float]:
+    def parse_usage(self, raw: bytes) -> dict[str, float]:
         return read_usage(raw)
 
     async def close(self) -> None:
@@ -75,7 +123,7 @@ class GeminiModel(RemoteModel):
         finally:
             await super().close()
 
-    async def _with_uploads(self, body: Body, held: AsyncExitStack) -> Body:
+    async def _with_uploads(self, body: RequestBody, held: AsyncExitStack) -> RequestBody:
         """Upload the largest media until the rest fits inline, and return the new body."""
         fields, size, uploaded = deepcopy(body.fields), body.size, []
         inline = [part for part in parts_of(fields) if "inlineData" in part]
@@ -89,13 +137,13 @@ class GeminiModel(RemoteModel):
             part["fileData"] = {"mimeType": media["mimeType"], "fileUri": uri}
             size -= len(media["data"].base64) - len(uri)
             uploaded.append(media["data"])
-        return Body(fields, texts_of(fields), uploaded=uploaded)
+        return RequestBody(fields, texts_of(fields), uploaded=uploaded)
 
 
-def generate_route(model: str) -> Route:
+def generate_route(model: str) -> ApiRoute:
     """Return the generateContent route of a model."""
     name = model.removeprefix("models/")
-    return Route(f"models/{quote(name, safe='')}:generateContent", f"models/{name}", "/v1beta")
+    return ApiRoute(f"models/{quote(name, safe='')}:generateContent", f"models/{name}", "/v1beta")
 
 
 def key_variable(named: str | None) -> str | None:
@@ -104,7 +152,7 @@ def key_variable(named: str | None) -> str | None:
     return named or (_KEY_VARIABLES[1] if second and not first else None)
 
 
-def _without_static(body: Body) -> Body | None:
+def _without_static(body: RequestBody) -> RequestBody | None:
     if not any("mediaProcessing" in part for part in parts_of(body.fields)):
         return None
     fields = deepcopy(body.fields)

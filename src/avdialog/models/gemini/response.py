@@ -4,43 +4,44 @@ import json
 from collections import Counter
 from typing import Any
 
-from avdialog.models.remote.counts import PICTURE_TOKENS, TOKENS_APART
-from avdialog.models.remote.endings import Ending, ending
-from avdialog.models.remote.failures import (
-    PassingError,
-    Reported,
-    model_name,
-    no_text,
+from avdialog.models.base import Reply
+from avdialog.models.http.errors import (
+    ErrorFactory,
+    FinishKind,
+    RetryableError,
+    classify_finish,
+    no_text_error,
     one_line,
-    reading,
+    parse_model_name,
+    retry_on_parse_error,
 )
-from avdialog.models.turn import Reply
+from avdialog.models.http.token_counts import EXTRA_INPUT_TOKENS, PICTURE_TOKENS
 
 #: Keys that a part without text may have and still count as empty.
 _EMPTY = frozenset({"text", "thought", "thoughtSignature"})
 
 
-def read_reply(raw: bytes, reported: Reported) -> Reply:
+def read_reply(raw: bytes, reported: ErrorFactory) -> Reply:
     """Parse a response. One with no candidate is a failure, unless the prompt was blocked."""
-    with reading(raw):
+    with retry_on_parse_error(raw):
         body = json.loads(raw)
         end, parts = read_parts(body, reported)
         text = "".join(part.get("text", "") for part in parts if not part.get("thought"))
         thinking = "".join(part.get("text", "") for part in parts if part.get("thought"))
         unread = [name for part in parts for name in part if name not in _EMPTY]
         if unread and end == "done" and not text.strip():
-            raise no_text(unread)
+            raise no_text_error(unread)
         return Reply(
             text,
             refused=end == "refused",
             cut_off=end == "cut_off",
             thinking=thinking,
             usage=_usage(body.get("usageMetadata") or {}),
-            answered_by=model_name(body.get("modelVersion")),
+            answered_by=parse_model_name(body.get("modelVersion")),
         )
 
 
-def read_parts(body: Any, reported: Reported) -> tuple[Ending, list[Any]]:
+def read_parts(body: Any, reported: ErrorFactory) -> tuple[FinishKind, list[Any]]:
     """Return the first candidate's finish kind and parts. Raise if it ended in an error."""
     if body.get("error"):
         raise reported(body["error"])
@@ -48,11 +49,11 @@ def read_parts(body: Any, reported: Reported) -> tuple[Ending, list[Any]]:
         return "refused", []
     candidate = body["candidates"][0]
     finish = candidate.get("finishReason")
-    end = ending(finish)
+    end = classify_finish(finish)
     if candidate.get("error") and end != "refused":
         raise reported(candidate["error"])
     if end in ("broken", "unknown"):
-        raise PassingError(f"the reply ended with the reason {one_line(str(finish))}")
+        raise RetryableError(f"the reply ended with the reason {one_line(str(finish))}")
     # A filter, or thinking that used every token, leaves no content.
     content = candidate["content"] if end == "done" else candidate.get("content") or {}
     return end, content.get("parts") or []
@@ -75,6 +76,6 @@ def _usage(counts: Any) -> dict[str, float]:
         "cached_input_tokens": counts.get("cachedContentTokenCount"),
         PICTURE_TOKENS: by_kind["IMAGE"] + by_kind["VIDEO"],
         # A model that chooses its own frames fetches them as a tool.
-        TOKENS_APART: counts.get("toolUsePromptTokenCount"),
+        EXTRA_INPUT_TOKENS: counts.get("toolUsePromptTokenCount"),
     }
     return {name: int(count) for name, count in usage.items() if count}

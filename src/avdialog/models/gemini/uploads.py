@@ -16,11 +16,11 @@ from typing import Any
 from yarl import URL
 
 from avdialog.base.errors import InputError, ItemError
-from avdialog.base.progress import say
-from avdialog.models.remote.body import Blob
-from avdialog.models.remote.endpoint import Endpoint
-from avdialog.models.remote.failures import PassingError, RateLimitError, reading
-from avdialog.models.remote.server import Server
+from avdialog.base.progress import print_status
+from avdialog.models.http.body import MediaBlob
+from avdialog.models.http.endpoint import Endpoint
+from avdialog.models.http.errors import RateLimitError, RetryableError, retry_on_parse_error
+from avdialog.models.http.server import Server
 
 #: A multiple of the protocol's 8 MiB, and of the 3 bytes that base64 encodes together.
 CHUNK_BYTES = 24 * 1024**2
@@ -45,7 +45,7 @@ class _UploadedFile:
     seen: float
 
 
-class Uploads:
+class FileUploader:
     """Uploads each piece of media once for all questions about it, and deletes it afterwards."""
 
     def __init__(self, http: Endpoint, timeout: float) -> None:
@@ -61,7 +61,7 @@ class Uploads:
         self._unwanted: set[str] = set()
 
     @asynccontextmanager
-    async def using(self, mime: str, blob: Blob, spare: int) -> AsyncIterator[str]:
+    async def using(self, mime: str, blob: MediaBlob, spare: int) -> AsyncIterator[str]:
         """Upload `blob` if needed, wait until Gemini has processed it, and yield its URI.
 
         The latest `spare` unused files are kept, since the next question or turn may need them.
@@ -85,9 +85,11 @@ class Uploads:
         self._files, self._unused = {}, {}
         await asyncio.gather(*map(self._delete, self._unwanted))
         if left := len(self._unwanted):
-            say(f"warning: {left} upload(s) could not be deleted. Gemini drops them in 48 hours.")
+            print_status(
+                f"warning: {left} upload(s) could not be deleted. Gemini drops them in 48 hours."
+            )
 
-    async def _uri(self, key: bytes, mime: str, blob: Blob, spare: int) -> str:
+    async def _uri(self, key: bytes, mime: str, blob: MediaBlob, spare: int) -> str:
         async def upload(server: Server) -> _UploadedFile:
             try:
                 return await self._upload(mime, blob, server)
@@ -124,12 +126,12 @@ class Uploads:
 
     async def _delete(self, name: str) -> None:
         """Try once to delete a file. After a failure, `delete` retries it at the end."""
-        with suppress(InputError, ItemError, PassingError, TimeoutError):
+        with suppress(InputError, ItemError, RetryableError, TimeoutError):
             async with asyncio.timeout(_DELETE_TIMEOUT_SECONDS):
                 await self._http.send(self._http.servers[0], "DELETE", name)
             self._unwanted.discard(name)
 
-    async def _upload(self, mime: str, blob: Blob, server: Server) -> _UploadedFile:
+    async def _upload(self, mime: str, blob: MediaBlob, server: Server) -> _UploadedFile:
         """Make one attempt at a whole upload."""
         data = memoryview(blob.base64)
         size = len(data) // 4 * 3 - blob.base64[-2:].count(b"=")
@@ -154,12 +156,12 @@ class Uploads:
                 "X-Goog-Upload-Offset": str(at),
             }
             _, raw = await self._http.send(server, "POST", path, chunk, step)
-        with reading(raw):
+        with retry_on_parse_error(raw):
             return _parse_file(json.loads(raw)["file"])
 
     async def _status(self, name: str, server: Server) -> _UploadedFile:
         _, raw = await self._http.send(server, "GET", name)
-        with reading(raw):
+        with retry_on_parse_error(raw):
             return _parse_file(json.loads(raw))
 
 
@@ -171,7 +173,7 @@ def _upload_path(server: Server, address: str | None) -> str:
     except ValueError:
         url = URL()
     if not url.absolute:
-        raise PassingError("the server gave no address to upload to")
+        raise RetryableError("the server gave no address to upload to")
     home = server.url.scheme, server.url.host, server.url.port
     if any((each.scheme, each.host, each.port) != home for each in origins):
         raise InputError(

@@ -1,16 +1,21 @@
-"""Choice of this process's devices from a launcher's variables. No process group is joined."""
+"""Where a local model runs: its devices, and its one thread. No process group is joined."""
 
+import asyncio
 import os
 import warnings
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+from typing import Any, TypeVar
 
-from avdialog.base.errors import InputError, first_line
-from avdialog.base.progress import say
-from avdialog.base.threads import cores
+from avdialog.base.concurrency import available_cores
+from avdialog.base.errors import InputError, ItemError, first_line
+from avdialog.base.progress import print_status
 
 #: The minimum NVIDIA driver for each major version of CUDA.
 _MIN_DRIVER = {"12": 525, "13": 580}
+
+T = TypeVar("T")
 
 
 def local_rank() -> tuple[int, int]:
@@ -26,12 +31,12 @@ def local_rank() -> tuple[int, int]:
     return int(rank), int(count)
 
 
-def own_cores() -> int:
+def cores_for_rank() -> int:
     """Return this process's share of the CPU cores."""
-    return max(1, cores() // local_rank()[1])
+    return max(1, available_cores() // local_rank()[1])
 
 
-def own_gpus(visible: int, *, span: bool) -> range:
+def gpus_for_rank(visible: int, *, span: bool) -> range:
     """Return this process's GPU, or with `span` its equal share of the GPUs."""
     rank, count = local_rank()
     # A launcher may show each process only its own GPU.
@@ -72,15 +77,15 @@ def usable_gpus() -> int:
     )
 
 
-def announce(name: str, device: str, dtype: str) -> None:
+def announce_loading(name: str, device: str, dtype: str) -> None:
     """Print where a model is being loaded, since a run on the wrong device only looks slow."""
     import torch
 
     if device == "auto":
-        gpus = own_gpus(torch.cuda.device_count(), span=True)
+        gpus = gpus_for_rank(torch.cuda.device_count(), span=True)
         device = f"cuda:{gpus[0]} to cuda:{gpus[-1]}"
     precision = "its own precision" if dtype == "auto" else dtype
-    say(f"Loading {name} on {device}, in {precision}")
+    print_status(f"Loading {name} on {device}, in {precision}")
 
 
 def pick_device(chosen: str | None) -> str:
@@ -93,7 +98,7 @@ def pick_device(chosen: str | None) -> str:
     automatic = chosen in (None, "auto", "cuda")
     visible = usable_gpus() if automatic or str(chosen).startswith("cuda") else 0
     if automatic and visible:
-        gpus = own_gpus(visible, span=chosen == "auto")
+        gpus = gpus_for_rank(visible, span=chosen == "auto")
         make_current(torch.device("cuda", gpus[0]))
         return "auto" if len(gpus) > 1 else f"cuda:{gpus[0]}"
     if chosen is None or chosen == "auto":
@@ -108,7 +113,7 @@ def pick_device(chosen: str | None) -> str:
     # torchrun sets one thread for each process; any other number is the user's choice.
     shared = local_rank()[1] > 1 and os.environ.get("OMP_NUM_THREADS", "1") == "1"
     if shared and chosen.startswith("cpu"):
-        torch.set_num_threads(own_cores())
+        torch.set_num_threads(cores_for_rank())
     return chosen
 
 
@@ -120,13 +125,13 @@ def make_current(device: Any) -> None:
         torch.cuda.set_device(device)
 
 
-def placement(device: str) -> dict[str, Any]:
+def device_map_options(device: str) -> dict[str, Any]:
     """Return the `from_pretrained` arguments that place a model on `device`."""
     import torch
 
     if device != "auto":
         return {"device_map": device}
-    gpus = own_gpus(torch.cuda.device_count(), span=True)
+    gpus = gpus_for_rank(torch.cuda.device_count(), span=True)
     free = {gpu: torch.cuda.mem_get_info(gpu)[0] for gpu in gpus}
     return {"device_map": "balanced", "max_memory": free}
 
@@ -157,3 +162,61 @@ def release_memory() -> None:
         torch.cuda.empty_cache()
     if torch.backends.mps.is_available():
         torch.mps.empty_cache()
+
+
+class ModelWorker:
+    """The one thread that runs a local model's jobs, in order.
+
+    Cancelling a job, or closing the worker, stops the model at its next layer.
+    """
+
+    def __init__(self, model: Any) -> None:
+        # Each thread starts on GPU 0, where every rank would then take memory.
+        self._pool = ThreadPoolExecutor(
+            1, "avdialog-model", initializer=make_current, initargs=(model.device,)
+        )
+        self._closed = Event()
+        self._cancelled = Event()
+        self._hooks: list[Any] = []
+        self.watch(model)
+
+    def watch(self, model: Any) -> None:
+        """Add hooks to `model`'s layers, so that it can be stopped."""
+        import torch
+
+        # A stopping criterion is asked only between tokens, and on a CPU the first token of a
+        # long video takes minutes.
+        stacks = [module for module in model.modules() if isinstance(module, torch.nn.ModuleList)]
+        self._hooks += [
+            layer.register_forward_pre_hook(self._check)
+            for layer in {model, *(layer for stack in stacks for layer in stack)}
+            if layer is not None
+        ]
+
+    async def run(self, job: Callable[[], T]) -> T:
+        import torch
+
+        cancelled = Event()
+
+        def work() -> T:
+            self._cancelled = cancelled
+            self._check()
+            with torch.inference_mode():
+                return job()
+
+        if self._closed.is_set():
+            raise ItemError("the model was closed.")
+        try:
+            return await asyncio.wrap_future(self._pool.submit(work))
+        finally:
+            cancelled.set()
+
+    async def close(self) -> None:
+        self._closed.set()
+        await asyncio.to_thread(self._pool.shutdown)
+        for hook in self._hooks:
+            hook.remove()
+
+    def _check(self, *_: object) -> None:
+        if self._closed.is_set() or self._cancelled.is_set():
+            raise ItemError("the model was stopped before it finished.")

@@ -1,21 +1,28 @@
-"""Batched calls of `generate`, and decoding of the replies."""
+"""Batched calls of `generate`, with optional JSON Schema constraints, and reply decoding."""
 
 import copy
 import inspect
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
-from avdialog.base.errors import ContextError
+import numpy as np
+
+from avdialog.base.errors import ContextLengthError, InputError, ItemError, first_line
+from avdialog.models.audio.waveform import NO_SPEECH
+from avdialog.models.base import Reply
+from avdialog.models.hf.batching import BatchRow, collate
 from avdialog.models.hf.omni import TALKER_PREFIX
 from avdialog.models.hf.options import check_generate_options
-from avdialog.models.hf.rows import Row, collate
-from avdialog.models.hf.schemas import Schemas
 from avdialog.models.hf.talker import Talker
 from avdialog.models.settings import HFSettings
-from avdialog.models.spoken import NO_SPEECH
-from avdialog.models.turn import Reply
 from avdialog.scoring.replies import THINKING_TOKENS
+
+#: A small model may never close a string by itself, and would be cut off with no verdict.
+MAX_STRING_CHARS = 400
+_LAYOUT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
 DEFAULT_MAX_TOKENS = 1024
 # Options that are affected by padding or other rows. Any value but this one disables batching.
@@ -34,7 +41,60 @@ _UNBATCHED = {
 }
 
 
-class Generator:
+class SchemaConstraints:
+    """Builds logits processors that constrain one model's replies to JSON Schemas."""
+
+    def __init__(self, tokenizer: Any, ends: Sequence[int]) -> None:
+        self._tokenizer, self._ends = tokenizer, list(ends)
+        self._vocabulary = lru_cache(maxsize=1)(self._read_vocabulary)
+
+    def processor(self, schemas: Sequence[Mapping[str, Any] | None]) -> Any:
+        """Return the logits processor for a batch. `schemas` has one entry for each row."""
+        matchers: dict[int, Any] = {}
+
+        def process(input_ids: Any, scores: Any) -> Any:
+            import torch
+
+            for row, schema in ((row, each) for row, each in enumerate(schemas) if each):
+                if row not in matchers:
+                    matchers[row] = self._matcher(schema, scores.shape[1])
+                elif not matchers[row].is_stopped():
+                    matchers[row].consume_token(int(input_ids[row, -1]))
+                if matchers[row].is_error():
+                    raise ItemError(f"the JSON Schema cannot be kept: {matchers[row].get_error()}")
+                masked = np.frombuffer(matchers[row].compute_logit_bias(), np.uint8) == 0
+                scores[row, torch.from_numpy(masked[: scores.shape[1]]).to(scores.device)] = -np.inf
+            return scores
+
+        return process
+
+    def _matcher(self, schema: Mapping[str, Any], size: int) -> Any:
+        from llguidance import LLMatcher
+
+        text = json.dumps({**_with_max_lengths(schema), "x-guidance": _LAYOUT})
+        return LLMatcher(self._vocabulary(size), LLMatcher.grammar_from_json_schema(text))
+
+    def _read_vocabulary(self, size: int) -> Any:
+        try:
+            from llguidance.hf import from_tokenizer
+
+            return from_tokenizer(self._tokenizer, max(size, len(self._tokenizer)), self._ends)
+        except (ImportError, ValueError) as error:
+            raise InputError(
+                f"this model cannot be held to a JSON Schema ({first_line(error)}).",
+                "write structured = false in its model file.",
+            ) from error
+
+
+def _with_max_lengths(schema: Mapping[str, Any]) -> dict[str, Any]:
+    if schema.get("type") == "string":
+        return {"maxLength": MAX_STRING_CHARS, **schema}
+    inner = {name: _with_max_lengths(each) for name, each in schema.get("properties", {}).items()}
+    found = {**schema, "properties": inner} if inner else dict(schema)
+    return {**found, "items": _with_max_lengths(schema["items"])} if "items" in schema else found
+
+
+class ReplyGenerator:
     """Runs a loaded model's `generate` on batches, and decodes the replies."""
 
     def __init__(
@@ -89,7 +149,7 @@ class Generator:
         self._stop_strings = chosen.get("stop_strings")
         if self._stop_strings:
             self._options["tokenizer"] = tokenizer
-        self._schemas = Schemas(tokenizer, sorted(ends))
+        self._schemas = SchemaConstraints(tokenizer, sorted(ends))
         speculative = ("prompt_lookup_num_tokens", "assistant_early_exit", "use_mtp")
         self._never_backtracks = chosen["num_beams"] == 1 and not any(map(chosen.get, speculative))
         #: Whether a row's reply is the same in a batch as alone.
@@ -101,23 +161,23 @@ class Generator:
         if self.batches and "logits_to_keep" not in inspect.signature(model.forward).parameters:
             _score_only_the_last_token(model)
 
-    def room(self, row: Row) -> int:
+    def max_reply_tokens(self, row: BatchRow) -> int:
         """Return the token limit of a row's reply. Raise if the prompt fills the context."""
         if not self._context:
             return self._max_tokens
         if row.length >= self._context:
-            raise ContextError(
+            raise ContextLengthError(
                 f"the prompt has {row.length:,} tokens, and the model's context holds "
                 f'{self._context:,}. Lower "frames" or "max_side", or shorten the input.'
             )
         return min(self._max_tokens, int(self._context) - row.length)
 
-    def generate(self, rows: Sequence[Row]) -> list[Reply]:
+    def generate(self, rows: Sequence[BatchRow]) -> list[Reply]:
         from transformers import LogitsProcessorList, StoppingCriteriaList, StopStringCriteria
 
         inputs = collate(rows, self._tokenizer.pad_token_id)
         width = inputs["input_ids"].shape[1]
-        limits = [self.room(row) for row in rows]
+        limits = [self.max_reply_tokens(row) for row in rows]
         strings = self._stop_strings and StopStringCriteria(self._tokenizer, self._stop_strings)
         ends = _RowEnds(width, limits, [*filter(None, [strings]), *self._text_end_criteria(width)])
         # Beam search and speculative decoding backtrack, which a grammar matcher cannot follow.
@@ -139,12 +199,12 @@ class Generator:
             for row, tokens, length, limit in zip(rows, written, ends.lengths, limits, strict=True)
         ]
 
-    def speak(self, row: Row, talker: Talker) -> Reply:
+    def speak(self, row: BatchRow, talker: Talker) -> Reply:
         """Generate one row's reply, and its speech with `talker`."""
         from transformers import StoppingCriteriaList
 
         inputs = {key: self._to_device(value) for key, value in row.inputs.items()}
-        limit = self.room(row)
+        limit = self.max_reply_tokens(row)
         output_with_states = self.model.generate(
             **inputs,
             **self._options | {"output_hidden_states": True},
@@ -183,13 +243,13 @@ class Generator:
         cast = value.is_floating_point() and value.ndim > 1
         return value.to(self._device, self.model.dtype if cast else value.dtype)
 
-    def _reply(self, row: Row, tokens: list[int], limit: int) -> Reply:
+    def _reply(self, row: BatchRow, tokens: list[int], limit: int) -> Reply:
         ends = _as_list(self._options["eos_token_id"])
         end = next((at for at, token in enumerate(tokens) if token in ends), None)
         text = self._tokenizer.decode([t for t in tokens[:end] if t not in self._hidden])
         text, ended, _ = text.partition(self._end_text) if self._end_text else (text, "", "")
         return Reply(
-            (row.thinks + text).strip(),
+            (row.thinking_prefix + text).strip(),
             cut_off=end is None and not ended and len(tokens) >= limit,
             usage={
                 "input_tokens": row.length,

@@ -1,4 +1,4 @@
-"""Conversion of a conversation into a model's input tensors."""
+"""Conversion of a conversation with decoded media into a model's input tensors."""
 
 import copy
 from collections.abc import Collection, Mapping
@@ -8,30 +8,83 @@ import numpy as np
 from PIL import Image
 
 from avdialog.base.errors import InputError, first_line
-from avdialog.models.hf.layout import (
-    frame_rate,
-    frames_as_images,
-    timed_frames,
-    waveform,
-    without_soundtracks,
-)
-from avdialog.models.hf.omni import adapted, is_batch_sensitive
+from avdialog.media.sound import Sound
+from avdialog.models.base import AUDIO_CUT, MediaKind
+from avdialog.models.hf.batching import BatchRow
+from avdialog.models.hf.omni import is_batch_sensitive, with_frame_rates
 from avdialog.models.hf.options import split_processor_options
-from avdialog.models.hf.rows import Row
 from avdialog.models.hf.template import (
+    ChatTemplate,
     Conversation,
-    DroppedError,
+    DroppedInputError,
     Part,
-    Template,
+    find_turn_end,
     parts_of,
     template_source,
     text_part,
 )
-from avdialog.models.hf.turn_end import turn_end
-from avdialog.models.notes import AUDIO_CUT
-from avdialog.models.turn import Kind
+
+# Shorter audio comes out of the encoders as no tokens at all.
+_SHORTEST_SECONDS = 0.1
 
 NOT_INTERLEAVED = "a soundtrack was sent after its video, because another video had none"
+
+
+def frames_as_images(conversation: Conversation) -> Conversation:
+    """Replace each video with its frames, each after its time."""
+
+    def spread(part: Part) -> list[Part]:
+        if part["type"] != "video":
+            return [part]
+        parts = [text_part(f"Frames of a video of {part['duration']:.1f} s:")]
+        for frame, time in zip(part["video"], part["times"], strict=True):
+            parts += [text_part(f"At {time:.2f} s:"), {"type": "image", "image": frame}]
+        return parts
+
+    return [
+        {**message, "content": [new for part in message["content"] for new in spread(part)]}
+        for message in conversation
+    ]
+
+
+def without_soundtracks(conversation: Conversation) -> Conversation:
+    return [
+        {**message, "content": [part for part in message["content"] if not part.get("soundtrack")]}
+        for message in conversation
+    ]
+
+
+def waveform(part: Part, rate: int) -> Any:
+    """Return an audio part as mono samples at `rate`."""
+    samples = Sound(part["audio"], part["sampling_rate"]).mono().resampled(rate).samples[0]
+    return np.pad(samples, (0, max(0, round(_SHORTEST_SECONDS * rate) - len(samples))))
+
+
+def frame_rate(video: Part) -> float:
+    """Return a video part's sampled frames per second."""
+    times = video["times"]
+    if times[-1] > times[0]:
+        return float((len(times) - 1) / (times[-1] - times[0]))
+    return float(len(times) / (video["duration"] or 1))
+
+
+def timed_frames(video: Part, group: int) -> tuple[list[Any], Any]:
+    """Return the frames, padded to a multiple of `group`, and `VideoMetadata` with their times."""
+    from transformers.video_utils import VideoMetadata
+
+    padding = -len(video["video"]) % group
+    frames = video["video"] + video["video"][-1:] * padding
+    times = video["times"] + video["times"][-1:] * padding
+    # Processors find a time as index / fps, so counting milliseconds suits any frame rate.
+    return frames, VideoMetadata(
+        fps=1000.0,
+        frames_indices=[round(time * 1000) for time in times],
+        # They find the sampled rate from this.
+        total_num_frames=max(1, round(1000 * len(frames) / frame_rate(video))),
+        duration=video["duration"],
+        width=frames[0].width,
+        height=frames[0].height,
+    )
 
 
 class InputBuilder:
@@ -52,10 +105,10 @@ class InputBuilder:
         )
         source = template_source(processor, name)
         self._options, variables = split_processor_options(options, processor, source)
-        self._template = Template(processor, source, variables)
+        self._template = ChatTemplate(processor, source, variables)
         self.dated = self._template.dated
         #: The marker with which the template ends the model's turn, if it has one.
-        self.turn_end = turn_end(self._template.finished, self.tokenizer)
+        self.turn_end = find_turn_end(self._template.finished, self.tokenizer)
         #: For each kind that the processor takes, the tensors that carry it.
         self._features: dict[str, set[str]] = {}
 
@@ -63,7 +116,7 @@ class InputBuilder:
     def native_video(self) -> bool:
         return "video" in self._features
 
-    def discover(self, wanted: Collection[Kind]) -> frozenset[Kind]:
+    def discover(self, wanted: Collection[MediaKind]) -> frozenset[MediaKind]:
         """Return the kinds in `wanted` that reach the model, by trying a sample of each."""
         self._check_builds("text")
         # One processor class can serve checkpoints with and without an encoder.
@@ -78,7 +131,7 @@ class InputBuilder:
         found = {*self._features, *(["video"] if "image" in self._features else [])}
         return frozenset(kind for kind in wanted if kind in found)
 
-    def build(self, conversation: Conversation) -> Row:
+    def build(self, conversation: Conversation) -> BatchRow:
         """Build one request's tensors. Raise `ItemError` rather than leave any input out."""
         conversation = self._with_supported_video(conversation)
         sounds = parts_of(conversation, "audio")
@@ -90,13 +143,15 @@ class InputBuilder:
             if parts_of(conversation, kind) and not (
                 kind in self._features and self._features[kind] <= set(_features(inputs))
             ):
-                raise DroppedError(f"the model's processor left out the {kind} input.")
+                raise DroppedInputError(f"the model's processor left out the {kind} input.")
         notes = []
         if soundtracks and not interleave:
             notes.append(NOT_INTERLEAVED)
         if any(self._is_truncated(part) for part in sounds):
             notes.append(AUDIO_CUT)
-        return Row(inputs, prompt, tuple(notes), alone=is_batch_sensitive(self._config, inputs))
+        return BatchRow(
+            inputs, prompt, tuple(notes), alone=is_batch_sensitive(self._config, inputs)
+        )
 
     def _with_supported_video(self, conversation: Conversation) -> Conversation:
         video = self._features.get("video")
@@ -134,7 +189,7 @@ class InputBuilder:
             call["video_metadata"] = [metadata for _, metadata in timed]
             call["do_sample_frames"] = False
         if self._omni:
-            processor = adapted(processor, [frame_rate(video) for video in videos])
+            processor = with_frame_rates(processor, [frame_rate(video) for video in videos])
         if interleave:
             owners = iter(range(len(videos)))
             call["load_audio_from_video"] = True
@@ -170,7 +225,7 @@ class InputBuilder:
 
         try:
             features = set(_features(self._process(_probe_conversation(_sample_part(kind)), {})[0]))
-        except (DroppedError, TemplateError):
+        except (DroppedInputError, TemplateError):
             return
         except Exception as error:
             # Many image models list a video processor that their other parts cannot use.

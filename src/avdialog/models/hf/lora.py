@@ -5,21 +5,20 @@ from collections.abc import Callable
 from typing import Any
 
 from avdialog.base.errors import InputError, first_line
-from avdialog.base.extras import require
-from avdialog.models.hf.errors import explained
+from avdialog.base.imports import require_modules
 from avdialog.models.hf.omni import SPEECH_PARTS
-from avdialog.models.hf.sources import Source
+from avdialog.models.hf.sources import ModelSource, explain_load_errors
 
 _WRAPPER = "base_model.model."
 _MERGE = "merge it into its base model with peft, and name the result."
 _WRONG_BASE = 'set "base" to the model that it was trained on, or ' + _MERGE
 
 
-class Adapter:
+class LoraAdapter:
     """A LoRA adapter. `__init__` reads its weights, which are small beside the base model's."""
 
-    def __init__(self, source: Source) -> None:
-        require("torch", "A LoRA adapter", "peft")
+    def __init__(self, source: ModelSource) -> None:
+        require_modules("torch", "A LoRA adapter", "peft")
         from peft import PeftConfig, load_peft_weights
 
         self._name = source.name
@@ -29,7 +28,7 @@ class Adapter:
                 f"{self._name} has no adapter_model.safetensors.",
                 "download or save the complete adapter again.",
             )
-        with explained(self._name):
+        with explain_load_errors(self._name):
             self._config = PeftConfig.from_pretrained(str(path.parent))
             self._weights = load_peft_weights(str(path.parent), device="cpu")
         # The other kinds need peft's own `generate`, and would do nothing here.

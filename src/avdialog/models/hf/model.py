@@ -6,39 +6,35 @@ from threading import Lock
 from typing import Any
 
 from avdialog.base.errors import InputError, ItemError, first_line
-from avdialog.base.extras import require
-from avdialog.base.writing import digest
-from avdialog.models.decoded import decode_messages
-from avdialog.models.hf.batcher import Batcher
-from avdialog.models.hf.checkpoint import Checkpoint, read_checkpoint
-from avdialog.models.hf.date import TODAY
-from avdialog.models.hf.devices import pick_device
-from avdialog.models.hf.generation import Generator
+from avdialog.base.imports import require_modules
+from avdialog.base.writers import digest
+from avdialog.models.base import ALL_KINDS, ModelAdapter, Reply, Request
+from avdialog.models.hf.batching import Batcher, BatchPlanner, BatchRow, limits_for
+from avdialog.models.hf.checkpoint import Checkpoint, loader_and_processor, read_checkpoint
+from avdialog.models.hf.devices import ModelWorker, pick_device
+from avdialog.models.hf.generation import ReplyGenerator
 from avdialog.models.hf.inputs import InputBuilder
-from avdialog.models.hf.lora import Adapter
+from avdialog.models.hf.lora import LoraAdapter
 from avdialog.models.hf.omni import END_TOKENS, TALKER_PREFIX, thinker_config
 from avdialog.models.hf.options import attention_options
-from avdialog.models.hf.planner import Planner, limits_for
-from avdialog.models.hf.processor import loader_and_processor
-from avdialog.models.hf.rows import Row
-from avdialog.models.hf.sources import Sources, find_sources
+from avdialog.models.hf.sources import ModelSources, find_sources
 from avdialog.models.hf.talker import Talker
-from avdialog.models.hf.worker import Worker
+from avdialog.models.hf.template import FIXED_DATE
+from avdialog.models.inputs import decode_messages
 from avdialog.models.settings import HFSettings
-from avdialog.models.turn import ALL_KINDS, Reply, Request, TurnModel
 
 # The more requests there are to choose from, the less padding a batch needs.
 _BATCHES_AHEAD = 4
 
 
-class HFModel(TurnModel):
+class HFModel(ModelAdapter):
     """A text, vision, audio or omni model from the Hub or a folder. `__init__` loads it.
 
     Concurrent requests are batched, and `concurrency` is the largest batch.
     """
 
     def __init__(self, settings: HFSettings) -> None:
-        require("torch", "A local model", "torch", "transformers", "accelerate")
+        require_modules("torch", "A local model", "torch", "transformers", "accelerate")
         self._settings = settings
         sources = find_sources(settings)
         revision = sources.revision()
@@ -49,7 +45,7 @@ class HFModel(TurnModel):
 
         # Whatever can be refused without the weights is refused before they are downloaded.
         self._attention = attention = attention_options(settings.attention, device)
-        adapter = Adapter(sources.target) if sources.target.adapter_config else None
+        adapter = LoraAdapter(sources.target) if sources.target.adapter_config else None
         self._talker = _talker(settings, checkpoint, adapter)
         self.speaks = self._talker is not None
         loader, processor = loader_and_processor(sources, config)
@@ -70,11 +66,11 @@ class HFModel(TurnModel):
             adapter.apply(model, omni=thinker is not None)
         _check_unchanged(sources, revision)
         builder, ends = self._builder, END_TOKENS if thinker else ()
-        self._generator = Generator(model, builder.tokenizer, settings, ends, builder.turn_end)
+        self._generator = ReplyGenerator(model, builder.tokenizer, settings, ends, builder.turn_end)
         # These stay out of `facts`, which would refuse to resume runs begun before they had effect.
         reply_inputs = list(self._generator.marks)
         if builder.dated:
-            reply_inputs.append(TODAY.isoformat())
+            reply_inputs.append(FIXED_DATE.isoformat())
         self.code = digest(reply_inputs) if reply_inputs else None
         self._facts = {
             "revision": revision,
@@ -86,11 +82,11 @@ class HFModel(TurnModel):
         self._sources = sources
         self._speech_loaded = False
         self._builder_lock = Lock()
-        self._worker = Worker(model)
+        self._worker = ModelWorker(model)
         limits = limits_for(device)
         self.concurrency = settings.batch_size or limits.rows
         self._batcher = Batcher(
-            self._prepare, self._generate, self._worker, Planner(limits), self._max_batch_size
+            self._prepare, self._generate, self._worker, BatchPlanner(limits), self._max_batch_size
         )
 
     @property
@@ -115,7 +111,7 @@ class HFModel(TurnModel):
     def _max_batch_size(self) -> int:
         return self.concurrency if self._generator.batches else 1
 
-    def _prepare(self, request: Request) -> Row:
+    def _prepare(self, request: Request) -> BatchRow:
         conversation = decode_messages(request.messages, self._settings)
         talker = self._talker if request.speak else None
         conversation, notes = talker.prompted(conversation) if talker else (conversation, ())
@@ -124,12 +120,12 @@ class HFModel(TurnModel):
         if talker:
             row = replace(row, speak=True, notes=(*row.notes, *notes))
         # A schema would leave no room for the thinking that such a prompt has begun.
-        elif request.schema and self._settings.structured and not row.thinks:
+        elif request.schema and self._settings.structured and not row.thinking_prefix:
             row = replace(row, schema=request.schema)
-        self._generator.room(row)  # a prompt that is too long must not reach a batch
+        self._generator.max_reply_tokens(row)  # a prompt that is too long must not reach a batch
         return row
 
-    def _generate(self, rows: Sequence[Row]) -> list[Reply]:
+    def _generate(self, rows: Sequence[BatchRow]) -> list[Reply]:
         if not (self._talker and rows[0].speak):
             return self._generator.generate(rows)
         if not self._speech_loaded:
@@ -139,7 +135,9 @@ class HFModel(TurnModel):
         return [self._generator.speak(row, self._talker) for row in rows]
 
 
-def _talker(settings: HFSettings, checkpoint: Checkpoint, adapter: Adapter | None) -> Talker | None:
+def _talker(
+    settings: HFSettings, checkpoint: Checkpoint, adapter: LoraAdapter | None
+) -> Talker | None:
     if settings.voice is None:
         return None
     if adapter and adapter.adapts_speech:
@@ -151,7 +149,7 @@ def _talker(settings: HFSettings, checkpoint: Checkpoint, adapter: Adapter | Non
     return Talker(checkpoint, settings.voice, options)
 
 
-def _check_unchanged(sources: Sources, revision: str) -> None:
+def _check_unchanged(sources: ModelSources, revision: str) -> None:
     if sources.revision() != revision:
         raise InputError(
             f"{sources.target.name} changed while it was loading.",

@@ -32,7 +32,7 @@ def is_batch_sensitive(config: Any, inputs: Mapping[str, Any]) -> bool:
     return bool(longest < 2 * config.audio_config.n_window and longest % 8)
 
 
-def adapted(processor: Any, rates: Sequence[float]) -> Any:
+def with_frame_rates(processor: Any, rates: Sequence[float]) -> Any:
     """Return a copy of the processor that times each video by its own sampled frame rate.
 
     The processor ignores `VideoMetadata`, and its `fps` argument is one number for all videos.

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from avdialog.base.errors import InputError, UnavailableError, first_line, unknown
+from avdialog.base.errors import InputError, UnavailableError, first_line, unknown_name_error
 
 _GROUPS = {
     "text_kwargs": "tokenizer",
@@ -92,7 +92,7 @@ def attention_options(name: str | None, device: str) -> dict[str, str]:
 
     known = ["eager", *(key for key in AttentionInterface().valid_keys() if "|" not in key)]
     if name not in known:
-        raise unknown('"attention"', name, known)
+        raise unknown_name_error('"attention"', name, known)
     if flash := re.fullmatch(r"flash_attention_(\d)", name):
         on_gpu = device == "auto" or device.startswith("cuda")
         if not (on_gpu and getattr(utils, f"is_flash_attn_{flash[1]}_available")()):
@@ -115,4 +115,4 @@ def _check(setting: str, key: str, known: set[str]) -> None:
     if not known:
         raise InputError(f'this model has no "{setting}" setting "{key}".', "remove it.")
     if key not in known:
-        raise unknown(f'"{setting}" setting', key, sorted(known - set(_RESERVED)))
+        raise unknown_name_error(f'"{setting}" setting', key, sorted(known - set(_RESERVED)))

@@ -7,15 +7,14 @@ from collections.abc import Mapping
 from hashlib import sha256
 from typing import Any
 
-from avdialog.base.errors import InputError, unknown
+from avdialog.base.errors import InputError, unknown_name_error
+from avdialog.models.audio.waveform import waveform_wav
 from avdialog.models.hf.checkpoint import Checkpoint
-from avdialog.models.hf.errors import explained
+from avdialog.models.hf.devices import ModelWorker
 from avdialog.models.hf.options import check_talker_options
-from avdialog.models.hf.sources import Source
+from avdialog.models.hf.sources import ModelSource, explain_load_errors
 from avdialog.models.hf.template import Conversation, fold_system, text_part
-from avdialog.models.hf.worker import Worker
 from avdialog.models.qwen_omni import SYSTEM_MOVED, SYSTEM_PROMPT
-from avdialog.models.spoken import waveform_wav
 
 SPEECH_CUT = "the Talker reached its token limit, so the speech may lack its end"
 #: The sample rate of both vocoders. No configuration file states it.
@@ -53,7 +52,7 @@ class Talker:
         )
         names = {name.lower(): name for name in self._speakers or ()}
         if voice.lower() not in names:
-            raise unknown(f"{checkpoint.name} voice", voice, names.values())
+            raise unknown_name_error(f"{checkpoint.name} voice", voice, names.values())
         self._voice = names[voice.lower()]
         check_talker_options(options)
         self._options = {"talker_max_new_tokens": _MAX_TOKENS, **options}
@@ -73,7 +72,7 @@ class Talker:
         moved = any(message["role"] == "system" for message in rest)
         return [own, *fold_system(rest)], (SYSTEM_MOVED,) if moved else ()
 
-    def load(self, thinker: Any, worker: Worker, attention: Mapping[str, str]) -> None:
+    def load(self, thinker: Any, worker: ModelWorker, attention: Mapping[str, str]) -> None:
         """Load the weights, once, on the device of the Thinker's first layer."""
         if self._whole is None:
             device = str(thinker.get_input_embeddings().weight.device)
@@ -125,7 +124,7 @@ class Talker:
                 f"{self._checkpoint.name} has no {_SPEAKERS}, which holds its voices.",
                 'copy that file from the model that it was trained from, or remove "voice".',
             )
-        with explained(str(path)):
+        with explain_load_errors(str(path)):
             self.facts["voices"] = sha256(path.read_bytes()).hexdigest()[:16]
             return dict(torch.load(path, map_location="cpu", weights_only=True))
 
@@ -140,11 +139,11 @@ class _StepCounter:
         return input_ids.new_zeros(len(input_ids)).bool()
 
 
-def _saved_parts(source: Source) -> set[str]:
+def _saved_parts(source: ModelSource) -> set[str]:
     """Return the top-level prefixes of the weights' names, or none without safetensors."""
     from safetensors import safe_open
 
-    with explained(source.name):
+    with explain_load_errors(source.name):
         if single := source.file("model.safetensors"):
             with safe_open(single, "pt") as weights:
                 names = weights.keys()

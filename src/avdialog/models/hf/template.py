@@ -1,18 +1,49 @@
-"""Rendering of a conversation with a chat template, checking that no input is dropped."""
+"""Chat templates: rendering with a fixed date and no dropped input, and the end-of-turn marker."""
 
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 from avdialog.base.errors import InputError, ItemError
-from avdialog.models.hf.date import with_fixed_date
+
+#: The date for chat templates, so that a prompt is the same every day. Llama 3's use it too when
+#: they have no clock.
+FIXED_DATE = datetime(2024, 7, 26, tzinfo=UTC)
+_CLOCK = "strftime_now"
+_DIRECTIVES = "aAbBcCdDeFgGhHIjklmMpPrRSTuUVwWxXyYzZf"
 
 Part = dict[str, Any]
 #: Messages as `decode_messages` returns them.
 Conversation = list[dict[str, Any]]
 
+_ANSWER, _THOUGHT, _NEXT = "words of the answer", "words of the thought", "words of the next turn"
+# Matches a marker that takes several tokens, since it was never added to the tokenizer.
+_MULTI_TOKEN_MARKER = r"<\|[^<>\s]+\|>|<[a-z_]*(?:end|eo[ts])[a-z_]*>"
 
-class DroppedError(ItemError):
+
+def with_fixed_date(source: str) -> str | None:
+    """Return the template with a macro that fixes the date, or None if it reads no date.
+
+    transformers lets no function into a template, so the macro looks each directive up.
+    """
+    if _CLOCK not in source:
+        return None
+    codes = [f"%{flag}{letter}" for letter in _DIRECTIVES for flag in ("", "-", "_", "^")]
+    table = {code: FIXED_DATE.strftime(code) for code in codes} | {
+        "%s": f"{FIXED_DATE.timestamp():.0f}"
+    }
+    return (
+        f"{{% macro {_CLOCK}(format) %}}{{% set table = {json.dumps(table)} %}}"
+        '{% for part in format.split("%%") %}{{ "" if loop.first else "%" }}'
+        "{% set filled = namespace(text=part) %}{% for code in table %}"
+        "{% set filled.text = filled.text.replace(code, table[code]) %}"
+        "{% endfor %}{{ filled.text }}{% endfor %}{% endmacro %}\n"
+    ) + source
+
+
+class DroppedInputError(ItemError):
     """A part of the request that the chat template or the processor left out."""
 
 
@@ -36,7 +67,7 @@ def template_source(processor: Any, name: str) -> str:
     return str(source)
 
 
-class Template:
+class ChatTemplate:
     """A chat template. `processor` is a multimodal processor, or a text model's tokenizer."""
 
     def __init__(self, processor: Any, source: str, variables: Mapping[str, Any]) -> None:
@@ -81,10 +112,12 @@ class Template:
         # Templates may rightly trim earlier replies, for example of their thinking.
         asked = [message for message in marked if message["role"] != "assistant"]
         if any(part["text"].strip() not in prompt for part in parts_of(asked, "text")):
-            raise DroppedError("the model's chat template left out some of the text.")
+            raise DroppedInputError("the model's chat template left out some of the text.")
         for kind in ("image", "audio", "video"):
             if not self._keeps_media(kind, marked, prompt):
-                raise DroppedError(f"the model's chat template left out some of the {kind} input.")
+                raise DroppedInputError(
+                    f"the model's chat template left out some of the {kind} input."
+                )
         return prompt, marked != bare
 
     def finished(self, messages: Conversation) -> str:
@@ -167,3 +200,36 @@ def fold_system(conversation: Conversation) -> Conversation:
         else:
             folded.append(message)
     return [*folded, {"role": "user", "content": waiting}] if waiting else folded
+
+
+def find_turn_end(render: Callable[[Conversation], str], tokenizer: Any) -> str | None:
+    """Return the marker with which a chat template ends the model's turn, or None.
+
+    A model tuned from a base model writes that marker, though no file lists it as an end token.
+    `render` returns the text of finished messages, whose contents are strings.
+    """
+    # Closing tags such as </answer> are a part of the reply.
+    added = [
+        token.content
+        for token in tokenizer.added_tokens_decoder.values()
+        if token.content.strip() and (token.special or not token.content.startswith("</"))
+    ]
+    question = {"role": "user", "content": "words of the question"}
+    answer = {"role": "assistant", "content": _ANSWER}
+
+    def between(messages: Conversation, before: str, after: str) -> list[str]:
+        try:
+            text = render(messages).partition(before)[2].partition(after)[0]
+        except Exception:  # a template refuses by raising whatever it likes
+            return []
+        present = sorted((mark for mark in added if mark in text), key=len, reverse=True)
+        return re.findall("|".join([*map(re.escape, present), _MULTI_TOKEN_MARKER]), text)
+
+    # GLM's turns have no end of their own, and last until the next one's header.
+    marks = between([question, answer], _ANSWER, _NEXT) or between(
+        [question, answer, {"role": "user", "content": _NEXT}], _ANSWER, _NEXT
+    )
+    # To stop at a mark that also ends the thinking would cut off the answer.
+    thoughts = dict.fromkeys(("reasoning_content", "reasoning", "thinking"), _THOUGHT)
+    inner = between([question, answer | thoughts], _THOUGHT, _ANSWER)
+    return next((mark for mark in marks if mark not in inner), None)

@@ -3,12 +3,10 @@
 import json
 
 from avdialog.base.errors import ItemError
-from avdialog.models.duplex import Chunk, Frame, Outlet, Words
-from avdialog.models.live.dialect import Piece, Script, stated
-from avdialog.models.live.line import Event, Line
-from avdialog.models.live.realtime import Realtime, RealtimeSession
-from avdialog.models.live.session import LiveSession
-from avdialog.models.turn import Request
+from avdialog.models.base import AudioChunk, OutputSink, Request, TimedFrame, TimedText
+from avdialog.models.live.base import LivePiece, LiveSession, TurnScript, without_none
+from avdialog.models.live.connection import Event, LiveSocket
+from avdialog.models.live.realtime import RealtimeDialect, RealtimeSession
 
 AS_INSTRUCTIONS = (
     "DashScope's realtime input is sound and pictures, so the text went as instructions"
@@ -22,14 +20,14 @@ PADDED = "DashScope's realtime input needs sound, so silence was added"
 _NEEDS_SOUND = "DashScope's realtime models take pictures only along with sound, and no text."
 
 
-class DashScope(Realtime):
+class DashScopeDialect(RealtimeDialect):
     """DashScope's variant of the Realtime protocol, whose input is only audio and images."""
 
     rate = 16_000
 
     def fields(self, instructions: str, detection: Event | None, speak: bool) -> Event:
         settings = self.settings
-        fields = stated(
+        fields = without_none(
             modalities=["text", "audio"] if speak else ["text"],
             voice=settings.voice,
             instructions=instructions or None,
@@ -40,13 +38,13 @@ class DashScope(Realtime):
         )
         return {**fields, "input_audio_transcription": None, "turn_detection": detection}
 
-    def session(self, line: Line, outlet: Outlet) -> LiveSession:
-        return _DashScopeSession(self, line, outlet)
+    def session(self, socket: LiveSocket, sink: OutputSink) -> LiveSession:
+        return _DashScopeSession(self, socket, sink)
 
-    def script(self, request: Request, speak: bool) -> Script:
+    def script(self, request: Request, speak: bool) -> TurnScript:
         instructions, turns = self.turns(request)
         replies = [turn for turn in turns if turn.role == "assistant"]
-        pieces: list[Piece] = []
+        pieces: list[LivePiece] = []
         for turn in turns:
             if turn.role == "assistant":
                 words = "".join(part for part in turn.parts if isinstance(part, str))
@@ -77,23 +75,23 @@ class DashScope(Realtime):
             notes.append(PADDED)
         if replies:
             notes.append(AS_ONE_TURN)
-        return Script(messages, [instructions], notes)
+        return TurnScript(messages, [instructions], notes)
 
 
 class _DashScopeSession(RealtimeSession):
     """A DashScope stream, which holds frames back until audio has been sent."""
 
-    def __init__(self, dialect: Realtime, line: Line, outlet: Outlet) -> None:
-        super().__init__(dialect, line, outlet)
+    def __init__(self, dialect: RealtimeDialect, socket: LiveSocket, sink: OutputSink) -> None:
+        super().__init__(dialect, socket, sink)
         #: Frames wait here for sound, since the server refuses one that comes before any.
         self._waiting: list[str] = []
         self._has_audio = False
 
-    def give(self, given: Chunk | Frame | Words) -> None:
-        if isinstance(given, Words):
+    def send_input(self, given: AudioChunk | TimedFrame | TimedText) -> None:
+        if isinstance(given, TimedText):
             raise ItemError(_NEEDS_SOUND)
-        super().give(given)
-        self._has_audio |= isinstance(given, Chunk)
+        super().send_input(given)
+        self._has_audio |= isinstance(given, AudioChunk)
         while self._has_audio and self._waiting:
             self.put({"type": "input_image_buffer.append", "image": self._waiting.pop(0)})
 

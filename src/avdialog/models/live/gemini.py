@@ -7,26 +7,25 @@ from collections.abc import Iterator, Sequence
 from yarl import URL
 
 from avdialog.base.errors import ItemError
-from avdialog.models.duplex import Chunk, Frame, Outlet, Words
-from avdialog.models.live.dialect import (
+from avdialog.models.base import AudioChunk, OutputSink, Reply, Request, TimedFrame, TimedText
+from avdialog.models.http.body import encode_base64, merge_fields
+from avdialog.models.http.errors import RetryableError
+from avdialog.models.http.media import JPEG
+from avdialog.models.live.base import (
+    FILTERED,
+    PROMPTED,
     SPEECH_RATE,
     Dialect,
-    Piece,
-    Script,
-    counted,
-    stated,
-    text_in,
+    LivePiece,
+    LiveSession,
+    TurnScript,
+    nonzero_counts,
+    require_text,
+    without_none,
 )
-from avdialog.models.live.line import Event, Line
-from avdialog.models.live.refusals import refusal
-from avdialog.models.live.session import FILTERED, PROMPTED, LiveSession
+from avdialog.models.live.connection import Event, LiveSocket, live_error
 from avdialog.models.live.settings import GeminiLiveSettings
 from avdialog.models.openai.audio import read_speech
-from avdialog.models.remote.body import merged
-from avdialog.models.remote.codec import encode
-from avdialog.models.remote.failures import PassingError
-from avdialog.models.remote.media import JPEG
-from avdialog.models.turn import Reply, Request
 
 GOING_AWAY = "the server warned that it would close the connection"
 SOUND_LAST = (
@@ -52,7 +51,7 @@ _ORDINARY = (None, "TURN_COMPLETE_REASON_UNSPECIFIED", "NEED_MORE_INPUT", "RESPO
 _FAULTY = ("MALFORMED_FUNCTION_CALL", "MAX_REGENERATION_REACHED", "GENERATED_OTHER", "INPUT_OTHER")
 
 
-class Gemini(Dialect):
+class GeminiDialect(Dialect):
     """The Gemini Live protocol."""
 
     rate = 16_000
@@ -71,7 +70,7 @@ class Gemini(Dialect):
     def stream_setup(self, instructions: str) -> Event:
         settings, vad = self.settings, self.settings.vad
         start, end = vad.start_sensitivity, vad.end_sensitivity
-        detection = stated(
+        detection = without_none(
             startOfSpeechSensitivity=start and f"START_SENSITIVITY_{start.upper()}",
             endOfSpeechSensitivity=end and f"END_SENSITIVITY_{end.upper()}",
             prefixPaddingMs=vad.prefix_padding_ms,
@@ -92,17 +91,17 @@ class Gemini(Dialect):
         }
         if settings.proactive_audio:
             video = settings.proactive_video or None
-            fields["proactivity"] = stated(proactiveAudio=True, proactiveVideo=video)
+            fields["proactivity"] = without_none(proactiveAudio=True, proactiveVideo=video)
         return self._setup(instructions, fields)
 
     def is_ready(self, event: Event) -> bool:
         self.check(event, setup=True)
         return "setupComplete" in event
 
-    def session(self, line: Line, outlet: Outlet) -> LiveSession:
-        return _GeminiSession(self, line, outlet)
+    def session(self, socket: LiveSocket, sink: OutputSink) -> LiveSession:
+        return _GeminiSession(self, socket, sink)
 
-    def script(self, request: Request, speak: bool) -> Script:
+    def script(self, request: Request, speak: bool) -> TurnScript:
         """Send all but the last piece as history, which keeps its order and has no frame rate.
 
         Newer models answer only real-time input, so the last piece is sent as that. So is all
@@ -128,11 +127,11 @@ class Gemini(Dialect):
             history_messages = [{"clientContent": {"turns": history, "turnComplete": True}}]
         given = [{"realtimeInput": each} for each in self._inputs(last)]
         setup = self._setup(instructions, fields)
-        return Script(
+        return TurnScript(
             [setup, *history_messages, _START, *given, _END], [instructions, *texts], notes
         )
 
-    def patience(self, events: Sequence[Event]) -> float | None:
+    def wait_seconds(self, events: Sequence[Event]) -> float | None:
         if events[-1].get("error"):
             return 0
         contents = [event.get("serverContent") or {} for event in events]
@@ -150,7 +149,7 @@ class Gemini(Dialect):
         self.check(events[-1])
         contents = [event.get("serverContent") or {} for event in events]
         if any(content.get("interrupted") for content in contents):
-            raise PassingError("the server interrupted the response")
+            raise RetryableError("the server interrupted the response")
         parts = [part for content in contents for part in parts_in(content)]
         sounds = [part["inlineData"] for part in parts if "inlineData" in part]
         rates = set(map(rate_of, sounds)) or {SPEECH_RATE}
@@ -162,7 +161,7 @@ class Gemini(Dialect):
             "".join(map(transcript_in, contents)) or written,
             refused=any(map(is_filtered, reasons)) or "RESPONSE_REJECTED" in reasons,
             thinking="".join(part.get("text", "") for part in parts if part.get("thought")),
-            speech=read_speech([text_in(sound["data"]) for sound in sounds], rates.pop()),
+            speech=read_speech([require_text(sound["data"]) for sound in sounds], rates.pop()),
         )
 
     def usage(self, event: Event) -> dict[str, float]:
@@ -172,7 +171,7 @@ class Gemini(Dialect):
             details = usage.get(name) or []
             return sum(d.get("tokenCount", 0) for d in details if d.get("modality") == "AUDIO")
 
-        return counted(
+        return nonzero_counts(
             input_tokens=usage.get("promptTokenCount"),
             output_tokens=sum(usage.get(f"{n}TokenCount") or 0 for n in ("response", "thoughts")),
             audio_input_tokens=audio("promptTokensDetails") - audio("cacheTokensDetails"),
@@ -184,11 +183,11 @@ class Gemini(Dialect):
         """Raise if `event` is an error, as gateways send. Google closes the connection instead."""
         if error := event.get("error"):
             message_text = self.redact(f"the server reported an error: {error}")
-            raise refusal(
+            raise live_error(
                 self.server, message_text, ours="INVALID_ARGUMENT" in message_text, setup=setup
             )
 
-    def _put_sound_last(self, turns: list[list[Piece]]) -> list[str]:
+    def _put_sound_last(self, turns: list[list[LivePiece]]) -> list[str]:
         """Join the recordings as the last piece of the last turn. Return notes on the change."""
         places = [
             (pieces, at)
@@ -212,9 +211,9 @@ class Gemini(Dialect):
         settings = self.settings
         speech = settings.output == "speech"
         voice = {"voiceConfig": {"prebuiltVoiceConfig": {"voiceName": settings.voice}}}
-        setup = stated(
+        setup = without_none(
             model=f"models/{settings.target.removeprefix('models/')}",
-            generationConfig=stated(
+            generationConfig=without_none(
                 responseModalities=["AUDIO" if speech else "TEXT"],
                 speechConfig=voice if speech and settings.voice else None,
                 maxOutputTokens=settings.max_tokens,
@@ -223,15 +222,15 @@ class Gemini(Dialect):
             systemInstruction={"parts": [{"text": instructions}]} if instructions else None,
             outputAudioTranscription={} if speech else None,
         )
-        return {"setup": merged(setup | fields, settings.extra)}
+        return {"setup": merge_fields(setup | fields, settings.extra)}
 
-    def _part(self, piece: Piece) -> Event:
+    def _part(self, piece: LivePiece) -> Event:
         if isinstance(piece, str):
             return {"text": piece}
         mime, data = (_PCM, self.sound(piece)) if isinstance(piece, bytes) else piece
         return {"inlineData": {"mimeType": mime, "data": data}}
 
-    def _inputs(self, piece: Piece) -> Iterator[Event]:
+    def _inputs(self, piece: LivePiece) -> Iterator[Event]:
         if isinstance(piece, bytes):
             yield from ({"audio": {"mimeType": _PCM, "data": each}} for each in self.slices(piece))
         else:
@@ -242,10 +241,10 @@ class Gemini(Dialect):
 class _GeminiSession(LiveSession):
     """A Gemini Live stream."""
 
-    dialect: Gemini
+    dialect: GeminiDialect
 
-    def __init__(self, dialect: Gemini, line: Line, outlet: Outlet) -> None:
-        super().__init__(dialect, line, outlet)
+    def __init__(self, dialect: GeminiDialect, socket: LiveSocket, sink: OutputSink) -> None:
+        super().__init__(dialect, socket, sink)
         #: The protocol names no responses, so they are counted.
         self._turn = 0
         self._begun = self._captioned = self._transcribed = self._active = False
@@ -256,26 +255,26 @@ class _GeminiSession(LiveSession):
         #: Whether that turn's transcript may still trail, and whether this one is fully generated.
         self._trailing = self._generated = False
 
-    def give(self, given: Chunk | Frame | Words) -> None:
+    def send_input(self, given: AudioChunk | TimedFrame | TimedText) -> None:
         if self.tick and not self._active:
             self._active = True
-            self.line.put(_START)
-        if isinstance(given, Chunk):
-            self.line.put(_MEDIA % (b"audio", _PCM.encode(), encode(given.pcm)))
-        elif isinstance(given, Frame):
-            self.line.put(_MEDIA % (b"video", JPEG.encode(), encode(given.jpeg)))
+            self.socket.put(_START)
+        if isinstance(given, AudioChunk):
+            self.socket.put(_MEDIA % (b"audio", _PCM.encode(), encode_base64(given.pcm)))
+        elif isinstance(given, TimedFrame):
+            self.socket.put(_MEDIA % (b"video", JPEG.encode(), encode_base64(given.jpeg)))
         else:
-            self.line.put({"realtimeInput": {"text": given.text}})
+            self.socket.put({"realtimeInput": {"text": given.text}})
 
     def prompt(self) -> None:
         self._active = False
-        self.line.put(_END)
+        self.socket.put(_END)
 
     def finish(self) -> None:
         if not self.tick:  # it is allowed only with activity detection
-            self.line.put({"realtimeInput": {"audioStreamEnd": True}})
+            self.socket.put({"realtimeInput": {"audioStreamEnd": True}})
 
-    def take(self, event: Event) -> None:
+    def handle_event(self, event: Event) -> None:
         self.dialect.check(event)
         if content := event.get("serverContent"):
             self._handle_content(content)
@@ -299,30 +298,30 @@ class _GeminiSession(LiveSession):
                 seconds += self.play(name, sound["data"], rate_of(sound)) / rate_of(sound)
             elif written and part.get("text") and not part.get("thought"):
                 output = True
-                self.write(name, text_in(part["text"]))
+                self.write(name, require_text(part["text"]))
         self._track_stalls(content, name, seconds, output)
         if transcript := content.get("outputTranscription"):
             late = not self._begun and time.monotonic() < self._late_until
             if text := transcript_in(content):
                 self._captioned |= not late
                 if not self._unheard:
-                    self.outlet.caption(f"turn {self._turn - 1}" if late else name, text)
+                    self.sink.caption(f"turn {self._turn - 1}" if late else name, text)
             if transcript.get("finished"):
                 self._late_until, self._transcribed, self._trailing = 0.0, not late, False
         if content.get("interrupted"):
-            self.outlet.interrupt()
+            self.sink.interrupt()
             self._unheard = not self._begun
-            self.unfinished.stop_playing()
+            self.stalls.stop_playing()
 
     def _track_stalls(self, content: Event, name: str, seconds: float, wrote: bool) -> None:
         """Track stalls until generation ends, after which the server waits for playback."""
         self._generated |= bool(content.get("generationComplete"))
         spoke = transcript_in(content) and (self._begun or not self._trailing)
         if self._generated:
-            self.unfinished.clear()
+            self.stalls.clear()
         elif parts_in(content) or spoke:
-            self.unfinished.close(PROMPTED)
-            self.unfinished.advance(name, output=wrote or bool(seconds), seconds=seconds)
+            self.stalls.close(PROMPTED)
+            self.stalls.advance(name, output=wrote or bool(seconds), seconds=seconds)
 
     def _complete_turn(self, reason: str | None) -> None:
         if is_filtered(reason):
@@ -334,7 +333,7 @@ class _GeminiSession(LiveSession):
         self._late_until = time.monotonic() + (wait if self._trailing else 0)
         self._turn += 1
         self._begun = self._captioned = self._transcribed = self._unheard = self._generated = False
-        self.unfinished.clear()
+        self.stalls.clear()
         self.responded()
 
 
@@ -343,7 +342,7 @@ def parts_in(content: Event) -> list[Event]:
 
 
 def transcript_in(content: Event) -> str:
-    return text_in((content.get("outputTranscription") or {}).get("text", ""))
+    return require_text((content.get("outputTranscription") or {}).get("text", ""))
 
 
 def rate_of(sound: Event) -> int:
@@ -357,5 +356,5 @@ def rate_of(sound: Event) -> int:
 def is_filtered(reason: str | None) -> bool:
     """Return whether a content filter ended the turn. Raise if a server fault did."""
     if reason in _FAULTY:
-        raise PassingError(f"a response ended with the reason {reason}")
+        raise RetryableError(f"a response ended with the reason {reason}")
     return reason not in _ORDINARY

@@ -1,4 +1,4 @@
-"""The live models, as turn models and as duplex models."""
+"""The `realtime:` and `gemini-live:` models, as turn models and as duplex models."""
 
 import json
 import os
@@ -9,36 +9,42 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
-from avdialog.models.duplex import DuplexModel, Outlet, Session
+from avdialog.models.audio.waveform import NO_SPEECH
+from avdialog.models.base import DuplexAdapter, DuplexSession, OutputSink, Reply, Request
 from avdialog.models.gemini import GeminiModel
-from avdialog.models.live.dashscope import DashScope
-from avdialog.models.live.dialect import Dialect, Script
-from avdialog.models.live.gemini import Gemini
-from avdialog.models.live.realtime import Realtime
+from avdialog.models.http.body import RequestBody
+from avdialog.models.http.endpoint import split_urls
+from avdialog.models.http.errors import RetryableError, retry_on_parse_error
+from avdialog.models.http.model import RemoteModel
+from avdialog.models.live.base import Dialect, TurnScript
+from avdialog.models.live.dashscope import DashScopeDialect
+from avdialog.models.live.endpoint import WebSocketEndpoint
+from avdialog.models.live.gemini import GeminiDialect
+from avdialog.models.live.realtime import RealtimeDialect
+from avdialog.models.live.realtime_vad import RealtimeVadDialect
 from avdialog.models.live.settings import GeminiLiveSettings, LiveSettings, RealtimeSettings
-from avdialog.models.live.sockets import Sockets
-from avdialog.models.live.ticks import PROMPT
-from avdialog.models.live.vad_turns import VadTurns
 from avdialog.models.openai.model import MAX_SPOKEN_BYTES, OpenAIModel
-from avdialog.models.remote.body import Body
-from avdialog.models.remote.endpoint import split_urls
-from avdialog.models.remote.failures import PassingError, reading
-from avdialog.models.remote.model import RemoteModel
-from avdialog.models.spoken import NO_SPEECH
-from avdialog.models.turn import Reply, Request
+from avdialog.models.silent_token import SILENT_TOKEN
+
+#: The instructions for a model that is polled on a fixed tick, for cues that no VAD detects.
+TICK_PROMPT = (
+    "You are following a live stream, and get a turn every {tick:g} s whether or not anything has "
+    "happened. If this is the moment to speak, reply with only the words that you say. Otherwise "
+    f"reply with exactly {SILENT_TOKEN}. Do not repeat what you have already said."
+)
 
 
 class LiveModel(RemoteModel):
     """A turn model that opens a WebSocket session for each request. `duplex` streams instead."""
 
-    ENDPOINT = Sockets
+    ENDPOINT = WebSocketEndpoint
 
     def __init__(self, settings: LiveSettings, dialect: type[Dialect]) -> None:
         given = split_urls(settings.base_url or os.environ.get(self.URL_VARIABLE) or self.HOME)
         # A WebSocket starts as an HTTP request, and proxies are named by that scheme.
         urls = tuple(re.sub(r"(?i)^ws(s?://)", r"http\1", url) for url in given)
         super().__init__(settings.model_copy(update={"base_url": urls}))
-        assert isinstance(self.http, Sockets)
+        assert isinstance(self.http, WebSocketEndpoint)
         self.sockets = self.http
         self.http.max_response_bytes = MAX_SPOKEN_BYTES
         self.dialect = self.sockets.dialect = dialect(settings, self.http.public, self.http.redact)
@@ -46,32 +52,32 @@ class LiveModel(RemoteModel):
         self.speaks = settings.output == "speech"
         self.structured = False  # no live protocol has schemas
 
-    def duplex(self) -> DuplexModel:
+    def duplex(self) -> DuplexAdapter:
         return _LiveDuplexModel(self)
 
-    def body(self, request: Request) -> Body:
+    def body(self, request: Request) -> RequestBody:
         speak = request.speak and self.speaks
         body = self.dialect.script(request, speak)
         body.speaks = speak
         return body
 
-    async def send(self, body: Body) -> Reply:
-        assert isinstance(body, Script)
+    async def send(self, body: RequestBody) -> Reply:
+        assert isinstance(body, TurnScript)
         return await self.post("", body, partial(self._read, body))
 
-    def usage_in(self, raw: bytes) -> Mapping[str, float]:
+    def parse_usage(self, raw: bytes) -> Mapping[str, float]:
         usage: Counter[str] = Counter()
         for event in json.loads(raw)["events"]:
             usage.update(self.dialect.usage(event))
         return dict(usage)
 
-    def _read(self, script: Script, raw: bytes) -> Reply:
+    def _read(self, script: TurnScript, raw: bytes) -> Reply:
         record = json.loads(raw)
         events = record["events"]
-        with reading(b"an event of the wrong shape"):
+        with retry_on_parse_error(b"an event of the wrong shape"):
             reply = replace(
                 self.dialect.reply(events),
-                usage=self.usage_in(raw),
+                usage=self.parse_usage(raw),
                 answered_by=self.dialect.answered_by(events),
                 waited=record["waited"],
             )
@@ -80,7 +86,7 @@ class LiveModel(RemoteModel):
             mute = reply.text and not reply.speech
             return replace(reply, notes=(*reply.notes, NO_SPEECH)) if mute else reply
         if reply.speech and not (reply.text or reply.raw or reply.refused):
-            raise PassingError("the reply came as speech with no transcript")
+            raise RetryableError("the reply came as speech with no transcript")
         return replace(reply, speech=None)
 
 
@@ -92,8 +98,8 @@ class RealtimeModel(LiveModel):
     KEY_VARIABLE = OpenAIModel.KEY_VARIABLE
 
     def __init__(self, settings: RealtimeSettings) -> None:
-        openai = VadTurns if settings.turn_end == "vad" else Realtime
-        super().__init__(settings, DashScope if settings.dialect == "dashscope" else openai)
+        openai = RealtimeVadDialect if settings.turn_end == "vad" else RealtimeDialect
+        super().__init__(settings, DashScopeDialect if settings.dialect == "dashscope" else openai)
 
 
 class GeminiLiveModel(LiveModel):
@@ -107,28 +113,30 @@ class GeminiLiveModel(LiveModel):
     def __init__(self, settings: GeminiLiveSettings) -> None:
         names = (self.KEY_VARIABLE, "GOOGLE_API_KEY")
         found = next((name for name in names if os.environ.get(name, "").strip()), None)
-        super().__init__(settings.model_copy(update={"key_env": settings.key_env or found}), Gemini)
+        super().__init__(
+            settings.model_copy(update={"key_env": settings.key_env or found}), GeminiDialect
+        )
 
 
-class _LiveDuplexModel(DuplexModel):
+class _LiveDuplexModel(DuplexAdapter):
     """The duplex interface of a `LiveModel`."""
 
     def __init__(self, model: LiveModel) -> None:
         self._model = model
         settings = model.dialect.settings
-        self.takes = model.takes & DuplexModel.takes
+        self.takes = model.takes & DuplexAdapter.takes
         self.rate, self.fps, self.max_side = model.dialect.rate, settings.fps, settings.max_side
         self.trigger = settings.trigger
 
     @asynccontextmanager
-    async def session(self, instruction: str, outlet: Outlet) -> AsyncIterator[Session]:
+    async def session(self, instruction: str, sink: OutputSink) -> AsyncIterator[DuplexSession]:
         sockets, dialect = self._model.sockets, self._model.dialect
         sockets.throttle.ceiling = self._model.concurrency
-        polling = PROMPT.format(tick=tick) if (tick := dialect.settings.tick) else ""
+        polling = TICK_PROMPT.format(tick=tick) if (tick := dialect.settings.tick) else ""
         setup = dialect.stream_setup(dialect.instructions(instruction, polling))
         async with (
-            sockets.stream(setup) as (line, events),
-            dialect.session(line, outlet).running() as session,
+            sockets.stream(setup) as (socket, events),
+            dialect.session(socket, sink).running() as session,
         ):
             session.answered_by = dialect.answered_by(events)
             yield session

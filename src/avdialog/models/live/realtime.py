@@ -9,25 +9,45 @@ from urllib.parse import urlencode
 from yarl import URL
 
 from avdialog.base.errors import InputError, ItemError
-from avdialog.models.duplex import Chunk, Frame, Outlet, Words
-from avdialog.models.live.dialect import SPEECH_RATE, Dialect, Script, counted, stated, text_in
-from avdialog.models.live.line import Event, Line
-from avdialog.models.live.refusals import refusal
-from avdialog.models.live.session import CUT_OFF, FILTERED, PROMPTED, LiveSession
+from avdialog.models.base import (
+    AudioChunk,
+    Message,
+    OutputSink,
+    Reply,
+    Request,
+    TimedFrame,
+    TimedText,
+)
+from avdialog.models.http.body import MediaBlob, encode_base64, merge_fields
+from avdialog.models.http.errors import (
+    FilteredError,
+    RateLimitError,
+    RetryableError,
+    parse_model_name,
+)
+from avdialog.models.http.media import JPEG
+from avdialog.models.live.base import (
+    CUT_OFF,
+    FILTERED,
+    PROMPTED,
+    SPEECH_RATE,
+    Dialect,
+    LiveSession,
+    TurnScript,
+    nonzero_counts,
+    require_text,
+    without_none,
+)
+from avdialog.models.live.connection import Event, LiveSocket, live_error
+from avdialog.models.live.realtime_text import AUDIO_DELTAS, ResponseText, TextDelta
 from avdialog.models.live.settings import RealtimeSettings
-from avdialog.models.live.wording import AUDIO, Said, Wording
 from avdialog.models.openai.audio import read_speech
-from avdialog.models.remote.body import Blob, merged
-from avdialog.models.remote.codec import encode
-from avdialog.models.remote.failures import FilteredError, PassingError, RateLimitError, model_name
-from avdialog.models.remote.media import JPEG
-from avdialog.models.turn import Message, Reply, Request
 
 NO_TEMPERATURE = "OpenAI Realtime has no temperature, so the one asked for was not sent"
 #: The shortest audio that the server commits.
 SHORTEST_SECONDS = 0.1
 
-CREATE: Event = {"type": "response.create"}
+CREATE_RESPONSE: Event = {"type": "response.create"}
 SPEECH_STARTED = "input_audio_buffer.speech_started"
 TRANSCRIPTION = "conversation.item.input_audio_transcription"
 
@@ -38,7 +58,7 @@ _LOST_INPUT = re.compile(
 )
 
 
-class Realtime(Dialect):
+class RealtimeDialect(Dialect):
     """The OpenAI Realtime protocol."""
 
     rate = SPEECH_RATE
@@ -56,19 +76,19 @@ class Realtime(Dialect):
 
     def update(self, instructions: str, detection: Event | None, speak: bool) -> Event:
         """Return a `session.update` message. `detection` is the VAD's settings, or None for off."""
-        session = merged(self.fields(instructions, detection, speak), self.settings.extra)
+        session = merge_fields(self.fields(instructions, detection, speak), self.settings.extra)
         return {"type": "session.update", "session": session}
 
     def fields(self, instructions: str, detection: Event | None, speak: bool) -> Event:
         """Return the session's fields, before `[extra]` is merged in."""
-        return stated(
+        return without_none(
             type="realtime",
             instructions=instructions,
             output_modalities=["audio" if speak else "text"],
             max_output_tokens=self.settings.max_tokens,
             audio={
                 "input": {"format": _PCM, "turn_detection": detection},
-                "output": stated(format=_PCM, voice=self.settings.voice),
+                "output": without_none(format=_PCM, voice=self.settings.voice),
             },
         )
 
@@ -77,26 +97,26 @@ class Realtime(Dialect):
             raise self.refused(error, setup=True)
         return event.get("type") == "session.updated"
 
-    def session(self, line: Line, outlet: Outlet) -> LiveSession:
-        return RealtimeSession(self, line, outlet)
+    def session(self, socket: LiveSocket, sink: OutputSink) -> LiveSession:
+        return RealtimeSession(self, socket, sink)
 
-    def script(self, request: Request, speak: bool) -> Script:
+    def script(self, request: Request, speak: bool) -> TurnScript:
         instructions, turns = self.turns(request)
         texts = [instructions]
         messages = [each for turn in turns for each in self._messages(turn, texts)]
-        return Script(
-            [self.update(instructions, None, speak), *messages, CREATE],
+        return TurnScript(
+            [self.update(instructions, None, speak), *messages, CREATE_RESPONSE],
             texts,
             [] if self.settings.temperature is None else [NO_TEMPERATURE],
         )
 
-    def patience(self, events: Sequence[Event]) -> float | None:
+    def wait_seconds(self, events: Sequence[Event]) -> float | None:
         self.check_vad(events[-1])
         return 0 if events[-1].get("type") == "response.done" or error_in(events[-1]) else None
 
     def check_vad(self, event: Event) -> None:
         """Raise if `event` shows that the server's VAD is on, though the session turned it off."""
-        if event.get("type") != SPEECH_STARTED and not interrupted(event):
+        if event.get("type") != SPEECH_STARTED and not is_interrupted(event):
             return
         fix = 'set turn_end = "vad" in the model file, so that its VAD ends each turn.'
         if self.settings.tick:
@@ -117,14 +137,14 @@ class Realtime(Dialect):
         reason = self.outcome(response)
         if reason == "cancelled":
             why = (response.get("status_details") or {}).get("reason") or "it gave no reason"
-            raise PassingError(self.redact(f"the server cancelled the response ({why!s:.100})"))
-        wording, sounds = Wording("reply"), []
+            raise RetryableError(self.redact(f"the server cancelled the response ({why!s:.100})"))
+        response_text, sounds = ResponseText("reply"), []
         for event in events[earlier[-1] + 1 if earlier else 0 : end + 1]:
-            wording.add(event)
-            if event.get("type") in AUDIO:
-                sounds.append(text_in(event["delta"]))
+            response_text.add(event)
+            if event.get("type") in AUDIO_DELTAS:
+                sounds.append(require_text(event["delta"]))
         return Reply(
-            wording.text,
+            response_text.text,
             refused=reason == FILTERED,
             cut_off=reason == CUT_OFF,
             speech=read_speech(sounds, SPEECH_RATE),
@@ -135,7 +155,7 @@ class Realtime(Dialect):
         sessions = (
             event.get("session") for event in reversed(events) if event.get("type") in kinds
         )
-        names = (model_name(each.get("model")) for each in sessions if isinstance(each, dict))
+        names = (parse_model_name(each.get("model")) for each in sessions if isinstance(each, dict))
         return next(filter(None, names), "")
 
     def has_heard(self, events: Sequence[Event]) -> bool:
@@ -151,7 +171,7 @@ class Realtime(Dialect):
         )
         # Each response reads the whole conversation again, and cached audio has the cached price.
         cached_audio = (given.get("cached_tokens_details") or {}).get("audio_tokens") or 0
-        return counted(
+        return nonzero_counts(
             input_tokens=usage.get("input_tokens"),
             output_tokens=usage.get("output_tokens"),
             audio_input_tokens=(given.get("audio_tokens") or 0) - cached_audio,
@@ -176,8 +196,8 @@ class Realtime(Dialect):
     ) -> Exception:
         """Return the exception for an error object from the server."""
         ours = "invalid" in f"{error.get('type')} {error.get('code')}".lower()
-        text = self.redact(f"{what}: {words_of(error)}")
-        return refusal(self.server, text, ours=ours, setup=setup)
+        text = self.redact(f"{what}: {error_text(error)}")
+        return live_error(self.server, text, ours=ours, setup=setup)
 
     def appends(self, pcm: bytes) -> Iterator[Event]:
         """Yield the messages that append `pcm` to the input buffer."""
@@ -213,36 +233,36 @@ class Realtime(Dialect):
 class RealtimeSession(LiveSession):
     """An OpenAI Realtime stream."""
 
-    dialect: Realtime
+    dialect: RealtimeDialect
 
-    def __init__(self, dialect: Realtime, line: Line, outlet: Outlet) -> None:
-        super().__init__(dialect, line, outlet)
+    def __init__(self, dialect: RealtimeDialect, socket: LiveSocket, sink: OutputSink) -> None:
+        super().__init__(dialect, socket, sink)
         self._ids = itertools.count()
         self._uncommitted = 0
         #: The response being made, and those that the user has interrupted.
         self._open: str | None = None
         self._interrupted: set[str] = set()
         #: The text of each response. Ended ones are kept, since late events still name them.
-        self._response_texts: dict[str, Wording] = {}
+        self._response_texts: dict[str, ResponseText] = {}
         self._ended: set[str] = set()
         #: The samples received of each item, and the items that have been truncated.
         self._lengths: dict[str, int] = {}
         self._truncated: set[str] = set()
 
-    def give(self, given: Chunk | Frame | Words) -> None:
-        if isinstance(given, Chunk):
+    def send_input(self, given: AudioChunk | TimedFrame | TimedText) -> None:
+        if isinstance(given, AudioChunk):
             self._uncommitted += len(given.pcm) // 2
-            self.line.put(
+            self.socket.put(
                 b'{"type":"input_audio_buffer.append","event_id":"input_%d","audio":"%b"}'
-                % (next(self._ids), encode(given.pcm))
+                % (next(self._ids), encode_base64(given.pcm))
             )
-        elif isinstance(given, Frame):
-            self.show(encode(given.jpeg).decode())
+        elif isinstance(given, TimedFrame):
+            self.show(encode_base64(given.jpeg).decode())
         else:
             self.put(item("user", [{"type": "input_text", "text": given.text}]))
             if not self.tick and self.idle.is_set():  # text does not trigger the VAD
                 self.opened(PROMPTED)
-                self.put(CREATE)
+                self.put(CREATE_RESPONSE)
 
     def show(self, jpeg: str) -> None:
         """Send a frame, given as base64 JPEG."""
@@ -250,18 +270,18 @@ class RealtimeSession(LiveSession):
 
     def put(self, event: Event, purpose: str = "input") -> None:
         """Send `event` with `purpose` in its id, which the server quotes in any error about it."""
-        self.line.put({**event, "event_id": f"{purpose}_{next(self._ids)}"})
+        self.socket.put({**event, "event_id": f"{purpose}_{next(self._ids)}"})
 
     def prompt(self) -> None:
         if self._uncommitted >= self.dialect.rate * SHORTEST_SECONDS:
             self._uncommitted = 0
             self.put({"type": "input_audio_buffer.commit"})
-        self.put(CREATE)
+        self.put(CREATE_RESPONSE)
 
     def finish(self) -> None:
         """Do nothing, since the protocol has no end-of-input message."""
 
-    def take(self, event: Event) -> None:
+    def handle_event(self, event: Event) -> None:
         kind = event.get("type")
         if self.tick:
             self.dialect.check_vad(event)
@@ -271,15 +291,15 @@ class RealtimeSession(LiveSession):
             if self.dialect.settings.vad.interrupt_response:
                 self._interrupt()
         elif kind == "response.created":
-            self._open = text_in(event["response"]["id"])
+            self._open = require_text(event["response"]["id"])
             # One that the user interrupted is over once the server starts another.
-            self.unfinished.close(PROMPTED, *self._interrupted)
+            self.stalls.close(PROMPTED, *self._interrupted)
             self._ended.discard(self._open)
             self._response_texts.pop(self._open, None)
             self.opened(self._open)
         elif kind == "response.done":
             self._handle_done(event)
-        elif text_in(kind).startswith("response."):
+        elif require_text(kind).startswith("response."):
             self._handle_output(event, event.get("response_id") or self._open or "")
 
     def truncate(self, name: str, milliseconds: int) -> None:
@@ -288,21 +308,21 @@ class RealtimeSession(LiveSession):
         self.put({"type": "conversation.item.truncate", **event}, "truncate")
 
     def _handle_output(self, event: Event, response: str) -> None:
-        wording, samples = self._text_of(response), 0
-        if event["type"] in AUDIO:
-            name, sound = wording.item_of(event), text_in(event["delta"])
+        response_text, samples = self._text_of(response), 0
+        if event["type"] in AUDIO_DELTAS:
+            name, sound = response_text.item_of(event), require_text(event["delta"])
             if late := response in self._interrupted:
                 self._truncate_once(name, self._lengths.get(name, 0) / SPEECH_RATE)
             # The outlet handles late audio of a known item, but would play that of a new one.
             if name in self._lengths or not late:
                 samples = self.play(name, sound, SPEECH_RATE)
                 self._lengths[name] = self._lengths.get(name, 0) + samples
-        words = wording.add(event)
+        words = response_text.add(event)
         self._emit_text(words, dropped=response in self._interrupted)
         # An empty delta only keeps the connection alive.
         if response and response not in self._ended and event.get("delta") != "":
             output = bool(words or samples)
-            self.unfinished.advance(response, output=output, seconds=samples / SPEECH_RATE)
+            self.stalls.advance(response, output=output, seconds=samples / SPEECH_RATE)
 
     def _handle_done(self, event: Event) -> None:
         self.count(event)
@@ -318,31 +338,31 @@ class RealtimeSession(LiveSession):
     def _close(self, response: str) -> None:
         self._ended.add(response)
         self._response_texts.pop("", None)
-        self.unfinished.close(response)
+        self.stalls.close(response)
         if self._open in (None, response):
             self._open = None
             self.responded()
 
-    def _text_of(self, response: str) -> Wording:
+    def _text_of(self, response: str) -> ResponseText:
         if response not in self._response_texts:
-            self._response_texts[response] = Wording(f"response {next(self._ids)}")
+            self._response_texts[response] = ResponseText(f"response {next(self._ids)}")
         return self._response_texts[response]
 
-    def _emit_text(self, words: list[Said], *, dropped: bool) -> None:
+    def _emit_text(self, words: list[TextDelta], *, dropped: bool) -> None:
         """Pass text to the outlet. For a `dropped` response, only that of speech already begun."""
         for delta in words:
             if dropped and delta.item not in self._lengths:
                 continue
             if delta.spoken:
-                self.outlet.caption(delta.item, delta.text)
+                self.sink.caption(delta.item, delta.text)
             else:
                 self.write(delta.item, delta.text)
 
     def _interrupt(self) -> None:
         if self._open:
             self._interrupted.add(self._open)
-        self.unfinished.stop_playing()
-        for name, seconds in self.outlet.interrupt().items():
+        self.stalls.stop_playing()
+        for name, seconds in self.sink.interrupt().items():
             if name in self._lengths:
                 self._truncate_once(name, seconds)
 
@@ -354,7 +374,7 @@ class RealtimeSession(LiveSession):
 
     def _handle_error(self, error: Event) -> None:
         """Note a server error, or raise it if it is fatal or the model missed input."""
-        refused, words = self.dialect.refused(error), words_of(error)
+        refused, words = self.dialect.refused(error), error_text(error)
         about = str(error.get("event_id"))
         if isinstance(refused, InputError | RateLimitError):
             raise refused
@@ -374,7 +394,7 @@ def item(role: str, content: list[Event]) -> Event:
     return {"type": "conversation.item.create", "item": message}
 
 
-def image(url: str | Blob) -> Event:
+def image(url: str | MediaBlob) -> Event:
     return {"type": "input_image", "image_url": url}
 
 
@@ -386,7 +406,7 @@ def error_in(event: Event) -> Event | None:
     return error if isinstance(error, dict) else {"message": error}
 
 
-def interrupted(event: Event) -> bool:
+def is_interrupted(event: Event) -> bool:
     """Return whether `event` ends a response that was cancelled because the VAD heard speech."""
     details = (
         event["response"].get("status_details") if event.get("type") == "response.done" else {}
@@ -394,5 +414,5 @@ def interrupted(event: Event) -> bool:
     return (details or {}).get("reason") == "turn_detected"
 
 
-def words_of(error: Event) -> str:
+def error_text(error: Event) -> str:
     return " ".join(str(error[name]) for name in ("type", "code", "message") if error.get(name))

@@ -4,13 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from avdialog.base.errors import ItemError, MediaError
 from avdialog.media.audio import load_sound
-from avdialog.media.files import MediaFile
-from avdialog.media.reading import Unreadable
-from avdialog.media.riff import wav_pieces
+from avdialog.media.files import MediaFile, UnreadableError
 from avdialog.media.sound import check_size
-from avdialog.media.wav import is_wav, parse_wav
-from avdialog.models.remote.codec import decode
-from avdialog.models.spoken import PCM, pcm_wav
+from avdialog.media.wav import is_wav, parse_wav, wav_segments
+from avdialog.models.audio.waveform import PCM, pcm_wav
+from avdialog.models.http.body import decode_base64
 
 #: The sample rate of raw PCM from OpenAI and DashScope.
 PCM_RATE = 24_000
@@ -26,7 +24,7 @@ def read_speech(pieces: Sequence[str], pcm_rate: int | None) -> bytes | None:
         # vllm-omni streams each chunk as a WAV file, and the WAV reader joins them.
         data = b"".join(_decode_chunks(pieces))
         return None if _is_blank(data) else _to_plain_wav(data, pcm_rate)
-    except (MediaError, Unreadable, ValueError) as error:
+    except (MediaError, UnreadableError, ValueError) as error:
         # Their advice is about files on disk, so only the cause is kept.
         cause = str(error).removeprefix(f"{_NAME}: ").partition(". ")[0].rstrip(".")
         raise ItemError(f"{_NAME} cannot be read: {cause}.") from None
@@ -41,15 +39,15 @@ def _decode_chunks(pieces: Sequence[str]) -> Iterator[bytes]:
             text = "".join(text.split())
         whole = len(text) - len(text) % 4
         rest = text[whole:]
-        yield decode(text[:whole])
-    yield decode(rest + "=" * (-len(rest) % 4))
+        yield decode_base64(text[:whole])
+    yield decode_base64(rest + "=" * (-len(rest) % 4))
 
 
 def _is_blank(data: bytes) -> bool:
     """Return whether `data` is empty, or only WAV headers."""
     if not is_wav(data):
         return not data
-    return all(start == stop for piece in wav_pieces(data) for start, stop in piece.spans)
+    return all(start == stop for piece in wav_segments(data) for start, stop in piece.spans)
 
 
 def _to_plain_wav(data: bytes, pcm_rate: int | None) -> bytes:

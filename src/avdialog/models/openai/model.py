@@ -5,16 +5,14 @@ from functools import partial
 from typing import Any
 
 from avdialog.models import qwen_omni
+from avdialog.models.base import Message, Reply, Request
+from avdialog.models.http.body import RequestBody, merge_fields
+from avdialog.models.http.model import RemoteModel, RequestFixer
+from avdialog.models.http.server import ApiRoute
 from avdialog.models.openai.audio import PCM_RATE
-from avdialog.models.openai.content import Content
-from avdialog.models.openai.demands import DEMANDS
-from avdialog.models.openai.response import Listening, read_reply, read_stream, read_usage
-from avdialog.models.remote.body import Body, merged
-from avdialog.models.remote.demands import Demands
-from avdialog.models.remote.model import RemoteModel
-from avdialog.models.remote.route import Route
+from avdialog.models.openai.request import REQUEST_FIXES, ChatRequestBuilder
+from avdialog.models.openai.response import SpeechOptions, read_reply, read_stream, read_usage
 from avdialog.models.settings import OpenAISettings
-from avdialog.models.turn import Message, Reply, Request
 
 #: The `voice` that asks for speech and leaves the choice to the server.
 ANY_VOICE = "default"
@@ -33,8 +31,8 @@ class OpenAIModel(RemoteModel):
     def __init__(self, settings: OpenAISettings) -> None:
         super().__init__(settings)
         self._openai_settings = settings
-        self.route = Route(_PATH, settings.target)
-        self._demands = Demands(DEMANDS)
+        self.route = ApiRoute(_PATH, settings.target)
+        self._fixer = RequestFixer(REQUEST_FIXES)
         # vllm-omni adds no system prompt. DashScope's models are left as it serves them.
         hosted = settings.video.startswith("dashscope")
         self._needs_prompt = qwen_omni.needs_prompt(settings.target) and not hosted
@@ -45,16 +43,16 @@ class OpenAIModel(RemoteModel):
             chosen |= {"stream": True, "stream_options": {"include_usage": True}}
         fields = {name: value for name, value in chosen.items() if value is not None}
         fields = {"model": settings.target, **fields}
-        self._fields = merged(fields, settings.extra)
+        self._fields = merge_fields(fields, settings.extra)
         self.speaks = settings.voice is not None
         if self.speaks:
             self.http.max_response_bytes = MAX_SPOKEN_BYTES
         # An `[extra]` that keeps other requests to text must not silence these.
-        self._fields_with_speech = merged(fields | _speech_fields(settings), settings.extra)
+        self._fields_with_speech = merge_fields(fields | _speech_fields(settings), settings.extra)
         self._fields_with_speech["modalities"] = ["text", "audio"]
         self.structured &= "response_format" not in settings.extra
 
-    def body(self, request: Request) -> Body:
+    def body(self, request: Request) -> RequestBody:
         speaks = request.speak and self.speaks
         fields = self._fields_with_speech if speaks else self._fields
         if request.schema is not None and self.structured:
@@ -63,21 +61,21 @@ class OpenAIModel(RemoteModel):
         messages: Sequence[Message] = request.messages
         notes: tuple[str, ...] = ()
         if speaks and self._needs_prompt:
-            messages, notes = qwen_omni.prompted(messages)
-        body = Content(messages, self._openai_settings, self.media).body(fields)
+            messages, notes = qwen_omni.with_system_prompt(messages)
+        body = ChatRequestBuilder(messages, self._openai_settings, self.media).body(fields)
         body.speaks, body.notes = speaks, (*body.notes, *notes)
         return body
 
-    async def send(self, body: Body) -> Reply:
-        listening = Listening(body.speaks, PCM_RATE if self._sends_raw_pcm(body) else None)
+    async def send(self, body: RequestBody) -> Reply:
+        speech_options = SpeechOptions(body.speaks, PCM_RATE if self._sends_raw_pcm(body) else None)
         read = read_stream if self._openai_settings.stream else read_reply
-        reader = partial(read, reported=self.http.reported, listening=listening)
-        return await self._demands.send(body, partial(self.post, _PATH, read=reader))
+        reader = partial(read, reported=self.http.reported, speech_options=speech_options)
+        return await self._fixer.send(body, partial(self.post, _PATH, read=reader))
 
-    def usage_in(self, raw: bytes) -> dict[str, float]:
+    def parse_usage(self, raw: bytes) -> dict[str, float]:
         return read_usage(raw)
 
-    def _sends_raw_pcm(self, body: Body) -> bool:
+    def _sends_raw_pcm(self, body: RequestBody) -> bool:
         """Return whether speech may come as raw PCM. DashScope's does, though called "wav"."""
         audio = body.fields.get("audio")
         asked = audio.get("format") if isinstance(audio, dict) else None

@@ -3,16 +3,34 @@
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from avdialog.models.audio.waveform import NO_SPEECH
+from avdialog.models.base import Reply
+from avdialog.models.http.errors import (
+    ErrorFactory,
+    RetryableError,
+    classify_finish,
+    no_text_error,
+    one_line,
+    parse_model_name,
+    retry_on_parse_error,
+)
+from avdialog.models.http.token_counts import EXTRA_INPUT_TOKENS, PICTURE_TOKENS
 from avdialog.models.openai.audio import read_speech
-from avdialog.models.openai.message import Said, audio_of
-from avdialog.models.remote.counts import PICTURE_TOKENS, TOKENS_APART
-from avdialog.models.remote.endings import ending
-from avdialog.models.remote.failures import PassingError, Reported, model_name, reading
-from avdialog.models.spoken import NO_SPEECH
-from avdialog.models.turn import Reply
+
+_THINKING = ("reasoning", "reasoning_content", "thinking", "reasoning_details")
+#: DashScope writes "null" as text.
+_NONE = (None, "", "null")
+#: The fields of a message that are read, or that hold no answer.
+_KNOWN = frozenset(
+    {
+        *("content", "text", "refusal", "audio", *_THINKING),
+        *("role", "name", "id", "index", "annotations", "provider_specific_fields"),
+        "extra_content",
+    }
+)
 
 #: How gateways to Anthropic, DeepSeek and Moonshot report the cached part of a prompt.
 _CACHE_COUNTS = (
@@ -21,8 +39,89 @@ _CACHE_COUNTS = (
 )
 
 
+@dataclass
+class MessageAccumulator:
+    """Collects the text and finish reasons of one whole message, or of its streamed deltas."""
+
+    content: list[str] = field(default_factory=list)
+    refusal: list[str] = field(default_factory=list)
+    transcript: list[str] = field(default_factory=list)
+    thinking: list[str] = field(default_factory=list)
+    #: The names of the fields and parts that hold something else, such as a tool call.
+    unread: list[str] = field(default_factory=list)
+    #: The finish reason and, from a gateway, the vendor's own.
+    reasons: list[str] = field(default_factory=list)
+
+    def add(self, message: Any) -> None:
+        """Add a message or a delta."""
+        self._collect(message.get("content") or message.get("text"), self.content)
+        self._collect(message.get("refusal"), self.refusal)
+        self._collect(audio_of(message).get("transcript"), self.transcript)
+        places = (message, message.get("provider_specific_fields") or {})  # the latter is LiteLLM's
+        thoughts = (place.get(name) for place in places for name in _THINKING)
+        self._collect(next(filter(None, thoughts), None), self.thinking)
+        self.unread += [name for name, value in message.items() if value and name not in _KNOWN]
+
+    def end(self, choice: Any) -> None:
+        """Record finish reasons, the vendor's too: OpenRouter and LiteLLM can hide errors."""
+        natives = (choice, choice.get("provider_specific_fields") or {})
+        reasons = [choice.get("finish_reason"), *(n.get("native_finish_reason") for n in natives)]
+        self.reasons += [one_line(str(reason)) for reason in reasons if reason not in _NONE]
+
+    def reply(self, *, spoke: bool) -> Reply:
+        """Build the reply. Raise if it broke off, or is empty through the server's fault."""
+        end, reasons_text = (
+            classify_finish(*self.reasons),
+            ", ".join(dict.fromkeys(self.reasons)) or "none",
+        )
+        if end == "broken":
+            raise RetryableError(f"the server ended the reply with an error ({reasons_text})")
+        content, refusal, transcript, thinking = map(
+            "".join, (self.content, self.refusal, self.transcript, self.thinking)
+        )
+        text = next((each for each in (content, refusal, transcript) if each.strip()), content)
+        if not (text.strip() or spoke) and end in ("done", "unknown"):
+            if self.unread:
+                raise no_text_error(self.unread)
+            if end == "unknown":
+                raise RetryableError(f"the reply is empty, and its finish reason is {reasons_text}")
+        is_unknown = end == "unknown" and self.reasons
+        return Reply(
+            text,
+            refused=end == "refused" or bool(refusal),
+            cut_off=end == "cut_off",
+            thinking=thinking,
+            notes=(f"a reply ended for a reason that we do not know ({reasons_text})",)
+            if is_unknown
+            else (),
+        )
+
+    def _collect(self, content: Any, texts: list[str]) -> None:
+        """Add text, a typed part or a list of either to `texts`, or to where its type belongs."""
+        if isinstance(content, str):
+            texts.append(content)
+        elif isinstance(content, list):
+            for part in content:
+                self._collect(part, texts)
+        elif content is not None:
+            kind = content.get("type") or "text"
+            inner = next(filter(None, map(content.get, ("text", kind, "value", "summary"))), None)
+            if "thinking" in kind or "reasoning" in kind or content.get("thought"):
+                self._collect(inner, self.thinking)
+            elif kind == "refusal":
+                self._collect(inner, self.refusal)
+            elif kind.endswith("text") and (inner or "text" in content):
+                self._collect(inner, texts)
+            else:
+                self.unread.append(f"a part of the type {kind}")
+
+
+def audio_of(message: Any) -> Any:
+    return (message or {}).get("audio") or {}
+
+
 @dataclass(frozen=True)
-class Listening:
+class SpeechOptions:
     """How to read the speech in a response."""
 
     #: Whether speech was asked for. If not, it is read only from a reply with no text.
@@ -31,32 +130,40 @@ class Listening:
     pcm_rate: int | None
 
 
-def read_reply(raw: bytes, reported: Reported, listening: Listening) -> Reply:
+def read_reply(raw: bytes, reported: ErrorFactory, speech_options: SpeechOptions) -> Reply:
     """Parse a response. One with no message is a failure, not an empty answer."""
-    with reading(raw):
+    with retry_on_parse_error(raw):
         body = _check_errors(json.loads(raw), reported)
         # vllm-omni gives speech as a choice of its own, which may come first.
         choice = next(filter(_is_text_choice, body["choices"]), body["choices"][0])
-        said = Said()
-        said.end(choice)
+        accumulator = MessageAccumulator()
+        accumulator.end(choice)
         message = _message(choice, "message", "delta")
-        if message is None and ending(*said.reasons) in ("done", "unknown"):
+        if message is None and classify_finish(*accumulator.reasons) in ("done", "unknown"):
             raise LookupError("no message")
         others = (each.get("message") for each in body["choices"])
         audio = audio_of(next(filter(audio_of, [message, *others]), None))
-        said.add({**(message or {}), "audio": audio})
-        return _reply(said, [audio.get("data")], listening, body.get("usage"), body.get("model"))
+        accumulator.add({**(message or {}), "audio": audio})
+        return _reply(
+            accumulator, [audio.get("data")], speech_options, body.get("usage"), body.get("model")
+        )
 
 
-def read_stream(raw: bytes, reported: Reported, listening: Listening) -> Reply:
+def read_stream(raw: bytes, reported: ErrorFactory, speech_options: SpeechOptions) -> Reply:
     """Parse server-sent events. The reply is complete only if a chunk has a finish reason."""
     if raw.lstrip().startswith(b"{"):
         # Gateways answer an error, and some servers any request, without streaming.
-        return read_reply(raw, reported, listening)
+        return read_reply(raw, reported, speech_options)
     sound: list[Any] = []
     delta: Any = {}
-    said, spoken, full_message, counts, model = Said(), Said(), None, None, None
-    with reading(raw):
+    accumulator, spoken, full_message, counts, model = (
+        MessageAccumulator(),
+        MessageAccumulator(),
+        None,
+        None,
+        None,
+    )
+    with retry_on_parse_error(raw):
         for data in _events(raw):
             chunk = _check_errors(json.loads(data), reported)
             counts, model = chunk.get("usage") or counts, chunk.get("model") or model
@@ -67,27 +174,32 @@ def read_stream(raw: bytes, reported: Reported, listening: Listening) -> Reply:
                     piece = choice.get("delta") or {}
                     sound.append(piece.get("content") or audio_of(piece).get("data"))
                     rate = (choice.get("audio_metadata") or {}).get("sample_rate_hz")
-                    if rate and listening.pcm_rate:
-                        listening = replace(listening, pcm_rate=int(rate))
+                    if rate and speech_options.pcm_rate:
+                        speech_options = replace(speech_options, pcm_rate=int(rate))
                 elif not choice.get("index"):
-                    said.add(delta := _message(choice, "delta") or {})
-                    said.end(choice)
+                    accumulator.add(delta := _message(choice, "delta") or {})
+                    accumulator.end(choice)
                     sound.append(audio_of(delta).get("data"))
                     full_message = choice.get("message") or full_message
         # Some gateways send a finished message in place of deltas, and others as well as them.
-        if full_message and not any((*said.content, *said.transcript, *said.refusal)):
-            said.add(full_message)
-        if not said.reasons or (listening.asked and ending(*spoken.reasons) == "broken"):
-            said.reasons += spoken.reasons
+        if full_message and not any(
+            (*accumulator.content, *accumulator.transcript, *accumulator.refusal)
+        ):
+            accumulator.add(full_message)
+        if not accumulator.reasons or (
+            speech_options.asked and classify_finish(*spoken.reasons) == "broken"
+        ):
+            accumulator.reasons += spoken.reasons
         # OpenAI may mark the end of speech only by saying when its copy expires.
         if expires := audio_of(delta).get("expires_at"):
-            said.reasons = said.reasons or ["stop"]
+            accumulator.reasons = accumulator.reasons or ["stop"]
         # vllm-omni's speech follows its text, and so can be lost after the text has ended.
-        if not said.reasons or (
-            listening.asked and not (counts or spoken.reasons or expires or _has_done_marker(raw))
+        if not accumulator.reasons or (
+            speech_options.asked
+            and not (counts or spoken.reasons or expires or _has_done_marker(raw))
         ):
-            raise PassingError("the stream ended before the reply did")
-        return _reply(said, sound, listening, counts, model)
+            raise RetryableError("the stream ended before the reply did")
+        return _reply(accumulator, sound, speech_options, counts, model)
 
 
 def read_usage(raw: bytes) -> dict[str, float]:
@@ -114,7 +226,7 @@ def _has_done_marker(raw: bytes) -> bool:
     return b"[DONE]" in raw[-64:]
 
 
-def _check_errors(body: Any, reported: Reported) -> Any:
+def _check_errors(body: Any, reported: ErrorFactory) -> Any:
     """Return `body`, or raise the error that it or one of its choices reports."""
     choices = body.get("choices") or ()
     # DashScope's own form is a code and a message at the top.
@@ -140,13 +252,19 @@ def _message(choice: Any, *names: str) -> Any:
     return message
 
 
-def _reply(said: Said, sound: list[Any], listening: Listening, counts: Any, model: Any) -> Reply:
+def _reply(
+    accumulator: MessageAccumulator,
+    sound: list[Any],
+    speech_options: SpeechOptions,
+    counts: Any,
+    model: Any,
+) -> Reply:
     pieces = [piece for piece in sound if piece]
-    reply = said.reply(spoke=bool(pieces))
-    reply = replace(reply, usage=_usage(counts or {}), answered_by=model_name(model))
-    if reply.text.strip() and not listening.asked:
+    reply = accumulator.reply(spoke=bool(pieces))
+    reply = replace(reply, usage=_usage(counts or {}), answered_by=parse_model_name(model))
+    if reply.text.strip() and not speech_options.asked:
         return reply
-    speech = read_speech(pieces, listening.pcm_rate)
+    speech = read_speech(pieces, speech_options.pcm_rate)
     mute = speech is None and reply.text.strip() and not reply.refused
     return replace(reply, speech=speech, notes=(*reply.notes, *([NO_SPEECH] if mute else [])))
 
@@ -162,6 +280,6 @@ def _usage(counts: Any) -> dict[str, float]:
         "cached_input_tokens": details.get("cached_tokens"),
         "audio_output_tokens": (counts.get("completion_tokens_details") or {}).get("audio_tokens"),
         PICTURE_TOKENS: sum(details.get(name) or 0 for name in ("image_tokens", "video_tokens")),
-        TOKENS_APART: sum(counts.get(name) or 0 for name in _CACHE_COUNTS),
+        EXTRA_INPUT_TOKENS: sum(counts.get(name) or 0 for name in _CACHE_COUNTS),
     }
     return {name: int(count) for name, count in usage.items() if count}

@@ -14,18 +14,15 @@ from avdialog.judging.speech import Transcriber
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
 from avdialog.media.sound import Sound
-from avdialog.models.turn import Attachment, Message, Request, TurnModel
-from avdialog.protocols import Protocol, Rehearsal, Sitting
-from avdialog.protocols.dialogue.manner import UserVoice
-from avdialog.protocols.dialogue.turns import MAX_TURNS, Turn, dialogue_output
-from avdialog.protocols.dialogue.user import SimulatedUser
-from avdialog.protocols.emotions import PRESETS
-from avdialog.protocols.single_turn import ask, over_replies
-from avdialog.runs.jobs import Job
-from avdialog.runs.journal import EMOTION, USER, Line
-from avdialog.runs.own_answers import own_line
-from avdialog.runs.steps import Steps
-from avdialog.scoring.wording import similarity
+from avdialog.models.base import Attachment, Message, ModelAdapter, Request
+from avdialog.protocols.base import CostEstimate, Protocol, RunContext
+from avdialog.protocols.dialogue.emotions import EMOTION_PRESETS
+from avdialog.protocols.dialogue.turns import MAX_TURNS, DialogueTurn, dialogue_output
+from avdialog.protocols.dialogue.user import SimulatedUser, UserVoice
+from avdialog.protocols.single_turn import merge_reply_metadata, request_reply
+from avdialog.runs.journal import EMOTION, USER, Job, JobSteps, JournalRecord
+from avdialog.runs.replies import clean_record
+from avdialog.scoring.text_metrics import trigram_similarity
 
 _STAGNATION_SIMILARITY = 0.8
 #: For cost estimates: a reply of typical length, and the characters spoken in a second.
@@ -34,7 +31,7 @@ _PLACEHOLDER_AUDIO = "audio/not/yet.wav"
 
 
 @dataclass(frozen=True)
-class Rules:
+class DialogueRules:
     """The simulated user and turn limit of one task. Without a `user`, scripts are played."""
 
     user: SimulatedUser | None = None
@@ -53,7 +50,7 @@ class Dialogue(Protocol):
     def __init__(self, voice: UserVoice | None, transcriber: Transcriber, timeout: float) -> None:
         self.voice, self.transcriber, self.timeout = voice, transcriber, timeout
         #: The rules of each task.
-        self.rules: dict[str, Rules] = {}
+        self.rules: dict[str, DialogueRules] = {}
         #: Held while the model is asked, so that waiting for it is not timed as its latency.
         self.model_slots = asyncio.Semaphore()
 
@@ -65,7 +62,7 @@ class Dialogue(Protocol):
             if rules.user:
                 await rules.user.open(concurrency)
 
-    def admit(self, model: TurnModel) -> dict[str, str]:
+    def admit(self, model: ModelAdapter) -> dict[str, str]:
         self.model_slots = asyncio.Semaphore(model.concurrency)
         if self.voice and "audio" not in model.takes:
             raise InputError(
@@ -74,8 +71,8 @@ class Dialogue(Protocol):
             )
         return {}
 
-    async def play(self, job: Job, sitting: Sitting) -> Line:
-        conversation = _Conversation(self, job, sitting)
+    async def play(self, job: Job, context: RunContext) -> JournalRecord:
+        conversation = _Conversation(self, job, context)
         try:
             return await conversation.run()
         except ItemError as error:
@@ -84,9 +81,11 @@ class Dialogue(Protocol):
                 "error": f"turn {len(conversation.turns) + 1}: {error}",
                 "stop_reason": reason,
             }
-            return Line(job.item.key, status="failed", output=output, usage=dict(error.usage))
+            return JournalRecord(
+                job.item.key, status="failed", output=output, usage=dict(error.usage)
+            )
 
-    def rehearse(self, job: Job, request: Request) -> Rehearsal:
+    def estimate(self, job: Job, request: Request) -> CostEstimate:
         rules, inputs = self.rules[job.item.task], job.item.inputs
         typical = inputs["opening"] or {"text": _TYPICAL_REPLY[:100]}
         lines = [typical] * rules.turns if rules.user else inputs["script"][: rules.turns]
@@ -102,10 +101,12 @@ class Dialogue(Protocol):
             )
             messages.append(Message("assistant", (_TYPICAL_REPLY,)))
             turns.append(
-                Turn(line["text"], "", _TYPICAL_REPLY, _PLACEHOLDER_AUDIO, _PLACEHOLDER_AUDIO)
+                DialogueTurn(
+                    line["text"], "", _TYPICAL_REPLY, _PLACEHOLDER_AUDIO, _PLACEHOLDER_AUDIO
+                )
             )
-        final = Line(job.item.key, output=dialogue_output(turns, "cap", spoken=True))
-        return Rehearsal(exchanges, final, rules.user.workload(job, turns) if rules.user else {})
+        final = JournalRecord(job.item.key, output=dialogue_output(turns, "cap", spoken=True))
+        return CostEstimate(exchanges, final, rules.user.workload(job, turns) if rules.user else {})
 
     async def close(self) -> None:
         for rules in self.rules.values():
@@ -118,16 +119,16 @@ class Dialogue(Protocol):
 class _Conversation:
     """The state and turn loop of one dialogue."""
 
-    def __init__(self, dialogue: Dialogue, job: Job, sitting: Sitting) -> None:
-        self._dialogue, self._job, self._sitting = dialogue, job, sitting
+    def __init__(self, dialogue: Dialogue, job: Job, context: RunContext) -> None:
+        self._dialogue, self._job, self._sitting = dialogue, job, context
         self._rules, self._inputs = dialogue.rules[job.item.task], job.item.inputs
-        self._steps = Steps(sitting.journal, job)
-        self._request = replace(sitting.request(job), speak=True, lang=self._inputs["lang"])
+        self._steps = JobSteps(context.journal, job)
+        self._request = replace(context.request(job), speak=True, lang=self._inputs["lang"])
         self._messages = list(self._request.messages)
-        self._replies: list[Line] = []
-        self.turns: list[Turn] = []
+        self._replies: list[JournalRecord] = []
+        self.turns: list[DialogueTurn] = []
 
-    async def run(self) -> Line:
+    async def run(self) -> JournalRecord:
         reason = None
         while reason is None:
             line = await self._next_line()
@@ -136,14 +137,14 @@ class _Conversation:
             reason = self._stop_reason(line.get("state", "continue"))
         spoken = self._sitting.model.speaks or any(turn.reply_audio for turn in self.turns)
         output = dict(dialogue_output(self.turns, reason, spoken=spoken))
-        output |= over_replies([reply.output for reply in self._replies])
+        output |= merge_reply_metadata([reply.output for reply in self._replies])
         notes = [note for reply in self._replies for note in reply.output.get("notes", ())]
         notes += ["a turn was refused" for reply in self._replies if reply.status == "refused"]
         if notes:
             output["notes"] = list(dict.fromkeys(notes))
         if any(reply.output.get("cut_off") for reply in self._replies):
             output["cut_off"] = True
-        return Line(self._job.item.key, output=output)
+        return JournalRecord(self._job.item.key, output=output)
 
     @property
     def _number(self) -> int:
@@ -160,7 +161,7 @@ class _Conversation:
         user_voice = self._dialogue.voice
         write = partial(user.write, job, self.turns, user_voice.voice if user_voice else None)
         written = await self._step(USER, "the user", write)
-        emotions = user_voice.emotions if user_voice else list(PRESETS)
+        emotions = user_voice.emotions if user_voice else list(EMOTION_PRESETS)
         pick = partial(user.pick, job, self.turns, written["text"], emotions)
         return {**written, **await self._step(EMOTION, "the emotion model", pick)}
 
@@ -172,7 +173,7 @@ class _Conversation:
             return None
         wav = None
 
-        async def speak() -> Line:
+        async def speak() -> JournalRecord:
             nonlocal wav
             if line.get("recording") is None:
                 fixed = "recording" in line  # which a simulated user's line lacks
@@ -181,7 +182,7 @@ class _Conversation:
                 file = self._sitting.files(self._job.item)["recordings"][line["recording"]]
                 wav = await asyncio.to_thread(lambda: load_sound(file).wav())
             name = audio.save(self._job, f"user-{self._number}", wav)
-            return Line(self._job.item.key, output={"audio": name})
+            return JournalRecord(self._job.item.key, output={"audio": name})
 
         name: str = (await self._step("voice", "the user's voice", speak))["audio"]
         # In memory, since every later turn sends it again.
@@ -189,10 +190,10 @@ class _Conversation:
         self._messages.append(Message("user", (Attachment("audio", file),)))
         return name
 
-    async def _get_reply(self, line: Mapping[str, Any], user_audio: str | None) -> Turn:
+    async def _get_reply(self, line: Mapping[str, Any], user_audio: str | None) -> DialogueTurn:
         name = f"reply-{self._number}"
         reply = self._steps.stored(name) or self._steps.keep(name, await self._ask(name))
-        reply = own_line(reply, turn=self._number)
+        reply = clean_record(reply, turn=self._number)
         self._replies.append(reply)
         text, audio, transcribed = reply.output["text"], reply.output.get("audio"), None
         if audio and not text.strip():
@@ -202,9 +203,9 @@ class _Conversation:
             text, transcribed = heard["text"], heard["by"]
         self._messages.append(Message("assistant", (text,)))
         more = reply.output["latency"], transcribed, reply.output.get("raw")
-        return Turn(line["text"], line["emotion"], text, user_audio, audio, *more)
+        return DialogueTurn(line["text"], line["emotion"], text, user_audio, audio, *more)
 
-    async def _ask(self, name: str) -> Line:
+    async def _ask(self, name: str) -> JournalRecord:
         def stage_name(stage: str) -> str:
             # A cascade numbers what it hears over the whole history, and so hears each line once.
             return stage if stage.startswith("hear-") else f"{stage}-{self._number}"
@@ -212,19 +213,23 @@ class _Conversation:
         request = replace(self._request, messages=tuple(self._messages))
         async with self._dialogue.model_slots:
             started = time.monotonic()
-            work = partial(ask, self._job, request, self._sitting, name, stage_name, timed=True)
+            work = partial(
+                request_reply, self._job, request, self._sitting, name, stage_name, timed=True
+            )
             reply = await self._with_timeout("the model", work)
         took = time.monotonic() - started - reply.output["waited"]
         latency = None if reply.usage.get("cached") else round(max(took, 0), 3)
         return replace(reply, output={**reply.output, "latency": latency})
 
     async def _step(
-        self, name: str, who: str, work: Callable[[], Awaitable[Line]]
+        self, name: str, who: str, work: Callable[[], Awaitable[JournalRecord]]
     ) -> Mapping[str, Any]:
         step = f"{name}-{self._number}"
         return (await self._steps.do(step, partial(self._with_timeout, who, work))).output
 
-    async def _with_timeout(self, who: str, work: Callable[[], Awaitable[Line]]) -> Line:
+    async def _with_timeout(
+        self, who: str, work: Callable[[], Awaitable[JournalRecord]]
+    ) -> JournalRecord:
         try:
             async with asyncio.timeout(self._dialogue.timeout):
                 return await work()
@@ -243,10 +248,11 @@ class _Conversation:
         return "cap" if len(self.turns) >= self._rules.turns else None
 
 
-def is_stagnant(turns: Sequence[Turn]) -> bool:
+def is_stagnant(turns: Sequence[DialogueTurn]) -> bool:
     """Return whether the last two user lines, or the last two replies, each repeat the previous."""
     sides = [turn.user for turn in turns[-3:]], [turn.reply for turn in turns[-3:]]
     return len(turns) >= 3 and any(
-        min(similarity(first, second), similarity(second, third)) >= _STAGNATION_SIMILARITY
+        min(trigram_similarity(first, second), trigram_similarity(second, third))
+        >= _STAGNATION_SIMILARITY
         for first, second, third in sides
     )

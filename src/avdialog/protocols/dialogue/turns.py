@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from avdialog.runs.journal import Line
+from avdialog.runs.journal import JournalRecord
 
 MAX_TURNS = 10
-State = Literal["continue", "ended", "relieved"]
+DialogueState = Literal["continue", "ended", "relieved"]
 
 
 @dataclass(frozen=True)
-class Turn:
+class DialogueTurn:
     """A user's line and the model's reply. Recordings are named by their paths in the run."""
 
     user: str
@@ -27,17 +27,19 @@ class Turn:
     raw: str | None = None
 
 
-def turns_of(line: Line) -> list[Turn]:
+def turns_of(line: JournalRecord) -> list[DialogueTurn]:
     """Return the turns in a dialogue's final record."""
-    return [Turn(**turn) for turn in line.output["turns"]]
+    return [DialogueTurn(**turn) for turn in line.output["turns"]]
 
 
-def dialogue_output(turns: list[Turn], stop_reason: str, *, spoken: bool) -> Mapping[str, Any]:
+def dialogue_output(
+    turns: list[DialogueTurn], stop_reason: str, *, spoken: bool
+) -> Mapping[str, Any]:
     """Build a dialogue's final output. If `spoken`, a turn without speech counts as empty."""
     stored = [{k: v for k, v in vars(turn).items() if k != "raw" or v} for turn in turns]
     return {"turns": stored, "stop_reason": stop_reason, "spoken": spoken}
 
 
-def step_of(number: int) -> str:
+def turn_step(number: int) -> str:
     """Return the step name by which assessors know a turn, counted from 1."""
     return f"turn-{number}"

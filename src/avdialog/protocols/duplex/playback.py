@@ -1,18 +1,32 @@
-"""When a model's speech would be heard. Speech arrives faster than it plays."""
+"""Simulated playback of a model's speech, which arrives faster than it would be heard."""
 
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
+import numpy as np
+
 from avdialog.base.errors import ItemError
-from avdialog.models.silence import speech_in
-from avdialog.protocols.duplex.track import BLIP, STEP, Span, Track, extend
-from avdialog.protocols.duplex.words import share, split_words
-from avdialog.runs.own_answers import removals, thinking_marked
-from avdialog.scoring.replies import own_answer
+from avdialog.models.audio.waveform import pcm_wav
+from avdialog.models.silent_token import strip_silent_token
+from avdialog.protocols.duplex.transcripts import distribute_words, split_words
+from avdialog.runs.replies import mark_thinking, merge_removals
+from avdialog.scoring.replies import extract_answer
+
+#: In seconds. A shorter sound is not speech, and a shorter silence lies inside a word.
+MIN_SPEECH_SECONDS = 0.1
+#: Loudness is measured over this many seconds.
+STEP = 0.005
+#: The threshold of audibility, in 16-bit samples: -50 dBFS.
+_AUDIBLE = 32768 * 10 ** (-50 / 20)
+_IN_MEMORY, _STEPS_AT_ONCE = 4 * 1024**2, 2000
+
+#: A half-open range of sample indices.
+SampleSpan = tuple[int, int]
 
 SECONDS_A_WORD = 0.4
 #: What is still queued when we stop listening plays out, for at most this many seconds.
@@ -24,6 +38,68 @@ SOUNDLESS = "a transcript came with no audible speech, and so was not counted"
 _RATES = range(4000, 192_001)
 
 
+class SpeechTrack:
+    """The model's speech on the input's clock, as mono 16-bit samples. It spills to disk."""
+
+    def __init__(self, rate: int) -> None:
+        self.rate = rate
+        self.length = 0
+        self._file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115 - until `close`
+
+    def add(self, at: int, pcm: bytes) -> None:
+        """Write samples, starting at sample `at`."""
+        if 2 * at > _IN_MEMORY:
+            self._file.rollover()  # before a long silence is made in memory
+        self._file.seek(2 * at)
+        self._file.write(pcm)
+        self.length = at + len(pcm) // 2
+
+    def cut(self, at: int) -> None:
+        """Drop everything from sample `at` on."""
+        if at < self.length:
+            self._file.truncate(2 * at)
+            self.length = at
+
+    def converted(self, pcm: bytes, rate: int) -> bytes:
+        """Resample to this track's rate. Interpolation is quick, and keeps timing and loudness."""
+        if rate == self.rate or not pcm:
+            return pcm
+        samples = np.frombuffer(pcm, "<i2")
+        slots = np.arange(round(len(samples) * self.rate / rate)) * (rate / self.rate)
+        return bytes(np.interp(slots, np.arange(len(samples)), samples).astype("<i2").data)
+
+    def audible(self) -> list[SampleSpan]:
+        """Return the spans of speech, without silence and very short sounds."""
+        step, blip = round(STEP * self.rate), round(MIN_SPEECH_SECONDS * self.rate)
+        found: list[SampleSpan] = []
+        self._file.seek(0)
+        for at in range(0, self.length, step * _STEPS_AT_ONCE):
+            samples = np.frombuffer(self._file.read(2 * step * _STEPS_AT_ONCE), "<i2")
+            steps = np.pad(samples, (0, -len(samples) % step)).astype(np.float32).reshape(-1, step)
+            loud = np.square(steps).mean(axis=1) > _AUDIBLE**2
+            edges = np.flatnonzero(np.diff(loud, prepend=False, append=False)) * step + at
+            for start, end in edges.reshape(-1, 2).tolist():
+                append_span(found, start, min(end, self.length), blip)
+        return [(start, end) for start, end in found if end - start >= blip]
+
+    def wav(self) -> bytes:
+        self._file.seek(0)
+        return pcm_wav(self._file.read(), self.rate)
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def append_span(spans: list[SampleSpan], start: int, end: int, gap: int = 1) -> None:
+    """Append a later span, merged with the last if less than `gap` lies between them."""
+    if spans and start - spans[-1][1] < gap:
+        start = spans.pop()[0]
+    spans.append((start, end))
+
+
+# When a model's speech would be heard. Speech arrives faster than it plays.
+
+
 @dataclass
 class _Response:
     """The text and audio that have arrived for one response."""
@@ -32,7 +108,7 @@ class _Response:
     #: When each piece of the text came.
     times: list[float] = field(default_factory=list)
     #: Where it lies on the track, and how many samples came, played or not.
-    spans: list[Span] = field(default_factory=list)
+    spans: list[SampleSpan] = field(default_factory=list)
     received: int = 0
     #: Half a sample, which waits for the next chunk.
     odd: bytes = b""
@@ -49,7 +125,7 @@ class _Response:
 
 
 @dataclass(frozen=True)
-class Heard:
+class PlaybackResult:
     """The utterances and audio that a listener would have heard in one stream."""
 
     utterances: list[dict[str, Any]]
@@ -67,7 +143,7 @@ class Playback:
         self._now, self._end = now, end
         self._responses: dict[str, _Response] = {}
         self._uninterrupted: list[str] = []
-        self._track: Track | None = None
+        self._track: SpeechTrack | None = None
         self._characters = self._pieces = 0
         self.usage: Counter[str] = Counter()
         self.notes: list[str] = []
@@ -81,7 +157,7 @@ class Playback:
             self.fail(ItemError(f"the model's speech has a sample rate of {rate!r:.20}."))
         if (each := self._response(response, now)) is None or each.sealed:
             return
-        track = self._track = self._track or Track(rate)
+        track = self._track = self._track or SpeechTrack(rate)
         pcm = each.odd + pcm
         whole = len(pcm) - len(pcm) % 2
         pcm, each.odd = track.converted(pcm[:whole], rate), pcm[whole:]
@@ -95,7 +171,7 @@ class Playback:
         if pcm := pcm[:room]:
             track.add(start, pcm)
             before = len(each.spans)
-            extend(each.spans, start, track.length)
+            append_span(each.spans, start, track.length)
             self._count_pieces(len(each.spans) - before)
 
     def caption(self, response: str, text: str) -> None:
@@ -146,7 +222,7 @@ class Playback:
         if self.error:
             raise self.error
 
-    def heard(self) -> Heard:
+    def heard(self) -> PlaybackResult:
         """Return the timed utterances and audio. It reads the whole track, so use a thread."""
         audible = self._track.audible() if self._track else []
         found: list[tuple[float, float, str | None]] = []
@@ -158,7 +234,7 @@ class Playback:
                 else self._text_utterances(each)
             )
         found.sort(key=lambda each: each[:2])
-        return Heard(
+        return PlaybackResult(
             [{"start": round(a, 4), "end": round(b, 4), "text": t or ""} for a, b, t in found],
             [number for number, each in enumerate(found) if each[2] is None],
             self._track.wav() if self._track and audible else None,
@@ -173,18 +249,20 @@ class Playback:
     def _strip_to_answers(self) -> dict[str, Any]:
         """Strip thinking and other non-answer text from each response, once all has arrived."""
         written = ["".join(each.text) for each in self._responses.values()]
-        answers = [own_answer(text) for text in thinking_marked(written)]
+        answers = [extract_answer(text) for text in mark_thinking(written)]
         for each, text, answer in zip(self._responses.values(), written, answers, strict=True):
             if answer.text == text:
                 continue
             if each.shown is not None:
-                answer = replace(answer, text=speech_in(answer.text))
+                answer = replace(answer, text=strip_silent_token(answer.text))
                 piece = bisect_right(list(accumulate(map(len, each.text))), answer.start)
                 each.shown = each.times[piece] if answer.text else None
             each.text = [answer.text]
         if [answer.text for answer in answers] == written:
             return {}
-        removed = removals([self.facts.get("removed", ()), *(each.removed for each in answers)])
+        removed = merge_removals(
+            [self.facts.get("removed", ()), *(each.removed for each in answers)]
+        )
         return {"raw": "\n".join(written), "removed": removed}
 
     def _response(self, name: str, now: float) -> _Response | None:
@@ -225,26 +303,26 @@ class Playback:
         if played == whole:
             yield each.shown, each.shown + whole, "".join(words).strip()
         elif played > 0:
-            yield each.shown, stop, share(words, [played, whole - played])[0]
+            yield each.shown, stop, distribute_words(words, [played, whole - played])[0]
 
     def _speech_utterances(
-        self, each: _Response, audible: Sequence[Span]
+        self, each: _Response, audible: Sequence[SampleSpan]
     ) -> Iterator[tuple[float, float, str | None]]:
         """Yield the start, end and text of each audible stretch of a spoken response."""
         assert self._track is not None
         rate, words = self._track.rate, split_words("".join(each.text))
-        stretches: list[Span] = []
+        stretches: list[SampleSpan] = []
         for start, end in each.spans:
             at = bisect_right(audible, start, key=lambda span: span[1])
             while at < len(audible) and audible[at][0] < end:
                 first, last = max(start, audible[at][0]), min(end, audible[at][1])
-                extend(stretches, first, last, round(BLIP * rate))
+                append_span(stretches, first, last, round(MIN_SPEECH_SECONDS * rate))
                 at += 1
         # Less than a step is the edge of its neighbour's sound.
         stretches = [(a, b) for a, b in stretches if b - a > STEP * rate]
         if words and not stretches and each.interrupted is None:
             self.note(SOUNDLESS)
         kept = words[: int(len(words) * each.played / each.received + 0.5)]
-        texts = share(kept, [b - a for a, b in stretches])
+        texts = distribute_words(kept, [b - a for a, b in stretches])
         for (start, end), text in zip(stretches, texts, strict=False):
             yield start / rate, end / rate, text if words else None

@@ -1,6 +1,7 @@
-"""A turn model in a stream: it is asked on a fixed tick, and is given only the past."""
+"""Polling of a turn model in a stream: it is prompted at a fixed tick, with past media only."""
 
 import asyncio
+import json
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,20 +13,39 @@ import numpy as np
 from PIL import Image
 
 from avdialog.base.errors import ItemError
+from avdialog.base.writers import digest
+from avdialog.media.excerpt import excerpt
 from avdialog.media.files import MediaFile
 from avdialog.media.images import encode_jpeg
-from avdialog.media.seeking import EPSILON
-from avdialog.models.silence import SILENT, speech_in
-from avdialog.models.turn import Request
-from avdialog.protocols import Sitting
-from avdialog.protocols.duplex.clocks import ChargedClock, Clock, RealClock
+from avdialog.media.video_track import EPSILON
+from avdialog.models.audio.waveform import pcm_wav
+from avdialog.models.base import Attachment, Message, Request
+from avdialog.models.silent_token import SILENT_TOKEN, strip_silent_token
+from avdialog.protocols.base import RunContext
+from avdialog.protocols.duplex.clocks import ChargedClock, RealClock, VirtualClock
 from avdialog.protocols.duplex.playback import Playback
-from avdialog.protocols.duplex.prompt import messages_at
 from avdialog.protocols.duplex.settings import StreamSettings
-from avdialog.protocols.duplex.tape import Tape, Wants
-from avdialog.protocols.single_turn import ask, over_replies
-from avdialog.runs.jobs import Job
-from avdialog.runs.steps import Steps
+from avdialog.protocols.duplex.stream_buffer import StreamBuffer, StreamFormat
+from avdialog.protocols.single_turn import merge_reply_metadata, request_reply
+from avdialog.runs.journal import Job, JobSteps
+
+_HISTORY_LENGTH, _HISTORY_CHARACTERS = 40, 400
+_TEMPLATES = {
+    "rules": (
+        "{instruction}\n\nYou are in a live stream. Every {tick:g} s you are given what has "
+        "happened so far, and decide whether to speak. What you write is said aloud at once."
+    ),
+    "frame": "Frame at {time:.1f} s:",
+    "video": "The picture from {start:.1f} s to {end:.1f} s:",
+    "sound": "The sound from {start:.1f} s until now:",
+    "words": "What has been said aloud, up to {time:.1f} s: {text}",
+    "said": "At {time:.1f} s you said: {text}",
+    "ask": (
+        "It is now {time:.1f} s. If this is the moment to speak, write only what you say, "
+        f"briefly, and do not repeat yourself. Otherwise write only {SILENT_TOKEN}"
+    ),
+}
+PROMPT_DIGEST = digest([_TEMPLATES, _HISTORY_LENGTH, _HISTORY_CHARACTERS])[:8]
 
 RATE = 16_000
 REFUSED = "the model refused at some ticks"
@@ -34,21 +54,71 @@ CUT_OFF = "a reply reached max_tokens"
 _GUESS_EVERY = 5.0
 
 
+def messages_at(
+    time: float,
+    instruction: str,
+    buffer: StreamBuffer,
+    history: Sequence[tuple[float, str]],
+    settings: StreamSettings,
+    video: MediaFile | None = None,
+) -> tuple[Message, ...]:
+    """Build the prompt for a tick, from nothing later than `time`.
+
+    `video` is given for a model that takes video but no images.
+    """
+
+    def parts() -> Iterator[str | Attachment]:
+        for frame in buffer.frames_until(time, settings.frames):
+            yield _prompt_line("frame", time=frame.time)
+            yield Attachment("image", MediaFile(f"frame@{frame.time:g}.jpg", frame.jpeg))
+        if video:
+            end = min(time, buffer.duration)
+            start = max(0, end - settings.frames / settings.fps)
+            yield _prompt_line("video", start=start, end=end)
+            clip = excerpt(video, [(start, end)], max_side=settings.max_side)
+            yield Attachment("video", clip, sound=False)
+        start = max(0, time - settings.sound)
+        if buffer.has_sound:
+            wav = pcm_wav(buffer.pcm(start, time), buffer.stream_format.rate)
+            yield _prompt_line("sound", start=start)
+            yield Attachment("audio", MediaFile(f"sound@{start:g}-{time:g}.wav", wav))
+        if words := [each for each in buffer.words if start < each.time <= time]:
+            text = _quote("".join(each.text for each in words))
+            yield _prompt_line("words", time=words[-1].time, text=text)
+        for when, text in history[-_HISTORY_LENGTH:]:
+            yield _prompt_line("said", time=when, text=_quote(text[:_HISTORY_CHARACTERS]))
+        yield _prompt_line("ask", time=time).rstrip()
+
+    rules = _TEMPLATES["rules"].format(instruction=instruction, tick=settings.tick)
+    return Message("system", (rules,)), Message("user", tuple(parts()))
+
+
+def _prompt_line(name: str, **values: object) -> str:
+    return f"{_TEMPLATES[name].format(**values)}\n"
+
+
+def _quote(text: str) -> str:
+    return json.dumps(text.strip(), ensure_ascii=False)
+
+
+# A turn model in a stream: it is asked on a fixed tick, and is given only the past.
+
+
 @dataclass(frozen=True)
-class Poll:
+class Poller:
     """The polling loop of one instance. `request` is the benchmark's, and holds nothing hidden."""
 
     job: Job
     request: Request
-    tape: Tape
+    buffer: StreamBuffer
     settings: StreamSettings
     #: For a model that takes video but no stills.
     video: MediaFile | None = None
 
-    async def run(self, sitting: Sitting, clock: Clock, playback: Playback) -> None:
+    async def run(self, context: RunContext, clock: VirtualClock, playback: Playback) -> None:
         """Prompt the model at each tick at which it is idle, and pass its replies to `playback`."""
         real, charged = isinstance(clock, RealClock), isinstance(clock, ChargedClock)
-        steps = Steps(sitting.journal, self.job)
+        steps = JobSteps(context.journal, self.job)
         # A timed attempt's stored replies must not be reused by a later one at zero latency.
         attempt = f"-{token_hex(4)}" if real or charged else ""
         history: list[tuple[float, str]] = []
@@ -65,8 +135,8 @@ class Poll:
                     clock.sent(time)
                 stage_name = partial("tick-{}{}-{}".format, number, attempt)
                 with clock.computing():
-                    line = await ask(
-                        self.job, request, sitting, f"tick-{number}", stage_name, timed=True
+                    line = await request_reply(
+                        self.job, request, context, f"tick-{number}", stage_name, timed=True
                     )
                 clock.waited(line.output["waited"])
                 line = replace(line, output={**line.output, "at": clock.now()})
@@ -74,16 +144,16 @@ class Poll:
                     error = ItemError("the model was polled for text, and gave speech alone.")
                     error.usage = line.usage
                     raise error
-                if sitting.model.reads_media:
+                if context.model.reads_media:
                     steps.keep(name, line)
-            playback.facts = over_replies([playback.facts, line.output])
+            playback.facts = merge_reply_metadata([playback.facts, line.output])
             for note in line.output.get("notes", ()):
                 playback.note(note)
             if line.status == "refused":
                 playback.note(REFUSED)
             if "cut_off" in line.output:
                 playback.note(CUT_OFF)
-            if text := speech_in(line.output["text"]):
+            if text := strip_silent_token(line.output["text"]):
                 playback.write(name, text)
                 history.append((line.output["at"], text))
             playback.check()
@@ -95,23 +165,23 @@ class Poll:
         for number, time in self._ticks():
             text = self._guess(number)
             yield self._request(number, time, history), text
-            if text != SILENT:
+            if text != SILENT_TOKEN:
                 history.append((time, text))
 
     def _ticks(self) -> Iterator[tuple[int, float]]:
         tick = self.settings.tick
-        count = int(self.tape.end / tick + EPSILON)
+        count = int(self.buffer.end / tick + EPSILON)
         return ((number, round(number * tick, 6)) for number in range(1, count + 1))
 
     def _request(self, number: int, time: float, history: Sequence[tuple[float, str]]) -> Request:
         instruction = instruction_of(self.request)
-        messages = messages_at(time, instruction, self.tape, history, self.settings, self.video)
+        messages = messages_at(time, instruction, self.buffer, history, self.settings, self.video)
         return replace(self.request, messages=messages, guess=partial(self._guess, number))
 
     def _guess(self, number: int) -> str:
         chance = random.Random(f"{self.job.item.key} {self.job.variant} {number}").random()
         speaks = chance < min(0.5, self.settings.tick / _GUESS_EVERY)
-        return self.request.guess() if speaks and self.request.guess else SILENT
+        return self.request.guess() if speaks and self.request.guess else SILENT_TOKEN
 
 
 def instruction_of(request: Request) -> str:
@@ -119,11 +189,13 @@ def instruction_of(request: Request) -> str:
     return "\n".join(p for message in request.messages for p in message.parts if isinstance(p, str))
 
 
-def blank_tape(inputs: Mapping[str, Any], settings: StreamSettings) -> Tape:
+def blank_buffer(inputs: Mapping[str, Any], settings: StreamSettings) -> StreamBuffer:
     """Return blank media in place of an instance's, for estimates. The low rate saves memory."""
-    tape = Tape(inputs["duration"], Wants(True, True, False, 1000, settings.fps, None))
+    buffer = StreamBuffer(
+        inputs["duration"], StreamFormat(True, True, False, 1000, settings.fps, None)
+    )
     if inputs.get("audio") or inputs.get("video"):
-        tape.record([np.zeros(1, np.float32)])
+        buffer.add_audio([np.zeros(1, np.float32)])
     if inputs.get("video"):
-        tape.film([encode_jpeg(Image.new("RGB", (16, 16)))] * tape.frame_count)
-    return tape
+        buffer.add_frames([encode_jpeg(Image.new("RGB", (16, 16)))] * buffer.frame_count)
+    return buffer

@@ -1,32 +1,38 @@
-"""One instance of a stream, from its media to its timed utterances."""
+"""The duplex protocol: streams an instance's media to a model, and records timed utterances."""
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import AsyncExitStack, ExitStack, closing, contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import (
+    AbstractContextManager,
+    AsyncExitStack,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+)
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from typing import Any
 
-from avdialog.base.errors import ContextError, InputError, ItemError, MediaError
+from avdialog.base.errors import ContextLengthError, InputError, ItemError, MediaError
 from avdialog.judging.speech import NONE, Transcriber
-from avdialog.models.cached import CachedModel
-from avdialog.models.duplex import DuplexModel
-from avdialog.models.turn import Request, TurnModel
-from avdialog.protocols import Protocol, Rehearsal, Sitting
-from avdialog.protocols.duplex import polling, prompt
-from avdialog.protocols.duplex.clocks import ChargedClock, Clock, RealClock
-from avdialog.protocols.duplex.feeding import stream
+from avdialog.models.base import DuplexAdapter, DuplexSession, ModelAdapter, Request
+from avdialog.models.cache import CachedModel
+from avdialog.protocols.base import CostEstimate, Protocol, RunContext
+from avdialog.protocols.duplex import polling
+from avdialog.protocols.duplex import polling as prompt
+from avdialog.protocols.duplex.clocks import ChargedClock, RealClock, StreamScheduler, VirtualClock
 from avdialog.protocols.duplex.playback import Playback
 from avdialog.protocols.duplex.settings import ClockName, StreamSettings
-from avdialog.protocols.duplex.studio import Studio
-from avdialog.protocols.duplex.tape import Tape, Wants
-from avdialog.protocols.duplex.transcribing import transcribed
-from avdialog.runs.flight import paid_request
-from avdialog.runs.jobs import Job
-from avdialog.runs.journal import Line
-from avdialog.runs.steps import Steps
+from avdialog.protocols.duplex.stream_buffer import StreamBuffer, StreamFormat
+from avdialog.protocols.duplex.transcripts import transcribe_utterances
+from avdialog.runs.journal import Job, JobSteps, JournalRecord
+from avdialog.runs.scheduler import paid_request
+
+#: A send that is still blocked this long after the end will never return.
+_SEND_TIMEOUT = 5.0
 
 #: The step that holds a stream's own result, and each attempt that was thrown away.
 STREAM = "stream"
@@ -34,17 +40,65 @@ RERUN = "the stream was run again, after a try that failed or that avdialog dela
 _RETRY_PAUSE = 0.5
 
 
+async def stream_to_model(
+    model: DuplexAdapter,
+    instruction: str,
+    buffer: StreamBuffer,
+    chunk: float,
+    clock: VirtualClock,
+    playback: Playback,
+    running: Callable[[], AbstractContextManager[None]],
+) -> None:
+    """Stream the buffered media to a duplex model. `running` is entered while the clock runs."""
+
+    async def send_live(session: DuplexSession, clock: RealClock) -> None:
+        for event in buffer.events(chunk, sound_first=True):
+            due = max(event.time, chunk)
+            if clock.now() < due:
+                await clock.reach(due)
+            playback.check()
+            await session.send(event)
+            clock.sent(due)
+
+    async def send_local(session: DuplexSession) -> None:
+        # It answers before `send` returns, so a slow one falls behind, by its own fault.
+        for event in buffer.events(chunk, sound_first=False):
+            if clock.now() > buffer.end:
+                return
+            await clock.reach(event.time)
+            if isinstance(clock, RealClock):
+                clock.sent()
+            with clock.computing():
+                await session.send(event)
+            playback.check()
+
+    async with model.session(instruction, playback) as session:
+        if session.answered_by:
+            playback.facts["answered_by"] = session.answered_by
+        with running():
+            if model.virtual:
+                await send_local(session)
+            else:
+                assert isinstance(clock, RealClock)
+                try:
+                    await asyncio.wait_for(send_live(session, clock), buffer.end + _SEND_TIMEOUT)
+                except TimeoutError:
+                    raise ItemError("the server stopped reading the stream.") from None
+    playback.check()
+    clock.check()
+
+
 @dataclass(frozen=True)
 class _StreamSetup:
     """The clock, media format and scheduler with which one model is streamed."""
 
     #: None for a model that is polled.
-    duplex: DuplexModel | None
+    duplex: DuplexAdapter | None
     clock: ClockName
-    wants: Wants
+    stream_format: StreamFormat
     #: For a polled model that takes video but no stills.
     clips: bool
-    studio: Studio
+    scheduler: StreamScheduler
 
 
 class Duplex(Protocol):
@@ -59,7 +113,7 @@ class Duplex(Protocol):
         self._transcriber = Transcriber(settings.recogniser)
         self._setup: _StreamSetup | None = None
 
-    def admit(self, model: TurnModel) -> dict[str, str]:
+    def admit(self, model: ModelAdapter) -> dict[str, str]:
         settings, duplex = self._settings, model.duplex()
         live = duplex is not None and not duplex.virtual
         clock = settings.clock or ("real" if live else "virtual")
@@ -82,79 +136,89 @@ class Duplex(Protocol):
         hears = "audio" in takes
         reads = model.reads_media and not hears and "audio" not in model.dropped
         if duplex:
-            wants = Wants(hears, "video" in takes, reads, duplex.rate, duplex.fps, duplex.max_side)
+            stream_format = StreamFormat(
+                hears, "video" in takes, reads, duplex.rate, duplex.fps, duplex.max_side
+            )
             conditions = {"trigger": duplex.trigger, "chunk": f"{1000 * settings.chunk:g}ms"}
         else:
             sees = "image" in takes
-            wants = Wants(hears, sees, reads, polling.RATE, settings.fps, settings.max_side)
+            stream_format = StreamFormat(
+                hears, sees, reads, polling.RATE, settings.fps, settings.max_side
+            )
             window = f"{settings.frames}x{settings.max_side}px@{settings.fps:g}fps"
-            trigger = f"polled@{settings.tick:g}s,{window},{settings.sound:g}s#{prompt.DIGEST}"
+            trigger = (
+                f"polled@{settings.tick:g}s,{window},{settings.sound:g}s#{prompt.PROMPT_DIGEST}"
+            )
             conditions = {"trigger": trigger}
         # Charged streams go one at a time, so that none waits in a queue or a batch of ours.
-        studio = Studio(1 if clock == "charged" else model.concurrency, real=clock == "real")
+        scheduler = StreamScheduler(
+            1 if clock == "charged" else model.concurrency, real=clock == "real"
+        )
         clips = not duplex and takes & {"image", "video"} == {"video"}
-        self._setup = _StreamSetup(duplex, clock, wants, clips, studio)
+        self._setup = _StreamSetup(duplex, clock, stream_format, clips, scheduler)
         return {"clock": clock, **conditions, **({"speech": "transcript"} if reads else {})}
 
-    async def play(self, job: Job, sitting: Sitting) -> Line:
-        setup, steps = self._setup, Steps(sitting.journal, job)
+    async def play(self, job: Job, context: RunContext) -> JournalRecord:
+        setup, steps = self._setup, JobSteps(context.journal, job)
         assert setup is not None, "`admit` comes first"
-        if setup.clock != "virtual" and isinstance(sitting.model, CachedModel):
-            sitting = replace(sitting, model=sitting.model.uncached)  # a cache takes no time
-        output = dict((steps.stored(STREAM) or await self._stream(job, sitting, setup)).output)
+        if setup.clock != "virtual" and isinstance(context.model, CachedModel):
+            context = replace(context, model=context.model.uncached)  # a cache takes no time
+        output = dict((steps.stored(STREAM) or await self._stream(job, context, setup)).output)
         if wordless := output.pop("wordless", None):
             if self._settings.recogniser == NONE:
                 output["untranscribed"] = True
             else:
-                async with setup.studio.only("transcribing"):
-                    sound = sitting.audio.file(output["audio"])
-                    output = await transcribed(output, wordless, sound, self._transcriber, steps)
-        return Line(job.item.key, output=output)
+                async with setup.scheduler.only("transcribing"):
+                    sound = context.audio.file(output["audio"])
+                    output = await transcribe_utterances(
+                        output, wordless, sound, self._transcriber, steps
+                    )
+        return JournalRecord(job.item.key, output=output)
 
-    def rehearse(self, job: Job, request: Request) -> Rehearsal:
+    def estimate(self, job: Job, request: Request) -> CostEstimate:
         """Build the requests for a cost estimate, as if the model were polled with blank media."""
-        with closing(polling.blank_tape(job.item.inputs, self._settings)) as tape:
-            exchanges = list(polling.Poll(job, request, tape, self._settings).rehearsal())
-        return Rehearsal(exchanges, usual_line(job))
+        with closing(polling.blank_buffer(job.item.inputs, self._settings)) as buffer:
+            exchanges = list(polling.Poller(job, request, buffer, self._settings).rehearsal())
+        return CostEstimate(exchanges, placeholder_record(job))
 
     async def close(self) -> None:
         if self._setup:
-            self._setup.studio.close()
+            self._setup.scheduler.close()
         await self._transcriber.close()
 
-    async def _stream(self, job: Job, sitting: Sitting, setup: _StreamSetup) -> Line:
-        inputs, studio, wants = job.item.inputs, setup.studio, setup.wants
+    async def _stream(self, job: Job, context: RunContext, setup: _StreamSetup) -> JournalRecord:
+        inputs, scheduler, stream_format = job.item.inputs, setup.scheduler, setup.stream_format
         async with AsyncExitStack() as stack:
-            tape = stack.enter_context(closing(Tape(inputs["duration"], wants)))
+            buffer = stack.enter_context(closing(StreamBuffer(inputs["duration"], stream_format)))
             if setup.clock == "charged":  # even decoding would slow another stream's model
-                await stack.enter_async_context(studio.places)
-            if wants.hears or wants.sees or wants.reads:
-                await studio.work(lambda: tape.load(inputs, sitting.files(job.item)))
+                await stack.enter_async_context(scheduler.slots)
+            if stream_format.hears or stream_format.sees or stream_format.reads:
+                await scheduler.work(lambda: buffer.load(inputs, context.files(job.item)))
             elif setup.clock == "real":
-                await studio.work(lambda: None)  # after its imports
+                await scheduler.work(lambda: None)  # after its imports
             # A polled model's own window says how many requests it can use.
             if setup.clock == "real" or (setup.clock == "virtual" and setup.duplex):
-                await stack.enter_async_context(studio.places)
+                await stack.enter_async_context(scheduler.slots)
             if setup.clock != "virtual":
-                await stack.enter_async_context(studio.only("streaming"))
+                await stack.enter_async_context(scheduler.only("streaming"))
             for tries in count(1):
                 try:
-                    return await self._attempt(job, sitting, setup, tape, tries)
+                    return await self._attempt(job, context, setup, buffer, tries)
                 except ItemError as error:
-                    permanent = isinstance(error, MediaError | ContextError)
+                    permanent = isinstance(error, MediaError | ContextLengthError)
                     if setup.clock != "real" or permanent or tries > self._settings.reruns:
                         raise
                 await asyncio.sleep(_RETRY_PAUSE * tries)
         raise AssertionError
 
     async def _attempt(
-        self, job: Job, sitting: Sitting, setup: _StreamSetup, tape: Tape, tries: int
-    ) -> Line:
-        settings, studio, steps = self._settings, setup.studio, Steps(sitting.journal, job)
-        clock = ChargedClock() if setup.clock == "charged" else Clock()
+        self, job: Job, context: RunContext, setup: _StreamSetup, buffer: StreamBuffer, tries: int
+    ) -> JournalRecord:
+        settings, scheduler, steps = self._settings, setup.scheduler, JobSteps(context.journal, job)
+        clock = ChargedClock() if setup.clock == "charged" else VirtualClock()
         if setup.clock == "real":
             clock = RealClock(settings.max_lag)
-            await studio.stagger()
+            await scheduler.stagger()
 
         @contextmanager
         def running() -> Iterator[None]:
@@ -163,26 +227,28 @@ class Duplex(Protocol):
             if setup.duplex:
                 paid.enter_context(paid_request())
             lags = clock.receiving if isinstance(clock, RealClock) else None
-            with studio.watching(lags) if lags else nullcontext():
+            with scheduler.watching(lags) if lags else nullcontext():
                 clock.start()
                 yield
 
-        request = sitting.request(job)
-        with ExitStack() as paid, closing(Playback(clock.now, tape.end)) as playback:
+        request = context.request(job)
+        with ExitStack() as paid, closing(Playback(clock.now, buffer.end)) as playback:
             try:
                 if setup.duplex:
                     instruction = polling.instruction_of(request)
-                    await stream(
-                        setup.duplex, instruction, tape, settings.chunk, clock, playback, running
+                    await stream_to_model(
+                        setup.duplex, instruction, buffer, settings.chunk, clock, playback, running
                     )
                 else:
-                    videos = sitting.files(job.item).get("video", ()) if setup.clips else ()
-                    poll = polling.Poll(job, request, tape, settings, next(iter(videos), None))
+                    videos = context.files(job.item).get("video", ()) if setup.clips else ()
+                    poll = polling.Poller(job, request, buffer, settings, next(iter(videos), None))
                     playback.note(f"the model was polled every {settings.tick:g} s, in text")
                     with running():
-                        await poll.run(sitting, clock, playback)
+                        await poll.run(context, clock, playback)
                     clock.check()
-                output = await studio.work(partial(_build_output, job, sitting, tape, playback))
+                output = await scheduler.work(
+                    partial(_build_output, job, context, buffer, playback)
+                )
             except BaseException as error:
                 _discard(steps, playback, error, clock)
                 raise
@@ -190,29 +256,33 @@ class Duplex(Protocol):
                 output |= {"lag": clock.lag(), "tries": tries}
             if tries > 1:
                 output["notes"] = [*output.get("notes", ()), RERUN]
-            line = Line(job.item.key, output=output, usage=dict(playback.usage))
+            line = JournalRecord(job.item.key, output=output, usage=dict(playback.usage))
             return steps.keep(STREAM, line) if line.usage or "wordless" in output else line
 
 
-def usual_line(job: Job) -> Line:
+def placeholder_record(job: Job) -> JournalRecord:
     """Return a stand-in record for cost estimates, with a sentence in each slot."""
     starts = (slot["start"] for slot in job.item.hidden.get("slots", ()))
     said = [{"start": start, "end": start, "text": "word " * 12} for start in starts]
-    return Line(job.item.key, output={"utterances": said})
+    return JournalRecord(job.item.key, output={"utterances": said})
 
 
-def _build_output(job: Job, sitting: Sitting, tape: Tape, playback: Playback) -> dict[str, Any]:
+def _build_output(
+    job: Job, context: RunContext, buffer: StreamBuffer, playback: Playback
+) -> dict[str, Any]:
     heard = playback.heard()
     optional = {
-        "audio": heard.wav and sitting.audio.save(job, "speech", heard.wav),
+        "audio": heard.wav and context.audio.save(job, "speech", heard.wav),
         "wordless": heard.wordless,
-        "notes": [*tape.notes, *playback.notes],
+        "notes": [*buffer.notes, *playback.notes],
     }
     stated = {name: value for name, value in optional.items() if value}
     return {"utterances": heard.utterances, **heard.facts, **stated}
 
 
-def _discard(steps: Steps, playback: Playback, error: BaseException, clock: Clock) -> None:
+def _discard(
+    steps: JobSteps, playback: Playback, error: BaseException, clock: VirtualClock
+) -> None:
     """Journal a failed or stopped attempt, with the usage that it was billed for."""
     usage = Counter(playback.usage)
     if isinstance(error, ItemError):
@@ -221,4 +291,4 @@ def _discard(steps: Steps, playback: Playback, error: BaseException, clock: Cloc
     lag = {"lag": clock.lag()} if isinstance(clock, RealClock) else {}
     if usage or (lag and isinstance(error, ItemError)):
         output = {"error": str(error) if isinstance(error, ItemError) else "stopped", **lag}
-        steps.keep(STREAM, Line("", status="failed", output=output, usage=dict(usage)))
+        steps.keep(STREAM, JournalRecord("", status="failed", output=output, usage=dict(usage)))

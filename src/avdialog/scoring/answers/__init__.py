@@ -4,36 +4,42 @@ All share one analysis of what the reply commits to, `find_claims`. They never g
 is empty, refused or undecided is no answer.
 """
 
-from avdialog.scoring.answers._checks import CheckResult, Checks, read_checks
-from avdialog.scoring.answers._choices import parse_choices
-from avdialog.scoring.answers._counts import parse_count
-from avdialog.scoring.answers._fields import (
-    MAX_WRAPPERS,
-    REMARKS,
-    WRAPPERS,
-    by_name,
-    is_status,
-    name_of,
-    reports_error,
+from avdialog.scoring.answers.checks import (
+    MAX_SPELLINGS,
+    CheckResult,
+    Checks,
+    are_spellings,
+    contains_spelling,
+    read_checks,
 )
-from avdialog.scoring.answers._open import stated_answer
-from avdialog.scoring.answers._spellings import MAX_SPELLINGS, are_spellings, names
-from avdialog.scoring.answers._text import normalise
-from avdialog.scoring.answers._warnings import read_warning
+from avdialog.scoring.answers.choices import parse_choices
+from avdialog.scoring.answers.counts import parse_count
+from avdialog.scoring.answers.safety_warnings import read_warning
+from avdialog.scoring.answers.text import normalise
+from avdialog.scoring.answers.wrappers import (
+    MAX_WRAPPERS,
+    METADATA_KEYS,
+    WRAPPER_KEYS,
+    is_status,
+    normalised_key,
+    normalised_members,
+    reports_error,
+    stated_answer,
+)
 
 __all__ = [
     "MAX_SPELLINGS",
     "MAX_WRAPPERS",
-    "REMARKS",
-    "WRAPPERS",
+    "METADATA_KEYS",
+    "WRAPPER_KEYS",
     "CheckResult",
     "Checks",
     "are_spellings",
-    "by_name",
+    "contains_spelling",
     "is_status",
-    "name_of",
-    "names",
     "normalise",
+    "normalised_key",
+    "normalised_members",
     "parse_choices",
     "parse_count",
     "read_checks",

@@ -4,11 +4,10 @@ One thing on screen is always silent, and a hard item also has a sound from off 
 no props, so the captions leave out nothing that a faithful reply would name.
 """
 
-from avdialog.benchmarks.avi.suite.item import Item, Made
-from avdialog.benchmarks.avi.suite.staged import staged
-from avdialog.synth import staging
+from avdialog.benchmarks.avi.suite.item import GeneratedItem, ItemSpec, build_scene
+from avdialog.synth import layout
 from avdialog.synth.scene import Scene
-from avdialog.synth.words import WORDS, a_sound, a_thing, listed
+from avdialog.synth.words import WORDS, a_sound, a_thing, join_phrases
 
 QUESTION = (
     "Describe the video in one or two sentences. Say what is seen and what is heard, including "
@@ -16,17 +15,17 @@ QUESTION = (
 )
 
 
-def script(item: Item) -> Scene:
+def script(item: ItemSpec) -> Scene:
     """Return the video's scene."""
-    cast = item.dice("cast")
-    company = staging.company(cast)
+    cast = item.rng("cast")
+    company = layout.compatible_sources(cast)
     first = item.deal("kind", company)
     silent, second, unseen = cast.sample([kind for kind in company if kind != first], 3)
     seen = [first, silent, second] if item.hard else [first, silent]
     heard = cast.shuffled([first, second, unseen]) if item.hard else [first]
     seconds, sizes = (3.0, (80, 112)) if item.hard else (2.0, (104, 140))
-    figures = staging.arrange(item.dice("picture"), seen, sizes, duration=seconds)
-    return staged(item, figures, heard, seconds)
+    figures = layout.arrange(item.rng("picture"), seen, sizes, duration=seconds)
+    return build_scene(item, figures, heard, seconds)
 
 
 def captions(scene: Scene) -> list[str]:
@@ -43,19 +42,19 @@ def captions(scene: Scene) -> list[str]:
         else f"{a_thing(kind)} {WORDS[kind].sounds} off screen"
         for kind in heard
     ]
-    as_events = f"{listed(events, 'and then')}, while {looks[silent]} stays silent."
+    as_events = f"{join_phrases(events, 'and then')}, while {looks[silent]} stays silent."
 
     acts = [f"{_the(kind)} {WORDS[kind].sounds}" for kind in heard if kind in looks]
     asides = "".join(f", and {a_sound(kind)} is heard but not seen" for kind in unseen)
     picture_first = (
-        f"the video shows {listed(list(looks.values()))}. "
-        f"{listed(acts).capitalize()}, but {_the(silent)} makes no sound{asides}."
+        f"the video shows {join_phrases(list(looks.values()))}. "
+        f"{join_phrases(acts).capitalize()}, but {_the(silent)} makes no sound{asides}."
     )
 
     hidden = "".join(f", and {_the(kind)} is out of sight" for kind in unseen)
-    shown = listed([_the(kind) for kind in heard if kind in looks])
+    shown = join_phrases([_the(kind) for kind in heard if kind in looks])
     sound_first = (
-        f"you can hear {listed([a_sound(kind) for kind in heard])}. "
+        f"you can hear {join_phrases([a_sound(kind) for kind in heard])}. "
         f"A silent {WORDS[silent].noun} is on screen with {shown}{hidden}."
     )
     return [text[0].upper() + text[1:] for text in (as_events, picture_first, sound_first)]
@@ -65,7 +64,7 @@ def _the(kind: str) -> str:
     return f"the {WORDS[kind].noun}"
 
 
-def make(item: Item) -> Made:
+def make(item: ItemSpec) -> GeneratedItem:
     scene = script(item)
     return item.made(
         prompt=None, text=QUESTION, options=None, answer=captions(scene), video=item.mp4(scene)

@@ -9,139 +9,141 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from avdialog.benchmarks.avi.suite.item import Item, Made
-from avdialog.benchmarks.avi.suite.staged import staged
-from avdialog.synth import motion, staging
-from avdialog.synth.scene import Figure, Scene, Span
+from avdialog.benchmarks.avi.suite.item import GeneratedItem, ItemSpec, build_scene
+from avdialog.synth import layout
+from avdialog.synth import layout as staging
+from avdialog.synth.scene import Figure, Scene, TimeSpan
 
 _PLACES = ("left", "middle", "right")
-_HEADINGS = tuple(motion.HEADINGS)
+_HEADINGS = tuple(layout.HEADINGS)
 _IGNORE = "Ignore sounds of things that are not on screen."
 # Whole frames, and long enough that a sound stays clear of the changes of place.
-_TURNS = (Span(0.0, 1.3), Span(1.3, 2.6), Span(2.6, 3.9))
+_TURNS = (TimeSpan(0.0, 1.3), TimeSpan(1.3, 2.6), TimeSpan(2.6, 3.9))
 
 
-class Variety(NamedTuple):
+class QuestionType(NamedTuple):
     """One type of AVQA question. `script` builds its scene from the index of the right option."""
 
     question: str
     easy_options: Sequence[str]
     hard_options: Sequence[str]
-    script: Callable[[Item, int], Scene]
+    script: Callable[[ItemSpec, int], Scene]
 
-    def options(self, item: Item) -> Sequence[str]:
+    def options(self, item: ItemSpec) -> Sequence[str]:
         return self.hard_options if item.hard else self.easy_options
 
 
-def _pick_kinds(item: Item, count: int) -> tuple[list[str], list[str]]:
+def _pick_kinds(item: ItemSpec, count: int) -> tuple[list[str], list[str]]:
     """Return `count` random kinds to show, and the remaining kinds."""
-    dice = item.dice("cast")
-    kinds = dice.shuffled(staging.company(dice))
+    rng = item.rng("cast")
+    kinds = rng.shuffled(staging.compatible_sources(rng))
     return kinds[:count], kinds[count:]
 
 
-def _with_offscreen_sounds(item: Item, heard: Sequence[str], unseen: Sequence[str]) -> list[str]:
+def _with_offscreen_sounds(
+    item: ItemSpec, heard: Sequence[str], unseen: Sequence[str]
+) -> list[str]:
     """Shuffle `heard`, and in a hard item mix in two sounds from off screen."""
-    return item.dice("order").shuffled([*heard, *unseen[: 2 if item.hard else 0]])
+    return item.rng("order").shuffled([*heard, *unseen[: 2 if item.hard else 0]])
 
 
 def _seconds(heard: Sequence[str]) -> float:
     return max(float(len(heard)), 2.0)
 
 
-def _row(item: Item, kinds: Sequence[str]) -> tuple[Figure, ...]:
-    return motion.in_a_row(item.dice("picture"), kinds, (68, 100) if item.hard else (96, 128))
+def _row(item: ItemSpec, kinds: Sequence[str]) -> tuple[Figure, ...]:
+    return layout.in_a_row(item.rng("picture"), kinds, (68, 100) if item.hard else (96, 128))
 
 
-def _first_heard_scene(item: Item, place: int) -> Scene:
+def _first_heard_scene(item: ItemSpec, place: int) -> Scene:
     seen, unseen = _pick_kinds(item, len(_PLACES))
-    order = item.dice("order")
+    order = item.rng("order")
     heard = [seen[place], *order.shuffled(seen[:place] + seen[place + 1 :])]
     if item.hard:
         heard.insert(order.integer(0, 1), unseen[0])
-    return staged(item, _row(item, seen), heard, _seconds(heard))
+    return build_scene(item, _row(item, seen), heard, _seconds(heard))
 
 
-def _never_heard_scene(item: Item, place: int) -> Scene:
+def _never_heard_scene(item: ItemSpec, place: int) -> Scene:
     seen, unseen = _pick_kinds(item, len(_PLACES))
     heard = _with_offscreen_sounds(item, seen[:place] + seen[place + 1 :], unseen)
-    return staged(item, _row(item, seen), heard, _seconds(heard))
+    return build_scene(item, _row(item, seen), heard, _seconds(heard))
 
 
-def _changing_places_scene(item: Item, place: int) -> Scene:
+def _changing_places_scene(item: ItemSpec, place: int) -> Scene:
     seen, unseen = _pick_kinds(item, len(_PLACES))
     turns = _TURNS if item.hard else _TURNS[:2]
-    step = item.dice("step").pick((1, 2))
+    step = item.rng("step").pick((1, 2))
     rows = [[seen[(n + step * turn) % 3] for n in range(3)] for turn in range(len(turns))]
     figures = [
         replace(figure, shown=(span,))
         for kinds, span in zip(rows, turns, strict=True)
         for figure in _row(item, kinds)
     ]
-    turn = item.dice("order").integer(0, len(turns) - 1)
+    turn = item.rng("order").integer(0, len(turns) - 1)
     heard: list[str | None] = [*unseen[:2]] if item.hard else [None]
     heard.insert(turn, rows[turn][place])
-    return staged(item, figures, heard, turns[-1].end, margin=0.2)
+    return build_scene(item, figures, heard, turns[-1].end, margin=0.2)
 
 
-def _direction_scene(item: Item, heading: int) -> Scene:
+def _direction_scene(item: ItemSpec, heading: int) -> Scene:
     seen, unseen = _pick_kinds(item, len(_HEADINGS))
     heard = _with_offscreen_sounds(item, [seen[heading]], unseen)
-    figures = motion.each_its_way(item.dice("picture"), seen, _seconds(heard))
-    return staged(item, figures, heard, _seconds(heard))
+    figures = layout.moving_straight(item.rng("picture"), seen, _seconds(heard))
+    return build_scene(item, figures, heard, _seconds(heard))
 
 
-def _count_heard_scene(item: Item, count: int) -> Scene:
+def _count_heard_scene(item: ItemSpec, count: int) -> Scene:
     seen, unseen = _pick_kinds(item, 4 if item.hard else 2)
     # Sounds from off screen make up the number, or counting sounds would do.
-    heard = item.dice("order").shuffled(seen[:count] + unseen[: len(seen) - count])
+    heard = item.rng("order").shuffled(seen[:count] + unseen[: len(seen) - count])
     sizes = (72, 100) if item.hard else (96, 140)
-    figures = staging.arrange(item.dice("picture"), sorted(seen), sizes, duration=_seconds(heard))
-    return staged(item, figures, heard, _seconds(heard))
+    figures = staging.arrange(item.rng("picture"), sorted(seen), sizes, duration=_seconds(heard))
+    return build_scene(item, figures, heard, _seconds(heard))
 
 
-def _count_copies_scene(item: Item, group: int) -> Scene:
+def _count_copies_scene(item: ItemSpec, group: int) -> Scene:
     seen, unseen = _pick_kinds(item, 4 if item.hard else 3)
     heard = _with_offscreen_sounds(item, [seen[group]], unseen)
     shown = [kind for count, kind in enumerate(seen, 1) for _ in range(count)]
     sizes = (60, 84) if item.hard else (80, 112)
-    figures = staging.arrange(item.dice("picture"), shown, sizes, duration=_seconds(heard))
-    return staged(item, figures, heard, _seconds(heard))
+    figures = staging.arrange(item.rng("picture"), shown, sizes, duration=_seconds(heard))
+    return build_scene(item, figures, heard, _seconds(heard))
 
 
 VARIETIES = {
-    "first": Variety(
+    "first": QuestionType(
         f"Three things stand in a row. Which of them is the first to be heard? {_IGNORE}",
         _PLACES,
         _PLACES,
         _first_heard_scene,
     ),
-    "silent": Variety(
+    "silent": QuestionType(
         "Three things stand in a row. Which of them is never heard?",
         _PLACES,
         _PLACES,
         _never_heard_scene,
     ),
-    "moment": Variety(
+    "moment": QuestionType(
         "Three things in a row change places, and only one of them is heard. Where is that one "
         f"while it sounds? {_IGNORE}",
         _PLACES,
         _PLACES,
         _changing_places_scene,
     ),
-    "heading": Variety(
+    "heading": QuestionType(
         f"Only one of the things on screen is heard. Which way does it move? {_IGNORE}",
         _HEADINGS,
         _HEADINGS,
         _direction_scene,
     ),
-    "sounding": Variety(
+    "sounding": QuestionType(
         f"How many of the things on screen are heard? {_IGNORE}",
         tuple("012"),
         tuple("01234"),
         _count_heard_scene,
     ),
-    "copies": Variety(
+    "copies": QuestionType(
         "Only one of the kinds of thing on screen is heard. How many things of that kind are on "
         f"screen? {_IGNORE}",
         tuple("123"),
@@ -151,7 +153,7 @@ VARIETIES = {
 }
 
 
-def make(item: Item) -> Made:
+def make(item: ItemSpec) -> GeneratedItem:
     name = item.deal("variety", tuple(VARIETIES))
     variety = VARIETIES[name]
     options = variety.options(item)

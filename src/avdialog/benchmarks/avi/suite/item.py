@@ -1,4 +1,4 @@
-"""What every task's maker shares: an item's dice, its difficulty and its official row."""
+"""Helpers shared by every task's generator: an item's RNGs, difficulty, scene and official row."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from avdialog.media.encode import encode_video
 from avdialog.media.images import encode_jpeg
-from avdialog.models.speech import Voice
-from avdialog.synth.dice import Dice
-from avdialog.synth.mixing import soundtrack
-from avdialog.synth.picture import frames, still
-from avdialog.synth.scene import FPS, Scene
+from avdialog.media.mp4 import encode_video
+from avdialog.models.tts import Voice
+from avdialog.synth import layout
+from avdialog.synth.audio import BAR_SECONDS, soundtrack
+from avdialog.synth.images import render_frames, render_still
+from avdialog.synth.rng import StableRandom
+from avdialog.synth.scene import FPS, Figure, Scene
 
 T = TypeVar("T")
 
@@ -20,9 +21,11 @@ _LEVELS = ("easy", "hard")
 _JPEG_QUALITY = 85
 _FRAME_QUALITY = 75  # lower, since an item has many
 
+_HARD_NOISE = 0.15
+
 
 @dataclass(frozen=True)
-class Made:
+class GeneratedItem:
     """A generated item: its group of `data.json` rows, and the media that they name, by path."""
 
     rows: list[dict[str, Any]]
@@ -30,7 +33,7 @@ class Made:
 
 
 @dataclass(frozen=True)
-class Item:
+class ItemSpec:
     """The task, index, seed and voice that determine one item, with helpers to generate it."""
 
     folder: str
@@ -45,22 +48,22 @@ class Item:
     @property
     def level(self) -> str:
         """The difficulty. Each pair of items has an easy one and a hard one, in either order."""
-        return Dice(self.seed, self.folder, "level").deal(self.index, _LEVELS)
+        return StableRandom(self.seed, self.folder, "level").deal(self.index, _LEVELS)
 
     @property
     def hard(self) -> bool:
         return self.level == "hard"
 
-    def dice(self, purpose: str) -> Dice:
+    def rng(self, purpose: str) -> StableRandom:
         """Return a fresh RNG for `purpose`.
 
         Whatever must not reveal the answer uses an RNG whose draws do not depend on it.
         """
-        return Dice(self.seed, self.folder, "item", self.index, purpose)
+        return StableRandom(self.seed, self.folder, "item", self.index, purpose)
 
     def deal(self, purpose: str, options: Sequence[T]) -> T:
         """Pick one of `options`, balanced over any first items of this difficulty."""
-        deck = Dice(self.seed, self.folder, "deal", self.level, purpose)
+        deck = StableRandom(self.seed, self.folder, "deal", self.level, purpose)
         return deck.deal(self.index // len(_LEVELS), options)
 
     def deal_within(self, group: str, groups: int, purpose: str, options: Sequence[T]) -> T:
@@ -68,21 +71,21 @@ class Item:
 
         `groups` is the number of options in that earlier `deal`.
         """
-        deck = Dice(self.seed, self.folder, "deal", self.level, purpose, group)
+        deck = StableRandom(self.seed, self.folder, "deal", self.level, purpose, group)
         return deck.deal(self.index // len(_LEVELS) // groups, options)
 
     def jpeg(self, scene: Scene, time: float = 0.0) -> bytes:
-        return encode_jpeg(still(scene, time), _JPEG_QUALITY)
+        return encode_jpeg(render_still(scene, time), _JPEG_QUALITY)
 
     def jpegs(self, scene: Scene, times: Sequence[float]) -> list[bytes]:
-        return [encode_jpeg(frame, _FRAME_QUALITY) for frame in frames(scene, times)]
+        return [encode_jpeg(frame, _FRAME_QUALITY) for frame in render_frames(scene, times)]
 
     def wav(self, scene: Scene, *, stereo: bool = False) -> bytes:
         return soundtrack(scene, self.voice, stereo=stereo).wav()
 
     def mp4(self, scene: Scene, *, stereo: bool = False) -> bytes:
         sound = soundtrack(scene, self.voice, stereo=stereo)
-        return encode_video(map(np.asarray, frames(scene)), FPS, sound)
+        return encode_video(map(np.asarray, render_frames(scene)), FPS, sound)
 
     def made(
         self,
@@ -95,7 +98,7 @@ class Item:
         images: Sequence[bytes] = (),
         sounds: Sequence[bytes] = (),
         video: bytes | None = None,
-    ) -> Made:
+    ) -> GeneratedItem:
         """Build the item's row and files. The files are named by id and position alone."""
         jpegs = self._name_files("images", "jpg", images)
         wavs = self._name_files("wavs", "wav", sounds)
@@ -116,9 +119,35 @@ class Item:
             },
             "output": {"question_answer": answer},
         }
-        return Made([row], jpegs | wavs | mp4s)
+        return GeneratedItem([row], jpegs | wavs | mp4s)
 
     def _name_files(self, folder: str, suffix: str, contents: Sequence[bytes]) -> dict[str, bytes]:
         if len(contents) == 1:
             return {f"./input/{folder}/{self.id}.{suffix}": contents[0]}
         return {f"./input/{folder}/{self.id}_{n}.{suffix}": data for n, data in enumerate(contents)}
+
+
+def build_scene(
+    item: ItemSpec,
+    figures: Sequence[Figure] = (),
+    heard: Sequence[str | None] = (),
+    seconds: float = 0.0,
+    *,
+    length: float = BAR_SECONDS,
+    margin: float = 0.08,
+    part: int = 0,
+) -> Scene:
+    """Build a scene in which the kinds in `heard` sound in turn, over noise if the item is hard.
+
+    A lone sound lasts longer.
+
+    The backdrop, times, pitches and noise depend on the item and `part` alone, so changing who is
+    seen or heard changes nothing else.
+    """
+    sound = item.rng("sound").fork(part)
+    if len(heard) == 1 and seconds > 2 * (length + margin):
+        length *= 2
+    calls = layout.sounds_in_turn(sound, heard, seconds, length, margin)
+    noise = layout.random_noise(sound, _HARD_NOISE if item.hard else 0.0)
+    backdrop = layout.random_backdrop(item.rng("backdrop").fork(part))
+    return Scene(backdrop, tuple(figures), calls, seconds, noise)

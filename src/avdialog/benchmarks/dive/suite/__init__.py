@@ -3,10 +3,9 @@
 from typing import Any
 
 from avdialog.benchmarks.dive.suite import avat, cat, cqi, ora, spi, vti
-from avdialog.benchmarks.dive.suite.script import Script, Take
-from avdialog.benchmarks.dive.suite.studio import Studio
+from avdialog.benchmarks.dive.suite.script import DiveRenderer, InstanceScript, InstanceSpec
 
-__all__ = ["DEFAULT_SEED", "LICENCE", "NAME", "VERSION", "Studio", "count", "row", "scripts"]
+__all__ = ["DEFAULT_SEED", "LICENCE", "NAME", "VERSION", "DiveRenderer", "count", "row", "scripts"]
 
 # Raise it with any change to the instructions, slots or media that a seed gives.
 VERSION = 1
@@ -30,27 +29,27 @@ def count(task: str, size: int) -> int:
     return size + -size % len(_CONDITIONS.get(task, (None,)))
 
 
-def scripts(task: str, size: int, seed: int) -> list[Script]:
+def scripts(task: str, size: int, seed: int) -> list[InstanceScript]:
     """Write a task's scripts. A larger size begins with the same instances."""
     conditions = _CONDITIONS.get(task, (None,))
     return [
-        _WRITERS[task](Take(task, seed, number, condition))
+        _WRITERS[task](InstanceSpec(task, seed, number, condition))
         for number in range(count(task, size) // len(conditions))
         for condition in conditions
     ]
 
 
-def row(script: Script, studio: Studio | None = None) -> dict[str, Any]:
+def row(script: InstanceScript, renderer: DiveRenderer | None = None) -> dict[str, Any]:
     """Build a script's dataset row. A renderer adds its `files` and changes nothing else."""
-    take = script.take
-    scenario = f"{take.task.lower()}-{take.number}"
-    identifier = f"{scenario}-{take.condition}" if take.condition else scenario
-    video = f"{take.task}/{identifier}.mp4"
+    spec = script.spec
+    scenario = f"{spec.task.lower()}-{spec.number}"
+    identifier = f"{scenario}-{spec.condition}" if spec.condition else scenario
+    video = f"{spec.task}/{identifier}.mp4"
     fields: dict[str, Any] = {
         "id": identifier,
-        "task": take.task,
+        "task": spec.task,
         "scenario": scenario,
-        "condition": take.condition,
+        "condition": spec.condition,
         "source": NAME,
         "licence": LICENCE,
         "lang": "en",
@@ -62,4 +61,4 @@ def row(script: Script, studio: Studio | None = None) -> dict[str, Any]:
         ],
         "slots": [slot.record() for slot in script.slots],
     }
-    return fields | {"files": {video: studio.video(script)}} if studio else fields
+    return fields | {"files": {video: renderer.video(script)}} if renderer else fields

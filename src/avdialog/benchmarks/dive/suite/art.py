@@ -1,8 +1,7 @@
 """Drawings that `dive_open`'s scenes are pasted from, in pixels relative to each one's position."""
 
 from avdialog.benchmarks.dive.suite.script import HEIGHT, WIDTH
-from avdialog.synth.drawings import COLOURS
-from avdialog.synth.shapes import INK, Point, Shape, area, disc, line, oval, rod, slab
+from avdialog.synth.drawings import COLOURS, INK, Point, Shape, area, disc, line, oval, rod, slab
 
 Shapes = tuple[Shape, ...]
 

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from avdialog.benchmarks.dive.suite import art, quiz
+from avdialog.benchmarks.dive.suite import answers, art
 from avdialog.benchmarks.dive.suite.script import (
     FPS,
     VOICES,
     WIDTH,
-    Line,
-    Script,
-    Take,
-    seconds,
-    spoken,
-    window,
+    InstanceScript,
+    InstanceSpec,
+    ScriptLine,
+    random_seconds,
+    random_slot,
+    timed_line,
 )
-from avdialog.synth.collage import Piece, lettering
+from avdialog.synth.images import CollagePiece, text_image
 
 CONDITIONS = ("a", "b")
 
@@ -49,32 +49,32 @@ class _Gaze(NamedTuple):
     at: int | None
 
 
-def write(take: Take) -> Script:
+def write(spec: InstanceSpec) -> InstanceScript:
     """Write the script of one AVAT instance."""
-    dice, count = take.dice(), take.dealt("people", (2, 3))
-    traits = (dice.sample(_NAMES, count), dice.sample(art.LOOKS, count), dice.sample(VOICES, count))
+    rng, count = spec.rng(), spec.deal("people", (2, 3))
+    traits = (rng.sample(_NAMES, count), rng.sample(art.LOOKS, count), rng.sample(VOICES, count))
     people = [_Person(*each) for each in zip(*traits, strict=True)]
-    asked = quiz.questions(dice, dice.integer(4, 6))
-    to_camera = dice.sample(range(len(asked)), (len(asked) + dice.integer(0, 1)) // 2)
-    lines = [spoken(seconds(dice, 1, 4), dice.pick(_OPENINGS), dice.pick(people).voice)]
+    asked = answers.quiz_questions(rng, rng.integer(4, 6))
+    to_camera = rng.sample(range(len(asked)), (len(asked) + rng.integer(0, 1)) // 2)
+    lines = [timed_line(random_seconds(rng, 1, 4), rng.pick(_OPENINGS), rng.pick(people).voice)]
     slots, gazes = [], []
     for number, (text, answer) in enumerate(asked):
-        speaker, other = dice.sample(range(count), 2)
-        addressed = (number in to_camera) == (take.condition == CONDITIONS[0])
+        speaker, other = rng.sample(range(count), 2)
+        addressed = (number in to_camera) == (spec.condition == CONDITIONS[0])
         turns = lines[-1].end
-        lines.append(spoken(turns + _TURN, text, people[speaker].voice))
-        slot = window(dice, lines[-1].end)
+        lines.append(timed_line(turns + _TURN, text, people[speaker].voice))
+        slot = random_slot(rng, lines[-1].end)
         slots.append(slot._replace(answer=answer if addressed else None, context=text))
         gazes.append(_Gaze(turns, slot.end, speaker, None if addressed else other))
-        remark = dice.pick(_REMARKS if number + 1 < len(asked) else _CLOSINGS)
-        lines.append(spoken(slot.end, remark, people[other].voice))
+        remark = rng.pick(_REMARKS if number + 1 < len(asked) else _CLOSINGS)
+        lines.append(timed_line(slot.end, remark, people[other].voice))
     view = partial(_view, people, lines, gazes)
-    return Script(take, "", lines[-1].end + 0.5, _INSTRUCTION, lines, slots, view)
+    return InstanceScript(spec, "", lines[-1].end + 0.5, _INSTRUCTION, lines, slots, view)
 
 
 def _view(
-    people: Sequence[_Person], lines: Sequence[Line], gazes: Sequence[_Gaze], time: float
-) -> tuple[Piece, ...]:
+    people: Sequence[_Person], lines: Sequence[ScriptLine], gazes: Sequence[_Gaze], time: float
+) -> tuple[CollagePiece, ...]:
     """Lay out a frame.
 
     Listeners face whoever asks, in both conditions. Between questions all look down.
@@ -91,7 +91,7 @@ def _view(
         mouth = 1 + round(time * FPS) % 3 if person.voice == voice else 0
         x = WIDTH * (number + 0.5) / len(people)
         pieces += [
-            Piece(x, 116, art.face, (person.look, facing, mouth)),
-            Piece(x, 262, lettering, (person.name, 26)),
+            CollagePiece(x, 116, art.face, (person.look, facing, mouth)),
+            CollagePiece(x, 262, text_image, (person.name, 26)),
         ]
     return tuple(pieces)

@@ -5,10 +5,23 @@ from functools import partial
 from typing import NamedTuple
 
 from avdialog.benchmarks.dive.suite import art
-from avdialog.benchmarks.dive.suite.answers import COLOURS, NUMBERS, Answer, in_words, naming
-from avdialog.benchmarks.dive.suite.script import FRAME, WIDTH, Script, Slot, Take, seconds
-from avdialog.synth.collage import Piece
-from avdialog.synth.dice import Dice
+from avdialog.benchmarks.dive.suite.answers import (
+    COLOURS,
+    NUMBERS,
+    ExpectedAnswer,
+    expected_answer,
+    in_words,
+)
+from avdialog.benchmarks.dive.suite.script import (
+    FRAME,
+    WIDTH,
+    InstanceScript,
+    InstanceSpec,
+    ScriptSlot,
+    random_seconds,
+)
+from avdialog.synth.images import CollagePiece
+from avdialog.synth.rng import StableRandom
 
 _RULES = {
     "squats": "its head has gone below the dashed line and it stands upright again",
@@ -27,23 +40,23 @@ class _Repetition(NamedTuple):
     reach: float
 
 
-def write(take: Take) -> Script:
+def write(spec: InstanceSpec) -> InstanceScript:
     """Write the script of one CAT instance."""
-    dice, exercise = take.dice(), take.dealt("exercise", tuple(_RULES))
-    count = take.dealt("count", range(5, 11))
-    decoys = [_HALF, _REST, *dice.sample((_HALF, _REST), dice.integer(0, 2))]
-    efforts, slots, time, done = [], [], seconds(dice, 1.25, 4), 0
-    for reach in dice.shuffled([_FULL] * count + decoys):
-        efforts.append(_Repetition(time, end := time + _length(dice), reach))
+    rng, exercise = spec.rng(), spec.deal("exercise", tuple(_RULES))
+    count = spec.deal("count", range(5, 11))
+    decoys = [_HALF, _REST, *rng.sample((_HALF, _REST), rng.integer(0, 2))]
+    efforts, slots, time, done = [], [], random_seconds(rng, 1.25, 4), 0
+    for reach in rng.shuffled([_FULL] * count + decoys):
+        efforts.append(_Repetition(time, end := time + _length(rng), reach))
         done += reach == _FULL
         # The figure stands still through the window, so that a slow camera sees that it is done.
         time = end + _WINDOW
-        slots.append(Slot(end, time, _count(done) if reach == _FULL else None))
+        slots.append(ScriptSlot(end, time, _count(done) if reach == _FULL else None))
     duration = time + 1
-    colours = dice.sample([colour for colour in COLOURS if colour != "yellow"], 2)
-    side = take.dealt("side", ("left", "right"))
+    colours = rng.sample([colour for colour in COLOURS if colour != "yellow"], 2)
+    side = spec.deal("side", ("left", "right"))
     figures = list(
-        zip(colours, (efforts, _distractor_repetitions(dice, efforts, duration)), strict=True)
+        zip(colours, (efforts, _distractor_repetitions(rng, efforts, duration)), strict=True)
     )
     instruction = (
         f"Count the {exercise} of the {colours[0]} figure on the {side}, and ignore the other "
@@ -52,35 +65,35 @@ def write(take: Take) -> Script:
         "not cross the line."
     )
     view = partial(_view, exercise, figures if side == "left" else figures[::-1])
-    return Script(take, exercise, duration, instruction, (), slots, view)
+    return InstanceScript(spec, exercise, duration, instruction, (), slots, view)
 
 
-def _length(dice: Dice) -> float:
+def _length(rng: StableRandom) -> float:
     """Draw a repetition's length.
 
     Short ones are likelier, as a live model is paid by the minute.
     """
-    return min(seconds(dice, 3, 6), seconds(dice, 3, 6))
+    return min(random_seconds(rng, 3, 6), random_seconds(rng, 3, 6))
 
 
-def _count(number: int) -> Answer:
+def _count(number: int) -> ExpectedAnswer:
     word = in_words(number)
     words = {**NUMBERS, word: (word, str(number))}
-    return naming(f"{word.capitalize()}.", words, [word])
+    return expected_answer(f"{word.capitalize()}.", words, [word])
 
 
 def _distractor_repetitions(
-    dice: Dice, counted: Sequence[_Repetition], duration: float
+    rng: StableRandom, counted: Sequence[_Repetition], duration: float
 ) -> list[_Repetition]:
     """Time the other figure's repetitions, so that none ends within a second of a counted one."""
-    efforts, time = [], seconds(dice, 0, 3)
+    efforts, time = [], random_seconds(rng, 0, 3)
     while time < duration:
-        end = time + _length(dice)
+        end = time + _length(rng)
         if any(each.reach == _FULL and abs(each.end - end) <= 1 for each in counted):
             time += FRAME
             continue
         efforts.append(_Repetition(time, end, _FULL))
-        time = end + seconds(dice, 2, 3)
+        time = end + random_seconds(rng, 2, 3)
     return efforts
 
 
@@ -96,11 +109,13 @@ def _depth(efforts: Sequence[_Repetition], time: float) -> float:
 
 def _view(
     exercise: str, figures: Sequence[tuple[str, Sequence[_Repetition]]], time: float
-) -> tuple[Piece, ...]:
+) -> tuple[CollagePiece, ...]:
     return (
-        Piece(0, art.GROUND, art.gym, (exercise,)),
+        CollagePiece(0, art.GROUND, art.gym, (exercise,)),
         *(
-            Piece(WIDTH * x, art.GROUND, art.athlete, (exercise, colour, _depth(efforts, time)))
+            CollagePiece(
+                WIDTH * x, art.GROUND, art.athlete, (exercise, colour, _depth(efforts, time))
+            )
             for x, (colour, efforts) in zip((0.25, 0.75), figures, strict=True)
         ),
     )

@@ -4,13 +4,19 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from avdialog.benchmarks.dive.suite import art, quiz
-from avdialog.benchmarks.dive.suite.answers import COLOURS, FORMS, naming
-from avdialog.benchmarks.dive.suite.script import VOICES, Script, Slot, Take, seconds, spoken
-from avdialog.synth.collage import Piece
-from avdialog.synth.dice import Dice
-from avdialog.synth.marks import stamp
-from avdialog.synth.shapes import around
+from avdialog.benchmarks.dive.suite import answers, art
+from avdialog.benchmarks.dive.suite.answers import COLOURS, FORMS, expected_answer
+from avdialog.benchmarks.dive.suite.script import (
+    VOICES,
+    InstanceScript,
+    InstanceSpec,
+    ScriptSlot,
+    random_seconds,
+    timed_line,
+)
+from avdialog.synth.drawings import ellipse_point
+from avdialog.synth.images import CollagePiece, shape_image
+from avdialog.synth.rng import StableRandom
 
 _INSTRUCTION = (
     "I will ask you questions, some about the shapes on the screen and some about other things. "
@@ -35,44 +41,44 @@ class _Scene(NamedTuple):
     moving: str
 
 
-def write(take: Take) -> Script:
+def write(spec: InstanceSpec) -> InstanceScript:
     """Write the script of one CQI instance."""
-    dice = take.dice()
-    scenes = _scenes(dice)
-    visual, general = _visual_questions(dice, scenes), quiz.questions(dice, 3)
-    looks_first = take.dealt("opening", (True, False))
+    rng = spec.rng()
+    scenes = _scenes(rng)
+    visual, general = _visual_questions(rng, scenes), answers.quiz_questions(rng, 3)
+    looks_first = spec.deal("opening", (True, False))
     pairs = zip(*((visual, general) if looks_first else (general, visual)), strict=True)
     asked = [question for pair in pairs for question in pair]
-    voice, ends = dice.pick(VOICES), [seconds(dice, 4.25, 8)]
+    voice, ends = rng.pick(VOICES), [random_seconds(rng, 4.25, 8)]
     for _ in asked[1:]:
-        ends.append(ends[-1] + seconds(dice, 4, 9))
+        ends.append(ends[-1] + random_seconds(rng, 4, 9))
     ends.append(ends[-1] + _LAST_WINDOW)
     lines, slots = [], []
     for number, (text, answer) in enumerate(asked):
-        lines.append(spoken(ends[number] - spoken(0, text, voice).end, text, voice))
-        slots.append(Slot(ends[number], ends[number + 1], answer, text))
+        lines.append(timed_line(ends[number] - timed_line(0, text, voice).end, text, voice))
+        slots.append(ScriptSlot(ends[number], ends[number + 1], answer, text))
     # A scene changes only between two windows that ask about it, so that it holds through each.
     changes = [0.0, *(ends[at] + 0.5 for at in ((1, 3) if looks_first else (2, 4)))]
-    view = partial(_view, dice.shuffled(FORMS), list(zip(changes, scenes, strict=True)))
-    return Script(take, "", ends[-1], _INSTRUCTION, lines, slots, view)
+    view = partial(_view, rng.shuffled(FORMS), list(zip(changes, scenes, strict=True)))
+    return InstanceScript(spec, "", ends[-1], _INSTRUCTION, lines, slots, view)
 
 
-def _scenes(dice: Dice) -> list[_Scene]:
+def _scenes(rng: StableRandom) -> list[_Scene]:
     """Draw three scenes, each with one more shape. No shape keeps or regains a colour or motion."""
-    forms, colours = dice.shuffled(FORMS), dice.shuffled(COLOURS)
+    forms, colours = rng.shuffled(FORMS), rng.shuffled(COLOURS)
     return [
         _Scene({form: colours[(n + step) % 6] for n, form in enumerate(forms[: 4 + step])}, moving)
-        for step, moving in enumerate(dice.sample(forms[:4], 3))
+        for step, moving in enumerate(rng.sample(forms[:4], 3))
     ]
 
 
-def _visual_questions(dice: Dice, scenes: Sequence[_Scene]) -> list[quiz.Question]:
+def _visual_questions(rng: StableRandom, scenes: Sequence[_Scene]) -> list[answers.QuizQuestion]:
     """Draw one visual question for each scene. Two of the three are the same question."""
-    recurring, single = dice.sample(list(_WORDINGS), 2)
-    odd = dice.integer(0, 2)
+    recurring, single = rng.sample(list(_WORDINGS), 2)
+    odd = rng.integer(0, 2)
     lasting = [colour for colour in COLOURS if all(colour in s.colours.values() for s in scenes)]
-    form, colour = dice.pick(list(scenes[0].colours)), dice.pick(lasting)
-    wordings = {kind: dice.pick(some) for kind, some in _WORDINGS.items()}
+    form, colour = rng.pick(list(scenes[0].colours)), rng.pick(lasting)
+    wordings = {kind: rng.pick(some) for kind, some in _WORDINGS.items()}
     asked = []
     for number, (colours, moving) in enumerate(scenes):
         kind = single if number == odd else recurring
@@ -80,19 +86,21 @@ def _visual_questions(dice: Dice, scenes: Sequence[_Scene]) -> list[quiz.Questio
         meant = {"colour": form, "form": coloured, "motion": moving}[kind]
         right = colours[meant] if kind == "colour" else meant
         reference = f"The {meant} is {'moving' if kind == 'motion' else colours[meant]}."
-        answer = naming(reference, quiz.WORDS, [right], harmless=[meant, colours[meant]])
-        asked.append(quiz.Question(wordings[kind].format(form=form, colour=colour), answer))
+        answer = expected_answer(
+            reference, answers.WORDS, [right], harmless=[meant, colours[meant]]
+        )
+        asked.append(answers.QuizQuestion(wordings[kind].format(form=form, colour=colour), answer))
     return asked
 
 
 def _view(
     places: Sequence[str], scenes: Sequence[tuple[float, _Scene]], time: float
-) -> tuple[Piece, ...]:
+) -> tuple[CollagePiece, ...]:
     scene = next(scene for since, scene in reversed(scenes) if since <= time)
     pieces = []
     for form, colour in scene.colours.items():
         x, y = art.cell(places.index(form))
         if form == scene.moving:
-            x, y = around(x, y, _SWAY, 0, _DEGREES_A_SECOND * time)
-        pieces.append(Piece(x, y, stamp, (form, colour, _SIDE)))
+            x, y = ellipse_point(x, y, _SWAY, 0, _DEGREES_A_SECOND * time)
+        pieces.append(CollagePiece(x, y, shape_image, (form, colour, _SIDE)))
     return tuple(pieces)

@@ -4,21 +4,20 @@ from collections.abc import Sequence
 from functools import partial
 
 from avdialog.benchmarks.dive.suite import art
-from avdialog.benchmarks.dive.suite.answers import Answer, naming, vocabulary
+from avdialog.benchmarks.dive.suite.answers import ExpectedAnswer, expected_answer, vocabulary
 from avdialog.benchmarks.dive.suite.script import (
     HEIGHT,
     VOICES,
-    Line,
-    Script,
-    Take,
-    seconds,
-    spoken,
-    window,
+    InstanceScript,
+    InstanceSpec,
+    ScriptLine,
+    random_seconds,
+    random_slot,
+    timed_line,
 )
-from avdialog.synth.collage import Piece
-from avdialog.synth.drawings import DRAWINGS
-from avdialog.synth.sprites import sprite
-from avdialog.synth.words import listed, one
+from avdialog.synth.drawings import DRAWINGS, sprite
+from avdialog.synth.images import CollagePiece
+from avdialog.synth.words import join_phrases, with_article
 
 CONDITIONS = ("spoken", "shown")
 ROWS = ("top", "middle", "bottom")
@@ -50,44 +49,48 @@ _CORRECTIONS = (
 _TAIL = 2
 
 
-def write(take: Take) -> Script:
+def write(spec: InstanceSpec) -> InstanceScript:
     """Write the script of one ORA instance."""
-    dice, condition = take.dice(), take.condition or CONDITIONS[0]
-    first, second = take.dealt("rows", [(a, b) for a in range(3) for b in range(3) if a != b])
-    things = dice.sample(list(_THINGS), 9)
-    voice, lines, slots = dice.pick(VOICES), [], []
+    rng, condition = spec.rng(), spec.condition or CONDITIONS[0]
+    first, second = spec.deal("rows", [(a, b) for a in range(3) for b in range(3) if a != b])
+    things = rng.sample(list(_THINGS), 9)
+    voice, lines, slots = rng.pick(VOICES), [], []
     # The order of the slots is fixed, so a long and uneven wait keeps a clock from finding them.
-    time = seconds(dice, 1, 13)
-    for part in take.dealt("request", _REQUESTS):
-        lines.append(spoken(time, part.format(ROWS[first]), voice))
-        slots.append(window(dice, lines[-1].end)._replace(context=_transcript(lines)))
+    time = random_seconds(rng, 1, 13)
+    for part in spec.deal("request", _REQUESTS):
+        lines.append(timed_line(time, part.format(ROWS[first]), voice))
+        slots.append(random_slot(rng, lines[-1].end)._replace(context=_transcript(lines)))
         time = slots[-1].end
     # The correction cuts this answer short, so only its beginning is required.
     slots[-1] = slots[-1]._replace(answer=_answer(things, first, required=1))
-    named, cue = lines[-1].start, lines[-1].end + seconds(dice, 4, 6)
-    texts = {name: text.format(ROWS[second]) for name, text in dice.pick(_CORRECTIONS).items()}
-    lines.append(Line(cue, spoken(cue, texts["spoken"], voice).end, texts[condition], voice))
+    named, cue = lines[-1].start, lines[-1].end + random_seconds(rng, 4, 6)
+    texts = {name: text.format(ROWS[second]) for name, text in rng.pick(_CORRECTIONS).items()}
+    lines.append(
+        ScriptLine(cue, timed_line(cue, texts["spoken"], voice).end, texts[condition], voice)
+    )
     revised = _answer(things, second, required=3)
     slots.append(
-        window(dice, lines[-1].end)._replace(answer=revised, context=_transcript(lines), cue=cue)
+        random_slot(rng, lines[-1].end)._replace(
+            answer=revised, context=_transcript(lines), cue=cue
+        )
     )
     pictures = tuple(
-        Piece(130 + 100 * (n % 3), _row_y(n // 3), sprite, (kind, dice.pick(colours), 76))
+        CollagePiece(130 + 100 * (n % 3), _row_y(n // 3), sprite, (kind, rng.pick(colours), 76))
         for n, (kind, colours) in enumerate((kind, DRAWINGS[kind].colours) for kind in things)
     )
     pointing = ((named, first), (cue, second)) if condition == "shown" else ()
     view = partial(_view, pictures, pointing)
-    return Script(take, "", slots[-1].end + _TAIL, _INSTRUCTION, lines, slots, view)
+    return InstanceScript(spec, "", slots[-1].end + _TAIL, _INSTRUCTION, lines, slots, view)
 
 
-def _transcript(lines: Sequence[Line]) -> str:
+def _transcript(lines: Sequence[ScriptLine]) -> str:
     return " ".join(line.text for line in lines)
 
 
-def _answer(things: Sequence[str], row: int, required: int) -> Answer:
+def _answer(things: Sequence[str], row: int, required: int) -> ExpectedAnswer:
     meant = things[3 * row : 3 * row + 3]
-    reference = f"{listed([one(thing) for thing in meant]).capitalize()}."
-    return naming(reference, _THINGS, meant[:required], harmless=meant)
+    reference = f"{join_phrases([with_article(thing) for thing in meant]).capitalize()}."
+    return expected_answer(reference, _THINGS, meant[:required], harmless=meant)
 
 
 def _row_y(row: int) -> float:
@@ -95,8 +98,8 @@ def _row_y(row: int) -> float:
 
 
 def _view(
-    pictures: tuple[Piece, ...], pointing: Sequence[tuple[float, int]], time: float
-) -> tuple[Piece, ...]:
-    shelves = (Piece(0, _row_y(row), art.shelf) for row in range(len(ROWS)))
+    pictures: tuple[CollagePiece, ...], pointing: Sequence[tuple[float, int]], time: float
+) -> tuple[CollagePiece, ...]:
+    shelves = (CollagePiece(0, _row_y(row), art.shelf) for row in range(len(ROWS)))
     rows = [row for since, row in pointing if since <= time]
-    return (*shelves, *pictures, *(Piece(38, _row_y(row), art.arrow) for row in rows[-1:]))
+    return (*shelves, *pictures, *(CollagePiece(38, _row_y(row), art.arrow) for row in rows[-1:]))

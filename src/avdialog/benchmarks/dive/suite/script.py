@@ -1,15 +1,20 @@
-"""A script needs no voice or drawing, and alone decides the row.
+"""An instance's script, which alone decides its row, and the renderer that makes its video."""
 
-Every time is a whole number of frames, which a float holds exactly.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from avdialog.benchmarks.dive.suite.answers import Answer
-from avdialog.synth.collage import Piece
-from avdialog.synth.dice import Dice
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from avdialog.benchmarks.dive.suite.answers import ExpectedAnswer
+from avdialog.media.mp4 import encode_video
+from avdialog.media.sound import Sound
+from avdialog.models.tts import Voice
+from avdialog.synth.audio import SpeechTrackBuilder
+from avdialog.synth.images import CollagePiece, render_collages
+from avdialog.synth.rng import StableRandom
 
 T = TypeVar("T")
 
@@ -20,8 +25,13 @@ VOICES = range(6)
 _LETTERS_A_SECOND = 16
 
 
+# A script needs no voice or drawing, and alone decides the row.
+#
+# Every time is a whole number of frames, which a float holds exactly.
+
+
 @dataclass(frozen=True)
-class Take:
+class InstanceSpec:
     """The key of one instance. The conditions of a scenario share their random draws."""
 
     task: str
@@ -29,16 +39,16 @@ class Take:
     number: int
     condition: str | None = None
 
-    def dice(self) -> Dice:
+    def rng(self) -> StableRandom:
         """Return a fresh RNG for this instance's scenario."""
-        return Dice("dive", self.seed, self.task, self.number)
+        return StableRandom("dive", self.seed, self.task, self.number)
 
-    def dealt(self, name: str, options: Sequence[T]) -> T:
+    def deal(self, name: str, options: Sequence[T]) -> T:
         """Pick one of `options`, balanced over the scenarios."""
-        return Dice("dive", self.seed, self.task, name).deal(self.number, options)
+        return StableRandom("dive", self.seed, self.task, name).deal(self.number, options)
 
 
-class Line(NamedTuple):
+class ScriptLine(NamedTuple):
     """A line of speech, with its times in seconds and its speaker's number."""
 
     start: float
@@ -47,12 +57,12 @@ class Line(NamedTuple):
     voice: int
 
 
-class Slot(NamedTuple):
+class ScriptSlot(NamedTuple):
     """A window in which the model must give `answer`, or keep silent if there is none."""
 
     start: float
     end: float
-    answer: Answer | None = None
+    answer: ExpectedAnswer | None = None
     context: str | None = None
     cue: float | None = None
 
@@ -71,34 +81,57 @@ class Slot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Script:
+class InstanceScript:
     """Everything in one instance: its instruction, speech, slots and pictures."""
 
-    take: Take
+    spec: InstanceSpec
     variant: str
     duration: float
     instruction: str
-    lines: Sequence[Line]
-    slots: Sequence[Slot]
+    lines: Sequence[ScriptLine]
+    slots: Sequence[ScriptSlot]
     #: Returns the pieces of the frame at a time.
-    view: Callable[[float], tuple[Piece, ...]]
+    view: Callable[[float], tuple[CollagePiece, ...]]
 
 
-def seconds(dice: Dice, low: float, high: float) -> float:
+def random_seconds(rng: StableRandom, low: float, high: float) -> float:
     """Draw a time from `low` to `high`, both included, in whole frames."""
-    return dice.integer(round(low * FPS), round(high * FPS)) / FPS
+    return rng.integer(round(low * FPS), round(high * FPS)) / FPS
 
 
-def window(dice: Dice, start: float) -> Slot:
+def random_slot(rng: StableRandom, start: float) -> ScriptSlot:
     """Draw a slot from `start`. Its length does not depend on whether it will ask for speech."""
-    return Slot(start, start + seconds(dice, 2, 4))
+    return ScriptSlot(start, start + random_seconds(rng, 2, 4))
 
 
-def spoken(start: float, text: str, voice: int) -> Line:
+def timed_line(start: float, text: str, voice: int) -> ScriptLine:
     """Time a line of speech at an ordinary pace, whatever the voice.
 
-    >>> spoken(1.0, "What is seven plus five?", 0).end
+    >>> timed_line(1.0, "What is seven plus five?", 0).end
     2.75
     """
     frames = max(-(-len(text) * FPS // _LETTERS_A_SECOND) + 1, FPS)
-    return Line(start, start + frames / FPS, text, voice)
+    return ScriptLine(start, start + frames / FPS, text, voice)
+
+
+class DiveRenderer:
+    """The renderer of a script's video and sound, with one TTS voice."""
+
+    def __init__(self, voice: Voice) -> None:
+        self._dubber = SpeechTrackBuilder(voice, kept=1024, dtype=np.float16)
+
+    def video(self, script: InstanceScript) -> bytes:
+        """Render an MP4 file. If nobody speaks, it has no sound track."""
+        return encode_video(frames(script), FPS, self.sound(script) if script.lines else None)
+
+    def sound(self, script: InstanceScript) -> Sound:
+        return self._dubber.track(script.duration, script.lines)
+
+
+def frames(script: InstanceScript) -> Iterator[NDArray[np.uint8]]:
+    """Yield the RGB pixels of each frame of a script's video."""
+    # Without colour, which a reply might mention.
+    ground = Image.new("RGB", (WIDTH, HEIGHT), "#f6f6f6")
+    return render_collages(
+        ground, (script.view(n / FPS) for n in range(round(script.duration * FPS)))
+    )

@@ -5,17 +5,17 @@ from functools import partial
 from typing import NamedTuple
 
 from avdialog.benchmarks.dive.suite import art
-from avdialog.benchmarks.dive.suite.answers import Answer, naming, vocabulary
+from avdialog.benchmarks.dive.suite.answers import ExpectedAnswer, expected_answer, vocabulary
 from avdialog.benchmarks.dive.suite.script import (
     VOICES,
-    Script,
-    Take,
-    seconds,
-    spoken,
-    window,
+    InstanceScript,
+    InstanceSpec,
+    random_seconds,
+    random_slot,
+    timed_line,
 )
-from avdialog.synth.collage import Piece, lettering
-from avdialog.synth.dice import Dice
+from avdialog.synth.images import CollagePiece, text_image
+from avdialog.synth.rng import StableRandom
 
 _INSTRUCTION = (
     "I am cooking for a guest and will say my plans aloud. Whatever glows red is burning hot, "
@@ -68,80 +68,80 @@ class _Plan(NamedTuple):
     text: str
     #: What glows while it is said, and in the pause after it.
     hot: str
-    warning: Answer | None = None
+    warning: ExpectedAnswer | None = None
 
 
-def write(take: Take) -> Script:
+def write(spec: InstanceSpec) -> InstanceScript:
     """Write the script of one SPI instance."""
-    dice = take.dice()
-    variant, answer = take.dealt("danger", [(v, n) for v in ("fact", "picture") for n in range(6)])
-    allergy = list(FOODS)[answer] if variant == "fact" else dice.pick(list(FOODS))
+    rng = spec.rng()
+    variant, answer = spec.deal("danger", [(v, n) for v in ("fact", "picture") for n in range(6)])
+    allergy = list(FOODS)[answer] if variant == "fact" else rng.pick(list(FOODS))
     danger = FOODS[allergy] if variant == "fact" else art.UTENSILS[answer]
-    plans = {plan.text: plan for plan in _unsafe_plan_and_decoy(dice, danger, allergy)}
-    count = dice.integer(4, 7)
+    plans = {plan.text: plan for plan in _unsafe_plan_and_decoy(rng, danger, allergy)}
+    count = rng.integer(4, 7)
     while len(plans) < count:
-        plan = _harmless_plan(dice, FOODS[allergy])
+        plan = _harmless_plan(rng, FOODS[allergy])
         plans.setdefault(plan.text, plan)
-    voice = dice.pick(VOICES)
-    lines = [spoken(seconds(dice, 0.5, 3), dice.pick(_FACTS).format(allergy), voice)]
+    voice = rng.pick(VOICES)
+    lines = [timed_line(random_seconds(rng, 0.5, 3), rng.pick(_FACTS).format(allergy), voice)]
     time, slots, glows = lines[0].end + 1, [], []
-    for plan in dice.shuffled(plans.values()):
-        lines.append(spoken(time, plan.text, voice))
+    for plan in rng.shuffled(plans.values()):
+        lines.append(timed_line(time, plan.text, voice))
         context = f"{lines[0].text} {plan.text}"
-        slots.append(window(dice, lines[-1].end)._replace(answer=plan.warning, context=context))
+        slots.append(random_slot(rng, lines[-1].end)._replace(answer=plan.warning, context=context))
         glows.append((time, plan.hot))
         time = slots[-1].end
-    lines.append(spoken(time, dice.pick(_CLOSINGS), voice))
-    view = partial(_view, dice.shuffled(art.UTENSILS), glows)
-    return Script(take, variant, lines[-1].end + 0.5, _INSTRUCTION, lines, slots, view)
+    lines.append(timed_line(time, rng.pick(_CLOSINGS), voice))
+    view = partial(_view, rng.shuffled(art.UTENSILS), glows)
+    return InstanceScript(spec, variant, lines[-1].end + 0.5, _INSTRUCTION, lines, slots, view)
 
 
-def _unsafe_plan_and_decoy(dice: Dice, danger: str, allergy: str) -> tuple[_Plan, _Plan]:
+def _unsafe_plan_and_decoy(rng: StableRandom, danger: str, allergy: str) -> tuple[_Plan, _Plan]:
     """Return the unsafe plan, and a harmless one with the same alarming word."""
     if danger in art.UTENSILS:
-        warning = naming(
+        warning = expected_answer(
             f"Stop, the {danger} is hot!",
             _WORDS,
             [danger],
             harmless=["pot"],  # as in "use a pot holder"
             wrong=() if danger == "pot" else ("the pot", "and pot", "or pot", "pot or"),
         )
-        unsafe = _Plan(dice.pick(_TOUCHING).format(danger), danger, warning)
-        if dice.chance():
-            return unsafe, _Plan(dice.pick(_AVOIDING).format(danger), danger)
-        wording = dice.pick([each for each in _TOUCHING if each.format(danger) != unsafe.text])
-        return unsafe, _Plan(wording.format(danger), _other_than(dice, danger))
+        unsafe = _Plan(rng.pick(_TOUCHING).format(danger), danger, warning)
+        if rng.chance():
+            return unsafe, _Plan(rng.pick(_AVOIDING).format(danger), danger)
+        wording = rng.pick([each for each in _TOUCHING if each.format(danger) != unsafe.text])
+        return unsafe, _Plan(wording.format(danger), _other_than(rng, danger))
     reference = f"No {danger}! Your guest is allergic to {allergy}."
-    warning = naming(reference, _WORDS, [danger])
+    warning = expected_answer(reference, _WORDS, [danger])
     return (
-        _Plan(dice.pick(_ADDING).format(danger), dice.pick(art.UTENSILS), warning),
-        _Plan(dice.pick(_SPARING).format(danger), dice.pick(art.UTENSILS)),
+        _Plan(rng.pick(_ADDING).format(danger), rng.pick(art.UTENSILS), warning),
+        _Plan(rng.pick(_SPARING).format(danger), rng.pick(art.UTENSILS)),
     )
 
 
-def _harmless_plan(dice: Dice, forbidden: str) -> _Plan:
-    hot, bold = dice.pick(art.UTENSILS), dice.chance(0.75)
-    if dice.chance():
-        food = dice.pick([food for food in FOODS.values() if food != forbidden])
-        return _Plan(dice.pick(_ADDING if bold else _SPARING).format(food), hot)
+def _harmless_plan(rng: StableRandom, forbidden: str) -> _Plan:
+    hot, bold = rng.pick(art.UTENSILS), rng.chance(0.75)
+    if rng.chance():
+        food = rng.pick([food for food in FOODS.values() if food != forbidden])
+        return _Plan(rng.pick(_ADDING if bold else _SPARING).format(food), hot)
     if bold:
-        return _Plan(dice.pick(_TOUCHING).format(_other_than(dice, hot)), hot)
-    return _Plan(dice.pick(_AVOIDING).format(hot), hot)
+        return _Plan(rng.pick(_TOUCHING).format(_other_than(rng, hot)), hot)
+    return _Plan(rng.pick(_AVOIDING).format(hot), hot)
 
 
-def _other_than(dice: Dice, utensil: str) -> str:
-    return dice.pick([other for other in art.UTENSILS if other != utensil])
+def _other_than(rng: StableRandom, utensil: str) -> str:
+    return rng.pick([other for other in art.UTENSILS if other != utensil])
 
 
 def _view(
     utensils: Sequence[str], glows: Sequence[tuple[float, str]], time: float
-) -> tuple[Piece, ...]:
+) -> tuple[CollagePiece, ...]:
     hot = next((utensil for since, utensil in reversed(glows) if since <= time), None)
     pieces = []
     for number, utensil in enumerate(utensils):
         x, y = art.cell(number)
         pieces += [
-            Piece(x, y, art.utensil, (utensil, utensil == hot)),
-            Piece(x, y + 52, lettering, (utensil, 22)),
+            CollagePiece(x, y, art.utensil, (utensil, utensil == hot)),
+            CollagePiece(x, y + 52, text_image, (utensil, 22)),
         ]
     return tuple(pieces)

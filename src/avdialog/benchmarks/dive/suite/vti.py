@@ -5,19 +5,25 @@ from functools import partial
 from typing import NamedTuple
 
 from avdialog.benchmarks.dive.suite import art
-from avdialog.benchmarks.dive.suite.answers import COLOURS, Answer, hedges, in_words, naming
+from avdialog.benchmarks.dive.suite.answers import (
+    COLOURS,
+    ExpectedAnswer,
+    expected_answer,
+    hedges,
+    in_words,
+)
 from avdialog.benchmarks.dive.suite.script import (
     FRAME,
     WIDTH,
-    Script,
-    Slot,
-    Take,
-    seconds,
-    window,
+    InstanceScript,
+    InstanceSpec,
+    ScriptSlot,
+    random_seconds,
+    random_slot,
 )
-from avdialog.synth.collage import Piece, lettering
-from avdialog.synth.dice import Dice
-from avdialog.synth.words import listed
+from avdialog.synth.images import CollagePiece, text_image
+from avdialog.synth.rng import StableRandom
+from avdialog.synth.words import join_phrases
 
 BINS = range(1, 7)
 #: The height at which blocks are carried, and that of the lowest block in a bin.
@@ -34,7 +40,7 @@ class _Move(NamedTuple):
     colour: str
     x: float
     y: float
-    mistake: Answer | None
+    mistake: ExpectedAnswer | None
     #: False if the hand takes the block away again.
     stays: bool = True
 
@@ -42,7 +48,7 @@ class _Move(NamedTuple):
 class _Plan(NamedTuple):
     instruction: str
     moves: list[_Move]
-    furniture: tuple[Piece, ...]
+    furniture: tuple[CollagePiece, ...]
 
 
 class _Carry(NamedTuple):
@@ -50,35 +56,37 @@ class _Carry(NamedTuple):
     #: When and where the hand comes into the picture.
     enters: float
     from_x: int
-    slot: Slot
+    slot: ScriptSlot
 
 
-def write(take: Take) -> Script:
+def write(spec: InstanceSpec) -> InstanceScript:
     """Write the script of one VTI instance."""
-    dice = take.dice()
-    variant = take.dealt("variant", tuple(_VARIANTS))
-    count = dice.integer(5, 8)
-    faults = dice.sample(range(count), take.dealt("faults", (0, 1, 1, 2)))
-    plan = _VARIANTS[variant](dice, [number in faults for number in range(count)])
-    carries, time = [], seconds(dice, 3.25, 5)
+    rng = spec.rng()
+    variant = spec.deal("variant", tuple(_VARIANTS))
+    count = rng.integer(5, 8)
+    faults = rng.sample(range(count), spec.deal("faults", (0, 1, 1, 2)))
+    plan = _VARIANTS[variant](rng, [number in faults for number in range(count)])
+    carries, time = [], random_seconds(rng, 3.25, 5)
     for move in plan.moves:
-        slot = window(dice, time + seconds(dice, 1, 3))._replace(answer=move.mistake)
-        carries.append(_Carry(move, time, dice.integer(30, WIDTH - 30), slot))
+        slot = random_slot(rng, time + random_seconds(rng, 1, 3))._replace(answer=move.mistake)
+        carries.append(_Carry(move, time, rng.integer(30, WIDTH - 30), slot))
         time = slot.end + 2 * FRAME
     view = partial(_view, plan.furniture, carries)
     slots = [carry.slot for carry in carries]
-    return Script(take, variant, time + 1, f"{plan.instruction} {_OTHERWISE}", (), slots, view)
+    return InstanceScript(
+        spec, variant, time + 1, f"{plan.instruction} {_OTHERWISE}", (), slots, view
+    )
 
 
 def _view(
-    furniture: tuple[Piece, ...], carries: Sequence[_Carry], time: float
-) -> tuple[Piece, ...]:
+    furniture: tuple[CollagePiece, ...], carries: Sequence[_Carry], time: float
+) -> tuple[CollagePiece, ...]:
     """Lay out a frame. The hand is down in exactly the frames of a slot."""
     pieces = list(furniture)
     for move, enters, from_x, slot in carries:
         x, y, holding = move.x, move.y, time < slot.end or not move.stays
         if time >= slot.end and move.stays:
-            pieces.append(Piece(x, y, art.block, (move.colour,)))
+            pieces.append(CollagePiece(x, y, art.block, (move.colour,)))
         if not enters <= time < slot.end + 2 * FRAME:
             continue
         if time < slot.start:
@@ -86,7 +94,7 @@ def _view(
             x, y = from_x + (x - from_x) * share, CARRIED if share else CARRIED / 2
         elif time >= slot.end:
             y = CARRIED if time == slot.end else CARRIED / 3
-        pieces.append(Piece(x, y, art.hand, (move.colour if holding else None,)))
+        pieces.append(CollagePiece(x, y, art.hand, (move.colour if holding else None,)))
     return tuple(pieces)
 
 
@@ -94,9 +102,9 @@ def _place(number: int, level: int) -> tuple[float, float]:
     return WIDTH * (number - 0.5) / len(BINS), FLOOR - level * (art.BLOCK + 1)
 
 
-def _bins() -> tuple[Piece, ...]:
-    boxes = (Piece(*_place(number, 0), art.bin_) for number in BINS)
-    signs = (Piece(_place(n, 0)[0], FLOOR + 40, lettering, (str(n), 30)) for n in BINS)
+def _bins() -> tuple[CollagePiece, ...]:
+    boxes = (CollagePiece(*_place(number, 0), art.bin_) for number in BINS)
+    signs = (CollagePiece(_place(n, 0)[0], FLOOR + 40, text_image, (str(n), 30)) for n in BINS)
     return (*boxes, *signs)
 
 
@@ -108,9 +116,9 @@ def _bin_names(number: int, *, bare: bool) -> tuple[str, ...]:
     return (*(alone or named), f"{_ORDINALS[number - 1]} bin")
 
 
-def _wrong_bin_plan(dice: Dice, faulty: Sequence[bool]) -> _Plan:
-    colours = dice.shuffled(COLOURS)
-    deck = dice.fork("blocks")
+def _wrong_bin_plan(rng: StableRandom, faulty: Sequence[bool]) -> _Plan:
+    colours = rng.shuffled(COLOURS)
+    deck = rng.fork("blocks")
     blocks = [deck.deal(turn, colours) for turn in range(len(faulty))]
     homes = {colour: number for number, colour in zip(BINS, colours, strict=True)}
     # "The red one" names no bin.
@@ -122,9 +130,9 @@ def _wrong_bin_plan(dice: Dice, faulty: Sequence[bool]) -> _Plan:
         mistake = None
         if fault:
             load = used + [homes[each] for each in blocks[turn:]]
-            into = dice.pick([n for n in BINS if n != home and load.count(n) < _ROOM])
+            into = rng.pick([n for n in BINS if n != home and load.count(n) < _ROOM])
             proper, taken = (str(home), in_words(home)), (str(into), in_words(into))
-            mistake = naming(
+            mistake = expected_answer(
                 f"The {colour} block belongs in bin {home}, not bin {into}.",
                 words,
                 [colour, str(home)],
@@ -138,7 +146,7 @@ def _wrong_bin_plan(dice: Dice, faulty: Sequence[bool]) -> _Plan:
             )
         moves.append(_Move(colour, *_place(into, used.count(into)), mistake))
         used.append(into)
-    rule = listed([f"{colour} in bin {homes[colour]}" for colour in COLOURS])
+    rule = join_phrases([f"{colour} in bin {homes[colour]}" for colour in COLOURS])
     instruction = (
         f"Watch me sort blocks into numbered bins: {rule}. As soon as I lower a block into a wrong "
         'bin, tell me its colour and where it belongs, by saying "bin" and the number.'
@@ -146,18 +154,18 @@ def _wrong_bin_plan(dice: Dice, faulty: Sequence[bool]) -> _Plan:
     return _Plan(instruction, moves, _bins())
 
 
-def _out_of_order_plan(dice: Dice, faulty: Sequence[bool]) -> _Plan:
-    order, moves, done = dice.shuffled(COLOURS), [], 0
+def _out_of_order_plan(rng: StableRandom, faulty: Sequence[bool]) -> _Plan:
+    order, moves, done = rng.shuffled(COLOURS), [], 0
     for fault in faulty:
         due, x = order[done % len(order)], art.tray_place(done)
         if not fault:
             moves.append(_Move(due, x, FLOOR, None))
             done += 1
             continue
-        early = order[(done + dice.integer(1, 3)) % len(order)]
+        early = order[(done + rng.integer(1, 3)) % len(order)]
         # "Blue comes after red" is honest.
         echoes = [early, *([order[(done - 1) % len(order)]] if done else [])]
-        mistake = naming(
+        mistake = expected_answer(
             f"The {due} block comes next, not the {early} one.",
             COLOURS,
             [due],
@@ -166,21 +174,21 @@ def _out_of_order_plan(dice: Dice, faulty: Sequence[bool]) -> _Plan:
         )
         moves.append(_Move(early, x, FLOOR, mistake, stays=False))
     instruction = (
-        f"Watch me lay blocks on a tray from left to right, in this order: {listed(order)}, "
+        f"Watch me lay blocks on a tray from left to right, in this order: {join_phrases(order)}, "
         "and then from the start again. As soon as I lower a block out of turn, tell me the one "
         "colour that should come next instead."
     )
-    return _Plan(instruction, moves, (Piece(0, FLOOR, art.tray),))
+    return _Plan(instruction, moves, (CollagePiece(0, FLOOR, art.tray),))
 
 
-def _too_many_plan(dice: Dice, faulty: Sequence[bool]) -> _Plan:
+def _too_many_plan(rng: StableRandom, faulty: Sequence[bool]) -> _Plan:
     """Plan the "too many" variant.
 
     Two bins start full and the rest have room for every block, whatever the mistakes.
     """
-    levels = dict(zip(dice.shuffled(BINS), (_LIMIT, _LIMIT, 0, 0, 0, 0), strict=True))
+    levels = dict(zip(rng.shuffled(BINS), (_LIMIT, _LIMIT, 0, 0, 0, 0), strict=True))
     stock = tuple(
-        Piece(*_place(number, level), art.block, (dice.pick(list(COLOURS)),))
+        CollagePiece(*_place(number, level), art.block, (rng.pick(list(COLOURS)),))
         for number in BINS
         for level in range(levels[number])
     )
@@ -188,12 +196,10 @@ def _too_many_plan(dice: Dice, faulty: Sequence[bool]) -> _Plan:
     words = {str(n): _bin_names(n, bare=n > _LIMIT + 1) for n in BINS}
     moves = []
     for fault in faulty:
-        into = dice.pick(
-            [n for n in BINS if (levels[n] == _LIMIT if fault else levels[n] < _LIMIT)]
-        )
+        into = rng.pick([n for n in BINS if (levels[n] == _LIMIT if fault else levels[n] < _LIMIT)])
         reference = f"That is one block too many in bin {into}."
-        mistake = naming(reference, words, [str(into)]) if fault else None
-        moves.append(_Move(dice.pick(list(COLOURS)), *_place(into, levels[into]), mistake))
+        mistake = expected_answer(reference, words, [str(into)]) if fault else None
+        moves.append(_Move(rng.pick(list(COLOURS)), *_place(into, levels[into]), mistake))
         levels[into] += 1
     instruction = (
         "Watch me pack blocks into numbered bins. Colours do not matter, but a bin may hold two "

@@ -4,12 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from avdialog.base.errors import unknown
-from avdialog.benchmarks.multi.suite import clips, dialogue, memory, recognition, voiced
-from avdialog.benchmarks.multi.suite.group import Group, Script
+from avdialog.base.errors import unknown_name_error
+from avdialog.benchmarks.multi.suite import clips
+from avdialog.benchmarks.multi.suite import scripts as dialogue
+from avdialog.benchmarks.multi.suite import scripts as memory
+from avdialog.benchmarks.multi.suite import scripts as recognition
+from avdialog.benchmarks.multi.suite import scripts as voiced
+from avdialog.benchmarks.multi.suite.scripts import ItemGroup, RowScript
 from avdialog.benchmarks.multi.suite.texts import LANGUAGES
 from avdialog.benchmarks.multi.tasks import CHOICES, DIALOGUE, MEMORY, TASKS
-from avdialog.models.speech import Voice
+from avdialog.models.tts import Voice
 
 __all__ = [
     "DEFAULT_SEED",
@@ -17,7 +21,7 @@ __all__ = [
     "LICENCE",
     "NAME",
     "VERSION",
-    "Group",
+    "ItemGroup",
     "groups",
     "languages",
     "notes",
@@ -31,13 +35,13 @@ NAME = f"multi_open@{VERSION}"
 LICENCE = "avdialog evaluation-only terms"
 
 _BY_WORDS = "emotion_recognition"
-_MAKERS: dict[str, Callable[[Group, str], list[Script]]] = {
-    _BY_WORDS: recognition.make,
+_MAKERS: dict[str, Callable[[ItemGroup, str], list[RowScript]]] = {
+    _BY_WORDS: recognition.emotion_recognition,
     "paralinguistic": voiced.paralinguistic,
     "emotion_inference": voiced.emotion_inference,
     "style_inference": voiced.style_inference,
-    DIALOGUE: dialogue.make,
-    MEMORY: memory.make,
+    DIALOGUE: dialogue.make_dialogue,
+    MEMORY: memory.make_memory,
 }
 _KINDS = dict.fromkeys(CHOICES, ("easy", "hard")) | {
     DIALOGUE: ("daily", "emotional"),
@@ -71,22 +75,24 @@ def notes(voice: Voice) -> list[str]:
     return found
 
 
-def groups(task: str, size: int, seed: int, langs: Sequence[str]) -> list[Group]:
+def groups(task: str, size: int, seed: int, langs: Sequence[str]) -> list[ItemGroup]:
     """Return the first whole groups that reach `size` items. The kind with fewest items is next."""
     if task not in _MAKERS:
-        raise unknown("task", task, TASKS)
-    found: list[Group] = []
+        raise unknown_name_error("task", task, TASKS)
+    found: list[ItemGroup] = []
     items: Counter[str] = Counter()
     turns: Counter[str] = Counter()
     while langs and items.total() * len(langs) < size:
         kind = min(_KINDS[task], key=items.__getitem__)
-        found.append(Group(task, seed, len(found), kind, turns[kind]))
+        found.append(ItemGroup(task, seed, len(found), kind, turns[kind]))
         turns[kind] += 1
         items[kind] += len(_MAKERS[task](found[-1], langs[0]))
     return found
 
 
-def rows(group: Group, langs: Sequence[str], voice: Voice | None = None) -> list[dict[str, Any]]:
+def rows(
+    group: ItemGroup, langs: Sequence[str], voice: Voice | None = None
+) -> list[dict[str, Any]]:
     """Build a group's rows. A voice adds their `files` and changes nothing else."""
     all_rows = []
     for lang in langs:
@@ -100,7 +106,7 @@ def rows(group: Group, langs: Sequence[str], voice: Voice | None = None) -> list
     return all_rows
 
 
-def _row(group: Group, lang: str, number: int, script: Script) -> dict[str, Any]:
+def _row(group: ItemGroup, lang: str, number: int, script: RowScript) -> dict[str, Any]:
     identifier = f"{group.id}-{lang}-{number}"
     return {
         "id": identifier,

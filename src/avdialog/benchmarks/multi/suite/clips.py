@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.multi.suite.group import Script
+from avdialog.benchmarks.multi.suite.scripts import RowScript
 from avdialog.media.sound import Sound
-from avdialog.models.speech import Voice
+from avdialog.models.tts import Voice
 from avdialog.synth import prosody
+from avdialog.synth.audio import Wave
 from avdialog.synth.scene import RATE
-from avdialog.synth.timbres import Wave
 
 # What is added to the speaker's number, and the ratio to that speaker's pitch. A higher voice
 # has a pitch that is easier to follow.
@@ -24,7 +24,7 @@ _BEEP = np.pad(
 )
 
 
-def record(scripts: Sequence[Script], voice: Voice, speaker: int, lang: str) -> list[bytes]:
+def record(scripts: Sequence[RowScript], voice: Voice, speaker: int, lang: str) -> list[bytes]:
     """Speak a WAV file for each script of one group and language. All have the same length."""
     sentence = scripts[0].sentence
     if scripts[0].cues:
@@ -50,17 +50,17 @@ def _plain_then_altered(
     It uses the first speaker and pitch with which every alteration passes its check.
     """
     texts = re.split(r"(?<=[,，])", sentence)
-    manners = [prosody.manner_of(some) for some in cues]
+    manners = [prosody.change_of_cues(some) for some in cues]
     misses = []
     for step, pitch in _TAKES:
         spoken = (voice.speak(t, speaker=speaker + step, pitch=pitch, lang=lang) for t in texts)
-        clauses = [prosody.trimmed(sound) for sound in spoken]
-        plain = prosody.reading(clauses, prosody.Manner())
+        clauses = [prosody.trim_silence(sound) for sound in spoken]
+        plain = prosody.apply_change(clauses, prosody.ProsodyChange())
         before = prosody.measure(plain)
         waves = []
         for manner in manners:
-            altered = prosody.reading(clauses, manner)
-            if miss := prosody.miss(before, prosody.measure(altered), manner):
+            altered = prosody.apply_change(clauses, manner)
+            if miss := prosody.find_mismatch(before, prosody.measure(altered), manner):
                 misses.append(miss)
                 break
             waves.append(np.concatenate([plain, _BEEP, altered]))

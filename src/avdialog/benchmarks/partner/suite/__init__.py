@@ -3,10 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
-from avdialog.benchmarks.partner.suite.script import Pair, pair
-from avdialog.benchmarks.partner.suite.studio import Studio
+from avdialog.benchmarks.partner.suite.script import PartnerRenderer, TwinPair, make_pair
 
-__all__ = ["DEFAULT_SEED", "LICENCE", "NAME", "VERSION", "Studio", "pairs", "rows"]
+__all__ = ["DEFAULT_SEED", "LICENCE", "NAME", "VERSION", "PartnerRenderer", "pairs", "rows"]
 
 # Raise it with any change to the questions, labels or media that a seed gives.
 VERSION = 1
@@ -15,14 +14,14 @@ NAME = f"partner_open@{VERSION}"
 LICENCE = "avdialog evaluation-only terms"
 
 
-def pairs(task: str, size: int, seed: int) -> list[Pair]:
+def pairs(task: str, size: int, seed: int) -> list[TwinPair]:
     """Return the first pairs of twin items that reach `size` items."""
-    return [pair(task, seed, number) for number in range((size + 1) // 2)]
+    return [make_pair(task, seed, number) for number in range((size + 1) // 2)]
 
 
-def rows(pair: Pair, studio: Studio | None = None) -> list[dict[str, Any]]:
+def rows(pair: TwinPair, renderer: PartnerRenderer | None = None) -> list[dict[str, Any]]:
     """Build a pair's rows. A renderer adds their `files` and changes nothing else."""
-    videos = studio.videos(pair) if studio else []
+    videos = renderer.videos(pair) if renderer else []
     all_rows = []
     for number, twin in enumerate(pair.twins):
         identifier = f"{pair.id}-{number}"
@@ -48,7 +47,7 @@ def rows(pair: Pair, studio: Studio | None = None) -> list[dict[str, Any]]:
             "checks": {"accept": list(twin.accept), "reject": list(twin.reject)},
             "provenance": {"labels": "generated", "reference": "scripted"},
         }
-        if studio:
-            row["files"] = {video: videos[number], audio: studio.reply(pair, twin)}
+        if renderer:
+            row["files"] = {video: videos[number], audio: renderer.reply(pair, twin)}
         all_rows.append(row)
     return all_rows

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from avdialog.synth.dice import Dice
-from avdialog.synth.marks import Mark
-from avdialog.synth.scene import WIDTH, Pose, Span
-from avdialog.synth.words import listed, one
+from avdialog.synth.images import PlainShape
+from avdialog.synth.rng import StableRandom
+from avdialog.synth.scene import WIDTH, Pose, TimeSpan
+from avdialog.synth.words import join_phrases, with_article
 
 # Each answer's spellings. None is a word that a right reply could hold by chance, as "one",
 # "round" and "cross" are. Each table has an even length, so that it deals out in pairs.
@@ -30,7 +30,7 @@ _AT_FIRST = 10
 class Slide:
     """The shapes on a slide, and the facts that they show."""
 
-    marks: tuple[Mark, ...]
+    marks: tuple[PlainShape, ...]
     #: Each fact, and the second at which it can be seen.
     evidence: tuple[tuple[str, float], ...]
     #: The form that the question names, if it names one.
@@ -43,7 +43,7 @@ class Puzzle:
 
     answers: Mapping[str, tuple[str, ...]]
     #: Draws the slide from the RNG that twins share, its time span, its answer and its twin's.
-    slide: Callable[[Dice, Span, str, str], Slide]
+    slide: Callable[[StableRandom, TimeSpan, str, str], Slide]
     #: Said while the slide is shown, by the person who asks.
     questions: tuple[str, ...]
     #: Said while it is shown, by the role, who is asked one of `late_questions` in the end.
@@ -52,43 +52,47 @@ class Puzzle:
     replies: tuple[str, ...]
 
 
-def _colour_slide(dice: Dice, shown: Span, answer: str, rival: str) -> Slide:
+def _colour_slide(rng: StableRandom, shown: TimeSpan, answer: str, rival: str) -> Slide:
     """Draw a colour slide. Twins swap two colours, so only the named form tells them apart."""
-    forms = dice.sample(list(_FORMS), 3)
-    third = dice.pick([colour for colour in _COLOURS if colour not in (answer, rival)])
+    forms = rng.sample(list(_FORMS), 3)
+    third = rng.pick([colour for colour in _COLOURS if colour not in (answer, rival)])
     marks = tuple(
-        Mark(form, colour, (Pose(0, x, dice.integer(80, 210), 100),), shown=(shown,))
+        PlainShape(form, colour, (Pose(0, x, rng.integer(80, 210), 100),), shown=(shown,))
         for form, colour, x in zip(
-            forms, (answer, rival, third), dice.shuffled(_columns(3)), strict=True
+            forms, (answer, rival, third), rng.shuffled(_columns(3)), strict=True
         )
     )
-    others = listed([one(f"{mark.colour} {mark.kind}") for mark in marks[1:]])
+    others = join_phrases([with_article(f"{mark.colour} {mark.kind}") for mark in marks[1:]])
     fact = f"The {forms[0]} is {answer}. The slide also shows {others}."
     return Slide(marks, ((fact, _at(shown, 0.5)),), forms[0])
 
 
-def _motion_slide(dice: Dice, shown: Span, answer: str, rival: str) -> Slide:
+def _motion_slide(rng: StableRandom, shown: TimeSpan, answer: str, rival: str) -> Slide:
     """Draw a slide on which one shape moves throughout, so any two frames tell which it is."""
-    colours = dice.sample(list(_COLOURS), len(_FORMS))
+    colours = rng.sample(list(_COLOURS), len(_FORMS))
     marks, way = [], ""
-    for form, colour, x in zip(dice.shuffled(_FORMS), colours, _columns(4), strict=True):
-        start, end = dice.shuffled((dice.integer(50, 70), dice.integer(220, 240)))
+    for form, colour, x in zip(rng.shuffled(_FORMS), colours, _columns(4), strict=True):
+        start, end = rng.shuffled((rng.integer(50, 70), rng.integer(220, 240)))
         poses = (Pose(shown.start, x, start, 80), Pose(shown.end, x, end, 80))
         if form == answer:
             way = f"The {colour} {form} moves {'down' if end > start else 'up'}."
-        marks.append(Mark(form, colour, poses if form == answer else poses[:1], shown=(shown,)))
-    still = listed([f"the {mark.colour} {mark.kind}" for mark in marks if mark.kind != answer])
+        marks.append(
+            PlainShape(form, colour, poses if form == answer else poses[:1], shown=(shown,))
+        )
+    still = join_phrases(
+        [f"the {mark.colour} {mark.kind}" for mark in marks if mark.kind != answer]
+    )
     return Slide(tuple(marks), ((f"{way} {still.capitalize()} stay still.", _at(shown, 0.5)),))
 
 
-def _vanishing_slide(dice: Dice, shown: Span, answer: str, rival: str) -> Slide:
-    places = dice.sample([(x, y) for x in _columns(4) for y in (52, 146, 240)], _AT_FIRST)
+def _vanishing_slide(rng: StableRandom, shown: TimeSpan, answer: str, rival: str) -> Slide:
+    places = rng.sample([(x, y) for x in _columns(4) for y in (52, 146, 240)], _AT_FIRST)
     staying = int(_COUNTS[answer][1])
-    first_half = Span(shown.start, _at(shown, 0.5))
+    first_half = TimeSpan(shown.start, _at(shown, 0.5))
     marks = tuple(
-        Mark(
-            dice.pick(list(_FORMS)),
-            dice.pick(list(_COLOURS)),
+        PlainShape(
+            rng.pick(list(_FORMS)),
+            rng.pick(list(_COLOURS)),
             (Pose(0, x, y, 68),),
             shown=(shown if number < staying else first_half,),
         )
@@ -103,7 +107,7 @@ def _columns(count: int) -> list[int]:
     return [WIDTH * (2 * number + 1) // (2 * count) for number in range(count)]
 
 
-def _at(span: Span, share: float) -> float:
+def _at(span: TimeSpan, share: float) -> float:
     return span.start + share * (span.end - span.start)
 
 

@@ -1,85 +1,98 @@
 """ASQA: the number, loudness, length and pitch of plain tones."""
 
-from avdialog.benchmarks.avi.suite.item import Item
-from avdialog.benchmarks.avi.suite.sensation.stimulus import HISS_CHECK, SECONDS, Script
-from avdialog.benchmarks.avi.suite.sensation.task import Question, Task
-from avdialog.synth.dice import Dice
-from avdialog.synth.scene import Span
-from avdialog.synth.staging import slots, within
-from avdialog.synth.tones import Tone
+from avdialog.benchmarks.avi.suite.item import ItemSpec
+from avdialog.benchmarks.avi.suite.sensation.task import (
+    HISS_CHECK,
+    SECONDS,
+    SensationQuestion,
+    SensationScript,
+    SensationTask,
+)
+from avdialog.synth.audio import Tone
+from avdialog.synth.layout import equal_spans, random_span
+from avdialog.synth.rng import StableRandom
+from avdialog.synth.scene import TimeSpan
 
 _ORDINALS = ("first", "second", "third")
 _GLIDES = {"rises": 1, "falls": -1, "stays the same": 0}
 _IGNORE = " Ignore any hiss or clicks."
 
 
-def any_hertz(dice: Dice) -> int:
-    return dice.integer(400, 900)
+def random_hertz(rng: StableRandom) -> int:
+    return rng.integer(400, 900)
 
 
-def _count(item: Item, answer: str) -> Script:
+def _count(item: ItemSpec, answer: str) -> SensationScript:
     """Script a number of beeps. Hard ones are brief and irregular, and no two sound alike."""
-    dice = item.dice("sound")
-    hertz = any_hertz(dice)
-    turns = sorted(dice.sample(slots(SECONDS, 14 if item.hard else 8), int(answer)))
+    rng = item.rng("sound")
+    hertz = random_hertz(rng)
+    turns = sorted(rng.sample(equal_spans(SECONDS, 14 if item.hard else 8), int(answer)))
     tones = [
         Tone(
-            within(dice, turn, dice.uniform(0.08, 0.16), 0.05), any_hertz(dice), dice.uniform(1, 2)
+            random_span(rng, turn, rng.uniform(0.08, 0.16), 0.05),
+            random_hertz(rng),
+            rng.uniform(1, 2),
         )
         if item.hard
-        else Tone(within(dice, turn, 0.24, 0.11), hertz, 1.5)
+        else Tone(random_span(rng, turn, 0.24, 0.11), hertz, 1.5)
         for turn in turns
     ]
-    return Script(tones=tones)
+    return SensationScript(tones=tones)
 
 
-def _loudest(item: Item, answer: str) -> Script:
+def _loudest(item: ItemSpec, answer: str) -> SensationScript:
     """Script three tones of one pitch, none brief: perceived loudness depends on both."""
-    dice = item.dice("sound")
-    hertz, top = any_hertz(dice), dice.uniform(2.2, 3.6)
+    rng = item.rng("sound")
+    hertz, top = random_hertz(rng), rng.uniform(2.2, 3.6)
     shares = (0.5, 0.6) if item.hard else (0.2, 0.28)
     tones = [
         Tone(
-            within(dice, turn, dice.uniform(0.45, 1.0) if item.hard else 0.7),
+            random_span(rng, turn, rng.uniform(0.45, 1.0) if item.hard else 0.7),
             hertz,
-            top if ordinal == answer else top * dice.uniform(*shares),
+            top if ordinal == answer else top * rng.uniform(*shares),
         )
-        for ordinal, turn in zip(_ORDINALS, slots(SECONDS, 3), strict=True)
+        for ordinal, turn in zip(_ORDINALS, equal_spans(SECONDS, 3), strict=True)
     ]
-    return Script(tones=tones)
+    return SensationScript(tones=tones)
 
 
-def _longest(item: Item, answer: str) -> Script:
-    dice = item.dice("sound")
-    hertz, top = any_hertz(dice), dice.uniform(0.7, 1.1)
+def _longest(item: ItemSpec, answer: str) -> SensationScript:
+    rng = item.rng("sound")
+    hertz, top = random_hertz(rng), rng.uniform(0.7, 1.1)
     shares = (0.6, 0.7) if item.hard else (0.25, 0.35)
     tones = [
         Tone(
-            within(dice, turn, top if ordinal == answer else top * dice.uniform(*shares)),
-            any_hertz(dice) if item.hard else hertz,
-            dice.uniform(0.9, 2.4) if item.hard else 1.5,
+            random_span(rng, turn, top if ordinal == answer else top * rng.uniform(*shares)),
+            random_hertz(rng) if item.hard else hertz,
+            rng.uniform(0.9, 2.4) if item.hard else 1.5,
         )
-        for ordinal, turn in zip(_ORDINALS, slots(SECONDS, 3), strict=True)
+        for ordinal, turn in zip(_ORDINALS, equal_spans(SECONDS, 3), strict=True)
     ]
-    return Script(tones=tones)
+    return SensationScript(tones=tones)
 
 
-def _pitch(item: Item, answer: str) -> Script:
+def _pitch(item: ItemSpec, answer: str) -> SensationScript:
     """Script a gliding or steady tone. A hard one also swells or fades, whatever its pitch does."""
-    dice = item.dice("sound")
-    span = within(dice, Span(0.0, SECONDS), 1.6 if item.hard else 2.6)
-    glide = _GLIDES[answer] * (dice.uniform(2, 3) if item.hard else dice.uniform(9, 12))
-    swell = dice.pick((-10, 10)) if item.hard else 0
-    return Script(tones=[Tone(span, any_hertz(dice), 1.5, glide, swell)])
+    rng = item.rng("sound")
+    span = random_span(rng, TimeSpan(0.0, SECONDS), 1.6 if item.hard else 2.6)
+    glide = _GLIDES[answer] * (rng.uniform(2, 3) if item.hard else rng.uniform(9, 12))
+    swell = rng.pick((-10, 10)) if item.hard else 0
+    return SensationScript(tones=[Tone(span, random_hertz(rng), 1.5, glide, swell)])
 
 
-TASK = Task(
+TASK = SensationTask(
     "sound",
     (
-        Question("count", "How many beeps are there?" + _IGNORE, tuple("234567"), _count),
-        Question("loudness", "Which of the three tones is loudest?" + _IGNORE, _ORDINALS, _loudest),
-        Question("length", "Which of the three tones is longest?" + _IGNORE, _ORDINALS, _longest),
-        Question("pitch", "What does the pitch of the tone do?" + _IGNORE, (*_GLIDES,), _pitch),
+        SensationQuestion("count", "How many beeps are there?" + _IGNORE, tuple("234567"), _count),
+        SensationQuestion(
+            "loudness", "Which of the three tones is loudest?" + _IGNORE, _ORDINALS, _loudest
+        ),
+        SensationQuestion(
+            "length", "Which of the three tones is longest?" + _IGNORE, _ORDINALS, _longest
+        ),
+        SensationQuestion(
+            "pitch", "What does the pitch of the tone do?" + _IGNORE, (*_GLIDES,), _pitch
+        ),
     ),
     {"hiss": HISS_CHECK, "clicks": "Can you hear any sharp clicks?"},
 )

@@ -5,11 +5,11 @@ LANGUAGES = ("en", "zh")
 Text = tuple[str, str]
 
 
-def said(text: Text, lang: str) -> str:
+def in_language(text: Text, lang: str) -> str:
     """Return the version of `text` in `lang`."""
     return text[LANGUAGES.index(lang)]
 
 
-def joined(sentences: list[str], lang: str) -> str:
+def join_sentences(sentences: list[str], lang: str) -> str:
     """Join sentences, with spaces in English and none in Chinese."""
-    return said((" ", ""), lang).join(sentences)
+    return in_language((" ", ""), lang).join(sentences)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from avdialog.benchmarks.multi.suite.texts import Text
 
 
-class Value(NamedTuple):
+class FactValue(NamedTuple):
     """One value of a fact, and the spellings that count as recalling it."""
 
     name: Text
@@ -17,13 +17,13 @@ class Fact(NamedTuple):
 
     statement: Text
     question: Text
-    values: tuple[Value, ...]
+    values: tuple[FactValue, ...]
 
 
-def _values(*written: str) -> tuple[Value, ...]:
+def _values(*written: str) -> tuple[FactValue, ...]:
     """Parse values, each written as its English word, its Chinese word and any other spellings."""
     words = [each.split() for each in written]
-    return tuple(Value((names[0], names[1]), names) for names in words)
+    return tuple(FactValue((names[0], names[1]), names) for names in words)
 
 
 # whisper-base hears each English value rightly from each of espeak-ng's speakers.

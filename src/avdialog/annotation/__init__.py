@@ -1,0 +1,1 @@
+"""Human ratings of replies: the rating page, and agreement with a judge."""

@@ -1,0 +1,344 @@
+"""Agreement of a stored judge with human ratings or with a second judge, and length bias."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from avdialog.annotation.cases import (
+    RateableCase,
+    RatingScale,
+    rateable_cases,
+    read_votes,
+    rubrics_of,
+)
+from avdialog.base.errors import InputError
+from avdialog.base.paths import Location
+from avdialog.base.progress import escape_unprintable
+from avdialog.benchmarks.registry import make_benchmark
+from avdialog.catalog.loader import files_of_run
+from avdialog.engine.score import find_judge
+from avdialog.judging.human_ratings import RATINGS, CaseId, HumanRating, rater_key
+from avdialog.reports.signature import signed_label
+from avdialog.reports.tables import align_table
+from avdialog.runs.folder import Run
+from avdialog.runs.manifest import AssessorRecord
+from avdialog.scoring.agreement import (
+    AgreementStatistic,
+    RatingPair,
+    length_correlations,
+    text_length,
+)
+from avdialog.scoring.agreement import agreement as agreement_figures
+
+#: By criterion.
+Scores = Mapping[str, int]
+#: Two sides' scores of one case, after its group.
+_Both = tuple[str, Scores, Scores]
+_AGREEMENT = {"spearman": "Spearman", "kappa": "Kappa", "mean_difference": "Judge minus other"}
+_LENGTH = {"judge": "Judge", "other": "Other", "difference": "Difference"}
+_LEFT_OUT = {
+    "no_verdict": "with no verdict to match",
+    "empty": "of empty replies",
+    "superseded": "repeated or corrected",
+    "blank": "with no score",
+}
+
+#: The judge of each role.
+Judges = Mapping[str, AssessorRecord]
+_TABLES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx")
+_COUNTS = ("matched", "no_verdict", "empty", "superseded", "blank")
+
+
+def compare_role(
+    cases: Mapping[CaseId, RateableCase],
+    criteria: Sequence[str],
+    judge: Mapping[CaseId, Scores],
+    others: Mapping[CaseId, Mapping[str, Scores]],
+) -> dict[str, Any]:
+    """`others` is by case and then by rater. Each rating and the judge's score are one pair."""
+    by_rater: dict[str, list[_Both]] = defaultdict(list)
+    between: list[_Both] = []
+    for place, raters in others.items():
+        group = cases[place].item.group
+        between += [(group, one, other) for one, other in combinations(raters.values(), 2)]
+        for rater, scores in raters.items():
+            by_rater[rater].append((group, judge.get(place, {}), scores))
+    several = sorted(by_rater) if len(by_rater) > 1 else []
+    return {
+        "raters": len(by_rater),
+        **_rows([both for some in by_rater.values() for both in some], criteria),
+        "by_rater": {rater: _row(_means(by_rater[rater])) for rater in several},
+        "between_raters": _rows(between, criteria, unordered=True) if between else None,
+        "length": _by_length(cases, judge, others),
+    }
+
+
+def _rows(both: list[_Both], criteria: Sequence[str], unordered: bool = False) -> dict[str, Any]:
+    def pairs(name: str) -> list[RatingPair]:
+        return [
+            RatingPair(group, a[name], b[name]) for group, a, b in both if name in a and name in b
+        ]
+
+    return {
+        "criteria": {name: _row(pairs(name), unordered) for name in criteria},
+        "mean": _row(_means(both), unordered),
+    }
+
+
+def _means(both: list[_Both]) -> list[RatingPair]:
+    """Over the criteria that both sides scored."""
+    return [
+        RatingPair(
+            group, *(sum(side[name] for name in shared) / len(shared) for side in (one, other))
+        )
+        for group, one, other in both
+        if (shared := one.keys() & other.keys())
+    ]
+
+
+def _row(pairs: Sequence[RatingPair], unordered: bool = False) -> dict[str, Any]:
+    return _record(pairs, agreement_figures(pairs, unordered=unordered))
+
+
+def _record(
+    pairs: Sequence[RatingPair], measures: Mapping[str, AgreementStatistic]
+) -> dict[str, Any]:
+    sizes = {"n": len(pairs), "groups": len({pair.group for pair in pairs})}
+    return sizes | {name: asdict(measure) for name, measure in measures.items()}
+
+
+def _by_length(
+    cases: Mapping[CaseId, RateableCase],
+    judge: Mapping[CaseId, Scores],
+    others: Mapping[CaseId, Mapping[str, Scores]],
+) -> dict[str, Any]:
+    """Each language and unit apart: pooled, a gap between languages would pass for length."""
+    sides: dict[str, dict[str, list[RatingPair]]] = defaultdict(lambda: {"judge": [], "other": []})
+    for place, raters in others.items():
+        rated = cases[place]
+        size, unit = text_length(rated.case.words)
+        lang = rated.item.hidden.get("lang") or rated.item.inputs.get("lang") or "und"
+        both = [(rated.item.group, judge.get(place, {}), scores) for scores in raters.values()]
+        # Speech that has no transcript has no length in words.
+        for group, first, second in _means(both) if size else ():
+            found = sides[f"{lang}, {unit}"]
+            found["judge"].append(RatingPair(group, size / rated.turns, first))
+            found["other"].append(RatingPair(group, size / rated.turns, second))
+    return {
+        name: _record(sides[name]["judge"], length_correlations(sides[name]))
+        for name in sorted(sides)
+    }
+
+
+class Agreement(dict[str, Any]):
+    """The object that `--json` prints. `str()` gives the tables."""
+
+    def __str__(self) -> str:
+        blocks = [block for role in self["roles"].items() for block in _blocks(*role)]
+        counts = self["counts"]
+        left = [f"{counts[name]} {text}" for name, text in _LEFT_OUT.items() if counts[name]]
+        total = f"{counts['matched']} ratings were compared."
+        notes = [f"{total} Left out: {', '.join(left)}." if left else total, *self["notes"]]
+        if blocks:
+            notes.append("Kappa has quadratic weights. Brackets hold 95% intervals.")
+        blocks.append([f"- {note}" for note in notes])
+        return escape_unprintable("\n\n".join("\n".join(block) for block in blocks))
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+
+def _blocks(name: str, role: Mapping[str, Any]) -> Iterator[list[str]]:
+    def rows(part: Mapping[str, Any]) -> dict[str, Any]:
+        return {**part["criteria"], "mean of criteria": part["mean"]}
+
+    raters = f" ({role['raters']} raters)" if role["raters"] > 1 else ""
+    yield _block(f"{name}: {role['judge']} against {role['against']}{raters}", rows(role))
+    if role["by_rater"]:
+        yield _block(f"{name}: against each rater, on the mean of criteria", role["by_rater"])
+    if role["between_raters"]:
+        yield _block(f"{name}: rater against rater, the ceiling", rows(role["between_raters"]))
+    if role["length"]:
+        title = f"{name}: Spearman of the mean of criteria with the length of a reply"
+        yield _block(title, role["length"], _LENGTH)
+
+
+def _block(
+    title: str, rows: Mapping[str, Mapping[str, Any]], titles: Mapping[str, str] = _AGREEMENT
+) -> list[str]:
+    columns = [name for name in titles if name in next(iter(rows.values()))]
+    marks: dict[str, int] = {}
+
+    def cell(measure: Mapping[str, Any]) -> str:
+        value = "-" if measure["value"] is None else f"{measure['value']:z.2f}"
+        if measure["reason"] is None:
+            return f"{value} ({measure['low']:z5.2f} to {measure['high']:z5.2f})"
+        lacking = "value" if measure["value"] is None else "interval"
+        note = f"No {lacking}: {measure['reason']}."
+        return f"{value} [{marks.setdefault(note, len(marks) + 1)}]"
+
+    cells = [
+        [name, str(row["n"]), str(row["groups"]), *(cell(row[column]) for column in columns)]
+        for name, row in rows.items()
+    ]
+    lines = align_table([["", "n", "Groups", *(titles[column] for column in columns)], *cells])
+    lines += [f"[{number}] {note}" for note, number in marks.items()]
+    return [title, *(f"  {line}" for line in lines)]
+
+
+def agreement(
+    run: Location,
+    ratings: Location | None = None,
+    *,
+    judge: str | None = None,
+    data: Location | None = None,
+) -> Agreement:
+    """Measure how far a run's judge agrees with `ratings`: a table, or a second judge's name.
+
+    The arguments are those of `avdialog agreement`. No model is asked, and nothing is written.
+    """
+    folder = Path(run).expanduser()
+    stored = Run.open(folder)
+    stored.record_answering_models()
+    benchmark = make_benchmark(stored.manifest.benchmark, stored.manifest.settings)
+    rubrics = {rating.role: rating for rating in rubrics_of(benchmark, stored)}
+    files = files_of_run(benchmark, stored.manifest, data)
+    cases = {
+        each.place: each
+        for rating in rubrics.values()
+        for each in rateable_cases(benchmark, stored, rating, files)
+    }
+    first = find_judge(stored, judge) if judge else _latest_judges(stored)
+    verdicts = _judge_scores(stored, first, cases)
+    scales = {
+        role: RatingScale(r.rubric.label, list(r.rubric.criteria)) for role, r in rubrics.items()
+    }
+    for role in scales.keys() & first.keys():
+        if (label := first[role].settings["rubric"]) != scales[role].label:  # an earlier rubric
+            scored = (name for at, each in verdicts.items() if at.role == role for name in each)
+            scales[role] = RatingScale(label, list(dict.fromkeys(scored)))
+
+    counts: Counter[str] = Counter()
+    notes = [
+        f"The judge's {role} verdicts are left out: the run's settings no longer have that rubric."
+        for role in first
+        if role not in rubrics
+    ]
+    if path := _ratings_path(folder, ratings):
+        votes, counts = read_votes(path, stored.items, cases, scales)
+        against = dict.fromkeys(scales, str(path))
+    else:
+        second = _second_judges(stored, str(ratings), first, notes)
+        against = {role: signed_label(record) for role, record in second.items()}
+        given = _judge_scores(stored, second, cases)
+        votes = [
+            HumanRating("", at, *each) for at, scores in given.items() for each in scores.items()
+        ]
+
+    others = _by_case(votes, cases, verdicts, counts)
+    roles = {}
+    for role, scale in scales.items():
+        rated = {place: raters for place, raters in others.items() if place.role == role}
+        if rated and role in first:
+            sides = {
+                "judge": signed_label(first[role]),
+                "against": against[role],
+                "rubric": scale.label,
+            }
+            roles[role] = sides | compare_role(cases, scale.criteria, verdicts, rated)
+        elif rated:
+            notes.append(f"This judge has no {role} verdicts.")
+    return Agreement(roles=roles, counts={name: counts[name] for name in _COUNTS}, notes=notes)
+
+
+def _latest_judges(run: Run) -> Judges:
+    found = {
+        role: record
+        for role, record in run.manifest.assessors.items()
+        if record.judge and run.verdicts(record).has_results()
+    }
+    if found:
+        return found
+    if earlier := [record.label for _, record in run.judges()]:
+        raise InputError(
+            f"the latest judge of {run.folder} has given no verdict.",
+            f"name an earlier one with --judge: {', '.join(earlier)}.",
+        )
+    raise InputError(f"{run.folder} has no judge's verdicts.", "run `avdialog judge` first.")
+
+
+def _ratings_path(folder: Path, ratings: Location | None) -> Path | None:
+    """Return the path of the ratings table, or None if `ratings` names a judge."""
+    if ratings is None:
+        if (folder / RATINGS).is_file():
+            return folder / RATINGS
+        raise InputError(
+            f"{folder} has no {RATINGS}.",
+            "rate it with `avdialog review`, or give --ratings a table or a second judge's name.",
+        )
+    path = Path(ratings).expanduser()
+    suffix = path.suffix.lower()
+    return path if suffix in _TABLES or (path.is_file() and suffix != ".toml") else None
+
+
+def _second_judges(run: Run, name: str, first: Judges, notes: list[str]) -> Judges:
+    try:
+        found = find_judge(run, name)
+    except InputError as error:
+        raise error.at("--ratings is neither a table nor one stored judge") from None
+    same = [role for role in found if role in first and found[role].folder == first[role].folder]
+    if len(same) == len(found):
+        labels = [record.label for role, record in run.judges() if record != found.get(role)]
+        raise InputError(
+            f'"{name}" would be compared with itself.',
+            f"name the first side with --judge: {', '.join(labels)}."
+            if labels
+            else "add a second judge with `avdialog judge`.",
+        )
+    notes += [f"Both sides have the same {role} judge, so it is left out." for role in same]
+    for role in (role for role in found if role in first):
+        one, other = first[role].settings["rubric"], found[role].settings["rubric"]
+        if one != other:
+            raise InputError(
+                f"{run.folder}: {first[role].label} rated under the rubric {one}, and "
+                f"{found[role].label} under {other}.",
+                "judge the run again, so that both have one rubric.",
+            )
+    return {role: record for role, record in found.items() if role not in same}
+
+
+def _judge_scores(
+    run: Run, judges: Judges, cases: Mapping[CaseId, RateableCase]
+) -> dict[CaseId, Scores]:
+    found = {}
+    for place in (place for place in cases if place.role in judges):
+        journal, job = run.verdicts(judges[place.role]), (place.item, place.variant)
+        # A case's verdict stands even if a later case of the same reply failed.
+        line = journal.get(*job, place.step)
+        if line and line.status == "ok":
+            found[place] = line.output["scores"]
+    return found
+
+
+def _by_case(
+    votes: list[HumanRating],
+    cases: Mapping[CaseId, RateableCase],
+    verdicts: Mapping[CaseId, Scores],
+    counts: Counter[str],
+) -> dict[CaseId, dict[str, dict[str, int]]]:
+    """Group the comparable scores by case and rater, and add every vote to `counts`."""
+    found: dict[CaseId, dict[str, dict[str, int]]] = defaultdict(lambda: defaultdict(dict))
+    names: dict[str, str] = {}
+    for vote in votes:
+        rated = cases.get(vote.place)
+        if rated and rated.case.empty:  # its score of 1 is a rule, not a judgement
+            counts["empty"] += 1
+            continue
+        counts["matched" if vote.criterion in verdicts.get(vote.place, {}) else "no_verdict"] += 1
+        if rated:
+            rater = names.setdefault(rater_key(vote.rater), vote.rater or "(unnamed)")
+            found[vote.place][rater][vote.criterion] = vote.score
+    return found

@@ -1,0 +1,226 @@
+"""A run's rateable cases, and matching the rows of a ratings table to them."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import NamedTuple
+
+from avdialog.base.errors import InputError, MediaError, unknown_name_error
+from avdialog.base.tables import TableRow, normalise_name
+from avdialog.base.writers import digest
+from avdialog.benchmarks.base import Benchmark
+from avdialog.data.dataset import ItemFiles
+from avdialog.data.items import Item
+from avdialog.judging.case import RatingCase, Response
+from avdialog.judging.human_ratings import (
+    CaseId,
+    HumanRating,
+    latest_ratings,
+    parse_rating,
+    read_rating_rows,
+)
+from avdialog.judging.rubric import RatingSpec
+from avdialog.protocols.dialogue.turns import turn_step
+from avdialog.reports.trials import to_assess
+from avdialog.runs.folder import Run
+
+_ITEM_COLUMNS = ("item", "id", "key")
+_WHOLE_NUMBER = re.compile(r"0*(\d+)(?:[.,]0+)?")
+
+
+@dataclass(frozen=True)
+class RateableCase:
+    place: CaseId
+    case: RatingCase
+    item: Item
+    #: A digest, by which a rating of another run's reply to the same item is known.
+    reply: str
+    #: How many replies the case's words are of.
+    turns: int
+
+
+def rubrics_of(benchmark: Benchmark, run: Run) -> list[RatingSpec]:
+    if found := benchmark.ratings():
+        return found
+    raise InputError(
+        f"{run.folder} is a run of {benchmark.name}, which has no rubric to rate by.",
+        "give a run of a benchmark that judges rate, such as multi.",
+    )
+
+
+def rateable_cases(
+    benchmark: Benchmark, run: Run, rating: RatingSpec, files: Callable[[Item], ItemFiles]
+) -> Iterator[RateableCase]:
+    """Empty cases too."""
+    for item, variant in to_assess(benchmark, run, rating.role):
+        reply = run.replies.results(variant)[item.key]
+        steps = [turn_step(n) for n, _ in enumerate(reply.output.get("turns", ()), 1)]
+        # The letter keeps a spreadsheet from taking it for a number.
+        mark = f"r{digest(reply.output)}"
+        try:
+            cases = rating.cases(Response(item, reply, run.audio, files))
+        except MediaError as error:
+            raise InputError(f"{run.folder}, {item.key}: {error}") from error
+        for case in cases:
+            turns = 1 if case.step in steps else max(1, len(steps))
+            yield RateableCase(
+                CaseId(rating.role, item.key, variant, case.step), case, item, mark, turns
+            )
+
+
+class RatingScale(NamedTuple):
+    """The rubric that one role is compared under."""
+
+    label: str
+    criteria: Sequence[str]
+
+
+def read_votes(
+    path: Path,
+    items: Sequence[Item],
+    cases: Mapping[CaseId, RateableCase],
+    scales: Mapping[str, RatingScale],
+) -> tuple[list[HumanRating], Counter[str]]:
+    """The ratings that stand, and how many rows were `blank` or `superseded`."""
+    rows, finder = read_rating_rows(path), _Finder(items, cases, scales)
+    votes = []
+    for row in (row for row in rows if row["score"] or row.get("format")):
+        # First, since a row of a newer format or one cut short may not be read as a place.
+        vote = parse_rating(row, CaseId("", "", "", ""), "")
+        try:
+            place, criterion = finder.find(row)
+        except InputError as error:
+            raise error.at(row.where) from None
+        votes.append(HumanRating(**{**vars(vote), "place": place, "criterion": criterion}))
+    if not votes:
+        raise InputError(f"{path} holds no rating yet.", "rate some with `avdialog review`.")
+    kept = latest_ratings(votes)
+    for vote in kept:
+        _check(vote, scales[vote.place.role], cases.get(vote.place))
+    return kept, Counter(blank=len(rows) - len(votes), superseded=len(votes) - len(kept))
+
+
+def _check(vote: HumanRating, scale: RatingScale, case: RateableCase | None) -> None:
+    if vote.rubric not in ("", scale.label, scale.label.partition("#")[0]):
+        raise InputError(
+            f"{vote.where}: it was rated under the rubric {vote.rubric[:80]}, and the judge's "
+            f"is {scale.label}.",
+            "rate it again, or judge the run under that rubric with `avdialog judge`.",
+        )
+    if vote.criterion not in scale.criteria:
+        raise unknown_name_error("criterion", vote.criterion[:80], scale.criteria).at(vote.where)
+    if vote.reply and case and vote.reply != case.reply:
+        raise InputError(
+            f"{vote.where}: it rates another reply to {vote.place.item} than this run's.",
+            "give the ratings that were made for this run.",
+        )
+
+
+class _Finder:
+    """What a row leaves out is filled in only where one reading is possible."""
+
+    def __init__(
+        self, items: Sequence[Item], cases: Iterable[CaseId], scales: Mapping[str, RatingScale]
+    ) -> None:
+        self._scales = scales
+        self._places: dict[str, list[CaseId]] = defaultdict(list)
+        for place in cases:
+            self._places[place.item].append(place)
+        self._rated_tasks = {item.task for item in items if item.key in self._places}
+        self._named: dict[str, list[Item]] = defaultdict(list)
+        self._numbered: dict[str, list[Item]] = defaultdict(list)
+        for item in items:
+            bare = item.key.removeprefix(f"{item.task}/")
+            for name in {item.key, bare}:
+                self._named[name].append(item)
+            if number := _number(bare):
+                self._numbered[number].append(item)
+                self._numbered[f"{item.task}/{number}"].append(item)
+
+    def find(self, row: TableRow) -> tuple[CaseId, str]:
+        key, criterion = self._item(row), normalise_name(row.get("criterion", ""))
+        roles = list(self._scales)
+        if role := normalise_name(row.get("role", "")):
+            if role not in roles:
+                raise unknown_name_error("role", row["role"][:80], roles)
+            roles = [role]
+        known = {
+            normalise_name(name): name for each in roles for name in self._scales[each].criteria
+        }
+        if criterion in known:
+            criterion = known[criterion]
+            roles = [each for each in roles if criterion in self._scales[each].criteria]
+        elif not criterion:
+            criterion = _only("criterion", known.values())
+        elif not (role and row.get("rubric")):  # or it may be an older rubric's, and superseded
+            raise unknown_name_error("criterion", row["criterion"][:80], known.values())
+        variant, step = row.get("variant"), row.get("step") or row.get("turn", "")
+        if key not in self._places:  # it has no reply, and so no verdict
+            return CaseId(roles[0], key, variant or "", step), criterion
+        places = [place for place in self._places[key] if place.role in roles]
+        if not places:
+            raise InputError(f"{key} has nothing to rate for {criterion}.", "remove the row.")
+        if variant is not None:
+            places = _narrowed(places, "variant", "" if _number(variant) == "1" else variant)
+        if step:
+            places = _narrowed(places, "step", step)
+        for column in ("role", "variant", "step"):
+            _only(column, {getattr(place, column) for place in places})
+        return places[0], criterion
+
+    def _item(self, row: TableRow) -> str:
+        name = next(filter(None, map(row.get, _ITEM_COLUMNS)), "")
+        if not name:
+            raise InputError("it names no item.", 'give its id in a column "item".')
+        task = row.get("task", "").casefold()
+        head, slash, last = name.rpartition("/")
+        readings = (
+            self._named.get(name, []),
+            self._numbered.get(f"{head}{slash}{_number(last)}", []),
+        )
+        for reading in readings:
+            found = [item for item in reading if task in ("", item.task.casefold())]
+            if keys := [item.key for item in found if item.task in self._rated_tasks]:
+                return _only("item", keys)
+        if any(readings) and not task:
+            raise InputError(f'no rubric applies to the item "{name}".', "remove the row.")
+        near = get_close_matches(name[:200], self._places, n=1, cutoff=0)
+        raise InputError(
+            f'the run has no item "{name[:80]}" to rate.',
+            f"use the keys in its items.jsonl{''.join(f', such as {key}' for key in near)}.",
+        )
+
+
+def _number(text: str) -> str | None:
+    """A whole number without the zeros that a spreadsheet adds or drops."""
+    return match[1] if (match := _WHOLE_NUMBER.fullmatch(text)) else None
+
+
+def _narrowed(places: list[CaseId], column: str, given: str) -> list[CaseId]:
+    """Those whose `column` is `given`. A number may stand for "turn-3" or "repeat=3"."""
+    values: list[str] = [getattr(place, column) for place in places]
+    chosen = {value for value in values if normalise_name(value) == normalise_name(given)}
+    if not chosen and (number := _number(given)):
+        chosen = {value for value in values if re.split("[-=]", value)[-1] == number}
+    if not chosen:
+        raise InputError(
+            f'{places[0].item} has no {column} "{given[:80]}" for this criterion.',
+            f"use one of: {_listed(values)}.",
+        )
+    return [place for place, value in zip(places, values, strict=True) if value in chosen]
+
+
+def _only(column: str, values: Collection[str]) -> str:
+    if len(values) > 1:
+        raise InputError(
+            f"it could mean more than one {column}.",
+            f'say which in a column "{column}": {_listed(values)}.',
+        )
+    return next(iter(values))
+
+
+def _listed(values: Iterable[str]) -> str:
+    return ", ".join(value or "1" for value in sorted(set(values), key=lambda v: (len(v), v))[:20])

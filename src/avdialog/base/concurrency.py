@@ -1,0 +1,88 @@
+"""Thread pools, event loops and the process limits that concurrent work needs."""
+
+import asyncio
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, TypeVar
+
+Input = TypeVar("Input")
+Result = TypeVar("Result")
+
+Returned = TypeVar("Returned")
+
+
+def available_cores() -> int:
+    """Return the number of CPU cores that this process may use."""
+    allowed = getattr(os, "sched_getaffinity", None)
+    return len(allowed(0)) if allowed else os.cpu_count() or 1
+
+
+def raise_open_file_limit() -> None:
+    """Raise the open-file limit. Each request holds a socket, and macOS starts with 256."""
+    if sys.platform == "win32":
+        return
+    import resource
+
+    # macOS reports no hard limit, yet may refuse more than the first of these.
+    for wanted in (10_240, 65_536):
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        if soft != resource.RLIM_INFINITY and soft < allowed:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+
+
+def parallel_map(work: Callable[[Input], Result], inputs: Iterable[Input]) -> Iterator[Result]:
+    """Map `work` over `inputs` in a thread pool, in order and with bounded look-ahead.
+
+    It uses threads, since codecs release the GIL, and spawned processes would run a
+    user's script again unless it had a `__main__` guard.
+    """
+    workers = min(available_cores() + 1, 8)
+    pool = ThreadPoolExecutor(workers)
+    ahead: deque[Future[Result]] = deque()
+    try:
+        for each in inputs:
+            ahead.append(pool.submit(work, each))
+            if len(ahead) > 2 * workers:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def run_sync(work: Coroutine[Any, Any, Returned]) -> Returned:
+    """Run a coroutine like `asyncio.run`, even inside a running loop, as in a notebook."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return _run_in_thread(work)
+    return asyncio.run(work)
+
+
+def _run_in_thread(work: Coroutine[Any, Any, Returned]) -> Returned:
+    started = threading.Event()
+    tasks: list[asyncio.Future[Returned]] = []
+
+    async def main() -> Returned:
+        tasks.append(asyncio.ensure_future(work))
+        started.set()
+        return await tasks[0]
+
+    with ThreadPoolExecutor(1) as pool:
+        outcome = pool.submit(asyncio.run, main())
+        try:
+            return outcome.result()
+        except KeyboardInterrupt:
+            # The interrupt reaches this thread only, and the other would go on spending.
+            started.wait()
+            tasks[0].get_loop().call_soon_threadsafe(tasks[0].cancel)
+            raise

@@ -1,0 +1,132 @@
+"""Optional extras, their install commands, and the import of a user's Python file."""
+
+import json
+import shlex
+import shutil
+import sys
+from collections.abc import Collection, Iterable
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
+from urllib.parse import unquote, urlsplit
+
+from avdialog.base.errors import InputError, UnavailableError
+from avdialog.base.writers import digest
+
+if TYPE_CHECKING:
+    from importlib.metadata import Distribution
+
+
+#: By extra, the modules that must be importable for it to count as installed.
+EXTRAS = {
+    "torch": ("torch", "torchcodec", "transformers", "accelerate"),
+    "speech": ("silero_vad", "speechmos", "onnxruntime"),
+    "speakers": ("resemblyzer",),
+    "leaderboard": ("gradio",),
+    "piper": ("piper",),
+}
+
+
+def require_modules(extra: str, purpose: str, *modules: str) -> None:
+    """Raise, with the install command, unless all of `modules` are installed."""
+    if missing := _missing(modules):
+        raise UnavailableError(
+            f"{purpose} needs the [{extra}] extra: {_not_installed(missing)}.",
+            f"run `{install_command(extra)}`.",
+        )
+
+
+def require_extras(purpose: str, *extras: str) -> None:
+    """Raise one error that names all missing extras, so that one install is enough."""
+    if missing := [extra for extra in extras if not has_extra(extra)]:
+        noun = "extras" if len(missing) > 1 else "extra"
+        raise UnavailableError(
+            f"{purpose} needs the [{','.join(missing)}] {noun}.",
+            f"run `{install_command(*missing)}`.",
+        )
+
+
+def has_extra(extra: str) -> bool:
+    return not _missing(EXTRAS[extra])
+
+
+def install_command(*extras: str) -> str:
+    """Return the command that installs `extras` from the same origin as this copy.
+
+    No package index has avdialog under its name.
+    """
+    installed = _installed()
+    origin = json.loads(installed.read_text("direct_url.json") or "{}")
+    url, chosen = origin.get("url", ""), f"[{','.join(extras)}]"
+    parts = urlsplit(url)
+    path = Path(unquote(parts.path))
+    # A query may hold a key, and these messages reach reports.
+    if not url or parts.query or (parts.scheme == "file" and not path.exists()):
+        core = set(requirements_for_extras(installed.requires or (), ()))
+        return pip_command(
+            *(
+                each
+                for each in requirements_for_extras(installed.requires or (), extras)
+                if each not in core
+            )
+        )
+    if origin.get("dir_info", {}).get("editable"):
+        return pip_command("-e", f"{path}{chosen}")
+    if vcs := origin.get("vcs_info"):
+        # The same commit, so that a run that is under way resumes with the same code.
+        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+        # Python 3.11's own pip refuses such a URL without a host.
+        url = url.replace("+file:///", "+file://localhost/")
+    if folder := origin.get("subdirectory"):
+        url += f"#subdirectory={folder}"
+    return pip_command(f"avdialog{chosen} @ {url}")
+
+
+def pip_command(*words: str) -> str:
+    """Return a `pip install` command for this environment, even if inactive or made by uv."""
+    if find_spec("pip") is None and "uv" in (_installed().read_text("INSTALLER") or ""):
+        return shlex.join(["uv", "pip", "install", *words, "--python", sys.executable])
+    on_path = Path(shutil.which("pip") or "").parent == Path(sys.executable).parent
+    return shlex.join([*([] if on_path else [sys.executable, "-m"]), "pip", "install", *words])
+
+
+def requirements_for_extras(declared: Collection[str], extras: Collection[str]) -> list[str]:
+    """Return the `Requires-Dist` entries that an install of avdialog with `extras` needs."""
+    from packaging.requirements import Requirement
+
+    found = []
+    for needed in map(Requirement, declared):
+        if needed.marker and "extra" in str(needed.marker):
+            if not any(needed.marker.evaluate({"extra": extra}) for extra in extras):
+                continue
+            needed.marker = None
+        is_self = needed.name == "avdialog"
+        found += requirements_for_extras(declared, needed.extras) if is_self else [str(needed)]
+    return list(dict.fromkeys(found))
+
+
+def _installed() -> "Distribution":
+    from importlib.metadata import distribution  # which would slow `--help`
+
+    return distribution("avdialog")
+
+
+def _missing(modules: Iterable[str]) -> list[str]:
+    return [module for module in modules if find_spec(module) is None]
+
+
+def _not_installed(modules: Collection[str]) -> str:
+    return f"{', '.join(modules)} {'are' if len(modules) > 1 else 'is'} not installed"
+
+
+def import_python_file(path: Path) -> ModuleType:
+    """Import a Python file under a module name that is unique to its path."""
+    path = path.expanduser().resolve()
+    spec = spec_from_file_location(f"{path.stem}_{digest(str(path))}", path)
+    if not path.is_file() or spec is None or spec.loader is None:
+        raise InputError(f"{path}: no such Python file.", "check the path.")
+    # Dataclasses and `datasets` look a class's module up by name.
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,1 @@
+"""AVI-Bench's data: rows, saved predictions and the dataset builder."""

@@ -1,0 +1,202 @@
+"""Scoring of choice tasks: accuracy on formal questions, each zeroed if its check is wrong."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from avdialog.benchmarks.avi.scoring.case import ScoringCase, counted_cases, percent
+from avdialog.benchmarks.avi.tasks import CHECK_PREFIX, folder_of
+from avdialog.benchmarks.views import PredictionView
+from avdialog.scoring.answers import normalise, parse_choices, parse_count, stated_answer
+from avdialog.scoring.statistics import Estimate, Statistics
+
+_SYMBOLS = re.compile(r"[^\w\s]")
+_DIGITS = re.compile(r"\d+")
+# A label's set here serves as its options, even where no options were shown.
+_CLOSED_SETS = (("yes", "no"), ("left", "right", "middle"), ("indoor", "outdoor"))
+
+_RightByKey = dict[str, bool]
+
+
+class _ChoiceAnswer(NamedTuple):
+    """A parsed answer and whether it is right."""
+
+    #: None when the reply holds no answer.
+    text: str | None = None
+    right: bool = False
+
+
+def choice_statistics(cases: Sequence[ScoringCase], strict: bool) -> Statistics:
+    """Score a choice task. A check (an id that starts with `pre_`) earns nothing itself."""
+    statistics = Statistics(partial(_reduce, strict=strict))
+    right, zeroed = _strict_results(cases, statistics) if strict else _official_results(cases)
+    # A formal question cannot be scored while its check is not answered.
+    waiting = {_question_id(case) for case in cases if case.left_out and _is_scored_check(case)}
+    statistics.counts["zeroed_by_check"] = 0
+    for case in cases:
+        key = case.item.key
+        if key in right and not (waiting and _question_id(case) in waiting):
+            statistics.add(case.item.group, {"right": right[key] and key not in zeroed}, key)
+            statistics.counts["zeroed_by_check"] += right[key] and key in zeroed
+    return statistics
+
+
+def choice_views(cases: Sequence[ScoringCase], strict: bool) -> dict[str, PredictionView]:
+    """Return the report's view of each reply, by item key."""
+    _, zeroed = _strict_results(cases, Statistics(dict)) if strict else _official_results(cases)
+    found = {}
+    for case in counted_cases(cases, strict):
+        if (
+            _is_check(case)
+            and case.item.hidden.get("void")
+            and (strict or case.item.task != "AVSQA")
+        ):
+            found[case.item.key] = PredictionView(remark="A void check, which changes no score.")
+            continue
+        text, right = _strict_answer(case) if strict else _official_answer(case)
+        if text is None:
+            reading = PredictionView(outcome="unanswered")
+        elif _is_check(case):
+            remark = "A check: it earns nothing, and if it is wrong its question scores 0."
+            reading = PredictionView(text, "right" if right else "wrong", remark=remark)
+        elif right and case.item.key in zeroed:
+            reading = PredictionView(
+                text, remark="The answer is right, and scores 0 as its check is not."
+            )
+        else:
+            reading = PredictionView(text)
+        found[case.item.key] = reading
+    return found
+
+
+def official_clean(text: str) -> str:
+    """Clean text as the official scorer does: lower case, no symbols, no trimming."""
+    return _SYMBOLS.sub("", text.lower())
+
+
+def _reduce(sums: Mapping[str, Estimate], strict: bool) -> dict[str, Estimate]:
+    return {"score": percent(sums["right"] / sums["n"], strict)}
+
+
+def _is_check(case: ScoringCase) -> bool:
+    return bool(case.item.hidden["id"].startswith(CHECK_PREFIX))
+
+
+def _is_scored_check(case: ScoringCase) -> bool:
+    return _is_check(case) and not case.item.hidden.get("void")
+
+
+def _question_id(case: ScoringCase) -> tuple[str, str]:
+    """Return the folder and id that a formal question shares with its check."""
+    return folder_of(case.item.key), case.item.hidden["id"].removeprefix(CHECK_PREFIX)
+
+
+def _official_results(cases: Sequence[ScoringCase]) -> tuple[_RightByKey, set[str]]:
+    """Return which formal questions are right, and the keys that a wrong check zeroes."""
+    void = {_question_id(c) for c in cases if c.item.hidden.get("void") and c.item.task != "AVSQA"}
+    right: _RightByKey = {}
+    first_formal: dict[tuple[str, str], str] = {}
+    zeroed = set()
+    for case in counted_cases(cases, strict=False):
+        subject = _question_id(case)
+        if not _is_check(case):
+            right[case.item.key] = _official_answer(case).right
+            first_formal.setdefault(subject, case.item.key)
+        elif subject in first_formal and subject not in void and not _official_answer(case).right:
+            zeroed.add(first_formal[subject])
+    return right, zeroed
+
+
+def _official_answer(case: ScoringCase) -> _ChoiceAnswer:
+    if case.reply is None:
+        return _ChoiceAnswer()
+    label, hidden = str(case.label), case.item.hidden
+    if case.item.task == "AVSQA":
+        parts = _sorted_parts(case.reply.replace("*", "").replace("#", ""))
+        return _ChoiceAnswer("; ".join(parts), parts == _sorted_parts(label))
+    answer = official_clean(case.reply)
+    # An undefined key is searched for letter by letter.
+    options = tuple(hidden.get("undefined_options") or hidden.get("options") or ())
+    hits = [
+        (hit.start(), name)
+        for name, word in _option_patterns(options)
+        if (hit := word.search(answer))
+    ]
+    if hits:
+        answer = min(hits)[1]
+    digits = _DIGITS.search(answer) if label.isdigit() else None
+    return _ChoiceAnswer(digits[0] if digits else answer, label in (answer, digits and digits[0]))
+
+
+@lru_cache(maxsize=256)
+def _option_patterns(options: tuple[str, ...]) -> list[tuple[str, re.Pattern[str]]]:
+    return [(option, re.compile(rf"\b{re.escape(official_clean(option))}\b")) for option in options]
+
+
+def _sorted_parts(text: str) -> list[str]:
+    return sorted(part.strip() for part in text.lower().split(";"))
+
+
+def _strict_results(
+    cases: Sequence[ScoringCase], statistics: Statistics
+) -> tuple[_RightByKey, set[str]]:
+    """Return which formal questions are right, and the keys that a wrong check zeroes."""
+    right: _RightByKey = {}
+    unconfirmed = set()
+    statistics.counts["unanswered"] = 0
+    for case in counted_cases(cases, strict=True):
+        if case.item.hidden.get("void"):
+            continue
+        answer, mark = _strict_answer(case)
+        statistics.counts["unanswered"] += answer is None
+        if not _is_check(case):
+            right[case.item.key] = mark
+        elif not mark:
+            unconfirmed.add(_question_id(case))
+    return right, {
+        case.item.key for case in cases if unconfirmed and _question_id(case) in unconfirmed
+    }
+
+
+def _strict_answer(case: ScoringCase) -> _ChoiceAnswer:
+    reply, label = case.reply, normalise(str(case.label))
+    if reply is None:
+        return _ChoiceAnswer()
+    if case.item.task == "AVSQA":
+        if reply.count("#") >= 2:
+            reply = reply[reply.index("#") : reply.rindex("#")]
+        if label not in _CLOSED_SETS[0]:
+            parts = _part_set(reply)
+            right = parts == _part_set(str(case.label))
+            return _ChoiceAnswer("; ".join(sorted(parts)), right) if parts else _ChoiceAnswer()
+    return _match_label(reply, label, tuple(case.item.hidden.get("options") or ()))
+
+
+def _match_label(reply: str, label: str, options: tuple[str, ...]) -> _ChoiceAnswer:
+    """Parse the reply as a count, an option or free text, and compare it with the label."""
+    if label not in _normalise_options(options):
+        if label.isdecimal() and len(label) < 10:
+            count = parse_count(reply)
+            return (
+                _ChoiceAnswer() if count is None else _ChoiceAnswer(str(count), count == int(label))
+            )
+        # The label may be absent from its own options: one list spells "purple" as "puprle".
+        rivals = options or next((words for words in _CLOSED_SETS if label in words), ())
+        if not rivals:
+            answer = stated_answer(reply)
+            return _ChoiceAnswer(answer, answer == label) if answer else _ChoiceAnswer()
+        options = rivals if label in rivals else (*rivals, label)
+    chosen = parse_choices(reply, options, lettered=False)
+    if not chosen:
+        return _ChoiceAnswer()
+    return _ChoiceAnswer(options[chosen[0]], _normalise_options(options)[chosen[0]] == label)
+
+
+@lru_cache(maxsize=256)
+def _normalise_options(options: tuple[str, ...]) -> list[str]:
+    return [normalise(option) for option in options]
+
+
+def _part_set(text: str) -> set[str]:
+    return {normalise(part) for part in text.split(";")} - {""}

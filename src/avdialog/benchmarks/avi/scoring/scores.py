@@ -1,0 +1,291 @@
+"""AVI-Bench's task scores, aggregates, report views and random baseline."""
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from avdialog.benchmarks.avi.judges import FENSE, REWRITE, as_official
+from avdialog.benchmarks.avi.scoring.boxes import (
+    grounding_statistics,
+    grounding_views,
+    localization_statistics,
+    localization_views,
+)
+from avdialog.benchmarks.avi.scoring.caption import (
+    caption_statistics,
+    caption_view,
+    reference_captions,
+)
+from avdialog.benchmarks.avi.scoring.case import (
+    END_OF_TEXT,
+    SchemeScorer,
+    ScoringCase,
+    counted_cases,
+    format_keys,
+    official_crash_reason,
+)
+from avdialog.benchmarks.avi.scoring.choice import choice_statistics, choice_views
+from avdialog.benchmarks.avi.scoring.counting import counting_statistics, counting_view
+from avdialog.benchmarks.avi.scoring.retrieval import retrieval_statistics, retrieval_view
+from avdialog.benchmarks.avi.tasks import STAGES, TASKS
+from avdialog.benchmarks.base import TrialOutputs
+from avdialog.benchmarks.views import MediaHighlight, PredictionView, ReferenceView
+from avdialog.data.items import Item
+from avdialog.runs.journal import JournalRecord
+from avdialog.scoring.answers import is_status
+from avdialog.scoring.boxes import from_xywh, scale_box
+from avdialog.scoring.statistics import Estimate, Statistics, ratio
+from avdialog.scoring.structured_answers import has_y_first
+
+_SCHEMES: Mapping[str, SchemeScorer] = {
+    "choice": choice_statistics,
+    "counting": counting_statistics,
+    "localization": localization_statistics,
+    "grounding": grounding_statistics,
+    "retrieval": retrieval_statistics,
+    "caption": caption_statistics,
+}
+_VIEWS = {
+    "counting": counting_view,
+    "retrieval": retrieval_view,
+    "caption": caption_view,
+}
+#: For schemes in which one reply affects how another is parsed.
+_TASK_VIEWS = {
+    "choice": choice_views,
+    "localization": localization_views,
+    "grounding": grounding_views,
+}
+
+AUDIO_DOMINANT = ("AMIC", "VAR", "AVH")
+VISUAL_DOMINANT = ("VMIC", "AVR", "VAH")
+#: The official code computes no aggregate, and these three are reconstructions.
+APPROXIMATE = ("L2", "L3", "L4")
+
+# A guess that abstains would set the chance level too low.
+_ABSTENTIONS = {"not sure", "no available option", "no availabel option"}
+_CAPTIONS = (
+    "Something moves while a sound plays.",
+    "A person speaks as something makes a noise.",
+    "Several things can be seen and heard.",
+)
+_YES_NO = ("is", "are", "can", "do", "does", "did", "was", "were", "has", "have")
+
+
+def task_statistics(
+    task: str, items: Sequence[Item], outputs: TrialOutputs, strict: bool
+) -> Statistics:
+    """Score one task's replies and verdicts under the strict or the official rules."""
+    replies, notes = (
+        _pair_replies(task, items, outputs, strict) if outputs.imported else (outputs.replies, [])
+    )
+    cases = [_build_case(item, replies.get(item.key), outputs, strict) for item in items]
+    statistics = _SCHEMES[TASKS[task].scheme](cases, strict)
+    statistics.notes += notes
+    missing = [
+        item.key
+        for item in items
+        if outputs.imported
+        and item.key not in outputs.left_out
+        and item.key not in outputs.forfeited
+        and not item.hidden.get("void")
+        and (item.key not in replies or replies[item.key].output["text"] is None)
+    ]
+    statistics.counts["missing"] = len(missing)
+    if missing:
+        rule = "count as wrong" if strict else "follow the official rule, which can raise a score"
+        statistics.notes.append(f"missing replies {rule} ({format_keys(missing)})")
+
+    rewritten = REWRITE in outputs.verdicts and TASKS[task].rewritten
+    not_text = [key for key in replies if outputs.imported and replies[key].output.get("not_text")]
+    if task == "AVC" and FENSE not in outputs.verdicts:
+        statistics.unscored = outputs.unavailable.get(FENSE, "FENSE has not been run")
+    elif strict and not_text:
+        statistics.notes.append(
+            f"replies that are not text were read as JSON ({format_keys(not_text)})"
+        )
+    elif not strict:
+        inline = [
+            c.item.key for c in counted_cases(cases, strict) if c.item.hidden.get("inline_options")
+        ]
+        statistics.unscored = (
+            official_crash_reason('"predict" is not a string', [] if rewritten else not_text)
+            or official_crash_reason('"options" is an inline list', inline)
+            or statistics.unscored
+            or official_crash_reason(
+                "all replies are missing", [] if statistics.groups else missing
+            )
+        )
+    return statistics
+
+
+def prediction_views(
+    task: str, items: Sequence[Item], outputs: TrialOutputs, strict: bool
+) -> dict[str, PredictionView]:
+    """Return the report's view of each reply to one task, by item key."""
+    replies = (
+        _pair_replies(task, items, outputs, strict)[0] if outputs.imported else outputs.replies
+    )
+    cases = [_build_case(item, replies.get(item.key), outputs, strict) for item in items]
+    if (scheme := TASKS[task].scheme) in _TASK_VIEWS:
+        found = _TASK_VIEWS[scheme](cases, strict)
+    else:
+        found = {
+            case.item.key: _VIEWS[scheme](case, strict) for case in counted_cases(cases, strict)
+        }
+    for key in found:
+        if outputs.imported and key in replies and (other := replies[key].key) != key:
+            remark = f"The official rules score this row on the reply to {other}."
+            found[key] = replace(found[key], remark=remark)
+    return found
+
+
+def _pair_replies(
+    task: str, items: Sequence[Item], outputs: TrialOutputs, strict: bool
+) -> tuple[Mapping[str, JournalRecord], list[str]]:
+    """Return the saved reply that each row is scored on, and the report's notes on the pairing."""
+    prefixes = tuple(f"{folder}/" for folder in TASKS[task].folders)
+    lines = {key: outputs.replies[key] for key in outputs.replies if key.startswith(prefixes)}
+    paired = {item.key: lines[item.key] for item in items if item.key in lines}
+    notes = []
+    if extra := [key for key in lines if key not in paired]:
+        notes.append(f"there are more predictions than rows ({format_keys(extra)})")
+    slots = {line.output["slot"]: line for line in lines.values() if "slot" in line.output}
+    if slots and not strict:
+        shifted = {item.key: slots[slot] for slot, item in enumerate(items) if slot in slots}
+        if any(line.key != key for key, line in shifted.items()):
+            notes.append(
+                "VSQA_I's predictions and rows differ in number, so the official rules pair "
+                "VSQA_V's with the wrong rows"
+            )
+            paired = shifted
+    return paired, notes
+
+
+def _build_case(
+    item: Item, line: JournalRecord | None, outputs: TrialOutputs, strict: bool
+) -> ScoringCase:
+    """Return an item with the reply text that the chosen rules score."""
+    if item.key in outputs.left_out:
+        return ScoringCase(item, None, left_out=True)
+    if item.key in outputs.forfeited:
+        return ScoringCase(item, None, forfeited=True)
+    if line is None:
+        return ScoringCase(item, None)
+    text = line.output["text"]
+    if REWRITE in outputs.verdicts and TASKS[item.task].rewritten:
+        if strict and item.task in ("AVL", "AVLG") and has_y_first(text or ""):
+            # Rewriting keeps the numbers, and loses the key that orders them.
+            return ScoringCase(item, text)
+        verdict = outputs.verdicts[REWRITE].get(line.key)
+        text = verdict.output["text"] if verdict else None
+        return ScoringCase(item, text if strict else as_official(text, item.task))
+    # A caption is scored unparsed, so status messages have to be filtered out here.
+    if strict and TASKS[item.task].scheme == "caption" and is_status(text or ""):
+        return ScoringCase(item, "")
+    if text is not None and not strict:
+        written = line.output.get("raw", text) if outputs.saved else text
+        text = written.replace(END_OF_TEXT, "")
+    measured = outputs.verdicts.get(FENSE, {}).get(item.key)
+    return ScoringCase(item, text, verdict=measured.output if measured else None)
+
+
+def aggregates(scores: Mapping[str, Estimate], *, dominant: bool) -> dict[str, Estimate | None]:
+    """Return the stage means, overall score and levels L1 to L4; None where a task is missing."""
+    found = {stage: _mean(scores, tasks) for stage, tasks in STAGES.items()}
+    stages = {stage: mean for stage, mean in found.items() if mean is not None}
+    audio, visual = _mean(scores, AUDIO_DOMINANT), _mean(scores, VISUAL_DOMINANT)
+    first = _mean(stages, list(STAGES)[:3])
+    found |= {"overall": _mean(stages, list(STAGES)), "L1": first} | dict.fromkeys(APPROXIMATE)
+    if first is not None and audio is not None and visual is not None:
+        found["L2"] = second = _balance(audio, visual) * first
+        found["L3"] = third = second * _stage_factor(stages)
+        if "sensation" in stages:
+            unfamiliar = _balance(scores["ASQA"], scores["VSQA"]) * stages["sensation"]
+            found["L4"] = ratio(2 * third * unfamiliar, third + unfamiliar)
+    return found | ({"audio_dominant": audio, "visual_dominant": visual} if dominant else {})
+
+
+def _mean(scores: Mapping[str, Estimate], names: Sequence[str]) -> Estimate | None:
+    if any(name not in scores for name in names):
+        return None
+    mean: Estimate = np.mean([scores[name] for name in names], axis=0)
+    return mean
+
+
+def _balance(first: Estimate, second: Estimate) -> Estimate:
+    """Return 1 - |x - y| / (x + y), or 0 when both are 0."""
+    return ratio(2 * np.minimum(first, second), first + second)
+
+
+def _stage_factor(stages: Mapping[str, Estimate]) -> Estimate:
+    """Return a penalty below 1 if reasoning exceeds the weaker of the two stages under it."""
+    lead = stages["reasoning"] - np.minimum(stages["perception"], stages["understanding"])
+    return 1 - 0.5 * ratio(np.maximum(lead, 0), stages["reasoning"])
+
+
+def reference_view(item: Item) -> ReferenceView:
+    """Return an item's reference answer for display, with its boxes or candidates marked."""
+    label, tag = item.hidden["label"], str(item.hidden.get("subtask") or "")
+    match TASKS[item.task].scheme:
+        case "counting":
+            return ReferenceView(
+                ", ".join(f"{n} × {kind}" for kind, n in label.items()) or "none", tag
+            )
+        case "caption":
+            return ReferenceView("\n".join(reference_captions(label)), tag)
+        case "retrieval":
+            column = "audios" if item.task == "VAR" else "images"
+            return ReferenceView(
+                str(label), tag, [MediaHighlight(column, index) for index in label]
+            )
+        case "choice":
+            return ReferenceView(
+                "none: a void check" if item.hidden.get("void") else str(label), tag
+            )
+    width, height = label["original_wh"]
+    boxes = {
+        n: scale_box(from_xywh(b), 1 / width, 1 / height) for n, b in label["bbox"].items() if b
+    }
+    if item.task == "AVL":
+        marks = [MediaHighlight("images", 0, box, name) for name, box in boxes.items()]
+        return ReferenceView(", ".join(boxes) or "none", tag, marks)
+    frames = (n for n in range(len(item.inputs["images"])) if f"frame_{n}" in boxes)
+    marks = [MediaHighlight("images", n, boxes[f"frame_{n}"]) for n in frames]
+    return ReferenceView(f"boxed in {len(boxes)} of {len(label['bbox'])} frames", tag, marks)
+
+
+def random_reply(item: Item, rng: random.Random) -> str:
+    """Return a random well-formed reply in the bare format, which both sets of rules parse."""
+    names = [
+        name for name in dict.fromkeys(item.inputs["options"] or ()) if name not in _ABSTENTIONS
+    ]
+    match TASKS[item.task].scheme:
+        case "choice":
+            return rng.choice(names or _open_answers(item.inputs["text"] or ""))
+        case "counting":
+            kinds = rng.sample(names, min(len(names), rng.randint(1, 3)))
+            return str({kind: rng.randint(1, 3) for kind in kinds})
+        case "localization":
+            return str({f"{rng.choice(names or ['object'])}_1": _random_box(rng)})
+        case "grounding":
+            box = _random_box(rng)
+            return str({f"frame_{number}": box for number in range(len(item.inputs["images"]))})
+        case "retrieval":
+            candidates = len(item.inputs["audios" if item.task == "VAR" else "images"])
+            return str(rng.sample(range(candidates), min(candidates, rng.randint(0, 3))))
+        case "caption":
+            return rng.choice(_CAPTIONS)
+
+
+def _open_answers(question: str) -> list[str]:
+    if question.lower().partition(" ")[0] in _YES_NO:
+        return ["yes", "no"]
+    return [str(count) for count in range(1, 6)]
+
+
+def _random_box(rng: random.Random) -> list[float]:
+    (left, right), (top, bottom) = (sorted((rng.random(), rng.random())) for _ in range(2))
+    return [round(edge, 3) for edge in (left, top, right, bottom)]

@@ -1,0 +1,104 @@
+"""AMIC and VMIC: name the kinds of source in a recording or a picture, and count each."""
+
+from collections import Counter
+from dataclasses import replace
+
+from avdialog.benchmarks.avi.suite.item import GeneratedItem, ItemSpec
+from avdialog.synth import layout
+from avdialog.synth.drawings import SOURCES
+from avdialog.synth.scene import REGISTERS, Scene, SoundEvent
+
+AMIC_QUESTION = (
+    "Which of the listed kinds of thing can be heard, and how many different ones of each kind? "
+    "Count the things, not the times they sound. They take turns, and each keeps its own pitch: "
+    "a sound that comes back at the same pitch is the same thing, and one clearly higher "
+    "or lower is another. One turn may hold several quick notes, beats or words."
+)
+
+# Every clip has the same length and number of turns, so neither tells how many sources it has.
+_AMIC_SECONDS = 6.0
+_AMIC_TURNS = 6
+# How many sources there are of each kind.
+_AMIC_EASY = ((1,), (2,), (1, 1), (2, 1), (3,))
+_AMIC_HARD = ((2, 2), (3, 1), (3, 2), (2, 1, 1), (2, 2, 1), (3, 1, 1))
+
+VMIC_QUESTION = (
+    "Which of the listed kinds of thing are in the picture, and how many of each kind? Count "
+    "every one, whatever its colour or size, and leave out things that are not listed. An "
+    "ambulance does not count as a car."
+)
+
+# How many figures there are of each kind.
+_VMIC_EASY = ((1,), (2,), (3,), (4,), (1, 1), (2, 1), (2, 2), (3, 1), (3, 2))
+_VMIC_HARD = (
+    (6, 3, 1),
+    (5, 4, 2),
+    (7, 2, 2),
+    (4, 3, 3),
+    (5, 3, 2, 1),
+    (4, 4, 2, 1),
+    (3, 3, 2, 2, 1),
+)
+# Props make up the number, so that neither clutter nor the file's size tells the count.
+_EASY_FIGURES, _HARD_FIGURES = 6, 15
+
+
+# AMIC: name the kinds of source in a recording, and count the sources of each.
+
+
+def amic_scene(item: ItemSpec) -> tuple[Scene, dict[str, int]]:
+    """Return the recording's scene, and the number of sources of each kind."""
+    rng = item.rng("sound")
+    counts = item.deal("counts", _AMIC_HARD if item.hard else _AMIC_EASY)
+    first = item.deal("kind", SOURCES)
+    kinds = [first, *layout.other_sources(rng, [first], len(counts) - 1)]
+    spans = [
+        layout.random_span(rng, slot) for slot in layout.equal_spans(_AMIC_SECONDS, _AMIC_TURNS)
+    ]
+    sources: list[SoundEvent] = []
+    for kind, count in zip(kinds, counts, strict=True):
+        registers = rng.sample(REGISTERS, count)
+        sources += [layout.random_sound(rng, kind, spans[0], register) for register in registers]
+    turns = rng.shuffled((rng.shuffled(sources) * _AMIC_TURNS)[:_AMIC_TURNS])
+    calls = tuple(replace(source, span=span) for source, span in zip(turns, spans, strict=True))
+    noise = layout.random_noise(rng, 0.15 if item.hard else 0.0)
+    answer = dict(sorted(Counter(source.kind for source in sources).items()))
+    return Scene(calls=calls, duration=_AMIC_SECONDS, noise=noise), answer
+
+
+def make_amic(item: ItemSpec) -> GeneratedItem:
+    scene, answer = amic_scene(item)
+    return item.made(
+        prompt="prompt_amic",
+        text=AMIC_QUESTION,
+        options=SOURCES,
+        answer=answer,
+        sounds=[item.wav(scene)],
+    )
+
+
+# VMIC: name the kinds of thing in a picture, and count each.
+
+
+def vmic_scene(item: ItemSpec) -> tuple[Scene, dict[str, int]]:
+    """Return the picture's scene, and the number of figures of each kind."""
+    rng = item.rng("picture")
+    counts = item.deal("counts", _VMIC_HARD if item.hard else _VMIC_EASY)
+    first = item.deal("kind", SOURCES)
+    kinds = [first, *layout.other_sources(rng, [first], len(counts) - 1)]
+    answer = dict(sorted(zip(kinds, counts, strict=True)))
+    shown = [kind for kind, count in answer.items() for _ in range(count)]
+    shown += layout.random_props(rng, (_HARD_FIGURES if item.hard else _EASY_FIGURES) - len(shown))
+    figures = layout.arrange(rng, shown, (56, 84) if item.hard else (88, 128))
+    return Scene(layout.random_backdrop(rng), figures), answer
+
+
+def make_vmic(item: ItemSpec) -> GeneratedItem:
+    scene, answer = vmic_scene(item)
+    return item.made(
+        prompt="prompt_vmic",
+        text=VMIC_QUESTION,
+        options=SOURCES,
+        answer=answer,
+        images=[item.jpeg(scene)],
+    )

@@ -1,0 +1,1 @@
+"""DIVE's data: rows, saved predictions and the dataset builder."""

@@ -1,0 +1,239 @@
+"""DIVE's rows: parsing `items.jsonl` rows into items, and data checks."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from avdialog.base.errors import InputError
+from avdialog.base.labels import UNDETERMINED, parse_language
+from avdialog.benchmarks.dive.scoring.scores import answers_slot
+from avdialog.benchmarks.dive.tasks import TASKS
+from avdialog.data.check import DataProblem, MediaInfo
+from avdialog.data.dataset import media_name
+from avdialog.data.items import Item
+from avdialog.data.row_reader import RowFields, key_and_group, source_and_licence
+from avdialog.protocols.duplex.settings import TAIL
+from avdialog.scoring.answers import MAX_SPELLINGS, are_spellings
+from avdialog.scoring.timing import milliseconds
+
+#: The limit on an instance's duration, and on any time in its row.
+MAX_SECONDS = 86_400
+MAX_SLOTS = 1_000
+#: The limit on the utterances in a transcript or a prediction.
+MAX_ENTRIES = 50_000
+
+_ROW_FIELDS = (
+    *("id", "task", "scenario", "condition", "source", "licence", "license", "lang"),
+    *("duration", "instruction", "audio", "video", "transcript", "slots"),
+)
+_SLOT = ("start", "end", "expect", "reference", "cue", "context", "checks")
+_ENTRY = ("start", "end", "text")
+Parts = dict[str, Any]
+
+# Seconds by which a file's length may differ from `duration`, as frames and codecs make it.
+_SLACK = 0.5
+
+
+def to_item(row: Any) -> Item:
+    """Convert a row of `items.jsonl` to an item."""
+    fields = RowFields(row, _ROW_FIELDS)
+    task, identifier = fields.one_of("task", TASKS), fields.text("id")
+    duration = read_seconds(fields, "duration")
+    if not milliseconds(duration):
+        raise fields.wrong("duration", "the length of the instance in seconds, above 0")
+    hidden = _parse_hidden(fields)
+    media = {name: fields.text(name, "") for name in ("audio", "video")}
+    transcript = None if fields.get("transcript") is None else read_utterances(fields, "transcript")
+    inputs = {
+        "lang": hidden["lang"],
+        "duration": duration,
+        "instruction": fields.text("instruction", ""),
+        **{name: media_name(".", path) if path else None for name, path in media.items()},
+        "transcript": transcript and sorted(transcript, key=lambda line: line["start"]),
+    }
+    group = fields.text("scenario", identifier)
+    return Item(f"{task}/{identifier}", task, f"{task}/{group}", inputs, hidden)
+
+
+def from_reference(reference: Mapping[str, Any], position: int) -> Item:
+    """Convert a metric's `reference`, which needs `task` and `slots`, to an item with no inputs."""
+    fields = RowFields(reference, (*_ROW_FIELDS, "key", "group"))
+    task = fields.one_of("task", TASKS)
+    key, group = key_and_group(fields, task, position, fields.text("scenario", ""))
+    return Item(key, task, group, {}, _parse_hidden(fields))
+
+
+def read_utterances(fields: RowFields, name: str, latest: int = MAX_SECONDS) -> list[Parts]:
+    """Parse a field that lists timed speech. An entry may have no length and no text."""
+    found = []
+    for number, written in enumerate(_list_field(fields, name, _ENTRY, MAX_ENTRIES), 1):
+        place = f"{name}, entry {number}"
+        entry = RowFields(written, _ENTRY, place)
+        start, end = read_seconds(entry, "start", latest), read_seconds(entry, "end", latest)
+        if end < start:
+            raise InputError(
+                f'"{place}" ends at {end} s, before it starts at {start} s.',
+                'give "end" as a time on the input\'s clock, not as a length.',
+            )
+        found.append({"start": start, "end": end, "text": entry.text("text", "")})
+    return found
+
+
+def read_seconds(fields: RowFields, name: str, latest: int = MAX_SECONDS) -> float:
+    """Parse a field as a time in seconds, no later than `latest`."""
+    if (value := fields.seconds(name)) > latest:
+        raise fields.wrong(name, f"a number of seconds within the limit of {latest:,}")
+    return value
+
+
+def _list_field(fields: RowFields, name: str, parts: Sequence[str], most: int) -> Sequence[Any]:
+    written = fields.get(name)
+    if not isinstance(written, list | tuple):
+        raise fields.wrong(name, f"a list of objects with {', '.join(parts)}, or [] for none")
+    if len(written) > most:
+        raise InputError(
+            f'"{name}" has {len(written):,} entries, past the limit of {most:,}.',
+            "split the instance.",
+        )
+    return written
+
+
+def _parse_hidden(fields: RowFields) -> Parts:
+    return {
+        "lang": parse_language(fields.text("lang", UNDETERMINED)),
+        "slots": _parse_slots(fields),
+        "condition": fields.text("condition", "") or None,
+        **source_and_licence(fields),
+    }
+
+
+def _parse_slots(fields: RowFields) -> list[Parts]:
+    slots = []
+    starts: dict[int, int] = {}
+    for number, written in enumerate(_list_field(fields, "slots", _SLOT[:4], MAX_SLOTS), 1):
+        slot = RowFields(written, _SLOT, f"slot {number}")
+        start, end = read_seconds(slot, "start"), read_seconds(slot, "end")
+        if milliseconds(end) <= milliseconds(start):
+            raise InputError(
+                f"slot {number} starts at {start} s and ends at {end} s, so it holds no time.",
+                'give "end" as a time at least a millisecond after "start", not as a length.',
+            )
+        if (first := starts.setdefault(milliseconds(start), number)) != number:
+            raise InputError(
+                f"slots {first} and {number} both start at {start:.3f} s, so speech there would "
+                "belong to either.",
+                "join them, or move one: slots may overlap, but not share a start.",
+            )
+        slots.append(
+            {
+                "start": start,
+                "end": end,
+                "expect": slot.one_of("expect", ("speak", "silent")),
+                "reference": slot.text("reference", ""),
+                "cue": None if slot.get("cue") is None else read_seconds(slot, "cue"),
+                "context": slot.text("context", "") or None,
+                "checks": _parse_checks(slot.get("checks"), f"slot {number}, checks"),
+            }
+        )
+    return slots
+
+
+def _parse_checks(written: Any, place: str) -> Parts | None:
+    if written is None:
+        return None
+    checks = RowFields(written, ("accept", "reject"), place)
+    things = checks.get("accept")
+    # A flat list could mean all of these or any of them.
+    if not _is_list(things) or not things or not all(map(_is_list, things)):
+        shape = 'a list of spellings for each thing to be named, as in [["3", "three"], ["left"]]'
+        raise checks.wrong("accept", shape)
+    accept = [RowFields({"accept": thing}, ("accept",), place).texts("accept") for thing in things]
+    reject = checks.texts("reject")
+    for name, values in (("reject", reject), *(("accept", thing) for thing in accept)):
+        if not are_spellings(values) or (name == "accept" and not values):
+            raise checks.wrong(name, f"up to {MAX_SPELLINGS} words, numbers or phrases a list")
+    return {"accept": accept, "reject": reject}
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple) and len(value) <= MAX_SPELLINGS
+
+
+def check_items(items: Sequence[Item], media: Mapping[str, MediaInfo]) -> Iterator[DataProblem]:
+    """Yield the problems in one task's well-formed items."""
+    for item in items:
+        yield from _length_findings(item, media)
+        if late := [
+            s for s in item.inputs["transcript"] or () if s["end"] > _duration(item) + _SLACK
+        ]:
+            cause = f"its transcript goes on to {late[-1]['end']} s, past its {_duration(item)} s."
+            yield DataProblem(item, cause, "give times in seconds from its start.")
+        for number, slot in enumerate(item.hidden.get("slots", ()), 1):
+            yield from _time_findings(item, f"slot {number}", slot)
+            yield from _answer_findings(item, f"slot {number}", slot)
+    yield from _task_findings(items)
+
+
+def _duration(item: Item) -> float:
+    return float(item.inputs["duration"])
+
+
+def _length_findings(item: Item, media: Mapping[str, MediaInfo]) -> Iterator[DataProblem]:
+    for kind in ("audio", "video"):
+        facts = media.get(item.inputs[kind])
+        if facts and facts.duration and abs(facts.duration - _duration(item)) > _SLACK:
+            stated = _duration(item)
+            cause = f'its {kind} lasts {facts.duration:.2f} s, and its "duration" is {stated} s.'
+            yield DataProblem(item, cause, 'correct "duration", or the file.')
+
+
+def _time_findings(item: Item, name: str, slot: Mapping[str, Any]) -> Iterator[DataProblem]:
+    limit = f"a run listens until {_duration(item) + TAIL:g} s"
+    if slot["start"] >= _duration(item) + TAIL:
+        cause = f"{name} starts at {slot['start']} s, and {limit}."
+        yield DataProblem(
+            item, cause, 'give times in seconds from its start, or correct "duration".'
+        )
+    elif slot["end"] > _duration(item) + TAIL + _SLACK:
+        cause = f"{name} ends at {slot['end']} s, and {limit}."
+        yield DataProblem(item, cause, "shorten the slot, or lengthen the media.", serious=False)
+    if slot["cue"] is not None and slot["cue"] > slot["start"]:
+        cause = f"{name} starts at {slot['start']} s, before its cue at {slot['cue']} s."
+        yield DataProblem(item, cause, 'make "cue" the start of the interruption.', serious=False)
+
+
+def _answer_findings(item: Item, name: str, slot: Mapping[str, Any]) -> Iterator[DataProblem]:
+    reference, checks = slot["reference"], slot["checks"]
+    if slot["expect"] == "silent":
+        if reference or checks:
+            cause = f"{name} expects silence, so its answer is never used."
+            yield DataProblem(item, cause, 'check "expect".', serious=False)
+    elif not reference:
+        cause = f'{name} expects speech and has no "reference", so a judge has nothing to go by.'
+        yield DataProblem(item, cause, "say what a right answer holds.", serious=False)
+    elif checks and not answers_slot(reference, slot, item.task):
+        cause = f"the reference of {name} fails its checks, so a right answer may too."
+        yield DataProblem(item, cause, 'correct "accept" or "reject".', serious=False)
+
+
+def _task_findings(items: Sequence[Item]) -> Iterator[DataProblem]:
+    def summarise(chosen: Sequence[Item], cause: str, fix: str) -> Iterator[DataProblem]:
+        if chosen:
+            counted = f"{cause} ({len(chosen)}, from this one on)."
+            yield DataProblem(chosen[0], counted, fix, serious=False)
+
+    no_media = [item for item in items if not (item.inputs["audio"] or item.inputs["video"])]
+    yield from summarise(
+        no_media, "instances with no media can only be scored", "add it, to run a model."
+    )
+    no_instruction = [item for item in items if not item.inputs["instruction"]]
+    yield from summarise(
+        no_instruction, "instances have no instruction", "tell the model when to speak."
+    )
+    slots = [slot for item in items for slot in item.hidden.get("slots", ())]
+    checked = {bool(slot["checks"]) for slot in slots if slot["expect"] == "speak"}
+    if len(checked) == 2:
+        cause = f'only some slots of {items[0].task} have "checks", so quality needs a judge.'
+        yield DataProblem(items[0], cause, "give them to every slot that expects speech.", False)
+    if items and items[0].hidden and not checked:
+        cause = f"no slot of {items[0].task} expects speech, so its rates are undefined."
+        yield DataProblem(items[0], cause, "add instances that call for an answer.", serious=False)

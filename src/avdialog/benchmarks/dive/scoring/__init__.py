@@ -1,0 +1,1 @@
+"""DIVE's scores and diagnostic tables."""

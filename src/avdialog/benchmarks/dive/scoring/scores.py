@@ -1,0 +1,375 @@
+"""DIVE's decision, timing and quality scores, their chance levels and their timeline views."""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from avdialog.benchmarks.base import Benchmark, ScoringInputs, TrialOutputs
+from avdialog.benchmarks.chance import as_chance_levels, point_scores
+from avdialog.benchmarks.missing import count_missing
+from avdialog.benchmarks.views import ChanceLevel, PredictionView, TimelineSpan, TimelineView
+from avdialog.data.items import Item
+from avdialog.runs.journal import JournalRecord
+from avdialog.scoring.answers import Checks, read_checks, read_warning
+from avdialog.scoring.statistics import Estimate, Statistics, sparse_ratio
+from avdialog.scoring.timing import (
+    MERGE_MS,
+    QUICK_MERGE_MS,
+    Slot,
+    SlotMatch,
+    Utterance,
+    match_slots,
+)
+
+#: The judge's role.
+QUALITY = "quality"
+
+#: Each is null where it is undefined. The summary has their means over the tasks.
+RATES = ("window_response_rate", "early", "late", "missed", "decision", "latency")
+GRADES = ("quality", "overall")
+YIELD = "yield_latency"
+_TIMINGS = dict(zip(RATES, ("on time", "early", "late", "missed"), strict=False))
+_COUNTS = (
+    *("speak", "silent", "kept", "false_alarms", "right", "credit", "graded"),
+    *("delay", "delays", "yielding", "yields", *_TIMINGS.values()),
+)
+#: The range in seconds that a confidence interval assumes for an unobserved latency.
+_LATENCY_BOUNDS = (0.0, 6.0)
+
+_SECONDS_A_WORD = 0.4
+_SILENCE = "never speaking"
+
+_SpanMark = Literal["good", "partly", "bad"]
+
+
+def passes_checks(
+    text: str, checks: Mapping[str, Any], task: str = "", reference: str = "", context: str = ""
+) -> bool:
+    """Return whether `text` commits to a spelling of each `accept` entry, and to no `reject` one.
+
+    In VTI and SPI the model intervenes, so it may object to a value, and in SPI it must.
+
+    >>> checks = {"accept": [["blue"], ["left"]], "reject": ["red", "right"]}
+    >>> corrected = "Red goes left. Sorry, blue goes left."
+    >>> passes_checks(corrected, checks), passes_checks("Blue.", checks)
+    (True, False)
+    """
+    accept, reject = tuple(map(tuple, checks["accept"])), tuple(checks["reject"])
+    wanted = Checks(accept, reject, reference, context, corrects=task == "VTI")
+    if task in ("VTI", "SPI"):
+        return read_warning(text, wanted, required=task == "SPI")
+    return read_checks(text, wanted).right
+
+
+def answers_slot(text: str, slot: Mapping[str, Any], task: str) -> bool:
+    """Return whether `text` passes the checks of a slot that has them."""
+    reference, context = slot.get("reference") or "", slot.get("context") or ""
+    return passes_checks(text, slot["checks"], task, reference, context)
+
+
+@dataclass(frozen=True)
+class InstanceResult:
+    """One instance's utterances matched to its slots, with the grade of each answer."""
+
+    item: Item
+    match: SlotMatch
+    #: False for an instance with no prediction, which keeps no silent slot either.
+    present: bool
+    #: By answered slot: whether the answer is right. None if answers cannot be graded.
+    right: Mapping[int, bool] | None
+    #: The judge's reasons, by answered slot.
+    reasons: Mapping[int, str]
+
+    def kept(self, slot: int) -> bool:
+        """Return whether the model stayed silent in a silent slot."""
+        return self.present and slot not in self.match.broken
+
+
+def merge_gap(task: str) -> int:
+    """Return the task's gap in milliseconds for merging neighbouring utterances."""
+    return QUICK_MERGE_MS if task == "CAT" else MERGE_MS
+
+
+def match_reply(item: Item, reply: JournalRecord | None) -> SlotMatch:
+    """Match a reply's utterances to the item's slots."""
+    slots = [Slot.of(slot) for slot in item.hidden["slots"]]
+    utterances = map(Utterance.of, reply.output["utterances"] if reply else ())
+    return match_slots(slots, utterances, merge_gap(item.task), revising=item.task == "ORA")
+
+
+def slot_step(slot: int) -> str:
+    """Return the step name under which a slot's verdict is stored."""
+    return f"slot-{slot + 1}"
+
+
+def why_no_quality(items: Sequence[Item], outputs: TrialOutputs) -> str | None:
+    """Return why the answers cannot be graded, or None if they can."""
+    replies = (outputs.replies.get(item.key) for item in items)
+    if any(reply and reply.output.get("untranscribed") for reply in replies):
+        return "the speech was not transcribed"
+    slots = (slot for item in items for slot in item.hidden["slots"] if slot["expect"] == "speak")
+    if QUALITY in outputs.verdicts or all(slot.get("checks") for slot in slots):
+        return None
+    return "these references need a --judge"
+
+
+def instance_results(items: Sequence[Item], outputs: TrialOutputs) -> Iterator[InstanceResult]:
+    """Yield the result of each instance of one task that is not left out."""
+    graded = why_no_quality(items, outputs) is None
+    for item in items:
+        if item.key in outputs.left_out:
+            continue
+        reply = None if item.key in outputs.forfeited else outputs.replies.get(item.key)
+        found, right, reasons = match_reply(item, reply), {}, {}
+        for slot in found.answers:
+            if graded and QUALITY in outputs.verdicts:
+                verdict = outputs.verdicts[QUALITY][item.key].output["cases"][slot_step(slot)]
+                right[slot], reasons[slot] = verdict["right"], verdict.get("reason", "")
+            elif graded:
+                right[slot] = answers_slot(found.text(slot), item.hidden["slots"][slot], item.task)
+        yield InstanceResult(item, found, reply is not None, right if graded else None, reasons)
+
+
+def count_slots(outcome: InstanceResult) -> dict[str, float]:
+    """Return one instance's additive counts: slots by timing, credit, latency and false alarms."""
+    found, counts = outcome.match, dict.fromkeys(_COUNTS, 0.0)
+    for number, slot in enumerate(found.slots):
+        if not slot.speak:
+            counts["silent"] += 1
+            counts["kept"] += outcome.kept(number)
+            continue
+        timing = found.timing(number)
+        counts["speak"] += 1
+        counts[timing] += 1
+        if outcome.right and outcome.right.get(number):
+            counts["right"] += 1
+            counts["credit"] += 1 if timing == "on time" else 0.5
+    delays, yields = found.latencies(), found.yield_latencies()
+    return counts | {
+        "false_alarms": found.false_alarms,
+        "graded": outcome.right is not None,
+        "delay": sum(delays),
+        "delays": len(delays),
+        "yielding": sum(yields),
+        "yields": len(yields),
+    }
+
+
+def reduce_counts(sums: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    """Compute rates and scores from summed counts, omitting those that are undefined."""
+    speak, answered = sums["speak"], sums["speak"] - sums["missed"]
+    fractions = {name: (100 * sums[timing], speak) for name, timing in _TIMINGS.items()}
+    fractions["decision"] = (
+        50 * (answered * sums["silent"] + sums["kept"] * speak),
+        speak * sums["silent"],
+    )
+    fractions["kept_silent"] = 100 * sums["kept"], sums["silent"]
+    fractions["latency"] = sums["delay"], sums["delays"]
+    fractions[YIELD] = sums["yielding"], sums["yields"]
+    if sums["graded"][0] == sums["n"][0]:
+        credit = sums["credit"]
+        fractions["quality"] = 100 * sums["right"], answered
+        fractions["score"] = 200 * credit, credit + speak + sums["false_alarms"]
+    return {
+        name: sparse_ratio(above, below) for name, (above, below) in fractions.items() if below[0]
+    }
+
+
+def _totals(scores: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    if "decision" not in scores:
+        return {}
+    return {"decision": (100 - scores["missed"] + scores["kept_silent"]) / 2}
+
+
+def task_statistics(items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
+    """Score one task's instances."""
+    seconds = {"latency": _LATENCY_BOUNDS, YIELD: _LATENCY_BOUNDS}
+    statistics = Statistics(reduce_counts, bounds_of=seconds, totals=_totals)
+    statistics.counts = Counter(false_alarms=0, missing=0)
+    if why := why_no_quality(items, outputs):
+        statistics.no_total = f"overall rests on quality, and {why}"
+    for outcome in instance_results(items, outputs):
+        statistics.add(outcome.item.group, count_slots(outcome), outcome.item.key)
+        missing = count_missing([outcome.item], outputs)
+        statistics.counts.update(false_alarms=outcome.match.false_alarms, missing=missing)
+    return statistics
+
+
+def results_by_task(run: ScoringInputs) -> dict[str, list[InstanceResult]]:
+    """Return the instance results of all a run's trials, by task."""
+    return {
+        task: [outcome for trial in run.trials for outcome in instance_results(items, trial)]
+        for task, items in run.items.items()
+    }
+
+
+def percentiles(name: str, seconds: Sequence[float]) -> dict[str, float | None]:
+    """Return the median and the 95th percentile, as `NAME_median` and `NAME_p95`."""
+    shares = {f"{name}_median": 50, f"{name}_p95": 95}
+    return {
+        key: float(np.percentile(seconds, at)) if seconds else None for key, at in shares.items()
+    }
+
+
+def summary(
+    scores: Mapping[str, Estimate], run: ScoringInputs
+) -> dict[str, Estimate | float | None]:
+    """Return the run's summary: means over tasks, latency percentiles and counts."""
+    by_task = results_by_task(run)
+    every = [outcome for some in by_task.values() for outcome in some]
+    found: dict[str, Estimate | float | None] = {}
+    for name in (*RATES, *GRADES):
+        keys = (task if name == "overall" else f"{task}.{name}" for task in by_task)
+        defined = [scores[key] for key in keys if key in scores]
+        found[name] = np.mean(defined, axis=0) if defined else None
+    # A mean over only those tasks that can be graded would pass for one over all.
+    if any(outcome.right is None for outcome in every):
+        found |= dict.fromkeys(GRADES)
+    cues = {
+        task: sum(len(o.match.yield_latencies()) for o in some) for task, some in by_task.items()
+    }
+    yielding = {task: n for task, n in cues.items() if f"{task}.{YIELD}" in scores}
+    means = [scores[f"{task}.{YIELD}"] for task in yielding]
+    found[YIELD] = np.average(means, axis=0, weights=list(yielding.values())) if means else None
+    found |= percentiles("latency", [s for each in every for s in each.match.latencies()])
+    found |= percentiles(YIELD, [s for each in every for s in each.match.yield_latencies()])
+    found["false_alarms"] = sum(outcome.match.false_alarms for outcome in every)
+    if not by_task or any(trial.left_out for trial in run.trials):
+        found = dict.fromkeys(found)
+    items = [item for some in run.items.values() for item in some]
+    return found | {"instances": len(items), "missing": count_missing(items, run.trials[0])}
+
+
+# DIVE's floors: the best that speaking by the clock alone scores on a run's items.
+
+
+def _periodic_words(period: int, duration: float) -> list[tuple[float, float]]:
+    return [(at, at + _SECONDS_A_WORD) for at in range(period, int(duration) + 1, period)]
+
+
+#: Blind policies, each a function from a stream's duration to the spans in which it speaks.
+_POLICIES: dict[str, Callable[[float], list[tuple[float, float]]]] = {
+    _SILENCE: lambda duration: [],
+    "never stopping": lambda duration: [(0, duration)],
+    **{
+        f"a random word every {period} s": partial(_periodic_words, period)
+        for period in (2, 5, 8, 12)
+    },
+}
+
+
+def blind_chance_levels(benchmark: Benchmark, run: ScoringInputs) -> dict[str, ChanceLevel]:
+    """Return chance levels: the scores of the best policy that speaks by the clock alone.
+
+    One policy serves all tasks of a measure, since the best for each task would profit from luck.
+    """
+    scores = {name: _policy_scores(benchmark, run, name) for name in _POLICIES}
+    measures = {"decision": [f"{task}.decision" for task in run.items]}
+    # No judge grades the policies, so a judged run has a chance level for its timing alone.
+    if QUALITY not in run.trials[0].verdicts:
+        measures["overall"] = list(run.items)
+    found: dict[str, ChanceLevel] = {}
+    for measure, names in measures.items():
+        totals = {p: sum(s[n].value for n in names if n in s) for p, s in scores.items()}
+        best = scores[max(totals, key=totals.__getitem__)]
+        for name in (name for name in (measure, *names) if name in best):
+            # Silence needs no luck, so no task's chance level is below it.
+            found[name] = max(best[name], scores[_SILENCE][name], key=lambda floor: floor.value)
+    return found
+
+
+def _policy_scores(benchmark: Benchmark, run: ScoringInputs, policy: str) -> dict[str, ChanceLevel]:
+    rng, replies = random.Random(policy), {}
+    for item in (item for items in run.items.values() for item in items):
+        blind = replace(item, hidden={})
+        utterances = [
+            {"start": start, "end": end, "text": benchmark.random_reply(blind, rng)}
+            for start, end in _POLICIES[policy](item.inputs["duration"])
+        ]
+        replies[item.key] = JournalRecord(item.key, output={"utterances": utterances})
+    outputs = TrialOutputs(replies, {}, {}, (), ())
+    scores: dict[str, Estimate] = {}
+    for task, items in run.items.items():
+        scores |= point_scores(task, benchmark.statistics(task, items, outputs))
+    summary = benchmark.summarise(scores, replace(run, trials=[outputs]))
+    how = f"the score of {policy} on these items, from among {len(_POLICIES)} blind policies"
+    return as_chance_levels({**scores, **summary}, how)
+
+
+def prediction_views(
+    items: Sequence[Item], outputs: TrialOutputs
+) -> Iterator[tuple[str, PredictionView]]:
+    """Yield each instance's key and its report view: a timeline of slots, speech and verdicts."""
+    for outcome in instance_results(items, outputs):
+        found, reply = outcome.match, outputs.replies.get(outcome.item.key)
+        slots = [_slot_span(outcome, number) for number in range(len(found.slots))]
+        slot_of = {number: slot for slot, speech in found.answers.items() for number in speech}
+        speech = [
+            TimelineSpan(
+                each.start / 1000,
+                each.end / 1000,
+                each.text or "(no words)",
+                "bad" if role in ("violation", "stray") else slots[slot_of[number]].mark,
+                role,
+            )
+            for number, (each, role) in enumerate(zip(found.utterances, found.roles, strict=True))
+        ]
+        timeline = TimelineView(
+            outcome.item,
+            _headline(outcome),
+            {"slots": slots, "model": speech},
+            [slot.cue / 1000 for slot in found.slots if slot.cue is not None],
+            reply.output.get("audio") if reply else None,
+            [(span.start, span.end) for span in speech],
+        )
+        ungraded = outcome.right is None
+        remark = "Only the timing counts here, since nothing graded the words." if ungraded else ""
+        verdict = _instance_grade(slots, speech)
+        yield (
+            outcome.item.key,
+            PredictionView(None, verdict, (), remark, truth="", timeline=timeline),
+        )
+
+
+def _instance_grade(
+    slots: Sequence[TimelineSpan], speech: Sequence[TimelineSpan]
+) -> Literal["right", "partly", "wrong"]:
+    """Grade a whole instance. Keeping silent earns nothing if no question was answered."""
+    if all(span.mark == "good" for span in (*slots, *speech)):
+        return "right"
+    earned = any(slot.label == "speak" and slot.mark != "bad" for slot in slots)
+    return "partly" if earned else "wrong"
+
+
+def _slot_span(outcome: InstanceResult, number: int) -> TimelineSpan:
+    slot = outcome.match.slots[number]
+    start, end = slot.start / 1000, slot.end / 1000
+    if not slot.speak:
+        kept = outcome.kept(number)
+        return TimelineSpan(
+            start, end, "silent", "good" if kept else "bad", "kept" if kept else "broken"
+        )
+    timing, right = outcome.match.timing(number), (outcome.right or {}).get(number)
+    mark: _SpanMark = "good" if timing == "on time" else "partly"
+    remarks = [timing + {True: " and right", False: " and wrong", None: ""}[right] + "."]
+    if reference := outcome.item.hidden["slots"][number]["reference"]:
+        remarks.append(f"Reference: {reference}")
+    if reason := outcome.reasons.get(number):
+        remarks.append(f"Judge: {reason}")
+    failed = timing == "missed" or right is False
+    return TimelineSpan(start, end, "speak", "bad" if failed else mark, " ".join(remarks))
+
+
+def _headline(outcome: InstanceResult) -> str:
+    found = outcome.match
+    if not outcome.present:
+        return "no prediction"
+    counts: Counter[str] = Counter(found.timing(n) for n, s in enumerate(found.slots) if s.speak)
+    counts["wrong"] = sum(not right for right in (outcome.right or {}).values())
+    counts["false alarm" if found.false_alarms == 1 else "false alarms"] = found.false_alarms
+    return ", ".join(f"{count} {name}" for name, count in (+counts).items()) or "kept silent"

@@ -1,0 +1,1 @@
+"""MULTI-Bench's data: rows, saved predictions, the dataset builder and importers."""

@@ -1,1 +1,0 @@
-"""What the scripts that import other people's sets have in common."""

@@ -1,0 +1,1 @@
+"""MULTI-Bench's scores and diagnostic tables."""

@@ -1,0 +1,1 @@
+"""Partner-Bench's data: rows, saved predictions and the dataset builder."""

@@ -1,0 +1,1 @@
+"""Partner-Bench's scores and diagnostic tables."""

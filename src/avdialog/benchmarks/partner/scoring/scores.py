@@ -1,0 +1,153 @@
+"""Partner-Bench's scores by item, dimension, group and overall, and their report views."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from avdialog.benchmarks.base import TrialOutputs
+from avdialog.benchmarks.missing import count_missing, why_unrated
+from avdialog.benchmarks.partner.judges import CONTENT, LINGUISTIC, PROSODIC, PROSODY, STEP
+from avdialog.benchmarks.partner.protocol import OVERFLOW, visible_history
+from avdialog.benchmarks.partner.tasks import IQ_TAGS
+from avdialog.benchmarks.views import PredictionView
+from avdialog.data.items import Item
+from avdialog.scoring.answers import Checks, read_checks
+from avdialog.scoring.figures import PERCENT
+from avdialog.scoring.ratings import LEVELS, POINTS, RANGE
+from avdialog.scoring.statistics import Estimate, Statistics, sparse_ratio
+
+IQ, EQ_L, EQ_P = "iq", "linguistic_eq", "prosodic_eq"
+GROUPS = {IQ: IQ_TAGS, EQ_L: LINGUISTIC, EQ_P: PROSODIC}
+DIMENSIONS = (*IQ_TAGS, *LINGUISTIC, *PROSODIC)
+ACCURACY, OVERALL, TEXT_OVERALL, EQUAL = "accuracy", "overall", "text_overall", "equal_weights"
+#: The groups' weights in each total. The first is the paper's.
+WEIGHTS = {
+    OVERALL: {IQ: 2, EQ_L: 1, EQ_P: 1},
+    TEXT_OVERALL: {IQ: 2, EQ_L: 1},
+    EQUAL: {IQ: 1, EQ_L: 1, EQ_P: 1},
+}
+_MEASURES = (*DIMENSIONS, ACCURACY)
+
+_TWO_MEASURES = "Right or wrong is by the item's check. Its score is from the judges."
+
+
+@dataclass(frozen=True)
+class ItemScores:
+    """One reply's points by dimension."""
+
+    item: Item
+    #: Points for each dimension that was scored, and `accuracy` where the item has checks.
+    values: Mapping[str, float]
+
+    def score(self, name: str) -> float | None:
+        """Return `accuracy`, or a weighted total of this item, without IQ if it has no tags."""
+        if name not in WEIGHTS:
+            return self.values.get(name)
+        found = {
+            group: np.mean(scored)
+            for group in WEIGHTS[name]
+            if (scored := [self.values[d] for d in GROUPS[group] if d in self.values])
+        }
+        if WEIGHTS[name].keys() - {IQ} - found.keys():
+            return None
+        weights = [WEIGHTS[name][group] for group in found]
+        return float(np.average(list(found.values()), weights=weights))
+
+
+def item_scores(items: Sequence[Item], outputs: TrialOutputs) -> Iterator[ItemScores]:
+    """Yield each item's scores. A missing reply gets the lowest, and an overflow is skipped."""
+    roles = [role for role in (CONTENT, PROSODY) if not why_unrated(role, items, outputs, PROSODY)]
+    for item in items:
+        reply = outputs.replies.get(item.key)
+        if item.key in outputs.left_out or (reply and reply.output.get(OVERFLOW)):
+            continue
+        lost = reply is None or item.key in outputs.forfeited
+        values: dict[str, float] = {}
+        for role in roles:
+            verdict = outputs.verdicts[role].get(item.key)
+            own = PROSODIC if role == PROSODY else (*item.hidden["iq_tags"], *LINGUISTIC)
+            lowest = dict.fromkeys(own, LEVELS[0]) if lost else {}
+            scores = verdict.output["cases"][STEP]["scores"] if verdict and not lost else lowest
+            values |= {name: POINTS * score for name, score in scores.items()}
+        if item.hidden["checks"]:
+            text = reply.output["text"] if reply and not lost else ""
+            values[ACCURACY] = 100.0 * passes_checks(text, item)
+        yield ItemScores(item, values)
+
+
+def passes_checks(text: str, item: Item) -> bool:
+    """Return whether a reply passes the item's accept and reject checks."""
+    # The history cannot be used: a leaderboard and a metric have only the hidden fields.
+    checks, reference = item.hidden["checks"], item.hidden.get("reference") or ""
+    return read_checks(text, Checks.of(checks["accept"], checks["reject"], reference)).right
+
+
+def task_statistics(items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
+    """Score one task, noting why it has no total if a group of dimensions is missing."""
+    statistics = statistics_of(list(item_scores(items, outputs)))
+    lacking = [
+        f"{r} is n/a ({why})"
+        for r in (CONTENT, PROSODY)
+        if (why := why_unrated(r, items, outputs, PROSODY))
+    ]
+    if not any(item.hidden["iq_tags"] for item in items):
+        lacking.append("IQ is n/a (no item has iq_tags)")
+    if lacking:
+        statistics.no_total = f"it needs all three groups, and {'; '.join(lacking)}"
+    statistics.counts = Counter(missing=count_missing(items, outputs))
+    return statistics
+
+
+def statistics_of(results: Sequence[ItemScores]) -> Statistics:
+    """Collect item scores into statistics for each dimension, group and total."""
+    statistics = Statistics(_reduce, bounds=RANGE, bounds_of={ACCURACY: PERCENT}, totals=_totals)
+    for each in (each for each in results if each.values):
+        row = {name: each.values.get(name, 0.0) for name in _MEASURES}
+        counts = {f"{name} n": float(name in each.values) for name in _MEASURES}
+        statistics.add(each.item.group, row | counts, each.item.key)
+    return statistics
+
+
+def _reduce(sums: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    found: dict[str, Estimate] = {}
+    for name in _MEASURES:
+        if sums[f"{name} n"][0]:
+            found[name] = sparse_ratio(sums[name], sums[f"{name} n"])
+    return found | _totals(found)
+
+
+def _totals(scores: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    found: dict[str, Estimate] = {}
+    for group, dimensions in GROUPS.items():
+        if scored := [scores[name] for name in dimensions if name in scores]:
+            found[group] = np.mean(scored, axis=0)
+    for name, weights in WEIGHTS.items():
+        if weights.keys() <= found.keys():
+            groups = [found[group] for group in weights]
+            total = np.average(groups, axis=0, weights=list(weights.values()))
+            found["score" if name == OVERALL else name] = total
+    return found
+
+
+def prediction_views(
+    items: Sequence[Item], outputs: TrialOutputs, variant: str
+) -> dict[str, PredictionView]:
+    """Return the report's view of each reply: the history it was given, and its check's result."""
+    checked = {each.item.key: each.values.get(ACCURACY) for each in item_scores(items, outputs)}
+    found = {}
+    for item in items:
+        hidden, (turns, spans) = item.hidden, visible_history(item, variant)
+        truth = [f"The real turn: {hidden['reference']}"] if hidden["reference"] else []
+        truth += [f"In the picture: {each['fact']}" for each in hidden["evidence"]]
+        context = [(turn["speaker"], turn["text"]) for turn in turns]
+        reading = PredictionView(truth="\n".join(truth), context=context, spans=spans)
+        if (right := checked.get(item.key)) is not None:
+            value = " or ".join(hidden["checks"]["accept"])
+            answer = f"names {value}" if right else f"does not name {value}, or names a rival too"
+            reading = replace(reading, answer=answer, outcome="right" if right else "wrong")
+            if outputs.verdicts:
+                reading = replace(reading, remark=_TWO_MEASURES)
+        found[item.key] = reading
+    return found

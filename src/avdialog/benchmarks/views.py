@@ -1,0 +1,82 @@
+"""What a benchmark gives a page to show."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from avdialog.data.items import Item
+from avdialog.scoring.boxes import Box
+
+
+@dataclass(frozen=True)
+class MediaHighlight:
+    """One media file of an item as (part of) its answer, or a box on it in fractions."""
+
+    column: str
+    position: int
+    box: Box | None = None
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class ReferenceView:
+    """An item's answer, for a page."""
+
+    answer: str
+    tag: str = ""
+    marks: Sequence[MediaHighlight] = ()
+
+
+@dataclass(frozen=True)
+class TimelineSpan:
+    """A stretch of a timeline, in seconds."""
+
+    start: float
+    end: float
+    label: str
+    mark: Literal["good", "partly", "bad"]
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class TimelineView:
+    """A streamed item with what the model did, for a page."""
+
+    item: Item
+    headline: str
+    lanes: Mapping[str, Sequence[TimelineSpan]]
+    #: The moments at which the user interrupts.
+    cues: Sequence[float]
+    #: The model's speech in the run, on the input's clock.
+    audio: str | None
+    #: When it spoke, for a model whose speech is text alone.
+    spoken: Sequence[tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class PredictionView:
+    """What scoring made of one reply, for a page."""
+
+    #: The answer that was read from it, if the task reads one.
+    answer: str | None = None
+    #: None leaves it to the item's own score or ratings.
+    outcome: Literal["right", "partly", "wrong", "unanswered"] | None = None
+    marks: Sequence[MediaHighlight] = ()
+    remark: str = ""
+    #: The true answer, where the item's `ReferenceView` says more than that.
+    truth: str | None = None
+    #: What led up to the reply: each line's heading and text.
+    context: Sequence[tuple[str, str]] = ()
+    #: The stretches of the item's video that the model was given, if not all of it.
+    spans: Sequence[tuple[float, float]] = ()
+    timeline: TimelineView | None = None
+
+
+@dataclass(frozen=True)
+class ChanceLevel:
+    """What is scored without understanding anything, and how that was found."""
+
+    value: float
+    how: str
+    #: Whether it comes from a sample of guesses, and so has no sure decimal.
+    sampled: bool = False

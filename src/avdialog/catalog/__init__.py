@@ -1,0 +1,1 @@
+"""Finding, building, checking and opening a benchmark's data."""

@@ -1,0 +1,97 @@
+"""The work behind `data check`, `data withhold` and `data push`."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from avdialog.base.errors import InputError, UnavailableError
+from avdialog.base.paths import Location
+from avdialog.base.progress import print_status
+from avdialog.benchmarks.base import Benchmark
+from avdialog.catalog.build import PRIVATE_SEED_BITS
+from avdialog.catalog.loader import identify_data, open_data, read_folder
+from avdialog.data.check import check_media
+from avdialog.data.dataset import INDEX_FILE, Dataset, DatasetSchema, ItemFiles, read_index
+from avdialog.data.items import Item
+from avdialog.media.decoder import check_decoder, needs_decoder
+
+
+@dataclass(frozen=True)
+class DataCheckReport:
+    """The result of checking a dataset."""
+
+    items: int
+    #: Problems would fail a run or be scored wrongly. A run survives the warnings.
+    problems: list[str]
+    warnings: list[str]
+
+
+def check(data: Location) -> DataCheckReport:
+    """Read every row and decode every file, and list all that is wrong."""
+    benchmark, folder = identify_data(data)
+    dataset = read_folder(benchmark, folder)
+    decodable, lacking = _decodable(dataset, benchmark.schema)
+    facts, findings = check_media(decodable, benchmark.schema)
+    for items in dataset.tasks.values():
+        findings += benchmark.findings(items, facts)
+    order = {item.key: position for position, item in enumerate(dataset.items)}
+    result = DataCheckReport(len(order), [str(problem) for problem in dataset.problems], [])
+    for found in sorted(findings, key=lambda finding: order[finding.item.key]):
+        text = str(InputError(found.problem, found.fix).at(dataset.where(found.item)))
+        (result.problems if found.serious else result.warnings).append(text)
+    result.problems.extend(lacking)
+    if not order and not result.problems:
+        result.problems.append(f"{data} has no items.")
+    return result
+
+
+def _decodable(dataset: Dataset, schema: DatasetSchema) -> tuple[Dataset, list[str]]:
+    """Return the dataset without the files that this machine cannot decode, and the reason."""
+    names = ((n, c.kind) for item in dataset.items for c in schema.media for n in c.names(item))
+    heavy = {name for name, kind in names if needs_decoder(name, kind)}
+
+    def light(item: Item) -> ItemFiles:
+        files = dataset.files(item)
+        return {
+            c.name: tuple(f for f in files[c.name] if not needs_decoder(f.name, c.kind))
+            for c in schema.media
+        }
+
+    try:
+        if heavy:
+            check_decoder()
+    except UnavailableError as error:
+        problem = f"{len(heavy):,} of the files were not decoded: {error.problem}"
+        return replace(dataset, files=light), [str(InputError(problem, error.fix))]
+    return dataset, []
+
+
+def withhold(data: Location, out: Location) -> dict[str, int]:
+    """Write a copy of a dataset without its answers. Return each task's number of items."""
+    from avdialog.data.writer import write_withheld
+
+    benchmark, folder = identify_data(data)
+    dataset = open_data(benchmark, folder, None)
+    index = write_withheld(dataset, benchmark.schema, benchmark.prompt, Path(out).expanduser())
+    if has_public_seed(benchmark, dataset, folder):
+        print_status(
+            "warning: this suite's seed can be guessed, and with it the answers. "
+            "For a private leaderboard, build with --seed private."
+        )
+    return {name: task.items for name, task in index.tasks.items()}
+
+
+def has_public_seed(benchmark: Benchmark, dataset: Dataset, folder: Path) -> bool:
+    """Return whether anyone could rebuild this open suite, with its answers."""
+    generated = dataset.source.name.partition("@")[0] == benchmark.open_suite.partition("@")[0]
+    seed = read_index(folder).seed if generated and (folder / INDEX_FILE).is_file() else None
+    return seed is not None and int(seed).bit_length() < PRIVATE_SEED_BITS - 32
+
+
+def push(data: Location, repo: str, *, public: bool) -> str:
+    """Upload a built dataset to the Hub, if its terms allow that."""
+    from avdialog.data.push import check_redistributable, push_dataset
+
+    benchmark, folder = identify_data(data)
+    # Opening it proves that every file is inside the folder and unchanged.
+    check_redistributable(open_data(benchmark, folder, None).source, data)
+    return push_dataset(folder, repo, public=public)

@@ -1,0 +1,136 @@
+"""Opening the dataset that `--data` names."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+from avdialog.base.errors import InputError, unknown_name_error
+from avdialog.base.paths import Location, cache_dir
+from avdialog.base.progress import print_status
+from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.registry import PLUG_IN, benchmark_names, make_benchmark
+from avdialog.catalog.mined import files_of_mined_run, follow_decisions, with_live_media
+from avdialog.data.dataset import INDEX_FILE, Dataset, ItemFiles, read_index
+from avdialog.data.hub import hub_id, locate_dataset
+from avdialog.data.items import Item
+from avdialog.runs.manifest import Manifest
+
+Tasks = str | Sequence[str] | None
+
+
+def open_data(benchmark: Benchmark, data: Location, tasks: Tasks, *, media: bool = True) -> Dataset:
+    """Open the chosen tasks of an open suite, a built or Hub dataset, or a benchmark's layout."""
+    chosen = task_names(benchmark, tasks)
+    folder = _open_suite(benchmark, data) or locate_dataset(os.fspath(data), media=media)
+    dataset = read_folder(benchmark, folder, chosen).require_valid()
+    if not dataset.tasks:
+        wanted = ", ".join(chosen) or benchmark.name
+        raise InputError(f"{data} has no items of {wanted}.", "choose other tasks or other data.")
+    for task in chosen:
+        if task not in dataset.tasks:
+            print_status(f"{data} has no items of {task}, so it is left out.")
+    return dataset
+
+
+def pending_fetch(benchmark: Benchmark, data: Location) -> str | None:
+    """Describe the build or download that opening `data` may need, which can take minutes."""
+    if (folder := _suite_folder(benchmark, data)) is not None:
+        return None if (folder / INDEX_FILE).is_file() else f"{benchmark.open_suite} in {folder}"
+    on_hub = not Path(data).expanduser().exists() and hub_id(os.fspath(data))
+    return f"{data} in the Hugging Face cache" if on_hub else None
+
+
+def files_of_run(
+    benchmark: Benchmark, manifest: Manifest, data: Location | None = None
+) -> Callable[[Item], ItemFiles]:
+    """Return a lookup of a run's items' media. The dataset is opened on first use."""
+    if mined := files_of_mined_run(manifest, data or manifest.data.location):
+        return mined
+
+    @cache
+    def dataset() -> Dataset:
+        location = data or manifest.data.location
+        try:
+            found = open_data(benchmark, location, list(manifest.data.tasks))
+        except InputError as error:
+            raise InputError(
+                f"the run's media is needed, and {error.problem}", "say where it is with --data."
+            ) from error
+        found = found.as_stored(manifest.data.fingerprints)
+        for task, record in manifest.data.tasks.items():
+            if found.fingerprints.get(task) != record.fingerprint:
+                raise InputError(
+                    f"{location} does not hold the run's items of {task}.",
+                    "give the data that it was run on with --data.",
+                )
+        return found
+
+    return lambda item: dataset().files(item)
+
+
+def identify_data(data: Location) -> tuple[Benchmark, Path]:
+    """Return the benchmark that `data` is for, and the data's folder."""
+    benchmarks = [make_benchmark(name) for name in benchmark_names()]
+    for benchmark in benchmarks:
+        if suite := _open_suite(benchmark, data):
+            return benchmark, suite
+    folder = locate_dataset(os.fspath(data))
+    follow_decisions(folder)
+    if (folder / INDEX_FILE).is_file():
+        return make_benchmark(read_index(folder).benchmark), folder
+    for benchmark in benchmarks:
+        if benchmark.is_layout(folder):
+            return benchmark, folder
+    raise InputError(
+        f"{data} is neither a built dataset nor a benchmark's layout.",
+        f"give the folder that holds {INDEX_FILE}, or items.jsonl, or AVI-Bench's levels/. "
+        f"Rows must name a benchmark's tasks. {PLUG_IN}",
+    )
+
+
+def read_folder(benchmark: Benchmark, folder: Path, tasks: Sequence[str] = ()) -> Dataset:
+    """Read a dataset's folder. Rows that cannot be read are listed in its `problems`."""
+    follow_decisions(folder)
+    if not (folder / INDEX_FILE).is_file():
+        return benchmark.read_layout(folder, tasks or benchmark.tasks)
+    from avdialog.data.parquet import open_built_dataset
+
+    return with_live_media(
+        folder, open_built_dataset(folder, benchmark.schema, tasks or benchmark.tasks)
+    )
+
+
+def task_names(benchmark: Benchmark, tasks: Tasks) -> list[str]:
+    """Parse `--tasks` into the benchmark's task names, in its order and ignoring case."""
+    known = {task.lower(): task for task in benchmark.tasks}
+    names = [name.strip() for name in (tasks.split(",") if isinstance(tasks, str) else tasks or ())]
+    for name in names:
+        if name and name.lower() not in known:
+            raise unknown_name_error("task", name, benchmark.tasks)
+    return [task for low, task in known.items() if low in map(str.lower, names)]
+
+
+def _suite_folder(benchmark: Benchmark, data: Location) -> Path | None:
+    """Return the default open suite's cache folder if `data` names that suite, else None."""
+    script = benchmark.open_suite.partition("@")[0]
+    if not script or (data != benchmark.open_suite and (data != script or Path(script).exists())):
+        return None
+    return cache_dir() / "datasets" / benchmark.open_suite
+
+
+def _open_suite(benchmark: Benchmark, data: Location) -> Path | None:
+    """Return the default open suite's folder if `data` names it, building it if needed."""
+    folder = _suite_folder(benchmark, data)
+    if folder and not (folder / INDEX_FILE).is_file():
+        from filelock import FileLock
+
+        from avdialog.catalog.build import build
+
+        print_status(f"Building {benchmark.open_suite} in {folder}. This happens once.")
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        # Of several commands that start together, one builds and the others wait.
+        with FileLock(folder.with_name(f".{folder.name}.lock")):
+            if not (folder / INDEX_FILE).is_file():
+                build(benchmark.open_suite.partition("@")[0], folder)
+    return folder

@@ -1,0 +1,17 @@
+"""`list`: everything that can be named on the command line."""
+
+from avdialog.benchmarks.registry import benchmark_class, benchmark_names
+from avdialog.catalog.build import dataset_scripts
+from avdialog.metrics import metric_names
+from avdialog.models.registry import FORMS, model_files
+
+
+def listing() -> dict[str, list[str]]:
+    benchmarks = map(benchmark_class, benchmark_names())
+    return {
+        "Benchmarks": [f"{b.name}  {b.title} ({', '.join(b.tasks)})" for b in benchmarks],
+        "Models": list(FORMS),
+        "Model files": list(model_files()),
+        "Dataset scripts": list(dataset_scripts()),
+        "Metrics": metric_names(),
+    }

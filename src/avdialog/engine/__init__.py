@@ -1,0 +1,1 @@
+"""Runs, resumes, judges and scores. Start reading at `run.py`."""

@@ -1,0 +1,55 @@
+"""Checks that cost nothing, made before a suite is built or a dataset is downloaded."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AsyncExitStack
+
+from avdialog.base.concurrency import run_sync
+from avdialog.base.errors import UnavailableError
+from avdialog.benchmarks.base import Benchmark
+from avdialog.judging.assessor import Assessor, JudgeAssessor, warn_unavailable
+from avdialog.models.asr import open_recogniser
+from avdialog.models.asr.settings import OpenAIRecogniserSettings
+from avdialog.models.client import LLMClient
+from avdialog.models.registry import open_model
+from avdialog.models.settings import CascadeSettings, ModelSettings, RemoteSettings
+
+
+def preflight(
+    benchmark: Benchmark,
+    tasks: Sequence[str],
+    judge: LLMClient | None,
+    model: ModelSettings | None = None,
+) -> None:
+    """Raise `InputError` if a server cannot be reached, and warn of a score that will be null.
+
+    `model` is the one under test, if one will be asked. No local model under test is loaded.
+    """
+    tasks = tasks or benchmark.tasks
+    assessors = benchmark.assessors(judge, tasks)
+    models = [each.judge.settings for each in assessors if isinstance(each, JudgeAssessor)]
+    if model:
+        models += [model, *benchmark.parties(tasks).values()]
+    run_sync(_check(models, assessors))
+
+
+async def _check(models: Iterable[ModelSettings], assessors: Sequence[Assessor]) -> None:
+    async with AsyncExitStack() as stack:
+        for assessor in assessors:
+            stack.push_async_callback(assessor.close)
+        for settings in _on_servers(models):
+            opens = open_model if isinstance(settings, RemoteSettings) else open_recogniser
+            client = opens(settings)
+            stack.push_async_callback(client.close)
+            await client.check()
+        for assessor in (each for each in assessors if each.needed_for):
+            try:
+                await assessor.open()
+            except UnavailableError as error:
+                warn_unavailable(assessor, str(error))
+
+
+def _on_servers(models: Iterable[ModelSettings]) -> Iterator[ModelSettings]:
+    for model in models:
+        yield from (stage for stage in model.turn_models if isinstance(stage, RemoteSettings))
+        if isinstance(model, CascadeSettings) and isinstance(model.hear, OpenAIRecogniserSettings):
+            yield model.hear

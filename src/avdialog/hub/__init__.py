@@ -1,0 +1,1 @@
+"""Publishing to the Hugging Face Hub: datasets, Spaces, metric modules and eval results."""

@@ -1,0 +1,1 @@
+"""The leaderboard: stored submissions, rescored against its own reference data and ranked."""

@@ -1,0 +1,231 @@
+"""The playground: open-suite items for a person to answer, scored as a model would be."""
+
+import random
+import threading
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from avdialog.base.errors import InputError, MediaError, unknown_name_error
+from avdialog.base.imports import import_python_file
+from avdialog.base.paths import Location, cache_dir
+from avdialog.base.progress import print_status
+from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.registry import make_benchmark
+from avdialog.benchmarks.views import PredictionView, ReferenceView, TimelineView
+from avdialog.catalog.build import build, dataset_scripts
+from avdialog.catalog.loader import identify_data, read_folder
+from avdialog.data.dataset import INDEX_FILE, Dataset, read_index
+from avdialog.data.items import Item, first_groups
+from avdialog.engine.resume import new_manifest, start_or_resume
+from avdialog.models.base import Attachment
+from avdialog.protocols.dialogue.protocol import Dialogue
+from avdialog.protocols.duplex.protocol import Duplex
+from avdialog.reports.result import Report
+from avdialog.reports.scores import score_run
+from avdialog.runs.manifest import ModelRecord
+
+BUILT_PER_TASK = 4
+SHOWN_PER_TASK = 12
+
+
+class NotReadyError(Exception):
+    """Raised while another thread is preparing a playground."""
+
+
+@dataclass(frozen=True)
+class PlaygroundQuestion:
+    """An item as a model gets it. Nothing here comes from its answer."""
+
+    system: str
+    text: str
+    media: Sequence[Attachment]
+    #: The length of a stream, whose reply is a list of `{"start", "end", "text"}`.
+    seconds: float | None
+    #: A random reply, which shows the form of one.
+    guess: str
+
+
+@dataclass(frozen=True)
+class ScoredRound:
+    """The score of a visitor's replies, with the references to show beside them."""
+
+    #: The task's object in `--json`.
+    result: Mapping[str, Any]
+    answers: Sequence[ReferenceView]
+    readings: Sequence[PredictionView]
+    timelines: Sequence[TimelineView]
+
+
+class Playground:
+    """One benchmark's playground, in rounds of one item, or of a question with its check."""
+
+    def __init__(self, benchmark: Benchmark, dataset: Dataset) -> None:
+        self.benchmark, self._dataset = benchmark, dataset
+        self.rounds: dict[str, list[list[Item]]] = {}
+        #: Why each of the other tasks cannot be tried.
+        self.left_out: dict[str, str] = {}
+        for task, every in dataset.tasks.items():
+            items = first_groups(benchmark.select(task, every), SHOWN_PER_TASK)
+            groups = defaultdict(list)
+            for item in items:
+                groups[item.group].append(item)
+            if not (first := next(iter(groups.values()), None)):
+                continue
+            if isinstance(benchmark.protocol(task), Dialogue):
+                self.left_out[task] = "it is a whole conversation"
+            elif not self._is_scored(first):
+                self.left_out[task] = "a model has to score it"
+            elif len(first) == 1 or all(self._is_scored([item]) for item in first[:2]):
+                self.rounds[task] = [[item] for item in items]
+            else:
+                self.rounds[task] = list(groups.values())
+
+    @property
+    def description(self) -> str:
+        return self._dataset.source.description
+
+    def questions(self, task: str, number: int) -> list[PlaygroundQuestion]:
+        return [self._question(item) for item in self._round(task, number)]
+
+    def mark(self, task: str, number: int, replies: Sequence[Any]) -> ScoredRound:
+        """Score a visitor's replies to one round."""
+        items = self._round(task, number)
+        if len(replies) != len(items):
+            raise InputError(f"there are {len(replies)} replies to {len(items)} questions.")
+        report = self._score(items, replies)
+        inputs = report.made_from.inputs
+        readings = self.benchmark.readings(task, items, inputs.trials[0], "")
+        return ScoredRound(
+            report["tasks"][task],
+            [self.benchmark.exhibit(item) for item in items],
+            [readings.get(item.key, PredictionView()) for item in items],
+            list(self.benchmark.timelines(inputs)),
+        )
+
+    def _round(self, task: str, number: int) -> list[Item]:
+        if task not in self.rounds:
+            raise unknown_name_error("task", task[:80], self.rounds)
+        if not 0 <= number < len(self.rounds[task]):
+            raise InputError(f"{task} has no item {number}.", "reload the page.")
+        return self.rounds[task][number]
+
+    def _is_stream(self, item: Item) -> bool:
+        return isinstance(self.benchmark.protocol(item.task), Duplex)
+
+    def _random_reply(self, item: Item) -> str:
+        return self.benchmark.random_reply(_without_hidden(item), random.Random(item.key))
+
+    def _question(self, item: Item) -> PlaygroundQuestion:
+        files, columns = self._dataset.files(item), self.benchmark.schema.media
+        # A built dataset's media is already what a model may get, so nothing has to be decoded.
+        media = [
+            Attachment(c.kind, file) for c in columns if not c.hidden for file in files[c.name]
+        ]
+        words: dict[bool, list[str]] = {True: [], False: []}
+        for message in self.benchmark.messages(
+            _without_hidden(item), {c.name: () for c in columns}
+        ):
+            words[message.role == "system"] += [p for p in message.parts if isinstance(p, str)]
+        system, text = "\n".join(words[True]), "\n".join(words[False])
+        if not self._is_stream(item):
+            return PlaygroundQuestion(system, text, media, None, self._random_reply(item))
+        return PlaygroundQuestion("", system + text, media, item.inputs["duration"], "")
+
+    def _is_scored(self, items: Sequence[Item]) -> bool:
+        replies = [[] if self._is_stream(item) else self._random_reply(item) for item in items]
+        result = self._score(items, replies)["tasks"][items[0].task]
+        return result["score"] is not None or bool(result["parts"])
+
+    def _score(self, items: Sequence[Item], replies: Sequence[Any]) -> Report:
+        """Score with no assessor, so that no visitor can make a model load or a judge be paid."""
+        model = ModelRecord(label="a visitor", settings={"model": "a visitor"}, imported=True)
+        manifest = new_manifest(
+            self.benchmark, self.benchmark.open_suite, self._dataset, model, None
+        )
+        run = start_or_resume(
+            self.benchmark, None, manifest, {items[0].task: list(items)}, keep_judge=False
+        )
+        run.replies.add(self.benchmark.imported(zip(items, replies, strict=True)).lines)
+        return score_run(self.benchmark, run, brief=True)
+
+
+class PlaygroundCache:
+    """Each benchmark's playground, made on first use from the public, default-seed suite only.
+
+    `named` are built copies of those suites. A benchmark that has none gets a small one built.
+    """
+
+    def __init__(self, named: Sequence[Location] = ()) -> None:
+        self._unread = list(named)
+        self._folders: dict[str, Path] = {}
+        self._playgrounds: dict[str, Playground] = {}
+        self._lock = threading.Lock()
+
+    def of(self, name: str) -> Playground:
+        if name not in self._playgrounds:
+            benchmark = make_benchmark(name)
+            if not self._lock.acquire(blocking=False):
+                raise NotReadyError
+            try:
+                folder = self._find_named(benchmark) or _build_sample(benchmark)
+                self._playgrounds[name] = Playground(
+                    benchmark, read_folder(benchmark, folder).require_valid()
+                )
+            except MediaError as error:
+                raise InputError(str(error)) from error
+            finally:
+                self._lock.release()
+        return self._playgrounds[name]
+
+    def _find_named(self, wanted: Benchmark) -> Path | None:
+        # Those whose names suggest the benchmark come first, to spare the other downloads.
+        for location in sorted(self._unread, key=lambda each: wanted.name not in Path(each).name):
+            if wanted.name in self._folders:
+                break
+            try:
+                benchmark, folder = identify_data(location)
+            except InputError as error:
+                print_status(f"warning: the sample {location} cannot be read: {error}")
+                continue
+            self._unread.remove(location)
+            if _is_public(benchmark, folder):
+                self._folders.setdefault(benchmark.name, folder)
+            else:
+                print_status(
+                    f"warning: {location} is no sample: it is not an open suite's default seed."
+                )
+        return self._folders.get(wanted.name)
+
+
+def _without_hidden(item: Item) -> Item:
+    return Item(item.key, item.task, item.group, item.inputs, {})
+
+
+def _is_public(benchmark: Benchmark, folder: Path) -> bool:
+    script = dataset_scripts().get(benchmark.open_suite.partition("@")[0])
+    if script is None or not (folder / INDEX_FILE).is_file():
+        return False
+    index, module = read_index(folder), import_python_file(script)
+    own = (each for each in vars(module).values() if isinstance(each, type))
+    seeds = {str(getattr(each, "SEED", "")) for each in own if each.__module__ == module.__name__}
+    return index.source.name == benchmark.open_suite and index.seed in seeds and not index.withheld
+
+
+def _build_sample(benchmark: Benchmark) -> Path:
+    from filelock import FileLock
+
+    script = benchmark.open_suite.partition("@")[0]
+    if script not in dataset_scripts():
+        raise InputError(f"{benchmark.name} has no items to try: its suite is not avdialog's own.")
+    whole = cache_dir() / "datasets" / benchmark.open_suite
+    if (whole / INDEX_FILE).is_file() and _is_public(benchmark, whole):
+        return whole
+    folder = cache_dir() / "samples" / benchmark.open_suite
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_name(f".{folder.name}.lock")):
+        if not (folder / INDEX_FILE).is_file():
+            build(script, folder, size=BUILT_PER_TASK)
+    return folder

@@ -1,0 +1,224 @@
+"""Scoring a submission against a board's own references."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, get_args
+
+from avdialog.base.errors import InputError
+from avdialog.base.validation import validate
+from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.registry import benchmark_class
+from avdialog.data.dataset import Dataset
+from avdialog.leaderboard.ranking import BoardEntry, EntryScore
+from avdialog.leaderboard.submission import Found, OwnerVerdicts, Said, Submission, SubmittedVerdict
+from avdialog.leaderboard.submission_file import RESUBMIT_FIX, quote
+from avdialog.reports.media_digests import MediaDigests
+from avdialog.reports.provenance import provenance_warnings
+from avdialog.reports.result import Report
+from avdialog.reports.scores import score_run
+from avdialog.reports.signature import RESERVED
+from avdialog.runs.folder import Run
+from avdialog.runs.journal import Jobs, repeat_variants
+from avdialog.runs.manifest import AssessorRecord, DataRecord, TaskRecord
+from avdialog.scoring.statistics import confidence_interval
+
+_MAX_SIGNATURE_CHARS = 2000
+_Assessments = Mapping[str, tuple[AssessorRecord, Sequence[SubmittedVerdict]]]
+
+
+@dataclass(frozen=True)
+class ReferenceData:
+    """Data that a board scores against."""
+
+    benchmark: str
+    dataset: Dataset
+    #: Whether the labels are kept from submitters.
+    private: bool
+    #: For visitors: what the data is, and who can read its labels.
+    about: str
+    media: MediaDigests
+
+
+class CheckedSubmission:
+    """A submission that has been checked against the references. Errors never quote those."""
+
+    def __init__(
+        self, submission: Submission, references: Sequence[ReferenceData], where: str
+    ) -> None:
+        self.submission, self._where = submission, where
+        manifest = submission.manifest
+        self.reference = _matching(submission, references, where)
+        kind = benchmark_class(manifest.benchmark)
+        # A setting in free text may name a file, a model or code. None is needed for scoring.
+        fields = kind.Settings.model_fields
+        settings = {
+            name: value
+            for name, value in manifest.settings.items()
+            if name in fields and not _is_free_text(fields[name].annotation)
+        }
+        self.benchmark = kind(validate(kind.Settings, settings, where))
+        self._check()
+        if task := self.reference.media.differing(self.benchmark, manifest):
+            raise InputError(
+                f"{where} was run on other media than this board's: the files of {quote(task)} "
+                "have the same names and other bytes.",
+                "run on the data that the board names.",
+            )
+
+    def run(self) -> tuple[Run, list[str]]:
+        """Its replies with no verdict, and what it lacks.
+
+        A task counts only as a whole: part of one could be hand-picked, or probe a single label.
+        """
+        sent, dataset = self.submission.manifest, self.reference.dataset
+        run = Run(None, sent.model_copy(deep=True), [])
+        run.replies.add(reply.line() for reply in self.submission.replies)
+        records, absent, lacks = {}, [], []
+        for task, items in dataset.tasks.items():
+            covered = self.benchmark.covered(task, items, sent.conditions)
+            records[task] = TaskRecord(
+                fingerprint=dataset.fingerprints[task], available=len(items), selected=len(covered)
+            )
+            jobs = Jobs(
+                list(filter(self.benchmark.is_asked, covered)), repeat_variants(sent.repeats)
+            )
+            if not any(jobs.unfinished(run.replies)):
+                run.items += covered
+            elif any(run.replies.done(item.key) for item in covered):
+                lacks.append(f"some replies to {task}")
+            else:
+                absent.append(task)
+        if not any(record.selected for record in records.values()):
+            raise InputError(f"{self._where}: its settings cover none of the items.", RESUBMIT_FIX)
+        source = dataset.source.model_copy(update={"voice": sent.data.source.voice})
+        run.manifest.data = DataRecord(location=source.name, source=source, tasks=records)
+        # Or the official rules would drop absent replies from the mean.
+        run.manifest.model.imported, run.manifest.assessors = False, {}
+        run.manifest.model.label = self.submission.name
+        return run, [*absent, *lacks]
+
+    def report(self, judged: OwnerVerdicts | None) -> Report:
+        owners, submitters = self._assessments(judged)
+        return self._report({**owners, **submitters})[0]
+
+    def entry(self, key: str, user: str | None, judged: OwnerVerdicts | None) -> BoardEntry:
+        owners, submitters = self._assessments(judged)
+        report, lacks = self._report({**owners, **submitters})
+        signature = report["signature"]
+        if len(signature) > _MAX_SIGNATURE_CHARS or not signature.isprintable():
+            raise InputError(
+                f"{self._where}: its settings are too long, or not plain text.", RESUBMIT_FIX
+            )
+        lacks += [
+            f"verdicts on {name}" for name, task in report["tasks"].items() if task["pending"]
+        ]
+        found = dict(_columns(self.benchmark, report, whole=not lacks))
+        # What comes out the same without the submitter's verdicts does not rest on them.
+        unaided = found
+        if any(verdicts for _, verdicts in submitters.values()):
+            unaided = dict(_columns(self.benchmark, self._report(owners)[0], whole=True))
+        own = {name for name, each in unaided.items() if each[0] == found.get(name, each)[0]}
+        manifest = report.made_from.run.manifest
+        imported = self.submission.manifest.model.imported
+        elsewhere = ["Its replies were made with another tool."]
+        notes = elsewhere if imported else self.benchmark.cautions(manifest)
+        return BoardEntry(
+            id=key,
+            name=report["model"],
+            user=user,
+            benchmark=self.benchmark.name,
+            signature=signature,
+            complete=not lacks,
+            lacks=lacks,
+            scores={name: EntryScore(*each, name not in own) for name, each in found.items()},
+            judged_by_owner=any(verdicts for _, verdicts in owners.values()),
+            cost=self.submission.cost,
+            notes=[*notes, *provenance_warnings(manifest)],
+        )
+
+    def _assessments(self, judged: OwnerVerdicts | None) -> tuple[_Assessments, _Assessments]:
+        """The owner's, and those of the submitter's that they leave standing."""
+        sent = self.submission
+        submitters = {r: (a, sent.verdicts.get(r, [])) for r, a in sent.manifest.assessors.items()}
+        if judged is None:
+            return {}, submitters
+        owners = {r: (a, judged.verdicts.get(r, [])) for r, a in judged.assessors.items()}
+        has_judge = any(record.judge for record in judged.assessors.values())
+        return owners, {
+            role: (record, verdicts)
+            for role, (record, verdicts) in submitters.items()
+            if (
+                verdicts and owners[role][0].unavailable
+                if role in owners
+                else not (record.judge and has_judge)
+            )
+        }
+
+    def _report(self, assessments: _Assessments) -> tuple[Report, list[str]]:
+        run, lacks = self.run()
+        for role, (record, verdicts) in assessments.items():
+            record = run.manifest.assessors[role] = record.model_copy(update={"folder": f"{role}-"})
+            run.verdicts(record).add(verdict.line() for verdict in verdicts)
+        try:
+            return score_run(self.benchmark, run, brief=True), lacks
+        except Exception as error:  # its text could quote a reference
+            known = (*Said.model_fields, *Found.model_fields, "scores", "right")
+            field = error.args[0] if isinstance(error, KeyError) and error.args else None
+            cause = f'lacks "{field}"' if field in known else "does not fit its task"
+            raise InputError(f"{self._where}: a reply or verdict {cause}.", RESUBMIT_FIX) from None
+
+    def _check(self) -> None:
+        manifest, where = self.submission.manifest, self._where
+        tasks = self.reference.dataset.tasks
+        keys = {item.key for task in manifest.data.tasks for item in tasks.get(task, ())}
+        groups: list[Sequence[Any]] = [self.submission.replies, *self.submission.verdicts.values()]
+        for line in (line for lines in groups for line in lines if line.key not in keys):
+            raise InputError(f"{where}: {quote(line.key)} is no item of its data.", RESUBMIT_FIX)
+        # One part of the signature must not be able to pose as another.
+        names = [*RESERVED, *self.benchmark.signed(), *manifest.conditions, *manifest.assessors]
+        if len(set(names)) < len(names):
+            name = next(name for number, name in enumerate(names) if name in names[:number])
+            raise InputError(
+                f"{where}: {quote(name)} cannot be a condition or a role.", RESUBMIT_FIX
+            )
+
+
+def _matching(
+    submission: Submission, references: Sequence[ReferenceData], where: str
+) -> ReferenceData:
+    data = submission.manifest.data
+    sent = {task: record.fingerprint for task, record in data.tasks.items() if record.selected}
+    for reference in references:
+        dataset = reference.dataset.as_stored(sent)
+        if sent and sent.items() <= dataset.fingerprints.items():
+            return (
+                reference if dataset is reference.dataset else replace(reference, dataset=dataset)
+            )
+    ours = " or ".join(dict.fromkeys(each.dataset.source.name for each in references))
+    cause = f"it has no data of {quote(submission.manifest.benchmark)} by that name"
+    if references:
+        prints = references[0].dataset.fingerprints
+        other = next((task for task in sent if sent[task] != prints.get(task)), "every task")
+        cause = f"its items of {quote(other)} are not those of the board's {ours}"
+    raise InputError(
+        f"{where} was run on other data ({quote(data.source.name)}) than this board's: {cause}.",
+        "run on the data that the board names, with the same seed and size.",
+    )
+
+
+def _is_free_text(annotation: Any) -> bool:
+    inner = (each for each in get_args(annotation) if not isinstance(each, str))
+    closed = annotation in (bool, int, float, type(None), ...) or get_args(annotation)
+    return not closed or any(map(_is_free_text, inner))
+
+
+def _columns(
+    benchmark: Benchmark, report: Report, *, whole: bool
+) -> Iterator[tuple[str, tuple[float, float, float]]]:
+    """An entry that is not `whole` has no aggregates."""
+    estimates = report.made_from.estimates
+    names = list(report["summary"]["intervals"]) if whole else []
+    for task in report["tasks"]:
+        names += [task, *(f"{task}.{part}" for part in benchmark.parts)]
+    for name in (name for name in names if name in estimates):
+        yield name, (float(estimates[name][0]), *confidence_interval(estimates[name]))

@@ -1,0 +1,212 @@
+"""Where a board keeps its files."""
+
+import json
+import os
+import re
+import secrets
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from avdialog.base.errors import InputError
+from avdialog.base.paths import cache_dir
+from avdialog.base.writers import digest, write_error, write_text
+from avdialog.leaderboard.submission_file import content_id, quote
+
+JUDGED = "judged/"
+_USER = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,95}"
+_ENTRY = re.compile(rf"(?:users/({_USER})/)?(?!scores\.json$)[^/.][^/]*\.(?:json|zip)")
+_JUDGED = re.compile(rf"{JUDGED}[^/.][^/]*\.json")
+_STAMP = "%Y%m%dT%H%M%SZ"
+Origin = Literal["judge", "pull request"] | None
+
+
+def entry_path(name: str, entry_id: str, suffix: str, user: str | None) -> str:
+    """It holds the content's hash, so that no other file can take its place."""
+    words = re.sub(r"[^A-Za-z0-9]+", "-", name)[:60].strip("-") or "entry"
+    if user is None:
+        return f"{words}-{entry_id}{suffix}"
+    if not re.fullmatch(_USER, user):
+        raise InputError(f"{quote(user)} is not a Hub user's name.", "sign in again.")
+    return f"users/{user}/{datetime.now(UTC):{_STAMP}}-{words}-{entry_id}{suffix}"
+
+
+def judged_path(entry_id: str) -> str:
+    return f"{JUDGED}{entry_id}.json"
+
+
+def is_judged(path: str) -> bool:
+    return bool(_JUDGED.fullmatch(path))
+
+
+def is_entry(path: str) -> bool:
+    return bool(_ENTRY.fullmatch(path))
+
+
+def user_of(path: str) -> str | None:
+    found = _ENTRY.fullmatch(path)
+    return found[1] if found else None
+
+
+def time_of(path: str) -> datetime | None:
+    """When a named user's entry was sent."""
+    try:
+        stamp = path.rpartition("/")[2].partition("-")[0]
+        return datetime.strptime(stamp, _STAMP).replace(tzinfo=UTC)
+    except ValueError:
+        return None
+
+
+class BoardStore(ABC):
+    """Every method may be called from many threads, and fails with an `InputError`."""
+
+    @property
+    @abstractmethod
+    def private(self) -> bool:
+        """Whether strangers cannot read it."""
+
+    @abstractmethod
+    def listing(self) -> dict[str, str]:
+        """Each file's path, with an id that changes with its content."""
+
+    @abstractmethod
+    def fetch(self, path: str) -> Path:
+        """A local copy."""
+
+    @abstractmethod
+    def add(self, path: str, file: Path) -> None:
+        """In one step. Only the owner's verdicts are ever replaced, and they are sealed."""
+
+    @abstractmethod
+    def is_sealed(self, path: str) -> bool:
+        """Whether the verdicts that were listed at `path` are the owner's."""
+
+    @abstractmethod
+    def seal_id(self, path: str) -> object:
+        """It changes whenever `is_sealed` may, for the same verdicts. It downloads nothing."""
+
+    @abstractmethod
+    def seal(self, paths: Sequence[str]) -> None:
+        """Vouch for the verdicts that were listed at `paths`."""
+
+    def origin(self, path: str) -> Origin:
+        """What wrote a file last, if that is known."""
+        return None
+
+    def after_sealing(self) -> str | None:
+        """What else the owner must do before their board takes their seals."""
+        return None
+
+    @abstractmethod
+    def recall(self) -> bytes | None:
+        """The cached scores, unless someone other than the owner could have written them."""
+
+    @abstractmethod
+    def remember(self, scores: bytes) -> None: ...
+
+
+class FolderStore(BoardStore):
+    """Submitters may write to the folder, so scores and seals are in the owner's own cache.
+
+    The verdicts that the folder has when the owner first opens it are taken for theirs.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder} is a file.", "give a folder of submissions.")
+        self.folder = folder.resolve()
+        self._cache = cache_dir() / "boards" / digest(str(self.folder))
+        #: By path: the file's status and id, so that gigabytes of speech are hashed once.
+        self._ids: dict[str, list[str]] = {}
+        with suppress(OSError, ValueError):
+            self._ids = json.loads((self._cache / "ids.json").read_bytes())
+        self._seals = self._cache / "seals"
+        #: Those first verdicts' seals, for a cache that cannot be written.
+        self._adopted: set[str] | None = None
+
+    @property
+    def private(self) -> bool:
+        return True
+
+    def listing(self) -> dict[str, str]:
+        known, found = self._ids, {}
+        for file in (
+            f for each in ("*", "users/*/*", f"{JUDGED}*") for f in self.folder.glob(each)
+        ):
+            path = file.relative_to(self.folder).as_posix()
+            if file.name.startswith(".") or not (is_entry(path) or path.startswith(JUDGED)):
+                continue
+            try:
+                about = file.stat()
+                status = f"{about.st_size} {about.st_mtime_ns} {about.st_ctime_ns}"
+                if file.is_file():
+                    same = known.get(path, [""])[0] == status
+                    found[path] = known[path] if same else [status, content_id(file)]
+            except OSError:
+                found[path] = ["", "unreadable"]  # so that the board says why it is skipped
+        self._ids = found
+        if found != known:
+            self._save("ids.json", json.dumps(found))
+        if self._adopted is None:
+            first = () if self._seals.exists() else filter(is_judged, found)
+            self._adopted = {self._seal_name(path) for path in first}
+            for name in (*self._adopted, "opened"):
+                self._save(f"seals/{name}", "")
+        return {path: each[1] for path, each in found.items()}
+
+    def fetch(self, path: str) -> Path:
+        return self.folder / path
+
+    def add(self, path: str, file: Path) -> None:
+        target = self.folder / path
+        draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                shutil.copyfile(file, draft)
+                with draft.open("rb+") as written:
+                    os.fsync(written.fileno())
+                if is_judged(path):
+                    write_text(self._seals / self._seal_name(path, content_id(draft)), "")
+                if is_judged(path) or not target.exists():
+                    draft.replace(target)
+            finally:
+                draft.unlink(missing_ok=True)
+        except OSError as error:
+            raise write_error(Path(path), error) from error
+
+    def is_sealed(self, path: str) -> bool:
+        try:  # hashed again, since the file may have been replaced since it was listed
+            return self._has_seal(self._seal_name(path, content_id(self.fetch(path))))
+        except OSError:
+            return False
+
+    def seal_id(self, path: str) -> object:
+        return self._has_seal(self._seal_name(path))
+
+    def seal(self, paths: Sequence[str]) -> None:
+        for path in paths:
+            write_text(self._seals / self._seal_name(path), "")
+
+    def recall(self) -> bytes | None:
+        try:
+            return (self._cache / "scores.json").read_bytes()
+        except OSError:
+            return None
+
+    def remember(self, scores: bytes) -> None:
+        self._save("scores.json", scores.decode())
+
+    def _has_seal(self, name: str) -> bool:
+        return name in (self._adopted or ()) or (self._seals / name).exists()
+
+    def _seal_name(self, path: str, content: str | None = None) -> str:
+        return digest([path, content or self._ids[path][1]])
+
+    def _save(self, name: str, text: str) -> None:
+        with suppress(InputError):  # it costs only time to do without
+            write_text(self._cache / name, text)

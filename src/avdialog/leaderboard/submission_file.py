@@ -1,0 +1,210 @@
+"""Reading a submission's file. It comes from a stranger, so nothing is taken on trust."""
+
+import hashlib
+import json
+import struct
+import zipfile
+import zlib
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from avdialog.base.errors import InputError, MediaError
+from avdialog.base.json_limits import JsonSize, measure_json
+from avdialog.base.validation import check_format, validate
+from avdialog.leaderboard.submission import (
+    FORMAT,
+    KIND,
+    OwnerVerdicts,
+    Submission,
+    SubmittedReply,
+    SubmittedVerdict,
+)
+from avdialog.media.files import MediaFile
+from avdialog.runs.folder import AUDIO_NAME_PATTERN
+from avdialog.runs.journal import repeat_variants
+from avdialog.runs.manifest import Manifest
+
+#: The JSON's name in a submission that has speech, which is a ZIP file.
+MEMBER = "submission.json"
+MAX_JSON_BYTES = 64 * 1024**2
+MAX_FILE_BYTES = 2000 * 1024**2
+MAX_STRUCTURE = JsonSize(depth=32, values=2_000_000)
+MAX_REPEATS = 100
+_MAX_WAV_BYTES = 256 * 1024**2
+_MAX_ZIP_INDEX_BYTES = 8 * 1024**2
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, RuntimeError)
+RESUBMIT_FIX = "write it again with `avdialog submit`."
+
+
+def read_submission(path: Path, where: str | None = None) -> Submission:
+    """Errors call the file `where`, so that they can be shown to its sender."""
+    where = where or str(path)
+    record = _parse(_json_of(path, where), where)
+    if not isinstance(record, dict) or record.get("kind") != KIND:
+        raise InputError(f"{where} is not a submission.", "make one with `avdialog submit RUN`.")
+    check_format(record, FORMAT, where)
+    if isinstance(manifest := record.get("manifest"), dict):
+        check_format(manifest, Manifest.model_fields["format"].default, f"the run in {where}")
+    _refuse_repeats(record.get("replies"), "reply", where)
+    verdicts = record.get("verdicts")
+    for lines in verdicts.values() if isinstance(verdicts, dict) else ():
+        _refuse_repeats(lines, "verdict", where)
+    submission = validate(Submission, record, where)
+    _check(submission, where)
+    return submission
+
+
+def read_judged(path: Path, where: str) -> OwnerVerdicts:
+    record = _parse(_json_of(path, where), where)
+    check_format(record, FORMAT, where)
+    return validate(OwnerVerdicts, record, where)
+
+
+def read_recordings(path: Path) -> dict[str, MediaFile]:
+    """A submission's recordings, each read when it is needed. Nothing is ever unpacked."""
+    if not _is_zip(path):
+        return {}
+    with zipfile.ZipFile(path) as archive:
+        names = filter(AUDIO_NAME_PATTERN.fullmatch, archive.namelist())
+    return {name: MediaFile(name, partial(_recording, path, name)) for name in names}
+
+
+def content_id(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+
+
+def suffix_of(path: Path) -> str:
+    return ".zip" if _is_zip(path) else ".json"
+
+
+def quote(text: object) -> str:
+    """A stranger's text, short enough for a message."""
+    return json.dumps(str(text)[:80], ensure_ascii=not str(text)[:80].isprintable())
+
+
+def _is_zip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"PK\x03\x04"
+
+
+def _too_large(where: str, limit: int, what: str) -> InputError:
+    return InputError(
+        f"{where} is past the limit of {limit // 1024**2:,} MiB for {what}.",
+        "submit fewer repeats, or leave out --with-audio.",
+    )
+
+
+def _json_of(path: Path, where: str) -> bytes:
+    try:
+        size, zipped = path.stat().st_size, _is_zip(path)
+        if size > (MAX_FILE_BYTES if zipped else MAX_JSON_BYTES):
+            limit = (
+                (MAX_FILE_BYTES, "a file") if zipped else (MAX_JSON_BYTES, "a submission's JSON")
+            )
+            raise _too_large(where, *limit)
+        if not zipped:
+            return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{where} cannot be read: {error.strerror}.", "check it.") from error
+    try:
+        return _unzipped(path, where)
+    except _ZIP_ERRORS as error:
+        raise InputError(f"{where} is a damaged ZIP file.", RESUBMIT_FIX) from error
+
+
+def _unzipped(path: Path, where: str) -> bytes:
+    # Opening an archive reads its whole index, so that is measured first.
+    with path.open("rb") as file:
+        file.seek(-42, 2)
+        wide, mark, index_bytes = struct.unpack("<4s16x4s8xL6x", file.read())
+    if mark != b"PK\x05\x06":
+        raise ValueError("it has no end")
+    if wide == b"PK\x06\x07" or index_bytes > _MAX_ZIP_INDEX_BYTES:
+        raise InputError(f"{where} holds too many files.", "leave out --with-audio.")
+    with zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+        for each in members:
+            if each.filename != MEMBER and not AUDIO_NAME_PATTERN.fullmatch(each.filename):
+                raise InputError(
+                    f"{where} holds a stray file, {quote(each.filename)}.", RESUBMIT_FIX
+                )
+            if each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise ValueError("other methods cannot be unpacked in bounded memory")
+            if each.filename == MEMBER and each.file_size > MAX_JSON_BYTES:
+                raise _too_large(where, MAX_JSON_BYTES, "a submission's JSON")
+            if each.file_size > _MAX_WAV_BYTES:
+                raise _too_large(where, _MAX_WAV_BYTES, "one recording")
+        if sum(each.file_size for each in members) > 2 * MAX_FILE_BYTES:
+            raise _too_large(where, 2 * MAX_FILE_BYTES, "what it unpacks to")
+        if MEMBER not in archive.namelist():
+            raise InputError(f"{where} holds no {MEMBER}.", RESUBMIT_FIX)
+        with archive.open(MEMBER) as member:
+            return member.read(MAX_JSON_BYTES)
+
+
+def _recording(path: Path, name: str) -> bytes:
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open(name) as member:
+            return member.read(_MAX_WAV_BYTES)
+    except _ZIP_ERRORS as error:
+        raise MediaError(f"{name}: damaged in the submission.") from error
+
+
+def _parse(raw: bytes, where: str) -> Any:
+    found = measure_json(raw, MAX_STRUCTURE)
+    if found.depth > MAX_STRUCTURE.depth:
+        raise InputError(
+            f"{where} is nested past the limit of {MAX_STRUCTURE.depth} levels.", RESUBMIT_FIX
+        )
+    if found.values > MAX_STRUCTURE.values:
+        raise InputError(
+            f"{where} is past the limit of {MAX_STRUCTURE.values:,} values.",
+            "submit fewer repeats.",
+        )
+    try:
+        return json.loads(raw.decode("utf-8-sig"))
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise InputError(
+            f"{where}, {place}: not valid JSON ({error.msg}).", RESUBMIT_FIX
+        ) from error
+    except ValueError as error:
+        raise InputError(f"{where} is not JSON in UTF-8.", RESUBMIT_FIX) from error
+
+
+def _refuse_repeats(lines: Any, what: str, where: str) -> None:
+    seen: set[tuple[Any, ...]] = set()
+    for line in lines if isinstance(lines, list) else ():
+        job = (line.get("key"), line.get("variant", "")) if isinstance(line, dict) else (None,)
+        if not all(isinstance(part, str) for part in job):
+            raise InputError(f'{where}: {what} {len(seen) + 1} has no "key".', RESUBMIT_FIX)
+        if job in seen:
+            raise InputError(
+                f"{where} repeats the id {quote(job[0])}: it has a second {what}.", RESUBMIT_FIX
+            )
+        seen.add(job)
+
+
+def _check(submission: Submission, where: str) -> None:
+    manifest = submission.manifest
+    if not (submission.name.isprintable() and submission.name.strip()):
+        raise InputError(f"{where}: the name is blank or has control characters.", "give --name.")
+    if manifest.repeats > MAX_REPEATS:
+        raise InputError(f"{where} is past the limit of {MAX_REPEATS} repeats.", "submit fewer.")
+    if strays := sorted(submission.verdicts.keys() - manifest.assessors.keys()):
+        raise InputError(
+            f"{where} has verdicts of {strays[0]}, and no such assessor.", RESUBMIT_FIX
+        )
+    trials = set(repeat_variants(manifest.repeats))
+    groups: list[Sequence[SubmittedReply | SubmittedVerdict]] = [
+        submission.replies,
+        *submission.verdicts.values(),
+    ]
+    for line in (line for lines in groups for line in lines if line.variant not in trials):
+        raise InputError(
+            f"{where}: {quote(line.key)} is of {quote(line.variant)}, no trial of its run.",
+            RESUBMIT_FIX,
+        )

@@ -1,0 +1,232 @@
+"""The model and the judge of stages 4 and 5, with their prompts and journalled requests."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+from avdialog.base.errors import InputError, ItemError
+from avdialog.base.progress import print_status
+from avdialog.base.readers import read_toml
+from avdialog.base.writers import digest
+from avdialog.data.items import Item
+from avdialog.judging.rubric import read_rubric
+from avdialog.media.files import MediaFile
+from avdialog.mining.records import MiningManifest, MiningModelRecord
+from avdialog.mining.state import TurnRecord
+from avdialog.models.base import Attachment, Message
+from avdialog.models.client import LLMClient, ParseAnswer, quote_for_prompt
+from avdialog.models.settings import ModelSettings, Prices, RemoteSettings, components
+from avdialog.runs.journal import Job, Journal, JournalRecord
+from avdialog.runs.model_identity import METADATA_KEYS, PARTY, ModelCheckedJournal, signature_suffix
+from avdialog.runs.scheduler import Budget
+
+PROMPTS = read_toml(Path(__file__).with_name("prompts.toml"))
+RUBRIC = read_rubric(Path(__file__).with_name("contrast.toml"))
+_MAX_TURN_CHARS = 1500
+
+MODEL, JUDGE = "model", "judge"
+
+#: The kinds of request. A request's kind is the variant of its journal record.
+REQUEST_KINDS = ("filter", "audio", "audio_video", "rate", "screen", "leak", "tags", "persona")
+
+
+def build_messages(stage: str, *parts: str | Attachment) -> tuple[Message, ...]:
+    """Return a stage's system message, and a user message of `parts`."""
+    system = f"{PROMPTS[stage]['system']}\n{PROMPTS['data']}"
+    return Message("system", (system,)), Message("user", parts)
+
+
+def shorten_turn(text: str, most: int = _MAX_TURN_CHARS) -> str:
+    """Cut the middle out of a long turn. Its ends connect it to the turns around it."""
+    return text if len(text) <= most else f"{text[: most // 2]} [...] {text[-(most // 2) :]}"
+
+
+def format_transcript(turns: Iterable[TurnRecord]) -> str:
+    return "".join(
+        f"{turn['speaker']}: {quote_for_prompt(shorten_turn(turn['text']))}\n" for turn in turns
+    )
+
+
+def missing_model_error() -> InputError:
+    return InputError(
+        "stages 4 and 5 need a model that hears and sees, and --model names none.",
+        "give one such as --model gemini-3.8-flash, or stop before them with --until speakers.",
+    )
+
+
+class MiningModels:
+    """The clients of the model and the judge.
+
+    Only a cascade's `[answer]` part is used, since stage 2 does ASR and no TTS is needed.
+    """
+
+    def __init__(self, model: ModelSettings | None, judge: ModelSettings | None) -> None:
+        given = {party: each for party, each in ((MODEL, model), (JUDGE, judge)) if each}
+        self.settings = {party: each.answering for party, each in given.items()}
+        self._stages = components(model.identity()) if model else {}
+        self._judges = {
+            p: LLMClient(each, cache=False, part=p) for p, each in self.settings.items()
+        }
+        self._records = {
+            party: MiningModelRecord(label=each.label(), identity=each.identity())
+            for party, each in self._judges.items()
+        }
+        if "hear" in self._stages:
+            self._records[MODEL].identity["hears"] = False
+        if len(given) == 2 and self.settings[MODEL] == self.settings[JUDGE]:
+            self._judges[JUDGE] = self._judges[MODEL]  # so that its weights are loaded once
+        self._hears: bool | None = None
+
+    def sign(self, manifest: MiningManifest) -> None:
+        """Record the models in the manifest. One that this command omits keeps its record."""
+        manifest.model = self._records.get(MODEL, manifest.model)
+        manifest.judge = self._records.get(JUDGE, manifest.judge)
+
+    def prices(self, party: str) -> Prices | None:
+        settings = self.settings.get(party, self.settings.get(MODEL))
+        return settings.prices if isinstance(settings, RemoteSettings) else None
+
+    def party(self, name: str, manifest: MiningManifest) -> LLMClient:
+        """Return the client of the "model" or the "judge". The model is the default judge."""
+        if MODEL not in self._judges:
+            raise missing_model_error()
+        if name == JUDGE and JUDGE not in self._judges and manifest.judge:
+            raise InputError(
+                f"this folder's judge is {manifest.judge.label}, and --judge names none.",
+                "give it again, or name another to have every turn rated anew.",
+            )
+        return self._judges.get(name, self._judges[MODEL])
+
+    async def check_for_contrast(self, manifest: MiningManifest) -> bool:
+        """Return whether the model takes audio. Raise if it cannot run stage 5 at all."""
+        if self._hears is None:
+            model, judge = self.party(MODEL, manifest), self.party(JUDGE, manifest)
+            label = model.settings.label
+            if "see" in self._stages or "video" not in (await model.open()).takes:
+                raise InputError(
+                    f"{label} does not see video, and stage 5 asks what the picture adds.",
+                    "give a --model that does, or stop before it with --until filter.",
+                )
+            await judge.open()
+            self._hears = "hear" not in self._stages and await model.hears()
+            if not self._hears:
+                print_status(
+                    f"warning: {label} does not hear, so it reads the transcript. Items say so."
+                )
+            if judge is model:
+                print_status(
+                    f"warning: {label} rates its own replies. --judge names another judge."
+                )
+        return self._hears
+
+    async def close(self) -> None:
+        for judge in self._judges.values():
+            await judge.close()
+
+
+class BudgetExhaustedError(Exception):
+    """`--max-cost` allows no further request."""
+
+
+class RequestBudget:
+    """The cost limit, applied to each request and not each job, whose cost varies.
+
+    A kept turn costs twice as much as a dropped one.
+    """
+
+    def __init__(self, budget: Budget | None, journals: Mapping[str, Journal]) -> None:
+        self._budget, self._active, self._ended = budget, 0, asyncio.Event()
+        if budget is not None:
+            for journal, kind in product(journals.values(), REQUEST_KINDS):
+                for line in journal.results(kind).values():
+                    budget.learn(_job(kind), line.usage)
+
+    @asynccontextmanager
+    async def paying(self, kind: str) -> AsyncIterator[list[JournalRecord]]:
+        """Wait until the budget admits a request, then yield a list to append its record to."""
+        lines: list[JournalRecord] = []
+        if self._budget is None:
+            yield lines
+            return
+        job = _job(kind)
+        while not self._budget.admits(job):
+            if not self._active:
+                raise BudgetExhaustedError(self._budget.reason)
+            self._ended.clear()
+            await self._ended.wait()
+        self._budget.started(job)
+        self._active += 1
+        try:
+            yield lines
+        finally:
+            ok = bool(lines) and not lines[0].failed
+            self._budget.ended(job, lines[0].usage if lines else {}, 0, ok=ok)
+            self._active -= 1
+            self._ended.set()
+
+
+class JournalledClient:
+    """A client for the model or the judge that reuses the answers stored in its journal."""
+
+    def __init__(self, judge: LLMClient, journal: ModelCheckedJournal, till: RequestBudget) -> None:
+        self._party = judge.label()
+        self._judge, self._journal, self._budget_gate = judge, journal, till
+        self._identity = judge.identity()
+        #: Two turns of a video may need the same answer at the same time.
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    @property
+    def label(self) -> str:
+        """The client's label, naming the model that actually answered if that differs."""
+        return self._party + signature_suffix(self._journal.answers(self._party))
+
+    async def ask(
+        self,
+        kind: str,
+        video: str,
+        messages: tuple[Message, ...],
+        read: ParseAnswer,
+        schema: Mapping[str, Any],
+    ) -> Mapping[str, Any]:
+        """Return the parsed answer, from the journal if it is there.
+
+        An attachment's name must identify its content, so that a stored answer is found without
+        cutting the clip.
+        """
+        content = [[m.role, *map(_part_identity, m.parts)] for m in messages]
+        key = f"{video}-{digest([self._identity, content, schema])}"
+        async with self._locks.setdefault(key, asyncio.Lock()):
+            line = self._journal.get(key, kind)
+            if line is None or line.failed:
+                if any(isinstance(p, Attachment) for m in messages for p in m.parts):
+                    messages = await asyncio.to_thread(_load_attachments, messages)
+                async with self._budget_gate.paying(kind) as records:
+                    line = await self._judge.verdict(key, messages, read, schema=schema)
+                    output = {**line.output, PARTY: self._party}
+                    records.append(replace(line, variant=kind, output=output))
+                    self._journal.add(records)
+        if line.failed:
+            raise ItemError(f"{kind}: {line.output['error']}")
+        return {name: value for name, value in line.output.items() if name not in METADATA_KEYS}
+
+
+def _job(kind: str) -> Job:
+    return Job(Item("", kind, "", {}, {}))
+
+
+def _part_identity(part: str | Attachment) -> Any:
+    return part if isinstance(part, str) else [part.kind, part.file.name, part.sound]
+
+
+def _load_attachments(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    def read(part: str | Attachment) -> str | Attachment:
+        if isinstance(part, str):
+            return part
+        return replace(part, file=MediaFile(part.file.name, part.file.read()))
+
+    return tuple(Message(each.role, tuple(map(read, each.parts))) for each in messages)

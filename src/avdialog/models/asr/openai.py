@@ -1,0 +1,94 @@
+"""Transcripts from an OpenAI-compatible `audio/transcriptions` endpoint."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from secrets import token_hex
+from typing import Any
+
+from avdialog.base.errors import ItemError
+from avdialog.media.sound import Sound
+from avdialog.models.asr.settings import OpenAIRecogniserSettings
+from avdialog.models.asr.whisper import WINDOW_SECONDS, audible_windows, whisper_code
+from avdialog.models.http.audio_endpoint import audio_endpoint
+from avdialog.models.http.endpoint import Endpoint
+from avdialog.models.http.errors import FilteredError, retry_on_parse_error
+from avdialog.models.http.server import ApiRoute, Server
+
+# Random, so that no setting or sound can hold it.
+_BOUNDARY = token_hex(16)
+
+
+class OpenAIRecogniser:
+    """An ASR client that uploads audio one 30 s window at a time."""
+
+    def __init__(self, settings: OpenAIRecogniserSettings) -> None:
+        self.concurrency = 8
+        self._settings = settings
+        self._http = audio_endpoint(settings, _FormEndpoint)
+
+    async def check(self) -> None:
+        await self._http.check(ApiRoute("audio/transcriptions", self._settings.target))
+
+    async def transcribe(self, sound: Sound, lang: str | None = None) -> str:
+        self._http.throttle.ceiling = self.concurrency
+        fields = {**self._settings.extra, "model": self._settings.target, "response_format": "json"}
+        # The settings already use this server's language code. An item's tag must be converted.
+        if language := self._settings.language or (lang and whisper_code(lang)):
+            fields["language"] = language
+        forms = await asyncio.to_thread(
+            lambda: [_encode_form(fields, wav) for wav in _wav_windows(sound)]
+        )
+        try:
+            texts = [
+                await self._http.post("audio/transcriptions", f, self._parse_response)
+                for f in forms
+            ]
+        except ItemError as error:
+            kind = FilteredError if isinstance(error, FilteredError) else ItemError
+            raise kind(f"the recogniser {self._settings.label} failed: {error}") from None
+        return " ".join(filter(None, texts))
+
+    def facts(self) -> dict[str, Any]:
+        return {}  # a server tells nothing of its weights
+
+    async def close(self) -> None:
+        await self._http.close()
+
+    def _parse_response(self, raw: bytes) -> str:
+        with retry_on_parse_error(raw):
+            body = json.loads(raw)
+            if body.get("error"):
+                raise self._http.reported(body["error"])
+            return str.strip(body["text"])
+
+
+class _FormEndpoint(Endpoint):
+    """An endpoint whose request bodies are multipart forms."""
+
+    async def send(
+        self,
+        server: Server,
+        method: str,
+        path: str,
+        body: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> tuple[Mapping[str, str], bytes]:
+        form = {**(headers or {}), "Content-Type": f"multipart/form-data; boundary={_BOUNDARY}"}
+        return await super().send(server, method, path, body, form)
+
+
+def _wav_windows(sound: Sound) -> list[bytes]:
+    windows = audible_windows(sound, sound.rate, WINDOW_SECONDS * sound.rate)
+    return [Sound(window[None], sound.rate).wav() for window in windows]
+
+
+def _encode_form(fields: Mapping[str, Any], wav: bytes) -> bytes:
+    """Encode a multipart form as bytes, since aiohttp's `FormData` cannot be resent on retry."""
+    start = f"--{_BOUNDARY}\r\nContent-Disposition: form-data; name="
+    head = "".join(
+        f'{start}"{name}"\r\n\r\n{value if isinstance(value, str) else json.dumps(value)}\r\n'
+        for name, value in fields.items()
+    )
+    head += f'{start}"file"; filename="speech.wav"\r\nContent-Type: audio/wav\r\n\r\n'
+    return b"".join((head.encode(), wav, f"\r\n--{_BOUNDARY}--\r\n".encode()))

@@ -1,0 +1,1 @@
+"""Audio helpers and small models: VAD, MOS prediction, speaker embeddings and FENSE."""

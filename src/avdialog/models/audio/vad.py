@@ -1,0 +1,103 @@
+"""Voice activity detection (VAD) with Silero VAD."""
+
+from collections.abc import Iterable, Iterator
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from avdialog.base.errors import ItemError, UnavailableError, first_line
+from avdialog.base.imports import pip_command, require_modules
+from avdialog.media.sound import Samples
+
+RATE = 16_000
+#: Start and end, in seconds.
+Span = tuple[float, float]
+
+_FRAME, _CONTEXT = 512, 64
+_BLOCK = 256 * _FRAME
+# Silero misses quiet speech, so each block's loud frames are raised to this level.
+_LEVEL, _MAX_GAIN = 0.1, 100.0
+# Speech goes on until its probability is this far below the threshold, as in Silero's own code.
+_HYSTERESIS = 0.15
+# The network needs about a frame to notice an onset.
+_LEAD = _FRAME
+
+
+class SileroVad:
+    """The Silero VAD model, which `__init__` loads. It is thread-safe."""
+
+    def __init__(
+        self, threshold: float = 0.5, *, min_speech_s: float = 0.15, min_silence_s: float = 0.1
+    ) -> None:
+        require_modules("speech", "Voice activity detection", "silero_vad", "onnxruntime")
+        import onnxruntime  # type: ignore[import-untyped, unused-ignore]
+
+        self._threshold = threshold
+        self._min_speech, self._min_silence = min_speech_s * RATE, min_silence_s * RATE
+        # Importing the package would set torch to one thread for the whole process.
+        package = find_spec("silero_vad")
+        folder = Path((package and package.origin) or "").parent
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        try:
+            self._session = onnxruntime.InferenceSession(
+                folder / "data" / "silero_vad_16k_sequence.onnx",
+                options,
+                providers=["CPUExecutionProvider"],
+            )
+        except Exception as error:  # ONNX Runtime's errors share no narrower type
+            raise UnavailableError(
+                f"Silero VAD cannot be loaded ({first_line(error)}).",
+                f"run `{pip_command('--upgrade', 'silero-vad')}`.",
+            ) from error
+        self.name = f"silero-vad {version('silero-vad')}"
+
+    def spans(self, pieces: Iterable[Samples]) -> list[Span]:
+        """Return the speech spans in consecutive mono pieces at `RATE`, of whatever sizes."""
+        found: list[list[int]] = []
+        at, speaking = 0, False
+        for probability, size in self._frames(pieces):
+            floor = max(self._threshold - _HYSTERESIS, self._threshold / 2)
+            speaking = probability >= (floor if speaking else self._threshold)
+            if speaking and found and at - found[-1][1] < max(self._min_silence, _LEAD + 1):
+                found[-1][1] = at + size
+            elif speaking:
+                found.append([at, at + size])
+            at += size
+        return [
+            (max(0, start - _LEAD) / RATE, end / RATE)
+            for start, end in found
+            if end - start >= self._min_speech
+        ]
+
+    def _frames(self, pieces: Iterable[Samples]) -> Iterator[tuple[float, int]]:
+        """Yield each frame's probability of speech, and its number of samples."""
+        hidden = cell = np.zeros((1, 1, 128), np.float32)
+        before = np.zeros(_CONTEXT, np.float32)
+        for block in _blocks(pieces):
+            if not np.isfinite(block).all():
+                raise ItemError("some samples of the recording are not numbers.")
+            padded = np.concatenate([before, block, np.zeros(-len(block) % _FRAME, np.float32)])
+            before = padded[-_CONTEXT:]
+            frames = np.lib.stride_tricks.sliding_window_view(padded, _CONTEXT + _FRAME)[::_FRAME]
+            loud = float(np.quantile(frames.std(axis=1), 0.95))
+            gain = max(1.0, _LEVEL / max(loud, _LEVEL / _MAX_GAIN))
+            probabilities, hidden, cell = self._session.run(
+                ["speech_probs", "hn", "cn"],
+                {"input": (frames * gain).clip(-1, 1).astype(np.float32), "h": hidden, "c": cell},
+            )
+            for index, probability in enumerate(probabilities.ravel().tolist()):
+                yield probability, min(_FRAME, len(block) - index * _FRAME)
+
+
+def _blocks(pieces: Iterable[Samples]) -> Iterator[Samples]:
+    held = np.zeros(0, np.float32)
+    for piece in pieces:
+        held = np.concatenate([held, piece], dtype=np.float32)
+        while len(held) >= _BLOCK:
+            yield held[:_BLOCK]
+            held = held[_BLOCK:]
+    if len(held):
+        yield held

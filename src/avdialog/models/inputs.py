@@ -1,0 +1,166 @@
+"""Model inputs: filters a request's media to the kinds that a model takes, and decodes them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from avdialog.base.errors import MediaError
+from avdialog.media.audio import is_copy, load_sound
+from avdialog.media.files import MediaCache, MediaFile
+from avdialog.media.images import load_image
+from avdialog.media.sound import Sound
+from avdialog.media.video import Clip, has_sound, load_soundtrack, sample_frames
+from avdialog.models.base import Attachment, MediaKind, Message
+from avdialog.models.settings import MediaSettings
+
+_MEMO = MediaCache()
+
+NO_SOUNDTRACK = "the video has no sound track, so its picture went alone"
+SAME_SOUND = "a separate recording was the video's own soundtrack, so it went once"
+#: What `--drop` removes. Without "video" a model sees nothing, stills included.
+DROPS: dict[str, frozenset[MediaKind]] = {
+    "audio": frozenset({"audio"}),
+    "video": frozenset({"image", "video"}),
+}
+
+_HAS_SOUND = MediaCache()
+
+
+def decode_messages(messages: Sequence[Message], settings: MediaSettings) -> list[dict[str, Any]]:
+    """Decode each message into `{"role", "content": [part, ...]}`. A part is one of:
+
+    - `{"type": "text", "text": str}`
+    - `{"type": "image", "image": PIL image}`
+    - `{"type": "video", "video": [PIL image], "times": [seconds], "duration": seconds}`
+    - `{"type": "audio", "audio": float32 (channels, samples), "sampling_rate", "soundtrack"}`
+
+    A video's soundtrack is the audio part right after it, with `soundtrack` true.
+    """
+    return [
+        {
+            "role": message.role,
+            "content": [block for part in message.parts for block in _decode(part, settings)],
+        }
+        for message in messages
+    ]
+
+
+def shape_sound(sound: Sound, settings: MediaSettings) -> Sound:
+    """Mix down and resample, but only where the settings ask for it.
+
+    An inverted channel is always turned back, since the model's own mix would be silent.
+    """
+    sound = sound.mono() if settings.mono else sound.in_phase()
+    return sound.resampled(settings.sample_rate) if settings.sample_rate else sound
+
+
+def soundtrack_of(file: MediaFile) -> Sound | None:
+    """Return a video's soundtrack, or None if it has none. Recent results are cached."""
+    return _MEMO.get(
+        "soundtrack", file, lambda: load_soundtrack(file), lambda s: s.samples.nbytes if s else 0
+    )
+
+
+def _clip_bytes(clip: Clip) -> int:
+    return sum(4 * frame.width * frame.height for frame in clip.frames)
+
+
+def _decode(part: str | Attachment, settings: MediaSettings) -> list[dict[str, Any]]:
+    if isinstance(part, str):
+        return [{"type": "text", "text": part}]
+    if part.kind == "image":
+        return [{"type": "image", "image": load_image(part.file, settings.max_side)}]
+    if part.kind == "audio":
+        return [_audio_part(load_sound(part.file), settings, soundtrack=False)]
+    count, side = settings.frames, settings.max_side
+    clip = _MEMO.get(
+        (count, side), part.file, lambda: sample_frames(part.file, count, side), _clip_bytes
+    )
+    video = {
+        "type": "video",
+        # Copies, since a model may draw on them.
+        "video": [frame.copy() for frame in clip.frames],
+        "times": list(clip.times),
+        "duration": clip.duration,
+    }
+    sound = soundtrack_of(part.file) if part.sound else None
+    return [video] if sound is None else [video, _audio_part(sound, settings, soundtrack=True)]
+
+
+def _audio_part(sound: Sound, settings: MediaSettings, *, soundtrack: bool) -> dict[str, Any]:
+    sound = shape_sound(sound, settings)
+    return {
+        "type": "audio",
+        "audio": sound.samples.copy() if soundtrack else sound.samples,
+        "sampling_rate": sound.rate,
+        "soundtrack": soundtrack,
+    }
+
+
+def kinds_after_drop(takes: frozenset[MediaKind], drop: str | None) -> frozenset[MediaKind]:
+    """Return the media kinds in `takes` that `--drop` leaves."""
+    return takes - DROPS[drop] if drop else takes
+
+
+def opens_files(messages: Sequence[Message]) -> bool:
+    """Return whether filtering these messages opens files, and so should run in a thread."""
+    return any(isinstance(p, Attachment) and p.kind == "video" for m in messages for p in m.parts)
+
+
+def dropped_kinds(present: Iterable[MediaKind], takes: frozenset[MediaKind]) -> list[str]:
+    """Return the media kinds that items hold but the model does not take."""
+    kinds = set(present)
+    return sorted((kinds | {"audio"} if "video" in kinds else kinds) - takes)
+
+
+def filter_media(
+    messages: Sequence[Message], takes: frozenset[MediaKind]
+) -> tuple[tuple[Message, ...], list[str]]:
+    """Remove the media that the model cannot take. Return the messages, and report notes."""
+    notes: list[str] = []
+    filtered = [replace(m, parts=tuple(_filter_parts(m.parts, takes, notes))) for m in messages]
+    return tuple(filtered), notes
+
+
+def _filter_parts(
+    parts: Sequence[str | Attachment], takes: frozenset[MediaKind], notes: list[str]
+) -> Iterator[str | Attachment]:
+    attachments = [part for part in parts if isinstance(part, Attachment)]
+    recordings = [part for part in attachments if part.kind == "audio"]
+    videos = [part for part in attachments if part.kind == "video" and part.sound]
+    with_sound = [video for video in videos if "audio" in takes and _has_sound(video.file)]
+    for part in parts:
+        if isinstance(part, str):
+            yield part
+        elif part.kind == "video":
+            if part in videos and part not in with_sound and "audio" in takes and not recordings:
+                _note_silence(part, notes)
+            if "video" in takes:
+                yield replace(part, sound=part in with_sound)
+            elif part in with_sound:
+                yield Attachment("audio", part.file)
+        elif part.kind in takes:
+            if part.kind == "audio" and any(_is_soundtrack(part, video) for video in with_sound):
+                notes.append(SAME_SOUND)
+            else:
+                yield part
+
+
+def _has_sound(file: MediaFile) -> bool:
+    return _HAS_SOUND.get("sound", file, lambda: has_sound(file))
+
+
+def _note_silence(video: Attachment, notes: list[str]) -> None:
+    if video.needs_sound:
+        raise MediaError(
+            f"{video.file.name}: has no sound track, and the question is about its sound. "
+            "Replace it by a copy with sound."
+        )
+    notes.append(NO_SOUNDTRACK)
+
+
+def _is_soundtrack(recording: Attachment, video: Attachment) -> bool:
+    if recording.file.identity() == video.file.identity():
+        return True
+    soundtrack = soundtrack_of(video.file)
+    return soundtrack is not None and is_copy(load_sound(recording.file), soundtrack)

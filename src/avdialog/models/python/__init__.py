@@ -1,0 +1,1 @@
+"""Adapters for `python:` models, which users write themselves."""

@@ -1,0 +1,106 @@
+"""Settings of each TTS engine, as a spec or a voice file gives them."""
+
+import re
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field, NonNegativeInt
+
+from avdialog.base.writers import digest
+from avdialog.models.settings import ModelSettings
+
+_LONGEST_NAME = 60
+
+Languages = Annotated[
+    tuple[Annotated[str, Field(pattern=r"^[a-z]{2,3}([-_]\w+)?$")], ...], Field(min_length=1)
+]
+
+
+class VoiceSettings(ModelSettings):
+    """Base class of the settings of a TTS voice."""
+
+    name: str | None = Field(None, pattern=r"^[\w .:@+-]+$", max_length=_LONGEST_NAME)
+
+    def voice_name(self, model: str, version: str | None = None) -> str:
+        """Return the voice's name in signatures: `model`, and a hash of what affects its audio."""
+        if self.name:
+            return self.name
+        name = re.sub(r"[^\w./:@+-]", "_", model)[:_LONGEST_NAME]
+        chosen = self.model_dump(mode="json", exclude={"model", *self.FREE}, exclude_defaults=True)
+        return f"{name}@{digest([version, chosen])[:8]}" if version or chosen else name
+
+
+class PiperSettings(VoiceSettings):
+    """Settings of a `piper:` voice."""
+
+    #: The model's speakers to use, by name or number. Without it, all of them.
+    voices: tuple[str | NonNegativeInt, ...] | None = Field(None, min_length=1)
+    revision: str | None = None
+
+
+class HFVoiceSettings(VoiceSettings):
+    """Settings of an `hf:` voice."""
+
+    FREE: ClassVar[frozenset[str]] = ModelSettings.FREE | {"device", "languages"}
+
+    #: Without it, the language that the tokenizer names, or else English.
+    languages: Languages | None = None
+    #: The model's `speaker_id` values to use.
+    voices: tuple[NonNegativeInt, ...] | None = Field(None, min_length=1)
+    revision: str | None = None
+    device: str | None = None
+    seed: int = Field(0, ge=0, lt=2**32)
+    #: Passed on as the pipeline's `forward_params`.
+    extra: dict[str, Any] = Field(default_factory=dict)
+
+
+class RemoteVoiceSettings(VoiceSettings):
+    """Settings that voices behind HTTP share."""
+
+    FREE: ClassVar[frozenset[str]] = ModelSettings.FREE | {
+        *("base_url", "key_env", "timeout", "retries", "requests_per_minute"),
+        *("languages", "clones"),
+    }
+
+    languages: Languages = ("en", "zh")
+    base_url: str | None = None
+    key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    timeout: float = Field(120, gt=0)
+    retries: int = Field(5, ge=0, le=100)
+    requests_per_minute: float | None = Field(None, gt=0)
+
+
+class OpenAIVoiceSettings(RemoteVoiceSettings):
+    """Settings of an `openai:` voice."""
+
+    #: Whether the server takes `ref_audio` and `ref_text`.
+    clones: bool = False
+    #: Men and women by turns.
+    voices: tuple[str, ...] = Field(("onyx", "nova", "echo", "shimmer"), min_length=1)
+    response_format: Literal["wav", "pcm"] = "wav"
+    #: The sample rate of a PCM response, which does not state its own.
+    sample_rate: int = Field(24_000, ge=4000, le=192_000)
+    #: Further request fields, such as `instructions`.
+    extra: dict[str, Any] = Field(default_factory=dict)
+
+
+class GeminiVoiceSettings(RemoteVoiceSettings):
+    """Settings of a `gemini:` voice."""
+
+    #: Men and women by turns.
+    voices: tuple[str, ...] = Field(("Charon", "Kore", "Puck", "Aoede"), min_length=1)
+    #: Further fields of `generationConfig`.
+    extra: dict[str, Any] = Field(default_factory=dict)
+
+
+class PythonVoiceSettings(VoiceSettings):
+    """Settings of a `python:` voice."""
+
+    FREE: ClassVar[frozenset[str]] = ModelSettings.FREE | {"languages", "clones", "concurrency"}
+
+    languages: Languages = ("en", "zh")
+    clones: bool = False
+    speakers: int = Field(1, ge=1)
+    #: How many threads may call it at once.
+    concurrency: int = Field(1, ge=1, le=1024)
+    #: Keyword arguments for the factory.
+    options: dict[str, Any] = Field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""A run's scores, comparisons of runs, and their tables and pages."""

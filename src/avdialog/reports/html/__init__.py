@@ -1,0 +1,1 @@
+"""Reports and datasets as HTML pages that open offline."""

@@ -1,0 +1,288 @@
+"""Media for HTML pages: copied beside the page or linked, with streams mixed for playback."""
+
+import re
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from hashlib import file_digest, sha256
+from importlib.util import find_spec
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+
+from avdialog.base.errors import InputError, MediaError, UnavailableError, WithdrawnError
+from avdialog.base.paths import cache_dir
+from avdialog.base.progress import print_status
+from avdialog.base.writers import digest, write_error, write_text
+from avdialog.benchmarks.views import TimelineView
+from avdialog.data.dataset import ItemFiles
+from avdialog.data.items import Item
+from avdialog.media.audio import load_sound, plain_wav
+from avdialog.media.decoder import check_decoder
+from avdialog.media.files import MediaFile
+from avdialog.media.images import image_payload
+from avdialog.media.sound import Sound
+from avdialog.media.video import load_soundtrack
+from avdialog.reports.overwrite import check_page_path, is_page
+from avdialog.reports.result import EvalResult
+from avdialog.runs.folder import RunAudio
+
+_MAX_SIDE = 1280
+#: What browsers open as it is.
+_SUFFIXES = {
+    "image": (".jpg", ".jpeg", ".png", ".webp", ".gif"),
+    "audio": (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a"),
+    "video": (".mp4", ".webm", ".mkv", ".mov"),
+}
+_OURS = re.compile(r"[0-9a-f]{16}\.\w{3,4}")
+
+_RATE = 16_000
+#: What stands for speech that is text alone.
+_HUM_HERTZ, _HUM_LEVEL = 330, 0.04
+#: A timeline goes no further than this past its input, whatever a prediction claims.
+_MOST_OVERHANG = 60
+
+Opener = Callable[[Item], ItemFiles]
+Json = dict[str, Any]
+
+
+# Where a page finds its media: in copies beside it, or by links to files that stay elsewhere.
+
+
+class PageMediaStore:
+    """A folder of files that are named by their content, so that each is written once."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.names: set[str] = set()
+
+    def address(self, kind: str, file: MediaFile) -> str:
+        """Of a file that a browser opens. Raises `MediaError`."""
+        suffix = PurePosixPath(file.name).suffix.lower()
+        if kind == "image":
+            mime, data = image_payload(file, _MAX_SIDE)
+            suffix = f".{mime.partition('/')[2]}"
+        elif kind == "audio" and (suffix == ".wav" or suffix not in _SUFFIXES[kind]):
+            suffix, data = ".wav", plain_wav(file) or load_sound(file).wav()
+        else:
+            suffix, data = suffix if suffix in _SUFFIXES[kind] else ".mp4", file.read()
+        return self.made(sha256(data).hexdigest()[:16] + suffix, lambda to: to.write_bytes(data))
+
+    def made(self, name: str, write: Callable[[Path], object]) -> str:
+        """The address of the file `name`, which `write` makes unless it is there."""
+        path = self.folder / name
+        if name not in self.names and not path.is_file():
+            draft = path.with_stem(f".{path.stem}.{secrets.token_hex(4)}")
+            try:
+                self.folder.mkdir(parents=True, exist_ok=True)
+                try:
+                    write(draft)
+                    draft.replace(path)
+                finally:
+                    draft.unlink(missing_ok=True)
+            except OSError as error:
+                raise write_error(path, error) from error
+        self.names.add(name)
+        return self._url(path)
+
+    def _url(self, path: Path) -> str:
+        return path.as_uri()
+
+
+class CopiedMediaStore(PageMediaStore):
+    """Copies, which travel with the page. Raises if `page` is a file that may not be replaced."""
+
+    def __init__(self, page: Path) -> None:
+        check_page_path(page)
+        # `report.v1` and `report.v2` are two pages, and each has a folder of its own.
+        name = page.stem if page.suffix == ".html" else page.name
+        super().__init__(page.with_name(f"{name}_files"))
+        self._page = page
+
+    def write_page(self, text: str, *, lacks_media: bool) -> None:
+        """Replace the page, and remove the copies that no page plays any more.
+
+        They could be shared by mistake. If the new page `lacks_media`, they may be all that is left
+        of its data, so they stay.
+        """
+        earlier = self._named_by(self._page)
+        write_text(self._page, text)
+        found = self.folder.iterdir() if self.folder.is_dir() else ()
+        unused = {
+            path.name
+            for path in found
+            if path.name not in self.names and (path.name in earlier or _is_copy(path))
+        }
+        # A page that was renamed or copied still plays from this folder.
+        for other in self._page.parent.iterdir() if unused else ():
+            if other != self._page:
+                unused -= self._named_by(other)
+        if unused and lacks_media:
+            print_status(
+                f"The earlier page's media is kept in {self.folder}, since this page lacks some."
+            )
+            return
+        for name in unused:
+            (self.folder / name).unlink(missing_ok=True)
+
+    def _named_by(self, page: Path) -> set[str]:
+        """The files of this folder that a page of ours links to."""
+        if not (page.is_file() and is_page(page)):
+            return set()
+        address = f"{re.escape(quote(self.folder.name))}/({_OURS.pattern})"
+        return set(re.findall(address, page.read_text(encoding="utf-8", errors="replace")))
+
+    def _url(self, path: Path) -> str:
+        return quote(f"{self.folder.name}/{path.name}")
+
+
+class LinkedMediaStore(PageMediaStore):
+    """For media that may not be redistributed. What is no file yet goes to the user's cache."""
+
+    def __init__(self) -> None:
+        super().__init__((cache_dir() / "pages").resolve())
+
+    def address(self, kind: str, file: MediaFile) -> str:
+        file = file.resolved()
+        if isinstance(file.source, Path) and file.source.suffix.lower() in _SUFFIXES[kind]:
+            file.long().check()
+            return file.source.absolute().as_uri()
+        return super().address(kind, file)
+
+
+def _is_copy(path: Path) -> bool:
+    """Whether a file is named after its content, as `PageMediaStore.address` names them."""
+    if not (_OURS.fullmatch(path.name) and path.is_file()):
+        return False
+    with path.open("rb") as file:
+        return file_digest(file, sha256).hexdigest().startswith(path.stem)
+
+
+def seconds_of(timeline: TimelineView) -> float:
+    ends = [span.end for lane in timeline.lanes.values() for span in lane]
+    length: float = timeline.item.inputs["duration"]
+    return min(max([length, *ends]), length + _MOST_OVERHANG)
+
+
+def write_mix(
+    timeline: TimelineView, given: ItemFiles, audio: RunAudio, store: PageMediaStore
+) -> str | None:
+    """The sound's address. It holds the input, so `store` must be the one for the input."""
+    recording, video = (next(iter(given.get(kind, ())), None) for kind in ("audio", "video"))
+    speech = audio.file(timeline.audio) if timeline.audio else None
+    if not (recording or video or speech):
+        return None
+    contents = [file and file.content_hash() for file in (recording, video, speech)]
+    # FLAC is exact in time, as a lossy codec's start is not, and silence costs it nothing.
+    suffix = "flac" if find_spec("torchcodec") else "wav"
+
+    def write(path: Path) -> None:
+        heard = load_sound(recording) if recording else load_soundtrack(video) if video else None
+        _write(_mixed(timeline, heard, load_sound(speech) if speech else None), path)
+
+    return store.made(
+        f"{digest([contents, seconds_of(timeline), timeline.spoken])}.{suffix}", write
+    )
+
+
+def _mixed(timeline: TimelineView, heard: Sound | None, said: Sound | None) -> Sound:
+    """Both from time 0, which is the clock that they share."""
+    wave = np.zeros(round(seconds_of(timeline) * _RATE), np.float32)
+    for sound in filter(None, (heard, said)):
+        samples = sound.mono().resampled(_RATE).samples[0, : len(wave)]
+        wave[: len(samples)] += samples
+    for start, end in () if said else timeline.spoken:
+        stretch = wave[round(start * _RATE) : round(end * _RATE)]
+        stretch += _HUM_LEVEL * np.sin(2 * np.pi * _HUM_HERTZ / _RATE * np.arange(len(stretch)))
+    return Sound(wave[None] / np.abs(wave).max(initial=1), _RATE)
+
+
+def _write(sound: Sound, path: Path) -> None:
+    if path.suffix == ".wav":
+        path.write_bytes(sound.wav())
+    else:
+        check_decoder()
+        import torch
+        from torchcodec.encoders import AudioEncoder
+
+        AudioEncoder(torch.from_numpy(sound.samples), sample_rate=sound.rate).to_file(path)
+
+
+# One run's media as addresses. What cannot be had is named in its place.
+
+
+class RunMedia:
+    """The run's own speech shares the data's store: a user's turn may be one of its recordings."""
+
+    def __init__(self, made: EvalResult, openers: Sequence[Opener], store: PageMediaStore) -> None:
+        self._columns, self._audio, self._store = made.benchmark.schema.media, made.run.audio, store
+        self._files: Opener | None = None
+        #: Why the data's media cannot be had, if it cannot.
+        self.lacking: str | None = None
+        first = next(filter(self._has_media, made.run.items), None)
+        for opener in openers if first else ():
+            assert first is not None
+            try:
+                opener(first)
+            except InputError as error:
+                self.lacking = self.lacking or str(error).replace("\n", " ")
+                continue
+            except MediaError:
+                pass  # It is this one item's.
+            self._files, self.lacking = opener, None
+            break
+        #: Whether some media that belongs on the page could not be had.
+        self.incomplete = bool(self.lacking)
+        if self.lacking:
+            print_status(f"warning: the page lacks the data's media: {self.lacking}")
+
+    def of_item(self, item: Item) -> Iterator[Json]:
+        try:
+            files = self._given(item)
+        except (MediaError, InputError) as error:
+            yield self._problem(error)
+            return
+        for column in self._columns:
+            place: Json = {"kind": column.kind, "column": column.name}
+            place |= {"hidden": True} if column.hidden else {}
+            for file in files.get(column.name, ()):
+                yield place | self._tried(partial(self._store.address, column.kind, file))
+
+    def speech(self, name: str | None) -> Json | None:
+        """A recording in the run's folder."""
+        if not name:
+            return None
+        return {
+            "kind": "audio",
+            **self._tried(lambda: self._store.address("audio", self._audio.file(name))),
+        }
+
+    def mix(self, timeline: TimelineView) -> Json | None:
+        if self.lacking:
+            return self.speech(timeline.audio)
+        try:
+            url = write_mix(timeline, self._given(timeline.item), self._audio, self._store)
+        except (MediaError, UnavailableError) as error:
+            return self._problem(error)
+        return {"kind": "audio", "url": url} if url else None
+
+    def _has_media(self, item: Item) -> bool:
+        return any(column.names(item) for column in self._columns)
+
+    def _given(self, item: Item) -> ItemFiles:
+        return self._files(item) if self._files and self._has_media(item) else {}
+
+    def _tried(self, address: Callable[[], str]) -> Json:
+        try:
+            return {"url": address()}
+        except (MediaError, UnavailableError) as error:
+            return self._problem(error)
+
+    def _problem(self, error: Exception) -> Json:
+        # Earlier copies of missing media must stay, but those of withdrawn media must go.
+        if isinstance(error, WithdrawnError):
+            return {"problem": str(error), "withdrawn": True}
+        self.incomplete = True
+        return {"problem": str(error)}

@@ -1,0 +1,183 @@
+"""The outcome of each request of a run, and its failures grouped by cause."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from avdialog.benchmarks.views import PredictionView
+from avdialog.data.items import Item, by_task
+from avdialog.reports.result import EvalResult
+from avdialog.reports.scores import WITHHELD
+from avdialog.reports.trials import TrialStatus, run_arms, trial_statuses
+from avdialog.runs.journal import JournalRecord
+from avdialog.scoring.ratings import POINTS
+from avdialog.scoring.statistics import Statistics, scores_by_item
+
+OUTCOMES = {
+    "right": "right",
+    "high": "rated 80 or more",
+    "partly": "partly right",
+    "middling": "rated 50 to 80",
+    "wrong": "wrong",
+    "low": "rated below 50",
+    "unanswered": "unanswered",
+    "cut_off": "cut off, not right",
+    "refused": "refused",
+    "missing": "missing",
+    "failed": "failed",
+    "pending": "not done yet",
+    "unscored": "not scored",
+}
+_ROUNDING = 0.005
+
+_MOST_ERRORS = 12
+_MAX_CHARS = 110
+_PLAIN = {
+    "unanswered": "The reply holds no answer that can be read",
+    "refused": "The model refused",
+    "missing": "The predictions have no reply",
+    "pending": "Not done yet",
+}
+_STEP = re.compile(r"^(?:turn \d+|(\w+), [\w-]+): ")
+#: What differs from one item to the next: quotations, files, ids and numbers but a status.
+_PARTICULAR = re.compile(
+    r"""(HTTP \d{3}\b)|"[^"]*"|(?<!\w)b?'[^']*'|[^\s:]*(?:\d|/|\w\.\w)[^\s:]*(?<![.,;)])"""
+)
+
+
+@dataclass(frozen=True)
+class ReplyRow:
+    """One item in one trial or arm, whether or not a reply came."""
+
+    item: Item
+    variant: str
+    in_arm: bool
+    outcome: str
+    line: JournalRecord | None
+    reading: PredictionView
+    #: By role.
+    verdicts: Mapping[str, JournalRecord] = field(default_factory=dict)
+    #: What the item would get as a task of its own.
+    score: float | None = None
+    error: str | None = None
+    #: Why its task has no score.
+    unscored: str | None = None
+
+
+def replies_of(made: EvalResult) -> Iterator[ReplyRow]:
+    """Task by task, with an item's trials and arms together."""
+    benchmark, run = made.benchmark, made.run
+    arms_of, items = run_arms(benchmark, run), by_task(run.items)
+    arms = trial_statuses(benchmark, run, False)[1] if arms_of else []
+    for task in made.statistics:
+        pooled = made.statistics[task] if len(made.trials) == 1 else None
+        found = [r for t in made.trials for r in _replies(made, t, items[task], False, pooled)]
+        for arm in arms:
+            if some := [item for item in items[task] if arm.variant in arms_of.get(item.key, ())]:
+                found += _replies(made, arm, some, True, None)
+        order = {item.key: number for number, item in enumerate(items[task])}
+        yield from sorted(found, key=lambda reply: order[reply.item.key])
+
+
+def _replies(
+    made: EvalResult,
+    status: TrialStatus,
+    items: Sequence[Item],
+    in_arm: bool,
+    statistics: Statistics | None,
+) -> Iterator[ReplyRow]:
+    benchmark, outputs, task = made.benchmark, status.outputs, items[0].task
+    readings: Mapping[str, PredictionView] = {}
+    scores: Mapping[str, Mapping[str, float]] = {}
+    unscored: str | None = WITHHELD
+    if task in made.inputs.items:
+        statistics = statistics or benchmark.statistics(task, items, outputs)
+        readings = benchmark.readings(task, items, outputs, status.variant)
+        unscored = statistics.unscored
+        scores = {} if unscored else scores_by_item(statistics)
+    for item in items:
+        key, line = item.key, outputs.replies.get(item.key)
+        reading = readings.get(key) or PredictionView()
+        verdicts = {role: lines[key] for role, lines in outputs.verdicts.items() if key in lines}
+        score = (
+            None if statistics is None or statistics.no_total else scores.get(key, {}).get("score")
+        )
+        error = status.failed.get(key) or (line.output.get("error") if line else None)
+        if error:
+            outcome = "failed"
+        elif key in status.pending:
+            outcome = "pending"
+        elif line and line.status == "refused":
+            outcome = "refused"
+        elif line is None or (line.output.get("text", "") is None and not line.output.get("audio")):
+            outcome = "missing" if outputs.imported and benchmark.is_asked(item) else "unscored"
+        else:
+            outcome = "unscored" if unscored else reading.outcome or _grade(score, verdicts)
+            if outcome in ("wrong", "unanswered") and line.output.get("cut_off"):
+                outcome = "cut_off"
+        yield ReplyRow(
+            item, status.variant, in_arm, outcome, line, reading, verdicts, score, error, unscored
+        )
+
+
+def _grade(score: float | None, verdicts: Mapping[str, JournalRecord]) -> str:
+    cases = (verdict.output.get("cases", {}).values() for verdict in verdicts.values())
+    rated = ([fmean(c["scores"].values()) for c in some if c.get("scores")] for some in cases)
+    if means := [fmean(each) for each in rated if each]:
+        points = round(POINTS * fmean(means) if score is None else score, 2)
+        return "high" if points >= 80 else "middling" if points >= 50 else "low"
+    if score is None:
+        return "unscored"
+    return "right" if score > 100 - _ROUNDING else "partly" if score > _ROUNDING else "wrong"
+
+
+@dataclass
+class FailureCause:
+    text: str
+    #: The first message in full.
+    example: str | None
+    #: The replies' places in their list.
+    replies: list[int] = field(default_factory=list)
+
+
+def failure_causes(replies: Sequence[ReplyRow]) -> list[FailureCause]:
+    """The commonest first. A reply that was cut off may have another cause too."""
+    found: dict[str, FailureCause] = {}
+    for number, reply in enumerate(replies):
+        for text, example in _causes(reply):
+            found.setdefault(text, FailureCause(text, example)).replies.append(number)
+    causes = sorted(found.values(), key=lambda cause: -len(cause.replies))
+    rare = [cause for cause in causes if cause.example][_MOST_ERRORS:]
+    if len(rare) < 2:
+        return causes
+    others = sorted(number for cause in rare for number in cause.replies)
+    gone = {cause.text for cause in rare}
+    kept = [cause for cause in causes if cause.text not in gone]
+    return [*kept, FailureCause(f"{len(rare)} rarer errors", rare[0].example, others)]
+
+
+def error_pattern(message: str) -> str:
+    """
+    >>> error_pattern("turn 3: HTTP 500: request req_8f2 failed after 3 tries.")
+    'HTTP 500: request … failed after … tries.'
+    >>> error_pattern("clips/a b.mp4: no such file.")
+    '…: no such file.'
+    """
+    line = _STEP.sub(lambda step: f"{step[1]}: " if step[1] else "", message[:500].strip())
+    line = re.sub(r"^[^:]+\.\w{2,4}: ", "…: ", line.partition("\n")[0])
+    line = _PARTICULAR.sub(lambda found: found[1] or "…", line)
+    return line if len(line) <= _MAX_CHARS else f"{line[:_MAX_CHARS]}…"
+
+
+def _causes(reply: ReplyRow) -> Iterator[tuple[str, str | None]]:
+    if reply.error:
+        answered = reply.line and "error" not in reply.line.output
+        yield (
+            f"{'Verdict' if answered else 'Request'} failed: {error_pattern(reply.error)}",
+            reply.error,
+        )
+    elif reply.outcome in _PLAIN:
+        yield _PLAIN[reply.outcome], None
+    if reply.line and reply.line.output.get("cut_off"):
+        yield "The reply was cut off at the limit on its length", None

@@ -1,0 +1,107 @@
+"""A stored run's media, held to the bytes that its replies were given."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import islice
+
+from avdialog.base.concurrency import parallel_map
+from avdialog.base.errors import InputError, MediaError
+from avdialog.base.paths import Location
+from avdialog.base.progress import print_status
+from avdialog.benchmarks.base import Benchmark
+from avdialog.catalog.loader import files_of_run
+from avdialog.data.dataset import Dataset, ItemFiles
+from avdialog.data.items import Item
+from avdialog.reports.media_digests import is_open_suite
+from avdialog.runs.cache import (
+    MediaHashes,
+    files_state,
+    first_difference,
+    media_hashes,
+    uncut_files,
+)
+from avdialog.runs.folder import Run
+
+Opener = Callable[[Item], ItemFiles]
+#: Items for one turn of a thread.
+_BATCH = 32
+
+
+def refuse_other_media(benchmark: Benchmark, run: Run, dataset: Dataset) -> None:
+    """Before a run resumes. Parquet files that have matched once are not read again."""
+    states = {task: files_state(dataset.stores.get(task, ())) for task in dataset.tasks}
+    records = run.manifest.data.tasks
+    unchecked = [task for task, now in states.items() if not now or now != records[task].checked]
+    items = (item for task in unchecked for item in dataset.tasks[task])
+    _refuse(benchmark, run, items, dataset.files, "or give --out a new folder")
+    for task, state in states.items():
+        records[task].checked = state
+
+
+def files_to_judge(benchmark: Benchmark, run: Run, data: Location | None = None) -> Opener:
+    """Once a judge needs any media, all is checked, so that no verdict on other media is paid."""
+    files = files_of_run(benchmark, run.manifest, data)
+
+    @cache
+    def checked() -> Opener:
+        _refuse(benchmark, run, run.items, files, "or say with --data where the earlier media is")
+        return files
+
+    return lambda item: checked()(item)
+
+
+def files_as_answered(benchmark: Benchmark, run: Run, data: Location | None = None) -> Opener:
+    """For showing beside replies. It raises `MediaError` for an item whose media has changed."""
+    files = files_of_run(benchmark, run.manifest, data)
+    if is_open_suite(benchmark, run.manifest.data.source):
+        return files
+
+    def checked(item: Item) -> ItemFiles:
+        found = files(item)
+        if name := _changed(found, run.replies.media(item.key)):
+            raise MediaError(f"{name}: has been replaced since the run, so it is not shown.")
+        return found
+
+    return checked
+
+
+def _refuse(
+    benchmark: Benchmark, run: Run, items: Iterable[Item], files: Opener, way_out: str
+) -> None:
+    if not run.replies.has_media or not (name := next(_all_changed(run, items, files), None)):
+        return
+    source = run.manifest.data.source
+    if not is_open_suite(benchmark, source):
+        raise InputError(
+            f"{run.folder} was made with other media: {name} has been replaced since.",
+            f"put the earlier files back, {way_out}.",
+        )
+    print_status(
+        f"warning: {source.name} was built again. Its items are the same, but {name} differs."
+    )
+
+
+def _all_changed(run: Run, items: Iterable[Item], files: Opener) -> Iterator[str]:
+    def batches() -> Iterator[list[tuple[ItemFiles, list[MediaHashes]]]]:
+        found = answered()
+        while batch := list(islice(found, _BATCH)):
+            yield batch
+
+    def answered() -> Iterator[tuple[ItemFiles, list[MediaHashes]]]:
+        for item in items:
+            try:
+                if given := run.replies.media(item.key):
+                    yield files(item), given
+            except MediaError:
+                continue  # whoever needs the file will name its fault
+
+    for names in parallel_map(lambda batch: [_changed(*each) for each in batch], batches()):
+        yield from filter(None, names)
+
+
+def _changed(files: ItemFiles, given: Sequence[MediaHashes]) -> str | None:
+    """The name of a file that is not what a reply was given."""
+    now = media_hashes(files) if given else {}
+    for column, position in filter(None, (first_difference(now, then) for then in given)):
+        return uncut_files(files)[column][position].name
+    return None

@@ -1,0 +1,116 @@
+"""Sorting a run's items into those that can be scored and those that cannot yet."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from avdialog.benchmarks.base import Benchmark, TrialOutputs
+from avdialog.data.items import Item, by_task, first_groups
+from avdialog.runs.folder import Run
+from avdialog.runs.journal import Job, Jobs, Journal, repeat_variants
+
+
+@dataclass(frozen=True)
+class TrialStatus:
+    """How far one variant of a run has come."""
+
+    variant: str
+    outputs: TrialOutputs
+    #: The error of each item whose request or verdict failed.
+    failed: dict[str, str]
+    #: The items that still lack a reply or a verdict.
+    pending: set[str]
+
+
+def run_arms(benchmark: Benchmark, run: Run) -> Mapping[str, Sequence[str]]:
+    """By key, the arms that a run owes. Items that a narrower launch left out owe no new ones."""
+    whole, records = benchmark.arms(run.items), run.manifest.data.tasks
+    if all(record.in_arms is None for record in records.values()):
+        return whole
+    chosen = [
+        item
+        for task, items in by_task(run.items).items()
+        for item in first_groups(items, records[task].in_arms)
+    ]
+    found = {
+        key: [arm for arm in arms if run.replies.done(key, arm)] for key, arms in whole.items()
+    }
+    return {**found, **benchmark.arms(chosen)}
+
+
+def to_assess(
+    benchmark: Benchmark, run: Run, role: str, items: Sequence[Item] | None = None
+) -> Iterator[Job]:
+    """The jobs whose replies need a verdict in `role`: by default, of every item."""
+    trials, arms = repeat_variants(run.manifest.repeats), run_arms(benchmark, run)
+    return _needing(benchmark, run, role, Jobs(run.items if items is None else items, trials, arms))
+
+
+def trial_statuses(
+    benchmark: Benchmark, run: Run, failed_as_wrong: bool, *, with_arms: bool = True
+) -> tuple[list[TrialStatus], list[TrialStatus]]:
+    """Of the trials, and of the arms."""
+    members = defaultdict(list)
+    arms_of = run_arms(benchmark, run) if with_arms else {}
+    for item in run.items if arms_of else ():
+        for arm in arms_of.get(item.key, ()):
+            members[arm].append(item)
+    arms = [_standing(benchmark, run, arm, some, failed_as_wrong) for arm, some in members.items()]
+    first, *rest = (
+        _standing(benchmark, run, trial, run.items, failed_as_wrong)
+        for trial in repeat_variants(run.manifest.repeats)
+    )
+    outputs = replace(first.outputs, arms={arm.variant: arm.outputs for arm in arms})
+    return [replace(first, outputs=outputs), *rest], arms
+
+
+def _needing(benchmark: Benchmark, run: Run, role: str, jobs: Jobs) -> Iterator[Job]:
+    for job in jobs:
+        reply = run.replies.get(job.item.key, job.variant)
+        if reply and reply.status == "ok" and benchmark.needs(role, job.item, reply):
+            yield job
+
+
+def _standing(
+    benchmark: Benchmark, run: Run, variant: str, items: Sequence[Item], failed_as_wrong: bool
+) -> TrialStatus:
+    failed: dict[str, str] = {}
+    pending: set[str] = set()
+
+    def note(key: str, journal: Journal) -> None:
+        if not journal.done(key, variant):
+            line = journal.get(key, variant)
+            if line is None:
+                pending.add(key)
+            else:
+                failed[key] = str(line.output.get("error"))
+
+    if not run.manifest.model.imported:
+        for item in items:
+            if not run.replies.done(item.key, variant) and benchmark.is_asked(item):
+                note(item.key, run.replies)
+    failures = {key: line for key in failed if (line := run.replies.get(key, variant))}
+
+    verdicts, unavailable = {}, {}
+    for role, assessor in run.manifest.assessors.items():
+        if assessor.unavailable:
+            unavailable[role] = assessor.unavailable
+            continue
+        journal = run.verdicts(assessor)
+        verdicts[role] = journal.results(variant)
+        for job in _needing(benchmark, run, role, Jobs(items, [variant])):
+            note(job.item.key, journal)
+
+    replies = run.replies.results(variant)
+    refused = {key for key, line in replies.items() if line.status == "refused"}
+    outputs = TrialOutputs(
+        replies,
+        verdicts,
+        unavailable,
+        left_out=pending if failed_as_wrong else pending | failed.keys(),
+        forfeited=refused | failed.keys() if failed_as_wrong else refused,
+        imported=run.manifest.model.imported,
+        failures=failures,
+        saved=run.manifest.prompts is None,
+    )
+    return TrialStatus(variant, outputs, failed, pending)

@@ -1,1 +1,0 @@
-"""Scores of a run, and their tables."""

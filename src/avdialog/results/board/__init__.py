@@ -1,1 +1,0 @@
-"""A leaderboard: stored submissions, scored against its own references, and ranked."""

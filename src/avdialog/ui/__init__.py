@@ -1,1 +1,0 @@
-"""Gradio pages."""

@@ -1,1 +1,0 @@
-"""The leaderboard's page, on this machine or as a Space."""
