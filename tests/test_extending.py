@@ -75,8 +75,11 @@ def test_a_benchmark_from_a_notebook_runs_and_gets_a_page(count, data, server, t
         "text",
     ]
     assert (report["tasks"]["dots"]["unanswered"], report["summary"]["overall"]) == (1, 50)
-    assert count(None).floors(report.made_from.inputs)["dots"].value == pytest.approx(50, abs=6)
-    assert "no idea" in write_page({str(tmp_path / "run"): report}, tmp_path / "p.html").read_text()
+    assert count(None).floors(report.result.inputs)["dots"].value == pytest.approx(50, abs=6)
+    assert (
+        "no idea"
+        in write_page({str(tmp_path / "run"): report.result}, tmp_path / "p.html").read_text()
+    )
 
 
 def test_saved_replies_are_scored_and_a_missing_one_is_wrong(count, data, tmp_path):

@@ -73,7 +73,7 @@ def test_who_answered_and_the_medias_hashes_are_read_from_format_1(tmp_path, ser
     assert "Set aside and not scored (1)" in str(report)
     (entry,) = open_board(shutil.copytree(sample / "board", tmp_path / "b"), [data]).entries("avi")
     assert entry.name == "openai:m (answered by m-next)"
-    assert ",answered_by=j-next|" in entry.signature
+    assert ",answered_by=j-next|" in str(entry.signature)
     monkeypatch.setenv("AVDIALOG_CACHE", str(sample / "cache"))
     (cached,) = (sample / "cache" / "responses").rglob("*.json")
     assert ResponseCache().get(cached.stem)["answered_by"] == "j-next"

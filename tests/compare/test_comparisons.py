@@ -10,6 +10,7 @@ from scipy import stats
 
 import avdialog
 from avdialog.benchmarks.registry import make_benchmark
+from avdialog.reports.report import make_report
 from avdialog.reports.scores import score_run
 from avdialog.runs.folder import Run
 from support.cases import ROOT
@@ -19,6 +20,13 @@ from support.levels import GOLDEN, questions
 from support.rated import judge_by, make_run
 from support.server import number_of
 from support.turns_on_film import turn_row
+
+
+def rows(compared):
+    for task, row in compared["tasks"].items():
+        yield task, row
+        yield from ((f"{task}.{part}", own) for part, own in row["parts"].items())
+    yield from compared["summary"].items()
 
 
 def named(compared):
@@ -38,10 +46,10 @@ def test_both_sides_are_the_reports_own_scores_and_the_order_only_turns_the_sign
     forth, back = avdialog.compare(first, second), avdialog.compare(second, first)
     for side, report in (("first", first), ("second", second)):
         own = {name: task["score"] for name, task in report["tasks"].items()} | report["summary"]
-        assert {n: row[side] for n, row in forth.rows()} == pytest.approx(
-            {name: own[name] for name, _ in forth.rows()}
+        assert {n: row[side] for n, row in rows(forth)} == pytest.approx(
+            {name: own[name] for name, _ in rows(forth)}
         )
-    for (_, one), (_, other) in zip(forth.rows(), back.rows(), strict=True):
+    for (_, one), (_, other) in zip(rows(forth), rows(back), strict=True):
         if one["difference"] is not None:
             assert one["low"] <= one["difference"] <= one["high"]
             assert (one["low"], one["high"]) == pytest.approx((-other["high"], -other["low"]))
@@ -94,7 +102,7 @@ def test_only_flipped_names_items_and_brief_reports_give_the_same(marked, tmp_pa
     full = avdialog.compare(marked("a", AVM="110010"), marked("b", AVM="011000"))
     benchmark = make_benchmark("avi")
     brief = (score_run(benchmark, Run.open(tmp_path / name), brief=True) for name in "ab")
-    assert avdialog.compare(*brief) == full
+    assert avdialog.compare(*map(make_report, brief)) == full
     assert "AVM, 2 worse: AVM/0 (100 -> 0), AVM/4 (100 -> 0)" in str(full)
     assert full.pop("flipped")["AVM"]["better"] == [{"key": "AVM/2", "first": 0, "second": 100}]
     assert "AVM/" not in json.dumps(full) + str(full)
@@ -191,7 +199,9 @@ def test_withheld_answers_give_no_number(marked, tmp_path):
     first = marked("a", AVM="10")
     run = Run.open(tmp_path / "a")
     run.items = [type(i)(i.key, i.task, i.group, i.inputs, {}) for i in run.items]
-    compared = avdialog.compare(first, score_run(make_benchmark("avi"), run), max_drop=100)
+    compared = avdialog.compare(
+        first, make_report(score_run(make_benchmark("avi"), run)), max_drop=100
+    )
     assert "in the second run, the answers are withheld" in compared["tasks"]["AVM"]["reason"]
     assert (compared["flipped"], compared["gate"]["passed"]) == ({}, False)
 

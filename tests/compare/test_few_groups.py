@@ -175,7 +175,7 @@ def test_a_score_has_one_interval_wherever_it_is_shown(talk, cast, tmp_path):
         shown = table["rows"]["all"][column]
         ends = pytest.approx((shown["low"], shown["high"]))
         assert (float(rows[name]["low"]), float(rows[name]["high"])) == ends
-        assert entry.scores[name][1:3] == ends
+        assert (entry.scores[name].low, entry.scores[name].high) == ends
 
 
 def test_a_speaking_and_a_written_run_are_compared_in_what_both_have(talk, cast, tmp_path):

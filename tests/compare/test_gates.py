@@ -12,7 +12,7 @@ from support.commands import cli
 
 
 def passes(report, text):
-    return check_conditions(report, [read_condition(text)])["passed"]
+    return check_conditions(report.result, [read_condition(text)])["passed"]
 
 
 def test_conditions_name_aggregates_tasks_parts_counts_and_ends(streamed):
@@ -29,7 +29,7 @@ def test_conditions_name_aggregates_tasks_parts_counts_and_ends(streamed):
 def test_rounding_neither_fails_a_limit_that_is_met_nor_hides_one_that_is_not(marked):
     report = marked("a", AVM="1" * 29 + "0" * 71, ASQA="110")
     assert (passes(report, "AVM>=29"), passes(report, "AVM>29")) == (True, False)
-    (check,) = check_conditions(report, [read_condition("ASQA>=66.67")])["checks"]
+    (check,) = check_conditions(report.result, [read_condition("ASQA>=66.67")])["checks"]
     assert (check["passed"], check["found"]) == (False, "it is 66.667")
 
 

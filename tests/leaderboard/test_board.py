@@ -15,13 +15,14 @@ from avdialog.leaderboard import board as quota
 from avdialog.leaderboard.board import open_board
 from avdialog.leaderboard.ranking import (
     BoardEntry,
-    EntryScore,
     rank_entries,
     rankable_signatures,
     ranking_columns,
 )
 from avdialog.leaderboard.rescoring import CheckedSubmission
 from avdialog.leaderboard.submission_file import MAX_JSON_BYTES
+from avdialog.reports.result import Score
+from avdialog.reports.signature import Signature
 from support.boards import edited, references, submission, submitted
 from support.cases import ROOT
 from support.commands import cli
@@ -75,7 +76,7 @@ def test_a_board_gives_the_reports_numbers(tmp_path, benchmark, data, prediction
     expected = {n: (t["score"], t["low"], t["high"]) for n, t in report["tasks"].items()}
     expected |= {n: (report["summary"][n], *i) for n, i in report["summary"]["intervals"].items()}
     expected = {name: each for name, each in expected.items() if each[0] is not None}
-    assert (entry.complete, entry.signature) == (True, report["signature"])
+    assert (entry.complete, str(entry.signature)) == (True, report["signature"])
     assert {name: each[:3] for name, each in entry.scores.items() if "." not in name} == expected
 
 
@@ -310,26 +311,40 @@ def test_a_withheld_copy_is_no_reference(data, tmp_path):
 
 @given(st.lists(st.lists(st.integers(0, 20), min_size=3, max_size=3).map(sorted)), st.booleans())
 def test_a_rank_is_one_more_than_the_number_wholly_better(spans, lower):
+    signature = Signature("avi", ())
     entries = [
         BoardEntry(
             str(n),
             "m",
             None,
             "avi",
-            "s",
+            signature,
             True,
             [],
-            {"x": EntryScore(v, a, b, False)},
+            {"x": Score(v, a, b)},
+            [],
             False,
             None,
             [],
         )
         for n, (a, v, b) in enumerate(spans)
     ]
-    rows = rank_entries(entries, "s", "x", lower)
+    rows = rank_entries(entries, signature, "x", lower)
     assert [e.scores["x"].value for _, e in rows] == sorted(
         (value for _, value, _ in spans), reverse=not lower
     )
     for rank, entry in rows:
-        _, low, high, _ = entry.scores["x"]
+        low, high = entry.scores["x"].low, entry.scores["x"].high
         assert rank == 1 + sum(b < low if lower else a > high for a, _, b in spans)
+
+
+def test_scores_cached_by_an_earlier_version_are_made_again(data, tmp_path):
+    board = open_board(tmp_path / "results", [data])
+    entry = board.submit(submission(data, tmp_path, "m", 10))
+    cached = json.loads(board.store.recall())
+    for each in cached.values():
+        del each["entry"]["submitter_judged"]
+        each["entry"] |= {"signature": str(entry.signature), "scores": {"AVH": [1, 0, 2, False]}}
+    board.store.remember(json.dumps(cached).encode())
+    again = open_board(tmp_path / "results", [data])
+    assert (again.entries("avi"), again.skipped) == ([entry], [])

@@ -50,7 +50,10 @@ def judge(tmp_path, data, server):
 
 def rows(tmp_path, data):
     return {
-        entry.name: {name: (each.value, each.submitters) for name, each in entry.scores.items()}
+        entry.name: {
+            name: (each.value, name in entry.submitter_judged)
+            for name, each in entry.scores.items()
+        }
         for entry in open_board(tmp_path / "results", [data]).entries("multi")
     }
 
@@ -193,10 +196,10 @@ def test_a_private_board_from_build_to_rank(tmp_path, server, cast, monkeypatch)
     entries = board.entries("partner")
     (signature,) = rankable_signatures(entries)
     found = [
-        (e.name, e.scores["text_overall"])
+        (e.name, e.scores["text_overall"].value, "text_overall" in e.submitter_judged)
         for _, e in rank_entries(entries, signature, "text_overall")
     ]
-    assert [(name, s.value, s.submitters) for name, s in found] == [
+    assert found == [
         ("keen", 100, False),
         ("vague", 20, False),
     ]

@@ -7,7 +7,9 @@ import pytest
 from avdialog.benchmarks.registry import benchmark_class
 from avdialog.leaderboard import views
 from avdialog.leaderboard.board import open_board
-from avdialog.leaderboard.ranking import BoardEntry, EntryScore
+from avdialog.leaderboard.ranking import BoardEntry
+from avdialog.reports.result import Score
+from avdialog.reports.signature import Signature
 from support.board_page import expect, part, serving, tab
 from support.boards import edited, references, submission
 from support.browser import open_page
@@ -102,21 +104,23 @@ def test_an_upload_gets_its_row_which_sorts_and_outlasts_a_restart(page, tmp_pat
         assert overall == ["92.6", "57.21", "46.02", "44.97", "41.33", "40.68", "–", "–"]
 
 
-def entry(number, signature="dive|one", **fields):
-    late = EntryScore(number / 100, number / 100, number / 100, False)
-    scores = {"overall": EntryScore(number / 5, number / 5 - 1, number / 5 + 1, number == 499)}
+ONE, OTHER = (Signature("dive", (("data", name),)) for name in ("one", "other"))
+
+
+def entry(number, signature=ONE, **fields):
+    late = Score(number / 100, number / 100, number / 100)
+    scores = {"overall": Score(number / 5, number / 5 - 1, number / 5 + 1)}
     plain = {"id": f"id{number}", "name": f"model {number}", "user": None, "benchmark": "dive"}
     plain |= {"complete": True, "lacks": [], "judged_by_owner": False, "cost": number, "notes": []}
+    plain["submitter_judged"] = ["overall"] if number == 499 else []
     return BoardEntry(
         signature=signature, **plain | {"scores": scores | {"latency": late}} | fields
     )
 
 
 def test_a_large_board_is_searched_filtered_and_ranked_by_any_column(page, tmp_path, monkeypatch):
-    entries = [entry(number) for number in range(500)] + [entry(500, "dive|other")]
-    entries.append(
-        entry(501, complete=False, lacks=["CAT"], scores={"VTI": EntryScore(9, 8, 10, False)})
-    )
+    entries = [entry(number) for number in range(500)] + [entry(500, OTHER)]
+    entries.append(entry(501, complete=False, lacks=["CAT"], scores={"VTI": Score(9, 8, 10)}))
     board = open_board(tmp_path / "results", [references(tmp_path / "data")])
     monkeypatch.setattr(board, "entries", lambda name: entries if name == "dive" else [])
     with serving(board) as url:
@@ -142,15 +146,28 @@ def test_a_large_board_is_searched_filtered_and_ranked_by_any_column(page, tmp_p
         part(page, "by").select_option("latency")
         expect(part(page, "table").locator("td.rank")).to_have_text("251")
         part(page, "search").fill("")
-        part(page, "signature").select_option("dive|other")
+        part(page, "signature").select_option(label="1 entry: data:other")
         expect(names(page)).to_have_text(["model 500"])
 
 
+@pytest.mark.parametrize("complete", [True, False])
+@pytest.mark.parametrize(
+    "parts", [(("voice", "a|user:b:c"),), (("voice", "a"), ("user:b", "c"))], ids=["bar", "colon"]
+)
+def test_signatures_with_the_same_text_and_other_parts_are_ranked_apart(parts, complete):
+    first, second = Signature("dive", (("voice", "a"), ("user", "b:c"))), Signature("dive", parts)
+    assert str(first) == str(second)
+    entries, dive = [entry(1, first), entry(2, second, complete=complete)], benchmark_class("dive")
+    keys = [each["key"] for each in views.ranking(dive, entries, "", "")["signatures"]]
+    rows = [views.ranking(dive, entries, key, "")["rows"] for key in keys]
+    assert [[row["id"] for row in some] for some in rows] == [["id1"], ["id2"]]
+
+
 def test_a_table_opens_at_the_visitors_own_upload_and_marks_approximate_levels():
-    level = {"L2": EntryScore(1, 0, 2, True)}
-    entries = [entry(1), entry(2), entry(3, "dive|other", scores=level)]
-    table = views.ranking(benchmark_class("avi"), entries, "dive|one", "gone", holding="id3")
-    assert (table["signature"], table["by"]) == ("dive|other", "L2")
+    level = {"L2": Score(1, 0, 2)}
+    entries = [entry(1), entry(2), entry(3, OTHER, scores=level, submitter_judged=["L2"])]
+    table = views.ranking(benchmark_class("avi"), entries, "dive|data:one", "gone", holding="id3")
+    assert (table["signature"], table["by"]) == ("dive|data:other", "L2")
     assert table["columns"][0]["approximate"]
     [row] = csv.DictReader(views.as_csv(table).decode("utf-8-sig").splitlines())
     assert (row["approximate"], row["submitters_verdicts"], row["L2_high"]) == ("L2", "L2", "2")

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import avdialog
-from avdialog.base.json_limits import JsonSize, measure_json
 from avdialog.leaderboard.board import open_board
 from avdialog.leaderboard.packing import scrubbed
+from avdialog.leaderboard.submission_file import JsonSize, measure_json
 from support.boards import references, scored_run, submitted
 from support.commands import cli, model_file
 from support.dialogues import Cast, dialogue, tone, write_items

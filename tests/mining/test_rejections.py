@@ -71,7 +71,7 @@ def run(mine):
 
 def clips_on_page(out):
     """By the item's target, the bytes of its video or why there are none."""
-    page = write_page({str(out): avdialog.report(out)}, out.parent / "page.html")
+    page = write_page({str(out): avdialog.report(out).result}, out.parent / "page.html")
     items = map(json.loads, (out / "items.jsonl").read_text().splitlines())
     rows, found = rows_of(page), {}
     for item in items:

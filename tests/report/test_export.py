@@ -2,6 +2,8 @@
 
 import csv
 import html
+import json
+import pickle
 import re
 
 import pytest
@@ -13,7 +15,7 @@ from markdown_it import MarkdownIt
 import avdialog
 from avdialog.base.errors import InputError
 from avdialog.reports.export import write_table
-from avdialog.reports.result import Report
+from avdialog.reports.report import Report, results_of
 from support.dialogues import counted
 from support.levels import questions
 from support.server import number_of
@@ -41,7 +43,7 @@ def rendered_cells(path):
 
 
 def test_csv_keeps_numbers_gaps_and_the_signature(reports, tmp_path):
-    with write_table(reports, tmp_path / "t.csv").open(encoding="utf-8-sig") as file:
+    with write_table(results_of(reports), tmp_path / "t.csv").open(encoding="utf-8-sig") as file:
         found = {(row["run"], row["name"]): row for row in csv.DictReader(file)}
     task, row = reports["a"]["tasks"]["ASQA"], found["a", "ASQA"]
     assert [float(row[n]) for n in ("score", "low", "high", "failed")] == [100, task["low"], 100, 1]
@@ -51,7 +53,7 @@ def test_csv_keeps_numbers_gaps_and_the_signature(reports, tmp_path):
 
 
 def test_markdown_says_what_is_incomplete_or_unlike(reports, tmp_path):
-    path = write_table(reports, tmp_path / "t.md")
+    path = write_table(results_of(reports), tmp_path / "t.md")
     cells, low = rendered_cells(path), reports["a"]["tasks"]["ASQA"]["low"]
     assert cells[:3] == ["Score", f"{NAME} (incomplete)", "baseline:random"]
     assert cells[3:5] == ["ASQA", f"100.00 ({low:.1f} to 100.0) *"]
@@ -74,8 +76,12 @@ def test_any_name_stays_one_cell_of_text(reports, tmp_path):
     check()
 
 
-def test_another_suffix_or_a_copy_is_refused(reports, tmp_path):
+def test_another_suffix_is_refused(reports, tmp_path):
     with pytest.raises(InputError, match=r"\.csv, \.md or \.tex"):
-        write_table(reports, tmp_path / "t.xlsx")
-    with pytest.raises(InputError, match="is a copy"):
-        write_table({"a": Report(reports["a"])}, tmp_path / "t.csv")
+        write_table(results_of(reports), tmp_path / "t.xlsx")
+
+
+def test_a_stored_copy_of_a_report_prints_the_same_table(reports):
+    for report in reports.values():
+        assert str(Report(json.loads(json.dumps(report)))) == str(report)
+        assert str(pickle.loads(pickle.dumps(report))) == str(report)

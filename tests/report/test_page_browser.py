@@ -4,6 +4,7 @@ import pytest
 
 import avdialog
 from avdialog.reports.export import write_page
+from avdialog.reports.report import results_of
 from support.browser import open_page
 from support.levels import YES_NO, rows, write_levels, write_predictions
 from support.rated import make_run
@@ -34,7 +35,7 @@ def opened(tmp_path_factory):
         avdialog.score("avi", levels, other, out=folder / "two", tasks="AVH")
         make_run(folder / "talk", [["First.", MARKUP]], spoken=True)
         reports = {str(folder / n): avdialog.report(folder / n) for n in ("one", "two", "talk")}
-        path = write_page(reports, folder / "my pages" / "report #1.html")
+        path = write_page(results_of(reports), folder / "my pages" / "report #1.html")
     with open_page("about:blank") as page:
         yield page, path.as_uri()
 

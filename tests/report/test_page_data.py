@@ -35,7 +35,7 @@ SIZE = {"original_wh": [200, 100]}
 
 
 def page_of(run, name="page.html", data=None, **options):
-    return write_page({str(run): avdialog.report(run, **options)}, run.parent / name, data)
+    return write_page({str(run): avdialog.report(run, **options).result}, run.parent / name, data)
 
 
 def scored(folder, **tasks):
@@ -52,7 +52,9 @@ def test_the_items_add_up_to_the_scores(tmp_path, rules):
     report = avdialog.score(
         "avi", GOLDEN / "levels", predictions, out=tmp_path / "run", rules=rules
     )
-    found = rows_of(write_page({str(tmp_path / "run"): report}, tmp_path / "page.html")).values()
+    found = rows_of(
+        write_page({str(tmp_path / "run"): report.result}, tmp_path / "page.html")
+    ).values()
     assert len(found) == sum(task["items"] for task in report["tasks"].values())
     for task in ("AVM", "AVH", "VAH", "AVQA", "AVLG", "ASQA", "VSQA", "AVSQA"):
         own = [each for each in found if each["question"]["task"] == task]
@@ -90,7 +92,7 @@ def test_floors_are_measured_on_the_runs_items_or_absent(tmp_path):
     report = avdialog.run(
         "avi", "baseline:random", tmp_path / "run", data=levels, settings={"embedding": "none"}
     )
-    made = report.made_from
+    made = report.result
     floors = made.benchmark.floors(made.inputs)
     assert {name: floor.value for name, floor in floors.items()} == {
         "AVH": pytest.approx(50, abs=5),

@@ -184,7 +184,7 @@ def test_a_judge_is_signed_by_who_answered_here_and_on_a_board(run, server, tmp_
     file = submitted(tmp_path / "other", tmp_path / "board")
     assert "/home/ann" not in file.read_text()
     (entry,) = open_board(tmp_path / "board", [run.levels]).entries("avi")
-    assert part in entry.signature.split("|")
+    assert part in str(entry.signature).split("|")
 
     def forge(record):
         answers = record["manifest"]["assessors"]["rewrite"]["answers"]["model"]
@@ -193,7 +193,7 @@ def test_a_judge_is_signed_by_who_answered_here_and_on_a_board(run, server, tmp_
     forged = open_board(tmp_path / "board", [run.levels]).submit(
         edited(file, forge, tmp_path / "forged.json")
     )
-    assert forged.signature.count("|") == entry.signature.count("|")
+    assert str(forged.signature).count("|") == str(entry.signature).count("|")
 
 
 def test_a_boards_own_judge_is_signed_too_even_once_its_cache_is_gone(run, server, tmp_path):
@@ -203,7 +203,7 @@ def test_a_boards_own_judge_is_signed_too_even_once_its_cache_is_gone(run, serve
     for _ in range(2):
         done = cli("judge", tmp_path / "board", "--data", run.levels, "--judge", "openai:j")
         (entry,) = open_board(tmp_path / "board", [run.levels]).entries("avi")
-        assert (done.exit_code, ",answered_by=k|" in entry.signature) == (0, True)
+        assert (done.exit_code, ",answered_by=k|" in str(entry.signature)) == (0, True)
         shutil.rmtree(tmp_path / "cache", ignore_errors=True)
         shutil.move(os.environ["AVDIALOG_CACHE"], tmp_path / "cache")
 
@@ -310,7 +310,7 @@ def test_dropped_sound_is_in_the_signature_the_name_and_on_a_board(run, server, 
     assert str(report).startswith("Model: openai:m (its server dropped the audio)\n")
     submitted(tmp_path / "run", tmp_path / "board")
     (entry,) = open_board(tmp_path / "board", [run.levels]).entries("avi")
-    assert "|dropped:audio|dropped_by:server|" in entry.signature
+    assert "|dropped:audio|dropped_by:server|" in str(entry.signature)
     assert entry.name == report["model"]
     server.answer = counted("yes")
     assert "dropped" not in run("mended", model="openai:m", cache=True)["signature"]
@@ -340,7 +340,7 @@ def test_a_run_that_has_only_the_note_of_0_1_0_is_signed_too(tmp_path):
     assert "|dropped:audio|dropped_by:server|" in report["signature"]
     submitted(folder, tmp_path / "board")
     (entry,) = open_board(tmp_path / "board", [SAMPLES / "dataset-1"]).entries("avi")
-    assert "|dropped:audio|" in entry.signature
+    assert "|dropped:audio|" in str(entry.signature)
 
 
 def test_agreement_and_an_earlier_judges_note_name_who_answered(server, tmp_path):

@@ -29,7 +29,7 @@ def scored_run(data, folder, right, tasks=TASKS, items=ITEMS):
 
 
 def submitted(run, to, name=None, **options):
-    return Path(submit(avdialog.report(run), to, name=name, **options))
+    return Path(submit(avdialog.report(run).result, to, name=name, **options))
 
 
 def submission(data, folder, name, right, tasks=TASKS):

@@ -16,7 +16,7 @@ from avdialog.media.decoder import check_decoder
 from avdialog.models.tts.espeak import Espeak
 from avdialog.reports.export import write_page
 from avdialog.reports.overwrite import check_page_path
-from avdialog.reports.result import Report
+from avdialog.reports.report import Report, results_of
 
 #: On two cores a model takes three seconds for each picture.
 ITEMS_PER_TASK = 1
@@ -58,7 +58,7 @@ _BENCHMARKS = (
 
 
 def demo_page(reports: Mapping[str, Report], out: Location) -> Path:
-    return write_page(reports, Path(out) / _PAGE)
+    return write_page(results_of(reports), Path(out) / _PAGE)
 
 
 def demo(out: Location, *, quick: bool) -> Iterator[tuple[Path, Report]]:

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-import avdialog
 from avdialog.base.errors import InputError
 from avdialog.base.imports import require_modules
 from avdialog.base.progress import escape_unprintable, print_status
@@ -37,21 +36,23 @@ def submit(
             raise InputError("there is nowhere to submit to.", "give --to a folder or Hub dataset.")
         if eval_dataset and not eval_results:
             raise InputError("--eval-dataset is for --eval-results.", "give both, or neither.")
-        report = avdialog.report(run)
+        from avdialog.engine.score import score_stored
+
+        result = score_stored(run)
     if eval_results:
         with handle_errors():
             from avdialog.hub.eval_results import write_eval_results
 
-            written = write_eval_results(report, eval_results, eval_dataset)
+            written = write_eval_results(result, eval_results, eval_dataset)
         print(written)
     if to:
         with handle_errors():
             from avdialog.leaderboard import submit as submitting
 
-            written = submitting.submit(report, to, name=name, audio=with_audio)
+            written = submitting.submit(result, to, name=name, audio=with_audio)
         print(written)
-    tasks = report.made_from.run.manifest.data.tasks.values()
-    if not report["complete"]:
+    tasks = result.run.manifest.data.tasks.values()
+    if not result.complete:
         print_status(
             "warning: the run is incomplete, so a board will show it as partial, with no rank."
         )
@@ -186,7 +187,9 @@ def publish(
     width = max(len(target.repo) for target in plan.targets)
     lines = ["Would upload:" if dry_run else "Uploaded:"]
     for target in (target for target in plan.targets if target not in waiting):
-        access = ("public" if target.public else "private") + ", gated" * (target in gated)
+        access = "public" if target.public else "private"
+        if target in gated:
+            access += ", gated"
         lines.append(f"  {target.kind:7}  {target.repo:{width}}  {access:14}  {target.what}")
     blocks = ["\n".join(lines), *plan.notes, *(upload_warnings(plan) if dry_run else ())]
     if waiting:

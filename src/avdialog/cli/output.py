@@ -18,9 +18,9 @@ NOT_MET = 3
 
 @contextmanager
 def handle_errors(*, resumes: bool = True) -> Iterator[None]:
-    """Around a command's work: one message for an error, and standard output kept clean.
+    """Turn an error into one message and an exit status, and keep standard output clean.
 
-    `resumes` says whether what the command has finished outlasts an interruption.
+    `resumes` says whether the command's finished work survives an interruption.
     """
     try:
         # A user's model or a library may print, which would corrupt `--json`.
@@ -40,9 +40,10 @@ def handle_errors(*, resumes: bool = True) -> Iterator[None]:
 
 def print_reports(reports: Mapping[str, Mapping[str, Any]], as_json: bool) -> None:
     """Print the reports, by the names of their runs, and exit with their status."""
-    from avdialog.reports.tables import between_run_tables, detail_blocks
+    from avdialog.reports.report import results_of
+    from avdialog.reports.tables import between_run_tables, detail_blocks, details_as_json
 
-    spread = between_run_tables(reports.values())
+    spread = details_as_json(between_run_tables(results_of(reports).values()))
     if as_json:
         several = {"runs": reports, "between_runs": spread}
         gates = [report["gate"]["passed"] for report in reports.values() if "gate" in report]
@@ -55,13 +56,13 @@ def print_reports(reports: Mapping[str, Mapping[str, Any]], as_json: bool) -> No
 
 
 def exit_with_gates(results: Mapping[str, Mapping[str, Any]], as_json: bool) -> None:
-    """Tell how the gates of these reports or comparisons went, and exit with their status."""
+    """Print the gates of these reports or comparisons, and exit with their status."""
     gates = {name: result["gate"] for name, result in results.items() if "gate" in result}
     if gates:
         from avdialog.reports.gates import gate_lines
 
         lines = (
-            f"{name}: " * (len(gates) > 1) + line
+            f"{name}: {line}" if len(gates) > 1 else line
             for name, gate in gates.items()
             for line in gate_lines(gate)
         )

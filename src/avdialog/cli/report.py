@@ -1,4 +1,4 @@
-"""`report` and `compare`."""
+"""The `report` and `compare` commands."""
 
 import json
 from typing import Annotated
@@ -41,25 +41,27 @@ def report(
 ) -> None:
     """Print the scores of stored runs."""
     with handle_errors():
+        from avdialog.engine.score import score_stored
         from avdialog.reports.gates import check_conditions, read_condition
+        from avdialog.reports.report import make_report
 
         conditions = [read_condition(text) for text in require or ()]
-        reports = {
-            folder: avdialog.report(
-                folder, rules=rules, judge=judge, failed_as_wrong=failed_as_wrong
-            )
+        results = {
+            folder: score_stored(folder, rules=rules, judge=judge, failed_as_wrong=failed_as_wrong)
             for folder in runs
         }
-        for each in reports.values() if conditions else ():
-            each["gate"] = check_conditions(each, conditions)
+        reports = {folder: make_report(result) for folder, result in results.items()}
+        if conditions:
+            for folder, result in results.items():
+                reports[folder]["gate"] = check_conditions(result, conditions)
         for path in table or ():
             from avdialog.reports.export import write_table
 
-            print_status(f"Wrote {write_table(reports, path)}")
+            print_status(f"Wrote {write_table(results, path)}")
         if html:
             from avdialog.reports.export import write_page
 
-            print_status(f"Wrote {write_page(reports, html, data)}")
+            print_status(f"Wrote {write_page(results, html, data)}")
     print_reports(reports, as_json)
 
 

@@ -15,7 +15,7 @@ from avdialog.data.items import by_task, first_groups
 from avdialog.engine.resume import assess_run, make_judge, ready_assessors, stored_run
 from avdialog.judging.assessor import judges_of
 from avdialog.models.cost import CostLimit
-from avdialog.reports.result import Report
+from avdialog.reports.report import Report, make_report
 from avdialog.reports.run_media import files_to_judge
 from avdialog.reports.scores import score_run
 from avdialog.runs.folder import Run, lock_run, read_manifest
@@ -73,7 +73,7 @@ def judge(
             )
 
     state, stopped = run_sync(launch())
-    return score_run(benchmark, state, stopped=stopped)
+    return make_report(score_run(benchmark, state, stopped=stopped))
 
 
 def judging_benchmark(

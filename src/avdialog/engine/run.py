@@ -39,7 +39,7 @@ from avdialog.models.settings import (
     PythonSettings,
     RemoteSettings,
 )
-from avdialog.reports.result import Report
+from avdialog.reports.report import Report, make_report
 from avdialog.reports.run_media import refuse_other_media
 from avdialog.reports.scores import score_run
 from avdialog.runs.folder import Run, is_run, lock_run, read_manifest
@@ -105,7 +105,7 @@ class Launch:
             cut_short = await assess_run(
                 benchmark, state, assessors, files, plan.concurrency, self.cost_limit, items
             )
-        return score_run(benchmark, state, stopped=cut_short or stopped)
+        return make_report(score_run(benchmark, state, stopped=cut_short or stopped))
 
     async def follow(self) -> dict[str, Any]:
         with join_leader(self.folder, self.shard) as admitted:

@@ -1,4 +1,4 @@
-"""`score`: replies that were made elsewhere. `report`: a stored run."""
+"""Scoring replies that were made elsewhere, and stored runs."""
 
 import json
 from collections import defaultdict
@@ -29,7 +29,8 @@ from avdialog.engine.resume import (
     stored_run,
 )
 from avdialog.models.registry import read_settings
-from avdialog.reports.result import Report
+from avdialog.reports.report import Report, make_report
+from avdialog.reports.result import EvalResult
 from avdialog.reports.scores import score_run
 from avdialog.runs.folder import Run, is_run, lock_run
 from avdialog.runs.journal import JournalRecord
@@ -70,13 +71,14 @@ def score(
     if not tasks:
         dataset = _without_idle_tasks(bench, dataset, replies)
     named = path.resolve().parent if path.name == "tasks" else path.resolve()
-    return score_replies(
+    result = score_replies(
         bench, dataset, replies, named.name, data, judge=judge, out=out, concurrency=concurrency
     )
+    return make_report(result)
 
 
 def _without_idle_tasks(benchmark: Benchmark, dataset: Dataset, replies: Predictions) -> Dataset:
-    """A task that only a side experiment runs is not missing. Its fingerprint stays."""
+    """Drop unanswered tasks that only a side experiment runs. Their fingerprints stay."""
     answered = {line.key for line in replies.lines}
     tasks = {
         task: items
@@ -96,7 +98,8 @@ def score_replies(
     judge: Location | None = None,
     out: Location | None = None,
     concurrency: int | None = None,
-) -> Report:
+) -> EvalResult:
+    """Store replies that were made elsewhere as a run, have them judged, and score them."""
     if idle := sorted(benchmark.settings.model_fields_set & benchmark.asking):
         raise InputError(f'"{idle[0]}" cannot change replies that are made.', "leave it out.")
     model = ModelRecord(label=label, settings={"model": "replies made elsewhere"}, imported=True)
@@ -139,7 +142,7 @@ def score_replies(
 
 
 def _refuse_other_replies(state: Run, dataset: Dataset, lines: Sequence[JournalRecord]) -> None:
-    """Stored verdicts are about the stored replies, so those may grow but not change.
+    """Raise if a stored reply has changed, since the stored verdicts are about it.
 
     `lines` has each reply as it was written, which is how 0.1.0 stored it, and as it is scored.
     """
@@ -159,7 +162,18 @@ def report(
     judge: str | None = None,
     failed_as_wrong: bool = False,
 ) -> Report:
-    """The scores of a stored run, by its own rules and latest judge unless others are named."""
+    """Return a stored run's scores, by its own rules and latest judge unless others are named."""
+    return make_report(score_stored(run, rules=rules, judge=judge, failed_as_wrong=failed_as_wrong))
+
+
+def score_stored(
+    run: Location,
+    *,
+    rules: str | None = None,
+    judge: str | None = None,
+    failed_as_wrong: bool = False,
+) -> EvalResult:
+    """Score the run in a folder. The arguments are those of `avdialog report`."""
     stored = stored_run(Path(run).expanduser())
     settings = stored.manifest.settings
     benchmark = make_benchmark(stored.manifest.benchmark, settings, rules=rules)
@@ -173,7 +187,7 @@ def report(
 
 
 def find_judge(run: Run, name: str) -> dict[str, AssessorRecord]:
-    """By role, the stored judge that `name` means: its spec, its label or its model file."""
+    """Find by role the stored judge whose spec, label or model file is `name`."""
     judges = run.judges()
     identity = read_settings(name).identity() if Path(name).expanduser().is_file() else None
     found: dict[str, AssessorRecord] = {}

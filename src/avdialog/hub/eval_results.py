@@ -16,7 +16,7 @@ from avdialog.benchmarks.base import Benchmark
 from avdialog.data.dataset import INDEX_FILE, DatasetIndex, read_index
 from avdialog.data.hub import hub_errors, hub_id, parse_hub_id, propose_files
 from avdialog.leaderboard.packing import scrubbed
-from avdialog.reports.result import Report
+from avdialog.reports.result import EvalResult
 from avdialog.runs.manifest import DataRecord
 
 #: The Hub checks `eval.yaml` when it is pushed, against its own list of frameworks.
@@ -24,25 +24,26 @@ PROPOSAL = "eval.proposed.yaml"
 OVERALL = "overall"
 
 
-def write_eval_results(report: Report, to: Location, dataset: str | None) -> str:
+def write_eval_results(result: EvalResult, to: Location, dataset: str | None) -> str:
     """Write a run's scores in a model's clone, or propose them to its Hub repository.
 
     `dataset` is the Hub id of the run's data, by default the one that it was run on. Return the
     file's path, or the pull request's URL.
     """
-    benchmark, data = report.made_from.benchmark, report.made_from.run.manifest.data
+    benchmark, data = result.benchmark, result.run.manifest.data
     repo, revision = _resolve_dataset(benchmark, data, dataset)
-    if not (scores := list(_scores(report, data))):
+    if not (scores := list(_scores(result, data))):
         raise InputError(
             "the run has no task that is whole, complete and scored.",
             "repeat `avdialog run` without --limit, and with a judge where one is needed.",
         )
-    if left := [task for task in report["tasks"] if task not in {each[0] for each in scores}]:
+    if left := [task for task in result.tasks if task not in {each[0] for each in scores}]:
         print_status(
             f"Left out of .eval_results, as not whole, complete and scored: {', '.join(left)}."
         )
     # Runs of one model under other settings lie side by side.
-    path = f".eval_results/{repo.partition('/')[2]}-{digest([repo, report['signature']])[:8]}.yaml"
+    suffix = digest([repo, str(result.signature)])[:8]
+    path = f".eval_results/{repo.partition('/')[2]}-{suffix}.yaml"
 
     def text(revision: str | None) -> str:
         entries = [
@@ -102,35 +103,35 @@ def _resolve_dataset(benchmark: Benchmark, data: DataRecord, given: str | None) 
     return named[0], named[1] or "main"
 
 
-def _scores(report: Report, data: DataRecord) -> Iterator[tuple[str, float, str]]:
+def _scores(result: EvalResult, data: DataRecord) -> Iterator[tuple[str, float, str]]:
     """Yield the name, value and notes of each score that covers a whole task of the dataset."""
     whole = {name for name, task in data.tasks.items() if task.selected == task.available}
-    benchmark, run = report.made_from.benchmark, report.made_from.run
+    benchmark, run = result.benchmark, result.run
     # Of replies made elsewhere, some rules would drop the absent ones from the mean.
     whole -= {i.task for i in run.items if benchmark.is_asked(i) and not run.replies.done(i.key)}
     needed = {
         t for t in benchmark.tasks if benchmark.covered(t, run.items, run.manifest.conditions)
     }
-    summary, tasks = report["summary"], report["tasks"]
-    figures = {
-        name: (task["score"], task["low"], task["high"])
-        for name, task in tasks.items()
-        if name in whole and name in report.made_from.estimates
+    scores = {
+        name: task.score
+        for name, task in result.tasks.items()
+        if name in whole and name in result.estimates
     }
-    if report["complete"] and whole >= needed:
-        span = summary["intervals"].get(OVERALL, (None, None))
-        figures = {OVERALL: (summary.get(OVERALL), *span), **figures}
+    if result.complete and whole >= needed:
+        scores = {OVERALL: result.aggregates.get(OVERALL), **scores}
     # A judge or a voice may be named by its path.
-    signature = "|".join(scrubbed(report["signature"].split("|")))
+    signature = "|".join(scrubbed(result.signature.segments()))
     source = scrubbed(data.source.description).rstrip(".")
     # An entry is filed under a model's name, so it must say if another answered.
     model = ""
-    if report["model"] != run.manifest.model.label:
-        model = f"Model: {scrubbed(report['model'])}. "
-    for name, (value, low, high) in figures.items():
-        if value is not None:
-            interval = "" if low is None else f" 95% interval: {low:.1f} to {high:.1f}."
-            yield name, value, f"{model}Data: {source}.{interval} Signature: {signature}"
+    if result.model != run.manifest.model.label:
+        model = f"Model: {scrubbed(result.model)}. "
+    for name, score in scores.items():
+        if score:
+            notes = f"{model}Data: {source}."
+            if score.low is not None:
+                notes += f" 95% interval: {score.low:.1f} to {score.high:.1f}."
+            yield name, score.value, f"{notes} Signature: {signature}"
 
 
 def _verify_revision(api: HfApi, repo: str, revision: str, data: DataRecord) -> str | None:

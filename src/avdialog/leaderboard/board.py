@@ -133,7 +133,7 @@ class Board:
         self._fresh: dict[str, _Scored] = {}
         self._scored: dict[str, _Scored] = {}
         self._refused: dict[tuple[str, str], str] = {}
-        with suppress(ValueError):  # a damaged cache is made again
+        with suppress(ValueError):  # a damaged cache, or one of another shape, is made again
             self._scored = _CACHE.validate_json(store.recall() or b"{}")
 
     def entries(self, benchmark: str) -> list[BoardEntry]:
@@ -198,16 +198,17 @@ class Board:
     def compare(self, first: str, second: str) -> dict[str, Any]:
         """By the entries' ids. Which items flipped would give labels away, so that is left out."""
         from avdialog.reports.compare import compare
+        from avdialog.reports.comparison_report import make_comparison_report
 
         by_id = {each.entry.id: (path, each) for path, each in self._scored.items()}
         if not {first, second} <= by_id.keys():
             raise InputError("no such entry is on the board.", "reload the page, and choose again.")
         pair = [by_id[first], by_id[second]]
-        reports = [
-            self.checked(self.store.fetch(path), quote(path)).report(self.judged(each.content))
+        results = [
+            self.checked(self.store.fetch(path), quote(path)).result(self.judged(each.content))
             for path, each in pair
         ]
-        found = dict(compare(*reports))
+        found = dict(make_comparison_report(compare(*results)))
         del found["flipped"]
         shown = pair[0][1].entry.scores.keys() & pair[1][1].entry.scores.keys()
         shown |= {name.partition(".")[0] for name in shown}  # a task that has only parts

@@ -22,7 +22,7 @@ from avdialog.leaderboard.submission import (
 )
 from avdialog.leaderboard.submission_file import MEMBER
 from avdialog.reports.media_digests import record_media
-from avdialog.reports.result import Report
+from avdialog.reports.result import EvalResult
 from avdialog.runs.folder import Run, RunAudio
 from avdialog.runs.journal import Jobs, Journal, JournalRecord, repeat_variants
 from avdialog.runs.manifest import AssessorRecord, Manifest
@@ -36,11 +36,11 @@ _NOTHING = {"text": "", "turns": [], "utterances": [], "spoken": False}
 _GONE = "(left out)"
 
 
-def pack(report: Report, name: str | None = None) -> Submission:
+def pack(result: EvalResult, name: str | None = None) -> Submission:
     """Failures and arms stay behind: errors name local files, and an arm may hold a label."""
-    benchmark, run = report.made_from.benchmark, report.made_from.run
+    benchmark, run = result.benchmark, result.run
     lines = [line for line in _lines(run, run.replies) if line.output.get("text", "") is not None]
-    if benchmark.scores_raw and report.made_from.trials[0].outputs.saved:
+    if result.scored_as_written:
         lines = [*map(_as_written, lines)]
     if run.manifest.model.imported:  # where an absent reply is wrong, not still to come
         given = {line.key for line in lines}
@@ -50,7 +50,8 @@ def pack(report: Report, name: str | None = None) -> Submission:
         {"key": e.key, "variant": e.variant, "status": e.status, "output": _kept(e.output, Said)}
         for e in lines
     ]
-    summary = {key: report["summary"][key] for key in report["summary"]["intervals"]}
+    scores = {name: task.score.value if task.score else None for name, task in result.tasks.items()}
+    scores |= {name: s.value for name, s in result.aggregates.items() if s and s.low is not None}
     record_media(benchmark, run)
     record = {
         "kind": KIND,
@@ -58,8 +59,8 @@ def pack(report: Report, name: str | None = None) -> Submission:
         "manifest": _manifest(run.manifest),
         "replies": replies,
         "verdicts": verdicts_of(run),
-        "cost": report["usage"].get("model", {}).get("cost"),
-        "scores": {task: each["score"] for task, each in report["tasks"].items()} | summary,
+        "cost": result.usage["model"].cost if "model" in result.usage else None,
+        "scores": scores,
     }
     return validate(Submission, record, f"the submission of {run.folder}")
 

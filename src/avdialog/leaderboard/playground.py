@@ -3,7 +3,7 @@
 import random
 import threading
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ from avdialog.engine.resume import new_manifest, start_or_resume
 from avdialog.models.base import Attachment
 from avdialog.protocols.dialogue.protocol import Dialogue
 from avdialog.protocols.duplex.protocol import Duplex
-from avdialog.reports.result import Report
+from avdialog.reports.result import EvalResult, TaskResult
 from avdialog.reports.scores import score_run
 from avdialog.runs.manifest import ModelRecord
 
@@ -52,8 +52,7 @@ class PlaygroundQuestion:
 class ScoredRound:
     """The score of a visitor's replies, with the references to show beside them."""
 
-    #: The task's object in `--json`.
-    result: Mapping[str, Any]
+    result: TaskResult
     answers: Sequence[ReferenceView]
     readings: Sequence[PredictionView]
     timelines: Sequence[TimelineView]
@@ -95,11 +94,11 @@ class Playground:
         items = self._round(task, number)
         if len(replies) != len(items):
             raise InputError(f"there are {len(replies)} replies to {len(items)} questions.")
-        report = self._score(items, replies)
-        inputs = report.made_from.inputs
+        result = self._score(items, replies)
+        inputs = result.inputs
         readings = self.benchmark.readings(task, items, inputs.trials[0], "")
         return ScoredRound(
-            report["tasks"][task],
+            result.tasks[task],
             [self.benchmark.exhibit(item) for item in items],
             [readings.get(item.key, PredictionView()) for item in items],
             list(self.benchmark.timelines(inputs)),
@@ -136,10 +135,10 @@ class Playground:
 
     def _is_scored(self, items: Sequence[Item]) -> bool:
         replies = [[] if self._is_stream(item) else self._random_reply(item) for item in items]
-        result = self._score(items, replies)["tasks"][items[0].task]
-        return result["score"] is not None or bool(result["parts"])
+        result = self._score(items, replies).tasks[items[0].task]
+        return bool(result.score or result.parts)
 
-    def _score(self, items: Sequence[Item], replies: Sequence[Any]) -> Report:
+    def _score(self, items: Sequence[Item], replies: Sequence[Any]) -> EvalResult:
         """Score with no assessor, so that no visitor can make a model load or a judge be paid."""
         model = ModelRecord(label="a visitor", settings={"model": "a visitor"}, imported=True)
         manifest = new_manifest(

@@ -4,49 +4,49 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from avdialog.benchmarks.base import Benchmark
-
-
-class EntryScore(NamedTuple):
-    value: float
-    low: float
-    high: float
-    #: Whether it rests on the submitter's verdicts.
-    submitters: bool
+from avdialog.reports.result import Score
+from avdialog.reports.signature import Signature
 
 
 @dataclass(frozen=True)
 class BoardEntry:
+    """A submission as the board scored it."""
+
     id: str
     name: str
     user: str | None
     benchmark: str
-    #: That of a complete run with its settings.
-    signature: str
+    #: The signature that a complete run with the same settings would have.
+    signature: Signature
     complete: bool
-    #: Why it is partial.
+    #: What a partial entry is missing: tasks, replies or verdicts.
     lacks: list[str]
     #: By aggregate, task or `TASK.PART`. A missing score is absent.
-    scores: dict[str, EntryScore]
+    scores: dict[str, Score]
+    #: The names of the scores that rest on the submitter's verdicts.
+    submitter_judged: list[str]
     judged_by_owner: bool
     cost: float | None
     notes: list[str]
 
 
-def rankable_signatures(entries: Sequence[BoardEntry]) -> list[str]:
-    """The largest group first. A partial entry has one of its own only if it fits no other."""
+def rankable_signatures(entries: Sequence[BoardEntry]) -> list[Signature]:
+    """List the signatures under which entries are ranked, the most common first.
+
+    A partial entry adds its own only if it fits under no other.
+    """
     found = [each for each, _ in Counter(e.signature for e in entries if e.complete).most_common()]
     partial = {entry.signature: entry for entry in entries if not entry.complete}
-    for signature in sorted(partial, key=len, reverse=True):
+    for signature in sorted(partial, key=lambda each: len(str(each)), reverse=True):
         if not any(_belongs(partial[signature], other) for other in found):
             found.append(signature)
     return found
 
 
 def ranking_columns(benchmark: type[Benchmark], entries: Iterable[BoardEntry]) -> list[str]:
-    """The first is the one to rank by."""
+    """List the names of the entries' scores, starting with the one to rank by."""
     entries = sorted(entries, key=lambda entry: -len(entry.scores))
     present = dict.fromkeys(name for entry in entries for name in entry.scores)
     rankable = {name for entry in entries if entry.complete for name in entry.scores}
@@ -57,33 +57,37 @@ def ranking_columns(benchmark: type[Benchmark], entries: Iterable[BoardEntry]) -
 
 
 def rank_entries(
-    entries: Iterable[BoardEntry], signature: str, column: str, lower_is_better: bool = False
+    entries: Iterable[BoardEntry], signature: Signature, column: str, lower_is_better: bool = False
 ) -> list[tuple[int | None, BoardEntry]]:
-    """Best first. A rank is 1 plus the number of entries whose interval is wholly better."""
+    """Rank a signature's entries by one column, best first.
 
-    def turned(entry: BoardEntry) -> EntryScore:
-        score = entry.scores[column]
-        return (
-            EntryScore(-score.value, -score.high, -score.low, False) if lower_is_better else score
-        )
+    A rank is 1 plus the number of entries whose interval is wholly better.
+    """
+    sign = -1 if lower_is_better else 1
 
     def order(entry: BoardEntry) -> tuple[float, str, str]:
-        return (
-            -turned(entry).value if column in entry.scores else float("inf"),
-            entry.name,
-            entry.id,
-        )
+        score = entry.scores.get(column)
+        return -sign * score.value if score else float("inf"), entry.name, entry.id
 
     shown = sorted((entry for entry in entries if _belongs(entry, signature)), key=order)
-    rivals = {e.id: turned(e) for e in shown if e.complete and column in e.scores}
-    lows = sorted(score.low for score in rivals.values())
-    ranks = {key: 1 + len(lows) - bisect_right(lows, score.high) for key, score in rivals.items()}
+    intervals = {
+        entry.id: sorted((sign * score.low, sign * score.high))
+        for entry in shown
+        if entry.complete and (score := entry.scores.get(column))
+        if score.low is not None and score.high is not None
+    }
+    lows = sorted(low for low, _ in intervals.values())
+    ranks = {key: 1 + len(lows) - bisect_right(lows, high) for key, (_, high) in intervals.items()}
     shown.sort(key=lambda entry: (entry.id not in ranks, not entry.complete))
     return [(ranks.get(entry.id), entry) for entry in shown]
 
 
-def _belongs(entry: BoardEntry, signature: str) -> bool:
-    """A partial entry lacks the assessors and conditions of the tasks that it lacks."""
+def _belongs(entry: BoardEntry, signature: Signature) -> bool:
+    """Return whether an entry is listed under a signature.
+
+    A partial entry need only be a subset, since it lacks the assessors and conditions of its
+    missing tasks.
+    """
     if entry.complete:
         return entry.signature == signature
-    return set(entry.signature.split("|")) <= set(signature.split("|"))
+    return entry.signature.is_subset(signature)

@@ -1,26 +1,24 @@
 """Scoring a submission against a board's own references."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 from avdialog.base.errors import InputError
 from avdialog.base.validation import validate
-from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.registry import benchmark_class
 from avdialog.data.dataset import Dataset
-from avdialog.leaderboard.ranking import BoardEntry, EntryScore
+from avdialog.leaderboard.ranking import BoardEntry
 from avdialog.leaderboard.submission import Found, OwnerVerdicts, Said, Submission, SubmittedVerdict
 from avdialog.leaderboard.submission_file import RESUBMIT_FIX, quote
 from avdialog.reports.media_digests import MediaDigests
 from avdialog.reports.provenance import provenance_warnings
-from avdialog.reports.result import Report
+from avdialog.reports.result import EvalResult, Score
 from avdialog.reports.scores import score_run
 from avdialog.reports.signature import RESERVED
 from avdialog.runs.folder import Run
 from avdialog.runs.journal import Jobs, repeat_variants
 from avdialog.runs.manifest import AssessorRecord, DataRecord, TaskRecord
-from avdialog.scoring.statistics import confidence_interval
 
 _MAX_SIGNATURE_CHARS = 2000
 _Assessments = Mapping[str, tuple[AssessorRecord, Sequence[SubmittedVerdict]]]
@@ -47,7 +45,7 @@ class CheckedSubmission:
     ) -> None:
         self.submission, self._where = submission, where
         manifest = submission.manifest
-        self.reference = _matching(submission, references, where)
+        self.reference = _matching_reference(submission, references, where)
         kind = benchmark_class(manifest.benchmark)
         # A setting in free text may name a file, a model or code. None is needed for scoring.
         fields = kind.Settings.model_fields
@@ -66,14 +64,14 @@ class CheckedSubmission:
             )
 
     def run(self) -> tuple[Run, list[str]]:
-        """Its replies with no verdict, and what it lacks.
+        """Return a run of the submission's replies, with no verdicts, and what it is missing.
 
         A task counts only as a whole: part of one could be hand-picked, or probe a single label.
         """
         sent, dataset = self.submission.manifest, self.reference.dataset
         run = Run(None, sent.model_copy(deep=True), [])
         run.replies.add(reply.line() for reply in self.submission.replies)
-        records, absent, lacks = {}, [], []
+        records, absent, missing = {}, [], []
         for task, items in dataset.tasks.items():
             covered = self.benchmark.covered(task, items, sent.conditions)
             records[task] = TaskRecord(
@@ -85,7 +83,7 @@ class CheckedSubmission:
             if not any(jobs.unfinished(run.replies)):
                 run.items += covered
             elif any(run.replies.done(item.key) for item in covered):
-                lacks.append(f"some replies to {task}")
+                missing.append(f"some replies to {task}")
             else:
                 absent.append(task)
         if not any(record.selected for record in records.values()):
@@ -95,49 +93,54 @@ class CheckedSubmission:
         # Or the official rules would drop absent replies from the mean.
         run.manifest.model.imported, run.manifest.assessors = False, {}
         run.manifest.model.label = self.submission.name
-        return run, [*absent, *lacks]
+        return run, [*absent, *missing]
 
-    def report(self, judged: OwnerVerdicts | None) -> Report:
+    def result(self, judged: OwnerVerdicts | None) -> EvalResult:
+        """Score the submission, with the owner's verdicts if there are any."""
         owners, submitters = self._assessments(judged)
-        return self._report({**owners, **submitters})[0]
+        return self._score({**owners, **submitters})[0]
 
     def entry(self, key: str, user: str | None, judged: OwnerVerdicts | None) -> BoardEntry:
+        """Score the submission as a board's entry with the id `key`."""
         owners, submitters = self._assessments(judged)
-        report, lacks = self._report({**owners, **submitters})
-        signature = report["signature"]
-        if len(signature) > _MAX_SIGNATURE_CHARS or not signature.isprintable():
+        result, missing = self._score({**owners, **submitters})
+        text = str(result.signature)
+        if len(text) > _MAX_SIGNATURE_CHARS or not text.isprintable():
             raise InputError(
                 f"{self._where}: its settings are too long, or not plain text.", RESUBMIT_FIX
             )
-        lacks += [
-            f"verdicts on {name}" for name, task in report["tasks"].items() if task["pending"]
-        ]
-        found = dict(_columns(self.benchmark, report, whole=not lacks))
-        # What comes out the same without the submitter's verdicts does not rest on them.
-        unaided = found
+        missing += [f"verdicts on {name}" for name, task in result.tasks.items() if task.pending]
+        scores = _entry_scores(result, with_aggregates=not missing)
+        # A score that is the same without the submitter's verdicts does not rest on them.
+        unaided = scores
         if any(verdicts for _, verdicts in submitters.values()):
-            unaided = dict(_columns(self.benchmark, self._report(owners)[0], whole=True))
-        own = {name for name, each in unaided.items() if each[0] == found.get(name, each)[0]}
-        manifest = report.made_from.run.manifest
+            unaided = _entry_scores(self._score(owners)[0], with_aggregates=True)
+        submitter_judged = [
+            name
+            for name, score in scores.items()
+            if name not in unaided or unaided[name].value != score.value
+        ]
+        manifest = result.run.manifest
         imported = self.submission.manifest.model.imported
-        elsewhere = ["Its replies were made with another tool."]
-        notes = elsewhere if imported else self.benchmark.cautions(manifest)
+        imported_notes = ["Its replies were made with another tool."]
+        notes = imported_notes if imported else self.benchmark.cautions(manifest)
         return BoardEntry(
             id=key,
-            name=report["model"],
+            name=result.model,
             user=user,
             benchmark=self.benchmark.name,
-            signature=signature,
-            complete=not lacks,
-            lacks=lacks,
-            scores={name: EntryScore(*each, name not in own) for name, each in found.items()},
+            signature=result.signature,
+            complete=not missing,
+            lacks=missing,
+            scores=scores,
+            submitter_judged=submitter_judged,
             judged_by_owner=any(verdicts for _, verdicts in owners.values()),
             cost=self.submission.cost,
             notes=[*notes, *provenance_warnings(manifest)],
         )
 
     def _assessments(self, judged: OwnerVerdicts | None) -> tuple[_Assessments, _Assessments]:
-        """The owner's, and those of the submitter's that they leave standing."""
+        """Return the owner's assessments, and the submitter's that they do not replace."""
         sent = self.submission
         submitters = {r: (a, sent.verdicts.get(r, [])) for r, a in sent.manifest.assessors.items()}
         if judged is None:
@@ -154,13 +157,13 @@ class CheckedSubmission:
             )
         }
 
-    def _report(self, assessments: _Assessments) -> tuple[Report, list[str]]:
-        run, lacks = self.run()
+    def _score(self, assessments: _Assessments) -> tuple[EvalResult, list[str]]:
+        run, missing = self.run()
         for role, (record, verdicts) in assessments.items():
             record = run.manifest.assessors[role] = record.model_copy(update={"folder": f"{role}-"})
             run.verdicts(record).add(verdict.line() for verdict in verdicts)
         try:
-            return score_run(self.benchmark, run, brief=True), lacks
+            return score_run(self.benchmark, run, brief=True), missing
         except Exception as error:  # its text could quote a reference
             known = (*Said.model_fields, *Found.model_fields, "scores", "right")
             field = error.args[0] if isinstance(error, KeyError) and error.args else None
@@ -172,9 +175,9 @@ class CheckedSubmission:
         tasks = self.reference.dataset.tasks
         keys = {item.key for task in manifest.data.tasks for item in tasks.get(task, ())}
         groups: list[Sequence[Any]] = [self.submission.replies, *self.submission.verdicts.values()]
-        for line in (line for lines in groups for line in lines if line.key not in keys):
-            raise InputError(f"{where}: {quote(line.key)} is no item of its data.", RESUBMIT_FIX)
-        # One part of the signature must not be able to pose as another.
+        if stray := next((r for records in groups for r in records if r.key not in keys), None):
+            raise InputError(f"{where}: {quote(stray.key)} is no item of its data.", RESUBMIT_FIX)
+        # A condition or role with the name of another part would replace it in the signature.
         names = [*RESERVED, *self.benchmark.signed(), *manifest.conditions, *manifest.assessors]
         if len(set(names)) < len(names):
             name = next(name for number, name in enumerate(names) if name in names[:number])
@@ -183,7 +186,7 @@ class CheckedSubmission:
             )
 
 
-def _matching(
+def _matching_reference(
     submission: Submission, references: Sequence[ReferenceData], where: str
 ) -> ReferenceData:
     data = submission.manifest.data
@@ -197,8 +200,8 @@ def _matching(
     ours = " or ".join(dict.fromkeys(each.dataset.source.name for each in references))
     cause = f"it has no data of {quote(submission.manifest.benchmark)} by that name"
     if references:
-        prints = references[0].dataset.fingerprints
-        other = next((task for task in sent if sent[task] != prints.get(task)), "every task")
+        fingerprints = references[0].dataset.fingerprints
+        other = next((task for task in sent if sent[task] != fingerprints.get(task)), "every task")
         cause = f"its items of {quote(other)} are not those of the board's {ours}"
     raise InputError(
         f"{where} was run on other data ({quote(data.source.name)}) than this board's: {cause}.",
@@ -212,13 +215,9 @@ def _is_free_text(annotation: Any) -> bool:
     return not closed or any(map(_is_free_text, inner))
 
 
-def _columns(
-    benchmark: Benchmark, report: Report, *, whole: bool
-) -> Iterator[tuple[str, tuple[float, float, float]]]:
-    """An entry that is not `whole` has no aggregates."""
-    estimates = report.made_from.estimates
-    names = list(report["summary"]["intervals"]) if whole else []
-    for task in report["tasks"]:
-        names += [task, *(f"{task}.{part}" for part in benchmark.parts)]
-    for name in (name for name in names if name in estimates):
-        yield name, (float(estimates[name][0]), *confidence_interval(estimates[name]))
+def _entry_scores(result: EvalResult, *, with_aggregates: bool) -> dict[str, Score]:
+    """Return the scores that a board shows: those of complete tasks that have an interval."""
+    names = list(result.aggregates) if with_aggregates else []
+    for task in result.tasks:
+        names += [task, *(f"{task}.{part}" for part in result.benchmark.parts)]
+    return {name: Score.of(result.estimates[name]) for name in names if name in result.estimates}

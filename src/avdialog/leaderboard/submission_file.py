@@ -8,10 +8,11 @@ import zlib
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from avdialog.base.errors import InputError, MediaError
-from avdialog.base.json_limits import JsonSize, measure_json
 from avdialog.base.validation import check_format, validate
 from avdialog.leaderboard.submission import (
     FORMAT,
@@ -26,6 +27,15 @@ from avdialog.runs.folder import AUDIO_NAME_PATTERN
 from avdialog.runs.journal import repeat_variants
 from avdialog.runs.manifest import Manifest
 
+
+class JsonSize(NamedTuple):
+    """The nesting depth of a JSON text and its number of values."""
+
+    depth: int
+    #: An estimate: the number of lists, objects and commas.
+    values: int
+
+
 #: The JSON's name in a submission that has speech, which is a ZIP file.
 MEMBER = "submission.json"
 MAX_JSON_BYTES = 64 * 1024**2
@@ -35,6 +45,10 @@ MAX_REPEATS = 100
 _MAX_WAV_BYTES = 256 * 1024**2
 _MAX_ZIP_INDEX_BYTES = 8 * 1024**2
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, RuntimeError)
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
+_DEPTH_STEP = np.zeros(256, np.int8)
+_DEPTH_STEP[list(b"[{")], _DEPTH_STEP[list(b"]}")] = 1, -1
+_CHUNK_BYTES = 1 << 20
 RESUBMIT_FIX = "write it again with `avdialog submit`."
 
 
@@ -151,6 +165,28 @@ def _recording(path: Path, name: str) -> bytes:
             return member.read(_MAX_WAV_BYTES)
     except _ZIP_ERRORS as error:
         raise MediaError(f"{name}: damaged in the submission.") from error
+
+
+def measure_json(raw: bytes, limits: JsonSize) -> JsonSize:
+    """Measure UTF-8 JSON without parsing it. Counting stops soon after either limit is passed.
+
+    >>> measure_json(b'{"a": [1, "[[[,"]}', JsonSize(9, 9))
+    JsonSize(depth=2, values=3)
+    """
+    marks = raw.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
+    deepest = level = values = 0
+    quoted = False
+    for start in range(0, len(marks), _CHUNK_BYTES):
+        piece = np.frombuffer(marks[start : start + _CHUNK_BYTES], np.uint8)
+        inside = np.logical_xor.accumulate(piece == ord('"')) ^ quoted
+        quoted, piece = bool(inside[-1]), piece[~inside]
+        steps = _DEPTH_STEP[piece]
+        deepest = max(deepest, level + int(steps.cumsum().max(initial=0)))
+        level += int(steps.sum())
+        values += int(np.count_nonzero((steps > 0) | (piece == ord(","))))
+        if deepest > limits.depth or values > limits.values:
+            break
+    return JsonSize(deepest, values)
 
 
 def _parse(raw: bytes, where: str) -> Any:

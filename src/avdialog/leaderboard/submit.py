@@ -10,15 +10,17 @@ from avdialog.data.hub import hub_id
 from avdialog.leaderboard.packing import pack, write_submission
 from avdialog.leaderboard.store import FolderStore, entry_path
 from avdialog.leaderboard.submission_file import content_id, read_submission
-from avdialog.reports.result import Report
+from avdialog.reports.result import EvalResult
 
 
-def submit(report: Report, to: Location, *, name: str | None = None, audio: bool = False) -> str:
+def submit(
+    result: EvalResult, to: Location, *, name: str | None = None, audio: bool = False
+) -> str:
     """Write to a folder, or open a pull request on a Hub dataset. Return the path or the URL."""
-    run = report.made_from.run
+    run = result.run
     if not run.replies.has_results():
         raise InputError(f"{run.folder} has no reply yet.", "repeat `avdialog run` first.")
-    submission = pack(report, name)
+    submission = pack(result, name)
     with TemporaryDirectory() as scratch:
         file = Path(scratch) / ("submission.zip" if audio else "submission.json")
         try:

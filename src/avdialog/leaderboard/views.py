@@ -21,6 +21,7 @@ from avdialog.leaderboard.ranking import (
 from avdialog.media.audio import load_sound, plain_wav
 from avdialog.media.images import image_payload
 from avdialog.models.base import Attachment
+from avdialog.reports.report import task_as_json
 
 Json = dict[str, Any]
 _MAX_SIDE = 1280
@@ -33,25 +34,29 @@ def ranking(
     by: str,
     holding: str = "",
 ) -> Json:
-    """Return the ranking of `signature`, or of the signature `holding` the entry with that id.
+    """Return the ranking of the signature `holding` the entry with that id, or else `signature`.
 
-    An unknown signature or column is replaced by the first.
+    `signature` is a signature's key. An unknown signature or column is replaced by the first.
     """
     groups = {
         each: [e for _, e in rank_entries(entries, each, "")]
         for each in rankable_signatures(entries)
     }
     wanted = [each for each, some in groups.items() if any(e.id == holding for e in some)]
-    signature = next((each for each in (*wanted, signature, *groups) if each in groups), "")
-    members = groups.get(signature, [])
+    wanted += [each for each in groups if each.key == signature]
+    chosen = next(iter([*wanted, *groups]), None)
+    members = groups[chosen] if chosen else []
     names = ranking_columns(benchmark, members)
     rankable = {name for entry in members if entry.complete for name in entry.scores}
     by = by if by in rankable else next(iter(names), "")
-    rows = rank_entries(members, signature, by, _is_lower_better(benchmark, by))
+    rows = rank_entries(members, chosen, by, _is_lower_better(benchmark, by)) if chosen else []
     return {
-        "signatures": [{"text": each, "entries": len(some)} for each, some in groups.items()],
+        "signatures": [
+            {"key": each.key, "text": str(each), "parts": each.parts, "entries": len(some)}
+            for each, some in groups.items()
+        ],
         "elsewhere": len(entries) - len(members),
-        "signature": signature,
+        "signature": chosen.key if chosen else "",
         "by": by,
         "columns": [
             {
@@ -77,13 +82,16 @@ def row(entry: BoardEntry) -> Json:
         "name": entry.name,
         "user": entry.user,
         "benchmark": entry.benchmark,
-        "signature": entry.signature,
+        "signature": str(entry.signature),
         "complete": entry.complete,
         "lacks": entry.lacks,
         "judged_by_owner": entry.judged_by_owner,
         "cost": entry.cost,
         "notes": entry.notes,
-        "scores": {n: [s.value, s.low, s.high, s.submitters] for n, s in entry.scores.items()},
+        "scores": {
+            n: [s.value, s.low, s.high, n in entry.submitter_judged]
+            for n, s in entry.scores.items()
+        },
     }
 
 
@@ -152,7 +160,7 @@ def _playable(media: Attachment) -> Json:
 def scored_round(marked: ScoredRound) -> Json:
     """Return a scored playground round, with its references and timelines."""
     return {
-        "result": marked.result,
+        "result": task_as_json(marked.result),
         "answers": [
             {
                 "truth": reading.truth or answer.answer,

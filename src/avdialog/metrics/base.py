@@ -15,7 +15,7 @@ from avdialog.benchmarks.registry import make_benchmark
 from avdialog.data.dataset import Dataset, Source
 from avdialog.data.items import Fingerprint, Item, by_task
 from avdialog.engine.score import score_replies
-from avdialog.reports.result import Report
+from avdialog.reports.report import Report, make_report
 from avdialog.scoring.json_parser import json_value
 
 Read = TypeVar("Read")
@@ -23,9 +23,6 @@ Read = TypeVar("Read")
 _SOURCE = Source(name="references", description="the references given to the metric")
 # Arrow holds 2 GiB of text at a time, and a prediction may hold sound.
 _ROWS_AT_ONCE = 100
-
-
-# The base of the modules in `metrics/`. They score through the command line's own code.
 
 
 class JsonMetric(evaluate.Metric):  # type: ignore[misc]
@@ -140,7 +137,8 @@ def score_items(
     tasks = by_task(items)
     fingerprints = {task: str(Fingerprint(some)) for task, some in tasks.items()}
     dataset = Dataset(_SOURCE, tasks, fingerprints, lambda item: {})
-    return score_replies(benchmark, dataset, replies, "predictions", _SOURCE.name, judge=judge)
+    result = score_replies(benchmark, dataset, replies, "predictions", _SOURCE.name, judge=judge)
+    return make_report(result)
 
 
 def read_items(

@@ -1,154 +1,97 @@
-"""Paired comparison of two runs, and its text. This needs no model, media or network."""
+"""Paired comparison of two runs. This needs no model, media or network."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from avdialog.base.progress import escape_unprintable
 from avdialog.benchmarks.base import Benchmark, Summary
 from avdialog.reports.media_digests import media_notes
 from avdialog.reports.provenance import provenance_warnings
-from avdialog.reports.result import Report
+from avdialog.reports.result import EvalResult, Score
 from avdialog.reports.run_diff import (
     SCORING,
     SIDES,
+    FlippedItems,
+    SettingDifference,
     SharedTask,
     differing_settings,
     flipped_items,
     shared_tasks,
     unscored_reason,
 )
-from avdialog.reports.tables import align_table, detail_title
 from avdialog.scoring.differences import PairedRuns, bonferroni_level
 from avdialog.scoring.statistics import FEWEST_GROUPS, TINY, Estimate
-
-_ITEMS_LISTED = 3
-_LONGEST_VALUE = 200
-_VERDICTS = {"first": "worse", "second": "better", None: ""}
-
 
 Pair = tuple[Estimate, Estimate]
 
 
-class RunComparison(dict[str, Any]):
-    """The object that `compare --json` prints. `str()` gives the tables."""
+@dataclass(frozen=True)
+class Difference:
+    """One score in both runs, and the second minus the first."""
 
-    lower_is_better: frozenset[str] = frozenset()
-
-    def rows(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Of each task, each `TASK.PART` and each aggregate."""
-        yield from _task_rows(self)
-        yield from self["summary"].items()
-
-    def __str__(self) -> str:
-        first, second = self["runs"]
-        sources = " | ".join(dict.fromkeys(run["source"] for run in self["runs"]))
-        heading = [f"First:  {first['model']}", f"Second: {second['model']}", f"Data:   {sources}"]
-        blocks = [
-            heading,
-            *map(align_table, difference_tables(self)),
-            _settings(self),
-            _flipped_lines(self),
-        ]
-        blocks.append([f"- {note}" for note in (*comparison_legend(self), *self["notes"])])
-        return escape_unprintable("\n\n".join("\n".join(block) for block in blocks if block))
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
+    first: float | None
+    second: float | None
+    change: Score | None
+    #: Whether the interval of the change excludes 0.
+    different: bool
+    #: The run that is significantly better, "first" or "second", if one is.
+    better: str | None
 
 
-def comparison_legend(compared: Mapping[str, Any]) -> list[str]:
-    """How to read the tables."""
-    level = compared["level"]
-    together = ", so that all hold together at 95%" * (level > 95)
-    return [
-        f"A difference is second minus first. Each interval is at {level:.4g}%{together}.",
-        "A row with no verdict is not shown to differ, nor to be equal.",
-    ]
+@dataclass(frozen=True)
+class TaskDifference:
+    """The differences in one task's score and parts, on the items that both runs scored."""
+
+    score: Difference
+    items: int
+    groups: int
+    parts: Mapping[str, Difference]
+    #: Why the scores are not compared, if they are not.
+    reason: str | None
 
 
-def difference_tables(compared: Mapping[str, Any]) -> list[list[list[str]]]:
-    """The tasks, then the aggregates if there are any. Each has its header first."""
-    header = ["First", "Second", "Difference", "Interval", "Second is"]
-    tasks = [["Task", *header, "Items"]]
-    for name, row in _task_rows(compared):
-        tasks.append([name, *_cells(row), str(row.get("items", ""))])
-    summary = [["Summary", *header]]
-    for name, row in compared["summary"].items():
-        if row["difference"] is not None:
-            words = detail_title(name).replace("_", " ")
-            summary.append([words[0].upper() + words[1:], *_cells(row)])
-    return [cells for cells in (tasks, summary) if len(cells) > 1]
+@dataclass(frozen=True)
+class Comparison:
+    """The paired comparison of two runs."""
+
+    first: EvalResult
+    second: EvalResult
+    #: The confidence level of each interval, in percent.
+    level: float
+    tasks: Mapping[str, TaskDifference]
+    aggregates: Mapping[str, Difference]
+    settings: Sequence[SettingDifference]
+    #: By task. No other field names single items.
+    flipped: Mapping[str, FlippedItems]
+    #: The first run's tasks and scores that the second does not cover, each with the reason.
+    lost: Mapping[str, str]
+    notes: Sequence[str] = ()
+
+    def differences(self) -> Iterator[tuple[str, Difference]]:
+        """Yield the difference in each task, `TASK.PART` and aggregate, after its name."""
+        for name, task in self.tasks.items():
+            yield name, task.score
+            yield from ((f"{name}.{part}", each) for part, each in task.parts.items())
+        yield from self.aggregates.items()
+
+    @property
+    def scoring_differences(self) -> list[str]:
+        """The names of the differing settings that decide how replies are scored."""
+        return [each.name for each in self.settings if each.kind == SCORING]
 
 
-def _task_rows(compared: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-    for task, row in compared["tasks"].items():
-        yield task, row
-        yield from ((f"{task}.{part}", own) for part, own in row["parts"].items())
-
-
-def _cells(row: Mapping[str, Any]) -> list[str]:
-    span = "-" if row["low"] is None else f"{row['low']:+z6.2f} to {row['high']:+z6.2f}"
-    scores = (_number(row[side], "z.2f") for side in ("first", "second"))
-    return [*scores, _number(row["difference"], "+z.2f"), span, _VERDICTS[row["better"]]]
-
-
-def _number(value: float | None, form: str) -> str:
-    if value is None:
-        return "-"
-    return format(value, form.replace("z.2f", "d") if isinstance(value, int) else form)
-
-
-def setting_text(value: Any) -> str:
-    plain = isinstance(value, str) and value.isprintable() and value
-    text = plain or ("none" if value is None else json.dumps(value, ensure_ascii=False))
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
-
-
-def _settings(compared: Mapping[str, Any]) -> list[str]:
-    if not compared["settings"]:
-        return ["The runs differ in no recorded setting."]
-    lines = (
-        f"  {each['name']}: {setting_text(each['first'])} -> {setting_text(each['second'])}"
-        for each in compared["settings"]
-    )
-    return ["Settings that differ", *lines]
-
-
-def _flipped_lines(compared: Mapping[str, Any]) -> list[str]:
-    lines, cut = [], False
-    for task, found in compared.get("flipped", {}).items():
-        name = task if found["measure"] == "score" else f"{task}.{found['measure']}"
-        for way in ("worse", "better"):
-            if items := found[way]:
-                listed = ", ".join(map(_item, items[:_ITEMS_LISTED]))
-                more = len(items) > _ITEMS_LISTED
-                lines.append(f"  {name}, {len(items)} {way}: {listed}{', ...' * more}")
-                cut |= more
-    heading = f"Items that changed, the largest change first{' (--json has them all)' * cut}"
-    return [heading, *lines] if lines else []
-
-
-def _item(item: Mapping[str, Any]) -> str:
-    if item["first"] is None or item["second"] is None:
-        return str(item["key"])
-    return f"{item['key']} ({item['first']:.3g} -> {item['second']:.3g})"
-
-
-def compare(first: Report, second: Report) -> RunComparison:
-    """`second` minus `first`. Only `flipped` tells of single items."""
+def compare(first: EvalResult, second: EvalResult) -> Comparison:
+    """Compare two runs on the items that both scored. A difference is second minus first."""
     shared = shared_tasks(first, second)
-    benchmark = first.made_from.benchmark
+    benchmark = first.benchmark
     pairing = PairedRuns(
         {task: each.statistics for task, each in shared.items() if each.statistics}
     )
     shown = [name for task in shared for name in (task, *(f"{task}.{p}" for p in benchmark.parts))]
     pairs = {name: pairing.scores[name] for name in shown if name in pairing.scores}
-    ones, others = (_aggregates(first, second, side, shared, pairing) for side in range(2))
+    ones, others = (_shared_aggregates(first, second, side, shared, pairing) for side in range(2))
     aggregates = {
         name: (one, other)
         for name, one in ones.items()
@@ -158,100 +101,93 @@ def compare(first: Report, second: Report) -> RunComparison:
     tests = len({id(one) for one, _ in (*pairs.values(), *aggregates.values())})
     level = bonferroni_level(tests)
 
-    def row(pair: Pair | None, name: str) -> dict[str, Any]:
+    def difference(pair: Pair | None, name: str) -> Difference:
         if pair is None:
-            return _row(None, None)
-        span = pairing.interval(*pair, level)
-        return _row(pair[0][0], pair[1][0], span, name in benchmark.lower_is_better)
+            return _difference(None, None)
+        interval = pairing.interval(*pair, level)
+        return _difference(*pair, interval, name in benchmark.lower_is_better)
 
     tasks = {}
     for task, each in shared.items():
         scored = each.statistics[0] if each.statistics else None
-        parts = {
-            p: row(pairs[name], p) for p in benchmark.parts if (name := f"{task}.{p}") in pairs
-        }
-        tasks[task] = row(pairs.get(task), task) | {
-            "items": len(set(scored.keys)) if scored else 0,
-            "groups": len(set(scored.groups)) if scored else 0,
-            "parts": parts,
-            "reason": None if task in pairs else each.reason or _no_total(each),
-        }
+        parts = [part for part in benchmark.parts if f"{task}.{part}" in pairs]
+        tasks[task] = TaskDifference(
+            difference(pairs.get(task), task),
+            items=len(set(scored.keys)) if scored else 0,
+            groups=len(set(scored.groups)) if scored else 0,
+            parts={part: difference(pairs[f"{task}.{part}"], part) for part in parts},
+            reason=None if task in pairs else each.reason or _no_total_reason(each),
+        )
     summary = {
-        name: row(aggregates[name], name) if name in aggregates else _plain(one, others.get(name))
+        name: difference(aggregates[name], name)
+        if name in aggregates
+        else _difference(one, others.get(name))
         for name, one in ones.items()
     }
-    compared = RunComparison(
-        benchmark=benchmark.name,
-        runs=[
-            {n: run[n] for n in ("model", "source", "signature", "complete")}
-            for run in (first, second)
-        ],
-        complete=first["complete"] and second["complete"],
-        level=level,
-        tasks=tasks,
-        summary=summary,
-        settings=differing_settings(
-            first, second, {i.key for each in shared.values() for i in each.items}
-        ),
+    keys = {item.key for each in shared.values() for item in each.items}
+    comparison = Comparison(
+        first,
+        second,
+        level,
+        tasks,
+        summary,
+        settings=differing_settings(first, second, keys),
         flipped=dict(_flipped(benchmark, shared, pairing)),
+        lost=dict(_lost(first, second, shared)),
     )
-    compared["different"] = any(each["different"] for _, each in compared.rows())
-    compared["lost"] = dict(_lost(first, second, shared))
-    compared["notes"] = list(_notes(compared, first, second, shared))
-    compared.lower_is_better = benchmark.lower_is_better
-    return compared
+    return replace(comparison, notes=list(_notes(comparison, shared)))
 
 
-def _row(
-    first: float | None,
-    second: float | None,
-    span: tuple[float, float] | None = None,
+def _difference(
+    one: Estimate | float | None,
+    other: Estimate | float | None,
+    interval: tuple[float, float] | None = None,
     lower_is_better: bool = False,
-) -> dict[str, Any]:
-    first, second = (float(x) if isinstance(x, float) else x for x in (first, second))
-    gap = None if first is None or second is None else second - first
-    low, high = (None, None) if span is None else map(float, span)
-    different = span is not None and not span[0] <= 0 <= span[1]
-    return {
-        "first": first,
-        "second": second,
-        "difference": 0.0 if gap and abs(gap) < TINY else gap,
-        "low": low,
-        "high": high,
-        "different": different,
-        "better": SIDES[(gap > 0) != lower_is_better] if gap and different else None,
-    }
+) -> Difference:
+    """Subtract two scores. A count or a percentile has no `interval`."""
+    first, second = _point_value(one), _point_value(other)
+    if first is None or second is None:
+        return Difference(first, second, None, different=False, better=None)
+    gap = second - first
+    change = Score(0.0 if gap and abs(gap) < TINY else gap, *map(float, interval or ()))
+    different = interval is not None and not interval[0] <= 0 <= interval[1]
+    better = SIDES[(gap > 0) != lower_is_better] if gap and different else None
+    return Difference(first, second, change, different, better)
 
 
-def _plain(*both: Estimate | float | None) -> dict[str, Any]:
-    """A count or a percentile, which has no interval, or what one run lacks."""
-    first, second = (each[0] if isinstance(each, np.ndarray) else each for each in both)
-    return _row(first, second)
+def _point_value(score: Estimate | float | None) -> float | None:
+    if isinstance(score, np.ndarray):
+        return float(score[0])
+    return float(score) if isinstance(score, float) else score  # a count stays an int
 
 
-def _no_total(shared: SharedTask) -> str:
+def _no_total_reason(shared: SharedTask) -> str:
     reasons = [each.no_total for each in shared.statistics or ()]
     return unscored_reason(reasons) or "its score is undefined on the items that the runs share"
 
 
-def _aggregates(
-    first: Report, second: Report, side: int, shared: Mapping[str, SharedTask], pairing: PairedRuns
+def _shared_aggregates(
+    first: EvalResult,
+    second: EvalResult,
+    side: int,
+    shared: Mapping[str, SharedTask],
+    pairing: PairedRuns,
 ) -> Summary:
-    """As in a report, a task with an item undone enters no aggregate."""
-    made = (first, second)[side].made_from
+    """Compute one run's aggregates on the shared items. An incomplete task enters none."""
+    result = (first, second)[side]
     items = {task: each.items for task, each in shared.items() if each.statistics}
-    whole = first.made_from.estimates.keys() & second.made_from.estimates.keys()
+    whole = first.estimates.keys() & second.estimates.keys()
     scores = {name: pair[side] for name, pair in pairing.scores.items() if name in whole}
-    undone = not (first["complete"] and second["complete"])
-    found = made.benchmark.summarise(scores, replace(made.inputs, items=items))
+    incomplete = not (first.complete and second.complete)
+    found = result.benchmark.summarise(scores, replace(result.inputs, items=items))
     # What one run lacks for being incomplete, the other would give on other items.
-    other = (second, first)[side]["summary"]
-    return {n: None if undone and other.get(n) is None else each for n, each in found.items()}
+    other = (second, first)[side].aggregates
+    return {n: None if incomplete and other.get(n) is None else each for n, each in found.items()}
 
 
 def _flipped(
     benchmark: Benchmark, shared: Mapping[str, SharedTask], pairing: PairedRuns
-) -> Iterator[tuple[str, dict[str, Any]]]:
+) -> Iterator[tuple[str, FlippedItems]]:
     for task, each in shared.items():
         names = (*benchmark.parts, *benchmark.headline, *benchmark.columns)
         parts = (name for name in names if f"{task}.{name}" in pairing.scores)
@@ -264,65 +200,63 @@ def _flipped(
 
 
 def _lost(
-    first: Report, second: Report, shared: Mapping[str, SharedTask]
+    first: EvalResult, second: EvalResult, shared: Mapping[str, SharedTask]
 ) -> Iterator[tuple[str, str]]:
-    """The first run's tasks and scores that the second does not match, and why."""
-    parts = first.made_from.benchmark.parts
+    """Yield each task or score of the first run that the second does not cover, with the reason."""
+    parts = first.benchmark.parts
     for task, each in shared.items():
         if each.lost:
             yield task, each.lost
         elif each.statistics:
-            one, other = first["tasks"][task], second["tasks"][task]
-            if one["score"] is not None and other["score"] is None:
-                yield task, f"in the second run, {other['reason']}"
-            for part in (p for p in parts if p in one["parts"] and p not in other["parts"]):
+            one, other = first.tasks[task], second.tasks[task]
+            if one.score and not other.score:
+                yield task, f"in the second run, {other.reason}"
+            for part in (p for p in parts if p in one.parts and p not in other.parts):
                 yield f"{task}.{part}", "the second run has no such score"
 
 
-def _notes(
-    compared: RunComparison, first: Report, second: Report, shared: Mapping[str, SharedTask]
-) -> Iterator[str]:
-    for side, report in zip(SIDES, (first, second), strict=True):
-        if not report["complete"]:
+def _notes(comparison: Comparison, shared: Mapping[str, SharedTask]) -> Iterator[str]:
+    results = comparison.first, comparison.second
+    for side, result in zip(SIDES, results, strict=True):
+        if not result.complete:
             yield f"The {side} run is incomplete, so this is not final. Repeat its command."
-    if any(report.made_from.run.manifest.model.imported for report in (first, second)):
+    if any(result.run.manifest.model.imported for result in results):
         yield "Replies that were made elsewhere carry no record of their prompts or model settings."
-    if scoring := [each["name"] for each in compared["settings"] if each["kind"] == SCORING]:
+    if scoring := comparison.scoring_differences:
         yield f"The runs are not scored alike ({', '.join(scoring)}). That alone can move a score."
-    yield from media_notes(first, second)
+    yield from media_notes(*results)
     reasons, remarks = defaultdict(list), defaultdict(list)
-    for task, row in compared["tasks"].items():
-        if row["reason"]:
-            reasons[row["reason"]].append(task)
-        few = [f"under {FEWEST_GROUPS} groups are too few to show a difference"]
-        for note in shared[task].notes + few * (0 < row["groups"] < FEWEST_GROUPS):
-            remarks[note].append(task)
+    for name, task in comparison.tasks.items():
+        if task.reason:
+            reasons[task.reason].append(name)
+        for note in shared[name].notes:
+            remarks[note].append(name)
+        if 0 < task.groups < FEWEST_GROUPS:
+            remarks[f"under {FEWEST_GROUPS} groups are too few to show a difference"].append(name)
     yield from (
         f"No difference in score is given for {', '.join(t)}: {why}." for why, t in reasons.items()
     )
     yield from (f"{', '.join(tasks)}: {note}." for note, tasks in remarks.items())
-    summary = compared["summary"]
-    if lacking := [name for name, row in summary.items() if row["difference"] is None]:
-        yield f"Not compared, as undefined or for lack of a complete score: {', '.join(lacking)}."
-    if narrowed := [
-        name
-        for name, row in summary.items()
-        if row["difference"] is not None
-        and any(
-            (own := report["summary"].get(name)) is None or abs(own - row[side]) > TINY
-            for side, report in zip(SIDES, (first, second), strict=True)
-        )
-    ]:
+    undefined, narrowed = [], []
+    for name, each in comparison.aggregates.items():
+        if each.first is None or each.second is None:
+            undefined.append(name)
+        elif any(
+            (score := result.aggregates.get(name)) is None or abs(score.value - value) > TINY
+            for result, value in zip(results, (each.first, each.second), strict=True)
+        ):
+            narrowed.append(name)
+    if undefined:
+        yield f"Not compared, as undefined or for lack of a complete score: {', '.join(undefined)}."
+    if narrowed:
         yield f"Over what the runs share, and so unlike their reports: {', '.join(narrowed)}."
-    ones, others = (
-        [
-            *manifest.data.source.notes,
-            *made.benchmark.cautions(manifest),
-            *provenance_warnings(manifest),
-        ]
-        for made in (first.made_from, second.made_from)
-        for manifest in [made.run.manifest]
-    )
+    ones, others = map(_cautions, results)
     yield from (note for note in ones if note in others)
     yield from (f"First run: {note}" for note in ones if note not in others)
     yield from (f"Second run: {note}" for note in others if note not in ones)
+
+
+def _cautions(result: EvalResult) -> list[str]:
+    manifest = result.run.manifest
+    cautions = [*manifest.data.source.notes, *result.benchmark.cautions(manifest)]
+    return [*cautions, *provenance_warnings(manifest)]

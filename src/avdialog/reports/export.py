@@ -13,9 +13,15 @@ from avdialog.base.writers import write_text
 from avdialog.catalog.loader import Tasks, identify_data, open_data
 from avdialog.data.items import first_groups
 from avdialog.reports.overwrite import check_table_path
-from avdialog.reports.result import Report
+from avdialog.reports.result import EvalResult, score_fields
 from avdialog.reports.run_media import files_as_answered
-from avdialog.reports.scoreboard import Scoreboard, ScoreboardCell, ScoreboardRun, scoreboards
+from avdialog.reports.scoreboard import (
+    Scoreboard,
+    ScoreboardRun,
+    interval_text,
+    scoreboards,
+    value_text,
+)
 
 _COUNTS = ("items", "failed", "pending")
 _COLUMNS = (
@@ -37,14 +43,13 @@ _LATEX = {
 }
 
 
-# Scores as CSV, Markdown or LaTeX. Whatever a model or dataset named stays text in each.
-
-
 def write_scores(boards: Sequence[Scoreboard], path: Path) -> None:
-    """In the format that the suffix names."""
+    """Write scoreboards in the format that the suffix names, with every name escaped."""
     suffix = path.suffix.lower()
     if suffix == ".csv":
-        rows = (row for board in boards for entry in board.entries for row in _rows(board, entry))
+        rows = (
+            row for board in boards for entry in board.entries for row in _csv_rows(board, entry)
+        )
         tables.write_table(path, _COLUMNS, rows)
     elif write := {".md": _markdown, ".tex": _latex}.get(suffix):
         write_text(path, "\n\n".join("\n".join(write(board)) for board in boards) + "\n")
@@ -52,42 +57,44 @@ def write_scores(boards: Sequence[Scoreboard], path: Path) -> None:
         raise InputError(f"{path.name} names no table format.", "end it in .csv, .md or .tex.")
 
 
-def _rows(board: Scoreboard, entry: ScoreboardRun) -> Iterator[dict[str, Any]]:
-    report = entry.report
+def _csv_rows(board: Scoreboard, entry: ScoreboardRun) -> Iterator[dict[str, Any]]:
+    result = entry.result
     kinds: dict[str, str] = {}
-    for task, found in report["tasks"].items():
-        kinds |= {task: "task"} | {f"{task}.{part}": "part" for part in found["parts"]}
-    kinds |= {name: "summary" for name in board.aggregates() if name in report["summary"]}
+    for name, each in result.tasks.items():
+        kinds |= {name: "task"} | {f"{name}.{part}": "part" for part in each.parts}
+    kinds |= {name: "summary" for name in board.aggregates() if name in result.aggregates}
     for name, kind in kinds.items():
-        score, task = entry.score(name), report["tasks"].get(name.partition(".")[0], {})
+        task = result.tasks.get(name.partition(".")[0])
         yield {
             "run": entry.folder,
-            "model": report["model"],
-            "benchmark": report["benchmark"],
-            "data": report["source"],
+            "model": result.model,
+            "benchmark": result.benchmark.name,
+            "data": result.source,
             "kind": kind,
             "name": name,
-            "score": score.value,
-            "low": score.low,
-            "high": score.high,
-            **{count: task.get(count) for count in _COUNTS},
-            "complete": str(report["complete"]).lower(),
+            **score_fields(result.score(name)),
+            **{count: task.status_counts[count] if task else None for count in _COUNTS},
+            "complete": str(result.complete).lower(),
             "approximate": str(name in board.benchmark.approximate).lower(),
-            "reason": score.reason,
-            "signature": report["signature"],
+            "reason": entry.no_score_reason(name),
+            "signature": str(result.signature),
         }
 
 
 def _cells(board: Scoreboard, escape: Callable[[str], str]) -> list[list[str]]:
-    def cell(score: ScoreboardCell) -> str:
-        if score.value is None:
+    def cell(entry: ScoreboardRun, name: str) -> str:
+        if (score := entry.result.score(name)) is None:
             return "n/a"
-        return score.number() + f" ({score.span()})" * bool(score.span()) + " *" * score.partial
+        text = value_text(score)
+        if interval := interval_text(score):
+            text += f" ({interval})"
+        return f"{text} *" if entry.is_partial(name) else text
 
     parts = [name for names in board.charts().values() for name in names if "." in name]
-    rows = [["Score", *(e.label + " (incomplete)" * bool(e.lacks()) for e in board.entries)]]
+    labels = [e.label if e.result.complete else f"{e.label} (incomplete)" for e in board.entries]
+    rows = [["Score", *labels]]
     for name in (*board.tasks(), *parts, *board.aggregates()):
-        rows.append([board.label(name), *(cell(entry.score(name)) for entry in board.entries)])
+        rows.append([board.label(name), *(cell(entry, name) for entry in board.entries)])
     return [[escape(text) for text in row] for row in rows]
 
 
@@ -97,14 +104,16 @@ def _notes(board: Scoreboard) -> Iterator[str]:
         what = "runs" if "media" in differing else "signatures"
         yield f"The {what} differ in {', '.join(differing)}, so the runs cannot be ranked."
     for entry in board.entries:
-        if lacks := entry.lacks():
-            yield f"Incomplete (*), for {entry.label}: {lacks}."
-    yield from (f"{whose}: {source}" for whose, source in _each(board, "source", "Data"))
+        if reason := entry.incomplete_reason():
+            yield f"Incomplete (*), for {entry.label}: {reason}."
+    yield from (
+        f"{heading}: {source}" for heading, source in _field_by_run(board, "source", "Data")
+    )
 
 
-def _each(board: Scoreboard, field: str, heading: str) -> list[tuple[str, str]]:
-    """A field of the reports with its heading, once if they agree."""
-    values = [(f"{heading} of {entry.label}", entry.report[field]) for entry in board.entries]
+def _field_by_run(board: Scoreboard, field: str, heading: str) -> list[tuple[str, str]]:
+    """Return a heading and the text of a result's field for each run, or once if all agree."""
+    values = [(f"{heading} of {e.label}", str(getattr(e.result, field))) for e in board.entries]
     return values if len({value for _, value in values}) > 1 else [(heading, values[0][1])]
 
 
@@ -122,9 +131,9 @@ def _markdown(board: Scoreboard) -> Iterator[str]:
         yield f"| {' | '.join(row)} |"
     yield ""
     yield from (f"- {escape(note)}" for note in _notes(board))
-    for whose, signature in _each(board, "signature", "Signature"):
+    for heading, signature in _field_by_run(board, "signature", "Signature"):
         fence = "`" * (1 + signature.count("`"))
-        yield f"- {escape(whose)}: {fence}{_one_line(signature)}{fence}"
+        yield f"- {escape(heading)}: {fence}{_one_line(signature)}{fence}"
 
 
 def _latex(board: Scoreboard) -> Iterator[str]:
@@ -137,35 +146,37 @@ def _latex(board: Scoreboard) -> Iterator[str]:
     yield rf"\begin{{tabular}}{{l{'r' * len(board.entries)}}}"
     yield from (r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}")
     yield r"\par\smallskip{\footnotesize\raggedright"
-    signatures = map(": ".join, _each(board, "signature", "Signature"))
+    signatures = map(": ".join, _field_by_run(board, "signature", "Signature"))
     yield from (rf"{escape(note)}\par" for note in (*_notes(board), *signatures))
     yield from ("}", r"\end{table}")
 
 
-def write_page(reports: Mapping[str, Report], page: Location, data: Location | None = None) -> Path:
-    """Write reports, keyed by run folder, as one page. `data` locates data that has moved."""
+def write_page(
+    results: Mapping[str, EvalResult], page: Location, data: Location | None = None
+) -> Path:
+    """Write results, keyed by run folder, as one page. `data` locates data that has moved."""
     from avdialog.reports.html.pages import write_report
 
     path = Path(page).expanduser().resolve()
     path = path / "report.html" if path.is_dir() else path
-    boards = scoreboards(reports)
+    boards = scoreboards(results)
     files = {
         # Of several runs, `data` may be meant for only some.
         folder: [
-            files_as_answered(report.made_from.benchmark, report.made_from.run, location)
-            for location in ([data, None] if data and len(reports) > 1 else [data])
+            files_as_answered(result.benchmark, result.run, location)
+            for location in ([data, None] if data and len(results) > 1 else [data])
         ]
-        for folder, report in reports.items()
+        for folder, result in results.items()
     }
     write_report(boards, files, path)
     return path
 
 
-def write_table(reports: Mapping[str, Report], path: Location) -> Path:
+def write_table(results: Mapping[str, EvalResult], path: Location) -> Path:
     """Write the runs' scores as CSV, Markdown or LaTeX, by the suffix: .csv, .md or .tex."""
     file = Path(path).expanduser().resolve()
     check_table_path(file)
-    write_scores(scoreboards(reports), file)
+    write_scores(scoreboards(results), file)
     return file
 
 

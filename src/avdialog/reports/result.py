@@ -1,26 +1,81 @@
-"""A run's scores, and their text."""
+"""The typed result of scoring a run."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from avdialog.base.progress import escape_unprintable
-from avdialog.benchmarks.base import Benchmark, ScoringInputs
-from avdialog.reports.provenance import substitution_notes
-from avdialog.reports.tables import align_table, detail_blocks, detail_title
+import numpy as np
+
+from avdialog.benchmarks.base import Benchmark, PaperComparison, ScoringInputs
+from avdialog.reports.signature import Signature
 from avdialog.reports.trials import TrialStatus
-from avdialog.reports.usage import usage_lines
+from avdialog.reports.usage import PartyUsage
 from avdialog.runs.folder import Run
-from avdialog.scoring.statistics import Estimate, Statistics
-
-_SHORT = {"window_response_rate": "in window"}
-_ALWAYS = ("items", "failed")
-_IF_ANY = ("pending", "missing", "unanswered", "refused", "cut_off", "rescaled_boxes")
+from avdialog.scoring.figures import DetailTable
+from avdialog.scoring.statistics import Estimate, Statistics, confidence_interval
 
 
 @dataclass(frozen=True)
+class Score:
+    """A value and its confidence interval. A count or a percentile has no interval."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+    @classmethod
+    def of(cls, estimate: Estimate | float) -> "Score":
+        """Reduce a bootstrap estimate to its value and 95% interval, or wrap a plain number."""
+        if isinstance(estimate, np.ndarray):
+            return cls(float(estimate[0]), *confidence_interval(estimate))
+        return cls(estimate)
+
+
+@dataclass(frozen=True)
+class TaskResult:
+    """One task's score and counts. Every count but `items` is summed over the trials."""
+
+    score: Score | None
+    #: Why there is no score, if there is none.
+    reason: str | None
+    parts: Mapping[str, float]
+    #: The value of each of the benchmark's `columns`.
+    columns: Mapping[str, float | None]
+    items: int
+    failed: int
+    pending: int
+    scored: int
+    refused: int
+    cut_off: int
+    #: By kind, such as thinking, the number of replies from which it was removed before scoring.
+    removed: Mapping[str, int]
+    #: The scorer's own counts, such as `unanswered`.
+    counts: Mapping[str, int]
+    notes: Sequence[str]
+
+    @property
+    def status_counts(self) -> dict[str, int]:
+        """The counts that every task has, by their public names."""
+        names = ("items", "failed", "pending", "scored", "refused", "cut_off")
+        return {name: getattr(self, name) for name in names}
+
+
+@dataclass(frozen=True, eq=False)
 class EvalResult:
-    """What a report was made from."""
+    """A run's scores, with the data that pages and comparisons need."""
+
+    signature: Signature
+    complete: bool
+    tasks: Mapping[str, TaskResult]
+    #: An aggregate is None if it is undefined, or needs a score that the run lacks.
+    aggregates: Mapping[str, Score | None]
+    details: Mapping[str, DetailTable]
+    #: The model's label, with any other model that answered for it.
+    model: str
+    #: By party or role, the model names that servers reported.
+    answered_by: Mapping[str, Sequence[str]]
+    usage: Mapping[str, PartyUsage]
+    notes: Sequence[str]
+    paper: PaperComparison | None
 
     benchmark: Benchmark
     run: Run
@@ -28,111 +83,31 @@ class EvalResult:
     trials: Sequence[TrialStatus]
     #: By task, with the trials pooled.
     statistics: Mapping[str, Statistics]
-    #: Of each complete task, its parts as `TASK.PART`, and the aggregates that have intervals.
+    #: The bootstrap of each complete task, each of its parts as `TASK.PART`, and each aggregate.
     estimates: Mapping[str, Estimate]
+    #: Whether saved replies were scored as written, with nothing removed from them.
+    scored_as_written: bool
+
+    @property
+    def source(self) -> str:
+        """The description of the run's data."""
+        return self.run.manifest.data.source.description
+
+    def score(self, name: str) -> Score | None:
+        """Return the score of a task, an aggregate or a `TASK.PART`, if the run has it.
+
+        The parts of an incomplete task have no interval.
+        """
+        task, _, part = name.partition(".")
+        if task not in self.tasks:
+            return self.aggregates.get(name)
+        if not part:
+            return self.tasks[task].score
+        value = self.estimates.get(name, self.tasks[task].parts.get(part))
+        return None if value is None else Score.of(value)
 
 
-class Report(dict[str, Any]):
-    """The object that `--json` prints. `str()` gives the table."""
-
-    #: For pages, comparisons and tables between runs. A copy or a pickle leaves it out.
-    made_from: EvalResult
-
-    def __getstate__(self) -> None:
-        return None
-
-    def __str__(self) -> str:
-        heading = [f"Model: {self['model']}", f"Data:  {self['source']}"]
-        if hasattr(self, "made_from"):
-            heading += substitution_notes(self.made_from.run.manifest)
-        remarks = (note for note in notes(self) if note not in heading)
-        blocks = [heading, *(align_table(cells) for cells in score_tables(self))]
-        blocks += [*detail_blocks(self["details"]), [f"- {note}" for note in remarks]]
-        blocks.append([*usage_lines(self["usage"]), f"Signature: {self['signature']}"])
-        return escape_unprintable("\n\n".join("\n".join(block) for block in blocks if block))
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
-
-
-def score_tables(report: Mapping[str, Any]) -> list[list[list[str]]]:
-    """Each with its header first."""
-    return [cells for cells in (_tasks(report), _summary(report), _paper(report)) if cells]
-
-
-def _number(value: float | None) -> str:
-    return "-" if value is None else str(value) if isinstance(value, int) else f"{value:.2f}"
-
-
-def _span(low: float | None, high: float | None) -> str:
-    return "-" if low is None else f"{low:5.1f} to {high:5.1f}"
-
-
-def _tasks(report: Mapping[str, Any]) -> list[list[str]]:
-    tasks = report["tasks"]
-    counts = [*_ALWAYS, *(name for name in _IF_ANY if any(t.get(name) for t in tasks.values()))]
-    own = [name for name in report["columns"] if name != "overall"]  # which is the score
-    titles = (_SHORT.get(name, name).replace("_", " ").capitalize() for name in (*own, *counts))
-    rows = [
-        [
-            name,
-            _number(t["score"]),
-            _span(t["low"], t["high"]),
-            *(_number(t[n]) for n in own),
-            *(str(t.get(n, "")) for n in counts),
-        ]
-        for name, t in tasks.items()
-    ]
-    return [["Task", "Score", "95% interval", *titles], *rows]
-
-
-def _title(name: str, summary: dict[str, Any]) -> str:
-    mark = " (approximate)" if name in summary["approximate"] else ""
-    words = detail_title(name).replace("_", " ")
-    return words[0].upper() + words[1:] + mark
-
-
-def _summary(report: Mapping[str, Any]) -> list[list[str]]:
-    summary = report["summary"]
-    rows = [
-        [
-            _title(name, summary),
-            _number(summary[name]),
-            _span(*summary["intervals"].get(name, (None, None))),
-        ]
-        for name, value in summary.items()
-        if isinstance(value, int | float)
-    ]
-    return [["Summary", "Score", "95% interval"], *rows] if rows else []
-
-
-def _paper(report: Mapping[str, Any]) -> list[list[str]]:
-    if "paper" not in report:
-        return []
-    summary, published = report["summary"], report["paper"]["published"]
-    names = list(dict.fromkeys(name for row in published.values() for name in row))
-    ours = [
-        "~" * (n in summary["intervals"] and n in summary["approximate"]) + _number(summary[n])
-        for n in names
-    ]
-    rows = [[model, *(_number(row.get(n)) for n in names)] for model, row in published.items()]
-    header = ["Published", *(name[0].upper() + name[1:] for name in names)]
-    return [header, *rows, ["This run (~ approximate)", *ours]]
-
-
-def notes(report: Mapping[str, Any]) -> Iterator[str]:
-    if "paper" in report:
-        yield from (f"Unlike the paper: {each}" for each in report["paper"]["differences"])
-    unscored: dict[str, list[str]] = {}
-    for name, task in report["tasks"].items():
-        if task["reason"]:
-            unscored.setdefault(task["reason"].rstrip("."), []).append(name)
-    yield from (f"No score for {', '.join(names)}: {why}." for why, names in unscored.items())
-    remarks: dict[str, list[str]] = {}
-    for name, task in report["tasks"].items():
-        for note in task["notes"]:
-            remarks.setdefault(note.rstrip("."), []).append(name)
-    yield from (f"{', '.join(names)}: {note}." for note, names in remarks.items())
-    if lacking := [name for name, value in report["summary"].items() if value is None]:
-        yield f"Not shown, as undefined or for lack of a complete score: {', '.join(lacking)}."
-    yield from report["notes"]
+def score_fields(score: Score | None, value_name: str = "score") -> dict[str, float | None]:
+    """Return a score as the three fields of a JSON object or CSV row, all None for no score."""
+    values = (score.value, score.low, score.high) if score else (None, None, None)
+    return dict(zip((value_name, "low", "high"), values, strict=True))

@@ -8,60 +8,47 @@ from pathlib import Path
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.base import Benchmark
 from avdialog.reports.media_digests import replaced_media
-from avdialog.reports.result import Report
-from avdialog.reports.tables import detail_title
-from avdialog.scoring.statistics import confidence_interval
+from avdialog.reports.result import EvalResult, Score
+from avdialog.reports.tables import detail_title, score_title
 
 
-@dataclass(frozen=True)
-class ScoreboardCell:
-    value: float | None = None
-    low: float | None = None
-    high: float | None = None
-    #: Whether items that failed or are not done yet are left out of it.
-    partial: bool = False
-    #: Why it has no value, if that is known.
-    reason: str | None = None
+def value_text(score: Score) -> str:
+    """Format a score's value: a count as it is, and anything else with two decimals."""
+    return str(score.value) if isinstance(score.value, int) else f"{score.value:.2f}"
 
-    def number(self) -> str:
-        value = self.value
-        return "" if value is None else str(value) if isinstance(value, int) else f"{value:.2f}"
 
-    def span(self) -> str:
-        if self.low is None or self.high is None:
-            return ""
-        digits = 2 if self.high < 10 else 1  # seconds need the second decimal
-        return f"{self.low:.{digits}f} to {self.high:.{digits}f}"
+def interval_text(score: Score) -> str:
+    """Format a score's confidence interval, or return "" if it has none."""
+    if score.low is None or score.high is None:
+        return ""
+    digits = 2 if score.high < 10 else 1  # seconds need the second decimal
+    return f"{score.low:.{digits}f} to {score.high:.{digits}f}"
 
 
 @dataclass(frozen=True)
 class ScoreboardRun:
+    """One run's column of a scoreboard."""
+
     folder: str
-    #: The model's name, with the run's where that alone would not tell it from another.
+    #: The model's name, with the run's if another run has the same model.
     label: str
-    report: Report
+    result: EvalResult
 
-    def score(self, name: str) -> ScoreboardCell:
-        """Of a task, a part of one as `TASK.PART`, or an aggregate."""
-        task, _, part = name.partition(".")
-        if (found := self.report["tasks"].get(task)) is None:
-            summary = self.report["summary"]
-            return ScoreboardCell(summary.get(name), *summary["intervals"].get(name, ()))
-        partial = bool(found["failed"] or found["pending"])
-        if not part:
-            return ScoreboardCell(
-                found["score"], found["low"], found["high"], partial, found["reason"]
-            )
-        if (values := self.report.made_from.estimates.get(name)) is not None:
-            return ScoreboardCell(float(values[0]), *confidence_interval(values))
-        return ScoreboardCell(found["parts"].get(part), partial=partial)
+    def is_partial(self, name: str) -> bool:
+        """Return whether failed or pending items are left out of a task's or a part's score."""
+        task = self.result.tasks.get(name.partition(".")[0])
+        return bool(task and (task.failed or task.pending))
 
-    def lacks(self) -> str | None:
-        """What makes the run incomplete, if it is."""
-        if self.report["complete"]:
+    def no_score_reason(self, name: str) -> str | None:
+        """Return why a task has no score. For a part or an aggregate, no reason is known."""
+        return self.result.tasks[name].reason if name in self.result.tasks else None
+
+    def incomplete_reason(self) -> str | None:
+        """Return why the run is incomplete, or None if it is complete."""
+        if self.result.complete:
             return None
-        tasks = self.report["tasks"].values()
-        failed, pending = (sum(task[count] for task in tasks) for count in ("failed", "pending"))
+        tasks = self.result.tasks.values()
+        failed, pending = sum(task.failed for task in tasks), sum(task.pending for task in tasks)
         if not failed + pending:
             return "requests of a side experiment failed or are not done yet"
         return f"{failed} failed and {pending} not done yet, which are left out of the scores"
@@ -69,19 +56,20 @@ class ScoreboardRun:
 
 @dataclass(frozen=True)
 class Scoreboard:
+    """The runs of one benchmark, side by side."""
+
     benchmark: Benchmark
     entries: Sequence[ScoreboardRun]
 
     def tasks(self) -> list[str]:
-        run = {task for entry in self.entries for task in entry.report["tasks"]}
-        return [task for task in self.benchmark.tasks if task in run]
+        present = {task for entry in self.entries for task in entry.result.tasks}
+        return [task for task in self.benchmark.tasks if task in present]
 
     def aggregates(self) -> list[str]:
-        summaries = (entry.report["summary"].items() for entry in self.entries)
-        return list({n: n for s in summaries for n, v in s if not isinstance(v, dict | list)})
+        return list(dict.fromkeys(name for e in self.entries for name in e.result.aggregates))
 
     def charts(self) -> dict[str, list[str]]:
-        """The benchmark's own, without the parts of tasks that were not run."""
+        """Return the benchmark's charts, without the parts of tasks that were not run."""
         tasks = self.tasks()
         return {
             heading: kept
@@ -93,52 +81,42 @@ class Scoreboard:
         task, _, part = name.partition(".")
         if task in self.benchmark.tasks:
             return f"{task}: {detail_title(part).replace('_', ' ')}" if part else task
-        words = detail_title(name).replace("_", " ")
-        return (
-            words[0].upper() + words[1:] + " (approximate)" * (name in self.benchmark.approximate)
-        )
+        return score_title(name, self.benchmark.approximate)
 
     def differences(self) -> Iterator[tuple[str, list[str | None]]]:
-        """Each part in which the signatures or the media differ, with each run's value."""
-        signed = [
-            dict(part.partition(":")[::2] for part in entry.report["signature"].split("|")[1:])
-            for entry in self.entries
-        ]
+        """Yield each signature part, or the media, in which the runs differ, with their values."""
+        signed = [dict(entry.result.signature.parts) for entry in self.entries]
         for name in dict.fromkeys(name for parts in signed for name in parts):
             if len(set(values := [parts.get(name) for parts in signed])) > 1:
                 yield name, values
-        reports = [entry.report for entry in self.entries]
-        media = [_other_media(report, reports[:number]) for number, report in enumerate(reports)]
+        results = [entry.result for entry in self.entries]
+        media = [_other_media(result, results[:number]) for number, result in enumerate(results)]
         if any(media):
             yield "media", media
 
 
-def _other_media(report: Report, earlier: Sequence[Report]) -> str | None:
-    """No signature covers the media's bytes."""
-    for names in (some for other in earlier for some in replaced_media(other, report).values()):
+def _other_media(result: EvalResult, earlier: Sequence[EvalResult]) -> str | None:
+    """Name a file whose bytes differ from an earlier run's, which no signature would show."""
+    for names in (some for other in earlier for some in replaced_media(other, result).values()):
         return f"other bytes in {names[0]}"
     return None
 
 
-def scoreboards(reports: Mapping[str, Report]) -> list[Scoreboard]:
-    """One for each benchmark. `reports` are by their runs' folders."""
-    if not reports:
+def scoreboards(results: Mapping[str, EvalResult]) -> list[Scoreboard]:
+    """Group results, keyed by run folder, into one scoreboard for each benchmark."""
+    if not results:
         raise InputError("there is no run to show.", "name one or more.")
-    same = defaultdict(list)
-    for folder, report in reports.items():
-        if not hasattr(report, "made_from"):
-            raise InputError(
-                f"the report of {folder} is a copy.", "pass the one that avdialog.report returned."
-            )
-        same[report["benchmark"]].append((folder, report))
+    by_benchmark = defaultdict(list)
+    for folder, result in results.items():
+        by_benchmark[result.benchmark.name].append((folder, result))
     boards = []
-    for runs in same.values():
-        models = Counter(report["model"] for _, report in runs)
+    for runs in by_benchmark.values():
+        models = Counter(result.model for _, result in runs)
         names = Counter(Path(folder).name for folder, _ in runs)
         entries = []
-        for folder, report in runs:
+        for folder, result in runs:
             name = Path(folder).name if names[Path(folder).name] == 1 else folder
-            label = report["model"] + f" ({name})" * (models[report["model"]] > 1)
-            entries.append(ScoreboardRun(folder, label, report))
-        boards.append(Scoreboard(runs[0][1].made_from.benchmark, entries))
+            label = f"{result.model} ({name})" if models[result.model] > 1 else result.model
+            entries.append(ScoreboardRun(folder, label, result))
+        boards.append(Scoreboard(runs[0][1].benchmark, entries))
     return boards

@@ -1,9 +1,8 @@
-"""From a run to its report. This needs no model, media or network."""
+"""Scoring a run. This needs no model, media or network."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
@@ -11,14 +10,13 @@ from avdialog.benchmarks.base import Benchmark, ScoringInputs
 from avdialog.data.items import Item, by_task
 from avdialog.models.base import MEDIA_IGNORED
 from avdialog.reports import provenance
-from avdialog.reports.result import EvalResult, Report
-from avdialog.reports.signature import signature
-from avdialog.reports.tables import details_as_json
+from avdialog.reports.result import EvalResult, Score, TaskResult
+from avdialog.reports.signature import make_signature
 from avdialog.reports.trials import TrialStatus, trial_statuses
 from avdialog.reports.usage import usage_by_party
 from avdialog.runs.folder import Run
 from avdialog.scoring.replies import REMOVALS
-from avdialog.scoring.statistics import Estimate, Statistics, bootstrap_scores, confidence_interval
+from avdialog.scoring.statistics import Estimate, Statistics, bootstrap_scores
 
 WITHHELD = "the answers are withheld from this copy of the data"
 _FAILURES_LISTED = 10
@@ -31,69 +29,71 @@ def score_run(
     failed_as_wrong: bool = False,
     stopped: str | None = None,
     brief: bool = False,
-) -> Report:
-    """`stopped` is why the command that asks for the report ended early.
+) -> EvalResult:
+    """Score a run's stored replies and verdicts.
 
-    A `brief` report has no `details`, and takes no notice of the arms, which only they use.
+    `stopped` is why the calling command ended early. A `brief` result has no `details`, and ignores
+    the arms, which only they use.
     """
     manifest = run.manifest
     trials, arms = trial_statuses(benchmark, run, failed_as_wrong, with_arms=not brief)
     every = [*trials, *arms]
     run.record_answering_models()
     items = by_task(run.items)
-    tasks: dict[str, dict[str, Any]] = {}
-    complete: dict[str, Estimate] = {}
+    as_written = benchmark.scores_raw and trials[0].outputs.saved
+    tasks: dict[str, TaskResult] = {}
+    estimates: dict[str, Estimate] = {}
     statistics: dict[str, Statistics] = {}
     for task in (task for task in benchmark.tasks if task in items):
-        statistics[task] = _pooled(benchmark, task, items[task], trials)
-        tasks[task], scores = _task(benchmark, task, items[task], trials, statistics[task])
+        statistics[task] = _pooled_statistics(benchmark, task, items[task], trials)
+        tasks[task], scores = _score_task(
+            benchmark, task, items[task], trials, statistics[task], as_written
+        )
         if not _count(items[task], (t.outputs.left_out for t in trials)):
-            complete |= {task if n == "score" else f"{task}.{n}": s for n, s in scores.items()}
+            estimates |= {task if n == "score" else f"{task}.{n}": s for n, s in scores.items()}
 
     labelled = {task: some for task, some in items.items() if all(item.hidden for item in some)}
     inputs = ScoringInputs(manifest, labelled, [trial.outputs for trial in trials])
-    aggregates = benchmark.summarise(complete, inputs)
-    known = {name: values for name, values in aggregates.items() if isinstance(values, np.ndarray)}
-    summary: dict[str, Any] = dict(aggregates)
-    summary |= {name: float(values[0]) for name, values in known.items()}
-    summary["intervals"] = {
-        name: list(confidence_interval(values)) for name, values in known.items()
-    }
-    summary["approximate"] = list(benchmark.approximate)
-    judges = _judges(run, trials)
+    summary = benchmark.summarise(estimates, inputs)
+    judge_notes = _judge_notes(run, trials)
     if any(
-        MEDIA_IGNORED in note for note in chain(judges, *(task["notes"] for task in tasks.values()))
+        MEDIA_IGNORED in note for note in chain(judge_notes, *(t.notes for t in tasks.values()))
     ):
         provenance.note_earlier_ignored(benchmark, run, trials)
-    cautions = [*provenance.provenance_warnings(manifest), *provenance.set_aside_notes(run)]
-    cautions += [*manifest.data.source.notes, *benchmark.cautions(manifest)]
-    used = usage_by_party(run)
-    if (own := used.get("model")) and own["cached"] >= own["replies"]:
-        cautions.insert(0, "The model was asked nothing: every reply came from the cache.")
 
-    report = Report(
-        signature=signature(benchmark, manifest, failed_as_wrong and any(t.failed for t in every)),
-        complete=not any(each.outputs.left_out for each in every),
+    complete = not any(each.outputs.left_out for each in every)
+    usage = usage_by_party(run)
+    notes = []
+    if stopped and not complete:
+        notes.append(f"Stopped early: {stopped.rstrip('.')}.")
+    if "model" in usage and usage["model"].cached >= usage["model"].replies:
+        notes.append("The model was asked nothing: every reply came from the cache.")
+    notes += [*provenance.provenance_warnings(manifest), *provenance.set_aside_notes(run)]
+    notes += [*manifest.data.source.notes, *benchmark.cautions(manifest)]
+    notes += [*judge_notes, *_run_notes(run, every, failed_as_wrong)]
+    has_failures = any(trial.failed for trial in every)
+    return EvalResult(
+        signature=make_signature(benchmark, manifest, failed_as_wrong and has_failures),
+        complete=complete,
         tasks=tasks,
-        summary=summary,
-        columns=list(benchmark.columns),
-        details={} if brief else details_as_json(benchmark.details(inputs)),
-        benchmark=benchmark.name,
+        aggregates={n: None if each is None else Score.of(each) for n, each in summary.items()},
+        details={} if brief else benchmark.details(inputs),
         model=provenance.full_label(manifest.model.label, manifest.answers),
         answered_by=provenance.answered_by(manifest),
-        source=manifest.data.source.description,
-        usage=used,
-        notes=[*cautions, *judges, *_notes(run, every, failed_as_wrong)],
+        usage=usage,
+        notes=notes,
+        paper=benchmark.beside_paper(manifest),
+        benchmark=benchmark,
+        run=run,
+        inputs=inputs,
+        trials=trials,
+        statistics=statistics,
+        estimates=estimates | {n: s for n, s in summary.items() if isinstance(s, np.ndarray)},
+        scored_as_written=as_written,
     )
-    report.made_from = EvalResult(benchmark, run, inputs, trials, statistics, complete | known)
-    if stopped and not report["complete"]:
-        report["notes"].insert(0, f"Stopped early: {stopped.rstrip('.')}.")
-    if comparison := benchmark.beside_paper(manifest):
-        report["paper"] = vars(comparison)
-    return report
 
 
-def _pooled(
+def _pooled_statistics(
     benchmark: Benchmark, task: str, items: Sequence[Item], trials: Sequence[TrialStatus]
 ) -> Statistics:
     if not all(item.hidden for item in items):
@@ -104,53 +104,47 @@ def _pooled(
     return statistics
 
 
-def _task(
+def _score_task(
     benchmark: Benchmark,
     task: str,
     items: Sequence[Item],
     trials: Sequence[TrialStatus],
     statistics: Statistics,
-) -> tuple[dict[str, Any], Mapping[str, Estimate]]:
+    as_written: bool,
+) -> tuple[TaskResult, Mapping[str, Estimate]]:
+    """Return a task's result, and the bootstrap estimates of its score and parts."""
     usable = statistics.groups and not statistics.unscored
     scores: Mapping[str, Estimate] = bootstrap_scores(statistics, task) if usable else {}
     total = None if statistics.no_total else scores.get("score")
-    low, high = (None, None) if total is None else confidence_interval(total)
     reason = statistics.unscored or statistics.no_total or "no reply can be scored"
-    remarks: Counter[str] = Counter()
+    replies = [r for t in trials for item in items if (r := t.outputs.replies.get(item.key))]
+    remarks = Counter(note for reply in replies for note in reply.output.get("notes", ()))
     removed: Counter[str] = Counter()
-    flags = {"refused": 0, "cut_off": 0}
-    for line in filter(None, (t.outputs.replies.get(item.key) for t in trials for item in items)):
-        for note in line.output.get("notes", ()):
-            remarks[note] += 1
-        removed.update(line.output.get("removed", ()))
-        flags["refused"] += line.status == "refused"
-        flags["cut_off"] += bool(line.output.get("cut_off"))
-    if benchmark.scores_raw and trials[0].outputs.imported:
-        removed.clear()
+    if not as_written:
+        removed.update(kind for reply in replies for kind in reply.output.get("removed", ()))
     for kind, what in REMOVALS.items():
         if removed[kind]:
             verb = "were" if kind == "turns" else "was"
             remarks[f"{what} {verb} removed before scoring"] = removed[kind]
     asked = len(items) * len(trials)
+    score = None if total is None else Score.of(total)
     parts = {name: float(values[0]) for name, values in scores.items() if name != "score"}
-    result = {
-        "score": None if total is None else float(total[0]),
-        "low": low,
-        "high": high,
-        "items": len(items),
-        "failed": _count(items, (trial.failed for trial in trials)),
-        "pending": _count(items, (trial.pending for trial in trials)),
-        "scored": len(statistics.groups) if scores else 0,
-        **flags,
-        "removed": {kind: removed[kind] for kind in REMOVALS},
-        **{name: parts.get(name) for name in benchmark.columns},
-        **statistics.counts,
-        "parts": parts,
-        "reason": reason if total is None else None,
-        "notes": [*statistics.notes, *(f"{text} ({n} of {asked})" for text, n in remarks.items())],
-    }
-    if "overall" in benchmark.columns:
-        result["overall"] = result["score"]
+    shown = {**parts, **statistics.counts, "overall": score.value if score else None}
+    result = TaskResult(
+        score=score,
+        reason=None if score else reason,
+        parts=parts,
+        columns={name: shown.get(name) for name in benchmark.columns},
+        items=len(items),
+        failed=_count(items, (trial.failed for trial in trials)),
+        pending=_count(items, (trial.pending for trial in trials)),
+        scored=len(statistics.groups) if scores else 0,
+        refused=sum(reply.status == "refused" for reply in replies),
+        cut_off=sum(bool(reply.output.get("cut_off")) for reply in replies),
+        removed={kind: removed[kind] for kind in REMOVALS},
+        counts=dict(statistics.counts),
+        notes=[*statistics.notes, *(f"{text} ({n} of {asked})" for text, n in remarks.items())],
+    )
     return result, {n: s for n, s in scores.items() if n != "score" or total is not None}
 
 
@@ -158,7 +152,7 @@ def _count(items: Sequence[Item], among: Iterable[Collection[str]]) -> int:
     return sum(item.key in keys for keys in among if keys for item in items)
 
 
-def _judges(run: Run, trials: Sequence[TrialStatus]) -> list[str]:
+def _judge_notes(run: Run, trials: Sequence[TrialStatus]) -> list[str]:
     latest = {role: record for role, record in run.manifest.assessors.items() if record.judge}
     remarks = Counter(
         f"The {role} judge: {note}"
@@ -182,7 +176,7 @@ def _judges(run: Run, trials: Sequence[TrialStatus]) -> list[str]:
     return notes
 
 
-def _notes(run: Run, trials: Sequence[TrialStatus], failed_as_wrong: bool) -> list[str]:
+def _run_notes(run: Run, trials: Sequence[TrialStatus], failed_as_wrong: bool) -> list[str]:
     model, notes = run.manifest.model, []
     if model.dropped:
         why = f"--drop {drop}" if (drop := model.settings.get("drop")) else "it cannot take them"
@@ -200,10 +194,11 @@ def _notes(run: Run, trials: Sequence[TrialStatus], failed_as_wrong: bool) -> li
         notes.append(f"Failed items count as wrong: {len(failures)} of them.")
     if any(trial.outputs.left_out for trial in trials):
         judged = any(assessor.judge for assessor in run.manifest.assessors.values())
+        command = "the command, with its --judge," if judged else "the command"
         pending = sum(len(trial.pending) for trial in trials)
         notes.append(
             f"Incomplete: {len(failures)} failed and {pending} not done yet. They are left out of "
-            f"the scores. Repeat the command{', with its --judge,' * judged} to do them."
+            f"the scores. Repeat {command} to do them."
         )
     notes += failures[:_FAILURES_LISTED]
     if len(failures) > _FAILURES_LISTED:

@@ -1,4 +1,7 @@
-"""The one line that names all that must agree for two scores to be ranked together."""
+"""Signatures: everything that must agree for two scores to be ranked together."""
+
+import re
+from dataclasses import dataclass
 
 from avdialog.base.writers import digest
 from avdialog.benchmarks.base import Benchmark
@@ -13,7 +16,47 @@ RESERVED = (
 )
 
 
-def signature(benchmark: Benchmark, manifest: Manifest, failed_as_wrong: bool) -> str:
+@dataclass(frozen=True)
+class Signature:
+    """The conditions of a score, as named parts.
+
+    A value may hold `|` or `:`, so two signatures can differ and yet have the same text.
+
+    >>> signature = Signature("avi", (("voice", "a|rules:strict"), ("scorer", "1")))
+    >>> str(signature), signature.get("rules")
+    ('avi|voice:a|rules:strict|scorer:1', None)
+    """
+
+    benchmark: str
+    parts: tuple[tuple[str, str], ...]
+
+    def __str__(self) -> str:
+        return "|".join(self.segments())
+
+    def segments(self) -> list[str]:
+        """Return the benchmark's name, then each part as `NAME:VALUE`."""
+        return [self.benchmark, *(f"{name}:{value}" for name, value in self.parts)]
+
+    def get(self, name: str) -> str | None:
+        """Return the value of a part, or None if the signature has no such part."""
+        return dict(self.parts).get(name)
+
+    def is_subset(self, other: "Signature") -> bool:
+        """Return whether `other` is of the same benchmark and has every part of this one."""
+        return self.benchmark == other.benchmark and set(self.parts) <= set(other.parts)
+
+    @property
+    def key(self) -> str:
+        """An id for URLs: the text, escaped so that no other signature has the same."""
+        escaped = tuple(
+            (re.sub(r"[\\|:]", r"\\\g<0>", name), re.sub(r"[\\|]", r"\\\g<0>", value))
+            for name, value in self.parts
+        )
+        return str(Signature(self.benchmark, escaped))
+
+
+def make_signature(benchmark: Benchmark, manifest: Manifest, failed_as_wrong: bool) -> Signature:
+    """Return a run's signature. `failed_as_wrong` says whether a failure was scored as wrong."""
     data, prompts = manifest.data, manifest.prompts
     tasks = {
         name: data.tasks[name]
@@ -40,12 +83,11 @@ def signature(benchmark: Benchmark, manifest: Manifest, failed_as_wrong: bool) -
         "failed": "wrong" if failed_as_wrong else None,
         "scorer": benchmark.scorer_version,
     }
-    return "|".join(
-        [benchmark.name, *(f"{name}:{value}" for name, value in parts.items() if value)]
-    )
+    return Signature(benchmark.name, tuple((n, str(value)) for n, value in parts.items() if value))
 
 
 def signed_label(assessor: AssessorRecord) -> str:
+    """Return an assessor's label in a signature, with any other model that answered for it."""
     if assessor.unavailable:
         return "unavailable"
     answers = assessor.answers
@@ -57,7 +99,7 @@ def signed_label(assessor: AssessorRecord) -> str:
 
 
 def signed_conditions(manifest: Manifest) -> dict[str, str]:
-    """The simulated user's names the models that answered for it, like a judge's label."""
+    """Return a run's conditions. The simulated user's includes any model that answered for it."""
     conditions, answers = dict(manifest.conditions), manifest.answers
     if "user" in conditions:
         conditions["user"] += signature_suffix(answers.get("user"))

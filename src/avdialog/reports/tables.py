@@ -6,6 +6,7 @@ from dataclasses import asdict
 from statistics import stdev
 from typing import Any
 
+from avdialog.reports.result import EvalResult
 from avdialog.scoring.figures import DetailTable, IntervalEstimate, exact_mean
 
 Details = Mapping[str, Mapping[str, Any]]
@@ -13,7 +14,7 @@ _TITLES = {"iq": "IQ", "linguistic_eq": "linguistic EQ", "prosodic_eq": "prosodi
 
 
 def align_table(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Aligned lines: the first column to the left, the others to the right."""
+    """Return rows as aligned lines: the first column to the left, the others to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
@@ -26,16 +27,17 @@ def details_as_json(details: Mapping[str, DetailTable]) -> dict[str, dict[str, A
 
 
 def detail_blocks(details: Details) -> Iterator[list[str]]:
+    """Yield the lines of each detail table."""
     for detail in details.values():
         lines = align_table(cells) if (cells := detail_cells(detail)) else []
-        lines += _strips(detail)
+        lines += _interval_plots(detail)
         lines += [f"! {detail['finding']}"] if detail["finding"] else []
         lines += [f"- {note}" for note in detail["notes"]]
         yield [detail["title"], *(f"  {line}" for line in lines)]
 
 
 def detail_cells(detail: Mapping[str, Any]) -> list[list[str]]:
-    """A header, then the rows; or nothing."""
+    """Return a detail table's header and rows, or nothing if it has no row."""
     rows = detail["rows"]
     columns = list(dict.fromkeys(name for row in rows.values() for name in row))
     cells = [
@@ -45,43 +47,54 @@ def detail_cells(detail: Mapping[str, Any]) -> list[list[str]]:
 
 
 def detail_title(name: str) -> str:
-    """
+    """Return the display form of a row's or column's name.
+
     >>> detail_title("linguistic_eq"), detail_title("emotion_inference, en")
     ('linguistic EQ', 'emotion_inference, en')
     """
     return _TITLES.get(name, name)
 
 
-def between_run_tables(reports: Collection[Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
-    """A benchmark's own tables, and the spread over complete runs of one signature."""
-    alike = defaultdict(list)
-    for report in reports:
-        if report.get("complete"):
-            alike[report["signature"]].append(report)
-    found = {}
-    for number, runs in enumerate((runs for runs in alike.values() if len(runs) > 1), 1):
-        for name, detail in runs[0]["details"].items():
-            if detail["spread"] and (rows := _spreads([r["details"].get(name) for r in runs])):
-                models = ", ".join(run["model"] for run in runs)
-                title = f"Spread between models: {detail['title'].lower()}"
-                found[name if number == 1 else f"{name}_{number}"] = DetailTable(
+def score_title(name: str, approximate: Collection[str] = ()) -> str:
+    """Return an aggregate's name as a row's title.
+
+    >>> score_title("text_overall"), score_title("iq", ["iq"])
+    ('Text overall', 'IQ (approximate)')
+    """
+    words = detail_title(name).replace("_", " ")
+    title = words[0].upper() + words[1:]
+    return f"{title} (approximate)" if name in approximate else title
+
+
+def between_run_tables(results: Collection[EvalResult]) -> dict[str, DetailTable]:
+    """Return the spread over complete runs of one signature, and benchmarks' multi-run tables."""
+    by_signature, by_benchmark = defaultdict(list), defaultdict(list)
+    for result in results:
+        by_benchmark[result.benchmark.name].append(result)
+        if result.complete:
+            by_signature[result.signature].append(result)
+    tables = {}
+    for number, runs in enumerate((runs for runs in by_signature.values() if len(runs) > 1), 1):
+        for name, detail in runs[0].details.items():
+            if detail.spread and (rows := _spreads([run.details.get(name) for run in runs])):
+                models = ", ".join(run.model for run in runs)
+                title = f"Spread between models: {detail.title.lower()}"
+                tables[name if number == 1 else f"{name}_{number}"] = DetailTable(
                     title, rows, notes=[f"Of {models}."]
                 )
-    bases = defaultdict(list)
-    for made in filter(None, (getattr(each, "made_from", None) for each in reports)):
-        bases[made.benchmark.name].append((made.benchmark, made.inputs))
-    for same in (same for same in bases.values() if len(same) > 1):
-        found |= same[0][0].between([inputs for _, inputs in same])
-    return details_as_json(found)
+    for runs in by_benchmark.values():
+        if len(runs) > 1:
+            tables |= runs[0].benchmark.between([run.inputs for run in runs])
+    return tables
 
 
-def _spreads(details: list[Any]) -> dict[str, dict[str, IntervalEstimate]]:
+def _spreads(details: list[DetailTable | None]) -> dict[str, dict[str, IntervalEstimate]]:
     values = defaultdict(list)
     for detail in filter(None, details):
-        for row, cells in detail["rows"].items():
+        for row, cells in detail.rows.items():
             for column, figure in cells.items():
-                if figure["value"] is not None:
-                    values[f"{row}, {column}"].append(figure["value"])
+                if figure.value is not None:
+                    values[f"{row}, {column}"].append(figure.value)
     return {
         name: {
             "mean": exact_mean(each),
@@ -93,8 +106,8 @@ def _spreads(details: list[Any]) -> dict[str, dict[str, IntervalEstimate]]:
     }
 
 
-def _strips(detail: Mapping[str, Any]) -> Iterator[str]:
-    """The first column of the plotted rows on 0-100, each value within its interval."""
+def _interval_plots(detail: Mapping[str, Any]) -> Iterator[str]:
+    """Yield a text plot on 0-100 of the first column of each plotted row, with its interval."""
     width = max(map(len, detail["plotted"]), default=0)
     for name in detail["plotted"]:
         figure = next(iter(detail["rows"][name].values()))

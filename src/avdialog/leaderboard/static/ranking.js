@@ -32,9 +32,9 @@ function reveal(id) {
 }
 
 // Each signature is named by what tells it from the others.
-function signatureName({ text, entries }) {
-  const pieces = (signature) => signature.split("|");
-  const own = pieces(text).filter((piece) => !table.signatures.every((s) => pieces(s.text).includes(piece)));
+function signatureName({ text, parts, entries }) {
+  const common = ([name, value]) => table.signatures.every((s) => s.parts.some(([n, v]) => n === name && v === value));
+  const own = parts.filter((each) => !common(each)).map((each) => each.join(":"));
   const name = own.length ? own.join(" | ") : table.signatures.length > 1 ? "nothing further" : text;
   return `${counted(entries, "entry", "entries")}: ${clipped(name, 140)}`;
 }
@@ -45,10 +45,10 @@ function drawControls() {
   const { rows, signature, by, skipped } = table;
   show("empty", !rows.length);
   show("filled", rows.length);
-  options("signature", table.signatures.map((each) => [each.text, signatureName(each)]), signature);
+  options("signature", table.signatures.map((each) => [each.key, signatureName(each)]), signature);
   options("by", table.columns.filter((c) => c.rankable).map((c) => [c.name, columnName(c)]), by);
   for (const name of ["signature", "by"]) part(name).disabled = !part(name).length;
-  fill("signed", signature);
+  fill("signed", table.signatures.find((each) => each.key === signature)?.text ?? "");
   Object.assign(part("csv"), { href: address("ranking.csv", { benchmark, signature, by }), download: `${benchmark}.csv` });
   const names = rows.map((row) => [row.id, `${row.name}${row.user ? `, by ${row.user}` : ""} (${row.id.slice(0, 6)})`]);
   ["first", "second"].forEach((side, n) => {

@@ -57,17 +57,16 @@ class ItemBrowserData:
         media: RunMedia,
     ) -> tuple[int, list[str]]:
         """The run's number, and what a reader of its items must know."""
-        made = entry.report.made_from
+        made = entry.result
         no_prompts = _why_no_prompts(made)
         items = [list(same) for _, same in groupby(replies, lambda reply: reply.item.key)]
         rows, problems = [], 0
-        as_written = made.benchmark.scores_raw and made.trials[0].outputs.saved
 
         def with_media(same: Sequence[ReplyRow]) -> tuple[list[Json], list[Json]]:
             files = list(media.of_item(same[0].item))
             if _is_withdrawn(files):
                 return files, [_lean(_outcome(reply)) for reply in same]
-            return files, [_row(reply, media, as_written) for reply in same]
+            return files, [_row(reply, media, made.scored_as_written) for reply in same]
 
         with progress(f"Items of {entry.label}", len(items)) as advance:
             for same, (files, own) in zip(items, parallel_map(with_media, items), strict=True):

@@ -26,11 +26,10 @@ from avdialog.reports.html.media import (
     RunMedia,
 )
 from avdialog.reports.html.replies import OUTCOMES, ReplyRow, failure_causes, replies_of
-from avdialog.reports.result import notes, score_tables
-from avdialog.reports.scoreboard import Scoreboard, ScoreboardRun
-from avdialog.reports.tables import Details, between_run_tables, detail_cells
-
-# Pages from the templates beside this file. Whatever fills them is escaped.
+from avdialog.reports.report import make_report, report_notes, score_tables
+from avdialog.reports.scoreboard import Scoreboard, ScoreboardRun, interval_text, value_text
+from avdialog.reports.tables import between_run_tables, detail_cells, details_as_json
+from avdialog.scoring.figures import DetailTable
 
 
 def render(template: str, **values: Any) -> str:
@@ -41,22 +40,23 @@ def render(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters |= {"value_text": value_text, "interval_text": interval_text}
     return environment.get_template(template).render(**values)
 
 
 def write_report(
     boards: Sequence[Scoreboard], files: Mapping[str, Sequence[Opener]], path: Path
 ) -> None:
-    """`files` are, by each run's folder, the places in which to look for its media."""
-    beside, linked, catalogue = CopiedMediaStore(path), LinkedMediaStore(), ItemBrowserData()
+    """Write the report page. `files` gives by run folder the places to look for its media."""
+    beside, linked, browser = CopiedMediaStore(path), LinkedMediaStore(), ItemBrowserData()
     sections, lacks_media = [], False
     for board in boards:
         runs = []
         for entry in board.entries:
-            made = entry.report.made_from
-            store = beside if made.run.manifest.data.source.redistributable else linked
-            media = RunMedia(made, files[entry.folder], store)
-            runs.append(_run(entry, media, catalogue))
+            result = entry.result
+            store = beside if result.run.manifest.data.source.redistributable else linked
+            media = RunMedia(result, files[entry.folder], store)
+            runs.append(_run_section(entry, media, browser))
             lacks_media |= media.incomplete
         sections.append(
             {
@@ -65,14 +65,14 @@ def write_report(
                 "differences": list(board.differences()),
                 **plots.score_charts(board),
                 "curves": list(plots.curves(board)),
-                "between": _details(between_run_tables([entry.report for entry in board.entries])),
+                "between": _details(between_run_tables([entry.result for entry in board.entries])),
             }
         )
     page = render(
         "report.html",
         sections=sections,
         outcomes=OUTCOMES,
-        data=_script_text({**catalogue.as_json(), "outcomes": OUTCOMES}),
+        data=_script_json({**browser.as_json(), "outcomes": OUTCOMES}),
         beside=beside,
         linked=linked,
         nonce=secrets.token_hex(16),
@@ -80,36 +80,38 @@ def write_report(
     beside.write_page(page, lacks_media=lacks_media)
 
 
-def _run(entry: ScoreboardRun, media: RunMedia, catalogue: ItemBrowserData) -> dict[str, Any]:
-    report, made = entry.report, entry.report.made_from
-    replies = list(replies_of(made))
+def _run_section(entry: ScoreboardRun, media: RunMedia, browser: ItemBrowserData) -> dict[str, Any]:
+    result, report = entry.result, make_report(entry.result)
+    replies = list(replies_of(result))
     causes = failure_causes(replies)
-    number, cautions = catalogue.add(entry, replies, causes, media)
+    number, cautions = browser.add(entry, replies, causes, media)
     return {
         "number": number,
         "entry": entry,
         "report": report,
-        "restricted": not made.run.manifest.data.source.redistributable,
+        "restricted": not result.run.manifest.data.source.redistributable,
         "cautions": cautions,
-        "outcomes": _outcomes(replies),
+        "outcomes": _outcome_counts(replies),
         "causes": causes,
         "tables": score_tables(report),
-        "details": _details(report["details"]),
-        "notes": list(notes(report)),
+        "details": _details(result.details),
+        "notes": list(report_notes(report)),
     }
 
 
-def _outcomes(replies: Sequence[ReplyRow]) -> dict[str, int]:
+def _outcome_counts(replies: Sequence[ReplyRow]) -> dict[str, int]:
     counts = Counter(reply.outcome for reply in replies if not reply.in_arm)
     return {name: counts[name] for name in OUTCOMES if counts[name]}
 
 
-def _details(details: Details) -> list[dict[str, Any]]:
-    return [{**detail, "cells": detail_cells(detail)} for detail in details.values()]
+def _details(details: Mapping[str, DetailTable]) -> list[dict[str, Any]]:
+    return [
+        {**detail, "cells": detail_cells(detail)} for detail in details_as_json(details).values()
+    ]
 
 
-def _script_text(value: Any) -> Markup:
-    """JSON that no text inside it can end the script element of."""
+def _script_json(value: Any) -> Markup:
+    """Return JSON that is safe inside a script element."""
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
     return Markup(text.replace("<", "\\u003c"))
 

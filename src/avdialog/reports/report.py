@@ -1,0 +1,164 @@
+"""The public dict of a result, and its text table, which is made from that dict alone."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from avdialog.base.progress import escape_unprintable
+from avdialog.reports.provenance import substitution_notes
+from avdialog.reports.result import EvalResult, TaskResult, score_fields
+from avdialog.reports.tables import align_table, detail_blocks, details_as_json, score_title
+from avdialog.reports.usage import usage_lines
+
+_SHORT_TITLES = {"window_response_rate": "in window"}
+_ALWAYS_SHOWN = ("items", "failed")
+_SHOWN_IF_ANY = ("pending", "missing", "unanswered", "refused", "cut_off", "rescaled_boxes")
+
+
+class Report(dict[str, Any]):
+    """The object that `--json` prints. `str()` gives the table."""
+
+    #: The result that the report was made from. A copy or a pickle has none.
+    result: EvalResult | None = None
+
+    def __getstate__(self) -> None:
+        return None
+
+    def __str__(self) -> str:
+        heading = [f"Model: {self['model']}", f"Data:  {self['source']}"]
+        if self.result:  # a copy shows these among its notes
+            heading += substitution_notes(self.result.run.manifest)
+        notes = [f"- {note}" for note in report_notes(self) if note not in heading]
+        blocks = [heading, *(align_table(cells) for cells in score_tables(self))]
+        blocks += [*detail_blocks(self["details"]), notes]
+        blocks.append([*usage_lines(self["usage"]), f"Signature: {self['signature']}"])
+        return escape_unprintable("\n\n".join("\n".join(block) for block in blocks if block))
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+
+def make_report(result: EvalResult) -> Report:
+    """Return the public dict of a result."""
+    aggregates = result.aggregates.items()
+    report = Report(
+        signature=str(result.signature),
+        complete=result.complete,
+        tasks={name: task_as_json(task) for name, task in result.tasks.items()},
+        summary={
+            **{name: score.value if score else None for name, score in aggregates},
+            "intervals": {n: [s.low, s.high] for n, s in aggregates if s and s.low is not None},
+            "approximate": list(result.benchmark.approximate),
+        },
+        columns=list(result.benchmark.columns),
+        details=details_as_json(result.details),
+        benchmark=result.benchmark.name,
+        model=result.model,
+        answered_by={party: list(names) for party, names in result.answered_by.items()},
+        source=result.source,
+        usage={party: asdict(usage) for party, usage in result.usage.items()},
+        notes=list(result.notes),
+    )
+    if result.paper:
+        report["paper"] = dict(vars(result.paper))
+    report.result = result
+    return report
+
+
+def task_as_json(task: TaskResult) -> dict[str, Any]:
+    """Return a task's object in the public dict."""
+    return {
+        **score_fields(task.score),
+        **task.status_counts,
+        "removed": dict(task.removed),
+        **task.columns,
+        **task.counts,
+        "parts": dict(task.parts),
+        "reason": task.reason,
+        "notes": list(task.notes),
+    }
+
+
+def results_of(reports: Mapping[str, object]) -> dict[str, EvalResult]:
+    """Return the result behind each report that has one. A dry run's preview has none."""
+    return {n: r.result for n, r in reports.items() if isinstance(r, Report) and r.result}
+
+
+def score_tables(report: Mapping[str, Any]) -> list[list[list[str]]]:
+    """Return the cells of the task, summary and paper tables, each with its header first."""
+    tables = (_task_table(report), _summary_table(report), _paper_table(report))
+    return [cells for cells in tables if cells]
+
+
+def _number(value: float | None) -> str:
+    return "-" if value is None else str(value) if isinstance(value, int) else f"{value:.2f}"
+
+
+def _interval(low: float | None, high: float | None) -> str:
+    return "-" if low is None else f"{low:5.1f} to {high:5.1f}"
+
+
+def _task_table(report: Mapping[str, Any]) -> list[list[str]]:
+    tasks = report["tasks"]
+    counts = [*_ALWAYS_SHOWN]
+    counts += [name for name in _SHOWN_IF_ANY if any(t.get(name) for t in tasks.values())]
+    columns = [name for name in report["columns"] if name != "overall"]  # which is the score
+    titles = (
+        _SHORT_TITLES.get(name, name).replace("_", " ").capitalize() for name in (*columns, *counts)
+    )
+    rows = [
+        [
+            name,
+            _number(t["score"]),
+            _interval(t["low"], t["high"]),
+            *(_number(t[n]) for n in columns),
+            *(str(t.get(n, "")) for n in counts),
+        ]
+        for name, t in tasks.items()
+    ]
+    return [["Task", "Score", "95% interval", *titles], *rows]
+
+
+def _summary_table(report: Mapping[str, Any]) -> list[list[str]]:
+    summary = report["summary"]
+    rows = [
+        [
+            score_title(name, summary["approximate"]),
+            _number(summary[name]),
+            _interval(*summary["intervals"].get(name, (None, None))),
+        ]
+        for name, value in summary.items()
+        if isinstance(value, int | float)
+    ]
+    return [["Summary", "Score", "95% interval"], *rows] if rows else []
+
+
+def _paper_table(report: Mapping[str, Any]) -> list[list[str]]:
+    if "paper" not in report:
+        return []
+    summary, published = report["summary"], report["paper"]["published"]
+    names = list(dict.fromkeys(name for row in published.values() for name in row))
+    marked = summary["intervals"].keys() & summary["approximate"]
+    ours = [("~" if name in marked else "") + _number(summary[name]) for name in names]
+    rows = [[model, *(_number(row.get(n)) for n in names)] for model, row in published.items()]
+    header = ["Published", *(name[0].upper() + name[1:] for name in names)]
+    return [header, *rows, ["This run (~ approximate)", *ours]]
+
+
+def report_notes(report: Mapping[str, Any]) -> Iterator[str]:
+    """Yield the notes that are shown under a report's tables."""
+    if "paper" in report:
+        yield from (f"Unlike the paper: {each}" for each in report["paper"]["differences"])
+    unscored: dict[str, list[str]] = {}
+    for name, task in report["tasks"].items():
+        if task["reason"]:
+            unscored.setdefault(task["reason"].rstrip("."), []).append(name)
+    yield from (f"No score for {', '.join(names)}: {why}." for why, names in unscored.items())
+    remarks: dict[str, list[str]] = {}
+    for name, task in report["tasks"].items():
+        for note in task["notes"]:
+            remarks.setdefault(note.rstrip("."), []).append(name)
+    yield from (f"{', '.join(names)}: {note}." for note, names in remarks.items())
+    if undefined := [name for name, value in report["summary"].items() if value is None]:
+        yield f"Not shown, as undefined or for lack of a complete score: {', '.join(undefined)}."
+    yield from report["notes"]
