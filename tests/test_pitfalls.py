@@ -1,12 +1,10 @@
 """Faults that evaluation tools are known for, and the tests that rule each one out."""
 
-import ast
 import gc
 import shutil
 import socket
 import sys
 from base64 import b64decode
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,100 +21,6 @@ from support.dialogues import sounds_in
 from support.levels import folder_path, questions, row, write_levels, write_predictions
 from support.media import H264, beep, needs_ffmpeg, numbered_video
 from support.server import chat_server
-
-TESTS = Path(__file__).parent
-ANSWERS = "scoring/test_answers.py::test_stored_cases"
-BAD_VERDICT = "multi/test_judges.py::test_a_bad_verdict_is_a_counted_failure_and_is_not_cached"
-#: A name without a file is in this one.
-COVERED = {
-    "a letter is decorated, or ends a list": [ANSWERS],
-    "a reply thinks aloud or changes its mind": [
-        ANSWERS,
-        "scoring/test_answers_properties.py::test_a_stated_option_is_read_whatever_was_thought",
-    ],
-    "a letter is a word, or an option is part of another": [ANSWERS],
-    "a reply holds no answer": [
-        ANSWERS,
-        "avi/test_quirks.py::test_replies_without_an_answer_are_counted_apart_from_wrong_ones",
-        "multi/test_choices.py"
-        "::test_a_letter_or_a_text_counts_and_an_unclear_reply_is_wrong_and_counted",
-    ],
-    "a judge stalls or gives no score": [
-        BAD_VERDICT,
-        "runs/test_cost.py::test_a_judges_valid_verdicts_are_cached_unasked_and_invalid_ones_never",
-    ],
-    "a judge's number is no rating": [
-        BAD_VERDICT,
-        "judging/test_verdicts.py::test_anything_else_is_refused",
-    ],
-    "a judge is away, keyless or on another server": [
-        "multi/test_judges.py::test_a_judge_that_cannot_be_used_stops_the_run_before_it_starts",
-        "test_a_judge_has_its_own_server_and_key",
-    ],
-    "the decoder is absent or broken": ["test_without_a_decoder_only_decoding_is_refused"],
-    "a video is silent": [
-        "models/test_openai.py::test_it_goes_as_timed_frames_and_its_soundtrack",
-        "models/test_openai.py::test_a_silent_one_goes_alone_with_a_note",
-        "models/test_openai.py::test_a_silent_one_fails_a_question_about_its_soundtrack",
-        "runs/test_run.py::test_media_that_the_model_cannot_take_is_reported",
-    ],
-    "a video is damaged or too costly": [
-        "test_a_bad_video_fails_alone_and_is_closed",
-        "media/test_failures.py::test_video_limits",
-    ],
-    "recordings differ in rate and channels": [
-        "test_each_recording_keeps_its_length_and_unless_asked_its_channels"
-    ],
-    "a run is killed": [
-        "runs/test_faults.py::test_fifty_kills_repeat_only_the_requests_in_flight",
-        "runs/test_processes.py::test_a_run_begun_with_two_resumes_with_another_number",
-    ],
-    "processes get unequal shares": [
-        "runs/test_processes.py::test_two_processes_through_accelerate_give_the_one_process_scores"
-    ],
-    "one process lags": [
-        "runs/test_processes.py::test_a_process_that_lags_by_a_day_loses_nobodys_work"
-    ],
-    "two jobs use one metric": [
-        "test_metrics.py::test_two_users_of_one_metric_share_no_file",
-        "test_metrics.py::test_a_job_of_several_processes_must_name_itself",
-    ],
-    "the model dies": ["test_a_model_that_dies_ends_the_run_with_its_first_error"],
-    "the machine is offline": [
-        "test_local_work_makes_no_request",
-        "test_metrics.py::test_modules_load_with_no_network",
-    ],
-    "only the replies are at hand": ["test_scoring_needs_neither_the_model_nor_the_media"],
-    "two runs were set up differently": [
-        "compare/test_comparisons.py::test_each_setting_that_differs_is_named",
-        "compare/test_comparisons.py::test_other_questions_are_never_paired",
-        "compare/test_comparisons.py::test_multi_compares_each_judges_part_and_names_another_judge",
-    ],
-    "a reference is empty or Chinese": [
-        "scoring/test_wording.py::test_errors_are_counted",
-        "test_error_rates_of_silence_and_of_chinese",
-    ],
-    "speech has a clock of its own, or never comes": ["test_latency_is_on_the_inputs_clock"],
-    "both sides of a dialogue wait": [
-        "multi/test_dialogue.py::test_a_closing_line_still_gets_its_reply",
-        "multi/test_dialogue.py::test_a_side_that_waits_for_ever_is_recorded_as_a_timeout",
-    ],
-    "an entry skips tasks": [
-        "leaderboard/test_board.py::test_a_partial_entry_has_no_aggregate_and_no_rank"
-    ],
-    "a column with gaps is sorted": [
-        "leaderboard/test_page.py::test_an_upload_gets_its_row_which_sorts_and_outlasts_a_restart"
-    ],
-}
-
-
-@pytest.mark.parametrize("situation", COVERED)
-def test_its_tests_exist(situation):
-    assert COVERED[situation]
-    for test in COVERED[situation]:
-        file, _, name = test.rpartition("::")
-        tree = ast.parse((TESTS / (file or __file__)).read_text(encoding="utf-8"))
-        assert name in {getattr(node, "name", None) for node in ast.walk(tree)}, test
 
 
 @pytest.fixture

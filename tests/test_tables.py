@@ -41,7 +41,8 @@ def read(folder, content, required=("file", "Speaker ID"), name="t.csv"):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_way_of_saving_gives_the_same_rows(tmp_path, form):
-    assert list(map(dict, read(tmp_path, FORMS[form]))) == ROWS
+    name = "t.jsonl.txt" if form.startswith("json") else "t.csv"
+    assert list(map(dict, read(tmp_path, FORMS[form], name=name))) == ROWS
 
 
 def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path):
@@ -66,8 +67,9 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path):
     ],
 )
 def test_what_is_unclear_is_an_error_with_its_place(tmp_path, content, said):
-    with pytest.raises(InputError, match=f"t.csv.*{said}") as caught:
-        read(tmp_path, content)
+    name = "t.json" if content[0] in ("{", "[") else "t.csv"
+    with pytest.raises(InputError, match=f"{name}.*{said}") as caught:
+        read(tmp_path, content, name=name)
     assert caught.value.fix
 
 

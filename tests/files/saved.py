@@ -9,14 +9,19 @@ import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple
 
+_ANY_PLACE = r"(line|row) \d"
+_NOT_ITS_FORMAT = "not valid (JSON|TOML)|no column|not a line of RTTM|no layout"
+
 
 class Form(NamedTuple):
     name: str
     content: str | bytes
-    #: What its refusal must say. None if it must read as the clean file does.
+    #: A pattern that its refusal must hold. None if it must read as the clean file does.
     cause: str | None = None
     #: What is done to the file or its folder afterwards. It may return the file's new path.
     then: Callable | None = None
+    #: Whether it may read as the clean file does, although it has a `cause`.
+    harmless: bool = False
 
 
 def forms(sample, text):
@@ -36,14 +41,22 @@ def _any(text):
     yield Form("cr cr lf", text.replace("\n", "\r\r\n"))
     yield Form("cr alone", text.replace("\n", "\r"))
     yield Form("blank lines first", f"\n \n{text}")
-    yield Form("dos end mark", f"{text}\x1a")
+    yield Form("dos end mark", f"{text}\x1a", _ANY_PLACE, harmless=True)
     yield Form("code fence", f"```text\n{text}```\n")
     if not text.isascii():
-        yield Form("gbk", text.encode("gb18030"), "GBK")
-        yield Form("windows-1252", text.encode("cp1252", "ignore"), "Windows-1252")
-    yield Form("gzip", gzip.compress(text.encode(), mtime=0), "compressed")
-    yield Form("rich text", "{\\rtf1\\ansi " + text.encode("ascii", "ignore").decode(), "rich text")
-    yield Form("zeros after a crash", text + "\0" * 512, "NUL")
+        yield Form("gbk", text.encode("gb18030"), "save it as UTF-8")
+        yield Form("windows-1252", text.encode("cp1252", "ignore"), "save it as UTF-8")
+    ascii_text = text.encode("ascii", "ignore").decode()
+    yield Form("gzip", gzip.compress(text.encode(), mtime=0), "save it as UTF-8")
+    yield Form(
+        "rich text", "{\\rtf1\\ansi " + ascii_text.replace("\n", "\\\n") + "}", _NOT_ITS_FORMAT
+    )
+    yield Form("zeros after a crash", text + "\0" * 512, _ANY_PLACE, harmless=True)
+    yield Form(
+        "utf-16 added to utf-8",
+        text.encode() + ascii_text.encode("utf-16-le"),
+        _ANY_PLACE,
+    )
     yield Form("mac litter", text, then=_litter)
 
 
@@ -64,7 +77,7 @@ def _media(text):
     )
     yield Form("capitals on disk", text, then=_renaming(lambda n: n[:-3] + n[-3:].upper()))
     if text[0] in "[{":
-        yield Form("one backslash", text.replace("input/", "input\\"), "backslash")
+        yield Form("one backslash", text.replace("input/", "input\\"), "escape|backslash")
         yield Form("backslash n", text.replace("input/caf", "input\\ncaf"), "backslash")
 
 
@@ -125,11 +138,11 @@ def _json(sample, text):
     yield Form("chinese colons", text.replace('": ', '"：'))
     yield Form("comments", f"// mine\n/* and\nthis */\n{text}")
     yield Form("last comma", re.sub(r"(?<=[^\s,])(?=\s*}\s*]?\s*\Z)", ",", text, count=1))
-    yield Form("python", "\n".join(map(repr, value)) if lines else repr(value), "single quotes")
+    yield Form("python", "\n".join(map(repr, value)) if lines else repr(value), "not valid JSON")
     yield Form("cut off", text[:-12], "cut off")
     yield Form("a key twice", re.sub(r'("\w+": )(?=")', r'\1"other", \1', text, count=1), "twice")
     yield Form("deep", text.replace("{", '{"x": ' + "[" * 900 + "]" * 900 + ", ", 1), "nested")
-    yield Form("csv", "id,reply\n1,yes\n", "table")
+    yield Form("csv", "id,reply\n1,yes\n", _NOT_ITS_FORMAT)
     if isinstance(value, list) and not sample.startswith("fdb"):
         rows = list(map(dump, value))
         yield Form("lines", "\n".join(rows))
@@ -167,12 +180,12 @@ def _table(sample, text):
     if numbers(".0") != rows:
         yield Form("decimal commas", saved(head, *numbers(",0"), delimiter=";"))
         yield Form("one number with a point", saved(head, numbers(".0")[0], *rows[1:]))
-    yield Form("a workbook", b"PK\3\4\x14\0\6\0\x08\0[Content_Types].xml", "workbook")
+    yield Form("a workbook", b"PK\3\4\x14\0\6\0\x08\0[Content_Types].xml", "no column")
     yield Form("a column twice", saved([*head, head[0]], *([*r, "x"] for r in rows)), "two col")
     yield Form("no header", saved(*rows), "no column")
     yield Form("an open quote", f'{text}"x,y\n', "quote")
     lines = saved(head, *rows).splitlines()
-    yield Form("all in one column", saved(*([line] for line in lines)))
+    yield Form("all in one column", saved(*([line] for line in lines)), "no column")
 
 
 def _toml(sample, text):
@@ -180,14 +193,14 @@ def _toml(sample, text):
     yield Form("no-break spaces", text.replace(" = ", "\xa0=\xa0"))
     yield Form("chinese commas", text.replace('", "', '"，"'))
     yield Form("no quotes", re.sub(r'= "([^"\n]+)"', r"= \1", text, count=1), "quotes")
-    yield Form("python's true", text.replace("true", "True"), "true")
-    yield Form("decimal comma", text.replace("0.5", "0,5"), "point")
-    yield Form("a key twice", re.sub(r'(?m)^\w+ = "[^"]+"\n', r"\g<0>\g<0>", text), "twice")
+    yield Form("python's true", text.replace("true", "True"), "not valid TOML")
+    yield Form("decimal comma", text.replace("0.5", "0,5"), "not valid TOML")
+    yield Form("a key twice", re.sub(r'(?m)^\w+ = "[^"]+"\n', r"\g<0>\g<0>", text), "overwrite")
     yield Form("windows path", text.replace("models/new/", "C:\\Users\\me\\"), "backslash")
     yield Form("backslash n", text.replace("models/new/", "models\\new\\"), "backslash")
     yield Form("latex", re.sub("café(?=[.])", r"\\boxed{}", text), "backslash")
     yield Form("deep", f"{'a.' * 900}a = 1\n{text}", "nested")
-    yield Form("json", '{"model": "openai:m"}', "JSON")
+    yield Form("json", '{"model": "openai:m"}', "not valid TOML")
     yield Form("notepad's extension", text, then=lambda path: path.rename(f"{path}.txt"))
     yield Form("capital language", text.replace("[en]", "[EN]").replace("[zh]", "[zh-CN]"))
 

@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import avdialog
-from avdialog.base import readers
 from avdialog.base.readers import read_records, stream_records
 from avdialog.data.items import Item, ItemCompressor
 from support.levels import GOLDEN
@@ -27,24 +26,18 @@ RECORDS = st.lists(
     RECORDS,
     st.sampled_from([None, 2, "lines"]),
     st.sampled_from(["utf-8-sig", "utf-16"]),
-    st.integers(8, 200),
 )
-def test_a_file_read_in_pieces_gives_the_same_records(
-    tmp_path_factory, records, shape, encoding, piece
-):
+def test_a_list_and_lines_give_the_same_records(tmp_path_factory, records, shape, encoding):
     path = tmp_path_factory.getbasetemp() / "records.json"
     lines = "\r\n".join(map(json.dumps, records)) + "\n"
     path.write_bytes(
         (lines if shape == "lines" else json.dumps(records, indent=shape)).encode(encoding)
     )
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(readers, "_PIECE", piece)
-        assert list(stream_records(path)) == read_records(path) == records
+    assert list(stream_records(path)) == read_records(path) == records
 
 
 @pytest.mark.parametrize("ending", ["", ",", ", {", "] x", ",,]"])
-def test_a_large_file_that_ends_badly_is_refused(tmp_path, monkeypatch, ending):
-    monkeypatch.setattr(readers, "_PIECE", 16)
+def test_a_list_that_ends_badly_is_refused(tmp_path, ending):
     (tmp_path / "f.json").write_text("[" + ", ".join(['{"a": 1}'] * 20) + ending)
     with pytest.raises(avdialog.InputError, match="not valid JSON"):
         list(stream_records(tmp_path / "f.json"))

@@ -5,86 +5,123 @@ import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from avdialog.base.errors import InputError
 
-_NOT_TEXT = {
-    (b"version https://git-lfs",): ("a Git LFS pointer, not the file", "run `git lfs pull`."),
-    (b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): ("a compressed file", "unpack it."),
-    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): (
-        "a workbook, document or archive, not text",
-        'unpack an archive, and save a sheet as "CSV UTF-8".',
-    ),
-    (b"{\\rtf",): ("rich text (RTF)", "save it as plain text; in TextEdit, Make Plain Text."),
-    (b"PAR1\x15",): ("a Parquet file, not text", "export its rows as JSON Lines."),
-    (b"<!DOCTYPE html", b"<!doctype html", b"<html"): ("a web page", "download the file itself."),
-}
-_FENCED = re.compile(r"(\s*)```[\w+-]*[ \t]*(?=\n)")
-
+MAX_TEXT_BYTES = 1024**3
+MAX_TOML_BYTES = 4 * 1024**2
 MAX_DEPTH = 100
 
+_FENCED = re.compile(r"(\s*)```[\w+-]*[ \t]*((?=\n).*\n)```\s*", re.DOTALL)
+
+# Both formats are first tokenised. A token in a named group is typed punctuation, which is
+# replaced. The others, strings above all, are matched only so that they are passed over.
+_WIDE = "\xa0\u3000\u200b，：＝"
+_NARROW = str.maketrans(_WIDE, "   ,:=")
+_TYPED = rf'(?P<curly>[“”][^“”"\n]*[“”])|(?P<wide>[{_WIDE}])'
 _STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'
-_TYPED = r'(?P<curly>[“”][^“”"\n]*[“”])|(?P<wide>[\xa0\u3000\u200b，：＝])'
+# Strings with only plain JSON between them. Matching many at once keeps large files fast.
+_STRINGS = (
+    r'(?:"[^"]*+(?:(?<!\\)"|(?:(?<=[^\\]\\)"[^"]*+)+(?<!\\)")'
+    rf'[^"“”{_WIDE}/#,]*+,?+[ \n{{]*+(?=")){{1,100}}'
+)
 # A comment after a value is not taken, since it may be the rest of a text with a stray quote.
-_JSON_SLIPS = re.compile(
-    rf"{_STRING}|{_TYPED}|(?P<idle>,(?=\s*[}}\]])|^[ \t]*(?://|#).*)"
-    r"|(?P<block>^[ \t]*/\*(?s:.*?)(?:\*/|\Z))",
+_JSON_TOKEN = re.compile(
+    rf"{_STRINGS}|{_STRING}|{_TYPED}"
+    r"|(?P<blank>,(?=\s*[}\]])|^[ \t]*(?://.*|#.*|/\*(?s:.*?)\*/))|/\*(?s:.*)",
     re.MULTILINE,
 )
-_TOML_SLIPS = re.compile(
+_TOML_TOKEN = re.compile(
     r'"""(?s:\\.|.)*?(?:"{3,5}|\Z)'
     rf"|'''(?s:.*?)(?:'{{3,5}}|\Z)|{_STRING}|'[^'\n]*'?|#.*|{_TYPED}"
 )
-_NARROW = str.maketrans("\xa0\u3000\u200b，：＝", "   ,:=")
 _LONG_KEY = re.compile(rf"\.(?:[\w \t-]+\.){{{MAX_DEPTH}}}")
-_BETWEEN = re.compile(r"\s*(?:,\s*)?")
-_BACKSLASH = "a backslash starts an escape here", "write paths with /, and any other as \\\\."
-
-MAX_TEXT_BYTES = 1024**3
-MAX_TOML_BYTES = 4 * 1024**2
-_PIECE = 1024**2
-_AFTER_ENTRY = re.compile(r"\s*(?:,\s*|(?P<end>\])\s*\Z)")
-_AFTER_LINE = re.compile(r"[ \t]*(?:\n\s*|\Z)")
+_SPACE = re.compile(r"\s*")
+_SEPARATOR = re.compile(r"\s*+(,?)\s*+")
 #: What exporters call the one list in an object.
 _WRAPPERS = {"data", "rows", "records", "items", "predictions", "results"}
 
 
 def decode(raw: bytes, where: str) -> str:
-    """UTF-8, UTF-16 or UTF-32 as text whose lines end in `\\n`, and keep their numbers."""
-    for starts, (what, fix) in _NOT_TEXT.items():
-        if raw.startswith(starts):
-            raise InputError(f"{where}: {what}.", fix)
+    """Decode a user's file, which is in UTF-8, UTF-16 or UTF-32."""
     try:
-        text = raw.decode(json.detect_encoding(raw))
+        return raw.decode(json.detect_encoding(raw))
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise InputError(
             f"{where}, line {line}: not {error.encoding.upper()} text.",
-            'save it as UTF-8, which a spreadsheet calls "CSV UTF-8". '
-            "`iconv -f GBK -t UTF-8` converts GBK, and `-f CP1252` Windows-1252.",
+            'save it as UTF-8, which a spreadsheet calls "CSV UTF-8".',
         ) from error
+
+
+def read_text(path: Path, most: int = MAX_TEXT_BYTES) -> str:
+    """Read a file's text, with `\\n` as its line end and without a code fence around it."""
+    text = decode(_read_bytes(path, most), str(path))
     if "\r" in text:
         # Python's csv module writes \r\r\n on Windows.
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    if (at := text.find("\0")) >= 0:
-        line = text.count("\n", 0, at) + 1
-        raise InputError(
-            f"{where}, line {line}: not UTF-8 text, for it has a NUL character.",
-            "remove it. A crash leaves these, and so does adding UTF-16 to a UTF-8 file.",
-        )
-    # Files that were joined keep their marks, and `copy` on Windows ends them with Ctrl-Z.
-    return _unfenced(text.lstrip("\ufeff").replace("\n\ufeff", "\n").removesuffix("\x1a"))
+    # Files that were joined keep their byte-order marks.
+    text = text.lstrip("\ufeff").replace("\n\ufeff", "\n")
+    fenced = _FENCED.fullmatch(text)
+    return fenced[1] + fenced[2] if fenced else text
 
 
-def _unfenced(text: str) -> str:
-    """Without the code fence that it was copied in."""
-    if (opening := _FENCED.match(text)) and text.rstrip().endswith("\n```"):
-        return opening[1] + text.rstrip()[opening.end() : -3]
+def read_nonempty_text(path: Path) -> str:
+    """Read the text of a file that may not be empty."""
+    text = read_text(path)
+    if not text or text.isspace():
+        raise InputError(f"{path}: the file is empty.", "write or copy it again.")
     return text
 
 
-# JSON and TOML as people type them: slips with one meaning are mended, and the rest named.
+def read_toml(path: Path) -> dict[str, Any]:
+    """Read a TOML file. An error never shows the line, which could hold an API key."""
+    text = _plain_punctuation(read_text(path, MAX_TOML_BYTES), _TOML_TOKEN)
+    try:
+        # The parser's time and memory grow with the square of a key's parts.
+        if _LONG_KEY.search(_TOML_TOKEN.sub("x", text)):
+            raise RecursionError
+        table = tomllib.loads(text)
+        values = _nested_values(table)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path}: not valid TOML: {error}.",
+            "correct it there. Text needs quotes, and 'single quotes' if it has a backslash.",
+        ) from error
+    except (RecursionError, ValueError) as error:
+        raise _limit_error(str(path), error) from None
+    if any(isinstance(value, str) and re.search("[\b\f]", value) for value in values):
+        raise InputError(
+            f"{path}: a backslash before b or f, as in \\boxed, makes a control character.",
+            "write \\\\, or put the text in 'single quotes'.",
+        )
+    return table
+
+
+def read_json(path: Path) -> Any:
+    """Read a file that holds one JSON value."""
+    return parse_json(read_nonempty_text(path), str(path))
+
+
+def parse_json(text: str, where: str) -> Any:
+    """Parse a text that holds one JSON value. `where` names it in errors."""
+    return _JsonText(text, where).value()
+
+
+def stream_records(path: Path) -> Iterator[Any]:
+    """Yield the entries of a JSON list or the values of a JSON Lines file, parsing one by one."""
+    return (record for _, record in _JsonText(read_nonempty_text(path), str(path)).records())
+
+
+def read_records(path: Path) -> list[Any]:
+    """Read the entries of a JSON list, or the values of a JSON Lines file."""
+    return list(stream_records(path))
+
+
+def records_by_line(path: Path) -> list[tuple[int | None, Any]]:
+    """Read each record with the line on which it starts, which is None within a list."""
+    return list(_JsonText(read_nonempty_text(path), str(path)).records())
 
 
 class _RepeatedKeyError(ValueError):
@@ -103,151 +140,88 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
 
 
-def json_at(text: str, start: int) -> tuple[Any, int]:
-    """The strict JSON value there, and its end. Raises `ValueError` or `RecursionError`."""
-    value, end = _DECODER.raw_decode(text, start)
-    if text.count("[", start, end) + text.count("{", start, end) > MAX_DEPTH:
-        for _ in _levels(value):
-            pass
-    return value, end
+class _JsonText:
+    """The text of a JSON or JSON Lines file, parsed as one value or as records."""
 
+    def __init__(self, text: str, where: str) -> None:
+        self._text = _plain_punctuation(text, _JSON_TOKEN)
+        self._where = where
 
-def parse_json(text: str, where: str, *, several: bool = False) -> list[tuple[int, Any]]:
-    """The value with its first line or, if `several` may follow one another, each of them."""
-    try:
-        return _json_values(text, where, several)
-    except InputError as error:
-        if not isinstance(error.__cause__, json.JSONDecodeError):
-            raise
-    return _json_values(_JSON_SLIPS.sub(_fix_typo, text), where, several)
+    def value(self) -> Any:
+        value, end = self._parse(self._skip_space(0), is_record=False)
+        self._require_end(end)
+        return value
 
+    def records(self) -> Iterator[tuple[int | None, Any]]:
+        start = self._skip_space(0)
+        if start == len(self._text):
+            raise self._syntax_error("Expecting value", start)
+        return self._entries(start) if self._text.startswith("[", start) else self._lines(start)
 
-def parse_toml(text: str, where: str) -> dict[str, Any]:
-    text = _TOML_SLIPS.sub(_fix_typo, text)
-    try:
-        # The parser's time and memory grow with the square of a key's parts.
-        if _LONG_KEY.search(_TOML_SLIPS.sub("x", text)):
-            raise RecursionError
-        table = tomllib.loads(text)
-        values = [value for level in _levels(table) for value in level]
-    except tomllib.TOMLDecodeError as error:
-        cause, fix = _toml_cause(text, str(error))
-        raise InputError(
-            f"{where}: not valid TOML: {error}{cause and ': '}{cause}.", fix
-        ) from error
-    except (RecursionError, ValueError) as error:
-        raise _past_limit(where, error) from None
-    if any(isinstance(value, str) and re.search("[\b\f]", value) for value in values):
-        raise InputError(
-            f"{where}: a backslash before b or f, as in \\boxed, makes a control character.",
-            "write \\\\, or put the text in 'single quotes'.",
-        )
-    return table
+    def _entries(self, bracket: int) -> Iterator[tuple[None, Any]]:
+        start = self._skip_space(bracket + 1)
+        more = not self._text.startswith("]", start)
+        while more:
+            entry, end = self._parse(start)
+            yield None, entry
+            start, more = self._skip_separator(end)
+        if not self._text.startswith("]", start):
+            raise self._syntax_error("Expecting ',' or ']'", start)
+        self._require_end(start + 1)
 
+    def _lines(self, start: int) -> Iterator[tuple[int | None, Any]]:
+        text, size, first = self._text, len(self._text), start
+        line = self._line(start)
+        while start < size:
+            record, end = self._parse(start)
+            separator = _SEPARATOR.match(text, end)
+            assert separator
+            following = separator.end()
+            if following == size and start == first and _is_wrapper(record):
+                yield from ((None, entry) for entries in record.values() for entry in entries)
+            else:
+                yield line, record
+            line, start = line + text.count("\n", start, following), following
 
-def _levels(value: Any) -> Iterator[list[Any]]:
-    """The values at each depth, without recursion. Raises `RecursionError` past the limit."""
-    level = [value]
-    for _ in range(MAX_DEPTH + 1):
-        yield level
-        nests = (each for each in level if isinstance(each, dict | list))
-        level = [v for nest in nests for v in (nest.values() if isinstance(nest, dict) else nest)]
-        if not level:
-            return
-    raise RecursionError
-
-
-def _fix_typo(found: re.Match[str]) -> str:
-    """Of the same length, so that an error keeps its line and column."""
-    text = found[0]
-    if found.lastgroup == "curly":
-        return f'"{text[1:-1]}"'
-    if found.lastgroup == "wide":
-        return text.translate(_NARROW)
-    if found.lastgroup == "idle" or (found.lastgroup == "block" and text.endswith("*/")):
-        return re.sub(".", " ", text)
-    return text
-
-
-def _json_values(text: str, where: str, several: bool) -> list[tuple[int, Any]]:
-    values: list[tuple[int, Any]] = []
-    start = len(text) - len(text.lstrip())
-    line, counted = 1, 0
-    several = several and not text.startswith("[", start)
-    while not values or start < len(text):
-        line, counted = line + text.count("\n", counted, start), start
+    def _parse(self, start: int, is_record: bool = True) -> tuple[Any, int]:
+        """Return the value at `start` and its end. The error of a record names its first line."""
+        text = self._text
         try:
-            if values and not several:
-                raise json.JSONDecodeError("Extra data", text, start)
-            value, end = json_at(text, start)
-        except json.JSONDecodeError as error:
-            raise _not_json(error, where, start, several) from error
-        except _RepeatedKeyError as error:
-            place = f"{where}, line {line}" if several else where
-            raise InputError(
-                f'{place}: "{error.args[0][:80]}" is given twice in one object.', "remove one."
-            ) from None
+            value, end = _DECODER.raw_decode(text, start)
+            # Only a long value with many brackets can be too deep, and walking it is slow.
+            if end - start > 2 * MAX_DEPTH and (
+                text.count("[", start, end) + text.count("{", start, end) > MAX_DEPTH
+            ):
+                _nested_values(value)
         except (RecursionError, ValueError) as error:
-            raise _past_limit(f"{where}, line {line}", error) from None
-        values.append((line, value))
-        between = _BETWEEN.match(text, end)
-        start = between.end() if between else end
-    return values
+            where = f"{self._where}, line {self._line(start)}" if is_record else self._where
+            raise _json_error(where, error) from None
+        return value, end
+
+    def _require_end(self, position: int) -> None:
+        position, _ = self._skip_separator(position)
+        if position < len(self._text):
+            raise self._syntax_error("Extra data", position)
+
+    def _syntax_error(self, message: str, position: int) -> InputError:
+        return _json_error(self._where, json.JSONDecodeError(message, self._text, position))
+
+    def _line(self, position: int) -> int:
+        return self._text.count("\n", 0, position) + 1
+
+    def _skip_space(self, position: int) -> int:
+        space = _SPACE.match(self._text, position)
+        assert space
+        return space.end()
+
+    def _skip_separator(self, position: int) -> tuple[int, bool]:
+        """Return where the next value starts, and whether a comma comes before it."""
+        separator = _SEPARATOR.match(self._text, position)
+        assert separator
+        return separator.end(), bool(separator[1])
 
 
-def _not_json(error: json.JSONDecodeError, where: str, start: int, lines: bool) -> InputError:
-    text, at = error.doc, error.pos
-    # A row that is not closed shows only on the next line.
-    if lines and (end := text.find("\n", start, at)) >= 0 and text[start:end].strip() != "{":
-        at = end
-    line, column = text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at)
-    here = text[at : at + 8]
-    fix = "correct it there; a file that ends early was cut off while being written."
-    cause = error.msg
-    if "escape" in cause:
-        cause, fix = _BACKSLASH
-    elif here.startswith(("'", "True", "False", "None")):
-        cause, fix = (
-            "Python's single quotes or words",
-            "write it with json.dumps, not str or print.",
-        )
-    elif here.startswith(("//", "/*", "#")):
-        cause, fix = "a comment after a value", "remove it, or give it a line of its own."
-    elif here.startswith(tuple("“”‘’")):
-        cause, fix = "a curly quote", 'write straight ones (").'
-    elif not re.search(r"[{\[]", text[:200]) and re.search("[,;\t]", text[:200]):
-        cause, fix = "it looks like a table", "save it as JSON Lines, with an object for each row."
-    return InputError(f"{where}, line {line}, column {column}: not valid JSON ({cause}).", fix)
-
-
-def _toml_cause(text: str, message: str) -> tuple[str, str]:
-    """The line itself is never shown, since it could hold a key."""
-    numbered = re.search(r"at line (\d+)", message)
-    line = text.split("\n")[int(numbered[1]) - 1 if numbered else -1]
-    if text.lstrip().startswith("{"):
-        return "it looks like JSON", 'write a line of name = "value" for each setting.'
-    if re.search("Unescaped|hex value|Escaped", message):
-        return _BACKSLASH[0], "write paths with /, or put the text in 'single quotes'."
-    if re.search("overwrite|twice|Duplicate", message):
-        return "a name is given twice", "remove one."
-    if re.search(r"=\s*(True|False|TRUE|FALSE)\b", line):
-        return "", "write true or false in lower case."
-    if re.search(r"=\s*-?\d+,\d", line):
-        return "a comma in a number", "write decimals with a point, and thousands with nothing."
-    if re.match(r"\s*[\w-]+\s*:", line):
-        return "it looks like YAML", 'write name = "value".'
-    if "Invalid value" in message or re.search("[“”‘’]", line):
-        return "", 'put text in straight quotes, as in name = "value".'
-    return "", "correct that line."
-
-
-def _past_limit(where: str, error: Exception) -> InputError:
-    deep = f"nested too deeply, past the limit of {MAX_DEPTH} levels"
-    what = deep if isinstance(error, RecursionError) else "a number of thousands of digits"
-    return InputError(f"{where}: {what}.", "check that this is the right file.")
-
-
-def read_text(path: Path, most: int = MAX_TEXT_BYTES) -> str:
+def _read_bytes(path: Path, most: int) -> bytes:
     try:
         if not path.is_file():
             raise InputError(f"{path}: no such file.", "check the path.")
@@ -257,76 +231,63 @@ def read_text(path: Path, most: int = MAX_TEXT_BYTES) -> str:
                 f"{path}: past the limit of {limit} for such a file.",
                 "split it, or check that this is the right file.",
             )
-        raw = path.read_bytes()
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.", "check its path and permissions.") from error
-    return decode(raw, str(path))
 
 
-def read_nonempty_text(path: Path) -> str:
-    """The text of a file that may not be empty."""
-    text = read_text(path)
-    if not text or text.isspace():
-        raise InputError(f"{path}: the file is empty.", "write or copy it again.")
-    return text
+def _plain_punctuation(text: str, tokens: re.Pattern[str]) -> str:
+    """Replace typed punctuation by text of the same length, so that errors keep their place."""
+    pieces, end = [], 0
+    # Unlike `sub`, this makes no copy of a text that has nothing to replace.
+    for token in tokens.finditer(text):
+        if token.lastgroup:
+            pieces += [text[end : token.start()], _replacement(token)]
+            end = token.end()
+    return "".join([*pieces, text[end:]])
 
 
-def read_json(path: Path) -> Any:
-    return parse_json(read_nonempty_text(path), str(path))[0][1]
+def _replacement(token: re.Match[str]) -> str:
+    if token.lastgroup == "curly":
+        return f'"{token[0][1:-1]}"'
+    if token.lastgroup == "wide":
+        return token[0].translate(_NARROW)
+    return re.sub(".", " ", token[0])
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    return parse_toml(read_text(path, MAX_TOML_BYTES), str(path))
+def _is_wrapper(value: Any) -> bool:
+    return (
+        isinstance(value, dict)
+        and len(value) == 1
+        and all(name in _WRAPPERS and isinstance(inner, list) for name, inner in value.items())
+    )
 
 
-def read_records(path: Path) -> list[Any]:
-    """The entries of a JSON list, or the values of a JSON Lines file."""
-    return [record for _, record in records_by_line(path)]
+def _nested_values(value: Any) -> list[Any]:
+    """Return the values at every depth. Raise `RecursionError` past `MAX_DEPTH`."""
+    found, level = [], [value]
+    for _ in range(MAX_DEPTH + 1):
+        found += level
+        nests = (each for each in level if isinstance(each, dict | list))
+        level = [v for nest in nests for v in (nest.values() if isinstance(nest, dict) else nest)]
+        if not level:
+            return found
+    raise RecursionError
 
 
-def records_by_line(path: Path) -> list[tuple[int | None, Any]]:
-    """Each record after the line on which it starts, which is None within a list."""
-    values = parse_json(read_nonempty_text(path), str(path), several=True)
-    if len(values) == 1 and (listed := _record_list(values[0][1])) is not None:
-        return [(None, record) for record in listed]
-    return list(values)
+def _json_error(where: str, error: Exception) -> InputError:
+    if isinstance(error, json.JSONDecodeError):
+        return InputError(
+            f"{where}: not valid JSON ({error.msg}: line {error.lineno}, column {error.colno}).",
+            "correct it there; a file that ends early was cut off while being written.",
+        )
+    if isinstance(error, _RepeatedKeyError):
+        twice = f'"{error.args[0][:80]}" is given twice in one object'
+        return InputError(f"{where}: {twice}.", "remove one.")
+    return _limit_error(where, error)
 
 
-def stream_records(path: Path) -> Iterator[Any]:
-    """`read_records`, without holding a large file or all its records at once."""
-    count = 0
-    try:
-        if path.is_file() and _PIECE < path.stat().st_size <= MAX_TEXT_BYTES:
-            with path.open(encoding="utf-8-sig") as file:
-                for record in _stream(file):
-                    yield record
-                    count += 1
-            return
-    except (OSError, ValueError, RecursionError):
-        pass  # Reading it whole handles the other forms, and says where an error is.
-    yield from read_records(path)[count:]
-
-
-def _record_list(value: Any) -> list[Any] | None:
-    if isinstance(value, dict) and len(value) == 1 and value.keys() <= _WRAPPERS:
-        [value] = value.values()
-    return value if isinstance(value, list) else None
-
-
-def _stream(file: TextIO) -> Iterator[Any]:
-    text = file.read(_PIECE).lstrip()
-    listed = text.startswith("[")
-    text, position = text[listed:].lstrip(), 0
-    while True:
-        if len(text) - position < _PIECE:
-            text, position = text[position:].lstrip() + file.read(_PIECE), 0
-        record, position = json_at(text, position)
-        after = (_AFTER_ENTRY if listed else _AFTER_LINE).match(text, position)
-        if after is None or (not listed and _record_list(record) is not None):
-            raise ValueError("not a list or lines of JSON")
-        yield record
-        position = after.end()
-        if position == len(text) and (after.lastgroup == "end" or not listed):
-            if file.read(1):
-                raise ValueError("more follows")
-            return
+def _limit_error(where: str, error: Exception) -> InputError:
+    deep = f"nested too deeply, past the limit of {MAX_DEPTH} levels"
+    what = deep if isinstance(error, RecursionError) else "a number of thousands of digits"
+    return InputError(f"{where}: {what}.", "check that this is the right file.")

@@ -1,4 +1,4 @@
-"""The tables that users write, however a spreadsheet saved them, and those written for them."""
+"""Reading of users' CSV and JSON tables, and writing of CSV for spreadsheets."""
 
 import csv
 import io
@@ -20,9 +20,9 @@ from avdialog.base.writers import write_text
 _DELIMITERS = ",;\t|"
 #: The header must be among this many first rows that are not blank.
 _HEADER_WITHIN = 20
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _SEP = re.compile(r'"?sep=(.)"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
-_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
+#: Notepad adds `.txt` to a name.
+_JSON_NAME = re.compile(r"\.(json|jsonl|ndjson)(\.txt)?$", re.IGNORECASE)
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
 _FORCED_TEXT = re.compile(r'="([^"]*)"')
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
@@ -47,16 +47,16 @@ class TableRow(Mapping[str, str]):
         return len(self._cells)
 
     def __repr__(self) -> str:
-        return f"Row({self._cells!r}, {self.where!r})"
+        return f"TableRow({self._cells!r}, {self.where!r})"
 
     def filled(self, column: str) -> str:
-        """The cell, which may not be empty."""
+        """Return the cell, which may not be empty."""
         if text := self.get(column):
             return text
         raise InputError(f'{self.where}: "{column}" is empty.', "fill it in, or remove the row.")
 
     def name(self, column: str) -> str:
-        """The cell as an id, in which `3`, `3.0` and `３` are one. It may not be empty."""
+        """Return the cell as an id, in which `3`, `3.0` and `３` are equal. It may not be empty."""
         text = self.filled(column)
         if scientific := _SCIENTIFIC.fullmatch(text):
             first, rest, power = scientific.groups("")
@@ -77,7 +77,7 @@ class TableRow(Mapping[str, str]):
 
 
 def read_number(text: str, name: str, *, decimal_comma: bool = False) -> float:
-    """A finite number, written with a decimal point or a decimal comma."""
+    """Parse a finite number, written with a decimal point or a decimal comma."""
     text = _narrow(text).replace("−", "-")
     said = f'"{name}" is "{text[:80]}"'
     if _THOUSANDS.fullmatch(text) and not decimal_comma:
@@ -90,7 +90,7 @@ def read_number(text: str, name: str, *, decimal_comma: bool = False) -> float:
 
 @lru_cache(maxsize=1024)
 def normalise_name(name: str) -> str:
-    """One spelling of a column's name.
+    """Fold the case, width and separators of a column's name.
 
     >>> normalise_name(" Listener  Percent ")
     'listener_percent'
@@ -99,18 +99,15 @@ def normalise_name(name: str) -> str:
 
 
 def read_table(path: Path, required: Sequence[str]) -> list[TableRow]:
-    """The rows of a CSV, JSON or JSON Lines file that has the `required` columns."""
-    if path.suffix.lower() in _WORKBOOKS:
-        raise InputError(f"{path} is a workbook.", 'save its sheet as "CSV UTF-8".')
-    text = read_nonempty_text(path)
-    if _JSON.match(text) or path.suffix.lower() in (".json", ".jsonl"):
+    """Read a table that has the `required` columns: JSON if the file is named so, else CSV."""
+    if _JSON_NAME.search(path.name):
         numbered = enumerate(read_records(path), 1)
         return [json_row(record, required, f"{path}, row {n}") for n, record in numbered]
-    return _csv_rows(path, text, list(map(normalise_name, required)))
+    return _csv_rows(path, read_nonempty_text(path), list(map(normalise_name, required)))
 
 
 def json_row(record: Any, required: Sequence[str], where: str) -> TableRow:
-    """One JSON object as a row. A value that is not text is kept as its JSON."""
+    """Convert a JSON object to a row. A value that is not text is kept as its JSON."""
     if not isinstance(record, dict):
         example = json.dumps(dict.fromkeys(required, "..."))
         raise InputError(f"{where}: it is not an object.", f"write it as {example}.")
@@ -120,7 +117,7 @@ def json_row(record: Any, required: Sequence[str], where: str) -> TableRow:
 
 
 def escape_cell(cell: str) -> str:
-    """`cell` so that a spreadsheet does not take it for a formula. `read_table` undoes it.
+    """Escape a cell that a spreadsheet would take for a formula. `read_table` undoes it.
 
     >>> escape_cell("=1+1"), escape_cell("fine")
     ("'=1+1", 'fine')
@@ -144,7 +141,7 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
 
 
 def _narrow(word: str) -> str:
-    """Without the full-width forms of a Chinese keyboard."""
+    """Replace the full-width forms of a Chinese keyboard."""
     return word if len(word) > 200 else unicodedata.normalize("NFKC", word)
 
 
@@ -157,31 +154,23 @@ def _cell(text: str) -> str:
 
 
 def _records(text: str, delimiter: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    """Each row with the number that a spreadsheet shows for it."""
+    """Yield each row with the number that a spreadsheet shows for it."""
     lines = io.StringIO(text, newline=None)
     return enumerate(
         csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 1
     )
 
 
-def _opened(cells: list[str], delimiter: str) -> list[str]:
-    """The cells of a row that a spreadsheet took for one cell, and saved so."""
-    if len(cells) != 1 or delimiter not in cells[0] or "\n" in cells[0]:
-        return cells
-    return next(csv.reader(cells, delimiter=delimiter, skipinitialspace=True))
-
-
 def _header(path: Path, text: str, required: list[str]) -> tuple[str, int, list[str]]:
-    """The delimiter, the header's row number and its names: the row most like a header."""
+    """Find the row most like a header. Return the delimiter, its row number and its names."""
     stated = _SEP.match(text)
     best: tuple[tuple[int, int, int], str, int, list[str]] | None = None
-    for delimiter in stated[1] if stated else _DELIMITERS:
+    delimiters = stated[1] if stated else _DELIMITERS
+    for delimiter in delimiters:
         records = islice(_records(text[: 2**17], delimiter, strict=False), bool(stated), None)
         filled = ((n, cells) for n, cells in records if "".join(cells).strip())
         for number, cells in islice(filled, _HEADER_WITHIN):
-            readings = (cells, _opened(cells, delimiter))
-            spelt = [[normalise_name(_cell(cell)[:200]) for cell in each] for each in readings]
-            names = max(spelt, key=lambda some: sum(name in some for name in required))
+            names = [normalise_name(_cell(cell)[:200]) for cell in cells]
             found = sum(name in names for name in required)
             # A title fills one cell. Of rows that fill more, the first is the header.
             wide = len(list(filter(None, names))) > 1
@@ -199,8 +188,6 @@ def _csv_rows(path: Path, text: str, required: list[str]) -> list[TableRow]:
     try:
         delimiter, start, names = _header(path, text, required)
         for number, record in _records(text, delimiter, strict=True):
-            if len(record) < len(names) == len(opened := _opened(record, delimiter)):
-                record = opened
             cells, where = [_cell(cell) for cell in record], f"{path}, row {number}"
             # Files that were joined repeat their header.
             if number <= start or not any(cells) or _repeats(cells, names):

@@ -25,11 +25,14 @@ Add = Callable[[Item, Mapping[str, Any]], None]
 
 @dataclass(frozen=True)
 class RowShape:
-    """One benchmark's rows. Each names its item by `key`, or by `id` and perhaps `task`."""
+    """The format of a benchmark's prediction rows.
+
+    Each names its item by `key`, or by `id` and perhaps `task`.
+    """
 
     tasks: Sequence[str]
     fields: Collection[str]
-    #: How to write one, for an error.
+    #: How to write a row, for an error message.
     fix: str
     #: Whether errors name a row's line in the file, where rows are lines.
     by_line: bool = False
@@ -42,7 +45,7 @@ class _Part(Dataset):
 
 
 def part_of(whole: Callable[[], Dataset], chosen: Dataset) -> Dataset:
-    """`chosen`, such that a reply to another task of `whole` is passed over, and not unknown."""
+    """Return `chosen`, marked so that replies to the other tasks of `whole` are skipped."""
 
     def others() -> list[str]:
         return [item.key for item in whole().items if item.task not in chosen.tasks]
@@ -56,7 +59,7 @@ def predictions_file(path: Path) -> Path:
 
 
 def read_rows(path: Path, dataset: Dataset, shape: RowShape, add: Add) -> None:
-    """Hand `add` each row of a JSON Lines file or a JSON list, `folded`, with its item."""
+    """Call `add` with the item and normalised row of each reply in a JSON or JSON Lines file."""
     finder = Finder(dataset, shape)
     for number, (line, row) in enumerate(records_by_line(path), 1):
         place = f"line {line}" if line and shape.by_line else f"row {number}"
@@ -74,7 +77,7 @@ def read_given(
     as_row: Callable[[Item, Any], Mapping[str, Any]],
     add: Add,
 ) -> None:
-    """Hand `add` each of a metric's predictions that is not missing, as a row."""
+    """Call `add` with the item and row of each of a metric's predictions that is not missing."""
     for number, (item, reply) in enumerate(replies):
         try:
             if not is_null(reply):
@@ -84,7 +87,7 @@ def read_given(
 
 
 def reply_row(row: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
-    """`folded`, or an error if a `known` field is past the limit of a reply."""
+    """Normalise a row's field names, and refuse a `known` field that is too long for a reply."""
     row = normalise_fields(row, known)
     for name in known:
         size, waiting = 0, [row.get(name)]
@@ -102,7 +105,7 @@ def reply_row(row: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
 
 
 class Finder:
-    """The items that rows name, each of which may be named once."""
+    """Lookup of the item that a prediction row names. An item may be named only once."""
 
     def __init__(self, dataset: Dataset, shape: RowShape) -> None:
         self._dataset, self._shape = dataset, shape
@@ -110,12 +113,14 @@ class Finder:
         self._by_id: dict[str | int, list[Item]] = defaultdict(list)
         for item in dataset.items:
             name = item.key.partition("/")[2]
+            self._by_id[item.key].append(item)
+            self._by_id[name].append(item)
             # A data frame saves the id "007" as the number 7.
-            for each in (item.key, name, *([int(name)] if _is_number(name) else ())):
-                self._by_id[each].append(item)
+            if _is_number(name):
+                self._by_id[int(name)].append(item)
 
     def claim(self, row: Any, place: str) -> Item | None:
-        """None for a row of a task that is not being scored."""
+        """Return the row's item and mark it as answered, or None if its task is not scored."""
         try:
             found = _item(row, self._by_id, self._dataset, self._shape)
         except _UnknownIdError as error:
@@ -133,8 +138,9 @@ class Finder:
 
     @cached_property
     def _others(self) -> set[str]:
-        keys = self._dataset.others() if isinstance(self._dataset, _Part) else ()
-        return {name for key in keys for name in (key, key.partition("/")[2])}
+        if not isinstance(self._dataset, _Part):
+            return set()
+        return {name for key in self._dataset.others() for name in (key, key.partition("/")[2])}
 
 
 class _UnknownIdError(InputError):
@@ -143,7 +149,7 @@ class _UnknownIdError(InputError):
 
 
 class Recordings:
-    """The sound files that replies name: within `folder`, or with none anywhere."""
+    """The sound files that replies name. They must lie within `folder`, unless it is None."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
@@ -151,7 +157,7 @@ class Recordings:
         self.audio: dict[str, MediaFile] = {}
 
     def named(self, item: Item, step: str, written: Any) -> str | None:
-        """The run's name for the file at the path `written`, if one is."""
+        """Add the file at the path `written`. Return its name in the run, or None for no path."""
         if is_null(written) or (isinstance(written, str) and not written.strip()):
             return None
         if not isinstance(written, str):
@@ -172,7 +178,7 @@ class Recordings:
 
 
 def own_file(written: str) -> MediaFile:
-    """A path from the caller's own code, which may lie anywhere."""
+    """Return the file at a path from the caller's own code, which may lie anywhere."""
     # Path's method raises on a "~name" that is nobody's.
     return MediaFile(written, Path(os.path.expanduser(written)))  # noqa: PTH111
 
@@ -184,7 +190,7 @@ def is_null(value: Any) -> bool:
 def _item(
     row: Any, by_id: Mapping[str | int, list[Item]], dataset: Dataset, shape: RowShape
 ) -> Item | None:
-    """None for a row of a task that is not being scored."""
+    """Return the row's item, or None if its task is not being scored."""
     if not isinstance(row, dict) or all(is_null(row.get(name)) for name in ("id", "key")):
         raise InputError('it is not an object with an "id".', shape.fix)
     fields = RowFields(row, shape.fields)

@@ -17,9 +17,6 @@ from avdialog.media.files import MediaFile
 FileFinder = Callable[[str], MediaFile]
 
 
-# The base of every dataset script: a `datasets` builder whose rows are items.
-
-
 @dataclass
 class ItemConfig(datasets.BuilderConfig):  # type: ignore[misc]
     """A builder's config: `name` is a subset, the rest are `avdialog data build`'s options."""

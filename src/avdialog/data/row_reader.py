@@ -12,7 +12,7 @@ from typing import Any
 
 from avdialog.base.errors import InputError, unknown_name_error
 from avdialog.base.paths import find_json_file, to_nfc
-from avdialog.base.readers import read_json, read_nonempty_text, read_records, stream_records
+from avdialog.base.readers import read_json, read_nonempty_text, stream_records
 from avdialog.base.tables import normalise_name, read_number
 from avdialog.base.validation import validate
 from avdialog.data.dataset import Dataset, DatasetSchema, Source, resolve_item_files
@@ -186,8 +186,6 @@ def has_items(folder: Path, known: Collection[str], telltales: Collection[str] =
         return False
     tasks = set(map(normalise_name, known))
     text = read_nonempty_text(path)
-    if "{" not in text:
-        read_records(path)  # raises an error that says what the file is
     matches = [normalise_name(task.rstrip(".。")) in tasks for task in _TASK.findall(text)]
     matches += [True for name in telltales for _ in re.finditer(_FIELD.format(name), text)]
     return any(matches) and 2 * sum(matches) >= len(matches)

@@ -120,9 +120,6 @@ def to_row(example: Example, schema: DatasetSchema) -> dict[str, Any]:
     return row
 
 
-# Writing items as a dataset: Parquet with embedded media, a card and an index.
-
-
 def write_dataset(
     out: Path,
     schema: DatasetSchema,

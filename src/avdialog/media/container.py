@@ -1,4 +1,7 @@
-"""Containers: header parsing, truncation checks (FFmpeg accepts cut files) and demuxing."""
+"""Containers: header parsing, truncation checks and demuxing.
+
+The checks are ours because FFmpeg takes the end of a cut file for the end of the recording.
+"""
 
 import os
 import struct
@@ -99,9 +102,7 @@ def element_header(data: bytes) -> tuple[bytes, int, int | None] | None:
     return data[:name_width], name_width + width, None if length == unknown else length
 
 
-# What a container's own bytes say: its kind, and whether it is all there.
-#
-# FFmpeg takes the end of a cut file for the end of the recording, so that is checked here.
+# A container's kind, and whether it is complete.
 
 
 def check_container(stream: BinaryIO) -> ContainerFormat:

@@ -1,6 +1,9 @@
 """Excerpts of recordings, cached on disk.
 
 Only this module hides what follows a cut from a model.
+
+Times are seconds on the clock of `sample_frames` and `load_soundtrack`. Everything here takes
+files of up to 64 GiB; to hash or check such a file, use `file.long()`.
 """
 
 import io
@@ -21,7 +24,7 @@ from PIL import ImageOps
 
 from avdialog.base.errors import MediaError
 from avdialog.base.paths import cache_dir
-from avdialog.base.writers import write_error
+from avdialog.base.writers import write_bytes, write_error
 from avdialog.media.container import Container, ContainerPart, Packets, box_header, open_container
 from avdialog.media.files import MediaCache, MediaFile, open_media
 from avdialog.media.mp4 import MAX_FPS, SAMPLE_TABLES, encode_video, frame_rate, is_simple_track
@@ -76,7 +79,7 @@ def cached_excerpt(name: str, make: Callable[[], bytes]) -> Path:
             # Locks are shared between names, since none can safely be removed.
             with FileLock(path.parent / "locks" / name[:3]):
                 if not _touch_if_present(path):
-                    _write_atomically(path, make())
+                    write_bytes(path, make())
                     _prune(path.parent)
     except OSError as error:
         raise write_error(path, error) from error
@@ -92,18 +95,6 @@ def _touch_if_present(path: Path) -> bool:
     with suppress(OSError):  # It may be another user's.
         os.utime(path, ns=(time.time_ns(), status.st_mtime_ns))
     return status.st_size > 0
-
-
-def _write_atomically(path: Path, data: bytes) -> None:
-    draft = path.with_suffix(f".{os.getpid()}.tmp")
-    try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _prune(folder: Path) -> None:
@@ -282,12 +273,6 @@ def _is_silent(container: Container, packet_count: int, origin: float, end: floa
             if start > end + MAX_PADDING_SECONDS or (np.abs(late) > _SILENCE).any():
                 return False
     return True
-
-
-# Parts of a recording. This is the one place that keeps what follows a cut from a model.
-#
-# Times are seconds on the clock of `sample_frames` and `load_soundtrack`. Everything here takes
-# files of up to 64 GiB; to hash or check such a file, use `file.long()`.
 
 
 def excerpt(file: MediaFile, spans: Spans, *, max_side: int | None = None) -> MediaFile:

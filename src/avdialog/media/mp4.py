@@ -153,7 +153,7 @@ def _planes(frame: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return planes
 
 
-# Any video as a plain MP4, which every server reads as a player shows it.
+# Conversion of any video to a plain MP4, which every server reads as a player shows it.
 #
 # Servers decode with OpenCV, decord or PyAV. They variously ignore rotation, pixel shape, HDR and
 # edit lists, take the first stream, and time a frame by its number.

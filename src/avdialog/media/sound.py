@@ -225,7 +225,7 @@ def is_near_silence(samples: Samples, rate: int) -> bool:
     return bool(peaks - np.quantile(levels[levels > _BLANK], 0.25) < _PEAKS_RISE)
 
 
-# Whether two sounds are probably one recording. Mining finds re-encoded videos with it.
+# Sound comparison, with which mining finds re-encoded copies of a video.
 
 
 def same_sound(a: Sound, b: Sound) -> bool:

@@ -1,4 +1,8 @@
-"""Decoding of a video stream: frame timing, verified seeks and conversion to RGB images."""
+"""Decoding of a video stream: frame timing, verified seeks and conversion to RGB images.
+
+torchcodec's `VideoDecoder` trusts seeks, and on MPEG-TS that silently gives the wrong frame. Here
+a frame counts only if it comes out of the decoder with the timestamp that was asked for.
+"""
 
 import dataclasses
 import logging
@@ -114,9 +118,6 @@ def _roll_off(light: Pixels) -> Pixels:
     return np.asarray(light * (eased / top)[..., None], np.float32)
 
 
-# A decoded video frame as it is shown: upright, with square pixels, in ordinary colours.
-
-
 class FrameConverter:
     """A converter of one stream's raw frames to upright SDR images with square pixels."""
 
@@ -174,12 +175,6 @@ def _turn(matrix: bytes | None) -> Image.Transpose | None:
     # Other angles go to the nearest quarter turn.
     a, b, c, d = map(int, np.sign((a, 0, 0, d) if abs(a) >= abs(b) else (0, b, c, 0)))
     return _TURNS.get((a, b, c, d))
-
-
-# Finding and decoding chosen frames of a container's picture.
-#
-# torchcodec's `VideoDecoder` trusts seeks, and on MPEG-TS that silently gives the wrong frame. Here
-# a frame counts only if it comes out of the decoder with the timestamp that was asked for.
 
 
 class IndexMismatchError(Exception):

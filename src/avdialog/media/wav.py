@@ -1,4 +1,8 @@
-"""WAV reader, in numpy alone. It is ours because audio libraries accept truncated files."""
+"""WAV reader, in numpy alone.
+
+It is ours because `soundfile`, which reads the same samples in eight encodings, accepts a cut file
+and takes a streamed header of size 0 for an empty recording.
+"""
 
 import re
 import struct

@@ -1,6 +1,7 @@
 """Stage 3: speaker diarization, by embeddings or from an RTTM file."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -53,7 +54,12 @@ def read_rttm(path: Path, recording: str, duration: float) -> dict[str, list[Spa
     found: dict[str, list[tuple[int, str, float, float]]] = {}
     for row, line in enumerate(read_text(path).splitlines(), 1):
         fields = line.split()
-        if not fields or fields[0].upper() != "SPEAKER":
+        if not fields or fields[0].startswith((";", "#")):
+            continue
+        # Lines of other types are skipped, but one with no type may be a damaged SPEAKER line.
+        if not re.fullmatch(r"[\w/-]+", fields[0]):
+            raise InputError(f"{path}, line {row}: not a line of RTTM.", _FORMAT_FIX)
+        if fields[0].upper() != "SPEAKER":
             continue
         try:
             start, length, name = (
@@ -88,9 +94,6 @@ def read_rttm(path: Path, recording: str, duration: float) -> dict[str, list[Spa
 def _parse_seconds(field: str) -> float:
     # The format has no thousands, so a comma is a decimal one.
     return float(field.replace(",", "."))
-
-
-# Stage 3: speaker diarization, and splitting the transcript into two speakers' turns.
 
 
 class SpeakerSettings(BaseModel):

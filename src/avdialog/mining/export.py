@@ -68,9 +68,6 @@ This mining folder has no exported items. Accept some with `avdialog review THIS
 """
 
 
-# An export's description: its sources, licences, and who made and checked its labels.
-
-
 def allows_sharing(licence: str) -> bool:
     """Return whether the whole text names a licence that lets anyone pass on excerpts.
 

@@ -1,4 +1,8 @@
-"""Running the pending tasks of stages 1 to 5, in one process or several."""
+"""Running the pending tasks of stages 1 to 5, in one process or several.
+
+The processes wait at three barriers: when the leader has listed the inputs, when stage 1 is over,
+since duplicates are found among all videos, and at the end.
+"""
 
 import asyncio
 import threading
@@ -248,12 +252,6 @@ async def _in_thread(name: str, work: Callable[[Progress], dict[str, Any]]) -> d
         return await asyncio.to_thread(work, progress)
     finally:
         stopped.set()
-
-
-# One process's part in mining, as the leader or a follower.
-#
-# The processes wait at three barriers: when the leader has listed the inputs, when stage 1 is over,
-# since duplicates are found among all videos, and at the end.
 
 
 @dataclass(frozen=True)

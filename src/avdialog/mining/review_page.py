@@ -1,4 +1,8 @@
-"""Stage 6: the page on which people accept, edit or reject mined items."""
+"""Stage 6: the page on which people accept, edit or reject mined items.
+
+Its script draws what these functions return. Media goes inside a response, and text is never
+markup.
+"""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -190,11 +194,6 @@ def _validate_edits(candidate: Candidate, saved: Edits, given: object) -> Edits:
     mined = editable_fields(candidate.row)
     read = {**item.inputs, **item.hidden, "target": item.hidden["reference"]}
     return {name: read[name] for name in fields if mined[name] not in (fields[name], read[name])}
-
-
-# The page on which people check mined items. Its script draws what these functions return.
-#
-# As on the rating page, media goes inside a response, and text is never markup.
 
 
 def serve_mine_review(review: MiningReview, port: int | None = None) -> RunningPage:

@@ -61,9 +61,6 @@ _ERRORS_SHOWN = 5
 DROPS, FUNNEL = "drops.csv", "funnel.json"
 
 
-# The funnel: how many inputs each stage received, kept and dropped.
-
-
 def count_outcomes(outcomes: Iterable[StageOutcome]) -> list[dict[str, Any]]:
     """Return the funnel's rows: counts of outcomes for each stage and unit."""
     grouped: dict[tuple[str, str], list[StageOutcome]] = {row: [] for row in ROWS}
@@ -121,9 +118,6 @@ def _table(rows: Sequence[dict[str, Any]]) -> Iterator[str]:
         yield form.format(name, row["unit"], *counts, reasons).rstrip()
         if after["unit"] != row["unit"]:
             yield f"{'':12}kept {row['unit']}: {row['kept']} -> {after['unit']}: {row['gives']}"
-
-
-# The `mine` entry point: from videos to Partner-Bench items, in one process or several.
 
 
 def mine(

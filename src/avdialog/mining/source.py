@@ -87,16 +87,15 @@ def _leaves(node: Any, above: tuple[str, ...], path: Path) -> Iterator[tuple[str
         for name, branch in node.items():
             yield from _leaves(branch, (*above, name), path)
         return
-    for leaf in node if isinstance(node, list) and node else [None]:
+    # Anything but a list of topics fails the check below.
+    leaves = node if isinstance(node, list) and node else [None]
+    for leaf in leaves:
         if not isinstance(leaf, str) or not leaf.strip() or "\0" in leaf:
             raise InputError(
                 f'{path}: the topic "{".".join(above)}" is neither a table nor a list of words.',
                 'write it as NAME = ["one topic", "another"].',
             )
         yield (*above, leaf.strip())
-
-
-# Reading the VIDEOS argument: a folder, one file, a manifest or a topic tree.
 
 
 @dataclass(frozen=True)
@@ -221,9 +220,6 @@ def _file_entry(path: Path, name: str, origin: str, rttm: Path | None = None) ->
 
 def _rttm_fields(path: Path | None) -> dict[str, Any]:
     return {"rttm": str(path), "rttm_hash": digest(read_text(path))} if path else {}
-
-
-# Stage 1: listing the inputs, downloading them, and probing each.
 
 
 def has_pending_searches(mine: MiningFolder, inputs: MiningInputs) -> bool:

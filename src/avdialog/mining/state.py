@@ -1,4 +1,8 @@
-"""The state of every video, conversation and target turn, derived from the stages' journals."""
+"""The state of every video, conversation and target turn, derived from the stages' journals.
+
+A result is keyed by everything that decides it. So a changed setting finds no results in the
+stages that it affects, and nothing has to be deleted or kept in step.
+"""
 
 import re
 from collections import defaultdict
@@ -8,6 +12,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from avdialog.base.errors import MediaError
+from avdialog.base.unicode_scripts import HAN_BMP, KANA, SOUTHEAST_ASIAN
 from avdialog.data.items import Item
 from avdialog.media.files import MediaFile
 from avdialog.mining.duplicates import DuplicateFinder
@@ -27,10 +32,8 @@ from avdialog.runs.journal import Job, Journal
 
 TurnRecord = Mapping[str, Any]
 MIN_HISTORY = 2
-_HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
 #: Scripts without spaces between words, whose characters are counted as Han ones are.
-_UNSPACED = f"{_HAN}\u3040-\u30ff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
-_CHARACTER = re.compile(f"[{_UNSPACED}]")
+_CHARACTER = re.compile(f"[{HAN_BMP}{KANA}{SOUTHEAST_ASIAN}]")
 #: Word times are not exact, so the cut keeps at least this far from the target's first word.
 _MARGIN = 0.1
 _PADDING = 0.3
@@ -114,12 +117,6 @@ def _drop_if_trivial(text: str, settings: PipelineSettings) -> None:
     words, han = settings.min_reply_words, settings.min_reply_han
     if (len(found) - characters) * han + characters * words < words * han:
         raise Drop("trivial_reply", f'"{text}" is under {words} words or {han} Han characters')
-
-
-# The state of every video, conversation and target turn, derived from the journals.
-#
-# A result is keyed by everything that decides it. So a changed setting finds no results in the
-# stages that it affects, and nothing has to be deleted or kept in step.
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from avdialog.scoring.markup import HAN
+from avdialog.base.unicode_scripts import HAN, KANA_LETTERS, THAI_LETTERS
 from avdialog.scoring.statistics import FEWEST_GROUPS, RESAMPLES, Estimate, confidence_interval
 
 FEWEST_PAIRS = 3
@@ -16,7 +16,7 @@ FEWEST_PAIRS = 3
 _MOST_UNDEFINED = 0.05
 _MAX_CELLS_AT_ONCE = 500_000
 #: Scripts that put no spaces between words: Han, kana and Thai.
-_UNSPACED = re.compile(f"[{HAN}\u3041-\u30fa\u0e01-\u0e30]")
+_UNSPACED = re.compile(f"[{HAN}{KANA_LETTERS}{THAI_LETTERS}]")
 
 
 class RatingPair(NamedTuple):
@@ -148,6 +148,7 @@ def _measure(values: Estimate, groups: int, undefined: str | None = None) -> Agr
     if len(defined) < (1 - _MOST_UNDEFINED) * len(values):
         return AgreementStatistic(value, reason="too few groups differ in their scores")
     # Plain percentiles are too narrow for few groups. These are as wide as Student's t.
+    # SciPy is loaded here anyway, and its quantile is exact where ours is good to 1e-5.
     reach = np.sqrt(groups / (groups - 1)) * stdtrit(groups - 1, 0.975)
     low, high = confidence_interval(defined, 100 * (2 * ndtr(reach) - 1))
     if high - low < 1e-9:
@@ -178,7 +179,10 @@ def _ranks(values: Estimate, counts: Estimate) -> tuple[Estimate, Estimate]:
 
 
 def _kappa(table: _Table, counts: Estimate) -> Estimate:
-    """Compute quadratic-weighted kappa from moments alone, so that it works on mean scores too."""
+    """Compute quadratic-weighted kappa from moments alone, so that it works on mean scores too.
+
+    It is ours because scikit-learn's refuses scores that are not whole numbers.
+    """
     first, second = table.first, table.second
     product = _mean(first, counts) * _mean(second, counts)
     by_chance = _mean(first**2 + second**2, counts) - 2 * product

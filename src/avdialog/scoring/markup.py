@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+from avdialog.base.unicode_scripts import HAN as HAN
 
 _LINK = re.compile(r"!?\[([^\[\]\n]{0,500})\]\([^()\s]{0,2000}\)")
 _TAG = re.compile(r"</?(?:b|i|u|p|br|em|strong|code|sub|sup|ul|ol|li) ?/?>", re.I)

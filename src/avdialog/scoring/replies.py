@@ -159,9 +159,6 @@ _NOT_SPEECH = re.compile(r"""\s{0,4}(?:["“]|[\[\d][\d\s.,\[\]]{0,60}(?:[,}\n]|
 _WORD = re.compile(r"\w+")
 
 
-# Find a model's own answer: its reply without thinking, an echoed prompt or invented turns.
-
-
 @dataclass(frozen=True, slots=True)
 class ExtractedAnswer:
     """A reply's answer text, its thinking, and the kinds of text that were removed."""

@@ -390,7 +390,8 @@ def read_counts(reply: str, classes: Collection[str] = ()) -> dict[str, int | No
         return dict(Counter(each.kind for each in read_detections(reply) or ())) or None
     counts: dict[str, int | None] = {}
     is_answer = False
-    for record in value if isinstance(value, list | tuple) else [value]:
+    records = value if isinstance(value, list | tuple) else [value]
+    for record in records:
         for name, written in _class_entries(record):
             if not name or name.isdecimal() or (name in METADATA_KEYS and name not in classes):
                 continue

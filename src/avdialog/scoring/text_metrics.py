@@ -9,19 +9,24 @@ from functools import cache
 from typing import NamedTuple
 
 from avdialog.base.labels import standard_language_code
+from avdialog.base.unicode_scripts import (
+    COMBINING_ACCENTS,
+    HAN,
+    KANA,
+    LATIN_LOWER,
+    SOUTHEAST_ASIAN,
+    VOWEL_POINTS,
+)
 from avdialog.scoring.answers.text import nfkc, simplified, truncate_middle
-from avdialog.scoring.markup import HAN, strip_markup
+from avdialog.scoring.markup import strip_markup
 from avdialog.scoring.numerals import number_readings
 
 _HAN_RUN = re.compile(f"[{HAN}]+")
-# Accents, and the vowel points that Hebrew and Arabic usually leave out.
-_ACCENT = re.compile(
-    "[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u0652\u0670]"
-)
+_ACCENT = re.compile(f"[{COMBINING_ACCENTS}{VOWEL_POINTS}]")
 #: In these an accent is a tone, and makes another word.
 _TONAL = ("vi", "yo")
 # Kana, Thai, Lao, Burmese and Khmer have no spaces either, so each letter is a unit.
-_UNSPACED = rf"{HAN}\u3040-\u30ff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
+_UNSPACED = HAN + KANA + SOUTHEAST_ASIAN
 _UNIT = (
     rf"(?V1)[\p{{L}}&&[{_UNSPACED}]]\p{{M}}*|〇|\d+(?:\.\d+)?(?:(?:st|nd|rd|th|(?<=0)s)\b)?"
     rf"|[\p{{L}}\p{{N}}--[\d{_UNSPACED}]][\p{{L}}\p{{M}}--[{_UNSPACED}]]*"
@@ -130,8 +135,7 @@ _AMBIGUOUS_ABBREVIATIONS = {
 }
 
 _IS_HAN = re.compile(f"[{HAN}]")
-_LATIN = "a-z\xdf-\xf6\xf8-\u024f\u1e00-\u1eff"
-_LATIN_WORD = re.compile(f"[{_LATIN}]+(?:'[{_LATIN}]+)*")
+_LATIN_WORD = re.compile(f"[{LATIN_LOWER}]+(?:'[{LATIN_LOWER}]+)*")
 _URL = re.compile(r"(?:https?://|www\.)[!-~]+")
 
 
@@ -257,9 +261,6 @@ def _join_compounds(words: list[str], others: list[str]) -> Iterator[str]:
                 size = count
         yield "".join(words[at : at + size])
         at += size
-
-
-# Measures of what was said: word errors, mixed languages and repetition.
 
 
 @dataclass(frozen=True)

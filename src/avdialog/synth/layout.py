@@ -1,4 +1,7 @@
-"""Random layout of a scene: where figures stand and move, and when each source sounds."""
+"""Random layout of a scene: where figures stand and move, and when each source sounds.
+
+Nothing here sees the question, so no place, size or time can reveal an answer.
+"""
 
 import math
 from collections.abc import Sequence
@@ -33,9 +36,6 @@ _QUARTERS = [(WIDTH * x, HEIGHT * y) for x in (0.25, 0.75) for y in (0.25, 0.75)
 # The largest figure and its journey just fit a quarter of the frame.
 _HEADING_SIZES, _DISTANCE = (72, 84), 76
 _CLEARANCE = 6
-
-
-# Random layout. Nothing here sees the question, so no place, size or time can reveal an answer.
 
 
 def random_backdrop(rng: StableRandom) -> Backdrop:

@@ -1,4 +1,8 @@
-"""The description of a scene: its backdrop, what is seen where, and what is heard when."""
+"""The description of a scene: its backdrop, what is seen where, and what is heard when.
+
+Labels are read from it, never from rendered media. Figures and sounds are separate lists, so a
+thing can be seen and not heard or the reverse, and no picture shows what is sounding.
+"""
 
 import colorsys
 import math
@@ -115,12 +119,6 @@ _PAINTERS: dict[str, Callable[[ImageDraw.ImageDraw, int, int, float, StableRando
     "bricks": _bricks,
 }
 STYLES = tuple(_PAINTERS)
-
-
-# A scene describes what is seen where, and what is heard when.
-#
-# Labels are read from it, never from rendered media. Figures and sounds are separate lists, so a
-# thing can be seen and not heard or the reverse, and no picture shows what is sounding.
 
 
 class PixelBox(NamedTuple):

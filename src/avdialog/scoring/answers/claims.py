@@ -7,9 +7,10 @@ from enum import IntEnum
 from functools import lru_cache
 from itertools import pairwise
 
+from avdialog.base.unicode_scripts import CJK
 from avdialog.scoring.answers import phrases
 from avdialog.scoring.answers.mentions import Mention
-from avdialog.scoring.answers.text import CJK, is_word, word_set
+from avdialog.scoring.answers.text import is_word, word_set
 
 _WINDOW = 20  # tokens of context on each side
 _LONGEST_WORD = 40  # so that the context is bounded in characters too
@@ -186,7 +187,8 @@ def _group_mentions(words: list[str], mentions: list[Mention]) -> list[list[Ment
     groups = []
     for chain in chains:
         cut = _clause_boundary(words, chain) if len(chain) > 1 else 0
-        for part in [chain[:cut], chain[cut:]] if cut else [chain]:
+        parts = [chain[:cut], chain[cut:]] if cut else [chain]
+        for part in parts:
             groups += _noun_phrases(words, part) if len(part) > 2 else [part]
     return groups
 

@@ -6,9 +6,18 @@ from functools import cache
 from string import ascii_letters, digits
 from typing import Any
 
+from avdialog.base.unicode_scripts import (
+    ACCENTED_ALPHABETS,
+    CJK,
+    COMBINING_ACCENTS,
+    HAN_COMMON,
+    HAN_RARE,
+    HAN_UNIFIED,
+    KANA,
+    SOUTHEAST_ASIAN_LETTERS,
+)
 from avdialog.scoring.json_parser import MAX_REPLY_CHARS
 
-CJK = "\u3040-\u30ff\u3400-\u9fff"
 _NUMBER_NAMES = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
     "fifteen sixteen seventeen eighteen nineteen twenty"
@@ -16,11 +25,11 @@ _NUMBER_NAMES = (
 DIGITS = {name: str(number) for number, name in enumerate(_NUMBER_NAMES.split())}
 TENS = {"twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "seventy": 70}
 
-_HAN_RUN = re.compile("[\u3400-\u9fff\U00020000-\U000323af]+")
+_HAN_RUN = re.compile(f"[{HAN_COMMON}{HAN_RARE}]+")
 # Whisper writes these too. OpenCC's table for Taiwan would also change simplified text.
 _TAIWAN = str.maketrans("著妳", "着你")
-_ACCENTED = re.compile("[\xc0-\u04ff\u1e00-\u1fff]")
-_ACCENT = re.compile("[\u0300-\u036f]")
+_ACCENTED = re.compile(f"[{ACCENTED_ALPHABETS}]")
+_ACCENT = re.compile(f"[{COMBINING_ACCENTS}]")
 _THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3}(?!\d))")
 _SIGN = re.compile(r"(?<![^\s*(=])(?<!\d )[-−](?=\d)|(?:^|(?<=[i']s ))minus (?=\w)", re.IGNORECASE)
 _COMPOUND = re.compile(
@@ -31,7 +40,7 @@ _COMPOUND = re.compile(
 TENS |= {"eighty": 80, "ninety": 90}
 
 # Thai, Lao, Burmese and Khmer put no space between words, so each letter is a token, as in Chinese.
-_UNSPACED = "\u0e01-\u0e4e\u0e81-\u0ece\u1000-\u103f\u1780-\u17d3\U00020000-\U000323af"
+_UNSPACED = SOUTHEAST_ASIAN_LETTERS + HAN_RARE
 _IN_WORD = ascii_letters + digits
 _PIECE = re.compile(r"\S{1,128}\s*|\s+")
 _INVISIBLE = "\xad\u200c\u200d\u200e\u200f\u2060\u20e3\ufe0e\ufe0f"
@@ -162,10 +171,7 @@ def is_word(token: str) -> bool:
 
 
 def is_cjk(token: str) -> bool:
-    return "\u3040" <= token[0] <= "\u9fff" and token[0].isalpha()
-
-
-# Give one form to what can be written in several: accents, Han characters and numbers.
+    return KANA[0] <= token[0] <= HAN_UNIFIED[-1] and token[0].isalpha()
 
 
 def fold(text: str) -> str:

@@ -103,9 +103,6 @@ def normalised_key(key: Any) -> str:
     return str(key) if type(key) is int and 0 <= key < 10**9 else ""
 
 
-# Take off what surrounds an answer: thinking, control tokens, fences, tags, boxes and JSON.
-
-
 def visible_text(reply: str) -> str:
     """Return the part of a reply addressed to the reader, without markup that has no meaning.
 

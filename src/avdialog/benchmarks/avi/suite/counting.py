@@ -43,9 +43,6 @@ _VMIC_HARD = (
 _EASY_FIGURES, _HARD_FIGURES = 6, 15
 
 
-# AMIC: name the kinds of source in a recording, and count the sources of each.
-
-
 def amic_scene(item: ItemSpec) -> tuple[Scene, dict[str, int]]:
     """Return the recording's scene, and the number of sources of each kind."""
     rng = item.rng("sound")
@@ -75,9 +72,6 @@ def make_amic(item: ItemSpec) -> GeneratedItem:
         answer=answer,
         sounds=[item.wav(scene)],
     )
-
-
-# VMIC: name the kinds of thing in a picture, and count each.
 
 
 def vmic_scene(item: ItemSpec) -> tuple[Scene, dict[str, int]]:

@@ -42,7 +42,7 @@ _MARGIN_MS = 200
 _SILENCE_LEVEL = 0.01
 
 
-# Where the speech in a recording begins and ends: a VAD says what is speech, its level when.
+# A VAD decides what is speech, and the sound level decides where it begins and ends.
 
 
 def find_speech_spans(samples: Samples, vad: SileroVad) -> list[Utterance]:

@@ -1,4 +1,7 @@
-"""An instance's script, which alone decides its row, and the renderer that makes its video."""
+"""An instance's script, which alone decides its row, and the renderer that makes its video.
+
+Every time is a whole number of frames, which a float holds exactly.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -23,11 +26,6 @@ FPS = 4
 FRAME = 1 / FPS
 VOICES = range(6)
 _LETTERS_A_SECOND = 16
-
-
-# A script needs no voice or drawing, and alone decides the row.
-#
-# Every time is a whole number of frames, which a float holds exactly.
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from pydantic import BaseModel, ConfigDict
 
 from avdialog.base.errors import InputError, MediaError, first_line
 from avdialog.base.progress import print_status
-from avdialog.base.readers import read_text
+from avdialog.base.unicode_scripts import HAN_UNIFIED
 from avdialog.base.writers import write_error
 from avdialog.benchmarks.multi.data.builder import MultiBuilder
 from avdialog.benchmarks.multi.data.option_order import is_summary
@@ -67,7 +67,7 @@ _PROFILE_SCHEMA = strict_object_schema(
     emotion={"type": "string", "enum": list(EMOTION_PRESETS)},
 )
 _LANGUAGES = {"en": "English", "zh": "Chinese"}
-_HAN = re.compile("[\u4e00-\u9fff]")
+_HAN = re.compile(f"[{HAN_UNIFIED}]")
 _DRAFT_PROMPT = """\
 You prepare a role for someone who will talk to a voice assistant about a personal problem.
 The next message is a JSON string with what a person once told a counsellor. It is material to
@@ -81,9 +81,6 @@ Answer with one JSON object that has these fields:
 "opening": the first thing that they say aloud, in one or two short sentences
 "emotion": how they say it, one of {emotions}
 Write the first four in {language}."""
-
-
-# Recordings in tar archives. Nothing is ever written under a member's own name.
 
 
 def find_archives(source: Path) -> list[Path]:
@@ -106,8 +103,6 @@ def archive_members(archive: Path) -> Iterator[tuple[PurePosixPath, Callable[[],
                 if member.isfile() and not path.name.startswith("."):
                     yield path, partial(_read_member, archive, tar, member)
     except _TAR_ERRORS as error:
-        if archive.stat().st_size < 1024 and archive.read_bytes().startswith(b"version "):
-            read_text(archive)  # which explains a Git LFS pointer
         raise _archive_error(archive, error) from error
 
 
@@ -159,7 +154,10 @@ def _read_member(archive: Path, tar: tarfile.TarFile, member: tarfile.TarInfo) -
 
 
 def _archive_error(archive: Path, error: BaseException) -> InputError:
-    return InputError(f"{archive} cannot be read ({first_line(error)}).", "download it again.")
+    return InputError(
+        f"{archive} cannot be read ({first_line(error)}).",
+        "download it again; in a clone that uses Git LFS, run `git lfs pull`.",
+    )
 
 
 def emotion_question(lang: str, label: str, options: Collection[str]) -> dict[str, Any]:
@@ -191,9 +189,6 @@ def with_distractors(
                 options.append(label)
                 break
     return options
-
-
-# The base of the importers: their source, their selection, and what they leave out.
 
 
 class ScriptSettings(BaseModel):
