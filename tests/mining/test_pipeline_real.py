@@ -8,7 +8,7 @@ import pytest
 import avdialog
 from avdialog.media.sound import Sound
 from avdialog.mining.folder import MiningFolder
-from avdialog.models.tts import open_voice
+from avdialog.models.registry import open_voice
 from support.commands import cli, journal
 from support.media import needs_ffmpeg
 from support.mined import ASK, RED, SUBTITLES, Llm, counts, drops, film, heard_in, holds

@@ -7,9 +7,13 @@ import pytest
 from aiohttp import web
 
 from avdialog.base.errors import InputError
-from avdialog.models.asr import open_recogniser, recogniser_settings
-from avdialog.models.registry import _settings, open_model
-from avdialog.models.tts import voice_from
+from avdialog.models.registry import (
+    _settings,
+    open_model,
+    open_recogniser,
+    recogniser_settings,
+    voice_from,
+)
 from support.loopback import served
 
 PAGE = "<!DOCTYPE html><title>Welcome</title>"

@@ -72,6 +72,8 @@ def test_a_caption_is_made_from_the_picture_alone_and_paid_for_once(tmp_path, se
 @pytest.mark.parametrize("takes", [{"audio", "video"}, {"audio"}])
 def test_a_soundtrack_stays_quoted_with_or_without_its_picture(tmp_path, server, takes):
     class Ears:
+        cacheable = True
+
         async def transcribe(self, sound, lang):
             return "Stop."
 

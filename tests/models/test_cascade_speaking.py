@@ -12,8 +12,7 @@ from avdialog.media.files import MediaFile
 from avdialog.media.sound import Sound
 from avdialog.models.base import Attachment, Message, Request
 from avdialog.models.cascade import NO_WORDS, UNSPOKEN, Cascade
-from avdialog.models.registry import _settings, open_model, read_settings
-from avdialog.models.tts import open_voice
+from avdialog.models.registry import _settings, open_model, open_voice, read_settings
 from support.server import completion
 from support.turns import replies, request
 
@@ -24,6 +23,8 @@ SPEAK = replace(request(), speak=True)
 
 class Ears:
     """Hears a clip of n samples as "n words", and one of a single sample as nothing."""
+
+    cacheable = True
 
     def __init__(self, failures=0):
         self.heard, self.failures = [], failures
@@ -159,7 +160,7 @@ def test_the_bundled_cascade_hears_answers_and_speaks():
 
     async def run():
         model = open_model(read_settings("whisper-smollm2-espeak").overridden({"max_tokens": 6}))
-        assert model.speaks
+        assert model.capabilities.speaks
         try:
             return await model.reply(Request((turn,), speak=True, stage=stages))
         finally:

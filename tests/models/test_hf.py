@@ -22,8 +22,8 @@ from avdialog.media.files import MediaFile
 from avdialog.media.mp4 import encode_video
 from avdialog.media.sound import Sound
 from avdialog.models.base import AUDIO_CUT, Attachment, Message, Request
-from avdialog.models.hf import HFModel
 from avdialog.models.hf.inputs import NOT_INTERLEAVED
+from avdialog.models.hf.model import HFModel
 from avdialog.models.settings import HFSettings
 from support import tiny_models as tiny
 from support.hub import fake_hub
@@ -112,7 +112,7 @@ def omni(request, tmp_path_factory):
 
 
 def test_importing_the_adapters_does_not_import_torch():
-    modules = "avdialog.models.hf, avdialog.models.asr.whisper, avdialog.models.audio.fense"
+    modules = ", ".join(f"avdialog.models.{n}" for n in ("hf.model", "asr.whisper", "audio.fense"))
     code = f"import sys, {modules}; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
 

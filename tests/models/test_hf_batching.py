@@ -13,8 +13,9 @@ from avdialog.media.files import MediaFile
 from avdialog.media.mp4 import encode_video
 from avdialog.media.sound import Sound
 from avdialog.models.base import Attachment, Message, Reply, Request
-from avdialog.models.hf import HFModel, batching
+from avdialog.models.hf import batching
 from avdialog.models.hf.batching import BatchPlanner, BatchRow, limits_for
+from avdialog.models.hf.model import HFModel
 from avdialog.models.settings import HFSettings
 from support import tiny_models as tiny
 

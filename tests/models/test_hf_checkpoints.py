@@ -9,7 +9,9 @@ import pytest
 
 from avdialog.base.errors import InputError, UnavailableError
 from avdialog.models.base import Message, Request
-from avdialog.models.hf import HFModel, revision, sources
+from avdialog.models.hf import sources
+from avdialog.models.hf.model import HFModel
+from avdialog.models.hf.sources import revision
 from avdialog.models.settings import HFSettings
 from support import tiny_models as tiny
 
@@ -127,7 +129,8 @@ def test_the_revision_needs_neither_torch_nor_the_network(fake, hub):
     assert revision(settings(fake / "lora", base="owner/model")) == ""
     assert hub.asked == []
     code = (
-        "import sys; from avdialog.models import hf, settings\n"
+        "import sys; from avdialog.models import settings\n"
+        "from avdialog.models.hf import sources as hf\n"
         "assert hf.revision(settings.HFSettings(model='hf:' + sys.argv[1]))\n"
         "assert not hf.revision(settings.HFSettings(model='hf:owner/model'))\n"
         "assert not {'torch', 'transformers'} & set(sys.modules)"

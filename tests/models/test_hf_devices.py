@@ -5,7 +5,8 @@ import pytest
 from avdialog.base.errors import InputError
 from avdialog.cli.doctor import doctor
 from avdialog.models.base import Message, Request
-from avdialog.models.hf import HFModel, devices
+from avdialog.models.hf import devices
+from avdialog.models.hf.model import HFModel
 from avdialog.models.settings import HFSettings
 from support import tiny_models as tiny
 

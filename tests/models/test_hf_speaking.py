@@ -13,7 +13,7 @@ from avdialog.media.files import MediaFile
 from avdialog.media.mp4 import encode_video
 from avdialog.media.sound import Sound
 from avdialog.models.base import Attachment, Message, Request
-from avdialog.models.hf import HFModel
+from avdialog.models.hf.model import HFModel
 from avdialog.models.hf.talker import SPEECH_CUT
 from avdialog.models.qwen_omni import SYSTEM_MOVED, SYSTEM_PROMPT
 from avdialog.models.settings import HFSettings
@@ -64,7 +64,7 @@ def ask(model, *requests):
 def test_an_omni_model_loads_its_talker_only_to_speak(folder):
     model = load(folder)
     (written,) = ask(model, Request(HISTORY))
-    assert (model.speaks, written.speech, model._talker._whole) == (True, None, None)
+    assert (model.capabilities.speaks, written.speech, model._talker._whole) == (True, None, None)
 
     first, unspoken, second = ask(model, SPEAK, Request(HISTORY), SPEAK)
     assert unspoken == written

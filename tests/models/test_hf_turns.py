@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from avdialog.models.base import Message, Request
-from avdialog.models.hf import HFModel
+from avdialog.models.hf.model import HFModel
 from avdialog.models.hf.template import FIXED_DATE
 from avdialog.models.settings import HFSettings
 from support import tiny_models as tiny

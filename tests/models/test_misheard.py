@@ -7,7 +7,7 @@ import pytest
 
 from avdialog.media.files import MediaFile
 from avdialog.media.sound import Sound
-from avdialog.models.base import Attachment, Message, ModelAdapter, Reply, Request
+from avdialog.models.base import Attachment, Capabilities, Message, ModelAdapter, Reply, Request
 from avdialog.models.cache import CachedModel
 from avdialog.models.registry import read_settings
 from avdialog.runs.cache import ResponseCache
@@ -41,7 +41,7 @@ class Counter(ModelAdapter):
 )
 def test_an_old_entry_is_used_unless_its_sound_was_misheard(tmp_path, data, file, stale):
     (tmp_path / "m.toml").write_text(file)
-    model = Counter()
+    model = Counter(Capabilities())
     cached = CachedModel(model, read_settings(str(tmp_path / "m.toml")))
     request = Request((Message("user", (Attachment("audio", MediaFile("a.wav", data)),)),))
     old = {"text": "old", "refused": False, "cut_off": False, "thinking": "", "usage": {}}

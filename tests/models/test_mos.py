@@ -8,7 +8,7 @@ from avdialog.base.errors import InputError, ItemError, UnavailableError
 from avdialog.media.sound import Sound
 from avdialog.models.audio import mos
 from avdialog.models.audio.mos import NoSpeechError, open_predictor, predictor_name
-from avdialog.models.tts import open_voice
+from avdialog.models.registry import open_voice
 
 CODE = """
 def peak(): return lambda samples, rate: samples.max() + len(samples) / rate

@@ -7,7 +7,7 @@ from PIL import Image
 from avdialog.base.errors import InputError, MediaError
 from avdialog.media.files import MediaFile
 from avdialog.models.base import Attachment
-from avdialog.models.openai.request import ONE_RATE, SEPARATE_SOUNDTRACK
+from avdialog.models.openai.model import ONE_RATE, SEPARATE_SOUNDTRACK
 from avdialog.models.registry import open_model, read_settings
 from support.commands import model_file
 from support.levels import wav
@@ -132,7 +132,7 @@ def test_dashscope_gets_audio_with_its_prefix(send):
 
 
 def test_dashscopes_limit_fails_the_item_before_it_is_sent(send, server, monkeypatch):
-    monkeypatch.setattr("avdialog.models.openai.request.DASHSCOPE_BYTES", 100)
+    monkeypatch.setattr("avdialog.models.openai.model.DASHSCOPE_BYTES", 100)
     with pytest.raises(MediaError, match=r"^a\.wav: .* past DashScope's limit of 10 MB"):
         send(RECORDING, video="dashscope")
     assert server.bodies == []

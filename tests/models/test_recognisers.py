@@ -8,7 +8,7 @@ from aiohttp.test_utils import TestServer as Loopback
 from avdialog.base.errors import InputError, ItemError, UnavailableError
 from avdialog.media.sound import Sound
 from avdialog.media.wav import parse_wav
-from avdialog.models.asr import open_recogniser, read_recogniser, recogniser_settings
+from avdialog.models.registry import open_recogniser, read_recogniser, recogniser_settings
 
 HUM = Sound(np.tile(np.float32([0.25, -0.25]), (2, 2000)), 4000)
 

@@ -18,12 +18,12 @@ from avdialog.base.errors import InputError, ItemError, TimedOutError
 from avdialog.base.paths import cache_dir
 from avdialog.media.files import MediaFile
 from avdialog.media.sound import Sound
-from avdialog.models.audio.waveform import NO_SPEECH, pcm_wav
 from avdialog.models.base import Attachment, Message, Request
 from avdialog.models.cache import CachedModel
-from avdialog.models.openai.audio import read_speech
+from avdialog.models.openai.response import read_speech
 from avdialog.models.python.adapter import UNDECLARED
 from avdialog.models.registry import _settings, open_model, read_settings
+from avdialog.models.waveform import NO_SPEECH, pcm_wav
 from avdialog.version import __version__
 from support.server import completion
 from support.turns import replies, request
@@ -206,7 +206,7 @@ def test_the_cache_tells_speech_language_and_schema_apart_and_keeps_the_speech(s
     async def run():
         model = open_model(settings)
         cached = CachedModel(model, settings)
-        assert cached.speaks
+        assert cached.capabilities.speaks
         said = [await cached.reply(each) for each in [*asked, *asked, replace(asked[0], lang="zh")]]
         await model.close()
         return said

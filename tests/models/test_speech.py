@@ -8,7 +8,7 @@ import pytest
 
 from avdialog.base.errors import InputError, UnavailableError
 from avdialog.media.sound import Sound
-from avdialog.models.tts import open_voice
+from avdialog.models.registry import open_voice
 from avdialog.models.tts.base import PitchShiftedEngine
 from avdialog.models.tts.cache import SoundCache
 

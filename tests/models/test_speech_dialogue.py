@@ -13,9 +13,11 @@ from hypothesis import strategies as st
 from avdialog.base.errors import InputError, ItemError
 from avdialog.base.paths import cache_dir
 from avdialog.media.sound import Sound
-from avdialog.models.tts import ReferenceClip, cache, open_voice, speakable, voice_from
+from avdialog.models.registry import open_voice, voice_from
+from avdialog.models.tts import cache
+from avdialog.models.tts.base import ReferenceClip
 from avdialog.models.tts.pitch_shift import shift_pitch_and_rate
-from avdialog.models.tts.text import split_by_length
+from avdialog.models.tts.text import speakable, split_by_length
 
 TONE = Sound(0.5 * np.sin(np.arange(2400, dtype=np.float32) * 2 * np.pi / 120)[None], 24000)
 EXAMPLE = ReferenceClip(TONE.wav(), "so sad")

@@ -9,8 +9,8 @@ from google.genai import types
 from avdialog.base.errors import ItemError
 from avdialog.media.sound import Sound
 from avdialog.models.base import Message, Request
-from avdialog.models.registry import open_model, read_settings
-from avdialog.models.tts import UnspeakableError, open_voice
+from avdialog.models.registry import open_model, open_voice, read_settings
+from avdialog.models.tts.base import UnspeakableError
 
 TONE = Sound(0.5 * np.sin(np.arange(8000, dtype=np.float32) * 2 * np.pi / 80)[None], 16000)
 KEY = "AIza-test-0123456789"

@@ -9,7 +9,7 @@ import pytest
 
 from avdialog.base.errors import InputError, ItemError, UnavailableError
 from avdialog.media.sound import Sound
-from avdialog.models.tts import open_voice, voice_from
+from avdialog.models.registry import open_voice, voice_from
 from avdialog.models.tts.pitch_shift import shift_pitch_and_rate
 
 pytestmark = pytest.mark.slow

@@ -12,7 +12,7 @@ from aiohttp import web
 from avdialog.base.errors import InputError
 from avdialog.base.paths import cache_dir
 from avdialog.media.sound import Sound
-from avdialog.models.tts import open_voice
+from avdialog.models.registry import open_voice
 
 TONE = Sound(0.5 * np.sin(np.arange(12000, dtype=np.float32) * 2 * np.pi / 120)[None], 24000)
 KEY = "sk-not-a-real-key"
@@ -82,7 +82,7 @@ def test_processes_that_ask_together_pay_once(tts):
         return web.Response(body=TONE.wav())
 
     tts.answer = slowly
-    code = "from avdialog.models.tts import open_voice; open_voice('openai:m').speak('hi')"
+    code = "from avdialog.models.registry import open_voice; open_voice('openai:m').speak('hi')"
     workers = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(2)]
     assert [worker.wait() for worker in workers] == [0, 0]
     assert len(tts.bodies) == 1

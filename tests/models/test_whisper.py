@@ -9,8 +9,8 @@ from avdialog.base.errors import InputError, ItemError
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
 from avdialog.media.sound import Sound
-from avdialog.models.asr import open_recogniser, read_recogniser
 from avdialog.models.asr.whisper import WhisperRecogniser, split_at_pauses
+from avdialog.models.registry import open_recogniser, read_recogniser
 from avdialog.models.settings import RecogniserSettings
 from support.media import babble
 from support.tiny_models import tiny_text_model

@@ -8,7 +8,7 @@ import avdialog
 from avdialog.media.wav import parse_wav
 from avdialog.models.base import Message, Request
 from avdialog.models.client import strict_object_schema
-from avdialog.models.tts import open_voice
+from avdialog.models.registry import open_voice
 from support.commands import journal
 from support.dialogues import LIGHT, dialogue, spoken, words_in, write_items
 from support.turns import replies

@@ -17,7 +17,7 @@ from avdialog.benchmarks.multi import suite
 from avdialog.benchmarks.multi.tasks import CHOICES, TASKS
 from avdialog.data.dataset import read_index
 from avdialog.media.sound import Sound
-from avdialog.models.tts import open_voice
+from avdialog.models.registry import open_voice
 from avdialog.synth import prosody
 
 RATE = 16000

@@ -12,7 +12,8 @@ from avdialog.data.dataset import Dataset, Source
 from avdialog.data.hub import locate_dataset
 from avdialog.data.items import Item, first_groups
 from avdialog.data.writer import Example
-from avdialog.models.tts import Voice, open_voice
+from avdialog.models.registry import open_voice
+from avdialog.models.tts.base import Voice
 
 DEFAULT_SIZE = 100
 

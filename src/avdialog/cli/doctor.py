@@ -19,7 +19,7 @@ from avdialog.media.video import load_soundtrack, sample_frames
 from avdialog.models.hf.devices import usable_gpus
 from avdialog.models.probes import ProbeResult, probe_media
 from avdialog.models.registry import open_model, read_settings
-from avdialog.models.settings import BaselineSettings, ModelSettings
+from avdialog.models.settings import ModelSettings
 from avdialog.models.tts.espeak import Espeak
 from avdialog.version import __version__
 
@@ -48,7 +48,7 @@ class Diagnosis:
 def doctor(model: Location | None) -> Iterator[Diagnosis]:
     """Check this machine, then probe `model` if one is given. Yield each result."""
     settings = read_settings(model) if model else None
-    if isinstance(settings, BaselineSettings):
+    if settings and not settings.capabilities.reads_media:
         raise InputError(f"{settings.model} opens no media.", "name a real model.")
     yield Diagnosis("avdialog", "ok", f"{__version__} on Python {platform.python_version()}")
     found = {what: _diagnose(what, check) for what, check in _CHECKS.items()}

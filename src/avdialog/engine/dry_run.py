@@ -11,15 +11,13 @@ from avdialog.base.progress import escape_unprintable
 from avdialog.engine.inference import RunPlan
 from avdialog.judging.assessor import Assessor, JudgeAssessor, announce
 from avdialog.judging.case import Response
-from avdialog.models.base import Message, Request
-from avdialog.models.cascade import PICTURES
+from avdialog.models.base import PICTURES, Message, Request
 from avdialog.models.http.body import MediaBlob, RequestBody
 from avdialog.models.http.model import RemoteModel
-from avdialog.models.inputs import filter_media, kinds_after_drop
+from avdialog.models.inputs import filter_media
 from avdialog.models.live.settings import LiveSettings
 from avdialog.models.registry import open_model
 from avdialog.models.settings import (
-    BaselineSettings,
     CascadeSettings,
     ModelSettings,
     PythonSettings,
@@ -53,14 +51,15 @@ _SPOKEN_TOKENS_A_CHARACTER = 25 / 15
 def stream_sample(
     plan: RunPlan, job: Job, notes: list[str]
 ) -> tuple[CostEstimate, Counter[str]] | None:
-    """A guess at what a session would use, or None if the job is made of ordinary requests."""
+    """Estimate what a session would use, or None if the job is made of ordinary requests."""
     settings, inputs = plan.settings, job.item.inputs
     if not isinstance(plan.protocols[job.item.task], Duplex):
         return None
     if isinstance(settings, PythonSettings) and UNKNOWN not in notes:
         notes.append(UNKNOWN)
     estimate = CostEstimate((), placeholder_record(job))
-    if isinstance(settings, BaselineSettings):
+    capabilities = settings.capabilities.after_drop(plan.drop)
+    if not capabilities.reads_media:
         return estimate, Counter(requests=1)
     if not isinstance(settings, LiveSettings):
         return None
@@ -69,11 +68,11 @@ def stream_sample(
     times = [each["start"] for each in estimate.final.output["utterances"]] or [end]
     if settings.tick:
         times = [settings.tick * number for number in range(1, int(end / settings.tick) + 1)]
-    sees = bool(inputs.get("video")) and plan.drop != "video"
+    sees = bool(inputs.get("video")) and "video" in capabilities.takes
     sound = MediaBlob(b"", audio_seconds=sum(times)).estimated_tokens
     frames = MediaBlob(b"", images=round(sees * sum(times) * settings.fps)).estimated_tokens
     words = len(times) * len(settings.instructions + inputs["instruction"]) / 4
-    speech = len(times) * _SPEECH_TOKENS * (settings.output == "speech")
+    speech = len(times) * _SPEECH_TOKENS * capabilities.speaks
     return estimate, Counter(
         requests=1,
         input_tokens=round(sound + frames + words),
@@ -112,7 +111,7 @@ def preview(
     parties: Mapping[str, ModelSettings],
     fetched: str | None,
 ) -> DryRun:
-    """`fetched` is the data that had to be built or downloaded first, if any."""
+    """Estimate a run. `fetched` is the data that had to be built or downloaded first, if any."""
     by_task: dict[tuple[str, str], list[Job]] = {}
     for job in plan.jobs.unfinished(run.replies):
         # An arm's requests are unlike the trials', and so are sampled apart.
@@ -170,7 +169,7 @@ def preview(
 def _samples(
     plan: RunPlan, model: RemoteModel | None, jobs: Sequence[Job], result: DryRun
 ) -> Iterator[tuple[Job, CostEstimate, Counter[str]]]:
-    """A few evenly spaced jobs, each with a guess at what the model would use."""
+    """Yield a few evenly spaced jobs, each with an estimate of what the model would use."""
     step = max(1, len(jobs) // _SAMPLES)
     found = 0
     for job in jobs[::step]:
@@ -192,7 +191,7 @@ def _samples(
             }
         tokens = Counter(requests=len(bodies))
         for body, (request, text) in zip(bodies, estimate.exchanges, strict=True):
-            spoken = bool(model and model.speaks and request.speak)
+            spoken = bool(model and model.capabilities.speaks and request.speak)
             guessed = _estimated(body, text, plan.settings.answering, spoken)
             tokens.update({name: round(count) for name, count in guessed.items()})
         yield job, estimate, tokens
@@ -202,7 +201,7 @@ def _samples(
 
 
 def _body(plan: RunPlan, model: RemoteModel, request: Request) -> RequestBody:
-    takes = kinds_after_drop(model.takes, plan.drop)
+    takes = model.capabilities.after_drop(plan.drop).takes
     if isinstance(plan.settings, CascadeSettings) and plan.settings.hear:
         takes -= {"audio"}  # it sends a transcript in its place
     if isinstance(plan.settings, CascadeSettings) and plan.settings.see:
@@ -211,9 +210,9 @@ def _body(plan: RunPlan, model: RemoteModel, request: Request) -> RequestBody:
 
 
 def _captioning(plan: RunPlan, estimate: CostEstimate, captioner: ModelSettings) -> Counter[str]:
-    """What a cascade's captioner would use."""
+    """Estimate what a cascade's captioner would use."""
     parts = (p for request, _ in estimate.exchanges for m in request.messages for p in m.parts)
-    kinds = kinds_after_drop(PICTURES, plan.drop)
+    kinds = plan.settings.capabilities.after_drop(plan.drop).takes & PICTURES
     pictures = [part for part in parts if not isinstance(part, str) and part.kind in kinds]
     model = open_model(captioner) if isinstance(captioner, RemoteSettings) else None
     work = Counter(requests=len(pictures), output_tokens=_CAPTION_TOKENS * len(pictures))
@@ -234,7 +233,7 @@ def _outline(request: Request) -> list[dict[str, Any]]:
 
 
 def _measured(plan: RunPlan, run: Run, task: str, arm: str) -> dict[str, dict[str, float]]:
-    """By party, the mean tokens of the task's finished items."""
+    """Return, by party, the mean tokens of the task's finished items."""
     sums: defaultdict[str, Counter[str]] = defaultdict(Counter)
     counted: Counter[str] = Counter()
     for item in plan.dataset.tasks[task]:

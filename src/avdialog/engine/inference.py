@@ -1,4 +1,4 @@
-"""Putting a run's items to the model under test."""
+"""The inference loop, which sends a run's items to the model under test."""
 
 import asyncio
 import random
@@ -16,11 +16,11 @@ from avdialog.data.dataset import Dataset
 from avdialog.data.items import Item
 from avdialog.engine.resume import refuse_changes
 from avdialog.media.decoder import check_decoder, needs_decoder
-from avdialog.models.base import ALL_KINDS, MediaKind, ModelAdapter, Request
+from avdialog.models.base import Capabilities, MediaKind, ModelAdapter, Request
 from avdialog.models.cache import CachedModel
-from avdialog.models.inputs import dropped_kinds, kinds_after_drop
+from avdialog.models.inputs import dropped_kinds
 from avdialog.models.registry import open_model
-from avdialog.models.settings import ModelSettings, RemoteSettings
+from avdialog.models.settings import ModelSettings
 from avdialog.protocols.base import Protocol, RunContext
 from avdialog.runs.cache import MediaHashes, media_hashes
 from avdialog.runs.folder import Run
@@ -58,9 +58,13 @@ class RunPlan:
 
 @dataclass(frozen=True)
 class InferenceRunner:
+    """The loaded model of a run, which answers its jobs."""
+
     plan: RunPlan
     run: Run
     model: ModelAdapter
+    #: The model's capabilities after `--drop`.
+    capabilities: Capabilities
 
     async def ask(
         self, jobs: Callable[[], Iterable[Job]], title: str, budget: Budget | None
@@ -68,10 +72,12 @@ class InferenceRunner:
         """Ask those of `jobs` that lack a reply. Return why it stopped, if early."""
         plan, replies = self.plan, self.run.replies
         model = self.model
-        if plan.cache and model.reads_media and model.cacheable:
+        if plan.cache and self.capabilities.reads_media and model.cacheable:
             model = CachedModel(model, plan.settings, replies.answering())
         model.concurrency = self.model.concurrency
-        context = RunContext(model, plan.request, plan.dataset.files, replies, self.run.audio)
+        context = RunContext(
+            model, self.capabilities, plan.request, plan.dataset.files, replies, self.run.audio
+        )
 
         async def do(job: Job) -> JournalRecord:
             media = await self._hashes(job.item)
@@ -85,7 +91,7 @@ class InferenceRunner:
 
     async def _hashes(self, item: Item) -> MediaHashes:
         try:
-            files = self.plan.dataset.files(item) if self.model.reads_media else {}
+            files = self.plan.dataset.files(item) if self.capabilities.reads_media else {}
         except MediaError:
             return {}  # the protocol names the fault, if it needs the file
         if not any(files.values()):
@@ -113,29 +119,25 @@ async def asker(plan: RunPlan, run: Run) -> AsyncIterator[InferenceRunner]:
             print_status(
                 f"warning: {plan.settings.label} states no `revision`, so --cache is not used."
             )
-        model.takes = kinds_after_drop(model.takes, plan.drop)
-        model.dropped = ALL_KINDS - kinds_after_drop(ALL_KINDS, plan.drop)
-        model.paced = any(
-            isinstance(each, RemoteSettings)
-            and (each.requests_per_minute or each.tokens_per_minute)
-            for each in plan.settings.turn_models
-        )
+        capabilities = model.capabilities.after_drop(plan.drop)
         for protocol in protocols:
-            conditions, stored = protocol.admit(model), run.manifest.conditions
+            conditions, stored = protocol.admit(model, capabilities), run.manifest.conditions
             refuse_changes(
                 run, describe_differences({**conditions, **stored}, {**stored, **conditions})
             )
             stored |= conditions
-        kinds = _check_media(plan, run, model)
+        by_protocol = [protocol.media_sent(capabilities) for protocol in protocols]
+        sent = frozenset.intersection(*by_protocol) if by_protocol else capabilities.takes
+        kinds = _check_media(plan, run, sent if capabilities.reads_media else frozenset())
         record.facts = facts
-        record.dropped = sorted({*record.dropped, *dropped_kinds(kinds, model.takes)})
+        record.dropped = sorted({*record.dropped, *dropped_kinds(kinds, sent)})
         if model.endpoint and model.endpoint not in record.endpoints:
             record.endpoints.append(model.endpoint)
-        yield InferenceRunner(plan, run, model)
+        yield InferenceRunner(plan, run, model, capabilities)
 
 
 def _as_far_as(earlier: Mapping[str, Any], facts: Mapping[str, Any]) -> dict[str, Any]:
-    """`facts` without the revisions that were not stated `earlier`."""
+    """Return `facts` without the revisions that were not stated `earlier`."""
     return {
         name: _as_far_as(earlier.get(name) or {}, value) if isinstance(value, Mapping) else value
         for name, value in facts.items()
@@ -143,9 +145,9 @@ def _as_far_as(earlier: Mapping[str, Any], facts: Mapping[str, Any]) -> dict[str
     }
 
 
-def _check_media(plan: RunPlan, run: Run, model: ModelAdapter) -> set[MediaKind]:
-    """The kinds of media still to be sent. Raises if they need a decoder that is not here."""
-    opened = model.takes | ({"video"} if "audio" in model.takes else set())
+def _check_media(plan: RunPlan, run: Run, sent: frozenset[MediaKind]) -> set[MediaKind]:
+    """Return the kinds of media in unfinished jobs. Raise if those `sent` lack their decoder."""
+    opened = sent | ({"video"} if "audio" in sent else set())
     kinds: set[MediaKind] = set()
     decode = False
     for job in plan.jobs.unfinished(run.replies):
@@ -153,6 +155,6 @@ def _check_media(plan: RunPlan, run: Run, model: ModelAdapter) -> set[MediaKind]
             for name in column.names(job.item):
                 kinds.add(column.kind)
                 decode = decode or (column.kind in opened and needs_decoder(name, column.kind))
-    if decode and model.reads_media:
+    if decode:
         check_decoder()
     return kinds

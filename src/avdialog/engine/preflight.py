@@ -7,10 +7,9 @@ from avdialog.base.concurrency import run_sync
 from avdialog.base.errors import UnavailableError
 from avdialog.benchmarks.base import Benchmark
 from avdialog.judging.assessor import Assessor, JudgeAssessor, warn_unavailable
-from avdialog.models.asr import open_recogniser
 from avdialog.models.asr.settings import OpenAIRecogniserSettings
 from avdialog.models.client import LLMClient
-from avdialog.models.registry import open_model
+from avdialog.models.registry import open_model, open_recogniser
 from avdialog.models.settings import CascadeSettings, ModelSettings, RemoteSettings
 
 

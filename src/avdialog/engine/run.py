@@ -30,8 +30,8 @@ from avdialog.engine.resume import (
     start_or_resume,
 )
 from avdialog.judging.assessor import Assessor, judges_of
+from avdialog.models.base import DROPS
 from avdialog.models.cost import CostLimit, divide_rate_limits
-from avdialog.models.inputs import DROPS
 from avdialog.models.registry import read_settings
 from avdialog.models.settings import (
     HFSettings,
@@ -175,11 +175,11 @@ def _refuse_other_weights(state: Run, settings: ModelSettings) -> None:
 
 def _revision(settings: ModelSettings) -> str | None:
     if isinstance(settings, HFSettings):
-        from avdialog.models.hf import revision
+        from avdialog.models.hf.sources import revision
 
         return revision(settings)
     if isinstance(settings, PythonSettings):
-        from avdialog.models.python.adapter import make_object, stated_revision
+        from avdialog.models.python.factory import make_object, stated_revision
 
         return stated_revision(make_object(settings, streams=True)) or "not stated"
     return None

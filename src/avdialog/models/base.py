@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol, runtime_checkable
 
 from avdialog.media.files import MediaFile
@@ -11,11 +11,52 @@ from avdialog.scoring.replies import extract_answer
 
 MediaKind = Literal["image", "audio", "video"]
 ALL_KINDS: frozenset[MediaKind] = frozenset({"image", "audio", "video"})
+SOUND: frozenset[MediaKind] = frozenset({"audio"})
+PICTURES: frozenset[MediaKind] = frozenset({"image", "video"})
+#: What `--drop` removes. Without "video" a model sees nothing, stills included.
+DROPS: dict[str, frozenset[MediaKind]] = {"audio": SOUND, "video": PICTURES}
 
 AUDIO_CUT = "audio was longer than the model takes, so its end was cut"
 MEDIA_IGNORED = "the server counted too few tokens to have read the media; see `avdialog doctor`"
 #: The notes which mean that part of the input was cut or ignored.
 TRUNCATION_NOTES: frozenset[str] = frozenset({AUDIO_CUT, MEDIA_IGNORED})
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """What a model takes and gives. Its settings state them, and loading may narrow them once."""
+
+    #: The media that it can take. "video" is the picture; the soundtrack is "audio".
+    takes: frozenset[MediaKind] = ALL_KINDS
+    #: Whether it answers in speech when a request asks for that.
+    speaks: bool = False
+    #: Whether it has a duplex adapter. Otherwise it is polled in a stream.
+    streams: bool = False
+    #: False for a baseline, which answers without opening any file.
+    reads_media: bool = True
+    #: Whether its settings state a rate limit, so that requests wait in a queue of ours.
+    rate_limited: bool = False
+    #: The media that `--drop` removed.
+    dropped: frozenset[MediaKind] = frozenset()
+
+    def after_drop(self, drop: str | None) -> "Capabilities":
+        """Return the capabilities that `--drop` leaves.
+
+        >>> Capabilities().after_drop("video").takes
+        frozenset({'audio'})
+        """
+        return replace(self, takes=self.takes - DROPS[drop], dropped=DROPS[drop]) if drop else self
+
+    def in_cascade(
+        self, captioner: "Capabilities | None", *, recogniser: bool, voice: bool
+    ) -> "Capabilities":
+        """Return the capabilities of a cascade in which this model answers."""
+        takes = self.takes | SOUND if recogniser else self.takes
+        return Capabilities(
+            takes=(takes - PICTURES) | (captioner.takes & PICTURES) if captioner else takes,
+            speaks=voice or self.speaks,
+            rate_limited=self.rate_limited or bool(captioner and captioner.rate_limited),
+        )
 
 
 # The turn model interface: messages in, a reply out.
@@ -113,24 +154,26 @@ class ModelAdapter(ABC):
     `reply` raises `ItemError` when one request failed, and `InputError` when no request can work.
     """
 
-    #: The media that it can take. "video" is the picture; the soundtrack is "audio".
-    takes: frozenset[MediaKind] = ALL_KINDS
-    #: The media that `--drop` removed from `takes`.
-    dropped: frozenset[MediaKind] = frozenset()
-    #: Whether it answers in speech when a request asks for that.
-    speaks: bool = False
     #: How many requests it works on at once. `--concurrency` sets it before the first request.
     concurrency: int = 1
-    #: Whether its settings state a rate limit, so that requests wait in a queue of ours.
-    paced: bool = False
-    #: False for a baseline, which answers without opening any file.
-    reads_media: bool = True
     #: The server that it is reached at, without credentials.
     endpoint: str | None = None
     #: A hash of the user's code behind it. After an edit, a run resumes but the cache misses.
     code: str | None = None
     #: False if a change of its weights cannot be detected, so that replies are not cached.
     cacheable: bool = True
+
+    def __init__(self, capabilities: Capabilities) -> None:
+        self._capabilities = capabilities
+
+    @property
+    def capabilities(self) -> Capabilities:
+        """The model's own capabilities. Those left after `--drop` are in the `RunContext`."""
+        return self._capabilities
+
+    @property
+    def takes(self) -> frozenset[MediaKind]:
+        return self._capabilities.takes
 
     @property
     def window(self) -> int:

@@ -32,13 +32,15 @@ _MIN_THRESHOLD, _MAX_THRESHOLD, _RECENT_SECONDS = 10 ** (-45 / 20), 10 ** (-30 /
 
 
 def open_baseline(settings: BaselineSettings) -> ModelAdapter:
-    return RandomBaseline() if settings.policy == "random" else BlindBaseline(settings)
+    return (
+        RandomBaseline(settings.capabilities)
+        if settings.policy == "random"
+        else BlindBaseline(settings)
+    )
 
 
 class RandomBaseline(ModelAdapter):
     """A baseline that gives the benchmark's seeded, well-formed random reply."""
-
-    reads_media = False
 
     async def reply(self, request: Request) -> Reply:
         if request.guess is None:
@@ -51,9 +53,8 @@ class RandomBaseline(ModelAdapter):
 class BlindBaseline(ModelAdapter):
     """A baseline that speaks in a stream by a fixed rule, without understanding it."""
 
-    reads_media = False
-
     def __init__(self, settings: BaselineSettings) -> None:
+        super().__init__(settings.capabilities)
         self._settings = settings
 
     def duplex(self) -> DuplexAdapter:

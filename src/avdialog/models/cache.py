@@ -91,10 +91,9 @@ class CachedModel(ModelAdapter):
         settings: ModelSettings,
         answering: Mapping[str, str] | None = None,
     ) -> None:
+        super().__init__(model.capabilities)
         self.uncached = model
         self._cache, self._names = ResponseCache(), ResponseCache("answerers")
-        self.takes, self.reads_media = model.takes, model.reads_media
-        self.speaks = model.speaks
         about = [KEY_VERSION, settings.identity(), model.facts(), model.endpoint, model.code]
         self._key_prefix = json.dumps(about, sort_keys=True)
         stages = settings.turn_models

@@ -14,14 +14,14 @@ from avdialog.base.errors import InputError, ItemError
 from avdialog.media.audio import load_sound
 from avdialog.media.decoder import needs_decoder
 from avdialog.media.video import load_soundtrack, probe
-from avdialog.models.asr import Recogniser
-from avdialog.models.base import Attachment, MediaKind, Message, ModelAdapter, Reply, Request
+from avdialog.models.asr.base import Recogniser
+from avdialog.models.base import PICTURES, Attachment, Message, ModelAdapter, Reply, Request
 from avdialog.models.http.errors import FilteredError
 from avdialog.models.http.throttle import measure_waits
 from avdialog.models.settings import CaptionerSettings
-from avdialog.models.tts import UnspeakableError, Voice, speakable
+from avdialog.models.tts.base import UnspeakableError, Voice
+from avdialog.models.tts.text import speakable
 
-PICTURES: frozenset[MediaKind] = frozenset({"image", "video"})
 CAPTION_CUT_OFF = "a caption reached its max_tokens, so its end is missing"
 CAPTION_EMPTY = "the captioner wrote nothing about a picture"
 CAPTION_REFUSED = "the captioner refused a picture, so the cascade gave no reply"
@@ -103,18 +103,24 @@ class Cascade(ModelAdapter):
         voice: Voice | None,
         captioner: Captioner | None = None,
     ) -> None:
+        super().__init__(
+            answerer.capabilities.in_cascade(
+                captioner.model.capabilities if captioner else None,
+                recogniser=recogniser is not None,
+                voice=voice is not None,
+            )
+        )
         self._answerer = answerer
         self._recogniser = recogniser
         self._voice = voice
-        self.takes = answerer.takes | {"audio"} if recogniser else answerer.takes
-        self.speaks = voice is not None or answerer.speaks
         self.concurrency = answerer.concurrency
         self.endpoint, self.code = answerer.endpoint, answerer.code
-        self.cacheable = answerer.cacheable and (voice is None or voice.cacheable)
+        self.cacheable = answerer.cacheable and all(
+            stage.cacheable for stage in (recogniser, voice) if stage
+        )
         self._captioner = captioner
         self._default_concurrency = answerer.concurrency
         if captioner:
-            self.takes = (self.takes - PICTURES) | (captioner.model.takes & PICTURES)
             self.endpoint = self.endpoint or captioner.model.endpoint
             self.code = "+".join(filter(None, (captioner.model.code, self.code))) or None
             self.cacheable = self.cacheable and captioner.model.cacheable

@@ -17,11 +17,6 @@ _MEMO = MediaCache()
 
 NO_SOUNDTRACK = "the video has no sound track, so its picture went alone"
 SAME_SOUND = "a separate recording was the video's own soundtrack, so it went once"
-#: What `--drop` removes. Without "video" a model sees nothing, stills included.
-DROPS: dict[str, frozenset[MediaKind]] = {
-    "audio": frozenset({"audio"}),
-    "video": frozenset({"image", "video"}),
-}
 
 _HAS_SOUND = MediaCache()
 
@@ -95,11 +90,6 @@ def _audio_part(sound: Sound, settings: MediaSettings, *, soundtrack: bool) -> d
         "sampling_rate": sound.rate,
         "soundtrack": soundtrack,
     }
-
-
-def kinds_after_drop(takes: frozenset[MediaKind], drop: str | None) -> frozenset[MediaKind]:
-    """Return the media kinds in `takes` that `--drop` leaves."""
-    return takes - DROPS[drop] if drop else takes
 
 
 def opens_files(messages: Sequence[Message]) -> bool:

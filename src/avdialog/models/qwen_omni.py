@@ -18,15 +18,20 @@ def needs_prompt(name: str) -> bool:
     return bool(re.search(r"qwen.?2.?5.?omni", name, re.IGNORECASE))
 
 
-def with_system_prompt(messages: Sequence[Message]) -> tuple[list[Message], tuple[str, ...]]:
-    """Apply Qwen's system prompt and move ours to the next user turn. Also return notes."""
+def with_system_prompt(
+    messages: Sequence[Message], separator: str
+) -> tuple[list[Message], tuple[str, ...]]:
+    """Apply Qwen's system prompt and move ours to the next user turn. Also return notes.
+
+    `separator` is the text part that goes between our prompt and the user's own parts.
+    """
     system = Message("system", (SYSTEM_PROMPT,))
     rest = [message for message in messages if message != system]
     result = [system]
     waiting: tuple[str | Attachment, ...] = ()
     for message in rest:
         if message.role == "system":
-            waiting += (*message.parts, "\n\n")
+            waiting += (*message.parts, separator)
         elif message.role == "user":
             result.append(Message("user", waiting + message.parts))
             waiting = ()

@@ -1,46 +1,109 @@
-"""Model registry: parses a spec or a model file into settings, and opens the matching adapter."""
+"""The registry of models, voices and recognisers: parses a spec or a file, and opens its adapter.
+
+Parsing imports no adapter and no plug-in, since a stored run's settings are parsed as well.
+"""
 
 import os
 import re
-from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Literal
 
 from avdialog.base.errors import InputError, unknown_name_error
 from avdialog.base.paths import bundled_dir
+from avdialog.base.progress import print_status
 from avdialog.base.readers import read_toml
 from avdialog.base.validation import validate
 from avdialog.data.row_reader import normalise_fields
 from avdialog.models import settings as kinds
+from avdialog.models.asr.settings import OpenAIRecogniserSettings
 from avdialog.models.base import ModelAdapter
 from avdialog.models.live.settings import GeminiLiveSettings, RealtimeSettings
+from avdialog.models.python.factory import code_hash, find_plugin, package_of, plugin_prefixes
 from avdialog.models.settings import ModelSettings
+from avdialog.models.tts import settings as voices
 
-_SCHEMES: dict[str, type[ModelSettings]] = {
-    "openai": kinds.OpenAISettings,
-    "gemini": kinds.GeminiSettings,
-    "realtime": RealtimeSettings,
-    "gemini-live": GeminiLiveSettings,
-    "hf": kinds.HFSettings,
-    "python": kinds.PythonSettings,
-    "baseline": kinds.BaselineSettings,
+if TYPE_CHECKING:
+    from avdialog.models.asr.base import Recogniser
+    from avdialog.models.tts.base import TTSEngine, Voice
+
+Role = Literal["model", "voice", "recogniser"]
+
+
+@dataclass(frozen=True)
+class Provider:
+    """The settings class and the adapter behind one prefix."""
+
+    settings: type[ModelSettings]
+    #: The class or function that takes the settings, under `avdialog.models`. Imported on use.
+    adapter: str
+    #: What follows the prefix and its colon in `avdialog list`. None if nothing may.
+    target: str | None = "NAME"
+
+
+_PROVIDERS: dict[Role, dict[str, Provider]] = {
+    "model": {
+        "openai": Provider(kinds.OpenAISettings, "openai.model:OpenAIModel"),
+        "gemini": Provider(kinds.GeminiSettings, "gemini.model:GeminiModel"),
+        "realtime": Provider(RealtimeSettings, "live.model:RealtimeModel"),
+        "gemini-live": Provider(GeminiLiveSettings, "live.model:GeminiLiveModel"),
+        "hf": Provider(kinds.HFSettings, "hf.model:HFModel", "ID_OR_PATH"),
+        "python": Provider(kinds.PythonSettings, "python.adapter:PythonModel", "MODULE:FACTORY"),
+        "baseline": Provider(
+            kinds.BaselineSettings,
+            "baseline:open_baseline",
+            "random|silent|endless|rhythm@SECONDS|pauses",
+        ),
+    },
+    "voice": {
+        "espeak": Provider(voices.VoiceSettings, "tts.espeak:open_espeak", None),
+        "espeak-ng": Provider(voices.VoiceSettings, "tts.espeak:open_espeak", None),
+        "piper": Provider(voices.PiperSettings, "tts.piper:Piper", "NAME_OR_PATH"),
+        "hf": Provider(voices.HFVoiceSettings, "tts.hf:HFVoice", "ID_OR_PATH"),
+        "openai": Provider(voices.OpenAIVoiceSettings, "tts.remote:OpenAIVoice", "MODEL"),
+        "gemini": Provider(voices.GeminiVoiceSettings, "tts.remote:GeminiVoice", "MODEL"),
+        "python": Provider(voices.PythonVoiceSettings, "tts.python:PythonVoice", "MODULE:FACTORY"),
+    },
+    "recogniser": {
+        "hf": Provider(kinds.RecogniserSettings, "asr.whisper:WhisperRecogniser", "ID_OR_PATH"),
+        "openai": Provider(OpenAIRecogniserSettings, "asr.openai:OpenAIRecogniser"),
+    },
 }
-FORMS = (
-    "openai:NAME",
-    "gemini:NAME",
-    "realtime:NAME",
-    "gemini-live:NAME",
-    "hf:ID_OR_PATH",
-    "python:MODULE:FACTORY",
-    "baseline:random|silent|endless|rhythm@SECONDS|pauses",
-    "FILE.toml",
-)
-_FORMS_HINT = f"one of {', '.join(FORMS)}"
+#: The provider of every prefix that another package registers in the group `avdialog.ROLEs`.
+_PLUGINS: dict[Role, Provider] = {
+    "model": Provider(kinds.PluginSettings, "python.adapter:PythonModel"),
+    "voice": Provider(voices.PluginVoiceSettings, "tts.python:PythonVoice"),
+    "recogniser": Provider(kinds.PluginRecogniserSettings, "asr.plugin:PluginRecogniser"),
+}
+_EXAMPLES = {"model": "openai:NAME", "voice": "espeak", "recogniser": "hf:openai/whisper-base"}
+_LANGUAGE = re.compile(r"[a-z]{2,3}")
 #: The settings that may hold a path.
 _PATHS = ("model", "base", "voice")
 _SECRET = re.compile(
     r"key|token|(.*_)?(api_?key|(access|auth|api|hf)_token|secret(_key)?|password|authorization)"
 )
+
+
+def spec_forms(role: Role) -> list[str]:
+    """Return the forms of a spec, with plug-ins' after ours. Warn of each prefix that clashes."""
+    forms = [
+        f"{prefix}:{provider.target}" if provider.target else prefix
+        for prefix, provider in _PROVIDERS[role].items()
+    ]
+    for prefix in plugin_prefixes(_group(role)):
+        try:
+            package = package_of(find_plugin(_group(role), prefix))
+        except InputError as error:
+            print_status(f"warning: {error.problem}")
+            continue
+        if prefix in _PROVIDERS[role]:
+            print_status(
+                f'warning: the {role} prefix "{prefix}" is ours, so {package} is not used.'
+            )
+        else:
+            forms.append(f"{prefix}:NAME")
+    return [*forms, "FILE.toml"]
 
 
 def model_files() -> dict[str, Path]:
@@ -51,57 +114,78 @@ def model_files() -> dict[str, Path]:
 def read_settings(model: str | os.PathLike[str]) -> ModelSettings:
     """Read the settings of a spec, a TOML file, or the name of a bundled model file."""
     text = os.fspath(model)
-    if text.partition(":")[0] in _SCHEMES:
+    if _find_provider("model", text):
         return _settings({"model": text}, text)
     path = model_files().get(text, Path(text).expanduser())
     if path.suffix.lower() == ".toml" or path.is_file():
         return _settings(read_toml(path), str(path))
     raise InputError(
-        f'"{text}" is not a model.', f"use {_FORMS_HINT}. `avdialog list` names the bundled files."
+        f'"{text}" is not a model.', f"{_model_hint()} `avdialog list` names the bundled files."
     )
 
 
 def open_model(settings: ModelSettings) -> ModelAdapter:
     """Create the adapter for these settings. For a local model this loads the weights."""
-    if isinstance(settings, kinds.OpenAISettings):
-        from avdialog.models.openai import OpenAIModel
+    if not isinstance(settings, kinds.CascadeSettings):
+        model: ModelAdapter = _open("model", settings)
+        return model
+    from avdialog.models.cascade import Captioner, Cascade
 
-        return OpenAIModel(settings)
-    if isinstance(settings, kinds.GeminiSettings):
-        from avdialog.models.gemini import GeminiModel
+    # The smallest first, so that a mistake is found before large weights are loaded.
+    voice = voice_from(settings.speak, f"{settings.label}, [speak]") if settings.speak else None
+    recogniser = open_recogniser(settings.hear) if settings.hear else None
+    see = settings.see
+    captioner = Captioner(open_model(see.captioner), see) if see else None
+    return Cascade(open_model(settings.answer), recogniser, voice, captioner)
 
-        return GeminiModel(settings)
-    if isinstance(settings, RealtimeSettings):
-        from avdialog.models.live.model import RealtimeModel
 
-        return RealtimeModel(settings)
-    if isinstance(settings, GeminiLiveSettings):
-        from avdialog.models.live.model import GeminiLiveModel
+def read_recogniser(spec: str) -> ModelSettings:
+    """Read the settings of an ASR spec or TOML file, without loading the model."""
+    return recogniser_settings(*_read_table("recogniser", spec))
 
-        return GeminiLiveModel(settings)
-    if isinstance(settings, kinds.HFSettings):
-        from avdialog.models.hf import HFModel
 
-        return HFModel(settings)
-    if isinstance(settings, kinds.PythonSettings):
-        from avdialog.models.python.adapter import PythonModel
+def recogniser_settings(values: dict[str, Any], where: str) -> ModelSettings:
+    """Validate a table of ASR settings. `where` names the table in errors."""
+    _refuse_secrets(values, where)
+    return validate(_provider_of("recogniser", values, where).settings, values, where)
 
-        return PythonModel(settings)
-    if isinstance(settings, kinds.CascadeSettings):
-        from avdialog.models.asr import open_recogniser
-        from avdialog.models.cascade import Captioner, Cascade
-        from avdialog.models.tts import voice_from
 
-        # The smallest first, so that a mistake is found before large weights are loaded.
-        voice = voice_from(settings.speak, f"{settings.label}, [speak]") if settings.speak else None
-        recogniser = open_recogniser(settings.hear) if settings.hear else None
-        see = settings.see
-        captioner = Captioner(open_model(see.captioner), see) if see else None
-        return Cascade(open_model(settings.answer), recogniser, voice, captioner)
-    from avdialog.models.baseline import open_baseline
+def open_recogniser(settings: ModelSettings) -> "Recogniser":
+    """Create the ASR model. For a local one this loads the weights."""
+    recogniser: Recogniser = _open("recogniser", settings)
+    return recogniser
 
-    assert isinstance(settings, kinds.BaselineSettings)
-    return open_baseline(settings)
+
+def open_voice(spec: str) -> "Voice":
+    """Create the voice of a spec or a TOML file, failing now if its engine is missing."""
+    return voice_from(*_read_table("voice", spec))
+
+
+def voice_from(values: dict[str, Any], where: str) -> "Voice":
+    """Create the voice of a voice file's table. `where` names the table in errors."""
+    from avdialog.models.tts.base import MultilingualVoice
+    from avdialog.models.tts.text import base_language
+
+    _refuse_secrets(values, where)
+    tables = {k: v for k, v in values.items() if _LANGUAGE.fullmatch(k) and isinstance(v, dict)}
+    if not tables:
+        return _open_engine(values, where)
+    default = {key: value for key, value in values.items() if key not in (*tables, "name")}
+    name = validate(voices.VoiceSettings, {"model": "", "name": values.get("name")}, where).name
+    engines = {}
+    for lang, table in tables.items():
+        kind = _provider_of("voice", table, f"{where}, [{lang}]").settings
+        if "languages" in kind.model_fields:
+            # A server reads English words in any language's text; a local model may drop them.
+            served = issubclass(kind, voices.RemoteVoiceSettings)
+            table = {"languages": [lang, "en"] if served else [lang], **table}
+        engine = engines[base_language(lang)] = _open_engine(table, f"{where}, [{lang}]")
+        if engine.fluency(lang) is None:
+            raise InputError(
+                f'{where}, [{lang}]: {engine.name} does not speak "{lang}".',
+                "name a model of that language.",
+            )
+    return MultilingualVoice(name, _open_engine(default, where) if default else None, engines)
 
 
 def local_version(settings: ModelSettings) -> str | None:
@@ -111,32 +195,73 @@ def local_version(settings: ModelSettings) -> str | None:
 
 def _local_version(settings: ModelSettings) -> str | None:
     if isinstance(settings, kinds.PythonSettings):
-        from avdialog.models.python.adapter import code_hash
-
         return code_hash(settings)
     if isinstance(settings, kinds.HFSettings) and Path(settings.target).expanduser().is_dir():
-        from avdialog.models.hf import revision
+        from avdialog.models.hf.sources import revision
 
         return revision(settings).partition("+")[0]
     return None
 
 
-def _settings(values: dict[str, Any], where: str) -> ModelSettings:
-    refuse_secrets(values, where)
-    values = _normalise_table(values, where)
+def _group(role: Role) -> str:
+    return f"avdialog.{role}s"
+
+
+def _find_provider(role: Role, spec: str) -> Provider | None:
+    """Return the provider of a spec's prefix. Ours come first, so no package can replace one."""
+    prefix, colon, _ = spec.partition(":")
+    if prefix in _PROVIDERS[role]:
+        return _PROVIDERS[role][prefix]
+    return _PLUGINS[role] if colon and prefix in plugin_prefixes(_group(role)) else None
+
+
+def _provider_of(role: Role, values: dict[str, Any], where: str) -> Provider:
+    """Return the provider of a table's `model`, or raise if that is no whole spec."""
     spec = values.get("model")
-    if spec == "cascade":
-        return _cascade_settings(values, where)
     if not isinstance(spec, str):
         raise InputError(
-            f'{where}: "model" is missing.', 'add a line such as model = "openai:NAME".'
+            f'{where}: "model" is missing.', f'add a line such as model = "{_EXAMPLES[role]}".'
         )
-    scheme, _, target = spec.partition(":")
-    if scheme not in _SCHEMES or not target:
-        raise InputError(f'{where}: "{spec}" is not a model.', f"use {_FORMS_HINT}.")
-    if scheme == "baseline":
-        values = _baseline_values(target, values, where)
-    return validate(_SCHEMES[scheme], values, where)
+    provider = _find_provider(role, spec)
+    if provider and (spec.partition(":")[2].strip() if provider.target else ":" not in spec):
+        return provider
+    if role == "model":
+        raise InputError(f'{where}: "{spec}" is not a model.', _model_hint())
+    raise unknown_name_error(role, spec, spec_forms(role)).at(where)
+
+
+def _model_hint() -> str:
+    return f"use one of {', '.join(spec_forms('model'))}."
+
+
+def _open(role: Role, settings: ModelSettings) -> Any:
+    provider = _provider_of(role, {"model": settings.model}, f"the {role}")
+    return resolve_name(f"avdialog.models.{provider.adapter}")(settings)
+
+
+def _open_engine(values: dict[str, Any], where: str) -> "TTSEngine":
+    settings = validate(_provider_of("voice", values, where).settings, values, where)
+    engine: TTSEngine = _open("voice", settings)
+    return engine
+
+
+def _read_table(role: Role, spec: str) -> tuple[dict[str, Any], str]:
+    """Return the settings table of a TTS or ASR spec or file, and its name in errors."""
+    if spec.lower().endswith(".toml") and not _find_provider(role, spec):
+        path = Path(spec).expanduser()
+        return read_toml(path), str(path)
+    return {"model": spec}, f"the {role}"
+
+
+def _settings(values: dict[str, Any], where: str) -> ModelSettings:
+    _refuse_secrets(values, where)
+    values = _normalise_table(values, where)
+    if values.get("model") == "cascade":
+        return _cascade_settings(values, where)
+    kind = _provider_of("model", values, where).settings
+    if kind is kinds.BaselineSettings:
+        values = _baseline_values(values, where)
+    return validate(kind, values, where)
 
 
 def _normalise_table(values: dict[str, Any], where: str) -> dict[str, Any]:
@@ -157,8 +282,8 @@ def _normalise_table(values: dict[str, Any], where: str) -> dict[str, Any]:
     return values
 
 
-def _baseline_values(target: str, values: dict[str, Any], where: str) -> dict[str, Any]:
-    policy, at, period = target.partition("@")
+def _baseline_values(values: dict[str, Any], where: str) -> dict[str, Any]:
+    policy, at, period = values["model"].partition(":")[2].partition("@")
     if policy not in kinds.BaselineSettings.POLICIES:
         raise unknown_name_error("baseline", policy, kinds.BaselineSettings.POLICIES).at(where)
     if bool(at) + ("period" in values) > (policy == "rhythm"):
@@ -170,8 +295,6 @@ def _baseline_values(target: str, values: dict[str, Any], where: str) -> dict[st
 
 
 def _cascade_settings(values: dict[str, Any], where: str) -> ModelSettings:
-    from avdialog.models.asr import recogniser_settings
-
     for name in kinds.STAGES:
         table = values.get(name)
         if (name in values or name == "answer") and not (table and isinstance(table, dict)):
@@ -204,7 +327,7 @@ def _stage_settings(values: dict[str, Any], where: str) -> ModelSettings:
     return settings
 
 
-def refuse_secrets(values: dict[str, Any], where: str) -> None:
+def _refuse_secrets(values: dict[str, Any], where: str) -> None:
     """Raise if a table holds an API key or password, which would be saved in the manifest."""
     for name, value in values.items():
         if _SECRET.fullmatch(name.lower().replace("-", "_")):
@@ -214,12 +337,4 @@ def refuse_secrets(values: dict[str, Any], where: str) -> None:
             )
         for inner in value if isinstance(value, list) else [value]:
             if isinstance(inner, dict):
-                refuse_secrets(inner, where)
-
-
-def read_spec_table(spec: str, schemes: Collection[str], what: str) -> tuple[dict[str, Any], str]:
-    """Return the settings table of a TTS or ASR spec or file, and its name in errors."""
-    if spec.partition(":")[0] not in schemes and spec.lower().endswith(".toml"):
-        path = Path(spec).expanduser()
-        return read_toml(path), str(path)
-    return {"model": spec}, f"the {what}"
+                _refuse_secrets(inner, where)

@@ -1,9 +1,12 @@
 """Settings of each kind of model, as a spec or a model file gives them."""
 
+import re
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -13,7 +16,7 @@ from pydantic import (
     field_validator,
 )
 
-from avdialog.models.base import MediaKind
+from avdialog.models.base import ALL_KINDS, Capabilities, MediaKind
 
 #: The tables of a cascade, in the order in which they work.
 STAGES = ("see", "hear", "answer", "speak")
@@ -22,6 +25,24 @@ CAPTION_PROMPT = (
     "expressions and gestures, the objects with their colours, numbers and positions, any text, "
     "and what moves or changes, in order. Give only what is visible."
 )
+#: The fields, of any kind of voice, that cannot change its audio.
+VOICE_FREE = frozenset(
+    {
+        *("name", "device", "languages", "clones", "concurrency"),
+        *("base_url", "key_env", "timeout", "retries", "requests_per_minute"),
+    }
+)
+_URL_WITH_KEY = re.compile(r"(?i)://[^/\s]*:[^/\s]*@|://\S*[?&][\w-]*(key|token)=")
+
+
+def _refuse_url_with_key(options: dict[str, Any]) -> dict[str, Any]:
+    if _URL_WITH_KEY.search(repr(options)):
+        raise ValueError("a URL holds a key, which would be saved in the run's manifest")
+    return options
+
+
+#: Keyword arguments for a plug-in's class or factory.
+PluginOptions = Annotated[dict[str, Any], AfterValidator(_refuse_url_with_key)]
 
 
 class ModelSettings(BaseModel):
@@ -33,14 +54,21 @@ class ModelSettings(BaseModel):
     FREE: ClassVar[frozenset[str]] = frozenset({"name"})
     #: Fields that count only when set, so that runs and verdicts from before them still match.
     OPTIONAL: ClassVar[frozenset[str]] = frozenset({"voice", "structured"})
+    #: For a plug-in: the group of the entry point that its prefix names.
+    PLUGIN_GROUP: ClassVar[str] = ""
 
     model: str
     #: What reports call the model.
     name: str | None = None
 
     @property
+    def prefix(self) -> str:
+        """The spec's start: `openai` in `openai:my-model`."""
+        return self.model.partition(":")[0]
+
+    @property
     def target(self) -> str:
-        """The spec after its scheme: `my-model` in `openai:my-model`."""
+        """The spec after its prefix: `my-model` in `openai:my-model`."""
         return self.model.partition(":")[2]
 
     @property
@@ -50,6 +78,11 @@ class ModelSettings(BaseModel):
     @property
     def label(self) -> str:
         return self.name or self.model_name
+
+    @property
+    def capabilities(self) -> Capabilities:
+        """The most that the model can do, as far as is known without loading it."""
+        return Capabilities()
 
     @property
     def answering(self) -> "ModelSettings":
@@ -90,6 +123,10 @@ class MediaSettings(ModelSettings):
     max_side: int | None = Field(default=None, ge=16)
     sample_rate: int | None = Field(default=None, ge=4000, le=192_000)
     mono: bool = False
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities(ALL_KINDS if self.takes is None else frozenset(self.takes))
 
 
 class GenerationSettings(MediaSettings):
@@ -146,6 +183,11 @@ class RemoteSettings(GenerationSettings):
     tokens_per_minute: float | None = Field(default=None, gt=0)
     prices: Prices | None = None
 
+    @property
+    def capabilities(self) -> Capabilities:
+        limited = bool(self.requests_per_minute or self.tokens_per_minute)
+        return replace(super().capabilities, rate_limited=limited)
+
 
 class OpenAISettings(RemoteSettings):
     """Settings of an `openai:` model."""
@@ -167,6 +209,10 @@ class OpenAISettings(RemoteSettings):
     stream: bool = Field(
         default_factory=lambda values: values.get("video", "").startswith("dashscope")
     )
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return replace(super().capabilities, speaks=self.voice is not None)
 
     @field_validator("soundtrack")
     @classmethod
@@ -215,12 +261,29 @@ class HFSettings(GenerationSettings):
     #: Keyword arguments for the processor's call, such as `do_image_splitting`.
     processor: dict[str, Any] = Field(default_factory=dict)
 
+    @property
+    def capabilities(self) -> Capabilities:
+        return replace(super().capabilities, speaks=self.voice is not None)
+
 
 class PythonSettings(MediaSettings):
     """Settings of a `python:` model."""
 
     #: Keyword arguments for the factory.
     options: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def capabilities(self) -> Capabilities:
+        # Only the object can say that it does not.
+        return replace(super().capabilities, speaks=True, streams=True)
+
+
+class PluginSettings(PythonSettings):
+    """Settings of a model whose prefix another package registered."""
+
+    PLUGIN_GROUP = "avdialog.models"
+
+    options: PluginOptions = Field(default_factory=dict)
 
 
 class BaselineSettings(ModelSettings):
@@ -240,6 +303,10 @@ class BaselineSettings(ModelSettings):
     def seconds(self) -> float:
         return self.period or 5.0
 
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities(streams=self.policy != "random", reads_media=False)
+
 
 class RecogniserSettings(ModelSettings):
     """Settings of a local Whisper ASR model."""
@@ -249,6 +316,16 @@ class RecogniserSettings(ModelSettings):
     revision: str | None = None
     device: str | None = None
     #: A code such as "en". Without it the recogniser detects the language of each clip.
+    language: str | None = None
+
+
+class PluginRecogniserSettings(ModelSettings):
+    """Settings of an ASR model whose prefix another package registered."""
+
+    PLUGIN_GROUP = "avdialog.recognisers"
+
+    options: PluginOptions = Field(default_factory=dict)
+    #: A code such as "en", for every clip.
     language: str | None = None
 
 
@@ -276,6 +353,13 @@ class CascadeSettings(ModelSettings):
         hear = [self.hear.model] if self.hear else []
         speak = [str(self.speak.get("model", "voices"))] if self.speak else []
         return " + ".join([*see, *hear, self.answer.model, *speak])
+
+    @property
+    def capabilities(self) -> Capabilities:
+        captioner = self.see.captioner.capabilities if self.see else None
+        return self.answer.capabilities.in_cascade(
+            captioner, recogniser=bool(self.hear), voice=bool(self.speak)
+        )
 
     @property
     def answering(self) -> ModelSettings:
@@ -324,11 +408,8 @@ def _stage_spec(table: Mapping[str, Any]) -> str:
 
 def _voice_identity(voice: Mapping[str, Any]) -> dict[str, Any]:
     """Return a voice's table, and its languages', without fields that cannot change the audio."""
-    from avdialog.models.tts.settings import VoiceSettings  # which imports this module
-
-    free = VoiceSettings.FREE.union(*(kind.FREE for kind in VoiceSettings.__subclasses__()))
     return {
         name: _voice_identity(value) if isinstance(value, dict) and "model" in value else value
         for name, value in voice.items()
-        if name not in free
+        if name not in VOICE_FREE
     }

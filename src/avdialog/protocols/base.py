@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from avdialog.data.dataset import ItemFiles
 from avdialog.data.items import Item
-from avdialog.models.base import ModelAdapter, Request
+from avdialog.models.base import Capabilities, MediaKind, ModelAdapter, Request
 from avdialog.runs.folder import RunAudio
 from avdialog.runs.journal import Job, Journal, JournalRecord
 
@@ -17,6 +17,8 @@ class RunContext:
     """The model under test, and the run that keeps what it says."""
 
     model: ModelAdapter
+    #: The model's capabilities in this run, after `--drop`.
+    capabilities: Capabilities
     #: The benchmark's request for a job. It holds nothing that is hidden.
     request: Callable[[Job], Request]
     files: Callable[[Item], ItemFiles]
@@ -41,12 +43,16 @@ class Protocol(ABC):
     async def open(self, concurrency: int | None) -> None:  # noqa: B027 - optional
         """Raise `InputError`, before the model is loaded, if a part cannot work."""
 
-    def admit(self, model: ModelAdapter) -> dict[str, str]:
+    def admit(self, model: ModelAdapter, capabilities: Capabilities) -> dict[str, str]:
         """The conditions under which this model takes part, for the signature.
 
         Raise `InputError`, before any request, if it cannot.
         """
         return {}
+
+    def media_sent(self, capabilities: Capabilities) -> frozenset[MediaKind]:
+        """Return the kinds of media that reach the model. `admit` is called first."""
+        return capabilities.takes
 
     @abstractmethod
     async def play(self, job: Job, context: RunContext) -> JournalRecord: ...

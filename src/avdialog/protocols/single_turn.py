@@ -45,7 +45,7 @@ async def request_reply(
     A cascade's stages are journalled. With `timed`, the record's `waited` gives the seconds of the
     call that were not the model's.
     """
-    model, steps = context.model, JobSteps(context.journal, job)
+    capabilities, steps = context.capabilities, JobSteps(context.journal, job)
 
     async def stage(step: str, work: StageCall) -> Reply:
         if stored := steps.stored(stage_name(step)):
@@ -56,11 +56,11 @@ async def request_reply(
 
     messages = request.messages
     notes: list[str] = []
-    if model.reads_media and opens_files(messages):
-        messages, notes = await asyncio.to_thread(filter_media, messages, model.takes)
-    elif model.reads_media:
-        messages, notes = filter_media(messages, model.takes)
-    reply = await model.reply(replace(request, messages=messages, stage=stage))
+    if capabilities.reads_media and opens_files(messages):
+        messages, notes = await asyncio.to_thread(filter_media, messages, capabilities.takes)
+    elif capabilities.reads_media:
+        messages, notes = filter_media(messages, capabilities.takes)
+    reply = await context.model.reply(replace(request, messages=messages, stage=stage))
     reply = replace(reply, notes=(*notes, *reply.notes)) if notes else reply
     more: dict[str, Any] = {"waited": round(reply.waited, 4)} if timed else {}
     if reply.speech:
@@ -129,7 +129,7 @@ class SpokenTurn(Protocol):
         )
         reply = clean_record(reply, texts_of(request.messages))
         audio = reply.output.get("audio")
-        output = {**reply.output, "spoken": context.model.speaks or bool(audio)}
+        output = {**reply.output, "spoken": context.capabilities.speaks or bool(audio)}
         if audio and not output["text"].strip():
             transcribe = partial(
                 self._transcriber.line, job.item.key, context.audio.file(audio), lang

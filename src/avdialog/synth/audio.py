@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from avdialog.base.errors import InputError
 from avdialog.media.sound import Sound
-from avdialog.models.tts import Voice
+from avdialog.models.tts.base import Voice
 from avdialog.models.tts.pitch_shift import time_stretch
 from avdialog.synth.scene import HIGH, LOW, MIDDLE, RATE, Noise, Scene, SoundEvent, TimeSpan
 

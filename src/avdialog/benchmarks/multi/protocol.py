@@ -10,9 +10,8 @@ from avdialog.benchmarks.multi.tasks import DIALOGUE, MEMORY, SPOKEN
 from avdialog.data.items import Item
 from avdialog.judging.speech import Transcriber
 from avdialog.models.client import LLMClient
-from avdialog.models.registry import read_settings
+from avdialog.models.registry import open_voice, read_settings
 from avdialog.models.settings import ModelSettings
-from avdialog.models.tts import open_voice
 from avdialog.protocols.dialogue.protocol import Dialogue, DialogueRules
 from avdialog.protocols.dialogue.turns import MAX_TURNS
 from avdialog.protocols.dialogue.user import SimulatedUser, UserVoice

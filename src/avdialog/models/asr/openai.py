@@ -14,6 +14,7 @@ from avdialog.models.http.audio_endpoint import audio_endpoint
 from avdialog.models.http.endpoint import Endpoint
 from avdialog.models.http.errors import FilteredError, retry_on_parse_error
 from avdialog.models.http.server import ApiRoute, Server
+from avdialog.models.openai.model import OpenAIModel
 
 # Random, so that no setting or sound can hold it.
 _BOUNDARY = token_hex(16)
@@ -22,10 +23,12 @@ _BOUNDARY = token_hex(16)
 class OpenAIRecogniser:
     """An ASR client that uploads audio one 30 s window at a time."""
 
+    cacheable = True
+
     def __init__(self, settings: OpenAIRecogniserSettings) -> None:
         self.concurrency = 8
         self._settings = settings
-        self._http = audio_endpoint(settings, _FormEndpoint)
+        self._http = audio_endpoint(settings, OpenAIModel, _FormEndpoint)
 
     async def check(self) -> None:
         await self._http.check(ApiRoute("audio/transcriptions", self._settings.target))

@@ -20,7 +20,7 @@ from avdialog.base.errors import (
 )
 from avdialog.base.imports import pip_command, require_modules
 from avdialog.media.sound import Samples, Sound, is_near_silence
-from avdialog.models.python.adapter import code_hash, make_function
+from avdialog.models.python.factory import code_hash, make_function
 from avdialog.models.settings import PythonSettings
 
 FORMS = ("dnsmos", "utmos", "python:MODULE:FACTORY")

@@ -13,7 +13,7 @@ from avdialog.base.imports import require_modules
 from avdialog.media.sound import Samples
 from avdialog.models.hf.checkpoint import open_checkpoint
 from avdialog.models.hf.devices import announce_loading, pick_device
-from avdialog.models.python.adapter import code_hash, make_function
+from avdialog.models.python.factory import code_hash, make_function
 from avdialog.models.settings import PythonSettings
 
 FORMS = ("resemblyzer", "resemblyzer:FILE.pt", "hf:ID_OR_PATH", "python:MODULE:FACTORY")

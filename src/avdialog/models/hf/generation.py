@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from avdialog.base.errors import ContextLengthError, InputError, ItemError, first_line
-from avdialog.models.audio.waveform import NO_SPEECH
 from avdialog.models.base import Reply
 from avdialog.models.hf.batching import BatchRow, collate
 from avdialog.models.hf.omni import TALKER_PREFIX
 from avdialog.models.hf.options import check_generate_options
 from avdialog.models.hf.talker import Talker
 from avdialog.models.settings import HFSettings
+from avdialog.models.waveform import NO_SPEECH
 from avdialog.scoring.replies import THINKING_TOKENS
 
 #: A small model may never close a string by itself, and would be cut off with no verdict.

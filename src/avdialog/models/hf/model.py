@@ -8,7 +8,7 @@ from typing import Any
 from avdialog.base.errors import InputError, ItemError, first_line
 from avdialog.base.imports import require_modules
 from avdialog.base.writers import digest
-from avdialog.models.base import ALL_KINDS, ModelAdapter, Reply, Request
+from avdialog.models.base import ModelAdapter, Reply, Request
 from avdialog.models.hf.batching import Batcher, BatchPlanner, BatchRow, limits_for
 from avdialog.models.hf.checkpoint import Checkpoint, loader_and_processor, read_checkpoint
 from avdialog.models.hf.devices import ModelWorker, pick_device
@@ -47,12 +47,12 @@ class HFModel(ModelAdapter):
         self._attention = attention = attention_options(settings.attention, device)
         adapter = LoraAdapter(sources.target) if sources.target.adapter_config else None
         self._talker = _talker(settings, checkpoint, adapter)
-        self.speaks = self._talker is not None
         loader, processor = loader_and_processor(sources, config)
         self._builder = InputBuilder(
             checkpoint.name, processor, config, settings.processor, omni=thinker is not None
         )
-        self.takes = self._builder.discover(ALL_KINDS if settings.takes is None else settings.takes)
+        stated = settings.capabilities
+        super().__init__(replace(stated, takes=self._builder.discover(stated.takes)))
         if unsupported := sorted(set(settings.takes or ()) - self.takes):
             raise InputError(
                 f"{checkpoint.name} cannot take {' or '.join(unsupported)}.",
@@ -112,9 +112,9 @@ class HFModel(ModelAdapter):
         return self.concurrency if self._generator.batches else 1
 
     def _prepare(self, request: Request) -> BatchRow:
-        conversation = decode_messages(request.messages, self._settings)
         talker = self._talker if request.speak else None
-        conversation, notes = talker.prompted(conversation) if talker else (conversation, ())
+        messages, notes = talker.prompted(request.messages) if talker else (request.messages, ())
+        conversation = decode_messages(messages, self._settings)
         with self._builder_lock:
             row = self._builder.build(conversation)
         if talker:

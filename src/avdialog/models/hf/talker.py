@@ -3,18 +3,18 @@
 import copy
 import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
 from avdialog.base.errors import InputError, unknown_name_error
-from avdialog.models.audio.waveform import waveform_wav
+from avdialog.models.base import Message
 from avdialog.models.hf.checkpoint import Checkpoint
 from avdialog.models.hf.devices import ModelWorker
 from avdialog.models.hf.options import check_talker_options
 from avdialog.models.hf.sources import ModelSource, explain_load_errors
-from avdialog.models.hf.template import Conversation, fold_system, text_part
-from avdialog.models.qwen_omni import SYSTEM_MOVED, SYSTEM_PROMPT
+from avdialog.models.qwen_omni import with_system_prompt
+from avdialog.models.waveform import waveform_wav
 
 SPEECH_CUT = "the Talker reached its token limit, so the speech may lack its end"
 #: The sample rate of both vocoders. No configuration file states it.
@@ -63,14 +63,10 @@ class Talker:
         # Qwen3-Omni's own code triggers this warning.
         warnings.filterwarnings("ignore", "Passing `repetition_penalty` with `inputs_embeds`")
 
-    def prompted(self, conversation: Conversation) -> tuple[Conversation, tuple[str, ...]]:
-        """Return the conversation with the system prompt for speech, and notes on any change."""
-        if not self._is_qwen2_5:
-            return conversation, ()
-        own = {"role": "system", "content": [text_part(SYSTEM_PROMPT)]}
-        rest = [message for message in conversation if message != own]
-        moved = any(message["role"] == "system" for message in rest)
-        return [own, *fold_system(rest)], (SYSTEM_MOVED,) if moved else ()
+    def prompted(self, messages: Sequence[Message]) -> tuple[Sequence[Message], tuple[str, ...]]:
+        """Return the messages with the system prompt for speech, and notes on any change."""
+        # The same separator as for a template that has no system role.
+        return with_system_prompt(messages, "") if self._is_qwen2_5 else (messages, ())
 
     def load(self, thinker: Any, worker: ModelWorker, attention: Mapping[str, str]) -> None:
         """Load the weights, once, on the device of the Thinker's first layer."""

@@ -6,7 +6,6 @@ from typing import Protocol
 from avdialog.models.http.endpoint import Endpoint
 from avdialog.models.http.model import RemoteModel
 from avdialog.models.http.server import read_key
-from avdialog.models.openai import OpenAIModel
 
 
 class ConnectionSettings(Protocol):
@@ -27,9 +26,7 @@ class ConnectionSettings(Protocol):
 
 
 def audio_endpoint(
-    settings: ConnectionSettings,
-    kind: type[Endpoint] = Endpoint,
-    vendor: type[RemoteModel] = OpenAIModel,
+    settings: ConnectionSettings, vendor: type[RemoteModel], kind: type[Endpoint] = Endpoint
 ) -> Endpoint:
     """Build the endpoint without sending anything. Raise if a required API key is not set."""
     base_url = settings.base_url or os.environ.get(vendor.URL_VARIABLE) or vendor.HOME

@@ -15,7 +15,7 @@ from typing import ClassVar
 from avdialog.base.concurrency import available_cores
 from avdialog.base.errors import ItemError
 from avdialog.base.progress import print_status
-from avdialog.models.base import ALL_KINDS, MEDIA_IGNORED, MediaKind, ModelAdapter, Reply, Request
+from avdialog.models.base import MEDIA_IGNORED, MediaKind, ModelAdapter, Reply, Request
 from avdialog.models.http.body import RequestBody
 from avdialog.models.http.endpoint import Endpoint, split_urls
 from avdialog.models.http.errors import (
@@ -102,6 +102,7 @@ class RemoteModel(ModelAdapter):
     route: ApiRoute | None = None
 
     def __init__(self, settings: RemoteSettings) -> None:
+        super().__init__(settings.capabilities)
         self._settings = settings
         urls = split_urls(settings.base_url or os.environ.get(self.URL_VARIABLE) or self.HOME)
         self.at_home = any(url.rstrip("/") == self.HOME for url in urls)
@@ -116,7 +117,6 @@ class RemoteModel(ModelAdapter):
             tokens_per_minute=settings.tokens_per_minute,
         )
         self.endpoint = self.http.public
-        self.takes = ALL_KINDS if settings.takes is None else frozenset(settings.takes)
         self.media = MediaEncoder(settings)
         workers = min(available_cores() + 1, 16)
         self._threads = ThreadPoolExecutor(workers, thread_name_prefix="prepare")

@@ -25,7 +25,7 @@ from avdialog.models.live.base import (
 )
 from avdialog.models.live.connection import Event, LiveSocket, live_error
 from avdialog.models.live.settings import GeminiLiveSettings
-from avdialog.models.openai.audio import read_speech
+from avdialog.models.openai.response import read_speech
 
 GOING_AWAY = "the server warned that it would close the connection"
 SOUND_LAST = (

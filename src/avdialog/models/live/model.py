@@ -9,9 +9,8 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
-from avdialog.models.audio.waveform import NO_SPEECH
 from avdialog.models.base import DuplexAdapter, DuplexSession, OutputSink, Reply, Request
-from avdialog.models.gemini import GeminiModel
+from avdialog.models.gemini.model import GeminiModel
 from avdialog.models.http.body import RequestBody
 from avdialog.models.http.endpoint import split_urls
 from avdialog.models.http.errors import RetryableError, retry_on_parse_error
@@ -25,6 +24,7 @@ from avdialog.models.live.realtime_vad import RealtimeVadDialect
 from avdialog.models.live.settings import GeminiLiveSettings, LiveSettings, RealtimeSettings
 from avdialog.models.openai.model import MAX_SPOKEN_BYTES, OpenAIModel
 from avdialog.models.silent_token import SILENT_TOKEN
+from avdialog.models.waveform import NO_SPEECH
 
 #: The instructions for a model that is polled on a fixed tick, for cues that no VAD detects.
 TICK_PROMPT = (
@@ -49,14 +49,13 @@ class LiveModel(RemoteModel):
         self.http.max_response_bytes = MAX_SPOKEN_BYTES
         self.dialect = self.sockets.dialect = dialect(settings, self.http.public, self.http.redact)
         self.media = self.dialect.media
-        self.speaks = settings.output == "speech"
         self.structured = False  # no live protocol has schemas
 
     def duplex(self) -> DuplexAdapter:
         return _LiveDuplexModel(self)
 
     def body(self, request: Request) -> RequestBody:
-        speak = request.speak and self.speaks
+        speak = request.speak and self.capabilities.speaks
         body = self.dialect.script(request, speak)
         body.speaks = speak
         return body

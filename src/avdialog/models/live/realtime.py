@@ -41,7 +41,7 @@ from avdialog.models.live.base import (
 from avdialog.models.live.connection import Event, LiveSocket, live_error
 from avdialog.models.live.realtime_text import AUDIO_DELTAS, ResponseText, TextDelta
 from avdialog.models.live.settings import RealtimeSettings
-from avdialog.models.openai.audio import read_speech
+from avdialog.models.openai.response import read_speech
 
 NO_TEMPERATURE = "OpenAI Realtime has no temperature, so the one asked for was not sent"
 #: The shortest audio that the server commits.

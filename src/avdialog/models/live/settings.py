@@ -1,10 +1,12 @@
 """Model file settings for live models."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
+from avdialog.models.base import Capabilities
 from avdialog.models.settings import RemoteSettings
 
 # Keys that `[extra]` may not set. Timing depends on the audio formats, and the signature on what
@@ -91,6 +93,10 @@ class LiveSettings(RemoteSettings):
         if self.tick and "vad" in self.model_fields_set:
             raise ValueError("a tick turns the VAD off, so remove one of tick and [vad]")
         return self
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return replace(super().capabilities, speaks=self.output == "speech", streams=True)
 
     @property
     def trigger(self) -> str:

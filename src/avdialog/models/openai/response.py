@@ -1,13 +1,18 @@
-"""Parsing of chat completion responses, whole or streamed."""
+"""Parsing of chat completion responses, whole or streamed, and of their base64 speech."""
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from avdialog.models.audio.waveform import NO_SPEECH
+from avdialog.base.errors import ItemError, MediaError
+from avdialog.media.audio import load_sound
+from avdialog.media.files import MediaFile, UnreadableError
+from avdialog.media.sound import check_size
+from avdialog.media.wav import is_wav, parse_wav, wav_segments
 from avdialog.models.base import Reply
+from avdialog.models.http.body import decode_base64
 from avdialog.models.http.errors import (
     ErrorFactory,
     RetryableError,
@@ -18,7 +23,11 @@ from avdialog.models.http.errors import (
     retry_on_parse_error,
 )
 from avdialog.models.http.token_counts import EXTRA_INPUT_TOKENS, PICTURE_TOKENS
-from avdialog.models.openai.audio import read_speech
+from avdialog.models.waveform import NO_SPEECH, PCM, pcm_wav
+
+#: The sample rate of raw PCM from OpenAI and DashScope.
+PCM_RATE = 24_000
+_NAME = "the reply's audio"
 
 _THINKING = ("reasoning", "reasoning_content", "thinking", "reasoning_details")
 #: DashScope writes "null" as text.
@@ -283,3 +292,53 @@ def _usage(counts: Any) -> dict[str, float]:
         EXTRA_INPUT_TOKENS: sum(counts.get(name) or 0 for name in _CACHE_COUNTS),
     }
     return {name: int(count) for name, count in usage.items() if count}
+
+
+def read_speech(pieces: Sequence[str], pcm_rate: int | None) -> bytes | None:
+    """Join base64 chunks into a WAV file, or return None if they hold no samples.
+
+    Pass `pcm_rate` only where raw PCM without a header is expected.
+    """
+    try:
+        # vllm-omni streams each chunk as a WAV file, and the WAV reader joins them.
+        data = b"".join(_decode_chunks(pieces))
+        return None if _is_blank(data) else _to_plain_wav(data, pcm_rate)
+    except (MediaError, UnreadableError, ValueError) as error:
+        # Their advice is about files on disk, so only the cause is kept.
+        cause = str(error).removeprefix(f"{_NAME}: ").partition(". ")[0].rstrip(".")
+        raise ItemError(f"{_NAME} cannot be read: {cause}.") from None
+
+
+def _decode_chunks(pieces: Sequence[str]) -> Iterator[bytes]:
+    """Decode chunks that are either padded separately or slices of one base64 string."""
+    rest = ""
+    for piece in pieces:
+        text = rest + (piece.partition(",")[2] if piece.startswith("data:") else piece)
+        if "\n" in text:
+            text = "".join(text.split())
+        whole = len(text) - len(text) % 4
+        rest = text[whole:]
+        yield decode_base64(text[:whole])
+    yield decode_base64(rest + "=" * (-len(rest) % 4))
+
+
+def _is_blank(data: bytes) -> bool:
+    """Return whether `data` is empty, or only WAV headers."""
+    if not is_wav(data):
+        return not data
+    return all(start == stop for piece in wav_segments(data) for start, stop in piece.spans)
+
+
+def _to_plain_wav(data: bytes, pcm_rate: int | None) -> bytes:
+    if is_wav(data):
+        wav = parse_wav(data)
+        if wav.is_plain:
+            return data
+        if (wav.encoding, wav.width) == (PCM, 2):
+            return pcm_wav(wav.body, wav.rate, wav.channels)
+    elif pcm_rate:
+        if len(data) % 2:
+            raise ValueError("it ends in the middle of a sample")
+        check_size(1, len(data) // 2, pcm_rate)
+        return pcm_wav(data, pcm_rate)
+    return load_sound(MediaFile(_NAME, data)).wav()

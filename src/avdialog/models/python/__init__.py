@@ -1,1 +1,1 @@
-"""Adapters for `python:` models, which users write themselves."""
+"""Adapters for the user's own code: `python:` specs, and plug-ins from other packages."""

@@ -1,37 +1,24 @@
-"""Turn and duplex adapters for the user's own object, named as `python:MODULE:FACTORY`."""
+"""Turn and duplex adapters for the user's own object, from a `python:` spec or a plug-in."""
 
 import asyncio
-import inspect
 import io
 import math
-import sys
-from collections import deque
-from collections.abc import AsyncIterator, Callable, Mapping
-from concurrent.futures import Future
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from functools import partial
-from hashlib import sha256
-from importlib import import_module
-from importlib.util import find_spec
 from numbers import Real
-from pathlib import Path, PurePath
-from queue import SimpleQueue
 from secrets import token_hex
-from threading import Thread
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from avdialog.base.errors import InputError, ItemError, describe_user_error, first_line
-from avdialog.base.imports import import_python_file
-from avdialog.base.progress import print_status
+from avdialog.base.errors import InputError, ItemError
 from avdialog.media.wav import parse_wav
-from avdialog.models.audio.waveform import NO_SPEECH, waveform_wav
 from avdialog.models.base import (
     ALL_KINDS,
     AudioChunk,
+    Capabilities,
     DuplexAdapter,
     DuplexSession,
     MediaKind,
@@ -43,10 +30,10 @@ from avdialog.models.base import (
     TimedText,
 )
 from avdialog.models.inputs import decode_messages
+from avdialog.models.python.calls import UserObject
+from avdialog.models.python.factory import code_hash, is_duplex, make_object, stated_revision
 from avdialog.models.settings import PythonSettings
-from avdialog.runs.scheduler import paid_request
-
-Inbox = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
+from avdialog.models.waveform import NO_SPEECH, waveform_wav
 
 UNREAD = "the model cannot hear and has no `read` method, so it was not told what was said"
 _STEP_KEYS = ("text", "audio", "sampling_rate", "stop")
@@ -54,50 +41,111 @@ _STEP_KEYS = ("text", "audio", "sampling_rate", "stop")
 UNDECLARED = "the model returned audio without declaring `speaks`, so only its text was used"
 _DECODED_AHEAD = 2
 _REPLY_KEYS = ("text", "audio", "sampling_rate")
+_USAGE_KEYS = (
+    *("input_tokens", "audio_input_tokens", "cached_input_tokens"),
+    *("output_tokens", "audio_output_tokens", "cost"),
+)
 
 
-class DaemonThreadPool:
-    """A thread pool in which a call takes an idle thread or starts one, so none waits for another.
+class PythonModel(ModelAdapter):
+    """The adapter for a user's callable, plain or async, from decoded messages to a reply.
 
-    Unlike those of `ThreadPoolExecutor`, these threads are not waited for at exit.
+    A reply is text, or a dict of `text`, `audio`, `sampling_rate` and `usage`. The callable may
+    have the attributes of `TurnModel`. An object with `start` is a duplex model too, or instead.
     """
 
-    def __init__(self) -> None:
-        self._idle: deque[Inbox] = deque()
-        self._inboxes: list[Inbox] = []
+    def __init__(self, settings: PythonSettings) -> None:
+        self._settings = settings
+        instance = make_object(settings, streams=True)
+        super().__init__(_declared_capabilities(instance, settings))
+        self._object = UserObject(instance, settings.model)
+        self.concurrency = self._object.concurrency
+        # Code in a notebook has no file, and so can never be known to be unchanged.
+        self.code = code_hash(settings) or token_hex()
+        # The same code may load other weights.
+        self._revision = stated_revision(instance)
+        self.cacheable = self._revision is not None
 
-    def submit(self, call: Callable[[], Any]) -> Future[Any]:
-        """Run `call` on a daemon thread. Only one thread may call this method."""
-        if self._idle:
-            inbox = self._idle.pop()
-        else:
-            self._inboxes.append(inbox := SimpleQueue())
-            Thread(target=self._serve, args=[inbox], name="model", daemon=True).start()
-        future: Future[Any] = Future()
-        inbox.put((call, future))
-        return future
+    @property
+    def window(self) -> int:
+        return self.concurrency + _DECODED_AHEAD
 
-    def close(self) -> None:
-        for inbox in self._inboxes:
-            inbox.put(None)
-        self._idle, self._inboxes = deque(), []
+    def duplex(self) -> DuplexAdapter | None:
+        if not self.capabilities.streams:
+            return None
+        return PythonDuplex(self._object, self._settings, self.takes)
 
-    def _serve(self, inbox: Inbox) -> None:
-        idle = self._idle
-        while job := inbox.get():
-            call, future = job
-            if not future.set_running_or_notify_cancel():
-                idle.append(inbox)
-                continue
-            settle: Callable[[Any], None] = future.set_result
-            try:
-                outcome = call()
-            except BaseException as error:
-                settle, outcome = future.set_exception, error
-            # Idle first, so that calls made one after another all run on one thread.
-            idle.append(inbox)
-            settle(outcome)
-            del job, call, future, settle, outcome
+    async def reply(self, request: Request) -> Reply:
+        if not callable(self._object.instance):
+            raise InputError(
+                f"{self._settings.model} takes only streams.",
+                "run it on dive, or give it __call__, from messages to text.",
+            )
+        messages = await asyncio.to_thread(decode_messages, request.messages, self._settings)
+        self._object.concurrency = self.concurrency
+        result, waited = await self._object.request(messages)
+        reply = self._parse_result({"text": result} if isinstance(result, str) else result, request)
+        return replace(reply, waited=waited)
+
+    def facts(self) -> dict[str, Any]:
+        return {"revision": self._revision} if self._revision else {}
+
+    async def close(self) -> None:
+        self._object.close()
+
+    def _parse_result(self, result: Any, request: Request) -> Reply:
+        name = self._settings.model
+        if not isinstance(result, Mapping):
+            raise ItemError(f"{name} returned {type(result).__name__}, not text or a dict.")
+        written, audio, rate = map(result.get, _REPLY_KEYS)
+        if set(result) - {*_REPLY_KEYS, "usage"} or (written is None and audio is None):
+            raise ItemError(
+                f"{name} returned a dict with the keys {list(result)!r:.200}. "
+                'It needs "text", or "audio" and "sampling_rate", or all three, and no others '
+                'but "usage".'
+            )
+        if not isinstance(written, str | None):
+            raise ItemError(f'{name} returned {type(written).__name__} as "text", not a string.')
+        reply = Reply(written or "", usage=_parse_usage(result.get("usage", {}), name))
+        wants_speech, has_text = (
+            request.speak and self.capabilities.speaks,
+            bool(reply.text.strip()),
+        )
+        if audio is not None and (wants_speech or not has_text):
+            return replace(reply, speech=waveform_wav(audio, rate, name))
+        notes = []
+        if wants_speech and has_text:
+            notes.append(NO_SPEECH)
+        if request.speak and audio is not None:
+            notes.append(UNDECLARED)
+        return replace(reply, notes=tuple(notes))
+
+
+def _declared_capabilities(instance: Any, settings: PythonSettings) -> Capabilities:
+    """Narrow the settings' capabilities to the object's. The settings' own `takes` wins."""
+    declared = getattr(instance, "takes", ALL_KINDS)
+    takes = frozenset(declared if settings.takes is None else settings.takes)
+    if not takes <= ALL_KINDS:
+        raise InputError(
+            f"{settings.model}: `takes` is {declared!r}.",
+            'make it a list of "image", "audio" and "video".',
+        )
+    speaks = getattr(instance, "speaks", False)
+    if not isinstance(speaks, bool):
+        raise InputError(f"{settings.model}: `speaks` is no bool.", "make it True or False.")
+    return replace(settings.capabilities, takes=takes, speaks=speaks, streams=is_duplex(instance))
+
+
+def _parse_usage(usage: Any, name: str) -> dict[str, float]:
+    if not isinstance(usage, Mapping) or not all(
+        key in _USAGE_KEYS and isinstance(count, Real) and 0 <= float(count) < math.inf
+        for key, count in usage.items()
+    ):
+        raise ItemError(
+            f'{name} returned {usage!r:.200} as "usage", '
+            f"not a dict with a number of 0 or more for any of {', '.join(_USAGE_KEYS)}."
+        )
+    return {key: float(count) if key == "cost" else int(count) for key, count in usage.items()}
 
 
 class PythonDuplex(DuplexAdapter):
@@ -111,13 +159,10 @@ class PythonDuplex(DuplexAdapter):
     trigger = "own"
 
     def __init__(
-        self,
-        instance: Any,
-        settings: PythonSettings,
-        takes: frozenset[MediaKind],
-        threads: DaemonThreadPool,
+        self, user_object: UserObject, settings: PythonSettings, takes: frozenset[MediaKind]
     ) -> None:
-        self.name, self._instance, self._threads = settings.model, instance, threads
+        self.name, self._instance = user_object.name, user_object.instance
+        self.call = user_object.call
         self.takes = takes & DuplexAdapter.takes
         if "image" in takes:
             self.takes |= {"video"}
@@ -143,19 +188,6 @@ class PythonDuplex(DuplexAdapter):
             raise
         if close:
             await self.call(close)
-
-    async def call(self, method: Callable[..., Any], *arguments: Any) -> Any:
-        """Call a plain or async method of the user's, and raise its failure as an `ItemError`."""
-        try:
-            if inspect.iscoroutinefunction(method):
-                return await method(*arguments)
-            call = self._threads.submit(partial(call_in_thread, method, *arguments))
-            result = await asyncio.wrap_future(call)
-            return await result if inspect.isawaitable(result) else result
-        except (InputError, ItemError):
-            raise
-        except Exception as error:
-            raise ItemError(f"{self.name} raised {describe_user_error(error)}") from error
 
     def _read_number(self, name: str, default: float, low: float, high: float) -> float:
         value = getattr(self._instance, name, default)
@@ -215,178 +247,3 @@ class _PythonSession(DuplexSession):
                 '"text" (a string), "audio" with "sampling_rate", and "stop", and no others.'
             )
         return tuple(map(result.get, _STEP_KEYS))
-
-
-def call_in_thread(call: Callable[..., Any], *arguments: Any) -> Any:
-    """Call a function in a worker thread, turning `StopIteration` into a `RuntimeError`."""
-    try:
-        return call(*arguments)
-    except StopIteration as error:  # a future that is given this one never resolves
-        raise RuntimeError("StopIteration") from error
-
-
-# `python:MODULE:FACTORY`: the user's own object.
-
-
-class PythonModel(ModelAdapter):
-    """The adapter for a user's callable, plain or async, from decoded messages to a reply.
-
-    A reply is text, or a dict of `text`, `audio` and `sampling_rate`. The callable's attributes
-    `takes`, `speaks`, `concurrency` and `revision`, if it has them, declare those. An object with
-    `start` is a duplex model as well, or instead.
-    """
-
-    def __init__(self, settings: PythonSettings) -> None:
-        self._settings = settings
-        self._call = make_object(settings, streams=True)
-        # Code in a notebook has no file, and so can never be known to be unchanged.
-        self.code = code_hash(settings) or token_hex()
-        # The same code may load other weights.
-        self._revision = stated_revision(self._call)
-        self.cacheable = self._revision is not None
-        declared = getattr(self._call, "takes", ALL_KINDS)
-        self.takes = frozenset(declared if settings.takes is None else settings.takes)
-        if not self.takes <= ALL_KINDS:
-            raise InputError(
-                f"{settings.model}: `takes` is {declared!r}.",
-                'make it a list of "image", "audio" and "video".',
-            )
-        self.concurrency = getattr(self._call, "concurrency", 1)
-        if not isinstance(self.concurrency, int) or self.concurrency < 1:
-            raise InputError(f"{settings.model}: `concurrency` is no count.", "make it 1 or more.")
-        self.speaks = getattr(self._call, "speaks", False)
-        if not isinstance(self.speaks, bool):
-            raise InputError(f"{settings.model}: `speaks` is no bool.", "make it True or False.")
-        self._call_slots: asyncio.Semaphore | None = None
-        # A cancelled call gives up its place at once, and its thread is left to itself.
-        self._threads = DaemonThreadPool()
-
-    @property
-    def window(self) -> int:
-        return self.concurrency + _DECODED_AHEAD
-
-    def duplex(self) -> DuplexAdapter | None:
-        if not _is_duplex(self._call):
-            return None
-        return PythonDuplex(self._call, self._settings, self.takes, self._threads)
-
-    async def reply(self, request: Request) -> Reply:
-        if not callable(self._call):
-            raise InputError(
-                f"{self._settings.model} takes only streams.",
-                "run it on dive, or give it __call__, from messages to text.",
-            )
-        messages = await asyncio.to_thread(decode_messages, request.messages, self._settings)
-        self._call_slots = self._call_slots or asyncio.Semaphore(self.concurrency)
-        try:
-            async with self._call_slots:
-                with paid_request():  # it may wrap an API
-                    call = self._threads.submit(partial(call_in_thread, self._call, messages))
-                    result = await asyncio.wrap_future(call)
-                    if inspect.isawaitable(result):
-                        result = await result
-        except (InputError, ItemError):
-            raise
-        except Exception as error:
-            raise ItemError(
-                f"{self._settings.model} raised {describe_user_error(error)}"
-            ) from error
-        return self._parse_result({"text": result} if isinstance(result, str) else result, request)
-
-    def facts(self) -> dict[str, Any]:
-        return {"revision": self._revision} if self._revision else {}
-
-    async def close(self) -> None:
-        self._threads.close()
-
-    def _parse_result(self, result: Any, request: Request) -> Reply:
-        name = self._settings.model
-        if not isinstance(result, Mapping):
-            raise ItemError(f"{name} returned {type(result).__name__}, not text or a dict.")
-        written, audio, rate = map(result.get, _REPLY_KEYS)
-        if set(result) - set(_REPLY_KEYS) or (written is None and audio is None):
-            raise ItemError(
-                f"{name} returned a dict with the keys {list(result)!r:.200}. "
-                'It needs "text", or "audio" and "sampling_rate", or all three, and no others.'
-            )
-        if not isinstance(written, str | None):
-            raise ItemError(f'{name} returned {type(written).__name__} as "text", not a string.')
-        reply = Reply(written or "")
-        wants_speech, has_text = request.speak and self.speaks, bool(reply.text.strip())
-        if audio is not None and (wants_speech or not has_text):
-            return replace(reply, speech=waveform_wav(audio, rate, name))
-        notes = []
-        if wants_speech and has_text:
-            notes.append(NO_SPEECH)
-        if request.speak and audio is not None:
-            notes.append(UNDECLARED)
-        return replace(reply, notes=tuple(notes))
-
-
-def stated_revision(built: Any) -> str | None:
-    """Return the revision of the weights that the user's object declares, if any."""
-    revision = getattr(built, "revision", None)
-    if isinstance(revision, str | Real | PurePath) and not isinstance(revision, bool):
-        return str(revision).strip() or None
-    if revision is not None:
-        print_status(
-            f"warning: `revision` is {type(revision).__name__}, not text, so it states nothing."
-        )
-    return None
-
-
-def code_hash(settings: PythonSettings) -> str | None:
-    """Return a hash of the factory's source file, or None if it has no file."""
-    where = _locate_factory(settings)[0]
-    try:
-        found = None if where.endswith(".py") else find_spec(where)
-        source = Path(found.origin or "" if found else where).expanduser()
-        return sha256(source.read_bytes()).hexdigest()[:16]
-    except (ImportError, ValueError, OSError):
-        return None
-
-
-def _locate_factory(settings: PythonSettings) -> tuple[str, str]:
-    where, _, name = settings.target.rpartition(":")
-    if not where or not name:
-        raise InputError(f'"{settings.model}" names no factory.', "write python:MODULE:FACTORY.")
-    # A console script, unlike `python`, does not look for modules in the current folder.
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    return where, name
-
-
-def _is_duplex(built: Any) -> bool:
-    return callable(getattr(built, "start", None))
-
-
-def make_function(settings: PythonSettings, signature: str) -> Any:
-    """Call the factory of a function that is not a model. Errors name its `signature`."""
-    try:
-        return make_object(settings)
-    except InputError as error:
-        raise InputError(
-            error.problem,
-            f"check that the module imports, and that the factory returns {signature}.",
-        ) from error
-
-
-def make_object(settings: PythonSettings, *, streams: bool = False) -> Any:
-    """Call the user's factory. It must return a callable or, with `streams`, a duplex object."""
-    where, name = _locate_factory(settings)
-    try:
-        module = import_python_file(Path(where)) if where.endswith(".py") else import_module(where)
-        built = getattr(module, name)(**settings.options)
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"{settings.model} could not be made: {first_line(error)}",
-            f"check that {where} imports from here, and that {name}() returns the model.",
-        ) from error
-    if not (callable(built) or (streams and _is_duplex(built))):
-        raise InputError(
-            f"{settings.model}: {name}() returned {type(built).__name__}, which cannot be called.",
-            "return a function, or an object with __call__, from messages to text.",
-        )
-    return built

@@ -1,4 +1,4 @@
-"""Public base classes for a `python:` model. Any object with the same interface works too."""
+"""Public base classes of plug-in models. A `python:` model needs only their interface."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
@@ -13,10 +13,13 @@ class TurnModel(ABC):
     speaks: bool = False
     #: How many calls it may get at once.
     concurrency: int = 1
+    #: The exceptions after which a call is made again, up to `retries` times, with back-off.
+    retry_on: tuple[type[Exception], ...] = ()
+    retries: int = 5
 
     @abstractmethod
     def __call__(self, messages: list[dict[str, Any]]) -> Any:
-        """Return text, or a dict of `text`, `audio` and `sampling_rate`. It may be async."""
+        """Return text, or a dict of `text`, `audio`, `sampling_rate` and `usage`. May be async."""
 
 
 class DuplexModel(ABC):

@@ -13,6 +13,7 @@ import numpy as np
 from avdialog.base.concurrency import available_cores
 from avdialog.base.errors import InputError, ItemError, first_line
 from avdialog.media.sound import Sound
+from avdialog.models.python.calls import redact_keys
 from avdialog.models.tts.cache import SoundCache
 from avdialog.models.tts.pitch_shift import shift_pitch_and_rate
 from avdialog.models.tts.text import (
@@ -106,9 +107,6 @@ class Voice(Protocol):
 
     async def close(self) -> None:
         """Release the threads and connections of `utter`."""
-
-
-# What all engines share: checks on the way in and out, the cache, and missing controls.
 
 
 class UnspeakableError(ItemError):
@@ -257,8 +255,9 @@ class TTSEngine(BaseVoice):
             except (InputError, ItemError):
                 raise
             except Exception as error:  # each engine raises its own types
+                cause = redact_keys(first_line(error))
                 raise ItemError(
-                    f'the voice {self.name} failed on "{line.text[:60]}" ({first_line(error)}).'
+                    f'the voice {self.name} failed on "{line.text[:60]}" ({cause}).'
                 ) from error
 
         return _MEMORY.get((self, line), make)

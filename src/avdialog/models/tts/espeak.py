@@ -11,6 +11,7 @@ import numpy as np
 from avdialog.base.errors import UnavailableError, first_line
 from avdialog.media.sound import Sound, to_float
 from avdialog.models.tts.base import Fluency, SpeechRequest, TTSEngine
+from avdialog.models.tts.settings import VoiceSettings
 from avdialog.models.tts.text import WritingSystem, base_language
 
 _SPEAKERS = ("en-us", "en-us+f3", "en-us+m3", "en-us+f2", "en+m1", "en+f4")
@@ -40,15 +41,22 @@ class Espeak(TTSEngine):
         # The Mandarin voice would take English words such as "a" and "he" for pinyin.
         return script == ("han" if lang == "zh" else "latin")
 
-    def _say(self, line: SpeechRequest) -> Sound:
-        speakers = _MANDARIN if line.lang == "zh" else _SPEAKERS
+    def _say(self, request: SpeechRequest) -> Sound:
+        speakers = _MANDARIN if request.lang == "zh" else _SPEAKERS
         samples, sample_rate = _run(
-            line.text,
-            speakers[line.speaker % len(speakers)],
-            min(max(round(50 + _STEPS_AN_OCTAVE * math.log2(line.pitch)), 0), 99),
-            min(max(round(_WORDS_A_MINUTE * line.rate), 80), 450),
+            request.text,
+            speakers[request.speaker % len(speakers)],
+            min(max(round(50 + _STEPS_AN_OCTAVE * math.log2(request.pitch)), 0), 99),
+            min(max(round(_WORDS_A_MINUTE * request.rate), 80), 450),
         )
         return Sound(to_float(np.frombuffer(samples, "<i2")[None]), sample_rate)
+
+
+def open_espeak(settings: VoiceSettings) -> Espeak:
+    """Return the engine, once the program is known to work."""
+    voice = Espeak(settings.voice_name("espeak-ng"))
+    voice.check()
+    return voice
 
 
 def _run(text: str, speaker: str, pitch: int, speed: int) -> tuple[bytes, int]:

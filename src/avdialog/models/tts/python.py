@@ -1,4 +1,4 @@
-"""`python:MODULE:FACTORY`: speech from the user's own object."""
+"""Speech from the user's own object, from a `python:` spec or a plug-in."""
 
 import inspect
 from pathlib import PureWindowsPath
@@ -9,38 +9,36 @@ from typing import Any
 from avdialog.base.errors import InputError
 from avdialog.media.sound import Sound
 from avdialog.media.wav import is_wav, parse_wav
-from avdialog.models.audio.waveform import waveform_wav
-from avdialog.models.python.adapter import code_hash, make_object, stated_revision
-from avdialog.models.settings import PythonSettings
+from avdialog.models.python.factory import code_hash, make_function, stated_revision
 from avdialog.models.tts.base import PitchShiftedEngine, SpeechRequest
 from avdialog.models.tts.settings import PythonVoiceSettings
+from avdialog.models.waveform import waveform_wav
 
-_FIX = "make the factory return a function such as say(text, *, speaker, lang, like)."
+_SIGNATURE = "a function such as say(text, *, speaker, lang, like)"
+_FIX = f"make the factory return {_SIGNATURE}."
 
 
 class PythonVoice(PitchShiftedEngine):
     """A TTS engine that calls the user's `say(text, *, speaker, lang, like)`."""
 
     def __init__(self, settings: PythonVoiceSettings) -> None:
-        code = PythonSettings(model=settings.model, options=settings.options)
-        try:
-            self._call: Any = make_object(code)
-        except InputError as error:
-            raise InputError(error.problem, f"check that the module imports, and {_FIX}") from error
+        self._call: Any = make_function(settings, _SIGNATURE)
         try:
             inspect.signature(self._call).bind("", speaker=0, lang="en", like=None)
         except TypeError as error:
             raise InputError(f"{settings.model} cannot be called ({error}).", _FIX) from None
         except ValueError:
             pass  # compiled code may have no signature
-        module, _, factory = settings.target.rpartition(":")
         # Code in a notebook has no file, and so can never be known to be unchanged.
-        version = code_hash(code) or token_hex()
+        version = code_hash(settings) or token_hex()
         if revision := stated_revision(self._call):
             version += f"+{revision}"
         # A name of the user's hides the version.
         self.cacheable = bool(revision) and not settings.name
-        self.name = settings.voice_name(f"python:{PureWindowsPath(module).name}:{factory}", version)
+        module, _, factory = settings.target.rpartition(":")
+        without_folder = f"python:{PureWindowsPath(module).name}:{factory}"
+        spec = settings.model if settings.PLUGIN_GROUP else without_folder
+        self.name = settings.voice_name(spec, version)
         self.clones, self._languages = settings.clones, settings.languages
         self._speakers = settings.speakers
         self.concurrency = self._allowed = settings.concurrency

@@ -24,7 +24,8 @@ from avdialog.models.http.body import MediaBlob, RequestBody, merge_fields
 from avdialog.models.http.endpoint import Endpoint
 from avdialog.models.http.errors import FilteredError, RetryableError, retry_on_parse_error
 from avdialog.models.http.server import ApiRoute
-from avdialog.models.openai.audio import PCM_RATE, read_speech
+from avdialog.models.openai.model import OpenAIModel
+from avdialog.models.openai.response import PCM_RATE, read_speech
 from avdialog.models.tts.base import (
     PitchShiftedEngine,
     ReferenceClip,
@@ -44,9 +45,6 @@ _NOT_PCM = re.compile(rb"\s*[{<][^\x00-\x08]*\Z|[\s -~]*\Z|ID3|OggS|fLaC|\xff[\x
 _LOCAL_PATH = re.compile(r"[/\\.~]|[A-Za-z]:[/\\]")
 
 _RAW_PCM_MIME = re.compile(r"audio/(l16|pcm)(?:.*rate=(\d{4,6}))?", re.IGNORECASE)
-
-
-# What voices behind HTTP share: connections, and keeping what was paid for.
 
 
 class RemoteVoice(PitchShiftedEngine):
@@ -133,7 +131,9 @@ class OpenAIVoice(RemoteVoice):
         short = PureWindowsPath(model).name if _LOCAL_PATH.match(model) else model
         self.name = settings.voice_name(f"openai:{short}")
         route = ApiRoute("audio/speech", model)
-        super().__init__(partial(audio_endpoint, settings), route, settings.response_format)
+        super().__init__(
+            partial(audio_endpoint, settings, OpenAIModel), route, settings.response_format
+        )
 
     def _request(self, request: SpeechRequest) -> tuple[dict[str, Any], list[Any]]:
         # Some cloning models refuse a voice's name beside an example.
@@ -189,7 +189,7 @@ class GeminiVoice(RemoteVoice):
         self._languages, self._speakers = settings.languages, len(settings.voices)
         self.name = settings.voice_name(settings.model)
         keyed = settings.model_copy(update={"key_env": key_variable(settings.key_env)})
-        connect = partial(audio_endpoint, keyed, vendor=GeminiModel)
+        connect = partial(audio_endpoint, keyed, GeminiModel)
         super().__init__(connect, generate_route(settings.target))
 
     def _request(self, request: SpeechRequest) -> tuple[dict[str, Any], list[Any]]:

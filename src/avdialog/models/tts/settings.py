@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, NonNegativeInt
 
 from avdialog.base.writers import digest
-from avdialog.models.settings import ModelSettings
+from avdialog.models.settings import ModelSettings, PluginOptions
 
 _LONGEST_NAME = 60
 
@@ -104,3 +104,11 @@ class PythonVoiceSettings(VoiceSettings):
     concurrency: int = Field(1, ge=1, le=1024)
     #: Keyword arguments for the factory.
     options: dict[str, Any] = Field(default_factory=dict)
+
+
+class PluginVoiceSettings(PythonVoiceSettings):
+    """Settings of a voice whose prefix another package registered."""
+
+    PLUGIN_GROUP = "avdialog.voices"
+
+    options: PluginOptions = Field(default_factory=dict)

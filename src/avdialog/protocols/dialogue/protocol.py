@@ -14,7 +14,7 @@ from avdialog.judging.speech import Transcriber
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
 from avdialog.media.sound import Sound
-from avdialog.models.base import Attachment, Message, ModelAdapter, Request
+from avdialog.models.base import Attachment, Capabilities, Message, ModelAdapter, Request
 from avdialog.protocols.base import CostEstimate, Protocol, RunContext
 from avdialog.protocols.dialogue.emotions import EMOTION_PRESETS
 from avdialog.protocols.dialogue.turns import MAX_TURNS, DialogueTurn, dialogue_output
@@ -62,9 +62,9 @@ class Dialogue(Protocol):
             if rules.user:
                 await rules.user.open(concurrency)
 
-    def admit(self, model: ModelAdapter) -> dict[str, str]:
+    def admit(self, model: ModelAdapter, capabilities: Capabilities) -> dict[str, str]:
         self.model_slots = asyncio.Semaphore(model.concurrency)
-        if self.voice and "audio" not in model.takes:
+        if self.voice and "audio" not in capabilities.takes:
             raise InputError(
                 "the model is given no sound, so it would have nothing to reply to in a dialogue.",
                 "use a cascade with [hear], or --set input=transcript, or other --tasks.",
@@ -120,7 +120,7 @@ class _Conversation:
     """The state and turn loop of one dialogue."""
 
     def __init__(self, dialogue: Dialogue, job: Job, context: RunContext) -> None:
-        self._dialogue, self._job, self._sitting = dialogue, job, context
+        self._dialogue, self._job, self._context = dialogue, job, context
         self._rules, self._inputs = dialogue.rules[job.item.task], job.item.inputs
         self._steps = JobSteps(context.journal, job)
         self._request = replace(context.request(job), speak=True, lang=self._inputs["lang"])
@@ -135,7 +135,7 @@ class _Conversation:
             user_audio = await self._add_user_line(line)
             self.turns.append(await self._get_reply(line, user_audio))
             reason = self._stop_reason(line.get("state", "continue"))
-        spoken = self._sitting.model.speaks or any(turn.reply_audio for turn in self.turns)
+        spoken = self._context.capabilities.speaks or any(turn.reply_audio for turn in self.turns)
         output = dict(dialogue_output(self.turns, reason, spoken=spoken))
         output |= merge_reply_metadata([reply.output for reply in self._replies])
         notes = [note for reply in self._replies for note in reply.output.get("notes", ())]
@@ -167,8 +167,8 @@ class _Conversation:
 
     async def _add_user_line(self, line: Mapping[str, Any]) -> str | None:
         """Add the user's line to the model's messages, and return its recording's name."""
-        voice, audio = self._dialogue.voice, self._sitting.audio
-        if voice is None or not self._sitting.model.reads_media:
+        voice, audio = self._dialogue.voice, self._context.audio
+        if voice is None or not self._context.capabilities.reads_media:
             self._messages.append(Message("user", (line["text"],)))
             return None
         wav = None
@@ -179,7 +179,7 @@ class _Conversation:
                 fixed = "recording" in line  # which a simulated user's line lacks
                 wav = await voice.say(self._inputs, line["text"], line["emotion"], fixed=fixed)
             else:
-                file = self._sitting.files(self._job.item)["recordings"][line["recording"]]
+                file = self._context.files(self._job.item)["recordings"][line["recording"]]
                 wav = await asyncio.to_thread(lambda: load_sound(file).wav())
             name = audio.save(self._job, f"user-{self._number}", wav)
             return JournalRecord(self._job.item.key, output={"audio": name})
@@ -197,7 +197,7 @@ class _Conversation:
         self._replies.append(reply)
         text, audio, transcribed = reply.output["text"], reply.output.get("audio"), None
         if audio and not text.strip():
-            file, lang = self._sitting.audio.file(audio), self._inputs["lang"]
+            file, lang = self._context.audio.file(audio), self._inputs["lang"]
             transcribe = partial(self._dialogue.transcriber.line, self._job.item.key, file, lang)
             heard = await self._step("transcript", "the recogniser", transcribe)
             text, transcribed = heard["text"], heard["by"]
@@ -214,7 +214,7 @@ class _Conversation:
         async with self._dialogue.model_slots:
             started = time.monotonic()
             work = partial(
-                request_reply, self._job, request, self._sitting, name, stage_name, timed=True
+                request_reply, self._job, request, self._context, name, stage_name, timed=True
             )
             reply = await self._with_timeout("the model", work)
         took = time.monotonic() - started - reply.output["waited"]

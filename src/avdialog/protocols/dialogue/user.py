@@ -25,7 +25,7 @@ from avdialog.models.client import (
     quote_for_prompt,
     strict_object_schema,
 )
-from avdialog.models.tts import ReferenceClip, UnspeakableError, Voice
+from avdialog.models.tts.base import ReferenceClip, UnspeakableError, Voice
 from avdialog.protocols.dialogue.emotions import EMOTION_PRESETS
 from avdialog.protocols.dialogue.turns import DialogueState, DialogueTurn
 from avdialog.runs.journal import EMOTION, USER, Job, JournalRecord
@@ -54,9 +54,6 @@ _EMOTION_PROMPT = (
 _LINE_SCHEMA = strict_object_schema(
     text={"type": "string"}, state={"type": "string", "enum": list(get_args(DialogueState))}
 )
-
-
-# The user's lines as emotional speech: after an example from a prompt bank, or by a preset.
 
 
 class UserVoice:
@@ -125,9 +122,6 @@ def _read_bank(path: Path) -> dict[str, list[tuple[str, ReferenceClip]]]:
     if not bank:
         raise InputError(f"{path} lists no clip.", "add rows of file, emotion and text.")
     return dict(bank)
-
-
-# The simulated user: one model writes its next line, and a second picks the line's emotion.
 
 
 class SimulatedUser:

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from avdialog.base.errors import ItemError
-from avdialog.models.audio.waveform import pcm_wav
 from avdialog.models.silent_token import strip_silent_token
+from avdialog.models.waveform import pcm_wav
 from avdialog.protocols.duplex.transcripts import distribute_words, split_words
 from avdialog.runs.replies import mark_thinking, merge_removals
 from avdialog.scoring.replies import extract_answer

@@ -18,9 +18,9 @@ from avdialog.media.excerpt import excerpt
 from avdialog.media.files import MediaFile
 from avdialog.media.images import encode_jpeg
 from avdialog.media.video_track import EPSILON
-from avdialog.models.audio.waveform import pcm_wav
 from avdialog.models.base import Attachment, Message, Request
 from avdialog.models.silent_token import SILENT_TOKEN, strip_silent_token
+from avdialog.models.waveform import pcm_wav
 from avdialog.protocols.base import RunContext
 from avdialog.protocols.duplex.clocks import ChargedClock, RealClock, VirtualClock
 from avdialog.protocols.duplex.playback import Playback
@@ -101,9 +101,6 @@ def _quote(text: str) -> str:
     return json.dumps(text.strip(), ensure_ascii=False)
 
 
-# A turn model in a stream: it is asked on a fixed tick, and is given only the past.
-
-
 @dataclass(frozen=True)
 class Poller:
     """The polling loop of one instance. `request` is the benchmark's, and holds nothing hidden."""
@@ -144,7 +141,7 @@ class Poller:
                     error = ItemError("the model was polled for text, and gave speech alone.")
                     error.usage = line.usage
                     raise error
-                if context.model.reads_media:
+                if context.capabilities.reads_media:
                     steps.keep(name, line)
             playback.facts = merge_reply_metadata([playback.facts, line.output])
             for note in line.output.get("notes", ()):

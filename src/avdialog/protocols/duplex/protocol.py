@@ -18,11 +18,18 @@ from typing import Any
 
 from avdialog.base.errors import ContextLengthError, InputError, ItemError, MediaError
 from avdialog.judging.speech import NONE, Transcriber
-from avdialog.models.base import DuplexAdapter, DuplexSession, ModelAdapter, Request
+from avdialog.models.base import (
+    PICTURES,
+    Capabilities,
+    DuplexAdapter,
+    DuplexSession,
+    MediaKind,
+    ModelAdapter,
+    Request,
+)
 from avdialog.models.cache import CachedModel
 from avdialog.protocols.base import CostEstimate, Protocol, RunContext
 from avdialog.protocols.duplex import polling
-from avdialog.protocols.duplex import polling as prompt
 from avdialog.protocols.duplex.clocks import ChargedClock, RealClock, StreamScheduler, VirtualClock
 from avdialog.protocols.duplex.playback import Playback
 from avdialog.protocols.duplex.settings import ClockName, StreamSettings
@@ -94,6 +101,8 @@ class _StreamSetup:
 
     #: None for a model that is polled.
     duplex: DuplexAdapter | None
+    #: With the media that reach the model in a stream.
+    capabilities: Capabilities
     clock: ClockName
     stream_format: StreamFormat
     #: For a polled model that takes video but no stills.
@@ -113,7 +122,7 @@ class Duplex(Protocol):
         self._transcriber = Transcriber(settings.recogniser)
         self._setup: _StreamSetup | None = None
 
-    def admit(self, model: ModelAdapter) -> dict[str, str]:
+    def admit(self, model: ModelAdapter, capabilities: Capabilities) -> dict[str, str]:
         settings, duplex = self._settings, model.duplex()
         live = duplex is not None and not duplex.virtual
         clock = settings.clock or ("real" if live else "virtual")
@@ -122,19 +131,20 @@ class Duplex(Protocol):
                 f"a live model keeps its own time, so it cannot run on clock={clock}.",
                 "leave out --set clock.",
             )
-        if model.paced and not duplex and clock != "virtual":
+        if capabilities.rate_limited and not duplex and clock != "virtual":
             raise InputError(
                 f"on clock={clock}, waiting to keep to a rate would count as the model's time.",
                 "remove requests_per_minute and tokens_per_minute, or leave out --set clock.",
             )
-        takes = duplex.takes - model.dropped if duplex else model.takes
-        if not duplex and not model.reads_media:
+        takes = duplex.takes - capabilities.dropped if duplex else capabilities.takes
+        if not duplex and not capabilities.reads_media:
             takes = frozenset()
-        if model.reads_media:
-            # So that the run says what was dropped. Frames show a video to a model of stills.
-            model.takes = takes | {"video"} if "image" in takes else takes
+        if capabilities.reads_media:
+            # Frames show a video to a model of stills.
+            sent = takes | PICTURES if "image" in takes else takes
+            capabilities = replace(capabilities, takes=sent)
         hears = "audio" in takes
-        reads = model.reads_media and not hears and "audio" not in model.dropped
+        reads = capabilities.reads_media and not hears and "audio" not in capabilities.dropped
         if duplex:
             stream_format = StreamFormat(
                 hears, "video" in takes, reads, duplex.rate, duplex.fps, duplex.max_side
@@ -147,7 +157,7 @@ class Duplex(Protocol):
             )
             window = f"{settings.frames}x{settings.max_side}px@{settings.fps:g}fps"
             trigger = (
-                f"polled@{settings.tick:g}s,{window},{settings.sound:g}s#{prompt.PROMPT_DIGEST}"
+                f"polled@{settings.tick:g}s,{window},{settings.sound:g}s#{polling.PROMPT_DIGEST}"
             )
             conditions = {"trigger": trigger}
         # Charged streams go one at a time, so that none waits in a queue or a batch of ours.
@@ -155,12 +165,17 @@ class Duplex(Protocol):
             1 if clock == "charged" else model.concurrency, real=clock == "real"
         )
         clips = not duplex and takes & {"image", "video"} == {"video"}
-        self._setup = _StreamSetup(duplex, clock, stream_format, clips, scheduler)
+        self._setup = _StreamSetup(duplex, capabilities, clock, stream_format, clips, scheduler)
         return {"clock": clock, **conditions, **({"speech": "transcript"} if reads else {})}
+
+    def media_sent(self, capabilities: Capabilities) -> frozenset[MediaKind]:
+        assert self._setup is not None, "`admit` comes first"
+        return self._setup.capabilities.takes
 
     async def play(self, job: Job, context: RunContext) -> JournalRecord:
         setup, steps = self._setup, JobSteps(context.journal, job)
         assert setup is not None, "`admit` comes first"
+        context = replace(context, capabilities=setup.capabilities)
         if setup.clock != "virtual" and isinstance(context.model, CachedModel):
             context = replace(context, model=context.model.uncached)  # a cache takes no time
         output = dict((steps.stored(STREAM) or await self._stream(job, context, setup)).output)
@@ -256,8 +271,8 @@ class Duplex(Protocol):
                 output |= {"lag": clock.lag(), "tries": tries}
             if tries > 1:
                 output["notes"] = [*output.get("notes", ()), RERUN]
-            line = JournalRecord(job.item.key, output=output, usage=dict(playback.usage))
-            return steps.keep(STREAM, line) if line.usage or "wordless" in output else line
+            record = JournalRecord(job.item.key, output=output, usage=dict(playback.usage))
+            return steps.keep(STREAM, record) if record.usage or "wordless" in output else record
 
 
 def placeholder_record(job: Job) -> JournalRecord:

@@ -10,8 +10,8 @@ from typing import Any
 from avdialog.judging.speech import Transcriber
 from avdialog.media.files import MediaFile
 from avdialog.media.wav import parse_wav
-from avdialog.models.audio.waveform import pcm_wav
 from avdialog.models.base import TimedText
+from avdialog.models.waveform import pcm_wav
 from avdialog.runs.journal import JobSteps
 
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.

@@ -16,7 +16,7 @@ from avdialog.benchmarks.avi.suite import counting as vmic
 from avdialog.benchmarks.avi.suite import localization as avlg
 from avdialog.benchmarks.avi.suite import matching as retrieval
 from avdialog.benchmarks.avi.suite.item import GeneratedItem, ItemSpec
-from avdialog.models.tts import Voice
+from avdialog.models.tts.base import Voice
 
 __all__ = ["DEFAULT_SEED", "FOLDERS", "VERSION", "GeneratedItem", "make"]
 

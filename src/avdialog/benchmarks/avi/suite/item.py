@@ -8,7 +8,7 @@ import numpy as np
 
 from avdialog.media.images import encode_jpeg
 from avdialog.media.mp4 import encode_video
-from avdialog.models.tts import Voice
+from avdialog.models.tts.base import Voice
 from avdialog.synth import layout
 from avdialog.synth.audio import BAR_SECONDS, soundtrack
 from avdialog.synth.images import render_frames, render_still

@@ -14,7 +14,7 @@ from PIL import Image
 from avdialog.benchmarks.dive.suite.answers import ExpectedAnswer
 from avdialog.media.mp4 import encode_video
 from avdialog.media.sound import Sound
-from avdialog.models.tts import Voice
+from avdialog.models.tts.base import Voice
 from avdialog.synth.audio import SpeechTrackBuilder
 from avdialog.synth.images import CollagePiece, render_collages
 from avdialog.synth.rng import StableRandom

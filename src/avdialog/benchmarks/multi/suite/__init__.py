@@ -13,7 +13,7 @@ from avdialog.benchmarks.multi.suite import scripts as voiced
 from avdialog.benchmarks.multi.suite.scripts import ItemGroup, RowScript
 from avdialog.benchmarks.multi.suite.texts import LANGUAGES
 from avdialog.benchmarks.multi.tasks import CHOICES, DIALOGUE, MEMORY, TASKS
-from avdialog.models.tts import Voice
+from avdialog.models.tts.base import Voice
 
 __all__ = [
     "DEFAULT_SEED",

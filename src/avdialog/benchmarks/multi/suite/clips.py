@@ -8,7 +8,7 @@ import numpy as np
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.multi.suite.scripts import RowScript
 from avdialog.media.sound import Sound
-from avdialog.models.tts import Voice
+from avdialog.models.tts.base import Voice
 from avdialog.synth import prosody
 from avdialog.synth.audio import Wave
 from avdialog.synth.scene import RATE

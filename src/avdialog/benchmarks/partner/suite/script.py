@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 from avdialog.benchmarks.partner.suite.puzzles import PUZZLES, Slide
 from avdialog.benchmarks.partner.tasks import IQ_TAGS, NEXT_TURN, TASKS
 from avdialog.media.mp4 import encode_video
-from avdialog.models.tts import Voice
+from avdialog.models.tts.base import Voice
 from avdialog.synth.audio import SpeechTrackBuilder
 from avdialog.synth.images import render_shapes
 from avdialog.synth.rng import StableRandom
