@@ -20,8 +20,8 @@ class Hum(PitchShiftedEngine):
     def __init__(self, level=0.5):
         self.level, self.heard = level, []
 
-    def _record(self, take):
-        self.heard.append(take.text)
+    def _synthesise(self, request):
+        self.heard.append(request.text)
         wave = self.level * np.sin(2 * np.pi * 200 * np.arange(8000) / 16000)
         return Sound(wave.astype(np.float32)[None], 16000)
 
