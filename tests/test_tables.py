@@ -57,6 +57,7 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path):
     ("content", "said"),
     [
         (" \n", "empty"),
+        ("file,speaker id\na,b\0\n", "row 2: a cell has a control character"),
         ("file;speaker\na;b", 'row 1: there is no column "speaker_id"; .* file, speaker'),
         ("file,speaker id,File\n", 'two columns are named "file"'),
         ("file,speaker id\na,b\nc,d,e", "row 3: it has 3 cells"),

@@ -20,8 +20,6 @@ class Form(NamedTuple):
     cause: str | None = None
     #: What is done to the file or its folder afterwards. It may return the file's new path.
     then: Callable | None = None
-    #: Whether it may read as the clean file does, although it has a `cause`.
-    harmless: bool = False
 
 
 def forms(sample, text):
@@ -41,7 +39,7 @@ def _any(text):
     yield Form("cr cr lf", text.replace("\n", "\r\r\n"))
     yield Form("cr alone", text.replace("\n", "\r"))
     yield Form("blank lines first", f"\n \n{text}")
-    yield Form("dos end mark", f"{text}\x1a", _ANY_PLACE, harmless=True)
+    yield Form("dos end mark", f"{text}\x1a", _ANY_PLACE)
     yield Form("code fence", f"```text\n{text}```\n")
     if not text.isascii():
         yield Form("gbk", text.encode("gb18030"), "save it as UTF-8")
@@ -51,7 +49,7 @@ def _any(text):
     yield Form(
         "rich text", "{\\rtf1\\ansi " + ascii_text.replace("\n", "\\\n") + "}", _NOT_ITS_FORMAT
     )
-    yield Form("zeros after a crash", text + "\0" * 512, _ANY_PLACE, harmless=True)
+    yield Form("zeros after a crash", text + "\0" * 512, _ANY_PLACE)
     yield Form(
         "utf-16 added to utf-8",
         text.encode() + ascii_text.encode("utf-16-le"),

@@ -29,6 +29,4 @@ def test_every_form_of_a_file(tmp_path, sample):
         for number, form in enumerate(every)
     }
     assert clean
-    expected = {form.name: "named" if form.cause else "same" for form in every}
-    expected |= {f.name: "same" for f in every if f.harmless and found[f.name] == "same"}
-    assert found == expected
+    assert found == {form.name: "named" if form.cause else "same" for form in every}

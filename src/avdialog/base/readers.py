@@ -21,14 +21,15 @@ _WIDE = "\xa0\u3000\u200b，：＝"
 _NARROW = str.maketrans(_WIDE, "   ,:=")
 _TYPED = rf'(?P<curly>[“”][^“”"\n]*[“”])|(?P<wide>[{_WIDE}])'
 _STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'
-# Strings with only plain JSON between them. Matching many at once keeps large files fast.
+# Runs of strings with only plain JSON between them, and of numbers, keep large files fast.
 _STRINGS = (
     r'(?:"[^"]*+(?:(?<!\\)"|(?:(?<=[^\\]\\)"[^"]*+)+(?<!\\)")'
     rf'[^"“”{_WIDE}/#,]*+,?+[ \n{{]*+(?=")){{1,100}}'
 )
+_NUMBERS = r"[\[\d](?:[\[\d., ]*[\[\d])?"
 # A comment after a value is not taken, since it may be the rest of a text with a stray quote.
 _JSON_TOKEN = re.compile(
-    rf"{_STRINGS}|{_STRING}|{_TYPED}"
+    rf"{_STRINGS}|{_STRING}|{_NUMBERS}|{_TYPED}"
     r"|(?P<blank>,(?=\s*[}\]])|^[ \t]*(?://.*|#.*|/\*(?s:.*?)\*/))|/\*(?s:.*)",
     re.MULTILINE,
 )

@@ -23,6 +23,8 @@ _HEADER_WITHIN = 20
 _SEP = re.compile(r'"?sep=(.)"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
 #: Notepad adds `.txt` to a name.
 _JSON_NAME = re.compile(r"\.(json|jsonl|ndjson)(\.txt)?$", re.IGNORECASE)
+#: The csv module accepts these, and "sad" with one after it would be a label of its own.
+_CONTROL = re.compile("[\0\x1a]")
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
 _FORCED_TEXT = re.compile(r'="([^"]*)"')
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
@@ -189,6 +191,10 @@ def _csv_rows(path: Path, text: str, required: list[str]) -> list[TableRow]:
         delimiter, start, names = _header(path, text, required)
         for number, record in _records(text, delimiter, strict=True):
             cells, where = [_cell(cell) for cell in record], f"{path}, row {number}"
+            if any(map(_CONTROL.search, cells)):
+                raise InputError(
+                    f"{where}: a cell has a control character.", "remove it, and save as UTF-8."
+                )
             # Files that were joined repeat their header.
             if number <= start or not any(cells) or _repeats(cells, names):
                 continue
