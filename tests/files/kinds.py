@@ -7,7 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
 
-from avdialog.annotation.cases import RatingScale, read_votes
+from avdialog.annotation.cases import RatingScale, read_ratings
 from avdialog.base.errors import InputError, MediaError
 from avdialog.base.imports import import_python_file
 from avdialog.base.paths import bundled_dir
@@ -94,7 +94,7 @@ def _ratings(root, path):
     items = [Item(f"dialogue/00{n}", "dialogue", "", {}, {}) for n in range(2)]
     cases = dict.fromkeys(CaseId("text", item.key, "", "whole") for item in items)
     scales = {"text": RatingScale("text@1#0", ("noticing", "cause", "support"))}
-    votes, _ = read_votes(path, items, cases, scales)
+    votes, _ = read_ratings(path, items, cases, scales)
     return [[rater_key(vote.rater), *vote.place, vote.criterion, vote.score] for vote in votes]
 
 

@@ -71,7 +71,7 @@ def test_runs_are_mixed_and_each_keeps_its_own_ratings(tmp_path):
     runs = [make_run(tmp_path / name, [[f"{name}{n}"] for n in range(5)]) for name in "ab"]
 
     def order(*given):
-        return [sheet.rated.case.words for sheet in RatingSession(given).sheets["text"]]
+        return [form.rated.case.words for form in RatingSession(given).forms["text"]]
 
     assert order(*runs) == order(*runs[::-1], runs[0]) != sorted(order(*runs))
     call = calls_of(*runs)

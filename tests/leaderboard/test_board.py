@@ -4,6 +4,7 @@ import json
 import shutil
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple
 
 import pytest
 from hypothesis import given
@@ -77,7 +78,9 @@ def test_a_board_gives_the_reports_numbers(tmp_path, benchmark, data, prediction
     expected |= {n: (report["summary"][n], *i) for n, i in report["summary"]["intervals"].items()}
     expected = {name: each for name, each in expected.items() if each[0] is not None}
     assert (entry.complete, str(entry.signature)) == (True, report["signature"])
-    assert {name: each[:3] for name, each in entry.scores.items() if "." not in name} == expected
+    assert {
+        name: astuple(each) for name, each in entry.scores.items() if "." not in name
+    } == expected
 
 
 def test_edited_scores_rank_by_their_replies(board, data, tmp_path):

@@ -49,7 +49,7 @@ def test_private_data_is_never_a_sample_even_if_it_is_named_as_one(tmp_path, mon
     letter = sample.mark("style_inference", 0, [""]).answers[0].answer[0]
     replies = [f"I would say ({letter}).", "AB"[letter == "A"], "No idea."]
     results = [sample.mark("style_inference", 0, [reply]).result for reply in replies]
-    assert [(each["score"], each["unanswered"]) for each in results] == [(100, 0), (0, 0), (0, 1)]
+    assert [(r.score.value, r.counts["unanswered"]) for r in results] == [(100, 0), (0, 0), (0, 1)]
 
 
 def test_without_torch_named_samples_play_and_others_name_the_extra(suites, no_torch):
@@ -61,14 +61,14 @@ def test_without_torch_named_samples_play_and_others_name_the_extra(suites, no_t
     assert [(each.kind, bool(each.file.read())) for each in question.media] == [("video", True)]
     reference = sample.rounds["next_turn"][0][0].hidden["reference"]
     marked = [sample.mark("next_turn", 0, [reply]).result for reply in (reference, "Hello.")]
-    assert [each["parts"]["accuracy"] for each in marked] == [100, 0]
+    assert [each.parts["accuracy"] for each in marked] == [100, 0]
 
 
 def test_a_question_comes_with_its_check_and_no_model_is_loaded(suites):
     sample = PlaygroundCache(suites).of("avi")
     assert list(sample.left_out) == ["AVC"]
     question, check = (item.hidden["label"] for item in sample.rounds["ASQA"][0])
-    scores = [sample.mark("ASQA", 0, [question, each]).result["score"] for each in (check, "")]
+    scores = [sample.mark("ASQA", 0, [question, each]).result.score.value for each in (check, "")]
     assert scores == [100, 0]
     for task, number, replies in [("ASQA", 0, ["a"]), ("ASQA", -1, ["a", "b"]), ("AVC", 0, ["a"])]:
         with pytest.raises(InputError):

@@ -5,6 +5,7 @@ import html
 import json
 import pickle
 import re
+from dataclasses import replace
 
 import pytest
 from aiohttp import web
@@ -31,7 +32,7 @@ def reports(tmp_path, server):
         "a": avdialog.run("avi", "openai:m", tmp_path / "a", data=data),
         "b": avdialog.run("avi", "baseline:random", tmp_path / "b", data=data, limit=2),
     }
-    found["a"]["model"] = NAME
+    found["a"].result = replace(found["a"].result, model=NAME)
     return found
 
 
@@ -65,8 +66,7 @@ def test_markdown_says_what_is_incomplete_or_unlike(reports, tmp_path):
 def test_any_name_stays_one_cell_of_text(reports, tmp_path):
     @given(st.text("\\`*_{}[]<>()#!|~$&%^:-=a1 \n", min_size=1, max_size=12).filter(str.strip))
     def check(name):
-        reports["b"]["model"] = name
-        one = {"b": reports["b"]}
+        one = {"b": replace(reports["b"].result, model=name)}
         assert rendered_cells(write_table(one, tmp_path / "t.md"))[1] == " ".join(name.split())
         header = write_table(one, tmp_path / "t.tex").read_text().splitlines()[5]
         cell = header.removeprefix("Score & ").removesuffix(r" \\")

@@ -11,7 +11,7 @@ from avdialog.annotation.cases import (
     RateableCase,
     RatingScale,
     rateable_cases,
-    read_votes,
+    read_ratings,
     rubrics_of,
 )
 from avdialog.base.errors import InputError
@@ -33,10 +33,10 @@ from avdialog.scoring.agreement import (
 )
 from avdialog.scoring.agreement import agreement as agreement_figures
 
-#: By criterion.
+#: A score for each criterion.
 Scores = Mapping[str, int]
-#: Two sides' scores of one case, after its group.
-_Both = tuple[str, Scores, Scores]
+#: One case's group, and the two sides' scores of it.
+_ScorePair = tuple[str, Scores, Scores]
 _AGREEMENT = {"spearman": "Spearman", "kappa": "Kappa", "mean_difference": "Judge minus other"}
 _LENGTH = {"judge": "Judge", "other": "Other", "difference": "Difference"}
 _LEFT_OUT = {
@@ -58,9 +58,12 @@ def compare_role(
     judge: Mapping[CaseId, Scores],
     others: Mapping[CaseId, Mapping[str, Scores]],
 ) -> dict[str, Any]:
-    """`others` is by case and then by rater. Each rating and the judge's score are one pair."""
-    by_rater: dict[str, list[_Both]] = defaultdict(list)
-    between: list[_Both] = []
+    """Measure a judge's agreement with `others`, which are keyed by case and then by rater.
+
+    Each rating makes one pair with the judge's score.
+    """
+    by_rater: dict[str, list[_ScorePair]] = defaultdict(list)
+    between: list[_ScorePair] = []
     for place, raters in others.items():
         group = cases[place].item.group
         between += [(group, one, other) for one, other in combinations(raters.values(), 2)]
@@ -69,41 +72,45 @@ def compare_role(
     several = sorted(by_rater) if len(by_rater) > 1 else []
     return {
         "raters": len(by_rater),
-        **_rows([both for some in by_rater.values() for both in some], criteria),
+        **_rows([score_pairs for some in by_rater.values() for score_pairs in some], criteria),
         "by_rater": {rater: _row(_means(by_rater[rater])) for rater in several},
         "between_raters": _rows(between, criteria, unordered=True) if between else None,
         "length": _by_length(cases, judge, others),
     }
 
 
-def _rows(both: list[_Both], criteria: Sequence[str], unordered: bool = False) -> dict[str, Any]:
+def _rows(
+    score_pairs: list[_ScorePair], criteria: Sequence[str], unordered: bool = False
+) -> dict[str, Any]:
     def pairs(name: str) -> list[RatingPair]:
         return [
-            RatingPair(group, a[name], b[name]) for group, a, b in both if name in a and name in b
+            RatingPair(group, a[name], b[name])
+            for group, a, b in score_pairs
+            if name in a and name in b
         ]
 
     return {
         "criteria": {name: _row(pairs(name), unordered) for name in criteria},
-        "mean": _row(_means(both), unordered),
+        "mean": _row(_means(score_pairs), unordered),
     }
 
 
-def _means(both: list[_Both]) -> list[RatingPair]:
-    """Over the criteria that both sides scored."""
+def _means(score_pairs: list[_ScorePair]) -> list[RatingPair]:
+    """Average each side's scores over the criteria that both sides scored."""
     return [
         RatingPair(
             group, *(sum(side[name] for name in shared) / len(shared) for side in (one, other))
         )
-        for group, one, other in both
+        for group, one, other in score_pairs
         if (shared := one.keys() & other.keys())
     ]
 
 
 def _row(pairs: Sequence[RatingPair], unordered: bool = False) -> dict[str, Any]:
-    return _record(pairs, agreement_figures(pairs, unordered=unordered))
+    return _as_json(pairs, agreement_figures(pairs, unordered=unordered))
 
 
-def _record(
+def _as_json(
     pairs: Sequence[RatingPair], measures: Mapping[str, AgreementStatistic]
 ) -> dict[str, Any]:
     sizes = {"n": len(pairs), "groups": len({pair.group for pair in pairs})}
@@ -115,20 +122,26 @@ def _by_length(
     judge: Mapping[CaseId, Scores],
     others: Mapping[CaseId, Mapping[str, Scores]],
 ) -> dict[str, Any]:
-    """Each language and unit apart: pooled, a gap between languages would pass for length."""
+    """Correlate scores with reply length, for each language and unit apart.
+
+    If pooled, a gap between languages would look like an effect of length.
+    """
     sides: dict[str, dict[str, list[RatingPair]]] = defaultdict(lambda: {"judge": [], "other": []})
     for place, raters in others.items():
         rated = cases[place]
         size, unit = text_length(rated.case.words)
+        if not size:  # speech with no transcript has no length in words
+            continue
         lang = rated.item.hidden.get("lang") or rated.item.inputs.get("lang") or "und"
-        both = [(rated.item.group, judge.get(place, {}), scores) for scores in raters.values()]
-        # Speech that has no transcript has no length in words.
-        for group, first, second in _means(both) if size else ():
+        score_pairs = [
+            (rated.item.group, judge.get(place, {}), scores) for scores in raters.values()
+        ]
+        for group, first, second in _means(score_pairs):
             found = sides[f"{lang}, {unit}"]
             found["judge"].append(RatingPair(group, size / rated.turns, first))
             found["other"].append(RatingPair(group, size / rated.turns, second))
     return {
-        name: _record(sides[name]["judge"], length_correlations(sides[name]))
+        name: _as_json(sides[name]["judge"], length_correlations(sides[name]))
         for name in sorted(sides)
     }
 
@@ -170,22 +183,22 @@ def _block(
     title: str, rows: Mapping[str, Mapping[str, Any]], titles: Mapping[str, str] = _AGREEMENT
 ) -> list[str]:
     columns = [name for name in titles if name in next(iter(rows.values()))]
-    marks: dict[str, int] = {}
+    footnotes: dict[str, int] = {}
 
     def cell(measure: Mapping[str, Any]) -> str:
         value = "-" if measure["value"] is None else f"{measure['value']:z.2f}"
         if measure["reason"] is None:
             return f"{value} ({measure['low']:z5.2f} to {measure['high']:z5.2f})"
-        lacking = "value" if measure["value"] is None else "interval"
-        note = f"No {lacking}: {measure['reason']}."
-        return f"{value} [{marks.setdefault(note, len(marks) + 1)}]"
+        absent = "value" if measure["value"] is None else "interval"
+        note = f"No {absent}: {measure['reason']}."
+        return f"{value} [{footnotes.setdefault(note, len(footnotes) + 1)}]"
 
     cells = [
         [name, str(row["n"]), str(row["groups"]), *(cell(row[column]) for column in columns)]
         for name, row in rows.items()
     ]
     lines = align_table([["", "n", "Groups", *(titles[column] for column in columns)], *cells])
-    lines += [f"[{number}] {note}" for note, number in marks.items()]
+    lines += [f"[{number}] {note}" for note, number in footnotes.items()]
     return [title, *(f"  {line}" for line in lines)]
 
 
@@ -228,17 +241,17 @@ def agreement(
         if role not in rubrics
     ]
     if path := _ratings_path(folder, ratings):
-        votes, counts = read_votes(path, stored.items, cases, scales)
+        other_ratings, counts = read_ratings(path, stored.items, cases, scales)
         against = dict.fromkeys(scales, str(path))
     else:
         second = _second_judges(stored, str(ratings), first, notes)
         against = {role: signed_label(record) for role, record in second.items()}
         given = _judge_scores(stored, second, cases)
-        votes = [
+        other_ratings = [
             HumanRating("", at, *each) for at, scores in given.items() for each in scores.items()
         ]
 
-    others = _by_case(votes, cases, verdicts, counts)
+    others = _by_case(other_ratings, cases, verdicts, counts)
     roles = {}
     for role, scale in scales.items():
         rated = {place: raters for place, raters in others.items() if place.role == role}
@@ -324,21 +337,23 @@ def _judge_scores(
 
 
 def _by_case(
-    votes: list[HumanRating],
+    ratings: list[HumanRating],
     cases: Mapping[CaseId, RateableCase],
     verdicts: Mapping[CaseId, Scores],
     counts: Counter[str],
 ) -> dict[CaseId, dict[str, dict[str, int]]]:
-    """Group the comparable scores by case and rater, and add every vote to `counts`."""
+    """Group the comparable scores by case and rater, and add every rating to `counts`."""
     found: dict[CaseId, dict[str, dict[str, int]]] = defaultdict(lambda: defaultdict(dict))
     names: dict[str, str] = {}
-    for vote in votes:
-        rated = cases.get(vote.place)
+    for rating in ratings:
+        rated = cases.get(rating.place)
         if rated and rated.case.empty:  # its score of 1 is a rule, not a judgement
             counts["empty"] += 1
             continue
-        counts["matched" if vote.criterion in verdicts.get(vote.place, {}) else "no_verdict"] += 1
+        counts[
+            "matched" if rating.criterion in verdicts.get(rating.place, {}) else "no_verdict"
+        ] += 1
         if rated:
-            rater = names.setdefault(rater_key(vote.rater), vote.rater or "(unnamed)")
-            found[vote.place][rater][vote.criterion] = vote.score
+            rater = names.setdefault(rater_key(rating.rater), rating.rater or "(unnamed)")
+            found[rating.place][rater][rating.criterion] = rating.score
     return found

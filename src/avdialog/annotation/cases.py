@@ -33,16 +33,19 @@ _WHOLE_NUMBER = re.compile(r"0*(\d+)(?:[.,]0+)?")
 
 @dataclass(frozen=True)
 class RateableCase:
+    """One reply, or one turn of a dialogue, that a rubric applies to."""
+
     place: CaseId
     case: RatingCase
     item: Item
-    #: A digest, by which a rating of another run's reply to the same item is known.
+    #: The reply's digest, which tells its ratings from those of another run's reply.
     reply: str
-    #: How many replies the case's words are of.
+    #: How many of the model's turns the case's text covers.
     turns: int
 
 
 def rubrics_of(benchmark: Benchmark, run: Run) -> list[RatingSpec]:
+    """Return a benchmark's rubrics. Raise if it has none."""
     if found := benchmark.ratings():
         return found
     raise InputError(
@@ -54,12 +57,12 @@ def rubrics_of(benchmark: Benchmark, run: Run) -> list[RatingSpec]:
 def rateable_cases(
     benchmark: Benchmark, run: Run, rating: RatingSpec, files: Callable[[Item], ItemFiles]
 ) -> Iterator[RateableCase]:
-    """Empty cases too."""
+    """Yield a run's cases under one rubric, including those with an empty reply."""
     for item, variant in to_assess(benchmark, run, rating.role):
         reply = run.replies.results(variant)[item.key]
         steps = [turn_step(n) for n, _ in enumerate(reply.output.get("turns", ()), 1)]
         # The letter keeps a spreadsheet from taking it for a number.
-        mark = f"r{digest(reply.output)}"
+        reply_digest = f"r{digest(reply.output)}"
         try:
             cases = rating.cases(Response(item, reply, run.audio, files))
         except MediaError as error:
@@ -67,7 +70,7 @@ def rateable_cases(
         for case in cases:
             turns = 1 if case.step in steps else max(1, len(steps))
             yield RateableCase(
-                CaseId(rating.role, item.key, variant, case.step), case, item, mark, turns
+                CaseId(rating.role, item.key, variant, case.step), case, item, reply_digest, turns
             )
 
 
@@ -78,65 +81,67 @@ class RatingScale(NamedTuple):
     criteria: Sequence[str]
 
 
-def read_votes(
+def read_ratings(
     path: Path,
     items: Sequence[Item],
     cases: Mapping[CaseId, RateableCase],
     scales: Mapping[str, RatingScale],
 ) -> tuple[list[HumanRating], Counter[str]]:
-    """The ratings that stand, and how many rows were `blank` or `superseded`."""
-    rows, finder = read_rating_rows(path), _Finder(items, cases, scales)
-    votes = []
+    """Read a table's latest ratings, and count its `blank` and `superseded` rows."""
+    rows, matcher = read_rating_rows(path), _RowMatcher(items, cases, scales)
+    ratings = []
     for row in (row for row in rows if row["score"] or row.get("format")):
-        # First, since a row of a newer format or one cut short may not be read as a place.
-        vote = parse_rating(row, CaseId("", "", "", ""), "")
+        # First, since a row of a newer format or one cut short cannot be matched to a case.
+        rating = parse_rating(row, CaseId("", "", "", ""), "")
         try:
-            place, criterion = finder.find(row)
+            place, criterion = matcher.find(row)
         except InputError as error:
             raise error.at(row.where) from None
-        votes.append(HumanRating(**{**vars(vote), "place": place, "criterion": criterion}))
-    if not votes:
+        ratings.append(HumanRating(**{**vars(rating), "place": place, "criterion": criterion}))
+    if not ratings:
         raise InputError(f"{path} holds no rating yet.", "rate some with `avdialog review`.")
-    kept = latest_ratings(votes)
-    for vote in kept:
-        _check(vote, scales[vote.place.role], cases.get(vote.place))
-    return kept, Counter(blank=len(rows) - len(votes), superseded=len(votes) - len(kept))
+    kept = latest_ratings(ratings)
+    for rating in kept:
+        _check_rating(rating, scales[rating.place.role], cases.get(rating.place))
+    return kept, Counter(blank=len(rows) - len(ratings), superseded=len(ratings) - len(kept))
 
 
-def _check(vote: HumanRating, scale: RatingScale, case: RateableCase | None) -> None:
-    if vote.rubric not in ("", scale.label, scale.label.partition("#")[0]):
+def _check_rating(rating: HumanRating, scale: RatingScale, case: RateableCase | None) -> None:
+    if rating.rubric not in ("", scale.label, scale.label.partition("#")[0]):
         raise InputError(
-            f"{vote.where}: it was rated under the rubric {vote.rubric[:80]}, and the judge's "
+            f"{rating.where}: it was rated under the rubric {rating.rubric[:80]}, and the judge's "
             f"is {scale.label}.",
             "rate it again, or judge the run under that rubric with `avdialog judge`.",
         )
-    if vote.criterion not in scale.criteria:
-        raise unknown_name_error("criterion", vote.criterion[:80], scale.criteria).at(vote.where)
-    if vote.reply and case and vote.reply != case.reply:
+    if rating.criterion not in scale.criteria:
+        raise unknown_name_error("criterion", rating.criterion[:80], scale.criteria).at(
+            rating.where
+        )
+    if rating.reply and case and rating.reply != case.reply:
         raise InputError(
-            f"{vote.where}: it rates another reply to {vote.place.item} than this run's.",
+            f"{rating.where}: it rates another reply to {rating.place.item} than this run's.",
             "give the ratings that were made for this run.",
         )
 
 
-class _Finder:
-    """What a row leaves out is filled in only where one reading is possible."""
+class _RowMatcher:
+    """A matcher of table rows to cases. It fills in a missing column only if unambiguous."""
 
     def __init__(
         self, items: Sequence[Item], cases: Iterable[CaseId], scales: Mapping[str, RatingScale]
     ) -> None:
         self._scales = scales
-        self._places: dict[str, list[CaseId]] = defaultdict(list)
+        self._cases_of_item: dict[str, list[CaseId]] = defaultdict(list)
         for place in cases:
-            self._places[place.item].append(place)
-        self._rated_tasks = {item.task for item in items if item.key in self._places}
+            self._cases_of_item[place.item].append(place)
+        self._rated_tasks = {item.task for item in items if item.key in self._cases_of_item}
         self._named: dict[str, list[Item]] = defaultdict(list)
         self._numbered: dict[str, list[Item]] = defaultdict(list)
         for item in items:
             bare = item.key.removeprefix(f"{item.task}/")
             for name in {item.key, bare}:
                 self._named[name].append(item)
-            if number := _number(bare):
+            if number := _whole_number(bare):
                 self._numbered[number].append(item)
                 self._numbered[f"{item.task}/{number}"].append(item)
 
@@ -158,15 +163,17 @@ class _Finder:
         elif not (role and row.get("rubric")):  # or it may be an older rubric's, and superseded
             raise unknown_name_error("criterion", row["criterion"][:80], known.values())
         variant, step = row.get("variant"), row.get("step") or row.get("turn", "")
-        if key not in self._places:  # it has no reply, and so no verdict
+        if key not in self._cases_of_item:  # it has no reply, and so no verdict
             return CaseId(roles[0], key, variant or "", step), criterion
-        places = [place for place in self._places[key] if place.role in roles]
+        places = [place for place in self._cases_of_item[key] if place.role in roles]
         if not places:
             raise InputError(f"{key} has nothing to rate for {criterion}.", "remove the row.")
         if variant is not None:
-            places = _narrowed(places, "variant", "" if _number(variant) == "1" else variant)
+            places = _filter_cases(
+                places, "variant", "" if _whole_number(variant) == "1" else variant
+            )
         if step:
-            places = _narrowed(places, "step", step)
+            places = _filter_cases(places, "step", step)
         for column in ("role", "variant", "step"):
             _only(column, {getattr(place, column) for place in places})
         return places[0], criterion
@@ -177,38 +184,38 @@ class _Finder:
             raise InputError("it names no item.", 'give its id in a column "item".')
         task = row.get("task", "").casefold()
         head, slash, last = name.rpartition("/")
-        readings = (
+        candidates = (
             self._named.get(name, []),
-            self._numbered.get(f"{head}{slash}{_number(last)}", []),
+            self._numbered.get(f"{head}{slash}{_whole_number(last)}", []),
         )
-        for reading in readings:
-            found = [item for item in reading if task in ("", item.task.casefold())]
+        for items in candidates:
+            found = [item for item in items if task in ("", item.task.casefold())]
             if keys := [item.key for item in found if item.task in self._rated_tasks]:
                 return _only("item", keys)
-        if any(readings) and not task:
+        if any(candidates) and not task:
             raise InputError(f'no rubric applies to the item "{name}".', "remove the row.")
-        near = get_close_matches(name[:200], self._places, n=1, cutoff=0)
+        near = get_close_matches(name[:200], self._cases_of_item, n=1, cutoff=0)
         raise InputError(
             f'the run has no item "{name[:80]}" to rate.',
             f"use the keys in its items.jsonl{''.join(f', such as {key}' for key in near)}.",
         )
 
 
-def _number(text: str) -> str | None:
-    """A whole number without the zeros that a spreadsheet adds or drops."""
+def _whole_number(text: str) -> str | None:
+    """Return a whole number without the zeros that a spreadsheet adds or drops."""
     return match[1] if (match := _WHOLE_NUMBER.fullmatch(text)) else None
 
 
-def _narrowed(places: list[CaseId], column: str, given: str) -> list[CaseId]:
-    """Those whose `column` is `given`. A number may stand for "turn-3" or "repeat=3"."""
+def _filter_cases(places: list[CaseId], column: str, given: str) -> list[CaseId]:
+    """Keep the cases whose `column` is `given`. A number may stand for "turn-3" or "repeat=3"."""
     values: list[str] = [getattr(place, column) for place in places]
     chosen = {value for value in values if normalise_name(value) == normalise_name(given)}
-    if not chosen and (number := _number(given)):
+    if not chosen and (number := _whole_number(given)):
         chosen = {value for value in values if re.split("[-=]", value)[-1] == number}
     if not chosen:
         raise InputError(
             f'{places[0].item} has no {column} "{given[:80]}" for this criterion.',
-            f"use one of: {_listed(values)}.",
+            f"use one of: {_format_choices(values)}.",
         )
     return [place for place, value in zip(places, values, strict=True) if value in chosen]
 
@@ -217,10 +224,10 @@ def _only(column: str, values: Collection[str]) -> str:
     if len(values) > 1:
         raise InputError(
             f"it could mean more than one {column}.",
-            f'say which in a column "{column}": {_listed(values)}.',
+            f'say which in a column "{column}": {_format_choices(values)}.',
         )
     return next(iter(values))
 
 
-def _listed(values: Iterable[str]) -> str:
+def _format_choices(values: Iterable[str]) -> str:
     return ", ".join(value or "1" for value in sorted(set(values), key=lambda v: (len(v), v))[:20])

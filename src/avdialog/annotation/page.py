@@ -32,7 +32,6 @@ from avdialog.web.review import (
 )
 from avdialog.web.server import RunningPage, serve_script
 
-# The state behind the rating page: runs' cases in one blind order, and each rater's scores.
 _STATIC = Path(__file__).with_name("static")
 
 
@@ -93,17 +92,17 @@ class RatingSession:
         self.folders = list(given)
         self.files: list[RatingsFile] = []
         #: By role.
-        self.sheets: dict[str, list[RatingForm]] = {}
+        self.forms: dict[str, list[RatingForm]] = {}
         order: dict[str, str] = {}
         for folder in given.values():
             self.files.append(RatingsFile(Path(ratings or folder / RATINGS).expanduser()))
             order |= self._add_run(folder, self.files[-1], data)
-        for sheets in self.sheets.values():
-            sheets.sort(key=lambda sheet: (order[sheet.token], sheet.token))
+        for forms in self.forms.values():
+            forms.sort(key=lambda form: (order[form.token], form.token))
         self._by_token = {
-            sheet.token: (sheet, position)
-            for sheets in self.sheets.values()
-            for position, sheet in enumerate(sheets)
+            form.token: (form, position)
+            for forms in self.forms.values()
+            for position, form in enumerate(forms)
         }
         shown = (part for s, _ in self._by_token.values() for _, part in s.rated.case.sections)
         if any(isinstance(part, Attachment) and part.kind == "video" for part in shown):
@@ -125,16 +124,16 @@ class RatingSession:
                     continue
                 if rated.case.empty or not criteria_of(rating.rubric, rated.case):
                     continue
-                sheets = self.sheets.setdefault(rating.role, [])
-                if sheets and sheets[0].rubric != rating.rubric:
+                forms = self.forms.setdefault(rating.role, [])
+                if forms and forms[0].rubric != rating.rubric:
                     raise InputError(
                         f"{folder} has the rubric {label}, and an earlier run has "
-                        f"{sheets[0].rubric.label}, which would tell them apart.",
+                        f"{forms[0].rubric.label}, which would tell them apart.",
                         "review them one at a time.",
                     )
                 token = digest([home, rated.place, rated.reply, label])
                 order[token] = digest([run.manifest.model.label, rated.place, rated.reply])
-                sheets.append(RatingForm(token, rated, rating.rubric, file))
+                forms.append(RatingForm(token, rated, rating.rubric, file))
         if not order:
             raise InputError(
                 f"{folder} has no reply to rate.", "run a task that judges rate, such as dialogue."
@@ -154,7 +153,7 @@ class RatingSession:
         return self._by_token[token]
 
     def progress(self, rater: object, role: object) -> RaterProgress:
-        if not isinstance(role, str) or role not in self.sheets:
+        if not isinstance(role, str) or role not in self.forms:
             raise RaterError(OUT_OF_DATE)
         key = rater_key(check_rater_name(rater))
         votes = {
@@ -163,35 +162,29 @@ class RatingSession:
             for vote in file.votes()
             if rater_key(vote.rater) == key
         }
-        label = self.sheets[role][0].rubric.label
+        label = self.forms[role][0].rubric.label
         scores: list[dict[str, int]] = []
         times: list[tuple[datetime, int]] = []
-        for position, sheet in enumerate(self.sheets[role]):
-            found = [votes.get((sheet.file, sheet.rated.place, label, c)) for c in sheet.criteria]
-            whole = [vote for vote in found if vote and all(found)]
-            scores.append({vote.criterion: vote.score for vote in whole})
-            times += [(vote.time, position) for vote in whole if vote.time]
+        for position, form in enumerate(self.forms[role]):
+            found = [votes.get((form.file, form.rated.place, label, c)) for c in form.criteria]
+            complete = [vote for vote in found if vote and all(found)]
+            scores.append({vote.criterion: vote.score for vote in complete})
+            times += [(vote.time, position) for vote in complete if vote.time]
         return RaterProgress(scores, max(times)[1] if times else -1)
 
-    def save(self, rater: object, sheet: RatingForm, scores: object) -> None:
+    def save(self, rater: object, form: RatingForm, scores: object) -> None:
         """Validate a rater's scores for a case, and append them to the ratings file."""
         given = scores if isinstance(scores, Mapping) else {}
         valid = all(type(score) is int and score in LEVELS for score in given.values())
-        if not valid or set(given) != set(sheet.criteria):
+        if not valid or set(given) != set(form.criteria):
             raise RaterError("Choose a level for every criterion, or skip this one.")
-        ordered = {name: given[name] for name in sheet.criteria}
-        rated = sheet.rated
-        sheet.file.add(
-            check_rater_name(rater), rated.place, ordered, sheet.rubric.label, rated.reply
-        )
-
-
-# The page on which people rate replies. Its script draws what these functions return.
-#
-# Media goes inside a response, so no file is served and none has a name. Text is never markup.
+        ordered = {name: given[name] for name in form.criteria}
+        rated = form.rated
+        form.file.add(check_rater_name(rater), rated.place, ordered, form.rubric.label, rated.reply)
 
 
 def serve_review(review: RatingSession, port: int | None = None) -> RunningPage:
+    """Serve the rating page. Media is sent inside responses, so no file or file name is exposed."""
     private = [*review.folders, *(file.path for file in review.files)]
     return serve_script(
         _STATIC, "review", "Rate replies", page_calls(review), port, private=private
@@ -203,8 +196,8 @@ def page_calls(review: RatingSession) -> list[Callable[..., Any]]:
 
     def rubrics(request: Json) -> Json:
         found = [
-            {"role": role, "total": len(sheets), "criteria": list(sheets[0].rubric.criteria)}
-            for role, sheets in review.sheets.items()
+            {"role": role, "total": len(forms), "criteria": list(forms[0].rubric.criteria)}
+            for role, forms in review.forms.items()
         ]
         return {"rubrics": found}
 
@@ -219,13 +212,13 @@ def page_calls(review: RatingSession) -> list[Callable[..., Any]]:
         return _view(review, request["role"], progress, position if inside else None)
 
     def save(request: Json) -> Json:
-        sheet, position = review.find(request.get("token"))
-        review.save(request.get("rater"), sheet, request.get("scores"))
-        progress = review.progress(request["rater"], sheet.rated.place.role)
+        form, position = review.find(request.get("token"))
+        review.save(request.get("rater"), form, request.get("scores"))
+        progress = review.progress(request["rater"], form.rated.place.role)
         following = progress.next_open(position)
         # At the end, the rater is told of skipped ones before they come round again.
         ahead = following is not None and following > position
-        return _view(review, sheet.rated.place.role, progress, following if ahead else None)
+        return _view(review, form.rated.place.role, progress, following if ahead else None)
 
     return [_hide_errors(call) for call in (rubrics, resume, show, save)]
 
@@ -252,12 +245,12 @@ def _view(review: RatingSession, role: str, progress: RaterProgress, position: i
     view = {"done": progress.done, "total": total, "open": progress.next_open(-1)}
     if position is None:
         return {**view, "position": total, "sheet": None}
-    sheet = review.sheets[role][position]
-    criteria = [{"name": n, **sheet.rubric.criteria[n].model_dump()} for n in sheet.criteria]
+    form = review.forms[role][position]
+    criteria = [{"name": n, **form.rubric.criteria[n].model_dump()} for n in form.criteria]
     shown = {
-        "token": sheet.token,
-        "instructions": sheet.rubric.instructions,
-        "sections": [_section(section) for section in sheet.rated.case.sections],
+        "token": form.token,
+        "instructions": form.rubric.instructions,
+        "sections": [_section(section) for section in form.rated.case.sections],
         "criteria": criteria,
         "scores": progress.scores[position],
     }

@@ -75,9 +75,11 @@ def demo(out: Location, *, quick: bool) -> Iterator[tuple[Path, Report]]:
         models = {"random": "baseline:random"} | ({} if quick else {entry.model: entry.model})
         settings = entry.offline if quick else entry.settings
         for name, model in models.items():
-            words = ["--data", str(data), "--model", model, "--out", str(folder / name)]
-            words += ["--tasks", entry.tasks] if entry.tasks else []
-            words += [word for pair in settings.items() for word in ("--set", "=".join(pair))]
-            print_status(f"avdialog run {entry.benchmark} {shlex.join(words)}")
+            arguments = ["--data", str(data), "--model", model, "--out", str(folder / name)]
+            arguments += ["--tasks", entry.tasks] if entry.tasks else []
+            arguments += [
+                argument for pair in settings.items() for argument in ("--set", "=".join(pair))
+            ]
+            print_status(f"avdialog run {entry.benchmark} {shlex.join(arguments)}")
             options: dict[str, Any] = {"data": data, "tasks": entry.tasks, "settings": settings}
             yield folder / name, cast(Report, run(entry.benchmark, model, folder / name, **options))

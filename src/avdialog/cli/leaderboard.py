@@ -125,6 +125,7 @@ def judge_entries(
     other_flags: bool,
     **more: Any,
 ) -> None:
+    """Judge every entry of a leaderboard, and print each one's outcome."""
     with handle_errors():
         if data is None:
             raise InputError(

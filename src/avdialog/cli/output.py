@@ -45,10 +45,10 @@ def print_reports(reports: Mapping[str, Mapping[str, Any]], as_json: bool) -> No
 
     spread = details_as_json(between_run_tables(results_of(reports).values()))
     if as_json:
-        several = {"runs": reports, "between_runs": spread}
+        combined = {"runs": reports, "between_runs": spread}
         gates = [report["gate"]["passed"] for report in reports.values() if "gate" in report]
-        whole = {**several, "passed": all(gates)} if gates else several
-        print(json.dumps(next(iter(reports.values())) if len(reports) == 1 else whole, indent=2))
+        output = {**combined, "passed": all(gates)} if gates else combined
+        print(json.dumps(next(iter(reports.values())) if len(reports) == 1 else output, indent=2))
     else:
         tables = (escape_unprintable("\n".join(block)) for block in detail_blocks(spread))
         print("\n\n".join([*map(str, reports.values()), *tables]))

@@ -94,36 +94,36 @@ def review(
         if unreviewed and not mined:
             raise InputError("--unreviewed is for a mining folder.", "leave it out.")
     if mined:
-        _check_items(runs[0], port, unreviewed)
+        _review_mined_items(runs[0], port, unreviewed)
         return
     with handle_errors():
         from avdialog.annotation.page import RatingSession
 
-        opened = RatingSession(runs, ratings=ratings, data=data)
+        session = RatingSession(runs, ratings=ratings, data=data)
         from avdialog.annotation.page import serve_review
         from avdialog.web.server import serve_until_stopped
 
-        served = serve_review(opened, port)
-    files = ", ".join(str(file.path) for file in opened.files)
+        served = serve_review(session, port)
+    files = ", ".join(str(file.path) for file in session.files)
     print_status(f"Ratings are saved in {files}. Stop with Ctrl+C.")
     print(served.url, flush=True)
     serve_until_stopped(served)
 
 
-def _check_items(folder: str, port: int | None, unreviewed: bool) -> None:
+def _review_mined_items(folder: str, port: int | None, unreviewed: bool) -> None:
     with handle_errors():
         from avdialog.mining.review_page import MiningReview
 
-        opened = MiningReview(folder, unreviewed=unreviewed)
+        session = MiningReview(folder, unreviewed=unreviewed)
         from avdialog.mining.review_page import exported_text, serve_mine_review
         from avdialog.web.server import serve_until_stopped
 
-        served = serve_mine_review(opened, port)
-    print_status(f"Decisions are saved in {opened.log.path}. Stop with Ctrl+C, which exports.")
+        served = serve_mine_review(session, port)
+    print_status(f"Decisions are saved in {session.log.path}. Stop with Ctrl+C, which exports.")
     print(served.url, flush=True)
     serve_until_stopped(served)
     with handle_errors():
-        print_status(exported_text(opened.finish()))
+        print_status(exported_text(session.finish()))
 
 
 def agreement(

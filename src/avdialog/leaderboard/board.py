@@ -47,73 +47,74 @@ from avdialog.version import __version__
 ENTRIES_A_DAY = 10
 TRIES_AN_HOUR = 40
 
-#: From a benchmark's name and a submission's name for its data to what it may be scored against.
+#: Maps a benchmark's name and a submission's data name to the data that it may be scored against.
 References = Callable[[str, str], Sequence[ReferenceData]]
 
 _PUBLIC_LABELS = "Its labels are public, so an entry could have been copied from them."
 
 
-# How often one user may submit. Each score tells a little about private labels.
-
-
 class SubmissionQuota:
-    """Entries are counted from the stored `paths`, so that a restart does not reset them."""
+    """The limits on how often a user may submit, since each score leaks a little of the labels.
+
+    Entries are counted from the stored `paths`, so that a restart does not reset them.
+    """
 
     def __init__(self, paths: Callable[[], Iterable[str]]) -> None:
         self._paths = paths
         self._lock = threading.Lock()
         self._tries: defaultdict[str, list[datetime]] = defaultdict(list)
-        self._under_way: Counter[str] = Counter()
+        self._in_progress: Counter[str] = Counter()
 
     @contextmanager
-    def turn(self, user: str) -> Iterator[None]:
+    def reserve(self, user: str) -> Iterator[None]:
         with self._lock:
-            now, own = datetime.now(UTC), user.lower()
-            times = (time_of(p) for p in self._paths() if (user_of(p) or "").lower() == own)
-            entries = [*filter(None, times), *[now] * self._under_way[own]]
-            _within(entries, ENTRIES_A_DAY, timedelta(days=1), "entries in a day")
-            tries = _within(self._tries[own], TRIES_AN_HOUR, timedelta(hours=1), "tries in an hour")
-            self._tries[own] = [*tries, now]
-            self._under_way[own] += 1
+            now, key = datetime.now(UTC), user.lower()
+            times = (time_of(p) for p in self._paths() if (user_of(p) or "").lower() == key)
+            entries = [*filter(None, times), *[now] * self._in_progress[key]]
+            _check_limit(entries, ENTRIES_A_DAY, timedelta(days=1), "entries in a day")
+            tries = _check_limit(
+                self._tries[key], TRIES_AN_HOUR, timedelta(hours=1), "tries in an hour"
+            )
+            self._tries[key] = [*tries, now]
+            self._in_progress[key] += 1
         try:
             yield
         finally:
             with self._lock:
-                self._under_way[own] -= 1
+                self._in_progress[key] -= 1
 
 
-def _within(times: list[datetime], most: int, span: timedelta, what: str) -> list[datetime]:
+def _check_limit(times: list[datetime], limit: int, span: timedelta, what: str) -> list[datetime]:
     recent = sorted(time for time in times if time > datetime.now(UTC) - span)
-    if len(recent) >= most:
+    if len(recent) >= limit:
         raise InputError(
-            f"you have reached the limit of {most} {what}.",
-            f"submit again after {recent[-most] + span:%Y-%m-%d %H:%M} UTC.",
+            f"you have reached the limit of {limit} {what}.",
+            f"submit again after {recent[-limit] + span:%Y-%m-%d %H:%M} UTC.",
         )
     return recent
 
 
-# A board: the entries of a store, each scored once.
-
-
 @dataclass(frozen=True)
-class _Scored:
+class _CachedEntry:
+    """A scored entry, with what is needed to tell whether it must be scored again."""
+
     entry: BoardEntry
     content: str
     source: str
     #: A digest of all that the scores depend on.
-    basis: str = ""
+    inputs_digest: str = ""
     #: Whether the submission says which media its model was given.
     has_media: bool = False
     #: Whether there are verdicts on it that are not the owner's.
     unsealed: bool = False
 
 
-_CACHE = TypeAdapter(dict[str, _Scored])
+_CACHE = TypeAdapter(dict[str, _CachedEntry])
 _UNSEALED = "has no seal of the owner's, so its verdicts are ignored. `avdialog seal` gives one."
 
 
 class Board:
-    """Safe to use from many threads. Every error may be shown to a visitor."""
+    """A store's entries, each scored once. It is thread-safe, and its errors suit visitors."""
 
     def __init__(
         self,
@@ -129,9 +130,9 @@ class Board:
         self._lock = threading.Lock()
         self._listing: dict[str, str] = {}
         self._quota = SubmissionQuota(lambda: self._listing)
-        #: By path: what has been scored on upload, and is not yet in a listing.
-        self._fresh: dict[str, _Scored] = {}
-        self._scored: dict[str, _Scored] = {}
+        #: By path, the entries that were scored on upload and are not yet in a listing.
+        self._fresh: dict[str, _CachedEntry] = {}
+        self._scored: dict[str, _CachedEntry] = {}
         self._refused: dict[tuple[str, str], str] = {}
         with suppress(ValueError):  # a damaged cache, or one of another shape, is made again
             self._scored = _CACHE.validate_json(store.recall() or b"{}")
@@ -140,23 +141,23 @@ class Board:
         return [each.entry for each in self._scored.values() if each.entry.benchmark == benchmark]
 
     def paths(self, benchmark: str) -> list[str]:
-        """Of its entries, in the store."""
+        """Return the store paths of a benchmark's entries."""
         return [path for path, each in self._scored.items() if each.entry.benchmark == benchmark]
 
     def unsealed(self) -> list[str]:
-        """The paths of the verdicts on its entries that it ignores."""
+        """Return the paths of the verdict files that are ignored for lack of a seal."""
         return _unsealed(self._scored)
 
     def about(self, benchmark: str) -> list[str]:
         return list(self._about.get(benchmark) or ["This board takes no entries of it."])
 
     def refresh(self) -> None:
-        """Take in what has been stored since the last look."""
+        """List the store again, and score the entries that are new or out of date."""
         with self._lock:
             self._listing, scored, skipped = self.store.listing(), {}, []
             for path in sorted(filter(is_entry, self._listing)):
                 try:
-                    scored[path] = self._current(path)
+                    scored[path] = self._cached_or_score(path)
                 except InputError as error:
                     skipped.append(error.problem)
                 except Exception as error:  # its text could quote a reference
@@ -171,15 +172,15 @@ class Board:
 
     def submit(self, file: Path, user: str | None = None) -> BoardEntry:
         """Score a file and, unless it is refused, store it."""
-        with self._quota.turn(user) if user else nullcontext():
+        with self._quota.reserve(user) if user else nullcontext():
             try:
-                rescoring = self.checked(file, "the file")
+                checked = self.checked(file, "the file")
                 content = content_id(file)
-                path = entry_path(rescoring.submission.name, content, suffix_of(file), user)
+                path = entry_path(checked.submission.name, content, suffix_of(file), user)
                 for each in self._scored.values():
                     if (each.content, each.entry.user) == (content, user):
                         raise InputError("this file is on the board already.", "look for its row.")
-                scored = self._scored_as(rescoring, path, content, None)
+                scored = self._score(checked, path, content, None)
             except InputError:
                 raise
             except Exception as error:
@@ -191,12 +192,12 @@ class Board:
             self.store.add(path, file)
             try:
                 self.refresh()
-            except InputError as error:  # it is stored, and the next look will find it
+            except InputError as error:  # it is stored, and the next refresh will find it
                 print_status(f"warning: {error.problem}")
             return self._scored.get(path, scored).entry
 
     def compare(self, first: str, second: str) -> dict[str, Any]:
-        """By the entries' ids. Which items flipped would give labels away, so that is left out."""
+        """Compare two entries by id. Flipped items are left out, as they would reveal labels."""
         from avdialog.reports.compare import compare
         from avdialog.reports.comparison_report import make_comparison_report
 
@@ -217,6 +218,7 @@ class Board:
         return found
 
     def checked(self, file: Path, where: str) -> CheckedSubmission:
+        """Read a submission and check it against the references. Errors call it `where`."""
         submission = read_submission(file, where)
         benchmark, source = submission.manifest.benchmark, submission.manifest.data.source.name
         if benchmark not in benchmark_names():
@@ -227,40 +229,40 @@ class Board:
         return CheckedSubmission(submission, self._references(benchmark, source), where)
 
     def judged(self, content: str) -> OwnerVerdicts | None:
-        """The owner's verdicts on a submission. Anyone else's are ignored."""
+        """Return the owner's sealed verdicts on the submission with this content id, if any."""
         path = judged_path(content)
         if path in self._listing and self.store.is_sealed(path):
             return read_judged(self.store.fetch(path), path)
         return None
 
-    def _current(self, path: str) -> _Scored:
+    def _cached_or_score(self, path: str) -> _CachedEntry:
         fresh, known = self._fresh.pop(path, None), self._scored.get(path)
         if fresh and judged_path(fresh.content) not in self._listing:
-            return replace(fresh, basis=self._basis(path, fresh))
-        if known and known.basis == self._basis(path, known):
+            return replace(fresh, inputs_digest=self._inputs_digest(path, fresh))
+        if known and known.inputs_digest == self._inputs_digest(path, known):
             return known
         if why := self._refused.get((path, self._listing[path])):
             raise InputError(why)
         file = self.store.fetch(path)
         try:
-            rescoring = self.checked(file, quote(path))
+            checked = self.checked(file, quote(path))
         except InputError as error:
             self._refused[path, self._listing[path]] = error.problem
             raise
         content = content_id(file)
-        scored = self._scored_as(rescoring, path, content, self.judged(content))
-        return replace(scored, basis=self._basis(path, scored))
+        scored = self._score(checked, path, content, self.judged(content))
+        return replace(scored, inputs_digest=self._inputs_digest(path, scored))
 
-    def _scored_as(
-        self, rescoring: CheckedSubmission, path: str, content: str, judged: OwnerVerdicts | None
-    ) -> _Scored:
-        entry = rescoring.entry(digest([path, content]), user_of(path), judged)
-        data = rescoring.submission.manifest.data
+    def _score(
+        self, checked: CheckedSubmission, path: str, content: str, judged: OwnerVerdicts | None
+    ) -> _CachedEntry:
+        entry = checked.entry(digest([path, content]), user_of(path), judged)
+        data = checked.submission.manifest.data
         has_media = any(task.media for task in data.tasks.values())
         unsealed = judged is None and judged_path(content) in self._listing
-        return _Scored(entry, content, data.source.name, "", has_media, unsealed)
+        return _CachedEntry(entry, content, data.source.name, "", has_media, unsealed)
 
-    def _basis(self, path: str, scored: _Scored) -> str:
+    def _inputs_digest(self, path: str, scored: _CachedEntry) -> str:
         kind, judged = benchmark_class(scored.entry.benchmark), judged_path(scored.content)
         verdicts = judged in self._listing and [self._listing[judged], self.store.seal_id(judged)]
         data = [
@@ -274,7 +276,7 @@ class Board:
         return digest([self._listing[path], verdicts, data, kind.scorer_version, __version__])
 
 
-def _unsealed(scored: Mapping[str, _Scored]) -> list[str]:
+def _unsealed(scored: Mapping[str, _CachedEntry]) -> list[str]:
     return sorted({judged_path(each.content) for each in scored.values() if each.unsealed})
 
 

@@ -45,13 +45,7 @@ _TRIES = 12
 _MAX_SEAL_BYTES = 1024
 #: Another commit came first, or is under way.
 _CONFLICTS = (409, 412)
-_PASSING = (500, 502, 503, 504)
-
-
-# The owner's signature on their verdicts in a Hub dataset, which a pull request cannot make.
-#
-# It is a signature and no HMAC, since the Space has another token than the owner's. So the Space
-# holds only public keys, and no secret of the owner's.
+_RETRYABLE = (500, 502, 503, 504)
 
 
 def seal_path(path: str) -> str:
@@ -59,17 +53,21 @@ def seal_path(path: str) -> str:
 
 
 def own_key(repo: str) -> str | None:
-    """The public key of whoever is signed in."""
+    """Return the signed-in user's public key for a repository, or None without a token."""
     return _private_key(repo).public_key().public_bytes_raw().hex() if get_token() else None
 
 
 def seal_of(repo: str, path: str, content: bytes) -> bytes:
+    """Return the owner's digital signature on a verdict file, which no pull request can forge.
+
+    An HMAC would not do: the Space has another token than the owner, and holds only public keys.
+    """
     signature = _private_key(repo).sign(_message(repo, path, content)).hex()
     return json.dumps({"format": FORMAT, "key": own_key(repo), "signature": signature}).encode()
 
 
 def is_sealed(repo: str, path: str, content: bytes, seal: bytes, keys: Collection[str]) -> bool:
-    """Whether one of `keys` sealed this content, for this place."""
+    """Return whether one of `keys` sealed this content for this repository and path."""
     try:
         record = json.loads(seal)
         key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(record["key"]))
@@ -90,16 +88,19 @@ def _message(repo: str, path: str, content: bytes) -> bytes:
 
 
 class HubStore(BoardStore):
-    """`keys` may seal verdicts, beside the token's own. By default they are the Space's."""
+    """A store in a Hub dataset.
+
+    It trusts seals made with the token's own key or with `keys`, which default to the Space's.
+    """
 
     def __init__(self, repo: str, keys: Collection[str] | None = None) -> None:
         self.repo, self._api, self._given_keys = repo, HfApi(), keys
         self._cache = cache_dir() / "boards" / digest(repo_url(repo)) / SCORES
         #: The commit that was listed last, and its files.
-        self._seen: tuple[str, dict[str, RepoFile]] = "", {}
-        self._looking = threading.Lock()
+        self._listed: tuple[str, dict[str, RepoFile]] = "", {}
+        self._listing_lock = threading.Lock()
         #: So that only other processes' commits can conflict with ours.
-        self._committing = threading.Lock()
+        self._commit_lock = threading.Lock()
         self._may_write = True
 
     @property
@@ -108,12 +109,12 @@ class HubStore(BoardStore):
             return bool(self._api.dataset_info(self.repo, expand=["private"]).private)
 
     def listing(self) -> dict[str, str]:
-        return {path: file.blob_id for path, file in self._look()[1].items()}
+        return {path: file.blob_id for path, file in self._list_head()[1].items()}
 
     def fetch(self, path: str) -> Path:
-        revision, files = self._seen
+        revision, files = self._listed
         if path not in files:
-            revision, files = self._look()
+            revision, files = self._list_head()
         if path not in files:
             raise InputError(f"{self.repo} has no {quote(path)}.", "reload the board.")
         limit = MAX_FILE_BYTES if path.endswith(".zip") else MAX_JSON_BYTES
@@ -131,7 +132,7 @@ class HubStore(BoardStore):
         if is_judged(path):
             content = file.read_bytes()
             files = {path: content, seal_path(path): seal_of(self.repo, path, content)}
-            self._persist(
+            self._commit_with_retry(
                 partial(commit_files, self._api, self.repo, "dataset", files, f"Add {path}")
             )
             return
@@ -141,29 +142,29 @@ class HubStore(BoardStore):
             self._api.preupload_lfs_files(
                 self.repo, [operation], repo_type="dataset", free_memory=False
             )
-        self._persist(partial(self._add, operation, file))
+        self._commit_with_retry(partial(self._add, operation, file))
 
     def is_sealed(self, path: str) -> bool:
-        file, seal = map(self._seen[1].get, (path, seal_path(path)))
+        file, seal = map(self._listed[1].get, (path, seal_path(path)))
         if not (file and seal) or seal.size > _MAX_SEAL_BYTES or file.size > MAX_JSON_BYTES:
             return False
         content, sealed = (self.fetch(each).read_bytes() for each in (path, seal.path))
         return is_sealed(self.repo, path, content, sealed, self._keys())
 
     def seal_id(self, path: str) -> object:
-        seal = self._seen[1].get(seal_path(path))
+        seal = self._listed[1].get(seal_path(path))
         return seal and [seal.blob_id, self._keys()]
 
     def seal(self, paths: Sequence[str]) -> None:
         files = {seal_path(p): seal_of(self.repo, p, self.fetch(p).read_bytes()) for p in paths}
-        self._persist(
+        self._commit_with_retry(
             partial(commit_files, self._api, self.repo, "dataset", files, "Seal the verdicts")
         )
 
     def origin(self, path: str) -> Origin:
         with hub_errors(self.repo):
             (file,) = self._api.get_paths_info(
-                self.repo, path, expand=True, repo_type="dataset", revision=self._seen[0]
+                self.repo, path, expand=True, repo_type="dataset", revision=self._listed[0]
             )
         title = file.last_commit.title if file.last_commit else ""
         # The Hub puts its number after the title of a pull request that it merges.
@@ -179,20 +180,20 @@ class HubStore(BoardStore):
     def recall(self) -> bytes | None:
         with suppress(OSError):  # it is there only if the latest scores did not reach the Hub
             return self._cache.read_bytes()
-        if not get_token() or SCORES not in self._look()[1]:
+        if not get_token() or SCORES not in self._list_head()[1]:
             return None
         try:
             sealed = self.fetch(SCORES).read_bytes()
-        except InputError:  # doing without costs only time
+        except InputError:  # a missing cache costs only time
             return None
-        scores = sealed[len(self._sealed(b"")) - 1 : -1]
-        return scores if hmac.compare_digest(sealed, self._sealed(scores)) else None
+        scores = sealed[len(self._with_hmac(b"")) - 1 : -1]
+        return scores if hmac.compare_digest(sealed, self._with_hmac(scores)) else None
 
     def remember(self, scores: bytes) -> None:
         if self._may_write and get_token():
             try:
-                with hub_errors(self.repo, write=True), self._committing:
-                    files = {SCORES: self._sealed(scores)}
+                with hub_errors(self.repo, write=True), self._commit_lock:
+                    files = {SCORES: self._with_hmac(scores)}
                     commit_files(self._api, self.repo, "dataset", files, "Cache the scores")
             except InputError as error:
                 self._may_write = http_status(error) not in (401, 403)
@@ -210,7 +211,7 @@ class HubStore(BoardStore):
 
     @cached_property
     def _space_keys(self) -> list[str] | None:
-        """Those of the Space that was published beside the dataset, if one can be seen."""
+        """The keys that the Space published beside the dataset trusts, if that Space is visible."""
         namespace, _, name = self.repo.partition("/")
         with hub_errors(space := f"{namespace}/{SPACE_REPO}", "space"):
             state = name == RESULTS_REPO and repo_info(self._api, space, "space")
@@ -219,26 +220,29 @@ class HubStore(BoardStore):
         paths = (file.rfilename.partition("/") for file in state.siblings or ())
         return [key for folder, _, key in paths if folder == KEYS]
 
-    def _persist(self, write: Callable[[], object]) -> None:
+    def _commit_with_retry(self, write: Callable[[], object]) -> None:
         with hub_errors(self.repo, write=True):
-            for tried in range(1, _TRIES + 1):
+            for attempt in range(1, _TRIES + 1):
                 try:
-                    with self._committing:
+                    with self._commit_lock:
                         write()
                     return
                 except Exception as error:
-                    if tried == _TRIES or http_status(error) not in (*_CONFLICTS, *_PASSING):
+                    if attempt == _TRIES or http_status(error) not in (*_CONFLICTS, *_RETRYABLE):
                         raise
-                time.sleep(random.uniform(0, BACKOFF_SECONDS * min(2**tried, 32)))
+                time.sleep(random.uniform(0, BACKOFF_SECONDS * min(2**attempt, 32)))
 
-    def _look(self) -> tuple[str, dict[str, RepoFile]]:
-        with self._looking, hub_errors(self.repo):
-            if (head := self._head()) != self._seen[0]:
+    def _list_head(self) -> tuple[str, dict[str, RepoFile]]:
+        with self._listing_lock, hub_errors(self.repo):
+            if (head := self._head()) != self._listed[0]:
                 tree = self._api.list_repo_tree(
                     self.repo, repo_type="dataset", revision=head, recursive=True
                 )
-                self._seen = head, {each.path: each for each in tree if isinstance(each, RepoFile)}
-            return self._seen
+                self._listed = (
+                    head,
+                    {each.path: each for each in tree if isinstance(each, RepoFile)},
+                )
+            return self._listed
 
     def _head(self) -> str:
         return str(self._api.dataset_info(self.repo, expand=["sha"]).sha)
@@ -250,7 +254,7 @@ class HubStore(BoardStore):
             )
 
     def _add(self, operation: CommitOperationAdd, file: Path) -> None:
-        # Naming the commit that was looked at makes the look and the write one step.
+        # Naming the parent commit makes the check and the write atomic.
         path, head = operation.path_in_repo, self._head()
         if self._api.get_paths_info(self.repo, path, repo_type="dataset", revision=head):
             # As when the answer to an earlier try was lost.
@@ -265,8 +269,8 @@ class HubStore(BoardStore):
             parent_commit=head,
         )
 
-    def _sealed(self, scores: bytes) -> bytes:
-        """A merged pull request can put any file in the dataset, but has not the owner's token."""
+    def _with_hmac(self, scores: bytes) -> bytes:
+        """Wrap cached scores with an HMAC, since a merged pull request can add any file."""
         purpose = f"avdialog scores {self.repo.lower()}".encode()
         key = hmac.digest((get_token() or "").encode(), purpose, "sha256")
         seal = hmac.digest(key, scores, "sha256").hex().encode()

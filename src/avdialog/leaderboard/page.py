@@ -80,9 +80,6 @@ def _tabs(board: Board, benchmarks: dict[str, type[Benchmark]], access: Access) 
             pane("try", "plots.js", about=list(benchmarks))
 
 
-# Running the leaderboard as a Space: its settings, and who may submit.
-
-
 class SpaceSettings(BaseModel):
     """The content of a Space's `board.json`."""
 

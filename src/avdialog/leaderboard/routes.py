@@ -37,14 +37,11 @@ _ALLOWED_GRADIO_ROUTES = (
     "queue/data",
 )
 
-_FAULT = "The leaderboard could not do that. Its log tells its owner why."
+_INTERNAL_ERROR = "The leaderboard could not do that. Its log tells its owner why."
 _STALE = "The stored entries could not be read just now, so the newest may be absent."
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 #: The pause between refreshes of the store, as a multiple of the quickest one, and its bounds.
-_PAUSE_FACTOR, _LEAST_SECONDS, _MOST_SECONDS = 20, 0.5, 30.0
-
-
-# Middleware that blocks Gradio's unused routes: files, uploads, proxies and API calls.
+_PAUSE_FACTOR, _MIN_SECONDS, _MAX_SECONDS = 20, 0.5, 30.0
 
 
 class RequestFilter:
@@ -88,29 +85,26 @@ def _is_cross_site(headers: Headers) -> bool:
     return origin is not None and origin.partition("://")[2] != headers.get("host")
 
 
-# The HTTP routes that the page's scripts call. Errors not written for visitors go to the log.
-
-
 class _Replies(BaseModel):
     replies: list[str | list[dict[str, Any]]]
 
 
 class BoardRoutes:
-    """The handlers of the leaderboard's routes."""
+    """The routes that the page's scripts call. Errors not meant for visitors go to the log."""
 
     def __init__(
         self,
         board: Board,
         benchmarks: Mapping[str, type[Benchmark]],
-        samples: PlaygroundCache,
+        playgrounds: PlaygroundCache,
         access: Access,
     ) -> None:
-        self._board, self._benchmarks, self._samples = board, benchmarks, samples
+        self._board, self._benchmarks, self._playgrounds = board, benchmarks, playgrounds
         self._uploads = UploadHandler(board, access)
         # A comparison scores two files, and anyone may ask for one.
         self._comparing = CapacityLimiter(1)
         self._refreshing = threading.Lock()
-        self._next_refresh, self._pause, self._stale = 0.0, _MOST_SECONDS, False
+        self._next_refresh, self._pause, self._stale = 0.0, _MAX_SECONDS, False
 
     def all(self) -> list[Route]:
         def get(path: str, view: Callable[[Request], Json | Response]) -> Route:
@@ -147,7 +141,7 @@ class BoardRoutes:
             self._stale = True
         finally:
             self._pause = min(self._pause, _PAUSE_FACTOR * (time.monotonic() - began))
-            self._next_refresh = time.monotonic() + max(self._pause, _LEAST_SECONDS)
+            self._next_refresh = time.monotonic() + max(self._pause, _MIN_SECONDS)
             self._refreshing.release()
 
     def _ranking(self, request: Request) -> Json:
@@ -176,13 +170,15 @@ class BoardRoutes:
         return views.row(await self._uploads.take(request))
 
     def _tasks(self, request: Request) -> Json:
-        sample = self._samples.of(self._benchmark(request).name)
-        tasks = {task: len(rounds) for task, rounds in sample.rounds.items()}
-        return {"tasks": tasks, "left_out": sample.left_out, "source": sample.description}
+        playground = self._playgrounds.of(self._benchmark(request).name)
+        tasks = {task: len(rounds) for task, rounds in playground.rounds.items()}
+        return {"tasks": tasks, "left_out": playground.left_out, "source": playground.description}
 
     def _round(self, request: Request) -> Json:
-        sample = self._samples.of(self._benchmark(request).name)
-        return {"questions": [*map(views.question, sample.questions(*_task_and_round(request)))]}
+        playground = self._playgrounds.of(self._benchmark(request).name)
+        return {
+            "questions": [*map(views.question, playground.questions(*_task_and_round(request)))]
+        }
 
     async def _mark(self, request: Request) -> Json:
         try:
@@ -190,9 +186,9 @@ class BoardRoutes:
         except (ValueError, RecursionError):
             raise InputError("the replies are not JSON.") from None
         replies = validate(_Replies, body, "the replies").replies
-        sample = await run_in_threadpool(self._samples.of, self._benchmark(request).name)
+        playground = await run_in_threadpool(self._playgrounds.of, self._benchmark(request).name)
         return views.scored_round(
-            await run_in_threadpool(sample.mark, *_task_and_round(request), replies)
+            await run_in_threadpool(playground.mark, *_task_and_round(request), replies)
         )
 
 
@@ -225,7 +221,7 @@ def _endpoint(
             response = _AsciiResponse({"error": "The upload was cut short."}, 400)
         except Exception:
             print_status(traceback.format_exc())
-            response = _AsciiResponse({"error": _FAULT}, 500)
+            response = _AsciiResponse({"error": _INTERNAL_ERROR}, 500)
         response.headers.update(_HEADERS)
         return response
 

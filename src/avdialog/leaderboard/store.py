@@ -1,4 +1,4 @@
-"""Where a board keeps its files."""
+"""Where a leaderboard keeps its files: the interface, and a local folder."""
 
 import json
 import os
@@ -26,7 +26,7 @@ Origin = Literal["judge", "pull request"] | None
 
 
 def entry_path(name: str, entry_id: str, suffix: str, user: str | None) -> str:
-    """It holds the content's hash, so that no other file can take its place."""
+    """Return a submission's store path. It holds the content's hash, so it is never reused."""
     words = re.sub(r"[^A-Za-z0-9]+", "-", name)[:60].strip("-") or "entry"
     if user is None:
         return f"{words}-{entry_id}{suffix}"
@@ -53,7 +53,7 @@ def user_of(path: str) -> str | None:
 
 
 def time_of(path: str) -> datetime | None:
-    """When a named user's entry was sent."""
+    """Return when a signed-in user's entry was submitted, from its path."""
     try:
         stamp = path.rpartition("/")[2].partition("-")[0]
         return datetime.strptime(stamp, _STAMP).replace(tzinfo=UTC)
@@ -62,57 +62,58 @@ def time_of(path: str) -> datetime | None:
 
 
 class BoardStore(ABC):
-    """Every method may be called from many threads, and fails with an `InputError`."""
+    """A leaderboard's files. Every method is thread-safe, and fails with an `InputError`."""
 
     @property
     @abstractmethod
     def private(self) -> bool:
-        """Whether strangers cannot read it."""
+        """Whether the store is hidden from the public."""
 
     @abstractmethod
     def listing(self) -> dict[str, str]:
-        """Each file's path, with an id that changes with its content."""
+        """Return each file's path, with an id that changes with its content."""
 
     @abstractmethod
     def fetch(self, path: str) -> Path:
-        """A local copy."""
+        """Return the path of a local copy of a stored file."""
 
     @abstractmethod
     def add(self, path: str, file: Path) -> None:
-        """In one step. Only the owner's verdicts are ever replaced, and they are sealed."""
+        """Store a file atomically. Only verdict files may be replaced, and they are sealed."""
 
     @abstractmethod
     def is_sealed(self, path: str) -> bool:
-        """Whether the verdicts that were listed at `path` are the owner's."""
+        """Return whether the verdicts listed at `path` are the owner's."""
 
     @abstractmethod
     def seal_id(self, path: str) -> object:
-        """It changes whenever `is_sealed` may, for the same verdicts. It downloads nothing."""
+        """Return a value that changes whenever a file's seal may have, without a download."""
 
     @abstractmethod
     def seal(self, paths: Sequence[str]) -> None:
-        """Vouch for the verdicts that were listed at `paths`."""
+        """Mark the verdicts listed at `paths` as the owner's."""
 
     def origin(self, path: str) -> Origin:
-        """What wrote a file last, if that is known."""
+        """Return what last wrote a file, if that is known."""
         return None
 
     def after_sealing(self) -> str | None:
-        """What else the owner must do before their board takes their seals."""
+        """Return what the owner must still do before the board accepts their seals, if anything."""
         return None
 
     @abstractmethod
     def recall(self) -> bytes | None:
-        """The cached scores, unless someone other than the owner could have written them."""
+        """Return the cached scores, unless someone but the owner could have written them."""
 
     @abstractmethod
     def remember(self, scores: bytes) -> None: ...
 
 
 class FolderStore(BoardStore):
-    """Submitters may write to the folder, so scores and seals are in the owner's own cache.
+    """A store in a local folder.
 
-    The verdicts that the folder has when the owner first opens it are taken for theirs.
+    Submitters may write to the folder, so scores and seals are kept in the owner's cache. The
+    verdicts that it holds when the owner first opens it count as the owner's.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -125,7 +126,7 @@ class FolderStore(BoardStore):
         with suppress(OSError, ValueError):
             self._ids = json.loads((self._cache / "ids.json").read_bytes())
         self._seals = self._cache / "seals"
-        #: Those first verdicts' seals, for a cache that cannot be written.
+        #: The seals of the verdicts found on first opening, in case the cache is read-only.
         self._adopted: set[str] | None = None
 
     @property
@@ -141,8 +142,8 @@ class FolderStore(BoardStore):
             if file.name.startswith(".") or not (is_entry(path) or path.startswith(JUDGED)):
                 continue
             try:
-                about = file.stat()
-                status = f"{about.st_size} {about.st_mtime_ns} {about.st_ctime_ns}"
+                stat = file.stat()
+                status = f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
                 if file.is_file():
                     same = known.get(path, [""])[0] == status
                     found[path] = known[path] if same else [status, content_id(file)]
@@ -208,5 +209,5 @@ class FolderStore(BoardStore):
         return digest([path, content or self._ids[path][1]])
 
     def _save(self, name: str, text: str) -> None:
-        with suppress(InputError):  # it costs only time to do without
+        with suppress(InputError):  # a missing cache costs only time
             write_text(self._cache / name, text)

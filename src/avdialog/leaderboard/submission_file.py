@@ -1,4 +1,4 @@
-"""Reading a submission's file. It comes from a stranger, so nothing is taken on trust."""
+"""Reading and checking a submission's file, which is untrusted input."""
 
 import hashlib
 import json
@@ -53,7 +53,7 @@ RESUBMIT_FIX = "write it again with `avdialog submit`."
 
 
 def read_submission(path: Path, where: str | None = None) -> Submission:
-    """Errors call the file `where`, so that they can be shown to its sender."""
+    """Read and validate a submission. Errors call the file `where`, so its sender may see them."""
     where = where or str(path)
     record = _parse(_json_of(path, where), where)
     if not isinstance(record, dict) or record.get("kind") != KIND:
@@ -63,8 +63,9 @@ def read_submission(path: Path, where: str | None = None) -> Submission:
         check_format(manifest, Manifest.model_fields["format"].default, f"the run in {where}")
     _refuse_repeats(record.get("replies"), "reply", where)
     verdicts = record.get("verdicts")
-    for lines in verdicts.values() if isinstance(verdicts, dict) else ():
-        _refuse_repeats(lines, "verdict", where)
+    if isinstance(verdicts, dict):
+        for lines in verdicts.values():
+            _refuse_repeats(lines, "verdict", where)
     submission = validate(Submission, record, where)
     _check(submission, where)
     return submission
@@ -77,7 +78,7 @@ def read_judged(path: Path, where: str) -> OwnerVerdicts:
 
 
 def read_recordings(path: Path) -> dict[str, MediaFile]:
-    """A submission's recordings, each read when it is needed. Nothing is ever unpacked."""
+    """Return a submission's recordings, each read on demand and never unpacked to disk."""
     if not _is_zip(path):
         return {}
     with zipfile.ZipFile(path) as archive:
@@ -95,7 +96,7 @@ def suffix_of(path: Path) -> str:
 
 
 def quote(text: object) -> str:
-    """A stranger's text, short enough for a message."""
+    """Quote untrusted text, shortened for a message."""
     return json.dumps(str(text)[:80], ensure_ascii=not str(text)[:80].isprintable())
 
 
@@ -212,8 +213,10 @@ def _parse(raw: bytes, where: str) -> Any:
 
 
 def _refuse_repeats(lines: Any, what: str, where: str) -> None:
+    if not isinstance(lines, list):
+        return  # validation names this fault
     seen: set[tuple[Any, ...]] = set()
-    for line in lines if isinstance(lines, list) else ():
+    for line in lines:
         job = (line.get("key"), line.get("variant", "")) if isinstance(line, dict) else (None,)
         if not all(isinstance(part, str) for part in job):
             raise InputError(f'{where}: {what} {len(seen) + 1} has no "key".', RESUBMIT_FIX)

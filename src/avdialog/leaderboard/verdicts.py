@@ -100,8 +100,8 @@ async def _judge_entry(
     cost_limit: CostLimit,
 ) -> tuple[JudgedEntry, Run]:
     file = board.store.fetch(path)
-    rescoring, content = board.checked(file, path), content_id(file)
-    dataset, (run, _) = rescoring.reference.dataset, rescoring.run()
+    checked, content = board.checked(file, path), content_id(file)
+    dataset, (run, _) = checked.reference.dataset, checked.run()
     # Each verdict is journalled as it arrives. Its reasons may quote labels, and stay here.
     run.verdicts_folder = cache_dir() / "verdicts" / digest([dict(dataset.fingerprints), content])
     run.audio.adopt(speech := read_recordings(file))
@@ -133,10 +133,7 @@ async def _judge_entry(
                 draft.write_bytes(judged.model_dump_json(exclude_unset=True).encode())
                 board.store.add(judged_path(content), draft)
     unavailable = {r: a.unavailable for r, a in run.manifest.assessors.items() if a.unavailable}
-    return JudgedEntry(rescoring.submission.name, undone, unavailable), run
-
-
-# Sealing: a leaderboard's owner signs stored verdicts to vouch for them.
+    return JudgedEntry(checked.submission.name, undone, unavailable), run
 
 
 class SealResult(NamedTuple):

@@ -142,9 +142,9 @@ def papers(benchmark: type[Benchmark]) -> Json | None:
     return {"credit": published.credit, "tables": tables}
 
 
-def question(asked: PlaygroundQuestion) -> Json:
+def question(shown: PlaygroundQuestion) -> Json:
     """Return a playground question, with its media as base64."""
-    return vars(asked) | {"media": [*map(_playable, asked.media)]}
+    return vars(shown) | {"media": [*map(_playable, shown.media)]}
 
 
 def _playable(media: Attachment) -> Json:
@@ -157,25 +157,25 @@ def _playable(media: Attachment) -> Json:
     return {"kind": media.kind, "mime": mime, "data": b64encode(data).decode()}
 
 
-def scored_round(marked: ScoredRound) -> Json:
+def scored_round(scored: ScoredRound) -> Json:
     """Return a scored playground round, with its references and timelines."""
     return {
-        "result": task_as_json(marked.result),
+        "result": task_as_json(scored.result),
         "answers": [
             {
-                "truth": reading.truth or answer.answer,
+                "truth": prediction.truth or answer.answer,
                 "marks": [*map(asdict, answer.marks)],
-                "read": reading.answer,
-                "outcome": reading.outcome,
-                "remark": reading.remark,
+                "read": prediction.answer,
+                "outcome": prediction.outcome,
+                "remark": prediction.remark,
             }
-            for answer, reading in zip(marked.answers, marked.readings, strict=True)
+            for answer, prediction in zip(scored.answers, scored.readings, strict=True)
         ],
         "timelines": [
             {
                 "headline": each.headline,
                 "lanes": {name: [*map(asdict, spans)] for name, spans in each.lanes.items()},
             }
-            for each in marked.timelines
+            for each in scored.timelines
         ],
     }

@@ -31,29 +31,31 @@ _TABLES = {
     ),
 }
 #: Runs, datasets and boards take any file with such a name in their folders for one of theirs.
-_RECORDS = (".json", ".jsonl", ".parquet")
+_DATA_SUFFIXES = (".json", ".jsonl", ".parquet")
 
 
 def is_page(path: Path) -> bool:
-    """Whether the file is a report page or a dataset's page."""
-    return bool(_PAGE.match(_start(path, _HEAD_CHARS)))
+    """Return whether a file is a report page or a dataset gallery."""
+    return bool(_PAGE.match(_read_head(path, _HEAD_CHARS)))
 
 
 def check_page_path(path: Path) -> None:
     """Raise unless a page may be written at `path`."""
-    _check(path, "a page that avdialog wrote", is_page)
-    if path.suffix.lower() in _RECORDS:
+    _check_replaceable(path, "a page that avdialog wrote", is_page)
+    if path.suffix.lower() in _DATA_SUFFIXES:
         raise InputError(f"{path} is no name for a page.", "end it in .html.")
 
 
 def check_table_path(path: Path) -> None:
     """Raise unless a table of scores may be written at `path`."""
-    if shape := _TABLES.get(path.suffix.lower()):
+    if pattern := _TABLES.get(path.suffix.lower()):
         what = "a table of scores as avdialog wrote it"
-        _check(path, what, lambda file: bool(shape.fullmatch(_start(file, _MAX_TABLE_CHARS))))
+        _check_replaceable(
+            path, what, lambda file: bool(pattern.fullmatch(_read_head(file, _MAX_TABLE_CHARS)))
+        )
 
 
-def _check(path: Path, what: str, is_ours: Callable[[Path], bool]) -> None:
+def _check_replaceable(path: Path, what: str, is_ours: Callable[[Path], bool]) -> None:
     # An empty file, as `mktemp` makes, holds nothing to lose.
     if path.exists() and not (path.is_file() and (not path.stat().st_size or is_ours(path))):
         raise InputError(
@@ -62,7 +64,7 @@ def _check(path: Path, what: str, is_ours: Callable[[Path], bool]) -> None:
         )
 
 
-def _start(path: Path, length: int) -> str:
+def _read_head(path: Path, length: int) -> str:
     try:
         with path.open(encoding="utf-8", errors="replace") as file:
             return file.read(length)

@@ -1,4 +1,4 @@
-"""Saying who really answered in a run, and what a server dropped."""
+"""Notes on which models really answered in a run, and which inputs a server dropped."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -11,11 +11,11 @@ from avdialog.runs.journal import EMOTION, USER
 from avdialog.runs.manifest import Manifest, Party
 from avdialog.runs.model_identity import CAPTIONER, MODEL, ModelIdentity
 
-_WHO: dict[str, str] = {USER: "The simulated user", EMOTION: "The emotion model"}
+_PARTY_TITLES: dict[str, str] = {USER: "The simulated user", EMOTION: "The emotion model"}
 
 
 def full_label(label: str, answers: Mapping[Party, ModelIdentity]) -> str:
-    """A model's name, with whatever makes it other than that name says.
+    """Return a model's label, with any other model that answered and any dropped inputs.
 
     >>> identity = ModelIdentity(asked="a", answered_by=["b"], ignored=["audio"])
     >>> full_label("gemini:a", {"model": identity})
@@ -26,16 +26,16 @@ def full_label(label: str, answers: Mapping[Party, ModelIdentity]) -> str:
 
 
 def ignored_inputs(manifest: Manifest) -> list[str]:
-    """What the servers of the model under test dropped."""
+    """Return the kinds of input that the servers of the model under test dropped."""
     stages = (manifest.answers.get(party) for party in (MODEL, CAPTIONER))
     return sorted({kind for each in stages if each for kind in each.ignored})
 
 
 def substitution_notes(manifest: Manifest) -> Iterator[str]:
-    """A sentence on each judge, and each part of the simulated user, that was not as asked."""
+    """Yield a note for each judge or simulated-user model that was not the one requested."""
     for party, each in manifest.answers.items():
-        if party in _WHO and (remarks := list(_remarks(each))):
-            yield f"{_WHO[party]} is {each.asked} ({'; '.join(remarks)})."
+        if party in _PARTY_TITLES and (remarks := list(_remarks(each))):
+            yield f"{_PARTY_TITLES[party]} is {each.asked} ({'; '.join(remarks)})."
     for role, record in manifest.assessors.items():
         label = record.label.rpartition("#")[0] or record.label
         if (name := full_label(label, record.answers)) != label:
@@ -43,14 +43,14 @@ def substitution_notes(manifest: Manifest) -> Iterator[str]:
 
 
 def provenance_warnings(manifest: Manifest) -> Iterator[str]:
-    """For wherever a run's scores are shown."""
+    """Yield the warnings that must be shown wherever a run's scores are."""
     if kinds := ignored_inputs(manifest):
         yield (
             f"The server's token counts show that it dropped {' and '.join(kinds)} inputs, so "
             "these are not the scores of a model that was given them. See `avdialog doctor`."
         )
     yield from substitution_notes(manifest)
-    for party, each in _every(manifest):
+    for party, each in _all_identities(manifest):
         if each.others and each.unnamed:
             yield (
                 f"Some answers of {party} were stored without their model's name, and may be by "
@@ -59,11 +59,14 @@ def provenance_warnings(manifest: Manifest) -> Iterator[str]:
 
 
 def answered_by(manifest: Manifest) -> dict[str, list[str]]:
-    """Every name that a server gave, snapshots included, by party or role."""
-    return {party: each.answered_by for party, each in _every(manifest) if each.answered_by}
+    """Return by party or role every model name that a server reported, snapshots included."""
+    return {
+        party: each.answered_by for party, each in _all_identities(manifest) if each.answered_by
+    }
 
 
 def set_aside_notes(run: Run) -> Iterator[str]:
+    """Yield a note for each journal with records that were set aside and not scored."""
     judges = (run.verdicts(record) for record in run.manifest.assessors.values() if record.judge)
     for reasons in (journal.set_aside for journal in (run.replies, *judges)):
         if reasons:
@@ -71,35 +74,44 @@ def set_aside_notes(run: Run) -> Iterator[str]:
 
 
 def note_earlier_ignored(benchmark: Benchmark, run: Run, trials: Sequence[TrialStatus]) -> None:
-    """avdialog 0.1.0 only noted that media was ignored. An item may show which kind it was."""
+    """Record in the manifest which inputs a server dropped in a run of avdialog 0.1.0.
+
+    That version noted only that media was ignored, so the kind is inferred from the items.
+    """
     items, kinds = {item.key: item for item in run.items}, set()
     for trial in trials:
-        for key in _noted(trial.outputs.replies):
+        for key in _keys_with_legacy_note(trial.outputs.replies):
             columns = (c for c in benchmark.schema.media if key in items and c.names(items[key]))
-            held = {column.kind for column in columns if not column.hidden}
+            item_kinds = {column.kind for column in columns if not column.hidden}
             # With no file of its own, an item is a dialogue, whose user speaks.
-            kinds.add("audio" if held <= {"audio"} else "image" if held == {"image"} else "media")
+            kinds.add(
+                "audio"
+                if item_kinds <= {"audio"}
+                else "image"
+                if item_kinds == {"image"}
+                else "media"
+            )
         for role, verdicts in trial.outputs.verdicts.items():
-            if any(_noted(verdicts)):
-                _add(run.manifest.assessors[role].answers, ["media"])
-    _add(run.manifest.answers, kinds)
+            if any(_keys_with_legacy_note(verdicts)):
+                _add_ignored(run.manifest.assessors[role].answers, ["media"])
+    _add_ignored(run.manifest.answers, kinds)
 
 
-def _noted(lines: Mapping[str, Any]) -> Iterator[str]:
-    for key, line in lines.items():
-        cases = line.output.get("cases", {}).values()
-        said = any("ignored" in each for each in (line.output, *cases))
-        if MEDIA_IGNORED in line.output.get("notes", ()) and not said:
+def _keys_with_legacy_note(records: Mapping[str, Any]) -> Iterator[str]:
+    for key, record in records.items():
+        cases = record.output.get("cases", {}).values()
+        names_kind = any("ignored" in each for each in (record.output, *cases))
+        if MEDIA_IGNORED in record.output.get("notes", ()) and not names_kind:
             yield key
 
 
-def _add(answers: dict[Party, ModelIdentity], kinds: Iterable[Any]) -> None:
+def _add_ignored(answers: dict[Party, ModelIdentity], kinds: Iterable[Any]) -> None:
     if kinds:
-        own = answers.setdefault(MODEL, ModelIdentity())
-        own.ignored = sorted({*own.ignored, *kinds})
+        identity = answers.setdefault(MODEL, ModelIdentity())
+        identity.ignored = sorted({*identity.ignored, *kinds})
 
 
-def _every(manifest: Manifest) -> Iterator[tuple[str, ModelIdentity]]:
+def _all_identities(manifest: Manifest) -> Iterator[tuple[str, ModelIdentity]]:
     yield from manifest.answers.items()
     for role, record in manifest.assessors.items():
         for party, each in record.answers.items():
@@ -108,6 +120,7 @@ def _every(manifest: Manifest) -> Iterator[tuple[str, ModelIdentity]]:
 
 def _remarks(answers: ModelIdentity | None, verb: str = "answered") -> Iterator[str]:
     if answers and answers.others:
-        yield f"{verb}{' in part' * answers.partly} by {' and '.join(answers.others)}"
+        extent = " in part" if answers.partly else ""
+        yield f"{verb}{extent} by {' and '.join(answers.others)}"
     if answers and answers.ignored:
         yield f"its server dropped the {' and '.join(answers.ignored)}"

@@ -1,4 +1,4 @@
-"""A stored run's media, held to the bytes that its replies were given."""
+"""Checking that a stored run's media still has the bytes that the model was given."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
@@ -23,68 +23,72 @@ from avdialog.runs.cache import (
 from avdialog.runs.folder import Run
 
 Opener = Callable[[Item], ItemFiles]
-#: Items for one turn of a thread.
-_BATCH = 32
+#: How many items a thread checks at a time.
+_BATCH_SIZE = 32
 
 
 def refuse_other_media(benchmark: Benchmark, run: Run, dataset: Dataset) -> None:
-    """Before a run resumes. Parquet files that have matched once are not read again."""
+    """Raise if a resumed run's media has changed. Unchanged Parquet files are checked once."""
     states = {task: files_state(dataset.stores.get(task, ())) for task in dataset.tasks}
     records = run.manifest.data.tasks
-    unchecked = [task for task, now in states.items() if not now or now != records[task].checked]
+    unchecked = [
+        task for task, current in states.items() if not current or current != records[task].checked
+    ]
     items = (item for task in unchecked for item in dataset.tasks[task])
-    _refuse(benchmark, run, items, dataset.files, "or give --out a new folder")
+    _check_unchanged(benchmark, run, items, dataset.files, "or give --out a new folder")
     for task, state in states.items():
         records[task].checked = state
 
 
 def files_to_judge(benchmark: Benchmark, run: Run, data: Location | None = None) -> Opener:
-    """Once a judge needs any media, all is checked, so that no verdict on other media is paid."""
+    """Return an opener that checks all the media on first use, before any verdict is paid for."""
     files = files_of_run(benchmark, run.manifest, data)
 
     @cache
     def checked() -> Opener:
-        _refuse(benchmark, run, run.items, files, "or say with --data where the earlier media is")
+        _check_unchanged(
+            benchmark, run, run.items, files, "or say with --data where the earlier media is"
+        )
         return files
 
     return lambda item: checked()(item)
 
 
 def files_as_answered(benchmark: Benchmark, run: Run, data: Location | None = None) -> Opener:
-    """For showing beside replies. It raises `MediaError` for an item whose media has changed."""
+    """Return an opener that raises `MediaError` for an item whose media has changed."""
     files = files_of_run(benchmark, run.manifest, data)
     if is_open_suite(benchmark, run.manifest.data.source):
         return files
 
     def checked(item: Item) -> ItemFiles:
         found = files(item)
-        if name := _changed(found, run.replies.media(item.key)):
+        if name := _changed_file(found, run.replies.media(item.key)):
             raise MediaError(f"{name}: has been replaced since the run, so it is not shown.")
         return found
 
     return checked
 
 
-def _refuse(
-    benchmark: Benchmark, run: Run, items: Iterable[Item], files: Opener, way_out: str
+def _check_unchanged(
+    benchmark: Benchmark, run: Run, items: Iterable[Item], files: Opener, other_fix: str
 ) -> None:
-    if not run.replies.has_media or not (name := next(_all_changed(run, items, files), None)):
+    if not run.replies.has_media or not (name := next(_changed_files(run, items, files), None)):
         return
     source = run.manifest.data.source
     if not is_open_suite(benchmark, source):
         raise InputError(
             f"{run.folder} was made with other media: {name} has been replaced since.",
-            f"put the earlier files back, {way_out}.",
+            f"put the earlier files back, {other_fix}.",
         )
     print_status(
         f"warning: {source.name} was built again. Its items are the same, but {name} differs."
     )
 
 
-def _all_changed(run: Run, items: Iterable[Item], files: Opener) -> Iterator[str]:
+def _changed_files(run: Run, items: Iterable[Item], files: Opener) -> Iterator[str]:
     def batches() -> Iterator[list[tuple[ItemFiles, list[MediaHashes]]]]:
         found = answered()
-        while batch := list(islice(found, _BATCH)):
+        while batch := list(islice(found, _BATCH_SIZE)):
             yield batch
 
     def answered() -> Iterator[tuple[ItemFiles, list[MediaHashes]]]:
@@ -93,15 +97,17 @@ def _all_changed(run: Run, items: Iterable[Item], files: Opener) -> Iterator[str
                 if given := run.replies.media(item.key):
                     yield files(item), given
             except MediaError:
-                continue  # whoever needs the file will name its fault
+                continue  # the error is reported where the file is used
 
-    for names in parallel_map(lambda batch: [_changed(*each) for each in batch], batches()):
+    for names in parallel_map(lambda batch: [_changed_file(*each) for each in batch], batches()):
         yield from filter(None, names)
 
 
-def _changed(files: ItemFiles, given: Sequence[MediaHashes]) -> str | None:
-    """The name of a file that is not what a reply was given."""
-    now = media_hashes(files) if given else {}
-    for column, position in filter(None, (first_difference(now, then) for then in given)):
+def _changed_file(files: ItemFiles, given: Sequence[MediaHashes]) -> str | None:
+    """Return the name of a file that differs from what a reply was given, if any does."""
+    current = media_hashes(files) if given else {}
+    for column, position in filter(
+        None, (first_difference(current, recorded) for recorded in given)
+    ):
         return uncut_files(files)[column][position].name
     return None

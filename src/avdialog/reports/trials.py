@@ -1,4 +1,4 @@
-"""Sorting a run's items into those that can be scored and those that cannot yet."""
+"""Which of a run's items can be scored, and which have failed or are pending."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ from avdialog.runs.journal import Job, Jobs, Journal, repeat_variants
 
 @dataclass(frozen=True)
 class TrialStatus:
-    """How far one variant of a run has come."""
+    """The outputs of one trial or arm of a run, and its unfinished items."""
 
     variant: str
     outputs: TrialOutputs
@@ -23,17 +23,20 @@ class TrialStatus:
 
 
 def run_arms(benchmark: Benchmark, run: Run) -> Mapping[str, Sequence[str]]:
-    """By key, the arms that a run owes. Items that a narrower launch left out owe no new ones."""
-    whole, records = benchmark.arms(run.items), run.manifest.data.tasks
+    """Return by item key the arms that a run must have.
+
+    An item that a narrower launch left out keeps only the arms that it already has.
+    """
+    all_arms, records = benchmark.arms(run.items), run.manifest.data.tasks
     if all(record.in_arms is None for record in records.values()):
-        return whole
+        return all_arms
     chosen = [
         item
         for task, items in by_task(run.items).items()
         for item in first_groups(items, records[task].in_arms)
     ]
     found = {
-        key: [arm for arm in arms if run.replies.done(key, arm)] for key, arms in whole.items()
+        key: [arm for arm in arms if run.replies.done(key, arm)] for key, arms in all_arms.items()
     }
     return {**found, **benchmark.arms(chosen)}
 
@@ -41,55 +44,60 @@ def run_arms(benchmark: Benchmark, run: Run) -> Mapping[str, Sequence[str]]:
 def to_assess(
     benchmark: Benchmark, run: Run, role: str, items: Sequence[Item] | None = None
 ) -> Iterator[Job]:
-    """The jobs whose replies need a verdict in `role`: by default, of every item."""
+    """Yield the jobs whose replies need a verdict in `role`, for `items` or else all items."""
     trials, arms = repeat_variants(run.manifest.repeats), run_arms(benchmark, run)
-    return _needing(benchmark, run, role, Jobs(run.items if items is None else items, trials, arms))
+    return _jobs_needing_verdict(
+        benchmark, run, role, Jobs(run.items if items is None else items, trials, arms)
+    )
 
 
 def trial_statuses(
     benchmark: Benchmark, run: Run, failed_as_wrong: bool, *, with_arms: bool = True
 ) -> tuple[list[TrialStatus], list[TrialStatus]]:
-    """Of the trials, and of the arms."""
-    members = defaultdict(list)
+    """Return the status of each trial, and the status of each arm."""
+    items_of_arm = defaultdict(list)
     arms_of = run_arms(benchmark, run) if with_arms else {}
-    for item in run.items if arms_of else ():
+    for item in run.items:
         for arm in arms_of.get(item.key, ()):
-            members[arm].append(item)
-    arms = [_standing(benchmark, run, arm, some, failed_as_wrong) for arm, some in members.items()]
+            items_of_arm[arm].append(item)
+    arms = [
+        _trial_status(benchmark, run, arm, some, failed_as_wrong)
+        for arm, some in items_of_arm.items()
+    ]
     first, *rest = (
-        _standing(benchmark, run, trial, run.items, failed_as_wrong)
+        _trial_status(benchmark, run, trial, run.items, failed_as_wrong)
         for trial in repeat_variants(run.manifest.repeats)
     )
     outputs = replace(first.outputs, arms={arm.variant: arm.outputs for arm in arms})
     return [replace(first, outputs=outputs), *rest], arms
 
 
-def _needing(benchmark: Benchmark, run: Run, role: str, jobs: Jobs) -> Iterator[Job]:
+def _jobs_needing_verdict(benchmark: Benchmark, run: Run, role: str, jobs: Jobs) -> Iterator[Job]:
     for job in jobs:
         reply = run.replies.get(job.item.key, job.variant)
         if reply and reply.status == "ok" and benchmark.needs(role, job.item, reply):
             yield job
 
 
-def _standing(
+def _trial_status(
     benchmark: Benchmark, run: Run, variant: str, items: Sequence[Item], failed_as_wrong: bool
 ) -> TrialStatus:
     failed: dict[str, str] = {}
     pending: set[str] = set()
 
-    def note(key: str, journal: Journal) -> None:
+    def record_unfinished(key: str, journal: Journal) -> None:
         if not journal.done(key, variant):
-            line = journal.get(key, variant)
-            if line is None:
+            record = journal.get(key, variant)
+            if record is None:
                 pending.add(key)
             else:
-                failed[key] = str(line.output.get("error"))
+                failed[key] = str(record.output.get("error"))
 
     if not run.manifest.model.imported:
         for item in items:
             if not run.replies.done(item.key, variant) and benchmark.is_asked(item):
-                note(item.key, run.replies)
-    failures = {key: line for key in failed if (line := run.replies.get(key, variant))}
+                record_unfinished(item.key, run.replies)
+    failures = {key: record for key in failed if (record := run.replies.get(key, variant))}
 
     verdicts, unavailable = {}, {}
     for role, assessor in run.manifest.assessors.items():
@@ -98,11 +106,11 @@ def _standing(
             continue
         journal = run.verdicts(assessor)
         verdicts[role] = journal.results(variant)
-        for job in _needing(benchmark, run, role, Jobs(items, [variant])):
-            note(job.item.key, journal)
+        for job in _jobs_needing_verdict(benchmark, run, role, Jobs(items, [variant])):
+            record_unfinished(job.item.key, journal)
 
     replies = run.replies.results(variant)
-    refused = {key for key, line in replies.items() if line.status == "refused"}
+    refused = {key for key, record in replies.items() if record.status == "refused"}
     outputs = TrialOutputs(
         replies,
         verdicts,

@@ -13,7 +13,7 @@ from avdialog.base.errors import InputError
 from avdialog.base.progress import progress
 from avdialog.benchmarks.views import MediaHighlight, TimelineView
 from avdialog.protocols.dialogue.turns import turn_step, turns_of
-from avdialog.reports.html.media import Json, RunMedia, seconds_of
+from avdialog.reports.html.media import Json, RunMedia, timeline_seconds
 from avdialog.reports.html.replies import FailureCause, ReplyRow
 from avdialog.reports.result import EvalResult
 from avdialog.reports.scoreboard import ScoreboardRun
@@ -21,28 +21,30 @@ from avdialog.scoring.replies import REMOVALS
 
 #: A model that loops may write far more than anyone reads.
 MAX_CHARS = 20_000
-_MOST_MARKS = 200
-#: How far outside its picture a box's edge is still placed, in pictures.
-_FAR = 10.0
+_MAX_MARKS = 200
+#: The limit of a box's coordinates, as a multiple of the picture's size.
+_MAX_COORDINATE = 10.0
 
 
-class _Shared:
+class _UniqueList:
     """A list without repeats."""
 
     def __init__(self) -> None:
         self.values: list[Any] = []
-        self._places: dict[str, int] = {}
+        self._indexes: dict[str, int] = {}
 
-    def place(self, value: Any) -> int:
-        place = self._places.setdefault(json.dumps(value), len(self.values))
-        if place == len(self.values):
+    def index(self, value: Any) -> int:
+        index = self._indexes.setdefault(json.dumps(value), len(self.values))
+        if index == len(self.values):
             self.values.append(value)
-        return place
+        return index
 
 
 class ItemBrowserData:
+    """The JSON that the page's item browser reads, built up run by run."""
+
     def __init__(self) -> None:
-        self._questions, self._prompts = _Shared(), _Shared()
+        self._questions, self._prompts = _UniqueList(), _UniqueList()
         self._runs: list[Json] = []
 
     def as_json(self) -> Json:
@@ -56,33 +58,37 @@ class ItemBrowserData:
         causes: Sequence[FailureCause],
         media: RunMedia,
     ) -> tuple[int, list[str]]:
-        """The run's number, and what a reader of its items must know."""
-        made = entry.result
-        no_prompts = _why_no_prompts(made)
-        items = [list(same) for _, same in groupby(replies, lambda reply: reply.item.key)]
+        """Add a run's items. Return the run's number, and cautions to show with its items."""
+        result = entry.result
+        no_prompts = _why_no_prompts(result)
+        items = [
+            list(item_replies) for _, item_replies in groupby(replies, lambda reply: reply.item.key)
+        ]
         rows, problems = [], 0
 
-        def with_media(same: Sequence[ReplyRow]) -> tuple[list[Json], list[Json]]:
-            files = list(media.of_item(same[0].item))
+        def with_media(item_replies: Sequence[ReplyRow]) -> tuple[list[Json], list[Json]]:
+            files = list(media.of_item(item_replies[0].item))
             if _is_withdrawn(files):
-                return files, [_lean(_outcome(reply)) for reply in same]
-            return files, [_row(reply, media, made.scored_as_written) for reply in same]
+                return files, [_drop_empty(_outcome(reply)) for reply in item_replies]
+            return files, [_row(reply, media, result.scored_as_written) for reply in item_replies]
 
         with progress(f"Items of {entry.label}", len(items)) as advance:
-            for same, (files, own) in zip(items, parallel_map(with_media, items), strict=True):
-                question = self._questions.place(_question(made, same[0], files))
-                for reply, row in zip(same, own, strict=True):
+            for item_replies, (files, item_rows) in zip(
+                items, parallel_map(with_media, items), strict=True
+            ):
+                question = self._questions.index(_question(result, item_replies[0], files))
+                for reply, row in zip(item_replies, item_rows, strict=True):
                     shown = not (no_prompts or _is_withdrawn(files))
-                    prompt = self._prompts.place(_prompt(made, reply)) if shown else None
-                    rows.append(_lean({"question": question, "prompt": prompt}) | row)
+                    prompt = self._prompts.index(_prompt(result, reply)) if shown else None
+                    rows.append(_drop_empty({"question": question, "prompt": prompt}) | row)
                 problems += any("problem" in file for file in files)
                 advance(True)
         for number, cause in enumerate(causes):
-            for place in cause.replies:
-                rows[place].setdefault("causes", []).append(number)
+            for index in cause.replies:
+                rows[index].setdefault("causes", []).append(number)
 
-        manifest = made.run.manifest
-        cautions = [f"The data's media is not shown: {media.lacking}"] if media.lacking else []
+        manifest = result.run.manifest
+        cautions = [f"The data's media is not shown: {media.error}"] if media.error else []
         if problems:
             cautions.append(
                 f"Some media is not shown for {problems:,} of the items. Each says why."
@@ -104,11 +110,11 @@ class ItemBrowserData:
         return len(self._runs) - 1, cautions
 
 
-def _why_no_prompts(made: EvalResult) -> str | None:
-    """Prompts are not stored, so they are shown only if they can be made again as they were."""
-    used = made.run.manifest.prompts
+def _why_no_prompts(result: EvalResult) -> str | None:
+    """Return why prompts cannot be shown: they are not stored, and must be rebuilt unchanged."""
+    used = result.run.manifest.prompts
     try:
-        now = made.benchmark.prompts()
+        now = result.benchmark.prompts()
     except InputError as error:
         return f"Prompts are not shown: {error.problem}"
     if used and used.digest != now.digest:
@@ -116,27 +122,29 @@ def _why_no_prompts(made: EvalResult) -> str | None:
     return None
 
 
-def _prompt(made: EvalResult, reply: ReplyRow) -> list[tuple[str, str]]:
-    no_files = {column.name: () for column in made.benchmark.schema.media}
-    blind = replace(reply.item, hidden={})
+def _prompt(result: EvalResult, reply: ReplyRow) -> list[tuple[str, str]]:
+    no_files = {column.name: () for column in result.benchmark.schema.media}
+    without_hidden = replace(reply.item, hidden={})
     return [
-        (message.role, _cut("".join(part for part in message.parts if isinstance(part, str))))
-        for message in made.benchmark.variant_messages(blind, no_files, reply.variant)
+        (message.role, _truncate("".join(part for part in message.parts if isinstance(part, str))))
+        for message in result.benchmark.variant_messages(without_hidden, no_files, reply.variant)
     ]
 
 
-def _question(made: EvalResult, first: ReplyRow, files: Sequence[Json]) -> Json:
+def _question(result: EvalResult, first: ReplyRow, files: Sequence[Json]) -> Json:
     item = first.item
     question = {"key": item.key, "task": item.task, "media": files}
     if not item.hidden or _is_withdrawn(files):
         return question | {"withheld": True}
-    exhibit, truth = made.benchmark.exhibit(item), first.reading.truth
-    truth = _cut(exhibit.answer if truth is None else truth)
-    return question | _lean({"truth": truth, "tag": exhibit.tag, "marks": _marks(exhibit.marks)})
+    reference, truth = result.benchmark.exhibit(item), first.prediction.truth
+    truth = _truncate(reference.answer if truth is None else truth)
+    return question | _drop_empty(
+        {"truth": truth, "tag": reference.tag, "marks": _marks(reference.marks)}
+    )
 
 
 def _is_withdrawn(files: Sequence[Json]) -> bool:
-    """Whether the item is private by now, so that the page holds none of its words or speech."""
+    """Return whether an item has been made private, so that its text and speech are left out."""
     return any("withdrawn" in file for file in files)
 
 
@@ -150,56 +158,62 @@ def _outcome(reply: ReplyRow) -> Json:
 
 
 def _row(reply: ReplyRow, media: RunMedia, as_written: bool) -> Json:
-    """With `as_written`, the rules score the raw reply, and so nothing counts as removed."""
-    reading, output = reply.reading, reply.line.output if reply.line else {}
+    """Return a reply's row. With `as_written`, the raw reply was scored, so that is shown."""
+    prediction, output = reply.prediction, reply.record.output if reply.record else {}
     if as_written and "raw" in output:
         output = {**output, "text": output["raw"], "raw": "", "removed": (), "thinking": ""}
     text, removed = output.get("text"), output.get("removed", ())
-    if not reading.timeline and "utterances" in output:
-        said = output["utterances"]
-        text = "\n".join(f"{u['start']:.2f} to {u['end']:.2f} s: {u['text']}" for u in said)
-    remarks = [reading.remark, *output.get("notes", ())]
-    remarks += [f"No score: {reply.unscored}"] * bool(reply.unscored)
-    remarks += [f"Why it ended: {why}"] if (why := output.get("stop_reason")) else []
+    if not prediction.timeline and "utterances" in output:
+        spoken = output["utterances"]
+        text = "\n".join(f"{u['start']:.2f} to {u['end']:.2f} s: {u['text']}" for u in spoken)
+    remarks = [prediction.remark, *output.get("notes", ())]
+    if reply.unscored:
+        remarks.append(f"No score: {reply.unscored}")
+    if why := output.get("stop_reason"):
+        remarks.append(f"Why it ended: {why}")
     row = {
         **_outcome(reply),
-        "answer": reading.answer and _cut(reading.answer),
+        "answer": prediction.answer and _truncate(prediction.answer),
         # Thinking that was written into the reply is shown with it.
-        "thinking": "" if "thinking" in removed else _cut(output.get("thinking") or ""),
-        "raw": _cut(output.get("raw") or ""),
+        "thinking": "" if "thinking" in removed else _truncate(output.get("thinking") or ""),
+        "raw": _truncate(output.get("raw") or ""),
         "removed": ", ".join(words for kind, words in REMOVALS.items() if kind in removed),
-        "marks": _marks(reading.marks),
-        "context": [(who, _cut(words)) for who, words in reading.context if words],
-        "spans": list(reading.spans),
+        "marks": _marks(prediction.marks),
+        "context": [(who, _truncate(words)) for who, words in prediction.context if words],
+        "spans": list(prediction.spans),
         "remarks": list(filter(None, remarks)),
-        "error": reply.error and _cut(reply.error),
+        "error": reply.error and _truncate(reply.error),
         "cut": bool(output.get("cut_off")) or None,
         "verdicts": list(_verdicts(reply)),
-        "speech": None if reading.timeline else media.speech(output.get("audio")),
-        "timeline": reading.timeline and _timeline(reading.timeline, media),
+        "speech": None if prediction.timeline else media.speech(output.get("audio")),
+        "timeline": prediction.timeline and _timeline(prediction.timeline, media),
         "turns": list(_turns(reply, media)),
     }
     # An empty reply is a reply.
-    return _lean(row) | ({"text": _cut(text)} if isinstance(text, str) else {})
+    return _drop_empty(row) | ({"text": _truncate(text)} if isinstance(text, str) else {})
 
 
 def _turns(reply: ReplyRow, media: RunMedia) -> Iterator[Json]:
-    turns = turns_of(reply.line) if reply.line and "turns" in reply.line.output else []
+    turns = turns_of(reply.record) if reply.record and "turns" in reply.record.output else []
     for number, turn in enumerate(turns, 1):
-        said = {"step": turn_step(number), "user": _cut(turn.user), "reply": _cut(turn.reply)}
-        yield said | _lean(
+        spoken = {
+            "step": turn_step(number),
+            "user": _truncate(turn.user),
+            "reply": _truncate(turn.reply),
+        }
+        yield spoken | _drop_empty(
             {
                 "emotion": turn.emotion,
                 "heard": media.speech(turn.user_audio),
                 "speech": media.speech(turn.reply_audio),
                 "transcribed": turn.transcribed,
-                "raw": _cut(turn.raw or ""),
+                "raw": _truncate(turn.raw or ""),
             }
         )
 
 
 def _verdicts(reply: ReplyRow) -> Iterator[Json]:
-    """Each is of one role and step, with lines of a name, a value and a reason."""
+    """Yield the verdict of each role and step, as lines of a name, a value and a reason."""
     for role, verdict in reply.verdicts.items():
         steps: dict[str, list[tuple[str, Any, str]]] = defaultdict(list)
         for name, value in verdict.output.items():
@@ -221,15 +235,15 @@ def _measure(name: str, value: Any) -> tuple[str, str, str]:
     name = name.replace("_", " ")
     if isinstance(value, int | float):
         return name, f"{value:.2f}", ""
-    return name, "", "(none)" if value is None else _cut(str(value))
+    return name, "", "(none)" if value is None else _truncate(str(value))
 
 
 def _timeline(timeline: TimelineView, media: RunMedia) -> Json:
     lanes = {
-        name: [(s.start, s.end, _cut(s.label), s.mark, _cut(s.remark)) for s in spans]
+        name: [(s.start, s.end, _truncate(s.label), s.mark, _truncate(s.remark)) for s in spans]
         for name, spans in timeline.lanes.items()
     }
-    drawn = {"seconds": seconds_of(timeline), "lanes": lanes, "cues": list(timeline.cues)}
+    drawn = {"seconds": timeline_seconds(timeline), "lanes": lanes, "cues": list(timeline.cues)}
     return {"headline": timeline.headline, "sound": media.mix(timeline), **drawn}
 
 
@@ -238,19 +252,19 @@ def _marks(marks: Sequence[MediaHighlight]) -> list[Any]:
         (
             m.column,
             m.position,
-            m.box and [round(min(max(e, -_FAR), _FAR), 4) for e in m.box],
+            m.box and [round(min(max(e, -_MAX_COORDINATE), _MAX_COORDINATE), 4) for e in m.box],
             m.text[:80],
         )
-        for m in marks[:_MOST_MARKS]
+        for m in marks[:_MAX_MARKS]
         if not any(map(math.isnan, m.box or ()))
     ]
 
 
-def _cut(text: str) -> str:
+def _truncate(text: str) -> str:
     if (more := len(text) - MAX_CHARS) <= 0:
         return text
     return f"{text[:MAX_CHARS]}\n[{more:,} more characters are in the run's folder]"
 
 
-def _lean(values: Json) -> Json:
+def _drop_empty(values: Json) -> Json:
     return {name: value for name, value in values.items() if value not in (None, "", [])}

@@ -30,25 +30,22 @@ from avdialog.reports.result import EvalResult
 from avdialog.runs.folder import RunAudio
 
 _MAX_SIDE = 1280
-#: What browsers open as it is.
+#: The formats that browsers open without conversion.
 _SUFFIXES = {
     "image": (".jpg", ".jpeg", ".png", ".webp", ".gif"),
     "audio": (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a"),
     "video": (".mp4", ".webm", ".mkv", ".mov"),
 }
-_OURS = re.compile(r"[0-9a-f]{16}\.\w{3,4}")
+_STORED_NAME = re.compile(r"[0-9a-f]{16}\.\w{3,4}")
 
 _RATE = 16_000
-#: What stands for speech that is text alone.
-_HUM_HERTZ, _HUM_LEVEL = 330, 0.04
+#: The tone that marks a reply that has text and no audio.
+_TONE_HERTZ, _TONE_LEVEL = 330, 0.04
 #: A timeline goes no further than this past its input, whatever a prediction claims.
-_MOST_OVERHANG = 60
+_MAX_OVERHANG_SECONDS = 60
 
 Opener = Callable[[Item], ItemFiles]
 Json = dict[str, Any]
-
-
-# Where a page finds its media: in copies beside it, or by links to files that stay elsewhere.
 
 
 class PageMediaStore:
@@ -59,7 +56,7 @@ class PageMediaStore:
         self.names: set[str] = set()
 
     def address(self, kind: str, file: MediaFile) -> str:
-        """Of a file that a browser opens. Raises `MediaError`."""
+        """Store a file in a format that browsers open. Return its URL, or raise `MediaError`."""
         suffix = PurePosixPath(file.name).suffix.lower()
         if kind == "image":
             mime, data = image_payload(file, _MAX_SIDE)
@@ -68,10 +65,12 @@ class PageMediaStore:
             suffix, data = ".wav", plain_wav(file) or load_sound(file).wav()
         else:
             suffix, data = suffix if suffix in _SUFFIXES[kind] else ".mp4", file.read()
-        return self.made(sha256(data).hexdigest()[:16] + suffix, lambda to: to.write_bytes(data))
+        return self.ensure_file(
+            sha256(data).hexdigest()[:16] + suffix, lambda to: to.write_bytes(data)
+        )
 
-    def made(self, name: str, write: Callable[[Path], object]) -> str:
-        """The address of the file `name`, which `write` makes unless it is there."""
+    def ensure_file(self, name: str, write: Callable[[Path], object]) -> str:
+        """Return the URL of the file `name`, calling `write` to create it if it is absent."""
         path = self.folder / name
         if name not in self.names and not path.is_file():
             draft = path.with_stem(f".{path.stem}.{secrets.token_hex(4)}")
@@ -92,7 +91,7 @@ class PageMediaStore:
 
 
 class CopiedMediaStore(PageMediaStore):
-    """Copies, which travel with the page. Raises if `page` is a file that may not be replaced."""
+    """Copies of media in a folder beside the page. Raises if `page` may not be replaced."""
 
     def __init__(self, page: Path) -> None:
         check_page_path(page)
@@ -101,13 +100,13 @@ class CopiedMediaStore(PageMediaStore):
         super().__init__(page.with_name(f"{name}_files"))
         self._page = page
 
-    def write_page(self, text: str, *, lacks_media: bool) -> None:
+    def write_page(self, text: str, *, media_missing: bool) -> None:
         """Replace the page, and remove the copies that no page plays any more.
 
-        They could be shared by mistake. If the new page `lacks_media`, they may be all that is left
-        of its data, so they stay.
+        They could be shared by mistake. With `media_missing` they stay, since they may be the only
+        copies left.
         """
-        earlier = self._named_by(self._page)
+        earlier = self._linked_names(self._page)
         write_text(self._page, text)
         found = self.folder.iterdir() if self.folder.is_dir() else ()
         unused = {
@@ -115,11 +114,13 @@ class CopiedMediaStore(PageMediaStore):
             for path in found
             if path.name not in self.names and (path.name in earlier or _is_copy(path))
         }
+        if not unused:
+            return
         # A page that was renamed or copied still plays from this folder.
-        for other in self._page.parent.iterdir() if unused else ():
+        for other in self._page.parent.iterdir():
             if other != self._page:
-                unused -= self._named_by(other)
-        if unused and lacks_media:
+                unused -= self._linked_names(other)
+        if unused and media_missing:
             print_status(
                 f"The earlier page's media is kept in {self.folder}, since this page lacks some."
             )
@@ -127,11 +128,11 @@ class CopiedMediaStore(PageMediaStore):
         for name in unused:
             (self.folder / name).unlink(missing_ok=True)
 
-    def _named_by(self, page: Path) -> set[str]:
-        """The files of this folder that a page of ours links to."""
+    def _linked_names(self, page: Path) -> set[str]:
+        """Return the names of this folder's files that an avdialog page links to."""
         if not (page.is_file() and is_page(page)):
             return set()
-        address = f"{re.escape(quote(self.folder.name))}/({_OURS.pattern})"
+        address = f"{re.escape(quote(self.folder.name))}/({_STORED_NAME.pattern})"
         return set(re.findall(address, page.read_text(encoding="utf-8", errors="replace")))
 
     def _url(self, path: Path) -> str:
@@ -139,7 +140,7 @@ class CopiedMediaStore(PageMediaStore):
 
 
 class LinkedMediaStore(PageMediaStore):
-    """For media that may not be redistributed. What is no file yet goes to the user's cache."""
+    """Links to media that may not be redistributed. Embedded media is unpacked to the cache."""
 
     def __init__(self) -> None:
         super().__init__((cache_dir() / "pages").resolve())
@@ -153,24 +154,24 @@ class LinkedMediaStore(PageMediaStore):
 
 
 def _is_copy(path: Path) -> bool:
-    """Whether a file is named after its content, as `PageMediaStore.address` names them."""
-    if not (_OURS.fullmatch(path.name) and path.is_file()):
+    """Return whether a file is named after its content, as `PageMediaStore.address` names it."""
+    if not (_STORED_NAME.fullmatch(path.name) and path.is_file()):
         return False
     with path.open("rb") as file:
         return file_digest(file, sha256).hexdigest().startswith(path.stem)
 
 
-def seconds_of(timeline: TimelineView) -> float:
+def timeline_seconds(timeline: TimelineView) -> float:
     ends = [span.end for lane in timeline.lanes.values() for span in lane]
     length: float = timeline.item.inputs["duration"]
-    return min(max([length, *ends]), length + _MOST_OVERHANG)
+    return min(max([length, *ends]), length + _MAX_OVERHANG_SECONDS)
 
 
 def write_mix(
-    timeline: TimelineView, given: ItemFiles, audio: RunAudio, store: PageMediaStore
+    timeline: TimelineView, files: ItemFiles, audio: RunAudio, store: PageMediaStore
 ) -> str | None:
-    """The sound's address. It holds the input, so `store` must be the one for the input."""
-    recording, video = (next(iter(given.get(kind, ())), None) for kind in ("audio", "video"))
+    """Mix a stream's input and reply, and return the URL. `store` must suit the input's terms."""
+    recording, video = (next(iter(files.get(kind, ())), None) for kind in ("audio", "video"))
     speech = audio.file(timeline.audio) if timeline.audio else None
     if not (recording or video or speech):
         return None
@@ -179,23 +180,26 @@ def write_mix(
     suffix = "flac" if find_spec("torchcodec") else "wav"
 
     def write(path: Path) -> None:
-        heard = load_sound(recording) if recording else load_soundtrack(video) if video else None
-        _write(_mixed(timeline, heard, load_sound(speech) if speech else None), path)
+        input_sound = (
+            load_sound(recording) if recording else load_soundtrack(video) if video else None
+        )
+        _write(_mix(timeline, input_sound, load_sound(speech) if speech else None), path)
 
-    return store.made(
-        f"{digest([contents, seconds_of(timeline), timeline.spoken])}.{suffix}", write
+    return store.ensure_file(
+        f"{digest([contents, timeline_seconds(timeline), timeline.spoken])}.{suffix}", write
     )
 
 
-def _mixed(timeline: TimelineView, heard: Sound | None, said: Sound | None) -> Sound:
-    """Both from time 0, which is the clock that they share."""
-    wave = np.zeros(round(seconds_of(timeline) * _RATE), np.float32)
-    for sound in filter(None, (heard, said)):
+def _mix(timeline: TimelineView, input_sound: Sound | None, reply_sound: Sound | None) -> Sound:
+    """Add the input and the reply on their shared clock, with a tone for text-only replies."""
+    wave = np.zeros(round(timeline_seconds(timeline) * _RATE), np.float32)
+    for sound in filter(None, (input_sound, reply_sound)):
         samples = sound.mono().resampled(_RATE).samples[0, : len(wave)]
         wave[: len(samples)] += samples
-    for start, end in () if said else timeline.spoken:
-        stretch = wave[round(start * _RATE) : round(end * _RATE)]
-        stretch += _HUM_LEVEL * np.sin(2 * np.pi * _HUM_HERTZ / _RATE * np.arange(len(stretch)))
+    if not reply_sound:
+        for start, end in timeline.spoken:
+            span = wave[round(start * _RATE) : round(end * _RATE)]
+            span += _TONE_LEVEL * np.sin(2 * np.pi * _TONE_HERTZ / _RATE * np.arange(len(span)))
     return Sound(wave[None] / np.abs(wave).max(initial=1), _RATE)
 
 
@@ -210,37 +214,34 @@ def _write(sound: Sound, path: Path) -> None:
         AudioEncoder(torch.from_numpy(sound.samples), sample_rate=sound.rate).to_file(path)
 
 
-# One run's media as addresses. What cannot be had is named in its place.
-
-
 class RunMedia:
-    """The run's own speech shares the data's store: a user's turn may be one of its recordings."""
+    """The URLs of one run's media, with a problem in place of each file that cannot be read.
 
-    def __init__(self, made: EvalResult, openers: Sequence[Opener], store: PageMediaStore) -> None:
-        self._columns, self._audio, self._store = made.benchmark.schema.media, made.run.audio, store
+    The run's own speech shares the data's store, since a user's turn may be one of the data's
+    recordings.
+    """
+
+    def __init__(
+        self, result: EvalResult, openers: Sequence[Opener], store: PageMediaStore
+    ) -> None:
+        self._columns, self._audio, self._store = (
+            result.benchmark.schema.media,
+            result.run.audio,
+            store,
+        )
         self._files: Opener | None = None
-        #: Why the data's media cannot be had, if it cannot.
-        self.lacking: str | None = None
-        first = next(filter(self._has_media, made.run.items), None)
-        for opener in openers if first else ():
-            assert first is not None
-            try:
-                opener(first)
-            except InputError as error:
-                self.lacking = self.lacking or str(error).replace("\n", " ")
-                continue
-            except MediaError:
-                pass  # It is this one item's.
-            self._files, self.lacking = opener, None
-            break
-        #: Whether some media that belongs on the page could not be had.
-        self.incomplete = bool(self.lacking)
-        if self.lacking:
-            print_status(f"warning: the page lacks the data's media: {self.lacking}")
+        #: Why the data's media cannot be opened, if it cannot.
+        self.error: str | None = None
+        if first := next(filter(self._has_media, result.run.items), None):
+            self._choose_opener(openers, first)
+        #: Whether some media that belongs on the page could not be read.
+        self.incomplete = bool(self.error)
+        if self.error:
+            print_status(f"warning: the page lacks the data's media: {self.error}")
 
     def of_item(self, item: Item) -> Iterator[Json]:
         try:
-            files = self._given(item)
+            files = self._item_files(item)
         except (MediaError, InputError) as error:
             yield self._problem(error)
             return
@@ -248,33 +249,45 @@ class RunMedia:
             place: Json = {"kind": column.kind, "column": column.name}
             place |= {"hidden": True} if column.hidden else {}
             for file in files.get(column.name, ()):
-                yield place | self._tried(partial(self._store.address, column.kind, file))
+                yield place | self._url_or_problem(partial(self._store.address, column.kind, file))
 
     def speech(self, name: str | None) -> Json | None:
-        """A recording in the run's folder."""
+        """Return the URL of a recording in the run's folder."""
         if not name:
             return None
         return {
             "kind": "audio",
-            **self._tried(lambda: self._store.address("audio", self._audio.file(name))),
+            **self._url_or_problem(lambda: self._store.address("audio", self._audio.file(name))),
         }
 
     def mix(self, timeline: TimelineView) -> Json | None:
-        if self.lacking:
+        if self.error:
             return self.speech(timeline.audio)
         try:
-            url = write_mix(timeline, self._given(timeline.item), self._audio, self._store)
+            url = write_mix(timeline, self._item_files(timeline.item), self._audio, self._store)
         except (MediaError, UnavailableError) as error:
             return self._problem(error)
         return {"kind": "audio", "url": url} if url else None
 
+    def _choose_opener(self, openers: Sequence[Opener], item: Item) -> None:
+        for opener in openers:
+            try:
+                opener(item)
+            except InputError as error:
+                self.error = self.error or str(error).replace("\n", " ")
+                continue
+            except MediaError:
+                pass  # only this item is at fault
+            self._files, self.error = opener, None
+            return
+
     def _has_media(self, item: Item) -> bool:
         return any(column.names(item) for column in self._columns)
 
-    def _given(self, item: Item) -> ItemFiles:
+    def _item_files(self, item: Item) -> ItemFiles:
         return self._files(item) if self._files and self._has_media(item) else {}
 
-    def _tried(self, address: Callable[[], str]) -> Json:
+    def _url_or_problem(self, address: Callable[[], str]) -> Json:
         try:
             return {"url": address()}
         except (MediaError, UnavailableError) as error:

@@ -49,7 +49,7 @@ def write_report(
 ) -> None:
     """Write the report page. `files` gives by run folder the places to look for its media."""
     beside, linked, browser = CopiedMediaStore(path), LinkedMediaStore(), ItemBrowserData()
-    sections, lacks_media = [], False
+    sections, media_missing = [], False
     for board in boards:
         runs = []
         for entry in board.entries:
@@ -57,7 +57,7 @@ def write_report(
             store = beside if result.run.manifest.data.source.redistributable else linked
             media = RunMedia(result, files[entry.folder], store)
             runs.append(_run_section(entry, media, browser))
-            lacks_media |= media.incomplete
+            media_missing |= media.incomplete
         sections.append(
             {
                 "board": board,
@@ -77,7 +77,7 @@ def write_report(
         linked=linked,
         nonce=secrets.token_hex(16),
     )
-    beside.write_page(page, lacks_media=lacks_media)
+    beside.write_page(page, media_missing=media_missing)
 
 
 def _run_section(entry: ScoreboardRun, media: RunMedia, browser: ItemBrowserData) -> dict[str, Any]:
@@ -135,21 +135,22 @@ def write_gallery(
         task: [_card(benchmark, dataset, item, store) for item in items]
         for task, items in shown.items()
     }
-    lacks_media = any(card.error for some in cards.values() for card in some)
-    beside.write_page(render("gallery.html", dataset=dataset, cards=cards), lacks_media=lacks_media)
+    media_missing = any(card.error for some in cards.values() for card in some)
+    beside.write_page(
+        render("gallery.html", dataset=dataset, cards=cards), media_missing=media_missing
+    )
 
 
 def _card(benchmark: Benchmark, dataset: Dataset, item: Item, store: PageMediaStore) -> _Card:
     exhibit = benchmark.exhibit(item) if item.hidden else None
+    highlights = exhibit.marks if exhibit else ()
     media, error = [], None
     try:
         files = dataset.files(item)
         for column in benchmark.schema.media:
             for position, file in enumerate(files[column.name]):
                 here = column.name, position
-                marks = [
-                    m for m in (exhibit.marks if exhibit else ()) if (m.column, m.position) == here
-                ]
+                marks = [m for m in highlights if (m.column, m.position) == here]
                 media.append(
                     {
                         "kind": column.kind,

@@ -31,9 +31,9 @@ OUTCOMES = {
 }
 _ROUNDING = 0.005
 
-_MOST_ERRORS = 12
+_MAX_ERRORS = 12
 _MAX_CHARS = 110
-_PLAIN = {
+_CAUSE_OF_OUTCOME = {
     "unanswered": "The reply holds no answer that can be read",
     "refused": "The model refused",
     "missing": "The predictions have no reply",
@@ -41,83 +41,96 @@ _PLAIN = {
 }
 _STEP = re.compile(r"^(?:turn \d+|(\w+), [\w-]+): ")
 #: What differs from one item to the next: quotations, files, ids and numbers but a status.
-_PARTICULAR = re.compile(
+_ITEM_SPECIFIC = re.compile(
     r"""(HTTP \d{3}\b)|"[^"]*"|(?<!\w)b?'[^']*'|[^\s:]*(?:\d|/|\w\.\w)[^\s:]*(?<![.,;)])"""
 )
 
 
 @dataclass(frozen=True)
 class ReplyRow:
-    """One item in one trial or arm, whether or not a reply came."""
+    """One item in one trial or arm, with its reply if there is one."""
 
     item: Item
     variant: str
     in_arm: bool
     outcome: str
-    line: JournalRecord | None
-    reading: PredictionView
+    record: JournalRecord | None
+    prediction: PredictionView
     #: By role.
     verdicts: Mapping[str, JournalRecord] = field(default_factory=dict)
-    #: What the item would get as a task of its own.
+    #: The score that the item would get as a task of its own.
     score: float | None = None
     error: str | None = None
     #: Why its task has no score.
     unscored: str | None = None
 
 
-def replies_of(made: EvalResult) -> Iterator[ReplyRow]:
-    """Task by task, with an item's trials and arms together."""
-    benchmark, run = made.benchmark, made.run
+def replies_of(result: EvalResult) -> Iterator[ReplyRow]:
+    """Yield a run's rows task by task, with an item's trials and arms together."""
+    benchmark, run = result.benchmark, result.run
     arms_of, items = run_arms(benchmark, run), by_task(run.items)
     arms = trial_statuses(benchmark, run, False)[1] if arms_of else []
-    for task in made.statistics:
-        pooled = made.statistics[task] if len(made.trials) == 1 else None
-        found = [r for t in made.trials for r in _replies(made, t, items[task], False, pooled)]
+    for task in result.statistics:
+        pooled = result.statistics[task] if len(result.trials) == 1 else None
+        found = [
+            r for t in result.trials for r in _trial_rows(result, t, items[task], False, pooled)
+        ]
         for arm in arms:
             if some := [item for item in items[task] if arm.variant in arms_of.get(item.key, ())]:
-                found += _replies(made, arm, some, True, None)
+                found += _trial_rows(result, arm, some, True, None)
         order = {item.key: number for number, item in enumerate(items[task])}
         yield from sorted(found, key=lambda reply: order[reply.item.key])
 
 
-def _replies(
-    made: EvalResult,
+def _trial_rows(
+    result: EvalResult,
     status: TrialStatus,
     items: Sequence[Item],
     in_arm: bool,
     statistics: Statistics | None,
 ) -> Iterator[ReplyRow]:
-    benchmark, outputs, task = made.benchmark, status.outputs, items[0].task
+    benchmark, outputs, task = result.benchmark, status.outputs, items[0].task
     readings: Mapping[str, PredictionView] = {}
     scores: Mapping[str, Mapping[str, float]] = {}
     unscored: str | None = WITHHELD
-    if task in made.inputs.items:
+    if task in result.inputs.items:
         statistics = statistics or benchmark.statistics(task, items, outputs)
         readings = benchmark.readings(task, items, outputs, status.variant)
         unscored = statistics.unscored
         scores = {} if unscored else scores_by_item(statistics)
     for item in items:
-        key, line = item.key, outputs.replies.get(item.key)
-        reading = readings.get(key) or PredictionView()
+        key, record = item.key, outputs.replies.get(item.key)
+        prediction = readings.get(key) or PredictionView()
         verdicts = {role: lines[key] for role, lines in outputs.verdicts.items() if key in lines}
         score = (
             None if statistics is None or statistics.no_total else scores.get(key, {}).get("score")
         )
-        error = status.failed.get(key) or (line.output.get("error") if line else None)
+        error = status.failed.get(key) or (record.output.get("error") if record else None)
         if error:
             outcome = "failed"
         elif key in status.pending:
             outcome = "pending"
-        elif line and line.status == "refused":
+        elif record and record.status == "refused":
             outcome = "refused"
-        elif line is None or (line.output.get("text", "") is None and not line.output.get("audio")):
+        elif record is None or (
+            record.output.get("text", "") is None and not record.output.get("audio")
+        ):
             outcome = "missing" if outputs.imported and benchmark.is_asked(item) else "unscored"
         else:
-            outcome = "unscored" if unscored else reading.outcome or _grade(score, verdicts)
-            if outcome in ("wrong", "unanswered") and line.output.get("cut_off"):
+            outcome = "unscored" if unscored else prediction.outcome or _grade(score, verdicts)
+            if outcome in ("wrong", "unanswered") and record.output.get("cut_off"):
                 outcome = "cut_off"
         yield ReplyRow(
-            item, status.variant, in_arm, outcome, line, reading, verdicts, score, error, unscored
+            item,
+            status.variant,
+            in_arm,
+            outcome,
+            record,
+            prediction,
+            verdicts,
+            score,
+            error,
+            unscored,
         )
 
 
@@ -134,31 +147,34 @@ def _grade(score: float | None, verdicts: Mapping[str, JournalRecord]) -> str:
 
 @dataclass
 class FailureCause:
+    """One cause of failure, with the replies that have it."""
+
     text: str
     #: The first message in full.
     example: str | None
-    #: The replies' places in their list.
+    #: The indexes of the replies.
     replies: list[int] = field(default_factory=list)
 
 
 def failure_causes(replies: Sequence[ReplyRow]) -> list[FailureCause]:
-    """The commonest first. A reply that was cut off may have another cause too."""
+    """Group failures by cause, most common first. A cut-off reply may have two causes."""
     found: dict[str, FailureCause] = {}
     for number, reply in enumerate(replies):
         for text, example in _causes(reply):
             found.setdefault(text, FailureCause(text, example)).replies.append(number)
     causes = sorted(found.values(), key=lambda cause: -len(cause.replies))
-    rare = [cause for cause in causes if cause.example][_MOST_ERRORS:]
+    rare = [cause for cause in causes if cause.example][_MAX_ERRORS:]
     if len(rare) < 2:
         return causes
     others = sorted(number for cause in rare for number in cause.replies)
-    gone = {cause.text for cause in rare}
-    kept = [cause for cause in causes if cause.text not in gone]
+    merged = {cause.text for cause in rare}
+    kept = [cause for cause in causes if cause.text not in merged]
     return [*kept, FailureCause(f"{len(rare)} rarer errors", rare[0].example, others)]
 
 
 def error_pattern(message: str) -> str:
-    """
+    """Reduce an error message to the part that it shares with others of the same cause.
+
     >>> error_pattern("turn 3: HTTP 500: request req_8f2 failed after 3 tries.")
     'HTTP 500: request … failed after … tries.'
     >>> error_pattern("clips/a b.mp4: no such file.")
@@ -166,18 +182,18 @@ def error_pattern(message: str) -> str:
     """
     line = _STEP.sub(lambda step: f"{step[1]}: " if step[1] else "", message[:500].strip())
     line = re.sub(r"^[^:]+\.\w{2,4}: ", "…: ", line.partition("\n")[0])
-    line = _PARTICULAR.sub(lambda found: found[1] or "…", line)
+    line = _ITEM_SPECIFIC.sub(lambda found: found[1] or "…", line)
     return line if len(line) <= _MAX_CHARS else f"{line[:_MAX_CHARS]}…"
 
 
 def _causes(reply: ReplyRow) -> Iterator[tuple[str, str | None]]:
     if reply.error:
-        answered = reply.line and "error" not in reply.line.output
+        answered = reply.record and "error" not in reply.record.output
         yield (
             f"{'Verdict' if answered else 'Request'} failed: {error_pattern(reply.error)}",
             reply.error,
         )
-    elif reply.outcome in _PLAIN:
-        yield _PLAIN[reply.outcome], None
-    if reply.line and reply.line.output.get("cut_off"):
+    elif reply.outcome in _CAUSE_OF_OUTCOME:
+        yield _CAUSE_OF_OUTCOME[reply.outcome], None
+    if reply.record and reply.record.output.get("cut_off"):
         yield "The reply was cut off at the limit on its length", None
