@@ -20,7 +20,7 @@ from avdialog.benchmarks.multi.data.importers import (
 )
 from avdialog.benchmarks.multi.data.rows import canonical_emotion
 from avdialog.data.dataset import Source
-from avdialog.protocols.dialogue.turns import MAX_TURNS
+from avdialog.runs.outputs import MAX_TURNS
 
 EMOTIONS = ("neutral", "happy", "sad", "angry", "fearful", "disgusted", "surprised")
 #: Those whose acting the authors' listeners recognised more than 40% of the time.

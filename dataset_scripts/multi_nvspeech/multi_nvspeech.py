@@ -152,7 +152,7 @@ class MultiNvSpeech(Importer):
                 sounds[member.with_suffix("")] = member
             elif member.suffix == ".json":
                 where = f"{shard}, {member}"
-                [(_, record)] = parse_json(decode(read(), where), where)
+                record = parse_json(decode(read(), where), where)
                 rows[member.with_suffix("")] = json_row(record, needed, where)
         if unpaired := len(rows.keys() ^ sounds.keys()):
             self.skipped["files that lack their audio or their JSON"] += unpaired

@@ -2,10 +2,10 @@ from dataclasses import replace
 from typing import Any
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.base import TrialOutputs
 from avdialog.benchmarks.multi.data.predictions import read_metric_predictions
 from avdialog.benchmarks.multi.scoring import diagnostics
 from avdialog.benchmarks.multi.tasks import DIALOGUE
+from avdialog.benchmarks.trials import TrialOutputs
 from avdialog.data.items import Item
 from avdialog.data.row_reader import RowFields
 from avdialog.metrics import base, multi
@@ -27,7 +27,7 @@ class LanguageMixing(base.JsonMetric):
         items = multi.dialogue_items(references, settings.get("inputs"))
         rows = zip(items, references, predictions, strict=True)
         pairs = base.map_inputs("reference", lambda row: _with_user(*row), rows)
-        replies = {line.key: clean_record(line) for line in read_metric_predictions(pairs).lines}
+        replies = {line.key: clean_record(line) for line in read_metric_predictions(pairs).records}
         talks = list(diagnostics.finished_dialogues(items, TrialOutputs(replies, {}, {}, (), ())))
         told = {item.key for item, _ in pairs if item.inputs}
         for talk in talks:

@@ -1,8 +1,8 @@
 from typing import Any
 
 from avdialog.base.errors import InputError, ItemError
+from avdialog.benchmarks.multi.benchmark import MultiSettings
 from avdialog.benchmarks.multi.scoring.diagnostics import FinishedDialogue
-from avdialog.benchmarks.multi.settings import MultiSettings
 from avdialog.benchmarks.multi.tasks import TASKS
 from avdialog.judging.speech import MOS
 from avdialog.media.audio import load_sound

@@ -28,9 +28,11 @@ class Multi(base.JsonMetric):
                 "a judge needs the user's profile and lines, which no reference holds.",
                 'add inputs=rows["inputs"].',
             )
-        replies = benchmark.imported(zip(items, predictions, strict=True))
+        replies = benchmark.data_format.read_metric_predictions(
+            zip(items, predictions, strict=True)
+        )
         report = base.score_items(benchmark, items, replies, judge)
-        turns = (turn for line in replies.lines for turn in line.output.get("turns", ()))
+        turns = (turn for line in replies.records for turn in line.output.get("turns", ()))
         if not all(turn["user"] for turn in turns) and report["details"].pop("mixing", None):
             report["notes"].append(
                 'Language mixing needs the user\'s lines: add inputs=rows["inputs"].'

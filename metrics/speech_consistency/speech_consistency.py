@@ -95,7 +95,9 @@ async def _hear(transcriber: Transcriber, replies: Sequence[_Reply]) -> None:
         for reply in waiting:
             assert reply.file is not None
             try:
-                line = await transcriber.line(reply.item.key, reply.file, reply.item.hidden["lang"])
+                line = await transcriber.transcribe(
+                    reply.item.key, reply.file, reply.item.hidden["lang"]
+                )
                 reply.heard = line.output["text"]
             except ItemError as error:  # the other transcripts may have been paid for
                 reply.error = str(error)

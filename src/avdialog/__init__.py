@@ -12,31 +12,49 @@ if TYPE_CHECKING:
     from avdialog.annotation.agreement import agreement
     from avdialog.base.errors import InputError
     from avdialog.benchmarks.avi.data.builder import AviBuilder
+    from avdialog.benchmarks.base import Benchmark
+    from avdialog.benchmarks.data_format import DataFormat, Question
     from avdialog.benchmarks.dive.data.builder import DiveBuilder
+    from avdialog.benchmarks.metric import Metric
     from avdialog.benchmarks.multi.data.builder import MultiBuilder
-    from avdialog.benchmarks.own import Benchmark, Question
     from avdialog.benchmarks.partner.data.builder import PartnerBuilder
+    from avdialog.benchmarks.task import Task
     from avdialog.catalog.build import build
     from avdialog.data.dataset import Source
     from avdialog.engine.judge import judge
-    from avdialog.engine.report import compare
+    from avdialog.engine.report import compare, report
     from avdialog.engine.run import run
-    from avdialog.engine.score import report, score
+    from avdialog.engine.score import score
+    from avdialog.judging.assessor import Assessor
+    from avdialog.judging.judge import Judge
+    from avdialog.judging.response import Response
+    from avdialog.judging.rubric import RubricJudge
     from avdialog.metrics import metric_path
     from avdialog.mining.run import mine
     from avdialog.models.python.interface import DuplexModel, TurnModel
+    from avdialog.runs.outputs import Output, submitted
+    from avdialog.runs.settings import Settings, setting
     from avdialog.scoring.answers import parse_choices
 
 __all__ = [
+    "Assessor",
     "AviBuilder",
     "Benchmark",
+    "DataFormat",
     "DiveBuilder",
     "DuplexModel",
     "InputError",
+    "Judge",
+    "Metric",
     "MultiBuilder",
+    "Output",
     "PartnerBuilder",
     "Question",
+    "Response",
+    "RubricJudge",
+    "Settings",
     "Source",
+    "Task",
     "TurnModel",
     "__version__",
     "agreement",
@@ -49,19 +67,30 @@ __all__ = [
     "report",
     "run",
     "score",
+    "setting",
+    "submitted",
 ]
 
 # Imported on first use, so that `import avdialog` and `--help` cost nothing.
 _HOMES = {
+    "Assessor": "judging.assessor",
     "AviBuilder": "benchmarks.avi.data.builder",
-    "Benchmark": "benchmarks.own",
+    "Benchmark": "benchmarks.base",
+    "DataFormat": "benchmarks.data_format",
     "DiveBuilder": "benchmarks.dive.data.builder",
     "DuplexModel": "models.python.interface",
     "InputError": "base.errors",
+    "Judge": "judging.judge",
+    "Metric": "benchmarks.metric",
     "MultiBuilder": "benchmarks.multi.data.builder",
+    "Output": "runs.outputs",
     "PartnerBuilder": "benchmarks.partner.data.builder",
-    "Question": "benchmarks.own",
+    "Question": "benchmarks.data_format",
+    "Response": "judging.response",
+    "RubricJudge": "judging.rubric",
+    "Settings": "runs.settings",
     "Source": "data.dataset",
+    "Task": "benchmarks.task",
     "TurnModel": "models.python.interface",
     "agreement": "annotation.agreement",
     "build": "catalog.build",
@@ -70,9 +99,11 @@ _HOMES = {
     "metric_path": "metrics",
     "mine": "mining.run",
     "parse_choices": "scoring.answers",
-    "report": "engine.score",
+    "report": "engine.report",
     "run": "engine.run",
     "score": "engine.score",
+    "setting": "runs.settings",
+    "submitted": "runs.outputs",
 }
 
 

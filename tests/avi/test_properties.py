@@ -10,7 +10,7 @@ from avdialog.benchmarks.avi.data.predictions import read_predictions
 from avdialog.benchmarks.avi.data.rows import read_levels
 from avdialog.benchmarks.avi.scoring.scores import aggregates, task_statistics
 from avdialog.benchmarks.avi.tasks import TASKS
-from avdialog.benchmarks.base import TrialOutputs
+from avdialog.benchmarks.trials import TrialOutputs
 from avdialog.data.items import Item
 from avdialog.runs.journal import JournalRecord
 from support.levels import GOLDEN

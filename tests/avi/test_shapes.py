@@ -6,7 +6,7 @@ import pytest
 
 import avdialog
 from avdialog.benchmarks.avi.scoring.scores import prediction_views, task_statistics
-from avdialog.benchmarks.base import TrialOutputs
+from avdialog.benchmarks.trials import TrialOutputs
 from avdialog.data.items import Item
 from avdialog.runs.journal import JournalRecord
 from support.levels import row, write_levels, write_predictions

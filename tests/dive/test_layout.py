@@ -13,7 +13,7 @@ from avdialog.benchmarks.dive.data.rows import MAX_SLOTS, check_items, from_refe
 from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
 from avdialog.benchmarks.partner.data.rows import is_layout as is_partner
 from avdialog.catalog.commands import check, withhold
-from avdialog.data.check import MediaInfo
+from avdialog.data.dataset import MediaInfo
 from avdialog.data.parquet import open_built_dataset
 from avdialog.reports.export import show
 from avdialog.scoring.timing import Slot

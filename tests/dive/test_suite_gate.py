@@ -6,13 +6,13 @@ from statistics import mean
 import numpy as np
 import pytest
 
-from avdialog.benchmarks.base import TrialOutputs
 from avdialog.benchmarks.dive import suite
 from avdialog.benchmarks.dive.scoring.scores import count_slots, instance_results, reduce_counts
 from avdialog.benchmarks.dive.suite.baselines import BOUNDS, RHYTHMS, best_text, oracle
 from avdialog.benchmarks.dive.tasks import TASKS
+from avdialog.benchmarks.trials import TrialOutputs
 from avdialog.data.items import Item
-from avdialog.protocols.duplex.settings import TAIL
+from avdialog.protocols.settings import TAIL
 from avdialog.runs.journal import JournalRecord
 
 pytestmark = pytest.mark.slow

@@ -59,7 +59,7 @@ def _items(name, root, path):
     benchmark = _benchmark(name)
     if not benchmark.is_layout(root):
         raise InputError("no layout")
-    dataset = benchmark.read_layout(root, benchmark.tasks).require_valid()
+    dataset = benchmark.read_layout(root, benchmark.task_names).require_valid()
     try:
         if name == "partner":
             files = [resolve_media_file(root, source_video(item)) for item in dataset.items]
@@ -74,7 +74,7 @@ def _items(name, root, path):
 
 def _replies(name, root, path):
     benchmark = _benchmark(name)
-    dataset = benchmark.read_layout(root, benchmark.tasks).require_valid()
+    dataset = benchmark.read_layout(root, benchmark.task_names).require_valid()
     given = path.parent if path.stem.lower() in ("predictions", "asqa") else path
     return [[line.key, line.output] for line in benchmark.read_predictions(given, dataset).lines]
 

@@ -13,8 +13,8 @@ import avdialog
 from avdialog import InputError
 from avdialog.annotation.page import RatingSession, page_calls, serve_review
 from avdialog.benchmarks.multi.benchmark import Multi
-from avdialog.judging.case import CaseSection
 from avdialog.judging.human_ratings import CaseId, RatingsFile
+from avdialog.judging.judge import CaseSection
 from avdialog.media.files import MediaFile
 from avdialog.models.base import Attachment
 from avdialog.runs.folder import lock_run

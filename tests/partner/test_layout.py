@@ -24,7 +24,7 @@ from avdialog.benchmarks.partner.data.rows import (
 )
 from avdialog.benchmarks.partner.tasks import SCHEMA, TASKS
 from avdialog.catalog.commands import check, withhold
-from avdialog.data.check import MediaInfo
+from avdialog.data.dataset import MediaInfo
 from avdialog.data.parquet import open_built_dataset
 from avdialog.media.files import MediaFile
 from avdialog.media.video import load_soundtrack, sample_frames

@@ -48,7 +48,7 @@ def make_mine(folder, video, persona="A host."):
         },
     }
     for stage, output in outputs.items():
-        for number, job in enumerate(task.job for task in mine.survey().tasks[stage]):
+        for number, job in enumerate(task.job for task in mine.pipeline_state().tasks[stage]):
             result = {**output, "doubts": ["A third voice may speak."] * (number == 2)}
             mine.journals[stage].add([JournalRecord(job.item.key, job.variant, output=result)])
         mine.journals[stage].close()

@@ -17,9 +17,8 @@ from avdialog.annotation.cases import (
 from avdialog.base.errors import InputError
 from avdialog.base.paths import Location
 from avdialog.base.progress import escape_unprintable
-from avdialog.benchmarks.registry import make_benchmark
 from avdialog.catalog.loader import files_of_run
-from avdialog.engine.score import find_judge
+from avdialog.engine.report import find_judge, open_run
 from avdialog.judging.human_ratings import RATINGS, CaseId, HumanRating, rater_key
 from avdialog.reports.signature import signed_label
 from avdialog.reports.tables import align_table
@@ -208,21 +207,21 @@ def agreement(
     *,
     judge: str | None = None,
     data: Location | None = None,
+    benchmark: Location | None = None,
 ) -> Agreement:
     """Measure how far a run's judge agrees with `ratings`: a table, or a second judge's name.
 
     The arguments are those of `avdialog agreement`. No model is asked, and nothing is written.
     """
     folder = Path(run).expanduser()
-    stored = Run.open(folder)
+    bench, stored = open_run(folder, benchmark)
     stored.record_answering_models()
-    benchmark = make_benchmark(stored.manifest.benchmark, stored.manifest.settings)
-    rubrics = {rating.role: rating for rating in rubrics_of(benchmark, stored)}
-    files = files_of_run(benchmark, stored.manifest, data)
+    rubrics = {rating.role: rating for rating in rubrics_of(bench, stored)}
+    files = files_of_run(bench, stored.manifest, data)
     cases = {
         each.place: each
         for rating in rubrics.values()
-        for each in rateable_cases(benchmark, stored, rating, files)
+        for each in rateable_cases(bench, stored, rating, files)
     }
     first = find_judge(stored, judge) if judge else _latest_judges(stored)
     verdicts = _judge_scores(stored, first, cases)

@@ -14,7 +14,6 @@ from avdialog.base.writers import digest
 from avdialog.benchmarks.base import Benchmark
 from avdialog.data.dataset import ItemFiles
 from avdialog.data.items import Item
-from avdialog.judging.case import RatingCase, Response
 from avdialog.judging.human_ratings import (
     CaseId,
     HumanRating,
@@ -22,7 +21,8 @@ from avdialog.judging.human_ratings import (
     parse_rating,
     read_rating_rows,
 )
-from avdialog.judging.rubric import RatingSpec
+from avdialog.judging.response import Response
+from avdialog.judging.rubric import RatingCase, RubricJudge
 from avdialog.protocols.dialogue.turns import turn_step
 from avdialog.reports.trials import to_assess
 from avdialog.runs.folder import Run
@@ -44,9 +44,10 @@ class RateableCase:
     turns: int
 
 
-def rubrics_of(benchmark: Benchmark, run: Run) -> list[RatingSpec]:
-    """Return a benchmark's rubrics. Raise if it has none."""
-    if found := benchmark.ratings():
+def rubrics_of(benchmark: Benchmark, run: Run) -> list[RubricJudge]:
+    """Return a benchmark's judges that rate by a rubric. Raise if it has none."""
+    assessors = benchmark.declared_assessors().values()
+    if found := [a for a in assessors if isinstance(a, RubricJudge) and a.is_enabled()]:
         return found
     raise InputError(
         f"{run.folder} is a run of {benchmark.name}, which has no rubric to rate by.",
@@ -55,7 +56,7 @@ def rubrics_of(benchmark: Benchmark, run: Run) -> list[RatingSpec]:
 
 
 def rateable_cases(
-    benchmark: Benchmark, run: Run, rating: RatingSpec, files: Callable[[Item], ItemFiles]
+    benchmark: Benchmark, run: Run, rating: RubricJudge, files: Callable[[Item], ItemFiles]
 ) -> Iterator[RateableCase]:
     """Yield a run's cases under one rubric, including those with an empty reply."""
     for item, variant in to_assess(benchmark, run, rating.role):

@@ -12,15 +12,14 @@ from avdialog.base.errors import InputError
 from avdialog.base.paths import Location
 from avdialog.base.progress import print_status
 from avdialog.base.writers import digest
-from avdialog.benchmarks.registry import make_benchmark
 from avdialog.catalog.mined import private_keys
-from avdialog.judging.case import CaseSection
+from avdialog.engine.report import open_run
 from avdialog.judging.human_ratings import RATINGS, RatingsFile, rater_key
+from avdialog.judging.judge import CaseSection
 from avdialog.judging.rubric import Rubric, criteria_of
 from avdialog.media.decoder import check_decoder
 from avdialog.models.base import Attachment
 from avdialog.reports.run_media import files_as_answered
-from avdialog.runs.folder import Run
 from avdialog.scoring.ratings import LEVELS
 from avdialog.web.review import (
     OUT_OF_DATE,
@@ -80,7 +79,9 @@ class RatingSession:
         *,
         ratings: Location | None = None,
         data: Location | None = None,
+        benchmark: Location | None = None,
     ) -> None:
+        self._benchmark_file = benchmark
         given = {Path(run).expanduser().resolve(): Path(run).expanduser() for run in runs}
         if ratings and len(given) > 1:
             raise InputError(
@@ -112,8 +113,7 @@ class RatingSession:
 
     def _add_run(self, folder: Path, file: RatingsFile, data: Location | None) -> dict[str, str]:
         """Add a run's cases. Return each token's sort key, which moving the run does not change."""
-        run = Run.open(folder)
-        benchmark = make_benchmark(run.manifest.benchmark, run.manifest.settings)
+        benchmark, run = open_run(folder, self._benchmark_file)
         files, order, replies = files_as_answered(benchmark, run, data), {}, {}
         home, private = str(folder.resolve()), private_keys(run, data)
         for rating in rubrics_of(benchmark, run):

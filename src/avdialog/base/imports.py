@@ -124,9 +124,10 @@ def import_python_file(path: Path) -> ModuleType:
     """Import a Python file under a module name that is unique to its path."""
     path = path.expanduser().resolve()
     spec = spec_from_file_location(f"{path.stem}_{digest(str(path))}", path)
-    if not path.is_file() or spec is None or spec.loader is None:
+    if not path.is_file() or spec is None:
         raise InputError(f"{path}: no such Python file.", "check the path.")
     # Dataclasses and `datasets` look a class's module up by name.
     module = sys.modules[spec.name] = module_from_spec(spec)
-    spec.loader.exec_module(module)
+    # Not by its loader, whose cached bytecode misses an edit that is made within a second.
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
     return module

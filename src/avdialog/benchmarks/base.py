@@ -1,302 +1,256 @@
-"""What a benchmark gives the rest of the toolkit."""
+"""The base class of every benchmark, ours and other packages'."""
 
-import json
-import random
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
-from pydantic import BaseModel
+import numpy as np
 
-from avdialog.base.errors import InputError
-from avdialog.benchmarks.views import ChanceLevel, PredictionView, ReferenceView, TimelineView
-from avdialog.data.dataset import Dataset, DatasetSchema, ItemFiles
-from avdialog.data.items import Item
+from avdialog.base.errors import InputError, unknown_name_error
+from avdialog.base.writers import digest
+from avdialog.benchmarks.data_format import DataFormat, Question
+from avdialog.benchmarks.metric import (
+    SCORE,
+    ChanceLevel,
+    Display,
+    Metric,
+    Summary,
+    as_chance_levels,
+)
+from avdialog.benchmarks.published import PaperComparison
+from avdialog.benchmarks.task import GUESSES, Task
+from avdialog.benchmarks.trials import ScoringInputs
+from avdialog.data.dataset import Dataset, DatasetSchema
+from avdialog.data.items import Item, by_task
 from avdialog.judging.assessor import Assessor
-from avdialog.judging.rubric import RatingSpec
-from avdialog.media.files import MediaFile
-from avdialog.models.base import Message, texts_of
+from avdialog.judging.judge import Judge
+from avdialog.judging.response import Response, user_code
 from avdialog.models.client import LLMClient
-from avdialog.models.settings import ModelSettings as ModelSettings
 from avdialog.protocols.base import Protocol
-from avdialog.runs.journal import JournalRecord, imported_output
-from avdialog.runs.manifest import Manifest, PromptRecord
-from avdialog.runs.replies import clean_record
+from avdialog.protocols.registry import PROTOCOLS, ProtocolName
+from avdialog.protocols.settings import dialogue_cautions
+from avdialog.runs import settings as base_settings
+from avdialog.runs.journal import JournalRecord
+from avdialog.runs.manifest import BenchmarkFile, Manifest, PromptRecord
 from avdialog.scoring.figures import DetailTable
-from avdialog.scoring.replies import SHORTEST_ECHO
-from avdialog.scoring.statistics import Estimate, Statistics
+from avdialog.scoring.statistics import Estimate
 
-if TYPE_CHECKING:
-    from avdialog.data.check import DataProblem, MediaInfo
-
-Summary = Mapping[str, Estimate | float | None]
-
-
-@dataclass(frozen=True)
-class TrialOutputs:
-    """All that scoring may use. Replies and verdicts that failed are not among them."""
-
-    replies: Mapping[str, JournalRecord]
-    #: Verdicts by role, then by key. A role that was never asked for is absent.
-    verdicts: Mapping[str, Mapping[str, JournalRecord]]
-    #: Why a role's assessor could not be run.
-    unavailable: Mapping[str, str]
-    #: Items that failed or are not done yet. They enter no score.
-    left_out: Collection[str]
-    #: Items that earn nothing, whatever their text: refusals, and failures counted as wrong.
-    forfeited: Collection[str]
-    #: Whether the replies were made elsewhere, and so may not line up with the items.
-    imported: bool = False
-    #: The last failure of each item that has no reply.
-    failures: Mapping[str, JournalRecord] = field(default_factory=dict)
-    #: Whether they were made elsewhere, which holds too on a board, where they are lined up.
-    saved: bool = False
-    #: In a run's first trial: the same for each of the benchmark's `arms`.
-    arms: Mapping[str, "TrialOutputs"] = field(default_factory=dict)
-
-    def unjudged(self, role: str) -> str | None:
-        """Why no judge has given verdicts in `role`, if none has."""
-        if role in self.unavailable:
-            return self.unavailable[role].rstrip(".")
-        return None if role in self.verdicts else f"no {role} judge was named"
+#: The benchmarks that this process has defined, which a notebook can name without an entry point.
+DEFINED: dict[str, type["Benchmark"]] = {}
+_GUESSED = (
+    f"the score of {GUESSES} or more seeded random replies a task, on these items and by these "
+    "rules, so it may be a few points off"
+)
 
 
-@dataclass(frozen=True)
-class ScoringInputs:
-    """What one run's tables are made from."""
+class Benchmark:
+    """A benchmark with its settings. Set `name` and `tasks`, and write `question` and `score`.
 
-    manifest: Manifest
-    #: Of each task that has its labels.
-    items: Mapping[str, Sequence[Item]]
-    trials: Sequence[TrialOutputs]
-
-
-@dataclass(frozen=True)
-class Predictions:
-    """Replies that were made elsewhere."""
-
-    lines: Sequence[JournalRecord]
-    #: The WAV files that the lines name.
-    audio: Mapping[str, MediaFile] = field(default_factory=dict)
-    #: What took part in making the lines, such as a recogniser. The signature names each.
-    conditions: Mapping[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class PaperComparison:
-    """A run beside its paper."""
-
-    #: Published scores by model, then by the name of an aggregate.
-    published: Mapping[str, Mapping[str, float]]
-    differences: Sequence[str]
-
-
-class Benchmark(ABC):
-    """One benchmark with its settings. Making one must cost nothing."""
+    `__init__` must not read files or load models.
+    """
 
     name: ClassVar[str]
     title: ClassVar[str]
-    tasks: ClassVar[tuple[str, ...]]
-    schema: ClassVar[DatasetSchema]
+    description: ClassVar[str] = ""
+    citation: ClassVar[str] = ""
+    #: A bare name is a single turn, scored by `score`.
+    tasks: ClassVar[Sequence[str | Task]]
+    data_format: DataFormat = DataFormat()
+    #: The keys of `--set`. Those of its tasks' protocols are added.
+    Settings: ClassVar[type[base_settings.Settings]] = base_settings.Settings
+    #: Raise it whenever a change to scoring can change a score.
+    scorer_version: ClassVar[int] = 1
+    #: Its aggregates. A task has its own metrics.
+    metrics: ClassVar[Sequence[Metric]] = (Metric("overall", "The mean of the tasks' scores"),)
+    #: By default, every metric of a task is shown beside its score.
+    display: ClassVar[Display]
     #: The default data: the name of its open suite's script, `@`, and that suite's version.
     open_suite: ClassVar[str] = ""
-    #: The model of `--set`, `--rules`, `--prompts` and `--paper`.
-    Settings: ClassVar[type[BaseModel]]
-    #: Raised whenever a change to the rules can change a score.
-    scorer_version: ClassVar[int]
-    #: The aggregates that rest on a formula that the paper does not confirm.
-    approximate: ClassVar[tuple[str, ...]] = ()
-    #: The parts and counts that a task's row shows beside its score, and has as keys of its own.
-    columns: ClassVar[tuple[str, ...]] = ()
-    #: The parts of a task's score that a leaderboard and a comparison show beside it.
-    parts: ClassVar[tuple[str, ...]] = ()
-    #: The aggregates and parts in which less is better.
-    lower_is_better: ClassVar[frozenset[str]] = frozenset()
-    #: What a leaderboard ranks by at first: the first of these columns that its entries have.
-    headline: ClassVar[tuple[str, ...]] = ("overall",)
-    #: What a page plots beside the tasks. By title: aggregates, and parts as `TASK.PART`.
-    charts: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    #: The settings that only assessors use, which `avdialog judge` may therefore change.
-    assessing: ClassVar[frozenset[str]] = frozenset()
-    #: Those that only shape how the model is asked, and so mean nothing to `avdialog score`.
-    asking: ClassVar[frozenset[str]] = frozenset()
-    #: Those that a run may not change when it resumes, beside what `conditions` holds.
-    fixed: ClassVar[frozenset[str]] = frozenset()
+
+    # These are worked out from the above.
+    task_names: ClassVar[tuple[str, ...]]
+    declared_tasks: ClassVar[Mapping[str, Task]]
+    schema: ClassVar[DatasetSchema]
+    #: The file that the user named, for a benchmark that was given as FILE.py.
+    source_file: ClassVar[BenchmarkFile | None] = None
+
+    def __init_subclass__(cls) -> None:
+        if "name" not in vars(cls):
+            return
+        if not isinstance(getattr(cls, "tasks", None), tuple | list) or not cls.tasks:
+            raise InputError(f"{cls.__name__} has no `tasks`.", 'set tasks = ("NAME",).')
+        tasks = [task if isinstance(task, Task) else Task(task) for task in cls.tasks]
+        cls.declared_tasks = {task.name: task for task in tasks}
+        cls.task_names = tuple(cls.declared_tasks)
+        cls.title = getattr(cls, "title", cls.name)
+        cls.schema = DatasetSchema(cls.name, cls.data_format.media)
+        cls.Settings = _with_protocol_settings(cls.Settings, tasks)
+        cls.source_file = None
+        if "display" not in vars(cls):
+            parts = tuple({name: None for task in tasks for name in task.metrics if name != SCORE})
+            headline = tuple(metric.name for metric in cls.metrics)
+            cls.display = Display(headline, columns=parts, parts=parts)
+        DEFINED[cls.name] = cls
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
+        self.data_format = self.data_format.bind(self)
+        self._tasks = {name: task.bind(self) for name, task in self.declared_tasks.items()}
+        self._protocols: dict[ProtocolName, Protocol] = {}
 
-    @abstractmethod
-    def is_layout(self, folder: Path) -> bool: ...
+    # What a benchmark may write.
 
-    @abstractmethod
-    def read_layout(self, folder: Path, tasks: Collection[str]) -> Dataset:
-        """Those of `tasks` that a folder in the benchmark's own layout has."""
+    def question(self, row: Mapping[str, Any]) -> Question:
+        """Return what a row of the data asks. Raise `ValueError` to say what is wrong with it."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def read_predictions(self, path: Path, dataset: Dataset) -> Predictions: ...
+    def score(self, task: str, answer: Any, reply: str) -> float | None:
+        """Return a score from 0 to 1, or None if the reply holds no answer, which earns 0."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def messages(self, item: Item, files: ItemFiles) -> tuple[Message, ...]:
-        """The request for an item, whose `hidden` is empty here."""
+    def aggregates(self, scores: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
+        """Combine the scores of all the tasks, and their parts as `TASK.PART`.
 
-    @abstractmethod
-    def prompts(self) -> PromptRecord: ...
+        Each is an array of the score and its resamples, so numpy's arithmetic gives an interval.
+        """
+        return {"overall": np.mean([scores[task] for task in self.task_names], axis=0)}
 
-    @abstractmethod
-    def random_reply(self, item: Item, rng: random.Random) -> str:
-        """A well-formed guess at an item, whose `hidden` is empty here."""
-
-    @abstractmethod
-    def statistics(self, task: str, items: Sequence[Item], outputs: TrialOutputs) -> Statistics: ...
-
-    @abstractmethod
     def summarise(self, scores: Mapping[str, Estimate], run: ScoringInputs) -> Summary:
-        """Aggregates from the complete tasks' scores, and their parts as `TASK.PART`.
-
-        An aggregate is None where one that it needs is lacking. A plain number has no interval.
-        """
-
-    def read_reference(self, reference: Mapping[str, Any], position: int) -> Item:
-        """The item, without its inputs, that an entry of the `reference` column stands for."""
-        return Item.from_reference(reference, {})
-
-    def imported(self, replies: Iterable[tuple[Item, Any]]) -> Predictions:
-        """What the entries of a metric's `predictions` stand for."""
-        return Predictions(
-            [JournalRecord(item.key, output=imported_output(each)) for item, each in replies]
-        )
-
-    @property
-    def scores_raw(self) -> bool:
-        """Whether its rules read saved replies as they were written, not the own answers."""
-        return False
-
-    def own_answers(
-        self, lines: Iterable[JournalRecord], items: Iterable[Item]
-    ) -> list[JournalRecord]:
-        """Saved replies, cut to the model's own answers. Their prompts show what is an echo."""
-        known = {item.key: item for item in items if item.inputs}
-        no_files = {column.name: () for column in self.schema.media}
-
-        def own(line: JournalRecord) -> JournalRecord:
-            item, text = known.get(line.key), line.output.get("text") or ""
-            if item is None or len(text) < SHORTEST_ECHO:
-                return clean_record(line)
-            return clean_record(line, texts_of(self.messages(replace(item, hidden={}), no_files)))
-
-        return list(map(own, lines))
-
-    def findings(
-        self, items: Sequence[Item], media: Mapping[str, "MediaInfo"]
-    ) -> Iterable["DataProblem"]:
-        """What is wrong with one task's items, given what decoding their media showed."""
-        return ()
-
-    def exhibit(self, item: Item) -> ReferenceView:
-        return ReferenceView(json.dumps(dict(item.hidden), ensure_ascii=False))
-
-    def prompt(self, item: Item) -> str:
-        """The words of the item's request, for a dataset's `prompt` column."""
-        *_, last = self.messages(item, {column.name: () for column in self.schema.media})
-        return "".join(part for part in last.parts if isinstance(part, str))
-
-    def protocol(self, task: str) -> Protocol:
-        # Imported here because it brings in the media code, which scoring does not need.
-        from avdialog.protocols.single_turn import SingleTurn
-
-        return SingleTurn()
-
-    def select(self, task: str, items: Sequence[Item]) -> Sequence[Item]:
-        """Those that a run with these settings covers. Raise `InputError` if it cannot be run."""
-        return items
-
-    def covered(
-        self, task: str, items: Sequence[Item], conditions: Mapping[str, str]
-    ) -> Sequence[Item]:
-        """Those that a leaderboard entry made under these `conditions` must answer."""
-        return items
-
-    def arms(self, items: Sequence[Item]) -> Mapping[str, Sequence[str]]:
-        """By key, the further variants in which a run's items are put, once each, for a table.
-
-        They enter no task's score.
-        """
-        return {}
-
-    def variant_messages(self, item: Item, files: ItemFiles, variant: str) -> tuple[Message, ...]:
-        """The request for an item in a trial or an arm."""
-        return self.messages(item, files)
-
-    def conditions(self, items: Mapping[str, Sequence[Item]]) -> dict[str, str]:
-        """What decides the replies to these tasks' items, beside the model, prompts and data."""
-        return {}
-
-    def parties(self, tasks: Collection[str]) -> dict[str, ModelSettings]:
-        """The models that take part in these tasks beside the one under test."""
-        return {}
-
-    def is_asked(self, item: Item) -> bool:
-        """False for an item whose reply could change no score, so that nobody pays for it."""
-        return True
-
-    def assessors(self, judge: LLMClient | None, tasks: Collection[str]) -> list[Assessor]:
-        """What assesses the replies to these tasks."""
-        if judge is not None:
-            raise InputError(f"{self.name} has no use for a judge.", "leave out --judge.")
-        return []
-
-    def ratings(self) -> list[RatingSpec]:
-        """The rubrics by which judges and people rate replies, each where it `needs` a verdict."""
-        return []
-
-    def needs(self, role: str, item: Item, reply: JournalRecord) -> bool:
-        """Whether a reply needs a verdict from the assessor in `role`."""
-        return False
+        """Return the aggregates of a run, given the scores of only those tasks that are complete."""
+        names = [metric.name for metric in self.metrics]
+        if not all(task in scores for task in self.task_names):
+            return dict.fromkeys(names)
+        with user_code("aggregates", self.name):
+            aggregates = dict(self.aggregates(scores))
+        shape = scores[self.task_names[0]].shape
+        if aggregates.keys() != set(names) or any(
+            np.shape(v) != shape for v in aggregates.values()
+        ):
+            raise InputError(
+                f"{self.name}: aggregates() must give an array for each of {', '.join(names)}.",
+                "name each in `metrics`, and combine whole arrays, as with np.mean(..., axis=0).",
+            )
+        return aggregates
 
     def details(self, run: ScoringInputs) -> dict[str, DetailTable]:
-        """Breakdowns and diagnostics."""
+        """Return a run's breakdowns and diagnostics."""
         return {}
 
-    def between(self, runs: Sequence[ScoringInputs]) -> dict[str, DetailTable]:
-        """The diagnostics that take several runs."""
+    def details_between(self, runs: Sequence[ScoringInputs]) -> dict[str, DetailTable]:
+        """Return the diagnostics that take several runs."""
         return {}
 
-    def readings(
-        self, task: str, items: Sequence[Item], outputs: TrialOutputs, variant: str
-    ) -> Mapping[str, PredictionView]:
-        """By key, what `statistics` reads in the replies of one trial or arm."""
-        return {}
-
-    def timelines(self, run: ScoringInputs) -> Iterable[TimelineView]:
-        """Of the first trial, for a benchmark that streams."""
-        for task, items in run.items.items():
-            found = self.readings(task, items, run.trials[0], "").values()
-            yield from (reading.timeline for reading in found if reading.timeline)
-
-    def floors(self, run: ScoringInputs) -> Mapping[str, ChanceLevel]:
-        """Of those tasks, parts (`TASK.PART`) and aggregates for which one can be had."""
-        return {}
-
-    def signed(self) -> dict[str, str]:
-        """The settings that must agree for two scores to be ranked together."""
-        return {}
-
-    def model_overrides(self) -> dict[str, Any]:
-        """Model settings that the benchmark's own settings fix."""
-        return {}
-
-    async def check_ready(  # noqa: B027 - optional
-        self, dataset: Dataset, assessors: Sequence[Assessor]
-    ) -> None:
-        """Raise `InputError`, before any request, if the settings cannot be honoured."""
+    def chance_levels(self, run: ScoringInputs) -> Mapping[str, ChanceLevel]:
+        """Return the chance level of each task, `TASK.PART` and aggregate that has one."""
+        scores: dict[str, Estimate] = {}
+        known = {
+            m.name: ChanceLevel(m.chance, m.chance_reason)
+            for m in self.metrics
+            if m.chance is not None
+        }
+        for name, items in run.items.items():
+            scores |= self.get_task(name).random_scores(items)
+            known |= self.get_task(name).known_chance_levels(items)
+        sampled = {**scores, **self.summarise(scores, run)}
+        return as_chance_levels(sampled, _GUESSED, sampled=True) | known
 
     def cautions(self, manifest: Manifest) -> list[str]:
-        """What a reader of this run's scores must know."""
-        return []
+        """Return what a reader of this run's scores must know."""
+        has_dialogue = any(task.protocol_name == "dialogue" for task in self._tasks.values())
+        return dialogue_cautions(manifest.conditions) if has_dialogue else []
 
     def beside_paper(self, manifest: Manifest) -> PaperComparison | None:
-        """The published rows, if the run was made to be compared with them."""
+        """Return the published rows, if the run was made to be compared with them."""
         return None
+
+    def prompt_record(self) -> PromptRecord:
+        """Return the name and digest of the wording that the model is given."""
+        wording = digest("in the items, and so in their fingerprint")
+        return PromptRecord(name=self.name, digest=wording)
+
+    def model_overrides(self) -> dict[str, Any]:
+        """Return the model settings that the benchmark's own settings fix."""
+        return {}
+
+    def make_protocol(self, name: ProtocolName) -> Protocol:
+        """Create a protocol, which all the tasks that name it then share."""
+        return PROTOCOLS[name].create(self.settings)
+
+    async def check_ready(self, dataset: Dataset, assessors: Sequence[Assessor]) -> None:
+        """Raise `InputError`, before any request, if the run could not be finished."""
+        # A label that is corrected afterwards changes the data, and the replies would be lost.
+        for name, items in dataset.tasks.items():
+            if problems := self.get_task(name).unscorable(items):
+                first = problems[0]
+                raise InputError(first.problem, first.fix).at(dataset.where(first.item))
+
+    # What the rest of the toolkit looks up.
+
+    def get_task(self, name: str) -> Task:
+        return self._tasks[name]
+
+    def get_protocol(self, name: ProtocolName) -> Protocol:
+        if name not in self._protocols:
+            self._protocols[name] = self.make_protocol(name)
+        return self._protocols[name]
+
+    @classmethod
+    def get_metric(cls, name: str) -> Metric:
+        """Return the metric of a task, `TASK.PART`, aggregate or part. The default is points."""
+        for task_name, task in cls.declared_tasks.items():
+            part = SCORE if name == task_name else name.removeprefix(f"{task_name}.")
+            if part != name:
+                return task.metrics.get(part, Metric(name))
+        parts = (metric for task in cls.declared_tasks.values() for metric in task.metrics.values())
+        return next((m for m in (*cls.metrics, *parts) if m.name == name), Metric(name))
+
+    def is_asked(self, item: Item) -> bool:
+        return self._tasks[item.task].is_asked(item)
+
+    def arms(self, items: Iterable[Item]) -> dict[str, Sequence[str]]:
+        """Return by key the arms of items of any tasks."""
+        by_name = by_task(items).items()
+        return {k: a for name, some in by_name for k, a in self._tasks[name].arms(some).items()}
+
+    def protocols(self, tasks: Iterable[str]) -> dict[Protocol, list[str]]:
+        """Return the protocols of `tasks`, each with the names of those that use it."""
+        protocols: dict[Protocol, list[str]] = {}
+        for name in tasks:
+            protocols.setdefault(self._tasks[name].protocol, []).append(name)
+        return protocols
+
+    def needs_verdict(self, role: str, item: Item, reply: JournalRecord) -> bool:
+        """Return whether a reply needs a verdict from the assessor in `role`."""
+        assessor = self._tasks[item.task].assessors.get(role)
+        if assessor is None or (assessor.uses_answers and not item.hidden):
+            return False
+        with user_code("applies_to", item.key):
+            return assessor.applies_to(Response(item, reply))
+
+    def declared_assessors(self, tasks: Iterable[str] | None = None) -> dict[str, Assessor]:
+        """Return by role the assessors of `tasks`, or of all. They are not ready to run."""
+        chosen = self._tasks.values() if tasks is None else map(self.get_task, tasks)
+        return {role: each for task in chosen for role, each in task.assessors.items()}
+
+    def assessors(self, judge: LLMClient | None, tasks: Collection[str]) -> list[Assessor]:
+        """Return the assessors that a command with this `--judge` runs on `tasks`, in order."""
+        if judge and not any(isinstance(a, Judge) for a in self.declared_assessors().values()):
+            raise InputError(f"{self.name} has no use for a judge.", "leave out --judge.")
+        copies = (each.for_command(judge) for each in self.declared_assessors(tasks).values())
+        # An identity reads the rubric's file, whose faults must show before any work.
+        used = [each for each in copies if each and each.identity]
+        # Judges first, so that a judge's fault shows before the slow local work.
+        return sorted(used, key=lambda each: (not isinstance(each, Judge), each.listens))
+
+
+def _with_protocol_settings(
+    own: type[base_settings.Settings], tasks: Sequence[Task]
+) -> type[base_settings.Settings]:
+    if not (isinstance(own, type) and issubclass(own, base_settings.Settings)):
+        raise InputError(f"{own} is no class of settings.", "subclass avdialog.Settings.")
+    for task in tasks:
+        if task.protocol_name not in PROTOCOLS:
+            raise unknown_name_error("protocol", task.protocol_name, PROTOCOLS).at(task.name)
+        needed = PROTOCOLS[task.protocol_name].Settings
+        if not issubclass(own, needed):
+            own = needed if issubclass(needed, own) else type(own.__name__, (own, needed), {})
+    return own

@@ -64,8 +64,8 @@ class LayoutBuilder(ItemBuilder):
                 f"there is no --source, and {paper}'s own data is not public.",
                 f"give a folder with items.jsonl, or build {suite}.",
             )
-        return benchmark.read_layout(
-            locate_dataset(self.config.source), benchmark.tasks
+        return benchmark.data_format.read_layout(
+            locate_dataset(self.config.source), benchmark.task_names
         ).require_valid()
 
     @cached_property
@@ -87,5 +87,5 @@ class LayoutBuilder(ItemBuilder):
 
     def examples(self, subset: str) -> Iterator[Example]:
         for item in self._tasks[subset]:
-            prompt = self._benchmark.prompt(item)
+            prompt = self._benchmark.get_task(subset).prompt(item)
             yield load_example(item, self.layout.files, prompt, self.layout.where(item))

@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,21 @@ from avdialog.data.row_reader import RowFields, normalise_fields
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
 from avdialog.runs.folder import audio_name
-from avdialog.runs.journal import Job
+from avdialog.runs.journal import Job, JournalRecord
 from avdialog.scoring.json_parser import MAX_REPLY_CHARS
 
 Add = Callable[[Item, Mapping[str, Any]], None]
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Replies that were made elsewhere, as journal records."""
+
+    records: Sequence[JournalRecord]
+    #: The WAV files that the records name.
+    audio: Mapping[str, MediaFile] = field(default_factory=dict)
+    #: What took part in making the records, such as a recogniser. The signature names each.
+    conditions: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

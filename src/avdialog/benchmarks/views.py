@@ -1,4 +1,4 @@
-"""What a benchmark gives a page to show."""
+"""Views of items and replies, which a task makes for the report page and the gallery."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -70,13 +70,3 @@ class PredictionView:
     #: The stretches of the item's video that the model was given, if not all of it.
     spans: Sequence[tuple[float, float]] = ()
     timeline: TimelineView | None = None
-
-
-@dataclass(frozen=True)
-class ChanceLevel:
-    """What is scored without understanding anything, and how that was found."""
-
-    value: float
-    how: str
-    #: Whether it comes from a sample of guesses, and so has no sure decimal.
-    sampled: bool = False

@@ -31,8 +31,8 @@ def check(data: Location) -> DataCheckReport:
     dataset = read_folder(benchmark, folder)
     decodable, lacking = _decodable(dataset, benchmark.schema)
     facts, findings = check_media(decodable, benchmark.schema)
-    for items in dataset.tasks.values():
-        findings += benchmark.findings(items, facts)
+    for task, items in dataset.tasks.items():
+        findings += benchmark.get_task(task).check_items(items, facts)
     order = {item.key: position for position, item in enumerate(dataset.items)}
     result = DataCheckReport(len(order), [str(problem) for problem in dataset.problems], [])
     for found in sorted(findings, key=lambda finding: order[finding.item.key]):
@@ -71,7 +71,11 @@ def withhold(data: Location, out: Location) -> dict[str, int]:
 
     benchmark, folder = identify_data(data)
     dataset = open_data(benchmark, folder, None)
-    index = write_withheld(dataset, benchmark.schema, benchmark.prompt, Path(out).expanduser())
+
+    def prompt(item: Item) -> str:
+        return benchmark.get_task(item.task).prompt(item)
+
+    index = write_withheld(dataset, benchmark.schema, prompt, Path(out).expanduser())
     if has_public_seed(benchmark, dataset, folder):
         print_status(
             "warning: this suite's seed can be guessed, and with it the answers. "

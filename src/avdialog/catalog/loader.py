@@ -80,7 +80,7 @@ def identify_data(data: Location) -> tuple[Benchmark, Path]:
     if (folder / INDEX_FILE).is_file():
         return make_benchmark(read_index(folder).benchmark), folder
     for benchmark in benchmarks:
-        if benchmark.is_layout(folder):
+        if benchmark.data_format.is_layout(folder):
             return benchmark, folder
     raise InputError(
         f"{data} is neither a built dataset nor a benchmark's layout.",
@@ -93,21 +93,21 @@ def read_folder(benchmark: Benchmark, folder: Path, tasks: Sequence[str] = ()) -
     """Read a dataset's folder. Rows that cannot be read are listed in its `problems`."""
     follow_decisions(folder)
     if not (folder / INDEX_FILE).is_file():
-        return benchmark.read_layout(folder, tasks or benchmark.tasks)
+        return benchmark.data_format.read_layout(folder, tasks or benchmark.task_names)
     from avdialog.data.parquet import open_built_dataset
 
     return with_live_media(
-        folder, open_built_dataset(folder, benchmark.schema, tasks or benchmark.tasks)
+        folder, open_built_dataset(folder, benchmark.schema, tasks or benchmark.task_names)
     )
 
 
 def task_names(benchmark: Benchmark, tasks: Tasks) -> list[str]:
     """Parse `--tasks` into the benchmark's task names, in its order and ignoring case."""
-    known = {task.lower(): task for task in benchmark.tasks}
+    known = {task.lower(): task for task in benchmark.task_names}
     names = [name.strip() for name in (tasks.split(",") if isinstance(tasks, str) else tasks or ())]
     for name in names:
         if name and name.lower() not in known:
-            raise unknown_name_error("task", name, benchmark.tasks)
+            raise unknown_name_error("task", name, benchmark.task_names)
     return [task for low, task in known.items() if low in map(str.lower, names)]
 
 

@@ -118,12 +118,15 @@ def judge_(
     concurrency: options.Concurrency = None,
     max_cost: options.MaxCost = None,
     pairs: options.Set = None,
+    benchmark: options.BenchmarkFile = None,
     as_json: options.Json = False,
 ) -> None:
     """Judge a stored run again, without asking the model; or every entry of a leaderboard."""
     if leaderboard.is_board(run):
         more = {"concurrency": concurrency, "max_cost": max_cost}
-        leaderboard.judge_entries(run, data, judge, pairs, bool(tasks or limit or as_json), **more)
+        leaderboard.judge_entries(
+            run, data, judge, pairs, benchmark, bool(tasks or limit or as_json), **more
+        )
         return
     with handle_errors():
         result = avdialog.judge(
@@ -135,6 +138,7 @@ def judge_(
             concurrency=concurrency,
             max_cost=max_cost,
             settings=options.settings(pairs),
+            benchmark=benchmark,
         )
     print_reports({run: result}, as_json)
 
@@ -214,10 +218,15 @@ def doctor(
 
 
 @app.command(name="list")
-def list_() -> None:
+def list_(
+    benchmark: Annotated[
+        str | None, typer.Argument(help="Describe this benchmark's tasks, metrics and settings.")
+    ] = None,
+) -> None:
     """Name the benchmarks, models, dataset scripts and metrics."""
     with handle_errors():
-        from avdialog.cli.listing import listing
+        from avdialog.cli.listing import describe, listing
 
-        sections = listing()
-    print("\n\n".join("\n  ".join([title, *names]) for title, names in sections.items()))
+        sections = describe(benchmark) if benchmark else listing()
+    blocks = ("\n  ".join([title, *lines]) for title, lines in sections.items() if lines)
+    print(escape_unprintable("\n\n".join(blocks)))

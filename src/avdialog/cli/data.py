@@ -38,11 +38,13 @@ def build(
     pairs: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the script.")
     ] = None,
+    benchmark: options.BenchmarkFile = None,
 ) -> None:
     """Write a dataset as Parquet with embedded media and a card."""
     with handle_errors(resumes=False):
         from avdialog.catalog.build import build
 
+        options.import_benchmarks(benchmark)
         settings = options.settings(pairs)
         sizes = build(
             script,
@@ -58,11 +60,12 @@ def build(
 
 
 @data_app.command()
-def check(data: Data) -> None:
+def check(data: Data, benchmark: options.BenchmarkFile = None) -> None:
     """List every problem in a dataset's rows and media."""
     with handle_errors(resumes=False):
         from avdialog.catalog.commands import check
 
+        options.import_benchmarks(benchmark)
         found = check(data)
     for kind, texts in (("warning", found.warnings), ("error", found.problems)):
         for text in texts:
@@ -78,21 +81,24 @@ def show(
     out: Annotated[str, Option(metavar="FILE", help="The page to write.")] = "items.html",
     tasks: options.Tasks = None,
     limit: options.Limit = 20,
+    benchmark: options.BenchmarkFile = None,
 ) -> None:
     """Write a page that plays items beside their answers."""
     with handle_errors(resumes=False):
         from avdialog.reports.export import show
 
+        options.import_benchmarks(benchmark)
         page = show(data, out, tasks=tasks, limit=limit)
     print(page)
 
 
 @data_app.command()
-def withhold(data: Data, out: Out) -> None:
+def withhold(data: Data, out: Out, benchmark: options.BenchmarkFile = None) -> None:
     """Write a copy that can be run but not scored."""
     with handle_errors(resumes=False):
         from avdialog.catalog.commands import withhold
 
+        options.import_benchmarks(benchmark)
         sizes = withhold(data, out)
     _written(out, sizes)
 
@@ -104,11 +110,13 @@ def push(
     public: Annotated[
         bool, Option("--public", help="Make it public once it is gated and uploaded.")
     ] = False,
+    benchmark: options.BenchmarkFile = None,
 ) -> None:
     """Upload a built dataset to a private, gated Hub repository."""
     with handle_errors(resumes=False):
         from avdialog.catalog.commands import push
 
+        options.import_benchmarks(benchmark)
         url = push(data, repo, public=public)
     print(f"{url} is {'public' if public else 'private'} and gated.")
 

@@ -29,6 +29,7 @@ def submit(
     eval_dataset: Annotated[
         str | None, Option(metavar="ID", help="The Hub id of the data, for --eval-results.")
     ] = None,
+    benchmark: options.BenchmarkFile = None,
 ) -> None:
     """Write a run's replies and verdicts as one file for a leaderboard."""
     with handle_errors():
@@ -36,9 +37,9 @@ def submit(
             raise InputError("there is nowhere to submit to.", "give --to a folder or Hub dataset.")
         if eval_dataset and not eval_results:
             raise InputError("--eval-dataset is for --eval-results.", "give both, or neither.")
-        from avdialog.engine.score import score_stored
+        from avdialog.engine.report import score_stored
 
-        result = score_stored(run)
+        result = score_stored(run, benchmark=benchmark)
     if eval_results:
         with handle_errors():
             from avdialog.hub.eval_results import write_eval_results
@@ -72,12 +73,17 @@ def leaderboard(
         Option("--data", metavar="DATA", help="The references; default the open suites."),
     ] = None,
     port: options.Port = None,
+    benchmarks: Annotated[
+        list[str] | None,
+        Option("--benchmark", metavar="FILE.py", help="Also rank the benchmark in this file."),
+    ] = None,
 ) -> None:
     """Serve a leaderboard that scores each submission again."""
     with handle_errors():
         require_modules("leaderboard", "the leaderboard", "gradio")
         from avdialog.leaderboard.board import open_board
 
+        options.import_benchmarks(*benchmarks or ())
         board = open_board(results, data or ())
         for why in board.skipped:
             print_status(f"warning: {why}")
@@ -122,6 +128,7 @@ def judge_entries(
     data: str | None,
     judge: str | None,
     pairs: list[str] | None,
+    benchmark: str | None,
     other_flags: bool,
     **more: Any,
 ) -> None:
@@ -136,6 +143,7 @@ def judge_entries(
             raise InputError("a board is judged whole.", "leave out --tasks, --limit and --json.")
         from avdialog.leaderboard.verdicts import judge_board
 
+        options.import_benchmarks(benchmark)
         outcomes = judge_board(results, data, judge, settings=options.settings(pairs), **more)
     for name, undone, unavailable in outcomes:
         lines = [f"{name}: {f'not finished: {undone}' if undone else 'judged'}"]

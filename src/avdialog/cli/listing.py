@@ -1,15 +1,17 @@
 """The `list` command: everything that can be named on the command line."""
 
-from avdialog.benchmarks.registry import benchmark_class, benchmark_names
+from avdialog.benchmarks.metric import Metric
+from avdialog.benchmarks.registry import benchmark_class, benchmark_names, named_benchmark
 from avdialog.catalog.build import dataset_scripts
 from avdialog.metrics import metric_names
 from avdialog.models.registry import model_files, spec_forms
 
 
 def listing() -> dict[str, list[str]]:
+    """Return the names that the command line takes, by heading."""
     benchmarks = map(benchmark_class, benchmark_names())
     return {
-        "Benchmarks": [f"{b.name}  {b.title} ({', '.join(b.tasks)})" for b in benchmarks],
+        "Benchmarks": [f"{b.name}  {b.title} ({', '.join(b.task_names)})" for b in benchmarks],
         "Models": spec_forms("model"),
         "Model files": list(model_files()),
         "Voices": spec_forms("voice"),
@@ -17,3 +19,34 @@ def listing() -> dict[str, list[str]]:
         "Dataset scripts": list(dataset_scripts()),
         "Metrics": metric_names(),
     }
+
+
+def describe(name_or_file: str) -> dict[str, list[str]]:
+    """Return what a benchmark says of itself, by heading."""
+    kind = named_benchmark(name_or_file)
+    tasks, fields = kind.declared_tasks.values(), kind.Settings.model_fields
+    metrics = {metric.name: metric for task in tasks for metric in task.metrics.values()}
+    metrics |= {metric.name: metric for metric in kind.metrics}
+    return {
+        kind.title: [text for text in (kind.description or kind.name, kind.citation) if text],
+        "Tasks": [
+            f"{task.name}  {task.title} ({task.protocol_name}). {task.description}".strip()
+            for task in tasks
+        ],
+        "Metrics": [f"{name}  {_metric_text(metric)}" for name, metric in metrics.items()],
+        "Settings": [
+            f"{name}={fields[name].default}  decides {' and '.join(sorted(rule.decides))}"
+            for name, rule in kind.Settings.rules_by_name().items()
+        ],
+    }
+
+
+def _metric_text(metric: Metric) -> str:
+    facts = [metric.unit, f"{metric.low:g} to {metric.high:g}"]
+    if not metric.higher_is_better:
+        facts.append("lower is better")
+    if metric.chance is not None:
+        facts.append(f"chance level {metric.chance:g}")
+    if metric.approximate:
+        facts.append("approximate")
+    return f"{metric.description} ({', '.join(facts)})".strip()

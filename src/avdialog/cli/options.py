@@ -8,7 +8,11 @@ from avdialog.base.errors import InputError
 
 DATA_HELP = "A built dataset, a Hub id, or the benchmark's own layout."
 
-Benchmark = Annotated[str, Argument(help="Such as avi; see `avdialog list`.")]
+Benchmark = Annotated[str, Argument(help="Such as avi (see `avdialog list`), or FILE.py.")]
+BenchmarkFile = Annotated[
+    str | None,
+    Option("--benchmark", metavar="FILE.py", help="Import this file for a benchmark of your own."),
+]
 Data = Annotated[str, Option(metavar="DATA", help=DATA_HELP)]
 Judge = Annotated[
     str | None, Option(metavar="M", help="The judge; for avi, the model that rewrites replies.")
@@ -33,7 +37,16 @@ Port = Annotated[
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of the table.")]
 
 
+def import_benchmarks(*files: str | None) -> None:
+    """Import the files that `--benchmark` names, so that data and entries find them by name."""
+    from avdialog.benchmarks.registry import load_benchmark_file
+
+    for file in filter(None, files):
+        load_benchmark_file(file)
+
+
 def settings(pairs: list[str] | None) -> dict[str, str]:
+    """Parse the values of `--set`."""
     for pair in pairs or ():
         if "=" not in pair:
             raise InputError(f'--set "{pair}" has no value.', "write --set KEY=VALUE.")

@@ -1,7 +1,7 @@
 """The `report` and `compare` commands."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -37,20 +37,27 @@ def report(
     ] = None,
     data: options.MovedData = None,
     failed_as_wrong: _FailedAsWrong = False,
+    benchmark: options.BenchmarkFile = None,
     as_json: options.Json = False,
 ) -> None:
     """Print the scores of stored runs."""
     with handle_errors():
-        from avdialog.engine.score import score_stored
+        from avdialog.engine.report import score_stored
         from avdialog.reports.gates import check_conditions, read_condition
         from avdialog.reports.report import make_report
 
         conditions = [read_condition(text) for text in require or ()]
-        results = {
-            folder: score_stored(folder, rules=rules, judge=judge, failed_as_wrong=failed_as_wrong)
-            for folder in runs
+        how: dict[str, Any] = {
+            "rules": rules,
+            "judge": judge,
+            "failed_as_wrong": failed_as_wrong,
+            "benchmark": benchmark,
         }
-        reports = {folder: make_report(result) for folder, result in results.items()}
+        if conditions or table or html:  # which a run's stored scores are not enough for
+            results = {folder: score_stored(folder, **how) for folder in runs}
+            reports = {folder: make_report(result) for folder, result in results.items()}
+        else:
+            reports = {folder: avdialog.report(folder, **how) for folder in runs}
         if conditions:
             for folder, result in results.items():
                 reports[folder]["gate"] = check_conditions(result, conditions)
@@ -75,6 +82,7 @@ def compare(
     rules: _Rules = None,
     judge: _Judge = None,
     failed_as_wrong: _FailedAsWrong = False,
+    benchmark: options.BenchmarkFile = None,
     as_json: options.Json = False,
 ) -> None:
     """Tell whether a second run really differs from a first, and in what."""
@@ -86,6 +94,7 @@ def compare(
             rules=rules,
             judge=judge,
             failed_as_wrong=failed_as_wrong,
+            benchmark=benchmark,
         )
     print(json.dumps(compared, indent=2) if as_json else compared)
     exit_with_gates({second: compared}, as_json)

@@ -76,6 +76,7 @@ def review(
     ] = None,
     port: options.Port = None,
     data: options.MovedData = None,
+    benchmark: options.BenchmarkFile = None,
     unreviewed: Annotated[
         bool, Option("--unreviewed", help="Mining folder: export unreviewed items too, marked.")
     ] = False,
@@ -99,7 +100,7 @@ def review(
     with handle_errors():
         from avdialog.annotation.page import RatingSession
 
-        session = RatingSession(runs, ratings=ratings, data=data)
+        session = RatingSession(runs, ratings=ratings, data=data, benchmark=benchmark)
         from avdialog.annotation.page import serve_review
         from avdialog.web.server import serve_until_stopped
 
@@ -136,9 +137,10 @@ def agreement(
         str | None, Option(metavar="NAME", help="The judge to check; default the latest.")
     ] = None,
     data: options.MovedData = None,
+    benchmark: options.BenchmarkFile = None,
     as_json: options.Json = False,
 ) -> None:
     """Compare a judge with people, or with a second judge."""
     with handle_errors():
-        result = avdialog.agreement(run, ratings, judge=judge, data=data)
+        result = avdialog.agreement(run, ratings, judge=judge, data=data, benchmark=benchmark)
     print(json.dumps(result, indent=2, allow_nan=False) if as_json else result)

@@ -1,12 +1,11 @@
 """The media check, which decodes a whole dataset to find what would fail during a run."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from avdialog.base.concurrency import parallel_map
 from avdialog.base.errors import MediaError
 from avdialog.base.progress import progress
-from avdialog.data.dataset import Dataset, DatasetSchema
+from avdialog.data.dataset import DataProblem, Dataset, DatasetSchema, MediaInfo
 from avdialog.data.items import Item
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
@@ -14,28 +13,6 @@ from avdialog.media.images import load_image
 from avdialog.media.video import load_soundtrack, sample_frames
 
 _FRAMES = 16
-
-
-@dataclass(frozen=True)
-class DataProblem:
-    """A problem that `avdialog data check` found in one item."""
-
-    item: Item
-    problem: str
-    fix: str = ""
-    #: False for a warning, which does not make a run fail.
-    serious: bool = True
-
-
-@dataclass(frozen=True)
-class MediaInfo:
-    """The properties of a media file that decoded without error."""
-
-    #: An image's width and height.
-    size: tuple[int, int] = (0, 0)
-    has_sound: bool = False
-    #: In seconds. For a video, the length of its picture.
-    duration: float = 0.0
 
 
 def check_media(

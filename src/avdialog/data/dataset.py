@@ -89,6 +89,28 @@ def _default_location(item: Item) -> str:
 
 
 @dataclass(frozen=True)
+class DataProblem:
+    """A problem that `avdialog data check` found in one item."""
+
+    item: Item
+    problem: str
+    fix: str = ""
+    #: False for a warning, which does not make a run fail.
+    serious: bool = True
+
+
+@dataclass(frozen=True)
+class MediaInfo:
+    """The properties of a media file that decoded without error."""
+
+    #: An image's width and height.
+    size: tuple[int, int] = (0, 0)
+    has_sound: bool = False
+    #: In seconds. For a video, the length of its picture.
+    duration: float = 0.0
+
+
+@dataclass(frozen=True)
 class Dataset:
     """The items of an opened dataset by task, with access to their media."""
 

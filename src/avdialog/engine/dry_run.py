@@ -2,15 +2,16 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from avdialog.base.errors import ItemError
 from avdialog.base.progress import escape_unprintable
-from avdialog.engine.inference import RunPlan
-from avdialog.judging.assessor import Assessor, JudgeAssessor, announce
-from avdialog.judging.case import Response
+from avdialog.engine.assessment import register_assessor
+from avdialog.engine.plan import RunPlan
+from avdialog.judging.judge import Judge
+from avdialog.judging.response import Response
 from avdialog.models.base import PICTURES, Message, Request
 from avdialog.models.http.body import MediaBlob, RequestBody
 from avdialog.models.http.model import RemoteModel
@@ -24,18 +25,18 @@ from avdialog.models.settings import (
     RemoteSettings,
 )
 from avdialog.protocols.base import CostEstimate
-from avdialog.protocols.duplex.protocol import Duplex, placeholder_record
-from avdialog.protocols.duplex.settings import TAIL
+from avdialog.protocols.duplex.protocol import placeholder_record
+from avdialog.protocols.settings import TAIL
 from avdialog.reports.trials import to_assess
 from avdialog.reports.usage import tokens_text
 from avdialog.runs.folder import Run
 from avdialog.runs.journal import Job, JournalRecord
 
-LIVE = (
+_LIVE_NOTE = (
     "A request is one session, which lasts as long as its instance. The guess is a response for "
     "each slot or tick, billed for all the media before it. Reruns cost as much again."
 )
-UNKNOWN = (
+_UNLOADED_NOTE = (
     "The model was not loaded, so its ticks are counted. A duplex object has one session each."
 )
 #: Of a short sentence, and of its speech.
@@ -46,40 +47,6 @@ _FEWEST_OUTPUT_TOKENS = 20
 _CAPTIONER, _CAPTION_TOKENS = "captioner", 200
 #: Speech takes about 25 tokens a second, in which about 15 characters are said.
 _SPOKEN_TOKENS_A_CHARACTER = 25 / 15
-
-
-def stream_sample(
-    plan: RunPlan, job: Job, notes: list[str]
-) -> tuple[CostEstimate, Counter[str]] | None:
-    """Estimate what a session would use, or None if the job is made of ordinary requests."""
-    settings, inputs = plan.settings, job.item.inputs
-    if not isinstance(plan.protocols[job.item.task], Duplex):
-        return None
-    if isinstance(settings, PythonSettings) and UNKNOWN not in notes:
-        notes.append(UNKNOWN)
-    estimate = CostEstimate((), placeholder_record(job))
-    capabilities = settings.capabilities.after_drop(plan.drop)
-    if not capabilities.reads_media:
-        return estimate, Counter(requests=1)
-    if not isinstance(settings, LiveSettings):
-        return None
-    notes += [LIVE] * (LIVE not in notes)
-    end = inputs["duration"] + TAIL
-    times = [each["start"] for each in estimate.final.output["utterances"]] or [end]
-    if settings.tick:
-        times = [settings.tick * number for number in range(1, int(end / settings.tick) + 1)]
-    sees = bool(inputs.get("video")) and "video" in capabilities.takes
-    sound = MediaBlob(b"", audio_seconds=sum(times)).estimated_tokens
-    frames = MediaBlob(b"", images=round(sees * sum(times) * settings.fps)).estimated_tokens
-    words = len(times) * len(settings.instructions + inputs["instruction"]) / 4
-    speech = len(times) * _SPEECH_TOKENS * capabilities.speaks
-    return estimate, Counter(
-        requests=1,
-        input_tokens=round(sound + frames + words),
-        audio_input_tokens=round(sound),
-        output_tokens=len(times) * _TEXT_TOKENS + speech,
-        audio_output_tokens=speech,
-    )
 
 
 class DryRun(dict[str, Any]):
@@ -104,39 +71,33 @@ class DryRun(dict[str, Any]):
         return escape_unprintable("\n".join([*lines, *(f"- {note}" for note in self["notes"])]))
 
 
-def preview(
-    plan: RunPlan,
-    run: Run,
-    assessors: Sequence[Assessor],
-    parties: Mapping[str, ModelSettings],
-    fetched: str | None,
-) -> DryRun:
-    """Estimate a run. `fetched` is the data that had to be built or downloaded first, if any."""
+def estimate_run(plan: RunPlan, run: Run) -> DryRun:
+    """Estimate the requests, tokens and cost of what a run still lacks."""
     by_task: dict[tuple[str, str], list[Job]] = {}
     for job in plan.jobs.unfinished(run.replies):
         # An arm's requests are unlike the trials', and so are sampled apart.
         arm = "" if job.variant in plan.jobs.variants else job.variant
         by_task.setdefault((job.item.task, arm), []).append(job)
-    settings = plan.settings.answering
+    settings = plan.model.answering
     # A local model is not loaded, so its tokens are unknown.
     model = open_model(settings) if isinstance(settings, RemoteSettings) else None
     remote = model if isinstance(model, RemoteModel) else None
     done = "Nothing was sent or written."
-    if fetched:
+    if fetched := plan.fetched:
         done = (
             f"No model was asked and no run was written. The data is kept for the run: {fetched}."
         )
     result = DryRun(first_request=None, estimate={}, notes=[done])
     totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    see = plan.settings.see if isinstance(plan.settings, CascadeSettings) else None
-    parties = {**parties, **({_CAPTIONER: see.captioner} if see else {})}
-    judges = [each for each in assessors if isinstance(each, JudgeAssessor)]
+    see = plan.model.see if isinstance(plan.model, CascadeSettings) else None
+    parties = {**plan.cost_limit.parties, **({_CAPTIONER: see.captioner} if see else {})}
+    judges = [each for each in plan.assessors if isinstance(each, Judge)]
 
-    def judging(judge: JudgeAssessor, job: Job, reply: JournalRecord) -> Counter[str]:
+    def judging(judge: Judge, job: Job, reply: JournalRecord) -> Counter[str]:
         return judge.workload(Response(job.item, reply, run.audio, plan.dataset.files))
 
     for judge in judges:
-        verdicts = announce(run, judge)
+        verdicts = register_assessor(run, judge)
         for job in to_assess(plan.benchmark, run, judge.role, items=plan.jobs.items):
             if not verdicts.done(job.item.key, job.variant):
                 reply = run.replies.results(job.variant)[job.item.key]
@@ -150,7 +111,7 @@ def preview(
             if see:
                 work[_CAPTIONER] = _captioning(plan, estimate, see.captioner)
             for judge in judges:
-                if plan.benchmark.needs(judge.role, job.item, estimate.final):
+                if plan.benchmark.needs_verdict(judge.role, job.item, estimate.final):
                     work[judge.role] = judging(judge, job, estimate.final)
             for party, guessed in work.items():
                 counts = {"requests": guessed["requests"], **measured.get(party, guessed)}
@@ -173,11 +134,13 @@ def _samples(
     step = max(1, len(jobs) // _SAMPLES)
     found = 0
     for job in jobs[::step]:
-        if streamed := stream_sample(plan, job, result["notes"]):
+        if streamed := _stream_sample(plan, job, result["notes"]):
             yield job, *streamed
             continue
         try:
-            estimate = plan.protocols[job.item.task].estimate(job, plan.request(job))
+            estimate = plan.benchmark.get_task(job.item.task).protocol.estimate(
+                job, plan.request(job)
+            )
             requests = [request for request, _ in estimate.exchanges]
             bodies = [_body(plan, model, each) if model else None for each in requests]
         except ItemError as error:
@@ -192,7 +155,7 @@ def _samples(
         tokens = Counter(requests=len(bodies))
         for body, (request, text) in zip(bodies, estimate.exchanges, strict=True):
             spoken = bool(model and model.capabilities.speaks and request.speak)
-            guessed = _estimated(body, text, plan.settings.answering, spoken)
+            guessed = _estimated(body, text, plan.model.answering, spoken)
             tokens.update({name: round(count) for name, count in guessed.items()})
         yield job, estimate, tokens
         found += 1
@@ -200,11 +163,46 @@ def _samples(
             return
 
 
+def _stream_sample(
+    plan: RunPlan, job: Job, notes: list[str]
+) -> tuple[CostEstimate, Counter[str]] | None:
+    """Estimate what a session would use, or None if the job is made of ordinary requests."""
+    settings, inputs, task = plan.model, job.item.inputs, plan.benchmark.get_task(job.item.task)
+    if task.protocol_name != "stream":
+        return None
+    if isinstance(settings, PythonSettings) and _UNLOADED_NOTE not in notes:
+        notes.append(_UNLOADED_NOTE)
+    estimate = CostEstimate((), placeholder_record(job))
+    capabilities = settings.capabilities.after_drop(plan.config.drop)
+    if not capabilities.reads_media:
+        return estimate, Counter(requests=1)
+    if not isinstance(settings, LiveSettings):
+        return None
+    if _LIVE_NOTE not in notes:
+        notes.append(_LIVE_NOTE)
+    end = inputs["duration"] + TAIL
+    times = [each["start"] for each in estimate.final.output["utterances"]] or [end]
+    if settings.tick:
+        times = [settings.tick * number for number in range(1, int(end / settings.tick) + 1)]
+    sees = bool(inputs.get("video")) and "video" in capabilities.takes
+    sound = MediaBlob(b"", audio_seconds=sum(times)).estimated_tokens
+    frames = MediaBlob(b"", images=round(sees * sum(times) * settings.fps)).estimated_tokens
+    words = len(times) * len(settings.instructions + task.prompt(job.item)) / 4
+    speech = len(times) * _SPEECH_TOKENS * capabilities.speaks
+    return estimate, Counter(
+        requests=1,
+        input_tokens=round(sound + frames + words),
+        audio_input_tokens=round(sound),
+        output_tokens=len(times) * _TEXT_TOKENS + speech,
+        audio_output_tokens=speech,
+    )
+
+
 def _body(plan: RunPlan, model: RemoteModel, request: Request) -> RequestBody:
-    takes = model.capabilities.after_drop(plan.drop).takes
-    if isinstance(plan.settings, CascadeSettings) and plan.settings.hear:
+    takes = model.capabilities.after_drop(plan.config.drop).takes
+    if isinstance(plan.model, CascadeSettings) and plan.model.hear:
         takes -= {"audio"}  # it sends a transcript in its place
-    if isinstance(plan.settings, CascadeSettings) and plan.settings.see:
+    if isinstance(plan.model, CascadeSettings) and plan.model.see:
         takes -= PICTURES
     return model.body(replace(request, messages=filter_media(request.messages, takes)[0]))
 
@@ -212,7 +210,7 @@ def _body(plan: RunPlan, model: RemoteModel, request: Request) -> RequestBody:
 def _captioning(plan: RunPlan, estimate: CostEstimate, captioner: ModelSettings) -> Counter[str]:
     """Estimate what a cascade's captioner would use."""
     parts = (p for request, _ in estimate.exchanges for m in request.messages for p in m.parts)
-    kinds = plan.settings.capabilities.after_drop(plan.drop).takes & PICTURES
+    kinds = plan.model.capabilities.after_drop(plan.config.drop).takes & PICTURES
     pictures = [part for part in parts if not isinstance(part, str) and part.kind in kinds]
     model = open_model(captioner) if isinstance(captioner, RemoteSettings) else None
     work = Counter(requests=len(pictures), output_tokens=_CAPTION_TOKENS * len(pictures))
@@ -253,7 +251,7 @@ def _measured(plan: RunPlan, run: Run, task: str, arm: str) -> dict[str, dict[st
 def _estimated(
     body: RequestBody | None, guess: str, settings: ModelSettings, spoken: bool
 ) -> dict[str, float]:
-    speech = spoken * _SPOKEN_TOKENS_A_CHARACTER * len(guess)
+    speech = _SPOKEN_TOKENS_A_CHARACTER * len(guess) if spoken else 0
     output = max(_FEWEST_OUTPUT_TOKENS, len(guess) / 2)
     audio = (
         sum(

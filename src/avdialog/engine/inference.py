@@ -1,59 +1,54 @@
-"""The inference loop, which sends a run's items to the model under test."""
+"""Asking the model under test, in one process or in several that share the jobs."""
 
 import asyncio
-import random
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from dataclasses import dataclass, replace
 from typing import Any
 
 from avdialog.base.concurrency import available_cores
-from avdialog.base.errors import MediaError
+from avdialog.base.errors import InputError, MediaError
 from avdialog.base.progress import print_status
-from avdialog.benchmarks.base import Benchmark
-from avdialog.data.dataset import Dataset
 from avdialog.data.items import Item
+from avdialog.engine.plan import RunPlan
 from avdialog.engine.resume import refuse_changes
 from avdialog.media.decoder import check_decoder, needs_decoder
-from avdialog.models.base import Capabilities, MediaKind, ModelAdapter, Request
+from avdialog.models.base import Capabilities, MediaKind, ModelAdapter
 from avdialog.models.cache import CachedModel
 from avdialog.models.inputs import dropped_kinds
-from avdialog.models.registry import open_model
-from avdialog.models.settings import ModelSettings
-from avdialog.protocols.base import Protocol, RunContext
+from avdialog.models.registry import open_model, weights_revision
+from avdialog.protocols.base import RunContext
 from avdialog.runs.cache import MediaHashes, media_hashes
 from avdialog.runs.folder import Run
-from avdialog.runs.journal import Job, Jobs, JournalRecord
-from avdialog.runs.manifest import describe_differences
+from avdialog.runs.journal import EMOTION, USER, Job, Jobs, JournalRecord
+from avdialog.runs.manifest import describe_differences, manifest_changes
 from avdialog.runs.replies import with_media_hashes
-from avdialog.runs.scheduler import Budget, run_jobs
+from avdialog.runs.scheduler import run_jobs
+from avdialog.runs.shards import Leader, join_leader
 
+#: The parties that are paid while the model is being asked.
+_PAID = ("model", USER, EMOTION)
 _HASHER = ThreadPoolExecutor(max(1, available_cores() // 2), thread_name_prefix="hash")
 
 
-@dataclass(frozen=True)
-class RunPlan:
-    """What one command asks, of which model, and how."""
-
-    benchmark: Benchmark
-    dataset: Dataset
-    jobs: Jobs
-    settings: ModelSettings
-    concurrency: int | None
-    cache: bool
-    drop: str | None
-    #: By task, for the tasks that have jobs.
-    protocols: Mapping[str, Protocol]
-
-    def request(self, job: Job) -> Request:
-        item = job.item
-        shown = Item(item.key, item.task, item.group, item.inputs, {})
-        return Request(
-            self.benchmark.variant_messages(shown, self.dataset.files(shown), job.variant),
-            job.variant,
-            guess=lambda: self.benchmark.random_reply(shown, random.Random(item.key + job.variant)),
-        )
+async def ask_model(plan: RunPlan, run: Run) -> str | None:
+    """Get the replies that a run lacks, and return why that stopped, if it did so early."""
+    has_work = any(plan.jobs.unfinished(run.replies))
+    if not has_work:
+        _refuse_other_weights(plan, run)
+        print_status(f"The model is asked nothing: {plan.folder} has all its replies.")
+    if plan.shard.count > 1 or not has_work:
+        run.save()  # the other processes read it
+    with Leader(plan.folder) if plan.shard.count > 1 else nullcontext() as leader:
+        if not has_work:
+            await _wait_for_followers(plan, leader)
+            return None
+        async with _load_model(plan, run) as runner:
+            run.save()
+            stopped = await (_ask_as_leader(runner, leader) if leader else runner.ask_own_share())
+    run.save_manifest()
+    return stopped
 
 
 @dataclass(frozen=True)
@@ -66,30 +61,35 @@ class InferenceRunner:
     #: The model's capabilities after `--drop`.
     capabilities: Capabilities
 
-    async def ask(
-        self, jobs: Callable[[], Iterable[Job]], title: str, budget: Budget | None
-    ) -> str | None:
-        """Ask those of `jobs` that lack a reply. Return why it stopped, if early."""
-        plan, replies = self.plan, self.run.replies
-        model = self.model
-        if plan.cache and self.capabilities.reads_media and model.cacheable:
-            model = CachedModel(model, plan.settings, replies.answering())
+    async def ask_own_share(self) -> str | None:
+        """Ask this process's share of the jobs, which is all of them if it is alone."""
+        index, count = self.plan.shard.index, self.plan.shard.count
+        title = f"Asking (process {index} of {count})" if count > 1 else "Asking"
+        return await self.ask(_own_share(self.plan), title, count)
+
+    async def ask(self, jobs: Iterable[Job], title: str, processes: int = 1) -> str | None:
+        """Ask those of `jobs` that lack a reply, with one process's share of the cost limit."""
+        plan, replies, model = self.plan, self.run.replies, self.model
+        if plan.config.cache and self.capabilities.reads_media and model.cacheable:
+            model = CachedModel(model, plan.model, replies.answering())
         model.concurrency = self.model.concurrency
         context = RunContext(
             model, self.capabilities, plan.request, plan.dataset.files, replies, self.run.audio
         )
+        protocols = {task: plan.benchmark.get_task(task).protocol for task in plan.items}
 
-        async def do(job: Job) -> JournalRecord:
-            media = await self._hashes(job.item)
+        async def ask_one(job: Job) -> JournalRecord:
+            media = await self._media_hashes(job.item)
             with replies.using_media(job, media):
-                return with_media_hashes(
-                    await plan.protocols[job.item.task].play(job, context), media
-                )
+                record = await protocols[job.item.task].run_job(job, context)
+                return with_media_hashes(record, media)
 
-        window = self.model.window
-        return await run_jobs(jobs, do, replies, window=window, title=title, budget=budget)
+        window, budget = self.model.window, plan.cost_limit.budget(self.run, _PAID, processes)
+        return await run_jobs(
+            jobs.__iter__, ask_one, replies, window=window, title=title, budget=budget
+        )
 
-    async def _hashes(self, item: Item) -> MediaHashes:
+    async def _media_hashes(self, item: Item) -> MediaHashes:
         try:
             files = self.plan.dataset.files(item) if self.capabilities.reads_media else {}
         except MediaError:
@@ -100,61 +100,123 @@ class InferenceRunner:
 
 
 @asynccontextmanager
-async def asker(plan: RunPlan, run: Run) -> AsyncIterator[InferenceRunner]:
-    """Load the model, check it against the run and its media, and note it in the manifest."""
+async def _load_model(plan: RunPlan, run: Run) -> AsyncIterator[InferenceRunner]:
+    """Load the model, check it against the run and its media, and describe it in the manifest."""
+    config, record = plan.config, run.manifest.model
     async with AsyncExitStack() as stack:
-        protocols = dict.fromkeys(plan.protocols.values())
-        for protocol in protocols:
+        protocols = plan.benchmark.protocols(plan.items)
+        for protocol, tasks in protocols.items():
             stack.push_async_callback(protocol.close)
-            await protocol.open(plan.concurrency)
-        model = open_model(plan.settings)
+            await protocol.open(tasks, config.concurrency)
+
+        model = open_model(plan.model)
         stack.push_async_callback(model.close)
         await model.check()
-        model.concurrency = plan.concurrency or model.concurrency
-        record = run.manifest.model
+        model.concurrency = config.concurrency or model.concurrency
         facts = {**model.facts(), "takes": sorted(model.takes)}
         if record.facts:
-            refuse_changes(run, describe_differences(record.facts, _as_far_as(record.facts, facts)))
-        if plan.cache and not model.cacheable:
-            print_status(
-                f"warning: {plan.settings.label} states no `revision`, so --cache is not used."
-            )
-        capabilities = model.capabilities.after_drop(plan.drop)
-        for protocol in protocols:
-            conditions, stored = protocol.admit(model, capabilities), run.manifest.conditions
-            refuse_changes(
-                run, describe_differences({**conditions, **stored}, {**stored, **conditions})
-            )
-            stored |= conditions
-        by_protocol = [protocol.media_sent(capabilities) for protocol in protocols]
-        sent = frozenset.intersection(*by_protocol) if by_protocol else capabilities.takes
-        kinds = _check_media(plan, run, sent if capabilities.reads_media else frozenset())
-        record.facts = facts
-        record.dropped = sorted({*record.dropped, *dropped_kinds(kinds, sent)})
+            comparable = _comparable_facts(record.facts, facts)
+            refuse_changes(run, describe_differences(record.facts, comparable))
+        if config.cache and not model.cacheable:
+            label = plan.model.label
+            print_status(f"warning: {label} states no `revision`, so --cache is not used.")
+
+        capabilities, dropped = model.capabilities.after_drop(config.drop), set(record.dropped)
+        for protocol, tasks in protocols.items():
+            new, stored = protocol.bind_model(model, capabilities), run.manifest.conditions
+            refuse_changes(run, describe_differences({**new, **stored}, {**stored, **new}))
+            stored |= new
+            sent = protocol.media_sent(capabilities)
+            jobs = (job for job in plan.jobs.unfinished(run.replies) if job.item.task in tasks)
+            kinds = _check_media(plan, jobs, sent if capabilities.reads_media else frozenset())
+            dropped.update(dropped_kinds(kinds, sent))
+        record.facts, record.dropped = facts, sorted(dropped)
         if model.endpoint and model.endpoint not in record.endpoints:
             record.endpoints.append(model.endpoint)
         yield InferenceRunner(plan, run, model, capabilities)
 
 
-def _as_far_as(earlier: Mapping[str, Any], facts: Mapping[str, Any]) -> dict[str, Any]:
+def _comparable_facts(earlier: Mapping[str, Any], facts: Mapping[str, Any]) -> dict[str, Any]:
     """Return `facts` without the revisions that were not stated `earlier`."""
     return {
-        name: _as_far_as(earlier.get(name) or {}, value) if isinstance(value, Mapping) else value
+        name: _comparable_facts(earlier.get(name) or {}, value)
+        if isinstance(value, Mapping)
+        else value
         for name, value in facts.items()
         if name != "revision" or name in earlier
     }
 
 
-def _check_media(plan: RunPlan, run: Run, sent: frozenset[MediaKind]) -> set[MediaKind]:
-    """Return the kinds of media in unfinished jobs. Raise if those `sent` lack their decoder."""
+def _check_media(plan: RunPlan, jobs: Iterable[Job], sent: frozenset[MediaKind]) -> set[MediaKind]:
+    """Return the kinds of media in `jobs`. Raise if those that are `sent` lack their decoder."""
     opened = sent | ({"video"} if "audio" in sent else set())
+    columns = [column for column in plan.benchmark.schema.media if not column.hidden]
     kinds: set[MediaKind] = set()
     decode = False
-    for job in plan.jobs.unfinished(run.replies):
-        for column in (column for column in plan.benchmark.schema.media if not column.hidden):
+    for job in jobs:
+        for column in columns:
             for name in column.names(job.item):
                 kinds.add(column.kind)
                 decode = decode or (column.kind in opened and needs_decoder(name, column.kind))
     if decode:
         check_decoder()
     return kinds
+
+
+def _refuse_other_weights(plan: RunPlan, run: Run) -> None:
+    """Raise if a finished run's weights have changed, since its replies would pass for theirs."""
+    facts = run.manifest.model.facts
+    for stage in plan.model.turn_models:
+        name = "answer" if stage is plan.model.answering else "see"
+        old = facts.get(name, facts).get("revision")
+        if old and (new := weights_revision(stage)) and old != new:
+            refuse_changes(run, [f"the weights' revision was {old}, now {new}"])
+
+
+# Several processes. The first leads: it alone writes the manifest, assesses and reports.
+
+
+async def ask_as_follower(plan: RunPlan) -> None:
+    """Ask this process's share of the jobs, once the first process has opened the run."""
+    with join_leader(plan.folder, plan.shard) as admitted:
+        if not admitted:
+            return
+        try:
+            run = Run.open(plan.folder)
+            refuse_changes(run, manifest_changes(run.manifest, plan.manifest))
+            if any(_own_share(plan).unfinished(run.replies)):
+                async with _load_model(plan, run) as runner:
+                    await runner.ask_own_share()
+        except InputError as error:
+            # A launcher kills every process once one fails, with their requests in flight.
+            print_status(f"process {plan.shard.index} leaves its share to process 0: {error}")
+
+
+async def _ask_as_leader(runner: InferenceRunner, leader: Leader) -> str | None:
+    """Ask the first process's share, wait for the others, and then ask whatever they left."""
+    plan, replies = runner.plan, runner.run.replies
+    set_aside = len(replies.set_aside)
+    try:
+        stopped = await runner.ask_own_share()
+    except InputError as error:
+        print_status(f"process 0 stops once the others have: {error}")
+        await _wait_for_followers(plan, leader)
+        raise
+    await _wait_for_followers(plan, leader)
+    replies.reload()
+    if len(replies.set_aside) > set_aside:  # another process met another model
+        raise replies.stop_error()
+    if stopped and plan.cost_limit.max_cost is None:
+        return stopped
+    # What is left by a process that died, or whose share of the money ran out.
+    return await runner.ask(list(plan.jobs.untried(replies)), "Asking the rest")
+
+
+async def _wait_for_followers(plan: RunPlan, leader: Leader | None) -> None:
+    for index in range(1, plan.shard.count):
+        if leader and not await leader.wait_for(index):
+            print_status(f"warning: process {index} never started.")
+
+
+def _own_share(plan: RunPlan) -> Jobs:
+    return replace(plan.jobs, items=plan.shard.of(plan.jobs.items))

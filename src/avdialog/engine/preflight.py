@@ -6,7 +6,9 @@ from contextlib import AsyncExitStack
 from avdialog.base.concurrency import run_sync
 from avdialog.base.errors import UnavailableError
 from avdialog.benchmarks.base import Benchmark
-from avdialog.judging.assessor import Assessor, JudgeAssessor, warn_unavailable
+from avdialog.engine.assessment import closing_assessors, warn_unavailable
+from avdialog.judging.assessor import Assessor
+from avdialog.judging.judge import judge_models
 from avdialog.models.asr.settings import OpenAIRecogniserSettings
 from avdialog.models.client import LLMClient
 from avdialog.models.registry import open_model, open_recogniser
@@ -23,18 +25,18 @@ def preflight(
 
     `model` is the one under test, if one will be asked. No local model under test is loaded.
     """
-    tasks = tasks or benchmark.tasks
+    tasks = tasks or benchmark.task_names
     assessors = benchmark.assessors(judge, tasks)
-    models = [each.judge.settings for each in assessors if isinstance(each, JudgeAssessor)]
+    models = list(judge_models(assessors).values())
     if model:
-        models += [model, *benchmark.parties(tasks).values()]
+        models.append(model)
+        for protocol, names in benchmark.protocols(tasks).items():
+            models += protocol.parties(names).values()
     run_sync(_check(models, assessors))
 
 
 async def _check(models: Iterable[ModelSettings], assessors: Sequence[Assessor]) -> None:
-    async with AsyncExitStack() as stack:
-        for assessor in assessors:
-            stack.push_async_callback(assessor.close)
+    async with closing_assessors(assessors), AsyncExitStack() as stack:
         for settings in _on_servers(models):
             opens = open_model if isinstance(settings, RemoteSettings) else open_recogniser
             client = opens(settings)

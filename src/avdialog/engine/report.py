@@ -1,13 +1,48 @@
-"""`compare`: two runs, paired item by item."""
+"""`avdialog report` and `compare`: scoring stored runs."""
 
-from avdialog.base.errors import InputError
+from pathlib import Path
+
+from avdialog.base.errors import InputError, unknown_name_error
 from avdialog.base.paths import Location
-from avdialog.engine.score import score_stored
+from avdialog.base.readers import read_json
+from avdialog.base.validation import check_format
+from avdialog.base.writers import digest, write_json
+from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.registry import BenchmarkFileNeededError, benchmark_of_run, make_benchmark
+from avdialog.engine.resume import open_stored_run
+from avdialog.models.registry import read_settings
 from avdialog.reports.compare import compare as compare_results
 from avdialog.reports.comparison_report import RunComparison, make_comparison_report
 from avdialog.reports.gates import check_drop
-from avdialog.reports.report import Report
+from avdialog.reports.report import Report, make_report
 from avdialog.reports.result import EvalResult
+from avdialog.reports.scores import score_run
+from avdialog.runs.folder import Run, read_manifest
+from avdialog.runs.manifest import AssessorRecord
+
+#: In a run of a benchmark file: the report at the end of its latest command.
+SCORES, SCORES_FORMAT = "scores.json", 1
+
+
+def report(
+    run: Location,
+    *,
+    rules: str | None = None,
+    judge: str | None = None,
+    failed_as_wrong: bool = False,
+    benchmark: Location | None = None,
+) -> Report:
+    """Return a stored run's scores, by its own rules and latest judge unless others are named.
+
+    `benchmark` is the file of a run's benchmark. Without it, such a run gives its stored scores.
+    """
+    try:
+        return make_report(score_stored(run, rules, judge, failed_as_wrong, benchmark))
+    except BenchmarkFileNeededError as error:
+        path = Path(run).expanduser() / SCORES
+        if rules or judge or failed_as_wrong or not path.is_file():
+            raise
+        return _read_scores(path, error)
 
 
 def compare(
@@ -18,6 +53,7 @@ def compare(
     rules: str | None = None,
     judge: str | None = None,
     failed_as_wrong: bool = False,
+    benchmark: Location | None = None,
 ) -> RunComparison:
     """Compare two runs item by item. A difference is `second` minus `first`.
 
@@ -28,7 +64,7 @@ def compare(
 
     def scored(run: Location | Report) -> EvalResult:
         if not isinstance(run, dict):
-            return score_stored(run, rules=rules, judge=judge, failed_as_wrong=failed_as_wrong)
+            return score_stored(run, rules, judge, failed_as_wrong, benchmark)
         if not isinstance(run, Report) or run.result is None:
             raise InputError("a copy of a report has no items to pair.", "give the run's folder.")
         if rules or judge or failed_as_wrong:
@@ -43,3 +79,77 @@ def compare(
     if max_drop is not None:
         compared["gate"] = check_drop(comparison, max_drop)
     return compared
+
+
+def score_stored(
+    run: Location,
+    rules: str | None = None,
+    judge: str | None = None,
+    failed_as_wrong: bool = False,
+    benchmark: Location | None = None,
+) -> EvalResult:
+    """Score the run in a folder. The arguments are those of `avdialog report`."""
+    bench, stored = open_run(run, benchmark, rules)
+    if judge:
+        latest, named = stored.manifest.assessors, find_judge(stored, judge)
+        # A second judge beside it stays, as for acoustic criteria. One that it replaces goes.
+        replaced = [latest[role].settings["judge"] for role in named if role in latest]
+        kept = {role: r for role, r in latest.items() if r.settings.get("judge") not in replaced}
+        stored.manifest.assessors = kept | named
+    return score_run(bench, stored, failed_as_wrong=failed_as_wrong)
+
+
+def open_run(
+    run: Location, file: Location | None = None, rules: str | None = None
+) -> tuple[Benchmark, Run]:
+    """Read a stored run, and create its benchmark with its settings. `file` is `--benchmark`."""
+    folder = Path(run).expanduser()
+    manifest = read_manifest(folder)
+    benchmark = make_benchmark(benchmark_of_run(manifest, file), manifest.settings, rules=rules)
+    return benchmark, open_stored_run(benchmark, folder)
+
+
+def finish_run(benchmark: Benchmark, run: Run, stopped: str | None = None) -> EvalResult:
+    """Score a run at the end of a command. `stopped` is why that ended early, if it did."""
+    result = score_run(benchmark, run, stopped=stopped)
+    if run.folder and benchmark.source_file:
+        # So that `report` can show them without importing the benchmark's file.
+        scores = make_report(result)
+        record = {"format": SCORES_FORMAT, "digest": digest(scores), "report": scores}
+        write_json(run.folder / SCORES, record)
+    return result
+
+
+def find_judge(run: Run, name: str) -> dict[str, AssessorRecord]:
+    """Find by role the stored judge whose spec, label or model file is `name`."""
+    judges = run.judges()
+    identity = read_settings(name).identity() if Path(name).expanduser().is_file() else None
+    found: dict[str, AssessorRecord] = {}
+    for role, record in judges:
+        spec = record.label.rpartition("#")[0]
+        if name in (record.label, spec) or identity == record.settings["judge"]:
+            if role in found:
+                raise InputError(
+                    f'"{name}" has judged {run.folder} twice, with other settings or rubrics.',
+                    f"name {found[role].label} or {record.label}.",
+                )
+            found[role] = record
+    if not judges:
+        raise InputError(f"{run.folder} has no judge's verdicts.", "run `avdialog judge` first.")
+    if not found:
+        raise unknown_name_error("judge", name, [record.label for _, record in judges])
+    return found
+
+
+def _read_scores(path: Path, error: BenchmarkFileNeededError) -> Report:
+    record = read_json(path)
+    check_format(record, SCORES_FORMAT, str(path))
+    if record.get("digest") != digest(record.get("report")):
+        raise InputError(f"{path} has been changed or damaged.", error.fix)
+    scores = Report(record["report"])
+    scores["notes"].insert(
+        0,
+        "These scores were stored by the run's last command that finished. To score it again, "
+        f"{error.fix}",
+    )
+    return scores

@@ -1,22 +1,14 @@
-"""Starts a run, or resumes a stored one."""
+"""Starting a run, or resuming a stored one if its settings and data are unchanged."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from avdialog.base.errors import InputError
 from avdialog.base.paths import Location
-from avdialog.base.progress import print_status
 from avdialog.benchmarks.base import Benchmark
-from avdialog.benchmarks.multi.scoring.scores import LETTERED
-from avdialog.data.dataset import Dataset, ItemFiles
+from avdialog.data.dataset import Dataset
 from avdialog.data.items import Item, by_task, first_groups
-from avdialog.judging.assessor import Assessor, JudgeAssessor, announce, assess, opened
-from avdialog.models.client import LLMClient
-from avdialog.models.cost import CostLimit
-from avdialog.models.registry import read_settings
-from avdialog.reports.trials import to_assess
 from avdialog.runs.folder import Run, is_run, read_manifest
 from avdialog.runs.journal import Jobs, repeat_variants
 from avdialog.runs.manifest import (
@@ -29,25 +21,19 @@ from avdialog.runs.manifest import (
     manifest_changes,
 )
 
-#: As `--judge`: score the raw replies of a run that has had a judge.
-NO_JUDGE = "none"
 
-
-def stored_run(folder: Path) -> Run:
-    """The run, with the conditions that it would be signed with today."""
+def open_stored_run(benchmark: Benchmark, folder: Path) -> Run:
+    """Read a run, migrating in memory what an earlier version stored."""
     run = Run.open(folder)
-    if run.manifest.benchmark == "multi":
-        from avdialog.benchmarks.multi.protocol import with_recordings
-
-        run.manifest.conditions = with_recordings(run.manifest.conditions, run.items)
+    benchmark.data_format.migrate(run)
     return run
 
 
-def as_in_run(dataset: Dataset, out: Location | None) -> Dataset:
-    """`dataset` for resuming the run in `out`, if there is one."""
-    if not out or not (dataset.legacy_reader or dataset.row_options):
+def dataset_as_stored(dataset: Dataset, folder: Path | None) -> Dataset:
+    """Return `dataset` as the run in `folder` read it, so that its letters keep their meaning."""
+    if not folder or not (dataset.legacy_reader or dataset.row_options):
         return dataset
-    if not is_run(folder := Path(out).expanduser()):
+    if not is_run(folder):
         return dataset
     manifest = read_manifest(folder)
     stored = dataset.as_stored(manifest.data.fingerprints)
@@ -58,20 +44,11 @@ def as_in_run(dataset: Dataset, out: Location | None) -> Dataset:
     run = Run.open(folder)
     if not run.replies.has_results():
         return dataset
-    saved = [line for line in map(run.replies.get, keys) if line]
+    saved = list(filter(None, map(run.replies.get, keys)))
     # 0.1.0 read saved letters in the shuffled order, and so recorded no other.
-    if saved and not any(LETTERED in line.output for line in saved):
+    if saved and not any("lettered" in record.output for record in saved):
         return replace(stored, row_options={})
     return stored
-
-
-# What `run` and `score` share: starting or resuming a run, and assessing its replies.
-
-
-def make_judge(judge: Location | None, *, cache: bool = False) -> LLMClient | None:
-    if judge in (None, "", NO_JUDGE):
-        return None
-    return LLMClient(read_settings(str(judge)), cache=cache or None)
 
 
 def new_manifest(
@@ -81,6 +58,7 @@ def new_manifest(
     model: ModelRecord,
     prompts: PromptRecord | None,
 ) -> Manifest:
+    """Return the manifest of a new run, with no item selected yet."""
     tasks = {
         task: TaskRecord(fingerprint=dataset.fingerprints[task], available=len(items), selected=0)
         for task, items in dataset.tasks.items()
@@ -89,6 +67,7 @@ def new_manifest(
     where = str(folder.resolve() if folder.exists() else location)
     return Manifest(
         benchmark=benchmark.name,
+        benchmark_file=benchmark.source_file,
         settings=benchmark.settings.model_dump(mode="json"),
         data=DataRecord(location=where, source=dataset.source, tasks=tasks),
         model=model,
@@ -101,47 +80,76 @@ def start_or_resume(
     folder: Path | None,
     manifest: Manifest,
     selected: Mapping[str, list[Item]],
-    *,
     keep_judge: bool,
 ) -> Run:
-    """A new run, or the stored one with this launch's selection. Nothing is written yet."""
+    """Return a new run, or the stored one with this command's selection. Nothing is written."""
+    if folder and is_run(folder):
+        run = open_stored_run(benchmark, folder)
+    else:
+        run = Run(folder, manifest, [])
     items = dict(selected)
     in_arms: dict[str, int | None] = {}
-    run = stored_run(folder) if folder and is_run(folder) else Run(folder, manifest, [])
     # Until something is answered, a mistyped setting may be corrected in place.
     if run.replies.has_results():
-        earlier = run.manifest
-        refuse_changes(run, manifest_changes(earlier, manifest))
-        fixed = ({n: each.settings.get(n) for n in benchmark.fixed} for each in (earlier, manifest))
-        refuse_changes(run, sorted(describe_differences(*fixed)))
-        # A narrower selection does not hide finished work from the report.
-        wider = [t for t, was in earlier.data.tasks.items() if was.selected > len(items.get(t, ()))]
-        for task, covered in by_task(run.items if wider else ()).items():
-            if task in wider and manifest.model.imported:
-                # A side experiment's task with no reply is no finished work.
-                answered = any(run.replies.done(item.key) for item in covered)
-                if answered or benchmark.covered(task, covered, {}):
-                    items[task] = covered
-            elif task in wider and _all_tried(benchmark, run, covered, manifest.repeats):
-                before, now = earlier.data.tasks[task].in_arms, len(selected.get(task, ()))
-                items[task], in_arms[task] = covered, _in_arms(benchmark, run, covered, before, now)
-        for task in manifest.data.tasks.keys() & earlier.data.tasks.keys():
-            manifest.data.tasks[task].checked = earlier.data.tasks[task].checked
-        manifest.data.tasks = {**earlier.data.tasks, **manifest.data.tasks}
-        manifest.model = earlier.model.model_copy(update={"label": manifest.model.label})
-        manifest.conditions = {**earlier.conditions, **manifest.conditions}
-        manifest.versions = earlier.versions
-        # A judge that never gave a verdict, as after a typo, must not leave every reply pending.
-        manifest.assessors = {
-            role: record
-            for role, record in earlier.assessors.items()
-            if not record.judge or (keep_judge and run.verdicts(record).has_results())
-        }
+        refuse_changes(run, manifest_changes(run.manifest, manifest))
+        refuse_changes(run, _fixed_setting_changes(benchmark, run.manifest, manifest))
+        in_arms = _keep_finished_items(benchmark, run, manifest, items)
+        _carry_over(benchmark, run, manifest, keep_judge)
     for task, record in manifest.data.tasks.items():
         record.selected, record.in_arms = len(items.get(task, ())), in_arms.get(task)
     run.manifest = manifest
-    run.items = [item for task in benchmark.tasks for item in items.get(task, ())]
+    run.items = [item for task in benchmark.task_names for item in items.get(task, ())]
     return run
+
+
+def _fixed_setting_changes(benchmark: Benchmark, old: Manifest, new: Manifest) -> list[str]:
+    names = [name for name, rule in benchmark.Settings.rules_by_name().items() if rule.fixed]
+    before, after = ({name: each.settings.get(name) for name in names} for each in (old, new))
+    return sorted(describe_differences(before, after))
+
+
+def _keep_finished_items(
+    benchmark: Benchmark, run: Run, manifest: Manifest, items: dict[str, list[Item]]
+) -> dict[str, int | None]:
+    """Widen `items` to a stored run's finished tasks, so that a narrower command hides no work.
+
+    Return how many items of each such task are asked in its arms.
+    """
+    records, in_arms = run.manifest.data.tasks, {}
+    wider = [task for task, was in records.items() if was.selected > len(items.get(task, ()))]
+    if not wider:
+        return {}
+    for task, stored in by_task(run.items).items():
+        if task not in wider:
+            continue
+        if manifest.model.imported:
+            # A side experiment's task with no reply is no finished work.
+            answered = any(run.replies.done(item.key) for item in stored)
+            if answered or benchmark.get_task(task).required_items(stored, {}):
+                items[task] = stored
+        elif _all_tried(benchmark, run, stored, manifest.repeats):
+            now = len(items.get(task, ()))
+            in_arms[task] = _items_in_arms(benchmark, run, stored, records[task].in_arms, now)
+            items[task] = stored
+    return in_arms
+
+
+def _carry_over(benchmark: Benchmark, run: Run, manifest: Manifest, keep_judge: bool) -> None:
+    """Copy into a new manifest what only the stored run knows."""
+    earlier = run.manifest
+    for task in manifest.data.tasks.keys() & earlier.data.tasks.keys():
+        manifest.data.tasks[task].checked = earlier.data.tasks[task].checked
+    manifest.data.tasks = {**earlier.data.tasks, **manifest.data.tasks}
+    manifest.model = earlier.model.model_copy(update={"label": manifest.model.label})
+    manifest.conditions = {**earlier.conditions, **manifest.conditions}
+    manifest.versions = earlier.versions
+    # A judge that never gave a verdict, as after a typo, must not leave every reply pending.
+    manifest.assessors = {
+        role: record
+        for role, record in earlier.assessors.items()
+        if role in benchmark.declared_assessors()
+        and (not record.judge or (keep_judge and run.verdicts(record).has_results()))
+    }
 
 
 def _all_tried(benchmark: Benchmark, run: Run, items: Sequence[Item], repeats: int) -> bool:
@@ -149,61 +157,21 @@ def _all_tried(benchmark: Benchmark, run: Run, items: Sequence[Item], repeats: i
     return not any(Jobs(asked, repeat_variants(repeats)).untried(run.replies))
 
 
-def _in_arms(
-    benchmark: Benchmark, run: Run, covered: Sequence[Item], earlier: int | None, now: int
+def _items_in_arms(
+    benchmark: Benchmark, run: Run, stored: Sequence[Item], earlier: int | None, now: int
 ) -> int | None:
-    """The widest selection whose arms are finished, or else this launch's. None is all."""
+    """Return the widest selection whose arms are finished, or else `now`. None is all items."""
     for count in (None, earlier):
-        some = first_groups(covered, count)
+        some = first_groups(stored, count)
         if len(some) > now and not any(Jobs(some, (), benchmark.arms(some)).untried(run.replies)):
             return count
     return now
 
 
-def refuse_changes(run: Run, unlike: Sequence[str]) -> None:
-    if unlike:
+def refuse_changes(run: Run, changes: Sequence[str]) -> None:
+    """Raise `InputError` if there are `changes`, which would make new replies unlike the old."""
+    if changes:
         raise InputError(
-            f"{run.folder} was made with other settings: {'; '.join(unlike)}.",
+            f"{run.folder} was made with other settings: {'; '.join(changes)}.",
             "put them back to resume it, or give --out a new folder.",
         )
-
-
-async def ready_assessors(
-    benchmark: Benchmark, run: Run, assessors: Sequence[Assessor], *, asking: Collection[str] = ()
-) -> None:
-    """Open what a score needs and will have work, so that a fault is found before any is paid for.
-
-    `asking` are the tasks that still lack replies.
-    """
-    for assessor in assessors:
-        journal = announce(run, assessor)
-        jobs = to_assess(benchmark, run, assessor.role)
-        waiting = (job for job in jobs if not journal.done(job.item.key, job.variant))
-        if isinstance(assessor, JudgeAssessor):
-            if asking or any(waiting):
-                await opened(run, assessor)
-            elif journal.has_results():
-                print_status(
-                    f"The {assessor.role} judge is asked nothing: the run has all its verdicts."
-                )
-        elif assessor.needed_for and (assessor.needed_for in asking or any(waiting)):
-            await opened(run, assessor)
-
-
-async def assess_run(
-    benchmark: Benchmark,
-    run: Run,
-    assessors: Sequence[Assessor],
-    files: Callable[[Item], ItemFiles],
-    concurrency: int | None,
-    cost_limit: CostLimit | None = None,
-    selected: Sequence[Item] | None = None,
-) -> str | None:
-    """Return why it stopped, if early. A judge is paid for the `selected` items only."""
-    stopped = None
-    for assessor in assessors:
-        items = selected if isinstance(assessor, JudgeAssessor) else None
-        jobs = partial(to_assess, benchmark, run, assessor.role, items=items)
-        budget = cost_limit.budget(run, [assessor.role]) if cost_limit else None
-        stopped = await assess(run, assessor, jobs, files, concurrency, budget) or stopped
-    return stopped

@@ -75,7 +75,7 @@ def eval_yaml(benchmark: Benchmark, index: DatasetIndex) -> str:
         "name": index.source.name,
         "description": index.source.description,
         "evaluation_framework": "avdialog",
-        "tasks": [*([{"id": OVERALL}] if OVERALL in benchmark.headline else []), *tasks],
+        "tasks": [*([{"id": OVERALL}] if OVERALL in benchmark.display.headline else []), *tasks],
     }
     return (
         f"# Rename this to eval.yaml once the Hub lists avdialog as a framework.\n{_dump(fields)}"
@@ -110,7 +110,9 @@ def _scores(result: EvalResult, data: DataRecord) -> Iterator[tuple[str, float, 
     # Of replies made elsewhere, some rules would drop the absent ones from the mean.
     whole -= {i.task for i in run.items if benchmark.is_asked(i) and not run.replies.done(i.key)}
     needed = {
-        t for t in benchmark.tasks if benchmark.covered(t, run.items, run.manifest.conditions)
+        t
+        for t in benchmark.task_names
+        if benchmark.get_task(t).required_items(run.items, run.manifest.conditions)
     }
     scores = {
         name: task.score

@@ -1,146 +1,102 @@
-"""Assessors, and the storing of their verdicts."""
+"""The base class of assessors: whatever needs a model or media after the reply."""
 
-from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+import asyncio
+import copy
+import inspect
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
-from avdialog.base.errors import UnavailableError
-from avdialog.base.progress import print_status
+from avdialog.base.errors import InputError
 from avdialog.base.writers import digest
-from avdialog.data.dataset import ItemFiles
-from avdialog.data.items import Item
-from avdialog.judging.case import Response
+from avdialog.judging.response import Response, user_code
 from avdialog.models.client import LLMClient
-from avdialog.models.settings import ModelSettings
-from avdialog.runs.folder import Run
-from avdialog.runs.journal import Job, JobSteps, Journal, JournalRecord
-from avdialog.runs.manifest import AssessorRecord
-from avdialog.runs.scheduler import Budget, run_jobs
+from avdialog.runs import outputs
+from avdialog.runs.journal import JobSteps, JournalRecord
+
+#: The setting's value that switches a model off.
+NONE = "none"
 
 
-class Assessor(ABC):
-    """Whatever needs a model or media after the reply. Making one must cost nothing."""
+class Assessor:
+    """Makes a verdict on each reply. The run stores it, so that scoring needs no model or media.
 
-    #: Its job in the benchmark, such as "rewrite".
+    Set `role` and `Output`, and write `measure`. `__init__` must not read files or load models,
+    since scoring needs only `applies_to` and `Output`.
+    """
+
+    #: Its name in the benchmark and in the signature, such as "rewrite".
     role: str
-    #: How the signature names it.
-    label: str
-    #: All that decides its verdicts, the rubric's version included.
-    settings: Mapping[str, Any]
-    #: Whether its absence leaves its scores null, rather than stopping the run.
-    optional: bool = True
+    #: The type of its verdicts.
+    Output: ClassVar[type[outputs.Output]]
+    #: Raise it when a change elsewhere in your code changes verdicts.
+    version: int = 1
     #: Whether it needs the reply's speech.
     listens: bool = False
-    #: The task that has no score without it, if there is one.
+    #: Whether it needs the items' answers, and so cannot assess a run on withheld data.
+    uses_answers: bool = True
+    #: Whether its absence leaves its scores null, rather than stopping the run.
+    optional: bool = True
+    #: The task that has no score without it. It is then opened before any request.
     needed_for: str | None = None
+    #: The benchmark's settings.
+    settings: Any
 
-    def window(self, concurrency: int | None) -> int:
-        """Once it is open: take the user's `concurrency`, and say how many jobs to hand it."""
-        return 1
+    def applies_to(self, response: Response) -> bool:
+        """Return whether a reply needs a verdict. This must not read media."""
+        return True
 
-    @abstractmethod
+    def measure(self, response: Response) -> outputs.Output:
+        """Return the verdict on one reply. Calls come one at a time, in a worker thread."""
+        raise NotImplementedError
+
+    def for_command(self, judge: LLMClient | None) -> Self | None:
+        """Return a copy to open and run, or None if it takes no part under this `--judge`."""
+        return copy.copy(self)
+
+    @cached_property
+    def identity(self) -> Mapping[str, Any]:
+        """Everything that decides its verdicts. Its digest names their folder."""
+        return {"fields": list(self.Output.model_fields), **self.code_identity(self.measure)}
+
+    @property
+    def label(self) -> str:
+        """Its name in the signature."""
+        return f"v{self.version}#{digest(self.identity)[:8]}"
+
+    def code_identity(self, method: Callable[..., Any]) -> dict[str, Any]:
+        """Describe a subclass's `method`, with the settings that it may read."""
+        identity = {"revision": self.version, "set": self.settings.signed("verdicts")}
+        with suppress(OSError):  # code that was typed at a prompt has only its `version`
+            identity["code"] = digest(inspect.getsource(method))
+        return identity
+
     async def open(self) -> None:
         """Get ready, if not yet ready. Raise `UnavailableError` if something is not installed."""
 
-    @abstractmethod
-    async def assess(self, subject: Response, steps: JobSteps) -> JournalRecord:
-        """The verdict on one reply. Raise `ItemError` if there is no valid one."""
-
-    async def close(self) -> None:  # noqa: B027 - most assessors hold nothing
-        """Release connections and threads."""
-
-
-class JudgeAssessor(Assessor):
-    """One that the user names and pays for. `deciding` is what shapes its requests."""
-
-    optional = False
-
-    def __init__(self, judge: LLMClient, **deciding: Any) -> None:
-        self.judge = judge
-        self.settings = {**judge.identity(), **deciding}
-        self.label = judge.label(**deciding)
-
-    async def open(self) -> None:
-        await self.judge.open()
-
     def window(self, concurrency: int | None) -> int:
-        return self.judge.window(concurrency)
+        """Take the user's `concurrency`, once open, and return how many replies to assess at once."""
+        return 1
 
-    @abstractmethod
-    def workload(self, subject: Response) -> Counter[str]:
-        """A guess at the `requests`, `input_tokens` and `output_tokens` for one reply."""
+    async def assess(self, response: Response, steps: JobSteps) -> JournalRecord:
+        """Return the record of one verdict. Raise `ItemError` if there is no valid one."""
+
+        def measure() -> outputs.Output:
+            with user_code("measure", response.item.key):
+                return self.measure(response)
+
+        verdict = await asyncio.to_thread(measure)
+        if not isinstance(verdict, self.Output):
+            raise InputError(
+                f"{response.item.key}: measure() gave {type(verdict).__name__}.",
+                f"return a {self.Output.__name__}. The replies are kept.",
+            )
+        return JournalRecord(response.item.key, output=verdict.model_dump(mode="json"))
+
+    def scored_verdict(self, stored: Mapping[str, Any]) -> Any:
+        """Return a verdict as `score` gets it: only what a board will have too."""
+        return outputs.submitted_part(self.Output, stored)
 
     async def close(self) -> None:
-        await self.judge.close()
-
-
-def announce(run: Run, assessor: Assessor) -> Journal:
-    """Make this the latest assessor in its role, and return its verdicts so far.
-
-    From here on a reply without its verdict is pending. Earlier assessors keep their folders.
-    """
-    record = run.manifest.assessors[assessor.role] = AssessorRecord(
-        label=assessor.label,
-        settings=dict(assessor.settings),
-        judge=isinstance(assessor, JudgeAssessor),
-        folder=f"{assessor.role}-{digest(assessor.settings)}",
-    )
-    run.record_answering_models()
-    return run.verdicts(record)
-
-
-async def opened(run: Run, assessor: Assessor) -> bool:
-    """Open an announced assessor. If an optional one cannot be, say and record why."""
-    record = run.manifest.assessors[assessor.role]
-    try:
-        if not record.unavailable:
-            await assessor.open()
-    except UnavailableError as error:
-        if not assessor.optional:
-            raise
-        record.unavailable = str(error).replace("\n", " ")
-        if record.judge or assessor.needed_for:
-            warn_unavailable(assessor, record.unavailable)
-    return not record.unavailable
-
-
-def warn_unavailable(assessor: Assessor, why: str) -> None:
-    lacking = f"{assessor.needed_for} will have no score: " if assessor.needed_for else ""
-    print_status(f"warning: {lacking}{why}")
-
-
-async def assess(
-    run: Run,
-    assessor: Assessor,
-    jobs: Callable[[], Iterable[Job]],
-    files: Callable[[Item], ItemFiles],
-    concurrency: int | None,
-    budget: Budget | None,
-) -> str | None:
-    """Give each job's reply a verdict, unless it has one. Return why it stopped, if early."""
-    record = run.manifest.assessors[assessor.role]
-    journal = run.verdicts(record)
-    if all(journal.done(job.item.key, job.variant) for job in jobs()):
-        return None
-    if not await opened(run, assessor):
-        run.save_manifest()
-        return None
-    run.describe_verdicts(record)
-    if isinstance(assessor, JudgeAssessor):
-        assessor.judge.expect(journal.answering())
-
-    async def do(job: Job) -> JournalRecord:
-        reply = run.replies.results(job.variant)[job.item.key]
-        subject = Response(job.item, reply, run.audio, files)
-        return await assessor.assess(subject, JobSteps(journal, job))
-
-    window, title = assessor.window(concurrency), f"Assessing ({assessor.role})"
-    stopped = await run_jobs(jobs, do, journal, window=window, title=title, budget=budget)
-    run.save_manifest()
-    return stopped
-
-
-def judges_of(assessors: Sequence[Assessor]) -> dict[str, ModelSettings]:
-    """Return the settings of each judge, by role."""
-    return {a.role: a.judge.settings for a in assessors if isinstance(a, JudgeAssessor)}
+        """Release connections and threads."""

@@ -2,33 +2,33 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from avdialog.base.errors import ItemError, UnavailableError
+from avdialog.base.errors import ItemError
 from avdialog.base.readers import read_toml
 from avdialog.base.validation import validate
 from avdialog.base.writers import digest
 from avdialog.data.row_reader import normalise_fields
-from avdialog.judging.assessor import JudgeAssessor
-from avdialog.judging.case import RatingCase, Response
-from avdialog.judging.speech import NONE
-from avdialog.models.base import Attachment, Message
+from avdialog.judging.assessor import NONE
+from avdialog.judging.judge import CaseSection, Judge, estimate_request, section_parts
+from avdialog.judging.response import Response
+from avdialog.models.base import Message
 from avdialog.models.client import (
     InvalidAnswerError,
     LLMClient,
     parse_json_answer,
-    quote_for_prompt,
     strict_object_schema,
 )
 from avdialog.models.registry import read_settings
 from avdialog.runs.journal import UNASKED, JobSteps, JournalRecord
+from avdialog.runs.outputs import Output, submitted
 from avdialog.scoring.json_parser import find_objects
 from avdialog.scoring.ratings import LEVELS
 
@@ -54,13 +54,24 @@ _PLAIN_SCORE = re.compile(
 )
 _REASON_KEY = re.compile(rf"^\W*\w+{_QUOTE}\s*+[:：=]")
 
-#: Typical token counts, for cost estimates made before the media exists.
-_MEDIA_TOKENS = {"audio": 250, "image": 258, "video": 16 * 258}
-_TOKENS_A_CRITERION = 40
+#: The step of a reply that is rated as one case.
+REPLY_STEP = "reply"
 _NO_PICTURE_NOTE = "it cannot see, so it was given no picture"
 
 
-# Rubrics: versioned files of criteria with anchored levels, for judges and people alike.
+@dataclass(frozen=True)
+class RatingCase:
+    """One thing that a judge or a person rates, such as a turn. It never names the model."""
+
+    #: Unique among the reply's cases for one rubric, such as "turn-3".
+    step: str
+    sections: Sequence[CaseSection]
+    #: The words that are being rated, for their length.
+    words: str
+    #: There is nothing to rate, so every criterion scores 1 and nobody is asked.
+    empty: bool = False
+    #: The rubric's criteria that apply. None is all of them.
+    criteria: Sequence[str] | None = None
 
 
 class Criterion(BaseModel):
@@ -109,7 +120,7 @@ def verdict_messages(rubric: Rubric, case: RatingCase) -> tuple[Message, ...]:
         system.append("\n".join([f"{name}: {rubric.criteria[name].question}", *anchors]))
     # No digit stands in the form, so a judge that only copies it has given no score.
     form = ", ".join(f'"{name}": {{"reason": "...", "score": N}}' for name in names)
-    parts = (*_case_parts(case), f"\n{JUDGE_PROMPT[1]}\n{{{form}}}")
+    parts = (*section_parts(case.sections), f"\n{JUDGE_PROMPT[1]}\n{{{form}}}")
     return Message("system", ("\n\n".join(system),)), Message("user", parts)
 
 
@@ -204,109 +215,112 @@ def lowest_verdict(names: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _case_parts(case: RatingCase) -> Iterator[str | Attachment]:
-    for title, content in case.sections:
-        if isinstance(content, str):
-            yield f"{title}: {quote_for_prompt(content)}\n"
-        else:
-            yield from (f"{title}:", content)
+class RatedCase(Output):
+    """A judge's ratings of one case, by criterion."""
+
+    scores: dict[str, Annotated[int, Field(ge=LEVELS[0], le=LEVELS[-1])]] = submitted(min_length=1)
+    reasons: dict[str, str] = {}
 
 
-@dataclass(frozen=True)
-class RatingSpec:
-    """A rubric, and the cases of a benchmark's replies that are rated by it."""
+class RubricVerdict(Output):
+    """A judge's ratings of one reply, by the step of each case."""
 
-    role: str
-    rubric: Rubric
-    #: Returns a reply's cases. It opens no file, so it can be used to count and list them.
-    cases: Callable[[Response], Sequence[RatingCase]]
-    #: Whether the criteria are about sound, which may never be rated from a transcript.
-    acoustic: bool = False
+    cases: dict[str, RatedCase] = submitted()
 
 
-class RubricJudge(JudgeAssessor):
-    """An assessor that has a judge rate each case by a rubric, as one journal step.
+class RubricJudge(Judge):
+    """A judge that rates each criterion of a rubric from 1 to 5, as people do in `review`.
 
-    The final output is `{"cases": {step: {"scores", "reasons"}}}`.
+    Set `role` and `rubric_file`, and perhaps write `case`.
     """
 
-    def __init__(self, rating: RatingSpec, judge: LLMClient, *, optional: bool = False) -> None:
-        self.role, self.optional, self._rating = rating.role, optional, rating
-        self.listens = rating.acoustic
-        super().__init__(judge, rubric=rating.rubric.label, frame=digest(JUDGE_PROMPT))
+    rubric_file: str | Path
+    Output = RubricVerdict
+    #: Whether a judge model that cannot see may still rate, without the pictures.
+    may_omit_pictures = False
 
-    async def open(self) -> None:
-        if self._rating.acoustic and not await self.judge.hears():
-            raise UnavailableError(
-                f"{self.judge.settings.label} cannot hear, so it may not rate {self.role} "
-                "criteria.",
-                f"name a judge that can with --set {self.role}_judge=M.",
-            )
-        await super().open()
+    @cached_property
+    def rubric(self) -> Rubric:
+        return read_rubric(self.rubric_file)
 
-    async def assess(self, subject: Response, steps: JobSteps) -> JournalRecord:
+    def is_enabled(self) -> bool:
+        """Return whether the settings ask for these ratings."""
+        return True
+
+    def cases(self, response: Response) -> Sequence[RatingCase]:
+        """Return a reply's cases, each rated by one request. This must open no file."""
+        text = response.text
+        empty = not (response.speech if self.listens else text.strip())
+        return [RatingCase(REPLY_STEP, self.sections(response), text, empty)]
+
+    def for_command(self, judge: LLMClient | None) -> Self | None:
+        # A benchmark may let a setting name another model for this role.
+        named = getattr(self.settings, f"{self.role}_judge", None)
+        if named == NONE or not self.is_enabled():
+            return None
+        assessor = super().for_command(LLMClient(read_settings(named)) if named else judge)
+        if assessor and self._has_own_setting():
+            # If `--judge` cannot hear, these ratings are n/a. A model named for them must.
+            assessor.optional = not named
+        return assessor
+
+    def judge_option(self) -> str:
+        return f"--set {self.role}_judge=M" if self._has_own_setting() else super().judge_option()
+
+    @cached_property
+    def prompt_identity(self) -> Mapping[str, Any]:
+        identity = {"rubric": self.rubric.label, "frame": digest(JUDGE_PROMPT)}
+        uses_case = type(self).cases is RubricJudge.cases
+        return identity | (self.code_identity(self.case) if uses_case else {})
+
+    async def assess(self, response: Response, steps: JobSteps) -> JournalRecord:
         verdicts: dict[str, Any] = {}
-        cases = self._rating.cases(subject)
+        cases = self.cases(response)
         for case in cases:
             try:
-                line = await steps.do(case.step, partial(self._rate, case, steps))
+                record = await steps.do(case.step, partial(self._rate, case, response.item.key))
             except ItemError as error:
                 raise ItemError(f"{self.role}, {case.step}: {error}") from error
-            verdicts[case.step] = dict(line.output)
+            verdicts[case.step] = dict(record.output)
         notes = sorted({note for each in verdicts.values() for note in each.pop("notes", ())})
         unasked = {UNASKED: True} if all(case.empty for case in cases) else {}
-        return JournalRecord(
-            subject.item.key, output={"cases": verdicts, "notes": notes, **unasked}
-        )
+        output = {"cases": verdicts, "notes": notes, **unasked}
+        return JournalRecord(response.item.key, output=output)
 
-    def workload(self, subject: Response) -> Counter[str]:
+    def workload(self, response: Response) -> Counter[str]:
         total: Counter[str] = Counter()
-        for case in (case for case in self._rating.cases(subject) if not case.empty):
-            messages = verdict_messages(self._rating.rubric, case)
-            parts = [part for message in messages for part in message.parts]
-            sizes = (
-                _MEDIA_TOKENS[p.kind] if isinstance(p, Attachment) else len(p) // 4 for p in parts
-            )
-            written = _TOKENS_A_CRITERION * len(criteria_of(self._rating.rubric, case))
-            total.update(requests=1, input_tokens=sum(sizes), output_tokens=written)
+        for case in self.cases(response):
+            if not case.empty:
+                criteria = criteria_of(self.rubric, case)
+                total.update(estimate_request(verdict_messages(self.rubric, case), len(criteria)))
         return total
 
-    async def _rate(self, case: RatingCase, steps: JobSteps) -> JournalRecord:
-        key, names = steps.job.item.key, criteria_of(self._rating.rubric, case)
+    def scored_verdict(self, stored: Mapping[str, Any]) -> Any:
+        return super().scored_verdict(stored).cases[REPLY_STEP]
+
+    def _has_own_setting(self) -> bool:
+        return hasattr(self.settings, f"{self.role}_judge")
+
+    async def _rate(self, case: RatingCase, key: str) -> JournalRecord:
+        names = criteria_of(self.rubric, case)
         if case.empty:
             return JournalRecord(key, output=lowest_verdict(names))
+        if not self.may_omit_pictures:
+            await self.check_media(case.sections)
         shown = [content for _, content in case.sections if isinstance(content, str)]
-        takes = (await self.judge.open()).takes
+        takes = (await self.client.open()).takes
         seen = [
             section
             for section in case.sections
             if isinstance(section.content, str) or section.content.kind in takes | {"audio"}
         ]
-        line = await self.judge.verdict(
+        record = await self.client.verdict(
             key,
-            verdict_messages(self._rating.rubric, replace(case, sections=seen)),
+            verdict_messages(self.rubric, replace(case, sections=seen)),
             partial(parse_verdict, names=names, shown=shown),
             schema=verdict_schema(names),
         )
         if len(seen) == len(case.sections):
-            return line
-        notes = [*line.output.get("notes", ()), _NO_PICTURE_NOTE]
-        return replace(line, output={**line.output, "notes": notes})
-
-
-def rubric_assessors(
-    ratings: Sequence[RatingSpec], judge: LLMClient | None, listener: str | None
-) -> list[RubricJudge]:
-    """Create an assessor for each rating, with `judge` or, if acoustic, any named `listener`.
-
-    A named listener that takes no audio is an error. If `judge` takes none, those ratings are n/a.
-    """
-    found = [RubricJudge(rating, judge) for rating in ratings if judge and not rating.acoustic]
-    audio_judge = LLMClient(read_settings(listener)) if listener and listener != NONE else judge
-    if audio_judge and listener != NONE:
-        found += [
-            RubricJudge(each, audio_judge, optional=not listener)
-            for each in ratings
-            if each.acoustic
-        ]
-    return found
+            return record
+        notes = [*record.output.get("notes", ()), _NO_PICTURE_NOTE]
+        return replace(record, output={**record.output, "notes": notes})

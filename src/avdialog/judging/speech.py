@@ -2,21 +2,22 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
 
 from avdialog.base.errors import UnavailableError
 from avdialog.base.writers import digest
-from avdialog.judging.assessor import Assessor
-from avdialog.judging.case import Response
+from avdialog.judging.assessor import NONE, Assessor
+from avdialog.judging.response import Response
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
-from avdialog.models.asr import Recogniser, open_recogniser, read_recogniser
+from avdialog.models.asr.base import Recogniser
 from avdialog.models.audio.mos import MosPredictor, NoSpeechError, open_predictor, predictor_name
+from avdialog.models.registry import open_recogniser, read_recogniser
 from avdialog.runs.journal import JobSteps, JournalRecord
+from avdialog.runs.outputs import Output, submitted
 
 TRANSCRIPT, MOS = "transcript", "mos"
-#: The setting's value that switches a model off.
-NONE = "none"
 DEFAULT_RECOGNISER = "hf:openai/whisper-small"
 
 #: A function that returns a reply's recordings to assess, by step.
@@ -47,7 +48,7 @@ class Transcriber:
             await self._recogniser.check()
         return self._recogniser
 
-    async def line(self, key: str, file: MediaFile, lang: str | None) -> JournalRecord:
+    async def transcribe(self, key: str, file: MediaFile, lang: str | None) -> JournalRecord:
         """Transcribe a file, and return a record with the `text` and the model that it is `by`."""
         recogniser = await self.open()
         # "und" is the code for a language that is not known, which the recogniser then detects.
@@ -61,60 +62,100 @@ class Transcriber:
             await recogniser.close()
 
 
-class TranscriptAssessor(Assessor):
-    """An assessor that transcribes reply speech. Its verdict is `{"heard": {step: text}}`."""
+class TranscriptVerdict(Output):
+    """The words of a reply's recordings, by step."""
+
+    heard: dict[str, str] = submitted()
+
+
+class MosVerdict(Output):
+    """The predicted MOS of a reply's recordings, by step. Silent ones are left out."""
+
+    mos: dict[str, float] = submitted()
+
+
+class SpeechAssessor(Assessor):
+    """An assessor of those recordings of a reply that `find_recordings` names."""
+
+    listens = True
+    uses_answers = False
+
+    def __init__(self, find_recordings: FindRecordings) -> None:
+        self.find_recordings = find_recordings
+
+    def applies_to(self, response: Response) -> bool:
+        return bool(self.find_recordings(response.reply))
+
+
+class TranscriptAssessor(SpeechAssessor):
+    """An assessor that transcribes reply speech."""
 
     role = TRANSCRIPT
-    listens = True
+    Output = TranscriptVerdict
+    _recogniser: Recogniser
 
-    def __init__(self, transcriber: Transcriber, recordings: FindRecordings) -> None:
-        self._transcriber, self._recordings = transcriber, recordings
-        self.label, self.settings = transcriber.label, transcriber.identity
-        self._recogniser: Recogniser | None = None
+    def __init__(
+        self, find_recordings: FindRecordings, transcriber: Callable[[], Transcriber]
+    ) -> None:
+        """`transcriber` returns the one that the protocol uses, so that its model loads once."""
+        super().__init__(find_recordings)
+        self._transcriber = transcriber
+
+    @cached_property
+    def identity(self) -> Mapping[str, Any]:
+        return self._transcriber().identity
+
+    @property
+    def label(self) -> str:
+        return self._transcriber().label
 
     async def open(self) -> None:
-        self._recogniser = await self._transcriber.open()
+        self._recogniser = await self._transcriber().open()
 
     def window(self, concurrency: int | None) -> int:
-        assert self._recogniser is not None
         self._recogniser.concurrency = concurrency or self._recogniser.concurrency
         return self._recogniser.concurrency
 
-    async def assess(self, subject: Response, steps: JobSteps) -> JournalRecord:
-        heard, lang = {}, subject.item.inputs.get("lang") or subject.item.hidden.get("lang")
-        for step, name in self._recordings(subject.reply).items():
-            hear = partial(self._transcriber.line, subject.item.key, subject.audio.file(name), lang)
-            heard[step] = (await steps.do(step, hear)).output["text"]
-        return JournalRecord(subject.item.key, output={"heard": heard})
+    async def assess(self, response: Response, steps: JobSteps) -> JournalRecord:
+        item, heard = response.item, {}
+        lang = item.inputs.get("lang") or item.hidden.get("lang")
+        for step, name in self.find_recordings(response.reply).items():
+            file = response.run_audio.file(name)
+            transcribe = partial(self._transcriber().transcribe, item.key, file, lang)
+            heard[step] = (await steps.do(step, transcribe)).output["text"]
+        return JournalRecord(item.key, output={"heard": heard})
 
     async def close(self) -> None:
-        await self._transcriber.close()
+        await self._transcriber().close()
 
 
-class MosAssessor(Assessor):
-    """An assessor that predicts MOS, as `{"mos": {step: score}}`. Silent steps are left out."""
+class MosAssessor(SpeechAssessor):
+    """An assessor that predicts MOS, with the model that the setting `mos` names."""
 
     role = MOS
-    listens = True
+    Output = MosVerdict
+    _predictor: MosPredictor | None = None
 
-    def __init__(self, spec: str, recordings: FindRecordings) -> None:
-        self._spec, self._recordings = spec, recordings
-        self.label = NONE if spec == NONE else predictor_name(spec)
-        self.settings = {"predictor": self.label}
-        self._predictor: MosPredictor | None = None
+    @cached_property
+    def identity(self) -> Mapping[str, Any]:
+        return {"predictor": self.label}
+
+    @property
+    def label(self) -> str:
+        return NONE if self.settings.mos == NONE else predictor_name(self.settings.mos)
 
     async def open(self) -> None:
-        if self._spec == NONE:
+        if self.settings.mos == NONE:
             raise UnavailableError("MOS is switched off by --set mos=none.")
-        self._predictor = self._predictor or open_predictor(self._spec)
+        self._predictor = self._predictor or open_predictor(self.settings.mos)
 
-    async def assess(self, subject: Response, steps: JobSteps) -> JournalRecord:
+    async def assess(self, response: Response, steps: JobSteps) -> JournalRecord:
         scores = {}
-        for step, name in self._recordings(subject.reply).items():
-            score = await asyncio.to_thread(self._predict, subject.audio.file(name))
+        for step, name in self.find_recordings(response.reply).items():
+            score = await asyncio.to_thread(self._predict, response.run_audio.file(name))
             if score is not None:
                 scores[step] = score
-        return JournalRecord(subject.item.key, output={"mos": scores})
+        return JournalRecord(response.item.key, output={"mos": scores})
 
     def _predict(self, file: MediaFile) -> float | None:
         assert self._predictor is not None

@@ -273,7 +273,8 @@ class Board:
             ]
             for each in self._references(kind.name, scored.source)
         ]
-        return digest([self._listing[path], verdicts, data, kind.scorer_version, __version__])
+        scorer = [kind.scorer_version, kind.source_file and kind.source_file.digest, __version__]
+        return digest([self._listing[path], verdicts, data, scorer])
 
 
 def _unsealed(scored: Mapping[str, _CachedEntry]) -> list[str]:

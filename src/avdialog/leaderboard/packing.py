@@ -1,4 +1,4 @@
-"""From a run to a submission, leaving out all that must not leave the machine."""
+"""Packing a run as a submission, without anything that must not leave the machine."""
 
 import os
 import re
@@ -6,16 +6,17 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from pydantic import BaseModel
+from pydantic import ValidationError
 
+from avdialog.base.errors import InputError
 from avdialog.base.validation import validate
+from avdialog.benchmarks.base import Benchmark
 from avdialog.data.dataset import Source
 from avdialog.leaderboard.submission import (
     KIND,
-    Found,
-    Said,
+    AnyReply,
     Submission,
     SubmittedVerdict,
     recordings_of,
@@ -26,6 +27,7 @@ from avdialog.reports.result import EvalResult
 from avdialog.runs.folder import Run, RunAudio
 from avdialog.runs.journal import Jobs, Journal, JournalRecord, repeat_variants
 from avdialog.runs.manifest import AssessorRecord, Manifest
+from avdialog.runs.outputs import Output, submitted_part
 
 #: From where a path or URL starts to its last separator.
 _FOLDERS = re.compile(r"""(?:^|(?<=[:=\s"'(+]))(?:[A-Za-z]:|~\w*|\.{1,2})?[\\/](?:.*[\\/])?""")
@@ -37,42 +39,52 @@ _GONE = "(left out)"
 
 
 def pack(result: EvalResult, name: str | None = None) -> Submission:
-    """Failures and arms stay behind: errors name local files, and an arm may hold a label."""
+    """Return a run's submission.
+
+    Failures and arms stay behind, since errors name local files and an arm may hold a label.
+    """
     benchmark, run = result.benchmark, result.run
-    lines = [line for line in _lines(run, run.replies) if line.output.get("text", "") is not None]
+    records = [
+        record for record in _records(run, run.replies) if record.output.get("text", "") is not None
+    ]
     if result.scored_as_written:
-        lines = [*map(_as_written, lines)]
+        records = [*map(_as_written, records)]
     if run.manifest.model.imported:  # where an absent reply is wrong, not still to come
-        given = {line.key for line in lines}
+        given = {record.key for record in records}
         absent = (item.key for item in run.items if item.key not in given)
-        lines += [JournalRecord(key, status="refused", output=_NOTHING) for key in absent]
+        records += [JournalRecord(key, status="refused", output=_NOTHING) for key in absent]
     replies = [
-        {"key": e.key, "variant": e.variant, "status": e.status, "output": _kept(e.output, Said)}
-        for e in lines
+        {
+            "key": e.key,
+            "variant": e.variant,
+            "status": e.status,
+            "output": _marked_fields(AnyReply, e, run),
+        }
+        for e in records
     ]
     scores = {name: task.score.value if task.score else None for name, task in result.tasks.items()}
     scores |= {name: s.value for name, s in result.aggregates.items() if s and s.low is not None}
     record_media(benchmark, run)
-    record = {
+    fields = {
         "kind": KIND,
         "name": name or scrubbed(run.manifest.model.label),
         "manifest": _manifest(run.manifest),
         "replies": replies,
-        "verdicts": verdicts_of(run),
+        "verdicts": verdicts_of(benchmark, run),
         "cost": result.usage["model"].cost if "model" in result.usage else None,
         "scores": scores,
     }
-    return validate(Submission, record, f"the submission of {run.folder}")
+    return validate(Submission, fields, f"the submission of {run.folder}")
 
 
 def write_submission(submission: Submission, path: Path, audio: RunAudio | None) -> None:
-    """With `audio`, a ZIP file that holds the replies' speech too. One run gives one file."""
+    """Write JSON or, with `audio`, a ZIP file with the replies' speech. One run gives one file."""
     head = submission.model_dump_json(include={"format"})[:-1]
     text = f"{head},{submission.model_dump_json(exclude_unset=True, exclude={'format'})[1:]}\n"
     if audio is None:
         path.write_bytes(text.encode())
         return
-    outputs = (reply.line().output for reply in submission.replies)
+    outputs = (reply.record().output for reply in submission.replies)
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MEMBER), text, zipfile.ZIP_DEFLATED)
         for name in sorted({name for output in outputs for name in recordings_of(output)}):
@@ -81,19 +93,28 @@ def write_submission(submission: Submission, path: Path, audio: RunAudio | None)
             )
 
 
-def verdicts_of(run: Run) -> dict[str, list[SubmittedVerdict]]:
-    """Of the latest assessors, without their reasons."""
-    return {
-        role: [
-            SubmittedVerdict(key=line.key, variant=line.variant, output=_kept(line.output, Found))
-            for line in _lines(run, run.verdicts(record))
-        ]
-        for role, record in run.manifest.assessors.items()
-        if not record.unavailable
-    }
+def verdicts_of(benchmark: Benchmark, run: Run) -> dict[str, list[SubmittedVerdict]]:
+    """Return by role the marked fields of the latest assessors' verdicts."""
+    verdicts, assessors = {}, benchmark.declared_assessors()
+    for role, assessor in run.manifest.assessors.items():
+        if role not in assessors:
+            raise InputError(
+                f'{run.folder} has verdicts of "{role}", which {benchmark.name} no longer has.',
+                "repeat `avdialog run` with this version of the benchmark.",
+            )
+        if not assessor.unavailable:
+            output = assessors[role].Output
+            verdicts[role] = [
+                SubmittedVerdict(
+                    key=r.key, variant=r.variant, output=_marked_fields(output, r, run)
+                )
+                for r in _records(run, run.verdicts(assessor))
+            ]
+    return verdicts
 
 
 def assessors_of(manifest: Manifest) -> dict[str, AssessorRecord]:
+    """Return a run's latest assessors, without paths, keys or error messages."""
     return {
         role: AssessorRecord(
             **scrubbed(record.model_dump(exclude={"unavailable"})),
@@ -104,7 +125,7 @@ def assessors_of(manifest: Manifest) -> dict[str, AssessorRecord]:
 
 
 def scrubbed(value: Any, name: str = "") -> Any:
-    """A setting without its folders, hosts and keys.
+    """Return a setting without its folders, hosts and keys.
 
     >>> scrubbed({"model": "hf:/home/a b/tuned/", "extra": {"api_key": "k", "max_tokens": 9}})
     {'model': 'hf:tuned', 'extra': {'api_key': '(left out)', 'max_tokens': 9}}
@@ -130,6 +151,8 @@ def _manifest(manifest: Manifest) -> Manifest:
     record, source = manifest.model_dump(exclude={"assessors"}), manifest.data.source
     record["model"]["endpoints"] = []
     record["data"]["location"] = source.name
+    for task in record["data"]["tasks"].values():
+        task["checked"] = None  # local files' times would make one run give several files
     kept = source.model_dump(include={"name", "description", "official", "voice"})
     record["data"]["source"] = Source(**kept).model_dump(exclude_unset=True)
     if record["prompts"]:
@@ -137,27 +160,25 @@ def _manifest(manifest: Manifest) -> Manifest:
     return Manifest(**scrubbed(record), assessors=assessors_of(manifest))
 
 
-def _lines(run: Run, journal: Journal) -> Iterator[JournalRecord]:
+def _records(run: Run, journal: Journal) -> Iterator[JournalRecord]:
     for item, variant in Jobs(run.items, repeat_variants(run.manifest.repeats)):
-        if (line := journal.get(item.key, variant)) and not line.failed:
-            yield line
+        if (record := journal.get(item.key, variant)) and not record.failed:
+            yield record
 
 
-def _as_written(line: JournalRecord) -> JournalRecord:
-    """For rules that score a saved reply whole. No other `raw` text leaves the machine."""
-    output = {key: each for key, each in line.output.items() if key != "removed"}
-    return replace(line, output=output | {"text": output["raw"]}) if "raw" in output else line
+def _as_written(record: JournalRecord) -> JournalRecord:
+    """Restore a saved reply's whole text, for rules that score that. No other `raw` is sent."""
+    output = {key: each for key, each in record.output.items() if key != "removed"}
+    return replace(record, output=output | {"text": output["raw"]}) if "raw" in output else record
 
 
-def _kept(value: Any, shape: Any) -> Any:
-    """The part of `value` that the type `shape` has a place for."""
-    if isinstance(value, str):
-        return value.encode(errors="replace").decode()  # a reply may hold half a surrogate pair
-    if isinstance(shape, type) and issubclass(shape, BaseModel):
-        fields = shape.model_fields
-        return {k: _kept(each, fields[k].annotation) for k, each in value.items() if k in fields}
-    if isinstance(value, Mapping):
-        return {key: _kept(each, get_args(shape)[-1]) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_kept(each, get_args(shape)[-1]) for each in value]
-    return value
+def _marked_fields(output: type[Output], record: JournalRecord, run: Run) -> dict[str, Any]:
+    try:
+        return submitted_part(output, record.output).model_dump(mode="json", exclude_unset=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"]))
+        raise InputError(
+            f'{run.folder}, {record.key}: "{field}" cannot be submitted: {first["msg"]}.',
+            "run or judge it again with this version of the benchmark.",
+        ) from None

@@ -21,8 +21,6 @@ from avdialog.data.dataset import INDEX_FILE, Dataset, read_index
 from avdialog.data.items import Item, first_groups
 from avdialog.engine.resume import new_manifest, start_or_resume
 from avdialog.models.base import Attachment
-from avdialog.protocols.dialogue.protocol import Dialogue
-from avdialog.protocols.duplex.protocol import Duplex
 from avdialog.reports.result import EvalResult, TaskResult
 from avdialog.reports.scores import score_run
 from avdialog.runs.manifest import ModelRecord
@@ -54,7 +52,7 @@ class ScoredRound:
 
     result: TaskResult
     answers: Sequence[ReferenceView]
-    readings: Sequence[PredictionView]
+    views: Sequence[PredictionView]
     timelines: Sequence[TimelineView]
 
 
@@ -67,13 +65,13 @@ class Playground:
         #: Why each of the other tasks cannot be tried.
         self.left_out: dict[str, str] = {}
         for task, every in dataset.tasks.items():
-            items = first_groups(benchmark.select(task, every), SHOWN_PER_TASK)
+            items = first_groups(benchmark.get_task(task).select(every), SHOWN_PER_TASK)
             groups = defaultdict(list)
             for item in items:
                 groups[item.group].append(item)
             if not (first := next(iter(groups.values()), None)):
                 continue
-            if isinstance(benchmark.protocol(task), Dialogue):
+            if benchmark.get_task(task).protocol_name == "dialogue":
                 self.left_out[task] = "it is a whole conversation"
             elif not self._is_scored(first):
                 self.left_out[task] = "a model has to score it"
@@ -96,12 +94,12 @@ class Playground:
             raise InputError(f"there are {len(replies)} replies to {len(items)} questions.")
         result = self._score(items, replies)
         inputs = result.inputs
-        readings = self.benchmark.readings(task, items, inputs.trials[0], "")
+        views = self.benchmark.get_task(task).prediction_views(items, inputs.trials[0], "")
         return ScoredRound(
             result.tasks[task],
-            [self.benchmark.exhibit(item) for item in items],
-            [readings.get(item.key, PredictionView()) for item in items],
-            list(self.benchmark.timelines(inputs)),
+            [self.benchmark.get_task(item.task).reference_view(item) for item in items],
+            [views.get(item.key, PredictionView()) for item in items],
+            [view.timeline for view in views.values() if view.timeline],
         )
 
     def _round(self, task: str, number: int) -> list[Item]:
@@ -112,10 +110,12 @@ class Playground:
         return self.rounds[task][number]
 
     def _is_stream(self, item: Item) -> bool:
-        return isinstance(self.benchmark.protocol(item.task), Duplex)
+        return self.benchmark.get_task(item.task).protocol_name == "stream"
 
     def _random_reply(self, item: Item) -> str:
-        return self.benchmark.random_reply(_without_hidden(item), random.Random(item.key))
+        return self.benchmark.get_task(item.task).random_reply(
+            _without_hidden(item), random.Random(item.key)
+        )
 
     def _question(self, item: Item) -> PlaygroundQuestion:
         files, columns = self._dataset.files(item), self.benchmark.schema.media
@@ -124,9 +124,7 @@ class Playground:
             Attachment(c.kind, file) for c in columns if not c.hidden for file in files[c.name]
         ]
         words: dict[bool, list[str]] = {True: [], False: []}
-        for message in self.benchmark.messages(
-            _without_hidden(item), {c.name: () for c in columns}
-        ):
+        for message in self.benchmark.get_task(item.task).text_messages(item):
             words[message.role == "system"] += [p for p in message.parts if isinstance(p, str)]
         system, text = "\n".join(words[True]), "\n".join(words[False])
         if not self._is_stream(item):
@@ -147,7 +145,8 @@ class Playground:
         run = start_or_resume(
             self.benchmark, None, manifest, {items[0].task: list(items)}, keep_judge=False
         )
-        run.replies.add(self.benchmark.imported(zip(items, replies, strict=True)).lines)
+        given = zip(items, replies, strict=True)
+        run.replies.add(self.benchmark.data_format.read_metric_predictions(given).records)
         return score_run(self.benchmark, run, brief=True)
 
 

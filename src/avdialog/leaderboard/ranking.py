@@ -50,8 +50,8 @@ def ranking_columns(benchmark: type[Benchmark], entries: Iterable[BoardEntry]) -
     entries = sorted(entries, key=lambda entry: -len(entry.scores))
     present = dict.fromkeys(name for entry in entries for name in entry.scores)
     rankable = {name for entry in entries if entry.complete for name in entry.scores}
-    first = [name for name in benchmark.headline if name in (rankable or present)][:1]
-    place = {task: number for number, task in enumerate(benchmark.tasks)}
+    first = [name for name in benchmark.display.headline if name in (rankable or present)][:1]
+    place = {task: number for number, task in enumerate(benchmark.task_names)}
     rest = sorted(present, key=lambda name: place.get(name.partition(".")[0], -1))
     return list(dict.fromkeys([*first, *rest]))
 

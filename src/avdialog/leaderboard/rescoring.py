@@ -9,16 +9,21 @@ from avdialog.base.validation import validate
 from avdialog.benchmarks.registry import benchmark_class
 from avdialog.data.dataset import Dataset
 from avdialog.leaderboard.ranking import BoardEntry
-from avdialog.leaderboard.submission import Found, OwnerVerdicts, Said, Submission, SubmittedVerdict
+from avdialog.leaderboard.submission import (
+    OwnerVerdicts,
+    Submission,
+    SubmittedOutput,
+    SubmittedVerdict,
+    check_verdicts,
+)
 from avdialog.leaderboard.submission_file import RESUBMIT_FIX, quote
 from avdialog.reports.media_digests import MediaDigests
 from avdialog.reports.provenance import provenance_warnings
 from avdialog.reports.result import EvalResult, Score
 from avdialog.reports.scores import score_run
-from avdialog.reports.signature import RESERVED
 from avdialog.runs.folder import Run
 from avdialog.runs.journal import Jobs, repeat_variants
-from avdialog.runs.manifest import AssessorRecord, DataRecord, TaskRecord
+from avdialog.runs.manifest import SIGNATURE_PARTS, AssessorRecord, DataRecord, TaskRecord
 
 _MAX_SIGNATURE_CHARS = 2000
 _Assessments = Mapping[str, tuple[AssessorRecord, Sequence[SubmittedVerdict]]]
@@ -70,10 +75,10 @@ class CheckedSubmission:
         """
         sent, dataset = self.submission.manifest, self.reference.dataset
         run = Run(None, sent.model_copy(deep=True), [])
-        run.replies.add(reply.line() for reply in self.submission.replies)
+        run.replies.add(reply.record() for reply in self.submission.replies)
         records, absent, missing = {}, [], []
         for task, items in dataset.tasks.items():
-            covered = self.benchmark.covered(task, items, sent.conditions)
+            covered = self.benchmark.get_task(task).required_items(items, sent.conditions)
             records[task] = TaskRecord(
                 fingerprint=dataset.fingerprints[task], available=len(items), selected=len(covered)
             )
@@ -92,6 +97,7 @@ class CheckedSubmission:
         run.manifest.data = DataRecord(location=source.name, source=source, tasks=records)
         # Or the official rules would drop absent replies from the mean.
         run.manifest.model.imported, run.manifest.assessors = False, {}
+        run.manifest.benchmark_file = self.benchmark.source_file
         run.manifest.model.label = self.submission.name
         return run, [*absent, *missing]
 
@@ -145,6 +151,7 @@ class CheckedSubmission:
         submitters = {r: (a, sent.verdicts.get(r, [])) for r, a in sent.manifest.assessors.items()}
         if judged is None:
             return {}, submitters
+        check_verdicts(self.benchmark, judged.verdicts, "the owner's verdicts")
         owners = {r: (a, judged.verdicts.get(r, [])) for r, a in judged.assessors.items()}
         has_judge = any(record.judge for record in judged.assessors.values())
         return owners, {
@@ -161,11 +168,11 @@ class CheckedSubmission:
         run, missing = self.run()
         for role, (record, verdicts) in assessments.items():
             record = run.manifest.assessors[role] = record.model_copy(update={"folder": f"{role}-"})
-            run.verdicts(record).add(verdict.line() for verdict in verdicts)
+            run.verdicts(record).add(verdict.record() for verdict in verdicts)
         try:
             return score_run(self.benchmark, run, brief=True), missing
         except Exception as error:  # its text could quote a reference
-            known = (*Said.model_fields, *Found.model_fields, "scores", "right")
+            known = SubmittedOutput.model_fields
             field = error.args[0] if isinstance(error, KeyError) and error.args else None
             cause = f'lacks "{field}"' if field in known else "does not fit its task"
             raise InputError(f"{self._where}: a reply or verdict {cause}.", RESUBMIT_FIX) from None
@@ -178,12 +185,19 @@ class CheckedSubmission:
         if stray := next((r for records in groups for r in records if r.key not in keys), None):
             raise InputError(f"{where}: {quote(stray.key)} is no item of its data.", RESUBMIT_FIX)
         # A condition or role with the name of another part would replace it in the signature.
-        names = [*RESERVED, *self.benchmark.signed(), *manifest.conditions, *manifest.assessors]
+        names = [
+            *SIGNATURE_PARTS,
+            *self.benchmark.settings.signed("scores"),
+            *manifest.conditions,
+            *manifest.assessors,
+        ]
         if len(set(names)) < len(names):
             name = next(name for number, name in enumerate(names) if name in names[:number])
             raise InputError(
                 f"{where}: {quote(name)} cannot be a condition or a role.", RESUBMIT_FIX
             )
+        verdicts = self.submission.verdicts
+        check_verdicts(self.benchmark, {r: verdicts.get(r, []) for r in manifest.assessors}, where)
 
 
 def _matching_reference(
@@ -219,5 +233,5 @@ def _entry_scores(result: EvalResult, *, with_aggregates: bool) -> dict[str, Sco
     """Return the scores that a board shows: those of complete tasks that have an interval."""
     names = list(result.aggregates) if with_aggregates else []
     for task in result.tasks:
-        names += [task, *(f"{task}.{part}" for part in result.benchmark.parts)]
+        names += [task, *(f"{task}.{part}" for part in result.benchmark.display.parts)]
     return {name: Score.of(result.estimates[name]) for name in names if name in result.estimates}

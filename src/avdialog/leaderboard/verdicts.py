@@ -12,9 +12,12 @@ from avdialog.base.paths import Location, cache_dir
 from avdialog.base.progress import print_status
 from avdialog.base.writers import digest
 from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.registry import benchmark_class
+from avdialog.engine.assessment import assess_replies, register_assessor
+from avdialog.engine.config import RunConfig
 from avdialog.engine.judge import judging_benchmark
-from avdialog.engine.resume import assess_run, make_judge
-from avdialog.judging.assessor import Assessor, announce, judges_of
+from avdialog.judging.assessor import Assessor
+from avdialog.judging.judge import judge_models
 from avdialog.leaderboard.board import Board, open_board, open_reference, open_store
 from avdialog.leaderboard.packing import assessors_of, verdicts_of
 from avdialog.leaderboard.store import JUDGED, is_judged, judged_path
@@ -48,11 +51,11 @@ def judge_board(
 ) -> list[JudgedEntry]:
     """Assess each entry that was run on `data`. No setting of a submitter's is used."""
     reference, _ = open_reference(data)
-    benchmark = judging_benchmark(reference.benchmark, {}, settings)
-    assessors = benchmark.assessors(make_judge(judge), reference.dataset.tasks)
+    benchmark = judging_benchmark(benchmark_class(reference.benchmark), {}, settings)
+    assessors = benchmark.assessors(RunConfig(judge=judge).make_judge(), reference.dataset.tasks)
     if not assessors:
         raise InputError(f"{data} has nothing to assess without a judge.", "name one with --judge.")
-    cost_limit = CostLimit(max_cost, judges_of(assessors))
+    cost_limit = CostLimit(max_cost, judge_models(assessors))
     board = open_board(results, [data])
     if reference.private and not board.store.private:
         raise InputError(
@@ -108,15 +111,17 @@ async def _judge_entry(
     if earlier := board.judged(content):
         for role, record in earlier.assessors.items():
             journal, lines = run.verdicts(record), earlier.verdicts.get(role, ())
-            journal.add(each.line() for each in lines if not journal.done(each.key, each.variant))
+            journal.add(each.record() for each in lines if not journal.done(each.key, each.variant))
             journal.close()
-            if record.judge and not judges_of(assessors):
+            if record.judge and not judge_models(assessors):
                 run.manifest.assessors[role] = record
     for assessor in assessors:
-        announce(run, assessor)
+        register_assessor(run, assessor)
         if assessor.listens and not speech and any(to_assess(benchmark, run, assessor.role)):
             run.manifest.assessors[assessor.role].unavailable = _NO_SPEECH
-    stopped = await assess_run(benchmark, run, assessors, dataset.files, concurrency, cost_limit)
+    stopped = await assess_replies(
+        benchmark, run, assessors, dataset.files, concurrency, cost_limit
+    )
 
     trials, _ = trial_statuses(benchmark, run, False, with_arms=False)
     errors = [error for trial in trials for error in trial.failed.values()]
@@ -125,7 +130,7 @@ async def _judge_entry(
         undone = stopped or f"{len(errors)} verdicts failed, the first with: {errors[0]}"
     else:
         judged = OwnerVerdicts(
-            assessors=assessors_of(run.manifest), verdicts=verdicts_of(run), format=1
+            assessors=assessors_of(run.manifest), verdicts=verdicts_of(benchmark, run), format=1
         )
         if judged != earlier:
             with TemporaryDirectory() as scratch:

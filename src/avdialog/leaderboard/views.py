@@ -49,7 +49,11 @@ def ranking(
     names = ranking_columns(benchmark, members)
     rankable = {name for entry in members if entry.complete for name in entry.scores}
     by = by if by in rankable else next(iter(names), "")
-    rows = rank_entries(members, chosen, by, _is_lower_better(benchmark, by)) if chosen else []
+    rows = (
+        rank_entries(members, chosen, by, not benchmark.get_metric(by).higher_is_better)
+        if chosen
+        else []
+    )
     return {
         "signatures": [
             {"key": each.key, "text": str(each), "parts": each.parts, "entries": len(some)}
@@ -62,17 +66,13 @@ def ranking(
             {
                 "name": name,
                 "rankable": name in rankable,
-                "approximate": name in benchmark.approximate,
-                "lower": _is_lower_better(benchmark, name),
+                "approximate": benchmark.get_metric(name).approximate,
+                "lower": not benchmark.get_metric(name).higher_is_better,
             }
             for name in names
         ],
         "rows": [row(entry) | {"rank": rank} for rank, entry in rows],
     }
-
-
-def _is_lower_better(benchmark: type[Benchmark], column: str) -> bool:
-    return not benchmark.lower_is_better.isdisjoint({column, column.rpartition(".")[2]})
 
 
 def row(entry: BoardEntry) -> Json:
@@ -169,7 +169,7 @@ def scored_round(scored: ScoredRound) -> Json:
                 "outcome": prediction.outcome,
                 "remark": prediction.remark,
             }
-            for answer, prediction in zip(scored.answers, scored.readings, strict=True)
+            for answer, prediction in zip(scored.answers, scored.views, strict=True)
         ],
         "timelines": [
             {

@@ -10,10 +10,12 @@ import datasets
 import evaluate
 
 from avdialog.base.errors import InputError, MediaError, unknown_name_error
-from avdialog.benchmarks.base import Benchmark, Predictions
+from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.predictions import Predictions
 from avdialog.benchmarks.registry import make_benchmark
 from avdialog.data.dataset import Dataset, Source
 from avdialog.data.items import Fingerprint, Item, by_task
+from avdialog.engine.config import RunConfig
 from avdialog.engine.score import score_replies
 from avdialog.reports.report import Report, make_report
 from avdialog.scoring.json_parser import json_value
@@ -123,7 +125,9 @@ class BenchmarkMetric(JsonMetric):
                 f'give one such task\'s rows, or use the metric "{self.BENCHMARK}".',
             )
         report = score_items(
-            benchmark, items, benchmark.imported(zip(items, predictions, strict=True))
+            benchmark,
+            items,
+            benchmark.data_format.read_metric_predictions(zip(items, predictions, strict=True)),
         )
         if not self.TASKS:
             return report
@@ -137,7 +141,8 @@ def score_items(
     tasks = by_task(items)
     fingerprints = {task: str(Fingerprint(some)) for task, some in tasks.items()}
     dataset = Dataset(_SOURCE, tasks, fingerprints, lambda item: {})
-    result = score_replies(benchmark, dataset, replies, "predictions", _SOURCE.name, judge=judge)
+    config = RunConfig(data=_SOURCE.name, judge=judge)
+    result = score_replies(benchmark, dataset, replies, "predictions", config)
     return make_report(result)
 
 
@@ -151,7 +156,7 @@ def read_items(
 
     def read(number: int) -> Item:
         reference = as_object(references[number], "`reference` column of a dataset with answers")
-        return benchmark.read_reference({**defaults, **reference}, number)
+        return benchmark.data_format.read_reference({**defaults, **reference}, number)
 
     items = map_inputs("reference", read, range(len(references)))
     if len({item.key for item in items}) < len(items):

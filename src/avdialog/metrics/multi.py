@@ -5,10 +5,11 @@ from dataclasses import asdict
 from typing import Any
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.base import Benchmark, TrialOutputs
+from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.multi.scoring import diagnostics
 from avdialog.benchmarks.multi.tasks import DIALOGUE, SPOKEN
 from avdialog.benchmarks.registry import make_benchmark
+from avdialog.benchmarks.trials import TrialOutputs
 from avdialog.data.items import Item
 from avdialog.data.row_reader import RowFields
 from avdialog.metrics.base import map_inputs, read_items

@@ -11,8 +11,14 @@ from typing import Any
 
 from avdialog.base.writers import digest
 from avdialog.benchmarks.partner.tasks import IQ_TAGS
-from avdialog.judging.case import CaseSection, RatingCase
-from avdialog.judging.rubric import lowest_verdict, parse_verdict, verdict_messages, verdict_schema
+from avdialog.judging.judge import CaseSection
+from avdialog.judging.rubric import (
+    RatingCase,
+    lowest_verdict,
+    parse_verdict,
+    verdict_messages,
+    verdict_schema,
+)
 from avdialog.media.files import MediaFile
 from avdialog.mining.folder import lazy_audio, lazy_clip
 from avdialog.mining.models import (

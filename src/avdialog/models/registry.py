@@ -20,7 +20,14 @@ from avdialog.models import settings as kinds
 from avdialog.models.asr.settings import OpenAIRecogniserSettings
 from avdialog.models.base import ModelAdapter
 from avdialog.models.live.settings import GeminiLiveSettings, RealtimeSettings
-from avdialog.models.python.factory import code_hash, find_plugin, package_of, plugin_prefixes
+from avdialog.models.python.factory import (
+    code_hash,
+    find_plugin,
+    make_object,
+    package_of,
+    plugin_prefixes,
+    stated_revision,
+)
 from avdialog.models.settings import ModelSettings
 from avdialog.models.tts import settings as voices
 
@@ -191,6 +198,17 @@ def voice_from(values: dict[str, Any], where: str) -> "Voice":
 def local_version(settings: ModelSettings) -> str | None:
     """Return a hash of the local code or weights that a spec names, without loading them."""
     return "+".join(filter(None, map(_local_version, settings.turn_models))) or None
+
+
+def weights_revision(settings: ModelSettings) -> str | None:
+    """Return the revision of a checkpoint or of a user's model, without loading a checkpoint."""
+    if isinstance(settings, kinds.HFSettings):
+        from avdialog.models.hf.sources import revision
+
+        return revision(settings)
+    if isinstance(settings, kinds.PythonSettings):
+        return stated_revision(make_object(settings, streams=True)) or "not stated"
+    return None
 
 
 def _local_version(settings: ModelSettings) -> str | None:

@@ -1,13 +1,14 @@
-"""How an item is put to a model."""
+"""The base class of protocols, which put an item to the model under test."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from avdialog.data.dataset import ItemFiles
 from avdialog.data.items import Item
 from avdialog.models.base import Capabilities, MediaKind, ModelAdapter, Request
+from avdialog.models.settings import ModelSettings
 from avdialog.runs.folder import RunAudio
 from avdialog.runs.journal import Job, Journal, JournalRecord
 
@@ -38,28 +39,41 @@ class CostEstimate:
 
 
 class Protocol(ABC):
-    """Takes one job to its final line. Making one must cost nothing."""
+    """Takes a job from its request to its final record. `__init__` must not load models."""
 
-    async def open(self, concurrency: int | None) -> None:  # noqa: B027 - optional
+    def select(self, items: Sequence[Item]) -> Sequence[Item]:
+        """Return those of a task's items that it can run. Raise `InputError` for a faulty one."""
+        return items
+
+    def conditions(self, items: Mapping[str, Sequence[Item]]) -> dict[str, str]:
+        """Return what else decides the replies to these tasks' items, for the signature."""
+        return {}
+
+    def parties(self, tasks: Collection[str]) -> dict[str, ModelSettings]:
+        """Return the models that take part in `tasks` beside the one under test."""
+        return {}
+
+    async def open(self, tasks: Collection[str], concurrency: int | None) -> None:  # noqa: B027
         """Raise `InputError`, before the model is loaded, if a part cannot work."""
 
-    def admit(self, model: ModelAdapter, capabilities: Capabilities) -> dict[str, str]:
-        """The conditions under which this model takes part, for the signature.
+    def bind_model(self, model: ModelAdapter, capabilities: Capabilities) -> dict[str, str]:
+        """Prepare for this model, and return the further conditions that depend on it.
 
-        Raise `InputError`, before any request, if it cannot.
+        Raise `InputError`, before any request, if the model cannot take part.
         """
         return {}
 
     def media_sent(self, capabilities: Capabilities) -> frozenset[MediaKind]:
-        """Return the kinds of media that reach the model. `admit` is called first."""
+        """Return the kinds of media that reach the model. `bind_model` is called first."""
         return capabilities.takes
 
     @abstractmethod
-    async def play(self, job: Job, context: RunContext) -> JournalRecord: ...
+    async def run_job(self, job: Job, context: RunContext) -> JournalRecord:
+        """Put one job to the model, and return its final record."""
 
     @abstractmethod
     def estimate(self, job: Job, request: Request) -> CostEstimate:
-        """This sends, loads and writes nothing."""
+        """Return how a job would go, without sending, loading or writing anything."""
 
     async def close(self) -> None:  # noqa: B027 - optional
         """Release connections and threads."""

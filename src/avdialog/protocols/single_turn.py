@@ -1,15 +1,17 @@
 """Single-turn protocols: one request for each item, and one reply in text or in speech."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from avdialog.data.items import Item
 from avdialog.judging.speech import Transcriber
 from avdialog.models.base import Reply, Request, StageCall, texts_of
 from avdialog.models.inputs import filter_media, opens_files
 from avdialog.protocols.base import CostEstimate, Protocol, RunContext
+from avdialog.protocols.settings import SpeechSettings
 from avdialog.runs.journal import Job, JobSteps, JournalRecord
 from avdialog.runs.replies import clean_record, merge_removals
 
@@ -22,7 +24,7 @@ _TYPICAL_REPLY = "word " * 25
 class SingleTurn(Protocol):
     """The protocol that sends one request for each item, and records the reply."""
 
-    async def play(self, job: Job, context: RunContext) -> JournalRecord:
+    async def run_job(self, job: Job, context: RunContext) -> JournalRecord:
         request = context.request(job)
         return clean_record(await request_reply(job, request, context), texts_of(request.messages))
 
@@ -115,13 +117,16 @@ class SpokenTurn(Protocol):
     The output has `text`, perhaps `audio`, and `spoken`, which says that the model speaks.
     """
 
-    def __init__(self, transcriber: Transcriber) -> None:
-        self._transcriber = transcriber
+    def __init__(self, settings: SpeechSettings) -> None:
+        self._transcriber = Transcriber(settings.recogniser)
 
-    async def open(self, concurrency: int | None) -> None:
+    def conditions(self, items: Mapping[str, Sequence[Item]]) -> dict[str, str]:
+        return {"recogniser": self._transcriber.label}
+
+    async def open(self, tasks: Collection[str], concurrency: int | None) -> None:
         self._transcriber.concurrency = concurrency
 
-    async def play(self, job: Job, context: RunContext) -> JournalRecord:
+    async def run_job(self, job: Job, context: RunContext) -> JournalRecord:
         steps, lang = JobSteps(context.journal, job), job.item.inputs["lang"]
         request = replace(context.request(job), speak=True, lang=lang)
         reply = steps.stored("reply") or steps.keep(
@@ -132,7 +137,7 @@ class SpokenTurn(Protocol):
         output = {**reply.output, "spoken": context.capabilities.speaks or bool(audio)}
         if audio and not output["text"].strip():
             transcribe = partial(
-                self._transcriber.line, job.item.key, context.audio.file(audio), lang
+                self._transcriber.transcribe, job.item.key, context.audio.file(audio), lang
             )
             transcript = (await steps.do("transcript", transcribe)).output
             note = f"the reply was speech alone, and {transcript['by']} wrote its text"

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from avdialog.benchmarks.base import Benchmark, Summary
+from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.metric import Summary
 from avdialog.reports.media_digests import media_notes
 from avdialog.reports.provenance import provenance_warnings
 from avdialog.reports.result import EvalResult, Score
@@ -89,7 +90,11 @@ def compare(first: EvalResult, second: EvalResult) -> Comparison:
     pairing = PairedRuns(
         {task: each.statistics for task, each in shared.items() if each.statistics}
     )
-    shown = [name for task in shared for name in (task, *(f"{task}.{p}" for p in benchmark.parts))]
+    shown = [
+        name
+        for task in shared
+        for name in (task, *(f"{task}.{p}" for p in benchmark.display.parts))
+    ]
     pairs = {name: pairing.scores[name] for name in shown if name in pairing.scores}
     ones, others = (_shared_aggregates(first, second, side, shared, pairing) for side in range(2))
     aggregates = {
@@ -105,12 +110,12 @@ def compare(first: EvalResult, second: EvalResult) -> Comparison:
         if pair is None:
             return _difference(None, None)
         interval = pairing.interval(*pair, level)
-        return _difference(*pair, interval, name in benchmark.lower_is_better)
+        return _difference(*pair, interval, not benchmark.get_metric(name).higher_is_better)
 
     tasks = {}
     for task, each in shared.items():
         scored = each.statistics[0] if each.statistics else None
-        parts = [part for part in benchmark.parts if f"{task}.{part}" in pairs]
+        parts = [part for part in benchmark.display.parts if f"{task}.{part}" in pairs]
         tasks[task] = TaskDifference(
             difference(pairs.get(task), task),
             items=len(set(scored.keys)) if scored else 0,
@@ -189,13 +194,15 @@ def _flipped(
     benchmark: Benchmark, shared: Mapping[str, SharedTask], pairing: PairedRuns
 ) -> Iterator[tuple[str, FlippedItems]]:
     for task, each in shared.items():
-        names = (*benchmark.parts, *benchmark.headline, *benchmark.columns)
+        names = (*benchmark.display.parts, *benchmark.display.headline, *benchmark.display.columns)
         parts = (name for name in names if f"{task}.{name}" in pairing.scores)
         measure = "score" if task in pairing.scores else next(parts, None)
         if each.statistics and measure:
             yield (
                 task,
-                flipped_items(each.statistics, measure, measure in benchmark.lower_is_better),
+                flipped_items(
+                    each.statistics, measure, not benchmark.get_metric(measure).higher_is_better
+                ),
             )
 
 
@@ -203,7 +210,7 @@ def _lost(
     first: EvalResult, second: EvalResult, shared: Mapping[str, SharedTask]
 ) -> Iterator[tuple[str, str]]:
     """Yield each task or score of the first run that the second does not cover, with the reason."""
-    parts = first.benchmark.parts
+    parts = first.benchmark.display.parts
     for task, each in shared.items():
         if each.lost:
             yield task, each.lost

@@ -75,7 +75,7 @@ def _csv_rows(board: Scoreboard, entry: ScoreboardRun) -> Iterator[dict[str, Any
             **score_fields(result.score(name)),
             **{count: task.status_counts[count] if task else None for count in _COUNTS},
             "complete": str(result.complete).lower(),
-            "approximate": str(name in board.benchmark.approximate).lower(),
+            "approximate": str(board.benchmark.get_metric(name).approximate).lower(),
             "reason": entry.no_score_reason(name),
             "signature": str(result.signature),
         }

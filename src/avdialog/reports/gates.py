@@ -82,11 +82,11 @@ def check_drop(comparison: Comparison, points: float) -> Gate:
         found = f"they differ in {', '.join(unlike)}; give --rules or --judge, or judge one again"
         checks.append(_check("the runs are scored alike", False, found))
     checks += [_check(f"{name} is compared", False, why) for name, why in comparison.lost.items()]
-    lower_is_better = comparison.first.benchmark.lower_is_better
+    metric = comparison.first.benchmark.get_metric
     drops = {
         name: -each.change.value
         for name, each in comparison.differences()
-        if each.change and each.change.low is not None and name not in lower_is_better
+        if each.change and each.change.low is not None and metric(name).higher_is_better
     }
     condition = f"no score drops by more than {points:g}"
     if exceeded := [name for name, drop in drops.items() if drop > points + TINY]:
@@ -143,8 +143,10 @@ def _figures(result: EvalResult) -> dict[str, float | str]:
     figures: dict[str, float | str] = {
         name: score.value if score else undefined for name, score in result.aggregates.items()
     }
-    for name in benchmark.tasks:
-        values: dict[str, float | None] = dict.fromkeys((*benchmark.columns, *benchmark.parts))
+    for name in benchmark.task_names:
+        values: dict[str, float | None] = dict.fromkeys(
+            (*benchmark.display.columns, *benchmark.display.parts)
+        )
         why, score = f"the run has no {name}", None
         if task := result.tasks.get(name):
             why, score = (task.reason or undefined).rstrip("."), task.score
@@ -168,7 +170,7 @@ def _look_up(name: str, figures: Mapping[str, float | str], result: EvalResult) 
     if name in figures:
         return figures[name]
     task, _, part = name.partition(".")
-    if task in result.benchmark.tasks and isinstance(why := figures[task], str):
+    if task in result.benchmark.task_names and isinstance(why := figures[task], str):
         # Which parts a task can have is known only from those that it has.
         parts = [known.partition(".")[2] for known in figures if known.startswith(f"{task}.")]
         unscored = task not in result.tasks or not result.tasks[task].parts

@@ -48,9 +48,11 @@ def make_report(result: EvalResult) -> Report:
         summary={
             **{name: score.value if score else None for name, score in aggregates},
             "intervals": {n: [s.low, s.high] for n, s in aggregates if s and s.low is not None},
-            "approximate": list(result.benchmark.approximate),
+            "approximate": [
+                metric.name for metric in result.benchmark.metrics if metric.approximate
+            ],
         },
-        columns=list(result.benchmark.columns),
+        columns=list(result.benchmark.display.columns),
         details=details_as_json(result.details),
         benchmark=result.benchmark.name,
         model=result.model,

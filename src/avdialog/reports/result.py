@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from avdialog.benchmarks.base import Benchmark, PaperComparison, ScoringInputs
+from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.published import PaperComparison
+from avdialog.benchmarks.trials import ScoringInputs
 from avdialog.reports.signature import Signature
 from avdialog.reports.trials import TrialStatus
 from avdialog.reports.usage import PartyUsage

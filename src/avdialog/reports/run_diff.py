@@ -74,7 +74,7 @@ def shared_tasks(first: EvalResult, second: EvalResult) -> dict[str, SharedTask]
     results = first, second
     ones, others = (by_task(each.run.items) for each in results)
     found = {}
-    for task in first.benchmark.tasks:
+    for task in first.benchmark.task_names:
         if task in ones and task in others:
             found[task] = _shared_task(task, results, ones[task], others[task])
         elif task in ones:
@@ -157,7 +157,7 @@ def _no_score_reason(statistics: Statistics) -> str | None:
 
 def _rescore(result: EvalResult, task: str, items: Sequence[Item], undone: set[str]) -> Statistics:
     outputs = (replace(t.outputs, left_out={*t.outputs.left_out, *undone}) for t in result.trials)
-    pooled, *rest = (result.benchmark.statistics(task, items, each) for each in outputs)
+    pooled, *rest = (result.benchmark.get_task(task).statistics(items, each) for each in outputs)
     for trial in rest:
         pooled.pool(trial)
     return pooled
@@ -245,9 +245,15 @@ def differing_settings(
 def _settings_by_kind(result: EvalResult, tasks: Collection[str]) -> dict[str, dict[str, Any]]:
     benchmark, manifest = result.benchmark, result.run.manifest
     model, prompts, data = manifest.model, manifest.prompts, manifest.data
-    scoring = {**benchmark.signed(), "scorer": benchmark.scorer_version}
+    scoring = {**benchmark.settings.signed("scores"), "scorer": benchmark.scorer_version}
+    scoring["code"] = result.signature.get("code")
     # Prompts and assessors are named by their content, wherever their files lie.
-    listed_elsewhere = {*scoring, *manifest.conditions, *benchmark.assessing, "prompts"}
+    listed_elsewhere = {
+        *scoring,
+        *manifest.conditions,
+        *benchmark.Settings.deciding_only("verdicts"),
+        "prompts",
+    }
     asking = {
         "model": model.label,
         **{name: value for name, value in model.settings.items() if name not in ("model", "drop")},

@@ -63,7 +63,7 @@ class Scoreboard:
 
     def tasks(self) -> list[str]:
         present = {task for entry in self.entries for task in entry.result.tasks}
-        return [task for task in self.benchmark.tasks if task in present]
+        return [task for task in self.benchmark.task_names if task in present]
 
     def aggregates(self) -> list[str]:
         return list(dict.fromkeys(name for e in self.entries for name in e.result.aggregates))
@@ -73,15 +73,15 @@ class Scoreboard:
         tasks = self.tasks()
         return {
             heading: kept
-            for heading, names in self.benchmark.charts.items()
+            for heading, names in self.benchmark.display.charts.items()
             if (kept := [n for n in names if "." not in n or n.partition(".")[0] in tasks])
         }
 
     def label(self, name: str) -> str:
         task, _, part = name.partition(".")
-        if task in self.benchmark.tasks:
+        if task in self.benchmark.task_names:
             return f"{task}: {detail_title(part).replace('_', ' ')}" if part else task
-        return score_title(name, self.benchmark.approximate)
+        return score_title(name, [name] if self.benchmark.get_metric(name).approximate else [])
 
     def differences(self) -> Iterator[tuple[str, list[str | None]]]:
         """Yield each signature part, or the media, in which the runs differ, with their values."""

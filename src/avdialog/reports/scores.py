@@ -6,7 +6,8 @@ from itertools import chain
 
 import numpy as np
 
-from avdialog.benchmarks.base import Benchmark, ScoringInputs
+from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.trials import ScoringInputs
 from avdialog.data.items import Item, by_task
 from avdialog.models.base import MEDIA_IGNORED
 from avdialog.reports import provenance
@@ -40,11 +41,11 @@ def score_run(
     every = [*trials, *arms]
     run.record_answering_models()
     items = by_task(run.items)
-    as_written = benchmark.scores_raw and trials[0].outputs.saved
+    as_written = benchmark.data_format.scores_as_written() and trials[0].outputs.saved
     tasks: dict[str, TaskResult] = {}
     estimates: dict[str, Estimate] = {}
     statistics: dict[str, Statistics] = {}
-    for task in (task for task in benchmark.tasks if task in items):
+    for task in (task for task in benchmark.task_names if task in items):
         statistics[task] = _pooled_statistics(benchmark, task, items[task], trials)
         tasks[task], scores = _score_task(
             benchmark, task, items[task], trials, statistics[task], as_written
@@ -69,6 +70,9 @@ def score_run(
     if "model" in usage and usage["model"].cached >= usage["model"].replies:
         notes.append("The model was asked nothing: every reply came from the cache.")
     notes += [*provenance.provenance_warnings(manifest), *provenance.set_aside_notes(run)]
+    stored, now = manifest.benchmark_file, benchmark.source_file
+    if stored and now and stored.digest != now.digest:
+        notes.append(f"These scores are by another version of {stored.name} than the run's own.")
     notes += [*manifest.data.source.notes, *benchmark.cautions(manifest)]
     notes += [*judge_notes, *_run_notes(run, every, failed_as_wrong)]
     has_failures = any(trial.failed for trial in every)
@@ -98,9 +102,9 @@ def _pooled_statistics(
 ) -> Statistics:
     if not all(item.hidden for item in items):
         return Statistics(dict, unscored=WITHHELD)
-    statistics = benchmark.statistics(task, items, trials[0].outputs)
+    statistics = benchmark.get_task(task).statistics(items, trials[0].outputs)
     for trial in trials[1:]:
-        statistics.pool(benchmark.statistics(task, items, trial.outputs))
+        statistics.pool(benchmark.get_task(task).statistics(items, trial.outputs))
     return statistics
 
 
@@ -134,7 +138,7 @@ def _score_task(
         score=score,
         reason=None if score else reason,
         parts=parts,
-        columns={name: shown.get(name) for name in benchmark.columns},
+        columns={name: shown.get(name) for name in benchmark.display.columns},
         items=len(items),
         failed=_count(items, (trial.failed for trial in trials)),
         pending=_count(items, (trial.pending for trial in trials)),

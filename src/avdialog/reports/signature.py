@@ -9,12 +9,6 @@ from avdialog.reports.provenance import ignored_inputs
 from avdialog.runs.manifest import AssessorRecord, Manifest
 from avdialog.runs.model_identity import CAPTIONER, MODEL, signature_suffix
 
-#: The parts that every signature may have.
-RESERVED = (
-    *("data", "tasks", "repeats", "voice", "prompts"),
-    *("dropped", "dropped_by", "failed", "scorer"),
-)
-
 
 @dataclass(frozen=True)
 class Signature:
@@ -60,7 +54,7 @@ def make_signature(benchmark: Benchmark, manifest: Manifest, failed_as_wrong: bo
     data, prompts = manifest.data, manifest.prompts
     tasks = {
         name: data.tasks[name]
-        for name in benchmark.tasks
+        for name in benchmark.task_names
         if name in data.tasks and data.tasks[name].selected
     }
     whole = [name for name, task in tasks.items() if task.selected == task.available]
@@ -70,10 +64,10 @@ def make_signature(benchmark: Benchmark, manifest: Manifest, failed_as_wrong: bo
     assessors = {role: signed_label(each) for role, each in sorted(manifest.assessors.items())}
     parts = {
         "data": f"{data.source.name}#{digest([task.fingerprint for task in tasks.values()])[:12]}",
-        "tasks": "all" if len(whole) == len(benchmark.tasks) else selection,
+        "tasks": "all" if len(whole) == len(benchmark.task_names) else selection,
         "repeats": manifest.repeats if manifest.repeats > 1 else None,
         "voice": data.source.voice,
-        **benchmark.signed(),
+        **benchmark.settings.signed("scores"),
         **dict(sorted(signed_conditions(manifest).items())),
         "prompts": f"{prompts.name}#{prompts.digest[:8]}" if prompts else "unknown",
         **assessors,
@@ -82,6 +76,7 @@ def make_signature(benchmark: Benchmark, manifest: Manifest, failed_as_wrong: bo
         "dropped_by": "server" if ignored_inputs(manifest) else None,
         "failed": "wrong" if failed_as_wrong else None,
         "scorer": benchmark.scorer_version,
+        "code": benchmark.source_file and benchmark.source_file.digest[:8],
     }
     return Signature(benchmark.name, tuple((n, str(value)) for n, value in parts.items() if value))
 

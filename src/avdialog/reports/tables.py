@@ -84,7 +84,7 @@ def between_run_tables(results: Collection[EvalResult]) -> dict[str, DetailTable
                 )
     for runs in by_benchmark.values():
         if len(runs) > 1:
-            tables |= runs[0].benchmark.between([run.inputs for run in runs])
+            tables |= runs[0].benchmark.details_between([run.inputs for run in runs])
     return tables
 
 

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from avdialog.benchmarks.base import Benchmark, TrialOutputs
+from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.trials import TrialOutputs
 from avdialog.data.items import Item, by_task, first_groups
 from avdialog.runs.folder import Run
 from avdialog.runs.journal import Job, Jobs, Journal, repeat_variants
@@ -75,7 +76,7 @@ def trial_statuses(
 def _jobs_needing_verdict(benchmark: Benchmark, run: Run, role: str, jobs: Jobs) -> Iterator[Job]:
     for job in jobs:
         reply = run.replies.get(job.item.key, job.variant)
-        if reply and reply.status == "ok" and benchmark.needs(role, job.item, reply):
+        if reply and reply.status == "ok" and benchmark.needs_verdict(role, job.item, reply):
             yield job
 
 

@@ -13,6 +13,12 @@ from avdialog.runs.model_identity import ModelIdentity
 from avdialog.version import __version__
 
 FORMAT = 1
+ROLE_PATTERN = r"^[a-z][a-z0-9_]{0,39}$"
+#: The parts that every signature may have, which no condition or role may therefore be called.
+SIGNATURE_PARTS = (
+    *("data", "tasks", "repeats", "voice", "prompts"),
+    *("dropped", "dropped_by", "failed", "scorer", "code"),
+)
 _LIBRARIES = ("torch", "torchcodec", "transformers", "sentence_transformers", "PIL", "aiohttp")
 Party = Literal["model", "see", "user", "emotion"]
 
@@ -82,11 +88,19 @@ class AssessorRecord(BaseModel):
     answers: dict[Party, ModelIdentity] = Field(default_factory=dict)
 
 
+class BenchmarkFile(BaseModel):
+    """A benchmark that was given as a Python file. No command imports it on a run's word."""
+
+    name: str
+    digest: str
+
+
 class Manifest(BaseModel):
     """The contents of a run's `manifest.json`."""
 
     format: int = FORMAT
     benchmark: str
+    benchmark_file: BenchmarkFile | None = None
     #: The benchmark's own settings, such as its rules.
     settings: dict[str, Any]
     data: DataRecord

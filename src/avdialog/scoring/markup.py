@@ -3,8 +3,6 @@
 import re
 import unicodedata
 
-from avdialog.base.unicode_scripts import HAN as HAN
-
 _LINK = re.compile(r"!?\[([^\[\]\n]{0,500})\]\([^()\s]{0,2000}\)")
 _TAG = re.compile(r"</?(?:b|i|u|p|br|em|strong|code|sub|sup|ul|ol|li) ?/?>", re.I)
 # A code fence, a rule, or the marks that begin a heading, a quotation or a list item.

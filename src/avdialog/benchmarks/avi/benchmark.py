@@ -1,168 +1,164 @@
-"""AVI-Bench as a `Benchmark`."""
+"""AVI-Bench: its settings, data format, tasks and aggregates."""
 
 import random
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
-
-from pydantic import BaseModel, ConfigDict
+from typing import Any, Literal
 
 from avdialog.base.errors import InputError, UnavailableError
 from avdialog.benchmarks.avi import paper
-from avdialog.benchmarks.avi.data.predictions import read_predictions
-from avdialog.benchmarks.avi.data.rows import find_levels, from_reference, read_levels
-from avdialog.benchmarks.avi.judges import (
-    FENSE,
-    OFFICIAL_FENSE,
-    REWRITE,
-    FenseAssessor,
-    Rewriter,
-    needs_measuring,
-    needs_rewriting,
-)
+from avdialog.benchmarks.avi.data import predictions, rows
+from avdialog.benchmarks.avi.judges import FENSE, OFFICIAL_FENSE, REWRITE, FenseAssessor, Rewriter
 from avdialog.benchmarks.avi.prompts import OfficialPrompts, OwnPrompts, read_prompts
-from avdialog.benchmarks.avi.scoring.scores import (
-    APPROXIMATE,
-    aggregates,
-    prediction_views,
-    random_reply,
-    reference_view,
-    task_statistics,
-)
-from avdialog.benchmarks.avi.tasks import SCHEMA, STAGES, TASKS
-from avdialog.benchmarks.base import (
-    Benchmark,
-    PaperComparison,
-    Predictions,
-    ScoringInputs,
-    Summary,
-    TrialOutputs,
-)
-from avdialog.benchmarks.chance import as_chance_levels, random_scores
-from avdialog.benchmarks.views import ChanceLevel, PredictionView, ReferenceView
-from avdialog.data.dataset import Dataset, ItemFiles
+from avdialog.benchmarks.avi.scoring import scores as scoring
+from avdialog.benchmarks.avi.tasks import DESCRIPTIONS, SCHEMA, STAGES, TASKS
+from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.data_format import DataFormat
+from avdialog.benchmarks.metric import Display, Metric, Summary
+from avdialog.benchmarks.predictions import Predictions
+from avdialog.benchmarks.published import PaperComparison
+from avdialog.benchmarks.task import Task
+from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
+from avdialog.benchmarks.views import PredictionView, ReferenceView
+from avdialog.data.dataset import DataProblem, Dataset, ItemFiles, MediaInfo
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
 from avdialog.models.base import Attachment, Message
-from avdialog.models.client import LLMClient
-from avdialog.runs.journal import JournalRecord
 from avdialog.runs.manifest import Manifest, PromptRecord
+from avdialog.runs.settings import Settings, setting
 from avdialog.scoring.statistics import Estimate, Statistics
 
-if TYPE_CHECKING:
-    from avdialog.data.check import DataProblem, MediaInfo
 
-
-class AviSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class AviSettings(Settings):
+    """The keys of `--set`, `--rules`, `--prompts` and `--paper`."""
 
     #: None is "official" with `paper`, and "strict" without.
-    rules: Literal["strict", "official"] | None = None
-    paper: bool = False
-    prompts: str | None = None
+    rules: Literal["strict", "official"] | None = setting(None, decides="scores")
+    paper: bool = setting(False, decides=("replies", "scores"), signed=False)
+    #: In scoring, the prompts show which part of a saved reply is an echo.
+    prompts: str | None = setting(None, decides=("replies", "scores"), signed=False)
     #: FENSE's sentence embedding model: a Hub id or a folder.
-    embedding: str = OFFICIAL_FENSE["embedding"]
+    embedding: str = setting(OFFICIAL_FENSE["embedding"], decides="verdicts", signed=False)
     #: FENSE's fluency error detector: a checkpoint's path, or "none".
-    fluency: str = OFFICIAL_FENSE["fluency"]
-
-
-class Avi(Benchmark):
-    name = "avi"
-    title = "AVI-Bench: audio-visual perception and reasoning"
-    tasks = tuple(TASKS)
-    schema = SCHEMA
-    open_suite = "avi_open@1"
-    Settings = AviSettings
-    scorer_version = 2
-    approximate = APPROXIMATE
-    headline = ("overall", "perception", "reasoning", "sensation")
-    charts: ClassVar = {"Stages": (*STAGES, "overall"), "Levels": ("L1", *APPROXIMATE)}
-    assessing = frozenset({"embedding", "fluency"})
-    settings: AviSettings
+    fluency: str = setting(OFFICIAL_FENSE["fluency"], decides="verdicts", signed=False)
 
     @property
-    def rules(self) -> str:
-        return self.settings.rules or ("official" if self.settings.paper else "strict")
+    def rules_in_force(self) -> str:
+        return self.rules or ("official" if self.paper else "strict")
 
     @property
-    def scores_raw(self) -> bool:
-        return self.rules == "official"
+    def is_strict(self) -> bool:
+        return self.rules_in_force == "strict"
 
-    @cached_property
-    def _prompts(self) -> OwnPrompts | OfficialPrompts:
-        return read_prompts(self.settings.prompts)
+    def signed_value(self, name: str) -> str:
+        return self.rules_in_force if name == "rules" else super().signed_value(name)
+
+
+class AviFormat(DataFormat):
+    """The official `levels/` folders, and the official files of predictions."""
+
+    media = SCHEMA.media
 
     def is_layout(self, folder: Path) -> bool:
-        return bool(find_levels(folder)[1])
+        return bool(rows.find_levels(folder)[1])
 
     def read_layout(self, folder: Path, tasks: Collection[str]) -> Dataset:
-        return read_levels(folder, tasks)
+        return rows.read_levels(folder, tasks)
 
     def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
-        return Predictions(read_predictions(path, dataset))
+        return Predictions(predictions.read_predictions(path, dataset))
 
     def read_reference(self, reference: Mapping[str, Any], position: int) -> Item:
-        return from_reference(reference, position)
+        return rows.from_reference(reference, position)
 
-    def findings(
-        self, items: Sequence[Item], media: Mapping[str, "MediaInfo"]
-    ) -> Iterable["DataProblem"]:
-        from avdialog.benchmarks.avi.data.rows import check_items
+    def scores_as_written(self) -> bool:
+        return not self.benchmark.settings.is_strict
 
-        return check_items(items, media)
 
-    def exhibit(self, item: Item) -> ReferenceView:
-        return reference_view(item)
+class AviTask(Task):
+    """A single turn, scored by its task's scheme under the strict or the official rules."""
 
-    def messages(self, item: Item, files: ItemFiles) -> tuple[Message, ...]:
-        media = (
-            # Every other question can be answered of a silent clip.
-            Attachment(column.kind, file, needs_sound=item.task == "AVM")
-            for column in SCHEMA.media
-            for file in files[column.name]
-        )
-        user = Message("user", (*media, self._prompts.text(item)))
-        return (
-            (Message("system", (self._prompts.system,)), user) if self._prompts.system else (user,)
-        )
+    benchmark: "Avi"
 
-    def prompts(self) -> PromptRecord:
-        return self._prompts.record()
-
-    def random_reply(self, item: Item, rng: random.Random) -> str:
-        return random_reply(item, rng)
+    def __init__(self, name: str) -> None:
+        assessors = [Rewriter(), FenseAssessor()] if name == "AVC" else [Rewriter()]
+        super().__init__(name, *DESCRIPTIONS[name], assessors=assessors)
 
     def is_asked(self, item: Item) -> bool:
         # The official rules know no void checks in AVSQA.
-        return not item.hidden.get("void") or item.task == "AVSQA"
+        return not item.hidden.get("void") or self.name == "AVSQA"
 
-    def assessors(self, judge: LLMClient | None, tasks: Collection[str]) -> list[Assessor]:
-        found: list[Assessor] = [Rewriter(judge)] if judge else []
-        if "AVC" in tasks:
-            found.append(FenseAssessor(self.settings.embedding, self.settings.fluency))
-        return found
+    def messages(self, item: Item, files: ItemFiles, variant: str = "") -> tuple[Message, ...]:
+        prompts = self.benchmark.prompts
+        media = (
+            # Every other question can be answered of a silent clip.
+            Attachment(column.kind, file, needs_sound=self.name == "AVM")
+            for column in SCHEMA.media
+            for file in files[column.name]
+        )
+        user = Message("user", (*media, prompts.text(item)))
+        return (Message("system", (prompts.system,)), user) if prompts.system else (user,)
 
-    def needs(self, role: str, item: Item, reply: JournalRecord) -> bool:
-        return {REWRITE: needs_rewriting, FENSE: needs_measuring}[role](item, reply)
+    def random_reply(self, item: Item, rng: random.Random) -> str:
+        return scoring.random_reply(item, rng)
 
-    def statistics(self, task: str, items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
-        return task_statistics(task, items, outputs, strict=self.rules == "strict")
+    def statistics(self, items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
+        return scoring.task_statistics(self.name, items, outputs, self.settings.is_strict)
+
+    def check_items(
+        self, items: Sequence[Item], media: Mapping[str, MediaInfo]
+    ) -> list[DataProblem]:
+        return list(rows.check_items(items, media))
+
+    def reference_view(self, item: Item) -> ReferenceView:
+        return scoring.reference_view(item)
+
+    def prediction_views(
+        self, items: Sequence[Item], outputs: TrialOutputs, variant: str = ""
+    ) -> Mapping[str, PredictionView]:
+        return scoring.prediction_views(self.name, items, outputs, self.settings.is_strict)
+
+
+class Avi(Benchmark):
+    """AVI-Bench, on the official data or on its open suite."""
+
+    name = "avi"
+    title = "AVI-Bench: audio-visual perception and reasoning"
+    description = "Does a model perceive, understand and reason over sound and picture?"
+    citation = (
+        "Wang et al. (2026). AVI-Bench: Toward Human-like Audio-Visual Intelligence of "
+        "Omni-MLLMs. arXiv 2606.07643."
+    )
+    tasks = tuple(map(AviTask, TASKS))
+    data_format = AviFormat()
+    open_suite = "avi_open@1"
+    Settings = AviSettings
+    scorer_version = 2
+    metrics = (
+        *(Metric(stage, f"The mean of {', '.join(names)}") for stage, names in STAGES.items()),
+        Metric("overall", "The mean of the four stages"),
+        Metric("L1", "Task-Adaptive: the mean of the first three stages"),
+        # The official code computes no aggregate, and these three are reconstructions.
+        Metric("L2", "Modality-Adaptive: L1, less for uneven senses", approximate=True),
+        Metric("L3", "Stage-Adaptive: L2, less if reasoning outruns its basis", approximate=True),
+        Metric("L4", "Domain-Adaptive: L3, weighed against sensation", approximate=True),
+    )
+    display = Display(
+        headline=("overall", "perception", "reasoning", "sensation"),
+        charts={"Stages": (*STAGES, "overall"), "Levels": ("L1", "L2", "L3", "L4")},
+    )
+    settings: AviSettings
+
+    @cached_property
+    def prompts(self) -> OwnPrompts | OfficialPrompts:
+        return read_prompts(self.settings.prompts)
+
+    def prompt_record(self) -> PromptRecord:
+        return self.prompts.record()
 
     def summarise(self, scores: Mapping[str, Estimate], run: ScoringInputs) -> Summary:
-        return aggregates(scores, dominant=self.settings.paper)
-
-    def readings(
-        self, task: str, items: Sequence[Item], outputs: TrialOutputs, variant: str
-    ) -> Mapping[str, PredictionView]:
-        return prediction_views(task, items, outputs, strict=self.rules == "strict")
-
-    def floors(self, run: ScoringInputs) -> Mapping[str, ChanceLevel]:
-        scores = random_scores(self, run.items)
-        return as_chance_levels({**scores, **self.summarise(scores, run)})
-
-    def signed(self) -> dict[str, str]:
-        return {"rules": self.rules}
+        return scoring.aggregates(scores, dominant=self.settings.paper)
 
     def model_overrides(self) -> dict[str, Any]:
         # No reply is spoken here, so a model file's voice is neither checked nor recorded.
@@ -172,20 +168,20 @@ class Avi(Benchmark):
         if not self.settings.paper:
             return
         roles = {assessor.role: assessor for assessor in assessors}
-        lacking = list(paper.missing_requirements(dataset, self._prompts, REWRITE in roles))
-        if self.rules != "official":
-            lacking.append(InputError("the rules are strict.", "leave out --rules."))
+        missing = list(paper.missing_requirements(dataset, self.prompts, REWRITE in roles))
+        if self.settings.is_strict:
+            missing.append(InputError("the rules are strict.", "leave out --rules."))
         if FENSE in roles:
             try:
                 await roles[FENSE].open()
             except UnavailableError as error:
-                lacking.append(error)
-        if lacking:
-            listed = "".join(f"\n- {each.problem} Fix: {each.fix}" for each in lacking)
+                missing.append(error)
+        if missing:
+            listed = "".join(f"\n- {each.problem} Fix: {each.fix}" for each in missing)
             raise InputError(f"--paper cannot start, and nothing was sent:{listed}")
 
     def cautions(self, manifest: Manifest) -> list[str]:
-        if self.rules == "strict" or manifest.model.imported or REWRITE in manifest.assessors:
+        if self.settings.is_strict or manifest.model.imported or REWRITE in manifest.assessors:
             return []
         return [
             "The official rules expect rewritten replies, and cannot read even the `answer=` that "
@@ -195,6 +191,5 @@ class Avi(Benchmark):
     def beside_paper(self, manifest: Manifest) -> PaperComparison | None:
         if not (self.settings.paper and manifest.data.source.official):
             return None
-        return PaperComparison(
-            paper.published_scores(), list(paper.differences(manifest, self.rules))
-        )
+        differences = paper.differences(manifest, self.settings.rules_in_force)
+        return PaperComparison(paper.published_scores(), list(differences))

@@ -4,9 +4,9 @@ import asyncio
 import json
 import re
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from dataclasses import asdict
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,20 +16,19 @@ from avdialog.benchmarks.avi.scoring.caption import reference_captions
 from avdialog.benchmarks.avi.scoring.case import answer_text
 from avdialog.benchmarks.avi.scoring.retrieval import read_ranking
 from avdialog.benchmarks.avi.tasks import TASKS
-from avdialog.data.items import Item
-from avdialog.judging.assessor import Assessor, JudgeAssessor
-from avdialog.judging.case import Response
+from avdialog.judging.assessor import NONE, Assessor
+from avdialog.judging.judge import Judge
+from avdialog.judging.response import Response
 from avdialog.models.audio import fense
-from avdialog.models.audio import fense as fense_files
 from avdialog.models.base import Message
-from avdialog.models.client import InvalidAnswerError, LLMClient, quote_for_prompt
+from avdialog.models.client import InvalidAnswerError, quote_for_prompt
 from avdialog.runs.journal import JobSteps, JournalRecord
+from avdialog.runs.outputs import Output, submitted
 from avdialog.scoring.answers import normalise
 from avdialog.scoring.json_parser import UNREADABLE, find_objects, json_or_literal
 
 FENSE = "fense"
-OFFICIAL_FENSE = {"embedding": fense_files.EMBEDDING, "fluency": fense_files.DETECTOR}
-_NONE = "none"
+OFFICIAL_FENSE = {"embedding": fense.EMBEDDING, "fluency": fense.DETECTOR}
 
 REWRITE = "rewrite"
 
@@ -61,73 +60,68 @@ _MAX_ANSWER_CHARS = 200
 _PROMPT_TOKENS, _MIN_ANSWER_TOKENS = 200, 20
 
 
-# FENSE as an assessor. Its measures are stored, so that scoring needs neither of its models.
+class FenseVerdict(Output):
+    """FENSE's two measures of a caption."""
+
+    #: A cosine in single precision may pass 1 by a little.
+    similarity: float = submitted(ge=-1.00001, le=1.00001)
+    error_probability: float | None = submitted(None, ge=0, le=1)
 
 
-def needs_measuring(item: Item, reply: JournalRecord) -> bool:
-    """Return whether this is an AVC item with both a reply and reference captions."""
-    return item.task == "AVC" and bool(
-        answer_text(reply) and reference_captions(item.hidden.get("label"))
-    )
+class RewriteVerdict(Output):
+    """A reply in the bare format, or None if it gives no answer."""
+
+    text: str | None = submitted()
 
 
 class FenseAssessor(Assessor):
     """The FENSE caption metric. Its measures are stored, so scoring needs neither of its models."""
 
     role = FENSE
+    Output = FenseVerdict
     needed_for = "AVC"
+    _models: fense.Fense | None = None
 
-    def __init__(self, embedding: str, fluency: str) -> None:
-        self.settings = {"embedding": embedding, "fluency": fluency}
-        self.label = f"{Path(embedding).name}+{Path(fluency).name}"
+    def applies_to(self, response: Response) -> bool:
+        label = response.item.hidden.get("label")
+        return bool(answer_text(response.reply) and reference_captions(label))
+
+    @cached_property
+    def identity(self) -> Mapping[str, Any]:
+        return {"embedding": self.settings.embedding, "fluency": self.settings.fluency}
+
+    @property
+    def label(self) -> str:
+        names = "+".join(Path(model).name for model in self.identity.values())
         # A name alone does not tell two owners' models, or two folders, apart.
-        if self.settings != OFFICIAL_FENSE:
-            self.label += f"#{digest(self.settings)[:8]}"
-        self._models: fense.Fense | None = None
-        # One thread, since the tokenizers cannot be shared between several.
-        self._thread = ThreadPoolExecutor(1)
+        return names if self.identity == OFFICIAL_FENSE else f"{names}#{digest(self.identity)[:8]}"
 
     async def open(self) -> None:
         if self._models is not None:
             return
-        if self.settings["embedding"] == _NONE:
+        embedding, fluency = self.settings.embedding, self.settings.fluency
+        if embedding == NONE:
             raise UnavailableError("FENSE is switched off by --set embedding=none.")
-        fluency = self.settings["fluency"]
         try:
-            detector = None if fluency == _NONE else fluency
-            self._models = fense.Fense(
-                fense_files.locate_fense_files(self.settings["embedding"], detector)
-            )
-        except fense_files.EmbeddingUnavailableError as error:
+            files = fense.locate_fense_files(embedding, None if fluency == NONE else fluency)
+            self._models = fense.Fense(files)
+        except fense.EmbeddingUnavailableError as error:
             raise _with_alternative(error, "choose another with --set embedding=MODEL") from error
-        except fense_files.DetectorUnavailableError as error:
+        except fense.DetectorUnavailableError as error:
             raise _with_alternative(error, "score without it by --set fluency=none") from error
 
-    async def assess(self, subject: Response, steps: JobSteps) -> JournalRecord:
-        item, reply = subject.item, subject.reply
+    async def assess(self, response: Response, steps: JobSteps) -> JournalRecord:
         assert self._models is not None
-        texts = answer_text(reply), reference_captions(item.hidden["label"])
+        texts = answer_text(response.reply), reference_captions(response.item.hidden["label"])
         try:
-            measure = await asyncio.wrap_future(self._thread.submit(self._models.measure, *texts))
+            measure = await asyncio.to_thread(self._models.measure, *texts)
         except (TypeError, ValueError, RuntimeError) as error:
             raise ItemError(f"FENSE could not measure the reply: {first_line(error)}") from error
-        return JournalRecord(item.key, output=asdict(measure))
-
-    async def close(self) -> None:
-        self._thread.shutdown(wait=False)
+        return JournalRecord(response.item.key, output=asdict(measure))
 
 
 def _with_alternative(error: UnavailableError, choice: str) -> UnavailableError:
     return UnavailableError(error.problem, f"{error.fix} Or {choice}.")
-
-
-# The paper's rewriting step: a second model puts each reply into the bare format.
-
-
-def needs_rewriting(item: Item, reply: JournalRecord) -> bool:
-    """Return whether a reply is scored, not empty, and of a task that the paper rewrites."""
-    unscored = item.hidden.get("void") and item.task != "AVSQA"
-    return TASKS[item.task].rewritten and not unscored and bool(answer_text(reply).strip())
 
 
 def as_official(rewritten: str | None, task: str) -> str:
@@ -138,23 +132,32 @@ def as_official(rewritten: str | None, task: str) -> str:
     return rewritten if scheme == "choice" else rewritten.replace("null", "[]")
 
 
-class Rewriter(JudgeAssessor):
+class Rewriter(Judge):
     """The paper's rewriting step: a judge model puts each reply into the bare format.
 
     The judge sees the question, the options and the reply, but never the label or the media.
     """
 
     role = REWRITE
+    Output = RewriteVerdict
+    uses_answers = False
 
-    def __init__(self, judge: LLMClient) -> None:
-        super().__init__(judge, rubric=digest([_SYSTEM, _FORMATS]))
+    def applies_to(self, response: Response) -> bool:
+        item = response.item
+        unscored = item.hidden.get("void") and item.task != "AVSQA"
+        rewritten = TASKS[item.task].rewritten and not unscored
+        return rewritten and bool(answer_text(response.reply).strip())
 
-    def workload(self, subject: Response) -> Counter[str]:
-        size = max(_MIN_ANSWER_TOKENS, len(answer_text(subject.reply)) // 3)
+    @cached_property
+    def prompt_identity(self) -> Mapping[str, Any]:
+        return {"rubric": digest([_SYSTEM, _FORMATS])}
+
+    def workload(self, response: Response) -> Counter[str]:
+        size = max(_MIN_ANSWER_TOKENS, len(answer_text(response.reply)) // 3)
         return Counter(requests=1, input_tokens=_PROMPT_TOKENS + size, output_tokens=size)
 
-    async def assess(self, subject: Response, steps: JobSteps) -> JournalRecord:
-        item, reply = subject.item, subject.reply
+    async def assess(self, response: Response, steps: JobSteps) -> JournalRecord:
+        item, reply = response.item, response.reply
         scheme = TASKS[item.task].scheme
         several = item.inputs["prompt"] == "prompt_avsqa"
         lines = [f"Question: {quote_for_prompt(item.inputs['text'] or '')}"]
@@ -163,7 +166,7 @@ class Rewriter(JudgeAssessor):
         lines.append(f"Reply: {quote_for_prompt(answer_text(reply))}")
         lines.append(f"Write {_FORMATS['several' if several else scheme]}.")
         messages = (Message("system", (_SYSTEM,)), Message("user", ("\n".join(lines),)))
-        return await self.judge.verdict(item.key, messages, partial(_read, scheme=scheme))
+        return await self.client.verdict(item.key, messages, partial(_read, scheme=scheme))
 
 
 def _read(output: str, scheme: str) -> dict[str, Any]:

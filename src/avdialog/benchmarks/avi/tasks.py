@@ -18,7 +18,7 @@ SCHEMA = DatasetSchema(
 
 
 @dataclass(frozen=True)
-class AviTask:
+class TaskSpec:
     """One AVI-Bench task: its stage, scoring scheme and data folders."""
 
     stage: str
@@ -30,20 +30,37 @@ class AviTask:
 
 
 TASKS = {
-    "AMIC": AviTask("perception", "counting", {"AMIC": 518}),
-    "VMIC": AviTask("perception", "counting", {"VMIC": 521}),
-    "AVL": AviTask("perception", "localization", {"AVL": 205}),
-    "AVM": AviTask("perception", "choice", {"AVM": 250}, rewritten=False),
-    "VAR": AviTask("understanding", "retrieval", {"VAR": 264}),
-    "AVR": AviTask("understanding", "retrieval", {"AVR": 264}),
-    "AVC": AviTask("understanding", "caption", {"AVC": 280}, rewritten=False),
-    "AVH": AviTask("reasoning", "choice", {"AVH": 250}, rewritten=False),
-    "VAH": AviTask("reasoning", "choice", {"VAH": 250}, rewritten=False),
-    "AVQA": AviTask("reasoning", "choice", {"AVQA": 469}),
-    "AVLG": AviTask("reasoning", "grounding", {"AVLG": 503}),
-    "ASQA": AviTask("sensation", "choice", {"ASQA": 502}),
-    "VSQA": AviTask("sensation", "choice", {"VSQA_I": 620, "VSQA_V": 580}),
-    "AVSQA": AviTask("sensation", "choice", {"AVSQA": 388}),
+    "AMIC": TaskSpec("perception", "counting", {"AMIC": 518}),
+    "VMIC": TaskSpec("perception", "counting", {"VMIC": 521}),
+    "AVL": TaskSpec("perception", "localization", {"AVL": 205}),
+    "AVM": TaskSpec("perception", "choice", {"AVM": 250}, rewritten=False),
+    "VAR": TaskSpec("understanding", "retrieval", {"VAR": 264}),
+    "AVR": TaskSpec("understanding", "retrieval", {"AVR": 264}),
+    "AVC": TaskSpec("understanding", "caption", {"AVC": 280}, rewritten=False),
+    "AVH": TaskSpec("reasoning", "choice", {"AVH": 250}, rewritten=False),
+    "VAH": TaskSpec("reasoning", "choice", {"VAH": 250}, rewritten=False),
+    "AVQA": TaskSpec("reasoning", "choice", {"AVQA": 469}),
+    "AVLG": TaskSpec("reasoning", "grounding", {"AVLG": 503}),
+    "ASQA": TaskSpec("sensation", "choice", {"ASQA": 502}),
+    "VSQA": TaskSpec("sensation", "choice", {"VSQA_I": 620, "VSQA_V": 580}),
+    "AVSQA": TaskSpec("sensation", "choice", {"AVSQA": 388}),
+}
+#: Each task's full name, and what it asks.
+DESCRIPTIONS = {
+    "AMIC": ("Audio Multi-instance Classification", "Name and count the sources of a sound"),
+    "VMIC": ("Visual Multi-instance Classification", "Name and count the things in an image"),
+    "AVL": ("Audio-Visual Localization", "Box each thing in an image that is heard"),
+    "AVM": ("Audio-Visual Matching", "Say whether a video's sound and picture match"),
+    "VAR": ("Visual-referenced Audio Retrieval", "Find the sounds that match an image"),
+    "AVR": ("Audio-referenced Visual Retrieval", "Find the images that match a sound"),
+    "AVC": ("Audio-Visual Captioning", "Say what is seen and heard in a video"),
+    "AVH": ("Audio-referenced Visual Hallucination", "Say whether a thing is seen"),
+    "VAH": ("Visual-referenced Audio Hallucination", "Say whether a thing is heard"),
+    "AVQA": ("Audio-Visual Question Answering", "Answer a question that takes both senses"),
+    "AVLG": ("Audio-Visual Language Grounding", "Box a described thing in each of ten frames"),
+    "ASQA": ("Audio Sensation QA", "Answer a question on plain tones"),
+    "VSQA": ("Visual Sensation QA", "Answer a question on plain shapes"),
+    "AVSQA": ("Audio-Visual Sensation QA", "Say which plain shapes go with the tones"),
 }
 #: The task that each folder belongs to.
 TASK_OF = {folder: name for name, task in TASKS.items() for folder in task.folders}

@@ -1,69 +1,65 @@
-"""DIVE as a `Benchmark`."""
+"""DIVE: its settings, data format, tasks and aggregates."""
 
 import random
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any
 
 from avdialog.base.writers import digest
-from avdialog.benchmarks.base import Benchmark, Predictions, ScoringInputs, Summary, TrialOutputs
-from avdialog.benchmarks.dive.data import layout, predictions
-from avdialog.benchmarks.dive.data.rows import from_reference
+from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.data_format import DataFormat
+from avdialog.benchmarks.dive.data import layout, predictions, rows
 from avdialog.benchmarks.dive.judges import SlotGrader
+from avdialog.benchmarks.dive.scoring import scores as scoring
 from avdialog.benchmarks.dive.scoring.diagnostics import diagnostics
-from avdialog.benchmarks.dive.scoring.scores import (
-    GRADES,
-    RATES,
-    YIELD,
-    blind_chance_levels,
-    prediction_views,
-    summary,
-    task_statistics,
-)
-from avdialog.benchmarks.dive.settings import DiveSettings
-from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
-from avdialog.benchmarks.views import ChanceLevel, PredictionView, ReferenceView
-from avdialog.data.dataset import Dataset, ItemFiles
+from avdialog.benchmarks.dive.tasks import DESCRIPTIONS, SCHEMA, TASKS
+from avdialog.benchmarks.metric import SCORE, ChanceLevel, Display, Metric, Summary
+from avdialog.benchmarks.predictions import Predictions
+from avdialog.benchmarks.task import Task
+from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
+from avdialog.benchmarks.views import PredictionView, ReferenceView
+from avdialog.data.dataset import DataProblem, Dataset, ItemFiles, MediaInfo
 from avdialog.data.items import Item
-from avdialog.judging.assessor import Assessor
+from avdialog.judging.speech import DEFAULT_RECOGNISER
 from avdialog.models.base import Message
-from avdialog.models.client import LLMClient
-from avdialog.protocols.base import Protocol
-from avdialog.protocols.duplex.settings import StreamSettings
-from avdialog.runs.journal import JournalRecord
+from avdialog.protocols.settings import StreamSettings
 from avdialog.runs.manifest import PromptRecord
+from avdialog.runs.settings import setting
 from avdialog.scoring.figures import DetailTable
 from avdialog.scoring.statistics import Estimate, Statistics
 
-if TYPE_CHECKING:
-    from avdialog.data.check import DataProblem, MediaInfo
-
 _GUESSES = ("Red.", "Blue.", "Three.", "Seven.", "The circle.", "Careful.", "Okay.")
+_OVERALL = "An F1 of right answers, with half credit outside the window"
+_cost = partial(Metric, higher_is_better=False, high=float("inf"))
+_miss_rate = partial(Metric, unit="%", higher_is_better=False)
+#: The parts of each task's score. A run has each as an aggregate too.
+_PARTS = (
+    Metric("window_response_rate", "The share of speak slots answered in the window", unit="%"),
+    _miss_rate("early", "The share of speak slots answered before the window"),
+    _miss_rate("late", "The share of speak slots answered after the window"),
+    _miss_rate("missed", "The share of speak slots that got no answer"),
+    Metric("decision", "The mean of the shares of speak slots answered and silent slots kept"),
+    _cost("latency", "The mean time from a window's start to its answer", unit="s"),
+    _cost(scoring.YIELD, "The mean time from an interruption to the model's silence", unit="s"),
+    _cost("false_alarms", "The utterances that answer no speak slot", unit="utterances"),
+    Metric("quality", "The share of answers that are right", unit="%"),
+)
 
 
-class Dive(Benchmark):
-    name = "dive"
-    title = "DIVE: when to speak in a live stream"
-    tasks = TASKS
-    schema = SCHEMA
-    open_suite = "dive_open@1"
-    Settings = DiveSettings
-    scorer_version = 2
-    columns = (*RATES, "false_alarms", *GRADES)
-    parts = ("decision",)
-    lower_is_better = frozenset({"early", "late", "missed", "latency", YIELD, "false_alarms"})
-    headline = ("overall", "decision")
-    charts: ClassVar = {"Decision, by task": tuple(f"{task}.decision" for task in TASKS)}
-    asking = frozenset(StreamSettings.model_fields) - {"recogniser"}
-    fixed = asking - {"max_lag", "reruns"}
-    settings: DiveSettings
+class DiveSettings(StreamSettings):
+    """The keys of `--set`."""
 
-    @cached_property
-    def _protocol(self) -> Protocol:
-        from avdialog.protocols.duplex.protocol import Duplex
+    #: It also transcribes saved recordings.
+    recogniser: str = setting(DEFAULT_RECOGNISER, decides=("replies", "scores"), signed=False)
+    #: For `score`: take a Full-Duplex-Bench folder's recordings, not its transcripts.
+    listen: bool = setting(False, decides="scores", signed=False)
 
-        return Duplex(self.settings)
+
+class DiveFormat(DataFormat):
+    """Instances in `items.jsonl`, or Full-Duplex-Bench's folders."""
+
+    media = SCHEMA.media
 
     def is_layout(self, folder: Path) -> bool:
         return layout.is_layout(folder)
@@ -72,61 +68,83 @@ class Dive(Benchmark):
         return layout.read_layout(folder, tasks)
 
     def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
-        recogniser, listen = self.settings.recogniser, self.settings.listen
+        recogniser, listen = self.benchmark.settings.recogniser, self.benchmark.settings.listen
         return predictions.read_predictions(path, dataset, recogniser, listen=listen)
 
     def read_reference(self, reference: Mapping[str, Any], position: int) -> Item:
-        return from_reference(reference, position)
+        return rows.from_reference(reference, position)
 
-    def imported(self, replies: Iterable[tuple[Item, Any]]) -> Predictions:
+    def read_metric_predictions(self, replies: Iterable[tuple[Item, Any]]) -> Predictions:
         return predictions.read_metric_predictions(replies)
 
-    def findings(
-        self, items: Sequence[Item], media: Mapping[str, "MediaInfo"]
-    ) -> Iterable["DataProblem"]:
-        from avdialog.benchmarks.dive.data.rows import check_items
 
-        return check_items(items, media)
+class DiveTask(Task):
+    """A stream with slots in which the model should speak or keep silent."""
 
-    def exhibit(self, item: Item) -> ReferenceView:
+    def __init__(self, name: str) -> None:
+        metrics = Metric(SCORE, _OVERALL), *_PARTS
+        super().__init__(
+            name, *DESCRIPTIONS[name], protocol="stream", assessors=[SlotGrader()], metrics=metrics
+        )
+
+    def messages(self, item: Item, files: ItemFiles, variant: str = "") -> tuple[Message, ...]:
+        return (Message("system", (item.inputs["instruction"],)),)
+
+    def random_reply(self, item: Item, rng: random.Random) -> str:
+        return rng.choice(_GUESSES)
+
+    def statistics(self, items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
+        return scoring.task_statistics(items, outputs)
+
+    def check_items(
+        self, items: Sequence[Item], media: Mapping[str, MediaInfo]
+    ) -> list[DataProblem]:
+        return list(rows.check_items(items, media))
+
+    def reference_view(self, item: Item) -> ReferenceView:
         lines = (
             f"{slot['start']:.1f} to {slot['end']:.1f} s: {slot['expect']} {slot['reference']}"
             for slot in item.hidden["slots"]
         )
         return ReferenceView("\n".join(lines), item.hidden.get("condition") or "")
 
-    def messages(self, item: Item, files: ItemFiles) -> tuple[Message, ...]:
-        """The media is streamed, not sent."""
-        return (Message("system", (item.inputs["instruction"],)),)
+    def prediction_views(
+        self, items: Sequence[Item], outputs: TrialOutputs, variant: str = ""
+    ) -> Mapping[str, PredictionView]:
+        return dict(scoring.prediction_views(items, outputs))
 
-    def prompts(self) -> PromptRecord:
+
+class Dive(Benchmark):
+    """DIVE, on its open suite, on Full-Duplex-Bench or on a user's rows."""
+
+    name = "dive"
+    title = "DIVE: when to speak in a live stream"
+    description = "Does a model in a live stream speak when it should, and what does it say?"
+    citation = (
+        "Chen et al. (2026). DIVE: Benchmarking Full-Duplex Interaction with Visual Engagement in "
+        "Continuous Streams. arXiv 2610.28405."
+    )
+    tasks = tuple(map(DiveTask, TASKS))
+    data_format = DiveFormat()
+    open_suite = "dive_open@1"
+    Settings = DiveSettings
+    scorer_version = 2
+    metrics = (*_PARTS, Metric("overall", _OVERALL))
+    display = Display(
+        headline=("overall", "decision"),
+        columns=(*scoring.RATES, "false_alarms", *scoring.GRADES),
+        parts=("decision",),
+        charts={"Decision, by task": tuple(f"{task}.decision" for task in TASKS)},
+    )
+
+    def prompt_record(self) -> PromptRecord:
         return PromptRecord(name="avdialog", digest=digest("the instruction alone"))
 
-    def random_reply(self, item: Item, rng: random.Random) -> str:
-        return rng.choice(_GUESSES)
-
-    def protocol(self, task: str) -> Protocol:
-        return self._protocol
-
-    def assessors(self, judge: LLMClient | None, tasks: Collection[str]) -> list[Assessor]:
-        return [SlotGrader(judge)] if judge else []
-
-    def needs(self, role: str, item: Item, reply: JournalRecord) -> bool:
-        return bool(item.hidden) and not reply.output.get("untranscribed")
-
-    def statistics(self, task: str, items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
-        return task_statistics(items, outputs)
-
     def summarise(self, scores: Mapping[str, Estimate], run: ScoringInputs) -> Summary:
-        return summary(scores, run)
+        return scoring.summary(scores, run)
 
     def details(self, run: ScoringInputs) -> dict[str, DetailTable]:
         return diagnostics(run)
 
-    def readings(
-        self, task: str, items: Sequence[Item], outputs: TrialOutputs, variant: str
-    ) -> Mapping[str, PredictionView]:
-        return dict(prediction_views(items, outputs))
-
-    def floors(self, run: ScoringInputs) -> Mapping[str, ChanceLevel]:
-        return blind_chance_levels(self, run)
+    def chance_levels(self, run: ScoringInputs) -> Mapping[str, ChanceLevel]:
+        return scoring.blind_chance_levels(self, run)

@@ -1,53 +1,44 @@
-"""Partner-Bench as a `Benchmark`."""
+"""Partner-Bench: its settings, data format, tasks and aggregates."""
 
 import random
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, Literal
+
+from pydantic import PositiveInt, field_validator
 
 from avdialog.base.imports import has_extra
-from avdialog.benchmarks.base import Benchmark, Predictions, ScoringInputs, Summary, TrialOutputs
-from avdialog.benchmarks.chance import LOWEST, as_chance_levels, random_scores
-from avdialog.benchmarks.partner import judges
-from avdialog.benchmarks.partner import protocol as context
+from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.data_format import DataFormat
+from avdialog.benchmarks.metric import SCORE, Display, Metric, Summary, rated_metric
+from avdialog.benchmarks.partner import protocol
 from avdialog.benchmarks.partner.data import predictions, rows
-from avdialog.benchmarks.partner.data.rows import from_reference
+from avdialog.benchmarks.partner.judges import ContentJudge, ProsodyJudge
 from avdialog.benchmarks.partner.prompts import PartnerPrompts, prompt_of
-from avdialog.benchmarks.partner.protocol import HUMAN, OVERFLOW, NextTurnProtocol, other_speakers
-from avdialog.benchmarks.partner.scoring import diagnostics as systems
-from avdialog.benchmarks.partner.scoring.diagnostics import diagnostics
-from avdialog.benchmarks.partner.scoring.scores import (
-    ACCURACY,
-    DIMENSIONS,
-    GROUPS,
-    TEXT_OVERALL,
-    WEIGHTS,
-    prediction_views,
-    task_statistics,
-)
-from avdialog.benchmarks.partner.settings import ASSESSING, PartnerSettings
-from avdialog.benchmarks.partner.tasks import EARLY_EVIDENCE, NEXT_TURN, SCHEMA, TASKS
-from avdialog.benchmarks.views import ChanceLevel, PredictionView, ReferenceView
-from avdialog.data.dataset import Dataset, ItemFiles
-from avdialog.data.items import Item, by_task
-from avdialog.judging.assessor import Assessor, JudgeAssessor
-from avdialog.judging.rubric import RatingSpec, rubric_assessors
-from avdialog.judging.speech import Transcriber
+from avdialog.benchmarks.partner.scoring import scores as scoring
+from avdialog.benchmarks.partner.scoring.diagnostics import compare_systems, diagnostics
+from avdialog.benchmarks.partner.tasks import EARLY_EVIDENCE, NEXT_TURN, SCHEMA
+from avdialog.benchmarks.predictions import Predictions
+from avdialog.benchmarks.task import Task
+from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
+from avdialog.benchmarks.views import PredictionView, ReferenceView
+from avdialog.data.dataset import DataProblem, Dataset, ItemFiles, MediaInfo
+from avdialog.data.items import Item
+from avdialog.judging.assessor import Assessor
 from avdialog.media.decoder import check_decoder
 from avdialog.media.excerpt import excerpt
 from avdialog.models.base import Attachment, Message
-from avdialog.models.client import LLMClient
 from avdialog.models.settings import components
 from avdialog.protocols.base import Protocol
+from avdialog.protocols.registry import ProtocolName
+from avdialog.protocols.settings import SpeechSettings
 from avdialog.runs.journal import JournalRecord
 from avdialog.runs.manifest import Manifest, PromptRecord
 from avdialog.runs.replies import without_turns_of
+from avdialog.runs.settings import setting
 from avdialog.scoring.figures import DetailTable
 from avdialog.scoring.statistics import Estimate, Statistics
-
-if TYPE_CHECKING:
-    from avdialog.data.check import DataProblem, MediaInfo
 
 #: The values that the open suite's questions ask for, and what to say to any other.
 _GUESSES = (
@@ -56,33 +47,62 @@ _GUESSES = (
     ("which", ("circle", "square", "triangle", "star")),
     ("", ("right", "hard to say", "a good point")),
 )
+_OVERALL = "Half IQ, a quarter linguistic EQ and a quarter prosodic EQ"
+#: The parts of a task's score that are a run's aggregates too.
+_TOTALS = (
+    rated_metric(scoring.IQ, "The mean of recognition, comprehension and reasoning"),
+    rated_metric(scoring.EQ_L, "The mean of persona and cohesion"),
+    rated_metric(scoring.EQ_P, "The mean of naturalness and affect"),
+    rated_metric(scoring.TEXT_OVERALL, "Two thirds IQ and a third linguistic EQ"),
+    Metric(scoring.ACCURACY, "The share of replies that commit to the accepted value", unit="%"),
+)
+_TASK_METRICS = (
+    rated_metric(SCORE, _OVERALL),
+    *_TOTALS,
+    rated_metric(scoring.EQUAL, "The mean of IQ, linguistic EQ and prosodic EQ"),
+    *(rated_metric(name, f"The judge's points for {name}") for name in scoring.DIMENSIONS),
+)
+# Each judge signs what its own settings stand for.
+_judging = partial(setting, decides="verdicts", signed=False)
 
 
-class Partner(Benchmark):
-    name = "partner"
-    title = "Partner-Bench: the next turn of an audio-visual conversation"
-    tasks = TASKS
-    schema = SCHEMA
-    open_suite = "partner_open@1"
-    Settings = PartnerSettings
-    scorer_version = 2
-    headline = ("overall", TEXT_OVERALL, ACCURACY)
-    charts: ClassVar = {"The seven dimensions": tuple(f"{NEXT_TURN}.{d}" for d in DIMENSIONS)}
-    assessing = ASSESSING
-    asking = frozenset({"input", "prompts", "cliff", "recogniser"})
-    settings: PartnerSettings
+class PartnerSettings(SpeechSettings):
+    """The keys of `--set` and `--prompts`."""
 
-    @cached_property
-    def _prompts(self) -> PartnerPrompts:
-        return PartnerPrompts(self.settings.prompts)
+    #: Whether the model hears the history, or reads it.
+    input: Literal["audio", "transcript"] = setting("audio", decides="replies")
+    prompts: str | None = setting(None, decides="replies", signed=False)
+    #: The context experiment: True for the most lengths that the data supports, or the lengths.
+    cliff: bool | tuple[PositiveInt, ...] = setting(False, decides="replies", signed=False)
 
-    @cached_property
-    def _transcriber(self) -> Transcriber:
-        return Transcriber(self.settings.recogniser)
+    #: Whether the real next turns are scored too.
+    human: bool = _judging(True)
+    #: The judge of reply speech, if not `--judge`; or "none".
+    prosody_judge: str | None = _judging(None)
+    content_rubric: str | None = _judging(None)
+    prosody_rubric: str | None = _judging(None)
 
-    @cached_property
-    def _protocol(self) -> NextTurnProtocol:
-        return NextTurnProtocol(self._transcriber)
+    @field_validator("cliff", mode="before")
+    @classmethod
+    def _split(cls, value: Any) -> Any:
+        return value.split(",") if isinstance(value, str) and "," in value else value
+
+    @field_validator("cliff")
+    @classmethod
+    def _check_lengths(cls, value: bool | tuple[int, ...]) -> bool | tuple[int, ...]:
+        if isinstance(value, tuple) and len(set(value)) < 2:
+            raise ValueError("it needs two lengths or more, such as 1,2,4")
+        return value if isinstance(value, bool) else tuple(sorted(set(value)))
+
+    def scores_real_turn(self, item: Item) -> bool:
+        """Return whether an item's real next turn is judged beside the model's."""
+        return self.human and item.task == NEXT_TURN and bool(item.hidden.get("reference"))
+
+
+class PartnerFormat(DataFormat):
+    """Rows of conversations in `items.jsonl`."""
+
+    media = SCHEMA.media
 
     def is_layout(self, folder: Path) -> bool:
         return rows.is_layout(folder)
@@ -91,128 +111,151 @@ class Partner(Benchmark):
         return rows.read_layout(folder, tasks)
 
     def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
-        return predictions.read_predictions(path, dataset, filter(self._has_human, dataset.items))
+        with_real_turn = filter(self.benchmark.settings.scores_real_turn, dataset.items)
+        return predictions.read_predictions(path, dataset, with_real_turn)
 
     def read_reference(self, reference: Mapping[str, Any], position: int) -> Item:
-        return from_reference(reference, position)
+        return rows.from_reference(reference, position)
 
-    def imported(self, replies: Iterable[tuple[Item, Any]]) -> Predictions:
+    def read_metric_predictions(self, replies: Iterable[tuple[Item, Any]]) -> Predictions:
         return predictions.read_metric_predictions(replies)
 
     def own_answers(
-        self, lines: Iterable[JournalRecord], items: Iterable[Item]
+        self, records: Iterable[JournalRecord], items: Iterable[Item]
     ) -> list[JournalRecord]:
         known = {item.key: item for item in items}
         return [
-            line if line.variant else without_turns_of(other_speakers(known[line.key]), line)
-            for line in super().own_answers(lines, known.values())
+            each
+            if each.variant
+            else without_turns_of(protocol.other_speakers(known[each.key]), each)
+            for each in super().own_answers(records, known.values())
         ]
 
-    def findings(
-        self, items: Sequence[Item], media: Mapping[str, "MediaInfo"]
-    ) -> Iterable["DataProblem"]:
-        from avdialog.benchmarks.partner.data.rows import check_items
 
-        return check_items(items, media)
+class NextTurnTask(Task):
+    """One spoken turn that continues a conversation on video."""
 
-    def exhibit(self, item: Item) -> ReferenceView:
+    benchmark: "Partner"
+
+    def __init__(self, name: str, title: str, description: str) -> None:
+        judges = ContentJudge(), ProsodyJudge()
+        super().__init__(
+            name,
+            title,
+            description,
+            protocol="spoken_turn",
+            assessors=judges,
+            metrics=_TASK_METRICS,
+        )
+
+    def select(self, items: Sequence[Item]) -> Sequence[Item]:
+        return items if self.settings.cliff or self.name != EARLY_EVIDENCE else ()
+
+    def required_items(
+        self, items: Sequence[Item], conditions: Mapping[str, str]
+    ) -> Sequence[Item]:
+        return () if self.name == EARLY_EVIDENCE else items
+
+    def arms(self, items: Sequence[Item]) -> Mapping[str, Sequence[str]]:
+        arms = {
+            item.key: [protocol.HUMAN] for item in filter(self.settings.scores_real_turn, items)
+        }
+        if self.settings.cliff:
+            sweep = protocol.plan_context_sweep(self.name, items, self.settings.cliff)
+            for item in sweep.items:
+                variants = (protocol.variant_for(item, length) for length in sweep.lengths)
+                arms.setdefault(item.key, []).extend(filter(None, variants))
+        return arms
+
+    def messages(self, item: Item, files: ItemFiles, variant: str = "") -> tuple[Message, ...]:
+        turns, spans = protocol.visible_history(item, variant)
+        prompts, hears = self.benchmark.prompts, self.settings.input == "audio"
+        clips = (excerpt(file, spans) for file in files["video"])
+        videos = (Attachment("video", clip, sound=hears, needs_sound=hears) for clip in clips)
+        user = Message("user", (*videos, prompts.text(item, () if hears else turns)))
+        return Message("system", (prompts.system(item),)), user
+
+    def prompt(self, item: Item) -> str:
+        return prompt_of(item)
+
+    def random_reply(self, item: Item, rng: random.Random) -> str:
+        question = item.inputs["history"][-1]["text"].lower()
+        values = next(values for cue, values in _GUESSES if cue in question)
+        return f"I would say {rng.choice(values)}."
+
+    def statistics(self, items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
+        return scoring.task_statistics(items, outputs)
+
+    def check_items(
+        self, items: Sequence[Item], media: Mapping[str, MediaInfo]
+    ) -> list[DataProblem]:
+        return list(rows.check_items(items, media))
+
+    def reference_view(self, item: Item) -> ReferenceView:
         hidden = item.hidden
         lines = [f"{turn['speaker']}: {turn['text']}" for turn in item.inputs["history"][-2:]]
         lines.append(f"{item.inputs['role']} (the real turn): {hidden['reference'] or 'not given'}")
         lines += [f"evidence: {each['fact']}" for each in hidden["evidence"]]
         return ReferenceView("\n".join(lines), ", ".join(hidden["iq_tags"]))
 
-    def messages(self, item: Item, files: ItemFiles) -> tuple[Message, ...]:
-        return self.variant_messages(item, files, "")
+    def prediction_views(
+        self, items: Sequence[Item], outputs: TrialOutputs, variant: str = ""
+    ) -> Mapping[str, PredictionView]:
+        return scoring.prediction_views(items, outputs, variant)
 
-    def variant_messages(self, item: Item, files: ItemFiles, variant: str) -> tuple[Message, ...]:
-        turns, spans = context.visible_history(item, variant)
-        heard = self.settings.input == "audio"
-        clips = (excerpt(file, spans) for file in files["video"])
-        videos = (Attachment("video", clip, sound=heard, needs_sound=heard) for clip in clips)
-        user = Message("user", (*videos, self._prompts.text(item, () if heard else turns)))
-        return Message("system", (self._prompts.system(item),)), user
 
-    def prompt(self, item: Item) -> str:
-        return prompt_of(item)
+class Partner(Benchmark):
+    """Partner-Bench, on its open suite, on mined items or on a user's rows."""
 
-    def prompts(self) -> PromptRecord:
-        return self._prompts.record()
+    name = "partner"
+    title = "Partner-Bench: the next turn of an audio-visual conversation"
+    description = "Can a model take one speaker's part in a conversation that it sees and hears?"
+    citation = (
+        "Cheng, Du, Liu, Hu, Li, Hao and Lu. Partner-Bench: Evaluating Visually-Grounded IQ and "
+        "Interactive EQ in Audio-Visual Dialogue. OpenReview."
+    )
+    tasks = (
+        NextTurnTask(NEXT_TURN, "Next turn", "Say the next turn, in one speaker's role"),
+        NextTurnTask(EARLY_EVIDENCE, "Early evidence", "Say it when the evidence came long before"),
+    )
+    data_format = PartnerFormat()
+    open_suite = "partner_open@1"
+    Settings = PartnerSettings
+    scorer_version = 2
+    metrics = (rated_metric("overall", _OVERALL), *_TOTALS)
+    display = Display(
+        headline=("overall", scoring.TEXT_OVERALL, scoring.ACCURACY),
+        charts={"The seven dimensions": tuple(f"{NEXT_TURN}.{d}" for d in scoring.DIMENSIONS)},
+    )
+    settings: PartnerSettings
 
-    def random_reply(self, item: Item, rng: random.Random) -> str:
-        asked = item.inputs["history"][-1]["text"].lower()
-        values = next(values for cue, values in _GUESSES if cue in asked)
-        return f"I would say {rng.choice(values)}."
+    @cached_property
+    def prompts(self) -> PartnerPrompts:
+        return PartnerPrompts(self.settings.prompts)
 
-    def protocol(self, task: str) -> Protocol:
-        return self._protocol
+    def prompt_record(self) -> PromptRecord:
+        return self.prompts.record()
 
-    def select(self, task: str, items: Sequence[Item]) -> Sequence[Item]:
-        return items if self.settings.cliff or task != EARLY_EVIDENCE else ()
-
-    def covered(
-        self, task: str, items: Sequence[Item], conditions: Mapping[str, str]
-    ) -> Sequence[Item]:
-        return () if task == EARLY_EVIDENCE else items
-
-    def arms(self, items: Sequence[Item]) -> Mapping[str, Sequence[str]]:
-        found = {item.key: [HUMAN] for item in items if self._has_human(item)}
-        for task, some in by_task(items).items() if self.settings.cliff else ():
-            ladder = context.plan_context_sweep(task, some, self.settings.cliff)
-            for item in ladder.items:
-                variants = (context.variant_for(item, length) for length in ladder.lengths)
-                found.setdefault(item.key, []).extend(filter(None, variants))
-        return found
-
-    def conditions(self, items: Mapping[str, Sequence[Item]]) -> dict[str, str]:
-        return {"input": self.settings.input, "recogniser": self._transcriber.label}
-
-    def ratings(self) -> list[RatingSpec]:
-        return judges.ratings(self.settings)
-
-    def assessors(self, judge: LLMClient | None, tasks: Collection[str]) -> list[Assessor]:
-        return list(rubric_assessors(self.ratings(), judge, self.settings.prosody_judge))
+    def make_protocol(self, name: ProtocolName) -> Protocol:
+        return protocol.NextTurnProtocol(self.settings)
 
     async def check_ready(self, dataset: Dataset, assessors: Sequence[Assessor]) -> None:
+        if has_extra("torch"):
+            return
         # A model that takes only text would be paid before the judge met the first video.
-        for each in () if has_extra("torch") else assessors:
-            if not isinstance(each, JudgeAssessor) or each.role != judges.CONTENT:
-                continue
-            if (await each.judge.open()).takes & {"audio", "video"}:
+        for judge in (each for each in assessors if isinstance(each, ContentJudge)):
+            if (await judge.client.open()).takes & {"audio", "video"}:
                 check_decoder()
 
-    def needs(self, role: str, item: Item, reply: JournalRecord) -> bool:
-        # A withheld copy has no evidence or tags to judge by.
-        if not item.hidden or reply.output.get(OVERFLOW):
-            return False
-        return role == judges.CONTENT or bool(reply.output["spoken"])
-
-    def statistics(self, task: str, items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
-        return task_statistics(items, outputs)
-
     def summarise(self, scores: Mapping[str, Estimate], run: ScoringInputs) -> Summary:
-        parts = (*GROUPS, TEXT_OVERALL, ACCURACY)
-        return {"overall": scores.get(NEXT_TURN)} | {
-            p: scores.get(f"{NEXT_TURN}.{p}") for p in parts
-        }
+        totals = {metric.name: scores.get(f"{NEXT_TURN}.{metric.name}") for metric in _TOTALS}
+        return {"overall": scores.get(NEXT_TURN), **totals}
 
     def details(self, run: ScoringInputs) -> dict[str, DetailTable]:
         return diagnostics(run, self.settings.cliff)
 
-    def readings(
-        self, task: str, items: Sequence[Item], outputs: TrialOutputs, variant: str
-    ) -> Mapping[str, PredictionView]:
-        return prediction_views(items, outputs, variant)
-
-    def floors(self, run: ScoringInputs) -> Mapping[str, ChanceLevel]:
-        scores = random_scores(self, run.items)
-        rated = [*DIMENSIONS, *GROUPS, *WEIGHTS]
-        names = [*rated, *TASKS, *(f"{task}.{name}" for task in TASKS for name in rated)]
-        found = as_chance_levels({**scores, **self.summarise(scores, run)})
-        return found | dict.fromkeys(names, LOWEST)
-
-    def between(self, runs: Sequence[ScoringInputs]) -> dict[str, DetailTable]:
-        return systems.compare_systems(runs)
+    def details_between(self, runs: Sequence[ScoringInputs]) -> dict[str, DetailTable]:
+        return compare_systems(runs)
 
     def cautions(self, manifest: Manifest) -> list[str]:
         notes = []
@@ -221,18 +264,14 @@ class Partner(Benchmark):
         own = {} if manifest.model.imported else components(manifest.model.settings)
         for role, record in manifest.assessors.items():
             judge = record.settings.get("judge", {}).get("model", "")
-            if stages := [s for s, spec in own.items() if _name(spec) == _name(judge)]:
+            if stages := [s for s, spec in own.items() if _model_name(spec) == _model_name(judge)]:
                 notes.append(
                     f"The {role} judge, {judge}, is also the system's {' and '.join(stages)}, "
                     "and may favour its own words."
                 )
         return notes
 
-    def _has_human(self, item: Item) -> bool:
-        wanted = self.settings.human and item.task == NEXT_TURN
-        return wanted and bool(item.hidden.get("reference"))
 
-
-def _name(spec: str) -> str:
-    """One model is the same through any protocol or gateway."""
+def _model_name(spec: str) -> str:
+    """Return a model's name without its protocol or gateway."""
     return spec.partition(":")[2].rpartition("/")[2].lower()

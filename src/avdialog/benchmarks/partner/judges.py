@@ -4,79 +4,89 @@ They always get the whole history, and never the real next turn.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.partner.protocol import clip_start
-from avdialog.benchmarks.partner.settings import PartnerSettings
+from avdialog.benchmarks.partner.protocol import OVERFLOW, clip_start
 from avdialog.benchmarks.partner.tasks import IQ_TAGS
-from avdialog.judging.case import CaseSection, RatingCase, Response
-from avdialog.judging.rubric import RatingSpec, Rubric, read_rubric
+from avdialog.judging.judge import CaseSection
+from avdialog.judging.response import Response
+from avdialog.judging.rubric import REPLY_STEP, RatingCase, Rubric, RubricJudge, read_rubric
 from avdialog.media.excerpt import excerpt, sound_excerpt
 from avdialog.media.files import MediaFile
 from avdialog.models.base import Attachment
 
 CONTENT, PROSODY = "content", "prosody"
-STEP = "reply"
 LINGUISTIC = ("persona", "cohesion")
 PROSODIC = ("naturalness", "affect")
 
 
-def ratings(settings: PartnerSettings) -> list[RatingSpec]:
-    """Return the content and prosody ratings to collect."""
-    content = _load_rubric(CONTENT, settings.content_rubric, {*IQ_TAGS, *LINGUISTIC})
-    prosody = _load_rubric(PROSODY, settings.prosody_rubric, set(PROSODIC))
-    return [
-        RatingSpec(CONTENT, content, _content_cases),
-        RatingSpec(PROSODY, prosody, _prosody_cases, acoustic=True),
-    ]
+class NextTurnJudge(RubricJudge):
+    """A judge of next turns, by our rubric for its role or by the one that a setting names."""
+
+    #: The criteria that its rubric must have.
+    dimensions: tuple[str, ...]
+
+    @cached_property
+    def rubric(self) -> Rubric:
+        chosen = getattr(self.settings, f"{self.role}_rubric")
+        rubric = read_rubric(chosen or Path(__file__).parent / "rubrics" / f"{self.role}.toml")
+        if rubric.criteria.keys() != set(self.dimensions):
+            raise InputError(
+                f"{chosen} has other criteria than the {self.role} score is made of.",
+                f"give it exactly {', '.join(sorted(self.dimensions))}.",
+            )
+        return rubric
+
+    def applies_to(self, response: Response) -> bool:
+        output = response.reply.output
+        return not output.get(OVERFLOW) and (not self.listens or bool(output["spoken"]))
 
 
-def _load_rubric(role: str, chosen: str | None, dimensions: set[str]) -> Rubric:
-    rubric = read_rubric(chosen or Path(__file__).parent / "rubrics" / f"{role}.toml")
-    if rubric.criteria.keys() != dimensions:
-        raise InputError(
-            f"{chosen} has other criteria than the {role} score is made of.",
-            f"give it exactly {', '.join(sorted(dimensions))}.",
-        )
-    return rubric
+class ContentJudge(NextTurnJudge):
+    """Rates a reply's text for IQ and linguistic EQ."""
+
+    role = CONTENT
+    dimensions = (*IQ_TAGS, *LINGUISTIC)
+    may_omit_pictures = True
+
+    def cases(self, response: Response) -> list[RatingCase]:
+        inputs, hidden, text = response.item.inputs, response.item.hidden, response.text
+        sections = [CaseSection("The picture", Attachment("video", _video(response), sound=False))]
+        sections += _history_sections(response)
+        sections.append(CaseSection("The role that was taken", inputs["role"]))
+        if inputs["persona"]:
+            sections.append(CaseSection("About that speaker", inputs["persona"]))
+        sections += [CaseSection("A fact of the picture", e["fact"]) for e in hidden["evidence"]]
+        sections.append(CaseSection("The turn to rate", text))
+        criteria = [*hidden["iq_tags"], *LINGUISTIC]
+        return [RatingCase(REPLY_STEP, sections, text, empty=not text.strip(), criteria=criteria)]
 
 
-def _content_cases(subject: Response) -> list[RatingCase]:
-    inputs, hidden, text = subject.item.inputs, subject.item.hidden, subject.reply.output["text"]
-    sections = [CaseSection("The picture", Attachment("video", _video(subject), sound=False))]
-    sections += _history_sections(subject)
-    sections.append(CaseSection("The role that was taken", inputs["role"]))
-    if inputs["persona"]:
-        sections.append(CaseSection("About that speaker", inputs["persona"]))
-    sections += [CaseSection("A fact of the picture", each["fact"]) for each in hidden["evidence"]]
-    sections.append(CaseSection("The turn to rate", text))
-    criteria = [*hidden["iq_tags"], *LINGUISTIC]
-    return [RatingCase(STEP, sections, text, empty=not text.strip(), criteria=criteria)]
+class ProsodyJudge(NextTurnJudge):
+    """Rates a reply's speech for prosodic EQ."""
+
+    role = PROSODY
+    dimensions = PROSODIC
+    listens = True
+
+    def cases(self, response: Response) -> list[RatingCase]:
+        inputs, speech = response.item.inputs, response.speech
+        start = clip_start(inputs["history"], len(inputs["history"]) - 1)
+        last_turn = Attachment("audio", sound_excerpt(_video(response), start, inputs["cut_s"]))
+        sections = [*_history_sections(response), CaseSection("The last turn", last_turn)]
+        sections += [CaseSection("The reply to rate", file) for file in speech]
+        return [RatingCase(REPLY_STEP, sections, response.text, empty=not speech)]
 
 
-def _prosody_cases(subject: Response) -> list[RatingCase]:
-    inputs, output = subject.item.inputs, subject.reply.output
-    history, audio = inputs["history"], output.get("audio")
-    last = sound_excerpt(_video(subject), clip_start(history, len(history) - 1), inputs["cut_s"])
-    sections = [
-        *_history_sections(subject),
-        CaseSection("The last turn", Attachment("audio", last)),
-    ]
-    if audio:
-        sections.append(
-            CaseSection("The reply to rate", Attachment("audio", subject.audio.file(audio)))
-        )
-    return [RatingCase(STEP, sections, output["text"], empty=not audio)]
-
-
-def _history_sections(subject: Response) -> Iterator[CaseSection]:
-    for number, turn in enumerate(subject.item.inputs["history"], 1):
+def _history_sections(response: Response) -> Iterator[CaseSection]:
+    for number, turn in enumerate(response.item.inputs["history"], 1):
         yield CaseSection(f"Turn {number}", f"{turn['speaker']}: {turn['text']}")
 
 
-def _video(subject: Response) -> MediaFile:
+def _video(response: Response) -> MediaFile:
     """Return the video up to the cut. The dataset is opened only when the file is read."""
-    item = subject.item
-    whole = MediaFile(item.inputs["video"], lambda: subject.files(item)["video"][0].read())
+    item = response.item
+    whole = MediaFile(item.inputs["video"], lambda: response.files(item)["video"][0].read())
     return excerpt(whole, [(0, item.inputs["cut_s"])])

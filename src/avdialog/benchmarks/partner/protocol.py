@@ -105,13 +105,13 @@ def _keeps_evidence(item: Item) -> bool:
 class NextTurnProtocol(SpokenTurn):
     """One spoken turn, with special cases for the real next turn and for context overflow."""
 
-    async def play(self, job: Job, context: RunContext) -> JournalRecord:
+    async def run_job(self, job: Job, context: RunContext) -> JournalRecord:
         if job.variant == HUMAN:
             files = context.files(job.item)["reference_audio"]
             wavs = await asyncio.to_thread(lambda: [load_sound(file).wav() for file in files])
             return human_record(job.item, *(context.audio.save(job, "reply", wav) for wav in wavs))
         try:
-            return without_turns_of(other_speakers(job.item), await super().play(job, context))
+            return without_turns_of(other_speakers(job.item), await super().run_job(job, context))
         except ContextLengthError as error:
             output = {"error": str(error), OVERFLOW: True, UNASKED: True}
             line = JournalRecord(job.item.key, output=output, usage=dict(error.usage))

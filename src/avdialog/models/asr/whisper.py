@@ -1,4 +1,8 @@
-"""ASR with a local Whisper checkpoint, as plain text or with word timestamps."""
+"""ASR with a local Whisper checkpoint, as plain text or with word timestamps.
+
+Word times are ours because transformers' `return_token_timestamps` keeps every attention head,
+and its pipeline looped on overlapped speech, for twice the clip's length and 4.9 GB.
+"""
 
 import asyncio
 import re
@@ -14,6 +18,14 @@ from numpy.typing import NDArray
 from avdialog.base.errors import InputError, ItemError, first_line, unknown_name_error
 from avdialog.base.imports import require_modules
 from avdialog.base.labels import standard_language_code
+from avdialog.base.unicode_scripts import (
+    CJK,
+    CJK_PUNCTUATION,
+    HAN_COMPATIBILITY,
+    HAN_PLANES,
+    SOUTHEAST_ASIAN,
+    TIBETAN,
+)
 from avdialog.media.sound import Samples, Sound, is_near_silence
 from avdialog.models.hf.checkpoint import open_checkpoint
 from avdialog.models.hf.devices import ModelWorker, pick_device
@@ -35,8 +47,7 @@ _MAX_COMPRESSION_RATIO = 2.4
 _LOOP_TOKENS, _LOOP_REPEATS, _LONGEST_PERIOD = 24, 4, 50
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Han, with their punctuation.
 _UNSPACED = re.compile(
-    "[\u0e00-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff65"
-    "\U00020000-\U0003ffff]"
+    f"[{SOUTHEAST_ASIAN}{TIBETAN}{CJK}{CJK_PUNCTUATION}{HAN_COMPATIBILITY}{HAN_PLANES}]"
 )
 
 

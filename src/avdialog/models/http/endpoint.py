@@ -1,4 +1,9 @@
-"""The HTTP client for served models, and the only layer that retries their requests."""
+"""The HTTP client for served models, and the only layer that retries their requests.
+
+Retrying is ours because each attempt goes back through the throttle, which may pick another
+server, and our waits are kept out of latency: counted in, one `Retry-After: 3` made an instant
+reply take 3.01 s.
+"""
 
 import asyncio
 import json

@@ -1,4 +1,8 @@
-"""Rate limiting and load balancing across servers, and the time that requests spend waiting."""
+"""Rate limiting and load balancing across servers, and the time that requests spend waiting.
+
+It is ours because a fixed-rate limiter must be told a server's limit. This one learns it from
+the server's rate limits.
+"""
 
 import asyncio
 import math

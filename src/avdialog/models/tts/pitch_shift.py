@@ -1,4 +1,8 @@
-"""Pitch shifting and time stretching, for TTS engines without such controls."""
+"""Pitch shifting and time stretching, for TTS engines without such controls.
+
+It is ours because librosa's takes ten times as long (23 ms against 2 ms for 3 s of sound), and
+took 22 s on its first call.
+"""
 
 from fractions import Fraction
 from functools import lru_cache

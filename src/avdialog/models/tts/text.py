@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Literal
 
-from avdialog.scoring.markup import HAN, strip_markup
+from avdialog.base.unicode_scripts import HAN
+from avdialog.scoring.markup import strip_markup
 
 WritingSystem = Literal["han", "latin", "other"]
 

@@ -2,25 +2,31 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from avdialog.base.errors import InputError, ItemError, TimedOutError
+from avdialog.data.items import Item
 from avdialog.judging.speech import Transcriber
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
 from avdialog.media.sound import Sound
 from avdialog.models.base import Attachment, Capabilities, Message, ModelAdapter, Request
+from avdialog.models.client import LLMClient
+from avdialog.models.registry import open_voice, read_settings
+from avdialog.models.settings import ModelSettings
 from avdialog.protocols.base import CostEstimate, Protocol, RunContext
 from avdialog.protocols.dialogue.emotions import EMOTION_PRESETS
-from avdialog.protocols.dialogue.turns import MAX_TURNS, DialogueTurn, dialogue_output
+from avdialog.protocols.dialogue.turns import DialogueTurn, dialogue_output, played_lines
 from avdialog.protocols.dialogue.user import SimulatedUser, UserVoice
+from avdialog.protocols.settings import RECORDED, SCRIPTED, UNSPOKEN, DialogueSettings
 from avdialog.protocols.single_turn import merge_reply_metadata, request_reply
 from avdialog.runs.journal import EMOTION, USER, Job, JobSteps, JournalRecord
+from avdialog.runs.outputs import MAX_TURNS
 from avdialog.runs.replies import clean_record
 from avdialog.scoring.text_metrics import trigram_similarity
 
@@ -47,22 +53,93 @@ class Dialogue(Protocol):
     the profile, an emotion's name or the user's text. With no `voice`, it gets that text instead.
     """
 
-    def __init__(self, voice: UserVoice | None, transcriber: Transcriber, timeout: float) -> None:
-        self.voice, self.transcriber, self.timeout = voice, transcriber, timeout
-        #: The rules of each task.
-        self.rules: dict[str, DialogueRules] = {}
+    def __init__(
+        self,
+        settings: DialogueSettings,
+        transcriber: Transcriber | None = None,
+        *,
+        always_scripted: Collection[str] = (),
+        lang: str | None = None,
+    ) -> None:
+        """The tasks in `always_scripted` play their whole scripts. `lang` is the run's, if one."""
+        self.settings, self._always_scripted, self._lang = settings, always_scripted, lang
+        self.transcriber = transcriber or Transcriber(settings.recogniser)
         #: Held while the model is asked, so that waiting for it is not timed as its latency.
         self.model_slots = asyncio.Semaphore()
+        self._open_user: SimulatedUser | None = None
 
-    async def open(self, concurrency: int | None) -> None:
+    @cached_property
+    def voice(self) -> UserVoice | None:
+        """The user's TTS voice, or None if the model reads transcripts."""
+        if self.settings.input == "transcript":
+            return None
+        return UserVoice(open_voice(self.settings.voice), self.settings.prompt_bank)
+
+    @cached_property
+    def _user(self) -> SimulatedUser | None:
+        user, other = self.settings.user, self.settings.emotion_model
+        if not user:
+            if other:
+                raise InputError("a script has its own emotions.", "add --user, or leave it out.")
+            return None
+        # No two conversations are alike, so a cache would only grow.
+        writer = LLMClient(read_settings(user), cache=False, part="user model")
+        picker = other and LLMClient(read_settings(other), cache=False, part="emotion model")
+        return SimulatedUser(writer, picker or writer)
+
+    def rules(self, task: str) -> DialogueRules:
+        if task in self._always_scripted:
+            return DialogueRules()
+        return DialogueRules(self._user, self.settings.turns)
+
+    def select(self, items: Sequence[Item]) -> list[Item]:
+        """Return the items that the voice can speak. Raise if one lacks a script or an emotion."""
+        unscripted = [item for item in items if not item.inputs["script"]]
+        if unscripted and self.rules(unscripted[0].task).user is None:
+            raise InputError(
+                f"{len(unscripted)} dialogues have no script, the first being {unscripted[0].key}.",
+                "name a model to play the user with --user M, or choose other --tasks.",
+            )
+        chosen = [item for item in items if self._is_speakable(item)]
+        for item in chosen:
+            for line in self._tts_lines(item):
+                if self.voice and line["emotion"] not in self.voice.emotions:
+                    raise InputError(
+                        f'{item.key}: the user\'s voice has no emotion "{line["emotion"]}".',
+                        f"use one of {', '.join(self.voice.emotions)}, or a prompt bank with it.",
+                    )
+        return chosen
+
+    def conditions(self, items: Mapping[str, Sequence[Item]]) -> dict[str, str]:
+        conditions = {}
+        if items.keys() - set(self._always_scripted):
+            conditions["user"] = self._user.label if self._user else SCRIPTED
+            conditions["turns"] = str(self.settings.turns)
+        every = [item for some in items.values() for item in some]
+        # Two conditions, since a later command may add a task of the other kind.
+        if self.voice and not all(map(self._is_recorded, every)):
+            conditions["user_voice"] = self.voice.label
+        lines = (line for item in every for line in self._lines(item))
+        if self.voice and any(line["recording"] is not None for line in lines):
+            conditions[RECORDED] = "recorded"
+        wanted = (item for item in every if self._lang in (None, item.inputs["lang"]))
+        if unspoken := {item.inputs["lang"] for item in wanted if not self._is_speakable(item)}:
+            conditions[UNSPOKEN] = ",".join(sorted(unspoken))
+        return conditions
+
+    def parties(self, tasks: Collection[str]) -> dict[str, ModelSettings]:
+        user = self._user_in(tasks)
+        return {party: part.settings for party, part in user.parts.items()} if user else {}
+
+    async def open(self, tasks: Collection[str], concurrency: int | None) -> None:
         if self.voice and concurrency:
             self.voice.voice.concurrency = concurrency
         self.transcriber.concurrency = concurrency
-        for rules in self.rules.values():
-            if rules.user:
-                await rules.user.open(concurrency)
+        self._open_user = self._user_in(tasks)
+        if self._open_user:
+            await self._open_user.open(concurrency)
 
-    def admit(self, model: ModelAdapter, capabilities: Capabilities) -> dict[str, str]:
+    def bind_model(self, model: ModelAdapter, capabilities: Capabilities) -> dict[str, str]:
         self.model_slots = asyncio.Semaphore(model.concurrency)
         if self.voice and "audio" not in capabilities.takes:
             raise InputError(
@@ -71,7 +148,7 @@ class Dialogue(Protocol):
             )
         return {}
 
-    async def play(self, job: Job, context: RunContext) -> JournalRecord:
+    async def run_job(self, job: Job, context: RunContext) -> JournalRecord:
         conversation = _Conversation(self, job, context)
         try:
             return await conversation.run()
@@ -86,7 +163,7 @@ class Dialogue(Protocol):
             )
 
     def estimate(self, job: Job, request: Request) -> CostEstimate:
-        rules, inputs = self.rules[job.item.task], job.item.inputs
+        rules, inputs = self.rules(job.item.task), job.item.inputs
         typical = inputs["opening"] or {"text": _TYPICAL_REPLY[:100]}
         lines = [typical] * rules.turns if rules.user else inputs["script"][: rules.turns]
         messages, exchanges, turns = list(request.messages), [], []
@@ -109,11 +186,31 @@ class Dialogue(Protocol):
         return CostEstimate(exchanges, final, rules.user.workload(job, turns) if rules.user else {})
 
     async def close(self) -> None:
-        for rules in self.rules.values():
-            if rules.user:
-                await rules.user.close()
+        if self._open_user:
+            await self._open_user.close()
         if self.voice:
             await self.voice.voice.close()
+        await self.transcriber.close()
+
+    def _user_in(self, tasks: Collection[str]) -> SimulatedUser | None:
+        return self._user if set(tasks).difference(self._always_scripted) else None
+
+    def _lines(self, item: Item) -> list[Mapping[str, Any]]:
+        rules = self.rules(item.task)
+        return played_lines(item, rules.user is not None, rules.turns)
+
+    def _tts_lines(self, item: Item) -> list[Mapping[str, Any]]:
+        """Return the played lines that need TTS, since they have no recording."""
+        return [line for line in self._lines(item) if line["recording"] is None]
+
+    def _is_recorded(self, item: Item) -> bool:
+        """Return whether every user line is a recording, so that no TTS is needed."""
+        return self.rules(item.task).user is None and not self._tts_lines(item)
+
+    def _is_speakable(self, item: Item) -> bool:
+        if self.voice is None or self.voice.voice.fluency(item.inputs["lang"]) == "words":
+            return True
+        return self._is_recorded(item)
 
 
 class _Conversation:
@@ -121,7 +218,7 @@ class _Conversation:
 
     def __init__(self, dialogue: Dialogue, job: Job, context: RunContext) -> None:
         self._dialogue, self._job, self._context = dialogue, job, context
-        self._rules, self._inputs = dialogue.rules[job.item.task], job.item.inputs
+        self._rules, self._inputs = dialogue.rules(job.item.task), job.item.inputs
         self._steps = JobSteps(context.journal, job)
         self._request = replace(context.request(job), speak=True, lang=self._inputs["lang"])
         self._messages = list(self._request.messages)
@@ -198,7 +295,9 @@ class _Conversation:
         text, audio, transcribed = reply.output["text"], reply.output.get("audio"), None
         if audio and not text.strip():
             file, lang = self._context.audio.file(audio), self._inputs["lang"]
-            transcribe = partial(self._dialogue.transcriber.line, self._job.item.key, file, lang)
+            transcribe = partial(
+                self._dialogue.transcriber.transcribe, self._job.item.key, file, lang
+            )
             heard = await self._step("transcript", "the recogniser", transcribe)
             text, transcribed = heard["text"], heard["by"]
         self._messages.append(Message("assistant", (text,)))
@@ -231,11 +330,11 @@ class _Conversation:
         self, who: str, work: Callable[[], Awaitable[JournalRecord]]
     ) -> JournalRecord:
         try:
-            async with asyncio.timeout(self._dialogue.timeout):
+            async with asyncio.timeout(self._dialogue.settings.turn_timeout):
                 return await work()
         except TimeoutError:
             raise TimedOutError(
-                f"timeout: {who} gave nothing within {self._dialogue.timeout:g} s. "
+                f"timeout: {who} gave nothing within {self._dialogue.settings.turn_timeout:g} s. "
                 "--set turn_timeout=SECONDS allows more."
             ) from None
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from avdialog.data.items import Item
 from avdialog.runs.journal import JournalRecord
 
-MAX_TURNS = 10
 DialogueState = Literal["continue", "ended", "relieved"]
 
 
@@ -27,9 +27,9 @@ class DialogueTurn:
     raw: str | None = None
 
 
-def turns_of(line: JournalRecord) -> list[DialogueTurn]:
+def turns_of(record: JournalRecord) -> list[DialogueTurn]:
     """Return the turns in a dialogue's final record."""
-    return [DialogueTurn(**turn) for turn in line.output["turns"]]
+    return [DialogueTurn(**turn) for turn in record.output["turns"]]
 
 
 def dialogue_output(
@@ -38,6 +38,12 @@ def dialogue_output(
     """Build a dialogue's final output. If `spoken`, a turn without speech counts as empty."""
     stored = [{k: v for k, v in vars(turn).items() if k != "raw" or v} for turn in turns]
     return {"turns": stored, "stop_reason": stop_reason, "spoken": spoken}
+
+
+def played_lines(item: Item, simulated: bool, turns: int) -> list[Mapping[str, Any]]:
+    """Return the item's own user lines that are played: only its opening, for a simulated user."""
+    lines = [item.inputs["opening"]] if simulated else item.inputs["script"][:turns]
+    return [line for line in lines if line]
 
 
 def turn_step(number: int) -> str:

@@ -24,8 +24,8 @@ from avdialog.models.waveform import pcm_wav
 from avdialog.protocols.base import RunContext
 from avdialog.protocols.duplex.clocks import ChargedClock, RealClock, VirtualClock
 from avdialog.protocols.duplex.playback import Playback
-from avdialog.protocols.duplex.settings import StreamSettings
 from avdialog.protocols.duplex.stream_buffer import StreamBuffer, StreamFormat
+from avdialog.protocols.settings import StreamSettings
 from avdialog.protocols.single_turn import merge_reply_metadata, request_reply
 from avdialog.runs.journal import Job, JobSteps
 

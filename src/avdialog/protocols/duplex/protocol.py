@@ -17,7 +17,8 @@ from itertools import count
 from typing import Any
 
 from avdialog.base.errors import ContextLengthError, InputError, ItemError, MediaError
-from avdialog.judging.speech import NONE, Transcriber
+from avdialog.judging.assessor import NONE
+from avdialog.judging.speech import Transcriber
 from avdialog.models.base import (
     PICTURES,
     Capabilities,
@@ -32,9 +33,9 @@ from avdialog.protocols.base import CostEstimate, Protocol, RunContext
 from avdialog.protocols.duplex import polling
 from avdialog.protocols.duplex.clocks import ChargedClock, RealClock, StreamScheduler, VirtualClock
 from avdialog.protocols.duplex.playback import Playback
-from avdialog.protocols.duplex.settings import ClockName, StreamSettings
 from avdialog.protocols.duplex.stream_buffer import StreamBuffer, StreamFormat
 from avdialog.protocols.duplex.transcripts import transcribe_utterances
+from avdialog.protocols.settings import ClockName, StreamSettings
 from avdialog.runs.journal import Job, JobSteps, JournalRecord
 from avdialog.runs.scheduler import paid_request
 
@@ -122,7 +123,7 @@ class Duplex(Protocol):
         self._transcriber = Transcriber(settings.recogniser)
         self._setup: _StreamSetup | None = None
 
-    def admit(self, model: ModelAdapter, capabilities: Capabilities) -> dict[str, str]:
+    def bind_model(self, model: ModelAdapter, capabilities: Capabilities) -> dict[str, str]:
         settings, duplex = self._settings, model.duplex()
         live = duplex is not None and not duplex.virtual
         clock = settings.clock or ("real" if live else "virtual")
@@ -169,12 +170,12 @@ class Duplex(Protocol):
         return {"clock": clock, **conditions, **({"speech": "transcript"} if reads else {})}
 
     def media_sent(self, capabilities: Capabilities) -> frozenset[MediaKind]:
-        assert self._setup is not None, "`admit` comes first"
+        assert self._setup is not None, "`bind_model` comes first"
         return self._setup.capabilities.takes
 
-    async def play(self, job: Job, context: RunContext) -> JournalRecord:
+    async def run_job(self, job: Job, context: RunContext) -> JournalRecord:
         setup, steps = self._setup, JobSteps(context.journal, job)
-        assert setup is not None, "`admit` comes first"
+        assert setup is not None, "`bind_model` comes first"
         context = replace(context, capabilities=setup.capabilities)
         if setup.clock != "virtual" and isinstance(context.model, CachedModel):
             context = replace(context, model=context.model.uncached)  # a cache takes no time

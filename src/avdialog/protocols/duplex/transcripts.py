@@ -7,6 +7,7 @@ from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
+from avdialog.base.unicode_scripts import CJK
 from avdialog.judging.speech import Transcriber
 from avdialog.media.files import MediaFile
 from avdialog.media.wav import parse_wav
@@ -15,8 +16,7 @@ from avdialog.models.waveform import pcm_wav
 from avdialog.runs.journal import JobSteps
 
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"(?:[{_UNSPACED}][^\w\s]*|[^\s{_UNSPACED}]+)\s*")
+_WORD = re.compile(rf"(?:[{CJK}][^\w\s]*|[^\s{CJK}]+)\s*")
 
 #: Utterances closer than this are transcribed together, with this margin for soft sounds.
 _MERGE_GAP, _MARGIN = 0.5, 0.2
@@ -75,7 +75,7 @@ async def transcribe_utterances(
         times = max(0, group[0]["start"] - _MARGIN), group[-1]["end"] + _MARGIN
         first, stop = (2 * round(time * wav.rate) for time in times)
         clip = MediaFile(speech.name, pcm_wav(wav.body[first:stop], wav.rate))
-        transcribe = partial(transcriber.line, item.key, clip, item.inputs.get("lang"))
+        transcribe = partial(transcriber.transcribe, item.key, clip, item.inputs.get("lang"))
         transcript = (await steps.do(f"transcript-{number}", transcribe)).output
         texts = distribute_words(
             split_words(transcript["text"]), [each["end"] - each["start"] for each in group]

@@ -4,7 +4,6 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -17,6 +16,7 @@ from avdialog.reports.html.media import Json, RunMedia, timeline_seconds
 from avdialog.reports.html.replies import FailureCause, ReplyRow
 from avdialog.reports.result import EvalResult
 from avdialog.reports.scoreboard import ScoreboardRun
+from avdialog.runs.journal import UNASKED
 from avdialog.scoring.replies import REMOVALS
 
 #: A model that loops may write far more than anyone reads.
@@ -114,7 +114,7 @@ def _why_no_prompts(result: EvalResult) -> str | None:
     """Return why prompts cannot be shown: they are not stored, and must be rebuilt unchanged."""
     used = result.run.manifest.prompts
     try:
-        now = result.benchmark.prompts()
+        now = result.benchmark.prompt_record()
     except InputError as error:
         return f"Prompts are not shown: {error.problem}"
     if used and used.digest != now.digest:
@@ -123,11 +123,10 @@ def _why_no_prompts(result: EvalResult) -> str | None:
 
 
 def _prompt(result: EvalResult, reply: ReplyRow) -> list[tuple[str, str]]:
-    no_files = {column.name: () for column in result.benchmark.schema.media}
-    without_hidden = replace(reply.item, hidden={})
+    task = result.benchmark.get_task(reply.item.task)
     return [
         (message.role, _truncate("".join(part for part in message.parts if isinstance(part, str))))
-        for message in result.benchmark.variant_messages(without_hidden, no_files, reply.variant)
+        for message in task.text_messages(reply.item, reply.variant)
     ]
 
 
@@ -136,7 +135,10 @@ def _question(result: EvalResult, first: ReplyRow, files: Sequence[Json]) -> Jso
     question = {"key": item.key, "task": item.task, "media": files}
     if not item.hidden or _is_withdrawn(files):
         return question | {"withheld": True}
-    reference, truth = result.benchmark.exhibit(item), first.prediction.truth
+    reference, truth = (
+        result.benchmark.get_task(item.task).reference_view(item),
+        first.prediction.truth,
+    )
     truth = _truncate(reference.answer if truth is None else truth)
     return question | _drop_empty(
         {"truth": truth, "tag": reference.tag, "marks": _marks(reference.marks)}
@@ -221,10 +223,12 @@ def _verdicts(reply: ReplyRow) -> Iterator[Json]:
                 for step, case in value.items():
                     scores = case.get("scores", {}).items()
                     steps[step] += [(n, f"{s} of 5", case["reasons"].get(n, "")) for n, s in scores]
+            elif name in ("notes", "ignored", UNASKED):
+                continue
             elif isinstance(value, Mapping):
                 for step, each in value.items():
                     steps[step].append(_measure(name, each))
-            elif name == "text" or isinstance(value, float | str):
+            elif name == "text" or value is not None:
                 steps[""].append(_measure(name, value))
         yield from (
             {"role": role, "step": s, "lines": lines} for s, lines in steps.items() if lines
@@ -234,7 +238,7 @@ def _verdicts(reply: ReplyRow) -> Iterator[Json]:
 def _measure(name: str, value: Any) -> tuple[str, str, str]:
     name = name.replace("_", " ")
     if isinstance(value, int | float):
-        return name, f"{value:.2f}", ""
+        return name, f"{value:.2f}" if isinstance(value, float) else json.dumps(value), ""
     return name, "", "(none)" if value is None else _truncate(str(value))
 
 

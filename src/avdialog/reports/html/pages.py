@@ -142,7 +142,7 @@ def write_gallery(
 
 
 def _card(benchmark: Benchmark, dataset: Dataset, item: Item, store: PageMediaStore) -> _Card:
-    exhibit = benchmark.exhibit(item) if item.hidden else None
+    exhibit = benchmark.get_task(item.task).reference_view(item) if item.hidden else None
     highlights = exhibit.marks if exhibit else ()
     media, error = [], None
     try:
@@ -163,4 +163,4 @@ def _card(benchmark: Benchmark, dataset: Dataset, item: Item, store: PageMediaSt
                 )
     except MediaError as caught:
         error = str(caught)
-    return _Card(item, benchmark.prompt(item), exhibit, media, error)
+    return _Card(item, benchmark.get_task(item.task).prompt(item), exhibit, media, error)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from avdialog.benchmarks.views import ChanceLevel
+from avdialog.benchmarks.metric import ChanceLevel
 from avdialog.reports.result import Score
 from avdialog.reports.scoreboard import Scoreboard
 from avdialog.reports.tables import detail_title
@@ -58,7 +58,7 @@ class Curve:
 def score_charts(board: Scoreboard) -> dict[str, Any]:
     """Return the charts by title, the aggregates not on 0-100, and the chance levels' methods."""
     results = [entry.result for entry in board.entries]
-    floors = [result.benchmark.floors(result.inputs) for result in results]
+    floors = [result.benchmark.chance_levels(result.inputs) for result in results]
 
     def row(name: str, among: Sequence[str] = ()) -> ChartRow:
         label = board.label(name)
@@ -70,7 +70,9 @@ def score_charts(board: Scoreboard) -> dict[str, Any]:
     benchmark_charts = board.charts()
     charted = {name for names in benchmark_charts.values() for name in names}
     rest = [name for name in board.aggregates() if name not in charted]
-    totals = [n for n in rest if n in board.benchmark.headline or any(n in f for f in floors)]
+    totals = [
+        n for n in rest if n in board.benchmark.display.headline or any(n in f for f in floors)
+    ]
     every = {"Summary": totals, **benchmark_charts, "Tasks": board.tasks()}
     charts = {heading: [row(n, names) for n in names] for heading, names in every.items() if names}
     empty = [h for h in benchmark_charts if all(s is None for r in charts[h] for s in r.scores)]

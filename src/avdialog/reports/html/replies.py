@@ -94,8 +94,8 @@ def _trial_rows(
     scores: Mapping[str, Mapping[str, float]] = {}
     unscored: str | None = WITHHELD
     if task in result.inputs.items:
-        statistics = statistics or benchmark.statistics(task, items, outputs)
-        readings = benchmark.readings(task, items, outputs, status.variant)
+        statistics = statistics or benchmark.get_task(task).statistics(items, outputs)
+        readings = benchmark.get_task(task).prediction_views(items, outputs, status.variant)
         unscored = statistics.unscored
         scores = {} if unscored else scores_by_item(statistics)
     for item in items:

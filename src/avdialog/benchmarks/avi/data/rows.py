@@ -16,8 +16,14 @@ from avdialog.base.paths import find_json_file
 from avdialog.base.readers import read_json, stream_records
 from avdialog.benchmarks.avi.scoring.caption import reference_captions
 from avdialog.benchmarks.avi.tasks import CHECK_PREFIX, SCHEMA, TASK_OF, TASKS, folder_of
-from avdialog.data.check import DataProblem, MediaInfo
-from avdialog.data.dataset import Dataset, Source, media_name, resolve_item_files
+from avdialog.data.dataset import (
+    DataProblem,
+    Dataset,
+    MediaInfo,
+    Source,
+    media_name,
+    resolve_item_files,
+)
 from avdialog.data.items import Fingerprint, Item, ItemCompressor
 from avdialog.data.row_reader import RowFields, normalise_fields, row_location
 from avdialog.scoring.answers import normalise

@@ -30,7 +30,7 @@ from avdialog.benchmarks.avi.scoring.choice import choice_statistics, choice_vie
 from avdialog.benchmarks.avi.scoring.counting import counting_statistics, counting_view
 from avdialog.benchmarks.avi.scoring.retrieval import retrieval_statistics, retrieval_view
 from avdialog.benchmarks.avi.tasks import STAGES, TASKS
-from avdialog.benchmarks.base import TrialOutputs
+from avdialog.benchmarks.trials import TrialOutputs
 from avdialog.benchmarks.views import MediaHighlight, PredictionView, ReferenceView
 from avdialog.data.items import Item
 from avdialog.runs.journal import JournalRecord

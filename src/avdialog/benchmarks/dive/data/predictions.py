@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.base import Predictions
 from avdialog.benchmarks.dive.data import layout
 from avdialog.benchmarks.dive.data.rows import read_utterances
 from avdialog.benchmarks.dive.tasks import TASKS
 from avdialog.benchmarks.predictions import (
     Finder,
+    Predictions,
     Recordings,
     RowShape,
     predictions_file,

@@ -7,11 +7,10 @@ from avdialog.base.errors import InputError
 from avdialog.base.labels import UNDETERMINED, parse_language
 from avdialog.benchmarks.dive.scoring.scores import answers_slot
 from avdialog.benchmarks.dive.tasks import TASKS
-from avdialog.data.check import DataProblem, MediaInfo
-from avdialog.data.dataset import media_name
+from avdialog.data.dataset import DataProblem, MediaInfo, media_name
 from avdialog.data.items import Item
 from avdialog.data.row_reader import RowFields, key_and_group, source_and_licence
-from avdialog.protocols.duplex.settings import TAIL
+from avdialog.protocols.settings import TAIL
 from avdialog.scoring.answers import MAX_SPELLINGS, are_spellings
 from avdialog.scoring.timing import milliseconds
 

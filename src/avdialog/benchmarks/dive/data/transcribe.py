@@ -16,7 +16,8 @@ from avdialog.base.progress import AdvanceProgress, print_status, progress
 from avdialog.base.writers import digest
 from avdialog.benchmarks.dive.scoring.scores import merge_gap
 from avdialog.data.items import Item
-from avdialog.judging.speech import NONE, Transcriber
+from avdialog.judging.assessor import NONE
+from avdialog.judging.speech import Transcriber
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
 from avdialog.media.sound import Samples, Sound
@@ -247,7 +248,9 @@ class _CachedTranscriber:
                 if self._fill_from_cache(reply, number):
                     continue
                 clip = MediaFile(reply.file.name, _clip(sound, reply.speech, number).wav())
-                line = await self._transcriber.line(reply.item.key, clip, reply.item.inputs["lang"])
+                line = await self._transcriber.transcribe(
+                    reply.item.key, clip, reply.item.inputs["lang"]
+                )
                 self._cache.put(self._key(reply, number), {"text": line.output["text"]})
                 reply.speech[number] = utterance._replace(text=line.output["text"])
         except ItemError as error:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from avdialog.benchmarks.base import ScoringInputs
 from avdialog.benchmarks.dive.scoring.scores import (
     InstanceResult,
     count_slots,
@@ -10,6 +9,7 @@ from avdialog.benchmarks.dive.scoring.scores import (
     reduce_counts,
     results_by_task,
 )
+from avdialog.benchmarks.trials import ScoringInputs
 from avdialog.scoring.figures import DetailTable, IntervalEstimate
 from avdialog.scoring.statistics import Statistics, bootstrap_scores, confidence_interval
 

@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from avdialog.benchmarks.base import Benchmark, ScoringInputs, TrialOutputs
-from avdialog.benchmarks.chance import as_chance_levels, point_scores
-from avdialog.benchmarks.missing import count_missing
-from avdialog.benchmarks.views import ChanceLevel, PredictionView, TimelineSpan, TimelineView
+from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.metric import ChanceLevel, as_chance_levels, point_scores
+from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
+from avdialog.benchmarks.views import PredictionView, TimelineSpan, TimelineView
 from avdialog.data.items import Item
 from avdialog.runs.journal import JournalRecord
 from avdialog.scoring.answers import Checks, read_checks, read_warning
@@ -195,7 +195,7 @@ def task_statistics(items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
         statistics.no_total = f"overall rests on quality, and {why}"
     for outcome in instance_results(items, outputs):
         statistics.add(outcome.item.group, count_slots(outcome), outcome.item.key)
-        missing = count_missing([outcome.item], outputs)
+        missing = outputs.count_missing([outcome.item])
         statistics.counts.update(false_alarms=outcome.match.false_alarms, missing=missing)
     return statistics
 
@@ -242,7 +242,7 @@ def summary(
     if not by_task or any(trial.left_out for trial in run.trials):
         found = dict.fromkeys(found)
     items = [item for some in run.items.values() for item in some]
-    return found | {"instances": len(items), "missing": count_missing(items, run.trials[0])}
+    return found | {"instances": len(items), "missing": run.trials[0].count_missing(items)}
 
 
 # DIVE's floors: the best that speaking by the clock alone scores on a run's items.
@@ -279,7 +279,8 @@ def blind_chance_levels(benchmark: Benchmark, run: ScoringInputs) -> dict[str, C
         best = scores[max(totals, key=totals.__getitem__)]
         for name in (name for name in (measure, *names) if name in best):
             # Silence needs no luck, so no task's chance level is below it.
-            found[name] = max(best[name], scores[_SILENCE][name], key=lambda floor: floor.value)
+            silence = scores[_SILENCE].get(name, best[name])
+            found[name] = max(best[name], silence, key=lambda level: level.value)
     return found
 
 
@@ -288,14 +289,18 @@ def _policy_scores(benchmark: Benchmark, run: ScoringInputs, policy: str) -> dic
     for item in (item for items in run.items.values() for item in items):
         blind = replace(item, hidden={})
         utterances = [
-            {"start": start, "end": end, "text": benchmark.random_reply(blind, rng)}
+            {
+                "start": start,
+                "end": end,
+                "text": benchmark.get_task(item.task).random_reply(blind, rng),
+            }
             for start, end in _POLICIES[policy](item.inputs["duration"])
         ]
         replies[item.key] = JournalRecord(item.key, output={"utterances": utterances})
-    outputs = TrialOutputs(replies, {}, {}, (), ())
+    outputs = TrialOutputs(replies)
     scores: dict[str, Estimate] = {}
     for task, items in run.items.items():
-        scores |= point_scores(task, benchmark.statistics(task, items, outputs))
+        scores |= point_scores(task, task_statistics(items, outputs))
     summary = benchmark.summarise(scores, replace(run, trials=[outputs]))
     how = f"the score of {policy} on these items, from among {len(_POLICIES)} blind policies"
     return as_chance_levels({**scores, **summary}, how)

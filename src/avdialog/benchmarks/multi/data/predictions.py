@@ -9,11 +9,11 @@ from string import ascii_uppercase
 from typing import Any
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.base import Predictions
 from avdialog.benchmarks.multi.data.rows import canonical_emotion
 from avdialog.benchmarks.multi.scoring.scores import LETTERED, chance_accuracy, picked_options
 from avdialog.benchmarks.multi.tasks import DIALOGUE, MEMORY, SPOKEN, TASKS
 from avdialog.benchmarks.predictions import (
+    Predictions,
     Recordings,
     RowShape,
     is_null,
@@ -25,8 +25,9 @@ from avdialog.data.dataset import Dataset, media_name
 from avdialog.data.items import Item
 from avdialog.data.row_reader import RowFields, normalise_fields
 from avdialog.protocols.dialogue.emotions import NEUTRAL
-from avdialog.protocols.dialogue.turns import MAX_TURNS, DialogueTurn, dialogue_output
+from avdialog.protocols.dialogue.turns import DialogueTurn, dialogue_output
 from avdialog.runs.journal import JournalRecord, imported_output
+from avdialog.runs.outputs import MAX_TURNS
 
 _LETTER = re.compile(r"^\(?[A-Z][.):、]\s*")
 _LETTER_AND_TEXT = re.compile(r"[\s*(]*([A-Z])[.):、][\s*]*(.{1,500}?)[\s*.。]*")

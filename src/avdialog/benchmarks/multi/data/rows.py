@@ -17,8 +17,7 @@ from avdialog.benchmarks.multi.data.option_order import (
 )
 from avdialog.benchmarks.multi.scoring.scores import WRONG_SHUFFLE_NOTE
 from avdialog.benchmarks.multi.tasks import CHOICES, MEMORY, SCHEMA, TASKS
-from avdialog.data.check import DataProblem, MediaInfo
-from avdialog.data.dataset import Dataset, Source, media_name
+from avdialog.data.dataset import DataProblem, Dataset, MediaInfo, Source, media_name
 from avdialog.data.items import Item
 from avdialog.data.row_reader import (
     RowFields,
@@ -29,7 +28,7 @@ from avdialog.data.row_reader import (
     with_row_metadata,
 )
 from avdialog.protocols.dialogue.emotions import EMOTION_PRESETS, NEUTRAL
-from avdialog.protocols.dialogue.turns import MAX_TURNS
+from avdialog.runs.outputs import MAX_TURNS
 from avdialog.scoring.answers import contains_spelling, normalise
 
 _SYNONYMS = {

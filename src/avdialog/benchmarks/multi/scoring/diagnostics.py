@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 
-from avdialog.benchmarks.base import TrialOutputs
 from avdialog.benchmarks.multi.judges import ACOUSTIC, TEXT, TURN
 from avdialog.benchmarks.multi.scoring.scores import (
     MEAN,
@@ -21,6 +20,7 @@ from avdialog.benchmarks.multi.scoring.scores import (
     why_untranscribed,
 )
 from avdialog.benchmarks.multi.tasks import CHOICES, DIALOGUE, MEMORY, SPOKEN
+from avdialog.benchmarks.trials import TrialOutputs
 from avdialog.data.items import Item
 from avdialog.judging.speech import MOS, TRANSCRIPT
 from avdialog.protocols.dialogue.turns import DialogueTurn, turn_step, turns_of

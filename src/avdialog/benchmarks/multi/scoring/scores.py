@@ -8,11 +8,10 @@ from statistics import fmean
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
-from avdialog.benchmarks.base import TrialOutputs
-from avdialog.benchmarks.missing import count_missing, why_unrated
 from avdialog.benchmarks.multi.data.option_order import wrongly_shuffled
 from avdialog.benchmarks.multi.judges import ACOUSTIC, TEXT, TURN, WHOLE, to_transcribe
 from avdialog.benchmarks.multi.tasks import MEMORY
+from avdialog.benchmarks.trials import TrialOutputs
 from avdialog.benchmarks.views import PredictionView
 from avdialog.data.items import Item
 from avdialog.judging.speech import TRANSCRIPT
@@ -234,7 +233,7 @@ class RatedDialogue:
 def rated_dialogues(items: Sequence[Item], outputs: TrialOutputs) -> Iterator[RatedDialogue]:
     """Yield each dialogue's verdicts. A missing or failed dialogue gets the lowest rating."""
     roles = [
-        role for role in (TEXT, ACOUSTIC, TURN) if not why_unrated(role, items, outputs, ACOUSTIC)
+        role for role in (TEXT, ACOUSTIC, TURN) if not outputs.why_unrated(role, items, ACOUSTIC)
     ]
     for item in items:
         if not roles or item.key in outputs.left_out:
@@ -253,7 +252,7 @@ def dialogue_statistics(items: Sequence[Item], outputs: TrialOutputs) -> Statist
     lacking = {
         role: why
         for role in (TEXT, ACOUSTIC)
-        if (why := why_unrated(role, items, outputs, ACOUSTIC))
+        if (why := outputs.why_unrated(role, items, ACOUSTIC))
     }
     parts = {role: role for role in (TEXT, ACOUSTIC) if role not in lacking}
     if not lacking:
@@ -268,7 +267,7 @@ def dialogue_statistics(items: Sequence[Item], outputs: TrialOutputs) -> Statist
     if parts:
         for dialogue in rated_dialogues(items, outputs):
             statistics.add(dialogue.item.group, dialogue.points, dialogue.item.key)
-    statistics.counts = Counter(missing=count_missing(items, outputs))
+    statistics.counts = Counter(missing=outputs.count_missing(items))
     return statistics
 
 
@@ -308,7 +307,7 @@ def memory_statistics(items: Sequence[Item], outputs: TrialOutputs) -> Statistic
     """Score the memory task: the share of planted facts that are recalled, without controls."""
     statistics = Statistics(
         lambda sums: {"score": ratio(sums["named"], sums["n"])},
-        counts=Counter(missing=count_missing(items, outputs)),
+        counts=Counter(missing=outputs.count_missing(items)),
     )
     for recall in recall_results(items, outputs):
         if recall.distance is not None:

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.base import Predictions
 from avdialog.benchmarks.partner.protocol import HUMAN, human_record
 from avdialog.benchmarks.partner.tasks import TASKS
 from avdialog.benchmarks.predictions import (
+    Predictions,
     Recordings,
     RowShape,
     is_null,

@@ -13,11 +13,12 @@ from avdialog.base.tables import normalise_name
 from avdialog.base.writers import digest
 from avdialog.benchmarks.partner.scoring.scores import passes_checks
 from avdialog.benchmarks.partner.tasks import EARLY_EVIDENCE, IQ_TAGS, NEXT_TURN, SCHEMA, TASKS
-from avdialog.data.check import DataProblem, MediaInfo
 from avdialog.data.dataset import (
     CutFile,
+    DataProblem,
     Dataset,
     ItemFiles,
+    MediaInfo,
     Source,
     media_name,
     resolve_media_file,

@@ -7,7 +7,6 @@ from itertools import permutations
 from statistics import fmean
 from typing import Any
 
-from avdialog.benchmarks.base import ScoringInputs, TrialOutputs
 from avdialog.benchmarks.partner.protocol import (
     HUMAN,
     OVERFLOW,
@@ -28,6 +27,7 @@ from avdialog.benchmarks.partner.scoring.scores import (
     statistics_of,
 )
 from avdialog.benchmarks.partner.tasks import EARLY_EVIDENCE, IQ_TAGS, NEXT_TURN
+from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
 from avdialog.data.items import first_groups
 from avdialog.models.base import TRUNCATION_NOTES
 from avdialog.models.settings import components, system_of

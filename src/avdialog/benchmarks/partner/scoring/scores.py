@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from avdialog.benchmarks.base import TrialOutputs
-from avdialog.benchmarks.missing import count_missing, why_unrated
-from avdialog.benchmarks.partner.judges import CONTENT, LINGUISTIC, PROSODIC, PROSODY, STEP
+from avdialog.benchmarks.partner.judges import CONTENT, LINGUISTIC, PROSODIC, PROSODY
 from avdialog.benchmarks.partner.protocol import OVERFLOW, visible_history
 from avdialog.benchmarks.partner.tasks import IQ_TAGS
+from avdialog.benchmarks.trials import TrialOutputs
 from avdialog.benchmarks.views import PredictionView
 from avdialog.data.items import Item
+from avdialog.judging.rubric import REPLY_STEP
 from avdialog.scoring.answers import Checks, read_checks
 from avdialog.scoring.figures import PERCENT
 from avdialog.scoring.ratings import LEVELS, POINTS, RANGE
@@ -58,7 +58,7 @@ class ItemScores:
 
 def item_scores(items: Sequence[Item], outputs: TrialOutputs) -> Iterator[ItemScores]:
     """Yield each item's scores. A missing reply gets the lowest, and an overflow is skipped."""
-    roles = [role for role in (CONTENT, PROSODY) if not why_unrated(role, items, outputs, PROSODY)]
+    roles = [role for role in (CONTENT, PROSODY) if not outputs.why_unrated(role, items, PROSODY)]
     for item in items:
         reply = outputs.replies.get(item.key)
         if item.key in outputs.left_out or (reply and reply.output.get(OVERFLOW)):
@@ -69,7 +69,9 @@ def item_scores(items: Sequence[Item], outputs: TrialOutputs) -> Iterator[ItemSc
             verdict = outputs.verdicts[role].get(item.key)
             own = PROSODIC if role == PROSODY else (*item.hidden["iq_tags"], *LINGUISTIC)
             lowest = dict.fromkeys(own, LEVELS[0]) if lost else {}
-            scores = verdict.output["cases"][STEP]["scores"] if verdict and not lost else lowest
+            scores = (
+                verdict.output["cases"][REPLY_STEP]["scores"] if verdict and not lost else lowest
+            )
             values |= {name: POINTS * score for name, score in scores.items()}
         if item.hidden["checks"]:
             text = reply.output["text"] if reply and not lost else ""
@@ -90,13 +92,13 @@ def task_statistics(items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
     lacking = [
         f"{r} is n/a ({why})"
         for r in (CONTENT, PROSODY)
-        if (why := why_unrated(r, items, outputs, PROSODY))
+        if (why := outputs.why_unrated(r, items, PROSODY))
     ]
     if not any(item.hidden["iq_tags"] for item in items):
         lacking.append("IQ is n/a (no item has iq_tags)")
     if lacking:
         statistics.no_total = f"it needs all three groups, and {'; '.join(lacking)}"
-    statistics.counts = Counter(missing=count_missing(items, outputs))
+    statistics.counts = Counter(missing=outputs.count_missing(items))
     return statistics
 
 

@@ -1,0 +1,223 @@
+"""How a benchmark's rows and saved predictions are read, and the default format of questions."""
+
+import copy
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from avdialog.base.errors import InputError, describe_user_error
+from avdialog.base.labels import parse_language
+from avdialog.base.validation import validate
+from avdialog.benchmarks.predictions import (
+    Predictions,
+    RowShape,
+    is_null,
+    predictions_file,
+    read_rows,
+)
+from avdialog.data.dataset import Dataset, MediaColumn, Source, media_name
+from avdialog.data.items import Item
+from avdialog.data.row_reader import RowFields, has_items, read_items
+from avdialog.models.base import texts_of
+from avdialog.protocols.dialogue.emotions import NEUTRAL
+from avdialog.protocols.registry import ProtocolName
+from avdialog.runs.folder import Run
+from avdialog.runs.journal import JournalRecord, imported_output
+from avdialog.runs.outputs import MAX_TURNS, DialogueOutput, StreamOutput
+from avdialog.runs.replies import clean_record
+from avdialog.scoring.replies import SHORTEST_ECHO
+
+_Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
+_MAX_STREAM_SECONDS = 86_400
+#: By protocol: the field of a saved prediction, and its shape.
+_REPLY_FIELDS = {
+    "dialogue": ("turns", '[{"user", "reply"}]'),
+    "stream": ("utterances", '[{"start", "end", "text"}]'),
+}
+
+
+@dataclass(frozen=True)
+class Question:
+    """One item. Media paths are relative to the data's folder. The model never sees `answer`."""
+
+    #: The text after the media. In a dialogue or a stream it is the system message.
+    prompt: str
+    #: Any JSON value, which `score` is given.
+    answer: Any
+    _: KW_ONLY
+    video: _Paths = ()
+    image: _Paths = ()
+    audio: _Paths = ()
+    #: Well-formed replies, from which `baseline:random` and the chance level draw.
+    guesses: Sequence[str] = ()
+    #: Questions that are not independent, such as those on one clip, share a group.
+    group: str | None = None
+    #: The language of whatever is synthesised or transcribed.
+    lang: str = "en"
+    #: For a stream: its length in seconds.
+    duration: float | None = None
+    #: For a dialogue: the user's lines, each a text or a (text, emotion) pair.
+    script: Sequence[str | tuple[str, str]] = ()
+    #: For a dialogue: what a `--user` model is told of its part, by heading.
+    profile: Mapping[str, str] = field(default_factory=dict)
+
+
+class DataFormat:
+    """Reads a benchmark's data and saved predictions. The default makes items by `question`."""
+
+    media: ClassVar[tuple[MediaColumn, ...]] = (
+        MediaColumn("video", "video", many=True),
+        MediaColumn("image", "image", many=True),
+        MediaColumn("audio", "audio", many=True),
+    )
+    #: The benchmark that this copy belongs to.
+    benchmark: Any
+
+    def bind(self, benchmark: Any) -> Self:
+        """Return a copy that belongs to `benchmark`."""
+        bound = copy.copy(self)
+        bound.benchmark = benchmark
+        return bound
+
+    def is_layout(self, folder: Path) -> bool:
+        """Return whether a folder that is no built dataset holds this benchmark's rows."""
+        return has_items(folder, self.benchmark.task_names)
+
+    def read_layout(self, folder: Path, tasks: Collection[str]) -> Dataset:
+        """Read such a folder's items of `tasks`, with the problems of the rows that are faulty."""
+        name, schema, known = self.benchmark.name, self.benchmark.schema, self.benchmark.task_names
+        source = Source(name=f"{name}_layout", description=f"rows for {name}")
+        return read_items(folder, schema, self._item, source, known, tasks)
+
+    def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
+        """Read the file or folder that `score --predictions` names."""
+        fields = {task: self._reply_field(task) for task in self.benchmark.task_names}
+        names = dict.fromkeys(name for name, _ in fields.values())
+        fix = "write " + " or ".join(f'{{"id", "task", "{name}"}}' for name in names) + "."
+        records = []
+
+        def add(item: Item, row: Mapping[str, Any]) -> None:
+            name, shape = fields[item.task]
+            if name not in row:
+                raise InputError(f'it has no "{name}".', fix)
+            if not is_null(row[name]):
+                records.append(
+                    JournalRecord(item.key, output=_saved_output(name, shape, row[name]))
+                )
+
+        shape = RowShape(self.benchmark.task_names, ("id", "key", "task", *names), fix)
+        read_rows(predictions_file(path), dataset, shape, add)
+        return Predictions(records)
+
+    def read_reference(self, reference: Mapping[str, Any], position: int) -> Item:
+        """Return the item, without its inputs, for an entry of a metric's `references`."""
+        return Item.from_reference(reference, {})
+
+    def read_metric_predictions(self, replies: Iterable[tuple[Item, Any]]) -> Predictions:
+        """Read the entries of a metric's `predictions`, each beside its item."""
+        return Predictions([JournalRecord(i.key, output=imported_output(r)) for i, r in replies])
+
+    def own_answers(
+        self, records: Iterable[JournalRecord], items: Iterable[Item]
+    ) -> list[JournalRecord]:
+        """Cut saved replies to the model's own answers. Their prompts show what is an echo."""
+        known = {item.key: item for item in items if item.inputs}
+
+        def clean(record: JournalRecord) -> JournalRecord:
+            item, text = known.get(record.key), record.output.get("text") or ""
+            if item is None or len(text) < SHORTEST_ECHO:
+                return clean_record(record)
+            messages = self.benchmark.get_task(item.task).text_messages(item)
+            return clean_record(record, texts_of(messages))
+
+        return list(map(clean, records))
+
+    def scores_as_written(self) -> bool:
+        """Return whether saved replies are scored whole, not cut to the model's own answers."""
+        return False
+
+    def migrate(self, run: Run) -> None:
+        """Bring a run that an earlier version stored up to date, in memory."""
+
+    def _reply_field(self, task: str) -> tuple[str, str]:
+        return _REPLY_FIELDS.get(self.benchmark.get_task(task).protocol_name, ("reply", "text"))
+
+    def _item(self, row: Any) -> Item:
+        fields = RowFields(row, ("id", "task"))
+        name, task = fields.text("id"), fields.one_of("task", self.benchmark.task_names)
+        try:
+            question = self.benchmark.question({**row, "id": name, "task": task})
+            if not isinstance(question, Question) or not isinstance(question.prompt, str):
+                raise TypeError("question() gave no Question with a prompt in text")
+            inputs = {"prompt": question.prompt, "guesses": _as_list(question.guesses)}
+            for column in self.media:
+                paths = _as_list(getattr(question, column.name))
+                inputs[column.name] = [media_name(".", path) for path in paths]
+            inputs |= _protocol_inputs(self.benchmark.get_task(task).protocol_name, question)
+            # As it will be stored, so that a layout and its Parquet score alike.
+            hidden = json.loads(json.dumps({"answer": question.answer}, allow_nan=False))
+        except InputError:
+            raise
+        except Exception as error:
+            said = f"question() raised {describe_user_error(error)}."
+            raise InputError(said, "correct the row, or question().") from error
+        return Item(f"{task}/{name}", task, f"{task}/{question.group or name}", inputs, hidden)
+
+
+def _protocol_inputs(protocol: ProtocolName, question: Question) -> dict[str, Any]:
+    """Return the inputs that a protocol needs. Refuse those that it would never send."""
+
+    def refuse(cause: str) -> InputError:
+        return InputError(f"its task is a {protocol}, {cause}.", "correct the row, or question().")
+
+    video, image, audio = map(_as_list, (question.video, question.image, question.audio))
+    if question.duration is not None and protocol != "stream":
+        raise refuse("and only a stream has a `duration`")
+    if (question.script or question.profile) and protocol != "dialogue":
+        raise refuse("and only a dialogue has a `script` or `profile`")
+    if protocol == "single_turn":
+        return {}
+    lang = {"lang": parse_language(question.lang)}
+    if protocol == "spoken_turn":
+        return lang
+    if protocol == "stream":
+        if image or len(video) > 1 or len(audio) > 1:
+            raise refuse("which plays at most one video and one sound, and no image")
+        if not 0 < (question.duration or 0) <= _MAX_STREAM_SECONDS:
+            raise refuse(f"which needs a `duration` of up to {_MAX_STREAM_SECONDS:,} seconds")
+        return lang | {"duration": float(question.duration or 0)}
+    if video or image or audio:
+        raise refuse("in which the model is given only the user's speech")
+    if isinstance(question.script, str) or not 0 < len(question.script) <= MAX_TURNS:
+        raise refuse(f"which needs a `script`: a list of 1 to {MAX_TURNS} lines")
+    pairs = [(line, NEUTRAL) if isinstance(line, str) else line for line in question.script]
+    if not all(isinstance(text, str) and text.strip() for text, _ in pairs):
+        raise refuse("and a line of its `script` has no text")
+    lines = [{"text": text, "emotion": str(emotion), "recording": None} for text, emotion in pairs]
+    profile = {str(heading): str(text) for heading, text in question.profile.items()}
+    return lang | {"profile": profile, "voice": 0, "opening": lines[0], "script": lines}
+
+
+def _saved_output(name: str, shape: str, value: Any) -> dict[str, Any]:
+    """Return a saved prediction as its protocol would have stored it."""
+    if name == "reply":
+        return imported_output(value)
+    if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
+        raise InputError(f'its "{name}" is no list of objects.', f"write it as {shape}.")
+    if name == "turns":
+        turns = [{"emotion": NEUTRAL, **turn} for turn in value]
+        dialogue = validate(DialogueOutput, {"turns": turns}, "its dialogue")
+        kept = [turn.model_dump(include={"user", "emotion", "reply"}) for turn in dialogue.turns]
+        return {"turns": kept, "stop_reason": "not stated", "spoken": False}
+    utterances = validate(StreamOutput, {name: value}, "its speech").utterances
+    if any(each.end < each.start for each in utterances):
+        raise InputError("an utterance ends before it starts.", 'give "end" as a time.')
+    in_order = sorted(utterances, key=lambda each: (each.start, each.end))
+    return {name: [each.model_dump() | {"text": each.text or ""} for each in in_order]}
+
+
+def _as_list(texts: _Paths | None) -> list[str]:
+    return [str(texts)] if isinstance(texts, str | PathLike) else [*map(str, texts or ())]
