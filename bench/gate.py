@@ -10,9 +10,11 @@ import tempfile
 from pathlib import Path
 
 from avdialog.base.concurrency import parallel_map
-from avdialog.benchmarks.dive.suite.baselines import BOUNDS, RHYTHMS, best_text, oracle
 from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
 from avdialog.data.parquet import open_built_dataset
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.gate import BOUNDS, RHYTHMS, best_text, oracle
 
 POLICIES = ("silent", "endless", *(f"rhythm@{period}" for period in RHYTHMS), "pauses")
 COLUMNS = ("window_response_rate", "false_alarms", "decision", "overall")

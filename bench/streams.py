@@ -24,7 +24,7 @@ from measuring import Measured, avdialog
 
 from avdialog.media.mp4 import encode_video
 from avdialog.media.sound import Sound
-from avdialog.protocols.settings import TAIL
+from avdialog.protocols.base import TAIL
 
 AFTER, RATE, FPS = 0.5, 24_000, 5
 SCRIPTED = """

@@ -11,7 +11,7 @@ import pytest
 from aiohttp import web
 
 import avdialog
-from avdialog.media import decoder, limits
+from avdialog.media import decoder, files
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
 from avdialog.media.sound import Sound
@@ -99,7 +99,7 @@ def test_a_bad_video_fails_alone_and_is_closed(tmp_path, server, monkeypatch, fa
     if fault == "cut":
         video.write_bytes(video.read_bytes()[: video.stat().st_size * 2 // 3])
     else:
-        monkeypatch.setattr(limits, "MAX_DECODE_SECONDS", -1)
+        monkeypatch.setattr(files, "MAX_DECODE_SECONDS", -1)
     gc.disable()  # which would close a forgotten file
     try:
         done = run(data, tmp_path / "r", "--concurrency", 1)

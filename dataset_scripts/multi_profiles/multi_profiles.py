@@ -16,7 +16,7 @@ from avdialog.benchmarks.multi.data.rows import PROFILE
 from avdialog.data.dataset import Source
 from avdialog.models.client import LLMClient
 from avdialog.models.registry import read_settings
-from avdialog.reports.provenance import full_label
+from avdialog.reports.signature import full_label
 from avdialog.runs.manifest import Party
 from avdialog.runs.model_identity import MODEL, ModelIdentity
 

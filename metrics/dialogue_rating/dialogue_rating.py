@@ -9,7 +9,7 @@ from avdialog.benchmarks.multi.scoring.scores import MEAN, RatedDialogue, StepSc
 from avdialog.benchmarks.predictions import is_null
 from avdialog.metrics import base, multi
 from avdialog.protocols.dialogue.turns import turn_step
-from avdialog.reports.tables import details_as_json
+from avdialog.reports.report import details_as_json
 from avdialog.scoring.figures import IntervalEstimate
 from avdialog.scoring.ratings import level
 

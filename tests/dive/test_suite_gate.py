@@ -8,12 +8,12 @@ import pytest
 
 from avdialog.benchmarks.dive import suite
 from avdialog.benchmarks.dive.scoring.scores import count_slots, instance_results, reduce_counts
-from avdialog.benchmarks.dive.suite.baselines import BOUNDS, RHYTHMS, best_text, oracle
 from avdialog.benchmarks.dive.tasks import TASKS
 from avdialog.benchmarks.trials import TrialOutputs
 from avdialog.data.items import Item
-from avdialog.protocols.settings import TAIL
+from avdialog.protocols.base import TAIL
 from avdialog.runs.journal import JournalRecord
+from support.gate import BOUNDS, RHYTHMS, best_text, oracle
 
 pytestmark = pytest.mark.slow
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import avdialog
 from avdialog.leaderboard.board import open_board
-from avdialog.leaderboard.packing import scrubbed
 from avdialog.leaderboard.submission_file import JsonSize, measure_json
+from avdialog.leaderboard.submit import scrubbed
 from support.boards import references, scored_run, submitted
 from support.commands import cli, model_file
 from support.dialogues import Cast, dialogue, tone, write_items

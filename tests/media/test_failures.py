@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from avdialog.base.errors import MediaError
-from avdialog.media import limits
+from avdialog.media import files
 from avdialog.media.audio import load_sound, plain_wav
 from avdialog.media.files import MediaFile
 from avdialog.media.images import image_payload, load_image
@@ -186,7 +186,7 @@ def test_random_damage_raises_nothing_but_media_errors(video):
     ],
 )
 def test_video_limits(monkeypatch, video, limit, read):
-    monkeypatch.setattr(limits, limit, -1)
+    monkeypatch.setattr(files, limit, -1)
     with pytest.raises(MediaError, match=r"^a.mp4: .* the limit of"):
         read(media(video))
 

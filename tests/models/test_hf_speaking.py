@@ -15,7 +15,7 @@ from avdialog.media.sound import Sound
 from avdialog.models.base import Attachment, Message, Request
 from avdialog.models.hf.model import HFModel
 from avdialog.models.hf.talker import SPEECH_CUT
-from avdialog.models.qwen_omni import SYSTEM_MOVED, SYSTEM_PROMPT
+from avdialog.models.inputs import SYSTEM_MOVED, SYSTEM_PROMPT
 from avdialog.models.settings import HFSettings
 from support import tiny_models as tiny
 

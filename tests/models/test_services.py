@@ -12,8 +12,8 @@ from avdialog.base.errors import InputError, ItemError
 from avdialog.media.files import MediaFile
 from avdialog.models.base import Attachment, Message, Request
 from avdialog.models.http.model import ONLY_THINKING
+from avdialog.models.inputs import SYSTEM_MOVED, SYSTEM_PROMPT
 from avdialog.models.openai.model import SILENCE_ADDED
-from avdialog.models.qwen_omni import SYSTEM_MOVED, SYSTEM_PROMPT
 from support.commands import cli, journal, model_file
 from support.levels import questions, wav
 from support.server import completion

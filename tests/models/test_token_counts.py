@@ -9,7 +9,7 @@ from PIL import Image
 from avdialog.media.files import MediaFile
 from avdialog.models.base import Attachment
 from avdialog.models.http.body import MediaBlob, RequestBody
-from avdialog.models.http.token_counts import IgnoredMediaDetector
+from avdialog.models.http.model import IgnoredMediaDetector
 from support.media import babble
 from support.server import completion
 from support.turns import replies, request

@@ -11,7 +11,7 @@ from avdialog.benchmarks.multi.data import rows as layout
 from avdialog.benchmarks.multi.data.option_order import legacy_shuffle
 from avdialog.benchmarks.multi.data.rows import reorder_options, to_item
 from avdialog.leaderboard.board import open_board
-from avdialog.leaderboard.packing import pack
+from avdialog.leaderboard.submit import pack
 from support.commands import cli
 from support.dialogues import tone, write_items
 from support.server import text_of

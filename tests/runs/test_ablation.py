@@ -51,7 +51,7 @@ def test_drop_withholds_one_sense_and_says_so(tmp_path, server, drop, left):
     [("audio", ["image_url"]), ("video", ["input_audio"]), (None, ["image_url", "input_audio"])],
 )
 def test_a_video_is_decoded_once_for_all_its_questions(tmp_path, server, monkeypatch, drop, left):
-    from avdialog.models.http import media
+    from avdialog.models.http import body as media
 
     entries = [row("1", str(n), video=f"./{n % 2}.mp4") for n in range(8)]
     levels = write_levels(tmp_path / "l", AVQA=entries)

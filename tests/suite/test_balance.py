@@ -7,7 +7,7 @@ import pytest
 from suite.rows import answer, level, question, rows
 from suite.voices import Hum
 
-from avdialog.benchmarks.avi.suite import hallucination, make
+from avdialog.benchmarks.avi.suite import make, questions
 from avdialog.benchmarks.avi.suite.item import ItemSpec
 from avdialog.synth.scene import HEIGHT, WIDTH
 
@@ -59,7 +59,7 @@ def test_seen_heard_both_and_neither_are_even(folder, seed, monkeypatch):
     cases = Counter()
     monkeypatch.setattr(ItemSpec, "mp4", lambda *_: b"media")
     monkeypatch.setattr(
-        hallucination,
+        questions,
         "script",
         lambda item, _, seen, heard: cases.update([(item.hard, seen, heard)]),
     )

@@ -8,9 +8,10 @@ import pytest
 from scipy.stats import chi2_contingency, chisquare
 from suite.voices import Hum
 
-from avdialog.benchmarks.avi.suite import avqa, hallucination, localization, matching
+from avdialog.benchmarks.avi.suite import localization, matching, questions
 from avdialog.benchmarks.avi.suite import localization as avlg
 from avdialog.benchmarks.avi.suite import matching as retrieval
+from avdialog.benchmarks.avi.suite import questions as hallucination
 from avdialog.benchmarks.avi.suite.item import ItemSpec
 from avdialog.synth.drawings import SOURCES
 
@@ -76,9 +77,9 @@ def test_hard_localisation_has_silent_figures_and_unseen_sounds():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("level", ["easy", "hard"])
-@pytest.mark.parametrize("name", avqa.VARIETIES)
+@pytest.mark.parametrize("name", questions.VARIETIES)
 def test_an_answer_changes_only_the_kinds_heard_and_not_how_often_each_is(name, level):
-    variety, heard = avqa.VARIETIES[name], defaultdict(Counter)
+    variety, heard = questions.VARIETIES[name], defaultdict(Counter)
     for item in items("AVQA", level, 240):
         scenes = [variety.script(item, right) for right in range(len(variety.options(item)))]
         assert len(set(scenes)) == len(scenes)

@@ -20,8 +20,8 @@ from avdialog.base.progress import escape_unprintable
 from avdialog.catalog.loader import files_of_run
 from avdialog.engine.report import find_judge, open_run
 from avdialog.judging.human_ratings import RATINGS, CaseId, HumanRating, rater_key
+from avdialog.reports.report import align_table
 from avdialog.reports.signature import signed_label
-from avdialog.reports.tables import align_table
 from avdialog.runs.folder import Run
 from avdialog.runs.manifest import AssessorRecord
 from avdialog.scoring.agreement import (

@@ -12,7 +12,7 @@ from avdialog.base.errors import InputError
 from avdialog.base.paths import Location
 from avdialog.base.progress import print_status
 from avdialog.base.writers import digest
-from avdialog.catalog.mined import private_keys
+from avdialog.catalog.loader import private_keys
 from avdialog.engine.report import open_run
 from avdialog.judging.human_ratings import RATINGS, RatingsFile, rater_key
 from avdialog.judging.judge import CaseSection

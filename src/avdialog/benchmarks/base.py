@@ -25,9 +25,7 @@ from avdialog.judging.assessor import Assessor
 from avdialog.judging.judge import Judge
 from avdialog.judging.response import Response, user_code
 from avdialog.models.client import LLMClient
-from avdialog.protocols.base import Protocol
-from avdialog.protocols.registry import PROTOCOLS, ProtocolName
-from avdialog.protocols.settings import dialogue_cautions
+from avdialog.protocols.base import PROTOCOLS, Protocol, ProtocolName, dialogue_cautions
 from avdialog.runs import settings as base_settings
 from avdialog.runs.journal import JournalRecord
 from avdialog.runs.manifest import BenchmarkFile, Manifest, PromptRecord

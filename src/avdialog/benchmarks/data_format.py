@@ -22,8 +22,8 @@ from avdialog.data.dataset import Dataset, MediaColumn, Source, media_name
 from avdialog.data.items import Item
 from avdialog.data.row_reader import RowFields, has_items, read_items
 from avdialog.models.base import texts_of
+from avdialog.protocols.base import ProtocolName
 from avdialog.protocols.dialogue.emotions import NEUTRAL
-from avdialog.protocols.registry import ProtocolName
 from avdialog.runs.folder import Run
 from avdialog.runs.journal import JournalRecord, imported_output
 from avdialog.runs.outputs import MAX_TURNS, DialogueOutput, StreamOutput

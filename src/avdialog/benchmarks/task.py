@@ -23,9 +23,7 @@ from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
 from avdialog.judging.response import Response
 from avdialog.models.base import Attachment, Message
-from avdialog.protocols.base import Protocol
-from avdialog.protocols.registry import ProtocolName
-from avdialog.protocols.settings import UNSPOKEN
+from avdialog.protocols.base import UNSPOKEN, Protocol, ProtocolName
 from avdialog.runs.journal import JournalRecord
 from avdialog.scoring.statistics import Estimate, Statistics, sparse_ratio
 

@@ -40,8 +40,12 @@ def handle_errors(*, resumes: bool = True) -> Iterator[None]:
 
 def print_reports(reports: Mapping[str, Mapping[str, Any]], as_json: bool) -> None:
     """Print the reports, by the names of their runs, and exit with their status."""
-    from avdialog.reports.report import results_of
-    from avdialog.reports.tables import between_run_tables, detail_blocks, details_as_json
+    from avdialog.reports.report import (
+        between_run_tables,
+        detail_blocks,
+        details_as_json,
+        results_of,
+    )
 
     spread = details_as_json(between_run_tables(results_of(reports).values()))
     if as_json:

@@ -18,17 +18,11 @@ from avdialog.models.http.model import RemoteModel
 from avdialog.models.inputs import filter_media
 from avdialog.models.live.settings import LiveSettings
 from avdialog.models.registry import open_model
-from avdialog.models.settings import (
-    CascadeSettings,
-    ModelSettings,
-    PythonSettings,
-    RemoteSettings,
-)
-from avdialog.protocols.base import CostEstimate
+from avdialog.models.settings import CascadeSettings, ModelSettings, PythonSettings, RemoteSettings
+from avdialog.protocols.base import TAIL, CostEstimate
 from avdialog.protocols.duplex.protocol import placeholder_record
-from avdialog.protocols.settings import TAIL
+from avdialog.reports.result import tokens_text
 from avdialog.reports.trials import to_assess
-from avdialog.reports.usage import tokens_text
 from avdialog.runs.folder import Run
 from avdialog.runs.journal import Job, JournalRecord
 

@@ -12,7 +12,7 @@ from avdialog.benchmarks.registry import benchmark_of_run, make_benchmark
 from avdialog.catalog.loader import Tasks, task_names
 from avdialog.data.items import by_task, first_groups
 from avdialog.engine.assessment import assess_replies, closing_assessors, prepare_assessors
-from avdialog.engine.config import RunConfig
+from avdialog.engine.plan import RunConfig
 from avdialog.engine.report import finish_run
 from avdialog.engine.resume import open_stored_run
 from avdialog.judging.judge import judge_models

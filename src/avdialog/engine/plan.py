@@ -1,30 +1,144 @@
-"""Planning a run: from its options to its items, jobs and assessors. Nothing is sent or written."""
+"""Planning a command: from `RunConfig`, its options, to the items, jobs and assessors of a run."""
 
+import os
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
+from typing import Any
 
-from avdialog.base.errors import InputError
+from avdialog.base.concurrency import run_sync
+from avdialog.base.errors import InputError, UnavailableError, unknown_name_error
+from avdialog.base.paths import Location
 from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.registry import make_benchmark, named_benchmark
 from avdialog.catalog.loader import open_data, pending_fetch, task_names
 from avdialog.data.dataset import Dataset
 from avdialog.data.items import Item, first_groups, sort_by_group
-from avdialog.engine.config import RunConfig
-from avdialog.engine.preflight import preflight
+from avdialog.engine.assessment import closing_assessors, warn_unavailable
 from avdialog.engine.resume import dataset_as_stored, new_manifest
 from avdialog.judging.assessor import Assessor
 from avdialog.judging.judge import judge_models
-from avdialog.models.base import Request
+from avdialog.models.asr.settings import OpenAIRecogniserSettings
+from avdialog.models.base import DROPS, Request
+from avdialog.models.client import LLMClient
 from avdialog.models.cost import CostLimit, divide_rate_limits
-from avdialog.models.registry import read_settings
-from avdialog.models.settings import ModelSettings, RemoteSettings
+from avdialog.models.registry import open_model, open_recogniser, read_settings
+from avdialog.models.settings import CascadeSettings, ModelSettings, RemoteSettings
 from avdialog.runs.folder import is_run, read_manifest
 from avdialog.runs.journal import Job, Jobs, repeat_variants
 from avdialog.runs.manifest import Manifest, ModelRecord
 from avdialog.runs.shards import Shard
+
+#: As `--judge`: score the raw replies of a run that has had a judge.
+NO_JUDGE = "none"
+
+
+# `RunConfig`: the options of `run`, `score` and `judge`.
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunConfig:
+    """A command's options, named as on the command line. It leaves out those that it lacks."""
+
+    #: A name, or a Python file.
+    benchmark: Location | None = None
+    model: Location | None = None
+    out: Location | None = None
+    data: Location | None = None
+    judge: Location | None = None
+    user: Location | None = None
+    tasks: str | Sequence[str] | None = None
+    limit: int | None = None
+    repeats: int | None = None
+    concurrency: int | None = None
+    max_cost: float | None = None
+    cache: bool = False
+    dry_run: bool = False
+    drop: str | None = None
+    rules: str | None = None
+    prompts: Location | None = None
+    paper: bool = False
+    #: `--set`.
+    settings: Mapping[str, Any] | None = None
+    #: Whether the processes of an Accelerate or torchrun launch share the work.
+    distributed: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("limit", "repeats", "concurrency"):
+            if (value := getattr(self, name)) is not None and value < 1:
+                raise InputError(f"--{name} is {value}.", "make it 1 or more.")
+        if self.drop is not None and self.drop not in DROPS:
+            raise unknown_name_error("kind to drop", self.drop, DROPS)
+
+    @property
+    def folder(self) -> Path | None:
+        """The run's folder, or None for a run in memory."""
+        return Path(self.out).expanduser() if self.out else None
+
+    def make_benchmark(self) -> Benchmark:
+        """Create the benchmark, with `--set` and the flags that are short for its settings."""
+        return make_benchmark(
+            named_benchmark(self.benchmark or ""),
+            self.settings,
+            user=self.user and os.fspath(self.user),
+            rules=self.rules,
+            prompts=self.prompts and os.fspath(self.prompts),
+            paper=self.paper or None,
+        )
+
+    def make_judge(self) -> LLMClient | None:
+        """Create the client of `--judge`, which loads nothing until it is opened."""
+        if self.judge in (None, "", NO_JUDGE):
+            return None
+        return LLMClient(read_settings(str(self.judge)), cache=self.cache or None)
+
+
+def preflight(
+    benchmark: Benchmark,
+    tasks: Sequence[str],
+    judge: LLMClient | None,
+    model: ModelSettings | None = None,
+) -> None:
+    """Raise `InputError` if a server cannot be reached, and warn of a score that will be null.
+
+    `model` is the one under test, if one will be asked. No local model under test is loaded.
+    """
+    tasks = tasks or benchmark.task_names
+    assessors = benchmark.assessors(judge, tasks)
+    models = list(judge_models(assessors).values())
+    if model:
+        models.append(model)
+        for protocol, names in benchmark.protocols(tasks).items():
+            models += protocol.parties(names).values()
+    run_sync(_check(models, assessors))
+
+
+async def _check(models: Iterable[ModelSettings], assessors: Sequence[Assessor]) -> None:
+    async with closing_assessors(assessors), AsyncExitStack() as stack:
+        for settings in _on_servers(models):
+            opens = open_model if isinstance(settings, RemoteSettings) else open_recogniser
+            client = opens(settings)
+            stack.push_async_callback(client.close)
+            await client.check()
+        for assessor in (each for each in assessors if each.needed_for):
+            try:
+                await assessor.open()
+            except UnavailableError as error:
+                warn_unavailable(assessor, str(error))
+
+
+def _on_servers(models: Iterable[ModelSettings]) -> Iterator[ModelSettings]:
+    for model in models:
+        yield from (stage for stage in model.turn_models if isinstance(stage, RemoteSettings))
+        if isinstance(model, CascadeSettings) and isinstance(model.hear, OpenAIRecogniserSettings):
+            yield model.hear
+
+
+# Planning a run: from its options to its items, jobs and assessors. Nothing is sent or written.
 
 
 @dataclass(frozen=True)

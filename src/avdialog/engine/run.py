@@ -6,9 +6,8 @@ from typing import Any
 from avdialog.base.concurrency import run_sync
 from avdialog.base.paths import Location
 from avdialog.engine.assessment import assess_replies, closing_assessors, prepare_assessors
-from avdialog.engine.config import RunConfig
 from avdialog.engine.inference import ask_as_follower, ask_model
-from avdialog.engine.plan import RunPlan, plan_run
+from avdialog.engine.plan import RunConfig, RunPlan, plan_run
 from avdialog.engine.report import finish_run
 from avdialog.engine.resume import start_or_resume
 from avdialog.reports.report import make_report

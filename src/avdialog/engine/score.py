@@ -17,8 +17,7 @@ from avdialog.benchmarks.predictions import Predictions, part_of
 from avdialog.catalog.loader import files_of_run, open_data, pending_fetch, task_names
 from avdialog.data.dataset import Dataset
 from avdialog.engine.assessment import assess_replies, closing_assessors, prepare_assessors
-from avdialog.engine.config import RunConfig
-from avdialog.engine.preflight import preflight
+from avdialog.engine.plan import RunConfig, preflight
 from avdialog.engine.report import finish_run
 from avdialog.engine.resume import dataset_as_stored, new_manifest, refuse_changes, start_or_resume
 from avdialog.judging.assessor import Assessor

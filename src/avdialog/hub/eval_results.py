@@ -15,7 +15,7 @@ from avdialog.base.writers import digest, write_text
 from avdialog.benchmarks.base import Benchmark
 from avdialog.data.dataset import INDEX_FILE, DatasetIndex, read_index
 from avdialog.data.hub import hub_errors, hub_id, parse_hub_id, propose_files
-from avdialog.leaderboard.packing import scrubbed
+from avdialog.leaderboard.submit import scrubbed
 from avdialog.reports.result import EvalResult
 from avdialog.runs.manifest import DataRecord
 

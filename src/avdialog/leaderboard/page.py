@@ -18,7 +18,7 @@ from avdialog.benchmarks.registry import benchmark_class, benchmark_names
 from avdialog.leaderboard.board import Board, open_board
 from avdialog.leaderboard.hub_store import KEYS
 from avdialog.leaderboard.playground import PlaygroundCache
-from avdialog.leaderboard.uploads import Access
+from avdialog.leaderboard.routes import Access
 from avdialog.web.server import RunningPage, read_static, serve, serve_until_stopped
 
 TITLE = "avdialog leaderboard"

@@ -18,9 +18,9 @@ from avdialog.leaderboard.submission import (
 )
 from avdialog.leaderboard.submission_file import RESUBMIT_FIX, quote
 from avdialog.reports.media_digests import MediaDigests
-from avdialog.reports.provenance import provenance_warnings
 from avdialog.reports.result import EvalResult, Score
 from avdialog.reports.scores import score_run
+from avdialog.reports.signature import provenance_warnings
 from avdialog.runs.folder import Run
 from avdialog.runs.journal import Jobs, repeat_variants
 from avdialog.runs.manifest import SIGNATURE_PARTS, AssessorRecord, DataRecord, TaskRecord

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from avdialog.base.errors import InputError
 from avdialog.base.validation import validate
 from avdialog.benchmarks.base import Benchmark
-from avdialog.protocols.registry import PROTOCOLS
+from avdialog.protocols.base import PROTOCOLS
 from avdialog.runs.journal import JournalRecord
 from avdialog.runs.manifest import ROLE_PATTERN, AssessorRecord, Manifest
 from avdialog.runs.outputs import joined_type, submitted_type

@@ -1,16 +1,191 @@
-"""Submitting a run to a leaderboard as one file."""
+"""`avdialog submit`: packing a run as a submission, without what must not leave the machine."""
 
 import os
+import re
+import zipfile
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
+
+from pydantic import ValidationError
 
 from avdialog.base.errors import InputError, MediaError
 from avdialog.base.paths import Location
+from avdialog.base.validation import validate
+from avdialog.benchmarks.base import Benchmark
+from avdialog.data.dataset import Source
 from avdialog.data.hub import hub_id
-from avdialog.leaderboard.packing import pack, write_submission
 from avdialog.leaderboard.store import FolderStore, entry_path
-from avdialog.leaderboard.submission_file import content_id, read_submission
+from avdialog.leaderboard.submission import (
+    KIND,
+    AnyReply,
+    Submission,
+    SubmittedVerdict,
+    recordings_of,
+)
+from avdialog.leaderboard.submission_file import MEMBER, content_id, read_submission
+from avdialog.reports.media_digests import record_media
 from avdialog.reports.result import EvalResult
+from avdialog.runs.folder import Run, RunAudio
+from avdialog.runs.journal import Jobs, Journal, JournalRecord, repeat_variants
+from avdialog.runs.manifest import AssessorRecord, Manifest
+from avdialog.runs.outputs import Output, submitted_part
+
+#: From where a path or URL starts to its last separator.
+_FOLDERS = re.compile(r"""(?:^|(?<=[:=\s"'(+]))(?:[A-Za-z]:|~\w*|\.{1,2})?[\\/](?:.*[\\/])?""")
+_SECRET = re.compile(r"key|token|secret|passw|auth|credential|cookie|header|url", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSW")
+_SHORTEST_SECRET = 8
+_NOTHING = {"text": "", "turns": [], "utterances": [], "spoken": False}
+_GONE = "(left out)"
+
+
+def pack(result: EvalResult, name: str | None = None) -> Submission:
+    """Return a run's submission.
+
+    Failures and arms stay behind, since errors name local files and an arm may hold a label.
+    """
+    benchmark, run = result.benchmark, result.run
+    records = [
+        record for record in _records(run, run.replies) if record.output.get("text", "") is not None
+    ]
+    if result.scored_as_written:
+        records = [*map(_as_written, records)]
+    if run.manifest.model.imported:  # where an absent reply is wrong, not still to come
+        given = {record.key for record in records}
+        absent = (item.key for item in run.items if item.key not in given)
+        records += [JournalRecord(key, status="refused", output=_NOTHING) for key in absent]
+    replies = [
+        {
+            "key": e.key,
+            "variant": e.variant,
+            "status": e.status,
+            "output": _marked_fields(AnyReply, e, run),
+        }
+        for e in records
+    ]
+    scores = {name: task.score.value if task.score else None for name, task in result.tasks.items()}
+    scores |= {name: s.value for name, s in result.aggregates.items() if s and s.low is not None}
+    record_media(benchmark, run)
+    fields = {
+        "kind": KIND,
+        "name": name or scrubbed(run.manifest.model.label),
+        "manifest": _manifest(run.manifest),
+        "replies": replies,
+        "verdicts": verdicts_of(benchmark, run),
+        "cost": result.usage["model"].cost if "model" in result.usage else None,
+        "scores": scores,
+    }
+    return validate(Submission, fields, f"the submission of {run.folder}")
+
+
+def write_submission(submission: Submission, path: Path, audio: RunAudio | None) -> None:
+    """Write JSON or, with `audio`, a ZIP file with the replies' speech. One run gives one file."""
+    head = submission.model_dump_json(include={"format"})[:-1]
+    text = f"{head},{submission.model_dump_json(exclude_unset=True, exclude={'format'})[1:]}\n"
+    if audio is None:
+        path.write_bytes(text.encode())
+        return
+    outputs = (reply.record().output for reply in submission.replies)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(MEMBER), text, zipfile.ZIP_DEFLATED)
+        for name in sorted({name for output in outputs for name in recordings_of(output)}):
+            archive.writestr(
+                zipfile.ZipInfo(name), audio.file(name).read(), zipfile.ZIP_DEFLATED, 1
+            )
+
+
+def verdicts_of(benchmark: Benchmark, run: Run) -> dict[str, list[SubmittedVerdict]]:
+    """Return by role the marked fields of the latest assessors' verdicts."""
+    verdicts, assessors = {}, benchmark.declared_assessors()
+    for role, assessor in run.manifest.assessors.items():
+        if role not in assessors:
+            raise InputError(
+                f'{run.folder} has verdicts of "{role}", which {benchmark.name} no longer has.',
+                "repeat `avdialog run` with this version of the benchmark.",
+            )
+        if not assessor.unavailable:
+            output = assessors[role].Output
+            verdicts[role] = [
+                SubmittedVerdict(
+                    key=r.key, variant=r.variant, output=_marked_fields(output, r, run)
+                )
+                for r in _records(run, run.verdicts(assessor))
+            ]
+    return verdicts
+
+
+def assessors_of(manifest: Manifest) -> dict[str, AssessorRecord]:
+    """Return a run's latest assessors, without paths, keys or error messages."""
+    return {
+        role: AssessorRecord(
+            **scrubbed(record.model_dump(exclude={"unavailable"})),
+            unavailable=record.unavailable and "it could not be run",
+        )
+        for role, record in manifest.assessors.items()
+    }
+
+
+def scrubbed(value: Any, name: str = "") -> Any:
+    """Return a setting without its folders, hosts and keys.
+
+    >>> scrubbed({"model": "hf:/home/a b/tuned/", "extra": {"api_key": "k", "max_tokens": 9}})
+    {'model': 'hf:tuned', 'extra': {'api_key': '(left out)', 'max_tokens': 9}}
+    >>> scrubbed(["hf:Qwen/Qwen2-Audio", "python:../mine.py:make"])
+    ['hf:Qwen/Qwen2-Audio', 'python:mine.py:make']
+    """
+    if _SECRET.search(name) and isinstance(value, str | Mapping | list):
+        return _GONE
+    if isinstance(value, Mapping):
+        return {scrubbed(key): scrubbed(each, key) for key, each in value.items()}
+    if isinstance(value, list):
+        return [scrubbed(each) for each in value]
+    if not isinstance(value, str):
+        return value
+    secrets = (each for key, each in os.environ.items() if _SECRET_VARIABLE.search(key))
+    if any(len(secret) >= _SHORTEST_SECRET and secret in value for secret in secrets):
+        return _GONE
+    value = re.sub(r"(://\S*?)\?\S*", r"\1", value)
+    return _FOLDERS.sub("", re.sub(r"[\\/]+(?=#|$)", "", value))
+
+
+def _manifest(manifest: Manifest) -> Manifest:
+    record, source = manifest.model_dump(exclude={"assessors"}), manifest.data.source
+    record["model"]["endpoints"] = []
+    record["data"]["location"] = source.name
+    for task in record["data"]["tasks"].values():
+        task["checked"] = None  # local files' times would make one run give several files
+    kept = source.model_dump(include={"name", "description", "official", "voice"})
+    record["data"]["source"] = Source(**kept).model_dump(exclude_unset=True)
+    if record["prompts"]:
+        record["prompts"]["details"] = {}
+    return Manifest(**scrubbed(record), assessors=assessors_of(manifest))
+
+
+def _records(run: Run, journal: Journal) -> Iterator[JournalRecord]:
+    for item, variant in Jobs(run.items, repeat_variants(run.manifest.repeats)):
+        if (record := journal.get(item.key, variant)) and not record.failed:
+            yield record
+
+
+def _as_written(record: JournalRecord) -> JournalRecord:
+    """Restore a saved reply's whole text, for rules that score that. No other `raw` is sent."""
+    output = {key: each for key, each in record.output.items() if key != "removed"}
+    return replace(record, output=output | {"text": output["raw"]}) if "raw" in output else record
+
+
+def _marked_fields(output: type[Output], record: JournalRecord, run: Run) -> dict[str, Any]:
+    try:
+        return submitted_part(output, record.output).model_dump(mode="json", exclude_unset=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"]))
+        raise InputError(
+            f'{run.folder}, {record.key}: "{field}" cannot be submitted: {first["msg"]}.',
+            "run or judge it again with this version of the benchmark.",
+        ) from None
 
 
 def submit(

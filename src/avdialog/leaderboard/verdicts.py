@@ -14,15 +14,15 @@ from avdialog.base.writers import digest
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.registry import benchmark_class
 from avdialog.engine.assessment import assess_replies, register_assessor
-from avdialog.engine.config import RunConfig
 from avdialog.engine.judge import judging_benchmark
+from avdialog.engine.plan import RunConfig
 from avdialog.judging.assessor import Assessor
 from avdialog.judging.judge import judge_models
 from avdialog.leaderboard.board import Board, open_board, open_reference, open_store
-from avdialog.leaderboard.packing import assessors_of, verdicts_of
 from avdialog.leaderboard.store import JUDGED, is_judged, judged_path
 from avdialog.leaderboard.submission import OwnerVerdicts
 from avdialog.leaderboard.submission_file import content_id, quote, read_judged, read_recordings
+from avdialog.leaderboard.submit import assessors_of, verdicts_of
 from avdialog.models.cost import CostLimit
 from avdialog.reports.trials import to_assess, trial_statuses
 from avdialog.runs.folder import Run

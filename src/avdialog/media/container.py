@@ -13,7 +13,7 @@ from fractions import Fraction
 from itertools import islice
 from typing import Any, BinaryIO, Literal
 
-from avdialog.media import limits
+from avdialog.media import files
 from avdialog.media.decoder import check_decoder
 from avdialog.media.files import (
     CONVERT_HINT,
@@ -313,12 +313,12 @@ class Container:
 
     def renew_deadline(self) -> None:
         """Restart the time limit on decoding."""
-        self._deadline = time.monotonic() + limits.MAX_DECODE_SECONDS
+        self._deadline = time.monotonic() + files.MAX_DECODE_SECONDS
 
     def check_deadline(self) -> None:
         if time.monotonic() > self._deadline:
             raise UnreadableError(
-                f"decoding passed the limit of {limits.MAX_DECODE_SECONDS} s. "
+                f"decoding passed the limit of {files.MAX_DECODE_SECONDS} s. "
                 "Trim it, or re-encode it at a lower resolution."
             )
 
@@ -352,9 +352,9 @@ class Packets:
     def __next__(self) -> Any:
         self._container.check_deadline()
         self._count += 1
-        if self._count > limits.MAX_PACKETS:
+        if self._count > files.MAX_PACKETS:
             raise UnreadableError(
-                f"it is past the limit of {limits.MAX_PACKETS:,} packets. Trim it."
+                f"it is past the limit of {files.MAX_PACKETS:,} packets. Trim it."
             )
         packet = next(self._demuxer)
         return self._shift_packet(packet) if self._container.is_broadcast else packet
@@ -400,9 +400,9 @@ def open_container(file: MediaFile) -> Iterator[Container]:
 
 def check_duration(seconds: float) -> None:
     """Raise if a recording is longer than the limit."""
-    if seconds > limits.MAX_HOURS * 3600:
+    if seconds > files.MAX_HOURS * 3600:
         raise UnreadableError(
-            f"it lasts {seconds / 3600:,.1f} hours, past the limit of {limits.MAX_HOURS}. Trim it."
+            f"it lasts {seconds / 3600:,.1f} hours, past the limit of {files.MAX_HOURS}. Trim it."
         )
 
 

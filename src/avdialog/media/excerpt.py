@@ -29,12 +29,7 @@ from avdialog.media.container import Container, ContainerPart, Packets, box_head
 from avdialog.media.files import MediaCache, MediaFile, open_media
 from avdialog.media.mp4 import MAX_FPS, SAMPLE_TABLES, encode_video, frame_rate, is_simple_track
 from avdialog.media.sound import Sound, to_float
-from avdialog.media.video import (
-    MAX_PADDING_SECONDS,
-    RecordingInfo,
-    Soundtrack,
-    probe,
-)
+from avdialog.media.video import MAX_PADDING_SECONDS, RecordingInfo, Soundtrack, probe
 from avdialog.media.video_track import (
     EPSILON,
     FrameConverter,

@@ -1,4 +1,6 @@
-"""Media files: the `MediaFile` handle, errors on reading one, and a cache of decoded results."""
+"""A handle on one media file, with the limits on its size, its errors and a cache of its
+decodings.
+"""
 
 import io
 import os
@@ -17,6 +19,18 @@ from typing import Any, BinaryIO, TypeVar
 
 from avdialog.base.errors import InputError, MediaError, UnavailableError, first_line
 
+MAX_IMAGE_PIXELS = 150_000_000
+MAX_FRAME_PIXELS = 8192 * 8192
+# The frames of one clip together, after scaling. Pillow keeps four bytes a pixel.
+MAX_CLIP_PIXELS = 600_000_000
+# Over all channels: 2 GiB of float32, or 93 minutes of 48 kHz stereo.
+MAX_SAMPLES = 2**29
+MAX_CHANNELS = 64
+MAX_SAMPLE_RATE = 768_000
+MAX_HOURS = 12
+MAX_PACKETS = 5_000_000
+MAX_DECODE_SECONDS = 600
+
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_LONG_FILE_BYTES = 64 * 1024**3
 # Each system call releases the GIL, which costs more than reading this much.
@@ -34,6 +48,12 @@ Cached = TypeVar("Cached")
 MAX_CACHE_BYTES = 128 * 1024**2
 #: A video's questions are asked together, so few entries are needed.
 MAX_CACHE_ENTRIES = 64
+
+
+# Resource limits on one media file. Each lies well above what benchmarks hold.
+
+
+# Media files: the `MediaFile` handle, errors on reading one, and a cache of decoded results.
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from tempfile import TemporaryFile
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
-from avdialog.media import limits
+from avdialog.media import files
 from avdialog.media.decoder import check_decoder
 from avdialog.media.files import (
     MediaFile,
@@ -111,14 +111,14 @@ def _open(data: bytes) -> Image.Image:
         ) from error
     except OSError as error:
         raise _broken_error(error) from error
-    if image.width * image.height > limits.MAX_IMAGE_PIXELS:
+    if image.width * image.height > files.MAX_IMAGE_PIXELS:
         raise _too_large_error()
     return image
 
 
 def _too_large_error() -> UnreadableError:
     return UnreadableError(
-        f"it is past the limit of {limits.MAX_IMAGE_PIXELS:,} pixels. Scale it down."
+        f"it is past the limit of {files.MAX_IMAGE_PIXELS:,} pixels. Scale it down."
     )
 
 
@@ -246,7 +246,7 @@ def _open_heic(data: bytes) -> Image.Image:
 
     try:
         header = get_image_metadata(data)
-        if header.width * header.height > limits.MAX_IMAGE_PIXELS:
+        if header.width * header.height > files.MAX_IMAGE_PIXELS:
             raise _too_large_error()
         pixels = decode_heic(data, mode="RGB_ALPHA").numpy()
     except (ImportError, OSError, RuntimeError, ValueError) as error:

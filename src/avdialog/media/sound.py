@@ -7,7 +7,7 @@ from math import gcd
 import numpy as np
 from numpy.typing import NDArray
 
-from avdialog.media import limits
+from avdialog.media import files
 from avdialog.media.files import UnreadableError, damaged_error
 
 _BLOCKS_A_SECOND = 5
@@ -188,19 +188,19 @@ def check_size(channels: int, length: int, rate: int) -> None:
     """Raise, before the memory is taken, if a sound of this size is past the limits."""
     if channels <= 0 or rate <= 0:
         raise damaged_error(f"it claims {channels} channels at {rate:,} Hz")
-    if channels > limits.MAX_CHANNELS:
+    if channels > files.MAX_CHANNELS:
         raise UnreadableError(
-            f"its {channels:,} channels are past the limit of {limits.MAX_CHANNELS}. "
+            f"its {channels:,} channels are past the limit of {files.MAX_CHANNELS}. "
             "Mix it down, or keep only the channels that matter."
         )
-    if rate > limits.MAX_SAMPLE_RATE:
+    if rate > files.MAX_SAMPLE_RATE:
         raise UnreadableError(
-            f"its sample rate of {rate:,} Hz is past the limit of {limits.MAX_SAMPLE_RATE:,}. "
+            f"its sample rate of {rate:,} Hz is past the limit of {files.MAX_SAMPLE_RATE:,}. "
             "Resample it."
         )
-    if channels * length > limits.MAX_SAMPLES:
+    if channels * length > files.MAX_SAMPLES:
         raise UnreadableError(
-            f"its sound is past the limit of {limits.MAX_SAMPLES:,} samples. "
+            f"its sound is past the limit of {files.MAX_SAMPLES:,} samples. "
             "Trim it, or lower its sample rate."
         )
 

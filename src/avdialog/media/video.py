@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from avdialog.media import limits
+from avdialog.media import files
 from avdialog.media.audio import (
     RESTART_SECONDS,
     AudioBlock,
@@ -286,10 +286,10 @@ def _convert_frames(
     images = []
     for frame in frames:
         width, height = converter.size(frame)
-        if width * height * count > limits.MAX_CLIP_PIXELS:
+        if width * height * count > files.MAX_CLIP_PIXELS:
             raise UnreadableError(
                 f"{count:,} frames of {width}x{height} are past the limit of "
-                f"{limits.MAX_CLIP_PIXELS:,} pixels. Ask for fewer or smaller frames."
+                f"{files.MAX_CLIP_PIXELS:,} pixels. Ask for fewer or smaller frames."
             )
         images.append(converter.to_image(frame))
     # Calls and streams change resolution as they go, and models need frames of one size.

@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from avdialog.media import limits
+from avdialog.media import files
 from avdialog.media.container import (
     CORRUPT,
     DISCARD,
@@ -160,10 +160,10 @@ class FrameConverter:
 
 
 def check_frame_size(width: int, height: int) -> None:
-    if width * height > limits.MAX_FRAME_PIXELS:
+    if width * height > files.MAX_FRAME_PIXELS:
         raise UnreadableError(
             f"its {width}x{height} frames are past the limit of "
-            f"{limits.MAX_FRAME_PIXELS:,} pixels. Scale it down."
+            f"{files.MAX_FRAME_PIXELS:,} pixels. Scale it down."
         )
 
 

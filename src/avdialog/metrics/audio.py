@@ -10,7 +10,7 @@ import numpy as np
 
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.predictions import own_file
-from avdialog.media import limits
+from avdialog.media import files
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
 from avdialog.media.sound import Sound, to_float
@@ -68,7 +68,7 @@ def _is_pair(clip: Any) -> bool:
 
 def _wav(array: Any, rate: Any) -> bytes:
     number = isinstance(rate, Real) and not isinstance(rate, bool)
-    if not (number and 0 < float(rate) <= limits.MAX_SAMPLE_RATE and rate % 1 == 0):
+    if not (number and 0 < float(rate) <= files.MAX_SAMPLE_RATE and rate % 1 == 0):
         raise InputError(f"its sampling rate is {rate!r}.", "give a whole number, such as 16000.")
     try:
         raw = np.asarray(array.detach().cpu() if hasattr(array, "detach") else array)
@@ -79,10 +79,10 @@ def _wav(array: Any, rate: Any) -> bytes:
         raise InputError(f"its samples are of type {raw.dtype}.", scale)
     # Libraries differ on which axis is time.
     rows = raw[None] if raw.ndim == 1 else raw.T if raw.ndim == 2 and len(raw) > len(raw.T) else raw
-    if rows.ndim != 2 or not 0 < len(rows) <= limits.MAX_CHANNELS:
+    if rows.ndim != 2 or not 0 < len(rows) <= files.MAX_CHANNELS:
         raise InputError(f"its samples have the shape {raw.shape}.", "give one clip.")
-    if rows.size > limits.MAX_SAMPLES:
-        raise InputError(f"it is past the limit of {limits.MAX_SAMPLES:,} samples.", "trim it.")
+    if rows.size > files.MAX_SAMPLES:
+        raise InputError(f"it is past the limit of {files.MAX_SAMPLES:,} samples.", "trim it.")
     if not np.isfinite(rows).all():
         raise InputError("some of its samples are not numbers.", scale)
     samples = to_float(rows)

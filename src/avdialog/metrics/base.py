@@ -15,7 +15,7 @@ from avdialog.benchmarks.predictions import Predictions
 from avdialog.benchmarks.registry import make_benchmark
 from avdialog.data.dataset import Dataset, Source
 from avdialog.data.items import Fingerprint, Item, by_task
-from avdialog.engine.config import RunConfig
+from avdialog.engine.plan import RunConfig
 from avdialog.engine.score import score_replies
 from avdialog.reports.report import Report, make_report
 from avdialog.scoring.json_parser import json_value

@@ -1,5 +1,6 @@
-"""Model inputs: filters a request's media to the kinds that a model takes, and decodes them."""
+"""Model inputs: filtering and decoding a request's media, and the system prompt that Qwen needs."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,6 +20,16 @@ NO_SOUNDTRACK = "the video has no sound track, so its picture went alone"
 SAME_SOUND = "a separate recording was the video's own soundtrack, so it went once"
 
 _HAS_SOUND = MediaCache()
+
+#: The model was trained to speak only under this prompt.
+SYSTEM_PROMPT = (
+    "You are Qwen, a virtual human developed by the Qwen Team, Alibaba Group, capable of "
+    "perceiving auditory and visual inputs, as well as generating text and speech."
+)
+SYSTEM_MOVED = "Qwen2.5-Omni speaks only under its own system prompt, so ours went as user text"
+
+
+# Model inputs: filters a request's media to the kinds that a model takes, and decodes them.
 
 
 def decode_messages(messages: Sequence[Message], settings: MediaSettings) -> list[dict[str, Any]]:
@@ -154,3 +165,33 @@ def _is_soundtrack(recording: Attachment, video: Attachment) -> bool:
         return True
     soundtrack = soundtrack_of(video.file)
     return soundtrack is not None and is_copy(load_sound(recording.file), soundtrack)
+
+
+def needs_prompt(name: str) -> bool:
+    """Return whether a served model's name is that of Qwen2.5-Omni or a fine-tune of it."""
+    return bool(re.search(r"qwen.?2.?5.?omni", name, re.IGNORECASE))
+
+
+def with_system_prompt(
+    messages: Sequence[Message], separator: str
+) -> tuple[list[Message], tuple[str, ...]]:
+    """Apply Qwen's system prompt and move ours to the next user turn. Also return notes.
+
+    `separator` is the text part that goes between our prompt and the user's own parts.
+    """
+    system = Message("system", (SYSTEM_PROMPT,))
+    rest = [message for message in messages if message != system]
+    result = [system]
+    waiting: tuple[str | Attachment, ...] = ()
+    for message in rest:
+        if message.role == "system":
+            waiting += (*message.parts, separator)
+        elif message.role == "user":
+            result.append(Message("user", waiting + message.parts))
+            waiting = ()
+        else:
+            result.append(message)
+    if waiting:
+        result.append(Message("user", waiting))
+    moved = any(message.role == "system" for message in rest)
+    return result, (SYSTEM_MOVED,) if moved else ()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from avdialog.base.errors import ItemError, first_line
-from avdialog.media import limits
+from avdialog.media import files
 from avdialog.media.sound import Sound
 
 NO_SPEECH = "the model was asked for speech and gave only text"
@@ -53,10 +53,10 @@ def waveform_wav(audio: Any, rate: Any, model: str) -> bytes:
         raise invalid(f"{type(audio).__name__} as audio, not an array of floats")
     if not samples.size:
         raise invalid('audio with no samples. For no speech, leave "audio" out')
-    if samples.ndim not in (1, 2) or samples.size // samples.shape[-1] > limits.MAX_CHANNELS:
+    if samples.ndim not in (1, 2) or samples.size // samples.shape[-1] > files.MAX_CHANNELS:
         raise invalid(f"audio of shape {samples.shape}, not (samples,) or (channels, samples)")
-    if samples.size > limits.MAX_SAMPLES:
-        raise invalid(f"audio past the limit of {limits.MAX_SAMPLES:,} samples")
+    if samples.size > files.MAX_SAMPLES:
+        raise invalid(f"audio past the limit of {files.MAX_SAMPLES:,} samples")
     peak = float(np.abs(samples).max())
     if not np.isfinite(peak):
         raise invalid("audio that holds NaN or infinity")

@@ -1,16 +1,109 @@
-"""The base class of protocols, which put an item to the model under test."""
+"""Protocols, which put an item to the model under test: their base class, settings and names."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from pkgutil import resolve_name
+from typing import Literal, NamedTuple
 
 from avdialog.data.dataset import ItemFiles
 from avdialog.data.items import Item
+from avdialog.judging.speech import DEFAULT_RECOGNISER
 from avdialog.models.base import Capabilities, MediaKind, ModelAdapter, Request
 from avdialog.models.settings import ModelSettings
+from avdialog.runs import outputs
+from avdialog.runs import settings as base_settings
 from avdialog.runs.folder import RunAudio
 from avdialog.runs.journal import Job, Journal, JournalRecord
+from avdialog.runs.outputs import MAX_TURNS
+from avdialog.runs.settings import Settings, setting
+
+ClockName = Literal["real", "virtual", "charged"]
+#: How many seconds we listen for past the end of a stream.
+TAIL = 3.0
+#: The `user` condition of dialogues that have no simulated user.
+SCRIPTED = "scripted"
+#: The condition that names the languages whose dialogues the voice cannot speak.
+UNSPOKEN = "left_out"
+#: The condition of a run in which some or all of the user's lines are recordings.
+RECORDED = "user_speech"
+
+_unsigned = partial(setting, decides="replies", signed=False)
+_fixed = partial(_unsigned, fixed=True)
+
+ProtocolName = Literal["single_turn", "spoken_turn", "dialogue", "stream"]
+
+
+# The protocols' settings, which `--set` changes.
+#
+# Most are not signed by value, since a protocol's conditions name what they stand for.
+
+
+class SpeechSettings(Settings):
+    """The settings of a turn whose reply is spoken."""
+
+    #: The ASR model that writes the text of a reply in speech alone.
+    recogniser: str = _unsigned(DEFAULT_RECOGNISER)
+
+
+class DialogueSettings(SpeechSettings):
+    """The settings of a dialogue."""
+
+    #: Whether the model hears the user, or reads a transcript.
+    input: Literal["audio", "transcript"] = setting("audio", decides="replies")
+    #: The model that plays the user. Without it, dialogues are scripted.
+    user: str | None = _unsigned(None)
+    #: The model that picks each line's emotion, if not the user's own.
+    emotion_model: str | None = _unsigned(None)
+    voice: str = _unsigned("espeak")
+    #: A table of `file, emotion, text`, for a voice that clones.
+    prompt_bank: str | None = _unsigned(None)
+    turns: int = _unsigned(MAX_TURNS, ge=1, le=MAX_TURNS)
+    #: For each side's part of a turn, in seconds, with all its retries.
+    turn_timeout: float = _unsigned(900, gt=0)
+
+
+class StreamSettings(SpeechSettings):
+    """The settings of a stream."""
+
+    #: By default real for a live model, and virtual for any other.
+    clock: ClockName | None = _fixed(None)
+    #: Seconds of sound in a chunk.
+    chunk: float = _fixed(0.04, ge=0.02, le=0.1)
+    #: On the real clock, a try in which we were later than this many seconds is thrown away.
+    max_lag: float = _unsigned(0.1, gt=0)
+    reruns: int = _unsigned(2, ge=0, le=10)
+
+    #: A polled model is asked every `tick` seconds. It gets the latest `frames` of those taken
+    #: at `fps`, scaled down to `max_side`, and the latest `sound` seconds.
+    tick: float = _fixed(1.0, ge=0.1, le=600)
+    frames: int = _fixed(4, ge=1, le=256)
+    fps: float = _fixed(1.0, ge=0.01, le=30)
+    max_side: int = _fixed(640, ge=16)
+    sound: float = _fixed(120.0, ge=0.1, le=1800)
+
+
+def dialogue_cautions(conditions: Mapping[str, str]) -> list[str]:
+    """Return what a reader must know of dialogues that were held under these conditions."""
+    notes = []
+    if conditions.get("input") == "transcript":
+        notes.append("Transcript-fed: the model read the user's words, and heard nothing.")
+    if conditions.get("user") == SCRIPTED:
+        notes.append("Dialogues are scripted, not interactive: the user ignores the replies.")
+    if RECORDED in conditions:
+        some = "Some of the" if "user_voice" in conditions else "The"
+        notes.append(f"{some} user's lines are recordings.")
+    if conditions.get("user_voice", "").startswith("prosody_preset"):
+        whose = "In the other lines, the user's" if RECORDED in conditions else "The user's"
+        notes.append(f"{whose} emotions are presets of pitch, rate and gain, not acting.")
+    if UNSPOKEN in conditions:
+        notes.append(
+            f"Dialogues in {conditions[UNSPOKEN]} are left out, since the user's voice cannot "
+            "make their words understood. Use --set voice=V, or --set input=transcript."
+        )
+    return notes
 
 
 @dataclass(frozen=True)
@@ -77,3 +170,28 @@ class Protocol(ABC):
 
     async def close(self) -> None:  # noqa: B027 - optional
         """Release connections and threads."""
+
+
+class ProtocolEntry(NamedTuple):
+    """A protocol's class, by name so that scoring imports no media code, and its types."""
+
+    target: str
+    Settings: type[base_settings.Settings]
+    Output: type[outputs.Output]
+
+    def create(self, settings: base_settings.Settings) -> Protocol:
+        kind = resolve_name(f"avdialog.protocols.{self.target}")
+        protocol: Protocol = kind() if self.Settings is base_settings.Settings else kind(settings)
+        return protocol
+
+
+PROTOCOLS: dict[ProtocolName, ProtocolEntry] = {
+    "single_turn": ProtocolEntry(
+        "single_turn:SingleTurn", base_settings.Settings, outputs.ReplyOutput
+    ),
+    "spoken_turn": ProtocolEntry("single_turn:SpokenTurn", SpeechSettings, outputs.ReplyOutput),
+    "dialogue": ProtocolEntry(
+        "dialogue.protocol:Dialogue", DialogueSettings, outputs.DialogueOutput
+    ),
+    "stream": ProtocolEntry("duplex.protocol:Duplex", StreamSettings, outputs.StreamOutput),
+}

@@ -10,8 +10,7 @@ from avdialog.data.items import Item
 from avdialog.judging.speech import Transcriber
 from avdialog.models.base import Reply, Request, StageCall, texts_of
 from avdialog.models.inputs import filter_media, opens_files
-from avdialog.protocols.base import CostEstimate, Protocol, RunContext
-from avdialog.protocols.settings import SpeechSettings
+from avdialog.protocols.base import CostEstimate, Protocol, RunContext, SpeechSettings
 from avdialog.runs.journal import Job, JobSteps, JournalRecord
 from avdialog.runs.replies import clean_record, merge_removals
 

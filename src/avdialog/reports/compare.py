@@ -9,7 +9,6 @@ import numpy as np
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.metric import Summary
 from avdialog.reports.media_digests import media_notes
-from avdialog.reports.provenance import provenance_warnings
 from avdialog.reports.result import EvalResult, Score
 from avdialog.reports.run_diff import (
     SCORING,
@@ -22,6 +21,7 @@ from avdialog.reports.run_diff import (
     shared_tasks,
     unscored_reason,
 )
+from avdialog.reports.signature import provenance_warnings
 from avdialog.scoring.differences import PairedRuns, bonferroni_level
 from avdialog.scoring.statistics import FEWEST_GROUPS, TINY, Estimate
 

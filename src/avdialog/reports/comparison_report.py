@@ -7,8 +7,8 @@ from typing import Any
 
 from avdialog.base.progress import escape_unprintable
 from avdialog.reports.compare import Comparison, Difference
+from avdialog.reports.report import align_table, score_title
 from avdialog.reports.result import score_fields
-from avdialog.reports.tables import align_table, score_title
 
 _ITEMS_LISTED = 3
 _LONGEST_VALUE = 200

@@ -9,9 +9,8 @@ import numpy as np
 from avdialog.base.errors import InputError
 from avdialog.data.items import Item, by_task
 from avdialog.reports.media_digests import replaced_media
-from avdialog.reports.provenance import ignored_inputs
 from avdialog.reports.result import EvalResult
-from avdialog.reports.signature import signed_conditions, signed_label
+from avdialog.reports.signature import ignored_inputs, signed_conditions, signed_label
 from avdialog.runs.manifest import differing_values
 from avdialog.scoring.differences import StatisticsPair, group_effects
 from avdialog.scoring.statistics import TINY, Statistics, scores_by_item

@@ -8,8 +8,8 @@ from pathlib import Path
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.base import Benchmark
 from avdialog.reports.media_digests import replaced_media
+from avdialog.reports.report import detail_title, score_title
 from avdialog.reports.result import EvalResult, Score
-from avdialog.reports.tables import detail_title, score_title
 
 
 def value_text(score: Score) -> str:

@@ -10,11 +10,10 @@ from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.trials import ScoringInputs
 from avdialog.data.items import Item, by_task
 from avdialog.models.base import MEDIA_IGNORED
-from avdialog.reports import provenance
-from avdialog.reports.result import EvalResult, Score, TaskResult
+from avdialog.reports import signature
+from avdialog.reports.result import EvalResult, Score, TaskResult, usage_by_party
 from avdialog.reports.signature import make_signature
 from avdialog.reports.trials import TrialStatus, trial_statuses
-from avdialog.reports.usage import usage_by_party
 from avdialog.runs.folder import Run
 from avdialog.scoring.replies import REMOVALS
 from avdialog.scoring.statistics import Estimate, Statistics, bootstrap_scores
@@ -60,7 +59,7 @@ def score_run(
     if any(
         MEDIA_IGNORED in note for note in chain(judge_notes, *(t.notes for t in tasks.values()))
     ):
-        provenance.note_earlier_ignored(benchmark, run, trials)
+        signature.note_earlier_ignored(benchmark, run, trials)
 
     complete = not any(each.outputs.left_out for each in every)
     usage = usage_by_party(run)
@@ -69,7 +68,7 @@ def score_run(
         notes.append(f"Stopped early: {stopped.rstrip('.')}.")
     if "model" in usage and usage["model"].cached >= usage["model"].replies:
         notes.append("The model was asked nothing: every reply came from the cache.")
-    notes += [*provenance.provenance_warnings(manifest), *provenance.set_aside_notes(run)]
+    notes += [*signature.provenance_warnings(manifest), *signature.set_aside_notes(run)]
     stored, now = manifest.benchmark_file, benchmark.source_file
     if stored and now and stored.digest != now.digest:
         notes.append(f"These scores are by another version of {stored.name} than the run's own.")
@@ -82,8 +81,8 @@ def score_run(
         tasks=tasks,
         aggregates={n: None if each is None else Score.of(each) for n, each in summary.items()},
         details={} if brief else benchmark.details(inputs),
-        model=provenance.full_label(manifest.model.label, manifest.answers),
-        answered_by=provenance.answered_by(manifest),
+        model=signature.full_label(manifest.model.label, manifest.answers),
+        answered_by=signature.answered_by(manifest),
         usage=usage,
         notes=notes,
         paper=benchmark.beside_paper(manifest),
@@ -175,7 +174,7 @@ def _judge_notes(run: Run, trials: Sequence[TrialStatus]) -> list[str]:
             )
     used = {record.folder for record in latest.values()}
     earlier = ((role, record) for role, record in run.judges() if record.folder not in used)
-    if others := [f"{provenance.full_label(r.label, r.answers)} ({role})" for role, r in earlier]:
+    if others := [f"{signature.full_label(r.label, r.answers)} ({role})" for role, r in earlier]:
         notes.append(f"Also judged by {', '.join(others)}. `report --judge NAME` uses those.")
     return notes
 

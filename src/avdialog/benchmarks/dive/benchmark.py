@@ -23,7 +23,7 @@ from avdialog.data.dataset import DataProblem, Dataset, ItemFiles, MediaInfo
 from avdialog.data.items import Item
 from avdialog.judging.speech import DEFAULT_RECOGNISER
 from avdialog.models.base import Message
-from avdialog.protocols.settings import StreamSettings
+from avdialog.protocols.base import StreamSettings
 from avdialog.runs.manifest import PromptRecord
 from avdialog.runs.settings import setting
 from avdialog.scoring.figures import DetailTable

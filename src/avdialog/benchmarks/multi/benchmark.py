@@ -31,10 +31,8 @@ from avdialog.judging.speech import (
     TranscriptAssessor,
 )
 from avdialog.models.base import Attachment, Message
-from avdialog.protocols.base import Protocol
+from avdialog.protocols.base import RECORDED, SCRIPTED, DialogueSettings, Protocol, ProtocolName
 from avdialog.protocols.dialogue.turns import DialogueTurn, dialogue_output, played_lines
-from avdialog.protocols.registry import ProtocolName
-from avdialog.protocols.settings import RECORDED, SCRIPTED, DialogueSettings
 from avdialog.runs.folder import Run
 from avdialog.runs.manifest import Manifest, PromptRecord
 from avdialog.runs.outputs import MAX_TURNS

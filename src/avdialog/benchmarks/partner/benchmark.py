@@ -30,9 +30,7 @@ from avdialog.media.decoder import check_decoder
 from avdialog.media.excerpt import excerpt
 from avdialog.models.base import Attachment, Message
 from avdialog.models.settings import components
-from avdialog.protocols.base import Protocol
-from avdialog.protocols.registry import ProtocolName
-from avdialog.protocols.settings import SpeechSettings
+from avdialog.protocols.base import Protocol, ProtocolName, SpeechSettings
 from avdialog.runs.journal import JournalRecord
 from avdialog.runs.manifest import Manifest, PromptRecord
 from avdialog.runs.replies import without_turns_of

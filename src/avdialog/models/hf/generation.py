@@ -13,9 +13,8 @@ import numpy as np
 from avdialog.base.errors import ContextLengthError, InputError, ItemError, first_line
 from avdialog.models.base import Reply
 from avdialog.models.hf.batching import BatchRow, collate
-from avdialog.models.hf.omni import TALKER_PREFIX
 from avdialog.models.hf.options import check_generate_options
-from avdialog.models.hf.talker import Talker
+from avdialog.models.hf.talker import TALKER_PREFIX, Talker
 from avdialog.models.settings import HFSettings
 from avdialog.models.waveform import NO_SPEECH
 from avdialog.scoring.replies import THINKING_TOKENS

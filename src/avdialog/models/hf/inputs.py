@@ -11,8 +11,8 @@ from avdialog.base.errors import InputError, first_line
 from avdialog.media.sound import Sound
 from avdialog.models.base import AUDIO_CUT, MediaKind
 from avdialog.models.hf.batching import BatchRow
-from avdialog.models.hf.omni import is_batch_sensitive, with_frame_rates
 from avdialog.models.hf.options import split_processor_options
+from avdialog.models.hf.talker import is_batch_sensitive, with_frame_rates
 from avdialog.models.hf.template import (
     ChatTemplate,
     Conversation,

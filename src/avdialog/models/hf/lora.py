@@ -6,8 +6,8 @@ from typing import Any
 
 from avdialog.base.errors import InputError, first_line
 from avdialog.base.imports import require_modules
-from avdialog.models.hf.omni import SPEECH_PARTS
 from avdialog.models.hf.sources import ModelSource, explain_load_errors
+from avdialog.models.hf.talker import SPEECH_PARTS
 
 _WRAPPER = "base_model.model."
 _MERGE = "merge it into its base model with peft, and name the result."

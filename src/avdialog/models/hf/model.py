@@ -15,10 +15,9 @@ from avdialog.models.hf.devices import ModelWorker, pick_device
 from avdialog.models.hf.generation import ReplyGenerator
 from avdialog.models.hf.inputs import InputBuilder
 from avdialog.models.hf.lora import LoraAdapter
-from avdialog.models.hf.omni import END_TOKENS, TALKER_PREFIX, thinker_config
 from avdialog.models.hf.options import attention_options
 from avdialog.models.hf.sources import ModelSources, find_sources
-from avdialog.models.hf.talker import Talker
+from avdialog.models.hf.talker import END_TOKENS, TALKER_PREFIX, Talker, thinker_config
 from avdialog.models.hf.template import FIXED_DATE
 from avdialog.models.inputs import decode_messages
 from avdialog.models.settings import HFSettings

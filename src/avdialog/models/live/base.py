@@ -24,9 +24,8 @@ from avdialog.models.base import (
     TimedFrame,
     TimedText,
 )
-from avdialog.models.http.body import MediaBlob, RequestBody, decode_base64
+from avdialog.models.http.body import JPEG, WAV, MediaBlob, MediaEncoder, RequestBody, decode_base64
 from avdialog.models.http.errors import RateLimitError, RetryableError
-from avdialog.models.http.media import JPEG, WAV, MediaEncoder
 from avdialog.models.live.connection import (
     Event,
     LiveSocket,

@@ -8,9 +8,8 @@ from yarl import URL
 
 from avdialog.base.errors import ItemError
 from avdialog.models.base import AudioChunk, OutputSink, Reply, Request, TimedFrame, TimedText
-from avdialog.models.http.body import encode_base64, merge_fields
+from avdialog.models.http.body import JPEG, encode_base64, merge_fields
 from avdialog.models.http.errors import RetryableError
-from avdialog.models.http.media import JPEG
 from avdialog.models.live.base import (
     FILTERED,
     PROMPTED,

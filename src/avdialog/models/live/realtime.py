@@ -18,14 +18,13 @@ from avdialog.models.base import (
     TimedFrame,
     TimedText,
 )
-from avdialog.models.http.body import MediaBlob, encode_base64, merge_fields
+from avdialog.models.http.body import JPEG, MediaBlob, encode_base64, merge_fields
 from avdialog.models.http.errors import (
     FilteredError,
     RateLimitError,
     RetryableError,
     parse_model_name,
 )
-from avdialog.models.http.media import JPEG
 from avdialog.models.live.base import (
     CUT_OFF,
     FILTERED,

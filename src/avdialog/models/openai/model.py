@@ -7,10 +7,18 @@ from functools import partial
 from typing import Any
 
 from avdialog.base.errors import MediaError
-from avdialog.models import qwen_omni
+from avdialog.models import inputs
 from avdialog.models.base import Attachment, Message, Reply, Request
-from avdialog.models.http.body import MediaBlob, RequestBody, merge_fields
-from avdialog.models.http.media import JPEG, MP4, WAV, ContentPiece, MediaEncoder
+from avdialog.models.http.body import (
+    JPEG,
+    MP4,
+    WAV,
+    ContentPiece,
+    MediaBlob,
+    MediaEncoder,
+    RequestBody,
+    merge_fields,
+)
 from avdialog.models.http.model import RemoteModel, RequestFix, RequestFixer
 from avdialog.models.http.server import ApiRoute
 from avdialog.models.openai.response import (
@@ -56,7 +64,7 @@ class OpenAIModel(RemoteModel):
         self._fixer = RequestFixer(REQUEST_FIXES)
         # vllm-omni adds no system prompt. DashScope's models are left as it serves them.
         hosted = settings.video.startswith("dashscope")
-        self._needs_prompt = qwen_omni.needs_prompt(settings.target) and not hosted
+        self._needs_prompt = inputs.needs_prompt(settings.target) and not hosted
         # OpenAI's reasoning models reject the older name, and some other servers the newer.
         limit = "max_completion_tokens" if self.at_home else "max_tokens"
         chosen: dict[str, Any] = {limit: settings.max_tokens, "temperature": settings.temperature}
@@ -81,7 +89,7 @@ class OpenAIModel(RemoteModel):
         messages: Sequence[Message] = request.messages
         notes: tuple[str, ...] = ()
         if speaks and self._needs_prompt:
-            messages, notes = qwen_omni.with_system_prompt(messages, "\n\n")
+            messages, notes = inputs.with_system_prompt(messages, "\n\n")
         body = ChatRequestBuilder(messages, self._openai_settings, self.media).body(fields)
         body.speaks, body.notes = speaks, (*body.notes, *notes)
         return body

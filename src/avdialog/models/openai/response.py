@@ -22,7 +22,7 @@ from avdialog.models.http.errors import (
     parse_model_name,
     retry_on_parse_error,
 )
-from avdialog.models.http.token_counts import EXTRA_INPUT_TOKENS, PICTURE_TOKENS
+from avdialog.models.http.model import EXTRA_INPUT_TOKENS, PICTURE_TOKENS
 from avdialog.models.waveform import NO_SPEECH, PCM, pcm_wav
 
 #: The sample rate of raw PCM from OpenAI and DashScope.

@@ -17,8 +17,7 @@ from avdialog.base.errors import ItemError
 from avdialog.media.files import UnreadableError
 from avdialog.media.sound import Sound, to_float
 from avdialog.media.wav import is_wav, parse_wav
-from avdialog.models.gemini.model import GeminiModel, generate_route, key_variable
-from avdialog.models.gemini.response import read_parts
+from avdialog.models.gemini.model import GeminiModel, generate_route, key_variable, read_parts
 from avdialog.models.http.audio_endpoint import audio_endpoint
 from avdialog.models.http.body import MediaBlob, RequestBody, merge_fields
 from avdialog.models.http.endpoint import Endpoint

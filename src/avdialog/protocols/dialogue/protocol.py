@@ -19,11 +19,18 @@ from avdialog.models.base import Attachment, Capabilities, Message, ModelAdapter
 from avdialog.models.client import LLMClient
 from avdialog.models.registry import open_voice, read_settings
 from avdialog.models.settings import ModelSettings
-from avdialog.protocols.base import CostEstimate, Protocol, RunContext
+from avdialog.protocols.base import (
+    RECORDED,
+    SCRIPTED,
+    UNSPOKEN,
+    CostEstimate,
+    DialogueSettings,
+    Protocol,
+    RunContext,
+)
 from avdialog.protocols.dialogue.emotions import EMOTION_PRESETS
 from avdialog.protocols.dialogue.turns import DialogueTurn, dialogue_output, played_lines
 from avdialog.protocols.dialogue.user import SimulatedUser, UserVoice
-from avdialog.protocols.settings import RECORDED, SCRIPTED, UNSPOKEN, DialogueSettings
 from avdialog.protocols.single_turn import merge_reply_metadata, request_reply
 from avdialog.runs.journal import EMOTION, USER, Job, JobSteps, JournalRecord
 from avdialog.runs.outputs import MAX_TURNS

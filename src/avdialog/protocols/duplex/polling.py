@@ -21,11 +21,10 @@ from avdialog.media.video_track import EPSILON
 from avdialog.models.base import Attachment, Message, Request
 from avdialog.models.silent_token import SILENT_TOKEN, strip_silent_token
 from avdialog.models.waveform import pcm_wav
-from avdialog.protocols.base import RunContext
+from avdialog.protocols.base import RunContext, StreamSettings
 from avdialog.protocols.duplex.clocks import ChargedClock, RealClock, VirtualClock
 from avdialog.protocols.duplex.playback import Playback
 from avdialog.protocols.duplex.stream_buffer import StreamBuffer, StreamFormat
-from avdialog.protocols.settings import StreamSettings
 from avdialog.protocols.single_turn import merge_reply_metadata, request_reply
 from avdialog.runs.journal import Job, JobSteps
 

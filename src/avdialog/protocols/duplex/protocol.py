@@ -29,13 +29,12 @@ from avdialog.models.base import (
     Request,
 )
 from avdialog.models.cache import CachedModel
-from avdialog.protocols.base import CostEstimate, Protocol, RunContext
+from avdialog.protocols.base import ClockName, CostEstimate, Protocol, RunContext, StreamSettings
 from avdialog.protocols.duplex import polling
 from avdialog.protocols.duplex.clocks import ChargedClock, RealClock, StreamScheduler, VirtualClock
 from avdialog.protocols.duplex.playback import Playback
 from avdialog.protocols.duplex.stream_buffer import StreamBuffer, StreamFormat
 from avdialog.protocols.duplex.transcripts import transcribe_utterances
-from avdialog.protocols.settings import ClockName, StreamSettings
 from avdialog.runs.journal import Job, JobSteps, JournalRecord
 from avdialog.runs.scheduler import paid_request
 

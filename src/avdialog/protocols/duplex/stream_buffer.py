@@ -19,8 +19,8 @@ from avdialog.media.sound import Samples
 from avdialog.media.video import has_sound, stream_soundtrack
 from avdialog.media.video_track import EPSILON, FrameConverter, VideoTrack
 from avdialog.models.base import AudioChunk, TimedFrame, TimedText
+from avdialog.protocols.base import TAIL
 from avdialog.protocols.duplex.transcripts import timed_words
-from avdialog.protocols.settings import TAIL
 
 NO_TRANSCRIPT = "the model cannot hear, and the instance has sound but no transcript"
 _IN_MEMORY, _BUFFER = 4 * 1024**2, 256 * 1024

@@ -12,8 +12,7 @@ from avdialog.scoring.answers.checks import (
     contains_spelling,
     read_checks,
 )
-from avdialog.scoring.answers.choices import parse_choices
-from avdialog.scoring.answers.counts import parse_count
+from avdialog.scoring.answers.choices import parse_choices, parse_count
 from avdialog.scoring.answers.safety_warnings import read_warning
 from avdialog.scoring.answers.text import normalise
 from avdialog.scoring.answers.wrappers import (

@@ -5,16 +5,16 @@ from collections.abc import Callable
 from avdialog.base.errors import InputError, unknown_name_error
 from avdialog.benchmarks.avi.suite import (
     avc,
-    avqa,
     counting,
-    hallucination,
     localization,
     matching,
+    questions,
     sensation,
 )
 from avdialog.benchmarks.avi.suite import counting as vmic
 from avdialog.benchmarks.avi.suite import localization as avlg
 from avdialog.benchmarks.avi.suite import matching as retrieval
+from avdialog.benchmarks.avi.suite import questions as hallucination
 from avdialog.benchmarks.avi.suite.item import GeneratedItem, ItemSpec
 from avdialog.models.tts.base import Voice
 
@@ -34,7 +34,7 @@ _MAKERS: dict[str, Callable[[ItemSpec], GeneratedItem]] = {
     "AVC": avc.make,
     "AVH": hallucination.make_avh,
     "VAH": hallucination.make_vah,
-    "AVQA": avqa.make,
+    "AVQA": questions.make,
     "AVLG": avlg.make_avlg,
     **sensation.MAKERS,
 }

@@ -10,7 +10,7 @@ from avdialog.benchmarks.dive.tasks import TASKS
 from avdialog.data.dataset import DataProblem, MediaInfo, media_name
 from avdialog.data.items import Item
 from avdialog.data.row_reader import RowFields, key_and_group, source_and_licence
-from avdialog.protocols.settings import TAIL
+from avdialog.protocols.base import TAIL
 from avdialog.scoring.answers import MAX_SPELLINGS, are_spellings
 from avdialog.scoring.timing import milliseconds
 
