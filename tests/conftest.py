@@ -1,4 +1,5 @@
 import sys
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
@@ -16,11 +17,12 @@ sys.modules["spaces"] = None
 def _private_environment(tmp_path_factory, monkeypatch):
     """No test may see the developer's keys or fill their cache."""
     monkeypatch.setenv("AVDIALOG_CACHE", str(tmp_path_factory.mktemp("cache")))
-    monkeypatch.setattr("avdialog.benchmarks.registry.DEFINED", {})
     monkeypatch.setenv("COLUMNS", "120")
     for name in ("OPENAI", "GEMINI", "GOOGLE", "DASHSCOPE"):
         monkeypatch.delenv(f"{name}_API_KEY", raising=False)
         monkeypatch.delenv(f"{name}_BASE_URL", raising=False)
+    with patch.dict("avdialog.benchmarks.base.DEFINED"):
+        yield
 
 
 @pytest.fixture

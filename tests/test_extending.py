@@ -75,7 +75,7 @@ def test_a_benchmark_from_a_notebook_runs_and_gets_a_page(count, data, server, t
         "text",
     ]
     assert (report["tasks"]["dots"]["unanswered"], report["summary"]["overall"]) == (1, 50)
-    assert count(None).floors(report.result.inputs)["dots"].value == pytest.approx(50, abs=6)
+    assert count(None).chance_levels(report.result.inputs)["dots"].value == pytest.approx(50, abs=6)
     assert (
         "no idea"
         in write_page({str(tmp_path / "run"): report.result}, tmp_path / "p.html").read_text()

@@ -59,7 +59,7 @@ def slots_of(item):
 def alone(folder, **options):
     """The one example in `folder`, matched."""
     dataset = read_layout(folder, TASKS).require_valid()
-    [line] = read_predictions(folder, dataset, "none", **options).lines
+    [line] = read_predictions(folder, dataset, "none", **options).records
     return match_reply(dataset.items[0], line)
 
 
@@ -121,12 +121,12 @@ def test_an_example_without_its_input_is_a_problem(root):
 def test_transcripts_are_predictions(root):
     found = read_predictions(root, read_layout(root, TASKS), "none")
     words = [{"start": 3, "end": 3.5, "text": "word"}, {"start": 3.6, "end": 3.6, "text": "word"}]
-    assert {line.key: line.output["utterances"] for line in found.lines} == {
+    assert {line.key: line.output["utterances"] for line in found.records} == {
         "CQI/candor_turn_taking-2": words,
         "ORA/user_interruption-1": [],
     }
     assert found.conditions == {"transcripts": "output.json"}
-    [line] = read_predictions(root, read_layout(root, ["ORA"]), "none").lines
+    [line] = read_predictions(root, read_layout(root, ["ORA"]), "none").records
     assert line.key == "ORA/user_interruption-1"
 
 
@@ -152,7 +152,7 @@ def test_a_recording_is_heard_if_asked_for_or_if_it_has_no_transcript(tmp_path):
     assert (alone(folder).latencies(), alone(folder).yield_latencies()) == ([2], [])
     heard = alone(folder, listen=True)
     assert heard.latencies() + heard.yield_latencies() == pytest.approx([1.5, 0.6], abs=0.03)
-    [line] = read_predictions(folder / "output.wav", read_layout(folder, TASKS), "none").lines
+    [line] = read_predictions(folder / "output.wav", read_layout(folder, TASKS), "none").records
     (folder / "output.json").unlink()
     assert alone(folder) == heard == match_reply(read_layout(folder, TASKS).items[0], line)
 

@@ -104,7 +104,7 @@ def test_without_its_data_the_page_says_so_and_keeps_its_timelines(run, tmp_path
 
 def test_the_floor_is_the_best_blind_policy(run):
     made = avdialog.report(run).result
-    floors = made.benchmark.floors(made.inputs)
+    floors = made.benchmark.chance_levels(made.inputs)
     # A word at 2 s answers, and one at 6 s breaks the silence. Silence does the opposite.
     assert floors["decision"].value == floors["VTI.decision"].value == 50
     assert "blind policies" in floors["decision"].how

@@ -42,7 +42,7 @@ def said(name, *entries):
 
 
 def outputs(path, dataset, recogniser="none"):
-    return {line.key: line.output for line in read_predictions(path, dataset, recogniser).lines}
+    return {line.key: line.output for line in read_predictions(path, dataset, recogniser).records}
 
 
 def times(output):
@@ -104,7 +104,7 @@ def test_a_row_may_name_its_recording(dataset, replies):
     file = write_wav(replies / "sound" / "x.wav", NOISE[:800] / 10)
     write_rows(replies / "predictions.jsonl", said("a", (1, 2)) | {"audio": "sound/x.wav"})
     found = read_predictions(replies, dataset, "none")
-    assert found.audio[found.lines[0].output["audio"]].read() == file.read_bytes()
+    assert found.audio[found.records[0].output["audio"]].read() == file.read_bytes()
     assert not found.conditions
 
 
@@ -112,7 +112,7 @@ def test_a_metrics_predictions():
     entry = {"start": 1, "end": 2, "text": "a"}
     lines = read_metric_predictions(
         (ITEM, each) for each in ([entry], {"utterances": [entry]}, [], None)
-    ).lines
+    ).records
     assert [line.output["utterances"] for line in lines] == [[entry], [entry], []]
     with pytest.raises(InputError, match='prediction 1: "utterances" is "blue"'):
         read_metric_predictions([(ITEM, []), (ITEM, "blue")])
@@ -122,7 +122,7 @@ def test_a_metrics_predictions():
 def test_times_are_accepted_only_in_order_and_in_range(start, end):
     replies = [(ITEM, [{"start": start, "end": end}])]
     if 0 <= start <= end <= 1e9:
-        [entry] = read_metric_predictions(replies).lines[0].output["utterances"]
+        [entry] = read_metric_predictions(replies).records[0].output["utterances"]
         assert Utterance.of(entry) == (round(start * 1000), round(end * 1000), "")
     else:
         with pytest.raises(InputError, match="entry 1"):

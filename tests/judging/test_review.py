@@ -13,8 +13,10 @@ import avdialog
 from avdialog import InputError
 from avdialog.annotation.page import RatingSession, page_calls, serve_review
 from avdialog.benchmarks.multi.benchmark import Multi
+from avdialog.benchmarks.multi.judges import TextJudge
 from avdialog.judging.human_ratings import CaseId, RatingsFile
 from avdialog.judging.judge import CaseSection
+from avdialog.judging.rubric import read_rubric
 from avdialog.media.files import MediaFile
 from avdialog.models.base import Attachment
 from avdialog.runs.folder import lock_run
@@ -157,17 +159,17 @@ def add_pictures(monkeypatch, folder):
         CaseSection("Scene", Attachment("video", video)),
         CaseSection("Frame", Attachment("image", MediaFile("secret.png", folder / "secret.png"))),
     ]
-    own = Multi.ratings
 
-    def ratings(self):
-        text, *rest = own(self)
+    class Seen(TextJudge):
+        role = "seen"
+        rubric = read_rubric(ROOT / "src/avdialog/benchmarks/multi/rubrics/text.toml")
 
-        def cases(subject):
-            return [replace(c, sections=sections, criteria=["cause"]) for c in text.cases(subject)]
+        def cases(self, response):
+            return [
+                replace(c, sections=sections, criteria=["cause"]) for c in super().cases(response)
+            ]
 
-        return [text, *rest, replace(text, role="seen", cases=cases)]
-
-    monkeypatch.setattr(Multi, "ratings", ratings)
+    monkeypatch.setitem(Multi.declared_tasks["dialogue"].assessors, "seen", Seen())
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import avdialog
-from avdialog.benchmarks.avi.benchmark import Avi
+from avdialog.benchmarks.avi.benchmark import Avi, AviTask
 from avdialog.leaderboard import board as quota
 from avdialog.leaderboard.board import open_board
 from avdialog.leaderboard.ranking import (
@@ -214,10 +214,10 @@ def test_a_bad_stored_file_is_skipped_by_name(board, file, data, tmp_path):
 
 
 def test_an_error_in_scoring_does_not_quote_the_references(board, file, monkeypatch):
-    def statistics(self, task, items, evidence):
+    def statistics(self, items, outputs):
         raise KeyError(f"the label {items[0].hidden['label']}")
 
-    monkeypatch.setattr(Avi, "statistics", statistics)
+    monkeypatch.setattr(AviTask, "statistics", statistics)
     with pytest.raises(avdialog.InputError, match="does not fit its task") as refused:
         board.submit(file)
     assert ("label" in str(refused.value), refused.value.__cause__) == (False, None)

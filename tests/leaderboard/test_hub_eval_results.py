@@ -48,7 +48,7 @@ def test_a_clone_gets_each_score_with_its_data_and_signature(hub, clone, tmp_pat
 
 @pytest.mark.parametrize("absent", [0, 1])
 def test_the_overall_needs_a_reply_to_every_item_of_every_task(hub, clone, tmp_path, absent):
-    tasks, run = make_benchmark("dive").tasks, tmp_path / "run"
+    tasks, run = make_benchmark("dive").task_names, tmp_path / "run"
     slots = [{**slot(1, 3), "reference": "blue", "checks": {"accept": [["blue"]]}}]
     write_rows(tmp_path / "data" / "items.jsonl", *(row(t, t, slots=slots) for t in tasks))
     said = [{"id": task, "utterances": [{"start": 2, "end": 3, "text": "Blue."}]} for task in tasks]

@@ -142,7 +142,7 @@ def test_a_verdict_off_the_scale_is_refused(run, data, tmp_path, score):
         record["verdicts"]["text"][0]["output"]["cases"]["whole"]["scores"]["cause"] = score
 
     file = edited(submitted(run, tmp_path / "made"), inflate)
-    with pytest.raises(avdialog.InputError, match=r"verdicts\.text\.0.*cause"):
+    with pytest.raises(avdialog.InputError, match=r"text verdict 1: .*cause"):
         open_board(tmp_path / "results", [data]).submit(file)
 
 

@@ -263,7 +263,7 @@ def test_only_our_files_and_those_that_are_named_are_uploaded(
     held = b"".join(each for repo in site.repos.values() for each in contents(repo))
     found = [text in held for text in (b"NOT-FOR-STRANGERS", b"FOR-EVERYONE", b"#SBATCH")]
     assert (found, len(site.repos)) == ([False, True, True], 4)
-    with (module.parent / "spec.py").open("a") as ours:
+    with (module.parent / "registry.py").open("a") as ours:
         ours.write("from avdialog.models import mine\n")
     assert f"--include {module}" in run().stdout
 

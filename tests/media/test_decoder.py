@@ -18,7 +18,7 @@ def test_imports_and_wav_need_no_heavy_package():
     python("""
 import sys
 import numpy as np
-from avdialog.media import audio, decoder, encode, files, images, video
+from avdialog.media import audio, decoder, files, images, mp4, video
 audio.load_sound(files.MediaFile("a", audio.Sound(np.zeros((1, 9), "f"), 8000).wav())).mono()
 assert not {"torch", "torchcodec", "scipy"} & set(sys.modules)
 """)

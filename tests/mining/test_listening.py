@@ -144,7 +144,7 @@ def test_recorded_german_is_dropped():
 
 @slow
 def test_a_language_that_is_not_wanted(monkeypatch):
-    monkeypatch.setattr(listener(), "_kept", ("zh",))
+    monkeypatch.setattr(listener(), "_language_codes", ("zh",))
     assert reason(say(LJ, LINES[0])) == "language"
 
 

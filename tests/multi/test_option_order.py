@@ -138,7 +138,7 @@ def test_saved_letters_follow_the_file_in_reports_and_submissions(data, score, t
     rows = questions(MOODS)
     report = score(data(rows), right_replies(rows, in_file), out=tmp_path / "run")
     assert accuracy(report) == accuracy(avdialog.report(tmp_path / "run")) == 100
-    sent = [reply.line().output for reply in pack(report.result).replies]
+    sent = [reply.record().output for reply in pack(report.result).replies]
     for row, output in zip(rows, sent, strict=True):
         assert [in_prompt(row)[n] for n in output.get("lettered") or range(4)] == MOODS
 

@@ -47,7 +47,7 @@ def write(data, tmp_path):
 def read(data, write):
     def read(*rows, tasks=TASKS):
         found = predictions.read_predictions(write(rows), read_layout(data, tasks))
-        return {line.key: line.output for line in found.lines}
+        return {line.key: line.output for line in found.records}
 
     return read
 
@@ -178,7 +178,7 @@ VALUES = st.recursive(
 @given(st.sampled_from([to_item(row) for row in ROWS[-3:] + ROWS[:1]]), VALUES)
 def test_any_prediction_is_read_or_refused(item, value):
     try:
-        lines = predictions.read_metric_predictions([(item, value)]).lines
+        lines = predictions.read_metric_predictions([(item, value)]).records
     except avdialog.InputError as error:
         lines = None
         problem = error.problem

@@ -93,12 +93,12 @@ def test_floors_are_measured_on_the_runs_items_or_absent(tmp_path):
         "avi", "baseline:random", tmp_path / "run", data=levels, settings={"embedding": "none"}
     )
     made = report.result
-    floors = made.benchmark.floors(made.inputs)
+    floors = made.benchmark.chance_levels(made.inputs)
     assert {name: floor.value for name, floor in floors.items()} == {
         "AVH": pytest.approx(50, abs=5),
         "AVQA": 0,
     }
-    assert floors == made.benchmark.floors(made.inputs)
+    assert floors == made.benchmark.chance_levels(made.inputs)
     assert 'A floor of "none" cannot be measured' in page_of(tmp_path / "run").read_text()
 
 

@@ -9,7 +9,7 @@ def board_scores(results, data, benchmark):
     assert board.skipped == []
     return [
         {
-            "signature": entry.signature,
+            "signature": str(entry.signature),
             "complete": entry.complete,
             "scores": {name: score.value for name, score in entry.scores.items()},
         }

@@ -113,7 +113,7 @@ class Benchmark:
         return {"overall": np.mean([scores[task] for task in self.task_names], axis=0)}
 
     def summarise(self, scores: Mapping[str, Estimate], run: ScoringInputs) -> Summary:
-        """Return the aggregates of a run, given the scores of only those tasks that are complete."""
+        """Return a run's aggregates, given the scores of only those tasks that are complete."""
         names = [metric.name for metric in self.metrics]
         if not all(task in scores for task in self.task_names):
             return dict.fromkeys(names)

@@ -1,4 +1,4 @@
-"""Opening what `--data` names: an open suite, a built or Hub dataset, a layout or a mining folder."""
+"""Opening what `--data` names: an open suite, a dataset, a layout or a mining folder."""
 
 import os
 from collections.abc import Callable, Sequence

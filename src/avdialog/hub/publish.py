@@ -281,9 +281,11 @@ def _check_earlier_files(
         elif not path.startswith(f"{KEYS}/"):
             others.add(path)
     if others:
+        listed = ", ".join(sorted(others)[:20])
+        more = f" and {len(others) - 20} more" if len(others) > 20 else ""
         raise InputError(
             f"{target.repo} is private, and holds files from an earlier upload that may be your "
-            f"own: {', '.join(sorted(others))}.",
+            f"own: {listed}{more}.",
             "delete the Space, and a new one is made. If anyone may read them, make it public in "
             "its settings. Nothing was sent.",
         )

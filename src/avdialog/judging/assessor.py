@@ -76,7 +76,7 @@ class Assessor:
         """Get ready, if not yet ready. Raise `UnavailableError` if something is not installed."""
 
     def window(self, concurrency: int | None) -> int:
-        """Take the user's `concurrency`, once open, and return how many replies to assess at once."""
+        """Take the user's `concurrency`, and return how many replies to assess at once."""
         return 1
 
     async def assess(self, response: Response, steps: JobSteps) -> JournalRecord:

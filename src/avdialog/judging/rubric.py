@@ -219,7 +219,7 @@ class RatedCase(Output):
     """A judge's ratings of one case, by criterion."""
 
     scores: dict[str, Annotated[int, Field(ge=LEVELS[0], le=LEVELS[-1])]] = submitted(min_length=1)
-    reasons: dict[str, str] = {}
+    reasons: dict[str, str] = Field(default_factory=dict)
 
 
 class RubricVerdict(Output):

@@ -81,7 +81,7 @@ _PROVIDERS: dict[Role, dict[str, Provider]] = {
 _PLUGINS: dict[Role, Provider] = {
     "model": Provider(kinds.PluginSettings, "python.adapter:PythonModel"),
     "voice": Provider(voices.PluginVoiceSettings, "tts.python:PythonVoice"),
-    "recogniser": Provider(kinds.PluginRecogniserSettings, "asr.plugin:PluginRecogniser"),
+    "recogniser": Provider(kinds.PluginRecogniserSettings, "asr.base:PluginRecogniser"),
 }
 _EXAMPLES = {"model": "openai:NAME", "voice": "espeak", "recogniser": "hf:openai/whisper-base"}
 _LANGUAGE = re.compile(r"[a-z]{2,3}")

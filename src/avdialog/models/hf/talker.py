@@ -1,4 +1,4 @@
-"""What Qwen2.5-Omni and Qwen3-Omni need beyond the common path, above all the Talker that speaks."""
+"""What Qwen2.5-Omni and Qwen3-Omni need beyond the common path, above all their Talker."""
 
 import copy
 import json

@@ -1,4 +1,4 @@
-"""The base of turn models behind HTTP, which checks token counts for media that a server dropped."""
+"""The base of turn models behind HTTP, which checks token counts for dropped media."""
 
 import asyncio
 import os

@@ -82,9 +82,9 @@ def make_vah(item: ItemSpec) -> GeneratedItem:
 
 # AVQA: questions that take both senses to answer.
 #
-# The picture, and the number, times and pitches of the sounds, are drawn without knowing the answer.
-# It decides only which kinds are heard, and those are an even draw whatever it is. No option names a
-# kind, since either sense alone would rule some of those out.
+# The picture, and the number, times and pitches of the sounds, are drawn without knowing the
+# answer. It decides only which kinds are heard, and those are an even draw whatever it is. No
+# option names a kind, since either sense alone would rule some of those out.
 
 
 class QuestionType(NamedTuple):
