@@ -21,7 +21,7 @@ from avdialog.benchmarks.task import GUESSES, Task
 from avdialog.benchmarks.trials import ScoringInputs
 from avdialog.data.dataset import Dataset, DatasetSchema
 from avdialog.data.items import Item, by_task
-from avdialog.judging.assessor import Assessor
+from avdialog.judging.assessor import Assessor, source_digest
 from avdialog.judging.judge import Judge
 from avdialog.judging.response import Response, user_code
 from avdialog.models.client import LLMClient
@@ -162,8 +162,10 @@ class Benchmark:
 
     def prompt_record(self) -> PromptRecord:
         """Return the name and digest of the wording that the model is given."""
-        wording = digest("in the items, and so in their fingerprint")
-        return PromptRecord(name=self.name, digest=wording)
+        methods = (type(task).format_prompt for task in self._tasks.values())
+        own = [source_digest(method) for method in methods if method is not Task.format_prompt]
+        wording = own or "in the items, and so in their fingerprint"
+        return PromptRecord(name=self.name, digest=digest(wording))
 
     def model_overrides(self) -> dict[str, Any]:
         """Return the model settings that the benchmark's own settings fix."""

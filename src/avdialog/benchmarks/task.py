@@ -21,7 +21,7 @@ from avdialog.benchmarks.views import PredictionView, ReferenceView, TimelineSpa
 from avdialog.data.dataset import DataProblem, ItemFiles, MediaInfo
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
-from avdialog.judging.response import Response
+from avdialog.judging.response import Response, user_code
 from avdialog.models.base import Attachment, Message
 from avdialog.protocols.base import UNSPOKEN, Protocol, ProtocolName
 from avdialog.runs.journal import JournalRecord
@@ -99,13 +99,21 @@ class Task:
 
     # What the model is sent. Here an item's `hidden` is empty.
 
+    def format_prompt(self, prompt: str) -> str:
+        """Return the text to send for a question's prompt. It may depend on the settings."""
+        return prompt
+
     def messages(self, item: Item, files: ItemFiles, variant: str = "") -> tuple[Message, ...]:
         """Return the request for an item, in a trial or an arm."""
+        with user_code("format_prompt", item.key):
+            prompt = self.format_prompt(item.inputs["prompt"])
+            if not isinstance(prompt, str):
+                raise TypeError("it gave no text")
         if self.protocol_name in ("dialogue", "stream"):  # which send the media themselves
-            return (Message("system", (item.inputs["prompt"],)),)
+            return (Message("system", (prompt,)),)
         columns = self.benchmark.schema.media
         media = (Attachment(column.kind, file) for column in columns for file in files[column.name])
-        return (Message("user", (*media, item.inputs["prompt"])),)
+        return (Message("user", (*media, prompt)),)
 
     def text_messages(self, item: Item, variant: str = "") -> tuple[Message, ...]:
         """Return the request without its media, so that no file is opened."""

@@ -1,7 +1,10 @@
 """The `list` command: everything that can be named on the command line."""
 
+import json
+
 from avdialog.benchmarks.metric import Metric
 from avdialog.benchmarks.registry import benchmark_class, benchmark_names, named_benchmark
+from avdialog.benchmarks.task import Task
 from avdialog.catalog.build import dataset_scripts
 from avdialog.metrics import metric_names
 from avdialog.models.registry import model_files, spec_forms
@@ -24,21 +27,25 @@ def listing() -> dict[str, list[str]]:
 def describe(name_or_file: str) -> dict[str, list[str]]:
     """Return what a benchmark says of itself, by heading."""
     kind = named_benchmark(name_or_file)
-    tasks, fields = kind.declared_tasks.values(), kind.Settings.model_fields
+    tasks, defaults = kind.declared_tasks.values(), {}
+    for name, field in kind.Settings.model_fields.items():
+        defaults[name] = json.dumps(field.default, default=str, ensure_ascii=False).strip('"')
     metrics = {metric.name: metric for task in tasks for metric in task.metrics.values()}
     metrics |= {metric.name: metric for metric in kind.metrics}
     return {
         kind.title: [text for text in (kind.description or kind.name, kind.citation) if text],
-        "Tasks": [
-            f"{task.name}  {task.title} ({task.protocol_name}). {task.description}".strip()
-            for task in tasks
-        ],
+        "Tasks": list(map(_task_text, tasks)),
         "Metrics": [f"{name}  {_metric_text(metric)}" for name, metric in metrics.items()],
         "Settings": [
-            f"{name}={fields[name].default}  decides {' and '.join(sorted(rule.decides))}"
+            f"{name}={defaults[name]}  decides {' and '.join(sorted(rule.decides))}"
             for name, rule in kind.Settings.rules_by_name().items()
         ],
     }
+
+
+def _task_text(task: Task) -> str:
+    title = "" if task.title == task.name else f"{task.title}: "
+    return f"{task.name}  {title}{task.description} ({task.protocol_name})"
 
 
 def _metric_text(metric: Metric) -> str:

@@ -149,7 +149,7 @@ def _read_scores(path: Path, error: BenchmarkFileNeededError) -> Report:
     scores = Report(record["report"])
     scores["notes"].insert(
         0,
-        "These scores were stored by the run's last command that finished. To score it again, "
-        f"{error.fix}",
+        "These are the scores that the run last stored. To score it again, name its benchmark's "
+        "file with --benchmark.",
     )
     return scores

@@ -4,7 +4,6 @@ import asyncio
 import copy
 import inspect
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -17,6 +16,14 @@ from avdialog.runs.journal import JobSteps, JournalRecord
 
 #: The setting's value that switches a model off.
 NONE = "none"
+
+
+def source_digest(function: Callable[..., Any]) -> str | None:
+    """Return a digest of a function's source, or None if it was typed at a bare Python prompt."""
+    try:
+        return digest(inspect.getsource(function))
+    except OSError:
+        return None
 
 
 class Assessor:
@@ -67,10 +74,8 @@ class Assessor:
 
     def code_identity(self, method: Callable[..., Any]) -> dict[str, Any]:
         """Describe a subclass's `method`, with the settings that it may read."""
-        identity = {"revision": self.version, "set": self.settings.signed("verdicts")}
-        with suppress(OSError):  # code that was typed at a prompt has only its `version`
-            identity["code"] = digest(inspect.getsource(method))
-        return identity
+        settings = self.settings.signed("verdicts")
+        return {"revision": self.version, "set": settings, "code": source_digest(method)}
 
     async def open(self) -> None:
         """Get ready, if not yet ready. Raise `UnavailableError` if something is not installed."""
