@@ -53,7 +53,7 @@ class Task:
     ) -> None:
         self.name, self.title, self.description = name, title or name, description
         self.protocol_name = protocol
-        self.assessors = {assessor.role: assessor for assessor in assessors}
+        self.assessors = _by_role(assessors)
         self.metrics = {metric.name: metric for metric in metrics}
 
     def bind(self, benchmark: Any) -> Self:
@@ -323,6 +323,20 @@ class Task:
                 )
             values[name] = None if value is None else float(value)
         return values
+
+
+def _by_role(assessors: Sequence[Assessor]) -> dict[str, Assessor]:
+    by_role = {}
+    for assessor in assessors:
+        if not isinstance(assessor, Assessor):
+            name = getattr(assessor, "__name__", "Grader")
+            raise InputError(f"{assessor!r:.80} is no assessor.", f"create one, as in {name}().")
+        if not hasattr(assessor, "role"):
+            raise InputError(f"there is no `{type(assessor).__name__}.role`.", "set it to a word.")
+        if assessor.role in by_role:
+            raise InputError(f'two assessors have the role "{assessor.role}".', "rename one.")
+        by_role[assessor.role] = assessor
+    return by_role
 
 
 def _means(parts: Sequence[str], sums: Mapping[str, Estimate]) -> dict[str, Estimate]:

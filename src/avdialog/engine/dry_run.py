@@ -37,6 +37,7 @@ _UNLOADED_NOTE = (
 _TEXT_TOKENS, _SPEECH_TOKENS = 20, 100
 
 _SAMPLES = 3
+_TYPICAL_REPLY = "word " * 25
 _FEWEST_OUTPUT_TOKENS = 20
 _CAPTIONER, _CAPTION_TOKENS = "captioner", 200
 #: Speech takes about 25 tokens a second, in which about 15 characters are said.
@@ -133,7 +134,7 @@ def _samples(
             continue
         try:
             estimate = plan.benchmark.get_task(job.item.task).protocol.estimate(
-                job, plan.request(job)
+                job, _with_guess(plan.request(job))
             )
             requests = [request for request, _ in estimate.exchanges]
             bodies = [_body(plan, model, each) if model else None for each in requests]
@@ -155,6 +156,13 @@ def _samples(
         found += 1
         if found == _SAMPLES:
             return
+
+
+def _with_guess(request: Request) -> Request:
+    """Give a question without guesses a reply of typical length, so that its judges are counted."""
+    if request.guess and request.guess():
+        return request
+    return replace(request, guess=lambda: _TYPICAL_REPLY)
 
 
 def _stream_sample(

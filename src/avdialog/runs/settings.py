@@ -2,9 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from avdialog.base.errors import unknown_name_error
 from avdialog.base.writers import digest
@@ -49,6 +49,14 @@ class Settings(BaseModel):
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _typed_literal(cls, value: Any, info: ValidationInfo) -> Any:
+        """Read `--set n=4` as the 4 of `Literal[2, 4]`, which pydantic does not."""
+        annotation = cls.model_fields[info.field_name or ""].annotation
+        options = get_args(annotation) if get_origin(annotation) is Literal else ()
+        return next((option for option in options if str(option) == value), value)
 
     @classmethod
     def rules_by_name(cls) -> dict[str, SettingRule]:
