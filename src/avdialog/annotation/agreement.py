@@ -16,26 +16,23 @@ from avdialog.annotation.cases import (
 )
 from avdialog.base.errors import InputError
 from avdialog.base.paths import Location
-from avdialog.base.progress import escape_unprintable
 from avdialog.catalog.loader import files_of_run
 from avdialog.engine.report import find_judge, open_run
 from avdialog.judging.human_ratings import RATINGS, CaseId, HumanRating, rater_key
-from avdialog.reports.report import align_table
+from avdialog.reports.report import PrintableDict, align_table
 from avdialog.reports.signature import signed_label
 from avdialog.runs.folder import Run
 from avdialog.runs.manifest import AssessorRecord
-from avdialog.scoring.agreement import (
-    AgreementStatistic,
-    RatingPair,
-    length_correlations,
-    text_length,
-)
-from avdialog.scoring.agreement import agreement as agreement_figures
+from avdialog.scoring import agreement as statistics
+from avdialog.scoring.agreement import AgreementStatistic, RatingPair
 
 #: A score for each criterion.
 Scores = Mapping[str, int]
 #: One case's group, and the two sides' scores of it.
 _ScorePair = tuple[str, Scores, Scores]
+#: The judge of each role.
+Judges = Mapping[str, AssessorRecord]
+
 _AGREEMENT = {"spearman": "Spearman", "kappa": "Kappa", "mean_difference": "Judge minus other"}
 _LENGTH = {"judge": "Judge", "other": "Other", "difference": "Difference"}
 _LEFT_OUT = {
@@ -44,161 +41,22 @@ _LEFT_OUT = {
     "superseded": "repeated or corrected",
     "blank": "with no score",
 }
-
-#: The judge of each role.
-Judges = Mapping[str, AssessorRecord]
 _TABLES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx")
-_COUNTS = ("matched", "no_verdict", "empty", "superseded", "blank")
+_COUNTS = ("matched", *_LEFT_OUT)
 
 
-def compare_role(
-    cases: Mapping[CaseId, RateableCase],
-    criteria: Sequence[str],
-    judge: Mapping[CaseId, Scores],
-    others: Mapping[CaseId, Mapping[str, Scores]],
-) -> dict[str, Any]:
-    """Measure a judge's agreement with `others`, which are keyed by case and then by rater.
-
-    Each rating makes one pair with the judge's score.
-    """
-    by_rater: dict[str, list[_ScorePair]] = defaultdict(list)
-    between: list[_ScorePair] = []
-    for place, raters in others.items():
-        group = cases[place].item.group
-        between += [(group, one, other) for one, other in combinations(raters.values(), 2)]
-        for rater, scores in raters.items():
-            by_rater[rater].append((group, judge.get(place, {}), scores))
-    several = sorted(by_rater) if len(by_rater) > 1 else []
-    return {
-        "raters": len(by_rater),
-        **_rows([score_pairs for some in by_rater.values() for score_pairs in some], criteria),
-        "by_rater": {rater: _row(_means(by_rater[rater])) for rater in several},
-        "between_raters": _rows(between, criteria, unordered=True) if between else None,
-        "length": _by_length(cases, judge, others),
-    }
-
-
-def _rows(
-    score_pairs: list[_ScorePair], criteria: Sequence[str], unordered: bool = False
-) -> dict[str, Any]:
-    def pairs(name: str) -> list[RatingPair]:
-        return [
-            RatingPair(group, a[name], b[name])
-            for group, a, b in score_pairs
-            if name in a and name in b
-        ]
-
-    return {
-        "criteria": {name: _row(pairs(name), unordered) for name in criteria},
-        "mean": _row(_means(score_pairs), unordered),
-    }
-
-
-def _means(score_pairs: list[_ScorePair]) -> list[RatingPair]:
-    """Average each side's scores over the criteria that both sides scored."""
-    return [
-        RatingPair(
-            group, *(sum(side[name] for name in shared) / len(shared) for side in (one, other))
-        )
-        for group, one, other in score_pairs
-        if (shared := one.keys() & other.keys())
-    ]
-
-
-def _row(pairs: Sequence[RatingPair], unordered: bool = False) -> dict[str, Any]:
-    return _as_json(pairs, agreement_figures(pairs, unordered=unordered))
-
-
-def _as_json(
-    pairs: Sequence[RatingPair], measures: Mapping[str, AgreementStatistic]
-) -> dict[str, Any]:
-    sizes = {"n": len(pairs), "groups": len({pair.group for pair in pairs})}
-    return sizes | {name: asdict(measure) for name, measure in measures.items()}
-
-
-def _by_length(
-    cases: Mapping[CaseId, RateableCase],
-    judge: Mapping[CaseId, Scores],
-    others: Mapping[CaseId, Mapping[str, Scores]],
-) -> dict[str, Any]:
-    """Correlate scores with reply length, for each language and unit apart.
-
-    If pooled, a gap between languages would look like an effect of length.
-    """
-    sides: dict[str, dict[str, list[RatingPair]]] = defaultdict(lambda: {"judge": [], "other": []})
-    for place, raters in others.items():
-        rated = cases[place]
-        size, unit = text_length(rated.case.words)
-        if not size:  # speech with no transcript has no length in words
-            continue
-        lang = rated.item.hidden.get("lang") or rated.item.inputs.get("lang") or "und"
-        score_pairs = [
-            (rated.item.group, judge.get(place, {}), scores) for scores in raters.values()
-        ]
-        for group, first, second in _means(score_pairs):
-            found = sides[f"{lang}, {unit}"]
-            found["judge"].append(RatingPair(group, size / rated.turns, first))
-            found["other"].append(RatingPair(group, size / rated.turns, second))
-    return {
-        name: _as_json(sides[name]["judge"], length_correlations(sides[name]))
-        for name in sorted(sides)
-    }
-
-
-class Agreement(dict[str, Any]):
+class Agreement(PrintableDict):
     """The object that `--json` prints. `str()` gives the tables."""
 
-    def __str__(self) -> str:
-        blocks = [block for role in self["roles"].items() for block in _blocks(*role)]
+    def _blocks(self) -> list[list[str]]:
+        blocks = [block for role in self["roles"].items() for block in _role_blocks(*role)]
         counts = self["counts"]
         left = [f"{counts[name]} {text}" for name, text in _LEFT_OUT.items() if counts[name]]
         total = f"{counts['matched']} ratings were compared."
         notes = [f"{total} Left out: {', '.join(left)}." if left else total, *self["notes"]]
         if blocks:
             notes.append("Kappa has quadratic weights. Brackets hold 95% intervals.")
-        blocks.append([f"- {note}" for note in notes])
-        return escape_unprintable("\n\n".join("\n".join(block) for block in blocks))
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
-
-
-def _blocks(name: str, role: Mapping[str, Any]) -> Iterator[list[str]]:
-    def rows(part: Mapping[str, Any]) -> dict[str, Any]:
-        return {**part["criteria"], "mean of criteria": part["mean"]}
-
-    raters = f" ({role['raters']} raters)" if role["raters"] > 1 else ""
-    yield _block(f"{name}: {role['judge']} against {role['against']}{raters}", rows(role))
-    if role["by_rater"]:
-        yield _block(f"{name}: against each rater, on the mean of criteria", role["by_rater"])
-    if role["between_raters"]:
-        yield _block(f"{name}: rater against rater, the ceiling", rows(role["between_raters"]))
-    if role["length"]:
-        title = f"{name}: Spearman of the mean of criteria with the length of a reply"
-        yield _block(title, role["length"], _LENGTH)
-
-
-def _block(
-    title: str, rows: Mapping[str, Mapping[str, Any]], titles: Mapping[str, str] = _AGREEMENT
-) -> list[str]:
-    columns = [name for name in titles if name in next(iter(rows.values()))]
-    footnotes: dict[str, int] = {}
-
-    def cell(measure: Mapping[str, Any]) -> str:
-        value = "-" if measure["value"] is None else f"{measure['value']:z.2f}"
-        if measure["reason"] is None:
-            return f"{value} ({measure['low']:z5.2f} to {measure['high']:z5.2f})"
-        absent = "value" if measure["value"] is None else "interval"
-        note = f"No {absent}: {measure['reason']}."
-        return f"{value} [{footnotes.setdefault(note, len(footnotes) + 1)}]"
-
-    cells = [
-        [name, str(row["n"]), str(row["groups"]), *(cell(row[column]) for column in columns)]
-        for name, row in rows.items()
-    ]
-    lines = align_table([["", "n", "Groups", *(titles[column] for column in columns)], *cells])
-    lines += [f"[{number}] {note}" for note, number in footnotes.items()]
-    return [title, *(f"  {line}" for line in lines)]
+        return [*blocks, [f"- {note}" for note in notes]]
 
 
 def agreement(
@@ -260,20 +118,20 @@ def agreement(
                 "against": against[role],
                 "rubric": scale.label,
             }
-            roles[role] = sides | compare_role(cases, scale.criteria, verdicts, rated)
+            roles[role] = sides | _compare_role(cases, scale.criteria, verdicts, rated)
         elif rated:
             notes.append(f"This judge has no {role} verdicts.")
     return Agreement(roles=roles, counts={name: counts[name] for name in _COUNTS}, notes=notes)
 
 
 def _latest_judges(run: Run) -> Judges:
-    found = {
+    judges = {
         role: record
         for role, record in run.manifest.assessors.items()
         if record.judge and run.verdicts(record).has_results()
     }
-    if found:
-        return found
+    if judges:
+        return judges
     if earlier := [record.label for _, record in run.judges()]:
         raise InputError(
             f"the latest judge of {run.folder} has given no verdict.",
@@ -298,12 +156,12 @@ def _ratings_path(folder: Path, ratings: Location | None) -> Path | None:
 
 def _second_judges(run: Run, name: str, first: Judges, notes: list[str]) -> Judges:
     try:
-        found = find_judge(run, name)
+        second = find_judge(run, name)
     except InputError as error:
         raise error.at("--ratings is neither a table nor one stored judge") from None
-    same = [role for role in found if role in first and found[role].folder == first[role].folder]
-    if len(same) == len(found):
-        labels = [record.label for role, record in run.judges() if record != found.get(role)]
+    same = [role for role in second if role in first and second[role].folder == first[role].folder]
+    if len(same) == len(second):
+        labels = [record.label for role, record in run.judges() if record != second.get(role)]
         raise InputError(
             f'"{name}" would be compared with itself.',
             f"name the first side with --judge: {', '.join(labels)}."
@@ -311,28 +169,27 @@ def _second_judges(run: Run, name: str, first: Judges, notes: list[str]) -> Judg
             else "add a second judge with `avdialog judge`.",
         )
     notes += [f"Both sides have the same {role} judge, so it is left out." for role in same]
-    for role in (role for role in found if role in first):
-        one, other = first[role].settings["rubric"], found[role].settings["rubric"]
+    for role in (role for role in second if role in first):
+        one, other = first[role].settings["rubric"], second[role].settings["rubric"]
         if one != other:
             raise InputError(
                 f"{run.folder}: {first[role].label} rated under the rubric {one}, and "
-                f"{found[role].label} under {other}.",
+                f"{second[role].label} under {other}.",
                 "judge the run again, so that both have one rubric.",
             )
-    return {role: record for role, record in found.items() if role not in same}
+    return {role: record for role, record in second.items() if role not in same}
 
 
 def _judge_scores(
     run: Run, judges: Judges, cases: Mapping[CaseId, RateableCase]
 ) -> dict[CaseId, Scores]:
-    found = {}
+    scores = {}
     for place in (place for place in cases if place.role in judges):
-        journal, job = run.verdicts(judges[place.role]), (place.item, place.variant)
         # A case's verdict stands even if a later case of the same reply failed.
-        line = journal.get(*job, place.step)
-        if line and line.status == "ok":
-            found[place] = line.output["scores"]
-    return found
+        verdict = run.verdicts(judges[place.role]).get(place.item, place.variant, place.step)
+        if verdict and verdict.status == "ok":
+            scores[place] = verdict.output["scores"]
+    return scores
 
 
 def _by_case(
@@ -342,17 +199,148 @@ def _by_case(
     counts: Counter[str],
 ) -> dict[CaseId, dict[str, dict[str, int]]]:
     """Group the comparable scores by case and rater, and add every rating to `counts`."""
-    found: dict[CaseId, dict[str, dict[str, int]]] = defaultdict(lambda: defaultdict(dict))
+    by_case: dict[CaseId, dict[str, dict[str, int]]] = defaultdict(lambda: defaultdict(dict))
     names: dict[str, str] = {}
     for rating in ratings:
         rated = cases.get(rating.place)
         if rated and rated.case.empty:  # its score of 1 is a rule, not a judgement
             counts["empty"] += 1
             continue
-        counts[
-            "matched" if rating.criterion in verdicts.get(rating.place, {}) else "no_verdict"
-        ] += 1
+        matched = rating.criterion in verdicts.get(rating.place, {})
+        counts["matched" if matched else "no_verdict"] += 1
         if rated:
             rater = names.setdefault(rater_key(rating.rater), rating.rater or "(unnamed)")
-            found[rating.place][rater][rating.criterion] = rating.score
-    return found
+            by_case[rating.place][rater][rating.criterion] = rating.score
+    return by_case
+
+
+def _compare_role(
+    cases: Mapping[CaseId, RateableCase],
+    criteria: Sequence[str],
+    judge: Mapping[CaseId, Scores],
+    others: Mapping[CaseId, Mapping[str, Scores]],
+) -> dict[str, Any]:
+    """Measure a judge's agreement with `others`, which are keyed by case and then by rater.
+
+    Each rating makes one pair with the judge's score.
+    """
+    by_rater: dict[str, list[_ScorePair]] = defaultdict(list)
+    between: list[_ScorePair] = []
+    for place, raters in others.items():
+        group = cases[place].item.group
+        between += [(group, one, other) for one, other in combinations(raters.values(), 2)]
+        for rater, scores in raters.items():
+            by_rater[rater].append((group, judge.get(place, {}), scores))
+    several = sorted(by_rater) if len(by_rater) > 1 else []
+    return {
+        "raters": len(by_rater),
+        **_rows([pair for pairs in by_rater.values() for pair in pairs], criteria),
+        "by_rater": {rater: _row(_means(by_rater[rater])) for rater in several},
+        "between_raters": _rows(between, criteria, unordered=True) if between else None,
+        "length": _by_length(cases, judge, others),
+    }
+
+
+def _rows(
+    score_pairs: list[_ScorePair], criteria: Sequence[str], unordered: bool = False
+) -> dict[str, Any]:
+    def pairs(name: str) -> list[RatingPair]:
+        return [
+            RatingPair(group, a[name], b[name])
+            for group, a, b in score_pairs
+            if name in a and name in b
+        ]
+
+    return {
+        "criteria": {name: _row(pairs(name), unordered) for name in criteria},
+        "mean": _row(_means(score_pairs), unordered),
+    }
+
+
+def _means(score_pairs: list[_ScorePair]) -> list[RatingPair]:
+    """Average each side's scores over the criteria that both sides scored."""
+    return [
+        RatingPair(
+            group, *(sum(side[name] for name in shared) / len(shared) for side in (one, other))
+        )
+        for group, one, other in score_pairs
+        if (shared := one.keys() & other.keys())
+    ]
+
+
+def _row(pairs: Sequence[RatingPair], unordered: bool = False) -> dict[str, Any]:
+    return _as_json(pairs, statistics.agreement(pairs, unordered=unordered))
+
+
+def _as_json(
+    pairs: Sequence[RatingPair], measures: Mapping[str, AgreementStatistic]
+) -> dict[str, Any]:
+    sizes = {"n": len(pairs), "groups": len({pair.group for pair in pairs})}
+    return sizes | {name: asdict(measure) for name, measure in measures.items()}
+
+
+def _by_length(
+    cases: Mapping[CaseId, RateableCase],
+    judge: Mapping[CaseId, Scores],
+    others: Mapping[CaseId, Mapping[str, Scores]],
+) -> dict[str, Any]:
+    """Correlate scores with reply length, for each language and unit apart.
+
+    If pooled, a gap between languages would look like an effect of length.
+    """
+    sides: dict[str, dict[str, list[RatingPair]]] = defaultdict(lambda: {"judge": [], "other": []})
+    for place, raters in others.items():
+        rated = cases[place]
+        size, unit = statistics.text_length(rated.case.words)
+        if not size:  # speech with no transcript has no length in words
+            continue
+        lang = rated.item.hidden.get("lang") or rated.item.inputs.get("lang") or "und"
+        score_pairs = [
+            (rated.item.group, judge.get(place, {}), scores) for scores in raters.values()
+        ]
+        for group, first, second in _means(score_pairs):
+            pairs = sides[f"{lang}, {unit}"]
+            pairs["judge"].append(RatingPair(group, size / rated.turns, first))
+            pairs["other"].append(RatingPair(group, size / rated.turns, second))
+    return {
+        name: _as_json(sides[name]["judge"], statistics.length_correlations(sides[name]))
+        for name in sorted(sides)
+    }
+
+
+def _role_blocks(name: str, role: Mapping[str, Any]) -> Iterator[list[str]]:
+    def rows(part: Mapping[str, Any]) -> dict[str, Any]:
+        return {**part["criteria"], "mean of criteria": part["mean"]}
+
+    raters = f" ({role['raters']} raters)" if role["raters"] > 1 else ""
+    yield _block(f"{name}: {role['judge']} against {role['against']}{raters}", rows(role))
+    if role["by_rater"]:
+        yield _block(f"{name}: against each rater, on the mean of criteria", role["by_rater"])
+    if role["between_raters"]:
+        yield _block(f"{name}: rater against rater, the ceiling", rows(role["between_raters"]))
+    if role["length"]:
+        title = f"{name}: Spearman of the mean of criteria with the length of a reply"
+        yield _block(title, role["length"], _LENGTH)
+
+
+def _block(
+    title: str, rows: Mapping[str, Mapping[str, Any]], titles: Mapping[str, str] = _AGREEMENT
+) -> list[str]:
+    columns = [name for name in titles if name in next(iter(rows.values()))]
+    footnotes: dict[str, int] = {}
+
+    def cell(measure: Mapping[str, Any]) -> str:
+        value = "-" if measure["value"] is None else f"{measure['value']:z.2f}"
+        if measure["reason"] is None:
+            return f"{value} ({measure['low']:z5.2f} to {measure['high']:z5.2f})"
+        absent = "value" if measure["value"] is None else "interval"
+        note = f"No {absent}: {measure['reason']}."
+        return f"{value} [{footnotes.setdefault(note, len(footnotes) + 1)}]"
+
+    cells = [
+        [name, str(row["n"]), str(row["groups"]), *(cell(row[column]) for column in columns)]
+        for name, row in rows.items()
+    ]
+    lines = align_table([["", "n", "Groups", *(titles[column] for column in columns)], *cells])
+    lines += [f"[{number}] {note}" for note, number in footnotes.items()]
+    return [title, *(f"  {line}" for line in lines)]

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,6 @@ from avdialog.base.errors import InputError, MediaError, unknown_name_error
 from avdialog.base.tables import TableRow, normalise_name
 from avdialog.base.writers import digest
 from avdialog.benchmarks.base import Benchmark
-from avdialog.data.dataset import ItemFiles
 from avdialog.data.items import Item
 from avdialog.judging.human_ratings import (
     CaseId,
@@ -24,6 +23,7 @@ from avdialog.judging.human_ratings import (
 from avdialog.judging.response import Response
 from avdialog.judging.rubric import RatingCase, RubricJudge
 from avdialog.protocols.dialogue.turns import turn_step
+from avdialog.reports.run_media import Opener
 from avdialog.reports.trials import to_assess
 from avdialog.runs.folder import Run
 
@@ -47,8 +47,8 @@ class RateableCase:
 def rubrics_of(benchmark: Benchmark, run: Run) -> list[RubricJudge]:
     """Return a benchmark's judges that rate by a rubric. Raise if it has none."""
     assessors = benchmark.declared_assessors().values()
-    if found := [a for a in assessors if isinstance(a, RubricJudge) and a.is_enabled()]:
-        return found
+    if judges := [a for a in assessors if isinstance(a, RubricJudge) and a.is_enabled()]:
+        return judges
     raise InputError(
         f"{run.folder} is a run of {benchmark.name}, which has no rubric to rate by.",
         "give a run of a benchmark that judges rate, such as multi.",
@@ -56,22 +56,22 @@ def rubrics_of(benchmark: Benchmark, run: Run) -> list[RubricJudge]:
 
 
 def rateable_cases(
-    benchmark: Benchmark, run: Run, rating: RubricJudge, files: Callable[[Item], ItemFiles]
+    benchmark: Benchmark, run: Run, judge: RubricJudge, files: Opener
 ) -> Iterator[RateableCase]:
     """Yield a run's cases under one rubric, including those with an empty reply."""
-    for item, variant in to_assess(benchmark, run, rating.role):
+    for item, variant in to_assess(benchmark, run, judge.role):
         reply = run.replies.results(variant)[item.key]
         steps = [turn_step(n) for n, _ in enumerate(reply.output.get("turns", ()), 1)]
         # The letter keeps a spreadsheet from taking it for a number.
         reply_digest = f"r{digest(reply.output)}"
         try:
-            cases = rating.cases(Response(item, reply, run.audio, files))
+            cases = judge.cases(Response(item, reply, run.audio, files))
         except MediaError as error:
             raise InputError(f"{run.folder}, {item.key}: {error}") from error
         for case in cases:
             turns = 1 if case.step in steps else max(1, len(steps))
             yield RateableCase(
-                CaseId(rating.role, item.key, variant, case.step), case, item, reply_digest, turns
+                CaseId(judge.role, item.key, variant, case.step), case, item, reply_digest, turns
             )
 
 
@@ -98,7 +98,7 @@ def read_ratings(
             place, criterion = matcher.find(row)
         except InputError as error:
             raise error.at(row.where) from None
-        ratings.append(HumanRating(**{**vars(rating), "place": place, "criterion": criterion}))
+        ratings.append(replace(rating, place=place, criterion=criterion))
     if not ratings:
         raise InputError(f"{path} holds no rating yet.", "rate some with `avdialog review`.")
     kept = latest_ratings(ratings)
@@ -115,9 +115,8 @@ def _check_rating(rating: HumanRating, scale: RatingScale, case: RateableCase | 
             "rate it again, or judge the run under that rubric with `avdialog judge`.",
         )
     if rating.criterion not in scale.criteria:
-        raise unknown_name_error("criterion", rating.criterion[:80], scale.criteria).at(
-            rating.where
-        )
+        error = unknown_name_error("criterion", rating.criterion[:80], scale.criteria)
+        raise error.at(rating.where)
     if rating.reply and case and rating.reply != case.reply:
         raise InputError(
             f"{rating.where}: it rates another reply to {rating.place.item} than this run's.",
@@ -190,8 +189,8 @@ class _RowMatcher:
             self._numbered.get(f"{head}{slash}{_whole_number(last)}", []),
         )
         for items in candidates:
-            found = [item for item in items if task in ("", item.task.casefold())]
-            if keys := [item.key for item in found if item.task in self._rated_tasks]:
+            of_task = [item for item in items if task in ("", item.task.casefold())]
+            if keys := [item.key for item in of_task if item.task in self._rated_tasks]:
                 return _only("item", keys)
         if any(candidates) and not task:
             raise InputError(f'no rubric applies to the item "{name}".', "remove the row.")

@@ -116,16 +116,16 @@ class RatingSession:
         benchmark, run = open_run(folder, self._benchmark_file)
         files, order, replies = files_as_answered(benchmark, run, data), {}, {}
         home, private = str(folder.resolve()), private_keys(run, data)
-        for rating in rubrics_of(benchmark, run):
-            label = rating.rubric.label
-            for rated in rateable_cases(benchmark, run, rating, files):
+        for judge in rubrics_of(benchmark, run):
+            label = judge.rubric.label
+            for rated in rateable_cases(benchmark, run, judge, files):
                 replies[rated.place] = rated.reply
                 if rated.item.key in private:
                     continue
-                if rated.case.empty or not criteria_of(rating.rubric, rated.case):
+                if rated.case.empty or not criteria_of(judge.rubric, rated.case):
                     continue
-                forms = self.forms.setdefault(rating.role, [])
-                if forms and forms[0].rubric != rating.rubric:
+                forms = self.forms.setdefault(judge.role, [])
+                if forms and forms[0].rubric != judge.rubric:
                     raise InputError(
                         f"{folder} has the rubric {label}, and an earlier run has "
                         f"{forms[0].rubric.label}, which would tell them apart.",
@@ -133,7 +133,7 @@ class RatingSession:
                     )
                 token = digest([home, rated.place, rated.reply, label])
                 order[token] = digest([run.manifest.model.label, rated.place, rated.reply])
-                forms.append(RatingForm(token, rated, rating.rubric, file))
+                forms.append(RatingForm(token, rated, judge.rubric, file))
         if not order:
             raise InputError(
                 f"{folder} has no reply to rate.", "run a task that judges rate, such as dialogue."
@@ -166,8 +166,8 @@ class RatingSession:
         scores: list[dict[str, int]] = []
         times: list[tuple[datetime, int]] = []
         for position, form in enumerate(self.forms[role]):
-            found = [votes.get((form.file, form.rated.place, label, c)) for c in form.criteria]
-            complete = [vote for vote in found if vote and all(found)]
+            given = [votes.get((form.file, form.rated.place, label, c)) for c in form.criteria]
+            complete = [vote for vote in given if vote and all(given)]
             scores.append({vote.criterion: vote.score for vote in complete})
             times += [(vote.time, position) for vote in complete if vote.time]
         return RaterProgress(scores, max(times)[1] if times else -1)
@@ -195,11 +195,11 @@ def page_calls(review: RatingSession) -> list[Callable[..., Any]]:
     """Return the functions that the page's script calls."""
 
     def rubrics(request: Json) -> Json:
-        found = [
+        roles = [
             {"role": role, "total": len(forms), "criteria": list(forms[0].rubric.criteria)}
             for role, forms in review.forms.items()
         ]
-        return {"rubrics": found}
+        return {"rubrics": roles}
 
     def resume(request: Json) -> Json:
         progress = review.progress(request.get("rater"), request.get("role"))

@@ -54,9 +54,8 @@ def write_eval_results(result: EvalResult, to: Location, dataset: str | None) ->
 
     folder, model = Path(to).expanduser(), hub_id(os.fspath(to))
     if folder.is_dir():
-        write_text(
-            folder / path, text(revision if re.fullmatch(r"[0-9a-f]{40}", revision) else None)
-        )
+        commit = revision if re.fullmatch(r"[0-9a-f]{40}", revision) else None
+        write_text(folder / path, text(commit))
         return str(folder / path)
     if not model or model[1]:
         raise InputError(f"{to}: no such folder.", "give the model's clone, or its Hub id.")
@@ -109,11 +108,8 @@ def _scores(result: EvalResult, data: DataRecord) -> Iterator[tuple[str, float, 
     benchmark, run = result.benchmark, result.run
     # Of replies made elsewhere, some rules would drop the absent ones from the mean.
     whole -= {i.task for i in run.items if benchmark.is_asked(i) and not run.replies.done(i.key)}
-    needed = {
-        t
-        for t in benchmark.task_names
-        if benchmark.get_task(t).required_items(run.items, run.manifest.conditions)
-    }
+    tasks, conditions = benchmark.task_names, run.manifest.conditions
+    needed = {t for t in tasks if benchmark.get_task(t).required_items(run.items, conditions)}
     scores = {
         name: task.score
         for name, task in result.tasks.items()
@@ -142,9 +138,8 @@ def _verify_revision(api: HfApi, repo: str, revision: str, data: DataRecord) -> 
         state = api.dataset_info(repo, revision=revision)
         if any(file.rfilename == INDEX_FILE for file in state.siblings or ()):
             file = api.hf_hub_download(repo, INDEX_FILE, repo_type="dataset", revision=state.sha)
-            theirs = {
-                n: task.fingerprint for n, task in read_index(Path(file).parent).tasks.items()
-            }
+            index = read_index(Path(file).parent)
+            theirs = {name: task.fingerprint for name, task in index.tasks.items()}
             if all(theirs.get(name) == task.fingerprint for name, task in data.tasks.items()):
                 return state.sha
         elif data.source.official or data.location.partition("@")[0] == repo:

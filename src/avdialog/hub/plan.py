@@ -85,10 +85,7 @@ class PublishPlan:
 
     @property
     def targets(self) -> list[HubRepo]:
-        """The repositories in upload order.
-
-        Each needs only earlier ones. Only the board is paid.
-        """
+        """The repositories in upload order: each needs only earlier ones."""
         datasets = [upload.target for upload in self.datasets]
         board = [self.space] if self.with_board else []
         return [*datasets, self.results, *self.metrics.values(), *board]

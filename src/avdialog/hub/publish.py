@@ -37,10 +37,9 @@ from avdialog.data.push import (
     public_repo_error,
     push_dataset,
 )
-from avdialog.hub import wheel as wheels
 from avdialog.hub.eval_results import PROPOSAL, eval_yaml
 from avdialog.hub.plan import SPACES_A_DAY, DatasetUpload, HubRepo, PublishPlan
-from avdialog.hub.wheel import Wheel, build_wheel
+from avdialog.hub.wheel import WHEEL_NAME, Wheel, build_wheel
 from avdialog.leaderboard.hub_store import KEYS, own_key
 from avdialog.version import __version__
 
@@ -57,105 +56,8 @@ _TEMPLATE = {".gitattributes", "README.md", "index.html", "style.css"}
 _SHORTEST_SECRET = 16
 
 
-def wheel_path(wheel: Wheel) -> str:
-    """Return a wheel's path in a Space, which includes its hash.
-
-    Builds of one version differ, and a requirement that names an earlier one must still install.
-    """
-    return f"wheels/{wheel.sha256[:12]}/{wheels.WHEEL_NAME}"
-
-
-def results_files(plan: PublishPlan) -> dict[str, bytes]:
-    """Return the files of the results dataset."""
-    card = _render("_results.md", plan=plan, board=repo_url(plan.space.repo, "space"))
-    return {"README.md": card.encode()}
-
-
-def space_files(plan: PublishPlan, wheel: Wheel) -> dict[str, bytes]:
-    """Return the files of the leaderboard's Space."""
-    files = plan.shipped.under("spaces/leaderboard")
-    path = wheel_path(wheel)
-
-    def dependencies(line: re.Match[str]) -> str:
-        needed = wheel.dependencies(Requirement(line[1]).extras)
-        return "\n".join([f"# What {path} needs. app.py unpacks it.", *needed])
-
-    board = {"results": plan.results.repo, "data": plan.data, "samples": plan.samples}
-    fields, text = _split_card(files["README.md"])
-    fields["tags"] = list(dict.fromkeys([*fields.get("tags", ()), TAG]))
-    return files | {
-        "README.md": _join_card(fields, text),
-        "requirements.txt": _OWN_REQUIREMENT.sub(
-            dependencies, files["requirements.txt"].decode()
-        ).encode(),
-        "app.py": _add_unpack_call(files["app.py"].decode(), path).encode(),
-        "unpack_wheel.py": (bundled_dir("spaces") / "unpack_wheel.py").read_bytes(),
-        "board.json": json.dumps(board, indent=2).encode() + b"\n",
-        # Earlier keys are kept, so that verdicts outlast the token that sealed them.
-        f"{KEYS}/{own_key(plan.results.repo)}": b"This public key may seal the board's verdicts.\n",
-        path: wheel.content,
-    }
-
-
-def metric_files(plan: PublishPlan, name: str, wheel: Wheel) -> dict[str, bytes]:
-    """Return the files of a metric's Space. `evaluate` loads it there, and static ones are free."""
-    files, host = plan.shipped.under(f"metrics/{name}"), plan.wheel_host
-    if plan.metrics[name] == host:
-        files[wheel_path(wheel)] = wheel.content
-    url = f"{repo_url(host.repo, 'space')}/resolve/main/{wheel_path(wheel)}"
-    if not host.public:  # pip fills the variable in
-        url = url.replace("://", "://user:${HF_TOKEN}@", 1)
-    wanted = files.get("requirements.txt", b"avdialog\n").decode()
-    needs = _OWN_REQUIREMENT.sub(lambda line: f"{line[1]} @ {url}#sha256={wheel.sha256}", wanted)
-    fields, text = _split_card(files["README.md"])
-    repo, namespace = plan.metrics[name].repo, plan.space.repo.partition("/")[0]
-    text = re.sub(r'avdialog\.metric_path\("(\w+)"\)', rf'"{namespace}/\1"', text)
-    others = repo_url(namespace, "space")
-    text = re.sub(r"\]\(\.\./(\w+)/README\.md\)", rf"]({others}/\1)", text)
-    text = text if re.search(r"avdialog\.\w", text) else text.replace("import avdialog\n", "")
-    extras = "".join(_OWN_REQUIREMENT.findall(wanted)).removeprefix("avdialog")
-    values = {"host": host, "repo": repo, "extras": extras, "wheel": wheel_path(wheel)}
-    card = _render("_metric.md", text=text, page=repo_url(repo, "space"), **values)
-    markup = MarkdownIt("commonmark", {"html": False}).enable("table").render(card)
-    page = _render("_metric.html", title=fields["title"], card=markup)
-    return files | {
-        "README.md": _join_card(fields | {"sdk": "static"}, card),
-        "requirements.txt": needs.encode(),
-        "index.html": page.encode(),
-    }
-
-
-def _add_unpack_call(app: str, wheel: str) -> str:
-    """Return the app's code with the wheel unpacked before the first import that may need it."""
-    imports = (n for n in ast.parse(app).body if isinstance(n, ast.Import | ast.ImportFrom))
-    first = next(n for n in imports if getattr(n, "module", None) != "__future__").lineno - 1
-    lines = app.splitlines(keepends=True)
-    lines.insert(first, f"from unpack_wheel import unpack\n\nunpack({json.dumps(wheel)})\n\n")
-    return "".join(lines)
-
-
-def _split_card(card: bytes) -> tuple[dict[str, Any], str]:
-    found = _CARD.fullmatch(card.decode().replace("\r\n", "\n"))
-    return (yaml.safe_load(found[1]), found[2]) if found else ({}, card.decode())
-
-
-def _join_card(fields: dict[str, Any], text: str) -> bytes:
-    return f"---\n{yaml.safe_dump(fields, sort_keys=False, allow_unicode=True)}---\n{text}".encode()
-
-
-def _render(template: str, **values: Any) -> str:
-    environment = Environment(
-        loader=FileSystemLoader(bundled_dir("cards")),
-        autoescape=select_autoescape(),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    return environment.get_template(template).render(**values)
-
-
 class PublishResult(NamedTuple):
-    """The result of `publish`."""
+    """What `publish` uploaded, and the Spaces that it could not."""
 
     #: The plan as carried out. Its notes include the steps left to the user.
     plan: PublishPlan
@@ -178,8 +80,8 @@ def publish(plan: PublishPlan) -> PublishResult:
                 plan = replace(plan, results=replace(plan.results, secret=True))
     states = {target: _checked_state(api, target, plan) for target in plan.targets}
     wheel = build_wheel(plan.shipped)
-    files = {plan.results: results_files(plan)}
-    files |= {target: metric_files(plan, name, wheel) for name, target in plan.metrics.items()}
+    files = {plan.results: _results_files(plan)}
+    files |= {target: _metric_files(plan, name, wheel) for name, target in plan.metrics.items()}
     if plan.with_board:
         files[plan.space] = space_files(plan, wheel)
     _check_nothing_private(plan, [wheel.files, *files.values()])
@@ -336,3 +238,99 @@ def _upload_files(api: HfApi, target: HubRepo, state: Any, files: Mapping[str, b
         commit_files(api, target.repo, target.kind, files, title)
         if target.public and (not state or state.private):
             api.update_repo_settings(target.repo, repo_type=target.kind, private=False)
+
+
+def _wheel_path(wheel: Wheel) -> str:
+    """Return a wheel's path in a Space, which includes its hash.
+
+    Builds of one version differ, and a requirement that names an earlier one must still install.
+    """
+    return f"wheels/{wheel.sha256[:12]}/{WHEEL_NAME}"
+
+
+def _results_files(plan: PublishPlan) -> dict[str, bytes]:
+    card = _render("_results.md", plan=plan, board=repo_url(plan.space.repo, "space"))
+    return {"README.md": card.encode()}
+
+
+def space_files(plan: PublishPlan, wheel: Wheel) -> dict[str, bytes]:
+    """Return the files of the leaderboard's Space."""
+    files = plan.shipped.under("spaces/leaderboard")
+    path = _wheel_path(wheel)
+
+    def dependencies(line: re.Match[str]) -> str:
+        needed = wheel.dependencies(Requirement(line[1]).extras)
+        return "\n".join([f"# What {path} needs. app.py unpacks it.", *needed])
+
+    board = {"results": plan.results.repo, "data": plan.data, "samples": plan.samples}
+    fields, text = _split_card(files["README.md"])
+    fields["tags"] = list(dict.fromkeys([*fields.get("tags", ()), TAG]))
+    return files | {
+        "README.md": _join_card(fields, text),
+        "requirements.txt": _OWN_REQUIREMENT.sub(
+            dependencies, files["requirements.txt"].decode()
+        ).encode(),
+        "app.py": _add_unpack_call(files["app.py"].decode(), path).encode(),
+        "unpack_wheel.py": (bundled_dir("spaces") / "unpack_wheel.py").read_bytes(),
+        "board.json": json.dumps(board, indent=2).encode() + b"\n",
+        # Earlier keys are kept, so that verdicts outlast the token that sealed them.
+        f"{KEYS}/{own_key(plan.results.repo)}": b"This public key may seal the board's verdicts.\n",
+        path: wheel.content,
+    }
+
+
+def _metric_files(plan: PublishPlan, name: str, wheel: Wheel) -> dict[str, bytes]:
+    """Return the files of a metric's Space. `evaluate` loads it there, and static ones are free."""
+    files, host = plan.shipped.under(f"metrics/{name}"), plan.wheel_host
+    if plan.metrics[name] == host:
+        files[_wheel_path(wheel)] = wheel.content
+    url = f"{repo_url(host.repo, 'space')}/resolve/main/{_wheel_path(wheel)}"
+    if not host.public:  # pip fills the variable in
+        url = url.replace("://", "://user:${HF_TOKEN}@", 1)
+    wanted = files.get("requirements.txt", b"avdialog\n").decode()
+    needs = _OWN_REQUIREMENT.sub(lambda line: f"{line[1]} @ {url}#sha256={wheel.sha256}", wanted)
+    fields, text = _split_card(files["README.md"])
+    repo, namespace = plan.metrics[name].repo, plan.space.repo.partition("/")[0]
+    text = re.sub(r'avdialog\.metric_path\("(\w+)"\)', rf'"{namespace}/\1"', text)
+    others = repo_url(namespace, "space")
+    text = re.sub(r"\]\(\.\./(\w+)/README\.md\)", rf"]({others}/\1)", text)
+    text = text if re.search(r"avdialog\.\w", text) else text.replace("import avdialog\n", "")
+    extras = "".join(_OWN_REQUIREMENT.findall(wanted)).removeprefix("avdialog")
+    values = {"host": host, "repo": repo, "extras": extras, "wheel": _wheel_path(wheel)}
+    card = _render("_metric.md", text=text, page=repo_url(repo, "space"), **values)
+    markup = MarkdownIt("commonmark", {"html": False}).enable("table").render(card)
+    page = _render("_metric.html", title=fields["title"], card=markup)
+    return files | {
+        "README.md": _join_card(fields | {"sdk": "static"}, card),
+        "requirements.txt": needs.encode(),
+        "index.html": page.encode(),
+    }
+
+
+def _add_unpack_call(app: str, wheel: str) -> str:
+    """Return the app's code with the wheel unpacked before the first import that may need it."""
+    imports = (n for n in ast.parse(app).body if isinstance(n, ast.Import | ast.ImportFrom))
+    first = next(n for n in imports if getattr(n, "module", None) != "__future__").lineno - 1
+    lines = app.splitlines(keepends=True)
+    lines.insert(first, f"from unpack_wheel import unpack\n\nunpack({json.dumps(wheel)})\n\n")
+    return "".join(lines)
+
+
+def _split_card(card: bytes) -> tuple[dict[str, Any], str]:
+    match = _CARD.fullmatch(card.decode().replace("\r\n", "\n"))
+    return (yaml.safe_load(match[1]), match[2]) if match else ({}, card.decode())
+
+
+def _join_card(fields: dict[str, Any], text: str) -> bytes:
+    return f"---\n{yaml.safe_dump(fields, sort_keys=False, allow_unicode=True)}---\n{text}".encode()
+
+
+def _render(template: str, **values: Any) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(bundled_dir("cards")),
+        autoescape=select_autoescape(),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    return environment.get_template(template).render(**values)

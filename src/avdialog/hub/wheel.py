@@ -1,4 +1,8 @@
-"""The wheel of the running avdialog, packed from the files that `shipped.txt` lists."""
+"""The wheel of the running avdialog, packed from the files that `shipped.txt` lists.
+
+Only a list can tell avdialog's own files: a user may commit one of theirs to their clone, and
+install that. No build backend is used, since it would need the network and a pyproject.toml.
+"""
 
 import base64
 import hashlib
@@ -23,7 +27,7 @@ from avdialog.base.paths import Location, bundled_dir
 from avdialog.data.dataset import INDEX_FILE
 from avdialog.version import __version__
 
-PACKAGE = Path(__file__).resolve().parents[1]
+_PACKAGE = Path(__file__).resolve().parents[1]
 SOURCES = "src/avdialog"
 BUNDLED = ("cards", "dataset_scripts", "metrics", "runners", "spaces")
 
@@ -37,12 +41,6 @@ _BUNDLE = "avdialog/_bundled/"
 _LISTS = ("avdialog/hub/shipped.txt", "avdialog/api/shipped.txt")
 _INFO = f"avdialog-{__version__}.dist-info"
 _WHEEL = b"Wheel-Version: 1.0\nGenerator: avdialog\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-
-
-# The list of avdialog's own files, which alone may be uploaded.
-#
-# They are listed in `shipped.txt`. Neither git nor an installer's record can tell, since a user may
-# commit a file of their own to their clone, and install that.
 
 
 @dataclass(frozen=True)
@@ -75,30 +73,30 @@ class ShippedFiles:
                 if named.search(text):
                     raise InputError(
                         f"{name} needs {module}, which is not avdialog's own.",
-                        f"upload it too with --include {PACKAGE.parent / module[4:]}",
+                        f"upload it too with --include {_PACKAGE.parent / module[4:]}",
                     )
 
 
 def find_shipped_files(include: Sequence[Location] = ()) -> ShippedFiles:
     """Find avdialog's own files, and those in its folders that `include` names."""
     ours = set((Path(__file__).parent / "shipped.txt").read_text("utf-8").splitlines())
-    roots = {SOURCES: PACKAGE} | {folder: bundled_dir(folder) for folder in BUNDLED}
+    roots = {SOURCES: _PACKAGE} | {folder: bundled_dir(folder) for folder in BUNDLED}
     present = {
         f"{folder}/{path.relative_to(root).as_posix()}": path
         for folder, root in roots.items()
         for path in _files_under(root)
     }
     added: set[str] = set()
-    for each in include:
-        given = Path(each).expanduser().absolute()
+    for location in include:
+        given = Path(location).expanduser().absolute()
         place = given.parent.resolve() / given.name  # the file itself may be a link
-        if not (found := {name for name, path in present.items() if path.is_relative_to(place)}):
+        if not (named := {name for name, path in present.items() if path.is_relative_to(place)}):
             raise InputError(
-                f"--include {each} names no file that the wheel could hold.",
+                f"--include {location} names no file that the wheel could hold.",
                 f"give a file or folder in {', '.join(map(str, roots.values()))}, and none that "
                 "is hidden, a built dataset or a run.",
             )
-        added |= found - ours
+        added |= named - ours
     # Ours are found by name, since a user's run or dataset may lie in the same folder.
     files = {
         name: path
@@ -117,11 +115,6 @@ def _files_under(root: Path) -> Iterator[Path]:
             continue
         folders[:] = [n for n in folders if not n.startswith((".", "__pycache__", "_bundled"))]
         yield from (Path(folder, name) for name in names if not name.startswith("."))
-
-
-# The wheel of the running avdialog, packed from a checkout or an installed copy.
-#
-# A build backend would need the network, and an installed copy has no pyproject.toml to give it.
 
 
 @dataclass(frozen=True)
@@ -174,7 +167,7 @@ def build_wheel(shipped: ShippedFiles) -> Wheel:
         for path, data in shipped.under(folder).items()
     }
     home = bundled_dir("cards").parent
-    in_checkout = home.parent != PACKAGE
+    in_checkout = home.parent != _PACKAGE
     files |= _from_checkout(home) if in_checkout else _from_installed()
     files[f"{_INFO}/WHEEL"] = _WHEEL
     shipped.check_imports(files[f"{_INFO}/entry_points.txt"])
@@ -202,26 +195,21 @@ def _from_checkout(checkout: Path) -> dict[str, bytes]:
             own = f"({needed.marker}) and " if needed.marker else ""
             needed.marker = Marker(f"{own}extra == '{extra}'")
             fields.append(f"Requires-Dist: {needed}")
-    points = [
-        line
-        for group, names in {
-            "console_scripts": project["scripts"],
-            **project["entry-points"],
-        }.items()
-        for line in (f"[{group}]", *(f"{name} = {target}" for name, target in names.items()))
-    ]
+    points = []
+    for group, names in {"console_scripts": project["scripts"], **project["entry-points"]}.items():
+        points += [f"[{group}]", *(f"{name} = {target}" for name, target in names.items())]
     texts = {"METADATA": fields, "entry_points.txt": points}
     return files | {f"{_INFO}/{n}": "\n".join([*lines, ""]).encode() for n, lines in texts.items()}
 
 
 def _from_installed() -> dict[str, bytes]:
-    installed = next(iter(distributions(name="avdialog", path=[str(PACKAGE.parent)])), None)
+    installed = next(iter(distributions(name="avdialog", path=[str(_PACKAGE.parent)])), None)
     # Not the installer's own records, which name the folder that it came from.
     names = ("METADATA", "entry_points.txt", "licenses/LICENSE")
     texts = {name: installed and installed.read_text(name) for name in names}
     if lacking := [name for name, text in texts.items() if not text]:
         raise InputError(
-            f"the avdialog in {PACKAGE.parent} has no {lacking[0]} for its wheel.",
+            f"the avdialog in {_PACKAGE.parent} has no {lacking[0]} for its wheel.",
             "install it with pip, or publish from a clone.",
         )
     return {f"{_INFO}/{name}": text.encode() for name, text in texts.items() if text}

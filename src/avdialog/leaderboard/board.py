@@ -34,12 +34,15 @@ from avdialog.leaderboard.store import (
 )
 from avdialog.leaderboard.submission import OwnerVerdicts
 from avdialog.leaderboard.submission_file import (
+    RESUBMIT_FIX,
     content_id,
     quote,
     read_judged,
     read_submission,
     suffix_of,
 )
+from avdialog.reports.compare import compare
+from avdialog.reports.comparison_report import make_comparison_report
 from avdialog.reports.media_digests import MediaDigests
 from avdialog.runs.folder import is_run
 from avdialog.version import __version__
@@ -51,47 +54,6 @@ TRIES_AN_HOUR = 40
 References = Callable[[str, str], Sequence[ReferenceData]]
 
 _PUBLIC_LABELS = "Its labels are public, so an entry could have been copied from them."
-
-
-class SubmissionQuota:
-    """The limits on how often a user may submit, since each score leaks a little of the labels.
-
-    Entries are counted from the stored `paths`, so that a restart does not reset them.
-    """
-
-    def __init__(self, paths: Callable[[], Iterable[str]]) -> None:
-        self._paths = paths
-        self._lock = threading.Lock()
-        self._tries: defaultdict[str, list[datetime]] = defaultdict(list)
-        self._in_progress: Counter[str] = Counter()
-
-    @contextmanager
-    def reserve(self, user: str) -> Iterator[None]:
-        with self._lock:
-            now, key = datetime.now(UTC), user.lower()
-            times = (time_of(p) for p in self._paths() if (user_of(p) or "").lower() == key)
-            entries = [*filter(None, times), *[now] * self._in_progress[key]]
-            _check_limit(entries, ENTRIES_A_DAY, timedelta(days=1), "entries in a day")
-            tries = _check_limit(
-                self._tries[key], TRIES_AN_HOUR, timedelta(hours=1), "tries in an hour"
-            )
-            self._tries[key] = [*tries, now]
-            self._in_progress[key] += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._in_progress[key] -= 1
-
-
-def _check_limit(times: list[datetime], limit: int, span: timedelta, what: str) -> list[datetime]:
-    recent = sorted(time for time in times if time > datetime.now(UTC) - span)
-    if len(recent) >= limit:
-        raise InputError(
-            f"you have reached the limit of {limit} {what}.",
-            f"submit again after {recent[-limit] + span:%Y-%m-%d %H:%M} UTC.",
-        )
-    return recent
 
 
 @dataclass(frozen=True)
@@ -129,7 +91,7 @@ class Board:
         self.skipped: list[str] = []
         self._lock = threading.Lock()
         self._listing: dict[str, str] = {}
-        self._quota = SubmissionQuota(lambda: self._listing)
+        self._quota = _SubmissionQuota(lambda: self._listing)
         #: By path, the entries that were scored on upload and are not yet in a listing.
         self._fresh: dict[str, _CachedEntry] = {}
         self._scored: dict[str, _CachedEntry] = {}
@@ -184,10 +146,8 @@ class Board:
             except InputError:
                 raise
             except Exception as error:
-                raise InputError(
-                    f"the file could not be scored ({type(error).__name__}).",
-                    "write it again with `avdialog submit`.",
-                ) from None
+                problem = f"the file could not be scored ({type(error).__name__})."
+                raise InputError(problem, RESUBMIT_FIX) from None
             self._fresh[path] = scored
             self.store.add(path, file)
             try:
@@ -198,9 +158,6 @@ class Board:
 
     def compare(self, first: str, second: str) -> dict[str, Any]:
         """Compare two entries by id. Flipped items are left out, as they would reveal labels."""
-        from avdialog.reports.compare import compare
-        from avdialog.reports.comparison_report import make_comparison_report
-
         by_id = {each.entry.id: (path, each) for path, each in self._scored.items()}
         if not {first, second} <= by_id.keys():
             raise InputError("no such entry is on the board.", "reload the page, and choose again.")
@@ -209,13 +166,13 @@ class Board:
             self.checked(self.store.fetch(path), quote(path)).result(self.judged(each.content))
             for path, each in pair
         ]
-        found = dict(make_comparison_report(compare(*results)))
-        del found["flipped"]
+        report = dict(make_comparison_report(compare(*results)))
+        del report["flipped"]
         shown = pair[0][1].entry.scores.keys() & pair[1][1].entry.scores.keys()
         shown |= {name.partition(".")[0] for name in shown}  # a task that has only parts
         for part in ("tasks", "summary"):
-            found[part] = {name: each for name, each in found[part].items() if name in shown}
-        return found
+            report[part] = {name: each for name, each in report[part].items() if name in shown}
+        return report
 
     def checked(self, file: Path, where: str) -> CheckedSubmission:
         """Read a submission and check it against the references. Errors call it `where`."""
@@ -279,6 +236,47 @@ class Board:
 
 def _unsealed(scored: Mapping[str, _CachedEntry]) -> list[str]:
     return sorted({judged_path(each.content) for each in scored.values() if each.unsealed})
+
+
+class _SubmissionQuota:
+    """The limits on how often a user may submit, since each score leaks a little of the labels.
+
+    Entries are counted from the stored `paths`, so that a restart does not reset them.
+    """
+
+    def __init__(self, paths: Callable[[], Iterable[str]]) -> None:
+        self._paths = paths
+        self._lock = threading.Lock()
+        self._tries: defaultdict[str, list[datetime]] = defaultdict(list)
+        self._in_progress: Counter[str] = Counter()
+
+    @contextmanager
+    def reserve(self, user: str) -> Iterator[None]:
+        with self._lock:
+            now, key = datetime.now(UTC), user.lower()
+            times = (time_of(p) for p in self._paths() if (user_of(p) or "").lower() == key)
+            entries = [*filter(None, times), *[now] * self._in_progress[key]]
+            _check_limit(entries, ENTRIES_A_DAY, timedelta(days=1), "entries in a day")
+            tries = _check_limit(
+                self._tries[key], TRIES_AN_HOUR, timedelta(hours=1), "tries in an hour"
+            )
+            self._tries[key] = [*tries, now]
+            self._in_progress[key] += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._in_progress[key] -= 1
+
+
+def _check_limit(times: list[datetime], limit: int, span: timedelta, what: str) -> list[datetime]:
+    recent = sorted(time for time in times if time > datetime.now(UTC) - span)
+    if len(recent) >= limit:
+        raise InputError(
+            f"you have reached the limit of {limit} {what}.",
+            f"submit again after {recent[-limit] + span:%Y-%m-%d %H:%M} UTC.",
+        )
+    return recent
 
 
 def open_store(results: Location, keys: Collection[str] | None = None) -> BoardStore:
@@ -359,7 +357,7 @@ def _visibility(data: str) -> str:
     from huggingface_hub import dataset_info
 
     try:
-        found = dataset_info(named[0])
+        info = dataset_info(named[0])
     except Exception:  # the client raises its own, its HTTP library's and OS errors
         return "public"
-    return "private" if found.private else "gated" if found.gated else "public"
+    return "private" if info.private else "gated" if info.gated else "public"

@@ -8,7 +8,7 @@ import random
 import re
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -48,45 +48,6 @@ _CONFLICTS = (409, 412)
 _RETRYABLE = (500, 502, 503, 504)
 
 
-def seal_path(path: str) -> str:
-    return f"{path.removesuffix('.json')}.seal"
-
-
-def own_key(repo: str) -> str | None:
-    """Return the signed-in user's public key for a repository, or None without a token."""
-    return _private_key(repo).public_key().public_bytes_raw().hex() if get_token() else None
-
-
-def seal_of(repo: str, path: str, content: bytes) -> bytes:
-    """Return the owner's digital signature on a verdict file, which no pull request can forge.
-
-    An HMAC would not do: the Space has another token than the owner, and holds only public keys.
-    """
-    signature = _private_key(repo).sign(_message(repo, path, content)).hex()
-    return json.dumps({"format": FORMAT, "key": own_key(repo), "signature": signature}).encode()
-
-
-def is_sealed(repo: str, path: str, content: bytes, seal: bytes, keys: Collection[str]) -> bool:
-    """Return whether one of `keys` sealed this content for this repository and path."""
-    try:
-        record = json.loads(seal)
-        key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(record["key"]))
-        key.verify(bytes.fromhex(record["signature"]), _message(repo, path, content))
-    except (InvalidSignature, LookupError, RecursionError, TypeError, ValueError):
-        return False
-    return record["key"] in keys
-
-
-def _private_key(repo: str) -> Ed25519PrivateKey:
-    purpose = f"avdialog verdicts {repo.lower()}".encode()
-    seed = hmac.digest((get_token() or "").encode(), purpose, "sha256")
-    return Ed25519PrivateKey.from_private_bytes(seed)
-
-
-def _message(repo: str, path: str, content: bytes) -> bytes:
-    return json.dumps([repo.lower(), path, hashlib.sha256(content).hexdigest()]).encode()
-
-
 class HubStore(BoardStore):
     """A store in a Hub dataset.
 
@@ -124,7 +85,9 @@ class HubStore(BoardStore):
                 f"delete it from {self.repo}.",
             )
         try:
-            return self._download(path, revision)
+            with hub_errors(self.repo):
+                download = self._api.hf_hub_download
+                return Path(download(self.repo, path, repo_type="dataset", revision=revision))
         except InputError as error:
             raise error.at(quote(path)) from error
 
@@ -132,9 +95,7 @@ class HubStore(BoardStore):
         if is_judged(path):
             content = file.read_bytes()
             files = {path: content, seal_path(path): seal_of(self.repo, path, content)}
-            self._commit_with_retry(
-                partial(commit_files, self._api, self.repo, "dataset", files, f"Add {path}")
-            )
+            self._commit_with_retry(partial(self._commit, files, f"Add {path}"))
             return
         operation = CommitOperationAdd(path, file)
         with hub_errors(self.repo, write=True):
@@ -149,7 +110,7 @@ class HubStore(BoardStore):
         if not (file and seal) or seal.size > _MAX_SEAL_BYTES or file.size > MAX_JSON_BYTES:
             return False
         content, sealed = (self.fetch(each).read_bytes() for each in (path, seal.path))
-        return is_sealed(self.repo, path, content, sealed, self._keys())
+        return _verify_seal(self.repo, path, content, sealed, self._keys())
 
     def seal_id(self, path: str) -> object:
         seal = self._listed[1].get(seal_path(path))
@@ -157,9 +118,7 @@ class HubStore(BoardStore):
 
     def seal(self, paths: Sequence[str]) -> None:
         files = {seal_path(p): seal_of(self.repo, p, self.fetch(p).read_bytes()) for p in paths}
-        self._commit_with_retry(
-            partial(commit_files, self._api, self.repo, "dataset", files, "Seal the verdicts")
-        )
+        self._commit_with_retry(partial(self._commit, files, "Seal the verdicts"))
 
     def origin(self, path: str) -> Origin:
         with hub_errors(self.repo):
@@ -193,8 +152,7 @@ class HubStore(BoardStore):
         if self._may_write and get_token():
             try:
                 with hub_errors(self.repo, write=True), self._commit_lock:
-                    files = {SCORES: self._with_hmac(scores)}
-                    commit_files(self._api, self.repo, "dataset", files, "Cache the scores")
+                    self._commit({SCORES: self._with_hmac(scores)}, "Cache the scores")
             except InputError as error:
                 self._may_write = http_status(error) not in (401, 403)
                 if self._may_write:
@@ -220,6 +178,9 @@ class HubStore(BoardStore):
         paths = (file.rfilename.partition("/") for file in state.siblings or ())
         return [key for folder, _, key in paths if folder == KEYS]
 
+    def _commit(self, files: Mapping[str, bytes], title: str) -> None:
+        commit_files(self._api, self.repo, "dataset", files, title)
+
     def _commit_with_retry(self, write: Callable[[], object]) -> None:
         with hub_errors(self.repo, write=True):
             for attempt in range(1, _TRIES + 1):
@@ -238,20 +199,12 @@ class HubStore(BoardStore):
                 tree = self._api.list_repo_tree(
                     self.repo, repo_type="dataset", revision=head, recursive=True
                 )
-                self._listed = (
-                    head,
-                    {each.path: each for each in tree if isinstance(each, RepoFile)},
-                )
+                files = {entry.path: entry for entry in tree if isinstance(entry, RepoFile)}
+                self._listed = head, files
             return self._listed
 
     def _head(self) -> str:
         return str(self._api.dataset_info(self.repo, expand=["sha"]).sha)
-
-    def _download(self, path: str, revision: str) -> Path:
-        with hub_errors(self.repo):
-            return Path(
-                self._api.hf_hub_download(self.repo, path, repo_type="dataset", revision=revision)
-            )
 
     def _add(self, operation: CommitOperationAdd, file: Path) -> None:
         # Naming the parent commit makes the check and the write atomic.
@@ -271,9 +224,7 @@ class HubStore(BoardStore):
 
     def _with_hmac(self, scores: bytes) -> bytes:
         """Wrap cached scores with an HMAC, since a merged pull request can add any file."""
-        purpose = f"avdialog scores {self.repo.lower()}".encode()
-        key = hmac.digest((get_token() or "").encode(), purpose, "sha256")
-        seal = hmac.digest(key, scores, "sha256").hex().encode()
+        seal = hmac.digest(_derive_key("scores", self.repo), scores, "sha256").hex().encode()
         return b'{"seal": "%b", "scores": %b}' % (seal, scores)
 
 
@@ -294,3 +245,46 @@ def open_pull_request(repo: str, file: Path, name: str, entry_id: str) -> str:
         title = f"Add {entry_path(name, entry_id, '', None)}"
         files = {entry_path(name, entry_id, suffix, user): file}
         return propose_files(api, repo, "dataset", files, title, user)
+
+
+def seal_path(path: str) -> str:
+    return f"{path.removesuffix('.json')}.seal"
+
+
+def own_key(repo: str) -> str | None:
+    """Return the signed-in user's public key for a repository, or None without a token."""
+    return _private_key(repo).public_key().public_bytes_raw().hex() if get_token() else None
+
+
+def seal_of(repo: str, path: str, content: bytes) -> bytes:
+    """Return the owner's digital signature on a verdict file, which no pull request can forge.
+
+    An HMAC would not do: the Space has another token than the owner, and holds only public keys.
+    """
+    signature = _private_key(repo).sign(_message(repo, path, content)).hex()
+    return json.dumps({"format": FORMAT, "key": own_key(repo), "signature": signature}).encode()
+
+
+def _verify_seal(repo: str, path: str, content: bytes, seal: bytes, keys: Collection[str]) -> bool:
+    """Return whether one of `keys` sealed this content for this repository and path."""
+    try:
+        record = json.loads(seal)
+        key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(record["key"]))
+        key.verify(bytes.fromhex(record["signature"]), _message(repo, path, content))
+    except (InvalidSignature, LookupError, RecursionError, TypeError, ValueError):
+        return False
+    return record["key"] in keys
+
+
+def _private_key(repo: str) -> Ed25519PrivateKey:
+    return Ed25519PrivateKey.from_private_bytes(_derive_key("verdicts", repo))
+
+
+def _derive_key(purpose: str, repo: str) -> bytes:
+    """Derive from the user's token a key for one purpose in one repository."""
+    message = f"avdialog {purpose} {repo.lower()}".encode()
+    return hmac.digest((get_token() or "").encode(), message, "sha256")
+
+
+def _message(repo: str, path: str, content: bytes) -> bytes:
+    return json.dumps([repo.lower(), path, hashlib.sha256(content).hexdigest()]).encode()

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ConfigDict
 
@@ -18,12 +19,12 @@ from avdialog.benchmarks.registry import benchmark_class, benchmark_names
 from avdialog.leaderboard.board import Board, open_board
 from avdialog.leaderboard.hub_store import KEYS
 from avdialog.leaderboard.playground import PlaygroundCache
-from avdialog.leaderboard.routes import Access
 from avdialog.web.server import RunningPage, read_static, serve, serve_until_stopped
 
-TITLE = "avdialog leaderboard"
+if TYPE_CHECKING:  # the routes need the extra that `serve_board` checks for
+    from avdialog.leaderboard.routes import Access
 
-SETTINGS = "board.json"
+_SETTINGS = "board.json"
 _OAUTH = ("OAUTH_CLIENT_ID", "OAUTH_CLIENT_SECRET", "OAUTH_SCOPES", "OPENID_PROVIDER_URL")
 _STATIC = Path(__file__).with_name("static")
 
@@ -33,7 +34,7 @@ def serve_board(
     port: int | None = None,
     *,
     samples: Sequence[Location] = (),
-    access: Access = "local",
+    access: "Access" = "local",
 ) -> RunningPage:
     """Serve the leaderboard. By default only this machine reaches it, and nobody signs in."""
     require_modules("leaderboard", "The leaderboard", "gradio")
@@ -44,7 +45,7 @@ def serve_board(
     benchmarks = {name: benchmark_class(name) for name in benchmark_names()}
     return serve(
         lambda: _tabs(board, benchmarks, access),
-        TITLE,
+        "avdialog leaderboard",
         port,
         css=read_static(_STATIC, "board.css"),
         private=board.private_paths,
@@ -54,7 +55,7 @@ def serve_board(
     )
 
 
-def _tabs(board: Board, benchmarks: dict[str, type[Benchmark]], access: Access) -> None:
+def _tabs(board: Board, benchmarks: dict[str, type[Benchmark]], access: "Access") -> None:
     import gradio as gr
 
     def pane(name: str, *scripts: str, about: object = None) -> None:
@@ -93,9 +94,9 @@ class SpaceSettings(BaseModel):
 
 def read_space_settings(folder: Path) -> SpaceSettings:
     """Read `board.json`, overridden by the Space's variables. Relative paths start beside it."""
-    path = folder / SETTINGS
-    found = validate(SpaceSettings, read_json(path) if path.exists() else {}, str(path))
-    results = os.environ.get("AVDIALOG_RESULTS", "").strip() or found.results
+    path = folder / _SETTINGS
+    stored = validate(SpaceSettings, read_json(path) if path.exists() else {}, str(path))
+    results = os.environ.get("AVDIALOG_RESULTS", "").strip() or stored.results
     data = os.environ.get("AVDIALOG_DATA", "").replace("\n", ",").split(",")
     if not results:
         raise InputError(
@@ -108,12 +109,12 @@ def read_space_settings(folder: Path) -> SpaceSettings:
 
     return SpaceSettings(
         results=resolve(results),
-        data=[*map(resolve, [*filter(None, map(str.strip, data))] or found.data)],
-        samples=[*map(resolve, found.samples)],
+        data=[*map(resolve, [*filter(None, map(str.strip, data))] or stored.data)],
+        samples=[*map(resolve, stored.samples)],
     )
 
 
-def access() -> Access:
+def access() -> "Access":
     """Return who may submit. Sign-in is offered only in a Space, as Gradio mocks it elsewhere."""
     if not (os.environ.get("SPACE_ID") or os.environ.get("SYSTEM") == "spaces"):
         return "local"

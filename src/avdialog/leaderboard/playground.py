@@ -26,7 +26,7 @@ from avdialog.reports.scores import score_run
 from avdialog.runs.manifest import ModelRecord
 
 BUILT_PER_TASK = 4
-SHOWN_PER_TASK = 12
+_SHOWN_PER_TASK = 12
 
 
 class NotReadyError(Exception):
@@ -65,7 +65,7 @@ class Playground:
         #: Why each of the other tasks cannot be tried.
         self.left_out: dict[str, str] = {}
         for task, every in dataset.tasks.items():
-            items = first_groups(benchmark.get_task(task).select(every), SHOWN_PER_TASK)
+            items = first_groups(benchmark.get_task(task).select(every), _SHOWN_PER_TASK)
             groups = defaultdict(list)
             for item in items:
                 groups[item.group].append(item)
@@ -93,8 +93,7 @@ class Playground:
         if len(replies) != len(items):
             raise InputError(f"there are {len(replies)} replies to {len(items)} questions.")
         result = self._score(items, replies)
-        inputs = result.inputs
-        views = self.benchmark.get_task(task).prediction_views(items, inputs.trials[0], "")
+        views = self.benchmark.get_task(task).prediction_views(items, result.inputs.trials[0], "")
         return ScoredRound(
             result.tasks[task],
             [self.benchmark.get_task(item.task).reference_view(item) for item in items],
@@ -113,9 +112,8 @@ class Playground:
         return self.benchmark.get_task(item.task).protocol_name == "stream"
 
     def _random_reply(self, item: Item) -> str:
-        return self.benchmark.get_task(item.task).random_reply(
-            _without_hidden(item), random.Random(item.key)
-        )
+        unlabelled = Item(item.key, item.task, item.group, item.inputs, {})
+        return self.benchmark.get_task(item.task).random_reply(unlabelled, random.Random(item.key))
 
     def _question(self, item: Item) -> PlaygroundQuestion:
         files, columns = self._dataset.files(item), self.benchmark.schema.media
@@ -139,15 +137,12 @@ class Playground:
     def _score(self, items: Sequence[Item], replies: Sequence[Any]) -> EvalResult:
         """Score with no assessor, so that no visitor can make a model load or a judge be paid."""
         model = ModelRecord(label="a visitor", settings={"model": "a visitor"}, imported=True)
-        manifest = new_manifest(
-            self.benchmark, self.benchmark.open_suite, self._dataset, model, None
-        )
-        run = start_or_resume(
-            self.benchmark, None, manifest, {items[0].task: list(items)}, keep_judge=False
-        )
+        benchmark, tasks = self.benchmark, {items[0].task: list(items)}
+        manifest = new_manifest(benchmark, benchmark.open_suite, self._dataset, model, None)
+        run = start_or_resume(benchmark, None, manifest, tasks, keep_judge=False)
         given = zip(items, replies, strict=True)
-        run.replies.add(self.benchmark.data_format.read_metric_predictions(given).records)
-        return score_run(self.benchmark, run, brief=True)
+        run.replies.add(benchmark.data_format.read_metric_predictions(given).records)
+        return score_run(benchmark, run, brief=True)
 
 
 class PlaygroundCache:
@@ -169,9 +164,8 @@ class PlaygroundCache:
                 raise NotReadyError
             try:
                 folder = self._find_named(benchmark) or _build_sample(benchmark)
-                self._playgrounds[name] = Playground(
-                    benchmark, read_folder(benchmark, folder).require_valid()
-                )
+                dataset = read_folder(benchmark, folder).require_valid()
+                self._playgrounds[name] = Playground(benchmark, dataset)
             except MediaError as error:
                 raise InputError(str(error)) from error
             finally:
@@ -196,10 +190,6 @@ class PlaygroundCache:
                     f"warning: {location} is no sample: it is not an open suite's default seed."
                 )
         return self._folders.get(wanted.name)
-
-
-def _without_hidden(item: Item) -> Item:
-    return Item(item.key, item.task, item.group, item.inputs, {})
 
 
 def _is_public(benchmark: Benchmark, folder: Path) -> bool:

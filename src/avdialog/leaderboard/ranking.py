@@ -37,12 +37,13 @@ def rankable_signatures(entries: Sequence[BoardEntry]) -> list[Signature]:
 
     A partial entry adds its own only if it fits under no other.
     """
-    found = [each for each, _ in Counter(e.signature for e in entries if e.complete).most_common()]
+    counts = Counter(entry.signature for entry in entries if entry.complete)
+    signatures = [signature for signature, _ in counts.most_common()]
     partial = {entry.signature: entry for entry in entries if not entry.complete}
     for signature in sorted(partial, key=lambda each: len(str(each)), reverse=True):
-        if not any(_belongs(partial[signature], other) for other in found):
-            found.append(signature)
-    return found
+        if not any(_belongs(partial[signature], other) for other in signatures):
+            signatures.append(signature)
+    return signatures
 
 
 def ranking_columns(benchmark: type[Benchmark], entries: Iterable[BoardEntry]) -> list[str]:

@@ -82,10 +82,8 @@ class CheckedSubmission:
             records[task] = TaskRecord(
                 fingerprint=dataset.fingerprints[task], available=len(items), selected=len(covered)
             )
-            jobs = Jobs(
-                list(filter(self.benchmark.is_asked, covered)), repeat_variants(sent.repeats)
-            )
-            if not any(jobs.unfinished(run.replies)):
+            asked = list(filter(self.benchmark.is_asked, covered))
+            if not any(Jobs(asked, repeat_variants(sent.repeats)).unfinished(run.replies)):
                 run.items += covered
             elif any(run.replies.done(item.key) for item in covered):
                 missing.append(f"some replies to {task}")
@@ -181,8 +179,7 @@ class CheckedSubmission:
         manifest, where = self.submission.manifest, self._where
         tasks = self.reference.dataset.tasks
         keys = {item.key for task in manifest.data.tasks for item in tasks.get(task, ())}
-        groups: list[Sequence[Any]] = [self.submission.replies, *self.submission.verdicts.values()]
-        if stray := next((r for records in groups for r in records if r.key not in keys), None):
+        if stray := next((r for r in self.submission.records() if r.key not in keys), None):
             raise InputError(f"{where}: {quote(stray.key)} is no item of its data.", RESUBMIT_FIX)
         # A condition or role with the name of another part would replace it in the signature.
         names = [
@@ -208,9 +205,7 @@ def _matching_reference(
     for reference in references:
         dataset = reference.dataset.as_stored(sent)
         if sent and sent.items() <= dataset.fingerprints.items():
-            return (
-                reference if dataset is reference.dataset else replace(reference, dataset=dataset)
-            )
+            return replace(reference, dataset=dataset)
     ours = " or ".join(dict.fromkeys(each.dataset.source.name for each in references))
     cause = f"it has no data of {quote(submission.manifest.benchmark)} by that name"
     if references:

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -48,8 +49,8 @@ def is_entry(path: str) -> bool:
 
 
 def user_of(path: str) -> str | None:
-    found = _ENTRY.fullmatch(path)
-    return found[1] if found else None
+    match = _ENTRY.fullmatch(path)
+    return match[1] if match else None
 
 
 def time_of(path: str) -> datetime | None:
@@ -134,10 +135,8 @@ class FolderStore(BoardStore):
         return True
 
     def listing(self) -> dict[str, str]:
-        known, found = self._ids, {}
-        for file in (
-            f for each in ("*", "users/*/*", f"{JUDGED}*") for f in self.folder.glob(each)
-        ):
+        known, current = self._ids, {}
+        for file in chain.from_iterable(map(self.folder.glob, ("*", "users/*/*", f"{JUDGED}*"))):
             path = file.relative_to(self.folder).as_posix()
             if file.name.startswith(".") or not (is_entry(path) or path.startswith(JUDGED)):
                 continue
@@ -146,18 +145,18 @@ class FolderStore(BoardStore):
                 status = f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
                 if file.is_file():
                     same = known.get(path, [""])[0] == status
-                    found[path] = known[path] if same else [status, content_id(file)]
+                    current[path] = known[path] if same else [status, content_id(file)]
             except OSError:
-                found[path] = ["", "unreadable"]  # so that the board says why it is skipped
-        self._ids = found
-        if found != known:
-            self._save("ids.json", json.dumps(found))
+                current[path] = ["", "unreadable"]  # so that the board says why it is skipped
+        self._ids = current
+        if current != known:
+            self._save("ids.json", json.dumps(current))
         if self._adopted is None:
-            first = () if self._seals.exists() else filter(is_judged, found)
+            first = () if self._seals.exists() else filter(is_judged, current)
             self._adopted = {self._seal_name(path) for path in first}
             for name in (*self._adopted, "opened"):
                 self._save(f"seals/{name}", "")
-        return {path: each[1] for path, each in found.items()}
+        return {path: content for path, (_, content) in current.items()}
 
     def fetch(self, path: str) -> Path:
         return self.folder / path

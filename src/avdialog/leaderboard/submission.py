@@ -1,6 +1,6 @@
 """The submission format. Its outputs are built from the fields that are marked as submitted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -67,6 +67,12 @@ class Submission(_Strict):
     cost: float | None = Field(default=None, ge=0)
     #: The submitter's own, for a person who opens the file. A board never reads them.
     scores: Any = None
+
+    def records(self) -> Iterator[SubmittedReply | SubmittedVerdict]:
+        """Yield the replies, and then the verdicts."""
+        yield from self.replies
+        for verdicts in self.verdicts.values():
+            yield from verdicts
 
 
 class OwnerVerdicts(_Strict):

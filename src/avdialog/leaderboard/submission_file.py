@@ -5,7 +5,6 @@ import json
 import struct
 import zipfile
 import zlib
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,14 +13,7 @@ import numpy as np
 
 from avdialog.base.errors import InputError, MediaError
 from avdialog.base.validation import check_format, validate
-from avdialog.leaderboard.submission import (
-    FORMAT,
-    KIND,
-    OwnerVerdicts,
-    Submission,
-    SubmittedReply,
-    SubmittedVerdict,
-)
+from avdialog.leaderboard.submission import FORMAT, KIND, OwnerVerdicts, Submission
 from avdialog.media.files import MediaFile
 from avdialog.runs.folder import AUDIO_NAME_PATTERN
 from avdialog.runs.journal import repeat_variants
@@ -41,7 +33,7 @@ MEMBER = "submission.json"
 MAX_JSON_BYTES = 64 * 1024**2
 MAX_FILE_BYTES = 2000 * 1024**2
 MAX_STRUCTURE = JsonSize(depth=32, values=2_000_000)
-MAX_REPEATS = 100
+_MAX_REPEATS = 100
 _MAX_WAV_BYTES = 256 * 1024**2
 _MAX_ZIP_INDEX_BYTES = 8 * 1024**2
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, RuntimeError)
@@ -52,9 +44,8 @@ _CHUNK_BYTES = 1 << 20
 RESUBMIT_FIX = "write it again with `avdialog submit`."
 
 
-def read_submission(path: Path, where: str | None = None) -> Submission:
+def read_submission(path: Path, where: str) -> Submission:
     """Read and validate a submission. Errors call the file `where`, so its sender may see them."""
-    where = where or str(path)
     record = _parse(_json_of(path, where), where)
     if not isinstance(record, dict) or record.get("kind") != KIND:
         raise InputError(f"{where} is not a submission.", "make one with `avdialog submit RUN`.")
@@ -64,8 +55,8 @@ def read_submission(path: Path, where: str | None = None) -> Submission:
     _refuse_repeats(record.get("replies"), "reply", where)
     verdicts = record.get("verdicts")
     if isinstance(verdicts, dict):
-        for lines in verdicts.values():
-            _refuse_repeats(lines, "verdict", where)
+        for records in verdicts.values():
+            _refuse_repeats(records, "verdict", where)
     submission = validate(Submission, record, where)
     _check(submission, where)
     return submission
@@ -115,11 +106,9 @@ def _too_large(where: str, limit: int, what: str) -> InputError:
 def _json_of(path: Path, where: str) -> bytes:
     try:
         size, zipped = path.stat().st_size, _is_zip(path)
-        if size > (MAX_FILE_BYTES if zipped else MAX_JSON_BYTES):
-            limit = (
-                (MAX_FILE_BYTES, "a file") if zipped else (MAX_JSON_BYTES, "a submission's JSON")
-            )
-            raise _too_large(where, *limit)
+        limit = MAX_FILE_BYTES if zipped else MAX_JSON_BYTES
+        if size > limit:
+            raise _too_large(where, limit, "a file" if zipped else "a submission's JSON")
         if not zipped:
             return path.read_bytes()
     except OSError as error:
@@ -141,18 +130,18 @@ def _unzipped(path: Path, where: str) -> bytes:
         raise InputError(f"{where} holds too many files.", "leave out --with-audio.")
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
-        for each in members:
-            if each.filename != MEMBER and not AUDIO_NAME_PATTERN.fullmatch(each.filename):
+        for entry in members:
+            if entry.filename != MEMBER and not AUDIO_NAME_PATTERN.fullmatch(entry.filename):
                 raise InputError(
-                    f"{where} holds a stray file, {quote(each.filename)}.", RESUBMIT_FIX
+                    f"{where} holds a stray file, {quote(entry.filename)}.", RESUBMIT_FIX
                 )
-            if each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise ValueError("other methods cannot be unpacked in bounded memory")
-            if each.filename == MEMBER and each.file_size > MAX_JSON_BYTES:
+            if entry.filename == MEMBER and entry.file_size > MAX_JSON_BYTES:
                 raise _too_large(where, MAX_JSON_BYTES, "a submission's JSON")
-            if each.file_size > _MAX_WAV_BYTES:
+            if entry.file_size > _MAX_WAV_BYTES:
                 raise _too_large(where, _MAX_WAV_BYTES, "one recording")
-        if sum(each.file_size for each in members) > 2 * MAX_FILE_BYTES:
+        if sum(entry.file_size for entry in members) > 2 * MAX_FILE_BYTES:
             raise _too_large(where, 2 * MAX_FILE_BYTES, "what it unpacks to")
         if MEMBER not in archive.namelist():
             raise InputError(f"{where} holds no {MEMBER}.", RESUBMIT_FIX)
@@ -191,12 +180,12 @@ def measure_json(raw: bytes, limits: JsonSize) -> JsonSize:
 
 
 def _parse(raw: bytes, where: str) -> Any:
-    found = measure_json(raw, MAX_STRUCTURE)
-    if found.depth > MAX_STRUCTURE.depth:
+    size = measure_json(raw, MAX_STRUCTURE)
+    if size.depth > MAX_STRUCTURE.depth:
         raise InputError(
             f"{where} is nested past the limit of {MAX_STRUCTURE.depth} levels.", RESUBMIT_FIX
         )
-    if found.values > MAX_STRUCTURE.values:
+    if size.values > MAX_STRUCTURE.values:
         raise InputError(
             f"{where} is past the limit of {MAX_STRUCTURE.values:,} values.",
             "submit fewer repeats.",
@@ -212,12 +201,12 @@ def _parse(raw: bytes, where: str) -> Any:
         raise InputError(f"{where} is not JSON in UTF-8.", RESUBMIT_FIX) from error
 
 
-def _refuse_repeats(lines: Any, what: str, where: str) -> None:
-    if not isinstance(lines, list):
+def _refuse_repeats(rows: Any, what: str, where: str) -> None:
+    if not isinstance(rows, list):
         return  # validation names this fault
     seen: set[tuple[Any, ...]] = set()
-    for line in lines:
-        job = (line.get("key"), line.get("variant", "")) if isinstance(line, dict) else (None,)
+    for row in rows:
+        job = (row.get("key"), row.get("variant", "")) if isinstance(row, dict) else (None,)
         if not all(isinstance(part, str) for part in job):
             raise InputError(f'{where}: {what} {len(seen) + 1} has no "key".', RESUBMIT_FIX)
         if job in seen:
@@ -231,19 +220,15 @@ def _check(submission: Submission, where: str) -> None:
     manifest = submission.manifest
     if not (submission.name.isprintable() and submission.name.strip()):
         raise InputError(f"{where}: the name is blank or has control characters.", "give --name.")
-    if manifest.repeats > MAX_REPEATS:
-        raise InputError(f"{where} is past the limit of {MAX_REPEATS} repeats.", "submit fewer.")
+    if manifest.repeats > _MAX_REPEATS:
+        raise InputError(f"{where} is past the limit of {_MAX_REPEATS} repeats.", "submit fewer.")
     if strays := sorted(submission.verdicts.keys() - manifest.assessors.keys()):
         raise InputError(
             f"{where} has verdicts of {strays[0]}, and no such assessor.", RESUBMIT_FIX
         )
     trials = set(repeat_variants(manifest.repeats))
-    groups: list[Sequence[SubmittedReply | SubmittedVerdict]] = [
-        submission.replies,
-        *submission.verdicts.values(),
-    ]
-    for line in (line for lines in groups for line in lines if line.variant not in trials):
+    if stray := next((r for r in submission.records() if r.variant not in trials), None):
         raise InputError(
-            f"{where}: {quote(line.key)} is of {quote(line.variant)}, no trial of its run.",
+            f"{where}: {quote(stray.key)} is of {quote(stray.variant)}, no trial of its run.",
             RESUBMIT_FIX,
         )

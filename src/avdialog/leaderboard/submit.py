@@ -42,6 +42,33 @@ _NOTHING = {"text": "", "turns": [], "utterances": [], "spoken": False}
 _GONE = "(left out)"
 
 
+def submit(
+    result: EvalResult, to: Location, *, name: str | None = None, audio: bool = False
+) -> str:
+    """Write to a folder, or open a pull request on a Hub dataset. Return the path or the URL."""
+    run = result.run
+    if not run.replies.has_results():
+        raise InputError(f"{run.folder} has no reply yet.", "repeat `avdialog run` first.")
+    submission = pack(result, name)
+    with TemporaryDirectory() as scratch:
+        file = Path(scratch) / ("submission.zip" if audio else "submission.json")
+        try:
+            _write_submission(submission, file, run.audio if audio else None)
+        except MediaError as error:
+            raise InputError(str(error), "restore the file, or leave out --with-audio.") from error
+        # Validate it now, so that the sender learns of anything that a board would refuse.
+        read_submission(file, f"the submission of {run.folder}")
+        content = content_id(file)
+        if hub_id(os.fspath(to)):
+            from avdialog.leaderboard.hub_store import open_pull_request
+
+            return open_pull_request(os.fspath(to), file, submission.name, content)
+        store = FolderStore(Path(to).expanduser())
+        path = entry_path(submission.name, content, file.suffix, None)
+        store.add(path, file)
+        return str(store.fetch(path))
+
+
 def pack(result: EvalResult, name: str | None = None) -> Submission:
     """Return a run's submission.
 
@@ -59,12 +86,12 @@ def pack(result: EvalResult, name: str | None = None) -> Submission:
         records += [JournalRecord(key, status="refused", output=_NOTHING) for key in absent]
     replies = [
         {
-            "key": e.key,
-            "variant": e.variant,
-            "status": e.status,
-            "output": _marked_fields(AnyReply, e, run),
+            "key": record.key,
+            "variant": record.variant,
+            "status": record.status,
+            "output": _marked_fields(AnyReply, record, run),
         }
-        for e in records
+        for record in records
     ]
     scores = {name: task.score.value if task.score else None for name, task in result.tasks.items()}
     scores |= {name: s.value for name, s in result.aggregates.items() if s and s.low is not None}
@@ -79,22 +106,6 @@ def pack(result: EvalResult, name: str | None = None) -> Submission:
         "scores": scores,
     }
     return validate(Submission, fields, f"the submission of {run.folder}")
-
-
-def write_submission(submission: Submission, path: Path, audio: RunAudio | None) -> None:
-    """Write JSON or, with `audio`, a ZIP file with the replies' speech. One run gives one file."""
-    head = submission.model_dump_json(include={"format"})[:-1]
-    text = f"{head},{submission.model_dump_json(exclude_unset=True, exclude={'format'})[1:]}\n"
-    if audio is None:
-        path.write_bytes(text.encode())
-        return
-    outputs = (reply.record().output for reply in submission.replies)
-    with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(MEMBER), text, zipfile.ZIP_DEFLATED)
-        for name in sorted({name for output in outputs for name in recordings_of(output)}):
-            archive.writestr(
-                zipfile.ZipInfo(name), audio.file(name).read(), zipfile.ZIP_DEFLATED, 1
-            )
 
 
 def verdicts_of(benchmark: Benchmark, run: Run) -> dict[str, list[SubmittedVerdict]]:
@@ -151,6 +162,22 @@ def scrubbed(value: Any, name: str = "") -> Any:
     return _FOLDERS.sub("", re.sub(r"[\\/]+(?=#|$)", "", value))
 
 
+def _write_submission(submission: Submission, path: Path, audio: RunAudio | None) -> None:
+    """Write JSON or, with `audio`, a ZIP file with the replies' speech. One run gives one file."""
+    head = submission.model_dump_json(include={"format"})[:-1]
+    text = f"{head},{submission.model_dump_json(exclude_unset=True, exclude={'format'})[1:]}\n"
+    if audio is None:
+        path.write_bytes(text.encode())
+        return
+    outputs = (reply.record().output for reply in submission.replies)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(MEMBER), text, zipfile.ZIP_DEFLATED)
+        for name in sorted({name for output in outputs for name in recordings_of(output)}):
+            archive.writestr(
+                zipfile.ZipInfo(name), audio.file(name).read(), zipfile.ZIP_DEFLATED, 1
+            )
+
+
 def _manifest(manifest: Manifest) -> Manifest:
     record, source = manifest.model_dump(exclude={"assessors"}), manifest.data.source
     record["model"]["endpoints"] = []
@@ -186,30 +213,3 @@ def _marked_fields(output: type[Output], record: JournalRecord, run: Run) -> dic
             f'{run.folder}, {record.key}: "{field}" cannot be submitted: {first["msg"]}.',
             "run or judge it again with this version of the benchmark.",
         ) from None
-
-
-def submit(
-    result: EvalResult, to: Location, *, name: str | None = None, audio: bool = False
-) -> str:
-    """Write to a folder, or open a pull request on a Hub dataset. Return the path or the URL."""
-    run = result.run
-    if not run.replies.has_results():
-        raise InputError(f"{run.folder} has no reply yet.", "repeat `avdialog run` first.")
-    submission = pack(result, name)
-    with TemporaryDirectory() as scratch:
-        file = Path(scratch) / ("submission.zip" if audio else "submission.json")
-        try:
-            write_submission(submission, file, run.audio if audio else None)
-        except MediaError as error:
-            raise InputError(str(error), "restore the file, or leave out --with-audio.") from error
-        # Validate it now, so that the sender learns of anything that a board would refuse.
-        read_submission(file, f"the submission of {run.folder}")
-        content = content_id(file)
-        if hub_id(os.fspath(to)):
-            from avdialog.leaderboard.hub_store import open_pull_request
-
-            return open_pull_request(os.fspath(to), file, submission.name, content)
-        store = FolderStore(Path(to).expanduser())
-        path = entry_path(submission.name, content, file.suffix, None)
-        store.add(path, file)
-        return str(store.fetch(path))

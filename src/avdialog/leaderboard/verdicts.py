@@ -20,7 +20,7 @@ from avdialog.judging.assessor import Assessor
 from avdialog.judging.judge import judge_models
 from avdialog.leaderboard.board import Board, open_board, open_reference, open_store
 from avdialog.leaderboard.store import JUDGED, is_judged, judged_path
-from avdialog.leaderboard.submission import OwnerVerdicts
+from avdialog.leaderboard.submission import FORMAT, OwnerVerdicts
 from avdialog.leaderboard.submission_file import content_id, quote, read_judged, read_recordings
 from avdialog.leaderboard.submit import assessors_of, verdicts_of
 from avdialog.models.cost import CostLimit
@@ -74,17 +74,17 @@ def judge_board(
         print_status(f"warning: {path} has no seal of yours, so its verdicts are not kept.")
 
     async def launch() -> list[JudgedEntry]:
-        outcomes, left = [], cost_limit
+        outcomes, remaining = [], cost_limit
         async with AsyncExitStack() as stack:
             for assessor in assessors:
                 stack.push_async_callback(assessor.close)
             for number, path in enumerate(paths, 1):
                 print_status(f"Entry {number} of {len(paths)}: {path}")
                 outcome, run = await _judge_entry(
-                    board, path, benchmark, assessors, concurrency, left
+                    board, path, benchmark, assessors, concurrency, remaining
                 )
                 outcomes.append(outcome)
-                left = left.after(run)
+                remaining = remaining.after(run)
         return outcomes
 
     outcomes = run_sync(launch())
@@ -110,8 +110,8 @@ async def _judge_entry(
     run.audio.adopt(speech := read_recordings(file))
     if earlier := board.judged(content):
         for role, record in earlier.assessors.items():
-            journal, lines = run.verdicts(record), earlier.verdicts.get(role, ())
-            journal.add(each.record() for each in lines if not journal.done(each.key, each.variant))
+            journal, verdicts = run.verdicts(record), earlier.verdicts.get(role, ())
+            journal.add(v.record() for v in verdicts if not journal.done(v.key, v.variant))
             journal.close()
             if record.judge and not judge_models(assessors):
                 run.manifest.assessors[role] = record
@@ -129,9 +129,8 @@ async def _judge_entry(
     if errors or any(trial.pending for trial in trials):
         undone = stopped or f"{len(errors)} verdicts failed, the first with: {errors[0]}"
     else:
-        judged = OwnerVerdicts(
-            assessors=assessors_of(run.manifest), verdicts=verdicts_of(benchmark, run), format=1
-        )
+        records, by_role = assessors_of(run.manifest), verdicts_of(benchmark, run)
+        judged = OwnerVerdicts(format=FORMAT, assessors=records, verdicts=by_role)
         if judged != earlier:
             with TemporaryDirectory() as scratch:
                 draft = Path(scratch) / "judged.json"
@@ -154,14 +153,14 @@ class SealResult(NamedTuple):
 def seal_board(results: Location, names: Sequence[str] = ()) -> SealResult:
     """Seal the named files, or else all but those that a pull request wrote."""
     store = open_store(results)
-    if not (every := sorted(filter(is_judged, store.listing()))):
+    if not (stored := sorted(filter(is_judged, store.listing()))):
         raise InputError(f"{results} has no verdicts in {JUDGED}.", "give a board's results.")
     named = [JUDGED + name.removeprefix(JUDGED) for name in names]
     for path in named:
-        if path not in every:
-            raise unknown_name_error("file of verdicts", path, every)
+        if path not in stored:
+            raise unknown_name_error("file of verdicts", path, stored)
     sealed, left = {}, {}
-    for path in (path for path in named or every if not store.is_sealed(path)):
+    for path in (path for path in named or stored if not store.is_sealed(path)):
         if not named and store.origin(path) == "pull request":
             left[path] = "a pull request wrote it. Delete it or, if it is yours, name it."
             continue

@@ -49,11 +49,8 @@ def ranking(
     names = ranking_columns(benchmark, members)
     rankable = {name for entry in members if entry.complete for name in entry.scores}
     by = by if by in rankable else next(iter(names), "")
-    rows = (
-        rank_entries(members, chosen, by, not benchmark.get_metric(by).higher_is_better)
-        if chosen
-        else []
-    )
+    lower_is_better = not benchmark.get_metric(by).higher_is_better
+    rows = rank_entries(members, chosen, by, lower_is_better) if chosen else []
     return {
         "signatures": [
             {"key": each.key, "text": str(each), "parts": each.parts, "entries": len(some)}

@@ -51,10 +51,10 @@ class JsonMetric(evaluate.Metric):  # type: ignore[misc]
 
     def add_batch(self, *, predictions: Any = None, references: Any = None) -> None:
         """Add predictions and their references."""
-        predictions = as_list(predictions, "predictions")
+        predictions = _as_list(predictions, "predictions")
         if references is None and not self.NEEDS_REFERENCES:
             references = [None] * len(predictions)
-        references = as_list(references, "references")
+        references = _as_list(references, "references")
         if len(predictions) != len(references):
             raise InputError(
                 f"there are {len(predictions)} predictions and {len(references)} references.",
@@ -124,14 +124,41 @@ class BenchmarkMetric(JsonMetric):
                 f"and the references are of {', '.join(tasks)}.",
                 f'give one such task\'s rows, or use the metric "{self.BENCHMARK}".',
             )
-        report = score_items(
-            benchmark,
-            items,
-            benchmark.data_format.read_metric_predictions(zip(items, predictions, strict=True)),
-        )
+        pairs = zip(items, predictions, strict=True)
+        report = score_items(benchmark, items, benchmark.data_format.read_metric_predictions(pairs))
         if not self.TASKS:
             return report
         return report["tasks"][items[0].task] | {n: report[n] for n in ("details", "signature")}
+
+
+class DiveMetric(BenchmarkMetric):
+    """A DIVE metric that returns `KEYS` of the summary and each task. The first is `score`."""
+
+    BENCHMARK = "dive"
+    KEYWORDS = ()
+    KEYS: ClassVar[Sequence[str]]
+    INPUTS = """
+    Args:
+        predictions: for each instance, a list of {"start", "end", "text"} in seconds.
+            An empty list is silence, and None is a missing prediction.
+        references: the dataset's `reference` column, in the same order.
+    """
+
+    def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
+        report = super().measure(predictions, references, settings)
+        summary = report["summary"]
+        low, high = summary["intervals"].get(self.KEYS[0], (None, None))
+        return {
+            "score": summary[self.KEYS[0]],
+            "low": low,
+            "high": high,
+            **{key: summary[key] for key in (*self.KEYS, "instances", "missing")},
+            "tasks": {
+                name: {key: task[key] for key in self.KEYS if key in task}
+                for name, task in report["tasks"].items()
+            },
+            "signature": report["signature"],
+        }
 
 
 def score_items(
@@ -164,7 +191,7 @@ def read_items(
     if inputs is None:
         return items
     given = map_inputs(
-        "input", lambda one: as_object(one, "`inputs` column"), as_list(inputs, "inputs")
+        "input", lambda one: as_object(one, "`inputs` column"), _as_list(inputs, "inputs")
     )
     if len(given) != len(items):
         raise InputError(
@@ -176,26 +203,26 @@ def read_items(
 
 def as_object(value: Any, column: str) -> Mapping[str, Any]:
     """Return a column's value as a mapping, parsing it if it is JSON text."""
-    found = json_value(value) if value and isinstance(value, str) else value
-    if not isinstance(found, Mapping):
+    parsed = json_value(value) if value and isinstance(value, str) else value
+    if not isinstance(parsed, Mapping):
         raise InputError("it is not a JSON object.", f"give the {column}.")
-    return found
+    return parsed
 
 
 def map_inputs(what: str, read: Callable[[Any], Read], values: Iterable[Any]) -> list[Read]:
     """Apply `read` to each value. An error names the position of the value at fault."""
-    found = []
+    results = []
     for number, value in enumerate(values):
         try:
-            found.append(read(value))
+            results.append(read(value))
         except InputError as error:
             raise error.at(f"{what} {number}") from None
         except MediaError as error:
             raise InputError(f"{what} {number}: {error}") from None
-    return found
+    return results
 
 
-def as_list(values: Any, name: str) -> list[Any]:
+def _as_list(values: Any, name: str) -> list[Any]:
     """Return the argument `name` as a list. Raise if it is a text, a mapping or a scalar."""
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
         raise InputError(f"`{name}` is not a list.", "give a list with an entry for each row.")
@@ -213,33 +240,3 @@ def _as_json(value: Any) -> str:
             "it holds something other than texts, numbers, lists and dicts.",
             "see the metric's card for its inputs.",
         ) from None
-
-
-class DiveMetric(BenchmarkMetric):
-    """A DIVE metric that returns `KEYS` of the summary and each task. The first is `score`."""
-
-    BENCHMARK = "dive"
-    KEYWORDS = ()
-    KEYS: ClassVar[Sequence[str]]
-    INPUTS = """
-    Args:
-        predictions: for each instance, a list of {"start", "end", "text"} in seconds.
-            An empty list is silence, and None is a missing prediction.
-        references: the dataset's `reference` column, in the same order.
-    """
-
-    def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
-        report = super().measure(predictions, references, settings)
-        summary = report["summary"]
-        low, high = summary["intervals"].get(self.KEYS[0], (None, None))
-        return {
-            "score": summary[self.KEYS[0]],
-            "low": low,
-            "high": high,
-            **{key: summary[key] for key in (*self.KEYS, "instances", "missing")},
-            "tasks": {
-                name: {key: task[key] for key in self.KEYS if key in task}
-                for name, task in report["tasks"].items()
-            },
-            "signature": report["signature"],
-        }

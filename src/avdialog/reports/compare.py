@@ -90,11 +90,7 @@ def compare(first: EvalResult, second: EvalResult) -> Comparison:
     pairing = PairedRuns(
         {task: each.statistics for task, each in shared.items() if each.statistics}
     )
-    shown = [
-        name
-        for task in shared
-        for name in (task, *(f"{task}.{p}" for p in benchmark.display.parts))
-    ]
+    shown = [*shared, *(f"{task}.{part}" for task in shared for part in benchmark.display.parts)]
     pairs = {name: pairing.scores[name] for name in shown if name in pairing.scores}
     ones, others = (_shared_aggregates(first, second, side, shared, pairing) for side in range(2))
     aggregates = {
@@ -184,26 +180,22 @@ def _shared_aggregates(
     whole = first.estimates.keys() & second.estimates.keys()
     scores = {name: pair[side] for name, pair in pairing.scores.items() if name in whole}
     incomplete = not (first.complete and second.complete)
-    found = result.benchmark.summarise(scores, replace(result.inputs, items=items))
+    totals = result.benchmark.summarise(scores, replace(result.inputs, items=items))
     # What one run lacks for being incomplete, the other would give on other items.
     other = (second, first)[side].aggregates
-    return {n: None if incomplete and other.get(n) is None else each for n, each in found.items()}
+    return {n: None if incomplete and other.get(n) is None else each for n, each in totals.items()}
 
 
 def _flipped(
     benchmark: Benchmark, shared: Mapping[str, SharedTask], pairing: PairedRuns
 ) -> Iterator[tuple[str, FlippedItems]]:
-    for task, each in shared.items():
+    for task, shared_task in shared.items():
         names = (*benchmark.display.parts, *benchmark.display.headline, *benchmark.display.columns)
         parts = (name for name in names if f"{task}.{name}" in pairing.scores)
         measure = "score" if task in pairing.scores else next(parts, None)
-        if each.statistics and measure:
-            yield (
-                task,
-                flipped_items(
-                    each.statistics, measure, not benchmark.get_metric(measure).higher_is_better
-                ),
-            )
+        if shared_task.statistics and measure:
+            lower_is_better = not benchmark.get_metric(measure).higher_is_better
+            yield task, flipped_items(shared_task.statistics, measure, lower_is_better)
 
 
 def _lost(
@@ -211,10 +203,10 @@ def _lost(
 ) -> Iterator[tuple[str, str]]:
     """Yield each task or score of the first run that the second does not cover, with the reason."""
     parts = first.benchmark.display.parts
-    for task, each in shared.items():
-        if each.lost:
-            yield task, each.lost
-        elif each.statistics:
+    for task, shared_task in shared.items():
+        if shared_task.lost:
+            yield task, shared_task.lost
+        elif shared_task.statistics:
             one, other = first.tasks[task], second.tasks[task]
             if one.score and not other.score:
                 yield task, f"in the second run, {other.reason}"
@@ -240,17 +232,16 @@ def _notes(comparison: Comparison, shared: Mapping[str, SharedTask]) -> Iterator
             remarks[note].append(name)
         if 0 < task.groups < FEWEST_GROUPS:
             remarks[f"under {FEWEST_GROUPS} groups are too few to show a difference"].append(name)
-    yield from (
-        f"No difference in score is given for {', '.join(t)}: {why}." for why, t in reasons.items()
-    )
+    for why, tasks in reasons.items():
+        yield f"No difference in score is given for {', '.join(tasks)}: {why}."
     yield from (f"{', '.join(tasks)}: {note}." for note, tasks in remarks.items())
     undefined, narrowed = [], []
-    for name, each in comparison.aggregates.items():
-        if each.first is None or each.second is None:
+    for name, difference in comparison.aggregates.items():
+        if difference.first is None or difference.second is None:
             undefined.append(name)
         elif any(
             (score := result.aggregates.get(name)) is None or abs(score.value - value) > TINY
-            for result, value in zip(results, (each.first, each.second), strict=True)
+            for result, value in zip(results, (difference.first, difference.second), strict=True)
         ):
             narrowed.append(name)
     if undefined:

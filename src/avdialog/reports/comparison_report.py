@@ -1,13 +1,12 @@
 """The public dict of a comparison, and its text."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from avdialog.base.progress import escape_unprintable
 from avdialog.reports.compare import Comparison, Difference
-from avdialog.reports.report import align_table, score_title
+from avdialog.reports.report import PrintableDict, align_table, score_title
 from avdialog.reports.result import score_fields
 
 _ITEMS_LISTED = 3
@@ -15,24 +14,16 @@ _LONGEST_VALUE = 200
 _VERDICTS = {"first": "worse", "second": "better", None: ""}
 
 
-class RunComparison(dict[str, Any]):
+class RunComparison(PrintableDict):
     """The object that `compare --json` prints. `str()` gives the tables."""
 
-    def __str__(self) -> str:
+    def _blocks(self) -> list[list[str]]:
         first, second = self["runs"]
         sources = " | ".join(dict.fromkeys(run["source"] for run in self["runs"]))
         heading = [f"First:  {first['model']}", f"Second: {second['model']}", f"Data:   {sources}"]
-        blocks = [
-            heading,
-            *map(align_table, _difference_tables(self)),
-            _setting_lines(self),
-            _flipped_lines(self),
-        ]
-        blocks.append([f"- {note}" for note in (*_legend(self), *self["notes"])])
-        return escape_unprintable("\n\n".join("\n".join(block) for block in blocks if block))
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
+        tables = map(align_table, _difference_tables(self))
+        notes = [f"- {note}" for note in (*_legend(self), *self["notes"])]
+        return [heading, *tables, _setting_lines(self), _flipped_lines(self), notes]
 
 
 def make_comparison_report(comparison: Comparison) -> RunComparison:
@@ -94,19 +85,14 @@ def _difference_tables(compared: Mapping[str, Any]) -> list[list[list[str]]]:
     """Return the cells of the task and aggregate tables, each with its header first."""
     header = ["First", "Second", "Difference", "Interval", "Second is"]
     tasks = [["Task", *header, "Items"]]
-    for name, row in _task_rows(compared):
-        tasks.append([name, *_cells(row), str(row.get("items", ""))])
+    for task, row in compared["tasks"].items():
+        tasks.append([task, *_cells(row), str(row["items"])])
+        tasks += [[f"{task}.{name}", *_cells(part), ""] for name, part in row["parts"].items()]
     summary = [["Summary", *header]]
     for name, row in compared["summary"].items():
         if row["difference"] is not None:
             summary.append([score_title(name), *_cells(row)])
     return [cells for cells in (tasks, summary) if len(cells) > 1]
-
-
-def _task_rows(compared: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-    for task, row in compared["tasks"].items():
-        yield task, row
-        yield from ((f"{task}.{part}", own) for part, own in row["parts"].items())
 
 
 def _cells(row: Mapping[str, Any]) -> list[str]:
@@ -131,18 +117,18 @@ def _setting_lines(compared: Mapping[str, Any]) -> list[str]:
     if not compared["settings"]:
         return ["The runs differ in no recorded setting."]
     lines = (
-        f"  {each['name']}: {_setting_text(each['first'])} -> {_setting_text(each['second'])}"
-        for each in compared["settings"]
+        f"  {row['name']}: {_setting_text(row['first'])} -> {_setting_text(row['second'])}"
+        for row in compared["settings"]
     )
     return ["Settings that differ", *lines]
 
 
 def _flipped_lines(compared: Mapping[str, Any]) -> list[str]:
     lines, truncated = [], False
-    for task, found in compared.get("flipped", {}).items():
-        name = task if found["measure"] == "score" else f"{task}.{found['measure']}"
+    for task, flipped in compared.get("flipped", {}).items():
+        name = task if flipped["measure"] == "score" else f"{task}.{flipped['measure']}"
         for direction in ("worse", "better"):
-            if items := found[direction]:
+            if items := flipped[direction]:
                 listed = ", ".join(map(_item_text, items[:_ITEMS_LISTED]))
                 if len(items) > _ITEMS_LISTED:
                     listed, truncated = f"{listed}, ...", True

@@ -1,7 +1,7 @@
 """Writing scores as CSV, Markdown or LaTeX, and reports and datasets as HTML pages."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -43,18 +43,51 @@ _LATEX = {
 }
 
 
-def write_scores(boards: Sequence[Scoreboard], path: Path) -> None:
-    """Write scoreboards in the format that the suffix names, with every name escaped."""
-    suffix = path.suffix.lower()
+def write_page(
+    results: Mapping[str, EvalResult], page: Location, data: Location | None = None
+) -> Path:
+    """Write results, keyed by run folder, as one page. `data` locates data that has moved."""
+    from avdialog.reports.html.pages import write_report
+
+    path = Path(page).expanduser().resolve()
+    path = path / "report.html" if path.is_dir() else path
+    boards = scoreboards(results)
+    # Of several runs, `data` may be meant for only some.
+    locations = [data, None] if data and len(results) > 1 else [data]
+    files = {
+        folder: [files_as_answered(result.benchmark, result.run, place) for place in locations]
+        for folder, result in results.items()
+    }
+    write_report(boards, files, path)
+    return path
+
+
+def show(data: Location, page: Location, *, tasks: Tasks, limit: int | None) -> Path:
+    """Write a page that plays a dataset's items beside their answers. Return its path."""
+    from avdialog.reports.html.pages import write_gallery
+
+    benchmark, folder = identify_data(data)
+    dataset = open_data(benchmark, folder, tasks)
+    shown = {task: first_groups(items, limit) for task, items in dataset.tasks.items()}
+    path = Path(page).expanduser().resolve()
+    path = path / "index.html" if path.is_dir() or not path.suffix else path
+    write_gallery(benchmark, dataset, shown, path)
+    return path
+
+
+def write_table(results: Mapping[str, EvalResult], path: Location) -> Path:
+    """Write the runs' scores as CSV, Markdown or LaTeX, by the suffix: .csv, .md or .tex."""
+    file = Path(path).expanduser().resolve()
+    check_table_path(file)
+    boards, suffix = scoreboards(results), file.suffix.lower()
     if suffix == ".csv":
-        rows = (
-            row for board in boards for entry in board.entries for row in _csv_rows(board, entry)
-        )
-        tables.write_table(path, _COLUMNS, rows)
+        rows = (row for board in boards for run in board.entries for row in _csv_rows(board, run))
+        tables.write_table(file, _COLUMNS, rows)
     elif write := {".md": _markdown, ".tex": _latex}.get(suffix):
-        write_text(path, "\n\n".join("\n".join(write(board)) for board in boards) + "\n")
+        write_text(file, "\n\n".join("\n".join(write(board)) for board in boards) + "\n")
     else:
-        raise InputError(f"{path.name} names no table format.", "end it in .csv, .md or .tex.")
+        raise InputError(f"{file.name} names no table format.", "end it in .csv, .md or .tex.")
+    return file
 
 
 def _csv_rows(board: Scoreboard, entry: ScoreboardRun) -> Iterator[dict[str, Any]]:
@@ -106,9 +139,8 @@ def _notes(board: Scoreboard) -> Iterator[str]:
     for entry in board.entries:
         if reason := entry.incomplete_reason():
             yield f"Incomplete (*), for {entry.label}: {reason}."
-    yield from (
-        f"{heading}: {source}" for heading, source in _field_by_run(board, "source", "Data")
-    )
+    for heading, source in _field_by_run(board, "source", "Data"):
+        yield f"{heading}: {source}"
 
 
 def _field_by_run(board: Scoreboard, field: str, heading: str) -> list[tuple[str, str]]:
@@ -149,45 +181,3 @@ def _latex(board: Scoreboard) -> Iterator[str]:
     signatures = map(": ".join, _field_by_run(board, "signature", "Signature"))
     yield from (rf"{escape(note)}\par" for note in (*_notes(board), *signatures))
     yield from ("}", r"\end{table}")
-
-
-def write_page(
-    results: Mapping[str, EvalResult], page: Location, data: Location | None = None
-) -> Path:
-    """Write results, keyed by run folder, as one page. `data` locates data that has moved."""
-    from avdialog.reports.html.pages import write_report
-
-    path = Path(page).expanduser().resolve()
-    path = path / "report.html" if path.is_dir() else path
-    boards = scoreboards(results)
-    files = {
-        # Of several runs, `data` may be meant for only some.
-        folder: [
-            files_as_answered(result.benchmark, result.run, location)
-            for location in ([data, None] if data and len(results) > 1 else [data])
-        ]
-        for folder, result in results.items()
-    }
-    write_report(boards, files, path)
-    return path
-
-
-def write_table(results: Mapping[str, EvalResult], path: Location) -> Path:
-    """Write the runs' scores as CSV, Markdown or LaTeX, by the suffix: .csv, .md or .tex."""
-    file = Path(path).expanduser().resolve()
-    check_table_path(file)
-    write_scores(scoreboards(results), file)
-    return file
-
-
-def show(data: Location, page: Location, *, tasks: Tasks, limit: int | None) -> Path:
-    """Write a page that plays a dataset's items beside their answers. Return its path."""
-    from avdialog.reports.html.pages import write_gallery
-
-    benchmark, folder = identify_data(data)
-    dataset = open_data(benchmark, folder, tasks)
-    shown = {task: first_groups(items, limit) for task, items in dataset.tasks.items()}
-    path = Path(page).expanduser().resolve()
-    path = path / "index.html" if path.is_dir() or not path.suffix else path
-    write_gallery(benchmark, dataset, shown, path)
-    return path

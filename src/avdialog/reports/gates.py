@@ -44,8 +44,8 @@ def read_condition(text: str) -> GateCondition:
     >>> read_condition(" overall.low >= 80").text
     'overall.low>=80'
     """
-    if found := len(text) <= _MAX_CHARS and _CONDITION.fullmatch(text.strip()):
-        return GateCondition(found[1], found[2], float(found[3]), "".join(found.groups()))
+    if match := len(text) <= _MAX_CHARS and _CONDITION.fullmatch(text.strip()):
+        return GateCondition(match[1], match[2], float(match[3]), "".join(match.groups()))
     raise InputError(
         f'--require "{text[:_MAX_CHARS]}" is not a condition.',
         "write a name, one of >= <= > <, and a number, in quotes so that the shell leaves the "
@@ -56,16 +56,15 @@ def read_condition(text: str) -> GateCondition:
 def check_conditions(result: EvalResult, conditions: Sequence[GateCondition]) -> Gate:
     """Check a result against conditions. A score with no value fails; an unknown name raises."""
     figures = _figures(result)
-    checks = list(_completeness_checks({"the run": result}))
+    checks = _completeness_checks({"the run": result})
     for condition in conditions:
         value = _look_up(condition.name, figures, result)
         if isinstance(value, str):
             checks.append(_check(condition.text, False, f"it has no value, since {value}"))
         else:
             passed = condition.holds(value)
-            checks.append(
-                _check(condition.text, passed, f"it is {_format_near(value, condition.limit)}")
-            )
+            shown = _format_near(value, condition.limit)
+            checks.append(_check(condition.text, passed, f"it is {shown}"))
     return _gate(checks)
 
 
@@ -73,20 +72,17 @@ def check_drop(comparison: Comparison, points: float) -> Gate:
     """Check that no score in which higher is better falls by more than `points`."""
     if not (math.isfinite(points) and points >= 0):
         raise InputError(f"--max-drop cannot be {points}.", "give 0 or more points, such as 2.")
-    checks = list(
-        _completeness_checks(
-            {"the first run": comparison.first, "the second run": comparison.second}
-        )
-    )
+    runs = {"the first run": comparison.first, "the second run": comparison.second}
+    checks = _completeness_checks(runs)
     if unlike := comparison.scoring_differences:
-        found = f"they differ in {', '.join(unlike)}; give --rules or --judge, or judge one again"
-        checks.append(_check("the runs are scored alike", False, found))
+        finding = f"they differ in {', '.join(unlike)}; give --rules or --judge, or judge one again"
+        checks.append(_check("the runs are scored alike", False, finding))
     checks += [_check(f"{name} is compared", False, why) for name, why in comparison.lost.items()]
     metric = comparison.first.benchmark.get_metric
     drops = {
-        name: -each.change.value
-        for name, each in comparison.differences()
-        if each.change and each.change.low is not None and metric(name).higher_is_better
+        name: -difference.change.value
+        for name, difference in comparison.differences()
+        if difference.change and difference.change.low is not None and metric(name).higher_is_better
     }
     condition = f"no score drops by more than {points:g}"
     if exceeded := [name for name, drop in drops.items() if drop > points + TINY]:
@@ -96,12 +92,12 @@ def check_drop(comparison: Comparison, points: float) -> Gate:
         ]
     elif drops:
         worst = max(drops, key=drops.__getitem__)
-        found = f"the largest drop is {_format_near(drops[worst], points)}, in {worst}"
-        found = found if drops[worst] > 0 else "none drops"
+        finding = f"the largest drop is {_format_near(drops[worst], points)}, in {worst}"
+        finding = finding if drops[worst] > 0 else "none drops"
         tasks = comparison.tasks.items()
         if unchecked := [name for name, task in tasks if task.reason and not task.parts]:
-            found += f"; not checked, for lack of a score: {', '.join(unchecked)}"
-        checks.append(_check(condition, True, found))
+            finding += f"; not checked, for lack of a score: {', '.join(unchecked)}"
+        checks.append(_check(condition, True, finding))
     else:
         checks.append(_check(condition, False, "no score can be compared"))
     return _gate(checks)
@@ -130,10 +126,10 @@ def _gate(checks: list[dict[str, Any]]) -> Gate:
     return {"passed": all(check["passed"] for check in checks), "checks": checks}
 
 
-def _completeness_checks(runs: Mapping[str, EvalResult]) -> Iterator[dict[str, Any]]:
-    for name, result in runs.items():
-        if not result.complete:
-            yield _check(f"{name} is complete", False, "repeat its command to finish it")
+def _completeness_checks(runs: Mapping[str, EvalResult]) -> list[dict[str, Any]]:
+    incomplete = (name for name, result in runs.items() if not result.complete)
+    fix = "repeat its command to finish it"
+    return [_check(f"{name} is complete", False, fix) for name in incomplete]
 
 
 def _figures(result: EvalResult) -> dict[str, float | str]:

@@ -20,35 +20,14 @@ def is_open_suite(benchmark: Benchmark | type[Benchmark], source: Source) -> boo
     return bool(benchmark.open_suite) and source.name == benchmark.open_suite
 
 
-def differing_media(first: EvalResult, second: EvalResult) -> dict[str, list[str]]:
-    """Return by task one file name for each shared item whose media differs between the runs."""
-    benchmark, first_run, second_run = first.benchmark, first.run, second.run
-    if not (first_run.replies.has_media and second_run.replies.has_media):
-        return {}
-    columns = {column.name: column for column in benchmark.schema.media}
-    fingerprints = second_run.manifest.data.fingerprints
-    found: dict[str, list[str]] = {}
-    for item in first_run.items:
-        if fingerprints.get(item.task) != first_run.manifest.data.tasks[item.task].fingerprint:
-            continue
-        pairs = zip(
-            first_run.replies.media(item.key), second_run.replies.media(item.key), strict=False
-        )
-        if place := next(filter(None, (first_difference(*pair) for pair in pairs)), None):
-            column = columns.get(place[0].removesuffix(WHOLE_SUFFIX))
-            names = column.names(item)[place[1] :] if column else []
-            found.setdefault(item.task, []).append(names[0] if names else item.key)
-    return found
-
-
 def replaced_media(first: EvalResult, second: EvalResult) -> dict[str, list[str]]:
-    """Return `differing_media`, or nothing if both runs are of the open suite."""
+    """Return by task the files that differ between two runs, unless both are of the open suite."""
     generated = all(is_open_suite(r.benchmark, r.run.manifest.data.source) for r in (first, second))
-    return {} if generated else differing_media(first, second)
+    return {} if generated else _differing_media(first, second)
 
 
 def media_notes(first: EvalResult, second: EvalResult) -> Iterator[str]:
-    if names := [name for some in differing_media(first, second).values() for name in some]:
+    if names := [name for some in _differing_media(first, second).values() for name in some]:
         count = f"{len(names)} of the items, first in {names[0]}"
         if replaced_media(first, second):
             yield (
@@ -106,6 +85,27 @@ class MediaDigests:
             return self._digests[task]
 
 
+def _differing_media(first: EvalResult, second: EvalResult) -> dict[str, list[str]]:
+    """Return by task one file name for each shared item whose media differs between the runs."""
+    benchmark, first_run, second_run = first.benchmark, first.run, second.run
+    if not (first_run.replies.has_media and second_run.replies.has_media):
+        return {}
+    columns = {column.name: column for column in benchmark.schema.media}
+    fingerprints = second_run.manifest.data.fingerprints
+    differing: dict[str, list[str]] = {}
+    for item in first_run.items:
+        if fingerprints.get(item.task) != first_run.manifest.data.tasks[item.task].fingerprint:
+            continue
+        pairs = zip(
+            first_run.replies.media(item.key), second_run.replies.media(item.key), strict=False
+        )
+        if place := next(filter(None, (first_difference(*pair) for pair in pairs)), None):
+            column = columns.get(place[0].removesuffix(WHOLE_SUFFIX))
+            names = column.names(item)[place[1] :] if column else []
+            differing.setdefault(item.task, []).append(names[0] if names else item.key)
+    return differing
+
+
 def _items_with_media(benchmark: Benchmark, items: Sequence[Item]) -> Iterable[Item]:
     shown = [column for column in benchmark.schema.media if not column.hidden]
     return (i for i in items if benchmark.is_asked(i) and any(c.names(i) for c in shown))
@@ -116,7 +116,7 @@ def _digests(benchmark: Benchmark, hashes: Mapping[str, MediaHashes]) -> dict[st
 
     Hidden columns are left out, since a withheld copy lacks their files.
     """
-    found = {}
+    digests = {}
     for column in (column.name for column in benchmark.schema.media if not column.hidden):
         forms = {
             name: [[key, hashes[key][name]] for key in sorted(hashes) if name in hashes[key]]
@@ -127,5 +127,5 @@ def _digests(benchmark: Benchmark, hashes: Mapping[str, MediaHashes]) -> dict[st
         if len(used) == 1:
             name, files = used.popitem()
             if all(all(some) for _, some in files):
-                found[name] = digest(files)
-    return found
+                digests[name] = digest(files)
+    return digests

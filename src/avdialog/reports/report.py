@@ -1,4 +1,4 @@
-"""The public dict of a result, and its text tables, which are made from that dict alone."""
+"""The public dict of a result, its text tables, and the tables of spread between runs."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -11,132 +11,28 @@ from avdialog.reports.result import EvalResult, TaskResult, score_fields, usage_
 from avdialog.reports.signature import substitution_notes
 from avdialog.scoring.figures import DetailTable, IntervalEstimate, exact_mean
 
-Details = Mapping[str, Mapping[str, Any]]
 _TITLES = {"iq": "IQ", "linguistic_eq": "linguistic EQ", "prosodic_eq": "prosodic EQ"}
-
 _SHORT_TITLES = {"window_response_rate": "in window"}
 _ALWAYS_SHOWN = ("items", "failed")
 _SHOWN_IF_ANY = ("pending", "missing", "unanswered", "refused", "cut_off", "rescaled_boxes")
 
 
-# Text tables: alignment, a benchmark's detail tables, and the spread between runs.
+class PrintableDict(dict[str, Any]):
+    """A dict that `str()` and notebooks show as blocks of text."""
+
+    def _blocks(self) -> list[list[str]]:
+        """Return the lines of each block."""
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        blocks = ("\n".join(lines) for lines in self._blocks() if lines)
+        return escape_unprintable("\n\n".join(blocks))
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
 
 
-def align_table(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Return rows as aligned lines: the first column to the left, the others to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-        for row in rows
-    ]
-
-
-def details_as_json(details: Mapping[str, DetailTable]) -> dict[str, dict[str, Any]]:
-    return {name: asdict(detail) for name, detail in details.items()}
-
-
-def detail_blocks(details: Details) -> Iterator[list[str]]:
-    """Yield the lines of each detail table."""
-    for detail in details.values():
-        lines = align_table(cells) if (cells := detail_cells(detail)) else []
-        lines += _interval_plots(detail)
-        lines += [f"! {detail['finding']}"] if detail["finding"] else []
-        lines += [f"- {note}" for note in detail["notes"]]
-        yield [detail["title"], *(f"  {line}" for line in lines)]
-
-
-def detail_cells(detail: Mapping[str, Any]) -> list[list[str]]:
-    """Return a detail table's header and rows, or nothing if it has no row."""
-    rows = detail["rows"]
-    columns = list(dict.fromkeys(name for row in rows.values() for name in row))
-    cells = [
-        [detail_title(name), *(_cell(row.get(c)) for c in columns)] for name, row in rows.items()
-    ]
-    return [["", *map(detail_title, columns)], *cells] if rows else []
-
-
-def detail_title(name: str) -> str:
-    """Return the display form of a row's or column's name.
-
-    >>> detail_title("linguistic_eq"), detail_title("emotion_inference, en")
-    ('linguistic EQ', 'emotion_inference, en')
-    """
-    return _TITLES.get(name, name)
-
-
-def score_title(name: str, approximate: Collection[str] = ()) -> str:
-    """Return an aggregate's name as a row's title.
-
-    >>> score_title("text_overall"), score_title("iq", ["iq"])
-    ('Text overall', 'IQ (approximate)')
-    """
-    words = detail_title(name).replace("_", " ")
-    title = words[0].upper() + words[1:]
-    return f"{title} (approximate)" if name in approximate else title
-
-
-def between_run_tables(results: Collection[EvalResult]) -> dict[str, DetailTable]:
-    """Return the spread over complete runs of one signature, and benchmarks' multi-run tables."""
-    by_signature, by_benchmark = defaultdict(list), defaultdict(list)
-    for result in results:
-        by_benchmark[result.benchmark.name].append(result)
-        if result.complete:
-            by_signature[result.signature].append(result)
-    tables = {}
-    for number, runs in enumerate((runs for runs in by_signature.values() if len(runs) > 1), 1):
-        for name, detail in runs[0].details.items():
-            if detail.spread and (rows := _spreads([run.details.get(name) for run in runs])):
-                models = ", ".join(run.model for run in runs)
-                title = f"Spread between models: {detail.title.lower()}"
-                tables[name if number == 1 else f"{name}_{number}"] = DetailTable(
-                    title, rows, notes=[f"Of {models}."]
-                )
-    for runs in by_benchmark.values():
-        if len(runs) > 1:
-            tables |= runs[0].benchmark.details_between([run.inputs for run in runs])
-    return tables
-
-
-def _spreads(details: list[DetailTable | None]) -> dict[str, dict[str, IntervalEstimate]]:
-    values = defaultdict(list)
-    for detail in filter(None, details):
-        for row, cells in detail.rows.items():
-            for column, figure in cells.items():
-                if figure.value is not None:
-                    values[f"{row}, {column}"].append(figure.value)
-    return {
-        name: {
-            "mean": exact_mean(each),
-            "standard deviation": IntervalEstimate(stdev(each), n=len(each)),
-            "range": IntervalEstimate(max(each) - min(each), n=len(each)),
-        }
-        for name, each in values.items()
-        if len(each) > 1
-    }
-
-
-def _interval_plots(detail: Mapping[str, Any]) -> Iterator[str]:
-    """Yield a text plot on 0-100 of the first column of each plotted row, with its interval."""
-    width = max(map(len, detail["plotted"]), default=0)
-    for name in detail["plotted"]:
-        figure = next(iter(detail["rows"][name].values()))
-        if figure["low"] is not None:
-            low, at, high = (round(figure[part] / 2) for part in ("low", "value", "high"))
-            marks = ("o" if x == at else "-" if low <= x <= high else " " for x in range(51))
-            yield f"{name:{width}}  0 |{''.join(marks)}| 100"
-
-
-def _cell(figure: Mapping[str, Any] | None) -> str:
-    if not figure or figure["value"] is None:
-        return "-"
-    value, low, high = figure["value"], figure["low"], figure["high"]
-    # Seconds and a MOS need a second decimal, and most percentages do not.
-    digits = 2 if 0 < max(abs(each or 0) for each in (value, low, high)) < 10 else 1
-    span = "" if low is None else f" ({low:.{digits}f} to {high:.{digits}f})"
-    return f"{value:.{digits}f}{span} n={figure['n']}"
-
-
-class Report(dict[str, Any]):
+class Report(PrintableDict):
     """The object that `--json` prints. `str()` gives the table."""
 
     #: The result that the report was made from. A copy or a pickle has none.
@@ -145,23 +41,19 @@ class Report(dict[str, Any]):
     def __getstate__(self) -> None:
         return None
 
-    def __str__(self) -> str:
+    def _blocks(self) -> list[list[str]]:
         heading = [f"Model: {self['model']}", f"Data:  {self['source']}"]
         if self.result:  # a copy shows these among its notes
             heading += substitution_notes(self.result.run.manifest)
         notes = [f"- {note}" for note in report_notes(self) if note not in heading]
-        blocks = [heading, *(align_table(cells) for cells in score_tables(self))]
-        blocks += [*detail_blocks(self["details"]), notes]
-        blocks.append([*usage_lines(self["usage"]), f"Signature: {self['signature']}"])
-        return escape_unprintable("\n\n".join("\n".join(block) for block in blocks if block))
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
+        tables = [*map(align_table, score_tables(self)), *detail_blocks(self["details"])]
+        footer = [*usage_lines(self["usage"]), f"Signature: {self['signature']}"]
+        return [heading, *tables, notes, footer]
 
 
 def make_report(result: EvalResult) -> Report:
     """Return the public dict of a result."""
-    aggregates = result.aggregates.items()
+    benchmark, aggregates = result.benchmark, result.aggregates.items()
     report = Report(
         signature=str(result.signature),
         complete=result.complete,
@@ -169,13 +61,11 @@ def make_report(result: EvalResult) -> Report:
         summary={
             **{name: score.value if score else None for name, score in aggregates},
             "intervals": {n: [s.low, s.high] for n, s in aggregates if s and s.low is not None},
-            "approximate": [
-                metric.name for metric in result.benchmark.metrics if metric.approximate
-            ],
+            "approximate": [metric.name for metric in benchmark.metrics if metric.approximate],
         },
-        columns=list(result.benchmark.display.columns),
+        columns=list(benchmark.display.columns),
         details=details_as_json(result.details),
-        benchmark=result.benchmark.name,
+        benchmark=benchmark.name,
         model=result.model,
         answered_by={party: list(names) for party, names in result.answered_by.items()},
         source=result.source,
@@ -211,6 +101,25 @@ def score_tables(report: Mapping[str, Any]) -> list[list[list[str]]]:
     """Return the cells of the task, summary and paper tables, each with its header first."""
     tables = (_task_table(report), _summary_table(report), _paper_table(report))
     return [cells for cells in tables if cells]
+
+
+def report_notes(report: Mapping[str, Any]) -> Iterator[str]:
+    """Yield the notes that are shown under a report's tables."""
+    if "paper" in report:
+        yield from (f"Unlike the paper: {each}" for each in report["paper"]["differences"])
+    unscored: dict[str, list[str]] = {}
+    for name, task in report["tasks"].items():
+        if task["reason"]:
+            unscored.setdefault(task["reason"].rstrip("."), []).append(name)
+    yield from (f"No score for {', '.join(names)}: {why}." for why, names in unscored.items())
+    remarks: dict[str, list[str]] = {}
+    for name, task in report["tasks"].items():
+        for note in task["notes"]:
+            remarks.setdefault(note.rstrip("."), []).append(name)
+    yield from (f"{', '.join(names)}: {note}." for note, names in remarks.items())
+    if undefined := [name for name, value in report["summary"].items() if value is None]:
+        yield f"Not shown, as undefined or for lack of a complete score: {', '.join(undefined)}."
+    yield from report["notes"]
 
 
 def _number(value: float | None) -> str:
@@ -268,20 +177,116 @@ def _paper_table(report: Mapping[str, Any]) -> list[list[str]]:
     return [header, *rows, ["This run (~ approximate)", *ours]]
 
 
-def report_notes(report: Mapping[str, Any]) -> Iterator[str]:
-    """Yield the notes that are shown under a report's tables."""
-    if "paper" in report:
-        yield from (f"Unlike the paper: {each}" for each in report["paper"]["differences"])
-    unscored: dict[str, list[str]] = {}
-    for name, task in report["tasks"].items():
-        if task["reason"]:
-            unscored.setdefault(task["reason"].rstrip("."), []).append(name)
-    yield from (f"No score for {', '.join(names)}: {why}." for why, names in unscored.items())
-    remarks: dict[str, list[str]] = {}
-    for name, task in report["tasks"].items():
-        for note in task["notes"]:
-            remarks.setdefault(note.rstrip("."), []).append(name)
-    yield from (f"{', '.join(names)}: {note}." for note, names in remarks.items())
-    if undefined := [name for name, value in report["summary"].items() if value is None]:
-        yield f"Not shown, as undefined or for lack of a complete score: {', '.join(undefined)}."
-    yield from report["notes"]
+def align_table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Return rows as aligned lines: the first column to the left, the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        for row in rows
+    ]
+
+
+def details_as_json(details: Mapping[str, DetailTable]) -> dict[str, dict[str, Any]]:
+    return {name: asdict(detail) for name, detail in details.items()}
+
+
+def detail_blocks(details: Mapping[str, Mapping[str, Any]]) -> Iterator[list[str]]:
+    """Yield the lines of each detail table."""
+    for detail in details.values():
+        lines = align_table(cells) if (cells := detail_cells(detail)) else []
+        lines += _interval_plots(detail)
+        if detail["finding"]:
+            lines.append(f"! {detail['finding']}")
+        lines += [f"- {note}" for note in detail["notes"]]
+        yield [detail["title"], *(f"  {line}" for line in lines)]
+
+
+def detail_cells(detail: Mapping[str, Any]) -> list[list[str]]:
+    """Return a detail table's header and rows, or nothing if it has no row."""
+    rows = detail["rows"]
+    columns = list(dict.fromkeys(name for row in rows.values() for name in row))
+    cells = [
+        [detail_title(name), *(_cell(row.get(c)) for c in columns)] for name, row in rows.items()
+    ]
+    return [["", *map(detail_title, columns)], *cells] if rows else []
+
+
+def detail_title(name: str) -> str:
+    """Return the display form of a row's or column's name.
+
+    >>> detail_title("linguistic_eq"), detail_title("emotion_inference, en")
+    ('linguistic EQ', 'emotion_inference, en')
+    """
+    return _TITLES.get(name, name)
+
+
+def score_title(name: str, approximate: Collection[str] = ()) -> str:
+    """Return an aggregate's name as a row's title.
+
+    >>> score_title("text_overall"), score_title("iq", ["iq"])
+    ('Text overall', 'IQ (approximate)')
+    """
+    words = detail_title(name).replace("_", " ")
+    title = words[0].upper() + words[1:]
+    return f"{title} (approximate)" if name in approximate else title
+
+
+def _interval_plots(detail: Mapping[str, Any]) -> Iterator[str]:
+    """Yield a text plot on 0-100 of the first column of each plotted row, with its interval."""
+    width = max(map(len, detail["plotted"]), default=0)
+    for name in detail["plotted"]:
+        figure = next(iter(detail["rows"][name].values()))
+        if figure["low"] is not None:
+            low, at, high = (round(figure[part] / 2) for part in ("low", "value", "high"))
+            marks = ("o" if x == at else "-" if low <= x <= high else " " for x in range(51))
+            yield f"{name:{width}}  0 |{''.join(marks)}| 100"
+
+
+def _cell(figure: Mapping[str, Any] | None) -> str:
+    if not figure or figure["value"] is None:
+        return "-"
+    value, low, high = figure["value"], figure["low"], figure["high"]
+    # Seconds and a MOS need a second decimal, and most percentages do not.
+    digits = 2 if 0 < max(abs(each or 0) for each in (value, low, high)) < 10 else 1
+    span = "" if low is None else f" ({low:.{digits}f} to {high:.{digits}f})"
+    return f"{value:.{digits}f}{span} n={figure['n']}"
+
+
+def between_run_tables(results: Collection[EvalResult]) -> dict[str, DetailTable]:
+    """Return the spread over complete runs of one signature, and benchmarks' multi-run tables."""
+    by_signature, by_benchmark = defaultdict(list), defaultdict(list)
+    for result in results:
+        by_benchmark[result.benchmark.name].append(result)
+        if result.complete:
+            by_signature[result.signature].append(result)
+    tables = {}
+    for number, runs in enumerate((runs for runs in by_signature.values() if len(runs) > 1), 1):
+        for name, detail in runs[0].details.items():
+            if detail.spread and (rows := _spreads([run.details.get(name) for run in runs])):
+                models = ", ".join(run.model for run in runs)
+                title = f"Spread between models: {detail.title.lower()}"
+                tables[name if number == 1 else f"{name}_{number}"] = DetailTable(
+                    title, rows, notes=[f"Of {models}."]
+                )
+    for runs in by_benchmark.values():
+        if len(runs) > 1:
+            tables |= runs[0].benchmark.details_between([run.inputs for run in runs])
+    return tables
+
+
+def _spreads(details: list[DetailTable | None]) -> dict[str, dict[str, IntervalEstimate]]:
+    values = defaultdict(list)
+    for detail in filter(None, details):
+        for row, cells in detail.rows.items():
+            for column, figure in cells.items():
+                if figure.value is not None:
+                    values[f"{row}, {column}"].append(figure.value)
+    return {
+        name: {
+            "mean": exact_mean(across_runs),
+            "standard deviation": IntervalEstimate(stdev(across_runs), n=len(across_runs)),
+            "range": IntervalEstimate(max(across_runs) - min(across_runs), n=len(across_runs)),
+        }
+        for name, across_runs in values.items()
+        if len(across_runs) > 1
+    }

@@ -30,42 +30,6 @@ class PartyUsage:
     unpriced: int
 
 
-def usage_by_party(run: Run) -> dict[str, PartyUsage]:
-    """Return the usage of each party that counted tokens or used the cache."""
-    totals: dict[str, Counter[str]] = {"model": Counter()}
-    for party, used in run.usage_totals():
-        totals.setdefault(party, Counter()).update(used.usage)
-    return {
-        name: PartyUsage(
-            replies=total["replies"],
-            cached=total["cached"],
-            input_tokens=total["input_tokens"],
-            output_tokens=total["output_tokens"],
-            cost=total["cost"] if total["priced"] else None,
-            unpriced=total["replies"] - total["cached"] - total["priced"],
-        )
-        for name, total in totals.items()
-        if total["input_tokens"] or total["cached"]
-    }
-
-
-def tokens_text(used: Mapping[str, Any]) -> str:
-    return f"{used['input_tokens']:,} input and {used['output_tokens']:,} output tokens"
-
-
-def usage_lines(used: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
-    """Yield a sentence for each party of a report's `usage`."""
-    for name, each in used.items():
-        line = f"Used by {name}: {tokens_text(each)}"
-        if each["cost"] is not None:
-            line += f", costing {each['cost']:,.4f}"
-            if each["unpriced"]:
-                line += f" without {each['unpriced']:,} unpriced replies"
-        if each["cached"]:
-            line += f"; {each['cached']:,} of {each['replies']:,} replies came from the cache"
-        yield f"{line}."
-
-
 @dataclass(frozen=True)
 class Score:
     """A value and its confidence interval. A count or a percentile has no interval."""
@@ -163,3 +127,39 @@ def score_fields(score: Score | None, value_name: str = "score") -> dict[str, fl
     """Return a score as the three fields of a JSON object or CSV row, all None for no score."""
     values = (score.value, score.low, score.high) if score else (None, None, None)
     return dict(zip((value_name, "low", "high"), values, strict=True))
+
+
+def usage_by_party(run: Run) -> dict[str, PartyUsage]:
+    """Return the usage of each party that counted tokens or used the cache."""
+    totals: dict[str, Counter[str]] = {"model": Counter()}
+    for party, used in run.usage_totals():
+        totals.setdefault(party, Counter()).update(used.usage)
+    return {
+        name: PartyUsage(
+            replies=total["replies"],
+            cached=total["cached"],
+            input_tokens=total["input_tokens"],
+            output_tokens=total["output_tokens"],
+            cost=total["cost"] if total["priced"] else None,
+            unpriced=total["replies"] - total["cached"] - total["priced"],
+        )
+        for name, total in totals.items()
+        if total["input_tokens"] or total["cached"]
+    }
+
+
+def tokens_text(used: Mapping[str, Any]) -> str:
+    return f"{used['input_tokens']:,} input and {used['output_tokens']:,} output tokens"
+
+
+def usage_lines(used: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
+    """Yield a sentence for each party of a report's `usage`."""
+    for name, usage in used.items():
+        line = f"Used by {name}: {tokens_text(usage)}"
+        if usage["cost"] is not None:
+            line += f", costing {usage['cost']:,.4f}"
+            if usage["unpriced"]:
+                line += f" without {usage['unpriced']:,} unpriced replies"
+        if usage["cached"]:
+            line += f"; {usage['cached']:,} of {usage['replies']:,} replies came from the cache"
+        yield f"{line}."

@@ -10,7 +10,13 @@ from avdialog.base.errors import InputError
 from avdialog.data.items import Item, by_task
 from avdialog.reports.media_digests import replaced_media
 from avdialog.reports.result import EvalResult
-from avdialog.reports.signature import ignored_inputs, signed_conditions, signed_label
+from avdialog.reports.scores import pooled_statistics
+from avdialog.reports.signature import (
+    ignored_inputs,
+    signed_conditions,
+    signed_label,
+    signed_prompts,
+)
 from avdialog.runs.manifest import differing_values
 from avdialog.scoring.differences import StatisticsPair, group_effects
 from avdialog.scoring.statistics import TINY, Statistics, scores_by_item
@@ -72,28 +78,28 @@ def shared_tasks(first: EvalResult, second: EvalResult) -> dict[str, SharedTask]
         )
     results = first, second
     ones, others = (by_task(each.run.items) for each in results)
-    found = {}
+    shared = {}
     for task in first.benchmark.task_names:
         if task in ones and task in others:
-            found[task] = _shared_task(task, results, ones[task], others[task])
+            shared[task] = _shared_task(task, results, ones[task], others[task])
         elif task in ones:
-            found[task] = SharedTask(reason=(why := "the second run lacks it"), lost=why)
+            shared[task] = SharedTask(reason=(why := "the second run lacks it"), lost=why)
         elif task in others:
-            found[task] = SharedTask(reason="the first run lacks it")
+            shared[task] = SharedTask(reason="the first run lacks it")
     if not ones.keys() & others.keys():
         raise InputError(
             f"the runs share no task: the first has {', '.join(ones) or 'none'}, and the second "
             f"{', '.join(others) or 'none'}.",
             "repeat one's command with the other's --tasks.",
         )
-    if not any(each.items for each in found.values()):
+    if not any(each.items for each in shared.values()):
         one, other = (f"data:{each.signature.get('data')}" for each in results)
         raise InputError(
             f"the runs share no item, so nothing can be paired: the first is on {one}, and the "
             f"second on {other}.",
             "run both models on the same data. `avdialog report RUN RUN` shows them apart.",
         )
-    return found
+    return shared
 
 
 def _shared_task(
@@ -133,10 +139,8 @@ def _shared_task(
         shared.lost = f"the second run has no score for {alone} of the first's items"
     if not (common := scored[0] & scored[1]):
         return replace(shared, reason="no item is scored in both runs")
-    return replace(
-        shared,
-        statistics=(_filter_statistics(both[0], common), _filter_statistics(both[1], common)),
-    )
+    shared.statistics = _filter_statistics(both[0], common), _filter_statistics(both[1], common)
+    return shared
 
 
 def unscored_reason(reasons: Sequence[str | None]) -> str | None:
@@ -156,10 +160,7 @@ def _no_score_reason(statistics: Statistics) -> str | None:
 
 def _rescore(result: EvalResult, task: str, items: Sequence[Item], undone: set[str]) -> Statistics:
     outputs = (replace(t.outputs, left_out={*t.outputs.left_out, *undone}) for t in result.trials)
-    pooled, *rest = (result.benchmark.get_task(task).statistics(items, each) for each in outputs)
-    for trial in rest:
-        pooled.pool(trial)
-    return pooled
+    return pooled_statistics(result.benchmark.get_task(task), items, outputs)
 
 
 def _filter_statistics(statistics: Statistics, keys: Collection[str]) -> Statistics:
@@ -219,21 +220,21 @@ def differing_settings(
         )
         kind = SCORING if any(key in keys for some in verdicts for key in some) else OTHER
         records = [each.get(role) for each in assessors]
-        for found, record in zip((ones, others), records, strict=True):
+        for settings, record in zip((ones, others), records, strict=True):
             if record:
-                found[kind][role] = signed_label(record)
+                settings[kind][role] = signed_label(record)
                 # If one run lacks the assessor, listing its settings would add nothing.
                 if all(each and not each.unavailable for each in records):
-                    found[kind] |= {f"{role}.{name}": at for name, at in record.settings.items()}
+                    settings[kind] |= {f"{role}.{n}": v for n, v in record.settings.items()}
     for task, names in replaced_media(first, second).items():
         others[DATA][f"media.{task}"] = f"other bytes for {len(names)} of the items, as {names[0]}"
         ones[DATA][f"media.{task}"] = "its own"
     # Model snapshots can be compared only where both runs recorded theirs.
     answered = first.answered_by, second.answered_by
     for party in (party for party in answered[0] if party in answered[1]):
-        for found, own in zip((ones, others), answered, strict=True):
+        for settings, own in zip((ones, others), answered, strict=True):
             kind = OTHER if party.partition(".")[0] in assessors[0] else ASKING
-            found[kind][f"answered_by.{party}"] = ", ".join(sorted(own[party]))
+            settings[kind][f"answered_by.{party}"] = ", ".join(sorted(own[party]))
     return [
         SettingDifference(name, kind, one, other)
         for kind in ones
@@ -243,16 +244,12 @@ def differing_settings(
 
 def _settings_by_kind(result: EvalResult, tasks: Collection[str]) -> dict[str, dict[str, Any]]:
     benchmark, manifest = result.benchmark, result.run.manifest
-    model, prompts, data = manifest.model, manifest.prompts, manifest.data
+    model, data = manifest.model, manifest.data
     scoring = {**benchmark.settings.signed("scores"), "scorer": benchmark.scorer_version}
     scoring["code"] = result.signature.get("code")
     # Prompts and assessors are named by their content, wherever their files lie.
-    listed_elsewhere = {
-        *scoring,
-        *manifest.conditions,
-        *benchmark.Settings.deciding_only("verdicts"),
-        "prompts",
-    }
+    of_assessors = benchmark.Settings.deciding_only("verdicts")
+    listed_elsewhere = {*scoring, *manifest.conditions, *of_assessors, "prompts"}
     asking = {
         "model": model.label,
         **{name: value for name, value in model.settings.items() if name not in ("model", "drop")},
@@ -261,7 +258,7 @@ def _settings_by_kind(result: EvalResult, tasks: Collection[str]) -> dict[str, d
         "server": model.endpoints or None,
         "dropped": model.dropped or None,
         "dropped_by_server": ignored_inputs(manifest) or None,
-        "prompts": f"{prompts.name}#{prompts.digest[:8]}" if prompts else "unknown",
+        "prompts": signed_prompts(manifest),
         **signed_conditions(manifest),
         "set": {
             name: value for name, value in manifest.settings.items() if name not in listed_elsewhere

@@ -46,9 +46,8 @@ def files_to_judge(benchmark: Benchmark, run: Run, data: Location | None = None)
 
     @cache
     def checked() -> Opener:
-        _check_unchanged(
-            benchmark, run, run.items, files, "or say with --data where the earlier media is"
-        )
+        other_fix = "or say with --data where the earlier media is"
+        _check_unchanged(benchmark, run, run.items, files, other_fix)
         return files
 
     return lambda item: checked()(item)
@@ -61,10 +60,10 @@ def files_as_answered(benchmark: Benchmark, run: Run, data: Location | None = No
         return files
 
     def checked(item: Item) -> ItemFiles:
-        found = files(item)
-        if name := _changed_file(found, run.replies.media(item.key)):
+        item_files = files(item)
+        if name := _changed_file(item_files, run.replies.media(item.key)):
             raise MediaError(f"{name}: has been replaced since the run, so it is not shown.")
-        return found
+        return item_files
 
     return checked
 
@@ -86,11 +85,6 @@ def _check_unchanged(
 
 
 def _changed_files(run: Run, items: Iterable[Item], files: Opener) -> Iterator[str]:
-    def batches() -> Iterator[list[tuple[ItemFiles, list[MediaHashes]]]]:
-        found = answered()
-        while batch := list(islice(found, _BATCH_SIZE)):
-            yield batch
-
     def answered() -> Iterator[tuple[ItemFiles, list[MediaHashes]]]:
         for item in items:
             try:
@@ -99,15 +93,17 @@ def _changed_files(run: Run, items: Iterable[Item], files: Opener) -> Iterator[s
             except MediaError:
                 continue  # the error is reported where the file is used
 
-    for names in parallel_map(lambda batch: [_changed_file(*each) for each in batch], batches()):
+    remaining = answered()
+    batches = iter(lambda: list(islice(remaining, _BATCH_SIZE)), [])
+    for names in parallel_map(lambda batch: [_changed_file(*pair) for pair in batch], batches):
         yield from filter(None, names)
 
 
 def _changed_file(files: ItemFiles, given: Sequence[MediaHashes]) -> str | None:
     """Return the name of a file that differs from what a reply was given, if any does."""
     current = media_hashes(files) if given else {}
-    for column, position in filter(
-        None, (first_difference(current, recorded) for recorded in given)
-    ):
-        return uncut_files(files)[column][position].name
+    for recorded in given:
+        if place := first_difference(current, recorded):
+            column, position = place
+            return uncut_files(files)[column][position].name
     return None

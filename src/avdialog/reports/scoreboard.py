@@ -97,8 +97,9 @@ class Scoreboard:
 
 def _other_media(result: EvalResult, earlier: Sequence[EvalResult]) -> str | None:
     """Name a file whose bytes differ from an earlier run's, which no signature would show."""
-    for names in (some for other in earlier for some in replaced_media(other, result).values()):
-        return f"other bytes in {names[0]}"
+    for other in earlier:
+        if by_task := replaced_media(other, result):
+            return f"other bytes in {next(iter(by_task.values()))[0]}"
     return None
 
 

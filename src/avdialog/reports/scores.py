@@ -2,17 +2,16 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import chain
 
 import numpy as np
 
 from avdialog.benchmarks.base import Benchmark
-from avdialog.benchmarks.trials import ScoringInputs
+from avdialog.benchmarks.task import Task
+from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
 from avdialog.data.items import Item, by_task
 from avdialog.models.base import MEDIA_IGNORED
 from avdialog.reports import signature
 from avdialog.reports.result import EvalResult, Score, TaskResult, usage_by_party
-from avdialog.reports.signature import make_signature
 from avdialog.reports.trials import TrialStatus, trial_statuses
 from avdialog.runs.folder import Run
 from avdialog.scoring.replies import REMOVALS
@@ -37,31 +36,34 @@ def score_run(
     """
     manifest = run.manifest
     trials, arms = trial_statuses(benchmark, run, failed_as_wrong, with_arms=not brief)
-    every = [*trials, *arms]
+    trials_and_arms = [*trials, *arms]
     run.record_answering_models()
     items = by_task(run.items)
+    labelled = {task: some for task, some in items.items() if all(item.hidden for item in some)}
+    inputs = ScoringInputs(manifest, labelled, [trial.outputs for trial in trials])
     as_written = benchmark.data_format.scores_as_written() and trials[0].outputs.saved
     tasks: dict[str, TaskResult] = {}
     estimates: dict[str, Estimate] = {}
     statistics: dict[str, Statistics] = {}
     for task in (task for task in benchmark.task_names if task in items):
-        statistics[task] = _pooled_statistics(benchmark, task, items[task], trials)
+        statistics[task] = (
+            pooled_statistics(benchmark.get_task(task), items[task], inputs.trials)
+            if task in labelled
+            else Statistics(dict, unscored=WITHHELD)
+        )
         tasks[task], scores = _score_task(
             benchmark, task, items[task], trials, statistics[task], as_written
         )
         if not _count(items[task], (t.outputs.left_out for t in trials)):
             estimates |= {task if n == "score" else f"{task}.{n}": s for n, s in scores.items()}
 
-    labelled = {task: some for task, some in items.items() if all(item.hidden for item in some)}
-    inputs = ScoringInputs(manifest, labelled, [trial.outputs for trial in trials])
     summary = benchmark.summarise(estimates, inputs)
     judge_notes = _judge_notes(run, trials)
-    if any(
-        MEDIA_IGNORED in note for note in chain(judge_notes, *(t.notes for t in tasks.values()))
-    ):
+    task_notes = [note for task in tasks.values() for note in task.notes]
+    if any(MEDIA_IGNORED in note for note in (*judge_notes, *task_notes)):
         signature.note_earlier_ignored(benchmark, run, trials)
 
-    complete = not any(each.outputs.left_out for each in every)
+    complete = not any(trial.outputs.left_out for trial in trials_and_arms)
     usage = usage_by_party(run)
     notes = []
     if stopped and not complete:
@@ -73,10 +75,10 @@ def score_run(
     if stored and now and stored.digest != now.digest:
         notes.append(f"These scores are by another version of {stored.name} than the run's own.")
     notes += [*manifest.data.source.notes, *benchmark.cautions(manifest)]
-    notes += [*judge_notes, *_run_notes(run, every, failed_as_wrong)]
-    has_failures = any(trial.failed for trial in every)
+    notes += [*judge_notes, *_run_notes(run, trials_and_arms, failed_as_wrong)]
+    has_failures = any(trial.failed for trial in trials_and_arms)
     return EvalResult(
-        signature=make_signature(benchmark, manifest, failed_as_wrong and has_failures),
+        signature=signature.make_signature(benchmark, manifest, failed_as_wrong and has_failures),
         complete=complete,
         tasks=tasks,
         aggregates={n: None if each is None else Score.of(each) for n, each in summary.items()},
@@ -96,15 +98,14 @@ def score_run(
     )
 
 
-def _pooled_statistics(
-    benchmark: Benchmark, task: str, items: Sequence[Item], trials: Sequence[TrialStatus]
+def pooled_statistics(
+    task: Task, items: Sequence[Item], trials: Iterable[TrialOutputs]
 ) -> Statistics:
-    if not all(item.hidden for item in items):
-        return Statistics(dict, unscored=WITHHELD)
-    statistics = benchmark.get_task(task).statistics(items, trials[0].outputs)
-    for trial in trials[1:]:
-        statistics.pool(benchmark.get_task(task).statistics(items, trial.outputs))
-    return statistics
+    """Return a task's statistics of `items`, with the trials pooled."""
+    pooled, *rest = (task.statistics(items, outputs) for outputs in trials)
+    for statistics in rest:
+        pooled.pool(statistics)
+    return pooled
 
 
 def _score_task(
@@ -161,8 +162,8 @@ def _judge_notes(run: Run, trials: Sequence[TrialStatus]) -> list[str]:
         f"The {role} judge: {note}"
         for trial in trials
         for role in latest
-        for line in trial.outputs.verdicts.get(role, {}).values()
-        for note in line.output.get("notes", ())
+        for verdict in trial.outputs.verdicts.get(role, {}).values()
+        for note in verdict.output.get("notes", ())
     )
     notes = [f"{text} ({n} replies)." for text, n in remarks.items()]
     for role, record in latest.items():

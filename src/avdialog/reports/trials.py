@@ -36,10 +36,10 @@ def run_arms(benchmark: Benchmark, run: Run) -> Mapping[str, Sequence[str]]:
         for task, items in by_task(run.items).items()
         for item in first_groups(items, records[task].in_arms)
     ]
-    found = {
+    answered = {
         key: [arm for arm in arms if run.replies.done(key, arm)] for key, arms in all_arms.items()
     }
-    return {**found, **benchmark.arms(chosen)}
+    return {**answered, **benchmark.arms(chosen)}
 
 
 def to_assess(

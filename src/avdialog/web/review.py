@@ -12,7 +12,7 @@ from avdialog.models.base import Attachment
 
 Json = dict[str, Any]
 SEE_TERMINAL = "The terminal that runs this page says why."
-MAX_NAME = 80
+_MAX_NAME = 80
 OUT_OF_DATE = "This page is out of date. Reload it."
 
 
@@ -23,8 +23,8 @@ class RaterError(InputError):
 def check_rater_name(rater: object) -> str:
     """Validate a rater's name, and return it with its whitespace normalised."""
     name = " ".join(rater.split()) if isinstance(rater, str) else ""
-    if not 0 < len(name) <= MAX_NAME or not name.isprintable():
-        raise RaterError(f"Give your name, in up to {MAX_NAME} characters.")
+    if not 0 < len(name) <= _MAX_NAME or not name.isprintable():
+        raise RaterError(f"Give your name, in up to {_MAX_NAME} characters.")
     return name
 
 

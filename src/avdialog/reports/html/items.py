@@ -61,9 +61,7 @@ class ItemBrowserData:
         """Add a run's items. Return the run's number, and cautions to show with its items."""
         result = entry.result
         no_prompts = _why_no_prompts(result)
-        items = [
-            list(item_replies) for _, item_replies in groupby(replies, lambda reply: reply.item.key)
-        ]
+        items = [list(group) for _, group in groupby(replies, lambda reply: reply.item.key)]
         rows, problems = [], 0
 
         def with_media(item_replies: Sequence[ReplyRow]) -> tuple[list[Json], list[Json]]:
@@ -93,12 +91,13 @@ class ItemBrowserData:
             cautions.append(
                 f"Some media is not shown for {problems:,} of the items. Each says why."
             )
-        cautions += [no_prompts] if no_prompts else []
+        if no_prompts:
+            cautions.append(no_prompts)
         self._runs.append(
             {
                 "label": entry.label,
                 "benchmark": manifest.benchmark,
-                "fingerprints": {task: t.fingerprint for task, t in manifest.data.tasks.items()},
+                "fingerprints": manifest.data.fingerprints,
                 "imported": manifest.model.imported,
                 "dropped": manifest.model.dropped,
                 "repeats": manifest.repeats,
@@ -135,14 +134,10 @@ def _question(result: EvalResult, first: ReplyRow, files: Sequence[Json]) -> Jso
     question = {"key": item.key, "task": item.task, "media": files}
     if not item.hidden or _is_withdrawn(files):
         return question | {"withheld": True}
-    reference, truth = (
-        result.benchmark.get_task(item.task).reference_view(item),
-        first.prediction.truth,
-    )
-    truth = _truncate(reference.answer if truth is None else truth)
-    return question | _drop_empty(
-        {"truth": truth, "tag": reference.tag, "marks": _marks(reference.marks)}
-    )
+    reference = result.benchmark.get_task(item.task).reference_view(item)
+    truth = reference.answer if first.prediction.truth is None else first.prediction.truth
+    shown = {"truth": _truncate(truth), "tag": reference.tag, "marks": _marks(reference.marks)}
+    return question | _drop_empty(shown)
 
 
 def _is_withdrawn(files: Sequence[Json]) -> bool:

@@ -27,6 +27,7 @@ from avdialog.media.sound import Sound
 from avdialog.media.video import load_soundtrack
 from avdialog.reports.overwrite import check_page_path, is_page
 from avdialog.reports.result import EvalResult
+from avdialog.reports.run_media import Opener
 from avdialog.runs.folder import RunAudio
 
 _MAX_SIDE = 1280
@@ -44,7 +45,6 @@ _TONE_HERTZ, _TONE_LEVEL = 330, 0.04
 #: A timeline goes no further than this past its input, whatever a prediction claims.
 _MAX_OVERHANG_SECONDS = 60
 
-Opener = Callable[[Item], ItemFiles]
 Json = dict[str, Any]
 
 
@@ -65,9 +65,8 @@ class PageMediaStore:
             suffix, data = ".wav", plain_wav(file) or load_sound(file).wav()
         else:
             suffix, data = suffix if suffix in _SUFFIXES[kind] else ".mp4", file.read()
-        return self.ensure_file(
-            sha256(data).hexdigest()[:16] + suffix, lambda to: to.write_bytes(data)
-        )
+        name = sha256(data).hexdigest()[:16] + suffix
+        return self.ensure_file(name, lambda path: path.write_bytes(data))
 
     def ensure_file(self, name: str, write: Callable[[Path], object]) -> str:
         """Return the URL of the file `name`, calling `write` to create it if it is absent."""
@@ -108,10 +107,10 @@ class CopiedMediaStore(PageMediaStore):
         """
         earlier = self._linked_names(self._page)
         write_text(self._page, text)
-        found = self.folder.iterdir() if self.folder.is_dir() else ()
+        present = self.folder.iterdir() if self.folder.is_dir() else ()
         unused = {
             path.name
-            for path in found
+            for path in present
             if path.name not in self.names and (path.name in earlier or _is_copy(path))
         }
         if not unused:
@@ -161,59 +160,6 @@ def _is_copy(path: Path) -> bool:
         return file_digest(file, sha256).hexdigest().startswith(path.stem)
 
 
-def timeline_seconds(timeline: TimelineView) -> float:
-    ends = [span.end for lane in timeline.lanes.values() for span in lane]
-    length: float = timeline.item.inputs["duration"]
-    return min(max([length, *ends]), length + _MAX_OVERHANG_SECONDS)
-
-
-def write_mix(
-    timeline: TimelineView, files: ItemFiles, audio: RunAudio, store: PageMediaStore
-) -> str | None:
-    """Mix a stream's input and reply, and return the URL. `store` must suit the input's terms."""
-    recording, video = (next(iter(files.get(kind, ())), None) for kind in ("audio", "video"))
-    speech = audio.file(timeline.audio) if timeline.audio else None
-    if not (recording or video or speech):
-        return None
-    contents = [file and file.content_hash() for file in (recording, video, speech)]
-    # FLAC is exact in time, as a lossy codec's start is not, and silence costs it nothing.
-    suffix = "flac" if find_spec("torchcodec") else "wav"
-
-    def write(path: Path) -> None:
-        input_sound = (
-            load_sound(recording) if recording else load_soundtrack(video) if video else None
-        )
-        _write(_mix(timeline, input_sound, load_sound(speech) if speech else None), path)
-
-    return store.ensure_file(
-        f"{digest([contents, timeline_seconds(timeline), timeline.spoken])}.{suffix}", write
-    )
-
-
-def _mix(timeline: TimelineView, input_sound: Sound | None, reply_sound: Sound | None) -> Sound:
-    """Add the input and the reply on their shared clock, with a tone for text-only replies."""
-    wave = np.zeros(round(timeline_seconds(timeline) * _RATE), np.float32)
-    for sound in filter(None, (input_sound, reply_sound)):
-        samples = sound.mono().resampled(_RATE).samples[0, : len(wave)]
-        wave[: len(samples)] += samples
-    if not reply_sound:
-        for start, end in timeline.spoken:
-            span = wave[round(start * _RATE) : round(end * _RATE)]
-            span += _TONE_LEVEL * np.sin(2 * np.pi * _TONE_HERTZ / _RATE * np.arange(len(span)))
-    return Sound(wave[None] / np.abs(wave).max(initial=1), _RATE)
-
-
-def _write(sound: Sound, path: Path) -> None:
-    if path.suffix == ".wav":
-        path.write_bytes(sound.wav())
-    else:
-        check_decoder()
-        import torch
-        from torchcodec.encoders import AudioEncoder
-
-        AudioEncoder(torch.from_numpy(sound.samples), sample_rate=sound.rate).to_file(path)
-
-
 class RunMedia:
     """The URLs of one run's media, with a problem in place of each file that cannot be read.
 
@@ -224,11 +170,8 @@ class RunMedia:
     def __init__(
         self, result: EvalResult, openers: Sequence[Opener], store: PageMediaStore
     ) -> None:
-        self._columns, self._audio, self._store = (
-            result.benchmark.schema.media,
-            result.run.audio,
-            store,
-        )
+        self._columns = result.benchmark.schema.media
+        self._audio, self._store = result.run.audio, store
         self._files: Opener | None = None
         #: Why the data's media cannot be opened, if it cannot.
         self.error: str | None = None
@@ -247,7 +190,8 @@ class RunMedia:
             return
         for column in self._columns:
             place: Json = {"kind": column.kind, "column": column.name}
-            place |= {"hidden": True} if column.hidden else {}
+            if column.hidden:
+                place["hidden"] = True
             for file in files.get(column.name, ()):
                 yield place | self._url_or_problem(partial(self._store.address, column.kind, file))
 
@@ -255,16 +199,14 @@ class RunMedia:
         """Return the URL of a recording in the run's folder."""
         if not name:
             return None
-        return {
-            "kind": "audio",
-            **self._url_or_problem(lambda: self._store.address("audio", self._audio.file(name))),
-        }
+        url = self._url_or_problem(lambda: self._store.address("audio", self._audio.file(name)))
+        return {"kind": "audio", **url}
 
     def mix(self, timeline: TimelineView) -> Json | None:
         if self.error:
             return self.speech(timeline.audio)
         try:
-            url = write_mix(timeline, self._item_files(timeline.item), self._audio, self._store)
+            url = _write_mix(timeline, self._item_files(timeline.item), self._audio, self._store)
         except (MediaError, UnavailableError) as error:
             return self._problem(error)
         return {"kind": "audio", "url": url} if url else None
@@ -299,3 +241,55 @@ class RunMedia:
             return {"problem": str(error), "withdrawn": True}
         self.incomplete = True
         return {"problem": str(error)}
+
+
+def timeline_seconds(timeline: TimelineView) -> float:
+    ends = [span.end for lane in timeline.lanes.values() for span in lane]
+    length: float = timeline.item.inputs["duration"]
+    return min(max([length, *ends]), length + _MAX_OVERHANG_SECONDS)
+
+
+def _write_mix(
+    timeline: TimelineView, files: ItemFiles, audio: RunAudio, store: PageMediaStore
+) -> str | None:
+    """Mix a stream's input and reply, and return the URL. `store` must suit the input's terms."""
+    recording, video = (next(iter(files.get(kind, ())), None) for kind in ("audio", "video"))
+    speech = audio.file(timeline.audio) if timeline.audio else None
+    if not (recording or video or speech):
+        return None
+    contents = [file and file.content_hash() for file in (recording, video, speech)]
+    # FLAC is exact in time, as a lossy codec's start is not, and silence costs it nothing.
+    suffix = "flac" if find_spec("torchcodec") else "wav"
+
+    def write(path: Path) -> None:
+        input_sound = (
+            load_sound(recording) if recording else load_soundtrack(video) if video else None
+        )
+        _write(_mix(timeline, input_sound, load_sound(speech) if speech else None), path)
+
+    name = digest([contents, timeline_seconds(timeline), timeline.spoken])
+    return store.ensure_file(f"{name}.{suffix}", write)
+
+
+def _mix(timeline: TimelineView, input_sound: Sound | None, reply_sound: Sound | None) -> Sound:
+    """Add the input and the reply on their shared clock, with a tone for text-only replies."""
+    wave = np.zeros(round(timeline_seconds(timeline) * _RATE), np.float32)
+    for sound in filter(None, (input_sound, reply_sound)):
+        samples = sound.mono().resampled(_RATE).samples[0, : len(wave)]
+        wave[: len(samples)] += samples
+    if not reply_sound:
+        for start, end in timeline.spoken:
+            span = wave[round(start * _RATE) : round(end * _RATE)]
+            span += _TONE_LEVEL * np.sin(2 * np.pi * _TONE_HERTZ / _RATE * np.arange(len(span)))
+    return Sound(wave[None] / np.abs(wave).max(initial=1), _RATE)
+
+
+def _write(sound: Sound, path: Path) -> None:
+    if path.suffix == ".wav":
+        path.write_bytes(sound.wav())
+    else:
+        check_decoder()
+        import torch
+        from torchcodec.encoders import AudioEncoder
+
+        AudioEncoder(torch.from_numpy(sound.samples), sample_rate=sound.rate).to_file(path)

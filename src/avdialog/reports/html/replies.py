@@ -72,14 +72,14 @@ def replies_of(result: EvalResult) -> Iterator[ReplyRow]:
     arms = trial_statuses(benchmark, run, False)[1] if arms_of else []
     for task in result.statistics:
         pooled = result.statistics[task] if len(result.trials) == 1 else None
-        found = [
+        rows = [
             r for t in result.trials for r in _trial_rows(result, t, items[task], False, pooled)
         ]
         for arm in arms:
             if some := [item for item in items[task] if arm.variant in arms_of.get(item.key, ())]:
-                found += _trial_rows(result, arm, some, True, None)
+                rows += _trial_rows(result, arm, some, True, None)
         order = {item.key: number for number, item in enumerate(items[task])}
-        yield from sorted(found, key=lambda reply: order[reply.item.key])
+        yield from sorted(rows, key=lambda reply: order[reply.item.key])
 
 
 def _trial_rows(
@@ -90,21 +90,19 @@ def _trial_rows(
     statistics: Statistics | None,
 ) -> Iterator[ReplyRow]:
     benchmark, outputs, task = result.benchmark, status.outputs, items[0].task
-    readings: Mapping[str, PredictionView] = {}
+    predictions: Mapping[str, PredictionView] = {}
     scores: Mapping[str, Mapping[str, float]] = {}
     unscored: str | None = WITHHELD
     if task in result.inputs.items:
         statistics = statistics or benchmark.get_task(task).statistics(items, outputs)
-        readings = benchmark.get_task(task).prediction_views(items, outputs, status.variant)
+        predictions = benchmark.get_task(task).prediction_views(items, outputs, status.variant)
         unscored = statistics.unscored
-        scores = {} if unscored else scores_by_item(statistics)
+        scores = {} if unscored or statistics.no_total else scores_by_item(statistics)
     for item in items:
         key, record = item.key, outputs.replies.get(item.key)
-        prediction = readings.get(key) or PredictionView()
-        verdicts = {role: lines[key] for role, lines in outputs.verdicts.items() if key in lines}
-        score = (
-            None if statistics is None or statistics.no_total else scores.get(key, {}).get("score")
-        )
+        prediction = predictions.get(key) or PredictionView()
+        verdicts = {role: by_key[key] for role, by_key in outputs.verdicts.items() if key in by_key}
+        score = scores.get(key, {}).get("score")
         error = status.failed.get(key) or (record.output.get("error") if record else None)
         if error:
             outcome = "failed"
@@ -158,11 +156,11 @@ class FailureCause:
 
 def failure_causes(replies: Sequence[ReplyRow]) -> list[FailureCause]:
     """Group failures by cause, most common first. A cut-off reply may have two causes."""
-    found: dict[str, FailureCause] = {}
+    by_text: dict[str, FailureCause] = {}
     for number, reply in enumerate(replies):
         for text, example in _causes(reply):
-            found.setdefault(text, FailureCause(text, example)).replies.append(number)
-    causes = sorted(found.values(), key=lambda cause: -len(cause.replies))
+            by_text.setdefault(text, FailureCause(text, example)).replies.append(number)
+    causes = sorted(by_text.values(), key=lambda cause: -len(cause.replies))
     rare = [cause for cause in causes if cause.example][_MAX_ERRORS:]
     if len(rare) < 2:
         return causes
@@ -182,17 +180,15 @@ def error_pattern(message: str) -> str:
     """
     line = _STEP.sub(lambda step: f"{step[1]}: " if step[1] else "", message[:500].strip())
     line = re.sub(r"^[^:]+\.\w{2,4}: ", "…: ", line.partition("\n")[0])
-    line = _ITEM_SPECIFIC.sub(lambda found: found[1] or "…", line)
+    line = _ITEM_SPECIFIC.sub(lambda match: match[1] or "…", line)
     return line if len(line) <= _MAX_CHARS else f"{line[:_MAX_CHARS]}…"
 
 
 def _causes(reply: ReplyRow) -> Iterator[tuple[str, str | None]]:
     if reply.error:
         answered = reply.record and "error" not in reply.record.output
-        yield (
-            f"{'Verdict' if answered else 'Request'} failed: {error_pattern(reply.error)}",
-            reply.error,
-        )
+        stage = "Verdict" if answered else "Request"
+        yield f"{stage} failed: {error_pattern(reply.error)}", reply.error
     elif reply.outcome in _CAUSE_OF_OUTCOME:
         yield _CAUSE_OF_OUTCOME[reply.outcome], None
     if reply.record and reply.record.output.get("cut_off"):
