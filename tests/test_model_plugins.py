@@ -21,6 +21,19 @@ from support.levels import questions, row, write_levels
 EXAMPLE = ROOT / "examples" / "adapter"
 KEY = "acme-0123456789abcdef"
 ANSWER = {"said": "yes", "read": 30, "written": 2}
+PRICES = {"prices.input": 1_000_000, "prices.output": 0}
+PAID = """
+import avdialog
+
+calls = []
+
+class Model(avdialog.TurnModel):
+    def __init__(self, name):
+        pass
+    def __call__(self, messages):
+        calls.append(messages)
+        return dict(text="yes", usage={})
+"""
 SPEECH = """
 import json, re
 import numpy as np
@@ -175,6 +188,44 @@ def test_usage_of_the_wrong_shape_fails_its_item(acme, service, tmp_path):
     service.answer = {**ANSWER, "read": "many"}
     report = avdialog.run("avi", "acme:m", tmp_path / "run", data=questions(tmp_path / "data", 1))
     assert (report["complete"], "input_tokens" in stored(tmp_path / "run")) == (False, True)
+
+
+def test_max_cost_needs_a_plug_ins_prices_even_beside_an_api_model(acme, service, tmp_path):
+    judge = model_file(tmp_path / "j.toml", "openai:j", **PRICES)
+    data = questions(tmp_path / "data", 1)
+    for more in ({}, {"judge": judge}):
+        with pytest.raises(avdialog.InputError, match="needs the prices of acme:m"):
+            avdialog.run("avi", "acme:m", tmp_path / "run", data=data, max_cost=1, **more)
+    assert not service.bodies
+
+
+@pytest.mark.parametrize(
+    ("usage", "cost", "replies"),
+    [({"input_tokens": 2}, 2, 2), ({"input_tokens": 2, "cost": 1}, 1, 5), ({"cost": 1}, 1, 5)],
+)
+def test_max_cost_limits_a_plug_in(install, tmp_path, usage, cost, replies):
+    install("paid", PAID.format(usage), models="paid = paid:Model")
+    file, data = model_file(tmp_path / "m.toml", "paid:m", **PRICES), questions(tmp_path / "d", 8)
+    for _ in range(2):
+        report = avdialog.run("avi", file, tmp_path / "run", data=data, max_cost=5)
+        assert "--max-cost is reached" in str(report)
+        assert len(sys.modules["paid"].calls) == replies
+    assert avdialog.run("avi", file, tmp_path / "run", data=data, max_cost=8 * cost)["complete"]
+
+
+def test_a_priced_plug_in_that_reports_no_usage_stops_the_run(install, tmp_path):
+    install("paid", PAID.format({}), models="paid = paid:Model")
+    file, data = model_file(tmp_path / "m.toml", "paid:m", **PRICES), questions(tmp_path / "d", 8)
+    with pytest.raises(avdialog.InputError, match="neither input_tokens nor cost"):
+        avdialog.run("avi", file, tmp_path / "run", data=data, max_cost=5)
+    assert len(sys.modules["paid"].calls) == 1
+
+
+def test_max_cost_stops_a_duplex_plug_in_after_one_stream(speech, tmp_path):
+    file = model_file(tmp_path / "m.toml", "talk:Now.", **PRICES)
+    streams.layout(tmp_path, count=3)
+    report, finals = streams.play(tmp_path, file, max_cost=5)
+    assert (len(finals), "--max-cost cannot be kept" in str(report)) == (1, True)
 
 
 def test_doctor_probes_what_a_plug_in_takes(acme, service):

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from avdialog.base.errors import InputError
-from avdialog.models.settings import CascadeSettings, ModelSettings, RemoteSettings
+from avdialog.models.settings import CascadeSettings, ModelSettings, PaidSettings
 from avdialog.runs.folder import Run
 from avdialog.runs.scheduler import Budget
 
 
 @dataclass(frozen=True)
 class CostLimit:
-    """`--max-cost`, over all the API models that take part in a command."""
+    """`--max-cost`, over all the API and plug-in models that take part in a command."""
 
     max_cost: float | None
     #: By party: `model`, a part of the simulated user, or a judge's role.
@@ -57,11 +57,11 @@ class CostLimit:
         )
 
     @property
-    def _paid(self) -> dict[str, list[RemoteSettings]]:
+    def _paid(self) -> dict[str, list[PaidSettings]]:
         return {
             party: stages
             for party, settings in self.parties.items()
-            if (stages := [s for s in settings.turn_models if isinstance(s, RemoteSettings)])
+            if (stages := [s for s in settings.turn_models if isinstance(s, PaidSettings)])
         }
 
 

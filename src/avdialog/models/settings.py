@@ -281,9 +281,15 @@ class PythonSettings(MediaSettings):
 class PluginSettings(PythonSettings):
     """Settings of a model whose prefix another package registered."""
 
+    FREE = PythonSettings.FREE | {"prices"}
     PLUGIN_GROUP = "avdialog.models"
 
     options: PluginOptions = Field(default_factory=dict)
+    prices: Prices | None = None
+
+
+#: The models that may charge for a request, and so need `prices` under `--max-cost`.
+PaidSettings = RemoteSettings | PluginSettings
 
 
 class BaselineSettings(ModelSettings):

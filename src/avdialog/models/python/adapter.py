@@ -32,7 +32,7 @@ from avdialog.models.base import (
 from avdialog.models.inputs import decode_messages
 from avdialog.models.python.calls import UserObject
 from avdialog.models.python.factory import code_hash, is_duplex, make_object, stated_revision
-from avdialog.models.settings import PythonSettings
+from avdialog.models.settings import PluginSettings, PythonSettings
 from avdialog.models.waveform import NO_SPEECH, waveform_wav
 
 UNREAD = "the model cannot hear and has no `read` method, so it was not told what was said"
@@ -85,13 +85,25 @@ class PythonModel(ModelAdapter):
         self._object.concurrency = self.concurrency
         result, waited = await self._object.request(messages)
         reply = self._parse_result({"text": result} if isinstance(result, str) else result, request)
-        return replace(reply, waited=waited)
+        return replace(reply, usage=self._with_cost(reply.usage), waited=waited)
 
     def facts(self) -> dict[str, Any]:
         return {"revision": self._revision} if self._revision else {}
 
     async def close(self) -> None:
         self._object.close()
+
+    def _with_cost(self, usage: Mapping[str, float]) -> Mapping[str, float]:
+        """Add a plug-in's cost at its `prices`, unless it reported the cost itself."""
+        prices = self._settings.prices if isinstance(self._settings, PluginSettings) else None
+        if prices is None or "cost" in usage:
+            return usage
+        if "input_tokens" not in usage:
+            raise InputError(
+                f"{self._settings.model} has [prices], but reports neither input_tokens nor cost.",
+                'make it return one of them in "usage", or leave out [prices] and --max-cost.',
+            )
+        return {**usage, "cost": prices.cost(usage)}
 
     def _parse_result(self, result: Any, request: Request) -> Reply:
         name = self._settings.model
