@@ -1,11 +1,12 @@
 """Base classes of model adapters, turn-based and duplex, and the messages that they exchange."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol, runtime_checkable
 
+from avdialog.base.errors import InputError, ItemError, first_line
 from avdialog.media.files import MediaFile
 from avdialog.scoring.replies import extract_answer
 
@@ -148,6 +149,17 @@ class Request:
     schema: Mapping[str, Any] | None = None
 
 
+@contextmanager
+def as_item_error(model: str) -> Iterator[None]:
+    """Raise any unforeseen exception of a local model as an `ItemError` that names the model."""
+    try:
+        yield
+    except (InputError, ItemError):
+        raise
+    except Exception as error:
+        raise ItemError(f"{model} failed: {first_line(error)}") from error
+
+
 class ModelAdapter(ABC):
     """Base class of turn model adapters, for a model under test, a judge or a cascade stage.
 
@@ -226,6 +238,9 @@ class TimedText:
     text: str
 
 
+StreamInput = AudioChunk | TimedFrame | TimedText
+
+
 class OutputSink(Protocol):
     """The receiver to which a session passes the model's output as soon as it arrives.
 
@@ -272,7 +287,7 @@ class DuplexSession(ABC):
     answered_by = ""
 
     @abstractmethod
-    async def send(self, event: AudioChunk | TimedFrame | TimedText) -> None:
+    async def send(self, event: StreamInput) -> None:
         """Send the next audio chunk, video frame or transcript text to the model."""
 
 

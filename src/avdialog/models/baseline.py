@@ -17,9 +17,8 @@ from avdialog.models.base import (
     OutputSink,
     Reply,
     Request,
-    TimedFrame,
+    StreamInput,
     TimedOutputSink,
-    TimedText,
 )
 from avdialog.models.settings import BaselineSettings
 
@@ -31,36 +30,23 @@ _PAUSE_SECONDS = 0.5
 _MIN_THRESHOLD, _MAX_THRESHOLD, _RECENT_SECONDS = 10 ** (-45 / 20), 10 ** (-30 / 20), 5.0
 
 
-def open_baseline(settings: BaselineSettings) -> ModelAdapter:
-    return (
-        RandomBaseline(settings.capabilities)
-        if settings.policy == "random"
-        else BlindBaseline(settings)
-    )
-
-
-class RandomBaseline(ModelAdapter):
-    """A baseline that gives the benchmark's seeded, well-formed random reply."""
-
-    async def reply(self, request: Request) -> Reply:
-        if request.guess is None:
-            raise InputError(
-                "baseline:random can only be the model under test.", "name a real model here."
-            )
-        return Reply(request.guess())
-
-
-class BlindBaseline(ModelAdapter):
-    """A baseline that speaks in a stream by a fixed rule, without understanding it."""
+class BaselineModel(ModelAdapter):
+    """A baseline: the benchmark's seeded random reply, or a fixed rule for when to speak."""
 
     def __init__(self, settings: BaselineSettings) -> None:
         super().__init__(settings.capabilities)
         self._settings = settings
 
-    def duplex(self) -> DuplexAdapter:
-        return _BaselineDuplex(self._settings)
+    def duplex(self) -> DuplexAdapter | None:
+        return _BaselineDuplex(self._settings) if self.capabilities.streams else None
 
     async def reply(self, request: Request) -> Reply:
+        if self._settings.policy == "random":
+            if request.guess is None:
+                raise InputError(
+                    "baseline:random can only be the model under test.", "name a real model here."
+                )
+            return Reply(request.guess())
         if self._settings.policy != "silent" or request.guess is None:
             raise InputError(
                 f"{self._settings.model} is a rule for when to speak in a stream, "
@@ -71,7 +57,7 @@ class BlindBaseline(ModelAdapter):
 
 
 class _BaselineDuplex(DuplexAdapter):
-    """The duplex adapter of a `BlindBaseline`."""
+    """The duplex adapter of a baseline that speaks by a fixed rule."""
 
     virtual = True
 
@@ -98,7 +84,7 @@ class _SilentSession(DuplexSession):
         self._sink = sink
         self._utterances = 0
 
-    async def send(self, event: AudioChunk | TimedFrame | TimedText) -> None:
+    async def send(self, event: StreamInput) -> None:
         if isinstance(event, AudioChunk):
             self._on_audio(event)
 

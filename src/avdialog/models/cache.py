@@ -45,7 +45,7 @@ _STORED_FIELDS = ("refused", "cut_off", "thinking", "usage", "notes", "answered_
 _LOOKUP_POOL = ThreadPoolExecutor(max(1, available_cores() // 2), thread_name_prefix="cache")
 
 
-def had_legacy_audio_bug(messages: Sequence[Message], *, transcribed: bool) -> bool:
+def _had_legacy_audio_bug(messages: Sequence[Message], *, transcribed: bool) -> bool:
     """Return whether 0.1.0 truncated or cancelled out any audio, or ran ASR on near-silence."""
     return any(
         _MEMO.get((part.kind, transcribed), part.file, partial(_is_affected, part, transcribed))
@@ -171,11 +171,8 @@ class CachedModel(ModelAdapter):
             key_parts.append({"schema": dict(request.schema)})
         key = sha256(json.dumps(key_parts).encode()).hexdigest()
         entry = self._cache.get(key)
-        if (
-            entry
-            and _is_legacy_entry(entry)
-            and had_legacy_audio_bug(read, transcribed=self._transcribed)
-        ):
+        legacy = entry and _is_legacy_entry(entry)
+        if legacy and _had_legacy_audio_bug(read, transcribed=self._transcribed):
             entry = None
         return replace(request, messages=read), key, _parse_entry(entry)
 

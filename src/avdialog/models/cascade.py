@@ -22,7 +22,7 @@ from avdialog.models.settings import CaptionerSettings
 from avdialog.models.tts.base import UnspeakableError, Voice
 from avdialog.models.tts.text import speakable
 
-CAPTION_CUT_OFF = "a caption reached its max_tokens, so its end is missing"
+_CAPTION_CUT_OFF = "a caption reached its max_tokens, so its end is missing"
 CAPTION_EMPTY = "the captioner wrote nothing about a picture"
 CAPTION_REFUSED = "the captioner refused a picture, so the cascade gave no reply"
 
@@ -34,21 +34,22 @@ _MAX_DECODED, _SMALL_BYTES = 8, 2 * 1024**2
 _UNJOURNALLED = Request(()).stage
 
 
-class CaptionRefusedError(Exception):
+class _CaptionRefusedError(Exception):
     """The captioner refused. The cascade stops, or a blind reply would count as a sighted one."""
 
 
 class Captioner:
     """A vision model that describes images and video for a model that cannot see."""
 
-    def __init__(self, model: ModelAdapter, sight: CaptionerSettings) -> None:
+    def __init__(self, model: ModelAdapter, settings: CaptionerSettings) -> None:
         if not model.takes & PICTURES:
+            label = settings.captioner.label
             raise InputError(
-                f"{sight.captioner.label} takes no images or video, so it cannot be under [see].",
+                f"{label} takes no images or video, so it cannot be under [see].",
                 "name a model that sees.",
             )
         self.model = model
-        self._prompt = sight.prompt
+        self._prompt = settings.prompt
 
     async def caption_messages(
         self, request: Request, captions: list[Reply]
@@ -64,7 +65,7 @@ class Captioner:
                 describe = partial(self._describe, part, request.variant)
                 captions.append(await request.stage(f"see-{len(captions)}", describe))
                 if captions[-1].refused:
-                    raise CaptionRefusedError
+                    raise _CaptionRefusedError
                 parts += _caption_parts(part, captions[-1].text.strip())
             messages.append(replace(message, parts=tuple(parts)))
         return tuple(messages)
@@ -76,7 +77,7 @@ class Captioner:
             return replace(reply, notes=(*reply.notes, CAPTION_REFUSED))
         notes = list(reply.notes)
         if reply.cut_off:
-            notes.append(CAPTION_CUT_OFF)
+            notes.append(_CAPTION_CUT_OFF)
         if not reply.text.strip():
             notes.append(CAPTION_EMPTY)
         return replace(reply, notes=tuple(notes))
@@ -146,14 +147,14 @@ class Cascade(ModelAdapter):
         with measure_waits() as waits:  # those of the recogniser and the voice
             reply = await self._run_stages(request, captions)
         stages = (*captions, reply)
-        reply = replace(reply, waited=waits.seconds + sum(each.waited for each in stages))
+        reply = replace(reply, waited=waits.seconds + sum(stage.waited for stage in stages))
         if not captions:
             return reply
         return replace(
             reply,
             usage=_add_caption_usage(reply.usage, captions, request),
-            notes=tuple(dict.fromkeys(note for each in stages for note in each.notes)),
-            ignored=tuple(dict.fromkeys(kind for each in stages for kind in each.ignored)),
+            notes=tuple(dict.fromkeys(note for stage in stages for note in stage.notes)),
+            ignored=tuple(dict.fromkeys(kind for stage in stages for kind in stage.ignored)),
             captioned_by=captions[-1].answered_by,
         )
 
@@ -161,15 +162,13 @@ class Cascade(ModelAdapter):
         try:
             # ASR comes first, since it tells a soundtrack from a recording by its video.
             if self._recogniser:
-                request = replace(
-                    request, messages=await self._transcribe_messages(request, self._recogniser)
-                )
+                messages = await self._transcribe_messages(request, self._recogniser)
+                request = replace(request, messages=messages)
             if self._captioner:
-                request = replace(
-                    request, messages=await self._captioner.caption_messages(request, captions)
-                )
+                messages = await self._captioner.caption_messages(request, captions)
+                request = replace(request, messages=messages)
             return await self._answer(request)
-        except (CaptionRefusedError, FilteredError):
+        except (_CaptionRefusedError, FilteredError):
             return Reply("", refused=True)
         except ItemError as error:
             error.usage = _add_caption_usage(error.usage, captions, request)
@@ -234,19 +233,21 @@ class Cascade(ModelAdapter):
                 if isinstance(part, str) or part.kind == "image" or not part.sound:
                     parts.append(part)
                     continue
-                heard = await request.stage(f"hear-{next(stages)}", partial(hear, part))
+                transcript = await request.stage(f"hear-{next(stages)}", partial(hear, part))
                 if part.kind == "video":
                     parts += [
                         replace(part, sound=False),
-                        _quote_transcript("The soundtrack", heard.text),
+                        _quote_transcript("The soundtrack", transcript.text),
                     ]
                 elif is_user_speech and await _is_video(part):
-                    parts.append(_quote_transcript("The soundtrack", heard.text))
+                    parts.append(_quote_transcript("The soundtrack", transcript.text))
                 elif is_user_speech:
-                    words = heard.text.strip() or NO_WORDS
+                    words = transcript.text.strip() or NO_WORDS
                     parts.append(words if alone else f"\n{words}\n")
                 else:
-                    parts.append(_quote_transcript(f"Audio clip {next(recordings)}", heard.text))
+                    parts.append(
+                        _quote_transcript(f"Audio clip {next(recordings)}", transcript.text)
+                    )
             messages.append(replace(message, parts=tuple(parts)))
         return tuple(messages)
 

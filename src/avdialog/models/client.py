@@ -30,7 +30,7 @@ _MEMBER = re.compile(rf"""["'“]([\w -]{{1,100}}+)["'”]\s*+[:：]\s*+{_SCALAR
 _REMARK = re.compile(r"\b(\w++)[* ]*+(?:[:=：]|is|should be)[* ]*+([0-9]+|(?i:true|false))\b")
 _MAX_DEPTH = 20
 
-TRIES = 3
+_TRIES = 3
 
 #: A parser of the model's text. It raises `InvalidAnswerError` if that holds no valid answer.
 ParseAnswer = Callable[[str], Mapping[str, Any]]
@@ -53,23 +53,22 @@ def parse_json_answer(
     """
     if isinstance(decoded := json_value(response), str):  # encoded twice
         response = decoded
-    spelling = {_normalise_key(field): field for field in fields} | {
-        field: field for field in fields
-    }
+    spelling = {_normalise_key(field): field for field in fields}
+    spelling |= {field: field for field in fields}
     quotes = [
         inner
         for text in shown
-        for found in find_objects(text)
-        for inner in _objects_in(_normalise_keys(found.value, spelling, lenient=True))
+        for parsed in find_objects(text)
+        for inner in _objects_in(_normalise_keys(parsed.value, spelling, lenient=True))
     ]
-    found_objects = find_objects(response)
-    values = [(found, _normalise_keys(found.value, spelling)) for found in found_objects]
-    own = [(found, value) for found, value in values if value not in quotes]
+    objects = find_objects(response)
+    values = [(parsed, _normalise_keys(parsed.value, spelling)) for parsed in objects]
+    own = [(parsed, value) for parsed, value in values if value not in quotes]
     if not own:
         raise InvalidAnswerError("it wrote no JSON object of its own")
     complete = [
-        (found, inner)
-        for found, value in own
+        (parsed, inner)
+        for parsed, value in own
         for inner in _objects_in(value, fields)
         if inner not in quotes
     ]
@@ -79,13 +78,10 @@ def parse_json_answer(
     last, answer = complete[-1]
     if any(_decision(other) != _decision(answer) for _, other in complete):
         raise InvalidAnswerError("it wrote several JSON objects that disagree")
-    partial = [value for found, value in own if not any(_objects_in(value, fields))]
-    _check_no_conflict(
-        answer,
-        partial,
-        _unparsed_text(response, found_objects),
-        response[last.end : _next_object_start(found_objects, last)],
-    )
+    incomplete = [value for _, value in own if not any(_objects_in(value, fields))]
+    next_start = next((parsed.start for parsed in objects if parsed.start >= last.end), None)
+    unparsed = _unparsed_text(response, objects)
+    _check_no_conflict(answer, incomplete, unparsed, response[last.end : next_start])
     return answer
 
 
@@ -146,14 +142,10 @@ def _decision(value: Any) -> Any:
 
 def _unparsed_text(response: str, objects: Sequence[FoundObject]) -> list[str]:
     """Return the parts of `response` that may hold a member outside any parsed object."""
-    ends = [0, *(found.end for found in objects)]
-    starts = [*(found.start for found in objects), len(response)]
+    ends = [0, *(parsed.end for parsed in objects)]
+    starts = [*(parsed.start for parsed in objects), len(response)]
     between = [response[end:start] for end, start in zip(ends, starts, strict=True)]
-    return [*between, *(text for found in objects for text in found.unsure)]
-
-
-def _next_object_start(objects: Sequence[FoundObject], last: FoundObject) -> int | None:
-    return next((found.start for found in objects if found.start >= last.end), None)
+    return [*between, *(text for parsed in objects for text in parsed.unsure)]
 
 
 def _check_no_conflict(
@@ -260,7 +252,7 @@ class LLMClient:
         schema: Mapping[str, Any] | None = None,
         variant: str = "",
     ) -> JournalRecord:
-        """Ask up to `TRIES` times. Return a record of what `read` parses, or of the failure."""
+        """Ask up to `_TRIES` times. Return a record of what `read` parses, or of the failure."""
         model = await self.open()
         ask: Callable[[Request], Awaitable[Reply]] = model.reply
         if self._caching and model.cacheable:
@@ -269,7 +261,7 @@ class LLMClient:
         usage: Counter[str] = Counter()
         response, prompt = "", messages
         try:
-            for _ in range(TRIES):
+            for _ in range(_TRIES):
                 reply = await ask(Request(prompt, variant, schema=schema))
                 usage.update(reply.usage)
                 response, problem = reply.text, _validation_error(reply, read)
@@ -278,7 +270,7 @@ class LLMClient:
                     return JournalRecord(key, output=output, usage=dict(usage))
                 # A greedy judge would answer the same words in the same way.
                 prompt = _add_reminder(prompt, problem)
-            problem = f"the {self._part} gave no valid answer in {TRIES} tries: {problem}."
+            problem = f"the {self._part} gave no valid answer in {_TRIES} tries: {problem}."
         except ItemError as error:
             usage.update(error.usage)
             # Returned, not raised, so that earlier tries' cost is counted.

@@ -15,21 +15,17 @@ from avdialog.models.base import Attachment, MediaKind, Message
 from avdialog.models.settings import MediaSettings
 
 _MEMO = MediaCache()
-
-NO_SOUNDTRACK = "the video has no sound track, so its picture went alone"
-SAME_SOUND = "a separate recording was the video's own soundtrack, so it went once"
-
 _HAS_SOUND = MediaCache()
 
-#: The model was trained to speak only under this prompt.
+_NO_SOUNDTRACK = "the video has no sound track, so its picture went alone"
+SAME_SOUND = "a separate recording was the video's own soundtrack, so it went once"
+
+#: Qwen2.5-Omni was trained to speak only under this prompt.
 SYSTEM_PROMPT = (
     "You are Qwen, a virtual human developed by the Qwen Team, Alibaba Group, capable of "
     "perceiving auditory and visual inputs, as well as generating text and speech."
 )
 SYSTEM_MOVED = "Qwen2.5-Omni speaks only under its own system prompt, so ours went as user text"
-
-
-# Model inputs: filters a request's media to the kinds that a model takes, and decodes them.
 
 
 def decode_messages(messages: Sequence[Message], settings: MediaSettings) -> list[dict[str, Any]]:
@@ -60,7 +56,7 @@ def shape_sound(sound: Sound, settings: MediaSettings) -> Sound:
     return sound.resampled(settings.sample_rate) if settings.sample_rate else sound
 
 
-def soundtrack_of(file: MediaFile) -> Sound | None:
+def _soundtrack_of(file: MediaFile) -> Sound | None:
     """Return a video's soundtrack, or None if it has none. Recent results are cached."""
     return _MEMO.get(
         "soundtrack", file, lambda: load_soundtrack(file), lambda s: s.samples.nbytes if s else 0
@@ -89,7 +85,7 @@ def _decode(part: str | Attachment, settings: MediaSettings) -> list[dict[str, A
         "times": list(clip.times),
         "duration": clip.duration,
     }
-    sound = soundtrack_of(part.file) if part.sound else None
+    sound = _soundtrack_of(part.file) if part.sound else None
     return [video] if sound is None else [video, _audio_part(sound, settings, soundtrack=True)]
 
 
@@ -157,13 +153,13 @@ def _note_silence(video: Attachment, notes: list[str]) -> None:
             f"{video.file.name}: has no sound track, and the question is about its sound. "
             "Replace it by a copy with sound."
         )
-    notes.append(NO_SOUNDTRACK)
+    notes.append(_NO_SOUNDTRACK)
 
 
 def _is_soundtrack(recording: Attachment, video: Attachment) -> bool:
     if recording.file.identity() == video.file.identity():
         return True
-    soundtrack = soundtrack_of(video.file)
+    soundtrack = _soundtrack_of(video.file)
     return soundtrack is not None and is_copy(load_sound(recording.file), soundtrack)
 
 

@@ -81,9 +81,8 @@ async def _run_probe(model: ModelAdapter, probe: _Probe) -> ProbeResult:
     try:
         replies = [await model.reply(request) for request in requests[:2]]
         answers = " and ".join(f'"{" ".join(reply.text.split())[:40]}"' for reply in replies)
-        if names := dict.fromkeys(
-            sanitise_model_name(r.answered_by) for r in replies if r.answered_by
-        ):
+        names = dict.fromkeys(sanitise_model_name(r.answered_by) for r in replies if r.answered_by)
+        if names:
             answers += f" (as {' and '.join(names)})"
         mentioned = [
             [a for a in probe.samples if re.search(rf"\b{a}\b", r.text.lower())] for r in replies

@@ -39,7 +39,7 @@ Role = Literal["model", "voice", "recogniser"]
 
 
 @dataclass(frozen=True)
-class Provider:
+class _Provider:
     """The settings class and the adapter behind one prefix."""
 
     settings: type[ModelSettings]
@@ -49,39 +49,39 @@ class Provider:
     target: str | None = "NAME"
 
 
-_PROVIDERS: dict[Role, dict[str, Provider]] = {
+_PROVIDERS: dict[Role, dict[str, _Provider]] = {
     "model": {
-        "openai": Provider(kinds.OpenAISettings, "openai.model:OpenAIModel"),
-        "gemini": Provider(kinds.GeminiSettings, "gemini.model:GeminiModel"),
-        "realtime": Provider(RealtimeSettings, "live.model:RealtimeModel"),
-        "gemini-live": Provider(GeminiLiveSettings, "live.model:GeminiLiveModel"),
-        "hf": Provider(kinds.HFSettings, "hf.model:HFModel", "ID_OR_PATH"),
-        "python": Provider(kinds.PythonSettings, "python.adapter:PythonModel", "MODULE:FACTORY"),
-        "baseline": Provider(
+        "openai": _Provider(kinds.OpenAISettings, "openai.model:OpenAIModel"),
+        "gemini": _Provider(kinds.GeminiSettings, "gemini.model:GeminiModel"),
+        "realtime": _Provider(RealtimeSettings, "live.model:RealtimeModel"),
+        "gemini-live": _Provider(GeminiLiveSettings, "live.model:GeminiLiveModel"),
+        "hf": _Provider(kinds.HFSettings, "hf.model:HFModel", "ID_OR_PATH"),
+        "python": _Provider(kinds.PythonSettings, "python.adapter:PythonModel", "MODULE:FACTORY"),
+        "baseline": _Provider(
             kinds.BaselineSettings,
-            "baseline:open_baseline",
+            "baseline:BaselineModel",
             "random|silent|endless|rhythm@SECONDS|pauses",
         ),
     },
     "voice": {
-        "espeak": Provider(voices.VoiceSettings, "tts.espeak:open_espeak", None),
-        "espeak-ng": Provider(voices.VoiceSettings, "tts.espeak:open_espeak", None),
-        "piper": Provider(voices.PiperSettings, "tts.piper:Piper", "NAME_OR_PATH"),
-        "hf": Provider(voices.HFVoiceSettings, "tts.hf:HFVoice", "ID_OR_PATH"),
-        "openai": Provider(voices.OpenAIVoiceSettings, "tts.remote:OpenAIVoice", "MODEL"),
-        "gemini": Provider(voices.GeminiVoiceSettings, "tts.remote:GeminiVoice", "MODEL"),
-        "python": Provider(voices.PythonVoiceSettings, "tts.python:PythonVoice", "MODULE:FACTORY"),
+        "espeak": _Provider(voices.VoiceSettings, "tts.espeak:open_espeak", None),
+        "espeak-ng": _Provider(voices.VoiceSettings, "tts.espeak:open_espeak", None),
+        "piper": _Provider(voices.PiperSettings, "tts.piper:Piper", "NAME_OR_PATH"),
+        "hf": _Provider(voices.HFVoiceSettings, "tts.hf:HFVoice", "ID_OR_PATH"),
+        "openai": _Provider(voices.OpenAIVoiceSettings, "tts.remote:OpenAIVoice", "MODEL"),
+        "gemini": _Provider(voices.GeminiVoiceSettings, "tts.remote:GeminiVoice", "MODEL"),
+        "python": _Provider(voices.PythonVoiceSettings, "tts.python:PythonVoice", "MODULE:FACTORY"),
     },
     "recogniser": {
-        "hf": Provider(kinds.RecogniserSettings, "asr.whisper:WhisperRecogniser", "ID_OR_PATH"),
-        "openai": Provider(OpenAIRecogniserSettings, "asr.openai:OpenAIRecogniser"),
+        "hf": _Provider(kinds.RecogniserSettings, "asr.whisper:WhisperRecogniser", "ID_OR_PATH"),
+        "openai": _Provider(OpenAIRecogniserSettings, "asr.openai:OpenAIRecogniser"),
     },
 }
 #: The provider of every prefix that another package registers in the group `avdialog.ROLEs`.
-_PLUGINS: dict[Role, Provider] = {
-    "model": Provider(kinds.PluginSettings, "python.adapter:PythonModel"),
-    "voice": Provider(voices.PluginVoiceSettings, "tts.python:PythonVoice"),
-    "recogniser": Provider(kinds.PluginRecogniserSettings, "asr.base:PluginRecogniser"),
+_PLUGINS: dict[Role, _Provider] = {
+    "model": _Provider(kinds.PluginSettings, "python.adapter:PythonModel"),
+    "voice": _Provider(voices.PluginVoiceSettings, "tts.python:PythonVoice"),
+    "recogniser": _Provider(kinds.PluginRecogniserSettings, "asr.base:PluginRecogniser"),
 }
 _EXAMPLES = {"model": "openai:NAME", "voice": "espeak", "recogniser": "hf:openai/whisper-base"}
 _LANGUAGE = re.compile(r"[a-z]{2,3}")
@@ -225,7 +225,7 @@ def _group(role: Role) -> str:
     return f"avdialog.{role}s"
 
 
-def _find_provider(role: Role, spec: str) -> Provider | None:
+def _find_provider(role: Role, spec: str) -> _Provider | None:
     """Return the provider of a spec's prefix. Ours come first, so no package can replace one."""
     prefix, colon, _ = spec.partition(":")
     if prefix in _PROVIDERS[role]:
@@ -233,7 +233,7 @@ def _find_provider(role: Role, spec: str) -> Provider | None:
     return _PLUGINS[role] if colon and prefix in plugin_prefixes(_group(role)) else None
 
 
-def _provider_of(role: Role, values: dict[str, Any], where: str) -> Provider:
+def _provider_of(role: Role, values: dict[str, Any], where: str) -> _Provider:
     """Return the provider of a table's `model`, or raise if that is no whole spec."""
     spec = values.get("model")
     if not isinstance(spec, str):
@@ -304,7 +304,8 @@ def _baseline_values(values: dict[str, Any], where: str) -> dict[str, Any]:
     policy, at, period = values["model"].partition(":")[2].partition("@")
     if policy not in kinds.BaselineSettings.POLICIES:
         raise unknown_name_error("baseline", policy, kinds.BaselineSettings.POLICIES).at(where)
-    if bool(at) + ("period" in values) > (policy == "rhythm"):
+    in_table = "period" in values
+    if (at and in_table) or ((at or in_table) and policy != "rhythm"):
         raise InputError(
             f"{where}: only baseline:rhythm has a period, and only one.",
             "write it as in baseline:rhythm@5.",

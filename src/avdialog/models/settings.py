@@ -25,13 +25,6 @@ CAPTION_PROMPT = (
     "expressions and gestures, the objects with their colours, numbers and positions, any text, "
     "and what moves or changes, in order. Give only what is visible."
 )
-#: The fields, of any kind of voice, that cannot change its audio.
-VOICE_FREE = frozenset(
-    {
-        *("name", "device", "languages", "clones", "concurrency"),
-        *("base_url", "key_env", "timeout", "retries", "requests_per_minute"),
-    }
-)
 _URL_WITH_KEY = re.compile(r"(?i)://[^/\s]*:[^/\s]*@|://\S*[?&][\w-]*(key|token)=")
 
 
@@ -312,6 +305,22 @@ class BaselineSettings(ModelSettings):
     @property
     def capabilities(self) -> Capabilities:
         return Capabilities(streams=self.policy != "random", reads_media=False)
+
+
+class AudioServerSettings(ModelSettings):
+    """Settings of the connection to a TTS or ASR server."""
+
+    FREE = ModelSettings.FREE | {"base_url", "key_env", "timeout", "retries", "requests_per_minute"}
+
+    base_url: str | None = None
+    key_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    timeout: float = Field(default=120, gt=0)
+    retries: int = Field(default=5, ge=0, le=100)
+    requests_per_minute: float | None = Field(default=None, gt=0)
+
+
+#: The fields, of any kind of voice, that cannot change its audio.
+VOICE_FREE = AudioServerSettings.FREE | {"device", "languages", "clones", "concurrency"}
 
 
 class RecogniserSettings(ModelSettings):

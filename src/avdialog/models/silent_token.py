@@ -64,11 +64,11 @@ class SilentTokenFilter:
             return ""
         text = self._held + delta
         end = len(text)
-        for found in _BRACKETED.finditer(text):
-            named = bool(found[2]) and _normalise(found[1]) in _NAMES
-            self._ended = named and not self._is_thinking(text[: found.start()])
-            if self._ended or (not found[2] and _is_token_prefix(found[1])):
-                end = found.start()
+        for match in _BRACKETED.finditer(text):
+            named = bool(match[2]) and _normalise(match[1]) in _NAMES
+            self._ended = named and not self._is_thinking(text[: match.start()])
+            if self._ended or (not match[2] and _is_token_prefix(match[1])):
+                end = match.start()
                 break
         if not self._spoke and _is_token_prefix(text[:end]):
             end = 0

@@ -71,11 +71,11 @@ async def request_reply(
 
 def merge_reply_metadata(replies: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """Merge the metadata of several replies' outputs, for an item's final record."""
-    names = [name for each in replies if (name := each.get("answered_by"))]
+    names = [name for reply in replies if (name := reply.get("answered_by"))]
     facts = {
         "answered_by": names and names[-1],
-        "ignored": sorted({kind for each in replies for kind in each.get("ignored", ())}),
-        "removed": merge_removals(each.get("removed", ()) for each in replies),
+        "ignored": sorted({kind for reply in replies for kind in reply.get("ignored", ())}),
+        "removed": merge_removals(reply.get("removed", ()) for reply in replies),
     }
     return {name: value for name, value in facts.items() if value}
 

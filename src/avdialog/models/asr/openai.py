@@ -10,9 +10,9 @@ from avdialog.base.errors import ItemError
 from avdialog.media.sound import Sound
 from avdialog.models.asr.settings import OpenAIRecogniserSettings
 from avdialog.models.asr.whisper import WINDOW_SECONDS, audible_windows, whisper_code
-from avdialog.models.http.audio_endpoint import audio_endpoint
 from avdialog.models.http.endpoint import Endpoint
 from avdialog.models.http.errors import FilteredError, retry_on_parse_error
+from avdialog.models.http.model import audio_endpoint
 from avdialog.models.http.server import ApiRoute, Server
 from avdialog.models.openai.model import OpenAIModel
 

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from avdialog.base.errors import InputError, ItemError, first_line, unknown_name_error
+from avdialog.base.errors import InputError, ItemError, unknown_name_error
 from avdialog.base.imports import require_modules
 from avdialog.base.labels import standard_language_code
 from avdialog.base.unicode_scripts import (
@@ -27,6 +27,7 @@ from avdialog.base.unicode_scripts import (
     TIBETAN,
 )
 from avdialog.media.sound import Samples, Sound, is_near_silence
+from avdialog.models.base import as_item_error
 from avdialog.models.hf.checkpoint import open_checkpoint
 from avdialog.models.hf.devices import ModelWorker, pick_device
 from avdialog.models.settings import RecogniserSettings
@@ -102,13 +103,9 @@ class WhisperRecogniser:
         task = {"task": "transcribe", "language": code} if self._multilingual else {}
         extractor = self._processor.feature_extractor
         rate, longest = extractor.sampling_rate, extractor.n_samples
-        try:
+        with as_item_error(self._checkpoint.name):
             windows = await asyncio.to_thread(audible_windows, sound, rate, longest)
             return await self._worker.run(lambda: self._transcribe(windows, rate, task))
-        except (ItemError, InputError):
-            raise
-        except Exception as error:
-            raise ItemError(f"{self._checkpoint.name} failed: {first_line(error)}") from error
 
     def facts(self) -> dict[str, Any]:
         return {"revision": self._revision, "dtype": "float32"}

@@ -30,9 +30,6 @@ _RENAMED_REPOS = {"bert-base-uncased": "google-bert/bert-base-uncased"}
 _DETECTOR_TOKENS = 64
 
 
-# Finding or downloading FENSE's models. Files and cache folder are those of `aac-metrics`.
-
-
 class EmbeddingUnavailableError(UnavailableError):
     """The sentence embedding cannot be found, downloaded or loaded."""
 
@@ -65,7 +62,7 @@ def locate_fense_files(embedding: str, detector: str | None) -> FenseFiles:
     try:
         folder = _model_folder(embedding, _has_embedding, _embedding_files)
     except Exception as error:
-        raise no_embedding(embedding, error) from error
+        raise _no_embedding(embedding, error) from error
     if detector is None:
         return FenseFiles(folder)
     try:
@@ -80,7 +77,7 @@ def locate_fense_files(embedding: str, detector: str | None) -> FenseFiles:
                 f"it needs the tokenizer of {base}, but {_reason(error)}"
             ) from error
     except Exception as error:
-        raise no_detector(detector, error) from error
+        raise _no_detector(detector, error) from error
     return FenseFiles(folder, checkpoint, base_folder)
 
 
@@ -88,7 +85,7 @@ def _reason(error: Exception) -> str:
     return str(error) if isinstance(error, _MissingError) else first_line(error)
 
 
-def no_embedding(name: str, error: Exception) -> UnavailableError:
+def _no_embedding(name: str, error: Exception) -> UnavailableError:
     """Build the error for an embedding model that is unavailable."""
     return EmbeddingUnavailableError(
         f"FENSE's embedding model {name} is not available: {_reason(error)}.",
@@ -96,7 +93,7 @@ def no_embedding(name: str, error: Exception) -> UnavailableError:
     )
 
 
-def no_detector(name: str, error: Exception) -> UnavailableError:
+def _no_detector(name: str, error: Exception) -> UnavailableError:
     """Build the error for a fluency detector that is unavailable."""
     return DetectorUnavailableError(
         f"FENSE's fluency detector {name} is not available: {_reason(error)}.",
@@ -241,11 +238,6 @@ def _base_name(checkpoint: Path) -> str:
         raise _MissingError("the file is not a FENSE checkpoint") from error
 
 
-# The two models of FENSE (Zhou et al., 2022): a sentence embedding and a fluency error detector.
-#
-# Preprocessing is that of the `aac-metrics` package.
-
-
 @dataclass(frozen=True)
 class FenseScores:
     """FENSE's two raw scores for one caption."""
@@ -271,11 +263,11 @@ class Fense:
                 str(files.embedding), device="cpu", local_files_only=True
             )
         except Exception as error:
-            raise no_embedding(str(files.embedding), error) from error
+            raise _no_embedding(str(files.embedding), error) from error
         try:
             self._detector = _Detector(files) if files.detector else None
         except Exception as error:
-            raise no_detector(str(files.detector), error) from error
+            raise _no_detector(str(files.detector), error) from error
 
     def measure(self, caption: str, references: Sequence[str]) -> FenseScores:
         """Score a caption against its references."""

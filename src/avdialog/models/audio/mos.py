@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from avdialog.base.errors import (
-    InputError,
     ItemError,
     UnavailableError,
     first_line,
@@ -20,6 +19,7 @@ from avdialog.base.errors import (
 )
 from avdialog.base.imports import pip_command, require_modules
 from avdialog.media.sound import Samples, Sound, is_near_silence
+from avdialog.models.base import as_item_error
 from avdialog.models.python.factory import code_hash, make_function
 from avdialog.models.settings import PythonSettings
 
@@ -53,13 +53,9 @@ class MosPredictor:
         # A network would give these a middling score.
         if mono.duration < _SHORTEST_SECONDS or is_near_silence(mono.samples[0], mono.rate):
             raise NoSpeechError(f"the clip is silent or under {_SHORTEST_SECONDS} s long.")
-        try:
+        with as_item_error(self.name):
             # Clipped, as a listener's loudspeaker would have it.
             score = float(self._score(mono.resampled(RATE).samples[0].clip(-1, 1)))
-        except (InputError, ItemError):
-            raise
-        except Exception as error:
-            raise ItemError(f"{self.name} failed: {first_line(error)}") from error
         if not math.isfinite(score):
             raise ItemError(f"{self.name} gave {score}, which is no score.")
         return score
@@ -81,9 +77,8 @@ def predictor_name(spec: str) -> str:
 def open_predictor(spec: str) -> MosPredictor:
     """Load a predictor, or raise `UnavailableError`. There is no fallback to another."""
     name = predictor_name(spec)
-    return MosPredictor(
-        name, {"dnsmos": _load_dnsmos, "utmos": _load_utmos}.get(spec, lambda: _load_python(spec))()
-    )
+    loaders = {"dnsmos": _load_dnsmos, "utmos": _load_utmos}
+    return MosPredictor(name, loaders[spec]() if spec in loaders else _load_python(spec))
 
 
 def _load_dnsmos() -> ScoreSamples:

@@ -11,6 +11,7 @@ import numpy as np
 from avdialog.base.errors import InputError, ItemError, first_line, unknown_name_error
 from avdialog.base.imports import require_modules
 from avdialog.media.sound import Samples
+from avdialog.models.base import as_item_error
 from avdialog.models.hf.checkpoint import open_checkpoint
 from avdialog.models.hf.devices import announce_loading, pick_device
 from avdialog.models.python.factory import code_hash, make_function
@@ -43,12 +44,8 @@ class SpeakerEmbedder:
     def embed(self, windows: Samples) -> Samples:
         """Return a unit-length embedding for each row of `windows`."""
         level = np.maximum(windows.std(axis=1, keepdims=True), 1e-6)
-        try:
+        with as_item_error(self.name):
             vectors = np.asarray(self._embed(windows * (_LEVEL / level)), np.float32)
-        except (InputError, ItemError):
-            raise
-        except Exception as error:
-            raise ItemError(f"{self.name} failed: {first_line(error)}") from error
         if vectors.ndim != 2 or len(vectors) != len(windows) or not np.isfinite(vectors).all():
             raise ItemError(f"{self.name} did not give one vector of numbers for each window.")
         unit: Samples = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)

@@ -56,19 +56,19 @@ class SileroVad:
 
     def spans(self, pieces: Iterable[Samples]) -> list[Span]:
         """Return the speech spans in consecutive mono pieces at `RATE`, of whatever sizes."""
-        found: list[list[int]] = []
+        spans: list[list[int]] = []
         at, speaking = 0, False
         for probability, size in self._frames(pieces):
-            floor = max(self._threshold - _HYSTERESIS, self._threshold / 2)
-            speaking = probability >= (floor if speaking else self._threshold)
-            if speaking and found and at - found[-1][1] < max(self._min_silence, _LEAD + 1):
-                found[-1][1] = at + size
+            end_threshold = max(self._threshold - _HYSTERESIS, self._threshold / 2)
+            speaking = probability >= (end_threshold if speaking else self._threshold)
+            if speaking and spans and at - spans[-1][1] < max(self._min_silence, _LEAD + 1):
+                spans[-1][1] = at + size
             elif speaking:
-                found.append([at, at + size])
+                spans.append([at, at + size])
             at += size
         return [
             (max(0, start - _LEAD) / RATE, end / RATE)
-            for start, end in found
+            for start, end in spans
             if end - start >= self._min_speech
         ]
 

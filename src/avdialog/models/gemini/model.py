@@ -48,6 +48,75 @@ _KEY_VARIABLES = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 _FORMAT_FIELDS = {"responsemimetype", "responseschema", "responsejsonschema"}
 
 
+class GeminiModel(RemoteModel):
+    """A model served by Google's generateContent API."""
+
+    HOME = "https://generativelanguage.googleapis.com/v1beta"
+    URL_VARIABLE = "GEMINI_BASE_URL"
+    KEY_VARIABLE = _KEY_VARIABLES[0]
+    KEY_HEADER = "x-goog-api-key"
+
+    def __init__(self, settings: GeminiSettings) -> None:
+        settings = settings.model_copy(update={"key_env": key_variable(settings.key_env)})
+        super().__init__(settings)
+        self._gemini_settings = settings
+        self.route = generate_route(settings.target)
+        self._fields = _fields(settings)
+        # An output format set in `[extra]` wins, and Gemini rejects two schemas.
+        self.structured &= not _FORMAT_FIELDS & {n.replace("_", "").lower() for n in settings.extra}
+        read = partial(read_reply, reported=self.http.reported)
+        self._post = partial(self.post, self.route.path, read=read)
+        self._fixer = RequestFixer(
+            [RequestFix(re.compile("media.?processing", re.I), _without_static)]
+        )
+        self._uploads = FileUploader(self.http, settings.timeout)
+
+    def body(self, request: Request) -> RequestBody:
+        """Build the body with all media inline, so that it does not depend on later uploads."""
+        fields = {
+            **_conversation_fields(request.messages, self._gemini_settings, self.media),
+            **self._fields,
+        }
+        if request.schema is not None and self.structured:
+            form = {
+                "responseMimeType": "application/json",
+                "responseJsonSchema": {**request.schema},
+            }
+            fields = merge_fields(fields, {"generationConfig": form})
+        return RequestBody(fields, _texts_in(fields))
+
+    async def send(self, body: RequestBody) -> Reply:
+        async with AsyncExitStack() as held:
+            if body.size > MAX_INLINE_BYTES:
+                body = await self._with_uploads(body, held)
+            return await self._fixer.send(body, self._post)
+
+    def parse_usage(self, raw: bytes) -> dict[str, float]:
+        return _usage(json.loads(raw).get("usageMetadata") or {})
+
+    async def close(self) -> None:
+        try:
+            await self._uploads.delete()
+        finally:
+            await super().close()
+
+    async def _with_uploads(self, body: RequestBody, held: AsyncExitStack) -> RequestBody:
+        """Upload the largest media until the rest fits inline, and return the new body."""
+        fields, size, uploaded = deepcopy(body.fields), body.size, []
+        inline = [part for part in parts_of(fields) if "inlineData" in part]
+        for part in sorted(inline, key=lambda part: -len(part["inlineData"]["data"].base64)):
+            if size <= MAX_INLINE_BYTES:
+                break
+            media = part.pop("inlineData")
+            uri = await held.enter_async_context(
+                self._uploads.using(media["mimeType"], media["data"], spare=self.concurrency)
+            )
+            part["fileData"] = {"mimeType": media["mimeType"], "fileUri": uri}
+            size -= len(media["data"].base64) - len(uri)
+            uploaded.append(media["data"])
+        return RequestBody(fields, _texts_in(fields), uploaded=uploaded)
+
+
 def read_reply(raw: bytes, reported: ErrorFactory) -> Reply:
     """Parse a response. One with no candidate is a failure, unless the prompt was blocked."""
     with retry_on_parse_error(raw):
@@ -86,15 +155,10 @@ def read_parts(body: Any, reported: ErrorFactory) -> tuple[FinishKind, list[Any]
     return end, content.get("parts") or []
 
 
-def read_usage(raw: bytes) -> dict[str, float]:
-    """Parse the token usage of a response, even one with no usable reply."""
-    return _usage(json.loads(raw).get("usageMetadata") or {})
-
-
 def _usage(counts: Any) -> dict[str, float]:
     by_kind: Counter[str] = Counter()
-    for each in counts.get("promptTokensDetails") or []:
-        by_kind[each.get("modality")] += each.get("tokenCount") or 0
+    for detail in counts.get("promptTokensDetails") or []:
+        by_kind[detail.get("modality")] += detail.get("tokenCount") or 0
     written = (counts.get(name) or 0 for name in ("candidatesTokenCount", "thoughtsTokenCount"))
     usage = {
         "input_tokens": counts.get("promptTokenCount"),
@@ -108,7 +172,7 @@ def _usage(counts: Any) -> dict[str, float]:
     return {name: int(count) for name, count in usage.items() if count}
 
 
-def conversation_fields(
+def _conversation_fields(
     messages: Sequence[Message], settings: GeminiSettings, media: MediaEncoder
 ) -> dict[str, Any]:
     """Return the request fields `contents` and, if there is one, `systemInstruction`."""
@@ -130,7 +194,7 @@ def parts_of(fields: dict[str, Any]) -> list[Part]:
     return [part for turn in turns for part in turn["parts"]]
 
 
-def texts_of(fields: dict[str, Any]) -> list[str]:
+def _texts_in(fields: dict[str, Any]) -> list[str]:
     return [part["text"] for part in parts_of(fields) if "text" in part]
 
 
@@ -148,75 +212,6 @@ def _part(piece: ContentPiece) -> Part:
     if isinstance(piece, str):
         return {"text": piece}
     return {"inlineData": {"mimeType": piece[0], "data": piece[1]}}
-
-
-class GeminiModel(RemoteModel):
-    """A model served by Google's generateContent API."""
-
-    HOME = "https://generativelanguage.googleapis.com/v1beta"
-    URL_VARIABLE = "GEMINI_BASE_URL"
-    KEY_VARIABLE = _KEY_VARIABLES[0]
-    KEY_HEADER = "x-goog-api-key"
-
-    def __init__(self, settings: GeminiSettings) -> None:
-        settings = settings.model_copy(update={"key_env": key_variable(settings.key_env)})
-        super().__init__(settings)
-        self._gemini_settings = settings
-        self.route = generate_route(settings.target)
-        self._fields = _fields(settings)
-        # An output format set in `[extra]` wins, and Gemini rejects two schemas.
-        self.structured &= not _FORMAT_FIELDS & {n.replace("_", "").lower() for n in settings.extra}
-        read = partial(read_reply, reported=self.http.reported)
-        self._post = partial(self.post, self.route.path, read=read)
-        self._fixer = RequestFixer(
-            [RequestFix(re.compile("media.?processing", re.I), _without_static)]
-        )
-        self._uploads = FileUploader(self.http, settings.timeout)
-
-    def body(self, request: Request) -> RequestBody:
-        """Build the body with all media inline, so that it does not depend on later uploads."""
-        fields = {
-            **conversation_fields(request.messages, self._gemini_settings, self.media),
-            **self._fields,
-        }
-        if request.schema is not None and self.structured:
-            form = {
-                "responseMimeType": "application/json",
-                "responseJsonSchema": {**request.schema},
-            }
-            fields = merge_fields(fields, {"generationConfig": form})
-        return RequestBody(fields, texts_of(fields))
-
-    async def send(self, body: RequestBody) -> Reply:
-        async with AsyncExitStack() as held:
-            if body.size > MAX_INLINE_BYTES:
-                body = await self._with_uploads(body, held)
-            return await self._fixer.send(body, self._post)
-
-    def parse_usage(self, raw: bytes) -> dict[str, float]:
-        return read_usage(raw)
-
-    async def close(self) -> None:
-        try:
-            await self._uploads.delete()
-        finally:
-            await super().close()
-
-    async def _with_uploads(self, body: RequestBody, held: AsyncExitStack) -> RequestBody:
-        """Upload the largest media until the rest fits inline, and return the new body."""
-        fields, size, uploaded = deepcopy(body.fields), body.size, []
-        inline = [part for part in parts_of(fields) if "inlineData" in part]
-        for part in sorted(inline, key=lambda part: -len(part["inlineData"]["data"].base64)):
-            if size <= MAX_INLINE_BYTES:
-                break
-            media = part.pop("inlineData")
-            uri = await held.enter_async_context(
-                self._uploads.using(media["mimeType"], media["data"], spare=self.concurrency)
-            )
-            part["fileData"] = {"mimeType": media["mimeType"], "fileUri": uri}
-            size -= len(media["data"].base64) - len(uri)
-            uploaded.append(media["data"])
-        return RequestBody(fields, texts_of(fields), uploaded=uploaded)
 
 
 def generate_route(model: str) -> ApiRoute:

@@ -28,7 +28,7 @@ POLL_SECONDS = 1.0
 #: Google deletes a file after 48 hours.
 KEPT_SECONDS = 40 * 3600
 #: The total base64 size of the unused uploads that are kept for later requests.
-MAX_UNUSED_BYTES = 2 * 1024**3
+_MAX_UNUSED_BYTES = 2 * 1024**3
 _DELETE_TIMEOUT_SECONDS = 10
 _MAX_CONCURRENT_UPLOADS = 4
 _NAME = re.compile(r"files/[\w-]+")
@@ -117,7 +117,7 @@ class FileUploader:
     async def _make_room(self, spare: int) -> None:
         """Delete the oldest unused files. One long run would fill a project's 20 GB."""
         names = []
-        while len(self._unused) > spare or sum(self._unused.values()) > MAX_UNUSED_BYTES:
+        while len(self._unused) > spare or sum(self._unused.values()) > _MAX_UNUSED_BYTES:
             oldest = next(iter(self._unused))
             del self._unused[oldest]
             names.append(self._files.pop(oldest).name)

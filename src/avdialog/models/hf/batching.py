@@ -263,7 +263,6 @@ class Batcher:
             self._ready[row] = answer
 
     async def _run_next_batch(self) -> None:
-        """Run one batch."""
         if self._preparing and len(self._ready) < 2 * self._ceiling() - 1:
             self._prepared = asyncio.Event()
             with suppress(TimeoutError):

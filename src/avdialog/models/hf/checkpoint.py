@@ -106,7 +106,8 @@ def loader_and_processor(sources: ModelSources, config: Any) -> tuple[Any, Any]:
     if type(config) in hf.MODEL_FOR_MULTIMODAL_LM_MAPPING:
         loader, processor = hf.AutoModelForMultimodalLM, _find_processor(sources, config)
     elif type(config) in hf.MODEL_FOR_CAUSAL_LM_MAPPING and not config.is_encoder_decoder:
-        loader, processor = hf.AutoModelForCausalLM, _find_tokenizer(sources, config)
+        holder = _source_with(sources, _TOKENIZER_FILES, "tokenizer")
+        loader, processor = hf.AutoModelForCausalLM, _load_tokenizer(holder, config)
     else:
         raise InputError(
             f'{sources.weights.name} is a "{config.model_type}" model, which cannot chat.',
@@ -116,10 +117,6 @@ def loader_and_processor(sources: ModelSources, config: Any) -> tuple[Any, Any]:
     if not _has_any_file(own, _TOKENIZER_FILES) and (template := own.file("chat_template.jinja")):
         processor.chat_template = template.read_text(encoding="utf-8")
     return loader, processor
-
-
-def _find_tokenizer(sources: ModelSources, config: Any) -> Any:
-    return _load_tokenizer(_source_with(sources, _TOKENIZER_FILES, "tokenizer"), config)
 
 
 def _load_tokenizer(source: ModelSource, config: Any) -> Any:

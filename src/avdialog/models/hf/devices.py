@@ -99,7 +99,7 @@ def pick_device(chosen: str | None) -> str:
     visible = usable_gpus() if automatic or str(chosen).startswith("cuda") else 0
     if automatic and visible:
         gpus = gpus_for_rank(visible, span=chosen == "auto")
-        make_current(torch.device("cuda", gpus[0]))
+        _make_current(torch.device("cuda", gpus[0]))
         return "auto" if len(gpus) > 1 else f"cuda:{gpus[0]}"
     if chosen is None or chosen == "auto":
         chosen = "mps" if torch.backends.mps.is_available() else "cpu"
@@ -117,7 +117,7 @@ def pick_device(chosen: str | None) -> str:
     return chosen
 
 
-def make_current(device: Any) -> None:
+def _make_current(device: Any) -> None:
     """Make `device` the current CUDA device of this thread, if it is a GPU."""
     import torch
 
@@ -173,7 +173,7 @@ class ModelWorker:
     def __init__(self, model: Any) -> None:
         # Each thread starts on GPU 0, where every rank would then take memory.
         self._pool = ThreadPoolExecutor(
-            1, "avdialog-model", initializer=make_current, initargs=(model.device,)
+            1, "avdialog-model", initializer=_make_current, initargs=(model.device,)
         )
         self._closed = Event()
         self._cancelled = Event()

@@ -20,10 +20,10 @@ from avdialog.models.waveform import NO_SPEECH
 from avdialog.scoring.replies import THINKING_TOKENS
 
 #: A small model may never close a string by itself, and would be cut off with no verdict.
-MAX_STRING_CHARS = 400
+_MAX_STRING_CHARS = 400
 _LAYOUT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
-DEFAULT_MAX_TOKENS = 1024
+_DEFAULT_MAX_TOKENS = 1024
 # Options that are affected by padding or other rows. Any value but this one disables batching.
 _UNBATCHED = {
     "num_beams": 1,
@@ -40,7 +40,7 @@ _UNBATCHED = {
 }
 
 
-class SchemaConstraints:
+class _SchemaConstraints:
     """Builds logits processors that constrain one model's replies to JSON Schemas."""
 
     def __init__(self, tokenizer: Any, ends: Sequence[int]) -> None:
@@ -87,10 +87,12 @@ class SchemaConstraints:
 
 def _with_max_lengths(schema: Mapping[str, Any]) -> dict[str, Any]:
     if schema.get("type") == "string":
-        return {"maxLength": MAX_STRING_CHARS, **schema}
+        return {"maxLength": _MAX_STRING_CHARS, **schema}
     inner = {name: _with_max_lengths(each) for name, each in schema.get("properties", {}).items()}
-    found = {**schema, "properties": inner} if inner else dict(schema)
-    return {**found, "items": _with_max_lengths(schema["items"])} if "items" in schema else found
+    limited = {**schema, "properties": inner} if inner else dict(schema)
+    if "items" in schema:
+        limited["items"] = _with_max_lengths(schema["items"])
+    return limited
 
 
 class ReplyGenerator:
@@ -107,7 +109,7 @@ class ReplyGenerator:
         self.model = model
         # The original is in use on another thread, building the next request.
         self._tokenizer = tokenizer = copy.deepcopy(tokenizer)
-        self._max_tokens = settings.max_tokens or DEFAULT_MAX_TOKENS
+        self._max_tokens = settings.max_tokens or _DEFAULT_MAX_TOKENS
         self._context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
         added = tokenizer.added_tokens_decoder
         special = {number: token.content for number, token in added.items() if token.special}
@@ -148,7 +150,7 @@ class ReplyGenerator:
         self._stop_strings = chosen.get("stop_strings")
         if self._stop_strings:
             self._options["tokenizer"] = tokenizer
-        self._schemas = SchemaConstraints(tokenizer, sorted(ends))
+        self._schemas = _SchemaConstraints(tokenizer, sorted(ends))
         speculative = ("prompt_lookup_num_tokens", "assistant_early_exit", "use_mtp")
         self._never_backtracks = chosen["num_beams"] == 1 and not any(map(chosen.get, speculative))
         #: Whether a row's reply is the same in a batch as alone.

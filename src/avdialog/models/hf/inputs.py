@@ -30,7 +30,7 @@ _SHORTEST_SECONDS = 0.1
 NOT_INTERLEAVED = "a soundtrack was sent after its video, because another video had none"
 
 
-def frames_as_images(conversation: Conversation) -> Conversation:
+def _frames_as_images(conversation: Conversation) -> Conversation:
     """Replace each video with its frames, each after its time."""
 
     def spread(part: Part) -> list[Part]:
@@ -47,7 +47,7 @@ def frames_as_images(conversation: Conversation) -> Conversation:
     ]
 
 
-def without_soundtracks(conversation: Conversation) -> Conversation:
+def _without_soundtracks(conversation: Conversation) -> Conversation:
     return [
         {**message, "content": [part for part in message["content"] if not part.get("soundtrack")]}
         for message in conversation
@@ -68,7 +68,7 @@ def frame_rate(video: Part) -> float:
     return float(len(times) / (video["duration"] or 1))
 
 
-def timed_frames(video: Part, group: int) -> tuple[list[Any], Any]:
+def _timed_frames(video: Part, group: int) -> tuple[list[Any], Any]:
     """Return the frames, padded to a multiple of `group`, and `VideoMetadata` with their times."""
     from transformers.video_utils import VideoMetadata
 
@@ -128,8 +128,8 @@ class InputBuilder:
             for kind in ("image", "video"):
                 if getattr(self._processor, f"{kind}_processor", None) is not None:
                     self._probe_kind(kind)
-        found = {*self._features, *(["video"] if "image" in self._features else [])}
-        return frozenset(kind for kind in wanted if kind in found)
+        supported = {*self._features, *(["video"] if "image" in self._features else [])}
+        return frozenset(kind for kind in wanted if kind in supported)
 
     def build(self, conversation: Conversation) -> BatchRow:
         """Build one request's tensors. Raise `ItemError` rather than leave any input out."""
@@ -159,7 +159,7 @@ class InputBuilder:
         if not video or (
             parts_of(conversation, "image") and video & self._features.get("image", set())
         ):
-            return frames_as_images(conversation)
+            return _frames_as_images(conversation)
         return conversation
 
     def _process(
@@ -167,7 +167,7 @@ class InputBuilder:
     ) -> tuple[dict[str, Any], str]:
         # `apply_chat_template(tokenize=True)` hears a soundtrack only by opening the file itself.
         prompt, marked = self._template.render(
-            without_soundtracks(conversation) if interleave else conversation
+            _without_soundtracks(conversation) if interleave else conversation
         )
         processor = self._processor
         bos = self.tokenizer.bos_token
@@ -184,7 +184,7 @@ class InputBuilder:
             call |= {"audio": [waveform(s, rate) for s in sounds], "sampling_rate": rate}
         if videos := parts_of(conversation, "video"):
             group = getattr(processor.video_processor, "temporal_patch_size", None) or 1
-            timed = [timed_frames(video, group) for video in videos]
+            timed = [_timed_frames(video, group) for video in videos]
             call["videos"] = [[frames for frames, _ in timed]]
             call["video_metadata"] = [metadata for _, metadata in timed]
             call["do_sample_frames"] = False
@@ -212,12 +212,8 @@ class InputBuilder:
         tail = rate // 20
         changed = samples.copy()
         changed[:, -tail:] = np.random.default_rng(0).uniform(-1, 1, tail)
-        before, after = (
-            _features(
-                self._process(_probe_conversation({**part, "audio": audio}), self._options)[0]
-            )
-            for audio in (samples, changed)
-        )
+        probes = (_probe_conversation({**part, "audio": audio}) for audio in (samples, changed))
+        before, after = (_features(self._process(probe, self._options)[0]) for probe in probes)
         return all(before[key].equal(after[key]) for key in before)
 
     def _probe_kind(self, kind: str) -> None:

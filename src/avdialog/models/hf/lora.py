@@ -97,8 +97,10 @@ class LoraAdapter:
         config.exclude_modules = config.layers_to_transform = config.layers_pattern = None
         for field in ("rank_pattern", "alpha_pattern"):
             given = getattr(config, field) or {}
-            found = {new: get_pattern_key(given, old) for old, new in targets.items()}
-            setattr(config, field, {new: given[key] for new, key in found.items() if key in given})
+            patterns = {new: get_pattern_key(given, old) for old, new in targets.items()}
+            setattr(
+                config, field, {new: given[key] for new, key in patterns.items() if key in given}
+            )
 
 
 def _key_renamer(model: Any) -> Callable[[str], str]:

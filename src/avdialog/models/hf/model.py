@@ -5,10 +5,10 @@ from dataclasses import replace
 from threading import Lock
 from typing import Any
 
-from avdialog.base.errors import InputError, ItemError, first_line
+from avdialog.base.errors import InputError
 from avdialog.base.imports import require_modules
 from avdialog.base.writers import digest
-from avdialog.models.base import ModelAdapter, Reply, Request
+from avdialog.models.base import ModelAdapter, Reply, Request, as_item_error
 from avdialog.models.hf.batching import Batcher, BatchPlanner, BatchRow, limits_for
 from avdialog.models.hf.checkpoint import Checkpoint, loader_and_processor, read_checkpoint
 from avdialog.models.hf.devices import ModelWorker, pick_device
@@ -71,10 +71,7 @@ class HFModel(ModelAdapter):
         if builder.dated:
             reply_inputs.append(FIXED_DATE.isoformat())
         self.code = digest(reply_inputs) if reply_inputs else None
-        self._facts = {
-            "revision": revision,
-            "dtype": str(model.dtype).removeprefix("torch."),
-        }
+        self._facts = {"revision": revision, "dtype": str(model.dtype).removeprefix("torch.")}
         if "video" in self.takes:
             self._facts["video"] = "native" if self._builder.native_video else "images"
         self._facts |= self._talker.facts if self._talker else {}
@@ -93,12 +90,8 @@ class HFModel(ModelAdapter):
         return _BATCHES_AHEAD * self._max_batch_size()
 
     async def reply(self, request: Request) -> Reply:
-        try:
+        with as_item_error(self._settings.label):
             return await self._batcher.reply(request)
-        except (ItemError, InputError):
-            raise
-        except Exception as error:
-            raise ItemError(f"{self._settings.label} failed: {first_line(error)}") from error
 
     def facts(self) -> dict[str, Any]:
         return dict(self._facts)

@@ -30,7 +30,7 @@ _BLOCK = 4 << 20
 #: A file that changed this recently could change again within one tick of its file system's clock.
 SETTLED_SECONDS = 2.0
 
-ADAPTER_CONFIG = "adapter_config.json"
+_ADAPTER_CONFIG = "adapter_config.json"
 _FULL_WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
 
 
@@ -98,7 +98,7 @@ def _load_error(name: str, error: Exception) -> InputError:
     )
 
 
-def folder_digest(folder: Path, *, weights: bool = True) -> str:
+def _folder_digest(folder: Path, *, weights: bool = True) -> str:
     """Return a digest of a model folder's content, independent of its path and file times.
 
     Only files that changed since the last call on this machine are read.
@@ -196,7 +196,7 @@ class ModelSource:
 
     def revision(self, *, weights: bool = True) -> str:
         """Return the Hub commit, or the digest of a local folder."""
-        return self.commit or folder_digest(Path(self.name), weights=weights)
+        return self.commit or _folder_digest(Path(self.name), weights=weights)
 
 
 @dataclass(frozen=True)
@@ -262,12 +262,12 @@ def find_source(name: str, revision: str | None, *, download: bool = True) -> Mo
     if name and folder.is_dir():
         if revision:
             raise InputError(f"{name} is a folder, so it has no revisions.", 'remove "revision".')
-        if (folder / ADAPTER_CONFIG).is_file():
-            return ModelSource(str(folder), None, folder / ADAPTER_CONFIG)
+        if (folder / _ADAPTER_CONFIG).is_file():
+            return ModelSource(str(folder), None, folder / _ADAPTER_CONFIG)
         if not (folder / "config.json").is_file():
             saved = sorted(folder.glob("checkpoint-*"), key=lambda at: (len(at.name), at.name))
             raise InputError(
-                f"{name} has no config.json or {ADAPTER_CONFIG}.",
+                f"{name} has no config.json or {_ADAPTER_CONFIG}.",
                 f"name one checkpoint, such as {saved[-1]}."
                 if saved
                 else "name a folder from `save_pretrained`.",
@@ -278,7 +278,7 @@ def find_source(name: str, revision: str | None, *, download: bool = True) -> Mo
             f'"{name}" is neither a folder nor a Hub id.',
             "write hf:OWNER/NAME, or hf:PATH with the folder that holds config.json.",
         )
-    if path := _from_hub(name, ADAPTER_CONFIG, revision, download=download):
+    if path := _from_hub(name, _ADAPTER_CONFIG, revision, download=download):
         return ModelSource(name, path.parent.name, path)
     if path := _from_hub(name, "config.json", revision, download=download, required=True):
         return ModelSource(name, path.parent.name, None)

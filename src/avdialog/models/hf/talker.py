@@ -132,12 +132,12 @@ class Talker:
             worker.watch(self._whole)
 
     def say(
-        self, thinker: Any, inputs: Mapping[str, Any], thought: Any, ends: list[int]
+        self, thinker: Any, inputs: Mapping[str, Any], thinker_output: Any, ends: list[int]
     ) -> tuple[bytes, tuple[str, ...]]:
-        """Return WAV speech and notes for `thought`, the Thinker's output with hidden states."""
+        """Return WAV speech and notes for the Thinker's output, which has its hidden states."""
         # The whole model would write the reply again, and it fails on an empty one.
         replayed = copy.copy(thinker)
-        replayed.generate = lambda **_: thought
+        replayed.generate = lambda **_: thinker_output
         # Qwen2.5-Omni would hand pixels on to its Talker, which refuses them.
         given = {f"thinker_{k}" if k.startswith("pixel_") else k: v for k, v in inputs.items()}
         if given.get("use_audio_in_video"):

@@ -23,7 +23,7 @@ _ANSWER, _THOUGHT, _NEXT = "words of the answer", "words of the thought", "words
 _MULTI_TOKEN_MARKER = r"<\|[^<>\s]+\|>|<[a-z_]*(?:end|eo[ts])[a-z_]*>"
 
 
-def with_fixed_date(source: str) -> str | None:
+def _with_fixed_date(source: str) -> str | None:
     """Return the template with a macro that fixes the date, or None if it reads no date.
 
     transformers lets no function into a template, so the macro looks each directive up.
@@ -72,7 +72,7 @@ class ChatTemplate:
 
     def __init__(self, processor: Any, source: str, variables: Mapping[str, Any]) -> None:
         self._processor = processor
-        fixed = with_fixed_date(source)
+        fixed = _with_fixed_date(source)
         #: Whether the template asks for the date.
         self.dated = fixed is not None
         self._variables = {**variables, **({"chat_template": fixed} if fixed else {})}
@@ -103,7 +103,7 @@ class ChatTemplate:
         from transformers.utils.chat_template_utils import mark_control_tokens
 
         if not self._has_system:
-            conversation = fold_system(conversation)
+            conversation = _fold_system(conversation)
         bare = [
             {**message, "content": _strip_media(message["content"])} for message in conversation
         ]
@@ -187,7 +187,7 @@ def _strip_media(content: list[Part]) -> list[Part]:
     return parts
 
 
-def fold_system(conversation: Conversation) -> Conversation:
+def _fold_system(conversation: Conversation) -> Conversation:
     """Move each system message to the start of the next user message."""
     folded: Conversation = []
     waiting: list[Part] = []

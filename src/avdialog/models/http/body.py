@@ -1,6 +1,6 @@
 """Request bodies, and the media that is encoded for them.
 
-A video is decoded once for all requests.
+Base64 media is spliced in, so that it skips the JSON encoder. A video is decoded only once.
 """
 
 import io
@@ -34,9 +34,6 @@ _WORD = re.compile(r"\w+|[^\w\s]")
 WAV, JPEG, MP4 = "audio/wav", "image/jpeg", "video/mp4"
 # Up to these sizes, the work costs less than handing it to a thread.
 _QUICK_BYTES, _QUICK_CHARACTERS = 1024**2, 20_000
-
-
-# JSON request bodies. Base64 media is spliced in, so that it skips the JSON encoder.
 
 
 def encode_base64(data: bytes) -> bytes:
@@ -156,9 +153,6 @@ def merge_fields(defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> d
     return fields
 
 
-# Encoding of attachments for requests. A video is decoded once for all its questions.
-
-
 #: Text, or a MIME type with its media.
 ContentPiece = str | tuple[str, MediaBlob]
 
@@ -262,7 +256,7 @@ class MediaEncoder:
             )
             return EncodedFrames(images, clip.times, clip.duration)
 
-        return self.memo.get("frames", file, make, lambda made: sum(map(_blob_size, made.images)))
+        return self.memo.get("frames", file, make, lambda clip: sum(map(_blob_size, clip.images)))
 
     def video(self, file: MediaFile, *, sound: bool) -> EncodedVideo:
         """Return a video as a plain MP4, with an audio stream only if `sound` is set."""
@@ -278,7 +272,7 @@ class MediaEncoder:
                 MediaBlob.of(mp4.data, **seconds, pixels=pixels, is_video=True), mp4.frames
             )
 
-        return self.memo.get(("video", sound), file, make, lambda made: _blob_size(made.file))
+        return self.memo.get(("video", sound), file, make, lambda encoded: _blob_size(encoded.file))
 
     def _encode_recording(self, file: MediaFile) -> MediaBlob:
         if wav := self._unconverted_wav(file):

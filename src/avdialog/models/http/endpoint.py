@@ -125,9 +125,7 @@ class Endpoint:
         *,
         tokens: float = 0,
         used: Callable[[Result], float | None] = lambda result: None,
-        apply_headers: Callable[[Result, Mapping[str, str]], Result] = lambda result, headers: (
-            result
-        ),
+        apply_headers: Callable[[Result, Mapping[str, str]], Result] = lambda result, _: result,
     ) -> Result:
         """Post `body` and parse the response with `read`, which may raise `RetryableError`.
 
@@ -136,10 +134,9 @@ class Endpoint:
         """
 
         async def attempt(permit: Permit) -> Result:
+            server = self.servers[permit.server_state.number]
             with paid_request():
-                headers, raw = await self.send(
-                    self.servers[permit.server_state.number], "POST", path, body
-                )
+                headers, raw = await self.send(server, "POST", path, body)
                 result = apply_headers(read(raw), headers)
             self.throttle.succeeded(permit, tokens, used(result))
             permit.server_state.rest(rate_limit_wait(headers, used(result) or 1))
@@ -285,11 +282,8 @@ class Endpoint:
 
     def _servers_are_dead(self, permit: Permit, error: RetryableError, failures: int) -> bool:
         """Return whether the servers fail every request, so that retrying only delays the stop."""
-        if (
-            error.wait is not None
-            or min(server_state.faults for server_state in self.throttle.server_states)
-            < _MAX_FAULTS
-        ):
+        faults = min(state.faults for state in self.throttle.server_states)
+        if error.wait is not None or faults < _MAX_FAULTS:
             return False
         # A server that has worked gets all of one request's retries; a new one, a few seconds.
         if not self.throttle.served and failures > _FIRST_TRIES and permit.server_state.active == 1:
@@ -305,9 +299,8 @@ class Endpoint:
             return _retry_delay(error, failures)
         self.throttle.limited(permit, error.wait)
         # If all the refusals are of this one request, it is the request that fails.
-        if min(server_state.refusals for server_state in self.throttle.server_states) >= max(
-            _MAX_REFUSALS, tries + 1
-        ):
+        refusals = min(state.refusals for state in self.throttle.server_states)
+        if refusals >= max(_MAX_REFUSALS, tries + 1):
             raise InputError(
                 f"{self.public} goes on refusing every request. {error}",
                 f"wait or raise the account's limits, {RESUME_HINT}",

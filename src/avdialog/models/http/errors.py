@@ -45,22 +45,23 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE)
 
 
-BAD_KEY = _any_of(
+_BAD_KEY = _any_of(
     r"API_KEY_INVALID|API key (not valid|expired)",  # Gemini
     r"No connected db|no_db_connection",  # LiteLLM, for any key but its master key
 )
-NO_MODEL = _any_of(r"Invalid model name", r"is not a valid model ID")  # LiteLLM, OpenRouter
-UNPAID = _any_of(r"(?-i:\bArrearage\b)", r"make sure your account is in good standing")  # DashScope
+_NO_MODEL = _any_of(r"Invalid model name", r"is not a valid model ID")  # LiteLLM, OpenRouter
+#: From DashScope.
+_UNPAID = _any_of(r"(?-i:\bArrearage\b)", r"make sure your account is in good standing")
 # Gemini's limits for a minute say "quota" too, so only its daily and zero ones count as spent.
-QUOTA_SPENT = _any_of(
+_QUOTA_SPENT = _any_of(
     r"insufficient_quota|billing_not_active", r'"quotaId":\s*"[^"]*PerDay|limit: 0\b(?!\.)'
 )
 #: DashScope's tokens-per-minute limit. OpenAI uses the second message for a spent quota.
-QUOTA_OR_RATE = _any_of(
+_QUOTA_OR_RATE = _any_of(
     r"Allocated quota exceeded|Throttling\.AllocationQuota",
     r"(?s:\A(?=.*insufficient_quota)(?=.*exceeded your current quota))",
 )
-CONTENT_FILTER = _any_of(
+_CONTENT_FILTER = _any_of(
     r"Data_?Inspection_?Failed|data may contain inappropriate content",  # DashScope
     r"\bcontent_filter\b|ResponsibleAIPolicyViolation",  # Azure
     r"triggering Azure OpenAI.{1,8}content management policy",
@@ -68,13 +69,13 @@ CONTENT_FILTER = _any_of(
     r"rejected as a result of (our|the) safety system",
     r"input was flagged|flagged_input",  # OpenRouter
 )
-#: With a 403, FLAGGED means a content filter, unless USER_FLAGGED shows it is about the account.
-FLAGGED = _any_of(r"\bflagged\b")
-USER_FLAGGED = _any_of(r"\b(account|key|organi[sz]ation|project|IP)\b[^.\"]{0,40}\bflagged")
-SCHEMA_ERROR = _any_of(
+#: With a 403, this means a content filter, unless it is about the account.
+_FLAGGED = _any_of(r"\bflagged\b")
+_USER_FLAGGED = _any_of(r"\b(account|key|organi[sz]ation|project|IP)\b[^.\"]{0,40}\bflagged")
+_SCHEMA_ERROR = _any_of(
     r"response.?(format|schema|mime)|json.?(schema|mode)|structured.?output|guided.?(json|decod)"
 )
-TOO_LONG = _any_of(
+_TOO_LONG = _any_of(
     r"context_length_exceeded|maximum context length|exceeds the context window",  # OpenAI
     r"input token count.{0,20} exceeds|request payload size exceeds the limit",  # Gemini
     r"longer than the (maximum model|model's context) length",  # vLLM, SGLang
@@ -83,15 +84,15 @@ TOO_LONG = _any_of(
     r"the (audio|video file) is too long|multimodal file size is too large",
     r"max bytes per data-uri item",
 )
-UNTRUSTED_KWARGS = _any_of(  # vLLM
+_UNTRUSTED_KWARGS = _any_of(  # vLLM
     r"trust.request.mm.kwargs", r"(mm_processor|media_io)_kwargs[^.]{0,80}(disabled|not allowed)"
 )
 #: From llama.cpp and vLLM. The group that matches is the kind of media.
-UNSUPPORTED_MEDIA = _any_of(
+_UNSUPPORTED_MEDIA = _any_of(
     r"\b(audio|image|video) input is not supported", r"At most 0 (audio|image|video)\(s\) may be"
 )
 #: From llama.cpp and LiteLLM. Of our parts, only those for video are not OpenAI's own.
-UNKNOWN_PART = _any_of(
+_UNKNOWN_PART = _any_of(
     r"unsupported content\[\]\.type|Invalid user message at index",
     r"((unsupported|unknown) [\w ]{0,20}type|invalid value)\W{1,6}(video_url|input_video)\b",
 )
@@ -151,16 +152,15 @@ def http_error(server: str, status: int, headers: Mapping[str, str], text: str) 
     should_retry = headers.get("x-should-retry")
     if status not in (401, 402, 422, 429) and _is_filtered(status, text):
         return FilteredError(message)
-    if status == 429 and should_retry != "false" and QUOTA_OR_RATE.search(text):
+    if status == 429 and should_retry != "false" and _QUOTA_OR_RATE.search(text):
         return QuotaError(message, retry_after(headers))
-    if fatal := _account_error(server, status, text, message) or _media_error(
-        server, text, message
-    ):
+    fatal = _account_error(server, status, text, message) or _media_error(server, text, message)
+    if fatal:
         return fatal
     if status == 429 and "Request too large" in text:
         return ItemError(message)  # this request alone exceeds the per-minute limit
     # Gateways pass it on as a 5xx.
-    if status == 413 or (status != 429 and TOO_LONG.search(text)):
+    if status == 413 or (status != 429 and _TOO_LONG.search(text)):
         return ContextLengthError(message)
     if should_retry != "false" and (status in (408, 409, 429) or status >= 500):
         delay = _RETRY_DELAY.search(text)
@@ -170,7 +170,7 @@ def http_error(server: str, status: int, headers: Mapping[str, str], text: str) 
         return RetryableError(message, retry_after(headers))
     if status not in (400, 422):
         return ItemError(message)
-    error = (SchemaRefusedError if SCHEMA_ERROR.search(text) else BadRequestError)(message)
+    error = (SchemaRefusedError if _SCHEMA_ERROR.search(text) else BadRequestError)(message)
     error.text = text
     return error
 
@@ -182,30 +182,30 @@ def embedded_error(server: str, text: str) -> Exception:
     """
     if code := _ACCOUNT_CODE.search(text):
         return http_error(server, int(code[1]), {}, text)
-    if QUOTA_SPENT.search(text) or QUOTA_OR_RATE.search(text):
+    if _QUOTA_SPENT.search(text) or _QUOTA_OR_RATE.search(text):
         return http_error(server, 429, {}, text)
     message = f"the server reported an error: {_error_summary(text)}"
     if _is_filtered(403, text):
         return FilteredError(message)
-    kind = ContextLengthError if TOO_LONG.search(text) else RetryableError
+    kind = ContextLengthError if _TOO_LONG.search(text) else RetryableError
     fatal = _account_error(server, 400, text, message) or _media_error(server, text, message)
     return fatal or kind(message)
 
 
 def _is_filtered(status: int, text: str) -> bool:
-    flagged = status == 403 and FLAGGED.search(text)
-    return bool(CONTENT_FILTER.search(text) or (flagged and not USER_FLAGGED.search(text)))
+    flagged = status == 403 and _FLAGGED.search(text)
+    return bool(_CONTENT_FILTER.search(text) or (flagged and not _USER_FLAGGED.search(text)))
 
 
 def _account_error(server: str, status: int, text: str, message: str) -> InputError | None:
     """Return an error if the key, the bill or the model's name would fail every request."""
-    if UNPAID.search(text):
+    if _UNPAID.search(text):
         return InputError(f"the bill at {server} is unpaid. {message}", f"pay it, {RESUME_HINT}")
-    if status in (401, 403) or (status == 400 and BAD_KEY.search(text)):
+    if status in (401, 403) or (status == 400 and _BAD_KEY.search(text)):
         return InputError(f"{server} refused the key. {message}", f"set a valid key, {RESUME_HINT}")
-    if status == 402 or (status == 429 and QUOTA_SPENT.search(text)):
+    if status == 402 or (status == 429 and _QUOTA_SPENT.search(text)):
         return quota_spent_error(server, message)
-    if status in (404, 405) or 300 <= status < 400 or NO_MODEL.search(text):
+    if status in (404, 405) or 300 <= status < 400 or _NO_MODEL.search(text):
         return InputError(
             f"{server} does not serve this model. {message}",
             "check the model's name and the base URL, which usually ends in /v1.",
@@ -215,14 +215,14 @@ def _account_error(server: str, status: int, text: str, message: str) -> InputEr
 
 def _media_error(server: str, text: str, message: str) -> InputError | None:
     """Return an error if the server would reject every request with this kind of media."""
-    if UNTRUSTED_KWARGS.search(text):
+    if _UNTRUSTED_KWARGS.search(text):
         return MediaRefusedError(
             f"{server} refuses the settings that go with a video. {message}",
             f"start it with `vllm serve --trust-request-mm-kwargs`, {RESUME_HINT}",
         )
-    match = UNSUPPORTED_MEDIA.search(text)
+    match = _UNSUPPORTED_MEDIA.search(text)
     kind = match[match.lastindex or 0].lower() if match else None
-    if kind == "video" or UNKNOWN_PART.search(text):
+    if kind == "video" or _UNKNOWN_PART.search(text):
         return MediaRefusedError(
             f"{server} takes no video file. {message}",
             'set video = "frames" in the model file, and use a new run folder.',
@@ -303,9 +303,6 @@ def _error_message(text: str) -> str:
         return str(error.get("message", error) if isinstance(error, dict) else error)
     except (ValueError, AttributeError, IndexError, RecursionError):
         return text
-
-
-# Classification of finish reasons. Gateways pass on each vendor's own terms.
 
 
 def classify_finish(*reasons: Any) -> FinishKind:

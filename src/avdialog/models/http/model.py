@@ -1,4 +1,4 @@
-"""The base of turn models behind HTTP, which checks token counts for dropped media."""
+"""The base class of turn models behind HTTP, and the endpoint of voices and recognisers there."""
 
 import asyncio
 import os
@@ -28,7 +28,7 @@ from avdialog.models.http.errors import (
 )
 from avdialog.models.http.server import ApiRoute, read_key
 from avdialog.models.http.throttle import measure_waits
-from avdialog.models.settings import RemoteSettings
+from avdialog.models.settings import AudioServerSettings, RemoteSettings
 
 #: Usage keys that response parsers add for this module. They are not stored.
 PICTURE_TOKENS, EXTRA_INPUT_TOKENS = "picture_input_tokens", "input_tokens_apart"
@@ -45,21 +45,19 @@ _PLACEHOLDER = 2
 _LETTER = r"[^\s!-&(-/:-@\[-`{-~]"
 _TOKEN = re.compile(rf"[!-/:-@\[-`{{-~]?{_LETTER}+|[!-/:-@\[-`{{-~]+")
 
-NO_SCHEMA = "the server refuses a JSON schema, so from now on only the prompt asks for JSON"
+_NO_SCHEMA = "the server refuses a JSON schema, so from now on only the prompt asks for JSON"
 FILTERED = "the service's content filter stopped a request, which counts as a refusal"
 ONLY_THINKING = "the model ended after its thinking, with no answer"
-MAX_AHEAD = 64
+_MAX_AHEAD = 64
 #: No more bodies are prepared while those waiting and in flight hold this much.
 MAX_HELD_BYTES = 512 * 1024**2
 
 
-# Detection of media that a server ignored, from the token counts that it reports.
-#
-# The result enters a run's signature, so every bound here is below what a correct server counts.
-
-
 class IgnoredMediaDetector:
-    """Detects ignored media from the token counts of one server."""
+    """Detects ignored media from the token counts of one server.
+
+    The result enters a run's signature, so every bound is below what a correct server counts.
+    """
 
     def __init__(self) -> None:
         #: Whether the server has ever counted a request's media in full.
@@ -72,10 +70,8 @@ class IgnoredMediaDetector:
             return ()
         # Servers differ on whether the total includes these, so they are taken to be outside it.
         total += usage.get("cached_input_tokens", 0) + usage.get(EXTRA_INPUT_TOKENS, 0)
-        audio_tokens, picture_tokens = (
-            usage.get("audio_input_tokens", 0),
-            usage.get(PICTURE_TOKENS, 0),
-        )
+        audio_tokens = usage.get("audio_input_tokens", 0)
+        picture_tokens = usage.get(PICTURE_TOKENS, 0)
         minimum: Counter[MediaKind] = Counter()
         for blob in body.media:
             minimum["video" if blob.is_video else "image"] += (
@@ -99,13 +95,6 @@ class IgnoredMediaDetector:
         )
 
 
-def storable_usage(usage: Mapping[str, float]) -> dict[str, float]:
-    """Return `usage` without the counts that only this module reads."""
-    return {
-        name: n for name, n in usage.items() if name not in (PICTURE_TOKENS, EXTRA_INPUT_TOKENS)
-    }
-
-
 def _min_audio_tokens(blob: MediaBlob) -> int:
     return int(_TOKENS_PER_SECOND * min(blob.audio_seconds, _LONGEST_SECONDS))
 
@@ -114,13 +103,8 @@ def _min_picture_tokens(blob: MediaBlob) -> int:
     """Return a lower bound. Frames in one part count as one image, as some models merge them."""
     if not (blob.images or blob.video_seconds):
         return 0
-    return int(
-        min(
-            _TOKENS_PER_PICTURE,
-            blob.pixels / _PIXELS_PER_TOKEN,
-            len(blob.base64) / _BYTES_PER_TOKEN,
-        )
-    )
+    by_size = min(blob.pixels / _PIXELS_PER_TOKEN, len(blob.base64) / _BYTES_PER_TOKEN)
+    return int(min(_TOKENS_PER_PICTURE, by_size))
 
 
 @dataclass(frozen=True)
@@ -228,7 +212,7 @@ class RemoteModel(ModelAdapter):
 
     @property
     def window(self) -> int:
-        return self.concurrency + min(self.concurrency, MAX_AHEAD)
+        return self.concurrency + min(self.concurrency, _MAX_AHEAD)
 
     async def check(self) -> None:
         required = self.at_home or self._settings.key_env is not None
@@ -260,7 +244,7 @@ class RemoteModel(ModelAdapter):
         # Only success confirms that the schema was the cause: some errors quote the whole request.
         if self.structured:
             self.structured = False
-            print_status(f"warning: {self._settings.label}: {NO_SCHEMA} ({refusal}).")
+            print_status(f"warning: {self._settings.label}: {_NO_SCHEMA} ({refusal}).")
         return replace(reply, usage=_add_usage(reply.usage, refusal.usage))
 
     async def post(self, path: str, body: RequestBody, read: Callable[[bytes], Reply]) -> Reply:
@@ -349,10 +333,27 @@ class RemoteModel(ModelAdapter):
 
     def _with_cost(self, usage: Mapping[str, float]) -> dict[str, float]:
         prices = self._settings.prices
-        return {
-            **storable_usage(usage),
-            **({"cost": prices.cost(usage)} if prices and "input_tokens" in usage else {}),
-        }
+        stored = {k: n for k, n in usage.items() if k not in (PICTURE_TOKENS, EXTRA_INPUT_TOKENS)}
+        if prices and "input_tokens" in usage:
+            stored["cost"] = prices.cost(usage)
+        return stored
+
+
+def audio_endpoint(
+    settings: AudioServerSettings, vendor: type[RemoteModel], kind: type[Endpoint] = Endpoint
+) -> Endpoint:
+    """Build a TTS or ASR server's endpoint, sending nothing. Raise if a needed key is not set."""
+    base_url = settings.base_url or os.environ.get(vendor.URL_VARIABLE) or vendor.HOME
+    required = base_url.rstrip("/") == vendor.HOME or settings.key_env is not None
+    key = read_key(settings.key_env or vendor.KEY_VARIABLE, settings.model, required=required)
+    return kind(
+        base_url,
+        key,
+        timeout=settings.timeout,
+        retries=settings.retries,
+        key_header=vendor.KEY_HEADER,
+        requests_per_minute=settings.requests_per_minute,
+    )
 
 
 def _add_usage(one: Mapping[str, float], other: Mapping[str, float]) -> dict[str, float]:

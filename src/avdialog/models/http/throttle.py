@@ -99,19 +99,15 @@ class Throttle:
 
     def succeeded(self, permit: Permit, estimated: float, used: float | None) -> None:
         """Record a success: raise the server's limit, and correct the token estimate by `used`."""
-        server_state = permit.server_state
+        state = permit.server_state
         self.served += 1
-        server_state.successes += 1
-        server_state.faults = server_state.refusals = 0
+        state.successes += 1
+        state.faults = state.refusals = 0
         # Success at this concurrency shows that a rate limit at a lower one was not due to load.
-        server_state.limit = max(server_state.limit, permit.level)
+        state.limit = max(state.limit, permit.level)
         # With few waiting, a refused probe would only hold up the end of the run.
-        if server_state.limit < self.ceiling and len(self._waiting) >= min(server_state.limit, 32):
-            server_state.limit += (
-                0.25
-                if server_state.successes > 2 * server_state.limit + 4
-                else 1 / server_state.limit
-            )
+        if state.limit < self.ceiling and len(self._waiting) >= min(state.limit, 32):
+            state.limit += 0.25 if state.successes > 2 * state.limit + 4 else 1 / state.limit
         used = used or permit.tokens
         self._next_tokens += (used - permit.tokens) * self._per_token
         scale = used / max(estimated, 1)
@@ -119,27 +115,23 @@ class Throttle:
 
     def limited(self, permit: Permit, wait: float | None, longest: float = 60) -> None:
         """Record a rate limit. `longest` caps our own backoff, but not the server's `wait`."""
-        server_state = permit.server_state
-        others = server_state.active - 1
-        server_state.successes = 0
-        server_state.limit = max(1, min(server_state.limit, others))
+        state = permit.server_state
+        others = state.active - 1
+        state.successes = 0
+        state.limit = max(1, min(state.limit, others))
         if not others:
             # It refuses even one request, so all must wait. A hint that proves too short grows.
-            grown = (
-                backoff(server_state.refusals, longest)
-                if server_state.refusals or wait is None
-                else 0
-            )
-            server_state.rest(max(wait or 0, grown))
-            server_state.refusals += 1
+            grown = backoff(state.refusals, longest) if state.refusals or wait is None else 0
+            state.rest(max(wait or 0, grown))
+            state.refusals += 1
 
     def faulted(self, permit: Permit) -> None:
         """Record a fault. Pause a dead server, which fails fastest and would draw all traffic."""
-        server_state = permit.server_state
-        server_state.faults += 1
+        state = permit.server_state
+        state.faults += 1
         healthy = any(other.faults < _FAULTS_BEFORE_REST for other in self.server_states)
-        if server_state.faults >= _FAULTS_BEFORE_REST and healthy:
-            server_state.rest(backoff(server_state.faults, 30))
+        if state.faults >= _FAULTS_BEFORE_REST and healthy:
+            state.rest(backoff(state.faults, 30))
 
     def _admit(self) -> None:
         while self._waiting:
@@ -147,36 +139,25 @@ class Throttle:
             if turn.done():
                 self._waiting.popleft()
                 continue
-            active = sum(server_state.active for server_state in self.server_states)
+            active = sum(state.active for state in self.server_states)
             # Under a token rate, nothing is known of a request's size until one has returned.
             if active >= (1 if self._per_token and self._scale is None else self.ceiling):
                 return
-            free = [
-                server_state
-                for server_state in self.server_states
-                if server_state.active + 1 <= server_state.limit
-            ]
+            free = [state for state in self.server_states if state.active + 1 <= state.limit]
             if not free:
                 return
             now = time.monotonic()
-            server_state = min(
-                free,
-                key=lambda server_state: (
-                    max(server_state.rest_until, now),
-                    server_state.active,
-                    server_state.successes,
-                ),
-            )
-            ready = max(server_state.rest_until, self._next_request, self._next_tokens)
+            state = min(free, key=lambda s: (max(s.rest_until, now), s.active, s.successes))
+            ready = max(state.rest_until, self._next_request, self._next_tokens)
             if ready > now:
                 self._wake_in(ready - now)
                 return
             tokens *= self._scale or 1
             self._next_request = now + self._per_request
             self._next_tokens = now + tokens * self._per_token
-            server_state.active += 1
+            state.active += 1
             self._waiting.popleft()
-            turn.set_result(Permit(server_state, server_state.active, tokens))
+            turn.set_result(Permit(state, state.active, tokens))
 
     def _wake_in(self, seconds: float) -> None:
         if self._timer:

@@ -15,14 +15,12 @@ from avdialog.base.errors import InputError, ItemError
 from avdialog.media.images import encode_jpegs, load_image
 from avdialog.media.wav import parse_wav
 from avdialog.models.base import (
-    AudioChunk,
     DuplexSession,
     Message,
     OutputSink,
     Reply,
     Request,
-    TimedFrame,
-    TimedText,
+    StreamInput,
 )
 from avdialog.models.http.body import JPEG, WAV, MediaBlob, MediaEncoder, RequestBody, decode_base64
 from avdialog.models.http.errors import RateLimitError, RetryableError
@@ -244,7 +242,7 @@ class StallTracker:
 
 
 class LiveSession(DuplexSession):
-    """One instance's stream: it sends media, passes output to the outlet and detects stalls.
+    """One instance's stream: it sends media, passes output to the sink and detects stalls.
 
     A subclass for each protocol implements the abstract methods.
     """
@@ -268,7 +266,7 @@ class LiveSession(DuplexSession):
         self._partial_sample: dict[str, bytes] = {}
 
     @abstractmethod
-    def send_input(self, given: AudioChunk | TimedFrame | TimedText) -> None:
+    def send_input(self, given: StreamInput) -> None:
         """Send one audio chunk, frame or text to the server."""
 
     @abstractmethod
@@ -283,7 +281,7 @@ class LiveSession(DuplexSession):
     def finish(self) -> None:
         """Tell the server that the input has ended."""
 
-    async def send(self, given: AudioChunk | TimedFrame | TimedText) -> None:
+    async def send(self, given: StreamInput) -> None:
         if self.socket.blocked > MAX_BLOCKED_SECONDS:
             self._fail(ItemError("the connection is not taking the media as fast as it plays."))
         self._check_stalls()
@@ -327,7 +325,7 @@ class LiveSession(DuplexSession):
         return len(pcm) // 2
 
     def write(self, response: str, text: str) -> None:
-        """Pass text to the outlet. When polling on a tick, remove the silence marker."""
+        """Pass text to the sink. When polling on a tick, remove the silence marker."""
         if self.tick:
             text = self._texts.setdefault(response, SilentTokenFilter()).add(text)
         if text:
@@ -348,13 +346,13 @@ class LiveSession(DuplexSession):
         self.idle.set()
 
     def count(self, event: Event) -> None:
-        """Report the tokens and cost in `event` to the outlet."""
+        """Report the tokens and cost in `event` to the sink."""
         if usage := self.dialect.usage(event):
             prices = self.dialect.settings.prices
             self.sink.used({**usage, "cost": prices.cost(usage)} if prices else usage)
 
     def note(self, text: str) -> None:
-        """Report a note to the outlet, once per stream."""
+        """Report a note to the sink, once per stream."""
         if text not in self._noted:
             self._noted.add(text)
             self.sink.note(text)

@@ -3,7 +3,7 @@
 import json
 
 from avdialog.base.errors import ItemError
-from avdialog.models.base import AudioChunk, OutputSink, Request, TimedFrame, TimedText
+from avdialog.models.base import AudioChunk, OutputSink, Request, StreamInput, TimedText
 from avdialog.models.live.base import LivePiece, LiveSession, TurnScript, without_none
 from avdialog.models.live.connection import Event, LiveSocket
 from avdialog.models.live.realtime import RealtimeDialect, RealtimeSession
@@ -87,7 +87,7 @@ class _DashScopeSession(RealtimeSession):
         self._waiting: list[str] = []
         self._has_audio = False
 
-    def send_input(self, given: AudioChunk | TimedFrame | TimedText) -> None:
+    def send_input(self, given: StreamInput) -> None:
         if isinstance(given, TimedText):
             raise ItemError(_NEEDS_SOUND)
         super().send_input(given)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from yarl import URL
 
 from avdialog.base.errors import ItemError
-from avdialog.models.base import AudioChunk, OutputSink, Reply, Request, TimedFrame, TimedText
+from avdialog.models.base import AudioChunk, OutputSink, Reply, Request, StreamInput, TimedFrame
 from avdialog.models.http.body import JPEG, encode_base64, merge_fields
 from avdialog.models.http.errors import RetryableError
 from avdialog.models.live.base import (
@@ -138,7 +138,7 @@ class GeminiDialect(Dialect):
         if all(end.get("interactionStatus") == "IN_PROGRESS" for end in ends):
             return None
         transcripts = [c["outputTranscription"] for c in contents if c.get("outputTranscription")]
-        spoke = any("inlineData" in part for content in contents for part in parts_in(content))
+        spoke = any("inlineData" in part for content in contents for part in _parts_in(content))
         if spoke and not transcripts:
             return MISSING_SECONDS
         complete = not spoke or transcripts[-1].get("finished")
@@ -149,16 +149,16 @@ class GeminiDialect(Dialect):
         contents = [event.get("serverContent") or {} for event in events]
         if any(content.get("interrupted") for content in contents):
             raise RetryableError("the server interrupted the response")
-        parts = [part for content in contents for part in parts_in(content)]
+        parts = [part for content in contents for part in _parts_in(content)]
         sounds = [part["inlineData"] for part in parts if "inlineData" in part]
-        rates = set(map(rate_of, sounds)) or {SPEECH_RATE}
+        rates = set(map(_rate_of, sounds)) or {SPEECH_RATE}
         if len(rates) > 1:
             raise ValueError("its chunks differ in sample rate")
         written = "".join(part.get("text", "") for part in parts if not part.get("thought"))
         reasons = [content.get("turnCompleteReason") for content in contents]
         return Reply(
-            "".join(map(transcript_in, contents)) or written,
-            refused=any(map(is_filtered, reasons)) or "RESPONSE_REJECTED" in reasons,
+            "".join(map(_transcript_in, contents)) or written,
+            refused=any(map(_is_filtered, reasons)) or "RESPONSE_REJECTED" in reasons,
             thinking="".join(part.get("text", "") for part in parts if part.get("thought")),
             speech=read_speech([require_text(sound["data"]) for sound in sounds], rates.pop()),
         )
@@ -181,10 +181,8 @@ class GeminiDialect(Dialect):
     def check(self, event: Event, *, setup: bool = False) -> None:
         """Raise if `event` is an error, as gateways send. Google closes the connection instead."""
         if error := event.get("error"):
-            message_text = self.redact(f"the server reported an error: {error}")
-            raise live_error(
-                self.server, message_text, ours="INVALID_ARGUMENT" in message_text, setup=setup
-            )
+            message = self.redact(f"the server reported an error: {error}")
+            raise live_error(self.server, message, ours="INVALID_ARGUMENT" in message, setup=setup)
 
     def _put_sound_last(self, turns: list[list[LivePiece]]) -> list[str]:
         """Join the recordings as the last piece of the last turn. Return notes on the change."""
@@ -247,14 +245,14 @@ class _GeminiSession(LiveSession):
         #: The protocol names no responses, so they are counted.
         self._turn = 0
         self._begun = self._captioned = self._transcribed = self._active = False
-        #: Whether the turn was interrupted before the outlet knew of it.
+        #: Whether the turn was interrupted before the sink knew of it.
         self._unheard = False
         #: Until this time, a transcript belongs to the previous turn.
         self._late_until = 0.0
         #: Whether that turn's transcript may still trail, and whether this one is fully generated.
         self._trailing = self._generated = False
 
-    def send_input(self, given: AudioChunk | TimedFrame | TimedText) -> None:
+    def send_input(self, given: StreamInput) -> None:
         if self.tick and not self._active:
             self._active = True
             self.socket.put(_START)
@@ -289,19 +287,19 @@ class _GeminiSession(LiveSession):
         # Beside speech, text would count twice: the transcript has the words.
         written = self.dialect.settings.output == "text"
         seconds, output = 0.0, False
-        parts = [] if self._unheard else parts_in(content)
+        parts = [] if self._unheard else _parts_in(content)
         for part in parts:
             self._begun = True
             self.idle.clear()
             if sound := part.get("inlineData"):
-                seconds += self.play(name, sound["data"], rate_of(sound)) / rate_of(sound)
+                seconds += self.play(name, sound["data"], _rate_of(sound)) / _rate_of(sound)
             elif written and part.get("text") and not part.get("thought"):
                 output = True
                 self.write(name, require_text(part["text"]))
         self._track_stalls(content, name, seconds, output)
         if transcript := content.get("outputTranscription"):
             late = not self._begun and time.monotonic() < self._late_until
-            if text := transcript_in(content):
+            if text := _transcript_in(content):
                 self._captioned |= not late
                 if not self._unheard:
                     self.sink.caption(f"turn {self._turn - 1}" if late else name, text)
@@ -315,15 +313,15 @@ class _GeminiSession(LiveSession):
     def _track_stalls(self, content: Event, name: str, seconds: float, wrote: bool) -> None:
         """Track stalls until generation ends, after which the server waits for playback."""
         self._generated |= bool(content.get("generationComplete"))
-        spoke = transcript_in(content) and (self._begun or not self._trailing)
+        spoke = _transcript_in(content) and (self._begun or not self._trailing)
         if self._generated:
             self.stalls.clear()
-        elif parts_in(content) or spoke:
+        elif _parts_in(content) or spoke:
             self.stalls.close(PROMPTED)
             self.stalls.advance(name, output=wrote or bool(seconds), seconds=seconds)
 
     def _complete_turn(self, reason: str | None) -> None:
-        if is_filtered(reason):
+        if _is_filtered(reason):
             if "INPUT" in str(reason):
                 raise ItemError(f"the server refused the input ({reason}).")
             self.note(FILTERED)
@@ -336,23 +334,23 @@ class _GeminiSession(LiveSession):
         self.responded()
 
 
-def parts_in(content: Event) -> list[Event]:
+def _parts_in(content: Event) -> list[Event]:
     return list((content.get("modelTurn") or {}).get("parts") or [])
 
 
-def transcript_in(content: Event) -> str:
+def _transcript_in(content: Event) -> str:
     return require_text((content.get("outputTranscription") or {}).get("text", ""))
 
 
-def rate_of(sound: Event) -> int:
+def _rate_of(sound: Event) -> int:
     """Return the sample rate in an audio part's MIME type."""
-    found = re.fullmatch(r"audio/pcm(?:; ?rate=([1-9]\d{3,5}))?", sound["mimeType"])
-    if not found:
+    match = re.fullmatch(r"audio/pcm(?:; ?rate=([1-9]\d{3,5}))?", sound["mimeType"])
+    if not match:
         raise ValueError("it is not PCM")
-    return int(found[1] or SPEECH_RATE)
+    return int(match[1] or SPEECH_RATE)
 
 
-def is_filtered(reason: str | None) -> bool:
+def _is_filtered(reason: str | None) -> bool:
     """Return whether a content filter ended the turn. Raise if a server fault did."""
     if reason in _FAULTY:
         raise RetryableError(f"a response ended with the reason {reason}")

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 
 from avdialog.models.base import DuplexAdapter, DuplexSession, OutputSink, Reply, Request
-from avdialog.models.gemini.model import GeminiModel
+from avdialog.models.gemini.model import GeminiModel, key_variable
 from avdialog.models.http.body import RequestBody
 from avdialog.models.http.endpoint import split_urls
 from avdialog.models.http.errors import RetryableError, retry_on_parse_error
@@ -27,7 +27,7 @@ from avdialog.models.silent_token import SILENT_TOKEN
 from avdialog.models.waveform import NO_SPEECH
 
 #: The instructions for a model that is polled on a fixed tick, for cues that no VAD detects.
-TICK_PROMPT = (
+_TICK_PROMPT = (
     "You are following a live stream, and get a turn every {tick:g} s whether or not anything has "
     "happened. If this is the moment to speak, reply with only the words that you say. Otherwise "
     f"reply with exactly {SILENT_TOKEN}. Do not repeat what you have already said."
@@ -110,11 +110,8 @@ class GeminiLiveModel(LiveModel):
     KEY_HEADER = GeminiModel.KEY_HEADER
 
     def __init__(self, settings: GeminiLiveSettings) -> None:
-        names = (self.KEY_VARIABLE, "GOOGLE_API_KEY")
-        found = next((name for name in names if os.environ.get(name, "").strip()), None)
-        super().__init__(
-            settings.model_copy(update={"key_env": settings.key_env or found}), GeminiDialect
-        )
+        keyed = settings.model_copy(update={"key_env": key_variable(settings.key_env)})
+        super().__init__(keyed, GeminiDialect)
 
 
 class _LiveDuplexModel(DuplexAdapter):
@@ -131,7 +128,7 @@ class _LiveDuplexModel(DuplexAdapter):
     async def session(self, instruction: str, sink: OutputSink) -> AsyncIterator[DuplexSession]:
         sockets, dialect = self._model.sockets, self._model.dialect
         sockets.throttle.ceiling = self._model.concurrency
-        polling = TICK_PROMPT.format(tick=tick) if (tick := dialect.settings.tick) else ""
+        polling = _TICK_PROMPT.format(tick=tick) if (tick := dialect.settings.tick) else ""
         setup = dialect.stream_setup(dialect.instructions(instruction, polling))
         async with (
             sockets.stream(setup) as (socket, events),

@@ -15,8 +15,8 @@ from avdialog.models.base import (
     OutputSink,
     Reply,
     Request,
+    StreamInput,
     TimedFrame,
-    TimedText,
 )
 from avdialog.models.http.body import JPEG, MediaBlob, encode_base64, merge_fields
 from avdialog.models.http.errors import (
@@ -42,9 +42,9 @@ from avdialog.models.live.realtime_text import AUDIO_DELTAS, ResponseText, TextD
 from avdialog.models.live.settings import RealtimeSettings
 from avdialog.models.openai.response import read_speech
 
-NO_TEMPERATURE = "OpenAI Realtime has no temperature, so the one asked for was not sent"
+_NO_TEMPERATURE = "OpenAI Realtime has no temperature, so the one asked for was not sent"
 #: The shortest audio that the server commits.
-SHORTEST_SECONDS = 0.1
+_SHORTEST_SECONDS = 0.1
 
 CREATE_RESPONSE: Event = {"type": "response.create"}
 SPEECH_STARTED = "input_audio_buffer.speech_started"
@@ -106,7 +106,7 @@ class RealtimeDialect(Dialect):
         return TurnScript(
             [self.update(instructions, None, speak), *messages, CREATE_RESPONSE],
             texts,
-            [] if self.settings.temperature is None else [NO_TEMPERATURE],
+            [] if self.settings.temperature is None else [_NO_TEMPERATURE],
         )
 
     def wait_seconds(self, events: Sequence[Event]) -> float | None:
@@ -164,18 +164,18 @@ class RealtimeDialect(Dialect):
         usage = event["response"].get("usage") if event.get("type") == "response.done" else None
         if not usage:
             return {}
-        given, made = (
+        input_details, output_details = (
             usage.get(f"{side}_token_details") or usage.get(f"{side}_tokens_details") or {}
             for side in ("input", "output")
         )
         # Each response reads the whole conversation again, and cached audio has the cached price.
-        cached_audio = (given.get("cached_tokens_details") or {}).get("audio_tokens") or 0
+        cached_audio = (input_details.get("cached_tokens_details") or {}).get("audio_tokens") or 0
         return nonzero_counts(
             input_tokens=usage.get("input_tokens"),
             output_tokens=usage.get("output_tokens"),
-            audio_input_tokens=(given.get("audio_tokens") or 0) - cached_audio,
-            cached_input_tokens=given.get("cached_tokens"),
-            audio_output_tokens=made.get("audio_tokens"),
+            audio_input_tokens=(input_details.get("audio_tokens") or 0) - cached_audio,
+            cached_input_tokens=input_details.get("cached_tokens"),
+            audio_output_tokens=output_details.get("audio_tokens"),
         )
 
     def outcome(self, response: Event) -> str | None:
@@ -195,7 +195,7 @@ class RealtimeDialect(Dialect):
     ) -> Exception:
         """Return the exception for an error object from the server."""
         ours = "invalid" in f"{error.get('type')} {error.get('code')}".lower()
-        text = self.redact(f"{what}: {error_text(error)}")
+        text = self.redact(f"{what}: {_error_text(error)}")
         return live_error(self.server, text, ours=ours, setup=setup)
 
     def appends(self, pcm: bytes) -> Iterator[Event]:
@@ -204,7 +204,7 @@ class RealtimeDialect(Dialect):
 
     def recording(self, pcm: bytes) -> Iterator[Event]:
         """Yield the messages that send one recording and commit it."""
-        yield from self.appends(pcm.ljust(2 * int(self.rate * SHORTEST_SECONDS), b"\0"))
+        yield from self.appends(pcm.ljust(2 * int(self.rate * _SHORTEST_SECONDS), b"\0"))
         yield {"type": "input_audio_buffer.commit"}
 
     def _messages(self, message: Message, texts: list[str]) -> Iterator[Event]:
@@ -248,7 +248,7 @@ class RealtimeSession(LiveSession):
         self._lengths: dict[str, int] = {}
         self._truncated: set[str] = set()
 
-    def send_input(self, given: AudioChunk | TimedFrame | TimedText) -> None:
+    def send_input(self, given: StreamInput) -> None:
         if isinstance(given, AudioChunk):
             self._uncommitted += len(given.pcm) // 2
             self.socket.put(
@@ -272,7 +272,7 @@ class RealtimeSession(LiveSession):
         self.socket.put({**event, "event_id": f"{purpose}_{next(self._ids)}"})
 
     def prompt(self) -> None:
-        if self._uncommitted >= self.dialect.rate * SHORTEST_SECONDS:
+        if self._uncommitted >= self.dialect.rate * _SHORTEST_SECONDS:
             self._uncommitted = 0
             self.put({"type": "input_audio_buffer.commit"})
         self.put(CREATE_RESPONSE)
@@ -312,7 +312,7 @@ class RealtimeSession(LiveSession):
             name, sound = response_text.item_of(event), require_text(event["delta"])
             if late := response in self._interrupted:
                 self._truncate_once(name, self._lengths.get(name, 0) / SPEECH_RATE)
-            # The outlet handles late audio of a known item, but would play that of a new one.
+            # The sink handles late audio of a known item, but would play that of a new one.
             if name in self._lengths or not late:
                 samples = self.play(name, sound, SPEECH_RATE)
                 self._lengths[name] = self._lengths.get(name, 0) + samples
@@ -348,7 +348,7 @@ class RealtimeSession(LiveSession):
         return self._response_texts[response]
 
     def _emit_text(self, words: list[TextDelta], *, dropped: bool) -> None:
-        """Pass text to the outlet. For a `dropped` response, only that of speech already begun."""
+        """Pass text to the sink. For a `dropped` response, only that of speech already begun."""
         for delta in words:
             if dropped and delta.item not in self._lengths:
                 continue
@@ -373,7 +373,7 @@ class RealtimeSession(LiveSession):
 
     def _handle_error(self, error: Event) -> None:
         """Note a server error, or raise it if it is fatal or the model missed input."""
-        refused, words = self.dialect.refused(error), error_text(error)
+        refused, words = self.dialect.refused(error), _error_text(error)
         about = str(error.get("event_id"))
         if isinstance(refused, InputError | RateLimitError):
             raise refused
@@ -413,5 +413,5 @@ def is_interrupted(event: Event) -> bool:
     return (details or {}).get("reason") == "turn_detected"
 
 
-def error_text(error: Event) -> str:
+def _error_text(error: Event) -> str:
     return " ".join(str(error[name]) for name in ("type", "code", "message") if error.get(name))

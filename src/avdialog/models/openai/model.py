@@ -44,7 +44,7 @@ SILENCE_ADDED = "the model refuses a request with no sound in or out, so 0.5 s o
 _SILENCE = MediaBlob.of(pcm_wav(bytes(16_000), 16_000))
 
 #: The `voice` that asks for speech and leaves the choice to the server.
-ANY_VOICE = "default"
+_ANY_VOICE = "default"
 #: The size limit of a response with speech: over an hour at 24 kHz.
 MAX_SPOKEN_BYTES = 256 * 1024**2
 _PATH = "chat/completions"
@@ -61,7 +61,7 @@ class OpenAIModel(RemoteModel):
         super().__init__(settings)
         self._openai_settings = settings
         self.route = ApiRoute(_PATH, settings.target)
-        self._fixer = RequestFixer(REQUEST_FIXES)
+        self._fixer = RequestFixer(_REQUEST_FIXES)
         # vllm-omni adds no system prompt. DashScope's models are left as it serves them.
         hosted = settings.video.startswith("dashscope")
         self._needs_prompt = inputs.needs_prompt(settings.target) and not hosted
@@ -90,14 +90,14 @@ class OpenAIModel(RemoteModel):
         notes: tuple[str, ...] = ()
         if speaks and self._needs_prompt:
             messages, notes = inputs.with_system_prompt(messages, "\n\n")
-        body = ChatRequestBuilder(messages, self._openai_settings, self.media).body(fields)
+        body = _ChatRequestBuilder(messages, self._openai_settings, self.media).body(fields)
         body.speaks, body.notes = speaks, (*body.notes, *notes)
         return body
 
     async def send(self, body: RequestBody) -> Reply:
-        speech_options = SpeechOptions(body.speaks, PCM_RATE if self._sends_raw_pcm(body) else None)
+        options = SpeechOptions(body.speaks, PCM_RATE if self._sends_raw_pcm(body) else None)
         read = read_stream if self._openai_settings.stream else read_reply
-        reader = partial(read, reported=self.http.reported, speech_options=speech_options)
+        reader = partial(read, reported=self.http.reported, options=options)
         return await self._fixer.send(body, partial(self.post, _PATH, read=reader))
 
     def parse_usage(self, raw: bytes) -> dict[str, float]:
@@ -107,9 +107,8 @@ class OpenAIModel(RemoteModel):
         """Return whether speech may come as raw PCM. DashScope's does, though called "wav"."""
         audio = body.fields.get("audio")
         asked = audio.get("format") if isinstance(audio, dict) else None
-        if self._openai_settings.stream and (
-            not asked or self._openai_settings.video.startswith("dash")
-        ):
+        settings = self._openai_settings
+        if settings.stream and (not asked or settings.video.startswith("dashscope")):
             return asked in (None, "wav", "pcm", "pcm16")
         return asked in ("pcm", "pcm16")
 
@@ -119,12 +118,12 @@ def _speech_fields(settings: OpenAISettings) -> dict[str, Any]:
     vllm = settings.video.startswith("vllm")
     # OpenAI streams nothing else. vllm-omni's WAV chunks state their rate, which varies by model.
     raw_pcm = settings.stream and not (vllm or settings.video.startswith("dashscope"))
-    named = {} if settings.voice == ANY_VOICE else {"voice": settings.voice}
+    named = {} if settings.voice == _ANY_VOICE else {"voice": settings.voice}
     # vllm-omni reads the voice only from the top level.
     return {"audio": {**named, "format": "pcm16" if raw_pcm else "wav"}, **(named if vllm else {})}
 
 
-class ChatRequestBuilder:
+class _ChatRequestBuilder:
     """Builds the body of one chat completion request."""
 
     def __init__(
@@ -264,7 +263,7 @@ def _with_silence(body: RequestBody) -> RequestBody | None:
     return body.changed({**body.fields, "messages": messages}, SILENCE_ADDED)
 
 
-REQUEST_FIXES = (
+_REQUEST_FIXES = (
     # Reasoning models, where they are not reached at OpenAI's own address, as on Azure.
     RequestFix(
         re.compile(r"max_tokens.{0,80}(not |un)supported|unsupported.{0,40}max_tokens", re.I),

@@ -49,7 +49,7 @@ _CACHE_COUNTS = (
 
 
 @dataclass
-class MessageAccumulator:
+class _MessageAccumulator:
     """Collects the text and finish reasons of one whole message, or of its streamed deltas."""
 
     content: list[str] = field(default_factory=list)
@@ -65,7 +65,7 @@ class MessageAccumulator:
         """Add a message or a delta."""
         self._collect(message.get("content") or message.get("text"), self.content)
         self._collect(message.get("refusal"), self.refusal)
-        self._collect(audio_of(message).get("transcript"), self.transcript)
+        self._collect(_audio_of(message).get("transcript"), self.transcript)
         places = (message, message.get("provider_specific_fields") or {})  # the latter is LiteLLM's
         thoughts = (place.get(name) for place in places for name in _THINKING)
         self._collect(next(filter(None, thoughts), None), self.thinking)
@@ -79,10 +79,8 @@ class MessageAccumulator:
 
     def reply(self, *, spoke: bool) -> Reply:
         """Build the reply. Raise if it broke off, or is empty through the server's fault."""
-        end, reasons_text = (
-            classify_finish(*self.reasons),
-            ", ".join(dict.fromkeys(self.reasons)) or "none",
-        )
+        end = classify_finish(*self.reasons)
+        reasons_text = ", ".join(dict.fromkeys(self.reasons)) or "none"
         if end == "broken":
             raise RetryableError(f"the server ended the reply with an error ({reasons_text})")
         content, refusal, transcript, thinking = map(
@@ -94,15 +92,13 @@ class MessageAccumulator:
                 raise no_text_error(self.unread)
             if end == "unknown":
                 raise RetryableError(f"the reply is empty, and its finish reason is {reasons_text}")
-        is_unknown = end == "unknown" and self.reasons
+        note = f"a reply ended for a reason that we do not know ({reasons_text})"
         return Reply(
             text,
             refused=end == "refused" or bool(refusal),
             cut_off=end == "cut_off",
             thinking=thinking,
-            notes=(f"a reply ended for a reason that we do not know ({reasons_text})",)
-            if is_unknown
-            else (),
+            notes=(note,) if end == "unknown" and self.reasons else (),
         )
 
     def _collect(self, content: Any, texts: list[str]) -> None:
@@ -125,7 +121,7 @@ class MessageAccumulator:
                 self.unread.append(f"a part of the type {kind}")
 
 
-def audio_of(message: Any) -> Any:
+def _audio_of(message: Any) -> Any:
     return (message or {}).get("audio") or {}
 
 
@@ -139,39 +135,34 @@ class SpeechOptions:
     pcm_rate: int | None
 
 
-def read_reply(raw: bytes, reported: ErrorFactory, speech_options: SpeechOptions) -> Reply:
+def read_reply(raw: bytes, reported: ErrorFactory, options: SpeechOptions) -> Reply:
     """Parse a response. One with no message is a failure, not an empty answer."""
     with retry_on_parse_error(raw):
         body = _check_errors(json.loads(raw), reported)
         # vllm-omni gives speech as a choice of its own, which may come first.
         choice = next(filter(_is_text_choice, body["choices"]), body["choices"][0])
-        accumulator = MessageAccumulator()
+        accumulator = _MessageAccumulator()
         accumulator.end(choice)
         message = _message(choice, "message", "delta")
         if message is None and classify_finish(*accumulator.reasons) in ("done", "unknown"):
             raise LookupError("no message")
         others = (each.get("message") for each in body["choices"])
-        audio = audio_of(next(filter(audio_of, [message, *others]), None))
+        audio = _audio_of(next(filter(_audio_of, [message, *others]), None))
         accumulator.add({**(message or {}), "audio": audio})
         return _reply(
-            accumulator, [audio.get("data")], speech_options, body.get("usage"), body.get("model")
+            accumulator, [audio.get("data")], options, body.get("usage"), body.get("model")
         )
 
 
-def read_stream(raw: bytes, reported: ErrorFactory, speech_options: SpeechOptions) -> Reply:
+def read_stream(raw: bytes, reported: ErrorFactory, options: SpeechOptions) -> Reply:
     """Parse server-sent events. The reply is complete only if a chunk has a finish reason."""
     if raw.lstrip().startswith(b"{"):
         # Gateways answer an error, and some servers any request, without streaming.
-        return read_reply(raw, reported, speech_options)
+        return read_reply(raw, reported, options)
     sound: list[Any] = []
     delta: Any = {}
-    accumulator, spoken, full_message, counts, model = (
-        MessageAccumulator(),
-        MessageAccumulator(),
-        None,
-        None,
-        None,
-    )
+    accumulator, spoken = _MessageAccumulator(), _MessageAccumulator()
+    full_message = counts = model = None
     with retry_on_parse_error(raw):
         for data in _events(raw):
             chunk = _check_errors(json.loads(data), reported)
@@ -181,34 +172,32 @@ def read_stream(raw: bytes, reported: ErrorFactory, speech_options: SpeechOption
                     # vllm-omni puts base64 in `content`, and may end the reply on such a chunk.
                     spoken.end(choice)
                     piece = choice.get("delta") or {}
-                    sound.append(piece.get("content") or audio_of(piece).get("data"))
+                    sound.append(piece.get("content") or _audio_of(piece).get("data"))
                     rate = (choice.get("audio_metadata") or {}).get("sample_rate_hz")
-                    if rate and speech_options.pcm_rate:
-                        speech_options = replace(speech_options, pcm_rate=int(rate))
+                    if rate and options.pcm_rate:
+                        options = replace(options, pcm_rate=int(rate))
                 elif not choice.get("index"):
                     accumulator.add(delta := _message(choice, "delta") or {})
                     accumulator.end(choice)
-                    sound.append(audio_of(delta).get("data"))
+                    sound.append(_audio_of(delta).get("data"))
                     full_message = choice.get("message") or full_message
         # Some gateways send a finished message in place of deltas, and others as well as them.
-        if full_message and not any(
-            (*accumulator.content, *accumulator.transcript, *accumulator.refusal)
-        ):
+        deltas = (*accumulator.content, *accumulator.transcript, *accumulator.refusal)
+        if full_message and not any(deltas):
             accumulator.add(full_message)
         if not accumulator.reasons or (
-            speech_options.asked and classify_finish(*spoken.reasons) == "broken"
+            options.asked and classify_finish(*spoken.reasons) == "broken"
         ):
             accumulator.reasons += spoken.reasons
         # OpenAI may mark the end of speech only by saying when its copy expires.
-        if expires := audio_of(delta).get("expires_at"):
+        if expires := _audio_of(delta).get("expires_at"):
             accumulator.reasons = accumulator.reasons or ["stop"]
         # vllm-omni's speech follows its text, and so can be lost after the text has ended.
         if not accumulator.reasons or (
-            speech_options.asked
-            and not (counts or spoken.reasons or expires or _has_done_marker(raw))
+            options.asked and not (counts or spoken.reasons or expires or _has_done_marker(raw))
         ):
             raise RetryableError("the stream ended before the reply did")
-        return _reply(accumulator, sound, speech_options, counts, model)
+        return _reply(accumulator, sound, options, counts, model)
 
 
 def read_usage(raw: bytes) -> dict[str, float]:
@@ -262,18 +251,18 @@ def _message(choice: Any, *names: str) -> Any:
 
 
 def _reply(
-    accumulator: MessageAccumulator,
+    accumulator: _MessageAccumulator,
     sound: list[Any],
-    speech_options: SpeechOptions,
+    options: SpeechOptions,
     counts: Any,
     model: Any,
 ) -> Reply:
     pieces = [piece for piece in sound if piece]
     reply = accumulator.reply(spoke=bool(pieces))
     reply = replace(reply, usage=_usage(counts or {}), answered_by=parse_model_name(model))
-    if reply.text.strip() and not speech_options.asked:
+    if reply.text.strip() and not options.asked:
         return reply
-    speech = read_speech(pieces, speech_options.pcm_rate)
+    speech = read_speech(pieces, options.pcm_rate)
     mute = speech is None and reply.text.strip() and not reply.refused
     return replace(reply, speech=speech, notes=(*reply.notes, *([NO_SPEECH] if mute else [])))
 

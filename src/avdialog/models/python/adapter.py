@@ -26,8 +26,8 @@ from avdialog.models.base import (
     OutputSink,
     Reply,
     Request,
+    StreamInput,
     TimedFrame,
-    TimedText,
 )
 from avdialog.models.inputs import decode_messages
 from avdialog.models.python.calls import UserObject
@@ -35,7 +35,7 @@ from avdialog.models.python.factory import code_hash, is_duplex, make_object, st
 from avdialog.models.settings import PluginSettings, PythonSettings
 from avdialog.models.waveform import NO_SPEECH, waveform_wav
 
-UNREAD = "the model cannot hear and has no `read` method, so it was not told what was said"
+_UNREAD = "the model cannot hear and has no `read` method, so it was not told what was said"
 _STEP_KEYS = ("text", "audio", "sampling_rate", "stop")
 
 UNDECLARED = "the model returned audio without declaring `speaks`, so only its text was used"
@@ -73,7 +73,7 @@ class PythonModel(ModelAdapter):
     def duplex(self) -> DuplexAdapter | None:
         if not self.capabilities.streams:
             return None
-        return PythonDuplex(self._object, self._settings, self.takes)
+        return _PythonDuplex(self._object, self._settings, self.takes)
 
     async def reply(self, request: Request) -> Reply:
         if not callable(self._object.instance):
@@ -119,10 +119,8 @@ class PythonModel(ModelAdapter):
         if not isinstance(written, str | None):
             raise ItemError(f'{name} returned {type(written).__name__} as "text", not a string.')
         reply = Reply(written or "", usage=_parse_usage(result.get("usage", {}), name))
-        wants_speech, has_text = (
-            request.speak and self.capabilities.speaks,
-            bool(reply.text.strip()),
-        )
+        wants_speech = request.speak and self.capabilities.speaks
+        has_text = bool(reply.text.strip())
         if audio is not None and (wants_speech or not has_text):
             return replace(reply, speech=waveform_wav(audio, rate, name))
         notes = []
@@ -160,7 +158,7 @@ def _parse_usage(usage: Any, name: str) -> dict[str, float]:
     return {key: float(count) if key == "cost" else int(count) for key, count in usage.items()}
 
 
-class PythonDuplex(DuplexAdapter):
+class _PythonDuplex(DuplexAdapter):
     """The adapter for a user's duplex object.
 
     Its `start(instruction)` returns one instance's stream, with `step(time, audio, frame)` and
@@ -214,13 +212,13 @@ class PythonDuplex(DuplexAdapter):
 class _PythonSession(DuplexSession):
     """A session that calls the user's `step` for each audio chunk."""
 
-    def __init__(self, model: PythonDuplex, stream: Any, sink: OutputSink) -> None:
+    def __init__(self, model: _PythonDuplex, stream: Any, sink: OutputSink) -> None:
         self._model, self._stream, self._sink = model, stream, sink
         self._frame: Image.Image | None = None
         self._response = 0
         self._speaking = False
 
-    async def send(self, event: AudioChunk | TimedFrame | TimedText) -> None:
+    async def send(self, event: StreamInput) -> None:
         if isinstance(event, TimedFrame):
             self._frame = Image.open(io.BytesIO(event.jpeg))  # decoded only if it is looked at
         elif isinstance(event, AudioChunk):
@@ -230,7 +228,7 @@ class _PythonSession(DuplexSession):
         elif hasattr(self._stream, "read"):
             await self._model.call(self._stream.read, event.time, event.text)
         else:
-            self._sink.note(UNREAD)
+            self._sink.note(_UNREAD)
 
     def _emit(self, result: Any) -> None:
         text, audio, rate, stop = self._parse_result(result)

@@ -17,22 +17,22 @@ from avdialog.base.errors import InputError, ItemError, describe_user_error
 from avdialog.models.http.throttle import backoff
 from avdialog.runs.scheduler import paid_request
 
-Inbox = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
+_Inbox = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
 
 _KEY_VARIABLE = re.compile(r".*(KEY|TOKEN|SECRET|PASSWORD)")
 #: A shorter value is a placeholder, and replacing it would garble messages.
 _SHORTEST_KEY = 8
 
 
-class DaemonThreadPool:
+class _DaemonThreadPool:
     """A thread pool in which a call takes an idle thread or starts one, so none waits for another.
 
     Unlike those of `ThreadPoolExecutor`, these threads are not waited for at exit.
     """
 
     def __init__(self) -> None:
-        self._idle: deque[Inbox] = deque()
-        self._inboxes: list[Inbox] = []
+        self._idle: deque[_Inbox] = deque()
+        self._inboxes: list[_Inbox] = []
 
     def submit(self, call: Callable[[], Any]) -> Future[Any]:
         """Run `call` on a daemon thread. Only one thread may call this method."""
@@ -50,7 +50,7 @@ class DaemonThreadPool:
             inbox.put(None)
         self._idle, self._inboxes = deque(), []
 
-    def _serve(self, inbox: Inbox) -> None:
+    def _serve(self, inbox: _Inbox) -> None:
         idle = self._idle
         while job := inbox.get():
             call, future = job
@@ -84,7 +84,7 @@ class UserObject:
             )
         self._slots: asyncio.Semaphore | None = None
         # A cancelled call gives up its place at once, and its thread is left to itself.
-        self._threads = DaemonThreadPool()
+        self._threads = _DaemonThreadPool()
 
     async def request(self, *arguments: Any) -> tuple[Any, float]:
         """Call the object, with retries. Return its result, and the seconds lost to failures."""

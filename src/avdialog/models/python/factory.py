@@ -124,8 +124,8 @@ def code_hash(settings: CodeSettings) -> str | None:
 
 def _source_hash(where: str) -> str | None:
     try:
-        found = None if where.endswith(".py") else _find_module(where)
-        source = Path(found.origin or "" if found else where).expanduser()
+        spec = None if where.endswith(".py") else _find_module(where)
+        source = Path(spec.origin or "" if spec else where).expanduser()
         return sha256(source.read_bytes()).hexdigest()[:16]
     except (ImportError, ValueError, OSError):
         return None
@@ -138,10 +138,10 @@ def _find_module(name: str) -> ModuleSpec | None:
         return find_spec(name)
     package = _find_module(parent)
     folders = list(package.submodule_search_locations or ()) if package else []
-    found = PathFinder.find_spec(last, folders)
-    if found and found.origin is None:  # a namespace package would look for itself on sys.path
-        found.submodule_search_locations = [str(Path(folder, last)) for folder in folders]
-    return found
+    spec = PathFinder.find_spec(last, folders)
+    if spec and spec.origin is None:  # a namespace package would look for itself on sys.path
+        spec.submodule_search_locations = [str(Path(folder, last)) for folder in folders]
+    return spec
 
 
 def _locate_factory(settings: CodeSettings) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""The `Voice` interface, and the base classes that TTS engines share."""
+"""Base classes of TTS voices and engines, and the voice with an engine for each language."""
 
 import asyncio
 import math
@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Literal, Protocol
+from typing import Literal
 
 import numpy as np
 
@@ -33,8 +33,7 @@ MAX_CHARACTERS = 10_000
 # A suite says a few phrases thousands of times. This holds about six minutes of them.
 _MEMORY = SoundCache(32 * 1024**2)
 _SILENCE = 1e-4
-# The pitches at which a lone speaker plays several people. As the `Voice` interface has it, the
-# odd ones are the higher.
+# The pitches at which a lone speaker plays several people. The odd ones are the higher.
 _SPEAKER_PITCHES = (1.0, 1.2, 0.8, 1.3, 0.9, 1.1)
 _WRITTEN_IN_HAN = frozenset({"zh", "yue", "ja"})
 
@@ -45,68 +44,6 @@ class ReferenceClip:
 
     wav: bytes = field(repr=False)
     text: str
-
-
-class Voice(Protocol):
-    """The interface of a TTS voice."""
-
-    #: The most `utter` calls at work at once, to be set before the first. A local engine may
-    #: allow fewer.
-    concurrency: int
-
-    @property
-    def name(self) -> str:
-        """The voice's name in a dataset's card and a run's signature."""
-
-    @property
-    def clones(self) -> bool:
-        """Whether it can clone a voice, so that `utter` takes `like`."""
-
-    @property
-    def cacheable(self) -> bool:
-        """Whether its name changes whenever its audio may, so that replies can be cached."""
-
-    def fluency(self, lang: str) -> Fluency | None:
-        """Return how well it speaks a language such as "en" or "zh", or None if it cannot."""
-
-    def check_text(self, text: str, lang: str) -> None:
-        """Raise `UnspeakableError` if the voice cannot say this text."""
-
-    def speak(
-        self,
-        text: str,
-        *,
-        speaker: int = 0,
-        pitch: float = 1.0,
-        rate: float = 1.0,
-        lang: str = "en",
-    ) -> Sound:
-        """Say `text`, at whatever sample rate the engine has. Any failure is an `InputError`.
-
-        `speaker` wraps around the engine's speakers; where it has both, even numbers are men and
-        odd numbers women. `pitch` and `rate` are ratios to the speaker's own, and an engine comes
-        as near to them as it can. An engine with one speaker plays the others at other pitches.
-        """
-
-    async def utter(
-        self,
-        text: str,
-        *,
-        speaker: int = 0,
-        pitch: float = 1.0,
-        rate: float = 1.0,
-        lang: str = "en",
-        like: ReferenceClip | None = None,
-        keep: bool = True,
-    ) -> Sound:
-        """Say `text` asynchronously, in a run. Unspeakable text or a failure is an `ItemError`.
-
-        The reference clip `like` replaces `speaker`. `keep` is false for a text that will not
-        come again, so that a paid voice does not cache it.
-        """
-
-    async def close(self) -> None:
-        """Release the threads and connections of `utter`."""
 
 
 class UnspeakableError(ItemError):
@@ -127,15 +64,26 @@ class SpeechRequest:
     keep: bool = True
 
 
-class BaseVoice(ABC):
-    """A `Voice` that checks a text, hands its pieces to engines, and joins their sounds."""
+class Voice(ABC):
+    """A TTS voice, which checks a text, hands its pieces to engines, and joins their sounds."""
 
+    #: The voice's name in a dataset's card and a run's signature.
     name: str
+    #: The most `utter` calls at work at once, to be set before the first. A local engine may
+    #: allow fewer.
+    concurrency: int
+    #: Whether it can clone a voice, so that `utter` takes `like`.
     clones = False
+    #: Whether its name changes whenever its audio may, so that replies can be cached.
     cacheable = True
 
     @abstractmethod
-    def fluency(self, lang: str) -> Fluency | None: ...
+    def fluency(self, lang: str) -> Fluency | None:
+        """Return how well it speaks a language such as "en" or "zh", or None if it cannot."""
+
+    @abstractmethod
+    async def close(self) -> None:
+        """Release the threads and connections of `utter`."""
 
     @abstractmethod
     def engine_for(self, lang: str) -> "TTSEngine":
@@ -150,11 +98,16 @@ class BaseVoice(ABC):
         rate: float = 1.0,
         lang: str = "en",
     ) -> Sound:
+        """Say `text`, at whatever sample rate the engine has. Any failure is an `InputError`.
+
+        `speaker` wraps around the engine's speakers; where it has both, even numbers are men and
+        odd numbers women. `pitch` and `rate` are ratios to the speaker's own, and an engine comes
+        as near to them as it can. An engine with one speaker plays the others at other pitches.
+        """
+        whole = SpeechRequest(text, speaker, pitch, rate, base_language(lang))
         try:
-            lines = self._split_request(
-                SpeechRequest(text, speaker, pitch, rate, base_language(lang))
-            )
-            return _concatenate([self.engine_for(line.lang).say(line) for line in lines])
+            pieces = self._split_request(whole)
+            return _concatenate([self.engine_for(piece.lang).say(piece) for piece in pieces])
         except ItemError as error:
             raise InputError(
                 str(error),
@@ -173,18 +126,23 @@ class BaseVoice(ABC):
         like: ReferenceClip | None = None,
         keep: bool = True,
     ) -> Sound:
+        """Say `text` asynchronously, in a run. Unspeakable text or a failure is an `ItemError`.
+
+        The reference clip `like` replaces `speaker`. `keep` is false for a text that will not
+        come again, so that a paid voice does not cache it.
+        """
         if like is not None and not self.clones:
             raise InputError(
                 f"the voice {self.name} cannot speak in the manner of an example.",
                 "use an openai: or python: voice that clones, with clones = true in its file.",
             )
-        lines = self._split_request(
-            SpeechRequest(text, speaker, pitch, rate, base_language(lang), like, keep)
-        )
-        sounds = [await self.engine_for(line.lang).say_async(line) for line in lines]
+        whole = SpeechRequest(text, speaker, pitch, rate, base_language(lang), like, keep)
+        pieces = self._split_request(whole)
+        sounds = [await self.engine_for(piece.lang).say_async(piece) for piece in pieces]
         return sounds[0] if len(sounds) == 1 else await asyncio.to_thread(_concatenate, sounds)
 
     def check_text(self, text: str, lang: str) -> None:
+        """Raise `UnspeakableError` if the voice cannot say this text."""
         self._split_request(SpeechRequest(text, 0, 1.0, 1.0, base_language(lang)))
 
     def _split_request(self, whole: SpeechRequest) -> list[SpeechRequest]:
@@ -224,7 +182,7 @@ class BaseVoice(ABC):
         )
 
 
-class TTSEngine(BaseVoice):
+class TTSEngine(Voice):
     """Base class of TTS engines. Engines that compare equal share their cached results."""
 
     concurrency = 4
@@ -246,28 +204,28 @@ class TTSEngine(BaseVoice):
             return bool(spoken - {"en", "zh"})
         return bool(spoken & _WRITTEN_IN_HAN if script == "han" else spoken - _WRITTEN_IN_HAN)
 
-    def say(self, line: SpeechRequest) -> Sound:
+    def say(self, request: SpeechRequest) -> Sound:
         """Synthesise one piece of text, or take it from the memory cache."""
 
         def make() -> Sound:
             try:
-                return self._check_audible(self._say(line), line)
+                return self._check_audible(self._say(request), request)
             except (InputError, ItemError):
                 raise
             except Exception as error:  # each engine raises its own types
                 cause = redact_keys(first_line(error))
                 raise ItemError(
-                    f'the voice {self.name} failed on "{line.text[:60]}" ({cause}).'
+                    f'the voice {self.name} failed on "{request.text[:60]}" ({cause}).'
                 ) from error
 
-        return _MEMORY.get((self, line), make)
+        return _MEMORY.get((self, request), make)
 
-    async def say_async(self, line: SpeechRequest) -> Sound:
+    async def say_async(self, request: SpeechRequest) -> Sound:
         """Synthesise one piece of text without blocking the event loop."""
         if self._threads is None:
             count = min(self.concurrency, self._max_threads())
             self._threads = ThreadPoolExecutor(count, thread_name_prefix="voice")
-        return await asyncio.wrap_future(self._threads.submit(self.say, line))
+        return await asyncio.wrap_future(self._threads.submit(self.say, request))
 
     async def close(self) -> None:
         threads, self._threads = self._threads, None
@@ -278,11 +236,11 @@ class TTSEngine(BaseVoice):
         return min(available_cores() + 1, 4)
 
     @abstractmethod
-    def _say(self, line: SpeechRequest) -> Sound: ...
+    def _say(self, request: SpeechRequest) -> Sound: ...
 
-    def _check_audible(self, sound: Sound, line: SpeechRequest) -> Sound:
+    def _check_audible(self, sound: Sound, request: SpeechRequest) -> Sound:
         if not _SILENCE < np.abs(sound.samples).max(initial=0) < math.inf:
-            raise ItemError(f'the voice {self.name} made no sound for "{line.text[:60]}".')
+            raise ItemError(f'the voice {self.name} made no sound for "{request.text[:60]}".')
         return sound
 
 
@@ -292,23 +250,23 @@ class PitchShiftedEngine(TTSEngine):
     _speakers: int
     _sets_rate = False
 
-    def _say(self, line: SpeechRequest) -> Sound:
-        request, pitch, rate = self._unshifted_request(line)
+    def _say(self, request: SpeechRequest) -> Sound:
+        unshifted, pitch, rate = self._unshifted_request(request)
         # The marker separates unshifted audio from a finished request that may equal it.
-        key = self, request, "take"
+        key = self, unshifted, "unshifted"
         sound = _MEMORY.get(
-            key, lambda: self._check_audible(self._synthesise(request).mono(), request)
+            key, lambda: self._check_audible(self._synthesise(unshifted).mono(), unshifted)
         )
         return shift_pitch_and_rate(sound, pitch, rate)
 
-    def _unshifted_request(self, line: SpeechRequest) -> tuple[SpeechRequest, float, float]:
+    def _unshifted_request(self, request: SpeechRequest) -> tuple[SpeechRequest, float, float]:
         """Return the request to synthesise, and the pitch and rate changes to apply afterwards."""
-        speaker, pitch = 0 if line.like else line.speaker, line.pitch
+        speaker, pitch = 0 if request.like else request.speaker, request.pitch
         if self._speakers == 1:
             pitch *= _SPEAKER_PITCHES[speaker % len(_SPEAKER_PITCHES)]
-        pitch, rate = min(max(pitch, 0.5), 2.0), min(max(line.rate, 0.25), 4.0)
+        pitch, rate = min(max(pitch, 0.5), 2.0), min(max(request.rate, 0.25), 4.0)
         own, rest = (rate, 1.0) if self._sets_rate else (1.0, rate)
-        return replace(line, speaker=speaker % self._speakers, pitch=1.0, rate=own), pitch, rest
+        return replace(request, speaker=speaker % self._speakers, pitch=1.0, rate=own), pitch, rest
 
     @abstractmethod
     def _synthesise(self, request: SpeechRequest) -> Sound:
@@ -322,7 +280,7 @@ def _concatenate(sounds: Sequence[Sound]) -> Sound:
     return Sound(np.hstack([sound.resampled(rate).samples for sound in sounds]), rate)
 
 
-class MultilingualVoice(BaseVoice):
+class MultilingualVoice(Voice):
     """A voice with an engine for each language. `default`, if given, speaks all others."""
 
     def __init__(

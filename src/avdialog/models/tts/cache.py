@@ -65,9 +65,9 @@ async def cached_sound(key: Any, make: Callable[[], Awaitable[Sound]], source: A
             await asyncio.sleep(_POLL_SECONDS)
         if sound:
             return sound
-        made = await make()
+        sound = await make()
         # Shielded, so that a run which is stopping keeps it all the same.
-        saving = asyncio.get_running_loop().run_in_executor(None, slot.save, made)
+        saving = asyncio.get_running_loop().run_in_executor(None, slot.save, sound)
         return await asyncio.shield(saving)
     except OSError as error:
         raise write_error(slot.path, error) from error

@@ -77,8 +77,8 @@ def _run(text: str, speaker: str, pitch: int, speed: int) -> tuple[bytes, int]:
     except (OSError, subprocess.TimeoutExpired) as error:
         raise UnavailableError(f"espeak-ng did not run ({first_line(error)}).", _INSTALL) from error
     if done.returncode or not done.stdout.startswith(b"RIFF"):
-        said = done.stderr.decode(errors="replace").strip()[:300] or "no message"
-        raise UnavailableError(f"espeak-ng made no sound ({said}).", _INSTALL)
+        cause = done.stderr.decode(errors="replace").strip()[:300] or "no message"
+        raise UnavailableError(f"espeak-ng made no sound ({cause}).", _INSTALL)
     with wave.open(io.BytesIO(done.stdout)) as reader:
         # The header of a piped WAV cannot know its length.
         return reader.readframes(len(done.stdout) // 2), reader.getframerate()

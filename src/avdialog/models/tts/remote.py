@@ -18,10 +18,10 @@ from avdialog.media.files import UnreadableError
 from avdialog.media.sound import Sound, to_float
 from avdialog.media.wav import is_wav, parse_wav
 from avdialog.models.gemini.model import GeminiModel, generate_route, key_variable, read_parts
-from avdialog.models.http.audio_endpoint import audio_endpoint
 from avdialog.models.http.body import MediaBlob, RequestBody, merge_fields
 from avdialog.models.http.endpoint import Endpoint
 from avdialog.models.http.errors import FilteredError, RetryableError, retry_on_parse_error
+from avdialog.models.http.model import audio_endpoint
 from avdialog.models.http.server import ApiRoute
 from avdialog.models.openai.model import OpenAIModel
 from avdialog.models.openai.response import PCM_RATE, read_speech
@@ -66,10 +66,10 @@ class RemoteVoice(PitchShiftedEngine):
         # A server of several languages is trusted with the odd word of a further one.
         return len(self._languages) > 1 if script == "other" else super().reads(script, lang)
 
-    async def say_async(self, line: SpeechRequest) -> Sound:
+    async def say_async(self, request: SpeechRequest) -> Sound:
         self._shared.throttle.ceiling = self.concurrency
-        request, pitch, rate = self._unshifted_request(line)
-        sound = await self._fetch_cached(self._shared, request)
+        unshifted, pitch, rate = self._unshifted_request(request)
+        sound = await self._fetch_cached(self._shared, unshifted)
         if sound.duration <= _QUICK_SECONDS:
             # One at a time with passes of the loop between, so that each is sent on at once.
             # Otherwise dialogues move in step, and every turn waits for all the others' shifts.
@@ -173,11 +173,9 @@ class OpenAIVoice(RemoteVoice):
 
 
 @lru_cache(maxsize=64)
-def _encode_clip(example: ReferenceClip) -> tuple[MediaBlob, str]:
+def _encode_clip(clip: ReferenceClip) -> tuple[MediaBlob, str]:
     """Return a reference clip as a data URL, and its hash."""
-    return MediaBlob.of(example.wav, prefix="data:audio/wav;base64,"), sha256(
-        example.wav
-    ).hexdigest()
+    return MediaBlob.of(clip.wav, prefix="data:audio/wav;base64,"), sha256(clip.wav).hexdigest()
 
 
 class GeminiVoice(RemoteVoice):

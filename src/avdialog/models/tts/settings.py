@@ -1,12 +1,12 @@
 """Settings of each TTS engine, as a spec or a voice file gives them."""
 
 import re
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt
 
 from avdialog.base.writers import digest
-from avdialog.models.settings import ModelSettings, PluginOptions
+from avdialog.models.settings import AudioServerSettings, ModelSettings, PluginOptions
 
 _LONGEST_NAME = 60
 
@@ -40,7 +40,7 @@ class PiperSettings(VoiceSettings):
 class HFVoiceSettings(VoiceSettings):
     """Settings of an `hf:` voice."""
 
-    FREE: ClassVar[frozenset[str]] = ModelSettings.FREE | {"device", "languages"}
+    FREE = ModelSettings.FREE | {"device", "languages"}
 
     #: Without it, the language that the tokenizer names, or else English.
     languages: Languages | None = None
@@ -53,20 +53,12 @@ class HFVoiceSettings(VoiceSettings):
     extra: dict[str, Any] = Field(default_factory=dict)
 
 
-class RemoteVoiceSettings(VoiceSettings):
+class RemoteVoiceSettings(VoiceSettings, AudioServerSettings):
     """Settings that voices behind HTTP share."""
 
-    FREE: ClassVar[frozenset[str]] = ModelSettings.FREE | {
-        *("base_url", "key_env", "timeout", "retries", "requests_per_minute"),
-        *("languages", "clones"),
-    }
+    FREE = AudioServerSettings.FREE | {"languages", "clones"}
 
     languages: Languages = ("en", "zh")
-    base_url: str | None = None
-    key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
-    timeout: float = Field(120, gt=0)
-    retries: int = Field(5, ge=0, le=100)
-    requests_per_minute: float | None = Field(None, gt=0)
 
 
 class OpenAIVoiceSettings(RemoteVoiceSettings):
@@ -95,7 +87,7 @@ class GeminiVoiceSettings(RemoteVoiceSettings):
 class PythonVoiceSettings(VoiceSettings):
     """Settings of a `python:` voice."""
 
-    FREE: ClassVar[frozenset[str]] = ModelSettings.FREE | {"languages", "clones", "concurrency"}
+    FREE = ModelSettings.FREE | {"languages", "clones", "concurrency"}
 
     languages: Languages = ("en", "zh")
     clones: bool = False

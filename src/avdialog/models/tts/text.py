@@ -74,8 +74,8 @@ def split_by_length(text: str, longest: int) -> Iterator[str]:
     while text:
         cut = longest
         if len(text) > longest:
-            ends = ([found.end() for found in mark.finditer(text, 0, longest)] for mark in _BREAKS)
-            cut = next((found[-1] for found in ends if found), longest)
+            ends = ([match.end() for match in mark.finditer(text, 0, longest)] for mark in _BREAKS)
+            cut = next((places[-1] for places in ends if places), longest)
         piece, text = text[:cut].strip(), text[cut:].lstrip()
         if any(map(str.isalnum, piece)):
             yield piece

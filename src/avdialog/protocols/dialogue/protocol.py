@@ -175,20 +175,16 @@ class Dialogue(Protocol):
         lines = [typical] * rules.turns if rules.user else inputs["script"][: rules.turns]
         messages, exchanges, turns = list(request.messages), [], []
         for line in lines:
-            silence = Sound(
-                np.zeros((1, 16_000 * len(line["text"]) // _CHARS_PER_SECOND + 1), "f"), 16_000
-            )
+            length = 16_000 * len(line["text"]) // _CHARS_PER_SECOND + 1
+            silence = Sound(np.zeros((1, length), "f"), 16_000)
             heard = Attachment("audio", MediaFile("the user's speech", silence.wav()))
             messages.append(Message("user", (heard if self.voice else line["text"],)))
             exchanges.append(
                 (replace(request, messages=tuple(messages), speak=True), _TYPICAL_REPLY)
             )
             messages.append(Message("assistant", (_TYPICAL_REPLY,)))
-            turns.append(
-                DialogueTurn(
-                    line["text"], "", _TYPICAL_REPLY, _PLACEHOLDER_AUDIO, _PLACEHOLDER_AUDIO
-                )
-            )
+            audio = _PLACEHOLDER_AUDIO
+            turns.append(DialogueTurn(line["text"], "", _TYPICAL_REPLY, audio, audio))
         final = JournalRecord(job.item.key, output=dialogue_output(turns, "cap", spoken=True))
         return CostEstimate(exchanges, final, rules.user.workload(job, turns) if rules.user else {})
 
@@ -349,12 +345,12 @@ class _Conversation:
         if state != "continue":
             return state
         # A script goes on regardless, so that every model is asked the same.
-        if self._rules.user and is_stagnant(self.turns):
+        if self._rules.user and _is_stagnant(self.turns):
             return "stagnation"
         return "cap" if len(self.turns) >= self._rules.turns else None
 
 
-def is_stagnant(turns: Sequence[DialogueTurn]) -> bool:
+def _is_stagnant(turns: Sequence[DialogueTurn]) -> bool:
     """Return whether the last two user lines, or the last two replies, each repeat the previous."""
     sides = [turn.user for turn in turns[-3:]], [turn.reply for turn in turns[-3:]]
     return len(turns) >= 3 and any(

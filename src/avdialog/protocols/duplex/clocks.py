@@ -27,9 +27,6 @@ _STAGGER = 0.053
 _SWITCH = 0.0005
 
 
-# The three clocks. Each reads 0 until it is started.
-
-
 class LateError(ItemError):
     """avdialog delayed a stream, so its timing says nothing about the model."""
 
@@ -157,7 +154,7 @@ class StreamScheduler:
         self.slots = asyncio.Semaphore(streams)
         # Beside a real clock, one worker leaves the event loop a core.
         self._threads = ThreadPoolExecutor(
-            1 if real else available_cores(), thread_name_prefix="tape"
+            1 if real else available_cores(), thread_name_prefix="stream"
         )
         # An import holds the interpreter for long, so none may happen once a stream is running.
         if real:
@@ -205,7 +202,7 @@ class StreamScheduler:
         try:
             yield
         finally:
-            lags.add(perf_counter() - self._due)  # a stall that no beat has seen yet
+            lags.add(perf_counter() - self._due)  # a stall that no heartbeat has seen yet
             self._watched.discard(lags)
             if not self._watched and self._heartbeat:
                 self._heartbeat.cancel()

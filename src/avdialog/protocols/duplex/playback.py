@@ -18,7 +18,7 @@ from avdialog.runs.replies import mark_thinking, merge_removals
 from avdialog.scoring.replies import extract_answer
 
 #: In seconds. A shorter sound is not speech, and a shorter silence lies inside a word.
-MIN_SPEECH_SECONDS = 0.1
+_MIN_SPEECH_SECONDS = 0.1
 #: Loudness is measured over this many seconds.
 STEP = 0.005
 #: The threshold of audibility, in 16-bit samples: -50 dBFS.
@@ -28,17 +28,17 @@ _IN_MEMORY, _STEPS_AT_ONCE = 4 * 1024**2, 2000
 #: A half-open range of sample indices.
 SampleSpan = tuple[int, int]
 
-SECONDS_A_WORD = 0.4
+_SECONDS_A_WORD = 0.4
 #: What is still queued when we stop listening plays out, for at most this many seconds.
-OVERHANG = 60.0
-MAX_CHARACTERS, MAX_PIECES, MAX_NOTES = 200_000, 100_000, 20
-TOO_LONG = f"speech that would play over {OVERHANG:g} s after listening ended was cut"
+_OVERHANG = 60.0
+MAX_CHARACTERS, MAX_PIECES, _MAX_NOTES = 200_000, 100_000, 20
+TOO_LONG = f"speech that would play over {_OVERHANG:g} s after listening ended was cut"
 TOO_WORDY = f"text past {MAX_CHARACTERS:,} characters was dropped"
 SOUNDLESS = "a transcript came with no audible speech, and so was not counted"
 _RATES = range(4000, 192_001)
 
 
-class SpeechTrack:
+class _SpeechTrack:
     """The model's speech on the input's clock, as mono 16-bit samples. It spills to disk."""
 
     def __init__(self, rate: int) -> None:
@@ -70,8 +70,8 @@ class SpeechTrack:
 
     def audible(self) -> list[SampleSpan]:
         """Return the spans of speech, without silence and very short sounds."""
-        step, blip = round(STEP * self.rate), round(MIN_SPEECH_SECONDS * self.rate)
-        found: list[SampleSpan] = []
+        step, blip = round(STEP * self.rate), round(_MIN_SPEECH_SECONDS * self.rate)
+        spans: list[SampleSpan] = []
         self._file.seek(0)
         for at in range(0, self.length, step * _STEPS_AT_ONCE):
             samples = np.frombuffer(self._file.read(2 * step * _STEPS_AT_ONCE), "<i2")
@@ -79,8 +79,8 @@ class SpeechTrack:
             loud = np.square(steps).mean(axis=1) > _AUDIBLE**2
             edges = np.flatnonzero(np.diff(loud, prepend=False, append=False)) * step + at
             for start, end in edges.reshape(-1, 2).tolist():
-                append_span(found, start, min(end, self.length), blip)
-        return [(start, end) for start, end in found if end - start >= blip]
+                _append_span(spans, start, min(end, self.length), blip)
+        return [(start, end) for start, end in spans if end - start >= blip]
 
     def wav(self) -> bytes:
         self._file.seek(0)
@@ -90,14 +90,11 @@ class SpeechTrack:
         self._file.close()
 
 
-def append_span(spans: list[SampleSpan], start: int, end: int, gap: int = 1) -> None:
+def _append_span(spans: list[SampleSpan], start: int, end: int, gap: int = 1) -> None:
     """Append a later span, merged with the last if less than `gap` lies between them."""
     if spans and start - spans[-1][1] < gap:
         start = spans.pop()[0]
     spans.append((start, end))
-
-
-# When a model's speech would be heard. Speech arrives faster than it plays.
 
 
 @dataclass
@@ -143,7 +140,7 @@ class Playback:
         self._now, self._end = now, end
         self._responses: dict[str, _Response] = {}
         self._uninterrupted: list[str] = []
-        self._track: SpeechTrack | None = None
+        self._track: _SpeechTrack | None = None
         self._characters = self._pieces = 0
         self.usage: Counter[str] = Counter()
         self.notes: list[str] = []
@@ -155,42 +152,42 @@ class Playback:
         now = self._now()
         if rate not in _RATES:
             self.fail(ItemError(f"the model's speech has a sample rate of {rate!r:.20}."))
-        if (each := self._response(response, now)) is None or each.sealed:
+        if (state := self._response(response, now)) is None or state.sealed:
             return
-        track = self._track = self._track or SpeechTrack(rate)
-        pcm = each.odd + pcm
+        track = self._track = self._track or _SpeechTrack(rate)
+        pcm = state.odd + pcm
         whole = len(pcm) - len(pcm) % 2
-        pcm, each.odd = track.converted(pcm[:whole], rate), pcm[whole:]
-        each.received += len(pcm) // 2
-        if each.interrupted is not None:
+        pcm, state.odd = track.converted(pcm[:whole], rate), pcm[whole:]
+        state.received += len(pcm) // 2
+        if state.interrupted is not None:
             return
         start = max(round(now * track.rate), track.length)
-        room = 2 * max(0, round((self._end + OVERHANG) * track.rate) - start)
+        room = 2 * max(0, round((self._end + _OVERHANG) * track.rate) - start)
         if len(pcm) > room:
             self.note(TOO_LONG)
         if pcm := pcm[:room]:
             track.add(start, pcm)
-            before = len(each.spans)
-            append_span(each.spans, start, track.length)
-            self._count_pieces(len(each.spans) - before)
+            before = len(state.spans)
+            _append_span(state.spans, start, track.length)
+            self._count_pieces(len(state.spans) - before)
 
     def caption(self, response: str, text: str) -> None:
         # A transcript may trail the sound that it is of.
-        each = self._responses.get(response) or self._response(response, self._now())
-        if each and not each.sealed:
-            self._add_text(each, text)
+        state = self._responses.get(response) or self._response(response, self._now())
+        if state and not state.sealed:
+            self._add_text(state, text)
 
     def write(self, response: str, text: str) -> None:
         now = self._now()
-        if (each := self._response(response, now)) and each.interrupted is None:
-            self._add_text(each, text)
-            if each.shown is None and text.strip():
-                each.shown = now
+        if (state := self._response(response, now)) and state.interrupted is None:
+            self._add_text(state, text)
+            if state.shown is None and text.strip():
+                state.shown = now
 
     def say(self, response: str, text: str, seconds: float) -> None:
         self.write(response, text)
-        if each := self._responses.get(response):
-            each.seconds = seconds
+        if state := self._responses.get(response):
+            state.seconds = seconds
 
     def interrupt(self) -> Mapping[str, float]:
         now, track, cut = self._now(), self._track, {}
@@ -198,11 +195,13 @@ class Playback:
             return {}
         names, self._uninterrupted = self._uninterrupted, []
         for name in names:
-            each = self._responses[name]
-            each.interrupted, each.sealed = now, bool(each.text)
-            if track and each.spans and each.spans[-1][1] > (at := round(now * track.rate)):
-                each.spans = [(start, min(end, at)) for start, end in each.spans if start < at]
-                cut[name] = each.played / track.rate
+            response = self._responses[name]
+            response.interrupted, response.sealed = now, bool(response.text)
+            if track and response.spans and response.spans[-1][1] > (at := round(now * track.rate)):
+                response.spans = [
+                    (start, min(end, at)) for start, end in response.spans if start < at
+                ]
+                cut[name] = response.played / track.rate
         if track:
             track.cut(round(now * track.rate))
         return cut
@@ -211,7 +210,7 @@ class Playback:
         self.usage.update(usage)
 
     def note(self, text: str) -> None:
-        if len(self.notes) < MAX_NOTES and text[:500] not in self.notes:
+        if len(self.notes) < _MAX_NOTES and text[:500] not in self.notes:
             self.notes.append(text[:500])
 
     def fail(self, error: Exception) -> None:
@@ -225,18 +224,17 @@ class Playback:
     def heard(self) -> PlaybackResult:
         """Return the timed utterances and audio. It reads the whole track, so use a thread."""
         audible = self._track.audible() if self._track else []
-        found: list[tuple[float, float, str | None]] = []
+        utterances: list[tuple[float, float, str | None]] = []
         facts = self.facts | self._strip_to_answers()
-        for each in self._responses.values():
-            found += (
-                self._speech_utterances(each, audible)
-                if each.received
-                else self._text_utterances(each)
-            )
-        found.sort(key=lambda each: each[:2])
+        for response in self._responses.values():
+            if response.received:
+                utterances += self._speech_utterances(response, audible)
+            else:
+                utterances += self._text_utterances(response)
+        utterances.sort(key=lambda utterance: utterance[:2])
         return PlaybackResult(
-            [{"start": round(a, 4), "end": round(b, 4), "text": t or ""} for a, b, t in found],
-            [number for number, each in enumerate(found) if each[2] is None],
+            [{"start": round(a, 4), "end": round(b, 4), "text": t or ""} for a, b, t in utterances],
+            [number for number, (_, _, text) in enumerate(utterances) if text is None],
             self._track.wav() if self._track and audible else None,
             facts,
         )
@@ -248,20 +246,20 @@ class Playback:
 
     def _strip_to_answers(self) -> dict[str, Any]:
         """Strip thinking and other non-answer text from each response, once all has arrived."""
-        written = ["".join(each.text) for each in self._responses.values()]
+        written = ["".join(response.text) for response in self._responses.values()]
         answers = [extract_answer(text) for text in mark_thinking(written)]
-        for each, text, answer in zip(self._responses.values(), written, answers, strict=True):
+        for response, text, answer in zip(self._responses.values(), written, answers, strict=True):
             if answer.text == text:
                 continue
-            if each.shown is not None:
+            if response.shown is not None:
                 answer = replace(answer, text=strip_silent_token(answer.text))
-                piece = bisect_right(list(accumulate(map(len, each.text))), answer.start)
-                each.shown = each.times[piece] if answer.text else None
-            each.text = [answer.text]
+                piece = bisect_right(list(accumulate(map(len, response.text))), answer.start)
+                response.shown = response.times[piece] if answer.text else None
+            response.text = [answer.text]
         if [answer.text for answer in answers] == written:
             return {}
         removed = merge_removals(
-            [self.facts.get("removed", ()), *(each.removed for each in answers)]
+            [self.facts.get("removed", ()), *(answer.removed for answer in answers)]
         )
         return {"raw": "\n".join(written), "removed": removed}
 
@@ -279,50 +277,50 @@ class Playback:
         if self._pieces > MAX_PIECES:
             self.fail(ItemError(f"the model's output is past the limit of {MAX_PIECES:,} pieces."))
 
-    def _add_text(self, each: _Response, text: str) -> None:
+    def _add_text(self, response: _Response, text: str) -> None:
         room = MAX_CHARACTERS - self._characters
         if len(text) > room:
             self.note(TOO_WORDY)
         if text := text[:room]:
-            each.text.append(text)
-            each.times.append(self._now())
+            response.text.append(text)
+            response.times.append(self._now())
             self._characters += len(text)
 
-    def _text_utterances(self, each: _Response) -> Iterator[tuple[float, float, str]]:
+    def _text_utterances(self, response: _Response) -> Iterator[tuple[float, float, str]]:
         """Yield the start, end and text of a text-only response, timed by its word count."""
-        words = split_words("".join(each.text))
-        if each.shown is None:
-            if words and each.interrupted is None:
+        words = split_words("".join(response.text))
+        if response.shown is None:
+            if words and response.interrupted is None:
                 self.note(SOUNDLESS)
             return
-        whole = SECONDS_A_WORD * len(words) if each.seconds is None else each.seconds
-        stop = self._end + OVERHANG if each.interrupted is None else each.interrupted
-        played = min(whole, stop - each.shown)
-        if played < whole and each.interrupted is None:
+        whole = _SECONDS_A_WORD * len(words) if response.seconds is None else response.seconds
+        stop = self._end + _OVERHANG if response.interrupted is None else response.interrupted
+        played = min(whole, stop - response.shown)
+        if played < whole and response.interrupted is None:
             self.note(TOO_LONG)
         if played == whole:
-            yield each.shown, each.shown + whole, "".join(words).strip()
+            yield response.shown, response.shown + whole, "".join(words).strip()
         elif played > 0:
-            yield each.shown, stop, distribute_words(words, [played, whole - played])[0]
+            yield response.shown, stop, distribute_words(words, [played, whole - played])[0]
 
     def _speech_utterances(
-        self, each: _Response, audible: Sequence[SampleSpan]
+        self, response: _Response, audible: Sequence[SampleSpan]
     ) -> Iterator[tuple[float, float, str | None]]:
         """Yield the start, end and text of each audible stretch of a spoken response."""
         assert self._track is not None
-        rate, words = self._track.rate, split_words("".join(each.text))
+        rate, words = self._track.rate, split_words("".join(response.text))
         stretches: list[SampleSpan] = []
-        for start, end in each.spans:
+        for start, end in response.spans:
             at = bisect_right(audible, start, key=lambda span: span[1])
             while at < len(audible) and audible[at][0] < end:
                 first, last = max(start, audible[at][0]), min(end, audible[at][1])
-                append_span(stretches, first, last, round(MIN_SPEECH_SECONDS * rate))
+                _append_span(stretches, first, last, round(_MIN_SPEECH_SECONDS * rate))
                 at += 1
         # Less than a step is the edge of its neighbour's sound.
         stretches = [(a, b) for a, b in stretches if b - a > STEP * rate]
-        if words and not stretches and each.interrupted is None:
+        if words and not stretches and response.interrupted is None:
             self.note(SOUNDLESS)
-        kept = words[: int(len(words) * each.played / each.received + 0.5)]
+        kept = words[: int(len(words) * response.played / response.received + 0.5)]
         texts = distribute_words(kept, [b - a for a, b in stretches])
         for (start, end), text in zip(stretches, texts, strict=False):
             yield start / rate, end / rate, text if words else None

@@ -47,13 +47,13 @@ _TEMPLATES = {
 PROMPT_DIGEST = digest([_TEMPLATES, _HISTORY_LENGTH, _HISTORY_CHARACTERS])[:8]
 
 RATE = 16_000
-REFUSED = "the model refused at some ticks"
+_REFUSED = "the model refused at some ticks"
 CUT_OFF = "a reply reached max_tokens"
 #: A random reply speaks about once in this many seconds.
 _GUESS_EVERY = 5.0
 
 
-def messages_at(
+def _messages_at(
     time: float,
     instruction: str,
     buffer: StreamBuffer,
@@ -81,8 +81,8 @@ def messages_at(
             wav = pcm_wav(buffer.pcm(start, time), buffer.stream_format.rate)
             yield _prompt_line("sound", start=start)
             yield Attachment("audio", MediaFile(f"sound@{start:g}-{time:g}.wav", wav))
-        if words := [each for each in buffer.words if start < each.time <= time]:
-            text = _quote("".join(each.text for each in words))
+        if words := [word for word in buffer.words if start < word.time <= time]:
+            text = _quote("".join(word.text for word in words))
             yield _prompt_line("words", time=words[-1].time, text=text)
         for when, text in history[-_HISTORY_LENGTH:]:
             yield _prompt_line("said", time=when, text=_quote(text[:_HISTORY_CHARACTERS]))
@@ -122,8 +122,8 @@ class Poller:
             if clock.now() > time + EPSILON:
                 continue  # it is still busy with an earlier tick
             name = f"tick-{number}{attempt}" if real else f"tick-{number}"
-            if line := steps.stored(name):
-                await clock.reach(line.output["at"])
+            if record := steps.stored(name):
+                await clock.reach(record.output["at"])
             else:
                 request = await asyncio.to_thread(self._request, number, time, history)
                 await clock.reach(time)
@@ -131,31 +131,31 @@ class Poller:
                     clock.sent(time)
                 stage_name = partial("tick-{}{}-{}".format, number, attempt)
                 with clock.computing():
-                    line = await request_reply(
+                    record = await request_reply(
                         self.job, request, context, f"tick-{number}", stage_name, timed=True
                     )
-                clock.waited(line.output["waited"])
-                line = replace(line, output={**line.output, "at": clock.now()})
-                if line.output.get("audio") and not line.output["text"].strip():
+                clock.waited(record.output["waited"])
+                record = replace(record, output={**record.output, "at": clock.now()})
+                if record.output.get("audio") and not record.output["text"].strip():
                     error = ItemError("the model was polled for text, and gave speech alone.")
-                    error.usage = line.usage
+                    error.usage = record.usage
                     raise error
                 if context.capabilities.reads_media:
-                    steps.keep(name, line)
-            playback.facts = merge_reply_metadata([playback.facts, line.output])
-            for note in line.output.get("notes", ()):
+                    steps.keep(name, record)
+            playback.facts = merge_reply_metadata([playback.facts, record.output])
+            for note in record.output.get("notes", ()):
                 playback.note(note)
-            if line.status == "refused":
-                playback.note(REFUSED)
-            if "cut_off" in line.output:
+            if record.status == "refused":
+                playback.note(_REFUSED)
+            if "cut_off" in record.output:
                 playback.note(CUT_OFF)
-            if text := strip_silent_token(line.output["text"]):
+            if text := strip_silent_token(record.output["text"]):
                 playback.write(name, text)
-                history.append((line.output["at"], text))
+                history.append((record.output["at"], text))
             playback.check()
             clock.check()
 
-    def rehearsal(self) -> Iterator[tuple[Request, str]]:
+    def estimated_exchanges(self) -> Iterator[tuple[Request, str]]:
         """Yield each tick's request with a random reply, for a cost estimate."""
         history: list[tuple[float, str]] = []
         for number, time in self._ticks():
@@ -171,7 +171,7 @@ class Poller:
 
     def _request(self, number: int, time: float, history: Sequence[tuple[float, str]]) -> Request:
         instruction = instruction_of(self.request)
-        messages = messages_at(time, instruction, self.buffer, history, self.settings, self.video)
+        messages = _messages_at(time, instruction, self.buffer, history, self.settings, self.video)
         return replace(self.request, messages=messages, guess=partial(self._guess, number))
 
     def _guess(self, number: int) -> str:

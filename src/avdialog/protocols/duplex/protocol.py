@@ -42,12 +42,12 @@ from avdialog.runs.scheduler import paid_request
 _SEND_TIMEOUT = 5.0
 
 #: The step that holds a stream's own result, and each attempt that was thrown away.
-STREAM = "stream"
-RERUN = "the stream was run again, after a try that failed or that avdialog delayed"
+_STREAM = "stream"
+_RERUN = "the stream was run again, after a try that failed or that avdialog delayed"
 _RETRY_PAUSE = 0.5
 
 
-async def stream_to_model(
+async def _stream_to_model(
     model: DuplexAdapter,
     instruction: str,
     buffer: StreamBuffer,
@@ -178,7 +178,7 @@ class Duplex(Protocol):
         context = replace(context, capabilities=setup.capabilities)
         if setup.clock != "virtual" and isinstance(context.model, CachedModel):
             context = replace(context, model=context.model.uncached)  # a cache takes no time
-        output = dict((steps.stored(STREAM) or await self._stream(job, context, setup)).output)
+        output = dict((steps.stored(_STREAM) or await self._stream(job, context, setup)).output)
         if wordless := output.pop("wordless", None):
             if self._settings.recogniser == NONE:
                 output["untranscribed"] = True
@@ -193,7 +193,8 @@ class Duplex(Protocol):
     def estimate(self, job: Job, request: Request) -> CostEstimate:
         """Build the requests for a cost estimate, as if the model were polled with blank media."""
         with closing(polling.blank_buffer(job.item.inputs, self._settings)) as buffer:
-            exchanges = list(polling.Poller(job, request, buffer, self._settings).rehearsal())
+            poller = polling.Poller(job, request, buffer, self._settings)
+            exchanges = list(poller.estimated_exchanges())
         return CostEstimate(exchanges, placeholder_record(job))
 
     async def close(self) -> None:
@@ -251,7 +252,7 @@ class Duplex(Protocol):
             try:
                 if setup.duplex:
                     instruction = polling.instruction_of(request)
-                    await stream_to_model(
+                    await _stream_to_model(
                         setup.duplex, instruction, buffer, settings.chunk, clock, playback, running
                     )
                 else:
@@ -270,16 +271,16 @@ class Duplex(Protocol):
             if isinstance(clock, RealClock):
                 output |= {"lag": clock.lag(), "tries": tries}
             if tries > 1:
-                output["notes"] = [*output.get("notes", ()), RERUN]
+                output["notes"] = [*output.get("notes", ()), _RERUN]
             record = JournalRecord(job.item.key, output=output, usage=dict(playback.usage))
-            return steps.keep(STREAM, record) if record.usage or "wordless" in output else record
+            return steps.keep(_STREAM, record) if record.usage or "wordless" in output else record
 
 
 def placeholder_record(job: Job) -> JournalRecord:
     """Return a stand-in record for cost estimates, with a sentence in each slot."""
     starts = (slot["start"] for slot in job.item.hidden.get("slots", ()))
-    said = [{"start": start, "end": start, "text": "word " * 12} for start in starts]
-    return JournalRecord(job.item.key, output={"utterances": said})
+    utterances = [{"start": start, "end": start, "text": "word " * 12} for start in starts]
+    return JournalRecord(job.item.key, output={"utterances": utterances})
 
 
 def _build_output(
@@ -306,4 +307,4 @@ def _discard(
     lag = {"lag": clock.lag()} if isinstance(clock, RealClock) else {}
     if usage or (lag and isinstance(error, ItemError)):
         output = {"error": str(error) if isinstance(error, ItemError) else "stopped", **lag}
-        steps.keep(STREAM, JournalRecord("", status="failed", output=output, usage=dict(usage)))
+        steps.keep(_STREAM, JournalRecord("", status="failed", output=output, usage=dict(usage)))

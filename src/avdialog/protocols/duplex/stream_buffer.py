@@ -18,11 +18,11 @@ from avdialog.media.images import encode_jpegs
 from avdialog.media.sound import Samples
 from avdialog.media.video import has_sound, stream_soundtrack
 from avdialog.media.video_track import EPSILON, FrameConverter, VideoTrack
-from avdialog.models.base import AudioChunk, TimedFrame, TimedText
+from avdialog.models.base import AudioChunk, StreamInput, TimedFrame, TimedText
 from avdialog.protocols.base import TAIL
 from avdialog.protocols.duplex.transcripts import timed_words
 
-NO_TRANSCRIPT = "the model cannot hear, and the instance has sound but no transcript"
+_NO_TRANSCRIPT = "the model cannot hear, and the instance has sound but no transcript"
 _IN_MEMORY, _BUFFER = 4 * 1024**2, 256 * 1024
 
 
@@ -65,7 +65,7 @@ class StreamBuffer:
             if source and stream_format.hears:
                 self.add_audio(_audio_pieces(source, stream_format.rate))
             elif source:
-                self.notes.append(NO_TRANSCRIPT)
+                self.notes.append(_NO_TRANSCRIPT)
         if video and stream_format.sees:
             self.add_frames(
                 _jpegs(video, map(self._time, range(self.frame_count)), stream_format.max_side)
@@ -99,9 +99,7 @@ class StreamBuffer:
         stop = min(len(self._frames), int(time * self.stream_format.fps + EPSILON) + 1)
         return [self._frame(number) for number in range(max(0, stop - count), stop)]
 
-    def events(
-        self, chunk: float, *, sound_first: bool
-    ) -> Iterator[AudioChunk | TimedFrame | TimedText]:
+    def events(self, chunk: float, *, sound_first: bool) -> Iterator[StreamInput]:
         """Yield all audio, frames and text in time order.
 
         `sound_first` is for servers that refuse a frame before any audio.
@@ -109,7 +107,7 @@ class StreamBuffer:
         chunks = self._chunks(chunk)
         if sound_first:
             yield next(chunks)
-        others: Sequence[Iterable[AudioChunk | TimedFrame | TimedText]] = (
+        others: Sequence[Iterable[StreamInput]] = (
             map(self._frame, range(len(self._frames))),
             self.words,
         )
@@ -147,7 +145,7 @@ def _jpegs(file: MediaFile, times: Iterable[float], max_side: int | None) -> Ite
     """Yield the frame on screen at each time, which is never one that appears later."""
     with open_container(file.long()) as container:
         track = VideoTrack(container)
-        painter = FrameConverter(track.parameters, track.pixel_aspect, max_side)
+        converter = FrameConverter(track.parameters, track.pixel_aspect, max_side)
         frames, jpeg = track.every_frame(), b""
         if (upcoming := next(frames, None)) is None:
             raise UnreadableError(
@@ -159,5 +157,5 @@ def _jpegs(file: MediaFile, times: Iterable[float], max_side: int | None) -> Ite
             while upcoming and upcoming[0] - zero <= time + EPSILON:
                 shown, upcoming = upcoming[1], next(frames, None)
             if shown is not None:
-                [jpeg] = encode_jpegs([painter.to_image(shown)])
+                [jpeg] = encode_jpegs([converter.to_image(shown)])
             yield jpeg

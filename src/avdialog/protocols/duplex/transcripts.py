@@ -63,12 +63,12 @@ async def transcribe_utterances(
     steps: JobSteps,
 ) -> dict[str, Any]:
     """Return a stream's output with ASR text for the utterances at the indices `wordless`."""
-    utterances = [dict(each) for each in output["utterances"]]
+    utterances = [dict(utterance) for utterance in output["utterances"]]
     groups: list[list[dict[str, Any]]] = []
-    for each in (utterances[number] for number in wordless):
-        if not groups or each["start"] - groups[-1][-1]["end"] >= _MERGE_GAP:
+    for utterance in (utterances[number] for number in wordless):
+        if not groups or utterance["start"] - groups[-1][-1]["end"] >= _MERGE_GAP:
             groups.append([])
-        groups[-1].append(each)
+        groups[-1].append(utterance)
     wav, item = parse_wav(await asyncio.to_thread(speech.read)), steps.job.item
     notes = dict.fromkeys(output.get("notes", ()))
     for number, group in enumerate(groups, 1):
@@ -77,10 +77,9 @@ async def transcribe_utterances(
         clip = MediaFile(speech.name, pcm_wav(wav.body[first:stop], wav.rate))
         transcribe = partial(transcriber.transcribe, item.key, clip, item.inputs.get("lang"))
         transcript = (await steps.do(f"transcript-{number}", transcribe)).output
-        texts = distribute_words(
-            split_words(transcript["text"]), [each["end"] - each["start"] for each in group]
-        )
-        for each, text in zip(group, texts, strict=True):
-            each["text"] = text
+        lengths = [utterance["end"] - utterance["start"] for utterance in group]
+        texts = distribute_words(split_words(transcript["text"]), lengths)
+        for utterance, text in zip(group, texts, strict=True):
+            utterance["text"] = text
         notes[f"speech came without a transcript, and {transcript['by']} wrote its text"] = None
     return {**output, "utterances": utterances, "notes": list(notes)}
