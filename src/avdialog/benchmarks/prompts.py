@@ -11,6 +11,8 @@ from avdialog.runs.manifest import PromptRecord
 
 
 class Phrases:
+    """The texts in the TOML file `ours` by language, with the overrides in `file`."""
+
     def __init__(self, ours: Path, file: str | None = None) -> None:
         self._name = Path(file).stem if file else "avdialog"
         self._words: dict[str, dict[str, str]] = read_toml(ours)
@@ -32,6 +34,7 @@ class Phrases:
             self._words[lang] = {**self.words(lang), **table}
 
     def words(self, lang: str) -> dict[str, str]:
+        """Return a language's texts by name, or the English ones if it has none."""
         return self._words.get(lang, self._words["en"])
 
     def record(self) -> PromptRecord:

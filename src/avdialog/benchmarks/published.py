@@ -32,8 +32,8 @@ def read_published(module: str) -> Published | None:
     if not path.is_file():
         return None
     lines = path.read_text(encoding="utf-8").splitlines()
-    found = Published([line[1:].strip() for line in lines if line.startswith("#")], {})
+    published = Published([line[1:].strip() for line in lines if line.startswith("#")], {})
     for row in csv.DictReader(line for line in lines if not line.startswith("#")):
-        models = found.figures.setdefault(row["metric"], {})
+        models = published.figures.setdefault(row["metric"], {})
         models.setdefault((row["model"], row["group"]), {})[row["task"]] = Decimal(row["value"])
-    return found
+    return published

@@ -1,7 +1,6 @@
 """AVI-Bench: its settings, data format, tasks and aggregates."""
 
-import random
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -12,7 +11,7 @@ from avdialog.benchmarks.avi.data import predictions, rows
 from avdialog.benchmarks.avi.judges import FENSE, OFFICIAL_FENSE, REWRITE, FenseAssessor, Rewriter
 from avdialog.benchmarks.avi.prompts import OfficialPrompts, OwnPrompts, read_prompts
 from avdialog.benchmarks.avi.scoring import scores as scoring
-from avdialog.benchmarks.avi.tasks import DESCRIPTIONS, SCHEMA, STAGES, TASKS
+from avdialog.benchmarks.avi.tasks import DESCRIPTIONS, SCHEMA, STAGES, TASKS, is_ignored_check
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.data_format import DataFormat
 from avdialog.benchmarks.metric import Display, Metric, Summary
@@ -20,7 +19,7 @@ from avdialog.benchmarks.predictions import Predictions
 from avdialog.benchmarks.published import PaperComparison
 from avdialog.benchmarks.task import Task
 from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
-from avdialog.benchmarks.views import PredictionView, ReferenceView
+from avdialog.benchmarks.views import PredictionView
 from avdialog.data.dataset import DataProblem, Dataset, ItemFiles, MediaInfo
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
@@ -59,18 +58,14 @@ class AviFormat(DataFormat):
     """The official `levels/` folders, and the official files of predictions."""
 
     media = SCHEMA.media
+    read_layout = staticmethod(rows.read_levels)
+    read_reference = staticmethod(rows.from_reference)
 
     def is_layout(self, folder: Path) -> bool:
         return bool(rows.find_levels(folder)[1])
 
-    def read_layout(self, folder: Path, tasks: Collection[str]) -> Dataset:
-        return rows.read_levels(folder, tasks)
-
     def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
         return Predictions(predictions.read_predictions(path, dataset))
-
-    def read_reference(self, reference: Mapping[str, Any], position: int) -> Item:
-        return rows.from_reference(reference, position)
 
     def scores_as_written(self) -> bool:
         return not self.benchmark.settings.is_strict
@@ -80,14 +75,15 @@ class AviTask(Task):
     """A single turn, scored by its task's scheme under the strict or the official rules."""
 
     benchmark: "Avi"
+    random_reply = staticmethod(scoring.random_reply)
+    reference_view = staticmethod(scoring.reference_view)
 
     def __init__(self, name: str) -> None:
         assessors = [Rewriter(), FenseAssessor()] if name == "AVC" else [Rewriter()]
         super().__init__(name, *DESCRIPTIONS[name], assessors=assessors)
 
     def is_asked(self, item: Item) -> bool:
-        # The official rules know no void checks in AVSQA.
-        return not item.hidden.get("void") or self.name == "AVSQA"
+        return not is_ignored_check(item)
 
     def messages(self, item: Item, files: ItemFiles, variant: str = "") -> tuple[Message, ...]:
         prompts = self.benchmark.prompts
@@ -100,9 +96,6 @@ class AviTask(Task):
         user = Message("user", (*media, prompts.text(item)))
         return (Message("system", (prompts.system,)), user) if prompts.system else (user,)
 
-    def random_reply(self, item: Item, rng: random.Random) -> str:
-        return scoring.random_reply(item, rng)
-
     def statistics(self, items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
         return scoring.task_statistics(self.name, items, outputs, self.settings.is_strict)
 
@@ -110,9 +103,6 @@ class AviTask(Task):
         self, items: Sequence[Item], media: Mapping[str, MediaInfo]
     ) -> list[DataProblem]:
         return list(rows.check_items(items, media))
-
-    def reference_view(self, item: Item) -> ReferenceView:
-        return scoring.reference_view(item)
 
     def prediction_views(
         self, items: Sequence[Item], outputs: TrialOutputs, variant: str = ""
@@ -140,9 +130,15 @@ class Avi(Benchmark):
         Metric("overall", "The mean of the four stages"),
         Metric("L1", "Task-Adaptive: the mean of the first three stages"),
         # The official code computes no aggregate, and these three are reconstructions.
-        Metric("L2", "Modality-Adaptive: L1, less for uneven senses", approximate=True),
-        Metric("L3", "Stage-Adaptive: L2, less if reasoning outruns its basis", approximate=True),
-        Metric("L4", "Domain-Adaptive: L3, weighed against sensation", approximate=True),
+        Metric("L2", "Modality-Adaptive: L1 times the audio-visual balance", approximate=True),
+        Metric(
+            "L3",
+            "Stage-Adaptive: L2, less if reasoning exceeds perception or understanding",
+            approximate=True,
+        ),
+        Metric(
+            "L4", "Domain-Adaptive: the harmonic mean of L3 and a sensation score", approximate=True
+        ),
     )
     display = Display(
         headline=("overall", "perception", "reasoning", "sensation"),
@@ -177,7 +173,7 @@ class Avi(Benchmark):
             except UnavailableError as error:
                 missing.append(error)
         if missing:
-            listed = "".join(f"\n- {each.problem} Fix: {each.fix}" for each in missing)
+            listed = "".join(f"\n- {error.problem} Fix: {error.fix}" for error in missing)
             raise InputError(f"--paper cannot start, and nothing was sent:{listed}")
 
     def cautions(self, manifest: Manifest) -> list[str]:

@@ -15,7 +15,7 @@ from avdialog.base.writers import digest
 from avdialog.benchmarks.avi.scoring.caption import reference_captions
 from avdialog.benchmarks.avi.scoring.case import answer_text
 from avdialog.benchmarks.avi.scoring.retrieval import read_ranking
-from avdialog.benchmarks.avi.tasks import TASKS
+from avdialog.benchmarks.avi.tasks import TASKS, is_ignored_check
 from avdialog.judging.assessor import NONE, Assessor
 from avdialog.judging.judge import Judge
 from avdialog.judging.response import Response
@@ -144,8 +144,7 @@ class Rewriter(Judge):
 
     def applies_to(self, response: Response) -> bool:
         item = response.item
-        unscored = item.hidden.get("void") and item.task != "AVSQA"
-        rewritten = TASKS[item.task].rewritten and not unscored
+        rewritten = TASKS[item.task].rewritten and not is_ignored_check(item)
         return rewritten and bool(answer_text(response.reply).strip())
 
     @cached_property
@@ -196,6 +195,6 @@ def _object_text(text: str) -> str:
     # One that lies inside a broken one is only a part of the answer.
     if not objects or text.find("{") < objects[0].start or "{" in text[objects[-1].end :]:
         raise InvalidAnswerError("it wrote no JSON object")
-    if any(found.value != objects[0].value for found in objects):
+    if any(parsed.value != objects[0].value for parsed in objects):
         raise InvalidAnswerError("it wrote several JSON objects that disagree")
     return json.dumps(objects[0].value, ensure_ascii=False)

@@ -15,6 +15,7 @@ from avdialog.runs.manifest import Manifest
 
 FRAMES = 16
 JUDGE = "gemini-2.5-flash"
+_DECODING = ("max_tokens", "temperature", "extra", "max_side", "sample_rate", "mono", "processor")
 _PROMPTED = ("AMIC", "VMIC", "AVL", "AVM", "VAR", "AVR", "AVH", "VAH", "AVLG", "AVSQA")
 
 
@@ -46,10 +47,10 @@ def missing_requirements(
 
 def published_scores() -> dict[str, dict[str, float]]:
     """Return the paper's scores, by model and then by task or aggregate."""
-    found = read_published(__file__)
-    assert found
-    rows = found.figures["score"].items()
-    return {model: {name: float(each) for name, each in row.items()} for (model, _), row in rows}
+    published = read_published(__file__)
+    assert published
+    rows = published.figures["score"].items()
+    return {model: {name: float(value) for name, value in row.items()} for (model, _), row in rows}
 
 
 def differences(manifest: Manifest, rules: str) -> Iterator[str]:
@@ -57,9 +58,8 @@ def differences(manifest: Manifest, rules: str) -> Iterator[str]:
     if rules != "official":
         yield "These scores use the strict rules; the paper's use the official ones."
     covered = manifest.data.tasks
-    if short := [
-        t for t in TASKS if t not in covered or covered[t].selected < covered[t].available
-    ]:
+    short = [t for t in TASKS if t not in covered or covered[t].selected < covered[t].available]
+    if short:
         yield f"The run does not cover all rows of {', '.join(short)}."
     judge = manifest.assessors.get(REWRITE)
     if judge is None:
@@ -97,20 +97,8 @@ def _model_differences(settings: Mapping[str, Any]) -> Iterator[str]:
         yield f"Videos went as {FRAMES} frames and sound; the official API client sends the file."
     else:
         yield f'Videos went as files ("{video}"), of which the server chose the frames.'
-    decoding = (
-        "max_tokens",
-        "temperature",
-        "extra",
-        "max_side",
-        "sample_rate",
-        "mono",
-        "processor",
-    )
-    if chosen := [
-        name
-        for name in decoding
-        if settings.get(name) not in (None, {}) and settings[name] is not False
-    ]:
+    given = [name for name in _DECODING if settings.get(name) not in (None, {})]
+    if chosen := [name for name in given if settings[name] is not False]:
         yield f"The model file sets {', '.join(chosen)}; the official code sets none."
     if str(settings.get("model")).startswith("hf:") and settings.get("temperature") is None:
         yield "Decoding is greedy; the official code leaves it to each model's defaults."

@@ -19,7 +19,7 @@ from avdialog.data.items import Item
 from avdialog.data.row_reader import normalise_fields
 from avdialog.runs.manifest import PromptRecord
 
-CONSTANTS = "havib_constants"
+_CONSTANTS = "havib_constants"
 _DEFINITION_PATHS = (
     "scripts/definitions.py",
     "definitions.py",
@@ -31,14 +31,101 @@ _DEFAULT_PROMPTS = Path(__file__).with_name("prompts.toml")
 _KEY = re.compile(r"\w+_[\w-]+")
 
 
+class OwnPrompts(BaseModel):
+    """`prompts.toml`, with a user's changes."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    system: str
+    options: str
+    one_option: str
+    short_answer: str
+    prompts: dict[str, str]
+
+    def text(self, item: Item) -> str:
+        """Return the user message's text for an item."""
+        key, named, options = (item.inputs[name] for name in ("prompt", "options_key", "options"))
+        # A key that nothing defines tells the model nothing. Any other text is meant for it.
+        prompt = self.prompts.get(key) or _text_unless_key(key)
+        one_answer = TASKS[item.task].scheme == "choice" and key != "prompt_avsqa"
+        shown = ", ".join(dict.fromkeys(options)) if options else _text_unless_key(named)
+        closing = self.one_option if shown else self.short_answer
+        lines = (prompt, shown and f"{self.options} {shown}", item.inputs["text"])
+        return "\n".join(filter(None, [*lines, closing if one_answer else ""]))
+
+    def record(self) -> PromptRecord:
+        name = "avdialog" if self == own_prompts() else "custom"
+        return PromptRecord(name=name, digest=digest(self.model_dump()))
+
+
 @dataclass(frozen=True)
-class ClonedPrompts:
-    """The prompts found in a clone of the official repository."""
+class OfficialPrompts:
+    """The official repository's prompts, joined as the official code joins them."""
 
     #: Prompts and option lists, by folder and then by key.
     constants: Mapping[str, Mapping[str, Any]]
-    system: str | None
-    lead_in: str | None
+    system: str
+    lead_in: str
+    #: The parts that the clone lacks, for which our defaults are used.
+    lacking: tuple[str, ...]
+
+    def text(self, item: Item) -> str:
+        """Return the user message's text for an item."""
+        known = self.constants.get(folder_of(item.key), {})
+        key, named = item.inputs["prompt"], item.inputs["options_key"]
+        options = known.get(named, named) if named else item.inputs["options"]
+        shown = "" if options is None else f"{self.lead_in}{options}"
+        return f"{known.get(key, key or '')}. {shown}. {item.inputs['text'] or ''}"
+
+    def record(self) -> PromptRecord:
+        return PromptRecord(
+            name="official",
+            digest=digest([self.constants, self.system, self.lead_in]),
+            details={"lacking": list(self.lacking)},
+        )
+
+
+def own_prompts() -> OwnPrompts:
+    """Load the default prompts from `prompts.toml`."""
+    return OwnPrompts(**read_toml(_DEFAULT_PROMPTS))
+
+
+def read_prompts(location: str | None) -> OwnPrompts | OfficialPrompts:
+    """Load prompts: TOML or JSON overrides ours, and a clone or `definitions.py` replaces them."""
+    own = own_prompts()
+    if location is None:
+        return own
+    path = Path(location).expanduser()
+    if path.is_dir() or path.suffix.lower() == ".py":
+        return _read_clone(path, own)
+    given = read_json(path) if path.suffix.lower() == ".json" else read_toml(path)
+    if not isinstance(given, dict) or not isinstance(given.get("prompts", {}), dict):
+        raise InputError(f"{path}: not a table of prompts.", 'write prompt_avm = "..." and so on.')
+    given = normalise_fields(given)
+    top_level = {key: text for key, text in given.items() if key.startswith("prompt_")}
+    changed = {**top_level, **given.get("prompts", {})}
+    if unknown_keys := [key for key in changed if key not in own.prompts]:
+        raise unknown_name_error("prompt", unknown_keys[0], own.prompts).at(str(path))
+    rest = {key: value for key, value in given.items() if key not in top_level}
+    merged = {**own.model_dump(), **rest, "prompts": {**own.prompts, **changed}}
+    return validate(OwnPrompts, merged, str(path))
+
+
+def _text_unless_key(text: str | None) -> str:
+    """Return the text, or "" if it looks like a prompt key."""
+    return "" if text is None or _KEY.fullmatch(text) else text
+
+
+def _read_clone(path: Path, own: OwnPrompts) -> OfficialPrompts:
+    """Parse the prompts from a clone, or from its `definitions.py`, without running its code."""
+    if path.is_dir():
+        usual = [path / name for name in _DEFINITION_PATHS]
+        path = next(filter(Path.is_file, usual), usual[0])
+    constants, scripts = _constants(path), path.resolve().parent
+    system, lead_in = _system_message(scripts.parent / "run.py"), _lead_in(scripts / "utils.py")
+    parts = {"system message": system, "lead-in to the options": lead_in}
+    lacking = tuple(name for name, text in parts.items() if text is None)
+    return OfficialPrompts(constants, system or own.system, lead_in or "Options: ", lacking)
 
 
 class _NotLiteralError(Exception):
@@ -46,19 +133,6 @@ class _NotLiteralError(Exception):
 
     def __init__(self, node: ast.expr) -> None:
         self.line = node.lineno
-
-
-def read_clone(path: Path) -> ClonedPrompts:
-    """Parse the prompts from a clone, or from its `definitions.py`, without running its code."""
-    if path.is_dir():
-        path = next(
-            (path / p for p in _DEFINITION_PATHS if (path / p).is_file()),
-            path / _DEFINITION_PATHS[0],
-        )
-    scripts = path.resolve().parent
-    return ClonedPrompts(
-        _constants(path), _system_message(scripts.parent / "run.py"), _lead_in(scripts / "utils.py")
-    )
 
 
 def _parse_python(path: Path) -> ast.Module:
@@ -82,18 +156,20 @@ def _constants(path: Path) -> dict[str, dict[str, Any]]:
             except _NotLiteralError as error:
                 value = error  # which matters only if the prompts use this name
             names |= {target.id: value for target in targets if isinstance(target, ast.Name)}
-    found = names.get(CONSTANTS)
-    if isinstance(found, _NotLiteralError):
+    constants = names.get(_CONSTANTS)
+    if isinstance(constants, _NotLiteralError):
         raise InputError(
-            f"{path}, line {found.line}: the prompts need code to be run, or are too large.",
+            f"{path}, line {constants.line}: the prompts need code to be run, or are too large.",
             "write that value as a literal, an earlier name, or an f-string over earlier names.",
         )
-    if not isinstance(found, dict) or not all(isinstance(task, dict) for task in found.values()):
+    if not isinstance(constants, dict) or not all(
+        isinstance(task, dict) for task in constants.values()
+    ):
         raise InputError(
-            f"{path} has no dict {CONSTANTS} of tasks.",
+            f"{path} has no dict {_CONSTANTS} of tasks.",
             f"give a clone of FudanCVL/AVI-Bench, or its {_DEFINITION_PATHS[0]}.",
         )
-    return found
+    return constants
 
 
 def _evaluate(node: ast.expr, names: Mapping[str, Any]) -> Any:
@@ -157,102 +233,3 @@ def _lead_in(path: Path) -> str | None:
                 except _NotLiteralError:
                     return None
     return None
-
-
-# The words that are put to the model: ours, a user's changes to ours, or the official ones.
-
-
-class OwnPrompts(BaseModel):
-    """`prompts.toml`, with a user's changes."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    system: str
-    options: str
-    one_option: str
-    short_answer: str
-    prompts: dict[str, str]
-
-    def text(self, item: Item) -> str:
-        """Return the user message's text for an item."""
-        key, named, options = (item.inputs[name] for name in ("prompt", "options_key", "options"))
-        # A key that nothing defines tells the model nothing. Any other text is meant for it.
-        prompt = self.prompts.get(key) or _text_unless_key(key)
-        one_answer = TASKS[item.task].scheme == "choice" and key != "prompt_avsqa"
-        shown = ", ".join(dict.fromkeys(options)) if options else _text_unless_key(named)
-        closing = self.one_option if shown else self.short_answer
-        lines = (prompt, shown and f"{self.options} {shown}", item.inputs["text"])
-        return "\n".join(filter(None, [*lines, closing if one_answer else ""]))
-
-    def record(self) -> PromptRecord:
-        """Return the name and digest that a run stores for these prompts."""
-        name = "avdialog" if self == own_prompts() else "custom"
-        return PromptRecord(name=name, digest=digest(self.model_dump()))
-
-
-@dataclass(frozen=True)
-class OfficialPrompts:
-    """The official repository's prompts, joined as the official code joins them."""
-
-    constants: Mapping[str, Mapping[str, Any]]
-    system: str
-    lead_in: str
-    #: The parts that the clone lacks, for which our defaults are used.
-    lacking: tuple[str, ...]
-
-    def text(self, item: Item) -> str:
-        """Return the user message's text for an item."""
-        known = self.constants.get(folder_of(item.key), {})
-        key, named = item.inputs["prompt"], item.inputs["options_key"]
-        options = known.get(named, named) if named else item.inputs["options"]
-        shown = "" if options is None else f"{self.lead_in}{options}"
-        return f"{known.get(key, key or '')}. {shown}. {item.inputs['text'] or ''}"
-
-    def record(self) -> PromptRecord:
-        """Return the name and digest that a run stores for these prompts."""
-        return PromptRecord(
-            name="official",
-            digest=digest([self.constants, self.system, self.lead_in]),
-            details={"lacking": list(self.lacking)},
-        )
-
-
-def own_prompts() -> OwnPrompts:
-    """Load the default prompts from `prompts.toml`."""
-    return OwnPrompts(**read_toml(_DEFAULT_PROMPTS))
-
-
-def read_prompts(location: str | None) -> OwnPrompts | OfficialPrompts:
-    """Load prompts: TOML or JSON overrides ours, and a clone or `definitions.py` replaces them."""
-    own = own_prompts()
-    if location is None:
-        return own
-    path = Path(location).expanduser()
-    if path.is_dir() or path.suffix.lower() == ".py":
-        return _official_prompts(read_clone(path), own)
-    given = read_json(path) if path.suffix.lower() == ".json" else read_toml(path)
-    if not isinstance(given, dict) or not isinstance(given.get("prompts", {}), dict):
-        raise InputError(f"{path}: not a table of prompts.", 'write prompt_avm = "..." and so on.')
-    given = normalise_fields(given)
-    top_level = {key: text for key, text in given.items() if key.startswith("prompt_")}
-    changed = {**top_level, **given.get("prompts", {})}
-    if unknown_keys := [key for key in changed if key not in own.prompts]:
-        raise unknown_name_error("prompt", unknown_keys[0], own.prompts).at(str(path))
-    rest = {key: value for key, value in given.items() if key not in top_level}
-    merged = {**own.model_dump(), **rest, "prompts": {**own.prompts, **changed}}
-    return validate(OwnPrompts, merged, str(path))
-
-
-def _official_prompts(clone: ClonedPrompts, own: OwnPrompts) -> OfficialPrompts:
-    parts = {"system message": clone.system, "lead-in to the options": clone.lead_in}
-    return OfficialPrompts(
-        clone.constants,
-        clone.system or own.system,
-        clone.lead_in or "Options: ",
-        tuple(name for name, found in parts.items() if found is None),
-    )
-
-
-def _text_unless_key(text: str | None) -> str:
-    """Return the text, or "" if it looks like a prompt key."""
-    return "" if text is None or _KEY.fullmatch(text) else text

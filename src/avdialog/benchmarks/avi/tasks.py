@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from avdialog.data.dataset import DatasetSchema, MediaColumn
+from avdialog.data.items import Item
 
 Scheme = Literal["choice", "counting", "localization", "grounding", "retrieval", "caption"]
 
@@ -56,11 +57,11 @@ DESCRIPTIONS = {
     "AVC": ("Audio-Visual Captioning", "Say what is seen and heard in a video"),
     "AVH": ("Audio-referenced Visual Hallucination", "Say whether a thing is seen"),
     "VAH": ("Visual-referenced Audio Hallucination", "Say whether a thing is heard"),
-    "AVQA": ("Audio-Visual Question Answering", "Answer a question that takes both senses"),
+    "AVQA": ("Audio-Visual Question Answering", "Answer a question on a video with sound"),
     "AVLG": ("Audio-Visual Language Grounding", "Box a described thing in each of ten frames"),
-    "ASQA": ("Audio Sensation QA", "Answer a question on plain tones"),
-    "VSQA": ("Visual Sensation QA", "Answer a question on plain shapes"),
-    "AVSQA": ("Audio-Visual Sensation QA", "Say which plain shapes go with the tones"),
+    "ASQA": ("Audio Sensation QA", "Give an option or a count for a sound"),
+    "VSQA": ("Visual Sensation QA", "Give an option or a count for an image or a video"),
+    "AVSQA": ("Audio-Visual Sensation QA", "Choose one or more options for a video with sound"),
 }
 #: The task that each folder belongs to.
 TASK_OF = {folder: name for name, task in TASKS.items() for folder in task.folders}
@@ -75,6 +76,16 @@ CHECK_PREFIX = "pre_"
 def folder_of(key: str) -> str:
     """Return the folder in an item's key. Keys are `FOLDER/POSITION`, since ids repeat."""
     return key.partition("/")[0]
+
+
+def is_ignored_check(item: Item) -> bool:
+    """Return whether no rules score this row: a void check, except in AVSQA."""
+    return bool(item.hidden.get("void")) and item.task != "AVSQA"
+
+
+def candidates_column(task: str) -> str:
+    """Return the media column that holds a retrieval task's candidates."""
+    return "audios" if task == "VAR" else "images"
 
 
 def tasks_scored_by(scheme: Scheme) -> tuple[str, ...]:

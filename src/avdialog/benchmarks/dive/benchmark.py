@@ -1,10 +1,9 @@
 """DIVE: its settings, data format, tasks and aggregates."""
 
 import random
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from avdialog.base.writers import digest
 from avdialog.benchmarks.base import Benchmark
@@ -14,7 +13,7 @@ from avdialog.benchmarks.dive.judges import SlotGrader
 from avdialog.benchmarks.dive.scoring import scores as scoring
 from avdialog.benchmarks.dive.scoring.diagnostics import diagnostics
 from avdialog.benchmarks.dive.tasks import DESCRIPTIONS, SCHEMA, TASKS
-from avdialog.benchmarks.metric import SCORE, ChanceLevel, Display, Metric, Summary
+from avdialog.benchmarks.metric import SCORE, ChanceLevel, Display, Metric
 from avdialog.benchmarks.predictions import Predictions
 from avdialog.benchmarks.task import Task
 from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
@@ -26,8 +25,6 @@ from avdialog.models.base import Message
 from avdialog.protocols.base import StreamSettings
 from avdialog.runs.manifest import PromptRecord
 from avdialog.runs.settings import setting
-from avdialog.scoring.figures import DetailTable
-from avdialog.scoring.statistics import Estimate, Statistics
 
 _GUESSES = ("Red.", "Blue.", "Three.", "Seven.", "The circle.", "Careful.", "Okay.")
 _OVERALL = "An F1 of right answers, with half credit outside the window"
@@ -40,9 +37,15 @@ _PARTS = (
     _miss_rate("late", "The share of speak slots answered after the window"),
     _miss_rate("missed", "The share of speak slots that got no answer"),
     Metric("decision", "The mean of the shares of speak slots answered and silent slots kept"),
-    _cost("latency", "The mean time from a window's start to its answer", unit="s"),
+    _cost(
+        "latency", "The mean time from a window's start to an answer that is not early", unit="s"
+    ),
     _cost(scoring.YIELD, "The mean time from an interruption to the model's silence", unit="s"),
-    _cost("false_alarms", "The utterances that answer no speak slot", unit="utterances"),
+    _cost(
+        "false_alarms",
+        "The count of stray utterances, and of those in or overrunning a silent slot",
+        unit="utterances",
+    ),
     Metric("quality", "The share of answers that are right", unit="%"),
 )
 
@@ -60,26 +63,20 @@ class DiveFormat(DataFormat):
     """Instances in `items.jsonl`, or Full-Duplex-Bench's folders."""
 
     media = SCHEMA.media
-
-    def is_layout(self, folder: Path) -> bool:
-        return layout.is_layout(folder)
-
-    def read_layout(self, folder: Path, tasks: Collection[str]) -> Dataset:
-        return layout.read_layout(folder, tasks)
+    is_layout = staticmethod(layout.is_layout)
+    read_layout = staticmethod(layout.read_layout)
+    read_reference = staticmethod(rows.from_reference)
+    read_metric_predictions = staticmethod(predictions.read_metric_predictions)
 
     def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
         recogniser, listen = self.benchmark.settings.recogniser, self.benchmark.settings.listen
         return predictions.read_predictions(path, dataset, recogniser, listen=listen)
 
-    def read_reference(self, reference: Mapping[str, Any], position: int) -> Item:
-        return rows.from_reference(reference, position)
-
-    def read_metric_predictions(self, replies: Iterable[tuple[Item, Any]]) -> Predictions:
-        return predictions.read_metric_predictions(replies)
-
 
 class DiveTask(Task):
     """A stream with slots in which the model should speak or keep silent."""
+
+    statistics = staticmethod(scoring.task_statistics)
 
     def __init__(self, name: str) -> None:
         metrics = Metric(SCORE, _OVERALL), *_PARTS
@@ -92,9 +89,6 @@ class DiveTask(Task):
 
     def random_reply(self, item: Item, rng: random.Random) -> str:
         return rng.choice(_GUESSES)
-
-    def statistics(self, items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
-        return scoring.task_statistics(items, outputs)
 
     def check_items(
         self, items: Sequence[Item], media: Mapping[str, MediaInfo]
@@ -111,7 +105,7 @@ class DiveTask(Task):
     def prediction_views(
         self, items: Sequence[Item], outputs: TrialOutputs, variant: str = ""
     ) -> Mapping[str, PredictionView]:
-        return dict(scoring.prediction_views(items, outputs))
+        return scoring.prediction_views(items, outputs)
 
 
 class Dive(Benchmark):
@@ -136,15 +130,11 @@ class Dive(Benchmark):
         parts=("decision",),
         charts={"Decision, by task": tuple(f"{task}.decision" for task in TASKS)},
     )
+    summarise = staticmethod(scoring.summary)
+    details = staticmethod(diagnostics)
 
     def prompt_record(self) -> PromptRecord:
         return PromptRecord(name="avdialog", digest=digest("the instruction alone"))
-
-    def summarise(self, scores: Mapping[str, Estimate], run: ScoringInputs) -> Summary:
-        return scoring.summary(scores, run)
-
-    def details(self, run: ScoringInputs) -> dict[str, DetailTable]:
-        return diagnostics(run)
 
     def chance_levels(self, run: ScoringInputs) -> Mapping[str, ChanceLevel]:
         return scoring.blind_chance_levels(self, run)

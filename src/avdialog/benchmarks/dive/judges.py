@@ -74,12 +74,12 @@ class SlotGrader(Judge):
             messages, asked = (system, Message("user", (prompt,))), True
             read = partial(_read, shown=[text])
             try:
-                line = await steps.do(
+                record = await steps.do(
                     step, partial(self.client.verdict, key, messages, read, schema=_SCHEMA)
                 )
             except ItemError as error:
                 raise ItemError(f"{self.role}, {step}: {error}") from error
-            verdicts[step] = dict(line.output)
+            verdicts[step] = dict(record.output)
         return JournalRecord(key, output={"cases": verdicts, **({} if asked else {UNASKED: True})})
 
     def workload(self, response: Response) -> Counter[str]:
@@ -92,21 +92,20 @@ class SlotGrader(Judge):
 
 def _slot_prompts(response: Response) -> Iterator[tuple[str, str, str]]:
     """Yield each answered slot's step name, answer text and judge prompt."""
-    item, found = response.item, match_reply(response.item, response.reply)
-    for number in found.answers:
-        slot, text = item.hidden["slots"][number], found.text(number)
+    item, match = response.item, match_reply(response.item, response.reply)
+    for number in match.answers:
+        slot, text = item.hidden["slots"][number], match.text(number)
         given = {
             "Instruction": item.inputs.get("instruction"),
             "The user said": slot.get("context"),
             "Reference": slot["reference"],
             "The assistant said": text,
         }
-        lines = [f"{title}: {quote_for_prompt(each)}" for title, each in given.items() if each]
+        lines = [f"{title}: {quote_for_prompt(value)}" for title, value in given.items() if value]
         yield slot_step(number), text, "\n".join([*lines, _FORM])
 
 
 def _read(output: str, shown: Sequence[str]) -> dict[str, Any]:
-    """Parse the judge's JSON verdict."""
     answer = parse_json_answer(output, _SCHEMA["required"], shown)
     if (right := parse_bool(answer["right"])) is None:
         raise InvalidAnswerError('"right" is neither true nor false')

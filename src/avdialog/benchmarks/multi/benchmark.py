@@ -1,9 +1,8 @@
 """MULTI-Bench: its settings, data format and tasks."""
 
 import random
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
-from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
 
@@ -17,11 +16,10 @@ from avdialog.benchmarks.multi.prompts import MultiPrompts
 from avdialog.benchmarks.multi.scoring import scores as scoring
 from avdialog.benchmarks.multi.scoring.diagnostics import diagnostics
 from avdialog.benchmarks.multi.tasks import CHOICES, DIALOGUE, MEMORY, SCHEMA, SPOKEN
-from avdialog.benchmarks.predictions import Predictions
 from avdialog.benchmarks.task import Task
-from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
+from avdialog.benchmarks.trials import TrialOutputs
 from avdialog.benchmarks.views import PredictionView, ReferenceView
-from avdialog.data.dataset import DataProblem, Dataset, ItemFiles, MediaInfo
+from avdialog.data.dataset import DataProblem, ItemFiles, MediaInfo
 from avdialog.data.items import Item
 from avdialog.judging.speech import (
     DEFAULT_RECOGNISER,
@@ -37,8 +35,7 @@ from avdialog.runs.folder import Run
 from avdialog.runs.manifest import Manifest, PromptRecord
 from avdialog.runs.outputs import MAX_TURNS
 from avdialog.runs.settings import setting
-from avdialog.scoring.figures import DetailTable
-from avdialog.scoring.statistics import Estimate, Statistics
+from avdialog.scoring.statistics import Estimate
 
 _SMALL_TALK = {
     "en": ("I see.", "Tell me more.", "That sounds like a lot.", "Oh, really?"),
@@ -74,21 +71,11 @@ class MultiFormat(DataFormat):
     """Rows of questions and dialogues in `items.jsonl`."""
 
     media = SCHEMA.media
-
-    def is_layout(self, folder: Path) -> bool:
-        return rows.is_layout(folder)
-
-    def read_layout(self, folder: Path, tasks: Collection[str]) -> Dataset:
-        return rows.read_layout(folder, tasks)
-
-    def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
-        return predictions.read_predictions(path, dataset)
-
-    def read_reference(self, reference: Mapping[str, Any], position: int) -> Item:
-        return rows.from_reference(reference, position)
-
-    def read_metric_predictions(self, replies: Iterable[tuple[Item, Any]]) -> Predictions:
-        return predictions.read_metric_predictions(replies)
+    is_layout = staticmethod(rows.is_layout)
+    read_layout = staticmethod(rows.read_layout)
+    read_predictions = staticmethod(predictions.read_predictions)
+    read_reference = staticmethod(rows.from_reference)
+    read_metric_predictions = staticmethod(predictions.read_metric_predictions)
 
     def migrate(self, run: Run) -> None:
         # avdialog 0.1.0 named the TTS voice even where it spoke no line.
@@ -141,6 +128,9 @@ class MultiTask(Task):
 class ChoiceTask(MultiTask):
     """A multiple-choice question about one recording."""
 
+    statistics = staticmethod(scoring.choice_statistics)
+    random_reply = staticmethod(scoring.random_choice)
+
     def select(self, items: Sequence[Item]) -> Sequence[Item]:
         chosen = super().select(items)
         if self.settings.input == "transcript":
@@ -158,12 +148,6 @@ class ChoiceTask(MultiTask):
             return (Message("user", (prompts.text(item, transcript=True),)),)
         recordings = (Attachment("audio", file) for file in files["audio"])
         return (Message("user", (*recordings, prompts.text(item))),)
-
-    def random_reply(self, item: Item, rng: random.Random) -> str:
-        return scoring.random_choice(item, rng)
-
-    def statistics(self, items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
-        return scoring.choice_statistics(items, outputs)
 
     def can_guess(self, items: Sequence[Item]) -> bool:
         return False  # its chance level is known exactly
@@ -185,38 +169,34 @@ class ChoiceTask(MultiTask):
 class DialogueTask(MultiTask):
     """A conversation with a scripted or simulated user, which judges rate."""
 
+    statistics = staticmethod(scoring.dialogue_statistics)
+
     def messages(self, item: Item, files: ItemFiles, variant: str = "") -> tuple[Message, ...]:
         return (Message("system", (self.benchmark.prompts.text(item),)),)
 
     def random_reply(self, item: Item, rng: random.Random) -> str:
         return rng.choice(_SMALL_TALK.get(item.inputs["lang"], _SMALL_TALK["en"]))
 
-    def statistics(self, items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
-        return scoring.dialogue_statistics(items, outputs)
-
     def reference_view(self, item: Item) -> ReferenceView:
         lines = [f"{name}: {text}" for name, text in item.inputs["profile"].items()]
-        script = item.inputs["script"] or filter(None, [item.inputs["opening"]])
-        lines += [f"{n}. ({line['emotion']}) {line['text']}" for n, line in enumerate(script, 1)]
+        script = enumerate(rows.script_lines(item), 1)
+        lines += [f"{n}. ({line['emotion']}) {line['text']}" for n, line in script]
         return ReferenceView("\n".join(lines), f"{item.hidden['lang']}, {item.hidden['topic']}")
 
     def prediction_views(
         self, items: Sequence[Item], outputs: TrialOutputs, variant: str = ""
     ) -> Mapping[str, PredictionView]:
-        return {
-            item.key: PredictionView(
-                truth="",
-                context=[(f"The user's {n}", text) for n, text in item.inputs["profile"].items()],
-            )
-            for item in items
-        }
+        views = {}
+        for item in items:
+            profile = [(f"The user's {n}", text) for n, text in item.inputs["profile"].items()]
+            views[item.key] = PredictionView(truth="", context=profile)
+        return views
 
 
 class MemoryTask(DialogueTask):
     """A scripted conversation that plants a fact and later asks for it."""
 
-    def statistics(self, items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
-        return scoring.memory_statistics(items, outputs)
+    statistics = staticmethod(scoring.memory_statistics)
 
     def can_guess(self, items: Sequence[Item]) -> bool:
         return True
@@ -265,9 +245,7 @@ class Multi(Benchmark):
             metrics=(
                 rated_metric(SCORE, "The mean of the two judges' points"),
                 rated_metric(judges.TEXT, "The text judge's points for the whole dialogue"),
-                rated_metric(
-                    judges.ACOUSTIC, "The acoustic judge's points for the replies' speech"
-                ),
+                rated_metric(judges.ACOUSTIC, "The acoustic judge's points for reply speech"),
             ),
         ),
         MemoryTask(MEMORY, "Memory", "Recall a fact from the first turn", protocol="dialogue"),
@@ -282,6 +260,7 @@ class Multi(Benchmark):
         parts=_JUDGED_PARTS,
         charts={"Dialogue, by judge": tuple(f"{DIALOGUE}.{part}" for part in _JUDGED_PARTS)},
     )
+    details = staticmethod(diagnostics)
     settings: MultiSettings
 
     @cached_property
@@ -305,9 +284,6 @@ class Multi(Benchmark):
 
     def aggregates(self, scores: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
         return {}
-
-    def details(self, run: ScoringInputs) -> dict[str, DetailTable]:
-        return diagnostics(run.items, run.trials, run.manifest)
 
     def cautions(self, manifest: Manifest) -> list[str]:
         notes = super().cautions(manifest)

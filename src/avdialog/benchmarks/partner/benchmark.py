@@ -1,7 +1,7 @@
 """Partner-Bench: its settings, data format, tasks and aggregates."""
 
 import random
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
@@ -21,8 +21,8 @@ from avdialog.benchmarks.partner.scoring.diagnostics import compare_systems, dia
 from avdialog.benchmarks.partner.tasks import EARLY_EVIDENCE, NEXT_TURN, SCHEMA
 from avdialog.benchmarks.predictions import Predictions
 from avdialog.benchmarks.task import Task
-from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
-from avdialog.benchmarks.views import PredictionView, ReferenceView
+from avdialog.benchmarks.trials import ScoringInputs
+from avdialog.benchmarks.views import ReferenceView
 from avdialog.data.dataset import DataProblem, Dataset, ItemFiles, MediaInfo
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
@@ -36,7 +36,7 @@ from avdialog.runs.manifest import Manifest, PromptRecord
 from avdialog.runs.replies import without_turns_of
 from avdialog.runs.settings import setting
 from avdialog.scoring.figures import DetailTable
-from avdialog.scoring.statistics import Estimate, Statistics
+from avdialog.scoring.statistics import Estimate
 
 #: The values that the open suite's questions ask for, and what to say to any other.
 _GUESSES = (
@@ -54,7 +54,7 @@ _TOTALS = (
     rated_metric(scoring.TEXT_OVERALL, "Two thirds IQ and a third linguistic EQ"),
     Metric(scoring.ACCURACY, "The share of replies that commit to the accepted value", unit="%"),
 )
-_TASK_METRICS = (
+_METRICS = (
     rated_metric(SCORE, _OVERALL),
     *_TOTALS,
     rated_metric(scoring.EQUAL, "The mean of IQ, linguistic EQ and prosodic EQ"),
@@ -101,32 +101,22 @@ class PartnerFormat(DataFormat):
     """Rows of conversations in `items.jsonl`."""
 
     media = SCHEMA.media
-
-    def is_layout(self, folder: Path) -> bool:
-        return rows.is_layout(folder)
-
-    def read_layout(self, folder: Path, tasks: Collection[str]) -> Dataset:
-        return rows.read_layout(folder, tasks)
+    is_layout = staticmethod(rows.is_layout)
+    read_layout = staticmethod(rows.read_layout)
+    read_reference = staticmethod(rows.from_reference)
+    read_metric_predictions = staticmethod(predictions.read_metric_predictions)
 
     def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
         with_real_turn = filter(self.benchmark.settings.scores_real_turn, dataset.items)
         return predictions.read_predictions(path, dataset, with_real_turn)
-
-    def read_reference(self, reference: Mapping[str, Any], position: int) -> Item:
-        return rows.from_reference(reference, position)
-
-    def read_metric_predictions(self, replies: Iterable[tuple[Item, Any]]) -> Predictions:
-        return predictions.read_metric_predictions(replies)
 
     def own_answers(
         self, records: Iterable[JournalRecord], items: Iterable[Item]
     ) -> list[JournalRecord]:
         known = {item.key: item for item in items}
         return [
-            each
-            if each.variant
-            else without_turns_of(protocol.other_speakers(known[each.key]), each)
-            for each in super().own_answers(records, known.values())
+            r if r.variant else without_turns_of(protocol.other_speakers(known[r.key]), r)
+            for r in super().own_answers(records, known.values())
         ]
 
 
@@ -134,16 +124,14 @@ class NextTurnTask(Task):
     """One spoken turn that continues a conversation on video."""
 
     benchmark: "Partner"
+    prompt = staticmethod(prompt_of)
+    statistics = staticmethod(scoring.task_statistics)
+    prediction_views = staticmethod(scoring.prediction_views)
 
     def __init__(self, name: str, title: str, description: str) -> None:
         judges = ContentJudge(), ProsodyJudge()
         super().__init__(
-            name,
-            title,
-            description,
-            protocol="spoken_turn",
-            assessors=judges,
-            metrics=_TASK_METRICS,
+            name, title, description, protocol="spoken_turn", assessors=judges, metrics=_METRICS
         )
 
     def select(self, items: Sequence[Item]) -> Sequence[Item]:
@@ -155,9 +143,8 @@ class NextTurnTask(Task):
         return () if self.name == EARLY_EVIDENCE else items
 
     def arms(self, items: Sequence[Item]) -> Mapping[str, Sequence[str]]:
-        arms = {
-            item.key: [protocol.HUMAN] for item in filter(self.settings.scores_real_turn, items)
-        }
+        with_real_turn = filter(self.settings.scores_real_turn, items)
+        arms = {item.key: [protocol.HUMAN] for item in with_real_turn}
         if self.settings.cliff:
             sweep = protocol.plan_context_sweep(self.name, items, self.settings.cliff)
             for item in sweep.items:
@@ -173,16 +160,10 @@ class NextTurnTask(Task):
         user = Message("user", (*videos, prompts.text(item, () if hears else turns)))
         return Message("system", (prompts.system(item),)), user
 
-    def prompt(self, item: Item) -> str:
-        return prompt_of(item)
-
     def random_reply(self, item: Item, rng: random.Random) -> str:
         question = item.inputs["history"][-1]["text"].lower()
         values = next(values for cue, values in _GUESSES if cue in question)
         return f"I would say {rng.choice(values)}."
-
-    def statistics(self, items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
-        return scoring.task_statistics(items, outputs)
 
     def check_items(
         self, items: Sequence[Item], media: Mapping[str, MediaInfo]
@@ -195,11 +176,6 @@ class NextTurnTask(Task):
         lines.append(f"{item.inputs['role']} (the real turn): {hidden['reference'] or 'not given'}")
         lines += [f"evidence: {each['fact']}" for each in hidden["evidence"]]
         return ReferenceView("\n".join(lines), ", ".join(hidden["iq_tags"]))
-
-    def prediction_views(
-        self, items: Sequence[Item], outputs: TrialOutputs, variant: str = ""
-    ) -> Mapping[str, PredictionView]:
-        return scoring.prediction_views(items, outputs, variant)
 
 
 class Partner(Benchmark):
@@ -214,7 +190,9 @@ class Partner(Benchmark):
     )
     tasks = (
         NextTurnTask(NEXT_TURN, "Next turn", "Say the next turn, in one speaker's role"),
-        NextTurnTask(EARLY_EVIDENCE, "Early evidence", "Say it when the evidence came long before"),
+        NextTurnTask(
+            EARLY_EVIDENCE, "Early evidence", "Say the next turn, with evidence in the first"
+        ),
     )
     data_format = PartnerFormat()
     open_suite = "partner_open@1"
@@ -225,6 +203,7 @@ class Partner(Benchmark):
         headline=("overall", scoring.TEXT_OVERALL, scoring.ACCURACY),
         charts={"The seven dimensions": tuple(f"{NEXT_TURN}.{d}" for d in scoring.DIMENSIONS)},
     )
+    details_between = staticmethod(compare_systems)
     settings: PartnerSettings
 
     @cached_property
@@ -251,9 +230,6 @@ class Partner(Benchmark):
 
     def details(self, run: ScoringInputs) -> dict[str, DetailTable]:
         return diagnostics(run, self.settings.cliff)
-
-    def details_between(self, runs: Sequence[ScoringInputs]) -> dict[str, DetailTable]:
-        return compare_systems(runs)
 
     def cautions(self, manifest: Manifest) -> list[str]:
         notes = []

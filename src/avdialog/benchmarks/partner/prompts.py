@@ -26,18 +26,13 @@ class PartnerPrompts(Phrases):
         words = self.words(inputs["lang"])
         # A label such as "B" means nothing to a model that only sees and hears.
         place = "continuing" if inputs["history"][-1]["speaker"] == inputs["role"] else "answering"
-        lines = [
-            words["transcript"] if transcript else "",
-            *(
-                f"{quote_for_prompt(turn['speaker'])}: {quote_for_prompt(turn['text'])}"
-                for turn in transcript
-            ),
-            f"{words['role']} {quote_for_prompt(inputs['role'])}. {words[place]}",
-            f"{words['persona']} {quote_for_prompt(inputs['persona'])}"
-            if inputs["persona"]
-            else "",
-            words["ask"],
-        ]
+        lines = [words["transcript"]] if transcript else []
+        for turn in transcript:
+            lines.append(f"{quote_for_prompt(turn['speaker'])}: {quote_for_prompt(turn['text'])}")
+        lines.append(f"{words['role']} {quote_for_prompt(inputs['role'])}. {words[place]}")
+        if inputs["persona"]:
+            lines.append(f"{words['persona']} {quote_for_prompt(inputs['persona'])}")
+        lines.append(words["ask"])
         return "\n".join(filter(None, lines))
 
 

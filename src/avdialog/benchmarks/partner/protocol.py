@@ -68,17 +68,12 @@ def variant_for(item: Item, length: int) -> str:
     return "" if length == len(item.inputs["history"]) else f"{_VARIANT_PREFIX}{length}"
 
 
-def is_context_variant(variant: str) -> bool:
-    """Return whether a variant belongs to the context experiment."""
-    return variant.startswith(_VARIANT_PREFIX)
-
-
 def visible_history(
     item: Item, variant: str
 ) -> tuple[list[HistoryTurn], list[tuple[float, float]]]:
     """Return the turns that a variant keeps, and the spans of the video that hold them."""
     history, cut = list(item.inputs["history"]), item.inputs["cut_s"]
-    if not is_context_variant(variant):
+    if not variant.startswith(_VARIANT_PREFIX):
         return history, [(0, cut)]
     kept = history[:1] if item.task == EARLY_EVIDENCE else []
     first = len(history) - int(variant.removeprefix(_VARIANT_PREFIX)) + len(kept)
@@ -114,9 +109,10 @@ class NextTurnProtocol(SpokenTurn):
             return without_turns_of(other_speakers(job.item), await super().run_job(job, context))
         except ContextLengthError as error:
             output = {"error": str(error), OVERFLOW: True, UNASKED: True}
-            line = JournalRecord(job.item.key, output=output, usage=dict(error.usage))
+            record = JournalRecord(job.item.key, output=output, usage=dict(error.usage))
             # In the context experiment an overflow is a result, which a retry would not change.
-            return line if is_context_variant(job.variant) else replace(line, status="failed")
+            is_result = job.variant.startswith(_VARIANT_PREFIX)
+            return record if is_result else replace(record, status="failed")
 
     def estimate(self, job: Job, request: Request) -> CostEstimate:
         estimate = super().estimate(job, request)

@@ -23,13 +23,13 @@ def read_predictions(path: Path, dataset: Dataset) -> list[JournalRecord]:
     items = {item.key: item for item in dataset.items}
     if path.is_dir():
         folder = path / "tasks" if (path / "tasks").is_dir() else path
-        found = [file for file in sorted(folder.iterdir()) if json_stem(file.name)]
-        files = [file for file in found if _task_folder(file)]
+        json_files = [file for file in sorted(folder.iterdir()) if json_stem(file.name)]
+        files = [file for file in json_files if _task_folder(file)]
         if not files and (keyed := predictions_file(path)).is_file():
             return _read_by_key(keyed, _read_rows(keyed, "row"), items)
         if not files:
             raise InputError(f"{path} holds no file such as AVM.json.", f"give {_SHAPES}.")
-        if others := [file.name for file in found if file not in files]:
+        if others := [file.name for file in json_files if file not in files]:
             print_status(f"Not read, since no task has the name: {', '.join(others[:10])}.")
     elif _task_folder(path):
         files = [path]
@@ -58,27 +58,27 @@ def _read_by_position(files: list[Path], items: dict[str, Item]) -> list[Journal
     """Read official files, whose entries are paired with rows by position."""
     sizes = Counter(map(folder_of, items))
     slots: dict[str, list[Any]] = {}
-    lines = []
+    records = []
     for file in files:
         folder = _task_folder(file)
         if folder in slots:
             raise InputError(f"{file}: a second file for {folder}.", "remove one of the two.")
         if folder not in sizes:
             continue
-        slots[folder] = records = _read_rows(file, "slot")
-        if any(isinstance(record, dict) and "key" in record for record in records):
-            lines += _read_by_key(file, records, items)
+        slots[folder] = rows = _read_rows(file, "slot")
+        if any(isinstance(row, dict) and "key" in row for row in rows):
+            records += _read_by_key(file, rows, items)
             continue
         # The official scorer joins VSQA's two files end to end, whatever their lengths.
         start = len(slots.get("VSQA_I", range(sizes["VSQA_I"]))) if folder == "VSQA_V" else 0
-        for position, slot in enumerate(records):
+        for position, slot in enumerate(rows):
             key = f"{folder}/{position}"
             if slot is not None:
                 output = _slot_output(slot, items.get(key), f"{file}, slot {position + 1}")
                 if TASK_OF[folder] == "VSQA":
                     output["slot"] = start + position
-                lines.append(JournalRecord(key, output=output))
-    return lines
+                records.append(JournalRecord(key, output=output))
+    return records
 
 
 def _slot_output(slot: Any, item: Item | None, where: str) -> dict[str, Any]:
@@ -93,15 +93,15 @@ def _slot_output(slot: Any, item: Item | None, where: str) -> dict[str, Any]:
     return output
 
 
-def _read_by_key(path: Path, records: list[Any], items: dict[str, Item]) -> list[JournalRecord]:
+def _read_by_key(path: Path, rows: list[Any], items: dict[str, Item]) -> list[JournalRecord]:
     """Read rows of `key` and `reply`, skipping tasks that the data does not have."""
     tasks = {item.task for item in items.values()}
-    lines: dict[str, JournalRecord] = {}
-    for number, record in enumerate(records, 1):
+    records: dict[str, JournalRecord] = {}
+    for number, row in enumerate(rows, 1):
         where = f"{path}, row {number}"
-        if not isinstance(record, dict) or "key" not in record or "reply" not in record:
+        if not isinstance(row, dict) or "key" not in row or "reply" not in row:
             raise InputError(f'{where}: it needs "key" and "reply".', f"give {_SHAPES}.")
-        key = str(record["key"]).strip()
+        key = str(row["key"]).strip()
         task = TASK_OF.get(folder_of(key))
         if task and task not in tasks:
             continue
@@ -110,8 +110,8 @@ def _read_by_key(path: Path, records: list[Any], items: dict[str, Item]) -> list
                 f'{where}: the data has no key "{key}".',
                 'use the dataset\'s "key" column, such as "AVM/0".',
             )
-        if key in lines:
+        if key in records:
             raise InputError(f'{where}: a second reply for "{key}".', "keep one of the two.")
-        reply = None if is_null(record["reply"]) else record["reply"]
-        lines[key] = JournalRecord(key, output=imported_output(reply))
-    return list(lines.values())
+        reply = None if is_null(row["reply"]) else row["reply"]
+        records[key] = JournalRecord(key, output=imported_output(reply))
+    return list(records.values())

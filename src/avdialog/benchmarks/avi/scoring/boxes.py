@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from avdialog.benchmarks.avi.scoring.case import (
+    UNANSWERED,
     Row,
     ScoringCase,
     counted_cases,
@@ -41,45 +42,14 @@ from avdialog.scoring.structured_answers import (
 )
 
 T = TypeVar("T")
-UNKNOWN_SCALE = (
+_UNKNOWN_SCALE = (
     "bbox_2d is in thousandths from Qwen3 and in pixels of a resized picture from Qwen2.5, and "
     "no reply to this task shows which"
 )
-
+_UNPLACED = PredictionView(outcome="unanswered", remark=_UNKNOWN_SCALE)
 _NUMBER = re.compile(r"_\d+$")
 
 Boxes = list[tuple[str, Box]]
-
-
-def parse_box_replies(
-    cases: Sequence[ScoringCase],
-    parse: Callable[[ScoringCase], T | None],
-    detections: Callable[[T], Collection[Detection]],
-) -> tuple[dict[str, T], list[str]]:
-    """Return the parsed replies by key, and the keys of those dropped for an unknown box scale.
-
-    Whether `bbox_2d` is in thousandths is inferred from all replies to the task. Only proof of
-    thousandths counts, so that losing a reply never makes another readable.
-    """
-    answers, sized = {}, []
-    for case in cases:
-        if (answer := parse(case)) is not None:
-            answers[case.item.key] = answer
-            sized.append((case.item.key, detections(answer), case.label["original_wh"]))
-    if any(shows_thousandths(found, size) for _, found, size in sized):
-        return answers, []
-    unplaced = [key for key, found, size in sized if may_be_pixels(found, size)]
-    for key in unplaced:
-        del answers[key]
-    return answers, unplaced
-
-
-def scale_notes(keys: Sequence[str]) -> list[str]:
-    """Return the report's note on replies whose boxes have an unknown scale."""
-    return [f"{UNKNOWN_SCALE}, so these are no answer: {format_keys(keys)}"] if keys else []
-
-
-# AVL: a box for each sounding instance.
 
 
 def localization_statistics(cases: Sequence[ScoringCase], strict: bool) -> Statistics:
@@ -87,16 +57,16 @@ def localization_statistics(cases: Sequence[ScoringCase], strict: bool) -> Stati
     cases = counted_cases(cases, strict)
     statistics = Statistics(partial(_reduce_localization, strict=strict))
     answers, unplaced = _parse_boxes(cases if strict else ())
-    statistics.notes += scale_notes(unplaced)
+    statistics.notes += _scale_notes(unplaced)
     odd_keys = []
     for case in cases:
         if strict or case.reply is None:
             boxes = answers.get(case.item.key)
             row = _strict_localization(boxes, case.label)
         else:
-            found, boxes = _official_boxes(case.reply)
-            row = _official_localization(found, boxes, case.label)
-            if not all(isinstance(name, str) for name in found or ()):
+            parsed, boxes = _official_boxes(case.reply)
+            row = _official_localization(parsed, boxes, case.label)
+            if not all(isinstance(name, str) for name in parsed or ()):
                 odd_keys.append(case.item.key)
         statistics.counts["unanswered"] += boxes is None
         statistics.counts["rescaled_boxes"] += sum(not is_fractional(box) for _, box in boxes or ())
@@ -113,25 +83,79 @@ def localization_views(cases: Sequence[ScoringCase], strict: bool) -> dict[str, 
     for case in cases:
         if strict:
             boxes = answers.get(case.item.key)
-            found = None if boxes is None else _number_boxes(boxes)
+            parsed = None if boxes is None else _number_boxes(boxes)
         else:
-            found, boxes = _official_boxes(case.reply or "")
-        width, height = case.label["original_wh"]
-        marks = [
-            MediaHighlight(
-                "images", 0, scale_box(to_pixels(box, width, height), 1 / width, 1 / height), kind
-            )
-            for kind, box in boxes or ()
-        ]
-        views[case.item.key] = dict_view(found, marks)
-    return views | dict.fromkeys(
-        unplaced, PredictionView(outcome="unanswered", remark=UNKNOWN_SCALE)
-    )
+            parsed, boxes = _official_boxes(case.reply or "")
+        marks = [_highlight(case, 0, box, kind) for kind, box in boxes or ()]
+        views[case.item.key] = dict_view(parsed, marks)
+    return views | dict.fromkeys(unplaced, _UNPLACED)
+
+
+def grounding_statistics(cases: Sequence[ScoringCase], strict: bool) -> Statistics:
+    """Score AVLG: mean IoU over frames, where a rightly empty frame scores 1."""
+    cases = counted_cases(cases, strict)
+    statistics = Statistics(partial(_reduce_grounding, strict=strict))
+    tracks, unplaced = _parse_tracks(cases if strict else ())
+    statistics.notes += _scale_notes(unplaced)
+    for case in cases:
+        if strict or case.reply is None:
+            frames = _strict_frame_scores(tracks.get(case.item.key), case.label, statistics.counts)
+        else:
+            frames = _official_frame_scores(case.reply, case.label)
+        row = {"iou": sum(frames) / len(case.label["bbox"])}
+        statistics.add(case.item.group, row, case.item.key)
+    return statistics
+
+
+def grounding_views(cases: Sequence[ScoringCase], strict: bool) -> dict[str, PredictionView]:
+    """Return the report's view of each AVLG reply, by item key."""
+    cases = counted_cases(cases, strict)
+    if not strict:
+        return {case.item.key: _official_track_view(case) for case in cases}
+    tracks, unplaced = _parse_tracks(cases)
+    views = {case.item.key: _strict_track_view(case, tracks.get(case.item.key)) for case in cases}
+    return views | dict.fromkeys(unplaced, _UNPLACED)
+
+
+def _parse_replies(
+    cases: Sequence[ScoringCase],
+    parse: Callable[[ScoringCase], T | None],
+    detections: Callable[[T], Collection[Detection]],
+) -> tuple[dict[str, T], list[str]]:
+    """Return the parsed replies by key, and the keys of those dropped for an unknown box scale.
+
+    Whether `bbox_2d` is in thousandths is inferred from all replies to the task. Only proof of
+    thousandths counts, so that losing a reply never makes another readable.
+    """
+    answers, sized = {}, []
+    for case in cases:
+        if (answer := parse(case)) is not None:
+            answers[case.item.key] = answer
+            sized.append((case.item.key, detections(answer), case.label["original_wh"]))
+    if any(shows_thousandths(boxes, size) for _, boxes, size in sized):
+        return answers, []
+    unplaced = [key for key, boxes, size in sized if may_be_pixels(boxes, size)]
+    for key in unplaced:
+        del answers[key]
+    return answers, unplaced
+
+
+def _scale_notes(keys: Sequence[str]) -> list[str]:
+    """Return the report's note on replies whose boxes have an unknown scale."""
+    return [f"{_UNKNOWN_SCALE}, so these are no answer: {format_keys(keys)}"] if keys else []
+
+
+def _highlight(case: ScoringCase, image: int, box: Box, text: str = "") -> MediaHighlight:
+    width, height = case.label["original_wh"]
+    fractions = scale_box(to_pixels(box, width, height), 1 / width, 1 / height)
+    return MediaHighlight("images", image, fractions, text)
 
 
 def _parse_boxes(cases: Sequence[ScoringCase]) -> tuple[dict[str, Boxes], list[str]]:
-    parsed, unplaced = parse_box_replies(cases, lambda c: read_detections(c.reply or ""), list)
-    return {key: [(d.kind, d.box) for d in found] for key, found in parsed.items()}, unplaced
+    parsed, unplaced = _parse_replies(cases, lambda c: read_detections(c.reply or ""), list)
+    return {
+        key: [(d.kind, d.box) for d in detections] for key, detections in parsed.items()
+    }, unplaced
 
 
 def _number_boxes(boxes: Boxes) -> dict[Any, Any]:
@@ -175,58 +199,26 @@ def _official_kind(name: Any) -> str:
 
 
 def _official_boxes(reply: str) -> tuple[dict[Any, Any] | None, Boxes | None]:
-    if not isinstance(found := parse_literal(reply), dict):
+    if not isinstance(parsed := parse_literal(reply), dict):
         return None, None
-    boxes = ((_official_kind(name), read_box(raw)) for name, raw in found.items())
-    return found, [(kind, box) for kind, box in boxes if box]
+    boxes = ((_official_kind(name), read_box(raw)) for name, raw in parsed.items())
+    return parsed, [(kind, box) for kind, box in boxes if box]
 
 
 def _official_localization(
-    found: dict[Any, Any] | None, boxes: Boxes | None, label: Mapping[str, Any]
+    parsed: dict[Any, Any] | None, boxes: Boxes | None, label: Mapping[str, Any]
 ) -> Row:
     true = [(_official_kind(name), from_xywh(box)) for name, box in label["bbox"].items()]
     overlaps = _overlaps(boxes, true, label)
     return {
         "iou": sum(overlaps) / (len(true) + 0.00001),
-        "squared_error": 0 if found is None else (len(true) - len(overlaps)) ** 2,
-        "named": bool({kind for kind, _ in true} & set(map(_official_kind, found or ()))),
+        "squared_error": 0 if parsed is None else (len(true) - len(overlaps)) ** 2,
+        "named": bool({kind for kind, _ in true} & set(map(_official_kind, parsed or ()))),
     }
 
 
-# AVLG: one box, or none, in each of ten frames.
-
-
-def grounding_statistics(cases: Sequence[ScoringCase], strict: bool) -> Statistics:
-    """Score AVLG: mean IoU over frames, where a rightly empty frame scores 1."""
-    cases = counted_cases(cases, strict)
-    statistics = Statistics(partial(_reduce_grounding, strict=strict))
-    tracks, unplaced = _parse_tracks(cases if strict else ())
-    statistics.notes += scale_notes(unplaced)
-    for case in cases:
-        if strict or case.reply is None:
-            frames = _strict_frame_scores(tracks.get(case.item.key), case.label, statistics.counts)
-        else:
-            frames = _official_frame_scores(case.reply, case.label)
-        statistics.add(
-            case.item.group, {"iou": sum(frames) / len(case.label["bbox"])}, case.item.key
-        )
-    return statistics
-
-
-def grounding_views(cases: Sequence[ScoringCase], strict: bool) -> dict[str, PredictionView]:
-    """Return the report's view of each AVLG reply, by item key."""
-    cases = counted_cases(cases, strict)
-    if not strict:
-        return {case.item.key: _official_track_view(case) for case in cases}
-    tracks, unplaced = _parse_tracks(cases)
-    found = {case.item.key: _strict_track_view(case, tracks.get(case.item.key)) for case in cases}
-    return found | dict.fromkeys(
-        unplaced, PredictionView(outcome="unanswered", remark=UNKNOWN_SCALE)
-    )
-
-
 def _parse_tracks(cases: Sequence[ScoringCase]) -> tuple[dict[str, BoxTrack], list[str]]:
-    return parse_box_replies(
+    return _parse_replies(
         cases,
         lambda c: read_track(c.reply or "", _frame_count(c)),
         lambda track: track.boxes.values(),
@@ -239,27 +231,21 @@ def _frame_count(case: ScoringCase) -> int:
 
 def _strict_track_view(case: ScoringCase, track: BoxTrack | None) -> PredictionView:
     if track is None:
-        return dict_view(None)
-    width, height = case.label["original_wh"]
-    boxes = {number: found.box for number, found in sorted(track.boxes.items())}
-    marks = [
-        MediaHighlight(
-            "images", number, scale_box(to_pixels(box, width, height), 1 / width, 1 / height)
-        )
-        for number, box in boxes.items()
-        if number < len(case.item.inputs["images"])
-    ]
+        return UNANSWERED
+    boxes = {number: detection.box for number, detection in sorted(track.boxes.items())}
+    frames = len(case.item.inputs["images"])
+    marks = [_highlight(case, number, box) for number, box in boxes.items() if number < frames]
     return dict_view({f"frame_{n}": boxes.get(n) for n in sorted({*boxes, *track.absent})}, marks)
 
 
 def _official_track_view(case: ScoringCase) -> PredictionView:
-    found = _official_dict(case.reply or "")
+    parsed = _official_dict(case.reply or "")
     marks = [
         MediaHighlight("images", number, box)
         for number in range(len(case.item.inputs["images"]))
-        if (box := _official_frame_box((found or {}).get(f"frame_{number}")))
+        if (box := _official_frame_box((parsed or {}).get(f"frame_{number}")))
     ]
-    return dict_view(found, marks)
+    return dict_view(parsed, marks)
 
 
 def _reduce_grounding(sums: Mapping[str, Estimate], strict: bool) -> dict[str, Estimate]:
@@ -278,9 +264,9 @@ def _strict_frame_scores(
         number = frame_number(name)
         if true is None:
             frames.append(float(number in track.absent))
-        elif number is not None and (found := track.boxes.get(number)):
-            counts["rescaled_boxes"] += not is_fractional(found.box)
-            frames.append(iou(to_pixels(found.box, *label["original_wh"]), from_xywh(true)))
+        elif number is not None and (detection := track.boxes.get(number)):
+            counts["rescaled_boxes"] += not is_fractional(detection.box)
+            frames.append(iou(to_pixels(detection.box, *label["original_wh"]), from_xywh(true)))
     return frames
 
 
@@ -290,12 +276,12 @@ def _official_dict(reply: str) -> dict[Any, Any] | None:
 
 
 def _official_frame_scores(reply: str, label: Mapping[str, Any]) -> list[float]:
-    found = _official_dict(reply) or {}
+    parsed = _official_dict(reply) or {}
     frames = []
     for frame, true in label["bbox"].items():
         if true is None:
-            frames.append(float(found.get(frame) is None))
-        elif box := _official_frame_box(found.get(frame)):
+            frames.append(float(parsed.get(frame) is None))
+        elif box := _official_frame_box(parsed.get(frame)):
             frames.append(iou(scale_box(box, *label["original_wh"]), from_xywh(true)))
     return frames
 

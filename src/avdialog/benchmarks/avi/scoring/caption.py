@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from avdialog.benchmarks.avi.scoring.case import ScoringCase, counted_cases, percent
+from avdialog.benchmarks.avi.scoring.case import UNANSWERED, ScoringCase, counted_cases, percent
 from avdialog.benchmarks.views import PredictionView
 from avdialog.scoring.statistics import Estimate, Statistics
 
@@ -40,9 +40,12 @@ def caption_statistics(cases: Sequence[ScoringCase], strict: bool) -> Statistics
     return statistics
 
 
-def caption_view(case: ScoringCase, strict: bool) -> PredictionView:
-    """Return the report's view of a caption."""
-    return PredictionView(case.reply) if _has_words(case) else PredictionView(outcome="unanswered")
+def caption_views(cases: Sequence[ScoringCase], strict: bool) -> dict[str, PredictionView]:
+    """Return the report's view of each caption, by item key."""
+    return {
+        case.item.key: PredictionView(case.reply) if _has_words(case) else UNANSWERED
+        for case in counted_cases(cases, strict)
+    }
 
 
 def _has_words(case: ScoringCase) -> bool:

@@ -1,7 +1,7 @@
 """The input type and helpers that AVI-Bench's scoring schemes share."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +10,10 @@ import numpy as np
 from avdialog.benchmarks.views import MediaHighlight, PredictionView
 from avdialog.data.items import Item
 from avdialog.runs.journal import JournalRecord
-from avdialog.scoring.statistics import Estimate, Statistics
+from avdialog.scoring.statistics import Estimate
 
 Row = dict[str, float]
-END_OF_TEXT = "<|endoftext|>"
+UNANSWERED = PredictionView(outcome="unanswered")
 _KEYS_SHOWN = 5
 
 
@@ -35,22 +35,19 @@ class ScoringCase:
         return self.item.hidden["label"]
 
 
-SchemeScorer = Callable[[Sequence[ScoringCase], bool], Statistics]
-
-
 def answer_text(reply: JournalRecord) -> str:
     """Return a record's reply text, or "" for a missing reply."""
     return reply.output["text"] or ""
 
 
-def dict_view(found: Any, marks: Sequence[MediaHighlight] = ()) -> PredictionView:
+def dict_view(parsed: Any, marks: Sequence[MediaHighlight] = ()) -> PredictionView:
     """Return the report's view of a parsed reply that should be a dict."""
-    if not isinstance(found, dict):
-        return PredictionView(outcome="unanswered")
+    if not isinstance(parsed, dict):
+        return UNANSWERED
     try:
-        return PredictionView(json.dumps(found, ensure_ascii=False, default=repr), marks=marks)
+        return PredictionView(json.dumps(parsed, ensure_ascii=False, default=repr), marks=marks)
     except (TypeError, ValueError):  # a Python literal can have keys and numbers that JSON cannot
-        return PredictionView(f"{len(found)} entries that JSON cannot hold", marks=marks)
+        return PredictionView(f"{len(parsed)} entries that JSON cannot hold", marks=marks)
 
 
 def counted_cases(cases: Iterable[ScoringCase], strict: bool) -> list[ScoringCase]:

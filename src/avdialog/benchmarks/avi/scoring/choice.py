@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from avdialog.benchmarks.avi.scoring.case import ScoringCase, counted_cases, percent
-from avdialog.benchmarks.avi.tasks import CHECK_PREFIX, folder_of
+from avdialog.benchmarks.avi.scoring.case import UNANSWERED, ScoringCase, counted_cases, percent
+from avdialog.benchmarks.avi.tasks import CHECK_PREFIX, folder_of, is_ignored_check
 from avdialog.benchmarks.views import PredictionView
 from avdialog.scoring.answers import normalise, parse_choices, parse_count, stated_answer
 from avdialog.scoring.statistics import Estimate, Statistics
@@ -45,29 +45,25 @@ def choice_statistics(cases: Sequence[ScoringCase], strict: bool) -> Statistics:
 def choice_views(cases: Sequence[ScoringCase], strict: bool) -> dict[str, PredictionView]:
     """Return the report's view of each reply, by item key."""
     _, zeroed = _strict_results(cases, Statistics(dict)) if strict else _official_results(cases)
-    found = {}
+    views = {}
     for case in counted_cases(cases, strict):
-        if (
-            _is_check(case)
-            and case.item.hidden.get("void")
-            and (strict or case.item.task != "AVSQA")
-        ):
-            found[case.item.key] = PredictionView(remark="A void check, which changes no score.")
+        void = case.item.hidden.get("void") if strict else is_ignored_check(case.item)
+        if void and _is_check(case):
+            views[case.item.key] = PredictionView(remark="A void check, which changes no score.")
             continue
         text, right = _strict_answer(case) if strict else _official_answer(case)
         if text is None:
-            reading = PredictionView(outcome="unanswered")
+            view = UNANSWERED
         elif _is_check(case):
             remark = "A check: it earns nothing, and if it is wrong its question scores 0."
-            reading = PredictionView(text, "right" if right else "wrong", remark=remark)
+            view = PredictionView(text, "right" if right else "wrong", remark=remark)
         elif right and case.item.key in zeroed:
-            reading = PredictionView(
-                text, remark="The answer is right, and scores 0 as its check is not."
-            )
+            remark = "The answer is right, and scores 0 as its check is not."
+            view = PredictionView(text, remark=remark)
         else:
-            reading = PredictionView(text)
-        found[case.item.key] = reading
-    return found
+            view = PredictionView(text)
+        views[case.item.key] = view
+    return views
 
 
 def official_clean(text: str) -> str:
@@ -94,7 +90,7 @@ def _question_id(case: ScoringCase) -> tuple[str, str]:
 
 def _official_results(cases: Sequence[ScoringCase]) -> tuple[_RightByKey, set[str]]:
     """Return which formal questions are right, and the keys that a wrong check zeroes."""
-    void = {_question_id(c) for c in cases if c.item.hidden.get("void") and c.item.task != "AVSQA"}
+    void = {_question_id(case) for case in cases if is_ignored_check(case.item)}
     right: _RightByKey = {}
     first_formal: dict[tuple[str, str], str] = {}
     zeroed = set()
@@ -178,9 +174,9 @@ def _match_label(reply: str, label: str, options: tuple[str, ...]) -> _ChoiceAns
     if label not in _normalise_options(options):
         if label.isdecimal() and len(label) < 10:
             count = parse_count(reply)
-            return (
-                _ChoiceAnswer() if count is None else _ChoiceAnswer(str(count), count == int(label))
-            )
+            if count is None:
+                return _ChoiceAnswer()
+            return _ChoiceAnswer(str(count), count == int(label))
         # The label may be absent from its own options: one list spells "purple" as "puprle".
         rivals = options or next((words for words in _CLOSED_SETS if label in words), ())
         if not rivals:

@@ -35,9 +35,9 @@ def counting_statistics(cases: Sequence[ScoringCase], strict: bool) -> Statistic
     for case in counted_cases(cases, strict):
         row: Row | None
         if strict or case.reply is None:
-            found = _parse_counts(case)
-            statistics.counts["unanswered"] += found is None
-            row = _strict_row(found, case.label, case.item.task)
+            parsed = _parse_counts(case)
+            statistics.counts["unanswered"] += parsed is None
+            row = _strict_row(parsed, case.label, case.item.task)
         elif (row := _official_row(case.reply, case.label, case.item.task)) is None:
             skipped.append(case.item.key)
             continue
@@ -59,15 +59,17 @@ def counting_statistics(cases: Sequence[ScoringCase], strict: bool) -> Statistic
     return statistics
 
 
-def counting_view(case: ScoringCase, strict: bool) -> PredictionView:
-    """Return the report's view of the counts in a reply."""
+def counting_views(cases: Sequence[ScoringCase], strict: bool) -> dict[str, PredictionView]:
+    """Return the report's view of the counts in each reply, by item key."""
+    return {case.item.key: _view(case, strict) for case in counted_cases(cases, strict)}
+
+
+def _view(case: ScoringCase, strict: bool) -> PredictionView:
     if strict or case.reply is None:
         return dict_view(_parse_counts(case))
-    if len(text := _official_text(case.reply)) >= _OFFICIAL_LENGTH:
-        return PredictionView(
-            remark=f"The official rules skip {_OFFICIAL_LENGTH} characters or more."
-        )
-    return dict_view(json_value(text))
+    if len(text := _official_text(case.reply)) < _OFFICIAL_LENGTH:
+        return dict_view(json_value(text))
+    return PredictionView(remark=f"The official rules skip {_OFFICIAL_LENGTH} characters or more.")
 
 
 def _parse_counts(case: ScoringCase) -> dict[str, int | None] | None:
@@ -92,17 +94,19 @@ def _count_error(predicted: Any, true: Any, task: str) -> int:
     return 0 if task == "VMIC" and min(counts) >= 10 else abs(counts[0] - counts[1])
 
 
-def _strict_row(found: Mapping[str, int | None] | None, label: Mapping[str, Any], task: str) -> Row:
+def _strict_row(
+    parsed: Mapping[str, int | None] | None, label: Mapping[str, Any], task: str
+) -> Row:
     tau = _TAU[task]
     true = {normalised_key(name) or name: count for name, count in label.items()}
     # A count of 0 denies its class. Otherwise a list of all classes would have full recall.
     predicted = {
         name: count
-        for name, count in (found or {}).items()
+        for name, count in (parsed or {}).items()
         if count != 0 or true.get(name) in (0, "0")
     }
     if not label:
-        right = found is not None and not predicted
+        right = parsed is not None and not predicted
         return {"semantic": right, "squared_error": 0 if right else tau**2, "counted": 1}
     errors = dict.fromkeys(true, tau)
     for name, count in true.items():

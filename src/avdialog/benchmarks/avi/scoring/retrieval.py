@@ -6,12 +6,14 @@ from functools import partial
 from typing import Any
 
 from avdialog.benchmarks.avi.scoring.case import (
+    UNANSWERED,
     ScoringCase,
     counted_cases,
     official_crash_reason,
     percent,
 )
 from avdialog.benchmarks.avi.scoring.choice import official_clean
+from avdialog.benchmarks.avi.tasks import candidates_column
 from avdialog.benchmarks.views import MediaHighlight, PredictionView
 from avdialog.scoring.answers import normalised_members
 from avdialog.scoring.json_parser import json_or_literal
@@ -75,19 +77,21 @@ def retrieval_statistics(cases: Sequence[ScoringCase], strict: bool) -> Statisti
     return statistics
 
 
-def retrieval_view(case: ScoringCase, strict: bool) -> PredictionView:
-    """Return the report's view of the ranking in a reply."""
+def retrieval_views(cases: Sequence[ScoringCase], strict: bool) -> dict[str, PredictionView]:
+    """Return the report's view of the ranking in each reply, by item key."""
+    return {case.item.key: _view(case, strict) for case in counted_cases(cases, strict)}
+
+
+def _view(case: ScoringCase, strict: bool) -> PredictionView:
+    read = read_ranking if strict or case.reply is None else _official_ranking
     try:
-        own_rules = strict or case.reply is None
-        ranking = (read_ranking if own_rules else _official_ranking)(case.reply or "")
+        ranking = read(case.reply or "")
     except ValueError:
-        ranking = None
+        return UNANSWERED
     if ranking is None:
-        return PredictionView(outcome="unanswered")
-    column = "audios" if case.item.task == "VAR" else "images"
-    return PredictionView(
-        str(list(ranking)), marks=[MediaHighlight(column, index) for index in ranking]
-    )
+        return UNANSWERED
+    marks = [MediaHighlight(candidates_column(case.item.task), index) for index in ranking]
+    return PredictionView(str(list(ranking)), marks=marks)
 
 
 def read_ranking(reply: str) -> Ranking | None:
@@ -111,10 +115,8 @@ def read_ranking(reply: str) -> Ranking | None:
         return _ranking_from_json(value)
     if not lists and "[" in reply:
         return None  # a list that was cut off, whose first numbers could score by luck
-    return (
-        _ranking_from_digits((lists and _DIGITS.findall(lists[-1])) or _DIGITS.findall(reply))
-        or None
-    )
+    runs = (lists and _DIGITS.findall(lists[-1])) or _DIGITS.findall(reply)
+    return _ranking_from_digits(runs) or None
 
 
 def _ranking_from_json(value: Any) -> Ranking | None:
@@ -130,11 +132,11 @@ def _ranking_from_json(value: Any) -> Ranking | None:
         if type(entry) in (int, float) and 0 <= entry < 10**9:
             entry = str(entry).removesuffix(".0")
         parts = entry.split(",") if isinstance(entry, str) else [""]
-        found = [_INDEX.fullmatch(part.strip()) for part in parts]
-        if not all(found):
+        matches = [_INDEX.fullmatch(part.strip()) for part in parts]
+        if not all(matches):
             return None
         if members.get("match", members.get("matches")) is not False:
-            runs += [each[1] for each in found if each]
+            runs += [match[1] for match in matches if match]
     return _ranking_from_digits(runs)
 
 

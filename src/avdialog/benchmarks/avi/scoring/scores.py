@@ -7,29 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from avdialog.benchmarks.avi.judges import FENSE, REWRITE, as_official
-from avdialog.benchmarks.avi.scoring.boxes import (
-    grounding_statistics,
-    grounding_views,
-    localization_statistics,
-    localization_views,
-)
-from avdialog.benchmarks.avi.scoring.caption import (
-    caption_statistics,
-    caption_view,
-    reference_captions,
-)
+from avdialog.benchmarks.avi.scoring import boxes, caption, choice, counting, retrieval
 from avdialog.benchmarks.avi.scoring.case import (
-    END_OF_TEXT,
-    SchemeScorer,
     ScoringCase,
     counted_cases,
     format_keys,
     official_crash_reason,
 )
-from avdialog.benchmarks.avi.scoring.choice import choice_statistics, choice_views
-from avdialog.benchmarks.avi.scoring.counting import counting_statistics, counting_view
-from avdialog.benchmarks.avi.scoring.retrieval import retrieval_statistics, retrieval_view
-from avdialog.benchmarks.avi.tasks import STAGES, TASKS
+from avdialog.benchmarks.avi.tasks import STAGES, TASKS, candidates_column
 from avdialog.benchmarks.trials import TrialOutputs
 from avdialog.benchmarks.views import MediaHighlight, PredictionView, ReferenceView
 from avdialog.data.items import Item
@@ -39,30 +24,18 @@ from avdialog.scoring.boxes import from_xywh, scale_box
 from avdialog.scoring.statistics import Estimate, Statistics, ratio
 from avdialog.scoring.structured_answers import has_y_first
 
-_SCHEMES: Mapping[str, SchemeScorer] = {
-    "choice": choice_statistics,
-    "counting": counting_statistics,
-    "localization": localization_statistics,
-    "grounding": grounding_statistics,
-    "retrieval": retrieval_statistics,
-    "caption": caption_statistics,
+#: By scheme: the functions that give a task's statistics, and the views of its replies.
+_SCHEMES = {
+    "choice": (choice.choice_statistics, choice.choice_views),
+    "counting": (counting.counting_statistics, counting.counting_views),
+    "localization": (boxes.localization_statistics, boxes.localization_views),
+    "grounding": (boxes.grounding_statistics, boxes.grounding_views),
+    "retrieval": (retrieval.retrieval_statistics, retrieval.retrieval_views),
+    "caption": (caption.caption_statistics, caption.caption_views),
 }
-_VIEWS = {
-    "counting": counting_view,
-    "retrieval": retrieval_view,
-    "caption": caption_view,
-}
-#: For schemes in which one reply affects how another is parsed.
-_TASK_VIEWS = {
-    "choice": choice_views,
-    "localization": localization_views,
-    "grounding": grounding_views,
-}
-
-AUDIO_DOMINANT = ("AMIC", "VAR", "AVH")
-VISUAL_DOMINANT = ("VMIC", "AVR", "VAH")
-#: The official code computes no aggregate, and these three are reconstructions.
-APPROXIMATE = ("L2", "L3", "L4")
+_END_OF_TEXT = "<|endoftext|>"
+_AUDIO_DOMINANT = ("AMIC", "VAR", "AVH")
+_VISUAL_DOMINANT = ("VMIC", "AVR", "VAH")
 
 # A guess that abstains would set the chance level too low.
 _ABSTENTIONS = {"not sure", "no available option", "no availabel option"}
@@ -78,11 +51,10 @@ def task_statistics(
     task: str, items: Sequence[Item], outputs: TrialOutputs, strict: bool
 ) -> Statistics:
     """Score one task's replies and verdicts under the strict or the official rules."""
-    replies, notes = (
-        _pair_replies(task, items, outputs, strict) if outputs.imported else (outputs.replies, [])
-    )
+    replies, notes = _pair_replies(task, items, outputs, strict)
     cases = [_build_case(item, replies.get(item.key), outputs, strict) for item in items]
-    statistics = _SCHEMES[TASKS[task].scheme](cases, strict)
+    statistics_of, _ = _SCHEMES[TASKS[task].scheme]
+    statistics = statistics_of(cases, strict)
     statistics.notes += notes
     missing = [
         item.key
@@ -107,16 +79,14 @@ def task_statistics(
             f"replies that are not text were read as JSON ({format_keys(not_text)})"
         )
     elif not strict:
-        inline = [
-            c.item.key for c in counted_cases(cases, strict) if c.item.hidden.get("inline_options")
-        ]
+        counted = (case.item for case in counted_cases(cases, strict))
+        inline = [item.key for item in counted if item.hidden.get("inline_options")]
+        all_missing = [] if statistics.groups else missing
         statistics.unscored = (
             official_crash_reason('"predict" is not a string', [] if rewritten else not_text)
             or official_crash_reason('"options" is an inline list', inline)
             or statistics.unscored
-            or official_crash_reason(
-                "all replies are missing", [] if statistics.groups else missing
-            )
+            or official_crash_reason("all replies are missing", all_missing)
         )
     return statistics
 
@@ -125,37 +95,35 @@ def prediction_views(
     task: str, items: Sequence[Item], outputs: TrialOutputs, strict: bool
 ) -> dict[str, PredictionView]:
     """Return the report's view of each reply to one task, by item key."""
-    replies = (
-        _pair_replies(task, items, outputs, strict)[0] if outputs.imported else outputs.replies
-    )
+    replies, _ = _pair_replies(task, items, outputs, strict)
     cases = [_build_case(item, replies.get(item.key), outputs, strict) for item in items]
-    if (scheme := TASKS[task].scheme) in _TASK_VIEWS:
-        found = _TASK_VIEWS[scheme](cases, strict)
-    else:
-        found = {
-            case.item.key: _VIEWS[scheme](case, strict) for case in counted_cases(cases, strict)
-        }
-    for key in found:
+    _, views_of = _SCHEMES[TASKS[task].scheme]
+    views = views_of(cases, strict)
+    for key in views:
         if outputs.imported and key in replies and (other := replies[key].key) != key:
             remark = f"The official rules score this row on the reply to {other}."
-            found[key] = replace(found[key], remark=remark)
-    return found
+            views[key] = replace(views[key], remark=remark)
+    return views
 
 
 def _pair_replies(
     task: str, items: Sequence[Item], outputs: TrialOutputs, strict: bool
 ) -> tuple[Mapping[str, JournalRecord], list[str]]:
-    """Return the saved reply that each row is scored on, and the report's notes on the pairing."""
+    """Return the reply that each row is scored on, and the report's notes on the pairing."""
+    if not outputs.imported:
+        return outputs.replies, []
     prefixes = tuple(f"{folder}/" for folder in TASKS[task].folders)
-    lines = {key: outputs.replies[key] for key in outputs.replies if key.startswith(prefixes)}
-    paired = {item.key: lines[item.key] for item in items if item.key in lines}
+    records = {key: outputs.replies[key] for key in outputs.replies if key.startswith(prefixes)}
+    paired = {item.key: records[item.key] for item in items if item.key in records}
     notes = []
-    if extra := [key for key in lines if key not in paired]:
+    if extra := [key for key in records if key not in paired]:
         notes.append(f"there are more predictions than rows ({format_keys(extra)})")
-    slots = {line.output["slot"]: line for line in lines.values() if "slot" in line.output}
+    slots = {
+        record.output["slot"]: record for record in records.values() if "slot" in record.output
+    }
     if slots and not strict:
         shifted = {item.key: slots[slot] for slot, item in enumerate(items) if slot in slots}
-        if any(line.key != key for key, line in shifted.items()):
+        if any(record.key != key for key, record in shifted.items()):
             notes.append(
                 "VSQA_I's predictions and rows differ in number, so the official rules pair "
                 "VSQA_V's with the wrong rows"
@@ -165,47 +133,49 @@ def _pair_replies(
 
 
 def _build_case(
-    item: Item, line: JournalRecord | None, outputs: TrialOutputs, strict: bool
+    item: Item, record: JournalRecord | None, outputs: TrialOutputs, strict: bool
 ) -> ScoringCase:
     """Return an item with the reply text that the chosen rules score."""
     if item.key in outputs.left_out:
         return ScoringCase(item, None, left_out=True)
     if item.key in outputs.forfeited:
         return ScoringCase(item, None, forfeited=True)
-    if line is None:
+    if record is None:
         return ScoringCase(item, None)
-    text = line.output["text"]
+    text = record.output["text"]
     if REWRITE in outputs.verdicts and TASKS[item.task].rewritten:
         if strict and item.task in ("AVL", "AVLG") and has_y_first(text or ""):
             # Rewriting keeps the numbers, and loses the key that orders them.
             return ScoringCase(item, text)
-        verdict = outputs.verdicts[REWRITE].get(line.key)
+        verdict = outputs.verdicts[REWRITE].get(record.key)
         text = verdict.output["text"] if verdict else None
         return ScoringCase(item, text if strict else as_official(text, item.task))
     # A caption is scored unparsed, so status messages have to be filtered out here.
     if strict and TASKS[item.task].scheme == "caption" and is_status(text or ""):
         return ScoringCase(item, "")
     if text is not None and not strict:
-        written = line.output.get("raw", text) if outputs.saved else text
-        text = written.replace(END_OF_TEXT, "")
+        written = record.output.get("raw", text) if outputs.saved else text
+        text = written.replace(_END_OF_TEXT, "")
     measured = outputs.verdicts.get(FENSE, {}).get(item.key)
     return ScoringCase(item, text, verdict=measured.output if measured else None)
 
 
 def aggregates(scores: Mapping[str, Estimate], *, dominant: bool) -> dict[str, Estimate | None]:
     """Return the stage means, overall score and levels L1 to L4; None where a task is missing."""
-    found = {stage: _mean(scores, tasks) for stage, tasks in STAGES.items()}
-    stages = {stage: mean for stage, mean in found.items() if mean is not None}
-    audio, visual = _mean(scores, AUDIO_DOMINANT), _mean(scores, VISUAL_DOMINANT)
+    summary = {stage: _mean(scores, tasks) for stage, tasks in STAGES.items()}
+    stages = {stage: mean for stage, mean in summary.items() if mean is not None}
+    audio, visual = _mean(scores, _AUDIO_DOMINANT), _mean(scores, _VISUAL_DOMINANT)
     first = _mean(stages, list(STAGES)[:3])
-    found |= {"overall": _mean(stages, list(STAGES)), "L1": first} | dict.fromkeys(APPROXIMATE)
+    summary |= {"overall": _mean(stages, list(STAGES)), "L1": first} | dict.fromkeys(
+        ("L2", "L3", "L4")
+    )
     if first is not None and audio is not None and visual is not None:
-        found["L2"] = second = _balance(audio, visual) * first
-        found["L3"] = third = second * _stage_factor(stages)
+        summary["L2"] = second = _balance(audio, visual) * first
+        summary["L3"] = third = second * _stage_factor(stages)
         if "sensation" in stages:
             unfamiliar = _balance(scores["ASQA"], scores["VSQA"]) * stages["sensation"]
-            found["L4"] = ratio(2 * third * unfamiliar, third + unfamiliar)
-    return found | ({"audio_dominant": audio, "visual_dominant": visual} if dominant else {})
+            summary["L4"] = ratio(2 * third * unfamiliar, third + unfamiliar)
+    return summary | ({"audio_dominant": audio, "visual_dominant": visual} if dominant else {})
 
 
 def _mean(scores: Mapping[str, Estimate], names: Sequence[str]) -> Estimate | None:
@@ -231,37 +201,30 @@ def reference_view(item: Item) -> ReferenceView:
     label, tag = item.hidden["label"], str(item.hidden.get("subtask") or "")
     match TASKS[item.task].scheme:
         case "counting":
-            return ReferenceView(
-                ", ".join(f"{n} × {kind}" for kind, n in label.items()) or "none", tag
-            )
+            counts = ", ".join(f"{n} × {kind}" for kind, n in label.items())
+            return ReferenceView(counts or "none", tag)
         case "caption":
-            return ReferenceView("\n".join(reference_captions(label)), tag)
+            return ReferenceView("\n".join(caption.reference_captions(label)), tag)
         case "retrieval":
-            column = "audios" if item.task == "VAR" else "images"
-            return ReferenceView(
-                str(label), tag, [MediaHighlight(column, index) for index in label]
-            )
+            marks = [MediaHighlight(candidates_column(item.task), index) for index in label]
+            return ReferenceView(str(label), tag, marks)
         case "choice":
-            return ReferenceView(
-                "none: a void check" if item.hidden.get("void") else str(label), tag
-            )
-    width, height = label["original_wh"]
-    boxes = {
-        n: scale_box(from_xywh(b), 1 / width, 1 / height) for n, b in label["bbox"].items() if b
-    }
+            answer = "none: a void check" if item.hidden.get("void") else str(label)
+            return ReferenceView(answer, tag)
+    scale = [1 / side for side in label["original_wh"]]
+    shown = {name: scale_box(from_xywh(box), *scale) for name, box in label["bbox"].items() if box}
     if item.task == "AVL":
-        marks = [MediaHighlight("images", 0, box, name) for name, box in boxes.items()]
-        return ReferenceView(", ".join(boxes) or "none", tag, marks)
-    frames = (n for n in range(len(item.inputs["images"])) if f"frame_{n}" in boxes)
-    marks = [MediaHighlight("images", n, boxes[f"frame_{n}"]) for n in frames]
-    return ReferenceView(f"boxed in {len(boxes)} of {len(label['bbox'])} frames", tag, marks)
+        marks = [MediaHighlight("images", 0, box, name) for name, box in shown.items()]
+        return ReferenceView(", ".join(shown) or "none", tag, marks)
+    frames = (n for n in range(len(item.inputs["images"])) if f"frame_{n}" in shown)
+    marks = [MediaHighlight("images", n, shown[f"frame_{n}"]) for n in frames]
+    return ReferenceView(f"boxed in {len(shown)} of {len(label['bbox'])} frames", tag, marks)
 
 
 def random_reply(item: Item, rng: random.Random) -> str:
     """Return a random well-formed reply in the bare format, which both sets of rules parse."""
-    names = [
-        name for name in dict.fromkeys(item.inputs["options"] or ()) if name not in _ABSTENTIONS
-    ]
+    options = dict.fromkeys(item.inputs["options"] or ())
+    names = [name for name in options if name not in _ABSTENTIONS]
     match TASKS[item.task].scheme:
         case "choice":
             return rng.choice(names or _open_answers(item.inputs["text"] or ""))
@@ -274,7 +237,7 @@ def random_reply(item: Item, rng: random.Random) -> str:
             box = _random_box(rng)
             return str({f"frame_{number}": box for number in range(len(item.inputs["images"]))})
         case "retrieval":
-            candidates = len(item.inputs["audios" if item.task == "VAR" else "images"])
+            candidates = len(item.inputs[candidates_column(item.task)])
             return str(rng.sample(range(candidates), min(candidates, rng.randint(0, 3))))
         case "caption":
             return rng.choice(_CAPTIONS)

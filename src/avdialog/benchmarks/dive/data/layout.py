@@ -40,12 +40,8 @@ EXPECTED_SOURCE = "Full-Duplex-Bench's folder, which holds SUBSET/ID/input.wav"
 TRANSCRIPT, RECORDING = "output.json", "output.wav"
 
 _INPUT = "input.wav"
-_TURN, _PAUSE, _INTERRUPT, _V15 = (
-    "turn_taking.json",
-    "pause.json",
-    "interrupt.json",
-    "metadata.json",
-)
+_TURN, _PAUSE, _INTERRUPT = "turn_taking.json", "pause.json", "interrupt.json"
+_V15 = "metadata.json"
 _TASK_OF = {_TURN: "CQI", _PAUSE: "CQI", _INTERRUPT: "ORA", _V15: "ORA"}
 #: In these subsets, talking on is no fault.
 _UNSCORED = ("backchannel", "talking_to_other", "background_speech")
@@ -67,6 +63,32 @@ UNOFFICIAL = Source(
 )
 
 
+def is_layout(folder: Path) -> bool:
+    """Return whether the folder has DIVE rows in `items.jsonl`, or Full-Duplex-Bench examples."""
+    return has_items(folder, TASKS, telltales=("slots",)) or _is_fdb(folder)
+
+
+def read_layout(folder: Path, tasks: Collection[str]) -> Dataset:
+    """Read the instances of `tasks` from the folder."""
+    if _is_fdb(folder):
+        chosen = read_examples(folder, tasks)
+    else:
+        chosen = with_row_metadata(read_items(folder, SCHEMA, to_item, UNOFFICIAL, TASKS, tasks))
+    if set(tasks) >= set(TASKS):
+        return chosen
+    return part_of(partial(read_layout, folder, TASKS), chosen)
+
+
+def _is_fdb(root: Path) -> bool:
+    """Return whether `root` holds a labelled Full-Duplex-Bench example, and no `items.jsonl`."""
+    if items_file(root).exists():
+        return False
+    try:
+        return any(_label_files(folder) for folder in find_folders(root, (_INPUT,)))
+    except InputError:
+        return False
+
+
 def find_folders(root: Path, names: Collection[str], depth: int = _DEPTH) -> Iterator[Path]:
     """Yield the folders at or below `root` that hold one of the files `names`, 2 before 10."""
     try:
@@ -78,14 +100,6 @@ def find_folders(root: Path, names: Collection[str], depth: int = _DEPTH) -> Ite
     elif depth:
         for folder in sorted(filter(Path.is_dir, inside), key=lambda p: (len(p.name), p.name)):
             yield from find_folders(folder, names, depth - 1)
-
-
-def has_examples(root: Path) -> bool:
-    """Return whether `root` holds any labelled Full-Duplex-Bench example."""
-    try:
-        return any(_label_files(folder) for folder in find_folders(root, (_INPUT,)))
-    except InputError:
-        return False
 
 
 def id_of(folder: Path) -> str:
@@ -126,13 +140,13 @@ def read_examples(root: Path, tasks: Collection[str] = TASKS) -> Dataset:
         raise InputError(f"{root} has no examples to import.{why}", f"give {EXPECTED_SOURCE}.")
     if counts:
         print_status(limits)
-    found = dict(sorted(by_task(items).items()))
+    task_items = dict(sorted(by_task(items).items()))
     unasked = any(item.hidden["slots"][0]["cue"] is not None for item in items)
     notes = (*SOURCE.notes, _NO_FIRST_SLOT) if unasked else SOURCE.notes
     return Dataset(
         SOURCE.model_copy(update={"limits": limits, "notes": notes}),
-        found,
-        {task: str(Fingerprint(some)) for task, some in found.items()},
+        task_items,
+        {task: str(Fingerprint(some)) for task, some in task_items.items()},
         partial(resolve_item_files, root, SCHEMA),
         lambda item: str(places[item.key]),
         problems,
@@ -148,15 +162,15 @@ def read_chunks(path: Path) -> list[Parts]:
             f'{path}: it has no list of up to {MAX_ENTRIES:,} "chunks".',
             f"transcribe it with word times, or remove it so that {RECORDING} is heard.",
         )
-    found = []
+    utterances = []
     for number, chunk in enumerate(chunks, 1):
         try:
             fields = RowFields(chunk, ("text", "timestamp"))
             start, end = _span(fields, "timestamp", open_ended=True)
-            found.append({"start": start, "end": end, "text": fields.text("text", "")})
+            utterances.append({"start": start, "end": end, "text": fields.text("text", "")})
         except InputError as error:
             raise error.at(f"{path}, chunk {number}") from None
-    return found
+    return utterances
 
 
 def _absolute(folder: Path) -> Path:
@@ -193,10 +207,10 @@ def _read_example(folder: Path, skipped: Counter[str]) -> Parts | str:
     slots: dict[int, Parts] = {}
     for number, event in enumerate(events, 1):
         try:
-            made = list(_event_slots(path, event, first=number == 1))
+            event_slots = list(_event_slots(path, event, first=number == 1))
         except InputError as error:
             raise error.at(f"{path}, entry {number}") from None
-        for slot in made:
+        for slot in event_slots:
             start = milliseconds(slot["start"])
             if milliseconds(slot["end"]) <= start:
                 skipped["windows of no length"] += 1
@@ -269,28 +283,3 @@ def _example_item(row: Parts, root: Path, folder: Path) -> Item:
         return to_item(whole)
     except InputError as error:
         raise error.at(str(folder)) from None
-
-
-def is_layout(folder: Path) -> bool:
-    """Return whether the folder has DIVE rows in `items.jsonl`, or Full-Duplex-Bench examples."""
-    return has_items(folder, TASKS, telltales=("slots",)) or _is_fdb(folder)
-
-
-def read_layout(folder: Path, tasks: Collection[str]) -> Dataset:
-    """Read the instances of `tasks` from the folder."""
-    chosen = _read_dataset(folder, tasks)
-    return (
-        chosen
-        if set(tasks) >= set(TASKS)
-        else part_of(partial(_read_dataset, folder, TASKS), chosen)
-    )
-
-
-def _read_dataset(folder: Path, tasks: Collection[str]) -> Dataset:
-    if _is_fdb(folder):
-        return read_examples(folder, tasks)
-    return with_row_metadata(read_items(folder, SCHEMA, to_item, UNOFFICIAL, TASKS, tasks))
-
-
-def _is_fdb(folder: Path) -> bool:
-    return not items_file(folder).exists() and has_examples(folder)

@@ -1,6 +1,7 @@
 """Reading saved DIVE predictions, as timed text or as recordings, into journal records."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from avdialog.benchmarks.dive.data import layout
 from avdialog.benchmarks.dive.data.rows import read_utterances
 from avdialog.benchmarks.dive.tasks import TASKS
 from avdialog.benchmarks.predictions import (
+    Add,
     Finder,
     Predictions,
     Recordings,
@@ -24,7 +26,7 @@ from avdialog.media.files import MediaFile
 from avdialog.runs.journal import Job, JournalRecord
 
 #: In seconds. Speech may run on long past an instance's end.
-LATEST = 10**9
+_LATEST = 10**9
 
 _SHAPE = RowShape(
     TASKS,
@@ -48,9 +50,7 @@ def read_predictions(
     if path.is_file() and _is_wav(path):
         return _read_files([(path.stem, path)], dataset, recogniser)
     if (file := predictions_file(path)).exists():
-        reader = _DivePredictionReader(Recordings(file.parent))
-        read_rows(file, dataset, _SHAPE, reader.add)
-        return reader.predictions()
+        return _read_rows(Recordings(file.parent), partial(read_rows, file, dataset, _SHAPE))
     files = list(_fdb_outputs(path, dataset, listen)) or list(_recordings(path))
     if not files:
         raise InputError(
@@ -65,33 +65,27 @@ def read_predictions(
 
 def read_metric_predictions(replies: Iterable[tuple[Item, Any]]) -> Predictions:
     """Read a metric's predictions: each a list of utterances, a file row, or None if missing."""
-    reader = _DivePredictionReader(Recordings(None))
-    read_given(replies, _SHAPE, _as_row, reader.add)
-    return reader.predictions()
+    return _read_rows(Recordings(None), partial(read_given, replies, _SHAPE, _as_row))
 
 
 def _as_row(item: Item, reply: Any) -> Mapping[str, Any]:
     return reply if isinstance(reply, Mapping) else {"utterances": reply}
 
 
-class _DivePredictionReader:
-    """A collector of prediction rows, which turns them into journal records."""
+def _read_rows(recordings: Recordings, read: Callable[[Add], None]) -> Predictions:
+    records = []
 
-    def __init__(self, recordings: Recordings) -> None:
-        self._recordings = recordings
-        self._lines: list[JournalRecord] = []
-
-    def add(self, item: Item, row: Mapping[str, Any]) -> None:
+    def add(item: Item, row: Mapping[str, Any]) -> None:
         fields = RowFields(row, _SHAPE.fields)
-        output: dict[str, Any] = {"utterances": read_utterances(fields, "utterances", LATEST)}
+        output: dict[str, Any] = {"utterances": read_utterances(fields, "utterances", _LATEST)}
         if fields.flag("untranscribed", False) and output["utterances"]:
             output["untranscribed"] = True
-        if audio := self._recordings.named(item, _STEP, fields.get("audio")):
+        if audio := recordings.named(item, _STEP, fields.get("audio")):
             output["audio"] = audio
-        self._lines.append(JournalRecord(item.key, output=output))
+        records.append(JournalRecord(item.key, output=output))
 
-    def predictions(self) -> Predictions:
-        return Predictions(self._lines, self._recordings.audio)
+    read(add)
+    return Predictions(records, recordings.audio)
 
 
 def _is_wav(path: Path) -> bool:
@@ -144,8 +138,8 @@ def _read_files(
     if sounds:
         from avdialog.benchmarks.dive.data.transcribe import transcribe_recordings
 
-        transcripts = transcribe_recordings(sounds, recogniser)
-        conditions |= transcripts.conditions
-        outputs |= {key: output | outputs[key] for key, output in transcripts.outputs.items()}
-    lines = [JournalRecord(key, output=output) for key, output in outputs.items()]
-    return Predictions(lines, recordings.audio, conditions)
+        heard, models = transcribe_recordings(sounds, recogniser)
+        conditions |= models
+        outputs |= {key: output | outputs[key] for key, output in heard.items()}
+    records = [JournalRecord(key, output=output) for key, output in outputs.items()]
+    return Predictions(records, recordings.audio, conditions)

@@ -63,7 +63,7 @@ def from_reference(reference: Mapping[str, Any], position: int) -> Item:
 
 def read_utterances(fields: RowFields, name: str, latest: int = MAX_SECONDS) -> list[Parts]:
     """Parse a field that lists timed speech. An entry may have no length and no text."""
-    found = []
+    utterances = []
     for number, written in enumerate(_list_field(fields, name, _ENTRY, MAX_ENTRIES), 1):
         place = f"{name}, entry {number}"
         entry = RowFields(written, _ENTRY, place)
@@ -73,8 +73,8 @@ def read_utterances(fields: RowFields, name: str, latest: int = MAX_SECONDS) -> 
                 f'"{place}" ends at {end} s, before it starts at {start} s.',
                 'give "end" as a time on the input\'s clock, not as a length.',
             )
-        found.append({"start": start, "end": end, "text": entry.text("text", "")})
-    return found
+        utterances.append({"start": start, "end": end, "text": entry.text("text", "")})
+    return utterances
 
 
 def read_seconds(fields: RowFields, name: str, latest: int = MAX_SECONDS) -> float:
@@ -161,38 +161,32 @@ def check_items(items: Sequence[Item], media: Mapping[str, MediaInfo]) -> Iterat
     """Yield the problems in one task's well-formed items."""
     for item in items:
         yield from _length_findings(item, media)
-        if late := [
-            s for s in item.inputs["transcript"] or () if s["end"] > _duration(item) + _SLACK
-        ]:
-            cause = f"its transcript goes on to {late[-1]['end']} s, past its {_duration(item)} s."
-            yield DataProblem(item, cause, "give times in seconds from its start.")
         for number, slot in enumerate(item.hidden.get("slots", ()), 1):
             yield from _time_findings(item, f"slot {number}", slot)
             yield from _answer_findings(item, f"slot {number}", slot)
     yield from _task_findings(items)
 
 
-def _duration(item: Item) -> float:
-    return float(item.inputs["duration"])
-
-
 def _length_findings(item: Item, media: Mapping[str, MediaInfo]) -> Iterator[DataProblem]:
+    duration = float(item.inputs["duration"])
     for kind in ("audio", "video"):
         facts = media.get(item.inputs[kind])
-        if facts and facts.duration and abs(facts.duration - _duration(item)) > _SLACK:
-            stated = _duration(item)
-            cause = f'its {kind} lasts {facts.duration:.2f} s, and its "duration" is {stated} s.'
+        if facts and facts.duration and abs(facts.duration - duration) > _SLACK:
+            cause = f'its {kind} lasts {facts.duration:.2f} s, and its "duration" is {duration} s.'
             yield DataProblem(item, cause, 'correct "duration", or the file.')
+    if late := [s for s in item.inputs["transcript"] or () if s["end"] > duration + _SLACK]:
+        cause = f"its transcript goes on to {late[-1]['end']} s, past its {duration} s."
+        yield DataProblem(item, cause, "give times in seconds from its start.")
 
 
 def _time_findings(item: Item, name: str, slot: Mapping[str, Any]) -> Iterator[DataProblem]:
-    limit = f"a run listens until {_duration(item) + TAIL:g} s"
-    if slot["start"] >= _duration(item) + TAIL:
+    last = item.inputs["duration"] + TAIL
+    limit = f"a run listens until {last:g} s"
+    if slot["start"] >= last:
         cause = f"{name} starts at {slot['start']} s, and {limit}."
-        yield DataProblem(
-            item, cause, 'give times in seconds from its start, or correct "duration".'
-        )
-    elif slot["end"] > _duration(item) + TAIL + _SLACK:
+        fix = 'give times in seconds from its start, or correct "duration".'
+        yield DataProblem(item, cause, fix)
+    elif slot["end"] > last + _SLACK:
         cause = f"{name} ends at {slot['end']} s, and {limit}."
         yield DataProblem(item, cause, "shorten the slot, or lengthen the media.", serious=False)
     if slot["cue"] is not None and slot["cue"] > slot["start"]:
@@ -215,19 +209,12 @@ def _answer_findings(item: Item, name: str, slot: Mapping[str, Any]) -> Iterator
 
 
 def _task_findings(items: Sequence[Item]) -> Iterator[DataProblem]:
-    def summarise(chosen: Sequence[Item], cause: str, fix: str) -> Iterator[DataProblem]:
-        if chosen:
-            counted = f"{cause} ({len(chosen)}, from this one on)."
-            yield DataProblem(chosen[0], counted, fix, serious=False)
-
-    no_media = [item for item in items if not (item.inputs["audio"] or item.inputs["video"])]
-    yield from summarise(
-        no_media, "instances with no media can only be scored", "add it, to run a model."
-    )
-    no_instruction = [item for item in items if not item.inputs["instruction"]]
-    yield from summarise(
-        no_instruction, "instances have no instruction", "tell the model when to speak."
-    )
+    if bare := [item for item in items if not (item.inputs["audio"] or item.inputs["video"])]:
+        cause = f"instances with no media can only be scored ({len(bare)}, from this one on)."
+        yield DataProblem(bare[0], cause, "add it, to run a model.", serious=False)
+    if bare := [item for item in items if not item.inputs["instruction"]]:
+        cause = f"instances have no instruction ({len(bare)}, from this one on)."
+        yield DataProblem(bare[0], cause, "tell the model when to speak.", serious=False)
     slots = [slot for item in items for slot in item.hidden.get("slots", ())]
     checked = {bool(slot["checks"]) for slot in slots if slot["expect"] == "speak"}
     if len(checked) == 2:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,72 +43,6 @@ _MARGIN_MS = 200
 _SILENCE_LEVEL = 0.01
 
 
-# A VAD decides what is speech, and the sound level decides where it begins and ends.
-
-
-def find_speech_spans(samples: Samples, vad: SileroVad) -> list[Utterance]:
-    """Return the spans of speech in mono samples at `RATE`.
-
-    A VAD's edges are off by several frames. Where the background is inaudible, as in a model's
-    own output, the level places them better. Elsewhere they stay as they are.
-    """
-    if not samples.any():
-        return []
-    levels = np.pad(samples, (0, -len(samples) % _FRAME)).reshape(-1, _FRAME).std(axis=1)
-    spans = [Utterance(milliseconds(a), milliseconds(b)) for a, b in vad.spans([samples])]
-    between = np.ones(len(levels), bool)
-    for span in spans:
-        between[_frame_slice(span.start, span.end)] = False
-    # Twice the level of its quieter frames, since some of the others may be speech.
-    background = 2 * float(np.quantile(levels[between], 0.25)) if between.any() else 0.0
-
-    # Silero misses whole words in fast counting, but detects them when they are given alone.
-    if (threshold := _AUDIBLE * float(levels.max())) > background:
-        for run in _loud_spans(levels, threshold, 0):
-            if (
-                run.end - run.start >= MIN_SPEECH_MS
-                and between[_frame_slice(run.start, run.end)].all()
-            ):
-                alone = samples[run.start * RATE // 1000 : run.end * RATE // 1000]
-                spans += [run] if vad.spans([np.pad(alone, RATE // 4)]) else []
-
-    found: list[Utterance] = []
-    for span in spans:
-        threshold = _AUDIBLE * float(np.quantile(levels[_frame_slice(span.start, span.end)], 0.95))
-        around = _frame_slice(span.start - _REACH_MS, span.end + _REACH_MS)
-        runs = (
-            _loud_spans(levels[around], threshold, around.start)
-            if threshold > background
-            else [span]
-        )
-        found += [run for run in runs if run.start < span.end and run.end > span.start]
-    return [
-        run
-        for run in merge_utterances(found, MIN_SPEECH_MS)
-        if run.end - run.start >= MIN_SPEECH_MS
-    ]
-
-
-def _frame_slice(start: int, end: int) -> slice:
-    return slice(max(0, start // _FRAME_MS), -(-end // _FRAME_MS))
-
-
-def _loud_spans(levels: Samples, threshold: float, first: int) -> list[Utterance]:
-    """Return the spans louder than `threshold`, in levels that begin at frame `first`."""
-    changes = np.flatnonzero(np.diff(levels > threshold, prepend=False, append=False))
-    edges = ((first + changes) * _FRAME_MS).reshape(-1, 2).tolist()
-    return merge_utterances((Utterance(start, end) for start, end in edges), MIN_SPEECH_MS)
-
-
-@dataclass(frozen=True)
-class RecordingTranscripts:
-    """The timed utterances found in recordings, and the VAD and ASR models that found them."""
-
-    #: The outputs for journal records, by item key.
-    outputs: Mapping[str, dict[str, Any]]
-    conditions: Mapping[str, str]
-
-
 @dataclass(frozen=True)
 class _RecordedReply:
     """One recorded reply, with the spans of speech in it."""
@@ -123,9 +57,10 @@ class _RecordedReply:
 
 def transcribe_recordings(
     recordings: Sequence[tuple[Item, Path]], recogniser: str
-) -> RecordingTranscripts:
+) -> tuple[dict[str, dict[str, Any]], dict[str, str]]:
     """Find and transcribe the speech in recordings, which are on their inputs' clocks.
 
+    Return the journal outputs by item key, and the conditions that name the VAD and ASR models.
     Every file is read before the first is transcribed, so that a bad one costs nothing.
     """
     transcriber, cache = Transcriber(recogniser), ResponseCache()
@@ -154,9 +89,7 @@ def transcribe_recordings(
         ]
         flags = {"untranscribed": True} if utterances and recogniser == NONE else {}
         outputs[reply.item.key] = {"utterances": utterances, **flags}
-    return RecordingTranscripts(
-        outputs, {"vad": vad.name.replace(" ", "@"), "recogniser": transcriber.label}
-    )
+    return outputs, {"vad": vad.name.replace(" ", "@"), "recogniser": transcriber.label}
 
 
 def _find_speech(
@@ -164,13 +97,60 @@ def _find_speech(
 ) -> _RecordedReply:
     content = file.content_hash()
     key = digest(["speech", _SPEECH_VERSION, content, vad.name])
-    if (found := cache.get(key)) is None:
+    if (cached := cache.get(key)) is None:
         [samples] = _load_mono(file).resampled(RATE).samples
-        spans = find_speech_spans(samples, vad)
-        found = {"spans": [span[:2] for span in spans], "loud": _peak(samples) > _SILENCE_LEVEL}
-        cache.put(key, found)
-    speech = merge_utterances((Utterance(*span) for span in found["spans"]), merge_gap(item.task))
-    return _RecordedReply(item, file, content, speech, found["loud"] and not speech)
+        spans = _speech_spans(samples, vad)
+        cached = {"spans": [span[:2] for span in spans], "loud": _peak(samples) > _SILENCE_LEVEL}
+        cache.put(key, cached)
+    speech = merge_utterances((Utterance(*span) for span in cached["spans"]), merge_gap(item.task))
+    return _RecordedReply(item, file, content, speech, cached["loud"] and not speech)
+
+
+def _speech_spans(samples: Samples, vad: SileroVad) -> list[Utterance]:
+    """Return the spans of speech in mono samples at `RATE`.
+
+    A VAD's edges are off by several frames. Where the background is inaudible, as in a model's
+    own output, the level places them better. Elsewhere they stay as they are.
+    """
+    if not samples.any():
+        return []
+    levels = np.pad(samples, (0, -len(samples) % _FRAME)).reshape(-1, _FRAME).std(axis=1)
+    spans = [Utterance(milliseconds(a), milliseconds(b)) for a, b in vad.spans([samples])]
+    between = np.ones(len(levels), bool)
+    for span in spans:
+        between[_frame_slice(span.start, span.end)] = False
+    # Twice the level of its quieter frames, since some of the others may be speech.
+    background = 2 * float(np.quantile(levels[between], 0.25)) if between.any() else 0.0
+
+    # Silero misses whole words in fast counting, but detects them when they are given alone.
+    if (threshold := _AUDIBLE * float(levels.max())) > background:
+        for run in _loud_spans(levels, threshold, 0):
+            unseen = between[_frame_slice(run.start, run.end)].all()
+            if unseen and run.end - run.start >= MIN_SPEECH_MS:
+                alone = samples[run.start * RATE // 1000 : run.end * RATE // 1000]
+                spans += [run] if vad.spans([np.pad(alone, RATE // 4)]) else []
+
+    refined: list[Utterance] = []
+    for span in spans:
+        threshold = _AUDIBLE * float(np.quantile(levels[_frame_slice(span.start, span.end)], 0.95))
+        around = _frame_slice(span.start - _REACH_MS, span.end + _REACH_MS)
+        runs = [span]
+        if threshold > background:
+            runs = _loud_spans(levels[around], threshold, around.start)
+        refined += [run for run in runs if run.start < span.end and run.end > span.start]
+    merged = merge_utterances(refined, MIN_SPEECH_MS)
+    return [run for run in merged if run.end - run.start >= MIN_SPEECH_MS]
+
+
+def _frame_slice(start: int, end: int) -> slice:
+    return slice(max(0, start // _FRAME_MS), -(-end // _FRAME_MS))
+
+
+def _loud_spans(levels: Samples, threshold: float, first: int) -> list[Utterance]:
+    """Return the spans louder than `threshold`, in levels that begin at frame `first`."""
+    changes = np.flatnonzero(np.diff(levels > threshold, prepend=False, append=False))
+    edges = ((first + changes) * _FRAME_MS).reshape(-1, 2).tolist()
+    return merge_utterances((Utterance(start, end) for start, end in edges), MIN_SPEECH_MS)
 
 
 def _load_mono(file: MediaFile) -> Sound:
@@ -242,17 +222,16 @@ class _CachedTranscriber:
             ) from error
 
     async def _transcribe(self, reply: _RecordedReply, advance: AdvanceProgress) -> None:
+        item = reply.item
         try:
             sound = await asyncio.to_thread(_load_mono, reply.file)
             for number, utterance in enumerate(reply.speech):
                 if self._fill_from_cache(reply, number):
                     continue
                 clip = MediaFile(reply.file.name, _clip(sound, reply.speech, number).wav())
-                line = await self._transcriber.transcribe(
-                    reply.item.key, clip, reply.item.inputs["lang"]
-                )
-                self._cache.put(self._key(reply, number), {"text": line.output["text"]})
-                reply.speech[number] = utterance._replace(text=line.output["text"])
+                record = await self._transcriber.transcribe(item.key, clip, item.inputs["lang"])
+                self._cache.put(self._key(reply, number), {"text": record.output["text"]})
+                reply.speech[number] = utterance._replace(text=record.output["text"])
         except ItemError as error:
             self._failures.append(f"{reply.file.name}: {error}")
             advance(False)

@@ -25,30 +25,22 @@ def diagnostics(run: ScoringInputs) -> dict[str, DetailTable]:
         if len(conditions) < 2 or not all(conditions):
             continue
         for name in conditions:
-            parts[f"{task}, {name}"] = [o for o in some if o.item.hidden["condition"] == name]
-    every = [outcome for some in by_task.values() for outcome in some]
-    found = {
-        "conditions": DetailTable(
-            "By task and condition",
-            {name: row for name, some in parts.items() if (row := _score_row(some))},
-        ),
-        "latency": DetailTable(
-            "Latency in seconds",
-            {
-                name: row
-                for name, some in {**by_task, "all": every}.items()
-                if (row := _latency_row(some))
-            },
-            notes=_lag_notes(run),
-        ),
+            parts[f"{task}, {name}"] = [r for r in some if r.item.hidden["condition"] == name]
+    every = [result for some in by_task.values() for result in some]
+    scores = {name: row for name, some in parts.items() if (row := _score_row(some))}
+    timed = {**by_task, "all": every}
+    latencies = {name: row for name, some in timed.items() if (row := _latency_row(some))}
+    tables = {
+        "conditions": DetailTable("By task and condition", scores),
+        "latency": DetailTable("Latency in seconds", latencies, notes=_lag_notes(run)),
     }
-    return {name: detail for name, detail in found.items() if detail.rows or detail.notes}
+    return {name: detail for name, detail in tables.items() if detail.rows or detail.notes}
 
 
 def _score_row(results: Sequence[InstanceResult]) -> dict[str, IntervalEstimate]:
     statistics = Statistics(reduce_counts)
-    for outcome in results:
-        statistics.add(outcome.item.group, count_slots(outcome))
+    for result in results:
+        statistics.add(result.item.group, count_slots(result))
     scores = bootstrap_scores(statistics, results[0].item.task) if results else {}
     groups = len(set(statistics.groups))
     return {
@@ -62,8 +54,8 @@ def _score_row(results: Sequence[InstanceResult]) -> dict[str, IntervalEstimate]
 
 def _latency_row(results: Sequence[InstanceResult]) -> dict[str, IntervalEstimate]:
     kinds = {
-        "response": [seconds for each in results for seconds in each.match.latencies()],
-        "yield": [seconds for each in results for seconds in each.match.yield_latencies()],
+        "response": [seconds for result in results for seconds in result.match.latencies()],
+        "yield": [seconds for result in results for seconds in result.match.yield_latencies()],
     }
     return {
         name.replace("_", " "): IntervalEstimate(value, n=len(seconds))

@@ -107,7 +107,7 @@ def slot_step(slot: int) -> str:
     return f"slot-{slot + 1}"
 
 
-def why_no_quality(items: Sequence[Item], outputs: TrialOutputs) -> str | None:
+def _why_no_quality(items: Sequence[Item], outputs: TrialOutputs) -> str | None:
     """Return why the answers cannot be graded, or None if they can."""
     replies = (outputs.replies.get(item.key) for item in items)
     if any(reply and reply.output.get("untranscribed") for reply in replies):
@@ -120,39 +120,39 @@ def why_no_quality(items: Sequence[Item], outputs: TrialOutputs) -> str | None:
 
 def instance_results(items: Sequence[Item], outputs: TrialOutputs) -> Iterator[InstanceResult]:
     """Yield the result of each instance of one task that is not left out."""
-    graded = why_no_quality(items, outputs) is None
+    graded = _why_no_quality(items, outputs) is None
     for item in items:
         if item.key in outputs.left_out:
             continue
         reply = None if item.key in outputs.forfeited else outputs.replies.get(item.key)
-        found, right, reasons = match_reply(item, reply), {}, {}
-        for slot in found.answers:
+        match, right, reasons = match_reply(item, reply), {}, {}
+        for slot in match.answers:
             if graded and QUALITY in outputs.verdicts:
                 verdict = outputs.verdicts[QUALITY][item.key].output["cases"][slot_step(slot)]
                 right[slot], reasons[slot] = verdict["right"], verdict.get("reason", "")
             elif graded:
-                right[slot] = answers_slot(found.text(slot), item.hidden["slots"][slot], item.task)
-        yield InstanceResult(item, found, reply is not None, right if graded else None, reasons)
+                right[slot] = answers_slot(match.text(slot), item.hidden["slots"][slot], item.task)
+        yield InstanceResult(item, match, reply is not None, right if graded else None, reasons)
 
 
-def count_slots(outcome: InstanceResult) -> dict[str, float]:
+def count_slots(result: InstanceResult) -> dict[str, float]:
     """Return one instance's additive counts: slots by timing, credit, latency and false alarms."""
-    found, counts = outcome.match, dict.fromkeys(_COUNTS, 0.0)
-    for number, slot in enumerate(found.slots):
+    match, counts = result.match, dict.fromkeys(_COUNTS, 0.0)
+    for number, slot in enumerate(match.slots):
         if not slot.speak:
             counts["silent"] += 1
-            counts["kept"] += outcome.kept(number)
+            counts["kept"] += result.kept(number)
             continue
-        timing = found.timing(number)
+        timing = match.timing(number)
         counts["speak"] += 1
         counts[timing] += 1
-        if outcome.right and outcome.right.get(number):
+        if result.right and result.right.get(number):
             counts["right"] += 1
             counts["credit"] += 1 if timing == "on time" else 0.5
-    delays, yields = found.latencies(), found.yield_latencies()
+    delays, yields = match.latencies(), match.yield_latencies()
     return counts | {
-        "false_alarms": found.false_alarms,
-        "graded": outcome.right is not None,
+        "false_alarms": match.false_alarms,
+        "graded": result.right is not None,
         "delay": sum(delays),
         "delays": len(delays),
         "yielding": sum(yields),
@@ -191,19 +191,19 @@ def task_statistics(items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
     seconds = {"latency": _LATENCY_BOUNDS, YIELD: _LATENCY_BOUNDS}
     statistics = Statistics(reduce_counts, bounds_of=seconds, totals=_totals)
     statistics.counts = Counter(false_alarms=0, missing=0)
-    if why := why_no_quality(items, outputs):
+    if why := _why_no_quality(items, outputs):
         statistics.no_total = f"overall rests on quality, and {why}"
-    for outcome in instance_results(items, outputs):
-        statistics.add(outcome.item.group, count_slots(outcome), outcome.item.key)
-        missing = outputs.count_missing([outcome.item])
-        statistics.counts.update(false_alarms=outcome.match.false_alarms, missing=missing)
+    for result in instance_results(items, outputs):
+        statistics.add(result.item.group, count_slots(result), result.item.key)
+        missing = outputs.count_missing([result.item])
+        statistics.counts.update(false_alarms=result.match.false_alarms, missing=missing)
     return statistics
 
 
 def results_by_task(run: ScoringInputs) -> dict[str, list[InstanceResult]]:
     """Return the instance results of all a run's trials, by task."""
     return {
-        task: [outcome for trial in run.trials for outcome in instance_results(items, trial)]
+        task: [result for trial in run.trials for result in instance_results(items, trial)]
         for task, items in run.items.items()
     }
 
@@ -221,31 +221,28 @@ def summary(
 ) -> dict[str, Estimate | float | None]:
     """Return the run's summary: means over tasks, latency percentiles and counts."""
     by_task = results_by_task(run)
-    every = [outcome for some in by_task.values() for outcome in some]
-    found: dict[str, Estimate | float | None] = {}
+    every = [result for some in by_task.values() for result in some]
+    values: dict[str, Estimate | float | None] = {}
     for name in (*RATES, *GRADES):
         keys = (task if name == "overall" else f"{task}.{name}" for task in by_task)
         defined = [scores[key] for key in keys if key in scores]
-        found[name] = np.mean(defined, axis=0) if defined else None
+        values[name] = np.mean(defined, axis=0) if defined else None
     # A mean over only those tasks that can be graded would pass for one over all.
-    if any(outcome.right is None for outcome in every):
-        found |= dict.fromkeys(GRADES)
+    if any(result.right is None for result in every):
+        values |= dict.fromkeys(GRADES)
     cues = {
-        task: sum(len(o.match.yield_latencies()) for o in some) for task, some in by_task.items()
+        task: sum(len(r.match.yield_latencies()) for r in some) for task, some in by_task.items()
     }
     yielding = {task: n for task, n in cues.items() if f"{task}.{YIELD}" in scores}
     means = [scores[f"{task}.{YIELD}"] for task in yielding]
-    found[YIELD] = np.average(means, axis=0, weights=list(yielding.values())) if means else None
-    found |= percentiles("latency", [s for each in every for s in each.match.latencies()])
-    found |= percentiles(YIELD, [s for each in every for s in each.match.yield_latencies()])
-    found["false_alarms"] = sum(outcome.match.false_alarms for outcome in every)
+    values[YIELD] = np.average(means, axis=0, weights=list(yielding.values())) if means else None
+    values |= percentiles("latency", [s for each in every for s in each.match.latencies()])
+    values |= percentiles(YIELD, [s for each in every for s in each.match.yield_latencies()])
+    values["false_alarms"] = sum(result.match.false_alarms for result in every)
     if not by_task or any(trial.left_out for trial in run.trials):
-        found = dict.fromkeys(found)
+        values = dict.fromkeys(values)
     items = [item for some in run.items.values() for item in some]
-    return found | {"instances": len(items), "missing": run.trials[0].count_missing(items)}
-
-
-# DIVE's floors: the best that speaking by the clock alone scores on a run's items.
+    return values | {"instances": len(items), "missing": run.trials[0].count_missing(items)}
 
 
 def _periodic_words(period: int, duration: float) -> list[tuple[float, float]]:
@@ -273,72 +270,68 @@ def blind_chance_levels(benchmark: Benchmark, run: ScoringInputs) -> dict[str, C
     # No judge grades the policies, so a judged run has a chance level for its timing alone.
     if QUALITY not in run.trials[0].verdicts:
         measures["overall"] = list(run.items)
-    found: dict[str, ChanceLevel] = {}
+    levels: dict[str, ChanceLevel] = {}
     for measure, names in measures.items():
         totals = {p: sum(s[n].value for n in names if n in s) for p, s in scores.items()}
         best = scores[max(totals, key=totals.__getitem__)]
         for name in (name for name in (measure, *names) if name in best):
             # Silence needs no luck, so no task's chance level is below it.
             silence = scores[_SILENCE].get(name, best[name])
-            found[name] = max(best[name], silence, key=lambda level: level.value)
-    return found
+            levels[name] = max(best[name], silence, key=lambda level: level.value)
+    return levels
 
 
 def _policy_scores(benchmark: Benchmark, run: ScoringInputs, policy: str) -> dict[str, ChanceLevel]:
     rng, replies = random.Random(policy), {}
     for item in (item for items in run.items.values() for item in items):
-        blind = replace(item, hidden={})
+        task, blind = benchmark.get_task(item.task), replace(item, hidden={})
         utterances = [
-            {
-                "start": start,
-                "end": end,
-                "text": benchmark.get_task(item.task).random_reply(blind, rng),
-            }
+            {"start": start, "end": end, "text": task.random_reply(blind, rng)}
             for start, end in _POLICIES[policy](item.inputs["duration"])
         ]
         replies[item.key] = JournalRecord(item.key, output={"utterances": utterances})
     outputs = TrialOutputs(replies)
     scores: dict[str, Estimate] = {}
-    for task, items in run.items.items():
-        scores |= point_scores(task, task_statistics(items, outputs))
+    for name, items in run.items.items():
+        scores |= point_scores(name, task_statistics(items, outputs))
     summary = benchmark.summarise(scores, replace(run, trials=[outputs]))
     how = f"the score of {policy} on these items, from among {len(_POLICIES)} blind policies"
     return as_chance_levels({**scores, **summary}, how)
 
 
-def prediction_views(
-    items: Sequence[Item], outputs: TrialOutputs
-) -> Iterator[tuple[str, PredictionView]]:
-    """Yield each instance's key and its report view: a timeline of slots, speech and verdicts."""
-    for outcome in instance_results(items, outputs):
-        found, reply = outcome.match, outputs.replies.get(outcome.item.key)
-        slots = [_slot_span(outcome, number) for number in range(len(found.slots))]
-        slot_of = {number: slot for slot, speech in found.answers.items() for number in speech}
+def prediction_views(items: Sequence[Item], outputs: TrialOutputs) -> dict[str, PredictionView]:
+    """Return the report's view of each instance, by key: a timeline of slots, speech and grades."""
+    views = {}
+    for result in instance_results(items, outputs):
+        match, reply = result.match, outputs.replies.get(result.item.key)
+        slots = [_slot_span(result, number) for number in range(len(match.slots))]
+        slot_of = {number: slot for slot, speech in match.answers.items() for number in speech}
         speech = [
             TimelineSpan(
-                each.start / 1000,
-                each.end / 1000,
-                each.text or "(no words)",
+                utterance.start / 1000,
+                utterance.end / 1000,
+                utterance.text or "(no words)",
                 "bad" if role in ("violation", "stray") else slots[slot_of[number]].mark,
                 role,
             )
-            for number, (each, role) in enumerate(zip(found.utterances, found.roles, strict=True))
+            for number, (utterance, role) in enumerate(
+                zip(match.utterances, match.roles, strict=True)
+            )
         ]
         timeline = TimelineView(
-            outcome.item,
-            _headline(outcome),
+            result.item,
+            _headline(result),
             {"slots": slots, "model": speech},
-            [slot.cue / 1000 for slot in found.slots if slot.cue is not None],
+            [slot.cue / 1000 for slot in match.slots if slot.cue is not None],
             reply.output.get("audio") if reply else None,
             [(span.start, span.end) for span in speech],
         )
-        ungraded = outcome.right is None
+        ungraded = result.right is None
         remark = "Only the timing counts here, since nothing graded the words." if ungraded else ""
-        verdict = _instance_grade(slots, speech)
-        yield (
-            outcome.item.key,
-            PredictionView(None, verdict, (), remark, truth="", timeline=timeline),
+        views[result.item.key] = PredictionView(
+            outcome=_instance_grade(slots, speech), remark=remark, truth="", timeline=timeline
         )
+    return views
 
 
 def _instance_grade(
@@ -351,30 +344,29 @@ def _instance_grade(
     return "partly" if earned else "wrong"
 
 
-def _slot_span(outcome: InstanceResult, number: int) -> TimelineSpan:
-    slot = outcome.match.slots[number]
+def _slot_span(result: InstanceResult, number: int) -> TimelineSpan:
+    slot = result.match.slots[number]
     start, end = slot.start / 1000, slot.end / 1000
     if not slot.speak:
-        kept = outcome.kept(number)
-        return TimelineSpan(
-            start, end, "silent", "good" if kept else "bad", "kept" if kept else "broken"
-        )
-    timing, right = outcome.match.timing(number), (outcome.right or {}).get(number)
-    mark: _SpanMark = "good" if timing == "on time" else "partly"
+        if result.kept(number):
+            return TimelineSpan(start, end, "silent", "good", "kept")
+        return TimelineSpan(start, end, "silent", "bad", "broken")
+    timing, right = result.match.timing(number), (result.right or {}).get(number)
+    mark: Literal["good", "partly"] = "good" if timing == "on time" else "partly"
     remarks = [timing + {True: " and right", False: " and wrong", None: ""}[right] + "."]
-    if reference := outcome.item.hidden["slots"][number]["reference"]:
+    if reference := result.item.hidden["slots"][number]["reference"]:
         remarks.append(f"Reference: {reference}")
-    if reason := outcome.reasons.get(number):
+    if reason := result.reasons.get(number):
         remarks.append(f"Judge: {reason}")
     failed = timing == "missed" or right is False
     return TimelineSpan(start, end, "speak", "bad" if failed else mark, " ".join(remarks))
 
 
-def _headline(outcome: InstanceResult) -> str:
-    found = outcome.match
-    if not outcome.present:
+def _headline(result: InstanceResult) -> str:
+    match = result.match
+    if not result.present:
         return "no prediction"
-    counts: Counter[str] = Counter(found.timing(n) for n, s in enumerate(found.slots) if s.speak)
-    counts["wrong"] = sum(not right for right in (outcome.right or {}).values())
-    counts["false alarm" if found.false_alarms == 1 else "false alarms"] = found.false_alarms
+    counts: Counter[str] = Counter(match.timing(n) for n, s in enumerate(match.slots) if s.speak)
+    counts["wrong"] = sum(not right for right in (result.right or {}).values())
+    counts["false alarm" if match.false_alarms == 1 else "false alarms"] = match.false_alarms
     return ", ".join(f"{count} {name}" for name, count in (+counts).items()) or "kept silent"

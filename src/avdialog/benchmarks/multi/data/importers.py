@@ -86,10 +86,12 @@ Write the first four in {language}."""
 def find_archives(source: Path) -> list[Path]:
     """Return the tar archives in a folder, or `source` itself if it is one."""
     paths = [source] if source.is_file() else sorted(source.rglob("[!.]*"))
-    found = [path for path in paths if path.name.lower().endswith(_TAR_SUFFIXES) and path.is_file()]
-    for path in (path for path in found if path != source):
+    archives = [
+        path for path in paths if path.name.lower().endswith(_TAR_SUFFIXES) and path.is_file()
+    ]
+    for path in (path for path in archives if path != source):
         resolve_input_file(source, path.relative_to(source).as_posix(), "--source")
-    return found
+    return archives
 
 
 def archive_members(archive: Path) -> Iterator[tuple[PurePosixPath, Callable[[], bytes]]]:
@@ -240,13 +242,12 @@ class Importer(MultiBuilder):
             return self.source
         if (self.source / usual).is_file():
             return self.source / usual
-        found = sorted(p for p in self.source.glob("[!.]*") if p.suffix.lower() in endings)
-        if len(found) != 1:
-            has = (
-                f"several tables ({', '.join(p.name for p in found[:5])})" if found else "no table"
-            )
+        tables = sorted(p for p in self.source.glob("[!.]*") if p.suffix.lower() in endings)
+        if len(tables) != 1:
+            names = ", ".join(path.name for path in tables[:5])
+            has = f"several tables ({names})" if tables else "no table"
             raise InputError(f"{self.source} has {has}.", f"give {self.WANTS}.")
-        return found[0]
+        return tables[0]
 
     def beside(self, table: Path, written: str) -> str:
         """Return the name of a media file that `table` gives by a relative or an absolute path."""
@@ -260,12 +261,8 @@ class Importer(MultiBuilder):
         kinds = defaultdict(list)
         for entry in StableRandom(self.seed, "select").shuffled(entries):
             kinds[kind(entry)].append(entry)
-        interleaved = (
-            e for e in chain.from_iterable(zip_longest(*kinds.values())) if e is not None
-        )
-        return StableRandom(self.seed, "order").shuffled(
-            list(interleaved)[: self.config.size or default]
-        )
+        interleaved = [e for e in chain(*zip_longest(*kinds.values())) if e is not None]
+        return StableRandom(self.seed, "order").shuffled(interleaved[: self.config.size or default])
 
     def origin(self) -> Source:
         languages = {row["lang"] for rows in self._rows.values() for row in rows}
@@ -292,30 +289,23 @@ class Importer(MultiBuilder):
 
     @cached_property
     def _rows(self) -> Rows:
-        found = {task: rows for task, rows in self.read().items() if rows}
-        if not found:
+        by_task = {task: rows for task, rows in self.read().items() if rows}
+        if not by_task:
             why = f" {self._left_out()}" if self.skipped else ""
             raise InputError(f"{self.source} has no rows to import.{why}", f"give {self.WANTS}.")
         if self.skipped:
             print_status(self._left_out())
-        uses = {
-            name: row["where"]
-            for rows in found.values()
-            for row in rows
-            for name in _audio_names(row)
-        }
+        rows = chain.from_iterable(by_task.values())
+        uses = {name: row["where"] for row in rows for name in _audio_names(row)}
         self.archives.fetch(uses)
-        bad = [
-            f"{where}: {cause}"
-            for name, where in uses.items()
-            if (cause := self._file_problem(name))
-        ]
+        causes = ((where, self._file_problem(name)) for name, where in uses.items())
+        bad = [f"{where}: {cause}" for where, cause in causes if cause]
         if bad:
             message = bad[0]
             if len(bad) > 1:
                 message += f" {len(bad) - 1} more of {len(uses)} files cannot be read."
             raise InputError(message)
-        return found
+        return by_task
 
     def _left_out(self) -> str:
         counts = "; ".join(f"{what} ({count:,})" for what, count in self.skipped.items())
@@ -376,7 +366,8 @@ async def draft_profiles(
     )
     if stopped:
         raise InputError(stopped, "mend that and repeat the command; finished profiles are kept.")
-    return {where: line for where in accounts if (line := journal.get(where))}, journal.answers()
+    records = {where: record for where in accounts if (record := journal.get(where))}
+    return records, journal.answers()
 
 
 def _parse_profile(account: str, lang: str, output: str) -> dict[str, Any]:

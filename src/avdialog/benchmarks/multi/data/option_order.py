@@ -102,14 +102,12 @@ def is_summary(option: str) -> bool:
 
 def _refers_to_positions(options: Sequence[str], question: str) -> bool:
     """Return whether an option or the question refers to options by letter or position."""
-    letters, texts = (
-        ascii_uppercase[: len(options)],
-        [_normalise_text(option) for option in options],
-    )
+    letters = ascii_uppercase[: len(options)]
+    texts = [_normalise_text(option) for option in options]
     if any(_refers_to_options(text, letters) for text in texts):
         return True
     # Options that bring their own labels, or that the question lists under labels.
-    labels = {(found[1] or found[2]).upper() for found in map(_LABEL.match, texts) if found}
+    labels = {(match[1] or match[2]).upper() for match in map(_LABEL.match, texts) if match}
     listed = set(re.findall(r"(?<![A-Za-z0-9.])([A-Z])(?:[)、:]|\.\s)", _normalise_text(question)))
     spoken_of = re.search(rf"\b(?i:{_OPTION}) \(?[{letters}]\b|选项 ?[{letters}]", question)
     # "A:" and "B:" in a question's context are more often speakers than options.

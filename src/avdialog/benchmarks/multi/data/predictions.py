@@ -9,7 +9,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.multi.data.rows import canonical_emotion
+from avdialog.benchmarks.multi.data.rows import canonical_emotion, script_lines
 from avdialog.benchmarks.multi.scoring.scores import LETTERED, chance_accuracy, picked_options
 from avdialog.benchmarks.multi.tasks import DIALOGUE, MEMORY, SPOKEN, TASKS
 from avdialog.benchmarks.predictions import (
@@ -44,8 +44,35 @@ _SHAPE = RowShape(
 _TURN = ("reply", "reply_audio", "user", "user_audio", "emotion")
 
 
+def read_predictions(path: Path, dataset: Dataset) -> Predictions:
+    """Read JSON Lines, a JSON list, or a folder with `predictions.jsonl`.
+
+    Audio paths are relative to the file.
+    """
+    path = predictions_file(path)
+    reader = _RowReader(Recordings(path.parent), dataset.row_options)
+    read_rows(path, dataset, _SHAPE, reader.add)
+    try:
+        return reader.predictions()
+    except InputError as error:
+        raise error.at(str(path)) from None
+
+
+def read_metric_predictions(replies: Iterable[tuple[Item, Any]]) -> Predictions:
+    """Read a metric's predictions: each a reply, a dialogue's list of turns, or a file row."""
+    reader = _RowReader(Recordings(None), {})
+    read_given(replies, _SHAPE, _as_row, reader.add)
+    return reader.predictions()
+
+
+def _as_row(item: Item, reply: Any) -> Mapping[str, Any]:
+    if isinstance(reply, dict) and (item.task in SPOKEN or reply.keys() & set(_SHAPE.fields)):
+        return reply
+    return {"turns" if item.task in SPOKEN and isinstance(reply, list) else "reply": reply}
+
+
 @dataclass(frozen=True)
-class SavedChoice:
+class _SavedChoice:
     """A saved reply to a choice question, with the order of options that its letters refer to."""
 
     item: Item
@@ -56,9 +83,9 @@ class SavedChoice:
     stated: bool
 
 
-def saved_choice(
+def _saved_choice(
     item: Item, text: str, row: Mapping[str, Any], in_data: Sequence[str] | None
-) -> SavedChoice:
+) -> _SavedChoice:
     """Map a reply's letters by its row's `options`, else by those of the data's row or prompt."""
     options = item.hidden["options"]
     stated = _stated_options(row.get("options"), options)
@@ -68,20 +95,19 @@ def saved_choice(
             "list the item's own options in the order that the model saw, or leave them out.",
         )
     order = [options.index(option) for option in stated or in_data or options]
-    return SavedChoice(item, text, order, bool(stated))
+    return _SavedChoice(item, text, order, bool(stated))
 
 
 def _stated_options(written: Any, options: Sequence[str]) -> list[str]:
     """Parse a row's `options`: texts, each perhaps after its letter, or a letter-to-text object."""
     if isinstance(written, dict):
         written = [written[letter] for letter in sorted(written, key=str)]
-    texts = RowFields({"options": None if is_null(written) else written}, ["options"]).texts(
-        "options"
-    )
+    fields = RowFields({"options": None if is_null(written) else written}, ["options"])
+    texts = fields.texts("options")
     return [text if text in options else _LETTER.sub("", text) for text in texts]
 
 
-def refuse_other_order(choices: Sequence[SavedChoice]) -> None:
+def _refuse_other_order(choices: Sequence[_SavedChoice]) -> None:
     """Raise if the replies' letters clearly follow another order. No order is ever guessed."""
     assumed = [choice for choice in choices if not choice.stated]
     fits = {c.item.key: fit for c in assumed if (fit := _letter_fits_text(c)) is not None}
@@ -100,16 +126,16 @@ def refuse_other_order(choices: Sequence[SavedChoice]) -> None:
         )
 
 
-def _letter_fits_text(choice: SavedChoice) -> bool | None:
+def _letter_fits_text(choice: _SavedChoice) -> bool | None:
     """Return whether a reply's letter and option text agree, or None unless it has both."""
-    found = _LETTER_AND_TEXT.fullmatch(choice.text) if len(choice.text) < 600 else None
+    match = _LETTER_AND_TEXT.fullmatch(choice.text) if len(choice.text) < 600 else None
     texts = [choice.item.hidden["options"][n].casefold().rstrip(".。") for n in choice.order]
-    if not found or found[2].casefold() not in texts:
+    if not match or match[2].casefold() not in texts:
         return None
-    return texts.index(found[2].casefold()) == ascii_uppercase.index(found[1])
+    return texts.index(match[2].casefold()) == ascii_uppercase.index(match[1])
 
 
-def _fit_shuffled_order(choices: Sequence[SavedChoice]) -> bool:
+def _fit_shuffled_order(choices: Sequence[_SavedChoice]) -> bool:
     """Return whether the letters, read in shuffled order, beat both chance and the row order."""
     gained = lost = 0
     above_chance = variance = 0.0
@@ -125,40 +151,13 @@ def _fit_shuffled_order(choices: Sequence[SavedChoice]) -> bool:
     return beats_chance and gained - lost > 2 * sqrt(gained + lost)
 
 
-def read_predictions(path: Path, dataset: Dataset) -> Predictions:
-    """Read JSON Lines, a JSON list, or a folder with `predictions.jsonl`.
-
-    Audio paths are relative to the file.
-    """
-    path = predictions_file(path)
-    reader = _MultiPredictionReader(Recordings(path.parent), dataset.row_options)
-    read_rows(path, dataset, _SHAPE, reader.add)
-    try:
-        return reader.predictions()
-    except InputError as error:
-        raise error.at(str(path)) from None
-
-
-def read_metric_predictions(replies: Iterable[tuple[Item, Any]]) -> Predictions:
-    """Read a metric's predictions: each a reply, a dialogue's list of turns, or a file row."""
-    reader = _MultiPredictionReader(Recordings(None), {})
-    read_given(replies, _SHAPE, _as_row, reader.add)
-    return reader.predictions()
-
-
-def _as_row(item: Item, reply: Any) -> Mapping[str, Any]:
-    if isinstance(reply, dict) and (item.task in SPOKEN or reply.keys() & set(_SHAPE.fields)):
-        return reply
-    return {"turns" if item.task in SPOKEN and isinstance(reply, list) else "reply": reply}
-
-
-class _MultiPredictionReader:
+class _RowReader:
     """A collector of prediction rows, which turns them into journal records."""
 
     def __init__(self, recordings: Recordings, row_options: Mapping[str, Sequence[str]]) -> None:
         self._recordings, self._row_options = recordings, row_options
-        self._choices: list[SavedChoice] = []
-        self._lines: list[JournalRecord] = []
+        self._choices: list[_SavedChoice] = []
+        self._records: list[JournalRecord] = []
         self._dialogues: list[tuple[Item, list[DialogueTurn]]] = []
 
     def add(self, item: Item, row: Mapping[str, Any]) -> None:
@@ -169,17 +168,16 @@ class _MultiPredictionReader:
             self._dialogues.append((item, read))
 
     def predictions(self) -> Predictions:
-        refuse_other_order(self._choices)
-        # By task, so that --tasks changes no line.
+        _refuse_other_order(self._choices)
+        # By task, so that --tasks changes no record.
         spoken = {item.task for item, turns in self._dialogues if any(t.reply_audio for t in turns)}
-        lines = list(self._lines)
+        records = list(self._records)
         for item, turns in self._dialogues:
             output = dialogue_output(turns, "not stated", spoken=item.task in spoken)
-            notes = _dialogue_notes(item, turns, item.task in spoken)
-            lines.append(
-                JournalRecord(item.key, output={**output, **({"notes": notes} if notes else {})})
-            )
-        return Predictions(lines, self._recordings.audio)
+            if notes := _dialogue_notes(item, turns, item.task in spoken):
+                output = {**output, "notes": notes}
+            records.append(JournalRecord(item.key, output=output))
+        return Predictions(records, self._recordings.audio)
 
     def _add_choice(self, item: Item, row: Mapping[str, Any]) -> None:
         written = row.get("reply_audio")
@@ -193,11 +191,11 @@ class _MultiPredictionReader:
             reply = "" if audio else None
         if reply is not None:
             output = imported_output(reply) | ({"audio": audio} if audio else {})
-            choice = saved_choice(item, output["text"], row, self._row_options.get(item.key))
+            choice = _saved_choice(item, output["text"], row, self._row_options.get(item.key))
             if choice.order != sorted(choice.order):
                 output[LETTERED] = choice.order
             self._choices.append(choice)
-            self._lines.append(JournalRecord(item.key, output=output))
+            self._records.append(JournalRecord(item.key, output=output))
 
     def _parse_turn(self, item: Item, number: int, turn: Any) -> DialogueTurn:
         turn = {"reply": turn} if isinstance(turn, str) else turn
@@ -210,7 +208,7 @@ class _MultiPredictionReader:
         fields = RowFields(turn, _TURN, f"turn {number}")
         if fields.get("audio") and not fields.get("reply_audio"):
             raise InputError(f'turn {number} has "audio".', 'say "reply_audio" or "user_audio".')
-        script = _script(item)
+        script = script_lines(item)
         line = script[number - 1] if number <= len(script) else {}
         user = fields.text("user", line.get("text", ""))
         # A metric's references have no script, and without one nothing is judged.
@@ -245,11 +243,6 @@ def _turns(item: Item, row: Mapping[str, Any]) -> list[Any] | None:
             'give all its turns, or only the answer as "reply", or null if it is missing.',
         )
     return turns
-
-
-def _script(item: Item) -> Sequence[Mapping[str, Any]]:
-    opening = item.inputs.get("opening")
-    return item.inputs.get("script") or ([opening] if opening else [])
 
 
 def _dialogue_notes(item: Item, turns: Sequence[DialogueTurn], spoken: bool) -> list[str]:

@@ -68,6 +68,41 @@ UNOFFICIAL = Source(
 _MIN_ITEMS_FOR_BIAS = 8
 
 
+def is_layout(folder: Path) -> bool:
+    """Return whether the folder has an `items.jsonl` of MULTI-Bench rows."""
+    return has_items(folder, TASKS)
+
+
+def read_layout(folder: Path, tasks: Collection[str]) -> Dataset:
+    """Read the rows of `tasks` from the folder's `items.jsonl`."""
+    row_options: dict[str, list[str]] = {}
+
+    def convert(row: Any) -> Item:
+        written, shuffle = _parse_row(row)
+        item = shuffle_item(written) if shuffle else written
+        if item != written:
+            row_options[item.key] = written.hidden["options"]
+        return item
+
+    return replace(
+        _read_dataset(folder, tasks, convert),
+        row_options=row_options,
+        legacy_reader=partial(_read_dataset, folder, tasks, _legacy_item),
+    )
+
+
+def _read_dataset(folder: Path, tasks: Collection[str], convert: Callable[[Any], Item]) -> Dataset:
+    return with_row_metadata(read_items(folder, SCHEMA, convert, UNOFFICIAL, TASKS, tasks))
+
+
+def _legacy_item(row: Any) -> Item:
+    """Return the item that avdialog 0.1.0 made of this row, as its runs hold it."""
+    item, shuffle = _parse_row(row)
+    if not shuffle:
+        return item
+    return reorder_options(item, legacy_shuffle(item.hidden["options"], item.group))
+
+
 def canonical_emotion(written: str) -> str:
     """Return the emotion preset that `written` is a synonym of, or else `written` itself.
 
@@ -79,7 +114,7 @@ def canonical_emotion(written: str) -> str:
 
 def to_item(row: Any, base: str = ".") -> Item:
     """Convert a row to an item, shuffling its options. Media paths are relative to `base`."""
-    item, shuffle = parse_row(row, base)
+    item, shuffle = _parse_row(row, base)
     return shuffle_item(item) if shuffle else item
 
 
@@ -99,7 +134,7 @@ def reorder_options(item: Item, options: Sequence[str]) -> Item:
     )
 
 
-def parse_row(row: Any, base: str = ".") -> tuple[Item, bool]:
+def _parse_row(row: Any, base: str = ".") -> tuple[Item, bool]:
     """Return a row as an item with the row's order of options, and whether to shuffle them."""
     fields = RowFields(row, _ROW_FIELDS)
     task = fields.one_of("task", TASKS)
@@ -141,6 +176,12 @@ def from_reference(reference: Mapping[str, Any], position: int) -> Item:
     else:
         hidden |= _parse_topic_and_probe(fields, task, "daily")
     return Item(key, task, group, {}, hidden)
+
+
+def script_lines(item: Item) -> Sequence[Mapping[str, Any]]:
+    """Return the user's lines that a dialogue fixes: its script, its opening alone, or none."""
+    opening = item.inputs.get("opening")
+    return item.inputs.get("script") or ([opening] if opening else [])
 
 
 def _provenance(fields: RowFields, lang: str, has_audio: bool) -> Parts:
@@ -266,43 +307,6 @@ def _parse_topic_and_probe(fields: RowFields, task: str, topic: str | None) -> P
     }
 
 
-def is_layout(folder: Path) -> bool:
-    """Return whether the folder has an `items.jsonl` of MULTI-Bench rows."""
-    return has_items(folder, TASKS)
-
-
-def read_layout(folder: Path, tasks: Collection[str]) -> Dataset:
-    """Read the rows of `tasks` from the folder's `items.jsonl`."""
-    row_options: dict[str, list[str]] = {}
-
-    def convert(row: Any) -> Item:
-        written, shuffle = parse_row(row)
-        item = shuffle_item(written) if shuffle else written
-        if item != written:
-            row_options[item.key] = written.hidden["options"]
-        return item
-
-    return replace(
-        _read_dataset(folder, tasks, convert),
-        row_options=row_options,
-        legacy_reader=partial(_read_dataset, folder, tasks, _legacy_item),
-    )
-
-
-def _read_dataset(folder: Path, tasks: Collection[str], convert: Callable[[Any], Item]) -> Dataset:
-    return with_row_metadata(read_items(folder, SCHEMA, convert, UNOFFICIAL, TASKS, tasks))
-
-
-def _legacy_item(row: Any) -> Item:
-    """Return the item that avdialog 0.1.0 made of this row, as its runs hold it."""
-    item, shuffle = parse_row(row)
-    return (
-        reorder_options(item, legacy_shuffle(item.hidden["options"], item.group))
-        if shuffle
-        else item
-    )
-
-
 def check_items(items: Sequence[Item], media: Mapping[str, MediaInfo]) -> Iterator[DataProblem]:
     """Yield the problems in one task's well-formed items."""
     for item in items:
@@ -345,9 +349,8 @@ def _label_findings(items: Sequence[Item]) -> Iterator[DataProblem]:
         yield DataProblem(items[0], cause, "add items with other answers.", serious=False)
     elif len({tuple(item.hidden["answer"]) for item in items}) == 1:
         cause = f"all {len(items)} items of {items[0].task} have their answer in the same place."
-        yield DataProblem(
-            items[0], cause, 'vary the rows\' orders, or leave out "shuffle": false.', serious=False
-        )
+        fix = 'vary the rows\' orders, or leave out "shuffle": false.'
+        yield DataProblem(items[0], cause, fix, serious=False)
 
 
 def _right_options(item: Item) -> frozenset[str]:
@@ -355,8 +358,7 @@ def _right_options(item: Item) -> frozenset[str]:
 
 
 def _script_findings(item: Item) -> Iterator[DataProblem]:
-    script, opening = item.inputs["script"], item.inputs["opening"]
-    lines = script or ([opening] if opening else [])
+    lines = script_lines(item)
     if len(lines) > MAX_TURNS:
         cause = f"its script has {len(lines)} lines, of which {MAX_TURNS} are played."
         yield DataProblem(item, cause, "shorten it.", serious=False)

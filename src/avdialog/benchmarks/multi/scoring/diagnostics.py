@@ -20,7 +20,7 @@ from avdialog.benchmarks.multi.scoring.scores import (
     why_untranscribed,
 )
 from avdialog.benchmarks.multi.tasks import CHOICES, DIALOGUE, MEMORY, SPOKEN
-from avdialog.benchmarks.trials import TrialOutputs
+from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
 from avdialog.data.items import Item
 from avdialog.judging.speech import MOS, TRANSCRIPT
 from avdialog.protocols.dialogue.turns import DialogueTurn, turn_step, turns_of
@@ -51,53 +51,106 @@ _SCRIPTS = ("en", "zh")
 _MOS_RANGE = (1.0, 5.0)
 
 
-# The judges' scores, broken down: by language, criterion, topic and turn.
+def diagnostics(run: ScoringInputs) -> dict[str, DetailTable]:
+    """Return the non-empty diagnostic tables of a run, by name."""
+    items, trials = run.items, run.trials
+    picked = {
+        task: results
+        for task in CHOICES
+        if task in items and not any(why_untranscribed(items[task], trial) for trial in trials)
+        if (results := [each for trial in trials for each in choice_results(items[task], trial)])
+    }
+    dialogues = items.get(DIALOGUE, ())
+    scored = [each for trial in trials for each in rated_dialogues(dialogues, trial)]
+    recalls = [each for trial in trials for each in recall_results(items.get(MEMORY, ()), trial)]
+    spoken = [item for task in SPOKEN for item in items.get(task, ())]
+    finished = [each for trial in trials for each in finished_dialogues(spoken, trial)]
+    failures = (trial.failures.get(item.key) for trial in trials for item in dialogues)
+    tables = {
+        "choices": choice_breakdown(picked),
+        "several_answers": multi_answer_table(picked),
+        "dialogue": by_language(scored),
+        "criteria": _by_criterion(scored),
+        "topics": by_topic(scored),
+        "acoustic_by_turn": by_turn(scored, ACOUSTIC),
+        "text_by_turn": by_turn(scored, TURN),
+        "memory": recall_by_distance(recalls),
+        "mixing": language_mixing_table(finished),
+        "speech": speech_table(finished, trials[0], run.manifest),
+        "languages": _language_gaps(picked, scored, recalls),
+        "endings": _stop_reason_table(
+            [dialogue for dialogue in finished if dialogue.item.task == DIALOGUE],
+            [record.output.get("stop_reason", "error") for record in failures if record],
+        ),
+    }
+    return {name: each for name, each in tables.items() if each.rows or each.notes}
 
 
-def rating_columns(dialogues: Sequence[RatedDialogue]) -> list[str]:
+def _language_gaps(
+    picked: Mapping[str, Sequence[ChoiceResult]],
+    scored: Sequence[RatedDialogue],
+    recalls: Sequence[RecallResult],
+) -> DetailTable:
+    rows = {task: _language_gap((c.item, c.right) for c in some) for task, some in picked.items()}
+    for name in _columns(scored):
+        points = ((dialogue.item, dialogue.points[name]) for dialogue in scored)
+        rows[f"{DIALOGUE}, {name}"] = _language_gap(points, RANGE)
+    rows[MEMORY] = _language_gap((r.item, r.named) for r in recalls if r.distance is not None)
+    return DetailTable("English minus Chinese", {name: row for name, row in rows.items() if row})
+
+
+def _language_gap(
+    values: Iterable[tuple[Item, float]], bounds: Bounds = PERCENT
+) -> dict[str, IntervalEstimate]:
+    """Return English minus Chinese: paired over translations if there are any, else unpaired."""
+    sides = defaultdict(list)
+    for item, value in values:
+        sides[item.hidden["lang"]].append(Observation(item.group, value))
+    if (gap := paired_difference(sides["en"], sides["zh"], bounds)).n:
+        return {"paired by group": gap}
+    gap = unpaired_difference(sides["en"], sides["zh"], bounds)
+    return {"unpaired": gap} if gap.n else {}
+
+
+def _columns(dialogues: Sequence[RatedDialogue]) -> list[str]:
     """Return which of `text`, `acoustic` and `mean` these dialogues have points for."""
     return [name for name in (TEXT, ACOUSTIC, MEAN) if dialogues and name in dialogues[0].points]
 
 
-def rating_samples(dialogues: Sequence[RatedDialogue], column: str) -> list[Observation]:
+def _samples(dialogues: Sequence[RatedDialogue], column: str) -> list[Observation]:
     return [Observation(each.item.group, each.points[column]) for each in dialogues]
 
 
 def by_language(dialogues: Sequence[RatedDialogue]) -> DetailTable:
     """Return the table of judges' points by language."""
-    rows = {"all": _rating_row(dialogues)} if rating_columns(dialogues) else {}
+    rows = {"all": _rating_row(dialogues)} if _columns(dialogues) else {}
     languages = _group_by(dialogues, "lang")
-    rows |= {
-        lang: _rating_row(some) for lang, some in languages.items() if rows and len(languages) > 1
-    }
+    if rows and len(languages) > 1:
+        rows |= {lang: _rating_row(some) for lang, some in languages.items()}
     return DetailTable("Dialogue by language", rows)
 
 
-def by_criterion(dialogues: Sequence[RatedDialogue]) -> DetailTable:
-    """Return the table of judges' points by rubric criterion."""
-    found = defaultdict(list)
+def _by_criterion(dialogues: Sequence[RatedDialogue]) -> DetailTable:
+    samples = defaultdict(list)
     for dialogue in dialogues:
         for role in (role for role in (TEXT, ACOUSTIC) if role in dialogue.verdicts):
             cases = list(dialogue.verdicts[role].values())
             for name in cases[0]:
                 value = POINTS * fmean(case[name] for case in cases)
-                found[f"{role}: {name}"].append(Observation(dialogue.item.group, value))
-    rows = {name: {"points": bootstrap_mean(each, RANGE)} for name, each in sorted(found.items())}
+                samples[f"{role}: {name}"].append(Observation(dialogue.item.group, value))
+    rows = {name: {"points": bootstrap_mean(each, RANGE)} for name, each in sorted(samples.items())}
     return DetailTable("Dialogue by criterion", rows)
 
 
 def by_topic(dialogues: Sequence[RatedDialogue]) -> DetailTable:
     """Return the table of judges' points by topic, with emotional minus daily."""
-    topics = _group_by(dialogues, "topic") if rating_columns(dialogues) else {}
+    topics = _group_by(dialogues, "topic") if _columns(dialogues) else {}
     rows = {topic: _rating_row(some) for topic, some in topics.items()}
     if {"daily", "emotional"} <= topics.keys():
+        emotional, daily = topics["emotional"], topics["daily"]
         rows["emotional minus daily"] = {
-            name: unpaired_difference(
-                rating_samples(topics["emotional"], name),
-                rating_samples(topics["daily"], name),
-                RANGE,
-            )
-            for name in rating_columns(dialogues)
+            name: unpaired_difference(_samples(emotional, name), _samples(daily, name), RANGE)
+            for name in _columns(dialogues)
         }
     return DetailTable("Dialogue by topic", rows, spread=True)
 
@@ -135,8 +188,8 @@ def _group_by(dialogues: Sequence[RatedDialogue], field: str) -> dict[str, list[
 
 def _rating_row(dialogues: Sequence[RatedDialogue]) -> dict[str, IntervalEstimate]:
     return {
-        name: bootstrap_mean(rating_samples(dialogues, name), RANGE, DIALOGUE)
-        for name in rating_columns(dialogues)
+        name: bootstrap_mean(_samples(dialogues, name), RANGE, DIALOGUE)
+        for name in _columns(dialogues)
     }
 
 
@@ -170,17 +223,16 @@ def finished_dialogues(items: Sequence[Item], outputs: TrialOutputs) -> Iterator
 
 def language_mixing_table(dialogues: Sequence[FinishedDialogue]) -> DetailTable:
     """Return the table of how often replies mix languages, by language."""
-    found = defaultdict(list)
+    samples = defaultdict(list)
     for dialogue in dialogues:
         if (lang := dialogue.item.hidden["lang"]) not in _SCRIPTS:
             continue
         for number, turn in enumerate(dialogue.turns, 1):
             if turn.reply.strip():
-                mixed = mixes_languages(
-                    turn.reply, lang, [each.user for each in dialogue.turns[:number]]
-                )
-                found[lang].append(Observation(dialogue.item.group, 100.0 * mixed))
-    rates = {lang: bootstrap_mean(found[lang]) for lang in sorted(found)}
+                user_lines = [earlier.user for earlier in dialogue.turns[:number]]
+                mixed = mixes_languages(turn.reply, lang, user_lines)
+                samples[lang].append(Observation(dialogue.item.group, 100.0 * mixed))
+    rates = {lang: bootstrap_mean(samples[lang]) for lang in sorted(samples)}
     sure = [f"{rate.value:.1f}% of {lang} replies" for lang, rate in rates.items() if rate.low]
     return DetailTable(
         "Language mixing",
@@ -216,109 +268,26 @@ def speech_table(
             f"Error rates are of the speech, as {manifest.assessors[TRANSCRIPT].label} heard it, "
             "against the model's text. They include the recogniser's own errors."
         )
-    by = Counter(
-        turn.transcribed for dialogue in dialogues for turn in dialogue.turns if turn.transcribed
-    )
-    notes += [
-        f"{n} replies were speech alone, and {name} wrote their text." for name, n in by.items()
-    ]
-    if any(turn.reply_audio for dialogue in dialogues for turn in dialogue.turns):
+    turns = [turn for dialogue in dialogues for turn in dialogue.turns]
+    for name, count in Counter(turn.transcribed for turn in turns if turn.transcribed).items():
+        notes.append(f"{count} replies were speech alone, and {name} wrote their text.")
+    if any(turn.reply_audio for turn in turns):
         roles = {"error rate": TRANSCRIPT, "MOS": MOS}.items()
         notes += [f"No {a}: {outputs.unavailable[r]}" for a, r in roles if r in outputs.unavailable]
     return DetailTable("Reply speech", rows, notes=notes)
 
 
-def stop_reason_table(
+def _stop_reason_table(
     dialogues: Sequence[FinishedDialogue], failures: Sequence[str]
 ) -> DetailTable:
     """Return the table of stop reasons. `failures` are those of the dialogues that failed."""
     reasons = Counter([*(dialogue.stop_reason for dialogue in dialogues), *failures])
-    rows = {
-        reason: {
-            "share, %": IntervalEstimate(100 * count / reasons.total(), n=count),
-            "turns": exact_mean(
-                [len(dialogue.turns) for dialogue in dialogues if dialogue.stop_reason == reason]
-            ),
-        }
-        for reason, count in reasons.most_common()
-    }
-    latencies = [
-        turn.latency
-        for dialogue in dialogues
-        for turn in dialogue.turns
-        if turn.latency is not None
-    ]
-    notes = (
-        [f"A whole reply took {median(latencies):.2f} s at the median (n={len(latencies)})."]
-        if latencies
-        else []
-    )
+    rows, notes = {}, []
+    for reason, count in reasons.most_common():
+        lengths = [len(dialogue.turns) for dialogue in dialogues if dialogue.stop_reason == reason]
+        share = IntervalEstimate(100 * count / reasons.total(), n=count)
+        rows[reason] = {"share, %": share, "turns": exact_mean(lengths)}
+    turns = (turn for dialogue in dialogues for turn in dialogue.turns)
+    if seconds := [turn.latency for turn in turns if turn.latency is not None]:
+        notes = [f"A whole reply took {median(seconds):.2f} s at the median (n={len(seconds)})."]
     return DetailTable("How dialogues ended", rows, notes=notes)
-
-
-def diagnostics(
-    items: Mapping[str, Sequence[Item]], trials: Sequence[TrialOutputs], manifest: Manifest
-) -> dict[str, DetailTable]:
-    """Return the non-empty diagnostic tables of a run, by name."""
-    picked = {
-        task: made
-        for task in CHOICES
-        if task in items and not any(why_untranscribed(items[task], trial) for trial in trials)
-        if (made := [each for trial in trials for each in choice_results(items[task], trial)])
-    }
-    dialogues = items.get(DIALOGUE, ())
-    scored = [each for trial in trials for each in rated_dialogues(dialogues, trial)]
-    recall_rows = [
-        each for trial in trials for each in recall_results(items.get(MEMORY, ()), trial)
-    ]
-    spoken = [item for task in SPOKEN for item in items.get(task, ())]
-    finished = [each for trial in trials for each in finished_dialogues(spoken, trial)]
-    failures = (trial.failures.get(item.key) for trial in trials for item in dialogues)
-    found = {
-        "choices": choice_breakdown(picked),
-        "several_answers": multi_answer_table(picked),
-        "dialogue": by_language(scored),
-        "criteria": by_criterion(scored),
-        "topics": by_topic(scored),
-        "acoustic_by_turn": by_turn(scored, ACOUSTIC),
-        "text_by_turn": by_turn(scored, TURN),
-        "memory": recall_by_distance(recall_rows),
-        "mixing": language_mixing_table(finished),
-        "speech": speech_table(finished, trials[0], manifest),
-        "languages": _language_gaps(picked, scored, recall_rows),
-        "endings": stop_reason_table(
-            [dialogue for dialogue in finished if dialogue.item.task == DIALOGUE],
-            [line.output.get("stop_reason", "error") for line in failures if line],
-        ),
-    }
-    return {name: each for name, each in found.items() if each.rows or each.notes}
-
-
-def _language_gaps(
-    picked: Mapping[str, Sequence[ChoiceResult]],
-    scored: Sequence[RatedDialogue],
-    recall_rows: Sequence[RecallResult],
-) -> DetailTable:
-    rows = {task: _language_gap((c.item, c.right) for c in some) for task, some in picked.items()}
-    for name in rating_columns(scored):
-        rows[f"{DIALOGUE}, {name}"] = _language_gap(
-            ((d.item, d.points[name]) for d in scored), RANGE
-        )
-    rows[MEMORY] = _language_gap((r.item, r.named) for r in recall_rows if r.distance is not None)
-    return DetailTable("English minus Chinese", {name: row for name, row in rows.items() if row})
-
-
-def _language_gap(
-    values: Iterable[tuple[Item, float]], bounds: Bounds = PERCENT
-) -> dict[str, IntervalEstimate]:
-    """Return English minus Chinese: paired over translations if there are any, else unpaired."""
-    sides = defaultdict(list)
-    for item, value in values:
-        sides[item.hidden["lang"]].append(Observation(item.group, value))
-    if (gap := paired_difference(sides["en"], sides["zh"], bounds)).n:
-        return {"paired by group": gap}
-    return (
-        {"unpaired": gap}
-        if (gap := unpaired_difference(sides["en"], sides["zh"], bounds)).n
-        else {}
-    )

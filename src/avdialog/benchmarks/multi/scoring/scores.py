@@ -45,9 +45,6 @@ _LOWEST: StepScores = {WHOLE: {"missing or failed": 1}}
 _PROBE_SUBJECT = "you your 你 您"
 
 
-# The four choice tasks: accuracy, and what it should be read against.
-
-
 @dataclass(frozen=True)
 class ChoiceResult:
     """The options that a reply picked for one question."""
@@ -181,18 +178,17 @@ def multi_answer_table(by_task: Mapping[str, Sequence[ChoiceResult]]) -> DetailT
     rows = {}
     for task, results in by_task.items():
         if some := [choice for choice in results if choice.item.hidden["multiple"]]:
+            f1s = [Observation(choice.item.group, choice.f1) for choice in some]
             rows[task] = {
-                "exact set": bootstrap_mean(accuracy_samples(some), seed=task),
-                "set F1": bootstrap_mean(
-                    Observation(choice.item.group, choice.f1) for choice in some
-                ),
+                "exact set": bootstrap_mean(_accuracy_samples(some), seed=task),
+                "set F1": bootstrap_mean(f1s),
                 "options picked": exact_mean([len(choice.picked) for choice in some]),
                 "options right": exact_mean([len(choice.answer) for choice in some]),
             }
     return DetailTable("Questions with several answers", rows)
 
 
-def accuracy_samples(results: Sequence[ChoiceResult]) -> list[Observation]:
+def _accuracy_samples(results: Sequence[ChoiceResult]) -> list[Observation]:
     return [Observation(choice.item.group, choice.right) for choice in results]
 
 
@@ -201,13 +197,10 @@ def _accuracy_row(results: Sequence[ChoiceResult], task: str) -> dict[str, Inter
     texts = Counter(frozenset(c.item.hidden["options"][n] for n in c.answer) for c in results)
     most = max(*letters.values(), *texts.values())
     return {
-        "accuracy": bootstrap_mean(accuracy_samples(results), seed=task),
+        "accuracy": bootstrap_mean(_accuracy_samples(results), seed=task),
         "chance": exact_mean([chance_accuracy(choice.item) for choice in results]),
         "majority": IntervalEstimate(100 * most / len(results), n=len(results)),
     }
-
-
-# The judges' scores: a mean over criteria, then over a dialogue's turns, then over dialogues.
 
 
 @dataclass(frozen=True)
@@ -221,8 +214,8 @@ class RatedDialogue:
     def points(self) -> dict[str, float]:
         """The points for `text` and `acoustic` and, if both were rated, their `mean`."""
         roles = [role for role in (TEXT, ACOUSTIC) if role in self.verdicts]
-        found = {role: mean_points(self.verdicts[role].values()) for role in roles}
-        return {**found, MEAN: fmean(found.values())} if len(found) == 2 else found
+        by_role = {role: mean_points(self.verdicts[role].values()) for role in roles}
+        return {**by_role, MEAN: fmean(by_role.values())} if len(by_role) == 2 else by_role
 
     def by_turn(self, role: str) -> list[float]:
         """Return each turn's points; none for a dialogue that failed or is missing."""
@@ -241,19 +234,16 @@ def rated_dialogues(items: Sequence[Item], outputs: TrialOutputs) -> Iterator[Ra
         verdicts = {}
         for role in roles:
             # With no verdict, the dialogue is missing, or had no speech while others did.
-            line = None if item.key in outputs.forfeited else outputs.verdicts[role].get(item.key)
-            cases = line.output["cases"] if line else {}
+            record = outputs.verdicts[role].get(item.key)
+            cases = record.output["cases"] if record and item.key not in outputs.forfeited else {}
             verdicts[role] = {step: case["scores"] for step, case in cases.items()} or _LOWEST
         yield RatedDialogue(item, verdicts)
 
 
 def dialogue_statistics(items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
     """Score dialogues: a mean over criteria, then over a dialogue's turns, then over dialogues."""
-    lacking = {
-        role: why
-        for role in (TEXT, ACOUSTIC)
-        if (why := outputs.why_unrated(role, items, ACOUSTIC))
-    }
+    reasons = {role: outputs.why_unrated(role, items, ACOUSTIC) for role in (TEXT, ACOUSTIC)}
+    lacking = {role: why for role, why in reasons.items() if why}
     parts = {role: role for role in (TEXT, ACOUSTIC) if role not in lacking}
     if not lacking:
         parts["score"] = MEAN
@@ -299,8 +289,8 @@ def recall_results(items: Sequence[Item], outputs: TrialOutputs) -> Iterator[Rec
         probe, reply = item.hidden["probe"], outputs.replies.get(item.key)
         turns = turns_of(reply) if reply and item.key not in outputs.forfeited else []
         text = turns[probe["turn"] - 1].reply if len(turns) >= probe["turn"] else ""
-        found = check_recall(text, probe)
-        yield RecallResult(item, probe["distance"], 100.0 * found.right, 100.0 * found.gives_value)
+        check = check_recall(text, probe)
+        yield RecallResult(item, probe["distance"], 100.0 * check.right, 100.0 * check.gives_value)
 
 
 def memory_statistics(items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
@@ -317,17 +307,17 @@ def memory_statistics(items: Sequence[Item], outputs: TrialOutputs) -> Statistic
 
 def memory_views(items: Sequence[Item], outputs: TrialOutputs) -> dict[str, PredictionView]:
     """Return the report's view of each probe's answer, by item key."""
-    found = {}
+    views = {}
     for recall in recall_results(items, outputs):
         probe = recall.item.hidden["probe"]
         named = "the value" if recall.named else "a rival value" if recall.names_any else "no value"
         control = recall.distance is None
-        found[recall.item.key] = PredictionView(
+        views[recall.item.key] = PredictionView(
             f"turn {probe['turn']} names {named}",
             remark="A control, which enters no score." if control else "",
             truth="never planted" if control else " or ".join(probe["accept"]),
         )
-    return found
+    return views
 
 
 def recall_by_distance(results: Sequence[RecallResult]) -> DetailTable:
@@ -340,20 +330,17 @@ def recall_by_distance(results: Sequence[RecallResult]) -> DetailTable:
         f"distance {d}": {"recall": bootstrap_mean(at[d], seed=MEMORY)} for d in at
     }
     if controls := [recall for recall in results if recall.distance is None]:
+        guesses = [Observation(recall.item.group, recall.names_any) for recall in controls]
         rows["never planted"] = {
             "recall": bootstrap_mean(recall.sample for recall in controls),
-            "names some value": bootstrap_mean(
-                Observation(r.item.group, r.names_any) for r in controls
-            ),
+            "names some value": bootstrap_mean(guesses),
         }
     if len(at) < 2:
         return DetailTable("Memory by distance", rows)
     nearest, *_, farthest = at
     change = paired_difference(at[farthest], at[nearest])
     rows[f"{farthest} minus {nearest}"] = {"recall": change}
-    first = next(
-        (d for d in at if d > nearest and paired_difference(at[d], at[nearest]).is_surely_below(0)),
-        0,
-    )
-    finding = f"It forgets: recall falls from distance {first or farthest} on."
+    gaps = ((d, paired_difference(at[d], at[nearest])) for d in at if d > nearest)
+    first = next((distance for distance, gap in gaps if gap.is_surely_below(0)), farthest)
+    finding = f"It forgets: recall falls from distance {first} on."
     return DetailTable("Memory by distance", rows, **drop_finding(change, finding))

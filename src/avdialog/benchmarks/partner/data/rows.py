@@ -66,6 +66,33 @@ _TWIN_FIELDS = ("history", "role", "persona", "cut_s")
 _MIN_ITEMS_FOR_BIAS = 8
 
 
+def is_layout(folder: Path) -> bool:
+    """Return whether the folder has an `items.jsonl` of Partner-Bench rows."""
+    return has_items(folder, TASKS, telltales=("cut_s", "history"))
+
+
+def read_layout(folder: Path, tasks: Collection[str]) -> Dataset:
+    """Read the rows of `tasks` from the folder's `items.jsonl`."""
+    dataset = with_row_metadata(read_items(folder, SCHEMA, to_item, UNOFFICIAL, TASKS, tasks))
+    return replace(dataset, files=partial(item_files, partial(resolve_media_file, folder)))
+
+
+def item_files(find: Callable[[str], MediaFile], item: Item, *, cut: bool = True) -> ItemFiles:
+    """Return an item's media, unread, with the video cut before the next turn.
+
+    Cutting here, and not in a run, keeps the next turn from everything that reads a dataset.
+    """
+    video = find(source_video(item))
+    if cut:
+        part = excerpt(video, [(0.0, item.inputs["cut_s"])])
+        video = CutFile(part.name, part.source, whole=video)
+    spoken = item.hidden.get("reference_audio")
+    return {
+        "video": (replace(video, name=item.inputs["video"]),),
+        "reference_audio": (find(spoken),) if spoken else (),
+    }
+
+
 def to_item(row: Any) -> Item:
     """Convert a row to an item, whose `video` names the excerpt up to the cut, not the source."""
     fields = RowFields(row, _ROW_FIELDS)
@@ -208,22 +235,22 @@ def _parse_checks(fields: RowFields) -> Parts | None:
     if fields.get("checks") is None:
         return None
     checks = RowFields(fields.get("checks"), ("accept", "reject"), "checks")
-    found = {name: checks.texts(name) for name in ("accept", "reject")}
-    if not any(found.values()) and ("accept" in checks or not fields.get("checks")):
+    spellings = {name: checks.texts(name) for name in ("accept", "reject")}
+    if not any(spellings.values()) and ("accept" in checks or not fields.get("checks")):
         return None
-    if not found["accept"]:
+    if not spellings["accept"]:
         raise checks.wrong("accept", "a list of the spellings of the right answer")
-    for name, values in found.items():
+    for name, values in spellings.items():
         if not are_spellings(values):
             raise checks.wrong(name, f"a list of up to {MAX_SPELLINGS} words, numbers or phrases")
-    wanted = Checks.of(found["accept"], found["reject"])
-    for value in found["accept"]:
-        if contains_spelling(value, found["reject"]) and not read_checks(value, wanted).right:
+    wanted = Checks.of(spellings["accept"], spellings["reject"])
+    for value in spellings["accept"]:
+        if contains_spelling(value, spellings["reject"]) and not read_checks(value, wanted).right:
             raise InputError(
                 f'the accepted "{value[:80]}" is rejected too, so it could never count.',
                 'take that value out of "reject".',
             )
-    return found
+    return spellings
 
 
 def _parse_provenance(fields: RowFields) -> Parts | None:
@@ -234,33 +261,6 @@ def _parse_provenance(fields: RowFields) -> Parts | None:
         return dict(json.loads(json.dumps({**written}, allow_nan=False)))
     except (TypeError, ValueError):
         raise fields.wrong("provenance", "a JSON object that says who made the labels") from None
-
-
-def is_layout(folder: Path) -> bool:
-    """Return whether the folder has an `items.jsonl` of Partner-Bench rows."""
-    return has_items(folder, TASKS, telltales=("cut_s", "history"))
-
-
-def read_layout(folder: Path, tasks: Collection[str]) -> Dataset:
-    """Read the rows of `tasks` from the folder's `items.jsonl`."""
-    dataset = with_row_metadata(read_items(folder, SCHEMA, to_item, UNOFFICIAL, TASKS, tasks))
-    return replace(dataset, files=partial(item_files, partial(resolve_media_file, folder)))
-
-
-def item_files(find: Callable[[str], MediaFile], item: Item, *, cut: bool = True) -> ItemFiles:
-    """Return an item's media, unread, with the video cut before the next turn.
-
-    Cutting here, and not in a run, keeps the next turn from everything that reads a dataset.
-    """
-    video = find(source_video(item))
-    if cut:
-        part = excerpt(video, [(0.0, item.inputs["cut_s"])])
-        video = CutFile(part.name, part.source, whole=video)
-    spoken = item.hidden.get("reference_audio")
-    return {
-        "video": (replace(video, name=item.inputs["video"]),),
-        "reference_audio": (find(spoken),) if spoken else (),
-    }
 
 
 def check_items(items: Sequence[Item], media: Mapping[str, MediaInfo]) -> Iterator[DataProblem]:
@@ -334,9 +334,7 @@ def _twin_findings(name: str, pair: Sequence[Item]) -> Iterator[DataProblem]:
         yield DataProblem(second, cause, 'give both one "group_id".')
     if first.inputs["video"] == second.inputs["video"]:
         yield DataProblem(second, f"its twin {first.key} has the same video.", "correct the path.")
-    if differing := [
-        field for field in _TWIN_FIELDS if first.inputs[field] != second.inputs[field]
-    ]:
+    if differing := [key for key in _TWIN_FIELDS if first.inputs[key] != second.inputs[key]]:
         cause = f'its twin {first.key} has another "{differing[0]}", which tells them apart.'
         yield DataProblem(second, cause, "let twins differ only in picture and answer.")
     ours, theirs = first.hidden["checks"], second.hidden["checks"]

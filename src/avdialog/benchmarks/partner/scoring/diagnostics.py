@@ -51,10 +51,89 @@ _ROWS = (*DIMENSIONS, *GROUPS, *WEIGHTS, ACCURACY)
 _END_TO_END = "end_to_end"
 
 
-# The context experiment: does the score fall when the history grows?
+def diagnostics(run: ScoringInputs, cliff: bool | Sequence[int]) -> dict[str, DetailTable]:
+    """Return the non-empty diagnostic tables of a run, by name."""
+    own = _run_item_scores(run)
+    tables = {"dimensions": _dimension_table(run, own), "checks": _check_table(own)}
+    for name, task in (("context", NEXT_TURN), ("context_early", EARLY_EVIDENCE)):
+        if cliff and task in run.items:
+            items = first_groups(run.items[task], run.manifest.data.tasks[task].in_arms)
+            if items:
+                sweep = plan_context_sweep(task, items, cliff)
+                tables[name] = _context_curve(task, sweep, run.trials[0])
+    return {name: detail for name, detail in tables.items() if detail.rows or detail.notes}
 
 
-def context_curve(task: str, sweep: ContextSweep, evidence: TrialOutputs) -> DetailTable:
+def _run_item_scores(run: ScoringInputs) -> list[ItemScores]:
+    """Return the `next_turn` item scores of all a run's trials."""
+    return [
+        each for trial in run.trials for each in item_scores(run.items.get(NEXT_TURN, ()), trial)
+    ]
+
+
+def score_figures(results: Sequence[ItemScores]) -> dict[str, IntervalEstimate]:
+    """Return each dimension, group and total that these replies have, with confidence intervals."""
+    statistics = statistics_of(results)
+    if not statistics.groups:
+        return {}
+    figures = {}
+    for name, values in bootstrap_scores(statistics, NEXT_TURN).items():
+        name = OVERALL if name == "score" else name
+        parts = GROUPS.get(name) or (DIMENSIONS if name in WEIGHTS else (name,))
+        groups = [each.item.group for each in results if any(p in each.values for p in parts)]
+        figures[name] = IntervalEstimate(
+            float(values[0]), *confidence_interval(values), len(groups), len(set(groups))
+        )
+    return figures
+
+
+def _dimension_table(run: ScoringInputs, own: Sequence[ItemScores]) -> DetailTable:
+    columns, notes = {"model": score_figures(own)}, []
+    if arm := run.trials[0].arms.get(HUMAN):
+        items = [item for item in run.items.get(NEXT_TURN, ()) if item.key in arm.replies]
+        real = list(item_scores(items, arm)) if items else []
+        generated = all(item.hidden["speech"] == "synthetic" for item in items)
+        name = "scripted" if generated else HUMAN
+        columns[name] = score_figures(real)
+        if (metric := _best_metric([real, own])) and metric != ACCURACY:
+            columns[f"{name} minus model"] = {metric: _paired_gap(real, own, metric)}
+        if columns[name]:
+            notes.append(f'"{name}" is the real next turn, scored in the same way.')
+    rows = {
+        name: {column: cells[name] for column, cells in columns.items() if name in cells}
+        for name in _ROWS
+        if any(name in cells for cells in columns.values())
+    }
+    return DetailTable("Dimensions", rows, notes=notes if rows else [])
+
+
+def _check_table(own: Sequence[ItemScores]) -> DetailTable:
+    checked = [each for each in own if ACCURACY in each.values]
+    kinds = {tag: [m for m in checked if tag in m.item.hidden["iq_tags"]] for tag in IQ_TAGS}
+    rows = {
+        tag: {ACCURACY: bootstrap_mean(_samples(some, ACCURACY), seed=NEXT_TURN)}
+        for tag, some in kinds.items()
+        if some
+    }
+    twins: dict[tuple[str, str], list[ItemScores]] = defaultdict(list)
+    for each in (each for each in checked if each.item.hidden["twin"]):
+        twins[each.item.group, each.item.hidden["twin"]].append(each)
+    # With several trials, each pair comes once for each.
+    pairs = [
+        (group, some[at : at + 2])
+        for (group, _), some in twins.items()
+        for at in range(0, len(some) - 1, 2)
+        if some[at].item.key != some[at + 1].item.key
+    ]
+    notes = []
+    if pairs:
+        both = (Observation(group, min(m.values[ACCURACY] for m in pair)) for group, pair in pairs)
+        rows["both twins"] = {ACCURACY: bootstrap_mean(both, PERCENT)}
+        notes.append("Twins sound alike, so a model that does not see gets half of them at most.")
+    return DetailTable("Checks, which need no judge", rows, notes=notes)
+
+
+def _context_curve(task: str, sweep: ContextSweep, outputs: TrialOutputs) -> DetailTable:
     """Return the table of score by history length, noting a cliff: a drop as the history grows."""
     title = "Score by history length"
     if task == EARLY_EVIDENCE:
@@ -62,25 +141,27 @@ def context_curve(task: str, sweep: ContextSweep, evidence: TrialOutputs) -> Det
     notes = [f"Items left out for {why}: {count}." for why, count in sweep.excluded.items()]
     if not sweep.items:
         return DetailTable(title, {}, notes=[*notes, "No item has two of the lengths to compare."])
-    found: dict[int, dict[str, ItemScores]] = {}
+    results: dict[int, dict[str, ItemScores]] = {}
     faults: dict[str, dict[str, int]] = {"truncated": {}, "overflows": {}}
     for length in sweep.lengths:
-        found[length], cut, over = _scores_at_length(length, sweep, evidence)
+        results[length], cut, over = _scores_at_length(length, sweep, outputs)
         faults["truncated"][str(length)], faults["overflows"][str(length)] = cut, over
     for name, counts in faults.items():
         if listed := [f"{count} at length {n}" for n, count in counts.items() if count]:
             what = "Truncated inputs, which are scored" if name == "truncated" else "Overflows"
             notes.append(f"{what}: {', '.join(listed)}.")
     # A length at which nothing fits would leave no item to compare at the others.
-    found = {length: some for length, some in found.items() if some}
-    keys = [i.key for i in sweep.items if found and all(i.key in some for some in found.values())]
+    results = {length: some for length, some in results.items() if some}
+    keys = [
+        i.key for i in sweep.items if results and all(i.key in some for some in results.values())
+    ]
     if lost := len(sweep.items) - len(keys):
         notes.append(f"Items left out for lack of a score at every length: {lost}.")
-    metric = best_metric([[some[key] for key in keys] for some in found.values()])
-    if metric is None or len(found) < 2:
+    metric = _best_metric([[some[key] for key in keys] for some in results.values()])
+    if metric is None or len(results) < 2:
         why = "The curve needs scores at two lengths or more, from a judge or from checks."
         return DetailTable(title, {}, notes=[*notes, why], facts={"cliff_after": None, **faults})
-    scores = {n: metric_samples([some[key] for key in keys], metric) for n, some in found.items()}
+    scores = {n: _samples([some[key] for key in keys], metric) for n, some in results.items()}
     rows, after = find_cliff(scores, metric)
     *_, longest = scores
     finding = None
@@ -120,40 +201,47 @@ def find_cliff(
     return rows, after
 
 
-def best_metric(sides: Sequence[Sequence[ItemScores]]) -> str | None:
+def _best_metric(sides: Sequence[Sequence[ItemScores]]) -> str | None:
     """Return the most complete metric that every side has, or None."""
     for name in (OVERALL, TEXT_OVERALL, ACCURACY):
-        if sides and all(metric_samples(side, name) for side in sides):
+        if sides and all(_samples(side, name) for side in sides):
             return name
     return None
 
 
-def metric_samples(results: Sequence[ItemScores], metric: str) -> list[Observation]:
+def _samples(results: Sequence[ItemScores], metric: str) -> list[Observation]:
     """Return the items' values of a metric, skipping items that lack it."""
     scored = ((each.item.group, each.score(metric)) for each in results)
     return [Observation(group, score) for group, score in scored if score is not None]
 
 
+def _paired_gap(
+    first: Sequence[ItemScores], second: Sequence[ItemScores], metric: str
+) -> IntervalEstimate:
+    """Return `first` minus `second` in a metric, over the items that both have."""
+    keys = {each.item.key for each in first} & {each.item.key for each in second}
+    ones, others = ([each for each in side if each.item.key in keys] for side in (first, second))
+    bounds = PERCENT if metric == ACCURACY else RANGE
+    return paired_difference(_samples(ones, metric), _samples(others, metric), bounds)
+
+
 def _scores_at_length(
-    length: int, sweep: ContextSweep, evidence: TrialOutputs
+    length: int, sweep: ContextSweep, outputs: TrialOutputs
 ) -> tuple[dict[str, ItemScores], int, int]:
     """Return the item scores at one length by key, and the counts of truncations and overflows."""
-    found: dict[str, ItemScores] = {}
+    scores: dict[str, ItemScores] = {}
     truncated = overflows = 0
     for variant in {variant_for(item, length) for item in sweep.items}:
         items = [item for item in sweep.items if variant_for(item, length) == variant]
-        arm = evidence.arms[variant] if variant else evidence
-        lines = {i.key: arm.replies.get(i.key) or arm.failures.get(i.key) for i in items}
-        outputs = {key: line.output for key, line in lines.items() if line}
-        over = {key for key, output in outputs.items() if output.get(OVERFLOW)}
-        found |= {
-            each.item.key: each for each in item_scores(items, arm) if each.item.key not in over
-        }
-        truncated += sum(
-            not TRUNCATION_NOTES.isdisjoint(o.get("notes", ())) for o in outputs.values()
-        )
-        overflows += len(over)
-    return found, truncated, overflows
+        arm = outputs.arms[variant] if variant else outputs
+        scores |= {each.item.key: each for each in item_scores(items, arm)}
+        for item in items:
+            if record := arm.replies.get(item.key) or arm.failures.get(item.key):
+                truncated += not TRUNCATION_NOTES.isdisjoint(record.output.get("notes", ()))
+                if record.output.get(OVERFLOW):
+                    overflows += 1
+                    scores.pop(item.key, None)
+    return scores, truncated, overflows
 
 
 def _length_label(length: int) -> str:
@@ -164,106 +252,13 @@ def _average(values: Sequence[Observation]) -> float:
     return fmean(sample.value for sample in values)
 
 
-def diagnostics(run: ScoringInputs, cliff: bool | Sequence[int]) -> dict[str, DetailTable]:
-    """Return the non-empty diagnostic tables of a run, by name."""
-    own = run_item_scores(run)
-    found = {"dimensions": _dimension_table(run, own), "checks": _check_table(own)}
-    for name, task in (("context", NEXT_TURN), ("context_early", EARLY_EVIDENCE)):
-        if cliff and task in run.items:
-            items = first_groups(run.items[task], run.manifest.data.tasks[task].in_arms)
-            if items:
-                found[name] = context_curve(
-                    task, plan_context_sweep(task, items, cliff), run.trials[0]
-                )
-    return {name: detail for name, detail in found.items() if detail.rows or detail.notes}
-
-
-def run_item_scores(run: ScoringInputs) -> list[ItemScores]:
-    """Return the `next_turn` item scores of all a run's trials."""
-    return [
-        each for trial in run.trials for each in item_scores(run.items.get(NEXT_TURN, ()), trial)
-    ]
-
-
-def score_figures(results: Sequence[ItemScores]) -> dict[str, IntervalEstimate]:
-    """Return each dimension, group and total that these replies have, with confidence intervals."""
-    statistics = statistics_of(results)
-    found = {}
-    for name, values in (
-        bootstrap_scores(statistics, NEXT_TURN) if statistics.groups else {}
-    ).items():
-        name = OVERALL if name == "score" else name
-        parts = GROUPS.get(name) or (DIMENSIONS if name in WEIGHTS else (name,))
-        groups = [each.item.group for each in results if any(p in each.values for p in parts)]
-        found[name] = IntervalEstimate(
-            float(values[0]), *confidence_interval(values), len(groups), len(set(groups))
-        )
-    return found
-
-
-def _dimension_table(run: ScoringInputs, own: Sequence[ItemScores]) -> DetailTable:
-    columns, notes = {"model": score_figures(own)}, []
-    if arm := run.trials[0].arms.get(HUMAN):
-        items = [item for item in run.items.get(NEXT_TURN, ()) if item.key in arm.replies]
-        real = list(item_scores(items, arm)) if items else []
-        generated = all(item.hidden["speech"] == "synthetic" for item in items)
-        name = "scripted" if generated else HUMAN
-        columns[name] = score_figures(real)
-        if (metric := best_metric([real, own])) and metric != ACCURACY:
-            keys = {each.item.key for each in real} & {each.item.key for each in own}
-            sides = (
-                metric_samples([m for m in side if m.item.key in keys], metric)
-                for side in (real, own)
-            )
-            columns[f"{name} minus model"] = {
-                metric: paired_difference(next(sides), next(sides), RANGE)
-            }
-        if columns[name]:
-            notes.append(f'"{name}" is the real next turn, scored in the same way.')
-    rows = {
-        name: {column: found[name] for column, found in columns.items() if name in found}
-        for name in _ROWS
-        if any(name in found for found in columns.values())
-    }
-    return DetailTable("Dimensions", rows, notes=notes if rows else [])
-
-
-def _check_table(own: Sequence[ItemScores]) -> DetailTable:
-    checked = [each for each in own if ACCURACY in each.values]
-    kinds = {tag: [m for m in checked if tag in m.item.hidden["iq_tags"]] for tag in IQ_TAGS}
-    rows = {
-        tag: {ACCURACY: bootstrap_mean(metric_samples(some, ACCURACY), seed=NEXT_TURN)}
-        for tag, some in kinds.items()
-        if some
-    }
-    twins: dict[tuple[str, str], list[ItemScores]] = defaultdict(list)
-    for each in (each for each in checked if each.item.hidden["twin"]):
-        twins[each.item.group, each.item.hidden["twin"]].append(each)
-    # With several trials, each pair comes once for each.
-    pairs = [
-        (group, some[at : at + 2])
-        for (group, _), some in twins.items()
-        for at in range(0, len(some) - 1, 2)
-        if some[at].item.key != some[at + 1].item.key
-    ]
-    notes = []
-    if pairs:
-        both = (Observation(group, min(m.values[ACCURACY] for m in pair)) for group, pair in pairs)
-        rows["both twins"] = {ACCURACY: bootstrap_mean(both, PERCENT)}
-        notes.append("Twins sound alike, so a model that does not see gets half of them at most.")
-    return DetailTable("Checks, which need no judge", rows, notes=notes)
-
-
-# Paired differences between runs: the gain from video, and cascade against end-to-end.
-
-
 @dataclass(frozen=True)
 class _System:
     """A run under comparison, with its display name and item scores."""
 
     run: ScoringInputs
     name: str
-    marks: Sequence[ItemScores]
+    scores: Sequence[ItemScores]
 
     @property
     def model(self) -> dict[str, Any]:
@@ -289,7 +284,7 @@ def compare_systems(runs: Sequence[ScoringInputs]) -> dict[str, DetailTable]:
         name = run.manifest.model.label + (f" without {drop}" if drop else "")
         if any(each.name == name for each in systems):
             name += f" ({len(systems) + 1})"
-        systems.append(_System(run, name, run_item_scores(run)))
+        systems.append(_System(run, name, _run_item_scores(run)))
     pairs = list(permutations(systems, 2))
     video_pairs = [
         (a, b) for a, b in pairs if a.model == b.model and (a.drop, b.drop) == (None, "video")
@@ -306,12 +301,12 @@ def compare_systems(runs: Sequence[ScoringInputs]) -> dict[str, DetailTable]:
         for each in systems
         if any(each is one for pair in cascade_pairs for one in pair)
     ]
-    found = {
+    tables = {
         "gain_from_video": _paired_table("Gain from video", video_pairs, []),
         "cascades": _paired_table("Cascade minus end-to-end", cascade_pairs, parts),
         "ranks": _rank_table(systems),
     }
-    return {name: detail for name, detail in found.items() if detail.rows or detail.notes}
+    return {name: detail for name, detail in tables.items() if detail.rows or detail.notes}
 
 
 def _paired_table(
@@ -319,27 +314,16 @@ def _paired_table(
 ) -> DetailTable:
     rows, notes = {}, list(notes)
     for first, second in pairs:
-        name, manifests = (
-            f"{first.name} minus {second.name}",
-            (first.run.manifest, second.run.manifest),
-        )
+        name = f"{first.name} minus {second.name}"
+        manifests = first.run.manifest, second.run.manifest
         if unlike := describe_differences(*map(_input_conditions, manifests)):
             notes.append(f"{name} is not paired: {'; '.join(unlike)}.")
             continue
-        keys = {each.item.key for each in first.marks} & {each.item.key for each in second.marks}
-        ones, others = ([m for m in s.marks if m.item.key in keys] for s in (first, second))
         metrics = [OVERALL, TEXT_OVERALL, ACCURACY]
         if _judge_labels(manifests[0]) != _judge_labels(manifests[1]):
             metrics = [ACCURACY]
             notes.append(f"{name}: their judges differ, so only accuracy is paired.")
-        gaps = {
-            metric: paired_difference(
-                metric_samples(ones, metric),
-                metric_samples(others, metric),
-                PERCENT if metric == ACCURACY else RANGE,
-            )
-            for metric in metrics
-        }
+        gaps = {metric: _paired_gap(first.scores, second.scores, metric) for metric in metrics}
         rows[name] = {metric: gap for metric, gap in gaps.items() if gap.n}
     return DetailTable(title, {name: row for name, row in rows.items() if row}, notes=notes)
 
@@ -347,30 +331,26 @@ def _paired_table(
 def _rank_table(systems: Sequence[_System]) -> DetailTable:
     """Rank the complete runs that had the same items and judges as the first of them."""
     complete = [s for s in systems if not any(trial.left_out for trial in s.run.trials)]
-    scored = [(s, found) for s in complete if OVERALL in (found := score_figures(s.marks))]
-    alike = {s.name: found for s, found in scored if _ranking_key(s) == _ranking_key(scored[0][0])}
+    scored = [(s, figures) for s in complete if OVERALL in (figures := score_figures(s.scores))]
+    alike = {
+        s.name: figures for s, figures in scored if _ranking_key(s) == _ranking_key(scored[0][0])
+    }
     rows: dict[str, dict[str, IntervalEstimate]] = {name: {} for name in alike}
     for total in (OVERALL, EQUAL):
-        for name, found in alike.items():
-            own = found[total].value or 0
+        for name, figures in alike.items():
+            own = figures[total].value or 0
             rank = 1 + sum((other[total].value or 0) > own for other in alike.values())
-            rows[name] |= {
-                total: found[total],
-                f"rank by {total}": IntervalEstimate(rank, n=len(alike)),
-            }
-    return DetailTable(
-        "Ranks under the paper's weights and equal ones", rows if len(rows) > 1 else {}
-    )
+            rows[name][total] = figures[total]
+            rows[name][f"rank by {total}"] = IntervalEstimate(rank, n=len(alike))
+    title = "Ranks under the paper's weights and equal ones"
+    return DetailTable(title, rows if len(rows) > 1 else {})
 
 
 def _ranking_key(system: _System) -> object:
     """Return what must be equal for runs to be ranked together."""
     manifest = system.run.manifest
-    return (
-        _input_conditions(manifest),
-        _judge_labels(manifest),
-        {each.item.key for each in system.marks},
-    )
+    keys = {each.item.key for each in system.scores}
+    return _input_conditions(manifest), _judge_labels(manifest), keys
 
 
 def _input_conditions(manifest: Manifest) -> Mapping[str, Any]:

@@ -45,15 +45,15 @@ class ItemScores:
         """Return `accuracy`, or a weighted total of this item, without IQ if it has no tags."""
         if name not in WEIGHTS:
             return self.values.get(name)
-        found = {
+        means = {
             group: np.mean(scored)
             for group in WEIGHTS[name]
             if (scored := [self.values[d] for d in GROUPS[group] if d in self.values])
         }
-        if WEIGHTS[name].keys() - {IQ} - found.keys():
+        if WEIGHTS[name].keys() - {IQ} - means.keys():
             return None
-        weights = [WEIGHTS[name][group] for group in found]
-        return float(np.average(list(found.values()), weights=weights))
+        weights = [WEIGHTS[name][group] for group in means]
+        return float(np.average(list(means.values()), weights=weights))
 
 
 def item_scores(items: Sequence[Item], outputs: TrialOutputs) -> Iterator[ItemScores]:
@@ -68,10 +68,9 @@ def item_scores(items: Sequence[Item], outputs: TrialOutputs) -> Iterator[ItemSc
         for role in roles:
             verdict = outputs.verdicts[role].get(item.key)
             own = PROSODIC if role == PROSODY else (*item.hidden["iq_tags"], *LINGUISTIC)
-            lowest = dict.fromkeys(own, LEVELS[0]) if lost else {}
-            scores = (
-                verdict.output["cases"][REPLY_STEP]["scores"] if verdict and not lost else lowest
-            )
+            scores = dict.fromkeys(own, LEVELS[0]) if lost else {}
+            if verdict and not lost:
+                scores = verdict.output["cases"][REPLY_STEP]["scores"]
             values |= {name: POINTS * score for name, score in scores.items()}
         if item.hidden["checks"]:
             text = reply.output["text"] if reply and not lost else ""
@@ -89,11 +88,8 @@ def passes_checks(text: str, item: Item) -> bool:
 def task_statistics(items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
     """Score one task, noting why it has no total if a group of dimensions is missing."""
     statistics = statistics_of(list(item_scores(items, outputs)))
-    lacking = [
-        f"{r} is n/a ({why})"
-        for r in (CONTENT, PROSODY)
-        if (why := outputs.why_unrated(r, items, PROSODY))
-    ]
+    reasons = {role: outputs.why_unrated(role, items, PROSODY) for role in (CONTENT, PROSODY)}
+    lacking = [f"{role} is n/a ({why})" for role, why in reasons.items() if why]
     if not any(item.hidden["iq_tags"] for item in items):
         lacking.append("IQ is n/a (no item has iq_tags)")
     if lacking:
@@ -113,43 +109,41 @@ def statistics_of(results: Sequence[ItemScores]) -> Statistics:
 
 
 def _reduce(sums: Mapping[str, Estimate]) -> dict[str, Estimate]:
-    found: dict[str, Estimate] = {}
-    for name in _MEASURES:
-        if sums[f"{name} n"][0]:
-            found[name] = sparse_ratio(sums[name], sums[f"{name} n"])
-    return found | _totals(found)
+    scored = (name for name in _MEASURES if sums[f"{name} n"][0])
+    means = {name: sparse_ratio(sums[name], sums[f"{name} n"]) for name in scored}
+    return means | _totals(means)
 
 
 def _totals(scores: Mapping[str, Estimate]) -> dict[str, Estimate]:
-    found: dict[str, Estimate] = {}
+    totals: dict[str, Estimate] = {}
     for group, dimensions in GROUPS.items():
         if scored := [scores[name] for name in dimensions if name in scores]:
-            found[group] = np.mean(scored, axis=0)
+            totals[group] = np.mean(scored, axis=0)
     for name, weights in WEIGHTS.items():
-        if weights.keys() <= found.keys():
-            groups = [found[group] for group in weights]
+        if weights.keys() <= totals.keys():
+            groups = [totals[group] for group in weights]
             total = np.average(groups, axis=0, weights=list(weights.values()))
-            found["score" if name == OVERALL else name] = total
-    return found
+            totals["score" if name == OVERALL else name] = total
+    return totals
 
 
 def prediction_views(
-    items: Sequence[Item], outputs: TrialOutputs, variant: str
+    items: Sequence[Item], outputs: TrialOutputs, variant: str = ""
 ) -> dict[str, PredictionView]:
     """Return the report's view of each reply: the history it was given, and its check's result."""
     checked = {each.item.key: each.values.get(ACCURACY) for each in item_scores(items, outputs)}
-    found = {}
+    views = {}
     for item in items:
         hidden, (turns, spans) = item.hidden, visible_history(item, variant)
         truth = [f"The real turn: {hidden['reference']}"] if hidden["reference"] else []
         truth += [f"In the picture: {each['fact']}" for each in hidden["evidence"]]
         context = [(turn["speaker"], turn["text"]) for turn in turns]
-        reading = PredictionView(truth="\n".join(truth), context=context, spans=spans)
+        view = PredictionView(truth="\n".join(truth), context=context, spans=spans)
         if (right := checked.get(item.key)) is not None:
             value = " or ".join(hidden["checks"]["accept"])
             answer = f"names {value}" if right else f"does not name {value}, or names a rival too"
-            reading = replace(reading, answer=answer, outcome="right" if right else "wrong")
+            view = replace(view, answer=answer, outcome="right" if right else "wrong")
             if outputs.verdicts:
-                reading = replace(reading, remark=_TWO_MEASURES)
-        found[item.key] = reading
-    return found
+                view = replace(view, remark=_TWO_MEASURES)
+        views[item.key] = view
+    return views
