@@ -17,10 +17,7 @@ class AviOpen(SuiteBuilder, AviBuilder):
 
     def origin(self) -> Source:
         check_decoder()  # which also encodes; better now than at the first video
-        return self.suite_source(
-            suite.VERSION,
-            "AVI-Bench",
-        )
+        return self.suite_source(suite.VERSION, "AVI-Bench")
 
     def subsets(self) -> dict[str, int]:
         return {folder: self._groups(folder) * _group_size(folder) for folder in suite.FOLDERS}
@@ -28,8 +25,8 @@ class AviOpen(SuiteBuilder, AviBuilder):
     def rows(self, folder: str) -> Iterator[dict[str, Any]]:
         seed, voice = self.seed, self.voice
         indexes = range(self._groups(folder))
-        for made in parallel_map(lambda index: suite.make(folder, index, seed, voice), indexes):
-            yield from ({**row, "files": made.files} for row in made.rows)
+        for item in parallel_map(lambda index: suite.make(folder, index, seed, voice), indexes):
+            yield from ({**row, "files": item.files} for row in item.rows)
 
     def _groups(self, folder: str) -> int:
         """The folder's share of the first whole groups that reach the task's size."""

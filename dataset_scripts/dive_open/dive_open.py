@@ -8,6 +8,7 @@ from avdialog.base.concurrency import parallel_map
 from avdialog.benchmarks.builders import SuiteBuilder
 from avdialog.benchmarks.dive import suite
 from avdialog.benchmarks.dive.data.builder import DiveBuilder
+from avdialog.benchmarks.dive.suite.script import DiveRenderer
 from avdialog.benchmarks.dive.tasks import TASKS
 from avdialog.data.dataset import Source
 from avdialog.media.decoder import check_decoder
@@ -22,9 +23,9 @@ class DiveOpen(SuiteBuilder, DiveBuilder):
     SEED = suite.DEFAULT_SEED
 
     @cached_property
-    def _renderer(self) -> suite.DiveRenderer:
+    def _renderer(self) -> DiveRenderer:
         check_decoder()  # before any speech is paid for
-        return suite.DiveRenderer(self.voice)
+        return DiveRenderer(self.voice)
 
     def origin(self) -> Source:
         return self.suite_source(suite.VERSION, "DIVE", notes=(DRAWN,))

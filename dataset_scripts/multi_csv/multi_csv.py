@@ -113,18 +113,16 @@ class MultiCsv(Importer):
                 self.skipped["repeated rows"] += 1
                 continue
             speaker = f"speaker-{row.name(given.speaker)}" if given.speaker in row else None
-            clips[name] = (
-                label,
-                {
-                    "where": row.where,
-                    "audio": name,
-                    "lang": self._language(row),
-                    "group_id": speaker,
-                    "speech": given.speech,
-                    "cue": "voice",
-                    "transcript": row.get(given.text) or row.get("transcript"),
-                },
-            )
+            clip = {
+                "where": row.where,
+                "audio": name,
+                "lang": self._language(row),
+                "group_id": speaker,
+                "speech": given.speech,
+                "cue": "voice",
+                "transcript": row.get(given.text) or row.get("transcript"),
+            }
+            clips[name] = label, clip
         return [clips[name] for name in sorted(clips)]
 
     def _language(self, row: TableRow) -> str:

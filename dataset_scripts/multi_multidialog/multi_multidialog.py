@@ -113,7 +113,7 @@ class MultiMultiDialog(Importer):
     def _recordings(self) -> dict[tuple[str, int], tuple[str, str]]:
         """The name and actor of each recording, unpacked or in an archive."""
         split = validate(Settings, self.config.settings or {}, "--set").split
-        found = {}
+        recordings = {}
         for path in (*find_archives(self.root), *sorted(self.root.rglob("*.wav"))):
             inside = PurePosixPath(path.relative_to(self.root).as_posix())
             if not any(part.startswith(split) for part in inside.parts):
@@ -122,13 +122,13 @@ class MultiMultiDialog(Importer):
             for file in [inside] if loose else (member for member, _ in archive_members(path)):
                 if named := _FILE.fullmatch(file.name):
                     name = str(file) if loose else f"{digest([str(inside), str(file)])}.wav"
-                    found[file.parent.name, int(named[1])] = name, named[2]
+                    recordings[file.parent.name, int(named[1])] = name, named[2]
                     if not loose:
                         self.archives.offer(name, path, file)
-        if not found:
-            which = f' of the split "{split}"' * bool(split)
+        if not recordings:
+            which = f' of the split "{split}"' if split else ""
             raise InputError(f"{self.root} has no recordings{which}.", f"give {self.WANTS}.")
-        return found
+        return recordings
 
 
 def _flaw(utterance: Utterance) -> str | None:

@@ -135,7 +135,9 @@ class MultiNvSpeech(Importer):
 
     def _entries(self) -> Iterator[tuple[str, TableRow]]:
         columns = self._columns
-        needed = [columns.text, *[columns.speaker] * ("speaker" in columns.model_fields_set)]
+        needed = [columns.text]
+        if "speaker" in columns.model_fields_set:
+            needed.append(columns.speaker)
         if shards := find_archives(self.source):
             for number, shard in enumerate(shards):
                 yield from self._shard(shard, number, needed)

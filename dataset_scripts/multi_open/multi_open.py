@@ -8,6 +8,8 @@ from avdialog.base.progress import print_status
 from avdialog.benchmarks.builders import SuiteBuilder
 from avdialog.benchmarks.multi import suite
 from avdialog.benchmarks.multi.data.builder import MultiBuilder
+from avdialog.benchmarks.multi.suite.scripts import ItemGroup
+from avdialog.benchmarks.multi.suite.texts import LANGUAGES
 from avdialog.benchmarks.multi.tasks import TASKS
 from avdialog.data.dataset import Source
 
@@ -22,7 +24,7 @@ class MultiOpen(SuiteBuilder, MultiBuilder):
         for note in left_out:
             print_status(f"{note} Another --voice can add them.")
         return self.suite_source(
-            suite.VERSION, "MULTI-Bench", notes=(SYNTHETIC, *left_out), languages=suite.LANGUAGES
+            suite.VERSION, "MULTI-Bench", notes=(SYNTHETIC, *left_out), languages=LANGUAGES
         )
 
     def subsets(self) -> dict[str, int]:
@@ -38,5 +40,5 @@ class MultiOpen(SuiteBuilder, MultiBuilder):
         for rows in parallel_map(lambda group: suite.rows(group, langs, voice), self._groups(task)):
             yield from rows
 
-    def _groups(self, task: str) -> list[suite.ItemGroup]:
+    def _groups(self, task: str) -> list[ItemGroup]:
         return suite.groups(task, self.size, self.seed, suite.languages(task, self.voice))

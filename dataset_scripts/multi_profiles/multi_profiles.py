@@ -99,11 +99,11 @@ class MultiProfiles(Importer):
         if not given.lang and not self._terms:
             raise InputError("the corpus's language is not known.", "add, say, --set lang=en.")
         lang = parse_language(given.lang or "zh")
-        lines, self._answers = run_sync(draft_profiles(writer, accounts, lang, given.concurrency))
-        if failed := [line for line in lines.values() if line.failed]:
+        drafts, self._answers = run_sync(draft_profiles(writer, accounts, lang, given.concurrency))
+        if failed := [draft for draft in drafts.values() if draft.failed]:
             if not given.skip_failed:
                 raise InputError(
-                    f"{len(failed)} of {len(lines)} profiles could not be written. "
+                    f"{len(failed)} of {len(drafts)} profiles could not be written. "
                     f"{failed[0].key}: {failed[0].output['error']}",
                     "repeat the command, which asks only for these, or add --set skip_failed=true.",
                 )
@@ -112,12 +112,12 @@ class MultiProfiles(Importer):
             {
                 "where": where,
                 "lang": lang,
-                "profile": {name: line.output[name] for name in PROFILE},
+                "profile": {name: draft.output[name] for name in PROFILE},
                 "topic": "emotional",
-                "opening": {"text": line.output["opening"], "emotion": line.output["emotion"]},
+                "opening": {"text": draft.output["opening"], "emotion": draft.output["emotion"]},
             }
-            for where, line in lines.items()
-            if not line.failed
+            for where, draft in drafts.items()
+            if not draft.failed
         ]
         return {"dialogue": rows}
 

@@ -8,6 +8,7 @@ from avdialog.base.concurrency import parallel_map
 from avdialog.benchmarks.builders import SuiteBuilder
 from avdialog.benchmarks.partner import suite
 from avdialog.benchmarks.partner.data.builder import PartnerBuilder
+from avdialog.benchmarks.partner.suite.script import PartnerRenderer
 from avdialog.benchmarks.partner.tasks import TASKS
 from avdialog.data.dataset import Source
 from avdialog.media.decoder import check_decoder
@@ -22,9 +23,9 @@ class PartnerOpen(SuiteBuilder, PartnerBuilder):
     SEED = suite.DEFAULT_SEED
 
     @cached_property
-    def _renderer(self) -> suite.PartnerRenderer:
+    def _renderer(self) -> PartnerRenderer:
         check_decoder()  # before any speech is paid for
-        return suite.PartnerRenderer(self.voice)
+        return PartnerRenderer(self.voice)
 
     def origin(self) -> Source:
         return self.suite_source(suite.VERSION, "Partner-Bench", notes=(DRAWN,))

@@ -27,8 +27,8 @@ class LanguageMixing(base.JsonMetric):
         items = multi.dialogue_items(references, settings.get("inputs"))
         rows = zip(items, references, predictions, strict=True)
         pairs = base.map_inputs("reference", lambda row: _with_user(*row), rows)
-        replies = {line.key: clean_record(line) for line in read_metric_predictions(pairs).records}
-        talks = list(diagnostics.finished_dialogues(items, TrialOutputs(replies, {}, {}, (), ())))
+        replies = {r.key: clean_record(r) for r in read_metric_predictions(pairs).records}
+        talks = list(diagnostics.finished_dialogues(items, TrialOutputs(replies)))
         told = {item.key for item, _ in pairs if item.inputs}
         for talk in talks:
             if talk.item.key not in told and not all(turn.user for turn in talk.turns):
@@ -51,10 +51,10 @@ def _with_user(item: Item, reference: Any, prediction: Any) -> tuple[Item, Any]:
     fields = RowFields(base.as_object(reference, "`reference` column"), ("user",))
     alone = isinstance(prediction, str) and item.task == DIALOGUE
     if "user" in fields:
-        said = fields.texts("user")
+        lines = fields.texts("user")
         if alone:  # a single reply follows all that was said
-            said = ["\n".join(said)]
-        elif not said and isinstance(prediction, list):
-            said = [""] * len(prediction)
-        item = replace(item, inputs={"script": [{"text": text} for text in said]})
+            lines = ["\n".join(lines)]
+        elif not lines and isinstance(prediction, list):
+            lines = [""] * len(prediction)
+        item = replace(item, inputs={"script": [{"text": text} for text in lines]})
     return item, [prediction] if alone else prediction

@@ -32,7 +32,7 @@ class Multi(base.JsonMetric):
             zip(items, predictions, strict=True)
         )
         report = base.score_items(benchmark, items, replies, judge)
-        turns = (turn for line in replies.records for turn in line.output.get("turns", ()))
+        turns = (turn for record in replies.records for turn in record.output.get("turns", ()))
         if not all(turn["user"] for turn in turns) and report["details"].pop("mixing", None):
             report["notes"].append(
                 'Language mixing needs the user\'s lines: add inputs=rows["inputs"].'

@@ -35,24 +35,24 @@ class PartnerRating(base.JsonMetric):
         given = [untold if reference is None else reference for reference in references]
         items = base.read_items(make_benchmark("partner"), given, {})
         pairs = zip(items, predictions, strict=True)
-        marks = base.map_inputs("prediction", lambda pair: _marks(*pair), pairs)
-        found = score_figures(marks)
-        overall = found.get(OVERALL, IntervalEstimate())
-        lacking = [group for group in GROUPS if group not in found]
+        scores = base.map_inputs("prediction", lambda pair: _item_scores(*pair), pairs)
+        figures = score_figures(scores)
+        overall = figures.get(OVERALL, IntervalEstimate())
+        lacking = [group for group in GROUPS if group not in figures]
         return {
             "score": overall.value,
             "low": overall.low,
             "high": overall.high,
             **{
-                name: asdict(found[name]) if name in found else None
+                name: asdict(figures[name]) if name in figures else None
                 for name in (*DIMENSIONS, *GROUPS, *WEIGHTS)
             },
-            "left_out": sum(not each.values for each in marks),
+            "left_out": sum(not each.values for each in scores),
             "reason": f"there is no rating of {' or '.join(lacking)}" if lacking else None,
         }
 
 
-def _marks(item: Item, ratings: Any) -> ItemScores:
+def _item_scores(item: Item, ratings: Any) -> ItemScores:
     if not (is_null(ratings) or isinstance(ratings, dict)):
         raise InputError("it is not a dict of ratings.", 'write, say, {"persona": 4}.')
     values = {}

@@ -11,8 +11,7 @@ from avdialog.benchmarks.multi.scoring.diagnostics import FinishedDialogue
 from avdialog.data.items import Item
 from avdialog.judging.speech import TRANSCRIPT, Transcriber
 from avdialog.media.files import MediaFile
-from avdialog.metrics import audio as metric_audio
-from avdialog.metrics import base, multi
+from avdialog.metrics import audio, base, multi
 from avdialog.protocols.dialogue.turns import DialogueTurn, turn_step
 from avdialog.scoring.replies import extract_answer
 
@@ -41,7 +40,7 @@ class SpeechConsistency(base.JsonMetric):
     KEYWORDS = ("lang", "recogniser")
 
     def encode(self, prediction: Any) -> Any:
-        return metric_audio.encode_clips(prediction)
+        return audio.encode_clips(prediction)
 
     def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
         spec = settings.get("recogniser")
@@ -49,7 +48,7 @@ class SpeechConsistency(base.JsonMetric):
         written = [each if isinstance(each, dict) else {"text": each} for each in references]
         items = multi.dialogue_items(written, lang=settings.get("lang"))
         rows = zip(items, written, predictions, strict=True)
-        replies = base.map_inputs("row", lambda row: _reply(*row, audio=bool(spec)), rows)
+        replies = base.map_inputs("row", lambda row: _reply(*row, is_audio=bool(spec)), rows)
         if transcriber:
             run_sync(_hear(transcriber, [reply for reply in replies if reply.file]))
         talks = [
@@ -69,7 +68,7 @@ class SpeechConsistency(base.JsonMetric):
         }
 
 
-def _reply(item: Item, reference: dict[str, Any], prediction: Any, *, audio: bool) -> _Reply:
+def _reply(item: Item, reference: dict[str, Any], prediction: Any, *, is_audio: bool) -> _Reply:
     text = reference.get("text")
     if not isinstance(text, str) or text.startswith('{"key": '):
         raise InputError("its reference has no text.", "give the text that the model wrote.")
@@ -80,8 +79,8 @@ def _reply(item: Item, reference: dict[str, Any], prediction: Any, *, audio: boo
     text = extract_answer(text).text
     if prediction is None:
         return _Reply(item, text)
-    if audio:
-        return _Reply(item, text, file=metric_audio.clip_file(prediction))
+    if is_audio:
+        return _Reply(item, text, file=audio.clip_file(prediction))
     if not isinstance(prediction, str) or prediction.lower().endswith(_AUDIO):
         raise InputError(
             "its prediction is audio.",
@@ -95,10 +94,10 @@ async def _hear(transcriber: Transcriber, replies: Sequence[_Reply]) -> None:
         for reply in waiting:
             assert reply.file is not None
             try:
-                line = await transcriber.transcribe(
+                record = await transcriber.transcribe(
                     reply.item.key, reply.file, reply.item.hidden["lang"]
                 )
-                reply.heard = line.output["text"]
+                reply.heard = record.output["text"]
             except ItemError as error:  # the other transcripts may have been paid for
                 reply.error = str(error)
 

@@ -9,7 +9,6 @@ import pytest
 from avdialog.benchmarks.partner import suite
 from avdialog.benchmarks.partner.data.rows import check_items, to_item
 from avdialog.benchmarks.partner.suite import script
-from avdialog.benchmarks.partner.suite import script as talk
 from avdialog.benchmarks.partner.suite.puzzles import PUZZLES
 from avdialog.benchmarks.partner.tasks import IQ_TAGS, NEXT_TURN, TASKS
 from avdialog.data.items import Fingerprint
@@ -63,10 +62,10 @@ def test_references_pass_and_no_words_tell_or_spoil_an_answer(task):
 
 
 def test_small_talk_and_personas_name_no_answer():
-    lines = [line for setting in talk.SETTINGS for line in (setting.who, *setting.exchanges)]
+    lines = [line for setting in script.SETTINGS for line in (setting.who, *setting.exchanges)]
     pointers = [line for puzzle in PUZZLES.values() for line in puzzle.pointers]
     assert not contains_spelling(
-        " ".join([*lines, *pointers, *talk.GREETINGS, *talk.MANNERS]), ANSWERS
+        " ".join([*lines, *pointers, *script.GREETINGS, *script.MANNERS]), ANSWERS
     )
 
 
@@ -95,7 +94,7 @@ def test_the_slide_is_shown_in_one_turn_and_sixteen_frames_catch_both_halves(tas
 
 def test_no_seed_can_make_a_clip_too_long_for_sixteen_frames():
     late = max((line for puzzle in PUZZLES.values() for line in puzzle.late_questions), key=len)
-    for setting in talk.SETTINGS:
+    for setting in script.SETTINGS:
         longest = sorted(
             setting.exchanges, key=lambda both: -script.turn_spans(both.split(" / "))[1].end
         )

@@ -23,7 +23,6 @@ class Hearing(NamedTuple):
     pitch: float
     start: float
     end: float
-    pan: float
 
 
 def hear(sound):
@@ -34,9 +33,7 @@ def hear(sound):
     found = []
     for start, end in _stretches(wave):
         kind, pitch = names[(references @ _spectrum(wave[start:end])).argmax()]
-        left, right = channels[[0, -1], start:end].std(axis=1)
-        pan = float((right - left) / (right + left))
-        found.append(Hearing(kind, pitch, start / RATE, end / RATE, pan))
+        found.append(Hearing(kind, pitch, start / RATE, end / RATE))
     return found
 
 

@@ -9,9 +9,6 @@ from scipy.stats import chi2_contingency, chisquare
 from suite.voices import Hum
 
 from avdialog.benchmarks.avi.suite import localization, matching, questions
-from avdialog.benchmarks.avi.suite import localization as avlg
-from avdialog.benchmarks.avi.suite import matching as retrieval
-from avdialog.benchmarks.avi.suite import questions as hallucination
 from avdialog.benchmarks.avi.suite.item import ItemSpec
 from avdialog.synth.drawings import SOURCES
 
@@ -95,7 +92,7 @@ def test_an_answer_changes_only_the_kinds_heard_and_not_how_often_each_is(name, 
 def test_what_is_seen_and_what_is_heard_do_not_depend_on_each_other(level):
     for item, kind in zip(items("AVH", level, 72), cycle(SOURCES)):
         scenes = {
-            (seen, heard): hallucination.script(item, kind, seen=seen, heard=heard)
+            (seen, heard): questions.script(item, kind, seen=seen, heard=heard)
             for seen, heard in product((True, False), repeat=2)
         }
         for (seen, heard), scene in scenes.items():
@@ -109,7 +106,7 @@ def test_what_is_seen_and_what_is_heard_do_not_depend_on_each_other(level):
 
 @pytest.mark.parametrize("level", ["easy", "hard"])
 def test_neither_the_candidates_nor_the_reference_favour_an_answer(level):
-    lineups = [retrieval.retrieval_kinds(item) for item in items("VAR", level, 2000)]
+    lineups = [matching.retrieval_kinds(item) for item in items("VAR", level, 2000)]
     shapes, by_candidate, by_reference = set(), defaultdict(Counter), defaultdict(Counter)
     for reference, candidates, matches in lineups:
         assert matches == [n for n, kinds in enumerate(candidates) if set(kinds) <= set(reference)]
@@ -127,7 +124,7 @@ def test_neither_the_candidates_nor_the_reference_favour_an_answer(level):
 @pytest.mark.slow
 @pytest.mark.parametrize("level", ["easy", "hard"])
 def test_no_feature_of_the_frames_marks_the_target(level):
-    scripts = [avlg.avlg_scene(item) for item in items("AVLG", level, 600)]
+    scripts = [localization.avlg_scene(item) for item in items("AVLG", level, 600)]
     gap = {"gap": lambda figure: (figure.shown[1].start - figure.shown[0].end, figure.kind)}
     for name, feature in (FEATURES | gap).items():
         ranks = Counter(sources(scene, feature).index(target) for scene, _, target in scripts)

@@ -7,7 +7,7 @@ import pytest
 from suite.sensation_rows import GROUPS, answer, item, question, rows
 from suite.sensation_solvers import Senses
 
-from avdialog.benchmarks.avi.suite.sensation import MAKERS
+from avdialog.benchmarks.avi.suite import SENSATION_TASKS
 from avdialog.synth.audio import Tone, ToneTrack
 from avdialog.synth.scene import TimeSpan
 
@@ -19,7 +19,7 @@ FOLDERS = ["ASQA", "VSQA_I", *VIDEOS]
 @cache
 def built(folder):
     """Every question, twice at each level."""
-    return [MAKERS[folder](item(folder, index)) for index in range(16)]
+    return [SENSATION_TASKS[folder].make(item(folder, index)) for index in range(16)]
 
 
 @pytest.mark.parametrize("folder", FOLDERS)
@@ -41,7 +41,7 @@ def test_media_are_small_all_different_and_change_no_row(folder):
 
 @pytest.mark.parametrize("folder", ["ASQA", "VSQA_I"])
 def test_an_item_made_alone_is_the_same(folder):
-    assert MAKERS[folder](item(folder, 13)) == built(folder)[13]
+    assert SENSATION_TASKS[folder].make(item(folder, 13)) == built(folder)[13]
 
 
 def test_every_recording_has_the_same_length():

@@ -13,7 +13,7 @@ from suite.sensation_rows import GROUPS, answer, item, question, rows
 from avdialog.benchmarks.avi.data.rows import to_item
 from avdialog.benchmarks.avi.scoring.case import ScoringCase
 from avdialog.benchmarks.avi.scoring.choice import choice_statistics
-from avdialog.benchmarks.avi.suite.sensation import TASKS
+from avdialog.benchmarks.avi.suite import SENSATION_TASKS
 from avdialog.scoring.statistics import bootstrap_scores
 
 # The default rows at seed 0. If one changes, raise the suite's VERSION.
@@ -80,7 +80,7 @@ def test_wording_and_options_give_no_answer_away(folder, part):
 
 @each_folder
 def test_a_check_is_independent_of_its_formal_answer(folder):
-    plans = [TASKS[folder].plan(item(folder, index)) for index in range(400)]
+    plans = [SENSATION_TASKS[folder].plan(item(folder, index)) for index in range(400)]
     pairs = Counter(((p.question.name, p.answer), p.checked in p.extras) for p in plans)
     table = [[pairs[formal, True], pairs[formal, False]] for formal in {f for f, _ in pairs}]
     assert chi2_contingency(table).pvalue > 0.001
@@ -96,7 +96,9 @@ def test_a_formal_row_is_followed_by_its_check_on_the_same_media(folder):
         assert (question(check)["prompt"], question(check)["options"]) == (None, ["yes", "no"])
         assert question(formal)["prompt"] == ("prompt_avsqa" if folder == "AVSQA" else None)
         assert all(re.fullmatch("[a-z0-9 ]+", name) for name in question(formal)["options"])
-    kinds = {f"{q.name}/{level}" for q in TASKS[folder].questions for level in ("easy", "hard")}
+    kinds = {
+        f"{q.name}/{level}" for q in SENSATION_TASKS[folder].questions for level in ("easy", "hard")
+    }
     assert {row["subtask"] for row in made[::2]} == kinds
 
 
@@ -111,7 +113,7 @@ def test_the_label_scores_full_marks_and_no_other_answer_scores(folder, strict):
 
     labels = [answer(row) for row in rows(folder)]
     assert score(labels) == 100
-    task = TASKS[folder]
+    task = SENSATION_TASKS[folder]
     plans = [task.plan(item(folder, index)) for index in range(GROUPS[folder])]
     wrong = [next(a for a in task.answers(p.question) if a != p.answer) for p in plans]
     assert score([reply for pair in zip(wrong, labels[1::2], strict=True) for reply in pair]) == 0

@@ -50,11 +50,6 @@ def test_a_figure_is_drawn_only_while_it_is_shown():
     assert figure.box(0.4) is None
 
 
-def test_pan_follows_a_figure():
-    figure = Figure("car", "red", (Pose(0, 0, 99, 80), Pose(2, WIDTH, 99, 80)))
-    assert [figure.pan(time) for time in (0, 1, 2)] == [-1, 0, 1]
-
-
 @pytest.mark.parametrize("style", STYLES)
 def test_backdrops_are_pale_and_varied(style):
     images = [Backdrop(style, variant).paint(WIDTH, HEIGHT) for variant in range(5)]

@@ -12,8 +12,8 @@ from avdialog.synth.rng import StableRandom
 from avdialog.synth.scene import RATE, REGISTERS, Noise, Scene, SoundEvent, TimeSpan
 
 
-def play(*calls, stereo=False, **scene):
-    return soundtrack(Scene(calls=calls, duration=3, **scene), Espeak(), stereo=stereo).samples
+def play(*calls, **scene):
+    return soundtrack(Scene(calls=calls, duration=3, **scene), Espeak()).samples
 
 
 def strongest_hertz(wave):
@@ -58,23 +58,6 @@ def test_speakers_are_well_apart_whatever_they_say():
         for pitch in REGISTERS
     )
     assert min(min(middle) / max(low), min(high) / max(middle)) > 1.25
-
-
-def test_position_is_heard_in_stereo_and_lost_in_mono():
-    left = play(SoundEvent("car", TimeSpan(0, 1), pan=-0.8), stereo=True)
-    right = play(SoundEvent("car", TimeSpan(0, 1), pan=0.8), stereo=True)
-    assert left[0].std() > 5 * left[1].std()
-    np.testing.assert_allclose(left, right[::-1], atol=1e-6)
-    np.testing.assert_allclose(left.mean(axis=0), right.mean(axis=0), atol=1e-6)
-
-
-def test_a_call_can_cross_from_left_to_right():
-    thirds = play(SoundEvent("ambulance", TimeSpan(0, 3), pan=-1, pan_to=1), stereo=True).reshape(
-        2, 3, -1
-    )
-    left, right = thirds.std(axis=2)
-    assert left[0] > left[1] > left[2]
-    assert right[0] < right[1] < right[2]
 
 
 def test_a_loud_mix_is_turned_down_rather_than_clipped():

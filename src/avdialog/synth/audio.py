@@ -39,7 +39,7 @@ _PEAK = 0.98
 _EVENT_FADE = 48  # samples, against clicks
 
 
-def timbre(kind: str, pitch: float, count: int) -> Wave:
+def _timbre(kind: str, pitch: float, count: int) -> Wave:
     """Synthesise `count` samples of a source, in whole bars, at no particular level."""
     bars = max(round(count / RATE / BAR_SECONDS), 1)
     # A NumPy pitch would change the precision of a bar that the cache then shares.
@@ -187,9 +187,6 @@ _TIMBRES: dict[str, Callable[[Wave, float, float], Wave]] = {
 }
 
 
-# Plain sounds: tones that hold or change their pitch and loudness, clicks and hiss.
-
-
 @dataclass(frozen=True)
 class Tone:
     """A sine tone that fills its span.
@@ -239,11 +236,13 @@ def _sine(tone: Tone) -> Wave:
     progress = np.linspace(-0.5, 0.5, count)
     phase = np.cumsum(2 * np.pi * tone.hertz / RATE * 2 ** (tone.glide * progress / 12))
     level = tone.gain * _LEVEL * np.sqrt(2) * 10 ** (tone.swell * progress / 20)
-    from_edge = np.minimum(np.arange(count), np.arange(count)[::-1])
-    wave: Wave = (
-        np.sin(phase) * level * np.sin(np.pi / 2 * np.minimum(from_edge / _TONE_FADE, 1)) ** 2
-    )
+    wave: Wave = np.sin(phase) * level * np.sin(np.pi / 2 * _fade(count, _TONE_FADE)) ** 2
     return wave
+
+
+def _fade(count: int, length: int) -> Wave:
+    """Return `count` gains that rise from 0 to 1 over `length` samples, and fall so at the end."""
+    return np.minimum(np.minimum(np.arange(count), np.arange(count)[::-1]) / length, 1.0)
 
 
 def fitted_speech(
@@ -292,15 +291,14 @@ class SpeechTrackBuilder:
         return np.asarray(wave * (_SPEECH_PEAK / np.abs(wave).max()), self._dtype)
 
 
-def soundtrack(scene: Scene, voice: Voice, *, stereo: bool = False) -> Sound:
-    """Mix a scene's sounds over its noise. Mono ignores positions, and takes half the bytes."""
-    mix = np.zeros((2 if stereo else 1, round(scene.duration * RATE)))
+def soundtrack(scene: Scene, voice: Voice) -> Sound:
+    """Mix a scene's sounds over its noise, in mono, so that they say nothing of any position."""
+    mix = np.zeros((1, round(scene.duration * RATE)))
     for call in scene.calls:
         start, end = (round(time * RATE) for time in call.span)
         if not 0 <= start < end <= mix.shape[1]:
             raise ValueError(f"{call} does not lie within the scene's {scene.duration} s")
-        wave = _event_wave(call, end - start, voice)
-        mix[:, start:end] += wave * _panning(call, end - start) if stereo else wave
+        mix[:, start:end] += _event_wave(call, end - start, voice)
     if scene.noise.gain:
         mix += _background_noise(scene.noise, mix.shape[1])
     mix *= _PEAK / np.abs(mix).max(initial=_PEAK)
@@ -311,22 +309,15 @@ def _event_wave(call: SoundEvent, count: int, voice: Voice) -> Wave:
     if call.kind == "person":
         wave = _speech(call, count, voice)
     else:
-        wave = timbre(call.kind, call.pitch, count)
-    from_edge = np.minimum(np.arange(count), np.arange(count)[::-1])
-    return _set_level(wave * np.minimum(from_edge / _EVENT_FADE, 1), call.gain)
+        wave = _timbre(call.kind, call.pitch, count)
+    return _set_level(wave * _fade(count, _EVENT_FADE), call.gain)
 
 
 def _speech(call: SoundEvent, count: int, voice: Voice) -> Wave:
     bars = max(round(count / RATE / BAR_SECONDS), 1)
-    words = call.words or " ".join(PHRASES[(call.take + n) % len(PHRASES)] for n in range(bars))
+    words = " ".join(PHRASES[(call.take + n) % len(PHRASES)] for n in range(bars))
     speaker, pitch = _SPEAKERS[min(_SPEAKERS, key=lambda register: abs(register - call.pitch))]
     return fitted_speech(voice, words, count, speaker=speaker, pitch=pitch)
-
-
-def _panning(call: SoundEvent, count: int) -> Wave:
-    """Return left and right gains that sum to a constant, so that a mono mix shows no position."""
-    pan = np.linspace(call.pan, call.pan if call.pan_to is None else call.pan_to, count)
-    return np.stack([1 - pan, 1 + pan]) * 0.7
 
 
 def _background_noise(noise: Noise, count: int) -> Wave:

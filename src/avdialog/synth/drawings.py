@@ -1,4 +1,7 @@
-"""Vector drawings of the sound sources and silent props, and their rendering as sprites."""
+"""Vector drawings of the sound sources and silent props, and their rendering as sprites.
+
+The y axis points down.
+"""
 
 import math
 import re
@@ -34,9 +37,6 @@ _RED, _AMBER = COLOURS["red"], "#ffc233"
 _MASTER_SIZE = 224
 # Pillow draws hard edges, so a master is drawn this many times larger and averaged down.
 OVERSAMPLING = 4
-
-
-# The vector shapes that drawings are made of. The y axis points down.
 
 
 @dataclass(frozen=True)
@@ -143,9 +143,6 @@ def _bezier(controls: list[Point], t: float) -> Point:
     while len(controls) > 1:
         controls = [(a + (c - a) * t, b + (d - b) * t) for (a, b), (c, d) in pairwise(controls)]
     return controls[0]
-
-
-# A drawing of each kind of thing: the sound sources, and props that never make a sound.
 
 
 def _wheel(x: float, y: float) -> tuple[Shape, ...]:

@@ -94,11 +94,6 @@ class PlainShape(Figure):
         return side, side
 
 
-def shape_image(form: str, colour: str, size: int) -> Image.Image:
-    """Return an upright RGBA image of one shape. It is cached: do not change it."""
-    return _draw_shape(form, colour, size, 0.0)
-
-
 def render_shapes(
     backdrop: Backdrop, marks: Sequence[PlainShape], times: Iterable[float]
 ) -> Iterator[Image.Image]:
@@ -108,13 +103,14 @@ def render_shapes(
         picture = ground.copy()
         for mark in marks:
             if box := mark.box(time):
-                image = _draw_shape(mark.kind, mark.colour, box.width, mark.angle)
+                image = shape_image(mark.kind, mark.colour, box.width, mark.angle)
                 picture.paste(image, (box.x, box.y), image)
         yield picture
 
 
 @lru_cache(maxsize=64)
-def _draw_shape(form: str, colour: str, size: int, angle: float) -> Image.Image:
+def shape_image(form: str, colour: str, size: int, angle: float = 0.0) -> Image.Image:
+    """Return an RGBA image of one shape. It is cached: do not change it."""
     side, rim = size * _OVERSAMPLING, _RIM * _OVERSAMPLING
     (shape,) = rotate_shapes([_FORMS[form]], angle)
     scale = (side - rim) / 100

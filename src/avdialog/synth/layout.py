@@ -64,7 +64,7 @@ def compatible_sources(rng: StableRandom) -> list[str]:
     return [*(kind for kind in SOURCES if kind not in _VEHICLES), rng.pick(_VEHICLES)]
 
 
-def split_frame(rng: StableRandom, count: int, side: int) -> list[PixelBox]:
+def _split_frame(rng: StableRandom, count: int, side: int) -> list[PixelBox]:
     """Split off `count` parts of the frame, in random order, each with room for `side` pixels.
 
     The frame is cut again and again at random, which cannot fail as throwing boxes at it can.
@@ -93,7 +93,7 @@ def split_frame(rng: StableRandom, count: int, side: int) -> list[PixelBox]:
     return rng.sample(parts, count)
 
 
-def random_figure(
+def _random_figure(
     rng: StableRandom,
     kind: str,
     plot: PixelBox,
@@ -133,10 +133,10 @@ def arrange(
     With a `duration` they move. One that has a span in `spans` is shown only then.
     """
     figures = []
-    places = split_frame(rng, len(kinds), sizes[0])
+    places = _split_frame(rng, len(kinds), sizes[0])
     for kind, plot, span in zip(kinds, places, spans or [None] * len(kinds), strict=True):
         times = span or ((0.0, duration) if duration else (0.0,))
-        figure = random_figure(rng, kind, plot, sizes, times)
+        figure = _random_figure(rng, kind, plot, sizes, times)
         figures.append(replace(figure, shown=(span,)) if span else figure)
     return tuple(figures)
 
@@ -185,26 +185,21 @@ def sounds_in_turn(
     )
 
 
-# Figures whose places and paths can be named or followed: rows, headings and circuits.
-
-
 def in_a_row(rng: StableRandom, kinds: Sequence[str], sizes: tuple[int, int]) -> tuple[Figure, ...]:
     """Place still figures from left to right. With the same RNG, a kind looks the same anywhere."""
     width, top = WIDTH // len(kinds), (HEIGHT - _ROW_HEIGHT) // 2
+    plots = [PixelBox(n * width, top, width, _ROW_HEIGHT) for n in range(len(kinds))]
     return tuple(
-        random_figure(
-            rng.fork("row", kind), kind, PixelBox(n * width, top, width, _ROW_HEIGHT), sizes
-        )
-        for n, kind in enumerate(kinds)
+        _random_figure(rng.fork("row", kind), kind, plot, sizes)
+        for kind, plot in zip(kinds, plots, strict=True)
     )
 
 
 def moving_straight(rng: StableRandom, kinds: Sequence[str], duration: float) -> tuple[Figure, ...]:
     """Make four figures move straight, in the order of `HEADINGS`, each in a random quarter."""
     figures = []
-    for kind, (dx, dy), (x, y) in zip(
-        kinds, HEADINGS.values(), rng.shuffled(_QUARTERS), strict=True
-    ):
+    centres = rng.shuffled(_QUARTERS)
+    for kind, (dx, dy), (x, y) in zip(kinds, HEADINGS.values(), centres, strict=True):
         size = rng.integer(*_HEADING_SIZES)
         poses = [
             Pose(time, x + dx * offset, y + dy * offset, size)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -73,9 +73,8 @@ def change_of_cues(cues: Iterable[str]) -> ProsodyChange:
     >>> change_of_cues(["lower", "pause"])._asdict()
     {'semitones': -4, 'rate': 1.0, 'gain_db': 0.0, 'pause': True}
     """
-    return ProsodyChange._make(
-        (ProsodyChange()._asdict() | dict(CUES[cue] for cue in cues)).values()
-    )
+    fields: dict[str, Any] = dict(CUES[cue] for cue in cues)
+    return ProsodyChange(**fields)
 
 
 def trim_silence(sound: Sound) -> Wave:
@@ -85,19 +84,15 @@ def trim_silence(sound: Sound) -> Wave:
     return wave[max(loud[0] - 1, 0) * _HOP : (loud[-1] + 2) * _HOP]
 
 
-def apply_change(clauses: Sequence[Wave], manner: ProsodyChange) -> Wave:
+def apply_change(clauses: Sequence[Wave], change: ProsodyChange) -> Wave:
     """Join two trimmed clauses into a sentence with changed prosody. A pause goes between them."""
-    pitch = 2 ** (manner.semitones / 12)
-    first, second = (
-        shift_pitch_and_rate(
-            Sound(clause.astype(np.float32)[None], RATE), pitch, manner.rate
-        ).samples[0]
-        for clause in clauses
-    )
-    gap = PAUSE_SECONDS if manner.pause else _BREATH_SECONDS / manner.rate
+    pitch = 2 ** (change.semitones / 12)
+    sounds = (Sound(clause.astype(np.float32)[None], RATE) for clause in clauses)
+    first, second = (shift_pitch_and_rate(sound, pitch, change.rate).samples[0] for sound in sounds)
+    gap = PAUSE_SECONDS if change.pause else _BREATH_SECONDS / change.rate
     wave: Wave = np.concatenate([first, np.zeros(round(gap * RATE)), second])
     # Shifting loses a little power, so the level is set last.
-    wave *= 10 ** ((_LEVEL_DB + manner.gain_db - _level_db(_powers(wave))) / 20)
+    wave *= 10 ** ((_LEVEL_DB + change.gain_db - _level_db(_powers(wave))) / 20)
     return wave
 
 
@@ -114,7 +109,7 @@ def measure(wave: Wave) -> ProsodyMeasures:
 
 
 def find_mismatch(
-    plain: ProsodyMeasures, altered: ProsodyMeasures, manner: ProsodyChange
+    plain: ProsodyMeasures, altered: ProsodyMeasures, change: ProsodyChange
 ) -> str | None:
     """Say how `altered` differs from `plain` changed by exactly `manner`, or return None."""
     # Moment by moment, since an average would move with which frames count as voiced.
@@ -124,15 +119,15 @@ def find_mismatch(
     if np.isfinite(steps).sum() < _FEWEST_VOICED:
         return "it has no pitch that can be measured"
     semitones = float(np.nanmedian(steps))
-    if abs(semitones - manner.semitones) > _SEMITONES_OFF:
-        return f"its pitch moved {semitones:+.1f} semitones, not {manner.semitones:+g}"
-    if not 1 / _RATE_OFF <= rate / manner.rate <= _RATE_OFF:
-        return f"its rate became x{rate:.2f}, not x{manner.rate:g}"
-    if abs(gain - manner.gain_db) > _DECIBELS_OFF:
-        return f"its level moved {gain:+.1f} dB, not {manner.gain_db:+g}"
-    if (stray := max(plain.gap, 0 if manner.pause else altered.gap)) > _LONGEST_BREATH:
+    if abs(semitones - change.semitones) > _SEMITONES_OFF:
+        return f"its pitch moved {semitones:+.1f} semitones, not {change.semitones:+g}"
+    if not 1 / _RATE_OFF <= rate / change.rate <= _RATE_OFF:
+        return f"its rate became x{rate:.2f}, not x{change.rate:g}"
+    if abs(gain - change.gain_db) > _DECIBELS_OFF:
+        return f"its level moved {gain:+.1f} dB, not {change.gain_db:+g}"
+    if (stray := max(plain.gap, 0 if change.pause else altered.gap)) > _LONGEST_BREATH:
         return f"it has a pause of {stray:.1f} s of its own"
-    if manner.pause and abs(altered.gap - PAUSE_SECONDS) > _PAUSE_OFF:
+    if change.pause and abs(altered.gap - PAUSE_SECONDS) > _PAUSE_OFF:
         return f"its pause lasts {altered.gap:.1f} s, not {PAUSE_SECONDS}"
     return None
 

@@ -17,6 +17,7 @@ from avdialog.synth.drawings import sprite_size
 from avdialog.synth.rng import StableRandom
 
 _Colour = tuple[int, int, int]
+_Pen = ImageDraw.ImageDraw
 _OVERSAMPLING = 2
 
 WIDTH, HEIGHT = 448, 336
@@ -27,12 +28,12 @@ RATE = 16_000
 LOW, MIDDLE, HIGH = REGISTERS = (0.75, 1.0, 1.33)
 
 
-# Backgrounds. They are pale and have no outlines, so nothing in them passes for an object.
-
-
 @dataclass(frozen=True)
 class Backdrop:
-    """A background in one of `STYLES`. `variant` seeds its colours and proportions."""
+    """A background in one of `STYLES`. `variant` seeds its colours and proportions.
+
+    It is pale and has no outlines, so nothing in it passes for an object.
+    """
 
     style: str = "plain"
     variant: int = 0
@@ -51,15 +52,11 @@ def _tint(hue: float, lightness: float, saturation: float = 0.45) -> _Colour:
     return round(255 * red), round(255 * green), round(255 * blue)
 
 
-def _plain(
-    pen: ImageDraw.ImageDraw, width: int, height: int, hue: float, rng: StableRandom
-) -> None:
+def _plain(pen: _Pen, width: int, height: int, hue: float, rng: StableRandom) -> None:
     pass
 
 
-def _hills(
-    pen: ImageDraw.ImageDraw, width: int, height: int, hue: float, rng: StableRandom
-) -> None:
+def _hills(pen: _Pen, width: int, height: int, hue: float, rng: StableRandom) -> None:
     sky, land = rng.pick((0.56, 0.6, 0.06, 0.52)), rng.pick((0.26, 0.32, 0.12, 0.2))
     for y in range(0, height // 2, 4):
         pen.rectangle((0, y, width, y + 4), _tint(sky, 0.82 + 0.3 * y / height, 0.7))
@@ -72,7 +69,7 @@ def _hills(
         pen.polygon([*ridge, (width, height), (0, height)], _tint(land, 0.82 - 0.05 * layer))
 
 
-def _room(pen: ImageDraw.ImageDraw, width: int, height: int, hue: float, rng: StableRandom) -> None:
+def _room(pen: _Pen, width: int, height: int, hue: float, rng: StableRandom) -> None:
     floor, wood = height * rng.uniform(0.25, 0.5), rng.uniform(0.07, 0.11)
     pen.rectangle((0, floor, width, height), _tint(wood, 0.78))
     for board in range(-10, 11):
@@ -81,27 +78,21 @@ def _room(pen: ImageDraw.ImageDraw, width: int, height: int, hue: float, rng: St
     pen.rectangle((0, floor - 16, width, floor), _tint(hue, 0.97))
 
 
-def _stripes(
-    pen: ImageDraw.ImageDraw, width: int, height: int, hue: float, rng: StableRandom
-) -> None:
+def _stripes(pen: _Pen, width: int, height: int, hue: float, rng: StableRandom) -> None:
     gap, lean = rng.integer(70, 150), rng.pick((-0.6, 0, 0.6)) * height
     for x in range(-height, width + height, gap):
         corners = [(x, 0), (x + gap / 2, 0), (x + gap / 2 + lean, height), (x + lean, height)]
         pen.polygon(corners, _tint(hue, 0.81))
 
 
-def _tiles(
-    pen: ImageDraw.ImageDraw, width: int, height: int, hue: float, rng: StableRandom
-) -> None:
+def _tiles(pen: _Pen, width: int, height: int, hue: float, rng: StableRandom) -> None:
     side = rng.integer(60, 130)
     for row, y in enumerate(range(0, height, side)):
         for x in range(side * (row % 2), width, 2 * side):
             pen.rectangle((x, y, x + side - 1, y + side - 1), _tint(hue + 0.04, 0.81))
 
 
-def _bricks(
-    pen: ImageDraw.ImageDraw, width: int, height: int, hue: float, rng: StableRandom
-) -> None:
+def _bricks(pen: _Pen, width: int, height: int, hue: float, rng: StableRandom) -> None:
     course, clay = rng.integer(44, 70), rng.uniform(0.02, 0.12)
     pen.rectangle((0, 0, width, height), _tint(clay, 0.93, 0.2))
     for row, y in enumerate(range(0, height, course)):
@@ -110,7 +101,7 @@ def _bricks(
             pen.rectangle((x, y, x + 2 * course - 6, y + course - 6), shade)
 
 
-_PAINTERS: dict[str, Callable[[ImageDraw.ImageDraw, int, int, float, StableRandom], None]] = {
+_PAINTERS: dict[str, Callable[[_Pen, int, int, float, StableRandom], None]] = {
     "plain": _plain,
     "hills": _hills,
     "room": _room,
@@ -177,27 +168,19 @@ class Figure:
     def extent(self, size: int) -> tuple[int, int]:
         return sprite_size(self.kind, size)
 
-    def pan(self, time: float = 0.0) -> float:
-        """Return the stereo position, from -1 to 1, of a sound that comes from the figure."""
-        return min(max(2 * self.pose(time).x / WIDTH - 1, -1.0), 1.0)
-
 
 @dataclass(frozen=True)
 class SoundEvent:
     """One sound from a source, which fills its span.
 
-    `pitch` is a ratio to the kind's own. `pan` runs from -1 (left) to 1 (right), and glides to
-    `pan_to` if that is given. A person says `words`, or else stock phrases chosen by `take`.
+    `pitch` is a ratio to the kind's own. A person says stock phrases, chosen by `take`.
     """
 
     kind: str
     span: TimeSpan
     pitch: float = MIDDLE
     gain: float = 1.0
-    pan: float = 0.0
-    pan_to: float | None = None
     take: int = 0
-    words: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """AVI-Bench: its settings, data format, tasks and aggregates."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -27,6 +27,9 @@ from avdialog.models.base import Attachment, Message
 from avdialog.runs.manifest import Manifest, PromptRecord
 from avdialog.runs.settings import Settings, setting
 from avdialog.scoring.statistics import Estimate, Statistics
+
+# The official code computes no aggregate, so L2 to L4 are reconstructions.
+_level = partial(Metric, approximate=True)
 
 
 class AviSettings(Settings):
@@ -129,16 +132,9 @@ class Avi(Benchmark):
         *(Metric(stage, f"The mean of {', '.join(names)}") for stage, names in STAGES.items()),
         Metric("overall", "The mean of the four stages"),
         Metric("L1", "Task-Adaptive: the mean of the first three stages"),
-        # The official code computes no aggregate, and these three are reconstructions.
-        Metric("L2", "Modality-Adaptive: L1 times the audio-visual balance", approximate=True),
-        Metric(
-            "L3",
-            "Stage-Adaptive: L2, less if reasoning exceeds perception or understanding",
-            approximate=True,
-        ),
-        Metric(
-            "L4", "Domain-Adaptive: the harmonic mean of L3 and a sensation score", approximate=True
-        ),
+        _level("L2", "Modality-Adaptive: L1 times the balance of audio and visual tasks"),
+        _level("L3", "Stage-Adaptive: L2, less if reasoning exceeds perception or understanding"),
+        _level("L4", "Domain-Adaptive: the harmonic mean of L3 and a balanced sensation score"),
     )
     display = Display(
         headline=("overall", "perception", "reasoning", "sensation"),

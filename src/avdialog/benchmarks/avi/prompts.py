@@ -156,20 +156,18 @@ def _constants(path: Path) -> dict[str, dict[str, Any]]:
             except _NotLiteralError as error:
                 value = error  # which matters only if the prompts use this name
             names |= {target.id: value for target in targets if isinstance(target, ast.Name)}
-    constants = names.get(_CONSTANTS)
-    if isinstance(constants, _NotLiteralError):
+    tasks = names.get(_CONSTANTS)
+    if isinstance(tasks, _NotLiteralError):
         raise InputError(
-            f"{path}, line {constants.line}: the prompts need code to be run, or are too large.",
+            f"{path}, line {tasks.line}: the prompts need code to be run, or are too large.",
             "write that value as a literal, an earlier name, or an f-string over earlier names.",
         )
-    if not isinstance(constants, dict) or not all(
-        isinstance(task, dict) for task in constants.values()
-    ):
+    if not isinstance(tasks, dict) or not all(isinstance(task, dict) for task in tasks.values()):
         raise InputError(
             f"{path} has no dict {_CONSTANTS} of tasks.",
             f"give a clone of FudanCVL/AVI-Bench, or its {_DEFINITION_PATHS[0]}.",
         )
-    return constants
+    return tasks
 
 
 def _evaluate(node: ast.expr, names: Mapping[str, Any]) -> Any:

@@ -37,13 +37,11 @@ _PARTS = (
     _miss_rate("late", "The share of speak slots answered after the window"),
     _miss_rate("missed", "The share of speak slots that got no answer"),
     Metric("decision", "The mean of the shares of speak slots answered and silent slots kept"),
-    _cost(
-        "latency", "The mean time from a window's start to an answer that is not early", unit="s"
-    ),
+    _cost("latency", "The mean time from a window's start to its answer, unless early", unit="s"),
     _cost(scoring.YIELD, "The mean time from an interruption to the model's silence", unit="s"),
     _cost(
         "false_alarms",
-        "The count of stray utterances, and of those in or overrunning a silent slot",
+        "Stray speech, and speech in or into a silent slot",
         unit="utterances",
     ),
     Metric("quality", "The share of answers that are right", unit="%"),

@@ -190,9 +190,7 @@ class Partner(Benchmark):
     )
     tasks = (
         NextTurnTask(NEXT_TURN, "Next turn", "Say the next turn, in one speaker's role"),
-        NextTurnTask(
-            EARLY_EVIDENCE, "Early evidence", "Say the next turn, with evidence in the first"
-        ),
+        NextTurnTask(EARLY_EVIDENCE, "Early evidence", "Answer from what the first turn showed"),
     )
     data_format = PartnerFormat()
     open_suite = "partner_open@1"

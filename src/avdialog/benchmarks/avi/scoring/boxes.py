@@ -153,9 +153,7 @@ def _highlight(case: ScoringCase, image: int, box: Box, text: str = "") -> Media
 
 def _parse_boxes(cases: Sequence[ScoringCase]) -> tuple[dict[str, Boxes], list[str]]:
     parsed, unplaced = _parse_replies(cases, lambda c: read_detections(c.reply or ""), list)
-    return {
-        key: [(d.kind, d.box) for d in detections] for key, detections in parsed.items()
-    }, unplaced
+    return {key: [(d.kind, d.box) for d in some] for key, some in parsed.items()}, unplaced
 
 
 def _number_boxes(boxes: Boxes) -> dict[Any, Any]:

@@ -94,19 +94,17 @@ def _count_error(predicted: Any, true: Any, task: str) -> int:
     return 0 if task == "VMIC" and min(counts) >= 10 else abs(counts[0] - counts[1])
 
 
-def _strict_row(
-    parsed: Mapping[str, int | None] | None, label: Mapping[str, Any], task: str
-) -> Row:
+def _strict_row(given: Mapping[str, int | None] | None, label: Mapping[str, Any], task: str) -> Row:
     tau = _TAU[task]
     true = {normalised_key(name) or name: count for name, count in label.items()}
     # A count of 0 denies its class. Otherwise a list of all classes would have full recall.
     predicted = {
         name: count
-        for name, count in (parsed or {}).items()
+        for name, count in (given or {}).items()
         if count != 0 or true.get(name) in (0, "0")
     }
     if not label:
-        right = parsed is not None and not predicted
+        right = given is not None and not predicted
         return {"semantic": right, "squared_error": 0 if right else tau**2, "counted": 1}
     errors = dict.fromkeys(true, tau)
     for name, count in true.items():

@@ -118,9 +118,7 @@ def _pair_replies(
     notes = []
     if extra := [key for key in records if key not in paired]:
         notes.append(f"there are more predictions than rows ({format_keys(extra)})")
-    slots = {
-        record.output["slot"]: record for record in records.values() if "slot" in record.output
-    }
+    slots = {r.output["slot"]: r for r in records.values() if "slot" in r.output}
     if slots and not strict:
         shifted = {item.key: slots[slot] for slot, item in enumerate(items) if slot in slots}
         if any(record.key != key for key, record in shifted.items()):
@@ -166,9 +164,8 @@ def aggregates(scores: Mapping[str, Estimate], *, dominant: bool) -> dict[str, E
     stages = {stage: mean for stage, mean in summary.items() if mean is not None}
     audio, visual = _mean(scores, _AUDIO_DOMINANT), _mean(scores, _VISUAL_DOMINANT)
     first = _mean(stages, list(STAGES)[:3])
-    summary |= {"overall": _mean(stages, list(STAGES)), "L1": first} | dict.fromkeys(
-        ("L2", "L3", "L4")
-    )
+    summary |= {"overall": _mean(stages, list(STAGES)), "L1": first}
+    summary |= dict.fromkeys(("L2", "L3", "L4"))
     if first is not None and audio is not None and visual is not None:
         summary["L2"] = second = _balance(audio, visual) * first
         summary["L3"] = third = second * _stage_factor(stages)

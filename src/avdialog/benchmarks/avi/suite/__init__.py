@@ -3,40 +3,34 @@
 from collections.abc import Callable
 
 from avdialog.base.errors import InputError, unknown_name_error
-from avdialog.benchmarks.avi.suite import (
-    avc,
-    counting,
-    localization,
-    matching,
-    questions,
-    sensation,
-)
-from avdialog.benchmarks.avi.suite import counting as vmic
-from avdialog.benchmarks.avi.suite import localization as avlg
-from avdialog.benchmarks.avi.suite import matching as retrieval
-from avdialog.benchmarks.avi.suite import questions as hallucination
+from avdialog.benchmarks.avi.suite import avc, counting, localization, matching, questions
 from avdialog.benchmarks.avi.suite.item import GeneratedItem, ItemSpec
+from avdialog.benchmarks.avi.suite.sensation import asqa, avsqa, vsqa
 from avdialog.models.tts.base import Voice
-
-__all__ = ["DEFAULT_SEED", "FOLDERS", "VERSION", "GeneratedItem", "make"]
 
 # Raise it with any change to the questions, labels or media that a seed gives.
 VERSION = 1
 DEFAULT_SEED = 0
 
+SENSATION_TASKS = {
+    "ASQA": asqa.TASK,
+    "VSQA_I": vsqa.IMAGE_TASK,
+    "VSQA_V": vsqa.VIDEO_TASK,
+    "AVSQA": avsqa.TASK,
+}
 _MAKERS: dict[str, Callable[[ItemSpec], GeneratedItem]] = {
     "AMIC": counting.make_amic,
-    "VMIC": vmic.make_vmic,
+    "VMIC": counting.make_vmic,
     "AVL": localization.make_avl,
     "AVM": matching.make_avm,
-    "VAR": retrieval.make_var,
-    "AVR": retrieval.make_avr,
+    "VAR": matching.make_var,
+    "AVR": matching.make_avr,
     "AVC": avc.make,
-    "AVH": hallucination.make_avh,
-    "VAH": hallucination.make_vah,
-    "AVQA": questions.make,
-    "AVLG": avlg.make_avlg,
-    **sensation.MAKERS,
+    "AVH": questions.make_avh,
+    "VAH": questions.make_vah,
+    "AVQA": questions.make_avqa,
+    "AVLG": localization.make_avlg,
+    **{folder: task.make for folder, task in SENSATION_TASKS.items()},
 }
 FOLDERS = tuple(_MAKERS)
 

@@ -66,6 +66,6 @@ def _the(kind: str) -> str:
 
 def make(item: ItemSpec) -> GeneratedItem:
     scene = script(item)
-    return item.made(
+    return item.build(
         prompt=None, text=QUESTION, options=None, answer=captions(scene), video=item.mp4(scene)
     )

@@ -43,8 +43,7 @@ _VMIC_HARD = (
 _EASY_FIGURES, _HARD_FIGURES = 6, 15
 
 
-def amic_scene(item: ItemSpec) -> tuple[Scene, dict[str, int]]:
-    """Return the recording's scene, and the number of sources of each kind."""
+def make_amic(item: ItemSpec) -> GeneratedItem:
     rng = item.rng("sound")
     counts = item.deal("counts", _AMIC_HARD if item.hard else _AMIC_EASY)
     first = item.deal("kind", SOURCES)
@@ -60,22 +59,13 @@ def amic_scene(item: ItemSpec) -> tuple[Scene, dict[str, int]]:
     calls = tuple(replace(source, span=span) for source, span in zip(turns, spans, strict=True))
     noise = layout.random_noise(rng, 0.15 if item.hard else 0.0)
     answer = dict(sorted(Counter(source.kind for source in sources).items()))
-    return Scene(calls=calls, duration=_AMIC_SECONDS, noise=noise), answer
-
-
-def make_amic(item: ItemSpec) -> GeneratedItem:
-    scene, answer = amic_scene(item)
-    return item.made(
-        prompt="prompt_amic",
-        text=AMIC_QUESTION,
-        options=SOURCES,
-        answer=answer,
-        sounds=[item.wav(scene)],
+    wav = item.wav(Scene(calls=calls, duration=_AMIC_SECONDS, noise=noise))
+    return item.build(
+        prompt="prompt_amic", text=AMIC_QUESTION, options=SOURCES, answer=answer, sounds=[wav]
     )
 
 
-def vmic_scene(item: ItemSpec) -> tuple[Scene, dict[str, int]]:
-    """Return the picture's scene, and the number of figures of each kind."""
+def make_vmic(item: ItemSpec) -> GeneratedItem:
     rng = item.rng("picture")
     counts = item.deal("counts", _VMIC_HARD if item.hard else _VMIC_EASY)
     first = item.deal("kind", SOURCES)
@@ -84,15 +74,7 @@ def vmic_scene(item: ItemSpec) -> tuple[Scene, dict[str, int]]:
     shown = [kind for kind, count in answer.items() for _ in range(count)]
     shown += layout.random_props(rng, (_HARD_FIGURES if item.hard else _EASY_FIGURES) - len(shown))
     figures = layout.arrange(rng, shown, (56, 84) if item.hard else (88, 128))
-    return Scene(layout.random_backdrop(rng), figures), answer
-
-
-def make_vmic(item: ItemSpec) -> GeneratedItem:
-    scene, answer = vmic_scene(item)
-    return item.made(
-        prompt="prompt_vmic",
-        text=VMIC_QUESTION,
-        options=SOURCES,
-        answer=answer,
-        images=[item.jpeg(scene)],
+    jpeg = item.jpeg(Scene(layout.random_backdrop(rng), figures))
+    return item.build(
+        prompt="prompt_vmic", text=VMIC_QUESTION, options=SOURCES, answer=answer, images=[jpeg]
     )

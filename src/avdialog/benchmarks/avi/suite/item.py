@@ -74,20 +74,20 @@ class ItemSpec:
         deck = StableRandom(self.seed, self.folder, "deal", self.level, purpose, group)
         return deck.deal(self.index // len(_LEVELS) // groups, options)
 
-    def jpeg(self, scene: Scene, time: float = 0.0) -> bytes:
-        return encode_jpeg(render_still(scene, time), _JPEG_QUALITY)
+    def jpeg(self, scene: Scene) -> bytes:
+        return encode_jpeg(render_still(scene), _JPEG_QUALITY)
 
     def jpegs(self, scene: Scene, times: Sequence[float]) -> list[bytes]:
         return [encode_jpeg(frame, _FRAME_QUALITY) for frame in render_frames(scene, times)]
 
-    def wav(self, scene: Scene, *, stereo: bool = False) -> bytes:
-        return soundtrack(scene, self.voice, stereo=stereo).wav()
+    def wav(self, scene: Scene) -> bytes:
+        return soundtrack(scene, self.voice).wav()
 
-    def mp4(self, scene: Scene, *, stereo: bool = False) -> bytes:
-        sound = soundtrack(scene, self.voice, stereo=stereo)
+    def mp4(self, scene: Scene) -> bytes:
+        sound = soundtrack(scene, self.voice)
         return encode_video(map(np.asarray, render_frames(scene)), FPS, sound)
 
-    def made(
+    def build(
         self,
         *,
         prompt: str | None,

@@ -5,7 +5,6 @@ from typing import Any
 
 from avdialog.benchmarks.avi.suite.item import GeneratedItem, ItemSpec, build_scene
 from avdialog.synth import layout
-from avdialog.synth import layout as staging
 from avdialog.synth.drawings import SOURCES
 from avdialog.synth.rng import StableRandom
 from avdialog.synth.scene import HEIGHT, WIDTH, Figure, Scene, TimeSpan
@@ -24,14 +23,12 @@ _FRAMES = 10
 _MOST_MISSING = 3
 
 
-# AVL: box the things in a picture that are heard in a recording.
-#
-# The picture is laid out without knowing which of its sources sound, so alone it favours none of
-# them. The recording is mono, so it says nothing of where a figure is.
-
-
 def avl_scene(item: ItemSpec) -> tuple[Scene, dict[str, Any]]:
-    """Return the scene, and the label with the boxes of the things that are heard."""
+    """Return the scene, and the label with the boxes of the things that are heard.
+
+    The picture is laid out without knowing which of its sources sound, so alone it favours none of
+    them. The recording is mono, so it says nothing of where a figure is.
+    """
     cast = item.rng("cast")
     company = layout.compatible_sources(cast)
     first = item.deal("kind", company)
@@ -58,7 +55,7 @@ def avl_scene(item: ItemSpec) -> tuple[Scene, dict[str, Any]]:
 
 def make_avl(item: ItemSpec) -> GeneratedItem:
     scene, answer = avl_scene(item)
-    return item.made(
+    return item.build(
         prompt="prompt_avl",
         text=AVL_QUESTION,
         options=SOURCES,
@@ -68,20 +65,18 @@ def make_avl(item: ItemSpec) -> GeneratedItem:
     )
 
 
-# AVLG: follow, through ten frames, a thing that is described only by its sound.
-#
-# All the sources move and go missing alike, and the picture is laid out without knowing which is
-# the target. The recording is mono, so it says nothing of where a figure is.
-
-
-def frame_times(seconds: float) -> list[float]:
+def _frame_times(seconds: float) -> list[float]:
     return [seconds * (n + 0.5) / _FRAMES for n in range(_FRAMES)]
 
 
 def avlg_scene(item: ItemSpec) -> tuple[Scene, str, Figure]:
-    """Return the scene, the sentence that identifies the target, and the target."""
+    """Return the scene, the sentence that identifies the target, and the target.
+
+    All the sources move and go missing alike, and the picture is laid out without knowing which is
+    the target. The recording is mono, so it says nothing of where a figure is.
+    """
     cast, picture = item.rng("cast"), item.rng("picture")
-    company = staging.compatible_sources(cast)
+    company = layout.compatible_sources(cast)
     kind = item.deal("kind", company)
     others = cast.sample([other for other in company if other != kind], 4 if item.hard else 2)
     if item.hard:
@@ -90,10 +85,10 @@ def avlg_scene(item: ItemSpec) -> tuple[Scene, str, Figure]:
     else:
         heard, clue = [kind], _EASY_CLUE
     seconds, sizes = (3.0, (68, 96)) if item.hard else (2.0, (92, 112))
-    shown = sorted([kind, *others]) + staging.random_props(picture, 0 if item.hard else 1)
+    shown = sorted([kind, *others]) + layout.random_props(picture, 0 if item.hard else 1)
     figures = [
         replace(figure, shown=_with_a_gap(picture, seconds))
-        for figure in layout.moving_in_circle(picture, shown, sizes, frame_times(seconds))
+        for figure in layout.moving_in_circle(picture, shown, sizes, _frame_times(seconds))
     ]
     return build_scene(item, figures, heard, seconds), clue, figures[shown.index(kind)]
 
@@ -106,20 +101,20 @@ def _with_a_gap(rng: StableRandom, seconds: float) -> tuple[TimeSpan, TimeSpan]:
     return TimeSpan(0.0, first * step), TimeSpan((first + missing) * step, seconds)
 
 
-def label(target: Figure, seconds: float) -> dict[str, Any]:
+def _avlg_label(target: Figure, seconds: float) -> dict[str, Any]:
     """Return the official label: the target's box in each frame, or None where it is missing."""
-    boxes = (target.box(time) for time in frame_times(seconds))
+    boxes = (target.box(time) for time in _frame_times(seconds))
     frames = {f"frame_{n}": list(box) if box else None for n, box in enumerate(boxes)}
     return {"bbox": frames, "original_wh": [WIDTH, HEIGHT]}
 
 
 def make_avlg(item: ItemSpec) -> GeneratedItem:
     scene, clue, target = avlg_scene(item)
-    return item.made(
+    return item.build(
         prompt="prompt_avlg",
         text=f"{clue} {_INSTRUCTION}",
         options=None,
-        answer=label(target, scene.duration),
-        images=item.jpegs(scene, frame_times(scene.duration)),
+        answer=_avlg_label(target, scene.duration),
+        images=item.jpegs(scene, _frame_times(scene.duration)),
         sounds=[item.wav(scene)],
     )

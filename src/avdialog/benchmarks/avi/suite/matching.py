@@ -40,14 +40,12 @@ _HARD_REFERENCES = ((0, 2, 5), (0, 1, 3), (0, 1, 2))
 _TURN_SECONDS, _CALL_SECONDS = 0.9, 0.72
 
 
-# AVM: does a soundtrack belong to a video?
-#
-# The picture, and the times and pitches of the sounds, are drawn without knowing the answer. A
-# mismatch changes only which kinds are heard, and those are an even draw either way.
-
-
 def avm_scene(item: ItemSpec, matched: bool) -> Scene:
-    """Return a scene whose soundtrack does or does not match its video."""
+    """Return a scene whose soundtrack does or does not match its video.
+
+    The picture, and the times and pitches of the sounds, are drawn without knowing the answer. A
+    mismatch changes only which kinds are heard, and those are an even draw either way.
+    """
     return _hard_avm_scene(item, matched) if item.hard else _easy_avm_scene(item, matched)
 
 
@@ -91,19 +89,13 @@ def _hard_avm_scene(item: ItemSpec, matched: bool) -> Scene:
 
 def make_avm(item: ItemSpec) -> GeneratedItem:
     answer = item.deal("answer", OPTIONS)
-    return item.made(
+    return item.build(
         prompt="prompt_avm",
         text=AVM_QUESTION,
         options=OPTIONS,
         answer=answer,
         video=item.mp4(avm_scene(item, answer == "yes")),
     )
-
-
-# VAR and AVR: which candidates match a reference that is given to the other sense?
-#
-# A candidate matches if all its kinds are in the reference. The candidates are alike and the
-# reference always has as many kinds, so either alone favours no candidate, nor the empty answer.
 
 
 class RetrievalKinds(NamedTuple):
@@ -115,7 +107,11 @@ class RetrievalKinds(NamedTuple):
 
 
 def retrieval_kinds(item: ItemSpec) -> RetrievalKinds:
-    """Draw the kinds of a retrieval item's reference and candidates."""
+    """Draw the kinds of a retrieval item's reference and candidates.
+
+    A candidate matches if all its kinds are in the reference. The candidates are alike and the
+    reference always has as many kinds, so either alone favours no candidate, nor the empty answer.
+    """
     patterns = _HARD_CANDIDATES if item.hard else _EASY_CANDIDATES
     references = _HARD_REFERENCES if item.hard else _EASY_REFERENCES
     matches = item.deal("matches", _answers(len(patterns)))
@@ -151,7 +147,7 @@ def _recording(item: ItemSpec, kinds: list[str], part: int = 0) -> Scene:
 
 def make_var(item: ItemSpec) -> GeneratedItem:
     reference, candidates, matches = retrieval_kinds(item)
-    return item.made(
+    return item.build(
         prompt="prompt_var",
         text=VAR_QUESTION,
         options=None,
@@ -163,7 +159,7 @@ def make_var(item: ItemSpec) -> GeneratedItem:
 
 def make_avr(item: ItemSpec) -> GeneratedItem:
     reference, candidates, matches = retrieval_kinds(item)
-    return item.made(
+    return item.build(
         prompt="prompt_avr",
         text=AVR_QUESTION,
         options=None,

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from avdialog.benchmarks.avi.suite.item import GeneratedItem, ItemSpec, build_scene
 from avdialog.synth import layout
-from avdialog.synth import layout as staging
 from avdialog.synth.drawings import SOURCES
 from avdialog.synth.scene import Figure, Scene, TimeSpan
 from avdialog.synth.words import a_sound, a_thing
@@ -24,14 +23,12 @@ _IGNORE = "Ignore sounds of things that are not on screen."
 _TURNS = (TimeSpan(0.0, 1.3), TimeSpan(1.3, 2.6), TimeSpan(2.6, 3.9))
 
 
-# AVH and VAH: is a thing seen, whatever is heard, and is it heard, whatever is seen?
-#
-# The thing is seen, heard, both or neither equally often. Where it is missing a stand-in takes its
-# place, so the other sense, and the amount of picture and sound, stay exactly as they were.
-
-
 def script(item: ItemSpec, kind: str, *, seen: bool, heard: bool) -> Scene:
-    """Return a scene in which `kind` is seen, heard, both or neither."""
+    """Return a scene in which `kind` is seen, heard, both or neither.
+
+    The thing is seen, heard, both or neither equally often. Where it is missing a stand-in takes
+    its place, so the other sense, and the amount of picture and sound, stay exactly as they were.
+    """
     cast, picture = item.rng("cast"), item.rng("picture")
     family = next((kinds for kinds in _FAMILIES if kind in kinds), {kind})
     for_eye, for_ear, *others = cast.shuffled(
@@ -60,7 +57,7 @@ def _draw_question(item: ItemSpec) -> tuple[str, str, bool]:
 
 def make_avh(item: ItemSpec) -> GeneratedItem:
     answer, kind, lure = _draw_question(item)
-    return item.made(
+    return item.build(
         prompt="prompt_avh",
         text=f"Can you see {a_thing(kind)} at any point in the video?",
         options=OPTIONS,
@@ -71,20 +68,13 @@ def make_avh(item: ItemSpec) -> GeneratedItem:
 
 def make_vah(item: ItemSpec) -> GeneratedItem:
     answer, kind, lure = _draw_question(item)
-    return item.made(
+    return item.build(
         prompt="prompt_vah",
         text=f"Can you hear {a_sound(kind)} at any point in the video?",
         options=OPTIONS,
         answer=answer,
         video=item.mp4(script(item, kind, seen=lure, heard=answer == "yes")),
     )
-
-
-# AVQA: questions that take both senses to answer.
-#
-# The picture, and the number, times and pitches of the sounds, are drawn without knowing the
-# answer. It decides only which kinds are heard, and those are an even draw whatever it is. No
-# option names a kind, since either sense alone would rule some of those out.
 
 
 class QuestionType(NamedTuple):
@@ -102,7 +92,7 @@ class QuestionType(NamedTuple):
 def _pick_kinds(item: ItemSpec, count: int) -> tuple[list[str], list[str]]:
     """Return `count` random kinds to show, and the remaining kinds."""
     rng = item.rng("cast")
-    kinds = rng.shuffled(staging.compatible_sources(rng))
+    kinds = rng.shuffled(layout.compatible_sources(rng))
     return kinds[:count], kinds[count:]
 
 
@@ -164,7 +154,7 @@ def _count_heard_scene(item: ItemSpec, count: int) -> Scene:
     # Sounds from off screen make up the number, or counting sounds would do.
     heard = item.rng("order").shuffled(seen[:count] + unseen[: len(seen) - count])
     sizes = (72, 100) if item.hard else (96, 140)
-    figures = staging.arrange(item.rng("picture"), sorted(seen), sizes, duration=_seconds(heard))
+    figures = layout.arrange(item.rng("picture"), sorted(seen), sizes, duration=_seconds(heard))
     return build_scene(item, figures, heard, _seconds(heard))
 
 
@@ -173,7 +163,7 @@ def _count_copies_scene(item: ItemSpec, group: int) -> Scene:
     heard = _with_offscreen_sounds(item, [seen[group]], unseen)
     shown = [kind for count, kind in enumerate(seen, 1) for _ in range(count)]
     sizes = (60, 84) if item.hard else (80, 112)
-    figures = staging.arrange(item.rng("picture"), shown, sizes, duration=_seconds(heard))
+    figures = layout.arrange(item.rng("picture"), shown, sizes, duration=_seconds(heard))
     return build_scene(item, figures, heard, _seconds(heard))
 
 
@@ -219,12 +209,18 @@ VARIETIES = {
 }
 
 
-def make(item: ItemSpec) -> GeneratedItem:
+def make_avqa(item: ItemSpec) -> GeneratedItem:
+    """Generate a question that takes both senses to answer.
+
+    The picture, and the number, times and pitches of the sounds, are drawn without knowing the
+    answer. It decides only which kinds are heard, and those are an even draw whatever it is. No
+    option names a kind, since either sense alone would rule some of those out.
+    """
     name = item.deal("variety", tuple(VARIETIES))
     variety = VARIETIES[name]
     options = variety.options(item)
     right = item.deal_within(name, len(VARIETIES), "answer", range(len(options)))
-    return item.made(
+    return item.build(
         prompt="prompt_avqa",
         text=variety.question,
         options=options,

@@ -44,8 +44,6 @@ _LATENCY_BOUNDS = (0.0, 6.0)
 _SECONDS_A_WORD = 0.4
 _SILENCE = "never speaking"
 
-_SpanMark = Literal["good", "partly", "bad"]
-
 
 def passes_checks(
     text: str, checks: Mapping[str, Any], task: str = "", reference: str = "", context: str = ""
@@ -308,15 +306,13 @@ def prediction_views(items: Sequence[Item], outputs: TrialOutputs) -> dict[str, 
         slot_of = {number: slot for slot, speech in match.answers.items() for number in speech}
         speech = [
             TimelineSpan(
-                utterance.start / 1000,
-                utterance.end / 1000,
-                utterance.text or "(no words)",
+                each.start / 1000,
+                each.end / 1000,
+                each.text or "(no words)",
                 "bad" if role in ("violation", "stray") else slots[slot_of[number]].mark,
                 role,
             )
-            for number, (utterance, role) in enumerate(
-                zip(match.utterances, match.roles, strict=True)
-            )
+            for number, (each, role) in enumerate(zip(match.utterances, match.roles, strict=True))
         ]
         timeline = TimelineView(
             result.item,

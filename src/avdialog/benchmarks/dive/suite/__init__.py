@@ -5,8 +5,6 @@ from typing import Any
 from avdialog.benchmarks.dive.suite import avat, cat, cqi, ora, spi, vti
 from avdialog.benchmarks.dive.suite.script import DiveRenderer, InstanceScript, InstanceSpec
 
-__all__ = ["DEFAULT_SEED", "LICENCE", "NAME", "VERSION", "DiveRenderer", "count", "row", "scripts"]
-
 # Raise it with any change to the instructions, slots or media that a seed gives.
 VERSION = 1
 DEFAULT_SEED = 0

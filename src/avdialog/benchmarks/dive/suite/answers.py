@@ -101,11 +101,11 @@ class QuizQuestion(NamedTuple):
 
 def quiz_questions(rng: StableRandom, count: int) -> list[QuizQuestion]:
     """Draw `count` questions of arithmetic and common fact, each with a different answer."""
-    found: dict[str, QuizQuestion] = {}
-    while len(found) < count:
+    by_answer: dict[str, QuizQuestion] = {}
+    while len(by_answer) < count:
         question = rng.pick(_KINDS)(rng)
-        found.setdefault(question.answer.reference, question)
-    return list(found.values())
+        by_answer.setdefault(question.answer.reference, question)
+    return list(by_answer.values())
 
 
 def _question(text: str, reference: str, right: str, *echoes: str) -> QuizQuestion:

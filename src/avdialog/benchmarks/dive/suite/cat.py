@@ -110,12 +110,8 @@ def _depth(efforts: Sequence[_Repetition], time: float) -> float:
 def _view(
     exercise: str, figures: Sequence[tuple[str, Sequence[_Repetition]]], time: float
 ) -> tuple[CollagePiece, ...]:
-    return (
-        CollagePiece(0, art.GROUND, art.gym, (exercise,)),
-        *(
-            CollagePiece(
-                WIDTH * x, art.GROUND, art.athlete, (exercise, colour, _depth(efforts, time))
-            )
-            for x, (colour, efforts) in zip((0.25, 0.75), figures, strict=True)
-        ),
-    )
+    pieces = [CollagePiece(0, art.GROUND, art.gym, (exercise,))]
+    for x, (colour, efforts) in zip((0.25, 0.75), figures, strict=True):
+        pose = exercise, colour, _depth(efforts, time)
+        pieces.append(CollagePiece(WIDTH * x, art.GROUND, art.athlete, pose))
+    return tuple(pieces)

@@ -65,15 +65,11 @@ def write(spec: InstanceSpec) -> InstanceScript:
     slots[-1] = slots[-1]._replace(answer=_answer(things, first, required=1))
     named, cue = lines[-1].start, lines[-1].end + random_seconds(rng, 4, 6)
     texts = {name: text.format(ROWS[second]) for name, text in rng.pick(_CORRECTIONS).items()}
-    lines.append(
-        ScriptLine(cue, timed_line(cue, texts["spoken"], voice).end, texts[condition], voice)
-    )
+    end = timed_line(cue, texts["spoken"], voice).end
+    lines.append(ScriptLine(cue, end, texts[condition], voice))
     revised = _answer(things, second, required=3)
-    slots.append(
-        random_slot(rng, lines[-1].end)._replace(
-            answer=revised, context=_transcript(lines), cue=cue
-        )
-    )
+    slot = random_slot(rng, end)
+    slots.append(slot._replace(answer=revised, context=_transcript(lines), cue=cue))
     pictures = tuple(
         CollagePiece(130 + 100 * (n % 3), _row_y(n // 3), sprite, (kind, rng.pick(colours), 76))
         for n, (kind, colours) in enumerate((kind, DRAWINGS[kind].colours) for kind in things)

@@ -116,14 +116,14 @@ class DiveRenderer:
     """The renderer of a script's video and sound, with one TTS voice."""
 
     def __init__(self, voice: Voice) -> None:
-        self._dubber = SpeechTrackBuilder(voice, kept=1024, dtype=np.float16)
+        self._tracks = SpeechTrackBuilder(voice, kept=1024, dtype=np.float16)
 
     def video(self, script: InstanceScript) -> bytes:
         """Render an MP4 file. If nobody speaks, it has no sound track."""
         return encode_video(frames(script), FPS, self.sound(script) if script.lines else None)
 
     def sound(self, script: InstanceScript) -> Sound:
-        return self._dubber.track(script.duration, script.lines)
+        return self._tracks.track(script.duration, script.lines)
 
 
 def frames(script: InstanceScript) -> Iterator[NDArray[np.uint8]]:

@@ -86,11 +86,10 @@ Write the first four in {language}."""
 def find_archives(source: Path) -> list[Path]:
     """Return the tar archives in a folder, or `source` itself if it is one."""
     paths = [source] if source.is_file() else sorted(source.rglob("[!.]*"))
-    archives = [
-        path for path in paths if path.name.lower().endswith(_TAR_SUFFIXES) and path.is_file()
-    ]
-    for path in (path for path in archives if path != source):
-        resolve_input_file(source, path.relative_to(source).as_posix(), "--source")
+    archives = [p for p in paths if p.name.lower().endswith(_TAR_SUFFIXES) and p.is_file()]
+    for path in archives:
+        if path != source:
+            resolve_input_file(source, path.relative_to(source).as_posix(), "--source")
     return archives
 
 

@@ -3,15 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from avdialog.base.errors import InputError, unknown_name_error
-from avdialog.benchmarks.multi.suite import scripts as dialogue
-from avdialog.benchmarks.multi.suite import scripts as memory
-from avdialog.benchmarks.multi.suite import scripts as recognition
-from avdialog.benchmarks.multi.suite import scripts as voiced
+from avdialog.benchmarks.multi.suite import scripts
 from avdialog.benchmarks.multi.suite.scripts import ItemGroup, RowScript
 from avdialog.benchmarks.multi.suite.texts import LANGUAGES
 from avdialog.benchmarks.multi.tasks import CHOICES, DIALOGUE, MEMORY, TASKS
@@ -31,19 +29,6 @@ _BEEP = np.pad(
     RATE * 3 // 10,
 )
 
-__all__ = [
-    "DEFAULT_SEED",
-    "LANGUAGES",
-    "LICENCE",
-    "NAME",
-    "VERSION",
-    "ItemGroup",
-    "groups",
-    "languages",
-    "notes",
-    "rows",
-]
-
 # Raise it with any change to the questions, labels or media that a seed gives.
 VERSION = 1
 DEFAULT_SEED = 0
@@ -52,70 +37,18 @@ LICENCE = "avdialog evaluation-only terms"
 
 _BY_WORDS = "emotion_recognition"
 _MAKERS: dict[str, Callable[[ItemGroup, str], list[RowScript]]] = {
-    _BY_WORDS: recognition.emotion_recognition,
-    "paralinguistic": voiced.paralinguistic,
-    "emotion_inference": voiced.emotion_inference,
-    "style_inference": voiced.style_inference,
-    DIALOGUE: dialogue.make_dialogue,
-    MEMORY: memory.make_memory,
+    _BY_WORDS: scripts.emotion_recognition,
+    "paralinguistic": scripts.paralinguistic,
+    "emotion_inference": partial(scripts.inference, words=scripts.HABITS),
+    "style_inference": partial(scripts.inference, words=scripts.PREFERENCES),
+    DIALOGUE: scripts.dialogue,
+    MEMORY: scripts.memory,
 }
 _KINDS = dict.fromkeys(CHOICES, ("easy", "hard")) | {
     DIALOGUE: ("daily", "emotional"),
     MEMORY: ("daily",),
 }
 _NAMES = {"en": "English", "zh": "Chinese"}
-
-
-def record(scripts: Sequence[RowScript], voice: Voice, speaker: int, lang: str) -> list[bytes]:
-    """Speak a WAV file for each script of one group and language. All have the same length."""
-    sentence = scripts[0].sentence
-    if scripts[0].cues:
-        waves = _plain_then_altered(
-            sentence, [script.cues for script in scripts], voice, speaker, lang
-        )
-    else:
-        # Not trimmed, which can cost a word its first, soft consonant.
-        sound = voice.speak(sentence, speaker=speaker, lang=lang).mono().resampled(RATE)
-        waves = [sound.samples[0].astype(np.float64)]
-    longest = max(map(len, waves))
-    # One gain for all, or the first reading's level would tell what the second does.
-    gain = _PEAK / max(np.abs(wave).max(initial=_PEAK) for wave in waves)
-    padded = (np.pad(wave, (_MARGIN, _MARGIN + longest - len(wave))) for wave in waves)
-    return [Sound((wave * gain).astype(np.float32)[None], RATE).wav() for wave in padded]
-
-
-def _plain_then_altered(
-    sentence: str, cues: Sequence[Sequence[str]], voice: Voice, speaker: int, lang: str
-) -> list[Wave]:
-    """Join the plain reading, a beep and each altered reading.
-
-    It uses the first speaker and pitch with which every alteration passes its check.
-    """
-    texts = re.split(r"(?<=[,，])", sentence)
-    manners = [prosody.change_of_cues(some) for some in cues]
-    misses = []
-    for step, pitch in _TAKES:
-        spoken = (voice.speak(t, speaker=speaker + step, pitch=pitch, lang=lang) for t in texts)
-        clauses = [prosody.trim_silence(sound) for sound in spoken]
-        plain = prosody.apply_change(clauses, prosody.ProsodyChange())
-        before = prosody.measure(plain)
-        waves = []
-        for manner in manners:
-            altered = prosody.apply_change(clauses, manner)
-            if miss := prosody.find_mismatch(before, prosody.measure(altered), manner):
-                misses.append(miss)
-                break
-            waves.append(np.concatenate([plain, _BEEP, altered]))
-        else:
-            return waves
-    raise InputError(
-        f'the voice {voice.name} gave no take of "{sentence}" that could be altered cleanly, in '
-        f"{len(_TAKES)} tries. In the first, {misses[0]}.",
-        "use another --voice.",
-    )
-
-
-# `multi_open`: MULTI-Bench's tasks from our own sentences and a synthetic voice.
 
 
 def languages(task: str, voice: Voice) -> list[str]:
@@ -131,31 +64,31 @@ def languages(task: str, voice: Voice) -> list[str]:
 
 def notes(voice: Voice) -> list[str]:
     """Return a note on each language that `languages` leaves out, with the reason."""
-    found = []
+    notes = []
     for lang, name in _NAMES.items():
         if (fluency := voice.fluency(lang)) is None:
-            found.append(f"{voice.name} cannot speak {name}, so no choice task has {name} items.")
+            notes.append(f"{voice.name} cannot speak {name}, so no choice task has {name} items.")
         elif fluency == "sounds":
-            found.append(
+            notes.append(
                 f"The {name} of {voice.name} is barely intelligible, "
                 f"so {_BY_WORDS} has no {name} items."
             )
-    return found
+    return notes
 
 
 def groups(task: str, size: int, seed: int, langs: Sequence[str]) -> list[ItemGroup]:
     """Return the first whole groups that reach `size` items. The kind with fewest items is next."""
     if task not in _MAKERS:
         raise unknown_name_error("task", task, TASKS)
-    found: list[ItemGroup] = []
+    chosen: list[ItemGroup] = []
     items: Counter[str] = Counter()
     turns: Counter[str] = Counter()
     while langs and items.total() * len(langs) < size:
         kind = min(_KINDS[task], key=items.__getitem__)
-        found.append(ItemGroup(task, seed, len(found), kind, turns[kind]))
+        chosen.append(ItemGroup(task, seed, len(chosen), kind, turns[kind]))
         turns[kind] += 1
-        items[kind] += len(_MAKERS[task](found[-1], langs[0]))
-    return found
+        items[kind] += len(_MAKERS[task](chosen[-1], langs[0]))
+    return chosen
 
 
 def rows(
@@ -164,10 +97,10 @@ def rows(
     """Build a group's rows. A voice adds their `files` and changes nothing else."""
     all_rows = []
     for lang in langs:
-        scripts = _MAKERS[group.task](group, lang)
-        named = [_row(group, lang, number, script) for number, script in enumerate(scripts)]
+        group_scripts = _MAKERS[group.task](group, lang)
+        named = [_row(group, lang, number, script) for number, script in enumerate(group_scripts)]
         if voice and group.task in CHOICES:
-            wavs = record(scripts, voice, group.speaker, lang)
+            wavs = _speak(group_scripts, voice, group.speaker, lang)
             for row, wav in zip(named, wavs, strict=True):
                 row["files"] = {row["audio"]: wav}
         all_rows += named
@@ -187,3 +120,50 @@ def _row(group: ItemGroup, lang: str, number: int, script: RowScript) -> dict[st
         **({"audio": f"audio/{identifier}.wav"} if group.task in CHOICES else {}),
         **script.fields,
     }
+
+
+def _speak(clips: Sequence[RowScript], voice: Voice, speaker: int, lang: str) -> list[bytes]:
+    """Speak a WAV file for each script of one group and language. All have the same length."""
+    sentence = clips[0].sentence
+    if clips[0].cues:
+        waves = _plain_then_altered(sentence, [clip.cues for clip in clips], voice, speaker, lang)
+    else:
+        # Not trimmed, which can cost a word its first, soft consonant.
+        sound = voice.speak(sentence, speaker=speaker, lang=lang).mono().resampled(RATE)
+        waves = [sound.samples[0].astype(np.float64)]
+    longest = max(map(len, waves))
+    # One gain for all, or the first reading's level would tell what the second does.
+    gain = _PEAK / max(np.abs(wave).max(initial=_PEAK) for wave in waves)
+    padded = (np.pad(wave, (_MARGIN, _MARGIN + longest - len(wave))) for wave in waves)
+    return [Sound((wave * gain).astype(np.float32)[None], RATE).wav() for wave in padded]
+
+
+def _plain_then_altered(
+    sentence: str, cues: Sequence[Sequence[str]], voice: Voice, speaker: int, lang: str
+) -> list[Wave]:
+    """Join the plain reading, a beep and each altered reading.
+
+    It uses the first speaker and pitch with which every alteration passes its check.
+    """
+    texts = re.split(r"(?<=[,，])", sentence)
+    changes = [prosody.change_of_cues(some) for some in cues]
+    misses = []
+    for step, pitch in _TAKES:
+        spoken = (voice.speak(t, speaker=speaker + step, pitch=pitch, lang=lang) for t in texts)
+        clauses = [prosody.trim_silence(sound) for sound in spoken]
+        plain = prosody.apply_change(clauses, prosody.ProsodyChange())
+        before = prosody.measure(plain)
+        waves = []
+        for change in changes:
+            altered = prosody.apply_change(clauses, change)
+            if miss := prosody.find_mismatch(before, prosody.measure(altered), change):
+                misses.append(miss)
+                break
+            waves.append(np.concatenate([plain, _BEEP, altered]))
+        else:
+            return waves
+    raise InputError(
+        f'the voice {voice.name} gave no take of "{sentence}" that could be altered cleanly, in '
+        f"{len(_TAKES)} tries. In the first, {misses[0]}.",
+        "use another --voice.",
+    )

@@ -131,10 +131,10 @@ class InferenceTexts(NamedTuple):
     questions: Sequence[Text]
 
 
-_HABITS = InferenceTexts(
+HABITS = InferenceTexts(
     choices.HABIT_OPENINGS, choices.HABITS, choices.FEELINGS, choices.FEELING_QUESTIONS
 )
-_PREFERENCES = InferenceTexts(
+PREFERENCES = InferenceTexts(
     choices.PREFERENCE_OPENINGS, choices.PREFERENCES, choices.STYLES, choices.STYLE_QUESTIONS
 )
 
@@ -150,17 +150,7 @@ def paralinguistic(group: ItemGroup, lang: str) -> list[RowScript]:
     return _prosody_scripts(group, lang, "", questions, answers)
 
 
-def emotion_inference(group: ItemGroup, lang: str) -> list[RowScript]:
-    """Generate items that ask for a feeling, given the speaker's habits of speech."""
-    return _inference(group, lang, _HABITS)
-
-
-def style_inference(group: ItemGroup, lang: str) -> list[RowScript]:
-    """Generate items that ask for a style of reply, given the speaker's preferences."""
-    return _inference(group, lang, _PREFERENCES)
-
-
-def _inference(group: ItemGroup, lang: str, words: InferenceTexts) -> list[RowScript]:
+def inference(group: ItemGroup, lang: str, words: InferenceTexts) -> list[RowScript]:
     """Generate an item for each rule. Hard rules cross two properties; either alone leaves two."""
     ways: list[tuple[str | None, ...]]
     if group.kind == "easy":
@@ -232,10 +222,7 @@ def _compatible(cues: Sequence[str], count: int) -> Iterator[Cues]:
             yield chosen
 
 
-# Dialogues: a scenario, a goal and a character, and a script that all three contribute to.
-
-
-def make_dialogue(group: ItemGroup, lang: str) -> list[RowScript]:
+def dialogue(group: ItemGroup, lang: str) -> list[RowScript]:
     """Generate a dialogue from a scenario, a goal and a character."""
     scenarios = SCENARIOS[group.kind]
     scenario = group.deal("scenario", scenarios)
@@ -257,12 +244,8 @@ def make_dialogue(group: ItemGroup, lang: str) -> list[RowScript]:
     script: list[dict[str, str]] = []
     for (emotion, text), shortest in zip(longest, _SHORTEST, strict=True):
         if shortest <= length:
-            script.append(
-                {
-                    "text": in_language(text, lang),
-                    "emotion": emotion or _carried_emotion(script[-1]),
-                }
-            )
+            emotion = emotion or _carried_emotion(script[-1])
+            script.append({"text": in_language(text, lang), "emotion": emotion})
     profile = {
         "scenario": in_language(scenario.description, lang),
         "goal": in_language(goal.description, lang),
@@ -277,10 +260,7 @@ def _carried_emotion(line: dict[str, str]) -> str:
     return "neutral" if line["emotion"] in ("surprised", "disgusted") else line["emotion"]
 
 
-# Memory: one fact asked for at each distance, and a control in which it was never told.
-
-
-def make_memory(group: ItemGroup, lang: str) -> list[RowScript]:
+def memory(group: ItemGroup, lang: str) -> list[RowScript]:
     """Generate one fact asked for at each distance, and a control in which it was never told."""
     fact = group.deal("fact", FACTS)
     value = group.deal_within(fact.question[0], len(FACTS), "value", fact.values)
@@ -300,10 +280,8 @@ def make_memory(group: ItemGroup, lang: str) -> list[RowScript]:
     }
     scripts = []
     for distance, lines in before.items():
-        script = [
-            {"text": text, "emotion": NEUTRAL}
-            for text in (*lines, in_language(fact.question, lang))
-        ]
+        texts = (*lines, in_language(fact.question, lang))
+        script = [{"text": text, "emotion": NEUTRAL} for text in texts]
         probe = {"turn": len(script), "distance": distance, **spellings}
         scripts.append(RowScript(shared | {"script": script, "probe": probe}))
     return scripts

@@ -141,27 +141,25 @@ def _context_curve(task: str, sweep: ContextSweep, outputs: TrialOutputs) -> Det
     notes = [f"Items left out for {why}: {count}." for why, count in sweep.excluded.items()]
     if not sweep.items:
         return DetailTable(title, {}, notes=[*notes, "No item has two of the lengths to compare."])
-    results: dict[int, dict[str, ItemScores]] = {}
+    curve: dict[int, dict[str, ItemScores]] = {}
     faults: dict[str, dict[str, int]] = {"truncated": {}, "overflows": {}}
     for length in sweep.lengths:
-        results[length], cut, over = _scores_at_length(length, sweep, outputs)
+        curve[length], cut, over = _scores_at_length(length, sweep, outputs)
         faults["truncated"][str(length)], faults["overflows"][str(length)] = cut, over
     for name, counts in faults.items():
         if listed := [f"{count} at length {n}" for n, count in counts.items() if count]:
             what = "Truncated inputs, which are scored" if name == "truncated" else "Overflows"
             notes.append(f"{what}: {', '.join(listed)}.")
     # A length at which nothing fits would leave no item to compare at the others.
-    results = {length: some for length, some in results.items() if some}
-    keys = [
-        i.key for i in sweep.items if results and all(i.key in some for some in results.values())
-    ]
+    curve = {length: some for length, some in curve.items() if some}
+    keys = [i.key for i in sweep.items if curve and all(i.key in some for some in curve.values())]
     if lost := len(sweep.items) - len(keys):
         notes.append(f"Items left out for lack of a score at every length: {lost}.")
-    metric = _best_metric([[some[key] for key in keys] for some in results.values()])
-    if metric is None or len(results) < 2:
+    metric = _best_metric([[some[key] for key in keys] for some in curve.values()])
+    if metric is None or len(curve) < 2:
         why = "The curve needs scores at two lengths or more, from a judge or from checks."
         return DetailTable(title, {}, notes=[*notes, why], facts={"cliff_after": None, **faults})
-    scores = {n: _samples([some[key] for key in keys], metric) for n, some in results.items()}
+    scores = {n: _samples([some[key] for key in keys], metric) for n, some in curve.items()}
     rows, after = find_cliff(scores, metric)
     *_, longest = scores
     finding = None
@@ -331,16 +329,14 @@ def _paired_table(
 def _rank_table(systems: Sequence[_System]) -> DetailTable:
     """Rank the complete runs that had the same items and judges as the first of them."""
     complete = [s for s in systems if not any(trial.left_out for trial in s.run.trials)]
-    scored = [(s, figures) for s in complete if OVERALL in (figures := score_figures(s.scores))]
-    alike = {
-        s.name: figures for s, figures in scored if _ranking_key(s) == _ranking_key(scored[0][0])
-    }
+    scored = [(s, row) for s in complete if OVERALL in (row := score_figures(s.scores))]
+    alike = {s.name: row for s, row in scored if _ranking_key(s) == _ranking_key(scored[0][0])}
     rows: dict[str, dict[str, IntervalEstimate]] = {name: {} for name in alike}
     for total in (OVERALL, EQUAL):
-        for name, figures in alike.items():
-            own = figures[total].value or 0
+        for name, row in alike.items():
+            own = row[total].value or 0
             rank = 1 + sum((other[total].value or 0) > own for other in alike.values())
-            rows[name][total] = figures[total]
+            rows[name][total] = row[total]
             rows[name][f"rank by {total}"] = IntervalEstimate(rank, n=len(alike))
     title = "Ranks under the paper's weights and equal ones"
     return DetailTable(title, rows if len(rows) > 1 else {})

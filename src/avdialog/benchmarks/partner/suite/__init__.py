@@ -5,8 +5,6 @@ from typing import Any
 
 from avdialog.benchmarks.partner.suite.script import PartnerRenderer, TwinPair, make_pair
 
-__all__ = ["DEFAULT_SEED", "LICENCE", "NAME", "VERSION", "PartnerRenderer", "pairs", "rows"]
-
 # Raise it with any change to the questions, labels or media that a seed gives.
 VERSION = 1
 DEFAULT_SEED = 0

@@ -35,13 +35,12 @@ _SHRINK = 2
 _TAIL = RATE // 10
 
 
-# Small talk. No line names a colour, a shape or a number, so none can tell an answer.
-#
-# An exchange stands alone, so that any run of them can be cut out of a conversation.
-
-
 class SmallTalkSetting(NamedTuple):
-    """A topic of small talk, with the role's persona and the exchanges to draw from."""
+    """A topic of small talk, with the role's persona and the exchanges to draw from.
+
+    No line names a colour, a shape or a number, so none can tell an answer. An exchange stands
+    alone, so that any run of them can be cut out of a conversation.
+    """
 
     topic: str
     #: Who the role is, after "You are Sam, ". `{}` is the other person's name.
@@ -145,9 +144,6 @@ SETTINGS = (
         ),
     ),
 )
-
-
-# A pair of twins: one conversation, timed from its words, and a slide for each.
 
 
 @dataclass(frozen=True)
@@ -270,14 +266,14 @@ class PartnerRenderer:
     def __init__(self, voice: Voice) -> None:
         self._voice = voice
         # Enough for all the small talk in both voices.
-        self._dubber = SpeechTrackBuilder(voice, kept=512)
+        self._tracks = SpeechTrackBuilder(voice, kept=512)
 
     def videos(self, pair: TwinPair) -> list[bytes]:
         """Render each twin's MP4 file, both with the same audio."""
         lines = (
             (each.start, each.end, each.text, pair.voices[each.speaker]) for each in pair.turns
         )
-        sound = self._dubber.track(pair.cut, lines, _TAIL)
+        sound = self._tracks.track(pair.cut, lines, _TAIL)
         return [encode_video(_frames(pair, twin), FPS, sound) for twin in pair.twins]
 
     def reply(self, pair: TwinPair, twin: Twin) -> bytes:

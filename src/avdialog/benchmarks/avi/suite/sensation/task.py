@@ -40,11 +40,8 @@ _BACKDROPS = ("plain", "hills", "room", "bricks")
 _YES_NO = ("yes", "no")
 
 
-# Layout of plain shapes. Each keeps to a cell of its own, so none ever hides another.
-
-
 def grid_cells(rng: StableRandom, columns: int, rows: int) -> list[PixelBox]:
-    """Return the cells of a grid over the frame, in random order."""
+    """Return the cells of a grid over the frame, in random order, one for each shape."""
     width, height = WIDTH // columns, HEIGHT // rows
     corners = product(range(columns), range(rows))
     return rng.shuffled(PixelBox(x * width, y * height, width, height) for x, y in corners)
@@ -94,11 +91,6 @@ def distractors(rng: StableRandom, target: Look, count: int, *, alike: bool) -> 
     ]
 
 
-# A stimulus adds a backdrop, and the extras that check questions ask about, to a script.
-#
-# No formal question is about an extra, so a check's answer says nothing of the formal one.
-
-
 @dataclass(frozen=True)
 class SensationScript:
     """The shapes and tones that a question needs, and the cells of the picture left free."""
@@ -117,8 +109,11 @@ class Stimulus:
     track: ToneTrack
 
 
-def build_stimulus(item: ItemSpec, script: SensationScript, extras: Set[str]) -> Stimulus:
-    """Add a backdrop and the `extras` (star, cross, hiss, clicks) to a question's script."""
+def _build_stimulus(item: ItemSpec, script: SensationScript, extras: Set[str]) -> Stimulus:
+    """Add a backdrop and the `extras` (star, cross, hiss, clicks) to a question's script.
+
+    No formal question is about an extra, so a check's answer says nothing of the formal one.
+    """
     picture, sound = item.rng("backdrop"), item.rng("background")
     # A heart stands in for a missing extra, so that a check takes more than spotting black.
     extra_shapes = [
@@ -127,13 +122,9 @@ def build_stimulus(item: ItemSpec, script: SensationScript, extras: Set[str]) ->
     ]
     hiss = layout.random_noise(sound, sound.uniform(0.15, 0.22) if "hiss" in extras else 0.0)
     # A click is kept clear of the tones, which would mask it.
-    quiet_times = [
-        time
-        for time in (0.05 + n / 10 for n in range(round(SECONDS * 10)))
-        if not any(
-            start - 0.06 < time < end + 0.06 for start, end in (t.span for t in script.tones)
-        )
-    ]
+    spans = [tone.span for tone in script.tones]
+    times = (0.05 + n / 10 for n in range(round(SECONDS * 10)))
+    quiet_times = [t for t in times if not any(a - 0.06 < t < b + 0.06 for a, b in spans)]
     clicks = sorted(sound.sample(quiet_times, 4)) if "clicks" in extras else ()
     track = ToneTrack(SECONDS, tuple(script.tones), tuple(clicks), hiss)
     backdrop = Backdrop(picture.pick(_BACKDROPS), picture.integer(0, 2**31))
@@ -172,7 +163,7 @@ class SensationPlan:
     extras: frozenset[str]
 
     def stimulus(self, item: ItemSpec) -> Stimulus:
-        return build_stimulus(item, self.question.script(item, self.answer), self.extras)
+        return _build_stimulus(item, self.question.script(item, self.answer), self.extras)
 
 
 @dataclass(frozen=True)
@@ -219,7 +210,7 @@ class SensationTask:
         def ask(
             name: str, prompt: str | None, text: str, options: tuple[str, ...], answer: str
         ) -> GeneratedItem:
-            return item.made(
+            return item.build(
                 prompt=prompt,
                 text=text,
                 options=options,

@@ -16,6 +16,7 @@ from avdialog.benchmarks.avi.suite.sensation.task import (
     grid_cells,
     static_shape,
 )
+from avdialog.synth.layout import HEADINGS
 from avdialog.synth.rng import StableRandom
 from avdialog.synth.scene import HEIGHT, WIDTH, PixelBox, TimeSpan
 
@@ -24,7 +25,6 @@ _SQUARES = COLOURS[:4]
 _ANGLES = {"horizontal": (0,), "vertical": (90,), "diagonal": (45, 135)}
 
 _WHOLE = TimeSpan(0.0, SECONDS)
-_DIRECTIONS = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
 _GROWTH = ("grows", "shrinks", "stays the same")
 _CIRCLES = COLOURS[:3]
 _COUNTS = tuple("1234")
@@ -129,25 +129,21 @@ def _assign_actions(
     Easy distractors do nothing; hard ones cover every option.
     """
     if not item.hard:
-        return [
-            (target, answer),
-            *((look, None) for look in distractors(rng, target, 2, alike=False)),
-        ]
+        idle = distractors(rng, target, 2, alike=False)
+        return [(target, answer), *((look, None) for look in idle)]
     acts = rng.shuffled(options * 2)
     acts.remove(answer)
-    return [
-        (target, answer),
-        *zip(distractors(rng, target, len(acts), alike=True), acts, strict=True),
-    ]
+    looks = distractors(rng, target, len(acts), alike=True)
+    return [(target, answer), *zip(looks, acts, strict=True)]
 
 
 def _direction(item: ItemSpec, answer: str) -> SensationScript:
     rng = item.rng("picture")
     free, marks = _grid(item, rng), []
-    for look, way in _assign_actions(item, rng, ("circle", "red"), answer, (*_DIRECTIONS,)):
+    for look, way in _assign_actions(item, rng, ("circle", "red"), answer, (*HEADINGS,)):
         size = rng.integer(32, 44) if item.hard else rng.integer(42, 50)
         distance = rng.integer(32, 48) if item.hard else 88
-        across, down = _DIRECTIONS[way] if way else (0, 0)
+        across, down = HEADINGS[way] if way else (0, 0)
         travel = (across * distance, down * distance)
         marks.append(animated_shape(rng, *look, free.pop(), (size, size), _WHOLE, travel))
     return SensationScript(marks, free)
@@ -205,7 +201,7 @@ VIDEO_TASK = SensationTask(
     "video",
     (
         SensationQuestion(
-            "direction", "Which way does the red circle move?", (*_DIRECTIONS,), _direction
+            "direction", "Which way does the red circle move?", (*HEADINGS,), _direction
         ),
         SensationQuestion("growth", "What does the size of the blue square do?", _GROWTH, _growth),
         SensationQuestion("order", "What colour is the first circle to vanish?", _CIRCLES, _order),
