@@ -226,7 +226,7 @@ def test_multidialog_is_read_from_its_archives(build, put, tmp_path):
     assert len(build("multi_multidialog").items) == 10
     for content, said in ((packed.read_bytes()[:-150], "cannot be read"), (LFS, "Git LFS")):
         packed.write_bytes(content)
-        with pytest.raises(InputError, match=rf"0\.tar\.gz.*{said}"):
+        with pytest.raises(InputError, match=rf"(?s)0\.tar\.gz.*{said}"):
             build("multi_multidialog")
 
 
