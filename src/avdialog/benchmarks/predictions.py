@@ -20,7 +20,8 @@ from avdialog.runs.folder import audio_name
 from avdialog.runs.journal import Job, JournalRecord
 from avdialog.scoring.json_parser import MAX_REPLY_CHARS
 
-Add = Callable[[Item, Mapping[str, Any]], None]
+#: Stores the reply in a row, given with its item.
+_AddReply = Callable[[Item, Mapping[str, Any]], None]
 
 
 @dataclass(frozen=True)
@@ -50,34 +51,36 @@ class RowShape:
 
 
 @dataclass(frozen=True)
-class _Part(Dataset):
-    #: The keys of the tasks that were not chosen. Calling it reads them.
-    others: Callable[[], Collection[str]] = tuple
+class _TaskSelection(Dataset):
+    """Some of a dataset's tasks. The others are read only if a reply names an unknown id."""
+
+    read_skipped_keys: Callable[[], Collection[str]] = tuple
 
 
 def part_of(whole: Callable[[], Dataset], chosen: Dataset) -> Dataset:
     """Return `chosen`, marked so that replies to the other tasks of `whole` are skipped."""
 
-    def others() -> list[str]:
+    def read_skipped_keys() -> list[str]:
         return [item.key for item in whole().items if item.task not in chosen.tasks]
 
-    fields: dict[str, Any] = vars(chosen) | {"others": others}
-    return _Part(**fields)
+    fields: dict[str, Any] = vars(chosen) | {"read_skipped_keys": read_skipped_keys}
+    return _TaskSelection(**fields)
 
 
 def predictions_file(path: Path) -> Path:
+    """Return the file `path`, or the `predictions.jsonl` in that folder."""
     return find_json_file(path, "predictions.jsonl") if path.is_dir() else path
 
 
-def read_rows(path: Path, dataset: Dataset, shape: RowShape, add: Add) -> None:
+def read_rows(path: Path, dataset: Dataset, shape: RowShape, add: _AddReply) -> None:
     """Call `add` with the item and normalised row of each reply in a JSON or JSON Lines file."""
     finder = Finder(dataset, shape)
     for number, (line, row) in enumerate(records_by_line(path), 1):
         place = f"line {line}" if line and shape.by_line else f"row {number}"
         try:
             row = reply_row(row, shape.fields) if isinstance(row, dict) else row
-            if found := finder.claim(row, place):
-                add(found, row)
+            if item := finder.claim(row, place):
+                add(item, row)
         except InputError as error:
             raise error.at(f"{path}, {place}") from None
 
@@ -86,7 +89,7 @@ def read_given(
     replies: Iterable[tuple[Item, Any]],
     shape: RowShape,
     as_row: Callable[[Item, Any], Mapping[str, Any]],
-    add: Add,
+    add: _AddReply,
 ) -> None:
     """Call `add` with the item and row of each of a metric's predictions that is not missing."""
     for number, (item, reply) in enumerate(replies):
@@ -101,11 +104,11 @@ def reply_row(row: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
     """Normalise a row's field names, and refuse a `known` field that is too long for a reply."""
     row = normalise_fields(row, known)
     for name in known:
-        size, waiting = 0, [row.get(name)]
-        while waiting and size <= MAX_REPLY_CHARS:
-            value = waiting.pop()
+        size, pending = 0, [row.get(name)]
+        while pending and size <= MAX_REPLY_CHARS:
+            value = pending.pop()
             if isinstance(value, dict | list | tuple):
-                waiting += value.values() if isinstance(value, dict) else value
+                pending += value.values() if isinstance(value, dict) else value
             size += len(value) if isinstance(value, str) else 1
         if size > MAX_REPLY_CHARS:
             raise InputError(
@@ -120,7 +123,7 @@ class Finder:
 
     def __init__(self, dataset: Dataset, shape: RowShape) -> None:
         self._dataset, self._shape = dataset, shape
-        self._seen: dict[str, str] = {}
+        self._places: dict[str, str] = {}
         self._by_id: dict[str | int, list[Item]] = defaultdict(list)
         for item in dataset.items:
             name = item.key.partition("/")[2]
@@ -132,31 +135,52 @@ class Finder:
 
     def claim(self, row: Any, place: str) -> Item | None:
         """Return the row's item and mark it as answered, or None if its task is not scored."""
-        try:
-            found = _item(row, self._by_id, self._dataset, self._shape)
-        except _UnknownIdError as error:
-            if error.name in self._others:
-                return None
-            raise InputError(error.problem, error.fix) from None
-        if found and found.key in self._seen:
+        item = self._find(row)
+        if item is None:
+            return None
+        if item.key in self._places:
             raise InputError(
-                f"{found.key} has a reply in {self._seen[found.key]} already.",
+                f"{item.key} has a reply in {self._places[item.key]} already.",
                 "keep one of the two.",
             )
-        if found:
-            self._seen[found.key] = place
-        return found
+        self._places[item.key] = place
+        return item
+
+    def _find(self, row: Any) -> Item | None:
+        dataset, shape = self._dataset, self._shape
+        if not isinstance(row, dict) or all(is_null(row.get(name)) for name in ("id", "key")):
+            raise InputError('it is not an object with an "id".', shape.fix)
+        fields = RowFields(row, shape.fields)
+        id_field = "id" if is_null(row.get("key")) else "key"
+        name = fields.text(id_field)
+        task = None if is_null(fields.get("task")) else fields.one_of("task", shape.tasks)
+        if (task or name.partition("/")[0]) in set(shape.tasks) - dataset.tasks.keys():
+            return None
+        is_numeric = not isinstance(row[id_field], str) and _is_number(name)
+        same_id = self._by_id.get(int(name) if is_numeric else name, ())
+        matches = [item for item in same_id if task in (None, item.task)]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise InputError(
+                f'the id "{name}" fits {matches[0].key} and {matches[1].key}.',
+                'give its "task", and write the id as text.',
+            )
+        if (f"{task}/{name}" if task else name) in self._skipped_ids:
+            return None
+        key = next(iter(dataset.tasks[task] if task else dataset.items)).key
+        raise InputError(
+            f'no item{f" of {task}" if task else ""} has the id "{name[:80]}".',
+            f'check --data and its "task". Ids look like "{key.partition("/")[2]}" or "{key}".',
+        )
 
     @cached_property
-    def _others(self) -> set[str]:
-        if not isinstance(self._dataset, _Part):
+    def _skipped_ids(self) -> set[str]:
+        """The keys and ids of the items in tasks that were not chosen."""
+        if not isinstance(self._dataset, _TaskSelection):
             return set()
-        return {name for key in self._dataset.others() for name in (key, key.partition("/")[2])}
-
-
-class _UnknownIdError(InputError):
-    #: The key or id that the row would have in another task.
-    name = ""
+        keys = self._dataset.read_skipped_keys()
+        return {name for key in keys for name in (key, key.partition("/")[2])}
 
 
 class Recordings:
@@ -179,6 +203,7 @@ class Recordings:
         return self.take(Job(item), step, file)
 
     def take(self, job: Job, step: str, file: MediaFile) -> str:
+        """Add a sound file as the audio of a job's step. Return its name in the run."""
         try:
             name = audio_name(job, step, load_sound(file).wav())
         except MediaError as error:
@@ -190,43 +215,12 @@ class Recordings:
 
 def own_file(written: str) -> MediaFile:
     """Return the file at a path from the caller's own code, which may lie anywhere."""
-    # Path's method raises on a "~name" that is nobody's.
+    # `Path.expanduser` raises on "~name" if there is no such user.
     return MediaFile(written, Path(os.path.expanduser(written)))  # noqa: PTH111
 
 
 def is_null(value: Any) -> bool:
     return value is None or value != value  # a data frame's blank is NaN
-
-
-def _item(
-    row: Any, by_id: Mapping[str | int, list[Item]], dataset: Dataset, shape: RowShape
-) -> Item | None:
-    """Return the row's item, or None if its task is not being scored."""
-    if not isinstance(row, dict) or all(is_null(row.get(name)) for name in ("id", "key")):
-        raise InputError('it is not an object with an "id".', shape.fix)
-    fields = RowFields(row, shape.fields)
-    field = "id" if is_null(row.get("key")) else "key"
-    name = fields.text(field)
-    task = None if is_null(fields.get("task")) else fields.one_of("task", shape.tasks)
-    if (task or name.partition("/")[0]) in set(shape.tasks) - dataset.tasks.keys():
-        return None
-    numeric = not isinstance(row[field], str) and _is_number(name)
-    alike = by_id.get(int(name) if numeric else name, ())
-    found = [item for item in alike if task in (None, item.task)]
-    if len(found) == 1:
-        return found[0]
-    if found:
-        raise InputError(
-            f'the id "{name}" fits {found[0].key} and {found[1].key}.',
-            'give its "task", and write the id as text.',
-        )
-    example = next(iter(dataset.tasks[task] if task else dataset.items)).key
-    error = _UnknownIdError(
-        f'no item{f" of {task}" if task else ""} has the id "{name[:80]}".',
-        f'check --data and its "task". Ids look like "{example.partition("/")[2]}" or "{example}".',
-    )
-    error.name = f"{task}/{name}" if task else name
-    raise error
 
 
 def _is_number(name: str) -> bool:
