@@ -9,7 +9,6 @@ from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.registry import benchmark_class, make_benchmark
 from avdialog.data.builder import ItemBuilder, load_example
 from avdialog.data.dataset import Dataset, Source
-from avdialog.data.hub import locate_dataset
 from avdialog.data.items import Item, first_groups
 from avdialog.data.writer import Example
 from avdialog.models.registry import open_voice
@@ -57,16 +56,15 @@ class LayoutBuilder(ItemBuilder):
     def layout(self) -> Dataset:
         benchmark = self._benchmark
         if not (self.config.source or benchmark.open_suite):
-            raise InputError("there is no --source.", "give a folder with items.jsonl.")
+            raise InputError("there is no --source.", "give a folder with items.jsonl, or a table.")
         if not self.config.source:
             paper, suite = benchmark.title.partition(":")[0], benchmark.open_suite.partition("@")[0]
             raise InputError(
                 f"there is no --source, and {paper}'s own data is not public.",
                 f"give a folder with items.jsonl, or build {suite}.",
             )
-        return benchmark.data_format.read_layout(
-            locate_dataset(self.config.source), benchmark.task_names
-        ).require_valid()
+        path = benchmark.data_format.locate(self.config.source)
+        return benchmark.data_format.read_layout(path, benchmark.task_names).require_valid()
 
     @cached_property
     def _tasks(self) -> dict[str, list[Item]]:

@@ -2,8 +2,9 @@
 
 import copy
 import json
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -18,9 +19,27 @@ from avdialog.benchmarks.predictions import (
     predictions_file,
     read_rows,
 )
-from avdialog.data.dataset import Dataset, MediaColumn, Source, media_name
+from avdialog.data.dataset import (
+    INDEX_FILE,
+    Dataset,
+    MediaColumn,
+    Source,
+    find_item_files,
+    media_folder,
+    media_name,
+)
+from avdialog.data.hub import locate_dataset
 from avdialog.data.items import Item
-from avdialog.data.row_reader import RowFields, has_items, read_items
+from avdialog.data.row_reader import (
+    NumberedRow,
+    RowFields,
+    collect_items,
+    has_items,
+    items_file,
+    read_items,
+    with_id_and_task,
+)
+from avdialog.data.table import Table, has_table_suffix
 from avdialog.models.base import texts_of
 from avdialog.protocols.base import ProtocolName
 from avdialog.protocols.dialogue.emotions import NEUTRAL
@@ -66,7 +85,11 @@ class Question:
 
 
 class DataFormat:
-    """Reads a benchmark's data and saved predictions. The default makes items by `question`."""
+    """Reads a benchmark's data and saved predictions.
+
+    The default gives `question` the rows of `items.jsonl` or of a table. For another layout, write
+    `rows` in a subclass.
+    """
 
     media: ClassVar[tuple[MediaColumn, ...]] = (
         MediaColumn("video", "video", many=True),
@@ -76,21 +99,52 @@ class DataFormat:
     #: The benchmark that this copy belongs to.
     benchmark: Any
 
+    def rows(self, path: Path) -> Iterable[dict[str, Any]]:
+        """Yield the rows of the file or folder that `--data` names, for `question`.
+
+        Media paths are relative to that folder, or to the file's folder.
+        """
+        raise NotImplementedError
+
     def bind(self, benchmark: Any) -> Self:
         """Return a copy that belongs to `benchmark`."""
         bound = copy.copy(self)
         bound.benchmark = benchmark
         return bound
 
+    def locate(self, data: str, *, media: bool = True) -> Path:
+        """Return the file or folder `data`, or download it. `media` is as for `locate_dataset`."""
+        path = Path(data).expanduser()
+        names_file = path.is_file() or (has_table_suffix(path) and not path.exists())
+        if names_file and self.reads_as_table(path):
+            return path
+        folder = locate_dataset(data, media=media)
+        if media or (folder / INDEX_FILE).is_file() or not self.reads_as_table(folder):
+            return folder
+        # Its rows may depend on which media files there are.
+        return locate_dataset(data)
+
+    def reads_as_table(self, path: Path) -> bool:
+        """Return whether `path` would be read as a table or by `rows`, which need name no task."""
+        if self._overrides("read_layout"):
+            return False
+        return self._overrides("rows") or not items_file(path).is_file()
+
     def is_layout(self, folder: Path) -> bool:
         """Return whether a folder that is no built dataset holds this benchmark's rows."""
         return has_items(folder, self.benchmark.task_names)
 
-    def read_layout(self, folder: Path, tasks: Collection[str]) -> Dataset:
-        """Read such a folder's items of `tasks`, with the problems of the rows that are faulty."""
+    def read_layout(self, path: Path, tasks: Collection[str], /) -> Dataset:
+        """Read the items of `tasks` from data that is not built, with its faulty rows' problems."""
         name, schema, known = self.benchmark.name, self.benchmark.schema, self.benchmark.task_names
         source = Source(name=f"{name}_layout", description=f"rows for {name}")
-        return read_items(folder, schema, self._item, source, known, tasks)
+        if not self._overrides("rows") and items_file(path).is_file():
+            return read_items(path, schema, self._item, source, known, tasks)
+        table = Table(path)
+        written = self._own_rows(path) if self._overrides("rows") else table.rows()
+        rows = with_id_and_task(written, known)
+        files = partial(find_item_files, table.find_media, schema)
+        return collect_items(rows, media_folder(path), files, self._item, source, known, tasks)
 
     def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
         """Read the file or folder that `score --predictions` names."""
@@ -142,6 +196,19 @@ class DataFormat:
     def migrate(self, run: Run) -> None:
         """Bring a run that an earlier version stored up to date, in memory."""
 
+    def _overrides(self, method: str) -> bool:
+        return getattr(type(self), method) is not getattr(DataFormat, method)
+
+    def _own_rows(self, path: Path) -> Iterator[NumberedRow]:
+        try:
+            for number, row in enumerate(self.rows(path), 1):
+                yield path, number, dict(row) if isinstance(row, Mapping) else row
+        except InputError:
+            raise
+        except Exception as error:
+            problem = f"{path}: rows() raised {describe_user_error(error)}."
+            raise InputError(problem, "correct the data, or rows().") from error
+
     def _reply_field(self, task: str) -> tuple[str, str]:
         return _REPLY_FIELDS.get(self.benchmark.get_task(task).protocol_name, ("reply", "text"))
 
@@ -149,7 +216,7 @@ class DataFormat:
         fields = RowFields(row, ("id", "task"))
         name, task = fields.text("id"), fields.one_of("task", self.benchmark.task_names)
         try:
-            question = self.benchmark.question({**row, "id": name, "task": task})
+            question = self.benchmark.question(row | {"id": name, "task": task})
             if not isinstance(question, Question) or not isinstance(question.prompt, str):
                 raise TypeError("question() gave no Question with a prompt in text")
             inputs = {"prompt": question.prompt, "guesses": _as_list(question.guesses)}
@@ -162,8 +229,8 @@ class DataFormat:
         except InputError:
             raise
         except Exception as error:
-            said = f"question() raised {describe_user_error(error)}."
-            raise InputError(said, "correct the row, or question().") from error
+            problem = f"question() raised {describe_user_error(error)}."
+            raise InputError(problem, "correct the row, or question().") from error
         return Item(f"{task}/{name}", task, f"{task}/{question.group or name}", inputs, hidden)
 
 

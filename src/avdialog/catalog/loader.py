@@ -1,4 +1,8 @@
-"""Opening what `--data` names: an open suite, a dataset, a layout or a mining folder."""
+"""Opening what `--data` names: an open suite, a dataset, a layout, a table or a mining folder.
+
+In a mining folder, reviewers' decisions apply even if not yet exported. Mining is imported only for
+such a folder, which spares other data the time.
+"""
 
 import os
 from collections.abc import Callable, Sequence
@@ -25,9 +29,147 @@ if TYPE_CHECKING:
 Tasks = str | Sequence[str] | None
 
 
-# Opening a mining folder as a dataset. Reviewers' decisions apply even if not yet exported.
-#
-# Mining is imported only for such a folder, which spares other data the time.
+def open_data(benchmark: Benchmark, data: Location, tasks: Tasks, *, media: bool = True) -> Dataset:
+    """Open the chosen tasks of an open suite, a built or Hub dataset, or a benchmark's layout."""
+    chosen = task_names(benchmark, tasks)
+    suite = _open_suite(benchmark, data)
+    path = suite or benchmark.data_format.locate(os.fspath(data), media=media)
+    dataset = read_folder(benchmark, path, chosen).require_valid()
+    if not dataset.tasks:
+        wanted = ", ".join(chosen) or benchmark.name
+        raise InputError(f"{data} has no items of {wanted}.", "choose other tasks or other data.")
+    for task in chosen:
+        if task not in dataset.tasks:
+            print_status(f"{data} has no items of {task}, so it is left out.")
+    return dataset
+
+
+def pending_fetch(benchmark: Benchmark, data: Location) -> str | None:
+    """Describe the build or download that opening `data` may need, which can take minutes."""
+    if (folder := _suite_folder(benchmark, data)) is not None:
+        return None if (folder / INDEX_FILE).is_file() else f"{benchmark.open_suite} in {folder}"
+    on_hub = not Path(data).expanduser().exists() and hub_id(os.fspath(data))
+    return f"{data} in the Hugging Face cache" if on_hub else None
+
+
+def files_of_run(
+    benchmark: Benchmark, manifest: Manifest, data: Location | None = None
+) -> Callable[[Item], ItemFiles]:
+    """Return a lookup of a run's items' media. The dataset is opened on first use."""
+    if mined := files_of_mined_run(manifest, data or manifest.data.location):
+        return mined
+
+    @cache
+    def dataset() -> Dataset:
+        location = data or manifest.data.location
+        try:
+            found = open_data(benchmark, location, list(manifest.data.tasks))
+        except InputError as error:
+            raise InputError(
+                f"the run's media is needed, and {error.problem}", "say where it is with --data."
+            ) from error
+        found = found.as_stored(manifest.data.fingerprints)
+        for task, record in manifest.data.tasks.items():
+            if found.fingerprints.get(task) != record.fingerprint:
+                raise InputError(
+                    f"{location} does not hold the run's items of {task}.",
+                    "give the data that it was run on with --data.",
+                )
+        return found
+
+    return lambda item: dataset().files(item)
+
+
+def identify_data(data: Location) -> tuple[Benchmark, Path]:
+    """Return the benchmark that `data` is for, and the data's folder or file."""
+    benchmarks = [make_benchmark(name) for name in benchmark_names()]
+    for benchmark in benchmarks:
+        if suite := _open_suite(benchmark, data):
+            return benchmark, suite
+    if (file := Path(data).expanduser()).is_file():
+        return _benchmark_of_table(benchmarks, file, data), file
+    folder = locate_dataset(os.fspath(data))
+    follow_decisions(folder)
+    if (folder / INDEX_FILE).is_file():
+        return make_benchmark(read_index(folder).benchmark), folder
+    for benchmark in benchmarks:
+        if benchmark.data_format.is_layout(folder):
+            return benchmark, folder
+    if any(benchmark.data_format.reads_as_table(folder) for benchmark in benchmarks):
+        return _benchmark_of_table(benchmarks, folder, data), folder
+    raise InputError(
+        f"{data} is neither a built dataset nor a benchmark's layout.",
+        f"give the folder that holds {INDEX_FILE}, or items.jsonl, or AVI-Bench's levels/. "
+        f"Rows must name a benchmark's tasks. {PLUG_IN}",
+    )
+
+
+def _benchmark_of_table(benchmarks: Sequence[Benchmark], path: Path, data: Location) -> Benchmark:
+    """Return the one benchmark that can read a table. Those that `--benchmark` named come first."""
+    readers = [each for each in benchmarks if each.data_format.reads_as_table(path)]
+    named = [each for each in readers if each.source_file]
+    if len(readers) == len(named) == 1:
+        return named[0]
+    fitting = [each for each in readers if read_folder(each, path).tasks]
+    chosen = [each for each in named if each in fitting] or fitting or named
+    if len(chosen) == 1:
+        return chosen[0]
+    convert = f"convert it with `avdialog data build NAME --source {data} --out DIR`"
+    if fitting:
+        names = " and ".join(each.name for each in chosen)
+        raise InputError(f"{data} could be data of {names}.", f"{convert}, and give that folder.")
+    raise InputError(
+        f"{data} is neither a built dataset nor a layout or table that a benchmark here can read.",
+        f"name a table's benchmark with --benchmark FILE.py or, if it is installed, {convert}. "
+        "For other data, give the dataset's folder; unpack an archive first.",
+    )
+
+
+def read_folder(benchmark: Benchmark, folder: Path, tasks: Sequence[str] = ()) -> Dataset:
+    """Read a dataset's folder or a table's file. Faulty rows are listed in its `problems`."""
+    follow_decisions(folder)
+    if not (folder / INDEX_FILE).is_file():
+        return benchmark.data_format.read_layout(folder, tasks or benchmark.task_names)
+    from avdialog.data.parquet import open_built_dataset
+
+    return with_live_media(
+        folder, open_built_dataset(folder, benchmark.schema, tasks or benchmark.task_names)
+    )
+
+
+def task_names(benchmark: Benchmark, tasks: Tasks) -> list[str]:
+    """Parse `--tasks` into the benchmark's task names, in its order and ignoring case."""
+    known = {task.lower(): task for task in benchmark.task_names}
+    names = [name.strip() for name in (tasks.split(",") if isinstance(tasks, str) else tasks or ())]
+    for name in names:
+        if name and name.lower() not in known:
+            raise unknown_name_error("task", name, benchmark.task_names)
+    return [task for low, task in known.items() if low in map(str.lower, names)]
+
+
+def _suite_folder(benchmark: Benchmark, data: Location) -> Path | None:
+    """Return the default open suite's cache folder if `data` names that suite, else None."""
+    script = benchmark.open_suite.partition("@")[0]
+    if not script or (data != benchmark.open_suite and (data != script or Path(script).exists())):
+        return None
+    return cache_dir() / "datasets" / benchmark.open_suite
+
+
+def _open_suite(benchmark: Benchmark, data: Location) -> Path | None:
+    """Return the default open suite's folder if `data` names it, building it if needed."""
+    folder = _suite_folder(benchmark, data)
+    if folder and not (folder / INDEX_FILE).is_file():
+        from filelock import FileLock
+
+        from avdialog.catalog.build import build
+
+        print_status(f"Building {benchmark.open_suite} in {folder}. This happens once.")
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        # Of several commands that start together, one builds and the others wait.
+        with FileLock(folder.with_name(f".{folder.name}.lock")):
+            if not (folder / INDEX_FILE).is_file():
+                build(benchmark.open_suite.partition("@")[0], folder)
+    return folder
 
 
 def follow_decisions(folder: Path) -> None:
@@ -95,120 +237,3 @@ def _is_mining_folder(folder: Path) -> bool:
     from avdialog.mining.folder import is_mining_folder
 
     return is_mining_folder(folder)
-
-
-def open_data(benchmark: Benchmark, data: Location, tasks: Tasks, *, media: bool = True) -> Dataset:
-    """Open the chosen tasks of an open suite, a built or Hub dataset, or a benchmark's layout."""
-    chosen = task_names(benchmark, tasks)
-    folder = _open_suite(benchmark, data) or locate_dataset(os.fspath(data), media=media)
-    dataset = read_folder(benchmark, folder, chosen).require_valid()
-    if not dataset.tasks:
-        wanted = ", ".join(chosen) or benchmark.name
-        raise InputError(f"{data} has no items of {wanted}.", "choose other tasks or other data.")
-    for task in chosen:
-        if task not in dataset.tasks:
-            print_status(f"{data} has no items of {task}, so it is left out.")
-    return dataset
-
-
-def pending_fetch(benchmark: Benchmark, data: Location) -> str | None:
-    """Describe the build or download that opening `data` may need, which can take minutes."""
-    if (folder := _suite_folder(benchmark, data)) is not None:
-        return None if (folder / INDEX_FILE).is_file() else f"{benchmark.open_suite} in {folder}"
-    on_hub = not Path(data).expanduser().exists() and hub_id(os.fspath(data))
-    return f"{data} in the Hugging Face cache" if on_hub else None
-
-
-def files_of_run(
-    benchmark: Benchmark, manifest: Manifest, data: Location | None = None
-) -> Callable[[Item], ItemFiles]:
-    """Return a lookup of a run's items' media. The dataset is opened on first use."""
-    if mined := files_of_mined_run(manifest, data or manifest.data.location):
-        return mined
-
-    @cache
-    def dataset() -> Dataset:
-        location = data or manifest.data.location
-        try:
-            found = open_data(benchmark, location, list(manifest.data.tasks))
-        except InputError as error:
-            raise InputError(
-                f"the run's media is needed, and {error.problem}", "say where it is with --data."
-            ) from error
-        found = found.as_stored(manifest.data.fingerprints)
-        for task, record in manifest.data.tasks.items():
-            if found.fingerprints.get(task) != record.fingerprint:
-                raise InputError(
-                    f"{location} does not hold the run's items of {task}.",
-                    "give the data that it was run on with --data.",
-                )
-        return found
-
-    return lambda item: dataset().files(item)
-
-
-def identify_data(data: Location) -> tuple[Benchmark, Path]:
-    """Return the benchmark that `data` is for, and the data's folder."""
-    benchmarks = [make_benchmark(name) for name in benchmark_names()]
-    for benchmark in benchmarks:
-        if suite := _open_suite(benchmark, data):
-            return benchmark, suite
-    folder = locate_dataset(os.fspath(data))
-    follow_decisions(folder)
-    if (folder / INDEX_FILE).is_file():
-        return make_benchmark(read_index(folder).benchmark), folder
-    for benchmark in benchmarks:
-        if benchmark.data_format.is_layout(folder):
-            return benchmark, folder
-    raise InputError(
-        f"{data} is neither a built dataset nor a benchmark's layout.",
-        f"give the folder that holds {INDEX_FILE}, or items.jsonl, or AVI-Bench's levels/. "
-        f"Rows must name a benchmark's tasks. {PLUG_IN}",
-    )
-
-
-def read_folder(benchmark: Benchmark, folder: Path, tasks: Sequence[str] = ()) -> Dataset:
-    """Read a dataset's folder. Rows that cannot be read are listed in its `problems`."""
-    follow_decisions(folder)
-    if not (folder / INDEX_FILE).is_file():
-        return benchmark.data_format.read_layout(folder, tasks or benchmark.task_names)
-    from avdialog.data.parquet import open_built_dataset
-
-    return with_live_media(
-        folder, open_built_dataset(folder, benchmark.schema, tasks or benchmark.task_names)
-    )
-
-
-def task_names(benchmark: Benchmark, tasks: Tasks) -> list[str]:
-    """Parse `--tasks` into the benchmark's task names, in its order and ignoring case."""
-    known = {task.lower(): task for task in benchmark.task_names}
-    names = [name.strip() for name in (tasks.split(",") if isinstance(tasks, str) else tasks or ())]
-    for name in names:
-        if name and name.lower() not in known:
-            raise unknown_name_error("task", name, benchmark.task_names)
-    return [task for low, task in known.items() if low in map(str.lower, names)]
-
-
-def _suite_folder(benchmark: Benchmark, data: Location) -> Path | None:
-    """Return the default open suite's cache folder if `data` names that suite, else None."""
-    script = benchmark.open_suite.partition("@")[0]
-    if not script or (data != benchmark.open_suite and (data != script or Path(script).exists())):
-        return None
-    return cache_dir() / "datasets" / benchmark.open_suite
-
-
-def _open_suite(benchmark: Benchmark, data: Location) -> Path | None:
-    """Return the default open suite's folder if `data` names it, building it if needed."""
-    folder = _suite_folder(benchmark, data)
-    if folder and not (folder / INDEX_FILE).is_file():
-        from filelock import FileLock
-
-        from avdialog.catalog.build import build
-
-        print_status(f"Building {benchmark.open_suite} in {folder}. This happens once.")
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        # Of several commands that start together, one builds and the others wait.
-        with FileLock(folder.with_name(f".{folder.name}.lock")):
-            if not (folder / INDEX_FILE).is_file():
-                build(benchmark.open_suite.partition("@")[0], folder)
-    return folder

@@ -9,7 +9,14 @@ from typing import Any, ClassVar
 import datasets
 
 from avdialog.base.errors import InputError, MediaError, unknown_name_error
-from avdialog.data.dataset import DatasetSchema, ItemFiles, Source, media_name, resolve_media_file
+from avdialog.data.dataset import (
+    DatasetSchema,
+    ItemFiles,
+    Source,
+    find_item_files,
+    media_name,
+    resolve_media_file,
+)
 from avdialog.data.items import Item
 from avdialog.data.writer import Example, dataset_features, to_row
 from avdialog.media.files import MediaFile
@@ -113,7 +120,7 @@ class RowBuilder(ItemBuilder):
         raise NotImplementedError
 
     def _files(self, find: FileFinder, item: Item) -> ItemFiles:
-        return {column.name: tuple(map(find, column.names(item))) for column in self.SCHEMA.media}
+        return find_item_files(find, self.SCHEMA, item)
 
 
 def item_for_task(task: str, row: Any, to_item: Callable[[Any], Item]) -> Item:

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -207,12 +208,21 @@ def media_name(folder: str, written: str) -> str:
     return posixpath.normpath(posixpath.join(folder, written))
 
 
+def media_folder(path: Path) -> Path:
+    """Return the folder that media paths start from: `path`, or the folder of that file."""
+    return path if path.is_dir() else path.parent
+
+
+def find_item_files(
+    find: Callable[[str], MediaFile], schema: DatasetSchema, item: Item
+) -> ItemFiles:
+    """Return an item's media files by column, each looked up by its name."""
+    return {column.name: tuple(map(find, column.names(item))) for column in schema.media}
+
+
 def resolve_item_files(root: Path, schema: DatasetSchema, item: Item) -> ItemFiles:
     """Return an item's media files under `root`, by column."""
-    return {
-        column.name: tuple(resolve_media_file(root, name) for name in column.names(item))
-        for column in schema.media
-    }
+    return find_item_files(partial(resolve_media_file, root), schema, item)
 
 
 def resolve_media_file(root: Path, name: str) -> MediaFile:

@@ -3,7 +3,8 @@
 import json
 import math
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import UserDict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import lru_cache, partial
@@ -15,8 +16,11 @@ from avdialog.base.paths import find_json_file, to_nfc
 from avdialog.base.readers import read_json, read_nonempty_text, stream_records
 from avdialog.base.tables import normalise_name, read_number
 from avdialog.base.validation import validate
-from avdialog.data.dataset import Dataset, DatasetSchema, Source, resolve_item_files
+from avdialog.data.dataset import Dataset, DatasetSchema, ItemFiles, Source, resolve_item_files
 from avdialog.data.items import Fingerprint, Item, ItemCompressor
+
+#: A row as it was read, after its file and its number there.
+NumberedRow = tuple[Path, int, Any]
 
 _FLAGS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no", "0"), False)
 
@@ -199,7 +203,7 @@ def read_items(
     known: Sequence[str],
     wanted: Collection[str],
 ) -> Dataset:
-    """Read the `wanted` tasks, collecting each row's error. `source.json` overrides `source`."""
+    """Read the `wanted` tasks of a folder's `items.jsonl`, as `collect_items` does."""
     path = items_file(folder)
     if _is_run(folder):
         raise InputError(f"{folder} is a run, not a dataset.", "give the data that it was run on.")
@@ -208,9 +212,31 @@ def read_items(
             f"{folder} is neither a built dataset nor a folder with {ITEMS}.",
             f"give the folder that holds {ITEMS}, or import the data with `avdialog data build`.",
         )
+
+    def rows() -> Iterator[NumberedRow]:
+        for number, row in enumerate(stream_records(path), 1):
+            yield path, number, row
+
+    files = partial(resolve_item_files, folder, schema)
+    return collect_items(rows(), folder, files, to_item, source, known, wanted)
+
+
+def collect_items(
+    rows: Iterable[NumberedRow],
+    folder: Path,
+    files: Callable[[Item], ItemFiles],
+    to_item: Callable[[Any], Item],
+    source: Source,
+    known: Sequence[str],
+    wanted: Collection[str],
+) -> Dataset:
+    """Convert the rows of the `wanted` tasks, and collect the errors of those that are faulty.
+
+    A `source.json` in `folder` overrides `source`.
+    """
     unwanted = {normalise_name(task) for task in known if task not in wanted}
     items: dict[str, list[Item]] = {task: [] for task in known if task in wanted}
-    places: dict[str, tuple[int, Any]] = {}
+    places: dict[str, tuple[Path, int, Any]] = {}
     problems: list[InputError] = []
     compressor = ItemCompressor()
     try:
@@ -218,32 +244,53 @@ def read_items(
     except InputError as error:
         problems.append(error)
     try:
-        for number, row in enumerate(stream_records(path), 1):
-            written = row if isinstance(row, dict) else {}
+        for path, number, row in rows:
+            written = row if isinstance(row, Mapping) else {}
             if normalise_name(str(written.get("task"))) in unwanted:
                 continue
             try:
                 item = to_item(row)
                 if item.key in places:
-                    first = places[item.key][0]
-                    raise InputError(f"row {first} has the same id.", "give each row its own.")
+                    file, first, _ = places[item.key]
+                    other = f"row {first}" if file == path else f"row {first} of {file.name}"
+                    raise InputError(f"{other} has the same id.", "give each row its own.")
             except InputError as error:
                 problems.append(error.at(row_location(path, number, written.get("id"))))
                 continue
-            places[item.key] = number, written.get("id")
+            places[item.key] = path, number, written.get("id")
             if item.task in items:
                 items[item.task].append(compressor.keep(item))
     except InputError as error:
         problems.append(error)
-    found = {task: some for task, some in items.items() if some}
+    tasks = {task: some for task, some in items.items() if some}
     return Dataset(
         source,
-        found,
-        {task: str(Fingerprint(some)) for task, some in found.items()},
-        partial(resolve_item_files, folder, schema),
-        lambda item: row_location(path, *places[item.key]),
+        tasks,
+        {task: str(Fingerprint(some)) for task, some in tasks.items()},
+        files,
+        lambda item: row_location(*places[item.key]),
         problems,
     )
+
+
+def with_id_and_task(rows: Iterable[NumberedRow], tasks: Sequence[str]) -> Iterator[NumberedRow]:
+    """Give rows with no `id` column their position from 0, and the task if there is only one."""
+    has_ids = None
+    for position, (path, number, row) in enumerate(rows):
+        if isinstance(row, dict | UserDict):
+            columns = {normalise_name(str(column)) for column in row}
+            if has_ids is None:
+                has_ids = "id" in columns
+            if not has_ids and "id" in columns:
+                raise InputError(
+                    f'{path}, row {number}: it has an "id", and the first row has none.',
+                    "give every row one, or none.",
+                )
+            added: dict[str, Any] = {} if has_ids else {"id": position}
+            if len(tasks) == 1 and "task" not in columns:
+                added["task"] = tasks[0]
+            row = row | added
+        yield path, number, row
 
 
 def with_row_metadata(dataset: Dataset) -> Dataset:
