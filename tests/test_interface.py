@@ -24,7 +24,12 @@ from support.cases import ROOT
 PINNED = json.loads((ROOT / "tests" / "data" / "interface.json").read_text())
 BENCHMARKS = ("avi", "multi", "partner", "dive")
 _METHODS = {
-    "Benchmark": ("question", "score"),
+    "Benchmark": ("question", "score", "aggregates"),
+    "Task": ("__init__", "format_prompt", "score"),
+    "DataFormat": ("rows",),
+    "Assessor": ("applies_to", "measure"),
+    "Judge": ("applies_to", "case"),
+    "RubricJudge": ("applies_to", "case"),
     "TurnModel": ("__call__",),
     "DuplexModel": ("start",),
     "InputError": ("__init__",),
@@ -43,6 +48,9 @@ def python():
         value = getattr(avdialog, name)
         if name in _METHODS:
             yield from (f"{name}.{each}{shape(getattr(value, each))}" for each in _METHODS[name])
+        elif name == "Response":
+            yield from (f"{name}.{n}" for n, v in vars(value).items() if isinstance(v, property))
+            yield f"{name}.verdicts"
         else:
             yield name + (shape(value) if callable(value) else "")
 

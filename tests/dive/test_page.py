@@ -102,9 +102,9 @@ def test_without_its_data_the_page_says_so_and_keeps_its_timelines(run, tmp_path
     assert path_of(row["timeline"]["sound"]["url"]).is_file()
 
 
-def test_the_floor_is_the_best_blind_policy(run):
+def test_the_chance_level_is_the_best_blind_policy(run):
     made = avdialog.report(run).result
-    floors = made.benchmark.chance_levels(made.inputs)
+    levels = made.benchmark.chance_levels(made.inputs)
     # A word at 2 s answers, and one at 6 s breaks the silence. Silence does the opposite.
-    assert floors["decision"].value == floors["VTI.decision"].value == 50
-    assert "blind policies" in floors["decision"].how
+    assert levels["decision"].value == levels["VTI.decision"].value == 50
+    assert "blind policies" in levels["decision"].how

@@ -65,8 +65,8 @@ def test_scores_are_drawn_where_their_numbers_say(page):
     places = [100 * (dot["x"] + dot["width"] / 2 - plot["x"]) / plot["width"] for dot in dots]
     assert places == pytest.approx([100 * 41 / 45, 0], abs=0.5)
     assert line.locator("b").all_inner_texts() == ["91.11", "0.00"]
-    floor = 100 * line.locator(".floor").first.bounding_box()["width"] / plot["width"]
-    assert floor == pytest.approx(float(line.locator(".chance").inner_text().lstrip("≈")), abs=0.6)
+    chance = 100 * line.locator(".chance-band").first.bounding_box()["width"] / plot["width"]
+    assert chance == pytest.approx(float(line.locator(".chance").inner_text().lstrip("≈")), abs=0.6)
     assert "tasks" in page.locator(".differences").inner_text()
 
 

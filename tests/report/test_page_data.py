@@ -83,7 +83,7 @@ def test_answers_are_read_as_they_are_scored(tmp_path):
     assert found["AVL/2"]["text"][MAX_CHARS:].startswith("\n[80,000 more characters")
 
 
-def test_floors_are_measured_on_the_runs_items_or_absent(tmp_path):
+def test_chance_levels_are_measured_on_the_runs_items_or_absent(tmp_path):
     tasks = {"AVH": (rows(["yes", "no"], options=YES_NO), ["yes", "yes"])}
     tasks["AVQA"] = rows(["7"], text="How many?"), ["7"]  # which no guess reaches
     levels = write_levels(
@@ -93,13 +93,13 @@ def test_floors_are_measured_on_the_runs_items_or_absent(tmp_path):
         "avi", "baseline:random", tmp_path / "run", data=levels, settings={"embedding": "none"}
     )
     made = report.result
-    floors = made.benchmark.chance_levels(made.inputs)
-    assert {name: floor.value for name, floor in floors.items()} == {
+    chance_levels = made.benchmark.chance_levels(made.inputs)
+    assert {name: level.value for name, level in chance_levels.items()} == {
         "AVH": pytest.approx(50, abs=5),
         "AVQA": 0,
     }
-    assert floors == made.benchmark.chance_levels(made.inputs)
-    assert 'A floor of "none" cannot be measured' in page_of(tmp_path / "run").read_text()
+    assert chance_levels == made.benchmark.chance_levels(made.inputs)
+    assert 'A chance level of "none" cannot be measured' in page_of(tmp_path / "run").read_text()
 
 
 def test_failures_are_grouped_and_trials_kept_apart(tmp_path, server):
@@ -206,7 +206,7 @@ def test_restricted_parquet_is_unpacked_to_the_cache_and_withheld_answers_stay_s
     assert (str(path.parent) in page.read_text(), (tmp_path / "page_files").exists()) == (1, 0)
     assert (first["outcome"], first["question"]["withheld"]) == ("unscored", True)
     assert (first["text"] in ("yes", "no"), "truth" in first["question"]) == (True, False)
-    assert not re.search(r'<circle|<rect class="floor"', page.read_text())
+    assert not re.search(r'<circle|<rect class="chance-band"', page.read_text())
 
 
 def test_moved_data_and_lost_files_are_named(heard, server, tmp_path):

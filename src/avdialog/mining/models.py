@@ -20,7 +20,7 @@ from avdialog.mining.records import MiningManifest, MiningModelRecord
 from avdialog.mining.state import TurnRecord
 from avdialog.models.base import Attachment, Message
 from avdialog.models.client import LLMClient, ParseAnswer, quote_for_prompt
-from avdialog.models.settings import ModelSettings, Prices, RemoteSettings, components
+from avdialog.models.settings import ModelSettings, PaidSettings, Prices, components
 from avdialog.runs.journal import Job, Journal, JournalRecord
 from avdialog.runs.model_identity import METADATA_KEYS, PARTY, ModelCheckedJournal, signature_suffix
 from avdialog.runs.scheduler import Budget
@@ -89,7 +89,7 @@ class MiningModels:
 
     def prices(self, party: str) -> Prices | None:
         settings = self.settings.get(party, self.settings.get(MODEL))
-        return settings.prices if isinstance(settings, RemoteSettings) else None
+        return settings.prices if isinstance(settings, PaidSettings) else None
 
     def party(self, name: str, manifest: MiningManifest) -> LLMClient:
         """Return the client of the "model" or the "judge". The model is the default judge."""

@@ -134,7 +134,7 @@ def _script_json(value: Any) -> Markup:
 class _Card:
     item: Item
     prompt: str
-    exhibit: ReferenceView | None
+    reference: ReferenceView | None
     media: list[dict[str, Any]]
     error: str | None
 
@@ -172,12 +172,12 @@ class _ChartRow:
     label: str
     scores: Sequence[Score | None]
     #: Each run's chance level, which depends on its own items and rules.
-    floors: Sequence[ChanceLevel | None]
+    chance_levels: Sequence[ChanceLevel | None]
 
     @property
-    def floor_texts(self) -> list[str]:
+    def chance_texts(self) -> list[str]:
         """The chance level as text: one for each run if they differ, and otherwise one in all."""
-        texts = [_chance_text(chance) for chance in self.floors]
+        texts = [_chance_text(chance) for chance in self.chance_levels]
         scored = {t for t, s in zip(texts, self.scores, strict=True) if s}
         scored = scored or set(texts) - {"none"} or {"none"}
         return texts if len(scored) > 1 else list(scored)
@@ -212,13 +212,13 @@ def _score_charts(board: Scoreboard) -> dict[str, Any]:
     charts = {heading: rows for heading, rows in charts.items() if heading not in empty}
     methods: dict[str, dict[str, None]] = {}
     for chart_row in chain.from_iterable(charts.values()):
-        for chance in filter(None, chart_row.floors):
+        for chance in filter(None, chart_row.chance_levels):
             methods.setdefault(chance.how, {})[chart_row.label] = None
     return {
         "charts": charts,
         "empty": empty,
         "others": [row(name) for name in rest if name not in totals],
-        "floors": methods,
+        "chance_levels": methods,
     }
 
 
