@@ -13,6 +13,8 @@ MAX_TEXT_BYTES = 1024**3
 MAX_TOML_BYTES = 4 * 1024**2
 MAX_DEPTH = 100
 
+# The mark comes first, since a search for a rare character is three times as fast.
+_MARK_AT_LINE_START = re.compile("\ufeff(?<=\n\ufeff)")
 _FENCED = re.compile(r"(\s*)```[\w+-]*[ \t]*((?=\n).*\n)```\s*", re.DOTALL)
 
 # Both formats are first tokenised. A token in a named group is typed punctuation, which is
@@ -63,7 +65,7 @@ def read_text(path: Path, most: int = MAX_TEXT_BYTES) -> str:
         # Python's csv module writes \r\r\n on Windows.
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     # Files that were joined keep their byte-order marks.
-    text = text.lstrip("\ufeff").replace("\n\ufeff", "\n")
+    text = _MARK_AT_LINE_START.sub("", text.lstrip("\ufeff"))
     fenced = _FENCED.fullmatch(text)
     return fenced[1] + fenced[2] if fenced else text
 
@@ -122,7 +124,7 @@ def read_records(path: Path) -> list[Any]:
 
 def records_by_line(path: Path) -> list[tuple[int | None, Any]]:
     """Read each record with the line on which it starts, which is None within a list."""
-    return list(_JsonText(read_nonempty_text(path), str(path)).records())
+    return list(_JsonText(read_nonempty_text(path), str(path)).numbered_records())
 
 
 class _RepeatedKeyError(ValueError):
@@ -153,7 +155,15 @@ class _JsonText:
         self._require_end(end)
         return value
 
+    def numbered_records(self) -> Iterator[tuple[int | None, Any]]:
+        line, counted = 1, 0
+        for start, record in self.records():
+            if start is not None:
+                line, counted = line + self._text.count("\n", counted, start), start
+            yield None if start is None else line, record
+
     def records(self) -> Iterator[tuple[int | None, Any]]:
+        """Return each record with its offset in the text, which is None within a list."""
         start = self._skip_space(0)
         if start == len(self._text):
             raise self._syntax_error("Expecting value", start)
@@ -172,7 +182,6 @@ class _JsonText:
 
     def _lines(self, start: int) -> Iterator[tuple[int | None, Any]]:
         text, size, first = self._text, len(self._text), start
-        line = self._line(start)
         while start < size:
             record, end = self._parse(start)
             separator = _SEPARATOR.match(text, end)
@@ -181,18 +190,15 @@ class _JsonText:
             if following == size and start == first and _is_wrapper(record):
                 yield from ((None, entry) for entries in record.values() for entry in entries)
             else:
-                yield line, record
-            line, start = line + text.count("\n", start, following), following
+                yield start, record
+            start = following
 
     def _parse(self, start: int, is_record: bool = True) -> tuple[Any, int]:
         """Return the value at `start` and its end. The error of a record names its first line."""
         text = self._text
         try:
             value, end = _DECODER.raw_decode(text, start)
-            # Only a long value with many brackets can be too deep, and walking it is slow.
-            if end - start > 2 * MAX_DEPTH and (
-                text.count("[", start, end) + text.count("{", start, end) > MAX_DEPTH
-            ):
+            if end - start > 2 * MAX_DEPTH and _has_many_brackets(text, start, end):
                 _nested_values(value)
         except (RecursionError, ValueError) as error:
             where = f"{self._where}, line {self._line(start)}" if is_record else self._where
@@ -264,15 +270,23 @@ def _is_wrapper(value: Any) -> bool:
     )
 
 
+def _has_many_brackets(text: str, start: int, end: int) -> bool:
+    """Return whether a value could be too deep. Finding is faster than counting or walking it."""
+    far = start + MAX_DEPTH
+    if text.find("[", far, end) < 0 and text.find("{", far, end) < 0:
+        return False
+    return text.count("[", start, end) + text.count("{", start, end) > MAX_DEPTH
+
+
 def _nested_values(value: Any) -> list[Any]:
     """Return the values at every depth. Raise `RecursionError` past `MAX_DEPTH`."""
-    found, level = [], [value]
+    values, level = [], [value]
     for _ in range(MAX_DEPTH + 1):
-        found += level
+        values += level
         nests = (each for each in level if isinstance(each, dict | list))
         level = [v for nest in nests for v in (nest.values() if isinstance(nest, dict) else nest)]
         if not level:
-            return found
+            return values
     raise RecursionError
 
 
