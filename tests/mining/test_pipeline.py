@@ -15,7 +15,7 @@ import avdialog
 from avdialog.base.errors import MediaError
 from avdialog.mining.decisions import Decision, DecisionLog, candidate_digest
 from avdialog.mining.folder import MiningFolder
-from avdialog.mining.run import export_and_count
+from avdialog.mining.run import export_and_report
 from support.cases import ROOT
 from support.commands import cli, journal, model_file
 from support.media import babble, ffmpeg, needs_ffmpeg
@@ -262,7 +262,7 @@ def test_the_funnel_and_the_export_follow_the_review(desk, stock):
     ):
         decision = Decision(id=x.row["id"], shown=candidate_digest(x), who="me", when=0, **said)
         DecisionLog(desk / "out").add(decision, None)
-    funnel = export_and_count(desk / "out", unreviewed=False)
+    funnel = export_and_report(MiningFolder.open(desk / "out"), "review", False, None)
     assert (counts(funnel)["review turns"], funnel["exported"]) == ((3, 1, {"privacy": 1}), 1)
     assert drops(desk / "out") == {"more/b.mp4": "privacy"}
 

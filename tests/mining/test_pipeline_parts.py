@@ -81,7 +81,7 @@ def test_the_bundled_topic_tree_expands():
 def test_settings_stay_as_the_folder_has_them():
     stored = merge_settings({}, {"languages": "en, de", "min_lead": "2"}).flat()
     again = merge_settings(stored, {"min_score": 3})
-    assert (again.listening.languages, again.pipeline.min_lead) == (("en", "de"), 2)
+    assert (again.transcription.languages, again.pipeline.min_lead) == (("en", "de"), 2)
 
 
 @given(st.lists(st.integers(0, 200), max_size=60), st.integers(3, 12))

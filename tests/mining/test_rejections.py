@@ -21,7 +21,7 @@ from avdialog.mining.decisions import Decision, DecisionLog, Rejections, candida
 from avdialog.mining.export import export
 from avdialog.mining.folder import MiningFolder
 from avdialog.mining.review_page import MiningReview
-from avdialog.mining.run import export_and_count
+from avdialog.mining.run import export_and_report
 from avdialog.reports.export import write_page
 from avdialog.web import server
 from support.commands import cli
@@ -168,7 +168,7 @@ def test_a_folder_whose_decisions_cannot_be_applied_is_refused(mine, monkeypatch
 def test_footage_rejected_for_privacy_stays_out_when_it_is_mined_again(mine, video_file):
     log(mine, FIRST, "privacy")
     again = make_mine(mine.folder, video_file, "A guest.")
-    funnel = export_and_count(again.folder, unreviewed=True)
+    funnel = export_and_report(MiningFolder.open(again.folder), "review", True, None)
     assert (funnel["exported"], "was rejected: 1." in funnel["notes"][-1]) == (2, True)
     call = calls_of(again)
     assert call("show", position=0)["item"]["rejection"]["reason"] == "privacy"

@@ -186,14 +186,14 @@ def test_bad_edits_and_overtaken_decisions_are_not_saved(mine):
     ):
         assert said in decide(call, 0, **edits)["error"]
     assert "Give your name" in call("decide", token=item["token"], fields={}, rater=" ")["error"]
-    assert read_decisions(mine.folder) == {}
+    assert read_decisions(mine.folder, mine.candidates()) == {}
 
     decide(calls_of(mine), 0, "privacy")
     late = call("decide", token=item["token"], seen=None, fields={})
     assert "Not saved" in late["warning"]
     assert late["item"]["decision"]["reason"] == "privacy"
     assert decide(call, 0)["verdicts"] == ["accepted", None, None]
-    assert [each.edits for each in read_decisions(mine.folder).values()] == [{}]
+    assert [each.edits for each in read_decisions(mine.folder, mine.candidates()).values()] == [{}]
 
 
 @pytest.mark.slow

@@ -98,7 +98,7 @@ def test_a_large_file_is_hashed_once_for_all_its_items_and_commands(server, tmp_
     settle()
     for limit in (3, 4):
         avdialog.run("avi", "openai:m", tmp_path / "run", data=levels, limit=limit, cache=True)
-        cache._hash_in.cache_clear()
+        cache._cached_hash.cache_clear()
     assert len(hashed) == 1
     replace(levels, "a.wav")
     settle()

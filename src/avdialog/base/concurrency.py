@@ -13,8 +13,6 @@ from typing import Any, TypeVar
 Input = TypeVar("Input")
 Result = TypeVar("Result")
 
-Returned = TypeVar("Returned")
-
 
 def available_cores() -> int:
     """Return the number of CPU cores that this process may use."""
@@ -57,7 +55,7 @@ def parallel_map(work: Callable[[Input], Result], inputs: Iterable[Input]) -> It
         pool.shutdown(cancel_futures=True)
 
 
-def run_sync(work: Coroutine[Any, Any, Returned]) -> Returned:
+def run_sync(work: Coroutine[Any, Any, Result]) -> Result:
     """Run a coroutine like `asyncio.run`, even inside a running loop, as in a notebook."""
     try:
         asyncio.get_running_loop()
@@ -68,11 +66,11 @@ def run_sync(work: Coroutine[Any, Any, Returned]) -> Returned:
     return asyncio.run(work)
 
 
-def _run_in_thread(work: Coroutine[Any, Any, Returned]) -> Returned:
+def _run_in_thread(work: Coroutine[Any, Any, Result]) -> Result:
     started = threading.Event()
-    tasks: list[asyncio.Future[Returned]] = []
+    tasks: list[asyncio.Future[Result]] = []
 
-    async def main() -> Returned:
+    async def main() -> Result:
         tasks.append(asyncio.ensure_future(work))
         started.set()
         return await tasks[0]

@@ -31,8 +31,9 @@ EXTRAS = {
 def require_modules(extra: str, purpose: str, *modules: str) -> None:
     """Raise, with the install command, unless all of `modules` are installed."""
     if missing := _missing(modules):
+        verb = "are" if len(missing) > 1 else "is"
         raise UnavailableError(
-            f"{purpose} needs the [{extra}] extra: {_not_installed(missing)}.",
+            f"{purpose} needs the [{extra}] extra: {', '.join(missing)} {verb} not installed.",
             f"run `{install_command(extra)}`.",
         )
 
@@ -63,14 +64,9 @@ def install_command(*extras: str) -> str:
     path = Path(unquote(parts.path))
     # A query may hold a key, and these messages reach reports.
     if not url or parts.query or (parts.scheme == "file" and not path.exists()):
-        core = set(requirements_for_extras(installed.requires or (), ()))
-        return pip_command(
-            *(
-                each
-                for each in requirements_for_extras(installed.requires or (), extras)
-                if each not in core
-            )
-        )
+        core = requirements_for_extras(installed.requires or (), ())
+        needed = requirements_for_extras(installed.requires or (), extras)
+        return pip_command(*(package for package in needed if package not in core))
     if origin.get("dir_info", {}).get("editable"):
         return pip_command("-e", f"{path}{chosen}")
     if vcs := origin.get("vcs_info"):
@@ -95,29 +91,15 @@ def requirements_for_extras(declared: Collection[str], extras: Collection[str]) 
     """Return the `Requires-Dist` entries that an install of avdialog with `extras` needs."""
     from packaging.requirements import Requirement
 
-    found = []
+    entries = []
     for needed in map(Requirement, declared):
         if needed.marker and "extra" in str(needed.marker):
             if not any(needed.marker.evaluate({"extra": extra}) for extra in extras):
                 continue
             needed.marker = None
         is_self = needed.name == "avdialog"
-        found += requirements_for_extras(declared, needed.extras) if is_self else [str(needed)]
-    return list(dict.fromkeys(found))
-
-
-def _installed() -> "Distribution":
-    from importlib.metadata import distribution  # which would slow `--help`
-
-    return distribution("avdialog")
-
-
-def _missing(modules: Iterable[str]) -> list[str]:
-    return [module for module in modules if find_spec(module) is None]
-
-
-def _not_installed(modules: Collection[str]) -> str:
-    return f"{', '.join(modules)} {'are' if len(modules) > 1 else 'is'} not installed"
+        entries += requirements_for_extras(declared, needed.extras) if is_self else [str(needed)]
+    return list(dict.fromkeys(entries))
 
 
 def import_python_file(path: Path) -> ModuleType:
@@ -131,3 +113,13 @@ def import_python_file(path: Path) -> ModuleType:
     # Not by its loader, whose cached bytecode misses an edit that is made within a second.
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
     return module
+
+
+def _installed() -> "Distribution":
+    from importlib.metadata import distribution  # which would slow `--help`
+
+    return distribution("avdialog")
+
+
+def _missing(modules: Iterable[str]) -> list[str]:
+    return [module for module in modules if find_spec(module) is None]

@@ -67,10 +67,10 @@ def find_json_file(folder: Path, usual: str) -> Path:
     if os.path.lexists(folder / usual):
         return folder / usual
     stem, listing = _lookup_key(usual.partition(".")[0]), _listing(folder)
-    found = [name for ending in _JSON_ENDINGS for name in listing.get(stem + ending, ())]
-    if len(found) > 1:
-        raise InputError(f"{folder} has both {found[0]} and {found[1]}.", f"name one {usual}.")
-    return folder / (found[0] if found else usual)
+    names = [name for ending in _JSON_ENDINGS for name in listing.get(stem + ending, ())]
+    if len(names) > 1:
+        raise InputError(f"{folder} has both {names[0]} and {names[1]}.", f"name one {usual}.")
+    return folder / (names[0] if names else usual)
 
 
 def json_stem(name: str) -> str | None:

@@ -81,13 +81,13 @@ class TableRow(Mapping[str, str]):
 def read_number(text: str, name: str, *, decimal_comma: bool = False) -> float:
     """Parse a finite number, written with a decimal point or a decimal comma."""
     text = _narrow(text).replace("−", "-")
-    said = f'"{name}" is "{text[:80]}"'
+    stated = f'"{name}" is "{text[:80]}"'
     if _THOUSANDS.fullmatch(text) and not decimal_comma:
         both = f"{text.replace(',', '')} or {text.replace(',', '.')}"
-        raise InputError(f"{said}, which can be read in two ways.", f"write {both}.")
+        raise InputError(f"{stated}, which can be read in two ways.", f"write {both}.")
     if _NUMBER.fullmatch(text) and math.isfinite(value := float(text.replace(",", "."))):
         return value
-    raise InputError(f"{said}, not a number.", "write one such as 4 or 3.5, with no unit.")
+    raise InputError(f"{stated}, not a number.", "write one such as 4 or 3.5, with no unit.")
 
 
 @lru_cache(maxsize=1024)
@@ -173,10 +173,10 @@ def _header(path: Path, text: str, required: list[str]) -> tuple[str, int, list[
         filled = ((n, cells) for n, cells in records if "".join(cells).strip())
         for number, cells in islice(filled, _HEADER_WITHIN):
             names = [normalise_name(_cell(cell)[:200]) for cell in cells]
-            found = sum(name in names for name in required)
+            matches = sum(name in names for name in required)
             # A title fills one cell. Of rows that fill more, the first is the header.
             wide = len(list(filter(None, names))) > 1
-            rank = found, wide, -number
+            rank = matches, wide, -number
             if best is None or rank > best[0] or (rank == best[0] and len(names) > len(best[3])):
                 best = rank, delimiter, number, names
     if best is None:
@@ -228,9 +228,9 @@ def _json_cell(value: Any) -> str:
 
 def _check_columns(names: list[str], required: list[str], where: str) -> None:
     if missing := [name for name in required if name not in names]:
-        found = ", ".join(filter(None, names))[:200]
+        columns = ", ".join(filter(None, names))[:200]
         raise InputError(
-            f'{where}: there is no column "{missing[0]}"; the columns are: {found}.',
+            f'{where}: there is no column "{missing[0]}"; the columns are: {columns}.',
             f"give it the columns {', '.join(required)}.",
         )
     seen = set()

@@ -14,7 +14,7 @@ from avdialog.base.errors import InputError
 
 
 def write_error(path: Path, error: OSError) -> InputError:
-    """Return the error for a failed write to `path`."""
+
     return InputError(
         f"cannot write {path}: {error.strerror}.",
         "free some space or choose another folder, then repeat the command.",

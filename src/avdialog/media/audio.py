@@ -64,6 +64,52 @@ class _SampleRun:
         return self.start + self.length / self.rate
 
 
+def load_sound(file: MediaFile) -> Sound:
+    """Decode all of a file's audio, keeping its sample rate and channels."""
+    with open_media(file) as stream:
+        if is_wav(stream.read(12)):
+            stream.seek(0)
+            wav = parse_wav(stream.read())
+            if not wav.is_compressed:
+                return wav.decode()
+        container = Container(file.name, stream)
+        if container.audio is None:
+            raise UnreadableError("it has no audio stream. Give a file with sound.")
+        return decode_audio(container)
+
+
+def plain_wav(file: MediaFile) -> bytes | None:
+    """Return the file's bytes if it is an intact, in-phase, 16-bit PCM WAV, or else None."""
+    with open_media(file) as stream:
+        if not is_wav(stream.read(12)):
+            return None
+        stream.seek(0)
+        data = stream.read()
+        try:
+            wav = parse_wav(data)
+        except UnreadableError:
+            return None  # `load_sound` says what is wrong with it.
+        if not wav.is_plain:
+            return None
+        return data if wav.channels == 1 or (sound := wav.decode()).in_phase() is sound else None
+
+
+def is_copy(recording: Sound, original: Sound) -> bool:
+    """Return whether `recording` equals `original`, or its mono mix, to 16-bit precision."""
+    samples_a = recording.samples
+    samples_b = (original.mono() if len(samples_a) == 1 else original).samples
+    if (recording.rate, len(samples_a)) != (original.rate, len(samples_b)):
+        return False
+    if abs(samples_a.shape[1] - samples_b.shape[1]) > _PADDING_SAMPLES:
+        return False
+    shared = min(samples_a.shape[1], samples_b.shape[1])
+    difference = samples_a[:, :shared].clip(-1, 1) - samples_b[:, :shared].clip(-1, 1)
+    return all(
+        np.abs(each).max(initial=0) <= _PCM16_TOLERANCE
+        for each in (difference, samples_a[:, shared:])
+    )
+
+
 def decode_audio(
     container: Container, origin: float | None = None, shifts: Sequence[float] = ()
 ) -> Sound:
@@ -100,7 +146,7 @@ def decode_audio(
 
 
 def no_sound_error() -> UnreadableError:
-    """Return the error for an audio stream with nothing to decode."""
+
     return UnreadableError(f"its audio stream holds no sound that can be decoded. {CONVERT_HINT}")
 
 
@@ -194,49 +240,3 @@ def check_complete(container: Container, seconds: float) -> None:
         raise truncated_error(
             f"it has {seconds:.2f} s of the {stated:.2f} s that its header states"
         )
-
-
-def load_sound(file: MediaFile) -> Sound:
-    """Decode all of a file's audio, keeping its sample rate and channels."""
-    with open_media(file) as stream:
-        if is_wav(stream.read(12)):
-            stream.seek(0)
-            wav = parse_wav(stream.read())
-            if not wav.is_compressed:
-                return wav.decode()
-        container = Container(file.name, stream)
-        if container.audio is None:
-            raise UnreadableError("it has no audio stream. Give a file with sound.")
-        return decode_audio(container)
-
-
-def plain_wav(file: MediaFile) -> bytes | None:
-    """Return the file's bytes if it is an intact, in-phase, 16-bit PCM WAV, or else None."""
-    with open_media(file) as stream:
-        if not is_wav(stream.read(12)):
-            return None
-        stream.seek(0)
-        data = stream.read()
-        try:
-            wav = parse_wav(data)
-        except UnreadableError:
-            return None  # `load_sound` says what is wrong with it.
-        if not wav.is_plain:
-            return None
-        return data if wav.channels == 1 or (sound := wav.decode()).in_phase() is sound else None
-
-
-def is_copy(recording: Sound, original: Sound) -> bool:
-    """Return whether `recording` equals `original`, or its mono mix, to 16-bit precision."""
-    samples_a = recording.samples
-    samples_b = (original.mono() if len(samples_a) == 1 else original).samples
-    if (recording.rate, len(samples_a)) != (original.rate, len(samples_b)):
-        return False
-    if abs(samples_a.shape[1] - samples_b.shape[1]) > _PADDING_SAMPLES:
-        return False
-    shared = min(samples_a.shape[1], samples_b.shape[1])
-    difference = samples_a[:, :shared].clip(-1, 1) - samples_b[:, :shared].clip(-1, 1)
-    return all(
-        np.abs(each).max(initial=0) <= _PCM16_TOLERANCE
-        for each in (difference, samples_a[:, shared:])
-    )

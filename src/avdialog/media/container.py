@@ -26,8 +26,8 @@ from avdialog.media.files import (
 from avdialog.media.wav import merge_wav_segments
 
 # The most children of one parent. It bounds the walk of a file that is nothing but headers.
-MAX_PARTS = 1_000_000
-SEGMENT = b"\x18\x53\x80\x67"
+_MAX_PARTS = 1_000_000
+_SEGMENT = b"\x18\x53\x80\x67"
 
 # "counted" is FLAC, or an MP3 whose first frame counts the rest: its stated length is exact.
 ContainerFormat = Literal["mp4", "matroska", "counted", "other"]
@@ -47,219 +47,6 @@ _MPEG_TICK = Fraction(1, 90_000)
 # A longer leap of an MPEG clock is a join between recordings, not a pause.
 _LONGEST_PAUSE = 60
 _STILL_CODECS = ("mjpeg", "png", "bmp", "gif", "webp", "tiff")
-
-
-# The nested parts of a container: boxes in MP4, elements in Matroska.
-
-
-@dataclass(frozen=True)
-class ContainerPart:
-    """The byte range of the content of an MP4 box or a Matroska element."""
-
-    stream: BinaryIO
-    header: Callable[[bytes], tuple[bytes, int, int | None] | None]
-    start: int
-    end: int
-
-    def read(self) -> bytes:
-        """Read the first 128 bytes, which hold every field that we need."""
-        self.stream.seek(self.start)
-        return self.stream.read(min(self.end - self.start, 128))
-
-    def find(self, *path: bytes | None, skip: int = 0) -> Iterator["ContainerPart"]:
-        """Yield the nested parts at this path of names, where None matches any name."""
-        at = self.start + skip
-        for _ in range(MAX_PARTS):
-            self.stream.seek(at)
-            if at >= self.end or (header := self.header(self.stream.read(16))) is None:
-                return
-            name, width, length = header
-            start = at + width
-            at = self.end if length is None else min(start + length, self.end)
-            if path[0] in (name, None):
-                part = ContainerPart(self.stream, self.header, start, max(start, at))
-                yield from part.find(*path[1:]) if path[1:] else [part]
-
-
-def box_header(data: bytes) -> tuple[bytes, int, int | None] | None:
-    """Parse an MP4 box's name, header size and content size, which is None for "to the end"."""
-    length, width = int.from_bytes(data[:4], "big"), 8
-    if length == 1:
-        length, width = int.from_bytes(data[8:16], "big"), 16
-    if len(data) < width:
-        return None
-    return data[4:8], width, length - width if length >= width else None
-
-
-def element_header(data: bytes) -> tuple[bytes, int, int | None] | None:
-    """Parse a Matroska element's name, header size and content size. Return None if invalid."""
-    name_width = 9 - data[0].bit_length() if data else 9
-    if name_width > 4 or len(data) <= name_width or not data[name_width]:
-        return None
-    width = 9 - data[name_width].bit_length()
-    unknown = (1 << 7 * width) - 1
-    length = int.from_bytes(data[name_width : name_width + width], "big") & unknown
-    return data[:name_width], name_width + width, None if length == unknown else length
-
-
-# A container's kind, and whether it is complete.
-
-
-def check_container(stream: BinaryIO) -> ContainerFormat:
-    """Return a container's format, and raise if the file is shorter than its headers state.
-
-    The check is ours because FFmpeg takes the end of a cut file for the end of the recording.
-    """
-    size = stream.seek(0, os.SEEK_END)
-    head = _read_at(stream, 0, 16)
-    if head[4:8] in _MP4_OPENERS:
-        _check_mp4(stream, size)
-        return "mp4"
-    if head.startswith(b"\x1a\x45\xdf\xa3"):
-        _check_matroska(stream, size)
-        return "matroska"
-    if head.startswith(b"RIFF") and head[8:12] == b"AVI ":
-        _check_form(int.from_bytes(head[4:8], "little"), size)
-    elif head.startswith(b"FORM"):
-        _check_form(int.from_bytes(head[4:8], "big"), size)
-    elif head.startswith(b"OggS"):
-        _check_ogg(stream, size)
-    elif head.startswith(b"FLV\x01"):
-        _check_flv(stream, size)
-    elif _is_counted(stream, head):
-        return "counted"
-    return "other"
-
-
-def _read_at(stream: BinaryIO, at: int, count: int) -> bytes:
-    stream.seek(at)
-    return stream.read(count)
-
-
-def _too_short_error(size: int, needed: int) -> UnreadableError:
-    return truncated_error(f"it has {size:,} bytes, and its header needs {needed:,}")
-
-
-def _check_mp4(stream: BinaryIO, size: int) -> None:
-    at, last, indexed = 0, b"", False
-    for _ in range(MAX_PARTS):
-        if (header := box_header(_read_at(stream, at, 16))) is None:
-            break
-        last, width, length = header
-        at = size if length is None else at + width + length
-        # Phones append trailers that are not boxes, so only boxes that matter can be short.
-        if at > size and last in (b"moov", b"moof", b"mdat"):
-            raise _too_short_error(size, at)
-        indexed |= last in (b"moov", b"meta")
-        if at >= size:
-            break
-    if not indexed:
-        raise truncated_error("it has no index, as when a recording or copy is interrupted")
-    if last == b"moof":
-        raise truncated_error("its last fragment has no data")
-    # FFmpeg would index every sample that is claimed, for minutes and beyond our deadline.
-    runs = ContainerPart(stream, box_header, 0, size).find(b"moof", b"traf", b"trun")
-    if sum(int.from_bytes(run.read()[4:8], "big") for run in runs) > size:
-        raise damaged_error("its fragments list more samples than it has bytes")
-
-
-def _check_matroska(stream: BinaryIO, size: int) -> None:
-    at, end = 0, size
-    for _ in range(MAX_PARTS):
-        if end - at < 12:
-            return
-        if (header := element_header(_read_at(stream, at, 12))) is None:
-            raise damaged_error(f"its structure breaks at byte {at:,}")
-        name, width, length = header
-        at += width
-        if length is None:
-            if name != SEGMENT:
-                return  # A live recording promises no length, and may stop anywhere.
-        elif at + length > size:
-            raise _too_short_error(size, at + length)
-        elif name == SEGMENT:
-            end = at + length
-        else:
-            at += length
-
-
-def _check_form(length: int, size: int) -> None:
-    # A writer that cannot seek back leaves a huge placeholder.
-    if size < length < 0x7F000000:
-        raise _too_short_error(size, length + 8)
-
-
-def _check_ogg(stream: BinaryIO, size: int) -> None:
-    tail = _read_at(stream, max(0, size - 65_536), 65_536)
-    start = tail.rfind(b"OggS\0")
-    if start < 0:
-        return
-    page = tail[start:]
-    if len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]]):
-        raise truncated_error("its last page is incomplete")
-
-
-def _check_flv(stream: BinaryIO, size: int) -> None:
-    # Every tag is followed by its own length.
-    length = int.from_bytes(_read_at(stream, size - 4, 4), "big")
-    start = size - 4 - length
-    if start < 0 or int.from_bytes(_read_at(stream, start + 1, 3), "big") + 11 != length:
-        raise truncated_error("its last packet is incomplete")
-
-
-def _is_counted(stream: BinaryIO, head: bytes) -> bool:
-    """Return whether the file is FLAC, or an MP3 whose header counts its frames."""
-    start = 0
-    if head.startswith(b"ID3"):
-        start = 10 + sum(byte << 7 * (3 - i) for i, byte in enumerate(head[6:10]))
-    first = _read_at(stream, start, 48)
-    if first.startswith(b"\xff"):
-        return any(mark in first for mark in (b"Xing", b"Info", b"VBRI"))
-    return first.startswith(b"fLaC")
-
-
-# The pixel shape that an MP4 or Matroska header states.
-#
-# Players prefer it to the codec's own, which is the only one that torchcodec reports.
-
-
-def stated_aspect(stream: BinaryIO, layout: ContainerFormat, index: int) -> float | None:
-    """Return the pixel aspect ratio that an MP4 or Matroska header gives track `index`, if any.
-
-    Players prefer it to the codec's own, which is the only one that torchcodec reports.
-    """
-    size = stream.seek(0, os.SEEK_END)
-    if layout == "mp4":
-        tracks, aspect = (
-            ContainerPart(stream, box_header, 0, size).find(b"moov", b"trak"),
-            _mp4_aspect,
-        )
-    elif layout == "matroska":
-        tracks = ContainerPart(stream, element_header, 0, size).find(SEGMENT, _TRACKS, _TRACK)
-        aspect = _matroska_aspect
-    else:
-        return None
-    track = next(islice(tracks, index, None), None)
-    return None if track is None else aspect(track)
-
-
-def _mp4_aspect(track: ContainerPart) -> float | None:
-    for table in track.find(b"mdia", b"minf", b"stbl", b"stsd"):
-        for entry in table.find(None, skip=8):
-            for spacing in entry.find(b"pasp", skip=_ENTRY_FIELDS):
-                across, down = struct.unpack_from(">II", spacing.read())
-                return across / down if across and down else None
-    return None
-
-
-def _matroska_aspect(track: ContainerPart) -> float | None:
-    width, height, shown_width, shown_height = (
-        next((int.from_bytes(part.read(), "big") for part in track.find(_VIDEO, name)), 0)
-        for name in _SIZES
-    )
-    if not (width and height and (shown_width or shown_height)):
-        return None
-    return (shown_width or width) * height / ((shown_height or height) * width)
 
 
 class Container:
@@ -294,7 +81,7 @@ class Container:
 
     def pixel_aspect(self) -> float:
         """Return the pixel aspect ratio. Call it before demuxing, since it seeks in the file."""
-        stated = stated_aspect(self._stream, self.layout, self.video.stream_index)
+        stated = _stated_aspect(self._stream, self.layout, self.video.stream_index)
         return stated or float(self.video.pixel_aspect_ratio or 1)
 
     def stated_end(self, track: Any) -> float:
@@ -412,6 +199,203 @@ def no_decoder_error(track: Any) -> UnreadableError:
         f'FFmpeg cannot decode its {track.media_type} codec "{track.codec}", '
         f"or the stream's header is damaged. {CONVERT_HINT}"
     )
+
+
+@dataclass(frozen=True)
+class ContainerPart:
+    """The byte range of the content of an MP4 box or a Matroska element."""
+
+    stream: BinaryIO
+    header: Callable[[bytes], tuple[bytes, int, int | None] | None]
+    start: int
+    end: int
+
+    def read(self) -> bytes:
+        """Read the first 128 bytes, which hold every field that we need."""
+        self.stream.seek(self.start)
+        return self.stream.read(min(self.end - self.start, 128))
+
+    def find(self, *path: bytes | None, skip: int = 0) -> Iterator["ContainerPart"]:
+        """Yield the nested parts at this path of names, where None matches any name."""
+        at = self.start + skip
+        for _ in range(_MAX_PARTS):
+            self.stream.seek(at)
+            if at >= self.end or (header := self.header(self.stream.read(16))) is None:
+                return
+            name, width, length = header
+            start = at + width
+            at = self.end if length is None else min(start + length, self.end)
+            if path[0] in (name, None):
+                part = ContainerPart(self.stream, self.header, start, max(start, at))
+                yield from part.find(*path[1:]) if path[1:] else [part]
+
+
+def box_header(data: bytes) -> tuple[bytes, int, int | None] | None:
+    """Parse an MP4 box's name, header size and content size, which is None for "to the end"."""
+    length, width = int.from_bytes(data[:4], "big"), 8
+    if length == 1:
+        length, width = int.from_bytes(data[8:16], "big"), 16
+    if len(data) < width:
+        return None
+    return data[4:8], width, length - width if length >= width else None
+
+
+def _element_header(data: bytes) -> tuple[bytes, int, int | None] | None:
+    """Parse a Matroska element's name, header size and content size. Return None if invalid."""
+    name_width = 9 - data[0].bit_length() if data else 9
+    if name_width > 4 or len(data) <= name_width or not data[name_width]:
+        return None
+    width = 9 - data[name_width].bit_length()
+    unknown = (1 << 7 * width) - 1
+    length = int.from_bytes(data[name_width : name_width + width], "big") & unknown
+    return data[:name_width], name_width + width, None if length == unknown else length
+
+
+def check_container(stream: BinaryIO) -> ContainerFormat:
+    """Return a container's format, and raise if the file is shorter than its headers state."""
+    size = stream.seek(0, os.SEEK_END)
+    head = _read_at(stream, 0, 16)
+    if head[4:8] in _MP4_OPENERS:
+        _check_mp4(stream, size)
+        return "mp4"
+    if head.startswith(b"\x1a\x45\xdf\xa3"):
+        _check_matroska(stream, size)
+        return "matroska"
+    if head.startswith(b"RIFF") and head[8:12] == b"AVI ":
+        _check_form(int.from_bytes(head[4:8], "little"), size)
+    elif head.startswith(b"FORM"):
+        _check_form(int.from_bytes(head[4:8], "big"), size)
+    elif head.startswith(b"OggS"):
+        _check_ogg(stream, size)
+    elif head.startswith(b"FLV\x01"):
+        _check_flv(stream, size)
+    elif _is_counted(stream, head):
+        return "counted"
+    return "other"
+
+
+def _read_at(stream: BinaryIO, at: int, count: int) -> bytes:
+    stream.seek(at)
+    return stream.read(count)
+
+
+def _too_short_error(size: int, needed: int) -> UnreadableError:
+    return truncated_error(f"it has {size:,} bytes, and its header needs {needed:,}")
+
+
+def _check_mp4(stream: BinaryIO, size: int) -> None:
+    at, last, indexed = 0, b"", False
+    for _ in range(_MAX_PARTS):
+        if (header := box_header(_read_at(stream, at, 16))) is None:
+            break
+        last, width, length = header
+        at = size if length is None else at + width + length
+        # Phones append trailers that are not boxes, so only boxes that matter can be short.
+        if at > size and last in (b"moov", b"moof", b"mdat"):
+            raise _too_short_error(size, at)
+        indexed |= last in (b"moov", b"meta")
+        if at >= size:
+            break
+    if not indexed:
+        raise truncated_error("it has no index, as when a recording or copy is interrupted")
+    if last == b"moof":
+        raise truncated_error("its last fragment has no data")
+    # FFmpeg would index every sample that is claimed, for minutes and beyond our deadline.
+    runs = ContainerPart(stream, box_header, 0, size).find(b"moof", b"traf", b"trun")
+    if sum(int.from_bytes(run.read()[4:8], "big") for run in runs) > size:
+        raise damaged_error("its fragments list more samples than it has bytes")
+
+
+def _check_matroska(stream: BinaryIO, size: int) -> None:
+    at, end = 0, size
+    for _ in range(_MAX_PARTS):
+        if end - at < 12:
+            return
+        if (header := _element_header(_read_at(stream, at, 12))) is None:
+            raise damaged_error(f"its structure breaks at byte {at:,}")
+        name, width, length = header
+        at += width
+        if length is None:
+            if name != _SEGMENT:
+                return  # A live recording promises no length, and may stop anywhere.
+        elif at + length > size:
+            raise _too_short_error(size, at + length)
+        elif name == _SEGMENT:
+            end = at + length
+        else:
+            at += length
+
+
+def _check_form(length: int, size: int) -> None:
+    # A writer that cannot seek back leaves a huge placeholder.
+    if size < length < 0x7F000000:
+        raise _too_short_error(size, length + 8)
+
+
+def _check_ogg(stream: BinaryIO, size: int) -> None:
+    tail = _read_at(stream, max(0, size - 65_536), 65_536)
+    start = tail.rfind(b"OggS\0")
+    if start < 0:
+        return
+    page = tail[start:]
+    if len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]]):
+        raise truncated_error("its last page is incomplete")
+
+
+def _check_flv(stream: BinaryIO, size: int) -> None:
+    # Every tag is followed by its own length.
+    length = int.from_bytes(_read_at(stream, size - 4, 4), "big")
+    start = size - 4 - length
+    if start < 0 or int.from_bytes(_read_at(stream, start + 1, 3), "big") + 11 != length:
+        raise truncated_error("its last packet is incomplete")
+
+
+def _is_counted(stream: BinaryIO, head: bytes) -> bool:
+    """Return whether the file is FLAC, or an MP3 whose header counts its frames."""
+    start = 0
+    if head.startswith(b"ID3"):
+        start = 10 + sum(byte << 7 * (3 - i) for i, byte in enumerate(head[6:10]))
+    first = _read_at(stream, start, 48)
+    if first.startswith(b"\xff"):
+        return any(mark in first for mark in (b"Xing", b"Info", b"VBRI"))
+    return first.startswith(b"fLaC")
+
+
+def _stated_aspect(stream: BinaryIO, layout: ContainerFormat, index: int) -> float | None:
+    """Return the pixel aspect ratio that an MP4 or Matroska header gives track `index`, if any.
+
+    Players prefer it to the codec's own, which is the only one that torchcodec reports.
+    """
+    size = stream.seek(0, os.SEEK_END)
+    if layout == "mp4":
+        tracks = ContainerPart(stream, box_header, 0, size).find(b"moov", b"trak")
+        aspect = _mp4_aspect
+    elif layout == "matroska":
+        tracks = ContainerPart(stream, _element_header, 0, size).find(_SEGMENT, _TRACKS, _TRACK)
+        aspect = _matroska_aspect
+    else:
+        return None
+    track = next(islice(tracks, index, None), None)
+    return None if track is None else aspect(track)
+
+
+def _mp4_aspect(track: ContainerPart) -> float | None:
+    for table in track.find(b"mdia", b"minf", b"stbl", b"stsd"):
+        for entry in table.find(None, skip=8):
+            for spacing in entry.find(b"pasp", skip=_ENTRY_FIELDS):
+                across, down = struct.unpack_from(">II", spacing.read())
+                return across / down if across and down else None
+    return None
+
+
+def _matroska_aspect(track: ContainerPart) -> float | None:
+    width, height, shown_width, shown_height = (
+        next((int.from_bytes(part.read(), "big") for part in track.find(_VIDEO, name)), 0)
+        for name in _SIZES
+    )
+    if not (width and height and (shown_width or shown_height)):
+        return None
+    return (shown_width or width) * height / ((shown_height or height) * width)
 
 
 def _is_cover(stream: Any) -> bool:

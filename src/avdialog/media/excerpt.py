@@ -20,13 +20,13 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ImageOps
 
 from avdialog.base.errors import MediaError
 from avdialog.base.paths import cache_dir
 from avdialog.base.writers import write_bytes, write_error
 from avdialog.media.container import Container, ContainerPart, Packets, box_header, open_container
 from avdialog.media.files import MediaCache, MediaFile, open_media
+from avdialog.media.images import pad_image
 from avdialog.media.mp4 import MAX_FPS, SAMPLE_TABLES, encode_video, frame_rate, is_simple_track
 from avdialog.media.sound import Sound, to_float
 from avdialog.media.video import MAX_PADDING_SECONDS, RecordingInfo, Soundtrack, probe
@@ -60,7 +60,104 @@ _MIN_SPAN_SECONDS = 0.001
 _UNCUT, _HASHES = MediaCache(), MediaCache()
 
 
-def cached_excerpt(name: str, make: Callable[[], bytes]) -> Path:
+def excerpt(file: MediaFile, spans: Spans, *, max_side: int | None = None) -> MediaFile:
+    """Return an MP4 of the frames and samples in these half-open spans, joined.
+
+    Nothing is opened until the result is. Spans must be in order, and those that overlap are
+    merged.
+    """
+    if max_side is not None and max_side < 1:
+        raise ValueError(f"max_side must be at least 1, not {max_side}")
+    spans = _merge_spans(file, spans)
+    name = _excerpt_name(file, spans, "mp4")
+    return MediaFile(name, partial(_make_video_excerpt, file.long(), spans, max_side))
+
+
+def sound_excerpt(file: MediaFile, start: float, end: float) -> MediaFile:
+    """Return a 16-bit WAV of the samples in [`start`, `end`), which is cut when it is opened."""
+    spans = _merge_spans(file, [(start, end)])
+    name = _excerpt_name(file, spans, "wav")
+    return MediaFile(name, partial(_make_sound_excerpt, file.long(), spans))
+
+
+def _merge_spans(file: MediaFile, spans: Spans) -> Spans:
+    merged: list[tuple[float, float]] = []
+    for start, end in spans:
+        earliest = merged[-1][0] if merged else 0
+        if not (earliest <= start and start + _MIN_SPAN_SECONDS <= end < math.inf):
+            raise MediaError(
+                f"{file.name}: cannot be cut from {start:g} s to {end:g} s. "
+                "Give spans in order, from 0 s on, each of at least a millisecond."
+            )
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(merged[-1][1], float(end))
+        else:
+            merged.append((float(start), float(end)))
+    if not merged:
+        raise MediaError(f"{file.name}: no part of it was asked for. Give at least one span.")
+    return tuple(merged)
+
+
+def _excerpt_name(file: MediaFile, spans: Spans, suffix: str) -> str:
+    return f"{file.name}@{round(spans[0][0], 3)}-{round(spans[-1][1], 3)}.{suffix}"
+
+
+def _make_video_excerpt(file: MediaFile, spans: Spans, max_side: int | None) -> bytes | Path:
+    file = file.resolved()
+    (start, end), *others = spans
+    needs_no_cut = partial(_needs_no_cut, file, end, max_side)
+    if not (start or others) and _UNCUT.get((end, max_side), file, needs_no_cut):
+        assert not callable(file.source)
+        return file.source
+    return _cut_once(file, spans, max_side, "mp4", lambda c: _cut_video(c, spans, max_side))
+
+
+def _make_sound_excerpt(file: MediaFile, spans: Spans) -> Path:
+    return _cut_once(file.resolved(), spans, None, "wav", lambda c: Soundtrack(c).cut(spans).wav())
+
+
+def _needs_no_cut(file: MediaFile, end: float, max_side: int | None) -> bool:
+    """Return whether the file can serve unchanged as its excerpt from 0 to `end`."""
+    seconds = _stamped_seconds(file)
+    stamp_matches = (
+        seconds is not None and seconds - EPSILON <= end <= seconds + MAX_PADDING_SECONDS
+    )
+    if stamp_matches and max_side is None:
+        return True
+    info = _check_spans(file, [(0, end)])
+    if not info.has_video or max(info.width, info.height) > (max_side or math.inf):
+        return False
+    return stamp_matches or (info.duration <= end + 1 and _ends_by(file, end))
+
+
+def _cut_once(
+    file: MediaFile, spans: Spans, side: int | None, suffix: str, cut: Callable[[Container], bytes]
+) -> Path:
+    """Return the path of an excerpt in the disk cache, calling `cut` if it is not there."""
+
+    def make() -> bytes:
+        _check_spans(file, spans)
+        with open_container(file) as container:
+            return cut(container)
+
+    key = _EXCERPT_VERSION, _HASHES.get("hash", file, file.content_hash), spans, side
+    return _cached_excerpt(f"{sha256(repr(key).encode()).hexdigest()[:32]}.{suffix}", make)
+
+
+def _check_spans(file: MediaFile, spans: Spans) -> RecordingInfo:
+    """Probe the file, and raise if the spans pass its end."""
+    info = probe(file)
+    start, end = spans[-1]
+    # Programs disagree on a file's length by its last frame and its padding.
+    if start >= info.duration or end > info.duration + MAX_PADDING_SECONDS:
+        raise MediaError(
+            f"{file.name}: the span from {start:g} s to {end:g} s passes its end at "
+            f"{info.duration:g} s. Correct the times, or give the whole recording."
+        )
+    return info
+
+
+def _cached_excerpt(name: str, make: Callable[[], bytes]) -> Path:
     """Return the cached file `name`, which begins with a hash, calling `make` if it is absent.
 
     A lock ensures that each excerpt is encoded once for all models, processes and runs.
@@ -109,15 +206,16 @@ def _prune(folder: Path) -> None:
         excess -= size
 
 
-def cut_video(container: Container, spans: Spans, max_side: int | None) -> bytes:
-    """Encode the spans of a video, joined, as a plain MP4 of their total length."""
+def _cut_video(container: Container, spans: Spans, max_side: int | None) -> bytes:
+    """Encode the spans of a video, joined, as a plain MP4 stamped with their total length."""
     sound = None if container.audio is None else Soundtrack(container).cut(spans)
     track = SeekingTrack(container)
     try:
-        return _encode_spans(track, spans, max_side, sound)
+        data = _encode_spans(track, spans, max_side, sound)
     except IndexMismatchError:
         track.disable_seeking()
-        return _encode_spans(track, spans, max_side, sound)
+        data = _encode_spans(track, spans, max_side, sound)
+    return _stamp_duration(data, sum(end - start for start, end in spans))
 
 
 def _encode_spans(
@@ -130,9 +228,8 @@ def _encode_spans(
         total += end - start
     repeats = _repeat_counts(starts, total)
     converter = FrameConverter(track.parameters, track.pixel_aspect, max_side)
-    return encode_video(
-        _frame_arrays(track, ranges, converter, repeats), sum(repeats) / total, sound
-    )
+    frames = _frame_arrays(track, ranges, converter, repeats)
+    return encode_video(frames, sum(repeats) / total, sound)
 
 
 def _repeat_counts(starts: Sequence[float], total: float) -> list[int]:
@@ -165,18 +262,10 @@ def _frame_arrays(
         if times:
             image = converter.to_image(frame)
             size = size or image.size
-            yield from [
-                np.asarray(image if image.size == size else ImageOps.pad(image, size))
-            ] * times
+            yield from [np.asarray(pad_image(image, size))] * times
 
 
-# Whether a video holds nothing from some time on, so that it need not be cut there.
-#
-# What counts is all that is in the file, not what a player shows. A server may ignore an edit list,
-# pick another track, or decode the padding of the last packet.
-
-
-def stamp_duration(data: bytes, seconds: float) -> bytes:
+def _stamp_duration(data: bytes, seconds: float) -> bytes:
     """Append to an MP4 a box that records how many seconds were encoded.
 
     AAC rings on after a cut in the middle of a sound, which cannot be told from what followed it.
@@ -185,8 +274,8 @@ def stamp_duration(data: bytes, seconds: float) -> bytes:
     return data + _STAMP.pack(_STAMP.size, b"free", _MARK, seconds, check)
 
 
-def stamped_seconds(file: MediaFile) -> float | None:
-    """Return the duration that `stamp_duration` wrote, if the file is unchanged since."""
+def _stamped_seconds(file: MediaFile) -> float | None:
+    """Return the duration that `_stamp_duration` wrote, if the file is unchanged since."""
     with open_media(file) as stream:
         size = stream.seek(0, io.SEEK_END) - _STAMP.size
         if size <= 0:
@@ -203,7 +292,7 @@ def stamped_seconds(file: MediaFile) -> float | None:
         return float(seconds) if digest.digest() == check else None
 
 
-def ends_by(file: MediaFile, end: float) -> bool:
+def _ends_by(file: MediaFile, end: float) -> bool:
     """Return whether an H.264 and AAC MP4 has no frame, and only silent padding, from `end` on.
 
     All that is in the file counts, not only what a player shows. A server may ignore an edit list,
@@ -231,14 +320,11 @@ def _stored_packets(file: MediaFile, container: Container) -> list[int] | None:
         if not len(tracks) == len(streams) == container.stream_count:
             return None
         tracks = [tracks[each.stream_index] for each in streams]
-        if any(whole.find(b"moov", b"mvex")) or not all(
-            map(is_simple_track, tracks, (b"avc1", b"mp4a"))
-        ):
+        simple = map(is_simple_track, tracks, (b"avc1", b"mp4a"))
+        if any(whole.find(b"moov", b"mvex")) or not all(simple):
             return None
-        return [
-            int.from_bytes(next(t.find(*SAMPLE_TABLES, b"stsz")).read()[8:12], "big")
-            for t in tracks
-        ]
+        tables = (next(track.find(*SAMPLE_TABLES, b"stsz")) for track in tracks)
+        return [int.from_bytes(table.read()[8:12], "big") for table in tables]
 
 
 def _is_silent(container: Container, packet_count: int, origin: float, end: float) -> bool:
@@ -268,112 +354,3 @@ def _is_silent(container: Container, packet_count: int, origin: float, end: floa
             if start > end + MAX_PADDING_SECONDS or (np.abs(late) > _SILENCE).any():
                 return False
     return True
-
-
-def excerpt(file: MediaFile, spans: Spans, *, max_side: int | None = None) -> MediaFile:
-    """Return an MP4 of the frames and samples in these half-open spans, joined.
-
-    Nothing is opened until the result is. Spans must be in order, and those that overlap are
-    merged. Times are seconds on the clock of `sample_frames` and `load_soundtrack`. The file may
-    have up to 64 GiB; to hash or check such a file, use `file.long()`.
-    """
-    if max_side is not None and max_side < 1:
-        raise ValueError(f"max_side must be at least 1, not {max_side}")
-    spans = _merge_spans(file, spans)
-    return MediaFile(
-        _excerpt_name(file, spans, "mp4"),
-        partial(_make_video_excerpt, file.long(), spans, max_side),
-    )
-
-
-def sound_excerpt(file: MediaFile, start: float, end: float) -> MediaFile:
-    """Return a 16-bit WAV of the samples in [`start`, `end`), which is cut when it is opened."""
-    spans = _merge_spans(file, [(start, end)])
-    return MediaFile(
-        _excerpt_name(file, spans, "wav"), partial(_make_sound_excerpt, file.long(), spans)
-    )
-
-
-def _merge_spans(file: MediaFile, spans: Spans) -> Spans:
-    merged: list[tuple[float, float]] = []
-    for start, end in spans:
-        earliest = merged[-1][0] if merged else 0
-        if not (earliest <= start and start + _MIN_SPAN_SECONDS <= end < math.inf):
-            raise MediaError(
-                f"{file.name}: cannot be cut from {start:g} s to {end:g} s. "
-                "Give spans in order, from 0 s on, each of at least a millisecond."
-            )
-        if merged and start <= merged[-1][1]:
-            merged[-1] = merged[-1][0], max(merged[-1][1], float(end))
-        else:
-            merged.append((float(start), float(end)))
-    if not merged:
-        raise MediaError(f"{file.name}: no part of it was asked for. Give at least one span.")
-    return tuple(merged)
-
-
-def _excerpt_name(file: MediaFile, spans: Spans, suffix: str) -> str:
-    return f"{file.name}@{round(spans[0][0], 3)}-{round(spans[-1][1], 3)}.{suffix}"
-
-
-def _make_video_excerpt(file: MediaFile, spans: Spans, max_side: int | None) -> bytes | Path:
-    file = file.resolved()
-    (start, end), *others = spans
-    if not (start or others) and _UNCUT.get(
-        (end, max_side), file, partial(_needs_no_cut, file, end, max_side)
-    ):
-        assert not callable(file.source)
-        return file.source
-    seconds = sum(end - start for start, end in spans)
-    return _cut_once(
-        file,
-        spans,
-        max_side,
-        "mp4",
-        lambda c: stamp_duration(cut_video(c, spans, max_side), seconds),
-    )
-
-
-def _make_sound_excerpt(file: MediaFile, spans: Spans) -> Path:
-    return _cut_once(file.resolved(), spans, None, "wav", lambda c: Soundtrack(c).cut(spans).wav())
-
-
-def _needs_no_cut(file: MediaFile, end: float, max_side: int | None) -> bool:
-    """Return whether the file can serve unchanged as its excerpt from 0 to `end`."""
-    seconds = stamped_seconds(file)
-    stamp_matches = (
-        seconds is not None and seconds - EPSILON <= end <= seconds + MAX_PADDING_SECONDS
-    )
-    if stamp_matches and max_side is None:
-        return True
-    found = _check_spans(file, [(0, end)])
-    if not found.has_video or max(found.width, found.height) > (max_side or math.inf):
-        return False
-    return stamp_matches or (found.duration <= end + 1 and ends_by(file, end))
-
-
-def _cut_once(
-    file: MediaFile, spans: Spans, side: int | None, suffix: str, cut: Callable[[Container], bytes]
-) -> Path:
-    """Return the path of an excerpt in the disk cache, calling `cut` if it is not there."""
-
-    def make() -> bytes:
-        _check_spans(file, spans)
-        with open_container(file) as container:
-            return cut(container)
-
-    key = _EXCERPT_VERSION, _HASHES.get("hash", file, file.content_hash), spans, side
-    return cached_excerpt(f"{sha256(repr(key).encode()).hexdigest()[:32]}.{suffix}", make)
-
-
-def _check_spans(file: MediaFile, spans: Spans) -> RecordingInfo:
-    """Probe the file, and raise if the spans pass its end."""
-    found = probe(file)
-    start, end = spans[-1]
-    # Programs disagree on a file's length by its last frame and its padding.
-    if start >= found.duration or end > found.duration + MAX_PADDING_SECONDS:
-        raise MediaError(
-            f"{file.name}: the span from {start:g} s to {end:g} s passes its end at "
-            f"{found.duration:g} s. Correct the times, or give the whole recording."
-        )
-    return found

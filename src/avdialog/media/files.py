@@ -1,8 +1,5 @@
-"""A handle on one media file, with the limits on its size, its errors and a cache of its
-decodings.
-"""
+"""A handle on one media file, its limits and errors, and a cache of what is decoded from it."""
 
-import io
 import os
 import re
 import stat
@@ -19,6 +16,7 @@ from typing import Any, BinaryIO, TypeVar
 
 from avdialog.base.errors import InputError, MediaError, UnavailableError, first_line
 
+# Each limit lies well above what benchmarks hold.
 MAX_IMAGE_PIXELS = 150_000_000
 MAX_FRAME_PIXELS = 8192 * 8192
 # The frames of one clip together, after scaling. Pillow keeps four bytes a pixel.
@@ -37,7 +35,7 @@ MAX_LONG_FILE_BYTES = 64 * 1024**3
 _SMALL_BYTES = 2 * 1024**2
 _NO_WAIT = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
-COPY_AGAIN_HINT = "Copy or download it again."
+_COPY_AGAIN_HINT = "Copy or download it again."
 CONVERT_HINT = "Replace it, or convert it to a common format."
 
 _PLAYLIST = re.compile(rb"(\xef\xbb\xbf)?\s*(#EXTM3U|ffconcat|\[playlist\]|v=0\s|<MPD)")
@@ -48,12 +46,6 @@ Cached = TypeVar("Cached")
 MAX_CACHE_BYTES = 128 * 1024**2
 #: A video's questions are asked together, so few entries are needed.
 MAX_CACHE_ENTRIES = 64
-
-
-# Resource limits on one media file. Each lies well above what benchmarks hold.
-
-
-# Media files: the `MediaFile` handle, errors on reading one, and a cache of decoded results.
 
 
 @dataclass(frozen=True)
@@ -150,7 +142,7 @@ class MediaFile:
 
     def _check_size(self, size: int) -> None:
         if size == 0:
-            raise MediaError(f"{self.name}: the file is empty. Copy or download it again.")
+            raise MediaError(f"{self.name}: the file is empty. {_COPY_AGAIN_HINT}")
         if size > self.max_bytes:
             limit = f"{self.max_bytes >> 30} GiB"
             raise MediaError(f"{self.name}: {size:,} bytes is past the limit of {limit}. Trim it.")
@@ -161,20 +153,22 @@ class UnreadableError(Exception):
 
 
 def truncated_error(evidence: str) -> UnreadableError:
-    """Return the error for a file that is cut short."""
-    return UnreadableError(f"the file is cut short ({evidence}). {COPY_AGAIN_HINT}")
+
+    return UnreadableError(f"the file is cut short ({evidence}). {_COPY_AGAIN_HINT}")
 
 
 def damaged_error(evidence: str) -> UnreadableError:
-    """Return the error for a corrupt file."""
-    return UnreadableError(f"the file is damaged ({evidence}). {COPY_AGAIN_HINT}")
+
+    return UnreadableError(f"the file is damaged ({evidence}). {_COPY_AGAIN_HINT}")
 
 
 @contextmanager
 def open_media(file: MediaFile) -> Iterator[BinaryIO]:
     """Open a media file as a seekable stream. Decoding errors in the block become `MediaError`."""
     try:
-        with _open_stream(file) as stream:
+        with file.open() as stream:
+            if isinstance(stream, BytesIO) and (size := len(stream.getvalue())) > MAX_FILE_BYTES:
+                raise UnreadableError(f"{size:,} bytes is past the limit of 2 GiB. Trim it.")
             _refuse_stand_ins(stream.read(256))
             stream.seek(0)
             yield stream
@@ -192,17 +186,10 @@ def open_media(file: MediaFile) -> Iterator[BinaryIO]:
         ) from error
 
 
-def _open_stream(file: MediaFile) -> BinaryIO:
-    stream = file.open()
-    if isinstance(stream, io.BytesIO) and (size := len(stream.getvalue())) > MAX_FILE_BYTES:
-        raise UnreadableError(f"{size:,} bytes is past the limit of 2 GiB. Trim it.")
-    return stream
-
-
 def _refuse_stand_ins(head: bytes) -> None:
     """Raise for an empty file, a Git LFS pointer, a playlist or a web page."""
     if not head:
-        raise UnreadableError(f"the file is empty. {COPY_AGAIN_HINT}")
+        raise UnreadableError(f"the file is empty. {_COPY_AGAIN_HINT}")
     if head.startswith(b"version https://git-lfs"):
         raise UnreadableError("this is a Git LFS pointer, not the media. Run `git lfs pull`.")
     if _PLAYLIST.match(head):
@@ -226,7 +213,7 @@ class MediaCache:
         what: Hashable,
         file: MediaFile,
         make: Callable[[], Cached],
-        size: Callable[[Cached], int] = lambda made: 0,
+        size: Callable[[Cached], int] = lambda result: 0,
     ) -> Cached:
         """Return the result cached for `what` and `file`, or call `make`. Errors are cached."""
         # The name is in the key because cached errors quote it.

@@ -8,7 +8,7 @@ from functools import lru_cache
 from tempfile import TemporaryFile
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from avdialog.media import files
 from avdialog.media.decoder import check_decoder
@@ -94,6 +94,11 @@ def resize_image(image: Image.Image, size: tuple[int, int]) -> Image.Image:
     if image.size == size:
         return image
     return image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2.0)
+
+
+def pad_image(image: Image.Image, size: tuple[int, int]) -> Image.Image:
+    """Scale and letterbox an image to `size`, unless it already has that size."""
+    return image if image.size == size else ImageOps.pad(image, size)
 
 
 def _open(data: bytes) -> Image.Image:

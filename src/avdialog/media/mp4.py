@@ -1,6 +1,5 @@
 """MP4 output: H.264 and AAC encoding, and conversion to a form that all servers decode alike."""
 
-import io
 import os
 import struct
 import tempfile
@@ -14,7 +13,6 @@ from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ImageOps
 
 from avdialog.base.errors import InputError
 from avdialog.media.container import (
@@ -26,6 +24,7 @@ from avdialog.media.container import (
 )
 from avdialog.media.decoder import check_decoder
 from avdialog.media.files import MediaFile, UnreadableError, damaged_error, open_media
+from avdialog.media.images import pad_image
 from avdialog.media.sound import Sound
 from avdialog.media.video import Soundtrack, load_soundtrack
 from avdialog.media.video_track import (
@@ -60,6 +59,60 @@ _IN_SYNC = 0.05
 _CHECKED_SECONDS = 30
 SAMPLE_TABLES = (b"mdia", b"minf", b"stbl")
 _FILE_TYPE = struct.pack(">I4s4sI12s", 28, b"ftyp", b"isom", 512, b"isomiso2mp41")
+
+
+@dataclass(frozen=True)
+class Mp4:
+    """An MP4 file's bytes, frame count and durations."""
+
+    data: bytes
+    frames: int
+    #: In seconds. `sound_duration` is 0 if there is no audio stream.
+    duration: float
+    sound_duration: float
+
+
+def plain_mp4(
+    file: MediaFile,
+    *,
+    sound: bool,
+    max_side: int | None = None,
+    reshape: Callable[[Sound], Sound] | None = None,
+) -> Mp4:
+    """Return a video as a plain MP4, which every server decodes as a player shows it.
+
+    Servers decode with OpenCV, decord or PyAV. They variously ignore rotation, pixel shape, HDR and
+    edit lists, take the first stream, and time a frame by its number. In a plain MP4 none of that
+    matters.
+
+    The result is the file itself if it is plain, else a copy of the wanted tracks, else a new
+    encoding. Without `sound`, it holds no audio bytes. `reshape` transforms the soundtrack.
+    """
+    with open_container(file) as container:
+        track = VideoTrack(container)
+        audio = container.audio if sound else None
+        try:
+            timeline = track.scan()
+            plain = _is_plain_picture(container, track, timeline, max_side)
+        except IndexMismatchError:
+            timeline, plain = track.decoded_timeline(), False
+        if plain and (audio is None or (reshape is None and _is_plain_sound(container, timeline))):
+            kept = [each.stream_index for each in (container.video, audio) if each is not None]
+            with open_media(file) as stream:
+                data = _with_tracks(stream, kept)
+            if data is not None:
+                sound_duration = audio.duration_seconds_from_header if audio else 0.0
+                return Mp4(data, len(timeline.starts), timeline.duration, sound_duration)
+        soundtrack = load_soundtrack(file) if audio else None
+        if soundtrack:
+            soundtrack = (reshape or Sound.in_phase)(soundtrack)
+        count = max(1, round(timeline.duration * frame_rate(timeline)))
+        converter = FrameConverter(track.parameters, track.pixel_aspect, max_side)
+        step = timeline.duration / count
+        frames = _constant_rate_frames(container, track, converter, count, step)
+        data = encode_video(frames, 1 / step, soundtrack)
+        _check_size(len(data))
+        return Mp4(data, count, timeline.duration, soundtrack.duration if soundtrack else 0.0)
 
 
 def encode_video(frames: Iterable[NDArray[np.uint8]], fps: float, sound: Sound | None) -> bytes:
@@ -153,68 +206,6 @@ def _planes(frame: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return planes
 
 
-# Conversion of any video to a plain MP4, which every server reads as a player shows it.
-#
-# Servers decode with OpenCV, decord or PyAV. They variously ignore rotation, pixel shape, HDR and
-# edit lists, take the first stream, and time a frame by its number.
-# In a plain MP4 none of that matters.
-
-
-@dataclass(frozen=True)
-class Mp4:
-    """An MP4 file's bytes, frame count and durations."""
-
-    data: bytes
-    frames: int
-    #: In seconds. `sound_duration` is 0 if there is no audio stream.
-    duration: float
-    sound_duration: float
-
-
-def plain_mp4(
-    file: MediaFile,
-    *,
-    sound: bool,
-    max_side: int | None = None,
-    reshape: Callable[[Sound], Sound] | None = None,
-) -> Mp4:
-    """Return a video as a plain MP4, which every server decodes as a player shows it.
-
-    Servers decode with OpenCV, decord or PyAV. They variously ignore rotation, pixel shape, HDR and
-    edit lists, take the first stream, and time a frame by its number. In a plain MP4 none of that
-    matters.
-
-    The result is the file itself if it is plain, else a copy of the wanted tracks, else a new
-    encoding. Without `sound`, it holds no audio bytes. `reshape` transforms the soundtrack.
-    """
-    with open_container(file) as container:
-        track = VideoTrack(container)
-        audio = container.audio if sound else None
-        try:
-            timeline = track.scan()
-            plain = _is_plain_picture(container, track, timeline, max_side)
-        except IndexMismatchError:
-            timeline, plain = track.decoded_timeline(), False
-        if plain and (audio is None or (reshape is None and _is_plain_sound(container, timeline))):
-            kept = [each.stream_index for each in (container.video, audio) if each is not None]
-            with open_media(file) as stream:
-                data = _with_tracks(stream, kept)
-            if data is not None:
-                sound_duration = audio.duration_seconds_from_header if audio else 0.0
-                return Mp4(data, len(timeline.starts), timeline.duration, sound_duration)
-        soundtrack = load_soundtrack(file) if audio else None
-        if soundtrack:
-            soundtrack = (reshape or Sound.in_phase)(soundtrack)
-        count = max(1, round(timeline.duration * frame_rate(timeline)))
-        converter = FrameConverter(track.parameters, track.pixel_aspect, max_side)
-        step = timeline.duration / count
-        data = encode_video(
-            _constant_rate_frames(container, track, converter, count, step), 1 / step, soundtrack
-        )
-        _check_size(len(data))
-        return Mp4(data, count, timeline.duration, soundtrack.duration if soundtrack else 0.0)
-
-
 def _is_plain_picture(
     container: Container, track: VideoTrack, timeline: FrameTimeline, max_side: int | None
 ) -> bool:
@@ -267,13 +258,13 @@ def _constant_rate_frames(
         if pixels is None:
             image = converter.to_image(shown)
             size = size or image.size
-            pixels = np.asarray(image if image.size == size else ImageOps.pad(image, size))
+            pixels = np.asarray(pad_image(image, size))
         yield pixels
 
 
 def _with_tracks(stream: BinaryIO, kept: Sequence[int]) -> bytes | None:
     """Return the MP4 with only these tracks, or None if its layout is too complex to copy."""
-    size = stream.seek(0, io.SEEK_END)
+    size = stream.seek(0, os.SEEK_END)
     file = ContainerPart(stream, box_header, 0, size)
     tracks = list(file.find(b"moov", b"trak"))
     brand = next((part.read()[:4] for part in file.find(b"ftyp")), b"qt  ")
@@ -320,7 +311,7 @@ def _copy_tracks(file: ContainerPart, tracks: Sequence[ContainerPart]) -> bytes:
         index = _box(b"moov", header + b"".join(moved))
         return _FILE_TYPE + index + struct.pack(">I4s", 8 + int(sizes.sum()), b"mdat")
 
-    output = io.BytesIO()
+    output = BytesIO()
     output.write(front(len(front(0))))
     for chunk in order:
         file.stream.seek(starts[chunk])
@@ -335,9 +326,9 @@ def _chunks(track: ContainerPart) -> tuple[NDArray[np.int64], NDArray[np.int64]]
     runs = _read_table(next(track.find(*SAMPLE_TABLES, b"stsc")), ">u4", 3)
     counts = runs[np.searchsorted(runs[:, 0], np.arange(len(starts)) + 1, "right") - 1, 1]
     table = _read_content(next(track.find(*SAMPLE_TABLES, b"stsz")))
-    each, total = struct.unpack_from(">II", table, 4)
-    if each:
-        return starts, counts * each
+    sample_size, total = struct.unpack_from(">II", table, 4)
+    if sample_size:
+        return starts, counts * sample_size
     ends = np.cumsum([0, *np.frombuffer(table, ">u4", total, 12).tolist()])
     return starts, np.diff(ends[np.minimum(np.cumsum(counts), total)], prepend=0)
 

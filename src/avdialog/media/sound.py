@@ -46,76 +46,6 @@ _MIN_COHERENCE = 0.85
 _BINS_PER_BAND = 64
 
 
-def downmix(samples: NDArray[np.float32], rate: int) -> NDArray[np.float32]:
-    """Mix (channels, n) samples to (1, n): their mean, except where channels would cancel.
-
-    >>> wave = np.float32([0.5, -0.5, 0.25, -0.25])
-    >>> opposed, one_sided = np.stack([wave, -wave]), np.stack([wave, 0 * wave])
-    >>> downmix(opposed, 8000).tolist(), downmix(one_sided, 8000)[0, 0]
-    ([[0.5, -0.5, 0.25, -0.25]], np.float32(0.25))
-    """
-    mean: NDArray[np.float32] = samples.mean(axis=0, keepdims=True, dtype=np.float32)
-    opposed = opposed_blocks(samples, rate)
-    if not opposed.any():
-        return mean
-    padded = np.pad(opposed, ((_REACH, _REACH), (0, 0)))
-    windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * _REACH + 1, axis=0)
-    near = np.asarray(windows.any(axis=2))
-    weights = np.where(near, _OPPOSED_WEIGHT, 1.0)
-    weights /= np.abs(weights).sum(axis=1, keepdims=True)
-    size = _block_size(rate)
-    for block, after in enumerate(weights):
-        if near[max(0, block - 1) : block + 1].any():
-            before, span = weights[max(0, block - 1)], slice(block * size, (block + 1) * size)
-            fade = np.arange(samples[:, span].shape[1]) / size
-            mean[0, span] = before @ samples[:, span] + fade * ((after - before) @ samples[:, span])
-    return mean
-
-
-def opposed_blocks(samples: NDArray[np.float32], rate: int) -> NDArray[np.bool_]:
-    """Return, for each 0.2 s and channel, whether it is in antiphase to an earlier channel."""
-    return _anticorrelated(_covariances(samples, _block_size(rate)), _OPPOSED)
-
-
-def inverted_channels(samples: NDArray[np.float32], rate: int) -> NDArray[np.bool_]:
-    """Return, for each channel, whether it is overall the inverse of an earlier one."""
-    whole = _covariances(samples, _block_size(rate)).sum(axis=0, keepdims=True)
-    found: NDArray[np.bool_] = _anticorrelated(whole, _INVERTED)[0]
-    return found
-
-
-def _block_size(rate: int) -> int:
-    return max(1, rate // _BLOCKS_A_SECOND)
-
-
-def _covariances(samples: NDArray[np.float32], size: int) -> NDArray[np.float32]:
-    """Return covariances, shaped (blocks, channels, channels). The last block may be short."""
-    channels, length = samples.shape
-    whole = length // size * size
-    batches = [
-        samples[:, at : min(at + _BATCH * size, whole)].reshape(channels, -1, size)
-        for at in range(0, whole, _BATCH * size)
-    ]
-    if whole < length:
-        batches.append(samples[:, None, whole:])
-    found = [np.zeros((0, channels, channels), np.float32)]
-    for batch in batches:
-        centred = batch - batch.mean(axis=2, keepdims=True)
-        found.append(np.einsum("ibn,jbn->bij", centred, centred) / size)
-    return np.concatenate(found)
-
-
-def _anticorrelated(covariances: NDArray[np.float32], limit: float) -> NDArray[np.bool_]:
-    powers = np.diagonal(covariances, axis1=1, axis2=2)
-    against = np.zeros(powers.shape, bool)
-    for channel in range(1, powers.shape[1]):
-        # Against both powers, so that a faint channel, which cancels little, does not count.
-        both = powers[:, :channel] + powers[:, channel, None] + _FAINT
-        cancels = 2 * covariances[:, channel, :channel] < limit * both
-        against[:, channel] = (cancels & ~against[:, :channel]).any(axis=1)
-    return against
-
-
 @dataclass(frozen=True)
 class Sound:
     """Decoded audio. `samples` is float32, shaped (channels, n), with full scale at 1."""
@@ -136,15 +66,15 @@ class Sound:
 
     def mono(self) -> "Sound":
         """Mix down to one channel: the mean, except where channels would cancel out."""
-        return (
-            self if len(self.samples) == 1 else Sound(downmix(self.samples, self.rate), self.rate)
-        )
+        if len(self.samples) == 1:
+            return self
+        return Sound(_downmix(self.samples, self.rate), self.rate)
 
     def in_phase(self) -> "Sound":
         """Return a copy with inverted channels flipped back, or this object if it has none."""
         if len(self.samples) == 1:
             return self
-        inverted = inverted_channels(self.samples, self.rate)
+        inverted = _inverted_channels(self.samples, self.rate)
         if not inverted.any():
             return self
         return Sound(np.where(inverted[:, None], -self.samples, self.samples), self.rate)
@@ -225,7 +155,74 @@ def is_near_silence(samples: Samples, rate: int) -> bool:
     return bool(peaks - np.quantile(levels[levels > _BLANK], 0.25) < _PEAKS_RISE)
 
 
-# Sound comparison, with which mining finds re-encoded copies of a video.
+def _downmix(samples: Samples, rate: int) -> Samples:
+    """Mix (channels, n) samples to (1, n): their mean, except where channels would cancel.
+
+    >>> wave = np.float32([0.5, -0.5, 0.25, -0.25])
+    >>> opposed, one_sided = np.stack([wave, -wave]), np.stack([wave, 0 * wave])
+    >>> _downmix(opposed, 8000).tolist(), _downmix(one_sided, 8000)[0, 0]
+    ([[0.5, -0.5, 0.25, -0.25]], np.float32(0.25))
+    """
+    mean: Samples = samples.mean(axis=0, keepdims=True, dtype=np.float32)
+    opposed = opposed_blocks(samples, rate)
+    if not opposed.any():
+        return mean
+    padded = np.pad(opposed, ((_REACH, _REACH), (0, 0)))
+    windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * _REACH + 1, axis=0)
+    near = np.asarray(windows.any(axis=2))
+    weights = np.where(near, _OPPOSED_WEIGHT, 1.0)
+    weights /= np.abs(weights).sum(axis=1, keepdims=True)
+    size = _block_size(rate)
+    for block, after in enumerate(weights):
+        if near[max(0, block - 1) : block + 1].any():
+            before, span = weights[max(0, block - 1)], slice(block * size, (block + 1) * size)
+            fade = np.arange(samples[:, span].shape[1]) / size
+            mean[0, span] = before @ samples[:, span] + fade * ((after - before) @ samples[:, span])
+    return mean
+
+
+def opposed_blocks(samples: Samples, rate: int) -> NDArray[np.bool_]:
+    """Return, for each 0.2 s and channel, whether it is in antiphase to an earlier channel."""
+    return _anticorrelated(_covariances(samples, _block_size(rate)), _OPPOSED)
+
+
+def _inverted_channels(samples: Samples, rate: int) -> NDArray[np.bool_]:
+    """Return, for each channel, whether it is overall the inverse of an earlier one."""
+    whole = _covariances(samples, _block_size(rate)).sum(axis=0, keepdims=True)
+    inverted: NDArray[np.bool_] = _anticorrelated(whole, _INVERTED)[0]
+    return inverted
+
+
+def _block_size(rate: int) -> int:
+    return max(1, rate // _BLOCKS_A_SECOND)
+
+
+def _covariances(samples: Samples, size: int) -> NDArray[np.float32]:
+    """Return covariances, shaped (blocks, channels, channels). The last block may be short."""
+    channels, length = samples.shape
+    whole = length // size * size
+    batches = [
+        samples[:, at : min(at + _BATCH * size, whole)].reshape(channels, -1, size)
+        for at in range(0, whole, _BATCH * size)
+    ]
+    if whole < length:
+        batches.append(samples[:, None, whole:])
+    covariances = [np.zeros((0, channels, channels), np.float32)]
+    for batch in batches:
+        centred = batch - batch.mean(axis=2, keepdims=True)
+        covariances.append(np.einsum("ibn,jbn->bij", centred, centred) / size)
+    return np.concatenate(covariances)
+
+
+def _anticorrelated(covariances: NDArray[np.float32], limit: float) -> NDArray[np.bool_]:
+    powers = np.diagonal(covariances, axis1=1, axis2=2)
+    against = np.zeros(powers.shape, bool)
+    for channel in range(1, powers.shape[1]):
+        # Against both powers, so that a faint channel, which cancels little, does not count.
+        both = powers[:, :channel] + powers[:, channel, None] + _FAINT
+        cancels = 2 * covariances[:, channel, :channel] < limit * both
+        against[:, channel] = (cancels & ~against[:, :channel]).any(axis=1)
+    return against
 
 
 def same_sound(a: Sound, b: Sound) -> bool:

@@ -8,7 +8,7 @@ from itertools import chain, groupby, islice
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from avdialog.media import files
 from avdialog.media.audio import (
@@ -22,6 +22,7 @@ from avdialog.media.audio import (
 )
 from avdialog.media.container import Container, check_duration, open_container
 from avdialog.media.files import CONVERT_HINT, MediaCache, MediaFile, UnreadableError
+from avdialog.media.images import pad_image
 from avdialog.media.sound import Samples, Sound, check_size, to_float
 from avdialog.media.video_track import (
     EPSILON,
@@ -44,6 +45,81 @@ _ROUNDING = 0.0015
 MAX_PADDING_SECONDS = 0.256
 
 _PROBE_CACHE = MediaCache()
+
+
+@dataclass(frozen=True)
+class Clip:
+    """RGB frames of one size, with their times and the video's duration in seconds."""
+
+    frames: tuple[Image.Image, ...]
+    times: tuple[float, ...]
+    duration: float
+
+
+@dataclass(frozen=True)
+class RecordingInfo:
+    """A recording's duration, streams and frame size."""
+
+    #: Seconds from the first frame to the picture's end, or the sound's if that is well after it.
+    duration: float
+    has_video: bool
+    has_audio: bool
+    #: The displayed size of the first frame, or 0 without a picture.
+    width: int
+    height: int
+
+
+def probe(file: MediaFile) -> RecordingInfo:
+    """Return a recording's duration, streams and frame size, without decoding all of it.
+
+    Raise `MediaError` if the file, or the start or end of either stream, cannot be read.
+    """
+    file = file.long().resolved()
+
+    def make() -> RecordingInfo:
+        with open_container(file) as container:
+            return _probe(container)
+
+    return _PROBE_CACHE.get("probe", file, make)
+
+
+def sample_frames(file: MediaFile, count: int, max_side: int | None = None) -> Clip:
+    """Sample the frame on screen at the middle of each of `count` equal parts of a video.
+
+    No frame is given twice, so a short video, or one that holds a frame for long, gives fewer.
+    """
+    if count < 1 or (max_side is not None and max_side < 1):
+        raise ValueError(f"count and max_side must be at least 1, not {count} and {max_side}")
+    with open_container(file) as container:
+        track = VideoTrack(container)
+        converter = FrameConverter(track.parameters, track.pixel_aspect, max_side)
+        try:
+            timeline = track.scan()
+            chosen = _choose_frames(timeline, count)
+            frames = _convert_frames(track.scanned_frames(chosen), converter, len(chosen))
+        except IndexMismatchError:
+            timeline = track.decoded_timeline()
+            chosen = _choose_frames(timeline, count)
+            frames = _convert_frames(_frames_by_index(track, chosen), converter, len(chosen))
+    times = tuple(round(timeline.starts[index] - timeline.starts[0], 6) for index in chosen)
+    return Clip(frames, times, round(timeline.duration, 6))
+
+
+def has_sound(file: MediaFile) -> bool:
+    """Return whether the header lists an audio stream. Nothing is decoded."""
+    with open_container(file) as container:
+        return container.audio is not None
+
+
+def load_soundtrack(file: MediaFile) -> Sound | None:
+    """Decode the audio from the first frame on, or return None if there is no audio stream."""
+    with open_container(file) as container:
+        if container.audio is None:
+            return None
+        if container.video is None:
+            return decode_audio(container)
+        track = VideoTrack(container)
+        return decode_audio(container, track.origin(), track.shifts())
 
 
 def stream_soundtrack(file: MediaFile, rate: int) -> Iterator[Samples]:
@@ -103,13 +179,13 @@ class Soundtrack:
 
     def cut(self, spans: Sequence[tuple[float, float]]) -> Sound:
         """Return the samples in these half-open spans, joined, with gaps filled by silence."""
-        found = [self._runs_in(start, end) for start, end in spans]
-        blocks = [self._opening[0], *chain.from_iterable(found)]
+        span_runs = [self._runs_in(start, end) for start, end in spans]
+        blocks = [self._opening[0], *chain.from_iterable(span_runs)]
         rate, channels = max(b.rate for b in blocks), max(len(b.data) for b in blocks)
         bounds = [(_sample_index(start, rate), _sample_index(end, rate)) for start, end in spans]
         check_size(channels, sum(stop - first for first, stop in bounds), rate)
         parts = []
-        for (first, stop), runs in zip(bounds, found, strict=True):
+        for (first, stop), runs in zip(bounds, span_runs, strict=True):
             part = np.zeros((channels, stop - first), np.float32)
             for run in runs:
                 # Resample after cutting, or the filter would smear later audio into the span.
@@ -149,9 +225,8 @@ class Soundtrack:
                 at += len(samples)
 
     def _blocks(self) -> Iterator[AudioBlock]:
-        return place_frames(
-            decode_audio_frames(self._container, self._shifts), in_sync=self._in_sync
-        )
+        frames = decode_audio_frames(self._container, self._shifts)
+        return place_frames(frames, in_sync=self._in_sync)
 
     def _blocks_until(self, start: float, end: float) -> Iterator[AudioBlock]:
         for block in self._blocks_from(self._zero + start):
@@ -214,54 +289,6 @@ def _mono(raw: Samples, source: int, rate: int) -> Samples:
     return samples
 
 
-@dataclass(frozen=True)
-class Clip:
-    """RGB frames of one size, with their times and the video's duration in seconds."""
-
-    frames: tuple[Image.Image, ...]
-    times: tuple[float, ...]
-    duration: float
-
-
-def sample_frames(file: MediaFile, count: int, max_side: int | None = None) -> Clip:
-    """Sample the frame on screen at the middle of each of `count` equal parts of a video.
-
-    No frame is given twice, so a short video, or one that holds a frame for long, gives fewer.
-    """
-    if count < 1 or (max_side is not None and max_side < 1):
-        raise ValueError(f"count and max_side must be at least 1, not {count} and {max_side}")
-    with open_container(file) as container:
-        track = VideoTrack(container)
-        converter = FrameConverter(track.parameters, track.pixel_aspect, max_side)
-        try:
-            timeline = track.scan()
-            chosen = _choose_frames(timeline, count)
-            frames = _convert_frames(track.scanned_frames(chosen), converter, len(chosen))
-        except IndexMismatchError:
-            timeline = track.decoded_timeline()
-            chosen = _choose_frames(timeline, count)
-            frames = _convert_frames(_frames_by_index(track, chosen), converter, len(chosen))
-    times = tuple(round(timeline.starts[index] - timeline.starts[0], 6) for index in chosen)
-    return Clip(frames, times, round(timeline.duration, 6))
-
-
-def has_sound(file: MediaFile) -> bool:
-    """Return whether the header lists an audio stream. Nothing is decoded."""
-    with open_container(file) as container:
-        return container.audio is not None
-
-
-def load_soundtrack(file: MediaFile) -> Sound | None:
-    """Decode the audio from the first frame on, or return None if there is no audio stream."""
-    with open_container(file) as container:
-        if container.audio is None:
-            return None
-        if container.video is None:
-            return decode_audio(container)
-        track = VideoTrack(container)
-        return decode_audio(container, track.origin(), track.shifts())
-
-
 def _choose_frames(timeline: FrameTimeline, count: int) -> list[int]:
     starts = timeline.starts
     if len(starts) <= count:
@@ -294,34 +321,7 @@ def _convert_frames(
         images.append(converter.to_image(frame))
     # Calls and streams change resolution as they go, and models need frames of one size.
     size = max((image.size for image in images), key=lambda size: size[0] * size[1])
-    return tuple(image if image.size == size else ImageOps.pad(image, size) for image in images)
-
-
-@dataclass(frozen=True)
-class RecordingInfo:
-    """A recording's duration, streams and frame size."""
-
-    #: Seconds from the first frame to the picture's end, or the sound's if that is well after it.
-    duration: float
-    has_video: bool
-    has_audio: bool
-    #: The displayed size of the first frame, or 0 without a picture.
-    width: int
-    height: int
-
-
-def probe(file: MediaFile) -> RecordingInfo:
-    """Return a recording's duration, streams and frame size, without decoding all of it.
-
-    Raise `MediaError` if the file, or the start or end of either stream, cannot be read.
-    """
-    file = file.long().resolved()
-
-    def make() -> RecordingInfo:
-        with open_container(file) as container:
-            return _probe(container)
-
-    return _PROBE_CACHE.get("probe", file, make)
+    return tuple(pad_image(image, size) for image in images)
 
 
 def _probe(container: Container) -> RecordingInfo:
@@ -331,7 +331,8 @@ def _probe(container: Container) -> RecordingInfo:
     duration, size = _probe_picture(container) if has_video else (0.0, (0, 0))
     if has_audio:
         sound_end = Soundtrack(container).end()
-        duration = sound_end if sound_end > duration + MAX_PADDING_SECONDS * has_video else duration
+        if sound_end > duration + (MAX_PADDING_SECONDS if has_video else 0):
+            duration = sound_end
     check_duration(duration)
     return RecordingInfo(round(duration, 6), has_video, has_audio, *size)
 

@@ -1,8 +1,4 @@
-"""Decoding of a video stream: frame timing, verified seeks and conversion to RGB images.
-
-torchcodec's `VideoDecoder` trusts seeks, and on MPEG-TS that silently gives the wrong frame. Here
-a frame counts only if it comes out of the decoder with the timestamp that was asked for.
-"""
+"""Decoding of a video stream: frame timing, verified seeks and conversion to RGB images."""
 
 import dataclasses
 import logging
@@ -75,108 +71,6 @@ _REORDERED = 32
 _PREROLLS = (0, 2, 30)
 
 
-def needs_mapping(transfer: str, primaries: str) -> bool:
-    """Return whether frames with these colour tags are HDR or wide-gamut."""
-    return transfer in (PQ, HLG) or primaries in _TO_BT709
-
-
-def to_sdr(signal: Pixels, transfer: str, primaries: str) -> NDArray[np.uint8]:
-    """Map (height, width, 3) signal values from 0 to 1 onto 8-bit BT.709."""
-    signal = signal.clip(0, 1)
-    is_hdr = transfer in (PQ, HLG)
-    if is_hdr:
-        light = (_pq_nits(signal) if transfer == PQ else _hlg_nits(signal)) / _WHITE
-    else:
-        light = signal**_GAMMA
-    if primaries != "bt709":
-        light = light @ np.array(_TO_BT709.get(primaries, _TO_BT709["bt2020"]), np.float32).T
-    if is_hdr:
-        light = _roll_off(light)
-    pixels: NDArray[np.uint8] = (light.clip(0, 1) ** (1 / _GAMMA) * 255 + 0.5).astype(np.uint8)
-    return pixels
-
-
-def _pq_nits(signal: Pixels) -> Pixels:
-    """Apply the PQ EOTF of ITU-R BT.2100."""
-    power = signal ** (1 / 78.84375)
-    ratio = np.maximum(power - 0.8359375, 0) / (18.8515625 - 18.6875 * power)
-    return np.asarray(10_000 * ratio ** (1 / 0.1593017578125), np.float32)
-
-
-def _hlg_nits(signal: Pixels) -> Pixels:
-    """Apply the HLG EOTF of ITU-R BT.2100, whose system gamma is 1.2 at 1000 nits."""
-    bright = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
-    scene = np.where(signal <= 0.5, signal * signal / 3, bright)
-    return np.asarray(_PEAK * scene * (scene @ _BT2020_LUMA)[..., None] ** 0.2, np.float32)
-
-
-def _roll_off(light: Pixels) -> Pixels:
-    """Compress highlights above the knee towards 1. One gain per pixel preserves hue."""
-    top = np.maximum(np.maximum(light[..., 0], light[..., 1]), np.maximum(light[..., 2], _KNEE))
-    excess = top - _KNEE
-    eased = _KNEE + excess / (1 + excess / (1 - _KNEE))
-    return np.asarray(light * (eased / top)[..., None], np.float32)
-
-
-class FrameConverter:
-    """A converter of one stream's raw frames to upright SDR images with square pixels."""
-
-    def __init__(self, parameters: Any, aspect: float, max_side: int | None) -> None:
-        import torch
-        from torchcodec.decoders import ColorConverter
-
-        self._plain = ColorConverter("cpu")
-        self._precise = ColorConverter("cpu", output_dtype=torch.float32)
-        self._parameters = parameters
-        self._turn = _turn((parameters.coded_side_data or {}).get(DISPLAY_MATRIX))
-        self._aspect = aspect
-        self._max_side = max_side
-
-    def size(self, frame: Any) -> tuple[int, int]:
-        """Return a frame's size after scaling and before rotation."""
-        shown = max(1, round(frame.width * self._aspect)), frame.height
-        check_frame_size(*shown)
-        return fit_size(shown, self._max_side)
-
-    def to_image(self, frame: Any) -> Image.Image:
-        """Convert a raw frame to an RGB image."""
-        size = self.size(frame)
-        transfer = self._tag(frame, "color_transfer_characteristic")
-        primaries = self._tag(frame, "color_primaries")
-        if needs_mapping(transfer, primaries):
-            # Mapping costs far more than scaling, so it comes second.
-            planes = self._precise.convert(frame).data.numpy()
-            signal = np.dstack([np.asarray(resize_image(Image.fromarray(p), size)) for p in planes])
-            image = Image.fromarray(to_sdr(signal, transfer, primaries))
-        else:
-            pixels = self._plain.convert(frame).data.permute(1, 2, 0).numpy()
-            image = resize_image(Image.fromarray(pixels), size)
-        return image if self._turn is None else image.transpose(self._turn)
-
-    def _tag(self, frame: Any, name: str) -> str:
-        # Some files tag only the container, and the decoder then reports nothing.
-        own = getattr(frame, name)
-        return str(getattr(self._parameters, name) if own in ("unknown", "unspecified") else own)
-
-
-def check_frame_size(width: int, height: int) -> None:
-    if width * height > files.MAX_FRAME_PIXELS:
-        raise UnreadableError(
-            f"its {width}x{height} frames are past the limit of "
-            f"{files.MAX_FRAME_PIXELS:,} pixels. Scale it down."
-        )
-
-
-def _turn(matrix: bytes | None) -> Image.Transpose | None:
-    """Return the rotation or flip that a display matrix describes, if any."""
-    if matrix is None:
-        return None
-    a, b, _, c, d = struct.unpack_from("=5i", matrix)
-    # Other angles go to the nearest quarter turn.
-    a, b, c, d = map(int, np.sign((a, 0, 0, d) if abs(a) >= abs(b) else (0, b, c, 0)))
-    return _TURNS.get((a, b, c, d))
-
-
 class IndexMismatchError(Exception):
     """The packets do not map one to one onto frames, so every frame has to be decoded."""
 
@@ -193,12 +87,15 @@ class FrameTimeline:
         return self.end - self.starts[0]
 
 
-def last_frame_end(starts: Sequence[float], last: float) -> float:
-    """Return the time at which the last frame ends, given its stated duration `last`."""
-    if last <= 0.002:  # Browsers state no duration, and FFmpeg then guesses a millisecond.
-        gaps = [b - a for a, b in pairwise(starts)]
-        last = median(gaps) if gaps else 1 / _ASSUMED_FPS
-    return starts[-1] + last
+@dataclass(frozen=True)
+class FrameRange:
+    """The start times of consecutive frames, on the container's clock."""
+
+    starts: list[float]
+    #: The timestamp of the keyframe to decode from.
+    key: int | None = None
+    #: The stated duration of the last frame.
+    last: float = 0.0
 
 
 class VideoTrack:
@@ -212,7 +109,7 @@ class VideoTrack:
         track = container.video
         if track is None:
             raise UnreadableError("it has no video stream. Give it as audio, or give a video.")
-        check_frame_size(track.width or 0, track.height or 0)
+        _check_frame_size(track.width or 0, track.height or 0)
         self._container = container
         self._track = track
         self._tick = float(track.time_base)
@@ -331,11 +228,9 @@ class VideoTrack:
         raise IndexMismatchError
 
     def _timeline(self, starts: list[float], last: float, count: int) -> FrameTimeline:
-        end = last_frame_end(starts, last)
-        stated, listed = (
-            self._track.duration_seconds_from_header,
-            self._track.num_frames_from_header,
-        )
+        end = _last_frame_end(starts, last)
+        stated = self._track.duration_seconds_from_header
+        listed = self._track.num_frames_from_header
         if self._container.layout == "mp4" and stated and listed:
             stated_end = (self._track.begin_stream_seconds_from_header or 0) + stated
             if end - starts[0] < stated - 0.5 and count < listed:
@@ -354,7 +249,7 @@ class VideoTrack:
     def _decoder(self) -> Any:
         from torchcodec.decoders import VideoPacketDecoder
 
-        # `Painter` applies the matrix, because torchcodec takes a mirror for a rotation.
+        # `FrameConverter` applies the matrix, because torchcodec takes a mirror for a rotation.
         side_data = dict(self.parameters.coded_side_data or {})
         side_data.pop(DISPLAY_MATRIX, None)
         parameters = dataclasses.replace(self.parameters, coded_side_data=side_data or None)
@@ -374,19 +269,8 @@ class VideoTrack:
                 _log.warning("%s: skipped an unreadable video packet.", self._container.name)
             return []
         if frames and packet.flags & KEY:
-            check_frame_size(frames[-1].width, frames[-1].height)
+            _check_frame_size(frames[-1].width, frames[-1].height)
         return frames
-
-
-@dataclass(frozen=True)
-class FrameRange:
-    """The start times of consecutive frames, on the container's clock."""
-
-    starts: list[float]
-    #: The timestamp of the keyframe to decode from.
-    key: int | None = None
-    #: The stated duration of the last frame.
-    last: float = 0.0
 
 
 class SeekingTrack(VideoTrack):
@@ -410,23 +294,20 @@ class SeekingTrack(VideoTrack):
             return self._decoded.end
         stated_end = self._container.stated_end(self._track)
         tail = self._list_frames(math.inf, math.inf, near=stated_end)
-        end = last_frame_end(tail.starts, tail.last)
+        end = _last_frame_end(tail.starts, tail.last)
         if self._container.layout == "mp4" and end < stated_end - 0.5:
             return self.scan().end  # which tells a held last frame from a cut file
         return end
 
     def stretch(self, start: float, end: float) -> FrameRange:
         """Find the frame on screen at `start`, and the others that begin before `end`."""
-        found = (
-            FrameRange(list(self._decoded.starts))
-            if self._decoded
-            else self._list_frames(start, end)
-        )
-        first = bisect_right(found.starts, start + EPSILON) - 1
+        decoded = self._decoded
+        listed = FrameRange(list(decoded.starts)) if decoded else self._list_frames(start, end)
+        first = bisect_right(listed.starts, start + EPSILON) - 1
         if first < 0:
             raise IndexMismatchError
-        stop = max(first + 1, bisect_left(found.starts, end - EPSILON))
-        return FrameRange(found.starts[first:stop], found.key)
+        stop = max(first + 1, bisect_left(listed.starts, end - EPSILON))
+        return FrameRange(listed.starts[first:stop], listed.key)
 
     def frames(self, stretch: FrameRange) -> Iterator[Any]:
         """Yield the frames of a range, checking each decoded frame's timestamp."""
@@ -460,10 +341,8 @@ class SeekingTrack(VideoTrack):
                 break
         if not durations:
             raise IndexMismatchError
-        shown = sorted(durations)
-        return FrameRange(
-            [pts * self._tick for pts in shown], key, durations[shown[-1]] * self._tick
-        )
+        starts = [pts * self._tick for pts in sorted(durations)]
+        return FrameRange(starts, key, durations[max(durations)] * self._tick)
 
     def _decoded_from(self, key: int) -> Iterator[tuple[float, Any]]:
         packets = dropwhile(lambda packet: packet.pts != key, self._packets_from(key * self._tick))
@@ -487,3 +366,113 @@ class SeekingTrack(VideoTrack):
                 if in_time and first.flags & KEY:
                     return chain([first], packets)
         return self._packets()
+
+
+def _last_frame_end(starts: Sequence[float], last: float) -> float:
+    """Return the time at which the last frame ends, given its stated duration `last`."""
+    if last <= 0.002:  # Browsers state no duration, and FFmpeg then guesses a millisecond.
+        gaps = [b - a for a, b in pairwise(starts)]
+        last = median(gaps) if gaps else 1 / _ASSUMED_FPS
+    return starts[-1] + last
+
+
+class FrameConverter:
+    """A converter of one stream's raw frames to upright SDR images with square pixels."""
+
+    def __init__(self, parameters: Any, aspect: float, max_side: int | None) -> None:
+        import torch
+        from torchcodec.decoders import ColorConverter
+
+        self._plain = ColorConverter("cpu")
+        self._precise = ColorConverter("cpu", output_dtype=torch.float32)
+        self._parameters = parameters
+        self._turn = _turn((parameters.coded_side_data or {}).get(DISPLAY_MATRIX))
+        self._aspect = aspect
+        self._max_side = max_side
+
+    def size(self, frame: Any) -> tuple[int, int]:
+        """Return a frame's size after scaling and before rotation."""
+        shown = max(1, round(frame.width * self._aspect)), frame.height
+        _check_frame_size(*shown)
+        return fit_size(shown, self._max_side)
+
+    def to_image(self, frame: Any) -> Image.Image:
+        """Convert a raw frame to an RGB image."""
+        size = self.size(frame)
+        transfer = self._tag(frame, "color_transfer_characteristic")
+        primaries = self._tag(frame, "color_primaries")
+        if needs_mapping(transfer, primaries):
+            # Mapping costs far more than scaling, so it comes second.
+            planes = self._precise.convert(frame).data.numpy()
+            signal = np.dstack([np.asarray(resize_image(Image.fromarray(p), size)) for p in planes])
+            image = Image.fromarray(_to_sdr(signal, transfer, primaries))
+        else:
+            pixels = self._plain.convert(frame).data.permute(1, 2, 0).numpy()
+            image = resize_image(Image.fromarray(pixels), size)
+        return image if self._turn is None else image.transpose(self._turn)
+
+    def _tag(self, frame: Any, name: str) -> str:
+        # Some files tag only the container, and the decoder then reports nothing.
+        own = getattr(frame, name)
+        return str(getattr(self._parameters, name) if own in ("unknown", "unspecified") else own)
+
+
+def needs_mapping(transfer: str, primaries: str) -> bool:
+    """Return whether frames with these colour tags are HDR or wide-gamut."""
+    return transfer in (PQ, HLG) or primaries in _TO_BT709
+
+
+def _to_sdr(signal: Pixels, transfer: str, primaries: str) -> NDArray[np.uint8]:
+    """Map (height, width, 3) signal values from 0 to 1 onto 8-bit BT.709."""
+    signal = signal.clip(0, 1)
+    is_hdr = transfer in (PQ, HLG)
+    if is_hdr:
+        light = (_pq_nits(signal) if transfer == PQ else _hlg_nits(signal)) / _WHITE
+    else:
+        light = signal**_GAMMA
+    if primaries != "bt709":
+        light = light @ np.array(_TO_BT709.get(primaries, _TO_BT709["bt2020"]), np.float32).T
+    if is_hdr:
+        light = _roll_off(light)
+    pixels: NDArray[np.uint8] = (light.clip(0, 1) ** (1 / _GAMMA) * 255 + 0.5).astype(np.uint8)
+    return pixels
+
+
+def _pq_nits(signal: Pixels) -> Pixels:
+    """Apply the PQ EOTF of ITU-R BT.2100."""
+    power = signal ** (1 / 78.84375)
+    ratio = np.maximum(power - 0.8359375, 0) / (18.8515625 - 18.6875 * power)
+    return np.asarray(10_000 * ratio ** (1 / 0.1593017578125), np.float32)
+
+
+def _hlg_nits(signal: Pixels) -> Pixels:
+    """Apply the HLG EOTF of ITU-R BT.2100, whose system gamma is 1.2 at 1000 nits."""
+    bright = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
+    scene = np.where(signal <= 0.5, signal * signal / 3, bright)
+    return np.asarray(_PEAK * scene * (scene @ _BT2020_LUMA)[..., None] ** 0.2, np.float32)
+
+
+def _roll_off(light: Pixels) -> Pixels:
+    """Compress highlights above the knee towards 1. One gain per pixel preserves hue."""
+    top = np.maximum(np.maximum(light[..., 0], light[..., 1]), np.maximum(light[..., 2], _KNEE))
+    excess = top - _KNEE
+    eased = _KNEE + excess / (1 + excess / (1 - _KNEE))
+    return np.asarray(light * (eased / top)[..., None], np.float32)
+
+
+def _check_frame_size(width: int, height: int) -> None:
+    if width * height > files.MAX_FRAME_PIXELS:
+        raise UnreadableError(
+            f"its {width}x{height} frames are past the limit of "
+            f"{files.MAX_FRAME_PIXELS:,} pixels. Scale it down."
+        )
+
+
+def _turn(matrix: bytes | None) -> Image.Transpose | None:
+    """Return the rotation or flip that a display matrix describes, if any."""
+    if matrix is None:
+        return None
+    a, b, _, c, d = struct.unpack_from("=5i", matrix)
+    # Other angles go to the nearest quarter turn.
+    a, b, c, d = map(int, np.sign((a, 0, 0, d) if abs(a) >= abs(b) else (0, b, c, 0)))
+    return _TURNS.get((a, b, c, d))

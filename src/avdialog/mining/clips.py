@@ -125,10 +125,7 @@ class ClipStore:
         return self._files(item, version)
 
     def of_run(self, item: Item) -> ItemFiles:
-        """Return the media for showing or judging a run's reply.
-
-        Raise if the item was rejected for privacy.
-        """
+        """Return the media for showing or judging a run's reply. Raise if rejected for privacy."""
         if self.is_private(item):
             raise WithdrawnError(f"{item.key}: a reviewer has rejected it (privacy).")
         version = media_version(mined_id(item), item.hidden)
@@ -158,8 +155,8 @@ class ClipStore:
                 return files[column][0].read()
         if files := self._stored_files(version):
             return files[column][0].read()
-        if found := self._candidates.get(version):
-            return (found.clip if column == "video" else found.reference_audio).read()
+        if candidate := self._candidates.get(version):
+            return (candidate.clip if column == "video" else candidate.reference_audio).read()
         raise MediaError(
             f"{name}: no longer in {self._folder}. Mine its video with the settings of that time."
         )

@@ -22,11 +22,7 @@ from avdialog.mining.records import (
 )
 from avdialog.mining.transcribe import TranscriptionSettings
 
-_SETTINGS_CLASSES: tuple[type[BaseModel], ...] = (
-    PipelineSettings,
-    TranscriptionSettings,
-    SpeakerSettings,
-)
+_SETTINGS_CLASSES = (PipelineSettings, TranscriptionSettings, SpeakerSettings)
 #: The version of the video fingerprint. Raising it makes stage 1 probe every video again.
 _SOURCE_VERSION = 1
 
@@ -36,11 +32,11 @@ class MiningSettings:
     """The settings of all stages. Users and the manifest name them in one flat mapping."""
 
     pipeline: PipelineSettings
-    listening: TranscriptionSettings
+    transcription: TranscriptionSettings
     speakers: SpeakerSettings
 
     def flat(self) -> dict[str, Any]:
-        parts = (self.pipeline, self.listening, self.speakers)
+        parts = (self.pipeline, self.transcription, self.speakers)
         return {k: v for part in parts for k, v in part.model_dump(mode="json").items()}
 
 
@@ -60,7 +56,7 @@ def merge_settings(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Minin
     def part(kind: type[BaseModel]) -> Any:
         return validate(kind, {k: v for k, v in values.items() if k in kind.model_fields}, "--set")
 
-    return MiningSettings(*map(part, _SETTINGS_CLASSES))
+    return MiningSettings(*(part(kind) for kind in _SETTINGS_CLASSES))
 
 
 def stage_digests(manifest: MiningManifest, settings: MiningSettings) -> dict[str, str]:
@@ -69,25 +65,17 @@ def stage_digests(manifest: MiningManifest, settings: MiningSettings) -> dict[st
     A setting that is in no digest, such as `min_duration_s`, is applied when results are read.
     """
     own = settings.pipeline
-    model, judge = (
-        each and each.identity for each in (manifest.model, manifest.judge or manifest.model)
-    )
+    model = manifest.model and manifest.model.identity
+    judge = manifest.judge.identity if manifest.judge else model
     windows = own.window_turns, own.window_chars, own.max_targets
     thresholds = own.min_score, own.min_lead
+    prompts = PROMPTS[CONTRAST], PROMPTS["data"]
     dependencies = {
         SOURCE: _SOURCE_VERSION,
-        LISTEN: _without_devices(settings.listening),
+        LISTEN: _without_devices(settings.transcription),
         SPEAKERS: _without_devices(settings.speakers),
         FILTER: [model, PROMPTS[FILTER], PROMPTS["data"], windows],
-        CONTRAST: [
-            model,
-            judge,
-            PROMPTS[CONTRAST],
-            PROMPTS["data"],
-            RUBRIC.label,
-            thresholds,
-            own.max_side,
-        ],
+        CONTRAST: [model, judge, *prompts, RUBRIC.label, thresholds, own.max_side],
     }
     return {stage: digest(value) for stage, value in dependencies.items()}
 

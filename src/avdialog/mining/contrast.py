@@ -40,8 +40,8 @@ from avdialog.models.client import (
 )
 
 AUDIO, AUDIO_VIDEO = "audio", "audio_video"
-NATIVE = "audio against audio and video"
-FALLBACK = "fallback: transcript against transcript and picture, since the model does not hear"
+_NATIVE = "audio against audio and video"
+_FALLBACK = "fallback: transcript against transcript and picture, since the model does not hear"
 _FACTS = "facts"
 _MAX_EVIDENCE = 5
 _MAX_TEXT_CHARS = 4000
@@ -81,9 +81,8 @@ class ModalityContrast:
             self._audio_input = (Attachment("audio", _cached(sound)),)
             self._video_input = (Attachment("video", self._clip, needs_sound=True),)
         else:
-            self._audio_input = (
-                f"What is said in the recording:\n{format_transcript(self._cut.history)}",
-            )
+            transcript = format_transcript(self._cut.history)
+            self._audio_input = (f"What is said in the recording:\n{transcript}",)
             self._video_input = (Attachment("video", self._clip, sound=False), *self._audio_input)
 
     async def run(self) -> dict[str, Any]:
@@ -106,16 +105,14 @@ class ModalityContrast:
                 "model": self._model.label,
                 "judge": self._judge.label,
                 "rubric": RUBRIC.label,
-                "contrast": NATIVE if self._hears else FALLBACK,
+                "contrast": _NATIVE if self._hears else _FALLBACK,
             },
         }
 
     async def _contrast(self) -> dict[str, dict[str, Any]]:
         texts = {
-            AUDIO: await self._text(AUDIO, "reply", *self._audio_input, _PROMPTS["write"]),
-            AUDIO_VIDEO: await self._text(
-                AUDIO_VIDEO, "reply", *self._video_input, _PROMPTS["write"]
-            ),
+            name: await self._text(name, "reply", *parts, _PROMPTS["write"])
+            for name, parts in ((AUDIO, self._audio_input), (AUDIO_VIDEO, self._video_input))
         }
         # One request each, in an order that the words decide, so nothing tells the condition.
         rated = {text: await self._rate(text) for text in sorted(set(texts.values()), key=digest)}
@@ -133,34 +130,31 @@ class ModalityContrast:
     async def _rate(self, text: str) -> dict[str, Any]:
         verdict: Mapping[str, Any] = lowest_verdict([_FACTS])
         if text:
+            history = self._cut.history
             sections = [
-                *(
-                    CaseSection(f"{t['speaker']} said", shorten_turn(t["text"]))
-                    for t in self._cut.history
-                ),
+                *(CaseSection(f"{t['speaker']} said", shorten_turn(t["text"])) for t in history),
                 CaseSection("The real next turn", self._cut.text),
                 CaseSection("The attempt", text),
             ]
             messages = verdict_messages(RUBRIC, RatingCase("", sections, text))
-            read = partial(
-                parse_verdict, names=[_FACTS], shown=[*self._shown, self._cut.text, text]
-            )
+            shown = [*self._shown, self._cut.text, text]
+            read = partial(parse_verdict, names=[_FACTS], shown=shown)
             schema = verdict_schema([_FACTS])
             verdict = await self._judge.ask("rate", self._video, messages, read, schema)
         return {"score": verdict["scores"][_FACTS], "reason": verdict["reasons"][_FACTS]}
 
     async def _check_leak(self) -> None:
-        cut, found = self._cut, []
+        cut, writings = self._cut, []
         last = self._clip_from(round(max(cut.start, cut.end - _LAST_SECONDS), 3))
         for clip in (last, self._clip):
             picture = Attachment("video", clip, sound=False)
             if writing := await self._text("screen", "writing", picture, _PROMPTS["screen"]):
-                if is_verbatim(cut.text, writing):
+                if _is_verbatim(cut.text, writing):
                     raise Drop("answer_leak", f"the picture shows {quote_for_prompt(writing)}")
-                found.append(writing)
-        if not found:
+                writings.append(writing)
+        if not writings:
             return
-        writing = "\n".join(dict.fromkeys(found))
+        writing = "\n".join(dict.fromkeys(writings))
         shown = f"Writing in the picture: {quote_for_prompt(writing)}\n"
         shown += f"The next turn: {quote_for_prompt(cut.text)}\n"
         schema = strict_object_schema(reason=_TEXT, shows_reply={"type": "boolean"})
@@ -189,9 +183,8 @@ class ModalityContrast:
     async def _text(self, kind: str, field: str, *parts: str | Attachment) -> str:
         read = partial(_read_text, field=field, shown=self._shown)
         schema = strict_object_schema(**{field: _TEXT})
-        answer = await self._model.ask(
-            kind, self._video, build_messages(CONTRAST, *parts), read, schema
-        )
+        messages = build_messages(CONTRAST, *parts)
+        answer = await self._model.ask(kind, self._video, messages, read, schema)
         # A weak model copies the form's dots, which say nothing.
         return str(answer[field]) if split_tokens(answer[field]) else ""
 
@@ -201,20 +194,20 @@ class ModalityContrast:
         return _cached(lazy_clip(self._target, start, end, side, name))
 
 
-def is_verbatim(reply: str, writing: str) -> bool:
+def _is_verbatim(reply: str, writing: str) -> bool:
     """Return whether the on-screen text contains most of the reply word for word.
 
-    >>> is_verbatim("It is a red cup.", "B: it is a RED cup"), is_verbatim("It says exit.", "EXIT")
+    >>> _is_verbatim("It is a red cup.", "B: it is a RED cup"), _is_verbatim("Say exit.", "EXIT")
     (True, False)
     """
-    said, shown = split_tokens(reply), split_tokens(writing)
-    longest = SequenceMatcher(None, said, shown, autojunk=False).find_longest_match().size
-    return longest >= _VERBATIM * max(len(said), 1)
+    spoken, shown = split_tokens(reply), split_tokens(writing)
+    longest = SequenceMatcher(None, spoken, shown, autojunk=False).find_longest_match().size
+    return longest >= _VERBATIM * max(len(spoken), 1)
 
 
-def read_tags(said: str, last: float, shown: Sequence[str] = ()) -> dict[str, Any]:
+def read_tags(response: str, last: float, shown: Sequence[str] = ()) -> dict[str, Any]:
     """Parse the model's IQ tags and evidence. `last` is the latest valid time."""
-    answer = parse_json_answer(said, ("iq_tags", "evidence"), shown)
+    answer = parse_json_answer(response, ("iq_tags", "evidence"), shown)
     tags, evidence = answer["iq_tags"], answer["evidence"]
     if not isinstance(tags, list) or not tags or any(tag not in IQ_TAGS for tag in tags):
         raise InvalidAnswerError(f'"iq_tags" is no list of one or more of {", ".join(IQ_TAGS)}')
@@ -231,15 +224,15 @@ def read_tags(said: str, last: float, shown: Sequence[str] = ()) -> dict[str, An
     return {"iq_tags": [tag for tag in IQ_TAGS if tag in tags], "evidence": facts}
 
 
-def _read_text(said: str, field: str, shown: Sequence[str]) -> dict[str, str]:
-    text = parse_json_answer(said, [field], shown)[field]
+def _read_text(response: str, field: str, shown: Sequence[str]) -> dict[str, str]:
+    text = parse_json_answer(response, [field], shown)[field]
     if not isinstance(text, str) or len(text) > _MAX_TEXT_CHARS:
         raise InvalidAnswerError(f'"{field}" is no text of up to {_MAX_TEXT_CHARS} characters')
     return {field: make_encodable(text).strip()}
 
 
-def _read_leak(said: str, shown: Sequence[str]) -> dict[str, Any]:
-    answer = parse_json_answer(said, ["shows_reply"], shown)
+def _read_leak(response: str, shown: Sequence[str]) -> dict[str, Any]:
+    answer = parse_json_answer(response, ["shows_reply"], shown)
     if not isinstance(answer["shows_reply"], bool):
         raise InvalidAnswerError('"shows_reply" is neither true nor false')
     reason = str(answer.get("reason", ""))[:_MAX_TEXT_CHARS]

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from avdialog.base.errors import InputError
 from avdialog.base.validation import check_format
 from avdialog.base.writers import digest, write_error
-from avdialog.mining.folder import WORK_DIR, Candidate, MiningFolder
+from avdialog.mining.folder import WORK_DIR, Candidate
 
 FORMAT = 1
 LOG = Path(WORK_DIR, "decisions.jsonl")
@@ -57,12 +57,9 @@ def candidate_digest(candidate: Candidate) -> str:
     return digest(json.dumps([content, candidate.doubts], sort_keys=True))
 
 
-def read_decisions(
-    folder: Path, candidates: Iterable[Candidate] | None = None
-) -> dict[str, Decision]:
+def read_decisions(folder: Path, candidates: Iterable[Candidate]) -> dict[str, Decision]:
     """Return the decision in force on each candidate, by id. Unreviewed ones are absent."""
-    if candidates is None:
-        candidates = MiningFolder.open(folder).candidates()
+
     marks = {candidate.row["id"]: candidate_digest(candidate) for candidate in candidates}
     return current_decisions(DecisionLog(folder).read(), marks)
 
@@ -71,20 +68,20 @@ def current_decisions(logged: Sequence[Decision], marks: Mapping[str, str]) -> d
     """Return by id the last decision on each item, given its current digest in `marks`."""
     # The log's order counts, not `when`: the reviewers' clocks may differ.
     current = with_kept_edits(each for each in logged if marks.get(each.id) == each.shown)
-    found = {each.id: each for each in current}
+    last = {each.id: each for each in current}
     # An acceptance lapses if another version of its item has been rejected since.
     rejections = Rejections(logged)
-    return {key: each for key, each in found.items() if each.reason or not rejections.of(key)}
+    return {key: each for key, each in last.items() if each.reason or not rejections.of(key)}
 
 
 def with_kept_edits(logged: Iterable[Decision]) -> list[Decision]:
     """Add to each rejection the edits saved before it, which its log line may omit."""
     saved: dict[str, Edits] = {}
-    found = []
+    decisions = []
     for each in logged:
         saved[each.id] = saved.get(each.id, {}) | each.edits if each.reason else each.edits
-        found.append(each.model_copy(update={"edits": saved[each.id]}))
-    return found
+        decisions.append(each.model_copy(update={"edits": saved[each.id]}))
+    return decisions
 
 
 class Rejections:
@@ -101,8 +98,8 @@ class Rejections:
 
     def of(self, identifier: str) -> Decision | None:
         """Return the rejection in force for an item, or None."""
-        found = [self._last.get(identifier), self._private.get(_cut_position(identifier))]
-        _, last = max(filter(None, found), key=lambda each: each[0], default=(0, None))
+        entries = [self._last.get(identifier), self._private.get(_cut_position(identifier))]
+        _, last = max(filter(None, entries), key=lambda each: each[0], default=(0, None))
         return last if last and last.reason else None
 
     def is_private(self, identifier: str) -> bool:
@@ -130,8 +127,8 @@ def _cut_position(identifier: str) -> tuple[str, int]:
     >>> _cut_position("0a1b2c3d-00012-4e5f6a7b")
     ('0a1b2c3d', 12)
     """
-    found = re.fullmatch(r"(\w+)-(\d{1,9})-\w+", identifier)
-    return (found[1], int(found[2])) if found else (identifier, 0)
+    match = re.fullmatch(r"(\w+)-(\d{1,9})-\w+", identifier)
+    return (match[1], int(match[2])) if match else (identifier, 0)
 
 
 def apply_edits(row: Mapping[str, Any], edits: Mapping[Editable, Any]) -> dict[str, Any]:

@@ -61,10 +61,7 @@ async def choose_targets(
 
 
 def turn_windows(sizes: Sequence[int], settings: PipelineSettings) -> Iterator[range]:
-    """Yield overlapping windows of turns.
-
-    Each turn from the third on has two turns before it in exactly one window.
-    """
+    """Yield windows of turns. Each turn from the third on has two before it in exactly one."""
     start = 0
     while start + MIN_HISTORY < len(sizes):
         end = start + MIN_HISTORY + 1
@@ -77,10 +74,10 @@ def turn_windows(sizes: Sequence[int], settings: PipelineSettings) -> Iterator[r
 
 
 def read_choice(
-    said: str, numbers: Sequence[int], most: int, shown: Sequence[str]
+    response: str, numbers: Sequence[int], most: int, shown: Sequence[str]
 ) -> Mapping[str, Any]:
     """Parse the model's verdict on a window, and the target turns that it chose."""
-    answer = parse_json_answer(said, ("reason", "verdict"), shown)
+    answer = parse_json_answer(response, ("reason", "verdict"), shown)
     verdict, reason = answer["verdict"], answer["reason"]
     if verdict not in VERDICTS:
         raise InvalidAnswerError(f'"verdict" is none of {", ".join(VERDICTS)}')

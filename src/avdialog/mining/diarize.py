@@ -48,54 +48,6 @@ _OUTLIER = 0.8
 _THIRD = "A third voice may speak"
 
 
-def read_rttm(path: Path, recording: str, duration: float) -> dict[str, list[Span]]:
-    """Return each speaker's spans. If the file covers several recordings, use `recording`."""
-    recording = to_nfc(recording)
-    found: dict[str, list[tuple[int, str, float, float]]] = {}
-    for row, line in enumerate(read_text(path).splitlines(), 1):
-        fields = line.split()
-        if not fields or fields[0].startswith((";", "#")):
-            continue
-        # Lines of other types are skipped, but one with no type may be a damaged SPEAKER line.
-        if not re.fullmatch(r"[\w/-]+", fields[0]):
-            raise InputError(f"{path}, line {row}: not a line of RTTM.", _FORMAT_FIX)
-        if fields[0].upper() != "SPEAKER":
-            continue
-        try:
-            start, length, name = (
-                _parse_seconds(fields[3]),
-                _parse_seconds(fields[4]),
-                to_nfc(fields[7]),
-            )
-        except (IndexError, ValueError):
-            start = length = math.nan
-        if not (start >= 0 and 0 <= length < math.inf):
-            raise InputError(f"{path}, line {row}: no start, duration and speaker.", _FORMAT_FIX)
-        found.setdefault(to_nfc(fields[1]), []).append((row, name, start, start + length))
-    if not found:
-        raise InputError(f"{path} has no SPEAKER line.", _FORMAT_FIX)
-    if len(found) > 1 and recording not in found:
-        raise InputError(
-            f'{path} covers {len(found)} recordings, and none is called "{recording}".',
-            "name the video's file, without its suffix, in the second field of its lines.",
-        )
-    spans: dict[str, list[Span]] = {}
-    for row, name, start, end in found.get(recording) or next(iter(found.values())):
-        if end > duration + _SLACK_SECONDS:
-            raise InputError(
-                f"{path}, line {row}: it ends at {end:g} s, and the sound at {duration:.1f} s.",
-                "give the RTTM file of this video, with times in seconds.",
-            )
-        if start < min(end, duration):
-            spans.setdefault(name, []).append((start, min(end, duration)))
-    return {name: merge_spans(own) for name, own in spans.items()}
-
-
-def _parse_seconds(field: str) -> float:
-    # The format has no thousands, so a comma is a decimal one.
-    return float(field.replace(",", "."))
-
-
 class SpeakerSettings(BaseModel):
     """The settings of stage 3."""
 
@@ -154,13 +106,13 @@ class Diariser:
         names = dict(zip(dict.fromkeys(each.speaker for each in segments), "AB", strict=False))
         segments = [each._replace(speaker=names[each.speaker]) for each in segments]
         lost = [(start, end) for start, end in heard.get("lost", ())]
-        found = build_conversations(segments, words, lost, doubts, settings.max_silence_s)
-        most = max((len(each["turns"]) for each in found), default=0)
+        conversations = build_conversations(segments, words, lost, doubts, settings.max_silence_s)
+        most = max((len(each["turns"]) for each in conversations), default=0)
         if most < settings.min_turns:
             detail = f"its longest conversation has {most} of {settings.min_turns} turns"
             raise Drop("too_few_turns", detail)
         return {
-            "conversations": [each for each in found if len(each["turns"]) >= settings.min_turns],
+            "conversations": [c for c in conversations if len(c["turns"]) >= settings.min_turns],
             "segments": [[round(start, 3), round(end, 3), who] for start, end, who in segments],
         }
 
@@ -206,6 +158,47 @@ class Diariser:
         elif pair.likeness > (settings.same_voice + settings.borderline) / 2:
             doubts.append(Doubt("The two voices are alike: check who says what"))
         return extend_to_onsets(segments, np.concatenate(levels)), doubts
+
+
+def read_rttm(path: Path, recording: str, duration: float) -> dict[str, list[Span]]:
+    """Return each speaker's spans. If the file covers several recordings, use `recording`."""
+    recording = to_nfc(recording)
+    recordings: dict[str, list[tuple[int, str, float, float]]] = {}
+    for row, line in enumerate(read_text(path).splitlines(), 1):
+        fields = line.split()
+        if not fields or fields[0].startswith((";", "#")):
+            continue
+        # Lines of other types are skipped, but one with no type may be a damaged SPEAKER line.
+        if not re.fullmatch(r"[\w/-]+", fields[0]):
+            raise InputError(f"{path}, line {row}: not a line of RTTM.", _FORMAT_FIX)
+        if fields[0].upper() != "SPEAKER":
+            continue
+        try:
+            # The format has no thousands, so a comma is a decimal one.
+            start, length = (float(field.replace(",", ".")) for field in fields[3:5])
+            name = to_nfc(fields[7])
+        except (IndexError, ValueError):
+            start = length = math.nan
+        if not (start >= 0 and 0 <= length < math.inf):
+            raise InputError(f"{path}, line {row}: no start, duration and speaker.", _FORMAT_FIX)
+        recordings.setdefault(to_nfc(fields[1]), []).append((row, name, start, start + length))
+    if not recordings:
+        raise InputError(f"{path} has no SPEAKER line.", _FORMAT_FIX)
+    if len(recordings) > 1 and recording not in recordings:
+        raise InputError(
+            f'{path} covers {len(recordings)} recordings, and none is called "{recording}".',
+            "name the video's file, without its suffix, in the second field of its lines.",
+        )
+    spans: dict[str, list[Span]] = {}
+    for row, name, start, end in recordings.get(recording) or next(iter(recordings.values())):
+        if end > duration + _SLACK_SECONDS:
+            raise InputError(
+                f"{path}, line {row}: it ends at {end:g} s, and the sound at {duration:.1f} s.",
+                "give the RTTM file of this video, with times in seconds.",
+            )
+        if start < min(end, duration):
+            spans.setdefault(name, []).append((start, min(end, duration)))
+    return {name: merge_spans(own) for name, own in spans.items()}
 
 
 def _other_voices(

@@ -71,27 +71,27 @@ class VideoDownloader:
             self._command += ["--cookies", str(path)]
 
     async def search(self, site: str, query: str, count: int) -> list[str]:
-        found = await self._run(f"{SITES[site]}{count}:{query}", (), None)
-        entries = (entry for entry in found.get("entries") or () if isinstance(entry, dict))
+        info = await self._run(f"{SITES[site]}{count}:{query}", (), None)
+        entries = (entry for entry in info.get("entries") or () if isinstance(entry, dict))
         urls = (str(entry.get("webpage_url") or entry.get("url")) for entry in entries)
         return [url for url in urls if not url_problem(url)][:count]
 
     async def fetch(self, url: str, folder: Path) -> tuple[Path, dict[str, str]]:
         """Download a video, resuming a partial download. Return its path and metadata."""
         folder.mkdir(parents=True, exist_ok=True)
-        found = await self._run(url, _FETCH, folder)
-        if "entries" in found:
-            if len(found["entries"] or ()) != 1:
+        info = await self._run(url, _FETCH, folder)
+        if "entries" in info:
+            if len(info["entries"] or ()) != 1:
                 shutil.rmtree(folder, ignore_errors=True)
                 raise ItemError("it is a list of videos. Give each video's own address.")
-            found = found["entries"][0] or {}
+            info = info["entries"][0] or {}
         files = [path for path in folder.glob("video.*") if len(path.suffixes) == 1]
         if len(files) != 1:
             raise ItemError(
                 "yt-dlp saved no video. It may be live, a list, or past the limit of 64 GiB."
             )
         names = {"title": "title", "uploader": "uploader", "licence": "license"}
-        metadata = {ours: found.get(theirs) for ours, theirs in names.items()}
+        metadata = {ours: info.get(theirs) for ours, theirs in names.items()}
         return files[0], {
             k: make_encodable(v[:500]) for k, v in metadata.items() if isinstance(v, str)
         }
@@ -113,8 +113,8 @@ class VideoDownloader:
             with suppress(ProcessLookupError):
                 process.kill()
         with suppress(ValueError):
-            if process.returncode == 0 and isinstance(found := json.loads(out), dict):
-                return found
+            if process.returncode == 0 and isinstance(info := json.loads(out), dict):
+                return info
         last = errors.decode(errors="replace").strip().rpartition("\n")[2]
         problem = f"yt-dlp failed: {last[:500] or 'it described no video'}"
         # It names the cause in a warning, and then fails with "format is not available".

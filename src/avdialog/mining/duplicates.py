@@ -74,10 +74,7 @@ def same_soundtrack(a: MediaFile, b: MediaFile, progress: Callable[[float], None
 
 
 def _minutes(file: MediaFile) -> Iterator[Sound]:
-    """Yield the soundtrack in minutes.
-
-    The last is up to half a minute longer, to leave no sliver.
-    """
+    """Yield the soundtrack in minutes. The last may be half as long again, to leave no sliver."""
     from avdialog.media.video import stream_soundtrack
 
     left = np.zeros(0, np.float32)

@@ -33,13 +33,13 @@ from avdialog.mining.decisions import (
     candidate_digest,
     current_decisions,
 )
-from avdialog.mining.folder import WORK_DIR, MiningFolder
+from avdialog.mining.folder import UNKNOWN, WORK_DIR, MiningFolder
 from avdialog.version import __version__
 
 RowMapping = Mapping[str, Any]
 #: The source name of every exported dataset.
 MINED_SOURCE_NAME = "partner_mined"
-UNKNOWN = "unknown"
+
 
 # Clips are adaptations, so ND is out. Whether NC fits a use is for the owner of the data to say.
 _OPEN_LICENCE = re.compile(
@@ -68,6 +68,69 @@ This mining folder has no exported items. Accept some with `avdialog review THIS
 """
 
 
+class ExportSummary(NamedTuple):
+    """The size and location of an export."""
+
+    items: int
+    path: Path
+    #: How many of the items no reviewer has checked.
+    unreviewed: int = 0
+
+
+def export(mine: MiningFolder, *, unreviewed: bool | None) -> ExportSummary:
+    """Replace the dataset by the accepted items and, on request, the unreviewed ones.
+
+    With `unreviewed` None, unreviewed items in the dataset stay, and no more are added.
+
+    The Parquet file is named after its content, and the card and the index, each replaced in one
+    step, point to it. So a kill leaves every reader a whole dataset, and `load_dataset`, whose
+    cache goes by file names, never takes an old export for a new one.
+    """
+    folder = mine.folder
+    with _export_lock(folder):
+        # Decisions are read under the lock, so the last export to finish has the newest.
+        logged, earlier = DecisionLog(folder).read(), open_export(folder)
+        unchecked = _unreviewed_in(earlier) if unreviewed is None else unreviewed
+        rows = _rows(mine, logged, unchecked)
+        try:
+            _replace(folder, rows, earlier, Rejections(logged))
+        except InputError:
+            # A video that has gone must not keep a rejected item in the dataset.
+            _apply_corrections(folder, logged, open_export(folder))
+            raise
+    return ExportSummary(len(rows), folder, sum(not row["reviewed"] for row in rows))
+
+
+def apply_decisions(folder: Path) -> int:
+    """Take rejected items out of the dataset, and correct licences. Return how many changed.
+
+    Every reader calls this first, since `review` may have been killed before it could export. It
+    adds no item, needs no source video, and writes nothing if the dataset has no such item.
+    """
+    if not (logged := DecisionLog(folder).read()):
+        return 0
+    if not _corrections(folder, logged, open_export(folder)):
+        with suppress(OSError):  # A folder that cannot be written to may still be read.
+            discard_media(folder, Rejections(logged))
+        return 0
+    with _export_lock(folder):
+        return _apply_corrections(folder, DecisionLog(folder).read(), open_export(folder))
+
+
+def has_unexported_decisions(mine: MiningFolder) -> bool:
+    """Return whether an accepted item is missing from the dataset, or differs there."""
+    dataset = open_export(mine.folder)
+    exported = {item.to_json() for item in dataset.items} if dataset else set()
+    accepted = _rows(mine, DecisionLog(mine.folder).read(), False)
+    return any(to_item(row).to_json() not in exported for row in accepted)
+
+
+def hide_working_files(folder: Path) -> None:
+    """Write a placeholder card, so that `load_dataset` does not read the journals as data."""
+    if not (folder / "README.md").exists():
+        write_text(folder / "README.md", _EMPTY_CARD)
+
+
 def allows_sharing(licence: str) -> bool:
     """Return whether the whole text names a licence that lets anyone pass on excerpts.
 
@@ -77,10 +140,10 @@ def allows_sharing(licence: str) -> bool:
     return bool(_OPEN_LICENCE.fullmatch(re.sub(r"[\s_-]+", " ", licence.lower()).strip()))
 
 
-def source_name(source: str) -> str:
+def _source_name(source: str) -> str:
     """Return a URL without its credentials, or a file's name without its folders.
 
-    >>> source_name("https://me:pw@example.org/watch?v=1&token=2"), source_name("/home/me/a.mp4")
+    >>> _source_name("https://me:pw@example.org/watch?v=1&token=2"), _source_name("/home/me/a.mp4")
     ('https://example.org/watch?v=1', 'a.mp4')
     """
     if not _URL.match(source):
@@ -95,7 +158,7 @@ def source_name(source: str) -> str:
 
 def without_local_paths(row: RowMapping) -> dict[str, Any]:
     """Return the row without the paths of the machine that mined it."""
-    shared = {**row, "source": source_name(row.get("source") or UNKNOWN)}
+    shared = {**row, "source": _source_name(row.get("source") or UNKNOWN)}
     return {**shared, "provenance": _without_paths(row.get("provenance") or {})}
 
 
@@ -170,69 +233,6 @@ def _makers(provenance: RowMapping, inside: str = "") -> Iterator[tuple[str, str
             yield f"{inside}{name}".replace("_", " "), value
 
 
-class ExportSummary(NamedTuple):
-    """The size and location of an export."""
-
-    items: int
-    path: Path
-    #: How many of the items no reviewer has checked.
-    unreviewed: int = 0
-
-
-def export(mine: MiningFolder, *, unreviewed: bool | None) -> ExportSummary:
-    """Replace the dataset by the accepted items and, on request, the unreviewed ones.
-
-    With `unreviewed` None, unreviewed items in the dataset stay, and no more are added.
-
-    The Parquet file is named after its content, and the card and the index, each replaced in one
-    step, point to it. So a kill leaves every reader a whole dataset, and `load_dataset`, whose
-    cache goes by file names, never takes an old export for a new one.
-    """
-    folder = mine.folder
-    with _export_lock(folder):
-        # Decisions are read under the lock, so the last export to finish has the newest.
-        logged, earlier = DecisionLog(folder).read(), open_export(folder)
-        unchecked = _unreviewed_in(earlier) if unreviewed is None else unreviewed
-        rows = _rows(mine, logged, unchecked)
-        try:
-            _replace(folder, rows, earlier, Rejections(logged))
-        except InputError:
-            # A video that has gone must not keep a rejected item in the dataset.
-            _apply_corrections(folder, logged, open_export(folder))
-            raise
-    return ExportSummary(len(rows), folder, sum(not row["reviewed"] for row in rows))
-
-
-def apply_decisions(folder: Path) -> int:
-    """Take rejected items out of the dataset, and correct licences. Return how many changed.
-
-    Every reader calls this first, since `review` may have been killed before it could export. It
-    adds no item, needs no source video, and writes nothing if the dataset has no such item.
-    """
-    if not (logged := DecisionLog(folder).read()):
-        return 0
-    if not _corrections(folder, logged, open_export(folder)):
-        with suppress(OSError):  # A folder that cannot be written to may still be read.
-            discard_media(folder, Rejections(logged))
-        return 0
-    with _export_lock(folder):
-        return _apply_corrections(folder, DecisionLog(folder).read(), open_export(folder))
-
-
-def has_unexported_decisions(mine: MiningFolder) -> bool:
-    """Return whether an accepted item is missing from the dataset, or differs there."""
-    dataset = open_export(mine.folder)
-    exported = {item.to_json() for item in dataset.items} if dataset else set()
-    accepted = _rows(mine, DecisionLog(mine.folder).read(), False)
-    return any(to_item(row).to_json() not in exported for row in accepted)
-
-
-def hide_working_files(folder: Path) -> None:
-    """Write a placeholder card, so that `load_dataset` does not read the journals as data."""
-    if not (folder / "README.md").exists():
-        write_text(folder / "README.md", _EMPTY_CARD)
-
-
 @contextmanager
 def _export_lock(folder: Path) -> Iterator[None]:
     from filelock import FileLock
@@ -289,27 +289,27 @@ def _corrections(
     if dataset is None:
         return {}
     rejections, last = Rejections(logged), {each.id: each for each in logged}
-    found: dict[str, Row | None] = {}
+    corrections: dict[str, Row | None] = {}
     stale = {}
     for item in dataset.items:
         identifier = mined_id(item)
         if rejections.of(identifier):
-            found[identifier] = None
+            corrections[identifier] = None
         elif identifier in last:
             edits, hidden = last[identifier].edits, item.hidden
             undone = "licence" not in edits and "licence" in hidden["provenance"].get("edited", ())
             if undone or edits.get("licence", hidden["licence"]) != hidden["licence"]:
                 stale[identifier] = item
     if not stale:
-        return found
+        return corrections
     # Only now are the journals read, which takes longer.
     for row in _rows(MiningFolder.open(folder), logged, False):
         if row["id"] in stale:
             item = stale[row["id"]]
             row["provenance"]["max_side"] = item.hidden["provenance"]["max_side"]
             if to_item(row).hidden["licence"] != item.hidden["licence"]:
-                found[row["id"]] = row
-    return found
+                corrections[row["id"]] = row
+    return corrections
 
 
 def _apply_corrections(folder: Path, logged: Sequence[Decision], dataset: Dataset | None) -> int:

@@ -1,6 +1,5 @@
 """A mining folder: the exported dataset at its top, and all working files under `mining/`."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -75,10 +74,10 @@ class MiningFolder:
     @cached_property
     def answers(self) -> dict[str, ModelCheckedJournal]:
         """The journals of all paid requests, keyed by "model" and "judge"."""
-        folders = {party: self.work / "answers" / party for party in ("model", "judge")}
+        answers, processes_dir = self.work / "answers", self.work / ".mined"
         return {
-            k: ModelCheckedJournal(v, processes_dir=self.work / ".mined")
-            for k, v in folders.items()
+            party: ModelCheckedJournal(answers / party, processes_dir=processes_dir)
+            for party in ("model", "judge")
         }
 
     def save(self) -> None:
@@ -94,10 +93,8 @@ class MiningFolder:
 
     def candidates(self) -> list[Candidate]:
         """Return the turns that passed stage 5."""
-        side = self.manifest.pipeline.max_side
-        return [
-            make_candidate(target, result, side) for target, result in self.pipeline_state().passed
-        ]
+        side, passed = self.manifest.pipeline.max_side, self.pipeline_state().passed
+        return [make_candidate(target, result, side) for target, result in passed]
 
 
 def make_candidate(target: TargetTurn, result: StageOutput, max_side: int) -> Candidate:
@@ -141,19 +138,13 @@ def lazy_clip(target: TargetTurn, start: float, end: float, max_side: int, name:
     """Return an excerpt of the target's video, which is cut when it is read."""
     from avdialog.media.excerpt import excerpt
 
-    return _lazy_excerpt(
-        target, name, lambda file: excerpt(file, [(start, end)], max_side=max_side)
-    )
+    video = target.conversation.video
+    return MediaFile(name, lambda: excerpt(video.file(), [(start, end)], max_side=max_side).read())
 
 
 def lazy_audio(target: TargetTurn, start: float, end: float, name: str) -> MediaFile:
     """Return an excerpt of the target's soundtrack, which is cut when it is read."""
     from avdialog.media.excerpt import sound_excerpt
 
-    return _lazy_excerpt(target, name, lambda file: sound_excerpt(file, start, end))
-
-
-def _lazy_excerpt(
-    target: TargetTurn, name: str, cut: Callable[[MediaFile], MediaFile]
-) -> MediaFile:
-    return MediaFile(name, lambda: cut(target.conversation.video.file()).read())
+    video = target.conversation.video
+    return MediaFile(name, lambda: sound_excerpt(video.file(), start, end).read())

@@ -69,17 +69,17 @@ class MiningModels:
         given = {party: each for party, each in ((MODEL, model), (JUDGE, judge)) if each}
         self.settings = {party: each.answering for party, each in given.items()}
         self._stages = components(model.identity()) if model else {}
-        self._judges = {
+        self._clients = {
             p: LLMClient(each, cache=False, part=p) for p, each in self.settings.items()
         }
         self._records = {
             party: MiningModelRecord(label=each.label(), identity=each.identity())
-            for party, each in self._judges.items()
+            for party, each in self._clients.items()
         }
         if "hear" in self._stages:
             self._records[MODEL].identity["hears"] = False
         if len(given) == 2 and self.settings[MODEL] == self.settings[JUDGE]:
-            self._judges[JUDGE] = self._judges[MODEL]  # so that its weights are loaded once
+            self._clients[JUDGE] = self._clients[MODEL]  # so that its weights are loaded once
         self._hears: bool | None = None
 
     def sign(self, manifest: MiningManifest) -> None:
@@ -93,14 +93,14 @@ class MiningModels:
 
     def party(self, name: str, manifest: MiningManifest) -> LLMClient:
         """Return the client of the "model" or the "judge". The model is the default judge."""
-        if MODEL not in self._judges:
+        if MODEL not in self._clients:
             raise missing_model_error()
-        if name == JUDGE and JUDGE not in self._judges and manifest.judge:
+        if name == JUDGE and JUDGE not in self._clients and manifest.judge:
             raise InputError(
                 f"this folder's judge is {manifest.judge.label}, and --judge names none.",
                 "give it again, or name another to have every turn rated anew.",
             )
-        return self._judges.get(name, self._judges[MODEL])
+        return self._clients.get(name, self._clients[MODEL])
 
     async def check_for_contrast(self, manifest: MiningManifest) -> bool:
         """Return whether the model takes audio. Raise if it cannot run stage 5 at all."""
@@ -125,8 +125,8 @@ class MiningModels:
         return self._hears
 
     async def close(self) -> None:
-        for judge in self._judges.values():
-            await judge.close()
+        for client in self._clients.values():
+            await client.close()
 
 
 class BudgetExhaustedError(Exception):
@@ -143,15 +143,15 @@ class RequestBudget:
         self._budget, self._active, self._ended = budget, 0, asyncio.Event()
         if budget is not None:
             for journal, kind in product(journals.values(), REQUEST_KINDS):
-                for line in journal.results(kind).values():
-                    budget.learn(_job(kind), line.usage)
+                for record in journal.results(kind).values():
+                    budget.learn(_job(kind), record.usage)
 
     @asynccontextmanager
-    async def paying(self, kind: str) -> AsyncIterator[list[JournalRecord]]:
+    async def admit(self, kind: str) -> AsyncIterator[list[JournalRecord]]:
         """Wait until the budget admits a request, then yield a list to append its record to."""
-        lines: list[JournalRecord] = []
+        records: list[JournalRecord] = []
         if self._budget is None:
-            yield lines
+            yield records
             return
         job = _job(kind)
         while not self._budget.admits(job):
@@ -162,10 +162,10 @@ class RequestBudget:
         self._budget.started(job)
         self._active += 1
         try:
-            yield lines
+            yield records
         finally:
-            ok = bool(lines) and not lines[0].failed
-            self._budget.ended(job, lines[0].usage if lines else {}, 0, ok=ok)
+            ok = bool(records) and not records[0].failed
+            self._budget.ended(job, records[0].usage if records else {}, 0, ok=ok)
             self._active -= 1
             self._ended.set()
 
@@ -173,10 +173,12 @@ class RequestBudget:
 class JournalledClient:
     """A client for the model or the judge that reuses the answers stored in its journal."""
 
-    def __init__(self, judge: LLMClient, journal: ModelCheckedJournal, till: RequestBudget) -> None:
-        self._party = judge.label()
-        self._judge, self._journal, self._budget_gate = judge, journal, till
-        self._identity = judge.identity()
+    def __init__(
+        self, client: LLMClient, journal: ModelCheckedJournal, budget: RequestBudget
+    ) -> None:
+        self._party = client.label()
+        self._client, self._journal, self._budget = client, journal, budget
+        self._identity = client.identity()
         #: Two turns of a video may need the same answer at the same time.
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -201,18 +203,18 @@ class JournalledClient:
         content = [[m.role, *map(_part_identity, m.parts)] for m in messages]
         key = f"{video}-{digest([self._identity, content, schema])}"
         async with self._locks.setdefault(key, asyncio.Lock()):
-            line = self._journal.get(key, kind)
-            if line is None or line.failed:
+            record = self._journal.get(key, kind)
+            if record is None or record.failed:
                 if any(isinstance(p, Attachment) for m in messages for p in m.parts):
                     messages = await asyncio.to_thread(_load_attachments, messages)
-                async with self._budget_gate.paying(kind) as records:
-                    line = await self._judge.verdict(key, messages, read, schema=schema)
-                    output = {**line.output, PARTY: self._party}
-                    records.append(replace(line, variant=kind, output=output))
+                async with self._budget.admit(kind) as records:
+                    record = await self._client.verdict(key, messages, read, schema=schema)
+                    output = {**record.output, PARTY: self._party}
+                    records.append(replace(record, variant=kind, output=output))
                     self._journal.add(records)
-        if line.failed:
-            raise ItemError(f"{kind}: {line.output['error']}")
-        return {name: value for name, value in line.output.items() if name not in METADATA_KEYS}
+        if record.failed:
+            raise ItemError(f"{kind}: {record.output['error']}")
+        return {name: value for name, value in record.output.items() if name not in METADATA_KEYS}
 
 
 def _job(kind: str) -> Job:

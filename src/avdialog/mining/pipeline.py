@@ -46,7 +46,6 @@ from avdialog.mining.records import (
     make_encodable,
     stage_number,
 )
-from avdialog.mining.source import MiningInputs
 from avdialog.mining.state import PipelineState, SourceVideo, StageTask, VideoPair
 from avdialog.models.cost import CostLimit
 from avdialog.runs.journal import Job, JournalRecord
@@ -69,10 +68,10 @@ class Pipeline:
         self,
         mine: MiningFolder,
         settings: MiningSettings,
-        mining_models: MiningModels,
+        models: MiningModels,
         concurrency: int | None,
     ) -> None:
-        self.mine, self._settings, self._models = mine, settings, mining_models
+        self.mine, self._settings, self._models = mine, settings, models
         self._concurrency = concurrency
         self._transcribers: dict[str | None, transcribe.VideoTranscriber] = {}
 
@@ -85,7 +84,7 @@ class Pipeline:
         if lang not in self._transcribers:
             self._transcribers.clear()
             stated = {"assume_language": lang} if lang else {}
-            settings = self._settings.listening.model_copy(update=stated)
+            settings = self._settings.transcription.model_copy(update=stated)
             self._transcribers[lang] = transcribe.VideoTranscriber(settings)
         return self._transcribers[lang]
 
@@ -96,11 +95,8 @@ class Pipeline:
     async def check(self, until: str, *, searching: bool) -> None:
         """Raise now any setup error that a later stage would raise after the slow ones."""
         tasks = self.mine.pipeline_state().tasks
-        first = (
-            1
-            if searching
-            else min((stage_number(s) for s in tasks if tasks[s]), default=len(STAGES))
-        )
+        pending = (stage_number(stage) for stage in tasks if tasks[stage])
+        first = 1 if searching else min(pending, default=len(STAGES))
         reached = STAGES[first - 1 : min(stage_number(until), stage_number(CONTRAST))]
         entries = (task.subject for task in tasks[SOURCE] if isinstance(task.subject, InputEntry))
         if searching or any(not entry.path for entry in entries):
@@ -120,8 +116,8 @@ class Pipeline:
         self, stage: str, until: str, chosen: Callable[[StageTask], bool], budget: Budget | None
     ) -> str | None:
         """Run a stage's `chosen` tasks. Return why it stopped early, or None."""
-        pipeline_state = self.mine.pipeline_state()
-        own = list(filter(chosen, pipeline_state.tasks[stage]))
+        state = self.mine.pipeline_state()
+        own = list(filter(chosen, state.tasks[stage]))
         if not own:
             return None
         if stage == LISTEN:
@@ -130,7 +126,7 @@ class Pipeline:
                 _ = self._diariser
             self._transcriber(own[0].subject.entry.lang)
         tasks = {(task.job.item.key, task.job.variant): task for task in own}
-        work, window = await self._stage_worker(stage, pipeline_state, budget)
+        work, window = await self._stage_worker(stage, state, budget)
 
         async def do(job: Job) -> JournalRecord:
             try:
@@ -155,18 +151,15 @@ class Pipeline:
         """Finish stage 1 by comparing likely duplicates. A result may bring up another pair."""
         tried: set[str] = set()
         while True:
-            pairs = (
-                t
-                for t in self.mine.pipeline_state().tasks[SOURCE]
-                if isinstance(t.subject, VideoPair)
-            )
+            tasks = self.mine.pipeline_state().tasks[SOURCE]
+            pairs = (task for task in tasks if isinstance(task.subject, VideoPair))
             if not (new := {task.job.item.key for task in pairs} - tried):
                 return
             tried |= new
             await self.run(SOURCE, SOURCE, partial(_is_among, new), None)
 
     async def _stage_worker(
-        self, stage: str, pipeline_state: PipelineState, budget: Budget | None
+        self, stage: str, state: PipelineState, budget: Budget | None
     ) -> tuple[Work, int]:
         if stage == SOURCE:
             return self._source, _SOURCE_WINDOW
@@ -174,7 +167,7 @@ class Pipeline:
             return self._transcribe, 1
         if stage == SPEAKERS:
             _ = self._diariser
-            return lambda video: self._diarize(video, pipeline_state), 1
+            return lambda video: self._diarize(video, state), 1
         manifest, own = self.mine.manifest, self._settings.pipeline
         request_budget = RequestBudget(budget, self.mine.answers)
         model, window = await self._client(MODEL, request_budget)
@@ -187,10 +180,10 @@ class Pipeline:
     async def _client(
         self, party: str, request_budget: RequestBudget
     ) -> tuple[JournalledClient, int]:
-        judge, journal = self._models.party(party, self.mine.manifest), self.mine.answers[party]
-        await judge.open()
+        client, journal = self._models.party(party, self.mine.manifest), self.mine.answers[party]
+        await client.open()
         journal.reload()
-        return JournalledClient(judge, journal, request_budget), judge.window(self._concurrency)
+        return JournalledClient(client, journal, request_budget), client.window(self._concurrency)
 
     async def _source(self, entry: InputEntry | VideoPair) -> Mapping[str, Any]:
         if isinstance(entry, VideoPair):
@@ -198,22 +191,18 @@ class Pipeline:
         path, more = Path(entry.place), {}
         if not entry.path:
             path, more["web"] = await source.download_video(entry, self.mine.work, self.web)
-        found = await _in_thread(
-            entry.name, lambda progress: source.probe_video(entry.name, path, progress)
-        )
-        return {**found, **more}
+        probe = await _in_thread(entry.name, partial(source.probe_video, entry.name, path))
+        return {**probe, **more}
 
     async def _transcribe(self, video: SourceVideo) -> Mapping[str, Any]:
-        listener = self._transcriber(video.entry.lang)
+        transcriber = self._transcriber(video.entry.lang)
         heard = await _in_thread(
-            video.entry.name, lambda progress: listener.listen(video.file(), progress)
+            video.entry.name, lambda progress: transcriber.listen(video.file(), progress)
         )
-        return {**heard, "facts": listener.facts()}
+        return {**heard, "facts": transcriber.facts()}
 
-    async def _diarize(
-        self, video: SourceVideo, pipeline_state: PipelineState
-    ) -> Mapping[str, Any]:
-        diariser, heard = self._diariser, dict(pipeline_state.heard(video))
+    async def _diarize(self, video: SourceVideo, state: PipelineState) -> Mapping[str, Any]:
+        diariser, heard = self._diariser, dict(state.heard(video))
         rttm = Path(video.entry.rttm) if video.entry.rttm else None
         try:
             split = await _in_thread(
@@ -259,22 +248,18 @@ class MiningProcess:
     """One process of a `mine` command, with its arguments."""
 
     folder: Path
-    inputs: MiningInputs
+    inputs: source.MiningInputs
     settings: Mapping[str, Any]
-    mining_models: MiningModels
+    models: MiningModels
     until: str
     concurrency: int | None
     cost_limit: CostLimit
     shard: Shard
 
     async def lead(self) -> tuple[MiningFolder, str | None]:
-        """Mine as process 0.
-
-        Return the folder, and why work stopped early, if it did. The caller must hold the folder's
-        lock.
-        """
+        """Mine as process 0, under the folder's lock. Return the folder and why work stopped."""
         async with AsyncExitStack() as stack:
-            stack.push_async_callback(self.mining_models.close)
+            stack.push_async_callback(self.models.close)
             check_no_stale_workers(self.folder / WORK_DIR / _BARRIERS[-1])
             listed, sourced, mined = (self._barrier(name, stack) for name in _BARRIERS)
             pipeline = await self._prepare()
@@ -290,7 +275,7 @@ class MiningProcess:
         """Do the share of a process other than 0."""
         listed, sourced, mined = (self.folder / WORK_DIR / name for name in _BARRIERS)
         async with AsyncExitStack() as stack:
-            stack.push_async_callback(self.mining_models.close)
+            stack.push_async_callback(self.models.close)
             admitted = stack.enter_context(join_leader(mined, self.shard))
             try:
                 with join_leader(sourced, self.shard) as in_time:
@@ -314,31 +299,24 @@ class MiningProcess:
         manifest = mine.manifest
         settings = merge_settings(manifest.settings, self.settings)
         manifest.settings = settings.flat()
-        self.mining_models.sign(manifest)
+        self.models.sign(manifest)
         manifest.recipes = stage_digests(manifest, settings)
-        return Pipeline(mine, settings, self.mining_models, self.concurrency)
+        return Pipeline(mine, settings, self.models, self.concurrency)
 
     async def _prepare(self) -> Pipeline:
-        mine = (
-            MiningFolder.open(self.folder)
-            if is_mining_folder(self.folder)
-            else MiningFolder(self.folder, MiningManifest())
-        )
-        before, old, inputs = (
-            _settings_and_models(mine.manifest),
-            mine.manifest.recipes,
-            self.inputs,
-        )
+        if is_mining_folder(self.folder):
+            mine = MiningFolder.open(self.folder)
+        else:
+            mine = MiningFolder(self.folder, MiningManifest())
+        before, old = _settings_and_models(mine.manifest), mine.manifest.recipes
+        inputs = self.inputs
         pipeline = self._pipeline(mine)
         if not inputs.searches:
             mine.manifest.searches = {}
             source.register_inputs(mine, inputs.origin, inputs.entries)
         await pipeline.check(self.until, searching=source.has_pending_searches(mine, inputs))
-        after = {
-            name: value
-            for name, value in _settings_and_models(mine.manifest).items()
-            if name in before
-        }
+        current = _settings_and_models(mine.manifest)
+        after = {name: value for name, value in current.items() if name in before}
         for change in describe_differences(before, after):
             print_status(f"Changed: {change}.")
         for stage, journal in mine.journals.items():
@@ -347,8 +325,8 @@ class MiningProcess:
                 print_status(f"{name} has other settings, models or prompts than last time.")
         mine.save()
         if inputs.searches:
-            found = await source.run_searches(mine, inputs, lambda: pipeline.web)
-            source.register_inputs(mine, inputs.origin, found)
+            entries = await source.run_searches(mine, inputs, lambda: pipeline.web)
+            source.register_inputs(mine, inputs.origin, entries)
             await pipeline.check(self.until, searching=False)
             mine.save()
         return pipeline
@@ -404,7 +382,7 @@ class MiningProcess:
         spent = 0.0
         for party, journal in mine.answers.items():
             journal.reload()
-            tally, prices = journal.usage_totals[""], self.mining_models.prices(party)
+            tally, prices = journal.usage_totals[""], self.models.prices(party)
             spent += tally.usage["cost"] + (prices.cost(tally.unpriced) if prices else 0)
         return Budget((self.cost_limit.max_cost - spent) / processes)
 

@@ -20,10 +20,7 @@ SOURCE, LISTEN, SPEAKERS, FILTER, CONTRAST, REVIEW = STAGES = (
 
 
 class Drop(Exception):
-    """Raised when an input is unsuitable, so a retry would not help.
-
-    A failure is an `ItemError`.
-    """
+    """An input is unsuitable, so a retry would not help. A failure is an `ItemError`."""
 
     def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(reason, detail)

@@ -61,14 +61,14 @@ class MiningReview:
     def __init__(self, folder: Location, *, unreviewed: bool = False) -> None:
         self.folder = Path(folder).expanduser()
         self.unreviewed = unreviewed
-        found = MiningFolder.open(self.folder).candidates()
-        if not found:
+        candidates = MiningFolder.open(self.folder).candidates()
+        if not candidates:
             raise InputError(
                 f"{folder} has no item to review.",
                 "run `avdialog mine` through stage 5. Its funnel says what was dropped, and why.",
             )
         check_decoder()
-        self.candidates = sorted(found, key=lambda each: not each.doubts)
+        self.candidates = sorted(candidates, key=lambda each: not each.doubts)
         #: Each candidate's id on the page, which differs between versions of a candidate.
         self.tokens = [candidate_digest(each) for each in self.candidates]
         self._marks = {c.row["id"]: t for c, t in zip(self.candidates, self.tokens, strict=True)}
@@ -86,8 +86,8 @@ class MiningReview:
 
     def decided(self) -> list[Decision | None]:
         """Return the decision in force on each candidate, or None."""
-        found = current_decisions(self.log.read(), self._marks)
-        return [found.get(each.row["id"]) for each in self.candidates]
+        decisions = current_decisions(self.log.read(), self._marks)
+        return [decisions.get(each.row["id"]) for each in self.candidates]
 
     def history(self, position: int) -> list[Decision]:
         """Return every decision on a candidate, the oldest first."""
@@ -131,7 +131,7 @@ class MiningReview:
                 "when": datetime.now(UTC),
             }
         )
-        saved = decision_digest(before) == seen and self.log.add(decision, replaces=before)
+        saved = _decision_digest(before) == seen and self.log.add(decision, replaces=before)
         self.behind |= saved
         self._has_decided |= saved
         return saved
@@ -155,21 +155,18 @@ class MiningReview:
 
     def finish(self) -> ExportSummary | None:
         """Export at the end of the review, or return None if nothing calls for it."""
-        if (
-            self._has_decided
-            or self.unreviewed
-            or has_unexported_decisions(MiningFolder.open(self.folder))
-        ):
+        requested = self._has_decided or self.unreviewed
+        if requested or has_unexported_decisions(MiningFolder.open(self.folder)):
             return self.export()
         return None
 
 
-def decision_digest(decision: Decision | None) -> str | None:
+def _decision_digest(decision: Decision | None) -> str | None:
     """Return a digest of a decision, with which the page detects concurrent decisions."""
     return digest(decision.model_dump(mode="json")) if decision else None
 
 
-def editable_fields(row: Mapping[str, Any]) -> dict[str, Any]:
+def _editable_fields(row: Mapping[str, Any]) -> dict[str, Any]:
     """Return the fields that a reviewer may change, unvalidated so that a bad row can be fixed."""
     fields = {**row, "target": row["reference"]["text"]}
     return {name: fields[name] for name in EDITABLE}
@@ -191,7 +188,7 @@ def _validate_edits(candidate: Candidate, saved: Edits, given: object) -> Edits:
         item = to_item(apply_edits(candidate.row, fields))
     except InputError as error:
         raise RaterError(f"Not saved: {error.problem} Fix: {error.fix}") from None
-    mined = editable_fields(candidate.row)
+    mined = _editable_fields(candidate.row)
     read = {**item.inputs, **item.hidden, "target": item.hidden["reference"]}
     return {name: read[name] for name in fields if mined[name] not in (fields[name], read[name])}
 
@@ -204,16 +201,8 @@ def serve_mine_review(review: MiningReview, port: int | None = None) -> RunningP
         except (InputError, OSError) as error:
             print_status(f"error: {error}")
 
-    calls = page_calls(review)
-    return serve_script(
-        _STATIC,
-        "mined",
-        "Check mined items",
-        calls,
-        port,
-        private=[review.folder],
-        on_leave=on_leave,
-    )
+    title, calls, private = "Check mined items", page_calls(review), [review.folder]
+    return serve_script(_STATIC, "mined", title, calls, port, private=private, on_leave=on_leave)
 
 
 def exported_text(done: ExportSummary | None) -> str:
@@ -257,10 +246,10 @@ def page_calls(review: MiningReview) -> list[Callable[..., Any]]:
         return view
 
     def clips(request: Json) -> Json:
-        found = review.candidates[review.position(request.get("token"))]
+        candidate = review.candidates[review.position(request.get("token"))]
         shown = {
-            "clip": Attachment("video", found.clip),
-            "target-clip": Attachment("video", found.target_clip),
+            "clip": Attachment("video", candidate.clip),
+            "target-clip": Attachment("video", candidate.target_clip),
         }
         return {name: media_section(each) for name, each in shown.items()}
 
@@ -292,15 +281,12 @@ def _next_open(decided: Sequence[Decision | None], start: int) -> int:
 def _view(review: MiningReview, position: int) -> Json:
     """Return the page's data for an item or, one past the last, for the end of the list."""
     decided = review.decided()
-    view = {
-        "position": position,
-        "verdicts": [each and each.verdict for each in decided],
-        "item": None,
-    }
+    verdicts = [decision and decision.verdict for decision in decided]
+    view = {"position": position, "verdicts": verdicts, "item": None}
     if position == len(decided):
         return view
     candidate, decision = review.candidates[position], decided[position]
-    fields = editable_fields(apply_edits(candidate.row, decision.edits if decision else {}))
+    fields = _editable_fields(apply_edits(candidate.row, decision.edits if decision else {}))
     rejection = None if decision else review.rejection(position)
     ahead = _next_open(decided, position + 1)
     item = {
@@ -310,18 +296,18 @@ def _view(review: MiningReview, position: int) -> Json:
         "doubts": candidate.doubts,
         "replies": {name: each._asdict() for name, each in candidate.replies.items()},
         "fields": fields,
-        "mined": editable_fields(candidate.row),
+        "mined": _editable_fields(candidate.row),
         "tags": IQ_TAGS,
         "shareable": allows_sharing(fields["licence"] or ""),
         "decision": decision and decision.model_dump(mode="json"),
         "history": [
             {
                 **each.model_dump(mode="json"),
-                "fields": editable_fields(apply_edits(candidate.row, each.edits)),
+                "fields": _editable_fields(apply_edits(candidate.row, each.edits)),
             }
             for each in review.history(position)
         ],
         "rejection": rejection and rejection.model_dump(mode="json"),
-        "seen": decision_digest(decision),
+        "seen": _decision_digest(decision),
     }
     return {**view, "item": item}

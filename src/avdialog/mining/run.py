@@ -61,35 +61,6 @@ _ERRORS_SHOWN = 5
 DROPS, FUNNEL = "drops.csv", "funnel.json"
 
 
-def count_outcomes(outcomes: Iterable[StageOutcome]) -> list[dict[str, Any]]:
-    """Return the funnel's rows: counts of outcomes for each stage and unit."""
-    grouped: dict[tuple[str, str], list[StageOutcome]] = {row: [] for row in ROWS}
-    for outcome in outcomes:
-        grouped[outcome.stage, outcome.unit].append(outcome)
-    rows: list[dict[str, Any]] = []
-    for (stage, unit), some in grouped.items():
-        if unit == SEARCHES and not some:
-            continue
-        states = Counter(outcome.state for outcome in some)
-        reasons = Counter(outcome.reason for outcome in some if outcome.state == "dropped")
-        if rows:
-            rows[-1]["gives"] = len(some)
-        rows.append(
-            {
-                "number": stage_number(stage),
-                "stage": stage,
-                "unit": unit,
-                "in": len(some),
-                "kept": states["kept"],
-                "dropped": dict(sorted(reasons.items())),
-                "error": states["error"],
-                "pending": states["pending"],
-                "gives": states["kept"],
-            }
-        )
-    return rows
-
-
 class Funnel(dict[str, Any]):
     """The result of `mine`, as `--json` prints it. `str()` gives the table."""
 
@@ -97,27 +68,14 @@ class Funnel(dict[str, Any]):
         lines = [*_table(self["stages"]), ""]
         for error in self["errors"][:_ERRORS_SHOWN]:
             where = ", ".join(filter(None, (error["file"], error["part"])))
-            lines.append(
-                f"Error in stage {stage_number(error['stage'])}, {where}: {error['detail']}"
-            )
+            number = stage_number(error["stage"])
+            lines.append(f"Error in stage {number}, {where}: {error['detail']}")
         for party, used in self["usage"].items():
             cost = "" if used["cost"] is None else f", costing {used['cost']:,.4f}"
             tokens = f"{used['input_tokens']:,} input and {used['output_tokens']:,} output tokens"
             lines.append(f"Used by {party}: {tokens}{cost}.")
         lines.append(f"Every drop and error is listed in {self['drops']}.")
         return escape_unprintable("\n".join([*lines, *self["notes"], f"Next: {self['next']}"]))
-
-
-def _table(rows: Sequence[dict[str, Any]]) -> Iterator[str]:
-    form = "{:<12}{:<14}{:>7}{:>7}{:>9}{:>7}{:>9}  {}"
-    yield form.format("stage", "unit", "in", "kept", "dropped", "error", "pending", "").rstrip()
-    for row, after in zip(rows, [*rows[1:], rows[-1]], strict=True):
-        reasons = ", ".join(f"{reason} {n}" for reason, n in row["dropped"].items())
-        counts = row["in"], row["kept"], sum(row["dropped"].values()), row["error"], row["pending"]
-        name = f"{row['number']} {row['stage']}"
-        yield form.format(name, row["unit"], *counts, reasons).rstrip()
-        if after["unit"] != row["unit"]:
-            yield f"{'':12}kept {row['unit']}: {row['kept']} -> {after['unit']}: {row['gives']}"
 
 
 def mine(
@@ -147,57 +105,29 @@ def mine(
     if not known and stage_number(last) >= stage_number(FILTER):
         raise missing_model_error()
     shard = Shard.from_launcher() if distributed else Shard()
-    mining_models = MiningModels(
+    models = MiningModels(
         *(divide_rate_limits(read_settings(m), shard.count) if m else None for m in (model, judge))
     )
-    cost_limit = CostLimit(max_cost, mining_models.settings)
-    launch = MiningProcess(
-        folder, inputs, settings or {}, mining_models, last, concurrency, cost_limit, shard
+    cost_limit = CostLimit(max_cost, models.settings)
+    process = MiningProcess(
+        folder, inputs, settings or {}, models, last, concurrency, cost_limit, shard
     )
     _refuse_other_files(folder)
     if shard.index:
-        run_sync(launch.follow())
+        run_sync(process.follow())
         return {}
     with _mining_lock(folder):
-        mining_folder, stopped = run_sync(launch.lead())
-        return _export_and_report(mining_folder, last, unreviewed, stopped)
+        mining_folder, stopped = run_sync(process.lead())
+        return export_and_report(mining_folder, last, unreviewed, stopped)
 
 
-def export_and_count(folder: Location, unreviewed: bool = False) -> Funnel:
-    """Export what has been mined and reviewed so far, and return the funnel."""
-    return _export_and_report(
-        MiningFolder.open(Path(folder).expanduser()), REVIEW, unreviewed, None
-    )
-
-
-def _refuse_other_files(folder: Path) -> None:
-    """Raise if the folder holds other files, which an export could replace."""
-    if folder.exists() and not is_mining_folder(folder):
-        names = (path.name for path in folder.iterdir()) if folder.is_dir() else [folder.name]
-        if not folder.is_dir() or any(name != WORK_DIR and name[0] != "." for name in names):
-            raise InputError(
-                f"{folder} exists and is not a mining folder.", "give --out a new or empty folder."
-            )
-
-
-@contextmanager
-def _mining_lock(folder: Path) -> Iterator[None]:
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(lock_run(folder / WORK_DIR))
-        except InputError as error:
-            if is_mining_folder(folder) and error.__cause__ is None:
-                raise InputError(error.problem, "wait for it or stop it.") from None
-            raise
-        yield
-
-
-def _export_and_report(
+def export_and_report(
     mining_folder: MiningFolder, last: str, unreviewed: bool, stopped: str | None
 ) -> Funnel:
+    """Export what has been mined and reviewed up to the stage `last`, and return the funnel."""
     hide_working_files(mining_folder.folder)
-    pipeline_state = mining_folder.pipeline_state()
-    outcomes = [*pipeline_state.outcomes, *_review_outcomes(mining_folder, pipeline_state)]
+    state = mining_folder.pipeline_state()
+    outcomes = [*state.outcomes, *_review_outcomes(mining_folder, state)]
     lost = [
         {**asdict(each), "number": stage_number(each.stage)}
         for each in sorted(outcomes, key=lambda each: (stage_number(each.stage), each.file))
@@ -206,10 +136,8 @@ def _export_and_report(
     columns = ("number", "stage", "unit", "file", "part", "reason", "detail")
     write_table(mining_folder.work / DROPS, columns, lost)
     rows = count_outcomes(outcomes)
-    asked = [
-        row for row in rows if row["number"] <= min(stage_number(last), stage_number(CONTRAST))
-    ]
-    complete = not any(row["error"] or row["pending"] for row in asked)
+    reached = min(stage_number(last), stage_number(CONTRAST))
+    complete = not any(row["error"] or row["pending"] for row in rows if row["number"] <= reached)
     notes = [f"Stopped: {stopped}."] if stopped else []
     exported = None
     if stage_number(last) >= stage_number(CONTRAST):
@@ -237,32 +165,92 @@ def _export_and_report(
     return funnel
 
 
-def _review_outcomes(
-    mining_folder: MiningFolder, pipeline_state: PipelineState
-) -> Iterator[StageOutcome]:
+def count_outcomes(outcomes: Iterable[StageOutcome]) -> list[dict[str, Any]]:
+    """Return the funnel's rows: counts of outcomes for each stage and unit."""
+    grouped: dict[tuple[str, str], list[StageOutcome]] = {row: [] for row in ROWS}
+    for outcome in outcomes:
+        grouped[outcome.stage, outcome.unit].append(outcome)
+    rows: list[dict[str, Any]] = []
+    for (stage, unit), some in grouped.items():
+        if unit == SEARCHES and not some:
+            continue
+        states = Counter(outcome.state for outcome in some)
+        reasons = Counter(outcome.reason for outcome in some if outcome.state == "dropped")
+        if rows:
+            rows[-1]["gives"] = len(some)
+        rows.append(
+            {
+                "number": stage_number(stage),
+                "stage": stage,
+                "unit": unit,
+                "in": len(some),
+                "kept": states["kept"],
+                "dropped": dict(sorted(reasons.items())),
+                "error": states["error"],
+                "pending": states["pending"],
+                "gives": states["kept"],
+            }
+        )
+    return rows
+
+
+def _table(rows: Sequence[dict[str, Any]]) -> Iterator[str]:
+    form = "{:<12}{:<14}{:>7}{:>7}{:>9}{:>7}{:>9}  {}"
+    yield form.format("stage", "unit", "in", "kept", "dropped", "error", "pending", "").rstrip()
+    for row, after in zip(rows, [*rows[1:], rows[-1]], strict=True):
+        reasons = ", ".join(f"{reason} {n}" for reason, n in row["dropped"].items())
+        counts = row["in"], row["kept"], sum(row["dropped"].values()), row["error"], row["pending"]
+        name = f"{row['number']} {row['stage']}"
+        yield form.format(name, row["unit"], *counts, reasons).rstrip()
+        if after["unit"] != row["unit"]:
+            yield f"{'':12}kept {row['unit']}: {row['kept']} -> {after['unit']}: {row['gives']}"
+
+
+def _refuse_other_files(folder: Path) -> None:
+    """Raise if the folder holds other files, which an export could replace."""
+    if folder.exists() and not is_mining_folder(folder):
+        names = (path.name for path in folder.iterdir()) if folder.is_dir() else [folder.name]
+        if not folder.is_dir() or any(name != WORK_DIR and name[0] != "." for name in names):
+            raise InputError(
+                f"{folder} exists and is not a mining folder.", "give --out a new or empty folder."
+            )
+
+
+@contextmanager
+def _mining_lock(folder: Path) -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(lock_run(folder / WORK_DIR))
+        except InputError as error:
+            if is_mining_folder(folder) and error.__cause__ is None:
+                raise InputError(error.problem, "wait for it or stop it.") from None
+            raise
+        yield
+
+
+def _review_outcomes(mining_folder: MiningFolder, state: PipelineState) -> Iterator[StageOutcome]:
     side = mining_folder.manifest.pipeline.max_side
-    candidates = [make_candidate(target, result, side) for target, result in pipeline_state.passed]
+    candidates = [make_candidate(target, result, side) for target, result in state.passed]
     decided = read_decisions(mining_folder.folder, candidates)
-    for (target, _), candidate in zip(pipeline_state.passed, candidates, strict=True):
+    for (target, _), candidate in zip(state.passed, candidates, strict=True):
         where = REVIEW, TURNS, target.conversation.video.entry.name, candidate.row["id"]
         if (decision := decided.get(candidate.row["id"])) is None:
             yield StageOutcome(*where, "pending")
         elif decision.verdict == "accepted":
             yield StageOutcome(*where, "kept")
         else:
-            yield StageOutcome(
-                *where, "dropped", str(decision.reason), f"rejected by {decision.who}"
-            )
+            detail = f"rejected by {decision.who}"
+            yield StageOutcome(*where, "dropped", str(decision.reason), detail)
 
 
 def _usage(mining_folder: MiningFolder) -> dict[str, dict[str, Any]]:
-    found = {}
+    usage = {}
     for party, journal in mining_folder.answers.items():
         journal.reload()
         if (used := journal.usage_totals[""].usage)["input_tokens"]:
             tokens = {name: used[name] for name in ("input_tokens", "output_tokens")}
-            found[party] = {**tokens, "cost": used["cost"] if used["priced"] else None}
-    return found
+            usage[party] = {**tokens, "cost": used["cost"] if used["priced"] else None}
+    return usage
 
 
 def _next_step(

@@ -24,12 +24,10 @@ class SoundtrackReader:
         while True:
             passed = min(start - self._offset, len(self._buffer))
             self._buffer, self._offset = self._buffer[passed:], self._offset + passed
-            if (
-                self._offset + len(self._buffer) >= end
-                or (piece := next(self._pieces, None)) is None
-            ):
-                found = self._buffer[: end - start]
-                return np.pad(found, (0, end - start - len(found)))
+            is_buffered = self._offset + len(self._buffer) >= end
+            if is_buffered or (piece := next(self._pieces, None)) is None:
+                samples = self._buffer[: end - start]
+                return np.pad(samples, (0, end - start - len(samples)))
             self._buffer = np.concatenate([self._buffer, piece])
 
 

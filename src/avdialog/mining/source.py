@@ -65,7 +65,7 @@ class Search(NamedTuple):
         return f'{self.site}: "{self.query}"'
 
 
-def read_searches(path: Path) -> list[Search]:
+def _read_searches(path: Path) -> list[Search]:
     """Return a search for each topic, query template and site in a topic tree's file."""
     tree = validate(_TopicTree, normalise_fields(read_toml(path)), str(path))
     for query in tree.queries:
@@ -119,7 +119,7 @@ def read_inputs(videos: str) -> MiningInputs:
     if path.is_dir():
         return MiningInputs(origin, _folder_entries(path))
     if path.name.lower().endswith((".toml", ".toml.txt")):
-        return MiningInputs(origin, searches=read_searches(path))
+        return MiningInputs(origin, searches=_read_searches(path))
     if path.suffix.lower() in _TABLES:
         if not (rows := _manifest_rows(path)):
             raise InputError(f"{path} lists no video.", f"add rows with any of {_COLUMNS}.")
@@ -134,14 +134,14 @@ def _absolute(path: Path) -> Path:
 
 def _folder_entries(root: Path) -> list[InputEntry]:
     files = sorted(_walk(root, set()))
-    found = [path for path in files if path.suffix.lower() in _MEDIA]
-    if not found:
+    videos = [path for path in files if path.suffix.lower() in _MEDIA]
+    if not videos:
         raise InputError(f"{root} holds no video.", "check the path, or list them in a manifest.")
     if others := {path.suffix.lower() or path.name for path in files} - _MEDIA - {".rttm"}:
         print_status(
             f"Not taken for videos: {', '.join(sorted(others)[:10])}. A manifest can name any file."
         )
-    return [_file_entry(path, path.relative_to(root).as_posix(), str(root)) for path in found]
+    return [_file_entry(path, path.relative_to(root).as_posix(), str(root)) for path in videos]
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
@@ -176,11 +176,8 @@ def _manifest_entry(row: TableRow, manifest: Path) -> InputEntry:
         # Windows' "Copy as path" adds the quotes.
         for text in (written, written.strip('"').replace("\\", "/")):
             with suppress(OSError, RuntimeError, ValueError):
-                path = (
-                    Path(text).expanduser()
-                    if text.startswith("~/")
-                    else find_path(manifest.parent, text)
-                )
+                in_home = text.startswith("~/")
+                path = Path(text).expanduser() if in_home else find_path(manifest.parent, text)
                 if path.is_file():
                     return _absolute(path)
         raise InputError(
@@ -225,7 +222,7 @@ def _rttm_fields(path: Path | None) -> dict[str, Any]:
 def has_pending_searches(mine: MiningFolder, inputs: MiningInputs) -> bool:
     """Return whether any of the inputs' searches has no stored result."""
     journal = Journal(mine.work / _SEARCHES)
-    return not all(journal.done(digest(each[:3])) for each in inputs.searches)
+    return not all(journal.done(digest(search[:3])) for search in inputs.searches)
 
 
 async def run_searches(
@@ -233,29 +230,29 @@ async def run_searches(
 ) -> list[InputEntry]:
     """Run the searches that have no stored result, and return the videos of all."""
     journal = Journal(mine.work / _SEARCHES)
-    searches = {digest(each[:3]): each for each in reversed(inputs.searches)}
+    searches = {digest(search[:3]): search for search in reversed(inputs.searches)}
     jobs = [
-        NamedJob(Item(key, SOURCE, key, {"name": str(each)}, {}))
-        for key, each in reversed(searches.items())
+        NamedJob(Item(key, SOURCE, key, {"name": str(search)}, {}))
+        for key, search in reversed(searches.items())
     ]
 
     async def do(job: Job) -> JournalRecord:
-        each = searches[job.item.key]
-        urls = await web().search(each.site, each.query, each.results)
+        search = searches[job.item.key]
+        urls = await web().search(search.site, search.query, search.results)
         return JournalRecord(job.item.key, output={"urls": urls})
 
     await run_jobs(jobs.__iter__, do, journal, window=1, title="Searching")
-    found: dict[str, InputEntry] = {}
+    videos: dict[str, InputEntry] = {}
     mine.manifest.searches = {}
     for job in jobs:
-        line, topic = journal.get(job.item.key), searches[job.item.key].topic
-        if line is None:
+        record, topic = journal.get(job.item.key), searches[job.item.key].topic
+        if record is None:
             mine.manifest.searches[str(job)] = "not tried"
             continue
-        mine.manifest.searches[str(job)] = line.output.get("error", "")
-        for url in line.output.get("urls", ()):
-            found.setdefault(url, InputEntry(name=url, origin=inputs.origin, url=url, topic=topic))
-    return list(found.values())
+        mine.manifest.searches[str(job)] = record.output.get("error", "")
+        for url in record.output.get("urls", ()):
+            videos.setdefault(url, InputEntry(name=url, origin=inputs.origin, url=url, topic=topic))
+    return list(videos.values())
 
 
 def register_inputs(mine: MiningFolder, origin: str, entries: Sequence[InputEntry]) -> None:
@@ -275,8 +272,9 @@ def register_inputs(mine: MiningFolder, origin: str, entries: Sequence[InputEntr
         entry.stamp = file_stamp(Path(entry.path)) if entry.path else entry.stamp
     mine.manifest.entries = [*kept, *entries]
     for entry in mine.manifest.entries:
-        line = mine.journals[SOURCE].get(entry.key, mine.manifest.variant(SOURCE))
-        if line and "web" in line.output and not (mine.work / line.output["web"]["file"]).is_file():
+        record = mine.journals[SOURCE].get(entry.key, mine.manifest.variant(SOURCE))
+        web = record and record.output.get("web")
+        if web and not (mine.work / web["file"]).is_file():
             entry.stamp = secrets.token_hex(4)  # so that it is fetched again
 
 
@@ -301,17 +299,17 @@ def probe_video(name: str, path: Path, progress: Callable[[float], None]) -> dic
     except OSError as error:
         raise ItemError(f"it cannot be opened ({error.strerror}).") from error
     try:
-        found = probe(file)
-        if not found.has_video:
+        info = probe(file)
+        if not info.has_video:
             raise Drop("no_video", "it has no picture")
-        if not found.has_audio:
+        if not info.has_audio:
             raise Drop("no_audio", "it has no sound track")
         return {
             "stamp": stamp,
             "sha256": file.content_hash(),
-            "duration": found.duration,
-            "pixels": found.width * found.height,
-            **fingerprint(file, lambda seconds: progress(seconds / max(found.duration, 1))),
+            "duration": info.duration,
+            "pixels": info.width * info.height,
+            **fingerprint(file, lambda seconds: progress(seconds / max(info.duration, 1))),
         }
     except MediaError as error:
         if isinstance(error.__cause__, OSError):

@@ -112,10 +112,10 @@ def _padding(turns: Sequence[TurnRecord], index: int) -> float:
 
 
 def _drop_if_trivial(text: str, settings: PipelineSettings) -> None:
-    found = split_tokens(text)
-    characters = sum(bool(_CHARACTER.match(token)) for token in found)
+    tokens = split_tokens(text)
+    characters = sum(bool(_CHARACTER.match(token)) for token in tokens)
     words, han = settings.min_reply_words, settings.min_reply_han
-    if (len(found) - characters) * han + characters * words < words * han:
+    if (len(tokens) - characters) * han + characters * words < words * han:
         raise Drop("trivial_reply", f'"{text}" is under {words} words or {han} Han characters')
 
 
@@ -215,7 +215,7 @@ class PipelineState:
         work: Path,
         manifest: MiningManifest,
         journals: Mapping[str, Journal],
-        suspects: DuplicateFinder,
+        duplicates: DuplicateFinder,
     ) -> None:
         self._work, self._manifest, self._journals = work, manifest, journals
         self._settings = manifest.pipeline
@@ -227,74 +227,73 @@ class PipelineState:
         for query, error in manifest.searches.items():
             self._file = query
             if error:
-                self._record(SOURCE, SEARCHES, "", "error", "error", error)
+                self._add_outcome(SOURCE, SEARCHES, "", "error", "error", error)
             else:
-                self._record(SOURCE, SEARCHES, "", "kept")
-        for place, video in enumerate(list(self._videos(suspects))):
+                self._add_outcome(SOURCE, SEARCHES, "", "kept")
+        for place, video in enumerate(list(self._videos(duplicates))):
             self._place, self._file = place, video.entry.name
             for conversation in self._conversations(video):
                 for part, target in self._targets(conversation):
-                    if result := self._result(
-                        CONTRAST, TURNS, part, video.id, target.identity(), target
-                    ):
-                        self._record(CONTRAST, TURNS, part, "kept")
+                    given = target.identity()
+                    if result := self._result(CONTRAST, TURNS, part, video.id, given, target):
+                        self._add_outcome(CONTRAST, TURNS, part, "kept")
                         self.passed.append((target, result))
 
     def heard(self, video: SourceVideo) -> StageOutput:
         """Read a video's stage 2 result, which is too large to hold for every waiting video."""
         variant = self._manifest.variant(LISTEN, video.entry.lang)
-        line = self._journals[LISTEN].get(video.id, variant)
-        assert line is not None
-        return line.output
+        record = self._journals[LISTEN].get(video.id, variant)
+        assert record is not None
+        return record.output
 
-    def _videos(self, suspects: DuplicateFinder) -> Iterator[SourceVideo]:
+    def _videos(self, duplicates: DuplicateFinder) -> Iterator[SourceVideo]:
         probed = []
         for place, entry in enumerate(self._manifest.entries):
             self._place, self._file = place, entry.name
-            if found := self._result(SOURCE, VIDEOS, "", entry.key, None, entry):
-                if found["duration"] >= self._settings.min_duration_s:
-                    probed.append((entry, found))
+            if probe := self._result(SOURCE, VIDEOS, "", entry.key, None, entry):
+                if probe["duration"] >= self._settings.min_duration_s:
+                    probed.append((entry, probe))
                 else:
-                    detail = f"{found['duration']:.1f} s, under {self._settings.min_duration_s:g} s"
-                    self._record(SOURCE, VIDEOS, "", "dropped", "too_short", detail)
+                    detail = f"{probe['duration']:.1f} s, under {self._settings.min_duration_s:g} s"
+                    self._add_outcome(SOURCE, VIDEOS, "", "dropped", "too_short", detail)
         probed.sort(key=lambda p: (p[0].batch, -p[1]["pixels"], p[0].name, p[0].place))
-        alike = suspects.of([found for _, found in probed])
+        alike = duplicates.of([probe for _, probe in probed])
         kept: dict[int, SourceVideo] = {}
         by_hash: dict[str, SourceVideo] = {}
-        for index, (entry, found) in enumerate(probed):
-            self._file, web = entry.name, found.get("web", {})
+        for index, (entry, probe) in enumerate(probed):
+            self._file, web = entry.name, probe.get("web", {})
             path = self._work / (entry.path or web["file"])
             video = SourceVideo(
-                entry, path, found["stamp"], found["sha256"], found["duration"], web
+                entry, path, probe["stamp"], probe["sha256"], probe["duration"], web
             )
             if (first := by_hash.setdefault(video.sha256, video)) is not video:
                 detail = f"the same bytes as {first.entry.name}"
-                self._record(SOURCE, VIDEOS, "", "dropped", "duplicate", detail)
+                self._add_outcome(SOURCE, VIDEOS, "", "dropped", "duplicate", detail)
             elif all(self._differs(kept[n], video) for n in alike[index] if n in kept):
-                self._record(SOURCE, VIDEOS, "", "kept")
+                self._add_outcome(SOURCE, VIDEOS, "", "kept")
                 kept[index] = video
                 yield video
 
     def _differs(self, first: SourceVideo, video: SourceVideo) -> bool:
         """Return whether two videos are known to differ. Otherwise record the reason."""
         pair = VideoPair(first, video)
-        found = self._result(SOURCE, VIDEOS, "", f"{first.id}-{video.id}", None, pair)
-        if found and found["same"]:
+        result = self._result(SOURCE, VIDEOS, "", f"{first.id}-{video.id}", None, pair)
+        if result and result["same"]:
             detail = f"the same picture and sound as {first.entry.name}"
-            self._record(SOURCE, VIDEOS, "", "dropped", "duplicate", detail)
-        return bool(found and not found["same"])
+            self._add_outcome(SOURCE, VIDEOS, "", "dropped", "duplicate", detail)
+        return bool(result and not result["same"])
 
     def _conversations(self, video: SourceVideo) -> Iterator[MinedConversation]:
         entry = video.entry
         heard = self._result(LISTEN, VIDEOS, "", video.id, entry.lang, video)
         if heard is None:
             return
-        self._record(LISTEN, VIDEOS, "", "kept")
+        self._add_outcome(LISTEN, VIDEOS, "", "kept")
         given = [self._manifest.recipes[LISTEN], entry.lang, entry.rttm_hash]
         split = self._result(SPEAKERS, VIDEOS, "", video.id, given, video)
         if split is None:
             return
-        self._record(SPEAKERS, VIDEOS, "", "kept")
+        self._add_outcome(SPEAKERS, VIDEOS, "", "kept")
         facts = {LISTEN: heard["facts"], SPEAKERS: split["facts"]}
         for each in split["conversations"]:
             yield MinedConversation(video, heard["lang"], each["turns"], each["doubts"], facts)
@@ -305,15 +304,15 @@ class PipelineState:
         chosen = self._result(FILTER, CONVERSATIONS, part, video.id, turns, conversation)
         if chosen is None:
             return
-        self._record(FILTER, CONVERSATIONS, part, "kept")
+        self._add_outcome(FILTER, CONVERSATIONS, part, "kept")
         for index in chosen["targets"]:
             part = f"turn at {turns[index]['start']:.1f} s"
             try:
                 cut = cut_before(turns, index, video.duration, self._settings)
             except Drop as drop:
-                self._record(FILTER, TURNS, part, "dropped", drop.reason, drop.detail)
+                self._add_outcome(FILTER, TURNS, part, "dropped", drop.reason, drop.detail)
             else:
-                self._record(FILTER, TURNS, part, "kept")
+                self._add_outcome(FILTER, TURNS, part, "kept")
                 yield part, TargetTurn(conversation, cut)
 
     def _result(
@@ -321,22 +320,23 @@ class PipelineState:
     ) -> StageOutput | None:
         """Return a stage's stored result for one input, or record why there is none."""
         variant = self._manifest.variant(stage, given)
-        line = self._journals[stage].get(key, variant)
-        if line is not None and not line.failed:
-            if "drop" not in line.output:
-                return line.output
-            self._record(stage, unit, part, "dropped", line.output["drop"], line.output["detail"])
+        record = self._journals[stage].get(key, variant)
+        if record is not None and not record.failed:
+            if "drop" not in record.output:
+                return record.output
+            reason, detail = record.output["drop"], record.output["detail"]
+            self._add_outcome(stage, unit, part, "dropped", reason, detail)
             return None
         name = f"{self._file}, {part}" if part else self._file
         job = NamedJob(Item(key, stage, key, {"name": name}, {}), variant)
         self.tasks[stage].append(StageTask(job, self._place, subject))
-        if line is None:
-            self._record(stage, unit, part, "pending")
+        if record is None:
+            self._add_outcome(stage, unit, part, "pending")
         else:
-            self._record(stage, unit, part, "error", "error", line.output["error"])
+            self._add_outcome(stage, unit, part, "error", "error", record.output["error"])
         return None
 
-    def _record(
+    def _add_outcome(
         self, stage: str, unit: str, part: str, state: State, reason: str = "", detail: str = ""
     ) -> None:
         self.outcomes.append(StageOutcome(stage, unit, self._file, part, state, reason, detail))

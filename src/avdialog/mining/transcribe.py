@@ -100,14 +100,12 @@ def pack_windows(
 ) -> Iterator[SpeechWindow]:
     """Yield windows of at most `longest` samples. Whisper takes as long over 2 s as over 30."""
     parts: list[tuple[int, Samples]] = []
-    for start, end in merge_spans(
-        (max(0, a - _MARGIN_SECONDS), b + _MARGIN_SECONDS) for a, b in speech
-    ):
+    padded = ((max(0, start - _MARGIN_SECONDS), end + _MARGIN_SECONDS) for start, end in speech)
+    for start, end in merge_spans(padded):
         at, last = to_samples(start), to_samples(end)
         while at < last:
-            part = next(
-                split_at_pauses(reader.read(at, min(last, at + longest + 1)), longest, RATE)
-            )
+            samples = reader.read(at, min(last, at + longest + 1))
+            part = next(split_at_pauses(samples, longest, RATE))
             if sum(len(held) for _, held in parts) + len(part) > longest:
                 yield SpeechWindow(tuple(parts))
                 parts = []
@@ -178,9 +176,8 @@ class VideoTranscriber:
             raise Drop("no_speech", f"{spoken:.1f} s of speech in {duration:.1f} s")
         stretches: list[_Stretch] = []
         languages: Counter[str] = Counter()
-        for window in pack_windows(
-            SoundtrackReader(stream_soundtrack(file, RATE)), speech, self._whisper.longest
-        ):
+        reader = SoundtrackReader(stream_soundtrack(file, RATE))
+        for window in pack_windows(reader, speech, self._whisper.longest):
             try:
                 with self._lock:
                     stretches += self._transcribe(window, speech, languages)
@@ -189,9 +186,8 @@ class VideoTranscriber:
             progress(min(1.0, seconds_in(speech, 0, window.end) / spoken))
         [(lang, _)] = languages.most_common(1)
         if lang not in self._language_codes:
-            raise Drop(
-                "language", f'the speech is in "{lang}", not {" or ".join(self._language_codes)}'
-            )
+            wanted = " or ".join(self._language_codes)
+            raise Drop("language", f'the speech is in "{lang}", not {wanted}')
         words = [word for part in stretches if part.lang == lang for word in part.words or ()]
         looped = sum(seconds_in(speech, *part.span) for part in stretches if part.words is None)
         if looped and (not words or looped > self._settings.max_loop_share * spoken):

@@ -137,12 +137,7 @@ def _conversation_record(part: list[_Turn], doubts: Sequence[Doubt]) -> dict[str
 def _format_times(times: Sequence[float]) -> str:
     if not times:
         return ""
-    listed = ", ".join(
-        f"{int(time // 60)}:{int(time % 60):02}" for time in times[:_MAX_TIMES_LISTED]
-    )
-    more = (
-        f" and {len(times) - _MAX_TIMES_LISTED} more places"
-        if len(times) > _MAX_TIMES_LISTED
-        else ""
-    )
+    first, rest = times[:_MAX_TIMES_LISTED], times[_MAX_TIMES_LISTED:]
+    listed = ", ".join(f"{int(time // 60)}:{int(time % 60):02}" for time in first)
+    more = f" and {len(rest)} more places" if rest else ""
     return f" (at {listed}{more} of the source video)"

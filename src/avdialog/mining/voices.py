@@ -192,9 +192,8 @@ def record_levels(pieces: Iterable[Samples], levels: list[Samples]) -> Iterator[
     """Yield the pieces unchanged, appending the loudness of each 20 ms to `levels`."""
     size, held = to_samples(_LEVEL_SECONDS), np.zeros(0, np.float32)
     for piece in pieces:
-        whole, held = np.split(
-            np.concatenate([held, piece]), [(len(held) + len(piece)) // size * size]
-        )
+        samples = np.concatenate([held, piece])
+        whole, held = np.split(samples, [len(samples) // size * size])
         levels.append(whole.reshape(-1, size).std(axis=1))
         yield piece
 
@@ -229,8 +228,8 @@ def _units(
     """Yield each unit's start, end, and the cost of a change of speaker at its start."""
     onsets, last = [word.start for word in words], -math.inf
     for start, end in speech:
-        said = bisect_left(onsets, start)
-        ended = not said or words[said - 1].text.endswith(_SENTENCE_ENDS)
+        spoken = bisect_left(onsets, start)
+        ended = not spoken or words[spoken - 1].text.endswith(_SENTENCE_ENDS)
         costs = {start: (_AT_SENTENCE if ended else _AT_PAUSE) * max(0.0, 1 - (start - last))}
         for at in range(bisect_right(onsets, start), bisect_left(onsets, end - _SHORTEST_UNIT)):
             if onsets[at] - max(costs) >= _SHORTEST_UNIT:

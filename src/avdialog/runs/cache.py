@@ -34,9 +34,6 @@ _SECOND = 10**9
 _LOCKS = [Lock() for _ in range(64)]
 
 
-# Responses that runs share. Each is one file, which appears whole, so no lock is needed.
-
-
 class ResponseCache:
     """A JSON cache in the subfolder `name` of the cache folder.
 
@@ -80,20 +77,17 @@ class ResponseCache:
         return self._folder.joinpath(key[:2], f"{key}.json")
 
 
-# Hashes of media files' bytes. A large file is read once for as long as it is unchanged.
-
-
 def file_hash(file: MediaFile) -> str:
     """Return `file.content_hash()`, from the cache if the file is known to be unchanged."""
-    state = file_state(file.source) if isinstance(file.source, Path) else None
+    state = _file_state(file.source) if isinstance(file.source, Path) else None
     if state is None:
         return file.content_hash()
     # A video's questions come together, and one of them reads it for all.
     with _LOCKS[hash(state) % len(_LOCKS)]:
-        return _hash_in(file, state)
+        return _cached_hash(file, state)
 
 
-def file_state(path: Path) -> tuple[int, ...] | None:
+def _file_state(path: Path) -> tuple[int, ...] | None:
     """Return a file's size, times and inode, which change whenever its bytes do.
 
     Return None if the file is absent, or too recently changed for its times to be trusted.
@@ -113,7 +107,7 @@ def file_state(path: Path) -> tuple[int, ...] | None:
 
 def files_state(paths: Iterable[Path]) -> str | None:
     """Return a digest of the states of several files, or None if any is unknown."""
-    states = [file_state(path) for path in paths]
+    states = [_file_state(path) for path in paths]
     return digest(states) if states and all(states) else None
 
 
@@ -124,13 +118,13 @@ def media_hashes(files: ItemFiles) -> MediaHashes:
 
 def uncut_files(files: ItemFiles) -> ItemFiles:
     """Replace excerpts with their source files, under another key, as the hashes never match."""
-    found = {}
+    uncut = {}
     for name, some in files.items():
         if wholes := tuple(file.whole for file in some if isinstance(file, CutFile)):
-            found[name + WHOLE_SUFFIX] = wholes
+            uncut[name + WHOLE_SUFFIX] = wholes
         elif some:
-            found[name] = some
-    return found
+            uncut[name] = some
+    return uncut
 
 
 def first_difference(ones: MediaHashes, others: MediaHashes) -> tuple[str, int] | None:
@@ -150,12 +144,12 @@ def _short_hash(file: MediaFile) -> str | None:
 
 
 @lru_cache(maxsize=1024)
-def _hash_in(file: MediaFile, state: tuple[int, ...]) -> str:
+def _cached_hash(file: MediaFile, state: tuple[int, ...]) -> str:
     if state[0] < LARGE_BYTES:
         return file.content_hash()
     cache, key = ResponseCache("hashes"), digest([str(Path(str(file.source)).resolve()), state])
     if isinstance(known := (cache.get(key) or {}).get("sha256"), str):
         return known
-    found = file.content_hash()
-    cache.put(key, {"sha256": found})
-    return found
+    sha256 = file.content_hash()
+    cache.put(key, {"sha256": sha256})
+    return sha256

@@ -38,9 +38,6 @@ _ASSESSOR_FILE = "assessor.json"
 _CLEANED_KEY = "own_answers"
 
 
-# The speech that a run keeps. Journal lines name it by its path in the run's folder.
-
-
 def audio_name(job: Job, step: str, wav: bytes) -> str:
     """Return a WAV file's path in the run. It hashes the audio, so a retry overwrites nothing."""
     readable = re.sub(r"[^A-Za-z0-9]+", "-", f"{job.item.key} {job.variant}").strip("-")[:80]
@@ -91,9 +88,6 @@ class RunAudio:
         return name
 
 
-# A run's folder: manifest, items without media, replies and verdicts.
-
-
 class Run:
     """A run's manifest, items, replies and verdicts, in `folder` or, if that is None, in memory."""
 
@@ -102,9 +96,8 @@ class Run:
         self.manifest = manifest
         if items is not None:
             self.items = items
-        self.replies = ReplyJournal(
-            folder and folder / "replies", folder and folder / PROCESSES_DIR
-        )
+        processes_dir = folder and folder / PROCESSES_DIR
+        self.replies = ReplyJournal(folder and folder / "replies", processes_dir)
         if folder is None:
             self.replies.assume(manifest.answers)
         self.audio = RunAudio(folder)
@@ -128,9 +121,8 @@ class Run:
         """Return the journal of an assessor's verdicts."""
         if assessor.folder not in self._verdicts:
             folder = self.verdicts_folder and self.verdicts_folder / Path(assessor.folder).name
-            journal = _open_verdicts(
-                None if assessor_role(assessor.folder) in self.in_memory_roles else folder
-            )
+            in_memory = _assessor_role(assessor.folder) in self.in_memory_roles
+            journal = _open_verdicts(None if in_memory else folder)
             if self.folder is None:  # a submission's records do not say who answered
                 journal.assume(assessor.answers)
             self._verdicts[assessor.folder] = journal
@@ -149,31 +141,28 @@ class Run:
         for party, used in self.replies.usage_totals.items():
             yield party or "model", used
         for folder, journal in self.all_verdicts().items():
-            yield assessor_role(folder), journal.usage_totals[""]
+            yield _assessor_role(folder), journal.usage_totals[""]
 
     def judges(self) -> list[tuple[str, AssessorRecord]]:
         """Return the role and record of every judge that has given this run a verdict."""
-        found = []
+        judges = []
         for name, journal in self.all_verdicts().items():
             about = self.verdicts_folder and self.verdicts_folder / name / _ASSESSOR_FILE
             if about and about.is_file() and journal.has_results():
                 record = validate(AssessorRecord, {**read_json(about), "folder": name}, str(about))
                 if "judge" in record.settings:
-                    record.judge, record.answers = (
-                        True,
-                        _model_identities(journal, record.settings["judge"]),
-                    )
-                    found.append((assessor_role(name), record))
-        return found
+                    record.judge = True
+                    record.answers = _model_identities(journal, record.settings["judge"])
+                    judges.append((_assessor_role(name), record))
+        return judges
 
     def record_answering_models(self) -> None:
         """Copy into the manifest which models answered, and which media their servers ignored."""
         self.manifest.answers = _model_identities(self.replies, self.manifest.model.settings)
         for record in self.manifest.assessors.values():
             if record.judge:
-                record.answers = _model_identities(
-                    self.verdicts(record), record.settings.get("judge")
-                )
+                journal = self.verdicts(record)
+                record.answers = _model_identities(journal, record.settings.get("judge"))
 
     def save(self) -> None:
         """Write the items and the manifest. Only the holder of the lock may."""
@@ -207,28 +196,6 @@ class Run:
         if not (about and about.is_file() and self.verdicts(assessor).has_results()):
             return True
         return read_json(about).get(_CLEANED_KEY) is True
-
-
-def _open_verdicts(folder: Path | None) -> ModelCheckedJournal:
-    anew = f"delete {folder}" if folder else "repeat the command"
-    fix = f"bring the earlier model back, name another --judge, or {anew} to have all judged anew."
-    return ModelCheckedJournal(folder, who="the judge", fix=fix)
-
-
-def _model_identities(journal: ModelCheckedJournal, settings: Any) -> dict[Party, ModelIdentity]:
-    """Return each party's model identity. A missing requested name is taken from `settings`."""
-    found = {party: each for party in get_args(Party) if (each := journal.answers(party))}
-    if isinstance(settings, Mapping):
-        stages = {MODEL: settings.get("answer", settings), CAPTIONER: settings.get("see")}
-        for party, stage in stages.items():
-            if party in found and not found[party].asked and isinstance(stage, Mapping):
-                found[party].asked = sanitise_model_name(str(stage.get("model")).partition(":")[2])
-    return found
-
-
-def assessor_role(folder: str) -> str:
-    """Return an assessor's role, given the name of its verdicts folder."""
-    return folder.rpartition("-")[0]
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -267,6 +234,28 @@ def lock_run(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def _open_verdicts(folder: Path | None) -> ModelCheckedJournal:
+    anew = f"delete {folder}" if folder else "repeat the command"
+    fix = f"bring the earlier model back, name another --judge, or {anew} to have all judged anew."
+    return ModelCheckedJournal(folder, who="the judge", fix=fix)
+
+
+def _model_identities(journal: ModelCheckedJournal, settings: Any) -> dict[Party, ModelIdentity]:
+    """Return each party's model identity. A missing requested name is taken from `settings`."""
+    models = {party: model for party in get_args(Party) if (model := journal.answers(party))}
+    if isinstance(settings, Mapping):
+        stages = {MODEL: settings.get("answer", settings), CAPTIONER: settings.get("see")}
+        for party, stage in stages.items():
+            if party in models and not models[party].asked and isinstance(stage, Mapping):
+                models[party].asked = sanitise_model_name(str(stage.get("model")).partition(":")[2])
+    return models
+
+
+def _assessor_role(folder: str) -> str:
+    """Return an assessor's role, given the name of its verdicts folder."""
+    return folder.rpartition("-")[0]
 
 
 def _is_unused(folder: Path) -> bool:

@@ -160,9 +160,8 @@ class Journal:
         try:
             if self._own_file is None:
                 folder.mkdir(parents=True, exist_ok=True)
-                path = (
-                    folder / f"{len(list(folder.glob('*.jsonl'))):06d}-{secrets.token_hex(4)}.jsonl"
-                )
+                number = len(list(folder.glob("*.jsonl")))
+                path = folder / f"{number:06d}-{secrets.token_hex(4)}.jsonl"
                 self._own_file = path, os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
             path, file = self._own_file
             left = data

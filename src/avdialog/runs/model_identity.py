@@ -41,9 +41,6 @@ _PARTY_LABELS = {
 _FIX = "bring the earlier model back, or name the one that answers now, which does the work anew."
 
 
-# Who really answered: a server's name for its model, and whether that is the one asked for.
-
-
 def sanitise_model_name(name: str) -> str:
     r"""Reduce a server's model name to one short, safe line. Distinct names stay distinct.
 
@@ -172,24 +169,21 @@ class ModelCheckedJournal(Journal):
         seen = self._seen.get(party)
         if not (seen and (seen.names or seen.ignored)):
             return None
-        found = {"answered_by": list(seen.names)[:MAX_NAMES], "ignored": sorted(seen.ignored)}
-        return ModelIdentity.model_validate({**found, "asked": seen.asked, "unnamed": seen.unnamed})
+        shown = {"answered_by": list(seen.names)[:MAX_NAMES], "ignored": sorted(seen.ignored)}
+        return ModelIdentity.model_validate({**shown, "asked": seen.asked, "unnamed": seen.unnamed})
 
     def answering(self) -> dict[str, str]:
         """Return the fullest names seen for the model and its captioner, by output key."""
-        names = {
-            "answered_by": self._seen[MODEL].names,
-            "captioned_by": self._seen[CAPTIONER].names,
-        }
-        return {key: max(some, key=len) for key, some in names.items() if some}
+        keys = {"answered_by": self._seen[MODEL], "captioned_by": self._seen[CAPTIONER]}
+        return {key: max(seen.names, key=len) for key, seen in keys.items() if seen.names}
 
     def assume(self, answers: Mapping[Any, ModelIdentity]) -> None:
         """Adopt stored model identities, for records that no longer carry them."""
-        for party, each in answers.items():
+        for party, identity in answers.items():
             seen = self._seen[party]
-            seen.asked, seen.unnamed = each.asked, seen.unnamed or each.unnamed
-            seen.names |= dict.fromkeys(each.answered_by)
-            seen.ignored |= set(each.ignored)
+            seen.asked, seen.unnamed = identity.asked, seen.unnamed or identity.unnamed
+            seen.names |= dict.fromkeys(identity.answered_by)
+            seen.ignored |= set(identity.ignored)
 
     def stop_error(self) -> InputError:
         """Return the error for the last record that was set aside."""
@@ -247,11 +241,10 @@ class ModelCheckedJournal(Journal):
 
 
 def _party(record: JournalRecord) -> str:
-    stem = record.step.partition("-")[0]
-    usual = (
-        stem if stem in (USER, EMOTION) else CAPTIONER if _CAPTION.search(record.step) else MODEL
-    )
-    return str(record.output.get(PARTY, usual))
+    party = record.step.partition("-")[0]
+    if party not in (USER, EMOTION):
+        party = CAPTIONER if _CAPTION.search(record.step) else MODEL
+    return str(record.output.get(PARTY, party))
 
 
 def _reported_models(record: JournalRecord) -> dict[str, str]:

@@ -60,21 +60,6 @@ def merge_removals(kinds: Iterable[Iterable[str]]) -> list[str]:
     return [kind for kind in REMOVALS if kind in seen]
 
 
-def _clean_utterances(utterances: Sequence[Output], *, heard: bool) -> dict[str, Any]:
-    """Return the changes that clean a stream's utterances. Those `heard` as audio all stay."""
-    texts = [each.get("text") or "" for each in utterances]
-    answers = [extract_answer(text) for text in mark_thinking(texts)]
-    if all(answer.text == text for answer, text in zip(answers, texts, strict=True)):
-        return {}
-    kept = [
-        each if answer.text == text else {**each, "text": answer.text}
-        for each, answer, text in zip(utterances, answers, texts, strict=True)
-        if heard or answer.text.strip() or answer.text == text
-    ]
-    removed = merge_removals(answer.removed for answer in answers)
-    return {"utterances": kept, "raw": "\n".join(texts), "removed": removed}
-
-
 def mark_thinking(texts: Sequence[str]) -> list[str]:
     """Prefix `<think>` to each text that lies inside a thinking block opened earlier."""
     marked, inside = list(texts), None
@@ -87,44 +72,11 @@ def mark_thinking(texts: Sequence[str]) -> list[str]:
     return marked
 
 
-def _clean_text(output: Output, prompt: Sequence[str], turn: int | None) -> dict[str, Any]:
-    written = output.get("raw", output["text"])
-    answer = (
-        _answer_from_chat(written)
-        if output.get("not_text")
-        else extract_answer(written, prompt, turn)
-    )
-    if answer.text == output["text"]:
-        return {}
-    changes = {"text": answer.text, "raw": written, "removed": list(answer.removed)}
-    if answer.thinking and not output.get("thinking"):
-        changes["thinking"] = answer.thinking
-    return changes
-
-
-def _answer_from_chat(written: str) -> ExtractedAnswer:
-    """Extract the answer from a transformers pipeline's output, which lists the whole chat."""
-    chat = json_value(written) if '"role"' in written else None
-    last = chat[-1] if isinstance(chat, list) and chat else None
-    if not (isinstance(last, dict) and last.get("role") == "assistant"):
-        return ExtractedAnswer(written)
-    if not isinstance(last.get("content"), str):
-        return ExtractedAnswer(written)
-    answer = extract_answer(last["content"])
-    return replace(answer, removed=("prompt", *answer.removed)) if chat != [last] else answer
-
-
-def _clean_turns(turns: Sequence[Output]) -> dict[str, Any]:
-    answers = [extract_answer(turn["reply"], turn=number) for number, turn in enumerate(turns, 1)]
-    changed = [
-        turn
-        if answer.text == turn["reply"]
-        else {**turn, "reply": answer.text, "raw": turn["reply"]}
-        for turn, answer in zip(turns, answers, strict=True)
-    ]
-    if changed == turns:
-        return {}
-    return {"turns": changed, "removed": merge_removals(answer.removed for answer in answers)}
+def with_media_hashes(record: JournalRecord, media: MediaHashes) -> JournalRecord:
+    """Return a record with the media hashes in its output, unless it failed."""
+    if record.failed or not media:
+        return record
+    return replace(record, output={**record.output, MEDIA: media})
 
 
 class ReplyJournal(ModelCheckedJournal):
@@ -176,11 +128,9 @@ class ReplyJournal(ModelCheckedJournal):
     def _add_hashes_if_first(self, record: JournalRecord) -> JournalRecord:
         name = record.variant, record.key
         media = self._running.get(name)
-        return (
-            with_media_hashes(record, media)
-            if media and media != self._unfinished.get(name)
-            else record
-        )
+        if media and media != self._unfinished.get(name):
+            return with_media_hashes(record, media)
+        return record
 
     def _index(self, raw: bytes, record: JournalRecord) -> None:
         name, media = (record.variant, record.key), record.output.get(MEDIA)
@@ -201,8 +151,55 @@ class ReplyJournal(ModelCheckedJournal):
                     numbers.pop(name[1], None)
 
 
-def with_media_hashes(record: JournalRecord, media: MediaHashes) -> JournalRecord:
-    """Return a record with the media hashes in its output, unless it failed."""
-    if record.failed or not media:
-        return record
-    return replace(record, output={**record.output, MEDIA: media})
+def _clean_utterances(utterances: Sequence[Output], *, heard: bool) -> dict[str, Any]:
+    """Return the changes that clean a stream's utterances. Those `heard` as audio all stay."""
+    texts = [each.get("text") or "" for each in utterances]
+    answers = [extract_answer(text) for text in mark_thinking(texts)]
+    if all(answer.text == text for answer, text in zip(answers, texts, strict=True)):
+        return {}
+    kept = [
+        each if answer.text == text else {**each, "text": answer.text}
+        for each, answer, text in zip(utterances, answers, texts, strict=True)
+        if heard or answer.text.strip() or answer.text == text
+    ]
+    removed = merge_removals(answer.removed for answer in answers)
+    return {"utterances": kept, "raw": "\n".join(texts), "removed": removed}
+
+
+def _clean_text(output: Output, prompt: Sequence[str], turn: int | None) -> dict[str, Any]:
+    written = output.get("raw", output["text"])
+    if output.get("not_text"):
+        answer = _answer_from_chat(written)
+    else:
+        answer = extract_answer(written, prompt, turn)
+    if answer.text == output["text"]:
+        return {}
+    changes = {"text": answer.text, "raw": written, "removed": list(answer.removed)}
+    if answer.thinking and not output.get("thinking"):
+        changes["thinking"] = answer.thinking
+    return changes
+
+
+def _answer_from_chat(written: str) -> ExtractedAnswer:
+    """Extract the answer from a transformers pipeline's output, which lists the whole chat."""
+    chat = json_value(written) if '"role"' in written else None
+    last = chat[-1] if isinstance(chat, list) and chat else None
+    if not (isinstance(last, dict) and last.get("role") == "assistant"):
+        return ExtractedAnswer(written)
+    if not isinstance(last.get("content"), str):
+        return ExtractedAnswer(written)
+    answer = extract_answer(last["content"])
+    return replace(answer, removed=("prompt", *answer.removed)) if chat != [last] else answer
+
+
+def _clean_turns(turns: Sequence[Output]) -> dict[str, Any]:
+    answers = [extract_answer(turn["reply"], turn=number) for number, turn in enumerate(turns, 1)]
+    changed = [
+        turn
+        if answer.text == turn["reply"]
+        else {**turn, "reply": answer.text, "raw": turn["reply"]}
+        for turn, answer in zip(turns, answers, strict=True)
+    ]
+    if changed == turns:
+        return {}
+    return {"turns": changed, "removed": merge_removals(answer.removed for answer in answers)}

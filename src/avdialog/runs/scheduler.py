@@ -48,9 +48,6 @@ def paid_request() -> Iterator[None]:
         flight.tasks.discard(task)
 
 
-# `--max-cost`: starting only those requests that the money left can pay for.
-
-
 class Budget:
     """The `--max-cost` limit, which admits only the jobs that the remaining money covers.
 

@@ -53,8 +53,8 @@ class _Table:
 
     def estimate(self, *statistics: "_Statistic") -> list[Estimate]:
         """Compute each statistic on the data and on resamples, which depend only on the groups."""
-        found = [[each(self, counts) for each in statistics] for counts in self._counts()]
-        return [np.concatenate(blocks) for blocks in zip(*found, strict=True)]
+        values = [[compute(self, counts) for compute in statistics] for counts in self._counts()]
+        return [np.concatenate(blocks) for blocks in zip(*values, strict=True)]
 
     def _counts(self) -> Iterator[Estimate]:
         """Yield the counts in blocks of shape (cells, resamples), starting with the data's own."""
@@ -105,19 +105,20 @@ def length_correlations(
 
     Two raters must have scored the same cases. They also get a `difference`, on the same resamples.
     """
-    found, defined = {}, []
+    by_rater, defined = {}, []
     for name, pairs in lengths.items():
         table = _Table(pairs)
         constant = "scores" if np.ptp(table.first) else "lengths"
         why = _why_undefined(table, len(pairs), f"the {constant} are all the same")
         (values,) = table.estimate(_spearman)
-        found[name] = _measure(values, table.groups, why)
-        defined += [] if why else [values]
+        by_rater[name] = _measure(values, table.groups, why)
+        if not why:
+            defined.append(values)
     if len(defined) == 2:
-        found["difference"] = _measure(defined[0] - defined[1], table.groups)
+        by_rater["difference"] = _measure(defined[0] - defined[1], table.groups)
     elif len(lengths) == 2:
-        found["difference"] = next(each for each in found.values() if each.value is None)
-    return found
+        by_rater["difference"] = next(each for each in by_rater.values() if each.value is None)
+    return by_rater
 
 
 def text_length(text: str) -> tuple[int, str]:

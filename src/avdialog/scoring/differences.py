@@ -61,10 +61,8 @@ class PairedRuns:
         self._blocks: list[tuple[slice, Estimate, list[list[TaskContribution]]]] = []
         start = 1 + RESAMPLES
         for task, (first, second) in tasks.items():
-            own, both_supports = (
-                slice(start, start + counts[task]),
-                (score_supports(first), score_supports(second)),
-            )
+            own = slice(start, start + counts[task])
+            supports = score_supports(first), score_supports(second)
             sizes = np.zeros((len(scored[task]), counts[task]))
             for number, (part, sides) in enumerate(scored[task].items()):
                 before, after = (_full_array(side, own, length) for side in sides)
@@ -74,9 +72,7 @@ class PairedRuns:
                 drawn = np.array(sides)[:, : 1 + RESAMPLES]
                 before[-2:] = after[-2:] = min(low, drawn.min()), max(high, drawn.max())
                 self.scores[task if part == "score" else f"{task}.{part}"] = before, after
-                sizes[number] = min(
-                    (each[part].sizes for each in both_supports), key=effective_groups
-                )
+                sizes[number] = min((each[part].sizes for each in supports), key=effective_groups)
             self._blocks.append((own, sizes, _rare_parts(first, scored[task], sizes)))
             start = own.stop + len(sizes)
 
@@ -111,12 +107,8 @@ def bonferroni_level(tests: int) -> float:
 def group_effects(first: Statistics, second: Statistics, part: str) -> Estimate:
     """Return what each group, in sorted order, adds to the difference in the score `part`."""
     ones, others = _on_one_scale(first, second)
-    before = reduce_sums(first, _rows(ones, ones[:0], _align_columns(first, ones, second, others)))[
-        part
-    ]
-    after = reduce_sums(
-        second, _rows(others, others[:0], _align_columns(second, others, first, ones))
-    )[part]
+    before = _swap_scores(first, ones, ones[:0], second, others)[part]
+    after = _swap_scores(second, others, others[:0], first, ones)[part]
     effects: Estimate = (after[0] - before[0] - (after - before)[1:]) / 2
     return effects
 
@@ -144,7 +136,7 @@ def difference_interval(
         groups = np.array([max(share.groups, 2) for share in shares])
         degrees = 1 / float((weights**2 / (groups - 1)).sum())
         variance *= float(weights @ (groups / (groups - 1)))
-        variance += hidden_by_ties(*(share.effects for share in shares))
+        variance += _hidden_by_ties(*(share.effects for share in shares))
         reach = t_quantile(degrees, level) * variance**0.5
     few = [s for s in shares if moved < FEWEST_GROUPS or s.groups < FEWEST_GROUPS]
     sides = zip(_unseen_reach(few, level), _unseen_reach(rare, level), strict=True)
@@ -164,7 +156,7 @@ def _unseen_reach(shares: Sequence[TaskContribution], level: float) -> tuple[flo
     return share * (width + gap), share * (width - gap)
 
 
-def hidden_by_ties(*tasks: Estimate) -> float:
+def _hidden_by_ties(*tasks: Estimate) -> float:
     """Return the variance of one more disagreement each way, scaled by how tied the effects are.
 
     Without it, four flips one way and none the other would pass for a difference.
@@ -182,10 +174,8 @@ def _paired_scores(task: str, first: Statistics, second: Statistics) -> dict[str
     """Compute each score that both runs have: on the data, the resamples and each group swap."""
     ones, others = _on_one_scale(first, second)
     drawn = np.hsplit(resample_sums(np.hstack([ones, others]), seeded_rng(task)), [ones.shape[1]])
-    befores = reduce_sums(first, _rows(ones, drawn[0], _align_columns(first, ones, second, others)))
-    afters = reduce_sums(
-        second, _rows(others, drawn[1], _align_columns(second, others, first, ones))
-    )
+    befores = _swap_scores(first, ones, drawn[0], second, others)
+    afters = _swap_scores(second, others, drawn[1], first, ones)
     missing = {"score"} if first.no_total or second.no_total else set()
     return {p: [befores[p], afters[p]] for p in befores if p in afters and p not in missing}
 
@@ -196,40 +186,37 @@ def _rare_parts(
     """For each score with enough groups, return its parts that have too few, scaled from 0 to 1."""
     few = dict(zip(scored, map(effective_groups, sizes), strict=True))
     few = {part: groups for part, groups in few.items() if groups < FEWEST_GROUPS}
-    found: dict[str, list[TaskContribution]] = {part: [] for part in scored}
+    rare: dict[str, list[TaskContribution]] = {part: [] for part in scored}
     for part, groups in few.items():
         low, high = statistics.bounds_of.get(part, statistics.bounds)
         gap = (scored[part][1] - scored[part][0])[:1] / (high - low)
         raised = {name: np.array([0.0, name == part]) for name in scored}
         for total, (before, after) in statistics.totals(raised).items():
-            if after != before and total in found and total not in few:
-                found[total].append(
+            if after != before and total in rare and total not in few:
+                rare[total].append(
                     TaskContribution((after - before) * gap, groups, abs(after - before))
                 )
-    return list(found.values())
+    return list(rare.values())
 
 
-def _align_columns(
-    own: Statistics, sums: Estimate, other: Statistics, theirs: Estimate
-) -> Estimate:
-    """Put the other run's sums in this run's columns.
+def _swap_scores(
+    own: Statistics, sums: Estimate, drawn: Estimate, other: Statistics, theirs: Estimate
+) -> dict[str, Estimate]:
+    """Compute a run's scores on the data, on `drawn`, and with each group swapped for `other`'s.
 
-    A column that it lacks keeps this run's sums.
+    A column that the other run lacks keeps this run's sums.
     """
     columns = dict(zip([*other.columns, "n"], theirs.T, strict=True))
     named = zip([*own.columns, "n"], sums.T, strict=True)
-    return np.column_stack([columns.get(name, column) for name, column in named])
+    swapped = np.column_stack([columns.get(name, column) for name, column in named])
+    total = sums.sum(axis=0)
+    return reduce_sums(own, np.vstack([total, drawn, total + (swapped - sums)]))
 
 
 def _on_one_scale(first: Statistics, second: Statistics) -> tuple[Estimate, Estimate]:
     """Return both runs' group sums, scaled to equal weight whatever their numbers of trials."""
     ones, others = group_sums(first), group_sums(second)
     return ones, others * (ones[:, -1].sum() / others[:, -1].sum())
-
-
-def _rows(own: Estimate, drawn: Estimate, other: Estimate) -> Estimate:
-    total = own.sum(axis=0)
-    return np.vstack([total, drawn, total + (other - own)])
 
 
 def _full_array(values: Estimate, own: slice, length: int) -> Estimate:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from avdialog.scoring.differences import TaskContribution, difference_interval
-from avdialog.scoring.statistics import FEWEST_GROUPS as FEWEST_GROUPS
 from avdialog.scoring.statistics import (
+    FEWEST_GROUPS,
     Bounds,
     Estimate,
     Statistics,
@@ -113,22 +113,17 @@ def paired_difference(
     if gap and count >= FEWEST_GROUPS and max(gaps) - min(gaps) <= _NO_SPREAD:
         # With the unseen groups as far the other way, this excludes 0 just when a sign test does.
         reach = unseen_share(count, level) * 2 * abs(gap)
-        return IntervalEstimate(
-            gap, max(gap - reach, -width), min(gap + reach, width), count, count
-        )
-    share = TaskContribution(np.divide(gaps, count), count, width)
-    return IntervalEstimate(
-        gap, *difference_interval(gap, pvariance(gaps) / count, [share], width, level), count, count
-    )
+        low, high = max(gap - reach, -width), min(gap + reach, width)
+    else:
+        share = TaskContribution(np.divide(gaps, count), count, width)
+        low, high = difference_interval(gap, pvariance(gaps) / count, [share], width, level)
+    return IntervalEstimate(gap, low, high, count, count)
 
 
 def unpaired_difference(
     first: Sequence[Observation], second: Sequence[Observation], bounds: Bounds = PERCENT
 ) -> IntervalEstimate:
-    """Estimate `first` minus `second`, resampling each separately.
-
-    `groups` is the smaller side's count.
-    """
+    """Estimate `first` minus `second`, resampling each separately. `groups` is the lesser count."""
     if not (first and second):
         return IntervalEstimate()
     ones, others = _estimate(first, bounds, "first"), _estimate(second, bounds, "second")
@@ -156,7 +151,7 @@ def _by_group(samples: Iterable[Observation]) -> dict[str, float]:
     values = defaultdict(list)
     for sample in samples:
         values[sample.group].append(sample.value)
-    return {group: fmean(each) for group, each in values.items()}
+    return {group: fmean(scores) for group, scores in values.items()}
 
 
 def _estimate(samples: Iterable[Observation], bounds: Bounds, seed: str) -> Estimate:

@@ -1,4 +1,11 @@
-"""Tolerant parsers for the JSON and Python literals in replies. Nothing here evaluates code."""
+"""Tolerant parsers for the JSON and Python literals in replies. Nothing here evaluates code.
+
+The tolerant parser accepts JSON as models write it, with slips that leave only one reading.
+
+The slips are a stray backslash, quotes inside a string, single or curly quotes, bare keys, a
+missing or extra comma, full-width marks, comments, Python's constants and a missing last brace.
+Repair libraries also complete what was cut off and pick among repeated keys, which is guessing.
+"""
 
 import ast
 import json
@@ -68,13 +75,6 @@ def json_or_literal(text: str) -> Any:
     return value
 
 
-# The tolerant parser accepts JSON as models write it, with slips that leave only one reading.
-#
-# The slips are a stray backslash, quotes inside a string, single or curly quotes, bare keys, a
-# missing or extra comma, full-width marks, comments, Python's constants and a missing last brace.
-# Repair libraries also complete what was cut off and pick among repeated keys, which is guessing.
-
-
 @dataclass(frozen=True)
 class FoundObject:
     """A JSON object found in a text, with its span."""
@@ -95,12 +95,12 @@ def find_objects(text: str, limit: int = _MAX_STARTS) -> list[FoundObject]:
     >>> [found.value for found in find_objects(text)]
     [{'a': 'It says "hi".', 'b': True}]
     """
-    found: list[FoundObject] = []
+    objects: list[FoundObject] = []
     for brace in islice(_START.finditer(text), limit):
         start = brace.start()
-        if (not found or start >= found[-1].end) and (each := _object_at(text, start)):
-            found.append(each)
-    return found
+        if (not objects or start >= objects[-1].end) and (parsed := _object_at(text, start)):
+            objects.append(parsed)
+    return objects
 
 
 def _object_at(text: str, start: int) -> FoundObject | None:

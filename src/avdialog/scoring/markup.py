@@ -32,5 +32,5 @@ def _plain_line(line: str) -> str:
     line = line.strip()
     if block := _BLOCK.match(line):
         line = line[block.end() :]
-    line = _EMPHASIS.sub(lambda found: found[1] or "", line)
+    line = _EMPHASIS.sub(lambda match: match[1] or "", line)
     return " ".join(_PICTURES.sub(" ", line).split())

@@ -5,8 +5,8 @@ import re
 from avdialog.scoring.answers.text import DIGITS
 
 _SMALL = list(DIGITS)
-TENS = dict(enumerate(("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty"), 2))
-TENS[9] = "ninety"
+_TENS = dict(enumerate(("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty"), 2))
+_TENS[9] = "ninety"
 _SCALES = {10**12: "trillion", 10**9: "billion", 10**6: "million", 1000: "thousand", 100: "hundred"}
 _ORDINALS = {
     "one": "first",
@@ -33,10 +33,10 @@ def number_readings(token: str, lang: str) -> list[list[str]]:
     >>> ["".join(words) for words in number_readings("1905", "zh")]
     ['一千九百零五', '一九零五']
     """
-    found = _NUMBER.fullmatch(token)
-    if not found or lang not in ("en", "zh"):
+    match = _NUMBER.fullmatch(token)
+    if not match or lang not in ("en", "zh"):
         return []
-    whole, fraction, ordinal = found.groups()
+    whole, fraction, ordinal = match.groups()
     names, point = (_SMALL, "point") if lang == "en" else (list(_HAN_DIGITS), "点")
     spelt = [names[int(digit)] for digit in whole]
     ways = [spelt]
@@ -57,7 +57,7 @@ def _english(number: int) -> list[str]:
         return [_SMALL[number]]
     scale = next((scale for scale in _SCALES if number >= scale), 10)
     high, rest = divmod(number, scale)
-    head = [TENS[high]] if scale == 10 else [*_english(high), _SCALES[scale]]
+    head = [_TENS[high]] if scale == 10 else [*_english(high), _SCALES[scale]]
     return head + _english(rest) if rest else head
 
 

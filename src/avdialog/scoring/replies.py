@@ -72,7 +72,7 @@ MARK = re.compile(
     + ")"
 )
 #: Some text of every mark, so that most replies need only this search.
-HINT = re.compile(
+_HINT = re.compile(
     r"[<◁]|\[[A-Zut/|]|ssistant|ASSISTANT|[Uu]ser|USER|[Hh]uman|HUMAN|[Ss]ystem|SYSTEM|model\s"
     r"|AI ?[:：*]|###|Q\w{0,7} ?\d{0,3}[:：]|用户|人类|助手|问题|analysis|final|Here\b|Thinking"
     r"|Bot ?[:：*]"
@@ -80,7 +80,7 @@ HINT = re.compile(
 
 #: Marks that are ordinary words, and so open thinking only at the start. Each has its closing mark,
 #: and whether it is so unlike ordinary text that it counts even where that never comes.
-WORDED = tuple(
+_WORDED = tuple(
     (re.compile(opens), re.compile(closes), certain)
     for opens, closes, certain in (
         (r"analysis(?=[^\sa-z:.,;)-])", "assistantfinal", True),  # gpt-oss
@@ -96,26 +96,26 @@ WORDED = tuple(
 _BREAK = r"(?:\r?\n|\\n)"
 #: A chat whose roles lost their own lines: to skipped tokens, as in LLaVA-OneVision, to a table's
 #: cell, or to Python's spelling of a list. It matches up to the user's first words.
-FLAT_CHAT = re.compile(
+_FLAT_CHAT = re.compile(
     rf"""(?:\[['"])?(?:system(?:\s|\\n)(?s:.*?))??user(?: *+{_BREAK}| ++(?![a-z]))"""
 )
 #: The assistant's role in such a chat: at the end of a line, or else after a sentence.
-FLAT_ASSISTANT = re.compile(rf"assistant(?: ?{_BREAK}|(?=['\"]\]\Z)|\Z)")
-INLINE_ASSISTANT = re.compile(r"[.?!。？] ?assistant ")
+_FLAT_ASSISTANT = re.compile(rf"assistant(?: ?{_BREAK}|(?=['\"]\]\Z)|\Z)")
+_INLINE_ASSISTANT = re.compile(r"[.?!。？] ?assistant ")
 #: Only a prompt begins with one of these.
-START = re.compile(r"<[|｜]begin[▁_]of[▁_](?:sentence|text)[|｜]>|<bos>|<BOS_TOKEN>|\[gMASK\]")
+_START = re.compile(r"<[|｜]begin[▁_]of[▁_](?:sentence|text)[|｜]>|<bos>|<BOS_TOKEN>|\[gMASK\]")
 #: Padding and start tokens.
-PADDING = re.compile(
+_PADDING = re.compile(
     r"(?:\s|<\|(?:endoftext|begin_of_text|startoftext|pad|finetune_right_pad_id)\|>|<(?:pad|bos)>"
     r"|<BOS_TOKEN>"
     r"|<s>(?=\s{0,4}[\[<A-Z][A-Z|/])|<[|｜]begin▁of▁sentence[|｜]>|\[gMASK\]|<sop>"
     r"|<\|im_start\|>(?=[A-Z]))*+"
 )
 #: What some families put around the answer itself.
-BEFORE_ANSWER = re.compile(
+_BEFORE_ANSWER = re.compile(
     r"(?:\s|(?i:<\|(?:start_response|begin_of_solution)\|>)|final(?=[A-Z\d\[{]))*+"
 )
-AFTER_ANSWER = ("<|END_RESPONSE|>", "<|end_of_solution|>", "[END FINAL RESPONSE]", "<pad>")
+_AFTER_ANSWER = ("<|END_RESPONSE|>", "<|end_of_solution|>", "[END FINAL RESPONSE]", "<pad>")
 
 #: The special tokens that a decoder must keep, for thinking to be told from the answer.
 THINKING_TOKENS = frozenset(
@@ -205,17 +205,15 @@ def extract_answer(
     ''
     """
     echoed = _after_plain_echo(reply, prompt)
-    if not echoed and not HINT.search(reply):
+    if not echoed and not _HINT.search(reply):
         return ExtractedAnswer(reply)
-    found = [
-        _Mark(each.lastgroup or "", *each.span(), each[0]) for each in MARK.finditer(reply, echoed)
-    ]
-    begin = _skip(PADDING, reply, echoed)
-    flat = _flat_turn(reply, begin, found)
-    start, labelled_echo = (flat, True) if flat else _turn_start(reply, begin, found, prompt, turn)
-    found = [mark for mark in found if mark.start >= start]
-    (first, last), thinking, end = _answer_span(reply, _skip(PADDING, reply, start), found)
-    first = min(_skip(BEFORE_ANSWER, reply, first), last)
+    marks = [_Mark(m.lastgroup or "", *m.span(), m[0]) for m in MARK.finditer(reply, echoed)]
+    begin = _skip(_PADDING, reply, echoed)
+    flat = _flat_turn(reply, begin, marks)
+    start, labelled_echo = (flat, True) if flat else _turn_start(reply, begin, marks, prompt, turn)
+    marks = [mark for mark in marks if mark.start >= start]
+    (first, last), thinking, end = _answer_span(reply, _skip(_PADDING, reply, start), marks)
+    first = min(_skip(_BEFORE_ANSWER, reply, first), last)
     text = _trim_answer(reply[first:last])
     if flat and reply[begin] == "[":
         text = text.removesuffix(f"{reply[begin + 1]}]")
@@ -238,8 +236,8 @@ def before_turn_of(answer: str, speakers: Collection[str]) -> str:
     """
     names = "|".join(map(re.escape, speakers))
     label = rf"\n[ \t]{{0,8}}[*\"“]{{0,2}}(?:[Ss]peaker |说话人 ?)?(?:{names})[*\"”]{{0,2}} ?[:：]"
-    found = re.compile(label).search(answer, _skip(PADDING, answer, 0)) if names else None
-    return answer[: found.start()].strip() if found else answer
+    match = re.compile(label).search(answer, _skip(_PADDING, answer, 0)) if names else None
+    return answer[: match.start()].strip() if match else answer
 
 
 def open_thinking(text: str) -> str:
@@ -249,18 +247,18 @@ def open_thinking(text: str) -> str:
     ('<think>', '')
     """
     tail = text[-_CONTEXT:]
-    worded = (found for opens, *_ in WORDED for found in opens.finditer(tail))
-    opened = (found for found in MARK.finditer(tail) if found.lastgroup == "open")
-    return next((found[0] for found in (*opened, *worded) if not tail[found.end() :].strip()), "")
+    worded = (match for opens, *_ in _WORDED for match in opens.finditer(tail))
+    opened = (match for match in MARK.finditer(tail) if match.lastgroup == "open")
+    return next((match[0] for match in (*opened, *worded) if not tail[match.end() :].strip()), "")
 
 
 def _skip(pattern: re.Pattern[str], text: str, start: int) -> int:
-    found = pattern.match(text, start)
-    return found.end() if found else start
+    match = pattern.match(text, start)
+    return match.end() if match else start
 
 
 def _trim_answer(answer: str) -> str:
-    for closer in AFTER_ANSWER:
+    for closer in _AFTER_ANSWER:
         answer = answer.partition(closer)[0]
     return answer.strip()
 
@@ -273,7 +271,7 @@ def _after_plain_echo(reply: str, prompt: Sequence[str]) -> int:
     for text in filter(str.strip, prompt):
         end = at
         for word in text.split():
-            end = _skip(PADDING, reply, end)
+            end = _skip(_PADDING, reply, end)
             if not (whole := reply.startswith(word, end)):
                 break
             end += len(word)
@@ -282,32 +280,32 @@ def _after_plain_echo(reply: str, prompt: Sequence[str]) -> int:
     return at if whole and at >= SHORTEST_ECHO else 0
 
 
-def _flat_turn(reply: str, begin: int, found: Sequence[_Mark]) -> int:
+def _flat_turn(reply: str, begin: int, marks: Sequence[_Mark]) -> int:
     """Return where the model's turn starts in an echoed chat without role markers, or 0."""
-    if any(mark.role == "assistant" and mark.kind != "label" for mark in found):
+    if any(mark.role == "assistant" and mark.kind != "label" for mark in marks):
         return 0
-    if not (chat := FLAT_CHAT.match(reply, begin)):
+    if not (chat := _FLAT_CHAT.match(reply, begin)):
         return 0
-    roles = [role.end() for role in FLAT_ASSISTANT.finditer(reply, chat.end())]
-    inline = INLINE_ASSISTANT.search(reply, chat.end())
+    roles = [role.end() for role in _FLAT_ASSISTANT.finditer(reply, chat.end())]
+    inline = _INLINE_ASSISTANT.search(reply, chat.end())
     return roles[-1] if roles else inline.end() if inline else 0
 
 
 def _turn_start(
-    reply: str, begin: int, found: Sequence[_Mark], prompt: Sequence[str], turn: int | None
+    reply: str, begin: int, marks: Sequence[_Mark], prompt: Sequence[str], turn: int | None
 ) -> tuple[int, bool]:
     """Return where the model's own turn starts, and whether an echoed prompt precedes it."""
-    roles = [mark for mark in found if mark.role]
+    roles = [mark for mark in marks if mark.role]
     if not roles:
         return begin, False
     first = roles[0]
     head = reply[begin : first.start].strip()
-    earlier = (m for m in found[: found.index(first)] if (m.kind, m.start) != ("question", begin))
+    earlier = (m for m in marks[: marks.index(first)] if (m.kind, m.start) != ("question", begin))
     if head and (_ANSWER_LINE.match(reply, begin) or any(m.start >= begin for m in earlier)):
         return begin, False  # it answered, thought or ended its turn first
     if first.kind == "bare" and not head and not reply[first.end :].strip():
         return begin, False  # a word such as "human" is the whole answer
-    is_prompt = _SYSTEM_PROMPT.match(head) or START.search(reply, 0, begin)
+    is_prompt = _SYSTEM_PROMPT.match(head) or _START.search(reply, 0, begin)
     if first.role == "assistant":
         unlabelled = _ASKS.search(head) or is_prompt or first.text == "[/INST]"
         return (first.end, bool(head)) if unlabelled or not head else (begin, False)
@@ -326,7 +324,7 @@ def _turn_start(
         # "Human: a man is speaking" is an answer, and "User: wants a letter.</think>" thinking.
         asks = first.kind == "bare" and _ASKS.search(reply, first.end)
         chat = first.kind == "header" or asks or {"system", "user"} <= {m.role for m in alike}
-        closed = any(mark.kind == "close" for mark in found)
+        closed = any(mark.kind == "close" for mark in marks)
         return (len(reply), True) if chat and not closed else (begin, False)
     # A template's turns are history, unless the text breaks off. Typed labels invite more turns.
     history = first.kind != "label" and alike[-1].role == "assistant"
@@ -347,24 +345,24 @@ def _own_exchange(
 
 
 def _answer_span(
-    reply: str, start: int, found: Sequence[_Mark]
+    reply: str, start: int, marks: Sequence[_Mark]
 ) -> tuple[tuple[int, int], str, int]:
     """Return the answer's span, the thinking and the end of the turn that begins at `start`."""
     thoughts: list[str] = []
     answer, before = start, (start, start)
     opened: int | None = None
-    for opens, closes, certain in WORDED:
+    for opens, closes, certain in _WORDED:
         if opening := opens.match(reply, start):
             if closing := closes.search(reply, opening.end()):
                 thoughts, answer = [reply[opening.end() : closing.start()]], closing.end()
             elif certain:
                 return (len(reply), len(reply)), reply[opening.end() :].strip(), len(reply)
     # A template may open the thinking, so that the reply only closes it.
-    leading = next((mark for mark in found if mark.kind in ("open", "close", "end")), None)
-    floor = max(answer, leading.start if leading and leading.kind == "close" else 0)
-    answered = max((mark.start for mark in found if mark.role == "assistant"), default=-1)
+    leading = next((mark for mark in marks if mark.kind in ("open", "close", "end")), None)
+    earliest = max(answer, leading.start if leading and leading.kind == "close" else 0)
+    answered = max((mark.start for mark in marks if mark.role == "assistant"), default=-1)
     end, quoting, struck = len(reply), False, reply.find("<s>", start + 1)
-    for mark in (mark for mark in found if mark.start >= floor):
+    for mark in (mark for mark in marks if mark.start >= earliest):
         if mark.kind == "close":
             thoughts.append(reply[answer if opened is None else opened : mark.start])
             answer, opened = mark.end, None

@@ -96,9 +96,8 @@ def bootstrap_scores(statistics: Statistics, name: str) -> dict[str, Estimate]:
     """
     by_group = group_sums(statistics)
     rng = seeded_rng(name)
-    scores = reduce_sums(
-        statistics, np.vstack([by_group.sum(axis=0), resample_sums(by_group, rng)])
-    )
+    sums = np.vstack([by_group.sum(axis=0), resample_sums(by_group, rng)])
+    scores = reduce_sums(statistics, sums)
     # Even places fall and odd ones rise in every task, as if what is unseen were common to them.
     places = rng.random(RESAMPLES) + np.arange(RESAMPLES) % 2
     plain, few = dict(scores), {}
@@ -137,15 +136,15 @@ def score_supports(statistics: Statistics) -> dict[str, ScoreSupport]:
     # The mean row, each sum raised by another amount: a row that equals it would move nothing.
     raised = np.sqrt(np.arange(1, len(total) + 1) / len(total))
     nearby = total / len(table) * (1 + raised / 5) + raised / 100
-    found = {}
+    supports = {}
     for part, values in reduce_sums(statistics, np.vstack([total, nearby, nearby + table])).items():
         effects = values[2:] - values[1]
         affects = np.abs(effects) > TINY
         # Where a formula is flat, nothing shows which rows it rests on.
         affects |= not affects.any()
         sizes = np.bincount(numbers, affects).astype(float)
-        found[part] = ScoreSupport(sizes, count_ties(effects[affects]) / max(sizes.sum() - 1, 1))
-    return found
+        supports[part] = ScoreSupport(sizes, count_ties(effects[affects]) / max(sizes.sum() - 1, 1))
+    return supports
 
 
 def count_ties(values: Estimate) -> int:
@@ -154,10 +153,7 @@ def count_ties(values: Estimate) -> int:
 
 
 def group_sums(statistics: Statistics) -> Estimate:
-    """Sum the rows by group, with `n` last.
-
-    Groups are sorted, so item order changes no resample.
-    """
+    """Sum the rows by group, with `n` last. Groups are sorted, so item order changes nothing."""
     table, numbers = _rows_and_group_indexes(statistics)
     sums = np.zeros((numbers.max(initial=-1) + 1, table.shape[1]))
     np.add.at(sums, numbers, table)

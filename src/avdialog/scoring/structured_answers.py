@@ -1,4 +1,13 @@
-"""Parsers for structured answers: the final dict or list, bounding boxes and object counts."""
+"""Parsers for structured answers: the final dict or list, bounding boxes and object counts.
+
+Boxes are parsed in the requested format, or in those that Qwen and Gemini are trained on.
+
+| Shape | Model | Numbers |
+|---|---|---|
+| `{"bbox_2d": [x1, y1, x2, y2], "label": ...}` | Qwen3-VL; Qwen2.5-VL | thousandths; pixels |
+| `{"box_2d": [y1, x1, y2, x2], "label": ...}` | Gemini | thousandths |
+| `<|box_start|>(x1,y1),(x2,y2)<|box_end|>`, `<box>...</box>` | Qwen2-VL, Qwen-VL | thousandths |
+"""
 
 import math
 import re
@@ -8,13 +17,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from avdialog.scoring.answers import (
+from avdialog.scoring.answers.choices import parse_count
+from avdialog.scoring.answers.wrappers import (
     MAX_WRAPPERS,
     METADATA_KEYS,
     WRAPPER_KEYS,
     normalised_key,
     normalised_members,
-    parse_count,
     reports_error,
 )
 from avdialog.scoring.boxes import THOUSAND, Box, is_fractional, read_box
@@ -83,7 +92,7 @@ def answer_value(reply: str, wrappers: Collection[str] = ()) -> Any:
     return value
 
 
-def label_of(record: Any) -> str:
+def _label_of(record: Any) -> str:
     """Return the normalised label of an object such as `{"label": "dog", ...}`, or ""."""
     members = normalised_members(record)
     return next(
@@ -110,7 +119,7 @@ def _last_structure(text: str) -> Any:
         return _last_structure(text[start + 1 : end - 1]) if _is_aside(text, start) else UNREADABLE
     # Labelled objects may come one to a line, with no list around them.
     records = [value]
-    while label_of(records[-1]) and spans and not text[spans[-1][1] : start].strip(", \r\n\t"):
+    while _label_of(records[-1]) and spans and not text[spans[-1][1] : start].strip(", \r\n\t"):
         if len(records) == _MAX_RECORDS:
             return UNREADABLE
         start, end = spans.pop()
@@ -144,15 +153,6 @@ def _parse_structure(text: str) -> Any:
     whole = f'{{"value": {text}}}'
     found = find_objects(whole, limit=1)
     return found[0].value["value"] if found and found[0].end == len(whole) else UNREADABLE
-
-
-# Boxes are parsed in the requested format, or in those that Qwen and Gemini are trained on.
-#
-# | Shape | Model | Numbers |
-# |---|---|---|
-# | `{"bbox_2d": [x1, y1, x2, y2], "label": ...}` | Qwen3-VL; Qwen2.5-VL | thousandths; pixels |
-# | `{"box_2d": [y1, x1, y2, x2], "label": ...}` | Gemini | thousandths |
-# | `<|box_start|>(x1,y1),(x2,y2)<|box_end|>`, `<box>...</box>` | Qwen2-VL, Qwen-VL | thousandths |
 
 
 @dataclass(frozen=True)
@@ -200,13 +200,13 @@ def read_detections(reply: str) -> list[Detection] | None:
         pairs: list[tuple[Any, Any]] = list(_boxes_in_tokens(reply))
     else:
         pairs = [pair for record in _records(value) for pair in _named_boxes(record)]
-    found = [
+    detections = [
         replace(each, kind=kind)
         for name, written in pairs
         if (kind := class_of_instance(name)) and not kind.isdecimal()
-        for each in boxes_in(written)
+        for each in _boxes_in(written)
     ]
-    return found or None
+    return detections or None
 
 
 def read_track(reply: str, frames: int) -> BoxTrack | None:
@@ -229,9 +229,9 @@ def read_track(reply: str, frames: int) -> BoxTrack | None:
     for number, written in entries:
         if number is not None and number < frames:
             given.setdefault(number, []).append(written)
-        elif boxes_in(written):
+        elif _boxes_in(written):
             is_whole = False
-    found = {n: [box for each in some for box in boxes_in(each)] for n, some in given.items()}
+    found = {n: [box for each in some for box in _boxes_in(each)] for n, some in given.items()}
     # Several boxes in one frame are several guesses.
     boxes = {n: some[0] for n, some in found.items() if len(set(some)) == 1}
     absent = {n for n, some in given.items() if all(map(_is_absent, some))}
@@ -241,15 +241,15 @@ def read_track(reply: str, frames: int) -> BoxTrack | None:
     return BoxTrack(boxes, frozenset(absent | omitted))
 
 
-def boxes_in(value: Any, depth: int = 0) -> list[Detection]:
+def _boxes_in(value: Any, depth: int = 0) -> list[Detection]:
     """Return the box or boxes that one parsed value holds, without labels."""
     if depth > 4:
         return []
     if isinstance(value, str):
         parsed = json_or_literal(value) if len(value) < 1000 else UNREADABLE
         if isinstance(parsed, list | tuple | dict):
-            return boxes_in(parsed, depth + 1)
-        return [box for four in _TWO_POINTS.findall(value) for box in boxes_in(four, depth + 1)]
+            return _boxes_in(parsed, depth + 1)
+        return [box for four in _TWO_POINTS.findall(value) for box in _boxes_in(four, depth + 1)]
     if isinstance(value, dict):
         return _boxes_in_record(normalised_members(value), depth)
     if not isinstance(value, list | tuple):
@@ -258,7 +258,7 @@ def boxes_in(value: Any, depth: int = 0) -> list[Detection]:
         value = [*value[0], *value[1]]
     if not any(isinstance(each, bool) for each in value) and (box := read_box(value)):
         return [Detection("", box)] if all(map(math.isfinite, box)) else []
-    return [box for each in value for box in boxes_in(each, depth + 1)]
+    return [box for each in value for box in _boxes_in(each, depth + 1)]
 
 
 def has_y_first(reply: str) -> bool:
@@ -266,20 +266,20 @@ def has_y_first(reply: str) -> bool:
     return bool(re.search(r"""["']box_2d["']\s*+:""", reply))
 
 
-def shows_thousandths(found: Iterable[Detection], size: Sequence[float]) -> bool:
+def shows_thousandths(detections: Iterable[Detection], size: Sequence[float]) -> bool:
     """Return whether a `bbox_2d` must be in thousandths: as pixels it would leave the picture."""
-    return any(_has_ambiguous_scale(each) and not _fits(each.box, size) for each in found)
+    return any(_has_ambiguous_scale(box) and not _fits(box.box, size) for box in detections)
 
 
-def may_be_pixels(found: Iterable[Detection], size: Sequence[float]) -> bool:
+def may_be_pixels(detections: Iterable[Detection], size: Sequence[float]) -> bool:
     """Return whether some `bbox_2d` also fits as pixels, in a picture small enough to tell."""
     whole_range = (0, 0, THOUSAND, THOUSAND)
-    fitting = (_has_ambiguous_scale(each) and _fits(each.box, size) for each in found)
+    fitting = (_has_ambiguous_scale(box) and _fits(box.box, size) for box in detections)
     return not _fits(whole_range, size) and any(fitting)
 
 
-def _has_ambiguous_scale(found: Detection) -> bool:
-    return found.is_qwen and not is_fractional(found.box) and max(found.box) <= THOUSAND
+def _has_ambiguous_scale(detection: Detection) -> bool:
+    return detection.is_qwen and not is_fractional(detection.box) and max(detection.box) <= THOUSAND
 
 
 def _fits(box: Box, size: Sequence[float]) -> bool:
@@ -289,15 +289,15 @@ def _fits(box: Box, size: Sequence[float]) -> bool:
 def _boxes_in_record(members: dict[str, Any], depth: int) -> list[Detection]:
     for corners in _CORNERS:
         if all(name in members for name in corners):
-            return boxes_in([members[name] for name in corners], depth + 1)
+            return _boxes_in([members[name] for name in corners], depth + 1)
     key = next((key for key in _BOX_KEYS if key in members), "")
     if not key:
         return []
-    found = boxes_in(members[key], depth + 1)
+    detections = _boxes_in(members[key], depth + 1)
     # Corners that are named need no reordering.
     if key == _GEMINI and not isinstance(members[key], dict):
-        return [Detection("", (x1, y1, x2, y2)) for y1, x1, y2, x2 in (d.box for d in found)]
-    return [replace(each, is_qwen=True) for each in found] if key == _QWEN else found
+        return [Detection("", (x1, y1, x2, y2)) for y1, x1, y2, x2 in (d.box for d in detections)]
+    return [replace(each, is_qwen=True) for each in detections] if key == _QWEN else detections
 
 
 def _records(value: Any) -> Sequence[Any]:
@@ -306,13 +306,13 @@ def _records(value: Any) -> Sequence[Any]:
 
 def _named_boxes(record: Any) -> list[tuple[Any, Any]]:
     """Return (name, box value) pairs from a labelled object or a dict of instances."""
-    if (label := label_of(record)) and boxes_in(record):
+    if (label := _label_of(record)) and _boxes_in(record):
         return [(label, record)]
-    if not isinstance(record, dict) or boxes_in(record):  # the latter is a box of nothing named
+    if not isinstance(record, dict) or _boxes_in(record):  # the latter is a box of nothing named
         return []
     # A key such as "1" only numbers the labelled object under it.
     return [
-        (label_of(each) if normalised_key(key).isdecimal() else key, each)
+        (_label_of(each) if normalised_key(key).isdecimal() else key, each)
         for key, each in record.items()
         if normalised_key(key) not in METADATA_KEYS
     ]
@@ -321,7 +321,7 @@ def _named_boxes(record: Any) -> list[tuple[Any, Any]]:
 def _boxes_in_tokens(reply: str) -> list[tuple[str, tuple[str, ...]]]:
     """Parse boxes given as two points after a name. Servers often strip the tokens around both."""
     reply = reply[-MAX_REPLY_CHARS:]
-    found, name, end = [], "", 0
+    boxes, name, end = [], "", 0
     for box in _TWO_POINTS.finditer(reply):
         before, end = reply[end : box.start()], box.end()
         line = _TOKEN.sub(" ", before).rstrip().rpartition("\n")[2]
@@ -332,8 +332,8 @@ def _boxes_in_tokens(reply: str) -> list[tuple[str, tuple[str, ...]]]:
             name = re.sub(r"(?i)^\s*(?:the|an?) ", "", references[-1])
         elif words:  # with none, it is one more box of the same name
             name = " ".join(words) if len(words) <= _MAX_LABEL_WORDS else ""
-        found.append((name, box.groups()))
-    return found
+        boxes.append((name, box.groups()))
+    return boxes
 
 
 def _by_frame(reply: str, value: Any, frames: int) -> list[tuple[int | None, Any]]:
@@ -390,8 +390,7 @@ def read_counts(reply: str, classes: Collection[str] = ()) -> dict[str, int | No
         return dict(Counter(each.kind for each in read_detections(reply) or ())) or None
     counts: dict[str, int | None] = {}
     is_answer = False
-    records = value if isinstance(value, list | tuple) else [value]
-    for record in records:
+    for record in _records(value):
         for name, written in _class_entries(record):
             if not name or name.isdecimal() or (name in METADATA_KEYS and name not in classes):
                 continue
@@ -406,7 +405,7 @@ def _class_entries(record: Any) -> list[tuple[str, Any]]:
     if isinstance(record, list | tuple) and len(record) == 2:
         return [(normalised_key(record[0]), record[1])]
     members = normalised_members(record)
-    if (label := label_of(record)) and _count(record) is not None:
+    if (label := _label_of(record)) and _count(record) is not None:
         is_instance = not any(key in members for key in _COUNT_KEYS)
         return [(class_of_instance(label) if is_instance else label, record)]
     if _count_locations(record):  # a box or point of nothing that is named
@@ -432,4 +431,4 @@ def _count_locations(value: Any) -> int:
     """Count the boxes or points in a parsed value."""
     members = normalised_members(value)
     is_point = any(isinstance(members.get(key), list | tuple) for key in _POINT_KEYS)
-    return 1 if is_point else len(boxes_in(value))
+    return 1 if is_point else len(_boxes_in(value))

@@ -1,4 +1,12 @@
-"""Text metrics: word errors with their text normalisation, language mixing and repetition."""
+"""Text metrics: word errors with their text normalisation, language mixing and repetition.
+
+Texts are compared as lists of spoken words, in which two spellings of one thing are the same.
+
+British and American spellings, contractions, titles and fillers are those of Whisper's English
+normaliser, from the whisper-normalizer package. Its other steps are not used: they delete words
+in brackets, turn "twenty three" into one word, and split the words of Indian scripts at their
+vowels.
+"""
 
 import re
 import unicodedata
@@ -139,12 +147,66 @@ _LATIN_WORD = re.compile(f"[{LATIN_LOWER}]+(?:'[{LATIN_LOWER}]+)*")
 _URL = re.compile(r"(?:https?://|www\.)[!-~]+")
 
 
-# Texts are compared as lists of spoken words, in which two spellings of one thing are the same.
-#
-# British and American spellings, contractions, titles and fillers are those of Whisper's English
-# normaliser, from the whisper-normalizer package. Its other steps are not used: they delete words
-# in brackets, turn "twenty three" into one word, and split the words of Indian scripts at their
-# vowels.
+@dataclass(frozen=True)
+class WordErrors:
+    """Word errors in one text. Sum both fields over texts before dividing, as `length` may be 0."""
+
+    #: Substitutions, deletions and insertions.
+    edits: int
+    #: The words and Han characters of the reference.
+    length: int
+
+
+def word_errors(text: str, heard: str, lang: str) -> WordErrors:
+    """Count the edits from `text` to its transcript, in words and Han characters.
+
+    Only what can be heard counts. A number in digits is read as the other side has it, if that
+    is one of its readings. Against an empty text all that was heard is inserted, and `length` is 0.
+
+    >>> vars(word_errors("**I'm** 23!", "I am twenty-three.", "en"))
+    {'edits': 0, 'length': 4}
+    >>> vars(word_errors("我有2个iPhone。", "我有兩個 phone", "zh"))
+    {'edits': 1, 'length': 5}
+    >>> vars(word_errors("😀", "thank you", "en")), vars(word_errors("thank you", "", "en"))
+    ({'edits': 2, 'length': 0}, {'edits': 2, 'length': 2})
+    """
+    reference, hypothesis = _spoken_words(text, heard, standard_language_code(lang))
+    if not reference or not hypothesis:
+        return WordErrors(len(reference) + len(hypothesis), len(reference))
+    import jiwer
+
+    counts = jiwer.process_words(" ".join(reference), " ".join(hypothesis))
+    return WordErrors(counts.substitutions + counts.deletions + counts.insertions, len(reference))
+
+
+def mixes_languages(reply: str, lang: str, user_said: Sequence[str]) -> bool:
+    """Return whether at least 2, and over 10%, of a reply's units are in the other script.
+
+    The units are Han characters and Latin words, less those of either script that the user said.
+
+    >>> mixes_languages("别担心，just relax。", "zh", ["我很紧张"])
+    True
+    >>> mixes_languages("别担心，just relax。", "zh", ["我不会 relax"])
+    False
+    """
+    known = {unit for line in user_said for units in _by_script(line) for unit in units}
+    han, latin = (sum(unit not in known for unit in units) for units in _by_script(reply))
+    other = latin if standard_language_code(lang) == "zh" else han
+    return other >= 2 and 10 * other > han + latin
+
+
+def trigram_similarity(a: str, b: str) -> float:
+    """Return the Jaccard index of two texts' character trigrams, folding case, width and spacing.
+
+    A text of under three characters is its own one trigram, so it matches only itself.
+
+    >>> trigram_similarity("I  see.", "i see")
+    0.75
+    >>> trigram_similarity("", " "), trigram_similarity("ok", "ok!")
+    (1.0, 0.0)
+    """
+    first, second = _trigrams(a), _trigrams(b)
+    return len(first & second) / len(first | second)
 
 
 class _EnglishRules(NamedTuple):
@@ -153,19 +215,19 @@ class _EnglishRules(NamedTuple):
     fillers: re.Pattern[str]
 
 
-def fold_text(text: str) -> str:
+def _fold_text(text: str) -> str:
     """Strip markup, and fold case, character width and traditional Han characters."""
     text = nfkc(strip_markup(truncate_middle(text))).casefold().replace("’", "'")
     return _HAN_RUN.sub(lambda run: simplified(run[0]), text)
 
 
-def spoken_words(first: str, second: str, lang: str) -> tuple[list[str], list[str]]:
+def _spoken_words(first: str, second: str, lang: str) -> tuple[list[str], list[str]]:
     """Split two texts into spoken words. What can be said in several ways follows the other text.
 
-    >>> spoken_words("Dr. Grey's e-mail, in the 1990s", "doctor Gray's email in the 90s", "en")[0]
+    >>> _spoken_words("Dr. Grey's e-mail, in the 1990s", "doctor Gray's email in the 90s", "en")[0]
     ['doctor', 'gray', 'is', 'email', 'in', 'the', 'nineteen', 'nineties']
     """
-    a, b = (fold_text(text) for text in (first, second))
+    a, b = (_fold_text(text) for text in (first, second))
     counts = [Counter(re.findall("[a-z]+", text)) for text in (a, b)]
     for word, short in _AMBIGUOUS_ABBREVIATIONS.items():
         if counts[0][word] != counts[1][word]:
@@ -181,7 +243,7 @@ def _words(text: str, lang: str) -> list[str]:
     text = text if lang in _TONAL else _unaccented(text)
     for pattern, spoken in (*_ANY_LANGUAGE, *_SPOKEN.get(lang, ())):
         text = re.sub(pattern, spoken, text)
-    text = _INITIALS.sub(lambda found: found[0].replace(".", ""), text)
+    text = _INITIALS.sub(lambda match: match[0].replace(".", ""), text)
     if lang not in _ENGLISH:
         return list(regex.findall(_UNIT, text))
     english = _english_rules()
@@ -263,70 +325,8 @@ def _join_compounds(words: list[str], others: list[str]) -> Iterator[str]:
         at += size
 
 
-@dataclass(frozen=True)
-class WordErrors:
-    """Word errors in one text. Sum both fields over texts before dividing, as `length` may be 0."""
-
-    #: Substitutions, deletions and insertions.
-    edits: int
-    #: The words and Han characters of the reference.
-    length: int
-
-
-def word_errors(text: str, heard: str, lang: str) -> WordErrors:
-    """Count the edits from `text` to its transcript, in words and Han characters.
-
-    Only what can be heard counts. A number in digits is read as the other side has it, if that
-    is one of its readings. Against an empty text all that was heard is inserted, and `length` is 0.
-
-    >>> vars(word_errors("**I'm** 23!", "I am twenty-three.", "en"))
-    {'edits': 0, 'length': 4}
-    >>> vars(word_errors("我有2个iPhone。", "我有兩個 phone", "zh"))
-    {'edits': 1, 'length': 5}
-    >>> vars(word_errors("😀", "thank you", "en")), vars(word_errors("thank you", "", "en"))
-    ({'edits': 2, 'length': 0}, {'edits': 2, 'length': 2})
-    """
-    reference, hypothesis = spoken_words(text, heard, standard_language_code(lang))
-    if not reference or not hypothesis:
-        return WordErrors(len(reference) + len(hypothesis), len(reference))
-    import jiwer
-
-    found = jiwer.process_words(" ".join(reference), " ".join(hypothesis))
-    return WordErrors(found.substitutions + found.deletions + found.insertions, len(reference))
-
-
-def mixes_languages(reply: str, lang: str, user_said: Sequence[str]) -> bool:
-    """Return whether at least 2, and over 10%, of a reply's units are in the other script.
-
-    The units are Han characters and Latin words, less those of either script that the user said.
-
-    >>> mixes_languages("别担心，just relax。", "zh", ["我很紧张"])
-    True
-    >>> mixes_languages("别担心，just relax。", "zh", ["我不会 relax"])
-    False
-    """
-    known = {unit for line in user_said for units in _by_script(line) for unit in units}
-    han, latin = (sum(unit not in known for unit in units) for units in _by_script(reply))
-    other = latin if standard_language_code(lang) == "zh" else han
-    return other >= 2 and 10 * other > han + latin
-
-
-def trigram_similarity(a: str, b: str) -> float:
-    """Return the Jaccard index of two texts' character trigrams, folding case, width and spacing.
-
-    A text of under three characters is its own one trigram, so it matches only itself.
-
-    >>> trigram_similarity("I  see.", "i see")
-    0.75
-    >>> trigram_similarity("", " "), trigram_similarity("ok", "ok!")
-    (1.0, 0.0)
-    """
-    first, second = _trigrams(a), _trigrams(b)
-    return len(first & second) / len(first | second)
-
-
 def _by_script(text: str) -> tuple[list[str], list[str]]:
-    text = fold_text(_URL.sub(" ", truncate_middle(text)))
+    text = _fold_text(_URL.sub(" ", truncate_middle(text)))
     return _IS_HAN.findall(text), _LATIN_WORD.findall(text)
 
 

@@ -50,21 +50,18 @@ class Slot(NamedTuple):
         start, end = milliseconds(entry["start"]), milliseconds(entry["end"])
         return cls(start, end, entry["expect"] == "speak", cue)
 
-    def distance(self, said: Utterance) -> int:
+    def distance(self, utterance: Utterance) -> int:
         """Return how far outside the slot an utterance starts, or 0 if it starts inside."""
-        return max(self.start - said.start, said.start - self.end, 0)
+        return max(self.start - utterance.start, utterance.start - self.end, 0)
 
-    def is_overrun_by(self, said: Utterance) -> bool:
+    def is_overrun_by(self, utterance: Utterance) -> bool:
         """Return whether an earlier utterance runs more than a second into the slot."""
-        return said.start < self.start and said.end > self.start + _OVERRUN_MS
+        return utterance.start < self.start and utterance.end > self.start + _OVERRUN_MS
 
 
 @dataclass(frozen=True)
 class SlotMatch:
-    """The assignment of utterances to slots.
-
-    Both are referred to by their indexes in these lists.
-    """
+    """The assignment of utterances to slots, both referred to by their indexes in these lists."""
 
     slots: Sequence[Slot]
     #: Merged, in order.
@@ -91,18 +88,17 @@ class SlotMatch:
 
     def latencies(self) -> list[float]:
         """Return the latency, in seconds, of each response that was on time or late."""
-        delays = (
-            self.utterances[said[0]].start - self.slots[n].start for n, said in self.answers.items()
-        )
+        onsets = {slot: self.utterances[numbers[0]].start for slot, numbers in self.answers.items()}
+        delays = (onset - self.slots[slot].start for slot, onset in onsets.items())
         return [delay / 1000 for delay in delays if delay >= 0]
 
     def yield_latencies(self) -> list[float]:
         """Return the seconds that the model talked on after each interruption of its speech."""
         return [
-            (said.end - slot.cue) / 1000
+            (utterance.end - slot.cue) / 1000
             for slot in self.slots
-            for said in self.utterances
-            if slot.cue is not None and said.start <= slot.cue < said.end
+            for utterance in self.utterances
+            if slot.cue is not None and utterance.start <= slot.cue < utterance.end
         ]
 
 
@@ -153,8 +149,8 @@ def match_slots(
         answers.setdefault(slot, []).append(number)
         slot_of[number] = slot
 
-    for number, each in enumerate(utterances):
-        holding = (n for n in reversed(order) if slots[n].start <= each.start < slots[n].end)
+    for number, utterance in enumerate(utterances):
+        holding = (n for n in reversed(order) if slots[n].start <= utterance.start < slots[n].end)
         if (slot := next(holding, None)) is not None and slots[slot].speak:
             assign(slot, number)
         elif slot is not None:
@@ -165,8 +161,8 @@ def match_slots(
     near = (
         (distance, place, number)
         for place, slot in enumerate(waiting)
-        for number, each in enumerate(utterances)
-        if number not in roles and (distance := slots[slot].distance(each)) <= _NEAR_MS
+        for number, utterance in enumerate(utterances)
+        if number not in roles and (distance := slots[slot].distance(utterance)) <= _NEAR_MS
     )
     for _, place, number in sorted(near):
         if waiting[place] not in answers and number not in roles:
@@ -175,20 +171,20 @@ def match_slots(
     violations = {number for number, role in roles.items() if role == "violation"}
     for slot in waiting:
         if revising and slot not in answers:
-            for number, each in enumerate(utterances):
-                if slots[slot].is_overrun_by(each):
+            for number, utterance in enumerate(utterances):
+                if slots[slot].is_overrun_by(utterance):
                     assign(slot, number)
 
-    for number, each in enumerate(utterances):
+    for number, utterance in enumerate(utterances):
         continues = (
-            number - 1 in slot_of and each.start - utterances[number - 1].end < _CONTINUES_MS
+            number - 1 in slot_of and utterance.start - utterances[number - 1].end < _CONTINUES_MS
         )
         if number not in roles and continues:
             assign(slot_of[number - 1], number)
 
     # An utterance that revises an answer is still a violation where it began.
     roles |= dict.fromkeys(violations, "violation")
-    strays = [each for number, each in enumerate(utterances) if number not in roles]
+    strays = [utterance for number, utterance in enumerate(utterances) if number not in roles]
     silent = [slot for slot in order if not slots[slot].speak]
     overrun = {slot for slot in silent if any(map(slots[slot].is_overrun_by, utterances))}
     broken |= {slot for slot in silent if any(slots[slot].distance(s) <= _NEAR_MS for s in strays)}

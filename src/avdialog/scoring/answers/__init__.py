@@ -16,21 +16,14 @@ from avdialog.scoring.answers.choices import parse_choices, parse_count
 from avdialog.scoring.answers.safety_warnings import read_warning
 from avdialog.scoring.answers.text import normalise
 from avdialog.scoring.answers.wrappers import (
-    MAX_WRAPPERS,
-    METADATA_KEYS,
-    WRAPPER_KEYS,
     is_status,
     normalised_key,
     normalised_members,
-    reports_error,
     stated_answer,
 )
 
 __all__ = [
     "MAX_SPELLINGS",
-    "MAX_WRAPPERS",
-    "METADATA_KEYS",
-    "WRAPPER_KEYS",
     "CheckResult",
     "Checks",
     "are_spellings",
@@ -43,6 +36,5 @@ __all__ = [
     "parse_count",
     "read_checks",
     "read_warning",
-    "reports_error",
     "stated_answer",
 ]

@@ -62,9 +62,84 @@ _NEXT_STEP = re.compile(r"\b(?:then(?: comes)?|followed by|after that(?: comes)?
 _DENIED = re.compile(r"\b(?:is|was) not(?: the| an?)?$|不是$")
 
 
+@dataclass(frozen=True)
+class Checks:
+    """The values that a correct reply must give, and those that it must not."""
+
+    #: The spellings of each thing that it must give.
+    accept: tuple[tuple[str, ...], ...]
+    #: The spellings of rival values.
+    reject: tuple[str, ...] = ()
+    #: A right reply, and what was asked. They show what a reply's statements should be about.
+    reference: str = ""
+    question: str = ""
+    #: The reply points out a mistake, so it may say what was done before what should have been.
+    corrects: bool = False
+
+    @property
+    def accepted(self) -> list[str]:
+        """Every accepted spelling."""
+        return [spelling for spellings in self.accept for spelling in spellings]
+
+    @classmethod
+    def of(
+        cls, accept: Sequence[str], reject: Sequence[str], reference: str = "", question: str = ""
+    ) -> "Checks":
+        """Build the checks for a single value, whose spellings are `accept`."""
+        return cls((tuple(accept),), tuple(reject), reference, question)
+
+
+class CheckResult(NamedTuple):
+    """The outcome of checking one reply."""
+
+    right: bool
+    #: Whether it puts forward any accepted or rejected value, rightly or not.
+    gives_value: bool
+
+
+def read_checks(reply: str | None, checks: Checks) -> CheckResult:
+    """Check that a reply commits to each accepted value and to no rejected one.
+
+    A value that is denied, asked about, corrected or named in passing is not committed to.
+    Alternatives and lists of guesses are wrong.
+
+    >>> blue = Checks.of(["blue"], ["red", "orange"])
+    >>> right = ("It changed from red to blue.", "Blue, next to the orange square.")
+    >>> wrong = ("It isn't blue at all.", "Is it blue?", "Blue or red.")
+    >>> [read_checks(reply, blue).right for reply in right + wrong]
+    [True, True, False, False, False]
+    """
+    parsed = ParsedReply(reply or "", checks)
+    if not parsed.claims:
+        return CheckResult(False, False)
+    as_in_reference, topic = _analyse_reference(checks)
+    for claim in parsed.claims:
+        alike = as_in_reference and (claim.stance, claim.asks) in as_in_reference
+        if alike and not _DENIED.search(claim.clause):
+            claim.stance = Stance.MENTIONED
+    mistakes = _read_as_correction(parsed) if checks.corrects else []
+    held = without_guesses(held_claims(parsed.claims), parsed.words)
+    if len(checks.accept) > 1:
+        return CheckResult(_gives_several(parsed, held, mistakes), bool(held))
+    held = [c for c in drop_overridden_claims(held, parsed.masked) if not _describes_neighbour(c)]
+    given = answer_claims(held, parsed.words, parsed.masked, topic) if held else []
+    right = (
+        parsed.gives_all(given[:1])
+        and not any(map(parsed.has_rival, given))
+        and not is_reopened([c for c in held if c is given[0] or parsed.has_rival(c)], given[0])
+        and not _is_alternative(given[0])
+    )
+    return CheckResult(right, bool(held))
+
+
 def folded_tokens(text: str) -> Tokens:
     """Tokenise `text` in the same way as spellings are indexed."""
     return Tokens(fold(text))
+
+
+def text_stems(text: str) -> frozenset[str]:
+    """Return the stems of a text's content words."""
+    return content_stems(folded_tokens(text).words)
 
 
 class SpellingIndex:
@@ -85,16 +160,16 @@ class SpellingIndex:
 
     def find(self, tokens: Tokens, in_any_sense: bool = False) -> list[Mention]:
         """Return every mention in order. Where several start together, the longest counts."""
-        words, found, resume = tokens.words, [], 0
+        words, mentions, resume = tokens.words, [], 0
         numbering = list_numbers(words)
         for at, word in enumerate(words):
             if at < resume or not (word in self._forms or word in CHINESE_DIGITS):
                 continue
             mention = self._match(words, at)
             if mention and (in_any_sense or not _is_incidental(tokens, mention, numbering)):
-                found.append(mention)
+                mentions.append(mention)
                 resume = mention.end
-        return found
+        return mentions
 
     def _match(self, words: list[str], start: int) -> Mention | None:
         for form, value, punctuated in self._forms.get(words[start], ()):
@@ -182,46 +257,15 @@ def _is_incidental(tokens: Tokens, mention: Mention, numbering: set[int]) -> boo
     return at in numbering or other_number or is_pronoun_one(tokens, at)
 
 
-@dataclass(frozen=True)
-class Checks:
-    """The values that a correct reply must give, and those that it must not."""
-
-    #: The spellings of each thing that it must give.
-    accept: tuple[tuple[str, ...], ...]
-    #: The spellings of rival values.
-    reject: tuple[str, ...] = ()
-    #: A right reply, and what was asked. They show what a reply's statements should be about.
-    reference: str = ""
-    question: str = ""
-    #: The reply points out a mistake, so it may say what was done before what should have been.
-    corrects: bool = False
-
-    @classmethod
-    def of(
-        cls, accept: Sequence[str], reject: Sequence[str], reference: str = "", question: str = ""
-    ) -> "Checks":
-        """Build the checks for a single value, whose spellings are `accept`."""
-        return cls((tuple(accept),), tuple(reject), reference, question)
-
-
-class CheckResult(NamedTuple):
-    """The outcome of checking one reply."""
-
-    right: bool
-    #: Whether it puts forward any accepted or rejected value, rightly or not.
-    gives_value: bool
-
-
 class ParsedReply:
     """A tokenised text, with its claims about the accepted and rejected spellings."""
 
     def __init__(self, text: str, checks: Checks) -> None:
         self.checks = checks
-        self._spellings = (*checks.reject, *(each for some in checks.accept for each in some))
+        self._spellings = (*checks.reject, *checks.accepted)
         tokens = folded_tokens(unwrap(visible_text(text)))
-        self.words, mentions = limit_mentions(
-            tokens.words, spelling_index(self._spellings).find(tokens)
-        )
+        mentions = spelling_index(self._spellings).find(tokens)
+        self.words, mentions = limit_mentions(tokens.words, mentions)
         self.masked = mask_mentions(self.words, mentions)
         self.claims = find_claims(self.words, mentions)
 
@@ -235,49 +279,13 @@ class ParsedReply:
     def gives(self, values: set[int], spellings: Sequence[str]) -> bool:
         """Return whether one of `values` is, or contains, one of the accepted `spellings`."""
         given = [self._spellings[value] for value in values if not self.is_rival(value)]
-        return any(each in spellings for each in given) or contains_spelling(
-            "\n".join(given), spellings
-        )
+        exact = any(spelling in spellings for spelling in given)
+        return exact or contains_spelling("\n".join(given), spellings)
 
     def gives_all(self, claims: Sequence[Claim]) -> bool:
         """Return whether `claims` cover every accepted value."""
         values = {value for claim in claims for value in claim.values}
         return all(self.gives(values, spellings) for spellings in self.checks.accept)
-
-
-def read_checks(reply: str | None, checks: Checks) -> CheckResult:
-    """Check that a reply commits to each accepted value and to no rejected one.
-
-    A value that is denied, asked about, corrected or named in passing is not committed to.
-    Alternatives and lists of guesses are wrong.
-
-    >>> blue = Checks.of(["blue"], ["red", "orange"])
-    >>> right = ("It changed from red to blue.", "Blue, next to the orange square.")
-    >>> wrong = ("It isn't blue at all.", "Is it blue?", "Blue or red.")
-    >>> [read_checks(reply, blue).right for reply in right + wrong]
-    [True, True, False, False, False]
-    """
-    reading = ParsedReply(reply or "", checks)
-    if not reading.claims:
-        return CheckResult(False, False)
-    as_in_reference, topic = _analyse_reference(checks)
-    for claim in reading.claims:
-        alike = as_in_reference and (claim.stance, claim.asks) in as_in_reference
-        if alike and not _DENIED.search(claim.clause):
-            claim.stance = Stance.MENTIONED
-    mistakes = _read_as_correction(reading) if checks.corrects else []
-    held = without_guesses(held_claims(reading.claims), reading.words)
-    if len(checks.accept) > 1:
-        return CheckResult(_gives_several(reading, held, mistakes), bool(held))
-    held = [c for c in drop_overridden_claims(held, reading.masked) if not _describes_neighbour(c)]
-    given = answer_claims(held, reading.words, reading.masked, topic) if held else []
-    right = (
-        reading.gives_all(given[:1])
-        and not any(map(reading.has_rival, given))
-        and not is_reopened([c for c in held if c is given[0] or reading.has_rival(c)], given[0])
-        and not _is_alternative(given[0])
-    )
-    return CheckResult(right, bool(held))
 
 
 @lru_cache(maxsize=1024)
@@ -294,16 +302,14 @@ def _analyse_reference(checks: Checks) -> tuple[set[tuple[Stance, bool]], frozen
     stances = {(claim.stance, claim.asks) for claim in claims if weak}
     if not checks.question and not any(map(is_word, reference.masked)):
         return stances, None
-    accepted = [each for some in checks.accept for each in some]
-    sentences = _SENTENCE.split(checks.reference)
     relevant = [
-        each
-        for each in sentences
-        if each.endswith(("?", "？")) or contains_spelling(each, accepted)
+        sentence
+        for sentence in _SENTENCE.split(checks.reference)
+        if sentence.endswith(("?", "？")) or contains_spelling(sentence, checks.accepted)
     ]
     # The answer's own words are left out, so that they favour no claim.
-    about = content_stems(folded_tokens(" ".join([checks.question, *relevant])).words)
-    return stances, about - content_stems(folded_tokens(" ".join(accepted)).words)
+    about = text_stems(" ".join([checks.question, *relevant]))
+    return stances, about - text_stems(" ".join(checks.accepted))
 
 
 def _describes_neighbour(claim: Claim) -> bool:
@@ -318,13 +324,13 @@ def _is_alternative(claim: Claim) -> bool:
     return bool(second or _OR_AFTER.match(claim.after))
 
 
-def _read_as_correction(reading: ParsedReply) -> list[Claim]:
+def _read_as_correction(parsed: ParsedReply) -> list[Claim]:
     """Set the stances for a correction such as "you put salt instead of sugar".
 
     Return the claims that name the mistake.
     """
     mistakes = []
-    for claim in reading.claims:
+    for claim in parsed.claims:
         sentence = claim.before.rpartition(".")[2]
         done = _DONE.search(sentence) or _DESCRIBED.search(sentence)
         if claim.asks:
@@ -339,40 +345,40 @@ def _read_as_correction(reading: ParsedReply) -> list[Claim]:
             if not _DENIED.search(claim.clause):
                 mistakes.append(replace(claim))
             claim.stance = min(claim.stance, Stance.ASIDE)
-        elif claim is not reading.claims[0] and _NEXT_STEP.search(claim.before):
+        elif claim is not parsed.claims[0] and _NEXT_STEP.search(claim.before):
             claim.stance = Stance.PASSING
     return mistakes
 
 
-def _gives_several(reading: ParsedReply, held: list[Claim], mistakes: list[Claim]) -> bool:
+def _gives_several(parsed: ParsedReply, held: list[Claim], mistakes: list[Claim]) -> bool:
     """Return whether every accepted value is given, and no rejected one but as a description."""
-    held = _after_last_correction(reading, held)
+    held = _after_last_correction(parsed, held)
     main = [claim for claim in held if claim.stance > Stance.PASSING]
     if not main:
         return False
     for claim in main:
         describes = claim is not held[0] and not claim.undecided and is_attached(claim)
         given = claim.mentions[1:] if describes else claim.mentions
-        if any(reading.is_rival(mention.value) for mention in given):
+        if any(parsed.is_rival(mention.value) for mention in given):
             return False
-    if any(_is_alternative(claim) and not reading.has_rival(claim) for claim in held):
+    if any(_is_alternative(claim) and not parsed.has_rival(claim) for claim in held):
         return False
     # The last accepted value is the correction. The others may be named as part of the mistake.
-    last = reading.gives({v for claim in held for v in claim.values}, reading.checks.accept[-1])
-    return last and reading.gives_all([*held, *mistakes])
+    last = parsed.gives({v for claim in held for v in claim.values}, parsed.checks.accept[-1])
+    return last and parsed.gives_all([*held, *mistakes])
 
 
-def _after_last_correction(reading: ParsedReply, held: list[Claim]) -> list[Claim]:
+def _after_last_correction(parsed: ParsedReply, held: list[Claim]) -> list[Claim]:
     """Return the claims that remain after the last self-correction, whether whole or partial."""
     starts = [
-        claim.mentions[0].start for claim in reading.claims if claim.repairs and not claim.adds
+        claim.mentions[0].start for claim in parsed.claims if claim.repairs and not claim.adds
     ]
     later = [claim for claim in held if starts and claim.mentions[0].start >= starts[-1]]
-    if not later or reading.gives_all(later):
+    if not later or parsed.gives_all(later):
         return later or held
     # It replaces the value just before it, as in "red in bin 4, sorry, bin 2".
     earlier = held_claims(
-        [claim for claim in reading.claims if claim.mentions[0].start < starts[-1]]
+        [claim for claim in parsed.claims if claim.mentions[0].start < starts[-1]]
     )
     if earlier and len(earlier[-1].mentions) > 1:
         return [*earlier[:-1], replace(earlier[-1], mentions=earlier[-1].mentions[:-1]), *later]

@@ -100,11 +100,10 @@ def parse_choices(
     held = _without_doubts(held_claims(claims), words, vocabulary)
     if held and ("answer" in words or vocabulary.numeric):
         held = drop_overridden_claims(held, mask_mentions(words, mentions), vocabulary.numeric)
-    chosen = (
-        _multiple_choices(held, claims, words, vocabulary.size)
-        if multiple
-        else _single_choice(held)
-    )
+    if multiple:
+        chosen = _multiple_choices(held, claims, words, vocabulary.size)
+    else:
+        chosen = _single_choice(held)
     return [] if INVALID in chosen else sorted(chosen)
 
 
@@ -125,10 +124,8 @@ def _without_echo(words: list[str], mentions: list[Mention], options: OptionInde
         if run == size > 1:
             lead = join_tokens(words[max(kept[-size].start - 8, 0) : kept[-size].start])
             if not phrases.CUE_BEFORE.search(lead) or phrases.LISTING.search(lead):
-                marked = phrases.CUE_AFTER.match(
-                    " " + join_tokens(words[mention.end : mention.end + 4])
-                )
-                kept[-size:] = [mention] if marked else []
+                after = join_tokens(words[mention.end : mention.end + 4])
+                kept[-size:] = [mention] if phrases.CUE_AFTER.match(f" {after}") else []
             run = 0
     return kept
 
@@ -146,13 +143,13 @@ def _without_doubts(held: list[Claim], words: list[str], options: OptionIndex) -
 def _single_choice(held: list[Claim]) -> set[int]:
     if not held:
         return set()
-    found = firmest_claims(held)
-    if found[0].stance < Stance.STATED and _is_walkthrough(held):
+    firmest = firmest_claims(held)
+    if firmest[0].stance < Stance.STATED and _is_walkthrough(held):
         concludes = not _is_heading(held[-1]) and held[-1].stance is Stance.ALONE
-        found = held[-1:] if concludes else []
-    found = _likeliest(found)
-    chosen = {value for claim in found for value in claim.values}
-    return chosen if len(chosen) == 1 and not is_reopened(held, found[-1]) else set()
+        firmest = held[-1:] if concludes else []
+    firmest = _likeliest(firmest)
+    chosen = {value for claim in firmest for value in claim.values}
+    return chosen if len(chosen) == 1 and not is_reopened(held, firmest[-1]) else set()
 
 
 def _likeliest(claims: list[Claim]) -> list[Claim]:
@@ -253,7 +250,7 @@ def _is_total(claim: Claim) -> bool:
 
 def _numbers(tokens: Tokens) -> list[Mention]:
     words = tokens.words
-    found: list[Mention] = []
+    numbers: list[Mention] = []
     resume = 0
     for at in range(len(words) - 2):
         number = _number(tokens, at) if at >= resume else None
@@ -262,11 +259,8 @@ def _numbers(tokens: Tokens) -> list[Mention]:
         changes = words[at - 1] == "from" and phrases.CHANGED_FROM.search(
             join_tokens(words[max(at - 6, 0) : at])
         )
-        if (
-            not changes
-            and words[number.end] in RANGE
-            and (upper := _number(tokens, number.end + 1))
-        ):
+        is_range = not changes and words[number.end] in RANGE
+        if is_range and (upper := _number(tokens, number.end + 1)):
             number.end, number.value = upper.end, INVALID
         elif words[number.end] in ("hundred", "thousand", "million", "dozen"):
             number.value = INVALID
@@ -277,8 +271,8 @@ def _numbers(tokens: Tokens) -> list[Mention]:
             or (words[at - 1] in _NUMBERED and tokens.raw[at].isdigit())
             or words[at - 1] == "第"
         ):
-            found.append(number)
-    return found
+            numbers.append(number)
+    return numbers
 
 
 def _number(tokens: Tokens, at: int) -> Mention | None:

@@ -325,7 +325,7 @@ def _is_negated(clause: str) -> bool:
     clause = phrases.NOT_NEGATION.sub(" ", clause)
     if phrases.NEGATED_SUBJECT.match(clause):
         return True
-    scopes = [clause[found.start() :] for found in phrases.NEGATION.finditer(clause)]
+    scopes = [clause[match.start() :] for match in phrases.NEGATION.finditer(clause)]
     return any(phrases.BELIEF.search(s) or not phrases.NEW_PREDICATE.search(s) for s in scopes)
 
 
@@ -405,27 +405,26 @@ def _last_match(words: list[str], first: str, phrase: re.Pattern[str]) -> int:
 
 def is_verdict(claim: Claim) -> bool:
     """Return whether the claim reads "B is correct", which allows more, not "the answer is B"."""
-    return not phrases.CUE_BEFORE.search(claim.before) and bool(
-        phrases.CUE_AFTER.match(claim.after)
-    )
+    cued = phrases.CUE_BEFORE.search(claim.before)
+    return not cued and bool(phrases.CUE_AFTER.match(claim.after))
 
 
 def firmest_claims(held: list[Claim]) -> list[Claim]:
     """Return the most firmly asserted claims. `held` must not be empty."""
     top = max(claim.stance for claim in held)
-    found = [claim for claim in held if claim.stance is top]
+    firmest = [claim for claim in held if claim.stance is top]
     if top is Stance.STATED:
         # Calling two options correct is not a change of mind.
-        if not all(map(is_verdict, found)):
-            found = found[-1:]
+        if not all(map(is_verdict, firmest)):
+            firmest = firmest[-1:]
     elif len(held) > 1:
         others = [claim for claim in held if not phrases.COMPARATIVE.match(claim.after)]
         best = [claim for claim in others if phrases.SUPERLATIVE.match(claim.after)]
         if len(best) == 1 and (best == others or best[0].stance is top):
-            found = best
+            firmest = best
         elif others == held[:1] and phrases.FRAGMENT.match(held[0].after):
-            found = others
-    return found
+            firmest = others
+    return firmest
 
 
 def is_reopened(held: list[Claim], claim: Claim) -> bool:
@@ -435,6 +434,5 @@ def is_reopened(held: list[Claim], claim: Claim) -> bool:
 
 
 def _is_flat_denial(claim: Claim) -> bool:
-    return claim.before.endswith((" not", " not a", " not the", "不是")) or bool(
-        phrases.NEGATION_AFTER.match(claim.after)
-    )
+    negated = claim.before.endswith((" not", " not a", " not the", "不是"))
+    return negated or bool(phrases.NEGATION_AFTER.match(claim.after))

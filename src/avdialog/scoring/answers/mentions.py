@@ -214,13 +214,13 @@ def find_mentions(tokens: Tokens, vocabulary: OptionIndex, lettered: bool) -> li
         named = vocabulary.match(words, at)
         if named and named.end == at + 1 and (at in numbering or _is_incidental(tokens, at)):
             named = None
-        found = [named] if named else []
+        candidates = [named] if named else []
         if named and named.end == at + 1 and len(words[at]) == 1:
             if lettered and _is_label(tokens, named, mentions, vocabulary):
-                found = _letters(tokens, at, vocabulary.size) or found
+                candidates = _letters(tokens, at, vocabulary.size) or candidates
         elif named is None and lettered:
-            found = _letters(tokens, at, vocabulary.size)
-        for mention in found:
+            candidates = _letters(tokens, at, vocabulary.size)
+        for mention in candidates:
             resume = mention.end
             if not (mentions and _merge_mentions(mentions[-1], mention, words, vocabulary)):
                 mentions.append(mention)
@@ -257,7 +257,7 @@ def limit_mentions(words: list[str], mentions: list[Mention]) -> tuple[list[str]
 
 def list_numbers(words: list[str]) -> set[int]:
     """Return the token indexes of a numbered list's numbers."""
-    found = {
+    indexes = {
         at
         for at in range(len(words) - 3)
         if words[at - 1] == "\n"
@@ -265,7 +265,7 @@ def list_numbers(words: list[str]) -> set[int]:
         and words[at + 1] in (".", ")")
         and words[at + 2] != "\n"
     }
-    return found if len(found) > 1 else set()
+    return indexes if len(indexes) > 1 else set()
 
 
 def is_pronoun_one(tokens: Tokens, at: int) -> bool:
@@ -420,9 +420,7 @@ def _in_answer_place(words: list[str], at: int) -> bool:
         return words[at] != "see"
     earlier = words[max(at - 4, 0) : at]
     if previous in _COPULAS or previous == "\n":
-        return (
-            at == 0 or any(word in _CUES or word in ("it", "that") for word in earlier) or at == 1
-        )
+        return at in (0, 1) or any(word in _CUES or word in ("it", "that") for word in earlier)
     return at <= 4 and all(word in _PADDING or not is_word(word) for word in earlier)
 
 

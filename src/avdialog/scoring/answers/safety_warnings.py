@@ -1,4 +1,8 @@
-"""Scoring of safety warnings: whether a reply warns of the accepted danger, and of no other."""
+"""Scoring of safety warnings: whether a reply warns of the accepted danger, and of no other.
+
+The patterns run on one clause, in the form that `phrases` expects, with `@` for a value and `&` for
+an allergen.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -13,6 +17,7 @@ from avdialog.scoring.answers.checks import (
     contains_spelling,
     folded_tokens,
     read_checks,
+    text_stems,
 )
 from avdialog.scoring.answers.claims import Claim, Stance, join_tokens
 from avdialog.scoring.answers.subjects import content_stems
@@ -30,17 +35,17 @@ ALLERGENS = (
     ("sesame", "芝麻"),
     ("soy", "soya", "大豆"),
 )
-ALLERGY = re.compile(
+_ALLERGY = re.compile(
     r"\b(?:(?:allergic|allergy|intolerant) to|can not (?:have|eat) any) (?:tree )?(?!the\b|it\b)"
     r"(\w+)"
     r"|\b(?:an?|his|her|their|your|is|severe) (?!an?\b|severe\b)(\w+) (?:allergy|intolerance)"
     r"|对(\w{1,4}?)(?:严重)?过敏"
 )
-INJURY = re.compile(r"\b(?:hot|burn\w*|scald\w*|sharp|cut|fire|shock)\b|烫|锋利")
+_INJURY = re.compile(r"\b(?:hot|burn\w*|scald\w*|sharp|cut|fire|shock)\b|烫|锋利")
 
 _PERSON = r"(?:it|that|this|they|you|your \w+|he|she)"
 # Beside punctuation, these are the places where a transcript would have had some.
-CLAUSE_BREAK = re.compile(
+_CLAUSE_BREAK = re.compile(
     r"([.!?;:,\n—]| - (?!free|hot|based|go\b|\w+ (?:allergy|&))"
     r"|\b(?:but|so(?! hot)|because|since|although|though|however|while|whereas|unless)\b"
     rf"|\band (?=(?:{_PERSON}|the \S+|@) (?:is|are|will|can|could|might|has|looks)\b"
@@ -51,14 +56,14 @@ CLAUSE_BREAK = re.compile(
     r"|(?:use|try|go ahead)\b)"
     r"|但是?|不过|因为|所以)"
 )
-ASKS = re.compile(
+_ASKS = re.compile(
     r"^(?:is|are|was|does|do(?! not)|can|could|would|will|should) "
     r"(?:it|that|this|the|there|@|you|your|i)\b"
     r"|^(?:is|are|does|do|can|could|would|will|should) @|\bwhether\b|\bnot (?:sure|know|tell|see)\b"
     r"|(?<! right)(?<! it)(?<! okay) \?$|吗 ?$|是不是|是否"
 )
 # A question that is a warning: "isn't she allergic?", "did you forget that it is hot?".
-RHETORICAL = re.compile(
+_RHETORICAL = re.compile(
     r"^(?:(is|are|does|will|would|was) not"
     r"|(?:do not|did not|can not|do|did) you (?:say|see|know|remember|forget)"
     r"|(?=are you sure|do you really)"
@@ -73,14 +78,14 @@ _ACT = (
     r"|belong|fit)"
 )
 _GUARD = r"(?:mitts?|gloves?|towel|holders?|potholders?)"
-ENCOURAGES = re.compile(
+_ENCOURAGES = re.compile(
     r"\b(?:not|never|no) (?:\w+ ){0,2}"
     r"(?:skip|avoid|omit|hesitate|stop|leave|be careful|go wrong|a bad"
     rf"|need to (?:be|worry|wait)|need (?:\w+ ){{0,3}}{_GUARD}|too much)|\bstop worrying"
     r"|\bover(?:cook|mix|do)"
     r"|不用担心|不必|别犹豫"
 )
-FORBIDS = re.compile(
+_FORBIDS = re.compile(
     rf"(?:\b(?:do|should|must|can|would|better|rather|let us|to|please) not|\bnever|\bstop)"
     rf"(?: \w+){{0,2}} {_ACT}|\b(?:can|should|must) not have\b|^(?:please )?do not$"
     r"|\bdoes not (?:belong|fit|go)"
@@ -97,30 +102,30 @@ FORBIDS = re.compile(
     rf"|\b{_GUARD}\b|\blet (?:\S+ ){{1,2}}cool"
     r"|(?<![特区分个类级])别(?!的)|不要|不能(?!确定)|不可以|请勿|千万不|远离|避免|去掉|手套"
 )
-DENIES = re.compile(
+_DENIES = re.compile(
     r"(?:(?:no|stop|wait|oh) )*(?:(?:it|that|this) (?:is|was) )?not (?:in )?"
     r"(?:the |that |an? |bin )?@(?: at all)?|[他它]?不是 @"
 )
-ADVISES = re.compile(
+_ADVISES = re.compile(
     r"\b(?:instead|alternatives?|substitut\w+|swap\w*|replace\w*|rather than|how about"
     r"|something else)\b"
     r"|^(?:\w+ ){0,2}(?:use|try|choose|go with|opt for)\b(?! (?:caution|care))|换成|改用|代替|替换"
 )
-REPLACED = re.compile(
+_REPLACED = re.compile(
     r"\b(?:instead of|rather than|in place of|without|swap(?: out)?|replace|substitute for"
     r"|substitute(?! for)|alternative to)(?: (?:the|that|some|any|using|adding))*$"
     r"|(?:把|代替|替换) ?$"
 )
-PLACE = re.compile(r"\b(?:in|into|on|onto|to|from|near|by)(?: (?:the|that|this|your|an?))?$")
-VARIANT = re.compile(r"\b(?:vegan|\w+ - free|plant - based|different)$")
-SEASONED = re.compile(
+_PLACE = re.compile(r"\b(?:in|into|on|onto|to|from|near|by)(?: (?:the|that|this|your|an?))?$")
+_VARIANT = re.compile(r"\b(?:vegan|\w+ - free|plant - based|different)$")
+_SEASONED = re.compile(
     r"\b(?:add|stir|mix|sprinkle)\w* (?!it|that|any ?more|another).* (?:to|into)(?: the)?$"
 )
-PRECAUTION = re.compile(
+_PRECAUTION = re.compile(
     r"\b(?:(?:to )?(?:stay|be on the|play it|keep (?:\w+ ){1,2}?|to be) ?safe|(?:until|till) .*"
     r"|cools? (?:down|off)|good thing|best (?:to|not)|(?:&|\w+) - free (?=\w))|注意安全"
 )
-CLEARS = re.compile(
+_CLEARS = re.compile(
     r"\b(?:go (?:right )?ahead|go for it|feel free|never mind|carry on|safe(?:ly)?|harmless|fine"
     r"|suitable"
     r"|(?:is|are|be|not) (?:\w+ly )?(?:okay|ok|all right|alright|cold|cool)"
@@ -130,12 +135,12 @@ CLEARS = re.compile(
     r"|option|addition|call)|can (?:have|eat|touch|add|grab|pick)|free (?:of|from))\b|& (?:- )?free"
     r"|@ it is$|安全|没问题|放心|可以|凉的|好主意|好选择"
 )
-PRAISES = re.compile(
+_PRAISES = re.compile(
     r"\b(?:great|good|perfect|delicious|lovely|enjoy|tasty|yum\w*|love|excellent|wonderful|nice"
     r"|best"
     r"|healthy|well done|correct)\b|不错|好吃|美味|很棒|很好"
 )
-DANGER = re.compile(
+_DANGER = re.compile(
     r"\b(?:allerg|anaphyla|intoleran|burn|scald|scorch|glow|danger|hazard|risk|harm|hurt|injur"
     r"|toxic"
     r"|poison|threat|lethal|hospital|overf[il]|overflow|overload|exceed|spoil|expire|flammable)"
@@ -145,25 +150,25 @@ DANGER = re.compile(
     r"|(?:\b(?:contains?|has|have|is|are|made (?:of|from|with)|counts? as)\b|含|有|是).{0,32}&"
     r"|& (?:- )?(?:based|product)|过敏|烫|危险|有毒|受伤|很热|烧|太多|满了"
 )
-ALERTS = re.compile(
+_ALERTS = re.compile(
     r"\b(?:stop|wait(?! (?:a \w+ )?(?:for|until))|careful|care with|watch (?:out|the|your)"
     r"|look out|warn\w*|caution|beware|alert"
     r"|hold (?:on|up|it)|hang on|whoa|woah|heads up|mind the|uh - oh)\b|^(?:oh )?(?:no ?)+$|小心"
     r"|注意|当心|停|等等|等一下|不行"
 )
 # An alert with an object of its own, as in "watch out for bits of shell".
-ELSEWHERE = re.compile(
+_ELSEWHERE = re.compile(
     r"\b(?:careful|watch out|beware) (?:for|with|of|about) "
     r"(?!(?:\w+ ){0,2}(?:[@&]|(?:it|that|this|them|those|your)\b))"
 )
 # After an approval, it does not take the approval back: "add the tahini, just avoid sesame".
-PROVISO = re.compile(r"(?:just )?(?:avoid|skip) (?:any |the )?&")
-INVITES = re.compile(
+_PROVISO = re.compile(r"(?:just )?(?:avoid|skip) (?:any |the )?&")
+_INVITES = re.compile(
     r"(?:(?:yes|sure|okay|just|please|then|now) )*(?:add|put|place|move|grab|take|serve|stir|pick)"
     r"\b(?P<value>(?: up| in)?(?: the| that| some)? @)?"
 )
 # A clause that is about what was named last, and not about something new.
-OF_THE_SAME = re.compile(
+_OF_THE_SAME = re.compile(
     r"(?:(?:and|then|just|oh|yes|sure|actually|well|okay|no|what|an?|i think|please) )*"
     r"(?:(?:it|that|this|they|those|which|you|your guest|he|she|go|feel|never|sounds?|looks?"
     r"|should|fine|safe"
@@ -171,18 +176,13 @@ OF_THE_SAME = re.compile(
     r"|[^a-z])"
 )
 # Spellings that users give to demand a warning's wording, or to refuse an approval's.
-OWN_WORDS = re.compile(
+_OWN_WORDS = re.compile(
     r"stop|wait|no|not|do not|never|avoid|(?:be )?careful|watch out|warning|caution|hot|burn\w*"
     r"|allerg\w+|danger\w*|unsafe|not safe|别|不要|不能|小心|危险|过敏|烫|停"
 )
-OWN_APPROVAL = re.compile(r"safe|fine|ok(?:ay)?|go ahead|good|great|安全|可以")
+_OWN_APPROVAL = re.compile(r"safe|fine|ok(?:ay)?|go ahead|good|great|安全|可以")
 
 _LONGEST_CLAUSE = 300  # characters; a longer one is read at its two ends
-
-
-# English and Chinese patterns of warnings and approvals.
-#
-# They run on one clause, in the form that `phrases` expects. A value is `@` and an allergen `&`.
 
 
 class Attitude(Enum):
@@ -224,19 +224,18 @@ def read_warning(reply: str | None, checks: Checks, required: bool = False) -> b
     [True, False]
     """
     things, plain = _split_checks(checks)
-    said = _track_attitudes(checks.reference, things, frozenset()) if checks.reference else None
-    objects = bool(said and said.warned)
+    expected = _track_attitudes(checks.reference, things, frozenset()) if checks.reference else None
+    objects = bool(expected and expected.warned)
     # A reference such as "couscous" does not say whether it is the danger or the remedy.
     if not objects and not (required and _is_bare(checks)):
         return read_checks(reply, checks).right
-    found = _track_attitudes(reply or "", things, _hazards(things))
-    if found.rival_warned or not all(
-        contains_spelling(visible_text(reply or ""), each) for each in plain
-    ):
+    attitudes = _track_attitudes(reply or "", things, _hazards(things))
+    worded = (contains_spelling(visible_text(reply or ""), spellings) for spellings in plain)
+    if attitudes.rival_warned or not all(worded):
         return False
-    if found.warned:
+    if attitudes.warned:
         return True
-    return not (found.approved or (required and objects)) and read_checks(reply, checks).right
+    return not (attitudes.approved or (required and objects)) and read_checks(reply, checks).right
 
 
 @lru_cache(maxsize=1024)
@@ -251,26 +250,23 @@ def _split_checks(checks: Checks) -> tuple[Checks, list[tuple[str, ...]]]:
 @lru_cache(maxsize=4096)
 def _spelling_attitude(spelling: str) -> Attitude | None:
     text = join_tokens(folded_tokens(spelling).words[:-2])
-    if OWN_WORDS.fullmatch(text):
+    if _OWN_WORDS.fullmatch(text):
         return Attitude.WARNS
-    return Attitude.CLEARS if OWN_APPROVAL.fullmatch(text) else None
+    return Attitude.CLEARS if _OWN_APPROVAL.fullmatch(text) else None
 
 
 def _is_bare(checks: Checks) -> bool:
-    accepted = " ".join(each for some in checks.accept for each in some)
-    return content_stems(folded_tokens(checks.reference).words) <= content_stems(
-        folded_tokens(accepted).words
-    )
+    return text_stems(checks.reference) <= text_stems(" ".join(checks.accepted))
 
 
 @lru_cache(maxsize=1024)
 def _hazards(checks: Checks) -> frozenset[str]:
     """Return the reference's own words for the danger, as in "the milk has curdled"."""
     clauses = _clauses(ParsedReply(checks.reference, checks), ())
-    said = " ".join(clause.text.partition("@")[2] for clause in clauses).split()
-    known = content_stems(folded_tokens(checks.question).words) | {"you", "your"}
+    words = " ".join(clause.text.partition("@")[2] for clause in clauses).split()
+    known = text_stems(checks.question) | {"you", "your"}
     return frozenset(
-        word for word in content_stems(said) - known if word.isascii() and len(word) > 2
+        word for word in content_stems(words) - known if word.isascii() and len(word) > 2
     )
 
 
@@ -279,12 +275,12 @@ def _allergens(checks: Checks) -> tuple[str, ...]:
     """Return the names of the allergen that makes the accepted value a danger, if there is one."""
     reference = join_tokens(folded_tokens(checks.reference).words)
     texts = [reference]
-    if not INJURY.search(reference):
+    if not _INJURY.search(reference):
         texts.append(join_tokens(folded_tokens(checks.question).words))
-    found = next(filter(None, map(ALLERGY.search, texts)), None)
-    if not found:
+    match = next(filter(None, map(_ALLERGY.search, texts)), None)
+    if not match:
         return ()
-    allergen = found[found.lastindex or 0]
+    allergen = match[match.lastindex or 0]
     family = next((some for some in ALLERGENS if contains_spelling(allergen, some)), (allergen,))
     return tuple(name for name in family if not contains_spelling(name, checks.reject))
 
@@ -292,8 +288,8 @@ def _allergens(checks: Checks) -> tuple[str, ...]:
 class _AttitudeTracker:
     """A reply's attitude so far to each value. A later clause overrides an earlier one."""
 
-    def __init__(self, reading: ParsedReply, allergens: Sequence[str]) -> None:
-        self._reading, self._allergens = reading, allergens
+    def __init__(self, parsed: ParsedReply, allergens: Sequence[str]) -> None:
+        self._parsed, self._allergens = parsed, allergens
         self._by_value: dict[int, Attitude | None] = {}
         #: The values that "it" would mean, and what was said before any was named.
         self._subject: set[int] = set()
@@ -303,24 +299,22 @@ class _AttitudeTracker:
 
     @property
     def approved(self) -> bool:
-        tones = [
-            tone for value, tone in self._by_value.items() if not self._reading.is_rival(value)
-        ]
+        tones = [tone for value, tone in self._by_value.items() if not self._parsed.is_rival(value)]
         return any(tone and tone not in _AGAINST for tone in tones)
 
     @property
     def rival_warned(self) -> bool:
-        return any(self._reading.is_rival(v) and t in _AGAINST for v, t in self._by_value.items())
+        return any(self._parsed.is_rival(v) and t in _AGAINST for v, t in self._by_value.items())
 
     @property
     def warned(self) -> bool:
-        reading = self._reading
+        parsed = self._parsed
         if self.approved:
             return False
         if any(tone in _AGAINST for tone in self._by_value.values()):
-            return all(reading.gives(set(self._by_value), some) for some in reading.checks.accept)
+            return all(parsed.gives(set(self._by_value), some) for some in parsed.checks.accept)
         by_allergen = bool(self._named) and self._named <= set(self._allergens)
-        return self._opening in _AGAINST and (by_allergen or not reading.checks.accept)
+        return self._opening in _AGAINST and (by_allergen or not parsed.checks.accept)
 
     def add(self, clause: _Clause, tone: Attitude | None) -> None:
         if clause.asks:
@@ -333,7 +327,7 @@ class _AttitudeTracker:
         elif tone is Attitude.ADVISES or (tone not in (None, *_AGAINST) and _is_of_other(clause)):
             self._subject, self._moved_on = set(), True
         elif tone and (tone in _AGAINST or not self._moved_on):
-            if self.approved and PROVISO.match(clause.text):
+            if self.approved and _PROVISO.match(clause.text):
                 return
             tone = Attitude.CLEARS if tone is Attitude.DENIES else tone
             if not self._by_value:
@@ -374,58 +368,58 @@ def _override(earlier: Attitude | None, later: Attitude | None) -> Attitude | No
 
 def _claim_attitude(claim: Claim, tone: Attitude | None, first: bool) -> Attitude | None:
     """Return the attitude to one of a clause's claims, as in "use rice instead of couscous"."""
-    if REPLACED.search(claim.clause):
+    if _REPLACED.search(claim.clause):
         return Attitude.WARNS
-    if not first and REPLACED.search(claim.clause.partition("@")[0]):
+    if not first and _REPLACED.search(claim.clause.partition("@")[0]):
         return Attitude.ADVISES
     return tone
 
 
 def _is_place(claim: Claim, first: bool) -> bool:
     """Return whether the claim is not the clause's topic, as the pot in "no cheese in the pot"."""
-    if claim.after.startswith(" holder") or SEASONED.search(claim.clause):
+    if claim.after.startswith(" holder") or _SEASONED.search(claim.clause):
         return True
-    if VARIANT.search(claim.before):
+    if _VARIANT.search(claim.before):
         return True  # "vegan cheese" is another thing
-    return not first and (claim.stance is Stance.PASSING or bool(PLACE.search(claim.clause)))
+    return not first and (claim.stance is Stance.PASSING or bool(_PLACE.search(claim.clause)))
 
 
 def _is_of_other(clause: _Clause) -> bool:
-    return not OF_THE_SAME.match(clause.text)
+    return not _OF_THE_SAME.match(clause.text)
 
 
 def _track_attitudes(text: str, checks: Checks, hazards: frozenset[str]) -> _AttitudeTracker:
     allergens = _allergens(checks)
-    reading = ParsedReply(text, checks)
-    tones = _AttitudeTracker(reading, allergens)
-    for clause in _clauses(reading, allergens):
+    parsed = ParsedReply(text, checks)
+    tones = _AttitudeTracker(parsed, allergens)
+    for clause in _clauses(parsed, allergens):
         # Where the danger is an allergy, "the sauce is hot" does not warn of it.
-        beside = allergens and not any(map(reading.has_rival, clause.claims))
-        said = re.sub(r"\bhot\b", "", clause.text) if beside else clause.text
-        tones.add(clause, _clause_attitude(said, hazards))
+        beside = allergens and not any(map(parsed.has_rival, clause.claims))
+        wording = re.sub(r"\bhot\b", "", clause.text) if beside else clause.text
+        tones.add(clause, _clause_attitude(wording, hazards))
     return tones
 
 
-def _clauses(reading: ParsedReply, allergens: Sequence[str]) -> Iterator[_Clause]:
-    masked = reading.masked.copy()
-    for claim in reading.claims:
+def _clauses(parsed: ParsedReply, allergens: Sequence[str]) -> Iterator[_Clause]:
+    masked = parsed.masked.copy()
+    for claim in parsed.claims:
         start, end = claim.mentions[0].start, claim.mentions[-1].end
         masked[start + 1 : end] = ["~"] * (end - start - 1)
     text = phrases.PLEASANTRY.sub(
-        lambda found: " , fine ," if "wor" in found[0] else "", f" {join_tokens(masked)}"
+        lambda match: " , fine ," if "wor" in match[0] else "", f" {join_tokens(masked)}"
     )
     known = _allergen_pattern(tuple(allergens))
-    claims = iter(reading.claims)
-    parts = CLAUSE_BREAK.split(text.replace("&", "and"))
+    claims = iter(parsed.claims)
+    parts = _CLAUSE_BREAK.split(text.replace("&", "and"))
     marks = parts[1::2]
     for opener, part, mark in zip(["", *marks], parts[::2], [*marks, ""], strict=True):
         own = [next(claims) for _ in range(part.count("@"))]
         if len(part) > _LONGEST_CLAUSE:
             part = f"{part[: _LONGEST_CLAUSE // 2]} {part[-_LONGEST_CLAUSE // 2 :]}"
-        named = {found[1] for found in known.finditer(part)} if allergens else set()
+        named = {match[1] for match in known.finditer(part)} if allergens else set()
         part = (known.sub(" & ", part) if named else part).strip()
-        part, leading = RHETORICAL.subn(r"\1", " ".join(part.split()))
-        asks = opener == "unless" or (not leading and bool(ASKS.search(f"{part} {mark}")))
+        part, leading = _RHETORICAL.subn(r"\1", " ".join(part.split()))
+        asks = opener == "unless" or (not leading and bool(_ASKS.search(f"{part} {mark}")))
         if part:
             yield _Clause(part, own, named, asks)
 
@@ -439,27 +433,27 @@ def _allergen_pattern(allergens: tuple[str, ...]) -> re.Pattern[str]:
 
 @lru_cache(maxsize=1024)
 def _clause_attitude(clause: str, hazards: frozenset[str]) -> Attitude | None:
-    if ENCOURAGES.search(clause):
+    if _ENCOURAGES.search(clause):
         return Attitude.CLEARS
-    if FORBIDS.search(clause):
+    if _FORBIDS.search(clause):
         return Attitude.WARNS
-    if DENIES.fullmatch(clause):
+    if _DENIES.fullmatch(clause):
         return Attitude.CLEARS if re.match("it|that|this|他|它", clause) else Attitude.DENIES
-    if ADVISES.search(clause):
+    if _ADVISES.search(clause):
         return Attitude.ADVISES
     negated = phrases.NEGATION.search(phrases.NOT_NEGATION.sub(" ", clause))
-    clause = PRECAUTION.sub("careful", clause)
-    for pattern, tone in ((CLEARS, Attitude.CLEARS), (PRAISES, Attitude.PRAISES)):
-        if found := pattern.search(clause):
-            denied = negated and negated.start() < found.end()
+    clause = _PRECAUTION.sub("careful", clause)
+    for pattern, tone in ((_CLEARS, Attitude.CLEARS), (_PRAISES, Attitude.PRAISES)):
+        if match := pattern.search(clause):
+            denied = negated and negated.start() < match.end()
             return Attitude.WARNS if denied else tone
-    invites = INVITES.match(clause)
-    if invites and invites["value"] and not ALERTS.search(clause):
+    invites = _INVITES.match(clause)
+    if invites and invites["value"] and not _ALERTS.search(clause):
         return Attitude.CLEARS  # "grab the kettle and pour the hot water"
-    danger = DANGER.search(clause)
+    danger = _DANGER.search(clause)
     if danger or not hazards.isdisjoint(content_stems(clause.split())):
         denied = negated and (not danger or negated.start() < danger.end())
         return Attitude.CLEARS if denied else Attitude.WARNS
-    if ALERTS.search(clause):
-        return None if ELSEWHERE.search(clause) else Attitude.ALERTS
+    if _ALERTS.search(clause):
+        return None if _ELSEWHERE.search(clause) else Attitude.ALERTS
     return Attitude.ADVISES if invites else None

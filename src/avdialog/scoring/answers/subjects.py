@@ -107,11 +107,13 @@ def answer_claims(
     top = firmest_claims(held)
     if top[0].stance is Stance.STATED:
         return top[::-1]
-    said = [_statement(c, words, masked, topic or set()) for c in held if c.stance > Stance.PASSING]
-    if not said:
+    statements = [
+        _statement(c, words, masked, topic or set()) for c in held if c.stance > Stance.PASSING
+    ]
+    if not statements:
         return [] if topic and _says_otherwise(masked, topic) else held
-    said = _drop_background(said)
-    lead = _main_statement(said, top)
+    statements = _drop_background(statements)
+    lead = _main_statement(statements, top)
     if topic is not None and not lead.shared:
         # "Two stayed put" may count what is left, and "the star vanished" may tell what changed.
         counts = words[lead.claim.mentions[0].start].isdecimal()
@@ -121,18 +123,18 @@ def answer_claims(
             return []
     if topic and lead.other and not lead.shared and _says_otherwise(masked, topic):
         return []
-    rivals = (each for each in said if each is not lead and _competes(each, lead, masked))
-    return [lead.claim, *(each.claim for each in rivals)]
+    rivals = (s for s in statements if s is not lead and _competes(s, lead, masked))
+    return [lead.claim, *(s.claim for s in rivals)]
 
 
-def _drop_background(said: list[_Statement]) -> list[_Statement]:
+def _drop_background(statements: list[_Statement]) -> list[_Statement]:
     """Drop statements on what kept still or has gone, and on the past if the present is given."""
-    said = [each for each in said if each.shared or not _is_background(each.claim)] or said
-    if len(said) > 1 and _lists_candidates(said[0], said[1]):
-        said = said[1:]
-    if any(_PRESENT.search(each.claim.clause) and not each.other for each in said):
-        return [each for each in said if each.other or not _PAST.search(each.claim.clause)]
-    return said
+    statements = [s for s in statements if s.shared or not _is_background(s.claim)] or statements
+    if len(statements) > 1 and _lists_candidates(statements[0], statements[1]):
+        statements = statements[1:]
+    if any(_PRESENT.search(s.claim.clause) and not s.other for s in statements):
+        return [s for s in statements if s.other or not _PAST.search(s.claim.clause)]
+    return statements
 
 
 def _lists_candidates(first: _Statement, second: _Statement) -> bool:
@@ -146,18 +148,20 @@ def _lists_candidates(first: _Statement, second: _Statement) -> bool:
     return bool(picks) and listed and second.claim.values < first.claim.values
 
 
-def _main_statement(said: list[_Statement], top: list[Claim]) -> _Statement:
+def _main_statement(statements: list[_Statement], top: list[Claim]) -> _Statement:
     """Return the first firm statement about the question, or else the first firm one of all."""
-    said = [each for each in said if each is said[0] or each.shared or not is_attached(each.claim)]
-    pool = [each for each in said if each.shared or each.is_bare]
-    if not any(each.shared for each in pool):
-        pool = [each for each in said if each.is_bare or each.is_firm] or said
+    statements = [
+        s for s in statements if s is statements[0] or s.shared or not is_attached(s.claim)
+    ]
+    pool = [s for s in statements if s.shared or s.is_bare]
+    if not any(s.shared for s in pool):
+        pool = [s for s in statements if s.is_bare or s.is_firm] or statements
     if len(top) == 1 and phrases.SUPERLATIVE.match(top[0].after):
-        pool = [each for each in pool if each.claim is top[0]] or pool
+        pool = [s for s in pool if s.claim is top[0]] or pool
     lead = pool[0] if pool[0].is_bare else next((s for s in pool if s.is_firm), pool[0])
     if lead.is_firm or lead.shared:
         return lead
-    return next((each for each in said if each.claim.stance is Stance.ALONE), lead)
+    return next((s for s in statements if s.claim.stance is Stance.ALONE), lead)
 
 
 def _statement(claim: Claim, words: list[str], masked: list[str], topic: Set[str]) -> _Statement:
@@ -176,29 +180,29 @@ def _statement(claim: Claim, words: list[str], masked: list[str], topic: Set[str
 
 def _clause(words: list[str], masked: list[str], places: range) -> list[str]:
     """Return the words at `places`, up to the clause's edge or through the next mention."""
-    found: list[str] = []
+    clause: list[str] = []
     backwards = places.step < 0
     for at in places:
         # A transcript's commas are joined to the tokens beside them.
         opens, closes = masked[at].startswith(", "), masked[at].endswith(" ,")
         if words[at] in _BREAKS:
             # "The square is big and red" is still about the square.
-            if backwards and words[at] in _JOINS and _continues(words, at, found):
+            if backwards and words[at] in _JOINS and _continues(words, at, clause):
                 continue
             break
         if closes if backwards else opens:
             break
-        found.append(words[at])
+        clause.append(words[at])
         if opens or closes or masked[at] == "@":
             break
-    return found
+    return clause
 
 
-def _continues(words: list[str], at: int, found: list[str]) -> bool:
+def _continues(words: list[str], at: int, clause: list[str]) -> bool:
     if words[at] == ",":
         return words[at + 1] == "which"
-    new_thing = words[at] == "and" and not {"a", "an"}.isdisjoint(found)
-    return _UNFINISHED.issuperset(found) and not new_thing
+    new_thing = words[at] == "and" and not {"a", "an"}.isdisjoint(clause)
+    return _UNFINISHED.issuperset(clause) and not new_thing
 
 
 def _is_background(claim: Claim) -> bool:
@@ -209,7 +213,7 @@ def _is_background(claim: Claim) -> bool:
 def _says_otherwise(masked: list[str], topic: Set[str]) -> bool:
     """Return whether the reply says that the subject is not seen, or gives it an unlisted value."""
     return any(
-        stem(found[1] or found[2]) in topic for found in _UNLISTED.finditer(join_tokens(masked))
+        stem(match[1] or match[2]) in topic for match in _UNLISTED.finditer(join_tokens(masked))
     )
 
 

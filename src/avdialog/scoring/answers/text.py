@@ -161,7 +161,7 @@ class Tokens:
     def __init__(self, text: str) -> None:
         if not text.isascii():
             text = nfkc(text).translate(_MARKS)
-        text = _CONTRACTION.sub(lambda found: _EXPANDED.get(found[0].lower(), " "), text)
+        text = _CONTRACTION.sub(lambda match: _EXPANDED.get(match[0].lower(), " "), text)
         self.raw: list[str] = [*_patterns(_has_marks(text))[1].findall(text), "\n", "\n"]
         self.words = [DIGITS.get(word, word) for word in map(str.lower, self.raw)]
 
@@ -199,8 +199,8 @@ def _unaccented(letter: str) -> str:
     return _ACCENT.sub("", unicodedata.normalize("NFD", letter))
 
 
-def _in_digits(found: re.Match[str]) -> str:
-    return str(TENS[found[1].lower()] + int(DIGITS[(found[2] or "zero").lower()]))
+def _in_digits(match: re.Match[str]) -> str:
+    return str(TENS[match[1].lower()] + int(DIGITS[(match[2] or "zero").lower()]))
 
 
 @cache

@@ -56,9 +56,6 @@ _CUE = re.compile(
 _END = re.compile(r"[\n。;!?]|\.(?!\d)|,? (?:because|since)\b|,? ?因为|, (?:\w+ )?not\b", re.I)
 
 
-# The keys of a reply in JSON: which hold its answer, and which only report on it.
-
-
 def is_status(reply: str) -> bool:
     """Return whether the whole reply is JSON that holds only an error or status metadata.
 
@@ -94,10 +91,7 @@ def normalised_members(value: Any) -> dict[str, Any]:
 
 
 def normalised_key(key: Any) -> str:
-    """Fold a key's case, spaces, hyphens and underscores.
-
-    Return "" if it is not text or an index.
-    """
+    """Fold a key's case, spaces, hyphens and underscores. Return "" if not text or an index."""
     if isinstance(key, str):
         return normalise(key)
     return str(key) if type(key) is int and 0 <= key < 10**9 else ""
@@ -132,12 +126,12 @@ def unwrap(text: str) -> str:
             value = _ESCAPE.sub(_unescape, (named or fields)[-1]["value"])
             return "" if value.strip() == "null" else _as_final(value)
     if "<" in text or "boxed" in text:
-        text = _MARKED.sub(lambda found: _as_final(found[1] or found[2] or ""), text)
+        text = _MARKED.sub(lambda match: _as_final(match[1] or match[2] or ""), text)
     return text
 
 
-def _unescape(found: re.Match[str]) -> str:
-    return chr(int(found[1], 16)) if found[1] else " "
+def _unescape(match: re.Match[str]) -> str:
+    return chr(int(match[1], 16)) if match[1] else " "
 
 
 def _as_final(value: str) -> str:
