@@ -103,8 +103,8 @@ def test_private_footage_has_left_the_files_when_the_page_is_killed(mine):
     tests = str(Path(__file__).parents[1])
     code = (
         f"import os, sys; sys.path.insert(0, {tests!r}); from support.curation import *; "
-        "from pathlib import Path; decide(calls_of(Mine.open(Path(sys.argv[1]))), 0, 'privacy'); "
-        "os.kill(os.getpid(), 9)"
+        "from pathlib import Path; mine = MiningFolder.open(Path(sys.argv[1])); "
+        "decide(calls_of(mine), 0, 'privacy'); os.kill(os.getpid(), 9)"
     )
     assert subprocess.run([sys.executable, "-c", code, mine.folder]).returncode == -signal.SIGKILL
     (file,) = mine.folder.rglob("*.parquet")
