@@ -21,7 +21,7 @@ from avdialog.runs.journal import Job, JournalRecord
 from avdialog.scoring.json_parser import MAX_REPLY_CHARS
 
 #: Stores the reply in a row, given with its item.
-_AddReply = Callable[[Item, Mapping[str, Any]], None]
+AddRow = Callable[[Item, Mapping[str, Any]], None]
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def predictions_file(path: Path) -> Path:
     return find_json_file(path, "predictions.jsonl") if path.is_dir() else path
 
 
-def read_rows(path: Path, dataset: Dataset, shape: RowShape, add: _AddReply) -> None:
+def read_rows(path: Path, dataset: Dataset, shape: RowShape, add: AddRow) -> None:
     """Call `add` with the item and normalised row of each reply in a JSON or JSON Lines file."""
     finder = Finder(dataset, shape)
     for number, (line, row) in enumerate(records_by_line(path), 1):
@@ -89,7 +89,7 @@ def read_given(
     replies: Iterable[tuple[Item, Any]],
     shape: RowShape,
     as_row: Callable[[Item, Any], Mapping[str, Any]],
-    add: _AddReply,
+    add: AddRow,
 ) -> None:
     """Call `add` with the item and row of each of a metric's predictions that is not missing."""
     for number, (item, reply) in enumerate(replies):

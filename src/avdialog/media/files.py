@@ -35,7 +35,7 @@ MAX_LONG_FILE_BYTES = 64 * 1024**3
 _SMALL_BYTES = 2 * 1024**2
 _NO_WAIT = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
-_COPY_AGAIN_HINT = "Copy or download it again."
+COPY_AGAIN_HINT = "Copy or download it again."
 CONVERT_HINT = "Replace it, or convert it to a common format."
 
 _PLAYLIST = re.compile(rb"(\xef\xbb\xbf)?\s*(#EXTM3U|ffconcat|\[playlist\]|v=0\s|<MPD)")
@@ -142,7 +142,7 @@ class MediaFile:
 
     def _check_size(self, size: int) -> None:
         if size == 0:
-            raise MediaError(f"{self.name}: the file is empty. {_COPY_AGAIN_HINT}")
+            raise MediaError(f"{self.name}: the file is empty. {COPY_AGAIN_HINT}")
         if size > self.max_bytes:
             limit = f"{self.max_bytes >> 30} GiB"
             raise MediaError(f"{self.name}: {size:,} bytes is past the limit of {limit}. Trim it.")
@@ -154,12 +154,12 @@ class UnreadableError(Exception):
 
 def truncated_error(evidence: str) -> UnreadableError:
 
-    return UnreadableError(f"the file is cut short ({evidence}). {_COPY_AGAIN_HINT}")
+    return UnreadableError(f"the file is cut short ({evidence}). {COPY_AGAIN_HINT}")
 
 
 def damaged_error(evidence: str) -> UnreadableError:
 
-    return UnreadableError(f"the file is damaged ({evidence}). {_COPY_AGAIN_HINT}")
+    return UnreadableError(f"the file is damaged ({evidence}). {COPY_AGAIN_HINT}")
 
 
 @contextmanager
@@ -189,7 +189,7 @@ def open_media(file: MediaFile) -> Iterator[BinaryIO]:
 def _refuse_stand_ins(head: bytes) -> None:
     """Raise for an empty file, a Git LFS pointer, a playlist or a web page."""
     if not head:
-        raise UnreadableError(f"the file is empty. {_COPY_AGAIN_HINT}")
+        raise UnreadableError(f"the file is empty. {COPY_AGAIN_HINT}")
     if head.startswith(b"version https://git-lfs"):
         raise UnreadableError("this is a Git LFS pointer, not the media. Run `git lfs pull`.")
     if _PLAYLIST.match(head):

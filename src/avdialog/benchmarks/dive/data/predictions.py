@@ -10,7 +10,7 @@ from avdialog.benchmarks.dive.data import layout
 from avdialog.benchmarks.dive.data.rows import read_utterances
 from avdialog.benchmarks.dive.tasks import TASKS
 from avdialog.benchmarks.predictions import (
-    AddPrediction,
+    AddRow,
     Finder,
     Predictions,
     Recordings,
@@ -72,7 +72,7 @@ def _as_row(item: Item, reply: Any) -> Mapping[str, Any]:
     return reply if isinstance(reply, Mapping) else {"utterances": reply}
 
 
-def _read_rows(recordings: Recordings, read: Callable[[AddPrediction], None]) -> Predictions:
+def _read_rows(recordings: Recordings, read: Callable[[AddRow], None]) -> Predictions:
     records = []
 
     def add(item: Item, row: Mapping[str, Any]) -> None:

@@ -9,7 +9,7 @@ from avdialog.base.errors import InputError
 from avdialog.benchmarks.partner.protocol import HUMAN, human_record
 from avdialog.benchmarks.partner.tasks import TASKS
 from avdialog.benchmarks.predictions import (
-    AddPrediction,
+    AddRow,
     Predictions,
     Recordings,
     RowShape,
@@ -53,9 +53,7 @@ def _as_row(item: Item, reply: Any) -> Mapping[str, Any]:
     return reply if isinstance(reply, dict) else {"reply": reply}
 
 
-def _read_rows(
-    recordings: Recordings, read: Callable[[AddPrediction], None]
-) -> list[JournalRecord]:
+def _read_rows(recordings: Recordings, read: Callable[[AddRow], None]) -> list[JournalRecord]:
     outputs = []
 
     def add(item: Item, row: Mapping[str, Any]) -> None:
