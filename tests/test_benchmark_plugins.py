@@ -126,6 +126,7 @@ class TestJudged:
         task = avdialog.score(ADVICE, ADVICE.parent, said, judge="openai:judge")["tasks"]["worries"]
         assert (len(graded.bodies), task["unanswered"], task["missing"]) == (1, 1, 4)
         assert (task["score"], task["kindness"]) == (pytest.approx(100 / 6), (4 + 5 * 1) / 6)
+        assert "worst value" in task["notes"][0]
 
     def test_settings_decide_what_they_say(self, graded, tmp_path):
         first = advise(tmp_path / "run")
@@ -210,6 +211,11 @@ class TestFile:
         advise(tmp_path / "run", file)
         assert (len(graded.bodies), len(list((tmp_path / "run/verdicts").iterdir()))) == (18, 2)
 
+    def test_a_comment_costs_nothing(self, file, graded, tmp_path):
+        code = file.read_text().replace("(self):\n", "(self):\n        # A remark.\n")
+        file.write_text(code)
+        assert (advise(tmp_path / "run", file)["complete"], len(graded.bodies)) == (True, 12)
+
     def test_an_edit_to_the_prompt_stops_a_resume(self, file, tmp_path):
         file.write_text(file.read_text().replace("Give a", "Write a"))
         with pytest.raises(avdialog.InputError, match="prompts was"):
@@ -238,6 +244,18 @@ class TestFile:
             ("    reason: str ", "    notes: str ", 'field "notes"'),
             ("    reason: str ", "    reason: list ", "make it a bool"),
             ('Metric("kindness"', 'Metric("items"', 'metric "items"'),
+            ('"{prompt} Give', '"Give', "has no {prompt}"),
+            (
+                "        length:",
+                "        api_key: str = ''\n        length:",
+                "put a key into runs",
+            ),
+            ("high=5", "high=float('inf')", "no finite range"),
+            (
+                "    def question(",
+                "    metrics = ('accuracy',)\n    def question(",
+                "Advice.metrics",
+            ),
             ("def score(", "def mark(", "no `score` method"),
             ("def question(", "def ask(", "no `question` method"),
             ('decides="scores"', 'decides="score"', 'did you mean "scores"'),
@@ -255,7 +273,7 @@ class TestFile:
     def test_score_cannot_read_an_unmarked_field(self, graded, tmp_path):
         code = ADVICE.read_text().replace("grade.right and", "grade.reason and")
         (tmp_path / "mine.py").write_text(code)
-        with pytest.raises(avdialog.InputError, match="no attribute 'reason'"):
+        with pytest.raises(avdialog.InputError, match=r"(?s)no attribute 'reason'.*submitted\(\)"):
             advise(tmp_path / "run", tmp_path / "mine.py")
 
 
@@ -481,3 +499,147 @@ def test_list_describes_a_benchmark():
     assert "worries  Everyday worries: Advise someone who is worried" in said
     assert "least_kindness=3  decides scores" in said
     assert "Video Timely Intervention" in cli("list", "dive").stdout
+
+
+ASSESSED = """
+import enum
+from typing import Literal
+import avdialog
+
+LIMIT, CALLS = 3, []
+
+def long_enough(text):
+    return len(text) >= LIMIT
+
+class Size(enum.Enum):
+    BIG = "big"
+
+class Length(avdialog.Output):
+    long: bool = avdialog.submitted()
+    shape: tuple[int, Size] = avdialog.submitted()
+
+class Ruler(avdialog.Assessor):
+    role, Output = "author", Length
+
+    def __init__(self, extra):
+        self.extra = extra
+
+    def measure(self, response):
+        CALLS.append(1)
+        long = long_enough(response.text + self.extra * self.settings.times)
+        return Length(long=long, shape=(1, Size.BIG))
+
+class Measured(avdialog.Task):
+    def score(self, response):
+        return response.verdicts["author"].long
+
+class Own(avdialog.Benchmark):
+    name, tasks = "own", [Measured("keyword_spotting", assessors=[Ruler("")])]
+
+    class Settings(avdialog.Settings):
+        keywords: Literal["any", "all"] = avdialog.setting("any", decides=("replies", "scores"))
+        times: int = avdialog.setting(1, decides="scores")
+
+    def question(self, row):
+        return avdialog.Question("Hello?", None)
+"""
+
+
+class TestOwnAssessor:
+    @pytest.fixture
+    def run(self, server, tmp_path):
+        data = write_items(tmp_path / "data", [{"id": 1, "task": "keyword_spotting"}])
+
+        def run(code=ASSESSED, **settings):
+            (tmp_path / "own.py").write_text(code)
+            arguments = tmp_path / "own.py", "openai:m", tmp_path / "run"
+            report = avdialog.run(*arguments, data=data, settings=settings)
+            return report["summary"]["overall"], len(list(tmp_path.glob("run/verdicts/*")))
+
+        assert run() == (100, 1)
+        return run
+
+    def test_its_own_state_and_comments_make_no_new_verdicts(self, run):
+        assert run() == run(ASSESSED.replace("CALLS.append(1)", "CALLS.append(1)  # x")) == (100, 1)
+
+    @pytest.mark.parametrize(
+        ("old", "new", "score"),
+        [
+            ("CALLS = 3", "CALLS = 4", 0),
+            (">= LIMIT", "> LIMIT", 0),
+            ('Ruler("")', 'Ruler("!")', 100),
+            ("Size] = avdialog.submitted()", "Size] = avdialog.submitted(description='x')", 100),
+        ],
+    )
+    def test_whatever_it_reads_makes_new_verdicts(self, run, server, old, new, score):
+        assert (run(ASSESSED.replace(old, new)), len(server.bodies)) == ((score, 2), 1)
+
+    def test_so_does_a_setting_that_is_said_to_decide_only_scores(self, run):
+        assert run(times=2) == (100, 2)
+
+    def test_names_that_look_like_secrets_and_any_marked_type_reach_a_board(self, run, tmp_path):
+        submitted(tmp_path / "run", tmp_path / "results")
+        (entry,) = open_board(tmp_path / "results", [tmp_path / "data"]).entries("own")
+        assert str(entry.signature) == avdialog.report(tmp_path / "run")["signature"]
+        assert (entry.scores["overall"].value, entry.signature.get("keywords")) == (100, "any")
+
+
+def test_an_aggregate_that_is_a_difference_is_compared_and_not_plotted(server, tmp_path):
+    data = write_items(tmp_path / "data", [{"id": n, "task": "ab"[n % 2]} for n in range(60)])
+    kind = define(
+        "a",
+        "b",
+        score=lambda self, task, answer, reply: reply == task,
+        metrics=(avdialog.Metric("gap", low=-100),),
+        aggregates=lambda self, scores: {"gap": scores["a"] - scores["b"]},
+    )
+    for reply in "ba":
+        server.answer = reply
+        avdialog.run("own", "openai:m", tmp_path / reply, data=data)
+    gap = avdialog.compare(tmp_path / "b", tmp_path / "a")["summary"]["gap"]
+    assert (gap["difference"], gap["low"] > 100) == (200, True)
+    same = avdialog.compare(tmp_path / "a", tmp_path / "a")["summary"]["gap"]
+    assert same["low"] < -1 < 1 < same["high"]
+    cli("report", tmp_path / "b", "--html", tmp_path / "p.html")
+    assert "Other figures" in (tmp_path / "p.html").read_text()
+    kind.metrics, asked = (avdialog.Metric("gap"),), len(server.bodies)
+    with pytest.raises(avdialog.InputError, match="can lie outside 0 to 100"):
+        avdialog.run("own", "openai:m", tmp_path / "c", data=data)
+    assert len(server.bodies) == asked
+
+
+def test_a_judge_is_shown_the_whole_of_a_saved_dialogue(rows, server, tmp_path):
+    class Fine(avdialog.Output):
+        fine: bool = avdialog.submitted()
+
+    class Reader(avdialog.Judge):
+        role, Output, instructions = "read", Fine, "Was the tutor patient?"
+
+    class Talk(avdialog.Task):
+        def score(self, response):
+            return response.verdicts["read"].fine
+
+    define(
+        Talk("t", protocol="dialogue", assessors=[Reader()]),
+        question=lambda row: avdialog.Question("Be a tutor.", None, script=["I am stuck."]),
+    )
+    server.answer = '{"fine": true}'
+    file = tmp_path / "said" / "items.jsonl"
+    write_items(file.parent, [{"id": 0, "turns": [{"user": "I am stuck", "reply": "Where?"}]}])
+    assert avdialog.score("own", rows, file, judge="openai:judge")["summary"]["overall"] == 25
+    shown = words_in(server.bodies[0])
+    assert ("I am stuck" in shown, "Where?" in shown, "null" in shown) == (True, True, False)
+    write_items(file.parent, [{"id": 0, "turns": [{"user": "Lunch?", "reply": "Yes."}]}])
+    with pytest.raises(avdialog.InputError, match="row 1: its dialogue does not start"):
+        avdialog.score("own", rows, file, judge="openai:judge")
+
+
+def test_a_subclass_may_have_its_own_init_and_more_tasks(server, tmp_path):
+    def keep(self, settings):
+        self.settings = settings
+
+    first = define("overall", score=lambda self, task, answer, reply: 1, __init__=keep)
+    more = type("More", (first,), {"tasks": ("overall", "b")})
+    assert (first.task_names, more.task_names) == (("overall",), ("overall", "b"))
+    data = write_items(tmp_path / "data", [{"id": 1, "task": "overall"}])
+    assert avdialog.run("own", "openai:m", tmp_path / "run", data=data)["summary"]["overall"] == 100

@@ -25,7 +25,7 @@ PINNED = json.loads((ROOT / "tests" / "data" / "interface.json").read_text())
 BENCHMARKS = ("avi", "multi", "partner", "dive")
 _METHODS = {
     "Benchmark": ("question", "score", "aggregates"),
-    "Task": ("__init__", "format_prompt", "score"),
+    "Task": ("__init__", "prompt_template", "score"),
     "DataFormat": ("rows",),
     "Assessor": ("applies_to", "measure"),
     "Judge": ("applies_to", "case"),

@@ -21,8 +21,8 @@ class Grader(avdialog.Judge):
 
 
 class Advise(avdialog.Task):
-    def format_prompt(self, prompt):
-        return f"{prompt} Give a {self.settings.length} answer."
+    def prompt_template(self):
+        return "{prompt} Give a " + self.settings.length + " answer."
 
     def score(self, response):
         if "grade" not in response.verdicts:

@@ -28,7 +28,7 @@ class Multi(base.JsonMetric):
                 "a judge needs the user's profile and lines, which no reference holds.",
                 'add inputs=rows["inputs"].',
             )
-        replies = benchmark.data_format.read_metric_predictions(
+        replies = benchmark.bound_format.read_metric_predictions(
             zip(items, predictions, strict=True)
         )
         report = base.score_items(benchmark, items, replies, judge)

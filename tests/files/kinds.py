@@ -57,9 +57,9 @@ def stage(root, sample):
 
 def _items(name, root, path):
     benchmark = _benchmark(name)
-    if not benchmark.data_format.is_layout(root):
+    if not benchmark.bound_format.is_layout(root):
         raise InputError("no layout")
-    dataset = benchmark.data_format.read_layout(root, benchmark.task_names).require_valid()
+    dataset = benchmark.bound_format.read_layout(root, benchmark.task_names).require_valid()
     try:
         if name == "partner":
             files = [resolve_media_file(root, source_video(item)) for item in dataset.items]
@@ -74,11 +74,11 @@ def _items(name, root, path):
 
 def _replies(name, root, path):
     benchmark = _benchmark(name)
-    dataset = benchmark.data_format.read_layout(root, benchmark.task_names).require_valid()
+    dataset = benchmark.bound_format.read_layout(root, benchmark.task_names).require_valid()
     given = path.parent if path.stem.lower() in ("predictions", "asqa") else path
     return [
         [line.key, line.output]
-        for line in benchmark.data_format.read_predictions(given, dataset).records
+        for line in benchmark.bound_format.read_predictions(given, dataset).records
     ]
 
 

@@ -134,6 +134,29 @@ def held_second_process(job, server):
     return children
 
 
+def test_the_other_processes_stay_until_the_first_has_judged(job, server):
+    inner, judging, release = server.answer, threading.Event(), threading.Event()
+
+    async def answer(body):
+        if body["model"] != "judge":
+            return inner(body)
+        judging.set()
+        while not release.is_set():
+            await asyncio.sleep(0.05)
+        return "yes"
+
+    server.answer = answer
+    first, second = (rank(index, 2, *job[0], "--judge", "openai:judge") for index in range(2))
+    try:
+        assert judging.wait(120)
+        with pytest.raises(subprocess.TimeoutExpired):
+            second.wait(3)
+    finally:
+        release.set()
+        first.communicate(timeout=120), second.communicate(timeout=120)
+    assert (first.returncode, second.returncode) == (0, 0)
+
+
 def test_the_first_process_waits_for_a_slow_one_and_takes_over_from_a_dead_one(job, server):
     first, second = held_second_process(job, server)
     with pytest.raises(subprocess.TimeoutExpired):

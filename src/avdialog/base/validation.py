@@ -1,5 +1,6 @@
 """Validation of settings and stored records against their pydantic models."""
 
+import json
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -9,9 +10,14 @@ from avdialog.base.errors import InputError, unknown_name_error
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def validate(model: type[Model], values: Any, where: str) -> Model:
-    """Parse `values` as `model`. Errors name the field but not its value, which may be secret."""
+def validate(model: type[Model], values: Any, where: str, *, as_json: bool = False) -> Model:
+    """Parse `values` as `model`. Errors name the field but not its value, which may be secret.
+
+    With `as_json`, a strict model takes a list for a tuple, as it does in JSON text.
+    """
     try:
+        if as_json:
+            return model.model_validate_json(json.dumps(values))
         return model.model_validate(values)
     except ValidationError as error:
         # Report a misspelt field first: it is the cause of the missing one.

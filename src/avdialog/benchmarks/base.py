@@ -1,6 +1,7 @@
 """The base class of every benchmark, ours and other packages'."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,11 +18,11 @@ from avdialog.benchmarks.metric import (
     as_chance_levels,
 )
 from avdialog.benchmarks.published import PaperComparison
-from avdialog.benchmarks.task import GUESSES, Task
+from avdialog.benchmarks.task import GUESSES, PROMPT, Task
 from avdialog.benchmarks.trials import ScoringInputs
 from avdialog.data.dataset import Dataset, DatasetSchema
 from avdialog.data.items import Item, by_task
-from avdialog.judging.assessor import Assessor, source_digest
+from avdialog.judging.assessor import Assessor
 from avdialog.judging.judge import Judge
 from avdialog.judging.response import Response, user_code
 from avdialog.models.client import LLMClient
@@ -30,7 +31,7 @@ from avdialog.runs import settings as base_settings
 from avdialog.runs.journal import JournalRecord
 from avdialog.runs.manifest import BenchmarkFile, Manifest, PromptRecord
 from avdialog.scoring.figures import DetailTable
-from avdialog.scoring.statistics import Estimate
+from avdialog.scoring.statistics import TINY, Estimate
 
 #: The benchmarks that this process has defined, which a notebook can name without an entry point.
 DEFINED: dict[str, type["Benchmark"]] = {}
@@ -70,12 +71,19 @@ class Benchmark:
     schema: ClassVar[DatasetSchema]
     #: The file that the user named, for a benchmark that was given as FILE.py.
     source_file: ClassVar[BenchmarkFile | None] = None
+    _has_own_display: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
-        if "name" not in vars(cls):
+        cls._has_own_display |= "display" in vars(cls)
+        if not hasattr(cls, "name"):
             return
         if not isinstance(getattr(cls, "tasks", None), tuple | list) or not cls.tasks:
             raise InputError(f"{cls.__name__} has no `tasks`.", 'set tasks = ("NAME",).')
+        if taken := _misused_name(cls):
+            raise InputError(
+                f"{cls.__name__}.{taken} hides a part of avdialog.Benchmark.",
+                "rename it, or see docs/benchmarks.md for what it must be.",
+            )
         tasks = [task if isinstance(task, Task) else Task(task) for task in cls.tasks]
         cls.declared_tasks = {task.name: task for task in tasks}
         cls.task_names = tuple(cls.declared_tasks)
@@ -83,17 +91,28 @@ class Benchmark:
         cls.schema = DatasetSchema(cls.name, cls.data_format.media)
         cls.Settings = _with_protocol_settings(cls.Settings, tasks)
         cls.source_file = None
-        if "display" not in vars(cls):
+        if not cls._has_own_display:
             parts = tuple({name: None for task in tasks for name in task.metrics if name != SCORE})
             headline = tuple(metric.name for metric in cls.metrics)
             cls.display = Display(headline, columns=parts, parts=parts)
-        DEFINED[cls.name] = cls
+        if "name" in vars(cls):
+            DEFINED[cls.name] = cls
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
-        self.data_format = self.data_format.bind(self)
-        self._tasks = {name: task.bind(self) for name, task in self.declared_tasks.items()}
-        self._protocols: dict[ProtocolName, Protocol] = {}
+
+    @cached_property
+    def bound_format(self) -> DataFormat:
+        """Its data format, with these settings."""
+        return self.data_format.bind(self)
+
+    @cached_property
+    def _bound_tasks(self) -> dict[str, Task]:
+        return {name: task.bind(self) for name, task in self.declared_tasks.items()}
+
+    @cached_property
+    def _shared_protocols(self) -> dict[ProtocolName, Protocol]:
+        return {}
 
     # What a benchmark may write.
 
@@ -114,20 +133,13 @@ class Benchmark:
 
     def summarise(self, scores: Mapping[str, Estimate], run: ScoringInputs) -> Summary:
         """Return a run's aggregates, given the scores of only those tasks that are complete."""
-        names = [metric.name for metric in self.metrics]
-        if not all(task in scores for task in self.task_names):
-            return dict.fromkeys(names)
-        with user_code("aggregates", self.name):
-            aggregates = dict(self.aggregates(scores))
-        shape = scores[self.task_names[0]].shape
-        if aggregates.keys() != set(names) or any(
-            np.shape(v) != shape for v in aggregates.values()
-        ):
-            raise InputError(
-                f"{self.name}: aggregates() must give an array for each of {', '.join(names)}.",
-                "name each in `metrics`, and combine whole arrays, as with np.mean(..., axis=0).",
-            )
-        return aggregates
+        if not (self.metrics and all(task in scores for task in self.task_names)):
+            return {metric.name: None for metric in self.metrics}
+        summary = self._checked_aggregates(scores)
+        if self.has_own_aggregates():
+            # Only the score itself: `compare` puts values just past the range among the rest.
+            self._check_ranges(summary, slice(1))
+        return summary
 
     def details(self, run: ScoringInputs) -> dict[str, DetailTable]:
         """Return a run's breakdowns and diagnostics."""
@@ -153,7 +165,7 @@ class Benchmark:
 
     def cautions(self, manifest: Manifest) -> list[str]:
         """Return what a reader of this run's scores must know."""
-        has_dialogue = any(task.protocol_name == "dialogue" for task in self._tasks.values())
+        has_dialogue = any(task.protocol_name == "dialogue" for task in self._bound_tasks.values())
         return dialogue_cautions(manifest.conditions) if has_dialogue else []
 
     def beside_paper(self, manifest: Manifest) -> PaperComparison | None:
@@ -162,9 +174,9 @@ class Benchmark:
 
     def prompt_record(self) -> PromptRecord:
         """Return the name and digest of the wording that the model is given."""
-        methods = (type(task).format_prompt for task in self._tasks.values())
-        own = [source_digest(method) for method in methods if method is not Task.format_prompt]
-        wording = own or "in the items, and so in their fingerprint"
+        templates = {name: task.template for name, task in self._bound_tasks.items()}
+        templates = {name: text for name, text in templates.items() if text != PROMPT}
+        wording = templates or "in the items, and so in their fingerprint"
         return PromptRecord(name=self.name, digest=digest(wording))
 
     def model_overrides(self) -> dict[str, Any]:
@@ -177,6 +189,13 @@ class Benchmark:
 
     async def check_ready(self, dataset: Dataset, assessors: Sequence[Assessor]) -> None:
         """Raise `InputError`, before any request, if the run could not be finished."""
+        if self.has_own_aggregates():
+            rng, made_up = np.random.default_rng(0), {}
+            for name, task in self._bound_tasks.items():
+                for part in task.metrics.values():
+                    made_up[f"{name}.{part.name}"] = rng.uniform(part.low, part.high, 50)
+                made_up[name] = rng.uniform(0, 100, 50)
+            self._check_ranges(self._checked_aggregates(made_up), slice(None))
         # A label that is corrected afterwards changes the data, and the replies would be lost.
         for name, items in dataset.tasks.items():
             if problems := self.get_task(name).unscorable(items):
@@ -186,12 +205,12 @@ class Benchmark:
     # What the rest of the toolkit looks up.
 
     def get_task(self, name: str) -> Task:
-        return self._tasks[name]
+        return self._bound_tasks[name]
 
     def get_protocol(self, name: ProtocolName) -> Protocol:
-        if name not in self._protocols:
-            self._protocols[name] = self.make_protocol(name)
-        return self._protocols[name]
+        if name not in self._shared_protocols:
+            self._shared_protocols[name] = self.make_protocol(name)
+        return self._shared_protocols[name]
 
     @classmethod
     def get_metric(cls, name: str) -> Metric:
@@ -203,24 +222,30 @@ class Benchmark:
         parts = (metric for task in cls.declared_tasks.values() for metric in task.metrics.values())
         return next((m for m in (*cls.metrics, *parts) if m.name == name), Metric(name))
 
+    @classmethod
+    def has_own_aggregates(cls) -> bool:
+        return cls.aggregates is not Benchmark.aggregates
+
     def is_asked(self, item: Item) -> bool:
-        return self._tasks[item.task].is_asked(item)
+        return self._bound_tasks[item.task].is_asked(item)
 
     def arms(self, items: Iterable[Item]) -> dict[str, Sequence[str]]:
         """Return by key the arms of items of any tasks."""
-        by_name = by_task(items).items()
-        return {k: a for name, some in by_name for k, a in self._tasks[name].arms(some).items()}
+        arms: dict[str, Sequence[str]] = {}
+        for name, some in by_task(items).items():
+            arms |= self.get_task(name).arms(some)
+        return arms
 
-    def protocols(self, tasks: Iterable[str]) -> dict[Protocol, list[str]]:
+    def tasks_by_protocol(self, tasks: Iterable[str]) -> dict[Protocol, list[str]]:
         """Return the protocols of `tasks`, each with the names of those that use it."""
         protocols: dict[Protocol, list[str]] = {}
         for name in tasks:
-            protocols.setdefault(self._tasks[name].protocol, []).append(name)
+            protocols.setdefault(self._bound_tasks[name].protocol, []).append(name)
         return protocols
 
     def needs_verdict(self, role: str, item: Item, reply: JournalRecord) -> bool:
         """Return whether a reply needs a verdict from the assessor in `role`."""
-        assessor = self._tasks[item.task].assessors.get(role)
+        assessor = self._bound_tasks[item.task].assessors.get(role)
         if assessor is None or (assessor.uses_answers and not item.hidden):
             return False
         with user_code("applies_to", item.key):
@@ -228,7 +253,7 @@ class Benchmark:
 
     def declared_assessors(self, tasks: Iterable[str] | None = None) -> dict[str, Assessor]:
         """Return by role the assessors of `tasks`, or of all. They are not ready to run."""
-        chosen = self._tasks.values() if tasks is None else map(self.get_task, tasks)
+        chosen = self._bound_tasks.values() if tasks is None else map(self.get_task, tasks)
         return {role: each for task in chosen for role, each in task.assessors.items()}
 
     def assessors(self, judge: LLMClient | None, tasks: Collection[str]) -> list[Assessor]:
@@ -240,6 +265,43 @@ class Benchmark:
         used = [each for each in copies if each and each.identity]
         # Judges first, so that a judge's fault shows before the slow local work.
         return sorted(used, key=lambda each: (not isinstance(each, Judge), each.listens))
+
+    def _checked_aggregates(self, scores: Mapping[str, Estimate]) -> Summary:
+        """Call `aggregates`, and hold what it gives to `metrics`. An undefined one is None."""
+        with user_code("aggregates", self.name), np.errstate(all="ignore"):
+            given = dict(self.aggregates(scores))
+        names, shape = [m.name for m in self.metrics], scores[self.task_names[0]].shape
+        if given.keys() != set(names) or any(np.shape(each) != shape for each in given.values()):
+            raise InputError(
+                f"{self.name}: aggregates() must give an array for each of {', '.join(names)}.",
+                "name each in `metrics`, and combine whole arrays, as with np.mean(..., axis=0).",
+            )
+        return {name: given[name] if np.isfinite(given[name]).all() else None for name in names}
+
+    def _check_ranges(self, summary: Summary, entries: slice) -> None:
+        for metric in self.metrics:
+            if (estimate := summary[metric.name]) is None:
+                continue
+            values = np.atleast_1d(estimate)[entries]
+            if values.min() < metric.low - TINY or values.max() > metric.high + TINY:
+                raise InputError(
+                    f'{self.name}: the aggregate "{metric.name}" can lie outside '
+                    f"{metric.low:g} to {metric.high:g}.",
+                    "give its Metric a wider `low` and `high`.",
+                )
+
+
+def _misused_name(kind: type[Benchmark]) -> str | None:
+    """Return an attribute that a subclass has taken for something else of its own."""
+    lookups = ("get_task", "get_protocol", "get_metric", "bound_format", "tasks_by_protocol")
+    is_sound = {
+        "metrics": isinstance(kind.metrics, Sequence)
+        and all(isinstance(metric, Metric) for metric in kind.metrics),
+        "data_format": isinstance(kind.data_format, DataFormat),
+        "display": not kind._has_own_display or isinstance(kind.display, Display),
+        **{name: name not in vars(kind) for name in lookups},
+    }
+    return next((name for name, sound in is_sound.items() if not sound), None)
 
 
 def _with_protocol_settings(

@@ -63,8 +63,8 @@ class LayoutBuilder(ItemBuilder):
                 f"there is no --source, and {paper}'s own data is not public.",
                 f"give a folder with items.jsonl, or build {suite}.",
             )
-        path = benchmark.data_format.locate(self.config.source)
-        return benchmark.data_format.read_layout(path, benchmark.task_names).require_valid()
+        path = benchmark.bound_format.locate(self.config.source)
+        return benchmark.bound_format.read_layout(path, benchmark.task_names).require_valid()
 
     @cached_property
     def _tasks(self) -> dict[str, list[Item]]:

@@ -47,6 +47,7 @@ from avdialog.runs.folder import Run
 from avdialog.runs.journal import JournalRecord, imported_output
 from avdialog.runs.outputs import MAX_TURNS, DialogueOutput, StreamOutput
 from avdialog.runs.replies import clean_record
+from avdialog.scoring.answers import normalise
 from avdialog.scoring.replies import SHORTEST_ECHO
 
 _Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
@@ -157,10 +158,12 @@ class DataFormat:
             name, shape = fields[item.task]
             if name not in row:
                 raise InputError(f'it has no "{name}".', fix)
-            if not is_null(row[name]):
-                records.append(
-                    JournalRecord(item.key, output=_saved_output(name, shape, row[name]))
-                )
+            if is_null(row[name]):
+                return
+            output = _saved_output(name, shape, row[name])
+            if name == "turns":
+                _check_opening(item, output["turns"])
+            records.append(JournalRecord(item.key, output=output))
 
         shape = RowShape(self.benchmark.task_names, ("id", "key", "task", *names), fix)
         read_rows(predictions_file(path), dataset, shape, add)
@@ -284,6 +287,16 @@ def _saved_output(name: str, shape: str, value: Any) -> dict[str, Any]:
         raise InputError("an utterance ends before it starts.", 'give "end" as a time.')
     in_order = sorted(utterances, key=lambda each: (each.start, each.end))
     return {name: [each.model_dump() | {"text": each.text or ""} for each in in_order]}
+
+
+def _check_opening(item: Item, turns: Sequence[Mapping[str, Any]]) -> None:
+    """Raise unless a saved dialogue starts as the item's does, with or without a simulated user."""
+    opening = item.inputs["opening"]["text"]
+    if not turns or normalise(turns[0]["user"]) != normalise(opening):
+        raise InputError(
+            f'its dialogue does not start with the line "{opening[:80]}".',
+            f"give the turns of {item.key}.",
+        )
 
 
 def _as_list(texts: _Paths | None) -> list[str]:

@@ -1,5 +1,6 @@
 """Finding a benchmark's class: by entry point, by a definition in this process, or in a file."""
 
+import math
 import re
 import sys
 from collections import Counter
@@ -22,6 +23,7 @@ from avdialog.benchmarks.task import Task
 from avdialog.judging.assessor import Assessor
 from avdialog.judging.judge import Judge
 from avdialog.judging.rubric import RubricJudge
+from avdialog.models.registry import SECRET_NAME
 from avdialog.runs.manifest import ROLE_PATTERN, SIGNATURE_PARTS, BenchmarkFile, Manifest
 from avdialog.runs.model_identity import METADATA_KEYS
 from avdialog.runs.outputs import Output
@@ -195,7 +197,13 @@ def _definition_errors(kind: type[Benchmark]) -> Iterator[InputError]:
     for name, count in Counter([*_TAKEN_IN_SIGNATURE, *signed, *assessors]).items():
         if count > 1:
             yield InputError(f'has a setting or role "{name}", a name that is taken.', "rename it.")
-    for name in {metric.name for metric in kind.metrics} & {*_TAKEN_IN_REPORT, *kind.task_names}:
+    for name in filter(SECRET_NAME.fullmatch, kind.Settings.model_fields):
+        yield InputError(
+            f'has a setting "{name}", which would put a key into runs.',
+            "read the key from an environment variable.",
+        )
+    own = {metric.name for metric in kind.metrics if metric not in Benchmark.metrics}
+    for name in own & {*_TAKEN_IN_REPORT, *kind.task_names}:
         yield InputError(f'has an aggregate "{name}", a name that is taken.', "rename it.")
 
 
@@ -203,6 +211,12 @@ def _task_errors(task: Task) -> Iterator[InputError]:
     for name in task.metrics:
         if name in (*_TAKEN_IN_REPORT, "overall") or not name.isidentifier():
             yield InputError(f'cannot have a metric "{name}" in {task.name}.', "rename it.")
+    for metric in task.metrics.values():
+        if not math.isfinite(metric.high - metric.low) and _inherits(task, Task, "statistics"):
+            yield InputError(
+                f'gives "{metric.name}" no finite range.',
+                "give it one, since a missing reply counts as its worst value.",
+            )
     score = task.metrics.get(SCORE)
     is_points = not score or (score.low, score.high, score.higher_is_better) == (0, 100, True)
     if not is_points and _inherits(task, Task, "statistics"):

@@ -7,12 +7,12 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from avdialog.base.errors import InputError, describe_user_error
 from avdialog.benchmarks.metric import SCORE, ChanceLevel, Metric, point_scores
@@ -29,6 +29,8 @@ from avdialog.scoring.statistics import Estimate, Statistics, sparse_ratio
 
 #: A task's chance level is measured in as many trials as give this many random replies.
 GUESSES = 600
+PROMPT = "{prompt}"
+_WORST_NOTE = "a missing, refused or unanswered reply counts as the worst value of each metric"
 _RESCORE = "correct score(). The replies are kept, so `avdialog report` can score them again."
 
 
@@ -99,16 +101,22 @@ class Task:
 
     # What the model is sent. Here an item's `hidden` is empty.
 
-    def format_prompt(self, prompt: str) -> str:
-        """Return the text to send for a question's prompt. It may depend on the settings."""
-        return prompt
+    def prompt_template(self) -> str:
+        """Return the text to send, with `{prompt}` for the question's. It may use the settings."""
+        return PROMPT
+
+    @cached_property
+    def template(self) -> str:
+        """The checked result of `prompt_template`, which a run signs."""
+        with user_code("prompt_template", self.name):
+            template = self.prompt_template()
+            if PROMPT not in template:
+                raise ValueError(f"its text has no {PROMPT}")
+            return template
 
     def messages(self, item: Item, files: ItemFiles, variant: str = "") -> tuple[Message, ...]:
         """Return the request for an item, in a trial or an arm."""
-        with user_code("format_prompt", item.key):
-            prompt = self.format_prompt(item.inputs["prompt"])
-            if not isinstance(prompt, str):
-                raise TypeError("it gave no text")
+        prompt = self.template.replace(PROMPT, item.inputs["prompt"])
         if self.protocol_name in ("dialogue", "stream"):  # which send the media themselves
             return (Message("system", (prompt,)),)
         columns = self.benchmark.schema.media
@@ -155,6 +163,8 @@ class Task:
                 row |= {name: values[name] or 0, f"{name} n": values[name] is not None}
             statistics.add(item.group, row, item.key)
             statistics.counts.update([lack] if lack else [])
+            if parts and (lack or item.key in outputs.forfeited):
+                statistics.notes = [_WORST_NOTE]
         return statistics
 
     def random_scores(self, items: Sequence[Item]) -> dict[str, Estimate]:
@@ -280,7 +290,8 @@ class Task:
     def _verdicts(self, item: Item, outputs: TrialOutputs) -> dict[str, Any]:
         verdicts = {}
         for role, assessor in self.assessors.items():
-            if record := outputs.verdicts[role].get(item.key):
+            record = outputs.verdicts[role].get(item.key)
+            if record and self.benchmark.needs_verdict(role, item, outputs.replies[item.key]):
                 try:
                     verdicts[role] = assessor.scored_verdict(record.output)
                 except ValidationError:
@@ -300,7 +311,9 @@ class Task:
             inputs = f"the answer {response.answer!r:.80}"
             inputs += "" if reply is None else f" and the reply {reply!r:.80}"
             said = f"{key}: score() raised {describe_user_error(error)}, given {inputs}."
-            raise InputError(said, _RESCORE) from error
+            is_unmarked = isinstance(error, AttributeError) and isinstance(error.obj, BaseModel)
+            hint = " It sees only the fields that are marked by submitted()." if is_unmarked else ""
+            raise InputError(said, _RESCORE + hint) from error
         if given is None:
             return None
         named: Mapping[str, Any] = given if isinstance(given, Mapping) else {SCORE: given}

@@ -117,4 +117,8 @@ def _load_builder(path: Path) -> type["ItemBuilder"]:
     for _, found in inspect.getmembers(module, inspect.isclass):
         if issubclass(found, ItemBuilder) and found.__module__ == module.__name__:
             return found
-    raise InputError(f"{path} defines no builder.", "see `Your own script` in docs/data.md.")
+    raise InputError(
+        f"{path} defines no builder.",
+        "see `Your own script` in docs/data.md. For the rows of a benchmark that it defines, give "
+        f"that benchmark's name, and --benchmark {path}.",
+    )

@@ -33,7 +33,7 @@ def open_data(benchmark: Benchmark, data: Location, tasks: Tasks, *, media: bool
     """Open the chosen tasks of an open suite, a built or Hub dataset, or a benchmark's layout."""
     chosen = task_names(benchmark, tasks)
     suite = _open_suite(benchmark, data)
-    path = suite or benchmark.data_format.locate(os.fspath(data), media=media)
+    path = suite or benchmark.bound_format.locate(os.fspath(data), media=media)
     dataset = read_folder(benchmark, path, chosen).require_valid()
     if not dataset.tasks:
         wanted = ", ".join(chosen) or benchmark.name
@@ -93,9 +93,9 @@ def identify_data(data: Location) -> tuple[Benchmark, Path]:
     if (folder / INDEX_FILE).is_file():
         return make_benchmark(read_index(folder).benchmark), folder
     for benchmark in benchmarks:
-        if benchmark.data_format.is_layout(folder):
+        if benchmark.bound_format.is_layout(folder):
             return benchmark, folder
-    if any(benchmark.data_format.reads_as_table(folder) for benchmark in benchmarks):
+    if any(benchmark.bound_format.reads_as_table(folder) for benchmark in benchmarks):
         return _benchmark_of_table(benchmarks, folder, data), folder
     raise InputError(
         f"{data} is neither a built dataset nor a benchmark's layout.",
@@ -106,7 +106,7 @@ def identify_data(data: Location) -> tuple[Benchmark, Path]:
 
 def _benchmark_of_table(benchmarks: Sequence[Benchmark], path: Path, data: Location) -> Benchmark:
     """Return the one benchmark that can read a table. Those that `--benchmark` named come first."""
-    readers = [each for each in benchmarks if each.data_format.reads_as_table(path)]
+    readers = [each for each in benchmarks if each.bound_format.reads_as_table(path)]
     named = [each for each in readers if each.source_file]
     if len(readers) == len(named) == 1:
         return named[0]
@@ -129,7 +129,7 @@ def read_folder(benchmark: Benchmark, folder: Path, tasks: Sequence[str] = ()) -
     """Read a dataset's folder or a table's file. Faulty rows are listed in its `problems`."""
     follow_decisions(folder)
     if not (folder / INDEX_FILE).is_file():
-        return benchmark.data_format.read_layout(folder, tasks or benchmark.task_names)
+        return benchmark.bound_format.read_layout(folder, tasks or benchmark.task_names)
     from avdialog.data.parquet import open_built_dataset
 
     return with_live_media(

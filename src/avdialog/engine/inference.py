@@ -1,9 +1,9 @@
 """Asking the model under test, in one process or in several that share the jobs."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -32,21 +32,16 @@ _PAID = ("model", USER, EMOTION)
 _HASHER = ThreadPoolExecutor(max(1, available_cores() // 2), thread_name_prefix="hash")
 
 
-async def ask_model(plan: RunPlan, run: Run) -> str | None:
+async def ask_model(plan: RunPlan, run: Run, leader: Leader | None) -> str | None:
     """Get the replies that a run lacks, and return why that stopped, if it did so early."""
-    has_work = any(plan.jobs.unfinished(run.replies))
-    if not has_work:
-        _refuse_other_weights(plan, run)
+    if not any(plan.jobs.unfinished(run.replies)):
         print_status(f"The model is asked nothing: {plan.folder} has all its replies.")
-    if plan.shard.count > 1 or not has_work:
-        run.save()  # the other processes read it
-    with Leader(plan.folder) if plan.shard.count > 1 else nullcontext() as leader:
-        if not has_work:
-            await _wait_for_followers(plan, leader)
-            return None
-        async with _load_model(plan, run) as runner:
-            run.save()
-            stopped = await (_ask_as_leader(runner, leader) if leader else runner.ask_own_share())
+        run.save()
+        await _wait_for_followers(plan, leader)
+        return None
+    async with _load_model(plan, run) as runner:
+        run.save()
+        stopped = await (_ask_as_leader(runner, leader) if leader else runner.ask_own_share())
     run.save_manifest()
     return stopped
 
@@ -104,7 +99,7 @@ async def _load_model(plan: RunPlan, run: Run) -> AsyncIterator[InferenceRunner]
     """Load the model, check it against the run and its media, and describe it in the manifest."""
     config, record = plan.config, run.manifest.model
     async with AsyncExitStack() as stack:
-        protocols = plan.benchmark.protocols(plan.items)
+        protocols = plan.benchmark.tasks_by_protocol(plan.items)
         for protocol, tasks in protocols.items():
             stack.push_async_callback(protocol.close)
             await protocol.open(tasks, config.concurrency)
@@ -163,7 +158,7 @@ def _check_media(plan: RunPlan, jobs: Iterable[Job], sent: frozenset[MediaKind])
     return kinds
 
 
-def _refuse_other_weights(plan: RunPlan, run: Run) -> None:
+def refuse_other_weights(plan: RunPlan, run: Run) -> None:
     """Raise if a finished run's weights have changed, since its replies would pass for theirs."""
     facts = run.manifest.model.facts
     for stage in plan.model.turn_models:
@@ -174,6 +169,17 @@ def _refuse_other_weights(plan: RunPlan, run: Run) -> None:
 
 
 # Several processes. The first leads: it alone writes the manifest, assesses and reports.
+
+
+@contextmanager
+def lead_followers(plan: RunPlan, run: Run) -> Iterator[Leader | None]:
+    """Let the other processes join, if there are any. They end when this is left."""
+    if plan.shard.count == 1:
+        yield None
+        return
+    run.save()
+    with Leader(plan.folder) as leader:
+        yield leader
 
 
 async def ask_as_follower(plan: RunPlan) -> None:

@@ -112,7 +112,7 @@ def preflight(
     models = list(judge_models(assessors).values())
     if model:
         models.append(model)
-        for protocol, names in benchmark.protocols(tasks).items():
+        for protocol, names in benchmark.tasks_by_protocol(tasks).items():
             models += protocol.parties(names).values()
     run_sync(_check(models, assessors))
 
@@ -200,7 +200,7 @@ def plan_run(config: RunConfig) -> RunPlan:
     manifest.repeats = config.repeats or (read_manifest(folder).repeats if is_run(folder) else 1)
     manifest.conditions = benchmark.settings.signed("replies")
     parties = {"model": model}
-    for protocol, tasks in benchmark.protocols(items).items():
+    for protocol, tasks in benchmark.tasks_by_protocol(items).items():
         manifest.conditions |= protocol.conditions({task: dataset.tasks[task] for task in tasks})
         parties |= protocol.parties(tasks)
 

@@ -25,7 +25,7 @@ from avdialog.runs.manifest import (
 def open_stored_run(benchmark: Benchmark, folder: Path) -> Run:
     """Read a run, migrating in memory what an earlier version stored."""
     run = Run.open(folder)
-    benchmark.data_format.migrate(run)
+    benchmark.bound_format.migrate(run)
     return run
 
 

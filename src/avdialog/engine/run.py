@@ -6,7 +6,12 @@ from typing import Any
 from avdialog.base.concurrency import run_sync
 from avdialog.base.paths import Location
 from avdialog.engine.assessment import assess_replies, closing_assessors, prepare_assessors
-from avdialog.engine.inference import ask_as_follower, ask_model
+from avdialog.engine.inference import (
+    ask_as_follower,
+    ask_model,
+    lead_followers,
+    refuse_other_weights,
+)
 from avdialog.engine.plan import RunConfig, RunPlan, plan_run
 from avdialog.engine.report import finish_run
 from avdialog.engine.resume import start_or_resume
@@ -90,16 +95,20 @@ async def _execute(plan: RunPlan) -> EvalResult:
             run = _open_run(plan)
             unasked = {job.item.task for job in plan.jobs.unfinished(run.replies)}
             await prepare_assessors(benchmark, run, assessors, unasked)
-            asking_stopped = await ask_model(plan, run)
-            assessing_stopped = await assess_replies(
-                benchmark,
-                run,
-                assessors,
-                plan.dataset.files,
-                plan.config.concurrency,
-                plan.cost_limit,
-                plan.jobs.items,
-            )
+            if not unasked:
+                refuse_other_weights(plan, run)
+            # The others stay for the judging, since a launcher wants its nodes to end together.
+            with lead_followers(plan, run) as leader:
+                asking_stopped = await ask_model(plan, run, leader)
+                assessing_stopped = await assess_replies(
+                    benchmark,
+                    run,
+                    assessors,
+                    plan.dataset.files,
+                    plan.config.concurrency,
+                    plan.cost_limit,
+                    plan.jobs.items,
+                )
     return finish_run(benchmark, run, stopped=assessing_stopped or asking_stopped)
 
 

@@ -68,7 +68,7 @@ def score(
     path = Path(predictions).expanduser()
     if not path.exists():
         raise InputError(f"{path}: no such file or folder.", "check --predictions.")
-    replies = bench.data_format.read_predictions(path, dataset)
+    replies = bench.bound_format.read_predictions(path, dataset)
     if not replies.records:
         raise InputError(f"{path} holds no reply to these items.", "check --data and --tasks.")
     if not tasks:
@@ -88,7 +88,7 @@ def score_replies(
     manifest = new_manifest(benchmark, config.data or "", dataset, model, None)
     manifest.conditions = dict(replies.conditions)
     assessors, folder = benchmark.assessors(config.make_judge(), dataset.tasks), config.folder
-    records = benchmark.data_format.own_answers(replies.records, dataset.items)
+    records = benchmark.bound_format.own_answers(replies.records, dataset.items)
 
     async def store_and_assess() -> Run:
         run = start_or_resume(benchmark, folder, manifest, dataset.tasks, not config.judge)

@@ -1,9 +1,12 @@
 """The base class of assessors: whatever needs a model or media after the reply."""
 
+import ast
 import asyncio
 import copy
 import inspect
+import textwrap
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -16,14 +19,7 @@ from avdialog.runs.journal import JobSteps, JournalRecord
 
 #: The setting's value that switches a model off.
 NONE = "none"
-
-
-def source_digest(function: Callable[..., Any]) -> str | None:
-    """Return a digest of a function's source, or None if it was typed at a bare Python prompt."""
-    try:
-        return digest(inspect.getsource(function))
-    except OSError:
-        return None
+_MUTATORS = {"append", "extend", "add", "update", "setdefault", "pop", "clear", "insert", "remove"}
 
 
 class Assessor:
@@ -65,7 +61,10 @@ class Assessor:
     @cached_property
     def identity(self) -> Mapping[str, Any]:
         """Everything that decides its verdicts. Its digest names their folder."""
-        return {"fields": list(self.Output.model_fields), **self.code_identity(self.measure)}
+        return {
+            "output": digest(self.Output.model_json_schema()),
+            **self.code_identity(self.measure),
+        }
 
     @property
     def label(self) -> str:
@@ -73,9 +72,9 @@ class Assessor:
         return f"v{self.version}#{digest(self.identity)[:8]}"
 
     def code_identity(self, method: Callable[..., Any]) -> dict[str, Any]:
-        """Describe a subclass's `method`, with the settings that it may read."""
-        settings = self.settings.signed("verdicts")
-        return {"revision": self.version, "set": settings, "code": source_digest(method)}
+        """Describe a subclass's `method`, with the constants and settings that it may read."""
+        code = digest(_describe_code(method, self, set()))
+        return {"revision": self.version, "set": self.settings.signed("verdicts"), "code": code}
 
     async def open(self) -> None:
         """Get ready, if not yet ready. Raise `UnavailableError` if something is not installed."""
@@ -105,3 +104,43 @@ class Assessor:
 
     async def close(self) -> None:
         """Release connections and threads."""
+
+
+def _describe_code(function: Callable[..., Any], assessor: Assessor, seen: set[Any]) -> list[Any]:
+    """Return a function's source without comments, and the constants and own helpers it names."""
+    function = getattr(function, "__func__", function)
+    if function.__module__.startswith("avdialog.") or function in seen:
+        return []
+    seen.add(function)
+    try:
+        tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
+    except (OSError, SyntaxError):  # typed at a bare Python prompt, it has only its `version`
+        return []
+    scope = function.__globals__ | dict(inspect.getclosurevars(function).nonlocals)
+    described: list[Any] = [ast.unparse(tree)]
+    # What it changes as it runs, such as a cache or a counter, decides no verdict.
+    changed = {ast.unparse(each) for each in map(_changed_by, ast.walk(tree)) if each}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            name, value = node.id, scope.get(node.id)
+        elif isinstance(node, ast.Attribute):
+            name = node.attr
+            value = vars(assessor.settings).get(name, inspect.getattr_static(assessor, name, None))
+        else:
+            continue
+        if inspect.isfunction(value) and value.__module__ == function.__module__:
+            described += _describe_code(value, assessor, seen)
+        elif ast.unparse(node) not in changed:
+            with suppress(TypeError, ValueError):  # only JSON values are described
+                described.append([name, digest(value)])
+    return described
+
+
+def _changed_by(node: ast.AST) -> ast.AST | None:
+    """Return the variable or attribute that a node assigns to or mutates, if it does."""
+    is_stored = isinstance(getattr(node, "ctx", None), ast.Store)
+    if isinstance(node, ast.Subscript) and is_stored:
+        return node.value
+    if isinstance(node, ast.Attribute) and node.attr in _MUTATORS:
+        return node.value
+    return node if is_stored else None

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple, Self, get_args, get_origin
 
 from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
 
 from avdialog.base.errors import InputError, UnavailableError
 from avdialog.base.writers import digest
@@ -64,11 +65,19 @@ class Judge(Assessor):
 
     def case(self, response: Response) -> Mapping[str, Any]:
         """Return the material to judge, by title: text, JSON values, or a response's files."""
-        return {
-            "The question": response.prompt,
-            "The reference answer": response.answer,
-            "The reply": response.speech if self.listens else response.text,
-        }
+        output = response.reply.output
+        material: dict[str, Any] = {"The question": response.prompt}
+        if response.answer is not None:
+            material["The reference answer"] = response.answer
+        if "turns" in output:
+            material["The conversation"] = [
+                {"user": turn.user, "assistant": turn.reply} for turn in response.turns
+            ]
+        elif "utterances" in output:
+            material["What was said, with its times in seconds"] = response.utterances
+        elif not self.listens:
+            material["The reply"] = response.text
+        return material | ({"The reply's speech": response.speech} if self.listens else {})
 
     def for_command(self, judge: LLMClient | None) -> Self | None:
         if judge is None:
@@ -140,7 +149,8 @@ class Judge(Assessor):
                 elif isinstance(value, str):
                     sections.append(CaseSection(title, value))
                 else:
-                    sections.append(CaseSection(title, json.dumps(value, ensure_ascii=False)))
+                    text = json.dumps(to_jsonable_python(value), ensure_ascii=False)
+                    sections.append(CaseSection(title, text))
             return sections
 
     async def check_media(self, sections: Iterable[CaseSection]) -> None:

@@ -256,7 +256,8 @@ class RubricJudge(Judge):
     def for_command(self, judge: LLMClient | None) -> Self | None:
         # A benchmark may let a setting name another model for this role.
         named = getattr(self.settings, f"{self.role}_judge", None)
-        if named == NONE or not self.is_enabled():
+        # Reading the rubric shows a fault in its file, even before a judge is named.
+        if not (self.is_enabled() and self.rubric) or named == NONE:
             return None
         assessor = super().for_command(LLMClient(read_settings(named)) if named else judge)
         if assessor and self._has_own_setting():

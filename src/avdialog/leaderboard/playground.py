@@ -141,7 +141,7 @@ class Playground:
         manifest = new_manifest(benchmark, benchmark.open_suite, self._dataset, model, None)
         run = start_or_resume(benchmark, None, manifest, tasks, keep_judge=False)
         given = zip(items, replies, strict=True)
-        run.replies.add(benchmark.data_format.read_metric_predictions(given).records)
+        run.replies.add(benchmark.bound_format.read_metric_predictions(given).records)
         return score_run(benchmark, run, brief=True)
 
 

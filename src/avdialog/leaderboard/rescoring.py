@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, get_args
 
 from avdialog.base.errors import InputError
 from avdialog.base.validation import validate
@@ -53,12 +52,8 @@ class CheckedSubmission:
         self.reference = _matching_reference(submission, references, where)
         kind = benchmark_class(manifest.benchmark)
         # A setting in free text may name a file, a model or code. None is needed for scoring.
-        fields = kind.Settings.model_fields
-        settings = {
-            name: value
-            for name, value in manifest.settings.items()
-            if name in fields and not _is_free_text(fields[name].annotation)
-        }
+        closed = kind.Settings.closed_names()
+        settings = {name: value for name, value in manifest.settings.items() if name in closed}
         self.benchmark = kind(validate(kind.Settings, settings, where))
         self._check()
         if task := self.reference.media.differing(self.benchmark, manifest):
@@ -182,10 +177,12 @@ class CheckedSubmission:
         if stray := next((r for r in self.submission.records() if r.key not in keys), None):
             raise InputError(f"{where}: {quote(stray.key)} is no item of its data.", RESUBMIT_FIX)
         # A condition or role with the name of another part would replace it in the signature.
+        signed = self.benchmark.settings.signed("scores")
+        signed_twice = signed.keys() & self.benchmark.settings.signed("replies")
         names = [
             *SIGNATURE_PARTS,
-            *self.benchmark.settings.signed("scores"),
-            *manifest.conditions,
+            *signed,
+            *(name for name in manifest.conditions if name not in signed_twice),
             *manifest.assessors,
         ]
         if len(set(names)) < len(names):
@@ -216,12 +213,6 @@ def _matching_reference(
         f"{where} was run on other data ({quote(data.source.name)}) than this board's: {cause}.",
         "run on the data that the board names, with the same seed and size.",
     )
-
-
-def _is_free_text(annotation: Any) -> bool:
-    inner = (each for each in get_args(annotation) if not isinstance(each, str))
-    closed = annotation in (bool, int, float, type(None), ...) or get_args(annotation)
-    return not closed or any(map(_is_free_text, inner))
 
 
 def _entry_scores(result: EvalResult, *, with_aggregates: bool) -> dict[str, Score]:

@@ -96,7 +96,7 @@ def check_verdicts(
             )
         marked = submitted_type(assessors[role].Output)
         for number, verdict in enumerate(records, 1):
-            validate(marked, verdict.output, f"{where}, {role} verdict {number}")
+            validate(marked, verdict.output, f"{where}, {role} verdict {number}", as_json=True)
 
 
 def recordings_of(output: Mapping[str, Any]) -> list[str]:

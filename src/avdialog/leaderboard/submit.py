@@ -99,7 +99,7 @@ def pack(result: EvalResult, name: str | None = None) -> Submission:
     fields = {
         "kind": KIND,
         "name": name or scrubbed(run.manifest.model.label),
-        "manifest": _manifest(run.manifest),
+        "manifest": _manifest(benchmark, run.manifest),
         "replies": replies,
         "verdicts": verdicts_of(benchmark, run),
         "cost": result.usage["model"].cost if "model" in result.usage else None,
@@ -178,17 +178,25 @@ def _write_submission(submission: Submission, path: Path, audio: RunAudio | None
             )
 
 
-def _manifest(manifest: Manifest) -> Manifest:
+def _manifest(benchmark: Benchmark, manifest: Manifest) -> Manifest:
     record, source = manifest.model_dump(exclude={"assessors"}), manifest.data.source
     record["model"]["endpoints"] = []
     record["data"]["location"] = source.name
-    for task in record["data"]["tasks"].values():
-        task["checked"] = None  # local files' times would make one run give several files
     kept = source.model_dump(include={"name", "description", "official", "voice"})
     record["data"]["source"] = Source(**kept).model_dump(exclude_unset=True)
     if record["prompts"]:
         record["prompts"]["details"] = {}
-    return Manifest(**scrubbed(record), assessors=assessors_of(manifest))
+    record = scrubbed(record)
+    # A benchmark's own names, such as "keyword_spotting", say nothing of what they hold.
+    record["data"]["tasks"] = {
+        # Local files' times would make one run give several files.
+        name: task.model_dump() | {"checked": None}
+        for name, task in manifest.data.tasks.items()
+    }
+    record["conditions"] = {name: scrubbed(text) for name, text in manifest.conditions.items()}
+    closed = benchmark.Settings.closed_names()
+    record["settings"] |= {name: v for name, v in manifest.settings.items() if name in closed}
+    return Manifest(**record, assessors=assessors_of(manifest))
 
 
 def _records(run: Run, journal: Journal) -> Iterator[JournalRecord]:

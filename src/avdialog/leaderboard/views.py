@@ -64,6 +64,7 @@ def ranking(
                 "name": name,
                 "rankable": name in rankable,
                 "approximate": benchmark.get_metric(name).approximate,
+                "small": benchmark.get_metric(name).high <= 10,
                 "lower": not benchmark.get_metric(name).higher_is_better,
             }
             for name in names

@@ -125,7 +125,9 @@ class BenchmarkMetric(JsonMetric):
                 f'give one such task\'s rows, or use the metric "{self.BENCHMARK}".',
             )
         pairs = zip(items, predictions, strict=True)
-        report = score_items(benchmark, items, benchmark.data_format.read_metric_predictions(pairs))
+        report = score_items(
+            benchmark, items, benchmark.bound_format.read_metric_predictions(pairs)
+        )
         if not self.TASKS:
             return report
         return report["tasks"][items[0].task] | {n: report[n] for n in ("details", "signature")}
@@ -183,7 +185,7 @@ def read_items(
 
     def read(number: int) -> Item:
         reference = as_object(references[number], "`reference` column of a dataset with answers")
-        return benchmark.data_format.read_reference({**defaults, **reference}, number)
+        return benchmark.bound_format.read_reference({**defaults, **reference}, number)
 
     items = map_inputs("reference", read, range(len(references)))
     if len({item.key for item in items}) < len(items):

@@ -87,7 +87,7 @@ _EXAMPLES = {"model": "openai:NAME", "voice": "espeak", "recogniser": "hf:openai
 _LANGUAGE = re.compile(r"[a-z]{2,3}")
 #: The settings that may hold a path.
 _PATHS = ("model", "base", "voice")
-_SECRET = re.compile(
+SECRET_NAME = re.compile(
     r"key|token|(.*_)?(api_?key|(access|auth|api|hf)_token|secret(_key)?|password|authorization)"
 )
 
@@ -349,7 +349,7 @@ def _stage_settings(values: dict[str, Any], where: str) -> ModelSettings:
 def _refuse_secrets(values: dict[str, Any], where: str) -> None:
     """Raise if a table holds an API key or password, which would be saved in the manifest."""
     for name, value in values.items():
-        if _SECRET.fullmatch(name.lower().replace("-", "_")):
+        if SECRET_NAME.fullmatch(name.lower().replace("-", "_")):
             raise InputError(
                 f'{where}: "{name}" would put a key into the run\'s manifest.',
                 'keep the key in an environment variable, and name that with key_env = "NAME".',

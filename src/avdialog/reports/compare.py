@@ -105,8 +105,10 @@ def compare(first: EvalResult, second: EvalResult) -> Comparison:
     def difference(pair: Pair | None, name: str) -> Difference:
         if pair is None:
             return _difference(None, None)
-        interval = pairing.interval(*pair, level)
-        return _difference(*pair, interval, not benchmark.get_metric(name).higher_is_better)
+        metric = benchmark.get_metric(name)
+        is_own_formula = name in aggregates and benchmark.has_own_aggregates()
+        interval = pairing.interval(*pair, level, metric.high - metric.low if is_own_formula else 0)
+        return _difference(*pair, interval, not metric.higher_is_better)
 
     tasks = {}
     for task, each in shared.items():

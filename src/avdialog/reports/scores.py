@@ -41,7 +41,7 @@ def score_run(
     items = by_task(run.items)
     labelled = {task: some for task, some in items.items() if all(item.hidden for item in some)}
     inputs = ScoringInputs(manifest, labelled, [trial.outputs for trial in trials])
-    as_written = benchmark.data_format.scores_as_written() and trials[0].outputs.saved
+    as_written = benchmark.bound_format.scores_as_written() and trials[0].outputs.saved
     tasks: dict[str, TaskResult] = {}
     estimates: dict[str, Estimate] = {}
     statistics: dict[str, Statistics] = {}

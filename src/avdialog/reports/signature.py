@@ -69,13 +69,14 @@ def make_signature(benchmark: Benchmark, manifest: Manifest, failed_as_wrong: bo
         name if name in whole else f"{name}={t.selected}" for name, t in tasks.items()
     )
     assessors = {role: signed_label(each) for role, each in sorted(manifest.assessors.items())}
+    scoring = benchmark.settings.signed("scores")
     parts = {
         "data": f"{data.source.name}#{digest([task.fingerprint for task in tasks.values()])[:12]}",
         "tasks": "all" if len(whole) == len(benchmark.task_names) else selection,
         "repeats": manifest.repeats if manifest.repeats > 1 else None,
         "voice": data.source.voice,
-        **benchmark.settings.signed("scores"),
-        **dict(sorted(signed_conditions(manifest).items())),
+        **scoring,
+        **{n: v for n, v in sorted(signed_conditions(manifest).items()) if n not in scoring},
         "prompts": signed_prompts(manifest),
         **assessors,
         "dropped": ",".join(sorted({*manifest.model.dropped, *ignored_inputs(manifest)})),

@@ -70,6 +70,11 @@ class Settings(BaseModel):
         """Return the names of the settings that decide `effect` and nothing else."""
         return {name for name, rule in cls.rules_by_name().items() if rule.decides == {effect}}
 
+    @classmethod
+    def closed_names(cls) -> set[str]:
+        """Return the names of the settings that hold only numbers, booleans and `Literal`s."""
+        return {name for name, f in cls.model_fields.items() if not _is_free_text(f.annotation)}
+
     def signed(self, effect: Effect) -> dict[str, str]:
         """Return the signed settings that decide `effect`, as a signature shows them."""
         rules = self.rules_by_name().items()
@@ -81,3 +86,9 @@ class Settings(BaseModel):
         value = self.model_dump(mode="json", include={name})[name]
         text = value if isinstance(value, str) else str(value).lower()
         return text if _PLAIN_VALUE.fullmatch(text) else f"#{digest(value)[:8]}"
+
+
+def _is_free_text(annotation: Any) -> bool:
+    inner = (each for each in get_args(annotation) if not isinstance(each, str | int))
+    closed = annotation in (bool, int, float, type(None), ...) or get_args(annotation)
+    return not closed or any(map(_is_free_text, inner))

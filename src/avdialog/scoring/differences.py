@@ -76,10 +76,13 @@ class PairedRuns:
             self._blocks.append((own, sizes, _rare_parts(first, scored[task], sizes)))
             start = own.stop + len(sizes)
 
-    def interval(self, first: Estimate, second: Estimate, level: float) -> tuple[float, float]:
+    def interval(
+        self, first: Estimate, second: Estimate, level: float, span: float = 0
+    ) -> tuple[float, float]:
         """Return the confidence interval of `second` minus `first`.
 
-        Both are among `scores`, or computed from them.
+        Both are among `scores`, or computed from them. `span` is the size of their range, for a
+        formula that does not rise with every score, as a difference of two does not.
         """
         gaps, every, rare = second - first, [], []
         for own, sizes, parts in (each for each in self._blocks if len(each[1])):
@@ -92,7 +95,7 @@ class PairedRuns:
                     TaskContribution(s.effects * scale, s.groups, s.width * scale) for s in some
                 ]
         shares = [each for each in every if each.width > TINY or _nonzero(each.effects).any()]
-        width = round(float(abs(first[-1] - first[-2])), 9)
+        width = max(round(float(abs(first[-1] - first[-2])), 9), span)
         # Where a formula is flat, as a product is at 0, nothing shows which tasks it rests on.
         shares = shares or [TaskContribution(each.effects, each.groups, width) for each in every]
         variance = float(gaps[1 : 1 + RESAMPLES].var())

@@ -35,7 +35,6 @@ from avdialog.runs.folder import Run
 from avdialog.runs.manifest import Manifest, PromptRecord
 from avdialog.runs.outputs import MAX_TURNS
 from avdialog.runs.settings import setting
-from avdialog.scoring.statistics import Estimate
 
 _SMALL_TALK = {
     "en": ("I see.", "Tell me more.", "That sounds like a lot.", "Oh, really?"),
@@ -281,9 +280,6 @@ class Multi(Benchmark):
 
         lang = self.settings.lang
         return Dialogue(self.settings, self.transcriber, always_scripted=[MEMORY], lang=lang)
-
-    def aggregates(self, scores: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
-        return {}
 
     def cautions(self, manifest: Manifest) -> list[str]:
         notes = super().cautions(manifest)

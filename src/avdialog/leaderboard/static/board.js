@@ -17,7 +17,8 @@ const counted = (n, one, many = `${one}s`) => `${n} ${n === 1 ? one : many}`;
 const spaced = (name) => name.replaceAll("_", " ").replace(".", ": ");
 const isTime = (name) => name.includes("latency");
 const heading = (name) => spaced(name) + (isTime(name) ? "\u00a0(s)" : "");
-const figure = (value, name) => value.toFixed(isTime(name) ? 2 : 1).replace(/^-(?=[0.]+$)/, "");
+const smallRanges = new Set();
+const figure = (value, name) => value.toFixed(isTime(name) || smallRanges.has(name) ? 2 : 1).replace(/^-(?=[0.]+$)/, "");
 const address = (route, query = {}) => `board/${route}?${new URLSearchParams(query)}`;
 
 // By benchmark: the id of this visitor's latest upload, until its tab has shown it.

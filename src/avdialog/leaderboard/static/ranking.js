@@ -42,6 +42,7 @@ function signatureName({ text, parts, entries }) {
 const columnName = (column) => (column.approximate ? "≈ " : "") + heading(column.name);
 
 function drawControls() {
+  for (const column of table.columns) if (column.small) smallRanges.add(column.name);
   const { rows, signature, by, skipped } = table;
   show("empty", !rows.length);
   show("filled", rows.length);

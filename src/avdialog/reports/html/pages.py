@@ -205,7 +205,16 @@ def _score_charts(board: Scoreboard) -> dict[str, Any]:
     charted = {name for names in benchmark_charts.values() for name in names}
     rest = [name for name in board.aggregates() if name not in charted]
     headline = board.benchmark.display.headline
-    totals = [n for n in rest if n in headline or any(n in levels for levels in chances)]
+    ranges = {name: board.benchmark.get_metric(name) for name in rest}
+    totals = [
+        name
+        for name, metric in ranges.items()
+        if (name in headline or any(name in levels for levels in chances))
+        and metric.low >= 0
+        and metric.high == 100
+    ]
+    parts = (f"{task}.{part}" for task in board.tasks() for part in board.benchmark.display.parts)
+    rest += [n for n in parts if n not in charted and any(result.score(n) for result in results)]
     groups = {"Summary": totals, **benchmark_charts, "Tasks": board.tasks()}
     charts = {heading: [row(n, names) for n in names] for heading, names in groups.items() if names}
     empty = [h for h in benchmark_charts if all(s is None for r in charts[h] for s in r.scores)]
