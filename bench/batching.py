@@ -12,7 +12,7 @@ import time
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from avdialog.models.base import Message, Request
-from avdialog.models.hf import HFModel
+from avdialog.models.hf.model import HFModel
 from avdialog.models.settings import HFSettings
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"

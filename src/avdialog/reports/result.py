@@ -75,7 +75,8 @@ class TaskResult:
         return {name: getattr(self, name) for name in names}
 
 
-@dataclass(frozen=True, eq=False)
+# asyncio.run takes the repr of its result, which would unpack every item.
+@dataclass(frozen=True, eq=False, repr=False)
 class EvalResult:
     """A run's scores, with the data that pages and comparisons need."""
 

@@ -121,11 +121,15 @@ def _score_task(
     scores: Mapping[str, Estimate] = bootstrap_scores(statistics, task) if usable else {}
     total = None if statistics.no_total else scores.get("score")
     reason = statistics.unscored or statistics.no_total or "no reply can be scored"
-    replies = [r for t in trials for item in items if (r := t.outputs.replies.get(item.key))]
-    remarks = Counter(note for reply in replies for note in reply.output.get("notes", ()))
+    remarks: Counter[str] = Counter()
     removed: Counter[str] = Counter()
-    if not as_written:
-        removed.update(kind for reply in replies for kind in reply.output.get("removed", ()))
+    refused = cut_off = 0
+    # One at a time, since a stored reply is several times larger once it is unpacked.
+    for reply in filter(None, (t.outputs.replies.get(item.key) for t in trials for item in items)):
+        remarks.update(reply.output.get("notes", ()))
+        removed.update(() if as_written else reply.output.get("removed", ()))
+        refused += reply.status == "refused"
+        cut_off += bool(reply.output.get("cut_off"))
     for kind, what in REMOVALS.items():
         if removed[kind]:
             verb = "were" if kind == "turns" else "was"
@@ -143,8 +147,8 @@ def _score_task(
         failed=_count(items, (trial.failed for trial in trials)),
         pending=_count(items, (trial.pending for trial in trials)),
         scored=len(statistics.groups) if scores else 0,
-        refused=sum(reply.status == "refused" for reply in replies),
-        cut_off=sum(bool(reply.output.get("cut_off")) for reply in replies),
+        refused=refused,
+        cut_off=cut_off,
         removed={kind: removed[kind] for kind in REMOVALS},
         counts=dict(statistics.counts),
         notes=[*statistics.notes, *(f"{text} ({n} of {asked})" for text, n in remarks.items())],
