@@ -18,6 +18,8 @@ def _private_environment(tmp_path_factory, monkeypatch):
     """No test may see the developer's keys or fill their cache."""
     monkeypatch.setenv("AVDIALOG_CACHE", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setenv("COLUMNS", "120")
+    # A user's file puts its folder on the path, where a later test would find it.
+    monkeypatch.setattr("sys.path", sys.path[:])
     for name in ("OPENAI", "GEMINI", "GOOGLE", "DASHSCOPE"):
         monkeypatch.delenv(f"{name}_API_KEY", raising=False)
         monkeypatch.delenv(f"{name}_BASE_URL", raising=False)

@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -45,7 +44,6 @@ def examples(language):
 def desk(tmp_path, monkeypatch, server):
     """What the examples assume that their reader has."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sys.path", sys.path[:])
     questions(tmp_path / "levels", 4)
     write_levels(tmp_path / "levels", AVM=[row("yes", options="avm_options_list")])
     shutil.copytree(GOLDEN / "predictions" / "clean", tmp_path / "outputs" / "my-model")

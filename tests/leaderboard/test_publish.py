@@ -324,9 +324,9 @@ class TestWhatWasUploaded:
         example = card.partition("```python\n")[2].partition("```")[0]
         assert (header(card)["sdk"], 'load("team/retrieval")' in example) == ("static", True)
         script = f"""{example}
-from avdialog.base.paths import shipped, wheel
+from avdialog.hub import wheel
 print(*(evaluate.load(f"team/{{name}}").name for name in {metric_names()}))
-print(wheel.__file__, wheel.own_wheel(shipped.shipment()).sha256)
+print(wheel.__file__, wheel.build_wheel(wheel.find_shipped_files()).sha256)
 """
         command = [bare_python(tmp_path / "venv", wheel.dependencies(set())), "-c", script]
         done = python(site.hub, command, cwd=tmp_path, PYTHONPATH=str(tmp_path / "target"))

@@ -1,6 +1,5 @@
 import json
 import shutil
-import sys
 
 import pytest
 
@@ -45,7 +44,6 @@ def describing():
 def here(tmp_path, monkeypatch):
     (tmp_path / "mine.py").write_text(SOURCE)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sys.path", sys.path[:])
     return questions(tmp_path / "levels", 3)
 
 
