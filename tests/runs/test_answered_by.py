@@ -25,7 +25,7 @@ from support.cases import ROOT
 from support.commands import cli, command, journal
 from support.dialogues import Cast, counted, dialogue, spoken, tone, write_items
 from support.levels import YES_NO, questions, row, write_levels
-from support.server import chat_server, completion, number_of
+from support.server import chat_server, completion
 from support.streams import layout, play
 
 SAMPLES = ROOT / "tests" / "data" / "formats"
@@ -115,7 +115,7 @@ def test_another_model_is_named_wherever_the_model_is(run, server, tmp_path):
 
 def test_a_change_stops_the_run_and_its_paid_reply_is_kept_and_not_scored(run, server, tmp_path):
     def answer(body):
-        first = number_of(body) < 3
+        first = len(server.bodies) <= 3  # by arrival, since a later item may be ready sooner
         return {**completion("yes" if first else "no"), "model": PRO if first else FLASH}
 
     server.answer = answer
