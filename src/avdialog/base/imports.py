@@ -1,10 +1,11 @@
-"""Optional extras, their install commands, and the import of a user's Python file."""
+"""Optional extras and their install commands, entry points, and importing a user's file."""
 
 import json
 import shlex
 import shutil
 import sys
 from collections.abc import Collection, Iterable
+from functools import cache
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
@@ -15,7 +16,7 @@ from avdialog.base.errors import InputError, UnavailableError
 from avdialog.base.writers import digest
 
 if TYPE_CHECKING:
-    from importlib.metadata import Distribution
+    from importlib.metadata import Distribution, EntryPoints
 
 
 #: By extra, the modules that must be importable for it to count as installed.
@@ -113,6 +114,19 @@ def import_python_file(path: Path) -> ModuleType:
     # Not by its loader, whose cached bytecode misses an edit that is made within a second.
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
     return module
+
+
+def installed_entry_points(group: str) -> "EntryPoints":
+    """Return what installed packages register in `group`. This imports none of them."""
+    return _entry_points(group, tuple(sys.path))
+
+
+@cache
+def _entry_points(group: str, path: tuple[str, ...]) -> "EntryPoints":
+    """Read a group once for each `sys.path`, since that reads every package's metadata."""
+    from importlib.metadata import entry_points  # which would slow `--help`
+
+    return entry_points(group=group)
 
 
 def _installed() -> "Distribution":

@@ -22,7 +22,7 @@ _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 20
 _SEP = re.compile(r'"?sep=(.)"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
 #: Notepad adds `.txt` to a name.
-_JSON_NAME = re.compile(r"\.(json|jsonl|ndjson)(\.txt)?$", re.IGNORECASE)
+JSON_NAME = re.compile(r"\.(json|jsonl|ndjson)(\.txt)?$", re.IGNORECASE)
 #: The csv module accepts these, and "sad" with one after it would be a label of its own.
 _CONTROL = re.compile("[\0\x1a]")
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
@@ -36,8 +36,12 @@ _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 class TableRow(Mapping[str, str]):
     """Stripped text by folded column name. `where` is its file and row, for messages."""
 
-    def __init__(self, cells: Mapping[str, str], where: str, decimal_comma: bool = False) -> None:
+    def __init__(
+        self, cells: Mapping[str, str], where: str, decimal_comma: bool = False, csv_row: int = 0
+    ) -> None:
         self._cells, self.where, self._decimal_comma = cells, where, decimal_comma
+        #: Its number in a CSV file, as a spreadsheet shows it.
+        self.csv_row = csv_row
 
     def __getitem__(self, column: str) -> str:
         return self._cells[normalise_name(column)]
@@ -102,7 +106,7 @@ def normalise_name(name: str) -> str:
 
 def read_table(path: Path, required: Sequence[str]) -> list[TableRow]:
     """Read a table that has the `required` columns: JSON if the file is named so, else CSV."""
-    if _JSON_NAME.search(path.name):
+    if JSON_NAME.search(path.name):
         numbered = enumerate(read_records(path), 1)
         return [json_row(record, required, f"{path}, row {n}") for n, record in numbered]
     return _csv_rows(path, read_nonempty_text(path), list(map(normalise_name, required)))
@@ -205,7 +209,7 @@ def _csv_rows(path: Path, text: str, required: list[str]) -> list[TableRow]:
                 )
             cells += [""] * (len(names) - len(cells))
             named = {name: cell for name, cell in zip(names, cells, strict=False) if name}
-            rows.append(TableRow(named, where, decimal_comma=delimiter == ";"))
+            rows.append(TableRow(named, where, decimal_comma=delimiter == ";", csv_row=number))
     except csv.Error as error:
         raise InputError(
             f"{path}, row {number + 1}: not valid CSV ({error}).",

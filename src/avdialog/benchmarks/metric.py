@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field
 import numpy as np
 
 from avdialog.scoring.ratings import RANGE
-from avdialog.scoring.statistics import Estimate, Statistics, reduce_sums
+from avdialog.scoring.statistics import Estimate, Statistics, reduce_sums, score_name
 
 #: A run's aggregates by name. None lacks a score that it needs, and a number has no interval.
 Summary = Mapping[str, Estimate | float | None]
@@ -68,7 +68,7 @@ def point_scores(task: str, statistics: Statistics) -> dict[str, Estimate]:
         return {}
     totals = np.append(statistics.table().sum(axis=0), len(statistics.groups))
     return {
-        task if name == SCORE else f"{task}.{name}": values
+        score_name(task, name): values
         for name, values in reduce_sums(statistics, totals[None]).items()
         if name != SCORE or not statistics.no_total
     }

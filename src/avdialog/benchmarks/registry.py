@@ -6,12 +6,11 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cache
-from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError, describe_user_error, first_line, unknown_name_error
-from avdialog.base.imports import import_python_file
+from avdialog.base.imports import import_python_file, installed_entry_points
 from avdialog.base.paths import Location
 from avdialog.base.progress import print_status
 from avdialog.base.validation import validate
@@ -52,15 +51,14 @@ class BenchmarkFileNeededError(InputError):
 
 def benchmark_names() -> list[str]:
     """Return the names of the benchmarks that load. A faulty package stops no work on others."""
-    path = tuple(sys.path)
-    installed = _loadable(path)
-    others = {name: kind for name, kind in DEFINED.items() if name not in _entries(path).names}
+    installed, registered = _loadable(tuple(sys.path)), installed_entry_points(GROUP).names
+    others = {name: kind for name, kind in DEFINED.items() if name not in registered}
     return sorted({*installed, *(n for n, k in others.items() if not any(_definition_errors(k)))})
 
 
 def benchmark_class(name: str) -> type[Benchmark]:
     """Return the benchmark of this name. It imports no file, since a stranger may give the name."""
-    entries = _entries(tuple(sys.path))
+    entries = installed_entry_points(GROUP)
     if name not in entries.names:
         if name in DEFINED:
             return _checked(DEFINED[name])
@@ -125,7 +123,7 @@ def _import_benchmark(path: Path, code: str) -> type[Benchmark]:
             "define one subclass of avdialog.Benchmark with a `name` in it.",
         )
     kind = found.pop()
-    if kind.name in _entries(tuple(sys.path)).names:
+    if kind.name in installed_entry_points(GROUP).names:
         raise InputError(f'"{kind.name}" is an installed benchmark.', "change its `name`.")
     kind.source_file = BenchmarkFile(name=path.name, digest=code)
     return kind
@@ -255,15 +253,10 @@ def _inherits(part: object, base: type, *names: str) -> bool:
 
 
 @cache
-def _entries(path: tuple[str, ...]) -> EntryPoints:
-    """Read the entry points once for each `sys.path`, which takes every package's metadata."""
-    return entry_points(group=GROUP)
-
-
-@cache
 def _loadable(path: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the installed benchmarks that load. Warn of the rest, once for each `sys.path`."""
     names = []
-    for name in sorted(_entries(path).names):
+    for name in sorted(installed_entry_points(GROUP).names):
         try:
             names.append(benchmark_class(name).name)
         except InputError as error:

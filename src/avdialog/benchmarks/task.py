@@ -25,7 +25,7 @@ from avdialog.judging.response import Response, user_code
 from avdialog.models.base import Attachment, Message
 from avdialog.protocols.base import UNSPOKEN, Protocol, ProtocolName
 from avdialog.runs.journal import JournalRecord
-from avdialog.scoring.statistics import Estimate, Statistics, sparse_ratio
+from avdialog.scoring.statistics import Estimate, Statistics, score_name, sparse_ratio
 
 #: A task's chance level is measured in as many trials as give this many random replies.
 GUESSES = 600
@@ -198,9 +198,7 @@ class Task:
     def known_chance_levels(self, items: Sequence[Item]) -> dict[str, ChanceLevel]:
         """Return the chance levels that take no sampling, of the task and of `TASK.PART`."""
         return {
-            self.name if name == SCORE else f"{self.name}.{name}": ChanceLevel(
-                metric.chance, metric.chance_reason
-            )
+            score_name(self.name, name): ChanceLevel(metric.chance, metric.chance_reason)
             for name, metric in self.metrics.items()
             if metric.chance is not None
         }
@@ -244,7 +242,7 @@ class Task:
         views = {}
         for item, values, lack in self._item_scores(items, outputs):
             reply = outputs.replies.get(item.key)
-            streamed = reply and self.protocol_name == "stream"
+            streamed = self.protocol_name == "stream"
             views[item.key] = PredictionView(
                 outcome="unanswered" if lack == "unanswered" else None,
                 remark="; ".join(

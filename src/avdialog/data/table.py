@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from avdialog.base.errors import InputError, first_line
 from avdialog.base.paths import cache_dir
 from avdialog.base.readers import stream_records
-from avdialog.base.tables import TableRow, normalise_name, read_table
+from avdialog.base.tables import JSON_NAME, TableRow, normalise_name, read_table
 from avdialog.data.dataset import media_folder, resolve_input_file, resolve_media_file
 from avdialog.data.row_reader import ITEMS, SOURCE, NumberedRow
 from avdialog.media.files import MediaFile
@@ -18,7 +18,6 @@ from avdialog.media.files import MediaFile
 Split = TypeVar("Split")
 
 _ARROW_NAME = re.compile(r"\.(parquet|arrow)$", re.IGNORECASE)
-_JSON_NAME = re.compile(r"\.(json|jsonl|ndjson)(\.txt)?$", re.IGNORECASE)
 _CSV_NAME = re.compile(r"\.(csv|tsv)$", re.IGNORECASE)
 
 
@@ -38,7 +37,7 @@ class Table:
 
                 rows = ArrowFile(file, self._folder, self._embedded).rows(positions)
                 yield from ((file, number, row) for number, row in enumerate(rows, 1))
-            elif _JSON_NAME.search(file.name):
+            elif JSON_NAME.search(file.name):
                 yield from ((file, n, row) for n, row in enumerate(stream_records(file), 1))
             else:
                 yield from (_csv_row(file, row) for row in read_table(file, ()))
@@ -49,7 +48,7 @@ class Table:
 
 
 def has_table_suffix(path: Path) -> bool:
-    return any(pattern.search(path.name) for pattern in (_ARROW_NAME, _JSON_NAME, _CSV_NAME))
+    return any(pattern.search(path.name) for pattern in (_ARROW_NAME, JSON_NAME, _CSV_NAME))
 
 
 class _CsvRow(UserDict[str, str | None]):
@@ -67,7 +66,7 @@ def _csv_row(file: Path, row: TableRow) -> NumberedRow:
     cells = _CsvRow({column: cell or None for column, cell in row.items()})
     if cells.get("id"):
         cells["id"] = row.name("id")
-    return file, int(row.where.rpartition(" ")[2]), cells
+    return file, row.csv_row, cells
 
 
 def _split_files(folder: Path) -> list[Path]:

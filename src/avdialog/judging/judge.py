@@ -120,7 +120,7 @@ class Judge(Assessor):
         sections = self.sections(response)
         await self.check_media(sections)
         shown = [content for _, content in sections if isinstance(content, str)]
-        fields = self.Output.model_json_schema(by_alias=False)["properties"]
+        fields = self._field_schemas
         # Limits are checked here, since not every server's strict mode knows them.
         types = {n: {k: f[k] for k in ("type", "enum") if k in f} for n, f in fields.items()}
         return await self.client.verdict(
@@ -165,9 +165,13 @@ class Judge(Assessor):
                 )
 
     @cached_property
+    def _field_schemas(self) -> Mapping[str, Any]:
+        return dict(self.Output.model_json_schema(by_alias=False)["properties"])
+
+    @cached_property
     def _form(self) -> str:
         """A line for each field of `Output`, which tells the judge model what to write."""
-        lines, schemas = [], self.Output.model_json_schema(by_alias=False)["properties"]
+        lines = []
         for name, field in self.Output.model_fields.items():
             if get_origin(field.annotation) is Literal:
                 kind = f"one of {', '.join(map(json.dumps, get_args(field.annotation)))}"
@@ -178,7 +182,7 @@ class Judge(Assessor):
                     f'the {self.role} judge cannot be asked for "{name}", a {field.annotation}.',
                     "make it a bool, int, float, str or Literal.",
                 )
-            schema = schemas[name]
+            schema = self._field_schemas[name]
             limits = [
                 f"{words} {schema[key]}" for key, words in _LIMIT_NAMES.items() if key in schema
             ]

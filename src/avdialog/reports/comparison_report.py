@@ -8,6 +8,7 @@ from typing import Any
 from avdialog.reports.compare import Comparison, Difference
 from avdialog.reports.report import PrintableDict, align_table, score_title
 from avdialog.reports.result import score_fields
+from avdialog.scoring.statistics import score_name
 
 _ITEMS_LISTED = 3
 _LONGEST_VALUE = 200
@@ -126,7 +127,7 @@ def _setting_lines(compared: Mapping[str, Any]) -> list[str]:
 def _flipped_lines(compared: Mapping[str, Any]) -> list[str]:
     lines, truncated = [], False
     for task, flipped in compared.get("flipped", {}).items():
-        name = task if flipped["measure"] == "score" else f"{task}.{flipped['measure']}"
+        name = score_name(task, flipped["measure"])
         for direction in ("worse", "better"):
             if items := flipped[direction]:
                 listed = ", ".join(map(_item_text, items[:_ITEMS_LISTED]))

@@ -15,7 +15,7 @@ from avdialog.reports.result import EvalResult, Score, TaskResult, usage_by_part
 from avdialog.reports.trials import TrialStatus, trial_statuses
 from avdialog.runs.folder import Run
 from avdialog.scoring.replies import REMOVALS
-from avdialog.scoring.statistics import Estimate, Statistics, bootstrap_scores
+from avdialog.scoring.statistics import Estimate, Statistics, bootstrap_scores, score_name
 
 WITHHELD = "the answers are withheld from this copy of the data"
 _FAILURES_LISTED = 10
@@ -55,7 +55,7 @@ def score_run(
             benchmark, task, items[task], trials, statistics[task], as_written
         )
         if not _count(items[task], (t.outputs.left_out for t in trials)):
-            estimates |= {task if n == "score" else f"{task}.{n}": s for n, s in scores.items()}
+            estimates |= {score_name(task, part): each for part, each in scores.items()}
 
     summary = benchmark.summarise(estimates, inputs)
     judge_notes = _judge_notes(run, trials)

@@ -24,6 +24,7 @@ from avdialog.scoring.statistics import (
     group_sums,
     reduce_sums,
     resample_sums,
+    score_name,
     score_supports,
     seeded_rng,
     t_quantile,
@@ -71,7 +72,7 @@ class PairedRuns:
                 # A score may pass its usual bounds, as a latency does.
                 drawn = np.array(sides)[:, : 1 + RESAMPLES]
                 before[-2:] = after[-2:] = min(low, drawn.min()), max(high, drawn.max())
-                self.scores[task if part == "score" else f"{task}.{part}"] = before, after
+                self.scores[score_name(task, part)] = before, after
                 sizes[number] = min((each[part].sizes for each in supports), key=effective_groups)
             self._blocks.append((own, sizes, _rare_parts(first, scored[task], sizes)))
             start = own.stop + len(sizes)

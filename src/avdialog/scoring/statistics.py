@@ -30,6 +30,11 @@ Reduce = Callable[[Mapping[str, Estimate]], Mapping[str, Estimate]]
 Bounds = tuple[float, float]
 
 
+def score_name(task: str, part: str) -> str:
+    """Return the name of one of a task's scores in a run: `TASK.PART`, or `TASK` for its own."""
+    return task if part == "score" else f"{task}.{part}"
+
+
 @dataclass
 class Statistics:
     """One task's additive statistics. Every row has the same names, and `n` is added to them."""

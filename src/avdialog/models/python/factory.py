@@ -2,18 +2,17 @@
 
 import sys
 from collections.abc import Mapping
-from functools import cache
 from hashlib import sha256
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
-from importlib.metadata import EntryPoint, EntryPoints, entry_points
+from importlib.metadata import EntryPoint
 from importlib.util import find_spec
 from numbers import Real
 from pathlib import Path, PurePath
 from typing import Any, ClassVar, Protocol
 
 from avdialog.base.errors import InputError, first_line
-from avdialog.base.imports import import_python_file
+from avdialog.base.imports import import_python_file, installed_entry_points
 from avdialog.base.progress import print_status
 from avdialog.base.writers import digest
 from avdialog.models.python.calls import redact_keys
@@ -38,12 +37,12 @@ class CodeSettings(Protocol):
 
 def plugin_prefixes(group: str) -> list[str]:
     """Return the prefixes that installed packages register in `group`. This imports nothing."""
-    return sorted(_entry_points(group, tuple(sys.path)).names)
+    return sorted(installed_entry_points(group).names)
 
 
 def find_plugin(group: str, prefix: str) -> EntryPoint:
     """Return the entry point of a registered prefix, or raise if several packages claim it."""
-    entry, *others = _entry_points(group, tuple(sys.path)).select(name=prefix)
+    entry, *others = installed_entry_points(group).select(name=prefix)
     if others:
         packages = " and ".join(sorted(map(package_of, (entry, *others))))
         raise InputError(
@@ -57,12 +56,6 @@ def package_of(entry: EntryPoint) -> str:
     """Return the name and version of the package that registered an entry point."""
     assert entry.dist is not None
     return f"{entry.dist.name} {entry.dist.version}"
-
-
-@cache
-def _entry_points(group: str, path: tuple[str, ...]) -> EntryPoints:
-    """Read a group once for each `sys.path`, since that reads every package's metadata."""
-    return entry_points(group=group)
 
 
 def make_object(settings: CodeSettings, *, streams: bool = False) -> Any:
