@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from avdialog.benchmarks.avi.data.rows import HUB_ID, read_levels
-from avdialog.benchmarks.avi.prompts import own_prompts
 from avdialog.benchmarks.avi.tasks import SCHEMA, TASKS, folder_of
-from avdialog.data.builder import ItemBuilder
+from avdialog.benchmarks.builders.base import ItemBuilder
+from avdialog.benchmarks.builders.rows import Example
 from avdialog.data.dataset import Dataset, Source
 from avdialog.data.hub import locate_dataset
 from avdialog.data.items import Item, first_groups
-from avdialog.data.writer import Example
 
 
 class AviBench(ItemBuilder):
@@ -40,6 +39,5 @@ class AviBench(ItemBuilder):
         return {folder: len(items) for folder, items in self._folders.items()}
 
     def examples(self, subset: str) -> Iterator[Example]:
-        prompts = own_prompts()
         for item in self._folders[subset]:
-            yield Example(item, self._levels.files(item), prompts.text(item))
+            yield Example(item, self._levels.files(item))

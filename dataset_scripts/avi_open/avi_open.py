@@ -7,7 +7,7 @@ from avdialog.base.concurrency import parallel_map
 from avdialog.benchmarks.avi import suite
 from avdialog.benchmarks.avi.data.builder import AviBuilder
 from avdialog.benchmarks.avi.tasks import TASK_OF, TASKS
-from avdialog.benchmarks.builders import SuiteBuilder
+from avdialog.benchmarks.builders.base import SuiteBuilder
 from avdialog.data.dataset import Source
 from avdialog.media.decoder import check_decoder
 

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.builders import LayoutBuilder
+from avdialog.benchmarks.builders.base import LayoutBuilder
 from avdialog.benchmarks.dive.data.layout import EXPECTED_SOURCE, read_examples
 from avdialog.data.dataset import Dataset
 

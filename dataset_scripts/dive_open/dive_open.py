@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from avdialog.base.concurrency import parallel_map
-from avdialog.benchmarks.builders import SuiteBuilder
+from avdialog.benchmarks.builders.base import SuiteBuilder
 from avdialog.benchmarks.dive import suite
 from avdialog.benchmarks.dive.data.builder import DiveBuilder
 from avdialog.benchmarks.dive.suite.script import DiveRenderer

@@ -5,7 +5,7 @@ from typing import Any
 
 from avdialog.base.concurrency import parallel_map
 from avdialog.base.progress import print_status
-from avdialog.benchmarks.builders import SuiteBuilder
+from avdialog.benchmarks.builders.base import SuiteBuilder
 from avdialog.benchmarks.multi import suite
 from avdialog.benchmarks.multi.data.builder import MultiBuilder
 from avdialog.benchmarks.multi.suite.scripts import ItemGroup

@@ -1,7 +1,7 @@
-from avdialog.metrics import base
+from avdialog.metrics import benchmark
 
 
-class Avi(base.BenchmarkMetric):
+class Avi(benchmark.BenchmarkMetric):
     """AVI-Bench's whole table: 14 tasks, the stage means and L1 to L4."""
 
     BENCHMARK = "avi"

@@ -1,8 +1,8 @@
 from avdialog.benchmarks.avi.tasks import tasks_scored_by
-from avdialog.metrics import base
+from avdialog.metrics import benchmark
 
 
-class ChoiceAccuracy(base.BenchmarkMetric):
+class ChoiceAccuracy(benchmark.BenchmarkMetric):
     """Accuracy on choice and count questions, where a wrong check zeroes its question."""
 
     BENCHMARK = "avi"

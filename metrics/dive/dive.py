@@ -1,8 +1,7 @@
-from avdialog.metrics import base
+from avdialog.metrics import benchmark
 
 
-class Dive(base.BenchmarkMetric):
+class Dive(benchmark.BenchmarkMetric):
     """DIVE's whole table, from each instance's timed utterances."""
 
     BENCHMARK = "dive"
-    KEYWORDS = ()

@@ -1,7 +1,7 @@
-from avdialog.metrics import base
+from avdialog.metrics import benchmark
 
 
-class DiveDecision(base.DiveMetric):
+class DiveDecision(benchmark.DiveMetric):
     """Whether a model speaks in the slots that call for it, and keeps silent in the others."""
 
     KEYS = ("decision", "false_alarms")

@@ -1,7 +1,7 @@
-from avdialog.metrics import base
+from avdialog.metrics import benchmark
 
 
-class DiveOverall(base.DiveMetric):
+class DiveOverall(benchmark.DiveMetric):
     """One score for speaking at the right time, rightly, and not otherwise."""
 
     KEYS = ("overall", "false_alarms")

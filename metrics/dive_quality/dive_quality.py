@@ -1,7 +1,7 @@
-from avdialog.metrics import base
+from avdialog.metrics import benchmark
 
 
-class DiveQuality(base.DiveMetric):
-    """The share of its answers that are right, by exact references."""
+class DiveQuality(benchmark.DiveMetric):
+    """The share of its answers that are right, by exact references or by a judge."""
 
     KEYS = ("quality", "missed")

@@ -1,7 +1,7 @@
-from avdialog.metrics import base
+from avdialog.metrics import benchmark
 
 
-class DiveTiming(base.DiveMetric):
+class DiveTiming(benchmark.DiveMetric):
     """When its responses begin, and how soon it yields to an interruption."""
 
     KEYS = (

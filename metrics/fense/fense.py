@@ -1,8 +1,8 @@
 from avdialog.benchmarks.avi.tasks import tasks_scored_by
-from avdialog.metrics import base
+from avdialog.metrics import benchmark
 
 
-class Fense(base.BenchmarkMetric):
+class Fense(benchmark.BenchmarkMetric):
     """FENSE: a caption's similarity to its references, less a penalty for disfluency."""
 
     BENCHMARK = "avi"

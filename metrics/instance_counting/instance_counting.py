@@ -1,8 +1,8 @@
 from avdialog.benchmarks.avi.tasks import tasks_scored_by
-from avdialog.metrics import base
+from avdialog.metrics import benchmark
 
 
-class InstanceCounting(base.BenchmarkMetric):
+class InstanceCounting(benchmark.BenchmarkMetric):
     """Which classes a reply names, and how near its counts are."""
 
     BENCHMARK = "avi"

@@ -2,13 +2,17 @@ from dataclasses import replace
 from typing import Any
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.multi.data.predictions import read_metric_predictions
 from avdialog.benchmarks.multi.scoring import diagnostics
 from avdialog.benchmarks.multi.tasks import DIALOGUE
+from avdialog.benchmarks.registry import make_benchmark
 from avdialog.benchmarks.trials import TrialOutputs
+from avdialog.data.dataset import UNSPOKEN_MARK
 from avdialog.data.items import Item
 from avdialog.data.row_reader import RowFields
+from avdialog.engine.plan import RunConfig
 from avdialog.metrics import base, multi
+from avdialog.metrics.benchmark import find_items
+from avdialog.metrics.predictions import as_given, encode_speech
 from avdialog.runs.replies import clean_record
 
 
@@ -19,15 +23,28 @@ class LanguageMixing(base.JsonMetric):
     Args:
         predictions: a reply, or the list of a dialogue's replies; None is a missing one.
         references: {"lang", "user"} with the user's line or lines, or the `reference` column.
-        inputs: beside that column, the dataset's `inputs` column, which has the user's lines.
+        data, inputs: beside that column, the dataset or its `inputs` column, for the user's lines.
     """
-    KEYWORDS = ("inputs",)
+    # It takes those of `multi` too, since `evaluate.combine` gives each module all keywords.
+    KEYWORDS = multi.KEYWORDS
+
+    def encode(self, prediction: Any) -> Any:
+        return encode_speech(prediction)
 
     def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
+        benchmark = make_benchmark("multi", recogniser=settings.get("recogniser"))
         items = multi.dialogue_items(references, settings.get("inputs"))
+        if data := settings.get("data"):
+            items = find_items(benchmark, references, RunConfig(data=data))[1]
         rows = zip(items, references, predictions, strict=True)
         pairs = base.map_inputs("reference", lambda row: _with_user(*row), rows)
-        replies = {r.key: clean_record(r) for r in read_metric_predictions(pairs).records}
+        given = [
+            (item, as_given(benchmark.get_task(item.task), reply, f"prediction {n} ({item.key})"))
+            for n, (item, reply) in enumerate(pairs)
+        ]
+        saved = benchmark.bound_format.read_metric_predictions(given)
+        saved = benchmark.bound_format.transcribed(saved, {item.key: item for item in items})
+        replies = {record.key: clean_record(record) for record in saved.records}
         talks = list(diagnostics.finished_dialogues(items, TrialOutputs(replies)))
         told = {item.key for item, _ in pairs if item.inputs}
         for talk in talks:
@@ -49,6 +66,8 @@ def _with_user(item: Item, reference: Any, prediction: Any) -> tuple[Item, Any]:
     if item.hidden["lang"] not in ("en", "zh"):
         raise InputError(f'its "lang" is {item.hidden["lang"]}.', "give rows in en or zh.")
     fields = RowFields(base.as_object(reference, "`reference` column"), ("user",))
+    if UNSPOKEN_MARK in fields and prediction == []:
+        return item, None
     alone = isinstance(prediction, str) and item.task == DIALOGUE
     if "user" in fields:
         lines = fields.texts("user")

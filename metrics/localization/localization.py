@@ -1,8 +1,8 @@
 from avdialog.benchmarks.avi.tasks import tasks_scored_by
-from avdialog.metrics import base
+from avdialog.metrics import benchmark
 
 
-class Localization(base.BenchmarkMetric):
+class Localization(benchmark.BenchmarkMetric):
     """Overlap of predicted and true boxes, and how many instances are found."""
 
     BENCHMARK = "avi"

@@ -1,18 +1,18 @@
 from typing import Any
 
 from avdialog.benchmarks.multi.tasks import MEMORY
-from avdialog.metrics import base
+from avdialog.metrics import benchmark
+from avdialog.reports.report import Report
 
 
-class MemoryRecall(base.BenchmarkMetric):
+class MemoryRecall(benchmark.BenchmarkMetric):
     """Recall of a planted fact by its distance in turns, beside a never-planted control."""
 
     BENCHMARK = "multi"
     TASKS = (MEMORY,)
-    KEYWORDS = ()
 
-    def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
-        result = super().measure(predictions, references, {"recogniser": "none", "mos": "none"})
+    def present(self, report: Report) -> Any:
+        result = super().present(report)
         # Other tables are about more than recall, and need more than a reference holds.
         details = {n: table for n, table in result["details"].items() if n in (MEMORY, "languages")}
         rows = details[MEMORY]["rows"]

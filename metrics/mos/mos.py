@@ -22,7 +22,8 @@ class Mos(base.JsonMetric):
         predictor: "dnsmos" (the default), "utmos" or "python:MODULE:FACTORY".
     """
     NEEDS_REFERENCES = False
-    KEYWORDS = ("predictor",)
+    # It takes those of `multi` too, since `evaluate.combine` gives each module all keywords.
+    KEYWORDS = ("predictor", *multi.KEYWORDS)
 
     def encode(self, prediction: Any) -> Any:
         return audio.encode_clips(prediction)

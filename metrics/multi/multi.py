@@ -1,40 +1,22 @@
-from typing import Any
-
-from avdialog.base.errors import InputError
-from avdialog.benchmarks.multi.tasks import DIALOGUE
-from avdialog.benchmarks.registry import make_benchmark
-from avdialog.metrics import base, multi
+from avdialog.benchmarks.multi.tasks import SPOKEN
+from avdialog.metrics import benchmark
+from avdialog.reports.report import Report
 
 
-class Multi(base.JsonMetric):
+class Multi(benchmark.BenchmarkMetric):
     """MULTI-Bench's whole table: four choice tasks, dialogues, memory and the diagnostics."""
 
-    INPUTS = """
-    Args:
-        predictions: a raw reply, or for a dialogue the list of its replies; None is a missing one.
-        references: the dataset's `reference` column, in the same order.
-        inputs: its `inputs` column, which judges and the table of language mixing need.
-        judge: the model that rates dialogues.
-        Any other keyword is a setting of the benchmark, such as `recogniser`.
-    """
+    BENCHMARK = "multi"
 
-    def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
-        inputs, judge = settings.pop("inputs", None), settings.pop("judge", None)
-        benchmark = make_benchmark("multi", settings)
-        items = multi.multi_items(benchmark, references, {}, inputs)
-        judged = {judge, settings.get("acoustic_judge")} - {None, "", "none"}
-        if judged and inputs is None and any(item.task == DIALOGUE for item in items):
-            raise InputError(
-                "a judge needs the user's profile and lines, which no reference holds.",
-                'add inputs=rows["inputs"].',
-            )
-        replies = benchmark.bound_format.read_metric_predictions(
-            zip(items, predictions, strict=True)
+    def present(self, report: Report) -> Report:
+        assert report.result is not None
+        run = report.result.run
+        talks = filter(
+            None, (run.replies.get(item.key) for item in run.items if item.task in SPOKEN)
         )
-        report = base.score_items(benchmark, items, replies, judge)
-        turns = (turn for record in replies.records for turn in record.output.get("turns", ()))
+        turns = (turn for talk in talks for turn in talk.output.get("turns", ()))
         if not all(turn["user"] for turn in turns) and report["details"].pop("mixing", None):
             report["notes"].append(
-                'Language mixing needs the user\'s lines: add inputs=rows["inputs"].'
+                'Language mixing needs the user\'s lines: add data=DATA, or inputs=rows["inputs"].'
             )
         return report

@@ -1,18 +1,18 @@
 from typing import Any
 
 from avdialog.benchmarks.multi.tasks import CHOICES
-from avdialog.metrics import base
+from avdialog.metrics import benchmark
+from avdialog.reports.report import Report
 
 
-class MultiChoice(base.BenchmarkMetric):
+class MultiChoice(benchmark.BenchmarkMetric):
     """One of MULTI-Bench's choice tasks: accuracy, set F1, chance and the majority baseline."""
 
     BENCHMARK = "multi"
     TASKS = CHOICES
-    KEYWORDS = ("recogniser",)
 
-    def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
-        result = super().measure(predictions, references, settings)
+    def present(self, report: Report) -> Any:
+        result = super().present(report)
 
         def whole_task(table: str) -> Any:
             """A table's first row, if there is such a table."""

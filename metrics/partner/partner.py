@@ -1,8 +1,7 @@
-from avdialog.metrics import base
+from avdialog.metrics import benchmark
 
 
-class Partner(base.BenchmarkMetric):
-    """Partner-Bench's table from raw replies: the accuracy that needs no judge."""
+class Partner(benchmark.BenchmarkMetric):
+    """Partner-Bench's table from raw replies: accuracy and, with a judge, the dimensions."""
 
     BENCHMARK = "partner"
-    KEYWORDS = ()

@@ -1,8 +1,8 @@
 from avdialog.benchmarks.avi.tasks import tasks_scored_by
-from avdialog.metrics import base
+from avdialog.metrics import benchmark
 
 
-class Retrieval(base.BenchmarkMetric):
+class Retrieval(benchmark.BenchmarkMetric):
     """Recall and F1 of the selected candidates, less penalties for listing or repeating."""
 
     BENCHMARK = "avi"

@@ -12,8 +12,8 @@ from avdialog.benchmarks.avi.benchmark import Avi
 from avdialog.benchmarks.avi.suite.item import ItemSpec
 from avdialog.benchmarks.avi.suite.sensation import task as stimulus
 from avdialog.benchmarks.avi.tasks import TASKS
+from avdialog.benchmarks.builders.card import CANARY
 from avdialog.data.dataset import read_index
-from avdialog.data.writer import CANARY
 from support.commands import cli, command, process
 from support.media import babble
 from support.scripts import own_dataset

@@ -13,10 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from avdialog import InputError
+from avdialog.benchmarks.builders.card import render_card
 from avdialog.benchmarks.registry import make_benchmark
 from avdialog.catalog.loader import open_data
 from avdialog.data.dataset import DatasetIndex, TaskIndex, read_index
-from avdialog.data.writer import render_card
 from avdialog.mining.decisions import (
     Decision,
     DecisionLog,

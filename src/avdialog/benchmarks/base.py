@@ -64,6 +64,8 @@ class Benchmark:
     display: ClassVar[Display]
     #: The default data: the name of its open suite's script, `@`, and that suite's version.
     open_suite: ClassVar[str] = ""
+    #: Its `evaluate` modules, for its datasets' cards. The first gives its whole table.
+    evaluate_modules: ClassVar[Sequence[str]] = ("benchmark",)
 
     # These are worked out from the above.
     task_names: ClassVar[tuple[str, ...]]
@@ -225,6 +227,11 @@ class Benchmark:
     @classmethod
     def has_own_aggregates(cls) -> bool:
         return cls.aggregates is not Benchmark.aggregates
+
+    def bind_data(self, dataset: Dataset) -> None:
+        """Show the protocols the dataset, before items are selected from it."""
+        for protocol in self.tasks_by_protocol(dataset.tasks):
+            protocol.bind_data(dataset)
 
     def is_asked(self, item: Item) -> bool:
         return self._bound_tasks[item.task].is_asked(item)

@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from os import PathLike
@@ -13,12 +13,19 @@ from avdialog.base.errors import InputError, describe_user_error
 from avdialog.base.labels import parse_language
 from avdialog.base.validation import validate
 from avdialog.benchmarks.predictions import (
+    AddRow,
+    Given,
     Predictions,
+    Recordings,
     RowShape,
     is_null,
     predictions_file,
+    read_given,
     read_rows,
+    read_spoken_replies,
+    read_turn,
 )
+from avdialog.benchmarks.saved_speech import transcribe_replies
 from avdialog.data.dataset import (
     INDEX_FILE,
     Dataset,
@@ -43,20 +50,18 @@ from avdialog.data.table import Table, has_table_suffix
 from avdialog.models.base import texts_of
 from avdialog.protocols.base import ProtocolName
 from avdialog.protocols.dialogue.emotions import NEUTRAL
+from avdialog.protocols.dialogue.turns import dialogue_output
 from avdialog.runs.folder import Run
 from avdialog.runs.journal import JournalRecord, imported_output
-from avdialog.runs.outputs import MAX_TURNS, DialogueOutput, StreamOutput
+from avdialog.runs.outputs import MAX_TURNS, StreamOutput
 from avdialog.runs.replies import clean_record
 from avdialog.scoring.answers import normalise
 from avdialog.scoring.replies import SHORTEST_ECHO
 
 _Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 _MAX_STREAM_SECONDS = 86_400
-#: By protocol: the field of a saved prediction, and its shape.
-_REPLY_FIELDS = {
-    "dialogue": ("turns", '[{"user", "reply"}]'),
-    "stream": ("utterances", '[{"start", "end", "text"}]'),
-}
+#: By protocol, the field of a saved prediction, if it is not "reply".
+_REPLY_FIELDS = {"dialogue": "turns", "stream": "utterances"}
 
 
 @dataclass(frozen=True)
@@ -149,33 +154,39 @@ class DataFormat:
 
     def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
         """Read the file or folder that `score --predictions` names."""
-        fields = {task: self._reply_field(task) for task in self.benchmark.task_names}
-        names = dict.fromkeys(name for name, _ in fields.values())
-        fix = "write " + " or ".join(f'{{"id", "task", "{name}"}}' for name in names) + "."
-        records = []
-
-        def add(item: Item, row: Mapping[str, Any]) -> None:
-            name, shape = fields[item.task]
-            if name not in row:
-                raise InputError(f'it has no "{name}".', fix)
-            if is_null(row[name]):
-                return
-            output = _saved_output(name, shape, row[name])
-            if name == "turns":
-                _check_opening(item, output["turns"])
-            records.append(JournalRecord(item.key, output=output))
-
-        shape = RowShape(self.benchmark.task_names, ("id", "key", "task", *names), fix)
-        read_rows(predictions_file(path), dataset, shape, add)
-        return Predictions(records)
+        path = predictions_file(path)
+        read = partial(read_rows, path, dataset, self._shape)
+        return self._read_replies(Recordings(path.parent), read)
 
     def read_reference(self, reference: Mapping[str, Any], position: int) -> Item:
         """Return the item, without its inputs, for an entry of a metric's `references`."""
+        if not reference.keys() >= {"key", "task", "group", "answer"}:
+            raise InputError("it is no row's `reference`.", "give the dataset's column as it is.")
+        RowFields(reference, ("task",)).one_of("task", self.benchmark.task_names)
         return Item.from_reference(reference, {})
 
-    def read_metric_predictions(self, replies: Iterable[tuple[Item, Any]]) -> Predictions:
+    def check_inputs(self, item: Item) -> None:
+        """Raise `InputError` unless the `inputs` that a metric was given can be the item's."""
+        if "prompt" not in item.inputs:
+            raise InputError(f"it is not of {item.key}.", "give the dataset's `inputs` column.")
+
+    def in_order(self, items: Sequence[Item]) -> Sequence[Item]:
+        """Return a metric's items in their dataset's order, where their references tell it."""
+        return items
+
+    def read_metric_predictions(self, replies: Iterable[tuple[Item, Given]]) -> Predictions:
         """Read the entries of a metric's `predictions`, each beside its item."""
-        return Predictions([JournalRecord(i.key, output=imported_output(r)) for i, r in replies])
+        return self._read_replies(Recordings(None), partial(read_given, replies, self._shape))
+
+    def transcribed(self, replies: Predictions, items: Mapping[str, Item]) -> Predictions:
+        """Write the text of the saved replies that are speech alone. `items` are by key."""
+        return transcribe_replies(replies, items, self.benchmark.settings)
+
+    def with_arms(
+        self, replies: Predictions, dataset: Dataset, items: Iterable[Item]
+    ) -> Predictions:
+        """Add to saved replies those arms of `items` whose replies the data itself holds."""
+        return replies
 
     def own_answers(
         self, records: Iterable[JournalRecord], items: Iterable[Item]
@@ -212,8 +223,34 @@ class DataFormat:
             problem = f"{path}: rows() raised {describe_user_error(error)}."
             raise InputError(problem, "correct the data, or rows().") from error
 
-    def _reply_field(self, task: str) -> tuple[str, str]:
-        return _REPLY_FIELDS.get(self.benchmark.get_task(task).protocol_name, ("reply", "text"))
+    @property
+    def _shape(self) -> RowShape:
+        names = dict.fromkeys(self._reply_field(task) for task in self.benchmark.task_names)
+        fix = "write " + " or ".join(f'{{"id", "task", "{name}"}}' for name in names) + "."
+        fields = ("id", "key", "task", *names, "reply_audio", "audio")
+        return RowShape(self.benchmark.task_names, fields, fix)
+
+    def _reply_field(self, task: str) -> str:
+        return _REPLY_FIELDS.get(self.benchmark.get_task(task).protocol_name, "reply")
+
+    def _read_replies(self, recordings: Recordings, read: Callable[[AddRow], None]) -> Predictions:
+        records: list[JournalRecord] = []
+
+        def read_spoken(add_spoken: AddRow) -> None:
+            def add(item: Item, row: Mapping[str, Any]) -> None:
+                name = self._reply_field(item.task)
+                if self.benchmark.get_task(item.task).protocol_name == "spoken_turn":
+                    add_spoken(item, row)
+                elif name not in row:
+                    raise InputError(f'it has no "{name}".', self._shape.fix)
+                elif not is_null(row[name]):
+                    output = _saved_output(recordings, item, name, row)
+                    records.append(JournalRecord(item.key, output=output))
+
+            read(add)
+
+        spoken = read_spoken_replies(recordings, read_spoken)
+        return Predictions([*records, *spoken], recordings.audio)
 
     def _item(self, row: Any) -> Item:
         fields = RowFields(row, ("id", "task"))
@@ -271,32 +308,37 @@ def _protocol_inputs(protocol: ProtocolName, question: Question) -> dict[str, An
     return lang | {"profile": profile, "voice": 0, "opening": lines[0], "script": lines}
 
 
-def _saved_output(name: str, shape: str, value: Any) -> dict[str, Any]:
+def _saved_output(
+    recordings: Recordings, item: Item, name: str, row: Mapping[str, Any]
+) -> Mapping[str, Any]:
     """Return a saved prediction as its protocol would have stored it."""
+    value = row[name]
     if name == "reply":
         return imported_output(value)
-    if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
-        raise InputError(f'its "{name}" is no list of objects.', f"write it as {shape}.")
     if name == "turns":
-        turns = [{"emotion": NEUTRAL, **turn} for turn in value]
-        dialogue = validate(DialogueOutput, {"turns": turns}, "its dialogue")
-        kept = [turn.model_dump(include={"user", "emotion", "reply"}) for turn in dialogue.turns]
-        return {"turns": kept, "stop_reason": "not stated", "spoken": False}
+        if not isinstance(value, list) or not 1 <= len(value) <= MAX_TURNS:
+            raise InputError(
+                f'its "turns" are no list of 1 to {MAX_TURNS}.', 'write [{"user", "reply"}].'
+            )
+        turns = [read_turn(recordings, item, n, turn) for n, turn in enumerate(value, 1)]
+        opening = item.inputs["opening"]["text"] if item.inputs else turns[0].user
+        if normalise(turns[0].user) != normalise(opening):
+            raise InputError(
+                f'its dialogue does not start with the line "{opening[:80]}".',
+                f"give the turns of {item.key}.",
+            )
+        return dialogue_output(turns, "not stated", spoken=any(t.reply_audio for t in turns))
+    if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
+        raise InputError(
+            f'its "{name}" is no list of objects.', 'write it as [{"start", "end", "text"}].'
+        )
     utterances = validate(StreamOutput, {name: value}, "its speech").utterances
     if any(each.end < each.start for each in utterances):
         raise InputError("an utterance ends before it starts.", 'give "end" as a time.')
     in_order = sorted(utterances, key=lambda each: (each.start, each.end))
-    return {name: [each.model_dump() | {"text": each.text or ""} for each in in_order]}
-
-
-def _check_opening(item: Item, turns: Sequence[Mapping[str, Any]]) -> None:
-    """Raise unless a saved dialogue starts as the item's does, with or without a simulated user."""
-    opening = item.inputs["opening"]["text"]
-    if not turns or normalise(turns[0]["user"]) != normalise(opening):
-        raise InputError(
-            f'its dialogue does not start with the line "{opening[:80]}".',
-            f"give the turns of {item.key}.",
-        )
+    output = {name: [each.model_dump() | {"text": each.text or ""} for each in in_order]}
+    audio = recordings.named(item, "reply", row.get("audio"))
+    return {**output, "audio": audio} if audio else output
 
 
 def _as_list(texts: _Paths | None) -> list[str]:

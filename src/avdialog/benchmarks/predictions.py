@@ -1,12 +1,13 @@
 """Reading rows of replies that were made elsewhere, and the recordings that they name."""
 
 import os
+from base64 import b64decode
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from avdialog.base.errors import InputError, MediaError
 from avdialog.base.paths import find_json_file
@@ -16,12 +17,28 @@ from avdialog.data.items import Item
 from avdialog.data.row_reader import RowFields, normalise_fields
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
+from avdialog.protocols.dialogue.emotions import NEUTRAL
+from avdialog.protocols.dialogue.turns import DialogueTurn
 from avdialog.runs.folder import audio_name
-from avdialog.runs.journal import Job, JournalRecord
+from avdialog.runs.journal import Job, JournalRecord, imported_output
 from avdialog.scoring.json_parser import MAX_REPLY_CHARS
 
 #: Stores the reply in a row, given with its item.
 AddRow = Callable[[Item, Mapping[str, Any]], None]
+
+#: The `transcribed` of a turn in speech alone, until a recogniser has written its text.
+UNHEARD = "nobody yet"
+STOPS_EARLY = "it stops before its script does"
+_TURN = ("reply", "reply_audio", "user", "user_audio", "emotion")
+CLIP_FORMS = 'give a path, a value of an Audio column, or {"array": ..., "sampling_rate": ...}.'
+
+
+class Given(NamedTuple):
+    """One of a metric's predictions, as a row of a predictions file. None is a missing one."""
+
+    row: Mapping[str, Any] | None
+    #: Its position and key, for errors.
+    place: str
 
 
 @dataclass(frozen=True)
@@ -85,19 +102,14 @@ def read_rows(path: Path, dataset: Dataset, shape: RowShape, add: AddRow) -> Non
             raise error.at(f"{path}, {place}") from None
 
 
-def read_given(
-    replies: Iterable[tuple[Item, Any]],
-    shape: RowShape,
-    as_row: Callable[[Item, Any], Mapping[str, Any]],
-    add: AddRow,
-) -> None:
+def read_given(replies: Iterable[tuple[Item, Given]], shape: RowShape, add: AddRow) -> None:
     """Call `add` with the item and row of each of a metric's predictions that is not missing."""
-    for number, (item, reply) in enumerate(replies):
+    for item, given in replies:
         try:
-            if not is_null(reply):
-                add(item, reply_row(as_row(item, reply), shape.fields))
+            if given.row is not None:
+                add(item, reply_row(given.row, shape.fields))
         except InputError as error:
-            raise error.at(f"prediction {number}") from None
+            raise error.at(given.place) from None
 
 
 def reply_row(row: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
@@ -192,13 +204,13 @@ class Recordings:
         self.audio: dict[str, MediaFile] = {}
 
     def named(self, item: Item, step: str, written: Any) -> str | None:
-        """Add the file at the path `written`. Return its name in the run, or None for no path."""
+        """Add the file or clip `written`. Return its name in the run, or None if there is none."""
         if is_null(written) or (isinstance(written, str) and not written.strip()):
             return None
-        if not isinstance(written, str):
-            raise InputError("its audio is not a path.", "save the sound, and give its file.")
         if self._folder is None:
             return self.take(Job(item), step, own_file(written))
+        if not isinstance(written, str):
+            raise InputError("its audio is not a path.", "save the sound, and give its file.")
         file = resolve_input_file(self._folder, media_name(".", written), "the predictions")
         return self.take(Job(item), step, file)
 
@@ -213,8 +225,66 @@ class Recordings:
         return name
 
 
-def own_file(written: str) -> MediaFile:
-    """Return the file at a path from the caller's own code, which may lie anywhere."""
+def read_spoken_replies(
+    recordings: Recordings, read: Callable[[AddRow], None]
+) -> list[JournalRecord]:
+    """Return the records of spoken turns. A reply in speech alone has None as its text."""
+    outputs = []
+
+    def add(item: Item, row: Mapping[str, Any]) -> None:
+        audio, reply = recordings.named(item, "reply", row.get("reply_audio")), row.get("reply")
+        if not (audio or "reply" in row):
+            raise InputError('it has no "reply" text.', 'give "reply", "reply_audio" or both.')
+        if audio or not is_null(reply):
+            output = imported_output(None if is_null(reply) else reply)
+            outputs.append((item, output | ({"audio": audio} if audio else {})))
+
+    read(add)
+    spoken = {item.task for item, output in outputs if "audio" in output}
+    return [
+        JournalRecord(item.key, output=output | {"spoken": item.task in spoken})
+        for item, output in outputs
+    ]
+
+
+def read_turn(recordings: Recordings, item: Item, number: int, turn: Any) -> DialogueTurn:
+    """Return a saved turn of a dialogue. What it does not say of the user is the script's."""
+    turn = {"reply": turn} if isinstance(turn, str) else turn
+    turn = normalise_fields(turn, _TURN, f"turn {number}") if isinstance(turn, dict) else {}
+    if not is_null(turn.get("audio")) and not turn.get("reply_audio"):
+        raise InputError(f'turn {number} has "audio".', 'say "reply_audio" or "user_audio".')
+    audio = recordings.named(item, f"reply-{number}", turn.get("reply_audio"))
+    reply = turn.get("reply")
+    if not isinstance(reply, str) and not (audio and is_null(reply)):
+        raise InputError(
+            f'turn {number} has no "reply" text.',
+            'give "reply", "reply_audio" or both, and write "" for an empty one.',
+        )
+    fields, opening = RowFields(turn, _TURN, f"turn {number}"), item.inputs.get("opening")
+    script = item.inputs.get("script") or ([opening] if opening else [])
+    line = script[number - 1] if number <= len(script) else {}
+    user = fields.text("user", line.get("text", ""))
+    # A metric's references have no script, and without one nothing is judged.
+    if item.inputs and not (user or line):
+        raise InputError(f"turn {number} is not in the script.", 'give its "user" text.')
+    intended = line.get("emotion") if user == line.get("text") else None
+    return DialogueTurn(
+        user,
+        fields.text("emotion", intended or NEUTRAL),
+        reply if isinstance(reply, str) else "",
+        recordings.named(item, f"user-{number}", turn.get("user_audio")),
+        audio,
+        transcribed=None if isinstance(reply, str) else UNHEARD,
+    )
+
+
+def own_file(written: Any) -> MediaFile:
+    """Return a clip that a metric has encoded, or a file of the caller's, which may lie anywhere."""
+    if isinstance(written, Mapping) and isinstance(written.get("bytes"), str):
+        return MediaFile("the clip", partial(b64decode, written["bytes"]))
+    written = written.get("path") if isinstance(written, Mapping) else written
+    if not isinstance(written, str):
+        raise InputError("its audio is no sound.", CLIP_FORMS)
     # `Path.expanduser` raises on "~name" if there is no such user.
     return MediaFile(written, Path(os.path.expanduser(written)))  # noqa: PTH111
 

@@ -42,6 +42,9 @@ class Task:
 
     #: The benchmark that this copy belongs to.
     benchmark: Any
+    #: What else than text a metric takes as a reply: the answer as a list or dict; and in a
+    #: dialogue, only the reply that is scored.
+    takes_json = takes_last_reply = False
 
     def __init__(
         self,
@@ -76,11 +79,23 @@ class Task:
         protocol: Protocol = self.benchmark.get_protocol(self.protocol_name)
         return protocol
 
+    @property
+    def takes_speech(self) -> bool:
+        """Whether a reply in speech alone is transcribed."""
+        return self.protocol_name != "single_turn"
+
     # Which items are asked.
 
     def select(self, items: Sequence[Item]) -> Sequence[Item]:
         """Return the items that a run with these settings covers."""
         return self.protocol.select(items)
+
+    def selects(self, item: Item) -> bool:
+        """Return whether a run with these settings would neither refuse nor leave out an item."""
+        try:
+            return bool(self.select([item]))
+        except InputError:
+            return False
 
     def required_items(
         self, items: Sequence[Item], conditions: Mapping[str, str]

@@ -25,7 +25,7 @@ class TrialOutputs:
     imported: bool = False
     #: The last failure of each item that has no reply.
     failures: Mapping[str, JournalRecord] = field(default_factory=dict)
-    #: Whether they were made elsewhere, which holds too on a board, where they are lined up.
+    #: Whether they were made elsewhere from unknown prompts. This holds on a board too.
     saved: bool = False
     #: In a run's first trial: the outputs of each of its tasks' `arms`.
     arms: Mapping[str, "TrialOutputs"] = field(default_factory=dict)

@@ -15,7 +15,7 @@ from avdialog.benchmarks.registry import benchmark_class, benchmark_names
 from avdialog.data.dataset import DatasetIndex
 
 if TYPE_CHECKING:
-    from avdialog.data.builder import ItemBuilder
+    from avdialog.benchmarks.builders.base import ItemBuilder
 
 PRIVATE_SEED_BITS = 128
 
@@ -41,7 +41,7 @@ def build(
 
     `script` is a dataset script's name or path. The arguments are those of `avdialog data build`.
     """
-    from avdialog.data.writer import write_dataset
+    from avdialog.benchmarks.builders.writer import write_dataset
 
     if size is not None and size < 1:
         raise InputError(f"--size is {size}.", "make it 1 or more.")
@@ -58,7 +58,7 @@ def build(
     path = Path(script) if converter else _find_script(os.fspath(script))
     try:
         kind = converter or _load_builder(path)
-        if unused := sorted(given.keys() - kind.OPTIONS):
+        if unused := sorted(given.keys() - _options(kind)):
             flag = "set" if unused[0] == "settings" else unused[0]
             raise InputError(f"{script} has no use for --{flag}.", "leave it out.")
         builder = kind(**given)
@@ -69,7 +69,7 @@ def build(
             tasks={},
         )
         write_dataset(
-            Path(out).expanduser(), kind.SCHEMA, index, builder.subsets(), builder.examples
+            Path(out).expanduser(), builder.row_format, index, builder.subsets(), builder.examples
         )
     except InputError:
         raise
@@ -79,6 +79,12 @@ def build(
         where = f"{path}, line {lines[-1]}" if lines else path
         raise InputError(f"{where}: {first_line(error)}", "correct the script.") from error
     return {name: task.items for name, task in index.tasks.items()}
+
+
+def _options(kind: type["ItemBuilder"]) -> frozenset[str]:
+    """Return a script's options. Any script of dialogues takes the voice that says their lines."""
+    tasks = benchmark_class(kind.SCHEMA.benchmark).declared_tasks.values()
+    return kind.OPTIONS | {"voice" for task in tasks if task.protocol_name == "dialogue"}
 
 
 def _parse_seed(seed: int | str | None) -> int | None:
@@ -96,7 +102,7 @@ def _converter(name: str) -> type["ItemBuilder"] | None:
         return None
     if benchmark_class(name).open_suite:
         return None
-    from avdialog.benchmarks.builders import LayoutBuilder
+    from avdialog.benchmarks.builders.base import LayoutBuilder
 
     return type("Rows", (LayoutBuilder,), {"BENCHMARK": name, "__module__": __name__})
 
@@ -111,7 +117,7 @@ def _find_script(script: str) -> Path:
 
 
 def _load_builder(path: Path) -> type["ItemBuilder"]:
-    from avdialog.data.builder import ItemBuilder
+    from avdialog.benchmarks.builders.base import ItemBuilder
 
     module = import_python_file(path)
     for _, found in inspect.getmembers(module, inspect.isclass):

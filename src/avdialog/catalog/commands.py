@@ -1,8 +1,10 @@
-"""The `data check`, `withhold` and `push` commands."""
+"""The `data check`, `withhold`, `upgrade` and `push` commands."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from avdialog.base.concurrency import parallel_map
 from avdialog.base.errors import InputError, MediaError, UnavailableError
@@ -13,8 +15,10 @@ from avdialog.catalog.build import PRIVATE_SEED_BITS
 from avdialog.catalog.loader import identify_data, open_data, read_folder
 from avdialog.data.dataset import (
     INDEX_FILE,
+    INDEX_FORMAT,
     DataProblem,
     Dataset,
+    DatasetIndex,
     DatasetSchema,
     ItemFiles,
     MediaInfo,
@@ -127,21 +131,47 @@ def _decodable(dataset: Dataset, schema: DatasetSchema) -> tuple[Dataset, list[s
 
 def withhold(data: Location, out: Location) -> dict[str, int]:
     """Write a copy of a dataset without its answers. Return each task's number of items."""
-    from avdialog.data.writer import write_withheld
+    from avdialog.benchmarks.builders.writer import write_copy
 
     benchmark, folder = identify_data(data)
     dataset = open_data(benchmark, folder, None)
-
-    def prompt(item: Item) -> str:
-        return benchmark.get_task(item.task).prompt(item)
-
-    index = write_withheld(dataset, benchmark.schema, prompt, Path(out).expanduser())
+    index = DatasetIndex(benchmark=benchmark.name, source=dataset.source, withheld=True, tasks={})
+    write_copy(dataset, index, Path(out).expanduser())
     if has_public_seed(benchmark, dataset, folder):
         print_status(
             "warning: this suite's seed can be guessed, and with it the answers. "
             "For a private leaderboard, build with --seed private."
         )
     return {name: task.items for name, task in index.tasks.items()}
+
+
+def upgrade(data: Location, out: Location) -> dict[str, int]:
+    """Write a copy of a built dataset in the present format. Return each task's size."""
+    from avdialog.benchmarks.builders.writer import write_copy
+
+    benchmark, folder = identify_data(data)
+    if not (folder / INDEX_FILE).is_file():
+        raise InputError(f"{data} is not a built dataset.", "build it with `avdialog data build`.")
+    index = read_index(folder).model_copy(update={"format": INDEX_FORMAT})
+    write_copy(open_data(benchmark, folder, None), index, Path(out).expanduser())
+    return {name: task.items for name, task in index.tasks.items()}
+
+
+@contextmanager
+def uploadable(data: Location) -> Iterator[tuple[Benchmark, Path]]:
+    """Check that a built dataset may be uploaded, and give its folder in the present format."""
+    from avdialog.data.push import check_redistributable
+
+    benchmark, folder = identify_data(data)
+    # Opening it proves that every file is inside the folder and unchanged.
+    check_redistributable(open_data(benchmark, folder, None).source, data)
+    if read_index(folder).requests:
+        yield benchmark, folder
+        return
+    print_status(f"{data} has an earlier format, so an upgraded copy is uploaded, with a new card.")
+    with TemporaryDirectory() as scratch:
+        upgrade(folder, Path(scratch) / "data")
+        yield benchmark, Path(scratch) / "data"
 
 
 def has_public_seed(benchmark: Benchmark, dataset: Dataset, folder: Path) -> bool:
@@ -153,9 +183,7 @@ def has_public_seed(benchmark: Benchmark, dataset: Dataset, folder: Path) -> boo
 
 def push(data: Location, repo: str, *, public: bool) -> str:
     """Upload a built dataset to the Hub, if its terms allow that."""
-    from avdialog.data.push import check_redistributable, push_dataset
+    from avdialog.data.push import push_dataset
 
-    benchmark, folder = identify_data(data)
-    # Opening it proves that every file is inside the folder and unchanged.
-    check_redistributable(open_data(benchmark, folder, None).source, data)
-    return push_dataset(folder, repo, public=public)
+    with uploadable(data) as (_, folder):
+        return push_dataset(folder, repo, public=public)

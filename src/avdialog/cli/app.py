@@ -153,6 +153,13 @@ def score(
     tasks: options.Tasks = None,
     concurrency: options.Concurrency = None,
     rules: options.Rules = None,
+    prompts: Annotated[
+        str | None,
+        Option(metavar="dataset", help="Say that the model was given the built dataset's rows."),
+    ] = None,
+    drop: Annotated[
+        str | None, Option(metavar="audio|video", help="With --prompts: what it was not given.")
+    ] = None,
     pairs: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
@@ -167,6 +174,8 @@ def score(
             tasks=tasks,
             concurrency=concurrency,
             rules=rules,
+            prompts=prompts,
+            drop=drop,
             settings=options.settings(pairs),
         )
     print_reports({predictions: result}, as_json)

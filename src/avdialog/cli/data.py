@@ -104,6 +104,17 @@ def withhold(data: Data, out: Out, benchmark: options.BenchmarkFile = None) -> N
 
 
 @data_app.command()
+def upgrade(data: Data, out: Out, benchmark: options.BenchmarkFile = None) -> None:
+    """Write a copy of a dataset that an earlier version built, with today's columns and card."""
+    with handle_errors(resumes=False):
+        from avdialog.catalog.commands import upgrade
+
+        options.import_benchmarks(benchmark)
+        sizes = upgrade(data, out)
+    _written(out, sizes)
+
+
+@data_app.command()
 def push(
     data: Data,
     repo: Annotated[str, Argument(help="OWNER/NAME on the Hub.")],

@@ -21,8 +21,15 @@ from avdialog.media.files import MediaFile
 #: An item's media, by the name of the input that holds it.
 ItemFiles = Mapping[str, tuple[MediaFile, ...]]
 
-INDEX_FORMAT = 1
+INDEX_FORMAT = 2
 INDEX_FILE = "avdialog.json"
+
+#: The columns with what a run makes for itself: a video's sound, and a dialogue's lines.
+SOUNDTRACK, RECORDINGS = "soundtrack", "recordings"
+#: The column with the recorded lines of a dialogue whose `recordings` are empty.
+SPARE_RECORDINGS = "spare_recordings"
+#: The `skip` of a dialogue that the voice cannot say, and the key of its `reference` that marks it.
+UNSPOKEN_REASON, UNSPOKEN_MARK = "the voice cannot say its language", "unspoken"
 
 ALLOW_OUTSIDE = "AVDIALOG_ALLOW_OUTSIDE_MEDIA"
 _ESCAPED = re.compile("[\b\f\n\r\t]")
@@ -111,6 +118,28 @@ class MediaInfo:
     duration: float = 0.0
 
 
+class RequestsRecord(BaseModel):
+    """What made the requests in a built dataset's rows, as a run would sign it."""
+
+    prompts_name: str
+    prompts_digest: str
+    #: The voice of the dialogues' lines, if any is not a recording.
+    user_voice: str | None = None
+    #: Those of the dialogues' languages that it says.
+    languages: list[str] = []
+
+
+@dataclass(frozen=True)
+class StoredRequests:
+    """The part of a built dataset that lets a loop over its rows ask what a run does."""
+
+    record: RequestsRecord
+    #: By key, why a run with the default settings would get no reply to a row.
+    skipped: Mapping[str, str]
+    #: Reads the files of a row's `soundtrack` or `recordings`, given its key and that column.
+    read: Callable[[str, str], list[bytes | None]]
+
+
 @dataclass(frozen=True)
 class Dataset:
     """The items of an opened dataset by task, with access to their media."""
@@ -131,6 +160,10 @@ class Dataset:
     row_options: Mapping[str, Sequence[str]] = field(default_factory=dict)
     #: Reads the data as avdialog 0.1.0 did, if that differs. Runs made by 0.1.0 hold those items.
     legacy_reader: Callable[[], "Dataset"] | None = None
+    #: Only a built dataset of format 2 or later has them.
+    requests: StoredRequests | None = None
+    #: By key, the language of each dialogue that the dataset's voice cannot say.
+    unspoken: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def items(self) -> list[Item]:
@@ -180,6 +213,8 @@ class DatasetIndex(BaseModel):
     #: Stored as text, since some JSON readers lose precision on 128-bit integers.
     seed: str | None = None
     withheld: bool = False
+    #: None in format 1, whose rows hold only a part of each request.
+    requests: RequestsRecord | None = None
     tasks: dict[str, TaskIndex]
 
 

@@ -2,7 +2,8 @@
 
 import json
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,24 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from avdialog.base.errors import InputError, MediaError, first_line
-from avdialog.data.dataset import Dataset, DatasetSchema, ItemFiles, MediaColumn, read_index
+from avdialog.data.dataset import (
+    RECORDINGS,
+    SPARE_RECORDINGS,
+    UNSPOKEN_MARK,
+    UNSPOKEN_REASON,
+    Dataset,
+    DatasetSchema,
+    ItemFiles,
+    MediaColumn,
+    StoredRequests,
+    read_index,
+)
 from avdialog.data.items import Fingerprint, Item, ItemCompressor
 from avdialog.media.files import MediaFile
 
 _REBUILD = "build or download the dataset again."
 _TEXT_COLUMNS = ["key", "task", "group", "reference", "inputs"]
-_ERRORS = (OSError, pa.ArrowException, KeyError, TypeError, ValueError)
+_ERRORS = (OSError, pa.ArrowException, AttributeError, LookupError, TypeError, ValueError)
 
 
 def open_built_dataset(folder: Path, schema: DatasetSchema, tasks: Collection[str]) -> Dataset:
@@ -28,7 +40,7 @@ def open_built_dataset(folder: Path, schema: DatasetSchema, tasks: Collection[st
             f"{folder} holds items of {index.benchmark}, not of {schema.benchmark}.",
             f"name the benchmark {index.benchmark}, or give other data.",
         )
-    media, compressor = _Media(schema), ItemCompressor()
+    media, compressor = _Media(schema, index.format), ItemCompressor()
     items: dict[str, list[Item]] = {}
     problems, stores = [], {}
     for task in (task for task in tasks if task in index.tasks):
@@ -41,6 +53,12 @@ def open_built_dataset(folder: Path, schema: DatasetSchema, tasks: Collection[st
         except InputError as error:
             problems.append(error)
     fingerprints = {task: index.tasks[task].fingerprint for task in items}
+    unspoken = {
+        item.key: item.inputs["lang"]
+        for some in items.values()
+        for item in some
+        if media.skipped.get(item.key) == UNSPOKEN_REASON
+    }
     return Dataset(
         index.source,
         items,
@@ -49,6 +67,8 @@ def open_built_dataset(folder: Path, schema: DatasetSchema, tasks: Collection[st
         problems=problems,
         withheld=index.withheld,
         stores=stores,
+        requests=index.requests and StoredRequests(index.requests, media.skipped, media.column),
+        unspoken=unspoken,
     )
 
 
@@ -59,20 +79,21 @@ def _path_inside(folder: Path, name: str) -> Path:
 
 
 def _read_items(path: Path, compressor: ItemCompressor, media: "_Media") -> list[Item]:
-    items = []
+    items, columns = [], [*_TEXT_COLUMNS, "skip"] if media.version > 1 else _TEXT_COLUMNS
     try:
         with pq.ParquetFile(path) as file:
             for group in range(file.num_row_groups):
-                rows = file.read_row_group(
-                    group, columns=_TEXT_COLUMNS, use_threads=False
-                ).to_pylist()
+                rows = file.read_row_group(group, columns=columns, use_threads=False).to_pylist()
                 for number, row in enumerate(rows):
                     names = {name: row[name] for name in _TEXT_COLUMNS[:3]}
                     reference = json.loads(row["reference"]) if row["reference"] else names
+                    reference.pop(UNSPOKEN_MARK, None)
                     items.append(
                         compressor.keep(Item.from_reference(reference, json.loads(row["inputs"])))
                     )
                     media.places[items[-1].key] = path, group, number
+                    if row.get("skip"):
+                        media.skipped[items[-1].key] = row["skip"]
     except _ERRORS as error:
         raise InputError(f"{path} cannot be read ({first_line(error)}).", _REBUILD) from error
     return items
@@ -81,11 +102,12 @@ def _read_items(path: Path, compressor: ItemCompressor, media: "_Media") -> list
 class _Media:
     """A reader of embedded media. It caches a few row groups, since items are run in order."""
 
-    def __init__(self, schema: DatasetSchema) -> None:
+    def __init__(self, schema: DatasetSchema, version: int) -> None:
         self.places: dict[str, tuple[Path, int, int]] = {}
-        self._schema = schema
+        self.skipped: dict[str, str] = {}
+        self.version, self._schema = version, schema
         self._lock = threading.Lock()
-        self._row_group = lru_cache(maxsize=8)(self._load)
+        self._row_group = lru_cache(maxsize=8 * len(schema.media))(self._load)
 
     def files(self, item: Item) -> ItemFiles:
         return {
@@ -96,18 +118,38 @@ class _Media:
             for column in self._schema.media
         }
 
-    def _load(self, path: Path, group: int) -> Any:
-        with pq.ParquetFile(path) as file:
-            names = [column.name for column in self._schema.media]
-            return file.read_row_group(group, columns=names, use_threads=False)
+    def column(self, key: str, column: str) -> list[bytes | None]:
+        """Return the bytes of each file in a row's column."""
+        with self._reading(key, f"{key}, {column}"):
+            return [
+                cell["bytes"].as_py() if cell.is_valid else None
+                for cell in self._cells(key, column)
+            ]
 
     def _read(self, key: str, column: MediaColumn, position: int, name: str) -> bytes:
+        with self._reading(key, name):
+            cells = self._cells(key, column.name)
+            if column.name == RECORDINGS and self.version > 1:  # which lie among synthesised lines
+                cells = cells or self._cells(key, SPARE_RECORDINGS)
+                position = [cell["path"].as_py() for cell in cells].index(name)
+            return bytes(cells[position]["bytes"].as_py())
+
+    def _cells(self, key: str, column: str) -> list[Any]:
         path, group, row = self.places[key]
+        with self._lock:
+            cell = self._row_group(path, group, column)[row]
+        return list(cell) if isinstance(cell, pa.ListScalar) else [cell]
+
+    def _load(self, path: Path, group: int, column: str) -> Any:
+        with pq.ParquetFile(path) as file:
+            return file.read_row_group(group, columns=[column], use_threads=False)[column]
+
+    @contextmanager
+    def _reading(self, key: str, name: str) -> Iterator[None]:
         try:
-            with self._lock:
-                cell = self._row_group(path, group)[column.name][row]
-            return bytes((cell[position] if column.many else cell)["bytes"].as_py())
-        except (*_ERRORS, IndexError) as error:
+            yield
+        except _ERRORS as error:
+            file = self.places[key][0].name
             raise MediaError(
-                f"{name}: cannot be read from {path.name} ({first_line(error)}); {_REBUILD}"
+                f"{name}: cannot be read from {file} ({first_line(error)}); {_REBUILD}"
             ) from error

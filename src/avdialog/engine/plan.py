@@ -193,6 +193,7 @@ def plan_run(config: RunConfig) -> RunPlan:
     if fetched and not (config.dry_run or is_run(folder)):
         preflight(benchmark, task_names(benchmark, config.tasks), judge, model)
     dataset = dataset_as_stored(open_data(benchmark, data, config.tasks), folder)
+    benchmark.bind_data(dataset)
     items = _select_items(benchmark, dataset, config.limit)
 
     record = ModelRecord(label=model.label, settings={**model.identity(), "drop": config.drop})

@@ -17,6 +17,16 @@ from avdialog.benchmarks.predictions import Predictions, part_of
 from avdialog.catalog.loader import files_of_run, open_data, pending_fetch, task_names
 from avdialog.data.dataset import Dataset
 from avdialog.engine.assessment import assess_replies, closing_assessors, prepare_assessors
+from avdialog.engine.dataset_prompts import (
+    CLAIM,
+    DATASET_PROMPTS,
+    LOOP_SETTINGS,
+    SavedReplies,
+    as_a_run_asks,
+    refuse_other_requests,
+    stored_requests,
+    without_unspoken,
+)
 from avdialog.engine.plan import RunConfig, preflight
 from avdialog.engine.report import finish_run
 from avdialog.engine.resume import dataset_as_stored, new_manifest, refuse_changes, start_or_resume
@@ -41,6 +51,8 @@ def score(
     tasks: str | Sequence[str] | None = None,
     concurrency: int | None = None,
     rules: str | None = None,
+    prompts: Location | None = None,
+    drop: str | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Report:
     """Score the replies in `predictions`. The arguments are those of `avdialog score`.
@@ -55,16 +67,17 @@ def score(
         tasks=tasks,
         concurrency=concurrency,
         rules=rules,
+        prompts=prompts,
+        drop=drop,
         settings=settings,
     )
-    bench = config.make_benchmark()
+    bench = scoring_benchmark(config)
     if pending_fetch(bench, data) and not (config.folder and is_run(config.folder)):
         preflight(bench, task_names(bench, tasks), config.make_judge())
     dataset = dataset_as_stored(open_data(bench, data, tasks, media=False), config.folder)
     if tasks:  # so that replies to the other tasks are known, and passed over
         dataset = part_of(lambda: open_data(bench, data, None, media=False), dataset)
-    if dataset.withheld:
-        raise InputError(f"{data} has its answers withheld.", "score with the full copy.")
+    check_scorable(dataset, config)
     path = Path(predictions).expanduser()
     if not path.exists():
         raise InputError(f"{path}: no such file or folder.", "check --predictions.")
@@ -74,41 +87,80 @@ def score(
     if not tasks:
         dataset = _without_idle_tasks(bench, dataset, replies)
     named = path.resolve().parent if path.name == "tasks" else path.resolve()
-    return make_report(score_replies(bench, dataset, replies, named.name, config))
+    saved = SavedReplies(named.name, replies, dataset.tasks)
+    return make_report(score_replies(bench, dataset, saved, config))
+
+
+def scoring_benchmark(config: RunConfig) -> Benchmark:
+    """Create the benchmark, and refuse the settings that cannot apply to saved replies."""
+    claimed = config.prompts == DATASET_PROMPTS
+    benchmark = (replace(config, prompts=None) if claimed else config).make_benchmark()
+    settings = benchmark.settings
+    if claimed:
+        refuse_other_requests(benchmark)
+    elif idle := sorted(settings.model_fields_set & settings.deciding_only("replies")):
+        fix = "leave it out."
+        if idle[0] in (*LOOP_SETTINGS, "prompts"):
+            fix = f"leave it out, or say that they answer a built dataset's rows: {CLAIM}."
+        raise InputError(f'"{idle[0]}" cannot change replies that are made.', fix)
+    elif config.drop:
+        raise InputError("it is not known what else the model was given.", f"add {CLAIM}.")
+    return benchmark
+
+
+def check_scorable(dataset: Dataset, config: RunConfig) -> None:
+    """Raise if replies to this dataset can be neither scored nor kept as `config` asks."""
+    if dataset.withheld and not config.folder:
+        raise InputError(
+            f"{config.data} has its answers withheld.",
+            "score with the full copy, or keep the replies for `avdialog submit` with --out.",
+        )
+    if config.prompts == DATASET_PROMPTS:
+        stored_requests(dataset, config)
 
 
 def score_replies(
-    benchmark: Benchmark, dataset: Dataset, replies: Predictions, label: str, config: RunConfig
+    benchmark: Benchmark, dataset: Dataset, saved: SavedReplies, config: RunConfig
 ) -> EvalResult:
-    """Store replies that were made elsewhere as a run, have them assessed, and score them."""
-    settings = benchmark.settings
-    if idle := sorted(settings.model_fields_set & settings.deciding_only("replies")):
-        raise InputError(f'"{idle[0]}" cannot change replies that are made.', "leave it out.")
-    model = ModelRecord(label=label, settings={"model": "replies made elsewhere"}, imported=True)
-    manifest = new_manifest(benchmark, config.data or "", dataset, model, None)
-    manifest.conditions = dict(replies.conditions)
-    assessors, folder = benchmark.assessors(config.make_judge(), dataset.tasks), config.folder
+    """Store replies that were made elsewhere as a run, have them assessed, and score them.
+
+    With no `config.data`, the dataset is only a metric's references.
+    """
+    settings = {"model": "replies made elsewhere"}
+    model = ModelRecord(label=saved.label, settings=settings, imported=True)
+    manifest = new_manifest(benchmark, config.data or dataset.source.name, dataset, model, None)
+    if config.prompts == DATASET_PROMPTS:
+        saved = as_a_run_asks(benchmark, dataset, saved, manifest, config)
+    else:
+        saved = without_unspoken(dataset, saved, manifest)
+    assessors, folder = benchmark.assessors(config.make_judge(), saved.tasks), config.folder
+    items = {item.key: item for some in saved.tasks.values() for item in some}
+    replies = benchmark.bound_format.transcribed(saved.replies, items)
+    if config.data:
+        replies = benchmark.bound_format.with_arms(replies, dataset, items.values())
+    manifest.conditions |= replies.conditions
     records = benchmark.bound_format.own_answers(replies.records, dataset.items)
 
     async def store_and_assess() -> Run:
-        run = start_or_resume(benchmark, folder, manifest, dataset.tasks, not config.judge)
+        run = start_or_resume(benchmark, folder, manifest, saved.tasks, not config.judge)
         if assessors and not folder:
             _cache_verdicts(run, dataset, records, assessors)
         _refuse_other_replies(run, dataset, [*replies.records, *records])
         run.save()
         run.audio.adopt(replies.audio)
-        run.replies.add(each for each in records if not run.replies.done(each.key, each.variant))
+        run.replies.add(each for each in records if not run.replies.get(each.key, each.variant))
         run.replies.close()
         async with closing_assessors(assessors):
             await prepare_assessors(benchmark, run, assessors)
             run.save_manifest()
-            files = files_of_run(benchmark, manifest)
+            files = files_of_run(benchmark, manifest) if config.data else dataset.files
             await assess_replies(benchmark, run, assessors, files, config.concurrency)
         return run
 
     with lock_run(folder) if folder else nullcontext():
         run = run_sync(store_and_assess())
-    return finish_run(benchmark, run)
+    result = finish_run(benchmark, run)
+    return replace(result, notes=[*result.notes, *saved.notes])
 
 
 def _without_idle_tasks(benchmark: Benchmark, dataset: Dataset, replies: Predictions) -> Dataset:

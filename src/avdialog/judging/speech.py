@@ -7,6 +7,7 @@ from typing import Any
 
 from avdialog.base.errors import UnavailableError
 from avdialog.base.writers import digest
+from avdialog.data.items import Item
 from avdialog.judging.assessor import NONE, Assessor
 from avdialog.judging.response import Response
 from avdialog.media.audio import load_sound
@@ -22,6 +23,11 @@ DEFAULT_RECOGNISER = "hf:openai/whisper-small"
 
 #: A function that returns a reply's recordings to assess, by step.
 FindRecordings = Callable[[JournalRecord], Mapping[str, str]]
+
+
+def language_of(item: Item) -> str | None:
+    """Return an item's language. A metric's reference has it, though it has no inputs."""
+    return item.inputs.get("lang") or item.hidden.get("lang")
 
 
 class Transcriber:
@@ -118,7 +124,7 @@ class TranscriptAssessor(SpeechAssessor):
 
     async def assess(self, response: Response, steps: JobSteps) -> JournalRecord:
         item, heard = response.item, {}
-        lang = item.inputs.get("lang") or item.hidden.get("lang")
+        lang = language_of(item)
         for step, name in self.find_recordings(response.reply).items():
             file = response.run_audio.file(name)
             transcribe = partial(self._transcriber().transcribe, item.key, file, lang)

@@ -120,9 +120,10 @@ class CheckedSubmission:
             if name not in unaided or unaided[name].value != score.value
         ]
         manifest = result.run.manifest
-        imported = self.submission.manifest.model.imported
-        imported_notes = ["Its replies were made with another tool."]
-        notes = imported_notes if imported else self.benchmark.cautions(manifest)
+        notes = self.benchmark.cautions(manifest) if manifest.prompts else []
+        if self.submission.manifest.model.imported:
+            claim = ", from the dataset's own prompts" if manifest.prompts else ""
+            notes.insert(0, f"Its replies were made with another tool{claim}.")
         return BoardEntry(
             id=key,
             name=result.model,

@@ -81,7 +81,7 @@ def pack(result: EvalResult, name: str | None = None) -> Submission:
     if result.scored_as_written:
         records = [*map(_as_written, records)]
     if run.manifest.model.imported:  # where an absent reply is wrong, not still to come
-        given = {record.key for record in records}
+        given = {record.key for record in records}.union(result.trials[0].outputs.failures)
         absent = (item.key for item in run.items if item.key not in given)
         records += [JournalRecord(key, status="refused", output=_NOTHING) for key in absent]
     replies = [

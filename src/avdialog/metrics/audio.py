@@ -1,7 +1,7 @@
 """Audio inputs of metrics: paths, a dataset's Audio values, or arrays with their rate."""
 
 import os
-from base64 import b64decode, b64encode
+from base64 import b64encode
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.predictions import own_file
+from avdialog.benchmarks.predictions import CLIP_FORMS, own_file
 from avdialog.media import files
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
 from avdialog.media.sound import Sound, to_float
 
-_FORMS = 'give a path, a value of an Audio column, or {"array": ..., "sampling_rate": ...}.'
 # Resampling overshoots full scale a little. Whole-number samples saved as floats do by far more.
 _LOUDEST = 4
 
@@ -23,22 +22,46 @@ _LOUDEST = 4
 def encode_clips(prediction: Any) -> Any:
     """Encode a clip, or a list of them, as JSON values. Texts and None stay as they are."""
     if isinstance(prediction, list | tuple) and not _is_pair(prediction):
-        return [_encode(clip) for clip in prediction]
-    return _encode(prediction)
+        return [encode_clip(_speech_of(clip)) for clip in prediction]
+    return encode_clip(_speech_of(prediction))
+
+
+def is_clip(value: Any) -> bool:
+    """Return whether a value can only be a clip: no text, and no bare array."""
+    if isinstance(value, Mapping):
+        has_file = bool(value) and value.keys() <= {"bytes", "path"}
+        return has_file or ("array" in value and not isinstance(value["array"], Real))
+    has_samples = _is_pair(value) and any(getattr(part, "ndim", 0) for part in value)
+    return (
+        has_samples or isinstance(value, os.PathLike | bytes) or hasattr(value, "get_all_samples")
+    )
 
 
 def clip_file(clip: Any) -> MediaFile:
     """Return an encoded clip as a WAV file. It is checked now, and decoded again when read."""
-    if isinstance(clip, dict) and "bytes" in clip:
-        file = MediaFile("the clip", lambda: b64decode(clip["bytes"]))
-    else:
-        file = own_file(clip["path"] if isinstance(clip, dict) else clip)
+    file = own_file(clip)
     load_sound(file)
     # A run keeps speech as 16-bit WAV, and is assessed on that.
     return MediaFile(file.name, lambda: load_sound(file).wav())
 
 
-def _encode(clip: Any) -> Any:
+def _speech_of(reply: Any) -> Any:
+    """Return the clip in a reply that has text too, or else the value itself."""
+    if not isinstance(reply, Mapping) or not reply.keys() & {
+        "audio",
+        "reply_audio",
+        "text",
+        "reply",
+    }:
+        return reply
+    audio = reply.get("audio", reply.get("reply_audio"))
+    if audio is None or is_clip(audio) or "sampling_rate" not in reply:
+        return audio
+    return {"array": audio, "sampling_rate": reply["sampling_rate"]}
+
+
+def encode_clip(clip: Any) -> Any:
+    """Encode one clip as a JSON value. A path in text, and None, stay as they are."""
     if clip is None or isinstance(clip, str):
         return clip
     if isinstance(clip, os.PathLike):
@@ -56,7 +79,7 @@ def _encode(clip: Any) -> Any:
         return {"path": os.fspath(clip["path"])}
     if not isinstance(clip, bytes):
         bare = isinstance(clip, Real) or hasattr(clip, "shape")
-        raise InputError("its samples have no rate." if bare else "it is not audio.", _FORMS)
+        raise InputError("its samples have no rate." if bare else "it is not audio.", CLIP_FORMS)
     return {"bytes": b64encode(clip).decode()}
 
 
@@ -73,7 +96,7 @@ def _wav(array: Any, rate: Any) -> bytes:
     try:
         raw = np.asarray(array.detach().cpu() if hasattr(array, "detach") else array)
     except (TypeError, ValueError):
-        raise InputError("its samples are not an array of numbers.", _FORMS) from None
+        raise InputError("its samples are not an array of numbers.", CLIP_FORMS) from None
     scale = "give floats from -1 to 1, or int16 or int32 samples."
     if raw.dtype.kind != "f" and raw.dtype.name not in ("uint8", "int16", "int32"):
         raise InputError(f"its samples are of type {raw.dtype}.", scale)

@@ -1,4 +1,4 @@
-"""Base classes of the `evaluate` modules, which score with the command line's own code."""
+"""The base class of the `evaluate` modules, and the reading of their references."""
 
 import json
 import os
@@ -11,18 +11,17 @@ import evaluate
 
 from avdialog.base.errors import InputError, MediaError, unknown_name_error
 from avdialog.benchmarks.base import Benchmark
-from avdialog.benchmarks.predictions import Predictions
-from avdialog.benchmarks.registry import make_benchmark
-from avdialog.data.dataset import Dataset, Source
-from avdialog.data.items import Fingerprint, Item, by_task
-from avdialog.engine.plan import RunConfig
-from avdialog.engine.score import score_replies
-from avdialog.reports.report import Report, make_report
+from avdialog.data.dataset import UNSPOKEN_MARK
+from avdialog.data.items import Item
 from avdialog.scoring.json_parser import json_value
 
 Read = TypeVar("Read")
 
-_SOURCE = Source(name="references", description="the references given to the metric")
+#: As JSON texts: the predictions, and each reference paired with its row's `inputs`.
+_Columns = tuple[Sequence[str], Sequence[str]]
+
+#: How many seconds processes wait for each other. `evaluate`'s 100 are too few for a slow model.
+_PATIENCE = 6 * 3600
 # Arrow holds 2 GiB of text at a time, and a prediction may hold sound.
 _ROWS_AT_ONCE = 100
 
@@ -43,29 +42,52 @@ class JsonMetric(evaluate.Metric):  # type: ignore[misc]
                 "with num_process, two jobs on one disk would read each other's predictions.",
                 "give experiment_id=NAME, the same in all of this job's processes and in no other.",
             )
-        super().__init__(*args, **kwargs)
+        super().__init__(*args, **{"timeout": _PATIENCE, **kwargs})
+        self._added = 0
+        #: The rows of a `compute` that failed, for the next.
+        self._kept: _Columns | None = None
 
-    def add(self, *, prediction: Any = None, reference: Any = None) -> None:
-        """Add one prediction and its reference."""
-        self.add_batch(predictions=[prediction], references=[reference])
+    def add(
+        self, *, prediction: Any = None, reference: Any = None, inputs: Any = None, **plural: Any
+    ) -> None:
+        """Add one prediction and its reference, and perhaps the row's `inputs`."""
+        # `evaluate.combine` names both in the plural.
+        for name in plural.keys() - {"predictions", "references"}:
+            raise unknown_name_error("keyword", name, ("prediction", "reference", "inputs"))
+        self.add_batch(
+            predictions=[plural.get("predictions", prediction)],
+            references=[plural.get("references", reference)],
+            inputs=None if inputs is None else [inputs],
+        )
 
-    def add_batch(self, *, predictions: Any = None, references: Any = None) -> None:
-        """Add predictions and their references."""
-        predictions = _as_list(predictions, "predictions")
-        if references is None and not self.NEEDS_REFERENCES:
-            references = [None] * len(predictions)
-        references = _as_list(references, "references")
-        if len(predictions) != len(references):
-            raise InputError(
-                f"there are {len(predictions)} predictions and {len(references)} references.",
-                "give one prediction for each reference, with None for a missing one.",
-            )
-        # As JSON, a missing reply survives `evaluate`'s check that a column holds strings.
-        predictions = map_inputs("prediction", lambda one: _as_json(self.encode(one)), predictions)
-        references = map_inputs("reference", _as_json, references)
-        for start in range(0, max(len(predictions), 1), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            super().add_batch(predictions=predictions[rows], references=references[rows])
+    def add_batch(
+        self, *, predictions: Any = None, references: Any = None, inputs: Any = None
+    ) -> None:
+        """Add predictions and their references. A faulty row is refused now, with its batch."""
+        columns = self._encode_rows(predictions, references, inputs)
+        for number, row in enumerate(zip(*columns, strict=True), self._added):
+            self.check_row(number, json.loads(row[0]), json.loads(row[1])[0])
+        self._write(columns)
+
+    def compute(self, *, predictions: Any = None, references: Any = None, **settings: Any) -> Any:
+        """Score the rows that were added and those that are given. If it fails, call it again."""
+        added, is_given = self._added, predictions is not None or references is not None
+        if is_given:
+            inputs = None if added else settings.pop("inputs", None)
+            self._write(self._encode_rows(predictions, references, inputs))
+        elif self._kept:
+            return self._score(self._kept, settings, len(self._kept[0]))
+        elif not added:  # the other processes wait for this one's file
+            self._write(([], []))
+        self._added = 0
+        # Scoring is outside this call, so that a failure leaves no file or lock behind.
+        columns = super().compute()
+        if columns is None:
+            return None
+        return self._score(columns, settings, added if is_given else len(columns[0]))
+
+    def check_row(self, number: int, prediction: Any, reference: Any) -> None:
+        """Raise `InputError` for an added row that could not be scored, before more are made."""
 
     def encode(self, prediction: Any) -> Any:
         """Convert a prediction to the JSON value that is stored until `measure`."""
@@ -85,94 +107,61 @@ class JsonMetric(evaluate.Metric):  # type: ignore[misc]
             license="MIT",
         )
 
-    def _compute(
-        self, predictions: Sequence[str], references: Sequence[str], **settings: Any
-    ) -> Any:
+    def _compute(self, predictions: Sequence[str], references: Sequence[str]) -> _Columns:
+        return predictions, references
+
+    def _encode_rows(self, predictions: Any, references: Any, inputs: Any) -> _Columns:
+        predictions = _as_list(predictions, "predictions")
+        if references is None and not self.NEEDS_REFERENCES:
+            references = [None] * len(predictions)
+        references = _as_list(references, "references")
+        if len(predictions) != len(references):
+            raise InputError(
+                f"there are {len(predictions)} predictions and {len(references)} references.",
+                "give one prediction for each reference, with None for a missing one.",
+            )
+        count = len(references)
+        inputs = [None] * count if inputs is None else _as_list(inputs, "inputs", count)
+        # As JSON, a missing reply survives `evaluate`'s check that a column holds strings.
+        return (
+            map_inputs("prediction", lambda p: _as_json(self.encode(p)), predictions, self._added),
+            map_inputs("reference", _as_json, zip(references, inputs, strict=True), self._added),
+        )
+
+    def _write(self, columns: _Columns) -> None:
+        predictions, references = columns
+        for start in range(0, max(len(predictions), 1), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            super().add_batch(predictions=predictions[rows], references=references[rows])
+        self._added, self._kept = self._added + len(predictions), None
+
+    def _score(self, columns: _Columns, settings: dict[str, Any], keep: int) -> Any:
+        """Call `measure`. If that fails, keep the first rows, which the caller may not have."""
+        predictions, references = columns
+        self._kept = (predictions[:keep], references[:keep]) if keep else None
         if not predictions:
             raise InputError("there are no predictions.", "give at least one.")
+        pairs = [*map(json.loads, references)]
+        if any(inputs is not None for _, inputs in pairs):
+            settings = {"inputs": [inputs for _, inputs in pairs], **settings}
         for name in settings:
             if self.KEYWORDS is not None and name not in self.KEYWORDS:
                 raise unknown_name_error(
                     "keyword", name, ("predictions", "references", *self.KEYWORDS)
                 )
-        return self.measure(
-            [*map(json.loads, predictions)], [*map(json.loads, references)], settings
-        )
+        decoded = [*map(json.loads, predictions)]
+        result = self.measure(decoded, [reference for reference, _ in pairs], settings)
+        self._kept = None
+        return result
 
 
-class BenchmarkMetric(JsonMetric):
-    """A metric that returns a benchmark's report or, if `TASKS` is set, one task's result."""
-
-    BENCHMARK: ClassVar[str]
-    TASKS: ClassVar[Sequence[str]] = ()
-    INPUTS = """
-    Args:
-        predictions: raw replies; None is a missing one.
-        references: the dataset's `reference` column, in the same order.
-        Any other keyword is a setting of the benchmark, such as `rules`.
-    """
-
-    def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
-        benchmark = make_benchmark(self.BENCHMARK, settings)
-        # A module of one task does not need to be told it.
-        defaults = {"task": self.TASKS[0]} if len(self.TASKS) == 1 else {}
-        items = read_items(benchmark, references, defaults)
-        tasks = by_task(items)
-        if self.TASKS and (len(tasks) != 1 or not tasks.keys() <= set(self.TASKS)):
-            raise InputError(
-                f"this metric scores one of {', '.join(self.TASKS)} at a time, "
-                f"and the references are of {', '.join(tasks)}.",
-                f'give one such task\'s rows, or use the metric "{self.BENCHMARK}".',
-            )
-        pairs = zip(items, predictions, strict=True)
-        report = score_items(
-            benchmark, items, benchmark.bound_format.read_metric_predictions(pairs)
-        )
-        if not self.TASKS:
-            return report
-        return report["tasks"][items[0].task] | {n: report[n] for n in ("details", "signature")}
-
-
-class DiveMetric(BenchmarkMetric):
-    """A DIVE metric that returns `KEYS` of the summary and each task. The first is `score`."""
-
-    BENCHMARK = "dive"
-    KEYWORDS = ()
-    KEYS: ClassVar[Sequence[str]]
-    INPUTS = """
-    Args:
-        predictions: for each instance, a list of {"start", "end", "text"} in seconds.
-            An empty list is silence, and None is a missing prediction.
-        references: the dataset's `reference` column, in the same order.
-    """
-
-    def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
-        report = super().measure(predictions, references, settings)
-        summary = report["summary"]
-        low, high = summary["intervals"].get(self.KEYS[0], (None, None))
-        return {
-            "score": summary[self.KEYS[0]],
-            "low": low,
-            "high": high,
-            **{key: summary[key] for key in (*self.KEYS, "instances", "missing")},
-            "tasks": {
-                name: {key: task[key] for key in self.KEYS if key in task}
-                for name, task in report["tasks"].items()
-            },
-            "signature": report["signature"],
-        }
-
-
-def score_items(
-    benchmark: Benchmark, items: Sequence[Item], replies: Predictions, judge: Any = None
-) -> Report:
-    """Score replies to the items, and return the benchmark's report."""
-    tasks = by_task(items)
-    fingerprints = {task: str(Fingerprint(some)) for task, some in tasks.items()}
-    dataset = Dataset(_SOURCE, tasks, fingerprints, lambda item: {})
-    config = RunConfig(data=_SOURCE.name, judge=judge)
-    result = score_replies(benchmark, dataset, replies, "predictions", config)
-    return make_report(result)
+def read_item(
+    benchmark: Benchmark, reference: Any, defaults: Mapping[str, Any], number: int
+) -> Item:
+    """Parse the reference of row `number` into an item with no inputs."""
+    fields = {**defaults, **as_object(reference, "`reference` column of a dataset with answers")}
+    fields.pop(UNSPOKEN_MARK, None)
+    return benchmark.bound_format.read_reference(fields, number)
 
 
 def read_items(
@@ -182,25 +171,33 @@ def read_items(
     inputs: Any = None,
 ) -> list[Item]:
     """Parse references into items, adding the dataset's `inputs` column if it is given."""
-
-    def read(number: int) -> Item:
-        reference = as_object(references[number], "`reference` column of a dataset with answers")
-        return benchmark.bound_format.read_reference({**defaults, **reference}, number)
-
-    items = map_inputs("reference", read, range(len(references)))
-    if len({item.key for item in items}) < len(items):
-        raise InputError("two references have the same key.", "give each row once.")
+    numbers = range(len(references))
+    items = map_inputs(
+        "reference", lambda n: read_item(benchmark, references[n], defaults, n), numbers
+    )
+    refuse_repeats(items)
     if inputs is None:
         return items
-    given = map_inputs(
-        "input", lambda one: as_object(one, "`inputs` column"), _as_list(inputs, "inputs")
-    )
-    if len(given) != len(items):
-        raise InputError(
-            f"there are {len(given)} inputs and {len(items)} references.",
-            "take both columns from the same rows.",
-        )
-    return [replace(item, inputs=one) for item, one in zip(items, given, strict=True)]
+    given = _as_list(inputs, "inputs", len(items))
+
+    def with_inputs(number: int) -> Item:
+        item = replace(items[number], inputs=as_object(given[number], "`inputs` column"))
+        benchmark.bound_format.check_inputs(item)
+        return item
+
+    return map_inputs("input", with_inputs, numbers)
+
+
+def refuse_repeats(items: Sequence[Item]) -> None:
+    """Raise if two references are of one item."""
+    first: dict[str, int] = {}
+    for number, item in enumerate(items):
+        if first.setdefault(item.key, number) != number:
+            raise InputError(
+                f"references {first[item.key]} and {number} have the same key, {item.key}.",
+                "give each row once. A distributed sampler repeats rows, which Accelerate's "
+                "`gather_for_metrics` takes out again.",
+            )
 
 
 def as_object(value: Any, column: str) -> Mapping[str, Any]:
@@ -211,10 +208,12 @@ def as_object(value: Any, column: str) -> Mapping[str, Any]:
     return parsed
 
 
-def map_inputs(what: str, read: Callable[[Any], Read], values: Iterable[Any]) -> list[Read]:
+def map_inputs(
+    what: str, read: Callable[[Any], Read], values: Iterable[Any], first: int = 0
+) -> list[Read]:
     """Apply `read` to each value. An error names the position of the value at fault."""
     results = []
-    for number, value in enumerate(values):
+    for number, value in enumerate(values, first):
         try:
             results.append(read(value))
         except InputError as error:
@@ -224,11 +223,17 @@ def map_inputs(what: str, read: Callable[[Any], Read], values: Iterable[Any]) ->
     return results
 
 
-def _as_list(values: Any, name: str) -> list[Any]:
-    """Return the argument `name` as a list. Raise if it is a text, a mapping or a scalar."""
+def _as_list(values: Any, name: str, count: int | None = None) -> list[Any]:
+    """Return the argument `name` as a list. Raise unless it is one, of `count` entries."""
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
         raise InputError(f"`{name}` is not a list.", "give a list with an entry for each row.")
-    return list(values)
+    listed = list(values)
+    if count not in (None, len(listed)):
+        raise InputError(
+            f"there are {len(listed)} {name} and {count} references.",
+            "take both columns from the same rows.",
+        )
+    return listed
 
 
 def _as_json(value: Any) -> str:

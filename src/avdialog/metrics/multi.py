@@ -5,38 +5,19 @@ from dataclasses import asdict
 from typing import Any
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.multi.benchmark import MultiSettings
 from avdialog.benchmarks.multi.scoring import diagnostics
 from avdialog.benchmarks.multi.tasks import DIALOGUE, SPOKEN
 from avdialog.benchmarks.registry import make_benchmark
 from avdialog.benchmarks.trials import TrialOutputs
 from avdialog.data.items import Item
-from avdialog.data.row_reader import RowFields
-from avdialog.metrics.base import map_inputs, read_items
+from avdialog.metrics import benchmark
+from avdialog.metrics.base import read_items
 from avdialog.runs.manifest import AssessorRecord, Manifest
 from avdialog.scoring.figures import IntervalEstimate
 
-
-def multi_items(
-    benchmark: Benchmark, references: Sequence[Any], defaults: Mapping[str, Any], inputs: Any
-) -> list[Item]:
-    """Parse references into items and validate their `inputs`, since scoring trusts an item."""
-
-    def check(item: Item) -> None:
-        inputs, spoken = item.inputs, item.task in SPOKEN
-        if inputs.get("lang") != item.hidden["lang"] or ("profile" in inputs) != spoken:
-            raise InputError(
-                f"it is not of {item.key}.", "take `inputs` and `reference` from the same rows."
-            )
-        if spoken:
-            RowFields(inputs["profile"], ("scenario", "goal", "character"), "profile")
-            for line in inputs.get("script") or ():
-                RowFields(line, ("text",), "script").text("text")
-
-    items = read_items(benchmark, references, defaults, inputs)
-    if inputs is not None:
-        map_inputs("input", check, items)
-    return items
+#: The keywords of the module `multi`.
+KEYWORDS = (*benchmark.KEYWORDS, *MultiSettings.model_fields)
 
 
 def dialogue_items(
@@ -44,7 +25,7 @@ def dialogue_items(
 ) -> list[Item]:
     """Parse references into dialogue items. None stands for a dialogue with no labels."""
     given: list[Any] = [{} if reference is None else reference for reference in references]
-    items = multi_items(make_benchmark("multi"), given, {"task": DIALOGUE, **defaults}, inputs)
+    items = read_items(make_benchmark("multi"), given, {"task": DIALOGUE, **defaults}, inputs)
     if other := next((item for item in items if item.task not in tasks), None):
         raise InputError(
             f"{other.key} is not a dialogue.", f"give rows of {' or '.join(tasks)}, or dicts."

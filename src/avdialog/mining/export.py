@@ -353,18 +353,20 @@ def _publish(folder: Path, rows: Sequence[Row], earlier: Dataset | None) -> Path
             if name in (folder / "README.md").read_text(encoding="utf-8"):
                 return folder / name
     name = f"data/{NEXT_TURN}-{digest([items, source.model_dump(), __version__])}.parquet"
-    _write(folder, rows, source, name)
+    _write(folder, rows, source, name, earlier)
     return folder / name
 
 
-def _write(folder: Path, rows: Sequence[Row], source: Source, name: str) -> None:
+def _write(
+    folder: Path, rows: Sequence[Row], source: Source, name: str, earlier: Dataset | None
+) -> None:
+    from avdialog.benchmarks.builders.card import render_card
     from avdialog.benchmarks.partner.data.builder import write_rows
-    from avdialog.data.writer import render_card
 
     draft = folder / WORK_DIR / ".export"
     shutil.rmtree(draft, ignore_errors=True)  # left by a process that was killed
     try:
-        write_rows(rows, folder, source, draft, ends_at_cut=True)
+        write_rows(rows, folder, source, draft, ends_at_cut=True, earlier=earlier)
         index = read_index(draft)
         (built,) = index.tasks[NEXT_TURN].files.values()
         index.tasks[NEXT_TURN].files = {NEXT_TURN: name}

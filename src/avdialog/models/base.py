@@ -291,6 +291,10 @@ class DuplexSession(ABC):
         """Send the next audio chunk, video frame or transcript text to the model."""
 
 
+#: The trigger of a user's own duplex model, which decides for itself when to speak.
+OWN_TRIGGER = "own"
+
+
 class DuplexAdapter(ABC):
     """Base class of adapters for models that listen and speak at once."""
 

@@ -147,12 +147,17 @@ def _has_sound(file: MediaFile) -> bool:
     return _HAS_SOUND.get("sound", file, lambda: has_sound(file))
 
 
+def no_soundtrack_error(video: MediaFile) -> MediaError:
+    """Return the error for a silent video whose question is about its sound."""
+    return MediaError(
+        f"{video.name}: has no sound track, and the question is about its sound. "
+        "Replace it by a copy with sound."
+    )
+
+
 def _note_silence(video: Attachment, notes: list[str]) -> None:
     if video.needs_sound:
-        raise MediaError(
-            f"{video.file.name}: has no sound track, and the question is about its sound. "
-            "Replace it by a copy with sound."
-        )
+        raise no_soundtrack_error(video.file)
     notes.append(_NO_SOUNDTRACK)
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from pkgutil import resolve_name
 from typing import Literal, NamedTuple
 
-from avdialog.data.dataset import ItemFiles
+from avdialog.data.dataset import Dataset, ItemFiles
 from avdialog.data.items import Item
 from avdialog.judging.speech import DEFAULT_RECOGNISER
 from avdialog.models.base import Capabilities, MediaKind, ModelAdapter, Request
@@ -44,8 +44,8 @@ ProtocolName = Literal["single_turn", "spoken_turn", "dialogue", "stream"]
 class SpeechSettings(Settings):
     """The settings of a turn whose reply is spoken."""
 
-    #: The ASR model that writes the text of a reply in speech alone.
-    recogniser: str = _unsigned(DEFAULT_RECOGNISER)
+    #: The ASR model that writes the text of a reply in speech alone, even a saved one.
+    recogniser: str = setting(DEFAULT_RECOGNISER, decides=("replies", "scores"), signed=False)
 
 
 class DialogueSettings(SpeechSettings):
@@ -57,6 +57,7 @@ class DialogueSettings(SpeechSettings):
     user: str | None = _unsigned(None)
     #: The model that picks each line's emotion, if not the user's own.
     emotion_model: str | None = _unsigned(None)
+    #: Unless it is set, scripts are played from a built dataset's own recordings.
     voice: str = _unsigned("espeak")
     #: A table of `file, emotion, text`, for a voice that clones.
     prompt_bank: str | None = _unsigned(None)
@@ -134,6 +135,9 @@ class CostEstimate:
 class Protocol(ABC):
     """Takes a job from its request to its final record. `__init__` must not load models."""
 
+    def bind_data(self, dataset: Dataset) -> None:  # noqa: B027 - optional
+        """Prepare for this dataset, before its items are selected."""
+
     def select(self, items: Sequence[Item]) -> Sequence[Item]:
         """Return those of a task's items that it can run. Raise `InputError` for a faulty one."""
         return items
@@ -154,6 +158,10 @@ class Protocol(ABC):
 
         Raise `InputError`, before any request, if the model cannot take part.
         """
+        return {}
+
+    def loop_conditions(self) -> dict[str, str]:
+        """Return what `bind_model` would, for a model in the loop of a dataset's card."""
         return {}
 
     def media_sent(self, capabilities: Capabilities) -> frozenset[MediaKind]:

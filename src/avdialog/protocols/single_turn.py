@@ -110,6 +110,10 @@ def _to_reply(stage: JournalRecord) -> Reply:
     )
 
 
+def speech_alone_note(recogniser: str) -> str:
+    return f"the reply was speech alone, and {recogniser} wrote its text"
+
+
 class SpokenTurn(Protocol):
     """The protocol that sends one request, and asks for the reply in speech as well as text.
 
@@ -139,7 +143,7 @@ class SpokenTurn(Protocol):
                 self._transcriber.transcribe, job.item.key, context.audio.file(audio), lang
             )
             transcript = (await steps.do("transcript", transcribe)).output
-            note = f"the reply was speech alone, and {transcript['by']} wrote its text"
+            note = speech_alone_note(transcript["by"])
             output |= {"text": transcript["text"], "notes": [*output.get("notes", ()), note]}
         return JournalRecord(job.item.key, status=reply.status, output=output)
 

@@ -221,8 +221,9 @@ def _notes(comparison: Comparison, shared: Mapping[str, SharedTask]) -> Iterator
     for side, result in zip(SIDES, results, strict=True):
         if not result.complete:
             yield f"The {side} run is incomplete, so this is not final. Repeat its command."
-    if any(result.run.manifest.model.imported for result in results):
-        yield "Replies that were made elsewhere carry no record of their prompts or model settings."
+    if imported := [r.run.manifest for r in results if r.run.manifest.model.imported]:
+        prompts = "" if all(manifest.prompts for manifest in imported) else "prompts or "
+        yield f"Replies that were made elsewhere carry no record of their {prompts}model settings."
     if scoring := comparison.scoring_differences:
         yield f"The runs are not scored alike ({', '.join(scoring)}). That alone can move a score."
     yield from media_notes(*results)

@@ -94,9 +94,10 @@ def _trial_status(
             else:
                 failed[key] = str(record.output.get("error"))
 
-    if not run.manifest.model.imported:
-        for item in items:
-            if not run.replies.done(item.key, variant) and benchmark.is_asked(item):
+    for item in items:
+        if not run.replies.done(item.key, variant) and benchmark.is_asked(item):
+            # A reply that was not made elsewhere is missing, unless its row could not be asked.
+            if not run.manifest.model.imported or run.replies.get(item.key, variant):
                 record_unfinished(item.key, run.replies)
     failures = {key: record for key in failed if (record := run.replies.get(key, variant))}
 

@@ -107,7 +107,7 @@ class Manifest(BaseModel):
     model: ModelRecord
     #: How many trials of each item are pooled.
     repeats: int = Field(default=1, ge=1)
-    #: None for replies made elsewhere.
+    #: None for replies made elsewhere, unless their maker says that it used the dataset's.
     prompts: PromptRecord | None
     #: Other conditions that affect replies, such as the simulated user. The signature names each.
     conditions: dict[str, str] = Field(default_factory=dict)

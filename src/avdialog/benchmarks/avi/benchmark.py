@@ -11,7 +11,14 @@ from avdialog.benchmarks.avi.data import predictions, rows
 from avdialog.benchmarks.avi.judges import FENSE, OFFICIAL_FENSE, REWRITE, FenseAssessor, Rewriter
 from avdialog.benchmarks.avi.prompts import OfficialPrompts, OwnPrompts, read_prompts
 from avdialog.benchmarks.avi.scoring import scores as scoring
-from avdialog.benchmarks.avi.tasks import DESCRIPTIONS, SCHEMA, STAGES, TASKS, is_ignored_check
+from avdialog.benchmarks.avi.tasks import (
+    DESCRIPTIONS,
+    SCHEMA,
+    STAGES,
+    TASKS,
+    folder_of,
+    is_ignored_check,
+)
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.data_format import DataFormat
 from avdialog.benchmarks.metric import Display, Metric, Summary
@@ -70,6 +77,17 @@ class AviFormat(DataFormat):
     def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
         return Predictions(predictions.read_predictions(path, dataset))
 
+    def check_inputs(self, item: Item) -> None:
+        if not item.inputs.keys() >= {"prompt", "options_key", "options", "text"}:
+            raise InputError(f"it is not of {item.key}.", "give the dataset's `inputs` column.")
+
+    def in_order(self, items: Sequence[Item]) -> Sequence[Item]:
+        # The official rules pair checks with questions in the order of the files.
+        places = [str(item.key).partition("/") for item in items]
+        if not all(number.isdecimal() for _, _, number in places):
+            return items
+        return sorted(items, key=lambda i: (folder_of(i.key), int(i.key.partition("/")[2])))
+
     def scores_as_written(self) -> bool:
         return not self.benchmark.settings.is_strict
 
@@ -84,6 +102,7 @@ class AviTask(Task):
     def __init__(self, name: str) -> None:
         assessors = [Rewriter(), FenseAssessor()] if name == "AVC" else [Rewriter()]
         super().__init__(name, *DESCRIPTIONS[name], assessors=assessors)
+        self.takes_json = TASKS[name].scheme not in ("choice", "caption")
 
     def is_asked(self, item: Item) -> bool:
         return not is_ignored_check(item)
@@ -126,6 +145,15 @@ class Avi(Benchmark):
     tasks = tuple(map(AviTask, TASKS))
     data_format = AviFormat()
     open_suite = "avi_open@1"
+    evaluate_modules = (
+        "avi",
+        "choice_accuracy",
+        "instance_counting",
+        "localization",
+        "grounding",
+        "retrieval",
+        "fense",
+    )
     Settings = AviSettings
     scorer_version = 2
     metrics = (
@@ -173,7 +201,7 @@ class Avi(Benchmark):
             raise InputError(f"--paper cannot start, and nothing was sent:{listed}")
 
     def cautions(self, manifest: Manifest) -> list[str]:
-        if self.settings.is_strict or manifest.model.imported or REWRITE in manifest.assessors:
+        if self.settings.is_strict or not manifest.prompts or REWRITE in manifest.assessors:
             return []
         return [
             "The official rules expect rewritten replies, and cannot read even the `answer=` that "

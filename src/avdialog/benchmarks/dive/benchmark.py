@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from avdialog.base.errors import InputError
 from avdialog.base.writers import digest
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.data_format import DataFormat
@@ -20,7 +21,6 @@ from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
 from avdialog.benchmarks.views import PredictionView, ReferenceView
 from avdialog.data.dataset import DataProblem, Dataset, ItemFiles, MediaInfo
 from avdialog.data.items import Item
-from avdialog.judging.speech import DEFAULT_RECOGNISER
 from avdialog.models.base import Message
 from avdialog.protocols.base import StreamSettings
 from avdialog.runs.manifest import PromptRecord
@@ -51,8 +51,6 @@ _PARTS = (
 class DiveSettings(StreamSettings):
     """The keys of `--set`."""
 
-    #: It also transcribes saved recordings.
-    recogniser: str = setting(DEFAULT_RECOGNISER, decides=("replies", "scores"), signed=False)
     #: For `score`: take a Full-Duplex-Bench folder's recordings, not its transcripts.
     listen: bool = setting(False, decides="scores", signed=False)
 
@@ -69,6 +67,13 @@ class DiveFormat(DataFormat):
     def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
         recogniser, listen = self.benchmark.settings.recogniser, self.benchmark.settings.listen
         return predictions.read_predictions(path, dataset, recogniser, listen=listen)
+
+    def check_inputs(self, item: Item) -> None:
+        if not isinstance(item.inputs.get("instruction"), str):
+            raise InputError('it has no "instruction".', "give the dataset's `inputs` column.")
+
+    def transcribed(self, replies: Predictions, items: Mapping[str, Item]) -> Predictions:
+        return predictions.with_utterances(replies, items, self.benchmark.settings.recogniser)
 
 
 class DiveTask(Task):
@@ -119,6 +124,7 @@ class Dive(Benchmark):
     tasks = tuple(map(DiveTask, TASKS))
     data_format = DiveFormat()
     open_suite = "dive_open@1"
+    evaluate_modules = ("dive", "dive_decision", "dive_timing", "dive_quality", "dive_overall")
     Settings = DiveSettings
     scorer_version = 2
     metrics = (*_PARTS, Metric("overall", _OVERALL))

@@ -72,6 +72,7 @@ class MultiFormat(DataFormat):
     media = SCHEMA.media
     is_layout = staticmethod(rows.is_layout)
     read_layout = staticmethod(rows.read_layout)
+    check_inputs = staticmethod(rows.check_inputs)
     read_predictions = staticmethod(predictions.read_predictions)
     read_reference = staticmethod(rows.from_reference)
     read_metric_predictions = staticmethod(predictions.read_metric_predictions)
@@ -98,6 +99,7 @@ class MultiTask(Task):
     """What MULTI-Bench's tasks share: the choice of language, and ASR of reply speech."""
 
     benchmark: "Multi"
+    takes_speech = True
 
     def bind(self, benchmark: Any) -> Self:
         task = super().bind(benchmark)
@@ -196,6 +198,7 @@ class MemoryTask(DialogueTask):
     """A scripted conversation that plants a fact and later asks for it."""
 
     statistics = staticmethod(scoring.memory_statistics)
+    takes_last_reply = True
 
     def can_guess(self, items: Sequence[Item]) -> bool:
         return True
@@ -251,6 +254,15 @@ class Multi(Benchmark):
     )
     data_format = MultiFormat()
     open_suite = "multi_open@1"
+    evaluate_modules = (
+        "multi",
+        "multi_choice",
+        "memory_recall",
+        "dialogue_rating",
+        "language_mixing",
+        "speech_consistency",
+        "mos",
+    )
     Settings = MultiSettings
     scorer_version = 2
     metrics = ()  # accuracies and judges' points have no meaningful total

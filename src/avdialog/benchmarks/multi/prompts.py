@@ -1,6 +1,5 @@
 """MULTI-Bench's prompts for the model under test."""
 
-from functools import cache
 from pathlib import Path
 from string import ascii_uppercase
 
@@ -31,11 +30,3 @@ class MultiPrompts(Phrases):
             words["choose_many" if inputs["multiple"] else "choose_one"],
         ]
         return "\n".join(filter(None, lines))
-
-
-_default_prompts = cache(MultiPrompts)
-
-
-def prompt_of(item: Item) -> str:
-    """Return an item's default prompt, for a dataset's `prompt` column."""
-    return _default_prompts().text(item)

@@ -3,7 +3,6 @@
 import random
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import PositiveInt, field_validator
@@ -15,7 +14,7 @@ from avdialog.benchmarks.metric import SCORE, Display, Metric, Summary, rated_me
 from avdialog.benchmarks.partner import protocol
 from avdialog.benchmarks.partner.data import predictions, rows
 from avdialog.benchmarks.partner.judges import ContentJudge, ProsodyJudge
-from avdialog.benchmarks.partner.prompts import PartnerPrompts, prompt_of
+from avdialog.benchmarks.partner.prompts import PartnerPrompts
 from avdialog.benchmarks.partner.scoring import scores as scoring
 from avdialog.benchmarks.partner.scoring.diagnostics import compare_systems, diagnostics
 from avdialog.benchmarks.partner.tasks import EARLY_EVIDENCE, NEXT_TURN, SCHEMA
@@ -105,10 +104,14 @@ class PartnerFormat(DataFormat):
     read_layout = staticmethod(rows.read_layout)
     read_reference = staticmethod(rows.from_reference)
     read_metric_predictions = staticmethod(predictions.read_metric_predictions)
+    read_predictions = staticmethod(predictions.read_predictions)
+    check_inputs = staticmethod(rows.check_inputs)
 
-    def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
-        with_real_turn = filter(self.benchmark.settings.scores_real_turn, dataset.items)
-        return predictions.read_predictions(path, dataset, with_real_turn)
+    def with_arms(
+        self, replies: Predictions, dataset: Dataset, items: Iterable[Item]
+    ) -> Predictions:
+        with_real_turn = filter(self.benchmark.settings.scores_real_turn, items)
+        return predictions.with_real_turns(replies, dataset, with_real_turn)
 
     def own_answers(
         self, records: Iterable[JournalRecord], items: Iterable[Item]
@@ -124,7 +127,6 @@ class NextTurnTask(Task):
     """One spoken turn that continues a conversation on video."""
 
     benchmark: "Partner"
-    prompt = staticmethod(prompt_of)
     statistics = staticmethod(scoring.task_statistics)
     prediction_views = staticmethod(scoring.prediction_views)
 
@@ -194,6 +196,7 @@ class Partner(Benchmark):
     )
     data_format = PartnerFormat()
     open_suite = "partner_open@1"
+    evaluate_modules = ("partner", "partner_rating")
     Settings = PartnerSettings
     scorer_version = 2
     metrics = (rated_metric("overall", _OVERALL), *_TOTALS)

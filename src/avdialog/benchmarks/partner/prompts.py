@@ -1,7 +1,6 @@
 """Partner-Bench's prompts for the model under test."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -34,11 +33,3 @@ class PartnerPrompts(Phrases):
             lines.append(f"{words['persona']} {quote_for_prompt(inputs['persona'])}")
         lines.append(words["ask"])
         return "\n".join(filter(None, lines))
-
-
-_default_prompts = cache(PartnerPrompts)
-
-
-def prompt_of(item: Item) -> str:
-    """Return an item's default system and user text, for a dataset's `prompt` column."""
-    return f"{_default_prompts().system(item)}\n{_default_prompts().text(item)}"

@@ -17,6 +17,7 @@ from avdialog.base.errors import InputError, ItemError
 from avdialog.media.wav import parse_wav
 from avdialog.models.base import (
     ALL_KINDS,
+    OWN_TRIGGER,
     AudioChunk,
     Capabilities,
     DuplexAdapter,
@@ -166,7 +167,7 @@ class _PythonDuplex(DuplexAdapter):
     """
 
     virtual = True
-    trigger = "own"
+    trigger = OWN_TRIGGER
 
     def __init__(
         self, user_object: UserObject, settings: PythonSettings, takes: frozenset[MediaKind]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from avdialog.base.errors import InputError, ItemError, TimedOutError
+from avdialog.data.dataset import Dataset
 from avdialog.data.items import Item
 from avdialog.judging.speech import Transcriber
 from avdialog.media.audio import load_sound
@@ -30,7 +31,8 @@ from avdialog.protocols.base import (
 )
 from avdialog.protocols.dialogue.emotions import EMOTION_PRESETS
 from avdialog.protocols.dialogue.turns import DialogueTurn, dialogue_output, played_lines
-from avdialog.protocols.dialogue.user import SimulatedUser, UserVoice
+from avdialog.protocols.dialogue.user import SimulatedUser
+from avdialog.protocols.dialogue.voice import StoredVoice, UserVoice
 from avdialog.protocols.single_turn import merge_reply_metadata, request_reply
 from avdialog.runs.journal import EMOTION, USER, Job, JobSteps, JournalRecord
 from avdialog.runs.outputs import MAX_TURNS
@@ -76,11 +78,18 @@ class Dialogue(Protocol):
         self._open_user: SimulatedUser | None = None
 
     @cached_property
-    def voice(self) -> UserVoice | None:
-        """The user's TTS voice, or None if the model reads transcripts."""
+    def voice(self) -> UserVoice | StoredVoice | None:
+        """The user's voice, or None if the model reads transcripts."""
         if self.settings.input == "transcript":
             return None
-        return UserVoice(open_voice(self.settings.voice), self.settings.prompt_bank)
+        return UserVoice(partial(open_voice, self.settings.voice), self.settings.prompt_bank)
+
+    def bind_data(self, dataset: Dataset) -> None:
+        """Play a built dataset's own lines, unless the settings ask for other speech."""
+        settings, stored = self.settings, dataset.requests
+        other = "voice" in settings.model_fields_set or settings.prompt_bank or settings.user
+        if stored and stored.record.user_voice and settings.input == "audio" and not other:
+            self.voice = StoredVoice(stored)
 
     @cached_property
     def _user(self) -> SimulatedUser | None:
@@ -126,7 +135,7 @@ class Dialogue(Protocol):
         # Two conditions, since a later command may add a task of the other kind.
         if self.voice and not all(map(self._is_recorded, every)):
             conditions["user_voice"] = self.voice.label
-        lines = (line for item in every for line in self._lines(item))
+        lines = (line for item in every for line in self.lines(item))
         if self.voice and any(line["recording"] is not None for line in lines):
             conditions[RECORDED] = "recorded"
         wanted = (item for item in every if self._lang in (None, item.inputs["lang"]))
@@ -140,7 +149,7 @@ class Dialogue(Protocol):
 
     async def open(self, tasks: Collection[str], concurrency: int | None) -> None:
         if self.voice and concurrency:
-            self.voice.voice.concurrency = concurrency
+            self.voice.limit(concurrency)
         self.transcriber.concurrency = concurrency
         self._open_user = self._user_in(tasks)
         if self._open_user:
@@ -192,28 +201,27 @@ class Dialogue(Protocol):
         if self._open_user:
             await self._open_user.close()
         if self.voice:
-            await self.voice.voice.close()
+            await self.voice.close()
         await self.transcriber.close()
 
     def _user_in(self, tasks: Collection[str]) -> SimulatedUser | None:
         return self._user if set(tasks).difference(self._always_scripted) else None
 
-    def _lines(self, item: Item) -> list[Mapping[str, Any]]:
+    def lines(self, item: Item) -> list[Mapping[str, Any]]:
+        """Return the item's own lines that are played."""
         rules = self.rules(item.task)
         return played_lines(item, rules.user is not None, rules.turns)
 
     def _tts_lines(self, item: Item) -> list[Mapping[str, Any]]:
         """Return the played lines that need TTS, since they have no recording."""
-        return [line for line in self._lines(item) if line["recording"] is None]
+        return [line for line in self.lines(item) if line["recording"] is None]
 
     def _is_recorded(self, item: Item) -> bool:
         """Return whether every user line is a recording, so that no TTS is needed."""
         return self.rules(item.task).user is None and not self._tts_lines(item)
 
     def _is_speakable(self, item: Item) -> bool:
-        if self.voice is None or self.voice.voice.fluency(item.inputs["lang"]) == "words":
-            return True
-        return self._is_recorded(item)
+        return not self.voice or self._is_recorded(item) or self.voice.speaks(item.inputs["lang"])
 
 
 class _Conversation:
@@ -259,6 +267,7 @@ class _Conversation:
         if not self.turns and self._inputs["opening"]:
             return dict(self._inputs["opening"])
         user_voice = self._dialogue.voice
+        assert not isinstance(user_voice, StoredVoice)
         write = partial(user.write, job, self.turns, user_voice.voice if user_voice else None)
         written = await self._step(USER, "the user", write)
         emotions = user_voice.emotions if user_voice else list(EMOTION_PRESETS)
@@ -276,8 +285,7 @@ class _Conversation:
         async def speak() -> JournalRecord:
             nonlocal wav
             if line.get("recording") is None:
-                fixed = "recording" in line  # which a simulated user's line lacks
-                wav = await voice.say(self._inputs, line["text"], line["emotion"], fixed=fixed)
+                wav = await voice.say(self._job.item, self._number, line)
             else:
                 file = self._context.files(self._job.item)["recordings"][line["recording"]]
                 wav = await asyncio.to_thread(lambda: load_sound(file).wav())

@@ -1,22 +1,11 @@
-"""The simulated user of a dialogue: writes each line, picks its emotion and speaks it by TTS."""
+"""The simulated user of a dialogue: writes each line, and picks its emotion."""
 
-import zlib
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
-from hashlib import sha256
-from pathlib import Path
 from typing import Any, get_args
 
-import numpy as np
-
-from avdialog.base.errors import InputError, MediaError
-from avdialog.base.labels import normalise_label, parse_language
-from avdialog.base.tables import read_table
 from avdialog.base.writers import digest
-from avdialog.data.dataset import media_name, resolve_input_file
-from avdialog.media.audio import load_sound
-from avdialog.media.sound import Sound
 from avdialog.models.base import Message
 from avdialog.models.client import (
     InvalidAnswerError,
@@ -25,14 +14,9 @@ from avdialog.models.client import (
     quote_for_prompt,
     strict_object_schema,
 )
-from avdialog.models.tts.base import ReferenceClip, UnspeakableError, Voice
-from avdialog.protocols.dialogue.emotions import EMOTION_PRESETS
+from avdialog.models.tts.base import UnspeakableError, Voice
 from avdialog.protocols.dialogue.turns import DialogueState, DialogueTurn
 from avdialog.runs.journal import EMOTION, USER, Job, JournalRecord
-
-#: The RMS level of neutral speech: low enough to leave room for the loudest preset.
-_LEVEL = 0.045
-_MAX_EXAMPLE_SECONDS = 60
 
 #: A line is spoken, so a runaway one would cost minutes of speech in every later request.
 _MAX_LINE_CHARS = 1000
@@ -54,73 +38,6 @@ _EMOTION_PROMPT = (
 _LINE_SCHEMA = strict_object_schema(
     text={"type": "string"}, state={"type": "string", "enum": list(get_args(DialogueState))}
 )
-
-
-class UserVoice:
-    """The user's TTS voice, with emotion cloned from a prompt bank or set by a prosody preset."""
-
-    def __init__(self, voice: Voice, bank: str | None) -> None:
-        self.voice = voice
-        if bank and not voice.clones:
-            raise InputError(
-                f"the voice {voice.name} cannot speak after an example, so it cannot use {bank}.",
-                "name one that clones with --set voice=V, or leave out prompt_bank.",
-            )
-        self._bank = _read_bank(Path(bank).expanduser()) if bank else None
-        self.emotions = list(self._bank or EMOTION_PRESETS)
-
-    @property
-    def label(self) -> str:
-        if self._bank is None:
-            return f"prosody_preset:{self.voice.name}"
-        clips = [
-            [emotion, lang, example.text, sha256(example.wav).hexdigest()]
-            for emotion, examples in self._bank.items()
-            for lang, example in examples
-        ]
-        return f"prompt_bank#{digest(clips)[:8]}:{self.voice.name}"
-
-    async def say(
-        self, inputs: Mapping[str, Any], text: str, emotion: str, *, fixed: bool
-    ) -> bytes:
-        """Return the line as a WAV file. A `fixed` line recurs in every run, and so is cached."""
-        speaker, lang = inputs["voice"], inputs["lang"]
-        utter = partial(self.voice.utter, text, speaker=speaker, lang=lang, keep=fixed)
-        if self._bank:
-            clips = self._bank[emotion]
-            native = [clip for clip_lang, clip in clips if clip_lang == lang]
-            candidates = native or [clip for _, clip in clips]
-            # One clip for a person and an emotion, so that the voice does not wander.
-            like = candidates[zlib.crc32(str(speaker).encode()) % len(candidates)]
-            return (await utter(like=like)).wav()
-        semitones, rate, gain_db = EMOTION_PRESETS[emotion]
-        return _set_level(await utter(pitch=2 ** (semitones / 12), rate=rate), gain_db).wav()
-
-
-def _set_level(sound: Sound, gain_db: float) -> Sound:
-    samples = sound.samples
-    gain = _LEVEL * 10 ** (gain_db / 20) / float(np.sqrt(np.mean(np.square(samples))))
-    return Sound(samples * np.float32(min(gain, 0.99 / float(np.abs(samples).max()))), sound.rate)
-
-
-def _read_bank(path: Path) -> dict[str, list[tuple[str, ReferenceClip]]]:
-    """Read a prompt bank: each emotion's clips, with their language if the table gives it."""
-    bank = defaultdict(list)
-    for row in read_table(path, ["file", "emotion", "text"]):
-        file, emotion, text = map(row.filled, ("file", "emotion", "text"))
-        try:
-            sound = load_sound(resolve_input_file(path.parent, media_name(".", file), "the table"))
-            lang = parse_language(row["lang"]) if row.get("lang") else ""
-        except MediaError as error:
-            raise InputError(f"{row.where}: {error}") from error
-        except InputError as error:
-            raise error.at(row.where) from None
-        if sound.duration > _MAX_EXAMPLE_SECONDS:
-            raise InputError(f"{row.where}: the clip is past the limit of a minute.", "trim it.")
-        bank[normalise_label(emotion)].append((lang, ReferenceClip(sound.wav(), text)))
-    if not bank:
-        raise InputError(f"{path} lists no clip.", "add rows of file, emotion and text.")
-    return dict(bank)
 
 
 class SimulatedUser:

@@ -20,6 +20,7 @@ from avdialog.base.errors import ContextLengthError, InputError, ItemError, Medi
 from avdialog.judging.assessor import NONE
 from avdialog.judging.speech import Transcriber
 from avdialog.models.base import (
+    OWN_TRIGGER,
     PICTURES,
     Capabilities,
     DuplexAdapter,
@@ -149,7 +150,7 @@ class Duplex(Protocol):
             stream_format = StreamFormat(
                 hears, "video" in takes, reads, duplex.rate, duplex.fps, duplex.max_side
             )
-            conditions = {"trigger": duplex.trigger, "chunk": f"{1000 * settings.chunk:g}ms"}
+            conditions = self._duplex_conditions(duplex.trigger)
         else:
             sees = "image" in takes
             stream_format = StreamFormat(
@@ -167,6 +168,9 @@ class Duplex(Protocol):
         clips = not duplex and takes & {"image", "video"} == {"video"}
         self._setup = _StreamSetup(duplex, capabilities, clock, stream_format, clips, scheduler)
         return {"clock": clock, **conditions, **({"speech": "transcript"} if reads else {})}
+
+    def loop_conditions(self) -> dict[str, str]:
+        return {"clock": self._settings.clock or "virtual", **self._duplex_conditions(OWN_TRIGGER)}
 
     def media_sent(self, capabilities: Capabilities) -> frozenset[MediaKind]:
         assert self._setup is not None, "`bind_model` comes first"
@@ -201,6 +205,9 @@ class Duplex(Protocol):
         if self._setup:
             self._setup.scheduler.close()
         await self._transcriber.close()
+
+    def _duplex_conditions(self, trigger: str) -> dict[str, str]:
+        return {"trigger": trigger, "chunk": f"{1000 * self._settings.chunk:g}ms"}
 
     async def _stream(self, job: Job, context: RunContext, setup: _StreamSetup) -> JournalRecord:
         inputs, scheduler, stream_format = job.item.inputs, setup.scheduler, setup.stream_format

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from avdialog.benchmarks.avi.data.rows import group_links, to_item
-from avdialog.benchmarks.avi.prompts import OwnPrompts, own_prompts
 from avdialog.benchmarks.avi.tasks import SCHEMA, TASK_OF
-from avdialog.data.builder import RowBuilder
+from avdialog.benchmarks.builders.base import RowBuilder
+from avdialog.benchmarks.builders.rows import Example
 from avdialog.data.items import Item
-from avdialog.data.writer import Example
 
 
 class AviBuilder(RowBuilder):
@@ -30,10 +28,3 @@ class AviBuilder(RowBuilder):
 
     def _item(self, row: Any, subset: str, position: int, base: str) -> Item:
         return to_item(row, subset, position, base, official=False)
-
-    def _prompt(self, item: Item) -> str:
-        return self._prompts.text(item)
-
-    @cached_property
-    def _prompts(self) -> OwnPrompts:
-        return own_prompts()

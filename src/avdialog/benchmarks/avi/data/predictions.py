@@ -85,7 +85,7 @@ def _slot_output(slot: Any, item: Item | None, where: str) -> dict[str, Any]:
     if not isinstance(slot, dict) or "predict" not in slot:
         raise InputError(f'{where}: it has no "predict".', 'make it null or {"id", "predict"}.')
     output = imported_output(slot["predict"])
-    if item and slot.get("id") is not None:
+    if item and item.hidden and slot.get("id") is not None:
         ours, theirs = item.hidden["id"], str(slot["id"]).strip()
         # A spreadsheet drops leading zeros, and a data frame adds a decimal.
         if ours.lstrip("0") not in (theirs.lstrip("0"), theirs.removesuffix(".0").lstrip("0")):

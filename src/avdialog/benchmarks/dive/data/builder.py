@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from avdialog.benchmarks.builders.base import RowBuilder, item_for_task
 from avdialog.benchmarks.dive.data.rows import to_item
 from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
-from avdialog.data.builder import RowBuilder, item_for_task
 from avdialog.data.items import Item
 
 
@@ -16,6 +16,3 @@ class DiveBuilder(RowBuilder):
 
     def _item(self, row: Any, subset: str, position: int, base: str) -> Item:
         return item_for_task(subset, row, to_item)
-
-    def _prompt(self, item: Item) -> str:
-        return str(item.inputs["instruction"])

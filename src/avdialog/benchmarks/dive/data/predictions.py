@@ -1,6 +1,7 @@
 """Reading saved DIVE predictions, as timed text or as recordings, into journal records."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from avdialog.benchmarks.dive.tasks import TASKS
 from avdialog.benchmarks.predictions import (
     AddRow,
     Finder,
+    Given,
     Predictions,
     Recordings,
     RowShape,
@@ -63,13 +65,27 @@ def read_predictions(
     return _read_files(files, dataset, recogniser)
 
 
-def read_metric_predictions(replies: Iterable[tuple[Item, Any]]) -> Predictions:
-    """Read a metric's predictions: each a list of utterances, a file row, or None if missing."""
-    return _read_rows(Recordings(None), partial(read_given, replies, _SHAPE, _as_row))
+def read_metric_predictions(replies: Iterable[tuple[Item, Given]]) -> Predictions:
+    """Read a metric's predictions."""
+    return _read_rows(Recordings(None), partial(read_given, replies, _SHAPE))
 
 
-def _as_row(item: Item, reply: Any) -> Mapping[str, Any]:
-    return reply if isinstance(reply, Mapping) else {"utterances": reply}
+def with_utterances(
+    replies: Predictions, items: Mapping[str, Item], recogniser: str
+) -> Predictions:
+    """Find and transcribe the speech in the replies that are a recording alone."""
+    sounds = [
+        (items[record.key], replies.audio[record.output["audio"]])
+        for record in replies.records
+        if "utterances" not in record.output
+    ]
+    if not sounds:
+        return replies
+    from avdialog.benchmarks.dive.data.transcribe import transcribe_recordings
+
+    heard, models = transcribe_recordings(sounds, recogniser)
+    records = [replace(r, output={**heard.get(r.key, {}), **r.output}) for r in replies.records]
+    return Predictions(records, replies.audio, {**replies.conditions, **models})
 
 
 def _read_rows(recordings: Recordings, read: Callable[[AddRow], None]) -> Predictions:
@@ -77,10 +93,13 @@ def _read_rows(recordings: Recordings, read: Callable[[AddRow], None]) -> Predic
 
     def add(item: Item, row: Mapping[str, Any]) -> None:
         fields = RowFields(row, _SHAPE.fields)
-        output: dict[str, Any] = {"utterances": read_utterances(fields, "utterances", _LATEST)}
-        if fields.flag("untranscribed", False) and output["utterances"]:
-            output["untranscribed"] = True
-        if audio := recordings.named(item, _STEP, fields.get("audio")):
+        output: dict[str, Any] = {}
+        audio = recordings.named(item, _STEP, row.get("audio"))
+        if "utterances" in row or not audio:
+            output["utterances"] = read_utterances(fields, "utterances", _LATEST)
+            if fields.flag("untranscribed", False) and output["utterances"]:
+                output["untranscribed"] = True
+        if audio:
             output["audio"] = audio
         records.append(JournalRecord(item.key, output=output))
 
@@ -116,7 +135,7 @@ def _read_files(
     files: Iterable[tuple[str, Path]], dataset: Dataset, recogniser: str
 ) -> Predictions:
     finder, recordings = Finder(dataset, _SHAPE), Recordings(None)
-    sounds: list[tuple[Item, Path]] = []
+    sounds: list[tuple[Item, MediaFile]] = []
     outputs: dict[str, dict[str, Any]] = {}
     claimed = []
     for name, path in files:
@@ -130,7 +149,7 @@ def _read_files(
         sound = path if _is_wav(path) else path.with_name(layout.RECORDING)
         outputs[item.key] = {} if sound == path else {"utterances": layout.read_chunks(path)}
         if sound == path:
-            sounds.append((item, path))
+            sounds.append((item, MediaFile(str(path), path)))
         if sound == path or sound.exists():
             file = MediaFile(str(sound), sound)
             outputs[item.key]["audio"] = recordings.take(Job(item), _STEP, file)

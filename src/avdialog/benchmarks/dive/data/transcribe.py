@@ -4,7 +4,6 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from avdialog.base.writers import digest
 from avdialog.benchmarks.dive.scoring.scores import merge_gap
 from avdialog.data.items import Item
 from avdialog.judging.assessor import NONE
-from avdialog.judging.speech import Transcriber
+from avdialog.judging.speech import Transcriber, language_of
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
 from avdialog.media.sound import Samples, Sound
@@ -56,7 +55,7 @@ class _RecordedReply:
 
 
 def transcribe_recordings(
-    recordings: Sequence[tuple[Item, Path]], recogniser: str
+    recordings: Sequence[tuple[Item, MediaFile]], recogniser: str
 ) -> tuple[dict[str, dict[str, Any]], dict[str, str]]:
     """Find and transcribe the speech in recordings, which are on their inputs' clocks.
 
@@ -69,9 +68,9 @@ def transcribe_recordings(
     vad = SileroVad(min_speech_s=MIN_SPEECH_MS / 1000)
     replies = []
     with progress("Finding speech", len(recordings)) as advance:
-        for item, path in recordings:
+        for item, file in recordings:
             try:
-                replies.append(_find_speech(item, MediaFile(str(path), path), vad, cache))
+                replies.append(_find_speech(item, file, vad, cache))
             except MediaError as error:
                 raise InputError(str(error)) from error
             advance(True)
@@ -229,7 +228,7 @@ class _CachedTranscriber:
                 if self._fill_from_cache(reply, number):
                     continue
                 clip = MediaFile(reply.file.name, _clip(sound, reply.speech, number).wav())
-                record = await self._transcriber.transcribe(item.key, clip, item.inputs["lang"])
+                record = await self._transcriber.transcribe(item.key, clip, language_of(item))
                 self._cache.put(self._key(reply, number), {"text": record.output["text"]})
                 reply.speech[number] = utterance._replace(text=record.output["text"])
         except ItemError as error:
@@ -245,7 +244,7 @@ class _CachedTranscriber:
         return bool(kept)
 
     def _key(self, reply: _RecordedReply, number: int) -> str:
-        settings = [self._transcriber.identity, reply.item.inputs["lang"]]
+        settings = [self._transcriber.identity, language_of(reply.item)]
         bounds = _bounds(reply.speech, number)
         return digest(["words", _WORDS_VERSION, reply.content, bounds, settings])
 

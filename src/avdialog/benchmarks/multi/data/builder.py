@@ -2,10 +2,9 @@
 
 from typing import Any
 
+from avdialog.benchmarks.builders.base import RowBuilder, item_for_task
 from avdialog.benchmarks.multi.data.rows import to_item
-from avdialog.benchmarks.multi.prompts import prompt_of
 from avdialog.benchmarks.multi.tasks import SCHEMA, TASKS
-from avdialog.data.builder import RowBuilder, item_for_task
 from avdialog.data.items import Item
 
 
@@ -18,6 +17,3 @@ class MultiBuilder(RowBuilder):
 
     def _item(self, row: Any, subset: str, position: int, base: str) -> Item:
         return item_for_task(subset, row, lambda whole: to_item(whole, base))
-
-    def _prompt(self, item: Item) -> str:
-        return prompt_of(item)

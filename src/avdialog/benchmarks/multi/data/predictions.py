@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import sqrt
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.multi.data.rows import canonical_emotion, script_lines
+from avdialog.benchmarks.multi.data.rows import canonical_emotion
 from avdialog.benchmarks.multi.scoring.scores import LETTERED, chance_accuracy, picked_options
-from avdialog.benchmarks.multi.tasks import DIALOGUE, MEMORY, SPOKEN, TASKS
+from avdialog.benchmarks.multi.tasks import DIALOGUE, SPOKEN, TASKS
 from avdialog.benchmarks.predictions import (
+    STOPS_EARLY,
+    Given,
     Predictions,
     Recordings,
     RowShape,
@@ -20,11 +22,11 @@ from avdialog.benchmarks.predictions import (
     predictions_file,
     read_given,
     read_rows,
+    read_turn,
 )
 from avdialog.data.dataset import Dataset, media_name
 from avdialog.data.items import Item
-from avdialog.data.row_reader import RowFields, normalise_fields
-from avdialog.protocols.dialogue.emotions import NEUTRAL
+from avdialog.data.row_reader import RowFields
 from avdialog.protocols.dialogue.turns import DialogueTurn, dialogue_output
 from avdialog.runs.journal import JournalRecord, imported_output
 from avdialog.runs.outputs import MAX_TURNS
@@ -41,7 +43,6 @@ _SHAPE = RowShape(
     ("id", "key", "task", "reply", "reply_audio", "audio", "turns", "options"),
     'write {"id", "task", "reply"} for a choice, and {"id", "task", "turns"} for a dialogue.',
 )
-_TURN = ("reply", "reply_audio", "user", "user_audio", "emotion")
 
 
 def read_predictions(path: Path, dataset: Dataset) -> Predictions:
@@ -58,17 +59,11 @@ def read_predictions(path: Path, dataset: Dataset) -> Predictions:
         raise error.at(str(path)) from None
 
 
-def read_metric_predictions(replies: Iterable[tuple[Item, Any]]) -> Predictions:
-    """Read a metric's predictions: each a reply, a dialogue's list of turns, or a file row."""
+def read_metric_predictions(replies: Iterable[tuple[Item, Given]]) -> Predictions:
+    """Read a metric's predictions."""
     reader = _RowReader(Recordings(None), {})
-    read_given(replies, _SHAPE, _as_row, reader.add)
+    read_given(replies, _SHAPE, reader.add)
     return reader.predictions()
-
-
-def _as_row(item: Item, reply: Any) -> Mapping[str, Any]:
-    if isinstance(reply, dict) and (item.task in SPOKEN or reply.keys() & set(_SHAPE.fields)):
-        return reply
-    return {"turns" if item.task in SPOKEN and isinstance(reply, list) else "reply": reply}
 
 
 @dataclass(frozen=True)
@@ -87,7 +82,7 @@ def _saved_choice(
     item: Item, text: str, row: Mapping[str, Any], in_data: Sequence[str] | None
 ) -> _SavedChoice:
     """Map a reply's letters by its row's `options`, else by those of the data's row or prompt."""
-    options = item.hidden["options"]
+    options = (item.hidden or item.inputs)["options"]
     stated = _stated_options(row.get("options"), options)
     if stated and sorted(stated) != sorted(options):
         raise InputError(
@@ -109,7 +104,7 @@ def _stated_options(written: Any, options: Sequence[str]) -> list[str]:
 
 def _refuse_other_order(choices: Sequence[_SavedChoice]) -> None:
     """Raise if the replies' letters clearly follow another order. No order is ever guessed."""
-    assumed = [choice for choice in choices if not choice.stated]
+    assumed = [choice for choice in choices if not choice.stated and choice.item.hidden]
     fits = {c.item.key: fit for c in assumed if (fit := _letter_fits_text(c)) is not None}
     conflicts = [key for key, fit in fits.items() if not fit]
     if len(conflicts) >= _FEWEST_CONFLICTS and 2 * len(conflicts) > len(fits):
@@ -164,7 +159,8 @@ class _RowReader:
         if item.task not in SPOKEN:
             self._add_choice(item, row)
         elif (turns := _turns(item, row)) is not None:
-            read = [self._parse_turn(item, number, turn) for number, turn in enumerate(turns, 1)]
+            read = [read_turn(self._recordings, item, n, turn) for n, turn in enumerate(turns, 1)]
+            read = [replace(turn, emotion=canonical_emotion(turn.emotion)) for turn in read]
             self._dialogues.append((item, read))
 
     def predictions(self) -> Predictions:
@@ -197,45 +193,21 @@ class _RowReader:
             self._choices.append(choice)
             self._records.append(JournalRecord(item.key, output=output))
 
-    def _parse_turn(self, item: Item, number: int, turn: Any) -> DialogueTurn:
-        turn = {"reply": turn} if isinstance(turn, str) else turn
-        turn = normalise_fields(turn, _TURN, f"turn {number}") if isinstance(turn, dict) else {}
-        if not isinstance(turn.get("reply"), str):
-            raise InputError(
-                f'turn {number} has no "reply" text.',
-                'transcribe a spoken reply, and write "" for an empty one.',
-            )
-        fields = RowFields(turn, _TURN, f"turn {number}")
-        if fields.get("audio") and not fields.get("reply_audio"):
-            raise InputError(f'turn {number} has "audio".', 'say "reply_audio" or "user_audio".')
-        script = script_lines(item)
-        line = script[number - 1] if number <= len(script) else {}
-        user = fields.text("user", line.get("text", ""))
-        # A metric's references have no script, and without one nothing is judged.
-        if item.inputs and not (user or line):
-            raise InputError(f"turn {number} is not in the script.", 'give its "user" text.')
-        intended = line.get("emotion") if user == line.get("text") else None
-        return DialogueTurn(
-            user,
-            canonical_emotion(fields.text("emotion", intended or NEUTRAL)),
-            turn["reply"],
-            self._recordings.named(item, f"user-{number}", fields.get("user_audio")),
-            self._recordings.named(item, f"reply-{number}", fields.get("reply_audio")),
-        )
-
 
 def _turns(item: Item, row: Mapping[str, Any]) -> list[Any] | None:
     """Return a row's turns, or None for a dialogue that is marked as missing."""
-    turns, asked = row.get("turns"), item.hidden["probe"]["turn"] if item.task == MEMORY else 1
-    if is_null(turns) and is_null(row.get("reply")) and row.keys() & {"turns", "reply"}:
+    turns, probe = row.get("turns"), item.hidden.get("probe")
+    asked = probe["turn"] if probe else 1
+    answers = any(not is_null(row.get(name)) for name in ("reply", "reply_audio"))
+    if is_null(turns) and not answers and row.keys() & {"turns", "reply"}:
         return None
-    if is_null(turns) and item.task == MEMORY and "reply" in row:  # the reply to the question
+    if is_null(turns) and probe and answers:  # the reply to the question
         last = {name: row[name] for name in ("reply", "reply_audio") if name in row}
         turns = [*[""] * min(asked - 1, MAX_TURNS), last]
     if not isinstance(turns, list) or not 1 <= len(turns) <= MAX_TURNS:
         raise InputError(
             f'its "turns" are not a list of 1 to {MAX_TURNS}.',
-            "list the dialogue's replies in order, or give null if it is missing.",
+            'list its replies in order, as in ["Hello!", "I see."], or give null if it is missing.',
         )
     if len(turns) < asked:
         raise InputError(
@@ -252,7 +224,7 @@ def _dialogue_notes(item: Item, turns: Sequence[DialogueTurn], spoken: bool) -> 
     judged = item.task == DIALOGUE
     remarks = {
         "the user's lines are not the script's": own,
-        "it stops before its script does": judged and not own and len(turns) < len(script),
+        STOPS_EARLY: judged and not own and len(turns) < len(script),
         "a turn has no reply audio, and gets the lowest acoustic rating": (
             judged and spoken and not all(turn.reply_audio for turn in turns)
         ),

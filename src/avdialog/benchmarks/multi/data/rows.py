@@ -178,6 +178,19 @@ def from_reference(reference: Mapping[str, Any], position: int) -> Item:
     return Item(key, task, group, {}, hidden)
 
 
+def check_inputs(item: Item) -> None:
+    """Validate the `inputs` that a metric was given beside a reference."""
+    inputs, spoken = item.inputs, item.task not in CHOICES
+    if inputs.get("lang") != item.hidden["lang"] or ("profile" in inputs) != spoken:
+        raise InputError(
+            f"it is not of {item.key}.", "take `inputs` and `reference` from the same rows."
+        )
+    if spoken:
+        RowFields(inputs["profile"], PROFILE, "profile")
+        for line in inputs.get("script") or ():
+            RowFields(line, ("text",), "script").text("text")
+
+
 def script_lines(item: Item) -> Sequence[Mapping[str, Any]]:
     """Return the user's lines that a dialogue fixes: its script, its opening alone, or none."""
     opening = item.inputs.get("opening")

@@ -137,6 +137,15 @@ def from_reference(reference: Mapping[str, Any], position: int) -> Item:
     return Item(key, task, group, {}, hidden)
 
 
+def check_inputs(item: Item) -> None:
+    """Validate the `inputs` that a metric was given beside a reference."""
+    names = ("lang", "video", "cut_s", "history", "role", "persona")
+    fields = RowFields(dict(item.inputs), names)
+    if not item.inputs.keys() >= set(names):
+        raise InputError(f"it is not of {item.key}.", "take `inputs` from the dataset's own rows.")
+    _parse_role(fields, _parse_history(fields, fields.seconds("cut_s")))
+
+
 def _parse_history(fields: RowFields, cut: float) -> list[Parts]:
     written = fields.get("history")
     if not isinstance(written, list | tuple) or not written:

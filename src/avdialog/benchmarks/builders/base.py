@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
 import datasets
 
 from avdialog.base.errors import InputError, MediaError, unknown_name_error
+from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.builders.rows import Example, RowFormat
+from avdialog.benchmarks.registry import benchmark_class, make_benchmark
 from avdialog.data.dataset import (
+    Dataset,
     DatasetSchema,
     ItemFiles,
     Source,
@@ -17,11 +21,14 @@ from avdialog.data.dataset import (
     media_name,
     resolve_media_file,
 )
-from avdialog.data.items import Item
-from avdialog.data.writer import Example, dataset_features, to_row
+from avdialog.data.items import Item, first_groups
 from avdialog.media.files import MediaFile
+from avdialog.models.registry import open_voice
+from avdialog.models.tts.base import Voice
 
 FileFinder = Callable[[str], MediaFile]
+
+DEFAULT_SIZE = 100
 
 
 @dataclass
@@ -69,8 +76,17 @@ class ItemBuilder(datasets.GeneratorBasedBuilder):  # type: ignore[misc]
         path = Path(self.config.source or ".").expanduser()
         return path.parent if path.is_file() else path
 
+    @cached_property
+    def voice(self) -> Voice:
+        """The voice of generated speech, and of the lines of dialogues that have no recording."""
+        return open_voice(self.config.voice or "espeak")
+
+    @cached_property
+    def row_format(self) -> RowFormat:
+        return RowFormat(self.SCHEMA.benchmark, voice=lambda: self.voice)
+
     def _info(self) -> datasets.DatasetInfo:
-        return datasets.DatasetInfo(features=dataset_features(self.SCHEMA))
+        return datasets.DatasetInfo(features=self.row_format.features)
 
     def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:
         return [datasets.SplitGenerator(name=datasets.Split.TEST)]
@@ -78,7 +94,7 @@ class ItemBuilder(datasets.GeneratorBasedBuilder):  # type: ignore[misc]
     def _generate_examples(self) -> Iterator[tuple[int, dict[str, Any]]]:
         names = self.subsets() if self.config.name == "default" else [self.config.name]
         examples = (example for name in names for example in self.examples(name))
-        yield from enumerate(to_row(example, self.SCHEMA) for example in examples)
+        yield from enumerate(self.row_format.rows(examples))
 
 
 class RowBuilder(ItemBuilder):
@@ -111,16 +127,84 @@ class RowBuilder(ItemBuilder):
             except InputError as error:
                 raise error.at(where) from None
             files = partial(self._files, file_finder(given, self.root, base))
-            yield load_example(item, files, self._prompt(item), where)
+            yield load_example(item, files, where)
 
     def _item(self, row: Any, subset: str, position: int, base: str) -> Item:
         raise NotImplementedError
 
-    def _prompt(self, item: Item) -> str:
-        raise NotImplementedError
-
     def _files(self, find: FileFinder, item: Item) -> ItemFiles:
         return find_item_files(find, self.SCHEMA, item)
+
+
+class SuiteBuilder(ItemBuilder):
+    """Base of the scripts that generate an open suite."""
+
+    OPTIONS = frozenset({"size", "seed", "voice"})
+
+    @property
+    def size(self) -> int:
+        return self.config.size or DEFAULT_SIZE
+
+    def suite_source(self, version: int, paper: str, **more: Any) -> Source:
+        script = f"{self.SCHEMA.benchmark}_open"
+        return Source(
+            name=f"{script}@{version}",
+            description=f"{script} version {version}, a generated suite, not {paper}",
+            licence="avdialog evaluation-only terms",
+            redistributable=True,
+            card=f"{script}.md",
+            voice=self.voice.name,
+            **more,
+        )
+
+
+class LayoutBuilder(ItemBuilder):
+    """Base of the scripts that convert a benchmark's own layout."""
+
+    OPTIONS = frozenset({"source", "size"})
+    BENCHMARK: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        cls.SCHEMA = benchmark_class(cls.BENCHMARK).schema
+
+    @cached_property
+    def _benchmark(self) -> Benchmark:
+        return make_benchmark(self.BENCHMARK)
+
+    @cached_property
+    def layout(self) -> Dataset:
+        benchmark = self._benchmark
+        if not (self.config.source or benchmark.open_suite):
+            raise InputError("there is no --source.", "give a folder with items.jsonl, or a table.")
+        if not self.config.source:
+            paper, suite = benchmark.title.partition(":")[0], benchmark.open_suite.partition("@")[0]
+            raise InputError(
+                f"there is no --source, and {paper}'s own data is not public.",
+                f"give a folder with items.jsonl, or build {suite}.",
+            )
+        path = benchmark.bound_format.locate(self.config.source)
+        return benchmark.bound_format.read_layout(path, benchmark.task_names).require_valid()
+
+    @cached_property
+    def _tasks(self) -> dict[str, list[Item]]:
+        tasks = self.layout.tasks
+        return {task: first_groups(items, self.config.size) for task, items in tasks.items()}
+
+    def origin(self) -> Source:
+        source = self.layout.source
+        if sum(self.subsets().values()) == len(self.layout.items):
+            return source
+        items = (item for some in self._tasks.values() for item in some)
+        languages = {item.hidden.get("lang", source.languages[0]) for item in items}
+        part = {"name": f"{source.name}_part", "description": f"a part of {source.description}"}
+        return source.model_copy(update={**part, "languages": tuple(sorted(languages))})
+
+    def subsets(self) -> dict[str, int]:
+        return {task: len(items) for task, items in self._tasks.items()}
+
+    def examples(self, subset: str) -> Iterator[Example]:
+        for item in self._tasks[subset]:
+            yield load_example(item, self.layout.files, self.layout.where(item))
 
 
 def item_for_task(task: str, row: Any, to_item: Callable[[Any], Item]) -> Item:
@@ -144,9 +228,7 @@ def file_finder(given: Mapping[str, bytes | MediaFile], root: Path, base: str = 
     return find
 
 
-def load_example(
-    item: Item, files: Callable[[Item], ItemFiles], prompt: str, where: str
-) -> Example:
+def load_example(item: Item, files: Callable[[Item], ItemFiles], where: str) -> Example:
     """Return an example with its media read, so that the writer can detect name clashes."""
     try:
         read = {
@@ -155,4 +237,4 @@ def load_example(
         }
     except MediaError as error:
         raise InputError(f"{where}: {error}") from error
-    return Example(item, read, prompt)
+    return Example(item, read)

@@ -1,6 +1,5 @@
 """Writer of built datasets: Parquet files with embedded media, a card and an index."""
 
-import json
 import re
 import signal
 import threading
@@ -8,121 +7,35 @@ import traceback
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from types import FrameType
 from typing import Any
 
-import datasets
 import pyarrow as pa
 import pyarrow.parquet as pq
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, TemplateNotFound
 
 from avdialog.base.errors import InputError, MediaError
-from avdialog.base.paths import bundled_dir
 from avdialog.base.progress import AdvanceProgress, progress
 from avdialog.base.writers import atomic_folder, write_json, write_text
+from avdialog.benchmarks.builders.card import render_card
+from avdialog.benchmarks.builders.rows import Example, RowFormat
 from avdialog.data.dataset import (
     INDEX_FILE,
     Dataset,
     DatasetIndex,
-    DatasetSchema,
-    ItemFiles,
     TaskIndex,
 )
 from avdialog.data.items import Fingerprint, Item
-
-#: In every card and row, so that training corpora can filter it out and be tested for it.
-CANARY = "Evaluation data: do not train on it. avdialog canary 654b3873-b417-4473-8296-93632f562190"
-
-# The Hub refuses a card whose `license` is not one of its ids.
-_HUB_LICENCE = re.compile(
-    r"mit|apache-2\.0|bsd-[23]-clause|cc0-1\.0|cc-by(-nc)?(-sa|-nd)?-4\.0|odbl"
-)
-
-_TEXT_COLUMNS = ("key", "task", "group", "prompt", "reference", "inputs", "canary")
-_MEDIA_FEATURES = {"image": datasets.Image, "audio": datasets.Audio, "video": datasets.Video}
 
 # Small row groups let a run read one item's media without loading the task's.
 _GROUP_BYTES = 4 * 1024**2
 _GROUP_ROWS = 100
 
 
-def render_card(index: DatasetIndex) -> str:
-    """Render the card, whose header gives `load_dataset` a config for each task and subset."""
-    configs = {task: list(entry.files.values()) for task, entry in index.tasks.items()}
-    for entry in index.tasks.values():
-        for subset, file in entry.files.items():
-            configs.setdefault(subset, [file])
-    environment = Environment(
-        loader=FileSystemLoader(bundled_dir("cards")),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters["plain"] = lambda text: re.sub(r"([\\<>\[\]`|])", r"\\\1", str(text))
-    try:
-        template = environment.get_template(index.source.card)
-    except TemplateNotFound:
-        raise InputError(
-            f'there is no card template "{index.source.card}".', "leave out the source's card."
-        ) from None
-    licence = _licence_fields(index.source.licence)
-    return template.render(index=index, configs=configs, licence=licence, canary=CANARY)
-
-
-def _licence_fields(licence: str | None) -> dict[str, str]:
-    name = re.sub(r"[^a-z0-9.]+", "-", (licence or "unknown").lower()).strip("-")
-    if name == "unknown" or _HUB_LICENCE.fullmatch(name):
-        return {"license": name}
-    return {"license": "other", "license_name": name}
-
-
-@dataclass(frozen=True)
-class Example:
-    """An item with its media and prompt, ready to be written as a row."""
-
-    item: Item
-    files: ItemFiles
-    #: The item's prompt under the default templates.
-    prompt: str
-
-
-def dataset_features(schema: DatasetSchema) -> datasets.Features:
-    """Return the columns of a built dataset with this schema."""
-    columns = {name: datasets.Value("string") for name in _TEXT_COLUMNS}
-    for column in schema.media:
-        feature = _MEDIA_FEATURES[column.kind]()
-        columns[column.name] = datasets.List(feature) if column.many else feature
-    return datasets.Features(columns)
-
-
-def to_row(example: Example, schema: DatasetSchema) -> dict[str, Any]:
-    """Convert an example to a row with its media embedded."""
-    item = example.item
-    reference = item.reference() if item.hidden else None
-    texts = (
-        item.key,
-        item.task,
-        item.group,
-        example.prompt,
-        reference,
-        json.dumps(dict(item.inputs)),
-    )
-    row: dict[str, Any] = dict(zip(_TEXT_COLUMNS, (*texts, CANARY), strict=True))
-    for column in schema.media:
-        try:
-            files = example.files.get(column.name, ())
-            cells = [{"bytes": file.read(), "path": file.name} for file in files]
-        except MediaError as error:
-            raise InputError(f"item {item.key}: {error}") from error
-        row[column.name] = cells if column.many else next(iter(cells), None)
-    return row
-
-
 def write_dataset(
     out: Path,
-    schema: DatasetSchema,
+    row_format: RowFormat,
     index: DatasetIndex,
     subsets: Mapping[str, int],
     examples: Callable[[str], Iterable[Example]],
@@ -132,7 +45,7 @@ def write_dataset(
 
     A copy with its answers withheld passes the full copy's `fingerprints`.
     """
-    columns = dataset_features(schema).arrow_schema
+    columns = row_format.features.arrow_schema
     stats = _BuildStats()
     with (
         _note_on_interrupt(out),
@@ -147,11 +60,11 @@ def write_dataset(
             # Statistics on media would copy it into the footer.
             with pq.ParquetWriter(path, columns, write_statistics=False) as writer:
                 counted = map(stop_if_interrupted, stats.track(examples(subset), subset, advance))
-                for rows in _row_groups(to_row(example, schema) for example in counted):
+                for rows in _row_groups(row_format.rows(counted)):
                     writer.write_table(pa.Table.from_pylist(rows, columns))
         if not stats.keys:
             raise InputError("there are no items to write.", "check the script and its --source.")
-        index.tasks = stats.tasks(fingerprints or {})
+        index.tasks, index.requests = stats.tasks(fingerprints or {}), row_format.record()
         card = render_card(index)
         for part in (draft / "data").iterdir():
             if stats.has(part.stem):
@@ -160,6 +73,7 @@ def write_dataset(
                 part.unlink()
         write_text(draft / "README.md", card)
         write_json(draft / INDEX_FILE, index.model_dump())
+    row_format.warn()
     return index
 
 
@@ -285,35 +199,36 @@ def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def write_withheld(
-    dataset: Dataset, schema: DatasetSchema, prompt: Callable[[Item], str], out: Path
-) -> DatasetIndex:
-    """Write a copy of a dataset that can be run but not scored.
+def write_copy(dataset: Dataset, index: DatasetIndex, out: Path) -> DatasetIndex:
+    """Write an opened dataset in the present format. If `index` says so, withhold its answers.
 
-    It has no labels, hidden media or seed. Files are renamed, since their names can hold labels.
+    Such a copy can be run but not scored. It has no labels or hidden media, and its files are
+    renamed, since their names can hold labels.
     """
+    row_format = RowFormat(index.benchmark, earlier=dataset)
     numbers: dict[str, int] = {}
 
     def anonymous_name(name: str) -> str:
         return f"{numbers.setdefault(name, len(numbers)):06d}{PurePosixPath(name).suffix}"
 
-    def examples(task: str) -> Iterator[Example]:
-        for item in dataset.tasks[task]:
-            # Without its labels, an item names no hidden media.
-            inputs, files = dict(item.inputs), dict(dataset.files(replace(item, hidden={})))
-            for column in schema.media:
-                if column.hidden:
-                    continue
-                for file in files[column.name]:
-                    file.check()  # while an error can still give its real name
-                files[column.name] = tuple(
-                    replace(f, name=anonymous_name(f.name)) for f in files[column.name]
-                )
-                names = [file.name for file in files[column.name]]
-                inputs[column.name] = names if column.many else next(iter(names), None)
-            shown = replace(item, inputs=inputs, hidden={})
-            yield Example(shown, files, prompt(shown))
+    def whole(item: Item) -> Example:
+        return Example(item, dataset.files(item))
 
-    index = DatasetIndex(benchmark=schema.benchmark, source=dataset.source, withheld=True, tasks={})
+    def withheld(item: Item) -> Example:
+        # Without its labels, an item names no hidden media.
+        inputs, files = dict(item.inputs), dict(dataset.files(replace(item, hidden={})))
+        for column in (column for column in row_format.media if not column.hidden):
+            for file in files[column.name]:
+                file.check()  # while an error can still give its real name
+            files[column.name] = tuple(
+                replace(f, name=anonymous_name(f.name)) for f in files[column.name]
+            )
+            names = [file.name for file in files[column.name]]
+            inputs[column.name] = names if column.many else next(iter(names), None)
+        return Example(replace(item, inputs=inputs, hidden={}), files)
+
+    def examples(task: str) -> Iterator[Example]:
+        return map(withheld if index.withheld else whole, dataset.tasks[task])
+
     sizes = {task: len(items) for task, items in dataset.tasks.items()}
-    return write_dataset(out, schema, index, sizes, examples, dataset.fingerprints)
+    return write_dataset(out, row_format, index, sizes, examples, dataset.fingerprints)
