@@ -29,17 +29,28 @@ def submit(
     eval_dataset: Annotated[
         str | None, Option(metavar="ID", help="The Hub id of the data, for --eval-results.")
     ] = None,
+    avi_entry: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Write a --paper run's entry for AVI-Bench's own leaderboard."),
+    ] = None,
     benchmark: options.BenchmarkFile = None,
 ) -> None:
     """Write a run's replies and verdicts as one file for a leaderboard."""
     with handle_errors():
-        if not (to or eval_results):
+        if not (to or eval_results) and avi_entry is None:
             raise InputError("there is nowhere to submit to.", "give --to a folder or Hub dataset.")
         if eval_dataset and not eval_results:
             raise InputError("--eval-dataset is for --eval-results.", "give both, or neither.")
         from avdialog.engine.report import score_stored
 
         result = score_stored(run, benchmark=benchmark)
+    # First, so that nothing is sent for a run or a file that it refuses.
+    if avi_entry is not None:
+        with handle_errors():
+            from avdialog.leaderboard.avi_entry import write_avi_entry
+
+            written = write_avi_entry(result, avi_entry, name=name, board=to)
+        print(written)
     if eval_results:
         with handle_errors():
             from avdialog.hub.eval_results import write_eval_results

@@ -15,6 +15,11 @@ from avdialog.runs.manifest import Manifest
 
 FRAMES = 16
 JUDGE = "gemini-2.5-flash"
+#: The two differences that do not touch a complete run's exact scores.
+FAILED_REQUESTS = (
+    "A failed request leaves the run incomplete; the official code scores it as empty."
+)
+RECONSTRUCTIONS = "L2 to L4 and the two dominant means are reconstructions of the paper's formulas."
 _DECODING = ("max_tokens", "temperature", "extra", "max_side", "sample_rate", "mono", "processor")
 _PROMPTED = ("AMIC", "VMIC", "AVL", "AVM", "VAR", "AVR", "AVH", "VAH", "AVLG", "AVSQA")
 
@@ -53,13 +58,17 @@ def published_scores() -> dict[str, dict[str, float]]:
     return {model: {name: float(value) for name, value in row.items()} for (model, _), row in rows}
 
 
+def uncovered_tasks(manifest: Manifest) -> list[str]:
+    """Return the tasks that a run leaves out, in whole or in part."""
+    covered = manifest.data.tasks
+    return [t for t in TASKS if t not in covered or covered[t].selected < covered[t].available]
+
+
 def differences(manifest: Manifest, rules: str) -> Iterator[str]:
     """Yield a sentence for each way in which this run differs from the paper's setup."""
     if rules != "official":
         yield "These scores use the strict rules; the paper's use the official ones."
-    covered = manifest.data.tasks
-    short = [t for t in TASKS if t not in covered or covered[t].selected < covered[t].available]
-    if short:
+    if short := uncovered_tasks(manifest):
         yield f"The run does not cover all rows of {', '.join(short)}."
     judge = manifest.assessors.get(REWRITE)
     if judge is None:
@@ -81,9 +90,9 @@ def differences(manifest: Manifest, rules: str) -> Iterator[str]:
         yield f"The model's server dropped {' and '.join(ignored)}."
     yield from _model_differences(manifest.model.settings)
     yield "Thinking text is removed from replies, and a refusal counts as wrong."
-    yield "A failed request leaves the run incomplete; the official code scores it as empty."
+    yield FAILED_REQUESTS
     yield "The data is recognised by its row counts, since the release has no checksums."
-    yield "L2 to L4 and the two dominant means are reconstructions of the paper's formulas."
+    yield RECONSTRUCTIONS
 
 
 def _model_differences(settings: Mapping[str, Any]) -> Iterator[str]:
