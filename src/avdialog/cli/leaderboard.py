@@ -9,7 +9,7 @@ from avdialog.base.errors import InputError
 from avdialog.base.imports import require_modules
 from avdialog.base.progress import escape_unprintable, print_status
 from avdialog.cli import options
-from avdialog.cli.output import INCOMPLETE, handle_errors
+from avdialog.cli.output import BAD_INPUT, INCOMPLETE, handle_errors
 
 
 def submit(
@@ -202,7 +202,7 @@ def publish(
             board=not no_board,
             metrics=not no_metrics,
         )
-        plan, waiting, refusal = (plan, [], None) if dry_run else publishing.publish(plan)
+        plan, waiting, refusals = (plan, [], []) if dry_run else publishing.publish(plan)
     gated = [upload.target for upload in plan.datasets]
     width = max(len(target.repo) for target in plan.targets)
     lines = ["Would upload:" if dry_run else "Uploaded:"]
@@ -218,6 +218,7 @@ def publish(
         board = f"The board: {repo_url(plan.space.repo, 'space')}"
         blocks.append(publishing.token_step(plan) if dry_run else board)
     print(escape_unprintable("\n\n".join(blocks)))
-    if refusal:
-        with handle_errors():
-            raise refusal
+    for refusal in refusals:
+        print_status(f"error: {refusal}")
+    if refusals:
+        raise typer.Exit(BAD_INPUT)

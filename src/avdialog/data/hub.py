@@ -142,14 +142,20 @@ def commit_files(
     api: "HfApi",
     repo: str,
     kind: RepoType,
-    files: Mapping[str, Path | bytes],
+    files: Mapping[str, Path | bytes | None],
     title: str,
     **more: Any,
 ) -> str | None:
-    """Commit `files`, unless nothing would change. Return the pull request's URL, if it is one."""
-    from huggingface_hub import CommitOperationAdd
+    """Commit `files`, unless nothing would change. Return the pull request's URL, if it is one.
 
-    operations = [CommitOperationAdd(path, content) for path, content in files.items()]
+    None deletes a file.
+    """
+    from huggingface_hub import CommitOperationAdd, CommitOperationDelete
+
+    operations = [
+        CommitOperationDelete(path) if content is None else CommitOperationAdd(path, content)
+        for path, content in files.items()
+    ]
     result = api.create_commit(repo, operations, repo_type=kind, commit_message=title, **more)
     return str(result.pr_url) if result.pr_url else None
 

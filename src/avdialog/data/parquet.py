@@ -59,6 +59,7 @@ def open_built_dataset(folder: Path, schema: DatasetSchema, tasks: Collection[st
         for item in some
         if media.skipped.get(item.key) == UNSPOKEN_REASON
     }
+    record = index.requests
     return Dataset(
         index.source,
         items,
@@ -67,7 +68,7 @@ def open_built_dataset(folder: Path, schema: DatasetSchema, tasks: Collection[st
         problems=problems,
         withheld=index.withheld,
         stores=stores,
-        requests=index.requests and StoredRequests(index.requests, media.skipped, media.column),
+        requests=StoredRequests(record, media.skipped, media.column) if record else None,
         unspoken=unspoken,
     )
 

@@ -1,17 +1,22 @@
 """Upload of a built dataset to the Hub, in an order that never exposes it before it is gated."""
 
+import re
 from pathlib import Path
 
 from huggingface_hub import HfApi
 
 from avdialog.base.errors import InputError
 from avdialog.base.progress import print_status
+from avdialog.base.readers import read_text
 from avdialog.data.dataset import INDEX_FILE, DatasetIndex, Source, read_index
-from avdialog.data.hub import hub_errors
+from avdialog.data.hub import commit_files, hub_errors
 
 _UNKNOWN = {"", "unknown", "other", "none"}
 #: Marks in commit titles. A public repository shows its history, so they record what it has held.
 SECRET, _WITHHELD = "(never to be public)", "(answers withheld)"
+CARD_FILE = "README.md"
+#: Where a card's loop and its command name the data.
+_OWN_NAME = re.compile(r'(?<=^DATA = ")[^"\n]+|(?<= --data )\S+(?= --model MODEL)', re.MULTILINE)
 
 
 def check_redistributable(source: Source, where: object) -> None:
@@ -44,10 +49,18 @@ def history_has_answers(api: HfApi, repo: str, *, withheld: bool = False) -> boo
     return any(SECRET in title for title in titles) or (withheld and answered)
 
 
-def push_dataset(folder: Path, repo: str, *, public: bool, secret: bool = False) -> str:
+def card_on_hub(folder: Path, repo: str) -> str:
+    """Return a built dataset's card, with `repo` as the data of its examples."""
+    return _OWN_NAME.sub(lambda _: repo, read_text(folder / CARD_FILE))
+
+
+def push_dataset(
+    folder: Path, repo: str, *, public: bool, secret: bool = False, card: str | None = None
+) -> str:
     """Create the repository private, gate it, upload, and then open it if asked. Return its URL.
 
-    A dataset that is `secret`, or has a private seed, is never made public.
+    A dataset that is `secret`, or has a private seed, is never made public. `card` replaces
+    its own.
     """
     index = read_index(folder)
     secret = secret or has_private_seed(index)
@@ -56,7 +69,9 @@ def push_dataset(folder: Path, repo: str, *, public: bool, secret: bool = False)
             f"{folder} holds private answers or their seed, so it is not made public.",
             "leave out --public, and share the copy that `avdialog data withhold` makes.",
         )
-    files = [file for task in index.tasks.values() for file in task.files.values()]
+    # Listed by name, so that no stray file in the folder is uploaded.
+    names = [INDEX_FILE, *(file for task in index.tasks.values() for file in task.files.values())]
+    files: dict[str, Path | bytes | None] = {name: folder / name for name in names}
     mark = SECRET if secret else _WITHHELD if index.withheld else ""
     api = HfApi()
     try:
@@ -73,15 +88,12 @@ def push_dataset(folder: Path, repo: str, *, public: bool, secret: bool = False)
             if not state.gated:
                 api.update_repo_settings(url.repo_id, repo_type="dataset", gated="auto")
             print_status(f"Uploading to {url.repo_id}")
-            api.upload_folder(
-                repo_id=url.repo_id,
-                repo_type="dataset",
-                folder_path=folder,
-                # Listed by name, so that no stray file in the folder is uploaded.
-                allow_patterns=[INDEX_FILE, "README.md", *files],
-                delete_patterns="data/*.parquet",
-                commit_message=f"Upload {index.source.name} {mark}".strip(),
-            )
+            files[CARD_FILE] = (card or card_on_hub(folder, url.repo_id)).encode()
+            for earlier in (file.rfilename for file in state.siblings or ()):
+                if earlier.startswith("data/") and earlier.endswith(".parquet"):
+                    files.setdefault(earlier, None)
+            title = f"Upload {index.source.name} {mark}".strip()
+            commit_files(api, url.repo_id, "dataset", files, title)
             if public and state.private:
                 api.update_repo_settings(url.repo_id, repo_type="dataset", private=False)
     except InputError as error:

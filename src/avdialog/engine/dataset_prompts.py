@@ -1,4 +1,4 @@
-"""Replies that were made from a built dataset's own rows, which are selected and signed as a run's."""
+"""Replies that were made from a built dataset's own rows, selected and signed as a run's are."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

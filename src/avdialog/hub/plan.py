@@ -4,11 +4,13 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 from avdialog.base.errors import InputError
 from avdialog.base.paths import Location
-from avdialog.benchmarks.registry import open_suites
+from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.registry import benchmark_class, open_suites
 from avdialog.data.dataset import INDEX_FILE, DatasetIndex, read_index
 from avdialog.data.hub import RepoType, hub_id, locate_dataset
 from avdialog.data.push import check_redistributable, has_private_seed
@@ -19,6 +21,8 @@ from avdialog.metrics import metric_names
 _NAME = re.compile(r"(?!.*(--|\.\.))\w([\w.-]{0,94}\w)?", re.ASCII)
 #: What the Hub is reported to allow an account. It is not in its documentation.
 SPACES_A_DAY = 20
+#: In the card of every repository that `publish` may write to again.
+TAG = "avdialog"
 _FILES_LISTED = 10
 
 
@@ -85,7 +89,7 @@ class PublishPlan:
 
     @property
     def targets(self) -> list[HubRepo]:
-        """The repositories in upload order: each needs only earlier ones."""
+        """The repositories in upload order: the free before the paid, and then by need."""
         datasets = [upload.target for upload in self.datasets]
         board = [self.space] if self.with_board else []
         return [*datasets, self.results, *self.metrics.values(), *board]
@@ -128,7 +132,7 @@ def make_plan(
     ]
     shipped = find_shipped_files(include)
     modules: dict[str, HubRepo] = {}
-    for name in metric_names():
+    for name in _metrics_by_need():
         if metrics and f"metrics/{name}/README.md" in shipped.files:
             what = "a metric module" if modules else "a metric module, and the wheel"
             modules[name] = HubRepo("space", f"{namespace}/{name}", public, what)
@@ -172,6 +176,14 @@ def upload_warnings(plan: PublishPlan) -> list[str]:
             "The board is a Gradio Space, which needs a paid plan. --no-board leaves it out."
         )
     return warnings
+
+
+def _metrics_by_need() -> list[str]:
+    """Return the metrics with those of whole benchmarks first, since they hold all the others."""
+    lists = [kind.evaluate_modules for kind in (*map(benchmark_class, open_suites()), Benchmark)]
+    ranked = [name for names in zip_longest(*lists) for name in names]
+    known = metric_names()
+    return [name for name in dict.fromkeys([*ranked, *known]) if name in known]
 
 
 def _suites() -> list[str]:

@@ -18,7 +18,7 @@ from packaging.requirements import Requirement
 from avdialog.base.errors import InputError
 from avdialog.base.paths import bundled_dir
 from avdialog.base.progress import print_status
-from avdialog.catalog.loader import identify_data, open_data
+from avdialog.catalog.commands import uploadable
 from avdialog.data.dataset import read_index
 from avdialog.data.hub import (
     LOG_IN,
@@ -31,20 +31,19 @@ from avdialog.data.hub import (
     server_message,
 )
 from avdialog.data.push import (
+    CARD_FILE,
     SECRET,
-    check_redistributable,
+    card_on_hub,
     history_has_answers,
     public_repo_error,
     push_dataset,
 )
+from avdialog.hub.dataset_card import published_card
 from avdialog.hub.eval_results import PROPOSAL, eval_yaml
-from avdialog.hub.plan import SPACES_A_DAY, DatasetUpload, HubRepo, PublishPlan
+from avdialog.hub.plan import SPACES_A_DAY, TAG, DatasetUpload, HubRepo, PublishPlan
 from avdialog.hub.wheel import WHEEL_NAME, Wheel, build_wheel
 from avdialog.leaderboard.hub_store import KEYS, own_key
 from avdialog.version import __version__
-
-#: In the card of every repository that `publish` may write to again.
-TAG = "avdialog"
 
 #: The requirement of avdialog, with the comment above it.
 _OWN_REQUIREMENT = re.compile(r"^(?:#.*\n)*(avdialog(?:\[.*?\])?).*", re.MULTILINE)
@@ -63,7 +62,7 @@ class PublishResult(NamedTuple):
     plan: PublishPlan
     #: The Spaces that the Hub would not create, and why.
     waiting: list[HubRepo]
-    refusal: InputError | None
+    refusals: list[InputError]
 
 
 def publish(plan: PublishPlan) -> PublishResult:
@@ -89,17 +88,12 @@ def publish(plan: PublishPlan) -> PublishResult:
         if states[target] and states[target].private:
             _check_earlier_files(api, target, states[target], files[target], wheel)
 
-    for upload in plan.datasets:
-        _upload_dataset(api, upload)
-    waiting: list[HubRepo] = []
-    refusal = None
-    for target, some in files.items():
-        # After one refusal no more are tried, but those that exist are still brought up to date.
-        absent = not states[target] and (refusal := refusal or _create_repo(api, target, plan))
-        if absent or (target != plan.space and plan.wheel_host in waiting):
-            waiting.append(target)
-        else:
-            _upload_files(api, target, states[target], some)
+    cards = {each.target.repo: _upload_dataset(api, each, plan) for each in plan.datasets}
+    waiting, refusals = _upload_repos(api, plan, states, files)
+    for repo, card in cards.items():  # which can now name the modules that were just uploaded
+        named = {CARD_FILE: published_card(api, card, plan).encode()}
+        with hub_errors(repo, write=True):
+            commit_files(api, repo, "dataset", named, "Name the metric's Space")
     steps = [token_step(plan)] if plan.with_board and plan.space not in waiting else []
     # A token that may upload need not be allowed to see the secrets' names.
     with suppress(InputError), hub_errors(plan.space.repo, "space"):
@@ -107,7 +101,7 @@ def publish(plan: PublishPlan) -> PublishResult:
             steps = []
     if (results := states[plan.results]) and not results.private:  # its owner may have opened it
         plan = replace(plan, results=replace(plan.results, public=True))
-    return PublishResult(replace(plan, notes=[*plan.notes, *steps]), waiting, refusal)
+    return PublishResult(replace(plan, notes=[*plan.notes, *steps]), waiting, refusals)
 
 
 def token_step(plan: PublishPlan) -> str:
@@ -193,42 +187,69 @@ def _check_earlier_files(
         )
 
 
-def _upload_dataset(api: HfApi, upload: DatasetUpload) -> None:
+def _upload_dataset(api: HfApi, upload: DatasetUpload, plan: PublishPlan) -> str:
+    """Upload a dataset. Return its card as `data push` would send it."""
     target = upload.target
-    benchmark, folder = identify_data(upload.location)
-    # Opening it proves that every file is inside the folder and unchanged.
-    check_redistributable(open_data(benchmark, folder, None).source, upload.location)
-    push_dataset(folder, target.repo, public=target.public, secret=target.secret)
-    if not target.secret:
-        proposal = {PROPOSAL: eval_yaml(benchmark, read_index(folder)).encode()}
-        with hub_errors(target.repo, write=True):
-            commit_files(api, target.repo, "dataset", proposal, "Describe the tasks")
+    with uploadable(upload.location) as (benchmark, folder):
+        card = card_on_hub(folder, target.repo)
+        named = published_card(api, card, plan)
+        push_dataset(folder, target.repo, public=target.public, secret=target.secret, card=named)
+        if not target.secret:
+            proposal = {PROPOSAL: eval_yaml(benchmark, read_index(folder)).encode()}
+            with hub_errors(target.repo, write=True):
+                commit_files(api, target.repo, "dataset", proposal, "Describe the tasks")
+    return card
 
 
-def _create_repo(api: HfApi, target: HubRepo, plan: PublishPlan) -> InputError | None:
-    """Create a repository. Return the error if the Hub's plan or rate limit refuses a Space."""
+def _upload_repos(
+    api: HfApi,
+    plan: PublishPlan,
+    states: Mapping[HubRepo, Any],
+    files: Mapping[HubRepo, Mapping[str, bytes]],
+) -> tuple[list[HubRepo], list[InputError]]:
+    """Upload the results and the Spaces. Return the Spaces that are left, and each cause."""
+    waiting: list[HubRepo] = []
+    refusals: dict[int | None, InputError] = {}
+    for target, some in files.items():
+        exists = bool(states[target])
+        # After a refusal only the board is still tried, whose own cause must not wait a day.
+        if not exists and (not refusals or target == plan.space):
+            try:
+                _create_repo(api, target, plan)
+                exists = True
+            except InputError as error:
+                refusals.setdefault(http_status(error), _explained(error, target, plan))
+        if exists and (target == plan.space or plan.wheel_host not in waiting):
+            _upload_files(api, target, states[target], some)
+        else:
+            waiting.append(target)
+    return waiting, list(refusals.values())
+
+
+def _create_repo(api: HfApi, target: HubRepo, plan: PublishPlan) -> None:
     sdk = None if target.kind != "space" else "gradio" if target == plan.space else "static"
-    try:
-        with hub_errors(target.repo, target.kind, write=True):
-            api.create_repo(target.repo, repo_type=target.kind, private=True, space_sdk=sdk)
-    except InputError as error:
-        status, message = http_status(error), server_message(error)
-        if sdk == "gradio" and status == 402:
-            data = "".join(f" --data {each}" for each in plan.data)
-            return InputError(
-                f"the Hub creates {target.repo}, a Gradio Space, only on a paid plan ({message}).",
-                "take PRO for a user, or Team or Enterprise for an organisation, and repeat the "
-                "command. Or add --no-board, and serve the board yourself: `avdialog leaderboard "
-                f"--results {plan.results.repo}{data}`.",
-            )
-        if sdk and status == 429:
-            return InputError(
-                f"the Hub limits your new Spaces, and refused {target.repo} ({message}).",
-                f"repeat the command when that time has passed. It allows about {SPACES_A_DAY} "
-                "new ones a day, and what was uploaded is kept.",
-            )
-        raise
-    return None
+    with hub_errors(target.repo, target.kind, write=True):
+        api.create_repo(target.repo, repo_type=target.kind, private=True, space_sdk=sdk)
+
+
+def _explained(error: InputError, target: HubRepo, plan: PublishPlan) -> InputError:
+    """Return what to do if the Hub's plan or daily limit has refused a Space. Raise otherwise."""
+    status, message = http_status(error), server_message(error)
+    if target == plan.space and status == 402:
+        data = "".join(f" --data {each}" for each in plan.data)
+        return InputError(
+            f"the Hub creates {target.repo}, a Gradio Space, only on a paid plan ({message}).",
+            "take PRO for a user, or Team or Enterprise for an organisation, and repeat the "
+            "command. Or add --no-board, and serve the board yourself: `avdialog leaderboard "
+            f"--results {plan.results.repo}{data}`.",
+        )
+    if target.kind == "space" and status == 429:
+        return InputError(
+            f"the Hub limits your new Spaces, and refused {target.repo} ({message}).",
+            f"repeat the command when that time has passed. It allows about {SPACES_A_DAY} new "
+            "ones a day. What was uploaded is kept, and works without the rest.",
+        )
+    raise error
 
 
 def _upload_files(api: HfApi, target: HubRepo, state: Any, files: Mapping[str, bytes]) -> None:
