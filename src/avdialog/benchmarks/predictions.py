@@ -279,7 +279,7 @@ def read_turn(recordings: Recordings, item: Item, number: int, turn: Any) -> Dia
 
 
 def own_file(written: Any) -> MediaFile:
-    """Return a clip that a metric has encoded, or a file of the caller's, which may lie anywhere."""
+    """Return a clip that a metric has encoded, or the caller's file, which may lie anywhere."""
     if isinstance(written, Mapping) and isinstance(written.get("bytes"), str):
         return MediaFile("the clip", partial(b64decode, written["bytes"]))
     written = written.get("path") if isinstance(written, Mapping) else written

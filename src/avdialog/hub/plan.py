@@ -180,8 +180,8 @@ def upload_warnings(plan: PublishPlan) -> list[str]:
 
 def _metrics_by_need() -> list[str]:
     """Return the metrics with those of whole benchmarks first, since they hold all the others."""
-    lists = [kind.evaluate_modules for kind in (*map(benchmark_class, open_suites()), Benchmark)]
-    ranked = [name for names in zip_longest(*lists) for name in names]
+    lists = [benchmark_class(name).evaluate_modules for name in open_suites()]
+    ranked = [name for names in zip_longest(*lists, Benchmark.evaluate_modules) for name in names]
     known = metric_names()
     return [name for name in dict.fromkeys([*ranked, *known]) if name in known]
 

@@ -95,10 +95,11 @@ def _trial_status(
                 failed[key] = str(record.output.get("error"))
 
     for item in items:
-        if not run.replies.done(item.key, variant) and benchmark.is_asked(item):
-            # A reply that was not made elsewhere is missing, unless its row could not be asked.
-            if not run.manifest.model.imported or run.replies.get(item.key, variant):
-                record_unfinished(item.key, run.replies)
+        if run.replies.done(item.key, variant) or not benchmark.is_asked(item):
+            continue
+        # A reply that was not made elsewhere is missing, unless its row could not be asked.
+        if not run.manifest.model.imported or run.replies.get(item.key, variant):
+            record_unfinished(item.key, run.replies)
     failures = {key: record for key in failed if (record := run.replies.get(key, variant))}
 
     verdicts, unavailable = {}, {}
