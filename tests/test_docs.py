@@ -27,7 +27,7 @@ PAGES = [
 #: Commands that need an account, a download or minutes. Only their flags are checked here.
 HEAVY = re.compile(
     r"FudanCVL|--paper|whisper|hf:|embedding=|doctor|demo|avi_open|runs/open|mined|suite"
-    r"|leaderboard|publish"
+    r"|leaderboard|publish|avi-entry"
 )
 
 

@@ -1,12 +1,13 @@
 """Stored samples of each format, which every later version must open. Never regenerate them."""
 
 import shutil
+from base64 import b64decode
 
 import avdialog
 from avdialog.leaderboard.board import open_board
 from avdialog.runs.cache import ResponseCache
 from support.cases import ROOT
-from support.dialogues import Cast, sounds_in
+from support.dialogues import LIGHT, Cast, sounds_in, tone
 
 SAMPLES = ROOT / "tests" / "data" / "formats"
 
@@ -28,6 +29,17 @@ def test_a_dataset_of_format_1_opens_with_its_media(tmp_path, server):
     assert avdialog.run("avi", "openai:m", tmp_path / "run", data=SAMPLES / "dataset-1")["complete"]
     kinds = sorted(body["messages"][1]["content"][0]["type"] for body in server.bodies)
     assert kinds == ["image_url", "image_url", "input_audio"]
+
+
+def test_a_dataset_of_format_2_plays_the_lines_that_it_has_stored(tmp_path, server, monkeypatch):
+    monkeypatch.setenv("PATH", "")  # and so no voice
+    cast = Cast(server, tmp_path)
+    report = avdialog.run(
+        "multi", cast.speaker, tmp_path / "run", data=SAMPLES / "dataset-2", settings=LIGHT
+    )
+    recorded, spoken = map(b64decode, sounds_in(server.bodies[-1]))
+    assert (report["complete"], len(server.bodies), recorded) == (True, 2, tone(220, 0.1))
+    assert (len(spoken) > len(recorded), "left_out:" in report["signature"]) == (True, True)
 
 
 def test_a_cache_entry_of_format_1_is_read(monkeypatch):

@@ -10,10 +10,11 @@ from aiohttp import web
 import avdialog
 from avdialog.benchmarks.avi.tasks import STAGES, TASK_OF, TASKS
 from avdialog.models.audio import fense
+from support.cases import ROOT
 from support.clone import write_clone
 from support.commands import cli, model_file
 from support.levels import GOLDEN, folder_path, row, write_levels, write_predictions
-from support.server import chat_server, completion
+from support.server import chat_server
 
 ROWS = 2
 FILLED = {
@@ -105,7 +106,7 @@ def refusal(folder, tmp_path):
 def test_the_entry_has_the_official_fields_and_the_reports_exact_scores(paper_run, tmp_path):
     entry, done = submit(paper_run, tmp_path / "entry.json", "--name", "My Model 1.5")
     report = avdialog.report(paper_run)
-    summary = {name: round(value, 2) for name, value in report["summary"].items()}
+    summary = {name: round(report["summary"][name], 2) for name in (*STAGES, "overall", "L1")}
     notes = entry.pop("notes")
     assert re.fullmatch(r"my-model-1-5-avdialog-[0-9a-f]{8}", entry.pop("id"))
     assert entry == {
@@ -253,9 +254,7 @@ def test_an_incomplete_run_is_refused_until_it_is_finished(tmp_path, server):
 
 
 def test_a_server_that_dropped_media_is_refused(tmp_path, server):
-    usage = {"usage": {"prompt_tokens": 1, "completion_tokens": 1}}
-    server.answer = lambda body: completion(answer(body)) | usage
-    with patch("avdialog.models.http.model.HttpModel.ignored", return_value=("audio",)):
+    with patch("avdialog.models.http.model.RemoteModel.ignored", return_value=("audio",)):
         folder = run(tmp_path)
     assert "server dropped audio" in refusal(folder, tmp_path)
 
@@ -290,9 +289,5 @@ def test_the_paper_setting_alone_is_not_trusted(paper_run, tmp_path, part, chang
     assert cause in refusal(file.parent, tmp_path)
 
 
-def test_another_benchmark_is_refused(tmp_path, server):
-    (tmp_path / "quiz.jsonl").write_text('{"id": "1", "question": "Is it?", "answer": "yes"}\n')
-    data = ("--data", tmp_path / "quiz.jsonl", "--out", tmp_path / "run")
-    done = cli("run", "qa", "--model", "openai:m", *data)
-    assert done.exit_code == 0, done.stderr
-    assert "not of avi" in refusal(tmp_path / "run", tmp_path)
+def test_another_benchmark_is_refused(tmp_path):
+    assert "not of avi" in refusal(ROOT / "tests" / "data" / "formats" / "stream-run-1", tmp_path)

@@ -64,7 +64,8 @@ def test_load_dataset_opens_every_task_after_the_source_is_gone(tmp_path):
 
     assert len(sizes) == 14
     assert {task: len(load(task)) for task in sizes} == sizes
-    assert len(load("VSQA_V")) == 39
+    assert datasets.get_dataset_config_names(str(moved)) == list(sizes)
+    assert sum(key.startswith("VSQA_V/") for key in load("VSQA")["key"]) == 39
     first = load("AVL")[0]
     assert first["images"][0].size == (32, 24)
     assert first["audios"][0].get_all_samples().sample_rate == 16_000

@@ -190,6 +190,6 @@ def test_a_script_gives_rows_with_their_media(tmp_path):
 
     examples = Mine(cache_dir=str(tmp_path)).examples("VTI")
     first = next(examples)
-    assert (first.prompt, first.files["audio"][0].read()) == ("Tell me when.", b"sound")
+    assert (first.item.key, first.files["audio"][0].read()) == ("VTI/a", b"sound")
     with pytest.raises(InputError, match="VTI, row 2: its task is CAT"):
         next(examples)

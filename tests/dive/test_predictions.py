@@ -17,6 +17,8 @@ from avdialog.benchmarks.dive.data.layout import read_layout
 from avdialog.benchmarks.dive.data.predictions import read_metric_predictions, read_predictions
 from avdialog.benchmarks.dive.data.rows import MAX_ENTRIES, to_item
 from avdialog.benchmarks.dive.tasks import TASKS
+from avdialog.benchmarks.registry import make_benchmark
+from avdialog.metrics.predictions import as_given
 from avdialog.scoring.timing import Utterance
 from support.talks import MAN, WOMAN, say
 from support.timelines import RATE, row, track, write_rows, write_wav
@@ -108,25 +110,29 @@ def test_a_row_may_name_its_recording(dataset, replies):
     assert not found.conditions
 
 
+def given_to_metric(*predictions):
+    task = make_benchmark("dive").get_task(ITEM.task)
+    given = (as_given(task, each, f"prediction {n}") for n, each in enumerate(predictions))
+    return read_metric_predictions((ITEM, each) for each in given).records
+
+
 def test_a_metrics_predictions():
     entry = {"start": 1, "end": 2, "text": "a"}
-    lines = read_metric_predictions(
-        (ITEM, each) for each in ([entry], {"utterances": [entry]}, [], None)
-    ).records
+    lines = given_to_metric([entry], {"utterances": [entry]}, [], None)
     assert [line.output["utterances"] for line in lines] == [[entry], [entry], []]
-    with pytest.raises(InputError, match='prediction 1: "utterances" is "blue"'):
-        read_metric_predictions([(ITEM, []), (ITEM, "blue")])
+    with pytest.raises(InputError, match="prediction 1: 'blue' is no reply to"):
+        given_to_metric([], "blue")
 
 
 @for_all(st.floats() | st.integers(), st.floats() | st.integers())
 def test_times_are_accepted_only_in_order_and_in_range(start, end):
-    replies = [(ITEM, [{"start": start, "end": end}])]
+    said = [{"start": start, "end": end}]
     if 0 <= start <= end <= 1e9:
-        [entry] = read_metric_predictions(replies).records[0].output["utterances"]
+        [entry] = given_to_metric(said)[0].output["utterances"]
         assert Utterance.of(entry) == (round(start * 1000), round(end * 1000), "")
     else:
         with pytest.raises(InputError, match="entry 1"):
-            read_metric_predictions(replies)
+            given_to_metric(said)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from avdialog.judging.rubric import read_rubric
 from avdialog.mining.diarize import read_rttm
 from avdialog.mining.source import read_inputs
 from avdialog.models.registry import read_settings
-from avdialog.protocols.dialogue.user import UserVoice
+from avdialog.protocols.dialogue.voice import UserVoice
 from support.dialogues import tone
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -102,7 +102,7 @@ def _ratings(root, path):
 
 
 def _bank(root, path):
-    return UserVoice(SimpleNamespace(clones=True, name="mine"), str(path)).label
+    return UserVoice(lambda: SimpleNamespace(clones=True, name="mine"), str(path)).label
 
 
 def _videos(root, path):

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -18,13 +19,15 @@ import avdialog
 from avdialog.base.paths import cache_dir
 from avdialog.hub import publish as publishing
 from avdialog.hub.wheel import BUNDLED, SOURCES, Wheel, build_wheel, find_shipped_files
+from avdialog.leaderboard.board import open_board
 from avdialog.metrics import metric_names
+from support.card_loop import blocks_of
 from support.cases import ROOT
 from support.commands import cli
 from support.hub import fake_hub
 from support.hub_data import PRIVATE_SEED, bare_python, with_private_seed
 from support.hub_repo import OWNER, READER, VISITOR, Site, header, refusal, sha
-from support.scripts import own_dataset
+from support.scripts import SHAREABLE, own_dataset
 
 SPACE = "space", "team/avdialog-leaderboard"
 RESULTS = "dataset", "team/avdialog-results"
@@ -208,12 +211,86 @@ def test_the_daily_limit_of_new_spaces_is_named_and_the_rest_follows_later(site,
     done = publish(data)
     assert (done.exit_code, "1 day" in done.stderr, "network" in done.stderr) == (2, True, False)
     assert f"Not uploaded: team/dive, team/mos, {SPACE[1]}" in done.stdout
-    assert site.hub.asked.count("/api/repos/create") == 4  # one was refused, and no more tried
+    assert site.hub.asked.count("/api/repos/create") == 5  # after a refusal, only the board
     site.new_spaces = 1
     assert publish(data, flags=["--no-metrics"]).exit_code == 0
     assert "Not uploaded: team/dive, team/mos\n" in publish(data).stdout
     site.new_spaces = 2
     assert (publish(data).exit_code, list(visibility(site).values())) == (0, ["public"] * 6)
+
+
+def test_a_card_names_a_metrics_space_only_once_the_hub_has_it(site, data, monkeypatch):
+    def card():
+        return site.repos["dataset", "team/mine"].files["README.md"].decode()
+
+    monkeypatch.setattr("avdialog.hub.plan.metric_names", lambda: ["mos", "avi"])
+    site.new_spaces = 0
+    assert publish(data, public=False).exit_code == 2
+    assert ('DATA = "team/mine"' in card(), 'metric_path("avi")' in card()) == (True, True)
+    site.new_spaces = 1
+    assert "Not uploaded: team/mos" in publish(data, public=False).stdout
+    assert ('load("team/avi")' in card(), "user:${HF_TOKEN}@" in card()) == (True, True)
+    publish(data)
+    head = site.repos["dataset", "team/mine"].head
+    assert not re.search("HF_TOKEN|import avdialog|THIS_FOLDER| RESULTS", card())
+    publish(data, flags=["--no-metrics"])
+    assert site.repos["dataset", "team/mine"].head == head
+
+
+def test_a_dataset_of_format_1_goes_up_with_the_rows_of_format_2(site, tmp_path):
+    old = shutil.copytree(ROOT / "tests" / "data" / "formats" / "dataset-1", tmp_path / "old")
+    index = json.loads((old / "avdialog.json").read_text())
+    index["source"] |= {"name": "old", **SHAREABLE}
+    (old / "avdialog.json").write_text(json.dumps(index))
+    assert publish(old).exit_code == 0
+    sent = json.loads(site.repos["dataset", "team/old"].files["avdialog.json"])
+    prints = [{name: t["fingerprint"] for name, t in i["tasks"].items()} for i in (sent, index)]
+    assert (sent["format"], prints[0]) == (2, prints[1])
+
+
+@pytest.mark.slow
+def test_on_a_free_accounts_first_day_a_stranger_gets_from_the_card_to_the_board(
+    hub, wheel, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HF_TOKEN", OWNER)
+    site, suite, home = Site(hub), tmp_path / "suite", tmp_path / "stranger"
+    site.paid, site.new_spaces = False, 20
+    avdialog.build("partner_open", suite, size=2)
+    done = publish(suite)
+    spaces = [name for kind, name in site.repos if kind == "space"]
+    assert spaces[:5] == [f"team/{n}" for n in ("avi", "dive", "multi", "partner", "benchmark")]
+    left = sorted({f"team/{name}" for name in metric_names()} - set(spaces))
+    listed = done.stdout.partition("Not uploaded: ")[2].strip().split(", ")
+    assert (done.exit_code, len(spaces), sorted(listed)) == (2, 20, sorted([*left, SPACE[1]]))
+    assert ("paid plan" in done.stderr, "20 per day" in done.stderr) == (True, True)
+
+    repo = site.repos["dataset", "team/partner_open"]
+    repo.approved.add("visitor")
+    card = repo.files["README.md"].decode()
+    installed = pip(hub, re.search(r'pip install -r "(.*)"', card)[1], home / "target")
+    assert installed.returncode == 0, installed.stdout
+    assert b"avdialog[torch] @" in site.repos["space", "team/partner"].files["requirements.txt"]
+    bare = bare_python(home / "venv", wheel.dependencies({"torch"}))
+    stranger = {"cwd": home, "PYTHONPATH": str(home / "target"), "HF_TOKEN": VISITOR}
+    model = """
+def model(messages):
+    assert [part["type"] for part in messages[-1]["content"]] == ["video", "audio", "text"]
+    return "It is red."
+"""
+    placeholder, loop = blocks_of(card)
+    looped = python(hub, [bare, "-c", placeholder + model + loop], **stranger)
+    assert (looped.returncode, "Signature: partner|" in looped.stdout) == (0, True), looped.stdout
+    submit = re.search(r"^avdialog submit .*", card, re.MULTILINE)[0].split()
+    sent = python(hub, [bare, "-m", *submit], **stranger)
+    assert sent.returncode == 0, sent.stdout
+    HfApi().merge_pull_request(RESULTS[1], 1, repo_type="dataset")
+    [entry] = open_board(RESULTS[1], [repo.name]).entries("partner")
+    ran = avdialog.run("partner", "baseline:random", tmp_path / "run", data=suite)
+    assert (entry.user, str(entry.signature)) == ("visitor", ran["signature"])
+    assert f"{entry.scores['accuracy'].value:.2f}" in looped.stdout
+
+    site.paid, site.new_spaces = True, 20
+    assert (publish(suite).exit_code, site.new_spaces) == (0, 20 - len(listed))
 
 
 def test_the_list_of_our_files_is_that_of_the_repository():

@@ -152,7 +152,8 @@ def test_the_card_lists_sources_and_models_but_no_path():
         },
     )
     task = TaskIndex(items=3, fingerprint="f", checksum="f", files={"next_turn": "data/x"})
-    card = render_card(DatasetIndex(benchmark="partner", source=source, tasks={"next_turn": task}))
+    index = DatasetIndex(benchmark="partner", source=source, tasks={"next_turn": task})
+    card = render_card(index, "x")
     for line in (
         "- a.mp4 (licence: CC BY 4.0): 2 items",
         r"- https://example.org/watch?v=1 by \\\<b\>Bo # Big (licence: CC0): 1 item",

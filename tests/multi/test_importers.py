@@ -11,7 +11,7 @@ import pytest
 
 import avdialog
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.multi.prompts import prompt_of
+from avdialog.benchmarks.multi.prompts import MultiPrompts
 from avdialog.benchmarks.multi.tasks import SCHEMA, TASKS
 from avdialog.data.parquet import open_built_dataset
 from support.cases import CASES, needs_cases
@@ -92,7 +92,7 @@ def test_a_labelled_table(build, put):
     for item in dataset.items:
         speaker, label = heard(dataset, item)[0].removesuffix(".wav").split("-")
         assert (item.group, right(item)) == (f"emotion_recognition/speaker-{speaker}", {label})
-        assert ".wav" not in prompt_of(item)
+        assert ".wav" not in MultiPrompts().text(item)
         assert item.key.rpartition("/")[2].isdecimal()
 
 
@@ -143,7 +143,7 @@ def test_emodb_as_it_is_gives_words_alone_a_quarter(build):
     dataset = build("multi_csv", CASES / "speech" / "emodb", settings={"lang": "de"})
     answers = {}
     for item in dataset.items:
-        asked = item.group, item.inputs["transcript"], prompt_of(item)
+        asked = item.group, item.inputs["transcript"], MultiPrompts().text(item)
         answers.setdefault(asked, []).extend(item.hidden["answer"])
     assert list(map(sorted, answers.values())) == [[0, 1, 2, 3]] * 8
     assert dataset.source.languages == ("de",)

@@ -16,7 +16,7 @@ from avdialog.benchmarks.multi.data.rows import (
     read_layout,
     to_item,
 )
-from avdialog.benchmarks.multi.prompts import prompt_of
+from avdialog.benchmarks.multi.prompts import MultiPrompts
 from avdialog.benchmarks.multi.tasks import SCHEMA, TASKS
 from avdialog.data.parquet import open_built_dataset
 from support.cases import ROOT
@@ -56,11 +56,13 @@ def test_a_question_as_an_item():
         "transcript": None,
     }
     assert right(item) == {"a sigh", "a cough"}
-    assert "b.wav" not in prompt_of(item)
+    assert "b.wav" not in MultiPrompts().text(item)
 
 
 def test_the_prompt_does_not_tell_how_many_are_right():
-    assert prompt_of(to_item({**HARD, "answer": "B"})) == prompt_of(to_item(HARD))
+    assert MultiPrompts().text(to_item({**HARD, "answer": "B"})) == MultiPrompts().text(
+        to_item(HARD)
+    )
 
 
 @given(st.permutations(["sad", "Z", "3", "怒", "calm"]), st.text("ab", min_size=1, max_size=3))
@@ -126,7 +128,7 @@ def test_any_value_in_any_field_is_read_or_explained(row, junk):
             item = to_item({**row, field: junk})
         except InputError:
             continue
-        assert prompt_of(item).encode()
+        assert MultiPrompts().text(item).encode()
         assert from_reference(json.loads(item.reference()), 0).hidden == item.hidden
 
 

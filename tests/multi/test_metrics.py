@@ -125,7 +125,7 @@ def test_the_whole_table_is_the_command_lines(suite, judge):
 
     bare = load("multi").compute(**columns, **LIGHT)
     assert [t for t in TASKS if bare["tasks"][t] != expected["tasks"][t]] == ["dialogue"]
-    assert ("mixing" in bare["details"], "add inputs=" in bare["notes"][-1]) == (False, True)
+    assert ("mixing" in bare["details"], "or inputs=" in bare["notes"][-1]) == (False, True)
 
 
 def test_choices_and_memory(suite):
@@ -254,10 +254,10 @@ PROBE = {"probe": {"turn": 2, "distance": 1, "accept": ["Miso"]}}
 @pytest.mark.parametrize(
     ("name", "prediction", "reference", "keywords", "cause"),
     [
-        ("multi", ["Hi."], TALK, {"judge": "openai:judge"}, 'add inputs=rows["inputs"]'),
+        ("multi", ["Hi."], TALK, {"judge": "openai:judge"}, 'or inputs=rows["inputs"]'),
         ("multi", ["Hi."], TALK, {"inputs": []}, "0 inputs and 1 references"),
         ("multi", ["Hi."], TALK, {"inputs": [{"lang": "zh"}]}, "input 0: it is not of dialogue/0"),
-        ("multi", "Hi.", TALK, {}, 'prediction 0: its "turns" are not a list'),
+        ("multi", "Hi.", TALK, {}, "0 (dialogue/0): 'Hi.' is no reply to dialogue"),
         ("multi", object(), TALK, {}, "prediction 0: it holds something other"),
         ("multi_choice", "A", TALK, {}, "scores one of emotion_recognition"),
         ("memory_recall", ["Miso."], PROBE, {}, "the question is at turn 2"),

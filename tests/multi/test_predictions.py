@@ -11,6 +11,8 @@ import avdialog
 from avdialog.benchmarks.multi.data import predictions
 from avdialog.benchmarks.multi.data.rows import read_layout, to_item
 from avdialog.benchmarks.multi.tasks import TASKS
+from avdialog.benchmarks.registry import make_benchmark
+from avdialog.metrics.predictions import as_given
 from support.commands import cli
 from support.dialogues import LIGHT, LINES, dialogue, sounds_in, tone, words_in, write_items
 
@@ -156,7 +158,7 @@ def test_memory_takes_all_replies_or_the_answer(score, fields, expected):
         ({"id": "1", "reply_audio": [0.1]}, "not a path"),
         ({"id": "d0", "reply": "Hello."}, "not a list of 1 to 10"),
         ({"id": "d0", "turns": ["Hello."] * 3}, "turn 3 is not in the script"),
-        ({"id": "d0", "turns": [{"reply_audio": "a.wav"}]}, 'turn 1 has no "reply" text'),
+        ({"id": "d0", "turns": [{"user": "Hi."}]}, 'turn 1 has no "reply"'),
         ({"id": "d0", "turns": [{"reply": "", "audio": "a.wav"}]}, 'say "reply_audio"'),
         ({"id": "m", "turns": ["Miso."]}, "the question is at turn 3"),
     ],
@@ -178,7 +180,8 @@ VALUES = st.recursive(
 @given(st.sampled_from([to_item(row) for row in ROWS[-3:] + ROWS[:1]]), VALUES)
 def test_any_prediction_is_read_or_refused(item, value):
     try:
-        lines = predictions.read_metric_predictions([(item, value)]).records
+        given = as_given(make_benchmark("multi").get_task(item.task), value, "prediction 0")
+        lines = predictions.read_metric_predictions([(item, given)]).records
     except avdialog.InputError as error:
         lines = None
         problem = error.problem

@@ -22,8 +22,9 @@ def run_card(data, model=None, session=None, **keywords):
     names = {"__name__": "card", "more": keywords}
     exec(placeholder, names)
     names |= {"DATA": str(data)} | {k: v for k, v in (("model", model), ("Session", session)) if v}
-    assert loop.count('out="runs/my-model")') == 1
-    exec(loop.replace('out="runs/my-model")', '**{"out": "runs/my-model", **more})'), names)
+    loop, count = re.subn(r"metric\.compute\((.*)\)", r"metric.compute(**dict(\1) | more)", loop)
+    assert count == 1
+    exec(loop, names)
     return names["result"]
 
 

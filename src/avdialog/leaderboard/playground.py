@@ -20,6 +20,7 @@ from avdialog.catalog.loader import identify_data, read_folder
 from avdialog.data.dataset import INDEX_FILE, Dataset, read_index
 from avdialog.data.items import Item, first_groups
 from avdialog.engine.resume import new_manifest, start_or_resume
+from avdialog.metrics.predictions import as_given
 from avdialog.models.base import Attachment
 from avdialog.reports.result import EvalResult, TaskResult
 from avdialog.reports.scores import score_run
@@ -140,7 +141,10 @@ class Playground:
         benchmark, tasks = self.benchmark, {items[0].task: list(items)}
         manifest = new_manifest(benchmark, benchmark.open_suite, self._dataset, model, None)
         run = start_or_resume(benchmark, None, manifest, tasks, keep_judge=False)
-        given = zip(items, replies, strict=True)
+        given = [
+            (item, as_given(benchmark.get_task(item.task), reply, f"answer {number}"))
+            for number, (item, reply) in enumerate(zip(items, replies, strict=True), 1)
+        ]
         run.replies.add(benchmark.bound_format.read_metric_predictions(given).records)
         return score_run(benchmark, run, brief=True)
 

@@ -374,7 +374,7 @@ def _write(
         with (draft / built).open("r+b") as file:
             os.fsync(file.fileno())
         (draft / built).replace(folder / name)
-        write_text(folder / "README.md", render_card(index))
+        write_text(folder / "README.md", render_card(index, Path(name).stem))
         write_json(folder / INDEX_FILE, index.model_dump())
     finally:
         shutil.rmtree(draft, ignore_errors=True)

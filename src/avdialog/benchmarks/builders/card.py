@@ -24,8 +24,12 @@ _HUB_LICENCE = re.compile(
 )
 
 
-def render_card(index: DatasetIndex) -> str:
-    """Render the card, whose header gives `load_dataset` a config for each task."""
+def render_card(index: DatasetIndex, contents: str) -> str:
+    """Render the card, whose header gives `load_dataset` a config for each task.
+
+    It caches a folder's rows by its name and that header alone. So the header has `contents`, a
+    digest of the files, or else another build of the same name would load as this one.
+    """
     environment = Environment(
         loader=FileSystemLoader(bundled_dir("cards")),
         undefined=StrictUndefined,
@@ -46,6 +50,7 @@ def render_card(index: DatasetIndex) -> str:
         loops.setdefault(_LOOPS[task.protocol_name], []).append(task.name)
     return template.render(
         index=index,
+        contents=contents,
         licence=_licence_fields(index.source.licence),
         canary=CANARY,
         modules=benchmark.evaluate_modules,

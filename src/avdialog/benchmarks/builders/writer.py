@@ -1,5 +1,6 @@
 """Writer of built datasets: Parquet files with embedded media, a card and an index."""
 
+import hashlib
 import re
 import signal
 import threading
@@ -65,7 +66,7 @@ def write_dataset(
         if not stats.keys:
             raise InputError("there are no items to write.", "check the script and its --source.")
         index.tasks, index.requests = stats.tasks(fingerprints or {}), row_format.record()
-        card = render_card(index)
+        card = render_card(index, _digest_files(draft / "data"))
         for part in (draft / "data").iterdir():
             if stats.has(part.stem):
                 part.rename(part.with_suffix(".parquet"))
@@ -75,6 +76,14 @@ def write_dataset(
         write_json(draft / INDEX_FILE, index.model_dump())
     row_format.warn()
     return index
+
+
+def _digest_files(folder: Path) -> str:
+    whole = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        with path.open("rb") as file:
+            whole.update(hashlib.file_digest(file, "sha256").digest())
+    return whole.hexdigest()[:16]
 
 
 @contextmanager
