@@ -194,15 +194,20 @@ class Repo:
             }
         )
 
-    def on_tree(self, request, revision):
-        files = self._at(revision)
+    def on_tree(self, request, rest):
+        revision, _, folder = unquote(rest).partition("/")
+        files, deep = self._at(revision), request.query.get("recursive", [""])[0].lower() == "true"
         folders = sorted({path.rpartition("/")[0] for path in files} - {""})
         entries = [{"type": "directory", "path": path, "oid": "0" * 40} for path in folders]
         entries += [_described(*each) for each in files.items()]
+        inside = re.compile(re.escape(folder and f"{folder}/") + (".+" if deep else "[^/]+"))
+        entries = [each for each in entries if inside.fullmatch(each["path"])]
+        if not entries:
+            return refusal(404, "EntryNotFound")
         start, (status, headers, _) = int(request.query.get("cursor", [0])[0]), ok(None)
         if start + _PAGE < len(entries):
-            page = f"{self.site.hub.url}/api/{self.kind}s/{self.name}/tree/{revision}"
-            headers["Link"] = f'<{page}?cursor={start + _PAGE}>; rel="next"'
+            page = f"{self.site.hub.url}/api/{self.kind}s/{self.name}/tree/{rest}"
+            headers["Link"] = f'<{page}?recursive={deep}&cursor={start + _PAGE}>; rel="next"'
         return status, headers, json.dumps(entries[start : start + _PAGE]).encode()
 
     def on_paths_info(self, request, revision):
