@@ -124,7 +124,7 @@ def test_recorded_and_synthesised_lines_keep_their_order(data, tmp_path):
     options = {"judge": "openai:judge", "settings": LIGHT}
     ran = avdialog.run("multi", "m.toml", "ran", data=layout, **options)
     assert_same(run_card(data, Perceiver(), judge="openai:judge", **LIGHT), ran)
-    assert outputs(tmp_path / "runs" / "my-model") == outputs(tmp_path / "ran")
+    assert outputs(tmp_path / "looped") == outputs(tmp_path / "ran")
 
 
 def test_a_partner_clip_ends_at_its_cut_and_so_does_its_sound(data, tmp_path):
@@ -151,7 +151,7 @@ def test_replies_to_withheld_answers_are_scored_by_the_board(data, tmp_path):
     avdialog.build("partner_open", data, size=2)
     cli("data", "withhold", data, "--out", "blind")
     run_card(tmp_path / "blind", Perceiver())
-    assert cli("submit", "runs/my-model", "--to", "results").exit_code == 0
+    assert cli("submit", "looped", "--to", "results").exit_code == 0
     [entry] = open_board(tmp_path / "results", [data]).entries("partner")
     ran = avdialog.run("partner", "m.toml", "ran", data=data)
     assert str(entry.signature) == ran["signature"]
@@ -165,7 +165,7 @@ def test_the_card_of_ones_own_benchmark_has_a_loop_too(data, tmp_path):
     assert done.exit_code == 0, done.output
     ran = avdialog.run(file, "m.toml", "ran", data=data)
     assert_same(run_card(data, session=Perceiver().start, benchmark=file), ran)
-    assert outputs(tmp_path / "runs" / "my-model") == outputs(tmp_path / "ran")
+    assert outputs(tmp_path / "looped") == outputs(tmp_path / "ran")
 
 
 def test_the_accelerate_example_gives_one_processs_numbers_with_two(data, tmp_path):

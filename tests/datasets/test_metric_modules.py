@@ -1,6 +1,7 @@
 """The `evaluate` modules of whole benchmarks, in each way that `evaluate` lets one use them."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -153,6 +154,18 @@ def test_dives_judge_gives_the_commands_verdicts_and_a_failure_loses_no_row(tmp_
     columns = {"references": rows_of(data)["reference"], "inputs": rows_of(data)["inputs"]}
     part = load("dive_quality").compute(predictions=said, judge="openai:j", **columns)
     assert part["score"] == judged["summary"]["quality"] == pytest.approx(200 / 3)
+
+
+def test_the_rows_of_a_compute_that_fails_outlive_the_process():
+    reply = {"text": "Red.", "audio": tone(0.3), "sampling_rate": 16_000}
+    rows = {"predictions": [reply, None], "references": [REFERENCES["partner"]] * 2}
+    metric = load("partner")
+    metric.add_batch(**rows)
+    with pytest.raises(avdialog.InputError, match="unknown keyword") as failed:
+        metric.compute(jugde="openai:j")
+    metric = load("partner")
+    exec(re.search("call `(.*)`", failed.value.__notes__[0])[1], {"metric": metric, "json": json})
+    assert metric.compute(recogniser="none") == load("partner").compute(**rows, recogniser="none")
 
 
 def test_partners_judge_asks_for_the_data(server):

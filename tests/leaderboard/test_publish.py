@@ -280,7 +280,8 @@ def model(messages):
     placeholder, loop = blocks_of(card)
     looped = python(hub, [bare, "-c", placeholder + model + loop], **stranger)
     assert (looped.returncode, "Signature: partner|" in looped.stdout) == (0, True), looped.stdout
-    submit = re.search(r"^avdialog submit .*", card, re.MULTILINE)[0].split()
+    out = re.search("Kept in (.*)", looped.stdout)[1]
+    submit = re.search(r"^avdialog submit .*", card, re.MULTILINE)[0].replace("OUT", out).split()
     sent = python(hub, [bare, "-m", *submit], **stranger)
     assert sent.returncode == 0, sent.stdout
     HfApi().merge_pull_request(RESULTS[1], 1, repo_type="dataset")

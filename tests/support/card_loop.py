@@ -16,10 +16,10 @@ def blocks_of(card):
     return re.findall(r"^```python\n(.*?)^```", card, re.DOTALL | re.MULTILINE)
 
 
-def run_card(data, model=None, session=None, **keywords):
+def run_card(data, model=None, session=None, out="looped", **keywords):
     """Run the card's own code, with a model put in and `keywords` added to `compute`."""
     placeholder, loop = blocks_of((data / "README.md").read_text())
-    names = {"__name__": "card", "more": keywords}
+    names = {"__name__": "card", "more": {"out": out, **keywords}}
     exec(placeholder, names)
     names |= {"DATA": str(data)} | {k: v for k, v in (("model", model), ("Session", session)) if v}
     loop, count = re.subn(r"metric\.compute\((.*)\)", r"metric.compute(**dict(\1) | more)", loop)
@@ -83,22 +83,16 @@ class _Stream:
     """Speaks a little after each sound ends, by a digest of all that it has been given."""
 
     def __init__(self, system, deaf):
-        self.given, self.deaf, self.loud, self.due = [system], deaf, False, None
-        self.seen = 0
+        self.given, self.deaf, self.loud, self.due = sha256(system.encode()), deaf, False, None
 
     def step(self, time, audio, frame):
         loud = not self.deaf and bool(np.abs(audio).max() > 0.02)
-        if frame is not None:
-            # A run's frames have been through JPEG, so only what moves is the same.
-            small = np.asarray(frame.resize((16, 12)), float)
-            self.given.append((round(time, 2), np.abs(small - self.seen).max() > 30))
-            self.seen = small
+        self.given.update(repr((time, loud, frame and _seen(frame))).encode())
         if loud != self.loud:
-            self.given.append(round(time, 2))
             self.due = None if loud else time + 0.7
         self.loud = loud
         if self.due and time >= self.due:
-            self.due, dice = None, random.Random(repr(self.given))
+            self.due, dice = None, random.Random(self.given.digest())
             return dice.choice(GUESSES) if dice.random() < 0.8 else None
         return None
 

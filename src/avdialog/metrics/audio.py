@@ -1,8 +1,9 @@
 """Audio inputs of metrics: paths, a dataset's Audio values, or arrays with their rate."""
 
 import os
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from collections.abc import Mapping
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
@@ -75,6 +76,9 @@ def encode_clip(clip: Any) -> Any:
         clip = _wav(clip["array"], clip.get("sampling_rate"))
     elif isinstance(clip, Mapping) and clip.get("bytes"):
         clip = clip["bytes"]
+        if isinstance(clip, str):  # encoded already, in rows that a failed `compute` saved
+            with suppress(ValueError):
+                clip = b64decode(clip, validate=True)
     elif isinstance(clip, Mapping) and isinstance(clip.get("path"), str | os.PathLike):
         return {"path": os.fspath(clip["path"])}
     if not isinstance(clip, bytes):

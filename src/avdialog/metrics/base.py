@@ -10,6 +10,8 @@ import datasets
 import evaluate
 
 from avdialog.base.errors import InputError, MediaError, unknown_name_error
+from avdialog.base.paths import cache_dir
+from avdialog.base.writers import digest, write_text
 from avdialog.benchmarks.base import Benchmark
 from avdialog.data.dataset import UNSPOKEN_MARK
 from avdialog.data.items import Item
@@ -139,6 +141,17 @@ class JsonMetric(evaluate.Metric):  # type: ignore[misc]
         """Call `measure`. If that fails, keep the first rows, which the caller may not have."""
         predictions, references = columns
         self._kept = (predictions[:keep], references[:keep]) if keep else None
+        try:
+            result = self._measure_columns(columns, settings)
+        except BaseException as error:
+            if self._kept:  # a script ends here, and its replies may have been paid for
+                error.add_note(_save_unscored(self._kept))
+            raise
+        self._kept = None
+        return result
+
+    def _measure_columns(self, columns: _Columns, settings: dict[str, Any]) -> Any:
+        predictions, references = columns
         if not predictions:
             raise InputError("there are no predictions.", "give at least one.")
         pairs = [*map(json.loads, references)]
@@ -150,9 +163,24 @@ class JsonMetric(evaluate.Metric):  # type: ignore[misc]
                     "keyword", name, ("predictions", "references", *self.KEYWORDS)
                 )
         decoded = [*map(json.loads, predictions)]
-        result = self.measure(decoded, [reference for reference, _ in pairs], settings)
-        self._kept = None
-        return result
+        return self.measure(decoded, [reference for reference, _ in pairs], settings)
+
+
+def _save_unscored(columns: _Columns) -> str:
+    """Write added rows as the arguments of `add_batch`, and say how to score them."""
+    predictions, pairs = ([*map(json.loads, column)] for column in columns)
+    rows = {"predictions": predictions, "references": [reference for reference, _ in pairs]}
+    if any(inputs is not None for _, inputs in pairs):
+        rows["inputs"] = [inputs for _, inputs in pairs]
+    path = cache_dir() / "unscored" / f"{digest(rows)}.json"
+    try:
+        write_text(path, json.dumps(rows))
+    except OSError as error:
+        return f"The added rows are kept for the next `compute`, but could not be saved: {error}"
+    return (
+        "The added rows are kept for the next `compute`. In a new process, first call "
+        f"`metric.add_batch(**json.load(open({str(path)!r})))`."
+    )
 
 
 def read_item(
