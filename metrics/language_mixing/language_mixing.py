@@ -11,8 +11,8 @@ from avdialog.data.items import Item
 from avdialog.data.row_reader import RowFields
 from avdialog.engine.plan import RunConfig
 from avdialog.metrics import base, multi
-from avdialog.metrics.benchmark import find_items
-from avdialog.metrics.predictions import as_given, encode_speech
+from avdialog.metrics.benchmark import find_items, read_replies
+from avdialog.metrics.predictions import encode_speech
 from avdialog.runs.replies import clean_record
 
 
@@ -38,11 +38,7 @@ class LanguageMixing(base.JsonMetric):
             items = find_items(benchmark, references, RunConfig(data=data))[1]
         rows = zip(items, references, predictions, strict=True)
         pairs = base.map_inputs("reference", lambda row: _with_user(*row), rows)
-        given = [
-            (item, as_given(benchmark.get_task(item.task), reply, f"prediction {n} ({item.key})"))
-            for n, (item, reply) in enumerate(pairs)
-        ]
-        saved = benchmark.bound_format.read_metric_predictions(given)
+        saved = read_replies(benchmark, [item for item, _ in pairs], [said for _, said in pairs])
         saved = benchmark.bound_format.transcribed(saved, {item.key: item for item in items})
         replies = {record.key: clean_record(record) for record in saved.records}
         talks = list(diagnostics.finished_dialogues(items, TrialOutputs(replies)))

@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Coroutine, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -53,6 +53,27 @@ def parallel_map(work: Callable[[Input], Result], inputs: Iterable[Input]) -> It
             yield ahead.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+async def run_workers(
+    work: Callable[[Input], Awaitable[None]], inputs: Iterable[Input], count: int
+) -> None:
+    """Await `work` on each input, `count` at a time.
+
+    After an error no more are started, but those under way finish, so that paid work is kept.
+    """
+    waiting = deque(inputs)
+
+    async def worker() -> None:
+        try:
+            while waiting:
+                await work(waiting.popleft())
+        finally:
+            waiting.clear()
+
+    ends = await asyncio.gather(*(worker() for _ in range(count)), return_exceptions=True)
+    if error := next(filter(None, ends), None):
+        raise error
 
 
 def run_sync(work: Coroutine[Any, Any, Result]) -> Result:

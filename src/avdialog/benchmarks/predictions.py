@@ -18,7 +18,7 @@ from avdialog.data.row_reader import RowFields, normalise_fields
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
 from avdialog.protocols.dialogue.emotions import NEUTRAL
-from avdialog.protocols.dialogue.turns import DialogueTurn
+from avdialog.protocols.dialogue.turns import DialogueTurn, script_lines
 from avdialog.runs.folder import audio_name
 from avdialog.runs.journal import Job, JournalRecord, imported_output
 from avdialog.scoring.json_parser import MAX_REPLY_CHARS
@@ -260,8 +260,7 @@ def read_turn(recordings: Recordings, item: Item, number: int, turn: Any) -> Dia
             f'turn {number} has no "reply" text.',
             'give "reply", "reply_audio" or both, and write "" for an empty one.',
         )
-    fields, opening = RowFields(turn, _TURN, f"turn {number}"), item.inputs.get("opening")
-    script = item.inputs.get("script") or ([opening] if opening else [])
+    fields, script = RowFields(turn, _TURN, f"turn {number}"), script_lines(item)
     line = script[number - 1] if number <= len(script) else {}
     user = fields.text("user", line.get("text", ""))
     # A metric's references have no script, and without one nothing is judged.

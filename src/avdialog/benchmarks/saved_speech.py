@@ -1,11 +1,10 @@
 """Transcribing the saved replies that are speech alone, as a run does when they arrive."""
 
-import asyncio
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from avdialog.base.concurrency import run_sync
+from avdialog.base.concurrency import run_sync, run_workers
 from avdialog.base.errors import InputError, ItemError
 from avdialog.base.progress import progress
 from avdialog.base.writers import digest
@@ -73,28 +72,23 @@ async def _transcribe(
     waiting = [name for name in sounds if name not in texts]
     if not waiting:
         return texts
-    queue = iter(waiting)
     try:
         workers = (await transcriber.open()).concurrency
         with progress("Transcribing", len(waiting)) as advance:
 
-            async def work() -> None:
-                for name in queue:
-                    item, file = sounds[name]
-                    try:
-                        record = await transcriber.transcribe(item.key, file, language_of(item))
-                        texts[name] = record.output["text"]
-                        cache.put(keys[name], {"text": texts[name]})
-                    except ItemError as error:
-                        failures.append(f"{item.key}: {error}")
-                    advance(name in texts)
+            async def work(name: str) -> None:
+                item, file = sounds[name]
+                try:
+                    record = await transcriber.transcribe(item.key, file, language_of(item))
+                    texts[name] = record.output["text"]
+                    cache.put(keys[name], {"text": texts[name]})
+                except ItemError as error:
+                    failures.append(f"{item.key}: {error}")
+                advance(name in texts)
 
-            # If one stops, the others finish what they have asked for, which is then kept.
-            ends = await asyncio.gather(*(work() for _ in range(workers)), return_exceptions=True)
+            await run_workers(work, waiting, workers)
     finally:
         await transcriber.close()
-    if stop := next(filter(None, ends), None):
-        raise stop
     if failures:
         raise InputError(
             f"{len(failures)} of {len(sounds)} recordings could not be transcribed. {failures[0]}",

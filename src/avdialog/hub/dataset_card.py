@@ -4,8 +4,8 @@ import re
 
 from huggingface_hub import HfApi
 
-from avdialog.data.hub import hub_errors, repo_info, repo_url
-from avdialog.hub.plan import TAG, PublishPlan
+from avdialog.data.hub import hub_errors, repo_info
+from avdialog.hub.plan import TAG, PublishPlan, pip_url
 
 _LOCAL_MODULE = re.compile(r'avdialog\.metric_path\("(\w+)"\)')
 _INSTALL = re.compile(r"^Install avdialog with .*$", re.MULTILINE)
@@ -21,11 +21,10 @@ def published_card(api: HfApi, card: str, plan: PublishPlan) -> str:
         space = repo_info(api, repo, "space")
     if not space or TAG not in (space.tags or ()):
         return card
-    url = f"{repo_url(repo, 'space')}/resolve/main/requirements.txt"
+    url = pip_url(repo, "requirements.txt", public=not space.private)
     lines = ["Install what the metric needs, which also decodes the media:", "", "```sh"]
     if space.private:
         lines.append("export HF_TOKEN=...")
-        url = url.replace("://", "://user:${HF_TOKEN}@", 1)
     install = "\n".join([*lines, f'pip install -r "{url}"', "```"])
     card = _INSTALL.sub(lambda _: install, card).replace(module[0], f'"{repo}"')
     return card.replace("\nimport avdialog\n", "\n")

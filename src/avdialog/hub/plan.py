@@ -12,7 +12,7 @@ from avdialog.base.paths import Location
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.registry import benchmark_class, open_suites
 from avdialog.data.dataset import INDEX_FILE, DatasetIndex, read_index
-from avdialog.data.hub import RepoType, hub_id, locate_dataset
+from avdialog.data.hub import RepoType, hub_id, locate_dataset, repo_url
 from avdialog.data.push import check_redistributable, has_private_seed
 from avdialog.hub.wheel import ShippedFiles, find_shipped_files
 from avdialog.leaderboard.hub_store import RESULTS_REPO, SPACE_REPO
@@ -160,6 +160,12 @@ def make_plan(
             "open suite, such as --data avi_open."
         )
     return plan
+
+
+def pip_url(space: str, path: str, *, public: bool) -> str:
+    """Return the URL of a Space's file. A private one has `${HF_TOKEN}`, for pip or the shell."""
+    url = f"{repo_url(space, 'space')}/resolve/main/{path}"
+    return url if public else url.replace("://", "://user:${HF_TOKEN}@", 1)
 
 
 def upload_warnings(plan: PublishPlan) -> list[str]:

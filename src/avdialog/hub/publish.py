@@ -40,7 +40,7 @@ from avdialog.data.push import (
 )
 from avdialog.hub.dataset_card import published_card
 from avdialog.hub.eval_results import PROPOSAL, eval_yaml
-from avdialog.hub.plan import SPACES_A_DAY, TAG, DatasetUpload, HubRepo, PublishPlan
+from avdialog.hub.plan import SPACES_A_DAY, TAG, DatasetUpload, HubRepo, PublishPlan, pip_url
 from avdialog.hub.wheel import WHEEL_NAME, Wheel, build_wheel
 from avdialog.leaderboard.hub_store import KEYS, own_key
 from avdialog.version import __version__
@@ -305,9 +305,7 @@ def _metric_files(plan: PublishPlan, name: str, wheel: Wheel) -> dict[str, bytes
     files, host = plan.shipped.under(f"metrics/{name}"), plan.wheel_host
     if plan.metrics[name] == host:
         files[_wheel_path(wheel)] = wheel.content
-    url = f"{repo_url(host.repo, 'space')}/resolve/main/{_wheel_path(wheel)}"
-    if not host.public:  # pip fills the variable in
-        url = url.replace("://", "://user:${HF_TOKEN}@", 1)
+    url = pip_url(host.repo, _wheel_path(wheel), public=host.public)
     wanted = files.get("requirements.txt", b"avdialog\n").decode()
     needs = _OWN_REQUIREMENT.sub(lambda line: f"{line[1]} @ {url}#sha256={wheel.sha256}", wanted)
     fields, text = _split_card(files["README.md"])

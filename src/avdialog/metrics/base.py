@@ -151,27 +151,31 @@ class JsonMetric(evaluate.Metric):  # type: ignore[misc]
         return result
 
     def _measure_columns(self, columns: _Columns, settings: dict[str, Any]) -> Any:
-        predictions, references = columns
+        rows = _decode(columns)
+        predictions, references = rows.pop("predictions"), rows.pop("references")
         if not predictions:
             raise InputError("there are no predictions.", "give at least one.")
-        pairs = [*map(json.loads, references)]
-        if any(inputs is not None for _, inputs in pairs):
-            settings = {"inputs": [inputs for _, inputs in pairs], **settings}
+        settings = rows | settings
         for name in settings:
             if self.KEYWORDS is not None and name not in self.KEYWORDS:
                 raise unknown_name_error(
                     "keyword", name, ("predictions", "references", *self.KEYWORDS)
                 )
-        decoded = [*map(json.loads, predictions)]
-        return self.measure(decoded, [reference for reference, _ in pairs], settings)
+        return self.measure(predictions, references, settings)
 
 
-def _save_unscored(columns: _Columns) -> str:
-    """Write added rows as the arguments of `add_batch`, and say how to score them."""
+def _decode(columns: _Columns) -> dict[str, list[Any]]:
+    """Return stored rows as the arguments of `add_batch`, with `inputs` only if some has them."""
     predictions, pairs = ([*map(json.loads, column)] for column in columns)
     rows = {"predictions": predictions, "references": [reference for reference, _ in pairs]}
     if any(inputs is not None for _, inputs in pairs):
         rows["inputs"] = [inputs for _, inputs in pairs]
+    return rows
+
+
+def _save_unscored(columns: _Columns) -> str:
+    """Write added rows to the cache, and say how to score them."""
+    rows = _decode(columns)
     path = cache_dir() / "unscored" / f"{digest(rows)}.json"
     try:
         write_text(path, json.dumps(rows))

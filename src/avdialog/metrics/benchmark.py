@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from avdialog.base.errors import InputError, unknown_name_error
 from avdialog.benchmarks.base import Benchmark
-from avdialog.benchmarks.predictions import Given, is_null
+from avdialog.benchmarks.predictions import Predictions, is_null
 from avdialog.benchmarks.registry import make_benchmark
 from avdialog.catalog.loader import open_data
 from avdialog.data.dataset import UNSPOKEN_MARK, Dataset, ItemFiles, Source
@@ -70,8 +70,7 @@ class BenchmarkMetric(JsonMetric):
         except InputError as error:
             raise error.at(f"reference {number}") from None
         unspoken = [item.key] if UNSPOKEN_MARK in as_object(reference, "") else []
-        given = _given(self._default_benchmark, item, prediction, number, unspoken)
-        self._default_benchmark.bound_format.read_metric_predictions([(item, given)])
+        read_replies(self._default_benchmark, [item], [prediction], unspoken, number)
 
     def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
         name = self.BENCHMARK or settings.pop("benchmark", None)
@@ -92,11 +91,7 @@ class BenchmarkMetric(JsonMetric):
             dataset, items = self._from_references(benchmark, references, inputs, config)
         check_scorable(dataset, config)
         self._check_tasks(items)
-        pairs = [
-            (item, _given(benchmark, item, prediction, number, dataset.unspoken))
-            for number, (item, prediction) in enumerate(zip(items, predictions, strict=True))
-        ]
-        replies = benchmark.bound_format.read_metric_predictions(pairs)
+        replies = read_replies(benchmark, items, predictions, dataset.unspoken)
         label = label or (config.folder.resolve().name if config.folder else "predictions")
         saved = SavedReplies(label, replies, _with_skipped(benchmark, dataset, items, config))
         return self.present(make_report(score_replies(benchmark, dataset, saved, config)))
@@ -168,12 +163,21 @@ class DiveMetric(BenchmarkMetric):
         }
 
 
-def _given(
-    benchmark: Benchmark, item: Item, prediction: Any, number: int, unspoken: Collection[str]
-) -> Given:
-    # A loop over no recordings gives no replies.
-    prediction = None if item.key in unspoken and prediction == [] else prediction
-    return as_given(benchmark.get_task(item.task), prediction, f"prediction {number} ({item.key})")
+def read_replies(
+    benchmark: Benchmark,
+    items: Sequence[Item],
+    predictions: Sequence[Any],
+    unspoken: Collection[str] = (),
+    first: int = 0,
+) -> Predictions:
+    """Read each item's encoded prediction. Errors count the rows from `first`."""
+    pairs = []
+    for number, (item, prediction) in enumerate(zip(items, predictions, strict=True), first):
+        # A loop over no recordings gives no replies.
+        reply = None if item.key in unspoken and prediction == [] else prediction
+        place = f"prediction {number} ({item.key})"
+        pairs.append((item, as_given(benchmark.get_task(item.task), reply, place)))
+    return benchmark.bound_format.read_metric_predictions(pairs)
 
 
 def _is_key(reference: Any) -> bool:

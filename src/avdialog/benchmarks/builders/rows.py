@@ -72,7 +72,7 @@ class RowFormat:
     ) -> None:
         """`voice` says the lines of dialogues. The sound that `earlier` has stored is reused."""
         self._benchmark, self._earlier = make_benchmark(benchmark), earlier
-        self._earlier_items = {item.key: item for item in earlier.items} if earlier else {}
+        self._earlier_keys = {item.key for item in earlier.items} if earlier else set()
         self.media = self._benchmark.schema.media
         self._video = next((c for c in self.media if c.kind == "video" and not c.hidden), None)
         self._dialogue: Dialogue | None = None
@@ -217,7 +217,7 @@ class RowFormat:
 
     def _stored_soundtracks(self, item: Item, videos: Sequence[MediaFile]) -> list[bytes | None]:
         """Return the earlier build's soundtracks of the same videos, or nothing."""
-        earlier, known = self._earlier, self._earlier_items.get(item.key)
+        earlier, known = self._earlier, item.key in self._earlier_keys
         if not (self._video and earlier and earlier.requests and known):
             return []
         if item.key in earlier.requests.skipped:

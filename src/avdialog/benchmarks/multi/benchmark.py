@@ -30,7 +30,12 @@ from avdialog.judging.speech import (
 )
 from avdialog.models.base import Attachment, Message
 from avdialog.protocols.base import RECORDED, SCRIPTED, DialogueSettings, Protocol, ProtocolName
-from avdialog.protocols.dialogue.turns import DialogueTurn, dialogue_output, played_lines
+from avdialog.protocols.dialogue.turns import (
+    DialogueTurn,
+    dialogue_output,
+    played_lines,
+    script_lines,
+)
 from avdialog.runs.folder import Run
 from avdialog.runs.manifest import Manifest, PromptRecord
 from avdialog.runs.outputs import MAX_TURNS
@@ -180,7 +185,7 @@ class DialogueTask(MultiTask):
 
     def reference_view(self, item: Item) -> ReferenceView:
         lines = [f"{name}: {text}" for name, text in item.inputs["profile"].items()]
-        script = enumerate(rows.script_lines(item), 1)
+        script = enumerate(script_lines(item), 1)
         lines += [f"{n}. ({line['emotion']}) {line['text']}" for n, line in script]
         return ReferenceView("\n".join(lines), f"{item.hidden['lang']}, {item.hidden['topic']}")
 

@@ -1,6 +1,6 @@
 """The turns of a dialogue, as its final journal record stores them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -38,6 +38,12 @@ def dialogue_output(
     """Build a dialogue's final output. If `spoken`, a turn without speech counts as empty."""
     stored = [{k: v for k, v in vars(turn).items() if k != "raw" or v} for turn in turns]
     return {"turns": stored, "stop_reason": stop_reason, "spoken": spoken}
+
+
+def script_lines(item: Item) -> Sequence[Mapping[str, Any]]:
+    """Return the user's lines that a dialogue fixes: its script, its opening alone, or none."""
+    opening = item.inputs.get("opening")
+    return item.inputs.get("script") or ([opening] if opening else [])
 
 
 def played_lines(item: Item, simulated: bool, turns: int) -> list[Mapping[str, Any]]:

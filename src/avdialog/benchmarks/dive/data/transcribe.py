@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from avdialog.base.concurrency import run_sync
+from avdialog.base.concurrency import run_sync, run_workers
 from avdialog.base.errors import InputError, ItemError, MediaError, UnavailableError
 from avdialog.base.imports import has_extra, require_extras
 from avdialog.base.progress import AdvanceProgress, print_status, progress
@@ -187,21 +187,14 @@ class _CachedTranscriber:
         if not waiting:
             return
         try:
-            workers, queue = await self._open(), iter(waiting)
+            workers = await self._open()
             with progress("Transcribing", len(waiting)) as advance:
 
-                async def work(_: int) -> None:
-                    try:
-                        for reply in queue:
-                            async with self._locks[reply.content]:
-                                await self._transcribe(reply, advance)
-                    finally:
-                        waiting.clear()
+                async def work(reply: _RecordedReply) -> None:
+                    async with self._locks[reply.content]:
+                        await self._transcribe(reply, advance)
 
-                # If one stops, the others finish what they have asked for, which is then kept.
-                ends = await asyncio.gather(*map(work, range(workers)), return_exceptions=True)
-                if error := next(filter(None, ends), None):
-                    raise error
+                await run_workers(work, waiting, workers)
         finally:
             await self._transcriber.close()
         if self._failures:

@@ -28,6 +28,7 @@ from avdialog.data.row_reader import (
     with_row_metadata,
 )
 from avdialog.protocols.dialogue.emotions import EMOTION_PRESETS, NEUTRAL
+from avdialog.protocols.dialogue.turns import script_lines
 from avdialog.runs.outputs import MAX_TURNS
 from avdialog.scoring.answers import contains_spelling, normalise
 
@@ -189,12 +190,6 @@ def check_inputs(item: Item) -> None:
         RowFields(inputs["profile"], PROFILE, "profile")
         for line in inputs.get("script") or ():
             RowFields(line, ("text",), "script").text("text")
-
-
-def script_lines(item: Item) -> Sequence[Mapping[str, Any]]:
-    """Return the user's lines that a dialogue fixes: its script, its opening alone, or none."""
-    opening = item.inputs.get("opening")
-    return item.inputs.get("script") or ([opening] if opening else [])
 
 
 def _provenance(fields: RowFields, lang: str, has_audio: bool) -> Parts:
