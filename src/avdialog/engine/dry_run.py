@@ -147,6 +147,9 @@ def _samples(
                 "endpoint": model and model.endpoint,
                 "body": bodies[0].outline() if bodies[0] else _outline(requests[0]),
             }
+        for note in (note for body in bodies if body for note in body.notes):
+            if (line := f"In a sampled request, {note}.") not in result["notes"]:
+                result["notes"].append(line)
         tokens = Counter(requests=len(bodies))
         for body, (request, text) in zip(bodies, estimate.exchanges, strict=True):
             spoken = bool(model and model.capabilities.speaks and request.speak)

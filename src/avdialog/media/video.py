@@ -1,9 +1,10 @@
 """Frames, soundtrack and duration of a recording, on a clock that starts at its first frame."""
 
 import math
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, groupby, islice
 from typing import Any
 
@@ -23,6 +24,7 @@ from avdialog.media.audio import (
 from avdialog.media.container import Container, check_duration, open_container
 from avdialog.media.files import CONVERT_HINT, MediaCache, MediaFile, UnreadableError
 from avdialog.media.images import pad_image
+from avdialog.media.sampling import FrameGrid, frame_grid
 from avdialog.media.sound import Samples, Sound, check_size, to_float
 from avdialog.media.video_track import (
     EPSILON,
@@ -54,6 +56,9 @@ class Clip:
     frames: tuple[Image.Image, ...]
     times: tuple[float, ...]
     duration: float
+    #: Frames a second, and whether a cap made that less than was asked for.
+    rate: float
+    capped: bool = False
 
 
 @dataclass(frozen=True)
@@ -83,26 +88,44 @@ def probe(file: MediaFile) -> RecordingInfo:
     return _PROBE_CACHE.get("probe", file, make)
 
 
-def sample_frames(file: MediaFile, count: int, max_side: int | None = None) -> Clip:
+def sample_frames(
+    file: MediaFile,
+    count: int,
+    max_side: int | None = None,
+    *,
+    fps: float | None = None,
+    interleaved: bool = False,
+) -> Clip:
     """Sample the frame on screen at the middle of each of `count` equal parts of a video.
 
     No frame is given twice, so a short video, or one that holds a frame for long, gives fewer.
+    With `fps` or `interleaved` the times are those of `frame_grid`, and `count` is the cap. A held
+    frame is then repeated, since models take such frames to be evenly spaced.
     """
     if count < 1 or (max_side is not None and max_side < 1):
         raise ValueError(f"count and max_side must be at least 1, not {count} and {max_side}")
+
+    def sample(timeline: FrameTimeline, decode: Callable[[list[int]], Iterable[Any]]) -> Clip:
+        starts, duration = timeline.starts, round(timeline.duration, 6)
+        if fps or interleaved:
+            grid = frame_grid(duration, count, fps, interleaved=interleaved)
+            chosen = [_frame_at(timeline, time) for time in grid.times]
+        else:
+            chosen = _choose_frames(timeline, count)
+            times = tuple(round(starts[index] - starts[0], 6) for index in chosen)
+            grid = FrameGrid(times, len(chosen) / duration, capped=False)
+        distinct = sorted(set(chosen))
+        images = _convert_frames(decode(distinct), converter, len(chosen))
+        frames = tuple(images[bisect_left(distinct, index)] for index in chosen)
+        return Clip(frames, grid.times, duration, grid.rate, grid.capped)
+
     with open_container(file) as container:
         track = VideoTrack(container)
         converter = FrameConverter(track.parameters, track.pixel_aspect, max_side)
         try:
-            timeline = track.scan()
-            chosen = _choose_frames(timeline, count)
-            frames = _convert_frames(track.scanned_frames(chosen), converter, len(chosen))
+            return sample(track.scan(), track.scanned_frames)
         except IndexMismatchError:
-            timeline = track.decoded_timeline()
-            chosen = _choose_frames(timeline, count)
-            frames = _convert_frames(_frames_by_index(track, chosen), converter, len(chosen))
-    times = tuple(round(timeline.starts[index] - timeline.starts[0], 6) for index in chosen)
-    return Clip(frames, times, round(timeline.duration, 6))
+            return sample(track.decoded_timeline(), partial(_frames_by_index, track))
 
 
 def has_sound(file: MediaFile) -> bool:
@@ -290,12 +313,16 @@ def _mono(raw: Samples, source: int, rate: int) -> Samples:
 
 
 def _choose_frames(timeline: FrameTimeline, count: int) -> list[int]:
-    starts = timeline.starts
-    if len(starts) <= count:
-        return list(range(len(starts)))
-    # The microsecond keeps rounding from deciding a middle that falls on a frame's start.
-    middles = (starts[0] + (i + 0.5) * timeline.duration / count + 1e-6 for i in range(count))
-    return sorted({bisect_right(starts, middle) - 1 for middle in middles})
+    if len(timeline.starts) <= count:
+        return list(range(len(timeline.starts)))
+    middles = ((i + 0.5) * timeline.duration / count for i in range(count))
+    return sorted({_frame_at(timeline, middle) for middle in middles})
+
+
+def _frame_at(timeline: FrameTimeline, time: float) -> int:
+    """Return the index of the frame on screen `time` seconds after the first began."""
+    # The microsecond keeps rounding from deciding a time that falls on a frame's start.
+    return bisect_right(timeline.starts, timeline.starts[0] + time + 1e-6) - 1
 
 
 def _frames_by_index(track: VideoTrack, chosen: Sequence[int]) -> Iterator[Any]:

@@ -3,16 +3,19 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 from avdialog.base.errors import MediaError
 from avdialog.media.audio import is_copy, load_sound
 from avdialog.media.files import MediaCache, MediaFile
 from avdialog.media.images import load_image
+from avdialog.media.sampling import split_sound
 from avdialog.media.sound import Sound
-from avdialog.media.video import Clip, has_sound, load_soundtrack, sample_frames
+from avdialog.media.video import Clip, has_sound, load_soundtrack
 from avdialog.models.base import Attachment, MediaKind, Message
 from avdialog.models.settings import MediaSettings
+from avdialog.models.video_input import sample_clip, sampling_notes
 
 _MEMO = MediaCache()
 _HAS_SOUND = MediaCache()
@@ -28,23 +31,30 @@ SYSTEM_PROMPT = (
 SYSTEM_MOVED = "Qwen2.5-Omni speaks only under its own system prompt, so ours went as user text"
 
 
-def decode_messages(messages: Sequence[Message], settings: MediaSettings) -> list[dict[str, Any]]:
-    """Decode each message into `{"role", "content": [part, ...]}`. A part is one of:
+def decode_messages(
+    messages: Sequence[Message], settings: MediaSettings
+) -> tuple[list[dict[str, Any]], tuple[str, ...]]:
+    """Decode each message into `{"role", "content": [part, ...]}`. Also return report notes.
+
+    A part is one of:
 
     - `{"type": "text", "text": str}`
     - `{"type": "image", "image": PIL image}`
     - `{"type": "video", "video": [PIL image], "times": [seconds], "duration": seconds}`
     - `{"type": "audio", "audio": float32 (channels, samples), "sampling_rate", "soundtrack"}`
 
-    A video's soundtrack is the audio part right after it, with `soundtrack` true.
+    A video's soundtrack is the audio part right after it, with `soundtrack` true. With
+    `interleave`, a video is images and pieces of its soundtrack in turn, each with its `time`.
     """
-    return [
+    notes: list[str] = []
+    decoded = [
         {
             "role": message.role,
-            "content": [block for part in message.parts for block in _decode(part, settings)],
+            "content": [each for part in message.parts for each in _decode(part, settings, notes)],
         }
         for message in messages
     ]
+    return decoded, tuple(dict.fromkeys(notes))
 
 
 def shape_sound(sound: Sound, settings: MediaSettings) -> Sound:
@@ -67,30 +77,39 @@ def _clip_bytes(clip: Clip) -> int:
     return sum(4 * frame.width * frame.height for frame in clip.frames)
 
 
-def _decode(part: str | Attachment, settings: MediaSettings) -> list[dict[str, Any]]:
+def _decode(
+    part: str | Attachment, settings: MediaSettings, notes: list[str]
+) -> list[dict[str, Any]]:
     if isinstance(part, str):
         return [{"type": "text", "text": part}]
     if part.kind == "image":
         return [{"type": "image", "image": load_image(part.file, settings.max_side)}]
     if part.kind == "audio":
-        return [_audio_part(load_sound(part.file), settings, soundtrack=False)]
-    count, side = settings.frames, settings.max_side
-    clip = _MEMO.get(
-        (count, side), part.file, lambda: sample_frames(part.file, count, side), _clip_bytes
-    )
-    video = {
-        "type": "video",
-        # Copies, since a model may draw on them.
-        "video": [frame.copy() for frame in clip.frames],
-        "times": list(clip.times),
-        "duration": clip.duration,
-    }
+        return [_audio_part(shape_sound(load_sound(part.file), settings), soundtrack=False)]
+    key = settings.frame_limit, settings.sampling_fps, settings.interleave, settings.max_side
+    clip = _MEMO.get(key, part.file, lambda: sample_clip(part.file, settings), _clip_bytes)
+    notes += sampling_notes(settings, capped=clip.capped)
+    # Copies, since a model may draw on them.
+    frames = [frame.copy() for frame in clip.frames]
     sound = _soundtrack_of(part.file) if part.sound else None
-    return [video] if sound is None else [video, _audio_part(sound, settings, soundtrack=True)]
+    sound = sound and shape_sound(sound, settings)
+    if settings.interleave:
+        return list(_interleaved_parts(frames, clip.times, sound))
+    video = {"type": "video", "video": frames, "times": list(clip.times), "duration": clip.duration}
+    return [video] if sound is None else [video, _audio_part(sound, soundtrack=True)]
 
 
-def _audio_part(sound: Sound, settings: MediaSettings, *, soundtrack: bool) -> dict[str, Any]:
-    sound = shape_sound(sound, settings)
+def _interleaved_parts(
+    frames: Sequence[Any], times: Sequence[float], sound: Sound | None
+) -> Iterator[dict[str, Any]]:
+    pieces = split_sound(sound, times) if sound else []
+    for frame, time, piece in zip_longest(frames, times, pieces):
+        yield {"type": "image", "image": frame, "time": time}
+        if piece:
+            yield {**_audio_part(piece, soundtrack=True), "time": time}
+
+
+def _audio_part(sound: Sound, *, soundtrack: bool) -> dict[str, Any]:
     return {
         "type": "audio",
         "audio": sound.samples.copy() if soundtrack else sound.samples,

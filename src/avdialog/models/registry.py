@@ -279,7 +279,13 @@ def _settings(values: dict[str, Any], where: str) -> ModelSettings:
     kind = _provider_of("model", values, where).settings
     if kind is kinds.BaselineSettings:
         values = _baseline_values(values, where)
-    return validate(kind, values, where)
+    settings = validate(kind, values, where)
+    if isinstance(settings, kinds.MediaSettings):
+        try:
+            settings.check_video_input()
+        except InputError as error:
+            raise error.at(where) from None
+    return settings
 
 
 def _normalise_table(values: dict[str, Any], where: str) -> dict[str, Any]:
@@ -334,7 +340,30 @@ def _cascade_settings(values: dict[str, Any], where: str) -> ModelSettings:
         )
     if "hear" in values:
         stages["hear"] = recogniser_settings(values["hear"], f"{where}, [hear]")
-    return validate(kinds.CascadeSettings, {**values, **stages}, where)
+    cascade = validate(kinds.CascadeSettings, {**values, **stages}, where)
+    _check_stage_inputs(cascade, where)
+    return cascade
+
+
+def _check_stage_inputs(cascade: kinds.CascadeSettings, where: str) -> None:
+    """Refuse a setting for video in a stage that never gets what it applies to."""
+    see, answer = cascade.see, cascade.answer
+    if see and see.captioner.interleave:
+        raise InputError(
+            f'{where}, [see]: a captioner gets no sound to "interleave".', "remove that setting."
+        )
+    if answer.interleave and (see or cascade.hear):
+        what = "frames" if see else "sound"
+        raise InputError(
+            f"{where}, [answer]: it gets words in place of {what}, so it has nothing to "
+            '"interleave".',
+            "remove that setting.",
+        )
+    if see and answer.max_frames:
+        raise InputError(
+            f'{where}, [answer]: it gets captions and no frames, so "fps" does not apply.',
+            'move "fps" and "max_frames" to [see].',
+        )
 
 
 def _stage_settings(values: dict[str, Any], where: str) -> ModelSettings:

@@ -14,8 +14,10 @@ from pydantic import (
     JsonValue,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 
+from avdialog.base.errors import InputError
 from avdialog.models.base import ALL_KINDS, Capabilities, MediaKind
 
 #: The tables of a cascade, in the order in which they work.
@@ -24,6 +26,17 @@ CAPTION_PROMPT = (
     "Describe what this shows, for someone who cannot see it: the place, the people with their "
     "expressions and gestures, the objects with their colours, numbers and positions, any text, "
     "and what moves or changes, in order. Give only what is visible."
+)
+#: The cap on frames sampled by rate, unless `max_frames` is set. It is a minute at 2 a second.
+DEFAULT_MAX_FRAMES = 128
+#: Above this rate, the sound between two frames is too short for an audio encoder.
+MAX_INTERLEAVED_FPS = 10
+#: The `video` conventions in which the server gets a file, and is told nothing of its frames.
+SERVER_SAMPLED = ("video_url", "dashscope", "input_video")
+_VLLM_RATE_FIELDS = (
+    "media_io_kwargs.video.fps",
+    "media_io_kwargs.video.num_frames",
+    "mm_processor_kwargs.fps",
 )
 _URL_WITH_KEY = re.compile(r"(?i)://[^/\s]*:[^/\s]*@|://\S*[?&][\w-]*(key|token)=")
 
@@ -110,8 +123,16 @@ class ModelSettings(BaseModel):
 class MediaSettings(ModelSettings):
     """Settings of a model that takes media: which kinds, and how they are decoded."""
 
+    OPTIONAL = ModelSettings.OPTIONAL | {"fps", "max_frames", "interleave"}
+
     takes: tuple[MediaKind, ...] | None = None
     frames: int = Field(default=16, ge=1, le=1024)
+    #: Frames a second, in place of `frames`.
+    fps: float | None = Field(default=None, ge=0.01, le=60)
+    #: The cap on frames that are sampled at `fps`. It is set exactly when they are.
+    max_frames: int | None = Field(default=None, ge=1, le=1024)
+    #: Whether each frame is followed by the sound up to the next.
+    interleave: bool = False
     #: Longest side of frames and images in pixels; larger ones are scaled down.
     max_side: int | None = Field(default=None, ge=16)
     sample_rate: int | None = Field(default=None, ge=4000, le=192_000)
@@ -120,6 +141,59 @@ class MediaSettings(ModelSettings):
     @property
     def capabilities(self) -> Capabilities:
         return Capabilities(ALL_KINDS if self.takes is None else frozenset(self.takes))
+
+    @property
+    def sampling_fps(self) -> float | None:
+        """The rate at which a turn's video is sampled, or None for a fixed number of frames."""
+        return self.fps if self.max_frames else None
+
+    @property
+    def frame_limit(self) -> int:
+        """The most frames that are sampled from one video."""
+        return self.max_frames or self.frames
+
+    @model_validator(mode="before")
+    @classmethod
+    def _cap_frames(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("fps") and cls._fps_replaces_frames(values):
+            return {"max_frames": DEFAULT_MAX_FRAMES, **values}
+        return values
+
+    @classmethod
+    def _fps_replaces_frames(cls, values: Mapping[str, Any]) -> bool:
+        """Return whether the `fps` among these values is enough to have turns sampled by rate."""
+        return True
+
+    def check_video_input(self) -> None:
+        """Raise `InputError` if the settings for video contradict one another."""
+        if self.max_frames and self.fps is None:
+            raise InputError(
+                '"max_frames" caps the frames that "fps" samples, and "fps" is not set.',
+                'add "fps", or write "frames" for a fixed number.',
+            )
+        if self.max_frames and "frames" in self.model_fields_set:
+            raise InputError(
+                '"frames" is a fixed number of frames, and "fps" with "max_frames" is a rate.',
+                'keep one. To cap the rate, write "max_frames" in place of "frames".',
+            )
+        if self.interleave and (self.sampling_fps or 0) > MAX_INTERLEAVED_FPS:
+            raise InputError(
+                f'at fps = {self.fps:g}, "interleave" would cut the sound too short to be heard.',
+                f'set "fps" to {MAX_INTERLEAVED_FPS} or less.',
+            )
+
+    def overridden(self, values: Mapping[str, Any]) -> ModelSettings:
+        if "frames" in values:
+            values = {"max_frames": None, **values}
+            if "fps" in self.OPTIONAL and self.fps:
+                values = {"fps": None, **values}
+        return super().overridden(values)
+
+    def identity(self) -> dict[str, Any]:
+        identity = super().identity()
+        if self.max_frames:
+            del identity["frames"]
+        return identity
 
 
 class GenerationSettings(MediaSettings):
@@ -207,6 +281,23 @@ class OpenAISettings(RemoteSettings):
     def capabilities(self) -> Capabilities:
         return replace(super().capabilities, speaks=self.voice is not None)
 
+    def check_video_input(self) -> None:
+        super().check_video_input()
+        if self.interleave and self.video != "frames":
+            raise _interleave_error(self.video)
+        if self.fps and self.video in SERVER_SAMPLED:
+            instead = '"dashscope_frames"' if self.video == "dashscope" else '"frames" or "vllm"'
+            raise InputError(
+                f'with video = "{self.video}" the server chooses the frames, and is told no "fps".',
+                f'set "video" to {instead}, or remove "fps".',
+            )
+        if self.fps and self.video.startswith("vllm"):
+            for path in _VLLM_RATE_FIELDS:
+                if _has_field(self.extra, path):
+                    raise InputError(
+                        f'[extra] sets {path}, which "fps" sets for each request.', "remove it."
+                    )
+
     @field_validator("soundtrack")
     @classmethod
     def _check_soundtrack(cls, value: str, info: ValidationInfo) -> str:
@@ -229,10 +320,30 @@ class OpenAISettings(RemoteSettings):
 class GeminiSettings(RemoteSettings):
     """Settings of a `gemini:` model."""
 
+    OPTIONAL = RemoteSettings.OPTIONAL - {"fps"}
+
     #: A file with its sound, or timestamped frames with the sound after them.
     video: Literal["native", "frames"] = "native"
-    #: How many frames a second Gemini takes from a file.
+    #: Gemini takes a file's frames at this rate, with no cap unless `max_frames` is set.
     fps: float = Field(default=1, gt=0, le=24)
+
+    @classmethod
+    def _fps_replaces_frames(cls, values: Mapping[str, Any]) -> bool:
+        # Files that state both were valid before frames had a rate, and keep their meaning.
+        return values.get("video") == "frames" and "frames" not in values
+
+    def check_video_input(self) -> None:
+        super().check_video_input()
+        if self.interleave and self.video != "frames":
+            raise _interleave_error(self.video)
+
+    def overridden(self, values: Mapping[str, Any]) -> ModelSettings:
+        # A number of frames does not apply to a file, and so leaves its cap alone.
+        cap = {"max_frames": self.max_frames} if self.video == "native" else {}
+        return super().overridden({**cap, **values})
+
+    def identity(self) -> dict[str, Any]:
+        return with_fps_after("video", super().identity())
 
 
 class HFSettings(GenerationSettings):
@@ -392,6 +503,28 @@ class CascadeSettings(ModelSettings):
         hear = {"hear": self.hear.identity()} if self.hear else {}
         speak = {"speak": _voice_identity(self.speak)} if self.speak else {}
         return {"model": self.model, **see, **hear, "answer": self.answer.identity(), **speak}
+
+
+def with_fps_after(name: str, identity: Mapping[str, Any]) -> dict[str, Any]:
+    """Move `fps` to where stored runs have it, since their digests depend on the order."""
+    names = [each for each in identity if each != "fps"]
+    names.insert(names.index(name) + 1, "fps")
+    return {each: identity[each] for each in names}
+
+
+def _interleave_error(video: str) -> InputError:
+    return InputError(
+        f'video = "{video}" sends a video as one part, so "interleave" cannot put sound into it.',
+        'set video = "frames", or remove "interleave".',
+    )
+
+
+def _has_field(fields: JsonValue, path: str) -> bool:
+    for name in path.split("."):
+        if not (isinstance(fields, dict) and name in fields):
+            return False
+        fields = fields[name]
+    return True
 
 
 def components(identity: Mapping[str, Any]) -> dict[str, str]:

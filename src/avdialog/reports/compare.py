@@ -1,5 +1,6 @@
 """Paired comparison of two runs. This needs no model, media or network."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,9 +9,11 @@ import numpy as np
 
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.metric import Summary
+from avdialog.models.video_input import describe_video_input
 from avdialog.reports.media_digests import media_notes
 from avdialog.reports.result import EvalResult, Score
 from avdialog.reports.run_diff import (
+    ASKING,
     SCORING,
     SIDES,
     FlippedItems,
@@ -26,6 +29,8 @@ from avdialog.scoring.differences import PairedRuns, bonferroni_level
 from avdialog.scoring.statistics import FEWEST_GROUPS, TINY, Estimate
 
 Pair = tuple[Estimate, Estimate]
+
+_VIDEO_SETTING = re.compile(r"(see\.|answer\.)?(fps|max_frames|interleave)")
 
 
 @dataclass(frozen=True)
@@ -226,6 +231,7 @@ def _notes(comparison: Comparison, shared: Mapping[str, SharedTask]) -> Iterator
         yield f"Replies that were made elsewhere carry no record of their {prompts}model settings."
     if scoring := comparison.scoring_differences:
         yield f"The runs are not scored alike ({', '.join(scoring)}). That alone can move a score."
+    yield from _video_input_notes(comparison)
     yield from media_notes(*results)
     reasons, remarks = defaultdict(list), defaultdict(list)
     for name, task in comparison.tasks.items():
@@ -255,6 +261,20 @@ def _notes(comparison: Comparison, shared: Mapping[str, SharedTask]) -> Iterator
     yield from (note for note in ones if note in others)
     yield from (f"First run: {note}" for note in ones if note not in others)
     yield from (f"Second run: {note}" for note in others if note not in ones)
+
+
+def _video_input_notes(comparison: Comparison) -> Iterator[str]:
+    """Say in words how each run gives its model a video, if a rate or interleaving differs."""
+    asking = (each.name for each in comparison.settings if each.kind == ASKING)
+    if not any(map(_VIDEO_SETTING.fullmatch, asking)):
+        return
+    results = comparison.first, comparison.second
+    one, other = (describe_video_input(each.run.manifest.model.settings) for each in results)
+    if one and other and one != other:
+        yield (
+            f"The first run gives a video as {one}; the second as {other}. "
+            "That alone can move a score."
+        )
 
 
 def _cautions(result: EvalResult) -> list[str]:

@@ -7,10 +7,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+from avdialog.media.sampling import frame_grid
 from avdialog.models.base import Attachment, Message, Reply, Request
 from avdialog.models.gemini.uploads import FileUploader
 from avdialog.models.http.body import MP4, ContentPiece, MediaEncoder, RequestBody, merge_fields
@@ -33,6 +35,7 @@ from avdialog.models.http.model import (
 )
 from avdialog.models.http.server import ApiRoute
 from avdialog.models.settings import GeminiSettings
+from avdialog.models.video_input import sampling_notes
 
 #: Keys that a part without text may have and still count as empty.
 _EMPTY = frozenset({"text", "thought", "thoughtSignature"})
@@ -73,8 +76,9 @@ class GeminiModel(RemoteModel):
 
     def body(self, request: Request) -> RequestBody:
         """Build the body with all media inline, so that it does not depend on later uploads."""
+        notes: list[str] = []
         fields = {
-            **_conversation_fields(request.messages, self._gemini_settings, self.media),
+            **_conversation_fields(request.messages, self._gemini_settings, self.media, notes),
             **self._fields,
         }
         if request.schema is not None and self.structured:
@@ -83,7 +87,7 @@ class GeminiModel(RemoteModel):
                 "responseJsonSchema": {**request.schema},
             }
             fields = merge_fields(fields, {"generationConfig": form})
-        return RequestBody(fields, _texts_in(fields))
+        return RequestBody(fields, _texts_in(fields), tuple(dict.fromkeys(notes)))
 
     async def send(self, body: RequestBody) -> Reply:
         async with AsyncExitStack() as held:
@@ -114,7 +118,7 @@ class GeminiModel(RemoteModel):
             part["fileData"] = {"mimeType": media["mimeType"], "fileUri": uri}
             size -= len(media["data"].base64) - len(uri)
             uploaded.append(media["data"])
-        return RequestBody(fields, _texts_in(fields), uploaded=uploaded)
+        return RequestBody(fields, _texts_in(fields), body.notes, uploaded)
 
 
 def read_reply(raw: bytes, reported: ErrorFactory) -> Reply:
@@ -173,14 +177,15 @@ def _usage(counts: Any) -> dict[str, float]:
 
 
 def _conversation_fields(
-    messages: Sequence[Message], settings: GeminiSettings, media: MediaEncoder
+    messages: Sequence[Message], settings: GeminiSettings, media: MediaEncoder, notes: list[str]
 ) -> dict[str, Any]:
     """Return the request fields `contents` and, if there is one, `systemInstruction`."""
     system: list[Part] = []
     contents = []
     for message in messages:
         # Gemini refuses a part whose text is empty.
-        parts = [each for part in message.parts if part for each in _parts(part, settings, media)]
+        given = filter(None, message.parts)
+        parts = [each for part in given for each in _parts(part, settings, media, notes)]
         if message.role == "system":
             system += parts
         else:
@@ -198,13 +203,20 @@ def _texts_in(fields: dict[str, Any]) -> list[str]:
     return [part["text"] for part in parts_of(fields) if "text" in part]
 
 
-def _parts(part: str | Attachment, settings: GeminiSettings, media: MediaEncoder) -> Iterator[Part]:
+def _parts(
+    part: str | Attachment, settings: GeminiSettings, media: MediaEncoder, notes: list[str]
+) -> Iterator[Part]:
     if isinstance(part, Attachment) and part.kind == "video" and settings.video == "native":
-        video = media.video(part.file, sound=part.sound)
+        file, fps = media.video(part.file, sound=part.sound).file, settings.fps
+        if settings.max_frames:
+            grid = frame_grid(file.video_seconds, settings.max_frames, fps)
+            notes += sampling_notes(settings, capped=grid.capped)
+            fps = grid.rate
         # By default, a newer model may choose its own frames.
-        sampling = {"videoMetadata": {"fps": settings.fps}, "mediaProcessing": "STATIC"}
-        yield {**_part((MP4, video.file)), **sampling}
+        sampling = {"videoMetadata": {"fps": fps}, "mediaProcessing": "STATIC"}
+        yield {**_part((MP4, replace(file, fps=fps))), **sampling}
     else:
+        notes += media.frame_notes(part)
         yield from map(_part, media.pieces(part))
 
 

@@ -300,7 +300,10 @@ class Batcher:
             self._ready = {**batch, **self._ready}
         elif isinstance(error, _OutOfMemoryError):
             problem = f"a prompt of {rows[0].length:,} tokens does not fit in memory ({error})."
-            fix = 'Lower "frames", "max_side" or "max_tokens", or set "device" to "auto".'
+            fix = (
+                'Lower "frames" (with "fps", "max_frames"), "max_side" or "max_tokens", or set '
+                '"device" to "auto".'
+            )
             _fail(batch[rows[0]], ItemError(f"{problem} {fix}"))
         elif len(rows) == 1:
             _fail(batch[rows[0]], error)

@@ -169,7 +169,8 @@ class ReplyGenerator:
         if row.length >= self._context:
             raise ContextLengthError(
                 f"the prompt has {row.length:,} tokens, and the model's context holds "
-                f'{self._context:,}. Lower "frames" or "max_side", or shorten the input.'
+                f'{self._context:,}. Lower "frames" (with "fps", "max_frames") or "max_side", or '
+                "shorten the input."
             )
         return min(self._max_tokens, int(self._context) - row.length)
 

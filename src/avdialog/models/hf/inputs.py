@@ -116,6 +116,11 @@ class InputBuilder:
     def native_video(self) -> bool:
         return "video" in self._features
 
+    @property
+    def can_interleave(self) -> bool:
+        """Whether it has an audio encoder, and takes frames as images."""
+        return self._extractor is not None and "image" in self._features
+
     def discover(self, wanted: Collection[MediaKind]) -> frozenset[MediaKind]:
         """Return the kinds in `wanted` that reach the model, by trying a sample of each."""
         self._check_builds("text")
@@ -135,9 +140,11 @@ class InputBuilder:
         """Build one request's tensors. Raise `ItemError` rather than leave any input out."""
         conversation = self._with_supported_video(conversation)
         sounds = parts_of(conversation, "audio")
-        soundtracks = sum(part["soundtrack"] for part in sounds) if self._omni else 0
+        videos = parts_of(conversation, "video")
+        # Under the `interleave` setting there are no video parts, and the sound is in its place.
+        soundtracks = sum(part["soundtrack"] for part in sounds) if self._omni and videos else 0
         # An omni model has one switch for all the videos of a call.
-        interleave = 0 < soundtracks == len(parts_of(conversation, "video"))
+        interleave = 0 < soundtracks == len(videos)
         inputs, prompt = self._process(conversation, self._options, interleave=interleave)
         for kind in ("image", "audio", "video"):
             if parts_of(conversation, kind) and not (

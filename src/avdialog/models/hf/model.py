@@ -57,6 +57,11 @@ class HFModel(ModelAdapter):
                 f"{checkpoint.name} cannot take {' or '.join(unsupported)}.",
                 'remove that from "takes", or choose another model.',
             )
+        if settings.interleave and not self._builder.can_interleave:
+            raise InputError(
+                f'{checkpoint.name} does not take both images and audio, as "interleave" needs.',
+                'remove "interleave", or choose an omni model.',
+            )
 
         on_cpu = device.partition(":")[0] == "cpu"
         dtype = "float32" if settings.dtype == "auto" and on_cpu else settings.dtype
@@ -73,7 +78,8 @@ class HFModel(ModelAdapter):
         self.code = digest(reply_inputs) if reply_inputs else None
         self._facts = {"revision": revision, "dtype": str(model.dtype).removeprefix("torch.")}
         if "video" in self.takes:
-            self._facts["video"] = "native" if self._builder.native_video else "images"
+            native = self._builder.native_video and not settings.interleave
+            self._facts["video"] = "native" if native else "images"
         self._facts |= self._talker.facts if self._talker else {}
         self._sources = sources
         self._speech_loaded = False
@@ -106,11 +112,12 @@ class HFModel(ModelAdapter):
     def _prepare(self, request: Request) -> BatchRow:
         talker = self._talker if request.speak else None
         messages, notes = talker.prompted(request.messages) if talker else (request.messages, ())
-        conversation = decode_messages(messages, self._settings)
+        conversation, sampling_notes = decode_messages(messages, self._settings)
         with self._builder_lock:
             row = self._builder.build(conversation)
+        row = replace(row, notes=(*sampling_notes, *row.notes, *notes))
         if talker:
-            row = replace(row, speak=True, notes=(*row.notes, *notes))
+            row = replace(row, speak=True)
         # A schema would leave no room for the thinking that such a prompt has begun.
         elif request.schema and self._settings.structured and not row.thinking_prefix:
             row = replace(row, schema=request.schema)

@@ -16,7 +16,8 @@ _GROUPS = {
 }
 # Options that avdialog sets itself, each with the setting that controls it, if there is one.
 _RESERVED: dict[str, str | None] = {
-    **dict.fromkeys(["fps", "num_frames", "do_sample_frames", "video_metadata"], "frames"),
+    "fps": "fps",
+    **dict.fromkeys(["num_frames", "do_sample_frames", "video_metadata"], "frames"),
     **dict.fromkeys(["max_new_tokens", "max_length"], "max_tokens"),
     **dict.fromkeys(["use_audio_in_video", "load_audio_from_video"], "takes"),
     **dict.fromkeys(["return_tensors", "truncation", "padding", "padding_side", "sampling_rate"]),

@@ -11,6 +11,7 @@ import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import zip_longest
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -21,12 +22,14 @@ from avdialog.media.audio import load_sound, plain_wav
 from avdialog.media.files import MediaCache, MediaFile
 from avdialog.media.images import encode_jpegs, image_payload
 from avdialog.media.mp4 import plain_mp4
+from avdialog.media.sampling import split_sound
 from avdialog.media.sound import Sound
-from avdialog.media.video import load_soundtrack, sample_frames
+from avdialog.media.video import load_soundtrack
 from avdialog.media.wav import parse_wav
 from avdialog.models.base import Attachment, Message
 from avdialog.models.inputs import shape_sound
 from avdialog.models.settings import MediaSettings
+from avdialog.models.video_input import sample_clip, sampling_notes
 
 # Stands for media in the JSON. Random, so that no text in a dataset can match it.
 _PLACEHOLDER = secrets.token_hex(16)
@@ -59,6 +62,8 @@ class MediaBlob:
     #: Pixels per image or frame, if known, and whether the frames come from a video.
     pixels: float = math.inf
     is_video: bool = False
+    #: For a video file: the frames a second that the server is asked to take.
+    fps: float = 1.0
 
     @classmethod
     def of(cls, data: bytes, **content: Any) -> "MediaBlob":
@@ -72,7 +77,7 @@ class MediaBlob:
     @property
     def estimated_tokens(self) -> float:
         """Estimate input tokens at Gemini's published rates. Other models differ up to 3-fold."""
-        return 258 * (self.images + self.video_seconds) + 32 * self.audio_seconds
+        return 258 * (self.images + self.video_seconds * self.fps) + 32 * self.audio_seconds
 
 
 class RequestBody:
@@ -165,6 +170,10 @@ class EncodedFrames:
     images: tuple[MediaBlob, ...]
     times: tuple[float, ...]
     duration: float
+    #: Frames a second.
+    rate: float
+    #: For the report, if they were not sampled at the rate of the settings.
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -200,13 +209,18 @@ class MediaEncoder:
         return characters <= _QUICK_CHARACTERS
 
     def pieces(self, part: str | Attachment) -> Iterator[ContentPiece]:
-        """Yield a part as text, images and audio. A video is timestamped frames, then its audio."""
+        """Yield a part as text, images and audio.
+
+        A video is timestamped frames, then its audio, unless the settings interleave the two.
+        """
         if isinstance(part, str):
             yield part
         elif part.kind == "image":
             yield self.image(part.file)
         elif part.kind == "audio":
             yield WAV, self.recording(part.file)
+        elif self._settings.interleave:
+            yield from self._interleaved_pieces(part)
         else:
             frames = self.frames(part.file)
             yield f"A video of {frames.duration:.2f} s, as frames with their times."
@@ -214,6 +228,12 @@ class MediaEncoder:
                 yield f"Frame at {time:.2f} s:"
                 yield JPEG, image
             yield from self.soundtrack_pieces(part)
+
+    def frame_notes(self, part: str | Attachment) -> tuple[str, ...]:
+        """Return the report's notes on a part that, if it is a video, goes as frames."""
+        if isinstance(part, str) or part.kind != "video":
+            return ()
+        return self.frames(part.file).notes
 
     def soundtrack_pieces(self, video: Attachment) -> Iterator[ContentPiece]:
         """Yield a label and the soundtrack, to follow a video that was sent without audio."""
@@ -248,13 +268,14 @@ class MediaEncoder:
         """Return a video's sampled frames as JPEG."""
 
         def make() -> EncodedFrames:
-            clip = sample_frames(file, self._settings.frames, self._settings.max_side)
+            clip = sample_clip(file, self._settings)
             pixels = clip.frames[0].width * clip.frames[0].height
             images = tuple(
                 MediaBlob.of(jpeg, images=1, pixels=pixels, is_video=True)
                 for jpeg in encode_jpegs(clip.frames)
             )
-            return EncodedFrames(images, clip.times, clip.duration)
+            notes = sampling_notes(self._settings, capped=clip.capped)
+            return EncodedFrames(images, clip.times, clip.duration, clip.rate, notes)
 
         return self.memo.get("frames", file, make, lambda clip: sum(map(_blob_size, clip.images)))
 
@@ -273,6 +294,24 @@ class MediaEncoder:
             )
 
         return self.memo.get(("video", sound), file, make, lambda encoded: _blob_size(encoded.file))
+
+    def _interleaved_pieces(self, video: Attachment) -> Iterator[ContentPiece]:
+        """Yield each frame and its sound. There are no labels, as in the models' training."""
+        frames = self.frames(video.file)
+
+        def make() -> list[MediaBlob]:
+            sound = load_soundtrack(video.file)
+            # Resampled whole, since a filter would leave a seam at each cut.
+            pieces = split_sound(shape_sound(sound, self._settings), frames.times) if sound else []
+            return [MediaBlob.of(piece.wav(), audio_seconds=piece.duration) for piece in pieces]
+
+        sounds: list[MediaBlob] = []
+        if video.sound:
+            sounds = self.memo.get("pieces", video.file, make, lambda s: sum(map(_blob_size, s)))
+        for image, sound in zip_longest(frames.images, sounds):
+            yield JPEG, image
+            if sound:
+                yield WAV, sound
 
     def _encode_recording(self, file: MediaFile) -> MediaBlob:
         if wav := self._unconverted_wav(file):

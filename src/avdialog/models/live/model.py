@@ -57,7 +57,9 @@ class LiveModel(RemoteModel):
     def body(self, request: Request) -> RequestBody:
         speak = request.speak and self.capabilities.speaks
         body = self.dialect.script(request, speak)
-        body.speaks = speak
+        parts = (part for message in request.messages for part in message.parts)
+        notes = dict.fromkeys(note for part in parts for note in self.media.frame_notes(part))
+        body.speaks, body.notes = speak, (*body.notes, *notes)
         return body
 
     async def send(self, body: RequestBody) -> Reply:

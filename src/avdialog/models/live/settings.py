@@ -6,8 +6,9 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
+from avdialog.base.errors import InputError
 from avdialog.models.base import Capabilities
-from avdialog.models.settings import RemoteSettings
+from avdialog.models.settings import RemoteSettings, with_fps_after
 
 # Keys that `[extra]` may not set. Timing depends on the audio formats, and the signature on what
 # makes the model speak.
@@ -61,6 +62,8 @@ class GeminiVad(Vad):
 class LiveSettings(RemoteSettings):
     """Settings that all live models share."""
 
+    OPTIONAL = RemoteSettings.OPTIONAL - {"fps"}
+
     #: Prepended to the instructions of each instance or request.
     instructions: str = ""
     voice: str | None = Field(default=None, min_length=1)
@@ -69,7 +72,7 @@ class LiveSettings(RemoteSettings):
     output: Literal["speech", "text"] = Field(
         default_factory=lambda values: "text" if values.get("tick") else "speech"
     )
-    #: Frames per second in a stream.
+    #: Frames per second in a stream and, if `max_frames` is set, in a turn's video.
     fps: float = Field(default=1, gt=0, le=1)
     vad: Vad = Vad()
 
@@ -93,6 +96,23 @@ class LiveSettings(RemoteSettings):
         if self.tick and "vad" in self.model_fields_set:
             raise ValueError("a tick turns the VAD off, so remove one of tick and [vad]")
         return self
+
+    @classmethod
+    def _fps_replaces_frames(cls, values: Mapping[str, Any]) -> bool:
+        # By itself it is the stream's rate, in files whose stored runs must still resume.
+        return False
+
+    def check_video_input(self) -> None:
+        super().check_video_input()
+        if self.interleave:
+            raise InputError(
+                "a live protocol orders the frames and sound of a turn itself, so it takes no "
+                '"interleave".',
+                "remove it, or reach the model through openai: or gemini:.",
+            )
+
+    def identity(self) -> dict[str, Any]:
+        return with_fps_after("output", super().identity())
 
     @property
     def capabilities(self) -> Capabilities:

@@ -1,5 +1,6 @@
 """The `openai:` turn model, with each server's request format and fixes for rejected requests."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,6 +15,7 @@ from avdialog.models.http.body import (
     MP4,
     WAV,
     ContentPiece,
+    EncodedVideo,
     MediaBlob,
     MediaEncoder,
     RequestBody,
@@ -29,6 +31,7 @@ from avdialog.models.openai.response import (
     read_usage,
 )
 from avdialog.models.settings import OpenAISettings
+from avdialog.models.video_input import sampling_notes
 from avdialog.models.waveform import pcm_wav
 
 Part = dict[str, Any]
@@ -137,8 +140,9 @@ class _ChatRequestBuilder:
         self._audio_in_video = settings.soundtrack == "in_video"
         self._texts: list[str] = []
         self._notes: list[str] = []
-        #: For each video: the frames a second that the model sees.
-        self._rates: list[float] = []
+        #: The videos that go to vLLM: the frames a second of each list, and each file.
+        self._list_rates: list[float] = []
+        self._files: list[EncodedVideo] = []
         if self._vllm and self._audio_in_video:
             self._audio_in_video = self._all_audio_is_in_videos()
 
@@ -148,7 +152,8 @@ class _ChatRequestBuilder:
         if self._vllm or self._dashscope:
             # Omni models would otherwise speak their reply as well.
             fields = merge_fields({"modalities": ["text"], **self._vllm_fields()}, fields)
-        return RequestBody({**fields, "messages": messages}, self._texts, tuple(self._notes))
+        notes = tuple(dict.fromkeys(self._notes))
+        return RequestBody({**fields, "messages": messages}, self._texts, notes)
 
     def _all_audio_is_in_videos(self) -> bool:
         """Return whether every audio input is a video's soundtrack, and every video has one.
@@ -162,15 +167,19 @@ class _ChatRequestBuilder:
         return all(paired)
 
     def _vllm_fields(self) -> dict[str, Any]:
-        if not (self._vllm and self._rates):
+        loader_fps = self._loader_fps()
+        rates = self._list_rates or [self._file_rate(video, loader_fps) for video in self._files]
+        if not rates:
             return {}
-        fps = round(sum(self._rates) / len(self._rates), 6)
-        if max(self._rates) > 1.05 * min(self._rates):
+        fps = round(sum(rates) / len(rates), 6)
+        if max(rates) > 1.05 * min(rates):
             self._notes.append(ONE_RATE)
         # By default, the loader keeps 32 frames and reads a list as one frame per second.
-        loader: dict[str, float] = {"num_frames": self._settings.frames}
+        loader: dict[str, float] = {"num_frames": self._settings.frame_limit}
         if self._settings.video == "vllm_frames":
             loader["fps"] = fps
+        elif loader_fps:
+            loader["fps"] = loader_fps
         return {
             "media_io_kwargs": {"video": loader},
             # Qwen's omni processors time frames by this argument, and not by the loader's rate.
@@ -189,6 +198,8 @@ class _ChatRequestBuilder:
         if isinstance(part, str):
             yield self._part(part, "")
             return
+        if self._settings.video.endswith("frames"):
+            self._notes += self._media.frame_notes(part)
         if part.kind != "video" or self._settings.video == "frames":
             pieces = self._media.pieces(part)
         elif self._settings.video.endswith("frames"):
@@ -211,11 +222,34 @@ class _ChatRequestBuilder:
 
     def _file(self, part: Attachment) -> Part:
         video = self._media.video(part.file, sound=part.sound and self._audio_in_video)
-        self._rates.append(min(video.frames, self._settings.frames) / video.file.video_seconds)
+        blob = self._sampled_by_vllm(video) if self._vllm else video.file
         if self._settings.video == "input_video":
-            return {"type": "input_video", "input_video": {"data": video.file}}
-        url = self._uri("" if self._dashscope else MP4, video.file, part.file.name)
+            return {"type": "input_video", "input_video": {"data": blob}}
+        url = self._uri("" if self._dashscope else MP4, blob, part.file.name)
         return {"type": "video_url", "video_url": {"url": url}}
+
+    def _sampled_by_vllm(self, video: EncodedVideo) -> MediaBlob:
+        """Record a file whose frames vLLM chooses, and return it with their rate, if one is set."""
+        self._files.append(video)
+        fps = self._settings.sampling_fps
+        capped = bool(fps and _frames_taken(video, fps) > self._settings.frame_limit)
+        self._notes += sampling_notes(self._settings, capped=capped)
+        return replace(video.file, fps=self._file_rate(video, fps)) if fps else video.file
+
+    def _file_rate(self, video: EncodedVideo, fps: float | None) -> float:
+        """Return the frames a second that the model sees of a file, given the loader's `fps`."""
+        return min(_frames_taken(video, fps), self._settings.frame_limit) / video.file.video_seconds
+
+    def _loader_fps(self) -> float | None:
+        """Return `fps`, lowered until the longest file keeps to the cap.
+
+        The loaders for Qwen's video processors ignore `num_frames`, so it cannot be the cap alone.
+        """
+        if not (self._files and (fps := self._settings.sampling_fps)):
+            return None
+        longest = max(video.file.video_seconds for video in self._files)
+        # The half frame is lost when the loader rounds down.
+        return round(min(fps, (self._settings.frame_limit + 0.5) / longest), 6)
 
     def _frame_list(self, part: Attachment) -> Part:
         frames = self._media.frames(part.file)
@@ -223,7 +257,7 @@ class _ChatRequestBuilder:
             urls = [self._uri(JPEG, image, part.file.name) for image in frames.images]
             # It refuses a list of one, and a frame shown twice is the same still.
             return {"type": "video", "video": urls * 2 if len(urls) == 1 else urls}
-        self._rates.append(len(frames.images) / frames.duration)
+        self._list_rates.append(frames.rate)
         listed = b",".join(image.base64 for image in frames.images)
         joined = replace(frames.images[0], base64=listed, images=len(frames.images))
         url = self._uri("video/jpeg", joined, part.file.name)
@@ -236,6 +270,13 @@ class _ChatRequestBuilder:
                 "10 MB. Make it smaller with max_side, or with sample_rate and mono."
             )
         return blob.after(f"data:{mime};base64,")
+
+
+def _frames_taken(video: EncodedVideo, fps: float | None) -> int:
+    """Return how many of a file's frames vLLM's loader takes at `fps`, before any cap."""
+    if fps is None:
+        return video.frames
+    return min(video.frames, max(1, math.floor(video.file.video_seconds * fps)))
 
 
 def _with_max_completion_tokens(body: RequestBody) -> RequestBody | None:

@@ -82,11 +82,12 @@ class PythonModel(ModelAdapter):
                 f"{self._settings.model} takes only streams.",
                 "run it on dive, or give it __call__, from messages to text.",
             )
-        messages = await asyncio.to_thread(decode_messages, request.messages, self._settings)
+        messages, notes = await asyncio.to_thread(decode_messages, request.messages, self._settings)
         self._object.concurrency = self.concurrency
         result, waited = await self._object.request(messages)
         reply = self._parse_result({"text": result} if isinstance(result, str) else result, request)
-        return replace(reply, usage=self._with_cost(reply.usage), waited=waited)
+        usage = self._with_cost(reply.usage)
+        return replace(reply, usage=usage, waited=waited, notes=(*notes, *reply.notes))
 
     def facts(self) -> dict[str, Any]:
         return {"revision": self._revision} if self._revision else {}
@@ -178,7 +179,7 @@ class _PythonDuplex(DuplexAdapter):
         if "image" in takes:
             self.takes |= {"video"}
         self.rate = settings.sample_rate or int(self._read_number("rate", 16_000, 4000, 192_000))
-        self.fps = self._read_number("fps", 1, 0.01, 60)
+        self.fps = settings.fps or self._read_number("fps", 1, 0.01, 60)
         self.max_side = settings.max_side
 
     @asynccontextmanager
