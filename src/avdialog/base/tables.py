@@ -104,12 +104,18 @@ def normalise_name(name: str) -> str:
     return "_".join(re.findall(r"[^\s_\-\ufeff\u200b]+", _narrow(name).casefold()))
 
 
-def read_table(path: Path, required: Sequence[str]) -> list[TableRow]:
-    """Read a table that has the `required` columns: JSON if the file is named so, else CSV."""
+def read_table(
+    path: Path, required: Sequence[str], *, likely: Sequence[str] = ()
+) -> list[TableRow]:
+    """Read a table that has the `required` columns: JSON if the file is named so, else CSV.
+
+    Those and the `likely` ones tell a CSV file's header from a title above it.
+    """
     if JSON_NAME.search(path.name):
         numbered = enumerate(read_records(path), 1)
         return [json_row(record, required, f"{path}, row {n}") for n, record in numbered]
-    return _csv_rows(path, read_nonempty_text(path), list(map(normalise_name, required)))
+    needed, others = ([*map(normalise_name, names)] for names in (required, likely))
+    return _csv_rows(path, read_nonempty_text(path), needed, others)
 
 
 def json_row(record: Any, required: Sequence[str], where: str) -> TableRow:
@@ -167,7 +173,9 @@ def _records(text: str, delimiter: str, *, strict: bool) -> Iterator[tuple[int, 
     )
 
 
-def _header(path: Path, text: str, required: list[str]) -> tuple[str, int, list[str]]:
+def _header(
+    path: Path, text: str, required: list[str], likely: list[str]
+) -> tuple[str, int, list[str]]:
     """Find the row most like a header. Return the delimiter, its row number and its names."""
     stated = _SEP.match(text)
     best: tuple[tuple[int, int, int], str, int, list[str]] | None = None
@@ -177,7 +185,7 @@ def _header(path: Path, text: str, required: list[str]) -> tuple[str, int, list[
         filled = ((n, cells) for n, cells in records if "".join(cells).strip())
         for number, cells in islice(filled, _HEADER_WITHIN):
             names = [normalise_name(_cell(cell)[:200]) for cell in cells]
-            matches = sum(name in names for name in required)
+            matches = sum(name in names for name in {*required, *likely})
             # A title fills one cell. Of rows that fill more, the first is the header.
             wide = len(list(filter(None, names))) > 1
             rank = matches, wide, -number
@@ -189,10 +197,10 @@ def _header(path: Path, text: str, required: list[str]) -> tuple[str, int, list[
     return best[1:]
 
 
-def _csv_rows(path: Path, text: str, required: list[str]) -> list[TableRow]:
+def _csv_rows(path: Path, text: str, required: list[str], likely: list[str]) -> list[TableRow]:
     rows, number = [], 0
     try:
-        delimiter, start, names = _header(path, text, required)
+        delimiter, start, names = _header(path, text, required, likely)
         for number, record in _records(text, delimiter, strict=True):
             cells, where = [_cell(cell) for cell in record], f"{path}, row {number}"
             if any(map(_CONTROL.search, cells)):

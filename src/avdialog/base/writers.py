@@ -23,18 +23,19 @@ def write_error(path: Path, error: OSError) -> InputError:
 
 def write_text(path: Path, text: str | Iterable[str]) -> None:
     """Write UTF-8 text to `path` atomically."""
-    with _atomic_file(path, "w", encoding="utf-8", errors="backslashreplace") as file:
+    with atomic_file(path, "w", encoding="utf-8", errors="backslashreplace") as file:
         file.writelines([text] if isinstance(text, str) else text)
 
 
 def write_bytes(path: Path, data: bytes) -> None:
     """Write bytes to `path` atomically."""
-    with _atomic_file(path, "wb") as file:
+    with atomic_file(path, "wb") as file:
         file.write(data)
 
 
 @contextmanager
-def _atomic_file(path: Path, mode: str, **options: Any) -> Iterator[IO[Any]]:
+def atomic_file(path: Path, mode: str, **options: Any) -> Iterator[IO[Any]]:
+    """Yield an open file that replaces `path` only if the block succeeds."""
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -64,6 +64,10 @@ class Benchmark:
     display: ClassVar[Display]
     #: The default data: the name of its open suite's script, `@`, and that suite's version.
     open_suite: ClassVar[str] = ""
+    #: The default data of a benchmark with no open suite: a Hub id or a path.
+    default_data: ClassVar[str] = ""
+    #: The benchmark whose question it answers too, under which `avdialog list` shows it.
+    beside: ClassVar[str] = ""
     #: Its `evaluate` modules, for its datasets' cards. The first gives its whole table.
     evaluate_modules: ClassVar[Sequence[str]] = ("benchmark",)
 
@@ -71,7 +75,7 @@ class Benchmark:
     task_names: ClassVar[tuple[str, ...]]
     declared_tasks: ClassVar[Mapping[str, Task]]
     schema: ClassVar[DatasetSchema]
-    #: The file that the user named, for a benchmark that was given as FILE.py.
+    #: The file that the user named, for a benchmark that was given as FILE.py or FILE.toml.
     source_file: ClassVar[BenchmarkFile | None] = None
     _has_own_display: ClassVar[bool] = False
 

@@ -36,7 +36,7 @@ from avdialog.data.dataset import (
     media_name,
 )
 from avdialog.data.hub import locate_dataset
-from avdialog.data.items import Item
+from avdialog.data.items import Fingerprint, Item
 from avdialog.data.row_reader import (
     NumberedRow,
     RowFields,
@@ -46,7 +46,8 @@ from avdialog.data.row_reader import (
     read_items,
     with_id_and_task,
 )
-from avdialog.data.table import Table, has_table_suffix
+from avdialog.data.splits import has_table_suffix
+from avdialog.data.table import Table
 from avdialog.models.base import texts_of
 from avdialog.protocols.base import ProtocolName
 from avdialog.protocols.dialogue.emotions import NEUTRAL
@@ -151,6 +152,10 @@ class DataFormat:
         rows = with_id_and_task(written, known)
         files = partial(find_item_files, table.find_media, schema)
         return collect_items(rows, media_folder(path), files, self._item, source, known, tasks)
+
+    def fingerprint(self, items: Iterable[Item]) -> str:
+        """Return the hash by which runs and boards know one task's items."""
+        return str(Fingerprint(items))
 
     def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
         """Read the file or folder that `score --predictions` names."""

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from avdialog.base.errors import InputError, describe_user_error, first_line, unknown_name_error
 from avdialog.base.imports import import_python_file, installed_entry_points
@@ -27,10 +27,16 @@ from avdialog.runs.manifest import ROLE_PATTERN, SIGNATURE_PARTS, BenchmarkFile,
 from avdialog.runs.model_identity import METADATA_KEYS
 from avdialog.runs.outputs import Output
 
+if TYPE_CHECKING:
+    from avdialog.benchmarks.qa.definition import Definition
+
 GROUP = "avdialog.benchmarks"
+TOML = ".toml"
+#: The benchmark that reads any table.
+ANY_TABLE = "qa"
 PLUG_IN = (
     f'Another benchmark must be installed, with an entry point in "{GROUP}", or be named as '
-    "FILE.py or with --benchmark."
+    "FILE.toml or FILE.py, or with --benchmark."
 )
 #: The names that runs, protocols and reports use for themselves.
 _TAKEN_IN_SIGNATURE = (
@@ -82,14 +88,20 @@ def benchmark_class(name: str) -> type[Benchmark]:
 
 
 def named_benchmark(name_or_file: Location) -> type[Benchmark]:
-    """Return the benchmark that the user typed: a name, or a Python file, which is imported."""
+    """Return the benchmark that the user typed: a name, or a TOML or Python file."""
     text = str(name_or_file)
-    return load_benchmark_file(text) if text.lower().endswith(".py") else benchmark_class(text)
+    is_file = text.lower().endswith((".py", TOML))
+    return load_benchmark_file(text) if is_file else benchmark_class(text)
 
 
 def load_benchmark_file(file: Location) -> type[Benchmark]:
-    """Import a file that the user named, so that its one benchmark is known by name."""
+    """Read or import a file that the user named, so that its one benchmark is known by name."""
     path = Path(file).expanduser().resolve()
+    if path.suffix.lower() == TOML:
+        from avdialog.benchmarks.qa.definition import read_definition
+
+        definition = read_definition(path)
+        return _defined(definition, path.name, definition.location(path.parent))
     if not path.is_file():
         raise InputError(f"{file}: no such Python file.", "check the path.")
     # The same file has other line ends in a checkout on Windows.
@@ -100,6 +112,21 @@ def load_benchmark_file(file: Location) -> type[Benchmark]:
         raise error.at(str(file)) from None
     DEFINED[kind.name] = kind
     return kind
+
+
+def _defined(definition: "Definition", file: str, data: str = "") -> type[Benchmark]:
+    from avdialog.benchmarks.qa.benchmark import define_benchmark
+
+    try:
+        _refuse_installed(definition.name)
+        return _checked(define_benchmark(definition, file, data))
+    except InputError as error:
+        raise error.at(file) from None
+
+
+def _refuse_installed(name: str) -> None:
+    if name in installed_entry_points(GROUP).names:
+        raise InputError(f'"{name}" is an installed benchmark.', "change its `name`.")
 
 
 @cache
@@ -123,8 +150,7 @@ def _import_benchmark(path: Path, code: str) -> type[Benchmark]:
             "define one subclass of avdialog.Benchmark with a `name` in it.",
         )
     kind = found.pop()
-    if kind.name in installed_entry_points(GROUP).names:
-        raise InputError(f'"{kind.name}" is an installed benchmark.', "change its `name`.")
+    _refuse_installed(kind.name)
     kind.source_file = BenchmarkFile(name=path.name, digest=code)
     return kind
 
@@ -137,6 +163,10 @@ def benchmark_of_run(manifest: Manifest, file: Location | None = None) -> type[B
         return kind
     if stored is None:
         return benchmark_class(name)
+    if stored.definition is not None:
+        from avdialog.benchmarks.qa.definition import Definition
+
+        return _defined(validate(Definition, stored.definition, stored.name), stored.name)
     if file:
         raise InputError(f"{file} is not the run's benchmark, {name}.", f"name {stored.name}.")
     if name in DEFINED and DEFINED[name].source_file == stored:  # this process has imported it

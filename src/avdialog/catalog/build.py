@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from avdialog.base.errors import InputError, first_line, unknown_name_error
 from avdialog.base.imports import import_python_file
 from avdialog.base.paths import Location, bundled_dir
-from avdialog.benchmarks.registry import benchmark_class, benchmark_names
+from avdialog.benchmarks.registry import TOML, benchmark_class, benchmark_names, named_benchmark
 from avdialog.data.dataset import DatasetIndex
 
 if TYPE_CHECKING:
@@ -69,7 +69,12 @@ def build(
             tasks={},
         )
         write_dataset(
-            Path(out).expanduser(), builder.row_format, index, builder.subsets(), builder.examples
+            Path(out).expanduser(),
+            builder.row_format,
+            index,
+            builder.subsets(),
+            builder.examples,
+            builder.fingerprints(),
         )
     except InputError:
         raise
@@ -97,14 +102,21 @@ def _parse_seed(seed: int | str | None) -> int | None:
 
 
 def _converter(name: str) -> type["ItemBuilder"] | None:
-    """Return a builder for a plug-in benchmark's rows, which need no script, or None."""
-    if name in dataset_scripts() or Path(name).is_file() or name not in benchmark_names():
+    """Return a builder for a benchmark's own rows, which need no script, or None."""
+    if name.lower().endswith(TOML):
+        name = named_benchmark(name).name
+    elif name in dataset_scripts() or Path(name).is_file() or name not in benchmark_names():
         return None
     if benchmark_class(name).open_suite:
         return None
     from avdialog.benchmarks.builders.base import LayoutBuilder
 
-    return type("Rows", (LayoutBuilder,), {"BENCHMARK": name, "__module__": __name__})
+    members = {"BENCHMARK": name, "__module__": __name__}
+    if hasattr(benchmark_class(name).Settings, "data_keys"):
+        return type(
+            "Rows", (LayoutBuilder,), members | {"OPTIONS": LayoutBuilder.OPTIONS | {"settings"}}
+        )
+    return type("Rows", (LayoutBuilder,), members)
 
 
 def _find_script(script: str) -> Path:

@@ -1,10 +1,11 @@
 """The `data check`, `withhold`, `upgrade` and `push` commands."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from avdialog.base.concurrency import parallel_map
 from avdialog.base.errors import InputError, MediaError, UnavailableError
@@ -89,9 +90,11 @@ class DataCheckReport:
     warnings: list[str]
 
 
-def check(data: Location) -> DataCheckReport:
-    """Read every row and decode every file, and list all that is wrong."""
-    benchmark, folder = identify_data(data)
+def check(
+    data: Location, named: str | None = None, settings: Mapping[str, Any] | None = None
+) -> DataCheckReport:
+    """Read every row, decode every file, and list all that is wrong. `named` is `--benchmark`."""
+    benchmark, folder = identify_data(data, named, settings)
     dataset = read_folder(benchmark, folder)
     decodable, lacking = _decodable(dataset, benchmark.schema)
     facts, findings = check_media(decodable, benchmark.schema)

@@ -5,20 +5,31 @@ such a folder, which spares other data the time.
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from avdialog.base.errors import InputError, unknown_name_error
 from avdialog.base.paths import Location, cache_dir
 from avdialog.base.progress import print_status
 from avdialog.benchmarks.base import Benchmark
-from avdialog.benchmarks.registry import PLUG_IN, benchmark_names, make_benchmark
+from avdialog.benchmarks.registry import (
+    ANY_TABLE,
+    PLUG_IN,
+    TOML,
+    benchmark_class,
+    benchmark_names,
+    make_benchmark,
+    named_benchmark,
+)
 from avdialog.data.dataset import INDEX_FILE, Dataset, ItemFiles, read_index
 from avdialog.data.hub import hub_id, locate_dataset
 from avdialog.data.items import Item
+from avdialog.data.remote import RemoteDataset
+from avdialog.data.row_reader import ITEMS
+from avdialog.data.splits import has_table_suffix
 from avdialog.runs.folder import Run
 from avdialog.runs.manifest import Manifest
 
@@ -80,37 +91,71 @@ def files_of_run(
     return lambda item: dataset().files(item)
 
 
-def identify_data(data: Location) -> tuple[Benchmark, Path]:
-    """Return the benchmark that `data` is for, and the data's folder or file."""
+def default_data(benchmark: Benchmark) -> str:
+    """Return what a command opens when it is given no `--data`."""
+    if data := benchmark.open_suite or benchmark.default_data:
+        return data
+    raise InputError(f"{benchmark.name} has no open suite or source.", "give --data.")
+
+
+def identify_data(
+    data: Location, named: str | None = None, settings: Mapping[str, Any] | None = None
+) -> tuple[Benchmark, Path]:
+    """Return the benchmark that `data` is for, and the data's folder or file.
+
+    `named` is `--benchmark`, and `settings` is `--set`. A benchmark's name or TOML file, as `data`,
+    stands for its source.
+    """
+    text, kind = os.fspath(data), named_benchmark(named) if named else None
+    is_name = text in benchmark_names() and not Path(text).exists()
+    if text.lower().endswith(TOML) or (is_name and benchmark_class(text).default_data):
+        benchmark = make_benchmark(named_benchmark(text), settings)
+        return benchmark, benchmark.bound_format.locate(default_data(benchmark))
+    # A Python file only joins the benchmarks that the data is tried with.
+    if (kind and not str(named).lower().endswith(".py")) or settings:
+        benchmark = make_benchmark(kind or ANY_TABLE, settings)
+        return benchmark, _open_suite(benchmark, data) or benchmark.bound_format.locate(text)
     benchmarks = [make_benchmark(name) for name in benchmark_names()]
     for benchmark in benchmarks:
         if suite := _open_suite(benchmark, data):
             return benchmark, suite
-    if (file := Path(data).expanduser()).is_file():
-        return _benchmark_of_table(benchmarks, file, data), file
-    folder = locate_dataset(os.fspath(data))
-    follow_decisions(folder)
-    if (folder / INDEX_FILE).is_file():
-        return make_benchmark(read_index(folder).benchmark), folder
+        if benchmark.default_data.partition("@")[0] == text.partition("@")[0] != "":
+            return benchmark, benchmark.bound_format.locate(text)
+    path = Path(data).expanduser()
+    if not path.is_file():
+        path = _listed_table(benchmarks, text) or locate_dataset(text)
+        follow_decisions(path)
+    if (path / INDEX_FILE).is_file():
+        return make_benchmark(read_index(path).benchmark), path
     for benchmark in benchmarks:
-        if benchmark.bound_format.is_layout(folder):
-            return benchmark, folder
-    if any(benchmark.bound_format.reads_as_table(folder) for benchmark in benchmarks):
-        return _benchmark_of_table(benchmarks, folder, data), folder
-    raise InputError(
-        f"{data} is neither a built dataset nor a benchmark's layout.",
-        f"give the folder that holds {INDEX_FILE}, or items.jsonl, or AVI-Bench's levels/. "
-        f"Rows must name a benchmark's tasks. {PLUG_IN}",
-    )
+        if (path.is_dir() or benchmark.default_data) and benchmark.bound_format.is_layout(path):
+            return benchmark, path
+    return _benchmark_of_table(benchmarks, path, data), path
+
+
+def _listed_table(benchmarks: Sequence[Benchmark], data: str) -> Path | None:
+    """Return the listing of a Hub dataset that can only be a table, so that it is read lazily."""
+    from avdialog.benchmarks.qa.benchmark import TableBenchmark
+
+    if Path(data).expanduser().exists() or not (named := hub_id(data)):
+        return None
+    listed = RemoteDataset.listed(*named).root
+    layouts = (INDEX_FILE, ITEMS, "**/data.json")
+    if any(any(listed.glob(name)) for name in layouts) or not any(
+        map(has_table_suffix, listed.rglob("*"))
+    ):
+        return None
+    readers = (b for b in benchmarks if b.bound_format.reads_as_table(listed))
+    return listed if all(isinstance(each, TableBenchmark) for each in readers) else None
 
 
 def _benchmark_of_table(benchmarks: Sequence[Benchmark], path: Path, data: Location) -> Benchmark:
-    """Return the one benchmark that can read a table. Those that `--benchmark` named come first."""
+    """Return the one benchmark that can read a table. Named ones come first, and `qa` last."""
     readers = [each for each in benchmarks if each.bound_format.reads_as_table(path)]
     named = [each for each in readers if each.source_file]
     if len(readers) == len(named) == 1:
         return named[0]
-    fitting = [each for each in readers if read_folder(each, path).tasks]
+    fitting = [each for each in readers if _has_items(each, path)]
     chosen = [each for each in named if each in fitting] or fitting or named
     if len(chosen) == 1:
         return chosen[0]
@@ -118,11 +163,24 @@ def _benchmark_of_table(benchmarks: Sequence[Benchmark], path: Path, data: Locat
     if fitting:
         names = " and ".join(each.name for each in chosen)
         raise InputError(f"{data} could be data of {names}.", f"{convert}, and give that folder.")
-    raise InputError(
-        f"{data} is neither a built dataset nor a layout or table that a benchmark here can read.",
-        f"name a table's benchmark with --benchmark FILE.py or, if it is installed, {convert}. "
-        "For other data, give the dataset's folder; unpack an archive first.",
-    )
+    benchmark = make_benchmark(ANY_TABLE)
+    try:
+        read_folder(benchmark, path)
+    except InputError as error:
+        raise InputError(
+            f"{data} is neither a built dataset nor a benchmark's layout, and `{ANY_TABLE}` cannot "
+            f"read it: {error.problem}",
+            f"{error.fix}\nFor another benchmark, give the folder that holds {INDEX_FILE}, {ITEMS} "
+            f"or AVI-Bench's levels/; unpack an archive first. {PLUG_IN}",
+        ) from None
+    return benchmark
+
+
+def _has_items(benchmark: Benchmark, path: Path) -> bool:
+    try:
+        return bool(read_folder(benchmark, path).tasks)
+    except InputError:
+        return False
 
 
 def read_folder(benchmark: Benchmark, folder: Path, tasks: Sequence[str] = ()) -> Dataset:

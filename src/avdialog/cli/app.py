@@ -46,9 +46,7 @@ def run(
     benchmark: options.Benchmark,
     model: Annotated[str, Option(metavar="M", help="A spec such as openai:NAME, or a TOML file.")],
     out: Annotated[str, Option(metavar="RUN", help="The run's folder.")],
-    data: Annotated[
-        str | None, Option(metavar="DATA", help=f"{options.DATA_HELP} Default: the open suite.")
-    ] = None,
+    data: options.Data = None,
     judge: options.Judge = None,
     user: Annotated[
         str | None, Option(metavar="M", help="The simulated user; without it, scripts are played.")
@@ -146,8 +144,8 @@ def judge_(
 @app.command()
 def score(
     benchmark: options.Benchmark,
-    data: options.Data,
     predictions: Annotated[str, Option(metavar="PATH", help="The replies: a folder or a file.")],
+    data: options.Data = None,
     judge: options.Judge = None,
     out: Annotated[str | None, Option(metavar="RUN", help="Keep the result as a run.")] = None,
     tasks: options.Tasks = None,

@@ -19,7 +19,10 @@ Out = Annotated[str, Option(metavar="DIR", help="A new folder.")]
 
 @data_app.command()
 def build(
-    script: Annotated[str, Argument(help="A name from `avdialog list`, or a script's path.")],
+    script: Annotated[
+        str,
+        Argument(help="A name from `avdialog list`, a script's path or a benchmark's FILE.toml."),
+    ],
     out: Out,
     source: Annotated[
         str | None, Option(metavar="PATH", help="What to import: a folder, file or Hub id.")
@@ -60,13 +63,12 @@ def build(
 
 
 @data_app.command()
-def check(data: Data, benchmark: options.BenchmarkFile = None) -> None:
+def check(data: Data, benchmark: options.BenchmarkFile = None, pairs: options.Set = None) -> None:
     """List every problem in a dataset's rows and media."""
     with handle_errors(resumes=False):
         from avdialog.catalog.commands import check
 
-        options.import_benchmarks(benchmark)
-        found = check(data)
+        found = check(data, benchmark, options.settings(pairs))
     for kind, texts in (("warning", found.warnings), ("error", found.problems)):
         for text in texts:
             print(escape_unprintable(f"{kind}: {text}"))
@@ -82,13 +84,14 @@ def show(
     tasks: options.Tasks = None,
     limit: options.Limit = 20,
     benchmark: options.BenchmarkFile = None,
+    pairs: options.Set = None,
 ) -> None:
     """Write a page that plays items beside their answers."""
     with handle_errors(resumes=False):
         from avdialog.reports.export import show
 
-        options.import_benchmarks(benchmark)
-        page = show(data, out, tasks=tasks, limit=limit)
+        settings = options.settings(pairs)
+        page = show(data, out, tasks=tasks, limit=limit, benchmark=benchmark, settings=settings)
     print(page)
 
 

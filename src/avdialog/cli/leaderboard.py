@@ -86,7 +86,7 @@ def leaderboard(
     port: options.Port = None,
     benchmarks: Annotated[
         list[str] | None,
-        Option("--benchmark", metavar="FILE.py", help="Also rank the benchmark in this file."),
+        Option("--benchmark", metavar="FILE", help="Also rank the benchmark in this file."),
     ] = None,
 ) -> None:
     """Serve a leaderboard that scores each submission again."""
@@ -95,7 +95,8 @@ def leaderboard(
         from avdialog.leaderboard.board import open_board
 
         options.import_benchmarks(*benchmarks or ())
-        board = open_board(results, data or ())
+        # A TOML file says where its own data is.
+        board = open_board(results, data or [b for b in benchmarks or () if b.endswith(".toml")])
         for why in board.skipped:
             print_status(f"warning: {why}")
         from avdialog.leaderboard.page import serve_board

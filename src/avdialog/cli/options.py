@@ -6,14 +6,18 @@ from typer import Argument, Option
 
 from avdialog.base.errors import InputError
 
-DATA_HELP = "A built dataset, a Hub id, or the benchmark's own layout."
+DATA_HELP = "A built dataset, a Hub id, a table, or the benchmark's own layout."
 
-Benchmark = Annotated[str, Argument(help="Such as avi (see `avdialog list`), or FILE.py.")]
+Benchmark = Annotated[
+    str, Argument(help="Such as avi (see `avdialog list`), FILE.toml or FILE.py.")
+]
 BenchmarkFile = Annotated[
     str | None,
-    Option("--benchmark", metavar="FILE.py", help="Import this file for a benchmark of your own."),
+    Option("--benchmark", metavar="FILE", help="The Python or TOML file of your own benchmark."),
 ]
-Data = Annotated[str, Option(metavar="DATA", help=DATA_HELP)]
+Data = Annotated[
+    str | None, Option(metavar="DATA", help=f"{DATA_HELP} Default: its open suite or source.")
+]
 Judge = Annotated[
     str | None, Option(metavar="M", help="The judge; for avi, the model that rewrites replies.")
 ]
@@ -27,7 +31,10 @@ Limit = Annotated[
     int | None, Option(metavar="N", min=1, help="The first whole groups with N items a task.")
 ]
 Concurrency = Annotated[int | None, Option(metavar="N", min=1, help="Requests in flight at most.")]
-Rules = Annotated[str | None, Option(metavar="strict|official", help="For avi; default strict.")]
+Rules = Annotated[
+    str | None,
+    Option(metavar="strict|official", help="Ours, which is the default, or the paper's."),
+]
 Set = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the benchmark.")
 ]
@@ -39,10 +46,10 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object instead of t
 
 def import_benchmarks(*files: str | None) -> None:
     """Import the files that `--benchmark` names, so that data and entries find them by name."""
-    from avdialog.benchmarks.registry import load_benchmark_file
+    from avdialog.benchmarks.registry import named_benchmark
 
     for file in filter(None, files):
-        load_benchmark_file(file)
+        named_benchmark(file)
 
 
 def settings(pairs: list[str] | None) -> dict[str, str]:

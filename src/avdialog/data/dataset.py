@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -32,6 +32,12 @@ SPARE_RECORDINGS = "spare_recordings"
 UNSPOKEN_REASON, UNSPOKEN_MARK = "the voice cannot say its language", "unspoken"
 
 ALLOW_OUTSIDE = "AVDIALOG_ALLOW_OUTSIDE_MEDIA"
+_KINDS = {
+    "audio": "wav wave flac mp3 m4a aac ogg oga opus aif aiff au caf wma",
+    "video": "mp4 m4v mov mkv webm avi mpg mpeg wmv flv ogv 3gp",
+    "image": "jpg jpeg png webp gif bmp tif tiff avif heic heif",
+}
+_KIND_OF_SUFFIX = {suffix: kind for kind, some in _KINDS.items() for suffix in some.split()}
 _ESCAPED = re.compile("[\b\f\n\r\t]")
 
 
@@ -40,6 +46,17 @@ class CutFile(MediaFile):
     """An excerpt of the file `whole`, encoded when read. Its bytes vary with FFmpeg's version."""
 
     whole: MediaFile = field(kw_only=True)
+
+
+@dataclass(frozen=True, slots=True)
+class EmbeddedFile:
+    """A media file inside a table."""
+
+    file: MediaFile
+    #: "audio", "video" or "image", if the table says.
+    kind: str | None
+    #: The path that it was stored from, if any. Rows that share a file share it.
+    origin: str | None
 
 
 @dataclass(frozen=True)
@@ -164,6 +181,10 @@ class Dataset:
     requests: StoredRequests | None = None
     #: By key, the language of each dialogue that the dataset's voice cannot say.
     unspoken: Mapping[str, str] = field(default_factory=dict)
+    #: Takes the items whose media will be read, so that no other is unpacked.
+    expect: Callable[[Iterable[Item]], None] = lambda items: None
+    #: Whether its media is on the Hub, and is downloaded as it is read.
+    is_remote: bool = False
 
     @property
     def items(self) -> list[Item]:
@@ -241,6 +262,15 @@ def media_name(folder: str, written: str) -> str:
     if written[1:3] == ":/":
         return written
     return posixpath.normpath(posixpath.join(folder, written))
+
+
+def kind_of_name(name: str) -> str | None:
+    """Return "audio", "video" or "image" by a file's suffix, or None.
+
+    >>> kind_of_name("a/b.MP4"), kind_of_name("mp4")
+    ('video', None)
+    """
+    return _KIND_OF_SUFFIX.get(posixpath.splitext(name)[1][1:].lower())
 
 
 def media_folder(path: Path) -> Path:

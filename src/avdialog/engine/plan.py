@@ -15,7 +15,7 @@ from avdialog.base.errors import InputError, UnavailableError, unknown_name_erro
 from avdialog.base.paths import Location
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.registry import make_benchmark, named_benchmark
-from avdialog.catalog.loader import open_data, pending_fetch, task_names
+from avdialog.catalog.loader import default_data, open_data, pending_fetch, task_names
 from avdialog.data.dataset import Dataset
 from avdialog.data.items import Item, first_groups, sort_by_group
 from avdialog.engine.assessment import closing_assessors, warn_unavailable
@@ -44,7 +44,7 @@ NO_JUDGE = "none"
 class RunConfig:
     """A command's options, named as on the command line. It leaves out those that it lacks."""
 
-    #: A name, or a Python file.
+    #: A name, or a TOML or Python file.
     benchmark: Location | None = None
     model: Location | None = None
     out: Location | None = None
@@ -186,8 +186,7 @@ def plan_run(config: RunConfig) -> RunPlan:
         Thread(target=import_module, args=["aiohttp"]).start()
     prompts = benchmark.prompt_record()
 
-    if not (data := config.data or benchmark.open_suite):
-        raise InputError(f"{benchmark.name} has no open suite.", "give --data.")
+    data = config.data or default_data(benchmark)
     fetched = pending_fetch(benchmark, data)
     # A finished run needs no server, so a stored one is checked only once it is known to have work.
     if fetched and not (config.dry_run or is_run(folder)):
@@ -195,6 +194,7 @@ def plan_run(config: RunConfig) -> RunPlan:
     dataset = dataset_as_stored(open_data(benchmark, data, config.tasks), folder)
     benchmark.bind_data(dataset)
     items = _select_items(benchmark, dataset, config.limit)
+    dataset.expect(item for some in items.values() for item in some)
 
     record = ModelRecord(label=model.label, settings={**model.identity(), "drop": config.drop})
     manifest = new_manifest(benchmark, data, dataset, record, prompts)

@@ -14,7 +14,7 @@ from avdialog.base.paths import Location, cache_dir
 from avdialog.base.writers import digest
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.predictions import Predictions, part_of
-from avdialog.catalog.loader import files_of_run, open_data, pending_fetch, task_names
+from avdialog.catalog.loader import default_data, files_of_run, open_data, pending_fetch, task_names
 from avdialog.data.dataset import Dataset
 from avdialog.engine.assessment import assess_replies, closing_assessors, prepare_assessors
 from avdialog.engine.dataset_prompts import (
@@ -43,7 +43,7 @@ from avdialog.runs.replies import clean_record
 
 def score(
     benchmark: Location,
-    data: Location,
+    data: Location | None,
     predictions: Location,
     *,
     judge: Location | None = None,
@@ -72,6 +72,13 @@ def score(
         settings=settings,
     )
     bench = scoring_benchmark(config)
+    if not data:
+        if bench.open_suite:  # replies that were made elsewhere may be to any build
+            raise InputError(
+                f"it is not known which {bench.name} data these answer.", "give --data."
+            )
+        data = default_data(bench)
+        config = replace(config, data=data)
     if pending_fetch(bench, data) and not (config.folder and is_run(config.folder)):
         preflight(bench, task_names(bench, tasks), config.make_judge())
     dataset = dataset_as_stored(open_data(bench, data, tasks, media=False), config.folder)

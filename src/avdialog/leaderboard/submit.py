@@ -184,6 +184,8 @@ def _manifest(benchmark: Benchmark, manifest: Manifest) -> Manifest:
     record["data"]["location"] = source.name
     kept = source.model_dump(include={"name", "description", "official", "voice"})
     record["data"]["source"] = Source(**kept).model_dump(exclude_unset=True)
+    if record["benchmark_file"]:  # a board scores by its own copy
+        del record["benchmark_file"]["definition"]
     if record["prompts"]:
         record["prompts"]["details"] = {}
     record = scrubbed(record)

@@ -42,6 +42,8 @@ class BenchmarkMetric(JsonMetric):
 
     #: Empty if the keyword `benchmark` names it.
     BENCHMARK: ClassVar[str] = ""
+    #: The benchmark if that keyword is left out.
+    DEFAULT: ClassVar[str] = ""
     TASKS: ClassVar[Sequence[str]] = ()
     INPUTS = """
     Args:
@@ -73,9 +75,11 @@ class BenchmarkMetric(JsonMetric):
         read_replies(self._default_benchmark, [item], [prediction], unspoken, number)
 
     def measure(self, predictions: list[Any], references: list[Any], settings: Any) -> Any:
-        name = self.BENCHMARK or settings.pop("benchmark", None)
+        name = self.BENCHMARK or settings.pop("benchmark", self.DEFAULT)
         if not name:
-            raise InputError("no benchmark is named.", "add benchmark=NAME, or its FILE.py.")
+            raise InputError(
+                "no benchmark is named.", "add benchmark=NAME, or its FILE.py or FILE.toml."
+            )
         inputs, label = settings.pop("inputs", None), settings.pop("model", None)
         if not isinstance(label, str | None):
             raise InputError("`model` is not a name.", 'write, say, model="my-model".')

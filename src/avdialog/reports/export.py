@@ -62,16 +62,25 @@ def write_page(
     return path
 
 
-def show(data: Location, page: Location, *, tasks: Tasks, limit: int | None) -> Path:
+def show(
+    data: Location,
+    page: Location,
+    *,
+    tasks: Tasks,
+    limit: int | None,
+    benchmark: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Path:
     """Write a page that plays a dataset's items beside their answers. Return its path."""
     from avdialog.reports.html.pages import write_gallery
 
-    benchmark, folder = identify_data(data)
-    dataset = open_data(benchmark, folder, tasks)
+    found, folder = identify_data(data, benchmark, settings)
+    dataset = open_data(found, folder, tasks)
     shown = {task: first_groups(items, limit) for task, items in dataset.tasks.items()}
+    dataset.expect(item for items in shown.values() for item in items)
     path = Path(page).expanduser().resolve()
     path = path / "index.html" if path.is_dir() or not path.suffix else path
-    write_gallery(benchmark, dataset, shown, path)
+    write_gallery(found, dataset, shown, path)
     return path
 
 

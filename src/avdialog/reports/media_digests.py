@@ -73,7 +73,12 @@ class MediaDigests:
 
     def _task_digests(self, benchmark: Benchmark, task: str) -> dict[str, str]:
         dataset = self._dataset
-        if task not in dataset.tasks or is_open_suite(benchmark, dataset.source):
+        # Scoring needs no media, so none is downloaded for this.
+        if (
+            task not in dataset.tasks
+            or dataset.is_remote
+            or is_open_suite(benchmark, dataset.source)
+        ):
             return {}
         with self._lock:
             if task not in self._digests:

@@ -79,6 +79,7 @@ class ResponseCache:
 
 def file_hash(file: MediaFile) -> str:
     """Return `file.content_hash()`, from the cache if the file is known to be unchanged."""
+    file = file.resolved()
     state = _file_state(file.source) if isinstance(file.source, Path) else None
     if state is None:
         return file.content_hash()

@@ -89,10 +89,12 @@ class AssessorRecord(BaseModel):
 
 
 class BenchmarkFile(BaseModel):
-    """A benchmark that was given as a Python file. No command imports it on a run's word."""
+    """A benchmark that was given as a file. No command imports Python on a run's word."""
 
     name: str
     digest: str
+    #: The contents of a TOML file, which are no code, so that the run can be scored without it.
+    definition: dict[str, Any] | None = None
 
 
 class Manifest(BaseModel):

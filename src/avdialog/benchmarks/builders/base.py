@@ -66,6 +66,10 @@ class ItemBuilder(datasets.GeneratorBasedBuilder):  # type: ignore[misc]
         """Yield the examples of one subset."""
         raise NotImplementedError("the script has no examples()")
 
+    def fingerprints(self) -> Mapping[str, str]:
+        """Return by task the fingerprints that are not those of the rows as they are stored."""
+        return {}
+
     @property
     def seed(self) -> int:
         return self.SEED if self.config.seed is None else int(self.config.seed)
@@ -169,26 +173,39 @@ class LayoutBuilder(ItemBuilder):
 
     @cached_property
     def _benchmark(self) -> Benchmark:
-        return make_benchmark(self.BENCHMARK)
+        benchmark = make_benchmark(self.BENCHMARK, self.config.settings)
+        if benchmark.prompt_record() != make_benchmark(self.BENCHMARK).prompt_record():
+            raise InputError(
+                "a built dataset holds its benchmark's own prompts.",
+                "put yours in a benchmark file, and build that.",
+            )
+        return benchmark
 
     @cached_property
     def layout(self) -> Dataset:
         benchmark = self._benchmark
-        if not (self.config.source or benchmark.open_suite):
+        source = self.config.source or benchmark.default_data
+        if not (source or benchmark.open_suite):
             raise InputError("there is no --source.", "give a folder with items.jsonl, or a table.")
-        if not self.config.source:
+        if not source:
             paper, suite = benchmark.title.partition(":")[0], benchmark.open_suite.partition("@")[0]
             raise InputError(
                 f"there is no --source, and {paper}'s own data is not public.",
                 f"give a folder with items.jsonl, or build {suite}.",
             )
-        path = benchmark.bound_format.locate(self.config.source)
+        path = benchmark.bound_format.locate(source)
         return benchmark.bound_format.read_layout(path, benchmark.task_names).require_valid()
 
     @cached_property
     def _tasks(self) -> dict[str, list[Item]]:
-        tasks = self.layout.tasks
-        return {task: first_groups(items, self.config.size) for task, items in tasks.items()}
+        tasks = {t: first_groups(items, self.config.size) for t, items in self.layout.tasks.items()}
+        self.layout.expect(item for items in tasks.values() for item in items)
+        return tasks
+
+    def fingerprints(self) -> Mapping[str, str]:
+        return {
+            task: self._benchmark.bound_format.fingerprint(i) for task, i in self._tasks.items()
+        }
 
     def origin(self) -> Source:
         source = self.layout.source
@@ -197,7 +214,9 @@ class LayoutBuilder(ItemBuilder):
         items = (item for some in self._tasks.values() for item in some)
         languages = {item.hidden.get("lang", source.languages[0]) for item in items}
         part = {"name": f"{source.name}_part", "description": f"a part of {source.description}"}
-        return source.model_copy(update={**part, "languages": tuple(sorted(languages))})
+        return source.model_copy(
+            update={**part, "official": False, "languages": tuple(sorted(languages))}
+        )
 
     def subsets(self) -> dict[str, int]:
         return {task: len(items) for task, items in self._tasks.items()}

@@ -50,6 +50,7 @@ def render_card(index: DatasetIndex, contents: str) -> str:
         loops.setdefault(_LOOPS[task.protocol_name], []).append(task.name)
     return template.render(
         index=index,
+        benchmark=benchmark,
         contents=contents,
         licence=_licence_fields(index.source.licence),
         canary=CANARY,

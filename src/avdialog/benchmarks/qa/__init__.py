@@ -1,0 +1,1 @@
+"""Questions from any table: the `qa` benchmark, and the base of benchmark files."""
