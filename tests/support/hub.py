@@ -1,8 +1,9 @@
 """A Hub on loopback, for the real `huggingface_hub` client."""
 
 import hashlib
+import re
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from types import SimpleNamespace
@@ -13,11 +14,12 @@ def fake_hub(monkeypatch, cache):
     """Point the Hub client at an empty cache and a loopback server.
 
     The server has `url`, `files` (path to bytes) to serve, a `refusal` (status, headers) for every
-    other path, and the paths `asked` for. `handle`, if set, may answer first.
+    other path, and the paths `asked` for. `handle`, if set, may answer first. It gives ranges of
+    files unless `ranges` is false, and counts the bytes `sent`.
     """
     from huggingface_hub import constants, hf_api
 
-    hub = SimpleNamespace(files={}, refusal=(403, {}), asked=[], handle=None)
+    hub = SimpleNamespace(files={}, refusal=(403, {}), asked=[], handle=None, ranges=True, sent=0)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -32,12 +34,18 @@ def fake_hub(monkeypatch, cache):
             return self.respond(status, headers, body)
 
         def respond(self, status, headers, body):
+            wanted = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
+            if wanted and hub.ranges and status == 200:
+                headers = {**headers, "Content-Range": f"bytes {wanted[1]}-{wanted[2]}/{len(body)}"}
+                status, body = 206, body[int(wanted[1]) : int(wanted[2]) + 1]
             self.send_response(status)
             for name, value in {**headers, "Content-Length": len(body)}.items():
                 self.send_header(name, str(value))
             self.end_headers()
             if self.command != "HEAD":
-                self.wfile.write(body)
+                hub.sent += len(body)
+                with suppress(ConnectionError):  # a client that wanted a range may hang up
+                    self.wfile.write(body)
 
         do_HEAD = do_POST = do_PUT = do_DELETE = do_GET
 

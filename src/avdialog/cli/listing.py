@@ -2,8 +2,14 @@
 
 import json
 
+from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.metric import Metric
-from avdialog.benchmarks.registry import benchmark_class, benchmark_names, named_benchmark
+from avdialog.benchmarks.registry import (
+    ANY_TABLE,
+    benchmark_class,
+    benchmark_names,
+    named_benchmark,
+)
 from avdialog.benchmarks.task import Task
 from avdialog.catalog.build import dataset_scripts
 from avdialog.metrics import metric_names
@@ -12,14 +18,25 @@ from avdialog.models.registry import model_files, spec_forms
 
 def listing() -> dict[str, list[str]]:
     """Return the names that the command line takes, by heading."""
-    benchmarks = map(benchmark_class, benchmark_names())
+    # Ours, which have an open suite, come first.
+    kinds = sorted(map(benchmark_class, benchmark_names()), key=lambda kind: not kind.open_suite)
+    beside = {
+        f"{main.description or main.title} Beside {main.name}:": [
+            _benchmark_text(kind) for kind in kinds if kind.beside == main.name
+        ]
+        for main in kinds
+    }
+    names = {kind.name for kind in kinds}
     return {
-        "Benchmarks": [f"{b.name}  {b.title} ({', '.join(b.task_names)})" for b in benchmarks],
+        "Benchmarks": [_benchmark_text(kind) for kind in kinds if kind.beside not in names],
+        **beside,
         "Models": spec_forms("model"),
         "Model files": list(model_files()),
         "Voices": spec_forms("voice"),
         "Recognisers": spec_forms("recogniser"),
-        "Dataset scripts": list(dataset_scripts()),
+        "Dataset scripts": sorted(
+            [*dataset_scripts(), *(k.name for k in kinds if not k.open_suite)]
+        ),
         "Metrics": metric_names(),
     }
 
@@ -32,8 +49,9 @@ def describe(name_or_file: str) -> dict[str, list[str]]:
         defaults[name] = json.dumps(field.default, default=str, ensure_ascii=False).strip('"')
     metrics = {metric.name: metric for task in tasks for metric in task.metrics.values()}
     metrics |= {metric.name: metric for metric in kind.metrics}
+    source = kind.default_data and f"Its data is {kind.default_data}."
     return {
-        kind.title: [text for text in (kind.description or kind.name, kind.citation) if text],
+        kind.title: list(filter(None, (kind.description or kind.name, kind.citation, source))),
         "Tasks": list(map(_task_text, tasks)),
         "Metrics": [f"{name}  {_metric_text(metric)}" for name, metric in metrics.items()],
         "Settings": [
@@ -41,6 +59,11 @@ def describe(name_or_file: str) -> dict[str, list[str]]:
             for name, rule in kind.Settings.rules_by_name().items()
         ],
     }
+
+
+def _benchmark_text(kind: type[Benchmark]) -> str:
+    tasks = "" if kind.task_names == (ANY_TABLE,) else f" ({', '.join(kind.task_names)})"
+    return f"{kind.name}  {kind.title}{tasks}"
 
 
 def _task_text(task: Task) -> str:

@@ -110,6 +110,9 @@ class Board:
         """Return the paths of the verdict files that are ignored for lack of a seal."""
         return _unsealed(self._scored)
 
+    def has_data_of(self, benchmark: str) -> bool:
+        return benchmark in self._about
+
     def about(self, benchmark: str) -> list[str]:
         return list(self._about.get(benchmark) or ["This board takes no entries of it."])
 

@@ -42,7 +42,8 @@ def serve_board(
 
     from avdialog.leaderboard.routes import BoardRoutes, RequestFilter
 
-    benchmarks = {name: benchmark_class(name) for name in benchmark_names()}
+    kinds = sorted(map(benchmark_class, benchmark_names()), key=lambda kind: not kind.open_suite)
+    benchmarks = {k.name: k for k in kinds if k.open_suite or board.has_data_of(k.name)}
     return serve(
         lambda: _tabs(board, benchmarks, access),
         "avdialog leaderboard",

@@ -106,6 +106,8 @@ def _model_differences(settings: Mapping[str, Any]) -> Iterator[str]:
         yield f"Videos went as {FRAMES} frames and sound; the official API client sends the file."
     else:
         yield f'Videos went as files ("{video}"), of which the server chose the frames.'
+    if settings.get("interleave"):
+        yield "Each frame was followed by its stretch of the sound; the paper sends them apart."
     given = [name for name in _DECODING if settings.get(name) not in (None, {})]
     if chosen := [name for name in given if settings[name] is not False]:
         yield f"The model file sets {', '.join(chosen)}; the official code sets none."

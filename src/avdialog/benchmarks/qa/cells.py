@@ -58,7 +58,7 @@ def _entry(written: str) -> str | None:
         return str(json.loads(written, strict=False))
     except ValueError:
         # Only escapes that Python writes are read, since it warns of any other.
-        escapes = r"\\(?:[\\'\"nrt]|x[\da-f]{2}|u[\da-f]{4}|U000[\da-f]{5})"
+        escapes = r"\\(?:[\\'\"nrt]|x[\da-f]{2}|u[\da-f]{4}|U00(?:0[\da-f]|10)[\da-f]{4})"
         return re.sub(escapes, lambda escape: ast.literal_eval(f'"{escape[0]}"'), written[1:-1])
 
 

@@ -212,7 +212,7 @@ class ItemReader:
             cells = [column(self._rows[0]) for column in self.columns.choices]
             listed = cells[0] if len(cells) == 1 and isinstance(cells[0], list) else cells
             is_number = self.columns.answer and isinstance(self.columns.answer(self._rows[0]), int)
-            differs = any(o.by_index(a, b) != o.by_text(a) for o, a in pairs for b in bases[-1:])
+            differs = all(any(o.by_index(a, b) != o.by_text(a) for o, a in pairs) for b in bases)
             if not (differs and is_number and all(isinstance(cell, str) for cell in listed)):
                 return
         if bases:

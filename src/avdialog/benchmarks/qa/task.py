@@ -200,9 +200,9 @@ class TableTask(Task):
         return text
 
     def _role(self, outputs: TrialOutputs) -> str:
-        return (
-            RUBRIC if RUBRIC in outputs.verdicts or REFERENCE not in self.assessors else REFERENCE
-        )
+        """Return the role of its judge. `qa` has both, and a run uses one of them."""
+        used = [role for role in self.assessors if role in outputs.verdicts]
+        return next(iter(used or self.assessors), REFERENCE)
 
     def _why_unscored(self, items: Sequence[Item], outputs: TrialOutputs) -> str | None:
         if self.benchmark.is_official and outputs.count_missing(items) == len(items):
