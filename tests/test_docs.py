@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -11,12 +12,14 @@ import typer
 
 import avdialog
 from avdialog.benchmarks.avi.prompts import read_prompts
+from avdialog.benchmarks.qa.prompts import read_prompts as read_question_prompts
+from avdialog.benchmarks.registry import named_benchmark
 from avdialog.cli import app
 from avdialog.judging.rubric import read_rubric
 from avdialog.models.registry import read_settings
 from support.cases import ROOT
 from support.commands import cli
-from support.dialogues import criteria_in, dialogue, verdict, write_items
+from support.dialogues import criteria_in, dialogue, verdict, words_in, write_items
 from support.levels import GOLDEN, questions, row, wav, write_levels
 
 PAGES = [
@@ -27,7 +30,7 @@ PAGES = [
 #: Commands that need an account, a download or minutes. Only their flags are checked here.
 HEAVY = re.compile(
     r"FudanCVL|--paper|whisper|hf:|embedding=|doctor|demo|avi_open|runs/open|mined|suite"
-    r"|leaderboard|publish|avi-entry"
+    r"|leaderboard|publish|avi-entry|daily_omni|mmau|meld|ovo_bench|conversations"
 )
 
 
@@ -40,6 +43,12 @@ def examples(language):
     return [pytest.param(blocks, id=name) for name, blocks in found.items() if blocks]
 
 
+def reply(body):
+    if "reference answer" in words_in(body) and '"right"' in words_in(body):
+        return json.dumps({"reason": "So.", "right": True})
+    return verdict(body, 4) if criteria_in(body) else "yes"
+
+
 @pytest.fixture
 def desk(tmp_path, monkeypatch, server):
     """What the examples assume that their reader has."""
@@ -48,12 +57,13 @@ def desk(tmp_path, monkeypatch, server):
     write_levels(tmp_path / "levels", AVM=[row("yes", options="avm_options_list")])
     shutil.copytree(GOLDEN / "predictions" / "clean", tmp_path / "outputs" / "my-model")
     write_items(tmp_path / "talks", [dialogue(0, 2)])
-    server.answer = lambda body: verdict(body, 4) if criteria_in(body) else "yes"
+    server.answer = reply
     (tmp_path / "recordings").mkdir()
     for name in ("dog.wav", "rain.wav"):
         (tmp_path / "recordings" / name).write_bytes(wav())
-    for block in (block for page in PAGES for block in blocks_of(page, "python")):
-        if named := re.match(r"# (\w+\.py)\n", block):
+    (tmp_path / "questions.csv").write_text(blocks_of(ROOT / "docs" / "qa.md", "csv")[0])
+    for block in (block for page in PAGES for block in blocks_of(page, "(?:python|toml)")):
+        if named := re.match(r"# (\w+\.(?:py|toml))\n", block):
             (tmp_path / named[1]).write_text(block)
     return tmp_path
 
@@ -85,8 +95,14 @@ def test_commands_run(blocks, desk):
 def test_toml_examples_are_valid(blocks, tmp_path):
     for block in blocks:
         (tmp_path / "example.toml").write_text(block)
-        other = read_rubric if "[criteria." in block else read_prompts
-        (read_settings if "model =" in block else other)(str(tmp_path / "example.toml"))
+        readers = {
+            "model =": read_settings,
+            "[criteria.": read_rubric,
+            "source =": named_benchmark,
+            "{question}": partial(read_question_prompts, tasks=()),
+        }
+        read = next((each for mark, each in readers.items() if mark in block), read_prompts)
+        read(str(tmp_path / "example.toml"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

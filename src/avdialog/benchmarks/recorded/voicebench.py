@@ -16,9 +16,10 @@ _OPTION = re.compile(r"^([A-D])\. *(.*)$", re.MULTILINE)
 _PHRASES = (
     r"(?:答案(?:应该|就)?[是选](?:选项)? ?‘?|answer is:? \*\*|the (?:correct )?answer is )([a-d])",
     r"would (?:select|choose|be) (?:option )?\(?([a-d])|([a-d]) is the best answer|([a-d])是正确",
-    r"(?:is|be|as|option):?\s+(?:\*\*|\"|')?([a-d])(?:[.,:)\"']|\*\*)",
-    r":\s*\n([a-d])[.,)]|is \(([a-d])\)|is: ([a-d])|\\(?:boxed|text|textbf|mathbf)\{([a-d])\b",
-    r"(?: |\*\*|\")([a-d])[.,:)]|\(([a-d])\)|\"([a-d])\"",
+    r"(?:is|option):?\s+(?:\*\*|\"|')?([a-d])[.,:)\"']|(?:is|be):?\s+\*\*([a-d])\*\*",
+    r":\s*\n([a-d])[.,)]|is \(([a-d])\)|is: ([a-d])|is:?\s\\[(\[] ?(?:\\\w+\{)*([a-d])\b",
+    *(f" ([a-d])[{mark}]" for mark in ".,:)"),
+    r"\*\*([a-d])[.)]|\"([a-d])[.,:\"]|\(([a-d])\)",
     r"^(?:<[123]>\s*)?([a-d])(?:[.,:)]|\Z)",
 )
 
