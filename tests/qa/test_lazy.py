@@ -13,7 +13,16 @@ from avdialog.base.paths import cache_dir
 from support.commands import cli
 from support.dialogues import counted
 from support.hub_repo import Site
-from support.tables import animal_rows, archive, media_of, opened, sound, write_files, write_rows
+from support.tables import (
+    animal_rows,
+    archive,
+    media_of,
+    opened,
+    scored,
+    sound,
+    write_files,
+    write_rows,
+)
 
 COUNT = 60
 HEAD = sound(0, 4)[:44]
@@ -90,6 +99,14 @@ def test_show_fetches_only_what_it_shows(tmp_path, hub):
     Site(hub).create("owner/big", files=shards(tmp_path))
     done = cli("data", "show", "owner/big", "--limit", 2, "--out", tmp_path / "items.html")
     assert (done.exit_code, hub.sent < 0.15 * TOTAL) == (0, True)
+
+
+def test_scoring_and_its_page_download_no_media(tmp_path, hub):
+    site = Site(hub)
+    site.create("owner/big", files=LAYOUTS["loose"](tmp_path))
+    report = scored(tmp_path, "owner/big", ["A", "B", "C"] * 20, out=tmp_path / "run")
+    assert cli("report", tmp_path / "run", "--html", tmp_path / "page.html").exit_code == 0
+    assert (report["summary"]["overall"], site.downloads) == (100, ["test.jsonl"])
 
 
 def test_a_download_that_fails_fails_its_items_and_is_repeated(tmp_path, hub, server):

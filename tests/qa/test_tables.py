@@ -285,3 +285,10 @@ def test_a_faulty_row_is_named(tmp_path, change, cause):
     rows = animal_rows(2, id=int, audio=lambda n: "a.wav")
     message = refusal(write_rows(tmp_path / "q.jsonl", [rows[0], rows[1] | change]))
     assert ("q.jsonl, row 2" in message, cause in message) == (True, True)
+
+
+def test_a_category_that_is_typed_in_several_ways_is_one(tmp_path):
+    typed = ["Music ", "music", "music.", "music", "ｍｕｓｉｃ", "speech"]
+    file = write_rows(tmp_path / "q.jsonl", animal_rows(6, kind=typed.__getitem__))
+    found = [item.hidden["by"]["kind"] for item in opened(file, by="kind").items]
+    assert found == [["music"]] * 5 + [["speech"]]

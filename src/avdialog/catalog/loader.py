@@ -64,9 +64,12 @@ def pending_fetch(benchmark: Benchmark, data: Location) -> str | None:
 
 
 def files_of_run(
-    benchmark: Benchmark, manifest: Manifest, data: Location | None = None
+    benchmark: Benchmark, manifest: Manifest, data: Location | None = None, *, download: bool = True
 ) -> Callable[[Item], ItemFiles]:
-    """Return a lookup of a run's items' media. The dataset is opened on first use."""
+    """Return a lookup of a run's items' media. The dataset is opened on first use.
+
+    Without `download`, data whose media would be fetched from the Hub is refused.
+    """
     if mined := files_of_mined_run(manifest, data or manifest.data.location):
         return mined
 
@@ -79,6 +82,11 @@ def files_of_run(
             raise InputError(
                 f"the run's media is needed, and {error.problem}", "say where it is with --data."
             ) from error
+        if found.is_remote and not download:
+            raise InputError(
+                f"the media of {location} is on the Hub, and scoring downloads none.",
+                "give a local copy with --data.",
+            )
         found = found.as_stored(manifest.data.fingerprints)
         for task, record in manifest.data.tasks.items():
             if found.fingerprints.get(task) != record.fingerprint:

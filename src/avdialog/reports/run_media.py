@@ -55,7 +55,8 @@ def files_to_judge(benchmark: Benchmark, run: Run, data: Location | None = None)
 
 def files_as_answered(benchmark: Benchmark, run: Run, data: Location | None = None) -> Opener:
     """Return an opener that raises `MediaError` for an item whose media has changed."""
-    files = files_of_run(benchmark, run.manifest, data)
+    # A run of our own has fetched its media already.
+    files = files_of_run(benchmark, run.manifest, data, download=not run.manifest.model.imported)
     if is_open_suite(benchmark, run.manifest.data.source):
         return files
 

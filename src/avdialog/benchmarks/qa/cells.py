@@ -21,6 +21,7 @@ _LIST = re.compile(rf"\[\s*+(?:(?:{_ENTRY})(?:\s*+,\s*+|\s++|(?=\])))*+\]", re.D
 _ENTRIES = re.compile(_ENTRY, re.DOTALL)
 _LABEL = re.compile(r"[(（\[]?([A-Za-z])(?:[)）\]][.:]?|[.:：、．])\s*")
 _LETTER = re.compile(r"(?:option |choice )?[(（\[]?([a-z])[)）\]]?[.:]?", re.IGNORECASE)
+_STRAIGHT = str.maketrans("‘’“”–", "''\"\"-")
 _INDEX = re.compile(r"(\d{1,9})(?:[.,]0+)?")
 
 
@@ -122,15 +123,17 @@ class Options:
 
     def by_text(self, answer: str) -> int | None:
         """Return the option that an answer spells out, with or without its letter."""
-        for fold in (str, str.casefold, _loosely):
-            for texts in (self.texts, self.written):
-                found = [n for n, text in enumerate(texts) if text and fold(text) == fold(answer)]
+        spellings = [self.texts] if self.written == self.texts else [self.texts, self.written]
+        for form in (str, str.casefold, fold):
+            wanted = form(answer)
+            for texts in spellings:
+                found = [n for n, text in enumerate(texts) if text and form(text) == wanted]
                 if len({self.texts[n] for n in found}) == 1:
                     return found[0]
         label = _LABEL.match(answer)
         lettered = self.by_letter(label[1]) if label else None
         if label and lettered is not None:
-            same = _loosely(self.texts[lettered]) == _loosely(answer[label.end() :])
+            same = fold(self.texts[lettered]) == fold(answer[label.end() :])
             return lettered if same else None
         return None
 
@@ -154,7 +157,9 @@ def as_count(text: str) -> int | None:
     return int(whole[1]) if (whole := _INDEX.fullmatch(text)) else None
 
 
-def _loosely(text: str) -> str:
+def fold(text: str) -> str:
+    """Return a text without what differs between two typings of it, such as case or a full stop."""
+    text = text.translate(_STRAIGHT)
     return normalise_label(text) or text if len(text) < 200 else text.casefold()
 
 

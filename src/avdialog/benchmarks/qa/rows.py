@@ -15,6 +15,7 @@ from avdialog.benchmarks.qa.cells import (
     as_count,
     as_list,
     as_text,
+    fold,
     media_paths,
     option_cells,
 )
@@ -63,7 +64,7 @@ class ItemReader:
         self._answer_names = self.columns.class_names(self.columns.answer)
         self._by = {column: self.columns.class_names(column) for column in self.columns.by}
         self._finders = self._answer_forms()
-        self._check_categories()
+        self._spellings = {column: self._usual_spellings(column) for column in self._by}
 
     def items(self, embedded_prefix: str) -> list[tuple[str | None, Item | InputError]]:
         """Return each row's id, and its item or its fault. Items that share media share a group."""
@@ -107,7 +108,10 @@ class ItemReader:
         hidden = self._label(row, options)
         if columns.transcript:
             hidden["transcript"] = as_text(columns.transcript(row))
-        hidden["by"] = {column.name: self._categories(column, row) for column in self._by}
+        hidden["by"] = {
+            column.name: list(dict.fromkeys(usual[each] for each in self._categories(column, row)))
+            for column, usual in self._spellings.items()
+        }
         group = columns.group and as_text(columns.group(row))
         item = Item(
             key, self._task, f"{self._task}/group-{group}" if group else key, inputs, hidden
@@ -223,16 +227,19 @@ class ItemReader:
     def _categories(self, column: Column, row: Row) -> list[str]:
         entries = as_list(cell := column(row))
         names = (_class_name(self._by[column], e) for e in ([cell] if entries is None else entries))
-        return list(dict.fromkeys(filter(None, names))) or [NO_CATEGORY]
+        return list(filter(None, names)) or [NO_CATEGORY]
 
-    def _check_categories(self) -> None:
-        for column in self._by:
-            count = len({name for row in self._rows for name in self._categories(column, row)})
-            if count > MAX_CATEGORIES:
-                raise InputError(
-                    f'"{column.name}" has {count:,} values, past the limit of {MAX_CATEGORIES}.',
-                    "leave it out of `by`.",
-                )
+    def _usual_spellings(self, column: Column) -> dict[str, str]:
+        """Return for each value of a column the commonest way in which it is typed."""
+        counts = Counter(name for row in self._rows for name in self._categories(column, row))
+        usual: dict[str, str] = {}
+        spellings = {name: usual.setdefault(fold(name), name) for name, _ in counts.most_common()}
+        if len(usual) > MAX_CATEGORIES:
+            raise InputError(
+                f'"{column.name}" has {len(usual):,} values, past the limit of {MAX_CATEGORIES}.',
+                "leave it out of `by`.",
+            )
+        return spellings
 
     def _shared_media(self, items: Sequence[Item]) -> dict[str, str]:
         """Return by key each item's group: the key of the first item that shares media with it."""

@@ -99,7 +99,12 @@ class TableTask(Task):
         if self._why_unscored(items, outputs):
             return []
         official = self.benchmark.is_official
-        items = [item for item in items if item.key not in outputs.left_out]
+        # A big set's labels are compressed, and each is read several times from here on.
+        items = [
+            Item(item.key, item.task, item.group, item.inputs, dict(item.hidden))
+            for item in items
+            if item.key not in outputs.left_out
+        ]
         texts = {item.key: self._text(item, outputs) for item in items}
         replies = [(i, text) for i in items if "options" in i.hidden and (text := texts[i.key])]
         picks = {} if official else scoring.read_choices(replies, self._is_lettered)
@@ -207,7 +212,7 @@ class TableTask(Task):
     def _why_unscored(self, items: Sequence[Item], outputs: TrialOutputs) -> str | None:
         if self.benchmark.is_official and outputs.count_missing(items) == len(items):
             return "it has no reply, and the official scorer then gives no score"
-        open_items = list(filter(is_open, items))
+        open_items = list(filter(is_open, items)) if self.assessors else []
         if open_items and self._role(outputs) not in outputs.verdicts:
             return "its open questions need a judge: add --judge, or run `avdialog judge`"
         if self._role(outputs) == REFERENCE and not all(i.hidden["answer"] for i in open_items):

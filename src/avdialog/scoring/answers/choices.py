@@ -84,12 +84,12 @@ def parse_choices(
     text = visible_text(reply or "")
     if not text:
         return []
-    vocabulary = _vocabulary(tuple(options))
     bare = text.strip("*. ").lower()
-    if text.islower() and text in vocabulary.texts:
-        return [vocabulary.texts.index(text)]  # labels are capitals, so "a" is the word
-    if lettered and len(bare) == 1 and 0 <= ord(bare) - ord("a") < min(vocabulary.size, 26):
+    if text.islower() and text in (texts := [option.strip() for option in options]):
+        return [texts.index(text)]  # labels are capitals, so "a" is the word
+    if lettered and len(bare) == 1 and 0 <= ord(bare) - ord("a") < min(len(options), 26):
         return [ord(bare) - ord("a")]
+    vocabulary = _vocabulary(tuple(options))
     if bare and bare in vocabulary.exact:
         return [vocabulary.exact[bare]]
 
