@@ -1,7 +1,7 @@
 from avdialog.metrics import benchmark
 
 
-class SocialOmni(benchmark.BenchmarkMetric):
+class Socialomni(benchmark.BenchmarkMetric):
     """SocialOmni's table: who, when and how, with its quality and joint scores."""
 
     BENCHMARK = "socialomni"

@@ -1,7 +1,7 @@
 from avdialog.metrics import benchmark
 
 
-class VoiceBench(benchmark.BenchmarkMetric):
+class Voicebench(benchmark.BenchmarkMetric):
     """VoiceBench's open, reference and multiple-choice subsets."""
 
     BENCHMARK = "voicebench"

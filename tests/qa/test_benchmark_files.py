@@ -104,6 +104,7 @@ def test_tasks_are_averaged_in_their_groups(tmp_path):
         (("by =", "bye ="), 'did you mean "by"'),
         (('"animals"', '"mmau"'), "installed benchmark"),
         (('by = "kind"', 'aggregation = "categories"'), "needs one task, with categories"),
+        (('"kind"', '"none"\naggregation = "categories"'), "needs one task, with categories"),
         (('by = "kind"', 'summary.all = ["qx"]'), 'unknown task "qx"'),
         (('by = "kind"', 'prompt = "{questoin}"'), "unknown field"),
         (('by = "kind"', 'answer = "answers"'), 'put answer = "answer" in animals.toml'),

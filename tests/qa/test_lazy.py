@@ -172,3 +172,10 @@ def test_a_big_set_that_cannot_be_read_in_part_is_not_downloaded(tmp_path, hub, 
             opened("owner/web", **keys)
     assert hub.sent < 5000
     assert media_of(opened("owner/web", **keys)) == CLIPS[:3]
+
+
+@pytest.mark.parametrize("name", ["all.zip", "all.tgz"])
+def test_paths_in_an_archive_start_from_the_tables_folder(tmp_path, name):
+    inner = {f"set/noisy/{path}": data for path, data in (table(tmp_path) | FILES).items()}
+    write_files(tmp_path, {name: archive(name, {"clips/0.wav": b"another", **inner})})
+    assert media_of(opened(tmp_path / name, file="set/noisy/test.jsonl")) == CLIPS

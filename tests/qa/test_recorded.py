@@ -101,8 +101,8 @@ def socialomni(clip):
         }
 
     who = {"id": 1, "video_path": "w.mp4", "question": "Who?", "options": LETTERED}
-    who |= {"correct_answer": "B", "asr_content": "SECRET", "metadata": {"consistency": "no"}}
-    rows = [(1, "A", "00:02:00"), (2, "A", "3"), (3, "B", "00:01"), (201, "A", "1")]
+    who |= {"correct_answer": "B", "asr_content": "SECRET"}
+    rows = [(1, "A", "00:02:00"), (2, "Yes", "3"), (3, "B", "00:01"), (201, "A", "1")]
     return {
         "data/level_1/dataset.json": [who],
         "data/level_2/annotations.json": {"total": 4, "data": [conversation(*r) for r in rows]},
@@ -213,15 +213,16 @@ def test_the_whole_archive_of_meld_is_its_data(tmp_path):
 
 def test_copies_of_mmau_are_the_same_data(tmp_path):
     row = {"id": "x", "question": "Who?", "answer": "a cat", "task": "sound", "difficulty": "easy"}
-    row |= {"sub-category": "S"}
+    row |= {"sub-category": "S", "audio_id": "./a/x.wav"}
     flat = parquet([row | {"choices": json.dumps(OPTIONS), "audio": {"bytes": b"x", "path": None}}])
     layouts = [
         mmau(b"x"),
-        {"mmau-test-mini.json": [row | {"choices": OPTIONS, "audio_id": "./a/x.wav"}]},
+        {"mmau-test-mini.json": [row | {"choices": OPTIONS}]},
         {f"data/{split}-00000-of-00001.parquet": flat for split in ("test", "test_mini")},
     ]
     copies = (write_files(tmp_path / str(n), files) for n, files in enumerate(layouts))
     assert len({opened(copy, "mmau").fingerprints["qa"] for copy in copies}) == 1
+    assert media_of(opened(tmp_path / "2/data/test_mini-00000-of-00001.parquet", "mmau")) == [b"x"]
 
 
 def test_worldsense_counts_a_video_under_each_of_its_audio_classes(tmp_path):
@@ -248,11 +249,15 @@ def test_labels_that_the_hub_lacks_come_from_their_repository_if_unchanged(
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("form", ["source", "clips"])
+@pytest.mark.parametrize("form", ["source", "clips", "one archive"])
 def test_ovo_bench_shows_nothing_from_its_moment_on(tmp_path, video, form):
     clips = {f"chunked_videos/{name}.mp4": video for name in ("0", "1_0", "1_1", "2_0", "3_0")}
     files = ovo_bench(video) if form == "source" else {"ovo_bench_new.json": ovo_labels(), **clips}
-    dataset = opened(write_files(tmp_path, files), "ovo_bench")
+    data = write_files(tmp_path / "data", files)
+    if form == "one archive":
+        whole = archive(".tar", {name: (data / name).read_bytes() for name in files})
+        data = write_files(tmp_path, {"all.tar": whole}) / "all.tar"
+    dataset = opened(data, "ovo_bench")
     last = {
         item.key: max(map(frame_number, sample_frames(dataset.files(item)["video"][0], 64).frames))
         for item in dataset.items

@@ -138,13 +138,15 @@ def test_prompts_can_be_replaced_and_a_questions_braces_stay_text(tmp_path, serv
     data = write_rows(
         tmp_path / "q.jsonl", animal_rows(1, question=lambda n: "Is {choices} a set?")
     )
-    (tmp_path / "theirs.toml").write_text('system = "Hi"\nprompt = "{question} {choices_list}"')
+    (tmp_path / "theirs.toml").write_text(
+        'system = "Hi"\nprompt = "{question} {choices_list} \\\\boxed{X}"'
+    )
     report = avdialog.run(
         "qa", "openai:m", tmp_path / "run", data=data, prompts=tmp_path / "theirs.toml"
     )
     assert (
         words_in(server.bodies[0])
-        == "Hi\nIs {choices} a set? ['A. a dog', 'B. a cat', 'C. a crow']"
+        == "Hi\nIs {choices} a set? ['A. a dog', 'B. a cat', 'C. a crow'] \\boxed{X}"
     )
     assert "prompts:theirs#" in report["signature"]
 
@@ -201,3 +203,31 @@ def test_choices_and_open_questions_may_be_mixed(tmp_path, server):
     data = write_rows(tmp_path / "q.jsonl", rows)
     report = scored(tmp_path, data, [ANIMALS[0], "No idea."], judge="openai:judge")
     assert (report["summary"]["overall"], len(server.bodies)) == (50, 1)
+
+
+def test_a_run_follows_a_corrected_label_and_new_rows_but_no_other_question(tmp_path, server):
+    rows, data, server.answer = animal_rows(4), tmp_path / "q.jsonl", "A"
+
+    def run(some):
+        report = avdialog.run("qa", "openai:m", tmp_path / "run", data=write_rows(data, some))
+        return report["summary"]["overall"], len(server.bodies)
+
+    assert run(rows[:2]) == (50, 2)
+    rows[1]["answer"] = "A"
+    assert [run(rows[:2]), run(rows), run(rows[:3])] == [
+        (100, 2),
+        (75, 4),
+        (pytest.approx(200 / 3), 4),
+    ]
+    # The last row's reply is still in the journal.
+    for edited in (rows[1:], [*rows[:3], rows[3] | {"question": "Another?"}]):
+        with pytest.raises(avdialog.InputError, match="other settings"):
+            run(edited)
+
+
+def test_a_judged_reference_cannot_be_changed(tmp_path, server, open_questions):
+    server.answer, options = judge_or_reply, {"data": open_questions, "judge": "openai:judge"}
+    avdialog.run("qa", "openai:m", tmp_path / "run", **options)
+    open_questions.write_text(open_questions.read_text().replace("REFERENCE 0", "Another"))
+    with pytest.raises(avdialog.InputError, match="other settings"):
+        avdialog.run("qa", "openai:m", tmp_path / "run", **options)

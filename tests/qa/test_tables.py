@@ -273,7 +273,8 @@ def test_check_lists_every_fault_and_only_warns_of_oddities(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"choices": None, "answer": "B"}, "it has no options"),
+        ({"choices": None}, "it has no options"),
+        ({"choices": [], "answer": "B"}, "it has no options"),
         ({"answer": " "}, "its answer is empty"),
         ({"question": None}, "its question is empty"),
         ({"id": 0}, "the same id"),
@@ -292,3 +293,47 @@ def test_a_category_that_is_typed_in_several_ways_is_one(tmp_path):
     file = write_rows(tmp_path / "q.jsonl", animal_rows(6, kind=typed.__getitem__))
     found = [item.hidden["by"]["kind"] for item in opened(file, by="kind").items]
     assert found == [["music"]] * 5 + [["speech"]]
+
+
+def test_a_class_that_is_named_like_a_split_is_a_class(tmp_path):
+    write_files(tmp_path, {f"{name}/1.wav": sound(0) for name in ("dog", "train", "train_horn")})
+    dataset = opened(tmp_path, question="What is it?", answer="label")
+    assert labels(dataset) == [(["dog", "train", "train_horn"], n) for n in range(3)]
+
+
+@pytest.mark.parametrize(
+    ("names", "data", "settings", "cause"),
+    [
+        (["q.jsonl", "q_old.jsonl"], ".", {}, "--set file=q.jsonl"),
+        (["q.jsonl"], ".", {"split": "weather"}, 'none is "weather"'),
+        (["train.jsonl"], ".", {"split": "test"}, "has the splits train"),
+        (["q.jsonl"], "q.jsonl", {"split": "weather"}, "is one table"),
+        (["usa-00000-of-00001.jsonl", "aus-00000-of-00001.jsonl"], ".", {}, "splits aus, usa"),
+    ],
+)
+def test_another_table_than_the_one_meant_is_never_read(tmp_path, names, data, settings, cause):
+    for name in names:
+        write_rows(tmp_path / name, animal_rows())
+    assert cause in refusal(tmp_path / data, **settings)
+
+
+def test_media_that_no_key_names_is_found_wherever_it_is(tmp_path):
+    more = {"wav": sound, "other": sound, "meta": lambda n: {"still": "a.png", "n": 1}}
+    datasets.Dataset.from_list(animal_rows(1, **more)).to_parquet(tmp_path / "q.parquet")
+    assert suggested(refusal(tmp_path / "q.parquet")) == {
+        "audio": "wav,other",
+        "image": "meta.still",
+    }
+
+
+def test_configs_with_the_same_labels_are_other_data(tmp_path):
+    for name in ("clean", "noisy"):
+        write_rows(tmp_path / name / "test.jsonl", animal_rows(audio=lambda n: "a.wav"))
+    clean, noisy = (opened(tmp_path, config=name).fingerprints for name in ("clean", "noisy"))
+    assert noisy != clean == opened(tmp_path, config="clean", split="test").fingerprints
+
+
+def test_rows_within_an_object_and_a_question_of_several_columns(tmp_path):
+    write_files(tmp_path, {"q.json": {"version": 1, "questions": animal_rows(2, hint=str)}})
+    dataset = opened(tmp_path / "q.json", question="{question} Hint: {hint}.")
+    assert dataset.items[1].inputs["prompt"] == "What is sound 1? Hint: 1."

@@ -51,21 +51,28 @@ def test_drop_withholds_one_sense_and_says_so(tmp_path, server, drop, left):
     [("audio", ["image_url"]), ("video", ["input_audio"]), (None, ["image_url", "input_audio"])],
 )
 def test_a_video_is_decoded_once_for_all_its_questions(tmp_path, server, monkeypatch, drop, left):
-    from avdialog.models.http import body as media
+    from avdialog.models import video_input
+    from avdialog.models.http import body
 
     entries = [row("1", str(n), video=f"./{n % 2}.mp4") for n in range(8)]
     levels = write_levels(tmp_path / "l", AVQA=entries)
     for n in range(2):
         numbered_video(folder_path(levels, "AVQA") / f"{n}.mp4", f"{beep()} {H264}")
     decoded = Counter()
-    for name in ("sample_frames", "load_soundtrack", "load_sound"):
+    for media, name in (
+        (video_input, "sample_frames"),
+        (body, "load_soundtrack"),
+        (body, "load_sound"),
+    ):
         real = getattr(media, name)
         monkeypatch.setattr(
-            media, name, lambda file, *a, f=real: decoded.update([(f, file.name)]) or f(file, *a)
+            media,
+            name,
+            lambda file, *a, f=real, **k: decoded.update([(f, file.name)]) or f(file, *a, **k),
         )
     model = model_file(tmp_path / "m.toml", frames=1)
     avdialog.run("avi", model, tmp_path / "r", data=levels, drop=drop, repeats=2)
-    assert [kinds(body) for body in server.bodies] == [left] * 16
+    assert [kinds(sent) for sent in server.bodies] == [left] * 16
     assert list(decoded.values()) == [1] * 2 * len(left)
 
 

@@ -208,6 +208,10 @@ class DataFormat:
 
         return list(map(clean, records))
 
+    def keeps_reply(self, stored: Item, now: Item, *, judged: bool) -> bool:
+        """Return whether a run's reply and verdicts still hold, once its data has been edited."""
+        return False
+
     def scores_as_written(self) -> bool:
         """Return whether saved replies are scored whole, not cut to the model's own answers."""
         return False

@@ -36,7 +36,7 @@ TOML = ".toml"
 ANY_TABLE = "qa"
 PLUG_IN = (
     f'Another benchmark must be installed, with an entry point in "{GROUP}", or be named as '
-    "FILE.toml or FILE.py, or with --benchmark."
+    "FILE.toml or FILE.py, or with --benchmark FILE.py."
 )
 #: The names that runs, protocols and reports use for themselves.
 _TAKEN_IN_SIGNATURE = (

@@ -29,8 +29,9 @@ ARCHIVE_NAME = re.compile(
 CHUNK_BYTES = 8 * 1024**2
 #: Enough for the headers of one file in a tar archive.
 HEADER_BYTES = 2048
+_MAX_DEPTH = 16
 _ERRORS = (
-    *(InputError, OSError, EOFError, RuntimeError),
+    *(InputError, OSError, EOFError, RuntimeError, KeyError),
     *(tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError),
 )
 
@@ -109,19 +110,17 @@ class Archives:
         self._compressed = [archive for archive in archives if archive.is_compressed_tar]
         self._listing = self._guarded([a for a in archives if not a.is_compressed_tar])
         self._reading: Iterator[_Member] | None = None
-        #: By file name: the members that were listed, those that were read past, and those wanted.
+        #: By the names that they answer to: the members that were listed, and those read past.
         self._listed: defaultdict[str, list[_Member]] = defaultdict(list)
-        self._passed: defaultdict[str, list[_Member]] = defaultdict(list)
-        self._wanted: defaultdict[str, set[str]] = defaultdict(set)
+        self._passed: set[str] = set()
+        self._wanted: set[str] = set()
         self._faults: dict[str, str] = {}
         self._lock = threading.Lock()
 
     def expect(self, names: Iterable[str]) -> None:
         """Say which files will be asked for, so that a compressed archive is read through once."""
         with self._lock:
-            self._wanted.clear()
-            for name in names:
-                self._wanted[_file_name(name)].add(name)
+            self._wanted = set(names)
 
     def unpack(self, name: str) -> Path | None:
         """Return the file, or None if no archive has it."""
@@ -138,24 +137,19 @@ class Archives:
         # No path that an archive or a dataset gives decides where a file is written.
         return self._folder / digest(name) / re.sub(r"[^\w.-]|^\.", "_", _file_name(name)[-60:])
 
-    def _fits(self, member: _Member, name: str) -> bool:
-        stem = _file_name(member.archive).partition(".")[0]
-        if name in (member.path, f"{stem}/{member.path}"):
-            return True
-        if self._anywhere:
-            return member.path.endswith(f"/{name}")
-        return self._only_one and member.path.partition("/")[2] == name
+    def _names(self, member: _Member) -> set[str]:
+        """Return the names under which a member is found."""
+        stem, ends = _file_name(member.archive).partition(".")[0], path_endings(member.path)
+        return {f"{stem}/{member.path}", *(ends if self._anywhere else ends[: 1 + self._only_one])}
 
     def _unpack_listed(self, name: str) -> bool:
-        same_name = self._listed[_file_name(name)]
+        fitting = self._listed[name]
         # A tar file is listed by a request for each member, so the only one is listed as needed.
-        while not (self._only_one and any(member.path == name for member in same_name)):
+        while not (self._only_one and any(self._anywhere or m.path == name for m in fitting)):
             if (member := next(self._listing, None)) is None:
                 break
-            self._listed[_file_name(member.path)].append(member)
-            if self._only_one and self._anywhere and self._fits(member, name):
-                break
-        fitting = [member for member in same_name if self._fits(member, name)]
+            for each in self._names(member):
+                self._listed[each].append(member)
         found = [member for member in fitting if member.path == name] or fitting
         if len({(member.archive, member.path) for member in found}) > 1:
             first, second = (f"{member.path} in {member.archive}" for member in found[:2])
@@ -166,17 +160,13 @@ class Archives:
 
     def _read_up_to(self, name: str) -> bool:
         """Read on in the compressed archives, saving the expected files on the way."""
-        self._wanted[_file_name(name)].add(name)
-        if self._reading is None or any(
-            self._fits(m, name) for m in self._passed[_file_name(name)]
-        ):
+        self._wanted.add(name)
+        if self._reading is None or name in self._passed:
             self._passed.clear()
             self._reading = self._guarded(self._compressed)
         for member in self._reading:
-            self._passed[_file_name(member.path)].append(member)
-            wanted = self._wanted.get(_file_name(member.path), ())
-            names = [n for n in wanted if self._fits(member, n) and not self._target(n).is_file()]
-            if names:
+            self._passed |= (own := self._names(member))
+            if names := [each for each in own & self._wanted if not self._target(each).is_file()]:
                 self._save(member, names)
             if name in names:
                 return True
@@ -234,8 +224,18 @@ def _entries(archive: Archive, streamed: bool) -> Iterator[_Member]:
             yield member(info.filename, info.file_size, partial(zipped.open, info))
     else:
         tar = tarfile.open(fileobj=file, mode="r|*" if streamed else "r:*")  # noqa: SIM115
-        for entry in (entry for entry in tar if entry.isfile()):
+        for entry in (entry for entry in tar if entry.isfile() or (entry.islnk() and not streamed)):
             yield member(entry.name, entry.size, partial(tar.extractfile, entry))
+
+
+def path_endings(path: str) -> list[str]:
+    """Return a path from each of its folders on.
+
+    >>> path_endings("a/b/c.wav")
+    ['a/b/c.wav', 'b/c.wav', 'c.wav']
+    """
+    parts = path.split("/")[-_MAX_DEPTH:]
+    return list(dict.fromkeys([path, *("/".join(parts[n:]) for n in range(len(parts)))]))
 
 
 def _file_name(path: str) -> str:

@@ -22,6 +22,7 @@ from avdialog.data.archives import (
     Archive,
     Archives,
     JoinedFile,
+    path_endings,
 )
 from avdialog.data.dataset import media_folder, resolve_input_file, resolve_media_file
 from avdialog.data.remote import RemoteDataset
@@ -46,10 +47,11 @@ class DataFiles:
         `archives` are globs of the archives' names, and those with `split` in theirs come first.
         With `anywhere`, a name may start from any folder within the dataset.
         """
-        self.root, self.remote = media_folder(path), RemoteDataset.holding(path)
+        self.path, self.root, self.remote = path, media_folder(path), RemoteDataset.holding(path)
         self._whole = path if ARCHIVE_NAME.fullmatch(path.name) and path.is_file() else None
         self._patterns, self._anywhere, self._split = archives, anywhere, split
         self._expected: list[str] | None = None
+        self._packed_folders: dict[Path | None, str] = {}
         self._lock = threading.Lock()
 
     def content(self, path: Path) -> Path:
@@ -69,41 +71,40 @@ class DataFiles:
             path = resolve_media_file(self.root, each).source
             if isinstance(path, Path) and path.is_file():
                 return path
-        found = self.ending_in(name) if self._anywhere else []
+        found = self._by_ending.get(name, []) if self._anywhere else []
         if len(found) > 1:
             raise MediaError(f"{name}: could be {found[0]} or {found[1]}. Move one away.")
         only = resolve_media_file(self.root, found[0]).source if found else None
         return only if isinstance(only, Path) else None
 
-    def ending_in(self, name: str) -> list[str]:
-        """Return the paths of the loose files that end in `name`, from the root."""
-        same_name = self._by_file_name.get(name.rpartition("/")[2], [])
-        return [path for path in same_name if f"/{path}".endswith(f"/{name}")]
-
-    @property
-    def has_archives(self) -> bool:
-        return bool(self._archive_parts)
-
     def packed(self, name: str) -> Path | None:
         """Return the file from an archive, unpacking it, or None if there is none."""
         return self._archives().unpack(name) if self._archive_parts else None
 
-    def media(self, name: str, within: Path | None = None) -> MediaFile:
-        """Return a media file, which is downloaded or unpacked when it is read."""
+    def packed_table(self, name: str) -> Path | None:
+        """Unpack a table. Paths in the archives then start from its folder, if they can."""
+        if (table := self.packed(name)) and (folder := posixpath.dirname(name)):
+            self._packed_folders[table] = folder
+        return table
+
+    def media(self, name: str, within: Path | None = None, table: Path | None = None) -> MediaFile:
+        """Return a file that `table` names, which is downloaded or unpacked when it is read."""
         path = self.loose(name, within)
         if path and not self._is_listed(path):
             return MediaFile(name, path)
-        return MediaFile(name, partial(self._fetch, name, path))
+        return MediaFile(name, partial(self._fetch, name, path, table))
 
     def expect(self, names: Iterable[str]) -> None:
         """Say which media will be read, so that no other is unpacked."""
-        self._expected = list(names)
+        starts = {"", *self._packed_folders.values()}
+        self._expected = [posixpath.join(start, name) for name in names for start in starts]
 
-    def _fetch(self, name: str, listed: Path | None) -> Path:
+    def _fetch(self, name: str, listed: Path | None, table: Path | None) -> Path:
         try:
             if listed and self.remote:
                 return self.remote.download(listed, quiet=True)
-            if path := self.packed(name):
+            beside = posixpath.join(self._packed_folders.get(table, ""), name)
+            if path := self.packed(posixpath.normpath(beside)) or self.packed(name):
                 return path
         except InputError as error:
             raise MediaError(f"{name}: {' '.join(str(error).split())}") from error
@@ -113,14 +114,22 @@ class DataFiles:
         return bool(self.remote and path.resolve().is_relative_to(self.remote.root))
 
     @cached_property
-    def _by_file_name(self) -> dict[str, list[str]]:
-        names = defaultdict(list)
+    def _paths(self) -> list[str]:
+        """The paths of all the loose files, from the root."""
+        paths = []
         for folder, inner, files in os.walk(self.root):
-            inner[:] = sorted(name for name in inner if not name.startswith((".", "__")))
+            inner[:] = [name for name in inner if not name.startswith((".", "__"))]
             start = Path(folder).relative_to(self.root).as_posix()
-            for file in (file for file in sorted(files) if not file.startswith(".")):
-                names[to_nfc(file)].append(to_nfc(f"{start}/{file}".removeprefix("./")))
-        return dict(names)
+            paths += [f"{start}/{file}".removeprefix("./") for file in files if file[0] != "."]
+        return sorted(map(to_nfc, paths))
+
+    @cached_property
+    def _by_ending(self) -> dict[str, list[str]]:
+        paths = defaultdict(list)
+        for path in self._paths:
+            for ending in path_endings(path):
+                paths[ending].append(path)
+        return dict(paths)
 
     @cached_property
     def _archive_parts(self) -> dict[str, list[str]]:
@@ -128,7 +137,7 @@ class DataFiles:
         parts = defaultdict(list)
         own = self._whole and ARCHIVE_NAME.fullmatch(self._whole.name)
         if not own and (self.remote or self._anywhere or "*" not in self._patterns):
-            paths = sorted(path for some in self._by_file_name.values() for path in some)
+            paths = self._paths
         else:  # A table may lie in a folder that holds much else, such as a home folder.
             near = (path for glob in ("*", "data/*") for path in self.root.glob(glob))
             paths = sorted(p.relative_to(self.root).as_posix() for p in near if p.is_file())

@@ -1,6 +1,7 @@
 """Choosing the files of one config and split in a dataset's folder, by the rules of `datasets`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,7 @@ MAX_WHOLE_BYTES = 2 * 1024**3
 
 _CSV_NAME = re.compile(r"\.(csv|tsv)$", re.IGNORECASE)
 _HEADER = re.compile(r"\s*---\n(.*?)\n---", re.DOTALL)
+_SHARD = re.compile(r"(.+)-\d{5}-of-\d{5}.*")
 _SAVED = ("state.json", "dataset_dict.json")
 
 
@@ -59,8 +61,6 @@ class _SplitFinder:
         self._name = files.remote.repo if files.remote else str(files.root)
 
     def find(self) -> dict[str, list[Path]]:
-        from datasets import data_files
-
         folder, patterns = self._root, self._card_patterns()
         if patterns is None and self._config not in (None, "default"):
             folder = self._root / str(self._config)
@@ -68,15 +68,44 @@ class _SplitFinder:
                 raise self._no_config(path.name for path in self._root.iterdir() if path.is_dir())
         if patterns is None and any((folder / name).is_file() for name in _SAVED):
             return self._saved(folder)
-        by_split = {
-            split: self._resolve(folder, globs)
-            for split, globs in (patterns or data_files.get_data_patterns(str(folder))).items()
-        }
-        if not (patterns or any(map(_tables, by_split.values()))):
-            # One table may name the media in folders such as `test/`.
-            every = self._resolve(folder, ["**"])
-            by_split = {"train": every} if _tables(every) else by_split
+        if patterns:
+            by_split = {split: self._resolve(folder, globs) for split, globs in patterns.items()}
+        else:
+            by_split = self._by_names(folder)
         return {name: self._readable(by_split[name]) for name in self._choose(by_split)}
+
+    def _by_names(self, folder: Path) -> dict[str, list[Path]]:
+        """Return the splits that the names of files and folders show."""
+        from datasets.data_files import get_data_patterns
+
+        every = self._resolve(folder, ["**"])
+        tables, shards = _tables(every), defaultdict(list)
+        for match, path in ((_SHARD.fullmatch(path.stem), path) for path in tables):
+            shards[match[1] if match else ""].append(path)
+        if tables and "" not in shards and len({path.parent for path in tables}) == 1:
+            return shards
+        patterns = get_data_patterns(str(folder))
+        by_split = {split: self._resolve(folder, globs) for split, globs in patterns.items()}
+        unsplit = {"test" if self._split == "test" else "train": every}
+        named = {path for paths in by_split.values() for path in paths}
+        if tables and (named.isdisjoint(tables) or patterns == {"train": ["**"]}):
+            # One table may name the media in folders such as `test/`.
+            is_one = len({re.sub(r"\d", "", path.stem) for path in tables}) == 1
+            if not (is_one or self._split == ALL_SPLITS):
+                raise self._several(tables)
+            return unsplit
+        media = [path for path in every if kind_of_name(path.name)]
+        in_classes = media and all(path.parent.parent == folder for path in media)
+        if in_classes and not (tables or self._split or named.issuperset(media)):
+            return unsplit  # a class such as `train_horn` is no split
+        return unsplit if patterns == {"train": ["**"]} else by_split
+
+    def _several(self, tables: list[Path]) -> InputError:
+        names = [path.relative_to(self._root).as_posix() for path in tables]
+        return InputError(
+            f"{self._name} has several tables: {', '.join(names[:10])}.",
+            self._fix.format(f"file={names[0]}"),
+        )
 
     def _card_patterns(self) -> Mapping[str, list[str]] | None:
         """Return by split the globs that the dataset's card gives for the config, if it does."""
@@ -122,7 +151,7 @@ class _SplitFinder:
 
     def _choose(self, splits: Iterable[str]) -> list[str]:
         names = list(map(str, splits))
-        if self._split == ALL_SPLITS or (len(names) == 1 and self._split in (None, "test")):
+        if self._split == ALL_SPLITS or (len(names) == 1 and not self._split):
             return names
         if (chosen := self._split or "test") not in names:
             raise InputError(
@@ -147,11 +176,7 @@ class _SplitFinder:
     def _readable(self, paths: list[Path]) -> list[Path]:
         if tables := _tables(paths):
             if len({path.suffix.lower() for path in tables}) > 1:
-                names = [path.relative_to(self._root).as_posix() for path in tables]
-                raise InputError(
-                    f"{self._name} has tables of several kinds: {', '.join(names[:10])}.",
-                    self._fix.format(f"file={names[0]}"),
-                )
+                raise self._several(tables)
             self._check_size([path for path in tables if path.suffix.lower() == ".arrow"])
             return list(map(self._inside, tables))
         if media := [path for path in paths if kind_of_name(path.name)]:

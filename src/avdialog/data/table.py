@@ -64,7 +64,7 @@ class Table:
         """Return the embedded file that `rows` gave this name, or else the file at this path."""
         if name in self.embedded:
             return self.embedded[name].file
-        return self.files.media(name, self._within)
+        return self.files.media(name, self._within, self.path)
 
     def _inner(self, folder: Path) -> Path | None:
         """Return a folder as one under the root, or None if it is elsewhere, as in the cache."""

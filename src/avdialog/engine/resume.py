@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from avdialog.base.errors import InputError
 from avdialog.base.paths import Location
+from avdialog.base.progress import print_status
 from avdialog.benchmarks.base import Benchmark
 from avdialog.data.dataset import Dataset
 from avdialog.data.items import Item, by_task, first_groups
@@ -81,8 +83,12 @@ def start_or_resume(
     manifest: Manifest,
     selected: Mapping[str, list[Item]],
     keep_judge: bool,
+    dataset: Dataset | None = None,
 ) -> Run:
-    """Return a new run, or the stored one with this command's selection. Nothing is written."""
+    """Return a new run, or the stored one with this command's selection. Nothing is written.
+
+    Given the `dataset`, a run follows those edits of it that leave its replies valid.
+    """
     if folder and is_run(folder):
         run = open_stored_run(benchmark, folder)
     else:
@@ -91,6 +97,8 @@ def start_or_resume(
     in_arms: dict[str, int | None] = {}
     # Until something is answered, a mistyped setting may be corrected in place.
     if run.replies.has_results():
+        if dataset:
+            _follow_edits(benchmark, run, dataset)
         refuse_changes(run, manifest_changes(run.manifest, manifest))
         refuse_changes(run, _fixed_setting_changes(benchmark, run.manifest, manifest))
         in_arms = _keep_finished_items(benchmark, run, manifest, items)
@@ -100,6 +108,21 @@ def start_or_resume(
     run.manifest = manifest
     run.items = [item for task in benchmark.task_names for item in items.get(task, ())]
     return run
+
+
+def _follow_edits(benchmark: Benchmark, run: Run, dataset: Dataset) -> None:
+    """Take a task's new fingerprint if all that was answered is still asked in the same way."""
+    keeps = partial(benchmark.bound_format.keeps_reply, judged=bool(run.judges()))
+    for task, record in run.manifest.data.tasks.items():
+        if dataset.fingerprints.get(task, record.fingerprint) == record.fingerprint:
+            continue
+        stored = {item.key: item for item in run.items if item.task == task}
+        variants = repeat_variants(run.manifest.repeats)
+        done = [i for i in dataset.tasks[task] if any(run.replies.done(i.key, v) for v in variants)]
+        if done and all(item.key in stored and keeps(stored[item.key], item) for item in done):
+            print_status(f"The data of {task} has changed. Its {len(done):,} replies still hold.")
+            # With nothing selected, no stored item keeps its earlier label.
+            record.fingerprint, record.selected = dataset.fingerprints[task], 0
 
 
 def _fixed_setting_changes(benchmark: Benchmark, old: Manifest, new: Manifest) -> list[str]:

@@ -115,6 +115,8 @@ async def _execute(plan: RunPlan) -> EvalResult:
 def _open_run(plan: RunPlan) -> Run:
     """Return a new run, or the stored one if it agrees with the plan. Nothing is written yet."""
     keep_judge = not plan.config.judge
-    run = start_or_resume(plan.benchmark, plan.folder, plan.manifest, plan.items, keep_judge)
+    run = start_or_resume(
+        plan.benchmark, plan.folder, plan.manifest, plan.items, keep_judge, plan.dataset
+    )
     refuse_other_media(plan.benchmark, run, plan.dataset)
     return run

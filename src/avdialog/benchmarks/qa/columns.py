@@ -13,7 +13,7 @@ from typing import Any
 from avdialog.base.errors import InputError
 from avdialog.base.progress import print_status
 from avdialog.base.tables import normalise_name
-from avdialog.benchmarks.qa.cells import as_text, media_paths
+from avdialog.benchmarks.qa.cells import as_list, as_text
 from avdialog.benchmarks.qa.definition import NO_COLUMN, Names, TaskKeys, as_names
 from avdialog.data.dataset import kind_of_name
 from avdialog.data.table import Table
@@ -96,6 +96,10 @@ def column_names(rows: Sequence[Row]) -> list[str]:
     return list(dict.fromkeys(str(name) for row in rows for name in row))
 
 
+def has_column(rows: Sequence[Row], name: str) -> bool:
+    return any(Column(tuple(name.split(".")))(row) is not None for row in rows)
+
+
 class Columns:
     """The columns that the keys name in one table. Raises `UnclearKeyError`."""
 
@@ -118,6 +122,8 @@ class Columns:
         # Columns of these two names hold other things too often to be taken unasked.
         self.until = self._one("until") if keys.until else None
         self.transcript = self._one("transcript") if keys.transcript else None
+        if keys.answer_as == "count" and (self.choices or self.labels):
+            raise UnclearKeyError("a count has no options", {"choices": NO_COLUMN})
         self._check_complete(needs_answer)
 
     def class_names(self, column: Column | None) -> list[str]:
@@ -127,7 +133,11 @@ class Columns:
 
     def warn_of_unused_media(self) -> None:
         for kind, name in self._unused_media().items():
-            print_status(f'The {kind} in the column "{name}" is not sent, since no key names it.')
+            print_status(f'The {kind} in "{name}" is not sent, since no key names it.')
+        if not any(self.media.values()):
+            print_status(
+                "No column is named for audio, video or image, so the model gets only text."
+            )
 
     def _find(self, written: str) -> Column | None:
         if normalise_name(written) in self._folded:
@@ -143,6 +153,8 @@ class Columns:
         guess = self._folded[near[0]] if near else self._guess(key) or "COLUMN"
         others = [guess if name == written else name for name in as_names(getattr(self._keys, key))]
         value = ",".join(others) if near and guess in others else guess
+        if f"{{{written}}}" in (whole := str(getattr(self._keys, key))):
+            value = whole.replace(f"{{{written}}}", f"{{{guess}}}")
         raise UnclearKeyError(f'there is no column "{written[:80]}" for {key}', {key: value})
 
     def _one(self, key: str) -> Column | None:
@@ -160,15 +172,18 @@ class Columns:
         ):
             return [whole]
         return [
-            Pattern(name, {field: self._named(key, field) for field in _FIELD.findall(name)})
-            if patterns and _FIELD.search(name)
-            else self._named(key, name)
+            self._pattern(key, name) if patterns and _FIELD.search(name) else self._named(key, name)
             for name in as_names(written)
         ]
 
-    def _question(self) -> Column | str | None:
-        """Return the question's column, or the one question of all rows."""
+    def _pattern(self, key: str, text: str) -> Pattern:
+        return Pattern(text, {field: self._named(key, field) for field in _FIELD.findall(text)})
+
+    def _question(self) -> Column | Pattern | str | None:
+        """Return the question's column or pattern, or the one question of all rows."""
         written = self._keys.question
+        if written and _FIELD.search(written) and not self._find(written):
+            return self._pattern("question", written)
         if written and _SENTENCE.fullmatch(written.strip()) and not self._find(written):
             # A long name with a typo must not be asked as the question.
             near = get_close_matches(normalise_name(written), self._folded, 1, 0.85)
@@ -204,7 +219,7 @@ class Columns:
 
     def _guess(self, key: str) -> str | None:
         if key in KINDS:
-            return self._media_columns().get(key)
+            return ",".join(self._media_columns().get(key, ()))
         if key == "choices" and (series := self._series()):
             return series
         usual = [key, *_USUAL_NAMES.get(key, "").split()]
@@ -230,22 +245,34 @@ class Columns:
                     return ",".join(columns[mark] for mark in marks[:count])
         return None
 
-    def _media_columns(self) -> dict[str, str]:
-        """Return by kind a column that holds such media. An embedded one comes before paths."""
-        found: dict[str, str] = {}
+    def _media_columns(self) -> dict[str, list[str]]:
+        """Return by kind the columns, and fields within them, that hold such media."""
+        cells: dict[str, Any] = {}
         for name in self._names:
             cell = next((row[name] for row in self._rows if row.get(name)), None)
-            with suppress(InputError):
-                for path in media_paths(cell)[:1]:
-                    if embedded := self._table.embedded.get(path):
-                        if kind := embedded.kind or next((k for k in KINDS if k in name), None):
-                            found[kind] = name
-                    elif kind := kind_of_name(path):
-                        found.setdefault(kind, name)
-        return found
+            if isinstance(cell, Mapping) and "path" not in cell:
+                cells |= {f"{name}.{key}": value for key, value in cell.items()}
+            else:
+                cells[name] = cell
+        embedded, named = defaultdict(list), defaultdict(list)
+        for name, cell in cells.items():
+            first = next(iter(as_list(cell) or [cell]))
+            path = as_text(first.get("path") if isinstance(first, Mapping) else first)
+            if file := self._table.embedded.get(path):
+                told = (kind for kind in KINDS if kind in name.lower())
+                embedded[file.kind or kind_of_name(f"x.{name}") or next(told, "audio")].append(name)
+            elif kind := kind_of_name(path.partition("?")[0]):
+                named[kind].append(name)
+        # The path that an embedded file was stored from is often a column too.
+        return {**named, **embedded}
 
     def _unused_media(self) -> dict[str, str]:
-        unset = (kind for kind in KINDS if not (self.media[kind] or getattr(self._keys, kind)))
-        used = {c.name for some in self.media.values() for c in some if isinstance(c, Column)}
-        found = self._media_columns()
-        return {kind: found[kind] for kind in unset if found.get(kind) not in (None, *used)}
+        columns = (c for some in self.media.values() for c in some)
+        parts = (p for c in columns for p in ([c] if isinstance(c, Column) else c.columns.values()))
+        used = {normalise_name(".".join(column.steps)) for column in parts}
+        unused = {
+            kind: ",".join(name for name in names if normalise_name(name) not in used)
+            for kind, names in self._media_columns().items()
+            if getattr(self._keys, kind) != NO_COLUMN
+        }
+        return {kind: names for kind, names in unused.items() if names}

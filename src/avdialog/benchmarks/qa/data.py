@@ -1,45 +1,36 @@
-"""The data format of `qa` and of benchmark files: finding their table, and their media."""
+"""The data format of `qa` and of benchmark files: their items, source and media."""
 
-import json
-import shlex
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from avdialog.base.errors import InputError, MediaError, first_line
+from avdialog.base.errors import InputError
 from avdialog.base.progress import print_status
 from avdialog.benchmarks.data_format import DataFormat
 from avdialog.benchmarks.qa.cells import Options, as_text, option_cells
-from avdialog.benchmarks.qa.columns import KINDS, UnclearKeyError, column_names, likely_columns
-from avdialog.benchmarks.qa.definition import TableKeys, TaskKeys, as_names
+from avdialog.benchmarks.qa.columns import (
+    KINDS,
+)
+from avdialog.benchmarks.qa.definition import as_names
+from avdialog.benchmarks.qa.judges import is_open
+from avdialog.benchmarks.qa.opener import AbsentTableError, TableOpener
 from avdialog.benchmarks.qa.rows import ItemReader
-from avdialog.data.archives import ARCHIVE_NAME
 from avdialog.data.data_files import DataFiles
 from avdialog.data.dataset import INDEX_FILE, CutFile, Dataset, ItemFiles, Source
 from avdialog.data.hub import hub_id, locate_dataset
 from avdialog.data.items import Fingerprint, Item
 from avdialog.data.remote import RemoteDataset
-from avdialog.data.row_reader import SOURCE, NumberedRow, collect_items, row_location
+from avdialog.data.row_reader import SOURCE, NumberedRow, collect_items
 from avdialog.data.splits import AbsentConfigError, has_table_suffix
-from avdialog.data.table import Table
 from avdialog.media.files import MediaFile
 
 if TYPE_CHECKING:
     from avdialog.benchmarks.qa.benchmark import TableBenchmark
 
-#: How many unclear keys are settled by guesses, so that one message gives all the settings.
-_GUESSES = 5
-
-
-class _AbsentError(InputError):
-    """The data lacks a task's file."""
-
-
-class _Rows(NamedTuple):
-    table: Table
-    numbered: list[NumberedRow]
+#: The configs and splits that are read without being named.
+_USUAL_PARTS = ("default", "test", "train")
 
 
 class TableFormat(DataFormat):
@@ -88,16 +79,23 @@ class TableFormat(DataFormat):
         files = DataFiles(
             path, archives=definition.archives, anywhere=definition.find_anywhere, split=split
         )
-        tables = _TableOpener(self.benchmark, path, files)
+        tables = TableOpener(self.benchmark, path, files)
         rows: list[NumberedRow] = []
         for task in tasks:
             try:
                 readers[task], numbered = tables.reader(task)
-            except (_AbsentError, AbsentConfigError) as error:
+            except (AbsentTableError, AbsentConfigError) as error:
                 absent.append(error)
                 continue
             # Each config of a dataset numbers its embedded files from 0.
-            items = readers[task].items(f"{task}/" if len(definition.tasks) > 1 else "")
+            keys, prefix = (
+                self.benchmark.keys(task),
+                f"{task}/" if definition.tasks.keys() - {task} else "",
+            )
+            part = "/".join(
+                name for name in (keys.config, keys.split) if name and name not in _USUAL_PARTS
+            )
+            items = readers[task].items(prefix, part)
             for (file, number, _), (name, item) in zip(numbered, items, strict=True):
                 rows.append((file, number, {"id": name, "item": item}))
         if not readers:
@@ -143,7 +141,12 @@ class TableFormat(DataFormat):
         options = Options.of(option_cells([reference.get("choices")]))
         answer, task = as_text(reference.get("answer")), self.benchmark.task_names[0]
         found = {options.by_text(answer), options.by_letter(answer)} - {None}
-        if len(found) != 1 or (index := found.pop()) is None:
+        # A number may as well be an index.
+        if (
+            len(found) != 1
+            or not isinstance(reference["answer"], str)
+            or (index := found.pop()) is None
+        ):
             raise InputError(
                 'it has no "answer" that names just one of its "choices".',
                 'give a `reference`, or {"choices": [...], "answer": "B. text"}.',
@@ -152,6 +155,13 @@ class TableFormat(DataFormat):
         group = f"{task}/group-{reference['group']}" if "group" in reference else key
         label = {"answer": options.texts[index], "options": options.texts}
         return Item(key, task, group, {}, label | {"right": options.equal_to(index), "by": {}})
+
+    def keeps_reply(self, stored: Item, now: Item, *, judged: bool) -> bool:
+        if dict(stored.inputs) != dict(now.inputs):
+            return False
+        if not (judged and stored.hidden and now.hidden and is_open(stored)):
+            return True
+        return all(stored.hidden.get(n) == now.hidden.get(n) for n in ("answer", "transcript"))
 
     def scores_as_written(self) -> bool:
         return self.benchmark.is_official
@@ -184,141 +194,6 @@ class TableFormat(DataFormat):
             return CutFile(name, partial(_cut, file, kind, source.until), whole=file)
 
         return {kind: tuple(find(kind, name) for name in item.inputs[kind]) for kind in KINDS}
-
-
-class _TableOpener:
-    """Opens each task's table in one dataset. Tasks that share a table read it once."""
-
-    def __init__(self, benchmark: "TableBenchmark", path: Path, files: DataFiles) -> None:
-        self._benchmark, self._path, self._files = benchmark, path, files
-        self._opened: dict[tuple[Any, ...], _Rows] = {}
-        self._name = files.remote.repo if files.remote else str(path)
-
-    def reader(self, task: str) -> tuple[ItemReader, list[NumberedRow]]:
-        keys, copies = self._benchmark.keys(task), self._benchmark.definition.copies
-        errors: list[InputError] = []
-        try:
-            return self._read(task, keys, self._table_path(keys))
-        except InputError as error:
-            is_one_table = self._path.is_file() and has_table_suffix(self._path)
-            if not (isinstance(error, _AbsentError) or is_one_table):
-                raise
-            errors.append(error)
-        for copy in copies:
-            try:
-                return self._read(task, self._benchmark.keys(task, copy), self._path)
-            except InputError as error:
-                errors.append(error)
-        if errors[1:] and isinstance(errors[0], _AbsentError):
-            problem = f"{errors[0].problem} Nor is it a known copy: {errors[-1].problem}"
-            raise _AbsentError(problem, errors[0].fix)
-        raise errors[0]
-
-    def _table_path(self, keys: TaskKeys) -> Path:
-        """Return the task's file, or the folder whose config and split are its table."""
-        path, files, names = self._path, self._files, as_names(keys.file)
-        if path.is_file() and not ARCHIVE_NAME.fullmatch(path.name):
-            places = {(k.file, k.config) for k in self._benchmark.definition.tasks.values()}
-            if not has_table_suffix(path) and path.suffix.lower() != ".txt":
-                raise InputError(
-                    f"{path} is no table.", "save it as CSV, JSON, JSON Lines or Parquet."
-                )
-            if len(places) == 1 or any(map(path.match, names)) or path.parent.name == keys.config:
-                return path
-            raise _AbsentError(f"{path} is the table of no task.", "give the data's folder.")
-        if not names:
-            if path.is_file():
-                raise InputError(f"{path} is an archive.", self._fix({"file": "ITS_TABLE.csv"}))
-            return path
-        try:
-            found = next(filter(None, map(files.loose, names)), None)
-            found = found or self._benchmark.published_labels(files)
-            if found := found or next(filter(None, map(files.packed, names)), None):
-                return found
-        except MediaError as error:
-            raise InputError(str(error)) from error
-        url = self._benchmark.labels_url
-        fix = f"download {url} into it." if url else "give the folder that holds it."
-        raise _AbsentError(f"{self._name} has no {names[0]}.", fix)
-
-    def _read(self, task: str, keys: TaskKeys, path: Path) -> tuple[ItemReader, list[NumberedRow]]:
-        if (place := (path, keys.config, keys.split)) not in self._opened:
-            table = Table(
-                path,
-                self._files,
-                config=keys.config,
-                split=keys.split,
-                likely_columns=likely_columns(keys),
-                how_to_name="add --set {}." if self._is_set else "add {}, with --set or as a key.",
-            )
-            self._opened[place] = _Rows(table, list(table.rows()))
-        table, records = self._opened[place]
-        numbered = list(self._questions(task, records))
-        if not numbered:
-            raise _AbsentError(
-                f"{path} has no rows for {task}.", "check that it is the right file."
-            )
-        rows = [row for _, _, row in numbered]
-        judged, rated = (
-            bool(self._benchmark.get_task(task).assessors),
-            self._benchmark.has_rubric(task),
-        )
-        read = partial(ItemReader, task, table=table, rows=rows, judged=judged, rated=rated)
-        try:
-            reader = read(keys)
-        except UnclearKeyError as error:
-            where = self._name if path.is_dir() else path
-            columns = ", ".join(column_names(rows))[:1000]
-            problem = f"{where}: {error.problem}. Its columns are: {columns}."
-            raise InputError(problem, self._settle(error, keys, read)) from None
-        if self._is_set:
-            reader.columns.warn_of_unused_media()
-        return reader, numbered
-
-    def _questions(self, task: str, records: Sequence[NumberedRow]) -> Iterator[NumberedRow]:
-        for file, number, record in records:
-            where = row_location(file, number, None)
-            if not isinstance(record, Mapping):
-                raise InputError(f"{where}: it is not an object.", 'write it as {"question": ...}.')
-            try:
-                yield from ((file, number, row) for row in self._benchmark.questions(task, record))
-            except (LookupError, TypeError, AttributeError, ValueError) as error:
-                raise InputError(
-                    f"{where}: it is not as {self._benchmark.name} has it ({first_line(error)}).",
-                    "give the file as it was published.",
-                ) from error
-
-    def _settle(self, error: UnclearKeyError, keys: TaskKeys, read: Any) -> str:
-        """Return the fix that sets every unclear key, found by trying the guesses in turn."""
-        guesses, other = dict(error.guesses), error.other
-        for _ in range(_GUESSES):
-            try:
-                read(TaskKeys.model_validate(dict(keys) | guesses))
-                break
-            except UnclearKeyError as further:
-                if further.guesses.keys() <= guesses.keys():
-                    break
-                guesses, other = further.guesses | guesses, further.other or other
-            except InputError:
-                break
-        return self._fix(guesses, other)
-
-    def _fix(self, guesses: Mapping[str, str], other: str = "") -> str:
-        instead = f" If that is wrong, try {other}." if other else ""
-        if self._is_set:
-            pairs = (f"--set {shlex.quote(f'{key}={value}')}" for key, value in guesses.items())
-            return f"check these, and add them:\n  {' '.join(pairs)}\n{instead.strip()}".strip()
-        if not self._benchmark.source_file:
-            return "give the data as it was published, or run `qa` on it."
-        lines = (
-            f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in guesses.items()
-        )
-        return f"put {' and '.join(lines)} in {self._benchmark.source_file.name}.{instead}"
-
-    @property
-    def _is_set(self) -> bool:
-        """Whether the keys come from `--set`, and not from a file."""
-        return isinstance(self._benchmark.settings, TableKeys)
 
 
 def _item_or_error(row: Mapping[str, Any]) -> Item:

@@ -32,6 +32,8 @@ def _data_key(**limits: Any) -> Any:
 class SplitKeys(Settings):
     """The keys that can be set for a benchmark file too."""
 
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     config: str | None = _data_key()
     split: str | None = _data_key()
     by: Names = _data_key()
@@ -115,7 +117,7 @@ class Definition(BaseModel):
             if unknown := [task for task in tasks if task not in self.tasks]:
                 raise unknown_name_error("task", unknown[0], self.tasks)
         first, *others = self.tasks.values()
-        if self.aggregation == "categories" and (others or not first.by):
+        if self.aggregation == "categories" and (others or first.by in (None, (), "", NO_COLUMN)):
             raise InputError(
                 'aggregation = "categories" needs one task, with categories.',
                 'name their column first in "by". Several tasks are averaged anyway.',

@@ -12,7 +12,8 @@ from avdialog.data.items import Item
 CHOICE = "{question}\n{choices}\nAnswer with the letter of the best option, and nothing else."
 OPEN = "{question}"
 
-_FIELD = re.compile(r"\{(\w+)\}")
+#: The argument of a LaTeX command, as in \boxed{X}, is no field.
+_FIELD = re.compile(r"(\\[a-z]+)?\{(\w+)\}")
 _FIELDS = ("question", "choices", "choices_inline", "choices_list")
 
 
@@ -22,7 +23,7 @@ def fill(template: str, item: Item) -> str:
     lines = [f"{letter}. {text}" for letter, text in options if text]
     texts = item.inputs["prompt"], "\n".join(lines), "; ".join(lines), repr(lines)
     values = dict(zip(_FIELDS, texts, strict=True))
-    return _FIELD.sub(lambda field: values[field[1]], template).strip()
+    return _FIELD.sub(lambda field: field[0] if field[1] else values[field[2]], template).strip()
 
 
 def shows_letters(template: str) -> bool:
@@ -30,8 +31,8 @@ def shows_letters(template: str) -> bool:
 
 
 def check_template(template: str) -> None:
-    for field in _FIELD.findall(template):
-        if field not in _FIELDS:
+    for command, field in _FIELD.findall(template):
+        if not command and field not in _FIELDS:
             raise unknown_name_error("field of a prompt", field, _FIELDS)
 
 

@@ -61,13 +61,17 @@ class ItemReader:
         self._task, self._keys, self._rows = task, keys, rows
         self._judged, self._rated = judged, rated
         self.size = len(rows)
-        self._answer_names = self.columns.class_names(self.columns.answer)
+        is_index = keys.answer_base is not None and self.columns.choices
+        self._answer_names = [] if is_index else self.columns.class_names(self.columns.answer)
         self._by = {column: self.columns.class_names(column) for column in self.columns.by}
         self._finders = self._answer_forms()
         self._spellings = {column: self._usual_spellings(column) for column in self._by}
 
-    def items(self, embedded_prefix: str) -> list[tuple[str | None, Item | InputError]]:
-        """Return each row's id, and its item or its fault. Items that share media share a group."""
+    def items(self, embedded_prefix: str, part: str) -> list[tuple[str | None, Item | InputError]]:
+        """Return each row's id, and its item or its fault. Items that share media share a group.
+
+        `part` is the config and split, which tell apart media of the same names.
+        """
         read: list[tuple[str | None, Item | InputError]] = []
         first: dict[str, int] = {}
         for position, row in enumerate(self._rows):
@@ -79,7 +83,7 @@ class ItemReader:
                         "an earlier row has the same id.",
                         "give each row its own, or number the rows with `id=none`.",
                     )
-                read.append((name, self._item(row, name, embedded_prefix)))
+                read.append((name, self._item(row, name, embedded_prefix, part)))
             except InputError as error:
                 read.append((name, error))
         if self.columns.group:
@@ -97,14 +101,16 @@ class ItemReader:
             return name
         raise InputError("its id is empty.", "fill it in, or number the rows with `id=none`.")
 
-    def _item(self, row: Row, name: str, embedded_prefix: str) -> Item:
+    def _item(self, row: Row, name: str, embedded_prefix: str, part: str) -> Item:
         columns, key = self.columns, f"{self._task}/{name}"
         question = columns.question
-        prompt = as_text(question(row)) if isinstance(question, Column) else question or ""
+        prompt = as_text(question(row)) if callable(question) else question or ""
         if question and not prompt:
             raise InputError("its question is empty.", "fill it in, or remove the row.")
         options = self._options(row)
         inputs = {"prompt": prompt, "options": options.texts, **self._media(row, embedded_prefix)}
+        if part and any(columns.media.values()):
+            inputs["part"] = part
         hidden = self._label(row, options)
         if columns.transcript:
             hidden["transcript"] = as_text(columns.transcript(row))
@@ -162,9 +168,12 @@ class ItemReader:
                 raise InputError(f'its answer is "{answer[:80]}".', "make it a whole number.")
             return {"answer": count}
         if not options.texts:
-            lost_them = _LIKE_A_LABEL.fullmatch(answer) or keys.answer_base is not None
-            if self.columns.choices and (lost_them or not self._judged):
-                raise InputError("it has no options.", "fill them in, or remove the row.")
+            is_open = self._judged and [as_list(c(row)) for c in self.columns.choices] == [[]]
+            if self.columns.choices and (not is_open or _LIKE_A_LABEL.fullmatch(answer)):
+                raise InputError(
+                    "it has no options.",
+                    "fill them in, or remove the row. An open question among choices has [].",
+                )
             return {"answer": answer or None}
         found = (find(options, answer) for find in self._finders)
         if (index := next((each for each in found if each is not None), None)) is None:

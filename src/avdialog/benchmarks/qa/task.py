@@ -143,11 +143,15 @@ class TableTask(Task):
         self, items: Sequence[Item], media: Mapping[str, MediaInfo]
     ) -> list[DataProblem]:
         """Warn of oddities, once for each kind. A run survives them all."""
+        has_choices = any(item.inputs["options"] for item in items)
         kinds = {
             "an option twice. Either counts as that answer": lambda item: any(
                 count > 1 for text, count in Counter(item.inputs["options"]).items() if text
             ),
             "a blank option, which is not shown": lambda item: "" in item.inputs["options"],
+            "no options, so that the score needs a judge": lambda item: (
+                has_choices and not item.inputs["options"]
+            ),
             "a video with no sound": lambda item: any(
                 not media[name].has_sound for name in item.inputs["video"] if name in media
             ),

@@ -15,7 +15,7 @@ from avdialog.media.files import MediaFile
 
 @lru_cache(maxsize=1)
 def _cut_clips(files: DataFiles) -> DataFiles:
-    return DataFiles(files.root, archives=["chunked_videos.tar"], anywhere=True)
+    return DataFiles(files.path, archives=["chunked_videos.tar"], anywhere=True)
 
 
 class OvoBench(RecordedBenchmark):
@@ -36,11 +36,14 @@ class OvoBench(RecordedBenchmark):
 
     def find_media(self, table: Table, name: str, item: Item) -> MediaFile:
         """Return the source video or, in a copy that has only those, the item's cut clip."""
-        files, clips = table.files, _cut_clips(table.files)
-        clip = f"chunked_videos/{item.key.partition('/')[2].replace('/', '_')}.mp4"
-        has_source = files.loose(name) or files.has_archives
-        has_clip = not has_source and (clips.loose(clip) or clips.has_archives)
-        return clips.media(clip) if has_clip else table.find_media(name)
+        files, source = table.files, table.find_media(name)
+        clips, clip = _cut_clips(files), f"chunked_videos/{'_'.join(item.key.split('/')[1:])}.mp4"
+
+        def either() -> Any:
+            is_cut = not files.packed(name) and (clips.loose(clip) or clips.packed(clip))
+            return (clips.media(clip) if is_cut else source).resolved().source
+
+        return source if files.loose(name) else MediaFile(name, either)
 
     def read_official(self, item: Item, reply: str) -> bool:
         answer = item.hidden["answer"]

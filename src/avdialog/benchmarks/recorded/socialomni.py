@@ -44,8 +44,8 @@ class SocialOmni(RecordedBenchmark):
         return [
             {**row, "seconds": seconds(row["question_1"]["timestamp"])}
             for row in record.get("data", [record])
-            if int(row["video_id"].rpartition("_")[2]) <= _LAST_VIDEO
-            and (task == "when" or row["question_1"]["correct_answer"].strip().upper() == "A")
+            if int(re.sub(r"\D", "", str(row["video_id"]))) <= _LAST_VIDEO
+            and (task == "when" or str(row["question_1"]["correct_answer"]).upper() in ("A", "YES"))
         ]
 
     def read_official(self, item: Item, reply: str) -> str | None:
