@@ -25,8 +25,12 @@ class PartnerSocialOmni(PartnerBuilder):
     OPTIONS = frozenset({"source", "size"})
 
     @cached_property
+    def _benchmark(self) -> SocialOmni:
+        return SocialOmni(SocialOmni.Settings())
+
+    @cached_property
     def _table(self) -> Table:
-        benchmark = SocialOmni(SocialOmni.Settings())
+        benchmark = self._benchmark
         path = benchmark.bound_format.locate(self.config.source or benchmark.default_data)
         files, name = DataFiles(path, anywhere=True), str(benchmark.keys("how").file)
         if not (file := files.loose(name) or files.packed(name)):
@@ -35,7 +39,7 @@ class PartnerSocialOmni(PartnerBuilder):
 
     @cached_property
     def _conversations(self) -> list[Mapping[str, Any]]:
-        questions = SocialOmni(SocialOmni.Settings()).questions
+        questions = self._benchmark.questions
         try:
             rows = [row for *_, record in self._table.rows() for row in questions("how", record)]
         except (LookupError, TypeError, AttributeError, ValueError) as error:

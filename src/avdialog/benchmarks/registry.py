@@ -62,6 +62,11 @@ def benchmark_names() -> list[str]:
     return sorted({*installed, *(n for n, k in others.items() if not any(_definition_errors(k)))})
 
 
+def listed_benchmarks() -> list[type[Benchmark]]:
+    """Return the benchmarks that load. Ours, which have an open suite, come first."""
+    return sorted(map(benchmark_class, benchmark_names()), key=lambda kind: not kind.open_suite)
+
+
 def benchmark_class(name: str) -> type[Benchmark]:
     """Return the benchmark of this name. It imports no file, since a stranger may give the name."""
     entries = installed_entry_points(GROUP)

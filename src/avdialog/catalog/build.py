@@ -110,12 +110,11 @@ def _converter(name: str) -> type["ItemBuilder"] | None:
     if benchmark_class(name).open_suite:
         return None
     from avdialog.benchmarks.builders.base import LayoutBuilder
+    from avdialog.benchmarks.qa.benchmark import TableBenchmark
 
-    members = {"BENCHMARK": name, "__module__": __name__}
-    if hasattr(benchmark_class(name).Settings, "data_keys"):
-        return type(
-            "Rows", (LayoutBuilder,), members | {"OPTIONS": LayoutBuilder.OPTIONS | {"settings"}}
-        )
+    members: dict[str, Any] = {"BENCHMARK": name, "__module__": __name__}
+    if issubclass(benchmark_class(name), TableBenchmark):  # whose `--set` says how rows are read
+        members["OPTIONS"] = LayoutBuilder.OPTIONS | {"settings"}
     return type("Rows", (LayoutBuilder,), members)
 
 

@@ -4,12 +4,7 @@ import json
 
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.metric import Metric
-from avdialog.benchmarks.registry import (
-    ANY_TABLE,
-    benchmark_class,
-    benchmark_names,
-    named_benchmark,
-)
+from avdialog.benchmarks.registry import ANY_TABLE, listed_benchmarks, named_benchmark
 from avdialog.benchmarks.task import Task
 from avdialog.catalog.build import dataset_scripts
 from avdialog.metrics import metric_names
@@ -18,8 +13,7 @@ from avdialog.models.registry import model_files, spec_forms
 
 def listing() -> dict[str, list[str]]:
     """Return the names that the command line takes, by heading."""
-    # Ours, which have an open suite, come first.
-    kinds = sorted(map(benchmark_class, benchmark_names()), key=lambda kind: not kind.open_suite)
+    kinds = listed_benchmarks()
     beside = {
         f"{main.description or main.title} Beside {main.name}:": [
             _benchmark_text(kind) for kind in kinds if kind.beside == main.name

@@ -229,6 +229,7 @@ def collect_items(
     source: Source,
     known: Sequence[str],
     wanted: Collection[str],
+    fingerprint: Callable[[Iterable[Item]], object] = Fingerprint,
 ) -> Dataset:
     """Convert the rows of the `wanted` tasks, and collect the errors of those that are faulty.
 
@@ -266,7 +267,7 @@ def collect_items(
     return Dataset(
         source,
         tasks,
-        {task: str(Fingerprint(some)) for task, some in tasks.items()},
+        {task: str(fingerprint(some)) for task, some in tasks.items()},
         files,
         lambda item: row_location(*places[item.key]),
         problems,

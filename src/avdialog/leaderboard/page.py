@@ -15,7 +15,7 @@ from avdialog.base.progress import print_status
 from avdialog.base.readers import read_json
 from avdialog.base.validation import validate
 from avdialog.benchmarks.base import Benchmark
-from avdialog.benchmarks.registry import benchmark_class, benchmark_names
+from avdialog.benchmarks.registry import listed_benchmarks
 from avdialog.leaderboard.board import Board, open_board
 from avdialog.leaderboard.hub_store import KEYS
 from avdialog.leaderboard.playground import PlaygroundCache
@@ -42,7 +42,7 @@ def serve_board(
 
     from avdialog.leaderboard.routes import BoardRoutes, RequestFilter
 
-    kinds = sorted(map(benchmark_class, benchmark_names()), key=lambda kind: not kind.open_suite)
+    kinds = listed_benchmarks()
     benchmarks = {k.name: k for k in kinds if k.open_suite or board.has_data_of(k.name)}
     return serve(
         lambda: _tabs(board, benchmarks, access),

@@ -11,6 +11,7 @@ from typing import Any
 from avdialog.base.errors import InputError
 from avdialog.base.labels import normalise_label
 from avdialog.base.paths import to_nfc
+from avdialog.benchmarks.predictions import is_null
 
 MAX_OPTIONS = len(ascii_uppercase)
 
@@ -31,7 +32,7 @@ def as_text(value: Any) -> str:
     >>> as_text(" 007 "), as_text(3.0), as_text(float("nan")), as_text(False)
     ('007', '3', '', 'False')
     """
-    if value is None or value != value:
+    if is_null(value):
         return ""
     if isinstance(value, Mapping | list | tuple):
         return json.dumps(value, ensure_ascii=False, default=str)
@@ -144,10 +145,11 @@ class Options:
     def by_index(self, answer: str, base: int) -> int | None:
         return None if (number := as_count(answer)) is None else self._at(number - base)
 
-    def equal_to(self, index: int) -> list[int]:
-        """Return an option's index, and then those of the options that repeat it."""
-        same = (n for n, text in enumerate(self.texts) if text == self.texts[index])
-        return list(dict.fromkeys([index, *same]))
+    def label(self, index: int) -> dict[str, Any]:
+        """Return an item's label. `right` is the answer's index, then those that repeat it."""
+        answer = self.texts[index]
+        same = (n for n, text in enumerate(self.texts) if text == answer and n != index)
+        return {"answer": answer, "options": self.texts, "right": [index, *same]}
 
     def _at(self, index: int) -> int | None:
         return index if 0 <= index < len(self.texts) and self.texts[index] else None

@@ -142,9 +142,9 @@ class Columns:
     def _find(self, written: str) -> Column | None:
         if normalise_name(written) in self._folded:
             return Column((written,))
-        nested = Column(tuple(written.split(".")))
-        is_known = len(nested.steps) > 1 and normalise_name(nested.steps[0]) in self._folded
-        return nested if is_known and any(nested(row) is not None for row in self._rows) else None
+        steps = tuple(written.split("."))
+        is_known = len(steps) > 1 and normalise_name(steps[0]) in self._folded
+        return Column(steps) if is_known and has_column(self._rows, written) else None
 
     def _named(self, key: str, written: str) -> Column:
         if column := self._find(written):
@@ -167,9 +167,8 @@ class Columns:
         written: Names = getattr(self._keys, key)
         if written == NO_COLUMN:
             return []
-        if whole := self._find(
-            key if written is None else written if isinstance(written, str) else ""
-        ):
+        name = key if written is None else written
+        if isinstance(name, str) and (whole := self._find(name)):
             return [whole]
         return [
             self._pattern(key, name) if patterns and _FIELD.search(name) else self._named(key, name)
@@ -182,9 +181,11 @@ class Columns:
     def _question(self) -> Column | Pattern | str | None:
         """Return the question's column or pattern, or the one question of all rows."""
         written = self._keys.question
-        if written and _FIELD.search(written) and not self._find(written):
+        if not written or self._find(written):
+            return self._one("question")
+        if _FIELD.search(written):
             return self._pattern("question", written)
-        if written and _SENTENCE.fullmatch(written.strip()) and not self._find(written):
+        if _SENTENCE.fullmatch(written.strip()):
             # A long name with a typo must not be asked as the question.
             near = get_close_matches(normalise_name(written), self._folded, 1, 0.85)
             return self._named("question", written) if near else written

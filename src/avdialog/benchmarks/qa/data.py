@@ -10,9 +10,7 @@ from avdialog.base.errors import InputError
 from avdialog.base.progress import print_status
 from avdialog.benchmarks.data_format import DataFormat
 from avdialog.benchmarks.qa.cells import Options, as_text, option_cells
-from avdialog.benchmarks.qa.columns import (
-    KINDS,
-)
+from avdialog.benchmarks.qa.columns import KINDS
 from avdialog.benchmarks.qa.definition import as_names
 from avdialog.benchmarks.qa.judges import is_open
 from avdialog.benchmarks.qa.opener import AbsentTableError, TableOpener
@@ -79,7 +77,7 @@ class TableFormat(DataFormat):
         files = DataFiles(
             path, archives=definition.archives, anywhere=definition.find_anywhere, split=split
         )
-        tables = TableOpener(self.benchmark, path, files)
+        tables = TableOpener(self.benchmark, files)
         rows: list[NumberedRow] = []
         for task in tasks:
             try:
@@ -88,10 +86,8 @@ class TableFormat(DataFormat):
                 absent.append(error)
                 continue
             # Each config of a dataset numbers its embedded files from 0.
-            keys, prefix = (
-                self.benchmark.keys(task),
-                f"{task}/" if definition.tasks.keys() - {task} else "",
-            )
+            prefix = f"{task}/" if len(definition.tasks) > 1 else ""
+            keys = self.benchmark.keys(task)
             part = "/".join(
                 name for name in (keys.config, keys.split) if name and name not in _USUAL_PARTS
             )
@@ -111,15 +107,13 @@ class TableFormat(DataFormat):
             files.content(terms).parent if terms.is_file() else files.root,
             lambda item: self._files(readers[item.task], item),
             _item_or_error,
-            self._source(path, files, {task: reader.size for task, reader in readers.items()}),
+            self._source(files, {task: reader.size for task, reader in readers.items()}),
             list(tasks),
             tasks,
+            self.fingerprint,
         )
         expect(dataset.items)
-        fingerprints = {task: self.fingerprint(items) for task, items in dataset.tasks.items()}
-        return replace(
-            dataset, fingerprints=fingerprints, expect=expect, is_remote=bool(files.remote)
-        )
+        return replace(dataset, expect=expect, is_remote=bool(files.remote))
 
     def fingerprint(self, items: Iterable[Item]) -> str:
         """Leave out the breakdowns, so that adding one to a run asks nothing again."""
@@ -140,21 +134,16 @@ class TableFormat(DataFormat):
             return super().read_reference(reference, position)
         options = Options.of(option_cells([reference.get("choices")]))
         answer, task = as_text(reference.get("answer")), self.benchmark.task_names[0]
-        found = {options.by_text(answer), options.by_letter(answer)} - {None}
+        found = {n for n in (options.by_text(answer), options.by_letter(answer)) if n is not None}
         # A number may as well be an index.
-        if (
-            len(found) != 1
-            or not isinstance(reference["answer"], str)
-            or (index := found.pop()) is None
-        ):
+        if len(found) != 1 or not isinstance(reference["answer"], str):
             raise InputError(
                 'it has no "answer" that names just one of its "choices".',
                 'give a `reference`, or {"choices": [...], "answer": "B. text"}.',
             )
         key = f"{task}/{as_text(reference.get('id', position))}"
         group = f"{task}/group-{reference['group']}" if "group" in reference else key
-        label = {"answer": options.texts[index], "options": options.texts}
-        return Item(key, task, group, {}, label | {"right": options.equal_to(index), "by": {}})
+        return Item(key, task, group, {}, options.label(found.pop()) | {"by": {}})
 
     def keeps_reply(self, stored: Item, now: Item, *, judged: bool) -> bool:
         if dict(stored.inputs) != dict(now.inputs):
@@ -166,7 +155,7 @@ class TableFormat(DataFormat):
     def scores_as_written(self) -> bool:
         return self.benchmark.is_official
 
-    def _source(self, path: Path, files: DataFiles, sizes: Mapping[str, int]) -> Source:
+    def _source(self, files: DataFiles, sizes: Mapping[str, int]) -> Source:
         definition = self.benchmark.definition
         stated = {task: definition.tasks[task].rows for task in sizes}
         notes = tuple(
@@ -174,7 +163,7 @@ class TableFormat(DataFormat):
             for task, rows in stated.items()
             if rows not in (None, sizes[task])
         )
-        name = files.remote.repo if files.remote else path.resolve().name
+        name = files.remote.repo if files.remote else files.path.resolve().name
         return Source(
             name=definition.name,
             description=self.benchmark.title if definition.source else f"the questions in {name}",

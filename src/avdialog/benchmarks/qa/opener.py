@@ -42,10 +42,10 @@ class _Rows(NamedTuple):
 class TableOpener:
     """Opens each task's table in one dataset. Tasks that share a table read it once."""
 
-    def __init__(self, benchmark: "TableBenchmark", path: Path, files: DataFiles) -> None:
-        self._benchmark, self._path, self._files = benchmark, path, files
+    def __init__(self, benchmark: "TableBenchmark", files: DataFiles) -> None:
+        self._benchmark, self._path, self._files = benchmark, files.path, files
         self._opened: dict[tuple[Any, ...], _Rows] = {}
-        self._name = files.remote.repo if files.remote else str(path)
+        self._name = files.remote.repo if files.remote else str(files.path)
 
     def reader(self, task: str) -> tuple[ItemReader, list[NumberedRow]]:
         keys, copies = self._benchmark.keys(task), self._benchmark.definition.copies
@@ -117,10 +117,8 @@ class TableOpener:
                 f"{path} has no rows for {task}.", "check that it is the right file."
             )
         rows = [row for _, _, row in numbered]
-        judged, rated = (
-            bool(self._benchmark.get_task(task).assessors),
-            self._benchmark.has_rubric(task),
-        )
+        judged = bool(self._benchmark.get_task(task).assessors)
+        rated = self._benchmark.has_rubric(task)
         if not (self._is_set or self._benchmark.source_file):
             # A copy of a published set may lack the column of one of its breakdowns.
             asked = as_names(self._benchmark.settings.by)
@@ -140,12 +138,13 @@ class TableOpener:
 
     def _questions(self, task: str, records: Sequence[NumberedRow]) -> Iterator[NumberedRow]:
         for file, number, record in records:
-            where = row_location(file, number, None)
             if not isinstance(record, Mapping):
+                where = row_location(file, number, None)
                 raise InputError(f"{where}: it is not an object.", 'write it as {"question": ...}.')
             try:
                 yield from ((file, number, row) for row in self._benchmark.questions(task, record))
             except (LookupError, TypeError, AttributeError, ValueError) as error:
+                where = row_location(file, number, None)
                 raise InputError(
                     f"{where}: it is not as {self._benchmark.name} has it ({first_line(error)}).",
                     "give the file as it was published.",

@@ -183,8 +183,7 @@ class ItemReader:
                 f'its answer is "{answer[:80]}", which is none of its {count} options.',
                 f"make it {forms if base is None else f'{base} to {base + count - 1}'}.",
             )
-        right = options.equal_to(index)
-        return {"answer": options.texts[index], "options": options.texts, "right": right}
+        return options.label(index)
 
     def _answer_forms(self) -> list[Finder]:
         """Return the ways in which an answer names its option. The column's usual one is first.
@@ -204,8 +203,8 @@ class ItemReader:
                 if (options := self._options(row)).texts and (answer := self._answer(row)):
                     pairs.append((options, answer))
         found = [(text(*pair), letter(*pair)) for pair in pairs]
-        self._refuse_indexes(pairs, all(as_text is not None for as_text, _ in found))
-        lead = sum((as_text is not None) - (as_letter is not None) for as_text, as_letter in found)
+        self._refuse_indexes(pairs, all(by_text is not None for by_text, _ in found))
+        lead = sum((by_text is not None) - (by_letter is not None) for by_text, by_letter in found)
         if not lead and any(None not in both and len(set(both)) > 1 for both in found):
             problem = "the answers could be the options' letters or their texts"
             raise UnclearKeyError(problem, {"answer_as": "letter"}, "answer_as=text")

@@ -79,14 +79,20 @@ def majority(items: Sequence[Item]) -> list[bool]:
     return [best in some for some in fitting]
 
 
+def _baselines(items: Sequence[Item]) -> dict[str, list[float]]:
+    """Return what a guess and the best fixed answer earn on each item, where they apply."""
+    points = {}
+    if all("options" in item.hidden for item in items):
+        points[CHANCE] = list(map(chance, items))
+    if items and not any(map(is_open, items)):
+        points[MAJORITY] = [100.0 * right for right in majority(items)]
+    return points
+
+
 def statistics(outcomes: Sequence[Outcome], metrics: Collection[str], lowest: float) -> Statistics:
     """Collect the outcomes of one trial. `lowest` is the least that a rated reply can earn."""
     items = [outcome.item for outcome in outcomes]
-    means = {SCORE: [outcome.points for outcome in outcomes]}
-    if all("options" in item.hidden for item in items):
-        means[CHANCE] = list(map(chance, items))
-    if items and not any(map(is_open, items)):
-        means[MAJORITY] = [100.0 * right for right in majority(items)]
+    means = {SCORE: [outcome.points for outcome in outcomes], **_baselines(items)}
     if all(outcome.rating for outcome in outcomes):
         means[RATING] = [outcome.rating or 0 for outcome in outcomes]
     columns: dict[str, Sequence[float]] = dict(means)
@@ -180,13 +186,8 @@ def breakdowns(
 
 
 def _row(outcomes: Sequence[Outcome], lowest: float) -> dict[str, IntervalEstimate]:
-    items = [outcome.item for outcome in outcomes]
     samples = [Observation(outcome.item.group, outcome.points) for outcome in outcomes]
     if all(outcome.rating for outcome in outcomes):
         return {"points": bootstrap_mean(samples, (lowest, 100.0))}
-    row = {"accuracy": bootstrap_mean(samples)}
-    if all("options" in item.hidden for item in items):
-        row[CHANCE] = exact_mean(list(map(chance, items)))
-    if not any(map(is_open, items)):
-        row[MAJORITY] = exact_mean([100.0 * right for right in majority(items)])
-    return row
+    baselines = _baselines([outcome.item for outcome in outcomes])
+    return {"accuracy": bootstrap_mean(samples)} | {n: exact_mean(p) for n, p in baselines.items()}

@@ -87,7 +87,7 @@ class TableTask(Task):
     def statistics(self, items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
         if why := self._why_unscored(items, outputs):
             return Statistics(dict, unscored=why)
-        outcomes, lowest = self.outcomes(items, outputs), self.benchmark.lowest_points
+        outcomes, lowest = self._outcomes(items, outputs), self.benchmark.lowest_points
         statistics = scoring.statistics(outcomes, self.keys.metrics, lowest)
         if skipped := sum(item.key not in outputs.left_out for item in items) - len(outcomes):
             statistics.counts["missing"] += skipped
@@ -96,8 +96,9 @@ class TableTask(Task):
 
     def outcomes(self, items: Sequence[Item], outputs: TrialOutputs) -> list[Outcome]:
         """Return what each item earns that enters the score, or nothing if the task has none."""
-        if self._why_unscored(items, outputs):
-            return []
+        return [] if self._why_unscored(items, outputs) else self._outcomes(items, outputs)
+
+    def _outcomes(self, items: Sequence[Item], outputs: TrialOutputs) -> list[Outcome]:
         official = self.benchmark.is_official
         # A big set's labels are compressed, and each is read several times from here on.
         items = [
@@ -121,9 +122,6 @@ class TableTask(Task):
                 outcome = self._official(item, text) if official else _strict(item, text, picks)
             outcomes.append(outcome or self._unearned(item, outputs, lack))
         return outcomes
-
-    def can_guess(self, items: Sequence[Item]) -> bool:
-        return False
 
     def known_chance_levels(self, items: Sequence[Item]) -> dict[str, ChanceLevel]:
         if self.benchmark.has_rubric(self.name) and all(map(is_open, items)):

@@ -27,8 +27,10 @@ class OvoBench(RecordedBenchmark):
     labels_sha256 = "dc4a90daf26764dc8ab8b228ea4af864ba2ea50c2833ead8c9af6573f78ccf97"
 
     def questions(self, task: str, record: Mapping[str, Any]) -> Iterable[Mapping[str, Any]]:
-        if record["task"] != task or "test_info" not in record:
-            return [record] if record["task"] == task else []
+        if record["task"] != task:
+            return []
+        if "test_info" not in record:
+            return [record]
         return [
             {**record, **probe, "id": f"{record['id']}/{number}", "no_yes": ["No", "Yes"]}
             for number, probe in enumerate(record["test_info"])
