@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 import shlex
 
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 
 import avdialog
 from avdialog.benchmarks.qa.cells import as_list
-from support.commands import cli
+from support.commands import cli, process
 from support.levels import jpeg
 from support.tables import (
     ANIMALS,
@@ -337,3 +338,12 @@ def test_rows_within_an_object_and_a_question_of_several_columns(tmp_path):
     write_files(tmp_path, {"q.json": {"version": 1, "questions": animal_rows(2, hint=str)}})
     dataset = opened(tmp_path / "q.json", question="{question} Hint: {hint}.")
     assert dataset.items[1].inputs["prompt"] == "What is sound 1? Hint: 1."
+
+
+def test_a_category_that_the_outputs_encoding_lacks_is_printed_as_an_escape(tmp_path):
+    table = write_rows(tmp_path / "rows.jsonl", animal_rows(topic=lambda n: "动物"))
+    options = ["--data", table, "--set", "by=topic", "--out", tmp_path / "run"]
+    windows = {**os.environ, "PYTHONIOENCODING": "cp1252"}
+    done = process("run", "qa", "--model", "baseline:random", *options, env=windows)
+    assert done.returncode == 0, done.stderr
+    assert r"\u52a8\u7269" in done.stdout
