@@ -1,6 +1,7 @@
 """A TOML file as a named benchmark: run, compared, built, submitted and ranked."""
 
 import re
+import shutil
 
 import pytest
 
@@ -11,6 +12,7 @@ from support.card_loop import run_card
 from support.cases import ROOT
 from support.commands import cli
 from support.dialogues import counted
+from support.levels import questions
 from support.tables import animal_rows, scored, sound, write_files, write_rows
 
 FILE = """name = "animals"
@@ -49,6 +51,19 @@ def test_its_runs_are_compared_and_submitted_without_the_file_and_ranked_with_it
     entries = open_board(tmp_path / "results", [file]).entries("animals")
     assert {str(entry.signature) for entry in entries} == {report["signature"]}
     assert sorted(round(entry.scores["overall"].value) for entry in entries) == [0, 33]
+
+
+def test_a_board_ranks_it_beside_the_open_suites_or_other_data(tmp_path, file):
+    def board(*data):
+        DEFINED.clear()
+        return open_board(tmp_path / "results", data, files=[file])
+
+    levels = questions(tmp_path / "levels", 2)
+    assert [board().has_data_of(name) for name in ("animals", "dive")] == [True, True]
+    assert [board(levels).has_data_of(name) for name in ("animals", "avi")] == [True, True]
+    copy = shutil.copytree(file.parent / "data", tmp_path / "copy")
+    shutil.rmtree(file.parent / "data")
+    assert len(board(copy / "q.jsonl").about("animals")) == 1
 
 
 def test_a_comment_or_a_move_keeps_the_signature_and_a_key_changes_it(tmp_path, file):

@@ -94,9 +94,7 @@ def leaderboard(
         require_modules("leaderboard", "the leaderboard", "gradio")
         from avdialog.leaderboard.board import open_board
 
-        options.import_benchmarks(*benchmarks or ())
-        # A TOML file says where its own data is.
-        board = open_board(results, data or [b for b in benchmarks or () if b.endswith(".toml")])
+        board = open_board(results, data or (), files=benchmarks or ())
         for why in board.skipped:
             print_status(f"warning: {why}")
         from avdialog.leaderboard.page import serve_board

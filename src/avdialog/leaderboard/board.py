@@ -8,6 +8,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,12 @@ from avdialog.base.errors import InputError
 from avdialog.base.paths import Location, cache_dir
 from avdialog.base.progress import print_status
 from avdialog.base.writers import digest
-from avdialog.benchmarks.registry import benchmark_class, benchmark_names, open_suites
+from avdialog.benchmarks.registry import (
+    benchmark_class,
+    benchmark_names,
+    named_benchmark,
+    open_suites,
+)
 from avdialog.catalog.commands import has_public_seed
 from avdialog.catalog.loader import identify_data, open_data
 from avdialog.data.hub import hub_id
@@ -301,17 +307,24 @@ def is_board(location: str) -> bool:
 
 
 def open_board(
-    results: Location, data: Sequence[Location] = (), keys: Collection[str] | None = None
+    results: Location,
+    data: Sequence[Location] = (),
+    keys: Collection[str] | None = None,
+    files: Sequence[Location] = (),
 ) -> Board:
     """Open a leaderboard that scores against `data`.
 
     With no `data`, each open suite is a reference, and is built when an entry first needs it.
-    `keys` are the public keys whose seals a Space trusts.
+    `keys` are the public keys whose seals a Space trusts. `files` are further benchmarks, whose
+    own source is their reference unless `data` has one.
     """
-    store = open_store(results, keys)
-    given, about = defaultdict(list), defaultdict(list)
+    store, added = open_store(results, keys), {named_benchmark(file): file for file in files}
+    given: defaultdict[str, list[ReferenceData]] = defaultdict(list)
+    about = defaultdict(list)
     private = [cache_dir(), *([store.folder] if isinstance(store, FolderStore) else [])]
-    for each in data:
+    # Lazy, so that it sees what `data` has given.
+    sources = (file for kind, file in added.items() if kind.default_data and kind.name not in given)
+    for each in chain(data, sources):
         reference, folder = open_reference(each)
         given[reference.benchmark].append(reference)
         about[reference.benchmark].append(reference.about)
