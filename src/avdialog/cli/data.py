@@ -47,7 +47,7 @@ def build(
     with handle_errors(resumes=False):
         from avdialog.catalog.build import build
 
-        options.import_benchmarks(benchmark)
+        options.import_benchmark(benchmark)
         settings = options.settings(pairs)
         sizes = build(
             script,
@@ -101,7 +101,7 @@ def withhold(data: Data, out: Out, benchmark: options.BenchmarkFile = None) -> N
     with handle_errors(resumes=False):
         from avdialog.catalog.commands import withhold
 
-        options.import_benchmarks(benchmark)
+        options.import_benchmark(benchmark)
         sizes = withhold(data, out)
     _written(out, sizes)
 
@@ -112,7 +112,7 @@ def upgrade(data: Data, out: Out, benchmark: options.BenchmarkFile = None) -> No
     with handle_errors(resumes=False):
         from avdialog.catalog.commands import upgrade
 
-        options.import_benchmarks(benchmark)
+        options.import_benchmark(benchmark)
         sizes = upgrade(data, out)
     _written(out, sizes)
 
@@ -130,7 +130,7 @@ def push(
     with handle_errors(resumes=False):
         from avdialog.catalog.commands import push
 
-        options.import_benchmarks(benchmark)
+        options.import_benchmark(benchmark)
         url = push(data, repo, public=public)
     print(f"{url} is {'public' if public else 'private'} and gated.")
 

@@ -153,7 +153,7 @@ def judge_entries(
             raise InputError("a board is judged whole.", "leave out --tasks, --limit and --json.")
         from avdialog.leaderboard.verdicts import judge_board
 
-        options.import_benchmarks(benchmark)
+        options.import_benchmark(benchmark)
         outcomes = judge_board(results, data, judge, settings=options.settings(pairs), **more)
     for name, undone, unavailable in outcomes:
         lines = [f"{name}: {f'not finished: {undone}' if undone else 'judged'}"]

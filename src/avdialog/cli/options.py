@@ -44,11 +44,11 @@ Port = Annotated[
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of the table.")]
 
 
-def import_benchmarks(*files: str | None) -> None:
-    """Import the files that `--benchmark` names, so that data and entries find them by name."""
+def import_benchmark(file: str | None) -> None:
+    """Import the file that `--benchmark` names, so that data and entries find it by name."""
     from avdialog.benchmarks.registry import named_benchmark
 
-    for file in filter(None, files):
+    if file:
         named_benchmark(file)
 
 

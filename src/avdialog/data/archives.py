@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
+from posixpath import basename
 from typing import IO, Any
 
 from avdialog.base.errors import InputError, MediaError, first_line
@@ -77,11 +78,6 @@ class Archive:
     open: Opener
     is_inner: bool = False
 
-    @property
-    def is_compressed_tar(self) -> bool:
-        """Whether it can only be read through from its start."""
-        return not self.name.lower().endswith((".zip", ".tar"))
-
 
 @dataclass(frozen=True)
 class _Member:
@@ -107,8 +103,8 @@ class Archives:
         """
         self._folder = cache_dir() / "unpacked" / digest([identity, anywhere])
         self._searches, self._anywhere, self._only_one = searches, anywhere, len(archives) == 1
-        self._compressed = [archive for archive in archives if archive.is_compressed_tar]
-        self._listing = self._guarded([a for a in archives if not a.is_compressed_tar])
+        self._compressed = [archive for archive in archives if is_compressed_tar(archive.name)]
+        self._listing = self._guarded([a for a in archives if not is_compressed_tar(a.name)])
         self._reading: Iterator[_Member] | None = None
         #: By the names that they answer to: the members that were listed, and those read past.
         self._listed: defaultdict[str, list[_Member]] = defaultdict(list)
@@ -135,11 +131,11 @@ class Archives:
 
     def _target(self, name: str) -> Path:
         # No path that an archive or a dataset gives decides where a file is written.
-        return self._folder / digest(name) / re.sub(r"[^\w.-]|^\.", "_", _file_name(name)[-60:])
+        return self._folder / digest(name) / re.sub(r"[^\w.-]|^\.", "_", basename(name)[-60:])
 
     def _names(self, member: _Member) -> set[str]:
         """Return the names under which a member is found."""
-        stem, ends = _file_name(member.archive).partition(".")[0], path_endings(member.path)
+        stem, ends = basename(member.archive).partition(".")[0], path_endings(member.path)
         return {f"{stem}/{member.path}", *(ends if self._anywhere else ends[: 1 + self._only_one])}
 
     def _unpack_listed(self, name: str) -> bool:
@@ -194,7 +190,7 @@ class Archives:
                 self._faults[archive.name] = _fault(archive.name, error)
 
     def _members(self, archive: Archive, *, in_stream: bool = False) -> Iterator[_Member]:
-        streamed = in_stream or archive.is_compressed_tar
+        streamed = in_stream or is_compressed_tar(archive.name)
         if not in_stream and streamed:
             print_status(f"Reading through {archive.name}, which has no index.")
         for member in _entries(archive, streamed):
@@ -203,7 +199,7 @@ class Archives:
             # One level only, since an archive can be made to hold itself.
             if not parts or parts[2] or archive.is_inner or not self._searches(member.path):
                 yield member
-            elif inner.is_compressed_tar and not streamed:
+            elif is_compressed_tar(inner.name) and not streamed:
                 self._compressed.append(inner)
             else:
                 yield from self._members(inner, in_stream=streamed)
@@ -238,8 +234,9 @@ def path_endings(path: str) -> list[str]:
     return list(dict.fromkeys([path, *("/".join(parts[n:]) for n in range(len(parts)))]))
 
 
-def _file_name(path: str) -> str:
-    return path.rpartition("/")[2]
+def is_compressed_tar(name: str) -> bool:
+    """Return whether the archive of this name can only be read through from its start."""
+    return not name.lower().endswith((".zip", ".tar"))
 
 
 def _fault(archive: str, error: BaseException) -> str:

@@ -22,6 +22,7 @@ from avdialog.data.archives import (
     Archive,
     Archives,
     JoinedFile,
+    is_compressed_tar,
     path_endings,
 )
 from avdialog.data.dataset import media_folder, resolve_input_file, resolve_media_file
@@ -148,7 +149,7 @@ class DataFiles:
         return {n: [n] if n in some else sorted(some, key=len) for n, some in parts.items()}
 
     def _searches(self, archive: str) -> bool:
-        return any(fnmatch(archive.rpartition("/")[2], pattern) for pattern in self._patterns)
+        return any(fnmatch(posixpath.basename(archive), pattern) for pattern in self._patterns)
 
     def _archives(self) -> Archives:
         with self._lock:
@@ -172,9 +173,8 @@ class DataFiles:
         return Archives(archives, identity, self._searches, self._anywhere)
 
     def _open_archive(self, name: str, paths: Sequence[Path]) -> IO[bytes]:
-        is_indexed = name.lower().endswith((".zip", ".tar"))
         joined = JoinedFile([self._part(path, keep=False) for path in paths])
-        return io.BufferedReader(joined, HEADER_BYTES if is_indexed else CHUNK_BYTES)
+        return io.BufferedReader(joined, CHUNK_BYTES if is_compressed_tar(name) else HEADER_BYTES)
 
     def _part(self, path: Path, *, keep: bool) -> _Part:
         remote = self.remote if self._is_listed(path) else None

@@ -5,7 +5,7 @@ import zlib
 from array import array
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -90,6 +90,13 @@ def ratio(above: Estimate, below: Estimate) -> Estimate:
 def sparse_ratio(above: Estimate, below: Estimate) -> Estimate:
     """Return `above / below`. A resample whose `below` is 0 gets the ratio on the full data."""
     return np.divide(above, below, out=np.full_like(above, above[0] / below[0]), where=below > 0)
+
+
+def mean_of(scores: Mapping[str, Estimate | None], names: Iterable[str]) -> Estimate | None:
+    """Return the mean of the named scores, or None if one of them is absent or None."""
+    values = [scores.get(name) for name in names]
+    known = [each for each in values if each is not None]
+    return np.mean(known, axis=0) if len(known) == len(values) else None
 
 
 def bootstrap_scores(statistics: Statistics, name: str) -> dict[str, Estimate]:

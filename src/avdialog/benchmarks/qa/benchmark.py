@@ -34,7 +34,7 @@ from avdialog.runs.manifest import BenchmarkFile, Manifest, PromptRecord
 from avdialog.runs.settings import setting
 from avdialog.scoring.figures import DetailTable
 from avdialog.scoring.ratings import RANGE
-from avdialog.scoring.statistics import Estimate
+from avdialog.scoring.statistics import Estimate, mean_of
 
 OVERALL = "overall"
 
@@ -69,12 +69,6 @@ def _describe_overall(definition: Definition) -> str:
     if definition.summary or len(definition.tasks) > 1:
         return f"The mean of {', '.join(definition.summary) or 'the tasks'}"
     return f"The mean over {definition.aggregation}"
-
-
-def _mean(scores: Mapping[str, Estimate | None], names: Iterable[str]) -> Estimate | None:
-    values = [scores.get(name) for name in names]
-    known = [each for each in values if each is not None]
-    return np.mean(known, axis=0) if len(known) == len(values) else None
 
 
 class TableBenchmark(Benchmark):
@@ -191,8 +185,8 @@ class TableBenchmark(Benchmark):
             by_categories = definition.aggregation == "categories"
             overall = next(iter(macro.values()), None) if by_categories else scores.get(first)
             return {OVERALL: overall, **macro}
-        groups = {name: _mean(scores, tasks) for name, tasks in definition.summary.items()}
-        overall = _mean(groups, groups) if groups else _mean(scores, self.task_names)
+        groups = {name: mean_of(scores, tasks) for name, tasks in definition.summary.items()}
+        overall = mean_of(groups, groups) if groups else mean_of(scores, self.task_names)
         return {**groups, OVERALL: overall}
 
     def cautions(self, manifest: Manifest) -> list[str]:

@@ -4,13 +4,11 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
 from avdialog.benchmarks.metric import Metric, Summary
 from avdialog.benchmarks.recorded.base import RecordedBenchmark
 from avdialog.benchmarks.trials import ScoringInputs
 from avdialog.data.items import Item
-from avdialog.scoring.statistics import Estimate, Statistics, bootstrap_scores, ratio
+from avdialog.scoring.statistics import Estimate, Statistics, bootstrap_scores, mean_of, ratio
 
 #: The conversations that the paper's third version keeps.
 _LAST_VIDEO = 200
@@ -79,6 +77,5 @@ class SocialOmni(RecordedBenchmark):
                     each.add(outcome.item.group, {"points": outcome.points * chose})
         for name, each in (("quality", spoken), ("joint", lines)):
             summary[name] = bootstrap_scores(each, name)["score"] if each.groups else None
-        if "who" in scores and summary["joint"] is not None:
-            summary["overall"] = np.mean([scores["who"], scores["when"], summary["joint"]], axis=0)
+        summary["overall"] = mean_of({**scores, **summary}, ("who", "when", "joint"))
         return summary

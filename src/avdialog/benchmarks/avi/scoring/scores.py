@@ -21,7 +21,7 @@ from avdialog.data.items import Item
 from avdialog.runs.journal import JournalRecord
 from avdialog.scoring.answers import is_status
 from avdialog.scoring.boxes import from_xywh, scale_box
-from avdialog.scoring.statistics import Estimate, Statistics, ratio
+from avdialog.scoring.statistics import Estimate, Statistics, mean_of, ratio
 from avdialog.scoring.structured_answers import has_y_first
 
 #: By scheme: the functions that give a task's statistics, and the views of its replies.
@@ -160,11 +160,11 @@ def _build_case(
 
 def aggregates(scores: Mapping[str, Estimate], *, dominant: bool) -> dict[str, Estimate | None]:
     """Return the stage means, overall score and levels L1 to L4; None where a task is missing."""
-    summary = {stage: _mean(scores, tasks) for stage, tasks in STAGES.items()}
+    summary = {stage: mean_of(scores, tasks) for stage, tasks in STAGES.items()}
     stages = {stage: mean for stage, mean in summary.items() if mean is not None}
-    audio, visual = _mean(scores, _AUDIO_DOMINANT), _mean(scores, _VISUAL_DOMINANT)
-    first = _mean(stages, list(STAGES)[:3])
-    summary |= {"overall": _mean(stages, list(STAGES)), "L1": first}
+    audio, visual = mean_of(scores, _AUDIO_DOMINANT), mean_of(scores, _VISUAL_DOMINANT)
+    first = mean_of(stages, list(STAGES)[:3])
+    summary |= {"overall": mean_of(stages, list(STAGES)), "L1": first}
     summary |= dict.fromkeys(("L2", "L3", "L4"))
     if first is not None and audio is not None and visual is not None:
         summary["L2"] = second = _balance(audio, visual) * first
@@ -173,13 +173,6 @@ def aggregates(scores: Mapping[str, Estimate], *, dominant: bool) -> dict[str, E
             unfamiliar = _balance(scores["ASQA"], scores["VSQA"]) * stages["sensation"]
             summary["L4"] = ratio(2 * third * unfamiliar, third + unfamiliar)
     return summary | ({"audio_dominant": audio, "visual_dominant": visual} if dominant else {})
-
-
-def _mean(scores: Mapping[str, Estimate], names: Sequence[str]) -> Estimate | None:
-    if any(name not in scores for name in names):
-        return None
-    mean: Estimate = np.mean([scores[name] for name in names], axis=0)
-    return mean
 
 
 def _balance(first: Estimate, second: Estimate) -> Estimate:
