@@ -4,8 +4,8 @@ import shutil
 from base64 import b64decode
 
 import avdialog
+from avdialog.base.cache import ResponseCache
 from avdialog.leaderboard.board import open_board
-from avdialog.runs.cache import ResponseCache
 from support.cases import ROOT
 from support.dialogues import LIGHT, Cast, sounds_in, tone
 

@@ -11,13 +11,13 @@ from PIL import Image
 
 from avdialog.base.errors import InputError, MediaError
 from avdialog.base.paths import cache_dir
-from avdialog.media import container
-from avdialog.media import excerpt as cutting
-from avdialog.media import excerpt as store
+from avdialog.media import container, cutting
 from avdialog.media.audio import load_sound
 from avdialog.media.excerpt import excerpt, sound_excerpt
 from avdialog.media.files import MediaFile
 from avdialog.media.mp4 import plain_mp4
+from avdialog.media.prepared import prepared_frames, prepared_sound
+from avdialog.media.sampling import Sampling
 from avdialog.media.video import (
     RecordingInfo,
     load_soundtrack,
@@ -60,6 +60,11 @@ def numbers(file):
     return [frame_number(frame) for frame in sample_frames(file, 1000).frames]
 
 
+def sampled(file):
+    """The frames that a model is given, which are not taken from an encoded excerpt."""
+    return [frame_number(frame) for frame in prepared_frames(file, Sampling(1000)).frames]
+
+
 def uploaded(file, folder):
     """The frames' numbers and the samples that a server which ignores edit lists would find."""
     path = folder / "uploaded.mp4"
@@ -99,6 +104,12 @@ def test_markers_on_either_side_of_a_span_reach_no_model(tmp_path, name):
     wanted = [[n for t, n in timed if t <= start][-1], *(n for t, n in timed if start < t < end)]
 
     cut = excerpt(file, [(start, end)])
+    exact = sound.samples[:, round(start * sound.rate) : round(end * sound.rate)]
+    direct = prepared_frames(cut, Sampling(1000))
+    assert list(map(frame_number, direct.frames)) == wanted
+    assert direct.duration == pytest.approx(end - start, abs=1e-5)
+    np.testing.assert_allclose(prepared_sound(cut, soundtrack=True).samples, exact, atol=1e-6)
+    assert not (cache_dir() / "excerpts").exists()
     assert list(dict.fromkeys(numbers(cut))) == wanted
     assert sample_frames(cut, 1).duration == pytest.approx(end - start, abs=0.002)
     heard = load_soundtrack(cut)
@@ -107,7 +118,6 @@ def test_markers_on_either_side_of_a_span_reach_no_model(tmp_path, name):
     assert list(dict.fromkeys(frames)) == wanted
     assert np.ptp(np.flatnonzero(np.abs(samples) > 0.1)) / 48_000 < 0.22
 
-    exact = sound.samples[:, round(start * sound.rate) : round(end * sound.rate)]
     np.testing.assert_allclose(
         load_sound(sound_excerpt(file, start, end)).samples, exact, atol=1e-4
     )
@@ -130,6 +140,31 @@ def test_markers_on_either_side_of_a_span_reach_no_model(tmp_path, name):
 )
 def test_a_frame_belongs_to_the_spans_in_which_it_is_on_screen(talk, spans, wanted):
     assert numbers(excerpt(talk, spans)) == list(wanted)
+    assert sampled(excerpt(talk, spans)) == sorted(set(wanted))
+
+
+@slow
+def test_an_excerpt_of_an_excerpt_is_cut_from_the_source_and_stays_inside(talk, encodings):
+    inner = excerpt(talk, [(0.5, 1.5)], max_side=48)
+    outer = excerpt(MediaFile("lazy.mp4", lambda: inner), [(0, 0.2), (0.7, 1)])
+    assert sampled(outer) == [5, 6, 12, 13, 14]
+    assert prepared_frames(outer, Sampling(1)).size == (48, 32)
+    assert prepared_sound(sound_excerpt(inner, 0.2, 1)).duration == 0.8
+    assert not encodings
+    # Past the inner cut lie frame 15 and the second beep.
+    beyond = excerpt(inner, [(0.6, 1.2)])
+    assert sampled(beyond) == [11, 12, 13, 14]
+    assert not onsets(prepared_sound(beyond, soundtrack=True))
+    with pytest.raises(MediaError, match="passes its end at 1 s"):
+        sampled(excerpt(inner, [(0, 2)]))
+
+
+@slow
+def test_a_damaged_excerpt_is_encoded_again(talk, encodings):
+    whole = excerpt(talk, [(1, 2)]).read()
+    (path,) = (cache_dir() / "excerpts").glob("*.mp4")
+    path.write_bytes(whole[:900] + bytes(50) + whole[950:])
+    assert (excerpt(talk, [(1, 2)]).read(), len(encodings)) == (whole, 2)
 
 
 @slow
@@ -192,7 +227,8 @@ def test_what_a_player_would_not_show_is_cut_too(tmp_path, options, count, hidde
     cut = excerpt(media(path), [(0, 2)])
     assert cut.read() != path.read_bytes()
     frames, samples = uploaded(cut, tmp_path)
-    assert frames == list(range(20))
+    assert frames == sampled(cut) == list(range(20))
+    assert not loud_seconds(prepared_sound(cut, soundtrack=True).samples)
     assert not loud_seconds(samples)
 
 
@@ -210,7 +246,7 @@ def test_an_excerpt_is_made_once_and_old_ones_make_room(tmp_path, talk, encoding
         [sys.executable, "-c", program], input=pickle.dumps(excerpt(copy, [(1, 2)])), check=True
     )
 
-    monkeypatch.setattr(store, "MAX_BYTES", first.stat().st_size)
+    monkeypatch.setenv("AVDIALOG_MEDIA_CACHE_SIZE", str(first.stat().st_size))
     os.utime(first, (0, 0))
     excerpt(talk, [(2, 3)]).read()
     assert not first.exists()
@@ -268,8 +304,11 @@ def test_missing_streams_and_spans_past_the_end_are_named(tmp_path, talk):
     for cut in (excerpt(talk, [(0, 5)]), excerpt(talk, [(4, 4.1)]), sound_excerpt(talk, 3, 9)):
         with pytest.raises(MediaError, match=r"^talk\.mp4: the span .* passes its end at 4 s"):
             cut.read()
+        with pytest.raises(MediaError, match=r"^talk\.mp4: the span .* passes its end at 4 s"):
+            prepared_sound(cut)
     mute = media(numbered_video(tmp_path / "mute.mp4"))
     assert load_soundtrack(excerpt(mute, [(1, 2)])) is None
+    assert prepared_sound(excerpt(mute, [(1, 2)]), soundtrack=True) is None
     with pytest.raises(MediaError, match=r"^mute\.mp4: it has no audio stream"):
         next(stream_soundtrack(mute, 16_000))
     ffmpeg(beep(), tmp_path / "a.wav")

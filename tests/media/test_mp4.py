@@ -7,6 +7,7 @@ from PIL import Image
 from avdialog.base.errors import MediaError
 from avdialog.media.files import MediaFile
 from avdialog.media.mp4 import plain_mp4
+from avdialog.media.sound import SoundFormat
 from avdialog.media.video import load_soundtrack, sample_frames
 from support.media import (
     H264,
@@ -143,7 +144,7 @@ def test_size_and_sound_follow_what_is_asked(tmp_path):
 
 @pytest.mark.parametrize(("name", "sound"), [("v.mp4", True), ("v.mp4", False), ("v.ts", True)])
 def test_a_file_past_the_limit_fails_by_name(tmp_path, monkeypatch, name, sound):
-    monkeypatch.setattr("avdialog.media.mp4.MAX_BYTES", 1000)
+    monkeypatch.setattr("avdialog.media.mp4_tracks.MAX_BYTES", 1000)
     with pytest.raises(MediaError, match=rf"^{name}: at [\d,]+ bytes it is past the limit"):
         plain_mp4(media(numbered_video(tmp_path / name, SOUNDING)), sound=sound)
 
@@ -152,3 +153,28 @@ def test_a_playlist_is_not_followed(tmp_path):
     script = f"ffconcat version 1.0\nfile '{numbered_video(tmp_path / 'other.mp4')}'\n"
     with pytest.raises(MediaError, match="playlist"):
         plain_mp4(MediaFile("v.mp4", script.encode()), sound=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "reshape"),
+    [
+        ("v.mp4", f"{beep()} {H264}", SoundFormat(True, 16_000).apply),
+        ("v.mp4", f"{beep()} {H264} -movie_timescale 1000000000", SoundFormat(rate=8000).apply),
+        ("v.mp4", f"-itsoffset 0.3 {beep(1.7, 3.7)} {H264}", None),
+        ("v.mp4", f"{beep()} {H264} -c:a libopus", None),
+        ("v.mov", f"{beep()} {H264} -c:a pcm_s16le", None),
+    ],
+    ids=["resampled", "fine clock", "late", "opus", "quicktime"],
+)
+def test_where_only_the_sound_changes_the_picture_is_copied(tmp_path, name, options, reshape):
+    source, sent = numbered_video(tmp_path / name, options), tmp_path / "sent.mp4"
+    sent.write_bytes(plain_mp4(media(source), sound=True, reshape=reshape).data)
+    packets = [ffmpeg("-i", path, "-an -c copy -f h264 -") for path in (source, sent)]
+    assert packets[0] == packets[1]
+    assert onsets(load_soundtrack(media(sent))) == pytest.approx([2], abs=0.03)
+    clip = sample_frames(media(sent), 99)
+    assert (list(map(frame_number, clip.frames)), clip.duration) == (list(range(40)), 4)
+    assert plain_mp4(media(sent), sound=True).data == sent.read_bytes()
+    shown = "ffprobe -v error -of csv=p=0 -show_entries stream=id,codec_name:format=duration"
+    *streams, seconds = subprocess.check_output([*shown.split(), sent], text=True).split()
+    assert (streams, round(float(seconds))) == (["h264,0x1", "aac,0x2"], 4)

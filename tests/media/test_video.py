@@ -1,10 +1,14 @@
 import struct
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from avdialog.base.errors import MediaError
+from avdialog.media import mp4
+from avdialog.media.excerpt import excerpt
 from avdialog.media.files import MediaFile
 from avdialog.media.video import sample_frames
 from avdialog.media.video_track import VideoTrack
@@ -214,3 +218,45 @@ def test_every_kind_of_source_works_from_threads(tmp_path):
     files = [MediaFile("a", source) for source in (path, path.read_bytes(), path.read_bytes)] * 3
     with ThreadPoolExecutor(4) as pool:
         assert [numbers(c) for c in pool.map(sample_frames, files, [2] * 9)] == [[10, 30]] * 9
+
+
+@pytest.mark.parametrize("name", ["v.mp4", "v.mkv"])
+@pytest.mark.parametrize(
+    "params", ["b-pyramid=normal", "b-pyramid=none:open-gop=1", "interlaced=1"]
+)
+def test_frames_that_nothing_refers_to_are_skipped_and_change_no_pixel(
+    tmp_path, monkeypatch, name, params
+):
+    path = tmp_path / name
+    source = "-f lavfi -i testsrc2=s=160x96:r=25:d=8,noise=alls=9:allf=t"
+    ffmpeg(source, f"-pix_fmt yuv420p -g 100 -x264-params bframes=3:b-adapt=0:{params}", path)
+    decode, decoded = VideoTrack._decode, []
+    monkeypatch.setattr(VideoTrack, "_decode", lambda *a: decoded.append(1) or decode(*a))
+    some = sample_frames(media(path), 23)
+    assert len(decoded) < 135
+    every = sample_frames(media(path), 1000)
+    by_time = dict(zip(every.times, every.frames, strict=True))
+    assert len(by_time) == 200
+    assert [by_time[time].tobytes() for time in some.times] == [f.tobytes() for f in some.frames]
+
+
+def test_the_limit_on_decoding_counts_neither_waiting_nor_encoding(tmp_path, monkeypatch):
+    file = media(numbered_video(tmp_path / "v.mkv"))
+    clocks = SimpleNamespace(wall=0, cpu=0)
+    time = SimpleNamespace(monotonic=lambda: clocks.wall, thread_time=lambda: clocks.cpu)
+    monkeypatch.setattr("avdialog.media.container.time", time)
+
+    def slowly(clock, work):
+        def call(*arguments):
+            setattr(clocks, clock, getattr(clocks, clock) + 100)
+            return work(*arguments)
+
+        return call
+
+    monkeypatch.setattr(VideoTrack, "_decode", slowly("wall", VideoTrack._decode))
+    monkeypatch.setattr(mp4, "_planes", slowly("cpu", mp4._planes))
+    assert len(sample_frames(file, 40).frames) == mp4.plain_mp4(file, sound=False).frames == 40
+    assert len(sample_frames(excerpt(file, [(1, 3)]), 40).frames) == 20
+    monkeypatch.setattr(VideoTrack, "_decode", slowly("cpu", VideoTrack._decode))
+    with pytest.raises(MediaError, match="limit of 600 s of CPU time"):
+        sample_frames(file, 40)

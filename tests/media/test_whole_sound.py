@@ -13,11 +13,10 @@ from avdialog.media.audio import is_copy, load_sound, plain_wav
 from avdialog.media.excerpt import excerpt, sound_excerpt
 from avdialog.media.files import MediaFile
 from avdialog.media.mp4 import encode_video, plain_mp4
-from avdialog.media.sound import Sound, is_near_silence
+from avdialog.media.sound import Sound, SoundFormat, is_near_silence
 from avdialog.media.video import load_soundtrack, probe, stream_soundtrack
 from avdialog.models.base import ALL_KINDS, Attachment, Message
-from avdialog.models.inputs import SAME_SOUND, filter_media, shape_sound
-from avdialog.models.settings import OpenAISettings
+from avdialog.models.inputs import SAME_SOUND, filter_media
 from support.media import babble, beep, ffmpeg, media, needs_ffmpeg, numbered_frames, numbered_video
 
 RATE = 16_000
@@ -101,7 +100,7 @@ def share(mix, part):
 )
 def test_opposed_channels_do_not_cancel(channels):
     assert share(sound(*channels).mono().samples[0], VOICE) > 0.55
-    sent = shape_sound(sound(*channels), OpenAISettings(model="openai:m")).samples
+    sent = SoundFormat().apply(sound(*channels)).samples
     assert len(sent) == len(channels)
     assert share(sent.mean(axis=0), VOICE) > 0.55
 

@@ -5,12 +5,12 @@ import asyncio
 import numpy as np
 import pytest
 
+from avdialog.base.cache import ResponseCache
 from avdialog.media.files import MediaFile
 from avdialog.media.sound import Sound
 from avdialog.models.base import Attachment, Capabilities, Message, ModelAdapter, Reply, Request
 from avdialog.models.cache import CachedModel
 from avdialog.models.registry import read_settings
-from avdialog.runs.cache import ResponseCache
 from support.media import babble
 
 VOICE = babble().samples

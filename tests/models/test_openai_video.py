@@ -1,5 +1,6 @@
 import io
 from base64 import b64decode, b64encode
+from unittest.mock import patch
 
 import pytest
 from PIL import Image
@@ -120,8 +121,10 @@ class TestConventions:
     )
     def test_a_file_is_made_once_and_says_what_it_holds(self, clip, tmp_path, video, holds):
         model = open_model(read_settings(model_file(tmp_path / "m.toml", video=video)))
-        first, second = (model.body(request(Attachment("video", clip), text)) for text in "ab")
-        assert first.blobs[0].base64 is second.blobs[0].base64
+        first = model.body(request(Attachment("video", clip), "a"))
+        with patch("avdialog.media.prepared.plain_mp4", side_effect=AssertionError):
+            second = model.body(request(Attachment("video", clip), "b"))
+        assert bytes(first.blobs[0].base64) == bytes(second.blobs[0].base64)
         found = [(b.images, round(b.video_seconds), round(b.audio_seconds)) for b in first.blobs]
         assert found == holds
 

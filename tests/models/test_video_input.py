@@ -202,7 +202,8 @@ class TestRate:
     def test_frames_follow_the_rate_up_to_the_cap(self, clip, model, values):
         free, capped = (body_of(model, clip, fps=1, **values, **c) for c in ({}, {"max_frames": 2}))
         sent = [
-            outline(decoded(b64decode(b.base64)) for b in body.blobs) for body in (free, capped)
+            outline(decoded(b64decode(bytes(b.base64))) for b in body.blobs)
+            for body in (free, capped)
         ]
         assert sent == [[0, 10, 20, 30, "4.0s"], [10, 30, "4.0s"]]
         assert (free.notes, is_capped(capped.notes)) == ((), True)
@@ -315,7 +316,7 @@ class TestInterleaving:
     ):
         video = made(tmp_path / "v.mkv", seconds)
         body = body_of(model, video, video="frames", interleave=True, **values)
-        sent = [decoded(b64decode(blob.base64)) for blob in body.blobs]
+        sent = [decoded(b64decode(bytes(blob.base64))) for blob in body.blobs]
         assert (outline(sent), body.texts) == (expected, ["Well?"])
         if seconds:
             joined = np.hstack([each.samples for each in sent if not isinstance(each, int)])
@@ -330,7 +331,7 @@ class TestInterleaving:
     def test_a_recording_stays_whole_beside_the_video(self, clip):
         recording = Attachment("audio", MediaFile("a.wav", wav()))
         body = body_of("openai:m", clip, recording, fps=0.5, interleave=True)
-        *sent, last = (b64decode(blob.base64) for blob in body.blobs)
+        *sent, last = (b64decode(bytes(blob.base64)) for blob in body.blobs)
         assert (outline(map(decoded, sent)), last) == ([0, "2.0s", 20, "2.0s"], wav())
 
     def test_the_minicpm_file_asks_as_its_makers_do(self, clip):
@@ -351,7 +352,7 @@ class TestInterleaving:
             model = open_model(read_settings("minicpm-o-4.5-vllm"))
             body = model.body(request(Attachment("video", file), "Well?"))
             whole = load_soundtrack(file).mono().resampled(16_000)
-            pieces = [parse_wav(b64decode(blob.base64)) for blob in body.blobs[1::2]]
+            pieces = [parse_wav(b64decode(bytes(blob.base64))) for blob in body.blobs[1::2]]
             assert [blob.images for blob in body.blobs] == [1, 0] * round(whole.duration)
             assert b"".join(piece.body for piece in pieces) == bytes(parse_wav(whole.wav()).body)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from avdialog.base.cache import ResponseCache
 from avdialog.base.concurrency import run_sync, run_workers
 from avdialog.base.errors import InputError, ItemError
 from avdialog.base.progress import progress
@@ -13,7 +14,6 @@ from avdialog.data.items import Item
 from avdialog.judging.speech import Transcriber, language_of
 from avdialog.media.files import MediaFile
 from avdialog.protocols.single_turn import speech_alone_note
-from avdialog.runs.cache import ResponseCache
 from avdialog.runs.journal import JournalRecord
 
 

@@ -13,8 +13,10 @@ from avdialog.base.progress import print_status
 from avdialog.data.items import Item
 from avdialog.engine.plan import RunPlan
 from avdialog.engine.resume import refuse_changes
-from avdialog.media.decoder import check_decoder, needs_decoder
-from avdialog.models.base import Capabilities, MediaKind, ModelAdapter
+from avdialog.media.cache_folder import size_limit
+from avdialog.media.decoder import check_decoder, check_decoder_installed, needs_decoder
+from avdialog.media.excerpt import with_siblings
+from avdialog.models.base import Attachment, Capabilities, MediaKind, ModelAdapter, Request
 from avdialog.models.cache import CachedModel
 from avdialog.models.inputs import dropped_kinds
 from avdialog.models.registry import open_model, weights_revision
@@ -69,7 +71,7 @@ class InferenceRunner:
             model = CachedModel(model, plan.model, replies.answering())
         model.concurrency = self.model.concurrency
         context = RunContext(
-            model, self.capabilities, plan.request, plan.dataset.files, replies, self.run.audio
+            model, self.capabilities, self._request, plan.dataset.files, replies, self.run.audio
         )
         protocols = {task: plan.benchmark.get_task(task).protocol for task in plan.items}
 
@@ -83,6 +85,23 @@ class InferenceRunner:
         return await run_jobs(
             jobs.__iter__, ask_one, replies, window=window, title=title, budget=budget
         )
+
+    def _request(self, job: Job) -> Request:
+        """Build a job's request. Its excerpts are decoded with those of the item's other arms."""
+        request, key = self.plan.request(job), job.item.key
+        if not (arms := self.plan.jobs.arms.get(key)):
+            return request
+        waiting = (arm for arm in ("", *arms) if not self.run.replies.done(key, arm))
+        messages = (m for arm in waiting for m in self.plan.request(Job(job.item, arm)).messages)
+        files = [p.file for message in messages for p in message.parts if isinstance(p, Attachment)]
+
+        def shared(part: str | Attachment) -> str | Attachment:
+            if isinstance(part, str):
+                return part
+            return replace(part, file=with_siblings(part.file, files))
+
+        own = (replace(each, parts=tuple(map(shared, each.parts))) for each in request.messages)
+        return replace(request, messages=tuple(own))
 
     async def _media_hashes(self, item: Item) -> MediaHashes:
         try:
@@ -123,7 +142,8 @@ async def _load_model(plan: RunPlan, run: Run) -> AsyncIterator[InferenceRunner]
             stored |= new
             sent = protocol.media_sent(capabilities)
             jobs = (job for job in plan.jobs.unfinished(run.replies) if job.item.task in tasks)
-            kinds = _check_media(plan, jobs, sent if capabilities.reads_media else frozenset())
+            opened = sent if capabilities.reads_media else frozenset()
+            kinds = _check_media(plan, jobs, opened, timed=protocol.is_timed)
             dropped.update(dropped_kinds(kinds, sent))
         record.facts, record.dropped = facts, sorted(dropped)
         if model.endpoint and model.endpoint not in record.endpoints:
@@ -142,7 +162,9 @@ def _comparable_facts(earlier: Mapping[str, Any], facts: Mapping[str, Any]) -> d
     }
 
 
-def _check_media(plan: RunPlan, jobs: Iterable[Job], sent: frozenset[MediaKind]) -> set[MediaKind]:
+def _check_media(
+    plan: RunPlan, jobs: Iterable[Job], sent: frozenset[MediaKind], *, timed: bool
+) -> set[MediaKind]:
     """Return the kinds of media in `jobs`. Raise if those that are `sent` lack their decoder."""
     opened = sent | ({"video"} if "audio" in sent else set())
     columns = [column for column in plan.benchmark.schema.media if not column.hidden]
@@ -154,7 +176,11 @@ def _check_media(plan: RunPlan, jobs: Iterable[Job], sent: frozenset[MediaKind])
                 kinds.add(column.kind)
                 decode = decode or (column.kind in opened and needs_decoder(name, column.kind))
     if decode:
+        size_limit()  # which refuses one that is no size
+    if decode and timed:
         check_decoder()
+    elif decode:
+        check_decoder_installed()
     return kinds
 
 

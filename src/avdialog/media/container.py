@@ -5,13 +5,14 @@ The checks are ours because FFmpeg takes the end of a cut file for the end of th
 
 import os
 import struct
+import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
-from typing import Any, BinaryIO, Literal
+from typing import Any, BinaryIO, Literal, TypeVar
 
 from avdialog.media import files
 from avdialog.media.decoder import check_decoder
@@ -31,6 +32,8 @@ _SEGMENT = b"\x18\x53\x80\x67"
 
 # "counted" is FLAC, or an MP3 whose first frame counts the rest: its stated length is exact.
 ContainerFormat = Literal["mp4", "matroska", "counted", "other"]
+
+Decoded = TypeVar("Decoded")
 
 _MP4_OPENERS = (b"ftyp", b"styp", b"moov", b"mdat", b"free", b"wide", b"skip")
 
@@ -99,15 +102,25 @@ class Container:
         return Demuxer(self._rewind(), streams=track.stream_index)
 
     def renew_deadline(self) -> None:
-        """Restart the time limit on decoding."""
-        self._deadline = time.monotonic() + files.MAX_DECODE_SECONDS
+        """Restart the limit on decoding, which counts this thread's CPU time and no waiting."""
+        self._thread = threading.get_ident()
+        self._deadline = time.thread_time() + files.MAX_DECODE_SECONDS
 
     def check_deadline(self) -> None:
-        if time.monotonic() > self._deadline:
+        if threading.get_ident() != self._thread:  # whose clock is another
+            self.renew_deadline()
+        if time.thread_time() > self._deadline:
             raise UnreadableError(
-                f"decoding passed the limit of {files.MAX_DECODE_SECONDS} s. "
+                f"decoding passed the limit of {files.MAX_DECODE_SECONDS} s of CPU time. "
                 "Trim it, or re-encode it at a lower resolution."
             )
+
+    def untimed(self, decoded: Iterable[Decoded]) -> Iterator[Decoded]:
+        """Yield what is decoded. What the caller then does, such as encoding, is not counted."""
+        for each in decoded:
+            paused_at = time.thread_time()
+            yield each
+            self._deadline += time.thread_time() - paused_at
 
     def _rewind(self) -> BinaryIO:
         # Given a stream instead of a path, torchcodec forbids FFmpeg to open anything else.
@@ -129,6 +142,7 @@ class Packets:
         self._count = 0
         self._shift = 0
         self._last: int | None = None
+        self._peeked: Any = None
         self._step = 0
         self.parameters = self._demuxer.streams[0].codec_parameters
         self.shifts: list[float] = []
@@ -137,6 +151,9 @@ class Packets:
         return self
 
     def __next__(self) -> Any:
+        if self._peeked is not None:
+            packet, self._peeked = self._peeked, None
+            return packet
         self._container.check_deadline()
         self._count += 1
         if self._count > files.MAX_PACKETS:
@@ -146,7 +163,13 @@ class Packets:
         packet = next(self._demuxer)
         return self._shift_packet(packet) if self._container.is_broadcast else packet
 
+    def peek(self) -> Any:
+        """Return the next packet without taking it, or None at the end."""
+        self._peeked = next(self, None)
+        return self._peeked
+
     def seek(self, seconds: float) -> None:
+        self._peeked = None
         self._demuxer.seek(seconds)
 
     def _shift_packet(self, packet: Any) -> Any:

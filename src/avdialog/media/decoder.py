@@ -1,12 +1,18 @@
 """Checks of whether a file needs torchcodec, and of whether torchcodec works here."""
 
+import os
 import sys
 import threading
 from functools import cache
+from importlib.util import find_spec
 from os.path import splitext
+from pathlib import Path
 
+from avdialog.base.cache import ResponseCache
 from avdialog.base.errors import UnavailableError, first_line
 from avdialog.base.imports import install_command, require_modules
+from avdialog.base.writers import digest
+from avdialog.media.hashes import files_state
 
 #: The one search path in torchcodec's macOS wheel.
 _HOMEBREW = "/opt/homebrew/opt/ffmpeg/lib"
@@ -33,6 +39,20 @@ def check_decoder() -> None:
     """Raise `UnavailableError`, with the fix, unless torchcodec can decode here."""
     with _IMPORTING:
         _load()
+
+
+def check_decoder_installed() -> None:
+    """Like `check_decoder`, but with no import if these packages have decoded before.
+
+    A run whose media is all prepared then never loads torch.
+    """
+    specs = [find_spec(name) for name in ("torch", "torchcodec")]
+    state = all(specs) and files_state(Path(str(spec and spec.origin)) for spec in specs)
+    paths = [os.environ.get(name) for name in ("LD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH")]
+    known, key = ResponseCache("hashes"), digest(["decoder", state, paths])
+    if not (state and known.get(key)):
+        check_decoder()
+        known.put(key, {"works": True})
 
 
 @cache

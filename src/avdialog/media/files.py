@@ -52,11 +52,12 @@ MAX_CACHE_ENTRIES = 64
 class MediaFile:
     """A handle on one media file.
 
-    `name` is used in errors. `source` is a path, the bytes, or a function that returns either.
+    `name` is used in errors. `source` is a path, the bytes, or a function that returns either
+    or another handle.
     """
 
     name: str
-    source: Path | bytes | Callable[[], bytes | Path] = field(repr=False)
+    source: Path | bytes | Callable[[], "bytes | Path | MediaFile"] = field(repr=False)
     max_bytes: int = field(default=MAX_FILE_BYTES, repr=False)
 
     def long(self) -> "MediaFile":
@@ -65,12 +66,16 @@ class MediaFile:
 
     def resolved(self) -> "MediaFile":
         """Return this file with a lazy source evaluated, for code that opens it repeatedly."""
-        if isinstance(self.source, Path | bytes):
-            return self
+        return self if isinstance(self.source, Path | bytes) else self.evaluated().resolved()
+
+    def evaluated(self) -> "MediaFile":
+        """Call a lazy source once. What it gives may be lazy too."""
+        assert callable(self.source)
         try:
-            return replace(self, source=self.source())
+            source = self.source()
         except OSError as error:
             raise self._read_error(error) from error
+        return replace(self, source=source.source if isinstance(source, MediaFile) else source)
 
     def check(self) -> None:
         """Raise `MediaError` if a file on disk is absent, empty or past the size limit."""
@@ -217,7 +222,12 @@ class MediaCache:
     ) -> Cached:
         """Return the result cached for `what` and `file`, or call `make`. Errors are cached."""
         # The name is in the key because cached errors quote it.
-        key = what, file.name, file.identity()
+        return self.get_by_key((what, file.name, file.identity()), make, size)
+
+    def get_by_key(
+        self, key: Hashable, make: Callable[[], Cached], size: Callable[[Cached], int | None]
+    ) -> Cached:
+        """Like `get`. A result whose `size` is None goes only to those who are waiting for it."""
         with self._lock:
             is_new = key not in self._entries
             future: Future[Cached] = self._entries.setdefault(key, Future())
@@ -227,12 +237,17 @@ class MediaCache:
                 future.set_result(make())
             except BaseException as error:
                 future.set_exception(error)
-            self._record_size(key, 0 if future.exception() else size(future.result()))
+                # Any other error, such as a full disk, is not the file's and may pass.
+                self._record_size(key, 0 if isinstance(error, MediaError) else None)
+            else:
+                self._record_size(key, size(future.result()))
         return future.result()
 
-    def _record_size(self, key: Hashable, size: int) -> None:
+    def _record_size(self, key: Hashable, size: int | None) -> None:
         with self._lock:
-            if key in self._entries:
+            if size is None:
+                self._entries.pop(key, None)
+            elif key in self._entries:
                 self._sizes[key] = size
             while len(self._entries) > MAX_CACHE_ENTRIES or (
                 # The two newest stay whatever their size: one video's frames and its sound.

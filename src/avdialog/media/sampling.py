@@ -11,6 +11,27 @@ from avdialog.media.sound import Sound
 MIN_PIECE_SECONDS = 0.1
 
 
+#: The half-open spans of an excerpt, in seconds.
+Spans = Sequence[tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Which frames are taken from a video, and the size to which they are scaled down."""
+
+    #: How many, or with `fps` or `interleaved`, the most.
+    count: int
+    max_side: int | None = None
+    fps: float | None = None
+    interleaved: bool = False
+
+    def __post_init__(self) -> None:
+        if self.count < 1 or (self.max_side is not None and self.max_side < 1):
+            raise ValueError(
+                f"count and max_side must be at least 1, not {self.count} and {self.max_side}"
+            )
+
+
 @dataclass(frozen=True)
 class FrameGrid:
     """Evenly spaced times in a video, in seconds from its first frame."""
@@ -44,6 +65,21 @@ def frame_grid(
     offset = 0 if interleaved else 0.5
     times = tuple(round((n + offset) * duration / count, 6) for n in range(count))
     return FrameGrid(times, count / duration, capped=fps is not None)
+
+
+def merge_spans(spans: Spans) -> Spans:
+    """Join those of these ordered spans that touch or overlap.
+
+    >>> merge_spans([(0, 2), (1, 3), (4, 5)])
+    ((0.0, 3.0), (4.0, 5.0))
+    """
+    merged: list[tuple[float, float]] = []
+    for start, end in spans:
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(merged[-1][1], float(end))
+        else:
+            merged.append((float(start), float(end)))
+    return tuple(merged)
 
 
 def split_sound(sound: Sound, times: Sequence[float]) -> list[Sound]:

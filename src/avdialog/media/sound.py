@@ -101,6 +101,23 @@ class Sound:
         return b"".join((riff, form, struct.pack("<4sI", b"data", len(data)), data))
 
 
+@dataclass(frozen=True)
+class SoundFormat:
+    """The channels and sample rate that a model is given, where they are not the file's own."""
+
+    mono: bool = False
+    rate: int | None = None
+
+    @property
+    def converts(self) -> bool:
+        return self.mono or self.rate is not None
+
+    def apply(self, sound: Sound) -> Sound:
+        """Convert a sound. An inverted channel is turned back, as a model's mix would be silent."""
+        sound = sound.mono() if self.mono else sound.in_phase()
+        return sound.resampled(self.rate) if self.rate else sound
+
+
 def to_float(raw: NDArray[np.generic]) -> Samples:
     """Convert samples of any PCM type to float32, with full scale at 1."""
     samples = raw.astype(np.float32, order="C")

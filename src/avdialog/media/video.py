@@ -1,47 +1,25 @@
 """Frames, soundtrack and duration of a recording, on a clock that starts at its first frame."""
 
-import math
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain, groupby, islice
-from typing import Any
+from typing import Generic, TypeVar
 
-import numpy as np
 from PIL import Image
 
 from avdialog.media import files
-from avdialog.media.audio import (
-    RESTART_SECONDS,
-    AudioBlock,
-    check_complete,
-    decode_audio,
-    decode_audio_frames,
-    no_sound_error,
-    place_frames,
-)
+from avdialog.media.audio import decode_audio
 from avdialog.media.container import Container, check_duration, open_container
 from avdialog.media.files import CONVERT_HINT, MediaCache, MediaFile, UnreadableError
+from avdialog.media.frame_converter import FrameConverter
 from avdialog.media.images import pad_image
-from avdialog.media.sampling import FrameGrid, frame_grid
-from avdialog.media.sound import Samples, Sound, check_size, to_float
-from avdialog.media.video_track import (
-    EPSILON,
-    FrameConverter,
-    FrameTimeline,
-    IndexMismatchError,
-    SeekingTrack,
-    VideoTrack,
-)
+from avdialog.media.sampling import FrameGrid, Sampling, Spans, frame_grid
+from avdialog.media.sound import Samples, Sound
+from avdialog.media.soundtrack import Soundtrack
+from avdialog.media.video_track import FrameTimeline, VideoTrack
 
-_PIECE_SECONDS = 10
-# Decoding this many seconds is as cheap as a seek, and needs no trust in timestamps.
-_MIN_SEEK_SECONDS = 60
-# A decoder is wrong for its first frames after a seek.
-_PREROLL_SECONDS, _SETTLING_FRAMES, _CHECKED_FRAMES = 6, 4, 32
-# Matroska rounds each timestamp to a millisecond.
-_ROUNDING = 0.0015
+Frame = TypeVar("Frame")
+Size = tuple[int, int]
 
 #: The most that an encoder adds to a sound: two AAC frames at 8 kHz.
 MAX_PADDING_SECONDS = 0.256
@@ -50,10 +28,11 @@ _PROBE_CACHE = MediaCache()
 
 
 @dataclass(frozen=True)
-class Clip:
-    """RGB frames of one size, with their times and the video's duration in seconds."""
+class Clip(Generic[Frame]):
+    """Frames of one size, with their times and the video's duration in seconds."""
 
-    frames: tuple[Image.Image, ...]
+    frames: tuple[Frame, ...]
+    size: Size
     times: tuple[float, ...]
     duration: float
     #: Frames a second, and whether a cap made that less than was asked for.
@@ -95,37 +74,94 @@ def sample_frames(
     *,
     fps: float | None = None,
     interleaved: bool = False,
-) -> Clip:
+) -> Clip[Image.Image]:
     """Sample the frame on screen at the middle of each of `count` equal parts of a video.
 
     No frame is given twice, so a short video, or one that holds a frame for long, gives fewer.
     With `fps` or `interleaved` the times are those of `frame_grid`, and `count` is the cap. A held
     frame is then repeated, since models take such frames to be evenly spaced.
     """
-    if count < 1 or (max_side is not None and max_side < 1):
-        raise ValueError(f"count and max_side must be at least 1, not {count} and {max_side}")
-
-    def sample(timeline: FrameTimeline, decode: Callable[[list[int]], Iterable[Any]]) -> Clip:
-        starts, duration = timeline.starts, round(timeline.duration, 6)
-        if fps or interleaved:
-            grid = frame_grid(duration, count, fps, interleaved=interleaved)
-            chosen = [_frame_at(timeline, time) for time in grid.times]
-        else:
-            chosen = _choose_frames(timeline, count)
-            times = tuple(round(starts[index] - starts[0], 6) for index in chosen)
-            grid = FrameGrid(times, len(chosen) / duration, capped=False)
-        distinct = sorted(set(chosen))
-        images = _convert_frames(decode(distinct), converter, len(chosen))
-        frames = tuple(images[bisect_left(distinct, index)] for index in chosen)
-        return Clip(frames, grid.times, duration, grid.rate, grid.capped)
-
+    sampling = Sampling(count, max_side, fps, interleaved)
     with open_container(file) as container:
+        return sample_excerpts(container, [None], sampling, lambda image: image)[0]
+
+
+def sample_excerpts(
+    container: Container,
+    excerpts: Sequence[Spans | None],
+    sampling: Sampling,
+    pack: Callable[[Image.Image], Frame],
+) -> list[Clip[Frame]]:
+    """Sample several excerpts of a video in one pass over it. None is the whole video.
+
+    Each frame is given to `pack` as it is decoded, and only the result is held.
+    """
+    track = VideoTrack(container)
+    converter = FrameConverter(track.parameters, track.pixel_aspect, sampling.max_side)
+
+    def images(starts: Sequence[float], count: int) -> Iterator[tuple[float, Image.Image]]:
+        for start, frame in zip(starts, track.frames_at(starts), strict=True):
+            _check_pixels(converter.size(frame), count)
+            yield start, converter.to_image(frame)
+
+    def sample() -> list[Clip[Frame]]:
+        plans = [_choose_frames(*excerpt_timeline(track, spans), sampling) for spans in excerpts]
+        wanted = sorted({start for starts, _, _ in plans for start in starts})
+        most = max(len(starts) for starts, _, _ in plans)
+        sizes, packed = {}, {}
+        for start, image in images(wanted, most):
+            sizes[start], packed[start] = image.size, pack(image)
+        clips = []
+        for starts, grid, duration in plans:
+            # Calls and streams change resolution as they go, and models need frames of one size.
+            size = max((sizes[start] for start in starts), key=lambda size: size[0] * size[1])
+            others = sorted({start for start in starts if sizes[start] != size})
+            padded = images(others, most) if others else ()
+            own = packed | {start: pack(pad_image(image, size)) for start, image in padded}
+            frames = tuple(own[start] for start in starts)
+            clips.append(Clip(frames, size, grid.times, duration, grid.rate, grid.capped))
+        return clips
+
+    return track.read(sample)
+
+
+def excerpt_timeline(
+    track: VideoTrack, spans: Spans | None
+) -> tuple[FrameTimeline, Sequence[float]]:
+    """Time the frames in these spans: on the excerpt's own clock, and on the container's."""
+    if spans is None:
+        timeline = track.timeline()
+        return timeline, timeline.starts
+    own: list[float] = []
+    sources: list[float] = []
+    total = 0.0
+    for start, end in spans:
+        starts = track.starts_in(track.origin + start, track.origin + end)
+        own += [total, *(total + time - track.origin - start for time in starts[1:])]
+        sources += starts
+        total += end - start
+    return FrameTimeline(own, total), sources
+
+
+def check_spans(container: Container, spans: Spans) -> None:
+    """Raise if the spans pass the recording's end."""
+    start, end = spans[-1]
+
+    def fits(duration: float) -> bool:
+        # Programs disagree on a file's length by its last frame and its padding.
+        return start < duration and end <= duration + MAX_PADDING_SECONDS
+
+    # The picture's end is found without decoding, and the sound's is not.
+    if container.video is not None:
         track = VideoTrack(container)
-        converter = FrameConverter(track.parameters, track.pixel_aspect, max_side)
-        try:
-            return sample(track.scan(), track.scanned_frames)
-        except IndexMismatchError:
-            return sample(track.decoded_timeline(), partial(_frames_by_index, track))
+        if fits(duration := round(track.read(track.end) - track.origin, 6)):
+            check_duration(duration)
+            return
+    if not fits(duration := _probe(container).duration):
+        raise UnreadableError(
+            f"the span from {start:g} s to {end:g} s passes its end at {duration:g} s. "
+            "Correct the times, or give the whole recording."
+        )
 
 
 def has_sound(file: MediaFile) -> bool:
@@ -142,7 +178,7 @@ def load_soundtrack(file: MediaFile) -> Sound | None:
         if container.video is None:
             return decode_audio(container)
         track = VideoTrack(container)
-        return decode_audio(container, track.origin(), track.shifts())
+        return decode_audio(container, track.origin, track.shifts())
 
 
 def stream_soundtrack(file: MediaFile, rate: int) -> Iterator[Samples]:
@@ -153,170 +189,21 @@ def stream_soundtrack(file: MediaFile, rate: int) -> Iterator[Samples]:
             container.renew_deadline()  # The caller's time does not count as decoding.
 
 
-class Soundtrack:
-    """A reader of a container's audio in bounded memory.
-
-    Times are in seconds from the first frame or, without a picture, the first sample.
-    """
-
-    def __init__(self, container: Container) -> None:
-        if container.audio is None:
-            raise UnreadableError("it has no audio stream. Give a file with sound.")
-        self._container = container
-        self._in_sync = container.video is not None
-        track = VideoTrack(container) if self._in_sync else None
-        origin = track.origin() if track else None
-        self._shifts = track.shifts() if track else []
-        self._opening = list(islice(self._blocks(), _SETTLING_FRAMES))
-        if not self._opening:
-            raise no_sound_error()
-        self._zero = self._opening[0].run_start if origin is None else origin
-
-    def end(self) -> float:
-        """Return the time at which the audio ends."""
-        stated = self._container.stated_end(self._container.audio)
-        return max(block.end for block in self._blocks_from(stated)) - self._zero
-
-    def pieces(self, rate: int) -> Iterator[Samples]:
-        """Yield the audio as mono pieces at `rate`, with gaps filled by silence."""
-        # A run may step back over the one before it, so the last second is held back.
-        size, held = _PIECE_SECONDS * rate, math.ceil(RESTART_SECONDS * rate) + 1
-        buffer, emitted = np.zeros(2 * size + held, np.float32), 0
-        filled = 0
-        for at, samples in self._resampled(rate):
-            check_duration((at + len(samples)) / rate)
-            samples, at = samples[max(0, emitted - at) :], max(at, emitted)
-            while at - emitted >= size + held:
-                yield buffer[:size].copy()
-                buffer = np.concatenate([buffer[size:], np.zeros(size, np.float32)])
-                emitted += size
-            buffer[at - emitted : at - emitted + len(samples)] = samples
-            filled = max(filled, at + len(samples))
-        if not filled:
-            raise UnreadableError(
-                "its sound ends before its picture begins. Correct its timestamps."
-            )
-        check_complete(self._container, filled / rate)
-        for at in range(0, filled - emitted, size):
-            yield buffer[at : min(at + size, filled - emitted)]
-
-    def cut(self, spans: Sequence[tuple[float, float]]) -> Sound:
-        """Return the samples in these half-open spans, joined, with gaps filled by silence."""
-        span_runs = [self._runs_in(start, end) for start, end in spans]
-        blocks = [self._opening[0], *chain.from_iterable(span_runs)]
-        rate, channels = max(b.rate for b in blocks), max(len(b.data) for b in blocks)
-        bounds = [(_sample_index(start, rate), _sample_index(end, rate)) for start, end in spans]
-        check_size(channels, sum(stop - first for first, stop in bounds), rate)
-        parts = []
-        for (first, stop), runs in zip(bounds, span_runs, strict=True):
-            part = np.zeros((channels, stop - first), np.float32)
-            for run in runs:
-                # Resample after cutting, or the filter would smear later audio into the span.
-                samples = Sound(run.data, run.rate).resampled(rate).samples
-                at = max(0, round(run.run_start * rate) - first)
-                samples = samples[:, : max(0, stop - first - at)]
-                rows = channels if len(samples) == 1 else len(samples)
-                part[:rows, at : at + samples.shape[1]] = samples
-            parts.append(part)
-        return Sound(np.concatenate(parts, axis=1), rate)
-
-    def _runs_in(self, start: float, end: float) -> list[AudioBlock]:
-        """Return each gapless run's part of a span, as a float block on this clock."""
-        runs, total = [], 0
-        for _, blocks in groupby(self._blocks_until(start, end), _run_key):
-            kept: list[AudioBlock] = []
-            for block in blocks:
-                at = round((block.run_start - self._zero) * block.rate) + block.offset
-                first, stop = (
-                    max(0, _sample_index(time, block.rate) - at) for time in (start, end)
-                )
-                if (data := block.data[:, first:stop]).size:
-                    total += data.shape[1]
-                    check_size(len(data), total, block.rate)
-                    kept.append(AudioBlock((at + first) / block.rate, 0, block.rate, data))
-            if kept:
-                joined = np.concatenate([block.data for block in kept], axis=1)
-                runs.append(kept[0]._replace(data=to_float(joined)))
-        return runs
-
-    def _resampled(self, rate: int) -> Iterator[tuple[int, Samples]]:
-        """Yield mono pieces at `rate`, each with the index of its first sample."""
-        for (start, own_rate, _), blocks in groupby(self._blocks(), _run_key):
-            at = round((start - self._zero) * rate)
-            for samples in _resample_run(blocks, own_rate, rate):
-                yield at, samples
-                at += len(samples)
-
-    def _blocks(self) -> Iterator[AudioBlock]:
-        frames = decode_audio_frames(self._container, self._shifts)
-        return place_frames(frames, in_sync=self._in_sync)
-
-    def _blocks_until(self, start: float, end: float) -> Iterator[AudioBlock]:
-        for block in self._blocks_from(self._zero + start):
-            yield block
-            if block.end > self._zero + end + RESTART_SECONDS:
-                return
-
-    def _blocks_from(self, time: float) -> Iterator[AudioBlock]:
-        """Return the blocks from some point before `time` on the container's clock.
-
-        Samples are placed by counting them, and a seek finds them by timestamp. So it seeks
-        only where the timestamps lie on the regular grid that the file's first packets set.
-        """
-        if not self._container.is_indexed or time - self._zero < _MIN_SEEK_SECONDS:
-            return self._blocks()
-        frames = decode_audio_frames(self._container, self._shifts, seek=time - _PREROLL_SECONDS)
-        try:
-            checked = list(islice(frames, _SETTLING_FRAMES, _SETTLING_FRAMES + _CHECKED_FRAMES))
-        except (RuntimeError, UnreadableError):
-            return self._blocks()
-        reference = self._opening[-1]
-        step = reference.data.shape[1] / reference.rate
-        if len(checked) < _CHECKED_FRAMES or not checked[0].pts_seconds <= time - RESTART_SECONDS:
-            return self._blocks()
-        first = reference.end + round((checked[0].pts_seconds - reference.end) / step) * step
-        if all(abs(f.pts_seconds - first - n * step) <= _ROUNDING for n, f in enumerate(checked)):
-            return place_frames(chain(checked, frames), in_sync=self._in_sync, first=first)
-        return self._blocks()
-
-
-def _run_key(block: AudioBlock) -> tuple[float, int, int]:
-    return block.run_start, block.rate, len(block.data)
-
-
-def _sample_index(time: float, rate: int) -> int:
-    """Return the index of the first sample at or after `time`."""
-    return math.ceil((time - EPSILON / 10) * rate)
-
-
-def _resample_run(blocks: Iterable[AudioBlock], source: int, rate: int) -> Iterator[Samples]:
-    """Yield one run as mono at `rate`. Pieces are resampled with a margin, to leave no seams."""
-    check_size(1, 0, source)
-    # Whole seconds, which are a whole number of samples at either rate.
-    size, margin = (_PIECE_SECONDS - 2) * source, source
-    waiting, count, before = [], 0, 0
-    for block in blocks:
-        waiting.append(block.data)
-        count += block.data.shape[1]
-        while count >= before + size + margin:
-            raw = np.concatenate(waiting, axis=1)
-            samples = _mono(raw[:, : before + size + margin], source, rate)
-            yield samples[before * rate // source : (before + size) * rate // source]
-            waiting, before = [raw[:, before + size - margin :]], margin
-            count = waiting[0].shape[1]
-    yield _mono(np.concatenate(waiting, axis=1), source, rate)[before * rate // source :]
-
-
-def _mono(raw: Samples, source: int, rate: int) -> Samples:
-    samples: Samples = Sound(to_float(raw), source).mono().resampled(rate).samples[0]
-    return samples
-
-
-def _choose_frames(timeline: FrameTimeline, count: int) -> list[int]:
-    if len(timeline.starts) <= count:
-        return list(range(len(timeline.starts)))
-    middles = ((i + 0.5) * timeline.duration / count for i in range(count))
-    return sorted({_frame_at(timeline, middle) for middle in middles})
+def _choose_frames(
+    timeline: FrameTimeline, sources: Sequence[float], sampling: Sampling
+) -> tuple[list[float], FrameGrid, float]:
+    """Return the chosen frames' times in `sources`, their stated times, and the duration."""
+    starts, duration, count = timeline.starts, round(timeline.duration, 6), sampling.count
+    if sampling.fps or sampling.interleaved:
+        grid = frame_grid(duration, count, sampling.fps, interleaved=sampling.interleaved)
+        chosen = [_frame_at(timeline, time) for time in grid.times]
+    else:
+        middles = ((i + 0.5) * timeline.duration / count for i in range(count))
+        spread = {_frame_at(timeline, middle) for middle in middles}
+        chosen = sorted(spread if len(starts) > count else range(len(starts)))
+        times = tuple(round(starts[index] - starts[0], 6) for index in chosen)
+        grid = FrameGrid(times, len(chosen) / duration, capped=False)
+    return [sources[index] for index in chosen], grid, duration
 
 
 def _frame_at(timeline: FrameTimeline, time: float) -> int:
@@ -325,30 +212,13 @@ def _frame_at(timeline: FrameTimeline, time: float) -> int:
     return bisect_right(timeline.starts, timeline.starts[0] + time + 1e-6) - 1
 
 
-def _frames_by_index(track: VideoTrack, chosen: Sequence[int]) -> Iterator[Any]:
-    wanted = set(chosen)
-    for index, (_, frame) in enumerate(track.every_frame()):
-        if index in wanted:
-            yield frame
-        if index == chosen[-1]:
-            return
-
-
-def _convert_frames(
-    frames: Iterable[Any], converter: FrameConverter, count: int
-) -> tuple[Image.Image, ...]:
-    images = []
-    for frame in frames:
-        width, height = converter.size(frame)
-        if width * height * count > files.MAX_CLIP_PIXELS:
-            raise UnreadableError(
-                f"{count:,} frames of {width}x{height} are past the limit of "
-                f"{files.MAX_CLIP_PIXELS:,} pixels. Ask for fewer or smaller frames."
-            )
-        images.append(converter.to_image(frame))
-    # Calls and streams change resolution as they go, and models need frames of one size.
-    size = max((image.size for image in images), key=lambda size: size[0] * size[1])
-    return tuple(pad_image(image, size) for image in images)
+def _check_pixels(size: Size, count: int) -> None:
+    width, height = size
+    if width * height * count > files.MAX_CLIP_PIXELS:
+        raise UnreadableError(
+            f"{count:,} frames of {width}x{height} are past the limit of "
+            f"{files.MAX_CLIP_PIXELS:,} pixels. Ask for fewer or smaller frames."
+        )
 
 
 def _probe(container: Container) -> RecordingInfo:
@@ -364,12 +234,8 @@ def _probe(container: Container) -> RecordingInfo:
     return RecordingInfo(round(duration, 6), has_video, has_audio, *size)
 
 
-def _probe_picture(container: Container) -> tuple[float, tuple[int, int]]:
-    track = SeekingTrack(container)
-    _, frame = next(track.every_frame())
+def _probe_picture(container: Container) -> tuple[float, Size]:
+    track = VideoTrack(container)
+    origin, (_, frame) = track.origin, next(track.every_frame())
     size = FrameConverter(track.parameters, track.pixel_aspect, None).to_image(frame).size
-    try:
-        return track.end() - track.zero, size
-    except IndexMismatchError:
-        track.disable_seeking()
-        return track.end() - track.zero, size
+    return track.read(track.end) - origin, size

@@ -139,7 +139,7 @@ def lazy_clip(target: TargetTurn, start: float, end: float, max_side: int, name:
     from avdialog.media.excerpt import excerpt
 
     video = target.conversation.video
-    return MediaFile(name, lambda: excerpt(video.file(), [(start, end)], max_side=max_side).read())
+    return MediaFile(name, lambda: excerpt(video.file(), [(start, end)], max_side=max_side))
 
 
 def lazy_audio(target: TargetTurn, start: float, end: float, name: str) -> MediaFile:
@@ -147,4 +147,4 @@ def lazy_audio(target: TargetTurn, start: float, end: float, name: str) -> Media
     from avdialog.media.excerpt import sound_excerpt
 
     video = target.conversation.video
-    return MediaFile(name, lambda: sound_excerpt(video.file(), start, end).read())
+    return MediaFile(name, lambda: sound_excerpt(video.file(), start, end))

@@ -15,7 +15,6 @@ from avdialog.base.readers import read_toml
 from avdialog.base.writers import digest
 from avdialog.data.items import Item
 from avdialog.judging.rubric import read_rubric
-from avdialog.media.files import MediaFile
 from avdialog.mining.records import MiningManifest, MiningModelRecord
 from avdialog.mining.state import TurnRecord
 from avdialog.models.base import Attachment, Message
@@ -205,8 +204,6 @@ class JournalledClient:
         async with self._locks.setdefault(key, asyncio.Lock()):
             record = self._journal.get(key, kind)
             if record is None or record.failed:
-                if any(isinstance(p, Attachment) for m in messages for p in m.parts):
-                    messages = await asyncio.to_thread(_load_attachments, messages)
                 async with self._budget.admit(kind) as records:
                     record = await self._client.verdict(key, messages, read, schema=schema)
                     output = {**record.output, PARTY: self._party}
@@ -223,12 +220,3 @@ def _job(kind: str) -> Job:
 
 def _part_identity(part: str | Attachment) -> Any:
     return part if isinstance(part, str) else [part.kind, part.file.name, part.sound]
-
-
-def _load_attachments(messages: tuple[Message, ...]) -> tuple[Message, ...]:
-    def read(part: str | Attachment) -> str | Attachment:
-        if isinstance(part, str):
-            return part
-        return replace(part, file=MediaFile(part.file.name, part.file.read()))
-
-    return tuple(Message(each.role, tuple(map(read, each.parts))) for each in messages)

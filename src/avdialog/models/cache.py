@@ -6,18 +6,19 @@ from base64 import b64decode, b64encode
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from hashlib import sha256
 from typing import Any
 from weakref import WeakValueDictionary
 
+from avdialog.base.cache import ResponseCache
 from avdialog.base.concurrency import available_cores
 from avdialog.base.errors import MediaError
 from avdialog.base.writers import digest
-from avdialog.media.audio import load_sound
-from avdialog.media.files import MediaCache, open_media
+from avdialog.media.excerpt import Excerpt, encoded_hash, locate, unwrapped
+from avdialog.media.files import MediaFile, open_media
+from avdialog.media.prepared import prepared_sound
 from avdialog.media.sound import is_near_silence, opposed_blocks
-from avdialog.media.video import load_soundtrack
+from avdialog.media.store import Made
 from avdialog.media.wav import merge_wav_segments
 from avdialog.models.asr.whisper import WINDOW_SECONDS, split_at_pauses
 from avdialog.models.base import (
@@ -30,12 +31,10 @@ from avdialog.models.base import (
     Request,
 )
 from avdialog.models.settings import CascadeSettings, ModelSettings
-from avdialog.runs.cache import ResponseCache, file_hash
 from avdialog.runs.model_identity import is_redirect, may_be_one_model, sanitise_model_name
 
 # The share of a sound that may be out of phase. Ordinary stereo is so now and then.
 _MAX_OUT_OF_PHASE = 0.1
-_MEMO = MediaCache()
 
 #: The version of how media is decoded and sent. Raising it makes every user pay again,
 #: so it does not follow the releases.
@@ -48,7 +47,7 @@ _LOOKUP_POOL = ThreadPoolExecutor(max(1, available_cores() // 2), thread_name_pr
 def _had_legacy_audio_bug(messages: Sequence[Message], *, transcribed: bool) -> bool:
     """Return whether 0.1.0 truncated or cancelled out any audio, or ran ASR on near-silence."""
     return any(
-        _MEMO.get((part.kind, transcribed), part.file, partial(_is_affected, part, transcribed))
+        _is_affected(part, transcribed)
         for message in messages
         for part in message.parts
         if isinstance(part, Attachment) and part.kind != "image" and part.sound
@@ -56,13 +55,21 @@ def _had_legacy_audio_bug(messages: Sequence[Message], *, transcribed: bool) -> 
 
 
 def _is_affected(part: Attachment, transcribed: bool) -> bool:
+    def check() -> Made:
+        return {"affected": _was_misread(part, transcribed)}, []
+
     try:
-        with open_media(part.file) as stream:
-            if merge_wav_segments(stream) is not stream:
-                return True
-        sound = (load_soundtrack if part.kind == "video" else load_sound)(part.file)
+        entry = locate(part.file).stored(["misread", part.kind, transcribed], check)
     except MediaError:
         return True  # Resending the request reports the error.
+    return bool(entry.facts["affected"])
+
+
+def _was_misread(part: Attachment, transcribed: bool) -> bool:
+    with open_media(locate(part.file).file) as stream:
+        if merge_wav_segments(stream) is not stream:
+            return True
+    sound = prepared_sound(part.file, soundtrack=part.kind == "video")
     if sound is None:
         return False
     if opposed_blocks(sound.samples, sound.rate).any(axis=1).mean() > _MAX_OUT_OF_PHASE:
@@ -163,18 +170,30 @@ class CachedModel(ModelAdapter):
     def _find(self, request: Request) -> tuple[Request, str, Reply | None]:
         """Return the request with its small files read into memory, its key and any cache hit."""
         read = tuple(Message(m.role, tuple(map(_in_memory, m.parts))) for m in request.messages)
-        messages = [[each.role, *map(_content_key, each.parts)] for each in read]
-        key_parts: list[object] = [self._key_prefix, request.variant, messages]
-        if request.speak:
-            key_parts.append({"speak": request.lang})
-        if request.schema is not None:
-            key_parts.append({"schema": dict(request.schema)})
-        key = sha256(json.dumps(key_parts).encode()).hexdigest()
+        key = self._key(request, read, lambda file: locate(file).key)
         entry = self._cache.get(key)
+        if entry is None and _has_excerpt(read):
+            entry = self._cache.get(self._key(request, read, encoded_hash))
         legacy = entry and _is_legacy_entry(entry)
         if legacy and _had_legacy_audio_bug(read, transcribed=self._transcribed):
             entry = None
         return replace(request, messages=read), key, _parse_entry(entry)
+
+    def _key(
+        self, request: Request, messages: Sequence[Message], name: Callable[[MediaFile], str | None]
+    ) -> str:
+        """Return a request's key, in which `name` stands for each file."""
+
+        def content(part: str | Attachment) -> object:
+            return part if isinstance(part, str) else [part.kind, part.sound, name(part.file)]
+
+        contents = [[each.role, *map(content, each.parts)] for each in messages]
+        key_parts: list[object] = [self._key_prefix, request.variant, contents]
+        if request.speak:
+            key_parts.append({"speak": request.lang})
+        if request.schema is not None:
+            key_parts.append({"schema": dict(request.schema)})
+        return sha256(json.dumps(key_parts).encode()).hexdigest()
 
 
 def _is_legacy_entry(entry: Mapping[str, Any]) -> bool:
@@ -207,8 +226,14 @@ def _parse_entry(entry: dict[str, Any] | None) -> Reply | None:
 def _in_memory(part: str | Attachment) -> str | Attachment:
     if isinstance(part, str) or isinstance(part.file.source, bytes):
         return part
-    return replace(part, file=part.file.in_memory())
+    file = unwrapped(part.file)
+    # A video's frames and sound come from the media cache, so its bytes are seldom needed.
+    keep_lazy = callable(file.source) or part.kind == "video"
+    if keep_lazy and isinstance(file.source, bytes):
+        return part
+    return replace(part, file=file if keep_lazy else file.in_memory())
 
 
-def _content_key(part: str | Attachment) -> object:
-    return part if isinstance(part, str) else [part.kind, part.sound, file_hash(part.file)]
+def _has_excerpt(messages: Sequence[Message]) -> bool:
+    parts = (part for message in messages for part in message.parts)
+    return any(isinstance(p, Attachment) and isinstance(p.file.source, Excerpt) for p in parts)

@@ -11,9 +11,9 @@ from itertools import count
 from typing import Any
 
 from avdialog.base.errors import InputError, ItemError
-from avdialog.media.audio import load_sound
 from avdialog.media.decoder import needs_decoder
-from avdialog.media.video import load_soundtrack, probe
+from avdialog.media.excerpt import locate
+from avdialog.media.prepared import prepared_sound, recording_info
 from avdialog.models.asr.base import Recogniser
 from avdialog.models.base import PICTURES, Attachment, Message, ModelAdapter, Reply, Request
 from avdialog.models.http.errors import FilteredError
@@ -254,7 +254,7 @@ class Cascade(ModelAdapter):
     async def _cached_transcript(
         self, recogniser: Recogniser, lang: str | None, part: Attachment
     ) -> Reply:
-        key = part.kind, lang, await asyncio.to_thread(part.file.identity)
+        key = part.kind, lang, (await asyncio.to_thread(locate, part.file)).key
         task = self._transcripts.get(key)
         # A server's failure may be temporary, so it is not cached.
         if task is None or (task.done() and (task.cancelled() or task.exception())):
@@ -275,8 +275,8 @@ class Cascade(ModelAdapter):
             min(self.concurrency + 1, _MAX_DECODED)
         )
         async with nullcontext() if small else self._decode_slots:
-            load = load_soundtrack if part.kind == "video" else load_sound
-            sound = await asyncio.to_thread(load, part.file)
+            load = partial(prepared_sound, part.file, soundtrack=part.kind == "video")
+            sound = await asyncio.to_thread(load)
             return "" if sound is None else await recogniser.transcribe(sound, lang)
 
 
@@ -296,7 +296,7 @@ async def _is_video(recording: Attachment) -> bool:
     """Return whether the audio is a video's soundtrack, and so not the user's own speech."""
     if not needs_decoder(recording.file.name, "audio"):
         return False
-    return (await asyncio.to_thread(probe, recording.file)).has_video
+    return (await asyncio.to_thread(recording_info, recording.file)).has_video
 
 
 def _quote_transcript(what: str, transcript: str) -> str:

@@ -6,19 +6,17 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
+import numpy as np
+
 from avdialog.base.errors import MediaError
-from avdialog.media.audio import is_copy, load_sound
-from avdialog.media.files import MediaCache, MediaFile
+from avdialog.media.files import MediaFile
 from avdialog.media.images import load_image
+from avdialog.media.prepared import has_sound, is_soundtrack, prepared_frames, prepared_sound
 from avdialog.media.sampling import split_sound
 from avdialog.media.sound import Sound
-from avdialog.media.video import Clip, has_sound, load_soundtrack
 from avdialog.models.base import Attachment, MediaKind, Message
 from avdialog.models.settings import MediaSettings
-from avdialog.models.video_input import sample_clip, sampling_notes
-
-_MEMO = MediaCache()
-_HAS_SOUND = MediaCache()
+from avdialog.models.video_input import sampling_notes, sampling_of, sound_format_of
 
 _NO_SOUNDTRACK = "the video has no sound track, so its picture went alone"
 SAME_SOUND = "a separate recording was the video's own soundtrack, so it went once"
@@ -57,26 +55,6 @@ def decode_messages(
     return decoded, tuple(dict.fromkeys(notes))
 
 
-def shape_sound(sound: Sound, settings: MediaSettings) -> Sound:
-    """Mix down and resample, but only where the settings ask for it.
-
-    An inverted channel is always turned back, since the model's own mix would be silent.
-    """
-    sound = sound.mono() if settings.mono else sound.in_phase()
-    return sound.resampled(settings.sample_rate) if settings.sample_rate else sound
-
-
-def _soundtrack_of(file: MediaFile) -> Sound | None:
-    """Return a video's soundtrack, or None if it has none. Recent results are cached."""
-    return _MEMO.get(
-        "soundtrack", file, lambda: load_soundtrack(file), lambda s: s.samples.nbytes if s else 0
-    )
-
-
-def _clip_bytes(clip: Clip) -> int:
-    return sum(4 * frame.width * frame.height for frame in clip.frames)
-
-
 def _decode(
     part: str | Attachment, settings: MediaSettings, notes: list[str]
 ) -> list[dict[str, Any]]:
@@ -84,15 +62,15 @@ def _decode(
         return [{"type": "text", "text": part}]
     if part.kind == "image":
         return [{"type": "image", "image": load_image(part.file, settings.max_side)}]
+    form = sound_format_of(settings)
     if part.kind == "audio":
-        return [_audio_part(shape_sound(load_sound(part.file), settings), soundtrack=False)]
-    key = settings.frame_limit, settings.sampling_fps, settings.interleave, settings.max_side
-    clip = _MEMO.get(key, part.file, lambda: sample_clip(part.file, settings), _clip_bytes)
+        recording = prepared_sound(part.file, form)
+        assert recording is not None
+        return [_audio_part(recording, soundtrack=False)]
+    clip = prepared_frames(part.file, sampling_of(settings))
     notes += sampling_notes(settings, capped=clip.capped)
-    # Copies, since a model may draw on them.
-    frames = [frame.copy() for frame in clip.frames]
-    sound = _soundtrack_of(part.file) if part.sound else None
-    sound = sound and shape_sound(sound, settings)
+    frames = list(clip.frames)
+    sound = prepared_sound(part.file, form, soundtrack=True) if part.sound else None
     if settings.interleave:
         return list(_interleaved_parts(frames, clip.times, sound))
     video = {"type": "video", "video": frames, "times": list(clip.times), "duration": clip.duration}
@@ -112,7 +90,7 @@ def _interleaved_parts(
 def _audio_part(sound: Sound, *, soundtrack: bool) -> dict[str, Any]:
     return {
         "type": "audio",
-        "audio": sound.samples.copy() if soundtrack else sound.samples,
+        "audio": np.ascontiguousarray(sound.samples),
         "sampling_rate": sound.rate,
         "soundtrack": soundtrack,
     }
@@ -144,7 +122,7 @@ def _filter_parts(
     attachments = [part for part in parts if isinstance(part, Attachment)]
     recordings = [part for part in attachments if part.kind == "audio"]
     videos = [part for part in attachments if part.kind == "video" and part.sound]
-    with_sound = [video for video in videos if "audio" in takes and _has_sound(video.file)]
+    with_sound = [video for video in videos if "audio" in takes and has_sound(video.file)]
     for part in parts:
         if isinstance(part, str):
             yield part
@@ -156,14 +134,10 @@ def _filter_parts(
             elif part in with_sound:
                 yield Attachment("audio", part.file)
         elif part.kind in takes:
-            if part.kind == "audio" and any(_is_soundtrack(part, video) for video in with_sound):
+            if part in recordings and any(is_soundtrack(part.file, v.file) for v in with_sound):
                 notes.append(SAME_SOUND)
             else:
                 yield part
-
-
-def _has_sound(file: MediaFile) -> bool:
-    return _HAS_SOUND.get("sound", file, lambda: has_sound(file))
 
 
 def no_soundtrack_error(video: MediaFile) -> MediaError:
@@ -178,13 +152,6 @@ def _note_silence(video: Attachment, notes: list[str]) -> None:
     if video.needs_sound:
         raise no_soundtrack_error(video.file)
     notes.append(_NO_SOUNDTRACK)
-
-
-def _is_soundtrack(recording: Attachment, video: Attachment) -> bool:
-    if recording.file.identity() == video.file.identity():
-        return True
-    soundtrack = _soundtrack_of(video.file)
-    return soundtrack is not None and is_copy(load_sound(recording.file), soundtrack)
 
 
 def needs_prompt(name: str) -> bool:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from avdialog.media.files import MediaFile
-from avdialog.media.video import Clip, sample_frames
+from avdialog.media.sampling import Sampling
+from avdialog.media.sound import SoundFormat
 from avdialog.models.settings import SERVER_SAMPLED, MediaSettings
 
 FRAMES_OVER_FPS = '"frames" is set, so a video went as a fixed number of frames and not at "fps"'
@@ -14,15 +14,16 @@ STREAM_FPS = (
 )
 
 
-def sample_clip(file: MediaFile, settings: MediaSettings) -> Clip:
-    """Sample the frames that a model with these settings is given."""
-    return sample_frames(
-        file,
-        settings.frame_limit,
-        settings.max_side,
-        fps=settings.sampling_fps,
-        interleaved=settings.interleave,
+def sampling_of(settings: MediaSettings) -> Sampling:
+    """Return which frames a model with these settings is given."""
+    return Sampling(
+        settings.frame_limit, settings.max_side, settings.sampling_fps, settings.interleave
     )
+
+
+def sound_format_of(settings: MediaSettings) -> SoundFormat:
+    """Return the channels and rate in which a model with these settings is given sound."""
+    return SoundFormat(settings.mono, settings.sample_rate)
 
 
 def sampling_notes(settings: MediaSettings, *, capped: bool) -> tuple[str, ...]:

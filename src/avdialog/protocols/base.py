@@ -164,6 +164,11 @@ class Protocol(ABC):
         """Return what `bind_model` would, for a model in the loop of a dataset's card."""
         return {}
 
+    @property
+    def is_timed(self) -> bool:
+        """Whether a slow import would spoil a job under way. `bind_model` is called first."""
+        return False
+
     def media_sent(self, capabilities: Capabilities) -> frozenset[MediaKind]:
         """Return the kinds of media that reach the model. `bind_model` is called first."""
         return capabilities.takes

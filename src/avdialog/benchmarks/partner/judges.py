@@ -88,5 +88,5 @@ def _history_sections(response: Response) -> Iterator[CaseSection]:
 def _video(response: Response) -> MediaFile:
     """Return the video up to the cut. The dataset is opened only when the file is read."""
     item = response.item
-    whole = MediaFile(item.inputs["video"], lambda: response.files(item)["video"][0].read())
+    whole = MediaFile(item.inputs["video"], lambda: response.files(item)["video"][0])
     return excerpt(whole, [(0, item.inputs["cut_s"])])

@@ -192,14 +192,10 @@ def _item_or_error(row: Mapping[str, Any]) -> Item:
     return item
 
 
-def _cut(file: MediaFile, kind: str, until: float) -> bytes | Path:
+def _cut(file: MediaFile, kind: str, until: float) -> MediaFile:
     """Return a recording up to a second. One that ends before it is given whole."""
     from avdialog.media.excerpt import excerpt, sound_excerpt
-    from avdialog.media.video import probe
+    from avdialog.media.prepared import recording_info
 
-    file = file.resolved()
-    end = min(until, probe(file.long()).duration)
-    part = excerpt(file, [(0.0, end)]) if kind == "video" else sound_excerpt(file, 0.0, end)
-    source = part.resolved().source
-    assert not callable(source)
-    return source
+    end = min(until, recording_info(file).duration)
+    return excerpt(file, [(0.0, end)]) if kind == "video" else sound_excerpt(file, 0.0, end)

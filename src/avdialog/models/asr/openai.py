@@ -10,6 +10,7 @@ from avdialog.base.errors import ItemError
 from avdialog.media.sound import Sound
 from avdialog.models.asr.settings import OpenAIRecogniserSettings
 from avdialog.models.asr.whisper import WINDOW_SECONDS, audible_windows, whisper_code
+from avdialog.models.http.body import RequestBody
 from avdialog.models.http.endpoint import Endpoint
 from avdialog.models.http.errors import FilteredError, retry_on_parse_error
 from avdialog.models.http.model import audio_endpoint
@@ -74,7 +75,7 @@ class _FormEndpoint(Endpoint):
         server: Server,
         method: str,
         path: str,
-        body: bytes | None = None,
+        body: bytes | RequestBody | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> tuple[Mapping[str, str], bytes]:
         form = {**(headers or {}), "Content-Type": f"multipart/form-data; boundary={_BOUNDARY}"}

@@ -15,7 +15,7 @@ from urllib.parse import quote
 from avdialog.media.sampling import frame_grid
 from avdialog.models.base import Attachment, Message, Reply, Request
 from avdialog.models.gemini.uploads import FileUploader
-from avdialog.models.http.body import MP4, ContentPiece, MediaEncoder, RequestBody, merge_fields
+from avdialog.models.http.body import MP4, RequestBody, merge_fields
 from avdialog.models.http.errors import (
     ErrorFactory,
     FinishKind,
@@ -26,6 +26,7 @@ from avdialog.models.http.errors import (
     parse_model_name,
     retry_on_parse_error,
 )
+from avdialog.models.http.media_encoder import ContentPiece, MediaEncoder
 from avdialog.models.http.model import (
     EXTRA_INPUT_TOKENS,
     PICTURE_TOKENS,
@@ -216,8 +217,7 @@ def _parts(
         sampling = {"videoMetadata": {"fps": fps}, "mediaProcessing": "STATIC"}
         yield {**_part((MP4, replace(file, fps=fps))), **sampling}
     else:
-        notes += media.frame_notes(part)
-        yield from map(_part, media.pieces(part))
+        yield from map(_part, media.pieces(part, notes))
 
 
 def _part(piece: ContentPiece) -> Part:

@@ -66,7 +66,7 @@ class FileUploader:
 
         The latest `spare` unused files are kept, since the next question or turn may need them.
         """
-        key = await asyncio.to_thread(lambda: sha256(blob.base64).digest())
+        key = await asyncio.to_thread(lambda: sha256(bytes(blob.base64)).digest())
         self._users[key] += 1
         self._unused.pop(key, None)
         try:
@@ -133,8 +133,8 @@ class FileUploader:
 
     async def _upload(self, mime: str, blob: MediaBlob, server: Server) -> _UploadedFile:
         """Make one attempt at a whole upload."""
-        data = memoryview(blob.base64)
-        size = len(data) // 4 * 3 - blob.base64[-2:].count(b"=")
+        data = memoryview(await asyncio.to_thread(bytes, blob.base64))
+        size = len(data) // 4 * 3 - bytes(data[-2:]).count(b"=")
         root, _, version = server.url.raw_path.rstrip("/").rpartition("/")
         start = {
             "X-Goog-Upload-Protocol": "resumable",

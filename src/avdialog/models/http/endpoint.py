@@ -16,6 +16,7 @@ import aiohttp
 from avdialog.base.concurrency import raise_open_file_limit
 from avdialog.base.errors import InputError, ItemError, TimedOutError, first_line
 from avdialog.base.progress import print_status
+from avdialog.models.http.body import RequestBody
 from avdialog.models.http.errors import (
     RESUME_HINT,
     FilteredError,
@@ -120,7 +121,7 @@ class Endpoint:
     async def post(
         self,
         path: str,
-        body: bytes,
+        body: bytes | RequestBody,
         read: Callable[[bytes], Result],
         *,
         tokens: float = 0,
@@ -209,13 +210,15 @@ class Endpoint:
         server: Server,
         method: str,
         path: str,
-        body: bytes | None = None,
+        body: bytes | RequestBody | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> tuple[Mapping[str, str], bytes]:
         """Send one request, unthrottled and without retries. Return its headers and body."""
         limit = self.max_response_bytes
         if self._session is None:
             self._session = new_session(self._timeout, self._headers)
+        if isinstance(body, RequestBody):  # or it would go in chunks, which some servers refuse
+            headers = {**(headers or {}), "Content-Length": str(body.size)}
         try:
             # No redirects: they would take the media, and perhaps the key, to another host.
             async with self._session.request(

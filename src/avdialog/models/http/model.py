@@ -8,15 +8,17 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import ClassVar
+from weakref import WeakValueDictionary
 
 from avdialog.base.concurrency import available_cores
 from avdialog.base.errors import ItemError
 from avdialog.base.progress import print_status
-from avdialog.models.base import MEDIA_IGNORED, MediaKind, ModelAdapter, Reply, Request
-from avdialog.models.http.body import MediaBlob, MediaEncoder, RequestBody
+from avdialog.media.excerpt import recording_name
+from avdialog.models.base import MEDIA_IGNORED, Attachment, MediaKind, ModelAdapter, Reply, Request
+from avdialog.models.http.body import MediaBlob, RequestBody
 from avdialog.models.http.endpoint import Endpoint, split_urls
 from avdialog.models.http.errors import (
     BadRequestError,
@@ -26,6 +28,7 @@ from avdialog.models.http.errors import (
     parse_model_name,
     retry_on_parse_error,
 )
+from avdialog.models.http.media_encoder import MediaEncoder
 from avdialog.models.http.server import ApiRoute, read_key
 from avdialog.models.http.throttle import measure_waits
 from avdialog.models.settings import AudioServerSettings, RemoteSettings
@@ -189,6 +192,7 @@ class RemoteModel(ModelAdapter):
         self._threads = ThreadPoolExecutor(workers, thread_name_prefix="prepare")
         self._preparing = asyncio.Semaphore(2 * workers)
         self._pacing = asyncio.Lock()
+        self._video_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._held_bytes = 0
         self._freed = asyncio.Event()
         self._detector = IgnoredMediaDetector()
@@ -262,7 +266,7 @@ class RemoteModel(ModelAdapter):
         try:
             reply = await self.http.post(
                 path,
-                body.data,
+                body.payload,
                 read_and_count,
                 tokens=body.estimated_tokens,
                 used=_total_tokens,
@@ -294,7 +298,8 @@ class RemoteModel(ModelAdapter):
             # dialogues move in step, and every turn waits for the work of all the others.
             async with self._pacing:
                 await asyncio.sleep(0)
-        async with self._preparing:
+        # A video's other questions wait here for its first, and leave the threads to other videos.
+        async with self._video_lock(request), self._preparing:
             while self._held_bytes > MAX_HELD_BYTES:
                 self._freed.clear()
                 await self._freed.wait()
@@ -309,6 +314,13 @@ class RemoteModel(ModelAdapter):
         finally:
             self._held_bytes -= body.size
             self._freed.set()
+
+    def _video_lock(self, request: Request) -> AbstractAsyncContextManager[None]:
+        parts = (part for message in request.messages for part in message.parts)
+        video = next((p for p in parts if isinstance(p, Attachment) and p.kind == "video"), None)
+        if video is None:
+            return nullcontext()
+        return self._video_locks.setdefault(recording_name(video.file), asyncio.Lock())
 
     def _check_thinking(self, reply: Reply) -> Reply:
         """Reject a thinking-only reply, unless the server has once sent thinking and an answer."""

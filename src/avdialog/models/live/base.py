@@ -22,8 +22,9 @@ from avdialog.models.base import (
     Request,
     StreamInput,
 )
-from avdialog.models.http.body import JPEG, WAV, MediaBlob, MediaEncoder, RequestBody, decode_base64
+from avdialog.models.http.body import JPEG, WAV, MediaBlob, RequestBody, decode_base64
 from avdialog.models.http.errors import RateLimitError, RetryableError
+from avdialog.models.http.media_encoder import MediaEncoder
 from avdialog.models.live.connection import (
     Event,
     LiveSocket,
@@ -159,11 +160,11 @@ class Dialect(ABC):
         A video is timestamped frames, then its audio.
         """
         for part in filter(None, message.parts):
-            for piece in self.media.pieces(part):
+            for piece in self.media.pieces(part, []):
                 if isinstance(piece, str) or piece[0] in images:
                     yield piece
                 elif piece[0] == WAV:
-                    yield bytes(parse_wav(decode_base64(piece[1].base64.decode())).body)
+                    yield bytes(parse_wav(decode_base64(bytes(piece[1].base64).decode())).body)
                 elif not isinstance(part, str):
                     (jpeg,) = encode_jpegs([load_image(part.file, self.settings.max_side)])
                     yield JPEG, MediaBlob.of(jpeg, images=1)

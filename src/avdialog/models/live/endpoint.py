@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 import aiohttp
 
 from avdialog.base.errors import first_line
+from avdialog.models.http.body import RequestBody
 from avdialog.models.http.endpoint import QUOTA_SECONDS, Endpoint, new_session
 from avdialog.models.http.errors import (
     NoResponseError,
@@ -83,11 +84,12 @@ class WebSocketEndpoint(Endpoint):
         server: Server,
         method: str,
         path: str,
-        body: bytes | None = None,
+        body: bytes | RequestBody | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> tuple[Mapping[str, str], bytes]:
         """Make one attempt at a turn. Take `TurnScript.data` and return `TurnExchange.record()`."""
-        setup, *messages = (body or b"").split(b"\n")
+        data = body.data if isinstance(body, RequestBody) else body or b""
+        setup, *messages = data.split(b"\n")
         socket = None
         try:
             async with asyncio.timeout(self._timeout):

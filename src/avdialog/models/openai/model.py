@@ -14,13 +14,11 @@ from avdialog.models.http.body import (
     JPEG,
     MP4,
     WAV,
-    ContentPiece,
-    EncodedVideo,
     MediaBlob,
-    MediaEncoder,
     RequestBody,
     merge_fields,
 )
+from avdialog.models.http.media_encoder import ContentPiece, EncodedVideo, MediaEncoder
 from avdialog.models.http.model import RemoteModel, RequestFix, RequestFixer
 from avdialog.models.http.server import ApiRoute
 from avdialog.models.openai.response import (
@@ -198,10 +196,8 @@ class _ChatRequestBuilder:
         if isinstance(part, str):
             yield self._part(part, "")
             return
-        if self._settings.video.endswith("frames"):
-            self._notes += self._media.frame_notes(part)
         if part.kind != "video" or self._settings.video == "frames":
-            pieces = self._media.pieces(part)
+            pieces = self._media.pieces(part, self._notes)
         elif self._settings.video.endswith("frames"):
             yield self._frame_list(part)
             pieces = self._media.soundtrack_pieces(part)
@@ -252,15 +248,13 @@ class _ChatRequestBuilder:
         return round(min(fps, (self._settings.frame_limit + 0.5) / longest), 6)
 
     def _frame_list(self, part: Attachment) -> Part:
-        frames = self._media.frames(part.file)
+        frames = self._media.frames(part.file, self._notes)
         if self._dashscope:
             urls = [self._uri(JPEG, image, part.file.name) for image in frames.images]
             # It refuses a list of one, and a frame shown twice is the same still.
             return {"type": "video", "video": urls * 2 if len(urls) == 1 else urls}
         self._list_rates.append(frames.rate)
-        listed = b",".join(image.base64 for image in frames.images)
-        joined = replace(frames.images[0], base64=listed, images=len(frames.images))
-        url = self._uri("video/jpeg", joined, part.file.name)
+        url = self._uri("video/jpeg", MediaBlob.listed(frames.images), part.file.name)
         return {"type": "video_url", "video_url": {"url": url}}
 
     def _uri(self, mime: str, blob: MediaBlob, name: str) -> MediaBlob:

@@ -9,7 +9,6 @@ from functools import partial
 from secrets import token_hex
 from typing import Any
 
-import numpy as np
 from PIL import Image
 
 from avdialog.base.errors import ItemError
@@ -17,6 +16,7 @@ from avdialog.base.writers import digest
 from avdialog.media.excerpt import excerpt
 from avdialog.media.files import MediaFile
 from avdialog.media.images import encode_jpeg
+from avdialog.media.store import Part
 from avdialog.media.video_track import EPSILON
 from avdialog.models.base import Attachment, Message, Request
 from avdialog.models.silent_token import SILENT_TOKEN, strip_silent_token
@@ -191,7 +191,7 @@ def blank_buffer(inputs: Mapping[str, Any], settings: StreamSettings) -> StreamB
         inputs["duration"], StreamFormat(True, True, False, 1000, settings.fps, None)
     )
     if inputs.get("audio") or inputs.get("video"):
-        buffer.add_audio([np.zeros(1, np.float32)])
+        buffer.sound = Part.of(b"")
     if inputs.get("video"):
-        buffer.add_frames([encode_jpeg(Image.new("RGB", (16, 16)))] * buffer.frame_count)
+        buffer.frames = [Part.of(encode_jpeg(Image.new("RGB", (16, 16))))] * buffer.frame_count
     return buffer

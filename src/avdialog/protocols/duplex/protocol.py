@@ -172,6 +172,10 @@ class Duplex(Protocol):
     def loop_conditions(self) -> dict[str, str]:
         return {"clock": self._settings.clock or "virtual", **self._duplex_conditions(OWN_TRIGGER)}
 
+    @property
+    def is_timed(self) -> bool:
+        return self._setup is not None and self._setup.clock != "virtual"
+
     def media_sent(self, capabilities: Capabilities) -> frozenset[MediaKind]:
         assert self._setup is not None, "`bind_model` comes first"
         return self._setup.capabilities.takes

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from avdialog.base.cache import ResponseCache
 from avdialog.base.concurrency import run_sync, run_workers
 from avdialog.base.errors import InputError, ItemError, MediaError, UnavailableError
 from avdialog.base.imports import has_extra, require_extras
@@ -21,7 +22,6 @@ from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
 from avdialog.media.sound import Samples, Sound
 from avdialog.models.audio.vad import RATE, SileroVad
-from avdialog.runs.cache import ResponseCache
 from avdialog.scoring.timing import Utterance, merge_utterances, milliseconds
 
 #: Shorter sounds are not speech, and shorter silences are not pauses.
