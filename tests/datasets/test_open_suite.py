@@ -9,8 +9,6 @@ from huggingface_hub import DatasetCard
 import avdialog
 from avdialog.base.paths import cache_dir
 from avdialog.benchmarks.avi.benchmark import Avi
-from avdialog.benchmarks.avi.suite.item import ItemSpec
-from avdialog.benchmarks.avi.suite.sensation import task as stimulus
 from avdialog.benchmarks.avi.tasks import TASKS
 from avdialog.benchmarks.builders.card import CANARY
 from avdialog.data.dataset import read_index
@@ -74,19 +72,15 @@ def test_a_private_seed_gives_other_items_and_stays_out_of_a_withheld_copy(small
     assert "can be guessed" in cli("data", "withhold", small, "--out", tmp_path / "weak").stderr
 
 
-def test_it_is_the_default_data_and_is_built_once(small, tmp_path, monkeypatch, hub):
-    builds = []
-
-    def build(script, out):
-        builds.append(script)
-        out.symlink_to(small)
-
-    monkeypatch.setattr("avdialog.catalog.build.build", build)
-    reports = [avdialog.run("avi", "baseline:random", tmp_path / name) for name in "ab"]
-    assert (builds, reports[0]) == (["avi_open"], reports[1])
-    assert (cache_dir() / "datasets" / Avi.open_suite).is_dir()
-    assert "|data:avi_open@1#" in reports[0]["signature"]
-    assert "|tasks:all|voice:espeak-ng|" in reports[0]["signature"]
+def test_a_whole_suite_that_an_earlier_version_cached_is_used_as_it_is(small, tmp_path, hub):
+    (cache_dir() / "datasets").mkdir()
+    (cache_dir() / "datasets" / Avi.open_suite).symlink_to(small)
+    report = avdialog.run("avi", "baseline:random", tmp_path / "run")
+    assert {task["items"] for task in report["tasks"].values()} == {4}
+    assert "|data:avi_open@1#" in report["signature"]
+    assert "|tasks:all|voice:espeak-ng|" in report["signature"]
+    assert cli("data", "show", "avi_open", "--out", tmp_path / "items.html").exit_code == 0
+    assert not (cache_dir() / "suites").exists()
 
 
 def test_a_killed_build_leaves_no_dataset_and_the_next_one_tidies_up(tmp_path):
@@ -103,15 +97,8 @@ def test_a_killed_build_leaves_no_dataset_and_the_next_one_tidies_up(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["d", "d.py"]
 
 
-def test_the_random_baseline_stays_under_40(tmp_path, monkeypatch):
-    # The baseline opens no media, so the default size can be built without rendering any.
-    for renderer in ("jpeg", "wav", "mp4"):
-        monkeypatch.setattr(ItemSpec, renderer, lambda *_, **__: b"media")
-    monkeypatch.setattr(stimulus, "encode_stimulus", lambda *_, **__: b"media")
-    avdialog.build("avi_open", tmp_path / "d")
+def test_the_random_baseline_stays_under_40(tmp_path):
     settings = {"embedding": "sentence-transformers/all-MiniLM-L6-v2", "fluency": "none"}
-    report = avdialog.run(
-        "avi", "baseline:random", tmp_path / "r", data=tmp_path / "d", settings=settings
-    )
+    report = avdialog.run("avi", "baseline:random", tmp_path / "r", settings=settings)
     assert {task["items"] for task in report["tasks"].values()} == {100}
     assert sum(task["score"] for task in report["tasks"].values()) / 14 < 40, json.dumps(report)

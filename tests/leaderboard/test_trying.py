@@ -6,8 +6,10 @@ import sys
 import pytest
 
 from avdialog.base.errors import InputError, UnavailableError
+from avdialog.base.paths import cache_dir
+from avdialog.benchmarks.registry import make_benchmark
 from avdialog.catalog.build import build
-from avdialog.leaderboard import playground
+from avdialog.catalog.loader import open_data
 from avdialog.leaderboard.board import open_board
 from avdialog.leaderboard.playground import PlaygroundCache
 from avdialog.media import decoder
@@ -36,14 +38,20 @@ def no_torch(monkeypatch):
     monkeypatch.setattr(decoder, "_load", decoder._load.__wrapped__)
 
 
-def test_private_data_is_never_a_sample_even_if_it_is_named_as_one(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(playground, "BUILT_PER_TASK", 1)
+def test_private_data_is_never_a_sample_even_if_it_is_named_as_one(tmp_path, capsys):
     build("multi_open", tmp_path / "private", size=1, seed="private")
     sample = PlaygroundCache([tmp_path / "private", references(tmp_path / "layout")]).of("multi")
     assert capsys.readouterr().err.count("is no sample") == 2
-    [built] = (playground.cache_dir() / "samples").glob("*/avdialog.json")
-    public = json.loads(built.read_text())["tasks"]
-    assert dict(sample._dataset.fingerprints) == {t: r["fingerprint"] for t, r in public.items()}
+    public = open_data(make_benchmark("multi"), "multi_open", None)
+    assert sample._dataset.fingerprints == public.fingerprints
+    assert not list(cache_dir().rglob("*.zip"))
+    [question] = sample.questions("style_inference", 0)
+    assert question.media[0].file.read().startswith(b"RIFF")
+    assert len(list(cache_dir().rglob("*.zip"))) == 1
+
+    (cache_dir() / "datasets").mkdir()
+    (cache_dir() / "datasets" / "multi_open@1").symlink_to(tmp_path / "private")
+    assert PlaygroundCache().of("multi")._dataset.fingerprints == public.fingerprints
 
     assert set(sample.left_out) == {"dialogue", "memory"}
     letter = sample.mark("style_inference", 0, [""]).answers[0].answer[0]

@@ -35,7 +35,7 @@ WORDS = {
 
 
 def samples(row):
-    with wave.open(io.BytesIO(row["files"][row["audio"]])) as file:
+    with wave.open(io.BytesIO(row["wav"])) as file:
         assert (file.getframerate(), file.getnchannels()) == (RATE, 1)
         return np.frombuffer(file.readframes(file.getnframes()), "<i2") / 32768
 
@@ -97,9 +97,15 @@ def solve(row):
     return [o for o in row["options"] if any(o in rule and named(rule) == heard for rule in rules)]
 
 
+def with_wavs(group, lang, voice):
+    pairs = zip(suite.rows(group, [lang]), suite.recordings(group, lang, voice), strict=True)
+    return [row | {"wav": wav} for row, wav in pairs]
+
+
 def spoken(task, size, voice, seed=0):
     langs = suite.languages(task, voice)
-    return [r for g in suite.groups(task, size, seed, langs) for r in suite.rows(g, langs, voice)]
+    groups = suite.groups(task, size, seed, langs)
+    return [row for group in groups for lang in langs for row in with_wavs(group, lang, voice)]
 
 
 @dataclass
@@ -155,13 +161,10 @@ def test_a_listener_gets_pipers_items_right():
 
 
 @pytest.mark.slow
-def test_a_take_that_misses_is_replaced_and_the_rows_stay_the_same():
+def test_a_take_that_misses_is_replaced():
     [group] = suite.groups("paralinguistic", 1, 0, ["en"])
-    rows = suite.rows(group, ["en"], Buzz(hoarse=(group.speaker,)))
+    rows = with_wavs(group, "en", Buzz(hoarse=(group.speaker,)))
     assert [solve(row) for row in rows] == [row["answer"] for row in rows]
-    assert [row | {"files": None} for row in rows] == [
-        row | {"files": None} for row in suite.rows(group, ["en"])
-    ]
 
 
 @pytest.mark.slow

@@ -18,28 +18,13 @@ from support.streams import layout, play, said
 from support.turns_on_film import film, turn_row
 
 
-@pytest.fixture
-def builds(monkeypatch, tmp_path):
-    """Stands a small dataset in for the open suite, and lists each build."""
-    from avdialog.catalog import build as building
-
-    built, build = [], building.build
-
-    def small(script, out):
-        built.append(script)
-        build("avi_bench", out, source=questions(tmp_path / "levels", 2))
-
-    monkeypatch.setattr(building, "build", small)
-    return built
-
-
 @pytest.mark.parametrize("wrong", ["model", "judge"])
-def test_a_wrong_address_is_found_before_the_suite_is_built(server, tmp_path, builds, wrong):
+def test_a_wrong_address_is_found_before_the_suite_is_rendered(server, tmp_path, wrong):
     url = f"http://127.0.0.1:{free_port()}/v1"
     named = {"model": "openai:m", wrong: model_file(tmp_path / "m.toml", base_url=url, retries=0)}
     with pytest.raises(InputError, match=r"127\.0\.0\.1"):
         avdialog.run("avi", out=tmp_path / "run", tasks="ASQA", **named)
-    assert builds == server.bodies == []
+    assert list(cache_dir().rglob("*.zip")) == server.bodies == []
 
 
 def test_the_lack_of_fense_is_said_before_the_first_request(server, tmp_path, capsys):
@@ -50,11 +35,10 @@ def test_the_lack_of_fense_is_said_before_the_first_request(server, tmp_path, ca
     assert "AVC will have no score" in before[0]
 
 
-def test_a_dry_run_says_when_it_built_the_suite(server, tmp_path, builds):
-    first, second = (
-        avdialog.run("avi", "openai:m", tmp_path / "run", tasks="ASQA", dry_run=True) for _ in "12"
-    )
-    assert str(cache_dir() / "datasets") in first["notes"][0]
+def test_a_dry_run_says_when_it_rendered_items(server, tmp_path):
+    options = {"tasks": "ASQA", "limit": 2, "dry_run": True}
+    first, second = (avdialog.run("avi", "openai:m", tmp_path / "run", **options) for _ in "12")
+    assert str(cache_dir() / "suites") in first["notes"][0]
     assert "Nothing was" not in str(first)
     assert second["notes"][0] == "Nothing was sent or written."
 

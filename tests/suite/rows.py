@@ -1,21 +1,25 @@
-"""The suite's rows without the cost of their media."""
+"""The suite's rows without the cost of their media, and items with it."""
 
 from functools import cache
+from typing import NamedTuple
 
-import pytest
 from suite.voices import Hum
 
 from avdialog.benchmarks.avi.suite import DEFAULT_SEED, make
-from avdialog.benchmarks.avi.suite.item import ItemSpec
+
+
+class Rendered(NamedTuple):
+    rows: list
+    files: dict
+
+
+def rendered(made):
+    return Rendered(made.rows, made.media.files())
 
 
 @cache
 def rows(folder, seed=DEFAULT_SEED):
-    with pytest.MonkeyPatch.context() as patch:
-        for renderer in ("jpeg", "wav", "mp4"):
-            patch.setattr(ItemSpec, renderer, lambda *_, **__: b"media")
-        patch.setattr(ItemSpec, "jpegs", lambda _, scene, times: [b"media"] * len(times))
-        return [row for index in range(100) for row in make(folder, index, seed, Hum()).rows]
+    return [row for index in range(100) for row in make(folder, index, seed, Hum()).rows]
 
 
 def level(row):

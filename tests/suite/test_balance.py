@@ -8,7 +8,6 @@ from suite.rows import answer, level, question, rows
 from suite.voices import Hum
 
 from avdialog.benchmarks.avi.suite import make, questions
-from avdialog.benchmarks.avi.suite.item import ItemSpec
 from avdialog.synth.scene import HEIGHT, WIDTH
 
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3, 4, 2**127))]
@@ -57,7 +56,6 @@ def test_answers_are_even_within_each_wording_and_level(folder, seed):
 @pytest.mark.parametrize("folder", ["AVH", "VAH"])
 def test_seen_heard_both_and_neither_are_even(folder, seed, monkeypatch):
     cases = Counter()
-    monkeypatch.setattr(ItemSpec, "mp4", lambda *_: b"media")
     monkeypatch.setattr(
         questions,
         "script",

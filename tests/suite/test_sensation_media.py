@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from suite.rows import rendered
 from suite.sensation_rows import GROUPS, answer, item, question, rows
 from suite.sensation_solvers import Senses
 
@@ -19,7 +20,7 @@ FOLDERS = ["ASQA", "VSQA_I", *VIDEOS]
 @cache
 def built(folder):
     """Every question, twice at each level."""
-    return [SENSATION_TASKS[folder].make(item(folder, index)) for index in range(16)]
+    return [rendered(SENSATION_TASKS[folder].make(item(folder, index))) for index in range(16)]
 
 
 @pytest.mark.parametrize("folder", FOLDERS)
@@ -41,7 +42,7 @@ def test_media_are_small_all_different_and_change_no_row(folder):
 
 @pytest.mark.parametrize("folder", ["ASQA", "VSQA_I"])
 def test_an_item_made_alone_is_the_same(folder):
-    assert SENSATION_TASKS[folder].make(item(folder, 13)) == built(folder)[13]
+    assert rendered(SENSATION_TASKS[folder].make(item(folder, 13))) == built(folder)[13]
 
 
 def test_every_recording_has_the_same_length():

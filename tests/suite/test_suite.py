@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from suite.rows import answer, level, rows
+from suite.rows import answer, level, rendered, rows
 from suite.solvers import recovers
 from suite.voices import Hum
 
@@ -48,7 +48,7 @@ DIGESTS = {
 
 @cache
 def built(folder):
-    return [make(folder, index, DEFAULT_SEED, Espeak()) for index in range(24)]
+    return [rendered(make(folder, index, DEFAULT_SEED, Espeak())) for index in range(24)]
 
 
 def digest(folder):
@@ -92,13 +92,13 @@ def test_rows_have_the_official_shape_and_name_their_files(folder):
 def test_rows_depend_on_neither_the_voice_nor_the_order_of_making(folder):
     for index in (9, 3, 0):
         assert make(folder, index, DEFAULT_SEED, Hum()).rows == built(folder)[index].rows
-    rendered = [row for made in built(folder) for row in made.rows]
-    assert rendered == rows(folder)[: len(rendered)]
+    first = [row for made in built(folder) for row in made.rows]
+    assert first == rows(folder)[: len(first)]
 
 
 @pytest.mark.parametrize("folder", RENDERED)
 def test_media_are_repeatable_small_and_all_different(folder):
-    assert make(folder, 5, DEFAULT_SEED, Espeak()) == built(folder)[5]
+    assert rendered(make(folder, 5, DEFAULT_SEED, Espeak())) == built(folder)[5]
     contents = [tuple(made.files.values()) for made in built(folder)]
     assert len(set(contents)) == len(contents)
     assert max(sum(map(len, files)) for files in contents) < 400_000

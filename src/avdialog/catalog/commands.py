@@ -13,7 +13,7 @@ from avdialog.base.paths import Location
 from avdialog.base.progress import print_status, progress
 from avdialog.benchmarks.base import Benchmark
 from avdialog.catalog.build import PRIVATE_SEED_BITS
-from avdialog.catalog.loader import identify_data, open_data, read_folder
+from avdialog.catalog.loader import identify_data, is_generated, open_data, read_folder
 from avdialog.data.dataset import (
     INDEX_FILE,
     INDEX_FORMAT,
@@ -151,12 +151,16 @@ def withhold(data: Location, out: Location) -> dict[str, int]:
 def upgrade(data: Location, out: Location) -> dict[str, int]:
     """Write a copy of a built dataset in the present format. Return each task's size."""
     from avdialog.benchmarks.builders.writer import write_copy
+    from avdialog.catalog.default_suite import DefaultSuite
 
     benchmark, folder = identify_data(data)
-    if not (folder / INDEX_FILE).is_file():
+    if is_generated(benchmark, folder):
+        index = DefaultSuite(benchmark, benchmark.task_names).write(Path(out).expanduser())
+    elif (folder / INDEX_FILE).is_file():
+        index = read_index(folder).model_copy(update={"format": INDEX_FORMAT})
+        write_copy(open_data(benchmark, folder, None), index, Path(out).expanduser())
+    else:
         raise InputError(f"{data} is not a built dataset.", "build it with `avdialog data build`.")
-    index = read_index(folder).model_copy(update={"format": INDEX_FORMAT})
-    write_copy(open_data(benchmark, folder, None), index, Path(out).expanduser())
     return {name: task.items for name, task in index.tasks.items()}
 
 
@@ -168,10 +172,13 @@ def uploadable(data: Location) -> Iterator[tuple[Benchmark, Path]]:
     benchmark, folder = identify_data(data)
     # Opening it proves that every file is inside the folder and unchanged.
     check_redistributable(open_data(benchmark, folder, None).source, data)
-    if read_index(folder).requests:
-        yield benchmark, folder
-        return
-    print_status(f"{data} has an earlier format, so an upgraded copy is uploaded, with a new card.")
+    if not is_generated(benchmark, folder):
+        if read_index(folder).requests:
+            yield benchmark, folder
+            return
+        print_status(
+            f"{data} has an earlier format, so an upgraded copy is uploaded, with a new card."
+        )
     with TemporaryDirectory() as scratch:
         upgrade(folder, Path(scratch) / "data")
         yield benchmark, Path(scratch) / "data"
@@ -179,6 +186,8 @@ def uploadable(data: Location) -> Iterator[tuple[Benchmark, Path]]:
 
 def has_public_seed(benchmark: Benchmark, dataset: Dataset, folder: Path) -> bool:
     """Return whether anyone could rebuild this open suite, with its answers."""
+    if is_generated(benchmark, folder):
+        return True
     generated = dataset.source.name.partition("@")[0] == benchmark.open_suite.partition("@")[0]
     seed = read_index(folder).seed if generated and (folder / INDEX_FILE).is_file() else None
     return seed is not None and int(seed).bit_length() < PRIVATE_SEED_BITS - 32

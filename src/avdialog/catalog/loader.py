@@ -43,7 +43,7 @@ Tasks = str | Sequence[str] | None
 def open_data(benchmark: Benchmark, data: Location, tasks: Tasks, *, media: bool = True) -> Dataset:
     """Open the chosen tasks of an open suite, a built or Hub dataset, or a benchmark's layout."""
     chosen = task_names(benchmark, tasks)
-    suite = _open_suite(benchmark, data)
+    suite = suite_folder(benchmark, data)
     path = suite or benchmark.bound_format.locate(os.fspath(data), media=media)
     dataset = read_folder(benchmark, path, chosen).require_valid()
     if not dataset.tasks:
@@ -56,9 +56,9 @@ def open_data(benchmark: Benchmark, data: Location, tasks: Tasks, *, media: bool
 
 
 def pending_fetch(benchmark: Benchmark, data: Location) -> str | None:
-    """Describe the build or download that opening `data` may need, which can take minutes."""
-    if (folder := _suite_folder(benchmark, data)) is not None:
-        return None if (folder / INDEX_FILE).is_file() else f"{benchmark.open_suite} in {folder}"
+    """Describe the download that opening `data` may need, which can take minutes."""
+    if suite_folder(benchmark, data):
+        return None
     on_hub = not Path(data).expanduser().exists() and hub_id(os.fspath(data))
     return f"{data} in the Hugging Face cache" if on_hub else None
 
@@ -122,10 +122,10 @@ def identify_data(
     # A Python file only joins the benchmarks that the data is tried with.
     if (kind and not str(named).lower().endswith(".py")) or settings:
         benchmark = make_benchmark(kind or ANY_TABLE, settings)
-        return benchmark, _open_suite(benchmark, data) or benchmark.bound_format.locate(text)
+        return benchmark, suite_folder(benchmark, data) or benchmark.bound_format.locate(text)
     benchmarks = [make_benchmark(name) for name in benchmark_names()]
     for benchmark in benchmarks:
-        if suite := _open_suite(benchmark, data):
+        if suite := suite_folder(benchmark, data):
             return benchmark, suite
         if benchmark.default_data.partition("@")[0] == text.partition("@")[0] != "":
             return benchmark, benchmark.bound_format.locate(text)
@@ -193,6 +193,10 @@ def _has_items(benchmark: Benchmark, path: Path) -> bool:
 
 def read_folder(benchmark: Benchmark, folder: Path, tasks: Sequence[str] = ()) -> Dataset:
     """Read a dataset's folder or a table's file. Faulty rows are listed in its `problems`."""
+    if is_generated(benchmark, folder):
+        from avdialog.catalog.default_suite import DefaultSuite
+
+        return DefaultSuite(benchmark, tasks or benchmark.task_names).dataset()
     follow_decisions(folder)
     if not (folder / INDEX_FILE).is_file():
         return benchmark.bound_format.read_layout(folder, tasks or benchmark.task_names)
@@ -213,29 +217,20 @@ def task_names(benchmark: Benchmark, tasks: Tasks) -> list[str]:
     return [task for low, task in known.items() if low in map(str.lower, names)]
 
 
-def _suite_folder(benchmark: Benchmark, data: Location) -> Path | None:
-    """Return the default open suite's cache folder if `data` names that suite, else None."""
+def suite_folder(benchmark: Benchmark, data: Location) -> Path | None:
+    """Return the path that stands for the default suite if `data` names that suite, else None.
+
+    Earlier versions built the whole suite there. Without that build, nothing is at the path.
+    """
     script = benchmark.open_suite.partition("@")[0]
-    if not script or (data != benchmark.open_suite and (data != script or Path(script).exists())):
-        return None
-    return cache_dir() / "datasets" / benchmark.open_suite
+    folder = cache_dir() / "datasets" / benchmark.open_suite
+    named = data in (benchmark.open_suite, folder) or (data == script and not Path(script).exists())
+    return folder if script and named else None
 
 
-def _open_suite(benchmark: Benchmark, data: Location) -> Path | None:
-    """Return the default open suite's folder if `data` names it, building it if needed."""
-    folder = _suite_folder(benchmark, data)
-    if folder and not (folder / INDEX_FILE).is_file():
-        from filelock import FileLock
-
-        from avdialog.catalog.build import build
-
-        print_status(f"Building {benchmark.open_suite} in {folder}. This happens once.")
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        # Of several commands that start together, one builds and the others wait.
-        with FileLock(folder.with_name(f".{folder.name}.lock")):
-            if not (folder / INDEX_FILE).is_file():
-                build(benchmark.open_suite.partition("@")[0], folder)
-    return folder
+def is_generated(benchmark: Benchmark, folder: Path) -> bool:
+    """Return whether `folder` stands for the default suite, and holds no build of it."""
+    return suite_folder(benchmark, folder) is not None and not (folder / INDEX_FILE).is_file()
 
 
 def follow_decisions(folder: Path) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -46,6 +46,14 @@ class CutFile(MediaFile):
     """An excerpt of the file `whole`, encoded when read. Its bytes vary with FFmpeg's version."""
 
     whole: MediaFile = field(kw_only=True)
+
+
+@dataclass(frozen=True)
+class GeneratedFile(MediaFile):
+    """A file of a default suite, which is rendered when it is first read."""
+
+    #: The file of the cache that holds it from then on.
+    kept_in: Path = field(kw_only=True, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,6 +165,25 @@ class StoredRequests:
     read: Callable[[str, str], list[bytes | None]]
 
 
+class MediaMaker(Protocol):
+    """What renders a default suite's media, and its dialogues' lines, as they are read."""
+
+    #: Where they are kept.
+    folder: Path
+
+    def lacks(self, item: Item) -> bool:
+        """Return whether some of an item's files have not been rendered."""
+
+    def check(self, items: Sequence[Item]) -> None:
+        """Raise `InputError` if it is known that what `items` lack cannot be rendered or kept."""
+
+    def make(self, items: Sequence[Item]) -> None:
+        """Render now what `items` lack."""
+
+    def use_processes(self) -> None:
+        """Render from now on in other processes, at a low priority."""
+
+
 @dataclass(frozen=True)
 class Dataset:
     """The items of an opened dataset by task, with access to their media."""
@@ -171,20 +198,22 @@ class Dataset:
     problems: Sequence[InputError] = ()
     #: Whether the items lack their `hidden` part, so that they can be run but not scored.
     withheld: bool = False
-    #: By task, the Parquet files that hold its media. Only a built dataset has them.
+    #: By task, the files that hold its media. Only a built dataset or a default suite has them.
     stores: Mapping[str, Sequence[Path]] = field(default_factory=dict)
     #: By key, an item's options in their original order, if the item reorders them.
     row_options: Mapping[str, Sequence[str]] = field(default_factory=dict)
     #: Reads the data as avdialog 0.1.0 did, if that differs. Runs made by 0.1.0 hold those items.
     legacy_reader: Callable[[], "Dataset"] | None = None
-    #: Only a built dataset of format 2 or later has them.
+    #: Only a built dataset of format 2 or later, or a default suite, has them.
     requests: StoredRequests | None = None
     #: By key, the language of each dialogue that the dataset's voice cannot say.
     unspoken: Mapping[str, str] = field(default_factory=dict)
-    #: Takes the items whose media will be read, so that no other is unpacked.
+    #: Takes the items whose media will be read, in order. No other is unpacked or rendered ahead.
     expect: Callable[[Iterable[Item]], None] = lambda items: None
     #: Whether its media is on the Hub, and is downloaded as it is read.
     is_remote: bool = False
+    #: Only a default suite has one, unless the cache holds it as a built dataset.
+    maker: MediaMaker | None = None
 
     @property
     def items(self) -> list[Item]:

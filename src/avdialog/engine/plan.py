@@ -4,7 +4,8 @@ import os
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
@@ -19,6 +20,7 @@ from avdialog.catalog.loader import default_data, open_data, pending_fetch, task
 from avdialog.data.dataset import Dataset
 from avdialog.data.items import Item, first_groups, sort_by_group
 from avdialog.engine.assessment import closing_assessors, warn_unavailable
+from avdialog.engine.rendering import items_to_render, prepare_rendering
 from avdialog.engine.resume import dataset_as_stored, new_manifest
 from avdialog.judging.assessor import Assessor
 from avdialog.judging.judge import judge_models
@@ -138,7 +140,7 @@ def _on_servers(models: Iterable[ModelSettings]) -> Iterator[ModelSettings]:
             yield model.hear
 
 
-# Planning a run: from its options to its items, jobs and assessors. Nothing is sent or written.
+# Planning a run: from its options to its items, jobs and assessors. No model is asked yet.
 
 
 @dataclass(frozen=True)
@@ -149,7 +151,7 @@ class RunPlan:
     folder: Path
     benchmark: Benchmark
     dataset: Dataset
-    #: What had to be built or downloaded to open the data, if anything.
+    #: What had to be downloaded to open the data, or what a dry run may render, if anything.
     fetched: str | None
     #: The model under test, with this process's share of its rate limits.
     model: ModelSettings
@@ -194,7 +196,8 @@ def plan_run(config: RunConfig) -> RunPlan:
     dataset = dataset_as_stored(open_data(benchmark, data, config.tasks), folder)
     benchmark.bind_data(dataset)
     items = _select_items(benchmark, dataset, config.limit)
-    dataset.expect(item for some in items.values() for item in some)
+    if not dataset.maker:
+        dataset.expect(item for some in items.values() for item in some)
 
     record = ModelRecord(label=model.label, settings={**model.identity(), "drop": config.drop})
     manifest = new_manifest(benchmark, data, dataset, record, prompts)
@@ -207,6 +210,16 @@ def plan_run(config: RunConfig) -> RunPlan:
 
     assessors = benchmark.assessors(judge, items)
     asked = [i for some in items.values() for i in sort_by_group(some) if benchmark.is_asked(i)]
+    jobs = Jobs(asked, repeat_variants(manifest.repeats), benchmark.arms(asked))
+    cost_limit = CostLimit(config.max_cost, parties | judge_models(assessors))
+    if dataset.maker:
+        own = replace(jobs, items=shard.of(asked))
+        lacking = items_to_render(benchmark, dataset.maker, model, own, folder)
+        if not config.dry_run:
+            check_servers = partial(preflight, benchmark, list(items), judge, model)
+            prepare_rendering(benchmark, dataset, model, lacking, check_servers)
+        elif lacking:
+            fetched = f"whatever was rendered of {dataset.source.name}, in {dataset.maker.folder}"
     return RunPlan(
         config=config,
         folder=folder,
@@ -216,9 +229,9 @@ def plan_run(config: RunConfig) -> RunPlan:
         model=divide_rate_limits(model, shard.count),
         manifest=manifest,
         items=items,
-        jobs=Jobs(asked, repeat_variants(manifest.repeats), benchmark.arms(asked)),
+        jobs=jobs,
         assessors=assessors,
-        cost_limit=CostLimit(config.max_cost, parties | judge_models(assessors)),
+        cost_limit=cost_limit,
         shard=shard,
     )
 

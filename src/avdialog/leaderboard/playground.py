@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError, MediaError, unknown_name_error
-from avdialog.base.imports import import_python_file
-from avdialog.base.paths import Location, cache_dir
+from avdialog.base.paths import Location
 from avdialog.base.progress import print_status
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.registry import make_benchmark
 from avdialog.benchmarks.views import PredictionView, ReferenceView, TimelineView
-from avdialog.catalog.build import build, dataset_scripts
-from avdialog.catalog.loader import identify_data, read_folder
+from avdialog.catalog.default_suite import DefaultSuite, suite_class
+from avdialog.catalog.loader import identify_data, is_generated, read_folder, suite_folder
 from avdialog.data.dataset import INDEX_FILE, Dataset, read_index
 from avdialog.data.items import Item, first_groups
 from avdialog.engine.resume import new_manifest, start_or_resume
@@ -26,7 +25,6 @@ from avdialog.reports.result import EvalResult, TaskResult
 from avdialog.reports.scores import score_run
 from avdialog.runs.manifest import ModelRecord
 
-BUILT_PER_TASK = 4
 _SHOWN_PER_TASK = 12
 
 
@@ -80,6 +78,8 @@ class Playground:
                 self.rounds[task] = [[item] for item in items]
             else:
                 self.rounds[task] = list(groups.values())
+        if dataset.maker:
+            dataset.maker.check([i for some in self.rounds.values() for one in some for i in one])
 
     @property
     def description(self) -> str:
@@ -152,7 +152,7 @@ class Playground:
 class PlaygroundCache:
     """Each benchmark's playground, made on first use from the public, default-seed suite only.
 
-    `named` are built copies of those suites. A benchmark that has none gets a small one built.
+    `named` are built copies of those suites. Without one, an item is rendered when it is shown.
     """
 
     def __init__(self, named: Sequence[Location] = ()) -> None:
@@ -167,9 +167,9 @@ class PlaygroundCache:
             if not self._lock.acquire(blocking=False):
                 raise NotReadyError
             try:
-                folder = self._find_named(benchmark) or _build_sample(benchmark)
-                dataset = read_folder(benchmark, folder).require_valid()
-                self._playgrounds[name] = Playground(benchmark, dataset)
+                folder = self._find_named(benchmark)
+                dataset = read_folder(benchmark, folder) if folder else _open_default(benchmark)
+                self._playgrounds[name] = Playground(benchmark, dataset.require_valid())
             except MediaError as error:
                 raise InputError(str(error)) from error
             finally:
@@ -197,27 +197,19 @@ class PlaygroundCache:
 
 
 def _is_public(benchmark: Benchmark, folder: Path) -> bool:
-    script = dataset_scripts().get(benchmark.open_suite.partition("@")[0])
-    if script is None or not (folder / INDEX_FILE).is_file():
+    if is_generated(benchmark, folder):
+        return True
+    if not (benchmark.open_suite and (folder / INDEX_FILE).is_file()):
         return False
-    index, module = read_index(folder), import_python_file(script)
-    own = (each for each in vars(module).values() if isinstance(each, type))
-    seeds = {str(getattr(each, "SEED", "")) for each in own if each.__module__ == module.__name__}
-    return index.source.name == benchmark.open_suite and index.seed in seeds and not index.withheld
+    index, seed = read_index(folder), str(suite_class(benchmark).DEFAULT_SEED)
+    return index.source.name == benchmark.open_suite and index.seed == seed and not index.withheld
 
 
-def _build_sample(benchmark: Benchmark) -> Path:
-    from filelock import FileLock
-
-    script = benchmark.open_suite.partition("@")[0]
-    if script not in dataset_scripts():
-        raise InputError(f"{benchmark.name} has no items to try: its suite is not avdialog's own.")
-    whole = cache_dir() / "datasets" / benchmark.open_suite
-    if (whole / INDEX_FILE).is_file() and _is_public(benchmark, whole):
-        return whole
-    folder = cache_dir() / "samples" / benchmark.open_suite
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_name(f".{folder.name}.lock")):
-        if not (folder / INDEX_FILE).is_file():
-            build(script, folder, size=BUILT_PER_TASK)
-    return folder
+def _open_default(benchmark: Benchmark) -> Dataset:
+    """Open the default suite: the cache's whole build only if it is sure to be that."""
+    folder = suite_folder(benchmark, benchmark.open_suite)
+    if folder is None:
+        raise InputError(f"{benchmark.name} has no items to try: it has no open suite.")
+    if _is_public(benchmark, folder):
+        return read_folder(benchmark, folder)
+    return DefaultSuite(benchmark, benchmark.task_names).dataset()

@@ -10,12 +10,12 @@ from avdialog.base.paths import Location
 from avdialog.base.progress import print_status
 from avdialog.benchmarks.base import Benchmark
 from avdialog.catalog.loader import files_of_run
-from avdialog.data.dataset import Dataset, ItemFiles
+from avdialog.data.dataset import Dataset, GeneratedFile, ItemFiles
 from avdialog.data.items import Item
+from avdialog.media.hashes import files_state
 from avdialog.reports.media_digests import is_open_suite
 from avdialog.runs.cache import (
     MediaHashes,
-    files_state,
     first_difference,
     media_hashes,
     uncut_files,
@@ -28,7 +28,7 @@ _BATCH_SIZE = 32
 
 
 def refuse_other_media(benchmark: Benchmark, run: Run, dataset: Dataset) -> None:
-    """Raise if a resumed run's media has changed. Unchanged Parquet files are checked once."""
+    """Raise if a resumed run's media has changed. Unchanged `stores` are checked once."""
     states = {task: files_state(dataset.stores.get(task, ())) for task in dataset.tasks}
     records = run.manifest.data.tasks
     unchecked = [
@@ -89,8 +89,8 @@ def _changed_files(run: Run, items: Iterable[Item], files: Opener) -> Iterator[s
     def answered() -> Iterator[tuple[ItemFiles, list[MediaHashes]]]:
         for item in items:
             try:
-                if given := run.replies.media(item.key):
-                    yield files(item), given
+                if (given := run.replies.media(item.key)) and _is_rendered(found := files(item)):
+                    yield found, given
             except MediaError:
                 continue  # the error is reported where the file is used
 
@@ -98,6 +98,12 @@ def _changed_files(run: Run, items: Iterable[Item], files: Opener) -> Iterator[s
     batches = iter(lambda: list(islice(remaining, _BATCH_SIZE)), [])
     for names in parallel_map(lambda batch: [_changed_file(*pair) for pair in batch], batches):
         yield from filter(None, names)
+
+
+def _is_rendered(files: ItemFiles) -> bool:
+    """Return False for a default suite's files that would be rendered only to be compared."""
+    every = (file for some in files.values() for file in some)
+    return all(file.kept_in.is_file() for file in every if isinstance(file, GeneratedFile))
 
 
 def _changed_file(files: ItemFiles, given: Sequence[MediaHashes]) -> str | None:

@@ -8,9 +8,12 @@ from typing import Any, ClassVar
 
 import datasets
 
+from avdialog.base.concurrency import parallel_map
 from avdialog.base.errors import InputError, MediaError, unknown_name_error
+from avdialog.base.progress import print_status
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.builders.rows import Example, RowFormat
+from avdialog.benchmarks.builders.suite import DEFAULT_SIZE, ItemBatch, OpenSuite
 from avdialog.benchmarks.registry import benchmark_class, make_benchmark
 from avdialog.data.dataset import (
     Dataset,
@@ -22,13 +25,12 @@ from avdialog.data.dataset import (
     resolve_media_file,
 )
 from avdialog.data.items import Item, first_groups
+from avdialog.media.decoder import check_decoder
 from avdialog.media.files import MediaFile
 from avdialog.models.registry import open_voice
 from avdialog.models.tts.base import Voice
 
 FileFinder = Callable[[str], MediaFile]
-
-DEFAULT_SIZE = 100
 
 
 @dataclass
@@ -141,25 +143,42 @@ class RowBuilder(ItemBuilder):
 
 
 class SuiteBuilder(ItemBuilder):
-    """Base of the scripts that generate an open suite."""
+    """Base of the scripts that write an open suite, with all its media."""
 
     OPTIONS = frozenset({"size", "seed", "voice"})
+    SUITE: ClassVar[type[OpenSuite]]
 
-    @property
-    def size(self) -> int:
-        return self.config.size or DEFAULT_SIZE
+    def __init_subclass__(cls) -> None:
+        cls.SCHEMA, cls.SEED = cls.SUITE.SCHEMA, cls.SUITE.DEFAULT_SEED
 
-    def suite_source(self, version: int, paper: str, **more: Any) -> Source:
-        script = f"{self.SCHEMA.benchmark}_open"
-        return Source(
-            name=f"{script}@{version}",
-            description=f"{script} version {version}, a generated suite, not {paper}",
-            licence="avdialog evaluation-only terms",
-            redistributable=True,
-            card=f"{script}.md",
-            voice=self.voice.name,
-            **more,
-        )
+    @cached_property
+    def _suite(self) -> OpenSuite:
+        if any(column.kind == "video" for column in self.SCHEMA.media):
+            check_decoder()  # which also encodes; before any speech is paid for
+        return self.SUITE(self.voice, self.config.size or DEFAULT_SIZE, self.seed)
+
+    @cached_property
+    def _sizes(self) -> dict[str, int]:
+        return self._suite.subsets()
+
+    def origin(self) -> Source:
+        for note in self._suite.omissions():
+            print_status(f"{note} Another --voice can add them.")
+        return self._suite.source()
+
+    def subsets(self) -> dict[str, int]:
+        return self._sizes
+
+    def examples(self, subset: str) -> Iterator[Example]:
+        if subset not in self._sizes:
+            raise unknown_name_error("task", subset, self._sizes)
+        for examples in parallel_map(self._render, self._suite.batches(subset)):
+            yield from examples
+
+    def _render(self, batch: ItemBatch) -> list[Example]:
+        rendered = (each for recipe in batch.recipes for each in recipe.files().items())
+        find = {name: MediaFile(name, data) for name, data in rendered}.__getitem__
+        return [Example(item, find_item_files(find, self.SCHEMA, item)) for item in batch.items]
 
 
 class LayoutBuilder(ItemBuilder):

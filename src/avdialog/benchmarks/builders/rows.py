@@ -5,9 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, cast
-
-import datasets
+from typing import TYPE_CHECKING, Any, cast
 
 from avdialog.base.concurrency import parallel_map
 from avdialog.base.errors import InputError, ItemError, MediaError
@@ -35,6 +33,9 @@ from avdialog.models.tts.base import Voice
 from avdialog.protocols.dialogue.protocol import Dialogue
 from avdialog.protocols.dialogue.voice import StoredVoice, UserVoice
 
+if TYPE_CHECKING:
+    import datasets
+
 Row = dict[str, Any]
 
 _TEXT_COLUMNS = (
@@ -48,7 +49,6 @@ _TEXT_COLUMNS = (
     "inputs",
     "canary",
 )
-_MEDIA_FEATURES = {"image": datasets.Image, "audio": datasets.Audio, "video": datasets.Video}
 _UNSCRIPTED = "it has no script, so it needs a simulated user"
 
 
@@ -88,10 +88,13 @@ class RowFormat:
         self._faults: dict[str, str] = {}
 
     @cached_property
-    def features(self) -> datasets.Features:
+    def features(self) -> "datasets.Features":
+        import datasets  # which a run on a default suite must not wait for
+
+        kinds = {"image": datasets.Image, "audio": datasets.Audio, "video": datasets.Video}
         columns = {name: datasets.Value("string") for name in _TEXT_COLUMNS}
         for column in self.media:
-            feature = _MEDIA_FEATURES[column.kind]()
+            feature = kinds[column.kind]()
             columns[column.name] = datasets.List(feature) if column.many else feature
         sounds = datasets.List(datasets.Audio())
         if self._video:
@@ -107,6 +110,23 @@ class RowFormat:
         # The texts are made in this thread, so that the voice is opened once.
         started = ((example, self._texts(example.item)) for example in examples)
         return parallel_map(lambda pair: self._with_media(*pair), started)
+
+    def skip(self, item: Item) -> str | None:
+        """Count an item in `record`. Return why a run with the default settings leaves it out."""
+        # First, so that a voice which cannot be opened ends the build, and is no fault of a row.
+        if any(line["recording"] is None for line in self.script(item)):
+            self._synthesised[item.inputs["lang"]] = self._voice.speaks(item.inputs["lang"])
+        return self._why_unasked(item)
+
+    def script(self, item: Item) -> Sequence[Any]:
+        """Return a dialogue's lines, or none for any other item."""
+        is_dialogue = self._benchmark.get_task(item.task).protocol_name == "dialogue"
+        return (item.inputs["script"] or ()) if is_dialogue else ()
+
+    def speak(self, item: Item) -> list[bytes]:
+        """Return a WAV file of each line of a dialogue's script that has no recording."""
+        lines = enumerate(self.script(item), 1)
+        return [self._voice.record(item, n, line) for n, line in lines if line["recording"] is None]
 
     def record(self) -> RequestsRecord:
         """Return what has made the requests in the rows so far."""
@@ -133,13 +153,10 @@ class RowFormat:
         return self._dialogue.voice
 
     def _texts(self, item: Item) -> Row:
-        # First, so that a voice which cannot be opened ends the build, and is no fault of a row.
-        if any(line["recording"] is None for line in self._script(item)):
-            self._synthesised[item.inputs["lang"]] = self._voice.speaks(item.inputs["lang"])
+        skip, reference = self.skip(item), item.reference() if item.hidden else None
         task = self._benchmark.get_task(item.task)
         messages = task.text_messages(item)
         system = "\n".join(texts_of([each for each in messages if each.role == "system"]))
-        skip, reference = self._why_unasked(item), item.reference() if item.hidden else None
         if reference and skip == UNSPOKEN_REASON:
             reference = json.dumps({**json.loads(reference), UNSPOKEN_MARK: item.inputs["lang"]})
         texts = (
@@ -161,11 +178,9 @@ class RowFormat:
             return error.problem
         return None if task.is_asked(item) else "no reply to it can change a score"
 
-    def _script(self, item: Item) -> Sequence[Any]:
-        is_dialogue = self._benchmark.get_task(item.task).protocol_name == "dialogue"
-        return (item.inputs["script"] or ()) if is_dialogue else ()
-
     def _with_media(self, example: Example, row: Row) -> Row:
+        import datasets
+
         item = example.item
         try:
             files = {
@@ -229,11 +244,10 @@ class RowFormat:
 
     def _lines(self, item: Item, recorded: Sequence[Any]) -> list[Any]:
         """Return a cell for each line of a dialogue's script: its recording, or else TTS."""
+        spoken = iter(self.speak(item))
         return [
-            _cell(self._voice.record(item, number, line))
-            if line["recording"] is None
-            else recorded[line["recording"]]
-            for number, line in enumerate(self._script(item), 1)
+            _cell(next(spoken)) if line["recording"] is None else recorded[line["recording"]]
+            for line in self.script(item)
         ]
 
 

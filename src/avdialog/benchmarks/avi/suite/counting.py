@@ -61,7 +61,7 @@ def make_amic(item: ItemSpec) -> GeneratedItem:
     answer = dict(sorted(Counter(source.kind for source in sources).items()))
     wav = item.wav(Scene(calls=calls, duration=_AMIC_SECONDS, noise=noise))
     return item.build(
-        prompt="prompt_amic", text=AMIC_QUESTION, options=SOURCES, answer=answer, sounds=[wav]
+        prompt="prompt_amic", text=AMIC_QUESTION, options=SOURCES, answer=answer, sounds=wav
     )
 
 
@@ -76,5 +76,5 @@ def make_vmic(item: ItemSpec) -> GeneratedItem:
     figures = layout.arrange(rng, shown, (56, 84) if item.hard else (88, 128))
     jpeg = item.jpeg(Scene(layout.random_backdrop(rng), figures))
     return item.build(
-        prompt="prompt_vmic", text=VMIC_QUESTION, options=SOURCES, answer=answer, images=[jpeg]
+        prompt="prompt_vmic", text=VMIC_QUESTION, options=SOURCES, answer=answer, images=jpeg
     )

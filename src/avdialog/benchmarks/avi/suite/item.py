@@ -1,11 +1,12 @@
 """Helpers shared by every task's generator: an item's RNGs, difficulty, scene and official row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
+from avdialog.benchmarks.builders.suite import MediaRecipe
 from avdialog.media.images import encode_jpeg
 from avdialog.media.mp4 import encode_video
 from avdialog.models.tts.base import Voice
@@ -25,11 +26,22 @@ _HARD_NOISE = 0.15
 
 
 @dataclass(frozen=True)
+class Unrendered:
+    """Files of one kind: how many there are, and the function that returns their bytes."""
+
+    count: int
+    render: Callable[[], list[bytes]]
+
+
+NO_FILES = Unrendered(0, list)
+
+
+@dataclass(frozen=True)
 class GeneratedItem:
-    """A generated item: its group of `data.json` rows, and the media that they name, by path."""
+    """A generated item: its group of `data.json` rows, and the recipe of the files they name."""
 
     rows: list[dict[str, Any]]
-    files: dict[str, bytes]
+    media: MediaRecipe
 
 
 @dataclass(frozen=True)
@@ -74,18 +86,26 @@ class ItemSpec:
         deck = StableRandom(self.seed, self.folder, "deal", self.level, purpose, group)
         return deck.deal(self.index // len(_LEVELS) // groups, options)
 
-    def jpeg(self, scene: Scene) -> bytes:
-        return encode_jpeg(render_still(scene), _JPEG_QUALITY)
+    def jpeg(self, *scenes: Scene) -> Unrendered:
+        return Unrendered(
+            len(scenes), lambda: [encode_jpeg(render_still(s), _JPEG_QUALITY) for s in scenes]
+        )
 
-    def jpegs(self, scene: Scene, times: Sequence[float]) -> list[bytes]:
-        return [encode_jpeg(frame, _FRAME_QUALITY) for frame in render_frames(scene, times)]
+    def jpegs(self, scene: Scene, times: Sequence[float]) -> Unrendered:
+        return Unrendered(
+            len(times),
+            lambda: [encode_jpeg(frame, _FRAME_QUALITY) for frame in render_frames(scene, times)],
+        )
 
-    def wav(self, scene: Scene) -> bytes:
-        return soundtrack(scene, self.voice).wav()
+    def wav(self, *scenes: Scene) -> Unrendered:
+        return Unrendered(len(scenes), lambda: [soundtrack(s, self.voice).wav() for s in scenes])
 
-    def mp4(self, scene: Scene) -> bytes:
-        sound = soundtrack(scene, self.voice)
-        return encode_video(map(np.asarray, render_frames(scene)), FPS, sound)
+    def mp4(self, scene: Scene) -> Unrendered:
+        def render() -> list[bytes]:
+            sound = soundtrack(scene, self.voice)
+            return [encode_video(map(np.asarray, render_frames(scene)), FPS, sound)]
+
+        return Unrendered(1, render)
 
     def build(
         self,
@@ -95,14 +115,14 @@ class ItemSpec:
         options: Sequence[str] | None,
         answer: object,
         variety: str | None = None,
-        images: Sequence[bytes] = (),
-        sounds: Sequence[bytes] = (),
-        video: bytes | None = None,
+        images: Unrendered = NO_FILES,
+        sounds: Unrendered = NO_FILES,
+        video: Unrendered = NO_FILES,
     ) -> GeneratedItem:
-        """Build the item's row and files. The files are named by id and position alone."""
+        """Build the item's row and recipe. The files are named by id and position alone."""
         jpegs = self._name_files("images", "jpg", images)
         wavs = self._name_files("wavs", "wav", sounds)
-        mp4s = self._name_files("videos", "mp4", [video] if video else [])
+        mp4s = self._name_files("videos", "mp4", video)
         row = {
             "id": self.id,
             "task": self.folder,
@@ -114,17 +134,20 @@ class ItemSpec:
                     "options": list(options) if options else None,
                 },
                 "video": next(iter(mp4s), None),
-                "audio_list": list(wavs) or None,
-                "image_list": list(jpegs) or None,
+                "audio_list": wavs or None,
+                "image_list": jpegs or None,
             },
             "output": {"question_answer": answer},
         }
-        return GeneratedItem([row], jpegs | wavs | mp4s)
+        media = MediaRecipe(
+            [*jpegs, *wavs, *mp4s], lambda: [*images.render(), *sounds.render(), *video.render()]
+        )
+        return GeneratedItem([row], media)
 
-    def _name_files(self, folder: str, suffix: str, contents: Sequence[bytes]) -> dict[str, bytes]:
-        if len(contents) == 1:
-            return {f"./input/{folder}/{self.id}.{suffix}": contents[0]}
-        return {f"./input/{folder}/{self.id}_{n}.{suffix}": data for n, data in enumerate(contents)}
+    def _name_files(self, folder: str, suffix: str, files: Unrendered) -> list[str]:
+        if files.count == 1:
+            return [f"./input/{folder}/{self.id}.{suffix}"]
+        return [f"./input/{folder}/{self.id}_{n}.{suffix}" for n in range(files.count)]
 
 
 def build_scene(

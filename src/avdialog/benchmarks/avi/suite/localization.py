@@ -60,8 +60,8 @@ def make_avl(item: ItemSpec) -> GeneratedItem:
         text=AVL_QUESTION,
         options=SOURCES,
         answer=answer,
-        images=[item.jpeg(scene)],
-        sounds=[item.wav(scene)],
+        images=item.jpeg(scene),
+        sounds=item.wav(scene),
     )
 
 
@@ -116,5 +116,5 @@ def make_avlg(item: ItemSpec) -> GeneratedItem:
         options=None,
         answer=_avlg_label(target, scene.duration),
         images=item.jpegs(scene, _frame_times(scene.duration)),
-        sounds=[item.wav(scene)],
+        sounds=item.wav(scene),
     )

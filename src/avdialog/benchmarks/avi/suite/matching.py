@@ -152,8 +152,8 @@ def make_var(item: ItemSpec) -> GeneratedItem:
         text=VAR_QUESTION,
         options=None,
         answer=matches,
-        images=[item.jpeg(_picture(item, reference, props=3 if item.hard else 1))],
-        sounds=[item.wav(_recording(item, kinds, n)) for n, kinds in enumerate(candidates)],
+        images=item.jpeg(_picture(item, reference, props=3 if item.hard else 1)),
+        sounds=item.wav(*(_recording(item, kinds, n) for n, kinds in enumerate(candidates))),
     )
 
 
@@ -165,6 +165,6 @@ def make_avr(item: ItemSpec) -> GeneratedItem:
         options=None,
         answer=matches,
         # No props: everything in a matching picture must be heard.
-        images=[item.jpeg(_picture(item, kinds, 0, n)) for n, kinds in enumerate(candidates)],
-        sounds=[item.wav(_recording(item, reference))],
+        images=item.jpeg(*(_picture(item, kinds, 0, n) for n, kinds in enumerate(candidates))),
+        sounds=item.wav(_recording(item, reference)),
     )

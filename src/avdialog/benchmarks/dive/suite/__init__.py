@@ -1,15 +1,24 @@
 """`dive_open`: drawn scenes and synthetic speech, whose slots are exact."""
 
+from collections.abc import Iterator
+from functools import cached_property, partial
 from typing import Any
 
+from avdialog.benchmarks.builders.suite import ItemBatch, MediaRecipe, OpenSuite
+from avdialog.benchmarks.dive.data.rows import to_item
 from avdialog.benchmarks.dive.suite import avat, cat, cqi, ora, spi, vti
 from avdialog.benchmarks.dive.suite.script import DiveRenderer, InstanceScript, InstanceSpec
+from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
 
 # Raise it with any change to the instructions, slots or media that a seed gives.
 VERSION = 1
 DEFAULT_SEED = 0
 NAME = f"dive_open@{VERSION}"
 LICENCE = "avdialog evaluation-only terms"
+_DRAWN = (
+    "Slow drawings and synthetic English speech test when a model speaks and what it names, "
+    "not real scenes, real faces, fast action, noise or human prosody."
+)
 
 _WRITERS = {
     "VTI": vti.write,
@@ -37,13 +46,12 @@ def scripts(task: str, size: int, seed: int) -> list[InstanceScript]:
     ]
 
 
-def row(script: InstanceScript, renderer: DiveRenderer | None = None) -> dict[str, Any]:
-    """Build a script's dataset row. A renderer adds its `files` and changes nothing else."""
+def row(script: InstanceScript) -> dict[str, Any]:
+    """Build a script's dataset row."""
     spec = script.spec
     scenario = f"{spec.task.lower()}-{spec.number}"
     identifier = f"{scenario}-{spec.condition}" if spec.condition else scenario
-    video = f"{spec.task}/{identifier}.mp4"
-    fields: dict[str, Any] = {
+    return {
         "id": identifier,
         "task": spec.task,
         "scenario": scenario,
@@ -53,10 +61,36 @@ def row(script: InstanceScript, renderer: DiveRenderer | None = None) -> dict[st
         "lang": "en",
         "duration": script.duration,
         "instruction": script.instruction,
-        "video": video,
+        "video": f"{spec.task}/{identifier}.mp4",
         "transcript": [
             {"start": line.start, "end": line.end, "text": line.text} for line in script.lines
         ],
         "slots": [slot.record() for slot in script.slots],
     }
-    return fields | {"files": {video: renderer.video(script)}} if renderer else fields
+
+
+class DiveSuite(OpenSuite):
+    """The suite, with one video for each instance."""
+
+    SCHEMA, VERSION, DEFAULT_SEED = SCHEMA, VERSION, DEFAULT_SEED
+    PAPER = "DIVE"
+    ITEM_BYTES = 220_000
+
+    def source_fields(self) -> dict[str, Any]:
+        return {"notes": (_DRAWN,)}
+
+    def subsets(self) -> dict[str, int]:
+        return {task: count(task, self.size) for task in TASKS}
+
+    def batches(self, subset: str) -> Iterator[ItemBatch]:
+        for script in scripts(subset, self.size, self.seed):
+            item, render = to_item(row(script)), partial(_video, self._renderer, script)
+            yield ItemBatch([item], [MediaRecipe([item.inputs["video"]], render)])
+
+    @cached_property
+    def _renderer(self) -> DiveRenderer:
+        return DiveRenderer(self.voice)
+
+
+def _video(renderer: DiveRenderer, script: InstanceScript) -> list[bytes]:
+    return [renderer.video(script)]

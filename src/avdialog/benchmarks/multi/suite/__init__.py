@@ -2,17 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from avdialog.base.errors import InputError, unknown_name_error
+from avdialog.benchmarks.builders.suite import ItemBatch, MediaRecipe, OpenSuite
+from avdialog.benchmarks.multi.data.rows import to_item
 from avdialog.benchmarks.multi.suite import scripts
 from avdialog.benchmarks.multi.suite.scripts import ItemGroup, RowScript
 from avdialog.benchmarks.multi.suite.texts import LANGUAGES
-from avdialog.benchmarks.multi.tasks import CHOICES, DIALOGUE, MEMORY, TASKS
+from avdialog.benchmarks.multi.tasks import CHOICES, DIALOGUE, MEMORY, SCHEMA, TASKS
 from avdialog.media.sound import Sound
 from avdialog.models.tts.base import Voice
 from avdialog.synth import prosody
@@ -34,6 +37,7 @@ VERSION = 1
 DEFAULT_SEED = 0
 NAME = f"multi_open@{VERSION}"
 LICENCE = "avdialog evaluation-only terms"
+_SYNTHETIC = "Synthetic speech cannot test real emotion, laughter, sighs or crying."
 
 _BY_WORDS = "emotion_recognition"
 _MAKERS: dict[str, Callable[[ItemGroup, str], list[RowScript]]] = {
@@ -91,20 +95,51 @@ def groups(task: str, size: int, seed: int, langs: Sequence[str]) -> list[ItemGr
     return chosen
 
 
-def rows(
-    group: ItemGroup, langs: Sequence[str], voice: Voice | None = None
-) -> list[dict[str, Any]]:
-    """Build a group's rows. A voice adds their `files` and changes nothing else."""
-    all_rows = []
-    for lang in langs:
-        group_scripts = _MAKERS[group.task](group, lang)
-        named = [_row(group, lang, number, script) for number, script in enumerate(group_scripts)]
-        if voice and group.task in CHOICES:
-            wavs = _speak(group_scripts, voice, group.speaker, lang)
-            for row, wav in zip(named, wavs, strict=True):
-                row["files"] = {row["audio"]: wav}
-        all_rows += named
-    return all_rows
+def rows(group: ItemGroup, langs: Sequence[str]) -> list[dict[str, Any]]:
+    """Build a group's rows."""
+    return [
+        _row(group, lang, number, script)
+        for lang in langs
+        for number, script in enumerate(_MAKERS[group.task](group, lang))
+    ]
+
+
+def recordings(group: ItemGroup, lang: str, voice: Voice) -> list[bytes]:
+    """Speak the WAV file of each of a choice group's rows in one language."""
+    return _speak(_MAKERS[group.task](group, lang), voice, group.speaker, lang)
+
+
+class MultiSuite(OpenSuite):
+    """The suite, in the languages that its voice speaks well enough."""
+
+    SCHEMA, VERSION, DEFAULT_SEED = SCHEMA, VERSION, DEFAULT_SEED
+    PAPER = "MULTI-Bench"
+    ITEM_BYTES = 300_000
+
+    def omissions(self) -> list[str]:
+        return notes(self.voice)
+
+    def source_fields(self) -> dict[str, Any]:
+        return {"notes": (_SYNTHETIC, *self.omissions()), "languages": LANGUAGES}
+
+    def subsets(self) -> dict[str, int]:
+        return {
+            task: sum(len(rows(each, langs)) for each in groups(task, self.size, self.seed, langs))
+            for task in TASKS
+            if (langs := languages(task, self.voice))
+        }
+
+    def batches(self, subset: str) -> Iterator[ItemBatch]:
+        langs = languages(subset, self.voice)
+        for group, lang in product(groups(subset, self.size, self.seed, langs), langs):
+            # Each task numbers its files from 0.
+            items = [to_item(row, subset) for row in rows(group, [lang])]
+            if subset in CHOICES:
+                names = [item.inputs["audio"] for item in items]
+                speak = partial(recordings, group, lang, self.voice)
+                yield ItemBatch(items, [MediaRecipe(names, speak)])
+            else:
+                yield ItemBatch(items, [])
 
 
 def _row(group: ItemGroup, lang: str, number: int, script: RowScript) -> dict[str, Any]:

@@ -276,13 +276,14 @@ class PartnerRenderer:
         sound = self._tracks.track(pair.cut, lines, _TAIL)
         return [encode_video(_frames(pair, twin), FPS, sound) for twin in pair.twins]
 
-    def reply(self, pair: TwinPair, twin: Twin) -> bytes:
-        """Speak the reference reply as a WAV file.
+    def replies(self, pair: TwinPair) -> list[bytes]:
+        """Speak each twin's reference reply as a WAV file.
 
         No label depends on its length, so it keeps its pace.
         """
-        sound = self._voice.speak(twin.reply, speaker=pair.voices[pair.role])
-        return sound.mono().resampled(RATE).wav()
+        speaker = pair.voices[pair.role]
+        sounds = (self._voice.speak(twin.reply, speaker=speaker) for twin in pair.twins)
+        return [sound.mono().resampled(RATE).wav() for sound in sounds]
 
 
 def _frames(pair: TwinPair, twin: Twin) -> Iterator[NDArray[np.uint8]]:

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from avdialog.benchmarks.avi.suite.item import GeneratedItem, ItemSpec
+from avdialog.benchmarks.avi.suite.item import NO_FILES, GeneratedItem, ItemSpec, Unrendered
 from avdialog.benchmarks.avi.tasks import CHECK_PREFIX
 from avdialog.media.images import encode_jpeg
 from avdialog.media.mp4 import encode_video
@@ -205,7 +205,7 @@ class SensationTask:
     def make(self, item: ItemSpec) -> GeneratedItem:
         """Generate an item: its formal row, its check row and the media that they share."""
         plan = self.plan(item)
-        data = encode_stimulus(plan.stimulus(item), self.medium)
+        file = Unrendered(1, lambda: [encode_stimulus(plan.stimulus(item), self.medium)])
 
         def ask(
             name: str, prompt: str | None, text: str, options: tuple[str, ...], answer: str
@@ -216,14 +216,14 @@ class SensationTask:
                 options=options,
                 answer=answer,
                 variety=name,
-                images=[data] if self.medium == "image" else (),
-                sounds=[data] if self.medium == "sound" else (),
-                video=data if self.medium == "video" else None,
+                images=file if self.medium == "image" else NO_FILES,
+                sounds=file if self.medium == "sound" else NO_FILES,
+                video=file if self.medium == "video" else NO_FILES,
             )
 
         question, there = plan.question, "yes" if plan.checked in plan.extras else "no"
         formal = ask(question.name, self.prompt, question.text, question.options, plan.answer)
         check = ask("check", None, self.checks[plan.checked], _YES_NO, there)
         return GeneratedItem(
-            [*formal.rows, check.rows[0] | {"id": CHECK_PREFIX + item.id}], formal.files
+            [*formal.rows, check.rows[0] | {"id": CHECK_PREFIX + item.id}], formal.media
         )
