@@ -23,6 +23,8 @@ def _private_environment(tmp_path_factory, monkeypatch):
     for name in ("OPENAI", "GEMINI", "GOOGLE", "DASHSCOPE"):
         monkeypatch.delenv(f"{name}_API_KEY", raising=False)
         monkeypatch.delenv(f"{name}_BASE_URL", raising=False)
+    # A scripted failure may look like an outage.
+    monkeypatch.setattr("avdialog.models.settings.OUTAGE_WAIT", 0)
     with patch.dict("avdialog.benchmarks.base.DEFINED"):
         yield
 

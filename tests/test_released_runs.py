@@ -41,7 +41,10 @@ MISSING = {
         "rewrite": {"1": "final", "2": "final", "3": "final"},
     },
     "multi": {
-        "replies": {"d1": "reply-2 final", "d3": "reply-1 user-2 emotion-2 voice-2 reply-2 final"},
+        "replies": {
+            "d1": "reply-2 final",
+            "d3": "reply-1 user-2 emotion-2 voice-bill voice-2 reply-2 final",
+        },
         "text": {"d1": "whole final", "d3": "whole final"},
         "acoustic": {
             "d1": "turn-1 turn-2 final",

@@ -51,18 +51,17 @@ def test_drop_withholds_one_sense_and_says_so(tmp_path, server, drop, left):
     [("audio", ["image_url"]), ("video", ["input_audio"]), (None, ["image_url", "input_audio"])],
 )
 def test_a_video_is_decoded_once_for_all_its_questions(tmp_path, server, monkeypatch, drop, left):
-    from avdialog.models import video_input
-    from avdialog.models.http import body
+    from avdialog.media import prepared, video
 
     entries = [row("1", str(n), video=f"./{n % 2}.mp4") for n in range(8)]
     levels = write_levels(tmp_path / "l", AVQA=entries)
     for n in range(2):
-        numbered_video(folder_path(levels, "AVQA") / f"{n}.mp4", f"{beep()} {H264}")
+        numbered_video(folder_path(levels, "AVQA") / f"{n}.mp4", f"{beep(n)} {H264}")
     decoded = Counter()
     for media, name in (
-        (video_input, "sample_frames"),
-        (body, "load_soundtrack"),
-        (body, "load_sound"),
+        (video, "sample_excerpts"),
+        (video, "load_soundtrack"),
+        (prepared, "load_sound"),
     ):
         real = getattr(media, name)
         monkeypatch.setattr(

@@ -5,14 +5,18 @@ import sys
 import threading
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from aiohttp import web
 
 import avdialog
 from support.cases import ROOT
-from support.commands import cli, command, journal
+from support.commands import cli, command, journal, model_file
+from support.dialogues import Cast, dialogue, write_items
+from support.held import Held, until
 from support.levels import questions
+from support.loopback import served
 from support.server import free_port, number_of
 
 pytestmark = pytest.mark.slow
@@ -51,7 +55,10 @@ def accelerate(count, *arguments, config="multi_gpu", more=()):
 def rank(index, count, *arguments, program=None):
     place = {"RANK": str(index), "LOCAL_RANK": str(index), "WORLD_SIZE": str(count)}
     return subprocess.Popen(
-        program or command(*arguments), env=os.environ | place, stdout=subprocess.PIPE, text=True
+        program or command(*arguments),
+        env=os.environ | place,
+        stdout=subprocess.PIPE,
+        text=True,
     )
 
 
@@ -66,21 +73,77 @@ def test_two_processes_through_accelerate_give_the_one_process_scores(job, serve
     assert sorted(sizes) == [18, 19]
 
 
-def test_two_nodes_through_accelerate(job, server):
-    arguments, expected = job
+def two_nodes(*arguments):
     port = free_port()
-    nodes = [
-        accelerate(
-            2,
-            *arguments,
-            config="multi_node",
-            more=["--machine_rank", n, "--main_process_port", port],
-        )
-        for n in (0, 1)
-    ]
-    children = [subprocess.Popen(node, stdout=subprocess.PIPE, text=True) for node in nodes]
+    places = (["--machine_rank", n, "--main_process_port", port] for n in (0, 1))
+    nodes = (accelerate(2, *arguments, config="multi_node", more=more) for more in places)
+    return [subprocess.Popen(node, stdout=subprocess.PIPE, text=True) for node in nodes]
+
+
+def sizes_of(folder):
+    return sorted(len(path.read_text().splitlines()) for path in folder.glob("*.jsonl"))
+
+
+def test_two_nodes_share_the_judging_and_give_the_one_process_table(job, server, tmp_path):
+    answer = server.answer
+    server.answer = lambda body: "no" if body["model"] == "j" else answer(body)
+    options = {"data": tmp_path / "levels", "judge": "openai:j"}
+    with patch.dict(os.environ, AVDIALOG_CACHE=str(tmp_path / "another cache")):
+        expected = avdialog.run("avi", "openai:m", tmp_path / "alone", **options)
+    server.bodies.clear()
+    children = two_nodes(*job[0], "--judge", "openai:j")
     assert [child.communicate(timeout=300)[0].strip() for child in children] == [str(expected), ""]
-    assert len(server.bodies) == 37
+    (verdicts,) = (tmp_path / "run" / "verdicts").iterdir()
+    assert (len(server.bodies), sizes_of(verdicts)) == (74, [18, 19])
+
+
+def test_sigterm_to_one_launcher_stops_both_and_keeps_what_is_in_flight(job, server, tmp_path):
+    held = Held(server, after=6)
+    first, second = two_nodes(*job[0], "--concurrency", 4)
+    held.wait_for(8)
+    first.terminate()
+    until(lambda: any((tmp_path / "run" / ".processes").glob("*.stop")))
+    time.sleep(1)
+    held.release()
+    assert "Stopped early: SIGTERM" in first.communicate(timeout=120)[0]
+    second.terminate(), second.communicate(timeout=120)
+    assert len(server.bodies) == len(journal(tmp_path / "run" / "replies")) == 14
+
+
+def test_processes_share_a_later_judge_and_the_transcribing(server, tmp_path):
+    cast, heard = Cast(server, tmp_path), []
+
+    async def transcribe(request):
+        heard.append(await request.read())
+        return web.json_response({"text": "Hello."})
+
+    app = web.Application()
+    app.router.add_post("/v1/audio/transcriptions", transcribe)
+    data = write_items(tmp_path / "data", [dialogue(n, turns=1) for n in range(4)])
+    with served(app) as port:
+        ears = model_file(tmp_path / "e.toml", "openai:e", base_url=f"http://127.0.0.1:{port}/v1")
+        pairs = [
+            f"--set={key}={value}" for key, value in {**cast.settings, "recogniser": ears}.items()
+        ]
+        run = "run", "multi", "--data", data, "--model", cast.speaker, *pairs, "--out"
+        for arguments in ((*run, tmp_path / "r"), ("judge", tmp_path / "r", "--judge", "openai:j")):
+            children = [rank(n, 2, *arguments) for n in range(2)]
+            said = [child.communicate(timeout=120)[0] for child in children]
+    assert said[0].strip() == str(avdialog.report(tmp_path / "r"))
+    folders = {f.name.split("-")[0]: sizes_of(f) for f in (tmp_path / "r" / "verdicts").iterdir()}
+    assert [len(folders[role]) for role in ("transcript", "text", "acoustic")] == [2, 2, 2]
+    assert sum(len(body) > 1000 for body in heard) == 4
+
+
+@pytest.mark.parametrize("max_tokens", ["max_tokens = 2", ""])
+def test_processes_keep_one_cost_limit_together(job, server, tmp_path, max_tokens):
+    """Each reply costs 0.5."""
+    model = tmp_path / "m.toml"
+    model.write_text(f'model = "openai:m"\n{max_tokens}\nprices = {{ input = 1000, output = 0 }}')
+    arguments = *job[0], "--model", model, "--judge", model, "--max-cost", 30
+    for child in [rank(n, 3, *arguments) for n in range(3)]:
+        child.communicate(timeout=120)
+    assert 55 <= len(server.bodies) <= 60
 
 
 def stall_after(server, count):
@@ -209,6 +272,34 @@ def test_a_process_that_lags_by_a_day_loses_nobodys_work(job, server, tmp_path):
     assert sorted(map(number_of, server.bodies)) == list(range(37))
 
 
+SLOW_JUDGE = """
+import pathlib, time
+def make():
+    here = pathlib.Path(__file__).parent
+    (here / "loading").touch()
+    while not (here / "loaded").exists():
+        time.sleep(0.05)
+    return lambda messages: "yes"
+"""
+
+
+def test_the_others_wait_for_a_judge_that_takes_a_day_to_load(job, server, tmp_path):
+    (tmp_path / "slow.py").write_text(SLOW_JUDGE)
+    judge = f"python:{tmp_path / 'slow.py'}:make"
+    program = [sys.executable, "-c", LEAPING, tmp_path / "leap", *job[0], "--judge", judge]
+    first, second = (rank(n, 2, program=program) for n in range(2))
+    try:
+        until(lambda: (tmp_path / "loading").exists() and any(tmp_path.glob("run/.*/*.go")))
+        (tmp_path / "leap").touch()
+        with pytest.raises(subprocess.TimeoutExpired):
+            second.wait(2)
+    finally:
+        (tmp_path / "loaded").touch()
+        first.communicate(timeout=120), second.communicate(timeout=120)
+    assert (first.returncode, second.returncode) == (0, 0)
+    assert sizes_of(next((tmp_path / "run" / "verdicts").iterdir())) == [18, 19]
+
+
 def test_a_run_is_in_use_while_any_of_its_processes_lives(job, server, tmp_path):
     first, second = held_second_process(job, server)
     try:
@@ -227,12 +318,13 @@ def test_processes_end_at_once_on_a_finished_run(job, server, tmp_path):
     assert (server.bodies, (tmp_path / "run" / ".processes").exists()) == ([], False)
 
 
-def test_the_slurm_template_gives_each_node_its_rank(tmp_path):
+def slurm(tmp_path, **programs):
+    """Run the template on two nodes, with these stand-ins. Return the process."""
     stand_ins = {
-        "scontrol": "printf 'node1\\nnode2\\n'",
+        "scontrol": """[ "$1" = show ] && printf 'node1\\nnode2\\n' || echo "scontrol $*" """,
         "srun": '[ "$2" = --cpus-per-task=64 ] || exit 1; shift 2\n'
         'for n in 0 1; do SLURM_NODEID=$n "$@"; done',
-        "accelerate": 'printf "%s|" "$@"; echo',
+        **programs,
     }
     for name, text in stand_ins.items():
         (tmp_path / name).write_text(f"#!/bin/sh\n{text}\n")
@@ -243,13 +335,24 @@ def test_the_slurm_template_gives_each_node_its_rank(tmp_path):
         "PATH": f"{tmp_path}:{os.environ['PATH']}"
     }
     script = ["bash", ROOT / "runners" / "slurm.sbatch", "run", "--out", "my run"]
-    for rank_, line in enumerate(
-        subprocess.check_output(script, env=settings, text=True).splitlines()
-    ):
+    return subprocess.run(script, env=settings, text=True, capture_output=True, timeout=60)
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_the_slurm_template_gives_each_node_its_rank(tmp_path, status):
+    done = slurm(tmp_path, accelerate=f'printf "%s|" "$@"; echo; exit {status}')
+    for rank_, line in enumerate(done.stdout.splitlines()):
         assert line.startswith(f"launch|--machine_rank|{rank_}|")
         assert "|--num_processes|16|--main_process_ip|node1|" in line
         assert line.endswith("|runners/launch.py|run|--out|my run|")
-    assert rank_ == 1
+    assert (rank_, done.returncode) == (1, status)
+
+
+def test_the_slurm_template_passes_the_signal_on_waits_and_requeues(tmp_path):
+    launcher = """trap 'sleep 0.2; echo kept; exit 1' TERM
+    sleep 0.2; kill -TERM $PPID; for n in 1 2 3 4 5 6 7 8 9; do sleep 0.3; done"""
+    assert slurm(tmp_path, accelerate=launcher).stdout == "kept\nkept\nscontrol requeue 7\n"
+    assert "#SBATCH --signal=TERM@" in (ROOT / "runners" / "slurm.sbatch").read_text()
 
 
 def test_the_plain_program_ignores_the_ranks_of_a_job_that_calls_it(job, monkeypatch):

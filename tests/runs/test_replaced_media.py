@@ -11,8 +11,8 @@ import avdialog
 from avdialog.benchmarks.avi.benchmark import Avi
 from avdialog.data import parquet
 from avdialog.leaderboard.board import open_board
+from avdialog.media import hashes
 from avdialog.media.files import MediaFile
-from avdialog.runs import cache
 from avdialog.runs.folder import Run
 from support.boards import submitted
 from support.cases import ROOT
@@ -98,7 +98,7 @@ def test_a_large_file_is_hashed_once_for_all_its_items_and_commands(server, tmp_
     settle()
     for limit in (3, 4):
         avdialog.run("avi", "openai:m", tmp_path / "run", data=levels, limit=limit, cache=True)
-        cache._cached_hash.cache_clear()
+        hashes._cached_hash.cache_clear()
     assert len(hashed) == 1
     replace(levels, "a.wav")
     settle()

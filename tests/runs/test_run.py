@@ -1,6 +1,5 @@
 import asyncio
 import json
-import signal
 import subprocess
 import threading
 
@@ -122,8 +121,7 @@ def test_media_outside_the_dataset_is_sent_only_when_allowed(tmp_path, server, m
     assert avdialog.run("avi", "openai:m", tmp_path / "r", data=levels)["complete"]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_replies_survive_a_stop_and_are_not_asked_again(run, server, tmp_path, stop):
+def test_replies_survive_a_kill_and_are_not_asked_again(run, server, tmp_path):
     stalled = threading.Event()
 
     async def five_then_stall(body):
@@ -140,7 +138,7 @@ def test_replies_survive_a_stop_and_are_not_asked_again(run, server, tmp_path, s
             assert stalled.wait(60)
             assert avdialog.report(tmp_path / "run")["tasks"]["ASQA"]["pending"] == 7
         finally:
-            child.send_signal(stop)
+            child.kill()
         assert "Traceback" not in child.communicate(timeout=30)[1]
     server.answer, server.bodies = "yes", []
     assert run()["complete"]

@@ -22,12 +22,12 @@ def background_loop():
 
 
 @contextmanager
-def served(app, **options):
+def served(app, port=0, **options):
     """Gives the port."""
     runner = web.AppRunner(app, shutdown_timeout=0.01, access_log=None, **options)
     with background_loop() as wait:
         wait(runner.setup())
-        wait(web.TCPSite(runner, "127.0.0.1", 0).start())
+        wait(web.TCPSite(runner, "127.0.0.1", port).start())
         try:
             yield runner.addresses[0][1]
         finally:

@@ -36,7 +36,7 @@ def free_port():
 
 
 @contextmanager
-def chat_server(answer="yes", model=None):
+def chat_server(answer="yes", model=None, port=0):
     """`server.answer` is text, a response body, a `web.Response`, or a function of the request.
 
     `server.model`, unless None, is the model that a response names if it names none itself.
@@ -65,6 +65,6 @@ def chat_server(answer="yes", model=None):
 
     app = web.Application(client_max_size=2**28)
     app.router.add_post("/{path:.*}", handle)
-    with served(app, handler_cancellation=True) as port:
+    with served(app, port, handler_cancellation=True) as port:
         server.url = f"http://127.0.0.1:{port}/v1"
         yield server

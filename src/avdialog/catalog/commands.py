@@ -28,9 +28,12 @@ from avdialog.data.dataset import (
 from avdialog.data.items import Item
 from avdialog.media.audio import load_sound
 from avdialog.media.decoder import check_decoder, needs_decoder
+from avdialog.media.excerpt import locate
 from avdialog.media.files import MediaFile
 from avdialog.media.images import load_image
-from avdialog.media.video import load_soundtrack, sample_frames
+from avdialog.media.prepared import decode_sounds
+from avdialog.media.sampling import Sampling
+from avdialog.media.video import sample_excerpts
 
 _FRAMES = 16
 
@@ -73,9 +76,13 @@ def _decode(kind: str, file: MediaFile) -> MediaInfo | str:
             return MediaInfo(size=load_image(file).size)
         if kind == "audio":
             return MediaInfo(has_sound=True, duration=load_sound(file).duration)
-        file = file.resolved()
-        clip = sample_frames(file, _FRAMES, max_side=64)
-        return MediaInfo(has_sound=load_soundtrack(file) is not None, duration=clip.duration)
+        source = locate(file)
+        with source.open() as container:
+            (clip,) = sample_excerpts(
+                container, [source.spans], Sampling(_FRAMES, 64), lambda _: None
+            )
+        sound = next(decode_sounds([source], soundtrack=True))
+        return MediaInfo(has_sound=sound is not None, duration=clip.duration)
     except MediaError as error:
         return str(error)
 

@@ -10,7 +10,7 @@ __all__ = ["app", "main"]
 
 
 def main(*, distributed: bool = False) -> None:
-    """With `distributed`, `run` shares its work with the other processes of a launcher.
+    """With `distributed`, `run`, `judge` and `mine` share their work among a launcher's processes.
 
     The `avdialog` program does not, since a training job may call it and pass on its ranks.
     """

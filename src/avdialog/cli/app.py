@@ -7,6 +7,7 @@ from typer import Option
 
 import avdialog
 from avdialog.base.progress import escape_unprintable
+from avdialog.base.signals import stop_signals
 from avdialog.cli import leaderboard, options, report, review
 from avdialog.cli import leaderboard as publish
 from avdialog.cli import review as mine
@@ -75,7 +76,7 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Put a benchmark to a model. Repeat the command to resume."""
-    with handle_errors():
+    with handle_errors(), stop_signals(pass_on=False):
         result = avdialog.run(
             benchmark,
             model,
@@ -103,6 +104,7 @@ def run(
 
 @app.command(name="judge")
 def judge_(
+    context: typer.Context,
     run: Annotated[str, typer.Argument(metavar="RUN", help="A run, or a leaderboard's results.")],
     judge: options.Judge = None,
     data: Annotated[
@@ -126,7 +128,7 @@ def judge_(
             run, data, judge, pairs, benchmark, bool(tasks or limit or as_json), **more
         )
         return
-    with handle_errors():
+    with handle_errors(), stop_signals(pass_on=False):
         result = avdialog.judge(
             run,
             judge,
@@ -137,8 +139,10 @@ def judge_(
             max_cost=max_cost,
             settings=options.settings(pairs),
             benchmark=benchmark,
+            distributed=bool(context.obj),
         )
-    print_reports({run: result}, as_json)
+    if result:
+        print_reports({run: result}, as_json)
 
 
 @app.command()
@@ -162,7 +166,7 @@ def score(
     as_json: options.Json = False,
 ) -> None:
     """Score replies that were made elsewhere."""
-    with handle_errors():
+    with handle_errors(), stop_signals(pass_on=False):
         result = avdialog.score(
             benchmark,
             data,

@@ -11,6 +11,7 @@ import avdialog
 from avdialog.base.errors import InputError
 from avdialog.base.imports import require_modules
 from avdialog.base.progress import print_status
+from avdialog.base.signals import stop_signals
 from avdialog.cli import options
 from avdialog.cli.output import INCOMPLETE, handle_errors
 
@@ -47,7 +48,7 @@ def mine(
     as_json: options.Json = False,
 ) -> None:
     """Turn videos into Partner-Bench items. Repeat the command to resume."""
-    with handle_errors():
+    with handle_errors(), stop_signals(pass_on=False):
         funnel = avdialog.mine(
             videos,
             out,

@@ -1,24 +1,31 @@
 """Having a run's assessors give each reply its verdict, and storing those verdicts."""
 
-from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 from functools import partial
 
-from avdialog.base.errors import UnavailableError
+from avdialog.base.errors import InputError, UnavailableError
 from avdialog.base.progress import print_status
+from avdialog.base.signals import stop_reason
 from avdialog.base.writers import digest
 from avdialog.benchmarks.base import Benchmark
 from avdialog.data.dataset import ItemFiles
-from avdialog.data.items import Item
+from avdialog.data.items import Item, sort_by_group
+from avdialog.engine.processes import ASSESS, Launch
 from avdialog.judging.assessor import Assessor
-from avdialog.judging.judge import Judge
+from avdialog.judging.judge import Judge, judge_models
 from avdialog.judging.response import Response
+from avdialog.judging.speech import TranscriptAssessor
 from avdialog.models.cost import CostLimit
+from avdialog.protocols.base import speech_models
 from avdialog.reports.trials import to_assess
+from avdialog.runs.budget import Budget
 from avdialog.runs.folder import Run
 from avdialog.runs.journal import Job, JobSteps, Journal, JournalRecord
 from avdialog.runs.manifest import AssessorRecord
-from avdialog.runs.scheduler import Budget, run_jobs
+from avdialog.runs.scheduler import run_jobs
+from avdialog.runs.shards import Shard
 
 
 @asynccontextmanager
@@ -39,7 +46,7 @@ def register_assessor(run: Run, assessor: Assessor) -> Journal:
         label=assessor.label,
         settings=dict(assessor.identity),
         judge=isinstance(assessor, Judge),
-        folder=f"{assessor.role}-{digest(assessor.identity)}",
+        folder=_folder(assessor),
     )
     run.record_answering_models()
     return run.verdicts(record)
@@ -67,6 +74,112 @@ async def prepare_assessors(
             await _open(run, assessor)
 
 
+def assessing_cost_limit(
+    max_cost: float | None, benchmark: Benchmark, assessors: Sequence[Assessor]
+) -> CostLimit:
+    """Return the cost limit of a command that only assesses."""
+    transcribes = max_cost is not None and any(isinstance(a, TranscriptAssessor) for a in assessors)
+    speech = speech_models(benchmark.settings, with_voice=False) if transcribes else []
+    return CostLimit(max_cost, judge_models(assessors), speech)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The verdicts that a command is to get. A judge is paid for the `selected` items only."""
+
+    benchmark: Benchmark
+    assessors: Sequence[Assessor]
+    files: Callable[[Item], ItemFiles]
+    concurrency: int | None
+    cost_limit: CostLimit | None = None
+    selected: Sequence[Item] | None = None
+
+    async def lead(self, run: Run, launch: Launch) -> str | None:
+        """Get the verdicts that the run lacks, and return why that stopped, if it did so early."""
+        if launch.leader:
+            # The others write no description, and it depends on there being no verdict yet.
+            for assessor in self.assessors:
+                record = run.manifest.assessors[assessor.role]
+                if not record.unavailable and self._lacks(run, assessor, self._jobs(run, assessor)):
+                    run.describe_verdicts(record)
+        own, rest = partial(self.own_share, run, launch.shard), partial(self._the_rest, run)
+        return await launch.share(ASSESS, run, own, rest)
+
+    async def follow(self, run: Run, shard: Shard) -> None:
+        """Do this process's share, in a run for which the first process has named the assessors."""
+        named = run.manifest.assessors
+        for assessor in self.assessors:
+            if assessor.role not in named or named[assessor.role].folder != _folder(assessor):
+                raise InputError(f"its {assessor.role} assessor is not that of process 0.")
+        self.benchmark.bound_format.migrate(run)
+        async with closing_assessors(self.assessors):
+            await self.own_share(run, shard)
+
+    async def own_share(self, run: Run, shard: Shard) -> str | None:
+        """Assess this process's share of the replies, which is all of them if it is alone."""
+        own = {item.key for item in shard.of(sort_by_group(run.items))} if shard.count > 1 else None
+        return await self._assess_all(run, shard, lambda job, _: own is None or job.item.key in own)
+
+    async def _the_rest(self, run: Run) -> str | None:
+        def is_untried(job: Job, journal: Journal) -> bool:
+            return not journal.tried(job.item.key, job.variant)
+
+        stopped = await self._assess_all(run, Shard(), is_untried)
+        run.save_manifest()
+        return stopped
+
+    async def _assess_all(
+        self, run: Run, shard: Shard, chosen: Callable[[Job, Journal], bool]
+    ) -> str | None:
+        stopped, roles = None, [assessor.role for assessor in self.assessors]
+        # One for all roles, since another process may be at any of them.
+        limit = self.cost_limit
+        budget = limit.budget(run.usage_totals(), roles, shard.count) if limit else None
+        for assessor in self.assessors:
+            journal = run.verdicts(run.manifest.assessors[assessor.role])
+            jobs = [job for job in self._jobs(run, assessor) if chosen(job, journal)]
+            if self._lacks(run, assessor, jobs):
+                title = shard.title(f"Assessing ({assessor.role})")
+                stopped = (
+                    stop_reason()
+                    or await self._assess(run, assessor, jobs, title, budget)
+                    or stopped
+                )
+        return stopped
+
+    async def _assess(
+        self, run: Run, assessor: Assessor, jobs: Sequence[Job], title: str, budget: Budget | None
+    ) -> str | None:
+        record = run.manifest.assessors[assessor.role]
+        journal = run.verdicts(record)
+        if not await _open(run, assessor):
+            run.save_manifest()
+            return None
+        run.describe_verdicts(record)
+        if isinstance(assessor, Judge):
+            assessor.client.expect(journal.answering())
+
+        async def assess(job: Job) -> JournalRecord:
+            reply = run.replies.results(job.variant)[job.item.key]
+            response = Response(job.item, reply, run.audio, self.files)
+            return await assessor.assess(response, JobSteps(journal, job))
+
+        window = assessor.window(self.concurrency)
+        stopped = await run_jobs(
+            jobs.__iter__, assess, journal, window=window, title=title, budget=budget
+        )
+        run.save_manifest()
+        return stopped
+
+    def _jobs(self, run: Run, assessor: Assessor) -> Iterator[Job]:
+        items = self.selected if isinstance(assessor, Judge) else None
+        return to_assess(self.benchmark, run, assessor.role, items=items)
+
+    def _lacks(self, run: Run, assessor: Assessor, jobs: Iterable[Job]) -> bool:
+        journal = run.verdicts(run.manifest.assessors[assessor.role])
+        return not all(journal.done(job.item.key, job.variant) for job in jobs)
+
+
 async def assess_replies(
     benchmark: Benchmark,
     run: Run,
@@ -74,19 +187,10 @@ async def assess_replies(
     files: Callable[[Item], ItemFiles],
     concurrency: int | None,
     cost_limit: CostLimit | None = None,
-    selected: Sequence[Item] | None = None,
 ) -> str | None:
-    """Get the verdicts that the run lacks, and return why that stopped, if it did so early.
-
-    A judge is paid for the `selected` items only.
-    """
-    stopped = None
-    for assessor in assessors:
-        items = selected if isinstance(assessor, Judge) else None
-        jobs = partial(to_assess, benchmark, run, assessor.role, items=items)
-        budget = cost_limit.budget(run, [assessor.role]) if cost_limit else None
-        stopped = await _assess(run, assessor, jobs, files, concurrency, budget) or stopped
-    return stopped
+    """Get the verdicts that a run lacks, in one process. Return why that stopped, if early."""
+    assessment = Assessment(benchmark, assessors, files, concurrency, cost_limit)
+    return await assessment.own_share(run, Shard())
 
 
 def warn_unavailable(assessor: Assessor, why: str) -> None:
@@ -110,31 +214,5 @@ async def _open(run: Run, assessor: Assessor) -> bool:
     return not record.unavailable
 
 
-async def _assess(
-    run: Run,
-    assessor: Assessor,
-    jobs: Callable[[], Iterable[Job]],
-    files: Callable[[Item], ItemFiles],
-    concurrency: int | None,
-    budget: Budget | None,
-) -> str | None:
-    record = run.manifest.assessors[assessor.role]
-    journal = run.verdicts(record)
-    if all(journal.done(job.item.key, job.variant) for job in jobs()):
-        return None
-    if not await _open(run, assessor):
-        run.save_manifest()
-        return None
-    run.describe_verdicts(record)
-    if isinstance(assessor, Judge):
-        assessor.client.expect(journal.answering())
-
-    async def assess(job: Job) -> JournalRecord:
-        reply = run.replies.results(job.variant)[job.item.key]
-        response = Response(job.item, reply, run.audio, files)
-        return await assessor.assess(response, JobSteps(journal, job))
-
-    window, title = assessor.window(concurrency), f"Assessing ({assessor.role})"
-    stopped = await run_jobs(jobs, assess, journal, window=window, title=title, budget=budget)
-    run.save_manifest()
-    return stopped
+def _folder(assessor: Assessor) -> str:
+    return f"{assessor.role}-{digest(assessor.identity)}"

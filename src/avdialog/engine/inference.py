@@ -1,9 +1,9 @@
 """Asking the model under test, in one process or in several that share the jobs."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from avdialog.base.errors import InputError, MediaError
 from avdialog.base.progress import print_status
 from avdialog.data.items import Item
 from avdialog.engine.plan import RunPlan
+from avdialog.engine.processes import ASK, Launch
 from avdialog.engine.resume import refuse_changes
 from avdialog.media.cache_folder import size_limit
 from avdialog.media.decoder import check_decoder, check_decoder_installed, needs_decoder
@@ -27,25 +28,42 @@ from avdialog.runs.journal import EMOTION, USER, Job, Jobs, JournalRecord
 from avdialog.runs.manifest import describe_differences, manifest_changes
 from avdialog.runs.replies import with_media_hashes
 from avdialog.runs.scheduler import run_jobs
-from avdialog.runs.shards import Leader, join_leader
 
 #: The parties that are paid while the model is being asked.
 _PAID = ("model", USER, EMOTION)
 _HASHER = ThreadPoolExecutor(max(1, available_cores() // 2), thread_name_prefix="hash")
 
 
-async def ask_model(plan: RunPlan, run: Run, leader: Leader | None) -> str | None:
+async def ask_model(plan: RunPlan, run: Run, launch: Launch) -> str | None:
     """Get the replies that a run lacks, and return why that stopped, if it did so early."""
     if not any(plan.jobs.unfinished(run.replies)):
         print_status(f"The model is asked nothing: {plan.folder} has all its replies.")
         run.save()
-        await _wait_for_followers(plan, leader)
-        return None
-    async with _load_model(plan, run) as runner:
+        return await launch.share(ASK, run, _nothing, _nothing)
+    if launch.leader:  # so that the others load their models while this one does
         run.save()
-        stopped = await (_ask_as_leader(runner, leader) if leader else runner.ask_own_share())
+        launch.leader.begin(ASK)
+    try:
+        async with _load_model(plan, run) as runner:
+            run.save()
+            stopped = await launch.share(ASK, run, runner.ask_own_share, runner.ask_the_rest)
+    except InputError:
+        await launch.wait(ASK)
+        raise
     run.save_manifest()
     return stopped
+
+
+async def ask_as_follower(plan: RunPlan, run: Run) -> None:
+    """Ask this process's share of the jobs, in a run that the first process has opened."""
+    refuse_changes(run, manifest_changes(run.manifest, plan.manifest))
+    if any(_own_share(plan).unfinished(run.replies)):
+        async with _load_model(plan, run) as runner:
+            await runner.ask_own_share()
+
+
+async def _nothing() -> None:
+    pass
 
 
 @dataclass(frozen=True)
@@ -60,9 +78,12 @@ class InferenceRunner:
 
     async def ask_own_share(self) -> str | None:
         """Ask this process's share of the jobs, which is all of them if it is alone."""
-        index, count = self.plan.shard.index, self.plan.shard.count
-        title = f"Asking (process {index} of {count})" if count > 1 else "Asking"
-        return await self.ask(_own_share(self.plan), title, count)
+        shard = self.plan.shard
+        return await self.ask(_own_share(self.plan), shard.title("Asking"), shard.count)
+
+    async def ask_the_rest(self) -> str | None:
+        """Ask the jobs that the processes have left untried."""
+        return await self.ask(list(self.plan.jobs.untried(self.run.replies)), "Asking the rest")
 
     async def ask(self, jobs: Iterable[Job], title: str, processes: int = 1) -> str | None:
         """Ask those of `jobs` that lack a reply, with one process's share of the cost limit."""
@@ -81,7 +102,8 @@ class InferenceRunner:
                 record = await protocols[job.item.task].run_job(job, context)
                 return with_media_hashes(record, media)
 
-        window, budget = self.model.window, plan.cost_limit.budget(self.run, _PAID, processes)
+        window = self.model.window
+        budget = plan.cost_limit.budget(self.run.usage_totals(), _PAID, processes)
         return await run_jobs(
             jobs.__iter__, ask_one, replies, window=window, title=title, budget=budget
         )
@@ -192,62 +214,6 @@ def refuse_other_weights(plan: RunPlan, run: Run) -> None:
         old = facts.get(name, facts).get("revision")
         if old and (new := weights_revision(stage)) and old != new:
             refuse_changes(run, [f"the weights' revision was {old}, now {new}"])
-
-
-# Several processes. The first leads: it alone writes the manifest, assesses and reports.
-
-
-@contextmanager
-def lead_followers(plan: RunPlan, run: Run) -> Iterator[Leader | None]:
-    """Let the other processes join, if there are any. They end when this is left."""
-    if plan.shard.count == 1:
-        yield None
-        return
-    run.save()
-    with Leader(plan.folder) as leader:
-        yield leader
-
-
-async def ask_as_follower(plan: RunPlan) -> None:
-    """Ask this process's share of the jobs, once the first process has opened the run."""
-    with join_leader(plan.folder, plan.shard) as admitted:
-        if not admitted:
-            return
-        try:
-            run = Run.open(plan.folder)
-            refuse_changes(run, manifest_changes(run.manifest, plan.manifest))
-            if any(_own_share(plan).unfinished(run.replies)):
-                async with _load_model(plan, run) as runner:
-                    await runner.ask_own_share()
-        except InputError as error:
-            # A launcher kills every process once one fails, with their requests in flight.
-            print_status(f"process {plan.shard.index} leaves its share to process 0: {error}")
-
-
-async def _ask_as_leader(runner: InferenceRunner, leader: Leader) -> str | None:
-    """Ask the first process's share, wait for the others, and then ask whatever they left."""
-    plan, replies = runner.plan, runner.run.replies
-    set_aside = len(replies.set_aside)
-    try:
-        stopped = await runner.ask_own_share()
-    except InputError as error:
-        print_status(f"process 0 stops once the others have: {error}")
-        await _wait_for_followers(plan, leader)
-        raise
-    await _wait_for_followers(plan, leader)
-    replies.reload()
-    if len(replies.set_aside) > set_aside:  # another process met another model
-        raise replies.stop_error()
-    if stopped and plan.cost_limit.max_cost is None:
-        return stopped
-    # What is left by a process that died, or whose share of the money ran out.
-    return await runner.ask(list(plan.jobs.untried(replies)), "Asking the rest")
-
-
-async def _wait_for_followers(plan: RunPlan, leader: Leader | None) -> None:
-    for index in range(1, plan.shard.count):
-        if leader and not await leader.wait_for(index):
-            print_status(f"warning: process {index} never started.")
 
 
 def _own_share(plan: RunPlan) -> Jobs:

@@ -30,6 +30,7 @@ from avdialog.models.client import LLMClient
 from avdialog.models.cost import CostLimit, divide_rate_limits
 from avdialog.models.registry import open_model, open_recogniser, read_settings
 from avdialog.models.settings import CascadeSettings, ModelSettings, RemoteSettings
+from avdialog.protocols.base import speech_models
 from avdialog.runs.folder import is_run, read_manifest
 from avdialog.runs.journal import Job, Jobs, repeat_variants
 from avdialog.runs.manifest import Manifest, ModelRecord
@@ -66,8 +67,6 @@ class RunConfig:
     paper: bool = False
     #: `--set`.
     settings: Mapping[str, Any] | None = None
-    #: Whether the processes of an Accelerate or torchrun launch share the work.
-    distributed: bool = False
 
     def __post_init__(self) -> None:
         for name in ("limit", "repeats", "concurrency"):
@@ -81,6 +80,12 @@ class RunConfig:
         """The run's folder, or None for a run in memory."""
         return Path(self.out).expanduser() if self.out else None
 
+    def required_folder(self) -> Path:
+        """Return the folder of a command that asks a model."""
+        if not (self.model and self.folder):
+            raise InputError("a run needs a model and a folder.", "give --model and --out.")
+        return self.folder
+
     def make_benchmark(self) -> Benchmark:
         """Create the benchmark, with `--set` and the flags that are short for its settings."""
         return make_benchmark(
@@ -92,11 +97,12 @@ class RunConfig:
             paper=self.paper or None,
         )
 
-    def make_judge(self) -> LLMClient | None:
+    def make_judge(self, processes: int = 1) -> LLMClient | None:
         """Create the client of `--judge`, which loads nothing until it is opened."""
         if self.judge in (None, "", NO_JUDGE):
             return None
-        return LLMClient(read_settings(str(self.judge)), cache=self.cache or None)
+        settings = divide_rate_limits(read_settings(str(self.judge)), processes)
+        return LLMClient(settings, cache=self.cache or None)
 
 
 def preflight(
@@ -175,14 +181,12 @@ class RunPlan:
         )
 
 
-def plan_run(config: RunConfig) -> RunPlan:
+def plan_run(config: RunConfig, shard: Shard) -> RunPlan:
     """Check a command's options, open its data, and choose its items."""
-    if not (config.model and config.folder):
-        raise InputError("a run needs a model and a folder.", "give --model and --out.")
-    folder, shard = config.folder, Shard.from_launcher() if config.distributed else Shard()
+    folder = config.required_folder()
     benchmark = config.make_benchmark()
-    model = read_settings(config.model).overridden(benchmark.model_overrides())
-    judge = config.make_judge()
+    model = read_settings(config.model or "").overridden(benchmark.model_overrides())
+    judge = config.make_judge(shard.count)
     if isinstance(model.answering, RemoteSettings):
         # It spends a tenth of a second reading certificates, which can pass while data is read.
         Thread(target=import_module, args=["aiohttp"]).start()
@@ -211,7 +215,8 @@ def plan_run(config: RunConfig) -> RunPlan:
     assessors = benchmark.assessors(judge, items)
     asked = [i for some in items.values() for i in sort_by_group(some) if benchmark.is_asked(i)]
     jobs = Jobs(asked, repeat_variants(manifest.repeats), benchmark.arms(asked))
-    cost_limit = CostLimit(config.max_cost, parties | judge_models(assessors))
+    speech = [] if config.max_cost is None else speech_models(benchmark.settings)
+    cost_limit = CostLimit(config.max_cost, parties | judge_models(assessors), speech)
     if dataset.maker:
         own = replace(jobs, items=shard.of(asked))
         lacking = items_to_render(benchmark, dataset.maker, model, own, folder)

@@ -1,25 +1,27 @@
 """`avdialog run`, step by step: plan, resume, ask the model, assess its replies, score."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from avdialog.base.concurrency import run_sync
 from avdialog.base.paths import Location
-from avdialog.engine.assessment import assess_replies, closing_assessors, prepare_assessors
+from avdialog.base.signals import stop_signals
+from avdialog.engine.assessment import Assessment, closing_assessors, prepare_assessors
 from avdialog.engine.inference import (
     ask_as_follower,
     ask_model,
-    lead_followers,
     refuse_other_weights,
 )
 from avdialog.engine.plan import RunConfig, RunPlan, plan_run
+from avdialog.engine.processes import ASK, ASSESS, Launch, follow, lead
 from avdialog.engine.report import finish_run
 from avdialog.engine.resume import start_or_resume
 from avdialog.reports.report import make_report
 from avdialog.reports.result import EvalResult
 from avdialog.reports.run_media import refuse_other_media
 from avdialog.runs.folder import Run, lock_run
-from avdialog.runs.shards import check_no_stale_workers
+from avdialog.runs.shards import Follower, Shard, check_no_stale_workers
 
 
 def run(
@@ -48,6 +50,7 @@ def run(
 
     The arguments are those of `avdialog run`, with `settings` for `--set`. Calling it again
     resumes. Bad input raises `InputError`; a failed item only makes the report incomplete.
+    Ctrl-C and SIGTERM have their usual effect once the replies in flight are kept.
 
     With `distributed`, the processes of an Accelerate or torchrun launch share the work. Each
     must make the call, and all but the first get an empty dict.
@@ -71,45 +74,50 @@ def run(
         prompts=prompts,
         paper=paper,
         settings=settings,
-        distributed=distributed,
     )
-    plan = plan_run(config)
-    if plan.shard.index:
-        if not dry_run:
-            run_sync(ask_as_follower(plan))
-        return {}
+    shard = Shard.from_launcher() if distributed else Shard()
     if dry_run:
         from avdialog.engine.dry_run import estimate_run
 
-        return estimate_run(plan, _open_run(plan))
-    return make_report(run_sync(_execute(plan)))
+        plan = plan_run(config, shard)
+        return {} if shard.index else estimate_run(plan, _open_run(plan))
+    folder = config.required_folder()
+    with stop_signals():
+        if shard.index:
+            with Follower(folder, shard) as follower:
+                plan = plan_run(config, shard)
+                assess = partial(_assessment(plan).follow, shard=shard)
+                follow(
+                    follower, shard, folder, {ASK: partial(ask_as_follower, plan), ASSESS: assess}
+                )
+            return {}
+        # Before any slow work, so that the others know that there is a process to wait for.
+        with lead(folder, shard) as launch:
+            return make_report(run_sync(_execute(plan_run(config, shard), launch)))
 
 
-async def _execute(plan: RunPlan) -> EvalResult:
+async def _execute(plan: RunPlan, launch: Launch) -> EvalResult:
     """Carry out a plan, as the only process or as the first of several."""
     benchmark, assessors = plan.benchmark, plan.assessors
     async with closing_assessors(assessors):
         await benchmark.check_ready(plan.dataset, assessors)
         with lock_run(plan.folder):
-            check_no_stale_workers(plan.folder)
+            check_no_stale_workers(plan.folder, launch.leader)
             run = _open_run(plan)
             unasked = {job.item.task for job in plan.jobs.unfinished(run.replies)}
             await prepare_assessors(benchmark, run, assessors, unasked)
             if not unasked:
                 refuse_other_weights(plan, run)
-            # The others stay for the judging, since a launcher wants its nodes to end together.
-            with lead_followers(plan, run) as leader:
-                asking_stopped = await ask_model(plan, run, leader)
-                assessing_stopped = await assess_replies(
-                    benchmark,
-                    run,
-                    assessors,
-                    plan.dataset.files,
-                    plan.config.concurrency,
-                    plan.cost_limit,
-                    plan.jobs.items,
-                )
+            asking_stopped = await ask_model(plan, run, launch)
+            assessing_stopped = await _assessment(plan).lead(run, launch)
     return finish_run(benchmark, run, stopped=assessing_stopped or asking_stopped)
+
+
+def _assessment(plan: RunPlan) -> Assessment:
+    files, concurrency = plan.dataset.files, plan.config.concurrency
+    return Assessment(
+        plan.benchmark, plan.assessors, files, concurrency, plan.cost_limit, plan.jobs.items
+    )
 
 
 def _open_run(plan: RunPlan) -> Run:

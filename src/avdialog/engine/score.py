@@ -11,6 +11,7 @@ from typing import Any
 from avdialog.base.concurrency import run_sync
 from avdialog.base.errors import InputError
 from avdialog.base.paths import Location, cache_dir
+from avdialog.base.signals import stop_signals
 from avdialog.base.writers import digest
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.predictions import Predictions, part_of
@@ -148,7 +149,7 @@ def score_replies(
     manifest.conditions |= replies.conditions
     records = benchmark.bound_format.own_answers(replies.records, dataset.items)
 
-    async def store_and_assess() -> Run:
+    async def store_and_assess() -> tuple[Run, str | None]:
         run = start_or_resume(benchmark, folder, manifest, saved.tasks, not config.judge)
         if assessors and not folder:
             _cache_verdicts(run, dataset, records, assessors)
@@ -161,12 +162,12 @@ def score_replies(
             await prepare_assessors(benchmark, run, assessors)
             run.save_manifest()
             files = files_of_run(benchmark, manifest) if config.data else dataset.files
-            await assess_replies(benchmark, run, assessors, files, config.concurrency)
-        return run
+            stopped = await assess_replies(benchmark, run, assessors, files, config.concurrency)
+        return run, stopped
 
-    with lock_run(folder) if folder else nullcontext():
-        run = run_sync(store_and_assess())
-    result = finish_run(benchmark, run)
+    with stop_signals(), lock_run(folder) if folder else nullcontext():
+        run, stopped = run_sync(store_and_assess())
+    result = finish_run(benchmark, run, stopped)
     return replace(result, notes=[*result.notes, *saved.notes])
 
 

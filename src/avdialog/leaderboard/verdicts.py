@@ -10,10 +10,11 @@ from avdialog.base.concurrency import run_sync
 from avdialog.base.errors import InputError, unknown_name_error
 from avdialog.base.paths import Location, cache_dir
 from avdialog.base.progress import print_status
+from avdialog.base.signals import stop_signals
 from avdialog.base.writers import digest
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.registry import benchmark_class
-from avdialog.engine.assessment import assess_replies, register_assessor
+from avdialog.engine.assessment import assess_replies, assessing_cost_limit, register_assessor
 from avdialog.engine.judge import judging_benchmark
 from avdialog.engine.plan import RunConfig
 from avdialog.judging.assessor import Assessor
@@ -55,7 +56,7 @@ def judge_board(
     assessors = benchmark.assessors(RunConfig(judge=judge).make_judge(), reference.dataset.tasks)
     if not assessors:
         raise InputError(f"{data} has nothing to assess without a judge.", "name one with --judge.")
-    cost_limit = CostLimit(max_cost, judge_models(assessors))
+    cost_limit = assessing_cost_limit(max_cost, benchmark, assessors)
     board = open_board(results, [data])
     if reference.private and not board.store.private:
         raise InputError(
@@ -84,11 +85,12 @@ def judge_board(
                     board, path, benchmark, assessors, concurrency, remaining
                 )
                 outcomes.append(outcome)
-                remaining = remaining.after(run)
+                remaining = remaining.after(run.usage_totals())
         return outcomes
 
-    outcomes = run_sync(launch())
-    board.refresh()
+    with stop_signals():
+        outcomes = run_sync(launch())
+        board.refresh()
     if note := board.store.after_sealing():
         print_status(note)
     return outcomes

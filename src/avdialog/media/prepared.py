@@ -136,8 +136,8 @@ def is_soundtrack(recording: MediaFile, of_video: MediaFile) -> bool:
     source, other = locate(of_video), locate(recording).key
 
     def compare() -> Made:
-        soundtrack = next(_decode_sounds([source], soundtrack=True))
-        sound = next(_decode_sounds([locate(recording)], soundtrack=False))
+        soundtrack = next(decode_sounds([source], soundtrack=True))
+        sound = next(decode_sounds([locate(recording)], soundtrack=False))
         return {"same": bool(soundtrack and sound and is_copy(sound, soundtrack))}, []
 
     return other == source.key or bool(source.stored(["copy", other], compare).facts["same"])
@@ -149,6 +149,20 @@ def is_wav_file(file: MediaFile) -> bool:
         return False
     with open_media(file) as stream:
         return is_wav(stream.read(12))
+
+
+def decode_sounds(sources: Sequence[Source], *, soundtrack: bool) -> Iterator[Sound | None]:
+    """Yield the sound of each of several excerpts of one recording, or of all of it."""
+    cuts: Iterator[Sound] = iter(())
+    if excerpts := [each.spans for each in sources if each.spans]:
+        with _latest(sources).open() as container:
+            if container.audio or not soundtrack:
+                cuts = iter(list(Soundtrack(container).cut_each(excerpts)))
+    for source in sources:
+        if source.spans:
+            yield next(cuts, None)
+        else:
+            yield (video.load_soundtrack if soundtrack else load_sound)(source.file)
 
 
 def _frames(
@@ -180,27 +194,13 @@ def _sound(
     share: bool = True,
 ) -> Entry:
     def make(sources: Sequence[Source]) -> Iterator[Made]:
-        for sound in _decode_sounds(sources, soundtrack=soundtrack):
+        for sound in decode_sounds(sources, soundtrack=soundtrack):
             yield pack(sound) if sound else ({}, [])
 
     source = locate(file)
     return _shared_pass(
         source if share else replace(source, excerpt=None), [what, soundtrack], make
     )
-
-
-def _decode_sounds(sources: Sequence[Source], *, soundtrack: bool) -> Iterator[Sound | None]:
-    """Yield the sound of each of several excerpts of one recording, or of all of it."""
-    cuts: Iterator[Sound] = iter(())
-    if excerpts := [each.spans for each in sources if each.spans]:
-        with _latest(sources).open() as container:
-            if container.audio or not soundtrack:
-                cuts = iter(list(Soundtrack(container).cut_each(excerpts)))
-    for source in sources:
-        if source.spans:
-            yield next(cuts, None)
-        else:
-            yield (video.load_soundtrack if soundtrack else load_sound)(source.file)
 
 
 def _shared_pass(

@@ -1,10 +1,8 @@
 """The model and the judge of stages 4 and 5, with their prompts and journalled requests."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -13,16 +11,15 @@ from avdialog.base.errors import InputError, ItemError
 from avdialog.base.progress import print_status
 from avdialog.base.readers import read_toml
 from avdialog.base.writers import digest
-from avdialog.data.items import Item
 from avdialog.judging.rubric import read_rubric
 from avdialog.mining.records import MiningManifest, MiningModelRecord
 from avdialog.mining.state import TurnRecord
 from avdialog.models.base import Attachment, Message
 from avdialog.models.client import LLMClient, ParseAnswer, quote_for_prompt
-from avdialog.models.settings import ModelSettings, PaidSettings, Prices, components
-from avdialog.runs.journal import Job, Journal, JournalRecord
+from avdialog.models.settings import ModelSettings, components
+from avdialog.runs.journal import JournalRecord
 from avdialog.runs.model_identity import METADATA_KEYS, PARTY, ModelCheckedJournal, signature_suffix
-from avdialog.runs.scheduler import Budget
+from avdialog.runs.requests import metered
 
 PROMPTS = read_toml(Path(__file__).with_name("prompts.toml"))
 RUBRIC = read_rubric(Path(__file__).with_name("contrast.toml"))
@@ -86,10 +83,6 @@ class MiningModels:
         manifest.model = self._records.get(MODEL, manifest.model)
         manifest.judge = self._records.get(JUDGE, manifest.judge)
 
-    def prices(self, party: str) -> Prices | None:
-        settings = self.settings.get(party, self.settings.get(MODEL))
-        return settings.prices if isinstance(settings, PaidSettings) else None
-
     def party(self, name: str, manifest: MiningManifest) -> LLMClient:
         """Return the client of the "model" or the "judge". The model is the default judge."""
         if MODEL not in self._clients:
@@ -128,55 +121,12 @@ class MiningModels:
             await client.close()
 
 
-class BudgetExhaustedError(Exception):
-    """`--max-cost` allows no further request."""
-
-
-class RequestBudget:
-    """The cost limit, applied to each request and not each job, whose cost varies.
-
-    A kept turn costs twice as much as a dropped one.
-    """
-
-    def __init__(self, budget: Budget | None, journals: Mapping[str, Journal]) -> None:
-        self._budget, self._active, self._ended = budget, 0, asyncio.Event()
-        if budget is not None:
-            for journal, kind in product(journals.values(), REQUEST_KINDS):
-                for record in journal.results(kind).values():
-                    budget.learn(_job(kind), record.usage)
-
-    @asynccontextmanager
-    async def admit(self, kind: str) -> AsyncIterator[list[JournalRecord]]:
-        """Wait until the budget admits a request, then yield a list to append its record to."""
-        records: list[JournalRecord] = []
-        if self._budget is None:
-            yield records
-            return
-        job = _job(kind)
-        while not self._budget.admits(job):
-            if not self._active:
-                raise BudgetExhaustedError(self._budget.reason)
-            self._ended.clear()
-            await self._ended.wait()
-        self._budget.started(job)
-        self._active += 1
-        try:
-            yield records
-        finally:
-            ok = bool(records) and not records[0].failed
-            self._budget.ended(job, records[0].usage if records else {}, 0, ok=ok)
-            self._active -= 1
-            self._ended.set()
-
-
 class JournalledClient:
     """A client for the model or the judge that reuses the answers stored in its journal."""
 
-    def __init__(
-        self, client: LLMClient, journal: ModelCheckedJournal, budget: RequestBudget
-    ) -> None:
+    def __init__(self, client: LLMClient, journal: ModelCheckedJournal) -> None:
         self._party = client.label()
-        self._client, self._journal, self._budget = client, journal, budget
+        self._client, self._journal = client, journal
         self._identity = client.identity()
         #: Two turns of a video may need the same answer at the same time.
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -204,18 +154,24 @@ class JournalledClient:
         async with self._locks.setdefault(key, asyncio.Lock()):
             record = self._journal.get(key, kind)
             if record is None or record.failed:
-                async with self._budget.admit(kind) as records:
-                    record = await self._client.verdict(key, messages, read, schema=schema)
-                    output = {**record.output, PARTY: self._party}
-                    records.append(replace(record, variant=kind, output=output))
-                    self._journal.add(records)
+                with metered() as used:
+                    try:
+                        record = await self._client.verdict(key, messages, read, schema=schema)
+                    except asyncio.CancelledError:
+                        if used:  # A stop between two tries has paid for the first.
+                            error = {"error": "stopped"}
+                            self._keep(
+                                kind, JournalRecord(key, "", "stopped", "failed", error, used)
+                            )
+                        raise
+                self._keep(kind, record)
         if record.failed:
             raise ItemError(f"{kind}: {record.output['error']}")
         return {name: value for name, value in record.output.items() if name not in METADATA_KEYS}
 
-
-def _job(kind: str) -> Job:
-    return Job(Item("", kind, "", {}, {}))
+    def _keep(self, kind: str, record: JournalRecord) -> None:
+        output = {**record.output, PARTY: self._party}
+        self._journal.add([replace(record, variant=kind, output=output)])
 
 
 def _part_identity(part: str | Attachment) -> Any:

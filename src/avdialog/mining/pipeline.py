@@ -17,6 +17,7 @@ from typing import Any
 from avdialog.base.errors import InputError, ItemError
 from avdialog.base.imports import require_extras
 from avdialog.base.progress import LOG_EVERY_SECONDS, print_status
+from avdialog.base.signals import stop_reason
 from avdialog.media.decoder import check_decoder
 from avdialog.mining import diarize, source, transcribe
 from avdialog.mining.config import MiningSettings, merge_settings, stage_digests
@@ -28,10 +29,8 @@ from avdialog.mining.folder import WORK_DIR, MiningFolder, is_mining_folder
 from avdialog.mining.models import (
     JUDGE,
     MODEL,
-    BudgetExhaustedError,
     JournalledClient,
     MiningModels,
-    RequestBudget,
 )
 from avdialog.mining.records import (
     CONTRAST,
@@ -48,9 +47,10 @@ from avdialog.mining.records import (
 )
 from avdialog.mining.state import PipelineState, SourceVideo, StageTask, VideoPair
 from avdialog.models.cost import CostLimit
-from avdialog.runs.journal import Job, JournalRecord
+from avdialog.runs.budget import Budget
+from avdialog.runs.journal import Job, JournalRecord, UsageTotals
 from avdialog.runs.manifest import describe_differences
-from avdialog.runs.scheduler import Budget, run_jobs
+from avdialog.runs.scheduler import run_jobs
 from avdialog.runs.shards import Leader, Shard, check_no_stale_workers, join_leader
 
 Progress = Callable[[float], None]
@@ -120,13 +120,15 @@ class Pipeline:
         own = list(filter(chosen, state.tasks[stage]))
         if not own:
             return None
+        if reason := stop_reason():
+            return reason
         if stage == LISTEN:
             own.sort(key=lambda task: task.subject.entry.lang or "")
             if until != LISTEN:
                 _ = self._diariser
             self._transcriber(own[0].subject.entry.lang)
         tasks = {(task.job.item.key, task.job.variant): task for task in own}
-        work, window = await self._stage_worker(stage, state, budget)
+        work, window = await self._stage_worker(stage, state)
 
         async def do(job: Job) -> JournalRecord:
             try:
@@ -138,10 +140,13 @@ class Pipeline:
         jobs, title = [task.job for task in tasks.values()], f"Stage {stage_number(stage)}, {stage}"
         try:
             return await run_jobs(
-                jobs.__iter__, do, self.mine.journals[stage], window=window, title=title
+                jobs.__iter__,
+                do,
+                self.mine.journals[stage],
+                window=window,
+                title=title,
+                budget=budget if stage in (FILTER, CONTRAST) else None,
             )
-        except BudgetExhaustedError as error:
-            return str(error)
         finally:
             for journal in self.mine.answers.values():
                 journal.close()
@@ -158,9 +163,7 @@ class Pipeline:
             tried |= new
             await self.run(SOURCE, SOURCE, partial(_is_among, new), None)
 
-    async def _stage_worker(
-        self, stage: str, state: PipelineState, budget: Budget | None
-    ) -> tuple[Work, int]:
+    async def _stage_worker(self, stage: str, state: PipelineState) -> tuple[Work, int]:
         if stage == SOURCE:
             return self._source, _SOURCE_WINDOW
         if stage == LISTEN:
@@ -169,21 +172,18 @@ class Pipeline:
             _ = self._diariser
             return lambda video: self._diarize(video, state), 1
         manifest, own = self.mine.manifest, self._settings.pipeline
-        request_budget = RequestBudget(budget, self.mine.answers)
-        model, window = await self._client(MODEL, request_budget)
+        model, window = await self._client(MODEL)
         if stage == FILTER:
             return lambda conversation: choose_targets(conversation, model, own), window
         hears = await self._models.check_for_contrast(manifest)
-        judge, _ = await self._client(JUDGE, request_budget)
+        judge, _ = await self._client(JUDGE)
         return lambda target: ModalityContrast(target, model, judge, own, hears=hears).run(), window
 
-    async def _client(
-        self, party: str, request_budget: RequestBudget
-    ) -> tuple[JournalledClient, int]:
+    async def _client(self, party: str) -> tuple[JournalledClient, int]:
         client, journal = self._models.party(party, self.mine.manifest), self.mine.answers[party]
         await client.open()
         journal.reload()
-        return JournalledClient(client, journal, request_budget), client.window(self._concurrency)
+        return JournalledClient(client, journal), client.window(self._concurrency)
 
     async def _source(self, entry: InputEntry | VideoPair) -> Mapping[str, Any]:
         if isinstance(entry, VideoPair):
@@ -377,14 +377,16 @@ class MiningProcess:
         return task.place % self.shard.count == self.shard.index
 
     def _budget(self, mine: MiningFolder, processes: int) -> Budget | None:
-        if self.cost_limit.max_cost is None:
-            return None
-        spent = 0.0
-        for party, journal in mine.answers.items():
+        used: list[tuple[str, UsageTotals]] = []
+        for journal in (*mine.answers.values(), *mine.journals.values()):
             journal.reload()
-            tally, prices = journal.usage_totals[""], self.models.prices(party)
-            spent += tally.usage["cost"] + (prices.cost(tally.unpriced) if prices else 0)
-        return Budget((self.cost_limit.max_cost - spent) / processes)
+            used += [(party, totals) for party, totals in journal.usage_totals.items() if party]
+        for party, journal in mine.answers.items():
+            # Without a judge of its own, the model judges.
+            used.append(
+                (party if party in self.models.settings else MODEL, journal.usage_totals[""])
+            )
+        return self.cost_limit.budget(used, (MODEL, JUDGE), processes)
 
     def _barrier(self, name: str, stack: AsyncExitStack) -> "_Barrier":
         barrier = _Barrier(self.folder / WORK_DIR / name, self.shard.count)

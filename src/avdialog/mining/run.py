@@ -13,6 +13,7 @@ from avdialog.base.concurrency import run_sync
 from avdialog.base.errors import InputError
 from avdialog.base.paths import Location
 from avdialog.base.progress import escape_unprintable
+from avdialog.base.signals import stop_signals
 from avdialog.base.tables import write_table
 from avdialog.base.writers import write_json
 from avdialog.mining.config import merge_settings
@@ -114,9 +115,10 @@ def mine(
     )
     _refuse_other_files(folder)
     if shard.index:
-        run_sync(process.follow())
+        with stop_signals():
+            run_sync(process.follow())
         return {}
-    with _mining_lock(folder):
+    with stop_signals(), _mining_lock(folder):
         mining_folder, stopped = run_sync(process.lead())
         return export_and_report(mining_folder, last, unreviewed, stopped)
 

@@ -307,6 +307,8 @@ class DuplexAdapter(ABC):
     max_side: int | None = None
     #: Whether it may run on a virtual clock. It then answers before `send` returns.
     virtual: bool = False
+    #: Whether its streams may be charged for.
+    is_paid: bool = False
     #: What makes it speak, for the signature: one word such as "server_vad@500ms".
     trigger: str
 

@@ -1,13 +1,20 @@
 """Limits on paid models: the cost limit of a command, and each process's share of a rate limit."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from avdialog.base.errors import InputError
+from avdialog.models.prices import Prices, SpeechPrices
+from avdialog.models.registry import voice_settings
 from avdialog.models.settings import CascadeSettings, ModelSettings, PaidSettings
-from avdialog.runs.folder import Run
-from avdialog.runs.scheduler import Budget
+from avdialog.models.tts.settings import VoiceSettings
+from avdialog.runs.budget import Budget
+from avdialog.runs.journal import RECOGNISER, VOICE, UsageTotals
+
+#: What each party has used. A party may come several times.
+Totals = Iterable[tuple[str, UsageTotals]]
 
 
 @dataclass(frozen=True)
@@ -17,6 +24,8 @@ class CostLimit:
     max_cost: float | None
     #: By party: `model`, a part of the simulated user, or a judge's role.
     parties: Mapping[str, ModelSettings]
+    #: The voices and recognisers that take part, beside those of cascades.
+    speech: Sequence[ModelSettings] = ()
 
     def __post_init__(self) -> None:
         if self.max_cost is None:
@@ -25,44 +34,72 @@ class CostLimit:
             raise InputError(f"--max-cost is {self.max_cost}.", "make it 0 or more.")
         if not self._paid:
             raise InputError("--max-cost has no API model to count.", "leave it out.")
-        for settings in (stage for stages in self._paid.values() for stage in stages):
-            if settings.prices is None:
-                raise InputError(
-                    f"--max-cost needs the prices of {settings.label}.",
-                    "give a model file with [prices] input and output, for a million tokens.",
-                )
+        for party, settings in self._paid:
+            if _prices_of(settings) is None:
+                raise _no_prices_error(party, settings)
 
-    def budget(self, run: Run, parties: Sequence[str], sharers: int = 1) -> Budget | None:
-        """Return the budget for work by `parties`, or None if it is unlimited or free."""
-        if self.max_cost is None or self._paid.keys().isdisjoint(parties):
+    def budget(self, used: Totals, parties: Collection[str], sharers: int = 1) -> Budget | None:
+        """Return one of `sharers` budgets for work by `parties`, or None if it needs none."""
+        paying = {VOICE, RECOGNISER, *parties}
+        if self.max_cost is None or not any(party in paying for party, _ in self._paid):
             return None
-        return Budget((self.max_cost - self._spent(run)) / sharers)
+        totals = list(used)
+        earlier = dict(totals)
+        earlier |= {each.label: earlier[party] for party, each in self._paid if party in earlier}
+        return Budget((self.max_cost - self._spent(totals)) / sharers, earlier, share=sharers > 1)
 
-    def after(self, run: Run) -> "CostLimit":
-        """Return the limit that remains once `run` is paid for."""
+    def after(self, used: Totals) -> "CostLimit":
+        """Return the limit that remains once `used` is paid for."""
         if self.max_cost is None:
             return self
-        return replace(self, max_cost=max(0, self.max_cost - self._spent(run)))
+        return replace(self, max_cost=max(0, self.max_cost - self._spent(used)))
 
-    def _spent(self, run: Run) -> float:
-        # A run's total does not say which stage used its unpriced tokens, so the dearest did.
-        prices = {
-            party: max((s.prices for s in stages if s.prices), key=lambda each: each.input)
-            for party, stages in self._paid.items()
-        }
-        # Tokens that were used before the run had prices count at the present ones.
-        return sum(
-            used.usage["cost"] + (prices[party].cost(used.unpriced) if party in prices else 0)
-            for party, used in run.usage_totals()
+    def _spent(self, used: Totals) -> float:
+        spent = 0.0
+        for party, totals in used:
+            # What was used before the run had prices counts at the present ones. A total does
+            # not say which of a cascade's stages used it, so the dearest did.
+            prices = (_prices_of(settings) for name, settings in self._paid if name == party)
+            unpriced = max((each.cost(totals.unpriced) for each in prices if each), default=0)
+            spent += totals.usage["cost"] + unpriced
+        return spent
+
+    @cached_property
+    def _paid(self) -> list[tuple[str, ModelSettings]]:
+        """Each model, voice and recogniser that may charge, with its party."""
+        stages = ((party, s) for party, model in self.parties.items() for s in model.turn_models)
+        speech = (*self.speech, *(s for model in self.parties.values() for s in _speech_in(model)))
+        return [
+            *((party, stage) for party, stage in stages if isinstance(stage, PaidSettings)),
+            *(
+                (VOICE if isinstance(each, VoiceSettings) else RECOGNISER, each)
+                for each in speech
+                if "prices" in type(each).model_fields
+            ),
+        ]
+
+
+def _speech_in(model: ModelSettings) -> Iterator[ModelSettings]:
+    if isinstance(model, CascadeSettings):
+        yield from filter(None, [model.hear])
+        yield from voice_settings(model.speak, "[speak]") if model.speak else ()
+
+
+def _prices_of(settings: ModelSettings) -> Prices | SpeechPrices | None:
+    return getattr(settings, "prices", None)
+
+
+def _no_prices_error(party: str, settings: ModelSettings) -> InputError:
+    if party not in (VOICE, RECOGNISER):
+        return InputError(
+            f"--max-cost needs the prices of {settings.label}.",
+            "give a model file with [prices] input and output, for a million tokens.",
         )
-
-    @property
-    def _paid(self) -> dict[str, list[PaidSettings]]:
-        return {
-            party: stages
-            for party, settings in self.parties.items()
-            if (stages := [s for s in settings.turn_models if isinstance(s, PaidSettings)])
-        }
+    return InputError(
+        f"--max-cost needs the prices of the {party} {settings.label}.",
+        "give it a file or table with prices = { minute = ... }, which may be 0. "
+        "docs/scale.md has the other units.",
+    )
 
 
 def divide_rate_limits(settings: ModelSettings, processes: int) -> ModelSettings:

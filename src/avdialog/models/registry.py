@@ -173,12 +173,35 @@ def voice_from(values: dict[str, Any], where: str) -> "Voice":
     from avdialog.models.tts.base import MultilingualVoice
     from avdialog.models.tts.text import base_language
 
+    tables = _voice_tables(values, where)
+    engines: dict[str, TTSEngine] = {}
+    for lang, settings in tables.items():
+        engine = engines[base_language(lang)] = _open("voice", settings)
+        if lang and engine.fluency(lang) is None:
+            raise InputError(
+                f'{where}, [{lang}]: {engine.name} does not speak "{lang}".',
+                "name a model of that language.",
+            )
+    if not any(tables):
+        return engines[""]
+    name = validate(voices.VoiceSettings, {"model": "", "name": values.get("name")}, where).name
+    return MultilingualVoice(name, engines.pop("", None), engines)
+
+
+def read_voice(spec: str) -> list[ModelSettings]:
+    """Read the settings of each engine of a voice's spec or TOML file, without opening any."""
+    return voice_settings(*_read_table("voice", spec))
+
+
+def voice_settings(values: dict[str, Any], where: str) -> list[ModelSettings]:
+    """Validate a voice file's table, and return the settings of each of its engines."""
+    return list(_voice_tables(values, where).values())
+
+
+def _voice_tables(values: dict[str, Any], where: str) -> dict[str, ModelSettings]:
+    """Return each engine's settings by its language, or by "" for the one that has none."""
     _refuse_secrets(values, where)
     tables = {k: v for k, v in values.items() if _LANGUAGE.fullmatch(k) and isinstance(v, dict)}
-    if not tables:
-        return _open_engine(values, where)
-    default = {key: value for key, value in values.items() if key not in (*tables, "name")}
-    name = validate(voices.VoiceSettings, {"model": "", "name": values.get("name")}, where).name
     engines = {}
     for lang, table in tables.items():
         kind = _provider_of("voice", table, f"{where}, [{lang}]").settings
@@ -186,13 +209,11 @@ def voice_from(values: dict[str, Any], where: str) -> "Voice":
             # A server reads English words in any language's text; a local model may drop them.
             served = issubclass(kind, voices.RemoteVoiceSettings)
             table = {"languages": [lang, "en"] if served else [lang], **table}
-        engine = engines[base_language(lang)] = _open_engine(table, f"{where}, [{lang}]")
-        if engine.fluency(lang) is None:
-            raise InputError(
-                f'{where}, [{lang}]: {engine.name} does not speak "{lang}".',
-                "name a model of that language.",
-            )
-    return MultilingualVoice(name, _open_engine(default, where) if default else None, engines)
+        engines[lang] = validate(kind, table, f"{where}, [{lang}]")
+    default = {k: v for k, v in values.items() if k not in (*tables, "name")} if tables else values
+    if default or not tables:
+        engines[""] = validate(_provider_of("voice", default, where).settings, default, where)
+    return engines
 
 
 def local_version(settings: ModelSettings) -> str | None:
@@ -255,12 +276,6 @@ def _model_hint() -> str:
 def _open(role: Role, settings: ModelSettings) -> Any:
     provider = _provider_of(role, {"model": settings.model}, f"the {role}")
     return resolve_name(f"avdialog.models.{provider.adapter}")(settings)
-
-
-def _open_engine(values: dict[str, Any], where: str) -> "TTSEngine":
-    settings = validate(_provider_of("voice", values, where).settings, values, where)
-    engine: TTSEngine = _open("voice", settings)
-    return engine
 
 
 def _read_table(role: Role, spec: str) -> tuple[dict[str, Any], str]:

@@ -19,6 +19,7 @@ from pydantic import (
 
 from avdialog.base.errors import InputError
 from avdialog.models.base import ALL_KINDS, Capabilities, MediaKind
+from avdialog.models.prices import Prices, SpeechPrices
 
 #: The tables of a cascade, in the order in which they work.
 STAGES = ("see", "hear", "answer", "speak")
@@ -29,6 +30,8 @@ CAPTION_PROMPT = (
 )
 #: The cap on frames sampled by rate, unless `max_frames` is set. It is a minute at 2 a second.
 DEFAULT_MAX_FRAMES = 128
+#: The default of `outage_wait`, in seconds. It is enough for a large model's server to restart.
+OUTAGE_WAIT = 600.0
 #: Above this rate, the sound between two frames is too short for an audio encoder.
 MAX_INTERLEAVED_FPS = 10
 #: The `video` conventions in which the server gets a file, and is told nothing of its frames.
@@ -207,37 +210,11 @@ class GenerationSettings(MediaSettings):
     extra: dict[str, JsonValue] = Field(default_factory=dict)
 
 
-class Prices(BaseModel):
-    """Prices per million tokens, in any one currency. Audio and cached default to text's."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    input: float = Field(ge=0)
-    output: float = Field(ge=0)
-    audio_input: float | None = Field(default=None, ge=0)
-    cached_input: float | None = Field(default=None, ge=0)
-    audio_output: float | None = Field(default=None, ge=0)
-
-    def cost(self, usage: Mapping[str, float]) -> float:
-        """Return the cost of `usage`.
-
-        `input_tokens` includes audio and cached tokens, and `output_tokens` audio and thinking.
-        """
-        total = usage.get("input_tokens", 0) * self.input
-        total += usage.get("output_tokens", 0) * self.output
-        for kind, price in (("audio", self.audio_input), ("cached", self.cached_input)):
-            if price is not None:
-                total += usage.get(f"{kind}_input_tokens", 0) * (price - self.input)
-        if self.audio_output is not None:
-            total += usage.get("audio_output_tokens", 0) * (self.audio_output - self.output)
-        return max(total, 0) / 1e6
-
-
 class RemoteSettings(GenerationSettings):
     """Settings of a model behind an API: connection, retries, rate limits and prices."""
 
     FREE = ModelSettings.FREE | {
-        *("base_url", "key_env", "timeout", "retries"),
+        *("base_url", "key_env", "timeout", "retries", "outage_wait"),
         *("prices", "requests_per_minute", "tokens_per_minute"),
     }
 
@@ -246,6 +223,8 @@ class RemoteSettings(GenerationSettings):
     key_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
     timeout: float = Field(default=300, gt=0)
     retries: int = Field(default=8, ge=0, le=100)
+    #: The seconds for which a server that has answered, and then goes away, is waited for.
+    outage_wait: float = Field(default_factory=lambda: OUTAGE_WAIT, ge=0)
     requests_per_minute: float | None = Field(default=None, gt=0)
     tokens_per_minute: float | None = Field(default=None, gt=0)
     prices: Prices | None = None
@@ -421,13 +400,15 @@ class BaselineSettings(ModelSettings):
 class AudioServerSettings(ModelSettings):
     """Settings of the connection to a TTS or ASR server."""
 
-    FREE = ModelSettings.FREE | {"base_url", "key_env", "timeout", "retries", "requests_per_minute"}
+    FREE = RemoteSettings.FREE - {"tokens_per_minute"}
 
     base_url: str | None = None
     key_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
     timeout: float = Field(default=120, gt=0)
     retries: int = Field(default=5, ge=0, le=100)
+    outage_wait: float = Field(default_factory=lambda: OUTAGE_WAIT, ge=0)
     requests_per_minute: float | None = Field(default=None, gt=0)
+    prices: SpeechPrices | None = None
 
 
 #: The fields, of any kind of voice, that cannot change its audio.
@@ -448,8 +429,10 @@ class RecogniserSettings(ModelSettings):
 class PluginRecogniserSettings(ModelSettings):
     """Settings of an ASR model whose prefix another package registered."""
 
+    FREE = ModelSettings.FREE | {"prices"}
     PLUGIN_GROUP = "avdialog.recognisers"
 
+    prices: SpeechPrices | None = None
     options: PluginOptions = Field(default_factory=dict)
     #: A code such as "en", for every clip.
     language: str | None = None

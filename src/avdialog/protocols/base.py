@@ -10,8 +10,10 @@ from typing import Literal, NamedTuple
 
 from avdialog.data.dataset import Dataset, ItemFiles
 from avdialog.data.items import Item
+from avdialog.judging.assessor import NONE
 from avdialog.judging.speech import DEFAULT_RECOGNISER
 from avdialog.models.base import Capabilities, MediaKind, ModelAdapter, Request
+from avdialog.models.registry import read_recogniser, read_voice
 from avdialog.models.settings import ModelSettings
 from avdialog.runs import outputs
 from avdialog.runs import settings as base_settings
@@ -84,6 +86,16 @@ class StreamSettings(SpeechSettings):
     fps: float = _fixed(1.0, ge=0.01, le=30)
     max_side: int = _fixed(640, ge=16)
     sound: float = _fixed(120.0, ge=0.1, le=1800)
+
+
+def speech_models(settings: Settings, *, with_voice: bool = True) -> list[ModelSettings]:
+    """Return the recogniser, and the engines of the user's voice, that these settings name."""
+    models = []
+    if isinstance(settings, SpeechSettings) and settings.recogniser != NONE:
+        models.append(read_recogniser(settings.recogniser))
+    if with_voice and isinstance(settings, DialogueSettings) and settings.input == "audio":
+        models += read_voice(settings.voice)
+    return models
 
 
 def dialogue_cautions(conditions: Mapping[str, str]) -> list[str]:

@@ -13,6 +13,7 @@ from avdialog.models.inputs import filter_media, opens_files
 from avdialog.protocols.base import CostEstimate, Protocol, RunContext, SpeechSettings
 from avdialog.runs.journal import Job, JobSteps, JournalRecord
 from avdialog.runs.replies import clean_record, merge_removals
+from avdialog.runs.requests import check_stop
 
 _OPTIONAL_FIELDS = ("thinking", "cut_off", "notes", "raw", "answered_by", "captioned_by")
 
@@ -46,6 +47,7 @@ async def request_reply(
     A cascade's stages are journalled. With `timed`, the record's `waited` gives the seconds of the
     call that were not the model's.
     """
+    check_stop()
     capabilities, steps = context.capabilities, JobSteps(context.journal, job)
 
     async def stage(step: str, work: StageCall) -> Reply:

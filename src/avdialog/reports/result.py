@@ -13,6 +13,7 @@ from avdialog.benchmarks.trials import ScoringInputs
 from avdialog.reports.signature import Signature
 from avdialog.reports.trials import TrialStatus
 from avdialog.runs.folder import Run
+from avdialog.runs.journal import UNANSWERED
 from avdialog.scoring.figures import DetailTable
 from avdialog.scoring.statistics import Estimate, Statistics, confidence_interval
 
@@ -131,7 +132,7 @@ def score_fields(score: Score | None, value_name: str = "score") -> dict[str, fl
 
 
 def usage_by_party(run: Run) -> dict[str, PartyUsage]:
-    """Return the usage of each party that counted tokens or used the cache."""
+    """Return the usage of each party that counted tokens, cost money or used the cache."""
     totals: dict[str, Counter[str]] = {"model": Counter()}
     for party, used in run.usage_totals():
         totals.setdefault(party, Counter()).update(used.usage)
@@ -145,7 +146,7 @@ def usage_by_party(run: Run) -> dict[str, PartyUsage]:
             unpriced=total["replies"] - total["cached"] - total["priced"],
         )
         for name, total in totals.items()
-        if total["input_tokens"] or total["cached"]
+        if (total["input_tokens"] or total["cached"] or total["cost"]) and name != UNANSWERED
     }
 
 
@@ -156,7 +157,9 @@ def tokens_text(used: Mapping[str, Any]) -> str:
 def usage_lines(used: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
     """Yield a sentence for each party of a report's `usage`."""
     for name, usage in used.items():
-        line = f"Used by {name}: {tokens_text(usage)}"
+        by_tokens = usage["input_tokens"] or usage["cached"]
+        used_text = tokens_text(usage) if by_tokens else f"{usage['replies']:,} requests"
+        line = f"Used by {name}: {used_text}"
         if usage["cost"] is not None:
             line += f", costing {usage['cost']:,.4f}"
             if usage["unpriced"]:

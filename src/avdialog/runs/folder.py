@@ -96,8 +96,10 @@ class Run:
         self.manifest = manifest
         if items is not None:
             self.items = items
-        processes_dir = folder and folder / PROCESSES_DIR
-        self.replies = ReplyJournal(folder and folder / "replies", processes_dir)
+        self._processes_dir = folder and folder / PROCESSES_DIR
+        #: Set in every process of a launch but the first, which alone writes the manifest.
+        self.is_follower = False
+        self.replies = ReplyJournal(folder and folder / "replies", self._processes_dir)
         if folder is None:
             self.replies.assume(manifest.answers)
         self.audio = RunAudio(folder)
@@ -122,7 +124,7 @@ class Run:
         if assessor.folder not in self._verdicts:
             folder = self.verdicts_folder and self.verdicts_folder / Path(assessor.folder).name
             in_memory = _assessor_role(assessor.folder) in self.in_memory_roles
-            journal = _open_verdicts(None if in_memory else folder)
+            journal = _open_verdicts(None if in_memory else folder, self._processes_dir)
             if self.folder is None:  # a submission's records do not say who answered
                 journal.assume(assessor.answers)
             self._verdicts[assessor.folder] = journal
@@ -133,15 +135,24 @@ class Run:
         if self.verdicts_folder:
             for folder in sorted(self.verdicts_folder.glob("*/")):
                 if folder.name not in self._verdicts:
-                    self._verdicts[folder.name] = _open_verdicts(folder)
+                    self._verdicts[folder.name] = _open_verdicts(folder, self._processes_dir)
         return self._verdicts
 
+    def reload(self) -> None:
+        """Read what other processes have journalled. Raise if one of them met another model."""
+        for journal in (self.replies, *self.all_verdicts().values()):
+            set_aside = len(journal.set_aside)
+            journal.reload()
+            if len(journal.set_aside) > set_aside:
+                raise journal.stop_error()
+
     def usage_totals(self) -> Iterator[tuple[str, UsageTotals]]:
-        """Yield the usage of each party: `model`, a part of the simulated user, or a role."""
+        """Yield the usage of each party: `model`, one of the journals' `PARTIES`, or a role."""
         for party, used in self.replies.usage_totals.items():
             yield party or "model", used
         for folder, journal in self.all_verdicts().items():
             yield _assessor_role(folder), journal.usage_totals[""]
+            yield from ((party, used) for party, used in journal.usage_totals.items() if party)
 
     def judges(self) -> list[tuple[str, AssessorRecord]]:
         """Return the role and record of every judge that has given this run a verdict."""
@@ -173,13 +184,13 @@ class Run:
     def save_manifest(self) -> None:
         """Update the manifest's model identities and library versions, and write it."""
         self.record_answering_models()
-        if self.folder:
+        if self.folder and not self.is_follower:
             self.manifest.versions |= library_versions()
             write_json(self.folder / MANIFEST, self.manifest.model_dump())
 
     def describe_verdicts(self, assessor: AssessorRecord) -> None:
         """Write an assessor's `assessor.json`, since the manifest names only the latest."""
-        if self.folder:
+        if self.folder and not self.is_follower:
             about = assessor.model_dump(include={"label", "settings"})
             about[_CLEANED_KEY] = self._judged_cleaned_replies(assessor)
             write_json(self.folder / "verdicts" / assessor.folder / _ASSESSOR_FILE, about)
@@ -236,10 +247,10 @@ def lock_run(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _open_verdicts(folder: Path | None) -> ModelCheckedJournal:
+def _open_verdicts(folder: Path | None, processes_dir: Path | None) -> ModelCheckedJournal:
     anew = f"delete {folder}" if folder else "repeat the command"
     fix = f"bring the earlier model back, name another --judge, or {anew} to have all judged anew."
-    return ModelCheckedJournal(folder, who="the judge", fix=fix)
+    return ModelCheckedJournal(folder, processes_dir=processes_dir, who="the judge", fix=fix)
 
 
 def _model_identities(journal: ModelCheckedJournal, settings: Any) -> dict[Party, ModelIdentity]:

@@ -20,6 +20,10 @@ RecordStatus = Literal["ok", "refused", "failed"]
 FINAL = "final"
 #: The steps of a simulated user start with its name, and their usage is counted apart.
 USER, EMOTION = "user", "emotion"
+#: Nor do a job's own records hold what a paid voice or recogniser used, or what a request that
+#: got no response is taken to have cost. Each of those has a step of its own.
+VOICE, RECOGNISER, UNANSWERED = BILLED_APART = "voice", "recogniser", "unanswered"
+PARTIES = USER, EMOTION, *BILLED_APART
 #: An output flag: no model answered for this record, so it has no token counts.
 UNASKED = "unasked"
 
@@ -55,12 +59,14 @@ class UsageTotals:
         self.usage: Counter[str] = Counter()
         #: The part of `usage` that comes from records without a cost.
         self.unpriced: Counter[str] = Counter()
+        self.most_input_tokens = 0.0
 
     def add(self, usage: Mapping[str, float], *, reply: bool) -> None:
         for name, count in usage.items():
             self.usage[name] += count  # type: ignore[assignment]
             if "cost" not in usage:
                 self.unpriced[name] += count  # type: ignore[assignment]
+        self.most_input_tokens = max(self.most_input_tokens, usage.get("input_tokens", 0))
         self.usage["priced"] += "cost" in usage
         self.usage["replies"] += reply
 
@@ -76,7 +82,7 @@ class Journal:
         self, folder: Path | None, view: Callable[[JournalRecord], JournalRecord] | None = None
     ) -> None:
         self._view = view
-        #: By party: `USER`, `EMOTION`, or "" for the model or assessor whose journal this is.
+        #: By party: one of `PARTIES`, or "" for the model or assessor whose journal this is.
         self.usage_totals: defaultdict[str, UsageTotals] = defaultdict(UsageTotals)
         #: By variant and key, then by party, for the jobs whose steps used something.
         self._steps_usage: dict[tuple[str, str], defaultdict[str, Counter[str]]] = {}
@@ -145,8 +151,8 @@ class Journal:
     def _index(self, raw: bytes, record: JournalRecord) -> None:
         """Add a record to the in-memory index and the usage totals."""
         stem, job = record.step.partition("-")[0], (record.variant, record.key)
-        party = stem if stem in (USER, EMOTION) else ""
-        if record.usage and record.step != FINAL:
+        party = stem if stem in PARTIES else ""
+        if record.usage and record.step != FINAL and party not in BILLED_APART:
             self._steps_usage.setdefault(job, defaultdict(Counter))[party].update(record.usage)
         single_step = record.step == FINAL and not record.failed and job not in self._steps_usage
         asked = single_step and not record.output.get(UNASKED)

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from avdialog.base.errors import InputError
 from avdialog.base.writers import digest
-from avdialog.runs.journal import EMOTION, USER, Journal, JournalRecord
+from avdialog.runs.journal import EMOTION, PARTIES, USER, Journal, JournalRecord
 
 #: Party names: the model that writes a reply or a verdict, and a cascade's captioner.
 MODEL: Final = "model"
@@ -242,7 +242,7 @@ class ModelCheckedJournal(Journal):
 
 def _party(record: JournalRecord) -> str:
     party = record.step.partition("-")[0]
-    if party not in (USER, EMOTION):
+    if party not in PARTIES:
         party = CAPTIONER if _CAPTION.search(record.step) else MODEL
     return str(record.output.get(PARTY, party))
 

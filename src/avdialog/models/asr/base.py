@@ -1,9 +1,11 @@
 """The interface of ASR models, and the adapter of those that other packages register."""
 
+import math
 from typing import Any, Protocol
 
 from avdialog.base.errors import ItemError
 from avdialog.media.sound import Sound
+from avdialog.models.forecast import SpeechBill
 from avdialog.models.python.calls import UserObject
 from avdialog.models.python.factory import code_hash, make_object, stated_revision
 from avdialog.models.settings import PluginRecogniserSettings
@@ -45,7 +47,11 @@ class PluginRecogniser:
 
     async def transcribe(self, sound: Sound, lang: str | None = None) -> str:
         language = self._settings.language or lang
-        text, _ = await self._object.request(sound.mono().samples[0].copy(), sound.rate, language)
+        samples = sound.mono().samples[0].copy()
+        bill = SpeechBill.of_sound(self._settings.prices, sound.duration)
+        async with bill.payment.reserved():
+            text, _ = await self._object.request(samples, sound.rate, language)
+            bill.charge({"seconds": math.ceil(sound.duration)})
         if not isinstance(text, str):
             raise ItemError(f"{self._settings.model} returned {type(text).__name__}, not text.")
         return text.strip()

@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import math
 from collections.abc import Mapping
+from contextlib import nullcontext
 from secrets import token_hex
 from typing import Any
 
@@ -10,12 +12,14 @@ from avdialog.base.errors import ItemError
 from avdialog.media.sound import Sound
 from avdialog.models.asr.settings import OpenAIRecogniserSettings
 from avdialog.models.asr.whisper import WINDOW_SECONDS, audible_windows, whisper_code
+from avdialog.models.forecast import SpeechBill
 from avdialog.models.http.body import RequestBody
 from avdialog.models.http.endpoint import Endpoint
 from avdialog.models.http.errors import FilteredError, retry_on_parse_error
 from avdialog.models.http.model import audio_endpoint
 from avdialog.models.http.server import ApiRoute, Server
 from avdialog.models.openai.model import OpenAIModel
+from avdialog.runs.requests import unbroken
 
 # Random, so that no setting or sound can hold it.
 _BOUNDARY = token_hex(16)
@@ -41,13 +45,11 @@ class OpenAIRecogniser:
         if language := self._settings.language or (lang and whisper_code(lang)):
             fields["language"] = language
         forms = await asyncio.to_thread(
-            lambda: [_encode_form(fields, wav) for wav in _wav_windows(sound)]
+            lambda: [(_encode_form(fields, w.wav()), w.duration) for w in _windows(sound)]
         )
         try:
-            texts = [
-                await self._http.post("audio/transcriptions", f, self._parse_response)
-                for f in forms
-            ]
+            with unbroken() if len(forms) > 1 else nullcontext():
+                texts = [await self._post(form, seconds) for form, seconds in forms]
         except ItemError as error:
             kind = FilteredError if isinstance(error, FilteredError) else ItemError
             raise kind(f"the recogniser {self._settings.label} failed: {error}") from None
@@ -59,12 +61,19 @@ class OpenAIRecogniser:
     async def close(self) -> None:
         await self._http.close()
 
-    def _parse_response(self, raw: bytes) -> str:
-        with retry_on_parse_error(raw):
-            body = json.loads(raw)
-            if body.get("error"):
-                raise self._http.reported(body["error"])
-            return str.strip(body["text"])
+    async def _post(self, form: bytes, seconds: float) -> str:
+        bill = SpeechBill.of_sound(self._settings.prices, seconds)
+
+        def read(raw: bytes) -> str:
+            with retry_on_parse_error(raw):
+                body = json.loads(raw)
+                if body.get("error"):
+                    raise self._http.reported(body["error"])
+                # OpenAI bills whole seconds.
+                bill.charge({"seconds": math.ceil(seconds), **_tokens(body.get("usage"))})
+                return str.strip(body["text"])
+
+        return await self._http.post("audio/transcriptions", form, read, bill.payment)
 
 
 class _FormEndpoint(Endpoint):
@@ -82,9 +91,20 @@ class _FormEndpoint(Endpoint):
         return await super().send(server, method, path, body, form)
 
 
-def _wav_windows(sound: Sound) -> list[bytes]:
+def _windows(sound: Sound) -> list[Sound]:
     windows = audible_windows(sound, sound.rate, WINDOW_SECONDS * sound.rate)
-    return [Sound(window[None], sound.rate).wav() for window in windows]
+    return [Sound(window[None], sound.rate) for window in windows]
+
+
+def _tokens(usage: Any) -> dict[str, float]:
+    """Return the tokens in a response's `usage`. A model that is billed by time counts none."""
+    if not isinstance(usage, dict):
+        return {}
+    details = usage.get("input_token_details")
+    audio = details.get("audio_tokens") if isinstance(details, dict) else None
+    counts = {name: usage.get(name) for name in ("input_tokens", "output_tokens")}
+    counts["audio_input_tokens"] = audio
+    return {name: count for name, count in counts.items() if isinstance(count, int) and count > 0}
 
 
 def _encode_form(fields: Mapping[str, Any], wav: bytes) -> bytes:

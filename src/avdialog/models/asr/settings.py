@@ -4,12 +4,14 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
+from avdialog.models.prices import TokenSpeechPrices
 from avdialog.models.settings import AudioServerSettings
 
 
 class OpenAIRecogniserSettings(AudioServerSettings):
     """Settings of an `openai:` ASR model."""
 
+    prices: TokenSpeechPrices | None = None
     #: A code such as "en", for every clip.
     language: str | None = None
     #: Further form fields, such as `prompt`.

@@ -33,6 +33,7 @@ from avdialog.models.http.model import (
     RemoteModel,
     RequestFix,
     RequestFixer,
+    output_limit,
 )
 from avdialog.models.http.server import ApiRoute
 from avdialog.models.settings import GeminiSettings
@@ -96,8 +97,13 @@ class GeminiModel(RemoteModel):
                 body = await self._with_uploads(body, held)
             return await self._fixer.send(body, self._post)
 
+    def max_tokens(self, body: RequestBody) -> int | None:
+        fields = body.fields.get("generationConfig", {})
+        limits = (fields.get(name) for name in ("maxOutputTokens", "max_output_tokens"))
+        return output_limit(limits, fields.get("candidateCount") or fields.get("candidate_count"))
+
     def parse_usage(self, raw: bytes) -> dict[str, float]:
-        return _usage(json.loads(raw).get("usageMetadata") or {})
+        return read_usage(json.loads(raw).get("usageMetadata") or {})
 
     async def close(self) -> None:
         try:
@@ -137,7 +143,7 @@ def read_reply(raw: bytes, reported: ErrorFactory) -> Reply:
             refused=end == "refused",
             cut_off=end == "cut_off",
             thinking=thinking,
-            usage=_usage(body.get("usageMetadata") or {}),
+            usage=read_usage(body.get("usageMetadata") or {}),
             answered_by=parse_model_name(body.get("modelVersion")),
         )
 
@@ -160,7 +166,7 @@ def read_parts(body: Any, reported: ErrorFactory) -> tuple[FinishKind, list[Any]
     return end, content.get("parts") or []
 
 
-def _usage(counts: Any) -> dict[str, float]:
+def read_usage(counts: Any) -> dict[str, float]:
     by_kind: Counter[str] = Counter()
     for detail in counts.get("promptTokensDetails") or []:
         by_kind[detail.get("modality")] += detail.get("tokenCount") or 0

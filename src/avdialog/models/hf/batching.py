@@ -12,6 +12,7 @@ from typing import Any
 from avdialog.base.errors import ItemError, first_line
 from avdialog.models.base import Reply, Request
 from avdialog.models.hf.devices import ModelWorker, cores_for_rank, is_out_of_memory, release_memory
+from avdialog.runs.requests import JobState, current_job
 from avdialog.scoring.replies import open_thinking
 
 _PER_TOKEN = {"input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids"}
@@ -195,7 +196,8 @@ class Batcher:
         self._ceiling = ceiling
         self._decoders = min(cores_for_rank() + 1, _MAX_DECODERS)
         self._pool = ThreadPoolExecutor(self._decoders, "avdialog-decode")
-        self._answers: set[Answer] = set()
+        #: Each awaited answer, and the job that waits for it.
+        self._answers: dict[Answer, JobState] = {}
         self._queued: deque[tuple[Request, Answer]] = deque()
         self._preparing: set[asyncio.Task[None]] = set()
         self._ready: dict[BatchRow, Answer] = {}
@@ -207,13 +209,13 @@ class Batcher:
         if self._closed:
             raise ItemError("the model was closed.")
         answer: Answer = asyncio.get_running_loop().create_future()
-        self._answers.add(answer)
+        self._answers[answer] = current_job()
         self._queued.append((request, answer))
         try:
             self._advance()
             return await answer
         finally:
-            self._answers.discard(answer)
+            del self._answers[answer]
 
     def close(self) -> None:
         self._closed = True
@@ -278,6 +280,8 @@ class Batcher:
         rows = [row for row, answer in batch.items() if not answer.done()]
         if not rows:
             return
+        for row in rows:  # so that a stop waits for the batch
+            self._answers[batch[row]].has_sent = True
         job = asyncio.ensure_future(self._worker.run(lambda: self._attempt(rows)))
         try:
             # A cancelled request returns at once, but the batch stops only when nobody waits.

@@ -12,11 +12,15 @@ from typing import Any
 import pybase64
 
 from avdialog.media.store import PIECE_BYTES, Part
+from avdialog.models.forecast import RequestSize
 
 # Stands for media in the JSON. Random, so that no text in a dataset can match it.
 _PLACEHOLDER = secrets.token_hex(16)
 _WORD = re.compile(r"\w+|[^\w\s]")
 WAV, JPEG, MP4 = "audio/wav", "image/jpeg", "video/mp4"
+_TOKENS_A_PICTURE, _TOKENS_A_SECOND = 258, 32
+#: A picture counts for more only from about 720p on.
+_PIXELS_A_TOKEN = 3000
 
 
 def encode_base64(data: bytes) -> bytes:
@@ -87,7 +91,10 @@ class MediaBlob:
     @property
     def estimated_tokens(self) -> float:
         """Estimate input tokens at Gemini's published rates. Other models differ up to 3-fold."""
-        return 258 * (self.images + self.video_seconds * self.fps) + 32 * self.audio_seconds
+        return (
+            _TOKENS_A_PICTURE * (self.images + self.video_seconds * self.fps)
+            + _TOKENS_A_SECOND * self.audio_seconds
+        )
 
 
 class RequestBody:
@@ -148,6 +155,23 @@ class RequestBody:
     @property
     def estimated_tokens(self) -> float:
         return 1.2 * self.words + sum(blob.estimated_tokens for blob in self.media)
+
+    def request_size(self, max_tokens: int | None) -> RequestSize:
+        """Measure what the request's tokens depend on."""
+        frames = pixels = file_bytes = seconds = sounds = 0.0
+        for blob in self.media:
+            frames += blob.images + blob.video_seconds * blob.fps
+            pixels += blob.images * blob.pixels if math.isfinite(blob.pixels) else 0
+            # A video file's pixels are not known, and its size is the nearest thing.
+            file_bytes += len(blob.base64) if blob.video_seconds else 0
+            seconds, sounds = seconds + blob.audio_seconds, sounds + bool(blob.audio_seconds)
+        return RequestSize(
+            text_bytes=sum(map(len, self._pieces)),
+            pictures=max(_TOKENS_A_PICTURE * frames, pixels / _PIXELS_A_TOKEN),
+            sound=_TOKENS_A_SECOND * seconds,
+            media=(frames, pixels, file_bytes, seconds, sounds),
+            max_tokens=max_tokens,
+        )
 
     def changed(self, fields: dict[str, Any], *notes: str) -> "RequestBody":
         """Return a copy with these fields, and with `notes` appended."""

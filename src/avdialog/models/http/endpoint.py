@@ -9,6 +9,7 @@ import asyncio
 import json
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 import aiohttp
@@ -19,16 +20,20 @@ from avdialog.base.progress import print_status
 from avdialog.models.http.body import RequestBody
 from avdialog.models.http.errors import (
     RESUME_HINT,
+    BrokenResponseError,
     FilteredError,
     NoResponseError,
     QuotaError,
     RateLimitError,
     RetryableError,
+    UnavailableServerError,
+    UnreachableError,
     embedded_error,
     http_error,
     quota_spent_error,
     rate_limit_wait,
 )
+from avdialog.models.http.outage import Attempts, OutageWatch
 from avdialog.models.http.server import CONNECT_SECONDS, ApiRoute, Server, check_route
 from avdialog.models.http.throttle import (
     MAX_BACKOFF_SECONDS,
@@ -38,7 +43,7 @@ from avdialog.models.http.throttle import (
     backoff,
     record_wait,
 )
-from avdialog.runs.scheduler import paid_request
+from avdialog.runs.requests import Payment, paid_request, waiting
 
 Result = TypeVar("Result")
 
@@ -78,6 +83,7 @@ class Endpoint:
         *,
         timeout: float,
         retries: int,
+        outage_wait: float = 0,
         key_header: str = "Authorization",
         requests_per_minute: float | None = None,
         tokens_per_minute: float | None = None,
@@ -99,6 +105,7 @@ class Endpoint:
         self.max_response_bytes = MAX_RESPONSE_BYTES
         self._timeout = timeout
         self._retries = retries
+        self._outage = OutageWatch(self.public, outage_wait)
         #: The number of successful requests when the servers were found dead.
         self._dead_at: int | None = None
         #: When the current unbroken series of quota errors began.
@@ -115,6 +122,7 @@ class Endpoint:
         errors = [e for e in await asyncio.gather(*checks, return_exceptions=True) if e is not None]
         if len(errors) == len(self.servers):
             raise errors[0]
+        self._outage.was_reached = True
         for error in errors:
             print_status(f"warning: {getattr(error, 'problem', error)}")
 
@@ -123,12 +131,15 @@ class Endpoint:
         path: str,
         body: bytes | RequestBody,
         read: Callable[[bytes], Result],
+        payment: Payment,
         *,
         tokens: float = 0,
         used: Callable[[Result], float | None] = lambda result: None,
         apply_headers: Callable[[Result, Mapping[str, str]], Result] = lambda result, _: result,
     ) -> Result:
         """Post `body` and parse the response with `read`, which may raise `RetryableError`.
+
+        Each attempt waits for its `payment`, which `read` bills.
 
         For the token rate limit, `tokens` estimates the request's size and `used` returns the real
         one. `apply_headers` adds information from the response's headers to the result.
@@ -137,16 +148,23 @@ class Endpoint:
         async def attempt(permit: Permit) -> Result:
             server = self.servers[permit.server_state.number]
             with paid_request():
-                headers, raw = await self.send(server, "POST", path, body)
+                try:
+                    headers, raw = await self.send(server, "POST", path, body)
+                except (NoResponseError, BrokenResponseError):
+                    payment.bill_unanswered()
+                    raise
                 result = apply_headers(read(raw), headers)
             self.throttle.succeeded(permit, tokens, used(result))
             permit.server_state.rest(rate_limit_wait(headers, used(result) or 1))
             return result
 
-        return await self.call_with_retries(attempt, tokens)
+        return await self.call_with_retries(attempt, tokens, payment)
 
     async def call_with_retries(
-        self, attempt: Callable[[Permit], Awaitable[Result]], tokens: float = 0
+        self,
+        attempt: Callable[[Permit], Awaitable[Result]],
+        tokens: float = 0,
+        payment: Payment | None = None,
     ) -> Result:
         """Call `attempt` under the throttle, and retry it after each `RetryableError`.
 
@@ -154,13 +172,16 @@ class Endpoint:
         """
         failures = tries = waits = 0
         served_at_start, asked_at = self.throttle.served, time.monotonic()
+        attempts, outage_tries = Attempts(), 0
         while True:
             served = self.throttle.served
-            permit = await self.throttle.enter(tokens)
-            sent_at = time.monotonic()
+            with waiting():
+                permit = await self.throttle.enter(tokens)
             try:
-                result = await attempt(permit)
-                self._spent_since = None
+                async with payment.reserved() if payment else nullcontext():
+                    sent_at = time.monotonic()
+                    result = await attempt(permit)
+                self._succeeded()
                 record_wait(asked_at, sent_at)
                 return result
             except FilteredError:
@@ -172,38 +193,44 @@ class Endpoint:
                 if waits > _MAX_LIMITED:
                     raise self._final_error(error, tries + waits) from None
             except RetryableError as error:
-                tries += 1
-                wait = self._record_failure(permit, error, failures, tries)
-                # Waiting for a turn on a busy server is no fault of this request.
-                busy = permit.server_state.active > 1 or self.throttle.served > served
-                if not (isinstance(error, RateLimitError) and busy):
-                    failures += 1
-                spent = failures > self._retries or tries > self._retries + _MAX_LIMITED
-                if spent and self.throttle.served == served_at_start:
-                    self._dead_at = served_at_start
-                if spent or self._servers_are_dead(permit, error, failures):
-                    raise self._final_error(error, tries) from None
+                if self._is_outage(error, attempts, permit):
+                    wait, outage_tries = _retry_delay(error, outage_tries), outage_tries + 1
+                else:
+                    tries += 1
+                    wait = self._record_failure(permit, error, failures, tries)
+                    # Waiting for a turn on a busy server is no fault of this request.
+                    busy = permit.server_state.active > 1 or self.throttle.served > served
+                    if not (isinstance(error, RateLimitError) and busy):
+                        failures += 1
+                    spent = failures > self._retries or tries > self._retries + _MAX_LIMITED
+                    if spent and self.throttle.served == served_at_start:
+                        self._dead_at = served_at_start
+                    if spent or self._servers_are_dead(permit, error, failures):
+                        raise self._final_error(error, tries + outage_tries) from None
             finally:
                 self.throttle.leave(permit)
-            await asyncio.sleep(wait)
+            with waiting():
+                await asyncio.sleep(wait)
 
     async def retry(self, work: Callable[[Server], Awaitable[Result]]) -> Result:
         """Run unbilled `work`, such as an upload, with retries but outside the throttle."""
         tries = waits = 0
+        attempts = Attempts()
         while True:
             sent_at = time.monotonic()
             try:
                 result = await work(self.servers[tries % len(self.servers)])
-                self._spent_since = None
+                self._succeeded()
                 return result
             except QuotaError as error:
                 wait, waits = self._quota_wait(error, sent_at, waits), waits + 1
             except RetryableError as error:
                 wait = _retry_delay(error, tries)
                 tries += 1
-                if tries > self._retries:
+                if not self._outage.waits_after(error, attempts) and tries > self._retries:
                     raise self._final_error(error, tries) from None
-            await asyncio.sleep(wait)
+            with waiting():
+                await asyncio.sleep(wait)
 
     async def send(
         self,
@@ -235,15 +262,24 @@ class Endpoint:
                     size += len(chunk)
                     if size > limit:
                         raise ItemError(f"the response is past the limit of {limit >> 20} MiB.")
-        except TimeoutError:
-            raise NoResponseError(f"no response within {self._timeout:g} s") from None
         except (aiohttp.ClientError, OSError) as error:
-            raise RetryableError(first_line(error)) from None
+            raise self.connection_error(error) from None
         raw = b"".join(chunks)
         if not 200 <= response.status < 300:
             text = self.redact(raw.decode(errors="replace"))
             raise http_error(server.public, response.status, response.headers, text)
         return response.headers, raw
+
+    def connection_error(self, error: Exception) -> RetryableError:
+        """Return the exception for a connection that timed out, broke or could not be made."""
+        if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+            return UnreachableError(self.redact(first_line(error)))
+        if isinstance(error, TimeoutError):
+            return NoResponseError(f"no response within {self._timeout:g} s")
+        began = isinstance(error, aiohttp.ClientPayloadError)
+        return (BrokenResponseError if began else UnavailableServerError)(
+            self.redact(first_line(error))
+        )
 
     def reported(self, error: Any) -> Exception:
         """Return the exception for the `error` object in a response with a success status."""
@@ -267,6 +303,18 @@ class Endpoint:
             async with new_session(min(self._timeout, _CHECK_SECONDS), self._headers) as session:
                 await check_route(session, server, route)
 
+    def _succeeded(self) -> None:
+        self._spent_since = None
+        self._outage.succeeded()
+
+    def _is_outage(self, error: RetryableError, attempts: Attempts, permit: Permit) -> bool:
+        """Return whether no server answers, and there is still time to wait for one."""
+        others = (each for each in self.throttle.server_states if each is not permit.server_state)
+        if all(each.faults for each in others) and self._outage.waits_after(error, attempts):
+            self.throttle.faulted(permit)
+            return True
+        return False
+
     def _quota_wait(self, error: QuotaError, sent_at: float, waits: int) -> float:
         """Return the delay after `waits` earlier ones. Raise once the quota has stayed spent."""
         if not self._warned_of_quota:
@@ -281,10 +329,13 @@ class Endpoint:
 
     def _final_error(self, error: RetryableError, tries: int) -> ItemError:
         kind = TimedOutError if isinstance(error, NoResponseError) else ItemError
-        return kind(f"{self.redact(str(error))} (tries: {tries})")
+        waited = f", over {self._outage.limit}" if self._outage.is_over_time else ""
+        return kind(f"{self.redact(str(error))} (tries: {tries}{waited})")
 
     def _servers_are_dead(self, permit: Permit, error: RetryableError, failures: int) -> bool:
         """Return whether the servers fail every request, so that retrying only delays the stop."""
+        if self._outage.is_over_time:
+            return True
         faults = min(state.faults for state in self.throttle.server_states)
         if error.wait is not None or faults < _MAX_FAULTS:
             return False

@@ -84,6 +84,9 @@ _TOO_LONG = _any_of(
     r"the (audio|video file) is too long|multimodal file size is too large",
     r"max bytes per data-uri item",
 )
+_LOADING = _any_of(r"loading model|model is (currently |still )?loading")  # llama.cpp, the Hub
+#: From LiteLLM, and from vLLM as it goes down.
+_BACKEND_GONE = _any_of(r"connection ?error|cannot connect to host", r"EngineDead|EngineCore")
 _UNTRUSTED_KWARGS = _any_of(  # vLLM
     r"trust.request.mm.kwargs", r"(mm_processor|media_io)_kwargs[^.]{0,80}(disabled|not allowed)"
 )
@@ -116,6 +119,18 @@ class QuotaError(RateLimitError):
 
 class NoResponseError(RetryableError):
     """A timeout of one attempt."""
+
+
+class UnavailableServerError(RetryableError):
+    """A failure which may mean that the server has gone away, or only that this request broke."""
+
+
+class UnreachableError(UnavailableServerError):
+    """A failure that no request could have caused, such as a refused connection."""
+
+
+class BrokenResponseError(UnavailableServerError):
+    """A response that began and did not end, and so may be billed."""
 
 
 class BadRequestError(ItemError):
@@ -165,7 +180,7 @@ def http_error(server: str, status: int, headers: Mapping[str, str], text: str) 
     if should_retry != "false" and (status in (408, 409, 429) or status >= 500):
         delay = _RETRY_DELAY.search(text)
         wait = float(delay[1]) if delay else retry_after(headers)
-        return (RateLimitError if status == 429 else RetryableError)(message, wait)
+        return _retryable_kind(status, text)(message, wait)
     if should_retry == "true":
         return RetryableError(message, retry_after(headers))
     if status not in (400, 422):
@@ -173,6 +188,15 @@ def http_error(server: str, status: int, headers: Mapping[str, str], text: str) 
     error = (SchemaRefusedError if _SCHEMA_ERROR.search(text) else BadRequestError)(message)
     error.text = text
     return error
+
+
+def _retryable_kind(status: int, text: str) -> type[RetryableError]:
+    if status == 429:
+        return RateLimitError
+    if status == 503 and _LOADING.search(text):
+        return UnreachableError
+    is_gone = status in (502, 503) or (status == 500 and _BACKEND_GONE.search(text))
+    return UnavailableServerError if is_gone else RetryableError
 
 
 def embedded_error(server: str, text: str) -> Exception:

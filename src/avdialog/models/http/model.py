@@ -6,10 +6,11 @@ import re
 import time
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import ClassVar
 from weakref import WeakValueDictionary
 
@@ -18,6 +19,7 @@ from avdialog.base.errors import ItemError
 from avdialog.base.progress import print_status
 from avdialog.media.excerpt import recording_name
 from avdialog.models.base import MEDIA_IGNORED, Attachment, MediaKind, ModelAdapter, Reply, Request
+from avdialog.models.forecast import TokenForecast
 from avdialog.models.http.body import MediaBlob, RequestBody
 from avdialog.models.http.endpoint import Endpoint, split_urls
 from avdialog.models.http.errors import (
@@ -32,6 +34,7 @@ from avdialog.models.http.media_encoder import MediaEncoder
 from avdialog.models.http.server import ApiRoute, read_key
 from avdialog.models.http.throttle import measure_waits
 from avdialog.models.settings import AudioServerSettings, RemoteSettings
+from avdialog.runs.requests import Payment, check_stop
 
 #: Usage keys that response parsers add for this module. They are not stored.
 PICTURE_TOKENS, EXTRA_INPUT_TOKENS = "picture_input_tokens", "input_tokens_apart"
@@ -182,6 +185,7 @@ class RemoteModel(ModelAdapter):
             read_key(self._variable, settings.model, required=False),
             timeout=settings.timeout,
             retries=settings.retries,
+            outage_wait=settings.outage_wait,
             key_header=self.KEY_HEADER,
             requests_per_minute=settings.requests_per_minute,
             tokens_per_minute=settings.tokens_per_minute,
@@ -196,6 +200,7 @@ class RemoteModel(ModelAdapter):
         self._held_bytes = 0
         self._freed = asyncio.Event()
         self._detector = IgnoredMediaDetector()
+        self._forecast = settings.prices and TokenForecast(settings.label, settings.prices)
         self._warned = False
         #: Whether a reply has had both thinking and an answer.
         self._separates_thinking = False
@@ -213,6 +218,10 @@ class RemoteModel(ModelAdapter):
     @abstractmethod
     def parse_usage(self, raw: bytes) -> Mapping[str, float]:
         """Return the billed tokens of a response that holds no usable reply."""
+
+    def max_tokens(self, body: RequestBody) -> int | None:
+        """Return the most tokens that the server may write in reply to `body`, if it is told."""
+        return self._settings.max_tokens
 
     @property
     def window(self) -> int:
@@ -254,20 +263,32 @@ class RemoteModel(ModelAdapter):
     async def post(self, path: str, body: RequestBody, read: Callable[[bytes], Reply]) -> Reply:
         """Send `body` with rate limiting and retries, and sum the usage of all attempts."""
         wasted: Counter[str] = Counter()
+        forecast, size = self._forecast, cache(lambda: body.request_size(self.max_tokens(body)))
+        payment = Payment((lambda budget: forecast.quote(size(), budget)) if forecast else None)
+
+        def bill(usage: Mapping[str, float]) -> None:
+            payment.bill(priced := self._with_cost(usage))
+            if forecast and payment.is_limited and "cost" in priced:
+                forecast.learn(size(), usage, payment.seconds)
 
         def read_and_count(raw: bytes) -> Reply:
             try:
-                return self._check_thinking(read(raw))
+                reply = self._check_thinking(read(raw))
             except (RetryableError, ItemError):
                 with suppress(RetryableError), retry_on_parse_error(raw):
-                    wasted.update(self.parse_usage(raw))
+                    wasted.update(usage := self.parse_usage(raw))
+                    if "input_tokens" in usage:
+                        bill(usage)
                 raise
+            bill(reply.usage)
+            return reply
 
         try:
             reply = await self.http.post(
                 path,
                 body.payload,
                 read_and_count,
+                payment,
                 tokens=body.estimated_tokens,
                 used=_total_tokens,
                 apply_headers=self._with_real_model_name,
@@ -303,6 +324,7 @@ class RemoteModel(ModelAdapter):
             while self._held_bytes > MAX_HELD_BYTES:
                 self._freed.clear()
                 await self._freed.wait()
+            check_stop()
             if self.media.is_quick(request.messages):
                 body = self.body(request)
             else:
@@ -363,9 +385,18 @@ def audio_endpoint(
         key,
         timeout=settings.timeout,
         retries=settings.retries,
+        outage_wait=settings.outage_wait,
         key_header=vendor.KEY_HEADER,
         requests_per_minute=settings.requests_per_minute,
     )
+
+
+def output_limit(limits: Iterable[object], replies: object) -> int | None:
+    """Return the most tokens of all replies, from a request's fields. Below 1 is no limit."""
+    stated = [limit for limit in limits if isinstance(limit, int)]
+    if not stated or min(stated) < 1:
+        return None
+    return max(stated) * (replies if isinstance(replies, int) and replies > 1 else 1)
 
 
 def _add_usage(one: Mapping[str, float], other: Mapping[str, float]) -> dict[str, float]:

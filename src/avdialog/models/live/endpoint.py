@@ -7,13 +7,11 @@ from contextlib import asynccontextmanager, suppress
 
 import aiohttp
 
-from avdialog.base.errors import first_line
 from avdialog.models.http.body import RequestBody
 from avdialog.models.http.endpoint import QUOTA_SECONDS, Endpoint, new_session
 from avdialog.models.http.errors import (
     NoResponseError,
     QuotaError,
-    RetryableError,
     http_error,
     quota_spent_error,
     retry_on_parse_error,
@@ -122,7 +120,7 @@ class WebSocketEndpoint(Endpoint):
                 max_msg_size=_MAX_MESSAGE_BYTES,
             )
         except (aiohttp.ClientError, OSError) as error:
-            raise RetryableError(self.redact(first_line(error))) from None
+            raise self.connection_error(error) from None
         socket, events = LiveSocket(websocket, self.redact), list[Event]()
         try:
             socket.put(setup)

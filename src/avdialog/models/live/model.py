@@ -119,6 +119,8 @@ class GeminiLiveModel(LiveModel):
 class _LiveDuplexModel(DuplexAdapter):
     """The duplex interface of a `LiveModel`."""
 
+    is_paid = True
+
     def __init__(self, model: LiveModel) -> None:
         self._model = model
         settings = model.dialect.settings

@@ -19,7 +19,7 @@ from avdialog.models.http.body import (
     merge_fields,
 )
 from avdialog.models.http.media_encoder import ContentPiece, EncodedVideo, MediaEncoder
-from avdialog.models.http.model import RemoteModel, RequestFix, RequestFixer
+from avdialog.models.http.model import RemoteModel, RequestFix, RequestFixer, output_limit
 from avdialog.models.http.server import ApiRoute
 from avdialog.models.openai.response import (
     PCM_RATE,
@@ -100,6 +100,11 @@ class OpenAIModel(RemoteModel):
         read = read_stream if self._openai_settings.stream else read_reply
         reader = partial(read, reported=self.http.reported, options=options)
         return await self._fixer.send(body, partial(self.post, _PATH, read=reader))
+
+    def max_tokens(self, body: RequestBody) -> int | None:
+        # `[extra]` may set either name, and ask for several replies.
+        limits = (body.fields.get(name) for name in ("max_tokens", "max_completion_tokens"))
+        return output_limit(limits, body.fields.get("n"))
 
     def parse_usage(self, raw: bytes) -> dict[str, float]:
         return read_usage(raw)

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import math
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -30,11 +31,13 @@ from avdialog.models.base import (
     StreamInput,
     TimedFrame,
 )
+from avdialog.models.forecast import OpenEndedCost
 from avdialog.models.inputs import decode_messages
 from avdialog.models.python.calls import UserObject
 from avdialog.models.python.factory import code_hash, is_duplex, make_object, stated_revision
 from avdialog.models.settings import PluginSettings, PythonSettings
 from avdialog.models.waveform import NO_SPEECH, waveform_wav
+from avdialog.runs.requests import Payment
 
 _UNREAD = "the model cannot hear and has no `read` method, so it was not told what was said"
 _STEP_KEYS = ("text", "audio", "sampling_rate", "stop")
@@ -66,6 +69,8 @@ class PythonModel(ModelAdapter):
         # The same code may load other weights.
         self._revision = stated_revision(instance)
         self.cacheable = self._revision is not None
+        is_priced = isinstance(settings, PluginSettings) and settings.prices
+        self._costs = OpenEndedCost(settings.label) if is_priced else None
 
     @property
     def window(self) -> int:
@@ -84,10 +89,16 @@ class PythonModel(ModelAdapter):
             )
         messages, notes = await asyncio.to_thread(decode_messages, request.messages, self._settings)
         self._object.concurrency = self.concurrency
-        result, waited = await self._object.request(messages)
-        reply = self._parse_result({"text": result} if isinstance(result, str) else result, request)
-        usage = self._with_cost(reply.usage)
-        return replace(reply, usage=usage, waited=waited, notes=(*notes, *reply.notes))
+        payment, asked_at = Payment(self._costs.quote if self._costs else None), time.monotonic()
+        async with payment.reserved():
+            waited = time.monotonic() - asked_at
+            result, lost = await self._object.request(messages)
+            result = {"text": result} if isinstance(result, str) else result
+            reply = self._parse_result(result, request)
+            payment.bill(usage := self._with_cost(reply.usage))
+            if self._costs:
+                self._costs.add(usage["cost"], payment.seconds)
+        return replace(reply, usage=usage, waited=waited + lost, notes=(*notes, *reply.notes))
 
     def facts(self) -> dict[str, Any]:
         return {"revision": self._revision} if self._revision else {}
@@ -181,6 +192,7 @@ class _PythonDuplex(DuplexAdapter):
         self.rate = settings.sample_rate or int(self._read_number("rate", 16_000, 4000, 192_000))
         self.fps = settings.fps or self._read_number("fps", 1, 0.01, 60)
         self.max_side = settings.max_side
+        self.is_paid = isinstance(settings, PluginSettings)
 
     @asynccontextmanager
     async def session(self, instruction: str, sink: OutputSink) -> AsyncIterator[DuplexSession]:

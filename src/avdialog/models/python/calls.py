@@ -15,7 +15,7 @@ from typing import Any
 
 from avdialog.base.errors import InputError, ItemError, describe_user_error
 from avdialog.models.http.throttle import backoff
-from avdialog.runs.scheduler import paid_request
+from avdialog.runs.requests import paid_request, waiting
 
 _Inbox = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
 
@@ -99,7 +99,8 @@ class UserObject:
                 except ItemError as error:
                     if failures == self._retries or not isinstance(error.__cause__, self._retry_on):
                         raise
-                await asyncio.sleep(backoff(failures))
+                with waiting():
+                    await asyncio.sleep(backoff(failures))
                 failures, last_at = failures + 1, time.monotonic()
 
     async def call(self, method: Callable[..., Any], *arguments: Any) -> Any:

@@ -5,6 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -13,6 +14,7 @@ import numpy as np
 from avdialog.base.concurrency import available_cores
 from avdialog.base.errors import InputError, ItemError, first_line
 from avdialog.media.sound import Sound
+from avdialog.models.prices import SpeechPrices
 from avdialog.models.python.calls import redact_keys
 from avdialog.models.tts.cache import SoundCache
 from avdialog.models.tts.pitch_shift import shift_pitch_and_rate
@@ -24,6 +26,7 @@ from avdialog.models.tts.text import (
     split_by_language,
     split_by_length,
 )
+from avdialog.runs.requests import unbroken
 
 #: "words" is intelligible. "sounds" is too poor for the words to carry an item.
 Fluency = Literal["words", "sounds"]
@@ -138,7 +141,8 @@ class Voice(ABC):
             )
         whole = SpeechRequest(text, speaker, pitch, rate, base_language(lang), like, keep)
         pieces = self._split_request(whole)
-        sounds = [await self.engine_for(piece.lang).say_async(piece) for piece in pieces]
+        with unbroken() if len(pieces) > 1 else nullcontext():
+            sounds = [await self.engine_for(piece.lang).say_async(piece) for piece in pieces]
         return sounds[0] if len(sounds) == 1 else await asyncio.to_thread(_concatenate, sounds)
 
     def check_text(self, text: str, lang: str) -> None:
@@ -188,6 +192,7 @@ class TTSEngine(Voice):
     concurrency = 4
     #: The characters in one piece. Neural engines lose their place in long texts.
     longest = 400
+    prices: SpeechPrices | None = None
     _languages: Collection[str] = ("en",)
     _threads: ThreadPoolExecutor | None = None
 

@@ -9,10 +9,12 @@ from typing import Any
 from avdialog.base.errors import InputError
 from avdialog.media.sound import Sound
 from avdialog.media.wav import is_wav, parse_wav
+from avdialog.models.forecast import SpeechBill
 from avdialog.models.python.factory import code_hash, make_function, stated_revision
 from avdialog.models.tts.base import PitchShiftedEngine, SpeechRequest
-from avdialog.models.tts.settings import PythonVoiceSettings
+from avdialog.models.tts.settings import PluginVoiceSettings, PythonVoiceSettings
 from avdialog.models.waveform import waveform_wav
+from avdialog.runs.requests import paid_request
 
 _SIGNATURE = "a function such as say(text, *, speaker, lang, like)"
 _FIX = f"make the factory return {_SIGNATURE}."
@@ -44,6 +46,24 @@ class PythonVoice(PitchShiftedEngine):
         self.concurrency = self._allowed = settings.concurrency
         # A suite calls `speak` from threads of its own.
         self._call_slots = Semaphore(settings.concurrency)
+        self._is_plugin = isinstance(settings, PluginVoiceSettings)
+        self.prices = getattr(settings, "prices", None)
+        #: The seconds of each sound that a plug-in has made, until it is billed.
+        self._unbilled: dict[SpeechRequest, float] = {}
+
+    async def say_async(self, request: SpeechRequest) -> Sound:
+        if not self._is_plugin:
+            return await super().say_async(request)
+        bill = SpeechBill.of_text(self.prices, request.text, 0)
+        async with bill.payment.reserved():
+            with paid_request():
+                sound = await super().say_async(request)
+            # Nothing is charged for a text that is said again from memory.
+            if (
+                seconds := self._unbilled.pop(self._unshifted_request(request)[0], None)
+            ) is not None:
+                bill.charge({"characters": len(request.text), "seconds": round(seconds, 3)})
+        return sound
 
     def _max_threads(self) -> int:
         return self._allowed
@@ -60,5 +80,8 @@ class PythonVoice(PitchShiftedEngine):
             and is_wav(result)
             and not (wav := parse_wav(result)).is_compressed
         ):
-            return wav.decode()
+            sound = wav.decode()
+            if self._is_plugin:
+                self._unbilled[request] = sound.duration
+            return sound
         raise TypeError(f"it returned {type(result).__name__}, not (samples, rate) or a plain WAV")

@@ -4,7 +4,8 @@ import asyncio
 import json
 import re
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache, partial
 from hashlib import sha256
 from pathlib import PureWindowsPath
@@ -17,7 +18,14 @@ from avdialog.base.errors import ItemError
 from avdialog.media.files import UnreadableError
 from avdialog.media.sound import Sound, to_float
 from avdialog.media.wav import is_wav, parse_wav
-from avdialog.models.gemini.model import GeminiModel, generate_route, key_variable, read_parts
+from avdialog.models.forecast import SpeechBill
+from avdialog.models.gemini.model import (
+    GeminiModel,
+    generate_route,
+    key_variable,
+    read_parts,
+    read_usage,
+)
 from avdialog.models.http.body import MediaBlob, RequestBody, merge_fields
 from avdialog.models.http.endpoint import Endpoint
 from avdialog.models.http.errors import FilteredError, RetryableError, retry_on_parse_error
@@ -90,6 +98,10 @@ class RemoteVoice(PitchShiftedEngine):
     def _read(self, raw: bytes) -> Sound:
         """Parse the server's response into audio."""
 
+    def _tokens(self, raw: bytes) -> Mapping[str, float]:
+        """Return the tokens that a response counts."""
+        return {}
+
     def _synthesise(self, request: SpeechRequest) -> Sound:
         async def with_own_endpoint() -> Sound:
             # An endpoint of its own, since connections belong to this call's event loop.
@@ -105,8 +117,20 @@ class RemoteVoice(PitchShiftedEngine):
         fields, key = self._request(request)
 
         async def fetch() -> Sound:
+            body = RequestBody(fields, []).data
+            bill = SpeechBill.of_text(self.prices, request.text, len(body))
+
+            def read(raw: bytes) -> Sound:
+                seconds = 0.0
+                try:
+                    seconds = (sound := self._read(raw)).duration
+                finally:  # A response is paid for, whether or not it can be used.
+                    counts = {"characters": len(request.text), "seconds": round(seconds, 3)}
+                    bill.charge({**counts, **self._tokens(raw)})
+                return sound
+
             try:
-                sound = await server.post(self._path, RequestBody(fields, []).data, self._read)
+                sound = await server.post(self._path, body, read, bill.payment)
             except ItemError as error:
                 kind = UnspeakableError if isinstance(error, FilteredError) else ItemError
                 raise kind(f"the voice {self.name} failed at {server.public}: {error}") from None
@@ -123,7 +147,7 @@ class OpenAIVoice(RemoteVoice):
 
     def __init__(self, settings: OpenAIVoiceSettings) -> None:
         self.clones, self._languages = settings.clones, settings.languages
-        self._settings = settings
+        self._settings, self.prices = settings, settings.prices
         self._speakers = len(settings.voices)
         model = settings.target
         # A local server may name its model by the folder that it is in.
@@ -182,7 +206,7 @@ class GeminiVoice(RemoteVoice):
     """A TTS engine that calls a Gemini speech model."""
 
     def __init__(self, settings: GeminiVoiceSettings) -> None:
-        self._settings = settings
+        self._settings, self.prices = settings, settings.prices
         self._languages, self._speakers = settings.languages, len(settings.voices)
         self.name = settings.voice_name(settings.model)
         keyed = settings.model_copy(update={"key_env": key_variable(settings.key_env)})
@@ -197,6 +221,14 @@ class GeminiVoice(RemoteVoice):
             "generationConfig": merge_fields(config, self._settings.extra),
         }
         return fields, [self._path, fields]
+
+    def _tokens(self, raw: bytes) -> Mapping[str, float]:
+        with suppress(RetryableError), retry_on_parse_error(raw):
+            usage = read_usage(json.loads(raw).get("usageMetadata") or {})
+            return {
+                name: usage[name] for name in ("input_tokens", "output_tokens") if name in usage
+            }
+        return {}
 
     def _read(self, raw: bytes) -> Sound:
         with retry_on_parse_error(raw):

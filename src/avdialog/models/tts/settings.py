@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeInt
 
 from avdialog.base.writers import digest
+from avdialog.models.prices import TokenSpeechPrices, VoicePrices
 from avdialog.models.settings import AudioServerSettings, ModelSettings, PluginOptions
 
 _LONGEST_NAME = 60
@@ -64,6 +65,7 @@ class RemoteVoiceSettings(VoiceSettings, AudioServerSettings):
 class OpenAIVoiceSettings(RemoteVoiceSettings):
     """Settings of an `openai:` voice."""
 
+    prices: VoicePrices | None = None
     #: Whether the server takes `ref_audio` and `ref_text`.
     clones: bool = False
     #: Men and women by turns.
@@ -78,6 +80,7 @@ class OpenAIVoiceSettings(RemoteVoiceSettings):
 class GeminiVoiceSettings(RemoteVoiceSettings):
     """Settings of a `gemini:` voice."""
 
+    prices: TokenSpeechPrices | None = None
     #: Men and women by turns.
     voices: tuple[str, ...] = Field(("Charon", "Kore", "Puck", "Aoede"), min_length=1)
     #: Further fields of `generationConfig`.
@@ -101,6 +104,8 @@ class PythonVoiceSettings(VoiceSettings):
 class PluginVoiceSettings(PythonVoiceSettings):
     """Settings of a voice whose prefix another package registered."""
 
+    FREE = PythonVoiceSettings.FREE | {"prices"}
     PLUGIN_GROUP = "avdialog.voices"
 
+    prices: VoicePrices | None = None
     options: PluginOptions = Field(default_factory=dict)

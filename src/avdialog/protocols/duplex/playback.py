@@ -146,7 +146,8 @@ class Playback:
         self.notes: list[str] = []
         #: For a polled model: the merged metadata of its replies.
         self.facts: dict[str, Any] = {}
-        self.error: Exception | None = None
+        self.error: BaseException | None = None
+        self.on_usage: Callable[[Mapping[str, float]], None] = lambda usage: None
 
     def play(self, response: str, pcm: bytes, rate: int) -> None:
         now = self._now()
@@ -208,6 +209,7 @@ class Playback:
 
     def used(self, usage: Mapping[str, float]) -> None:
         self.usage.update(usage)
+        self.on_usage(usage)
 
     def note(self, text: str) -> None:
         if len(self.notes) < _MAX_NOTES and text[:500] not in self.notes:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import (
     AbstractContextManager,
     AsyncExitStack,
@@ -30,6 +30,7 @@ from avdialog.models.base import (
     Request,
 )
 from avdialog.models.cache import CachedModel
+from avdialog.models.forecast import OpenEndedCost
 from avdialog.protocols.base import ClockName, CostEstimate, Protocol, RunContext, StreamSettings
 from avdialog.protocols.duplex import polling
 from avdialog.protocols.duplex.clocks import ChargedClock, RealClock, StreamScheduler, VirtualClock
@@ -37,7 +38,7 @@ from avdialog.protocols.duplex.playback import Playback
 from avdialog.protocols.duplex.stream_buffer import StreamBuffer, StreamFormat
 from avdialog.protocols.duplex.transcripts import transcribe_utterances
 from avdialog.runs.journal import Job, JobSteps, JournalRecord
-from avdialog.runs.scheduler import paid_request
+from avdialog.runs.requests import Payment, paid_request, unbroken
 
 #: A send that is still blocked this long after the end will never return.
 _SEND_TIMEOUT = 5.0
@@ -46,6 +47,7 @@ _SEND_TIMEOUT = 5.0
 _STREAM = "stream"
 _RERUN = "the stream was run again, after a try that failed or that avdialog delayed"
 _RETRY_PAUSE = 0.5
+_NEXT_RESPONSE = 3
 
 
 async def _stream_to_model(
@@ -122,6 +124,8 @@ class Duplex(Protocol):
         self._settings = settings
         self._transcriber = Transcriber(settings.recogniser)
         self._setup: _StreamSetup | None = None
+        #: What a second of a live model's stream has cost.
+        self._costs = OpenEndedCost("model")
 
     def bind_model(self, model: ModelAdapter, capabilities: Capabilities) -> dict[str, str]:
         settings, duplex = self._settings, model.duplex()
@@ -229,8 +233,13 @@ class Duplex(Protocol):
             if setup.clock != "virtual":
                 await stack.enter_async_context(scheduler.only("streaming"))
             for tries in count(1):
+                is_paid = setup.duplex is not None and setup.duplex.is_paid
+                payment = Payment(
+                    partial(self._costs.quote, scale=buffer.end, timed=False) if is_paid else None
+                )
                 try:
-                    return await self._attempt(job, context, setup, buffer, tries)
+                    async with payment.reserved():
+                        return await self._attempt(job, context, setup, buffer, tries, payment)
                 except ItemError as error:
                     permanent = isinstance(error, MediaError | ContextLengthError)
                     if setup.clock != "real" or permanent or tries > self._settings.reruns:
@@ -239,7 +248,13 @@ class Duplex(Protocol):
         raise AssertionError
 
     async def _attempt(
-        self, job: Job, context: RunContext, setup: _StreamSetup, buffer: StreamBuffer, tries: int
+        self,
+        job: Job,
+        context: RunContext,
+        setup: _StreamSetup,
+        buffer: StreamBuffer,
+        tries: int,
+        payment: Payment,
     ) -> JournalRecord:
         settings, scheduler, steps = self._settings, setup.scheduler, JobSteps(context.journal, job)
         clock = ChargedClock() if setup.clock == "charged" else VirtualClock()
@@ -253,6 +268,8 @@ class Duplex(Protocol):
             # it. A polled model's requests are each paid for by themselves.
             if setup.duplex:
                 paid.enter_context(paid_request())
+            elif setup.clock == "real":  # whose ticks a later attempt cannot use
+                paid.enter_context(unbroken())
             lags = clock.receiving if isinstance(clock, RealClock) else None
             with scheduler.watching(lags) if lags else nullcontext():
                 clock.start()
@@ -260,6 +277,7 @@ class Duplex(Protocol):
 
         request = context.request(job)
         with ExitStack() as paid, closing(Playback(clock.now, buffer.end)) as playback:
+            playback.on_usage = partial(_pay_for_response, payment, playback)
             try:
                 if setup.duplex:
                     instruction = polling.instruction_of(request)
@@ -283,6 +301,14 @@ class Duplex(Protocol):
                 output |= {"lag": clock.lag(), "tries": tries}
             if tries > 1:
                 output["notes"] = [*output.get("notes", ()), _RERUN]
+            # A server counts only with its responses, and a plug-in cannot count at all.
+            if (
+                setup.duplex
+                and (output["utterances"] or setup.duplex.virtual)
+                and not playback.usage
+            ):
+                payment.bill({})
+            self._costs.add(playback.usage["cost"] / buffer.end)
             record = JournalRecord(job.item.key, output=output, usage=dict(playback.usage))
             return steps.keep(_STREAM, record) if record.usage or "wordless" in output else record
 
@@ -305,6 +331,14 @@ def _build_output(
     }
     stated = {name: value for name, value in optional.items() if value}
     return {"utterances": heard.utterances, **heard.facts, **stated}
+
+
+def _pay_for_response(payment: Payment, playback: Playback, usage: Mapping[str, float]) -> None:
+    """Charge a stream's response, and end the stream unless the money covers another."""
+    payment.bill(usage)
+    # Each response reads the whole stream so far, so the next costs more.
+    if not payment.covers(_NEXT_RESPONSE * usage.get("cost", 0)):
+        playback.error = playback.error or asyncio.CancelledError()
 
 
 def _discard(
