@@ -145,3 +145,24 @@ def test_the_handlers_of_a_program_are_its_own_again(server, tmp_path, arguments
         signal.signal(signal.SIGTERM, before)
     assert (first["complete"], second["complete"], got) == (False, True, [1])
     assert set(Counter(map(number_of, server.bodies)).values()) == {1}
+
+
+FORKING = """
+import multiprocessing, time
+def make():
+    def model(messages):
+        worker = multiprocessing.get_context("fork").Process(target=time.sleep, args=[20])
+        worker.start()
+        time.sleep(0.3)
+        worker.terminate()
+        worker.join()
+        return "yes" if worker.exitcode == -15 else "no"
+    return model
+"""
+
+
+def test_a_models_own_workers_still_end_on_sigterm(tmp_path, arguments):
+    (tmp_path / "forking.py").write_text(FORKING)
+    model = f"python:{tmp_path / 'forking.py'}:make"
+    subprocess.run(command(*arguments, "--model", model, "--limit", 1), capture_output=True)
+    assert journal(tmp_path / "run" / "replies")[0]["output"]["text"] == "yes"

@@ -46,9 +46,7 @@ def stop_signals(*, pass_on: bool = True) -> Iterator[None]:
                 handling.previous[number] = signal.signal(number, _handle)
         yield
     finally:
-        _handling = None
-        for number, handler in handling.previous.items():
-            signal.signal(number, handler)
+        _restore()
     if pass_on and handling.received:
         signal.raise_signal(handling.received)
 
@@ -81,6 +79,18 @@ def on_stop(listener: Callable[[str], None]) -> Iterator[None]:
         yield
     finally:
         _listeners.remove(listener)
+
+
+def _restore() -> None:
+    global _handling
+    handling, _handling = _handling, None
+    for number, handler in handling.previous.items() if handling else ():
+        signal.signal(number, handler)
+
+
+if hasattr(os, "register_at_fork"):
+    # A model's own worker processes must still end when it terminates them.
+    os.register_at_fork(after_in_child=_restore)
 
 
 def _handle(number: int, frame: FrameType | None) -> None:

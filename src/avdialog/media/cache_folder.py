@@ -5,7 +5,7 @@ import secrets
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -60,23 +60,20 @@ def locked(name: str) -> Iterator[None]:
 def new_file(path: Path, size: int) -> Iterator[BinaryIO]:
     """Make room for a file of `size` bytes, and yield it. It gets its name if the block succeeds.
 
-    It is left open. It is not synced, since every file here carries a checksum.
+    It is not synced, since every file here carries a checksum.
     """
     draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with _COUNTING, locked("size"):
-        _make_room(_on_disk(size))
-        file = draft.open("x+b")
-        file.truncate(size)  # so that a count which is made meanwhile includes it
     try:
-        yield file
-        file.flush()
+        with ExitStack() as stack:
+            with _COUNTING, locked("size"):
+                _make_room(_on_disk(size))
+                file = stack.enter_context(draft.open("xb"))
+                file.truncate(size)  # so that a count which is made meanwhile includes it
+            yield file
         draft.replace(path)
-    except BaseException:
-        with suppress(OSError):
-            file.close()
+    finally:
         draft.unlink(missing_ok=True)
-        raise
 
 
 def mark_used(path: Path) -> None:

@@ -99,8 +99,7 @@ def prepared_mp4(
         whole, reshape = encoded.resolved(), form.apply if form.converts else None
         mp4 = plain_mp4(whole, sound=sound, max_side=max_side, reshape=reshape)
         facts = {"frames": mp4.frames, "duration": mp4.duration, "sound": mp4.sound_duration}
-        is_source = not source.spans and _has_content(whole, mp4.data)
-        return facts, [] if is_source else [mp4.data]
+        return facts, [] if _has_content(whole, mp4.data) else [mp4.data]
 
     entry = source.stored(["mp4", sound, max_side, astuple(form)], make)
     if entry.parts:

@@ -140,7 +140,6 @@ def fetch_file(name: str, make: Callable[[], bytes], is_intact: Callable[[Path],
             try:
                 with new_file(path, len(data)) as file:
                     file.write(data)
-                file.close()
             except OSError as error:
                 raise write_error(path, error) from error
     return path
@@ -202,7 +201,9 @@ def _write_entry(
                     file.write(piece)
                 file.seek(0)
                 file.write(_HEADER.pack(checksum, len(text)))
-            return _entry_in(SharedFile(file), len(text), json.loads(text)[0], sizes)
+            with suppress(FileNotFoundError):  # Another process may have needed its room.
+                stored = SharedFile(path.open("rb", buffering=0))
+                return _entry_in(stored, len(text), json.loads(text)[0], sizes)
         except OSError as error:
             warn_unwritable(path.parent, error)
     return Entry(json.loads(text)[0], parts, on_disk=False)
