@@ -31,6 +31,11 @@ def noise(seconds: float, seed: int) -> Sound:
     return Sound(samples.astype(np.float32), 16_000)
 
 
+def distinct(mp4: bytes, number: int) -> bytes:
+    """Add a box of its own, so that no cache takes two copies for the same clip."""
+    return mp4 + b"\0\0\0\x0cfree" + number.to_bytes(4, "big")
+
+
 def write_rows(root: Path, task: str, media: list[dict]) -> Path:
     folder = root / "levels" / "stage" / task
     folder.mkdir(parents=True)
@@ -103,7 +108,7 @@ def video(root: Path, server: Server) -> None:
     picture = texture.repeat(8, axis=0).repeat(8, axis=1)
     clip = encode_video((np.roll(picture, n, axis=1) for n in range(250)), 25, noise(10, 0))
     for n in range(80):
-        (folder / f"{n}.mp4").write_bytes(clip)
+        (folder / f"{n}.mp4").write_bytes(distinct(clip, n))
     rounds = []
     # In turns, since a shared machine's speed drifts by more than the gap being measured.
     for _ in range(4):

@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from measuring import Measured, avdialog, measure
-from runner import write_rows
+from runner import distinct, write_rows
 from server import Server, serving
 
 DELAY, CONCURRENCY, ROUNDS = 0.05, 8, 2
@@ -39,16 +39,10 @@ def footage(clips: Path, root: Path) -> dict[int, list[Path]]:
     return sizes
 
 
-def copy_clips(clips: Sequence[Path], folder: Path, count: int) -> None:
-    """Each copy ends in a box of its own, so that no cache takes two for the same clip."""
-    for n in range(count):
-        mark = b"\0\0\0\x0cfree" + n.to_bytes(4, "big")
-        (folder / f"{n}.mp4").write_bytes(clips[n % len(clips)].read_bytes() + mark)
-
-
 def questions(root: Path, clips: Sequence[Path], count: int) -> Path:
     folder = write_rows(root, "AVQA", [{"video": f"./{n}.mp4"} for n in range(count)])
-    copy_clips(clips, folder, count)
+    for n in range(count):
+        (folder / f"{n}.mp4").write_bytes(distinct(clips[n % len(clips)].read_bytes(), n))
     return folder
 
 

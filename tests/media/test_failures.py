@@ -10,7 +10,8 @@ from avdialog.media import files
 from avdialog.media.audio import load_sound, plain_wav
 from avdialog.media.files import MediaFile
 from avdialog.media.images import image_payload, load_image
-from avdialog.media.video import has_sound, load_soundtrack, sample_frames
+from avdialog.media.prepared import has_sound
+from avdialog.media.video import load_soundtrack, sample_frames
 from support.media import H264, babble, beep, ffmpeg, media, needs_ffmpeg, numbered_video
 
 NOISE = Image.fromarray(np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8))

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageCms, ImageOps, features
 
 from avdialog.media.files import MediaFile
-from avdialog.media.images import encode_jpeg, encode_jpegs, image_payload, load_image
+from avdialog.media.images import encode_jpeg, image_payload, jpeg_encoder, load_image
 from support.media import difference, ffmpeg, needs_ffmpeg
 
 RAMP = Image.linear_gradient("L").resize((60, 40))
@@ -143,6 +143,7 @@ def test_heic_is_turned_and_colour_managed(tmp_path):
 def test_frames_encode_alike_with_and_without_a_scratch_file(monkeypatch):
     frames = [Image.effect_noise(size, 50).convert("RGB") for size in ((64, 48), (16, 16))]
     expected = [encode_jpeg(frame) for frame in frames]
-    assert encode_jpegs(frames) == expected
-    monkeypatch.setattr("tempfile.tempdir", "/no/such/folder")
-    assert encode_jpegs(frames) == expected
+    for folder in (None, "/no/such/folder"):
+        monkeypatch.setattr("tempfile.tempdir", folder)
+        with jpeg_encoder() as encode:
+            assert list(map(encode, frames)) == expected

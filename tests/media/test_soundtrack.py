@@ -4,7 +4,8 @@ import pytest
 from avdialog.base.errors import MediaError
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile
-from avdialog.media.video import has_sound, load_soundtrack, sample_frames
+from avdialog.media.prepared import has_sound
+from avdialog.media.video import load_soundtrack, sample_frames
 from support.media import (
     H264,
     beep,

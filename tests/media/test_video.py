@@ -248,7 +248,8 @@ def test_the_limit_on_decoding_counts_neither_waiting_nor_encoding(tmp_path, mon
 
     def slowly(clock, work):
         def call(*arguments):
-            setattr(clocks, clock, getattr(clocks, clock) + 100)
+            clocks.wall += 100
+            clocks.cpu += 100 * (clock == "cpu")
             return work(*arguments)
 
         return call

@@ -112,7 +112,9 @@ def _make_room(needed: int) -> None:
                 break
             used -= _on_disk(status.st_size) if _remove(path, status) else 0
         _COUNTED.add(root)
-    count.write_text(str(used + needed))
+    # In place, since a file system may flush a file that is truncated and written again.
+    with count.open("r+" if count.exists() else "w") as file:
+        file.write(f"{used + needed:20}")
 
 
 def _stored_files(root: Path) -> Iterator[tuple[Path, os.stat_result]]:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from itertools import islice
 from typing import Any, BinaryIO, Literal, TypeVar
 
@@ -52,20 +53,35 @@ _LONGEST_PAUSE = 60
 _STILL_CODECS = ("mjpeg", "png", "bmp", "gif", "webp", "tiff")
 
 
+@dataclass
+class ContainerFacts:
+    """What costs a decoded frame to find out, and is needed for both picture and sound."""
+
+    header: Any = None
+    #: The first frame's time.
+    origin: float | None = None
+
+
+@lru_cache(maxsize=512)
+def _facts_of(content_hash: str) -> ContainerFacts:
+    return ContainerFacts()
+
+
 class Container:
     """An open audio or video file. `video` and `audio` are its default streams, or None."""
 
-    def __init__(self, name: str, stream: BinaryIO) -> None:
+    def __init__(self, name: str, stream: BinaryIO, content_hash: str | None = None) -> None:
         self.name = name
+        self.facts = _facts_of(content_hash) if content_hash else ContainerFacts()
         stream = merge_wav_segments(stream)
         self.layout = check_container(stream)
         check_decoder()
         from torchcodec.decoders import get_container_metadata
 
-        self._stream = stream
+        self._stream, self.size = stream, stream.seek(0, os.SEEK_END)
         self.renew_deadline()
         try:
-            header = get_container_metadata(self._rewind())
+            header = self.facts.header = self.facts.header or get_container_metadata(self._rewind())
         except RuntimeError as error:
             raise UnreadableError(
                 f"this is not audio or video that FFmpeg can open, or it is damaged. {CONVERT_HINT}"
@@ -105,11 +121,13 @@ class Container:
         """Restart the limit on decoding, which counts this thread's CPU time and no waiting."""
         self._thread = threading.get_ident()
         self._deadline = time.thread_time() + files.MAX_DECODE_SECONDS
+        # A thread's clock is slow to read, and never runs ahead of this one.
+        self._not_before = time.monotonic() + files.MAX_DECODE_SECONDS
 
     def check_deadline(self) -> None:
         if threading.get_ident() != self._thread:  # whose clock is another
             self.renew_deadline()
-        if time.thread_time() > self._deadline:
+        if time.monotonic() > self._not_before and time.thread_time() > self._deadline:
             raise UnreadableError(
                 f"decoding passed the limit of {files.MAX_DECODE_SECONDS} s of CPU time. "
                 "Trim it, or re-encode it at a lower resolution."
@@ -155,6 +173,9 @@ class Packets:
             packet, self._peeked = self._peeked, None
             return packet
         self._container.check_deadline()
+        return self._read()
+
+    def _read(self) -> Any:
         self._count += 1
         if self._count > files.MAX_PACKETS:
             raise UnreadableError(
@@ -201,11 +222,21 @@ class Packets:
         self._last = dts
 
 
+class HeldPackets(Packets):
+    """Another pass over packets that are in memory. It cannot seek."""
+
+    def __init__(self, container: Container, packets: Sequence[Any]) -> None:
+        self._container, self._packets, self._peeked = container, iter(packets), None
+
+    def _read(self) -> Any:
+        return next(self._packets)
+
+
 @contextmanager
-def open_container(file: MediaFile) -> Iterator[Container]:
+def open_container(file: MediaFile, content_hash: str | None = None) -> Iterator[Container]:
     """Open a media file as a `Container`. Errors in the block become `MediaError`."""
     with open_media(file) as stream:
-        yield Container(file.name, stream)
+        yield Container(file.name, stream, content_hash)
 
 
 def check_duration(seconds: float) -> None:

@@ -81,7 +81,7 @@ class Source:
     @contextmanager
     def open(self) -> Iterator[Container]:
         """Open the recording, and check that it holds the spans."""
-        with open_container(self.file) as container:
+        with open_container(self.file, self.hash) as container:
             if self.spans:
                 check_spans(container, self.spans)
             yield container

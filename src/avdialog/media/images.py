@@ -3,7 +3,8 @@
 import io
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from tempfile import TemporaryFile
 
@@ -49,23 +50,27 @@ def encode_jpeg(image: Image.Image, quality: int = 90) -> bytes:
     return buffer.getvalue()
 
 
-def encode_jpegs(images: Sequence[Image.Image], quality: int = 90) -> list[bytes]:
-    """Encode images as JPEG through a temporary file, since only then Pillow releases the GIL."""
-    encoded = []
-    try:
-        with TemporaryFile(buffering=0) as scratch:
-            for image in images:
+@contextmanager
+def jpeg_encoder(quality: int = 90) -> Iterator[Callable[[Image.Image], bytes]]:
+    """Yield a function that encodes through a temporary file, as only then Pillow frees the GIL."""
+
+    def encode(image: Image.Image) -> bytes:
+        with suppress(OSError):
+            if scratch:
                 scratch.seek(0)
                 image.save(scratch, "JPEG", quality=quality)
                 size = scratch.tell()
                 scratch.seek(0)
-                encoded.append(scratch.read(size))
-    except OSError:
-        pass  # With no room for the file, memory gives the same bytes.
-    # A short write on a full disk raises nothing.
-    if len(encoded) == len(images) and all(data.endswith(b"\xff\xd9") for data in encoded):
-        return encoded
-    return [encode_jpeg(image, quality) for image in images]
+                # A short write on a full disk raises nothing.
+                if (data := scratch.read(size)).endswith(b"\xff\xd9"):
+                    return data
+        return encode_jpeg(image, quality)  # With no room for the file, memory gives the same.
+
+    with ExitStack() as stack:
+        scratch = None
+        with suppress(OSError):
+            scratch = stack.enter_context(TemporaryFile(buffering=0))
+        yield encode
 
 
 def image_payload(file: MediaFile, max_side: int | None = None) -> tuple[str, bytes]:

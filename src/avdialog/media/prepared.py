@@ -5,6 +5,7 @@ finds its result in the cache imports no decoder.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, astuple, dataclass, replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from avdialog.media import store, video
 from avdialog.media.audio import is_copy, load_sound
 from avdialog.media.excerpt import Source, locate, unwrapped
 from avdialog.media.files import MediaFile, open_media
-from avdialog.media.images import encode_jpegs
+from avdialog.media.images import jpeg_encoder
 from avdialog.media.mp4 import plain_mp4
 from avdialog.media.sampling import Sampling, split_sound
 from avdialog.media.sound import Sound, SoundFormat
@@ -37,12 +38,12 @@ class StoredMp4:
 
 def prepared_jpegs(file: MediaFile, sampling: Sampling) -> Clip[Part]:
     """Return a video's sampled frames as JPEG."""
-    return _frames(file, sampling, "jpeg", lambda image: encode_jpegs([image])[0])
+    return _frames(file, sampling, "jpeg", jpeg_encoder)
 
 
 def prepared_frames(file: MediaFile, sampling: Sampling) -> Clip[Image.Image]:
     """Return a video's sampled frames as new RGB images, which were stored without loss."""
-    clip = _frames(file, sampling, "rgb", Image.Image.tobytes)
+    clip = _frames(file, sampling, "rgb", lambda: nullcontext(Image.Image.tobytes))
     images = tuple(Image.frombytes("RGB", clip.size, part.read()) for part in clip.frames)
     return Clip(images, clip.size, clip.times, clip.duration, clip.rate, clip.capped)
 
@@ -114,8 +115,12 @@ def has_sound(file: MediaFile) -> bool:
     """Return whether a file has an audio stream."""
     source = locate(file)
     whole = Source(source.file, source.hash)
-    entry = whole.stored("has sound", lambda: ({"sound": video.has_sound(whole.file)}, []))
-    return bool(entry.facts["sound"])
+
+    def check() -> Made:
+        with whole.open() as container:
+            return {"sound": container.audio is not None}, []
+
+    return bool(whole.stored("has sound", check).facts["sound"])
 
 
 def recording_info(file: MediaFile) -> RecordingInfo:
@@ -160,18 +165,23 @@ def decode_sounds(sources: Sequence[Source], *, soundtrack: bool) -> Iterator[So
     for source in sources:
         if source.spans:
             yield next(cuts, None)
+        elif soundtrack:
+            yield video.load_soundtrack(source.file, source.hash)
         else:
-            yield (video.load_soundtrack if soundtrack else load_sound)(source.file)
+            yield load_sound(source.file)
 
 
 def _frames(
-    file: MediaFile, sampling: Sampling, kind: str, pack: Callable[[Image.Image], bytes]
+    file: MediaFile,
+    sampling: Sampling,
+    kind: str,
+    packer: Callable[[], AbstractContextManager[Callable[[Image.Image], bytes]]],
 ) -> Clip[Part]:
     source = locate(file)
     own = replace(sampling, max_side=_smaller(source.max_side, sampling.max_side))
 
     def make(sources: Sequence[Source]) -> Iterator[Made]:
-        with _latest(sources).open() as container:
+        with _latest(sources).open() as container, packer() as pack:
             clips = video.sample_excerpts(container, [each.spans for each in sources], own, pack)
         for clip in clips:
             yield (

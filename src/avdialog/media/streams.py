@@ -11,7 +11,7 @@ from avdialog.media.decoder import needs_decoder
 from avdialog.media.excerpt import locate
 from avdialog.media.files import CONVERT_HINT, MediaFile, UnreadableError
 from avdialog.media.frame_converter import FrameConverter
-from avdialog.media.images import encode_jpegs
+from avdialog.media.images import jpeg_encoder
 from avdialog.media.sound import Samples
 from avdialog.media.store import Made, Part, SharedFile
 from avdialog.media.video import stream_soundtrack
@@ -63,7 +63,7 @@ def _audio_pieces(file: MediaFile, rate: int) -> Iterator[Samples]:
 
 
 def _jpegs(file: MediaFile, times: Iterable[float], max_side: int | None) -> Iterator[bytes]:
-    with open_container(file.long()) as container:
+    with open_container(file.long()) as container, jpeg_encoder() as encode:
         track = VideoTrack(container)
         converter = FrameConverter(track.parameters, track.pixel_aspect, max_side)
         frames, jpeg = track.every_frame(), b""
@@ -77,5 +77,5 @@ def _jpegs(file: MediaFile, times: Iterable[float], max_side: int | None) -> Ite
             while upcoming and upcoming[0] - zero <= time + EPSILON:
                 shown, upcoming = upcoming[1], next(frames, None)
             if shown is not None:
-                [jpeg] = encode_jpegs([converter.to_image(shown)])
+                jpeg = encode(converter.to_image(shown))
             yield jpeg

@@ -164,15 +164,9 @@ def check_spans(container: Container, spans: Spans) -> None:
         )
 
 
-def has_sound(file: MediaFile) -> bool:
-    """Return whether the header lists an audio stream. Nothing is decoded."""
-    with open_container(file) as container:
-        return container.audio is not None
-
-
-def load_soundtrack(file: MediaFile) -> Sound | None:
+def load_soundtrack(file: MediaFile, content_hash: str | None = None) -> Sound | None:
     """Decode the audio from the first frame on, or return None if there is no audio stream."""
-    with open_container(file) as container:
+    with open_container(file, content_hash) as container:
         if container.audio is None:
             return None
         if container.video is None:

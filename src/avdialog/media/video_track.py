@@ -7,8 +7,7 @@ from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import dropwhile, pairwise
+from itertools import dropwhile, islice, pairwise
 from statistics import median
 from typing import Any, TypeVar
 
@@ -17,6 +16,7 @@ from avdialog.media.container import (
     DISCARD,
     KEY,
     Container,
+    HeldPackets,
     Packets,
     check_duration,
     no_decoder_error,
@@ -32,6 +32,7 @@ _log = logging.getLogger(__name__)
 _STRAY_PACKETS = 24
 # Reading past fewer packets than this is cheaper than seeking.
 _MIN_SEEK_PACKETS = 200
+_HELD_BYTES, _HELD_PACKETS = 32 * 1024**2, 10_000
 _ASSUMED_FPS = 25.0  # As FFmpeg does for a stream that states none.
 
 #: Keeps rounding from deciding a frame or sample that begins exactly at a cut.
@@ -80,20 +81,32 @@ class VideoTrack:
         self._frame_seconds = 1 / (track.average_fps_from_header or _ASSUMED_FPS)
         self._failures = 0
         self.pixel_aspect = container.pixel_aspect()
-        self._unused: Packets | None = Packets(container, track)
-        self.parameters = self._unused.parameters
+        self._unused: Packets | None = None
+        self._parameters: Any = None
+        #: All its packets, once a short video has been read through.
+        self._held: list[Any] | None = None
         #: The timestamps of the keyframes among the packets that have been listed.
         self._keys: set[int] = set()
         self._decoded: FrameTimeline | None = None
 
-    @cached_property
+    @property
+    def parameters(self) -> Any:
+        """The codec's parameters."""
+        if self._parameters is None:
+            self._unused = self._packets()
+        return self._parameters
+
+    @property
     def origin(self) -> float:
         """The first frame's time. A recording that begins mid-GOP has earlier packets."""
-        for start, _ in self.every_frame():
-            return start
-        raise UnreadableError(
-            f"its video stream holds no frame that can be decoded. {CONVERT_HINT}"
-        )
+        facts = self.container.facts
+        if facts.origin is None:
+            facts.origin = next((start for start, _ in self.every_frame()), None)
+        if facts.origin is None:
+            raise UnreadableError(
+                f"its video stream holds no frame that can be decoded. {CONVERT_HINT}"
+            )
+        return facts.origin
 
     @property
     def is_indexed_rightly(self) -> bool:
@@ -112,7 +125,7 @@ class VideoTrack:
         """Return the seconds added to the clock at each of its restarts."""
         if not self.container.is_broadcast:
             return []
-        packets = self._packets()
+        self._unused, packets = None, Packets(self.container, self._track)
         for _ in packets:
             pass
         return packets.shifts
@@ -121,6 +134,7 @@ class VideoTrack:
         """Time every frame, by its packet's timestamp."""
         if self._decoded:
             return self._decoded
+        self._hold_packets()
         origin, keys, seen = self.origin, [], set[int]()
         durations: dict[int, int] = {}
         for packet in self._packets():
@@ -283,7 +297,7 @@ class VideoTrack:
 
     def _packets_from(self, time: float, packets: Packets) -> Packets:
         """Move `packets` to a keyframe at or before `time`, or else leave it or start again."""
-        if not self.container.is_indexed or time <= self.origin:
+        if not self.container.is_indexed or self._held or time <= self.origin:
             return packets
         for preroll in _PREROLLS:
             if time - preroll <= self.origin:
@@ -315,7 +329,17 @@ class VideoTrack:
 
     def _packets(self) -> Packets:
         packets, self._unused = self._unused, None
-        return packets or Packets(self.container, self._track)
+        if self._held is not None:
+            return HeldPackets(self.container, self._held)
+        packets = packets or Packets(self.container, self._track)
+        self._parameters = packets.parameters
+        return packets
+
+    def _hold_packets(self) -> None:
+        """Keep a short video's packets, since each new demuxer begins by decoding a frame."""
+        if self._held is None and self.container.size <= _HELD_BYTES:
+            packets = list(islice(self._packets(), _HELD_PACKETS))
+            self._held = packets if len(packets) < _HELD_PACKETS else None
 
     def _decoder(self) -> Any:
         from torchcodec.decoders import VideoPacketDecoder

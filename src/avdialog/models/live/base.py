@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 from yarl import URL
 
 from avdialog.base.errors import InputError, ItemError
-from avdialog.media.images import encode_jpegs, load_image
+from avdialog.media.images import encode_jpeg, load_image
 from avdialog.media.wav import parse_wav
 from avdialog.models.base import (
     DuplexSession,
@@ -166,7 +166,7 @@ class Dialect(ABC):
                 elif piece[0] == WAV:
                     yield bytes(parse_wav(decode_base64(bytes(piece[1].base64).decode())).body)
                 elif not isinstance(part, str):
-                    (jpeg,) = encode_jpegs([load_image(part.file, self.settings.max_side)])
+                    jpeg = encode_jpeg(load_image(part.file, self.settings.max_side))
                     yield JPEG, MediaBlob.of(jpeg, images=1)
 
     def slices(self, pcm: bytes) -> Iterator[MediaBlob]:
