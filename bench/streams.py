@@ -21,6 +21,7 @@ from typing import Any
 
 import numpy as np
 from measuring import Measured, avdialog
+from runner import distinct
 
 from avdialog.media.mp4 import encode_video
 from avdialog.media.sound import Sound
@@ -42,7 +43,8 @@ def write_data(folder: Path, count: int, seconds: int) -> list[list[float]]:
     folder.mkdir()
     ramp = np.add.outer(np.arange(360), np.arange(640))[..., None].repeat(3, axis=2)
     frames = (((ramp + 4 * n) % 256).astype(np.uint8) for n in range(seconds * FPS))
-    (folder / "v.mp4").write_bytes(encode_video(frames, FPS, None))
+    video = encode_video(frames, FPS, None)
+    os.environ["AVDIALOG_CACHE"] = str(folder.with_name("cache"))
     markers, rows, rng = [], [], random.Random(0)
     for number in range(count):
         firsts = [round((at + rng.random() / 2) * RATE) for at in range(1, seconds - 1, 2)]
@@ -50,9 +52,10 @@ def write_data(folder: Path, count: int, seconds: int) -> list[list[float]]:
         for first in firsts:
             samples[0, first : first + RATE // 20] = 0.5 * np.cos(np.arange(RATE // 20) / 8)
         (folder / f"{number}.wav").write_bytes(Sound(samples, RATE).wav())
+        (folder / f"{number}.mp4").write_bytes(distinct(video, number))
         markers.append(times := [first / RATE for first in firsts])
         slots = [{"start": t, "end": t + 1, "expect": "speak", "reference": "Hi"} for t in times]
-        media = {"audio": f"{number}.wav", "video": "v.mp4", "duration": seconds}
+        media = {"audio": f"{number}.wav", "video": f"{number}.mp4", "duration": seconds}
         names = {"id": f"{number:04}", "scenario": f"s{number}", "task": "CQI"}
         rows.append(json.dumps({**names, **media, "instruction": "Answer.", "slots": slots}))
     (folder / "items.jsonl").write_text("\n".join(rows))

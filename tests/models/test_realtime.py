@@ -434,3 +434,16 @@ def test_the_doctor_sees_what_arrives(dialect, tmp_path):
     outcomes = {each.what: each.outcome for each in probed}
     # It counts the same tokens whatever it hears.
     assert [outcomes[what] for what in ("image", "video", "audio")] == ["arrived"] * 2 + ["ignored"]
+
+
+@slow
+def test_max_cost_ends_a_stream_before_the_response_that_would_pass_it(tmp_path):
+    streams.beeps(tmp_path / "a.wav", [(0.2 + 0.5 * n, 0.25 + 0.5 * n) for n in range(8)], 4)
+    streams.layout(tmp_path, count=2, audio="a.wav")
+    with live_server(on_marker=answer(seconds=0.1)) as server:
+        options = {"max_cost": 5.5 * COST, "settings": {"recogniser": "none", "max_lag": 5}}
+        report, finals = streams.play(tmp_path, file_for(server, tmp_path), **options)
+    (peer,) = server.peers
+    assert (finals, "--max-cost is reached" in str(report)) == ([], True)
+    assert report["usage"]["model"]["cost"] == pytest.approx(3 * COST)
+    assert peer.markers <= 5

@@ -190,6 +190,21 @@ class TestDialogues:
         run(1000)
         assert (len(cast.asked("model")), len(cast.asked("tts"))) == (24, 4)
 
+    def test_a_turn_that_times_out_between_tries_counts_them_all(self, talk, server, tmp_path):
+        _, _, cast = talk
+
+        async def answer(body):
+            await asyncio.sleep(60 * (len(server.bodies) > 1))
+            return {**used("", 5000, 2), "choices": []}
+
+        server.answer = answer
+        settings = {**LIGHT, "input": "transcript", "turn_timeout": 0.5}
+        options = {"data": tmp_path / "data", "settings": settings, "limit": 1, "max_cost": 16}
+        for _ in range(2):
+            report = avdialog.run("multi", tmp_path / "m.toml", tmp_path / "run", **options)
+            assert len(cast.asked("model")) == 2
+        assert report["usage"]["model"]["cost"] == pytest.approx(5.002)
+
     def test_a_paid_voice_needs_its_prices_and_its_earlier_use_counts(self, talk):
         run, spent, cast = talk
         with pytest.raises(avdialog.InputError, match="prices of the voice openai:tts"):

@@ -6,6 +6,7 @@ import pytest
 from aiohttp import web
 
 import avdialog
+from avdialog.models.http.throttle import Throttle, shared_rates
 from support.commands import model_file
 from support.levels import questions
 from support.server import chat_server, completion
@@ -114,3 +115,14 @@ def test_preparation_waits_while_too_many_bytes_are_held(run, server, monkeypatc
     server.answer = Admitting(lambda served: 99)
     assert run(30, concurrency=30)["complete"]
     assert server.peak <= 5
+
+
+def test_the_processes_of_a_launch_share_every_stated_rate():
+    async def gap():
+        throttle = Throttle(1, requests_per_minute=60, tokens_per_minute=None)
+        await throttle.enter(0)
+        return round(throttle._next_request - time.monotonic())
+
+    with shared_rates(4):
+        assert asyncio.run(gap()) == 4
+    assert asyncio.run(gap()) == 1

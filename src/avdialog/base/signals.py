@@ -76,6 +76,8 @@ def on_stop(listener: Callable[[str], None]) -> Iterator[None]:
     defer_signals()
     _listeners.append(listener)
     try:
+        if reason := stop_reason():
+            listener(reason)
         yield
     finally:
         _listeners.remove(listener)

@@ -58,7 +58,8 @@ class RenderProcesses:
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,  # or a Ctrl-C would print its traceback
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,  # or a Ctrl-C would end it under the streams in flight
                 env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
             )
         except OSError as error:

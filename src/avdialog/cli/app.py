@@ -123,6 +123,10 @@ def judge_(
 ) -> None:
     """Judge a stored run again, without asking the model; or every entry of a leaderboard."""
     if leaderboard.is_board(run):
+        from avdialog.runs.shards import Shard
+
+        if context.obj and Shard.from_launcher().index:  # or each process would pay for them all
+            return
         more = {"concurrency": concurrency, "max_cost": max_cost}
         leaderboard.judge_entries(
             run, data, judge, pairs, benchmark, bool(tasks or limit or as_json), **more

@@ -23,6 +23,7 @@ from avdialog.engine.processes import ASSESS, Launch, follow, lead
 from avdialog.engine.report import finish_run
 from avdialog.engine.resume import open_stored_run
 from avdialog.judging.judge import judge_models
+from avdialog.models.http.throttle import shared_rates
 from avdialog.reports.report import make_report
 from avdialog.reports.run_media import files_to_judge
 from avdialog.runs.folder import Run, lock_run, read_manifest
@@ -60,11 +61,11 @@ def judge(
     manifest = read_manifest(folder)
     bench = judging_benchmark(benchmark_of_run(manifest, benchmark), manifest.settings, settings)
     shard = Shard.from_launcher() if distributed else Shard()
-    with stop_signals():
+    with stop_signals(), shared_rates(shard.count):
         if shard.index:
 
             async def own_share(stored: Run) -> None:
-                await _assessment(bench, stored, config, shard).follow(stored, shard)
+                await _assessment(bench, stored, config).follow(stored, shard)
 
             with Follower(folder, shard) as follower:
                 follow(follower, shard, folder, {ASSESS: own_share})
@@ -91,9 +92,9 @@ def judging_benchmark(
     return benchmark
 
 
-def _assessment(benchmark: Benchmark, run: Run, config: RunConfig, shard: Shard) -> Assessment:
+def _assessment(benchmark: Benchmark, run: Run, config: RunConfig) -> Assessment:
     chosen, items = task_names(benchmark, config.tasks), by_task(run.items)
-    assessors = benchmark.assessors(config.make_judge(shard.count), items)
+    assessors = benchmark.assessors(config.make_judge(), items)
     if not assessors or (config.judge and not judge_models(assessors)):
         raise InputError(
             f"{config.out} has nothing to judge: its tasks are {', '.join(items)}.",
@@ -114,7 +115,7 @@ async def _judge_again(
     benchmark: Benchmark, run: Run, config: RunConfig, launch: Launch
 ) -> str | None:
     """Get the verdicts that a run lacks, and return why that stopped, if it did so early."""
-    assessment, manifest = _assessment(benchmark, run, config, launch.shard), run.manifest
+    assessment, manifest = _assessment(benchmark, run, config), run.manifest
     if config.judge:  # it takes the place of the earlier ones, in every role
         manifest.assessors = {role: a for role, a in manifest.assessors.items() if not a.judge}
     async with closing_assessors(assessment.assessors):

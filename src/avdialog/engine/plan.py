@@ -27,7 +27,7 @@ from avdialog.judging.judge import judge_models
 from avdialog.models.asr.settings import OpenAIRecogniserSettings
 from avdialog.models.base import DROPS, Request
 from avdialog.models.client import LLMClient
-from avdialog.models.cost import CostLimit, divide_rate_limits
+from avdialog.models.cost import CostLimit
 from avdialog.models.registry import open_model, open_recogniser, read_settings
 from avdialog.models.settings import CascadeSettings, ModelSettings, RemoteSettings
 from avdialog.protocols.base import speech_models
@@ -97,12 +97,11 @@ class RunConfig:
             paper=self.paper or None,
         )
 
-    def make_judge(self, processes: int = 1) -> LLMClient | None:
+    def make_judge(self) -> LLMClient | None:
         """Create the client of `--judge`, which loads nothing until it is opened."""
         if self.judge in (None, "", NO_JUDGE):
             return None
-        settings = divide_rate_limits(read_settings(str(self.judge)), processes)
-        return LLMClient(settings, cache=self.cache or None)
+        return LLMClient(read_settings(str(self.judge)), cache=self.cache or None)
 
 
 def preflight(
@@ -159,7 +158,7 @@ class RunPlan:
     dataset: Dataset
     #: What had to be downloaded to open the data, or what a dry run may render, if anything.
     fetched: str | None
-    #: The model under test, with this process's share of its rate limits.
+    #: The model under test.
     model: ModelSettings
     #: That of a new run. A stored run must agree with it.
     manifest: Manifest
@@ -186,7 +185,7 @@ def plan_run(config: RunConfig, shard: Shard) -> RunPlan:
     folder = config.required_folder()
     benchmark = config.make_benchmark()
     model = read_settings(config.model or "").overridden(benchmark.model_overrides())
-    judge = config.make_judge(shard.count)
+    judge = config.make_judge()
     if isinstance(model.answering, RemoteSettings):
         # It spends a tenth of a second reading certificates, which can pass while data is read.
         Thread(target=import_module, args=["aiohttp"]).start()
@@ -231,7 +230,7 @@ def plan_run(config: RunConfig, shard: Shard) -> RunPlan:
         benchmark=benchmark,
         dataset=dataset,
         fetched=fetched,
-        model=divide_rate_limits(model, shard.count),
+        model=model,
         manifest=manifest,
         items=items,
         jobs=jobs,

@@ -17,6 +17,7 @@ from avdialog.engine.plan import RunConfig, RunPlan, plan_run
 from avdialog.engine.processes import ASK, ASSESS, Launch, follow, lead
 from avdialog.engine.report import finish_run
 from avdialog.engine.resume import start_or_resume
+from avdialog.models.http.throttle import shared_rates
 from avdialog.reports.report import make_report
 from avdialog.reports.result import EvalResult
 from avdialog.reports.run_media import refuse_other_media
@@ -82,7 +83,7 @@ def run(
         plan = plan_run(config, shard)
         return {} if shard.index else estimate_run(plan, _open_run(plan))
     folder = config.required_folder()
-    with stop_signals():
+    with stop_signals(), shared_rates(shard.count):
         if shard.index:
             with Follower(folder, shard) as follower:
                 plan = plan_run(config, shard)

@@ -41,7 +41,8 @@ from avdialog.mining.state import (
     PipelineState,
     StageOutcome,
 )
-from avdialog.models.cost import CostLimit, divide_rate_limits
+from avdialog.models.cost import CostLimit
+from avdialog.models.http.throttle import shared_rates
 from avdialog.models.registry import read_settings
 from avdialog.runs.folder import lock_run
 from avdialog.runs.shards import Shard
@@ -106,19 +107,17 @@ def mine(
     if not known and stage_number(last) >= stage_number(FILTER):
         raise missing_model_error()
     shard = Shard.from_launcher() if distributed else Shard()
-    models = MiningModels(
-        *(divide_rate_limits(read_settings(m), shard.count) if m else None for m in (model, judge))
-    )
+    models = MiningModels(*(read_settings(m) if m else None for m in (model, judge)))
     cost_limit = CostLimit(max_cost, models.settings)
     process = MiningProcess(
         folder, inputs, settings or {}, models, last, concurrency, cost_limit, shard
     )
     _refuse_other_files(folder)
     if shard.index:
-        with stop_signals():
+        with stop_signals(), shared_rates(shard.count):
             run_sync(process.follow())
         return {}
-    with stop_signals(), _mining_lock(folder):
+    with stop_signals(), shared_rates(shard.count), _mining_lock(folder):
         mining_folder, stopped = run_sync(process.lead())
         return export_and_report(mining_folder, last, unreviewed, stopped)
 

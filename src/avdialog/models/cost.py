@@ -1,4 +1,4 @@
-"""Limits on paid models: the cost limit of a command, and each process's share of a rate limit."""
+"""The cost limit of a command, over the models, voices and recognisers that charge."""
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -100,14 +100,3 @@ def _no_prices_error(party: str, settings: ModelSettings) -> InputError:
         "give it a file or table with prices = { minute = ... }, which may be 0. "
         "docs/scale.md has the other units.",
     )
-
-
-def divide_rate_limits(settings: ModelSettings, processes: int) -> ModelSettings:
-    """Return `settings` with each stated rate limit divided among the processes."""
-    if isinstance(settings, CascadeSettings) and settings.see:
-        captioner = divide_rate_limits(settings.see.captioner, processes)
-        see = settings.see.model_copy(update={"captioner": captioner})
-        settings = settings.model_copy(update={"see": see})
-    names = ("requests_per_minute", "tokens_per_minute")
-    rates = {name: getattr(settings.answering, name, None) for name in names}
-    return settings.overridden({name: rate / processes for name, rate in rates.items() if rate})

@@ -159,13 +159,15 @@ class _Scheduler:
             record = await self._attempt(job)
             self._journal.add([replace(record, variant=job.variant) if job.variant else record])
             self._advance(not record.failed)
-            return
+            if not record.failed:
+                return
+            state.billed.subtract(record.usage)
         except Exception as error:
             self._error = self._error or error
             self._stop(None)
         except asyncio.CancelledError:
             pass  # This task is the job's own, and ends here.
-        # A job that ends between two tries has paid for the first, and has no record of that.
+        # A job that is stopped or times out between two tries has no record of the first.
         state.billed.update(before)
         state.billed.subtract(_steps_usage(self._journal, job))
         if unrecorded := {name: n for name, n in state.billed.items() if n > _ROUNDING}:

@@ -150,7 +150,7 @@ class Endpoint:
             with paid_request():
                 try:
                     headers, raw = await self.send(server, "POST", path, body)
-                except (NoResponseError, BrokenResponseError):
+                except (NoResponseError, BrokenResponseError, asyncio.CancelledError):
                     payment.bill_unanswered()
                     raise
                 result = apply_headers(read(raw), headers)

@@ -18,6 +18,17 @@ BACKOFF_SECONDS = 0.5
 MAX_BACKOFF_SECONDS = 8.0
 MAX_WAIT_SECONDS = 120.0
 _FAULTS_BEFORE_REST = 3
+_PROCESSES = ContextVar("processes", default=1)
+
+
+@contextmanager
+def shared_rates(processes: int) -> Iterator[None]:
+    """Give each throttle that is made in this block one process's share of its stated rates."""
+    token = _PROCESSES.set(processes)
+    try:
+        yield
+    finally:
+        _PROCESSES.reset(token)
 
 
 def backoff(tries: int, cap: float = MAX_BACKOFF_SECONDS) -> float:
@@ -69,8 +80,10 @@ class Throttle:
         self.server_states = [ServerState(number) for number in range(servers)]
         #: All successes so far, by which a caller can tell whether the server is serving others.
         self.served = 0
-        self._per_request = 60 / requests_per_minute if requests_per_minute else 0.0
-        self._per_token = 60 / tokens_per_minute if tokens_per_minute else 0.0
+        self._per_request = (
+            60 * _PROCESSES.get() / requests_per_minute if requests_per_minute else 0.0
+        )
+        self._per_token = 60 * _PROCESSES.get() / tokens_per_minute if tokens_per_minute else 0.0
         self._next_request = self._next_tokens = 0.0
         #: The ratio of real to estimated tokens, or None before the first response.
         self._scale: float | None = None
