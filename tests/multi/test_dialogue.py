@@ -258,19 +258,21 @@ def test_each_party_is_counted_apart_and_all_count_towards_the_limit(talk, cast,
     cast.speaker.write_text(cast.speaker.read_text() + PRICES)
     user = tmp_path / "user.toml"
     user.write_text(f'model = "{USER}"{PRICES}')
+    voice = tmp_path / "voice.toml"
+    voice.write_text('model = "openai:tts"\nprices = { minute = 0 }')
     rows = [dialogue(number) for number in range(4)]
 
     def run(**options):
-        return talk(rows, user=user, settings={"turns": 3}, **options)
+        return talk(rows, user=user, settings={"turns": 3, "voice": str(voice)}, **options)
 
     guess = run(dry_run=True, judge="openai:judge")["estimate"]
     counts = {"model": 12, "user": 8, "emotion": 8, "text": 4, "acoustic": 12}
     assert {party: each["requests"] for party, each in guess.items()} == counts
     stopped = run(max_cost=15)
     costs = {party: each["cost"] for party, each in stopped["usage"].items()}
-    assert (costs, stopped["complete"]) == ({"model": 6, "user": 4, "emotion": 4}, False)
+    assert (costs, stopped["complete"]) == ({"model": 7, "user": 4, "emotion": 4}, False)
     assert run(dry_run=True)["estimate"]["user"]["cost"] == pytest.approx(4)
-    assert run(max_cost=28)["usage"]["model"] | {"input_tokens": 0, "output_tokens": 0} == {
+    assert run(max_cost=29)["usage"]["model"] | {"input_tokens": 0, "output_tokens": 0} == {
         **dict.fromkeys(("cached", "unpriced", "input_tokens", "output_tokens"), 0),
         "replies": 12,
         "cost": 12,
