@@ -239,6 +239,7 @@ class TimedText:
 
 
 StreamInput = AudioChunk | TimedFrame | TimedText
+ClockName = Literal["real", "virtual", "charged"]
 
 
 class OutputSink(Protocol):
@@ -246,6 +247,12 @@ class OutputSink(Protocol):
 
     `response` is any name that tells one response from the next.
     """
+
+    #: Whether time goes on between two calls of `send`, so that work may run beside them.
+    is_real_time: bool
+
+    def queued(self) -> float:
+        """Return the seconds of speech that are still to be played."""
 
     def play(self, response: str, pcm: bytes, rate: int) -> None:
         """Queue mono 16-bit speech behind whatever is still playing."""
@@ -307,8 +314,12 @@ class DuplexAdapter(ABC):
     max_side: int | None = None
     #: Whether it may run on a virtual clock. It then answers before `send` returns.
     virtual: bool = False
+    #: The clock that it gets unless `--set` names one.
+    clock: ClockName = "real"
     #: Whether its streams may be charged for.
     is_paid: bool = False
+    #: Whether it makes requests that are each charged by themselves, so `used` only records them.
+    pays_by_request: bool = False
     #: What makes it speak, for the signature: one word such as "server_vad@500ms".
     trigger: str
 

@@ -59,7 +59,7 @@ class BaselineModel(ModelAdapter):
 class _BaselineDuplex(DuplexAdapter):
     """The duplex adapter of a baseline that speaks by a fixed rule."""
 
-    virtual = True
+    virtual, clock = True, "virtual"
 
     def __init__(self, settings: BaselineSettings) -> None:
         self.takes = frozenset({"audio"} if settings.policy == "pauses" else ())

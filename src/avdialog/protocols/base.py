@@ -12,7 +12,7 @@ from avdialog.data.dataset import Dataset, ItemFiles
 from avdialog.data.items import Item
 from avdialog.judging.assessor import NONE
 from avdialog.judging.speech import DEFAULT_RECOGNISER
-from avdialog.models.base import Capabilities, MediaKind, ModelAdapter, Request
+from avdialog.models.base import Capabilities, ClockName, MediaKind, ModelAdapter, Request
 from avdialog.models.registry import read_recogniser, read_voice
 from avdialog.models.settings import ModelSettings
 from avdialog.runs import outputs
@@ -22,7 +22,6 @@ from avdialog.runs.journal import Job, Journal, JournalRecord
 from avdialog.runs.outputs import MAX_TURNS
 from avdialog.runs.settings import Settings, setting
 
-ClockName = Literal["real", "virtual", "charged"]
 #: How many seconds we listen for past the end of a stream.
 TAIL = 3.0
 #: The `user` condition of dialogues that have no simulated user.

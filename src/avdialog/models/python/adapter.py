@@ -178,7 +178,7 @@ class _PythonDuplex(DuplexAdapter):
     optionally `read(time, text)` and `close()`. Each may be plain or async.
     """
 
-    virtual = True
+    virtual, clock = True, "virtual"
     trigger = OWN_TRIGGER
 
     def __init__(

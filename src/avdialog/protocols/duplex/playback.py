@@ -136,8 +136,9 @@ class PlaybackResult:
 class Playback:
     """The output sink of one attempt at a stream. It ignores what arrives after `end`."""
 
-    def __init__(self, now: Callable[[], float], end: float) -> None:
+    def __init__(self, now: Callable[[], float], end: float, *, is_real_time: bool = False) -> None:
         self._now, self._end = now, end
+        self.is_real_time = is_real_time
         self._responses: dict[str, _Response] = {}
         self._uninterrupted: list[str] = []
         self._track: _SpeechTrack | None = None
@@ -148,6 +149,10 @@ class Playback:
         self.facts: dict[str, Any] = {}
         self.error: BaseException | None = None
         self.on_usage: Callable[[Mapping[str, float]], None] = lambda usage: None
+
+    def queued(self) -> float:
+        track = self._track
+        return max(0.0, track.length / track.rate - self._now()) if track else 0.0
 
     def play(self, response: str, pcm: bytes, rate: int) -> None:
         now = self._now()

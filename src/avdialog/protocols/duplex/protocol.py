@@ -23,6 +23,7 @@ from avdialog.models.base import (
     OWN_TRIGGER,
     PICTURES,
     Capabilities,
+    ClockName,
     DuplexAdapter,
     DuplexSession,
     MediaKind,
@@ -31,7 +32,7 @@ from avdialog.models.base import (
 )
 from avdialog.models.cache import CachedModel
 from avdialog.models.forecast import OpenEndedCost
-from avdialog.protocols.base import ClockName, CostEstimate, Protocol, RunContext, StreamSettings
+from avdialog.protocols.base import CostEstimate, Protocol, RunContext, StreamSettings
 from avdialog.protocols.duplex import polling
 from avdialog.protocols.duplex.clocks import ChargedClock, RealClock, StreamScheduler, VirtualClock
 from avdialog.protocols.duplex.playback import Playback
@@ -130,7 +131,7 @@ class Duplex(Protocol):
     def bind_model(self, model: ModelAdapter, capabilities: Capabilities) -> dict[str, str]:
         settings, duplex = self._settings, model.duplex()
         live = duplex is not None and not duplex.virtual
-        clock = settings.clock or ("real" if live else "virtual")
+        clock = settings.clock or (duplex.clock if duplex else "virtual")
         if live and clock != "real":
             raise InputError(
                 f"a live model keeps its own time, so it cannot run on clock={clock}.",
@@ -266,9 +267,9 @@ class Duplex(Protocol):
         def running() -> Iterator[None]:
             # A stream that still waits for a session has cost nothing, so a stop need not wait for
             # it. A polled model's requests are each paid for by themselves.
-            if setup.duplex:
+            if setup.duplex and not setup.duplex.pays_by_request:
                 paid.enter_context(paid_request())
-            elif setup.clock == "real":  # whose ticks a later attempt cannot use
+            elif setup.duplex or setup.clock == "real":  # a later attempt cannot use its requests
                 paid.enter_context(unbroken())
             lags = clock.receiving if isinstance(clock, RealClock) else None
             with scheduler.watching(lags) if lags else nullcontext():
@@ -276,8 +277,10 @@ class Duplex(Protocol):
                 yield
 
         request = context.request(job)
-        with ExitStack() as paid, closing(Playback(clock.now, buffer.end)) as playback:
-            playback.on_usage = partial(_pay_for_response, payment, playback)
+        playback = Playback(clock.now, buffer.end, is_real_time=setup.clock == "real")
+        with ExitStack() as paid, closing(playback):
+            if not (setup.duplex and setup.duplex.pays_by_request):
+                playback.on_usage = partial(_pay_for_response, payment, playback)
             try:
                 if setup.duplex:
                     instruction = polling.instruction_of(request)
