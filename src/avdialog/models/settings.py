@@ -379,7 +379,10 @@ class BaselineSettings(ModelSettings):
     """Settings of a `baseline:` model."""
 
     OPTIONAL = ModelSettings.OPTIONAL | {"period"}
-    POLICIES: ClassVar[tuple[str, ...]] = ("random", "silent", "endless", "rhythm", "pauses")
+    POLICIES: ClassVar[tuple[str, ...]] = (
+        *("random", "silent", "endless", "rhythm", "pauses"),
+        *("yielding", "unyielding"),
+    )
 
     #: For `rhythm`: the seconds between its utterances. `baseline:rhythm@5` says the same.
     period: float | None = Field(default=None, ge=0.1, le=3600)
