@@ -147,6 +147,8 @@ class Request:
     lang: str = "en"
     #: A JSON Schema for the reply, used where the server can enforce one. The prompt says it too.
     schema: Mapping[str, Any] | None = None
+    #: Gets the reply so far, as it is written, from any thread. Only some models call it.
+    on_partial: Callable[[Reply], None] | None = None
 
 
 @contextmanager
@@ -174,6 +176,8 @@ class ModelAdapter(ABC):
     code: str | None = None
     #: False if a change of its weights cannot be detected, so that replies are not cached.
     cacheable: bool = True
+    #: Whether we run its weights, so that a request is free and cancelling it stops the work.
+    is_local: bool = False
 
     def __init__(self, capabilities: Capabilities) -> None:
         self._capabilities = capabilities

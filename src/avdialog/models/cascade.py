@@ -34,7 +34,7 @@ _MAX_DECODED, _SMALL_BYTES = 8, 2 * 1024**2
 _UNJOURNALLED = Request(()).stage
 
 
-class _CaptionRefusedError(Exception):
+class CaptionRefusedError(Exception):
     """The captioner refused. The cascade stops, or a blind reply would count as a sighted one."""
 
 
@@ -65,7 +65,7 @@ class Captioner:
                 describe = partial(self._describe, part, request.variant)
                 captions.append(await request.stage(f"see-{len(captions)}", describe))
                 if captions[-1].refused:
-                    raise _CaptionRefusedError
+                    raise CaptionRefusedError
                 parts += _caption_parts(part, captions[-1].text.strip())
             messages.append(replace(message, parts=tuple(parts)))
         return tuple(messages)
@@ -168,7 +168,7 @@ class Cascade(ModelAdapter):
                 messages = await self._captioner.caption_messages(request, captions)
                 request = replace(request, messages=messages)
             return await self._answer(request)
-        except (_CaptionRefusedError, FilteredError):
+        except (CaptionRefusedError, FilteredError):
             return Reply("", refused=True)
         except ItemError as error:
             error.usage = _add_caption_usage(error.usage, captions, request)

@@ -136,14 +136,21 @@ def open_model(settings: ModelSettings) -> ModelAdapter:
     if not isinstance(settings, kinds.CascadeSettings):
         model: ModelAdapter = _open("model", settings)
         return model
+    from avdialog.models.audio.vad import SileroVad
     from avdialog.models.cascade import Captioner, Cascade
 
     # The smallest first, so that a mistake is found before large weights are loaded.
+    vad = SileroVad(settings.listen.threshold) if settings.listen else None
     voice = voice_from(settings.speak, f"{settings.label}, [speak]") if settings.speak else None
     recogniser = open_recogniser(settings.hear) if settings.hear else None
     see = settings.see
     captioner = Captioner(open_model(see.captioner), see) if see else None
-    return Cascade(open_model(settings.answer), recogniser, voice, captioner)
+    answerer = open_model(settings.answer)
+    if not (vad and recogniser and voice):
+        return Cascade(answerer, recogniser, voice, captioner)
+    from avdialog.models.voice_agent.model import VoiceAgent
+
+    return VoiceAgent(settings, vad, answerer, recogniser, voice, captioner)
 
 
 def read_recogniser(spec: str) -> ModelSettings:
@@ -292,6 +299,11 @@ def _settings(values: dict[str, Any], where: str) -> ModelSettings:
     if values.get("model") == "cascade":
         return _cascade_settings(values, where)
     kind = _provider_of("model", values, where).settings
+    if "listen" in values:
+        raise InputError(
+            f"{where}: only a cascade has a [listen] table.",
+            'put it beside [hear], [answer] and [speak], in a file with model = "cascade".',
+        )
     if kind is kinds.BaselineSettings:
         values = _baseline_values(values, where)
     settings = validate(kind, values, where)
@@ -341,6 +353,7 @@ def _cascade_settings(values: dict[str, Any], where: str) -> ModelSettings:
             raise InputError(
                 f"{where}: a cascade has no [{name}] table.", f'add [{name}] with its "model".'
             )
+    listen = {"listen": _listen_settings(values, where)} if "listen" in values else {}
     if values.keys().isdisjoint(("see", "hear", "speak")):
         raise InputError(
             f"{where}: a cascade has no [hear] table and no [speak] table, nor a [see] table.",
@@ -355,9 +368,23 @@ def _cascade_settings(values: dict[str, Any], where: str) -> ModelSettings:
         )
     if "hear" in values:
         stages["hear"] = recogniser_settings(values["hear"], f"{where}, [hear]")
-    cascade = validate(kinds.CascadeSettings, {**values, **stages}, where)
+    cascade = validate(kinds.CascadeSettings, {**values, **stages, **listen}, where)
     _check_stage_inputs(cascade, where)
     return cascade
+
+
+def _listen_settings(values: dict[str, Any], where: str) -> kinds.ListenSettings:
+    if not isinstance(values["listen"], dict):
+        raise InputError(
+            f'{where}: "listen" is not a table.', "write [listen] on a line of its own."
+        )
+    if missing := [f"[{name}]" for name in ("hear", "speak") if name not in values]:
+        raise InputError(
+            f"{where}: a cascade with [listen] needs {' and '.join(missing)}.",
+            'add each with its "model", or remove [listen] to have the cascade polled.',
+        )
+    where += ", [listen]"
+    return validate(kinds.ListenSettings, _normalise_table(values["listen"], where), where)
 
 
 def _check_stage_inputs(cascade: kinds.CascadeSettings, where: str) -> None:

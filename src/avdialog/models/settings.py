@@ -450,6 +450,34 @@ class CaptionerSettings(BaseModel):
     prompt: str = Field(default=CAPTION_PROMPT, pattern=r"\S")
 
 
+class ListenSettings(BaseModel):
+    """A cascade's `[listen]` table: when a turn ends, and what interrupts an answer."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    #: The probability from which the VAD takes a frame for speech.
+    threshold: float = Field(default=0.5, gt=0, lt=1)
+    #: In seconds: the silence that ends a turn, and the speech that begins one.
+    silence: float = Field(default=0.7, ge=0.1, le=10)
+    min_speech: float = Field(default=0.15, ge=0, le=10)
+    barge_in: bool = True
+    #: The seconds of speech that begin a turn while the agent talks. A backchannel is shorter.
+    barge_in_speech: float = Field(default=0.8, ge=0, le=10)
+    #: For a cascade that sees: how many recent frames go with a turn, and their rate.
+    frames: int = Field(default=1, ge=1, le=64)
+    fps: float = Field(default=1.0, ge=0.01, le=60)
+
+    @property
+    def trigger(self) -> str:
+        """What makes the agent speak and stop, for a run's signature.
+
+        >>> ListenSettings().trigger, ListenSettings(silence=1, barge_in=False).trigger
+        ('vad@700ms,barge_in@800ms', 'vad@1000ms,no_barge_in')
+        """
+        stop = f"barge_in@{1000 * self.barge_in_speech:g}ms" if self.barge_in else "no_barge_in"
+        return f"vad@{1000 * self.silence:g}ms,{stop}"
+
+
 class CascadeSettings(ModelSettings):
     """Settings of a cascade, with a table for each stage."""
 
@@ -458,6 +486,8 @@ class CascadeSettings(ModelSettings):
     answer: InstanceOf[MediaSettings]
     #: The contents of a voice file. It is checked when the voice is opened.
     speak: dict[str, JsonValue] | None = None
+    #: With it, the cascade is a duplex model in a stream.
+    listen: InstanceOf[ListenSettings] | None = None
 
     @property
     def model_name(self) -> str:
@@ -469,9 +499,10 @@ class CascadeSettings(ModelSettings):
     @property
     def capabilities(self) -> Capabilities:
         captioner = self.see.captioner.capabilities if self.see else None
-        return self.answer.capabilities.in_cascade(
+        joined = self.answer.capabilities.in_cascade(
             captioner, recogniser=bool(self.hear), voice=bool(self.speak)
         )
+        return replace(joined, streams=self.listen is not None)
 
     @property
     def answering(self) -> ModelSettings:
@@ -488,7 +519,9 @@ class CascadeSettings(ModelSettings):
         see = {"see": {**s.captioner.identity(), "prompt": s.prompt}} if (s := self.see) else {}
         hear = {"hear": self.hear.identity()} if self.hear else {}
         speak = {"speak": _voice_identity(self.speak)} if self.speak else {}
-        return {"model": self.model, **see, **hear, "answer": self.answer.identity(), **speak}
+        listen = {"listen": self.listen.model_dump(mode="json")} if self.listen else {}
+        answer = {"answer": self.answer.identity()}
+        return {"model": self.model, **see, **hear, **answer, **speak, **listen}
 
 
 def with_fps_after(name: str, identity: Mapping[str, Any]) -> dict[str, Any]:

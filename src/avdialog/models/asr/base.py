@@ -18,6 +18,8 @@ class Recogniser(Protocol):
     concurrency: int
     #: False if a change of its weights cannot be detected, so that replies are not cached.
     cacheable: bool
+    #: Whether we run its weights, so that a clip is free and cancelling it stops the work.
+    is_local: bool
 
     async def check(self) -> None:
         """Raise `InputError` if it cannot be reached."""
@@ -33,6 +35,8 @@ class Recogniser(Protocol):
 
 class PluginRecogniser:
     """An ASR model that calls a plug-in's `transcribe(samples, rate, lang)`, on mono samples."""
+
+    is_local = False
 
     def __init__(self, settings: PluginRecogniserSettings) -> None:
         self._settings = settings

@@ -29,6 +29,7 @@ class OpenAIRecogniser:
     """An ASR client that uploads audio one 30 s window at a time."""
 
     cacheable = True
+    is_local = False
 
     def __init__(self, settings: OpenAIRecogniserSettings) -> None:
         self.concurrency = 8

@@ -58,6 +58,7 @@ class WhisperRecogniser:
     #: One in the model and one being resampled. More would only wait.
     concurrency = 2
     cacheable = True
+    is_local = True
 
     def __init__(self, settings: RecogniserSettings) -> None:
         require_modules("torch", "Speech recognition", "torch", "transformers", "accelerate")

@@ -52,6 +52,8 @@ class BatchRow:
     schema: Mapping[str, Any] | None = None
     #: Whether other rows in its batch would change its features.
     alone: bool = False
+    #: Gets its reply so far, after each token.
+    on_partial: Callable[[Reply], None] | None = None
 
     @cached_property
     def length(self) -> int:

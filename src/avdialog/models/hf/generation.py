@@ -5,7 +5,7 @@ import inspect
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -179,23 +179,25 @@ class ReplyGenerator:
 
         inputs = collate(rows, self._tokenizer.pad_token_id)
         width = inputs["input_ids"].shape[1]
+        start = 1 if self.model.config.is_encoder_decoder else width
         limits = [self.max_reply_tokens(row) for row in rows]
         strings = self._stop_strings and StopStringCriteria(self._tokenizer, self._stop_strings)
         ends = _RowEnds(width, limits, [*filter(None, [strings]), *self._text_end_criteria(width)])
         # Beam search and speculative decoding backtrack, which a grammar matcher cannot follow.
         schemas = [row.schema if self._never_backtracks else None for row in rows]
         processors = [self._schemas.processor(schemas)] if any(schemas) else []
+        criteria: list[Any] = [ends] if len(rows) > 1 or self._end_text else []
+        if self._never_backtracks and any(row.on_partial for row in rows):
+            criteria.append(partial(self._report_partials, rows, start, ends))
         output = self.model.generate(
             **{key: self._to_device(value) for key, value in inputs.items()},
             **self._options,
             max_new_tokens=max(limits),
             logits_processor=LogitsProcessorList(processors),
-            stopping_criteria=StoppingCriteriaList(
-                [ends] if len(rows) > 1 or self._end_text else []
-            ),
+            stopping_criteria=StoppingCriteriaList(criteria),
             return_dict_in_generate=False,
         )
-        written = output[:, 1 if self.model.config.is_encoder_decoder else width :].tolist()
+        written = output[:, start:].tolist()
         return [
             self._reply(row, tokens[:length], limit)
             for row, tokens, length, limit in zip(rows, written, ends.lengths, limits, strict=True)
@@ -224,6 +226,15 @@ class ReplyGenerator:
             self.model, inputs, output_with_states, _as_list(self._options["eos_token_id"])
         )
         return replace(reply, speech=speech, notes=(*reply.notes, *notes))
+
+    def _report_partials(
+        self, rows: Sequence[BatchRow], start: int, ends: "_RowEnds", ids: Any, *_: Any, **__: Any
+    ) -> Any:
+        """Pass on each row's reply so far. As a stopping criterion, it stops no row."""
+        for row, tokens, length in zip(rows, ids[:, start:].tolist(), ends.lengths, strict=True):
+            if row.on_partial:
+                row.on_partial(self._reply(row, tokens[:length], self.max_reply_tokens(row)))
+        return ids.new_zeros(len(rows)).bool()
 
     def _text_end_criteria(self, width: int) -> list[Any]:
         """Return the stopping criteria for an end-of-turn marker of several tokens, if any."""

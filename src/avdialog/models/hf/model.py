@@ -32,6 +32,8 @@ class HFModel(ModelAdapter):
     Concurrent requests are batched, and `concurrency` is the largest batch.
     """
 
+    is_local = True
+
     def __init__(self, settings: HFSettings) -> None:
         require_modules("torch", "A local model", "torch", "transformers", "accelerate")
         self._settings = settings
@@ -115,7 +117,9 @@ class HFModel(ModelAdapter):
         conversation, sampling_notes = decode_messages(messages, self._settings)
         with self._builder_lock:
             row = self._builder.build(conversation)
-        row = replace(row, notes=(*sampling_notes, *row.notes, *notes))
+        row = replace(
+            row, notes=(*sampling_notes, *row.notes, *notes), on_partial=request.on_partial
+        )
         if talker:
             row = replace(row, speak=True)
         # A schema would leave no room for the thinking that such a prompt has begun.

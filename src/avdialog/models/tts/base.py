@@ -65,6 +65,8 @@ class SpeechRequest:
     like: ReferenceClip | None = None
     #: Whether it may be wanted again, so that a paid voice should keep it on disk.
     keep: bool = True
+    #: False where synthesis is timed, so that no cache may answer.
+    reuse: bool = True
 
 
 class Voice(ABC):
@@ -79,6 +81,8 @@ class Voice(ABC):
     clones = False
     #: Whether its name changes whenever its audio may, so that replies can be cached.
     cacheable = True
+    #: Whether it runs here, and so is free. A user's own code may wrap a paid service.
+    is_local = True
 
     @abstractmethod
     def fluency(self, lang: str) -> Fluency | None:
@@ -128,18 +132,21 @@ class Voice(ABC):
         lang: str = "en",
         like: ReferenceClip | None = None,
         keep: bool = True,
+        reuse: bool = True,
     ) -> Sound:
         """Say `text` asynchronously, in a run. Unspeakable text or a failure is an `ItemError`.
 
         The reference clip `like` replaces `speaker`. `keep` is false for a text that will not
-        come again, so that a paid voice does not cache it.
+        come again, so that a paid voice does not cache it. Without `reuse`, it is always made anew.
         """
         if like is not None and not self.clones:
             raise InputError(
                 f"the voice {self.name} cannot speak in the manner of an example.",
                 "use an openai: or python: voice that clones, with clones = true in its file.",
             )
-        whole = SpeechRequest(text, speaker, pitch, rate, base_language(lang), like, keep)
+        whole = SpeechRequest(
+            text, speaker, pitch, rate, base_language(lang), like, keep and reuse, reuse
+        )
         pieces = self._split_request(whole)
         with unbroken() if len(pieces) > 1 else nullcontext():
             sounds = [await self.engine_for(piece.lang).say_async(piece) for piece in pieces]
@@ -223,7 +230,7 @@ class TTSEngine(Voice):
                     f'the voice {self.name} failed on "{request.text[:60]}" ({cause}).'
                 ) from error
 
-        return _MEMORY.get((self, request), make)
+        return _MEMORY.get((self, request), make) if request.reuse else make()
 
     async def say_async(self, request: SpeechRequest) -> Sound:
         """Synthesise one piece of text without blocking the event loop."""
@@ -257,11 +264,12 @@ class PitchShiftedEngine(TTSEngine):
 
     def _say(self, request: SpeechRequest) -> Sound:
         unshifted, pitch, rate = self._unshifted_request(request)
+
+        def make() -> Sound:
+            return self._check_audible(self._synthesise(unshifted).mono(), unshifted)
+
         # The marker separates unshifted audio from a finished request that may equal it.
-        key = self, unshifted, "unshifted"
-        sound = _MEMORY.get(
-            key, lambda: self._check_audible(self._synthesise(unshifted).mono(), unshifted)
-        )
+        sound = _MEMORY.get((self, unshifted, "unshifted"), make) if request.reuse else make()
         return shift_pitch_and_rate(sound, pitch, rate)
 
     def _unshifted_request(self, request: SpeechRequest) -> tuple[SpeechRequest, float, float]:
@@ -297,6 +305,7 @@ class MultilingualVoice(Voice):
         self.name = name or "+".join([default.name, *names] if default else names)
         self.clones = all(engine.clones for engine in self._all)
         self.cacheable = all(engine.cacheable for engine in self._all)
+        self.is_local = all(engine.is_local for engine in self._all)
 
     @property
     def concurrency(self) -> int:

@@ -23,6 +23,8 @@ _FIX = f"make the factory return {_SIGNATURE}."
 class PythonVoice(PitchShiftedEngine):
     """A TTS engine that calls the user's `say(text, *, speaker, lang, like)`."""
 
+    is_local = False
+
     def __init__(self, settings: PythonVoiceSettings) -> None:
         self._call: Any = make_function(settings, _SIGNATURE)
         try:
@@ -49,7 +51,7 @@ class PythonVoice(PitchShiftedEngine):
         self._is_plugin = isinstance(settings, PluginVoiceSettings)
         self.prices = getattr(settings, "prices", None)
         #: The seconds of each sound that a plug-in has made, until it is billed.
-        self._unbilled: dict[SpeechRequest, float] = {}
+        self._unbilled: dict[SpeechRequest, list[float]] = {}
 
     async def say_async(self, request: SpeechRequest) -> Sound:
         if not self._is_plugin:
@@ -59,9 +61,7 @@ class PythonVoice(PitchShiftedEngine):
             with paid_request():
                 sound = await super().say_async(request)
             # Nothing is charged for a text that is said again from memory.
-            if (
-                seconds := self._unbilled.pop(self._unshifted_request(request)[0], None)
-            ) is not None:
+            for seconds in self._unbilled.pop(self._unshifted_request(request)[0], ()):
                 bill.charge({"characters": len(request.text), "seconds": round(seconds, 3)})
         return sound
 
@@ -82,6 +82,6 @@ class PythonVoice(PitchShiftedEngine):
         ):
             sound = wav.decode()
             if self._is_plugin:
-                self._unbilled[request] = sound.duration
+                self._unbilled.setdefault(request, []).append(sound.duration)
             return sound
         raise TypeError(f"it returned {type(result).__name__}, not (samples, rate) or a plain WAV")

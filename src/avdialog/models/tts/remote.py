@@ -61,6 +61,7 @@ class RemoteVoice(PitchShiftedEngine):
     """
 
     concurrency = 8
+    is_local = False
     longest = 1000  # OpenAI takes 4,096 characters, or for newer models 2,000 tokens
 
     def __init__(self, connect: Callable[[], Endpoint], route: ApiRoute, *form: str) -> None:
