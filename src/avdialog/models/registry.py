@@ -60,7 +60,7 @@ _PROVIDERS: dict[Role, dict[str, _Provider]] = {
         "baseline": _Provider(
             kinds.BaselineSettings,
             "baseline:BaselineModel",
-            "random|silent|endless|rhythm@SECONDS|pauses",
+            "random|silent|endless|rhythm@SECONDS|pauses|yielding|unyielding",
         ),
     },
     "voice": {
