@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, Self
 
 from yarl import URL
 
@@ -80,7 +80,7 @@ class Dialect(ABC):
     """A live protocol: how to build its messages and parse its events."""
 
     #: The sample rate of input audio.
-    rate: ClassVar[int]
+    rate: int
 
     def __init__(self, settings: LiveSettings, server: str, redact: Callable[[str], str]) -> None:
         self.settings = settings
@@ -134,6 +134,10 @@ class Dialect(ABC):
     def answered_by(self, events: Sequence[Event]) -> str:
         """Return the model name that the server gives in `events`, or ""."""
         return ""
+
+    def facts(self) -> dict[str, Any]:
+        """Return what affects replies and is not in the settings, such as a file's digest."""
+        return {}
 
     def has_heard(self, events: Sequence[Event]) -> bool:
         """Return whether a turn's events show that the server received its audio."""
@@ -197,7 +201,9 @@ def require_text(value: object) -> str:
 class StallTracker:
     """Tracks the open responses of a stream, and when each last made progress."""
 
-    def __init__(self) -> None:
+    def __init__(self, gap: float | None = None) -> None:
+        #: The longest usual pause between two outputs.
+        self._gap = gap or GAP_SECONDS
         #: When each response last progressed. Speech progresses for as long as it plays.
         self._progress_at: dict[str, float] = {}
         self._begun: set[str] = set()
@@ -236,7 +242,7 @@ class StallTracker:
         stalled = (
             progress_at
             for name, progress_at in self._progress_at.items()
-            if end is None or progress_at < end - (GAP_SECONDS if name in self._begun else 0)
+            if end is None or progress_at < end - (self._gap if name in self._begun else 0)
         )
         now = time.monotonic()
         return now - min([now, *stalled])
@@ -247,6 +253,9 @@ class LiveSession(DuplexSession):
 
     A subclass for each protocol implements the abstract methods.
     """
+
+    #: The error for a stall, given its seconds.
+    STALLED = "a response opened, and then stalled for {:g} s."
 
     def __init__(self, dialect: Dialect, socket: LiveSocket, sink: OutputSink) -> None:
         self.dialect, self.socket, self.sink = dialect, socket, sink
@@ -282,6 +291,18 @@ class LiveSession(DuplexSession):
     def finish(self) -> None:
         """Tell the server that the input has ended."""
 
+    def begin(self, events: Sequence[Event]) -> None:
+        """Read the events up to the acknowledgement of the setup."""
+        self.answered_by = self.dialect.answered_by(events)
+
+    def probe(self) -> asyncio.Event:
+        """Return an event that is set once the server has read all that was sent."""
+        return self.socket.probe()
+
+    async def close(self) -> None:
+        """Close the connection. No other task reads it by then."""
+        await self.socket.close()
+
     async def send(self, given: StreamInput) -> None:
         if self.socket.blocked > MAX_BLOCKED_SECONDS:
             self._fail(ItemError("the connection is not taking the media as fast as it plays."))
@@ -302,7 +323,7 @@ class LiveSession(DuplexSession):
                 self.note(SKIPPED)
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator[DuplexSession]:
+    async def running(self) -> AsyncIterator[Self]:
         """Read server events during the block. Then close the socket and raise the first error."""
         reader = asyncio.create_task(self._read())
         try:
@@ -312,7 +333,7 @@ class LiveSession(DuplexSession):
         finally:
             reader.cancel()
             await asyncio.wait([reader])
-            await self.socket.close()
+            await self.close()
         if self._error:
             raise self._error
 
@@ -375,7 +396,7 @@ class LiveSession(DuplexSession):
         except ItemError as error:
             self._fail(error)
             return
-        if not await within(PROBE_SECONDS, self.socket.probe()):
+        if not await within(PROBE_SECONDS, self.probe()):
             self._fail(ItemError("the server had stopped answering before the end."))
         # Wait for the last transcript, which may trail the speech, and for the token usage.
         elif not await within(SETTLE_SECONDS, self.idle):
@@ -389,9 +410,7 @@ class LiveSession(DuplexSession):
 
     def _check_stalls(self, end: float | None = None) -> None:
         if self.stalls.quiet(end) > self._stall_limit:
-            self._fail(
-                ItemError(f"a response opened, and then stalled for {self._stall_limit:g} s.")
-            )
+            self._fail(ItemError(self.STALLED.format(self._stall_limit)))
 
     async def _read(self) -> None:
         try:

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from avdialog.models.base import DuplexAdapter, DuplexSession, OutputSink, Reply, Request
 from avdialog.models.gemini.model import GeminiModel, key_variable
@@ -22,6 +23,7 @@ from avdialog.models.live.gemini import GeminiDialect
 from avdialog.models.live.realtime import RealtimeDialect
 from avdialog.models.live.realtime_vad import RealtimeVadDialect
 from avdialog.models.live.settings import GeminiLiveSettings, LiveSettings, RealtimeSettings
+from avdialog.models.live.vllm_omni import VllmOmniDialect
 from avdialog.models.openai.model import MAX_SPOKEN_BYTES, OpenAIModel
 from avdialog.models.silent_token import SILENT_TOKEN
 from avdialog.models.waveform import NO_SPEECH
@@ -53,6 +55,9 @@ class LiveModel(RemoteModel):
 
     def duplex(self) -> DuplexAdapter:
         return _LiveDuplexModel(self)
+
+    def facts(self) -> dict[str, Any]:
+        return self.dialect.facts()
 
     def body(self, request: Request) -> RequestBody:
         speak = request.speak and self.capabilities.speaks
@@ -92,7 +97,7 @@ class LiveModel(RemoteModel):
 
 
 class RealtimeModel(LiveModel):
-    """A model served by OpenAI's Realtime protocol, or DashScope's variant of it."""
+    """A model served by OpenAI's Realtime protocol, or DashScope's or vllm-omni's variant of it."""
 
     HOME = OpenAIModel.HOME
     URL_VARIABLE = OpenAIModel.URL_VARIABLE
@@ -100,7 +105,10 @@ class RealtimeModel(LiveModel):
 
     def __init__(self, settings: RealtimeSettings) -> None:
         openai = RealtimeVadDialect if settings.turn_end == "vad" else RealtimeDialect
-        super().__init__(settings, DashScopeDialect if settings.dialect == "dashscope" else openai)
+        dialects = {"openai": openai, "dashscope": DashScopeDialect, "vllm_omni": VllmOmniDialect}
+        super().__init__(settings, dialects[settings.dialect])
+        if settings.dialect == "vllm_omni":
+            self.concurrency = 1  # streams that share a GPU would add to each other's latency
 
 
 class GeminiLiveModel(LiveModel):
@@ -138,5 +146,5 @@ class _LiveDuplexModel(DuplexAdapter):
             sockets.stream(setup) as (socket, events),
             dialect.session(socket, sink).running() as session,
         ):
-            session.answered_by = dialect.answered_by(events)
+            session.begin(events)
             yield session

@@ -21,7 +21,10 @@ _RESERVED_KEYS = frozenset(
     }
 )
 #: What each vendor's SDK states as the default threshold and silence.
-_SERVER_VAD = {"openai": (0.5, 500), "dashscope": (0.2, 800)}
+_SERVER_VAD = {"openai": (0.5, 500), "dashscope": (0.2, 800), "vllm_omni": (0.5, 500)}
+_RESERVED_BY_VLLM_OMNI = frozenset(
+    {"model", "sampleratehz", "refaudio", "autoresponse", "overlappolicy", "playbackcommitpolicy"}
+)
 
 
 class Vad(BaseModel):
@@ -84,9 +87,7 @@ class LiveSettings(RemoteSettings):
     @field_validator("extra")
     @classmethod
     def _reject_reserved_keys(cls, extra: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        for name in _nested_keys(extra):
-            if name.replace("_", "").lower() in _RESERVED_KEYS:
-                raise ValueError(f'remove "{name}", which the adapter sets from other settings')
+        _reject_keys(extra, _RESERVED_KEYS)
         return extra
 
     @model_validator(mode="after")
@@ -132,12 +133,49 @@ class LiveSettings(RemoteSettings):
 class RealtimeSettings(LiveSettings):
     """Settings of a `realtime:` model."""
 
-    OPTIONAL = LiveSettings.OPTIONAL | {"turn_end"}
+    OPTIONAL = LiveSettings.OPTIONAL | {"turn_end", "input_rate", "ref_audio", "barge_in"}
 
-    dialect: Literal["openai", "dashscope"] = "openai"
+    dialect: Literal["openai", "dashscope", "vllm_omni"] = "openai"
     vad: RealtimeVad = RealtimeVad()
     #: What ends a turn model's recordings. "vad" is for a server that cannot turn its VAD off.
     turn_end: Literal["commit", "vad"] = "commit"
+    #: For vllm-omni: the model's sample rate, which the server neither states nor converts to.
+    input_rate: Literal[16_000, 24_000] = 16_000
+    #: For vllm-omni: a recording of the voice to speak in, as a path or hf://OWNER/REPO/PATH.
+    ref_audio: str | None = Field(default=None, min_length=1)
+    #: For vllm-omni: what stops the model's speech when the user talks over it.
+    barge_in: Literal["model", "vad"] = "model"
+
+    @field_validator("dialect", mode="before")
+    @classmethod
+    def _normalise_dialect(cls, value: object) -> object:
+        return "vllm_omni" if value == "vllm-omni" else value
+
+    @model_validator(mode="after")
+    def _check_vllm_omni(self) -> Self:
+        if self.dialect != "vllm_omni":
+            if given := sorted({"input_rate", "ref_audio", "barge_in"} & self.model_fields_set):
+                raise ValueError(f'{given[0]} is only for the dialect "vllm_omni"')
+            return self
+        _reject_keys(self.extra, _RESERVED_BY_VLLM_OMNI)
+        if self.tick:
+            raise ValueError("a native duplex model decides when it speaks, so remove tick")
+        if self.output == "text":
+            raise ValueError("vllm-omni sends a model's words only with speech, so remove output")
+        if self.takes is not None and "audio" not in self.takes:
+            raise ValueError('a native duplex model steps on sound, so add "audio" to takes')
+        if self.ref_audio and self.input_rate != 16_000:
+            raise ValueError("MiniCPM-o, which takes ref_audio, hears 16 kHz, so remove input_rate")
+        if self.barge_in == "model" and "vad" in self.model_fields_set:
+            raise ValueError('the VAD is off, so remove [vad] or set barge_in = "vad"')
+        if self.vad.type != "server_vad" or not self.vad.interrupt_response:
+            raise ValueError(
+                "vllm-omni has only a server_vad that interrupts, so remove type and "
+                "interrupt_response from [vad]"
+            )
+        if not self.base_url:
+            raise ValueError('add your server\'s base_url, such as "ws://localhost:8000/v1"')
+        return self
 
     @model_validator(mode="after")
     def _check_dialect(self) -> Self:
@@ -160,6 +198,12 @@ class RealtimeSettings(LiveSettings):
         if self.dialect == "dashscope" and self.vad.interrupt_response:
             del chosen["interrupt_response"]  # its SDK sends that only when told to
         return chosen
+
+    @property
+    def trigger(self) -> str:
+        if self.dialect != "vllm_omni":
+            return super().trigger
+        return "native" if self.barge_in == "model" else f"native+{self._vad_label()}"
 
     def _vad_label(self) -> str:
         if self.vad.type == "semantic_vad":
@@ -189,6 +233,12 @@ class GeminiLiveSettings(LiveSettings):
         if self.proactive_audio:
             word += "+proactive_video" if self.proactive_video else "+proactive_audio"
         return word
+
+
+def _reject_keys(extra: Mapping[str, Any], reserved: frozenset[str]) -> None:
+    for name in _nested_keys(extra):
+        if name.replace("_", "").lower() in reserved:
+            raise ValueError(f'remove "{name}", which the adapter sets from other settings')
 
 
 def _nested_keys(table: Mapping[str, Any]) -> Iterator[str]:
