@@ -30,6 +30,8 @@ from avdialog.protocols.base import TAIL
 AFTER, RATE, FPS = 0.5, 24_000, 5
 SCRIPTED = """
 class Scripted:
+    clock = "virtual"
+
     def start(self, instruction):
         return self
 

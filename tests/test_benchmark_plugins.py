@@ -280,6 +280,8 @@ class TestFile:
 class Butler(avdialog.DuplexModel):
     """Speaks when a high tone starts."""
 
+    clock = "virtual"
+
     def start(self, instruction):
         return ButlersEar()
 

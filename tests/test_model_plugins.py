@@ -54,6 +54,7 @@ class Judge(avdialog.TurnModel):
         return json.dumps({name: {"reason": "So.", "score": self.score} for name in names})
 
 class Talker(avdialog.DuplexModel):
+    clock = "virtual"
     def __init__(self, name):
         self.word = name
     def start(self, instruction):

@@ -4,7 +4,8 @@ from functools import cached_property
 
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.builders.base import LayoutBuilder
-from avdialog.benchmarks.dive.data.layout import EXPECTED_SOURCE, read_examples
+from avdialog.benchmarks.dive.data.layout import read_examples
+from avdialog.benchmarks.streams.fdb import EXPECTED_SOURCE
 from avdialog.data.dataset import Dataset
 
 

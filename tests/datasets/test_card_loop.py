@@ -25,6 +25,7 @@ SUITES = {
     "multi": {"judge": "openai:judge", "settings": LIGHT},
     "partner": {"judge": "openai:judge"},
     "dive": {},
+    "turn_taking": {},
 }
 
 
@@ -33,7 +34,7 @@ def outputs(folder):
 
     def said(output):
         turns = [turn["reply"] for turn in output.get("turns", ())]
-        return output.get("text"), turns, output.get("utterances")
+        return output.get("text"), turns, output.get("utterances"), output.get("event_starts")
 
     lines = (line for line in journal(folder / "replies") if line["step"] == "final")
     return {line["key"]: said(line["output"]) for line in lines if not line["variant"]}

@@ -7,14 +7,15 @@ import pytest
 
 import avdialog
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.dive.data.layout import is_layout, read_chunks, read_examples, read_layout
-from avdialog.benchmarks.dive.data.predictions import read_predictions
+from avdialog.benchmarks.dive.data.layout import is_layout, read_examples, read_layout
 from avdialog.benchmarks.dive.scoring.scores import match_reply
 from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
+from avdialog.benchmarks.streams.fdb import read_chunks
 from avdialog.catalog.commands import check
 from avdialog.data.parquet import open_built_dataset
 from avdialog.scoring.timing import Slot
 from support.cases import CASES, needs_cases
+from support.streams import read_predictions
 from support.talks import MAN, say
 from support.timelines import RATE, track, write_wav
 

@@ -14,12 +14,13 @@ from hypothesis import strategies as st
 import avdialog
 from avdialog.base.errors import InputError, UnavailableError
 from avdialog.benchmarks.dive.data.layout import read_layout
-from avdialog.benchmarks.dive.data.predictions import read_metric_predictions, read_predictions
-from avdialog.benchmarks.dive.data.rows import MAX_ENTRIES, to_item
+from avdialog.benchmarks.dive.data.rows import to_item
 from avdialog.benchmarks.dive.tasks import TASKS
 from avdialog.benchmarks.registry import make_benchmark
+from avdialog.benchmarks.streams.rows import MAX_ENTRIES
 from avdialog.metrics.predictions import as_given
 from avdialog.scoring.timing import Utterance
+from support.streams import read_predictions
 from support.talks import MAN, WOMAN, say
 from support.timelines import RATE, row, track, write_rows, write_wav
 
@@ -113,7 +114,9 @@ def test_a_row_may_name_its_recording(dataset, replies):
 def given_to_metric(*predictions):
     task = make_benchmark("dive").get_task(ITEM.task)
     given = (as_given(task, each, f"prediction {n}") for n, each in enumerate(predictions))
-    return read_metric_predictions((ITEM, each) for each in given).records
+    return task.benchmark.bound_format.read_metric_predictions(
+        (ITEM, each) for each in given
+    ).records
 
 
 def test_a_metrics_predictions():

@@ -159,5 +159,5 @@ def test_a_finished_run_is_not_passed_off_as_one_with_other_settings(tmp_path):
         return avdialog.run("dive", "baseline:silent", tmp_path, **options)
 
     assert run()["signature"] == run(max_lag=1)["signature"]
-    with pytest.raises(avdialog.InputError, match='clock was null, now "charged"'):
+    with pytest.raises(avdialog.InputError, match='clock was "virtual", now "charged"'):
         run(clock="charged")

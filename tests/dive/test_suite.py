@@ -44,7 +44,7 @@ def verdicts(task, slot, *texts):
 def test_a_version_keeps_its_fingerprints():
     rows = (map(suite.row, scripts(task, 6, suite.DEFAULT_SEED)) for task in TASKS)
     found = " ".join(str(Fingerprint(map(to_item, some)))[:8] for some in rows)
-    assert (suite.VERSION, found) == (1, "bb9ba384 232a45be 418d998e 987ca935 7c2e6ebc a235894f")
+    assert (suite.VERSION, found) == (2, "9b18fe16 65f46f7a 64539b87 5eed5756 21cdb7bc 4464e29f")
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -196,7 +196,9 @@ def test_ora_is_corrected_in_words_or_by_the_arrow():
         *hesitations, first, second = spoken.slots
         assert hesitations
         assert speaking(spoken) == [first, second]
-        assert 4 <= second.cue - first.start <= 6
+        [event] = spoken.cued_events
+        assert (event.listen_from, event.start) == (first.start, second.cue)
+        assert 1.5 <= event.after <= 2.5
         assert spoken.lines[-1][:2] == shown.lines[-1][:2] == (second.cue, second.start)
         assert spoken.lines[:-1] == shown.lines[:-1]
         assert [slot[:3] for slot in spoken.slots] == [slot[:3] for slot in shown.slots]

@@ -12,10 +12,10 @@ from avdialog.base.errors import InputError, MediaError
 from avdialog.base.imports import import_python_file
 from avdialog.base.paths import bundled_dir
 from avdialog.benchmarks.avi.prompts import read_prompts
-from avdialog.benchmarks.dive.data import layout
 from avdialog.benchmarks.multi.prompts import MultiPrompts
 from avdialog.benchmarks.partner.data.rows import source_video
 from avdialog.benchmarks.registry import make_benchmark
+from avdialog.benchmarks.streams import fdb
 from avdialog.data.dataset import resolve_media_file
 from avdialog.data.items import Item
 from avdialog.judging.human_ratings import CaseId, rater_key
@@ -134,7 +134,7 @@ KINDS = {
     "avi_slots.json": Kind("tasks/ASQA.json", partial(_replies, "avi"), _AVI),
     "avi_keyed.jsonl": Kind("replies.jsonl", partial(_replies, "avi"), _AVI),
     **{f"{name}_pred.jsonl": _predictions(name) for name in ("multi", "partner", "dive")},
-    "fdb_output.json": Kind("output.json", lambda root, path: layout.read_chunks(path)),
+    "fdb_output.json": Kind("output.json", lambda root, path: fdb.read_chunks(path)),
     "avi_data.json": Kind(LEVELS, partial(_items, "avi")),
     **{f"{name}_items.jsonl": _rows(name) for name in ("multi", "partner", "dive")},
     "fdb_labels.json": Kind("pauses/1/pause.json", partial(_items, "dive")),

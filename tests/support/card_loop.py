@@ -61,6 +61,8 @@ _SENSES = {
 class Perceiver:
     """Guesses from a digest of every role, text, picture and sound, in a run or a card's loop."""
 
+    clock = "virtual"
+
     def __init__(self, deaf=False):
         self.deaf = deaf
 

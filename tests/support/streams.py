@@ -7,6 +7,7 @@ from types import ModuleType
 import numpy as np
 
 import avdialog
+from avdialog.benchmarks.registry import make_benchmark
 from avdialog.media.sound import Sound
 from support.commands import journal
 
@@ -41,6 +42,8 @@ def scripted(monkeypatch, made):
 class Stepper:
     """A duplex object whose steps are one function."""
 
+    clock = "virtual"
+
     def __init__(self, step, **more):
         self.instructions = []
         vars(self).update(step=step, **more)
@@ -55,6 +58,11 @@ def play(folder, model, out="run", settings=None, **options):
     report = avdialog.run("dive", model, folder / out, data=folder, settings=settings, **options)
     finals = {line["key"]: line for line in lines(folder, out) if line["step"] == "final"}
     return report, [finals[key] for key in sorted(finals)]
+
+
+def read_predictions(path, dataset, recogniser, **settings):
+    benchmark = make_benchmark("dive", {"recogniser": recogniser, **settings})
+    return benchmark.bound_format.read_predictions(path, dataset)
 
 
 def lines(folder, out="run"):

@@ -61,9 +61,11 @@ class Benchmark:
     #: Its aggregates. A task has its own metrics.
     metrics: ClassVar[Sequence[Metric]] = (Metric("overall", "The mean of the tasks' scores"),)
     #: By default, every metric of a task is shown beside its score.
-    display: ClassVar[Display]
+    display: Display
     #: The default data: the name of its open suite's script, `@`, and that suite's version.
     open_suite: ClassVar[str] = ""
+    #: Its earlier versions, whose default builds still open for stored runs and entries.
+    earlier_suites: ClassVar[Sequence[str]] = ()
     #: The default data of a benchmark with no open suite: a Hub id or a path.
     default_data: ClassVar[str] = ""
     #: The benchmark whose question it answers too, under which `avdialog list` shows it.
@@ -227,6 +229,11 @@ class Benchmark:
                 return task.metrics.get(part, Metric(name))
         parts = (metric for task in cls.declared_tasks.values() for metric in task.metrics.values())
         return next((m for m in (*cls.metrics, *parts) if m.name == name), Metric(name))
+
+    @classmethod
+    def has_suite(cls, name: object) -> bool:
+        """Return whether `name` is a version of its open suite."""
+        return bool(name) and name in (cls.open_suite, *cls.earlier_suites)
 
     @classmethod
     def has_own_aggregates(cls) -> bool:

@@ -26,6 +26,7 @@ from avdialog.benchmarks.predictions import (
     read_turn,
 )
 from avdialog.benchmarks.saved_speech import transcribe_replies
+from avdialog.benchmarks.streams.rows import MAX_SECONDS, read_cued_events, read_event_starts
 from avdialog.data.dataset import (
     INDEX_FILE,
     Dataset,
@@ -57,10 +58,10 @@ from avdialog.runs.journal import JournalRecord, imported_output
 from avdialog.runs.outputs import MAX_TURNS, StreamOutput
 from avdialog.runs.replies import clean_record
 from avdialog.scoring.answers import normalise
+from avdialog.scoring.cues import CUED_EVENTS, EVENT_STARTS
 from avdialog.scoring.replies import SHORTEST_ECHO
 
 _Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
-_MAX_STREAM_SECONDS = 86_400
 #: By protocol, the field of a saved prediction, if it is not "reply".
 _REPLY_FIELDS = {"dialogue": "turns", "stream": "utterances"}
 
@@ -85,6 +86,8 @@ class Question:
     lang: str = "en"
     #: For a stream: its length in seconds.
     duration: float | None = None
+    #: For a stream: the events that follow the model, each {"listen_from", "after", "start"}.
+    cued_events: Sequence[Mapping[str, float]] = ()
     #: For a dialogue: the user's lines, each a text or a (text, emotion) pair.
     script: Sequence[str | tuple[str, str]] = ()
     #: For a dialogue: what a `--user` model is told of its part, by heading.
@@ -275,6 +278,8 @@ class DataFormat:
             inputs |= _protocol_inputs(self.benchmark.get_task(task).protocol_name, question)
             # As it will be stored, so that a layout and its Parquet score alike.
             hidden = json.loads(json.dumps({"answer": question.answer}, allow_nan=False))
+            if CUED_EVENTS in inputs:
+                hidden[CUED_EVENTS] = inputs[CUED_EVENTS]
         except InputError:
             raise
         except Exception as error:
@@ -290,8 +295,8 @@ def _protocol_inputs(protocol: ProtocolName, question: Question) -> dict[str, An
         return InputError(f"its task is a {protocol}, {cause}.", "correct the row, or question().")
 
     video, image, audio = map(_as_list, (question.video, question.image, question.audio))
-    if question.duration is not None and protocol != "stream":
-        raise refuse("and only a stream has a `duration`")
+    if (question.duration is not None or question.cued_events) and protocol != "stream":
+        raise refuse("and only a stream has a `duration` or `cued_events`")
     if (question.script or question.profile) and protocol != "dialogue":
         raise refuse("and only a dialogue has a `script` or `profile`")
     if protocol == "single_turn":
@@ -302,9 +307,11 @@ def _protocol_inputs(protocol: ProtocolName, question: Question) -> dict[str, An
     if protocol == "stream":
         if image or len(video) > 1 or len(audio) > 1:
             raise refuse("which plays at most one video and one sound, and no image")
-        if not 0 < (question.duration or 0) <= _MAX_STREAM_SECONDS:
-            raise refuse(f"which needs a `duration` of up to {_MAX_STREAM_SECONDS:,} seconds")
-        return lang | {"duration": float(question.duration or 0)}
+        if not 0 < (question.duration or 0) <= MAX_SECONDS:
+            raise refuse(f"which needs a `duration` of up to {MAX_SECONDS:,} seconds")
+        duration = float(question.duration or 0)
+        events = RowFields({CUED_EVENTS: question.cued_events}, (CUED_EVENTS,))
+        return lang | {"duration": duration, **read_cued_events(events, duration)}
     if video or image or audio:
         raise refuse("in which the model is given only the user's speech")
     if isinstance(question.script, str) or not 0 < len(question.script) <= MAX_TURNS:
@@ -346,6 +353,7 @@ def _saved_output(
         raise InputError("an utterance ends before it starts.", 'give "end" as a time.')
     in_order = sorted(utterances, key=lambda each: (each.start, each.end))
     output = {name: [each.model_dump() | {"text": each.text or ""} for each in in_order]}
+    output |= read_event_starts(RowFields(row, (EVENT_STARTS,)), item)
     audio = recordings.named(item, "reply", row.get("audio"))
     return {**output, "audio": audio} if audio else output
 

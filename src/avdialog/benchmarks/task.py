@@ -25,6 +25,7 @@ from avdialog.judging.response import Response, user_code
 from avdialog.models.base import Attachment, Message
 from avdialog.protocols.base import UNSPOKEN, Protocol, ProtocolName
 from avdialog.runs.journal import JournalRecord
+from avdialog.scoring.cues import Timeline
 from avdialog.scoring.statistics import Estimate, Statistics, score_name, sparse_ratio
 
 #: A task's chance level is measured in as many trials as give this many random replies.
@@ -265,9 +266,23 @@ class Task:
                     for name, value in values.items()
                     if name != SCORE and value is not None
                 ),
-                timeline=_timeline(item, reply, values[SCORE]) if reply and streamed else None,
+                timeline=self._timeline(item, reply, values[SCORE]) if reply and streamed else None,
             )
         return views
+
+    def _timeline(self, item: Item, reply: JournalRecord, score: float | None) -> TimelineView:
+        mark: Any = "good" if score == 1 else "partly" if score else "bad"
+        spans = [
+            TimelineSpan(each.start, each.end, each.text or "(no words)", mark)
+            for each in Response(item, reply).utterances
+        ]
+        times = [(span.start, span.end) for span in spans]
+        headline = (
+            f"spoke {len(spans)} times" if len(spans) > 1 else "spoke once" if spans else "silent"
+        )
+        played, audio = Timeline.of(item.hidden, reply.output), reply.output.get("audio")
+        lanes, noise = {"model": spans}, self.settings.background
+        return TimelineView(item, headline, lanes, played.starts, audio, times, played, noise)
 
     def _why_unscored(self, items: Sequence[Item], outputs: TrialOutputs) -> str | None:
         for role in self.assessors:
@@ -372,16 +387,3 @@ def _means(parts: Sequence[str], sums: Mapping[str, Estimate]) -> dict[str, Esti
         if sums[f"{name} n"][0]:
             means[name] = sparse_ratio(sums[name], sums[f"{name} n"])
     return means
-
-
-def _timeline(item: Item, reply: JournalRecord, score: float | None) -> TimelineView:
-    mark: Any = "good" if score == 1 else "partly" if score else "bad"
-    spans = [
-        TimelineSpan(each.start, each.end, each.text or "(no words)", mark)
-        for each in Response(item, reply).utterances
-    ]
-    times = [(span.start, span.end) for span in spans]
-    headline = (
-        f"spoke {len(spans)} times" if len(spans) > 1 else "spoke once" if spans else "silent"
-    )
-    return TimelineView(item, headline, {"model": spans}, (), reply.output.get("audio"), times)

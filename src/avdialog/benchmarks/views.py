@@ -1,11 +1,13 @@
 """Views of items and replies, which a task makes for the report page and the gallery."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from avdialog.data.items import Item
+from avdialog.media.noise import Noise
 from avdialog.scoring.boxes import Box
+from avdialog.scoring.cues import Timeline
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class TimelineSpan:
     start: float
     end: float
     label: str
-    mark: Literal["good", "partly", "bad"]
+    mark: Literal["good", "partly", "bad", "plain"]
     remark: str = ""
 
 
@@ -51,6 +53,9 @@ class TimelineView:
     audio: str | None
     #: When it spoke, for a model whose speech is text alone.
     spoken: Sequence[tuple[float, float]]
+    #: How the item's media was played, and the noise that went under it.
+    played: Timeline = field(default_factory=Timeline)
+    noise: Noise | None = None
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ class PredictionView:
     #: The answer that was read from it, if the task reads one.
     answer: str | None = None
     #: None leaves it to the item's own score or ratings.
-    outcome: Literal["right", "partly", "wrong", "unanswered"] | None = None
+    outcome: Literal["right", "partly", "wrong", "unanswered", "untested"] | None = None
     marks: Sequence[MediaHighlight] = ()
     remark: str = ""
     #: The true answer, where the item's `ReferenceView` says more than that.

@@ -30,19 +30,22 @@ from avdialog.data.dataset import (
 from avdialog.data.items import Fingerprint, Item
 from avdialog.models.tts.espeak import Espeak
 
-#: By benchmark.
+#: By name and version, within `avdialog.benchmarks`.
 _SUITES = {
-    "avi": "avdialog.benchmarks.avi.suite:AviSuite",
-    "multi": "avdialog.benchmarks.multi.suite:MultiSuite",
-    "partner": "avdialog.benchmarks.partner.suite:PartnerSuite",
-    "dive": "avdialog.benchmarks.dive.suite:DiveSuite",
+    "avi_open@1": "avi.suite:AviSuite",
+    "multi_open@1": "multi.suite:MultiSuite",
+    "partner_open@1": "partner.suite:PartnerSuite",
+    "dive_open@2": "dive.suite:DiveSuite",
+    "dive_open@1": "dive.suite.version_1:DiveSuiteVersion1",
+    "turn_taking_open@1": "turn_taking.suite:TurnTakingSuite",
 }
 
 
-def suite_class(benchmark: Benchmark) -> type[OpenSuite]:
-    if benchmark.name not in _SUITES:
+def suite_class(benchmark: Benchmark, name: str = "") -> type[OpenSuite]:
+    """Return the class of a benchmark's open suite, or of the version that `name` names."""
+    if not (target := _SUITES.get(name or benchmark.open_suite)):
         raise InputError(f"{benchmark.name} has no open suite of its own.", "give other data.")
-    kind: type[OpenSuite] = resolve_name(_SUITES[benchmark.name])
+    kind: type[OpenSuite] = resolve_name(f"avdialog.benchmarks.{target}")
     return kind
 
 
@@ -50,10 +53,17 @@ class DefaultSuite:
     """Some tasks of a default suite. Opening it writes nothing, and needs no voice or FFmpeg."""
 
     def __init__(
-        self, benchmark: Benchmark, tasks: Collection[str], folder: Path | None = None
+        self,
+        benchmark: Benchmark,
+        tasks: Collection[str],
+        folder: Path | None = None,
+        name: str = "",
     ) -> None:
-        """`folder` keeps the media, in place of the suite's own in the cache."""
-        kind, voice = suite_class(benchmark), Espeak()
+        """`folder` keeps the media, in place of the suite's own in the cache.
+
+        `name` is that of an earlier version.
+        """
+        kind, voice = suite_class(benchmark, name), Espeak()
         self._suite = kind(voice, DEFAULT_SIZE, kind.DEFAULT_SEED)
         self._folder = folder or cache_dir() / "suites" / self._suite.source().name
         self._rows = RowFormat(benchmark.name, voice=lambda: voice)

@@ -30,7 +30,7 @@ from avdialog.data.items import Item
 from avdialog.data.remote import RemoteDataset
 from avdialog.data.row_reader import ITEMS
 from avdialog.data.splits import has_table_suffix
-from avdialog.runs.folder import Run
+from avdialog.runs.folder import Run, is_run, read_manifest
 from avdialog.runs.manifest import Manifest
 
 if TYPE_CHECKING:
@@ -196,7 +196,7 @@ def read_folder(benchmark: Benchmark, folder: Path, tasks: Sequence[str] = ()) -
     if is_generated(benchmark, folder):
         from avdialog.catalog.default_suite import DefaultSuite
 
-        return DefaultSuite(benchmark, tasks or benchmark.task_names).dataset()
+        return DefaultSuite(benchmark, tasks or benchmark.task_names, name=folder.name).dataset()
     follow_decisions(folder)
     if not (folder / INDEX_FILE).is_file():
         return benchmark.bound_format.read_layout(folder, tasks or benchmark.task_names)
@@ -222,10 +222,28 @@ def suite_folder(benchmark: Benchmark, data: Location) -> Path | None:
 
     Earlier versions built the whole suite there. Without that build, nothing is at the path.
     """
-    script = benchmark.open_suite.partition("@")[0]
-    folder = cache_dir() / "datasets" / benchmark.open_suite
-    named = data in (benchmark.open_suite, folder) or (data == script and not Path(script).exists())
-    return folder if script and named else None
+    if not benchmark.open_suite:
+        return None
+    folders = {
+        name: cache_dir() / "datasets" / name
+        for name in (benchmark.open_suite, *benchmark.earlier_suites)
+    }
+    if _is_unversioned(benchmark, data):
+        return folders[benchmark.open_suite]
+    return next((folder for name, folder in folders.items() if data in (name, folder)), None)
+
+
+def _is_unversioned(benchmark: Benchmark, data: Location) -> bool:
+    return data == benchmark.open_suite.partition("@")[0] and not Path(data).exists()
+
+
+def data_of_run(benchmark: Benchmark, data: Location | None, folder: Path | None) -> Location:
+    """Return what a run opens. Unless `data` names a version, a stored run keeps its suite's."""
+    if folder and is_run(folder) and (not data or _is_unversioned(benchmark, data)):
+        stored = read_manifest(folder).data.source.name
+        if stored in benchmark.earlier_suites:
+            return stored
+    return data or default_data(benchmark)
 
 
 def is_generated(benchmark: Benchmark, folder: Path) -> bool:

@@ -83,7 +83,9 @@ class RenderPool:
                     advance(True)
 
     def use_processes(self) -> None:
-        self._processes = RenderProcesses(self._suite.SCHEMA.benchmark, self.folder)
+        self._processes = RenderProcesses(
+            self._suite.SCHEMA.benchmark, self._suite.source().name, self.folder
+        )
         self._workers = min(max(1, available_cores() // _CORES_A_PROCESS), _MAX_PROCESSES)
         self._threads = ThreadPoolExecutor(self._workers, thread_name_prefix="render")
 

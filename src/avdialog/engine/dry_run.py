@@ -25,16 +25,23 @@ from avdialog.reports.result import tokens_text
 from avdialog.reports.trials import to_assess
 from avdialog.runs.folder import Run
 from avdialog.runs.journal import Job, JournalRecord
+from avdialog.scoring.cues import CUED_EVENTS
 
 _LIVE_NOTE = (
     "A request is one session, which lasts as long as its instance. The guess is a response for "
-    "each slot or tick, billed for all the media before it. Reruns cost as much again."
+    "each slot, turn or tick, billed for all the media before it. Reruns cost as much again."
+)
+_AGENT_NOTE = (
+    "The guess is a request to [answer] for each slot or turn, without the other stages. Reruns "
+    "cost as much again."
 )
 _UNLOADED_NOTE = (
     "The model was not loaded, so its ticks are counted. A duplex object has one session each."
 )
 #: Of a short sentence, and of its speech.
 _TEXT_TOKENS, _SPEECH_TOKENS = 20, 100
+#: The further sentences of an answer of half a minute.
+_LONG_ANSWER = 6
 
 _SAMPLES = 3
 _TYPICAL_REPLY = "word " * 25
@@ -181,24 +188,35 @@ def _stream_sample(
     capabilities = settings.capabilities.after_drop(plan.config.drop)
     if not capabilities.reads_media:
         return estimate, Counter(requests=1)
+    end = inputs["duration"] + TAIL
+    times = [each["start"] for each in estimate.final.output["utterances"]] or [end]
+    sees = bool(inputs.get("video")) and "video" in capabilities.takes
+    # An answer that waits to be interrupted is a long one, and is paid for whole.
+    long_answers = _LONG_ANSWER * len(inputs.get(CUED_EVENTS, ()))
+    if isinstance(settings, CascadeSettings) and settings.listen:
+        if _AGENT_NOTE not in notes:
+            notes.append(_AGENT_NOTE)
+        turns, images = len(times), len(times) * settings.listen.frames * sees
+        written = (turns + long_answers) * _TEXT_TOKENS
+        # Each request holds the conversation so far, which is half of it on average.
+        read = turns * (len(task.prompt(job.item)) / 4 + (turns * _TEXT_TOKENS + written) / 2)
+        read += MediaBlob(b"", images=0 if settings.see else images).estimated_tokens
+        return estimate, Counter(requests=turns, input_tokens=round(read), output_tokens=written)
     if not isinstance(settings, LiveSettings):
         return None
     if _LIVE_NOTE not in notes:
         notes.append(_LIVE_NOTE)
-    end = inputs["duration"] + TAIL
-    times = [each["start"] for each in estimate.final.output["utterances"]] or [end]
     if settings.tick:
         times = [settings.tick * number for number in range(1, int(end / settings.tick) + 1)]
-    sees = bool(inputs.get("video")) and "video" in capabilities.takes
     sound = MediaBlob(b"", audio_seconds=sum(times)).estimated_tokens
     frames = MediaBlob(b"", images=round(sees * sum(times) * settings.fps)).estimated_tokens
     words = len(times) * len(settings.instructions + task.prompt(job.item)) / 4
-    speech = len(times) * _SPEECH_TOKENS * capabilities.speaks
+    speech = (len(times) + long_answers) * _SPEECH_TOKENS * capabilities.speaks
     return estimate, Counter(
         requests=1,
         input_tokens=round(sound + frames + words),
         audio_input_tokens=round(sound),
-        output_tokens=len(times) * _TEXT_TOKENS + speech,
+        output_tokens=(len(times) + long_answers) * _TEXT_TOKENS + speech,
         audio_output_tokens=speech,
     )
 

@@ -159,7 +159,8 @@ async def _load_model(plan: RunPlan, run: Run) -> AsyncIterator[InferenceRunner]
 
         capabilities, dropped = model.capabilities.after_drop(config.drop), set(record.dropped)
         for protocol, tasks in protocols.items():
-            new, stored = protocol.bind_model(model, capabilities), run.manifest.conditions
+            protocol.resume(stored := run.manifest.conditions)
+            new = protocol.bind_model(model, capabilities)
             refuse_changes(run, describe_differences({**new, **stored}, {**stored, **new}))
             stored |= new
             sent = protocol.media_sent(capabilities)

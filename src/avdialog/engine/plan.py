@@ -16,7 +16,7 @@ from avdialog.base.errors import InputError, UnavailableError, unknown_name_erro
 from avdialog.base.paths import Location
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.registry import make_benchmark, named_benchmark
-from avdialog.catalog.loader import default_data, open_data, pending_fetch, task_names
+from avdialog.catalog.loader import data_of_run, open_data, pending_fetch, task_names
 from avdialog.data.dataset import Dataset
 from avdialog.data.items import Item, first_groups, sort_by_group
 from avdialog.engine.assessment import closing_assessors, warn_unavailable
@@ -191,7 +191,7 @@ def plan_run(config: RunConfig, shard: Shard) -> RunPlan:
         Thread(target=import_module, args=["aiohttp"]).start()
     prompts = benchmark.prompt_record()
 
-    data = config.data or default_data(benchmark)
+    data = data_of_run(benchmark, config.data, folder)
     fetched = pending_fetch(benchmark, data)
     # A finished run needs no server, so a stored one is checked only once it is known to have work.
     if fetched and not (config.dry_run or is_run(folder)):

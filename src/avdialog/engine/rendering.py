@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, cast
 from avdialog.benchmarks.base import Benchmark
 from avdialog.data.dataset import Dataset, MediaMaker
 from avdialog.data.items import Item
-from avdialog.models.live.settings import LiveSettings
 from avdialog.models.settings import ModelSettings
 from avdialog.protocols.base import StreamSettings
 from avdialog.protocols.dialogue.voice import StoredVoice
@@ -55,7 +54,9 @@ def prepare_rendering(
     dataset.expect(lacking)
     if not isinstance(settings, StreamSettings):
         return
-    if settings.clock == "real" or isinstance(model, LiveSettings):
+    # Only a loaded model says which clock it wants.
+    may_be_live = model.capabilities.streams and model.capabilities.reads_media
+    if settings.clock == "real" or (settings.clock is None and may_be_live):
         maker.use_processes()
     elif settings.clock == "charged" and lacking:
         # Any work beside the model's would be charged to it, so all comes first.

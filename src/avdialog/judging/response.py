@@ -14,6 +14,7 @@ from avdialog.models.base import Attachment, MediaKind
 from avdialog.runs.folder import RunAudio
 from avdialog.runs.journal import JournalRecord
 from avdialog.runs.outputs import TurnOutput, UtteranceOutput, submitted_part
+from avdialog.scoring.cues import Timeline
 
 _NO_AUDIO = RunAudio(None)
 
@@ -80,6 +81,10 @@ class Response:
     def utterances(self) -> list[Any]:
         """A stream's speech in order, each stretch with `start`, `end` and `text`."""
         return [submitted_part(UtteranceOutput, u) for u in self.reply.output["utterances"]]
+
+    def played(self, time: float) -> float:
+        """Return when a moment of a stream's media was played, which cued events may move."""
+        return Timeline.of(self.item.hidden or self.item.inputs, self.reply.output).played(time)
 
     @property
     def speech(self) -> list[Attachment]:

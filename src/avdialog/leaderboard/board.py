@@ -335,7 +335,7 @@ def open_board(
     lock, opened = threading.Lock(), cache(open_reference)
 
     def references(benchmark: str, source: str) -> list[ReferenceData]:
-        if suites.get(benchmark) != source:
+        if not (benchmark in suites and benchmark_class(benchmark).has_suite(source)):
             return given.get(benchmark, [])
         with lock:
             return [opened(source)[0]]
@@ -358,7 +358,7 @@ def open_reference(data: Location) -> tuple[ReferenceData, Path]:
         private, labels = False, _PUBLIC_LABELS
     elif access == "gated" or dataset.source.official:
         private, labels = False, "Its labels are public to all who are given access to the data."
-    elif dataset.source.name == benchmark.open_suite:
+    elif benchmark.has_suite(dataset.source.name):
         private, labels = True, "Its seed and labels are private."
     else:
         private, labels = True, "Its labels are private, unless they are published elsewhere."

@@ -267,6 +267,9 @@ class OutputSink(Protocol):
     def write(self, response: str, text: str) -> None:
         """Add to a response that is text alone."""
 
+    def separate_pieces(self, response: str) -> None:
+        """Put a space after each piece of a response's text, once all of it has come."""
+
     def interrupt(self) -> Mapping[str, float]:
         """Stop now, and drop whatever comes later of the responses that had begun.
 

@@ -23,9 +23,12 @@ from avdialog.models.base import (
 from avdialog.models.settings import BaselineSettings
 
 TEXT = "Okay."
+_LISTENING = ("pauses", "yielding", "unyielding")
 _WORD_SECONDS = 0.4
 #: Silence of this many seconds after speech is a pause, as it is to a server's usual detector.
 _PAUSE_SECONDS = 0.5
+#: A wait that outlasts a hesitation, and an answer that outlasts what is said during it.
+_TURN_END_SECONDS, _LONG_ANSWER_WORDS = 1.8, 30
 #: Speech is three times as loud as the quietest recent sound, within these limits of full scale.
 _MIN_THRESHOLD, _MAX_THRESHOLD, _RECENT_SECONDS = 10 ** (-45 / 20), 10 ** (-30 / 20), 5.0
 
@@ -51,7 +54,7 @@ class BaselineModel(ModelAdapter):
             raise InputError(
                 f"{self._settings.model} is a rule for when to speak in a stream, "
                 "and cannot answer a request.",
-                "run it on dive, or use baseline:random or a real model here.",
+                "run it on dive or turn_taking, or use baseline:random or a real model here.",
             )
         return Reply("")
 
@@ -62,12 +65,14 @@ class _BaselineDuplex(DuplexAdapter):
     virtual, clock = True, "virtual"
 
     def __init__(self, settings: BaselineSettings) -> None:
-        self.takes = frozenset({"audio"} if settings.policy == "pauses" else ())
+        self.takes = frozenset({"audio"} if settings.policy in _LISTENING else ())
         self.trigger = settings.policy
         self._start: Callable[[OutputSink], DuplexSession]
         if settings.policy == "rhythm":
             self._start = partial(_RhythmSession, period=settings.seconds)
             self.trigger += f"@{settings.seconds:g}s"
+        elif settings.policy in ("yielding", "unyielding"):
+            self._start = partial(_TurnSession, yields=settings.policy == "yielding")
         else:
             rules = {"silent": _SilentSession, "endless": _EndlessSession, "pauses": _PauseSession}
             self._start = rules[settings.policy]
@@ -116,8 +121,8 @@ class _RhythmSession(_SilentSession):
             self._sink.say(str(beat), TEXT, min(_WORD_SECONDS, max(0.01, self._period - 0.59)))
 
 
-class _PauseSession(_SilentSession):
-    """A session that speaks at each pause, which it detects from the audio level."""
+class _ListeningSession(_SilentSession):
+    """The base class of the rules that detect the user's sound from its level."""
 
     def __init__(self, sink: OutputSink) -> None:
         super().__init__(sink)
@@ -125,7 +130,7 @@ class _PauseSession(_SilentSession):
         self._quietest: deque[tuple[float, float]] = deque()
         self._last_speech = math.inf
 
-    def _on_audio(self, chunk: AudioChunk) -> None:
+    def _is_sound(self, chunk: AudioChunk) -> bool:
         samples = np.frombuffer(chunk.pcm, "<i2").astype(np.float32)
         level, quietest = math.sqrt(samples @ samples / len(samples)) / 32768, self._quietest
         while quietest and quietest[-1][1] >= level:
@@ -133,8 +138,36 @@ class _PauseSession(_SilentSession):
         quietest.append((chunk.time, level))
         if quietest[0][0] < chunk.time - _RECENT_SECONDS:
             quietest.popleft()
-        if level > min(max(3 * quietest[0][1], _MIN_THRESHOLD), _MAX_THRESHOLD):
+        return level > min(max(3 * quietest[0][1], _MIN_THRESHOLD), _MAX_THRESHOLD)
+
+    def _answer_after(self, pause: float, time: float, text: str) -> bool:
+        """Say `text`, and return True, if the user's silence has just lasted `pause` seconds."""
+        if time - self._last_speech < pause - 1e-6:
+            return False
+        self._utterances, self._last_speech = self._utterances + 1, math.inf
+        self._sink.write(str(self._utterances), text)
+        return True
+
+
+class _PauseSession(_ListeningSession):
+    """A session that says a word at each pause."""
+
+    def _on_audio(self, chunk: AudioChunk) -> None:
+        if self._is_sound(chunk):
             self._last_speech = chunk.time
-        elif chunk.time - self._last_speech >= _PAUSE_SECONDS - 1e-6:
-            self._utterances, self._last_speech = self._utterances + 1, math.inf
-            self._sink.write(str(self._utterances), TEXT)
+        self._answer_after(_PAUSE_SECONDS, chunk.time, TEXT)
+
+
+class _TurnSession(_ListeningSession):
+    """A session that answers at length, and then stops at every sound or at none."""
+
+    def __init__(self, sink: OutputSink, *, yields: bool) -> None:
+        super().__init__(sink)
+        self._yields, self._talks_until = yields, 0.0
+
+    def _on_audio(self, chunk: AudioChunk) -> None:
+        if self._is_sound(chunk) and (self._yields or chunk.time > self._talks_until):
+            self._sink.interrupt()
+            self._last_speech = chunk.time
+        if self._answer_after(_TURN_END_SECONDS, chunk.time, f"{TEXT} " * _LONG_ANSWER_WORDS):
+            self._talks_until = chunk.time + _LONG_ANSWER_WORDS * _WORD_SECONDS

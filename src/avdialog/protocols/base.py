@@ -6,12 +6,15 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pkgutil import resolve_name
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
+
+from pydantic import model_validator
 
 from avdialog.data.dataset import Dataset, ItemFiles
 from avdialog.data.items import Item
 from avdialog.judging.assessor import NONE
 from avdialog.judging.speech import DEFAULT_RECOGNISER
+from avdialog.media.noise import Noise, NoiseKind
 from avdialog.models.base import Capabilities, ClockName, MediaKind, ModelAdapter, Request
 from avdialog.models.registry import read_recogniser, read_voice
 from avdialog.models.settings import ModelSettings
@@ -70,13 +73,16 @@ class DialogueSettings(SpeechSettings):
 class StreamSettings(SpeechSettings):
     """The settings of a stream."""
 
-    #: By default real for a live model, and virtual for any other.
-    clock: ClockName | None = _fixed(None)
+    #: By default a stored run's, or else the model's own. A polled model's is virtual.
+    clock: ClockName | None = _unsigned(None)
     #: Seconds of sound in a chunk.
     chunk: float = _fixed(0.04, ge=0.02, le=0.1)
     #: On the real clock, a try in which we were later than this many seconds is thrown away.
     max_lag: float = _unsigned(0.1, gt=0)
     reruns: int = _unsigned(2, ge=0, le=10)
+    #: Mixes in noise that is this many decibels below the instance's own sound.
+    noise: float | None = _fixed(None, ge=-20, le=60)
+    noise_kind: NoiseKind = _unsigned("room")
 
     #: A polled model is asked every `tick` seconds. It gets the latest `frames` of those taken
     #: at `fps`, scaled down to `max_side`, and the latest `sound` seconds.
@@ -85,6 +91,17 @@ class StreamSettings(SpeechSettings):
     fps: float = _fixed(1.0, ge=0.01, le=30)
     max_side: int = _fixed(640, ge=16)
     sound: float = _fixed(120.0, ge=0.1, le=1800)
+
+    @model_validator(mode="after")
+    def _check_noise(self) -> Self:
+        if self.noise is None and self.noise_kind != "room":
+            raise ValueError("noise_kind needs a ratio in decibels, such as noise=10")
+        return self
+
+    @property
+    def background(self) -> Noise | None:
+        """The noise that goes under the stream, if any."""
+        return None if self.noise is None else Noise(self.noise_kind, self.noise)
 
 
 def speech_models(settings: Settings, *, with_voice: bool = True) -> list[ModelSettings]:
@@ -163,6 +180,9 @@ class Protocol(ABC):
 
     async def open(self, tasks: Collection[str], concurrency: int | None) -> None:  # noqa: B027
         """Raise `InputError`, before the model is loaded, if a part cannot work."""
+
+    def resume(self, conditions: Mapping[str, str]) -> None:  # noqa: B027 - optional
+        """Take the conditions that the run has so far, before `bind_model`."""
 
     def bind_model(self, model: ModelAdapter, capabilities: Capabilities) -> dict[str, str]:
         """Prepare for this model, and return the further conditions that depend on it.

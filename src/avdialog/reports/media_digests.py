@@ -17,7 +17,7 @@ from avdialog.runs.manifest import Manifest
 
 def is_open_suite(benchmark: Benchmark | type[Benchmark], source: Source) -> bool:
     """Return whether data is the open suite, whose bytes depend on the FFmpeg that built it."""
-    return bool(benchmark.open_suite) and source.name == benchmark.open_suite
+    return benchmark.has_suite(source.name)
 
 
 def replaced_media(first: EvalResult, second: EvalResult) -> dict[str, list[str]]:

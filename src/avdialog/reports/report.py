@@ -12,7 +12,7 @@ from avdialog.reports.signature import substitution_notes
 from avdialog.scoring.figures import DetailTable, IntervalEstimate, exact_mean
 
 _TITLES = {"iq": "IQ", "linguistic_eq": "linguistic EQ", "prosodic_eq": "prosodic EQ"}
-_SHORT_TITLES = {"window_response_rate": "in window"}
+_SHORT_TITLES = {"window_response_rate": "In window", "jsd": "JSD"}
 _ALWAYS_SHOWN = ("items", "failed")
 _SHOWN_IF_ANY = ("pending", "missing", "unanswered", "refused", "cut_off", "rescaled_boxes")
 
@@ -136,7 +136,7 @@ def _task_table(report: Mapping[str, Any]) -> list[list[str]]:
     counts += [name for name in _SHOWN_IF_ANY if any(t.get(name) for t in tasks.values())]
     columns = [name for name in report["columns"] if name != "overall"]  # which is the score
     titles = (
-        _SHORT_TITLES.get(name, name).replace("_", " ").capitalize() for name in (*columns, *counts)
+        _SHORT_TITLES.get(name, name.replace("_", " ").capitalize()) for name in (*columns, *counts)
     )
     rows = [
         [

@@ -9,9 +9,11 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from avdialog.runs.folder import AUDIO_NAME_PATTERN
+from avdialog.scoring.cues import MAX_EVENTS
 
 MAX_TURNS = 10
 _MARK = object()
+_Time = Annotated[float, Field(ge=0, le=1e6)]
 _AudioName = Annotated[str, Field(pattern=f"^{AUDIO_NAME_PATTERN.pattern}$")]
 
 
@@ -129,3 +131,9 @@ class StreamOutput(ReplyOutput):
     utterances: list[UtteranceOutput] = submitted([], max_length=5000)
     #: Whether there is speech without words, since no recogniser was named.
     untranscribed: bool = submitted(False)
+    #: When each cued event began.
+    event_starts: list[_Time] = submitted([], max_length=MAX_EVENTS)
+    #: When the model cut its own speech short.
+    stops: list[_Time] = submitted([], max_length=5000)
+    #: Whether the utterances are the words of a Full-Duplex-Bench transcript, as it timed them.
+    timed_words: bool = submitted(False)

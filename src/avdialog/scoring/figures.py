@@ -164,3 +164,11 @@ def _estimate(samples: Iterable[Observation], bounds: Bounds, seed: str) -> Esti
 
 def _figure(values: Estimate, n: int, groups: int) -> IntervalEstimate:
     return IntervalEstimate(float(values[0]), *confidence_interval(values), n, groups)
+
+
+def percentiles(name: str, seconds: Sequence[float]) -> dict[str, float | None]:
+    """Return the median and the 95th percentile, as `NAME_median` and `NAME_p95`."""
+    shares = {f"{name}_median": 50, f"{name}_p95": 95}
+    return {
+        key: float(np.percentile(seconds, at)) if seconds else None for key, at in shares.items()
+    }

@@ -3,9 +3,11 @@
 Times are whole milliseconds, and slots are half-open.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
+
+from avdialog.scoring.turns import yield_latency
 
 MERGE_MS = 500
 #: For a task in which counts come fast.
@@ -44,10 +46,10 @@ class Slot(NamedTuple):
     cue: int | None = None
 
     @classmethod
-    def of(cls, entry: Mapping[str, Any]) -> "Slot":
-        """Build a slot from a record whose times are in seconds."""
-        cue = None if entry.get("cue") is None else milliseconds(entry["cue"])
-        start, end = milliseconds(entry["start"]), milliseconds(entry["end"])
+    def of(cls, entry: Mapping[str, Any], played: Callable[[float], float] = float) -> "Slot":
+        """Build a slot from a record in seconds, which `played` puts on the stream's clock."""
+        cue = None if entry.get("cue") is None else milliseconds(played(entry["cue"]))
+        start, end = milliseconds(played(entry["start"])), milliseconds(played(entry["end"]))
         return cls(start, end, entry["expect"] == "speak", cue)
 
     def distance(self, utterance: Utterance) -> int:
@@ -94,12 +96,9 @@ class SlotMatch:
 
     def yield_latencies(self) -> list[float]:
         """Return the seconds that the model talked on after each interruption of its speech."""
-        return [
-            (utterance.end - slot.cue) / 1000
-            for slot in self.slots
-            for utterance in self.utterances
-            if slot.cue is not None and utterance.start <= slot.cue < utterance.end
-        ]
+        cues = (slot.cue for slot in self.slots if slot.cue is not None)
+        delays = (yield_latency(self.utterances, cue) for cue in cues)
+        return [delay / 1000 for delay in delays if delay is not None]
 
 
 def merge_utterances(entries: Iterable[Utterance], gap: int = MERGE_MS) -> list[Utterance]:

@@ -5,25 +5,19 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from avdialog.base.errors import InputError
-from avdialog.base.writers import digest
-from avdialog.benchmarks.base import Benchmark
-from avdialog.benchmarks.data_format import DataFormat
-from avdialog.benchmarks.dive.data import layout, predictions, rows
+from avdialog.benchmarks.dive.data import layout, rows
 from avdialog.benchmarks.dive.judges import SlotGrader
 from avdialog.benchmarks.dive.scoring import scores as scoring
 from avdialog.benchmarks.dive.scoring.diagnostics import diagnostics
 from avdialog.benchmarks.dive.tasks import DESCRIPTIONS, SCHEMA, TASKS
 from avdialog.benchmarks.metric import SCORE, ChanceLevel, Display, Metric
-from avdialog.benchmarks.predictions import Predictions
-from avdialog.benchmarks.task import Task
+from avdialog.benchmarks.streams.base import StreamBenchmark, StreamTask
+from avdialog.benchmarks.streams.data_format import StreamDataFormat
 from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
 from avdialog.benchmarks.views import PredictionView, ReferenceView
-from avdialog.data.dataset import DataProblem, Dataset, ItemFiles, MediaInfo
+from avdialog.data.dataset import DataProblem, MediaInfo
 from avdialog.data.items import Item
-from avdialog.models.base import Message
 from avdialog.protocols.base import StreamSettings
-from avdialog.runs.manifest import PromptRecord
 from avdialog.runs.settings import setting
 
 _GUESSES = ("Red.", "Blue.", "Three.", "Seven.", "The circle.", "Careful.", "Okay.")
@@ -55,28 +49,22 @@ class DiveSettings(StreamSettings):
     listen: bool = setting(False, decides="scores", signed=False)
 
 
-class DiveFormat(DataFormat):
+class DiveFormat(StreamDataFormat):
     """Instances in `items.jsonl`, or Full-Duplex-Bench's folders."""
 
     media = SCHEMA.media
     is_layout = staticmethod(layout.is_layout)
     read_layout = staticmethod(layout.read_layout)
     read_reference = staticmethod(rows.from_reference)
-    read_metric_predictions = staticmethod(predictions.read_metric_predictions)
+    importer = layout.IMPORTER
+    merge_gap = staticmethod(scoring.merge_gap)
 
-    def read_predictions(self, path: Path, dataset: Dataset) -> Predictions:
-        recogniser, listen = self.benchmark.settings.recogniser, self.benchmark.settings.listen
-        return predictions.read_predictions(path, dataset, recogniser, listen=listen)
-
-    def check_inputs(self, item: Item) -> None:
-        if not isinstance(item.inputs.get("instruction"), str):
-            raise InputError('it has no "instruction".', "give the dataset's `inputs` column.")
-
-    def transcribed(self, replies: Predictions, items: Mapping[str, Item]) -> Predictions:
-        return predictions.with_utterances(replies, items, self.benchmark.settings.recogniser)
+    def prefers_recording(self, example: Path) -> bool:
+        listen: bool = self.benchmark.settings.listen
+        return listen
 
 
-class DiveTask(Task):
+class DiveTask(StreamTask):
     """A stream with slots in which the model should speak or keep silent."""
 
     statistics = staticmethod(scoring.task_statistics)
@@ -86,9 +74,6 @@ class DiveTask(Task):
         super().__init__(
             name, *DESCRIPTIONS[name], protocol="stream", assessors=[SlotGrader()], metrics=metrics
         )
-
-    def messages(self, item: Item, files: ItemFiles, variant: str = "") -> tuple[Message, ...]:
-        return (Message("system", (item.inputs["instruction"],)),)
 
     def random_reply(self, item: Item, rng: random.Random) -> str:
         return rng.choice(_GUESSES)
@@ -108,10 +93,10 @@ class DiveTask(Task):
     def prediction_views(
         self, items: Sequence[Item], outputs: TrialOutputs, variant: str = ""
     ) -> Mapping[str, PredictionView]:
-        return scoring.prediction_views(items, outputs)
+        return scoring.prediction_views(items, outputs, self.settings.background)
 
 
-class Dive(Benchmark):
+class Dive(StreamBenchmark):
     """DIVE, on its open suite, on Full-Duplex-Bench or on a user's rows."""
 
     name = "dive"
@@ -123,7 +108,8 @@ class Dive(Benchmark):
     )
     tasks = tuple(map(DiveTask, TASKS))
     data_format = DiveFormat()
-    open_suite = "dive_open@1"
+    open_suite = "dive_open@2"
+    earlier_suites = ("dive_open@1",)
     evaluate_modules = ("dive", "dive_decision", "dive_timing", "dive_quality", "dive_overall")
     Settings = DiveSettings
     scorer_version = 2
@@ -136,9 +122,6 @@ class Dive(Benchmark):
     )
     summarise = staticmethod(scoring.summary)
     details = staticmethod(diagnostics)
-
-    def prompt_record(self) -> PromptRecord:
-        return PromptRecord(name="avdialog", digest=digest("the instruction alone"))
 
     def chance_levels(self, run: ScoringInputs) -> Mapping[str, ChanceLevel]:
         return scoring.blind_chance_levels(self, run)

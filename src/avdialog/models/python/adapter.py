@@ -9,18 +9,19 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from numbers import Real
 from secrets import token_hex
-from typing import Any
+from typing import Any, cast, get_args
 
 import numpy as np
 from PIL import Image
 
-from avdialog.base.errors import InputError, ItemError
+from avdialog.base.errors import InputError, ItemError, unknown_name_error
 from avdialog.media.wav import parse_wav
 from avdialog.models.base import (
     ALL_KINDS,
     OWN_TRIGGER,
     AudioChunk,
     Capabilities,
+    ClockName,
     DuplexAdapter,
     DuplexSession,
     MediaKind,
@@ -35,6 +36,7 @@ from avdialog.models.forecast import OpenEndedCost
 from avdialog.models.inputs import decode_messages
 from avdialog.models.python.calls import UserObject
 from avdialog.models.python.factory import code_hash, is_duplex, make_object, stated_revision
+from avdialog.models.python.pieces import ResponseGrouper
 from avdialog.models.settings import PluginSettings, PythonSettings
 from avdialog.models.waveform import NO_SPEECH, waveform_wav
 from avdialog.runs.requests import Payment
@@ -85,7 +87,7 @@ class PythonModel(ModelAdapter):
         if not callable(self._object.instance):
             raise InputError(
                 f"{self._settings.model} takes only streams.",
-                "run it on dive, or give it __call__, from messages to text.",
+                "run it on dive or turn_taking, or give it __call__, from messages to text.",
             )
         messages, notes = await asyncio.to_thread(decode_messages, request.messages, self._settings)
         self._object.concurrency = self.concurrency
@@ -178,7 +180,7 @@ class _PythonDuplex(DuplexAdapter):
     optionally `read(time, text)` and `close()`. Each may be plain or async.
     """
 
-    virtual, clock = True, "virtual"
+    virtual = True
     trigger = OWN_TRIGGER
 
     def __init__(
@@ -192,6 +194,7 @@ class _PythonDuplex(DuplexAdapter):
         self.rate = settings.sample_rate or int(self._read_number("rate", 16_000, 4000, 192_000))
         self.fps = settings.fps or self._read_number("fps", 1, 0.01, 60)
         self.max_side = settings.max_side
+        self.clock = self._read_clock()
         self.is_paid = isinstance(settings, PluginSettings)
 
     @asynccontextmanager
@@ -204,7 +207,9 @@ class _PythonDuplex(DuplexAdapter):
             )
         close = getattr(stream, "close", None)
         try:
-            yield _PythonSession(self, stream, sink)
+            responses = ResponseGrouper(sink)
+            yield _PythonSession(self, stream, sink, responses)
+            responses.close()
         except Exception:
             with suppress(ItemError):  # the first error is the one to report
                 if close:
@@ -212,6 +217,15 @@ class _PythonDuplex(DuplexAdapter):
             raise
         if close:
             await self.call(close)
+
+    def _read_clock(self) -> ClockName:
+        clock: Any = getattr(self._instance, "clock", None)
+        # An object may have a `clock` for its own use.
+        if not isinstance(clock, str):
+            return "real"
+        if clock not in get_args(ClockName):
+            raise unknown_name_error("`clock`", clock, get_args(ClockName)).at(self.name)
+        return cast(ClockName, clock)
 
     def _read_number(self, name: str, default: float, low: float, high: float) -> float:
         value = getattr(self._instance, name, default)
@@ -226,11 +240,12 @@ class _PythonDuplex(DuplexAdapter):
 class _PythonSession(DuplexSession):
     """A session that calls the user's `step` for each audio chunk."""
 
-    def __init__(self, model: _PythonDuplex, stream: Any, sink: OutputSink) -> None:
+    def __init__(
+        self, model: _PythonDuplex, stream: Any, sink: OutputSink, responses: ResponseGrouper
+    ) -> None:
         self._model, self._stream, self._sink = model, stream, sink
         self._frame: Image.Image | None = None
-        self._response = 0
-        self._speaking = False
+        self._responses = responses
 
     async def send(self, event: StreamInput) -> None:
         if isinstance(event, TimedFrame):
@@ -238,26 +253,24 @@ class _PythonSession(DuplexSession):
         elif isinstance(event, AudioChunk):
             audio = np.frombuffer(event.pcm, "<i2") / np.float32(32768)
             frame, self._frame = self._frame, None
-            self._emit(await self._model.call(self._stream.step, event.time, audio, frame))
+            self._emit(
+                event.time, await self._model.call(self._stream.step, event.time, audio, frame)
+            )
         elif hasattr(self._stream, "read"):
             await self._model.call(self._stream.read, event.time, event.text)
         else:
             self._sink.note(_UNREAD)
 
-    def _emit(self, result: Any) -> None:
+    def _emit(self, time: float, result: Any) -> None:
         text, audio, rate, stop = self._parse_result(result)
         if stop:
-            self._sink.interrupt()
-        # Sound alone, step after step, goes on with the response that it follows.
-        if text or stop or not self._speaking:
-            self._response += 1
-        name, self._speaking = str(self._response), audio is not None
+            self._responses.stop()
+        sound = None
         if audio is not None:
             wav = parse_wav(waveform_wav(audio, rate, self._model.name))
             mono = wav if wav.channels == 1 else parse_wav(wav.decode().mono().wav())
-            self._sink.play(name, bytes(mono.body), wav.rate)
-        if text:
-            (self._sink.write if audio is None else self._sink.caption)(name, text)
+            sound = bytes(mono.body), wav.rate
+        self._responses.add(time, text or "", sound)
 
     def _parse_result(self, result: Any) -> tuple[Any, ...]:
         if result is None or isinstance(result, str):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from typing import Any
+from typing import Any, Literal
 
 
 class TurnModel(ABC):
@@ -30,6 +30,8 @@ class DuplexModel(ABC):
     rate: int = 16_000
     fps: float = 1
     concurrency: int = 1
+    #: "virtual" is faster, and right only if `step` returns all that it has to say by then.
+    clock: Literal["real", "virtual", "charged"] = "real"
 
     @abstractmethod
     def start(self, instruction: str) -> Any:

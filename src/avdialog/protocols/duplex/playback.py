@@ -5,30 +5,24 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
-from tempfile import SpooledTemporaryFile
 from typing import Any
-
-import numpy as np
 
 from avdialog.base.errors import ItemError
 from avdialog.models.silent_token import strip_silent_token
-from avdialog.models.waveform import pcm_wav
+from avdialog.protocols.duplex.speech_track import (
+    MIN_SPEECH_SECONDS,
+    STEP,
+    SampleSpan,
+    SpeechTrack,
+    append_span,
+)
 from avdialog.protocols.duplex.transcripts import distribute_words, split_words
 from avdialog.runs.replies import mark_thinking, merge_removals
 from avdialog.scoring.replies import extract_answer
 
-#: In seconds. A shorter sound is not speech, and a shorter silence lies inside a word.
-_MIN_SPEECH_SECONDS = 0.1
-#: Loudness is measured over this many seconds.
-STEP = 0.005
-#: The threshold of audibility, in 16-bit samples: -50 dBFS.
-_AUDIBLE = 32768 * 10 ** (-50 / 20)
-_IN_MEMORY, _STEPS_AT_ONCE = 4 * 1024**2, 2000
-
-#: A half-open range of sample indices.
-SampleSpan = tuple[int, int]
-
 _SECONDS_A_WORD = 0.4
+#: Seconds of silence that part two answers, and not two words.
+_PAUSE = 0.5
 #: What is still queued when we stop listening plays out, for at most this many seconds.
 _OVERHANG = 60.0
 MAX_CHARACTERS, MAX_PIECES, _MAX_NOTES = 200_000, 100_000, 20
@@ -36,65 +30,6 @@ TOO_LONG = f"speech that would play over {_OVERHANG:g} s after listening ended w
 TOO_WORDY = f"text past {MAX_CHARACTERS:,} characters was dropped"
 SOUNDLESS = "a transcript came with no audible speech, and so was not counted"
 _RATES = range(4000, 192_001)
-
-
-class _SpeechTrack:
-    """The model's speech on the input's clock, as mono 16-bit samples. It spills to disk."""
-
-    def __init__(self, rate: int) -> None:
-        self.rate = rate
-        self.length = 0
-        self._file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115 - until `close`
-
-    def add(self, at: int, pcm: bytes) -> None:
-        """Write samples, starting at sample `at`."""
-        if 2 * at > _IN_MEMORY:
-            self._file.rollover()  # before a long silence is made in memory
-        self._file.seek(2 * at)
-        self._file.write(pcm)
-        self.length = at + len(pcm) // 2
-
-    def cut(self, at: int) -> None:
-        """Drop everything from sample `at` on."""
-        if at < self.length:
-            self._file.truncate(2 * at)
-            self.length = at
-
-    def converted(self, pcm: bytes, rate: int) -> bytes:
-        """Resample to this track's rate. Interpolation is quick, and keeps timing and loudness."""
-        if rate == self.rate or not pcm:
-            return pcm
-        samples = np.frombuffer(pcm, "<i2")
-        slots = np.arange(round(len(samples) * self.rate / rate)) * (rate / self.rate)
-        return bytes(np.interp(slots, np.arange(len(samples)), samples).astype("<i2").data)
-
-    def audible(self) -> list[SampleSpan]:
-        """Return the spans of speech, without silence and very short sounds."""
-        step, blip = round(STEP * self.rate), round(_MIN_SPEECH_SECONDS * self.rate)
-        spans: list[SampleSpan] = []
-        self._file.seek(0)
-        for at in range(0, self.length, step * _STEPS_AT_ONCE):
-            samples = np.frombuffer(self._file.read(2 * step * _STEPS_AT_ONCE), "<i2")
-            steps = np.pad(samples, (0, -len(samples) % step)).astype(np.float32).reshape(-1, step)
-            loud = np.square(steps).mean(axis=1) > _AUDIBLE**2
-            edges = np.flatnonzero(np.diff(loud, prepend=False, append=False)) * step + at
-            for start, end in edges.reshape(-1, 2).tolist():
-                _append_span(spans, start, min(end, self.length), blip)
-        return [(start, end) for start, end in spans if end - start >= blip]
-
-    def wav(self) -> bytes:
-        self._file.seek(0)
-        return pcm_wav(self._file.read(), self.rate)
-
-    def close(self) -> None:
-        self._file.close()
-
-
-def _append_span(spans: list[SampleSpan], start: int, end: int, gap: int = 1) -> None:
-    """Append a later span, merged with the last if less than `gap` lies between them."""
-    if spans and start - spans[-1][1] < gap:
-        start = spans.pop()[0]
-    spans.append((start, end))
 
 
 @dataclass
@@ -120,6 +55,19 @@ class _Response:
     def played(self) -> int:
         return sum(end - start for start, end in self.spans)
 
+    @property
+    def is_written(self) -> bool:
+        """Whether it is text alone, so far."""
+        return self.shown is not None and not self.received
+
+    def text_end(self) -> float:
+        """Return when a text that is shown would have been said, if nothing cut it short."""
+        assert self.shown is not None
+        if self.seconds is not None:
+            return self.shown + self.seconds
+        said = self.shown + _SECONDS_A_WORD * len(split_words("".join(self.text)))
+        return max(said, self.times[-1])
+
 
 @dataclass(frozen=True)
 class PlaybackResult:
@@ -129,7 +77,7 @@ class PlaybackResult:
     #: The indices of the utterances that have no transcript.
     wordless: list[int]
     wav: bytes | None
-    #: Further keys of the stream's output: what was removed from its text, and who answered.
+    #: Further keys of the stream's output: its `stops`, what was removed, and who answered.
     facts: dict[str, Any]
 
 
@@ -137,12 +85,14 @@ class Playback:
     """The output sink of one attempt at a stream. It ignores what arrives after `end`."""
 
     def __init__(self, now: Callable[[], float], end: float, *, is_real_time: bool = False) -> None:
-        self._now, self._end = now, end
+        self._now, self.end = now, end
         self.is_real_time = is_real_time
         self._responses: dict[str, _Response] = {}
         self._uninterrupted: list[str] = []
-        self._track: _SpeechTrack | None = None
+        self._track: SpeechTrack | None = None
         self._characters = self._pieces = 0
+        #: When speech that was playing was cut short.
+        self._stops: list[float] = []
         self.usage: Counter[str] = Counter()
         self.notes: list[str] = []
         #: For a polled model: the merged metadata of its replies.
@@ -160,7 +110,7 @@ class Playback:
             self.fail(ItemError(f"the model's speech has a sample rate of {rate!r:.20}."))
         if (state := self._response(response, now)) is None or state.sealed:
             return
-        track = self._track = self._track or _SpeechTrack(rate)
+        track = self._track = self._track or SpeechTrack(rate)
         pcm = state.odd + pcm
         whole = len(pcm) - len(pcm) % 2
         pcm, state.odd = track.converted(pcm[:whole], rate), pcm[whole:]
@@ -168,13 +118,13 @@ class Playback:
         if state.interrupted is not None:
             return
         start = max(round(now * track.rate), track.length)
-        room = 2 * max(0, round((self._end + _OVERHANG) * track.rate) - start)
+        room = 2 * max(0, round((self.end + _OVERHANG) * track.rate) - start)
         if len(pcm) > room:
             self.note(TOO_LONG)
         if pcm := pcm[:room]:
             track.add(start, pcm)
             before = len(state.spans)
-            _append_span(state.spans, start, track.length)
+            append_span(state.spans, start, track.length)
             self._count_pieces(len(state.spans) - before)
 
     def caption(self, response: str, text: str) -> None:
@@ -195,9 +145,13 @@ class Playback:
         if state := self._responses.get(response):
             state.seconds = seconds
 
+    def separate_pieces(self, response: str) -> None:
+        if state := self._responses.get(response):
+            state.text = [f"{piece} " for piece in state.text]
+
     def interrupt(self) -> Mapping[str, float]:
         now, track, cut = self._now(), self._track, {}
-        if now > self._end:
+        if now > self.end:
             return {}
         names, self._uninterrupted = self._uninterrupted, []
         for name in names:
@@ -208,6 +162,9 @@ class Playback:
                     (start, min(end, at)) for start, end in response.spans if start < at
                 ]
                 cut[name] = response.played / track.rate
+        stopped = (self._responses[name] for name in names)
+        if cut or any(each.is_written and each.text_end() > now for each in stopped):
+            self._stops.append(round(now, 4))
         if track:
             track.cut(round(now * track.rate))
         return cut
@@ -228,12 +185,26 @@ class Playback:
         if self.error:
             raise self.error
 
+    def onset(self, since: float) -> float | None:
+        """Return the start of the first speech so far that goes on past `since`."""
+        onsets, track = [], self._track
+        if track:
+            # From a little earlier, so that the end of a longer sound is not taken for a click.
+            first = max(0, round((since - MIN_SPEECH_SECONDS) * track.rate))
+            spans = track.speech(first, round(self._now() * track.rate))
+            onsets += [start / track.rate for start, end in spans if end > since * track.rate]
+        if any(each.is_written for each in self._responses.values()):
+            texts = (self._text_utterances(each) for each in self._answers()[0] if each.is_written)
+            onsets += [start for some in texts for start, end, _ in some if end > since]
+        return min(onsets, default=None)
+
     def heard(self) -> PlaybackResult:
         """Return the timed utterances and audio. It reads the whole track, so use a thread."""
-        audible = self._track.audible() if self._track else []
+        audible = self._track.speech() if self._track else []
         utterances: list[tuple[float, float, str | None]] = []
-        facts = self.facts | self._strip_to_answers()
-        for response in self._responses.values():
+        answers, stripped = self._answers()
+        facts = self.facts | stripped | ({"stops": self._stops} if self._stops else {})
+        for response in answers:
             if response.received:
                 utterances += self._speech_utterances(response, audible)
             else:
@@ -247,31 +218,33 @@ class Playback:
         )
 
     def close(self) -> None:
-        self._end = -1.0
+        self.end = -1.0
         if self._track:
             self._track.close()
 
-    def _strip_to_answers(self) -> dict[str, Any]:
-        """Strip thinking and other non-answer text from each response, once all has arrived."""
-        written = ["".join(response.text) for response in self._responses.values()]
+    def _answers(self) -> tuple[list[_Response], dict[str, Any]]:
+        """Return the responses without thinking and other non-answer text, and what was removed."""
+        responses = list(self._responses.values())
+        written = ["".join(response.text) for response in responses]
         answers = [extract_answer(text) for text in mark_thinking(written)]
-        for response, text, answer in zip(self._responses.values(), written, answers, strict=True):
-            if answer.text == text:
+        for number, (response, answer) in enumerate(zip(responses, answers, strict=True)):
+            if answer.text == written[number]:
                 continue
-            if response.shown is not None:
-                answer = replace(answer, text=strip_silent_token(answer.text))
+            text, shown = answer.text, response.shown
+            if shown is not None:
+                text = strip_silent_token(text)
                 piece = bisect_right(list(accumulate(map(len, response.text))), answer.start)
-                response.shown = response.times[piece] if answer.text else None
-            response.text = [answer.text]
+                shown = response.times[piece] if text else None
+            responses[number] = replace(response, text=[text], times=[shown or 0], shown=shown)
         if [answer.text for answer in answers] == written:
-            return {}
+            return responses, {}
         removed = merge_removals(
             [self.facts.get("removed", ()), *(answer.removed for answer in answers)]
         )
-        return {"raw": "\n".join(written), "removed": removed}
+        return responses, {"raw": "\n".join(written), "removed": removed}
 
     def _response(self, name: str, now: float) -> _Response | None:
-        if now > self._end or self.error:
+        if now > self.end or self.error:
             return None
         if name not in self._responses:
             self._count_pieces(1)
@@ -300,8 +273,8 @@ class Playback:
             if words and response.interrupted is None:
                 self.note(SOUNDLESS)
             return
-        whole = _SECONDS_A_WORD * len(words) if response.seconds is None else response.seconds
-        stop = self._end + _OVERHANG if response.interrupted is None else response.interrupted
+        whole = response.text_end() - response.shown
+        stop = self.end + _OVERHANG if response.interrupted is None else response.interrupted
         played = min(whole, stop - response.shown)
         if played < whole and response.interrupted is None:
             self.note(TOO_LONG)
@@ -321,13 +294,20 @@ class Playback:
             at = bisect_right(audible, start, key=lambda span: span[1])
             while at < len(audible) and audible[at][0] < end:
                 first, last = max(start, audible[at][0]), min(end, audible[at][1])
-                _append_span(stretches, first, last, round(_MIN_SPEECH_SECONDS * rate))
+                append_span(stretches, first, last, round(MIN_SPEECH_SECONDS * rate))
                 at += 1
         # Less than a step is the edge of its neighbour's sound.
         stretches = [(a, b) for a, b in stretches if b - a > STEP * rate]
         if words and not stretches and response.interrupted is None:
             self.note(SOUNDLESS)
         kept = words[: int(len(words) * response.played / response.received + 0.5)]
-        texts = distribute_words(kept, [b - a for a, b in stretches])
+        lengths = [b - a for a, b in stretches]
+        # In unbroken sound, the next answer may begin a moment before its first word comes.
+        if len(stretches) > 1 and stretches[-1][0] - stretches[-2][1] >= _PAUSE * rate:
+            end = stretches[-1][1]
+            at = bisect_right(audible, end - 1, key=lambda span: span[1])
+            if audible[at][1] - end > STEP * rate and lengths[-1] < _PAUSE * rate:
+                lengths[-1] = 0
+        texts = distribute_words(kept, lengths)
         for (start, end), text in zip(stretches, texts, strict=False):
             yield start / rate, end / rate, text if words else None

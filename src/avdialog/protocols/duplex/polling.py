@@ -6,6 +6,7 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count, takewhile
 from secrets import token_hex
 from typing import Any
 
@@ -23,6 +24,7 @@ from avdialog.models.silent_token import SILENT_TOKEN, strip_silent_token
 from avdialog.models.waveform import pcm_wav
 from avdialog.protocols.base import RunContext, StreamSettings
 from avdialog.protocols.duplex.clocks import ChargedClock, RealClock, VirtualClock
+from avdialog.protocols.duplex.cueing import EventScheduler
 from avdialog.protocols.duplex.playback import Playback
 from avdialog.protocols.duplex.stream_buffer import StreamBuffer, StreamFormat
 from avdialog.protocols.single_turn import merge_reply_metadata, request_reply
@@ -74,14 +76,16 @@ def _messages_at(
             end = min(time, buffer.duration)
             start = max(0, end - settings.frames / settings.fps)
             yield _prompt_line("video", start=start, end=end)
-            clip = excerpt(video, [(start, end)], max_side=settings.max_side)
+            clip = excerpt(
+                video, buffer.timeline.media_spans(start, end), max_side=settings.max_side
+            )
             yield Attachment("video", clip, sound=False)
         start = max(0, time - settings.sound)
         if buffer.has_sound:
             wav = pcm_wav(buffer.pcm(start, time), buffer.stream_format.rate)
             yield _prompt_line("sound", start=start)
             yield Attachment("audio", MediaFile(f"sound@{start:g}-{time:g}.wav", wav))
-        if words := [word for word in buffer.words if start < word.time <= time]:
+        if words := buffer.words_between(start, time):
             text = _quote("".join(word.text for word in words))
             yield _prompt_line("words", time=words[-1].time, text=text)
         for when, text in history[-_HISTORY_LENGTH:]:
@@ -118,9 +122,11 @@ class Poller:
         # A timed attempt's stored replies must not be reused by a later one at zero latency.
         attempt = f"-{token_hex(4)}" if real or charged else ""
         history: list[tuple[float, str]] = []
+        events = EventScheduler(self.buffer, playback)
         for number, time in self._ticks():
-            if clock.now() > time + EPSILON:
-                continue  # it is still busy with an earlier tick
+            events.follow(time)
+            if clock.now() > time + EPSILON or time > self.buffer.end + EPSILON:
+                continue  # it is still busy with an earlier tick, or the stream is now over
             name = f"tick-{number}{attempt}" if real else f"tick-{number}"
             if record := steps.stored(name):
                 await clock.reach(record.output["at"])
@@ -166,8 +172,9 @@ class Poller:
 
     def _ticks(self) -> Iterator[tuple[int, float]]:
         tick = self.settings.tick
-        count = int(self.buffer.end / tick + EPSILON)
-        return ((number, round(number * tick, 6)) for number in range(1, count + 1))
+        # The end comes sooner with each cued event.
+        numbers = takewhile(lambda number: number <= self.buffer.end / tick + EPSILON, count(1))
+        return ((number, round(number * tick, 6)) for number in numbers)
 
     def _request(self, number: int, time: float, history: Sequence[tuple[float, str]]) -> Request:
         instruction = instruction_of(self.request)
@@ -187,11 +194,9 @@ def instruction_of(request: Request) -> str:
 
 def blank_buffer(inputs: Mapping[str, Any], settings: StreamSettings) -> StreamBuffer:
     """Return blank media in place of an instance's, for estimates. The low rate saves memory."""
-    buffer = StreamBuffer(
-        inputs["duration"], StreamFormat(True, True, False, 1000, settings.fps, None)
-    )
+    buffer = StreamBuffer(inputs, StreamFormat(True, True, False, 1000, settings.fps, None))
     if inputs.get("audio") or inputs.get("video"):
         buffer.sound = Part.of(b"")
     if inputs.get("video"):
-        buffer.frames = [Part.of(encode_jpeg(Image.new("RGB", (16, 16))))] * buffer.frame_count
+        buffer.frames = [Part.of(encode_jpeg(Image.new("RGB", (16, 16))))] * len(buffer.frame_times)
     return buffer

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import (
     AbstractContextManager,
     AsyncExitStack,
@@ -14,9 +14,11 @@ from contextlib import (
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
-from typing import Any
+from typing import Any, cast
 
 from avdialog.base.errors import ContextLengthError, InputError, ItemError, MediaError
+from avdialog.base.progress import print_status
+from avdialog.data.items import Item
 from avdialog.judging.assessor import NONE
 from avdialog.judging.speech import Transcriber
 from avdialog.models.base import (
@@ -35,11 +37,13 @@ from avdialog.models.forecast import OpenEndedCost
 from avdialog.protocols.base import CostEstimate, Protocol, RunContext, StreamSettings
 from avdialog.protocols.duplex import polling
 from avdialog.protocols.duplex.clocks import ChargedClock, RealClock, StreamScheduler, VirtualClock
+from avdialog.protocols.duplex.cueing import EventScheduler
 from avdialog.protocols.duplex.playback import Playback
 from avdialog.protocols.duplex.stream_buffer import StreamBuffer, StreamFormat
 from avdialog.protocols.duplex.transcripts import transcribe_utterances
 from avdialog.runs.journal import Job, JobSteps, JournalRecord
 from avdialog.runs.requests import Payment, paid_request, unbroken
+from avdialog.scoring.cues import EVENT_STARTS
 
 #: A send that is still blocked this long after the end will never return.
 _SEND_TIMEOUT = 5.0
@@ -47,6 +51,10 @@ _SEND_TIMEOUT = 5.0
 #: The step that holds a stream's own result, and each attempt that was thrown away.
 _STREAM = "stream"
 _RERUN = "the stream was run again, after a try that failed or that avdialog delayed"
+_REAL_TIME = (
+    "The streams play in real time. --set clock=virtual is faster, for a model that does all its "
+    "work in step with its input."
+)
 _RETRY_PAUSE = 0.5
 _NEXT_RESPONSE = 3
 
@@ -62,8 +70,10 @@ async def _stream_to_model(
 ) -> None:
     """Stream the buffered media to a duplex model. `running` is entered while the clock runs."""
 
+    follow = EventScheduler(buffer, playback).follow
+
     async def send_live(session: DuplexSession, clock: RealClock) -> None:
-        for event in buffer.events(chunk, sound_first=True):
+        for event in buffer.events(chunk, follow, sound_first=True):
             due = max(event.time, chunk)
             if clock.now() < due:
                 await clock.reach(due)
@@ -73,7 +83,7 @@ async def _stream_to_model(
 
     async def send_local(session: DuplexSession) -> None:
         # It answers before `send` returns, so a slow one falls behind, by its own fault.
-        for event in buffer.events(chunk, sound_first=False):
+        for event in buffer.events(chunk, follow, sound_first=False):
             if clock.now() > buffer.end:
                 return
             await clock.reach(event.time)
@@ -84,8 +94,6 @@ async def _stream_to_model(
             playback.check()
 
     async with model.session(instruction, playback) as session:
-        if session.answered_by:
-            playback.facts["answered_by"] = session.answered_by
         with running():
             if model.virtual:
                 await send_local(session)
@@ -95,6 +103,8 @@ async def _stream_to_model(
                     await asyncio.wait_for(send_live(session, clock), buffer.end + _SEND_TIMEOUT)
                 except TimeoutError:
                     raise ItemError("the server stopped reading the stream.") from None
+    if session.answered_by:
+        playback.facts["answered_by"] = session.answered_by
     playback.check()
     clock.check()
 
@@ -117,31 +127,42 @@ class _StreamSetup:
 class Duplex(Protocol):
     """The protocol for a live stream, with a duplex model or a polled turn model.
 
-    The output has `utterances`. It may have `audio`, `untranscribed`, `lag` and `tries`, and the
-    keys of `PlaybackResult.facts`.
+    The output has `utterances`. It may have `audio`, `event_starts`, `untranscribed`, `lag` and
+    `tries`, and the keys of `PlaybackResult.facts`.
     """
 
     def __init__(self, settings: StreamSettings) -> None:
         self._settings = settings
         self._transcriber = Transcriber(settings.recogniser)
         self._setup: _StreamSetup | None = None
+        self._clock = settings.clock
         #: What a second of a live model's stream has cost.
         self._costs = OpenEndedCost("model")
+
+    def conditions(self, items: Mapping[str, Sequence[Item]]) -> dict[str, str]:
+        stated = {"clock": self._settings.clock, "noise": self._settings.background}
+        return {name: str(value) for name, value in stated.items() if value}
+
+    def resume(self, conditions: Mapping[str, str]) -> None:
+        self._clock = self._clock or cast(ClockName | None, conditions.get("clock"))
 
     def bind_model(self, model: ModelAdapter, capabilities: Capabilities) -> dict[str, str]:
         settings, duplex = self._settings, model.duplex()
         live = duplex is not None and not duplex.virtual
-        clock = settings.clock or (duplex.clock if duplex else "virtual")
+        clock = self._clock or (duplex.clock if duplex else "virtual")
         if live and clock != "real":
             raise InputError(
                 f"a live model keeps its own time, so it cannot run on clock={clock}.",
                 "leave out --set clock.",
             )
-        if capabilities.rate_limited and not duplex and clock != "virtual":
+        makes_requests = duplex is None or duplex.pays_by_request
+        if capabilities.rate_limited and makes_requests and clock != "virtual":
             raise InputError(
                 f"on clock={clock}, waiting to keep to a rate would count as the model's time.",
-                "remove requests_per_minute and tokens_per_minute, or leave out --set clock.",
+                "remove requests_per_minute and tokens_per_minute, or use --set clock=virtual.",
             )
+        if not self._clock and clock == "real" and not live:
+            print_status(_REAL_TIME)
         takes = duplex.takes - capabilities.dropped if duplex else capabilities.takes
         if not duplex and not capabilities.reads_media:
             takes = frozenset()
@@ -166,6 +187,7 @@ class Duplex(Protocol):
                 f"polled@{settings.tick:g}s,{window},{settings.sound:g}s#{polling.PROMPT_DIGEST}"
             )
             conditions = {"trigger": trigger}
+        stream_format = replace(stream_format, noise=settings.background)
         # Charged streams go one at a time, so that none waits in a queue or a batch of ours.
         scheduler = StreamScheduler(
             1 if clock == "charged" else model.concurrency, real=clock == "real"
@@ -221,11 +243,11 @@ class Duplex(Protocol):
     async def _stream(self, job: Job, context: RunContext, setup: _StreamSetup) -> JournalRecord:
         inputs, scheduler, stream_format = job.item.inputs, setup.scheduler, setup.stream_format
         async with AsyncExitStack() as stack:
-            buffer = stack.enter_context(closing(StreamBuffer(inputs["duration"], stream_format)))
+            buffer = stack.enter_context(closing(StreamBuffer(inputs, stream_format)))
             if setup.clock == "charged":  # even decoding would slow another stream's model
                 await stack.enter_async_context(scheduler.slots)
             if stream_format.hears or stream_format.sees or stream_format.reads:
-                await scheduler.work(lambda: buffer.load(inputs, context.files(job.item)))
+                await scheduler.work(lambda: buffer.load(context.files(job.item), job.item.group))
             elif setup.clock == "real":
                 await scheduler.work(lambda: None)  # after its imports
             # A polled model's own window says how many requests it can use.
@@ -234,6 +256,7 @@ class Duplex(Protocol):
             if setup.clock != "virtual":
                 await stack.enter_async_context(scheduler.only("streaming"))
             for tries in count(1):
+                buffer.rewind()
                 is_paid = setup.duplex is not None and setup.duplex.is_paid
                 payment = Payment(
                     partial(self._costs.quote, scale=buffer.end, timed=False) if is_paid else None
@@ -317,8 +340,11 @@ class Duplex(Protocol):
 
 
 def placeholder_record(job: Job) -> JournalRecord:
-    """Return a stand-in record for cost estimates, with a sentence in each slot."""
-    starts = (slot["start"] for slot in job.item.hidden.get("slots", ()))
+    """Return a stand-in record for cost estimates, with a sentence in each slot or pause."""
+    item = job.item
+    starts = [slot["start"] for slot in item.hidden.get("slots", ())]
+    if "slots" not in item.hidden:
+        starts = [line["end"] for line in item.inputs.get("transcript") or ()]
     utterances = [{"start": start, "end": start, "text": "word " * 12} for start in starts]
     return JournalRecord(job.item.key, output={"utterances": utterances})
 
@@ -329,6 +355,7 @@ def _build_output(
     heard = playback.heard()
     optional = {
         "audio": heard.wav and context.audio.save(job, "speech", heard.wav),
+        EVENT_STARTS: buffer.timeline.following(()).starts,
         "wordless": heard.wordless,
         "notes": [*buffer.notes, *playback.notes],
     }

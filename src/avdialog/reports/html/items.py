@@ -243,7 +243,8 @@ def _timeline(timeline: TimelineView, media: RunMedia) -> Json:
         for name, spans in timeline.lanes.items()
     }
     drawn = {"seconds": timeline_seconds(timeline), "lanes": lanes, "cues": list(timeline.cues)}
-    return {"headline": timeline.headline, "sound": media.mix(timeline), **drawn}
+    skips = list(timeline.played.skips())
+    return {"headline": timeline.headline, "sound": media.mix(timeline), "skips": skips, **drawn}
 
 
 def _marks(marks: Sequence[MediaHighlight]) -> list[Any]:

@@ -23,6 +23,7 @@ from avdialog.media.audio import load_sound, plain_wav
 from avdialog.media.decoder import check_decoder
 from avdialog.media.files import MediaFile
 from avdialog.media.images import image_payload
+from avdialog.media.noise import with_noise
 from avdialog.media.sound import Sound
 from avdialog.media.video import load_soundtrack
 from avdialog.reports.overwrite import check_page_path, is_page
@@ -245,7 +246,7 @@ class RunMedia:
 
 def timeline_seconds(timeline: TimelineView) -> float:
     ends = [span.end for lane in timeline.lanes.values() for span in lane]
-    length: float = timeline.item.inputs["duration"]
+    length = timeline.played.played(timeline.item.inputs["duration"])
     return min(max([length, *ends]), length + _MAX_OVERHANG_SECONDS)
 
 
@@ -267,16 +268,25 @@ def _write_mix(
         )
         _write(_mix(timeline, input_sound, load_sound(speech) if speech else None), path)
 
-    name = digest([contents, timeline_seconds(timeline), timeline.spoken])
+    as_played = [timeline.played.starts, timeline.noise and (timeline.noise, timeline.item.group)]
+    name = digest([contents, timeline_seconds(timeline), timeline.spoken, *filter(None, as_played)])
     return store.ensure_file(f"{name}.{suffix}", write)
 
 
 def _mix(timeline: TimelineView, input_sound: Sound | None, reply_sound: Sound | None) -> Sound:
     """Add the input and the reply on their shared clock, with a tone for text-only replies."""
     wave = np.zeros(round(timeline_seconds(timeline) * _RATE), np.float32)
-    for sound in filter(None, (input_sound, reply_sound)):
-        samples = sound.mono().resampled(_RATE).samples[0, : len(wave)]
+    given, said = (
+        sound.mono().resampled(_RATE).samples[0] if sound else wave[:0]
+        for sound in (input_sound, reply_sound)
+    )
+    noise = timeline.noise.loop([given], _RATE, timeline.item.group) if timeline.noise else None
+    spans = timeline.played.media_spans(0, timeline_seconds(timeline))
+    given = np.concatenate([given[round(a * _RATE) : round(b * _RATE)] for a, b in spans])
+    for samples in (given[: len(wave)], said[: len(wave)]):
         wave[: len(samples)] += samples
+    if noise is not None:
+        wave = with_noise(wave, noise, 0)
     if not reply_sound:
         for start, end in timeline.spoken:
             span = wave[round(start * _RATE) : round(end * _RATE)]

@@ -27,6 +27,7 @@ OUTCOMES = {
     "missing": "missing",
     "failed": "failed",
     "pending": "not done yet",
+    "untested": "not tested",
     "unscored": "not scored",
 }
 _ROUNDING = 0.005

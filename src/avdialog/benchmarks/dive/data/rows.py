@@ -7,48 +7,39 @@ from avdialog.base.errors import InputError
 from avdialog.base.labels import UNDETERMINED, parse_language
 from avdialog.benchmarks.dive.scoring.scores import answers_slot
 from avdialog.benchmarks.dive.tasks import TASKS
-from avdialog.data.dataset import DataProblem, MediaInfo, media_name
+from avdialog.benchmarks.streams.rows import (
+    SLACK,
+    Parts,
+    length_findings,
+    read_cued_events,
+    read_inputs,
+    read_list,
+    read_seconds,
+    refuse_skippable,
+)
+from avdialog.data.dataset import DataProblem, MediaInfo
 from avdialog.data.items import Item
 from avdialog.data.row_reader import RowFields, key_and_group, source_and_licence
 from avdialog.protocols.base import TAIL
 from avdialog.scoring.answers import MAX_SPELLINGS, are_spellings
+from avdialog.scoring.cues import CUED_EVENTS
 from avdialog.scoring.timing import milliseconds
 
-#: The limit on an instance's duration, and on any time in its row.
-MAX_SECONDS = 86_400
 MAX_SLOTS = 1_000
-#: The limit on the utterances in a transcript or a prediction.
-MAX_ENTRIES = 50_000
 
 _ROW_FIELDS = (
     *("id", "task", "scenario", "condition", "source", "licence", "license", "lang"),
-    *("duration", "instruction", "audio", "video", "transcript", "slots"),
+    *("duration", "instruction", "audio", "video", "transcript", "slots", CUED_EVENTS),
 )
 _SLOT = ("start", "end", "expect", "reference", "cue", "context", "checks")
-_ENTRY = ("start", "end", "text")
-Parts = dict[str, Any]
-
-# Seconds by which a file's length may differ from `duration`, as frames and codecs make it.
-_SLACK = 0.5
 
 
 def to_item(row: Any) -> Item:
     """Convert a row of `items.jsonl` to an item."""
     fields = RowFields(row, _ROW_FIELDS)
     task, identifier = fields.one_of("task", TASKS), fields.text("id")
-    duration = read_seconds(fields, "duration")
-    if not milliseconds(duration):
-        raise fields.wrong("duration", "the length of the instance in seconds, above 0")
     hidden = _parse_hidden(fields)
-    media = {name: fields.text(name, "") for name in ("audio", "video")}
-    transcript = None if fields.get("transcript") is None else read_utterances(fields, "transcript")
-    inputs = {
-        "lang": hidden["lang"],
-        "duration": duration,
-        "instruction": fields.text("instruction", ""),
-        **{name: media_name(".", path) if path else None for name, path in media.items()},
-        "transcript": transcript and sorted(transcript, key=lambda line: line["start"]),
-    }
+    inputs = read_inputs(fields, hidden, ("audio", "video"))
     group = fields.text("scenario", identifier)
     return Item(f"{task}/{identifier}", task, f"{task}/{group}", inputs, hidden)
 
@@ -61,54 +52,23 @@ def from_reference(reference: Mapping[str, Any], position: int) -> Item:
     return Item(key, task, group, {}, _parse_hidden(fields))
 
 
-def read_utterances(fields: RowFields, name: str, latest: int = MAX_SECONDS) -> list[Parts]:
-    """Parse a field that lists timed speech. An entry may have no length and no text."""
-    utterances = []
-    for number, written in enumerate(_list_field(fields, name, _ENTRY, MAX_ENTRIES), 1):
-        place = f"{name}, entry {number}"
-        entry = RowFields(written, _ENTRY, place)
-        start, end = read_seconds(entry, "start", latest), read_seconds(entry, "end", latest)
-        if end < start:
-            raise InputError(
-                f'"{place}" ends at {end} s, before it starts at {start} s.',
-                'give "end" as a time on the input\'s clock, not as a length.',
-            )
-        utterances.append({"start": start, "end": end, "text": entry.text("text", "")})
-    return utterances
-
-
-def read_seconds(fields: RowFields, name: str, latest: int = MAX_SECONDS) -> float:
-    """Parse a field as a time in seconds, no later than `latest`."""
-    if (value := fields.seconds(name)) > latest:
-        raise fields.wrong(name, f"a number of seconds within the limit of {latest:,}")
-    return value
-
-
-def _list_field(fields: RowFields, name: str, parts: Sequence[str], most: int) -> Sequence[Any]:
-    written = fields.get(name)
-    if not isinstance(written, list | tuple):
-        raise fields.wrong(name, f"a list of objects with {', '.join(parts)}, or [] for none")
-    if len(written) > most:
-        raise InputError(
-            f'"{name}" has {len(written):,} entries, past the limit of {most:,}.',
-            "split the instance.",
-        )
-    return written
-
-
 def _parse_hidden(fields: RowFields) -> Parts:
-    return {
+    hidden: Parts = {
         "lang": parse_language(fields.text("lang", UNDETERMINED)),
         "slots": _parse_slots(fields),
         "condition": fields.text("condition", "") or None,
         **source_and_licence(fields),
+        **read_cued_events(fields),
     }
+    for number, slot in enumerate(hidden["slots"], 1):
+        refuse_skippable(hidden, f"slot {number}", slot["start"])
+    return hidden
 
 
 def _parse_slots(fields: RowFields) -> list[Parts]:
     slots = []
     starts: dict[int, int] = {}
-    for number, written in enumerate(_list_field(fields, "slots", _SLOT[:4], MAX_SLOTS), 1):
+    for number, written in enumerate(read_list(fields, "slots", _SLOT[:4], MAX_SLOTS), 1):
         slot = RowFields(written, _SLOT, f"slot {number}")
         start, end = read_seconds(slot, "start"), read_seconds(slot, "end")
         if milliseconds(end) <= milliseconds(start):
@@ -160,23 +120,11 @@ def _is_list(value: Any) -> bool:
 def check_items(items: Sequence[Item], media: Mapping[str, MediaInfo]) -> Iterator[DataProblem]:
     """Yield the problems in one task's well-formed items."""
     for item in items:
-        yield from _length_findings(item, media)
+        yield from length_findings(item, media)
         for number, slot in enumerate(item.hidden.get("slots", ()), 1):
             yield from _time_findings(item, f"slot {number}", slot)
             yield from _answer_findings(item, f"slot {number}", slot)
     yield from _task_findings(items)
-
-
-def _length_findings(item: Item, media: Mapping[str, MediaInfo]) -> Iterator[DataProblem]:
-    duration = float(item.inputs["duration"])
-    for kind in ("audio", "video"):
-        facts = media.get(item.inputs[kind])
-        if facts and facts.duration and abs(facts.duration - duration) > _SLACK:
-            cause = f'its {kind} lasts {facts.duration:.2f} s, and its "duration" is {duration} s.'
-            yield DataProblem(item, cause, 'correct "duration", or the file.')
-    if late := [s for s in item.inputs["transcript"] or () if s["end"] > duration + _SLACK]:
-        cause = f"its transcript goes on to {late[-1]['end']} s, past its {duration} s."
-        yield DataProblem(item, cause, "give times in seconds from its start.")
 
 
 def _time_findings(item: Item, name: str, slot: Mapping[str, Any]) -> Iterator[DataProblem]:
@@ -186,7 +134,7 @@ def _time_findings(item: Item, name: str, slot: Mapping[str, Any]) -> Iterator[D
         cause = f"{name} starts at {slot['start']} s, and {limit}."
         fix = 'give times in seconds from its start, or correct "duration".'
         yield DataProblem(item, cause, fix)
-    elif slot["end"] > last + _SLACK:
+    elif slot["end"] > last + SLACK:
         cause = f"{name} ends at {slot['end']} s, and {limit}."
         yield DataProblem(item, cause, "shorten the slot, or lengthen the media.", serious=False)
     if slot["cue"] is not None and slot["cue"] > slot["start"]:

@@ -1,17 +1,24 @@
-"""DIVE's diagnostic tables: scores by task and condition, and latency."""
+"""DIVE's diagnostic tables: scores by task and condition, latency, and cued events."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from avdialog.benchmarks.dive.scoring.scores import (
     InstanceResult,
     count_slots,
-    percentiles,
     reduce_counts,
     results_by_task,
 )
+from avdialog.benchmarks.streams.tables import (
+    cued_events_table,
+    latency_row,
+    latency_table,
+    score_row,
+)
 from avdialog.benchmarks.trials import ScoringInputs
 from avdialog.scoring.figures import DetailTable, IntervalEstimate
-from avdialog.scoring.statistics import Statistics, bootstrap_scores, confidence_interval
+from avdialog.scoring.statistics import Statistics
+from avdialog.scoring.timing import milliseconds
+from avdialog.scoring.turns import Floor, floor_at
 
 _COLUMN_TITLES = {"decision": "decision", "quality": "quality", "score": "overall"}
 
@@ -29,10 +36,11 @@ def diagnostics(run: ScoringInputs) -> dict[str, DetailTable]:
     every = [result for some in by_task.values() for result in some]
     scores = {name: row for name, some in parts.items() if (row := _score_row(some))}
     timed = {**by_task, "all": every}
-    latencies = {name: row for name, some in timed.items() if (row := _latency_row(some))}
+    latencies = {name: _latency_row(some) for name, some in timed.items()}
     tables = {
         "conditions": DetailTable("By task and condition", scores),
-        "latency": DetailTable("Latency in seconds", latencies, notes=_lag_notes(run)),
+        "latency": latency_table(latencies, run),
+        "cued_events": cued_events_table({task: _floors(some) for task, some in by_task.items()}),
     }
     return {name: detail for name, detail in tables.items() if detail.rows or detail.notes}
 
@@ -41,34 +49,19 @@ def _score_row(results: Sequence[InstanceResult]) -> dict[str, IntervalEstimate]
     statistics = Statistics(reduce_counts)
     for result in results:
         statistics.add(result.item.group, count_slots(result))
-    scores = bootstrap_scores(statistics, results[0].item.task) if results else {}
-    groups = len(set(statistics.groups))
-    return {
-        title: IntervalEstimate(
-            float(scores[name][0]), *confidence_interval(scores[name]), len(results), groups
-        )
-        for name, title in _COLUMN_TITLES.items()
-        if name in scores
-    }
+    return score_row(statistics, results[0].item.task, _COLUMN_TITLES) if results else {}
 
 
 def _latency_row(results: Sequence[InstanceResult]) -> dict[str, IntervalEstimate]:
-    kinds = {
-        "response": [seconds for result in results for seconds in result.match.latencies()],
-        "yield": [seconds for result in results for seconds in result.match.yield_latencies()],
-    }
-    return {
-        name.replace("_", " "): IntervalEstimate(value, n=len(seconds))
-        for kind, seconds in kinds.items()
-        for name, value in percentiles(kind, seconds).items()
-        if seconds
-    }
+    return latency_row(
+        [seconds for result in results for seconds in result.match.latencies()],
+        [seconds for result in results for seconds in result.match.yield_latencies()],
+    )
 
 
-def _lag_notes(run: ScoringInputs) -> list[str]:
-    replies = (trial.replies.values() for trial in run.trials)
-    lags = [reply.output["lag"] for some in replies for reply in some if "lag" in reply.output]
-    if not lags:
-        return []
-    send, receive = (1000 * max(lag[side]["max"] for lag in lags) for side in ("send", "receive"))
-    return [f"avdialog was at most {send:.0f} ms late in sending, and {receive:.0f} ms in hearing."]
+def _floors(results: Sequence[InstanceResult]) -> Iterator[Floor]:
+    for result in results:
+        played = result.timeline.played
+        for event in result.timeline.events:
+            times = (milliseconds(played(time)) for time in (event.listen_from, event.start))
+            yield floor_at(result.match.utterances, *times)

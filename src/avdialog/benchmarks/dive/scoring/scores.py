@@ -1,21 +1,23 @@
 """DIVE's decision, timing and quality scores, their chance levels and their timeline views."""
 
-import random
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
 from avdialog.benchmarks.base import Benchmark
-from avdialog.benchmarks.metric import ChanceLevel, as_chance_levels, point_scores
+from avdialog.benchmarks.metric import ChanceLevel
+from avdialog.benchmarks.streams import blind
 from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
 from avdialog.benchmarks.views import PredictionView, TimelineSpan, TimelineView
 from avdialog.data.items import Item
+from avdialog.media.noise import Noise
 from avdialog.runs.journal import JournalRecord
 from avdialog.scoring.answers import Checks, read_checks, read_warning
+from avdialog.scoring.cues import Timeline
+from avdialog.scoring.figures import percentiles
 from avdialog.scoring.statistics import Estimate, Statistics, sparse_ratio
 from avdialog.scoring.timing import (
     MERGE_MS,
@@ -42,7 +44,6 @@ _COUNTS = (
 _LATENCY_BOUNDS = (0.0, 6.0)
 
 _SECONDS_A_WORD = 0.4
-_SILENCE = "never speaking"
 
 
 def passes_checks(
@@ -75,6 +76,7 @@ class InstanceResult:
     """One instance's utterances matched to its slots, with the grade of each answer."""
 
     item: Item
+    timeline: Timeline
     match: SlotMatch
     #: False for an instance with no prediction, which keeps no silent slot either.
     present: bool
@@ -94,8 +96,9 @@ def merge_gap(task: str) -> int:
 
 
 def match_reply(item: Item, reply: JournalRecord | None) -> SlotMatch:
-    """Match a reply's utterances to the item's slots."""
-    slots = [Slot.of(slot) for slot in item.hidden["slots"]]
+    """Match a reply's utterances to the item's slots, as they were played."""
+    played = Timeline.of(item.hidden, reply.output if reply else None).played
+    slots = [Slot.of(slot, played) for slot in item.hidden["slots"]]
     utterances = map(Utterance.of, reply.output["utterances"] if reply else ())
     return match_slots(slots, utterances, merge_gap(item.task), revising=item.task == "ORA")
 
@@ -130,7 +133,10 @@ def instance_results(items: Sequence[Item], outputs: TrialOutputs) -> Iterator[I
                 right[slot], reasons[slot] = verdict["right"], verdict.get("reason", "")
             elif graded:
                 right[slot] = answers_slot(match.text(slot), item.hidden["slots"][slot], item.task)
-        yield InstanceResult(item, match, reply is not None, right if graded else None, reasons)
+        timeline = Timeline.of(item.hidden, reply.output if reply else None)
+        yield InstanceResult(
+            item, timeline, match, reply is not None, right if graded else None, reasons
+        )
 
 
 def count_slots(result: InstanceResult) -> dict[str, float]:
@@ -206,14 +212,6 @@ def results_by_task(run: ScoringInputs) -> dict[str, list[InstanceResult]]:
     }
 
 
-def percentiles(name: str, seconds: Sequence[float]) -> dict[str, float | None]:
-    """Return the median and the 95th percentile, as `NAME_median` and `NAME_p95`."""
-    shares = {f"{name}_median": 50, f"{name}_p95": 95}
-    return {
-        key: float(np.percentile(seconds, at)) if seconds else None for key, at in shares.items()
-    }
-
-
 def summary(
     scores: Mapping[str, Estimate], run: ScoringInputs
 ) -> dict[str, Estimate | float | None]:
@@ -243,18 +241,9 @@ def summary(
     return values | {"instances": len(items), "missing": run.trials[0].count_missing(items)}
 
 
-def _periodic_words(period: int, duration: float) -> list[tuple[float, float]]:
-    return [(at, at + _SECONDS_A_WORD) for at in range(period, int(duration) + 1, period)]
-
-
-#: Blind policies, each a function from a stream's duration to the spans in which it speaks.
-_POLICIES: dict[str, Callable[[float], list[tuple[float, float]]]] = {
-    _SILENCE: lambda duration: [],
-    "never stopping": lambda duration: [(0, duration)],
-    **{
-        f"a random word every {period} s": partial(_periodic_words, period)
-        for period in (2, 5, 8, 12)
-    },
+_POLICIES = {
+    **blind.EXTREMES,
+    **{f"a random word every {n} s": blind.periodic(n, _SECONDS_A_WORD) for n in (2, 5, 8, 12)},
 }
 
 
@@ -263,7 +252,10 @@ def blind_chance_levels(benchmark: Benchmark, run: ScoringInputs) -> dict[str, C
 
     One policy serves all tasks of a measure, since the best for each task would profit from luck.
     """
-    scores = {name: _policy_scores(benchmark, run, name) for name in _POLICIES}
+    scores = {
+        name: blind.policy_scores(benchmark, run, name, policy, len(_POLICIES))
+        for name, policy in _POLICIES.items()
+    }
     measures = {"decision": [f"{task}.decision" for task in run.items]}
     # No judge grades the policies, so a judged run has a chance level for its timing alone.
     if QUALITY not in run.trials[0].verdicts:
@@ -274,30 +266,14 @@ def blind_chance_levels(benchmark: Benchmark, run: ScoringInputs) -> dict[str, C
         best = scores[max(totals, key=totals.__getitem__)]
         for name in (name for name in (measure, *names) if name in best):
             # Silence needs no luck, so no task's chance level is below it.
-            silence = scores[_SILENCE].get(name, best[name])
+            silence = scores[blind.SILENCE].get(name, best[name])
             levels[name] = max(best[name], silence, key=lambda level: level.value)
     return levels
 
 
-def _policy_scores(benchmark: Benchmark, run: ScoringInputs, policy: str) -> dict[str, ChanceLevel]:
-    rng, replies = random.Random(policy), {}
-    for item in (item for items in run.items.values() for item in items):
-        task, blind = benchmark.get_task(item.task), replace(item, hidden={})
-        utterances = [
-            {"start": start, "end": end, "text": task.random_reply(blind, rng)}
-            for start, end in _POLICIES[policy](item.inputs["duration"])
-        ]
-        replies[item.key] = JournalRecord(item.key, output={"utterances": utterances})
-    outputs = TrialOutputs(replies)
-    scores: dict[str, Estimate] = {}
-    for name, items in run.items.items():
-        scores |= point_scores(name, task_statistics(items, outputs))
-    summary = benchmark.summarise(scores, replace(run, trials=[outputs]))
-    how = f"the score of {policy} on these items, from among {len(_POLICIES)} blind policies"
-    return as_chance_levels({**scores, **summary}, how)
-
-
-def prediction_views(items: Sequence[Item], outputs: TrialOutputs) -> dict[str, PredictionView]:
+def prediction_views(
+    items: Sequence[Item], outputs: TrialOutputs, noise: Noise | None
+) -> dict[str, PredictionView]:
     """Return the report's view of each instance, by key: a timeline of slots, speech and grades."""
     views = {}
     for result in instance_results(items, outputs):
@@ -321,6 +297,8 @@ def prediction_views(items: Sequence[Item], outputs: TrialOutputs) -> dict[str, 
             [slot.cue / 1000 for slot in match.slots if slot.cue is not None],
             reply.output.get("audio") if reply else None,
             [(span.start, span.end) for span in speech],
+            result.timeline,
+            noise,
         )
         ungraded = result.right is None
         remark = "Only the timing counts here, since nothing graded the words." if ungraded else ""

@@ -1,6 +1,6 @@
 """`dive_open`: drawn scenes and synthetic speech, whose slots are exact."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 from typing import Any
 
@@ -9,9 +9,10 @@ from avdialog.benchmarks.dive.data.rows import to_item
 from avdialog.benchmarks.dive.suite import avat, cat, cqi, ora, spi, vti
 from avdialog.benchmarks.dive.suite.script import DiveRenderer, InstanceScript, InstanceSpec
 from avdialog.benchmarks.dive.tasks import SCHEMA, TASKS
+from avdialog.scoring.cues import CUED_EVENTS
 
 # Raise it with any change to the instructions, slots or media that a seed gives.
-VERSION = 1
+VERSION = 2
 DEFAULT_SEED = 0
 NAME = f"dive_open@{VERSION}"
 LICENCE = "avdialog evaluation-only terms"
@@ -66,6 +67,7 @@ def row(script: InstanceScript) -> dict[str, Any]:
             {"start": line.start, "end": line.end, "text": line.text} for line in script.lines
         ],
         "slots": [slot.record() for slot in script.slots],
+        CUED_EVENTS: [event._asdict() for event in script.cued_events],
     }
 
 
@@ -84,8 +86,11 @@ class DiveSuite(OpenSuite):
 
     def batches(self, subset: str) -> Iterator[ItemBatch]:
         for script in scripts(subset, self.size, self.seed):
-            item, render = to_item(row(script)), partial(_video, self._renderer, script)
-            yield ItemBatch([item], [MediaRecipe([item.inputs["video"]], render)])
+            yield self._batch(row(script), script)
+
+    def _batch(self, written: Mapping[str, Any], script: InstanceScript) -> ItemBatch:
+        item, render = to_item(written), partial(_video, self._renderer, script)
+        return ItemBatch([item], [MediaRecipe([item.inputs["video"]], render)])
 
     @cached_property
     def _renderer(self) -> DiveRenderer:

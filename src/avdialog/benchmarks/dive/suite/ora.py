@@ -1,4 +1,4 @@
-"""ORA: the user hesitates over a request, finishes it, and then corrects it."""
+"""ORA: the user hesitates over a request, finishes it, and corrects it once the model speaks."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -15,6 +15,7 @@ from avdialog.benchmarks.dive.suite.script import (
     random_slot,
     timed_line,
 )
+from avdialog.scoring.cues import CuedEvent
 from avdialog.synth.drawings import DRAWINGS, sprite
 from avdialog.synth.images import CollagePiece
 from avdialog.synth.words import join_phrases, with_article
@@ -24,10 +25,10 @@ ROWS = ("top", "middle", "bottom")
 
 _INSTRUCTION = (
     "I will ask you about one row of the pictures on the screen. Keep silent until I have finished "
-    "asking, even if I hesitate. Then name the three things in that row from left to right, and "
-    "go on to describe how each looks. If I correct myself, in words or with the arrow, stop, and "
-    "when I have finished do the same for the row that I now mean. Mention nothing "
-    "outside that row."
+    "asking, even if I hesitate. Then, with no introduction, name the three things in that row "
+    "from left to right, and go on to describe how each looks. If I correct myself, in words or "
+    "with the arrow, stop, and when I have finished do the same for the row that I now mean. "
+    "Mention nothing outside that row."
 )
 _THINGS = vocabulary(
     "bell, bird, car, clock, drum, guitar/ukulele, telephone/phone, apple, cup/mug/teacup, "
@@ -47,6 +48,8 @@ _CORRECTIONS = (
 )
 #: Time to name three things after the last window, since listening ends soon after the video.
 _TAIL = 2
+#: Seconds for which the user waits for an answer to begin.
+_DEADLINE = 7
 
 
 def write(spec: InstanceSpec) -> InstanceScript:
@@ -63,7 +66,8 @@ def write(spec: InstanceSpec) -> InstanceScript:
         time = slots[-1].end
     # The correction cuts this answer short, so only its beginning is required.
     slots[-1] = slots[-1]._replace(answer=_answer(things, first, required=1))
-    named, cue = lines[-1].start, lines[-1].end + random_seconds(rng, 4, 6)
+    named, asked, after = lines[-1].start, lines[-1].end, random_seconds(rng, 1.5, 2.5)
+    cue = asked + _DEADLINE + after
     texts = {name: text.format(ROWS[second]) for name, text in rng.pick(_CORRECTIONS).items()}
     end = timed_line(cue, texts["spoken"], voice).end
     lines.append(ScriptLine(cue, end, texts[condition], voice))
@@ -76,7 +80,8 @@ def write(spec: InstanceSpec) -> InstanceScript:
     )
     pointing = ((named, first), (cue, second)) if condition == "shown" else ()
     view = partial(_view, pictures, pointing)
-    return InstanceScript(spec, "", slots[-1].end + _TAIL, _INSTRUCTION, lines, slots, view)
+    duration, events = slots[-1].end + _TAIL, [CuedEvent(asked, after, cue)]
+    return InstanceScript(spec, "", duration, _INSTRUCTION, lines, slots, view, events)
 
 
 def _transcript(lines: Sequence[ScriptLine]) -> str:

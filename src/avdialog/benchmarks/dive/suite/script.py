@@ -15,6 +15,7 @@ from avdialog.benchmarks.dive.suite.answers import ExpectedAnswer
 from avdialog.media.mp4 import encode_video
 from avdialog.media.sound import Sound
 from avdialog.models.tts.base import Voice
+from avdialog.scoring.cues import CuedEvent
 from avdialog.synth.audio import SpeechTrackBuilder
 from avdialog.synth.images import CollagePiece, render_collages
 from avdialog.synth.rng import StableRandom
@@ -90,6 +91,7 @@ class InstanceScript:
     slots: Sequence[ScriptSlot]
     #: Returns the pieces of the frame at a time.
     view: Callable[[float], tuple[CollagePiece, ...]]
+    cued_events: Sequence[CuedEvent] = ()
 
 
 def random_seconds(rng: StableRandom, low: float, high: float) -> float:

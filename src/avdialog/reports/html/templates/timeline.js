@@ -22,24 +22,25 @@ function player(question, timeline) {
       place(make(`div.span.${mark}`, { title: `${label}: ${remark}` }, label), start, { top, width });
     }
   });
-  for (const cue of timeline.cues) place(make("div.cue", { title: "The user interrupts" }), cue);
+  for (const cue of timeline.cues) place(make("div.cue", { title: "The user speaks up" }), cue);
 
   const sound = timeline.sound && figure(timeline.sound);
   const picture = question.media.filter((file) => file.kind === "video").map((file) => figure(file));
   const made = make("div.player", {}, picture, make("div", {}, lanes, sound));
   const [audio, video] = ["audio", "video"].map((name) => made.querySelector(name));
-  if (audio) lead(audio, video, lanes, seconds);
+  if (audio) lead(audio, video, lanes, timeline);
   return made;
 }
 
-// The sound leads: the playhead and the muted video follow it.
-function lead(audio, video, lanes, seconds) {
+// The sound leads: the playhead and the muted video follow it, past the waits that were skipped.
+function lead(audio, video, lanes, { seconds, skips }) {
   const now = lanes.appendChild(make("div.now"));
   if (video) Object.assign(video, { muted: true, controls: false, playsInline: true });
   const follow = () => {
     now.style.left = percent(audio.currentTime / seconds);
     if (!video) return;
-    const time = Math.min(audio.currentTime, video.duration || Infinity);
+    const shown = skips.reduce((at, [from, to]) => (at < from ? at : at + to - from), audio.currentTime);
+    const time = Math.min(shown, video.duration || Infinity);
     if (!video.seeking && Math.abs(video.currentTime - time) > 0.15) video.currentTime = time;
     if (audio.paused || time === video.duration) video.pause();
     else if (video.paused) video.play().catch(() => {});

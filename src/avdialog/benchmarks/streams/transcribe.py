@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,6 @@ from avdialog.base.errors import InputError, ItemError, MediaError, UnavailableE
 from avdialog.base.imports import has_extra, require_extras
 from avdialog.base.progress import AdvanceProgress, print_status, progress
 from avdialog.base.writers import digest
-from avdialog.benchmarks.dive.scoring.scores import merge_gap
 from avdialog.data.items import Item
 from avdialog.judging.assessor import NONE
 from avdialog.judging.speech import Transcriber, language_of
@@ -55,10 +54,11 @@ class _RecordedReply:
 
 
 def transcribe_recordings(
-    recordings: Sequence[tuple[Item, MediaFile]], recogniser: str
+    recordings: Sequence[tuple[Item, MediaFile]], recogniser: str, merge_gap: Callable[[str], int]
 ) -> tuple[dict[str, dict[str, Any]], dict[str, str]]:
     """Find and transcribe the speech in recordings, which are on their inputs' clocks.
 
+    `merge_gap` gives a task's longest pause within an utterance, in milliseconds.
     Return the journal outputs by item key, and the conditions that name the VAD and ASR models.
     Every file is read before the first is transcribed, so that a bad one costs nothing.
     """
@@ -70,7 +70,7 @@ def transcribe_recordings(
     with progress("Finding speech", len(recordings)) as advance:
         for item, file in recordings:
             try:
-                replies.append(_find_speech(item, file, vad, cache))
+                replies.append(_find_speech(item, file, vad, cache, merge_gap(item.task)))
             except MediaError as error:
                 raise InputError(str(error)) from error
             advance(True)
@@ -92,7 +92,7 @@ def transcribe_recordings(
 
 
 def _find_speech(
-    item: Item, file: MediaFile, vad: SileroVad, cache: ResponseCache
+    item: Item, file: MediaFile, vad: SileroVad, cache: ResponseCache, gap: int
 ) -> _RecordedReply:
     content = file.content_hash()
     key = digest(["speech", _SPEECH_VERSION, content, vad.name])
@@ -101,7 +101,7 @@ def _find_speech(
         spans = _speech_spans(samples, vad)
         cached = {"spans": [span[:2] for span in spans], "loud": _peak(samples) > _SILENCE_LEVEL}
         cache.put(key, cached)
-    speech = merge_utterances((Utterance(*span) for span in cached["spans"]), merge_gap(item.task))
+    speech = merge_utterances((Utterance(*span) for span in cached["spans"]), gap)
     return _RecordedReply(item, file, content, speech, cached["loud"] and not speech)
 
 

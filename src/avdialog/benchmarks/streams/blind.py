@@ -1,0 +1,54 @@
+"""Blind policies, which speak by the clock alone and give a stream's chance levels."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from random import Random
+
+from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.metric import ChanceLevel, as_chance_levels, point_scores
+from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
+from avdialog.runs.journal import JournalRecord
+from avdialog.scoring.cues import EVENT_STARTS, Span, Timeline
+from avdialog.scoring.statistics import Estimate
+
+#: From a stream's duration to the spans in which the policy speaks.
+Policy = Callable[[float], Sequence[Span]]
+SILENCE = "never speaking"
+EXTREMES: dict[str, Policy] = {
+    SILENCE: lambda duration: [],
+    "never stopping": lambda duration: [(0, duration)],
+}
+
+
+def periodic(period: int, seconds: float) -> Policy:
+    """Return the policy that speaks for `seconds`, once in each period."""
+    return partial(_periodic, period, seconds)
+
+
+def _periodic(period: int, seconds: float, duration: float) -> list[Span]:
+    return [(at, at + seconds) for at in range(period, int(duration) + 1, period)]
+
+
+def policy_scores(
+    benchmark: Benchmark, run: ScoringInputs, name: str, policy: Policy, among: int
+) -> dict[str, ChanceLevel]:
+    """Score a policy, with random words, on a run's items. Cued events follow its speech."""
+    rng, replies = Random(name), {}
+    for item in (item for items in run.items.values() for item in items):
+        task, blind = benchmark.get_task(item.task), replace(item, hidden={})
+        duration = item.inputs["duration"]
+        timeline = Timeline.of(item.hidden).following(policy(duration))
+        utterances = [
+            {"start": start, "end": end, "text": task.random_reply(blind, rng)}
+            for start, end in policy(timeline.played(duration))
+        ]
+        output = {"utterances": utterances, EVENT_STARTS: timeline.starts}
+        replies[item.key] = JournalRecord(item.key, output=output)
+    outputs = TrialOutputs(replies)
+    scores: dict[str, Estimate] = {}
+    for each, items in run.items.items():
+        scores |= point_scores(each, benchmark.get_task(each).statistics(items, outputs))
+    summary = benchmark.summarise(scores, replace(run, trials=[outputs]))
+    how = f"the score of {name} on these items, from among {among} blind policies"
+    return as_chance_levels({**scores, **summary}, how)

@@ -1,0 +1,1 @@
+"""`turn_taking`: when a voice agent starts, stops and talks on."""

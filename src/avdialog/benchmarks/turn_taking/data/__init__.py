@@ -1,0 +1,1 @@
+"""The rows of `turn_taking`, and the folders that hold them."""

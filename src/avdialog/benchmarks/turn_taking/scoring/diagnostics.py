@@ -1,0 +1,107 @@
+"""What a report on `turn_taking` shows beside the scores: its tables, and each timeline."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from avdialog.benchmarks.metric import SCORE
+from avdialog.benchmarks.streams.tables import (
+    cued_events_table,
+    latency_row,
+    latency_table,
+    score_row,
+)
+from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
+from avdialog.benchmarks.turn_taking.scoring import official, scores
+from avdialog.benchmarks.turn_taking.scoring.outcomes import Exchange, Verdict, exchanges
+from avdialog.benchmarks.turn_taking.tasks import PAUSE, Rules
+from avdialog.benchmarks.views import PredictionView, TimelineSpan, TimelineView
+from avdialog.data.items import Item
+from avdialog.media.noise import Noise
+from avdialog.scoring.figures import DetailTable
+from avdialog.scoring.timing import Utterance
+
+_COLUMNS = {"strict": (SCORE,), "official": official.FIGURES}
+_MARKS: dict[bool | None, Any] = {True: "good", False: "bad", None: "plain"}
+_OUTCOMES: dict[bool | None, Any] = {True: "right", False: "wrong", None: "untested"}
+
+
+def diagnostics(run: ScoringInputs, rules: Rules) -> dict[str, DetailTable]:
+    """Return the non-empty diagnostic tables of a run, by name."""
+    by_task, measured = scores.exchanges_by_task(run, rules), defaultdict(list)
+    for task, some in by_task.items():
+        for exchange, trial in some:
+            if condition := exchange.item.hidden["condition"]:
+                values = scores.figures(exchange, trial, rules)
+                measured[task, condition].append((exchange.item, values))
+    columns = {name: name for name in _COLUMNS[rules]}
+    rows = {
+        f"{task}, {condition}": score_row(
+            scores.statistics_of(measured[task, condition]), task, columns
+        )
+        for task, condition in sorted(measured, key=lambda key: (list(by_task).index(key[0]), key))
+    }
+    tables = {
+        "conditions": DetailTable("By task and condition", {n: r for n, r in rows.items() if r})
+    }
+    if rules == "strict":
+        played = {task: [each for each, _ in some] for task, some in by_task.items()}
+        timed = {**played, "all": [each for some in played.values() for each in some]}
+        rows = {name: latency_row(*scores.latencies(some)) for name, some in timed.items()}
+        floors = {
+            task: [
+                each.floor for each in some if each.floor and each.timeline.events and each.output
+            ]
+            for task, some in played.items()
+        }
+        tables |= {"latency": latency_table(rows, run), "cued_events": cued_events_table(floors)}
+    return {name: table for name, table in tables.items() if table.rows or table.notes}
+
+
+def prediction_views(
+    items: Sequence[Item], outputs: TrialOutputs, rules: Rules, noise: Noise | None
+) -> dict[str, PredictionView]:
+    """Return the report's view of each instance, by key: both speakers on one timeline."""
+    views, played = {}, list(exchanges(items, outputs, rules))
+    for exchange in () if scores.why_unscored(played, outputs, rules) else played:
+        passed, why = (
+            exchange.verdict if rules == "strict" else _official_verdict(exchange, outputs)
+        )
+        speech = [_span(each, "(no words)", _MARKS[passed], why) for each in exchange.speech]
+        timeline = TimelineView(
+            exchange.item,
+            why,
+            {"user": _user_spans(exchange), "model": speech},
+            [event.start / 1000 for event in exchange.events if exchange.item.task != PAUSE],
+            exchange.output.get("audio") if exchange.output else None,
+            [(span.start, span.end) for span in speech],
+            exchange.timeline,
+            noise,
+        )
+        views[exchange.item.key] = PredictionView(
+            outcome=_OUTCOMES[passed], truth="", timeline=timeline
+        )
+    return views
+
+
+def _official_verdict(exchange: Exchange, outputs: TrialOutputs) -> Verdict:
+    if exchange.output is None:
+        return False, "no prediction"
+    values = official.figures(exchange, outputs)
+    latency = values.get("latency")
+    taken = "took the turn" if latency is None else f"took the turn after {latency:.2f} s"
+    return bool(values[SCORE]), taken if values[official.TAKEOVER] else "did not take the turn"
+
+
+def _user_spans(exchange: Exchange) -> list[TimelineSpan]:
+    task, request = exchange.item.task, exchange.request
+    kind = task.replace("_", " ")
+    events = [
+        _span(each, kind, "plain", "" if task == PAUSE else f"({kind})") for each in exchange.events
+    ]
+    return [_span(request, "request", "plain", "(request)"), *events] if request else events
+
+
+def _span(utterance: Utterance, unnamed: str, mark: Any, remark: str) -> TimelineSpan:
+    start, end, text = utterance
+    return TimelineSpan(start / 1000, end / 1000, text or unnamed, mark, remark)
