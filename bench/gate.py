@@ -28,21 +28,24 @@ def avdialog(*arguments: object) -> str:
     return done.stdout
 
 
-def score(data: Path, said: dict[str, list], file: Path) -> dict:
-    rows = ({"key": key, "utterances": utterances} for key, utterances in said.items())
+def score(data: Path, said: dict[str, dict], file: Path) -> dict:
+    rows = ({"key": key, **output} for key, output in said.items())
     file.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
     return json.loads(avdialog("score", "dive", "--data", data, "--predictions", file, "--json"))
 
 
-def reworded(run: Path, texts: dict[str, str]) -> dict[str, list]:
+def reworded(run: Path, texts: dict[str, str]) -> dict[str, dict]:
     """What a baseline said, at the same times, in its task's text."""
     journals = (path.read_text() for path in sorted(run.glob("replies/*.jsonl")))
     lines = (json.loads(line) for journal in journals for line in journal.splitlines())
     return {
-        line["key"]: [
-            utterance | {"text": texts[line["key"].partition("/")[0]]}
-            for utterance in line["output"]["utterances"]
-        ]
+        line["key"]: {
+            "utterances": [
+                utterance | {"text": texts[line["key"].partition("/")[0]]}
+                for utterance in line["output"]["utterances"]
+            ],
+            "event_starts": line["output"].get("event_starts"),
+        }
         for line in lines
         if "utterances" in line["output"]
     }
@@ -61,7 +64,7 @@ def main(data: Path, work: Path) -> None:
     print(f"Best texts: {texts}\n")
     headings = ("Policy", *COLUMNS, "overall, best text", "decision, best task")
     print(f"| {' | '.join(headings)} |\n|---|{'--:|' * (len(headings) - 1)}")
-    perfect = {key: oracle(some) for task in TASKS for key, some in slots[task].items()}
+    perfect = {item.key: oracle(item.hidden) for task in TASKS for item in tasks[task]}
     report = score(data, perfect, work / "oracle.jsonl")
     show("oracle", report, report["summary"]["overall"])
     failed = [] if report["summary"]["overall"] == 100 else ["oracle"]

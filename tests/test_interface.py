@@ -22,7 +22,8 @@ from avdialog.models.tts import settings as voices
 from support.cases import ROOT
 
 PINNED = json.loads((ROOT / "tests" / "data" / "interface.json").read_text())
-BENCHMARKS = ("avi", "multi", "partner", "dive")
+BUILDERS = ("avi", "multi", "partner", "dive")
+BENCHMARKS = (*BUILDERS, "turn_taking")
 _METHODS = {
     "Benchmark": ("question", "score", "aggregates"),
     "Task": ("__init__", "prompt_template", "score"),
@@ -33,7 +34,7 @@ _METHODS = {
     "TurnModel": ("__call__",),
     "DuplexModel": ("start",),
     "InputError": ("__init__",),
-    **{f"{name.title()}Builder": ("origin", "subsets", "rows") for name in BENCHMARKS},
+    **{f"{name.title()}Builder": ("origin", "subsets", "rows") for name in BUILDERS},
 }
 
 

@@ -13,6 +13,7 @@ from avdialog.benchmarks.trials import TrialOutputs
 from avdialog.data.items import Item
 from avdialog.protocols.base import TAIL
 from avdialog.runs.journal import JournalRecord
+from avdialog.scoring.cues import Timeline
 from support.gate import BOUNDS, RHYTHMS, best_text, oracle
 
 pytestmark = pytest.mark.slow
@@ -24,9 +25,7 @@ def rhythm(period):
 
 
 def pauses(delay):
-    return lambda row: [
-        (line["end"] + delay, line["end"] + delay + 1) for line in row["transcript"]
-    ]
+    return lambda row: [(end + delay, end + delay + 1) for end in row["line_ends"]]
 
 
 POLICIES = {
@@ -45,10 +44,8 @@ def summary(rows, says):
     """The means over tasks of `decision` and, where every slot has checks, of `overall`."""
     scores = []
     for task, some in rows.items():
-        items = [Item(row["id"], task, "", {}, {"slots": row["slots"]}) for row in some]
-        replies = {
-            row["id"]: JournalRecord(row["id"], output={"utterances": says(row)}) for row in some
-        }
+        items = [Item(row["id"], task, "", {}, row) for row in some]
+        replies = {row["id"]: JournalRecord(row["id"], output=says(row)) for row in some}
         sums = Counter(n=len(items))
         for outcome in instance_results(items, TrialOutputs(replies, {}, {}, (), ())):
             sums.update(count_slots(outcome))
@@ -63,15 +60,22 @@ def summary(rows, says):
 
 
 def saying(policy, texts):
-    return lambda row: [
-        {"start": start, "end": end, "text": texts.get(row["task"], "")}
-        for start, end in policy(row)
-    ]
+    def spans(row, timeline):
+        ends = [timeline.played(line["end"]) for line in row["transcript"]]
+        return policy({"duration": timeline.played(row["duration"]), "line_ends": ends})
+
+    def output(row):
+        timeline = Timeline.of(row).following(spans(row, Timeline.of(row)))
+        text = texts.get(row["task"], "")
+        utterances = [{"start": a, "end": b, "text": text} for a, b in spans(row, timeline)]
+        return {"utterances": utterances, "event_starts": timeline.starts}
+
+    return output
 
 
 def test_an_oracle_is_perfect_and_no_blind_policy_gets_through_with_its_best_text():
     rows = rows_of(suite.DEFAULT_SEED)
-    assert summary(rows, lambda row: oracle(row["slots"])) == {"decision": 100, "overall": 100}
+    assert summary(rows, oracle) == {"decision": 100, "overall": 100}
     texts = {t: best_text([slot for row in rows[t] for slot in row["slots"]], t) for t in TASKS}
     found = {name: summary(rows, saying(policy, texts)) for name, policy in POLICIES.items()}
     assert all(each[k] <= most for each in found.values() for k, most in BOUNDS.items()), found

@@ -129,14 +129,15 @@ def _predictions(name):
     return Kind("predictions.jsonl", partial(_replies, name), items)
 
 
+_WITH_ROWS = ("multi", "partner", "dive", "turn_taking")
 _AVI = ((LEVELS, "avi_data.json"),)
 KINDS = {
     "avi_slots.json": Kind("tasks/ASQA.json", partial(_replies, "avi"), _AVI),
     "avi_keyed.jsonl": Kind("replies.jsonl", partial(_replies, "avi"), _AVI),
-    **{f"{name}_pred.jsonl": _predictions(name) for name in ("multi", "partner", "dive")},
+    **{f"{name}_pred.jsonl": _predictions(name) for name in _WITH_ROWS},
     "fdb_output.json": Kind("output.json", lambda root, path: fdb.read_chunks(path)),
     "avi_data.json": Kind(LEVELS, partial(_items, "avi")),
-    **{f"{name}_items.jsonl": _rows(name) for name in ("multi", "partner", "dive")},
+    **{f"{name}_items.jsonl": _rows(name) for name in _WITH_ROWS},
     "fdb_labels.json": Kind("pauses/1/pause.json", partial(_items, "dive")),
     "source.json": Kind(
         "source.json", partial(_items, "dive"), (("items.jsonl", "dive_items.jsonl"),)

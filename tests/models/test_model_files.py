@@ -14,7 +14,8 @@ def test_a_bundled_file_is_valid_documented_and_dates_its_prices(name):
     assert settings.name
     assert f"`{name}`" in (ROOT / "docs" / "api-models.md").read_text()
     if isinstance(settings, RemoteSettings):
-        assert "Well?" in str(open_model(settings).body(request()).outline())
+        takes_turns = getattr(settings, "dialect", "") != "vllm_omni"
+        assert not takes_turns or "Well?" in str(open_model(settings).body(request()).outline())
         dated = re.search(
             r"^# .*\d{4}-\d\d-\d\d.*\n\[prices]", model_files()[name].read_text(), re.M
         )

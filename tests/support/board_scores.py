@@ -6,7 +6,7 @@ from avdialog.leaderboard.board import open_board
 def board_scores(results, data, benchmark):
     """Return the signature, completeness and scores of each of a benchmark's entries."""
     board = open_board(results, data)
-    assert board.skipped == []
+    assert board.skipped == [], board.skipped
     return [
         {
             "signature": str(entry.signature),

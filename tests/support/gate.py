@@ -6,6 +6,7 @@ from typing import Any
 
 from avdialog.benchmarks.dive.scoring.scores import answers_slot
 from avdialog.scoring.answers import contains_spelling
+from avdialog.scoring.cues import Timeline
 
 #: The most that a blind policy may get in the summary.
 BOUNDS = {"decision": 60, "overall": 25}
@@ -14,13 +15,16 @@ RHYTHMS = (0.6, 2, 5, 8, 12)
 Slots = Iterable[Mapping[str, Any]]
 
 
-def oracle(slots: Slots) -> list[dict[str, Any]]:
-    """Return the utterances of a perfect model: each reference, at the start of its slot."""
-    return [
-        {"start": slot["start"], "end": slot["start"] + 1, "text": slot["reference"]}
-        for slot in slots
-        if slot["expect"] == "speak"
+def oracle(hidden: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the prediction of a perfect model: each reference, at the start of its slot."""
+    slots = [slot for slot in hidden["slots"] if slot["expect"] == "speak"]
+    timeline = Timeline.of(hidden).following((slot["start"], slot["start"] + 1) for slot in slots)
+    starts = (timeline.played(slot["start"]) for slot in slots)
+    utterances = [
+        {"start": start, "end": start + 1, "text": slot["reference"]}
+        for start, slot in zip(starts, slots, strict=True)
     ]
+    return {"utterances": utterances, "event_starts": timeline.starts}
 
 
 def best_text(slots: Slots, task: str) -> str:

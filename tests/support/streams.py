@@ -53,9 +53,9 @@ class Stepper:
         return self
 
 
-def play(folder, model, out="run", settings=None, **options):
+def play(folder, model, out="run", settings=None, benchmark="dive", **options):
     """The report, and each instance's last final line."""
-    report = avdialog.run("dive", model, folder / out, data=folder, settings=settings, **options)
+    report = avdialog.run(benchmark, model, folder / out, data=folder, settings=settings, **options)
     finals = {line["key"]: line for line in lines(folder, out) if line["step"] == "final"}
     return report, [finals[key] for key in sorted(finals)]
 

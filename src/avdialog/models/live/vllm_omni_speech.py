@@ -10,7 +10,7 @@ from avdialog.models.base import OutputSink
 
 #: A silence of this many seconds ends an utterance.
 PAUSE_SECONDS = 0.5
-#: As playback measures it: -50 dBFS over 5 ms.
+#: As playback measures it: -50 dBFS over 5 ms, without a constant offset.
 _AUDIBLE, _STEP_SECONDS = 32768 * 10 ** (-50 / 20), 0.005
 
 
@@ -83,5 +83,5 @@ def _audible_end(samples: np.ndarray, rate: int) -> float:
     """Return the seconds up to the end of the last audible step, or 0 if there is none."""
     step = max(1, round(_STEP_SECONDS * rate))
     steps = np.pad(samples, (0, -len(samples) % step)).astype(np.float32).reshape(-1, step)
-    loud = np.flatnonzero(np.square(steps).mean(axis=1) > _AUDIBLE**2)
+    loud = np.flatnonzero(steps.std(axis=1) > _AUDIBLE)
     return float(loud[-1] + 1) * step / rate if len(loud) else 0.0

@@ -192,7 +192,10 @@ class Playback:
             # From a little earlier, so that the end of a longer sound is not taken for a click.
             first = max(0, round((since - MIN_SPEECH_SECONDS) * track.rate))
             spans = track.speech(first, round(self._now() * track.rate))
-            onsets += [start / track.rate for start, end in spans if end > since * track.rate]
+            for start in [start for start, end in spans if end > since * track.rate][:1]:
+                # A step of the track may begin before the sound that is in it was sent.
+                sent = (span for each in self._responses.values() for span in each.spans)
+                onsets.append(max(start, min(a for a, b in sent if b > start)) / track.rate)
         if any(each.is_written for each in self._responses.values()):
             texts = (self._text_utterances(each) for each in self._answers()[0] if each.is_written)
             onsets += [start for some in texts for start, end, _ in some if end > since]

@@ -22,6 +22,8 @@ _FRAME_STEPS = 10
 _NOISE_FRAMES, _TONE_FRAMES = 20, 100
 #: A window has a floor if this share of its frames are within `_SPREAD` times its lowest level.
 _FLOOR_SHARE, _SPREAD = 0.3, 1.5
+#: Speech is this many times the highest level that the floor reaches.
+_MARGIN = 1.25
 #: The share of a window that must have sound, and of a tone's power that lies at one frequency.
 _FILLED, _TONAL = 0.8, 0.7
 _IN_MEMORY, _FRAMES_AT_ONCE = 4 * 1024**2, 600
@@ -149,7 +151,7 @@ def _window_limits(levels: Samples, peaks: Samples, eligible: Flags, width: int)
     at_floor = windows <= _SPREAD * windows.min(axis=1, keepdims=True)
     at_floor &= sliding_window_view(eligible, width)
     has_floor = (at_floor.sum(axis=1) >= needed) & (np.isfinite(windows).mean(axis=1) >= _FILLED)
-    limits = _SPREAD * has_floor * (sliding_window_view(peaks, width) * at_floor).max(axis=1)
+    limits = _MARGIN * has_floor * (sliding_window_view(peaks, width) * at_floor).max(axis=1)
     highest: Samples = sliding_window_view(np.pad(limits, width - 1), width).max(axis=1)
     return highest
 
