@@ -190,5 +190,5 @@ def test_the_accelerate_example_gives_one_processs_numbers_with_two(data, tmp_pa
     replies = outputs(tmp_path / "two")
     assert replies == outputs(tmp_path / "one")
     assert len(replies) == sum(sizes.values())
-    assert len({text for text, _, _ in replies.values()}) > len(replies) / 2
+    assert len({text for text, *_ in replies.values()}) > len(replies) / 2
     assert_same(avdialog.report("two"), avdialog.report("one"))

@@ -29,12 +29,12 @@ from support.commands import cli, journal, model_file
 from support.dialogues import LIGHT
 from support.live import live_server
 
-# Of the fingerprints in the index of each `avdialog data build NAME_open` of version 1.
+# Of the fingerprints in the index of each `avdialog data build NAME_open`.
 FINGERPRINTS = {
     "avi": "b7da1d429b406ce4",
     "multi": "34df9ee654878c31",
     "partner": "641581ac0a12d1e3",
-    "dive": "efe74594802b3d96",
+    "dive": "05bc843673ea0410",
 }
 #: Tasks with a picture and with a sound, which need no torch.
 QUICK = "VMIC,ASQA"

@@ -98,7 +98,7 @@ def python(hub, command, start=subprocess.run, cwd=None, **environment):
 
 def test_a_dry_run_lists_everything_and_builds_and_asks_nothing(hub):
     done = publish(flags=["--dry-run"])
-    suites = [f"{name}_open" for name in ("avi", "multi", "partner", "dive")]
+    suites = [f"{name}_open" for name in ("avi", "multi", "partner", "dive", "turn_taking")]
     names = [*suites, "avdialog-results", "avdialog-leaderboard", *metric_names()]
     listed = [line.split()[1] for line in done.stdout.splitlines() if line.startswith("  ")]
     assert (done.exit_code, sorted(listed)) == (0, sorted(f"team/{name}" for name in names))
@@ -258,7 +258,8 @@ def test_on_a_free_accounts_first_day_a_stranger_gets_from_the_card_to_the_board
     avdialog.build("partner_open", suite, size=2)
     done = publish(suite)
     spaces = [name for kind, name in site.repos if kind == "space"]
-    assert spaces[:5] == [f"team/{n}" for n in ("avi", "dive", "multi", "partner", "benchmark")]
+    first = ("avi", "dive", "multi", "partner", "turn_taking", "benchmark")
+    assert spaces[:6] == [f"team/{name}" for name in first]
     left = sorted({f"team/{name}" for name in metric_names()} - set(spaces))
     listed = done.stdout.partition("Not uploaded: ")[2].strip().split(", ")
     assert (done.exit_code, len(spaces), sorted(listed)) == (2, 20, sorted([*left, SPACE[1]]))

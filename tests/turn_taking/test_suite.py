@@ -64,11 +64,14 @@ def test_each_blind_policy_fails_the_tasks_that_it_should(tmp_path, noise):
         "yielding": [100, 100, 100, 0, 0],
         "unyielding": [100, 100, 0, 100, 50],
     }
+    signatures = set()
     for name, tasks in expected.items():
         report = avdialog.run(
             "turn_taking", f"baseline:{name}", tmp_path / name, limit=8, settings={"noise": noise}
         )
         assert scores(report) == (tasks, 0), name
+        signatures.add(report["signature"])
+    assert len(signatures) == 1, "so that a board ranks them together"
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pkgutil import resolve_name
-from typing import Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 from pydantic import model_validator
 
@@ -72,6 +72,9 @@ class DialogueSettings(SpeechSettings):
 
 class StreamSettings(SpeechSettings):
     """The settings of a stream."""
+
+    #: False where a model's way of choosing when to speak is the very thing that is compared.
+    SIGNS_TRIGGER: ClassVar[bool] = True
 
     #: By default a stored run's, or else the model's own. A polled model's is virtual.
     clock: ClockName | None = _unsigned(None)

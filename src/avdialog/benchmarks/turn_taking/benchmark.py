@@ -72,14 +72,17 @@ _ASSESSORS: dict[str, Sequence[Assessor]] = {
 class TurnTakingSettings(StreamSettings):
     """The keys of `--set`."""
 
+    SIGNS_TRIGGER = False
+
     rules: Rules = setting("strict", decides="scores")
+    recogniser: str = setting(NONE, decides=("replies", "scores"), signed=False)
 
     @model_validator(mode="before")
     @classmethod
     def _default_recogniser(cls, values: Any) -> Any:
-        """Transcribe only for the official rules, since ours need no words."""
+        """Transcribe for the official rules, which count words."""
         is_official = values.get("rules") == "official"
-        return {"recogniser": DEFAULT_RECOGNISER if is_official else NONE, **values}
+        return {"recogniser": DEFAULT_RECOGNISER, **values} if is_official else values
 
 
 class TurnTakingFormat(StreamDataFormat):

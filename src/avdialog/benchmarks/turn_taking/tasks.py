@@ -17,6 +17,9 @@ DESCRIPTIONS = {
 }
 TASKS = tuple(DESCRIPTIONS)
 
+#: Marks each pause in the text of a request.
+HESITATION = " … "
+
 Rules = Literal["strict", "official"]
 
 SCHEMA = DatasetSchema("turn_taking", (MediaColumn("audio", "audio", many=False),))

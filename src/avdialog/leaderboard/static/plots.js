@@ -68,7 +68,7 @@ function timelinePlot(lanes, seconds) {
       words(44, 30 * n + 19, name === "model" ? "you" : name, "end"),
       spans.map((span) => {
         const left = within(span.start), width = Math.max(3, within(span.end) - left);
-        return shape("g", {}, hint(`${span.label}: ${span.remark}`),
+        return shape("g", {}, hint(span.remark ? `${span.label}: ${span.remark}` : span.label),
           shape("rect", { x: left, y: 30 * n + 4, width, height: 22, rx: 3, class: span.mark }),
           width > 20 && words(left + width / 2, 30 * n + 19, clipped(span.label, Math.floor(width / 5.5))));
       }),

@@ -155,7 +155,7 @@ function drawMarking({ result, answers, timelines }) {
     else shown?.classList.add("chosen");
   }));
   const byScore = result.score == null ? null : { 0: "wrong", 100: "right" }[result.score] ?? "partly";
-  const said = (name, span) => `${name === "model" ? "You" : span.label}, ${span.start.toFixed(1)} to ${span.end.toFixed(1)} s: ${span.remark}`;
+  const said = (name, span) => `${name === "model" ? "You" : span.label}, ${span.start.toFixed(1)} to ${span.end.toFixed(1)} s${span.remark && `: ${span.remark}`}`;
   fill("marking", make("div", { className: "card" },
     make("dl", {}, numbers.map(([name, value]) => stat(name, figure(value, name))),
       result.false_alarms != null && stat("false_alarms", `${result.false_alarms}`)),

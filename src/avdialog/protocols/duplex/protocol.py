@@ -238,6 +238,8 @@ class Duplex(Protocol):
         await self._transcriber.close()
 
     def _duplex_conditions(self, trigger: str) -> dict[str, str]:
+        if not (self._settings.SIGNS_TRIGGER or trigger.startswith("polled")):
+            trigger = OWN_TRIGGER
         return {"trigger": trigger, "chunk": f"{1000 * self._settings.chunk:g}ms"}
 
     async def _stream(self, job: Job, context: RunContext, setup: _StreamSetup) -> JournalRecord:

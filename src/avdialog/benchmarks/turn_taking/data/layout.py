@@ -45,7 +45,7 @@ _TASK_OF_SUBSET = {
 
 def is_layout(folder: Path) -> bool:
     """Return whether the folder has such rows in `items.jsonl`, or Full-Duplex-Bench examples."""
-    return has_items(folder, TASKS, telltales=("request", "events")) or fdb.is_layout(folder)
+    return has_items(folder, TASKS) or fdb.is_layout(folder)
 
 
 def read_layout(folder: Path, tasks: Collection[str]) -> Dataset:

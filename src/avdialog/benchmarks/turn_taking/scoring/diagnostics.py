@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain, repeat
 from typing import Any
 
 from avdialog.benchmarks.metric import SCORE
@@ -14,7 +15,7 @@ from avdialog.benchmarks.streams.tables import (
 from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
 from avdialog.benchmarks.turn_taking.scoring import official, scores
 from avdialog.benchmarks.turn_taking.scoring.outcomes import Exchange, Verdict, exchanges
-from avdialog.benchmarks.turn_taking.tasks import PAUSE, Rules
+from avdialog.benchmarks.turn_taking.tasks import HESITATION, PAUSE, Rules
 from avdialog.benchmarks.views import PredictionView, TimelineSpan, TimelineView
 from avdialog.data.items import Item
 from avdialog.media.noise import Noise
@@ -67,7 +68,7 @@ def prediction_views(
         passed, why = (
             exchange.verdict if rules == "strict" else _official_verdict(exchange, outputs)
         )
-        speech = [_span(each, "(no words)", _MARKS[passed], why) for each in exchange.speech]
+        speech = [_span(each, "(no words)", _MARKS[passed]) for each in exchange.speech]
         timeline = TimelineView(
             exchange.item,
             why,
@@ -94,14 +95,19 @@ def _official_verdict(exchange: Exchange, outputs: TrialOutputs) -> Verdict:
 
 
 def _user_spans(exchange: Exchange) -> list[TimelineSpan]:
-    task, request = exchange.item.task, exchange.request
-    kind = task.replace("_", " ")
-    events = [
-        _span(each, kind, "plain", "" if task == PAUSE else f"({kind})") for each in exchange.events
-    ]
-    return [_span(request, "request", "plain", "(request)"), *events] if request else events
+    """Return the user's speech, in which a pause is a gap."""
+    request, events = exchange.request, exchange.events
+    if not request or exchange.item.task != PAUSE:
+        kind = f"({exchange.item.task.replace('_', ' ')})"
+        asked = [_span(request, "(request)", "plain")] if request else []
+        return [*asked, *(_span(each, kind, "plain") for each in events)]
+    edges = [request.start, *(edge for pause in events for edge in pause[:2]), request.end]
+    parts = zip(
+        edges[::2], edges[1::2], chain(request.text.split(HESITATION), repeat("")), strict=False
+    )
+    return [_span(Utterance(*part), "(request)", "plain") for part in parts]
 
 
-def _span(utterance: Utterance, unnamed: str, mark: Any, remark: str) -> TimelineSpan:
+def _span(utterance: Utterance, unnamed: str, mark: Any) -> TimelineSpan:
     start, end, text = utterance
-    return TimelineSpan(start / 1000, end / 1000, text or unnamed, mark, remark)
+    return TimelineSpan(start / 1000, end / 1000, text or unnamed, mark)

@@ -11,7 +11,7 @@ from avdialog.benchmarks.builders.suite import ItemBatch, MediaRecipe, OpenSuite
 from avdialog.benchmarks.turn_taking.data.rows import to_item
 from avdialog.benchmarks.turn_taking.suite import lines
 from avdialog.benchmarks.turn_taking.suite.script import Script, write
-from avdialog.benchmarks.turn_taking.tasks import SCHEMA, TASKS
+from avdialog.benchmarks.turn_taking.tasks import HESITATION, SCHEMA, TASKS
 from avdialog.scoring.cues import CUED_EVENTS
 from avdialog.synth import vocal
 from avdialog.synth.audio import SpeechTrackBuilder
@@ -33,7 +33,7 @@ def row(script: Script) -> dict[str, Any]:
     request, sound = script.request, script.sound
     pauses = [{"start": before.end, "end": after.start} for before, after in pairwise(request)]
     spoken = [*request, *([sound] if sound and sound.text != lines.COUGH else [])]
-    text = " … ".join(line.text for line in request)
+    text = HESITATION.join(line.text for line in request)
     return {
         "id": f"{script.task}-{script.number}",
         "task": script.task,

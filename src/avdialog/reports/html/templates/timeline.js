@@ -19,7 +19,7 @@ function player(question, timeline) {
     place(make("div.lane", {}, name), 0, { top, left: "" });
     for (const [start, end, label, mark, remark] of spans) {
       const width = percent(Math.max(Math.min(end, seconds) - start, 0) / seconds);
-      place(make(`div.span.${mark}`, { title: `${label}: ${remark}` }, label), start, { top, width });
+      place(make(`div.span.${mark}`, { title: remark ? `${label}: ${remark}` : label }, label), start, { top, width });
     }
   });
   for (const cue of timeline.cues) place(make("div.cue", { title: "The user speaks up" }), cue);
