@@ -192,3 +192,30 @@ def test_the_accelerate_example_gives_one_processs_numbers_with_two(data, tmp_pa
     assert len(replies) == sum(sizes.values())
     assert len({text for text, *_ in replies.values()}) > len(replies) / 2
     assert_same(avdialog.report("two"), avdialog.report("one"))
+
+
+class Yielder:
+    """Talks at length after a second of silence, and stops at any sound."""
+
+    clock = "virtual"
+
+    def start(self, instruction):
+        self.heard = None
+        return self
+
+    def step(self, time, audio, frame):
+        if abs(audio).max() > 0.05:
+            self.heard = time
+            return {"stop": True}
+        if self.heard and time - self.heard > 1:
+            self.heard = None
+            return "Well " * 30
+        return None
+
+
+def test_a_session_in_the_cards_loop_can_yield(data, monkeypatch):
+    avdialog.build("turn_taking_open", data, size=2)
+    ran = avdialog.run("turn_taking", scripted(monkeypatch, Yielder()), "ran", data=data)
+    looped = run_card(data, session=Yielder().start)
+    assert [looped["tasks"][task]["score"] for task in ("interruption", "backchannel")] == [100, 0]
+    assert_same(looped, ran)

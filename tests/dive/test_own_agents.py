@@ -218,3 +218,22 @@ def test_the_setting_beats_the_objects_clock_and_a_stored_run_keeps_its_own(tmp_
     agent.clock = "wall"
     with pytest.raises(InputError, match='unknown `clock` "wall"'):
         play(tmp_path, spec, "typo")
+
+
+def test_sentences_that_lead_their_sound_are_all_its_transcript(run):
+    script = spaced(("It is Berlin.", "It is big."), 0.2, 1.6) | {2.4: sound(tone(1.2))}
+    assert run(script) == (100, [(2.4, 3.6, "It is Berlin. It is big.")])
+
+
+@pytest.mark.parametrize(
+    ("level", "note"), [(-40, "all a steady noise floor"), (-20, "never fell silent")]
+)
+def test_the_report_says_when_a_floor_decided_the_result(tmp_path, monkeypatch, level, note):
+    layout(tmp_path, duration=8, slots=[SLOT])
+    script = chunks(floor("hiss", level), 0.04)
+    spec = scripted(monkeypatch, Stepper(lambda time, *_: script.get(time)))
+    report, [line] = play(tmp_path, spec, settings={"recogniser": "none"})
+    assert (note in str(report), (tmp_path / "run" / line["output"]["audio"]).is_file()) == (
+        True,
+        True,
+    )

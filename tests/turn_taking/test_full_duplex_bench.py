@@ -1,6 +1,7 @@
 """Full-Duplex-Bench as data, by our rules and by its own."""
 
 import json
+from unittest.mock import AsyncMock
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from avdialog.base.errors import InputError
 from avdialog.benchmarks.trials import TrialOutputs
 from avdialog.benchmarks.turn_taking.data.layout import HUMAN_FILE, read_layout
 from avdialog.benchmarks.turn_taking.data.rows import to_item
+from avdialog.benchmarks.turn_taking.judges import SpeechSegments
 from avdialog.benchmarks.turn_taking.scoring import official
 from avdialog.benchmarks.turn_taking.scoring.outcomes import Exchange
 from avdialog.benchmarks.turn_taking.tasks import TASKS
@@ -18,7 +20,7 @@ from avdialog.runs.journal import JournalRecord
 from support.board_scores import board_scores
 from support.cases import CASES, needs_cases
 from support.commands import cli
-from support.streams import Stepper, scripted
+from support.streams import Stepper, scripted, tone
 from support.talks import MAN, say
 from support.timelines import track, write_wav
 
@@ -206,3 +208,28 @@ def test_our_rules_hear_the_real_recordings():
         "pause": [0, None, None],
         "interruption": [100, None, pytest.approx(0.67, abs=0.03)],
     }
+
+
+def test_one_run_serves_both_rules_and_keeps_its_signature(root, tmp_path, monkeypatch):
+    heard = AsyncMock(transcribe=AsyncMock(return_value="one two three four"))
+    monkeypatch.setattr("avdialog.judging.speech.open_recogniser", lambda _: heard)
+    monkeypatch.setattr(SpeechSegments, "open", AsyncMock())
+    monkeypatch.setattr(
+        SpeechSegments, "measure", lambda self, _: self.Output(segments=[], seconds=10)
+    )
+    agent = Stepper(
+        lambda time, *_: {"audio": tone(2), "sampling_rate": 16_000} if time == 2.4 else None
+    )
+    spec, options = (
+        scripted(monkeypatch, agent),
+        {"data": root, "limit": 1, "tasks": "response,backchannel"},
+    )
+    strict = avdialog.run("turn_taking", spec, tmp_path / "run", **options)
+    assert (parts(strict, "scored"), heard.transcribe.await_count) == (
+        {"response": [1], "backchannel": [1]},
+        1,
+    )
+    report = avdialog.run("turn_taking", spec, tmp_path / "run", rules="official", **options)
+    assert parts(report, "takeover") == {"response": [100], "backchannel": [0]}
+    again = avdialog.run("turn_taking", spec, tmp_path / "run", **options)
+    assert (again["signature"], len(agent.instructions)) == (strict["signature"], 3)

@@ -1,7 +1,5 @@
 """Our rules, instance by instance."""
 
-import json
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,6 +9,7 @@ from avdialog.base.errors import InputError
 from avdialog.benchmarks.turn_taking.data.rows import to_item
 from avdialog.benchmarks.turn_taking.scoring.outcomes import Exchange
 from support.commands import cli
+from support.streams import Stepper, play, said, scripted, tone
 from support.timelines import write_rows
 
 REQUEST = {"start": 1, "end": 4}
@@ -104,8 +103,8 @@ def test_order_and_the_cutting_of_speech_into_words_change_nothing(task, drawn, 
 def score(folder, cases):
     """`cases` are each a task and its speech, or None for no prediction."""
     write_rows(folder / "items.jsonl", *(row(task, n) for n, (task, _) in enumerate(cases)))
-    said = ({"id": n, "utterances": speech(*s)} for n, (_, s) in enumerate(cases) if s is not None)
-    return avdialog.score("turn_taking", folder, write_rows(folder / "said.jsonl", *said))
+    lines = ({"id": n, "utterances": speech(*s)} for n, (_, s) in enumerate(cases) if s is not None)
+    return avdialog.score("turn_taking", folder, write_rows(folder / "said.jsonl", *lines))
 
 
 def test_overall_is_the_geometric_mean_and_latencies_pool(tmp_path):
@@ -151,6 +150,8 @@ def test_a_task_needs_half_of_its_items_tested(tmp_path, short, expected):
         ("interruption", {"events": []}, "the one sound after the request"),
         ("backchannel", {"events": speech((2, 3))}, "the one sound after the request"),
         ("backchannel", {"events": speech((7, 7.5)), **CUED}, "in the wait that is skipped"),
+        ("response", {"rules": "official", "request": None}, '"request" is missing'),
+        ("interruption", {"rules": "official", **CUED}, "no side talk or cued event"),
         ("side_talk", {"rules": "lenient"}, 'unknown rules "lenient"'),
     ],
 )
@@ -171,8 +172,32 @@ def test_other_data_has_no_official_figures_and_needs_no_judge(tmp_path):
         avdialog.run(
             "turn_taking", "baseline:silent", tmp_path / "b", data=tmp_path, judge="openai:j"
         )
-    avdialog.run("turn_taking", "baseline:silent", tmp_path / "c", data=tmp_path)
-    assert (
-        json.loads((tmp_path / "c" / "manifest.json").read_text())["settings"]["recogniser"]
-        == "none"
-    )
+
+
+def test_saved_predictions_may_say_when_the_model_stopped(tmp_path):
+    write_rows(tmp_path / "items.jsonl", row("backchannel"))
+    line = {"id": "a", "utterances": speech((5, 8.1), (8.4, 12))}
+    files = (write_rows(tmp_path / f"{n}.jsonl", line | {"stops": [8.1] * n}) for n in (0, 1))
+    reports = (avdialog.score("turn_taking", tmp_path, file) for file in files)
+    assert [report["tasks"]["backchannel"]["score"] for report in reports] == [100, 0]
+
+
+def talk(folder, monkeypatch, script, count=1):
+    """Play a script to cued backchannels. Gives the score, the last line and the agent."""
+    write_rows(folder / "items.jsonl", *(row("backchannel", n, **CUED) for n in range(count)))
+    agent = Stepper(lambda time, *_: script.get(time))
+    report, lines = play(folder, scripted(monkeypatch, agent), benchmark="turn_taking")
+    return report["tasks"]["backchannel"]["score"], lines[-1], agent
+
+
+def test_sentences_in_quick_succession_are_said_one_after_another(tmp_path, monkeypatch):
+    script = {round(4.4 + n * 0.12, 2): f"This is sentence number {n}." for n in range(5)}
+    score, line, _ = talk(tmp_path, monkeypatch, script)
+    assert (score, said(line)) == (100, [(4.4, 14.4, " ".join(script.values()))])
+
+
+def test_a_slow_voice_is_timed_by_its_sound_and_cues_by_it(tmp_path, monkeypatch):
+    script = {4.4: "Yes.", 7: {"audio": tone(8), "sampling_rate": 16_000}}
+    score, line, agent = talk(tmp_path, monkeypatch, script, count=3)
+    assert (score, said(line), line["output"]["event_starts"]) == (100, [(7, 15, "Yes.")], [8])
+    assert len(agent.instructions) == 4, "only the first stream is run again"

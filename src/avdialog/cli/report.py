@@ -10,9 +10,7 @@ from avdialog.base.progress import print_status
 from avdialog.cli import options
 from avdialog.cli.output import exit_with_gates, handle_errors, print_reports
 
-_Rules = Annotated[
-    str | None, Option(metavar="strict|official", help="For avi; default the run's own.")
-]
+_Rules = Annotated[str | None, Option(metavar="strict|official", help="By default the run's own.")]
 _Judge = Annotated[
     str | None, Option(metavar="NAME", help="Use this judge's verdicts, not the latest one's.")
 ]

@@ -254,6 +254,8 @@ class OutputSink(Protocol):
 
     #: Whether time goes on between two calls of `send`, so that work may run beside them.
     is_real_time: bool
+    #: Whether an agent's sentences are one answer, each said when the last is over.
+    queues_text: bool
 
     def queued(self) -> float:
         """Return the seconds of speech that are still to be played."""
@@ -266,6 +268,9 @@ class OutputSink(Protocol):
 
     def write(self, response: str, text: str) -> None:
         """Add to a response that is text alone."""
+
+    def gather(self, responses: Sequence[str]) -> None:
+        """Move the text of responses that have no sound to the front of the last one's."""
 
     def separate_pieces(self, response: str) -> None:
         """Put a space after each piece of a response's text, once all of it has come."""

@@ -21,10 +21,10 @@ from avdialog.models.base import (
     TimedOutputSink,
 )
 from avdialog.models.settings import BaselineSettings
+from avdialog.scoring.timing import SECONDS_A_WORD
 
 TEXT = "Okay."
 _LISTENING = ("pauses", "yielding", "unyielding")
-_WORD_SECONDS = 0.4
 #: Silence of this many seconds after speech is a pause, as it is to a server's usual detector.
 _PAUSE_SECONDS = 0.5
 #: A wait that outlasts a hesitation, and an answer that outlasts what is said during it.
@@ -101,7 +101,7 @@ class _EndlessSession(_SilentSession):
     """A session that never stops talking."""
 
     def _on_audio(self, chunk: AudioChunk) -> None:
-        if chunk.time >= self._utterances * _WORD_SECONDS:
+        if chunk.time >= self._utterances * SECONDS_A_WORD:
             self._utterances += 1
             self._sink.write("endless", f"{TEXT} ")
 
@@ -118,7 +118,7 @@ class _RhythmSession(_SilentSession):
             assert isinstance(self._sink, TimedOutputSink)
             self._utterances = beat
             # Utterances less than 0.5 s apart count as one, so a quick rhythm needs short ones.
-            self._sink.say(str(beat), TEXT, min(_WORD_SECONDS, max(0.01, self._period - 0.59)))
+            self._sink.say(str(beat), TEXT, min(SECONDS_A_WORD, max(0.01, self._period - 0.59)))
 
 
 class _ListeningSession(_SilentSession):
@@ -170,4 +170,4 @@ class _TurnSession(_ListeningSession):
             self._sink.interrupt()
             self._last_speech = chunk.time
         if self._answer_after(_TURN_END_SECONDS, chunk.time, f"{TEXT} " * _LONG_ANSWER_WORDS):
-            self._talks_until = chunk.time + _LONG_ANSWER_WORDS * _WORD_SECONDS
+            self._talks_until = chunk.time + _LONG_ANSWER_WORDS * SECONDS_A_WORD

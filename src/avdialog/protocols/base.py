@@ -75,6 +75,8 @@ class StreamSettings(SpeechSettings):
 
     #: False where a model's way of choosing when to speak is the very thing that is compared.
     SIGNS_TRIGGER: ClassVar[bool] = True
+    #: True where the length of an answer matters more than when each of its sentences came.
+    QUEUES_TEXT: ClassVar[bool] = False
 
     #: By default a stored run's, or else the model's own. A polled model's is virtual.
     clock: ClockName | None = _unsigned(None)
@@ -100,6 +102,10 @@ class StreamSettings(SpeechSettings):
         if self.noise is None and self.noise_kind != "room":
             raise ValueError("noise_kind needs a ratio in decibels, such as noise=10")
         return self
+
+    def needs_words(self, item: Item) -> bool:
+        """Return whether a run transcribes speech to this item that came without its text."""
+        return True
 
     @property
     def background(self) -> Noise | None:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from avdialog.runs.folder import AUDIO_NAME_PATTERN
 from avdialog.scoring.cues import MAX_EVENTS
 
-MAX_TURNS = 10
+MAX_TURNS, MAX_STOPS = 10, 5000
 _MARK = object()
 _Time = Annotated[float, Field(ge=0, le=1e6)]
 _AudioName = Annotated[str, Field(pattern=f"^{AUDIO_NAME_PATTERN.pattern}$")]
@@ -134,6 +134,6 @@ class StreamOutput(ReplyOutput):
     #: When each cued event began.
     event_starts: list[_Time] = submitted([], max_length=MAX_EVENTS)
     #: When the model cut its own speech short.
-    stops: list[_Time] = submitted([], max_length=5000)
+    stops: list[_Time] = submitted([], max_length=MAX_STOPS)
     #: Whether the utterances are the words of a Full-Duplex-Bench transcript, as it timed them.
     timed_words: bool = submitted(False)

@@ -9,6 +9,9 @@ from typing import Any, Literal, NamedTuple
 
 from avdialog.scoring.turns import yield_latency
 
+#: How long a word of text alone is taken to last.
+SECONDS_A_WORD = 0.4
+
 MERGE_MS = 500
 #: For a task in which counts come fast.
 QUICK_MERGE_MS = 125

@@ -18,12 +18,13 @@ from avdialog.benchmarks.predictions import (
     read_rows,
 )
 from avdialog.benchmarks.streams import fdb
-from avdialog.benchmarks.streams.rows import read_event_starts, read_utterances
+from avdialog.benchmarks.streams.rows import read_event_starts, read_times, read_utterances
 from avdialog.data.dataset import Dataset, resolve_input_file
 from avdialog.data.items import Item
 from avdialog.data.row_reader import RowFields
 from avdialog.media.files import MediaFile
 from avdialog.runs.journal import Job, JournalRecord
+from avdialog.runs.outputs import MAX_STOPS
 from avdialog.scoring.cues import CUED_EVENTS, EVENT_STARTS
 from avdialog.scoring.timing import MERGE_MS
 
@@ -37,6 +38,12 @@ class StreamDataFormat(DataFormat):
     """Reads predictions from a file of rows, a folder of `<id>.wav`, or Full-Duplex-Bench's."""
 
     importer: ClassVar[fdb.Importer]
+
+    @property
+    def recogniser(self) -> str:
+        """The ASR model that writes the words of saved recordings."""
+        name: str = self.benchmark.settings.recogniser
+        return name
 
     def merge_gap(self, task: str) -> int:
         """Return the longest pause within one of a task's utterances, in milliseconds."""
@@ -92,7 +99,7 @@ class StreamDataFormat(DataFormat):
     def _shape(self) -> RowShape:
         return RowShape(
             self.benchmark.task_names,
-            ("id", "key", "task", "utterances", "audio", "untranscribed", EVENT_STARTS),
+            ("id", "key", "task", "utterances", "audio", "untranscribed", EVENT_STARTS, "stops"),
             'write {"id", "utterances": [{"start", "end", "text"}]}.',
             by_line=True,
         )
@@ -110,6 +117,8 @@ class StreamDataFormat(DataFormat):
                     output["untranscribed"] = True
             if audio:
                 output["audio"] = audio
+            if stops := read_times(fields, "stops", MAX_STOPS):
+                output["stops"] = stops
             records.append(JournalRecord(item.key, output=output | read_event_starts(fields, item)))
 
         read(add)
@@ -122,7 +131,7 @@ class StreamDataFormat(DataFormat):
             return {}, {}
         from avdialog.benchmarks.streams.transcribe import transcribe_recordings
 
-        return transcribe_recordings(sounds, self.benchmark.settings.recogniser, self.merge_gap)
+        return transcribe_recordings(sounds, self.recogniser, self.merge_gap)
 
     def _fdb_outputs(self, root: Path, dataset: Dataset) -> Iterator[tuple[str, Path]]:
         """Yield the id and the transcript or recording of each Full-Duplex-Bench example."""

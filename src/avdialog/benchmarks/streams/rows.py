@@ -84,18 +84,24 @@ def refuse_skippable(hidden: Mapping[str, Any], name: str, start: float) -> None
 
 def read_event_starts(fields: RowFields, item: Item) -> Parts:
     """Parse when a saved prediction's cued events were played, as a field to add to it."""
-    if not (written := fields.get(EVENT_STARTS)):
+    if not (times := read_times(fields, EVENT_STARTS, MAX_EVENTS)):
         return {}
-    shape = "a list of the seconds at which each cued event began"
-    if not isinstance(written, list | tuple) or len(written) > MAX_EVENTS:
-        raise fields.wrong(EVENT_STARTS, shape)
-    times = (RowFields({EVENT_STARTS: each}, (EVENT_STARTS,)) for each in written)
-    starts = {EVENT_STARTS: [read_seconds(each, EVENT_STARTS) for each in times]}
     try:
-        Timeline.of(item.hidden or item.inputs, starts)
+        Timeline.of(item.hidden or item.inputs, {EVENT_STARTS: times})
     except ValueError as error:
-        raise InputError(f'"{EVENT_STARTS}" is wrong: {error}.', f"make it {shape}.") from None
-    return starts
+        raise InputError(
+            f'"{EVENT_STARTS}" is wrong: {error}.',
+            "give the second at which each cued event began.",
+        ) from None
+    return {EVENT_STARTS: times}
+
+
+def read_times(fields: RowFields, name: str, most: int) -> list[float]:
+    """Parse an optional field that lists times in seconds."""
+    written = fields.get(name) or ()
+    if not isinstance(written, list | tuple) or len(written) > most:
+        raise fields.wrong(name, f"a list of up to {most:,} times in seconds")
+    return [read_seconds(RowFields({name: each}, (name,)), name) for each in written]
 
 
 def read_utterances(fields: RowFields, name: str, latest: int = MAX_SECONDS) -> list[Parts]:

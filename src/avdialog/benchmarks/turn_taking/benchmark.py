@@ -1,13 +1,11 @@
 """`turn_taking`: its settings, data format, tasks and aggregates."""
 
 import random
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
-
-from pydantic import model_validator
 
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.metric import SCORE, ChanceLevel, Display, Metric, Summary
@@ -32,7 +30,6 @@ from avdialog.benchmarks.views import PredictionView, ReferenceView
 from avdialog.data.dataset import DataProblem, Dataset, MediaInfo
 from avdialog.data.items import Item
 from avdialog.judging.assessor import NONE, Assessor
-from avdialog.judging.speech import DEFAULT_RECOGNISER
 from avdialog.models.client import LLMClient
 from avdialog.protocols.base import StreamSettings
 from avdialog.runs.manifest import Manifest
@@ -72,17 +69,13 @@ _ASSESSORS: dict[str, Sequence[Assessor]] = {
 class TurnTakingSettings(StreamSettings):
     """The keys of `--set`."""
 
-    SIGNS_TRIGGER = False
+    SIGNS_TRIGGER, QUEUES_TEXT = False, True
 
     rules: Rules = setting("strict", decides="scores")
-    recogniser: str = setting(NONE, decides=("replies", "scores"), signed=False)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _default_recogniser(cls, values: Any) -> Any:
-        """Transcribe for the official rules, which count words."""
-        is_official = values.get("rules") == "official"
-        return {"recogniser": DEFAULT_RECOGNISER, **values} if is_official else values
+    def needs_words(self, item: Item) -> bool:
+        # Under either rules, so that the official figures never take a second run.
+        return is_covered(item, "official") or "recogniser" in self.model_fields_set
 
 
 class TurnTakingFormat(StreamDataFormat):
@@ -96,6 +89,12 @@ class TurnTakingFormat(StreamDataFormat):
 
     def prefers_recording(self, example: Path) -> bool:
         return self.benchmark.settings.rules == "strict" and (example / fdb.RECORDING).exists()
+
+    @property
+    def recogniser(self) -> str:
+        settings = self.benchmark.settings
+        needs_words = settings.rules == "official" or "recogniser" in settings.model_fields_set
+        return super().recogniser if needs_words else NONE
 
     def read_transcript(self, path: Path) -> dict[str, Any]:
         return super().read_transcript(path) | {"timed_words": True}
@@ -128,6 +127,10 @@ class TurnTakingTask(StreamTask):
             assessors=_ASSESSORS.get(name, ()),
             metrics=metrics,
         )
+
+    def select(self, items: Sequence[Item]) -> Sequence[Item]:
+        """Put first those that the rules score, so that `--limit` counts them."""
+        return sorted(super().select(items), key=lambda item: not self.is_asked(item))
 
     def is_asked(self, item: Item) -> bool:
         return is_covered(item, self.settings.rules)
@@ -213,6 +216,9 @@ class TurnTaking(StreamBenchmark):
                 "These are not Full-Duplex-Bench's own figures, which --rules official gives."
             )
         return notes
+
+    def declared_assessors(self, tasks: Iterable[str] | None = None) -> dict[str, Assessor]:
+        return super().declared_assessors(tasks) if self.settings.rules == "official" else {}
 
     def assessors(self, judge: LLMClient | None, tasks: Collection[str]) -> list[Assessor]:
         if judge and self.settings.rules != "official":

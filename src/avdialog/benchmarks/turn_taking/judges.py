@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from functools import cached_property
 from importlib.metadata import PackageNotFoundError, version
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from avdialog.judging.assessor import Assessor
 from avdialog.judging.judge import Judge
 from avdialog.judging.response import Response
 from avdialog.media.audio import load_sound
-from avdialog.models.client import LLMClient
 from avdialog.runs.outputs import Output, submitted
 
 _RATE, _MAX_SECONDS = 16_000, 10**6
@@ -74,9 +73,6 @@ class SpeechSegments(Assessor):
 
     def applies_to(self, response: Response) -> bool:
         return _is_official(self, response) and bool(response.reply.output.get("audio"))
-
-    def for_command(self, judge: LLMClient | None) -> Self | None:
-        return super().for_command(judge) if self.settings.rules == "official" else None
 
     @cached_property
     def identity(self) -> Mapping[str, Any]:

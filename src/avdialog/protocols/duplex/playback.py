@@ -19,8 +19,8 @@ from avdialog.protocols.duplex.speech_track import (
 from avdialog.protocols.duplex.transcripts import distribute_words, split_words
 from avdialog.runs.replies import mark_thinking, merge_removals
 from avdialog.scoring.replies import extract_answer
+from avdialog.scoring.timing import SECONDS_A_WORD
 
-_SECONDS_A_WORD = 0.4
 #: Seconds of silence that part two answers, and not two words.
 _PAUSE = 0.5
 #: What is still queued when we stop listening plays out, for at most this many seconds.
@@ -29,6 +29,10 @@ MAX_CHARACTERS, MAX_PIECES, _MAX_NOTES = 200_000, 100_000, 20
 TOO_LONG = f"speech that would play over {_OVERHANG:g} s after listening ended was cut"
 TOO_WORDY = f"text past {MAX_CHARACTERS:,} characters was dropped"
 SOUNDLESS = "a transcript came with no audible speech, and so was not counted"
+NO_SPEECH = "the model's sound was all a steady noise floor or clicks, which are not speech"
+NO_SILENCE = (
+    "the model's sound never fell silent, so a noise floor above -26 dBFS may pass for speech"
+)
 _RATES = range(4000, 192_001)
 
 
@@ -65,7 +69,7 @@ class _Response:
         assert self.shown is not None
         if self.seconds is not None:
             return self.shown + self.seconds
-        said = self.shown + _SECONDS_A_WORD * len(split_words("".join(self.text)))
+        said = self.shown + SECONDS_A_WORD * len(split_words("".join(self.text)))
         return max(said, self.times[-1])
 
 
@@ -84,9 +88,16 @@ class PlaybackResult:
 class Playback:
     """The output sink of one attempt at a stream. It ignores what arrives after `end`."""
 
-    def __init__(self, now: Callable[[], float], end: float, *, is_real_time: bool = False) -> None:
+    def __init__(
+        self,
+        now: Callable[[], float],
+        end: float,
+        *,
+        is_real_time: bool = False,
+        queues_text: bool = False,
+    ) -> None:
         self._now, self.end = now, end
-        self.is_real_time = is_real_time
+        self.is_real_time, self.queues_text = is_real_time, queues_text
         self._responses: dict[str, _Response] = {}
         self._uninterrupted: list[str] = []
         self._track: SpeechTrack | None = None
@@ -145,6 +156,13 @@ class Playback:
         if state := self._responses.get(response):
             state.seconds = seconds
 
+    def gather(self, responses: Sequence[str]) -> None:
+        if responses[-1] in self._responses:
+            *earlier, last = (self._responses[name] for name in responses)
+            for each in reversed(earlier):
+                last.text[:0], last.times[:0] = [*each.text, " "], [*each.times, last.times[0]]
+                each.text, each.times, each.shown = [], [], None
+
     def separate_pieces(self, response: str) -> None:
         if state := self._responses.get(response):
             state.text = [f"{piece} " for piece in state.text]
@@ -185,21 +203,25 @@ class Playback:
         if self.error:
             raise self.error
 
-    def onset(self, since: float) -> float | None:
-        """Return the start of the first speech so far that goes on past `since`."""
-        onsets, track = [], self._track
-        if track:
-            # From a little earlier, so that the end of a longer sound is not taken for a click.
-            first = max(0, round((since - MIN_SPEECH_SECONDS) * track.rate))
-            spans = track.speech(first, round(self._now() * track.rate))
-            for start in [start for start, end in spans if end > since * track.rate][:1]:
+    def sound_onset(self, since: float) -> float | None:
+        """Return the start of the first audible speech so far that goes on past `since`."""
+        if not (track := self._track):
+            return None
+        # From a little earlier, so that the end of a longer sound is not taken for a click.
+        first = max(0, round((since - MIN_SPEECH_SECONDS) * track.rate))
+        for start, end in track.speech(first, round(self._now() * track.rate)):
+            if end > since * track.rate:
                 # A step of the track may begin before the sound that is in it was sent.
                 sent = (span for each in self._responses.values() for span in each.spans)
-                onsets.append(max(start, min(a for a, b in sent if b > start)) / track.rate)
-        if any(each.is_written for each in self._responses.values()):
-            texts = (self._text_utterances(each) for each in self._answers()[0] if each.is_written)
-            onsets += [start for some in texts for start, end, _ in some if end > since]
-        return min(onsets, default=None)
+                return max(start, min(a for a, b in sent if b > start)) / track.rate
+        return None
+
+    def text_onset(self, since: float) -> float | None:
+        """Return the start of the first text with no sound so far that goes on past `since`."""
+        if not any(each.is_written for each in self._responses.values()):
+            return None
+        texts = (self._text_utterances(each) for each in self._answers()[0] if each.is_written)
+        return min((start for some in texts for start, end, _ in some if end > since), default=None)
 
     def heard(self) -> PlaybackResult:
         """Return the timed utterances and audio. It reads the whole track, so use a thread."""
@@ -212,11 +234,19 @@ class Playback:
                 utterances += self._speech_utterances(response, audible)
             else:
                 utterances += self._text_utterances(response)
+        track = self._track
+        is_rejected = bool(track and not audible and track.has_audible_sound())
+        if is_rejected:
+            self.note(NO_SPEECH)
+        elif track and audible and TOO_LONG not in self.notes:
+            start, end = (edge / track.rate for edge in audible[0])
+            if start < _PAUSE and end >= self.end:
+                self.note(NO_SILENCE)
         utterances.sort(key=lambda utterance: utterance[:2])
         return PlaybackResult(
             [{"start": round(a, 4), "end": round(b, 4), "text": t or ""} for a, b, t in utterances],
             [number for number, (_, _, text) in enumerate(utterances) if text is None],
-            self._track.wav() if self._track and audible else None,
+            track.wav() if track and (audible or is_rejected) else None,
             facts,
         )
 

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count, takewhile
@@ -24,7 +24,6 @@ from avdialog.models.silent_token import SILENT_TOKEN, strip_silent_token
 from avdialog.models.waveform import pcm_wav
 from avdialog.protocols.base import RunContext, StreamSettings
 from avdialog.protocols.duplex.clocks import ChargedClock, RealClock, VirtualClock
-from avdialog.protocols.duplex.cueing import EventScheduler
 from avdialog.protocols.duplex.playback import Playback
 from avdialog.protocols.duplex.stream_buffer import StreamBuffer, StreamFormat
 from avdialog.protocols.single_turn import merge_reply_metadata, request_reply
@@ -115,16 +114,21 @@ class Poller:
     #: For a model that takes video but no stills.
     video: MediaFile | None = None
 
-    async def run(self, context: RunContext, clock: VirtualClock, playback: Playback) -> None:
+    async def run(
+        self,
+        context: RunContext,
+        clock: VirtualClock,
+        playback: Playback,
+        follow: Callable[[float], None],
+    ) -> None:
         """Prompt the model at each tick at which it is idle, and pass its replies to `playback`."""
         real, charged = isinstance(clock, RealClock), isinstance(clock, ChargedClock)
         steps = JobSteps(context.journal, self.job)
         # A timed attempt's stored replies must not be reused by a later one at zero latency.
         attempt = f"-{token_hex(4)}" if real or charged else ""
         history: list[tuple[float, str]] = []
-        events = EventScheduler(self.buffer, playback)
         for number, time in self._ticks():
-            events.follow(time)
+            follow(time)
             if clock.now() > time + EPSILON or time > self.buffer.end + EPSILON:
                 continue  # it is still busy with an earlier tick, or the stream is now over
             name = f"tick-{number}{attempt}" if real else f"tick-{number}"

@@ -50,13 +50,17 @@ _SEND_TIMEOUT = 5.0
 
 #: The step that holds a stream's own result, and each attempt that was thrown away.
 _STREAM = "stream"
-_RERUN = "the stream was run again, after a try that failed or that avdialog delayed"
+_RERUN = "the stream was run again, after a try that failed or that avdialog mistimed"
 _REAL_TIME = (
     "The streams play in real time. --set clock=virtual is faster, for a model that does all its "
     "work in step with its input."
 )
 _RETRY_PAUSE = 0.5
 _NEXT_RESPONSE = 3
+
+
+class _CuedTooSoonError(ItemError):
+    """An event followed a model's text, and the model then turned out to speak aloud."""
 
 
 async def _stream_to_model(
@@ -66,11 +70,10 @@ async def _stream_to_model(
     chunk: float,
     clock: VirtualClock,
     playback: Playback,
+    follow: Callable[[float], None],
     running: Callable[[], AbstractContextManager[None]],
 ) -> None:
     """Stream the buffered media to a duplex model. `running` is entered while the clock runs."""
-
-    follow = EventScheduler(buffer, playback).follow
 
     async def send_live(session: DuplexSession, clock: RealClock) -> None:
         for event in buffer.events(chunk, follow, sound_first=True):
@@ -136,6 +139,8 @@ class Duplex(Protocol):
         self._transcriber = Transcriber(settings.recogniser)
         self._setup: _StreamSetup | None = None
         self._clock = settings.clock
+        #: Whether the model is known to follow its text with sound.
+        self._speaks_aloud = False
         #: What a second of a live model's stream has cost.
         self._costs = OpenEndedCost("model")
 
@@ -215,7 +220,7 @@ class Duplex(Protocol):
             context = replace(context, model=context.model.uncached)  # a cache takes no time
         output = dict((steps.stored(_STREAM) or await self._stream(job, context, setup)).output)
         if wordless := output.pop("wordless", None):
-            if self._settings.recogniser == NONE:
+            if self._settings.recogniser == NONE or not self._settings.needs_words(job.item):
                 output["untranscribed"] = True
             else:
                 async with setup.scheduler.only("transcribing"):
@@ -266,6 +271,9 @@ class Duplex(Protocol):
                 try:
                     async with payment.reserved():
                         return await self._attempt(job, context, setup, buffer, tries, payment)
+                except _CuedTooSoonError:
+                    self._speaks_aloud = True
+                    continue
                 except ItemError as error:
                     permanent = isinstance(error, MediaError | ContextLengthError)
                     if setup.clock != "real" or permanent or tries > self._settings.reruns:
@@ -302,7 +310,11 @@ class Duplex(Protocol):
                 yield
 
         request = context.request(job)
-        playback = Playback(clock.now, buffer.end, is_real_time=setup.clock == "real")
+        is_real = setup.clock == "real"
+        playback = Playback(
+            clock.now, buffer.end, is_real_time=is_real, queues_text=settings.QUEUES_TEXT
+        )
+        events = EventScheduler(buffer, playback, by_text=not self._speaks_aloud)
         with ExitStack() as paid, closing(playback):
             if not (setup.duplex and setup.duplex.pays_by_request):
                 playback.on_usage = partial(_pay_for_response, payment, playback)
@@ -310,18 +322,27 @@ class Duplex(Protocol):
                 if setup.duplex:
                     instruction = polling.instruction_of(request)
                     await _stream_to_model(
-                        setup.duplex, instruction, buffer, settings.chunk, clock, playback, running
+                        setup.duplex,
+                        instruction,
+                        buffer,
+                        settings.chunk,
+                        clock,
+                        playback,
+                        events.follow,
+                        running,
                     )
                 else:
                     videos = context.files(job.item).get("video", ()) if setup.clips else ()
                     poll = polling.Poller(job, request, buffer, settings, next(iter(videos), None))
                     playback.note(f"the model was polled every {settings.tick:g} s, in text")
                     with running():
-                        await poll.run(context, clock, playback)
+                        await poll.run(context, clock, playback, events.follow)
                     clock.check()
                 output = await scheduler.work(
                     partial(_build_output, job, context, buffer, playback)
                 )
+                if events.has_followed_text and "audio" in output:
+                    raise _CuedTooSoonError("an event followed text that was then spoken.")
             except BaseException as error:
                 _discard(steps, playback, error, clock)
                 raise

@@ -83,6 +83,12 @@ class SpeechTrack:
                 spans.append((start, end, sounding))
         return [(a, b) for a, b, sounding in spans if b - a >= blip and 2 * sounding >= blip]
 
+    def has_audible_sound(self) -> bool:
+        """Return whether any of it is above the threshold of audibility, be it speech or not."""
+        firsts = range(0, -(-self.length // self._frame), _FRAMES_AT_ONCE)
+        blocks = (self._frames(first, first + _FRAMES_AT_ONCE) for first in firsts)
+        return any((_levels(frames) > _AUDIBLE).any() for frames in blocks)
+
     def wav(self) -> bytes:
         self._file.seek(0)
         return pcm_wav(self._file.read(), self.rate)

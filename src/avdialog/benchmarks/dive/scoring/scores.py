@@ -22,6 +22,7 @@ from avdialog.scoring.statistics import Estimate, Statistics, sparse_ratio
 from avdialog.scoring.timing import (
     MERGE_MS,
     QUICK_MERGE_MS,
+    SECONDS_A_WORD,
     Slot,
     SlotMatch,
     Utterance,
@@ -42,8 +43,6 @@ _COUNTS = (
 )
 #: The range in seconds that a confidence interval assumes for an unobserved latency.
 _LATENCY_BOUNDS = (0.0, 6.0)
-
-_SECONDS_A_WORD = 0.4
 
 
 def passes_checks(
@@ -243,7 +242,7 @@ def summary(
 
 _POLICIES = {
     **blind.EXTREMES,
-    **{f"a random word every {n} s": blind.periodic(n, _SECONDS_A_WORD) for n in (2, 5, 8, 12)},
+    **{f"a random word every {n} s": blind.periodic(n, SECONDS_A_WORD) for n in (2, 5, 8, 12)},
 }
 
 

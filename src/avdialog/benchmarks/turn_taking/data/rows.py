@@ -15,7 +15,14 @@ from avdialog.benchmarks.streams.rows import (
     read_utterances,
     refuse_skippable,
 )
-from avdialog.benchmarks.turn_taking.tasks import PAUSE, RESPONSE, SIDE_TALK, TASKS, Rules
+from avdialog.benchmarks.turn_taking.tasks import (
+    BACKCHANNEL,
+    PAUSE,
+    RESPONSE,
+    SIDE_TALK,
+    TASKS,
+    Rules,
+)
 from avdialog.data.dataset import DataProblem, MediaInfo
 from avdialog.data.items import Item
 from avdialog.data.row_reader import RowFields, key_and_group, source_and_licence
@@ -64,7 +71,11 @@ def _parse_hidden(fields: RowFields, task: str) -> Parts:
     }
     if "official" in rules:
         hidden |= {"duration": read_seconds(fields, "duration"), HUMAN: _parse_human(fields)}
-    if "strict" in rules:
+        if task == SIDE_TALK or CUED_EVENTS in hidden:
+            raise fields.wrong(
+                "rules", '"strict", since the others know no side talk or cued event'
+            )
+    if rules != ["official"] or task != BACKCHANNEL:
         _check_shape(fields, task, hidden)
     return hidden
 

@@ -58,7 +58,7 @@ def why_unscored(exchanges: Sequence[Exchange], outputs: TrialOutputs) -> str | 
     """Return why one task's figures cannot be computed, if they cannot."""
     replies = [(each.item, each.output) for each in exchanges if each.output]
     if any(output.get("untranscribed") for _, output in replies):
-        return "the official rules count words, and the speech was not transcribed"
+        return "the official rules count words, and these replies were made without a recogniser"
     for item, output in replies:
         if item.task != BACKCHANNEL or item.key in outputs.verdicts.get(SEGMENTS, {}):
             continue

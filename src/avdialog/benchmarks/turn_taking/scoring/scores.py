@@ -32,7 +32,7 @@ _POLICIES = {
     },
 }
 UNCOVERED = {
-    "strict": "these items are scored only under --rules official",
+    "strict": "a model's own backchannels are scored only under --rules official",
     "official": "only version 1 of Full-Duplex-Bench has official figures",
 }
 
@@ -81,7 +81,7 @@ def task_statistics(items: Sequence[Item], outputs: TrialOutputs, rules: Rules) 
     statistics.unscored = why
     statistics.counts["missing"] = outputs.count_missing(covered)
     if 0 < len(covered) < len(items):
-        statistics.notes = [f"{len(items) - len(covered)} items are left out: {UNCOVERED[rules]}"]
+        statistics.notes = [f"{len(covered)} of its {len(items)} items count: {UNCOVERED[rules]}"]
     return statistics
 
 
