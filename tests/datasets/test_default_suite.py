@@ -217,9 +217,9 @@ def test_saved_replies_and_boards_need_no_media(tmp_path):
     (tmp_path / "replies.jsonl").write_text(json.dumps(row))
     report = avdialog.score("multi", "multi_open", tmp_path / "replies.jsonl", tasks=item.task)
     assert report["tasks"][item.task]["score"] > 0
-    reference, _ = open_reference("dive_open@1")
-    assert not reference.private
-    assert digest(reference.dataset.fingerprints) == FINGERPRINTS["dive"]
+    for version, mark in ((1, "efe74594802b3d96"), (2, FINGERPRINTS["dive"])):
+        reference, _ = open_reference(f"dive_open@{version}")
+        assert (reference.private, digest(reference.dataset.fingerprints)) == (False, mark)
     assert not archives()
 
 
