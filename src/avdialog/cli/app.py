@@ -9,7 +9,7 @@ from typer import Option
 import avdialog
 from avdialog.base.progress import escape_unprintable
 from avdialog.base.signals import stop_signals
-from avdialog.cli import leaderboard, options, report, review
+from avdialog.cli import compare, leaderboard, options, report, review
 from avdialog.cli import leaderboard as publish
 from avdialog.cli import review as mine
 from avdialog.cli.data import data_app
@@ -198,7 +198,7 @@ def score(
 
 
 app.command()(report.report)
-app.command()(report.compare)
+app.command()(compare.compare)
 app.command()(leaderboard.submit)
 app.command()(leaderboard.leaderboard)
 app.command()(leaderboard.seal)

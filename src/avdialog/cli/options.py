@@ -38,6 +38,15 @@ Rules = Annotated[
     str | None,
     Option(metavar="strict|official", help="Ours, which is the default, or the paper's."),
 ]
+StoredRules = Annotated[
+    str | None, Option(metavar="strict|official", help="By default the run's own.")
+]
+StoredJudge = Annotated[
+    str | None, Option(metavar="NAME", help="Use this judge's verdicts, not the latest one's.")
+]
+FailedAsWrong = Annotated[
+    bool, Option("--failed-as-wrong", help="Count failed items as wrong, not as undone.")
+]
 Set = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the benchmark.")
 ]

@@ -1,6 +1,5 @@
-"""The `report` and `compare` commands."""
+"""The `report` command."""
 
-import json
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -8,21 +7,13 @@ from typer import Argument, Option
 import avdialog
 from avdialog.base.progress import print_status
 from avdialog.cli import options
-from avdialog.cli.output import exit_with_gates, handle_errors, print_reports
-
-_Rules = Annotated[str | None, Option(metavar="strict|official", help="By default the run's own.")]
-_Judge = Annotated[
-    str | None, Option(metavar="NAME", help="Use this judge's verdicts, not the latest one's.")
-]
-_FailedAsWrong = Annotated[
-    bool, Option("--failed-as-wrong", help="Count failed items as wrong, not as undone.")
-]
+from avdialog.cli.output import handle_errors, print_reports
 
 
 def report(
     runs: Annotated[list[str], Argument(metavar="RUN...", help="Folders of runs.")],
-    rules: _Rules = None,
-    judge: _Judge = None,
+    rules: options.StoredRules = None,
+    judge: options.StoredJudge = None,
     html: Annotated[
         str | None, Option(metavar="FILE", help="Also write a page with the tables and plots.")
     ] = None,
@@ -34,7 +25,7 @@ def report(
         Option(metavar="CONDITION", help="Exit with 3 unless it holds, as in 'overall.low>=80'."),
     ] = None,
     data: options.MovedData = None,
-    failed_as_wrong: _FailedAsWrong = False,
+    failed_as_wrong: options.FailedAsWrong = False,
     benchmark: options.BenchmarkFile = None,
     as_json: options.Json = False,
 ) -> None:
@@ -68,31 +59,3 @@ def report(
 
             print_status(f"Wrote {write_page(results, html, data)}")
     print_reports(reports, as_json)
-
-
-def compare(
-    first: Annotated[str, Argument(metavar="RUN", help="The first run's folder: the baseline.")],
-    second: Annotated[str, Argument(metavar="RUN", help="The second run's folder.")],
-    max_drop: Annotated[
-        float | None,
-        Option(metavar="POINTS", help="Exit with 3 if any task or aggregate falls by more."),
-    ] = None,
-    rules: _Rules = None,
-    judge: _Judge = None,
-    failed_as_wrong: _FailedAsWrong = False,
-    benchmark: options.BenchmarkFile = None,
-    as_json: options.Json = False,
-) -> None:
-    """Tell whether a second run really differs from a first, and in what."""
-    with handle_errors():
-        compared = avdialog.compare(
-            first,
-            second,
-            max_drop=max_drop,
-            rules=rules,
-            judge=judge,
-            failed_as_wrong=failed_as_wrong,
-            benchmark=benchmark,
-        )
-    print(json.dumps(compared, indent=2) if as_json else compared)
-    exit_with_gates({second: compared}, as_json)
