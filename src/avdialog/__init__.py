@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from avdialog.benchmarks.task import Task
     from avdialog.catalog.build import build
     from avdialog.data.dataset import Source
+    from avdialog.engine.items import items
     from avdialog.engine.judge import judge
     from avdialog.engine.report import compare, report
     from avdialog.engine.run import run
@@ -35,11 +36,14 @@ if TYPE_CHECKING:
     from avdialog.runs.outputs import Output, submitted
     from avdialog.runs.settings import Settings, setting
     from avdialog.scoring.answers import parse_choices
+    from avdialog.sweeps.sweep import sweep
+    from avdialog.training.callback import BenchmarkCallback
 
 __all__ = [
     "Assessor",
     "AviBuilder",
     "Benchmark",
+    "BenchmarkCallback",
     "DataFormat",
     "DiveBuilder",
     "DuplexModel",
@@ -60,6 +64,7 @@ __all__ = [
     "agreement",
     "build",
     "compare",
+    "items",
     "judge",
     "metric_path",
     "mine",
@@ -69,6 +74,7 @@ __all__ = [
     "score",
     "setting",
     "submitted",
+    "sweep",
 ]
 
 # Imported on first use, so that `import avdialog` and `--help` cost nothing.
@@ -76,6 +82,7 @@ _HOMES = {
     "Assessor": "judging.assessor",
     "AviBuilder": "benchmarks.avi.data.builder",
     "Benchmark": "benchmarks.base",
+    "BenchmarkCallback": "training.callback",
     "DataFormat": "benchmarks.data_format",
     "DiveBuilder": "benchmarks.dive.data.builder",
     "DuplexModel": "models.python.interface",
@@ -95,6 +102,7 @@ _HOMES = {
     "agreement": "annotation.agreement",
     "build": "catalog.build",
     "compare": "engine.report",
+    "items": "engine.items",
     "judge": "engine.judge",
     "metric_path": "metrics",
     "mine": "mining.run",
@@ -104,6 +112,7 @@ _HOMES = {
     "score": "engine.score",
     "setting": "runs.settings",
     "submitted": "runs.outputs",
+    "sweep": "sweeps.sweep",
 }
 
 

@@ -20,6 +20,10 @@ def report(
     table: Annotated[
         list[str] | None, Option(metavar="FILE", help="Also write the scores as .csv, .md or .tex.")
     ] = None,
+    items: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Also write a row for each item as .jsonl, .csv or .parquet."),
+    ] = None,
     require: Annotated[
         list[str] | None,
         Option(metavar="CONDITION", help="Exit with 3 unless it holds, as in 'overall.low>=80'."),
@@ -42,7 +46,7 @@ def report(
             "failed_as_wrong": failed_as_wrong,
             "benchmark": benchmark,
         }
-        if conditions or table or html:  # which a run's stored scores are not enough for
+        if conditions or table or html or items:  # which a run's stored scores are not enough for
             results = {folder: score_stored(folder, **how) for folder in runs}
             reports = {folder: make_report(result) for folder, result in results.items()}
         else:
@@ -54,6 +58,10 @@ def report(
             from avdialog.reports.export import write_table
 
             print_status(f"Wrote {write_table(results, path)}")
+        if items:
+            from avdialog.reports.item_table import write_items
+
+            print_status(f"Wrote {write_items(results, items)}")
         if html:
             from avdialog.reports.export import write_page
 

@@ -42,7 +42,7 @@ async def ask_model(plan: RunPlan, run: Run, launch: Launch) -> str | None:
         return await launch.share(ASK, run, _nothing, _nothing)
     if launch.leader:  # so that the others load their models while this one does
         run.save()
-        launch.leader.begin(ASK)
+        launch.begin(ASK)
     try:
         async with _load_model(plan, run) as runner:
             run.save()

@@ -58,7 +58,7 @@ class RunConfig:
 
     #: A name, or a TOML or Python file.
     benchmark: Location | None = None
-    model: Location | None = None
+    model: Location | ModelSettings | None = None
     out: Location | None = None
     data: Location | None = None
     judge: Location | None = None
@@ -198,7 +198,9 @@ def plan_run(config: RunConfig, shard: Shard) -> RunPlan:
     """Check a command's options, open its data, and choose its items."""
     folder = config.required_folder()
     benchmark = config.make_benchmark()
-    model = read_settings(config.model or "").overridden(benchmark.model_overrides())
+    given = config.model or ""
+    model = given if isinstance(given, ModelSettings) else read_settings(given)
+    model = model.overridden(benchmark.model_overrides())
     judge = config.make_judge()
     if isinstance(model.answering, RemoteSettings):
         # It spends a tenth of a second reading certificates, which can pass while data is read.

@@ -18,6 +18,8 @@ from avdialog.runs.folder import Run
 from avdialog.runs.shards import Follower, Leader, Shard
 
 ASK, ASSESS = "ask", "assess"
+#: In a launch of several runs, the last step of each. It may come without those before it.
+FINISH = "finish"
 
 #: Work that returns why it stopped, if it did so early.
 Work = Callable[[], Awaitable[str | None]]
@@ -29,13 +31,20 @@ class Launch:
 
     shard: Shard
     leader: Leader | None = None
+    #: Starts the name of each step, where one launch makes several runs.
+    prefix: str = ""
+
+    def begin(self, step: str) -> None:
+        """Let the other processes begin a step."""
+        if self.leader:
+            self.leader.begin(self.prefix + step)
 
     async def share(self, step: str, run: Run, own: Work, rest: Work) -> str | None:
         """Do this process's share of a step, wait for the others, and then do the `rest`."""
         if self.leader is None:
             return await own()
         defer_signals()
-        self.leader.begin(step)
+        self.begin(step)
         try:
             stopped = await own()
         except InputError as error:
@@ -52,7 +61,8 @@ class Launch:
     async def wait(self, step: str) -> None:
         """Wait until the others have ended a step, since a launcher kills them once this fails."""
         for index in range(1, self.shard.count):
-            if self.leader and not await self.leader.wait_for(index, step) and not stop_reason():
+            ended = not self.leader or await self.leader.wait_for(index, self.prefix + step)
+            if not ended and not stop_reason():
                 print_status(f"warning: process {index} never started.")
 
 
@@ -71,11 +81,12 @@ def follow(
     shard: Shard,
     folder: Path,
     steps: Mapping[str, Callable[[Run], Coroutine[Any, Any, object]]],
+    prefix: str = "",
 ) -> None:
     """Do this process's share of each step, once the first process has begun it."""
     defer_signals()
     for step, work in steps.items():
-        if not follower.wait_to_begin(step):
+        if not follower.wait_to_begin(prefix + step, unless=prefix + FINISH):
             return
         try:
             run = Run.open(folder)
@@ -84,4 +95,4 @@ def follow(
         except InputError as error:
             # A launcher kills every process once one fails, with their requests in flight.
             print_status(f"process {shard.index} leaves its share to process 0: {error}")
-        follower.end(step)
+        follower.end(prefix + step)

@@ -85,30 +85,33 @@ def run(
         from avdialog.engine.dry_run import estimate_run
 
         plan = plan_run(config, shard)
-        return {} if shard.index else estimate_run(plan, _open_run(plan))
+        return {} if shard.index else estimate_run(plan, open_planned_run(plan))
     folder = config.required_folder()
     with stop_signals(), shared_rates(shard.count):
         if shard.index:
             with Follower(folder, shard) as follower:
-                plan = plan_run(config, shard)
-                assess = partial(_assessment(plan).follow, shard=shard)
-                follow(
-                    follower, shard, folder, {ASK: partial(ask_as_follower, plan), ASSESS: assess}
-                )
+                follow_run(plan_run(config, shard), follower)
             return {}
         # Before any slow work, so that the others know that there is a process to wait for.
         with lead(folder, shard) as launch:
-            return make_report(run_sync(_execute(plan_run(config, shard), launch)))
+            return make_report(run_sync(lead_run(plan_run(config, shard), launch)))
 
 
-async def _execute(plan: RunPlan, launch: Launch) -> EvalResult:
+def follow_run(plan: RunPlan, follower: Follower, prefix: str = "") -> None:
+    """Carry out this process's share of a plan that the first process leads."""
+    assess = partial(_assessment(plan).follow, shard=plan.shard)
+    steps = {ASK: partial(ask_as_follower, plan), ASSESS: assess}
+    follow(follower, plan.shard, plan.folder, steps, prefix)
+
+
+async def lead_run(plan: RunPlan, launch: Launch) -> EvalResult:
     """Carry out a plan, as the only process or as the first of several."""
     benchmark, assessors = plan.benchmark, plan.assessors
     async with closing_assessors(assessors):
         await benchmark.check_ready(plan.dataset, assessors)
         with lock_run(plan.folder):
             check_no_stale_workers(plan.folder, launch.leader)
-            run = _open_run(plan)
+            run = open_planned_run(plan)
             unasked = {job.item.task for job in plan.jobs.unfinished(run.replies)}
             await prepare_assessors(benchmark, run, assessors, unasked)
             if not unasked:
@@ -125,7 +128,7 @@ def _assessment(plan: RunPlan) -> Assessment:
     )
 
 
-def _open_run(plan: RunPlan) -> Run:
+def open_planned_run(plan: RunPlan) -> Run:
     """Return a new run, or the stored one if it agrees with the plan. Nothing is written yet."""
     keep_judge = not plan.config.judge
     run = start_or_resume(

@@ -113,9 +113,9 @@ class Leader:
             time.sleep(_POLL_SECONDS)
         shutil.rmtree(self._processes_dir, ignore_errors=True)
 
-    def begin(self, step: str) -> None:
+    def begin(self, step: str, message: str = "") -> None:
         """Let the other processes begin a step."""
-        write_text(self._processes_dir / f"{self.name}.{step}", "")
+        write_text(self._processes_dir / f"{self.name}.{step}", message)
 
     async def wait_for(self, index: int, step: str = "") -> bool:
         """Wait until a process has ended a step, left or died. Return False if it never started."""
@@ -189,15 +189,24 @@ class Follower:
             self._leader = self._name.with_name(answer)
         return self._leader is not None
 
-    def wait_to_begin(self, step: str) -> bool:
-        """Wait until the leader begins a step. Return False if it ends first, or all must stop."""
+    def wait_to_begin(self, step: str, unless: str | None = None) -> bool:
+        """Wait until the leader begins a step.
+
+        Return False if it first ends or begins the step `unless`, or if all must stop.
+        """
         if self._leader is None and not self.wait_for_admission():
             return False
         while self._leader and _is_held(self._leader) and not stop_reason():
+            if unless and self._has_begun(unless):
+                break
             if self._has_begun(step):
                 return True
             time.sleep(_POLL_SECONDS)
         return False
+
+    def message(self, step: str) -> str:
+        """Return what the leader said as it began a step."""
+        return Path(f"{self._leader}.{step}").read_text(encoding="utf-8")
 
     def end(self, step: str) -> None:
         """Tell the leader that this process has done its share of a step."""

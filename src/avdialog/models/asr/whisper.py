@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ from avdialog.media.sound import Samples, Sound, is_near_silence
 from avdialog.models.base import as_item_error
 from avdialog.models.hf.checkpoint import open_checkpoint
 from avdialog.models.hf.devices import ModelWorker, pick_device
+from avdialog.models.loaded import load_once
 from avdialog.models.settings import RecogniserSettings
 
 # Fast speech needs about 6 tokens a second in English, and over twice that in some scripts.
@@ -75,9 +77,9 @@ class WhisperRecogniser:
         self._revision = checkpoint.revision
         self._processor = checkpoint.load(WhisperProcessor)
         # One precision everywhere, since the device may change when a run resumes.
-        self._model = checkpoint.load_weights(
-            WhisperForConditionalGeneration, pick_device(settings.device), "float32"
-        )
+        device = pick_device(settings.device)
+        load = partial(checkpoint.load_weights, WhisperForConditionalGeneration, device, "float32")
+        self._model = load_once(settings.model, (self._revision, device), load)
         config = self._model.generation_config
         self._multilingual = getattr(config, "is_multilingual", False)
         self._codes = [t.strip("<|>") for t in config.lang_to_id] if self._multilingual else ["en"]

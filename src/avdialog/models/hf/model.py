@@ -20,6 +20,7 @@ from avdialog.models.hf.sources import ModelSources, find_sources
 from avdialog.models.hf.talker import END_TOKENS, TALKER_PREFIX, Talker, thinker_config
 from avdialog.models.hf.template import FIXED_DATE
 from avdialog.models.inputs import decode_messages
+from avdialog.models.loaded import load_once
 from avdialog.models.settings import HFSettings
 
 # The more requests there are to choose from, the less padding a batch needs.
@@ -67,9 +68,14 @@ class HFModel(ModelAdapter):
 
         on_cpu = device.partition(":")[0] == "cpu"
         dtype = "float32" if settings.dtype == "auto" and on_cpu else settings.dtype
-        model = checkpoint.load_weights(loader, device, dtype, config, **attention)
-        if adapter:
-            adapter.apply(model, omni=thinker is not None)
+
+        def load() -> Any:
+            model = checkpoint.load_weights(loader, device, dtype, config, **attention)
+            if adapter:
+                adapter.apply(model, omni=thinker is not None)
+            return model
+
+        model = load_once(settings.model, (revision, device, dtype, attention), load)
         _check_unchanged(sources, revision)
         builder, ends = self._builder, END_TOKENS if thinker else ()
         self._generator = ReplyGenerator(model, builder.tokenizer, settings, ends, builder.turn_end)
@@ -132,7 +138,9 @@ class HFModel(ModelAdapter):
         if not (self._talker and rows[0].speak):
             return self._generator.generate(rows)
         if not self._speech_loaded:
-            self._talker.load(self._generator.model, self._worker, self._attention)
+            self._talker.load(
+                self._settings.model, self._generator.model, self._worker, self._attention
+            )
             _check_unchanged(self._sources, self._facts["revision"])
             self._speech_loaded = True
         return [self._generator.speak(row, self._talker) for row in rows]

@@ -4,6 +4,7 @@ import copy
 import json
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import partial
 from hashlib import sha256
 from typing import Any
 
@@ -14,6 +15,7 @@ from avdialog.models.hf.devices import ModelWorker
 from avdialog.models.hf.options import check_talker_options
 from avdialog.models.hf.sources import ModelSource, explain_load_errors
 from avdialog.models.inputs import with_system_prompt
+from avdialog.models.loaded import load_once
 from avdialog.models.waveform import waveform_wav
 
 _THINKERS = {"qwen2_5_omni_thinker", "qwen3_omni_moe_thinker"}
@@ -115,15 +117,17 @@ class Talker:
         # The same separator as for a template that has no system role.
         return with_system_prompt(messages, "") if self._is_qwen2_5 else (messages, ())
 
-    def load(self, thinker: Any, worker: ModelWorker, attention: Mapping[str, str]) -> None:
+    def load(
+        self, spec: str, thinker: Any, worker: ModelWorker, attention: Mapping[str, str]
+    ) -> None:
         """Load the weights, once, on the device of the Thinker's first layer."""
         if self._whole is None:
             device = str(thinker.get_input_embeddings().weight.device)
-            self._whole = self._checkpoint.load_weights(
-                _without_thinker(self._class),
-                device,
-                str(thinker.dtype).removeprefix("torch."),
-                **attention,
+            checkpoint, dtype = self._checkpoint, str(thinker.dtype).removeprefix("torch.")
+            loader = _without_thinker(self._class)
+            load = partial(checkpoint.load_weights, loader, device, dtype, **attention)
+            self._whole = load_once(
+                spec, ("talker", checkpoint.revision, device, dtype, attention), load
             )
             self._whole.speaker_map = self._speakers
             if not self._is_qwen2_5:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from functools import partial
 from hashlib import sha256
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
@@ -15,6 +16,7 @@ from avdialog.base.errors import InputError, first_line
 from avdialog.base.imports import import_python_file, installed_entry_points
 from avdialog.base.progress import print_status
 from avdialog.base.writers import digest
+from avdialog.models.loaded import load_once
 from avdialog.models.python.calls import redact_keys
 from avdialog.models.python.interface import DuplexModel, TurnModel
 from avdialog.models.settings import PluginSettings
@@ -62,10 +64,11 @@ def make_object(settings: CodeSettings, *, streams: bool = False) -> Any:
     """Call the user's factory. It must return a callable or, with `streams`, a duplex object."""
     if settings.PLUGIN_GROUP:
         entry = find_plugin(settings.PLUGIN_GROUP, settings.prefix)
-        name, built = entry.value, _make_plugin(entry, settings)
+        name, make = entry.value, partial(_make_plugin, entry, settings)
     else:
         where, name = _locate_factory(settings)
-        built = _call_factory(where, name, settings)
+        make = partial(_call_factory, where, name, settings)
+    built = load_once(settings.model, (settings.PLUGIN_GROUP, settings.options), make)
     if not (callable(built) or (streams and is_duplex(built))):
         raise InputError(
             f"{settings.model}: {name}() returned {type(built).__name__}, which cannot be called.",

@@ -1,5 +1,6 @@
 """Speech from a transformers model, through its text-to-speech pipeline."""
 
+from functools import partial
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -12,6 +13,7 @@ from avdialog.media.sound import Sound
 from avdialog.models.hf.checkpoint import Checkpoint, open_checkpoint
 from avdialog.models.hf.devices import pick_device
 from avdialog.models.hf.sources import explain_load_errors
+from avdialog.models.loaded import load_once
 from avdialog.models.tts.base import PitchShiftedEngine, SpeechRequest
 from avdialog.models.tts.settings import HFVoiceSettings
 
@@ -31,7 +33,9 @@ class HFVoice(PitchShiftedEngine):
         self._ids = _speaker_ids(checkpoint, settings.voices)
         self._speakers = len(self._ids) or 1
         self._sets_rate = checkpoint.config.model_type == "vits"
-        self._pipeline = _load_pipeline(checkpoint, pick_device(settings.device))
+        device = pick_device(settings.device)
+        load = partial(_load_pipeline, checkpoint, device)
+        self._pipeline = load_once(settings.model, (checkpoint.revision, device), load)
         # An MMS tokenizer names its language.
         stated = getattr(self._pipeline.tokenizer, "language", None)
         self._languages = settings.languages or (stated if isinstance(stated, str) else "en",)

@@ -1,0 +1,70 @@
+"""Keeping loaded weights and users' objects from one run to the next, as a sweep does."""
+
+import gc
+import sys
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from threading import Lock
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass
+class _Entry:
+    spec: str
+    key: object
+    value: Any
+    #: A model and its judge may be one checkpoint, and two workers cannot share its layers.
+    in_use: bool = True
+
+
+@dataclass
+class LoadedModels:
+    """What has been loaded inside a `keep_loaded` block."""
+
+    entries: list[_Entry] = field(default_factory=list)
+    lock: Lock = field(default_factory=Lock)
+
+    def keep_only(self, specs: Collection[str]) -> None:
+        """Between two runs: offer the next what was loaded for `specs`, and free all else."""
+        count = len(self.entries)
+        self.entries = [entry for entry in self.entries if entry.spec in specs]
+        for index in range(len(self.entries)):
+            self.entries[index].in_use = False
+        if len(self.entries) < count:
+            gc.collect()
+            if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+                torch.cuda.empty_cache()
+
+
+_loaded: LoadedModels | None = None
+
+
+@contextmanager
+def keep_loaded() -> Iterator[LoadedModels]:
+    """Make `load_once` keep what it loads, until `keep_only` or the end of this block frees it."""
+    global _loaded
+    outer, loaded = _loaded, LoadedModels()
+    _loaded = loaded
+    try:
+        yield loaded
+    finally:
+        _loaded = outer
+        loaded.keep_only(())
+
+
+def load_once(spec: str, key: object, load: Callable[[], T]) -> T:
+    """Return `load()`, or what an earlier run loaded for this model spec under an equal `key`."""
+    if (loaded := _loaded) is None:
+        return load()
+    with loaded.lock:
+        for entry in loaded.entries:
+            if not entry.in_use and (entry.spec, entry.key) == (spec, key):
+                entry.in_use = True
+                kept: T = entry.value
+                return kept
+    value = load()
+    loaded.entries.append(_Entry(spec, key, value))
+    return value

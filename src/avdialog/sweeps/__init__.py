@@ -1,0 +1,1 @@
+"""Sweeps: several models against several benchmarks, from one plan file."""

@@ -1,0 +1,1 @@
+"""Evaluating a model while it is trained."""
