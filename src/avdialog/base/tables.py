@@ -15,7 +15,7 @@ from typing import Any
 from avdialog.base.errors import InputError
 from avdialog.base.paths import to_nfc
 from avdialog.base.readers import read_nonempty_text, read_records
-from avdialog.base.writers import write_text
+from avdialog.base.writers import atomic_file
 
 _DELIMITERS = ",;\t|"
 #: The header must be among this many first rows that are not blank.
@@ -25,7 +25,11 @@ _SEP = re.compile(r'"?sep=(.)"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
 JSON_NAME = re.compile(r"\.(json|jsonl|ndjson)(\.txt)?$", re.IGNORECASE)
 #: The csv module accepts these, and "sad" with one after it would be a label of its own.
 _CONTROL = re.compile("[\0\x1a]")
-_FORMULA = re.compile(r"['\s]*[=+\-@]")
+#: A cell that starts with apostrophes matches too, so that escaping can be undone.
+_FORMULA = re.compile(r"['\s]*[=+\-@＝＋－＠\t\r]|\s*'['\s]*\n")
+_NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?")
+#: A spreadsheet may split a header at these, which the csv module does not quote.
+_OTHER_DELIMITER = re.compile("[;\t\r]")
 _FORCED_TEXT = re.compile(r'="([^"]*)"')
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
 _SCIENTIFIC = re.compile(r"(\d)(?:[.,](\d+))?E\+(\d\d)")
@@ -131,25 +135,30 @@ def json_row(record: Any, required: Sequence[str], where: str) -> TableRow:
 def escape_cell(cell: str) -> str:
     """Escape a cell that a spreadsheet would take for a formula. `read_table` undoes it.
 
-    >>> escape_cell("=1+1"), escape_cell("fine")
-    ("'=1+1", 'fine')
+    >>> escape_cell("=1+1"), escape_cell("-1+1"), escape_cell("-1.5"), escape_cell("fine")
+    ("'=1+1", "'-1+1", '-1.5', 'fine')
     """
-    return f"'{cell}" if _FORMULA.match(cell) else cell
+    return f"'{cell}" if _FORMULA.match(cell) and not _NEGATIVE.fullmatch(cell) else cell
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
     """Replace `path` by a CSV file. Numbers stay numbers, and None is an empty cell."""
-    out = io.StringIO()
-    # Quoting all text keeps it in one cell where a spreadsheet splits at semicolons too.
-    writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    csv.writer(out, lineterminator="\n").writerow(map(escape_cell, columns))
-    for row in rows:
-        values = (row.get(column) for column in columns)
-        writer.writerow(
-            v if v is None or isinstance(v, int | float) else escape_cell(str(v)) for v in values
-        )
-    # Without the mark, Excel reads Chinese as Latin-1.
-    write_text(path, "\ufeff" + out.getvalue())
+    # Without the byte order mark, Excel reads Chinese as Latin-1.
+    options = {"encoding": "utf-8-sig", "errors": "backslashreplace", "newline": ""}
+    with atomic_file(path, "w", **options) as file:
+        # Quoting all text keeps it in one cell where a spreadsheet splits at semicolons too.
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        is_plain = not any(map(_OTHER_DELIMITER.search, columns))
+        header = csv.writer(file, lineterminator="\n") if is_plain else writer
+        header.writerow(map(_written_cell, columns))
+        writer.writerows([_written_cell(row.get(column)) for column in columns] for row in rows)
+
+
+def _written_cell(value: object) -> str | float | None:
+    if value is None or isinstance(value, int | float):
+        return value
+    # pandas would end the cell at a NUL.
+    return escape_cell(_CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", str(value)))
 
 
 def _narrow(word: str) -> str:
@@ -158,11 +167,11 @@ def _narrow(word: str) -> str:
 
 
 def _cell(text: str) -> str:
-    text = to_nfc(text.strip())
-    if forced := _FORCED_TEXT.fullmatch(text):
+    text = to_nfc(text.lstrip())
+    if forced := _FORCED_TEXT.fullmatch(text.rstrip()):
         return forced[1].strip()
-    escaped = text.startswith("'") and _FORMULA.match(text, 1)
-    return text[1:].strip() if escaped else text
+    escaped = text.startswith("'") and _FORMULA.match(text)
+    return (text[1:] if escaped else text).strip()
 
 
 def _records(text: str, delimiter: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:

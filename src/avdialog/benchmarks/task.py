@@ -15,6 +15,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from avdialog.base.errors import InputError, describe_user_error
+from avdialog.benchmarks.breakdowns import categories_of, named_categories
 from avdialog.benchmarks.metric import SCORE, ChanceLevel, Metric, point_scores
 from avdialog.benchmarks.trials import TrialOutputs
 from avdialog.benchmarks.views import PredictionView, ReferenceView, TimelineSpan, TimelineView
@@ -47,6 +48,8 @@ class Task:
     #: What else than text a metric takes as a reply: the answer as a list or dict; and in a
     #: dialogue, only the reply that is scored.
     takes_json = takes_last_reply = False
+    #: The fields of `hidden` by which the benchmark's own tables break its scores down.
+    breakdown_fields: Sequence[str] = ()
 
     def __init__(
         self,
@@ -260,7 +263,12 @@ class Task:
         """Return an item's answer, for a page."""
         answer = item.hidden["answer"]
         text = answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
-        return ReferenceView(text)
+        return ReferenceView(text, plain="" if answer is None else None)
+
+    def categories(self, item: Item) -> Mapping[str, Sequence[str]]:
+        """Return by column the categories under which a report counts an item."""
+        own = {name: value for name in self.breakdown_fields if (value := item.hidden.get(name))}
+        return categories_of(item.hidden) | named_categories(own)
 
     def prediction_views(
         self, items: Sequence[Item], outputs: TrialOutputs, variant: str = ""

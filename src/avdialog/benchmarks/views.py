@@ -1,4 +1,4 @@
-"""Views of items and replies, which a task makes for the report page and the gallery."""
+"""Views of items and replies, which a task makes for pages and for the table of items."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -27,6 +27,8 @@ class ReferenceView:
     answer: str
     tag: str = ""
     marks: Sequence[MediaHighlight] = ()
+    #: For a table: the answer alone, where `answer` is a description. "" if the item has none.
+    plain: str | None = None
 
 
 @dataclass(frozen=True)
@@ -75,3 +77,5 @@ class PredictionView:
     #: The stretches of the item's video that the model was given, if not all of it.
     spans: Sequence[tuple[float, float]] = ()
     timeline: TimelineView | None = None
+    #: The item's score, where the task's formula is undefined for this item alone.
+    score: float | None = None

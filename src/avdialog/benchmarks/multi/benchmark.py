@@ -105,6 +105,7 @@ class MultiTask(Task):
 
     benchmark: "Multi"
     takes_speech = True
+    breakdown_fields = ("lang", "topic")
 
     def bind(self, benchmark: Any) -> Self:
         task = super().bind(benchmark)
@@ -187,7 +188,8 @@ class DialogueTask(MultiTask):
         lines = [f"{name}: {text}" for name, text in item.inputs["profile"].items()]
         script = enumerate(script_lines(item), 1)
         lines += [f"{n}. ({line['emotion']}) {line['text']}" for n, line in script]
-        return ReferenceView("\n".join(lines), f"{item.hidden['lang']}, {item.hidden['topic']}")
+        tag = f"{item.hidden['lang']}, {item.hidden['topic']}"
+        return ReferenceView("\n".join(lines), tag, plain="")
 
     def prediction_views(
         self, items: Sequence[Item], outputs: TrialOutputs, variant: str = ""
@@ -222,8 +224,14 @@ class MemoryTask(DialogueTask):
 
     def reference_view(self, item: Item) -> ReferenceView:
         view, probe = super().reference_view(item), item.hidden["probe"]
-        fact = "never planted" if probe["distance"] is None else probe["accept"][0]
-        return ReferenceView(f"{view.answer}\nfact: {fact}", view.tag)
+        accepted = [] if probe["distance"] is None else probe["accept"]
+        fact = accepted[0] if accepted else scoring.NEVER_PLANTED
+        return ReferenceView(f"{view.answer}\nfact: {fact}", view.tag, plain=" or ".join(accepted))
+
+    def categories(self, item: Item) -> Mapping[str, Sequence[str]]:
+        distance = item.hidden["probe"]["distance"]
+        name = scoring.NEVER_PLANTED if distance is None else str(distance)
+        return {**super().categories(item), "distance": [name]}
 
     def prediction_views(
         self, items: Sequence[Item], outputs: TrialOutputs, variant: str = ""

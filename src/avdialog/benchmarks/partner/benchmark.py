@@ -131,6 +131,7 @@ class NextTurnTask(Task):
     """One spoken turn that continues a conversation on video."""
 
     benchmark: "Partner"
+    breakdown_fields = ("iq_tags", "twin")
     statistics = staticmethod(scoring.task_statistics)
     prediction_views = staticmethod(scoring.prediction_views)
 
@@ -195,7 +196,8 @@ class NextTurnTask(Task):
         lines += [f"evidence: {each['fact']}" for each in hidden["evidence"]]
         if feeling := (hidden["checks"] or {}).get("feeling"):
             lines.append(f"feeling: {feeling}")
-        return ReferenceView("\n".join(lines), ", ".join(hidden["iq_tags"]))
+        tag = ", ".join(hidden["iq_tags"])
+        return ReferenceView("\n".join(lines), tag, plain=hidden["reference"] or "")
 
 
 class Partner(Benchmark):

@@ -176,7 +176,8 @@ class TableTask(Task):
         if words := hidden.get("transcript"):
             lines.append(f"The spoken question: {words}")
         tags = (name for names in hidden["by"].values() for name in names)
-        return ReferenceView("\n".join(lines), ", ".join(tags))
+        plain = "" if answer is None else lines[0]
+        return ReferenceView("\n".join(lines), ", ".join(tags), plain=plain)
 
     def prediction_views(
         self, items: Sequence[Item], outputs: TrialOutputs, variant: str = ""

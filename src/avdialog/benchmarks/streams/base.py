@@ -10,6 +10,8 @@ from avdialog.runs.manifest import PromptRecord
 
 
 class StreamTask(Task):
+    breakdown_fields = ("condition",)
+
     def messages(self, item: Item, files: ItemFiles, variant: str = "") -> tuple[Message, ...]:
         return (Message("system", (item.inputs["instruction"],)),)
 

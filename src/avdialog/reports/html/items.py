@@ -13,7 +13,8 @@ from avdialog.base.progress import progress
 from avdialog.benchmarks.views import MediaHighlight, TimelineView
 from avdialog.protocols.dialogue.turns import turn_step, turns_of
 from avdialog.reports.html.media import Json, RunMedia, timeline_seconds
-from avdialog.reports.html.replies import FailureCause, ReplyRow
+from avdialog.reports.html.replies import FailureCause
+from avdialog.reports.item_results import ReplyRow, reference_of, utterance_lines
 from avdialog.reports.result import EvalResult
 from avdialog.reports.scoreboard import ScoreboardRun
 from avdialog.runs.journal import UNASKED
@@ -132,9 +133,9 @@ def _prompt(result: EvalResult, reply: ReplyRow) -> list[tuple[str, str]]:
 def _question(result: EvalResult, first: ReplyRow, files: Sequence[Json]) -> Json:
     item = first.item
     question = {"key": item.key, "task": item.task, "media": files}
-    if not item.hidden or _is_withdrawn(files):
+    reference = reference_of(result, item)
+    if not reference or _is_withdrawn(files):
         return question | {"withheld": True}
-    reference = result.benchmark.get_task(item.task).reference_view(item)
     truth = reference.answer if first.prediction.truth is None else first.prediction.truth
     shown = {"truth": _truncate(truth), "tag": reference.tag, "marks": _marks(reference.marks)}
     return question | _drop_empty(shown)
@@ -155,14 +156,10 @@ def _outcome(reply: ReplyRow) -> Json:
 
 
 def _row(reply: ReplyRow, media: RunMedia, as_written: bool) -> Json:
-    """Return a reply's row. With `as_written`, the raw reply was scored, so that is shown."""
-    prediction, output = reply.prediction, reply.record.output if reply.record else {}
-    if as_written and "raw" in output:
-        output = {**output, "text": output["raw"], "raw": "", "removed": (), "thinking": ""}
+    prediction, output = reply.prediction, reply.scored_output(as_written)
     text, removed = output.get("text"), output.get("removed", ())
     if not prediction.timeline and "utterances" in output:
-        spoken = output["utterances"]
-        text = "\n".join(f"{u['start']:.2f} to {u['end']:.2f} s: {u['text']}" for u in spoken)
+        text = utterance_lines(output["utterances"])
     remarks = [prediction.remark, *output.get("notes", ())]
     if reply.unscored:
         remarks.append(f"No score: {reply.unscored}")

@@ -1,18 +1,11 @@
-"""The outcome of each request of a run, and its failures grouped by cause."""
+"""The names of outcomes on the page, and a run's failures grouped by cause."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
 
-from avdialog.benchmarks.views import PredictionView
-from avdialog.data.items import Item, by_task
-from avdialog.reports.result import EvalResult
-from avdialog.reports.scores import WITHHELD
-from avdialog.reports.trials import TrialStatus, run_arms, trial_statuses
-from avdialog.runs.journal import JournalRecord
-from avdialog.scoring.ratings import POINTS
-from avdialog.scoring.statistics import Statistics, scores_by_item
+from avdialog.reports.item_results import ReplyRow as ReplyRow
+from avdialog.reports.item_results import replies_of as replies_of
 
 OUTCOMES = {
     "right": "right",
@@ -30,7 +23,6 @@ OUTCOMES = {
     "untested": "not tested",
     "unscored": "not scored",
 }
-_ROUNDING = 0.005
 
 _MAX_ERRORS = 12
 _MAX_CHARS = 110
@@ -45,103 +37,6 @@ _STEP = re.compile(r"^(?:turn \d+|(\w+), [\w-]+): ")
 _ITEM_SPECIFIC = re.compile(
     r"""(HTTP \d{3}\b)|"[^"]*"|(?<!\w)b?'[^']*'|[^\s:]*(?:\d|/|\w\.\w)[^\s:]*(?<![.,;)])"""
 )
-
-
-@dataclass(frozen=True)
-class ReplyRow:
-    """One item in one trial or arm, with its reply if there is one."""
-
-    item: Item
-    variant: str
-    in_arm: bool
-    outcome: str
-    record: JournalRecord | None
-    prediction: PredictionView
-    #: By role.
-    verdicts: Mapping[str, JournalRecord] = field(default_factory=dict)
-    #: The score that the item would get as a task of its own.
-    score: float | None = None
-    error: str | None = None
-    #: Why its task has no score.
-    unscored: str | None = None
-
-
-def replies_of(result: EvalResult) -> Iterator[ReplyRow]:
-    """Yield a run's rows task by task, with an item's trials and arms together."""
-    benchmark, run = result.benchmark, result.run
-    arms_of, items = run_arms(benchmark, run), by_task(run.items)
-    arms = trial_statuses(benchmark, run, False)[1] if arms_of else []
-    for task in result.statistics:
-        pooled = result.statistics[task] if len(result.trials) == 1 else None
-        rows = [
-            r for t in result.trials for r in _trial_rows(result, t, items[task], False, pooled)
-        ]
-        for arm in arms:
-            if some := [item for item in items[task] if arm.variant in arms_of.get(item.key, ())]:
-                rows += _trial_rows(result, arm, some, True, None)
-        order = {item.key: number for number, item in enumerate(items[task])}
-        yield from sorted(rows, key=lambda reply: order[reply.item.key])
-
-
-def _trial_rows(
-    result: EvalResult,
-    status: TrialStatus,
-    items: Sequence[Item],
-    in_arm: bool,
-    statistics: Statistics | None,
-) -> Iterator[ReplyRow]:
-    benchmark, outputs, task = result.benchmark, status.outputs, items[0].task
-    predictions: Mapping[str, PredictionView] = {}
-    scores: Mapping[str, Mapping[str, float]] = {}
-    unscored: str | None = WITHHELD
-    if task in result.inputs.items:
-        statistics = statistics or benchmark.get_task(task).statistics(items, outputs)
-        predictions = benchmark.get_task(task).prediction_views(items, outputs, status.variant)
-        unscored = statistics.unscored
-        scores = {} if unscored or statistics.no_total else scores_by_item(statistics)
-    for item in items:
-        key, record = item.key, outputs.replies.get(item.key)
-        prediction = predictions.get(key) or PredictionView()
-        verdicts = {role: by_key[key] for role, by_key in outputs.verdicts.items() if key in by_key}
-        score = scores.get(key, {}).get("score")
-        error = status.failed.get(key) or (record.output.get("error") if record else None)
-        if error:
-            outcome = "failed"
-        elif key in status.pending:
-            outcome = "pending"
-        elif record and record.status == "refused":
-            outcome = "refused"
-        elif record is None or (
-            record.output.get("text", "") is None and not record.output.get("audio")
-        ):
-            outcome = "missing" if outputs.imported and benchmark.is_asked(item) else "unscored"
-        else:
-            outcome = "unscored" if unscored else prediction.outcome or _grade(score, verdicts)
-            if outcome in ("wrong", "unanswered") and record.output.get("cut_off"):
-                outcome = "cut_off"
-        yield ReplyRow(
-            item,
-            status.variant,
-            in_arm,
-            outcome,
-            record,
-            prediction,
-            verdicts,
-            score,
-            error,
-            unscored,
-        )
-
-
-def _grade(score: float | None, verdicts: Mapping[str, JournalRecord]) -> str:
-    cases = (verdict.output.get("cases", {}).values() for verdict in verdicts.values())
-    rated = ([fmean(c["scores"].values()) for c in some if c.get("scores")] for some in cases)
-    if means := [fmean(each) for each in rated if each]:
-        points = round(POINTS * fmean(means) if score is None else score, 2)
-        return "high" if points >= 80 else "middling" if points >= 50 else "low"
-    if score is None:
-        return "unscored"
-    return "right" if score > 100 - _ROUNDING else "partly" if score > _ROUNDING else "wrong"
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """AVI-Bench's task scores, aggregates, report views and random baseline."""
 
+import json
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -193,23 +194,26 @@ def reference_view(item: Item) -> ReferenceView:
     match TASKS[item.task].scheme:
         case "counting":
             counts = ", ".join(f"{n} × {kind}" for kind, n in label.items())
-            return ReferenceView(counts or "none", tag)
+            return ReferenceView(counts or "none", tag, plain=json.dumps(label, ensure_ascii=False))
         case "caption":
             return ReferenceView("\n".join(caption.reference_captions(label)), tag)
         case "retrieval":
             marks = [MediaHighlight(candidates_column(item.task), index) for index in label]
             return ReferenceView(str(label), tag, marks)
         case "choice":
-            answer = "none: a void check" if item.hidden.get("void") else str(label)
-            return ReferenceView(answer, tag)
+            if item.hidden.get("void"):
+                return ReferenceView("none: a void check", tag, plain="")
+            return ReferenceView(str(label), tag)
     scale = [1 / side for side in label["original_wh"]]
     shown = {name: scale_box(from_xywh(box), *scale) for name, box in label["bbox"].items() if box}
+    rounded = {name: [round(edge, 4) for edge in box] for name, box in shown.items()}
+    plain = json.dumps({name: rounded.get(name) for name in label["bbox"]}, ensure_ascii=False)
     if item.task == "AVL":
         marks = [MediaHighlight("images", 0, box, name) for name, box in shown.items()]
-        return ReferenceView(", ".join(shown) or "none", tag, marks)
+        return ReferenceView(", ".join(shown) or "none", tag, marks, plain)
     frames = (n for n in range(len(item.inputs["images"])) if f"frame_{n}" in shown)
     marks = [MediaHighlight("images", n, shown[f"frame_{n}"]) for n in frames]
-    return ReferenceView(f"boxed in {len(shown)} of {len(label['bbox'])} frames", tag, marks)
+    return ReferenceView(f"boxed in {len(shown)} of {len(label['bbox'])} frames", tag, marks, plain)
 
 
 def random_reply(item: Item, rng: random.Random) -> str:

@@ -304,8 +304,11 @@ def prediction_views(
         )
         ungraded = result.right is None
         remark = "Only the timing counts here, since nothing graded the words." if ungraded else ""
+        grade, score = _instance_grade(slots, speech), None
+        if not any(slot.speak for slot in match.slots):  # silence then has an F1 of 0 / 0
+            score = 100.0 * (result.present and grade == "right")
         views[result.item.key] = PredictionView(
-            outcome=_instance_grade(slots, speech), remark=remark, truth="", timeline=timeline
+            outcome=grade, remark=remark, truth="", timeline=timeline, score=score
         )
     return views
 

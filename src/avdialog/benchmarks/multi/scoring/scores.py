@@ -38,6 +38,8 @@ WRONG_SHUFFLE_NOTE = (
 )
 
 MEAN = "mean"
+#: What a memory control has in place of a fact and its distance.
+NEVER_PLANTED = "never planted"
 #: By step, then by criterion.
 StepScores = Mapping[str, Mapping[str, float]]
 _LOWEST: StepScores = {WHOLE: {"missing or failed": 1}}
@@ -308,7 +310,7 @@ def memory_views(items: Sequence[Item], outputs: TrialOutputs) -> dict[str, Pred
         views[recall.item.key] = PredictionView(
             f"turn {probe['turn']} names {named}",
             remark="A control, which enters no score." if control else "",
-            truth="never planted" if control else " or ".join(probe["accept"]),
+            truth=NEVER_PLANTED if control else " or ".join(probe["accept"]),
         )
     return views
 
@@ -324,7 +326,7 @@ def recall_by_distance(results: Sequence[RecallResult]) -> DetailTable:
     }
     if controls := [recall for recall in results if recall.distance is None]:
         guesses = [Observation(recall.item.group, recall.names_any) for recall in controls]
-        rows["never planted"] = {
+        rows[NEVER_PLANTED] = {
             "recall": bootstrap_mean(recall.sample for recall in controls),
             "names some value": bootstrap_mean(guesses),
         }

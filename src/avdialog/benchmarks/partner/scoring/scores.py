@@ -147,17 +147,20 @@ def prediction_views(
     items: Sequence[Item], outputs: TrialOutputs, variant: str = ""
 ) -> dict[str, PredictionView]:
     """Return the report's view of each reply: the history it was given, and its check's result."""
-    checked = {each.item.key: each.values for each in item_scores(items, outputs)}
+    scores = {each.item.key: each for each in item_scores(items, outputs)}
     views = {}
     for item in items:
         hidden, (turns, spans) = item.hidden, visible_history(item, variant)
         truth = [f"The real turn: {hidden['reference']}"] if hidden["reference"] else []
         truth += [f"In the picture: {each['fact']}" for each in hidden["evidence"]]
         context = [(turn["speaker"], turn["text"]) for turn in turns]
-        view = PredictionView(truth="\n".join(truth), context=context, spans=spans)
-        if (right := checked.get(item.key, {}).get(ACCURACY)) is not None:
+        own = scores.get(item.key) or ItemScores(item, {})
+        # The task's formula needs IQ, which an item without tags lacks.
+        untagged = None if hidden["iq_tags"] else own.score(OVERALL)
+        view = PredictionView(truth="\n".join(truth), context=context, spans=spans, score=untagged)
+        if (right := own.values.get(ACCURACY)) is not None:
             reply = outputs.replies.get(item.key)
-            answer = _check_summary(item, checked[item.key], reply.output["text"] if reply else "")
+            answer = _check_summary(item, own.values, reply.output["text"] if reply else "")
             view = replace(view, answer=answer, outcome="right" if right else "wrong")
             if outputs.verdicts:
                 view = replace(view, remark=_TWO_MEASURES)
