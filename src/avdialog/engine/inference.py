@@ -21,6 +21,7 @@ from avdialog.models.base import Attachment, Capabilities, MediaKind, ModelAdapt
 from avdialog.models.cache import CachedModel
 from avdialog.models.inputs import dropped_kinds
 from avdialog.models.registry import open_model, weights_revision
+from avdialog.models.settings import PythonInMemorySettings
 from avdialog.protocols.base import RunContext
 from avdialog.runs.cache import MediaHashes, media_hashes
 from avdialog.runs.folder import Run
@@ -56,10 +57,19 @@ async def ask_model(plan: RunPlan, run: Run, launch: Launch) -> str | None:
 
 async def ask_as_follower(plan: RunPlan, run: Run) -> None:
     """Ask this process's share of the jobs, in a run that the first process has opened."""
+    if isinstance(plan.model, PythonInMemorySettings) and plan.model.is_unstated:
+        # Each process has made up a revision of its own.
+        plan.manifest.model.settings["revision"] = run.manifest.model.settings.get("revision")
     refuse_changes(run, manifest_changes(run.manifest, plan.manifest))
     if any(_own_share(plan).unfinished(run.replies)):
         async with _load_model(plan, run) as runner:
             await runner.ask_own_share()
+
+
+async def check_model(plan: RunPlan, run: Run) -> None:
+    """Raise `InputError` if the model could not be asked. Nothing is asked or written."""
+    async with _load_model(plan, run):
+        pass
 
 
 async def _nothing() -> None:

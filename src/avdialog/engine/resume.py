@@ -1,9 +1,11 @@
 """Starting a run, or resuming a stored one if its settings and data are unchanged."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from avdialog.base.errors import InputError
 from avdialog.base.paths import Location
@@ -12,6 +14,7 @@ from avdialog.benchmarks.base import Benchmark
 from avdialog.data.dataset import Dataset
 from avdialog.data.items import Item, by_task, first_groups
 from avdialog.engine.selection import ONLY
+from avdialog.models.settings import IN_MEMORY, UNSTATED
 from avdialog.runs.folder import Run, is_run, read_manifest
 from avdialog.runs.journal import Jobs, repeat_variants
 from avdialog.runs.manifest import (
@@ -100,6 +103,7 @@ def start_or_resume(
     if run.replies.has_results():
         if dataset:
             _follow_edits(benchmark, run, dataset)
+        _refuse_other_object(run, manifest.model.settings)
         refuse_changes(run, manifest_changes(run.manifest, manifest))
         refuse_changes(run, _fixed_setting_changes(benchmark, run.manifest, manifest))
         in_arms = _keep_finished_items(benchmark, run, manifest, items)
@@ -109,6 +113,25 @@ def start_or_resume(
     run.manifest = manifest
     run.items = [item for task in benchmark.task_names for item in items.get(task, ())]
     return run
+
+
+def _refuse_other_object(run: Run, settings: Mapping[str, Any]) -> None:
+    """Raise unless a model in memory is known to be the one that gave a run's replies."""
+    stored = run.manifest.model.settings
+    spec, old, new = str(settings.get("model")), stored.get("revision"), settings.get("revision")
+    if not spec.startswith(IN_MEMORY) or stored.get("model") != spec or old == new:
+        return
+    if str(new).startswith(UNSTATED):
+        raise InputError(
+            f"{run.folder} has replies, and {spec} states no `revision`, so nothing shows that "
+            "they are its own.",
+            f"give a new folder or, if it is the same model with the same weights, resume with "
+            f'model_settings={{"revision": {json.dumps(old)}}}.',
+        )
+    raise InputError(
+        f"{run.folder} has the replies of other weights: the revision was {old}, now {new}.",
+        "give a new folder for each version of the model.",
+    )
 
 
 def _follow_edits(benchmark: Benchmark, run: Run, dataset: Dataset) -> None:

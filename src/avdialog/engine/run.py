@@ -11,6 +11,7 @@ from avdialog.engine.assessment import Assessment, closing_assessors, prepare_as
 from avdialog.engine.inference import (
     ask_as_follower,
     ask_model,
+    check_model,
     refuse_other_weights,
 )
 from avdialog.engine.plan import RunConfig, RunPlan, plan_run
@@ -18,7 +19,8 @@ from avdialog.engine.processes import ASK, ASSESS, Launch, follow, lead
 from avdialog.engine.report import finish_run
 from avdialog.engine.resume import start_or_resume
 from avdialog.models.http.throttle import shared_rates
-from avdialog.reports.report import make_report
+from avdialog.models.in_memory import borrowed, resolve_model
+from avdialog.reports.report import Report, make_report
 from avdialog.reports.result import EvalResult
 from avdialog.reports.run_media import refuse_other_media
 from avdialog.runs.folder import Run, lock_run
@@ -27,7 +29,7 @@ from avdialog.runs.shards import Follower, Shard, check_no_stale_workers
 
 def run(
     benchmark: Location,
-    model: Location,
+    model: Any,
     out: Location,
     *,
     data: Location | None = None,
@@ -48,6 +50,8 @@ def run(
     paper: bool = False,
     settings: Mapping[str, Any] | None = None,
     distributed: bool = False,
+    processor: Any = None,
+    model_settings: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Ask `model` every item, keep the replies in the folder `out`, and return their scores.
 
@@ -55,12 +59,17 @@ def run(
     resumes. Bad input raises `InputError`; a failed item only makes the report incomplete.
     Ctrl-C and SIGTERM have their usual effect once the replies in flight are kept.
 
+    `model` is a spec or a model file, or a model in memory: a function, a `TurnModel`, a
+    `DuplexModel`, or a transformers model with its `processor`, which may also come as a pair.
+    `model_settings` holds what its model file would. It is left as it was found.
+
     With `distributed`, the processes of an Accelerate or torchrun launch share the work. Each
     must make the call, and all but the first get an empty dict.
     """
+    given = resolve_model(model, processor, model_settings)
     config = RunConfig(
         benchmark=benchmark,
-        model=model,
+        model=given,
         out=out,
         data=data,
         judge=judge,
@@ -87,11 +96,11 @@ def run(
         plan = plan_run(config, shard)
         return {} if shard.index else estimate_run(plan, open_planned_run(plan))
     folder = config.required_folder()
-    with stop_signals(), shared_rates(shard.count):
+    with stop_signals(), shared_rates(shard.count), borrowed(given):
         if shard.index:
             with Follower(folder, shard) as follower:
                 follow_run(plan_run(config, shard), follower)
-            return {}
+            return Report()
         # Before any slow work, so that the others know that there is a process to wait for.
         with lead(folder, shard) as launch:
             return make_report(run_sync(lead_run(plan_run(config, shard), launch)))
@@ -119,6 +128,16 @@ async def lead_run(plan: RunPlan, launch: Launch) -> EvalResult:
             asking_stopped = await ask_model(plan, run, launch)
             assessing_stopped = await _assessment(plan).lead(run, launch)
     return finish_run(benchmark, run, stopped=assessing_stopped or asking_stopped)
+
+
+async def check_run(plan: RunPlan) -> None:
+    """Raise the `InputError` with which a run would stop before it asks. Nothing is written."""
+    benchmark, assessors = plan.benchmark, plan.assessors
+    async with closing_assessors(assessors):
+        await benchmark.check_ready(plan.dataset, assessors)
+        run = open_planned_run(plan)
+        await prepare_assessors(benchmark, run, assessors, plan.items)
+        await check_model(plan, run)
 
 
 def _assessment(plan: RunPlan) -> Assessment:

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from avdialog.base.errors import InputError, unknown_name_error
 from avdialog.base.paths import bundled_dir
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from avdialog.models.tts.base import TTSEngine, Voice
 
 Role = Literal["model", "voice", "recogniser"]
+Settings = TypeVar("Settings", bound=ModelSettings)
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,14 @@ def read_settings(model: str | os.PathLike[str]) -> ModelSettings:
 
 def open_model(settings: ModelSettings) -> ModelAdapter:
     """Create the adapter for these settings. For a local model this loads the weights."""
+    if isinstance(settings, kinds.HFInMemorySettings):
+        from avdialog.models.hf.in_memory import InMemoryModel
+
+        return InMemoryModel(settings)
+    if isinstance(settings, kinds.PythonInMemorySettings):
+        from avdialog.models.python.adapter import PythonModel
+
+        return PythonModel(settings)
     if not isinstance(settings, kinds.CascadeSettings):
         model: ModelAdapter = _open("model", settings)
         return model
@@ -246,6 +255,8 @@ def local_version(settings: ModelSettings) -> str | None:
 
 def weights_revision(settings: ModelSettings) -> str | None:
     """Return the revision of a checkpoint or of a user's model, without loading a checkpoint."""
+    if isinstance(settings, kinds.InMemorySettings):
+        return settings.revision
     if isinstance(settings, kinds.HFSettings):
         from avdialog.models.hf.sources import revision
 
@@ -325,6 +336,16 @@ def _settings(values: dict[str, Any], where: str) -> ModelSettings:
         )
     if kind is kinds.BaselineSettings:
         values = _baseline_values(values, where)
+    return _validated(kind, values, where)
+
+
+def table_settings(kind: type[Settings], values: dict[str, Any], where: str) -> Settings:
+    """Validate the table of a model file as settings of a known `kind`."""
+    _refuse_secrets(values, where)
+    return _validated(kind, _normalise_table(values, where), where)
+
+
+def _validated(kind: type[Settings], values: dict[str, Any], where: str) -> Settings:
     settings = validate(kind, values, where)
     if isinstance(settings, kinds.MediaSettings):
         try:

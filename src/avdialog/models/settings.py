@@ -3,7 +3,8 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Literal
+from secrets import token_hex
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -12,6 +13,7 @@ from pydantic import (
     Field,
     InstanceOf,
     JsonValue,
+    PrivateAttr,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -36,6 +38,10 @@ OUTAGE_WAIT = 600.0
 MAX_INTERLEAVED_FPS = 10
 #: The `video` conventions in which the server gets a file, and is told nothing of its frames.
 SERVER_SAMPLED = ("video_url", "dashscope", "input_video")
+#: Starts the spec that a run records for a model in memory.
+IN_MEMORY = "memory:"
+#: Starts the revision that is made up for an object in memory that states none.
+UNSTATED = "unstated-"
 _VLLM_RATE_FIELDS = (
     "media_io_kwargs.video.fps",
     "media_io_kwargs.video.num_frames",
@@ -369,6 +375,50 @@ class PluginSettings(PythonSettings):
 
     options: PluginOptions = Field(default_factory=dict)
     prices: Prices | None = None
+
+
+class InMemorySettings(ModelSettings):
+    """Base class of the settings of a model that the caller holds. No spec or file names one.
+
+    Its `revision` is a part of its identity, since nothing can load it again to look.
+    """
+
+    revision: str | None = None
+    _instance: Any = PrivateAttr(None)
+
+    @property
+    def instance(self) -> Any:
+        """The caller's object or, for transformers, the `ModelParts`."""
+        return self._instance
+
+    def holding(self, instance: Any) -> Self:
+        settings = self.model_copy()
+        settings._instance = instance
+        return settings
+
+
+class HFInMemorySettings(InMemorySettings, HFSettings):
+    """Settings of a transformers model in memory. Its `revision` is a digest of its weights."""
+
+    FREE = HFSettings.FREE | {"dtype", "base"}
+
+
+class PythonInMemorySettings(InMemorySettings, PythonSettings):
+    """Settings of a function, a `TurnModel` or a `DuplexModel` in memory."""
+
+    FREE = PythonSettings.FREE | {"options"}
+
+    _is_unstated: bool = PrivateAttr(False)
+
+    @property
+    def is_unstated(self) -> bool:
+        """Whether it states no `revision`, so that one was made up for this call alone."""
+        return self._is_unstated
+
+    def unstated(self) -> Self:
+        settings = self.model_copy(update={"revision": f"{UNSTATED}{token_hex(4)}"})
+        settings._is_unstated = True
+        return settings
 
 
 #: The models that may charge for a request, and so need `prices` under `--max-cost`.

@@ -11,6 +11,7 @@ from avdialog.benchmarks.breakdowns import ROW_NAMES
 from avdialog.benchmarks.metric import SCORE
 from avdialog.reports.contradictions import MARK
 from avdialog.reports.result import EvalResult, TaskResult, score_fields, usage_lines
+from avdialog.reports.scalars import scalars_of
 from avdialog.reports.signature import substitution_notes
 from avdialog.scoring.figures import DetailTable, IntervalEstimate, exact_mean
 
@@ -46,7 +47,16 @@ class Report(PrintableDict):
     def __getstate__(self) -> None:
         return None
 
+    def scalars(self, name: str | None = None) -> dict[str, float]:
+        """Return the whole scores and their intervals' ends, for a tracker such as TensorBoard.
+
+        Each key starts with `name`, or else the benchmark's, as in `avi/overall_low`.
+        """
+        return scalars_of(self, name or self["benchmark"]) if self else {}
+
     def _blocks(self) -> list[list[str]]:
+        if not self:  # what every process of a launch but the first gets
+            return []
         heading = [f"Model: {self['model']}", f"Data:  {self['source']}"]
         if self.result:  # a copy shows these among its notes
             heading += substitution_notes(self.result.run.manifest)

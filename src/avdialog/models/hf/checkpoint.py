@@ -65,11 +65,16 @@ class Checkpoint:
                 "download or save the complete checkpoint again.",
             )
         if device == "cpu":
-            from avdialog.models.hf import onednn
-
-            if onednn.is_faster():
-                onednn.use_onednn(model)
+            speed_up_on_cpu(model)
         return model.eval()
+
+
+def speed_up_on_cpu(model: Any) -> None:
+    """Have a model's linear layers use oneDNN, where that is faster."""
+    from avdialog.models.hf import onednn
+
+    if onednn.is_faster():
+        onednn.use_onednn(model)
 
 
 def open_checkpoint(name: str, revision: str | None) -> Checkpoint:

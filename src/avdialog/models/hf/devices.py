@@ -167,10 +167,12 @@ def release_memory() -> None:
 class ModelWorker:
     """The one thread that runs a local model's jobs, in order.
 
-    Cancelling a job, or closing the worker, stops the model at its next layer.
+    Cancelling a job, or closing the worker, stops the model at its next layer. A model that
+    `trains` may be trained afterwards.
     """
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, *, trains: bool = False) -> None:
+        self._trains = trains
         # Each thread starts on GPU 0, where every rank would then take memory.
         self._pool = ThreadPoolExecutor(
             1, "avdialog-model", initializer=_make_current, initargs=(model.device,)
@@ -201,7 +203,8 @@ class ModelWorker:
         def work() -> T:
             self._cancelled = cancelled
             self._check()
-            with torch.inference_mode():
+            # A tensor that is made in inference mode, and cached, would break a later backward pass.
+            with torch.no_grad() if self._trains else torch.inference_mode():
                 return job()
 
         if self._closed.is_set():

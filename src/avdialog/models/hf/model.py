@@ -1,4 +1,4 @@
-"""The `hf:` turn model."""
+"""The `hf:` turn model, and what it shares with a transformers model in memory."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ from avdialog.models.hf.inputs import InputBuilder
 from avdialog.models.hf.lora import LoraAdapter
 from avdialog.models.hf.options import attention_options
 from avdialog.models.hf.sources import ModelSources, find_sources
-from avdialog.models.hf.talker import END_TOKENS, TALKER_PREFIX, Talker, thinker_config
+from avdialog.models.hf.talker import END_TOKENS, SavedTalker, Talker, thinker_config
 from avdialog.models.hf.template import FIXED_DATE
 from avdialog.models.inputs import decode_messages
 from avdialog.models.loaded import load_once
@@ -27,57 +27,39 @@ from avdialog.models.settings import HFSettings
 _BATCHES_AHEAD = 4
 
 
-class HFModel(ModelAdapter):
-    """A text, vision, audio or omni model from the Hub or a folder. `__init__` loads it.
+class TransformersModel(ModelAdapter):
+    """Base class of text, vision, audio and omni models. It answers once it has been started.
 
     Concurrent requests are batched, and `concurrency` is the largest batch.
     """
 
     is_local = True
 
-    def __init__(self, settings: HFSettings) -> None:
-        require_modules("torch", "A local model", "torch", "transformers", "accelerate")
-        self._settings = settings
-        sources = find_sources(settings)
-        revision = sources.revision()
-        checkpoint = read_checkpoint(sources.weights)
-        device = pick_device(settings.device)
-        thinker = thinker_config(checkpoint.config)
-        config = thinker or checkpoint.config
-
-        # Whatever can be refused without the weights is refused before they are downloaded.
-        self._attention = attention = attention_options(settings.attention, device)
-        adapter = LoraAdapter(sources.target) if sources.target.adapter_config else None
-        self._talker = _talker(settings, checkpoint, adapter)
-        loader, processor = loader_and_processor(sources, config)
+    def __init__(
+        self, settings: HFSettings, name: str, processor: Any, config: Any, talker: Talker | None
+    ) -> None:
+        self._settings, self._talker = settings, talker
+        self._is_omni = thinker_config(config) is not None
         self._builder = InputBuilder(
-            checkpoint.name, processor, config, settings.processor, omni=thinker is not None
+            name, processor, config, settings.processor, omni=self._is_omni
         )
         stated = settings.capabilities
         super().__init__(replace(stated, takes=self._builder.discover(stated.takes)))
         if unsupported := sorted(set(settings.takes or ()) - self.takes):
             raise InputError(
-                f"{checkpoint.name} cannot take {' or '.join(unsupported)}.",
+                f"{name} cannot take {' or '.join(unsupported)}.",
                 'remove that from "takes", or choose another model.',
             )
         if settings.interleave and not self._builder.can_interleave:
             raise InputError(
-                f'{checkpoint.name} does not take both images and audio, as "interleave" needs.',
+                f'{name} does not take both images and audio, as "interleave" needs.',
                 'remove "interleave", or choose an omni model.',
             )
 
-        on_cpu = device.partition(":")[0] == "cpu"
-        dtype = "float32" if settings.dtype == "auto" and on_cpu else settings.dtype
-
-        def load() -> Any:
-            model = checkpoint.load_weights(loader, device, dtype, config, **attention)
-            if adapter:
-                adapter.apply(model, omni=thinker is not None)
-            return model
-
-        model = load_once(settings.model, (revision, device, dtype, attention), load)
-        _check_unchanged(sources, revision)
-        builder, ends = self._builder, END_TOKENS if thinker else ()
+    def _start(self, model: Any, device: str, revision: str, *, trains: bool = False) -> None:
+        """Begin to answer with these weights."""
+        settings, builder = self._settings, self._builder
+        ends = END_TOKENS if self._is_omni else ()
         self._generator = ReplyGenerator(model, builder.tokenizer, settings, ends, builder.turn_end)
         # These stay out of `facts`, which would refuse to resume runs begun before they had effect.
         reply_inputs = list(self._generator.marks)
@@ -86,13 +68,11 @@ class HFModel(ModelAdapter):
         self.code = digest(reply_inputs) if reply_inputs else None
         self._facts = {"revision": revision, "dtype": str(model.dtype).removeprefix("torch.")}
         if "video" in self.takes:
-            native = self._builder.native_video and not settings.interleave
+            native = builder.native_video and not settings.interleave
             self._facts["video"] = "native" if native else "images"
         self._facts |= self._talker.facts if self._talker else {}
-        self._sources = sources
-        self._speech_loaded = False
         self._builder_lock = Lock()
-        self._worker = ModelWorker(model)
+        self._worker = ModelWorker(model, trains=trains)
         limits = limits_for(device)
         self.concurrency = settings.batch_size or limits.rows
         self._batcher = Batcher(
@@ -137,18 +117,51 @@ class HFModel(ModelAdapter):
     def _generate(self, rows: Sequence[BatchRow]) -> list[Reply]:
         if not (self._talker and rows[0].speak):
             return self._generator.generate(rows)
-        if not self._speech_loaded:
-            self._talker.load(
-                self._settings.model, self._generator.model, self._worker, self._attention
-            )
-            _check_unchanged(self._sources, self._facts["revision"])
-            self._speech_loaded = True
         return [self._generator.speak(row, self._talker) for row in rows]
+
+
+class HFModel(TransformersModel):
+    """A model from the Hub or a folder. `__init__` loads it."""
+
+    def __init__(self, settings: HFSettings) -> None:
+        require_modules("torch", "A local model", "torch", "transformers", "accelerate")
+        self._sources = sources = find_sources(settings)
+        self._revision = revision = sources.revision()
+        checkpoint = read_checkpoint(sources.weights)
+        device = pick_device(settings.device)
+        config = thinker_config(checkpoint.config) or checkpoint.config
+
+        # Whatever can be refused without the weights is refused before they are downloaded.
+        self._attention = attention = attention_options(settings.attention, device)
+        adapter = LoraAdapter(sources.target) if sources.target.adapter_config else None
+        self._unloaded_talker = talker = _talker(settings, checkpoint, adapter)
+        loader, processor = loader_and_processor(sources, config)
+        super().__init__(settings, checkpoint.name, processor, config, talker)
+
+        on_cpu = device.partition(":")[0] == "cpu"
+        dtype = "float32" if settings.dtype == "auto" and on_cpu else settings.dtype
+
+        def load() -> Any:
+            model = checkpoint.load_weights(loader, device, dtype, config, **attention)
+            if adapter:
+                adapter.apply(model, omni=self._is_omni)
+            return model
+
+        model = load_once(settings.model, (revision, device, dtype, attention), load)
+        _check_unchanged(sources, revision)
+        self._start(model, device, revision)
+
+    def _generate(self, rows: Sequence[BatchRow]) -> list[Reply]:
+        if rows[0].speak and (talker := self._unloaded_talker):
+            talker.load(self._settings.model, self._generator.model, self._worker, self._attention)
+            _check_unchanged(self._sources, self._revision)
+            self._unloaded_talker = None
+        return super()._generate(rows)
 
 
 def _talker(
     settings: HFSettings, checkpoint: Checkpoint, adapter: LoraAdapter | None
-) -> Talker | None:
+) -> SavedTalker | None:
     if settings.voice is None:
         return None
     if adapter and adapter.adapts_speech:
@@ -156,8 +169,7 @@ def _talker(
             f"{settings.target} adapts the Talker too, and only the Thinker can take an adapter.",
             'merge it into its base model with peft, or remove "voice".',
         )
-    options = {k: v for k, v in settings.extra.items() if k.startswith(TALKER_PREFIX)}
-    return Talker(checkpoint, settings.voice, options)
+    return SavedTalker(checkpoint, settings.voice, settings.extra)
 
 
 def _check_unchanged(sources: ModelSources, revision: str) -> None:

@@ -3,6 +3,7 @@
 import copy
 import json
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import partial
 from hashlib import sha256
@@ -78,36 +79,32 @@ def with_frame_rates(processor: Any, rates: Sequence[float]) -> Any:
     return changed
 
 
-class Talker:
-    """A Qwen omni model's Talker and vocoder.
+class Talker(ABC):
+    """Base class of a Qwen omni model's Talker and vocoder. `__init__` checks the voice."""
 
-    `__init__` checks the files and the voice. Weights load only when speech is wanted.
-    """
-
-    def __init__(self, checkpoint: Checkpoint, voice: str, options: Mapping[str, Any]) -> None:
-        config = checkpoint.config
+    def __init__(self, name: str, config: Any, voice: str, extra: Mapping[str, Any]) -> None:
         if config.model_type not in _FAMILIES or not config.enable_audio_output:
             raise InputError(
-                f"{checkpoint.name} cannot speak: it is no Qwen omni model with a Talker.",
-                _NO_VOICE,
+                f"{name} cannot speak: it is no Qwen omni model with a Talker.", _NO_VOICE
             )
+        self._name = name
         self._class, vocoder = _FAMILIES[config.model_type]
-        self._checkpoint = checkpoint
         self._is_qwen2_5 = config.model_type == "qwen2_5_omni"
-        #: What decides the speech besides the checkpoint's revision.
+        #: What decides the speech besides the model's revision.
         self.facts: dict[str, str] = {}
         self._speakers = (
             self._read_speakers() if self._is_qwen2_5 else config.talker_config.speaker_id
         )
-        names = {name.lower(): name for name in self._speakers or ()}
+        names = {speaker.lower(): speaker for speaker in self._speakers or ()}
         if voice.lower() not in names:
-            raise unknown_name_error(f"{checkpoint.name} voice", voice, names.values())
+            raise unknown_name_error(f"{name} voice", voice, names.values())
         self._voice = names[voice.lower()]
+        options = {key: value for key, value in extra.items() if key.startswith(TALKER_PREFIX)}
         check_talker_options(options)
         self._options = {"talker_max_new_tokens": _MAX_TOKENS, **options}
-        parts = _saved_parts(checkpoint.source)
+        parts = self._parts()
         if parts and (missing := sorted({"talker", vocoder} - parts)):
-            raise InputError(f"{checkpoint.name} has no weights for its {missing[0]}.", _NO_VOICE)
+            raise InputError(f"{name} has no weights for its {missing[0]}.", _NO_VOICE)
         self._whole: Any = None
         # Qwen3-Omni's own code triggers this warning.
         warnings.filterwarnings("ignore", "Passing `repetition_penalty` with `inputs_embeds`")
@@ -117,23 +114,13 @@ class Talker:
         # The same separator as for a template that has no system role.
         return with_system_prompt(messages, "") if self._is_qwen2_5 else (messages, ())
 
-    def load(
-        self, spec: str, thinker: Any, worker: ModelWorker, attention: Mapping[str, str]
-    ) -> None:
-        """Load the weights, once, on the device of the Thinker's first layer."""
-        if self._whole is None:
-            device = str(thinker.get_input_embeddings().weight.device)
-            checkpoint, dtype = self._checkpoint, str(thinker.dtype).removeprefix("torch.")
-            loader = _without_thinker(self._class)
-            load = partial(checkpoint.load_weights, loader, device, dtype, **attention)
-            self._whole = load_once(
-                spec, ("talker", checkpoint.revision, device, dtype, attention), load
-            )
-            self._whole.speaker_map = self._speakers
-            if not self._is_qwen2_5:
-                # Its Talker needs this to place a sound beside a picture, and lacks it.
-                self._whole.talker.config.audio_config = thinker.config.audio_config
-            worker.watch(self._whole)
+    def attach(self, whole: Any, thinker: Any, worker: ModelWorker) -> None:
+        """Speak with the weights of the `whole` model from now on."""
+        self._whole, whole.speaker_map = whole, self._speakers
+        if not self._is_qwen2_5:
+            # Its Talker needs this to place a sound beside a picture, and lacks it.
+            whole.talker.config.audio_config = thinker.config.audio_config
+        worker.watch(whole)
 
     def say(
         self, thinker: Any, inputs: Mapping[str, Any], thinker_output: Any, ends: list[int]
@@ -159,8 +146,53 @@ class Talker:
         finally:
             del vars(self._whole)["thinker"]
         cut = steps.count >= self._options["talker_max_new_tokens"]
-        speech = waveform_wav(waveform.reshape(-1), RATE, self._checkpoint.name)
+        speech = waveform_wav(waveform.reshape(-1), RATE, self._name)
         return speech, (SPEECH_CUT,) if cut else ()
+
+    @abstractmethod
+    def _parts(self) -> set[str]:
+        """Return the names of the model's parts that have weights, or none if that is unknown."""
+
+    @abstractmethod
+    def _read_speakers(self) -> dict[str, Any]:
+        """Return Qwen2.5-Omni's voices, which are not among its weights."""
+
+
+class InMemoryTalker(Talker):
+    """The Talker of a whole model that is in memory."""
+
+    def __init__(self, name: str, whole: Any, voice: str, extra: Mapping[str, Any]) -> None:
+        self._given = whole
+        super().__init__(name, whole.config, voice, extra)
+
+    def _parts(self) -> set[str]:
+        return {name for name, _ in self._given.named_children()}
+
+    def _read_speakers(self) -> dict[str, Any]:
+        return dict(self._given.speaker_map)
+
+
+class SavedTalker(Talker):
+    """The Talker of a checkpoint. Its weights load only when speech is wanted."""
+
+    def __init__(self, checkpoint: Checkpoint, voice: str, extra: Mapping[str, Any]) -> None:
+        self._checkpoint = checkpoint
+        super().__init__(checkpoint.name, checkpoint.config, voice, extra)
+
+    def load(
+        self, spec: str, thinker: Any, worker: ModelWorker, attention: Mapping[str, str]
+    ) -> None:
+        """Load the weights, once, on the device of the Thinker's first layer."""
+        if self._whole is None:
+            device = str(thinker.get_input_embeddings().weight.device)
+            checkpoint, dtype = self._checkpoint, str(thinker.dtype).removeprefix("torch.")
+            loader = _without_thinker(self._class)
+            load = partial(checkpoint.load_weights, loader, device, dtype, **attention)
+            key = ("talker", checkpoint.revision, device, dtype, attention)
+            self.attach(load_once(spec, key, load), thinker, worker)
+
+    def _parts(self) -> set[str]:
+        return _saved_parts(self._checkpoint.source)
 
     def _read_speakers(self) -> dict[str, Any]:
         import torch

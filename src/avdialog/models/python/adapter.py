@@ -35,9 +35,15 @@ from avdialog.models.base import (
 from avdialog.models.forecast import OpenEndedCost
 from avdialog.models.inputs import decode_messages
 from avdialog.models.python.calls import UserObject
-from avdialog.models.python.factory import code_hash, is_duplex, make_object, stated_revision
+from avdialog.models.python.factory import (
+    code_hash,
+    is_duplex,
+    make_object,
+    object_hash,
+    stated_revision,
+)
 from avdialog.models.python.pieces import ResponseGrouper
-from avdialog.models.settings import PluginSettings, PythonSettings
+from avdialog.models.settings import PluginSettings, PythonInMemorySettings, PythonSettings
 from avdialog.models.waveform import NO_SPEECH, waveform_wav
 from avdialog.runs.requests import Payment
 
@@ -62,14 +68,19 @@ class PythonModel(ModelAdapter):
 
     def __init__(self, settings: PythonSettings) -> None:
         self._settings = settings
-        instance = make_object(settings, streams=True)
+        if isinstance(settings, PythonInMemorySettings):
+            instance, code = settings.instance, object_hash(settings.instance)
+            revision = None if settings.is_unstated else settings.revision
+        else:
+            instance, code = make_object(settings, streams=True), code_hash(settings)
+            # The same code may load other weights.
+            revision = stated_revision(instance)
         super().__init__(_declared_capabilities(instance, settings))
         self._object = UserObject(instance, settings.model)
         self.concurrency = self._object.concurrency
         # Code in a notebook has no file, and so can never be known to be unchanged.
-        self.code = code_hash(settings) or token_hex()
-        # The same code may load other weights.
-        self._revision = stated_revision(instance)
+        self.code = code or token_hex()
+        self._revision = revision
         self.cacheable = self._revision is not None
         is_priced = isinstance(settings, PluginSettings) and settings.prices
         self._costs = OpenEndedCost(settings.label) if is_priced else None

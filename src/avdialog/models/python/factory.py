@@ -1,5 +1,6 @@
 """The user's own object: finds its factory, by `python:` spec or entry point, and calls it."""
 
+import inspect
 import sys
 from collections.abc import Mapping
 from functools import partial
@@ -116,6 +117,23 @@ def code_hash(settings: CodeSettings) -> str | None:
         module = entry.value.partition(":")[0].strip()
         return digest([package_of(entry), entry.value, _source_hash(module)])[:16]
     return _source_hash(_locate_factory(settings)[0])
+
+
+def definition_of(instance: Any) -> Any:
+    """Return the function or class that defines a callable or a duplex object."""
+    while isinstance(instance, partial):
+        instance = instance.func
+    return instance if inspect.isroutine(instance) else type(instance)
+
+
+def object_hash(instance: Any) -> str | None:
+    """Return a hash of the source of an object in memory and of its file, or None without one."""
+    definition = definition_of(instance)
+    try:
+        lines, start = inspect.findsource(definition)
+    except (OSError, TypeError):
+        return None
+    return digest([lines, start])
 
 
 def _source_hash(where: str) -> str | None:
