@@ -106,11 +106,11 @@ def run(
             return make_report(run_sync(lead_run(plan_run(config, shard), launch)))
 
 
-def follow_run(plan: RunPlan, follower: Follower, prefix: str = "") -> None:
+def follow_run(plan: RunPlan, follower: Follower) -> None:
     """Carry out this process's share of a plan that the first process leads."""
     assess = partial(_assessment(plan).follow, shard=plan.shard)
     steps = {ASK: partial(ask_as_follower, plan), ASSESS: assess}
-    follow(follower, plan.shard, plan.folder, steps, prefix)
+    follow(follower, plan.shard, plan.folder, steps)
 
 
 async def lead_run(plan: RunPlan, launch: Launch) -> EvalResult:

@@ -131,12 +131,17 @@ def _bundled_files(folder: str) -> dict[str, Path]:
 
 def read_settings(model: str | os.PathLike[str]) -> ModelSettings:
     """Read the settings of a spec, a TOML file, or the name of a bundled model file."""
+    return model_settings(*model_table(model))
+
+
+def model_table(model: str | os.PathLike[str]) -> tuple[dict[str, Any], str]:
+    """Return the table of a spec, a TOML file or a bundled model file, and its name in errors."""
     text = os.fspath(model)
     if _find_provider("model", text):
-        return _settings({"model": text}, text)
+        return {"model": text}, text
     path = model_files().get(text, Path(text).expanduser())
     if path.suffix.lower() == ".toml" or path.is_file():
-        return _settings(read_toml(path), str(path))
+        return read_toml(path), str(path)
     raise InputError(
         f'"{text}" is not a model.', f"{_model_hint()} `avdialog list` names the bundled files."
     )
@@ -323,7 +328,8 @@ def _read_table(role: Role, spec: str) -> tuple[dict[str, Any], str]:
     return {"model": spec}, f"the {role}"
 
 
-def _settings(values: dict[str, Any], where: str) -> ModelSettings:
+def model_settings(values: dict[str, Any], where: str) -> ModelSettings:
+    """Validate the table of a model file. `where` names it in errors."""
     _refuse_secrets(values, where)
     values = _normalise_table(values, where)
     if values.get("model") == "cascade":
@@ -449,7 +455,7 @@ def _check_stage_inputs(cascade: kinds.CascadeSettings, where: str) -> None:
 
 
 def _stage_settings(values: dict[str, Any], where: str) -> ModelSettings:
-    settings = _settings(values, where)
+    settings = model_settings(values, where)
     if not isinstance(settings, kinds.MediaSettings):
         raise InputError(
             f'{where}: "{settings.model}" cannot be a stage of a cascade.', "name a real model."

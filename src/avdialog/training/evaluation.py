@@ -5,7 +5,7 @@ They share a run's items through its folder, and meet in a collective only befor
 
 import secrets
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import count
@@ -18,7 +18,7 @@ from avdialog.base.progress import print_status
 from avdialog.base.signals import stop_reason
 from avdialog.base.writers import write_text
 from avdialog.engine.plan import NO_JUDGE, RunConfig, plan_run
-from avdialog.engine.processes import FINISH, lead
+from avdialog.engine.processes import Launch, lead
 from avdialog.engine.run import check_run, follow_run, lead_run, open_planned_run
 from avdialog.models.hf.parts import ModelParts, is_transformers_model
 from avdialog.models.http.throttle import shared_rates
@@ -138,30 +138,27 @@ class Evaluator:
         return folder
 
     def _run(self, config: RunConfig) -> Report:
-        """Do this process's part of a run. Each outlasts the others' work, whoever fails."""
-        folder = config.required_folder()
-        with shared_rates(self.shard.count), borrowed(config.model):
-            if self.shard.index:
-                self._follow(config, folder)
-                return Report()
-            with lead(folder, self.shard) as launch:
-                try:
-                    return make_report(run_sync(lead_run(plan_run(config, self.shard), launch)))
-                except Exception:
-                    # One that has yet to join would wait for this process.
-                    launch.begin(FINISH)
-                    run_sync(launch.wait(FINISH))
-                    raise
-
-    def _follow(self, config: RunConfig, folder: Path) -> None:
-        with Follower(folder, self.shard) as follower:
+        """Do this process's part of a run. The first gets the report, or raises its failure."""
+        folder, shard = config.required_folder(), self.shard
+        with ExitStack() as stack:
+            role = Follower(folder, shard) if shard.index else lead(folder, shard)
+            joined: list[Follower | Launch] = []
+            self._together(lambda: joined.append(stack.enter_context(role)))
+            [own] = joined
+            # All join before any can fail, or one would wait for another that has left.
+            self._together(lambda: isinstance(own, Launch) or own.wait_for_admission())
+            stack.enter_context(shared_rates(shard.count))
+            stack.enter_context(borrowed(config.model))
+            if isinstance(own, Launch):
+                if own.leader:
+                    own.leader.expect_no_more()
+                return make_report(run_sync(lead_run(plan_run(config, shard), own)))
             try:
-                follow_run(plan_run(config, self.shard), follower)
+                follow_run(plan_run(config, shard), own)
             except Exception as error:
-                index, cause = self.shard.index, _as_input_error(error)
-                print_status(f"process {index} leaves its share to process 0: {cause}")
-                # Until it is admitted, process 0 would wait for it to start.
-                follower.wait_for_admission()
+                cause = _as_input_error(error)
+                print_status(f"process {shard.index} leaves its share to process 0: {cause}")
+            return Report()
 
     def _scalars(self, each: ScheduledBenchmark, report: Report, folder: Path) -> dict[str, float]:
         scalars = report.scalars(each.name)

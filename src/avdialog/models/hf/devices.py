@@ -203,7 +203,7 @@ class ModelWorker:
         def work() -> T:
             self._cancelled = cancelled
             self._check()
-            # A tensor that is made in inference mode, and cached, would break a later backward pass.
+            # A tensor made in inference mode, if cached, would break a later backward pass.
             with torch.no_grad() if self._trains else torch.inference_mode():
                 return job()
 

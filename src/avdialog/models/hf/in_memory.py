@@ -11,7 +11,7 @@ from avdialog.models.settings import HFInMemorySettings
 class InMemoryModel(TransformersModel):
     """A model on its own device, in its own precision.
 
-    It changes that model as `hf:` changes one that it loads, so open it only while it is `borrowed`.
+    It changes that model as `hf:` changes its own, so open it only inside `borrowed`.
     """
 
     def __init__(self, settings: HFInMemorySettings) -> None:

@@ -1,4 +1,4 @@
-"""A transformers model in memory, out of its wrappers. Only such a model makes this import torch."""
+"""A transformers model in memory, out of its wrappers. No other kind of model imports torch."""
 
 import copy
 import sys
