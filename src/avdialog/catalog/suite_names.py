@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from avdialog.base.errors import InputError
 
-#: Nine digits are too few for a private seed, since a run stores this name and may be published.
 #: Every item is generated on opening, so the size has a limit.
-_RANGES = {"seed": range(10**9), "size": range(1, 10_001)}
+LARGEST_SIZE = 10_000
+#: Nine digits are too few for a private seed, since a run stores this name and may be published.
+_RANGES = {"seed": range(10**9), "size": range(1, LARGEST_SIZE + 1)}
 _OPTION = re.compile(r"\s*(seed|size)\s*=\s*([0-9]{1,9})\s*")
 
 
@@ -34,7 +35,7 @@ class SuiteName:
             if not found or found[1] in options or int(found[2]) not in _RANGES[found[1]]:
                 raise InputError(
                     f'"{name}" is not a suite with one seed of up to 9 digits, or one size from 1 '
-                    f"to {_RANGES['size'][-1]:,}.",
+                    f"to {LARGEST_SIZE:,}.",
                     f"write {suite}:seed=7,size=300. A private seed needs `avdialog data build`.",
                 )
             options[found[1]] = int(found[2])

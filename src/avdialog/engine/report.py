@@ -13,7 +13,8 @@ from avdialog.engine.resume import open_stored_run
 from avdialog.models.registry import read_settings
 from avdialog.reports.compare import compare as compare_results
 from avdialog.reports.comparison_report import RunComparison, make_comparison_report
-from avdialog.reports.gates import check_drop
+from avdialog.reports.decision import decide
+from avdialog.reports.gates import check_drop, check_points
 from avdialog.reports.report import Report, make_report
 from avdialog.reports.result import EvalResult
 from avdialog.reports.scores import score_run
@@ -49,6 +50,7 @@ def compare(
     first: Location | Report,
     second: Location | Report,
     *,
+    margin: float | None = None,
     max_drop: float | None = None,
     rules: str | None = None,
     judge: str | None = None,
@@ -57,28 +59,42 @@ def compare(
 ) -> RunComparison:
     """Compare two runs item by item. A difference is `second` minus `first`.
 
-    Each is a run's folder, or what `run`, `score` or `report` returned. With `max_drop`, the
-    result's `gate` says whether it passed. The other arguments are those of `report`, for the runs
-    that are given as folders.
+    Each is a run's folder, or what `run`, `score` or `report` returned. With `margin`, the
+    result's `decision` says whether `second` may ship. With `max_drop`, its `gate` says whether it
+    passed. The other arguments are those of `report`, for the runs that are given as folders.
     """
-
-    def scored(run: Location | Report) -> EvalResult:
-        if not isinstance(run, dict):
-            return score_stored(run, rules, judge, failed_as_wrong, benchmark)
-        if not isinstance(run, Report) or run.result is None:
-            raise InputError("a copy of a report has no items to pair.", "give the run's folder.")
-        if rules or judge or failed_as_wrong:
-            raise InputError(
-                "a report is scored already, so rules, judge and failed_as_wrong cannot change it.",
-                "give them to `avdialog.report`, or give the run's folder.",
-            )
-        return run.result
-
-    comparison = compare_results(scored(first), scored(second))
+    for option, points in (("--margin", margin), ("--max-drop", max_drop)):
+        if points is not None:
+            check_points(option, points)
+    margin = None if margin is None else abs(float(margin))  # of -0.0
+    one, other = (result_of(r, rules, judge, failed_as_wrong, benchmark) for r in (first, second))
+    comparison = compare_results(one, other, margin)
     compared = make_comparison_report(comparison)
+    if margin is not None:
+        compared["decision"] = decide(comparison, margin)
     if max_drop is not None:
         compared["gate"] = check_drop(comparison, max_drop)
     return compared
+
+
+def result_of(
+    run: Location | Report,
+    rules: str | None = None,
+    judge: str | None = None,
+    failed_as_wrong: bool = False,
+    benchmark: Location | None = None,
+) -> EvalResult:
+    """Return the result behind a report, or score the run in a folder as `report` would."""
+    if not isinstance(run, dict):
+        return score_stored(run, rules, judge, failed_as_wrong, benchmark)
+    if not isinstance(run, Report) or run.result is None:
+        raise InputError("a copy of a report has no items.", "give the run's folder.")
+    if rules or judge or failed_as_wrong:
+        raise InputError(
+            "a report is scored already, so rules, judge and failed_as_wrong cannot change it.",
+            "give them to `avdialog.report`, or give the run's folder.",
+        )
+    return run.result
 
 
 def score_stored(

@@ -1,15 +1,17 @@
 """Paired comparison of two runs. This needs no model, media or network."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from avdialog.benchmarks.base import Benchmark
-from avdialog.benchmarks.metric import Summary
+from avdialog.benchmarks.metric import Metric, Summary
 from avdialog.models.video_input import describe_video_input
+from avdialog.reports.contradictions import distinct_findings
 from avdialog.reports.media_digests import media_notes
 from avdialog.reports.result import EvalResult, Score
 from avdialog.reports.run_diff import (
@@ -26,7 +28,8 @@ from avdialog.reports.run_diff import (
 )
 from avdialog.reports.signature import provenance_warnings
 from avdialog.scoring.differences import PairedRuns, bonferroni_level
-from avdialog.scoring.statistics import FEWEST_GROUPS, TINY, Estimate
+from avdialog.scoring.margin import MarginTest
+from avdialog.scoring.statistics import FEWEST_GROUPS, TINY, Estimate, score_name
 
 Pair = tuple[Estimate, Estimate]
 
@@ -74,6 +77,10 @@ class Comparison:
     #: The first run's tasks and scores that the second does not cover, each with the reason.
     lost: Mapping[str, str]
     notes: Sequence[str] = ()
+    #: With a margin: by name, the test of each score that it applies to.
+    tests: Mapping[str, MarginTest] = field(default_factory=dict)
+    #: By task, how many items both runs selected, which is what `--limit` counts.
+    selected: Mapping[str, int] = field(default_factory=dict)
 
     def differences(self) -> Iterator[tuple[str, Difference]]:
         """Yield the difference in each task, `TASK.PART` and aggregate, after its name."""
@@ -88,8 +95,11 @@ class Comparison:
         return [each.name for each in self.settings if each.kind == SCORING]
 
 
-def compare(first: EvalResult, second: EvalResult) -> Comparison:
-    """Compare two runs on the items that both scored. A difference is second minus first."""
+def compare(first: EvalResult, second: EvalResult, margin: float | None = None) -> Comparison:
+    """Compare two runs on the items that both scored. A difference is second minus first.
+
+    With a `margin`, the scores that it applies to have the intervals of their `MarginTest`.
+    """
     shared = shared_tasks(first, second)
     benchmark = first.benchmark
     pairing = PairedRuns(
@@ -104,26 +114,29 @@ def compare(first: EvalResult, second: EvalResult) -> Comparison:
         if isinstance(one, np.ndarray) and isinstance(other := others.get(name), np.ndarray)
     }
     # An aggregate that is merely a task's score under another name is no further test.
-    tests = len({id(one) for one, _ in (*pairs.values(), *aggregates.values())})
-    level = bonferroni_level(tests)
+    level = bonferroni_level(len({id(one) for one, _ in (*pairs.values(), *aggregates.values())}))
+    tests: dict[str, MarginTest] = {}
 
     def difference(pair: Pair | None, name: str) -> Difference:
         if pair is None:
             return _difference(None, None)
         metric = benchmark.get_metric(name)
         is_own_formula = name in aggregates and benchmark.has_own_aggregates()
-        interval = pairing.interval(*pair, level, metric.high - metric.low if is_own_formula else 0)
-        return _difference(*pair, interval, not metric.higher_is_better)
+        paired = pairing.difference(*pair, metric.high - metric.low if is_own_formula else 0)
+        if margin is None or (point := one_point(metric)) is None:
+            return _difference(*pair, paired.interval(level), not metric.higher_is_better)
+        tests[name] = test = MarginTest.of(paired, level, margin * point, metric.higher_is_better)
+        return _difference(*pair, (test.low, test.high), not metric.higher_is_better)
 
     tasks = {}
     for task, each in shared.items():
         scored = each.statistics[0] if each.statistics else None
-        parts = [part for part in benchmark.display.parts if f"{task}.{part}" in pairs]
+        names = {part: f"{task}.{part}" for part in benchmark.display.parts}
         tasks[task] = TaskDifference(
             difference(pairs.get(task), task),
             items=len(set(scored.keys)) if scored else 0,
             groups=len(set(scored.groups)) if scored else 0,
-            parts={part: difference(pairs[f"{task}.{part}"], part) for part in parts},
+            parts={part: difference(pairs[n], n) for part, n in names.items() if n in pairs},
             reason=None if task in pairs else each.reason or _no_total_reason(each),
         )
     summary = {
@@ -142,8 +155,23 @@ def compare(first: EvalResult, second: EvalResult) -> Comparison:
         settings=differing_settings(first, second, keys),
         flipped=dict(_flipped(benchmark, shared, pairing)),
         lost=dict(_lost(first, second, shared)),
+        tests=tests,
+        selected={task: len(each.items) for task, each in shared.items()},
     )
     return replace(comparison, notes=list(_notes(comparison, shared)))
+
+
+def one_point(metric: Metric) -> float | None:
+    """Return what a margin of one point is in a metric's own unit, if it is anything.
+
+    >>> one_point(Metric("rated", low=20)), one_point(Metric("stars", low=1, high=5))
+    (1.0, 0.04)
+    """
+    if metric.high == 100:
+        # Seconds whose range was left at its default are no points.
+        return 1.0 if metric.unit in ("points", "%") else None
+    span = metric.high - metric.low
+    return span / 100 if math.isfinite(span) else None
 
 
 def _difference(
@@ -201,7 +229,7 @@ def _flipped(
         parts = (name for name in names if f"{task}.{name}" in pairing.scores)
         measure = "score" if task in pairing.scores else next(parts, None)
         if shared_task.statistics and measure:
-            lower_is_better = not benchmark.get_metric(measure).higher_is_better
+            lower_is_better = not benchmark.get_metric(score_name(task, measure)).higher_is_better
             yield task, flipped_items(shared_task.statistics, measure, lower_is_better)
 
 
@@ -280,5 +308,4 @@ def _video_input_notes(comparison: Comparison) -> Iterator[str]:
 def _cautions(result: EvalResult) -> list[str]:
     manifest = result.run.manifest
     cautions = [*manifest.data.source.notes, *result.benchmark.cautions(manifest)]
-    findings = dict.fromkeys(each for some in result.contradicted.values() for each in some)
-    return [*findings, *cautions, *provenance_warnings(manifest)]
+    return [*distinct_findings(result.contradicted), *cautions, *provenance_warnings(manifest)]

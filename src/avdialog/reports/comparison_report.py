@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from avdialog.reports.compare import Comparison, Difference
+from avdialog.reports.decision_text import decision_lines
 from avdialog.reports.report import PrintableDict, align_table, score_title
 from avdialog.reports.result import score_fields
 from avdialog.scoring.statistics import score_name
@@ -24,7 +25,8 @@ class RunComparison(PrintableDict):
         heading = [f"First:  {first['model']}", f"Second: {second['model']}", f"Data:   {sources}"]
         tables = map(align_table, _difference_tables(self))
         notes = [f"- {note}" for note in (*_legend(self), *self["notes"])]
-        return [heading, *tables, _setting_lines(self), _flipped_lines(self), notes]
+        decision = list(decision_lines(self["decision"])) if "decision" in self else []
+        return [heading, *tables, _setting_lines(self), _flipped_lines(self), notes, decision]
 
 
 def make_comparison_report(comparison: Comparison) -> RunComparison:
@@ -76,10 +78,15 @@ def _legend(compared: Mapping[str, Any]) -> list[str]:
     """Return the notes that explain the tables."""
     level = compared["level"]
     together = ", so that all hold together at 95%" if level > 95 else ""
-    return [
+    notes = [
         f"A difference is second minus first. Each interval is at {level:.4g}%{together}.",
         "A row with no verdict is not shown to differ, nor to be equal.",
     ]
+    if "decision" in compared:
+        notes.append(
+            "For the margin, an interval also allows for rare failures that no item showed."
+        )
+    return notes
 
 
 def _difference_tables(compared: Mapping[str, Any]) -> list[list[list[str]]]:

@@ -24,9 +24,14 @@ def contradicted_scores(
     return marked
 
 
+def distinct_findings(contradicted: Mapping[str, list[str]]) -> list[str]:
+    """Return each finding once, however many scores it marks."""
+    return list(dict.fromkeys(each for some in contradicted.values() for each in some))
+
+
 def mark_notes(contradicted: Mapping[str, list[str]]) -> Iterator[str]:
     """Yield the note that explains the mark, if any score has it."""
-    if findings := dict.fromkeys(each for some in contradicted.values() for each in some):
+    if findings := distinct_findings(contradicted):
         yield (
             f'Do not rely on the scores marked "{MARK}", or on their breakdowns. '
             f"{' '.join(findings)} Test the judge with `avdialog doctor --judge M`, and read some "

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from numbers import Real
 from typing import Any
 
 from avdialog.base.errors import InputError
@@ -63,15 +64,23 @@ def check_conditions(result: EvalResult, conditions: Sequence[GateCondition]) ->
             checks.append(_check(condition.text, False, f"it has no value, since {value}"))
         else:
             passed = condition.holds(value)
-            shown = _format_near(value, condition.limit)
+            shown = format_near(value, condition.limit)
             checks.append(_check(condition.text, passed, f"it is {shown}"))
     return _gate(checks)
 
 
+def check_points(option: str, points: object) -> None:
+    """Raise unless `points`, the value of `--margin` or `--max-drop`, is a size of drop."""
+    if (
+        isinstance(points, bool)
+        or not isinstance(points, Real)
+        or not 0 <= float(points) < math.inf
+    ):
+        raise InputError(f"{option} cannot be {points!r}.", "give 0 or more points, such as 2.")
+
+
 def check_drop(comparison: Comparison, points: float) -> Gate:
     """Check that no score in which higher is better falls by more than `points`."""
-    if not (math.isfinite(points) and points >= 0):
-        raise InputError(f"--max-drop cannot be {points}.", "give 0 or more points, such as 2.")
     runs = {"the first run": comparison.first, "the second run": comparison.second}
     checks = _completeness_checks(runs)
     if unlike := comparison.scoring_differences:
@@ -87,12 +96,12 @@ def check_drop(comparison: Comparison, points: float) -> Gate:
     condition = f"no score drops by more than {points:g}"
     if exceeded := [name for name, drop in drops.items() if drop > points + TINY]:
         checks += [
-            _check(condition, False, f"{name} drops by {_format_near(drops[name], points)}")
+            _check(condition, False, f"{name} drops by {format_near(drops[name], points)}")
             for name in exceeded
         ]
     elif drops:
         worst = max(drops, key=drops.__getitem__)
-        finding = f"the largest drop is {_format_near(drops[worst], points)}, in {worst}"
+        finding = f"the largest drop is {format_near(drops[worst], points)}, in {worst}"
         finding = finding if drops[worst] > 0 else "none drops"
         tasks = comparison.tasks.items()
         if unchecked := [name for name, task in tasks if task.reason and not task.parts]:
@@ -108,10 +117,10 @@ def gate_lines(gate: Gate) -> Iterator[str]:
         yield f"{'Met' if check['passed'] else 'NOT MET'}: {check['condition']} ({check['found']})"
 
 
-def _format_near(value: float, limit: float) -> str:
+def format_near(value: float, limit: float) -> str:
     """Format a value with enough decimals to show on which side of `limit` it lies.
 
-    >>> _format_near(79.99912, 80), _format_near(71.2345, 80), _format_near(80.0, 80)
+    >>> format_near(79.99912, 80), format_near(71.2345, 80), format_near(80.0, 80)
     ('79.999', '71.23', '80')
     """
     enough = (n for n in range(2, 9) if (round(value, n) - limit) * (value - limit) > 0)

@@ -9,7 +9,7 @@ minimum and at its maximum.
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -48,6 +48,26 @@ class TaskContribution:
     width: float
 
 
+@dataclass(frozen=True)
+class PairedDifference:
+    """The second run's score minus the first's, with what its interval is made from."""
+
+    gap: float
+    #: Its values on the resamples.
+    resamples: Estimate
+    #: By task, for the tasks that it rests on.
+    shares: Mapping[str, TaskContribution]
+    #: The most by which the two scores can differ.
+    width: float
+    #: The parts of the shares that few groups have.
+    rare: Sequence[TaskContribution]
+
+    def interval(self, level: float) -> tuple[float, float]:
+        """Return its `level` percent confidence interval."""
+        variance, shares = float(self.resamples.var()), list(self.shares.values())
+        return difference_interval(self.gap, variance, shares, self.width, level, self.rare)
+
+
 class PairedRuns:
     """Two runs' scores on the same items, by task, as the arrays that this module describes."""
 
@@ -57,9 +77,9 @@ class PairedRuns:
         length = 1 + RESAMPLES + sum(counts.values()) + sum(map(len, scored.values())) + 2
         #: By task, and as `TASK.PART`: the scores that both runs have.
         self.scores: dict[str, tuple[Estimate, Estimate]] = {}
-        #: For each task: its groups' entries, how many rows each has in each of its scores, and
+        #: By task: its groups' entries, how many rows each has in each of its scores, and
         #: each score's rare parts.
-        self._blocks: list[tuple[slice, Estimate, list[list[TaskContribution]]]] = []
+        self._blocks: dict[str, tuple[slice, Estimate, list[list[TaskContribution]]]] = {}
         start = 1 + RESAMPLES
         for task, (first, second) in tasks.items():
             own = slice(start, start + counts[task])
@@ -74,33 +94,36 @@ class PairedRuns:
                 before[-2:] = after[-2:] = min(low, drawn.min()), max(high, drawn.max())
                 self.scores[score_name(task, part)] = before, after
                 sizes[number] = min((each[part].sizes for each in supports), key=effective_groups)
-            self._blocks.append((own, sizes, _rare_parts(first, scored[task], sizes)))
+            self._blocks[task] = own, sizes, _rare_parts(first, scored[task], sizes)
             start = own.stop + len(sizes)
 
-    def interval(
-        self, first: Estimate, second: Estimate, level: float, span: float = 0
-    ) -> tuple[float, float]:
-        """Return the confidence interval of `second` minus `first`.
+    def interval(self, first: Estimate, second: Estimate, level: float) -> tuple[float, float]:
+        """Return the confidence interval of `second` minus `first`."""
+        return self.difference(first, second).interval(level)
+
+    def difference(self, first: Estimate, second: Estimate, span: float = 0) -> PairedDifference:
+        """Return `second` minus `first`.
 
         Both are among `scores`, or computed from them. `span` is the size of their range, for a
         formula that does not rise with every score, as a difference of two does not.
         """
-        gaps, every, rare = second - first, [], []
-        for own, sizes, parts in (each for each in self._blocks if len(each[1])):
+        gaps, every, rare = second - first, {}, []
+        for task, (own, sizes, parts) in self._blocks.items():
+            if not len(sizes):
+                continue
             widths = np.abs(gaps[own.stop : own.stop + len(sizes)] - gaps[0]) / _NUDGE
             groups = effective_groups(sizes[widths.argmax()])
             effects = (gaps[0] - gaps[own]) / 2
-            every.append(TaskContribution(effects, groups, float(widths.sum())))
+            every[task] = TaskContribution(effects, groups, float(widths.sum()))
             for some, scale in zip(parts, widths, strict=True):
                 rare += [
                     TaskContribution(s.effects * scale, s.groups, s.width * scale) for s in some
                 ]
-        shares = [each for each in every if each.width > TINY or _nonzero(each.effects).any()]
+        shares = {t: s for t, s in every.items() if s.width > TINY or _nonzero(s.effects).any()}
         width = max(round(float(abs(first[-1] - first[-2])), 9), span)
         # Where a formula is flat, as a product is at 0, nothing shows which tasks it rests on.
-        shares = shares or [TaskContribution(each.effects, each.groups, width) for each in every]
-        variance = float(gaps[1 : 1 + RESAMPLES].var())
-        return difference_interval(float(gaps[0]), variance, shares, width, level, rare)
+        shares = shares or {task: replace(each, width=width) for task, each in every.items()}
+        return PairedDifference(float(gaps[0]), gaps[1 : 1 + RESAMPLES], shares, width, rare)
 
 
 def bonferroni_level(tests: int) -> float:
