@@ -13,7 +13,7 @@ from avdialog.media.files import MediaFile
 from avdialog.models.base import Attachment
 from avdialog.models.cascade import CAPTION_EMPTY, CAPTION_REFUSED, Captioner, Cascade
 from avdialog.models.inputs import filter_media
-from avdialog.models.registry import _settings, open_model, read_settings
+from avdialog.models.registry import model_settings, open_model, read_settings
 from avdialog.models.settings import CAPTION_PROMPT, components, system_of
 from support.commands import journal
 from support.levels import folder_path, row, write_levels
@@ -81,7 +81,7 @@ def test_a_soundtrack_stays_quoted_with_or_without_its_picture(tmp_path, server,
             pass
 
     async def ask():
-        settings = _settings({"model": "cascade", "see": SEE, "answer": ANSWER}, "test")
+        settings = model_settings({"model": "cascade", "see": SEE, "answer": ANSWER}, "test")
         captioner = Captioner(open_model(settings.see.captioner), settings.see)
         model = Cascade(open_model(settings.answer), Ears(), None, captioner)
         asked = request(
@@ -132,7 +132,7 @@ def test_a_refused_or_empty_caption_is_reported(server):
 )
 def test_a_captioner_that_cannot_work_is_refused(see, problem):
     with pytest.raises(InputError, match=problem):
-        open_model(_settings({"model": "cascade", "see": see, "answer": ANSWER}, "test"))
+        open_model(model_settings({"model": "cascade", "see": see, "answer": ANSWER}, "test"))
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from avdialog.media.files import MediaFile
 from avdialog.media.sound import Sound
 from avdialog.models.base import Attachment, Message, Request
 from avdialog.models.cascade import NO_WORDS, UNSPOKEN, Cascade
-from avdialog.models.registry import _settings, open_model, open_voice, read_settings
+from avdialog.models.registry import model_settings, open_model, open_voice, read_settings
 from support.server import completion
 from support.turns import replies, request
 
@@ -132,7 +132,7 @@ def test_identity_has_the_voice_but_not_where_it_is():
     voice = {"model": "openai:tts", "voices": ["a"]}
     served = {**voice, "base_url": "http://user:secret@localhost/v1", "timeout": 9}
     values = {"model": "cascade", "answer": ANSWER, "speak": {**served, "zh": served}}
-    assert _settings(values, "test").identity()["speak"] == {**voice, "zh": voice}
+    assert model_settings(values, "test").identity()["speak"] == {**voice, "zh": voice}
     assert list(read_settings("whisper-smolvlm2").identity()) == ["model", "hear", "answer"]
 
 
@@ -149,7 +149,7 @@ def test_identity_has_the_voice_but_not_where_it_is():
 )
 def test_a_bad_cascade_is_refused(tables, cause):
     with pytest.raises(InputError, match=cause):
-        open_model(_settings({"model": "cascade", "answer": ANSWER, **tables}, "test"))
+        open_model(model_settings({"model": "cascade", "answer": ANSWER, **tables}, "test"))
 
 
 @pytest.mark.slow

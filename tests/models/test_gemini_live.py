@@ -6,7 +6,7 @@ from avdialog.base.errors import InputError, ItemError
 from avdialog.media.files import MediaFile
 from avdialog.models.base import Attachment, Message, Request
 from avdialog.models.live import gemini
-from avdialog.models.registry import _settings, open_model
+from avdialog.models.registry import model_settings, open_model
 from support import dialogues
 from support.live import answer, live_server, tone
 from support.outlets import Recorder, done, never, streamed
@@ -27,8 +27,8 @@ def asked(server, **settings):
 def test_proactivity_is_in_the_trigger_and_video_needs_audio():
     settings = {"model": "gemini-live:m", "proactive_video": True}
     with pytest.raises(InputError, match="needs proactive_audio"):
-        _settings(settings, "test")
-    model = open_model(_settings(settings | {"proactive_audio": True}, "test"))
+        model_settings(settings, "test")
+    model = open_model(model_settings(settings | {"proactive_audio": True}, "test"))
     assert model.duplex().trigger == "activity@default+proactive_video"
 
 

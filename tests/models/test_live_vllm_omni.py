@@ -12,7 +12,7 @@ from avdialog.base.errors import InputError, ItemError
 from avdialog.models.base import TimedFrame, TimedText
 from avdialog.models.live import base, vllm_omni
 from avdialog.models.live.vllm_omni_speech import SpeechPlayer
-from avdialog.models.registry import _settings, open_model, read_settings
+from avdialog.models.registry import model_settings, open_model, read_settings
 from avdialog.protocols.duplex.playback import Playback
 from support import dialogues, streams
 from support.commands import model_file
@@ -87,14 +87,14 @@ def picture(number):
     [({}, "native"), ({"barge_in": "vad"}, "native+server_vad@500ms")],
 )
 def test_the_trigger_says_who_decides(settings, trigger):
-    model = open_model(_settings(BARE | settings, "test"))
+    model = open_model(model_settings(BARE | settings, "test"))
     assert (model.duplex().trigger, model.concurrency) == (trigger, 1)
 
 
 def test_both_spellings_are_one_model_and_other_dialects_keep_their_identity():
-    one, other = (_settings(BARE | {"dialect": d}, "test") for d in ("vllm_omni", "vllm-omni"))
+    one, other = (model_settings(BARE | {"dialect": d}, "test") for d in ("vllm_omni", "vllm-omni"))
     assert one.identity() == other.identity()
-    old = _settings({"model": "realtime:m"}, "test").identity()
+    old = model_settings({"model": "realtime:m"}, "test").identity()
     assert not {"input_rate", "ref_audio", "barge_in"} & set(old)
 
 
@@ -117,17 +117,17 @@ def test_both_spellings_are_one_model_and_other_dialects_keep_their_identity():
 )
 def test_settings_that_cannot_hold_are_refused(settings, problem):
     with pytest.raises(InputError, match=problem):
-        _settings(BARE | settings, "test")
+        model_settings(BARE | settings, "test")
 
 
 def test_a_turn_is_refused_with_another_way_to_the_model():
     with pytest.raises(InputError, match="takes only streams") as raised:
-        open_model(_settings(BARE, "test")).body(request())
+        open_model(model_settings(BARE, "test")).body(request())
     assert "openai:NAME" in raised.value.fix
 
 
 def facts(ref_audio):
-    return open_model(_settings(BARE | {"ref_audio": str(ref_audio)}, "test")).facts()
+    return open_model(model_settings(BARE | {"ref_audio": str(ref_audio)}, "test")).facts()
 
 
 def test_a_run_records_the_reference_recording_by_its_content(voice, tmp_path, hub):

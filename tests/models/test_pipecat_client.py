@@ -11,7 +11,7 @@ from aiohttp import WSMsgType, web
 
 from avdialog.base.errors import InputError, ItemError
 from avdialog.base.imports import import_python_file
-from avdialog.models.registry import _settings, open_model
+from avdialog.models.registry import model_settings, open_model
 from avdialog.protocols.duplex.playback import Playback
 from support.cases import ROOT
 from support.loopback import served
@@ -57,7 +57,7 @@ def replaying(after_ten=None):
 
 def heard(agent):
     async def run():
-        model = open_model(_settings({"model": CLIENT, "options": {"url": agent.url}}, "test"))
+        model = open_model(model_settings({"model": CLIENT, "options": {"url": agent.url}}, "test"))
         playback = Playback(lambda: stream.time, CHUNK * CHUNKS, is_real_time=True)
         async with model.duplex().session("Answer what I ask.", playback) as session:
             stream = Stream(session, model.duplex().rate, playback)

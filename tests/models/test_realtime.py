@@ -15,7 +15,7 @@ from avdialog.media.files import MediaFile
 from avdialog.media.wav import parse_wav
 from avdialog.models.base import Attachment, Message, Request, TimedFrame, TimedText
 from avdialog.models.live import base, dashscope
-from avdialog.models.registry import _settings, open_model
+from avdialog.models.registry import model_settings, open_model
 from avdialog.models.silent_token import SILENT_TOKEN, SilentTokenFilter
 from support import dialogues, streams
 from support.commands import cli, journal, model_file
@@ -69,7 +69,7 @@ def file_for(server, folder, **settings):
     ],
 )
 def test_the_trigger_names_the_policy(settings, trigger):
-    model = open_model(_settings({"model": "realtime:m", **settings}, "test"))
+    model = open_model(model_settings({"model": "realtime:m", **settings}, "test"))
     assert model.duplex().trigger == trigger
 
 
@@ -87,7 +87,7 @@ def test_the_trigger_names_the_policy(settings, trigger):
 )
 def test_settings_that_cannot_hold_are_refused(settings, problem):
     with pytest.raises(InputError, match=problem):
-        _settings({"model": "realtime:m", **settings}, "test")
+        model_settings({"model": "realtime:m", **settings}, "test")
 
 
 @given(
@@ -431,7 +431,7 @@ def test_the_doctor_sees_what_arrives(dialect, tmp_path):
         return "red" if any(red) else "blue"
 
     with live_server(dialect, on_request=answer(colour, 0.1)) as server:
-        probed = asyncio.run(_probe(_settings(server.settings, "test"), True))
+        probed = asyncio.run(_probe(model_settings(server.settings, "test"), True))
     outcomes = {each.what: each.outcome for each in probed}
     # It counts the same tokens whatever it hears.
     assert [outcomes[what] for what in ("image", "video", "audio")] == ["arrived"] * 2 + ["ignored"]

@@ -16,7 +16,7 @@ from avdialog.media.files import MediaFile
 from avdialog.media.wav import parse_wav
 from avdialog.models.base import Attachment, Message, Request
 from avdialog.models.live import realtime_vad
-from avdialog.models.registry import _settings
+from avdialog.models.registry import model_settings
 from support import dialogues, streams
 from support.cases import ROOT
 from support.commands import model_file
@@ -149,8 +149,10 @@ def test_a_full_server_uses_up_no_rerun(tmp_path, monkeypatch):
 
 
 def test_the_setting_leaves_earlier_runs_alone_and_fits_no_tick():
-    assert "turn_end" not in _settings({"model": "realtime:m"}, "test").identity()
-    assert "turn_end" in _settings({"model": "realtime:m", "turn_end": "vad"}, "test").identity()
+    assert "turn_end" not in model_settings({"model": "realtime:m"}, "test").identity()
+    assert (
+        "turn_end" in model_settings({"model": "realtime:m", "turn_end": "vad"}, "test").identity()
+    )
     for more in ({"tick": 1}, {"dialect": "dashscope"}):
         with pytest.raises(InputError, match="turn_end"):
-            _settings({"model": "realtime:m", "turn_end": "vad", **more}, "test")
+            model_settings({"model": "realtime:m", "turn_end": "vad", **more}, "test")

@@ -22,7 +22,7 @@ from avdialog.models.base import Attachment, Message, Request
 from avdialog.models.cache import CachedModel
 from avdialog.models.openai.response import read_speech
 from avdialog.models.python.adapter import UNDECLARED
-from avdialog.models.registry import _settings, open_model, read_settings
+from avdialog.models.registry import model_settings, open_model, read_settings
 from avdialog.models.waveform import NO_SPEECH, pcm_wav
 from avdialog.version import __version__
 from support.server import completion
@@ -174,7 +174,9 @@ def test_as_many_requests_as_the_concurrency_go_out_at_the_start(server):
         return "yes"
 
     async def run():
-        model = open_model(_settings({"model": "openai:m", "timeout": 20, "retries": 0}, "test"))
+        model = open_model(
+            model_settings({"model": "openai:m", "timeout": 20, "retries": 0}, "test")
+        )
         model.concurrency = 24
         await asyncio.gather(*(model.reply(request()) for _ in range(24)))
         await model.close()
@@ -195,12 +197,12 @@ def test_only_running_out_of_time_is_a_timeout(server):
 def test_new_settings_count_towards_identity_only_when_set():
     assert not {"voice", "structured"} & set(read_settings("openai:m").identity())
     chosen = {"model": "openai:m", "voice": "alloy", "structured": False}
-    assert chosen.items() <= _settings(chosen, "test").identity().items()
+    assert chosen.items() <= model_settings(chosen, "test").identity().items()
 
 
 def test_the_cache_tells_speech_language_and_schema_apart_and_keeps_the_speech(server):
     server.answer = spoken(WAV)
-    settings = _settings({"model": "openai:m", "voice": "alloy"}, "test")
+    settings = model_settings({"model": "openai:m", "voice": "alloy"}, "test")
     asked = [request(), SPEAK, replace(SPEAK, lang="zh"), replace(request(), schema={"a": 1})]
 
     async def run():

@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 
 from avdialog.base.errors import ItemError
-from avdialog.models.registry import _settings, open_model
+from avdialog.models.registry import model_settings, open_model
 from support.turns import replies, request
 
 SCHEMA = {
@@ -19,7 +19,9 @@ ASKED = replace(request(), schema=SCHEMA)
 
 
 def sent(spec, asked=ASKED, **settings):
-    return json.loads(open_model(_settings({"model": spec, **settings}, "test")).body(asked).data)
+    return json.loads(
+        open_model(model_settings({"model": spec, **settings}, "test")).body(asked).data
+    )
 
 
 def test_openai_gets_a_strict_schema():
@@ -68,7 +70,7 @@ def test_a_refused_schema_is_left_out_from_then_on(server, capsys, spec, status,
         return written if spec == "gemini:m" else "{}"
 
     async def run():
-        model = open_model(_settings({"model": spec, "base_url": server.url}, "test"))
+        model = open_model(model_settings({"model": spec, "base_url": server.url}, "test"))
         said = [*await asyncio.gather(*map(model.reply, [ASKED] * 2)), await model.reply(ASKED)]
         await model.close()
         return [reply.text for reply in said]

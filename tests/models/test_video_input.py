@@ -18,7 +18,7 @@ from avdialog.media.wav import parse_wav
 from avdialog.models.base import Attachment
 from avdialog.models.client import LLMClient
 from avdialog.models.gemini.model import parts_of
-from avdialog.models.registry import _settings, open_model, read_settings
+from avdialog.models.registry import model_settings, open_model, read_settings
 from avdialog.models.video_input import FRAMES_OVER_FPS, STREAM_FPS, describe_video_input
 from support import tiny_models as tiny
 from support.cases import ROOT
@@ -35,7 +35,7 @@ slow = pytest.mark.slow
 
 
 def settings(model, **values):
-    return _settings({"model": model, **values}, "m.toml")
+    return model_settings({"model": model, **values}, "m.toml")
 
 
 def body_of(model, *parts, **values):

@@ -13,7 +13,7 @@ from aiohttp import web
 from avdialog.base.errors import InputError
 from avdialog.media.sound import Sound
 from avdialog.models.cascade import CAPTION_REFUSED, UNSPOKEN
-from avdialog.models.registry import _settings, open_model, read_settings
+from avdialog.models.registry import model_settings, open_model, read_settings
 from avdialog.models.tts.espeak import Espeak
 from avdialog.models.voice_agent.answer import CUT_OFF, REFUSED, WAITED
 from support import tiny_models
@@ -250,11 +250,11 @@ def test_the_settings_tell_whether_it_streams(stages, tmp_path, tables, streams,
 
 
 def test_listening_enters_the_identity_only_where_it_is_asked_for():
-    plain = _settings({"model": "cascade", **STAGES}, "test").identity()
-    listening = _settings({"model": "cascade", "listen": {}, **STAGES}, "test").identity()
+    plain = model_settings({"model": "cascade", **STAGES}, "test").identity()
+    listening = model_settings({"model": "cascade", "listen": {}, **STAGES}, "test").identity()
     assert list(plain) == ["model", "hear", "answer", "speak"]
     assert listening == {**plain, "listen": listening["listen"]}
-    assert _settings(listening, "test").identity() == listening
+    assert model_settings(listening, "test").identity() == listening
 
 
 @pytest.mark.parametrize(
@@ -275,7 +275,7 @@ def test_listening_enters_the_identity_only_where_it_is_asked_for():
 def test_a_bad_listen_table_is_refused(changes, cause):
     values = {"model": "cascade", "listen": {}, **STAGES, **changes}
     with pytest.raises(InputError, match=cause):
-        _settings({name: value for name, value in values.items() if value is not None}, "test")
+        model_settings({name: value for name, value in values.items() if value is not None}, "test")
 
 
 @pytest.mark.slow

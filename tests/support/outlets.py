@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from contextlib import asynccontextmanager
 
 from avdialog.models.base import AudioChunk
-from avdialog.models.registry import _settings, open_model
+from avdialog.models.registry import model_settings, open_model
 
 
 class Recorder:
@@ -57,7 +57,7 @@ class Stream:
 
 @asynccontextmanager
 async def streaming(settings, outlet):
-    model = open_model(_settings(settings, "test"))
+    model = open_model(model_settings(settings, "test"))
     try:
         async with model.duplex().session("Watch.", outlet) as session:
             yield Stream(session, model.duplex().rate, outlet)

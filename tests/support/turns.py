@@ -6,7 +6,7 @@ import subprocess
 from base64 import b64decode
 
 from avdialog.models.base import Message, Request
-from avdialog.models.registry import _settings, open_model
+from avdialog.models.registry import model_settings, open_model
 
 
 def request(*parts):
@@ -17,7 +17,7 @@ def replies(spec, *requests, **settings):
     """The replies of one model to requests that are made at once. The first error is raised."""
 
     async def ask():
-        model = open_model(_settings({"model": spec, **settings}, "test"))
+        model = open_model(model_settings({"model": spec, **settings}, "test"))
         try:
             await model.check()
             return await asyncio.gather(*map(model.reply, requests), return_exceptions=True)
