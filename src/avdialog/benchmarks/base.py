@@ -17,6 +17,7 @@ from avdialog.benchmarks.metric import (
     Summary,
     as_chance_levels,
 )
+from avdialog.benchmarks.paper_tables import PaperTable, read_declaration
 from avdialog.benchmarks.published import PaperComparison
 from avdialog.benchmarks.task import GUESSES, PROMPT, Task
 from avdialog.benchmarks.trials import ScoringInputs
@@ -32,7 +33,7 @@ from avdialog.runs.journal import JournalRecord
 from avdialog.runs.manifest import BenchmarkFile, Manifest, PromptRecord
 from avdialog.scoring.contradictions import CheckedVerdicts
 from avdialog.scoring.figures import DetailTable
-from avdialog.scoring.statistics import TINY, Estimate
+from avdialog.scoring.statistics import TINY, Estimate, score_name
 
 #: The benchmarks that this process has defined, which a notebook can name without an entry point.
 DEFINED: dict[str, type["Benchmark"]] = {}
@@ -63,6 +64,8 @@ class Benchmark:
     metrics: ClassVar[Sequence[Metric]] = (Metric("overall", "The mean of the tasks' scores"),)
     #: By default, every metric of a task is shown beside its score.
     display: Display
+    #: The tables of `report --layout paper`. By default there is one, of tasks and aggregates.
+    paper_tables: ClassVar[Sequence[PaperTable | Mapping[str, Any]]] = ()
     #: The default data: the name of its open suite's script, `@`, and that suite's version.
     open_suite: ClassVar[str] = ""
     #: Its earlier versions, whose default builds still open for stored runs and entries.
@@ -79,6 +82,7 @@ class Benchmark:
     # These are worked out from the above.
     task_names: ClassVar[tuple[str, ...]]
     declared_tasks: ClassVar[Mapping[str, Task]]
+    declared_tables: ClassVar[tuple[PaperTable, ...]]
     schema: ClassVar[DatasetSchema]
     #: The file that the user named, for a benchmark that was given as FILE.py or FILE.toml.
     source_file: ClassVar[BenchmarkFile | None] = None
@@ -98,6 +102,7 @@ class Benchmark:
         tasks = [task if isinstance(task, Task) else Task(task) for task in cls.tasks]
         cls.declared_tasks = {task.name: task for task in tasks}
         cls.task_names = tuple(cls.declared_tasks)
+        cls.declared_tables = _read_paper_tables(cls)
         cls.title = getattr(cls, "title", cls.name)
         cls.schema = DatasetSchema(cls.name, cls.data_format.media)
         cls.Settings = _with_protocol_settings(cls.Settings, tasks)
@@ -182,6 +187,10 @@ class Benchmark:
         """Return what a reader of this run's scores must know."""
         has_dialogue = any(task.protocol_name == "dialogue" for task in self._bound_tasks.values())
         return dialogue_cautions(manifest.conditions) if has_dialogue else []
+
+    def usage_hints(self, manifest: Manifest) -> list[str]:
+        """Return what the run's owner could do to get more from it."""
+        return []
 
     def beside_paper(self, manifest: Manifest) -> PaperComparison | None:
         """Return the published rows, if the run was made to be compared with them."""
@@ -327,6 +336,16 @@ def _misused_name(kind: type[Benchmark]) -> str | None:
         **{name: name not in vars(kind) for name in lookups},
     }
     return next((name for name, sound in is_sound.items() if not sound), None)
+
+
+def _read_paper_tables(kind: type[Benchmark]) -> tuple[PaperTable, ...]:
+    scores = {metric.name: False for metric in kind.metrics}
+    for name, task in kind.declared_tasks.items():
+        scores |= {score_name(name, part): True for part in (SCORE, *task.metrics)}
+    try:
+        return read_declaration(kind.paper_tables, scores)
+    except InputError as error:
+        raise error.at(f"{kind.__name__}.paper_tables") from None
 
 
 def _with_protocol_settings(

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
@@ -126,14 +126,13 @@ def _split(items: Sequence[Item]) -> dict[str, dict[str, list[Item]]]:
         if len(parts) > MAX_CATEGORIES:
             columns[column] = {f"(more than {MAX_CATEGORIES} values)": list(items)}
         elif len(parts) > 1 or column in asked_for:
-            columns[column] = {name: parts[name] for name in _in_order(parts)}
+            columns[column] = {name: parts[name] for name in sorted(parts, key=in_order)}
     return columns
 
 
-def _in_order(names: Collection[str]) -> list[str]:
-    """Sort names by the alphabet, but levels from the easiest."""
-    levels = {name: _LEVELS.index(name.lower()) for name in names if name.lower() in _LEVELS}
-    return sorted(names, key=lambda name: (levels.get(name, len(_LEVELS)), name))
+def in_order(name: str) -> tuple[int, str]:
+    """Return the key that sorts categories by the alphabet, but levels from the easiest."""
+    return (_LEVELS.index(name.lower()) if name.lower() in _LEVELS else len(_LEVELS)), name
 
 
 def _table(

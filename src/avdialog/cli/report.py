@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import avdialog
+from avdialog.base.errors import InputError
 from avdialog.base.progress import print_status
 from avdialog.cli import options
 from avdialog.cli.output import handle_errors, print_reports
@@ -19,6 +20,10 @@ def report(
     ] = None,
     table: Annotated[
         list[str] | None, Option(metavar="FILE", help="Also write the scores as .csv, .md or .tex.")
+    ] = None,
+    layout: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Of --table: 'default', or 'paper' with a row for each model."),
     ] = None,
     items: Annotated[
         str | None,
@@ -40,6 +45,19 @@ def report(
         from avdialog.reports.report import make_report
 
         conditions = [read_condition(text) for text in require or ()]
+        if layout is not None and not table:
+            raise InputError("--layout is the layout of a table file.", "add --table FILE.")
+        # Every file is checked first, so that a refusal leaves none of them half updated.
+        if table:
+            from avdialog.reports.export import DEFAULT_LAYOUT, check_table
+
+            layout = DEFAULT_LAYOUT if layout is None else layout
+            for path in table:
+                check_table(path, layout)
+        if items:
+            from avdialog.reports.item_files import check_items_path
+
+            check_items_path(items)
         how: dict[str, Any] = {
             "rules": rules,
             "judge": judge,
@@ -54,14 +72,15 @@ def report(
         if conditions:
             for folder, result in results.items():
                 reports[folder]["gate"] = check_conditions(result, conditions)
-        for path in table or ():
+        if table and layout:
             from avdialog.reports.export import write_table
 
-            print_status(f"Wrote {write_table(results, path)}")
+            for path in table:
+                print_status(f"Wrote {write_table(results, path, layout=layout)}")
         if items:
             from avdialog.reports.item_table import write_items
 
-            print_status(f"Wrote {write_items(results, items)}")
+            print_status(f"Wrote {write_items(results, items, data)}")
         if html:
             from avdialog.reports.export import write_page
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from avdialog.base.errors import InputError
+from avdialog.base.writers import digest
 
 _HEAD_CHARS = 4096
 _MAX_TABLE_CHARS = 64 * 1024**2
@@ -29,7 +30,16 @@ _TABLES = {
         r"\ufeffrun,model,benchmark,data,kind,name,score,low,high,[\w,]*,signature"
         r"(,contradicted)?\n"
         r'((?:"[^"]*+")++(,((?:"[^"]*+")++|[\w.+-]*+))++\n)*+'
+        # The paper layout, each of whose rows ends in a signature.
+        r'|\ufeff("?Model"?,"?Benchmark"?,.*,"?Data"?,"?Signature"?)\n'
+        r'((?:"[^"]*+")++(,((?:"[^"]*+")++(?!\n)|[\w.+-]++))++,'
+        r'(?=(?:"[^"]*+")*?"[^"]*\|scorer:)(?:"[^"]*+")++\n)++'
     ),
+}
+#: The last line of a paper's tables, which is a comment.
+_CHECKSUMS = {
+    ".md": "[//]: # (Written by avdialog, checksum {})\n",
+    ".tex": "% Written by avdialog, checksum {}\n",
 }
 #: Runs, datasets and boards take any file with such a name in their folders for one of theirs.
 _DATA_SUFFIXES = (".json", ".jsonl", ".parquet")
@@ -42,21 +52,30 @@ def is_page(path: Path) -> bool:
 
 def check_page_path(path: Path) -> None:
     """Raise unless a page may be written at `path`."""
-    _check_replaceable(path, "a page that avdialog wrote", is_page)
+    check_replaceable(path, "a page that avdialog wrote", is_page)
     if path.suffix.lower() in _DATA_SUFFIXES:
         raise InputError(f"{path} is no name for a page.", "end it in .html.")
 
 
 def check_table_path(path: Path) -> None:
     """Raise unless a table of scores may be written at `path`."""
-    if pattern := _TABLES.get(path.suffix.lower()):
-        what = "a table of scores as avdialog wrote it"
-        _check_replaceable(
-            path, what, lambda file: bool(pattern.fullmatch(_read_head(file, _MAX_TABLE_CHARS)))
-        )
+    check_replaceable(path, "a table of scores as avdialog wrote it", _is_table)
 
 
-def _check_replaceable(path: Path, what: str, is_ours: Callable[[Path], bool]) -> None:
+def with_checksum(text: str, suffix: str) -> str:
+    """Return Markdown or LaTeX with a last line that shows whether it was edited."""
+    return text + _CHECKSUMS[suffix].format(digest(text)[:12])
+
+
+def _is_table(path: Path) -> bool:
+    text, suffix = _read_head(path, _MAX_TABLE_CHARS), path.suffix.lower()
+    body = text[: text.rfind("\n", 0, -1) + 1]
+    is_unedited = suffix in _CHECKSUMS and text == with_checksum(body, suffix)
+    return is_unedited or bool(suffix in _TABLES and _TABLES[suffix].fullmatch(text))
+
+
+def check_replaceable(path: Path, what: str, is_ours: Callable[[Path], bool]) -> None:
+    """Raise unless `path` is free, or a file that `is_ours` accepts. `what` names such a file."""
     # An empty file, as `mktemp` makes, holds nothing to lose.
     if path.exists() and not (path.is_file() and (not path.stat().st_size or is_ours(path))):
         raise InputError(

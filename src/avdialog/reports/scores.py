@@ -78,6 +78,7 @@ def score_run(
     if stored and now and stored.digest != now.digest:
         notes.append(f"These scores are by another version of {stored.name} than the run's own.")
     notes += [*manifest.data.source.notes, *benchmark.cautions(manifest)]
+    notes += benchmark.usage_hints(manifest)
     notes += [*judge_notes, *_run_notes(run, trials_and_arms, failed_as_wrong)]
     has_failures = any(trial.failed for trial in trials_and_arms)
     details = {} if brief else benchmark.details(inputs) | breakdowns(benchmark, inputs, statistics)

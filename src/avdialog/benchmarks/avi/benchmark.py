@@ -179,6 +179,7 @@ class Avi(Benchmark):
         headline=("overall", "perception", "reasoning", "sensation"),
         charts={"Stages": (*STAGES, "overall"), "Levels": ("L1", "L2", "L3", "L4")},
     )
+    paper_tables = paper.TABLES
     settings: AviSettings
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Support for `--paper`: its requirements, the published scores, and a run's deviations."""
+"""The paper's tables, and `--paper`: its requirements, published scores and a run's deviations."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -8,7 +8,8 @@ from avdialog.base.errors import InputError
 from avdialog.benchmarks.avi.data.rows import HUB_ID
 from avdialog.benchmarks.avi.judges import FENSE, OFFICIAL_FENSE, REWRITE
 from avdialog.benchmarks.avi.prompts import OfficialPrompts, OwnPrompts
-from avdialog.benchmarks.avi.tasks import TASKS
+from avdialog.benchmarks.avi.tasks import STAGES, TASKS
+from avdialog.benchmarks.paper_tables import PaperTable
 from avdialog.benchmarks.published import read_published
 from avdialog.data.dataset import Dataset
 from avdialog.runs.manifest import Manifest
@@ -22,6 +23,19 @@ FAILED_REQUESTS = (
 RECONSTRUCTIONS = "L2 to L4 and the two dominant means are reconstructions of the paper's formulas."
 _DECODING = ("max_tokens", "temperature", "extra", "max_side", "sample_rate", "mono", "processor")
 _PROMPTED = ("AMIC", "VMIC", "AVL", "AVM", "VAR", "AVR", "AVH", "VAH", "AVLG", "AVSQA")
+_LEVELS = {"L1": "Task", "L2": "Modality", "L3": "Stage", "L4": "Domain"}
+TABLES = (
+    PaperTable(
+        "Stages and overall",
+        {name.capitalize(): name for name in (*STAGES, "overall")},
+        "A stage is the mean of its tasks, and Overall the mean of the stages.",
+    ),
+    PaperTable("Levels L1 to L4", {f"{n} {kind}-Adaptive": n for n, kind in _LEVELS.items()}),
+    PaperTable(
+        "Tasks",
+        {stage.capitalize(): {task: task for task in tasks} for stage, tasks in STAGES.items()},
+    ),
+)
 
 
 def missing_requirements(

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from avdialog.benchmarks.dive import paper
 from avdialog.benchmarks.dive.data import layout, rows
 from avdialog.benchmarks.dive.judges import SlotGrader
 from avdialog.benchmarks.dive.scoring import scores as scoring
@@ -122,6 +123,7 @@ class Dive(StreamBenchmark):
         parts=("decision",),
         charts={"Decision, by task": tuple(f"{task}.decision" for task in TASKS)},
     )
+    paper_tables = paper.TABLES
     summarise = staticmethod(scoring.summary)
     checked_verdicts = staticmethod(checked_verdicts)
     details = staticmethod(diagnostics)

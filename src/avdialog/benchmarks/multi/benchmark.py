@@ -10,7 +10,7 @@ from avdialog.base.errors import InputError
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.data_format import DataFormat
 from avdialog.benchmarks.metric import SCORE, ChanceLevel, Display, rated_metric
-from avdialog.benchmarks.multi import judges
+from avdialog.benchmarks.multi import judges, paper
 from avdialog.benchmarks.multi.data import predictions, rows
 from avdialog.benchmarks.multi.prompts import MultiPrompts
 from avdialog.benchmarks.multi.scoring import scores as scoring
@@ -293,6 +293,7 @@ class Multi(Benchmark):
         parts=_JUDGED_PARTS,
         charts={"Dialogue, by judge": tuple(f"{DIALOGUE}.{part}" for part in _JUDGED_PARTS)},
     )
+    paper_tables = paper.tables(tasks)
     details = staticmethod(diagnostics)
     settings: MultiSettings
 
@@ -315,8 +316,7 @@ class Multi(Benchmark):
         lang = self.settings.lang
         return Dialogue(self.settings, self.transcriber, always_scripted=[MEMORY], lang=lang)
 
-    def cautions(self, manifest: Manifest) -> list[str]:
-        notes = super().cautions(manifest)
+    def usage_hints(self, manifest: Manifest) -> list[str]:
         if judges.TEXT in manifest.assessors and judges.TURN not in manifest.assessors:
-            notes.append("Text scores by turn need --set per_turn=true.")
-        return notes
+            return ["Text scores by turn need --set per_turn=true."]
+        return []

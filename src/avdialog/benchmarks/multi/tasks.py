@@ -10,6 +10,16 @@ MEMORY = "memory"
 SPOKEN = (DIALOGUE, MEMORY)
 TASKS = (*CHOICES, *SPOKEN)
 DISTANCES = (1, 3, 6, 9)
+#: The names of languages in a table. Any other goes by its code.
+LANGUAGES = {
+    "en": "English",
+    "zh": "Chinese",
+    "de": "German",
+    "es": "Spanish",
+    "fr": "French",
+    "ja": "Japanese",
+    "ko": "Korean",
+}
 
 SCHEMA = DatasetSchema(
     "multi",

@@ -11,7 +11,7 @@ from avdialog.base.imports import has_extra
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.data_format import DataFormat
 from avdialog.benchmarks.metric import SCORE, Display, Metric, Summary, rated_metric
-from avdialog.benchmarks.partner import protocol
+from avdialog.benchmarks.partner import paper, protocol
 from avdialog.benchmarks.partner.data import predictions, rows
 from avdialog.benchmarks.partner.judges import ContentJudge, ProsodyJudge
 from avdialog.benchmarks.partner.prompts import PartnerPrompts
@@ -225,6 +225,7 @@ class Partner(Benchmark):
         headline=("overall", scoring.TEXT_OVERALL, scoring.ACCURACY),
         charts={"The seven dimensions": tuple(f"{NEXT_TURN}.{d}" for d in scoring.DIMENSIONS)},
     )
+    paper_tables = paper.TABLES
     checked_verdicts = staticmethod(checked_verdicts)
     details_between = staticmethod(compare_systems)
     settings: PartnerSettings

@@ -45,6 +45,7 @@ COHORT = 5
 _EARLY_TURNS = 3
 #: A smaller drop in points is not reported as a finding, even if it is significant.
 _MIN_DROP = 5
+TOPIC_GAP = "emotional minus daily"
 
 #: The languages whose scripts the rule for mixing knows.
 _SCRIPTS = ("en", "zh")
@@ -148,7 +149,7 @@ def by_topic(dialogues: Sequence[RatedDialogue]) -> DetailTable:
     rows = {topic: _rating_row(some) for topic, some in topics.items()}
     if {"daily", "emotional"} <= topics.keys():
         emotional, daily = topics["emotional"], topics["daily"]
-        rows["emotional minus daily"] = {
+        rows[TOPIC_GAP] = {
             name: unpaired_difference(_samples(emotional, name), _samples(daily, name), RANGE)
             for name in _columns(dialogues)
         }

@@ -46,6 +46,9 @@ from avdialog.scoring.statistics import FEWEST_GROUPS, bootstrap_scores, confide
 
 #: By how many points a shorter history must beat the longest.
 LEAST_FALL = 5
+#: By task, the name of its context curve among a run's details.
+CURVES = {NEXT_TURN: "context", EARLY_EVIDENCE: "context_early"}
+PAIRED = "Differences are paired"
 
 _ROWS = (*DIMENSIONS, *GROUPS, *WEIGHTS, *CHECKED)
 
@@ -56,7 +59,7 @@ def diagnostics(run: ScoringInputs, cliff: bool | Sequence[int]) -> dict[str, De
     """Return the non-empty diagnostic tables of a run, by name."""
     own = _run_item_scores(run)
     tables = {"dimensions": _dimension_table(run, own), "checks": _check_table(own)}
-    for name, task in (("context", NEXT_TURN), ("context_early", EARLY_EVIDENCE)):
+    for task, name in CURVES.items():
         if cliff and task in run.items:
             items = first_groups(run.items[task], run.manifest.data.tasks[task].in_arms)
             if items:
@@ -180,7 +183,7 @@ def _context_curve(task: str, sweep: ContextSweep, outputs: TrialOutputs) -> Det
     else:
         notes.insert(0, f"No cliff: no shorter history beats the longest by {LEAST_FALL} points.")
     tests = f", and their intervals allow for {len(scores) - 1} tests" if len(scores) > 2 else ""
-    notes.append(f"Differences are paired{tests}.")
+    notes.append(f"{PAIRED}{tests}.")
     facts = {"cliff_after": after, "metric": metric, **faults}
     return DetailTable(title, rows, finding, notes, plotted=list(rows), facts=facts)
 

@@ -1,0 +1,1 @@
+"""`--layout paper`: a row for each model, in the tables that a benchmark declares."""
