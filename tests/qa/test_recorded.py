@@ -17,6 +17,7 @@ from avdialog.media.video import sample_frames
 from support.commands import cli
 from support.dialogues import counted, criteria_in, verdict, words_in
 from support.hub_repo import Site
+from support.item_rows import checked_rows
 from support.media import H264, beep, frame_number, numbered_video
 from support.tables import archive, asked, letter, media_of, opened, scored, sound, write_files
 
@@ -180,6 +181,7 @@ def test_each_runs_from_the_hub_is_built_from_a_copy_and_is_ranked(
     assert (run["complete"], "overall" in run["summary"]) == (True, True)
     assert all("input_audio" in body and "SECRET" not in body for body in sent)
     assert any("not the published set" in note for note in run["notes"])
+    assert all(row["reply"] == "B" for row in checked_rows(run).values())
     assert cli("data", "check", copy, "--benchmark", name).exit_code == 0
 
     avdialog.build(name, tmp_path / "built", source=copy)

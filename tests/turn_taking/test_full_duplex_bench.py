@@ -20,6 +20,7 @@ from avdialog.runs.journal import JournalRecord
 from support.board_scores import board_scores
 from support.cases import CASES, needs_cases
 from support.commands import cli
+from support.item_rows import checked_rows
 from support.streams import Stepper, scripted, tone
 from support.talks import MAN, say
 from support.timelines import track, write_wav
@@ -107,6 +108,7 @@ def test_its_own_rules_with_a_judge_on_a_board_and_from_a_build(root, server, tm
         "backchannel": [0, None, None, 0, None],
         "side_talk": [None] * 5,
     }
+    assert {row["score"] for row in checked_rows(report).values()} == {0, 100, None}
     [request] = server.bodies
     assert all(words in json.dumps(request) for words in ("Books?", "No, films."))
     rows = report["details"]["conditions"]["rows"]
