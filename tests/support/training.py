@@ -16,7 +16,7 @@ def replies(run):
     return {row["key"]: row["output"]["text"] for row in journal(run / "replies")}
 
 
-def make_trainer(folder, out, callbacks=(), kind=None, **arguments):
+def make_trainer(folder, out, callbacks=(), kind=None, masks=True, **arguments):
     """It draws from every random generator: dropout, shuffling, and a collator that masks."""
     import random
 
@@ -26,7 +26,8 @@ def make_trainer(folder, out, callbacks=(), kind=None, **arguments):
 
     def collate(rows):
         tokens = torch.tensor(rows)
-        tokens[:, random.randrange(12)] = int(np.random.randint(200))
+        if masks:
+            tokens[:, random.randrange(12)] = int(np.random.randint(200))
         return {"input_ids": tokens, "labels": tokens}
 
     set_seed(0)

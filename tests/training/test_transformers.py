@@ -284,6 +284,7 @@ def test_what_cannot_be_asked_is_refused(folder, run, tmp_path):
     partitioned.lm_head.weight.ds_id = 0  # as DeepSpeed's ZeRO-3 marks its empty shells
     for given, more, problem in [
         (model, {}, "needs its processor or tokenizer"),
+        ((model, None), {}, "came with no processor"),
         (model, {"processor": str(folder)}, "came with a str"),
         (tokenizer, {}, "which is a processor"),
         ((model, tokenizer), {"processor": tokenizer}, "given twice"),

@@ -93,8 +93,9 @@ def run(
     if dry_run:
         from avdialog.engine.dry_run import estimate_run
 
-        plan = plan_run(config, shard)
-        return {} if shard.index else estimate_run(plan, open_planned_run(plan))
+        with borrowed(given):
+            plan = plan_run(config, shard)
+            return {} if shard.index else estimate_run(plan, open_planned_run(plan))
     folder = config.required_folder()
     with stop_signals(), shared_rates(shard.count), borrowed(given):
         if shard.index:

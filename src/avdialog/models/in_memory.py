@@ -45,10 +45,10 @@ def resolve_model(
                 "leave them out, and write any settings in a model file.",
             )
         return model
-    if isinstance(model, tuple | list) and len(model) == 2 and any(map(is_processor, model)):
+    if _is_pair(model):
         if processor is not None:
             raise InputError("the processor is given twice.", "leave out processor=.")
-        model, processor = model if is_processor(model[1]) else model[::-1]
+        model, processor = model[::-1] if is_processor(model[0]) else model
     if isinstance(model, ModelParts):
         return _transformers_settings(model, values)
     if is_transformers_model(model) and not isinstance(model, TurnModel | DuplexModel):
@@ -71,6 +71,13 @@ def borrowed(model: object) -> Iterator[None]:
         if isinstance(model, HFInMemorySettings):
             stack.enter_context(evaluation_mode(model.instance.root))
         yield
+
+
+def _is_pair(model: Any) -> bool:
+    """Return whether this is meant as a model with its processor."""
+    if not (isinstance(model, tuple | list) and len(model) == 2):
+        return False
+    return any(is_processor(each) or is_transformers_model(each) for each in model)
 
 
 def _transformers_settings(parts: ModelParts, values: Mapping[str, Any] | None) -> InMemorySettings:

@@ -1,6 +1,7 @@
 """`BenchmarkCallback`: benchmarks every N steps of a `Trainer`, logged through its trackers."""
 
 import inspect
+import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -55,14 +56,15 @@ class BenchmarkCallback(TrainerCallback):  # type: ignore[misc]
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **given: Any) -> None:
         self._evaluated = None
-        _find_trainer(state)
+        # Weak, so that deleting the Trainer frees its model at once.
+        self._trainer = weakref.ref(_find_trainer(state))
         self._evaluator(args, given).check()
-        # A training that resumes at its last step has no epoch.
+        # Training that resumes at its last step has no epoch.
         if state.global_step >= state.max_steps:
             self._evaluate_if_due(args, state, control, given)
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **given: Any) -> None:
-        # The first step's turn, since only now have all callbacks begun, and can take a log.
+        # For the step that training starts from. Only now can every callback take a log.
         self._evaluate_if_due(args, state, control, given)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **given: Any) -> None:
@@ -92,17 +94,16 @@ class BenchmarkCallback(TrainerCallback):  # type: ignore[misc]
         # A signal has its effect once the scores are logged.
         with stop_signals():
             if scalars := self._evaluator(args, given).evaluate(step, logged):
-                _log(state, control, {_PREFIX + name: value for name, value in scalars.items()})
+                self._log(control, {_PREFIX + name: value for name, value in scalars.items()})
 
+    def _log(self, control: Any, scalars: dict[str, float]) -> None:
+        from transformers import Trainer
 
-def _log(state: Any, control: Any, scalars: dict[str, float]) -> None:
-    from transformers import Trainer
-
-    should_log = control.should_log
-    # Not a subclass's `log`: TRL's would add its running means to this row, and reset them.
-    Trainer.log(_find_trainer(state), scalars)
-    # Any log clears it, and this step's loss would be lost.
-    control.should_log = should_log
+        should_log = control.should_log
+        # Not a subclass's `log`: TRL's would add its running means to this row, and reset them.
+        Trainer.log(self._trainer(), scalars)
+        # Any log clears it, and this step's loss would be lost.
+        control.should_log = should_log
 
 
 def _find_trainer(state: Any) -> Any:

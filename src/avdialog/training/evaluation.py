@@ -1,4 +1,4 @@
-"""One evaluation of a model in training, by all processes, which none may leave early.
+"""One evaluation of a model in training, by all processes.
 
 They share a run's items through its folder, and meet in a collective only before and after it.
 """
@@ -54,9 +54,9 @@ class Evaluator:
                 raise error.at(each.name) from error
 
     def evaluate(self, step: int, logged: Mapping[str, Any]) -> dict[str, float]:
-        """Run each benchmark that is not `logged` as complete, and return the first's scalars.
+        """Run each benchmark that is not `logged` as complete, and return their scalars.
 
-        A failure is printed, and gives no score.
+        Every process gets the same ones. A failure is printed, and gives no score.
         """
         scalars: dict[str, float] = {}
         for each in self.benchmarks:

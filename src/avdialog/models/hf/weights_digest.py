@@ -75,7 +75,7 @@ def _pieces(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     else:
         about, plain = f"{name} {value.dtype} {tuple(value.shape)}", value.data
         plain = plain.dequantize() if plain.is_quantized else plain.to_dense()
-        flat = plain.contiguous().view(-1)
+        flat = plain.contiguous().as_strided((plain.numel(),), (1,))
         for piece in flat.split(_PIECE // flat.element_size()):
             yield about, piece
 
