@@ -4,7 +4,6 @@ import subprocess
 import sys
 import threading
 import time
-from pathlib import Path
 from unittest.mock import patch
 
 import pytest
@@ -12,7 +11,7 @@ from aiohttp import web
 
 import avdialog
 from support.cases import ROOT
-from support.commands import cli, command, journal, model_file
+from support.commands import accelerate, cli, command, journal, model_file
 from support.dialogues import Cast, dialogue, write_items
 from support.held import Held, until
 from support.levels import questions
@@ -39,17 +38,6 @@ def job(tmp_path, server):
         "--out",
         tmp_path / "run",
     ], expected
-
-
-def accelerate(count, *arguments, config="multi_gpu", more=()):
-    program = Path(sys.executable).with_name("accelerate")
-    options = ["--config_file", ROOT / "runners" / "accelerate" / f"{config}.yaml", *more]
-    options += ["--num_processes", count]
-    options += [] if more else ["--main_process_port", free_port()]
-    return [
-        str(each)
-        for each in (program, "launch", *options, ROOT / "runners" / "launch.py", *arguments)
-    ]
 
 
 def rank(index, count, *arguments, program=None):

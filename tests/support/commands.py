@@ -3,10 +3,13 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 from typer.testing import CliRunner
 
 from avdialog.cli import app
+from support.cases import ROOT
+from support.server import free_port
 
 
 def cli(*arguments):
@@ -19,6 +22,17 @@ def command(*arguments):
 
 def process(*arguments, **options):
     return subprocess.run(command(*arguments), capture_output=True, text=True, **options)
+
+
+def accelerate(count, *arguments, config="multi_gpu", more=()):
+    program = Path(sys.executable).with_name("accelerate")
+    options = ["--config_file", ROOT / "runners" / "accelerate" / f"{config}.yaml", *more]
+    options += ["--num_processes", count]
+    options += [] if more else ["--main_process_port", free_port()]
+    return [
+        str(each)
+        for each in (program, "launch", *options, ROOT / "runners" / "launch.py", *arguments)
+    ]
 
 
 def journal(folder):

@@ -7,7 +7,8 @@ import threading
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 Input = TypeVar("Input")
@@ -76,18 +77,39 @@ async def run_workers(
         raise error
 
 
+_RUNNER: ContextVar[asyncio.Runner | None] = ContextVar("runner", default=None)
+
+
+@contextmanager
+def one_event_loop() -> Iterator[None]:
+    """Make `run_sync` use one loop in this block, since an async client stays tied to its first."""
+    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+    token = _RUNNER.set(runner)
+    try:
+        yield
+    finally:
+        _RUNNER.reset(token)
+        with ThreadPoolExecutor(1) as pool:  # since this thread may be running a notebook's loop
+            pool.submit(runner.close).result()
+
+
 def run_sync(work: Coroutine[Any, Any, Result]) -> Result:
     """Run a coroutine like `asyncio.run`, even inside a running loop, as in a notebook."""
+    runner = _RUNNER.get()
+    run: Callable[[Any], Any] = asyncio.run
+    if runner and not runner.get_loop().is_running():
+        run = runner.run
     try:
         asyncio.get_running_loop()
     except RuntimeError:
         pass
     else:
-        return _run_in_thread(work)
-    return asyncio.run(work)
+        return _run_in_thread(run, work)
+    result: Result = run(work)
+    return result
 
 
-def _run_in_thread(work: Coroutine[Any, Any, Result]) -> Result:
+def _run_in_thread(run: Callable[[Any], Result], work: Coroutine[Any, Any, Result]) -> Result:
     started = threading.Event()
     tasks: list[asyncio.Future[Result]] = []
 
@@ -97,7 +119,7 @@ def _run_in_thread(work: Coroutine[Any, Any, Result]) -> Result:
         return await tasks[0]
 
     with ThreadPoolExecutor(1) as pool:
-        outcome = pool.submit(asyncio.run, main())
+        outcome = pool.submit(run, main())
         try:
             return outcome.result()
         except KeyboardInterrupt:

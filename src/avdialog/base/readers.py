@@ -3,7 +3,10 @@
 import json
 import re
 import tomllib
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -78,9 +81,9 @@ def read_nonempty_text(path: Path) -> str:
     return text
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path, most: int = MAX_TOML_BYTES) -> dict[str, Any]:
     """Read a TOML file. An error never shows the line, which could hold an API key."""
-    text = _plain_punctuation(read_text(path, MAX_TOML_BYTES), _TOML_TOKEN)
+    text = _plain_punctuation(read_text(path, most), _TOML_TOKEN)
     try:
         # The parser's time and memory grow with the square of a key's parts.
         if _LONG_KEY.search(_TOML_TOKEN.sub("x", text)):
@@ -100,6 +103,22 @@ def read_toml(path: Path) -> dict[str, Any]:
             "write \\\\, or put the text in 'single quotes'.",
         )
     return table
+
+
+def toml_line(path: Path, holds: Callable[[dict[str, Any]], bool]) -> int:
+    """Return the first line by whose end a valid TOML file's table `holds` something.
+
+    The parser keeps no positions, so this bisects the file's beginnings.
+    """
+    lines = _plain_punctuation(read_text(path, MAX_TOML_BYTES), _TOML_TOKEN).split("\n")
+
+    def held_by(count: int) -> bool:
+        for end, closing in product(range(count, 0, -1), ("", "\n]", "\n]}", "\n]}]")):
+            with suppress(tomllib.TOMLDecodeError):
+                return holds(tomllib.loads("\n".join(lines[:end]) + closing))
+        return False
+
+    return bisect_left(range(len(lines)), True, key=held_by)
 
 
 def read_json(path: Path) -> Any:
@@ -233,7 +252,8 @@ def _read_bytes(path: Path, most: int) -> bytes:
         if not path.is_file():
             raise InputError(f"{path}: no such file.", "check the path.")
         if path.stat().st_size > most:
-            limit = f"{most >> 30} GiB" if most >> 30 else f"{most >> 20} MiB"
+            power = min(3, (most.bit_length() - 1) // 10)
+            limit = f"{most >> 10 * power} {('bytes', 'KiB', 'MiB', 'GiB')[power]}"
             raise InputError(
                 f"{path}: past the limit of {limit} for such a file.",
                 "split it, or check that this is the right file.",

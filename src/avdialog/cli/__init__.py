@@ -10,7 +10,7 @@ __all__ = ["app", "main"]
 
 
 def main(*, distributed: bool = False) -> None:
-    """With `distributed`, `run`, `judge` and `mine` share their work among a launcher's processes.
+    """With `distributed`, a launcher's processes share `run`, `sweep`, `judge` and `mine`.
 
     The `avdialog` program does not, since a training job may call it and pass on its ranks.
     """

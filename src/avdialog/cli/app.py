@@ -9,7 +9,7 @@ from typer import Option
 import avdialog
 from avdialog.base.progress import escape_unprintable
 from avdialog.base.signals import stop_signals
-from avdialog.cli import compare, leaderboard, options, report, review
+from avdialog.cli import compare, leaderboard, options, report, review, sweep
 from avdialog.cli import leaderboard as publish
 from avdialog.cli import review as mine
 from avdialog.cli.data import data_app
@@ -197,6 +197,7 @@ def score(
     print_reports({predictions: result}, as_json)
 
 
+app.command()(sweep.sweep)
 app.command()(report.report)
 app.command()(compare.compare)
 app.command()(leaderboard.submit)

@@ -39,7 +39,11 @@ def handle_errors(*, resumes: bool = True) -> Iterator[None]:
 
 
 def print_reports(reports: Mapping[str, Mapping[str, Any]], as_json: bool) -> None:
-    """Print the reports, by the names of their runs, and exit with their status."""
+    """Print the reports, by the names of their runs, and exit with their status.
+
+    The text of several is one table.
+    """
+    from avdialog.reports.overview import overview_of
     from avdialog.reports.report import (
         between_run_tables,
         detail_blocks,
@@ -55,7 +59,8 @@ def print_reports(reports: Mapping[str, Mapping[str, Any]], as_json: bool) -> No
         print(json.dumps(next(iter(reports.values())) if len(reports) == 1 else output, indent=2))
     else:
         tables = (escape_unprintable("\n".join(block)) for block in detail_blocks(spread))
-        print("\n\n".join([*map(str, reports.values()), *tables]))
+        shown = overview_of(reports) if len(reports) > 1 else next(iter(reports.values()))
+        print("\n\n".join([str(shown), *tables]))
     exit_with_gates(reports, as_json)
 
 

@@ -18,8 +18,6 @@ from avdialog.runs.folder import Run
 from avdialog.runs.shards import Follower, Leader, Shard
 
 ASK, ASSESS = "ask", "assess"
-#: In a launch of several runs, the last step of each. It may come without those before it.
-FINISH = "finish"
 
 #: Work that returns why it stopped, if it did so early.
 Work = Callable[[], Awaitable[str | None]]
@@ -31,13 +29,11 @@ class Launch:
 
     shard: Shard
     leader: Leader | None = None
-    #: Starts the name of each step, where one launch makes several runs.
-    prefix: str = ""
 
-    def begin(self, step: str) -> None:
+    def begin(self, step: str, message: str = "") -> None:
         """Let the other processes begin a step."""
         if self.leader:
-            self.leader.begin(self.prefix + step)
+            self.leader.begin(step, message)
 
     async def share(self, step: str, run: Run, own: Work, rest: Work) -> str | None:
         """Do this process's share of a step, wait for the others, and then do the `rest`."""
@@ -61,8 +57,7 @@ class Launch:
     async def wait(self, step: str) -> None:
         """Wait until the others have ended a step, since a launcher kills them once this fails."""
         for index in range(1, self.shard.count):
-            ended = not self.leader or await self.leader.wait_for(index, self.prefix + step)
-            if not ended and not stop_reason():
+            if self.leader and not await self.leader.wait_for(index, step) and not stop_reason():
                 print_status(f"warning: process {index} never started.")
 
 
@@ -81,12 +76,11 @@ def follow(
     shard: Shard,
     folder: Path,
     steps: Mapping[str, Callable[[Run], Coroutine[Any, Any, object]]],
-    prefix: str = "",
 ) -> None:
     """Do this process's share of each step, once the first process has begun it."""
     defer_signals()
     for step, work in steps.items():
-        if not follower.wait_to_begin(prefix + step, unless=prefix + FINISH):
+        if not follower.wait_to_begin(step):
             return
         try:
             run = Run.open(folder)
@@ -95,4 +89,4 @@ def follow(
         except InputError as error:
             # A launcher kills every process once one fails, with their requests in flight.
             print_status(f"process {shard.index} leaves its share to process 0: {error}")
-        follower.end(prefix + step)
+        follower.end(step)

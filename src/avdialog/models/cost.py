@@ -32,7 +32,7 @@ class CostLimit:
             return
         if not 0 <= self.max_cost < math.inf:
             raise InputError(f"--max-cost is {self.max_cost}.", "make it 0 or more.")
-        if not self._paid:
+        if not self.has_paid:
             raise InputError("--max-cost has no API model to count.", "leave it out.")
         for party, settings in self._paid:
             if _prices_of(settings) is None:
@@ -46,15 +46,27 @@ class CostLimit:
         totals = list(used)
         earlier = dict(totals)
         earlier |= {each.label: earlier[party] for party, each in self._paid if party in earlier}
-        return Budget((self.max_cost - self._spent(totals)) / sharers, earlier, share=sharers > 1)
+        return Budget((self.max_cost - self.spent(totals)) / sharers, earlier, share=sharers > 1)
 
     def after(self, used: Totals) -> "CostLimit":
         """Return the limit that remains once `used` is paid for."""
         if self.max_cost is None:
             return self
-        return replace(self, max_cost=max(0, self.max_cost - self._spent(used)))
+        return replace(self, max_cost=max(0, self.max_cost - self.spent(used)))
 
-    def _spent(self, used: Totals) -> float:
+    @property
+    def has_paid(self) -> bool:
+        """Whether any model, voice or recogniser that takes part may charge."""
+        return bool(self._paid)
+
+    @property
+    def specs(self) -> set[str]:
+        """The spec of each model, voice and recogniser that takes part."""
+        stages = (s for m in self.parties.values() for s in (*m.turn_models, *_speech_in(m)))
+        return {each.model for each in (*stages, *self.speech)}
+
+    def spent(self, used: Totals) -> float:
+        """Return the money that counts against the limit for what was `used`."""
         spent = 0.0
         for party, totals in used:
             # What was used before the run had prices counts at the present ones. A total does

@@ -225,11 +225,18 @@ def is_run(folder: Path) -> bool:
 
 @contextmanager
 def lock_run(folder: Path) -> Iterator[None]:
-    """Hold the run's lock, which the operating system frees if this process dies."""
-    from filelock import FileLock, Timeout
-
+    """Hold the lock of a run, or of a folder that may become one."""
     if folder.exists() and not is_run(folder) and not _is_unused(folder):
         raise InputError(f"{folder} exists and is not a run.", "give --out a new or empty folder.")
+    with lock_folder(folder):
+        yield
+
+
+@contextmanager
+def lock_folder(folder: Path) -> Iterator[None]:
+    """Hold a folder's lock, which the operating system frees if this process dies."""
+    from filelock import FileLock, Timeout
+
     lock = FileLock(folder / LOCK, timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)

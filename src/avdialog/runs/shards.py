@@ -117,6 +117,10 @@ class Leader:
         """Let the other processes begin a step."""
         write_text(self._processes_dir / f"{self.name}.{step}", message)
 
+    def expect_no_more(self) -> None:
+        """Wait for no process that has not been admitted yet."""
+        self._deadline = time.monotonic()
+
     async def wait_for(self, index: int, step: str = "") -> bool:
         """Wait until a process has ended a step, left or died. Return False if it never started."""
         while index not in self._admitted and time.monotonic() < self._deadline:
@@ -189,16 +193,11 @@ class Follower:
             self._leader = self._name.with_name(answer)
         return self._leader is not None
 
-    def wait_to_begin(self, step: str, unless: str | None = None) -> bool:
-        """Wait until the leader begins a step.
-
-        Return False if it first ends or begins the step `unless`, or if all must stop.
-        """
+    def wait_to_begin(self, step: str) -> bool:
+        """Wait until the leader begins a step. Return False if it ends first, or all must stop."""
         if self._leader is None and not self.wait_for_admission():
             return False
         while self._leader and _is_held(self._leader) and not stop_reason():
-            if unless and self._has_begun(unless):
-                break
             if self._has_begun(step):
                 return True
             time.sleep(_POLL_SECONDS)

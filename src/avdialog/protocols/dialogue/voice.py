@@ -98,8 +98,8 @@ class UserVoice:
         return _set_level(sound, gain_db).wav()
 
     async def close(self) -> None:
-        if "voice" in vars(self):
-            await self.voice.close()
+        if voice := vars(self).pop("voice", None):
+            await voice.close()
 
 
 class StoredVoice:

@@ -238,8 +238,10 @@ class Duplex(Protocol):
         return CostEstimate(exchanges, placeholder_record(job))
 
     async def close(self) -> None:
-        if self._setup:
-            self._setup.scheduler.close()
+        # A result keeps its benchmark, which must not keep the model's weights.
+        setup, self._setup = self._setup, None
+        if setup:
+            setup.scheduler.close()
         await self._transcriber.close()
 
     def _duplex_conditions(self, trigger: str) -> dict[str, str]:

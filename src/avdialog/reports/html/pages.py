@@ -69,7 +69,7 @@ def write_report(
                 "between": _details(between_run_tables([entry.result for entry in board.entries])),
             }
         )
-    page = _render(
+    page = render(
         "report.html",
         sections=sections,
         outcomes=OUTCOMES,
@@ -92,7 +92,7 @@ def write_gallery(
         for task, items in shown.items()
     }
     media_missing = any(card.error for some in cards.values() for card in some)
-    text = _render("gallery.html", dataset=dataset, cards=cards)
+    text = render("gallery.html", dataset=dataset, cards=cards)
     beside.write_page(text, media_missing=media_missing)
 
 
@@ -287,7 +287,8 @@ def _curve(heading: str, runs: Mapping[int, Mapping[str, _Point]]) -> _Curve:
     return _Curve(heading, list(xs.items()), [(n, y(n)) for n in range(least, most + 1, 20)], lines)
 
 
-def _render(template: str, **values: Any) -> str:
+def render(template: str, **values: Any) -> str:
+    """Fill in one of the pages' templates, escaping all text."""
     environment = Environment(
         loader=PackageLoader("avdialog.reports.html"),
         autoescape=True,
