@@ -33,7 +33,7 @@ _TABLES = {
         # The paper layout, each of whose rows ends in a signature.
         r'|\ufeff("?Model"?,"?Benchmark"?,.*,"?Data"?,"?Signature"?)\n'
         r'((?:"[^"]*+")++(,((?:"[^"]*+")++(?!\n)|[\w.+-]++))++,'
-        r'(?=(?:"[^"]*+")*?"[^"]*\|scorer:)(?:"[^"]*+")++\n)++'
+        r'(?=(?:"[^"]*+")*?"[^"]*\|data:)(?:"[^"]*+")++\n)++'
     ),
 }
 #: The last line of a paper's tables, which is a comment.

@@ -20,7 +20,7 @@ TABLES = (
     ),
     # Chatter is always in the window, so that rate never stands without the two that expose it.
     PaperTable(
-        "Timing by task: window response rate",
+        "Timing by task (window response rate)",
         {
             "Window response rate": _by_task("window_response_rate"),
             "Decision": {"Mean": "decision"},
@@ -30,7 +30,7 @@ TABLES = (
         f"alarms. {_MEAN}",
     ),
     PaperTable(
-        "Timing by task: latency",
+        "Timing by task (latency)",
         {"Latency": _by_task("latency"), "Yield latency": YIELD},
         "Latency runs from a window's start to its answer, without early answers and missed "
         f"slots. Yield latency runs from an interruption to the model's silence. {_MEAN}",

@@ -60,8 +60,10 @@ class Cell:
     @property
     def interval(self) -> str:
         """Its confidence interval as a range, or "" if it has none."""
-        text = interval_text(self.score)
-        return text if text.startswith("-") else text.replace(" to ", "–")
+        low, high = self.score.low, self.score.high
+        if low is not None and low < 0:  # beside a minus sign, a dash would be unreadable
+            return f"{low:.1f} to {high:.1f}" if low <= -10 else interval_text(self.score)
+        return interval_text(self.score).replace(" to ", "–")
 
     @property
     def marks(self) -> str:
@@ -83,7 +85,7 @@ def model_cells(table: PaperTable, model: ScoredModel) -> Iterator[tuple[Column,
 
     for place, (group, heading, source) in enumerate(table.sources()):
         if isinstance(source, str):
-            if source in model.aggregates or source.partition(".")[0] in tasks:
+            if source in model.aggregates or model.task_of(source) in tasks:
                 ranked, metric = source not in table.unranked, benchmark.get_metric(source)
                 column = Column((place,), group, heading, source, False, ranked, metric)
                 yield column, cell(source, model.score(source), None)

@@ -9,13 +9,13 @@ from avdialog.base.tables import write_table
 from avdialog.reports.markup import escape_markdown, markdown_table, one_line
 from avdialog.reports.overwrite import with_checksum
 from avdialog.reports.paper.columns import Cell, Column
-from avdialog.reports.paper.latex import PACKAGES, latex_floats
+from avdialog.reports.paper.latex import latex_floats, latex_head
 from avdialog.reports.paper.tables import REFERENCE, Table, paper_tables
 from avdialog.reports.scoreboard import Scoreboard, value_text
 
 _FIRST = ("Model", "Benchmark", "Kind")
 _MARKS = ("Best in", "Incomplete in", "Contradicted in")
-_LAST = (*_MARKS, "Ranked within", "Notes", "Runs", "Data", "Signature")
+_LAST = (*_MARKS, "Complete", "Ranked within", "Notes", "Runs", "Data", "Signature")
 
 
 def markdown(boards: Sequence[Scoreboard]) -> str:
@@ -28,10 +28,10 @@ def markdown(boards: Sequence[Scoreboard]) -> str:
 
 def latex(boards: Sequence[Scoreboard]) -> str:
     labels: set[str] = set()
-    blocks = [PACKAGES]
+    blocks: list[str] = []
     for table in _tables(boards):
         blocks += latex_floats(table, labels) if table.columns else [f"% {_left_out(table)}"]
-    return with_checksum("\n\n".join(blocks) + "\n\n", ".tex")
+    return with_checksum("\n\n".join([latex_head(blocks), *blocks]) + "\n\n", ".tex")
 
 
 def write_csv(boards: Sequence[Scoreboard], path: Path) -> None:
@@ -59,7 +59,7 @@ def _markdown(table: Table) -> Iterator[str]:
         for row in rows:
             scores = (_markdown_cell(row.cells.get(column)) for column in table.columns)
             cells.append([escape_markdown(row.label), *scores])
-    notes, signatures = table.notes(table.rows), table.signatures(table.rows)
+    notes, signatures = [*table.legend, *table.notes(table.rows)], table.signatures(table.rows)
     return markdown_table(table.heading, cells, notes, signatures)
 
 
@@ -86,6 +86,7 @@ def _csv_rows(tables: Sequence[Table], headings: dict[str, None]) -> Iterator[di
                     "Model": row.name,
                     "Benchmark": table.title,
                     "Kind": row.kind,
+                    "Complete": str(all(result.complete for result in model.results)).lower(),
                     "Ranked within": None if row.kind == REFERENCE else model.letter or "A",
                     "Runs": [run.folder for run in model.runs],
                     "Data": model.results[0].source,

@@ -12,11 +12,12 @@ from avdialog.reports.paper.columns import Cell, Column
 from avdialog.reports.paper.tables import Row, Table
 from avdialog.reports.scoreboard import value_text
 
-PACKAGES = r"% These tables need \usepackage{booktabs,graphicx}."
+_PACKAGES = r"% These tables need \usepackage{booktabs,graphicx}."
+_FONTS = "% Some text needs a package such as ctex or xeCJK. Plain pdfLaTeX shows its code points."
 # Each float defines what it uses, so that it can be moved alone. The preamble's definition wins.
 _SCORE = (
     r"\providecommand{\avdscore}[2]"
-    r"{\begin{tabular}[t]{@{}c@{}}#1\\[-3pt]\scriptsize#2\end{tabular}}"
+    r"{\begin{tabular}[t]{@{}c@{}}#1\\[-3pt]\scriptsize#2\\[1.5pt]\end{tabular}}"
 )
 # pdfLaTeX stops at a character that no package has set up.
 _TEXT = (
@@ -34,12 +35,18 @@ _LETTER, _SCORE_WIDTH, _GAP = 4.6, 38, 7
 _PANEL_WIDTH, _TEXT_COLUMN_WIDTH = 440, 220
 #: A float has at most this many rows, with two for each panel's header.
 _ROWS = 20
-#: In characters: a heading's line, a model's name on one line, and a word of a note.
-_HEADING, _NAME, _WORD = 18, 24, 36
+#: In characters: a heading's line, a name on one line, and a word of a longer name or a note.
+_HEADING, _NAME, _NAME_WORD, _WORD = 20, 24, 14, 36
+_WRAPPED = r"\raggedright\hangindent1em "
 _SYMBOLS = {"↓": r"$\downarrow$", "–": "--", "−": "$-$", '"': "''"}
 #: What pdfLaTeX can set in its default encoding, beside ASCII.
 _LATIN = "ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝßàáâãäåæçèéêëìíîïñòóôõöøùúûüýÿĆćČčĚěŁłŃńŒœŘřŚśŠšŽž—‘’“”…"
 _SPECIAL = re.compile(f"([{''.join(_SYMBOLS)}])|([^ -~{_LATIN}{''.join(_SYMBOLS)}]+)|( )")
+
+
+def latex_head(floats: Sequence[str]) -> str:
+    """Return the comment that says what these floats need."""
+    return f"{_PACKAGES}\n{_FONTS}" if any(_TEXT in each for each in floats) else _PACKAGES
 
 
 def latex_floats(table: Table, labels: set[str]) -> list[str]:
@@ -97,7 +104,7 @@ def _float(
     width = _LETTER * min(name, _NAME) + max(map(_width, panels))
     kind = "table" if width <= _TEXT_COLUMN_WIDTH else "table*"
     places = max(map(len, panels))
-    signatures = map(": ".join, table.signatures(rows))
+    notes = [" ".join(table.legend), *table.notes(rows), *map(": ".join, table.signatures(rows))]
     plain = _text(_code_points(caption), _WORD)
     # A list of tables knows no \avdtext.
     short = "" if plain == _text(caption, _WORD) else f"[{plain}]"
@@ -111,7 +118,7 @@ def _float(
         *(line for panel in panels for line in _panel(table, panel, rows, places, name > _NAME)),
         r"\bottomrule",
         r"\end{tabular}}",
-        *latex_notes((_text(n, _WORD) for n in (*table.notes(rows), *signatures)), "scriptsize"),
+        *latex_notes((_text(note, _WORD) for note in notes), "scriptsize"),
         "}}",
     ]
     yield from (rf"\begin{{{kind}}}[tp]", r"\centering", _SCORE)
@@ -130,7 +137,7 @@ def _panel(
         if section:
             yield latex_row([rf"\multicolumn{{{places + 1}}}{{l}}{{\textit{{{section}}}}}"])
         for row in some:
-            name = (r"\raggedright " if wraps else "") + _text(row.label, _NAME if wraps else 0)
+            name = _WRAPPED + _text(row.label, _NAME_WORD) if wraps else _text(row.label)
             yield latex_row([name, *(_cell(row.cells.get(column)) for column in columns)])
 
 
@@ -140,13 +147,13 @@ def _header(columns: Sequence[Column]) -> Iterator[str]:
         remarks = [column.remark + column.arrow for column in group]
         shared = remarks[0] if group[0].group and len(set(remarks)) == 1 else ""
         if title := group[0].group:
-            text = _stack(title + shared, max(_HEADING, 9 * len(group)))
+            text = _stack(title, shared, max(_HEADING, 9 * len(group)))
             above.append(rf"\multicolumn{{{len(group)}}}{{c}}{{{text}}}")
             rules.append(rf"\cmidrule(lr){{{len(below) + 1}-{len(below) + len(group)}}}")
         else:
             above.append("")
         for column, remark in zip(group, remarks, strict=True):
-            below.append(_stack(column.heading + ("" if shared else remark), _HEADING))
+            below.append(_stack(column.heading, "" if shared else remark, _HEADING))
     if rules:
         yield from (latex_row(above), " ".join(rules))
     yield latex_row(below)
@@ -156,8 +163,11 @@ def _wrap(text: str, width: int) -> list[str]:
     return textwrap.wrap(one_line(text), width, break_on_hyphens=False) or [""]
 
 
-def _stack(text: str, width: int) -> str:
-    lines = [_text(line) for line in _wrap(text, width)]
+def _stack(heading: str, remark: str, width: int) -> str:
+    """Return a heading in lines of `width`. Its remark follows it, or has a line of its own."""
+    fits = len(heading + remark) < width
+    texts = [heading + remark] if fits else filter(None, (*_wrap(heading, width), remark))
+    lines = [_text(text) for text in texts]
     return lines[0] if len(lines) == 1 else r"\shortstack{" + r"\\".join(lines) + "}"
 
 

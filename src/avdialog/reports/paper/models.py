@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
+from avdialog.judging.assessor import NONE
 from avdialog.reports.contradictions import contradicted_scores
 from avdialog.reports.media_digests import replaced_media
 from avdialog.reports.result import EvalResult, Score, TaskResult
@@ -53,20 +54,25 @@ class ScoredModel:
     def tasks(self) -> Mapping[str, TaskResult]:
         return {name: task for result in self.results for name, task in result.tasks.items()}
 
+    def task_of(self, name: str) -> str:
+        """Return the task of a `TASK.PART`, and any other name as it is."""
+        return name if name in self.benchmark.task_names else name.partition(".")[0]
+
     def score(self, name: str) -> Score | None:
         """Return the score of a task, an aggregate or a `TASK.PART`, if the model has it."""
-        result = self._result_with(name)
-        return result.score(name) if result else self.aggregates.get(name)
+        if not (result := self._result_with(name)):
+            return self.aggregates.get(name)
+        return result.tasks[name].score if name in result.tasks else result.score(name)
 
     def is_partial(self, name: str) -> bool:
         """Return whether items are left out of a task's or a part's score."""
         if not (result := self._result_with(name)):
             return False
-        task = result.tasks[name.partition(".")[0]]
+        task = result.tasks[self.task_of(name)]
         return bool(task.pending or (task.failed and not result.signature.get("failed")))
 
     def _result_with(self, name: str) -> EvalResult | None:
-        return next((each for each in self.results if name.partition(".")[0] in each.tasks), None)
+        return next((each for each in self.results if self.task_of(name) in each.tasks), None)
 
 
 def scored_models(board: Scoreboard) -> list[ScoredModel]:
@@ -90,7 +96,7 @@ def differences(models: Sequence[ScoredModel]) -> list[str]:
 
 
 def _differences(first: ScoredModel, second: ScoredModel) -> list[str]:
-    ones, others = dict(first.signature.parts), dict(second.signature.parts)
+    ones, others = (_parts(model.signature, model.manifest) for model in (first, second))
     # Only a run that has failures signs them as wrong. One that does not sign them is incomplete.
     names = [n for n in ones | others if ones.get(n) != others.get(n) and n != "failed"]
     if "data" in names and "tasks" in names and _have_same_data(first.manifest, second.manifest):
@@ -100,6 +106,12 @@ def _differences(first: ScoredModel, second: ScoredModel) -> list[str]:
     words = [(judges.get(name) or _PARTS.get(name, name)).replace("_", " ") for name in names]
     pairs = product(first.results, second.results)
     return words or (["media files"] if any(replaced_media(*pair) for pair in pairs) else [])
+
+
+def _parts(signature: Signature, manifest: Manifest) -> dict[str, str]:
+    # An assessor that is switched off is signed as unavailable only if a reply had use for it.
+    off = {role: NONE for role, record in manifest.assessors.items() if record.label == NONE}
+    return dict(signature.parts) | off
 
 
 def _have_same_data(first: Manifest, second: Manifest) -> bool:
@@ -170,7 +182,7 @@ def _can_join(first: EvalResult, second: EvalResult) -> bool:
         fixed(first) == fixed(second)
         and not manifest_changes(one, other)
         and all(
-            first.signature.get(role) == second.signature.get(role)
+            _parts(first.signature, one).get(role) == _parts(second.signature, other).get(role)
             for role in roles(first) & roles(second)
         )
     )
@@ -198,7 +210,7 @@ def _join(runs: Sequence[ScoreboardRun]) -> ScoredModel:
         name: estimate
         for result in results
         for name, estimate in result.estimates.items()
-        if name.partition(".")[0] in result.tasks
+        if name in result.tasks or name not in result.aggregates
     }
     summary = benchmark.summarise(estimates, inputs)
     aggregates = {name: None if each is None else Score.of(each) for name, each in summary.items()}
@@ -218,7 +230,9 @@ def _joined_manifest(results: Sequence[EvalResult]) -> Manifest:
         joined.data.tasks |= {task: manifest.data.tasks[task] for task in result.tasks}
         joined.model.dropped = sorted({*joined.model.dropped, *manifest.model.dropped})
         joined.conditions |= manifest.conditions
-        joined.assessors |= manifest.assessors
+        for role, record in manifest.assessors.items():
+            if record.unavailable or role not in joined.assessors:
+                joined.assessors[role] = record
         joined.answers = manifest.answers | joined.answers
     return joined
 

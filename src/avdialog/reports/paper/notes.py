@@ -62,7 +62,7 @@ def model_notes(
     table: PaperTable, model: ScoredModel, columns: Sequence[Column], cells: Mapping[Column, Cell]
 ) -> Iterator[str]:
     """Yield the notes on one model's row."""
-    names = dict.fromkeys(column.score.partition(".")[0] for column in columns)
+    names = dict.fromkeys(model.task_of(column.score) for column in columns)
     # An aggregate may rest on any task.
     tasks = list(model.tasks) if names.keys() & model.aggregates.keys() else list(names)
     results = [result for result in model.results if result.tasks.keys() & set(tasks)]
@@ -91,12 +91,15 @@ def contradiction_notes(model: ScoredModel, cells: Mapping[Column, Cell]) -> Ite
 def _reasons(model: ScoredModel, lacking: Sequence[str]) -> Iterator[str]:
     """Yield why a model has none of these scores, where that is known."""
     benchmark, tasks = model.benchmark, model.tasks
-    names = {name.partition(".")[0] for name in lacking}
-    lacks_total = bool(names & model.aggregates.keys())
+    totals = model.aggregates.keys() & set(lacking)
     by_reason = defaultdict(list)
     for name, declared in benchmark.declared_tasks.items():
         reason = tasks[name].reason if name in tasks else "not run"
-        if reason and (name in names or lacks_total):
+        # Why a task has no score of its own says nothing of its parts, or of their means.
+        has_parts = name in tasks and tasks[name].parts
+        own = {name} if has_parts else {each for each in lacking if model.task_of(each) == name}
+        needing = totals - declared.metrics.keys() if has_parts else totals
+        if reason and (needing or own.intersection(lacking)):
             title = score_title(name) if declared.title == name else declared.title
             by_reason[reason.rstrip(".")].append(name if name.isupper() else title)
     yield from (f"No score for {', '.join(some)}: {why}." for why, some in by_reason.items())

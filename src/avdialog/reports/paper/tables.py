@@ -61,11 +61,10 @@ class Table:
         return _SECTIONS[row.kind] if len(kinds) > 1 or row.kind in ("Cascade", REFERENCE) else ""
 
     def notes(self, rows: Sequence[Row]) -> list[str]:
-        """Return the notes under these of its rows."""
+        """Return the notes on these of its rows, which follow its legend."""
         own = _by_row(rows, [row.notes for row in rows])
         data = _by_row(rows, [[row.model.results[0].source] for row in rows])
         return [
-            *self.legend,
             *self.unranked_notes,
             *(f"{whose}: {note}" if whose else note for whose, note in own),
             *(f"Data{f' of {whose}' if whose else ''}: {text}" for whose, text in data),
