@@ -126,9 +126,9 @@ def test_multi_by_language_judge_and_topic(tmp_path, cast, tables):
 
 @pytest.mark.slow
 def test_partner_sets_cascades_and_people_apart(tmp_path, cast, tables):
-    data = partner_data(tmp_path / "data", 2)
+    data = partner_data(tmp_path / "data", 2, early=1)
     files = [cascade(tmp_path, "Basso"), model(tmp_path, "Aria", voice="alloy")]
-    reports = {file.stem: partner_run(file, data, cliff="1,4") for file in files}
+    reports = {file.stem: partner_run(file, data, cliff="2,4") for file in files}
     reports["Canto"] = partner_run(model(tmp_path, "Canto"), data)
     found = tables(reports)
     seven, curve = found[DIMENSIONS], found[CURVE]
@@ -142,9 +142,11 @@ def test_partner_sets_cascades_and_people_apart(tmp_path, cast, tables):
     assert seven["Canto"]["Prosodic EQ: Affect"] == "n/a"
     assert "Canto: No score for Next turn: it needs all three groups" in seven.notes
     assert "answering model openai:Basso; TTS openai:tts" in seven.notes
-    shortest = reports["Aria"]["details"]["context"]["rows"]["1 turn"]["overall"]["value"]
-    assert curve.headings == ["Overall: 1 turn", "Overall: 4 turns"]
-    assert curve["Aria"]["Overall: 1 turn"].startswith(f"**{shortest:.2f}**")
+    shortest = reports["Aria"]["details"]["context"]["rows"]["2 turns"]["overall"]["value"]
+    assert curve.headings == ["Overall: 2 turns", "Overall: 4 turns"]
+    assert curve["Aria"]["Overall: 2 turns"].startswith(f"**{shortest:.2f}**")
+    early = found[f"{CURVE}, with the evidence first"]
+    assert early.bold("Overall, evidence first: 4 turns") == ["Aria"]
     human = csv_rows(write(reports, tmp_path / "t.csv"))[-1]
     assert [human[n] for n in ("Model", "Kind", "Overall", "Best in")] == [
         *("Human", "Reference", "95.0", "")
@@ -152,9 +154,9 @@ def test_partner_sets_cascades_and_people_apart(tmp_path, cast, tables):
 
     # The experiment is added for one item only, which no signature shows.
     partner_run(model(tmp_path, "Canto", voice="alloy"), data, "narrow")
-    narrow = partner_run(tmp_path / "Canto.toml", data, "narrow", cliff="1,4", limit=1)
+    narrow = partner_run(tmp_path / "Canto.toml", data, "narrow", cliff="2,4", limit=1)
     curve = tables({"Aria": reports["Aria"], "narrow": narrow})[CURVE]
-    assert (curve.bold("Overall: 1 turn"), "had other items" in curve.notes) == ([], True)
+    assert (curve.bold("Overall: 2 turns"), "had other items" in curve.notes) == ([], True)
 
 
 @pytest.mark.slow

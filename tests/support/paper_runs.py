@@ -102,12 +102,14 @@ def multi_run(folder, name, data, out=None, judge="openai:reader", **options):
     return avdialog.run("multi", file, out, data=data, judge=judge, settings=settings, **options)
 
 
-def partner_data(folder, size, **fields):
+def partner_data(folder, size, early=0, **fields):
     film(folder / "talk.mp4", 3)
     (folder / "real.wav").write_bytes(tone(700))
     fields |= {"iq_tags": ["recognition", "comprehension", "reasoning"]}
     fields |= {"reference": {"text": "REAL TURN, red.", "audio": "real.wav"}}
-    return write_items(folder, [turn_row(n, **fields) for n in range(size)])
+    rows = [turn_row(n, **fields) for n in range(size)]
+    first = {"task": "early_evidence", "evidence": [{"fact": "SECRET FACT", "time_s": 0.1}]}
+    return write_items(folder, [*rows, *(row | first for row in rows[:early])])
 
 
 def partner_run(file, data, out=None, cliff=False, judge="openai:judge", **options):

@@ -43,7 +43,7 @@ class Figure:
     ranked: bool = True
     #: Whether it lacks items for a reason of its own. None leaves that to its task.
     partial: bool | None = None
-    #: The keys of its items, where runs of one signature may have others.
+    #: What identifies its items, where runs of one signature may have others.
     items: frozenset[str] = frozenset()
 
 

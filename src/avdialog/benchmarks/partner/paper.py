@@ -65,7 +65,7 @@ def _curve(task: str, run: ScoredRun) -> Iterator[Figure]:
             order=(list(_HEADINGS).index(metric), int(length.split()[0])),
             group=_HEADINGS[metric] + (", evidence first" if task == EARLY_EVIDENCE else ""),
             partial=row[metric].n < len(items),
-            items=frozenset(item.key for item in items),
+            items=frozenset([manifest.data.tasks[task].fingerprint, *(item.key for item in items)]),
         )
 
 

@@ -53,7 +53,7 @@ class Cell:
     score: Score
     partial: bool
     contradicted: bool
-    #: The keys of its items, where runs of one signature may have others.
+    #: What identifies its items, where runs of one signature may have others.
     items: frozenset[str] = frozenset()
     best: bool = False
 

@@ -3,6 +3,7 @@
 from collections import ChainMap, Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import TypeVar
@@ -54,6 +55,17 @@ class ScoredModel:
     def tasks(self) -> Mapping[str, TaskResult]:
         return {name: task for result in self.results for name, task in result.tasks.items()}
 
+    @cached_property
+    def conditions(self) -> dict[str, str]:
+        """The parts of its signature that must agree for it to be ranked with another model."""
+        manifest = self.manifest.model_copy(deep=True)
+        # A task of a side experiment enters no other score.
+        for task, items in (each for r in self.results for each in r.inputs.items.items()):
+            if not self.benchmark.get_task(task).required_items(items, {}):
+                del manifest.data.tasks[task]
+        # Failures that count as wrong are signed only by the runs that have some.
+        return _parts(make_signature(self.benchmark, manifest, failed_as_wrong=False), manifest)
+
     def task_of(self, name: str) -> str:
         """Return the task of a `TASK.PART`, and any other name as it is."""
         return name if name in self.benchmark.task_names else name.partition(".")[0]
@@ -96,9 +108,8 @@ def differences(models: Sequence[ScoredModel]) -> list[str]:
 
 
 def _differences(first: ScoredModel, second: ScoredModel) -> list[str]:
-    ones, others = (_parts(model.signature, model.manifest) for model in (first, second))
-    # Only a run that has failures signs them as wrong. One that does not sign them is incomplete.
-    names = [n for n in ones | others if ones.get(n) != others.get(n) and n != "failed"]
+    ones, others = first.conditions, second.conditions
+    names = [name for name in ones | others if ones.get(name) != others.get(name)]
     if "data" in names and "tasks" in names and _have_same_data(first.manifest, second.manifest):
         names.remove("data")  # its digest is of the tasks that were run
     assessors = first.manifest.assessors | second.manifest.assessors
