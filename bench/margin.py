@@ -5,6 +5,7 @@
 Runs are drawn as in `coverage.py`, and tested by the toolkit's own code. A trial has a pilot of
 two equal models. If that cannot tell, runs of the size that it suggests are drawn: afresh, and by
 adding to the pilot's items. The same is then done for a second model that is worse by the margin.
+To save time, each comparison has 500 resamples, not 2,000. That only makes its interval noisier.
 """
 
 import math
@@ -22,6 +23,7 @@ from scipy.optimize import brentq
 
 from avdialog.benchmarks.avi.scoring.scores import aggregates
 from avdialog.benchmarks.avi.tasks import TASKS
+from avdialog.scoring import differences, statistics
 from avdialog.scoring.differences import PairedRuns, StatisticsPair, bonferroni_level
 from avdialog.scoring.margin import MarginTest, joint_verdict
 from avdialog.scoring.sample_size import SampleSize
@@ -85,14 +87,14 @@ class Case:
     def tests(self, runs: Runs) -> tuple[list[MarginTest], float]:
         """Test each task, and with all of AVI-Bench's tasks each aggregate, as `compare` does."""
         pairing = PairedRuns(runs)
-        pairs = [(*pair, 0) for pair in pairing.scores.values()]
+        pairs = list(pairing.scores.values())
         if runs.keys() == TASKS.keys():
             sides = ({task: both[side] for task, both in pairing.scores.items()} for side in (0, 1))
             ones, others = (aggregates(side, dominant=False).values() for side in sides)
-            pairs += [(*pair, 0) for pair in zip(ones, others, strict=True)]
+            pairs += zip(ones, others, strict=True)
         level = bonferroni_level(len(pairs))
-        differences = (pairing.difference(*pair) for pair in pairs)
-        return [MarginTest.of(each, level, self.margin, True) for each in differences], level
+        paired = (pairing.difference(*pair) for pair in pairs)
+        return [MarginTest.of(each, level, self.margin, True) for each in paired], level
 
 
 @cache
@@ -223,4 +225,5 @@ def main(most: int, rows: list[int]) -> None:
 
 
 if __name__ == "__main__":
+    statistics.RESAMPLES = differences.RESAMPLES = 500
     main(int(sys.argv[1]) if len(sys.argv) > 1 else 1000, [int(row) for row in sys.argv[2:]])

@@ -162,14 +162,13 @@ def compare(first: EvalResult, second: EvalResult, margin: float | None = None) 
 
 
 def one_point(metric: Metric) -> float | None:
-    """Return what a margin of one point is in a metric's own unit, if it is anything.
+    """Return what a margin of one point is in a metric's own unit. None if it has no bound.
 
     >>> one_point(Metric("rated", low=20)), one_point(Metric("stars", low=1, high=5))
     (1.0, 0.04)
     """
     if metric.high == 100:
-        # Seconds whose range was left at its default are no points.
-        return 1.0 if metric.unit in ("points", "%") else None
+        return 1.0
     span = metric.high - metric.low
     return span / 100 if math.isfinite(span) else None
 

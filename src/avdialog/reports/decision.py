@@ -85,5 +85,5 @@ def _unchecked(comparison: Comparison) -> Iterator[tuple[str, str]]:
             yield name, task.reason
     for name, each in comparison.differences():
         if each.change and name not in comparison.tests:
-            why = "it has no interval" if each.change.low is None else "it is not in points"
+            why = "it has no interval" if each.change.low is None else "its scale has no bound"
             yield name, f"{why}, and the second run is worse" if each.better == "first" else why

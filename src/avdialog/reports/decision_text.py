@@ -78,14 +78,21 @@ def _needed_lines(needed: Mapping[str, Any], margin: float) -> Iterator[str]:
 
 
 def _cost_lines(needed: Mapping[str, Any]) -> Iterator[str]:
-    cost = "" if needed["cost"] is None else f", costing about {needed['cost']:,.4f}"
+    parties = (used for run in needed["runs"].values() for used in run["usage"].values())
+    if needed["cost"] is not None:
+        cost = f", costing about {needed['cost']:,.4f}"
+    elif priced := sum(used["cost"] or 0 for used in parties):
+        cost = f", costing about {priced:,.4f} without what has no price"
+    else:
+        cost = ""
     yield f"That is {needed['items']:,} more items over both runs{cost}:"
     for side, run in needed["runs"].items():
         if not run["items"]:
             yield f"  The {side} run has enough."
-        elif run["usage"] is None:
-            yield f"  The {side} run's replies were made elsewhere, so their cost is not known."
-        for party, used in (run["usage"] or {}).items():
+        for party, used in run["usage"].items():
+            if used["requests"] is None:
+                yield f"  The {side} run's replies were made elsewhere, so their cost is not known."
+                continue
             line = f"  {side.capitalize()} run, {party}: {used['requests']:,} requests"
             if used["input_tokens"] is not None and used["output_tokens"] is not None:
                 line += f", about {tokens_text(used)}"

@@ -1,5 +1,6 @@
 """The items that would let a margin decide: how many, from which data, and at what cost."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -54,14 +55,13 @@ def items_needed(comparison: Comparison) -> dict[str, Any]:
         needed["too_few"] = {task: count for task, count in available.items() if count < limit}
         needed["data"] = _larger_suite(comparison.second, limit)
     needed["advice"] = list(_advice(comparison.second, needed))
-    results = zip(SIDES, (comparison.first, comparison.second), strict=True)
-    runs = {side: _further_run(result, limit, resumed=bool(fitting)) for side, result in results}
-    usages = [run["usage"] for run in runs.values()]
-    costs = [party["cost"] for usage in usages if usage for party in usage.values()]
+    one, other, resumed = comparison.first, comparison.second, bool(fitting)
+    runs = _further_run(one, other, limit, resumed), _further_run(other, one, limit, resumed)
+    costs = [party["cost"] for run in runs for party in run["usage"].values()]
     return needed | {
-        "items": sum(run["items"] for run in runs.values()),
-        "cost": None if None in (*usages, *costs) or not costs else sum(costs),
-        "runs": runs,
+        "items": sum(run["items"] for run in runs),
+        "cost": None if None in costs or not costs else sum(costs),
+        "runs": dict(zip(SIDES, runs, strict=True)),
     }
 
 
@@ -71,8 +71,9 @@ def _larger_suite(result: EvalResult, size: int) -> str | None:
     if not benchmark.open_suite or size > LARGEST_SIZE:
         return None
     name = Path(result.run.manifest.data.location).name
+    is_suite = re.split("[@:]", name)[0] == benchmark.open_suite.partition("@")[0]
     try:
-        named = SuiteName.parse(name if benchmark.has_suite(name.partition(":")[0]) else "")
+        named = SuiteName.parse(name if is_suite else "")
     except InputError:  # a folder that is only named like a suite
         named = SuiteName("")
     return str(replace(named, suite=benchmark.open_suite, size=size))
@@ -93,7 +94,7 @@ def _advice(result: EvalResult, needed: Mapping[str, Any]) -> Iterator[str]:
     else:
         build = f"what `avdialog data build {suite.partition('@')[0]} --size {limit}` writes"
         data = f"--data {needed['data']}" if needed["data"] else build
-        yield f"Accept a wider margin, or run both models on {data}, with no --limit and a new --out."
+        yield f"Run both models on {data}, with no --limit and a new --out."
         if manifest.data.source.name != suite:
             yield "That suite's items are of another kind, so the size and cost are rough for it."
     # The manifest counts a task's items before these narrow them.
@@ -101,23 +102,31 @@ def _advice(result: EvalResult, needed: Mapping[str, Any]) -> Iterator[str]:
         yield "Only the kinds of item that these runs select count, so the data may need more."
 
 
-def _further_run(result: EvalResult, limit: int, *, resumed: bool) -> dict[str, Any]:
+def _further_run(
+    result: EvalResult, other: EvalResult, limit: int, resumed: bool
+) -> dict[str, Any]:
     """Return the items that a run lacks, and their usage. On other data, it lacks them all."""
     records = result.run.manifest.data.tasks
     further = {
         task: max(min(limit, records[task].available) - each.items, 0) if resumed else limit
         for task, each in result.tasks.items()
     }
-    return {"items": sum(further.values()), "usage": _usage(result, further)}
+    usage = _usage(result, further)
+    # A judge or user whose every reply came from the cache was paid for in the other run.
+    unknown = [party for party, used in usage.items() if party != "model" and used["cost"] is None]
+    if unknown and result.run.manifest.conditions == other.run.manifest.conditions:
+        theirs = _usage(other, further)
+        for party in (party for party in unknown if party in theirs):
+            if usage[party]["input_tokens"] is None:
+                usage[party] = theirs[party]
+    return {"items": sum(further.values()), "usage": usage}
 
 
-def _usage(result: EvalResult, further: Mapping[str, int]) -> dict[str, dict[str, Any]] | None:
-    """Estimate by party what further items of each task would use. None if the run cannot say."""
+def _usage(result: EvalResult, further: Mapping[str, int]) -> dict[str, dict[str, Any]]:
+    """Estimate by party what further items of each task would use."""
     if not any(further.values()):
         return {}
-    if result.run.manifest.model.imported:
-        return None
-    growth = {task: further[task] / each.items for task, each in result.tasks.items()}
+    growth = {task: further.get(task, 0) / each.items for task, each in result.tasks.items()}
     usage: dict[str, dict[str, Any]] = {}
     for party, totals, jobs in _parties(result):
         if estimate := _extrapolate(totals, jobs, growth):
@@ -127,6 +136,8 @@ def _usage(result: EvalResult, further: Mapping[str, int]) -> dict[str, dict[str
                 name: None if None in (value, earlier[name]) else value + earlier[name]
                 for name, value in estimate.items()
             }
+    if result.run.manifest.model.imported:
+        usage["model"] = dict.fromkeys(("requests", *_MEASURES))
     return usage
 
 
