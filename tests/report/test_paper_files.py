@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import avdialog
 from avdialog.reports.export import write_table
+from support.cases import ROOT
 from support.commands import cli
 from support.dialogues import write_items
 from support.paper_runs import avi_runs, csv_rows, dive_runs, rendered, write
@@ -221,3 +222,19 @@ def test_a_layout_needs_a_table_and_a_known_name(run, tmp_path):
         done = cli("report", run, *flags)
         assert (done.exit_code, message in done.output) == (2, True)
     assert not (tmp_path / "t.md").exists()
+
+
+def test_a_benchmark_file_is_named_for_its_tables(tmp_path):
+    docs = (ROOT / "docs" / "tables.md").read_text()
+    file = tmp_path / "listening.py"
+    file.write_text(re.search(r"```python\n(.*?)```", docs, re.DOTALL)[1])
+    row = {"word": "cat", "audio": None}
+    rows = [row | {"id": a, "task": t, "accent": a} for t in ("quiet", "cafe") for a in "ab"]
+    data = write_items(tmp_path / "data", rows)
+    avdialog.run(file, "baseline:random", tmp_path / "run", data=data)
+    flags = ["--benchmark", file, "--layout", "paper", "--table", tmp_path / "t.md"]
+    assert cli("report", tmp_path / "run", *flags).exit_code == 0
+    assert {title: table.headings for title, table in rendered(tmp_path / "t.md").items()} == {
+        "Listening: Accuracy by setting": ["Quiet", "Noisy: Café", "Overall"],
+        "Listening: Accuracy by accent": ["Quiet: a", "Quiet: b"],
+    }
