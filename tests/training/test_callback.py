@@ -215,9 +215,7 @@ def test_what_would_fail_at_a_step_is_refused_before_the_first(
 def test_two_processes_share_the_items_and_outlast_each_others_failures(folder, data, tmp_path):
     port = str(free_port())
     launch = {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "PYTHONPATH": str(ROOT / "tests")}
-    launch |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "GLOO_SOCKET_IFNAME": "lo"}
-    if sys.platform != "linux":
-        del launch["GLOO_SOCKET_IFNAME"]
+    launch |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
 
     done = subprocess.run(
         [sys.executable, "-m", "support.training_ranks", folder, data, tmp_path],

@@ -1,5 +1,6 @@
 """`avdialog.run` on a transformers model that is in memory."""
 
+import asyncio
 import copy
 import os
 import random
@@ -10,11 +11,12 @@ import pytest
 
 import avdialog
 from avdialog import InputError
+from avdialog.models.base import Message, Request
 from avdialog.models.hf.parts import ModelParts
 from avdialog.models.in_memory import borrowed, resolve_model
+from avdialog.models.registry import open_model
 from support import tiny_models as tiny
 from support.commands import model_file
-from support.dialogues import dialogue, write_items
 from support.levels import questions
 from support.training import BRIEF, load, replies
 
@@ -142,11 +144,10 @@ def test_a_whole_omni_model_hears_and_speaks_as_its_checkpoint(tmp_path, run, sa
     heard = run((model, processor), model_settings=settings, **options)
 
     settings |= {"voice": "chelsie", "extra": {"talker_max_new_tokens": 4}}
-    talks = write_items(tmp_path / "talks", [dialogue(0, 1)])
-    avdialog.run(
-        "multi", (model, processor), tmp_path / "spoken", data=talks, model_settings=settings
-    )
-    assert list((tmp_path / "spoken" / "audio").rglob("*.wav"))
+    speaking = resolve_model(model, processor, settings)
+    with borrowed(speaking):
+        request = Request((Message("user", ("Hello.",)),), speak=True)
+        assert asyncio.run(open_model(speaking).reply(request)).speech.startswith(b"RIFF")
     assert snapshot(model, processor.tokenizer) == before
     assert heard == saved(folder, BRIEF | {"takes": ["audio"]}, **options)
 

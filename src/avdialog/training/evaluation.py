@@ -97,8 +97,14 @@ class Evaluator:
         """Raise unless the first process can write the folders, and the others see them."""
         name = self._together(lambda: f".{secrets.token_hex(8)}")[0]
         marks = [self.out / each.name / name for each in self.benchmarks]
+
+        def write() -> None:
+            if not self.shard.index:
+                for mark in marks:
+                    write_text(mark, "")
+
         try:
-            self._together(lambda: self.shard.index or [write_text(mark, "") for mark in marks])
+            self._together(write)
             seen = self._together(marks[0].exists)
         finally:
             for mark in marks:
@@ -118,7 +124,7 @@ class Evaluator:
         except InputError:
             if config.judge and self._together(lambda: not (is_run(folder) or stop_reason()))[0]:
                 # These weights are about to change, and a judge can read their replies later.
-                self._together(lambda: bool(self._run(replace(config, judge=NO_JUDGE))))
+                self._together(lambda: self._run(replace(config, judge=NO_JUDGE)).scalars())
                 self._warn(f"the replies are in {folder}, for `avdialog judge`.")
             raise
 
@@ -141,9 +147,15 @@ class Evaluator:
         """Do this process's part of a run. The first gets the report, or raises its failure."""
         folder, shard = config.required_folder(), self.shard
         with ExitStack() as stack:
-            role = Follower(folder, shard) if shard.index else lead(folder, shard)
             joined: list[Follower | Launch] = []
-            self._together(lambda: joined.append(stack.enter_context(role)))
+
+            def join() -> None:
+                if shard.index:
+                    joined.append(stack.enter_context(Follower(folder, shard)))
+                else:
+                    joined.append(stack.enter_context(lead(folder, shard)))
+
+            self._together(join)
             [own] = joined
             # All join before any can fail, or one would wait for another that has left.
             self._together(lambda: isinstance(own, Launch) or own.wait_for_admission())
@@ -176,7 +188,7 @@ class Evaluator:
             outcome = work()
         except Exception as error:
             outcome = _as_input_error(error)
-        outcomes = gather_object([outcome]) if self.shard.count > 1 else [outcome]
+        outcomes: list[Any] = gather_object([outcome]) if self.shard.count > 1 else [outcome]
         for each in (outcome, *outcomes):
             if isinstance(each, InputError):
                 raise each

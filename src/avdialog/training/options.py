@@ -1,7 +1,7 @@
 """The benchmarks of a callback, and their options."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -37,7 +37,9 @@ def read_benchmarks(given: Any, shared: Mapping[str, Any]) -> list[ScheduledBenc
             f"the benchmarks are {given!r:.80}.",
             'give a name, a list of names, or a dict such as {"avi": {"limit": 20}}.',
         )
-    entries = given.items() if isinstance(given, Mapping) else ((each, {}) for each in given)
+    entries: Iterable[tuple[Any, Any]] = (
+        given.items() if isinstance(given, Mapping) else ((each, {}) for each in given)
+    )
     found: dict[str, ScheduledBenchmark] = {}
     for key, own in entries:
         if not (isinstance(key, str | os.PathLike) and isinstance(own, Mapping)):
