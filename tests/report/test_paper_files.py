@@ -34,7 +34,7 @@ DECLARED = [
     {"caption": "Hearing: Omni", "columns": {"Quiet": "overall", "Model": "noisy"}},
 ]
 KNOWN = re.compile(
-    r"\\(text[a-z]+|allowbreak|`)\{\}|\\[&%$#_{}]|\{[][*]?\}|\$-\$"
+    r"\\(text[a-z]+|allowbreak|`)\{\}|\\[&%$#_{}]|\{[][*]?\}"
     r"|\\raggedright\\hangindent1em "
     r"|\\avdtext\{[^\0-~]+\}\{(\{\[\}U\+\w+\{\]\}|\\allowbreak\{\})+\}"
 )

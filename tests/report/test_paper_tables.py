@@ -72,7 +72,7 @@ def test_avi_has_stages_levels_and_tasks(tmp_path, tables):
     assert list(stages) == list(tasks) == ["clean", "messy", "perfect"]
     summary = reports["clean"]["summary"]
     low, high = summary["intervals"]["reasoning"]
-    assert stages["clean"]["Reasoning"] == f"{summary['reasoning']:.2f} ({low:.1f}–{high:.1f})"
+    assert stages["clean"]["Reasoning"] == f"{summary['reasoning']:.2f} ({low:.1f},\xa0{high:.1f})"
     assert (stages.bold("Reasoning"), stages["perfect"]["Overall"]) == (["perfect"], "n/a")
     assert "No score for AVC: not run." in stages.notes
     for heading in tasks.headings:

@@ -10,7 +10,6 @@ from avdialog.reports.contradictions import MARK
 from avdialog.reports.paper.models import ScoredModel
 from avdialog.reports.report import score_title
 from avdialog.reports.result import Score
-from avdialog.reports.scoreboard import interval_text
 from avdialog.scoring.figures import IntervalEstimate
 
 PARTIAL = "*"
@@ -58,12 +57,11 @@ class Cell:
     best: bool = False
 
     @property
-    def interval(self) -> str:
-        """Its confidence interval as a range, or "" if it has none."""
-        low, high = self.score.low, self.score.high
-        if low is not None and low < 0:  # beside a minus sign, a dash would be unreadable
-            return f"{low:.1f} to {high:.1f}" if low <= -10 else interval_text(self.score)
-        return interval_text(self.score).replace(" to ", "–")
+    def bounds(self) -> list[str]:
+        """The ends of its confidence interval as text, if it has one."""
+        ends = [end for end in (self.score.low, self.score.high) if end is not None]
+        digits = 2 if all(abs(end) < 10 for end in ends) else 1  # seconds need the second
+        return [f"{end:.{digits}f}" for end in ends]
 
     @property
     def marks(self) -> str:

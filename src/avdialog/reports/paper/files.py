@@ -67,7 +67,8 @@ def _markdown_cell(cell: Cell | None) -> str:
     if cell is None:
         return "n/a"
     value = f"**{value_text(cell.score)}**" if cell.best else value_text(cell.score)
-    interval = f"({cell.interval})" if cell.interval else ""
+    # With a plain space or a dash, a narrow column would break the line inside the interval.
+    interval = "({},\N{NO-BREAK SPACE}{})".format(*cell.bounds) if cell.bounds else ""
     return " ".join(filter(None, (value, interval, escape_markdown(cell.marks))))
 
 

@@ -38,7 +38,7 @@ _ROWS = 20
 #: In characters: a heading's line, a name on one line, and a word of a longer name or a note.
 _HEADING, _NAME, _NAME_WORD, _WORD = 20, 24, 14, 36
 _WRAPPED = r"\raggedright\hangindent1em "
-_SYMBOLS = {"↓": r"$\downarrow$", "–": "--", "−": "$-$", '"': "''"}
+_SYMBOLS = {"↓": r"$\downarrow$", "–": "--", '"': "''"}
 #: What pdfLaTeX can set in its default encoding, beside ASCII.
 _LATIN = "ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝßàáâãäåæçèéêëìíîïñòóôõöøùúûüýÿĆćČčĚěŁłŃńŒœŘřŚśŠšŽž—‘’“”…"
 _SPECIAL = re.compile(f"([{''.join(_SYMBOLS)}])|([^ -~{_LATIN}{''.join(_SYMBOLS)}]+)|( )")
@@ -177,7 +177,8 @@ def _cell(cell: Cell | None) -> str:
     value = value_text(cell.score).replace("-", "$-$")
     value = rf"\textbf{{{value}}}" if cell.best else value
     value = r"\,".join([value, *cell.marks.split()])
-    interval = _text(cell.interval.replace("-", "−"))
+    ends = [end.replace("-", "$-$") for end in cell.bounds]
+    interval = ("--" if ends == cell.bounds else " to ").join(ends)
     return rf"\avdscore{{{value}}}{{{interval}}}" if interval else value
 
 
