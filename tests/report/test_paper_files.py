@@ -238,3 +238,9 @@ def test_a_benchmark_file_is_named_for_its_tables(tmp_path):
         "Listening: Accuracy by setting": ["Quiet", "Noisy: Café", "Overall"],
         "Listening: Accuracy by accent": ["Quiet: a", "Quiet: b"],
     }
+
+
+def test_a_note_names_scores_by_their_headings(heard, tmp_path):
+    reports = heard(metrics=[avdialog.Metric("overall", "The mean of quiet_room and noisy")])
+    [table] = rendered(write(reports, tmp_path / "t.md")).values()
+    assert table.notes.startswith("Overall: The mean of Quiet room and noisy.\n")

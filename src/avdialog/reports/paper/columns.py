@@ -1,5 +1,6 @@
 """The columns of a paper's table, and one model's cell in each."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +14,7 @@ from avdialog.reports.result import Score
 from avdialog.scoring.figures import IntervalEstimate
 
 PARTIAL = "*"
+_KEY = re.compile(r"\b(\w+_\w+|[A-Z]{2,})\b")
 
 
 @dataclass(frozen=True, order=True)
@@ -111,25 +113,39 @@ def default_table(models: Sequence[ScoredModel]) -> PaperTable:
         return any(model.score(name) for model in models)
 
     def repeats_task(name: str) -> bool:
-        scores = ((model.score(name), model.score(tasks[0])) for model in models)
-        return len(declared) == 1 and all(total in (None, own) for total, own in scores)
+        if name != "overall" or len(declared) > 1:
+            return False
+        return all(model.score(name) in (None, model.score(tasks[0])) for model in models)
 
     columns: dict[str, Any] = {}
 
     def add(heading: str, name: str, source: Any) -> None:
         columns[f"{heading} ({name})" if heading in columns else heading] = source
 
+    headings = {n: _title(n) if task.title == n else task.title for n, task in declared.items()}
+    parts = dict.fromkeys(part for model in models for part in model.benchmark.display.parts)
     for name in tasks:
-        title = declared[name].title
-        parts = dict.fromkeys(part for model in models for part in model.benchmark.display.parts)
-        shown = {score_title(p): f"{name}.{p}" for p in parts if exists(f"{name}.{p}")}
-        if title == name:
-            title = "Score" if len(declared) == 1 and not shown else score_title(name)
-        add(title, name, {"Score": name, **shown} if shown else name)
+        shown = {_title(part): f"{name}.{part}" for part in parts if exists(f"{name}.{part}")}
+        if len(declared) == 1 and declared[name].title == name:
+            columns |= {"Score": name, **shown}
+        else:
+            add(headings[name], name, {"Score": name, **shown} if shown else name)
+    headings |= {name: _title(name) for name in described}
     notes = []
     for name in dict.fromkeys(name for model in models for name in model.aggregates):
         if not repeats_task(name) and (name in described or exists(name)):
-            add(score_title(name), name, name)
+            add(_title(name), name, name)
             if name in described and (words := described[name].description.rstrip(".")):
-                notes.append(f"{score_title(name)}: {words[0].lower()}{words[1:]}.")
+                # A description may name scores by their keys.
+                words = _KEY.sub(lambda key: headings.get(key[0], key[0]), words)
+                notes.append(f"{_title(name)}: {words}.")
     return PaperTable("Scores", columns, " ".join(notes))
+
+
+def _title(name: str) -> str:
+    """Return the heading of a score that has only a name.
+
+    >>> _title("weighted_f1"), _title("quiet_room")
+    ('Weighted F1', 'Quiet room')
+    """
+    return re.sub(r"\bf1\b", "F1", score_title(name))

@@ -44,7 +44,8 @@ def legend(
         f"{MARK}: do not rely on it; it is not ranked.": any(cell.contradicted for cell in cells),
         "n/a: there is no such score.": len(cells) < len(rows) * len(columns),
     }
-    yield " ".join(text for text, applies in conventions.items() if applies)
+    if used := [text for text, applies in conventions.items() if applies]:
+        yield " ".join(used)
 
 
 def unranked_notes(models: Sequence[ScoredModel], unlike: Sequence[Column]) -> Iterator[str]:
