@@ -49,6 +49,8 @@ LANGS = st.sampled_from(["en", "zh", "de"])
         ("$3.05 for 5 km", "three dollars and five cents for five kilometres", "en"),
         ("No. 5 on Jan. 3 at -4°", "number five on January third at minus four degrees", "en"),
         ("5-10 days, at example.com", "five to ten days at example dot com", "en"),
+        ("Is 5-2 or 7 − 4 more?", "is five minus two or seven minus four more", "en"),
+        ("At -4° for 5-10 days", "at minus four degrees for five to ten days", "en"),
         ("Go to 555-1234", "go to 555 1234", "en"),
         ("नमस्ते, आप कैसे हैं?", "नमस्ते आप कैसे हैं।", "hi"),
         ("مَرْحَبًا", "مرحبا", "ar"),

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
@@ -27,7 +26,6 @@ from avdialog.scoring.text_metrics import WordErrors, missing_phrases, word_erro
 MAX_WORD_ERRORS, MIN_DECISIVE = 2, 99
 #: Seconds of silence around a line. Whisper drops a word that starts with its input.
 _PADDING = 0.25
-_MINUS = re.compile(r"(?<=\d) ?[-−–] ?(?=\d)")
 
 
 @dataclass
@@ -38,21 +36,16 @@ class HeardLine:
     heard: str
     items: list[Item] = field(default_factory=list)
 
-    @property
-    def _spoken(self) -> str:
-        """The transcript with a minus sign as a word, since Whisper writes "5-2"."""
-        return _MINUS.sub(" minus ", self.heard) if " minus " in self.line.text else self.heard
-
     @cached_property
     def errors(self) -> WordErrors:
-        return word_errors(self.line.text, self._spoken, self.line.lang)
+        return word_errors(self.line.text, self.heard, self.line.lang)
 
     @property
     def missed(self) -> list[str]:
         """The decisive words that the transcript lacks."""
         if not self.errors.edits:  # "rainforest" has the last word of "rain forest"
             return []
-        return missing_phrases(self.line.words, self._spoken, self.line.lang)
+        return missing_phrases(self.line.words, self.heard, self.line.lang)
 
 
 @dataclass(frozen=True)

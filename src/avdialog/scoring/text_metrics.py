@@ -126,21 +126,22 @@ _EXTRA_SPELLINGS = {
 }
 _MONTHS = "january february march april may june july august september october november december"
 #: What is read as a word only if one text has that word more often. "St" may also be a title.
-_AMBIGUOUS_ABBREVIATIONS = {
-    "street": r"\bst\b",
-    "drive": r"\bdr\b",
-    "avenue": r"\bave\b",
-    "road": r"\brd\b",
-    "number": r"(?:#|\bno\.)(?= ?\d)",
-    "to": r"(?<=\d)[-–](?=\d)",
-    "minus": r"(?<!\w)[-−](?=\d)",
-    "plus": r"\+",
-    "equals": "=",
-    "at": "@",
-    "dot": r"(?<=[a-z])\.(?=[a-z]{2})",
-    "and": r"'n'",
-    **{month: rf"\b{month[:3]}\b" for month in _MONTHS.split()},
-}
+_AMBIGUOUS_ABBREVIATIONS = (
+    ("street", r"\bst\b"),
+    ("drive", r"\bdr\b"),
+    ("avenue", r"\bave\b"),
+    ("road", r"\brd\b"),
+    ("number", r"(?:#|\bno\.)(?= ?\d)"),
+    ("minus", r"(?<!\w)[-−](?=\d)"),
+    ("minus", r"(?<=\d) ?[-−–] ?(?=\d)"),  # Whisper's "5-2", unless a sign explains the word
+    ("to", r"(?<=\d)[-–](?=\d)"),
+    ("plus", r"\+"),
+    ("equals", "="),
+    ("at", "@"),
+    ("dot", r"(?<=[a-z])\.(?=[a-z]{2})"),
+    ("and", r"'n'"),
+    *((month, rf"\b{month[:3]}\b") for month in _MONTHS.split()),
+)
 
 _IS_HAN = re.compile(f"[{HAN}]")
 _LATIN_WORD = re.compile(f"[{LATIN_LOWER}]+(?:'[{LATIN_LOWER}]+)*")
@@ -246,10 +247,12 @@ def _spoken_words(first: str, second: str, lang: str) -> tuple[list[str], list[s
     ['doctor', 'gray', 'is', 'email', 'in', 'the', 'nineteen', 'nineties']
     """
     a, b = (_fold_text(text) for text in (first, second))
-    counts = [Counter(re.findall("[a-z]+", text)) for text in (a, b)]
-    for word, short in _AMBIGUOUS_ABBREVIATIONS.items():
-        if counts[0][word] != counts[1][word]:
-            a, b = (re.sub(short, f" {word} ", text) for text in (a, b))
+    surplus = Counter(re.findall("[a-z]+", a))
+    surplus.subtract(re.findall("[a-z]+", b))
+    for word, short in _AMBIGUOUS_ABBREVIATIONS:
+        if surplus[word]:
+            (a, in_a), (b, in_b) = (re.subn(short, f" {word} ", text) for text in (a, b))
+            surplus[word] += in_a - in_b
     x, y = _words(a, lang), _words(b, lang)
     x, y = _spell_numbers(x, y, lang), _spell_numbers(y, x, lang)
     return list(_join_compounds(x, y)), list(_join_compounds(y, x))
