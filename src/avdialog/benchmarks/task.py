@@ -203,19 +203,27 @@ class Task:
         """Return the scores of seeded random replies, where they need no assessor."""
         rng = random.Random(self.name)
 
-        def trial() -> Statistics:
-            replies = {
-                item.key: JournalRecord(item.key, output=self.random_output(item, rng))
-                for item in items
-            }
-            return self.statistics(items, TrialOutputs(replies))
+        def guess(item: Item) -> JournalRecord:
+            return JournalRecord(item.key, output=self.random_output(item, rng))
 
-        if not self.can_guess(items):
-            return {}
-        statistics = trial()
+        return self.sampled_scores(items, guess, GUESSES) if self.can_guess(items) else {}
+
+    def sampled_scores(
+        self,
+        items: Sequence[Item],
+        reply: Callable[[Item], JournalRecord],
+        enough: int,
+        first: TrialOutputs | None = None,
+    ) -> dict[str, Estimate]:
+        """Pool trials of `reply`, after the `first` if one is given, up to `enough` replies."""
+
+        def trial() -> TrialOutputs:
+            return TrialOutputs({item.key: reply(item) for item in items})
+
+        statistics = self.statistics(items, first or trial())
         if statistics.groups and not statistics.unscored:
-            for _ in range(math.ceil(GUESSES / len(items)) - 1):
-                statistics.pool(trial())
+            for _ in range(math.ceil(enough / len(items)) - 1):
+                statistics.pool(self.statistics(items, trial()))
         return point_scores(self.name, statistics)
 
     def can_guess(self, items: Sequence[Item]) -> bool:

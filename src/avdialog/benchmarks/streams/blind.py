@@ -1,13 +1,12 @@
 """Blind policies, which speak by the clock alone and give a stream's chance levels."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from random import Random
 
 from avdialog.benchmarks.base import Benchmark
-from avdialog.benchmarks.metric import ChanceLevel, as_chance_levels, point_scores
+from avdialog.benchmarks.metric import ChanceLevel, as_chance_levels
 from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
 from avdialog.data.items import Item
 from avdialog.runs.journal import JournalRecord
@@ -56,11 +55,7 @@ def policy_scores(
     outputs = TrialOutputs({item.key: reply(item) for item in every})
     scores: dict[str, Estimate] = {}
     for each, items in run.items.items():
-        task = benchmark.get_task(each)
-        statistics = task.statistics(items, outputs)
-        for _ in range(math.ceil(plays / max(1, len(items))) - 1):
-            statistics.pool(task.statistics(items, TrialOutputs({i.key: reply(i) for i in items})))
-        scores |= point_scores(each, statistics)
+        scores |= benchmark.get_task(each).sampled_scores(items, reply, plays, first=outputs)
     summary = benchmark.summarise(scores, replace(run, trials=[outputs]))
     how = f"the score of {name} on these items, from among {among} blind policies"
     return as_chance_levels({**scores, **summary}, how)
