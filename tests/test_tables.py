@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -83,7 +84,7 @@ def test_numbers(tmp_path):
             TableRow({"n": text}, "here").number("n")
 
 
-CELLS = st.text("=+-@' \t\n\",;a好", max_size=6)
+CELLS = st.text("=+-@' \t\n\",;a1好", max_size=6)
 
 
 @settings(max_examples=8)
@@ -92,6 +93,7 @@ def test_written_text_is_no_formula_and_reads_back(tmp_path_factory, cells):
     path = tmp_path_factory.getbasetemp() / "written.csv"
     write_table(path, ["n", "text"], ({"n": -1, "text": cell} for cell in cells))
     with path.open(encoding="utf-8-sig", newline="") as file:
-        assert not any(text.lstrip().startswith(tuple("=+-@")) for _, text in csv.reader(file))
+        texts = [text for _, text in csv.reader(file) if not re.fullmatch("-1+", text)]
+    assert not any(t.startswith("\t") or t.lstrip().startswith(tuple("=+-@")) for t in texts)
     rows = read_table(path, ["n", "text"])
     assert [(row.number("n"), row["text"]) for row in rows] == [(-1, c.strip()) for c in cells]

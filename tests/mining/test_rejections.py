@@ -233,6 +233,10 @@ def test_an_earlier_run_shows_no_word_or_speech_of_a_private_item(mine):
     clips_on_page(out)
     assert FIRST not in (out.parent / "page.html").read_text()
     assert len(list(copies.iterdir())) == 4
+    rows = avdialog.items(out)
+    assert {row["key"] for row in rows if not (row["reply"] or row["reference"])} == {
+        f"next_turn/{gone}"
+    }
     rated = {form.rated.item.key for each in RatingSession([out]).forms.values() for form in each}
     assert (len(rated), f"next_turn/{gone}" in rated) == (2, False)
 
