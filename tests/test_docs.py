@@ -15,6 +15,7 @@ from avdialog.benchmarks.registry import named_benchmark
 from avdialog.cli import app
 from avdialog.judging.rubric import read_rubric
 from avdialog.models.registry import read_settings
+from avdialog.sweeps.plan import read_plan
 from support.cases import ROOT
 from support.commands import cli
 from support.dialogues import criteria_in, dialogue, verdict, words_in, write_items
@@ -94,6 +95,7 @@ def test_toml_examples_are_valid(blocks, tmp_path):
     for block in blocks:
         (tmp_path / "example.toml").write_text(block)
         readers = {
+            "[[models]]": read_plan,
             "model =": read_settings,
             "[criteria.": read_rubric,
             "source =": named_benchmark,

@@ -1,12 +1,13 @@
 import shutil
 import subprocess
+import weakref
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import avdialog
-from support.commands import accelerate, cli, command, process
+from support.commands import accelerate, cli, command, model_file, process
 from support.held import Held
 from support.server import number_of
 from support.sweeps import SERVED, checkpoints, plan
@@ -42,6 +43,28 @@ def test_three_checkpoints_on_two_benchmarks_load_three_models():
     (first / "model.safetensors").write_bytes(weights)
     done, loaded = sweep()
     assert (done.exit_code, loaded, "revision was" in done.stdout) == (1, [], True)
+
+
+def test_a_judge_stays_loaded_and_each_model_is_freed_before_the_next(monkeypatch):
+    from avdialog.models.hf.checkpoint import Checkpoint
+
+    load, alive, loads = Checkpoint.load_weights, weakref.WeakSet(), []
+
+    def counted(checkpoint, *arguments, **options):
+        loads.append((checkpoint.name[-1], len(alive)))
+        alive.add(model := load(checkpoint, *arguments, **options))
+        return model
+
+    monkeypatch.setattr(Checkpoint, "load_weights", counted)
+    shutil.copytree(tiny_text_model(Path("out/checkpoint-1")), "out/checkpoint-2")
+    # The judge is also one of the models, with which it must not share its layers.
+    model_file(Path("judge.toml"), "hf:out/checkpoint-1", max_tokens=2, structured=False)
+    Path("open.csv").write_text("question,answer\nWhy?,Because\n")
+    tables = [f'{{ benchmark = "qa", name = "{name}", data = "open.csv" }}' for name in "ab"]
+    top = f'judge = "judge.toml"\nbenchmarks = [{", ".join(tables)}]\n'
+    result = avdialog.sweep(plan(top + '[[models]]\nmodel = "hf:out/*"\nmax_tokens = 2', ""), "s")
+    assert [run["error"] for run in result["runs"]] == 4 * [None]
+    assert (loads, len(alive)) == ([("1", 0), ("1", 1), ("2", 1)], 0)
 
 
 def test_a_killed_sweep_asks_again_only_what_was_in_flight(server):

@@ -60,10 +60,10 @@ class CostLimit:
         return bool(self._paid)
 
     @property
-    def specs(self) -> set[str]:
+    def specs(self) -> list[str]:
         """The spec of each model, voice and recogniser that takes part."""
         stages = (s for m in self.parties.values() for s in (*m.turn_models, *_speech_in(m)))
-        return {each.model for each in (*stages, *self.speech)}
+        return [each.model for each in (*stages, *self.speech)]
 
     def spent(self, used: Totals) -> float:
         """Return the money that counts against the limit for what was `used`."""

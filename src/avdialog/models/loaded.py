@@ -2,9 +2,9 @@
 
 import gc
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -27,12 +27,14 @@ class LoadedModels:
     entries: list[_Entry] = field(default_factory=list)
     lock: Lock = field(default_factory=Lock)
 
-    def keep_only(self, specs: Collection[str]) -> None:
-        """Between two runs: offer the next what was loaded for `specs`, and free all else."""
-        count = len(self.entries)
-        self.entries = [entry for entry in self.entries if entry.spec in specs]
-        for index in range(len(self.entries)):
-            self.entries[index].in_use = False
+    def keep_only(self, specs: Sequence[str]) -> None:
+        """Between two runs: offer the next a copy for each of `specs`, and free all else."""
+        count, names = len(self.entries), [(each.spec, each.key) for each in self.entries]
+        self.entries = [
+            replace(each, in_use=False)
+            for index, each in enumerate(self.entries)
+            if names[:index].count(names[index]) < specs.count(each.spec)
+        ]
         if len(self.entries) < count:
             gc.collect()
             if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():

@@ -1,6 +1,8 @@
 """Many runs in one table: their models against their benchmarks' scores."""
 
 import os
+import re
+import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +22,9 @@ INCOMPLETE, UNLIKE = "*", "^"
 #: So many runs of one benchmark fit side by side, and so can show all their scores.
 _MOST_SIDE_BY_SIDE = 4
 _MOST_NOTES, _MOST_NAMES = 20, 3
+#: Of output that goes to no terminal.
+_WIDTH = 120
+_INTERVAL = re.compile(r" (\(-?[\d.]+ to -?[\d.]+\))$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,14 +106,13 @@ class BenchmarkRuns:
         return [name for name in dict.fromkeys(names) if any(r.score(name) for r in self.runs)]
 
     def headline(self) -> list[str]:
-        """Return its main score. If no run has that, the others of its headline, or its tasks."""
-        first, *_ = names = self._display.headline or ("",)
-        if first in self.scores:
-            return [first]
-        for some in (names, self._tasks, self.scores):
-            if found := [name for name in some if name in self.scores]:
-                return found
-        return [first]
+        """Return its main score, and for runs that lack it, their other headlines or tasks."""
+        names, shown = self._display.headline, list[str]()
+        left = [run for run, _ in self.reported if not run.is_incomplete] or self.runs
+        for some in (names[:1], names, self._tasks, self.scores):
+            shown += [name for name in some if any(run.score(name) for run in left)]
+            left = [run for run in left if not any(map(run.score, shown))]
+        return shown or [next(iter(names), "")]
 
     def metric(self, name: str) -> Metric:
         result = self.usual and self.usual.result
@@ -167,7 +171,8 @@ def _differences(run: OverviewRun, usual: OverviewRun) -> Iterator[str]:
     parts, others = (dict(each.signature.parts) for each in (run.result, usual.result))
     for name in parts | others:
         if parts.get(name) != others.get(name):
-            yield f"{name} is {parts.get(name, 'not set')}, against {others.get(name, 'not set')}"
+            here, there = (each.get(name, "(not set)") for each in (parts, others))
+            yield f'"{name}" is {here} here and {there} there'
     if run is not usual and (replaced := replaced_media(usual.result, run.result)):
         yield f"{next(iter(replaced.values()))[0]} had other bytes"
 
@@ -196,7 +201,8 @@ class Overview:
         footer = list(self.usage())
         for each in self.benchmarks:
             footer += [each.name, *(f"  {line}" for line in each.conditions())] * bool(each.usual)
-        return [align_table(cells), [f"- {note}" for note in notes], footer]
+        width = shutil.get_terminal_size((_WIDTH, 0)).columns
+        return [*_fitted(cells, width), [f"- {note}" for note in notes], footer]
 
     def cells(self) -> list[list[str]]:
         """Return two rows of headings, then each model's headline scores."""
@@ -261,6 +267,30 @@ class Overview:
         return ", ".join(names[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
 
 
+def _fitted(cells: Sequence[Sequence[str]], width: int) -> Iterator[list[str]]:
+    """Yield a table's lines. A wide one has its intervals below, and then goes on in parts."""
+
+    def fits(rows: Sequence[Sequence[str]]) -> bool:
+        return max(map(len, align_table(rows))) <= width
+
+    if not fits(cells):
+        split = ([split_interval(cell) for cell in row] for row in cells)
+        cells = [line for row in split for line in zip(*row, strict=True) if any(line)]
+    start, count = 1, len(cells[0])
+    while start < count:
+        end = start + 1
+        while end < count and fits([[row[0], *row[start : end + 1]] for row in cells]):
+            end += 1
+        yield align_table([[row[0], *row[start:end]] for row in cells])
+        start = end
+
+
+def split_interval(cell: str) -> tuple[str, str]:
+    """Return a cell's score and its interval, which may be empty."""
+    found = _INTERVAL.search(cell)
+    return (cell[: found.start()], found[1]) if found else (cell, "")
+
+
 def _notes(run: OverviewRun, report: Mapping[str, Any]) -> Iterator[str]:
     if report["model"] not in run.model:
         yield f"The model is {report['model']}."
@@ -278,14 +308,16 @@ def _gathered(texts: Iterator[tuple[OverviewRun, str]]) -> dict[str, list[Overvi
 def overview_of(reports: Mapping[str, Mapping[str, Any]]) -> Overview:
     """Arrange reports, keyed by run folder, so that no two share a cell or pass for one model."""
     runs = {f: OverviewRun(each["model"], each["benchmark"], each) for f, each in reports.items()}
-    sources: dict[str, set[str]] = {}
-    for run in runs.values():
-        sources.setdefault(run.benchmark, set()).add(_source(run))
+    data = {f: run.result.run.manifest.data for f, run in runs.items() if run.result}
+    versions = {(runs[f].benchmark, *each) for f in data for each in data[f].fingerprints.items()}
+    counts = Counter((benchmark, task) for benchmark, task, _ in versions)
+    on_several_datasets = {benchmark for (benchmark, _), count in counts.items() if count > 1}
     rows: dict[tuple[str, str, int], list[str]] = {}
     taken: Counter[tuple[str, str, str]] = Counter()
     for folder, run in runs.items():
-        if len(sources[run.benchmark]) > 1:
-            runs[folder] = run = replace(run, benchmark=f"{run.benchmark} ({_source(run)})")
+        if folder in data and run.benchmark in on_several_datasets:
+            name = f"{run.benchmark} ({Path(data[folder].location).name})"
+            runs[folder] = run = replace(run, benchmark=name)
         taken[cell := (run.model, _weights(run), run.benchmark)] += 1
         rows.setdefault((*cell[:2], taken[cell]), []).append(folder)
     namesakes = Counter(model for model, *_ in rows)
@@ -299,10 +331,6 @@ def overview_of(reports: Mapping[str, Mapping[str, Any]]) -> Overview:
         len({run.benchmark for run in runs.values()}) == 1 and len(runs) <= _MOST_SIDE_BY_SIDE
     )
     return Overview(list(runs.values()), all_scores=is_small)
-
-
-def _source(run: OverviewRun) -> str:
-    return run.result.run.manifest.data.source.name if run.result else ""
 
 
 def _weights(run: OverviewRun) -> str:

@@ -17,6 +17,7 @@ from avdialog.base.validation import Model, validate
 from avdialog.data.row_reader import normalise_fields
 
 MAX_PLAN_BYTES = 64 * 1024
+_FLAGS = 'In a plan, an option is a key without its dashes, and --set is set = { KEY = "VALUE" }.'
 #: The keys and indices that lead to a value of the plan.
 KeyPath = tuple[str | int, ...]
 
@@ -96,7 +97,8 @@ class PlanFile:
             problem = error.problem.removeprefix(HERE + ": ").removeprefix(HERE + ", ")
             named = _named_key(_find(self.values, keys), problem) or (default,)
             line = self.line(*keys, *filter(None, named))
-            raise InputError(f"{self.path}, line {line}: {problem}", error.fix) from None
+            fix = f"{error.fix}\n{_FLAGS}" if error.fix and "--" in error.fix else error.fix
+            raise InputError(f"{self.path}, line {line}: {problem}", fix) from None
 
     def line(self, *keys: str | int) -> int:
         """Return the line of a key, or of the nearest table around it that the file has."""

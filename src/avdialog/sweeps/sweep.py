@@ -133,7 +133,7 @@ class _Leader:
         parties = {name: each for name, each in taking_part.parties.items() if name != "model"}
         if same_model:  # since two checkpoints of the user's code have one spec
             parties["model"] = settings_of(self.plan, run.model)
-        specs = sorted(replace(taking_part, parties=parties).specs)
+        specs = replace(taking_part, parties=parties).specs
         self.loaded.keep_only(specs)
         message = {"run": asdict(run), "limit": limit, "specs": specs}
         with self._joined(run.folder(self.out), turn, json.dumps(message)) as launch:

@@ -9,7 +9,7 @@ from pathlib import Path
 from avdialog.base.writers import write_text
 from avdialog.benchmarks.metric import ChanceLevel
 from avdialog.reports.html.pages import render
-from avdialog.reports.overview import BenchmarkRuns, Overview, OverviewRun
+from avdialog.reports.overview import BenchmarkRuns, Overview, OverviewRun, split_interval
 from avdialog.reports.overwrite import check_page_path
 from avdialog.reports.result import Score
 
@@ -63,15 +63,16 @@ def write_step_page(overview: Overview, path: Path) -> None:
         chances = result.benchmark.chance_levels(result.inputs) if result else {}
         headline = [name for name in each.headline() if name in each.scores]
         names = dict.fromkeys([*headline, *each.scores])
+        methods: dict[str, list[str]] = {}
+        for name in (name for name in names if name in chances):
+            methods.setdefault(chances[name].how, []).append(each.title(name))
         sections.append(
             {
                 "runs": each,
                 "title": result.benchmark.title if result else "",
                 "plots": [_plot(each, name, places, chances.get(name)) for name in names],
                 "cells": [list(row) for row in zip(*each.side_by_side(), strict=True)],
-                "chance_methods": list(
-                    dict.fromkeys(chances[n].how for n in names if n in chances)
-                ),
+                "chance_methods": methods,
             }
         )
     cells = overview.cells()
@@ -79,6 +80,7 @@ def write_step_page(overview: Overview, path: Path) -> None:
         "sweep.html",
         overview=overview,
         cells=cells,
+        split_interval=split_interval,
         legend=list(overview.legend([*cells, *(row for s in sections for row in s["cells"])])),
         places=places,
         sections=sections,
@@ -122,7 +124,7 @@ def _plot(
         by_place.setdefault(places[_line(run)], []).append(drawn)
     return _Plot(
         benchmark.title(name),
-        benchmark.metric(name).description,
+        _description(benchmark, name),
         x_ticks,
         [(f"{tick:,g}", y(tick)) for tick in y_ticks],
         divider,
@@ -130,6 +132,12 @@ def _plot(
         {place: list(filter(None, some)) for place, some in sorted(by_place.items())},
         [(place, line) for place, some in by_place.items() for line in _stretches(some)],
     )
+
+
+def _description(benchmark: BenchmarkRuns, name: str) -> str:
+    result = benchmark.usual and benchmark.usual.result
+    task = result.benchmark.declared_tasks.get(name) if result else None
+    return task.title if task and task.title != name else benchmark.metric(name).description
 
 
 def _stretches(points: Sequence[_Point | None]) -> Iterator[list[_Point]]:
