@@ -15,8 +15,8 @@ def run(tmp_path, monkeypatch, server):
     """Run model `m-N`, which gets the first N of 8 questions right."""
     monkeypatch.chdir(tmp_path)
     questions(tmp_path / "levels", 8)
-    rows = "".join(f"Question {n},yes,no,A\n" for n in range(4))
     for name in ("one", "two"):
+        rows = "".join(f"Question {n} of {name},yes,no,A\n" for n in range(4))
         (tmp_path / f"{name}.csv").write_text(f"question,a,b,answer\n{rows}")
     server.answer = lambda body: "yes" if number_of(body) < int(body["model"][-1]) else "no"
 

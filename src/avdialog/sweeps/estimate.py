@@ -40,7 +40,7 @@ def estimate_sweep(
     notes = ["No model was asked and no run was written. This is what is left to do."]
     unpriced: dict[str, None] = {}
     for run in (run for run in runs if not run.model.is_deleted):
-        row = run_fields(run, run.folder(out)) | {"error": None, "estimate": {}}
+        row: dict[str, Any] = run_fields(run, run.folder(out)) | {"error": None, "estimate": {}}
         try:
             planned = plan_run(run.config(plan, out, dry_run=True), Shard())
             estimated = estimate_run(planned, open_planned_run(planned))

@@ -81,7 +81,8 @@ def folder_name(name: str) -> str:
 
 def runs_of(plan: Plan, known: KnownCheckpoints) -> list[SweepRun]:
     """Return a plan's runs in order, model by model."""
-    models, names = [], []
+    models: list[SweepModel] = []
+    names = []
     for index in range(len(plan.models)):
         with plan.file.at("models", index, default="model"):
             models += _models_of(plan, index, known)

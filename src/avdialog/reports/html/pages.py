@@ -22,7 +22,8 @@ from avdialog.data.items import Item
 from avdialog.reports.html.breakdowns import breakdown_charts
 from avdialog.reports.html.items import ItemBrowserData
 from avdialog.reports.html.media import CopiedMediaStore, LinkedMediaStore, PageMediaStore, RunMedia
-from avdialog.reports.html.replies import OUTCOMES, ReplyRow, failure_causes, replies_of
+from avdialog.reports.html.replies import OUTCOMES, failure_causes
+from avdialog.reports.item_results import ReplyRow, replies_of
 from avdialog.reports.report import (
     between_run_tables,
     detail_cells,

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from avdialog.reports.item_results import ReplyRow as ReplyRow
-from avdialog.reports.item_results import replies_of as replies_of
+from avdialog.reports.item_results import ReplyRow
 
 OUTCOMES = {
     "right": "right",
