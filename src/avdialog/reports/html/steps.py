@@ -61,8 +61,7 @@ def write_step_page(overview: Overview, path: Path) -> None:
     for each in overview.benchmarks:
         result = each.usual and each.usual.result
         chances = result.benchmark.chance_levels(result.inputs) if result else {}
-        headline = [name for name in each.headline() if name in each.scores]
-        names = dict.fromkeys([*headline, *each.scores])
+        names = _plotted(each)
         methods: dict[str, list[str]] = {}
         for name in (name for name in names if name in chances):
             methods.setdefault(chances[name].how, []).append(each.title(name))
@@ -86,6 +85,17 @@ def write_step_page(overview: Overview, path: Path) -> None:
         sections=sections,
     )
     write_text(path, page)
+
+
+def _plotted(benchmark: BenchmarkRuns) -> list[str]:
+    """Return the scores to plot, headline first, without a sole task that only repeats that."""
+    headline = [name for name in benchmark.headline() if name in benchmark.scores]
+    rest = [name for name in benchmark.scores if name not in headline]
+    if len(headline) == len(rest) == 1 and all(
+        run.score(rest[0]) == run.score(headline[0]) for run in benchmark.runs
+    ):
+        return headline
+    return [*headline, *rest]
 
 
 def _line(run: OverviewRun) -> tuple[str, bool]:
