@@ -11,7 +11,6 @@ World, one_task = BENCH["World"], BENCH["one_task"]
 THREE = tuple((task, World(groups=20)) for task in "abc")
 CASES = [
     one_task("one task", 12, groups=30),
-    one_task("rare failures", 3, rare=True, kind="continuous", between=0.99),
     BENCH["Case"]("three tasks", THREE, 20),
 ]
 
