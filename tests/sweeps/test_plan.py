@@ -31,7 +31,7 @@ FAULTS = [
     (MODEL + 'model = "openai:x"\napi_key = "sk-secret" #!\n', "environment variable"),
     (MODEL + 'model = "openai:x"\n[models.prices]\noutput = 1\ninput = "x" #!\n', "prices.input"),
     (MODEL + 'model = "hf:out/checkpoint-*" #!\n', "matches no checkpoint"),
-    (MODEL + 'model = "hf:levels/absent" #!\nstep = 3\n', "matches no checkpoint"),
+    (MODEL + 'model = "hf:outt/checkpoint-5" #!\nstep = 3\n', "matches no checkpoint"),
     (MODEL + 'model = "hf:/absent/model" #!\n', "matches no checkpoint"),
     (MODEL + 'model = "hf:levels" #!\n', "has no config.json"),
     (MODEL + 'model = "hf:levels/*"\nstep = 3 #!\n', "several checkpoints"),
@@ -87,7 +87,7 @@ def test_a_key_is_found_on_its_line_whatever_stands_around_it():
 
 def models_of(table):
     read = read_plan(plan(f'benchmarks = ["avi"]\n[[models]]\n{table}\n', ""))
-    return read, [run.model for run in runs_of(read, {})]
+    return read, [run.model for run in runs_of(read, [])]
 
 
 @pytest.mark.parametrize(
@@ -97,6 +97,10 @@ def models_of(table):
         ("*", {"40": 40, "llama-3": None, "final": None, "step-1k": None, "step-1.5": None}),
         ("model_*", {"model_12": 12, "model_best": None}),
         ("checkpoint-1*", {"checkpoint-100": 100, "checkpoint-1": 1}),
+        ("*", {"step_1_000": None}),
+        ("seed*", {"seed42": None}),
+        ("seed*/checkpoint-5", {"seed1/checkpoint-5": 5, "seed42/checkpoint-5": 5}),
+        ("ckpt_0412/*", {"ckpt_0412/final": None}),
         ("*/actor", {"step_5/actor": 5}),
     ],
 )
@@ -104,7 +108,7 @@ def test_a_step_is_read_from_a_name_only_where_that_says_so(pattern, steps):
     checkpoints(*steps)
     Path("out/notes.txt").touch()
     found = models_of(f'model = "hf:out/{pattern}"')[1]
-    assert {model.checkpoint.removeprefix("out/"): model.step for model in found} == steps
+    assert {model.checkpoint.path.removeprefix("out/"): model.step for model in found} == steps
 
 
 def test_the_trainers_state_decides_and_an_overwritten_folder_is_a_new_model():
@@ -130,6 +134,25 @@ def test_each_training_run_is_a_curve_and_tables_of_one_name_are_one():
     base = 'name = "x"\nmodel = "hf:org/base"\nstep = 0\n[[models]]\n'
     found = models_of(base + 'name = "x"\nmodel = "hf:out/a/*"')[1]
     assert [(m.series, m.step) for m in found] == [("x", 0), ("x", 2), ("x", 10)]
+
+
+@pytest.mark.parametrize(
+    ("names", "steps", "curves"),
+    [
+        ((), {"sft": 500, "dpo": 900}, 2),
+        ((), {"epoch-1": 500, "epoch-2": 900}, 1),
+        (("checkpoint-5", "checkpoint-9-merged"), {}, 2),
+        (("step5_lr1e-4", "step9_lr1e-5"), {}, 2),
+        (("epoch=0-step=5-loss=0.31", "epoch=1-step=9-loss=0.2"), {}, 1),
+    ],
+)
+def test_only_one_training_runs_checkpoints_are_joined(names, steps, curves):
+    checkpoints(*names, **steps)
+    assert len({model.series for model in models_of('model = "hf:out/*"')[1]}) == curves
+
+
+def test_a_hub_id_is_no_checkpoint_though_a_folder_has_its_owners_name():
+    assert models_of('model = "hf:levels/model"')[1][0].checkpoint is None
 
 
 def test_checkpoints_take_the_settings_of_a_model_file():

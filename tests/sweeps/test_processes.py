@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import weakref
@@ -43,6 +44,8 @@ def test_three_checkpoints_on_two_benchmarks_load_three_models():
     (first / "model.safetensors").write_bytes(weights)
     done, loaded = sweep()
     assert (done.exit_code, loaded, "revision was" in done.stdout) == (1, [], True)
+    shutil.rmtree(first)
+    assert "last held other weights" in sweep()[0].stdout
 
 
 def test_a_judge_stays_loaded_and_each_model_is_freed_before_the_next(monkeypatch):
@@ -94,6 +97,21 @@ def test_sigterm_keeps_what_is_in_flight_and_begins_no_other_run(server):
     assert (child.returncode, len(server.bodies), table.count("not run")) == (1, 5, 3)
     avdialog.sweep("plan.toml", "sweep")
     assert Counter(asked(server).values()) == {1: 28}
+
+
+def test_a_faulty_plan_ends_a_process_that_starts_late():
+    plan()
+
+    def start(rank):
+        place = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": "2"}
+        arguments = command("sweep", "plan.toml", "--out", "sweep")
+        return subprocess.Popen(
+            arguments, env=os.environ | place, stderr=subprocess.PIPE, text=True
+        )
+
+    first = start("0")
+    assert "matches no checkpoint" in first.stderr.readline()
+    assert (start("1").wait(60), first.wait(60)) == (0, 2)
 
 
 def test_two_processes_give_the_one_process_table_though_a_run_fails(server):

@@ -47,6 +47,65 @@ def test_repeating_adds_new_checkpoints_and_keeps_deleted_ones(server):
     assert scores(avdialog.sweep("plan.toml", "sweep")) == scores(result)
 
 
+def test_a_deleted_checkpoint_is_held_to_the_plan(server):
+    checkpoints(2, 4)
+    avdialog.sweep(plan("limit = 4\n" + SERVED), "sweep")
+    shutil.rmtree("out/checkpoint-2")
+    table = str(avdialog.sweep(plan(), "sweep"))
+    assert re.search(r"checkpoint-2 +2 +50.00\^.*\n.*checkpoint-4 +4 +50.00 ", table)
+    result = avdialog.sweep(plan(SERVED + "temperature = 1\n"), "sweep")
+    assert set(scores(result).values()) == {None}
+    judged = '[[benchmarks]]\nbenchmark = "avi"\ndata = "levels"\njudge = "openai:j-9"\nlimit = 4'
+    gone = avdialog.sweep(plan(SERVED, judged), "sweep")["runs"][0]
+    assert (gone["gone"], gone["report"]["complete"]) == (True, True)
+    assert "j-9" in gone["report"]["signature"]
+
+
+def test_an_overwritten_best_keeps_its_earlier_points_however_the_pattern_is_spelt(server):
+    server.answer = "yes"
+    for step, pattern in ((10, "out/best"), (30, "./out/best/")):
+        checkpoints(best=step)
+        result = avdialog.sweep(plan(SERVED.replace("out/checkpoint-*", pattern)), "sweep")
+    assert [(run["step"], run["series"]) for run in result["runs"][::2]] == [
+        (10, "sft"),
+        (30, "sft"),
+    ]
+    assert (result["complete"], len(server.bodies)) == (True, 28)
+
+
+def test_another_training_run_in_the_same_folder_joins_no_curve():
+    checkpoints(1, 3)
+    avdialog.sweep(plan(), "sweep")
+    shutil.rmtree("out")
+    checkpoints(2)
+    with pytest.raises(avdialog.InputError, match=r"line 4: .* another training run"):
+        avdialog.sweep("plan.toml", "sweep")
+    assert len(avdialog.sweep(plan(SERVED.replace("sft", "second")), "sweep")["runs"]) == 2
+
+
+def test_code_that_exits_fails_only_its_own_runs():
+    Path("exits.py").write_text("import sys\ndef load():\n    sys.exit('no weights')\n")
+    checkpoints(4)
+    result = avdialog.sweep(plan('[[models]]\nmodel = "python:exits:load"\n' + SERVED), "sweep")
+    assert list(scores(result).values()) == [None, None, 50, 67]
+    assert "no weights" in result["runs"][0]["error"]
+
+
+def test_a_server_that_counts_no_tokens_is_asked_once_under_a_limit(server):
+    server.answer = {"choices": [{"message": {"content": "yes"}, "finish_reason": "stop"}]}
+    checkpoints(2, 4)
+    assert not avdialog.sweep(plan(PRICED), "sweep", max_cost=100)["complete"]
+    assert len(server.bodies) == 1
+
+
+def test_a_dropped_run_from_before_there_were_prices_counts(server):
+    checkpoints(2)
+    avdialog.sweep(plan(SERVED + "max_tokens = 2\n"), "sweep")
+    plan(PRICED, BENCHMARKS.partition("\n\n")[0])
+    estimate = avdialog.sweep("plan.toml", "sweep", max_cost=9, dry_run=True)
+    assert estimate["spent"] == pytest.approx(14 * 0.502)
+
+
 def test_a_stored_sweep_of_format_1_opens(server):
     shutil.copytree(ROOT / "tests" / "data" / "sweep-1", "sweep")
     result = avdialog.sweep(plan(), "sweep")

@@ -28,6 +28,10 @@ from avdialog.runs.manifest import (
 )
 
 
+class OtherWeightsError(InputError):
+    """A run's replies are those of another revision of its model."""
+
+
 def open_stored_run(benchmark: Benchmark, folder: Path) -> Run:
     """Read a run, migrating in memory what an earlier version stored."""
     run = Run.open(folder)
@@ -220,7 +224,8 @@ def _items_in_arms(
 def refuse_changes(run: Run, changes: Sequence[str]) -> None:
     """Raise `InputError` if there are `changes`, which would make new replies unlike the old."""
     if changes:
-        raise InputError(
+        kind = OtherWeightsError if any("revision" in each for each in changes) else InputError
+        raise kind(
             f"{run.folder} was made with other settings: {'; '.join(changes)}.",
             "put them back to resume it, or give --out a new folder.",
         )

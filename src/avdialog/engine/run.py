@@ -114,8 +114,11 @@ def follow_run(plan: RunPlan, follower: Follower) -> None:
     follow(follower, plan.shard, plan.folder, steps)
 
 
-async def lead_run(plan: RunPlan, launch: Launch) -> EvalResult:
-    """Carry out a plan, as the only process or as the first of several."""
+async def lead_run(plan: RunPlan, launch: Launch, *, has_weights: bool = True) -> EvalResult:
+    """Carry out a plan, as the only process or as the first of several.
+
+    Without `has_weights`, a run that has all its replies is not checked against its model.
+    """
     benchmark, assessors = plan.benchmark, plan.assessors
     async with closing_assessors(assessors):
         await benchmark.check_ready(plan.dataset, assessors)
@@ -124,7 +127,7 @@ async def lead_run(plan: RunPlan, launch: Launch) -> EvalResult:
             run = open_planned_run(plan)
             unasked = {job.item.task for job in plan.jobs.unfinished(run.replies)}
             await prepare_assessors(benchmark, run, assessors, unasked)
-            if not unasked:
+            if has_weights and not unasked:
                 refuse_other_weights(plan, run)
             asking_stopped = await ask_model(plan, run, launch)
             assessing_stopped = await _assessment(plan).lead(run, launch)

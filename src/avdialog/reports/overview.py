@@ -37,6 +37,8 @@ class OverviewRun:
     error: str | None = None
     step: int | None = None
     series: str = ""
+    #: Whether its checkpoint is gone, so that it cannot follow a change of the plan.
+    gone: bool = False
 
     def __str__(self) -> str:
         return f"{self.model} on {self.benchmark}"
@@ -79,11 +81,12 @@ class BenchmarkRuns:
 
     @cached_property
     def usual(self) -> OverviewRun | None:
-        """The first run with the signature that most complete runs have."""
+        """The first run with the signature that most complete runs of present models have."""
+        reported = [each for each in self.reported if not each[0].gone] or self.reported
         counts: Counter[str] = Counter()
-        for _, report in self.reported:
+        for _, report in reported:
             counts[report["signature"]] += 1 + len(self.runs) * report["complete"]
-        best = max(self.reported, key=lambda each: counts[each[1]["signature"]], default=None)
+        best = max(reported, key=lambda each: counts[each[1]["signature"]], default=None)
         return best[0] if best else None
 
     @cached_property
@@ -109,7 +112,8 @@ class BenchmarkRuns:
         """Return its main score, and for runs that lack it, their other headlines or tasks."""
         names, shown = self._display.headline, list[str]()
         left = [run for run, _ in self.reported if not run.is_incomplete] or self.runs
-        for some in (names[:1], names, self._tasks, self.scores):
+        parts = [name for name in self.scores if name.partition(".")[0] in self._tasks]
+        for some in (names[:1], names, self._tasks, parts):
             shown += [name for name in some if any(run.score(name) for run in left)]
             left = [run for run in left if not any(map(run.score, shown))]
         return shown or [next(iter(names), "")]
@@ -307,7 +311,8 @@ def _gathered(texts: Iterator[tuple[OverviewRun, str]]) -> dict[str, list[Overvi
 
 def overview_of(reports: Mapping[str, Mapping[str, Any]]) -> Overview:
     """Arrange reports, keyed by run folder, so that no two share a cell or pass for one model."""
-    runs = {f: OverviewRun(each["model"], each["benchmark"], each) for f, each in reports.items()}
+    once = {Path(folder).expanduser().resolve(): folder for folder in reports}.values()
+    runs = {f: OverviewRun(reports[f]["model"], reports[f]["benchmark"], reports[f]) for f in once}
     data = {f: run.result.run.manifest.data for f, run in runs.items() if run.result}
     versions = {(runs[f].benchmark, *each) for f in data for each in data[f].fingerprints.items()}
     counts = Counter((benchmark, task) for benchmark, task, _ in versions)

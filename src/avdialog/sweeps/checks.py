@@ -1,7 +1,7 @@
 """Finding a plan's faults before any model is loaded or asked."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import redirect_stderr
 from dataclasses import replace
 from io import StringIO
@@ -14,8 +14,9 @@ from avdialog.models.cost import CostLimit
 from avdialog.models.python.factory import code_hash
 from avdialog.models.settings import HFSettings, ModelSettings, PythonSettings
 from avdialog.protocols.base import speech_models
+from avdialog.runs.folder import is_run
 from avdialog.runs.shards import Shard
-from avdialog.sweeps.checkpoints import is_pattern
+from avdialog.sweeps.checkpoints import Checkpoint, is_pattern
 from avdialog.sweeps.grid import SweepRun, settings_of
 from avdialog.sweeps.plan import Plan
 
@@ -29,9 +30,9 @@ def check_plan(plan: Plan, runs: Sequence[SweepRun], out: Path) -> Parties:
     for run in {run.model.index: run for run in runs}.values():
         with plan.file.at("models", run.model.index, default="model"):
             # One of a pattern's matches may be half written, which is for its runs to say.
-            model = run.model
-            is_match = model.is_deleted or is_pattern(model.pattern or "")
-            _check_exists(settings_of(plan, model), model.checkpoint if is_match else None)
+            found = run.model.checkpoint
+            is_match = found and (found.is_gone or is_pattern(found.pattern))
+            _check_exists(settings_of(plan, run.model), found.path if found and is_match else None)
     parties: Parties = {}
     for pair, run in samples.items():
         with plan.file.at("benchmarks", run.index, default="drop"):
@@ -40,6 +41,26 @@ def check_plan(plan: Plan, runs: Sequence[SweepRun], out: Path) -> Parties:
     if plan.max_cost is not None:
         _check_prices(plan, parties)
     return parties
+
+
+def check_same_training(
+    plan: Plan, runs: Sequence[SweepRun], known: Collection[Checkpoint], out: Path
+) -> None:
+    """Raise if a new checkpoint comes before a deleted one, whose scores would join its curve."""
+    latest: dict[tuple[int, str], Checkpoint] = {}
+    for run in runs:
+        if (old := run.model.checkpoint) and old.is_gone and is_run(run.folder(out)):
+            latest[run.model.index, old.family] = old
+    for model in (run.model for run in runs):
+        if (new := model.checkpoint) and new not in known and new.step is not None:
+            old = latest.get((model.index, new.family))
+            if old and new.step < (old.step or 0):
+                with plan.file.at("models", model.index, default="model"):
+                    raise InputError(
+                        f"{new.name} is new, yet {old.name} came before it and is gone, so this "
+                        "seems to be another training run.",
+                        "give the model another name, or --out a new folder.",
+                    )
 
 
 def _check_run(plan: Plan, run: SweepRun, config: RunConfig) -> CostLimit:

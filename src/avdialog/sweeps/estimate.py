@@ -39,7 +39,7 @@ def estimate_sweep(
     rows: list[dict[str, Any]] = []
     notes = ["No model was asked and no run was written. This is what is left to do."]
     unpriced: dict[str, None] = {}
-    for run in (run for run in runs if not run.model.is_deleted):
+    for run in (run for run in runs if not run.model.is_gone):
         row: dict[str, Any] = run_fields(run, run.folder(out)) | {"error": None, "estimate": {}}
         try:
             planned = plan_run(run.config(plan, out, dry_run=True), Shard())
@@ -61,8 +61,10 @@ def estimate_sweep(
         notes.append(f"The cost leaves out {', '.join(unpriced)}, for lack of prices or tokens.")
     if any(total[name] is None for total in (r["total"] for r in rows) for name in _SUMS[1:]):
         notes.append("A dash is not estimated: a local model is not loaded to count its tokens.")
-    spent = Spending(out, {r.folder(out): parties[r.model.index, r.index] for r in runs}).total()
+    spent = None
     if plan.max_cost is not None:
+        paid = {run.folder(out): parties[run.model.index, run.index] for run in runs}
+        spent = Spending(out, paid).total()
         left = max(0, plan.max_cost - spent)
         short = ", so the sweep is expected to stop early" if (total["cost"] or 0) > left else ""
         notes.append(f"Of the cost limit of {plan.max_cost:,.4f}, {left:,.4f} is left{short}.")

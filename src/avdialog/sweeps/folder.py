@@ -12,37 +12,44 @@ from avdialog.base.validation import check_format, validate
 from avdialog.base.writers import write_json
 from avdialog.models.cost import CostLimit
 from avdialog.runs.folder import MANIFEST, Run, is_run, lock_folder
-from avdialog.sweeps.grid import KnownCheckpoints, SweepRun
+from avdialog.sweeps.checkpoints import Checkpoint
+from avdialog.sweeps.grid import SweepRun
 
 RECORD, FORMAT, PAGE = "sweep.json", 1, "index.html"
 
 
-class _Record(BaseModel):
+class SweepRecord(BaseModel):
+    """What a sweep remembers from one launch to the next, beside its runs."""
+
     format: int = FORMAT
-    checkpoints: dict[str, dict[str, int | None]] = Field(default_factory=dict)
+    checkpoints: list[Checkpoint] = Field(default_factory=list)
+    #: The folders of the runs whose checkpoints were last seen with other weights.
+    replaced: list[str] = Field(default_factory=list)
+
+    def save(self, out: Path) -> None:
+        write_json(out / RECORD, self.model_dump())
 
 
-def known_checkpoints(out: Path) -> KnownCheckpoints:
-    """Return the checkpoints of the sweep in `out`. Raise if that holds something else."""
+def read_record(out: Path) -> SweepRecord:
+    """Return the record of the sweep in `out`. Raise if that holds something else."""
     path = out / RECORD
     if path.is_file():
         check_format(record := read_json(path), FORMAT, str(path))
-        return validate(_Record, record, str(path)).checkpoints
+        return validate(SweepRecord, record, str(path))
     if out.exists() and (not out.is_dir() or any(out.glob("[!.]*"))):
         raise InputError(f"{out} exists and is not a sweep.", "give --out a new or empty folder.")
-    return {}
+    return SweepRecord()
 
 
 @contextmanager
-def open_sweep(out: Path, runs: Sequence[SweepRun]) -> Iterator[None]:
+def open_sweep(out: Path, runs: Sequence[SweepRun]) -> Iterator[SweepRecord]:
     """Hold the sweep's lock, and add the checkpoints of `runs` to its record."""
     with lock_folder(out):
-        known = {pattern: dict(steps) for pattern, steps in known_checkpoints(out).items()}
-        for model in (run.model for run in runs):
-            if model.pattern and model.checkpoint:
-                known.setdefault(model.pattern, {})[model.checkpoint] = model.step
-        write_json(out / RECORD, _Record(checkpoints=known).model_dump())
-        yield
+        record = read_record(out)
+        found = filter(None, (run.model.checkpoint for run in runs))
+        record.checkpoints = list(dict.fromkeys([*record.checkpoints, *found]))
+        record.save(out)
+        yield record
 
 
 def stored_runs(out: Path) -> list[Path]:
@@ -54,16 +61,21 @@ class Spending:
     """What each run of a sweep has cost, as its cost limit counts it."""
 
     def __init__(self, out: Path, parties: Mapping[Path, CostLimit]) -> None:
-        self._parties = parties
+        # A run that the plan no longer names still has its model's prices.
+        self._parties = {folder.parent: each for folder, each in parties.items()} | dict(parties)
         self._spent: dict[Path, float] = {}
         for folder in stored_runs(out):
             self.update(folder)
 
     def update(self, folder: Path) -> None:
         """Read a run's journals again."""
-        if is_run(folder):
-            limit = self._parties.get(folder) or CostLimit(None, {})
+        if not is_run(folder):
+            return
+        limit = self._parties.get(folder) or self._parties.get(folder.parent) or CostLimit(None, {})
+        try:
             self._spent[folder] = limit.spent(Run.open(folder).usage_totals())
+        except InputError as error:
+            raise error.at("the cost limit cannot be kept without every run's cost") from None
 
     def total(self, but: Path | None = None) -> float:
         return sum(cost for folder, cost in self._spent.items() if folder != but)

@@ -13,14 +13,13 @@ from avdialog.benchmarks.registry import named_benchmark
 from avdialog.engine.plan import RunConfig
 from avdialog.models.registry import model_settings, model_table
 from avdialog.models.settings import ModelSettings
-from avdialog.sweeps.checkpoints import find_checkpoints, is_pattern
+from avdialog.sweeps.checkpoints import Checkpoint, find_checkpoints, is_pattern
 from avdialog.sweeps.plan import HERE, ModelTable, Plan
 
 PLACEHOLDER = "{checkpoint}"
 _LOCAL = "hf:"
 _FOLDER_BYTES = 120
-#: By pattern and then by path, the step of each checkpoint that a sweep has met.
-KnownCheckpoints = Mapping[str, Mapping[str, int | None]]
+_HUB_ID = re.compile(r"\w[\w.-]*(/(?!checkpoint-[0-9]+$)\w[\w.-]*)?")
 
 
 @dataclass(frozen=True)
@@ -33,14 +32,12 @@ class SweepModel:
     #: The curve that it is a point of, if it has a step.
     series: str
     step: int | None
-    #: The pattern that found it, and its path.
-    pattern: str | None = None
-    checkpoint: str | None = None
+    checkpoint: Checkpoint | None = None
 
     @property
-    def is_deleted(self) -> bool:
-        """Whether its checkpoint is gone, as a Trainer's earlier ones go."""
-        return self.checkpoint is not None and not Path(self.checkpoint).exists()
+    def is_gone(self) -> bool:
+        """Whether its weights are no longer there, as a Trainer's earlier checkpoints are not."""
+        return bool(self.checkpoint and self.checkpoint.is_gone)
 
 
 @dataclass(frozen=True)
@@ -73,13 +70,15 @@ def folder_name(name: str) -> str:
     >>> folder_name("../out/checkpoint-500"), folder_name("openai:gpt-4.1")
     ('out-checkpoint-500', 'openai-gpt-4.1')
     """
-    plain = re.sub(r"[^\w.+=@-]+", "-", to_nfc(name)).strip(".-").encode()
+    words = re.sub(r"[^\w.+=@-]+", "-", to_nfc(name)).strip(".-")
+    # The sweep's own files have these endings.
+    plain = re.sub(r"(?i)\.(html|json)$", r"-\1", words).encode()
     if 0 < len(plain) <= _FOLDER_BYTES:
         return plain.decode()
     return f"{plain[-_FOLDER_BYTES:].decode(errors='ignore')}-{digest(name)}".lstrip(".-")
 
 
-def runs_of(plan: Plan, known: KnownCheckpoints) -> list[SweepRun]:
+def runs_of(plan: Plan, known: Sequence[Checkpoint]) -> list[SweepRun]:
     """Return a plan's runs in order, model by model."""
     models: list[SweepModel] = []
     names = []
@@ -97,15 +96,17 @@ def runs_of(plan: Plan, known: KnownCheckpoints) -> list[SweepRun]:
 
 def settings_of(plan: Plan, model: SweepModel) -> ModelSettings:
     """Return a model's settings, under its name in the sweep."""
-    values, where, _ = _template(plan.models[model.index])
+    values, where, _ = _template(
+        plan.models[model.index], [model.checkpoint] if model.checkpoint else []
+    )
     if model.checkpoint is not None:
-        values = _filled(values, model.checkpoint)
+        values = _filled(values, model.checkpoint.path)
     return model_settings({**values, "name": model.name}, where)
 
 
-def _models_of(plan: Plan, index: int, known: KnownCheckpoints) -> Iterator[SweepModel]:
+def _models_of(plan: Plan, index: int, known: Sequence[Checkpoint]) -> Iterator[SweepModel]:
     table = plan.models[index]
-    values, where, pattern = _template(table)
+    values, where, pattern = _template(table, known)
     settings = model_settings(values, where)
     at_step = "" if table.step is None else f"@{table.step}"
     if pattern is None:
@@ -113,13 +114,15 @@ def _models_of(plan: Plan, index: int, known: KnownCheckpoints) -> Iterator[Swee
         return
     if at_step and is_pattern(pattern):
         raise InputError('"step" cannot be that of several checkpoints.', "remove it.")
-    found = find_checkpoints(pattern, known.get(pattern, {}), folders=not table.checkpoints)
+    found = find_checkpoints(pattern, known, folders=not table.checkpoints)
     if not found:
         key = '"checkpoints": ' if table.checkpoints else ""
         raise InputError(
             f"{key}{pattern} matches no checkpoint.",
             "correct it. A relative path starts at the current folder.",
         )
+    if at_step:
+        found = [min(found, key=lambda each: each.is_gone)]
     families = {each.family for each in found if each.step is not None}
     for each in found:
         name, series, step = each.name, each.family, each.step
@@ -129,14 +132,19 @@ def _models_of(plan: Plan, index: int, known: KnownCheckpoints) -> Iterator[Swee
         elif settings.name:
             name = f"{settings.name}/{each.short_name}"
             series = settings.name if len(families) < 2 else f"{settings.name}: {each.family}"
-        yield SweepModel(index, name, series, step, pattern, each.path)
+        yield SweepModel(index, name, series, step, each)
 
 
-def _template(table: ModelTable) -> tuple[dict[str, Any], str, str | None]:
+def _template(
+    table: ModelTable, known: Sequence[Checkpoint]
+) -> tuple[dict[str, Any], str, str | None]:
     """Return a model's table with `PLACEHOLDER`, its name in errors, and its checkpoints."""
     values, where = model_table(table.model)
     own = {**(table.model_extra or {}), **({"name": table.name} if table.name else {})}
-    where = HERE if own or where == table.model else where
+    if values.get("model") != table.model:
+        where += " with this table's keys" * bool(table.model_extra)
+    else:
+        where = HERE
     values, pattern = _merged(values, own), table.checkpoints
     has_placeholder = _filled(values, "") != values
     spec = str(values.get("model"))
@@ -152,15 +160,15 @@ def _template(table: ModelTable) -> tuple[dict[str, Any], str, str | None]:
     if has_placeholder and not pattern:
         raise InputError(f"{PLACEHOLDER} stands for nothing.", 'add checkpoints = "PATTERN".')
     path = spec.removeprefix(_LOCAL)
-    if not pattern and spec.startswith(_LOCAL) and path.strip() and _is_local(path):
+    if not pattern and spec.startswith(_LOCAL) and path.strip() and _is_local(path, known):
         return {**values, "model": _LOCAL + PLACEHOLDER}, where, path
     return values, where, pattern
 
 
-def _is_local(path: str) -> bool:
-    """Return whether a path is no Hub id. One in a folder that exists may have been deleted."""
-    first = Path(path).expanduser().parts[:1]
-    return is_pattern(path) or not first or Path(*first).is_dir()
+def _is_local(path: str, known: Sequence[Checkpoint]) -> bool:
+    """Return whether a text is a path, and no Hub id."""
+    is_known = any(each.path == path for each in known)
+    return is_known or Path(path).expanduser().exists() or not _HUB_ID.fullmatch(path)
 
 
 def _merged(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

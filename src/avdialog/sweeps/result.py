@@ -34,7 +34,7 @@ class SweepReport(PrintableDict):
         return [*blocks, stopped if self["stopped"] else [], page if self["page"] else []]
 
     def overview(self) -> Overview:
-        names = ("model", "benchmark", "report", "error", "step", "series")
+        names = ("model", "benchmark", "report", "error", "step", "series", "gone")
         return Overview([OverviewRun(**{n: run[n] for n in names}) for run in self["runs"]])
 
 
@@ -63,12 +63,13 @@ def run_fields(run: SweepRun, folder: Path) -> dict[str, Any]:
         "model": model.name,
         "series": model.series,
         "step": model.step,
+        "gone": model.is_gone,
         "benchmark": run.benchmark,
         "folder": str(folder),
     }
 
 
-def describe_failure(error: Exception) -> str:
+def describe_failure(error: BaseException) -> str:
     """Return why a run failed, on one line."""
     text = str(error) if isinstance(error, InputError) else describe_user_error(error)
     return redact_keys(" ".join(text.split()))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from pathlib import Path
+from typing import Any
 
 from avdialog.base.writers import write_text
 from avdialog.benchmarks.metric import ChanceLevel
@@ -57,7 +58,7 @@ def write_step_page(overview: Overview, path: Path) -> None:
     check_page_path(path)
     lines = dict.fromkeys(map(_line, sorted(overview.runs, key=lambda run: run.step is None)))
     places = {line: place for place, line in enumerate(lines)}
-    sections = []
+    sections: list[dict[str, Any]] = []
     for each in overview.benchmarks:
         result = each.usual and each.usual.result
         chances = result.benchmark.chance_levels(result.inputs) if result else {}
