@@ -87,7 +87,8 @@ def test_commands_run(blocks, desk):
             command.make_context("avdialog", rest)
         elif words[:1] == ["avdialog"]:
             done = cli(*words[1:])
-            assert done.exit_code == 0, (line, done.output)
+            # A few items cannot decide a release.
+            assert done.exit_code == (4 if "--margin" in words else 0), (line, done.output)
 
 
 @pytest.mark.parametrize("blocks", examples("toml"))

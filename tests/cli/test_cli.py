@@ -70,7 +70,8 @@ def test_a_missing_extra_is_named_before_any_work(tmp_path, monkeypatch):
 def test_report_takes_several_runs(tmp_path):
     for name in "ab":
         avdialog.run("avi", "baseline:random", tmp_path / name, data=questions(tmp_path / "l", 4))
-    assert cli("report", tmp_path / "a", tmp_path / "b").stdout.count("Signature: avi|") == 2
+    heading = cli("report", tmp_path / "a", tmp_path / "b").stdout.partition("\n")[0]
+    assert heading.split() == ["avi", "baseline:random", "(a)", "baseline:random", "(b)"]
     assert (
         len(json.loads(cli("report", tmp_path / "a", tmp_path / "b", "--json").stdout)["runs"]) == 2
     )
