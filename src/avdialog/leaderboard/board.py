@@ -173,11 +173,11 @@ class Board:
         if not {first, second} <= by_id.keys():
             raise InputError("no such entry is on the board.", "reload the page, and choose again.")
         pair = [by_id[first], by_id[second]]
-        first, second = (
+        baseline, other = (
             self.checked(self.store.fetch(path), quote(path)).result(self.judged(each.content))
             for path, each in pair
         )
-        report = dict(make_comparison_report(compare(first, second)))
+        report = dict(make_comparison_report(compare(baseline, other)))
         del report["flipped"]
         shown = pair[0][1].entry.scores.keys() & pair[1][1].entry.scores.keys()
         shown |= {name.partition(".")[0] for name in shown}  # a task that has only parts
