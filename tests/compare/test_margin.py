@@ -39,7 +39,7 @@ def decided(first, second, margin, **more):
 @pytest.mark.parametrize(
     ("second", "margin", "verdict"),
     [
-        ("1" * 30 + "0" * 30, 6, "ship"),
+        ("1" * 30 + "0" * 30, 7, "ship"),
         ("1" * 30 + "0" * 30, 2, "cannot_tell"),
         ("1" * 30 + "0" * 30, 0, "cannot_tell"),
         ("1" * 50 + "0" * 10, 0, "ship"),
@@ -74,7 +74,7 @@ def test_every_task_must_pass_and_one_may_hold(marked):
 @pytest.mark.parametrize("losses", [0, 1, 2, 4])
 def test_a_few_losses_have_at_least_the_exact_binomial_bound(losses):
     test = margin_test([100] * 300, [0] * losses + [100] * (300 - losses))
-    exact = 100 * stats.beta.ppf(0.97, losses + 1, 300 - losses)
+    exact = 100 * stats.beta.ppf(0.975, losses + 1, 300 - losses)
     assert 0.99 * exact < -test.low < 1.05 * exact
 
 

@@ -13,8 +13,8 @@ from avdialog.scoring.statistics import TINY, Estimate
 Verdict = Literal["ship", "hold", "cannot_tell"]
 
 #: One-sided, and for each score alone: a ship needs all of them, so their errors do not add up.
-#: It is over 95% to leave room for a second look, once more items have been run.
-_RARE_LOSS_QUANTILE = NormalDist().inv_cdf(0.97)
+#: Half of the 5% is left for a second look, once more items have been run.
+_RARE_LOSS_QUANTILE = NormalDist().inv_cdf(0.975)
 
 
 @dataclass(frozen=True)

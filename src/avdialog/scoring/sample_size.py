@@ -24,6 +24,8 @@ MOST_ITEMS = 10_000_000
 _DRAWS = 4000
 #: The variances that one group's difference may have, for a score from 0 to 1.
 _VARIANCES = np.geomspace(1e-8, 1, 800)
+#: With Jeffreys's 0.5, pilots of ten groups ask for too few items in `bench/margin.py`.
+_PRIOR_EVENTS = 0.7
 
 
 class SampleSize:
@@ -181,16 +183,16 @@ def _moments(test: MarginTest, task: str) -> tuple[float, ...]:
 def _variance_posteriors(events: Estimate, most_events: Estimate, peers: Estimate) -> Estimate:
     """Return for each score the chance of each of `_VARIANCES`, as a share of its largest.
 
-    A score's prior is Jeffreys's, together with its peers' posteriors. Alone, the task that
-    is noisiest by chance would set the limit for all, and far too high.
+    A score's prior is a vague one, together with its peers' posteriors. Alone, the task that is
+    noisiest by chance would set the limit for all, and far too high.
     """
     means = most_events[:, None] * _VARIANCES
     logs = events[:, None] * np.log(means) - means
     likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True))
-    jeffreys = np.sqrt(_VARIANCES) / np.sqrt(_VARIANCES).sum()
+    prior = _VARIANCES**_PRIOR_EVENTS / (_VARIANCES**_PRIOR_EVENTS).sum()
     chances: Estimate = np.zeros_like(likelihoods)
     for _ in range(1 + int(peers.sum(axis=1).max())):
-        chances = likelihoods * (jeffreys + peers @ chances)
+        chances = likelihoods * (prior + peers @ chances)
         chances /= chances.sum(axis=1, keepdims=True)
     return chances
 
