@@ -40,6 +40,8 @@ setup:
 	@test -n "$(PYTHON)" || { echo "avdialog needs Python 3.11 or newer. Install it" \
 		"(on a Mac: brew install python@3.13), or run: make PYTHON=/path/to/python"; exit 2; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[dev]"
+	@# On every core, where pip would use one. Some packages hold templates that are no Python.
+	$(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
 	$(BIN)/python -m compileall -q src
 	touch $@

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from avdialog.base.errors import InputError
 from avdialog.models.registry import (
-    _settings,
+    model_settings,
     open_model,
     open_recogniser,
     recogniser_settings,
@@ -57,7 +57,7 @@ def check(kind, url):
     elif kind == "recogniser":
         asyncio.run(open_recogniser(recogniser_settings(values, "test")).check())
     else:
-        asyncio.run(open_model(_settings(values, "test")).check())
+        asyncio.run(open_model(model_settings(values, "test")).check())
 
 
 KINDS = ["openai", "gemini", "voice", "gemini voice", "recogniser"]
