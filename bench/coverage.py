@@ -125,7 +125,7 @@ def coverage(world: World, trials: int) -> dict[str, float]:
         hits["score"].append(low <= score <= high)
         pairing = PairedRuns(runs)
         sides = ({task: both[side] for task, both in pairing.scores.items()} for side in (0, 1))
-        low, high = pairing.interval(*map(world.figure, sides), 95)
+        low, high = pairing.difference(*map(world.figure, sides)).interval(95)
         hits["difference"].append(low <= gap <= high)
         if not world.aggregate and KINDS[world.kind][1] is _mean:
             first, second = (list(map(Observation, run.groups, run.values)) for run in runs["task"])
@@ -144,7 +144,7 @@ def called_different(world: World, trials: int) -> float:
             sides = ({task: both[side] for task, both in pairing.scores.items()} for side in (0, 1))
             both = zip(*(aggregates(s, dominant=False).values() for s in sides), strict=True)
             pairs += [pair for pair in both if pair[0] is not None]
-        spans = (pairing.interval(*pair, bonferroni_level(len(pairs))) for pair in pairs)
+        spans = (pairing.difference(*pair).interval(bonferroni_level(len(pairs))) for pair in pairs)
         calls += any(not low <= 0 <= high for low, high in spans)
     return 100 * calls / trials
 

@@ -47,7 +47,7 @@ def samples(marks):
 def difference(tasks, figure):
     pairing = PairedRuns({name: (task(one), task(other)) for name, (one, other) in tasks.items()})
     sides = ({name: both[side] for name, both in pairing.scores.items()} for side in (0, 1))
-    return pairing.interval(*map(figure, sides), 95)
+    return pairing.difference(*map(figure, sides)).interval(95)
 
 
 def overall(scores):
@@ -97,7 +97,7 @@ def test_a_total_allows_for_a_part_that_few_groups_have(tags):
             score_figures(runs[0])["iq"],
             PairedRuns({"t": tuple(map(statistics_of, runs))}),
         )
-        low, high = pairing.interval(*pairing.scores["t.iq"], 95)
+        low, high = pairing.difference(*pairing.scores["t.iq"]).interval(95)
         assert 20 <= own.low <= own.value <= own.high <= 100
         held.append((own.low <= 60 <= own.high, low <= 0 <= high))
     assert np.mean(held, axis=0).min() >= 0.95

@@ -30,8 +30,7 @@ class CostLimit:
     def __post_init__(self) -> None:
         if self.max_cost is None:
             return
-        if not 0 <= self.max_cost < math.inf:
-            raise InputError(f"--max-cost is {self.max_cost}.", "make it 0 or more.")
+        check_max_cost(self.max_cost)
         if not self.has_paid:
             raise InputError("--max-cost has no API model to count.", "leave it out.")
         for party, settings in self._paid:
@@ -89,6 +88,12 @@ class CostLimit:
                 if "prices" in type(each).model_fields
             ),
         ]
+
+
+def check_max_cost(max_cost: float | None) -> None:
+    """Raise unless a cost limit is absent, or an amount of money."""
+    if max_cost is not None and not 0 <= max_cost < math.inf:
+        raise InputError(f"--max-cost is {max_cost}.", "make it 0 or more.")
 
 
 def _speech_in(model: ModelSettings) -> Iterator[ModelSettings]:

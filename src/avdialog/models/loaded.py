@@ -36,9 +36,17 @@ class LoadedModels:
             if names[:index].count(names[index]) < specs.count(each.spec)
         ]
         if len(self.entries) < count:
-            gc.collect()
-            if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
-                torch.cuda.empty_cache()
+            release_memory()
+
+
+def release_memory() -> None:
+    """Free what nothing refers to any more, on the accelerators too if torch is in use."""
+    gc.collect()
+    if torch := sys.modules.get("torch"):
+        if torch.cuda.is_initialized():
+            torch.cuda.empty_cache()
+        if torch.backends.mps.is_available():
+            torch.mps.empty_cache()
 
 
 _loaded: LoadedModels | None = None

@@ -10,13 +10,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from avdialog.base.progress import escape_unprintable
 from avdialog.benchmarks.metric import Display, Metric
 from avdialog.reports.contradictions import MARK
 from avdialog.reports.media_digests import replaced_media
-from avdialog.reports.report import align_table, detail_title, report_notes, score_title
+from avdialog.reports.report import align_table, blocks_text, report_notes
 from avdialog.reports.result import EvalResult, Score, usage_lines
-from avdialog.reports.scoreboard import interval_text, value_text
+from avdialog.reports.scoreboard import interval_text, score_label, value_text
 
 INCOMPLETE, UNLIKE = "*", "^"
 #: So many runs of one benchmark fit side by side, and so can show all their scores.
@@ -89,6 +88,11 @@ class BenchmarkRuns:
         best = max(reported, key=lambda each: counts[each[1]["signature"]], default=None)
         return best[0] if best else None
 
+    @property
+    def result(self) -> EvalResult | None:
+        """The result of its usual run, if there is one."""
+        return self.usual.result if self.usual else None
+
     @cached_property
     def differences(self) -> dict[OverviewRun, str]:
         """What each run that cannot be ranked with the usual one has in its place."""
@@ -119,18 +123,13 @@ class BenchmarkRuns:
         return shown or [next(iter(names), "")]
 
     def metric(self, name: str) -> Metric:
-        result = self.usual and self.usual.result
-        return result.benchmark.get_metric(name) if result else Metric(name)
+        return self.result.benchmark.get_metric(name) if self.result else Metric(name)
 
     def title(self, name: str) -> str:
         """Return a score's heading, with its unit and direction unless those are the usual."""
-        task, _, part = name.partition(".")
         metric = self.metric(name)
-        if task in self._tasks:
-            title = f"{task}: {detail_title(part).replace('_', ' ')}" if part else task
-        else:
-            approximate = {n for _, each in self.reported for n in each["summary"]["approximate"]}
-            title = score_title(name or "score", approximate)
+        approximate = {n for _, each in self.reported for n in each["summary"]["approximate"]}
+        title = score_label(name or "score", self._tasks, approximate)
         remarks = [metric.unit] if metric.unit not in ("", "points") else []
         remarks += [] if metric.higher_is_better else ["lower is better"]
         return f"{title} ({', '.join(remarks)})" if remarks else title
@@ -163,8 +162,7 @@ class BenchmarkRuns:
 
     @property
     def _display(self) -> Display:
-        result = self.usual and self.usual.result
-        return result.benchmark.display if result else Display()
+        return self.result.benchmark.display if self.result else Display()
 
 
 def _differences(run: OverviewRun, usual: OverviewRun) -> Iterator[str]:
@@ -192,7 +190,7 @@ class Overview:
         self.benchmarks = [BenchmarkRuns(*each) for each in by_benchmark.items()]
 
     def __str__(self) -> str:
-        return escape_unprintable("\n\n".join("\n".join(each) for each in self.blocks() if each))
+        return blocks_text(self.blocks())
 
     def blocks(self) -> list[list[str]]:
         """Return the lines of the table, of its notes, and of the usage and the conditions."""

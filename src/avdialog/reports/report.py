@@ -23,6 +23,11 @@ _SHOWN_IF_ANY = ("pending", "missing", "unanswered", "refused", "cut_off", "resc
 _BREAKDOWN_ROWS, _BREAKDOWN_COLUMNS, _BREAKDOWN_WIDTH = 10, 3, 98
 
 
+def blocks_text(blocks: Sequence[Sequence[str]]) -> str:
+    """Join blocks of lines for a terminal, leaving out the empty ones."""
+    return escape_unprintable("\n\n".join("\n".join(lines) for lines in blocks if lines))
+
+
 class PrintableDict(dict[str, Any]):
     """A dict that `str()` and notebooks show as blocks of text."""
 
@@ -31,8 +36,7 @@ class PrintableDict(dict[str, Any]):
         raise NotImplementedError
 
     def __str__(self) -> str:
-        blocks = ("\n".join(lines) for lines in self._blocks() if lines)
-        return escape_unprintable("\n\n".join(blocks))
+        return blocks_text(self._blocks())
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))

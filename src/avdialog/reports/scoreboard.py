@@ -1,7 +1,7 @@
 """Runs of one benchmark side by side, as pages and table files show them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +24,14 @@ def interval_text(score: Score) -> str:
         return ""
     digits = 2 if score.high < 10 else 1  # seconds need the second decimal
     return f"{score.low:.{digits}f} to {score.high:.{digits}f}"
+
+
+def score_label(name: str, tasks: Collection[str], approximate: Collection[str]) -> str:
+    """Return the heading of one of `tasks`, of a `TASK.PART` or of an aggregate."""
+    task, _, part = name.partition(".")
+    if task in tasks:
+        return f"{task}: {detail_title(part).replace('_', ' ')}" if part else task
+    return score_title(name, approximate)
 
 
 @dataclass(frozen=True)
@@ -83,10 +91,8 @@ class Scoreboard:
         }
 
     def label(self, name: str) -> str:
-        task, _, part = name.partition(".")
-        if task in self.benchmark.task_names:
-            return f"{task}: {detail_title(part).replace('_', ' ')}" if part else task
-        return score_title(name, [name] if self.benchmark.get_metric(name).approximate else [])
+        approximate = [name] if self.benchmark.get_metric(name).approximate else []
+        return score_label(name, self.benchmark.task_names, approximate)
 
     def differences(self) -> Iterator[tuple[str, list[str | None]]]:
         """Yield each signature part, or the media, in which the runs differ, with their values."""

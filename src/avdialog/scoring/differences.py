@@ -97,10 +97,6 @@ class PairedRuns:
             self._blocks[task] = own, sizes, _rare_parts(first, scored[task], sizes)
             start = own.stop + len(sizes)
 
-    def interval(self, first: Estimate, second: Estimate, level: float) -> tuple[float, float]:
-        """Return the confidence interval of `second` minus `first`."""
-        return self.difference(first, second).interval(level)
-
     def difference(self, first: Estimate, second: Estimate, span: float = 0) -> PairedDifference:
         """Return `second` minus `first`.
 

@@ -14,17 +14,16 @@ from avdialog.models.cost import CostLimit
 from avdialog.models.python.factory import code_hash
 from avdialog.models.settings import HFSettings, ModelSettings, PythonSettings
 from avdialog.protocols.base import speech_models
-from avdialog.runs.folder import is_run
 from avdialog.runs.shards import Shard
 from avdialog.sweeps.checkpoints import Checkpoint, is_pattern
-from avdialog.sweeps.grid import SweepRun, settings_of
+from avdialog.sweeps.grid import SweepModel, SweepRun, settings_of
 from avdialog.sweeps.plan import Plan
 
 #: By the places of a model's and a benchmark's tables in the plan: all who take part in their runs.
-Parties = dict[tuple[int, int], CostLimit]
+_ByTables = dict[tuple[int, int], CostLimit]
 
 
-def check_plan(plan: Plan, runs: Sequence[SweepRun], out: Path) -> Parties:
+def check_plan(plan: Plan, runs: Sequence[SweepRun], out: Path) -> _ByTables:
     """Plan one run for each pair of tables, which opens the data but renders none of it."""
     samples = {(run.model.index, run.index): run for run in runs}
     for run in {run.model.index: run for run in runs}.values():
@@ -33,7 +32,7 @@ def check_plan(plan: Plan, runs: Sequence[SweepRun], out: Path) -> Parties:
             found = run.model.checkpoint
             is_match = found and (found.is_gone or is_pattern(found.pattern))
             _check_exists(settings_of(plan, run.model), found.path if found and is_match else None)
-    parties: Parties = {}
+    parties: _ByTables = {}
     for pair, run in samples.items():
         with plan.file.at("benchmarks", run.index, default="drop"):
             config = run.config(plan, out, dry_run=True)
@@ -44,12 +43,18 @@ def check_plan(plan: Plan, runs: Sequence[SweepRun], out: Path) -> Parties:
 
 
 def check_same_training(
-    plan: Plan, runs: Sequence[SweepRun], known: Collection[Checkpoint], out: Path
+    plan: Plan,
+    runs: Sequence[SweepRun],
+    gone: Collection[SweepModel],
+    known: Collection[Checkpoint],
 ) -> None:
-    """Raise if a new checkpoint comes before a deleted one, whose scores would join its curve."""
+    """Raise if a new checkpoint comes before a deleted one, whose scores would join its curve.
+
+    Of the models that are `gone`, `runs` has only those with stored replies.
+    """
     latest: dict[tuple[int, str], Checkpoint] = {}
     for run in runs:
-        if (old := run.model.checkpoint) and old.is_gone and is_run(run.folder(out)):
+        if (old := run.model.checkpoint) and run.model in gone:
             latest[run.model.index, old.family] = old
     for model in (run.model for run in runs):
         if (new := model.checkpoint) and new not in known and new.step is not None:
@@ -108,7 +113,7 @@ def _check_exists(settings: ModelSettings, unchecked: str | None = None) -> None
             )
 
 
-def _check_prices(plan: Plan, parties: Parties) -> None:
+def _check_prices(plan: Plan, parties: _ByTables) -> None:
     for (model, benchmark), limit in parties.items():
         own = CostLimit(None, {"model": limit.parties["model"]})
         for keys, key, some in (

@@ -11,8 +11,7 @@ from avdialog.engine.run import open_planned_run
 from avdialog.models.cost import CostLimit
 from avdialog.reports.report import PrintableDict, align_table
 from avdialog.runs.shards import Shard
-from avdialog.sweeps.checks import Parties
-from avdialog.sweeps.folder import Spending
+from avdialog.sweeps.folder import Parties, Spending
 from avdialog.sweeps.grid import SweepRun
 from avdialog.sweeps.plan import Plan
 from avdialog.sweeps.result import describe_failure, run_fields
@@ -63,8 +62,7 @@ def estimate_sweep(
         notes.append("A dash is not estimated: a local model is not loaded to count its tokens.")
     spent = None
     if plan.max_cost is not None:
-        paid = {run.folder(out): parties[run.model.index, run.index] for run in runs}
-        spent = Spending(out, paid).total()
+        spent = Spending(out, parties).total()
         left = max(0, plan.max_cost - spent)
         short = ", so the sweep is expected to stop early" if (total["cost"] or 0) > left else ""
         notes.append(f"Of the cost limit of {plan.max_cost:,.4f}, {left:,.4f} is left{short}.")

@@ -16,6 +16,8 @@ from avdialog.sweeps.checkpoints import Checkpoint
 from avdialog.sweeps.grid import SweepRun
 
 RECORD, FORMAT, PAGE = "sweep.json", 1, "index.html"
+#: By a run's folder, all who take part in it.
+Parties = Mapping[Path, CostLimit]
 
 
 class SweepRecord(BaseModel):
@@ -60,7 +62,7 @@ def stored_runs(out: Path) -> list[Path]:
 class Spending:
     """What each run of a sweep has cost, as its cost limit counts it."""
 
-    def __init__(self, out: Path, parties: Mapping[Path, CostLimit]) -> None:
+    def __init__(self, out: Path, parties: Parties) -> None:
         # A run that the plan no longer names still has its model's prices.
         self._parties = {folder.parent: each for folder, each in parties.items()} | dict(parties)
         self._spent: dict[Path, float] = {}

@@ -22,8 +22,7 @@ from avdialog.models.loaded import LoadedModels
 from avdialog.reports.report import Report, make_report
 from avdialog.runs.budget import COST_UNKNOWN
 from avdialog.runs.shards import Follower, Shard
-from avdialog.sweeps.checks import Parties
-from avdialog.sweeps.folder import Spending, SweepRecord
+from avdialog.sweeps.folder import Parties, Spending, SweepRecord
 from avdialog.sweeps.grid import SweepRun, settings_of
 from avdialog.sweeps.plan import Plan, read_plan
 from avdialog.sweeps.result import Outcome, describe_failure
@@ -58,16 +57,15 @@ class SweepRunner:
 
     def run_all(self, runs: Sequence[SweepRun]) -> list[Outcome]:
         """Carry out the runs in turn. One that fails does not stop the others."""
-        parties = {run.folder(self.out): self.parties[run.model.index, run.index] for run in runs}
         max_cost, outcomes = self.plan.max_cost, []
-        spending = None if max_cost is None else Spending(self.out, parties)
+        spending = None if max_cost is None else Spending(self.out, self.parties)
         for number, run in enumerate(runs, 1):
             folder, limit = run.folder(self.out), None
             if stop_reason():
                 outcomes.append(Outcome(run, folder))
                 continue
             print_status(f"Run {number} of {len(runs)}: {run}")
-            if spending and max_cost is not None and parties[folder].has_paid:
+            if spending and max_cost is not None and self.parties[folder].has_paid:
                 limit = max(0.0, max_cost - spending.total(but=folder))
             outcomes.append(outcome := self._outcome(run, limit))
             if spending and limit is not None:
@@ -119,7 +117,7 @@ class SweepRunner:
 
     def _keep_loaded(self, run: SweepRun) -> list[str]:
         """Free the models that a run does not use, and return the specs of the others."""
-        taking_part = self.parties[run.model.index, run.index]
+        taking_part = self.parties[run.folder(self.out)]
         parties = {name: each for name, each in taking_part.parties.items() if name != "model"}
         # Not at a model's first run, since two checkpoints of the user's code have one spec.
         if run.index:

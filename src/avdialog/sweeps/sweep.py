@@ -1,6 +1,5 @@
 """`avdialog sweep`, step by step: read the plan, check it, carry out its runs, and report."""
 
-import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,15 @@ from avdialog.base.paths import Location
 from avdialog.base.progress import print_status
 from avdialog.base.signals import stop_reason, stop_signals
 from avdialog.engine.processes import lead
+from avdialog.models.cost import check_max_cost
 from avdialog.models.http.throttle import shared_rates
 from avdialog.models.loaded import keep_loaded
 from avdialog.reports.overwrite import check_page_path
 from avdialog.runs.folder import is_run
 from avdialog.runs.shards import Shard, check_no_stale_workers
-from avdialog.sweeps.checks import Parties, check_plan, check_same_training
+from avdialog.sweeps.checks import check_plan, check_same_training
 from avdialog.sweeps.estimate import estimate_sweep
-from avdialog.sweeps.folder import PAGE, open_sweep, read_record, stored_runs
+from avdialog.sweeps.folder import PAGE, Parties, open_sweep, read_record, stored_runs
 from avdialog.sweeps.grid import SweepRun, runs_of
 from avdialog.sweeps.plan import Plan, read_plan
 from avdialog.sweeps.result import sweep_report
@@ -43,8 +43,7 @@ def sweep(
     """
     folder = Path(out).expanduser()
     shard = Shard.from_launcher() if distributed else Shard()
-    if max_cost is not None and not 0 <= max_cost < math.inf:
-        raise InputError(f"--max-cost is {max_cost}.", "make it 0 or more.")
+    check_max_cost(max_cost)
     if dry_run:
         return {} if shard.index else estimate_sweep(*_prepare(plan, folder, max_cost), folder)
     with stop_signals(), shared_rates(shard.count), one_event_loop(), keep_loaded() as loaded:
@@ -74,7 +73,10 @@ def _prepare(
     plan = plan if max_cost is None else replace(plan, max_cost=max_cost)
     known = read_record(out).checkpoints
     runs = runs_of(plan, known)
-    check_same_training(plan, runs, set(known), out)
+    # Once for each model, since it reads the Trainer's state, which holds its whole log.
+    gone = {model for model in {run.model for run in runs} if model.is_gone}
+    kept = [run for run in runs if run.model not in gone or is_run(run.folder(out))]
+    check_same_training(plan, kept, gone, set(known))
     check_page_path(out / PAGE)
     parties = check_plan(plan, runs, out)
     if unnamed := sorted(set(stored_runs(out)) - {run.folder(out) for run in runs}):
@@ -82,5 +84,4 @@ def _prepare(
             f"warning: the plan no longer names {len(unnamed):,} of the stored runs, such as "
             f"{unnamed[0]}. If you changed a name, rename its folder too, or it is asked again."
         )
-    kept = [run for run in runs if not run.model.is_gone or is_run(run.folder(out))]
-    return plan, kept, parties
+    return plan, kept, {run.folder(out): parties[run.model.index, run.index] for run in kept}

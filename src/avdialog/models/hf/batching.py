@@ -11,7 +11,8 @@ from typing import Any
 
 from avdialog.base.errors import ItemError, first_line
 from avdialog.models.base import Reply, Request
-from avdialog.models.hf.devices import ModelWorker, cores_for_rank, is_out_of_memory, release_memory
+from avdialog.models.hf.devices import ModelWorker, cores_for_rank, is_out_of_memory
+from avdialog.models.loaded import release_memory
 from avdialog.runs.requests import JobState, current_job
 from avdialog.scoring.replies import open_thinking
 

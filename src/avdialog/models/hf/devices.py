@@ -152,18 +152,6 @@ def is_out_of_memory(error: BaseException) -> bool:
     return any(word in text for word in (*words, "memoryerror", "invalid buffer size"))
 
 
-def release_memory() -> None:
-    import gc
-
-    import torch
-
-    gc.collect()
-    if torch.cuda.is_initialized():
-        torch.cuda.empty_cache()
-    if torch.backends.mps.is_available():
-        torch.mps.empty_cache()
-
-
 class ModelWorker:
     """The one thread that runs a local model's jobs, in order.
 

@@ -1,4 +1,4 @@
-"""Linear layers through oneDNN on AMD processors, where torch's default of MKL has half the speed.
+"""Linear layers through oneDNN on AMD processors, where torch's default of MKL is slower.
 
 `bench/linear.py` measures both. The arithmetic is float32 either way.
 """

@@ -60,7 +60,7 @@ def write_step_page(overview: Overview, path: Path) -> None:
     places = {line: place for place, line in enumerate(lines)}
     sections: list[dict[str, Any]] = []
     for each in overview.benchmarks:
-        result = each.usual and each.usual.result
+        result = each.result
         chances = result.benchmark.chance_levels(result.inputs) if result else {}
         names = _plotted(each)
         methods: dict[str, list[str]] = {}
@@ -146,7 +146,7 @@ def _plot(
 
 
 def _description(benchmark: BenchmarkRuns, name: str) -> str:
-    result = benchmark.usual and benchmark.usual.result
+    result = benchmark.result
     task = result.benchmark.declared_tasks.get(name) if result else None
     return task.title if task and task.title != name else benchmark.metric(name).description
 
