@@ -25,17 +25,25 @@ _UNLABELLED = {"", "-", "?", "n/a", "na", "nan", "null", "unknown"}
 
 
 class Settings(ScriptSettings):
-    #: For rows that state none.
+    #: The language of rows that state none; `und` is unknown.
     lang: str = UNDETERMINED
+    #: Whether people or a TTS voice spoke the clips.
     speech: Literal["recorded", "synthetic"] = "recorded"
+    #: The dataset's name in reports and on its card.
     name: str = Field("multi_csv", pattern=r"^[\w.@-]+$")
+    #: The licence, for the card. By default it is unknown.
     licence: str | None = None
+    #: Who recorded and labelled the clips, for the card.
     credit: str = "Not stated."
+    #: Whether `data push` may upload the result.
     redistributable: bool = False
-    #: The names of the columns. The last two must exist only if they are set.
+    #: The column of audio paths.
     file: str = "file"
+    #: The column of emotions.
     emotion: str = "emotion"
+    #: The column of speakers, which are the groups. Optional unless set.
     speaker: str = "speaker"
+    #: The column of transcripts. Optional unless set.
     text: str = "text"
 
 

@@ -39,7 +39,7 @@ _PROFILE = {
 
 
 class Settings(ScriptSettings):
-    #: The start of the names of the folders to read, such as "test". By default, all.
+    #: Read only the splits whose names start so, such as `test`. By default, all.
     split: str = ""
 
 

@@ -51,8 +51,11 @@ _AUDIO = (".wav", ".mp3", ".flac", ".ogg", ".opus", ".m4a")
 class Settings(ScriptSettings):
     """The names of the columns. `speaker` must exist only if it is set."""
 
+    #: The column of audio paths.
     file: str = "file"
+    #: The column of tagged transcripts, or that field of a shard's JSON files.
     text: str = "text"
+    #: The column or field of speakers, which are the groups. Optional unless set.
     speaker: str = "speaker"
 
 

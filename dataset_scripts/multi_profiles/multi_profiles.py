@@ -38,13 +38,17 @@ _CORPORA = {
 
 
 class Settings(ScriptSettings):
-    #: The language to write in.
+    #: The language to write in. By default `zh` for PsyQA and PsyDTCorpus.
     lang: str | None = None
-    #: The column with the help-seeker's words, in a corpus of another shape.
+    #: The column to read. By default `messages`, `question` with `description`, or `text`.
     text: str | None = None
+    #: The licence, for the card. By default PsyQA's or PsyDTCorpus's, if it is one of them.
     licence: str | None = None
+    #: The corpus's makers, for the card, with the same default.
     credit: str | None = None
+    #: The most requests in flight. By default the model's own.
     concurrency: PositiveInt | None = None
+    #: Leave out texts that give no valid profile, and count them in the card.
     skip_failed: bool = False
 
 

@@ -53,20 +53,24 @@ class SpeakerSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    #: The speaker embedding: `resemblyzer[:FILE.pt]`, `hf:ID_OR_PATH` or `python:MODULE:FACTORY`.
     speaker_model: str = "resemblyzer"
+    #: The speaker model's device. By default a GPU, if there is one.
     speaker_device: str | None = None
-    #: Two sets of windows are one voice at this likeness or above. This and the next two
-    #: suit the default speaker model.
+    #: A likeness of this or more between the two voices is `one_speaker`.
     same_voice: float = Field(default=0.91, gt=0, le=1)
-    #: Two sets of windows are surely two voices below this likeness.
+    #: A likeness below this between the parts of one voice means a third voice.
     other_voice: float = Field(default=0.8, gt=0, le=1)
-    #: A voice whose windows are less alike than this may be several.
+    #: Less cohesion is a doubt or, where no two voices stand out, `many_speakers`.
     min_cohesion: float = Field(default=0.66, ge=0, le=1)
-    #: The second voice's least share of the speech. A third with as much is `many_speakers`.
+    #: A second voice with less of the speech is `one_speaker`; a third with as much,
+    #: `many_speakers`.
     min_second_share: float = Field(default=0.1, gt=0, le=0.5)
-    #: The share of overlapping speech in an RTTM file above which a doubt is noted.
+    #: A larger share of overlapping speech in an RTTM file is a doubt.
     max_overlap_share: float = Field(default=0.2, ge=0, le=1)
+    #: Shorter conversations are left out. A video with no other is `too_few_turns`.
     min_turns: int = Field(default=3, ge=2)
+    #: A longer silence, in seconds, ends a conversation.
     max_silence_s: float = Field(default=10, gt=0)
 
     @property

@@ -54,20 +54,29 @@ class PipelineSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    #: A shorter video, in seconds, is `too_short`.
     min_duration_s: float = Field(default=10, ge=0)
-    #: A cookies file for yt-dlp, which is kept from reading the user's configuration.
+    #: A cookies file for yt-dlp, whose own configuration is not read.
     cookies: str | None = None
-    #: The most turns, and characters of transcript, in one request of the dialogue filter.
+    #: The most turns in one request of stage 4.
     window_turns: int = Field(default=40, ge=3, le=500)
+    #: The most characters of transcript in one request of stage 4.
     window_chars: int = Field(default=12_000, ge=600, le=200_000)
+    #: The most target turns from one such request.
     max_targets: int = Field(default=5, ge=1, le=500)
+    #: The fewest words in a target turn.
     min_reply_words: int = Field(default=3, ge=1)
+    #: The fewest characters in a target turn, in a script without spaces.
     min_reply_han: int = Field(default=5, ge=1)
-    #: An item's clip holds the last turns before its target that fit both limits.
+    #: The most turns in an item's clip.
     history_turns: int = Field(default=16, ge=2, le=500)
+    #: The longest clip, in seconds. If two turns are longer, the target is `long_turns`.
     max_clip_s: float = Field(default=300, gt=0, le=3600)
+    #: The longest side of a clip, in pixels.
     max_side: int = Field(default=1280, ge=16, le=8192)
+    #: The least rating that the reply with the picture must get.
     min_score: int = Field(default=4, ge=1, le=5)
+    #: Its least lead over the rating of the reply from sound alone.
     min_lead: int = Field(default=1, ge=0, le=4)
 
 

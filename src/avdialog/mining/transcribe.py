@@ -120,16 +120,19 @@ class TranscriptionSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    #: Any Whisper checkpoint with `alignment_heads`. The default is multilingual and fits a CPU.
     whisper: str = "hf:openai/whisper-small"
+    #: Whisper's device. By default a GPU, if there is one.
     whisper_device: str | None = None
-    #: The codes of the languages to keep.
+    #: The codes of the languages to keep. Other videos are dropped as `language`.
     languages: tuple[str, ...] = Field(default=("en", "zh"), min_length=1)
     #: Take every video to be in this language, without detecting it.
     assume_language: str | None = None
+    #: Silero VAD's threshold. Quiet sound is first raised by up to 40 dB.
     vad_threshold: float = Field(default=0.5, gt=0, lt=1)
-    #: The least share of the video's length that must be speech.
+    #: A video with a smaller share of speech is `no_speech`.
     min_speech_share: float = Field(default=0.2, ge=0, le=1)
-    #: The largest share of the speech on which Whisper may loop.
+    #: A video is `asr_loop` if Whisper loops on a larger share of its speech.
     max_loop_share: float = Field(default=0.5, ge=0, le=1)
 
 

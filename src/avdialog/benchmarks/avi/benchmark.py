@@ -43,14 +43,15 @@ _level = partial(Metric, approximate=True)
 class AviSettings(Settings):
     """The keys of `--set`, `--rules`, `--prompts` and `--paper`."""
 
-    #: None is "official" with `paper`, and "strict" without.
+    #: The scoring rules: by default `strict`, or `official` with `paper`. Also `--rules`.
     rules: Literal["strict", "official"] | None = setting(None, decides="scores")
+    #: Use the paper's setup: official data, prompts and rules, and 16 frames. Also `--paper`.
     paper: bool = setting(False, decides=("replies", "scores"), signed=False)
-    #: In scoring, the prompts show which part of a saved reply is an echo.
+    #: A prompts file, or a clone of the official repository. Also `--prompts`.
     prompts: str | None = setting(None, decides=("replies", "scores"), signed=False)
-    #: FENSE's sentence embedding model: a Hub id or a folder.
+    #: FENSE's sentence-transformers model: a Hub id, a folder, or `none` to leave AVC unscored.
     embedding: str = setting(OFFICIAL_FENSE["embedding"], decides="verdicts", signed=False)
-    #: FENSE's fluency error detector: a checkpoint's path, or "none".
+    #: FENSE's fluency error detector: a checkpoint's path, or `none` for no penalty.
     fluency: str = setting(OFFICIAL_FENSE["fluency"], decides="verdicts", signed=False)
 
     @property

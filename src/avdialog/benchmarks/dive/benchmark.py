@@ -47,7 +47,7 @@ _PARTS = (
 class DiveSettings(StreamSettings):
     """The keys of `--set`."""
 
-    #: For `score`: take a Full-Duplex-Bench folder's recordings, not its transcripts.
+    #: In `score`, hear Full-Duplex-Bench's `output.wav` files in place of their transcripts.
     listen: bool = setting(False, decides="scores", signed=False)
 
 

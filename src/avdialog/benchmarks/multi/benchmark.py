@@ -53,18 +53,24 @@ _judging = partial(setting, decides="verdicts", signed=False)
 class MultiSettings(DialogueSettings):
     """The keys of `--set`, `--user` and `--prompts`."""
 
-    #: Only the items in this language.
+    #: Only the items in this language. By default, all.
     lang: str | None = setting(None, decides="replies")
+    #: A TOML or JSON file that replaces any of the default prompts. Also `--prompts`.
     prompts: str | None = setting(None, decides="replies", signed=False)
 
-    #: The judge of reply speech, if not `--judge`; or "none".
+    #: The judge of reply speech, or `none`. By default the `--judge`.
     acoustic_judge: str | None = _judging(None)
-    #: Whether the text judge also rates each reply from the dialogue up to it.
+    #: Also rate each reply's text, from the dialogue up to it.
     per_turn: bool = _judging(False)
+    #: A rubric file for the judge of reply speech, in place of ours.
     acoustic_rubric: str | None = _judging(None)
+    #: A rubric file for the judge of the whole dialogue's text, in place of ours.
     text_rubric: str | None = _judging(None)
+    #: A rubric file for `per_turn`, in place of ours.
     turn_rubric: str | None = _judging(None)
+    #: The ASR model that transcribes reply speech, or `none`.
     recogniser: str = _judging(DEFAULT_RECOGNISER)
+    #: The MOS predictor for reply speech, or `none`.
     mos: str = _judging("dnsmos")
 
     def signed_value(self, name: str) -> str:

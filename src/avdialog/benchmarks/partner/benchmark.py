@@ -70,17 +70,20 @@ _judging = partial(setting, decides="verdicts", signed=False)
 class PartnerSettings(SpeechSettings):
     """The keys of `--set` and `--prompts`."""
 
-    #: Whether the model hears the history, or reads it.
+    #: `transcript` gives the model the history's text in place of its sound.
     input: Literal["audio", "transcript"] = setting("audio", decides="replies")
+    #: A TOML or JSON file that replaces any of the default prompts. Also `--prompts`.
     prompts: str | None = setting(None, decides="replies", signed=False)
-    #: The context experiment: True for the most lengths that the data supports, or the lengths.
+    #: Run the context experiment: `true`, or history lengths in turns such as `1,2,4`.
     cliff: bool | tuple[PositiveInt, ...] = setting(False, decides="replies", signed=False)
 
-    #: Whether the real next turns are scored too.
+    #: Also score the real next turns.
     human: bool = _judging(True)
-    #: The judge of reply speech, if not `--judge`; or "none".
+    #: The judge of reply speech, or `none`. By default the `--judge`.
     prosody_judge: str | None = _judging(None)
+    #: A rubric file for the judge of content, with the same dimensions as ours.
     content_rubric: str | None = _judging(None)
+    #: A rubric file for the judge of reply speech, with the same dimensions as ours.
     prosody_rubric: str | None = _judging(None)
 
     @field_validator("cliff", mode="before")

@@ -43,7 +43,9 @@ OVERALL = "overall"
 class FileSettings(SplitKeys):
     """The keys of `--set` for a benchmark file. Its `by` adds to the file's own."""
 
+    #: The scoring rules. This benchmark has no official ones.
     rules: Literal["strict"] = setting("strict", decides="scores")
+    #: A file with `system` and `prompt`, or a task's name for `prompt`. Also `--prompts`.
     prompts: str | None = setting(None, decides="replies", signed=False)
 
     def data_keys(self) -> dict[str, Any]:
@@ -54,15 +56,20 @@ class FileSettings(SplitKeys):
 class OfficialSettings(FileSettings):
     """The keys of `--set` for a benchmark whose own scorer differs from ours."""
 
+    #: `official` reads replies as the benchmark's own scorer does. Also `--rules`.
     rules: Literal["strict", "official"] = setting("strict", decides="scores")  # type: ignore[assignment]
 
 
 class QaSettings(FileSettings, TableKeys):
     """The keys of `--set` for `qa`."""
 
+    #: The request's wording, with `{question}` and `{choices}`, in place of ours.
     prompt: str | None = setting(None, decides=("replies", "scores"), signed=False)
+    #: The system message.
     system: str | None = setting(None, decides="replies", signed=False)
+    #: A rubric file by which the judge rates open answers, in place of right or wrong.
     rubric: str | None = setting(None, decides="verdicts", signed=False)
+    #: Give the judge the item's media too.
     judge_media: bool = setting(False, decides="verdicts", signed=False)
 
 

@@ -34,45 +34,65 @@ class SplitKeys(Settings):
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
+    #: Which config of the dataset to read.
     config: str | None = _data_key()
+    #: Which split: by default the only one, or `test`. `*` reads all and adds the column `split`.
     split: str | None = _data_key()
+    #: Columns to break the score down by, of up to 500 values each.
     by: Names = _data_key()
 
 
 class TableKeys(SplitKeys):
     """Which rows are read, and which column holds what."""
 
+    #: The table's file within a folder or an archive.
     file: Names = _data_key()
+    #: The column of questions, or one sentence for all rows, as in `Who says {word}?`
     question: str | None = _data_key()
+    #: One column of lists (by default `choices` or `options`), or several columns, as `A,B,C`.
     choices: Names = _data_key()
-    #: The options of all rows, in place of `choices`.
+    #: The options of all rows, in place of `choices`. A `ClassLabel` answer needs neither.
     labels: Names = _data_key()
+    #: The column with the right option's text or letter, or with the judge's reference.
     answer: str | None = _data_key()
+    #: Set it if the answers are indexes: the index of the first option.
     answer_base: int | None = _data_key(ge=0, le=1)
+    #: `text` or `letter` if answers could be either; `count` for whole numbers, with no judge.
     answer_as: Literal["text", "letter", "count"] | None = _data_key()
+    #: Columns of sound, or a pattern of columns such as `clips/{id}.wav`.
     audio: Names = _data_key()
+    #: Columns of video, or a pattern. A video goes with its sound.
     video: Names = _data_key()
+    #: Columns of images, or a pattern.
     image: Names = _data_key()
-    #: The second at which the row's video and sound are cut.
+    #: A column of seconds at which the row's video and sound are cut. Used only if set.
     until: str | None = _data_key()
-    #: The words of a spoken question, for the judge alone.
+    #: A column with a spoken question's words, for the judge alone. Used only if set.
     transcript: str | None = _data_key()
+    #: A column or a pattern that names each row. Without one, its position from 0.
     id: str | None = _data_key()
+    #: A column or a pattern shared by rows that are not independent. By default the media file.
     group: str | None = _data_key()
 
 
 class TaskKeys(TableKeys):
     """One task of a benchmark file."""
 
+    #: The task's full name.
     title: str = ""
+    #: One line on what the task asks.
     description: str = ""
+    #: The request's wording, with `{question}` and `{choices}`, in place of ours.
     prompt: str | None = None
+    #: The system message.
     system: str | None = None
+    #: A rubric, as a path or a table, by which the judge rates open answers.
     rubric: Rubric | None = None
-    #: Whether the judge is given the item's media.
+    #: Give the judge the item's media too.
     judge_media: bool = False
+    #: Further scores. A class is a position among the options, and yes is the first.
     metrics: tuple[Literal["macro_f1", "weighted_f1", "f1_yes"], ...] = ()
-    #: How many questions the published set has.
+    #: The number of questions. A report says so if the data has another.
     rows: int | None = None
 
 
@@ -81,29 +101,43 @@ class Definition(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    #: The benchmark's name in commands and signatures.
     name: str = Field(pattern=r"^[A-Za-z][\w-]{0,59}$")
+    #: Its full name.
     title: str = ""
+    #: One line on what it asks.
     description: str = ""
+    #: How to cite it.
     citation: str = ""
-    #: The benchmark whose question it answers too.
+    #: The built-in benchmark beside which it is listed.
     beside: str = ""
+    #: The data: a path from the file's folder, or a Hub id.
     source: str = ""
+    #: The commit of that Hub dataset.
     revision: str = ""
+    #: The data's licence, for the card. By default it is unknown.
     licence: str | None = None
+    #: Whether the data may be pushed to the Hub or copied beside a report.
     redistributable: bool = False
+    #: The terms of use, for the card.
     terms: str = ""
+    #: Who made and labelled the data, for the card.
     credit: str = "Not stated."
+    #: What the data cannot test, for the card.
     limits: str = "Not stated."
+    #: The data's languages, for the card.
     languages: tuple[str, ...] = ("en",)
-    #: Globs of the archives that hold its media.
+    #: Globs of the archives in which to look for media.
     archives: tuple[str, ...] = ("*",)
     #: Whether a media path may start from any folder of the data.
     find_anywhere: bool = False
+    #: Whether `overall` is the mean over items, or over the first `by` column's categories.
     aggregation: Literal["items", "categories"] = "items"
-    #: The tasks of each aggregate. `overall` is then the mean of these aggregates.
+    #: Aggregates, each a list of tasks. `overall` is then the mean of these aggregates.
     summary: dict[str, tuple[str, ...]] = {}
     #: The keys that differ in other copies of the data. They are tried where `file` is absent.
     copies: tuple[TableKeys, ...] = ()
+    #: `[tasks.NAME]` tables, each with the keys in which it differs. `overall` is their mean.
     tasks: dict[str, TaskKeys]
 
     @model_validator(mode="after")

@@ -71,6 +71,7 @@ class TurnTakingSettings(StreamSettings):
 
     SIGNS_TRIGGER, QUEUES_TEXT = False, True
 
+    #: `official` gives Full-Duplex-Bench version 1's own figures. Also `--rules`.
     rules: Rules = setting("strict", decides="scores")
 
     def needs_words(self, item: Item) -> bool:
