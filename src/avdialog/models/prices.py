@@ -11,10 +11,15 @@ class Prices(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    #: The price of a million input tokens, in any one currency.
     input: float = Field(ge=0)
+    #: The price of a million output tokens, thinking included.
     output: float = Field(ge=0)
+    #: The price of a million input tokens of sound. By default, `input`.
     audio_input: float | None = Field(default=None, ge=0)
+    #: The price of a million cached input tokens. By default, `input`.
     cached_input: float | None = Field(default=None, ge=0)
+    #: The price of a million output tokens of speech. By default, `output`.
     audio_output: float | None = Field(default=None, ge=0)
 
     def cost(self, usage: Mapping[str, float]) -> float:
@@ -37,7 +42,7 @@ class SpeechPrices(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    #: For a minute of the sound that is made or heard.
+    #: The price of a minute of sound, added to any other. Give 0 for a server of your own.
     minute: float | None = Field(default=None, ge=0)
 
     @model_validator(mode="after")
@@ -68,13 +73,16 @@ class SpeechPrices(BaseModel):
 class VoicePrices(SpeechPrices):
     """Prices of a voice whose server counts no tokens."""
 
-    #: For a million.
+    #: The price of a million characters.
     characters: float | None = Field(default=None, ge=0)
 
 
 class TokenSpeechPrices(SpeechPrices):
     """Prices of a voice or recogniser whose server may count tokens, for a million of them."""
 
+    #: The price of a million input tokens, which the server must report.
     input: float | None = Field(default=None, ge=0)
+    #: The price of a million output tokens.
     output: float | None = Field(default=None, ge=0)
+    #: The price of a million input tokens of sound. By default, `input`.
     audio_input: float | None = Field(default=None, ge=0)

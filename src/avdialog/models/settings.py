@@ -72,8 +72,9 @@ class ModelSettings(BaseModel):
     #: For a plug-in: the group of the entry point that its prefix names.
     PLUGIN_GROUP: ClassVar[str] = ""
 
+    #: The spec, such as `openai:NAME`. A relative path starts at the current folder.
     model: str
-    #: What reports call the model.
+    #: What reports call it. By default, the spec.
     name: str | None = None
 
     @property
@@ -134,17 +135,21 @@ class MediaSettings(ModelSettings):
 
     OPTIONAL = ModelSettings.OPTIONAL | {"fps", "max_frames", "interleave"}
 
+    #: The media that it is given, where `video` is the picture. By default, all that it can take.
     takes: tuple[MediaKind, ...] | None = None
+    #: How many frames are taken from each video, whatever its length.
     frames: int = Field(default=16, ge=1, le=1024)
     #: Frames a second, in place of `frames`.
     fps: float | None = Field(default=None, ge=0.01, le=60)
-    #: The cap on frames that are sampled at `fps`. It is set exactly when they are.
+    #: The cap on one video's frames under `fps`, by default 128. They then span the whole video.
     max_frames: int | None = Field(default=None, ge=1, le=1024)
-    #: Whether each frame is followed by the sound up to the next.
+    #: Whether each frame is followed by the sound up to the next. It allows `fps` up to 10.
     interleave: bool = False
-    #: Longest side of frames and images in pixels; larger ones are scaled down.
+    #: Larger images and frames are scaled down to this many pixels on their longest side.
     max_side: int | None = Field(default=None, ge=16)
+    #: The rate in Hz that sound is resampled to. By default the file's own. Not for live models.
     sample_rate: int | None = Field(default=None, ge=4000, le=192_000)
+    #: Whether sound is mixed down to one channel. Not for live models.
     mono: bool = False
 
     @property
@@ -208,11 +213,13 @@ class MediaSettings(ModelSettings):
 class GenerationSettings(MediaSettings):
     """Settings of a model that generates tokens."""
 
+    #: The most tokens in a reply. By default a server is sent no limit, and `hf:` uses 1024.
     max_tokens: int | None = Field(default=None, ge=1)
+    #: The sampling temperature. By default a server is sent none, and `hf:` decodes greedily.
     temperature: float | None = Field(default=None, ge=0)
-    #: Whether a request's JSON Schema is enforced, by the server or while decoding.
+    #: Whether a request's JSON Schema, such as a judge's, is enforced. A live model's never is.
     structured: bool = True
-    #: Passed on as it is: request fields for a server, `generate` arguments for a local model.
+    #: More request fields (for `gemini:`, of `generationConfig`); for `hf:`, `generate` arguments.
     extra: dict[str, JsonValue] = Field(default_factory=dict)
 
 
@@ -224,15 +231,21 @@ class RemoteSettings(GenerationSettings):
         *("prices", "requests_per_minute", "tokens_per_minute"),
     }
 
-    #: With several URLs, requests are spread over them.
+    #: The API's address with its version, such as `/v1`, or a list of replicas.
     base_url: str | tuple[str, ...] | None = None
+    #: The environment variable that holds the key. By default, the vendor's usual one.
     key_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    #: Seconds allowed for each try, to the end of its response.
     timeout: float = Field(default=300, gt=0)
+    #: How many times a failed request is tried again.
     retries: int = Field(default=8, ge=0, le=100)
-    #: The seconds for which a server that has answered, and then goes away, is waited for.
+    #: Seconds to wait for a server that has answered and then goes away. 0 does not wait.
     outage_wait: float = Field(default_factory=lambda: OUTAGE_WAIT, ge=0)
+    #: A rate limit to keep to. It is paced evenly, and shared by a launch's processes.
     requests_per_minute: float | None = Field(default=None, gt=0)
+    #: A limit on tokens, kept in the same way. It does not pace a live stream.
     tokens_per_minute: float | None = Field(default=None, gt=0)
+    #: What it charges, for reports and `--max-cost`.
     prices: Prices | None = None
 
     @property
@@ -246,18 +259,19 @@ class OpenAISettings(RemoteSettings):
 
     FREE = RemoteSettings.FREE | {"stream"}
 
-    #: The server's name for a voice, which makes the model speak. "default" names none.
+    #: The server's name for a voice, which lets the model speak. `"default"` names none.
     voice: str | None = Field(default=None, min_length=1)
-    #: How a video goes on the wire. Those that end in "frames" send stills, and the rest a file.
+    #: How a video is sent: as stills if the value ends in `frames`, and otherwise as a file.
     video: Literal[
         "frames", "video_url", "vllm", "vllm_frames", "dashscope", "dashscope_frames", "input_video"
     ] = "frames"
-    #: By default the sound stays in the file only where the server is known to hear it there.
+    #: Where its sound goes. By default `in_video` for `vllm` and `dashscope`, else `separate`.
     soundtrack: Literal["in_video", "separate"] = Field(
         default_factory=lambda values: (
             "in_video" if values.get("video") in ("vllm", "dashscope") else "separate"
         )
     )
+    #: Whether to ask for server-sent events. By default, only for DashScope.
     stream: bool = Field(
         default_factory=lambda values: values.get("video", "").startswith("dashscope")
     )
@@ -307,9 +321,9 @@ class GeminiSettings(RemoteSettings):
 
     OPTIONAL = RemoteSettings.OPTIONAL - {"fps"}
 
-    #: A file with its sound, or timestamped frames with the sound after them.
+    #: `native` sends the file with its sound; `frames` sends timestamped images, then the sound.
     video: Literal["native", "frames"] = "native"
-    #: Gemini takes a file's frames at this rate, with no cap unless `max_frames` is set.
+    #: Frames a second. For a file there is no cap, unless `max_frames` lowers the rate.
     fps: float = Field(default=1, gt=0, le=24)
 
     @classmethod
@@ -336,18 +350,21 @@ class HFSettings(GenerationSettings):
 
     FREE = ModelSettings.FREE | {"device", "batch_size"}
 
+    #: A branch, tag or commit of a Hub model. By default, `main`.
     revision: str | None = None
-    #: Such as "cpu" or "cuda:1". "auto" spreads the model over this process's share of the GPUs.
+    #: Such as `"cpu"` or `"cuda:1"`; `"auto"` spans GPUs. By default a GPU, MPS, or else the CPU.
     device: str | None = None
+    #: The type of the weights. `auto` is the checkpoint's, but float32 on a CPU.
     dtype: Literal["auto", "float32", "float16", "bfloat16"] = "auto"
-    #: An `attn_implementation` of transformers, such as "sdpa" or "flash_attention_2".
+    #: An `attn_implementation`, such as `"eager"`, `"sdpa"` or `"flash_attention_2"`.
     attention: str | None = None
-    #: For a LoRA checkpoint: its base model, in place of the one that it names.
+    #: An adapter's base model, if not the one it names, or the source of a missing processor.
     base: str | None = None
+    #: The largest batch: 16 on CUDA, 8 on MPS and 64 on a CPU. `--concurrency` overrides it.
     batch_size: int | None = Field(default=None, ge=1)
-    #: For a Qwen omni model: one of its speakers, which makes it speak.
+    #: One of a Qwen omni model's speakers, which lets it speak.
     voice: str | None = Field(default=None, min_length=1)
-    #: Keyword arguments for the processor's call, such as `do_image_splitting`.
+    #: Arguments for the processor and the chat template, such as `do_image_splitting`.
     processor: dict[str, Any] = Field(default_factory=dict)
 
     @property
@@ -358,7 +375,7 @@ class HFSettings(GenerationSettings):
 class PythonSettings(MediaSettings):
     """Settings of a `python:` model."""
 
-    #: Keyword arguments for the factory.
+    #: Keyword arguments for the factory. They are recorded, so read keys from the environment.
     options: dict[str, Any] = Field(default_factory=dict)
 
     @property
@@ -373,7 +390,9 @@ class PluginSettings(PythonSettings):
     FREE = PythonSettings.FREE | {"prices"}
     PLUGIN_GROUP = "avdialog.models"
 
+    #: Keyword arguments for the plug-in. They are recorded, so a key among them is refused.
     options: PluginOptions = Field(default_factory=dict)
+    #: What it charges, for reports and `--max-cost`.
     prices: Prices | None = None
 
 
@@ -383,6 +402,7 @@ class InMemorySettings(ModelSettings):
     Its `revision` is a part of its identity, since nothing can load it again to look.
     """
 
+    #: Any text that changes with the model's weights.
     revision: str | None = None
     _instance: Any = PrivateAttr(None)
 
@@ -434,7 +454,7 @@ class BaselineSettings(ModelSettings):
         *("yielding", "unyielding"),
     )
 
-    #: For `rhythm`: the seconds between its utterances. `baseline:rhythm@5` says the same.
+    #: For `rhythm`: the seconds between utterances, by default 5. `baseline:rhythm@5` sets it too.
     period: float | None = Field(default=None, ge=0.1, le=3600)
 
     @property
@@ -455,12 +475,19 @@ class AudioServerSettings(ModelSettings):
 
     FREE = RemoteSettings.FREE - {"tokens_per_minute"}
 
+    #: The API's address with its version, such as `/v1`.
     base_url: str | None = None
+    #: The environment variable that holds the key. By default, the vendor's usual one.
     key_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    #: Seconds allowed for each try, to the end of its response.
     timeout: float = Field(default=120, gt=0)
+    #: How many times a failed request is tried again.
     retries: int = Field(default=5, ge=0, le=100)
+    #: Seconds to wait for a server that has answered and then goes away. 0 does not wait.
     outage_wait: float = Field(default_factory=lambda: OUTAGE_WAIT, ge=0)
+    #: A rate limit to keep to.
     requests_per_minute: float | None = Field(default=None, gt=0)
+    #: What it charges, for reports and `--max-cost`.
     prices: SpeechPrices | None = None
 
 
@@ -473,9 +500,11 @@ class RecogniserSettings(ModelSettings):
 
     FREE = ModelSettings.FREE | {"device"}
 
+    #: A branch, tag or commit of a Hub model. By default, `main`.
     revision: str | None = None
+    #: Such as `"cpu"` or `"cuda:1"`. By default, the best device present.
     device: str | None = None
-    #: A code such as "en". Without it the recogniser detects the language of each clip.
+    #: A language code for every clip, such as `en`. By default the item's, or else it is detected.
     language: str | None = None
 
 
@@ -485,9 +514,11 @@ class PluginRecogniserSettings(ModelSettings):
     FREE = ModelSettings.FREE | {"prices"}
     PLUGIN_GROUP = "avdialog.recognisers"
 
+    #: What it charges, for reports and `--max-cost`.
     prices: SpeechPrices | None = None
+    #: Keyword arguments for the plug-in. They are recorded, so a key among them is refused.
     options: PluginOptions = Field(default_factory=dict)
-    #: A code such as "en", for every clip.
+    #: A language code for every clip, such as `en`. By default the item's, or else it is detected.
     language: str | None = None
 
 
@@ -496,7 +527,9 @@ class CaptionerSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    #: Any model but a baseline or a cascade. Its keys go directly in `[see]`.
     captioner: InstanceOf[MediaSettings]
+    #: What the captioner is asked of each image or video.
     prompt: str = Field(default=CAPTION_PROMPT, pattern=r"\S")
 
 
@@ -505,16 +538,19 @@ class ListenSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
-    #: The probability from which the VAD takes a frame for speech.
+    #: The VAD's probability from which a 32 ms frame counts as speech.
     threshold: float = Field(default=0.5, gt=0, lt=1)
-    #: In seconds: the silence that ends a turn, and the speech that begins one.
+    #: Seconds of silence that end the user's turn.
     silence: float = Field(default=0.7, ge=0.1, le=10)
+    #: Seconds of speech that begin a turn.
     min_speech: float = Field(default=0.15, ge=0, le=10)
+    #: Whether the user can interrupt. If not, the agent talks to the end and then answers.
     barge_in: bool = True
-    #: The seconds of speech that begin a turn while the agent talks. A backchannel is shorter.
+    #: Seconds of speech that begin a turn while the agent talks. Anything shorter is ignored.
     barge_in_speech: float = Field(default=0.8, ge=0, le=10)
-    #: For a cascade that sees: how many recent frames go with a turn, and their rate.
+    #: How many recent frames go with a turn, if `[see]` or `[answer]` takes images.
     frames: int = Field(default=1, ge=1, le=64)
+    #: The rate at which those frames are taken, a second.
     fps: float = Field(default=1.0, ge=0.01, le=60)
 
     @property
@@ -531,12 +567,15 @@ class ListenSettings(BaseModel):
 class CascadeSettings(ModelSettings):
     """Settings of a cascade, with a table for each stage."""
 
+    #: A captioner, which replaces each image, and each video's picture, by a description.
     see: InstanceOf[CaptionerSettings] | None = None
+    #: A recogniser, which replaces each sound by its transcript.
     hear: InstanceOf[ModelSettings] | None = None
+    #: The model that writes the reply: any but a baseline or a cascade.
     answer: InstanceOf[MediaSettings]
-    #: The contents of a voice file. It is checked when the voice is opened.
+    #: The keys of a voice file. The voice speaks the reply where a benchmark wants speech.
     speak: dict[str, JsonValue] | None = None
-    #: With it, the cascade is a duplex model in a stream.
+    #: Voice activity detection, which makes the cascade a voice agent in a stream.
     listen: InstanceOf[ListenSettings] | None = None
 
     @property

@@ -49,7 +49,7 @@ ProtocolName = Literal["single_turn", "spoken_turn", "dialogue", "stream"]
 class SpeechSettings(Settings):
     """The settings of a turn whose reply is spoken."""
 
-    #: The ASR model that writes the text of a reply in speech alone, even a saved one.
+    #: The ASR model that writes down speech that came without text, or `none`.
     recogniser: str = setting(DEFAULT_RECOGNISER, decides=("replies", "scores"), signed=False)
 
 
@@ -58,16 +58,17 @@ class DialogueSettings(SpeechSettings):
 
     #: Whether the model hears the user, or reads a transcript.
     input: Literal["audio", "transcript"] = setting("audio", decides="replies")
-    #: The model that plays the user. Without it, dialogues are scripted.
+    #: The model that plays the user. Without it, the user follows a script.
     user: str | None = _unsigned(None)
-    #: The model that picks each line's emotion, if not the user's own.
+    #: The model that picks the emotion of each of the user's lines. By default, `user`.
     emotion_model: str | None = _unsigned(None)
-    #: Unless it is set, scripts are played from a built dataset's own recordings.
+    #: The user's voice. Unless it is set, a built dataset's scripts play from its own recordings.
     voice: str = _unsigned(DEFAULT_VOICE)
-    #: A table of `file, emotion, text`, for a voice that clones.
+    #: A table of `file, emotion, text`: example clips for a voice that clones.
     prompt_bank: str | None = _unsigned(None)
+    #: The most turns in a dialogue.
     turns: int = _unsigned(MAX_TURNS, ge=1, le=MAX_TURNS)
-    #: For each side's part of a turn, in seconds, with all its retries.
+    #: Seconds allowed for each side's part of a turn, with all its retries.
     turn_timeout: float = _unsigned(900, gt=0)
 
 
@@ -79,23 +80,28 @@ class StreamSettings(SpeechSettings):
     #: True where the length of an answer matters more than when each of its sentences came.
     QUEUES_TEXT: ClassVar[bool] = False
 
-    #: By default a stored run's, or else the model's own. A polled model's is virtual.
+    #: How the model's compute time counts. By default a stored run's, or else the model's own.
     clock: ClockName | None = _unsigned(None)
-    #: Seconds of sound in a chunk.
+    #: Seconds of sound in each chunk that is sent.
     chunk: float = _fixed(0.04, ge=0.02, le=0.1)
-    #: On the real clock, a try in which we were later than this many seconds is thrown away.
+    #: On the real clock, a try is thrown away if avdialog was late by more than this many seconds.
     max_lag: float = _unsigned(0.1, gt=0)
+    #: How many times a late or broken stream on the real clock is run again.
     reruns: int = _unsigned(2, ge=0, le=10)
-    #: Mixes in noise that is this many decibels below the instance's own sound.
+    #: Adds noise under the user, at this signal-to-noise ratio in dB.
     noise: float | None = _fixed(None, ge=-20, le=60)
+    #: `room` is pink noise. `babble` is the item's own sound, reversed and overlaid eight times.
     noise_kind: NoiseKind = _unsigned("room")
 
-    #: A polled model is asked every `tick` seconds. It gets the latest `frames` of those taken
-    #: at `fps`, scaled down to `max_side`, and the latest `sound` seconds.
+    #: For a polled model: the seconds between requests.
     tick: float = _fixed(1.0, ge=0.1, le=600)
+    #: For a polled model: how many recent frames go with a request.
     frames: int = _fixed(4, ge=1, le=256)
+    #: For a polled model: the rate at which those frames are taken, a second.
     fps: float = _fixed(1.0, ge=0.01, le=30)
+    #: For a polled model: the longest side of a frame, in pixels.
     max_side: int = _fixed(640, ge=16)
+    #: For a polled model: the most seconds of sound or transcript in a request.
     sound: float = _fixed(120.0, ge=0.1, le=1800)
 
     @model_validator(mode="after")

@@ -11,10 +11,11 @@ from avdialog.models.settings import AudioServerSettings
 class OpenAIRecogniserSettings(AudioServerSettings):
     """Settings of an `openai:` ASR model."""
 
+    #: What it charges, for reports and `--max-cost`.
     prices: TokenSpeechPrices | None = None
-    #: A code such as "en", for every clip.
+    #: A language code for every clip, such as `en`. By default the item's, or else it is detected.
     language: str | None = None
-    #: Further form fields, such as `prompt`.
+    #: More form fields, such as `prompt`.
     extra: dict[Annotated[str, Field(pattern=r"^[\w\[\]]+$")], str | bool | int | float] = Field(
         default_factory=dict
     )

@@ -32,7 +32,9 @@ class Vad(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    #: Sound kept from before the speech. By default 300 for `server_vad`, or Gemini's own.
     prefix_padding_ms: int | None = Field(default=None, ge=0)
+    #: The silence that ends a turn. By default 500, DashScope's 800, or Gemini's own.
     silence_duration_ms: int | None = Field(default=None, ge=0)
     #: Whether the user's speech stops the model's.
     interrupt_response: bool = True
@@ -41,8 +43,11 @@ class Vad(BaseModel):
 class RealtimeVad(Vad):
     """The `[vad]` table of a `realtime:` model."""
 
+    #: Whether a silence or the user's words end a turn.
     type: Literal["server_vad", "semantic_vad"] = "server_vad"
+    #: For `server_vad`: the level that counts as speech. By default 0.5, or DashScope's 0.2.
     threshold: float | None = Field(default=None, ge=-1, le=1)
+    #: For `semantic_vad`: how soon the model takes its turn. By default, `auto`.
     eagerness: Literal["low", "medium", "high", "auto"] | None = None
 
     @model_validator(mode="after")
@@ -58,7 +63,9 @@ class RealtimeVad(Vad):
 class GeminiVad(Vad):
     """The `[vad]` table of a `gemini-live:` model."""
 
+    #: How readily the start of speech is detected. By default, Gemini's own.
     start_sensitivity: Literal["low", "high"] | None = None
+    #: How readily the end of speech is detected. By default, Gemini's own.
     end_sensitivity: Literal["low", "high"] | None = None
 
 
@@ -67,16 +74,19 @@ class LiveSettings(RemoteSettings):
 
     OPTIONAL = RemoteSettings.OPTIONAL - {"fps"}
 
-    #: Prepended to the instructions of each instance or request.
+    #: Text that goes before the instructions of each stream or request.
     instructions: str = ""
+    #: The server's name for a voice. By default, the server chooses.
     voice: str | None = Field(default=None, min_length=1)
     #: Seconds between prompts for a response, in place of the server's VAD.
     tick: float | None = Field(default=None, ge=0.2, le=60)
+    #: By default `speech`, or `text` with a `tick`. Gemini's native-audio models refuse `text`.
     output: Literal["speech", "text"] = Field(
         default_factory=lambda values: "text" if values.get("tick") else "speech"
     )
-    #: Frames per second in a stream and, if `max_frames` is set, in a turn's video.
+    #: Frames a second in a stream and, if `max_frames` is set, in a turn's video.
     fps: float = Field(default=1, gt=0, le=1)
+    #: The server's voice activity detection, which decides when the model answers.
     vad: Vad = Vad()
 
     @field_validator("sample_rate", "mono")
@@ -135,15 +145,16 @@ class RealtimeSettings(LiveSettings):
 
     OPTIONAL = LiveSettings.OPTIONAL | {"turn_end", "input_rate", "ref_audio", "barge_in"}
 
+    #: Whose variant of the Realtime protocol the server speaks.
     dialect: Literal["openai", "dashscope", "vllm_omni"] = "openai"
     vad: RealtimeVad = RealtimeVad()
-    #: What ends a turn model's recordings. "vad" is for a server that cannot turn its VAD off.
+    #: What ends the user's turn outside a stream. `vad` is for a server whose VAD stays on.
     turn_end: Literal["commit", "vad"] = "commit"
-    #: For vllm-omni: the model's sample rate, which the server neither states nor converts to.
+    #: For vllm-omni: the model's sample rate. PersonaPlex needs 24000.
     input_rate: Literal[16_000, 24_000] = 16_000
-    #: For vllm-omni: a recording of the voice to speak in, as a path or hf://OWNER/REPO/PATH.
+    #: For MiniCPM-o, which needs it: a voice to copy, up to 60 s. A path or `hf://OWNER/REPO/PATH`.
     ref_audio: str | None = Field(default=None, min_length=1)
-    #: For vllm-omni: what stops the model's speech when the user talks over it.
+    #: For vllm-omni: with `vad`, the server's VAD also stops MiniCPM-o when the user speaks.
     barge_in: Literal["model", "vad"] = "model"
 
     @field_validator("dialect", mode="before")
@@ -215,8 +226,9 @@ class GeminiLiveSettings(LiveSettings):
     """Settings of a `gemini-live:` model."""
 
     vad: GeminiVad = GeminiVad()
-    #: Whether the model may decline to answer speech, and whether a frame may make it speak.
+    #: Whether the model may decline to answer speech. It moves the base URL to `/v1alpha`.
     proactive_audio: bool = False
+    #: Whether a frame may make the model speak. It needs `proactive_audio`.
     proactive_video: bool = False
 
     @model_validator(mode="after")

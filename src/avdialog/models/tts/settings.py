@@ -24,6 +24,7 @@ Languages = Annotated[
 class VoiceSettings(ModelSettings):
     """Base class of the settings of a TTS voice."""
 
+    #: Its name in cards and signatures. By default the spec, with a hash of what shapes its sound.
     name: str | None = Field(None, pattern=r"^[\w .:@+-]+$", max_length=_LONGEST_NAME)
 
     def voice_name(self, model: str, version: str | None = None) -> str:
@@ -38,8 +39,9 @@ class VoiceSettings(ModelSettings):
 class PiperSettings(VoiceSettings):
     """Settings of a `piper:` voice."""
 
-    #: The model's speakers to use, by name or number. Without it, all of them.
+    #: The speakers to use, by name or number, with men and women by turns. By default, all.
     voices: tuple[str | NonNegativeInt, ...] | None = Field(None, min_length=1)
+    #: A branch, tag or commit of a Hub model. By default, `main`.
     revision: str | None = None
 
 
@@ -48,14 +50,17 @@ class HFVoiceSettings(VoiceSettings):
 
     FREE = ModelSettings.FREE | {"device", "languages"}
 
-    #: Without it, the language that the tokenizer names, or else English.
+    #: The codes of the languages that it speaks. By default the tokenizer's, or else `en`.
     languages: Languages | None = None
-    #: The model's `speaker_id` values to use.
+    #: The `speaker_id` numbers to use, with men and women by turns. By default, all of a VITS's.
     voices: tuple[NonNegativeInt, ...] | None = Field(None, min_length=1)
+    #: A branch, tag or commit of a Hub model. By default, `main`.
     revision: str | None = None
+    #: Such as `"cpu"` or `"cuda:1"`. By default, the best device present.
     device: str | None = None
+    #: The seed that is set before each phrase.
     seed: int = Field(0, ge=0, lt=2**32)
-    #: Passed on as the pipeline's `forward_params`.
+    #: The pipeline's `forward_params`, such as `max_new_tokens`.
     extra: dict[str, Any] = Field(default_factory=dict)
 
 
@@ -64,31 +69,35 @@ class RemoteVoiceSettings(VoiceSettings, AudioServerSettings):
 
     FREE = AudioServerSettings.FREE | {"languages", "clones"}
 
+    #: The codes of the languages that it speaks.
     languages: Languages = ("en", "zh")
 
 
 class OpenAIVoiceSettings(RemoteVoiceSettings):
     """Settings of an `openai:` voice."""
 
+    #: What it charges, for reports and `--max-cost`.
     prices: VoicePrices | None = None
-    #: Whether the server takes `ref_audio` and `ref_text`.
+    #: Whether the server can copy an example's voice, from `ref_audio` and `ref_text`.
     clones: bool = False
-    #: Men and women by turns.
+    #: The speakers to use, with men and women by turns.
     voices: tuple[str, ...] = Field(("onyx", "nova", "echo", "shimmer"), min_length=1)
+    #: What to ask the server for. `pcm` is 16-bit mono at `sample_rate`.
     response_format: Literal["wav", "pcm"] = "wav"
-    #: The sample rate of a PCM response, which does not state its own.
+    #: The sample rate of a `pcm` response, which does not state its own.
     sample_rate: int = Field(24_000, ge=4000, le=192_000)
-    #: Further request fields, such as `instructions`.
+    #: More request fields, such as `instructions`.
     extra: dict[str, Any] = Field(default_factory=dict)
 
 
 class GeminiVoiceSettings(RemoteVoiceSettings):
     """Settings of a `gemini:` voice."""
 
+    #: What it charges, for reports and `--max-cost`.
     prices: TokenSpeechPrices | None = None
-    #: Men and women by turns.
+    #: The speakers to use, with men and women by turns.
     voices: tuple[str, ...] = Field(("Charon", "Kore", "Puck", "Aoede"), min_length=1)
-    #: Further fields of `generationConfig`.
+    #: More fields of `generationConfig`.
     extra: dict[str, Any] = Field(default_factory=dict)
 
 
@@ -97,8 +106,11 @@ class PythonVoiceSettings(VoiceSettings):
 
     FREE = ModelSettings.FREE | {"languages", "clones", "concurrency"}
 
+    #: The codes of the languages that it speaks.
     languages: Languages = ("en", "zh")
+    #: Whether it can copy the voice of an example, which it gets as `like`.
     clones: bool = False
+    #: How many speakers it has.
     speakers: int = Field(1, ge=1)
     #: How many threads may call it at once.
     concurrency: int = Field(1, ge=1, le=1024)
@@ -112,5 +124,7 @@ class PluginVoiceSettings(PythonVoiceSettings):
     FREE = PythonVoiceSettings.FREE | {"prices"}
     PLUGIN_GROUP = "avdialog.voices"
 
+    #: What it charges, for reports and `--max-cost`.
     prices: VoicePrices | None = None
+    #: Keyword arguments for the plug-in. They are recorded, so a key among them is refused.
     options: PluginOptions = Field(default_factory=dict)
