@@ -15,6 +15,7 @@ from avdialog.benchmarks.metric import (
     Display,
     Metric,
     Summary,
+    aggregate_chance_levels,
     as_chance_levels,
 )
 from avdialog.benchmarks.paper_tables import PaperTable, read_declaration
@@ -62,6 +63,8 @@ class Benchmark:
     scorer_version: ClassVar[int] = 1
     #: Its aggregates. A task has its own metrics.
     metrics: ClassVar[Sequence[Metric]] = (Metric("overall", "The mean of the tasks' scores"),)
+    #: What only some runs have, or only counts: further aggregates, parts and columns.
+    further_metrics: ClassVar[Sequence[Metric]] = ()
     #: By default, every metric of a task is shown beside its score.
     display: Display
     #: The tables of `report --layout paper`. By default there is one, of tasks and aggregates.
@@ -171,17 +174,22 @@ class Benchmark:
 
     def chance_levels(self, run: ScoringInputs) -> Mapping[str, ChanceLevel]:
         """Return the chance level of each task, `TASK.PART` and aggregate that has one."""
-        scores: dict[str, Estimate] = {}
-        known = {
-            m.name: ChanceLevel(m.chance, m.chance_reason)
-            for m in self.metrics
-            if m.chance is not None
-        }
+        levels: dict[str, ChanceLevel] = {}
         for name, items in run.items.items():
-            scores |= self.get_task(name).random_scores(items)
-            known |= self.get_task(name).known_chance_levels(items)
-        sampled = {**scores, **self.summarise(scores, run)}
-        return as_chance_levels(sampled, _GUESSED, sampled=True) | known
+            task = self.get_task(name)
+            levels |= as_chance_levels(task.random_scores(items), _GUESSED, sampled=True)
+            levels |= task.known_chance_levels(items)
+        totals = aggregate_chance_levels(levels, run.items, lambda s: self.summarise(s, run))
+        stated = {m.name: level for m in self.metrics if (level := m.chance_level)}
+        return totals | levels | stated
+
+    def why_undefined(self, task: str, part: str, run: ScoringInputs) -> str | None:
+        """Return why a task's part, or with no task an aggregate, has no value, if it knows."""
+        return None
+
+    def tasks_behind(self, aggregate: str, run: ScoringInputs) -> Sequence[str]:
+        """Return the tasks whose scores an aggregate needs."""
+        return self.task_names
 
     def cautions(self, manifest: Manifest) -> list[str]:
         """Return what a reader of this run's scores must know."""
@@ -242,9 +250,11 @@ class Benchmark:
         for task_name, task in cls.declared_tasks.items():
             part = SCORE if name == task_name else name.removeprefix(f"{task_name}.")
             if part != name:
-                return task.metrics.get(part, Metric(name))
+                further = (m for m in cls.further_metrics if m.name == part)
+                return task.metrics.get(part) or next(further, Metric(name))
         parts = (metric for task in cls.declared_tasks.values() for metric in task.metrics.values())
-        return next((m for m in (*cls.metrics, *parts) if m.name == name), Metric(name))
+        declared = (*cls.metrics, *parts, *cls.further_metrics)
+        return next((m for m in declared if m.name == name), Metric(name))
 
     @classmethod
     def has_suite(cls, name: object) -> bool:

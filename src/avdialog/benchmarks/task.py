@@ -237,11 +237,8 @@ class Task:
 
     def known_chance_levels(self, items: Sequence[Item]) -> dict[str, ChanceLevel]:
         """Return the chance levels that take no sampling, of the task and of `TASK.PART`."""
-        return {
-            score_name(self.name, name): ChanceLevel(metric.chance, metric.chance_reason)
-            for name, metric in self.metrics.items()
-            if metric.chance is not None
-        }
+        levels = {name: metric.chance_level for name, metric in self.metrics.items()}
+        return {score_name(self.name, name): level for name, level in levels.items() if level}
 
     # What `data check` and pages say of items.
 

@@ -141,6 +141,37 @@ class EvalResult:
         value = self.estimates.get(name, self.tasks[task].parts.get(part))
         return None if value is None else Score.of(value)
 
+    def why_missing(self, name: str) -> str | None:
+        """Return why a task, an aggregate or a `TASK.PART` has no score, or None if it has one."""
+        if self.score(name):
+            return None
+        task, _, part = name.partition(".")
+        if task in self.benchmark.task_names:
+            if task not in self.tasks:
+                return "the task was not run"
+            if not part:
+                return (self.tasks[task].reason or "").rstrip(".")
+        else:
+            task, part = "", name
+        return self.benchmark.why_undefined(task, part, self.inputs) or self._lacking(name)
+
+    def _lacking(self, name: str) -> str:
+        """Return which of the tasks that a score needs are absent, unscored or incomplete."""
+        task = name.partition(".")[0]
+        needed = [task] if task in self.tasks else self.benchmark.tasks_behind(name, self.inputs)
+        lacking: dict[str, list[str]] = {}
+        for each in needed:
+            if not (result := self.tasks.get(each)):
+                lacking.setdefault("not run", []).append(each)
+            elif result.failed or result.pending:
+                lacking.setdefault("incomplete", []).append(each)
+            elif result.reason:
+                lacking.setdefault(result.reason.rstrip("."), []).append(each)
+        if task in self.tasks and lacking:
+            return next(iter(lacking))
+        needs = "; ".join(f"{', '.join(names)} ({why})" for why, names in lacking.items())
+        return f"it needs {needs}" if needs else "no reply of this run gives it a value"
+
 
 def score_fields(score: Score | None, value_name: str = "score") -> dict[str, float | None]:
     """Return a score as the three fields of a JSON object or CSV row, all None for no score."""

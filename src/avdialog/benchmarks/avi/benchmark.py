@@ -22,7 +22,7 @@ from avdialog.benchmarks.avi.tasks import (
 )
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.data_format import DataFormat
-from avdialog.benchmarks.metric import Display, Metric, Summary
+from avdialog.benchmarks.metric import SCORE, Display, Metric, Summary
 from avdialog.benchmarks.predictions import Predictions
 from avdialog.benchmarks.published import PaperComparison
 from avdialog.benchmarks.task import Task
@@ -38,6 +38,15 @@ from avdialog.scoring.statistics import Estimate, Statistics
 
 # The official code computes no aggregate, so L2 to L4 are reconstructions.
 _level = partial(Metric, approximate=True)
+#: How each scheme scores a task.
+_MEASURES = {
+    "choice": "The share of right answers",
+    "counting": "Half for the kinds named, and half for their counts",
+    "localization": "Mostly the boxes' overlap with the true ones, and partly their number",
+    "grounding": "The boxes' mean overlap with the true ones",
+    "retrieval": "How well the picked candidates match the true ones",
+    "caption": "FENSE: likeness to the reference captions, less for broken language",
+}
 
 
 class AviSettings(Settings):
@@ -103,7 +112,8 @@ class AviTask(Task):
 
     def __init__(self, name: str) -> None:
         assessors = [Rewriter(), FenseAssessor()] if name == "AVC" else [Rewriter()]
-        super().__init__(name, *DESCRIPTIONS[name], assessors=assessors)
+        metrics = [Metric(SCORE, _MEASURES[TASKS[name].scheme])]
+        super().__init__(name, *DESCRIPTIONS[name], assessors=assessors, metrics=metrics)
         self.takes_json = TASKS[name].scheme not in ("choice", "caption")
 
     def is_asked(self, item: Item) -> bool:
@@ -171,10 +181,20 @@ class Avi(Benchmark):
     metrics = (
         *(Metric(stage, f"The mean of {', '.join(names)}") for stage, names in STAGES.items()),
         Metric("overall", "The mean of the four stages"),
-        Metric("L1", "Task-Adaptive: the mean of the first three stages"),
-        _level("L2", "Modality-Adaptive: L1 times the balance of audio and visual tasks"),
-        _level("L3", "Stage-Adaptive: L2, less if reasoning exceeds perception or understanding"),
-        _level("L4", "Domain-Adaptive: the harmonic mean of L3 and a balanced sensation score"),
+        Metric("L1", "The mean of perception, understanding and reasoning", title="Task-Adaptive"),
+        _level("L2", "L1 times the balance of audio and visual tasks", title="Modality-Adaptive"),
+        _level(
+            "L3",
+            "L2, less if reasoning exceeds perception or understanding",
+            title="Stage-Adaptive",
+        ),
+        _level(
+            "L4", "The harmonic mean of L3 and a balanced sensation score", title="Domain-Adaptive"
+        ),
+    )
+    further_metrics = (
+        Metric("audio_dominant", f"The mean of {', '.join(scoring.AUDIO_DOMINANT)}"),
+        Metric("visual_dominant", f"The mean of {', '.join(scoring.VISUAL_DOMINANT)}"),
     )
     display = Display(
         headline=("overall", "perception", "reasoning", "sensation"),
@@ -192,6 +212,13 @@ class Avi(Benchmark):
 
     def summarise(self, scores: Mapping[str, Estimate], run: ScoringInputs) -> Summary:
         return scoring.aggregates(scores, dominant=self.settings.paper)
+
+    def tasks_behind(self, aggregate: str, run: ScoringInputs) -> Sequence[str]:
+        first_three = [task for tasks in list(STAGES.values())[:3] for task in tasks]
+        behind = {**STAGES, **dict.fromkeys(("L1", "L2", "L3"), first_three)}
+        behind["audio_dominant"] = scoring.AUDIO_DOMINANT
+        behind["visual_dominant"] = scoring.VISUAL_DOMINANT
+        return behind.get(aggregate, self.task_names)
 
     def model_overrides(self) -> dict[str, Any]:
         # No reply is spoken here, so a model file's voice is neither checked nor recorded.

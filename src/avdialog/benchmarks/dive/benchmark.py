@@ -12,7 +12,7 @@ from avdialog.benchmarks.dive.scoring import scores as scoring
 from avdialog.benchmarks.dive.scoring.checked import checked_verdicts
 from avdialog.benchmarks.dive.scoring.diagnostics import diagnostics
 from avdialog.benchmarks.dive.tasks import DESCRIPTIONS, SCHEMA, TASKS
-from avdialog.benchmarks.metric import SCORE, ChanceLevel, Display, Metric
+from avdialog.benchmarks.metric import SCORE, ChanceLevel, Display, Metric, percentile_metrics
 from avdialog.benchmarks.streams.base import StreamBenchmark, StreamTask
 from avdialog.benchmarks.streams.data_format import StreamDataFormat
 from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
@@ -23,25 +23,36 @@ from avdialog.protocols.base import StreamSettings
 from avdialog.runs.settings import setting
 
 _GUESSES = ("Red.", "Blue.", "Three.", "Seven.", "The circle.", "Careful.", "Okay.")
-_OVERALL = "An F1 of right answers, with half credit outside the window"
+_OVERALL = "An F1 of right answers, with half credit for an early or a late one"
 _cost = partial(Metric, higher_is_better=False, high=float("inf"))
 _miss_rate = partial(Metric, unit="%", higher_is_better=False)
 #: The parts of each task's score. A run has each as an aggregate too.
 _PARTS = (
-    Metric("window_response_rate", "The share of speak slots answered in the window", unit="%"),
-    _miss_rate("early", "The share of speak slots answered before the window"),
-    _miss_rate("late", "The share of speak slots answered after the window"),
-    _miss_rate("missed", "The share of speak slots that got no answer"),
-    Metric("decision", "The mean of the shares of speak slots answered and silent slots kept"),
-    _cost("latency", "The mean time from a window's start to its answer, unless early", unit="s"),
+    Metric(
+        "window_response_rate",
+        "The share of speak slots, the spans in which it should answer, where it starts on time",
+        title="Window response rate",
+        unit="%",
+    ),
+    _miss_rate("early", "The share of speak slots that it answers before they start"),
+    _miss_rate("late", "The share of speak slots that it answers after they end"),
+    _miss_rate("missed", "The share of speak slots that it does not answer"),
+    Metric(
+        "decision",
+        "Whether it speaks when it should and keeps silent when it should: the mean of both shares",
+    ),
+    _cost(
+        "latency", "The mean time from a speak slot's start to its answer, unless early", unit="s"
+    ),
     _cost(scoring.YIELD, "The mean time from an interruption to the model's silence", unit="s"),
     _cost(
         "false_alarms",
-        "Stray speech, and speech in or into a silent slot",
+        "Speech that answers nothing, or falls where the model should keep silent",
         unit="utterances",
     ),
     Metric("quality", "The share of answers that are right", unit="%"),
 )
+_count = partial(Metric, unit="streams", high=float("inf"))
 
 
 class DiveSettings(StreamSettings):
@@ -117,6 +128,12 @@ class Dive(StreamBenchmark):
     Settings = DiveSettings
     scorer_version = 2
     metrics = (*_PARTS, Metric("overall", _OVERALL))
+    further_metrics = (
+        *percentile_metrics("latency", "Latency", "a speak slot's start to its answer"),
+        *percentile_metrics(scoring.YIELD, "Yield latency", "an interruption to silence"),
+        _count("instances", "The streams in the run"),
+        _count("missing", "The streams with no saved reply", higher_is_better=False),
+    )
     display = Display(
         headline=("overall", "decision"),
         columns=(*scoring.RATES, "false_alarms", *scoring.GRADES),
@@ -127,6 +144,16 @@ class Dive(StreamBenchmark):
     summarise = staticmethod(scoring.summary)
     checked_verdicts = staticmethod(checked_verdicts)
     details = staticmethod(diagnostics)
+
+    def why_undefined(self, task: str, part: str, run: ScoringInputs) -> str | None:
+        if any(trial.left_out for trial in run.trials):
+            return None
+        if part.startswith(scoring.YIELD):
+            return "the model was never interrupted while it spoke"
+        return "no answer came in or after its slot" if part.startswith("latency") else None
+
+    def tasks_behind(self, aggregate: str, run: ScoringInputs) -> Sequence[str]:
+        return list(run.items) or self.task_names
 
     def chance_levels(self, run: ScoringInputs) -> Mapping[str, ChanceLevel]:
         return scoring.blind_chance_levels(self, run)

@@ -9,7 +9,7 @@ from typing import Any, Self
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.data_format import DataFormat
-from avdialog.benchmarks.metric import SCORE, ChanceLevel, Display, rated_metric
+from avdialog.benchmarks.metric import SCORE, ChanceLevel, Display, Metric, rated_metric
 from avdialog.benchmarks.multi import judges, paper
 from avdialog.benchmarks.multi.data import predictions, rows
 from avdialog.benchmarks.multi.prompts import MultiPrompts
@@ -17,7 +17,7 @@ from avdialog.benchmarks.multi.scoring import scores as scoring
 from avdialog.benchmarks.multi.scoring.diagnostics import diagnostics
 from avdialog.benchmarks.multi.tasks import CHOICES, DIALOGUE, MEMORY, SCHEMA, SPOKEN
 from avdialog.benchmarks.task import Task
-from avdialog.benchmarks.trials import TrialOutputs
+from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
 from avdialog.benchmarks.views import PredictionView, ReferenceView
 from avdialog.data.dataset import DataProblem, ItemFiles, MediaInfo
 from avdialog.data.items import Item
@@ -143,6 +143,10 @@ class ChoiceTask(MultiTask):
 
     statistics = staticmethod(scoring.choice_statistics)
     random_reply = staticmethod(scoring.random_choice)
+
+    def __init__(self, name: str, title: str, description: str) -> None:
+        metrics = [Metric(SCORE, "The share of right answers")]
+        super().__init__(name, title, description, metrics=metrics)
 
     def select(self, items: Sequence[Item]) -> Sequence[Item]:
         chosen = super().select(items)
@@ -273,11 +277,23 @@ class Multi(Benchmark):
             ),
             metrics=(
                 rated_metric(SCORE, "The mean of the two judges' points"),
-                rated_metric(judges.TEXT, "The text judge's points for the whole dialogue"),
-                rated_metric(judges.ACOUSTIC, "The acoustic judge's points for reply speech"),
+                rated_metric(
+                    judges.TEXT, "The text judge's points for the whole dialogue", "Text judge"
+                ),
+                rated_metric(
+                    judges.ACOUSTIC,
+                    "The acoustic judge's points for reply speech",
+                    "Acoustic judge",
+                ),
             ),
         ),
-        MemoryTask(MEMORY, "Memory", "Recall a fact from the first turn", protocol="dialogue"),
+        MemoryTask(
+            MEMORY,
+            "Memory",
+            "Recall a fact from the first turn",
+            protocol="dialogue",
+            metrics=[Metric(SCORE, "The share of facts recalled")],
+        ),
     )
     data_format = MultiFormat()
     open_suite = "multi_open@2"
@@ -321,6 +337,11 @@ class Multi(Benchmark):
 
         lang = self.settings.lang
         return Dialogue(self.settings, self.transcriber, always_scripted=[MEMORY], lang=lang)
+
+    def why_undefined(self, task: str, part: str, run: ScoringInputs) -> str | None:
+        if task != DIALOGUE or task not in run.items:
+            return None
+        return run.trials[0].why_unrated(part, run.items[task], judges.ACOUSTIC)
 
     def usage_hints(self, manifest: Manifest) -> list[str]:
         if judges.TEXT in manifest.assessors and judges.TURN not in manifest.assessors:

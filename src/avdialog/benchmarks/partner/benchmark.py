@@ -49,19 +49,46 @@ _HALVES = (scoring.FACT, scoring.FEELING)
 _OVERALL = "Half IQ, a quarter linguistic EQ and a quarter prosodic EQ"
 #: The parts of a task's score that are a run's aggregates too.
 _TOTALS = (
-    rated_metric(scoring.IQ, "The mean of recognition, comprehension and reasoning"),
-    rated_metric(scoring.EQ_L, "The mean of persona and cohesion"),
-    rated_metric(scoring.EQ_P, "The mean of naturalness and affect"),
-    rated_metric(scoring.TEXT_OVERALL, "Two thirds IQ and a third linguistic EQ"),
-    Metric(scoring.ACCURACY, "The share of replies that pass all their item's checks", unit="%"),
+    rated_metric(
+        scoring.IQ,
+        "Grasp of what is seen: the mean of recognition, comprehension and reasoning",
+        "IQ",
+    ),
+    rated_metric(
+        scoring.EQ_L,
+        "Emotional intelligence in the words: the mean of persona and cohesion",
+        "Linguistic EQ",
+    ),
+    rated_metric(
+        scoring.EQ_P,
+        "Emotional intelligence in the voice: the mean of naturalness and affect",
+        "Prosodic EQ",
+    ),
+    rated_metric(
+        scoring.TEXT_OVERALL, "The score without the voice: two thirds IQ and a third linguistic EQ"
+    ),
+    Metric(
+        scoring.ACCURACY,
+        "The share of replies that pass all their item's checks, which are rules and need no judge",
+        unit="%",
+    ),
     Metric(scoring.FACT, "The share of replies that commit to the accepted value", unit="%"),
     Metric(scoring.FEELING, "The share of replies whose words meet the feeling", unit="%"),
 )
+_DIMENSIONS = {
+    "recognition": "naming what is seen, and inventing nothing",
+    "comprehension": "linking what is said to what is seen",
+    "reasoning": "causes, counts and predictions that follow from the evidence",
+    "persona": "staying the given speaker, with no narrator's or assistant's voice",
+    "cohesion": "answering the last turn, and agreeing with earlier ones",
+    "naturalness": "clear speech with a natural rhythm",
+    "affect": "a tone that suits the moment and the words",
+}
 _METRICS = (
     rated_metric(SCORE, _OVERALL),
     *_TOTALS,
     rated_metric(scoring.EQUAL, "The mean of IQ, linguistic EQ and prosodic EQ"),
-    *(rated_metric(name, f"The judge's points for {name}") for name in scoring.DIMENSIONS),
+    *(rated_metric(n, f"The judge's points for {_DIMENSIONS[n]}") for n in scoring.DIMENSIONS),
 )
 # Each judge signs what its own settings stand for.
 _judging = partial(setting, decides="verdicts", signed=False)
@@ -256,6 +283,13 @@ class Partner(Benchmark):
         # Data without checks of feeling has no halves, not even as n/a.
         known = {n: each for n, each in totals.items() if each is not None or n not in _HALVES}
         return {"overall": scores.get(NEXT_TURN), **known}
+
+    def why_undefined(self, task: str, part: str, run: ScoringInputs) -> str | None:
+        items = run.items.get(task or NEXT_TURN)
+        return scoring.why_undefined(part, items, run.trials[0]) if items else None
+
+    def tasks_behind(self, aggregate: str, run: ScoringInputs) -> Sequence[str]:
+        return [NEXT_TURN]
 
     def details(self, run: ScoringInputs) -> dict[str, DetailTable]:
         return diagnostics(run, self.settings.cliff)

@@ -1,15 +1,19 @@
 """The benchmark that a definition describes, and `qa`, whose definition is its `--set`."""
 
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-import numpy as np
-
 from avdialog.base.writers import digest
 from avdialog.benchmarks.base import Benchmark
-from avdialog.benchmarks.metric import ChanceLevel, Display, Metric, Summary, as_chance_levels
+from avdialog.benchmarks.metric import (
+    ChanceLevel,
+    Display,
+    Metric,
+    Summary,
+    aggregate_chance_levels,
+)
 from avdialog.benchmarks.qa import scoring
 from avdialog.benchmarks.qa.checked import checked_replies
 from avdialog.benchmarks.qa.data import TableFormat
@@ -198,6 +202,14 @@ class TableBenchmark(Benchmark):
         overall = mean_of(groups, groups) if groups else mean_of(scores, self.task_names)
         return {**groups, OVERALL: overall}
 
+    def tasks_behind(self, aggregate: str, run: ScoringInputs) -> Sequence[str]:
+        groups = self.definition.summary
+        return (
+            groups.get(aggregate)
+            or [t for some in groups.values() for t in some]
+            or self.task_names
+        )
+
     def checked_verdicts(self, run: ScoringInputs) -> list[CheckedVerdicts]:
         replies = {task: list(checked_replies(run, task)) for task in run.items}
         tasks, groups = [task for task in replies if replies[task]], self.definition.summary
@@ -215,9 +227,16 @@ class TableBenchmark(Benchmark):
         levels: dict[str, ChanceLevel] = {}
         for name, items in run.items.items():
             levels |= self.get_task(name).known_chance_levels(items)
-        values = {name: np.array([level.value]) for name, level in levels.items()}
-        summary = TableBenchmark.summarise(self, values, run)
-        return levels | as_chance_levels(summary, next((c.how for c in levels.values()), ""))
+        summarise = partial(TableBenchmark.summarise, self, run=run)
+        stated = {m.name: level for m in self.metrics if (level := m.chance_level)}
+        return levels | aggregate_chance_levels(levels, run.items, summarise) | stated
+
+    @classmethod
+    def get_metric(cls, name: str) -> Metric:
+        if column := name.partition(scoring.MACRO)[2].replace("_", " "):
+            meaning = f"The mean over the categories of {column}, each of which counts the same"
+            return Metric(name, meaning, title=f"Mean by {column}")
+        return super().get_metric(name)
 
 
 class Qa(TableBenchmark):

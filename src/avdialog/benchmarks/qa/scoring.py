@@ -70,6 +70,17 @@ def chance(item: Item) -> float:
     return 100 * len(item.hidden["right"]) / sum(map(bool, item.hidden["options"]))
 
 
+def guess_accuracies(items: Sequence[Item]) -> list[float]:
+    """Return what a guess earns on each item. Without options, it is another item's answer."""
+    answers = [None if "options" in i.hidden else str(i.hidden["answer"]).casefold() for i in items]
+    counts = Counter(answer for answer in answers if answer is not None)
+    others = max(counts.total() - 1, 1)
+    return [
+        chance(item) if answer is None else 100 * (counts[answer] - 1) / others
+        for item, answer in zip(items, answers, strict=True)
+    ]
+
+
 def majority(items: Sequence[Item]) -> list[bool]:
     """Return which items the best fixed answer gets right, be it a letter or a text."""
     fitting = [(("text", item.hidden["answer"]), *item.hidden.get("right", ())) for item in items]

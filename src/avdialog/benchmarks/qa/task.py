@@ -8,10 +8,10 @@ from statistics import fmean
 from string import ascii_uppercase
 from typing import TYPE_CHECKING
 
-from avdialog.benchmarks.metric import ChanceLevel, Metric, point_scores
+from avdialog.benchmarks.metric import LOWEST_RATING, ChanceLevel, Metric, point_scores
 from avdialog.benchmarks.qa import prompts, scoring
 from avdialog.benchmarks.qa.columns import KINDS
-from avdialog.benchmarks.qa.definition import TaskKeys
+from avdialog.benchmarks.qa.definition import TASK, TaskKeys
 from avdialog.benchmarks.qa.judges import REFERENCE, RUBRIC, is_open
 from avdialog.benchmarks.qa.scoring import CHANCE, MAJORITY, RATING, Outcome
 from avdialog.benchmarks.task import Task
@@ -31,14 +31,18 @@ if TYPE_CHECKING:
     from avdialog.benchmarks.qa.benchmark import TableBenchmark
 
 _LEVELS = (
-    Metric(CHANCE, "The accuracy of a uniform guess among the options"),
-    Metric(MAJORITY, "The accuracy of the best fixed answer, be it a letter or a text"),
+    Metric(CHANCE, "The accuracy of a uniform guess among the options", title="Uniform guess"),
+    Metric(
+        MAJORITY,
+        "The accuracy of the best fixed answer, be it a letter or a text",
+        title="Best fixed answer",
+    ),
 )
 _RATING = Metric(RATING, "The mean of the rubric's ratings", unit="levels", low=1, high=5)
 _F1 = {
-    "macro_f1": "The mean of the classes' F1",
-    "weighted_f1": "The mean of the classes' F1, weighted by their sizes",
-    "f1_yes": "The F1 of the first option",
+    "macro_f1": ("Macro F1", "The mean of the classes' F1"),
+    "weighted_f1": ("Weighted F1", "The mean of the classes' F1, weighted by their sizes"),
+    "f1_yes": ("F1 of yes", "The F1 of the first option"),
 }
 
 
@@ -49,8 +53,9 @@ class TableTask(Task):
 
     def __init__(self, name: str, keys: TaskKeys, judges: Sequence[Assessor]) -> None:
         metrics = [_RATING] if keys.rubric else [*_LEVELS]
-        metrics += [Metric(name, _F1[name]) for name in keys.metrics]
-        super().__init__(name, keys.title, keys.description, assessors=judges, metrics=metrics)
+        metrics += [Metric(name, _F1[name][1], title=_F1[name][0]) for name in keys.metrics]
+        title = keys.title or ("Questions" if name == TASK else "")
+        super().__init__(name, title, keys.description, assessors=judges, metrics=metrics)
 
     @cached_property
     def keys(self) -> TaskKeys:
@@ -131,12 +136,13 @@ class TableTask(Task):
 
     def known_chance_levels(self, items: Sequence[Item]) -> dict[str, ChanceLevel]:
         if self.benchmark.has_rubric(self.name) and all(map(is_open, items)):
-            return {self.name: ChanceLevel(self.benchmark.lowest_points, "the lowest rating")}
-        if not all("options" in item.hidden for item in items):
-            return {}
-        guesses = [Outcome(item, scoring.chance(item)) for item in items]
-        scores = point_scores(self.name, scoring.statistics(guesses, (), 0))
+            return {self.name: ChanceLevel(self.benchmark.lowest_points, LOWEST_RATING, most=100)}
         how = "the accuracy of a uniform guess among each item's options"
+        if not all("options" in item.hidden for item in items):
+            how = "the accuracy of a uniform guess among an item's options or, where it has none, "
+            how += "among the other items' answers"
+        guesses = list(map(Outcome, items, scoring.guess_accuracies(items)))
+        scores = point_scores(self.name, scoring.statistics(guesses, (), 0))
         return {
             name: ChanceLevel(float(value[0]), how)
             for name, value in scores.items()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from avdialog.benchmarks.metric import Metric, Summary
+from avdialog.benchmarks.metric import Metric, Summary, rated_metric
 from avdialog.benchmarks.recorded.base import RecordedBenchmark
 from avdialog.benchmarks.trials import ScoringInputs
 from avdialog.data.items import Item
@@ -31,8 +31,10 @@ class SocialOmni(RecordedBenchmark):
     evaluate_modules = ("socialomni",)
     lowest_points = 0
     metrics = (
-        Metric("quality", "The points of how, where the model also chose to speak"),
-        Metric("joint", "That quality, times the share of the YES items where it chose to speak"),
+        rated_metric("quality", "The points of how, where the model also chose to speak", low=0),
+        rated_metric(
+            "joint", "Quality, times the share of the turns where it rightly spoke", low=0
+        ),
         Metric("overall", "The mean of who, when and joint; the paper has none", approximate=True),
     )
 

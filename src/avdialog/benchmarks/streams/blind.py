@@ -1,6 +1,6 @@
 """Blind policies, which speak by the clock alone and give a stream's chance levels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from random import Random
@@ -32,7 +32,13 @@ def _periodic(period: int, seconds: float, duration: float) -> list[Span]:
 
 
 def policy_scores(
-    benchmark: Benchmark, run: ScoringInputs, name: str, policy: Policy, among: int, plays: int = 1
+    benchmark: Benchmark,
+    run: ScoringInputs,
+    name: str,
+    policy: Policy,
+    among: int,
+    plays: int = 1,
+    verdicts: Mapping[str, Mapping[str, JournalRecord]] | None = None,
 ) -> dict[str, ChanceLevel]:
     """Score a policy, with random words, on a run's items. Cued events follow its speech.
 
@@ -52,10 +58,10 @@ def policy_scores(
         return JournalRecord(item.key, output=output)
 
     every = [item for items in run.items.values() for item in items]
-    outputs = TrialOutputs({item.key: reply(item) for item in every})
+    outputs = TrialOutputs({item.key: reply(item) for item in every}, verdicts or {})
     scores: dict[str, Estimate] = {}
     for each, items in run.items.items():
         scores |= benchmark.get_task(each).sampled_scores(items, reply, plays, first=outputs)
     summary = benchmark.summarise(scores, replace(run, trials=[outputs]))
-    how = f"the score of {name} on these items, from among {among} blind policies"
+    how = f"the score of {name} on these items, the best of {among} ways to speak by the clock"
     return as_chance_levels({**scores, **summary}, how)

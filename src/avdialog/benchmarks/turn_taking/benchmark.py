@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.metric import SCORE, ChanceLevel, Display, Metric, Summary
+from avdialog.benchmarks.metric import (
+    SCORE,
+    ChanceLevel,
+    Display,
+    Metric,
+    Summary,
+    percentile_metrics,
+)
 from avdialog.benchmarks.streams import fdb
 from avdialog.benchmarks.streams.base import StreamBenchmark, StreamTask
 from avdialog.benchmarks.streams.data_format import StreamDataFormat
@@ -51,10 +58,17 @@ _PARTS = (
     Metric(
         official.RELEVANCE, "A judge's rating of the answer to an interruption", unit="of 5", high=5
     ),
-    Metric("frequency", "The model's backchannels a second", unit="/s", high=float("inf")),
+    Metric(
+        "frequency",
+        "The model's backchannels a second",
+        title="Backchannel frequency",
+        unit="/s",
+        high=float("inf"),
+    ),
     Metric(
         "jsd",
         "How far its backchannels' timing is from people's",
+        title="Jensen-Shannon distance",
         unit="distance",
         high=1,
         higher_is_better=False,
@@ -113,6 +127,7 @@ class TurnTakingTask(StreamTask):
         takeover = Metric(
             official.TAKEOVER,
             "The share of items in which the model takes the turn",
+            title="Takeover rate",
             unit="%",
             higher_is_better=name not in official.KEEP_SILENT,
         )
@@ -178,13 +193,16 @@ class TurnTaking(StreamBenchmark):
     metrics = (
         Metric("overall", "The geometric mean of the tasks, which any failed task pulls to 0"),
         _TALK_OVER,
-        *(
-            _seconds(f"{name}_{part}", f"The {what} of the time from {span}")
-            for name, span in (
-                ("latency", "a request to its answer"),
-                (scoring.YIELD, "an interruption to silence"),
-            )
-            for part, what in (("median", "median"), ("p95", "95th percentile"))
+        *percentile_metrics("latency", "Latency", "a request to its answer"),
+        *percentile_metrics(scoring.YIELD, "Yield latency", "an interruption to silence"),
+    )
+    further_metrics = (
+        Metric(
+            scoring.UNTESTED,
+            "Items in which the model's answer had ended before the user's sound came",
+            unit="items",
+            high=float("inf"),
+            higher_is_better=False,
         ),
     )
     display = Display(
@@ -202,6 +220,17 @@ class TurnTaking(StreamBenchmark):
 
     def details(self, run: ScoringInputs) -> dict[str, DetailTable]:
         return diagnostics.diagnostics(run, self.settings.rules)
+
+    def why_undefined(self, task: str, part: str, run: ScoringInputs) -> str | None:
+        if self.settings.rules == "official":
+            return "Full-Duplex-Bench's rules have no such score"
+        if part in official.FIGURES and part != "latency":
+            return "only --rules official gives it"
+        if any(trial.left_out for trial in run.trials):
+            return None
+        if part.startswith(scoring.YIELD):
+            return "the model was never interrupted while it spoke"
+        return "no request was answered" if part.startswith("latency") else None
 
     def chance_levels(self, run: ScoringInputs) -> Mapping[str, ChanceLevel]:
         return scoring.chance_levels(self, run) if self.settings.rules == "strict" else {}

@@ -35,8 +35,8 @@ _SCHEMES = {
     "caption": (caption.caption_statistics, caption.caption_views),
 }
 _END_OF_TEXT = "<|endoftext|>"
-_AUDIO_DOMINANT = ("AMIC", "VAR", "AVH")
-_VISUAL_DOMINANT = ("VMIC", "AVR", "VAH")
+AUDIO_DOMINANT = ("AMIC", "VAR", "AVH")
+VISUAL_DOMINANT = ("VMIC", "AVR", "VAH")
 
 # A guess that abstains would set the chance level too low.
 _ABSTENTIONS = {"not sure", "no available option", "no availabel option"}
@@ -163,7 +163,7 @@ def aggregates(scores: Mapping[str, Estimate], *, dominant: bool) -> dict[str, E
     """Return the stage means, overall score and levels L1 to L4; None where a task is missing."""
     summary = {stage: mean_of(scores, tasks) for stage, tasks in STAGES.items()}
     stages = {stage: mean for stage, mean in summary.items() if mean is not None}
-    audio, visual = mean_of(scores, _AUDIO_DOMINANT), mean_of(scores, _VISUAL_DOMINANT)
+    audio, visual = mean_of(scores, AUDIO_DOMINANT), mean_of(scores, VISUAL_DOMINANT)
     first = mean_of(stages, list(STAGES)[:3])
     summary |= {"overall": mean_of(stages, list(STAGES)), "L1": first}
     summary |= dict.fromkeys(("L2", "L3", "L4"))

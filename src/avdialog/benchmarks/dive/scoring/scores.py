@@ -258,19 +258,47 @@ def blind_chance_levels(benchmark: Benchmark, run: ScoringInputs) -> dict[str, C
         name: blind.policy_scores(benchmark, run, name, policy, len(_POLICIES), _PLAYS)
         for name, policy in _POLICIES.items()
     }
-    measures = {"decision": [f"{task}.decision" for task in run.items]}
-    # No judge grades the policies, so a judged run has a chance level for its timing alone.
-    if QUALITY not in run.trials[0].verdicts:
-        measures["overall"] = list(run.items)
-    levels: dict[str, ChanceLevel] = {}
-    for measure, names in measures.items():
-        totals = {p: sum(s[n].value for n in names if n in s) for p, s in scores.items()}
-        best = scores[max(totals, key=totals.__getitem__)]
-        for name in (name for name in (measure, *names) if name in best):
-            # Silence needs no luck, so no task's chance level is below it.
-            silence = scores[blind.SILENCE].get(name, best[name])
-            levels[name] = max(best[name], silence, key=lambda level: level.value)
-    return levels
+    levels = _best(scores, ["decision", *(f"{task}.decision" for task in run.items)])
+    graded = ["overall", *run.items]
+    if QUALITY not in run.trials[0].verdicts and "overall" in scores[blind.SILENCE]:
+        return levels | _best(scores, graded)
+    # No judge has graded the policies: it might find none of their words right, or all.
+    least, most = (
+        _best(_judged_policies(benchmark, run, right), graded) for right in (False, True)
+    )
+    how = (
+        "a range, since no judge has graded the blind policies: it is the best one's score if none "
+        "of its answers is right, and if all are"
+    )
+    return levels | {n: ChanceLevel(least[n].value, how, most=most[n].value) for n in most}
+
+
+_PolicyScores = Mapping[str, Mapping[str, ChanceLevel]]
+
+
+def _best(scores: _PolicyScores, names: Sequence[str]) -> dict[str, ChanceLevel]:
+    """Return the levels of the policy that does best on the tasks. `names` starts with a total."""
+    best = max(scores.values(), key=lambda s: sum(s[n].value for n in names[1:] if n in s))
+    # Silence needs no luck, so no task's chance level is below it.
+    return {
+        name: max(best[name], scores[blind.SILENCE].get(name, best[name]), key=lambda c: c.value)
+        for name in names
+        if name in best
+    }
+
+
+def _judged_policies(benchmark: Benchmark, run: ScoringInputs, right: bool) -> _PolicyScores:
+    """Score each policy as if a judge had given all its answers the same verdict."""
+
+    def verdict(item: Item) -> JournalRecord:
+        cases = {slot_step(n): {"right": right} for n in range(len(item.hidden["slots"]))}
+        return JournalRecord(item.key, output={"cases": cases})
+
+    verdicts = {QUALITY: {i.key: verdict(i) for items in run.items.values() for i in items}}
+    return {
+        name: blind.policy_scores(benchmark, run, name, policy, len(_POLICIES), verdicts=verdicts)
+        for name, policy in _POLICIES.items()
+    }
 
 
 def prediction_views(

@@ -113,6 +113,24 @@ def task_statistics(items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
     return statistics
 
 
+def why_undefined(name: str, items: Sequence[Item], outputs: TrialOutputs) -> str | None:
+    """Return why a dimension, a group or a total cannot be scored on these items, if it cannot."""
+    if name in CHECKED:
+        has_checks = any(item.hidden["checks"] for item in items)
+        if not has_checks or name == ACCURACY:
+            return None if has_checks else "the items have no checks"
+        has_feeling = any((item.hidden["checks"] or {}).get("feeling") for item in items)
+        return None if has_feeling else "the items have no checks of feeling"
+    needed = [d for group in WEIGHTS.get(name, [name]) for d in GROUPS.get(group, [group])]
+    for role in dict.fromkeys(PROSODY if each in PROSODIC else CONTENT for each in needed):
+        if why := outputs.why_unrated(role, items, PROSODY):
+            return why
+    tags = [tag for tag in needed if tag in IQ_TAGS]
+    if tags and not any(tag in item.hidden["iq_tags"] for item in items for tag in tags):
+        return f"no item tests {' or '.join(tags)}"
+    return None
+
+
 def statistics_of(results: Sequence[ItemScores]) -> Statistics:
     """Collect item scores into statistics for each dimension, group and total."""
     bounds_of = dict.fromkeys(CHECKED, PERCENT)

@@ -1,0 +1,103 @@
+"""What each score and mark means, in the words that its benchmark declares."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.metric import Metric
+from avdialog.reports.contradictions import MARK
+
+#: The symbols beside scores.
+MARKS = {
+    "*": "The score leaves out items that failed or are not done yet.",
+    MARK: "The judge's verdicts contradict the items' own checks, so do not rely on the score.",
+    "≈": "Approximate: a chance level from a sample of guesses, or an unconfirmed formula.",
+    "≥": "The chance level is this or more.",
+}
+#: The counts beside a task's score.
+COUNTS = {
+    "items": "The questions, dialogues or streams that were asked",
+    "failed": "Requests or verdicts that ended in an error, which are left out of the score",
+    "pending": "Items that are not done yet, which are left out of the score",
+    "missing": "Items with no saved reply",
+    "unanswered": "Replies in which no answer could be found",
+    "refused": "Requests that the service refused, which earn nothing",
+    "cut_off": "Replies that stopped at the token limit",
+    "rescaled_boxes": "Boxes that were read as pixels or thousandths, and not as fractions",
+}
+
+
+@dataclass(frozen=True)
+class ScoreInfo:
+    """A task's score, a part of one or an aggregate, described for a reader."""
+
+    name: str
+    #: Its full name.
+    title: str
+    #: The title, with the code by which other tables know it, unless the title spells that.
+    heading: str
+    #: What a task asks, or how another score is worked out.
+    description: str
+    metric: Metric
+    #: How a task is scored.
+    measure: str = ""
+
+    @property
+    def unit(self) -> str:
+        return self.metric.unit
+
+    @property
+    def scale(self) -> str:
+        """Its unit, range and direction, such as "0 to 100 points, higher is better"."""
+        metric = self.metric
+        unit = {"s": "seconds", "/s": "a second", "of 5": ""}.get(metric.unit, metric.unit)
+        if math.isfinite(metric.low) and math.isfinite(metric.high):
+            unit = f"{metric.low:g} to {metric.high:g}{'' if unit == '%' else ' '}{unit}".strip()
+        else:
+            unit = "per second" if metric.unit == "/s" else f"in {unit}"
+        return f"{unit}, {'higher' if metric.higher_is_better else 'lower'} is better"
+
+
+def describe(benchmark: type[Benchmark] | Benchmark, name: str) -> ScoreInfo:
+    """Describe a task, `TASK.PART`, part or aggregate."""
+    metric, tasks = benchmark.get_metric(name), benchmark.declared_tasks
+    if task := tasks.get(name):
+        title = plain_title(name) if task.title == name else task.title
+        heading = _with_code(title, name)
+        return ScoreInfo(name, title, heading, task.description, metric, metric.description)
+    owner, _, part = name.partition(".")
+    if owner not in tasks:
+        title = metric.title or plain_title(name)
+        # A level such as L2 is known by its code, and other titles only reword their names.
+        heading = title if name.islower() else _with_code(title, name)
+        return ScoreInfo(name, title, heading, metric.description, metric)
+    whole, of = describe(benchmark, owner), mid_sentence(metric.title or plain_title(part))
+    return ScoreInfo(
+        name, f"{whole.title}: {of}", f"{whole.heading}: {of}", metric.description, metric
+    )
+
+
+def plain_title(name: str) -> str:
+    """Return a name as words.
+
+    >>> plain_title("text_overall"), plain_title("AVQA")
+    ('Text overall', 'AVQA')
+    """
+    words = name.replace("_", " ")
+    return words[:1].upper() + words[1:]
+
+
+def mid_sentence(text: str) -> str:
+    """Return a title or a description without the capital that only starts it.
+
+    >>> mid_sentence("Linguistic EQ"), mid_sentence("IQ"), mid_sentence("Jensen-Shannon distance")
+    ('linguistic EQ', 'IQ', 'Jensen-Shannon distance')
+    """
+    first = text.partition(" ")[0]
+    return text[:1].lower() + text[1:] if first[1:] == first[1:].lower() else text
+
+
+def _with_code(title: str, name: str) -> str:
+    spelt = re.sub(r"[\W_]", "", title).casefold() == re.sub(r"[\W_]", "", name).casefold()
+    return title if spelt else f"{title} ({name})"
