@@ -115,5 +115,5 @@ def _no_prices_error(party: str, settings: ModelSettings) -> InputError:
     return InputError(
         f"--max-cost needs the prices of the {party} {settings.label}.",
         "give it a file or table with prices = { minute = ... }, which may be 0. "
-        "docs/scale.md has the other units.",
+        "docs/reference/settings.md has the other units.",
     )

@@ -49,7 +49,7 @@ class Shard:
             return cls(int(rank), int(count))
         if os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true":
             print_status(
-                "warning: `accelerate launch --cpu` starts one process; see docs/scale.md."
+                "warning: `accelerate launch --cpu` starts one process; see docs/runs.md."
             )
         return cls()
 
