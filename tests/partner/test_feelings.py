@@ -16,7 +16,7 @@ from support.dialogues import write_items
 from support.partner_replies import tally
 from support.turns_on_film import film, turn_row
 
-DOC = Path(__file__).parents[2] / "docs" / "partner-suite.md"
+DOC = Path(__file__).parents[2] / "docs" / "partner.md"
 RED = {"accept": ["red"], "reject": ["blue"]}
 
 
