@@ -22,7 +22,7 @@ from avdialog.data.parquet import open_built_dataset
 from support.cases import ROOT
 from support.levels import wav
 
-EXAMPLE = re.search(r"```json\n(.*?)```", (ROOT / "docs/multi-data.md").read_text(), re.DOTALL)[1]
+EXAMPLE = re.search(r"```json\n(.*?)```", (ROOT / "docs/multi.md").read_text(), re.DOTALL)[1]
 EASY, HARD, DIALOGUE, MEMORY = ROWS = [json.loads(line) for line in EXAMPLE.splitlines()]
 
 

@@ -37,7 +37,7 @@ _CUES: dict[str, tuple[str, float]] = {
     "pause": ("pause", 1.2),
 }
 
-#: Semitones, range of pitch, rate and gain. docs/multi-suite.md sets them beside actors' speech.
+#: Semitones, range of pitch, rate and gain. docs/multi.md sets them beside actors' speech.
 MANNERS = {
     "neutral": ProsodyChange(),
     "sad": ProsodyChange(-2.5, 0.5, 0.72, -7, pause=0.7, brightness_db=-3),
