@@ -56,14 +56,15 @@ def advise(out, file=ADVICE, judge="openai:judge", **options):
 
 
 @pytest.mark.parametrize("example", [ADVICE, DOORBELL], ids=lambda path: path.stem)
-def test_an_example_is_short_public_and_shown_whole(example):
+def test_an_example_is_short_public_and_on_the_page(example):
     code = example.read_text()
     nodes = list(ast.walk(ast.parse(code)))
     modules = [n.module for n in nodes if isinstance(n, ast.ImportFrom)]
     modules += [a.name for n in nodes if isinstance(n, ast.Import) for a in n.names]
     assert [name for name in modules if name.startswith("avdialog")] == ["avdialog"]
     assert code.count("\n") < 80
-    assert f"```python\n{code}```" in PAGE
+    shown = f"```python\n{code}```" if example == ADVICE else f"](../{example.relative_to(ROOT)})"
+    assert shown in PAGE
 
 
 class TestJudged:

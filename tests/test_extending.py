@@ -22,10 +22,13 @@ PLUGIN = ROOT / "examples" / "plugin"
 PAGE = (ROOT / "docs" / "extending.md").read_text()
 
 
-@pytest.mark.parametrize(("name", "most"), [("model", 20), ("benchmark", 60)])
-def test_the_page_shows_the_examples_whole(name, most):
+@pytest.mark.parametrize(
+    ("name", "page", "most"), [("model", "extending.md", 20), ("benchmark", "benchmarks.md", 60)]
+)
+def test_the_pages_show_the_examples_whole(name, page, most):
     code = (PLUGIN / "tones" / f"{name}.py").read_text()
-    assert (f"```python\n{code}```" in PAGE, code.count("\n") <= most) == (True, True)
+    shown = (ROOT / "docs" / page).read_text()
+    assert (f"```python\n{code}```" in shown, code.count("\n") <= most) == (True, True)
 
 
 @pytest.mark.slow
