@@ -1,10 +1,11 @@
-"""The examples in the README, the docs, the metric cards and the notebook."""
+"""The README, the docs, the metric cards and the notebook: examples, links and the reference."""
 
 import json
 import re
+import runpy
 import shlex
 import shutil
-from functools import partial
+from functools import cache, partial
 
 import pytest
 import typer
@@ -23,13 +24,14 @@ from support.levels import GOLDEN, questions, row, wav, write_levels
 
 PAGES = [
     *sorted(ROOT.glob("*.md")),
-    *sorted(ROOT.glob("docs/*.md")),
+    *sorted(ROOT.glob("docs/**/*.md")),
     *sorted(ROOT.glob("metrics/*/*.md")),
 ]
-#: Commands that need an account, a download or minutes. Only their flags are checked here.
+#: Commands that need an account, a download or minutes, or that serve a page. Only their flags are
+#: checked here.
 HEAVY = re.compile(
     r"FudanCVL|--paper|whisper|hf:|embedding=|doctor|demo|avi_open|runs/open|mined|suite"
-    r"|leaderboard|publish|avi-entry|daily_omni|mmau|meld|ovo_bench|conversations"
+    r"|leaderboard|publish|avi-entry|daily_omni|mmau|meld|ovo_bench|conversations|^avdialog review"
 )
 
 
@@ -60,7 +62,7 @@ def desk(tmp_path, monkeypatch, server):
     (tmp_path / "recordings").mkdir()
     for name in ("dog.wav", "rain.wav"):
         (tmp_path / "recordings" / name).write_bytes(wav())
-    (tmp_path / "questions.csv").write_text(blocks_of(ROOT / "docs" / "qa.md", "csv")[0])
+    (tmp_path / "questions.csv").write_text(blocks_of(ROOT / "docs/guides/your-data.md", "csv")[0])
     for block in (block for page in PAGES for block in blocks_of(page, "(?:python|toml)")):
         if named := re.match(r"# (\w+\.(?:py|toml))\n", block):
             (tmp_path / named[1]).write_text(block)
@@ -69,8 +71,9 @@ def desk(tmp_path, monkeypatch, server):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("blocks", examples("python"))
-def test_python_examples_run(blocks, desk):
-    for block in blocks:
+def test_python_examples_run(blocks, desk, request):
+    # A guide's steps build on one another. Any other example stands alone.
+    for block in ["".join(blocks)] if "docs/guides/" in request.node.name else blocks:
         exec(block, {"__name__": "example"})
 
 
@@ -106,10 +109,80 @@ def test_toml_examples_are_valid(blocks, tmp_path):
         read(str(tmp_path / "example.toml"))
 
 
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+@cache
+def anchors(page):
+    """The anchors that GitHub gives a page's headings."""
+    found = set()
+    for heading in re.findall(r"^#+ (.+)", prose(page), re.MULTILINE):
+        words = re.sub(r"\]\(.*?\)", "", heading).strip().lower()
+        slug = re.sub(r"[^\w -]", "", words).replace(" ", "-")
+        numbered = (f"{slug}-{n}" if n else slug for n in range(len(found) + 1))
+        found.add(next(each for each in numbered if each not in found))
+    return found
+
+
+def leads_somewhere(link, page):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or target.suffix != ".md" or anchor in anchors(target))
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)]+)", prose(page))
+    assert [link for link in links if not leads_somewhere(link, page)] == []
+
+
+def test_a_link_needs_its_page_and_its_heading(tmp_path):
+    page = tmp_path / "a.md"
+    page.write_text("# A run (format 1)\n## `--json`\n## `--json`\n```sh\n# remark\n```\n")
+    sound = ["a.md", "a.md#a-run-format-1", "#--json", "#--json-1"]
+    broken = ["b.md", "a.md#run", "#--json-2", "#remark"]
+    assert [link for link in sound + broken if leads_somewhere(link, page)] == sound
+
+
+def test_pages_that_code_and_cards_mention_exist():
+    folders = "src cards metrics dataset_scripts runners spaces examples bench scripts".split()
+    kinds = (".py", ".md", ".toml", ".html", ".js", ".ipynb", ".yaml", ".sh")
+    files = [file for name in folders for file in (ROOT / name).rglob("*") if file.suffix in kinds]
+    mentions = [
+        (str(file.relative_to(ROOT)), link)
+        for file in [*files, ROOT / "pyproject.toml", ROOT / "Makefile"]
+        for link in re.findall(r"\bdocs/[\w/-]+\.md(?:#[\w-]+)?", file.read_text())
+    ]
+    assert mentions
+    assert [each for each in mentions if not leads_somewhere(each[1], ROOT / "README.md")] == []
+
+
+def test_every_page_is_linked_from_another():
+    linked = {
+        (page.parent / path).resolve()
+        for page in PAGES
+        for path in re.findall(r"\]\(([^)#]+\.md)", prose(page))
+    }
+    assert [page.name for page in ROOT.glob("docs/**/*.md") if page.resolve() not in linked] == []
+
+
+@pytest.fixture(scope="module")
+def reference():
+    script = runpy.run_path(str(ROOT / "scripts" / "reference.py"))
+    return script["pages"](), script["undescribed"]
+
+
+def test_the_reference_is_up_to_date(reference):
+    pages, _ = reference
+    stale = [file.name for file, text in pages.items() if file.read_text() != text]
+    assert not stale, "run `make reference`"
+
+
+def test_every_flag_setting_and_score_is_described(reference):
+    pages, undescribed = reference
+    lacking = [row for text in pages.values() for row in undescribed(text)]
+    assert not lacking, "give a flag its help, and a setting a `#:` comment above its field"
 
 
 @pytest.mark.slow

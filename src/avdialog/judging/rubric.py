@@ -79,6 +79,7 @@ class Criterion(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    #: What the judge or a person is asked.
     question: _Text
     #: What a score of 1 means, then 2, and so on.
     levels: tuple[_Text, ...] = Field(min_length=len(LEVELS), max_length=len(LEVELS))
@@ -92,9 +93,13 @@ class Rubric(BaseModel):
     #: The score of each level.
     scale: ClassVar[tuple[int, ...]] = LEVELS
 
+    #: The rubric's name in signatures and in tables of ratings.
     name: _Name
+    #: Its version, which follows the name as `NAME@VERSION`.
     version: int = Field(ge=1)
+    #: What the judge or a person is told before the criteria.
     instructions: _Text
+    #: A table for each criterion.
     criteria: dict[_Name, Criterion] = Field(min_length=1)
 
     @property

@@ -37,35 +37,55 @@ class _Shared(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    #: As `run --limit`.
     limit: _Count | None = None
+    #: As `run --repeats`.
     repeats: _Count | None = None
+    #: As `run --judge`. In a benchmark's table, `none` takes back the plan's judge.
     judge: _Text | None = None
+    #: As `run --concurrency`.
     concurrency: _Count | None = None
+    #: As `run --cache`.
     cache: bool = False
 
 
 class _Top(_Shared):
+    #: One limit on the cost of all runs in the sweep's folder. `--max-cost` replaces it.
     max_cost: (
         Annotated[float, BeforeValidator(_not_bool), Field(ge=0, allow_inf_nan=False)] | None
     ) = None
+    #: The `[[models]]` tables, or a list of their `model` values.
     models: Any = None
+    #: The `[[benchmarks]]` tables, or a list such as `["avi", "dive"]`.
     benchmarks: Any = None
 
 
 class BenchmarkTable(_Shared):
     """One of a plan's `[[benchmarks]]`. Its keys but `name` and `set` are those of `RunConfig`."""
 
+    #: A benchmark's name, `FILE.toml` or `FILE.py`.
     benchmark: _Text
+    #: What the results call it, and its runs' folders. A benchmark that comes twice needs one.
     name: _Text | None = None
+    #: As `run --data`.
     data: _Text | None = None
+    #: As `run --tasks`.
     tasks: _Text | list[_Text] | None = None
+    #: As `run --only`.
     only: _Text | list[_Text] | None = None
+    #: As `run --user`.
     user: _Text | None = None
+    #: As `run --voice`.
     voice: _Text | None = None
+    #: As `run --drop`.
     drop: _Text | None = None
+    #: As `run --rules`.
     rules: _Text | None = None
+    #: As `run --prompts`.
     prompts: _Text | None = None
+    #: As `run --paper`.
     paper: bool = False
+    #: The benchmark's settings, as in `set = { lang = "en" }`.
     set: dict[str, Any] = Field(default_factory=dict)
 
 
@@ -74,10 +94,16 @@ class ModelTable(BaseModel):
 
     model_config = ConfigDict(extra="allow", frozen=True)
 
+    #: A spec, a model file or a bundled one's name. `hf:PATTERN` is each checkpoint that matches.
     model: _Text
+    #: What the results call it, and its runs' folder. Tables of one name make one curve.
     name: _Text | None = None
+    #: A pattern of files or folders. Each match replaces `{checkpoint}` in the other settings,
+    #: or the weights of an `hf:` model file.
     checkpoints: _Text | None = None
+    #: The training step of a single model, which puts it on a curve.
     step: Annotated[int, BeforeValidator(_not_bool), Field(ge=0, lt=10**15)] | None = None
+    #: Requests in flight at most, in place of the benchmark's.
     concurrency: _Count | None = None
 
 
