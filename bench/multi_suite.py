@@ -1,4 +1,18 @@
-"""What oracles and a listener score on `multi_open`, and how actors voice the same emotions."""
+"""What oracles and a listener score on `multi_open`, and how actors voice the same emotions.
+
+An oracle knows every label, and tells items apart only by what it is given: the words, or the
+manner and the speaker. So no model with that information can do better. The docs give the highest
+score over seeds 0 to 4 and both languages. A voice also shows how long a line is, so the voice
+oracle gets the best threshold on that length, fitted to the lines that it is scored on.
+
+The listener (tests/support/multi_listener.py) shares no measure with the generator. It finds the
+beep, and compares pitch, level, pace, pauses and noise on either side. In the inference tasks it is
+given the words, and has learnt from another seed what each line and manner means. With
+`--recogniser`, it takes the known line nearest to a transcript of what follows the beep.
+
+`--actors labels.csv` takes a table of `file`, `speaker` and `emotion`, and gives each emotion's
+median change from a neutral reading of the same sentence.
+"""
 
 import argparse
 import asyncio
