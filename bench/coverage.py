@@ -4,7 +4,12 @@
 
 Each item has a normal latent value, of which a part belongs to its group and a part to the run.
 Scores are made from those values and reduced by the toolkit's own code. The truth is the same
-reduction of a million items.
+reduction of a million items. The values of one group correlate at 0.5 ("within"), and those of the
+two runs at 0.6 ("between"), unless a row says otherwise. "Level" is the share of them above 0.
+
+Columns give how often a 95% interval covers the truth (the aim is 92 to 98), how often two runs of
+one model are called different (at most 7), and how often a better model is found. With 1,000
+trials, a figure near 95 has a standard error of 0.7.
 """
 
 import sys

@@ -6,6 +6,10 @@ Runs are drawn as in `coverage.py`, and tested by the toolkit's own code. A tria
 two equal models. If that cannot tell, runs of the size that it suggests are drawn: afresh, and by
 adding to the pilot's items. The same is then done for a second model that is worse by the margin.
 To save time, each comparison has 500 resamples, not 2,000. That only makes its interval noisier.
+
+With several tasks, the worse model is worse in one. With "rare failures", the whole drop is that
+about one item in 35 gets the lowest score. A worse model should ship, and an equal one be held, at
+most 5% of the time, and an equal one should ship at the suggested size 75% to 90% of the time.
 """
 
 import math

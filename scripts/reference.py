@@ -21,7 +21,7 @@ from pydantic.fields import FieldInfo
 
 from avdialog.base.imports import import_python_file
 from avdialog.benchmarks.base import Benchmark
-from avdialog.benchmarks.metric import SCORE, Metric
+from avdialog.benchmarks.metric import SCORE
 from avdialog.benchmarks.qa.definition import Definition, TableKeys, TaskKeys
 from avdialog.benchmarks.registry import ANY_TABLE, benchmark_class, listed_benchmarks
 from avdialog.catalog.build import dataset_scripts
@@ -30,7 +30,7 @@ from avdialog.judging.rubric import Criterion, Rubric
 from avdialog.mining.config import _SETTINGS_CLASSES
 from avdialog.models.registry import _PLUGINS, _PROVIDERS, Role
 from avdialog.models.settings import CascadeSettings, ModelSettings
-from avdialog.reports.legend import ScoreInfo, describe, mid_sentence
+from avdialog.reports.legend import USUAL_SCALE, describe, mid_sentence
 from avdialog.runs.settings import Settings
 from avdialog.sweeps.plan import BenchmarkTable, ModelTable, _Top
 
@@ -40,7 +40,6 @@ NOTICE = "<!-- Written by `make reference` from the code. Do not edit. -->"
 UNDESCRIBED = "(no description)"
 _TYPES = {str: "text", int: "integer", float: "number", bool: "true or false", dict: "table"}
 _BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
-_POINTS = ScoreInfo("", "", "", "", Metric("")).scale
 #: A flag that this many commands share is described once.
 _SHARED_FROM = 3
 
@@ -328,7 +327,8 @@ def _script_keys() -> Iterator[str]:
 def settings_page() -> str:
     top = keys(_Top)
     blocks = [
-        "The keys of `--set` and of avdialog's TOML files. An empty default means that the key is unset.",
+        "The keys of `--set` and of avdialog's TOML files. An empty default means that the key is "
+        "unset.",
         "[Benchmarks](#benchmarks) · [Model files](#model-files) · [Cascades](#cascades) · "
         "[Voice files](#voice-files) · [Recognisers](#recognisers) · "
         "[Benchmark files](#benchmark-files) · [Rubrics](#rubrics) · [Plans](#plans) · "
@@ -389,7 +389,7 @@ def _score_row(kind: type[Benchmark], name: str, shown: str = "") -> tuple[str, 
     meaning = info.description or UNDESCRIBED
     if info.metric.approximate:
         meaning += " (approximate)"
-    scale = "" if info.scale == _POINTS else info.scale.removesuffix(", higher is better")
+    scale = "" if info.scale == USUAL_SCALE else info.scale.removesuffix(", higher is better")
     return f"`{shown or name}`", info.title, meaning, scale
 
 

@@ -27,6 +27,7 @@ PAGES = [
     *sorted(ROOT.glob("docs/**/*.md")),
     *sorted(ROOT.glob("metrics/*/*.md")),
 ]
+SHIPPED = ("cards", "dataset_scripts", "metrics", "runners", "spaces")
 #: Commands that need an account, a download or minutes, or that serve a page. Only their flags are
 #: checked here.
 HEAVY = re.compile(
@@ -146,7 +147,7 @@ def test_a_link_needs_its_page_and_its_heading(tmp_path):
 
 
 def test_pages_that_code_and_cards_mention_exist():
-    folders = "src cards metrics dataset_scripts runners spaces examples bench scripts".split()
+    folders = (*SHIPPED, "src", "examples", "bench", "scripts")
     kinds = (".py", ".md", ".toml", ".html", ".js", ".ipynb", ".yaml", ".sh")
     files = [file for name in folders for file in (ROOT / name).rglob("*") if file.suffix in kinds]
     mentions = [
