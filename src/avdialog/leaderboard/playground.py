@@ -4,7 +4,7 @@ import random
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,14 @@ from avdialog.base.paths import Location
 from avdialog.base.progress import print_status
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.registry import make_benchmark
-from avdialog.benchmarks.views import PredictionView, ReferenceView, TimelineView
+from avdialog.benchmarks.views import PredictionView, ReferenceView
 from avdialog.catalog.default_suite import DefaultSuite, suite_class
 from avdialog.catalog.loader import identify_data, is_generated, read_folder, suite_folder
 from avdialog.catalog.suite_names import SuiteName
 from avdialog.data.dataset import INDEX_FILE, Dataset, read_index
 from avdialog.data.items import Item, first_groups
 from avdialog.engine.resume import new_manifest, start_or_resume
+from avdialog.leaderboard.reply_forms import ReplyForm, reply_form
 from avdialog.metrics.predictions import as_given
 from avdialog.models.base import Attachment
 from avdialog.reports.result import EvalResult, TaskResult
@@ -40,8 +41,8 @@ class PlaygroundQuestion:
     system: str
     text: str
     media: Sequence[Attachment]
-    #: The length of a stream, whose reply is a list of `{"start", "end", "text"}`.
-    seconds: float | None
+    #: None where the reply can only be typed.
+    form: ReplyForm | None
     #: A random reply, which shows the form of one.
     guess: str
 
@@ -53,7 +54,11 @@ class ScoredRound:
     result: TaskResult
     answers: Sequence[ReferenceView]
     views: Sequence[PredictionView]
-    timelines: Sequence[TimelineView]
+
+    def right_replies(self) -> list[str]:
+        """Return each question's answer, in a form that the scorer reads."""
+        pairs = zip(self.answers, self.views, strict=True)
+        return [answer.plain or view.truth or answer.answer for answer, view in pairs]
 
 
 class Playground:
@@ -74,7 +79,7 @@ class Playground:
             if benchmark.get_task(task).protocol_name == "dialogue":
                 self.left_out[task] = "it is a whole conversation"
             elif not self._is_scored(first):
-                self.left_out[task] = "a model has to score it"
+                self.left_out[task] = "only a model can score it"
             elif len(first) == 1 or all(self._is_scored([item]) for item in first[:2]):
                 self.rounds[task] = [[item] for item in items]
             else:
@@ -100,7 +105,6 @@ class Playground:
             result.tasks[task],
             [self.benchmark.get_task(item.task).reference_view(item) for item in items],
             [views.get(item.key, PredictionView()) for item in items],
-            [view.timeline for view in views.values() if view.timeline],
         )
 
     def _round(self, task: str, number: int) -> list[Item]:
@@ -114,7 +118,7 @@ class Playground:
         return self.benchmark.get_task(item.task).protocol_name == "stream"
 
     def _random_reply(self, item: Item) -> str:
-        unlabelled = Item(item.key, item.task, item.group, item.inputs, {})
+        unlabelled = replace(item, hidden={})
         return self.benchmark.get_task(item.task).random_reply(unlabelled, random.Random(item.key))
 
     def _question(self, item: Item) -> PlaygroundQuestion:
@@ -127,9 +131,10 @@ class Playground:
         for message in self.benchmark.get_task(item.task).text_messages(item):
             words[message.role == "system"] += [p for p in message.parts if isinstance(p, str)]
         system, text = "\n".join(words[True]), "\n".join(words[False])
+        form = reply_form(self.benchmark.name, replace(item, hidden={}))
         if not self._is_stream(item):
-            return PlaygroundQuestion(system, text, media, None, self._random_reply(item))
-        return PlaygroundQuestion("", system + text, media, item.inputs["duration"], "")
+            return PlaygroundQuestion(system, text, media, form, self._random_reply(item))
+        return PlaygroundQuestion("", system + text, media, form, "")
 
     def _is_scored(self, items: Sequence[Item]) -> bool:
         replies = [[] if self._is_stream(item) else self._random_reply(item) for item in items]
@@ -164,18 +169,18 @@ class PlaygroundCache:
 
     def of(self, name: str) -> Playground:
         if name not in self._playgrounds:
-            benchmark = make_benchmark(name)
-            if not self._lock.acquire(blocking=False):
-                raise NotReadyError
-            try:
-                folder = self._find_named(benchmark)
-                dataset = read_folder(benchmark, folder) if folder else _open_default(benchmark)
-                self._playgrounds[name] = Playground(benchmark, dataset.require_valid())
-            except MediaError as error:
-                raise InputError(str(error)) from error
-            finally:
-                self._lock.release()
+            with self._lock:
+                if name not in self._playgrounds:
+                    self._playgrounds[name] = self._open(make_benchmark(name))
         return self._playgrounds[name]
+
+    def _open(self, benchmark: Benchmark) -> Playground:
+        try:
+            folder = self._find_named(benchmark)
+            dataset = read_folder(benchmark, folder) if folder else _open_default(benchmark)
+            return Playground(benchmark, dataset.require_valid())
+        except MediaError as error:
+            raise InputError(str(error)) from error
 
     def _find_named(self, wanted: Benchmark) -> Path | None:
         # Those whose names suggest the benchmark come first, to spare the other downloads.

@@ -1,0 +1,167 @@
+"""The HTML in which the Try it tab shows a score. Every text in it is escaped."""
+
+from base64 import b64encode
+from collections.abc import Iterator, Sequence
+from html import escape
+
+from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.views import MediaHighlight, TimelineSpan, TimelineView
+from avdialog.leaderboard.playground import PlaygroundQuestion, ScoredRound
+from avdialog.leaderboard.reply_forms import SpeechForm
+from avdialog.media.images import image_payload
+from avdialog.models.base import Attachment
+from avdialog.reports.legend import describe
+
+MAX_SIDE = 1280
+_OUTCOMES = {
+    "right": "Right",
+    "partly": "Partly right",
+    "wrong": "Wrong",
+    "unanswered": "No answer could be read in your reply, which counts as wrong",
+}
+_LANES = {"slots": "What was wanted", "model": "You", "user": "The user"}
+_MARKS = {"good": "right", "partly": "partly right", "bad": "wrong", "plain": "not scored"}
+#: The scorer's terms for what became of a stretch of a stream.
+_REMARKS = {
+    "kept": "you kept silent",
+    "broken": "you spoke",
+    "response": "your answer",
+    "follow-up": "more of the same answer",
+    "violation": "said where silence was wanted",
+    "stray": "said where no answer was wanted",
+}
+
+
+def paragraph(text: str, kind: str = "text") -> str:
+    """Return text as a paragraph: plain `text`, `quiet`, or a `problem`."""
+    role = ' role="alert"' if kind == "problem" else ""
+    return f'<p class="try-text try-{kind}"{role}>{escape(text)}</p>' if text else ""
+
+
+def heading(text: str, level: int = 3) -> str:
+    return f"<h{level}>{escape(text)}</h{level}>"
+
+
+def image_address(image: Attachment) -> str:
+    """Return an image as a `data:` address."""
+    mime, data = image_payload(image.file, MAX_SIDE)
+    return f"data:{mime};base64,{b64encode(data).decode()}"
+
+
+def image_captions(count: int) -> list[str]:
+    """Return the captions of the images that boxes are drawn on."""
+    return ["The image"] if count == 1 else [f"Frame {number}" for number in range(count)]
+
+
+def result_html(
+    benchmark: Benchmark,
+    task: str,
+    questions: Sequence[PlaygroundQuestion],
+    replies: Sequence[object],
+    scored: ScoredRound,
+) -> str:
+    """Return a round's score with its scale, and each reply beside the right one."""
+    info, result = describe(benchmark, task), scored.result
+    score = result.score.value if result.score else scored.views[0].score
+    if score is None:
+        why = "This task's whole score needs a judge model, which this page does not run."
+        parts = [heading("No whole score"), paragraph(why, "quiet")]
+    else:
+        about = f"The scale is {info.scale}. {_sentence(info.measure)}"
+        parts = [heading(f"Your score: {score:.1f}"), paragraph(about.strip(), "quiet")]
+    by_score = "right" if score == 100 else "partly" if score else "wrong"
+    rows = zip(
+        questions, replies, scored.answers, scored.views, scored.right_replies(), strict=True
+    )
+    for number, (question, reply, answer, view, right) in enumerate(rows, 1):
+        if view.timeline and isinstance(question.form, SpeechForm):
+            parts += [*_timeline(view.timeline, question.form.seconds), paragraph(view.remark)]
+            continue
+        outcome = _OUTCOMES.get(view.outcome or by_score, "Not scored")
+        parts += [
+            heading(f"Question {number}: {outcome}" if len(questions) > 1 else outcome, 4),
+            paragraph(f"Your reply: {reply}"),
+            paragraph(f"The scorer read: {view.answer}" if view.answer else ""),
+            paragraph(view.remark),
+            paragraph(f"A right reply: {right}"),
+            _boxes(question, view.marks, answer.marks),
+        ]
+    figures = {**result.parts, **result.columns}
+    lines = [_part(benchmark, task, n, value) for n, value in figures.items() if value is not None]
+    if lines:
+        parts += [heading("In more detail", 4), f"<ul>{''.join(lines)}</ul>"]
+    return f'<div class="try-result" role="status">{"".join(parts)}</div>'
+
+
+def _sentence(text: str) -> str:
+    return text and f"{text[0].upper()}{text[1:].rstrip('.')}."
+
+
+def _part(benchmark: Benchmark, task: str, name: str, value: float) -> str:
+    title, info = describe(benchmark, name).title, describe(benchmark, f"{task}.{name}")
+    number = f"{value:.{1 if info.metric.high == 100 else 2}f}"
+    about = escape(f"{_sentence(info.description)} ({info.scale})")
+    return f'<li><b>{escape(title)}: {number}</b> <span class="try-quiet">{about}</span></li>'
+
+
+def _boxes(
+    question: PlaygroundQuestion, yours: Sequence[MediaHighlight], true: Sequence[MediaHighlight]
+) -> str:
+    """Return the question's images under the visitor's boxes and the true ones, if it has any."""
+    if not any(mark.box for mark in (*yours, *true)):
+        return ""
+    images = [each for each in question.media if each.kind == "image"]
+    figures = []
+    for number, (image, caption) in enumerate(
+        zip(images, image_captions(len(images)), strict=True)
+    ):
+        boxes = [
+            _box(mark, kind)
+            for kind, marks in (("yours", yours), ("true", true))
+            for mark in marks
+            if mark.position == number
+        ]
+        figures.append(
+            f'<figure><div class="try-frame"><img src="{image_address(image)}" alt="{caption}">'
+            f"{''.join(boxes)}</div><figcaption>{caption}</figcaption></figure>"
+        )
+    key = paragraph("Your boxes are dashed and blue. The true ones are solid and green.", "quiet")
+    return f'{key}<div class="try-images">{"".join(figures)}</div>'
+
+
+def _box(mark: MediaHighlight, kind: str) -> str:
+    if mark.box is None:
+        return ""
+    left, top, right, bottom = (min(1, max(0, edge)) for edge in mark.box)
+    inset = " ".join(f"{each:.2%}" for each in (top, 1 - right, 1 - bottom, left))
+    label = f"<span>{escape(mark.text[:30])}</span>" if mark.text else ""
+    return f'<b class="try-box try-{kind}" style="inset: {inset}">{label}</b>'
+
+
+def _timeline(timeline: TimelineView, seconds: float) -> Iterator[str]:
+    """Yield a bar for each party of a stream, and then the same in words."""
+    spans = [span for lane in timeline.lanes.values() for span in lane]
+    end = max([seconds, *(span.end for span in spans)])
+    yield heading(_sentence(timeline.headline), 4)
+    for name, lane in timeline.lanes.items():
+        bars = (
+            f'<span class="try-{span.mark}" style="left: {span.start / end:.2%}; '
+            f'width: {(span.end - span.start) / end:.2%}"></span>'
+            for span in lane
+        )
+        yield f"<div>{escape(_LANES.get(name, name))}</div>"
+        yield f'<div class="try-lane">{"".join(bars)}</div>'
+    yield f'<div class="try-axis"><span>0 seconds</span><span>{end:.1f} seconds</span></div>'
+    marks = [mark for mark in _MARKS if any(span.mark == mark for span in spans)]
+    key = (f'<span class="try-{mark}">■ {_MARKS[mark]}</span>' for mark in marks)
+    yield f"<p>{' &nbsp; '.join(key)}</p>"
+    for name, lane in timeline.lanes.items():
+        if lane:
+            yield heading(_LANES.get(name, name), 4)
+            yield f"<ul>{''.join(map(_span_line, lane))}</ul>"
+
+
+def _span_line(span: TimelineSpan) -> str:
+    remark = _REMARKS.get(span.remark, span.remark)
+    text = f"{span.start:.1f} to {span.end:.1f} s: {span.label}{remark and ' – '}{remark}"
+    return f'<li class="try-text"><span class="try-{span.mark}">■</span> {escape(text)}</li>'
