@@ -34,6 +34,12 @@ from avdialog.scoring.statistics import Estimate, Statistics, score_name, sparse
 GUESSES = 600
 PROMPT = "{prompt}"
 _WORST_NOTE = "a missing, refused or unanswered reply counts as the worst value of each metric"
+_TIMELINE_LEGEND = {
+    "good": "the item scored in full",
+    "partly": "it scored in part",
+    "bad": "it scored nothing",
+    "cue": "an event that waited for the model's speech",
+}
 _RESCORE = "correct score(). The replies are kept, so `avdialog report` can score them again."
 
 
@@ -285,6 +291,7 @@ class Task:
         for item, values, lack in self._item_scores(items, outputs):
             reply = outputs.replies.get(item.key)
             streamed = self.protocol_name == "stream"
+            mark = "good" if values[SCORE] == 1 else "partly" if values[SCORE] else "bad"
             views[item.key] = PredictionView(
                 outcome="unanswered" if lack == "unanswered" else None,
                 remark="; ".join(
@@ -292,12 +299,15 @@ class Task:
                     for name, value in values.items()
                     if name != SCORE and value is not None
                 ),
-                timeline=self._timeline(item, reply, values[SCORE]) if reply and streamed else None,
+                timeline=self._timeline(item, reply, mark) if reply and streamed else None,
             )
         return views
 
-    def _timeline(self, item: Item, reply: JournalRecord, score: float | None) -> TimelineView:
-        mark: Any = "good" if score == 1 else "partly" if score else "bad"
+    def ungraded_timeline(self, item: Item, reply: JournalRecord) -> TimelineView:
+        """Return the timeline of a stream that has no other view, as when a verdict fails."""
+        return self._timeline(item, reply, "plain")
+
+    def _timeline(self, item: Item, reply: JournalRecord, mark: Any) -> TimelineView:
         spans = [
             TimelineSpan(each.start, each.end, each.text or "(no words)", mark)
             for each in Response(item, reply).utterances
@@ -306,9 +316,12 @@ class Task:
         headline = (
             f"spoke {len(spans)} times" if len(spans) > 1 else "spoke once" if spans else "silent"
         )
-        played, audio = Timeline.of(item.hidden, reply.output), reply.output.get("audio")
+        played = Timeline.of(item.hidden or item.inputs, reply.output)
+        audio = reply.output.get("audio")
         lanes, noise = {"model": spans}, self.settings.background
-        return TimelineView(item, headline, lanes, played.starts, audio, times, played, noise)
+        return TimelineView(
+            item, headline, lanes, played.starts, audio, times, played, noise, _TIMELINE_LEGEND
+        )
 
     def _why_unscored(self, items: Sequence[Item], outputs: TrialOutputs) -> str | None:
         for role in self.assessors:

@@ -18,17 +18,22 @@ class MediaHighlight:
     position: int
     box: Box | None = None
     text: str = ""
+    #: How the box's numbers were read, if not as fractions.
+    note: str = ""
 
 
 @dataclass(frozen=True)
 class ReferenceView:
     """An item's answer, for a page."""
 
+    #: "" if the item has no one right answer.
     answer: str
     tag: str = ""
     marks: Sequence[MediaHighlight] = ()
     #: For a table: the answer alone, where `answer` is a description. "" if the item has none.
     plain: str | None = None
+    #: What else a reader needs, and is no answer, such as a script: each line's heading and text.
+    context: Sequence[tuple[str, str]] = ()
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,8 @@ class TimelineView:
     #: How the item's media was played, and the noise that went under it.
     played: Timeline = field(default_factory=Timeline)
     noise: Noise | None = None
+    #: What each span's `mark`, a "cue", and each term of the headline and remarks means.
+    legend: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -79,3 +86,18 @@ class PredictionView:
     timeline: TimelineView | None = None
     #: The item's score, where the task's formula is undefined for this item alone.
     score: float | None = None
+    #: Items that its score rests on, or that rest on it: each one's heading and key.
+    linked: Sequence[tuple[str, str]] = ()
+    #: Whether it is a check that "failed", or a right answer that such a check has "zeroed".
+    check: Literal["failed", "zeroed"] | None = None
+
+
+def transcript_spans(item: Item, played: Timeline) -> list[TimelineSpan]:
+    """Return the lines of a stream's transcript, on the clock by which it was played."""
+    return [
+        TimelineSpan(
+            played.played(line["start"]), played.played(line["end"]), line["text"], "plain"
+        )
+        for line in item.inputs.get("transcript") or ()
+        if line["text"]
+    ]

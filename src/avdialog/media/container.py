@@ -415,6 +415,14 @@ def _is_counted(stream: BinaryIO, head: bytes) -> bool:
     return first.startswith(b"fLaC")
 
 
+def matroska_tracks(stream: BinaryIO) -> Iterator[ContainerPart]:
+    """Yield the header of each track of a Matroska file."""
+    whole = ContainerPart(stream, _element_header, 0, stream.seek(0, os.SEEK_END))
+    # There is one list of tracks, and the many clusters after it need not be walked.
+    for tracks in islice(whole.find(_SEGMENT, _TRACKS), 1):
+        yield from tracks.find(_TRACK)
+
+
 def _stated_aspect(stream: BinaryIO, layout: ContainerFormat, index: int) -> float | None:
     """Return the pixel aspect ratio that an MP4 or Matroska header gives track `index`, if any.
 
@@ -425,7 +433,7 @@ def _stated_aspect(stream: BinaryIO, layout: ContainerFormat, index: int) -> flo
         tracks = ContainerPart(stream, box_header, 0, size).find(b"moov", b"trak")
         aspect = _mp4_aspect
     elif layout == "matroska":
-        tracks = ContainerPart(stream, _element_header, 0, size).find(_SEGMENT, _TRACKS, _TRACK)
+        tracks = matroska_tracks(stream)
         aspect = _matroska_aspect
     else:
         return None

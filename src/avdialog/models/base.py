@@ -116,6 +116,8 @@ class Reply:
     #: The raw text, if it differs from `text`, and what was removed from it.
     raw: str = ""
     removed: tuple[str, ...] = ()
+    #: A cascade's transcripts and captions, by stage: `hear-N` and `see-N`.
+    perceived: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         if not self.raw and (own := extract_answer(self.text)).text != self.text:
@@ -304,6 +306,8 @@ class DuplexSession(ABC):
 
     #: The model that the server says answers, or "" if it does not say.
     answered_by = ""
+    #: A voice agent's transcripts and captions in order, each after its stage, `hear` or `see`.
+    perceived: Sequence[tuple[str, str]] = ()
 
     @abstractmethod
     async def send(self, event: StreamInput) -> None:

@@ -205,6 +205,8 @@ def _to_entry(reply: Reply) -> dict[str, Any]:
     """Serialise a reply with its raw text, so that a later release can parse it again."""
     speech = reply.speech and b64encode(reply.speech).decode()
     fields = {name: getattr(reply, name) for name in _STORED_FIELDS}
+    if reply.perceived:
+        fields["perceived"] = dict(reply.perceived)
     return {"text": reply.raw or reply.text, **fields, "speech": speech}
 
 
@@ -216,6 +218,7 @@ def _parse_entry(entry: dict[str, Any] | None) -> Reply | None:
         speech = b64decode(entry["speech"], validate=True) if entry.get("speech") else None
         changed = {"notes": tuple(entry["notes"]), "usage": {"cached": 1}, "speech": speech}
         fields = {name: entry[name] for name in _STORED_FIELDS if name in entry}
+        fields["perceived"] = {n: str(text) for n, text in entry.get("perceived", {}).items()}
         reply = Reply(entry["text"], **{**fields, **changed})
         named = isinstance(reply.answered_by, str) and isinstance(reply.captioned_by, str)
         return reply if named and MEDIA_IGNORED not in reply.notes else None

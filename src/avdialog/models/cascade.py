@@ -144,10 +144,14 @@ class Cascade(ModelAdapter):
     async def reply(self, request: Request) -> Reply:
         self._share_concurrency()
         captions: list[Reply] = []
+        heard: list[str] = []
         with measure_waits() as waits:  # those of the recogniser and the voice
-            reply = await self._run_stages(request, captions)
+            reply = await self._run_stages(request, heard, captions)
         stages = (*captions, reply)
-        reply = replace(reply, waited=waits.seconds + sum(stage.waited for stage in stages))
+        perceived = {f"hear-{number}": text for number, text in enumerate(heard)}
+        perceived |= {f"see-{number}": each.text for number, each in enumerate(captions)}
+        waited = waits.seconds + sum(stage.waited for stage in stages)
+        reply = replace(reply, waited=waited, perceived=perceived)
         if not captions:
             return reply
         return replace(
@@ -158,11 +162,11 @@ class Cascade(ModelAdapter):
             captioned_by=captions[-1].answered_by,
         )
 
-    async def _run_stages(self, request: Request, captions: list[Reply]) -> Reply:
+    async def _run_stages(self, request: Request, heard: list[str], captions: list[Reply]) -> Reply:
         try:
             # ASR comes first, since it tells a soundtrack from a recording by its video.
             if self._recogniser:
-                messages = await self._transcribe_messages(request, self._recogniser)
+                messages = await self._transcribe_messages(request, self._recogniser, heard)
                 request = replace(request, messages=messages)
             if self._captioner:
                 messages = await self._captioner.caption_messages(request, captions)
@@ -218,12 +222,12 @@ class Cascade(ModelAdapter):
             self._recogniser.concurrency = self.concurrency
 
     async def _transcribe_messages(
-        self, request: Request, recogniser: Recogniser
+        self, request: Request, recogniser: Recogniser, heard: list[str]
     ) -> tuple[Message, ...]:
-        """Return the request's messages with their audio replaced by transcripts."""
+        """Return the messages with their audio replaced by transcripts, also added to `heard`."""
         # Only a spoken conversation states its language.
         hear = partial(self._cached_transcript, recogniser, request.lang if request.speak else None)
-        messages, stages = [], count()
+        messages = []
         for message in request.messages:
             alone = len(message.parts) == 1
             is_user_speech = message.role == "user" and (request.speak or alone)
@@ -233,7 +237,8 @@ class Cascade(ModelAdapter):
                 if isinstance(part, str) or part.kind == "image" or not part.sound:
                     parts.append(part)
                     continue
-                transcript = await request.stage(f"hear-{next(stages)}", partial(hear, part))
+                transcript = await request.stage(f"hear-{len(heard)}", partial(hear, part))
+                heard.append(transcript.text)
                 if part.kind == "video":
                     parts += [
                         replace(part, sound=False),

@@ -11,7 +11,7 @@ from avdialog.judging.speech import Transcriber
 from avdialog.models.base import Reply, Request, StageCall, texts_of
 from avdialog.models.inputs import filter_media, opens_files
 from avdialog.protocols.base import CostEstimate, Protocol, RunContext, SpeechSettings
-from avdialog.runs.journal import Job, JobSteps, JournalRecord
+from avdialog.runs.journal import PERCEIVED, Job, JobSteps, JournalRecord
 from avdialog.runs.replies import clean_record, merge_removals
 from avdialog.runs.requests import check_stop
 
@@ -66,6 +66,8 @@ async def request_reply(
     reply = await context.model.reply(replace(request, messages=messages, stage=stage))
     reply = replace(reply, notes=(*notes, *reply.notes)) if notes else reply
     more: dict[str, Any] = {"waited": round(reply.waited, 4)} if timed else {}
+    if reply.perceived and reply.usage.get("cached"):  # so that no stage was journalled
+        more[PERCEIVED] = dict(reply.perceived)
     if reply.speech:
         more["audio"] = context.audio.save(job, name, reply.speech)
     return _to_record(job, reply, **more)

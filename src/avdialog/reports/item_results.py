@@ -17,6 +17,11 @@ from avdialog.scoring.statistics import scores_by_item
 
 Status = Literal["ok", "refused", "missing", "failed", "pending", "skipped"]
 _ROUNDING = 0.005
+_UNSCORED_STATUS = {
+    "skipped": "it is not asked, since no reply could change a score",
+    "failed": "what failed is left out of the scores",
+    "pending": "its reply or a verdict on it has not been made yet",
+}
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class ReplyRow:
     #: The score that the item would get as a task of its own.
     score: float | None
     error: str | None
-    #: Why its task has no score.
+    #: Why it has no score, unless its prediction's remark says that.
     unscored: str | None
 
     def scored_output(self, as_written: bool) -> Mapping[str, Any]:
@@ -96,17 +101,19 @@ class _ScoredTrial:
         self._predictions: Mapping[str, PredictionView] = {}
         self._scores: Mapping[str, Mapping[str, float]] | None = None
         self._unscored: str | None = WITHHELD
+        self._no_scores: str | None = WITHHELD
         if name not in result.inputs.items:
             return
         is_whole = len(result.trials) == 1 and not in_arm
         statistics = result.statistics[name] if is_whole else task.statistics(items, trial.outputs)
         self._predictions = task.prediction_views(items, trial.outputs, trial.variant)
         self._unscored = statistics.unscored
+        self._no_scores = statistics.unscored or statistics.no_total or result.tasks[name].reason
         # A mean over the items must not give a score that the report withholds.
         if not (statistics.unscored or statistics.no_total) and (
             in_arm or result.tasks[name].score
         ):
-            self._scores = scores_by_item(statistics)
+            self._scores, self._no_scores = scores_by_item(statistics), None
 
     def row(self, item: Item) -> ReplyRow:
         key, trial, outputs = item.key, self._trial, self._trial.outputs
@@ -135,8 +142,21 @@ class _ScoredTrial:
             verdicts,
             score,
             error,
-            self._unscored,
+            None if score is not None else self._why_unscored(status, record, prediction),
         )
+
+    def _why_unscored(
+        self, status: Status, record: JournalRecord | None, prediction: PredictionView
+    ) -> str | None:
+        if status in _UNSCORED_STATUS:
+            return _UNSCORED_STATUS[status]
+        if self._no_scores or prediction.remark:
+            return self._no_scores
+        if _is_absent(record):
+            return "there is no reply, and these rules leave such items out"
+        if prediction.outcome == "untested":
+            return "the instance did not test the model"
+        return "the task's rules give this item no score of its own"
 
     def _status(self, item: Item, record: JournalRecord | None) -> Status:
         if item.key in self._trial.pending:

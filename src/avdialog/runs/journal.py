@@ -26,6 +26,8 @@ VOICE, RECOGNISER, UNANSWERED = BILLED_APART = "voice", "recogniser", "unanswere
 PARTIES = USER, EMOTION, *BILLED_APART
 #: An output flag: no model answered for this record, so it has no token counts.
 UNASKED = "unasked"
+#: The key of an output that holds a cascade's transcripts and captions, where no step does.
+PERCEIVED = "perceived"
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,17 @@ class Journal:
     def results(self, variant: str = "") -> Mapping[str, JournalRecord]:
         """Return the final records that did not fail, by key."""
         return _Results(self._numbers[variant, FINAL], self._records)
+
+    def steps(self) -> Iterator[tuple[str, str, str]]:
+        """Yield the key, variant and name of each finished step but the final, oldest first."""
+        numbered = (
+            (number, key, variant, step)
+            for (variant, step), numbers in self._numbers.items()
+            if step != FINAL
+            for key, number in numbers.items()
+            if number >= 0
+        )
+        return (each[1:] for each in sorted(numbered))
 
     def steps_usage(self, key: str, variant: str = "") -> Mapping[str, Mapping[str, float]]:
         """Return the usage of a job's steps by party. Its final record holds only the rest."""

@@ -9,17 +9,20 @@ from avdialog.benchmarks.dive import paper
 from avdialog.benchmarks.dive.data import layout, rows
 from avdialog.benchmarks.dive.judges import SlotGrader
 from avdialog.benchmarks.dive.scoring import scores as scoring
+from avdialog.benchmarks.dive.scoring import views
 from avdialog.benchmarks.dive.scoring.checked import checked_verdicts
 from avdialog.benchmarks.dive.scoring.diagnostics import diagnostics
 from avdialog.benchmarks.dive.tasks import DESCRIPTIONS, SCHEMA, TASKS
 from avdialog.benchmarks.metric import SCORE, ChanceLevel, Display, Metric, percentile_metrics
 from avdialog.benchmarks.streams.base import StreamBenchmark, StreamTask
 from avdialog.benchmarks.streams.data_format import StreamDataFormat
+from avdialog.benchmarks.streams.tables import TERMS
 from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
-from avdialog.benchmarks.views import PredictionView, ReferenceView
+from avdialog.benchmarks.views import PredictionView, ReferenceView, TimelineView
 from avdialog.data.dataset import DataProblem, MediaInfo
 from avdialog.data.items import Item
 from avdialog.protocols.base import StreamSettings
+from avdialog.runs.journal import JournalRecord
 from avdialog.runs.settings import setting
 
 _GUESSES = ("Red.", "Blue.", "Three.", "Seven.", "The circle.", "Careful.", "Okay.")
@@ -52,7 +55,7 @@ _PARTS = (
     ),
     Metric("quality", "The share of answers that are right", unit="%"),
 )
-_count = partial(Metric, unit="streams", high=float("inf"))
+_count = partial(Metric, unit="", high=float("inf"))
 
 
 class DiveSettings(StreamSettings):
@@ -107,7 +110,12 @@ class DiveTask(StreamTask):
     def prediction_views(
         self, items: Sequence[Item], outputs: TrialOutputs, variant: str = ""
     ) -> Mapping[str, PredictionView]:
-        return scoring.prediction_views(items, outputs, self.settings.background)
+        return views.prediction_views(items, outputs, self.settings.background)
+
+    def ungraded_timeline(self, item: Item, reply: JournalRecord) -> TimelineView:
+        if not item.hidden:
+            return super().ungraded_timeline(item, reply)
+        return views.ungraded_timeline(item, reply, self.settings.background)
 
 
 class Dive(StreamBenchmark):
@@ -131,6 +139,7 @@ class Dive(StreamBenchmark):
     further_metrics = (
         *percentile_metrics("latency", "Latency", "a speak slot's start to its answer"),
         *percentile_metrics(scoring.YIELD, "Yield latency", "an interruption to silence"),
+        Metric("kept_silent", "The share of the spans meant for silence that it keeps", unit="%"),
         _count("instances", "The streams in the run"),
         _count("missing", "The streams with no saved reply", higher_is_better=False),
     )
@@ -144,10 +153,19 @@ class Dive(StreamBenchmark):
     summarise = staticmethod(scoring.summary)
     checked_verdicts = staticmethod(checked_verdicts)
     details = staticmethod(diagnostics)
+    detail_terms = TERMS | {
+        "ORA, spoken": "The user's correction is said in words",
+        "ORA, shown": "The user's correction is shown in the picture",
+        "AVAT, a": "One of two versions of a scene, with the same sound and opposite gazes",
+        "AVAT, b": "The other version",
+    }
+    failures = staticmethod(scoring.failures)
 
     def why_undefined(self, task: str, part: str, run: ScoringInputs) -> str | None:
         if any(trial.left_out for trial in run.trials):
             return None
+        if part == "decision":
+            return "it needs spans for silence as well as for speech, and these items lack one kind"
         if part.startswith(scoring.YIELD):
             return "the model was never interrupted while it spoke"
         return "no answer came in or after its slot" if part.startswith("latency") else None

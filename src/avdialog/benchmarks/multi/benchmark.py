@@ -14,7 +14,7 @@ from avdialog.benchmarks.multi import judges, paper
 from avdialog.benchmarks.multi.data import predictions, rows
 from avdialog.benchmarks.multi.prompts import MultiPrompts
 from avdialog.benchmarks.multi.scoring import scores as scoring
-from avdialog.benchmarks.multi.scoring.diagnostics import diagnostics
+from avdialog.benchmarks.multi.scoring.diagnostics import TERMS, diagnostics
 from avdialog.benchmarks.multi.tasks import CHOICES, DIALOGUE, MEMORY, SCHEMA, SPOKEN
 from avdialog.benchmarks.task import Task
 from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
@@ -195,11 +195,11 @@ class DialogueTask(MultiTask):
         return rng.choice(_SMALL_TALK.get(item.inputs["lang"], _SMALL_TALK["en"]))
 
     def reference_view(self, item: Item) -> ReferenceView:
-        lines = [f"{name}: {text}" for name, text in item.inputs["profile"].items()]
+        lines = [(f"The user's {name}", text) for name, text in item.inputs["profile"].items()]
         script = enumerate(script_lines(item), 1)
-        lines += [f"{n}. ({line['emotion']}) {line['text']}" for n, line in script]
+        lines += [(f"User, turn {n} ({line['emotion']})", line["text"]) for n, line in script]
         tag = f"{item.hidden['lang']}, {item.hidden['topic']}"
-        return ReferenceView("\n".join(lines), tag, plain="")
+        return ReferenceView("", tag, context=lines)
 
     def prediction_views(
         self, items: Sequence[Item], outputs: TrialOutputs, variant: str = ""
@@ -236,7 +236,8 @@ class MemoryTask(DialogueTask):
         view, probe = super().reference_view(item), item.hidden["probe"]
         accepted = [] if probe["distance"] is None else probe["accept"]
         fact = accepted[0] if accepted else scoring.NEVER_PLANTED
-        return ReferenceView(f"{view.answer}\nfact: {fact}", view.tag, plain=" or ".join(accepted))
+        answer = f"{fact}, in the reply to turn {probe['turn']}" if accepted else fact
+        return ReferenceView(answer, view.tag, plain=" or ".join(accepted), context=view.context)
 
     def categories(self, item: Item) -> Mapping[str, Sequence[str]]:
         distance = item.hidden["probe"]["distance"]
@@ -317,6 +318,7 @@ class Multi(Benchmark):
     )
     paper_tables = paper.tables(tasks)
     details = staticmethod(diagnostics)
+    detail_terms = TERMS
     settings: MultiSettings
 
     @cached_property

@@ -221,13 +221,13 @@ class NextTurnTask(Task):
 
     def reference_view(self, item: Item) -> ReferenceView:
         hidden = item.hidden
-        lines = [f"{turn['speaker']}: {turn['text']}" for turn in item.inputs["history"][-2:]]
-        lines.append(f"{item.inputs['role']} (the real turn): {hidden['reference'] or 'not given'}")
+        history = [(turn["speaker"], turn["text"]) for turn in item.inputs["history"]]
+        lines = [f"{item.inputs['role']} (the next turn): {hidden['reference'] or 'not given'}"]
         lines += [f"evidence: {each['fact']}" for each in hidden["evidence"]]
         if feeling := (hidden["checks"] or {}).get("feeling"):
             lines.append(f"feeling: {feeling}")
         tag = ", ".join(hidden["iq_tags"])
-        return ReferenceView("\n".join(lines), tag, plain=hidden["reference"] or "")
+        return ReferenceView("\n".join(lines), tag, (), hidden["reference"] or "", history)
 
 
 class Partner(Benchmark):
@@ -256,6 +256,9 @@ class Partner(Benchmark):
         charts={"The seven dimensions": tuple(f"{NEXT_TURN}.{d}" for d in scoring.DIMENSIONS)},
     )
     paper_tables = paper.TABLES
+    detail_terms = {  # noqa: RUF012
+        "both twins": "Pairs of items with one sound and different pictures, with both right",
+    }
     checked_verdicts = staticmethod(checked_verdicts)
     details_between = staticmethod(compare_systems)
     settings: PartnerSettings

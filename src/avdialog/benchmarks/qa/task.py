@@ -178,12 +178,12 @@ class TableTask(Task):
     def reference_view(self, item: Item) -> ReferenceView:
         hidden = item.hidden
         answer = self._shown(item, hidden["right"][0]) if "right" in hidden else hidden["answer"]
-        lines = ["(no reference)" if answer is None else str(answer)]
-        if words := hidden.get("transcript"):
-            lines.append(f"The spoken question: {words}")
+        words = hidden.get("transcript")
+        context = [("The spoken question", words)] if words else []
         tags = (name for names in hidden["by"].values() for name in names)
-        plain = "" if answer is None else lines[0]
-        return ReferenceView("\n".join(lines), ", ".join(tags), plain=plain)
+        return ReferenceView(
+            "" if answer is None else str(answer), ", ".join(tags), context=context
+        )
 
     def prediction_views(
         self, items: Sequence[Item], outputs: TrialOutputs, variant: str = ""

@@ -69,6 +69,7 @@ class Answer:
             if not any(map(str.isalnum, _SOUND_TAG.sub("", question))):
                 return
             exchange = Exchange(question.strip())
+            self._conversation.perceived.append(("hear", exchange.question))
             messages = self._conversation.messages(exchange.question, pictures)
             await _all_finished(self._write(messages), self._speak(exchange))
             if not (self.has_begun or self._is_dropped):
@@ -79,7 +80,9 @@ class Answer:
             with self._reporting():
                 if captioner := self._stages.captioner:
                     request = Request(messages, stage=self._caption)
-                    messages = await captioner.caption_messages(request, [])
+                    captions: list[Reply] = []
+                    messages = await captioner.caption_messages(request, captions)
+                    self._conversation.perceived += [("see", each.text) for each in captions]
                 reply = await self._ask(messages)
                 if reply.refused or reply.cut_off:
                     self._sink.note(REFUSED if reply.refused else CUT_OFF)

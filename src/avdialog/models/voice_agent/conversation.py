@@ -41,6 +41,8 @@ class Conversation:
     def __init__(self, instruction: str) -> None:
         self._instruction = instruction
         self.exchanges: list[Exchange] = []
+        #: Each transcript and caption that the answering model was given, after its stage.
+        self.perceived: list[tuple[str, str]] = []
         #: The seconds that were played of each sentence that was cut short.
         self._played: dict[str, float] = {}
 

@@ -33,6 +33,7 @@ class AgentSession(DuplexSession):
         self._stages, self._settings, self._sink = stages, settings, sink
         self._vad, self._turns = VadStream(stages.vad), TurnDetector(settings)
         self._conversation = Conversation(instruction)
+        self.perceived = self._conversation.perceived
         self._pictures: deque[Attachment] = deque(maxlen=settings.frames)
         self._is_user_talking = False
         #: The sound of the turns that wait for an answer, and of those that `_answer` is for.

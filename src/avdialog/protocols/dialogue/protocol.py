@@ -215,6 +215,35 @@ class Dialogue(Protocol):
         rules = self.rules(item.task)
         return played_lines(item, rules.user is not None, rules.turns)
 
+    def turns_so_far(self, steps: JobSteps) -> tuple[list[DialogueTurn], DialogueTurn | None]:
+        """Return an unfinished dialogue's whole turns, and any line that has no reply yet."""
+        item, turns = steps.job.item, list[DialogueTurn]()
+        if item.task in self._always_scripted:
+            fixed = played_lines(item, False, MAX_TURNS)
+        else:
+            fixed = played_lines(item, bool(self.settings.user), self.settings.turns)
+
+        def stored(name: str) -> Mapping[str, Any]:
+            record = steps.stored(f"{name}-{len(turns) + 1}")
+            if record and name == "reply":
+                record = clean_record(record, turn=len(turns) + 1)
+            return record.output if record else {}
+
+        while True:
+            written = stored(USER)
+            if not written and len(turns) >= len(fixed):
+                return turns, None
+            line = {**written, **stored(EMOTION)} if written else fixed[len(turns)]
+            turn = DialogueTurn(
+                line["text"], line.get("emotion", ""), "", stored("voice").get("audio")
+            )
+            if not (reply := stored("reply")):
+                return turns, turn
+            heard = stored("transcript")
+            said = {"reply_audio": reply.get("audio"), "raw": reply.get("raw")}
+            text = heard.get("text", reply["text"])
+            turns.append(replace(turn, reply=text, transcribed=heard.get("by"), **said))
+
     def _tts_lines(self, item: Item) -> list[Mapping[str, Any]]:
         """Return the played lines that need TTS, since they have no recording."""
         return [line for line in self.lines(item) if line["recording"] is None]

@@ -41,7 +41,7 @@ from avdialog.protocols.duplex.cueing import EventScheduler
 from avdialog.protocols.duplex.playback import Playback
 from avdialog.protocols.duplex.stream_buffer import StreamBuffer, StreamFormat
 from avdialog.protocols.duplex.transcripts import transcribe_utterances
-from avdialog.runs.journal import Job, JobSteps, JournalRecord
+from avdialog.runs.journal import PERCEIVED, Job, JobSteps, JournalRecord
 from avdialog.runs.requests import Payment, paid_request, unbroken
 from avdialog.scoring.cues import EVENT_STARTS
 
@@ -108,6 +108,8 @@ async def _stream_to_model(
                     raise ItemError("the server stopped reading the stream.") from None
     if session.answered_by:
         playback.facts["answered_by"] = session.answered_by
+    if session.perceived:
+        playback.facts[PERCEIVED] = [list(each) for each in session.perceived]
     playback.check()
     clock.check()
 

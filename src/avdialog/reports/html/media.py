@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from hashlib import file_digest, sha256
 from importlib.util import find_spec
@@ -24,8 +24,10 @@ from avdialog.media.decoder import check_decoder
 from avdialog.media.files import MediaFile
 from avdialog.media.images import image_payload
 from avdialog.media.noise import with_noise
-from avdialog.media.sound import Sound
+from avdialog.media.prepared import prepared_mp4
+from avdialog.media.sound import Sound, SoundFormat
 from avdialog.media.video import load_soundtrack
+from avdialog.reports.html.playable import unplayed_codecs
 from avdialog.reports.overwrite import check_page_path, is_page
 from avdialog.reports.result import EvalResult
 from avdialog.reports.run_media import Opener
@@ -55,17 +57,55 @@ class PageMediaStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.names: set[str] = set()
+        #: By file, since many items may share one, and a conversion that fails may be slow.
+        self._conversions: dict[Hashable, Json] = {}
 
-    def address(self, kind: str, file: MediaFile) -> str:
-        """Store a file in a format that browsers open. Return its URL, or raise `MediaError`."""
+    def add(self, kind: str, file: MediaFile) -> Json:
+        """Store a file so that browsers play all of it, or raise `MediaError`.
+
+        Return its `url`, with a `note` if it was converted, or a `warning` if that failed.
+        """
+        suffix = PurePosixPath(file.name).suffix.lower()
+        if kind == "image" or (kind == "audio" and suffix != ".m4a"):
+            return {"url": self._address(kind, file)}
+        file = file.resolved()
+        unplayed = unplayed_codecs(file)
+        if suffix and suffix not in _SUFFIXES[kind]:
+            unplayed = unplayed or [suffix[1:].upper()]
+        if not unplayed:
+            return {"url": self._address(kind, file)}
+        if (key := (kind, file.long().identity())) not in self._conversions:
+            self._conversions[key] = self._convert(kind, file, " and ".join(unplayed))
+        return self._conversions[key]
+
+    def _convert(self, kind: str, file: MediaFile, unplayed: str) -> Json:
+        try:
+            if kind == "audio":
+                url = self._store(load_sound(file).wav(), ".wav")
+            else:
+                mp4 = prepared_mp4(file, SoundFormat(), _MAX_SIDE, sound=True)
+                url = self._store(mp4.data.read(), ".mp4")
+        except (MediaError, UnavailableError) as error:
+            warning = (
+                f"Browsers may not play {unplayed}, so picture or sound may be missing. "
+                f"Converting it failed: {error}"
+            )
+            return {"url": self._address(kind, file), "warning": warning}
+        return {
+            "url": url,
+            "note": f"Converted for this page, as browsers may not play {unplayed}.",
+        }
+
+    def _address(self, kind: str, file: MediaFile) -> str:
         suffix = PurePosixPath(file.name).suffix.lower()
         if kind == "image":
             mime, data = image_payload(file, _MAX_SIDE)
-            suffix = f".{mime.partition('/')[2]}"
-        elif kind == "audio" and (suffix == ".wav" or suffix not in _SUFFIXES[kind]):
-            suffix, data = ".wav", plain_wav(file) or load_sound(file).wav()
-        else:
-            suffix, data = suffix if suffix in _SUFFIXES[kind] else ".mp4", file.read()
+            return self._store(data, f".{mime.partition('/')[2]}")
+        if kind == "audio" and (suffix == ".wav" or suffix not in _SUFFIXES[kind]):
+            return self._store(plain_wav(file) or load_sound(file).wav(), ".wav")
+        return self._store(file.read(), suffix if suffix in _SUFFIXES[kind] else ".mp4")
+
+    def _store(self, data: bytes, suffix: str) -> str:
         name = sha256(data).hexdigest()[:16] + suffix
         return self.ensure_file(name, lambda path: path.write_bytes(data))
 
@@ -145,16 +185,16 @@ class LinkedMediaStore(PageMediaStore):
     def __init__(self) -> None:
         super().__init__((cache_dir() / "pages").resolve())
 
-    def address(self, kind: str, file: MediaFile) -> str:
+    def _address(self, kind: str, file: MediaFile) -> str:
         file = file.resolved()
         if isinstance(file.source, Path) and file.source.suffix.lower() in _SUFFIXES[kind]:
             file.long().check()
             return file.source.absolute().as_uri()
-        return super().address(kind, file)
+        return super()._address(kind, file)
 
 
 def _is_copy(path: Path) -> bool:
-    """Return whether a file is named after its content, as `PageMediaStore.address` names it."""
+    """Return whether a file is named after its content, as `PageMediaStore.add` names it."""
     if not (_STORED_NAME.fullmatch(path.name) and path.is_file()):
         return False
     with path.open("rb") as file:
@@ -194,13 +234,13 @@ class RunMedia:
             if column.hidden:
                 place["hidden"] = True
             for file in files.get(column.name, ()):
-                yield place | self._url_or_problem(partial(self._store.address, column.kind, file))
+                yield place | self._url_or_problem(partial(self._store.add, column.kind, file))
 
     def speech(self, name: str | None) -> Json | None:
         """Return the URL of a recording in the run's folder."""
         if not name:
             return None
-        url = self._url_or_problem(lambda: self._store.address("audio", self._audio.file(name)))
+        url = self._url_or_problem(lambda: self._store.add("audio", self._audio.file(name)))
         return {"kind": "audio", **url}
 
     def mix(self, timeline: TimelineView) -> Json | None:
@@ -230,9 +270,9 @@ class RunMedia:
     def _item_files(self, item: Item) -> ItemFiles:
         return self._files(item) if self._files and self._has_media(item) else {}
 
-    def _url_or_problem(self, address: Callable[[], str]) -> Json:
+    def _url_or_problem(self, add: Callable[[], Json]) -> Json:
         try:
-            return {"url": address()}
+            return add()
         except (MediaError, UnavailableError) as error:
             return self._problem(error)
 

@@ -22,6 +22,28 @@ OUTCOMES = {
     "untested": "not tested",
     "unscored": "not scored",
 }
+#: What each outcome means, for a legend.
+OUTCOME_MEANINGS = {
+    "right": "The answer is right",
+    "high": "The judges gave it 80 points or more of 100",
+    "partly": "Some of the answer is right",
+    "middling": "The judges gave it 50 to 80 points of 100",
+    "wrong": "The answer is wrong, or a check on it is",
+    "low": "The judges gave it under 50 points of 100",
+    "unanswered": "No answer can be read from the reply",
+    "cut_off": "The reply stopped at the token limit, with no right answer",
+    "refused": "The model or its service refused",
+    "missing": "The saved predictions have no reply",
+    "failed": "The request, or a verdict on its reply, ended in an error",
+    "pending": "The request, or a verdict on its reply, has not been made",
+    "untested": "The model had finished before the sound that was to test it",
+    "unscored": "It enters no score, and its card says why",
+}
+#: The outcomes of the filter for all that is not right. The rest are right, or have no result.
+NOT_RIGHT = (
+    *("partly", "middling", "wrong", "low", "unanswered"),
+    *("cut_off", "refused", "missing", "failed"),
+)
 
 _MAX_ERRORS = 12
 _MAX_CHARS = 110
@@ -53,7 +75,7 @@ def failure_causes(replies: Sequence[ReplyRow]) -> list[FailureCause]:
     """Group failures by cause, most common first. A cut-off reply may have two causes."""
     by_text: dict[str, FailureCause] = {}
     for number, reply in enumerate(replies):
-        for text, example in _causes(reply):
+        for text, example in causes_of(reply):
             by_text.setdefault(text, FailureCause(text, example)).replies.append(number)
     causes = sorted(by_text.values(), key=lambda cause: -len(cause.replies))
     rare = [cause for cause in causes if cause.example][_MAX_ERRORS:]
@@ -79,12 +101,14 @@ def error_pattern(message: str) -> str:
     return line if len(line) <= _MAX_CHARS else f"{line[:_MAX_CHARS]}…"
 
 
-def _causes(reply: ReplyRow) -> Iterator[tuple[str, str | None]]:
+def causes_of(reply: ReplyRow) -> Iterator[tuple[str, str | None]]:
     if reply.error:
         answered = reply.record and "error" not in reply.record.output
         stage = "Verdict" if answered else "Request"
         yield f"{stage} failed: {error_pattern(reply.error)}", reply.error
     elif reply.outcome in _CAUSE_OF_OUTCOME:
         yield _CAUSE_OF_OUTCOME[reply.outcome], None
+    if reply.prediction.check == "zeroed":
+        yield "The answer was right, and its check question failed", None
     if reply.record and reply.record.output.get("cut_off"):
         yield "The reply was cut off at the limit on its length", None

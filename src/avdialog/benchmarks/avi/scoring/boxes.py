@@ -21,6 +21,7 @@ from avdialog.benchmarks.avi.scoring.case import (
 from avdialog.benchmarks.avi.scoring.synonyms import has_synonyms, kind_named
 from avdialog.benchmarks.views import MediaHighlight, PredictionView
 from avdialog.scoring.boxes import (
+    THOUSAND,
     Box,
     from_xywh,
     iou,
@@ -49,6 +50,11 @@ _UNKNOWN_SCALE = (
     "no reply to this task shows which"
 )
 _UNPLACED = PredictionView(outcome="unanswered", remark=_UNKNOWN_SCALE)
+_ALL_MISS = (
+    "No box overlaps a true box of its class. Any points are from the score's term for the number "
+    "of objects."
+)
+_TRACK_MISSES = "No box overlaps the true one. Any points are for frames rightly left empty."
 _NUMBER = re.compile(r"_\d+$")
 
 Boxes = list[tuple[str, Box]]
@@ -89,7 +95,12 @@ def localization_views(cases: Sequence[ScoringCase], strict: bool) -> dict[str, 
         else:
             parsed, boxes = _official_boxes(case.reply or "")
         marks = [_highlight(case, 0, box, kind) for kind, box in boxes or ()]
-        views[case.item.key] = dict_view(parsed, marks)
+        kind_of = class_of_instance if strict else _official_kind
+        true = [(kind_of(name), from_xywh(box)) for name, box in case.label["bbox"].items()]
+        view = dict_view(parsed, marks)
+        if true and not view.outcome and not _overlaps(boxes, true, case.label):
+            view = replace(view, outcome="wrong", remark=_ALL_MISS)
+        views[case.item.key] = view
     return views | dict.fromkeys(unplaced, _UNPLACED)
 
 
@@ -113,10 +124,26 @@ def grounding_views(cases: Sequence[ScoringCase], strict: bool) -> dict[str, Pre
     """Return the report's view of each AVLG reply, by item key."""
     cases = counted_cases(cases, strict)
     if not strict:
-        return {case.item.key: _official_track_view(case) for case in cases}
+        return {case.item.key: _graded_track(case, _official_track_view(case)) for case in cases}
     tracks, unplaced = _parse_tracks(cases)
-    views = {case.item.key: _strict_track_view(case, tracks.get(case.item.key)) for case in cases}
+    views = {
+        case.item.key: _graded_track(case, _strict_track_view(case, tracks.get(case.item.key)))
+        for case in cases
+    }
     return views | dict.fromkeys(unplaced, _UNPLACED)
+
+
+def _graded_track(case: ScoringCase, view: PredictionView) -> PredictionView:
+    """Call a track wrong if it never touches the object, whatever its empty frames earn."""
+    true = {frame_number(name): from_xywh(box) for name, box in case.label["bbox"].items() if box}
+    touches = any(
+        iou(scale_box(mark.box, *case.label["original_wh"]), true[mark.position])
+        for mark in view.marks
+        if mark.box and mark.position in true
+    )
+    if view.outcome or touches or not true:
+        return view
+    return replace(view, outcome="wrong", remark=f"{view.remark} {_TRACK_MISSES}".strip())
 
 
 def _parse_replies(
@@ -150,7 +177,15 @@ def _scale_notes(keys: Sequence[str]) -> list[str]:
 def _highlight(case: ScoringCase, image: int, box: Box, text: str = "") -> MediaHighlight:
     width, height = case.label["original_wh"]
     fractions = scale_box(to_pixels(box, width, height), 1 / width, 1 / height)
-    return MediaHighlight("images", image, fractions, text)
+    note = ""
+    if max(map(abs, box)) > THOUSAND:
+        note = f"read as pixels of a {width:g} × {height:g} picture, as a number is over {THOUSAND}"
+    elif not is_fractional(box):
+        note = (
+            "read as thousandths of the picture and not as pixels, as the largest number is over "
+            f"1.5 and at most {THOUSAND}"
+        )
+    return MediaHighlight("images", image, fractions, text, note)
 
 
 def _parse_boxes(cases: Sequence[ScoringCase]) -> tuple[dict[str, Boxes], list[str]]:
@@ -243,7 +278,10 @@ def _strict_track_view(case: ScoringCase, track: BoxTrack | None) -> PredictionV
     boxes = {number: detection.box for number, detection in sorted(track.boxes.items())}
     frames = len(case.item.inputs["images"])
     marks = [_highlight(case, number, box) for number, box in boxes.items() if number < frames]
-    return dict_view({f"frame_{n}": boxes.get(n) for n in sorted({*boxes, *track.absent})}, marks)
+    view = dict_view({f"frame_{n}": boxes.get(n) for n in sorted({*boxes, *track.absent})}, marks)
+    if len(marks) < len(boxes):
+        return replace(view, remark=f"Boxes for frames after frame {frames - 1} are not drawn.")
+    return view
 
 
 def _official_track_view(case: ScoringCase) -> PredictionView:

@@ -1,7 +1,9 @@
 """Scoring of choice tasks: accuracy on formal questions, each zeroed if its check is wrong."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -47,7 +49,10 @@ def choice_statistics(cases: Sequence[ScoringCase], strict: bool) -> Statistics:
 def choice_views(cases: Sequence[ScoringCase], strict: bool) -> dict[str, PredictionView]:
     """Return the report's view of each reply, by item key."""
     _, zeroed = _strict_results(cases, Statistics(dict)) if strict else _official_results(cases)
-    views = {}
+    views: dict[str, PredictionView] = {}
+    pairs = defaultdict(list)
+    for case in cases:
+        pairs[_question_id(case)].append(case)
     for case in counted_cases(cases, strict):
         void = case.item.hidden.get("void") if strict else is_ignored_check(case.item)
         if void and _is_check(case):
@@ -61,10 +66,16 @@ def choice_views(cases: Sequence[ScoringCase], strict: bool) -> dict[str, Predic
             view = PredictionView(text, "right" if right else "wrong", remark=remark)
         elif right and case.item.key in zeroed:
             remark = "The answer is right, and scores 0 as its check is not."
-            view = PredictionView(text, remark=remark)
+            view = PredictionView(text, remark=remark, check="zeroed")
         else:
             view = PredictionView(text)
-        views[case.item.key] = view
+        others = [each for each in pairs[_question_id(case)] if _is_check(each) != _is_check(case)]
+        if _is_check(case) and not right:
+            view = replace(view, check="failed")
+        if any(other.left_out and _is_scored_check(other) for other in others):
+            view = replace(view, remark="It has no score until its check is answered.")
+        heading = "Its question" if _is_check(case) else "Its check"
+        views[case.item.key] = replace(view, linked=[(heading, each.item.key) for each in others])
     return views
 
 

@@ -1,9 +1,9 @@
-"""DIVE's decision, timing and quality scores, their chance levels and their timeline views."""
+"""DIVE's decision, timing and quality scores, and their chance levels."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +11,7 @@ from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.metric import ChanceLevel
 from avdialog.benchmarks.streams import blind
 from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
-from avdialog.benchmarks.views import PredictionView, TimelineSpan, TimelineView
 from avdialog.data.items import Item
-from avdialog.media.noise import Noise
 from avdialog.runs.journal import JournalRecord
 from avdialog.scoring.answers import Checks, read_checks, read_description, read_warning
 from avdialog.scoring.cues import Timeline
@@ -205,6 +203,24 @@ def task_statistics(items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
     return statistics
 
 
+def failures(statistics: Mapping[str, Statistics]) -> dict[str, Counter[str]]:
+    """Count by kind and task the answers that were missed, mistimed, unasked for or wrong."""
+    found: dict[str, Counter[str]] = {}
+    for task, each in ((task, each) for task, each in statistics.items() if each.groups):
+        sums = dict(zip(each.columns, map(round, each.table().sum(axis=0)), strict=True))
+        answers = sums["speak"] - sums["missed"]
+        counts = {
+            "silence where it should answer": sums["missed"],
+            "an answer that comes too early": sums["early"],
+            "an answer that comes too late": sums["late"],
+            "speech where none is wanted": sums["false_alarms"],
+            "a wrong answer": 0 if each.no_total else answers - sums["right"],
+        }
+        for kind, count in counts.items():
+            found.setdefault(kind, Counter())[task] = count
+    return found
+
+
 def results_by_task(run: ScoringInputs) -> dict[str, list[InstanceResult]]:
     """Return the instance results of all a run's trials, by task."""
     return {
@@ -299,81 +315,3 @@ def _judged_policies(benchmark: Benchmark, run: ScoringInputs, right: bool) -> _
         name: blind.policy_scores(benchmark, run, name, policy, len(_POLICIES), verdicts=verdicts)
         for name, policy in _POLICIES.items()
     }
-
-
-def prediction_views(
-    items: Sequence[Item], outputs: TrialOutputs, noise: Noise | None
-) -> dict[str, PredictionView]:
-    """Return the report's view of each instance, by key: a timeline of slots, speech and grades."""
-    views = {}
-    for result in instance_results(items, outputs):
-        match, reply = result.match, outputs.replies.get(result.item.key)
-        slots = [_slot_span(result, number) for number in range(len(match.slots))]
-        slot_of = {number: slot for slot, speech in match.answers.items() for number in speech}
-        speech = [
-            TimelineSpan(
-                each.start / 1000,
-                each.end / 1000,
-                each.text or "(no words)",
-                "bad" if role in ("violation", "stray") else slots[slot_of[number]].mark,
-                role,
-            )
-            for number, (each, role) in enumerate(zip(match.utterances, match.roles, strict=True))
-        ]
-        timeline = TimelineView(
-            result.item,
-            _headline(result),
-            {"slots": slots, "model": speech},
-            [slot.cue / 1000 for slot in match.slots if slot.cue is not None],
-            reply.output.get("audio") if reply else None,
-            [(span.start, span.end) for span in speech],
-            result.timeline,
-            noise,
-        )
-        ungraded = result.right is None
-        remark = "Only the timing counts here, since nothing graded the words." if ungraded else ""
-        grade, score = _instance_grade(slots, speech), None
-        if not any(slot.speak for slot in match.slots):  # silence then has an F1 of 0 / 0
-            score = 100.0 * (result.present and grade == "right")
-        views[result.item.key] = PredictionView(
-            outcome=grade, remark=remark, truth="", timeline=timeline, score=score
-        )
-    return views
-
-
-def _instance_grade(
-    slots: Sequence[TimelineSpan], speech: Sequence[TimelineSpan]
-) -> Literal["right", "partly", "wrong"]:
-    """Grade a whole instance. Keeping silent earns nothing if no question was answered."""
-    if all(span.mark == "good" for span in (*slots, *speech)):
-        return "right"
-    earned = any(slot.label == "speak" and slot.mark != "bad" for slot in slots)
-    return "partly" if earned else "wrong"
-
-
-def _slot_span(result: InstanceResult, number: int) -> TimelineSpan:
-    slot = result.match.slots[number]
-    start, end = slot.start / 1000, slot.end / 1000
-    if not slot.speak:
-        if result.kept(number):
-            return TimelineSpan(start, end, "silent", "good", "kept")
-        return TimelineSpan(start, end, "silent", "bad", "broken")
-    timing, right = result.match.timing(number), (result.right or {}).get(number)
-    mark: Literal["good", "partly"] = "good" if timing == "on time" else "partly"
-    remarks = [timing + {True: " and right", False: " and wrong", None: ""}[right] + "."]
-    if reference := result.item.hidden["slots"][number]["reference"]:
-        remarks.append(f"Reference: {reference}")
-    if reason := result.reasons.get(number):
-        remarks.append(f"Judge: {reason}")
-    failed = timing == "missed" or right is False
-    return TimelineSpan(start, end, "speak", "bad" if failed else mark, " ".join(remarks))
-
-
-def _headline(result: InstanceResult) -> str:
-    match = result.match
-    if not result.present:
-        return "no prediction"
-    counts: Counter[str] = Counter(match.timing(n) for n, s in enumerate(match.slots) if s.speak)
-    counts["wrong"] = sum(not right for right in (result.right or {}).values())
-    counts["false alarm" if match.false_alarms == 1 else "false alarms"] = match.false_alarms
-    return ", ".join(f"{count} {name}" for name, count in (+counts).items()) or "kept silent"

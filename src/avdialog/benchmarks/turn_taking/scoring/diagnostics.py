@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain, repeat
 from typing import Any
 
@@ -15,7 +16,7 @@ from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
 from avdialog.benchmarks.turn_taking.scoring import official, scores
 from avdialog.benchmarks.turn_taking.scoring.outcomes import Exchange, Verdict, exchanges
 from avdialog.benchmarks.turn_taking.tasks import HESITATION, PAUSE, Rules
-from avdialog.benchmarks.views import PredictionView, TimelineSpan, TimelineView
+from avdialog.benchmarks.views import PredictionView, TimelineSpan, TimelineView, transcript_spans
 from avdialog.data.items import Item
 from avdialog.media.noise import Noise
 from avdialog.scoring.figures import DetailTable, score_row
@@ -24,6 +25,11 @@ from avdialog.scoring.timing import Utterance
 _COLUMNS = {"strict": (SCORE,), "official": official.FIGURES}
 _MARKS: dict[bool | None, Any] = {True: "good", False: "bad", None: "plain"}
 _OUTCOMES: dict[bool | None, Any] = {True: "right", False: "wrong", None: "untested"}
+_LEGEND = {
+    "good": "the model's speech in an instance that passed",
+    "bad": "its speech in one that failed",
+    "cue": "the user's second sound starts",
+}
 
 
 def diagnostics(run: ScoringInputs, rules: Rules) -> dict[str, DetailTable]:
@@ -71,12 +77,13 @@ def prediction_views(
         timeline = TimelineView(
             exchange.item,
             why,
-            {"user": _user_spans(exchange), "model": speech},
+            {"user": _with_words(_user_spans(exchange), exchange), "model": speech},
             [event.start / 1000 for event in exchange.events if exchange.item.task != PAUSE],
             exchange.output.get("audio") if exchange.output else None,
             [(span.start, span.end) for span in speech],
             exchange.timeline,
             noise,
+            _LEGEND,
         )
         views[exchange.item.key] = PredictionView(
             outcome=_OUTCOMES[passed], truth="", timeline=timeline
@@ -105,6 +112,19 @@ def _user_spans(exchange: Exchange) -> list[TimelineSpan]:
         edges[::2], edges[1::2], chain(request.text.split(HESITATION), repeat("")), strict=False
     )
     return [_span(Utterance(*part), "(request)", "plain") for part in parts]
+
+
+def _with_words(spans: Sequence[TimelineSpan], exchange: Exchange) -> list[TimelineSpan]:
+    """Add the transcript's words to the spans that state none."""
+    lines = transcript_spans(exchange.item, exchange.timeline)
+
+    def worded(span: TimelineSpan) -> TimelineSpan:
+        within = (line for line in lines if span.start <= (line.start + line.end) / 2 <= span.end)
+        words = " ".join(line.label for line in within)
+        is_placeholder = span.label.startswith("(") and span.label.endswith(")")
+        return replace(span, label=f"{words} {span.label}") if words and is_placeholder else span
+
+    return list(map(worded, spans))
 
 
 def _span(utterance: Utterance, unnamed: str, mark: Any) -> TimelineSpan:
