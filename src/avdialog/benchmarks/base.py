@@ -1,5 +1,6 @@
 """The base class of every benchmark, ours and other packages'."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
@@ -34,7 +35,7 @@ from avdialog.runs.journal import JournalRecord
 from avdialog.runs.manifest import BenchmarkFile, Manifest, PromptRecord
 from avdialog.scoring.contradictions import CheckedVerdicts
 from avdialog.scoring.figures import DetailTable
-from avdialog.scoring.statistics import TINY, Estimate, score_name
+from avdialog.scoring.statistics import TINY, Estimate, Statistics, score_name
 
 #: The benchmarks that this process has defined, which a notebook can name without an entry point.
 DEFINED: dict[str, type["Benchmark"]] = {}
@@ -65,6 +66,8 @@ class Benchmark:
     metrics: ClassVar[Sequence[Metric]] = (Metric("overall", "The mean of the tasks' scores"),)
     #: What only some runs have, or only counts: further aggregates, parts and columns.
     further_metrics: ClassVar[Sequence[Metric]] = ()
+    #: The meanings of the terms in the rows and columns of its `details`.
+    detail_terms: ClassVar[Mapping[str, str]] = {}
     #: By default, every metric of a task is shown beside its score.
     display: Display
     #: The tables of `report --layout paper`. By default there is one, of tasks and aggregates.
@@ -182,6 +185,10 @@ class Benchmark:
         totals = aggregate_chance_levels(levels, run.items, lambda s: self.summarise(s, run))
         stated = {m.name: level for m in self.metrics if (level := m.chance_level)}
         return totals | levels | stated
+
+    def failures(self, statistics: Mapping[str, Statistics]) -> dict[str, Counter[str]]:
+        """Count by kind and task the failures of which a reply may hold several."""
+        return {}
 
     def why_undefined(self, task: str, part: str, run: ScoringInputs) -> str | None:
         """Return why a task's part, or with no task an aggregate, has no value, if it knows."""

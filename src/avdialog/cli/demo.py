@@ -16,6 +16,7 @@ from avdialog.catalog.suite_names import SuiteName
 from avdialog.engine.run import run
 from avdialog.media.decoder import check_decoder
 from avdialog.models.tts.espeak import Espeak
+from avdialog.reports.chance import against_chance, chance_levels
 from avdialog.reports.export import write_page
 from avdialog.reports.overwrite import check_page_path
 from avdialog.reports.report import results_of
@@ -89,7 +90,7 @@ TASKS = (
         "answer in time",
         "CQI",
         "voice-agent-smolvlm2",
-        {"tasks": "CQI", "limit": 3},
+        {"tasks": "CQI", "limit": 5},
         {"drop": "audio"},
         "the sound",
         # On the real clock, the score would depend on the machine's speed.
@@ -106,6 +107,8 @@ class Measurement:
     #: None if the run is incomplete.
     score: Score | IntervalEstimate | None
     chance: ChanceLevel
+    #: The score's name, unless it is a cell of a further table.
+    name: str | None
 
     @property
     def items(self) -> int:
@@ -116,6 +119,9 @@ class Measurement:
         """Where the whole interval lies, beside chance."""
         if not self.score or self.score.low is None or self.score.high is None:
             return "unscored"
+        if self.name:  # as the report says it
+            standing = against_chance(self.result, self.name)
+            return standing if standing == "above" or standing == "below" else "at"
         if self.score.low > self.chance.value:
             return "above"
         return "below" if self.score.high < self.chance.value else "at"
@@ -144,12 +150,14 @@ def demo(out: Location, *, quick: bool, seed: int) -> Iterator[DemoRow]:
         ask = partial(_run, task, seed, root / f"seed-{seed}" / task.benchmark)
         # The default voice is a download.
         result = ask("random", _GUESSER, {"voice": "espeak"}) if quick else ask("model", task.model)
-        chance = result.benchmark.chance_levels(result.inputs)[task.score]
-        whole = Measurement(result, result.score(task.score) if result.complete else None, chance)
+        chance = chance_levels(result)[task.score]
+        score = result.score(task.score) if result.complete else None
+        whole = Measurement(result, score, chance, task.score)
         ablation = None
         if whole.standing == "above" and not quick:
             result = ask("ablation", task.model, task.ablation)
-            ablation = Measurement(result, _ablation_score(task, result), chance)
+            name = None if task.control else task.score
+            ablation = Measurement(result, _ablation_score(task, result), chance, name)
         yield DemoRow(task, whole, ablation)
 
 

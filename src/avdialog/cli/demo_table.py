@@ -30,7 +30,8 @@ def demo_lines(rows: Sequence[DemoRow], *, quick: bool) -> Iterator[str]:
         if row.ablation and row.ablation.items != row.whole.items:
             task = row.task
             yield f"Without {task.without}, {task.benchmark} has {row.ablation.items} items."
-    yield "In brackets are 95% intervals. The items are generated, not the papers' data."
+    yield "Scores are 0 to 100, with 95% intervals. A chance level with ~ is of sampled guesses."
+    yield "The items are generated, not the papers' data."
 
 
 def _cells(row: DemoRow) -> list[str]:

@@ -3,12 +3,13 @@
 import json
 
 from avdialog.benchmarks.base import Benchmark
-from avdialog.benchmarks.metric import Metric
+from avdialog.benchmarks.metric import SCORE, Metric
 from avdialog.benchmarks.registry import ANY_TABLE, listed_benchmarks, named_benchmark
 from avdialog.benchmarks.task import Task
 from avdialog.catalog.build import dataset_scripts
 from avdialog.metrics import metric_names
 from avdialog.models.registry import model_files, spec_forms, voice_files
+from avdialog.reports.legend import shared_measure
 
 
 def listing() -> dict[str, list[str]]:
@@ -44,6 +45,8 @@ def describe(name_or_file: str) -> dict[str, list[str]]:
         defaults[name] = json.dumps(field.default, default=str, ensure_ascii=False).strip('"')
     metrics = {metric.name: metric for task in tasks for metric in task.metrics.values()}
     metrics |= {metric.name: metric for metric in kind.metrics}
+    if not shared_measure(kind, kind.task_names) and len(tasks) > 1:
+        metrics.pop(SCORE, None)  # each task has its own
     source = kind.default_data and f"Its data is {kind.default_data}."
     return {
         kind.title: list(filter(None, (kind.description or kind.name, kind.citation, source))),
@@ -74,4 +77,5 @@ def _metric_text(metric: Metric) -> str:
         facts.append(f"chance level {metric.chance:g}")
     if metric.approximate:
         facts.append("approximate")
-    return f"{metric.description} ({', '.join(facts)})".strip()
+    title = f"{metric.title}: " if metric.title else ""
+    return f"{title}{metric.description} ({', '.join(facts)})".strip()

@@ -1,7 +1,7 @@
 """A run's chance levels, and where its scores stand beside them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import NormalDist
 from typing import Literal
 from weakref import WeakKeyDictionary
@@ -78,3 +78,19 @@ def against_chance(result: EvalResult, name: str, among: int = 1) -> Standing | 
         return "same"
     is_higher = low > level.highest
     return "above" if is_higher == result.benchmark.get_metric(name).higher_is_better else "below"
+
+
+def chance_notes(results: Sequence[EvalResult], labels: Mapping[str, str]) -> Iterator[str]:
+    """Yield how the chance levels of some scores were found. `labels` names them for the reader."""
+    methods: dict[str, dict[str, None]] = {}
+    for name, label in labels.items():
+        for result in (result for result in results if result.score(name)):
+            level = chance_levels(result).get(name)
+            how = level.how if level else f"none: {no_chance_reason(result, name)}"
+            methods.setdefault(how, {})[label] = None
+    usual = max(methods, key=lambda how: len(methods[how]), default="")
+    for how in sorted(methods, key=lambda how: how != usual):
+        if how == usual and (len(methods) == 1 or len(methods[how]) > len(methods)):
+            yield f"{'Unless said below, a' if len(methods) > 1 else 'A'} chance level is {how}."
+        else:
+            yield f"The chance level of {', '.join(methods[how])} is {how}."

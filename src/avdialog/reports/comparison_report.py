@@ -3,11 +3,13 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
+from types import MappingProxyType
 from typing import Any
 
 from avdialog.reports.compare import Comparison, Difference
 from avdialog.reports.decision_text import decision_lines
-from avdialog.reports.report import PrintableDict, align_table, score_title
+from avdialog.reports.legend import term_lines, terms
+from avdialog.reports.report import DASH_LEGEND, PrintableDict, align_table, score_title
 from avdialog.reports.result import score_fields
 from avdialog.scoring.statistics import score_name
 
@@ -19,20 +21,26 @@ _VERDICTS = {"first": "worse", "second": "better", None: ""}
 class RunComparison(PrintableDict):
     """The object that `compare --json` prints. `str()` gives the tables."""
 
+    #: What its scores are, by their labels. A copy has none.
+    meanings: Mapping[str, str] = MappingProxyType({})
+
     def _blocks(self) -> list[list[str]]:
         first, second = self["runs"]
         sources = " | ".join(dict.fromkeys(run["source"] for run in self["runs"]))
         heading = [f"First:  {first['model']}", f"Second: {second['model']}", f"Data:   {sources}"]
-        tables = map(align_table, _difference_tables(self))
-        notes = [f"- {note}" for note in (*_legend(self), *self["notes"])]
+        cells = _difference_tables(self)
+        dash = [DASH_LEGEND] if any("-" in row for table in cells for row in table) else []
+        notes = [f"- {note}" for note in (*_legend(self), *dash, *self["notes"])]
+        tables = map(align_table, cells)
         decision = list(decision_lines(self["decision"])) if "decision" in self else []
-        return [heading, *tables, _setting_lines(self), _flipped_lines(self), notes, decision]
+        changes = _setting_lines(self), _flipped_lines(self)
+        return [heading, *tables, term_lines(self.meanings), *changes, notes, decision]
 
 
 def make_comparison_report(comparison: Comparison) -> RunComparison:
     """Return the public dict of a comparison."""
     results = comparison.first, comparison.second
-    return RunComparison(
+    compared = RunComparison(
         benchmark=comparison.first.benchmark.name,
         runs=[
             {
@@ -62,6 +70,13 @@ def make_comparison_report(comparison: Comparison) -> RunComparison:
         lost=dict(comparison.lost),
         notes=list(comparison.notes),
     )
+    labels = {}
+    for task, row in compared["tasks"].items():
+        labels |= {name: name for name in (task, *(f"{task}.{part}" for part in row["parts"]))}
+    summary = compared["summary"].items()
+    labels |= {name: score_title(name) for name, row in summary if row["difference"] is not None}
+    compared.meanings = terms(comparison.first.benchmark, labels)
+    return compared
 
 
 def _as_json(difference: Difference) -> dict[str, Any]:

@@ -2,17 +2,19 @@
 
 import math
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.metric import Metric
 from avdialog.reports.contradictions import MARK
 
+USUAL_SCALE = "0 to 100 points, higher is better"
 #: The symbols beside scores.
 MARKS = {
     "*": "The score leaves out items that failed or are not done yet.",
     MARK: "The judge's verdicts contradict the items' own checks, so do not rely on the score.",
-    "≈": "Approximate: a chance level from a sample of guesses, or an unconfirmed formula.",
+    "≈": "The figure is approximate.",
     "≥": "The chance level is this or more.",
 }
 #: The counts beside a task's score.
@@ -51,7 +53,7 @@ class ScoreInfo:
     def scale(self) -> str:
         """Its unit, range and direction, such as "0 to 100 points, higher is better"."""
         metric = self.metric
-        unit = {"s": "seconds", "/s": "a second", "of 5": ""}.get(metric.unit, metric.unit)
+        unit = {"s": "seconds", "of 5": ""}.get(metric.unit, metric.unit)
         if math.isfinite(metric.low) and math.isfinite(metric.high):
             unit = f"{metric.low:g} to {metric.high:g}{'' if unit == '%' else ' '}{unit}".strip()
         else:
@@ -99,5 +101,48 @@ def mid_sentence(text: str) -> str:
 
 
 def _with_code(title: str, name: str) -> str:
-    spelt = re.sub(r"[\W_]", "", title).casefold() == re.sub(r"[\W_]", "", name).casefold()
-    return title if spelt else f"{title} ({name})"
+    is_spelt = _letters(title) == _letters(name) or name in title.lower().split()
+    return title if is_spelt else f"{title} ({name})"
+
+
+def explanation(info: ScoreInfo, *, measure: bool = True) -> str:
+    """Return what a score is, with its scale unless that is the usual one."""
+    said = [info.description, measure and info.measure and f"Score: {mid_sentence(info.measure)}"]
+    if info.unit and info.scale != USUAL_SCALE:
+        said.append(plain_title(info.scale))
+    if info.metric.approximate:
+        said.append("Approximate: the benchmark's authors have not confirmed the formula")
+    return " ".join(each if each[-1] in ".?" else f"{each}." for each in said if each)
+
+
+def terms(benchmark: type[Benchmark] | Benchmark, labels: Mapping[str, str]) -> dict[str, str]:
+    """Return by label what some scores are. `labels` gives by name what a table calls each."""
+    found, tasks = {}, [name for name in labels if name in benchmark.declared_tasks]
+    shared = shared_measure(benchmark, tasks)
+    for name, label in labels.items():
+        task, _, part = name.partition(".")
+        if part and task in benchmark.declared_tasks and len(tasks) > 1:
+            label = plain_title(part)  # a part is explained once, for all its tasks
+        info = describe(benchmark, name)
+        is_coded = name in tasks or (info.heading != info.title and (not part or not tasks))
+        title = f"{info.title}. " if is_coded and _letters(info.title) != _letters(label) else ""
+        if text := (title + explanation(info, measure=not shared)).strip():
+            found[label] = text
+    return found | ({"Score": f"{shared}."} if shared else {})
+
+
+def shared_measure(benchmark: type[Benchmark] | Benchmark, tasks: Sequence[str]) -> str:
+    """Return how several tasks are scored, if they are all scored alike."""
+    measures = {describe(benchmark, task).measure for task in tasks}
+    return measures.pop() if len(measures) == 1 < len(tasks) else ""
+
+
+def term_lines(meanings: Mapping[str, str]) -> list[str]:
+    """Return a terminal's block of terms, or nothing if there is none."""
+    width = max(map(len, meanings), default=0)
+    lines = [f"  {term:{width}}  {meaning}" for term, meaning in meanings.items()]
+    return [f"Scores are {USUAL_SCALE}, unless said here:", *lines] if lines else []
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", text).casefold()

@@ -11,7 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from avdialog.benchmarks.metric import Display, Metric
+from avdialog.reports.chance import chance_levels, chance_notes, chance_text
+from avdialog.reports.conditions import differences
 from avdialog.reports.contradictions import MARK
+from avdialog.reports.legend import MARKS, USUAL_SCALE, terms
 from avdialog.reports.media_digests import replaced_media
 from avdialog.reports.report import align_table, blocks_text, report_notes
 from avdialog.reports.result import EvalResult, Score, usage_lines
@@ -145,11 +148,39 @@ class BenchmarkRuns:
         interval = interval_text(score)
         return value_text(score) + marks + (f" ({interval})" if interval else "")
 
+    def chance(self, name: str) -> str:
+        """Return the chance level under the usual run's conditions."""
+        level = chance_levels(self.result).get(name) if self.result else None
+        return chance_text(level) if level else "-"
+
+    def items(self, name: str) -> str:
+        """Return the number of items behind a score, or the range of it over the runs."""
+        counts = {r.result.scored_items(name) for r in self.runs if r.result and r.score(name)}
+        ends = dict.fromkeys((min(counts), max(counts))) if counts else ()
+        return " to ".join(f"{count:,}" for count in ends) or "-"
+
     def side_by_side(self) -> list[list[str]]:
         """Return the cells of all its scores, with a column for each run."""
-        names = self.scores or self.headline()
-        rows = ([self.title(n), *(self.cell(run, n) for run in self.runs)] for n in names)
-        return [[self.name, *(run.model for run in self.runs)], *rows]
+        rows = (
+            [
+                self.title(n),
+                *(self.cell(run, n) for run in self.runs),
+                self.chance(n),
+                self.items(n),
+            ]
+            for n in self.scores or self.headline()
+        )
+        return [[self.name, *(run.model for run in self.runs), "Chance", "Items"], *rows]
+
+    def terms(self, names: Sequence[str]) -> dict[str, str]:
+        """Return what some of its scores are, by their headings."""
+        labels = {name: score_label(name, self._tasks, ()) for name in names if name}
+        return terms(self.result.benchmark, labels) if self.result else {}
+
+    def chance_notes(self, names: Sequence[str]) -> Iterator[str]:
+        """Yield how the chance levels of some of its scores were found."""
+        labels = {n: score_label(n, self._tasks, ()) for n in names if self.chance(n) != "-"}
+        return chance_notes([self.result] if self.result else [], labels)
 
     def conditions(self) -> list[str]:
         """Return the data and the signature of its usual run."""
@@ -170,11 +201,8 @@ def _differences(run: OverviewRun, usual: OverviewRun) -> Iterator[str]:
         own, other = (each.report and each.report["signature"] for each in (run, usual))
         yield from [f"the signature {own}"] if own != other else []
         return
-    parts, others = (dict(each.signature.parts) for each in (run.result, usual.result))
-    for name in parts | others:
-        if parts.get(name) != others.get(name):
-            here, there = (each.get(name, "(not set)") for each in (parts, others))
-            yield f'"{name}" is {here} here and {there} there'
+    for each in differences(usual.result.signature, run.result.signature, run.result.benchmark):
+        yield f"{each.label}: {each.second} here, and {each.first} there"
     if run is not usual and (replaced := replaced_media(usual.result, run.result)):
         yield f"{next(iter(replaced.values()))[0]} had other bytes"
 
@@ -201,8 +229,12 @@ class Overview:
         notes = [*self.legend(cells), *self.faults(), *notes]
         notes.append("`avdialog report RUN` gives one run's tasks, counts and breakdowns.")
         footer = list(self.usage())
-        for each in self.benchmarks:
-            footer += [each.name, *(f"  {line}" for line in each.conditions())] * bool(each.usual)
+        for each in (each for each in self.benchmarks if each.usual):
+            names = each.scores if self._all_scores else each.headline()
+            title = f": {each.result.benchmark.title}" if each.result else ""
+            meanings = (f"{label}: {text}" for label, text in each.terms(names).items())
+            lines = (*meanings, *each.chance_notes(names), *each.conditions())
+            footer += [each.name + title, *(f"  {line}" for line in lines)]
         width = shutil.get_terminal_size((_WIDTH, 0)).columns
         return [*_fitted(cells, width), [f"- {note}" for note in notes], footer]
 
@@ -218,14 +250,22 @@ class Overview:
         for model, step in steps.items():
             cells = (each.cell(runs.get((model, each.name)), name) for each, name in columns)
             rows.append([model, "" if step is None else f"{step:,}", *cells])
+        rows.append(["Chance", "", *(each.chance(name) for each, name in columns)])
+        rows.append(["Items", "", *(each.items(name) for each, name in columns)])
         has_steps = any(step is not None for step in steps.values())
         return rows if has_steps else [[row[0], *row[2:]] for row in rows]
 
     def legend(self, cells: Sequence[Sequence[str]]) -> Iterator[str]:
         """Yield what the table's brackets and marks mean."""
+        shown = [cell for row in cells for cell in row[1:]]
+        yield f"Scores are {USUAL_SCALE}, unless a heading says otherwise."
         yield "In brackets are 95% intervals. `avdialog compare` tells whether two runs differ."
-        if any(cell.startswith("n/a") for row in cells for cell in row[1:]):
-            yield "n/a is a score that the run does not have."
+        if any(cell.startswith("n/a") for cell in shown):
+            yield "n/a is a score that the run does not have. Its notes say why."
+        if "-" in shown:
+            yield "A dash is a chance level that cannot be measured, or a count that is not known."
+        for mark in (mark for mark in "≈≥" if any(cell.startswith(mark) for cell in shown)):
+            yield f'"{mark}": {MARKS[mark]}'
         if any(run.is_incomplete for run in self.runs):
             yield f"{INCOMPLETE} marks an incomplete run, whose scores lack some items."
 

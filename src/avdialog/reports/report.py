@@ -1,5 +1,6 @@
 """The public dict of a result, its text tables, and the tables of spread between runs."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict
@@ -9,7 +10,10 @@ from typing import Any
 from avdialog.base.progress import escape_unprintable
 from avdialog.benchmarks.breakdowns import ROW_NAMES
 from avdialog.benchmarks.metric import SCORE
+from avdialog.reports.chance import chance_levels, chance_notes, chance_text
 from avdialog.reports.contradictions import MARK
+from avdialog.reports.findings import findings
+from avdialog.reports.legend import COUNTS, MARKS, plain_title, term_lines, terms
 from avdialog.reports.result import EvalResult, TaskResult, score_fields, usage_lines
 from avdialog.reports.scalars import scalars_of
 from avdialog.reports.signature import substitution_notes
@@ -17,6 +21,12 @@ from avdialog.scoring.figures import DetailTable, IntervalEstimate, exact_mean
 
 _TITLES = {"iq": "IQ", "linguistic_eq": "linguistic EQ", "prosodic_eq": "prosodic EQ"}
 _SHORT_TITLES = {"window_response_rate": "In window", "jsd": "JSD"}
+CELL_LEGEND = (
+    "In the further tables, a cell is a value, its 95% interval in brackets, and n, the number of "
+    "replies, events or runs behind it."
+)
+DASH_LEGEND = "A dash is a figure that does not apply to its row, or that no reply gave a value."
+_LACKING = "they need tasks that were not run, or have no complete score"
 _ALWAYS_SHOWN = ("items", "failed")
 _SHOWN_IF_ANY = ("pending", "missing", "unanswered", "refused", "cut_off", "rescaled_boxes")
 #: In text, a breakdown of more rows has a line for each task: a table, if its categories are few.
@@ -64,10 +74,20 @@ class Report(PrintableDict):
         heading = [f"Model: {self['model']}", f"Data:  {self['source']}"]
         if self.result:  # a copy shows these among its notes
             heading += substitution_notes(self.result.run.manifest)
-        notes = [f"- {note}" for note in report_notes(self) if note not in heading]
-        tables = [*map(align_table, score_tables(self)), *detail_blocks(self["details"])]
+        notes = [note for note in report_notes(self) if note not in heading]
+        opening, details = [], list(detail_blocks(self["details"]))
+        if result := self.result:
+            opening = [result.benchmark.title, *findings(result)]
+            notes += _chance_notes(result)
+        scores = score_tables(self)
+        notes += [CELL_LEGEND] if details else []
+        has_dash = any("-" in row for cells in scores for row in cells) or any(
+            re.search(r"  -(  |$)", line) for lines in details for line in lines
+        )
+        notes += [DASH_LEGEND] if has_dash else []
+        tables = [*map(align_table, scores), *details, term_lines(report_terms(self))]
         footer = [*usage_lines(self["usage"]), f"Signature: {self['signature']}"]
-        return [heading, *tables, notes, footer]
+        return [heading, opening, *tables, [f"- {note}" for note in notes], footer]
 
 
 def make_report(result: EvalResult) -> Report:
@@ -123,6 +143,45 @@ def score_tables(report: Mapping[str, Any]) -> list[list[list[str]]]:
     return [cells for cells in tables if cells]
 
 
+def report_terms(report: Mapping[str, Any]) -> dict[str, str]:
+    """Return what the rows and columns of a report's tables are, by their labels."""
+    counts = {plain_title(name): f"{COUNTS[name]}." for name in _shown_counts(report)}
+    if not (result := _result_of(report)):
+        return counts
+    labels = {name: name for name in report["tasks"]}
+    labels |= {name: _column_title(name) for name in report["columns"] if name != "overall"}
+    approximate = report["summary"]["approximate"]
+    labels |= {n: score_title(n, approximate) for n, s in result.aggregates.items() if s}
+    labels |= {name: _column_title(name) for name in labels if name in _SHORT_TITLES}
+    names = [
+        name
+        for detail in report["details"].values()
+        if ROW_NAMES not in detail["facts"]
+        for row, cells in detail["rows"].items()
+        for name in (row, *cells)
+    ]
+    own = result.benchmark.detail_terms
+    for name in (n for n in dict.fromkeys(names) if n not in (*own, *labels, SCORE)):
+        if any(result.score(f"{task}.{name}") for task in result.tasks):
+            labels[name] = detail_title(name)
+    text = "\n".join(dict.fromkeys(names))
+    used = {term: f"{own[term]}." for term in own if re.search(rf"\b{re.escape(term)}\b", text)}
+    return terms(result.benchmark, labels) | counts | used
+
+
+def _result_of(report: Mapping[str, Any]) -> EvalResult | None:
+    return report.result if isinstance(report, Report) else None
+
+
+def _chance_notes(result: EvalResult) -> list[str]:
+    levels = chance_levels(result)
+    labels = {name: name for name in result.tasks}
+    labels |= {name: score_title(name) for name in result.aggregates if name in levels}
+    shown = "".join(chance_text(levels.get(name)) for name in labels if result.score(name))
+    marks = [f'"{mark}": {meaning}' for mark, meaning in MARKS.items() if mark in shown]
+    return [*chance_notes([result], labels), *marks]
+
+
 def report_notes(report: Mapping[str, Any]) -> Iterator[str]:
     """Yield the notes that are shown under a report's tables."""
     if "paper" in report:
@@ -137,8 +196,12 @@ def report_notes(report: Mapping[str, Any]) -> Iterator[str]:
         for note in task["notes"]:
             remarks.setdefault(note.rstrip("."), []).append(name)
     yield from (f"{', '.join(names)}: {note}." for note, names in remarks.items())
-    if undefined := [name for name, value in report["summary"].items() if value is None]:
-        yield f"Not shown, as undefined or for lack of a complete score: {', '.join(undefined)}."
+    result, undefined = _result_of(report), defaultdict(list)
+    for name in (name for name, value in report["summary"].items() if value is None):
+        why = result.why_missing(name) if result else None
+        # Which tasks each one lacks is too long for a terminal, and the page has it.
+        undefined[why if why and not why.startswith("it needs") else _LACKING].append(name)
+    yield from (f"Not shown, as {why}: {', '.join(names)}." for why, names in undefined.items())
     yield from report["notes"]
 
 
@@ -155,14 +218,31 @@ def _interval(low: float | None, high: float | None) -> str:
     return "-" if low is None else f"{low:5.1f} to {high:5.1f}"
 
 
+def _shown_counts(report: Mapping[str, Any]) -> list[str]:
+    tasks = report["tasks"].values()
+    return [*_ALWAYS_SHOWN, *(name for name in _SHOWN_IF_ANY if any(t.get(name) for t in tasks))]
+
+
+def _column_title(name: str) -> str:
+    return _SHORT_TITLES.get(name) or plain_title(name)
+
+
+def _with_chance(
+    report: Mapping[str, Any], names: Sequence[str], cells: list[list[str]]
+) -> list[list[str]]:
+    """Add the chance level after each row's interval. `names` are the rows' scores."""
+    if result := _result_of(report):
+        levels = [chance_levels(result).get(name) if result.score(name) else None for name in names]
+        if any(levels):
+            texts = ["Chance", *(chance_text(level) if level else "-" for level in levels)]
+            return [[*row[:3], text, *row[3:]] for row, text in zip(cells, texts, strict=True)]
+    return cells
+
+
 def _task_table(report: Mapping[str, Any]) -> list[list[str]]:
-    tasks = report["tasks"]
-    counts = [*_ALWAYS_SHOWN]
-    counts += [name for name in _SHOWN_IF_ANY if any(t.get(name) for t in tasks.values())]
+    tasks, counts = report["tasks"], _shown_counts(report)
     columns = [name for name in report["columns"] if name != "overall"]  # which is the score
-    titles = (
-        _SHORT_TITLES.get(name, name.replace("_", " ").capitalize()) for name in (*columns, *counts)
-    )
+    titles = map(_column_title, (*columns, *counts))
     rows = [
         [
             name,
@@ -173,21 +253,23 @@ def _task_table(report: Mapping[str, Any]) -> list[list[str]]:
         ]
         for name, t in tasks.items()
     ]
-    return [["Task", "Score", "95% interval", *titles], *rows]
+    return _with_chance(report, list(tasks), [["Task", "Score", "95% interval", *titles], *rows])
 
 
 def _summary_table(report: Mapping[str, Any]) -> list[list[str]]:
     summary = report["summary"]
+    names = [name for name, value in summary.items() if isinstance(value, int | float)]
     rows = [
         [
             score_title(name, summary["approximate"]),
             _marked(report, name, summary[name]),
             _interval(*summary["intervals"].get(name, (None, None))),
         ]
-        for name, value in summary.items()
-        if isinstance(value, int | float)
+        for name in names
     ]
-    return [["Summary", "Score", "95% interval"], *rows] if rows else []
+    return (
+        _with_chance(report, names, [["Summary", "Score", "95% interval"], *rows]) if rows else []
+    )
 
 
 def _paper_table(report: Mapping[str, Any]) -> list[list[str]]:

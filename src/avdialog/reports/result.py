@@ -75,6 +75,8 @@ class TaskResult:
     items: int
     failed: int
     pending: int
+    #: The failed and pending items that the score lacks. A failure that counts as wrong is not one.
+    left_out: int
     scored: int
     refused: int
     cut_off: int
@@ -141,6 +143,12 @@ class EvalResult:
         value = self.estimates.get(name, self.tasks[task].parts.get(part))
         return None if value is None else Score.of(value)
 
+    def scored_items(self, name: str) -> int:
+        """Return the number of items behind a task, an aggregate or a `TASK.PART`."""
+        task = name.partition(".")[0]
+        tasks = [task] if task in self.tasks else self.benchmark.tasks_behind(name, self.inputs)
+        return sum(len(set(self.statistics[t].keys)) for t in tasks if t in self.statistics)
+
     def why_missing(self, name: str) -> str | None:
         """Return why a task, an aggregate or a `TASK.PART` has no score, or None if it has one."""
         if self.score(name):
@@ -163,7 +171,7 @@ class EvalResult:
         for each in needed:
             if not (result := self.tasks.get(each)):
                 lacking.setdefault("not run", []).append(each)
-            elif result.failed or result.pending:
+            elif result.left_out:
                 lacking.setdefault("incomplete", []).append(each)
             elif result.reason:
                 lacking.setdefault(result.reason.rstrip("."), []).append(each)

@@ -7,6 +7,7 @@ from typing import Any
 from avdialog.base.tables import write_table
 from avdialog.reports import markup
 from avdialog.reports.contradictions import MARK
+from avdialog.reports.legend import describe
 from avdialog.reports.result import score_fields
 from avdialog.reports.scoreboard import Scoreboard, ScoreboardRun, interval_text, value_text
 
@@ -49,7 +50,7 @@ def _csv_rows(board: Scoreboard, entry: ScoreboardRun) -> Iterator[dict[str, Any
             **{count: task.status_counts[count] if task else None for count in _COUNTS},
             "complete": str(result.complete).lower(),
             "approximate": str(board.benchmark.get_metric(name).approximate).lower(),
-            "reason": entry.no_score_reason(name),
+            "reason": result.why_missing(name),
             "signature": str(result.signature),
             "contradicted": " ".join(result.contradicted.get(name, ())) or None,
         }
@@ -76,6 +77,9 @@ def _cells(board: Scoreboard, escape: Callable[[str], str]) -> list[list[str]]:
 
 def _notes(board: Scoreboard) -> Iterator[str]:
     yield "In brackets are 95% intervals, and n/a is a score that the run does not have."
+    infos = [describe(board.benchmark, name) for name in (*board.tasks(), *board.aggregates())]
+    if codes := [f"{i.name} is {i.title}" for i in infos if i.heading != i.title]:
+        yield f"{'; '.join(codes)}."
     if differing := [name for name, _ in board.differences()]:
         what = "runs" if "media" in differing else "signatures"
         yield f"The {what} differ in {', '.join(differing)}, so the runs cannot be ranked."

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from avdialog.base.errors import InputError
 from avdialog.benchmarks.base import Benchmark
+from avdialog.reports.conditions import describe_part
 from avdialog.reports.contradictions import mark_notes
 from avdialog.reports.media_digests import replaced_media
 from avdialog.reports.report import detail_title, score_title
@@ -46,22 +47,19 @@ class ScoreboardRun:
     def is_partial(self, name: str) -> bool:
         """Return whether failed or pending items are left out of a task's or a part's score."""
         task = self.result.tasks.get(name.partition(".")[0])
-        return bool(task and (task.failed or task.pending))
+        return bool(task and task.left_out)
 
     def mark_note(self) -> str | None:
         """Return the explanation of its contradicted scores' mark, if it has any."""
         return next(mark_notes(self.result.contradicted), None)
-
-    def no_score_reason(self, name: str) -> str | None:
-        """Return why a task has no score. For a part or an aggregate, no reason is known."""
-        return self.result.tasks[name].reason if name in self.result.tasks else None
 
     def incomplete_reason(self) -> str | None:
         """Return why the run is incomplete, or None if it is complete."""
         if self.result.complete:
             return None
         tasks = self.result.tasks.values()
-        failed, pending = sum(task.failed for task in tasks), sum(task.pending for task in tasks)
+        pending = sum(task.pending for task in tasks)
+        failed = sum(task.left_out for task in tasks) - pending
         if not failed + pending:
             return "requests of a side experiment failed or are not done yet"
         return f"{failed} failed and {pending} not done yet, which are left out of the scores"
@@ -104,6 +102,23 @@ class Scoreboard:
         media = [_other_media(result, results[:number]) for number, result in enumerate(results)]
         if any(media):
             yield "media", media
+
+    def differences_in_words(self) -> dict[str, dict[str, list[int]]]:
+        """Return by heading each value of what the runs differ in, with the runs that have it."""
+        found: dict[str, dict[str, list[int]]] = {}
+        for name, values in self.differences():
+            texts: dict[str | None, str] = {}
+            for place, value in enumerate(values):
+                part = describe_part(name, value, self.benchmark)
+                if value not in texts:
+                    text = (value or "the first run's") if name == "media" else part.text
+                    # Only their digests differ.
+                    same = sum(each.startswith(text) for each in texts.values())
+                    if text in texts.values():
+                        text += f" (variant {same + 1}, which differs in its content or settings)"
+                    texts[value] = text
+                found.setdefault(part.label, {}).setdefault(texts[value], []).append(place)
+        return found
 
 
 def _other_media(result: EvalResult, earlier: Sequence[EvalResult]) -> str | None:

@@ -57,7 +57,7 @@ def score_run(
         tasks[task], scores = _score_task(
             benchmark, task, items[task], trials, statistics[task], as_written
         )
-        if not _count(items[task], (t.outputs.left_out for t in trials)):
+        if not tasks[task].left_out:
             estimates |= {score_name(task, part): each for part, each in scores.items()}
 
     summary = benchmark.summarise(estimates, inputs)
@@ -153,6 +153,7 @@ def _score_task(
         items=len(items),
         failed=_count(items, (trial.failed for trial in trials)),
         pending=_count(items, (trial.pending for trial in trials)),
+        left_out=_count(items, (trial.outputs.left_out for trial in trials)),
         scored=len(statistics.groups) if scores else 0,
         refused=refused,
         cut_off=cut_off,

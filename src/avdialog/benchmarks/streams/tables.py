@@ -9,6 +9,14 @@ from avdialog.scoring.figures import DetailTable, IntervalEstimate, percentiles
 from avdialog.scoring.turns import Floor
 
 Row = dict[str, IntervalEstimate]
+TERMS = {
+    "response": "The time until the model starts an answer; lower is better",
+    "yield": "The time from an interruption to the model's silence; lower is better",
+    "p95": "The 95th percentile",
+    "talking": "The model was speaking when the user broke in",
+    "finished": "It had ended its answer by then",
+    "never spoke": "It had not answered at all",
+}
 
 
 def latency_row(responses: Sequence[float], yields: Sequence[float]) -> Row:

@@ -19,6 +19,7 @@ from avdialog.benchmarks.metric import (
 from avdialog.benchmarks.streams import fdb
 from avdialog.benchmarks.streams.base import StreamBenchmark, StreamTask
 from avdialog.benchmarks.streams.data_format import StreamDataFormat
+from avdialog.benchmarks.streams.tables import TERMS
 from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
 from avdialog.benchmarks.turn_taking.data import layout, rows
 from avdialog.benchmarks.turn_taking.judges import RelevanceJudge, SpeechSegments
@@ -205,6 +206,7 @@ class TurnTaking(StreamBenchmark):
             higher_is_better=False,
         ),
     )
+    detail_terms = TERMS
     display = Display(
         columns=("latency", scoring.YIELD, scoring.TALK_OVER, scoring.UNTESTED),
         parts=(official.TAKEOVER,),

@@ -1,44 +1,47 @@
 """A page's plots of scores by difficulty, subtask or another category, with runs side by side."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from avdialog.benchmarks.breakdowns import ROW_NAMES
 from avdialog.benchmarks.metric import SCORE
-from avdialog.reports.result import EvalResult
+from avdialog.reports.html.charts import ChartLine, ChartRow
+from avdialog.reports.legend import describe
+from avdialog.reports.scoreboard import Scoreboard, ScoreboardRun
 from avdialog.scoring.figures import IntervalEstimate
 
 _Figures = Mapping[str, IntervalEstimate]
 
 
-@dataclass(frozen=True)
-class BreakdownRow:
-    """One category of one task, with each run's figure."""
-
-    task: str
-    category: str
-    #: The part that is shown where no run has the task's score, or else "".
-    part: str
-    figures: Sequence[IntervalEstimate]
-
-
-def breakdown_charts(results: Sequence[EvalResult]) -> dict[str, list[BreakdownRow]]:
+def breakdown_charts(board: Scoreboard) -> dict[str, list[ChartRow]]:
     """Return by title the rows of each breakdown that any of the runs has."""
     charts: dict[str, dict[str, dict[str, list[_Figures]]]] = {}
-    for number, result in enumerate(results):
-        for detail in result.details.values():
+    for number, entry in enumerate(board.entries):
+        for detail in entry.result.details.values():
             for task, names in detail.facts.get(ROW_NAMES, {}).items():
                 categories = charts.setdefault(detail.title, {}).setdefault(task, {})
                 for category, name in names.items():
-                    by_run = categories.setdefault(category, [{}] * len(results))
+                    by_run = categories.setdefault(category, [{}] * len(board.entries))
                     by_run[number] = detail.rows[name]
-    return {title: list(_rows(tasks)) for title, tasks in charts.items()}
+    return {title: list(_rows(board, tasks)) for title, tasks in charts.items()}
 
 
-def _rows(tasks: Mapping[str, Mapping[str, Sequence[_Figures]]]) -> Iterator[BreakdownRow]:
+def _rows(
+    board: Scoreboard, tasks: Mapping[str, Mapping[str, Sequence[_Figures]]]
+) -> Iterator[ChartRow]:
+    benchmark = board.benchmark
     for task, categories in tasks.items():
         for category, by_run in categories.items():
             known = [name for row in by_run for name in row if row[name].value is not None]
             shown = SCORE if SCORE in known else next(iter(known), SCORE)
-            figures = [row.get(shown, IntervalEstimate()) for row in by_run]
-            yield BreakdownRow(task, category, "" if shown == SCORE else shown, figures)
+            of = [describe(benchmark, task).heading] if len(benchmark.task_names) > 1 else []
+            of += [] if shown == SCORE else [describe(benchmark, shown).title]
+            lines = [_line(*each, task, shown) for each in zip(board.entries, by_run, strict=True)]
+            yield ChartRow(f"{task}, {category}", category, ": ".join(of), lines)
+
+
+def _line(entry: ScoreboardRun, figures: _Figures, task: str, shown: str) -> ChartLine:
+    figure = figures.get(shown, IntervalEstimate())
+    if figure.value is not None:
+        return ChartLine(figure, None, figure.n, entry.is_partial(task))
+    why = entry.result.why_missing(task) or "the run has no scored reply of this kind"
+    return ChartLine(None, why, 0, is_partial=False)

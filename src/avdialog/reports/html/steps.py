@@ -9,7 +9,10 @@ from typing import Any
 
 from avdialog.base.writers import write_text
 from avdialog.benchmarks.metric import ChanceLevel
+from avdialog.reports.chance import chance_levels, is_bound
+from avdialog.reports.conditions import conditions
 from avdialog.reports.html.pages import render
+from avdialog.reports.legend import terms
 from avdialog.reports.overview import BenchmarkRuns, Overview, OverviewRun, split_interval
 from avdialog.reports.overwrite import check_page_path
 from avdialog.reports.result import Score
@@ -45,7 +48,8 @@ class _Plot:
     y_ticks: list[tuple[str, float]]
     #: Where the steps end, and the models without one begin.
     divider: float
-    chance: float | None
+    #: The y of the chance level, and of the end of its range.
+    chance: tuple[float, float] | None
     #: By the place of a curve or a model in the legend.
     points: dict[int, list[_Point]]
     #: The stretches of each curve's line, which a run with no sound score interrupts.
@@ -61,18 +65,18 @@ def write_step_page(overview: Overview, path: Path) -> None:
     sections: list[dict[str, Any]] = []
     for each in overview.benchmarks:
         result = each.result
-        chances = result.benchmark.chance_levels(result.inputs) if result else {}
+        chances = chance_levels(result) if result else {}
         names = _plotted(each)
-        methods: dict[str, list[str]] = {}
-        for name in (name for name in names if name in chances):
-            methods.setdefault(chances[name].how, []).append(each.title(name))
+        stated = conditions(result.signature, result.benchmark) if result else []
         sections.append(
             {
                 "runs": each,
                 "title": result.benchmark.title if result else "",
+                "description": result.benchmark.description if result else "",
                 "plots": [_plot(each, name, places, chances.get(name)) for name in names],
                 "cells": [list(row) for row in zip(*each.side_by_side(), strict=True)],
-                "chance_methods": methods,
+                "chance_notes": list(each.chance_notes(names)),
+                "conditions": [(each.label, each.text) for each in stated],
             }
         )
     cells = overview.cells()
@@ -111,8 +115,9 @@ def _plot(
     chance: ChanceLevel | None,
 ) -> _Plot:
     scores = {run: score for run in benchmark.runs if (score := run.score(name))}
+    top = 0.0 if not chance else chance.value if is_bound(chance) else chance.highest
     values = [v for s in scores.values() for v in (s.value, s.low, s.high) if v is not None]
-    values += [chance.value] if chance else []
+    values += [chance.value, top] if chance else []
     # From zero, so that a small difference looks small.
     y_ticks = _ticks(min(0, *values), max(0, *values) or 1)
 
@@ -139,7 +144,7 @@ def _plot(
         x_ticks,
         [(f"{tick:,g}", y(tick)) for tick in y_ticks],
         divider,
-        y(chance.value) if chance else None,
+        (y(chance.value), y(top)) if chance else None,
         {place: list(filter(None, some)) for place, some in sorted(by_place.items())},
         [(place, line) for place, some in by_place.items() for line in _stretches(some)],
     )
@@ -147,8 +152,7 @@ def _plot(
 
 def _description(benchmark: BenchmarkRuns, name: str) -> str:
     result = benchmark.result
-    task = result.benchmark.declared_tasks.get(name) if result else None
-    return task.title if task and task.title != name else benchmark.metric(name).description
+    return " ".join(terms(result.benchmark, {name: name}).values()) if result else ""
 
 
 def _stretches(points: Sequence[_Point | None]) -> Iterator[list[_Point]]:

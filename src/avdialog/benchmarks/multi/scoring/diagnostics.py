@@ -50,6 +50,29 @@ TOPIC_GAP = "emotional minus daily"
 #: The languages whose scripts the rule for mixing knows.
 _SCRIPTS = ("en", "zh")
 _MOS_RANGE = (1.0, 5.0)
+TERMS = {
+    "en": "English",
+    "zh": "Chinese",
+    "chance": "The accuracy of a random choice among the options",
+    "exact set": "The share of replies that pick all the right options and no other",
+    "set F1": "The overlap of the picked options with the right ones, from 0 to 100",
+    TEXT: "The text judge's points, from 20 to 100",
+    ACOUSTIC: "The acoustic judge's points for the reply speech, from 20 to 100",
+    MEAN: "The mean of the two judges' points",
+    f"reaching turn {COHORT}": "Only the dialogues that last so long, as good ones may stop early",
+    "distance": "The turns between the fact and the question about it",
+    "never planted": "Dialogues in which the fact was never told, so that only a guess is right",
+    "names some value": "The share of those replies that make a value up",
+    "mixed replies": "Replies that mix English and Chinese where the user did not",
+    "paired by group": "The difference over items that are translations of each other",
+    "WER": "Word error rate; lower is better",
+    "CER": "Character error rate; lower is better",
+    "MOS": "The predicted mean opinion score of the speech's quality, from 1 to 5",
+    "ended": "The script or the user ended the dialogue",
+    "relieved": "The simulated user said that it felt better",
+    "cap": "It reached the limit on turns",
+    "stagnation": "It was stopped since one side repeated itself",
+}
 
 
 def diagnostics(run: ScoringInputs) -> dict[str, DetailTable]:
@@ -234,7 +257,7 @@ def language_mixing_table(dialogues: Sequence[FinishedDialogue]) -> DetailTable:
                 mixed = mixes_languages(turn.reply, lang, user_lines)
                 samples[lang].append(Observation(dialogue.item.group, 100.0 * mixed))
     rates = {lang: bootstrap_mean(samples[lang]) for lang in sorted(samples)}
-    sure = [f"{rate.value:.1f}% of {lang} replies" for lang, rate in rates.items() if rate.low]
+    sure = [f"{r.value:.1f}% of {TERMS[lang]} replies" for lang, r in rates.items() if r.low]
     return DetailTable(
         "Language mixing",
         {lang: {"mixed replies, %": rate} for lang, rate in rates.items()},

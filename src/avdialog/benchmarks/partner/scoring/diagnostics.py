@@ -102,7 +102,8 @@ def _dimension_table(run: ScoringInputs, own: Sequence[ItemScores]) -> DetailTab
         if (metric := _best_metric([real, own])) and metric != ACCURACY:
             columns[f"{name} minus model"] = {metric: _paired_gap(real, own, metric)}
         if columns[name]:
-            notes.append(f'"{name}" is the real next turn, scored in the same way.')
+            what = "the next turn of the suite's script" if generated else "the real next turn"
+            notes.append(f'"{name}" is {what}, scored in the same way.')
     rows = {
         name: {column: cells[name] for column, cells in columns.items() if name in cells}
         for name in _ROWS
@@ -133,7 +134,7 @@ def _check_table(own: Sequence[ItemScores]) -> DetailTable:
         for at in range(0, len(some) - 1, 2)
         if some[at].item.key != some[at + 1].item.key
     ]
-    notes = []
+    notes = ["A row has the items that test that dimension."] if rows else []
     if pairs:
         both = (Observation(group, min(m.values[ACCURACY] for m in pair)) for group, pair in pairs)
         rows["both twins"] = {ACCURACY: bootstrap_mean(both, PERCENT)}

@@ -1,0 +1,130 @@
+"""The sentences that open a report: where a model beats chance, and how it most often fails."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from avdialog.reports.chance import against_chance, chance_levels, chance_text, is_bound
+from avdialog.reports.html.replies import causes_of
+from avdialog.reports.item_results import ReplyRow, replies_of
+from avdialog.reports.legend import describe
+from avdialog.reports.result import EvalResult
+from avdialog.scoring.statistics import FEWEST_GROUPS
+
+#: More tasks than this are named by their codes, which the report explains.
+_MOST_TITLES = 4
+_HEADLINE = {
+    "above": "which is above chance ({})",
+    "same": "which cannot be told from chance ({})",
+    "below": "which is worse than chance ({})",
+    "too few": "which is too few to tell it from chance ({})",
+}
+_TASKS = {
+    "above": "It is above chance on {}.",
+    "barely": "It is barely above chance on {}, which among so many tasks may be luck.",
+    "same": "It cannot be told from chance on {}.",
+    "below": "It is worse than chance on {}.",
+    "too few": f"It has too few independent items (under {FEWEST_GROUPS}) to judge on {{}}.",
+    None: "No chance level was measured for {}.",
+}
+_POOR_REPLIES = {
+    "wrong": "a wrong answer",
+    "partly": "a partly right answer",
+    "low": "a reply rated below 50",
+}
+
+
+def findings(result: EvalResult, replies: Iterable[ReplyRow] | None = None) -> list[str]:
+    """Return a few plain sentences on a run. `replies` saves reading them again."""
+    headlines = _headlines(result)
+    tasks = [name for name in _task_scores(result) if name not in headlines]
+    sentences = [_headline_sentence(result, name) for name in headlines]
+    if headlines and not against_chance(result, headlines[0]):  # its sentence has said why
+        tasks = [name for name in tasks if against_chance(result, name)]
+    if not headlines or len(result.tasks) > 1:
+        sentences += _task_sentences(result, tasks)
+    if not sentences:
+        sentences.append("The run has no score, for the reasons given below.")
+    return [*sentences, *_failure_sentence(result, replies or replies_of(result))]
+
+
+def _headlines(result: EvalResult) -> list[str]:
+    """Return the run's first headline, and if that has no measured chance level, one that has."""
+    names = [name for name in result.benchmark.display.headline if result.score(name)]
+    measured = [name for name in names if against_chance(result, name)]
+    return list(dict.fromkeys([*names[:1], *measured[:1]]))
+
+
+def _task_scores(result: EvalResult) -> Iterator[str]:
+    """Yield each task that has a score, or else the first of its headline parts that has."""
+    for task in result.tasks:
+        names = (task, *(f"{task}.{part}" for part in result.benchmark.display.parts))
+        yield from [name for name in names if result.score(name)][:1]
+
+
+def _headline_sentence(result: EvalResult, name: str) -> str:
+    info, score = describe(result.benchmark, name), result.score(name)
+    assert score
+    level, items = chance_levels(result).get(name), result.scored_items(name)
+    unit = "%" if info.unit == "%" else f" {info.unit}"
+    span = "" if score.low is None else f" (95% interval {score.low:.1f} to {score.high:.1f})"
+    said = f"{info.title}: {score.value:.1f}{unit}{span} on {items:,} item{'s' * (items != 1)}"
+    if name in result.contradicted:
+        return f"{said}. Do not rely on it: the judge contradicts the items' checks."
+    if standing := against_chance(result, name):
+        return f"{said}, {_HEADLINE[standing].format(chance_text(level))}."
+    if level and is_bound(level):
+        return f"{said}. It is a judge's rating, and even the worst reply earns {level.value:.0f}."
+    return f"{said}."
+
+
+def _task_sentences(result: EvalResult, names: Sequence[str]) -> Iterator[str]:
+    groups: dict[str | None, list[str]] = {standing: [] for standing in _TASKS}
+    for name in (name for name in names if name not in result.contradicted):
+        standing: str | None = against_chance(result, name)
+        if standing in ("above", "below") and against_chance(result, name, len(names)) != standing:
+            standing = "barely" if standing == "above" else "same"
+        groups[standing].append(name)
+    for standing, some in groups.items():
+        if some:
+            yield _TASKS[standing].format(_listed(result, some))
+    if marked := [name for name in names if name in result.contradicted]:
+        yield f"The judge contradicts the items' checks on {_listed(result, marked)}."
+
+
+def _listed(result: EvalResult, names: Sequence[str]) -> str:
+    if len(names) > _MOST_TITLES and set(names) == set(result.tasks):
+        return f"each of its {len(names)} tasks"
+    infos = [describe(result.benchmark, name) for name in names]
+    has_codes = any(info.name.partition(".")[0].isupper() for info in infos)
+    is_long = len(names) > _MOST_TITLES and has_codes
+    *others, last = (i.name if is_long else i.heading if has_codes else i.title for i in infos)
+    listed = f"{', '.join(others)} and {last}" if others else last
+    return f"{len(names)} tasks: {listed}" if is_long else listed
+
+
+def _failure_sentence(result: EvalResult, replies: Iterable[ReplyRow]) -> Iterator[str]:
+    by_task: dict[str, Counter[str]] = {}
+    total, is_scored = 0, False
+    for reply in (reply for reply in replies if not reply.in_arm and reply.status != "pending"):
+        total += 1
+        is_scored |= reply.outcome != "unscored"
+        kinds = [f'"{text}"' for text, _ in causes_of(reply)]
+        if not kinds and reply.outcome in _POOR_REPLIES:
+            kinds = [_POOR_REPLIES[reply.outcome]]
+        for kind in kinds:
+            by_task.setdefault(kind, Counter())[reply.item.task] += 1
+    own = result.benchmark.failures(result.statistics)
+    if own:  # these say more than "wrong"
+        by_task = {k: n for k, n in by_task.items() if k not in _POOR_REPLIES.values()} | own
+    if not (found := [kind for kind in by_task if by_task[kind].total()]):
+        yield from ["No reply failed or was wrong."] if is_scored else []
+        return
+    kind = max(found, key=lambda kind: by_task[kind].total())
+    count, [(task, most), *second] = by_task[kind].total(), by_task[kind].most_common(2)
+    often = f"{count:,} of {total:,} replies"
+    if kind in own:
+        often = "once" if count == 1 else f"{count:,} times"
+    if len(result.tasks) > 1 and not (second and second[0][1] == most):
+        where = describe(result.benchmark, task).heading
+        often += f", in {where}" if most == count else f", {most:,} of them in {where}"
+    yield f"Its commonest failure is {kind}: {often}."
