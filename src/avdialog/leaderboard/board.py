@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -20,16 +20,16 @@ from avdialog.base.progress import print_status
 from avdialog.base.writers import digest
 from avdialog.benchmarks.registry import (
     benchmark_class,
-    benchmark_names,
     named_benchmark,
     open_suites,
 )
-from avdialog.catalog.commands import has_public_seed
-from avdialog.catalog.loader import identify_data, open_data
 from avdialog.data.hub import hub_id
+from avdialog.leaderboard.main_conditions import Recipe, read_main_file
 from avdialog.leaderboard.ranking import BoardEntry
-from avdialog.leaderboard.rescoring import CheckedSubmission, ReferenceData
+from avdialog.leaderboard.references import ReferenceData, open_reference
+from avdialog.leaderboard.rescoring import CheckedSubmission
 from avdialog.leaderboard.store import (
+    MAIN_FILE,
     BoardStore,
     FolderStore,
     entry_path,
@@ -49,17 +49,30 @@ from avdialog.leaderboard.submission_file import (
 )
 from avdialog.reports.compare import compare
 from avdialog.reports.comparison_report import make_comparison_report
-from avdialog.reports.media_digests import MediaDigests
+from avdialog.reports.result import EvalResult
 from avdialog.runs.folder import is_run
 from avdialog.version import __version__
 
 ENTRIES_A_DAY = 10
 TRIES_AN_HOUR = 40
 
-#: Maps a benchmark's name and a submission's data name to the data that it may be scored against.
-References = Callable[[str, str], Sequence[ReferenceData]]
 
-_PUBLIC_LABELS = "Its labels are public, so an entry could have been copied from them."
+class BoardData:
+    """A board's datasets. An open suite's is generated when it is first needed."""
+
+    def __init__(self, given: Sequence[ReferenceData], suites: Mapping[str, str]) -> None:
+        self._given, self._suites = given, suites
+        self._lock, self._opened = threading.Lock(), cache(open_reference)
+        #: The names of the benchmarks that the board takes.
+        self.benchmarks = list(dict.fromkeys([*suites, *(each.benchmark for each in given)]))
+
+    def of(self, benchmark: str, source: str | None = None) -> list[ReferenceData]:
+        """Return the data that a run on the data named `source` may be scored against."""
+        source = self._suites.get(benchmark) if source is None else source
+        if benchmark in self._suites and benchmark_class(benchmark).has_suite(source):
+            with self._lock:
+                return [self._opened(source)[0]]
+        return [each for each in self._given if each.benchmark == benchmark]
 
 
 @dataclass(frozen=True)
@@ -75,28 +88,33 @@ class _CachedEntry:
     has_media: bool = False
     #: Whether there are verdicts on it that are not the owner's.
     unsealed: bool = False
+    #: Why the owner's verdicts on it cannot be used, if they cannot.
+    damaged: str = ""
 
 
 #: Raise it when an entry gains a field, so that cached ones are scored again.
-_ENTRY_VERSION = 2
+_ENTRY_VERSION = 3
 _CACHE = TypeAdapter(dict[str, _CachedEntry])
 _UNSEALED = "has no seal of the owner's, so its verdicts are ignored. `avdialog seal` gives one."
+_NOT_JUDGED = "The owner's verdicts on it cannot be read, so they are not used."
 
 
 class Board:
     """A store's entries, each scored once. It is thread-safe, and its errors suit visitors."""
 
     def __init__(
-        self,
-        store: BoardStore,
-        references: References,
-        about: Mapping[str, Sequence[str]],
-        private_paths: Sequence[Path] = (),
+        self, store: BoardStore, data: BoardData, private_paths: Sequence[Path] = ()
     ) -> None:
-        self.store, self._references, self._about = store, references, about
+        self.store, self.data = store, data
         self.private_paths = list(private_paths)
         #: The stored files that are not used, each with why.
         self.skipped: list[str] = []
+        #: By benchmark, the conditions that the owner states for its main table.
+        self.stated: dict[str, Recipe] = {}
+        #: Rises whenever the entries or the stated conditions change.
+        self.revision = 0
+        self._stated_id: str | None = None
+        self._stated_faults: list[str] = []
         self._lock = threading.Lock()
         self._listing: dict[str, str] = {}
         self._quota = _SubmissionQuota(lambda: self._listing)
@@ -119,10 +137,12 @@ class Board:
         return _unsealed(self._scored)
 
     def has_data_of(self, benchmark: str) -> bool:
-        return benchmark in self._about
+        return benchmark in self.data.benchmarks
 
-    def about(self, benchmark: str) -> list[str]:
-        return list(self._about.get(benchmark) or ["This board takes no entries of it."])
+    def reference_of(self, entry: BoardEntry) -> ReferenceData:
+        """Return the data that an entry was scored against."""
+        source = (entry.signature.get("data") or "").partition("#")[0]
+        return next(r for r in self.data.of(entry.benchmark, source) if r.key == entry.data)
 
     def refresh(self) -> None:
         """List the store again, and score the entries that are new or out of date."""
@@ -136,7 +156,10 @@ class Board:
                 except Exception as error:  # its text could quote a reference
                     skipped.append(f"{quote(path)} could not be scored ({type(error).__name__}).")
             skipped += [f"{quote(path)} {_UNSEALED}" for path in _unsealed(scored)]
-            changed, self._scored, self.skipped = scored != self._scored, scored, skipped
+            restated = self._read_stated()
+            changed, self._scored = scored != self._scored, scored
+            self.skipped = [*self._stated_faults, *skipped, *self.damaged()]
+            self.revision += changed or restated
             if changed:
                 try:
                     self.store.remember(_CACHE.dump_json(scored))
@@ -150,8 +173,9 @@ class Board:
                 checked = self.checked(file, "the file")
                 content = content_id(file)
                 path = entry_path(checked.submission.name, content, suffix_of(file), user)
-                for each in self._scored.values():
-                    if (each.content, each.entry.user) == (content, user):
+                if self._has(content, user):
+                    self.refresh()  # the owner may have deleted it since
+                    if self._has(content, user):
                         raise InputError("this file is on the board already.", "look for its row.")
                 scored = self._score(checked, path, content, None)
             except InputError:
@@ -167,19 +191,22 @@ class Board:
                 print_status(f"warning: {error.problem}")
             return self._scored.get(path, scored).entry
 
+    def entry(self, key: str) -> BoardEntry:
+        return self._find(key)[1].entry
+
+    def result(self, key: str) -> EvalResult:
+        """Score the entry with this id again. The result holds labels, and is not for visitors."""
+        path, scored = self._find(key)
+        checked = self.checked(self.store.fetch(path), quote(path))
+        return checked.result(self.judged(scored.content))
+
     def compare(self, first: str, second: str) -> dict[str, Any]:
-        """Compare two entries by id. Flipped items are left out, as they would reveal labels."""
-        by_id = {each.entry.id: (path, each) for path, each in self._scored.items()}
-        if not {first, second} <= by_id.keys():
-            raise InputError("no such entry is on the board.", "reload the page, and choose again.")
-        pair = [by_id[first], by_id[second]]
-        baseline, other = (
-            self.checked(self.store.fetch(path), quote(path)).result(self.judged(each.content))
-            for path, each in pair
-        )
-        report = dict(make_comparison_report(compare(baseline, other)))
+        """Compare two entries by id, without the items and counts that would reveal labels."""
+        one, other = self.entry(first), self.entry(second)
+        results = (replace(self.result(key), contradicted={}) for key in (first, second))
+        report = dict(make_comparison_report(compare(*results)))
         del report["flipped"]
-        shown = pair[0][1].entry.scores.keys() & pair[1][1].entry.scores.keys()
+        shown = {*one.scores, *one.figures} & {*other.scores, *other.figures}
         shown |= {name.partition(".")[0] for name in shown}  # a task that has only parts
         for part in ("tasks", "summary"):
             report[part] = {name: each for name, each in report[part].items() if name in shown}
@@ -189,19 +216,63 @@ class Board:
         """Read a submission and check it against the references. Errors call it `where`."""
         submission = read_submission(file, where)
         benchmark, source = submission.manifest.benchmark, submission.manifest.data.source.name
-        if benchmark not in benchmark_names():
+        if not self.has_data_of(benchmark):
             raise InputError(
-                f"{where} is of {quote(benchmark)}, a benchmark that this board does not have.",
-                f"submit a run of {', '.join(self._about)}.",
+                f"{where} is of {quote(benchmark)}, a benchmark that this board does not take.",
+                f"submit a run of {', '.join(self.data.benchmarks)}.",
             )
-        return CheckedSubmission(submission, self._references(benchmark, source), where)
+        if not (references := self.data.of(benchmark, source)):
+            suite = benchmark_class(benchmark).open_suite
+            raise InputError(
+                f"{where} was run on other data ({quote(source)}) than this board's {suite}.",
+                f"run with --data {suite}.",
+            )
+        return CheckedSubmission(submission, references, where, suffix_of(file) == ".zip")
 
     def judged(self, content: str) -> OwnerVerdicts | None:
-        """Return the owner's sealed verdicts on the submission with this content id, if any."""
+        """Return the owner's usable verdicts on the submission with this content id, if any."""
+        if any(each.damaged and each.content == content for each in self._scored.values()):
+            return None
+        file = self._sealed_file(content)
+        return file and read_judged(file, judged_path(content))
+
+    def damaged(self) -> list[str]:
+        """Return why each of the owner's verdict files that cannot be used is ignored."""
+        return sorted({each.damaged for each in self._scored.values() if each.damaged})
+
+    def _sealed_file(self, content: str) -> Path | None:
         path = judged_path(content)
-        if path in self._listing and self.store.is_sealed(path):
-            return read_judged(self.store.fetch(path), path)
-        return None
+        is_sealed = path in self._listing and self.store.is_sealed(path)
+        return self.store.fetch(path) if is_sealed else None
+
+    def _has(self, content: str, user: str | None) -> bool:
+        return any((s.content, s.entry.user) == (content, user) for s in self._scored.values())
+
+    def _find(self, key: str) -> tuple[str, _CachedEntry]:
+        for path, scored in self._scored.items():
+            if scored.entry.id == key:
+                return path, scored
+        raise InputError("no such entry is on the board.", "reload the page, and choose again.")
+
+    def _read_stated(self) -> bool:
+        """Read the owner's conditions if their file has changed, and return whether it has."""
+        if (current := self._listing.get(MAIN_FILE)) == self._stated_id:
+            return False
+        stated: dict[str, Recipe] = {}
+        errors: list[InputError] = []
+        try:
+            if current and self.store.origin(MAIN_FILE) == "pull request":
+                problem = f"a pull request wrote {MAIN_FILE}, so it is ignored."
+                errors = [InputError(problem, "as the owner, commit it yourself.")]
+            elif current:
+                data_of = {name: partial(self.data.of, name) for name in self.data.benchmarks}
+                stated, errors = read_main_file(self.store.fetch(MAIN_FILE), data_of)
+        except InputError as error:  # of the store: keep what is known, and try again next time
+            self._stated_faults = [error.problem]
+            return False
+        self.stated, self._stated_id = stated, current
+        self._stated_faults = [str(error).replace("\n", " ") for error in errors]
+        return True
 
     def _cached_or_score(self, path: str) -> _CachedEntry:
         fresh, known = self._fresh.pop(path, None), self._scored.get(path)
@@ -218,7 +289,17 @@ class Board:
             self._refused[path, self._listing[path]] = error.problem
             raise
         content = content_id(file)
-        scored = self._score(checked, path, content, self.judged(content))
+        file_of_verdicts, where = self._sealed_file(content), judged_path(content)
+        try:
+            judged = file_of_verdicts and read_judged(file_of_verdicts, quote(where))
+            scored = self._score(checked, path, content, judged)
+        except InputError:
+            if not file_of_verdicts:
+                raise
+            scored = self._score(checked, path, content, None)
+            entry = replace(scored.entry, notes=[*scored.entry.notes, _NOT_JUDGED])
+            why = f"{quote(where)} is damaged, so its verdicts are ignored."
+            scored = replace(scored, entry=entry, unsealed=False, damaged=why)
         return replace(scored, inputs_digest=self._inputs_digest(path, scored))
 
     def _score(
@@ -239,7 +320,7 @@ class Board:
                 dict(each.dataset.fingerprints),
                 scored.has_media and each.media.state(kind),
             ]
-            for each in self._references(kind.name, scored.source)
+            for each in self.data.of(kind.name, scored.source)
         ]
         scorer = [kind.scorer_version, kind.source_file and kind.source_file.digest, __version__]
         return digest([self._listing[path], verdicts, data, scorer, _ENTRY_VERSION])
@@ -321,61 +402,18 @@ def open_board(
     own source is their reference unless `data` has one.
     """
     store, added = open_store(results, keys), {named_benchmark(file): file for file in files}
-    given: defaultdict[str, list[ReferenceData]] = defaultdict(list)
-    about = defaultdict(list)
+    given: list[ReferenceData] = []
     private = [cache_dir(), *([store.folder] if isinstance(store, FolderStore) else [])]
     # Lazy, so that it sees what `data` has given.
-    sources = (file for kind, file in added.items() if kind.default_data and kind.name not in given)
+    sources = (
+        file
+        for kind, file in added.items()
+        if kind.default_data and all(each.benchmark != kind.name for each in given)
+    )
     for each in chain(data, sources):
         reference, folder = open_reference(each)
-        given[reference.benchmark].append(reference)
-        about[reference.benchmark].append(reference.about)
+        given.append(reference)
         private.append(folder)
-    suites = {} if data else open_suites()
-    for name, suite in suites.items():
-        about[name].append(f"Scored against the default open suite, {suite}. {_PUBLIC_LABELS}")
-    lock, opened = threading.Lock(), cache(open_reference)
-
-    def references(benchmark: str, source: str) -> list[ReferenceData]:
-        if not (benchmark in suites and benchmark_class(benchmark).has_suite(source)):
-            return given.get(benchmark, [])
-        with lock:
-            return [opened(source)[0]]
-
-    board = Board(store, references, dict(about), private)
+    board = Board(store, BoardData(given, {} if data else open_suites()), private)
     board.refresh()
     return board
-
-
-def open_reference(data: Location) -> tuple[ReferenceData, Path]:
-    """Open data to score entries against. Return it with its folder."""
-    benchmark, folder = identify_data(data)
-    dataset = open_data(benchmark, folder, None)
-    if dataset.withheld:
-        raise InputError(
-            f"{data} has its answers withheld.", "give the board the full copy to score against."
-        )
-    access = _visibility(os.fspath(data))
-    if access == "public" or has_public_seed(benchmark, dataset, folder):
-        private, labels = False, _PUBLIC_LABELS
-    elif access == "gated" or dataset.source.official:
-        private, labels = False, "Its labels are public to all who are given access to the data."
-    elif benchmark.has_suite(dataset.source.name):
-        private, labels = True, "Its seed and labels are private."
-    else:
-        private, labels = True, "Its labels are private, unless they are published elsewhere."
-    about = f"Scored against {dataset.source.description} ({dataset.source.name}). {labels}"
-    return ReferenceData(benchmark.name, dataset, private, about, MediaDigests(dataset)), folder
-
-
-def _visibility(data: str) -> str:
-    """Return "private", "gated" or "public" for a dataset. If the Hub fails, assume public."""
-    if not (named := hub_id(data)):
-        return "private"
-    from huggingface_hub import dataset_info
-
-    try:
-        info = dataset_info(named[0])
-    except Exception:  # the client raises its own, its HTTP library's and OS errors
-        return "public"
-    return "private" if info.private else "gated" if info.gated else "public"

@@ -54,6 +54,8 @@ class HubStore(BoardStore):
     It trusts seals made with the token's own key or with `keys`, which default to the Space's.
     """
 
+    repo: str
+
     def __init__(self, repo: str, keys: Collection[str] | None = None) -> None:
         self.repo, self._api, self._given_keys = repo, HfApi(), keys
         self._cache = cache_dir() / "boards" / digest(repo_url(repo)) / SCORES

@@ -19,6 +19,8 @@ from avdialog.base.writers import digest, write_error, write_text
 from avdialog.leaderboard.submission_file import content_id, quote
 
 JUDGED = "judged/"
+#: The owner's conditions for the main tables.
+MAIN_FILE = "main.toml"
 _USER = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,95}"
 _ENTRY = re.compile(rf"(?:users/({_USER})/)?(?!scores\.json$)[^/.][^/]*\.(?:json|zip)")
 _JUDGED = re.compile(rf"{JUDGED}[^/.][^/]*\.json")
@@ -64,6 +66,9 @@ def time_of(path: str) -> datetime | None:
 
 class BoardStore(ABC):
     """A leaderboard's files. Every method is thread-safe, and fails with an `InputError`."""
+
+    #: The Hub dataset that takes entries as pull requests, if it is one.
+    repo: str | None = None
 
     @property
     @abstractmethod
@@ -138,7 +143,8 @@ class FolderStore(BoardStore):
         known, current = self._ids, {}
         for file in chain.from_iterable(map(self.folder.glob, ("*", "users/*/*", f"{JUDGED}*"))):
             path = file.relative_to(self.folder).as_posix()
-            if file.name.startswith(".") or not (is_entry(path) or path.startswith(JUDGED)):
+            is_ours = is_entry(path) or path.startswith(JUDGED) or path == MAIN_FILE
+            if file.name.startswith(".") or not is_ours:
                 continue
             try:
                 stat = file.stat()

@@ -18,6 +18,7 @@ from avdialog.media.files import MediaFile
 from avdialog.runs.folder import AUDIO_NAME_PATTERN
 from avdialog.runs.journal import repeat_variants
 from avdialog.runs.manifest import Manifest
+from avdialog.version import __version__
 
 
 class JsonSize(NamedTuple):
@@ -49,9 +50,9 @@ def read_submission(path: Path, where: str) -> Submission:
     record = _parse(_json_of(path, where), where)
     if not isinstance(record, dict) or record.get("kind") != KIND:
         raise InputError(f"{where} is not a submission.", "make one with `avdialog submit RUN`.")
-    check_format(record, FORMAT, where)
+    _check_format(record, FORMAT, where)
     if isinstance(manifest := record.get("manifest"), dict):
-        check_format(manifest, Manifest.model_fields["format"].default, f"the run in {where}")
+        _check_format(manifest, Manifest.model_fields["format"].default, f"the run in {where}")
     _refuse_repeats(record.get("replies"), "reply", where)
     verdicts = record.get("verdicts")
     if isinstance(verdicts, dict):
@@ -89,6 +90,14 @@ def suffix_of(path: Path) -> str:
 def quote(text: object) -> str:
     """Quote untrusted text, shortened for a message."""
     return json.dumps(str(text)[:80], ensure_ascii=not str(text)[:80].isprintable())
+
+
+def _check_format(record: dict[str, Any], known: int, where: str) -> None:
+    try:
+        check_format(record, known, where)
+    except InputError as error:  # its sender cannot upgrade the board
+        fix = f"run and submit with avdialog {__version__}, which this board has."
+        raise InputError(error.problem, fix) from None
 
 
 def _is_zip(path: Path) -> bool:

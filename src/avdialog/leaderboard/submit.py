@@ -15,6 +15,7 @@ from avdialog.base.errors import InputError, MediaError
 from avdialog.base.paths import Location
 from avdialog.base.validation import validate
 from avdialog.benchmarks.base import Benchmark
+from avdialog.catalog.loader import open_data
 from avdialog.data.dataset import Source
 from avdialog.data.hub import hub_id
 from avdialog.leaderboard.store import FolderStore, entry_path
@@ -26,6 +27,7 @@ from avdialog.leaderboard.submission import (
     recordings_of,
 )
 from avdialog.leaderboard.submission_file import MEMBER, content_id, read_submission
+from avdialog.protocols.base import UNSPOKEN
 from avdialog.reports.media_digests import record_media
 from avdialog.reports.result import EvalResult
 from avdialog.runs.folder import Run, RunAudio
@@ -67,6 +69,23 @@ def submit(
         path = entry_path(submission.name, content, file.suffix, None)
         store.add(path, file)
         return str(store.fetch(path))
+
+
+def leaves_out_items(result: EvalResult) -> bool:
+    """Return whether a run lacks items of its data that a board requires of a ranked entry."""
+    benchmark, manifest = result.benchmark, result.run.manifest
+    tasks, conditions = manifest.data.tasks, manifest.conditions
+    short = [name for name, task in tasks.items() if task.selected < task.available]
+    if not short:
+        return False
+    try:  # which items a run's languages leave out, only the data says
+        dataset = open_data(benchmark, manifest.data.location, short, media=False)
+    except InputError:
+        return UNSPOKEN not in conditions and conditions.get("lang", "all") == "all"
+    return any(
+        len(benchmark.get_task(name).required_items(items, conditions)) > tasks[name].selected
+        for name, items in dataset.tasks.items()
+    )
 
 
 def pack(result: EvalResult, name: str | None = None) -> Submission:

@@ -19,7 +19,8 @@ from avdialog.engine.judge import judging_benchmark
 from avdialog.engine.plan import RunConfig
 from avdialog.judging.assessor import Assessor
 from avdialog.judging.judge import judge_models
-from avdialog.leaderboard.board import Board, open_board, open_reference, open_store
+from avdialog.leaderboard.board import Board, open_board, open_store
+from avdialog.leaderboard.references import open_reference
 from avdialog.leaderboard.store import JUDGED, is_judged, judged_path
 from avdialog.leaderboard.submission import FORMAT, OwnerVerdicts
 from avdialog.leaderboard.submission_file import content_id, quote, read_judged, read_recordings
@@ -73,6 +74,8 @@ def judge_board(
                 f"keep them with `avdialog seal {results}`, or delete the file.",
             )
         print_status(f"warning: {path} has no seal of yours, so its verdicts are not kept.")
+    for why in board.damaged():
+        print_status(f"warning: {why} Its entry is judged again.")
 
     async def launch() -> list[JudgedEntry]:
         outcomes, remaining = [], cost_limit

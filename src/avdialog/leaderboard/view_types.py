@@ -72,6 +72,8 @@ class Row:
     cost: float | None
     notes: Sequence[str]
     signature: str
+    #: What a partial entry is missing, with its tasks by their codes.
+    lacks: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

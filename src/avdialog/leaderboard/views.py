@@ -1,129 +1,374 @@
-"""The JSON that the leaderboard's page is sent. Nothing else of the board reaches a visitor."""
+"""The views of a board that its page shows. Nothing else of the board reaches a visitor."""
 
 import inspect
-from base64 import b64encode
-from collections.abc import Sequence
-from dataclasses import asdict
-from pathlib import Path
-from tempfile import TemporaryDirectory
+import math
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
-from avdialog.base.tables import write_table
+from avdialog.base.errors import InputError, unknown_name_error
 from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.metric import ChanceLevel
 from avdialog.benchmarks.published import read_published
-from avdialog.leaderboard.playground import PlaygroundQuestion, ScoredRound
-from avdialog.leaderboard.ranking import (
-    BoardEntry,
-    rank_entries,
-    rankable_signatures,
-    ranking_columns,
+from avdialog.benchmarks.registry import benchmark_class, listed_benchmarks
+from avdialog.leaderboard.board import Board
+from avdialog.leaderboard.comparison_view import check_pair, compare_entries
+from avdialog.leaderboard.main_conditions import (
+    BY_MODEL,
+    Recipe,
+    RunOptions,
+    make_recipe,
+    recipe_of,
 )
-from avdialog.media.audio import load_sound, plain_wav
-from avdialog.media.images import image_payload
-from avdialog.models.base import Attachment
-from avdialog.reports.report import task_as_json
+from avdialog.leaderboard.ranking import BoardEntry
+from avdialog.leaderboard.references import ReferenceData
+from avdialog.leaderboard.table_view import BASELINE, GroupView, legend, sentence
+from avdialog.leaderboard.tables import EntryGroup, as_seen, entry_labels, group_entries
+from avdialog.leaderboard.view_types import (
+    MAIN,
+    BenchmarkView,
+    Cell,
+    ComparisonView,
+    DataView,
+    Found,
+    Overview,
+    OverviewColumn,
+    OverviewRow,
+    Row,
+    Table,
+    TableChoice,
+)
+from avdialog.reports.chance import chance_levels, chance_text, no_chance_reason
+from avdialog.reports.conditions import conditions, describe_part, differences
+from avdialog.reports.legend import describe, mid_sentence
 
-Json = dict[str, Any]
-_MAX_SIDE = 1280
-
-
-def ranking(
-    benchmark: type[Benchmark],
-    entries: Sequence[BoardEntry],
-    signature: str,
-    by: str,
-    holding: str = "",
-) -> Json:
-    """Return the ranking of the signature `holding` the entry with that id, or else `signature`.
-
-    `signature` is a signature's key. An unknown signature or column is replaced by the first.
-    """
-    groups = {
-        each: [e for _, e in rank_entries(entries, each, "")]
-        for each in rankable_signatures(entries)
-    }
-    wanted = [each for each, some in groups.items() if any(e.id == holding for e in some)]
-    wanted += [each for each in groups if each.key == signature]
-    chosen = next(iter([*wanted, *groups]), None)
-    members = groups[chosen] if chosen else []
-    names = ranking_columns(benchmark, members)
-    rankable = {name for entry in members if entry.complete for name in entry.scores}
-    by = by if by in rankable else next(iter(names), "")
-    lower_is_better = not benchmark.get_metric(by).higher_is_better
-    rows = rank_entries(members, chosen, by, lower_is_better) if chosen else []
-    return {
-        "signatures": [
-            {"key": each.key, "text": str(each), "parts": each.parts, "entries": len(some)}
-            for each, some in groups.items()
-        ],
-        "elsewhere": len(entries) - len(members),
-        "signature": chosen.key if chosen else "",
-        "by": by,
-        "columns": [
-            {
-                "name": name,
-                "rankable": name in rankable,
-                "approximate": benchmark.get_metric(name).approximate,
-                "small": benchmark.get_metric(name).high <= 10,
-                "lower": not benchmark.get_metric(name).higher_is_better,
-            }
-            for name in names
-        ],
-        "rows": [row(entry) | {"rank": rank} for rank, entry in rows],
-    }
+_MAIN_TITLE = "Main table"
+_DIFFERENCES_IN_TITLE = 3
+_COMPARISONS_KEPT = 256
+_PRIVATE_CHANCE = "what replies without understanding earn, rounded since the labels are private"
+_Chances = Mapping[str, tuple[float | None, str]]
 
 
-def row(entry: BoardEntry) -> Json:
-    """Return an entry as a row of the ranking."""
-    return {
-        "id": entry.id,
-        "name": entry.name,
-        "user": entry.user,
-        "benchmark": entry.benchmark,
-        "signature": str(entry.signature),
-        "complete": entry.complete,
-        "lacks": entry.lacks,
-        "judged_by_owner": entry.judged_by_owner,
-        "cost": entry.cost,
-        "notes": entry.notes,
-        "contradicted": entry.contradicted,
-        "scores": {
-            n: [s.value, s.low, s.high, n in entry.submitter_judged]
-            for n, s in entry.scores.items()
-        },
-    }
+class BenchmarkTables:
+    """One benchmark's tables at one revision of a board, the main one first."""
 
+    def __init__(self, board: Board, name: str) -> None:
+        self._board, self.kind = board, benchmark_class(name)
+        self.stated, entries = board.stated.get(name), board.entries(name)
+        labels = entry_labels(entries)
+        groups = group_entries(self.kind, entries, self.stated)
+        if not groups:
+            usual = make_recipe(board.data.of(name)[0], RunOptions())
+            groups = [EntryGroup(usual.reference.key, usual.signature)]
+        options = self.stated.options if self.stated else RunOptions()
+        self.views = {MAIN: GroupView(self.kind, groups[0], labels, options.judge, options.rank_by)}
+        self.views |= {group.id: GroupView(self.kind, group, labels) for group in groups[1:]}
+        #: By entry id, the id of its table.
+        self.table_of = {e.id: key for key, view in self.views.items() for e in view.group.entries}
+        self.choices = dict(self._choices())
 
-def as_csv(table: Json) -> bytes:
-    """Return a ranking as CSV, unrounded, with every mark that the page shows."""
-    names = [column["name"] for column in table["columns"]]
-    approximate = [column["name"] for column in table["columns"] if column["approximate"]]
-    figures = {name: (name, f"{name}_low", f"{name}_high") for name in names}
-    header = ["rank", "name", "user", "complete", *(n for three in figures.values() for n in three)]
-    header += ["stated_cost", "ranked_by", "submitters_verdicts", "approximate", "lacks"]
-    header += ["judged_by_owner", "notes", "signature", "id", "contradicted"]
+    def reference(self, view: GroupView) -> ReferenceData:
+        if view.group.entries:
+            return self._board.reference_of(view.group.entries[0])
+        return next(r for r in self._board.data.of(self.kind.name) if r.key == view.group.data)
 
-    def cells(entry: Json) -> Json:
-        scores = {name: entry["scores"][name] for name in names if name in entry["scores"]}
-        numbers = (zip(figures[name], score[:3], strict=True) for name, score in scores.items())
-        return {
-            **entry,
-            **{heading: number for three in numbers for heading, number in three},
-            "stated_cost": entry["cost"],
-            "ranked_by": table["by"],
-            "submitters_verdicts": " ".join(name for name, score in scores.items() if score[3]),
-            "approximate": " ".join(name for name in approximate if name in scores),
-            "contradicted": " ".join(entry["contradicted"]),
-            "lacks": "; ".join(entry["lacks"]),
-            "notes": " ".join(entry["notes"]),
+    def differences(self, view: GroupView) -> list[tuple[str, str, str]]:
+        """Return the label of each condition that is not the main table's, and both values."""
+        main = self.views[MAIN]
+        found = {
+            each.name: (each.label, each.second, each.first)
+            for each in differences(main.group.signature, view.group.signature, self.kind)
+            # An empty main table has no model yet that would decide these.
+            if main.group.entries
+            or each.name not in BY_MODEL
+            or main.group.signature.get(each.name)
         }
+        titles = self.reference(view).title, self.reference(main).title
+        if titles[0] != titles[1]:
+            found["data"] = "Data", *titles
+        return list(found.values())
 
-    with TemporaryDirectory() as folder:
-        write_table(path := Path(folder, "table.csv"), header, map(cells, table["rows"]))
-        return path.read_bytes()
+    def recipe(self, view: GroupView) -> Recipe:
+        """Return the options of a run that enters a table."""
+        if self.stated and view is self.views[MAIN]:
+            return self.stated
+        group, reference = view.group, self.reference(view)
+        if not group.entries:
+            return make_recipe(reference, RunOptions())
+        ranked = view.comparable(view.by) if view.by else []
+        judged = [e for e in ranked if e.judges.keys() & view.judging(view.by).keys()]
+        entry = (group.contenders or group.entries)[0]
+        judge = next(iter(judged[0].judges.values())) or "JUDGE" if judged else None
+        return recipe_of(reference, group.signature, entry, judge)
+
+    def _choices(self) -> Iterator[tuple[str, TableChoice]]:
+        seen: Counter[str] = Counter()
+        for key, view in self.views.items():
+            title = _MAIN_TITLE
+            if key != MAIN:
+                parts = [f"{label}: {own}" for label, own, _ in self.differences(view)]
+                title = "; ".join(parts[:_DIFFERENCES_IN_TITLE]) or "Other settings"
+                if (more := len(parts) - _DIFFERENCES_IN_TITLE) > 0:
+                    title += f"; and {more} more"
+            seen[title] += 1
+            title += f" (table {seen[title]} of this kind)" if seen[title] > 1 else ""
+            yield key, TableChoice(key, title, len(view.group.entries))
 
 
-def papers(benchmark: type[Benchmark]) -> Json | None:
+class BoardViews:
+    """A board's views, each worked out when it is first asked for. It is thread-safe."""
+
+    def __init__(self, board: Board) -> None:
+        self._board, self._lock = board, threading.RLock()
+        self._revision = -1
+        self._benchmarks: dict[str, BenchmarkTables] = {}
+        self._tables: dict[tuple[str, str, str], Table] = {}
+        # These outlast a revision, and have a lock of their own since they may take seconds.
+        self._chances: dict[tuple[object, ...], _Chances] = {}
+        self._chance_lock = threading.Lock()
+        self._compared = lru_cache(_COMPARISONS_KEPT)(self._compare)
+
+    def benchmarks(self) -> list[BenchmarkView]:
+        """Return the benchmarks that the board takes."""
+        return [
+            BenchmarkView(k.name, k.title, k.description, len(self._board.entries(k.name)))
+            for k in listed_benchmarks()
+            if self._board.has_data_of(k.name)
+        ]
+
+    def tables(self, benchmark: str) -> list[TableChoice]:
+        """Return a benchmark's tables. The main one is first, even if it has no entry."""
+        return list(self._of(benchmark).choices.values())
+
+    def table(self, benchmark: str, table: str = MAIN, by: str = "") -> Table:
+        """Return a table, ranked by the column `by` or else by its own."""
+        with self._lock:
+            tables, cached = self._of(benchmark), self._tables
+        key = table if table in tables.views else MAIN
+        view = tables.views[key]
+        name = by if by in view.names else view.by
+        if (benchmark, key, name) not in cached:
+            cached[benchmark, key, name] = self._table(tables, key, name)
+        shown = cached[benchmark, key, name]
+        if table and table not in (key, view.group.id):
+            gone = "The table that was asked for is no longer on the board."
+            shown = replace(shown, status=f"{gone} {shown.status}")
+        if by and by != name:
+            absent = "It has no such column as was asked for."
+            shown = replace(shown, by_reason=f"{absent} {shown.by_reason}".strip())
+        return shown
+
+    def overview(self) -> Overview:
+        """Return each model's headline score in the main table of each benchmark."""
+        columns: list[OverviewColumn] = []
+        found: defaultdict[tuple[str, str | None], dict[str, list[Found]]] = defaultdict(dict)
+        for benchmark in (each for each in self.benchmarks() if each.entries):
+            views = self._of(benchmark.name).views.values()
+            # Before the main table has a score, another one names the column.
+            if not (view := next((view for view in views if view.by), None)):
+                continue
+            column = view.column(view.by, self._chance)
+            is_main = view is self._of(benchmark.name).views[MAIN]
+            reason = view.by_reason(view.by) if is_main else "Its main table has no score yet."
+            columns.append(OverviewColumn(benchmark, column, reason))
+            for hit in self.search(benchmark=benchmark.name):
+                found[hit.row.name, hit.row.user].setdefault(benchmark.name, []).append(hit)
+        shared = Counter(as_seen(name) for name, _ in found)
+        labels: Counter[str] = Counter()
+        rows = []
+        for (name, user), hits in found.items():
+            label = f"{name} (by {user})" if user and shared[as_seen(name)] > 1 else name
+            labels[as_seen(label)] += 1
+            label += f" (model {n})" if (n := labels[as_seen(label)]) > 1 else ""
+            rows.append(_overview_row(label, [each.benchmark.name for each in columns], hits))
+        rows.sort(key=_overview_order)
+        cells = (cell for row in rows for cell in row.cells.values())
+        badges = [BASELINE for row in rows if row.baseline]
+        return Overview(columns, rows, legend([each.column for each in columns], cells, badges))
+
+    def search(self, text: str = "", benchmark: str = "") -> list[Found]:
+        """Return the entries of every table whose label or user has each word of `text`."""
+        words, hits = as_seen(text).split(), []
+        names = [benchmark] if benchmark else [b.name for b in self.benchmarks() if b.entries]
+        for name in names:
+            tables = self._of(name)
+            for key, view in tables.views.items():
+                heading = describe(tables.kind, view.by).heading if view.by else "Score"
+                for row in view.rows(view.by):
+                    if all(word in as_seen(f"{row.label} {row.user or ''}") for word in words):
+                        cell = row.cells.get(view.by) or Cell(None, note=row.why_unranked)
+                        hits.append(Found(name, tables.choices[key], row, heading, cell))
+        return hits
+
+    def find(self, entry: str) -> Found:
+        """Return the entry with this id, and the table that lists it."""
+        hits = self.search(benchmark=self._board.entry(entry).benchmark)
+        if hit := next((hit for hit in hits if hit.row.id == entry), None):
+            return hit
+        raise InputError("no such entry is on the board.", "reload the page, and choose again.")
+
+    def compare(self, first: str, second: str) -> ComparisonView:
+        """Compare two entries by id, from any of their benchmark's tables."""
+        return self._compared(first, second, self._board.revision)
+
+    def _compare(self, first: str, second: str, revision: int) -> ComparisonView:
+        one, other = self._board.entry(first), self._board.entry(second)
+        check_pair(one, other)
+        tables = self._of(one.benchmark)
+        views = tables.views[tables.table_of[first]], tables.views[tables.table_of[second]]
+        return compare_entries(self._board, one, other, views)
+
+    def _of(self, benchmark: str) -> BenchmarkTables:
+        if not self._board.has_data_of(benchmark):
+            raise unknown_name_error("benchmark", benchmark[:80], self._board.data.benchmarks)
+        with self._lock:
+            if self._revision != (revision := self._board.revision):
+                self._revision, self._benchmarks, self._tables = revision, {}, {}
+            if benchmark not in self._benchmarks:
+                self._benchmarks[benchmark] = BenchmarkTables(self._board, benchmark)
+            return self._benchmarks[benchmark]
+
+    def _table(self, tables: BenchmarkTables, key: str, by: str) -> Table:
+        view, recipe = tables.views[key], tables.recipe(tables.views[key])
+        reference, signature, rows = recipe.reference, view.group.signature, view.rows(by)
+        columns = [view.column(n, self._chance) for n in dict.fromkeys([by, *view.names]) if n]
+        judging = {r: label for n in view.names[::-1] for r, label in view.judging(n).items()}
+        assessors = [describe_part(role, label, tables.kind) for role, label in judging.items()]
+        cells = (cell for row in rows for cell in row.cells.values())
+        dropped = signature.get("dropped") if not signature.get("dropped_by") else None
+        drop = {"audio": "audio", "video": "video", "image,video": "video"}.get(dropped or "")
+        return Table(
+            benchmark=tables.kind.name,
+            id=key,
+            title=tables.choices[key].title,
+            status=_status(tables, key),
+            data=DataView(
+                reference.about,
+                reference.items,
+                reference.private,
+                reference.build.command if reference.build else "",
+            ),
+            conditions=[*conditions(signature, tables.kind), *assessors],
+            differences=[
+                f"{label}: {own}. In the main table: {usual}."
+                for label, own, usual in tables.differences(view)
+            ],
+            command=recipe.command(self._board.store.repo, drop),
+            command_notes=list(self._command_notes(recipe, view, drop)),
+            by=by,
+            by_reason=view.by_reason(by),
+            columns=columns,
+            rows=rows,
+            legend=legend(columns, cells, (badge for row in rows for badge in row.badges)),
+        )
+
+    def _command_notes(self, recipe: Recipe, view: GroupView, drop: str | None) -> Iterator[str]:
+        options, reference, signature = recipe.options, recipe.reference, view.group.signature
+        if recipe.imported:
+            yield "REPLIES is the file or folder of the replies that your own code made."
+        else:
+            yield "MODEL is your model, such as openai:NAME, hf:OWNER/NAME or a model file."
+        if not (options.handed_out or reference.public_name):
+            yield f"For DATA, {reference.how_to_get}."
+        if options.judge == "JUDGE":
+            yield "JUDGE is the judge that the conditions name."
+        elif options.judge and not any(entry.judged_by_owner for entry in view.group.entries):
+            yield "The judge must have the same settings as that of the ranked entries."
+        if file := recipe.benchmark.source_file:
+            yield f"{file.name} is the benchmark's own file, which the board's owner has."
+        for name in recipe.unmet(signature):
+            if name != "dropped" or not drop:
+                part = describe_part(name, signature.get(name), view.benchmark)
+                yield f"The command does not set this condition. {part.label}: {part.text}."
+        if trigger := signature.get("trigger"):
+            part = describe_part("trigger", trigger, view.benchmark)
+            yield (
+                f"It also depends on the model {mid_sentence(part.label)}. Here {part.text}, and "
+                "a model that is driven otherwise is listed in another table."
+            )
+        if not self._board.store.repo:
+            yield "Then upload the file that it writes to the folder named submission."
+
+    def _chance(self, entry: BoardEntry, name: str) -> tuple[float | None, str]:
+        """Return a score's chance level and its text, which entries that are alike share."""
+        key = entry.data, entry.signature, (*entry.scores, *entry.figures), tuple(entry.decided_by)
+        with self._chance_lock:
+            if key not in self._chances:
+                try:
+                    self._chances[key] = dict(self._find_chances(entry))
+                except InputError:  # the store may answer at the next revision
+                    return None, "It could not be worked out just now."
+            return self._chances[key][name]
+
+    def _find_chances(self, entry: BoardEntry) -> Iterator[tuple[str, tuple[float | None, str]]]:
+        result, private = self._board.result(entry.id), self._board.reference_of(entry).private
+        levels = chance_levels(result)
+        for name in (*entry.scores, *entry.figures):
+            if not (level := levels.get(name)):
+                why = (no_chance_reason(result, name) or "").partition(";")[0]
+                yield name, (None, f"None: {why}.")
+                continue
+            metric = result.benchmark.get_metric(name)
+            if private and metric.chance is None:
+                level = _rounded(level, metric.high - metric.low)
+            yield name, (level.value, f"{chance_text(level)}: {level.how.rstrip('.')}.")
+
+
+def _rounded(level: ChanceLevel, span: float) -> ChanceLevel:
+    """Round a chance level to a hundredth of its scale, since its decimals tell of the labels."""
+    digits = 2 - round(math.log10(span)) if math.isfinite(span) else 0
+    most = None if level.most is None else float(round(level.most, digits))
+    return ChanceLevel(float(round(level.value, digits)), _PRIVATE_CHANCE, True, most)
+
+
+def _status(tables: BenchmarkTables, key: str) -> str:
+    if key != MAIN:
+        return "Its conditions are not the main table's, so it is ranked apart."
+    if tables.stated:
+        return "This is the main table, under the conditions that the board's owner states."
+    if len(tables.views) > 1:
+        return (
+            "This is the main table, since no other conditions have more complete entries, "
+            "baselines aside."
+        )
+    return "This is the main table."
+
+
+def _overview_row(
+    label: str, benchmarks: Sequence[str], hits: Mapping[str, Sequence[Found]]
+) -> OverviewRow:
+    cells, ranks = {}, {}
+    for name in benchmarks:
+        own = hits.get(name, ())
+        if not (main := [hit for hit in own if hit.table.id == MAIN]):
+            where = own and f"It was entered only under other conditions ({own[0].table.title})."
+            cells[name] = Cell(None, note=where or "It was not entered.")
+            continue
+        row, cell = main[0].row, main[0].cell
+        if row.rank is None:
+            cells[name] = Cell(None, note=row.why_unranked)
+            continue
+        several = f"the best of its {len(main)} entries" if len(main) > 1 else ""
+        cells[name], ranks[name] = replace(cell, note=sentence(several)), row.rank_text
+    rows: list[Row] = [hit.row for some in hits.values() for hit in some]
+    return OverviewRow(label, all(row.baseline for row in rows), cells, ranks)
+
+
+def _overview_order(row: OverviewRow) -> tuple[int, float]:
+    """Put first the models that are ranked on the most benchmarks. Ties keep the tables' order."""
+    places = [int(place) for text in row.ranks.values() for place in _ends(text)]
+    return -len(row.ranks), sum(places)
+
+
+def _ends(rank: str) -> tuple[str, str]:
+    best, _, worst = rank.partition("–")
+    return best, worst or best
+
+
+def papers(benchmark: type[Benchmark]) -> dict[str, Any] | None:
     """Return the tables of scores that the benchmark's paper published, if any."""
     published = read_published(inspect.getfile(benchmark))
     if published is None:
@@ -140,42 +385,3 @@ def papers(benchmark: type[Benchmark]) -> Json | None:
         for metric, models in published.figures.items()
     ]
     return {"credit": published.credit, "tables": tables}
-
-
-def question(shown: PlaygroundQuestion) -> Json:
-    """Return a playground question, with its media as base64."""
-    return vars(shown) | {"media": [*map(_playable, shown.media)]}
-
-
-def _playable(media: Attachment) -> Json:
-    if media.kind == "image":
-        mime, data = image_payload(media.file, _MAX_SIDE)
-    elif media.kind == "audio":
-        mime, data = "audio/wav", plain_wav(media.file) or load_sound(media.file).wav()
-    else:
-        mime, data = "video/mp4", media.file.read()
-    return {"kind": media.kind, "mime": mime, "data": b64encode(data).decode()}
-
-
-def scored_round(scored: ScoredRound) -> Json:
-    """Return a scored playground round, with its references and timelines."""
-    return {
-        "result": task_as_json(scored.result),
-        "answers": [
-            {
-                "truth": prediction.truth or answer.answer,
-                "marks": [*map(asdict, answer.marks)],
-                "read": prediction.answer,
-                "outcome": prediction.outcome,
-                "remark": prediction.remark,
-            }
-            for answer, prediction in zip(scored.answers, scored.views, strict=True)
-        ],
-        "timelines": [
-            {
-                "headline": each.headline,
-                "lanes": {name: [*map(asdict, spans)] for name, spans in each.lanes.items()},
-            }
-            for each in scored.timelines
-        ],
-    }

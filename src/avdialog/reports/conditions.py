@@ -167,11 +167,14 @@ def _prompts(value: str) -> str:
 
 
 def _voice(value: str) -> str:
-    presets = "prosody_preset"
-    if not value.startswith(presets):
+    kind, _, name = without_digest(value).partition(":")
+    emotions = {
+        "prosody_preset": "as presets of pitch, rate and gain",
+        "prompt_bank": "cloned from recorded examples",
+    }
+    if kind not in emotions:
         return f"synthetic, by {_plain(value)}"
-    name = without_digest(value.removeprefix(presets)).strip("():+@,")
-    return f"synthetic, by {name}, with emotions as presets of pitch, rate and gain"
+    return f"synthetic, by {name}, with emotions {emotions[kind]}"
 
 
 def _user(value: str) -> str:
@@ -197,11 +200,14 @@ def _trigger(value: str) -> str:
     details = _spaced(details).replace(",", ", ")
     if kind.startswith("polled"):
         return f"it is asked every {details}"
-    if "vad" in kind:
-        return "when a voice detector hears the user stop" + (f" ({details})" if details else "")
-    if kind == "own":
+    if kind in ("own", "native"):
         return "the model decides for itself"
-    return f"by the rule “{_spaced(kind)}”" + (f" ({details})" if details else "")
+    if "vad" in kind:
+        who = "the model decides, and so does" if kind.startswith("native") else "it follows"
+        detector = "a semantic detector" if "semantic" in kind else "a detector"
+        details = details.replace("+", ", ").replace("@", " after ").replace("ms", " ms")
+        return f"{who} {detector} of the user's pauses ({details})"
+    return f"by the fixed rule “{_spaced(kind)}”" + (f", every {details}" if details else "")
 
 
 _RULES = {
