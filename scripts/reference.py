@@ -334,10 +334,11 @@ def settings_page() -> str:
         "[Benchmark files](#benchmark-files) · [Rubrics](#rubrics) · [Plans](#plans) · "
         "[Dataset scripts](#dataset-scripts) · [Mining](#mining)",
         "## Benchmarks",
-        "Give these as `--set KEY=VALUE`, or as `settings` in Python. A run does not resume once a "
-        "key that decides *replies* has changed. One that decides *verdicts* starts a new set of "
-        "them, and one that decides *scores* costs nothing to change. Shared keys come first; "
-        "*recorded* stands for the [recorded benchmarks](../recorded.md) and for benchmark files.",
+        "Give these as `--set KEY=VALUE`, or as `settings` in Python. A run does not resume if a "
+        "key that decides *replies* changes what it has asked. One that decides *verdicts* starts "
+        "a new set of them, and one that decides *scores* costs nothing to change. Shared keys "
+        "come first; *recorded* stands for the [recorded benchmarks](../recorded.md) and for "
+        "benchmark files.",
         *family(_benchmark_keys()),
         "## Model files",
         "The keys of a [model file](../models.md), by the prefix of its `model`. Shared keys come "
