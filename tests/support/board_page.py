@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from urllib.error import HTTPError
 from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_opener
 
-from avdialog.leaderboard.page import serve_board
+from avdialog.leaderboard.page.app import serve_board
 from support.server import free_port
 
 

@@ -63,15 +63,14 @@ def submit(
 
             written = submitting.submit(result, to, name=name, audio=with_audio)
         print(written)
-    tasks = result.run.manifest.data.tasks.values()
     if not result.complete:
         print_status(
             "warning: the run is incomplete, so a board will show it as partial, with no rank."
         )
         raise typer.Exit(INCOMPLETE)
-    if to and any(0 < task.selected < task.available for task in tasks):
+    if to and submitting.leaves_out_items(result):
         print_status(
-            "note: the run leaves out some items. If --limit did that, a board shows it as partial."
+            "note: the run leaves out some items, so a board shows it as partial, with no rank."
         )
 
 
@@ -97,7 +96,7 @@ def leaderboard(
         board = open_board(results, data or (), files=benchmarks or ())
         for why in board.skipped:
             print_status(f"warning: {why}")
-        from avdialog.leaderboard.page import serve_board
+        from avdialog.leaderboard.page.app import serve_board
         from avdialog.web.server import serve_until_stopped
 
         served = serve_board(board, port)

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from avdialog.base.errors import InputError
 
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from starlette.routing import BaseRoute
 
 _HOST = "127.0.0.1"
-_STATIC = Path(__file__).parent / "static"
 
 
 class RunningPage(NamedTuple):
@@ -30,29 +29,6 @@ def read_static(folder: Path, *files: str) -> str:
     return "".join((folder / file).read_text(encoding="utf-8") for file in files)
 
 
-def serve_script(
-    folder: Path,
-    name: str,
-    title: str,
-    calls: list[Callable[..., Any]],
-    port: int | None,
-    *,
-    private: Sequence[Path],
-    on_leave: Callable[[], None] | None = None,
-) -> RunningPage:
-    """Serve the page made of `name`.html, .css and .js in `folder`. Its script may call `calls`."""
-
-    def build() -> object:
-        import gradio as gr
-
-        html = read_static(folder, f"{name}.html")
-        script = read_static(_STATIC, "common.js") + read_static(folder, f"{name}.js")
-        return gr.HTML(html, js_on_load=script, server_functions=calls, apply_default_css=False)
-
-    css = read_static(_STATIC, "common.css") + read_static(folder, f"{name}.css")
-    return serve(build, title, port, css=css, private=private, on_leave=on_leave)
-
-
 def serve(
     build: Callable[[], object],
     title: str,
@@ -64,6 +40,8 @@ def serve(
     routes: Sequence["BaseRoute"] = (),
     middleware: Sequence["Middleware"] = (),
     hosted: bool = False,
+    max_file_size: int | None = None,
+    footer_links: Sequence[str] = (),
 ) -> RunningPage:
     """Serve the components that `build` makes. Nothing under a `private` path is ever served.
 
@@ -99,7 +77,8 @@ def serve(
             pwa=False,
             run_history=False,
             enable_monitoring=False,
-            footer_links=[],
+            footer_links=list(footer_links),
+            max_file_size=max_file_size,
             blocked_paths=[str(path.resolve()) for path in private],
             app_kwargs={
                 "middleware": [*middleware] if hosted else [own_names, *middleware],

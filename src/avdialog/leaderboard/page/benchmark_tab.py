@@ -1,0 +1,227 @@
+"""A benchmark's tab: one of its tables, with its plots, legend, conditions and way to enter."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import gradio as gr
+
+from avdialog.leaderboard.page import comparison, papers, plots, tables
+from avdialog.leaderboard.page.address import Section, Updates, connect, offer
+from avdialog.leaderboard.page.site import Site
+from avdialog.leaderboard.page.text import (
+    bullets,
+    code,
+    counted,
+    markdown,
+    paragraphs,
+    plain,
+    short_title,
+    terms,
+)
+from avdialog.leaderboard.view_types import MAIN, BenchmarkView, Row, Table
+
+#: By their names in URLs and endpoints: each filter's label, and the rows that it keeps.
+FILTERS: dict[str, tuple[str, Callable[[Row], bool]]] = {
+    "": ("All entries", lambda row: True),
+    "complete": ("Complete entries", lambda row: row.complete),
+    "partial": ("Partial entries", lambda row: not row.complete),
+    "checked": (
+        "Not resting on the submitter's judge",
+        lambda row: not any("†" in cell.marks for cell in row.cells.values()),
+    ),
+}
+ORDERS = {
+    "": "Rank",
+    "highest": "Highest score",
+    "lowest": "Lowest score",
+    "name": "Name",
+    "cost": "Lowest cost",
+}
+
+
+def add_tab(site: Site, benchmark: BenchmarkView) -> None:
+    with gr.Tab(short_title(benchmark), id=benchmark.name) as tab:
+        markdown(paragraphs(f"## {plain(benchmark.title)}", plain(benchmark.description)))
+        ranking = _add_ranking(site, benchmark.name)
+        compared = comparison.add_section(site, benchmark.name)
+        papers.add_section(benchmark.name)
+    connect(tab, ranking, *compared)
+
+
+def shown_rows(site: Site, table: Table, search: str, only: str, order: str) -> list[Row]:
+    """Return the rows that a search and a filter leave, in one of `ORDERS`. Ranks do not change."""
+    rows = [row for row in table.rows if FILTERS.get(only, FILTERS[""])[1](row)]
+    if search.strip():
+        hits = {hit.row.id for hit in site.views.search(search, table.benchmark)}
+        rows = [row for row in rows if row.id in hits]
+    if order == "name":
+        return sorted(rows, key=lambda row: _natural(row.label))
+    if order == "cost":
+        return tables.missing_last(rows, lambda row: row.cost)
+    if order in ("highest", "lowest") and table.by:
+        descending = order == "highest"
+        return tables.missing_last(rows, lambda r: r.cells[table.by].value, descending=descending)
+    return rows
+
+
+def _add_ranking(site: Site, benchmark: str) -> Section:
+    with gr.Row(elem_classes="board-controls"):
+        conditions = _dropdown("Conditions", [("Main table", "")], scale=3, min_width=300)
+        by = _dropdown("Rank by", [("Headline score", "")], scale=2)
+        search = gr.Textbox(label="Search", placeholder="Model or user", min_width=150)
+        only = _dropdown("Show", [(label, name) for name, (label, _) in FILTERS.items()])
+        order = _dropdown("Sort by", [(label, name) for name, label in ORDERS.items()])
+    status = markdown("Reading the entries…")
+    ranking = tables.dataframe("Ranking", "scores", "ranked")
+    with gr.Row(elem_classes="board-under"):
+        count = markdown(quiet=True)
+        csv = gr.DownloadButton("Download CSV", size="sm", scale=0, min_width=130, visible=False)
+    elsewhere = tables.dataframe("Found under other conditions", "words")
+    legend = markdown(quiet=True)
+    with gr.Row():
+        intervals, costs = plots.plot("Scores"), plots.plot("Scores against cost")
+    with gr.Accordion("Notes on entries, and why ranks or scores are missing") as noting:
+        notes = tables.dataframe("Notes", "words", max_height=360)
+    with gr.Accordion("What each column measures") as explaining:
+        columns = tables.dataframe("Columns", "words", max_height=420)
+    entering = markdown()
+
+    def show(**view: str) -> Updates:
+        site.refresh()
+        table = site.views.table(benchmark, view["conditions"] or MAIN, view["by"])
+        rows = shown_rows(site, table, view["search"], view["show"], view["order"])
+        hits = site.views.search(view["search"], benchmark) if view["search"].strip() else []
+        hits = [hit for hit in hits if hit.table.id != table.id]
+        column = next((each for each in table.columns if each.name == table.by), None)
+        remarks = [[row.label, text] for row in rows if (text := _notes(row, table))]
+        return {
+            conditions: _offer_tables(site, table, view["conditions"]),
+            by: _offer_columns(site, table, view["by"]),
+            status: paragraphs(_status(table), site.warning),
+            ranking: tables.filled(*_ranking(table, rows)),
+            count: _count(site, table, len(rows), len(hits)),
+            csv: gr.update(value=str(site.csv_file(table)), visible=bool(table.rows)),
+            elsewhere: tables.found(site.views, hits),
+            legend: terms(table.legend) if rows else "",
+            intervals: plots.drawn(column and plots.interval_plot(_by_rank(table, rows), column)),
+            costs: plots.drawn(column and plots.cost_plot(rows, column)),
+            noting: gr.update(visible=bool(remarks)),
+            notes: tables.filled(["Model", "Notes"], remarks),
+            explaining: gr.update(visible=bool(table.columns)),
+            columns: tables.filled(*_columns(table)),
+            entering: _entering(table),
+        }
+
+    controls = {"conditions": conditions, "by": by, "search": search, "show": only, "order": order}
+    outputs = [conditions, by, status, ranking, count, csv, elsewhere, legend, intervals, costs]
+    return Section(show, controls, [*outputs, noting, notes, explaining, columns, entering])
+
+
+def _dropdown(
+    label: str, choices: list[tuple[str, str]], scale: int = 1, min_width: int = 150
+) -> gr.Dropdown:
+    return gr.Dropdown(choices, label=label, filterable=False, scale=scale, min_width=min_width)
+
+
+def _offer_tables(site: Site, table: Table, wanted: str) -> object:
+    def value(table_id: str) -> str:
+        return "" if table_id == MAIN else table_id
+
+    choices = [
+        (f"{each.title} ({counted(each.entries, 'entry', 'entries')})", value(each.id))
+        for each in site.views.tables(table.benchmark)
+    ]
+    return offer(choices, value(table.id), wanted)
+
+
+def _offer_columns(site: Site, table: Table, wanted: str) -> object:
+    default = site.views.table(table.benchmark, table.id).by
+
+    def value(name: str) -> str:
+        return "" if name == default else name
+
+    choices = [
+        (c.heading, value(c.name)) for c in table.columns if c.rankable or c.name == table.by
+    ]
+    return offer(choices or [("No score yet", "")], value(table.by), wanted)
+
+
+def _status(table: Table) -> str:
+    sentences = [table.status, *table.differences, table.data.text]
+    if column := next((each for each in table.columns if each.name == table.by), None):
+        ranked = f"{table.by_reason} Scale: {column.scale}. Chance: {column.chance_text}"
+    else:
+        ranked = table.by_reason if table.rows else "No entries yet."
+    return paragraphs(plain(" ".join(filter(None, sentences))), plain(ranked))
+
+
+def _ranking(table: Table, rows: Sequence[Row]) -> tuple[list[str], list[list[tables.Styled]]]:
+    extras: dict[str, Callable[[Row], tables.Styled]] = {}
+    if any(row.cost is not None for row in table.rows):
+        extras["Stated cost ($)"] = lambda row: tables.number(tables.figure(row.cost, 2))
+    if any(row.missing_replies for row in table.rows):
+        extras["Missing replies"] = lambda row: tables.number(
+            f"{row.missing_replies:,}", f"of {row.replies:,}"
+        )
+    if any(row.badges for row in table.rows):
+        extras["Status"] = lambda row: tables.Styled(", ".join(row.badges))
+    headers = [tables.heading(column) for column in table.columns]
+    cells = [
+        [
+            tables.number(row.rank_text or tables.MISSING, "" if row.complete else "partial"),
+            tables.Styled(row.label),
+            *(
+                tables.score(row.cells[each.name], each.decimals, ranked=each.name == table.by)
+                for each in table.columns
+            ),
+            *(cell(row) for cell in extras.values()),
+        ]
+        for row in rows
+    ]
+    return ["Rank", "Model", *headers, *extras], cells
+
+
+def _by_rank(table: Table, rows: Sequence[Row]) -> list[Row]:
+    shown = {row.id for row in rows}
+    return [row for row in table.rows if row.id in shown]
+
+
+def _count(site: Site, table: Table, shown: int, found_elsewhere: int) -> str:
+    others = sum(t.entries for t in site.views.tables(table.benchmark) if t.id != table.id)
+    text = f"{shown:,} of {counted(len(table.rows), 'entry', 'entries')}."
+    if found_elsewhere:
+        return f"{text} The search found {found_elsewhere:,} more under other conditions:"
+    return f"{text} Under other conditions: {others:,} more." if others else text
+
+
+def _notes(row: Row, table: Table) -> str:
+    cells = tables.grouped_notes((c.heading, row.cells[c.name].note) for c in table.columns)
+    unranked = row.why_unranked and f"No rank: {row.why_unranked}"
+    return "\n".join(filter(None, [unranked, cells, *row.notes]))
+
+
+def _columns(table: Table) -> tuple[list[str], list[list[str]]]:
+    rows = []
+    for each in table.columns:
+        judged = each.judged_by and f"Judged by {each.judged_by}."
+        items = "" if each.items is None else counted(each.items, "item")
+        scale = "\n".join(filter(None, [each.scale, items]))
+        rows.append([each.heading, f"{each.description} {judged}".strip(), scale, each.chance_text])
+    return ["Column", "What it measures", "Scale and items", "Chance level"], rows
+
+
+def _entering(table: Table) -> str:
+    return paragraphs(
+        "### This table's conditions" if table.conditions else "",
+        terms({each.label: each.text for each in table.conditions}),
+        "### Enter this table",
+        table.data.build_command and paragraphs("Build its data:", code(table.data.build_command)),
+        table.command and paragraphs("Run your model, and write its entry:", code(table.command)),
+        bullets(table.command_notes),
+    )
+
+
+def _natural(name: str) -> list[tuple[str, int]]:
+    """Return a key by which "step 2" sorts before "step 10"."""
+    parts = re.findall(r"(\D*)(\d*)", name.casefold())
+    return [(letters, int(digits or -1)) for letters, digits in parts]

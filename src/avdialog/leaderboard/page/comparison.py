@@ -1,0 +1,77 @@
+"""The part of a benchmark's tab that compares two entries, from any of its tables."""
+
+import gradio as gr
+
+from avdialog.leaderboard.page import plots, tables
+from avdialog.leaderboard.page.address import Section, Updates, offer
+from avdialog.leaderboard.page.site import Site, visitor_message
+from avdialog.leaderboard.page.text import bullets, markdown, paragraphs, plain
+from avdialog.leaderboard.view_types import MAIN, ComparedScore, ComparisonView
+
+_NOBODY = ("Choose an entry", "")
+_HEADERS = ["Score", "Second minus first", "First", "Second", "Which is better"]
+_LEGEND = "Under each difference is its interval. – is a figure that there is not, as its row says."
+
+
+def add_section(site: Site, benchmark: str) -> list[Section]:
+    markdown("### Compare two entries\nThey are compared item by item, and may be of any table.")
+    with gr.Row(elem_classes="board-controls"):
+        first, second = (
+            gr.Dropdown([_NOBODY], label=label, min_width=300) for label in ("First", "Second")
+        )
+    summary = markdown()
+    scores = tables.dataframe("Comparison", "scores", "compared")
+    notes = markdown(quiet=True)
+    differences = plots.plot("Differences")
+
+    def list_entries(**pair: str) -> Updates:
+        choices = [_NOBODY]
+        for hit in site.views.search("", benchmark):
+            where = "" if hit.table.id == MAIN else f" · {hit.table.title}"
+            choices.append((hit.row.label + where, hit.row.id))
+        known = {entry for _, entry in choices}
+        return {
+            control: offer(choices, wanted if wanted in known else "", wanted)
+            for control, wanted in zip((first, second), pair.values(), strict=True)
+        }
+
+    def show(**pair: str) -> Updates:
+        hidden: Updates = {scores: gr.update(visible=False), differences: plots.drawn(None)}
+        if not all(pair.values()):
+            return hidden | {summary: "", notes: ""}
+        try:
+            compared = site.views.compare(pair["first"], pair["second"])
+        except Exception as error:
+            return hidden | {summary: plain(visitor_message(error)), notes: ""}
+        return {
+            summary: _summary(compared),
+            scores: tables.filled(_HEADERS, map(_cells, compared.scores)),
+            notes: bullets([_LEGEND, *compared.notes]),
+            differences: plots.drawn(plots.difference_plot(compared.scores)),
+        }
+
+    controls = {"first": first, "second": second}
+    return [
+        Section(list_entries, controls, [first, second], on_input=False),
+        Section(show, controls, [summary, scores, notes, differences], queue="compare"),
+    ]
+
+
+def _summary(compared: ComparisonView) -> str:
+    return paragraphs(
+        f"First: **{plain(compared.first)}**  \nSecond: **{plain(compared.second)}**",
+        "They differ in these ways:" if compared.differences else "",
+        bullets(compared.differences),
+        plain(compared.caution),
+    )
+
+
+def _cells(score: ComparedScore) -> list[str | tables.Styled]:
+    difference = tables.figure(score.difference, score.decimals, signed=True)
+    interval = tables.interval(score.low, score.high, score.decimals, signed=True)
+    return [
+        tables.heading(score),
+        tables.number(difference, interval, ranked=score.better is not None),
+        *(tables.number(tables.figure(n, score.decimals)) for n in (score.first, score.second)),
+        score.verdict,
+    ]

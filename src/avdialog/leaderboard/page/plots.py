@@ -1,0 +1,147 @@
+"""The leaderboard's plots, as Vega-Lite specifications, which `gr.Plot` draws."""
+
+import json
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import gradio as gr
+from gradio.components.plot import AltairPlotData
+
+from avdialog.base.progress import escape_unprintable
+from avdialog.leaderboard.view_types import Column, ComparedScore, Row
+
+Spec = dict[str, Any]
+
+#: How many entries the plot of intervals shows.
+PLOTTED = 20
+#: Both can be read on a light and a dark page.
+_BLUE, _GREY = "#3b82f6", "#7c8594"
+#: The characters of a label that fit across a phone.
+_LINE_LENGTH = 46
+
+
+def plot(name: str) -> gr.Plot:
+    return gr.Plot(label=name, show_label=False, container=False, visible=False, min_width=320)
+
+
+def drawn(spec: Spec | None) -> dict[str, Any]:
+    """Update a plot, which is hidden while there is nothing to draw."""
+    if spec is None:
+        return gr.update(visible=False)
+    # Naming a kind of chart has Gradio fit it to the page, in the theme's colours.
+    return gr.update(value=AltairPlotData(plot=json.dumps(spec), chart="scatter"), visible=True)
+
+
+def interval_plot(rows: Sequence[Row], column: Column) -> Spec | None:
+    """Plot the best ranked entries' scores and intervals, beside the chance level."""
+    points = [_point(row, column) for row in rows if row.rank is not None]
+    if not points:
+        return None
+    notes = ["Dot: the score. Line: its 95% interval."]
+    if column.chance is not None:
+        notes.append("Dashed line: the chance level.")
+    if len(points) > PLOTTED:
+        notes.append(f"The best {PLOTTED} of {len(points)} entries.")
+    return _lines(points[:PLOTTED], column.heading, notes, column.scale, column.chance)
+
+
+def difference_plot(scores: Sequence[ComparedScore]) -> Spec | None:
+    """Plot the differences that have an interval, and the unit of the first that has."""
+    known = [each for each in scores if each.low is not None and each.difference is not None]
+    points = [
+        {"name": each.heading, "score": each.difference, "low": each.low, "high": each.high}
+        for each in known
+        if each.unit == known[0].unit
+    ]
+    if not points:
+        return None
+    notes = ["Dot: the difference. Line: its interval.", "Dashed line: no difference."]
+    return _lines(points, "Second minus first", notes, known[0].unit, 0)
+
+
+def cost_plot(rows: Sequence[Row], column: Column) -> Spec | None:
+    """Plot the ranked entries' scores against their stated costs."""
+    points = [
+        _point(row, column) | {"cost": row.cost, "rank": row.rank_text}
+        for row in rows
+        if row.rank is not None and row.cost is not None
+    ]
+    if len(points) < 2:
+        return None
+    notes = ["Dot: an entry. Line: its 95% interval."]
+    y = {"type": "quantitative", "title": column.scale}
+    layers = [
+        {"mark": _rule(_BLUE), "encoding": {"y": y | {"field": "low"}, "y2": {"field": "high"}}},
+        {"mark": _dot(), "encoding": {"y": y | {"field": "score"}}},
+    ]
+    if len(points) <= PLOTTED:
+        notes.append("Number: its place in the table above.")
+        text = {"y": y | {"field": "score"}, "text": {"field": "rank"}}
+        layers.append({"mark": _text(dx=8), "encoding": text})
+    x = {"field": "cost", "type": "quantitative", "title": "Cost that the submitter states ($)"}
+    spec = _chart(points, f"{column.heading} against cost", notes, 380, layers)
+    spec["encoding"] |= {"x": x}
+    return spec
+
+
+def _point(row: Row, column: Column) -> Spec:
+    cell = row.cells[column.name]
+    name = escape_unprintable(f"{row.label} {cell.marks}".strip())
+    return {"name": name, "score": cell.value, "low": cell.low, "high": cell.high}
+
+
+def _lines(
+    points: Sequence[Spec], title: str, notes: Sequence[str], axis: str, guide: float | None
+) -> Spec:
+    """Draw each point on a line of its own, under its whole name, which a phone has room for."""
+    placed, depth = [], 0
+    for point in points:
+        label = textwrap.wrap(point["name"], _LINE_LENGTH, break_on_hyphens=False)
+        placed.append(point | {"label": label, "top": depth + 4, "y": depth + 13 * len(label) + 13})
+        depth += 13 * len(label) + 22
+    x = {"type": "quantitative", "title": axis, "axis": {"tickCount": 5}}
+    y = {"type": "quantitative", "axis": None, "scale": {"domain": [depth, 0], "nice": False}}
+    line = {"y": y | {"field": "y"}}
+    name = {"x": {"value": 4}, "y": y | {"field": "top"}, "text": {"field": "label"}}
+    layers = [
+        {
+            "mark": _rule(_BLUE),
+            "encoding": line | {"x": x | {"field": "low"}, "x2": {"field": "high"}},
+        },
+        {"mark": _dot(), "encoding": line | {"x": x | {"field": "score"}}},
+        {"mark": _text(baseline="top", lineHeight=13), "encoding": name},
+    ]
+    if guide is not None:
+        dashed = _rule(_GREY) | {"strokeDash": [4, 4], "strokeWidth": 1}
+        own = {"x": x | {"field": "score"}, "tooltip": None}
+        layers.insert(0, {"data": {"values": [{"score": guide}]}, "mark": dashed, "encoding": own})
+    return _chart(placed, title, notes, depth + 75 + 15 * len(notes), layers)
+
+
+def _chart(
+    points: Sequence[Spec], title: str, notes: Sequence[str], height: int, layers: Sequence[Spec]
+) -> Spec:
+    heading = {"text": textwrap.wrap(title, _LINE_LENGTH - 6), "anchor": "start", "frame": "bounds"}
+    tooltip = [{"field": "name"}, {"field": "score", "type": "quantitative", "format": ".2f"}]
+    return {
+        "title": heading | {"subtitle": list(notes), "subtitleColor": _GREY},
+        "width": 600,
+        "height": height,
+        "data": {"values": list(points)},
+        "encoding": {"tooltip": tooltip},
+        "layer": list(layers),
+        "background": "transparent",
+    }
+
+
+def _rule(colour: str) -> Spec:
+    return {"type": "rule", "stroke": colour, "strokeWidth": 2}
+
+
+def _dot() -> Spec:
+    return {"type": "circle", "size": 70, "opacity": 1, "color": _BLUE, "strokeWidth": 0}
+
+
+def _text(**options: Any) -> Spec:
+    return {"type": "text", "align": "left", "color": _GREY, "strokeWidth": 0} | options

@@ -1,0 +1,130 @@
+"""Read-only tables of scores, as `gr.Dataframe` components whose cells are all text."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import gradio as gr
+
+from avdialog.base.progress import escape_unprintable
+from avdialog.leaderboard.page.text import short_title
+from avdialog.leaderboard.view_types import Cell, Column, ComparedScore, Found
+from avdialog.leaderboard.views import BoardViews
+
+T = TypeVar("T")
+
+MISSING = "–"
+#: style.css makes the lines after a cell's first smaller where `--rest` is set.
+_NUMBER = "text-align: right; --rest: .82em; --rest-color: var(--body-text-color-subdued);"
+_RANKED = "background: var(--board-ranked); --first-weight: 600;"
+
+
+class Styled(NamedTuple):
+    """A cell's text and its CSS."""
+
+    text: str
+    style: str = ""
+
+
+def dataframe(name: str, *classes: str, max_height: int = 760, **options: Any) -> gr.Dataframe:
+    """Return an empty table. style.css keeps its names in view, and sizes it by its `classes`."""
+    table = gr.Dataframe(
+        label=name,
+        show_label=False,
+        interactive=False,
+        wrap=True,
+        buttons=[],
+        max_height=max_height,
+        elem_classes=["board-table", *classes],
+        **{"visible": False} | options,
+    )
+    # This removes the headings' menu, whose sort takes a missing score for 0. See `missing_last`.
+    table.col_count = table.column_count = (1, "fixed")
+    return table
+
+
+def grid(headers: Sequence[str], rows: Iterable[Sequence[str | Styled]]) -> dict[str, Any]:
+    """Return a table's value."""
+    cells = [[each if isinstance(each, Styled) else Styled(each) for each in row] for row in rows]
+    return {
+        "headers": [escape_unprintable(header) for header in headers],
+        "data": [[escape_unprintable(cell.text) for cell in row] for row in cells],
+        "metadata": {"styling": [[cell.style for cell in row] for row in cells]},
+    }
+
+
+def filled(headers: Sequence[str], rows: Iterable[Sequence[str | Styled]]) -> dict[str, Any]:
+    """Update a table, which is hidden while it has no rows."""
+    value = grid(headers, rows)
+    return gr.update(value=value, visible=True) if value["data"] else gr.update(visible=False)
+
+
+def figure(value: float | None, decimals: int, *, signed: bool = False) -> str:
+    """Format a number, with no minus before a zero.
+
+    >>> figure(-0.01, 1), figure(2, 1, signed=True), figure(None, 1)
+    ('0.0', '+2.0', '–')
+    """
+    return MISSING if value is None else f"{value:{'+' if signed else ''}z.{decimals}f}"
+
+
+def interval(low: float | None, high: float | None, decimals: int, *, signed: bool = False) -> str:
+    if low is None or high is None:
+        return ""
+    ends = (figure(end, decimals, signed=signed) for end in (low, high))
+    return (" to " if signed or low < 0 else "–").join(ends)
+
+
+def number(*lines: str, ranked: bool = False) -> Styled:
+    """Return a cell with a figure, and smaller lines under it."""
+    return Styled("\n".join(filter(None, lines)), _NUMBER + (_RANKED if ranked else ""))
+
+
+def score(cell: Cell, decimals: int, *more: str, ranked: bool = False) -> Styled:
+    """Return a cell with a score and its marks, above its interval."""
+    first = f"{figure(cell.value, decimals)} {cell.marks}".strip()
+    return number(first, interval(cell.low, cell.high, decimals), *more, ranked=ranked)
+
+
+def heading(column: Column | ComparedScore) -> str:
+    """Return a column's full name, with its unit unless that is points."""
+    return column.heading if column.unit in ("", "points") else f"{column.heading} ({column.unit})"
+
+
+def missing_last(
+    rows: Iterable[T], value: Callable[[T], float | None], *, descending: bool = False
+) -> list[T]:
+    """Sort rows by a number. Those without one come last in either direction.
+
+    >>> missing_last([None, 5, 0, 20, -1], lambda n: n, descending=True)
+    [20, 5, 0, -1, None]
+    """
+    sign = -1 if descending else 1
+    return sorted(rows, key=lambda row: (value(row) is None, sign * (value(row) or 0)))
+
+
+def grouped_notes(notes: Iterable[tuple[str, str]]) -> str:
+    """Return a line for each note, after the names of all that it is about.
+
+    >>> grouped_notes([("A", "Not run."), ("B", ""), ("C", "Not run.")])
+    'A, C: Not run.'
+    """
+    names: dict[str, list[str]] = {}
+    for name, note in notes:
+        if note:
+            names.setdefault(note, []).append(name)
+    return "\n".join(f"{', '.join(some)}: {note}" for note, some in names.items())
+
+
+def found(views: BoardViews, hits: Sequence[Found]) -> dict[str, Any]:
+    """Update a table of what a search found, with how each one's conditions differ."""
+    titles = {each.name: short_title(each) for each in views.benchmarks()}
+    rows = []
+    for hit in hits:
+        table = views.table(hit.benchmark, hit.table.id)
+        decimals = next((c.decimals for c in table.columns if c.name == table.by), 1)
+        value = figure(hit.cell.value, decimals)
+        marks = [table.legend[mark] for mark in hit.cell.marks if mark in table.legend]
+        result = [f"{hit.heading}: {value}" if hit.heading else "", *marks, hit.cell.note]
+        where = [f"{titles[hit.benchmark]}. {hit.table.title}", *table.differences]
+        rows.append([hit.row.label, *("\n".join(filter(None, each)) for each in (where, result))])
+    return filled(["Model", "Table, and how it differs from the main one", "Score"], rows)

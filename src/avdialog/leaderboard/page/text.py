@@ -1,0 +1,55 @@
+"""Markdown in which names and other submitted words stay text."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import gradio as gr
+
+from avdialog.base.progress import escape_unprintable
+from avdialog.leaderboard.view_types import BenchmarkView
+
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+
+
+def markdown(value: str = "", *, quiet: bool = False, **options: Any) -> gr.Markdown:
+    """Return a Markdown component without LaTeX, in which `$$` is not markup."""
+    classes = ["board-text", *(["board-quiet"] if quiet else [])]
+    return gr.Markdown(value, latex_delimiters=[], elem_classes=classes, **options)
+
+
+def plain(text: str) -> str:
+    r"""Escape text for Markdown.
+
+    >>> print(plain("<b>*a*</b>\n# b"))
+    \<b\>\*a\*\<\/b\> \# b
+    """
+    return _PUNCTUATION.sub(r"\\\g<0>", escape_unprintable(" ".join(text.split())))
+
+
+def paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def bullets(texts: Iterable[str]) -> str:
+    return "\n".join(f"- {plain(text)}" for text in texts if text)
+
+
+def terms(meanings: Mapping[str, str]) -> str:
+    """Return a list of terms or symbols, each with its meaning."""
+    return "\n".join(f"- **{plain(term)}**&ensp;{plain(text)}" for term, text in meanings.items())
+
+
+def code(command: str) -> str:
+    """Return a code block that nothing in `command` can end."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", command))])
+    return f"{fence}\n{escape_unprintable(command)}\n{fence}" if command else ""
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def short_title(benchmark: BenchmarkView) -> str:
+    """Return a benchmark's title without what follows its colon."""
+    return benchmark.title.partition(":")[0]
