@@ -5,7 +5,7 @@ BIN := .venv/bin
 # Two processes, whose torch threads sleep when idle rather than spin against each other.
 PYTEST := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile
 
-.PHONY: demo test quick installs peers lint setup
+.PHONY: demo test quick installs peers reference lint setup
 
 demo: setup  ## Small real models on four benchmarks, beside chance and their ablations
 	$(BIN)/avdialog demo
@@ -25,6 +25,9 @@ installs: setup  ## The wheel and the git URL in new environments, bare and with
 peers: setup  ## Our adapters against real servers on loopback, which it installs into .peers
 	@for script in scripts/peers/*.sh; do sh $$script || exit; done
 	AVDIALOG_PEERS=1 $(BIN)/pytest -s -m peer tests/peers
+
+reference: setup  ## Write docs/reference from the code
+	$(BIN)/python scripts/reference.py
 
 lint: setup
 	$(BIN)/ruff check .

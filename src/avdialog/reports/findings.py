@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from avdialog.reports.chance import against_chance, chance_levels, chance_text, is_bound
 from avdialog.reports.html.replies import causes_of
 from avdialog.reports.item_results import ReplyRow, replies_of
-from avdialog.reports.legend import describe
+from avdialog.reports.legend import describe, plain_title
 from avdialog.reports.result import EvalResult
 from avdialog.scoring.statistics import FEWEST_GROUPS
 
@@ -94,12 +94,20 @@ def _task_sentences(result: EvalResult, names: Sequence[str]) -> Iterator[str]:
 def _listed(result: EvalResult, names: Sequence[str]) -> str:
     if len(names) > _MOST_TITLES and set(names) == set(result.tasks):
         return f"each of its {len(names)} tasks"
-    infos = [describe(result.benchmark, name) for name in names]
-    has_codes = any(info.name.partition(".")[0].isupper() for info in infos)
+    tasks = [name.partition(".")[0] for name in names]
+    infos = [describe(result.benchmark, task) for task in tasks]
+    has_codes = any(task.isupper() for task in tasks)
     is_long = len(names) > _MOST_TITLES and has_codes
-    *others, last = (i.name if is_long else i.heading if has_codes else i.title for i in infos)
+    words = [i.name if is_long else i.heading if has_codes else i.title for i in infos]
+    parts = [plain_title(name.partition(".")[2]).lower() for name in names]
+    is_shared = len(set(parts)) == 1
+    *others, last = (
+        f"the {part} score of {each}" if part and not is_shared else each
+        for each, part in zip(words, parts, strict=True)
+    )
     listed = f"{', '.join(others)} and {last}" if others else last
-    return f"{len(names)} tasks: {listed}" if is_long else listed
+    listed = f"{len(names)} tasks: {listed}" if is_long else listed
+    return f"the {parts[0]} score of {listed}" if is_shared and parts[0] else listed
 
 
 def _failure_sentence(result: EvalResult, replies: Iterable[ReplyRow]) -> Iterator[str]:

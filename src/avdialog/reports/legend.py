@@ -90,6 +90,15 @@ def plain_title(name: str) -> str:
     return words[:1].upper() + words[1:]
 
 
+def sentence(text: str) -> str:
+    """Return a clause with a capital and a full stop.
+
+    >>> sentence("the task was not run"), sentence("Is it so?")
+    ('The task was not run.', 'Is it so?')
+    """
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "!")) else ".")
+
+
 def mid_sentence(text: str) -> str:
     """Return a title or a description without the capital that only starts it.
 
@@ -109,10 +118,10 @@ def explanation(info: ScoreInfo, *, measure: bool = True) -> str:
     """Return what a score is, with its scale unless that is the usual one."""
     said = [info.description, measure and info.measure and f"Score: {mid_sentence(info.measure)}"]
     if info.unit and info.scale != USUAL_SCALE:
-        said.append(plain_title(info.scale))
+        said.append(info.scale)
     if info.metric.approximate:
         said.append("Approximate: the benchmark's authors have not confirmed the formula")
-    return " ".join(each if each[-1] in ".?" else f"{each}." for each in said if each)
+    return " ".join(sentence(each) for each in said if each)
 
 
 def terms(benchmark: type[Benchmark] | Benchmark, labels: Mapping[str, str]) -> dict[str, str]:

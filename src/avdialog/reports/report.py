@@ -153,20 +153,30 @@ def report_terms(report: Mapping[str, Any]) -> dict[str, str]:
     approximate = report["summary"]["approximate"]
     labels |= {n: score_title(n, approximate) for n, s in result.aggregates.items() if s}
     labels |= {name: _column_title(name) for name in labels if name in _SHORT_TITLES}
-    names = [
+    found = terms(result.benchmark, labels) | counts
+    return found | detail_terms(result, report["details"], known=labels)
+
+
+def detail_terms(
+    result: EvalResult, details: Mapping[str, Mapping[str, Any]], known: Collection[str] = ()
+) -> dict[str, str]:
+    """Return what the rows and columns of some detail tables are, but for the `known` scores."""
+    names = dict.fromkeys(
         name
-        for detail in report["details"].values()
+        for detail in details.values()
         if ROW_NAMES not in detail["facts"]
         for row, cells in detail["rows"].items()
         for name in (row, *cells)
-    ]
-    own = result.benchmark.detail_terms
-    for name in (n for n in dict.fromkeys(names) if n not in (*own, *labels, SCORE)):
-        if any(result.score(f"{task}.{name}") for task in result.tasks):
-            labels[name] = detail_title(name)
-    text = "\n".join(dict.fromkeys(names))
+    )
+    own, text = result.benchmark.detail_terms, "\n".join(names)
+    labels = {
+        name: detail_title(name)
+        for name in names
+        if name not in (*own, *known, SCORE)
+        and any(result.score(f"{task}.{name}") for task in result.tasks)
+    }
     used = {term: f"{own[term]}." for term in own if re.search(rf"\b{re.escape(term)}\b", text)}
-    return terms(result.benchmark, labels) | counts | used
+    return terms(result.benchmark, labels) | used
 
 
 def _result_of(report: Mapping[str, Any]) -> EvalResult | None:

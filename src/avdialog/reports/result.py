@@ -124,6 +124,8 @@ class EvalResult:
     scored_as_written: bool
     #: By the name of a judged score, how its verdicts contradict the items' checks.
     contradicted: Mapping[str, list[str]] = field(default_factory=dict)
+    #: Why the command that made it ended early, if it did.
+    stopped: str | None = None
 
     @property
     def source(self) -> str:

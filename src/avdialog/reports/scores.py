@@ -100,6 +100,7 @@ def score_run(
         statistics=statistics,
         estimates=estimates | {n: s for n, s in summary.items() if isinstance(s, np.ndarray)},
         scored_as_written=as_written,
+        stopped=stopped,
     )
     marked = contradicted_scores(benchmark, inputs, lambda name: bool(result.score(name)))
     return replace(result, contradicted=marked, notes=[*mark_notes(marked), *notes])

@@ -1,13 +1,14 @@
 """A report page's plots of scores beside their chance levels, and its curves."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from avdialog.benchmarks.metric import ChanceLevel
 from avdialog.reports.chance import chance_levels, chance_text
-from avdialog.reports.legend import describe, explanation, shared_measure
+from avdialog.reports.legend import describe, explanation, plain_title, shared_measure
 from avdialog.reports.report import detail_title
 from avdialog.reports.result import Score
 from avdialog.reports.scoreboard import Scoreboard
@@ -168,9 +169,14 @@ def curve_groups(board: Scoreboard) -> Iterator[CurveGroup]:
                 findings.setdefault(detail.finding, []).append(index)
             for note in detail.notes:
                 notes.setdefault(note, []).append(index)
-        curves = [_curve(detail_title(c).replace("_", " "), runs) for c, runs in points.items()]
+        curves = [_curve(_curve_title(column), runs) for column, runs in points.items()]
         if curves:
             yield CurveGroup(title, curves, findings, notes)
+
+
+def _curve_title(column: str) -> str:
+    title = re.sub("^minus ", "the difference from ", detail_title(column))
+    return "All items" if column == "all" else plain_title(title)
 
 
 def _curve(heading: str, runs: Mapping[int, Mapping[str, _Point]]) -> Curve:

@@ -27,6 +27,7 @@ from avdialog.reports.report import (
     DASH_LEGEND,
     between_run_tables,
     detail_cells,
+    detail_terms,
     details_as_json,
     make_report,
     report_notes,
@@ -74,6 +75,7 @@ def _benchmark_section(board: Scoreboard, runs: Sequence[Mapping[str, Any]]) -> 
     results, charts = [entry.result for entry in board.entries], score_charts(board)
     labels = {row.name: row.label for rows in charts.plotted.values() for row in rows}
     absent = (name for name in board.benchmark.task_names if name not in board.tasks())
+    between = between_run_tables(results)
     used = {
         "*": any(line.is_partial for line in charts.lines),
         MARK: any(line.is_contradicted for line in charts.lines),
@@ -91,7 +93,8 @@ def _benchmark_section(board: Scoreboard, runs: Sequence[Mapping[str, Any]]) -> 
         "chance_notes": list(chance_notes(results, labels)),
         "breakdowns": breakdown_charts(board),
         "curves": list(curve_groups(board)),
-        "between": _details(between_run_tables(results)),
+        "between": _details(between),
+        "between_terms": detail_terms(results[0], details_as_json(between)).items(),
     }
 
 
