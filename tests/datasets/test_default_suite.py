@@ -23,7 +23,7 @@ from avdialog.benchmarks.registry import make_benchmark
 from avdialog.catalog import render_process
 from avdialog.catalog.commands import uploadable
 from avdialog.catalog.loader import open_data
-from avdialog.leaderboard.board import open_reference
+from avdialog.leaderboard.references import open_reference
 from avdialog.media import decoder
 from support.commands import cli, journal, model_file
 from support.dialogues import LIGHT

@@ -14,14 +14,10 @@ import avdialog
 from avdialog.benchmarks.avi.benchmark import Avi, AviTask
 from avdialog.leaderboard import board as quota
 from avdialog.leaderboard.board import open_board
-from avdialog.leaderboard.ranking import (
-    BoardEntry,
-    rank_entries,
-    rankable_signatures,
-    ranking_columns,
-)
+from avdialog.leaderboard.ranking import BoardEntry, rank_entries
 from avdialog.leaderboard.rescoring import CheckedSubmission
 from avdialog.leaderboard.submission_file import MAX_JSON_BYTES
+from avdialog.leaderboard.views import BoardViews
 from avdialog.reports.result import Score
 from avdialog.reports.signature import Signature
 from support.boards import edited, references, submission, submitted
@@ -50,10 +46,7 @@ def values(entry):
 
 
 def table(board, column="AVH"):
-    entries = board.entries("avi")
-    return [
-        (rank, e.name) for rank, e in rank_entries(entries, rankable_signatures(entries)[0], column)
-    ]
+    return [(row.rank, row.name) for row in BoardViews(board).table("avi", by=column).rows]
 
 
 @pytest.mark.parametrize(
@@ -91,21 +84,6 @@ def test_edited_scores_rank_by_their_replies(board, data, tmp_path):
     assert table(board) == [(1, "good"), (1, "close"), (3, "boast")]
 
 
-def test_a_partial_entry_has_no_aggregate_and_no_rank(tmp_path):
-    data, replies = GOLDEN / "levels", GOLDEN / "predictions"
-    avdialog.score("avi", data, replies / "clean", out=tmp_path / "whole")
-    avdialog.score(
-        "avi", data, replies / "perfect", out=tmp_path / "part", tasks="AMIC,VMIC,AVL,AVM"
-    )
-    for run in ("whole", "part"):
-        submitted(tmp_path / run, tmp_path / "results", run)
-    board = open_board(tmp_path / "results", [data])
-    assert table(board, "AVM") == [(1, "whole"), (None, "part")]
-    part = next(entry for entry in board.entries("avi") if entry.name == "part")
-    assert (list(part.scores), "AVH" in part.lacks) == (["AMIC", "VMIC", "AVL", "AVM"], True)
-    assert ranking_columns(Avi, board.entries("avi"))[0] == "perception"
-
-
 @pytest.mark.parametrize("rules", ["strict", "official"])
 def test_leaving_wrong_replies_out_earns_nothing(board, file, rules):
     def pick(record):
@@ -123,11 +101,7 @@ def test_leaving_wrong_replies_out_earns_nothing(board, file, rules):
 def test_other_settings_are_ranked_apart(board, file):
     board.submit(file)
     board.submit(edited(file, lambda r: r["manifest"]["settings"].update(rules="official")))
-    entries = board.entries("avi")
-    assert [len(rank_entries(entries, each, "AVH")) for each in rankable_signatures(entries)] == [
-        1,
-        1,
-    ]
+    assert [each.entries for each in BoardViews(board).tables("avi")] == [1, 1]
 
 
 def nested(levels):
@@ -156,7 +130,7 @@ def nested(levels):
         (lambda r: r.update(verdicts={"rewrite": []}), "no such assessor"),
         (lambda r: r["manifest"].update(repeats=10**9), "limit of 100 repeats"),
         (lambda r: r["manifest"].update(benchmark="x"), "a benchmark that this board does not"),
-        (lambda r: r["manifest"].update(benchmark="dive"), 'it has no data of "dive"'),
+        (lambda r: r["manifest"].update(benchmark="dive"), "submit a run of avi"),
         (lambda r: r["manifest"].update(conditions={"rules": "strict"}), "cannot be a condition"),
         (lambda r: r["manifest"]["settings"].update(rules="mine"), "'strict' or 'official'"),
     ],
@@ -301,7 +275,7 @@ def test_a_comparison_names_no_item(board, data, tmp_path):
 
 def test_the_default_board_builds_no_suite_for_other_data(file, tmp_path):
     board = open_board(tmp_path / "results")
-    assert "labels are public" in board.about("multi")[0]
+    assert "labels are public" in board.data.of("multi")[0].about
     with pytest.raises(avdialog.InputError, match="other data"):
         board.submit(file)
 
@@ -313,32 +287,18 @@ def test_a_withheld_copy_is_no_reference(data, tmp_path):
 
 
 @given(st.lists(st.lists(st.integers(0, 20), min_size=3, max_size=3).map(sorted)), st.booleans())
-def test_a_rank_is_one_more_than_the_number_wholly_better(spans, lower):
-    signature = Signature("avi", ())
-    entries = [
-        BoardEntry(
-            str(n),
-            "m",
-            None,
-            "avi",
-            signature,
-            True,
-            [],
-            {"x": Score(v, a, b)},
-            [],
-            False,
-            None,
-            [],
-        )
-        for n, (a, v, b) in enumerate(spans)
-    ]
-    rows = rank_entries(entries, signature, "x", lower)
-    assert [e.scores["x"].value for _, e in rows] == sorted(
-        (value for _, value, _ in spans), reverse=not lower
-    )
-    for rank, entry in rows:
-        low, high = entry.scores["x"].low, entry.scores["x"].high
-        assert rank == 1 + sum(b < low if lower else a > high for a, _, b in spans)
+def test_places_lie_apart_only_where_intervals_do(spans, lower):
+    def entry(number, low, value, high):
+        scores, signature = {"x": Score(value, low, high)}, Signature("avi", ())
+        known = str(number), "m", None, "avi", signature, True, [], scores, [], False, None, []
+        return BoardEntry(*known, groups={"x": 20})
+
+    ranks = rank_entries([entry(n, *span) for n, span in enumerate(spans)], "x", lower)
+    for number, (low, _, high) in enumerate(spans):
+        own = ranks[str(number)]
+        better = [b < low if lower else a > high for a, _, b in spans]
+        assert own.best == 1 + sum(better) <= own.worst
+        assert all(better[int(n)] for n, other in ranks.items() if other.worst < own.best)
 
 
 def test_scores_cached_by_an_earlier_version_are_made_again(data, tmp_path):

@@ -10,6 +10,7 @@ from avdialog import InputError
 from avdialog.leaderboard import hub_store as module
 from avdialog.leaderboard.board import open_board
 from avdialog.leaderboard.hub_store import HubStore
+from avdialog.leaderboard.views import BoardViews
 from support.boards import references, scored_run, submission
 from support.commands import cli
 from support.hub_repo import OTHER, OWNER, READER, VISITOR, Site, refusal
@@ -213,3 +214,14 @@ def test_entries_survive_a_restart_and_are_not_scored_again(site, repo, restart,
     repo.commit({"scores.json": forged, "users/x/bad.json": b"{"})
     board = open_board(NAME, [data])
     assert (rows(board), len(board.skipped)) == (expected, 1)
+
+
+def test_the_owner_states_the_main_table_and_a_pull_request_cannot(repo, tmp_path):
+    repo.commit({"main.toml": b'[avi]\nrules = "official"'})
+    board = open_board(NAME, [references(tmp_path / "data", 2)])
+    command = BoardViews(board).table("avi").command
+    assert ("--rules official" in command, command.endswith(f"--to {NAME}")) == (True, True)
+    repo.commit({"main.toml": b'[avi]\nhanded_out = "their/data"'}, "Add an entry (#3)")
+    board.refresh()
+    assert "their/data" not in BoardViews(board).table("avi").command
+    assert "a pull request wrote main.toml" in board.skipped[0]

@@ -8,10 +8,11 @@ from aiohttp import web
 
 import avdialog
 from avdialog.leaderboard.board import open_board
-from avdialog.leaderboard.ranking import rank_entries, rankable_signatures
+from avdialog.leaderboard.views import BoardViews
 from support.boards import edited, submitted
 from support.commands import cli, model_file
 from support.dialogues import LINES, Cast, dialogue, sounds_in, tone, verdict, words_in, write_items
+from support.turns_on_film import film, turn_row
 
 LIGHT = ("--set", "recogniser=none", "--set", "mos=none")
 
@@ -71,10 +72,56 @@ def test_scores_are_marked_until_the_owner_has_judged(run, data, judge, tmp_path
     assert (done.exit_code, "has no reply speech" in done.stdout) == (0, True)
     assert rows(tmp_path, data) == {
         "heard": scores(*[(40, False)] * 3),
-        "mute": scores((70, True), (40, False), (100, True)),
+        "mute": {"dialogue.text": (40, False)},
     }
+    views = BoardViews(open_board(tmp_path / "results", [data]))
+    table = views.table("multi")
+    assert (len(views.tables("multi")), table.by) == (1, "dialogue.text")
+    assert [(row.rank, row.badges) for row in table.rows] == [(1, ["judged by the owner"])] * 2
+    assert "sent without its speech" in table.rows[1].cells["dialogue.acoustic"].note
     assert sorted(len(sounds_in(body)) for body in server.bodies) == [0, 0, 1, 1]
     assert "So." not in "".join(f.read_text() for f in (tmp_path / "results").glob("judged/*"))
+
+
+def test_a_speaking_and_a_text_model_share_a_table(run, data, cast, tmp_path):
+    cast.model, options = lambda body: "Go on.", {"data": data, "settings": cast.settings}
+    for name, judge in (("text", "openai:kind"), ("other", "openai:other")):
+        avdialog.run("multi", "openai:model", tmp_path / name, judge=judge, **options)
+    board = open_board(tmp_path / "results", [data])
+    names = "run", "text", "other"
+    ids = [board.submit(submitted(tmp_path / name, tmp_path / "made", name)).id for name in names]
+    views = BoardViews(board)
+    table = views.table("multi")
+    assert [(row.name, row.rank) for row in table.rows] == [
+        ("run", 1),
+        ("text", 1),
+        ("other", None),
+    ]
+    assert "2 of its 3 complete entries have no score" in table.by_reason
+    assert [row.rank for row in views.table("multi", by="dialogue").rows] == [1, None, None]
+    assert views.compare(*ids[:2]).caution == ""
+    assert "judged differently" in views.compare(*ids[1:]).caution
+
+
+def test_early_evidence_is_shown_and_never_required(cast, tmp_path):
+    film(tmp_path / "data" / "talk.mp4", 3)
+    early = turn_row(1, task="early_evidence", evidence=[{"fact": "Early.", "time_s": 0.1}])
+    data, cast.model = write_items(tmp_path / "data", [turn_row(0), early]), lambda body: "Red."
+    board = open_board(tmp_path / "results", [data])
+    for name, cliff in (("early", True), ("plain", False)):
+        options = {"judge": "openai:j", "settings": {"cliff": cliff, "human": False}}
+        avdialog.run("partner", "openai:model", tmp_path / name, data=data, **options)
+        board.submit(submitted(tmp_path / name, tmp_path / "made", name))
+
+    def unjudged(record):
+        verdicts = record["verdicts"]["content"]
+        verdicts[:] = [each for each in verdicts if not each["key"].startswith("early")]
+
+    board.submit(edited(submitted(tmp_path / "early", tmp_path / "made", "unjudged"), unjudged))
+    rows = BoardViews(board).table("partner").rows
+    cells = [(row.name, row.rank, row.cells["early_evidence.accuracy"].value) for row in rows]
+    assert cells == [("early", 1, 100), ("plain", 1, None), ("unjudged", 1, None)]
+    assert "optional" in rows[1].cells["early_evidence.accuracy"].note
 
 
 def test_a_request_that_two_items_share_is_paid_for_once_however_they_are_timed(cast, tmp_path):
@@ -188,23 +235,16 @@ def test_a_private_board_from_build_to_rank(tmp_path, server, cast, monkeypatch)
         do("submit", name, "--to", "results")
     shutil.rmtree("handed")
     board = open_board("results", ["secret"])
-    assert "Its seed and labels are private" in board.about("partner")[0]
+    assert "Its seed and labels are private" in BoardViews(board).table("partner").data.text
     checked = ["accuracy", "fact_accuracy", "feeling_accuracy"]
     assert [list(entry.scores) for entry in board.entries("partner")] == [checked] * 2
 
     cast.judge = lambda body: verdict(body, 1 if "Who knows?" in words_in(body) else 5)
     do("judge", "results", "--data", "secret", "--judge", "openai:owner")
     board.refresh()
-    entries = board.entries("partner")
-    (signature,) = rankable_signatures(entries)
-    found = [
-        (e.name, e.scores["text_overall"].value, "text_overall" in e.submitter_judged)
-        for _, e in rank_entries(entries, signature, "text_overall")
-    ]
-    assert found == [
-        ("keen", 100, False),
-        ("vague", 20, False),
-    ]
+    table = BoardViews(board).table("partner")
+    cells = [(row.name, row.cells[table.by].value, row.cells[table.by].marks) for row in table.rows]
+    assert (table.by, cells) == ("text_overall", [("keen", 100, ""), ("vague", 20, "")])
     seed = json.loads((tmp_path / "secret" / "avdialog.json").read_text())["seed"]
     stored = "".join(file.read_text() for file in (tmp_path / "results").rglob("*.json"))
-    assert seed not in stored + repr(entries) + board.about("partner")[0]
+    assert seed not in stored + repr(board.entries("partner")) + repr(table)

@@ -63,7 +63,7 @@ def test_a_board_ranks_it_beside_the_open_suites_or_other_data(tmp_path, file):
     assert [board(levels).has_data_of(name) for name in ("animals", "avi")] == [True, True]
     copy = shutil.copytree(file.parent / "data", tmp_path / "copy")
     shutil.rmtree(file.parent / "data")
-    assert len(board(copy / "q.jsonl").about("animals")) == 1
+    assert len(board(copy / "q.jsonl").data.of("animals")) == 1
 
 
 def test_a_comment_or_a_move_keeps_the_signature_and_a_key_changes_it(tmp_path, file):
