@@ -72,6 +72,7 @@ def test_each_turn_is_answered_after_its_silence_with_the_conversation_so_far(ru
     ]
     assert stages.heard == pytest.approx([1.8, 1.8], abs=FRAME)
     assert stages.asked[1] == ["Watch.", "Question 1.", "Answer 1.", "Question 2."]
+    assert line["output"]["perceived"] == [["hear", "Question 1."], ["hear", "Question 2."]]
     assert "clock:virtual|trigger:vad@500ms,barge_in@800ms" in report["signature"]
 
 

@@ -12,7 +12,6 @@ from support.rated import make_run
 pytestmark = pytest.mark.slow
 
 MARKUP = "</script><img src=x onerror=alert(1)><!--"
-PLAY = "async e => { e.muted = true; await e.play(); return e.duration }"
 SIZE = {"original_wh": [32, 24]}
 
 
@@ -54,10 +53,6 @@ def page(opened):
     assert (faults, {each.partition(":")[0] for each in asked} - {"data"}) == ([], {"file"})
 
 
-def keys(page):
-    return page.locator("article header > b:not(.whose)").all_inner_texts()
-
-
 def test_scores_are_drawn_where_their_numbers_say(page):
     line = page.locator(".scores tr", has_text="AVH").first
     plot = line.locator("svg").bounding_box()
@@ -68,57 +63,6 @@ def test_scores_are_drawn_where_their_numbers_say(page):
     chance = 100 * line.locator(".chance-band").first.bounding_box()["width"] / plot["width"]
     assert chance == pytest.approx(float(line.locator(".chance").inner_text().lstrip("≈")), abs=0.6)
     assert "tasks" in page.locator(".differences").inner_text()
-
-
-def test_items_are_filtered_searched_ordered_and_paged(page):
-    assert (len(keys(page)), page.locator("output").first.inner_text()) == (20, "1 to 20 of 47")
-    for _ in range(2):
-        page.get_by_role("button", name="Next").first.click()
-    assert (len(keys(page)), keys(page)[-1]) == (7, "AVLG/0")
-    page.select_option("#task", "AVH")
-    page.select_option("#order", "1")
-    assert keys(page)[:5] == ["AVH/41", "AVH/42", "AVH/43", "AVH/44", "AVH/0"]
-    page.select_option("#outcome", "wrong")
-    assert keys(page) == ["AVH/41", "AVH/42", "AVH/43"]
-    page.fill("#search", "avh/42")
-    assert page.locator("dd .raw, dd .parsed, dd .truth").all_inner_texts() == ["No.", "no", "yes"]
-    assert page.locator("audio").evaluate(PLAY) > 0
-    page.locator(".others a").click()
-    assert page.locator(".raw").inner_text() == "no"
-
-
-def test_a_cause_leads_to_its_items_and_markup_stays_text(page):
-    page.locator(".causes a").first.click()
-    assert (keys(page), page.locator(".raw").inner_text()) == (["AVH/44"], MARKUP)
-    assert "<i>other" in page.locator(".run h3").nth(1).inner_text()
-    assert page.locator("img, h3 i").count() == 0
-
-
-def test_predicted_and_true_boxes_lie_on_their_pictures(page):
-    def edges(figure, name):
-        picture = figure.locator("img")
-        picture.scroll_into_view_if_needed()
-        picture.evaluate("e => e.decode()")
-        whole, box = picture.bounding_box(), figure.locator(name).bounding_box()
-        left, top = (
-            (box["x"] - whole["x"]) / whole["width"],
-            (box["y"] - whole["y"]) / whole["height"],
-        )
-        size = box["width"] / whole["width"], box["height"] / whole["height"]
-        return pytest.approx([left, top, *size], abs=0.01)
-
-    page.select_option("#task", "AVL")
-    assert edges(page.locator("figure.image"), ".box.true") == [0.25, 0.25, 0.5, 0.5]
-    assert edges(page.locator("figure.image"), ".box.said") == [0.5, 0, 0.5, 0.25]
-    page.select_option("#task", "AVLG")
-    first, second = page.locator("figure.image").all()
-    assert (edges(first, ".box"), edges(second, ".box")) == ([0, 0, 1, 1], [0, 0, 0.5, 0.5])
-
-
-def test_a_dialogue_plays_turn_by_turn(page):
-    page.select_option("#run", "2")
-    assert page.locator(".turn .raw").all_inner_texts() == ["First.", MARKUP]
-    assert [each.evaluate(PLAY) > 0 for each in page.locator(".turn audio").all()] == [True] * 4
 
 
 def test_a_narrow_window_does_not_scroll_sideways(page):

@@ -19,6 +19,9 @@ def rows_of(page, run=0):
         prompt = dict(data["prompts"][row["prompt"]]) if "prompt" in row else None
         name = f"{question['key']} {row.get('variant', '')}".strip()
         found[name] = row | {"question": question, "prompt": prompt}
+        found[name]["given"] = (
+            [words for words, _ in data["given"][row["given"]]] if "given" in row else None
+        )
     return found
 
 

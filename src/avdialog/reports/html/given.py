@@ -134,7 +134,7 @@ class ModelInput:
             if kind in kinds:
                 yield self._of_picture(kind, sum(part.kind == kind for part in sent))
         if "audio" in kinds or has_soundtrack:
-            yield self._of_sound("The sound" if "audio" in kinds else "Any sound in the video")
+            yield self._of_sound("The sound" if "audio" in kinds else "The video's sound, if it has any")
         elif self._reads_transcript and in_item & {"audio", "video"}:
             yield "No sound: with input=transcript, the prompt has the words in its place.", True
         if not in_item:

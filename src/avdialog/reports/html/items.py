@@ -315,6 +315,7 @@ def _timeline(timeline: TimelineView, media: RunMedia) -> Json:
         "seconds": timeline_seconds(timeline),
         "lanes": lanes,
         "cues": list(timeline.cues),
+        "transcribed": "user" in lanes or timeline.item.inputs.get("transcript") is not None,
         "hums": bool(timeline.spoken and not timeline.audio),
         "legend": dict(timeline.legend),
     }

@@ -102,6 +102,8 @@ def _slot_span(result: InstanceResult, number: int) -> TimelineSpan:
     timing, right = result.match.timing(number), (result.right or {}).get(number)
     mark: Literal["good", "partly"] = "good" if timing == "on time" else "partly"
     remarks = [timing + {True: " and right", False: " and wrong", None: ""}[right] + "."]
+    if context := result.item.hidden["slots"][number].get("context"):
+        remarks.append(f"Context: {context}")
     if reference := result.item.hidden["slots"][number]["reference"]:
         remarks.append(f"Reference: {reference}")
     if reason := result.reasons.get(number):

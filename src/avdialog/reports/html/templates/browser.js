@@ -112,6 +112,7 @@ function draw() {
   drawLegend(cards);
   // A history's last lines are the ones that were replied to.
   for (const history of list.querySelectorAll(".history")) history.scrollTop = history.scrollHeight;
+  list.nextElementSibling.hidden = !found.length;
   for (const pager of section.querySelectorAll(".pager")) {
     const [previous, next, count] = pager.children;
     [previous.disabled, next.disabled] = [start === 0, end === found.length];
@@ -161,8 +162,6 @@ document.addEventListener("click", (event) => {
 });
 addEventListener("popstate", follow);
 
-for (const title of new Set(data.runs.map((run) => run.title))) {
-  const options = data.runs.map((run, number) => run.title === title && new Option(run.label, number));
-  control.run.append(make("optgroup", { label: title }, options));
-}
+const several = data.runs.some((run) => run.benchmark !== data.runs[0].benchmark);
+control.run.append(...data.runs.map((run, number) => new Option(several ? `${run.title}: ${run.label}` : run.label, number)));
 follow();

@@ -2,9 +2,9 @@
 const watcher = new IntersectionObserver((entries) => {
   for (const { target, isIntersecting } of entries) {
     if (isIntersecting && target.preload === "none") target.preload = "metadata";
-    else if (!isIntersecting && target.preload === "metadata" && !target.played.length) {
+    else if (!isIntersecting && target.preload === "metadata" && target.paused && !target.played.length) {
       target.preload = "none";
-      target.load();
+      target.setAttribute("src", target.getAttribute("src")); // `load()` would load it again
     }
   }
 }, { rootMargin: "300px" });
@@ -28,6 +28,9 @@ function seekable(player) {
     player.preload = "auto";
     player.src = URL.createObjectURL(copy) + address.hash;
     await nextEvent(player, "loadedmetadata");
+    player.preload = "metadata";
+    watcher.unobserve(player); // so that it is freed, if it has left the view meanwhile
+    watcher.observe(player);
     if (time) player.currentTime = time;
     if (playing) player.play().catch(() => {});
   })());

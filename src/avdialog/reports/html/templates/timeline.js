@@ -25,9 +25,9 @@ function timelineLegend(timeline, playable) {
   const meanings = { plain: "speech that is not graded", ...data.legends[timeline.legend] };
   const marks = new Set(Object.values(timeline.lanes).flat().map((span) => span[3]));
   const notes = [
-    playable && "Click the timeline to play from there. The blue line is the place of the sound.",
+    playable && "Click the timeline to play from there. The blue line follows the sound.",
     playable && timeline.hums && "A hum stands for the model's speech, which was text alone.",
-    !timeline.lanes.user && "The data has no transcript of the user's words.",
+    !timeline.transcribed && "The data has no transcript of the user's words.",
   ];
   return make("p.timeline-legend.small", {},
     ["good", "partly", "bad", "plain"].filter((mark) => marks.has(mark)).map((mark) => key(mark, meanings[mark] ?? mark)),
