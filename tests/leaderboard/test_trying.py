@@ -1,6 +1,7 @@
 """The try-it tab: public items only, and the real scorer."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -12,8 +13,17 @@ from avdialog.catalog.build import build
 from avdialog.catalog.loader import open_data
 from avdialog.leaderboard.board import open_board
 from avdialog.leaderboard.playground import PlaygroundCache
+from avdialog.leaderboard.reply_forms import (
+    BoxForm,
+    ChoiceForm,
+    CountForm,
+    RankingForm,
+    SpeechForm,
+    TrackForm,
+)
+from avdialog.leaderboard.try_result import result_html
 from avdialog.media import decoder
-from support.board_page import ask, expect, part, serving, tab
+from support.board_page import expect, serving, tab
 from support.boards import references
 from support.browser import open_page
 
@@ -83,44 +93,196 @@ def test_a_question_comes_with_its_check_and_no_model_is_loaded(suites):
             sample.mark(task, number, replies)
 
 
-def test_a_visitor_draws_a_box_and_speaks_on_time(suites, tmp_path):
-    samples = PlaygroundCache(suites)
-    label = samples.of("avi").rounds["AVL"][0][0].hidden["label"]
-    slots = samples.of("dive").rounds["VTI"][0][0].hidden["slots"]
+def filled_in(form, reference, right):
+    """The reply that a form writes when a visitor gives it the right answer."""
+    boxes = [(mark.position, mark.box) for mark in reference.marks]
+    match form:
+        case ChoiceForm():
+            return form.write(re.split("[;\n]", right) if form.many else [right])
+        case RankingForm():
+            return form.write(json.loads(right))
+        case CountForm():
+            return form.write([json.loads(right).get(kind, 0) for kind in form.kinds])
+        case BoxForm():
+            return form.write(boxes, [mark.text.rpartition("_")[0] for mark in reference.marks])
+        case TrackForm():
+            return form.write(boxes)
+    return right
+
+
+def lowest_scores(sample, rounds):
+    """By task, the lowest score of the replies shown as right, and of forms filled in with them."""
+    lowest = {}
+    for task in sample.rounds:
+        scores = []
+        for number in range(len(sample.rounds[task]))[:rounds]:
+            questions = sample.questions(task, number)
+            blank = sample.mark(task, number, [""] * len(questions))
+            shown = blank.right_replies()
+            forms = [each.form for each in questions]
+            for replies in (shown, [*map(filled_in, forms, blank.answers, shown)]):
+                result = sample.mark(task, number, replies).result
+                scores.append(result.score.value if result.score else result.parts["accuracy"])
+        lowest[task] = min(scores)
+    return lowest
+
+
+@pytest.mark.parametrize("name", ["avi", "partner", "multi"])
+def test_the_reply_shown_as_right_and_the_form_filled_in_with_it_get_full_marks(suites, name):
+    lowest = lowest_scores(PlaygroundCache(suites).of(name), rounds=3)
+    # Boxes are written to three decimals.
+    assert lowest == {task: pytest.approx(100, abs=1 if "AVL" in task else 0) for task in lowest}
+    assert len(lowest) == {"avi": 13, "partner": 1, "multi": 4}[name]
+
+
+@pytest.mark.parametrize(
+    ("form", "given", "said"),
+    [
+        (ChoiceForm({"yes": "yes"}), [], "Choose an answer first."),
+        (CountForm(["bell"]), [1.5], 'The count of "bell" must be a whole number'),
+        (CountForm(["bell"]), [-1], 'The count of "bell" must be a whole number'),
+        (SpeechForm(9), [(1, 2, ""), (None, 2, "")], "Line 2 of your speech needs a start"),
+        (SpeechForm(9), [(11, 12, "")], "must start within the clip, from 0 to 9 seconds"),
+        (SpeechForm(9), [(1, 1e12, "")], "must end after it starts, and within"),
+    ],
+)
+def test_a_form_says_what_is_wrong_with_an_answer(form, given, said):
+    with pytest.raises(InputError, match=said):
+        form.write(given)
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "reply", "why"),
+    [
+        ("partner", "next_turn", "Hello.", "needs a judge model"),
+        ("turn_taking", "backchannel", [{"start": 7, "end": 7.1}], "does not test what its task"),
+    ],
+)
+def test_a_missing_score_has_its_reason(suites, name, task, reply, why):
+    sample = PlaygroundCache(suites).of(name)
+    scored = sample.mark(task, 0, [reply])
+    assert why in result_html(sample.benchmark, task, sample.questions(task, 0), [reply], scored)
+
+
+@pytest.fixture(scope="module")
+def visit(suites, tmp_path_factory):
+    """A function that opens an item by its URL, in a new tab of one browser on one board."""
+    folder = tmp_path_factory.mktemp("board")
+    board = open_board(folder / "results", [references(folder / "data")])
+    with serving(board, samples=suites) as url, open_page("about:blank") as first:
+
+        def visit(query, **device):
+            page = first.context.browser.new_page(**device)
+            page.set_default_timeout(60_000)
+            page.goto(f"{url}?{query}")
+            return page
+
+        yield visit
+
+
+def score(page):
+    page.get_by_role("button", name="Score my answer").click()
+    return page.locator("#try-result")
+
+
+def choose(page, label, option):
+    page.get_by_label(label, exact=True).locator("visible=true").click()
+    page.get_by_role("option", name=option).click()
+
+
+def drag(page, mark, touch=False):
+    """Draw a box from its lower right corner, with the mouse or a finger."""
+    image = page.locator(".try-canvas").nth(mark.position)
+    image.evaluate("node => node.scrollIntoView({block: 'center', behavior: 'instant'})")
+    at = image.bounding_box()
+    end, start = (
+        {"x": at["x"] + x * at["width"], "y": at["y"] + y * at["height"]}
+        for x, y in (mark.box[:2], mark.box[2:])
+    )
+    if touch:
+        session = page.context.new_cdp_session(page)
+        for kind, points in (("touchStart", [start]), ("touchMove", [end]), ("touchEnd", [])):
+            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    else:
+        page.mouse.move(**start)
+        page.mouse.down()
+        page.mouse.move(**end)
+        page.mouse.up()
+
+
+FULL_MARKS = re.compile(r"Your score: (9[5-9]|100)\.\d")
+
+
+def test_two_visitors_drag_boxes_with_a_mouse_and_a_finger_and_count(visit, suites):
+    avi = PlaygroundCache(suites).of("avi")
+    things, frames, counts = (
+        avi.mark(task, 0, [""]).answers[0] for task in ("AVL", "AVLG", "VMIC")
+    )
+    desk = visit("tab=try&benchmark=avi&task=AVL&item=1")
+    phone = visit(
+        "tab=try&benchmark=avi&task=AVLG", viewport={"width": 390, "height": 700}, has_touch=True
+    )
+    expect(desk.locator("#try")).to_contain_text("Audio-Visual Localization (AVL)")
+    for mark in things.marks:
+        drag(desk, mark)
+    for mark in frames.marks:
+        drag(phone, mark, touch=True)
+    assert things.marks[0].text not in desk.content()
+    expect(score(desk).get_by_role("alert")).to_have_text("Choose what box 1 shows.")
+    expect(desk.get_by_text("Choose what box 1 shows.")).to_be_in_viewport(ratio=1)
+    for number, mark in enumerate(things.marks, 1):
+        choose(desk, f"Box {number} shows", mark.text.rpartition("_")[0])
+    for page, answer in ((desk, things), (phone, frames)):
+        expect(score(page)).to_contain_text(FULL_MARKS)
+        expect(page.locator("#try-result")).to_contain_text("0 to 100 points, higher is better")
+        assert page.locator(".try-true").count() == len(answer.marks)
+    assert phone.evaluate("document.documentElement.scrollWidth") <= 390
+
+    choose(desk, "Task", "Visual Multi-instance Classification (VMIC)")
+    for kind, count in json.loads(counts.plain).items():
+        desk.get_by_label(kind, exact=True).fill(str(count))
+    assert desk.url.endswith("?tab=try&benchmark=avi&task=VMIC&item=1")
+    assert desk.locator("#try-result").inner_text().strip() == ""
+    expect(score(desk)).to_contain_text("Your score: 100.0")
+    desk.wait_for_function("document.querySelector('.try-image img').naturalWidth > 0")
+    desk.get_by_text("Or type a reply").click()
+    desk.get_by_label("Your reply").fill("<img src=x>")
+    expect(score(desk)).to_contain_text("No answer could be read")
+    expect(desk.locator("#try-result")).to_contain_text("Your reply: <img src=x>")
+    desk.close()
+    phone.close()
+
+
+def test_a_visitor_speaks_on_time_and_is_told_of_problems_in_view(
+    visit, suites, monkeypatch, capsys
+):
+    slots = PlaygroundCache(suites).of("dive").rounds["VTI"][0][0].hidden["slots"]
     slot = next(each for each in slots if each["expect"] == "speak")
-    board = open_board(tmp_path / "results", [references(tmp_path / "data")])
-    with serving(board, samples=suites) as url, open_page(url) as page:
-        tab(page, "Try it")
-        part(page, "task").select_option("AVL")
-        page.get_by_label("Your reply").fill("answer={")
-        frame = page.locator(".measured")
-        for name, (x, y, width, height) in label["bbox"].items():
-            page.keyboard.type(f"'{name}': ")
-            frame.scroll_into_view_if_needed()
-            at = frame.bounding_box()
-            zoom = at["width"] / label["original_wh"][0]
-            page.mouse.move(at["x"] + x * zoom, at["y"] + y * zoom)
-            page.mouse.down()
-            page.mouse.move(at["x"] + (x + width) * zoom, at["y"] + (y + height) * zoom)
-            page.mouse.up()
-            page.keyboard.type(", ")
-        page.keyboard.type("}")
-        part(page, "score").click()
-        assert float(part(page, "marking").locator("dd").first.inner_text()) > 85
-        assert page.locator(".box.true").count() == len(label["bbox"])
+    page = visit("", viewport={"width": 1280, "height": 500})
+    tab(page, "Try it")
+    expect(page.locator("#try")).to_contain_text("Item 1 of")
+    choose(page, "Benchmark", "DIVE")
+    page.wait_for_function("document.querySelector('video')?.readyState > 0")
+    assert slot["reference"] not in page.content()
+    for time, press in ((1.5, page.keyboard.down), (0.5, page.keyboard.up)):
+        page.locator("video").evaluate("(v, t) => (v.currentTime = t)", slot["start"] + time)
+        page.locator("video").focus()
+        press("s")
+    page.get_by_label("Line 1 says").fill(f"<img src=x> {slot['reference']}")
+    problem = score(page).get_by_role("alert")
+    expect(problem).to_contain_text("Line 1 of your speech must end after it starts")
+    expect(problem).to_be_in_viewport(ratio=1)
+    page.get_by_label("Line 1 ends").fill(str(slot["start"] + 2.5))
+    expect(score(page)).to_contain_text("on time and right")
+    expect(page.locator("#try-result")).to_contain_text("Latency: 1.5")
+    assert page.locator("#try img").count() == 0
 
-        part(page, "benchmark").select_option("dive")
-        page.wait_for_function("document.querySelector('video')?.readyState > 0")
-        for time, press in ((0.5, page.keyboard.down), (1.5, page.keyboard.up)):
-            page.locator("video").evaluate("(v, t) => (v.currentTime = t)", slot["start"] + time)
-            page.locator("video").focus()
-            press("s")
-        page.get_by_label("What you said").fill(f"<img src=x> {slot['reference']}")
-        part(page, "score").click()
-        expect(part(page, "marking")).to_contain_text("on time and right")
-        expect(part(page, "marking")).to_contain_text("latency (s)0.50")
-        assert page.locator(".board img").count() == 0
+    def unavailable(benchmark):
+        raise UnavailableError("torchcodec is missing.", "pip install it.")
 
-        backwards = json.dumps({"replies": [[{"start": 2, "end": 1}]]}).encode()
-        for body, why in ((backwards, "before it starts"), (b"[" * 9999, "not JSON")):
-            assert why in ask(url, "mark?benchmark=dive&task=VTI&number=0", body)["error"]
+    monkeypatch.setattr("avdialog.leaderboard.playground._open_default", unavailable)
+    choose(page, "Benchmark", "MULTI-Bench")
+    expect(page.get_by_text("items cannot be shown on this board")).to_be_in_viewport()
+    assert "pip install" in capsys.readouterr().err
+    assert "torchcodec" not in page.content()
+    page.close()

@@ -32,7 +32,7 @@ from avdialog.web.server import read_static
 STATIC = Path(__file__).with_name("static")
 #: For events that only the tab's own components may start.
 PRIVATE: Mapping[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
-_MAX_BOXES, _MAX_LINES, _MAX_CHARS = 12, 16, 4000
+_MAX_BOXES, _MAX_LINES, _MAX_CHARS = 12, 20, 4000
 _NOUNS = {"image": "Image", "audio": "Sound", "video": "Video"}
 _BOXES = TypeAdapter(list[DrawnBox])
 
@@ -215,7 +215,8 @@ def _speech(form: SpeechForm) -> AnswerFields:
     )
     how = (
         "Play the clip, and hold this button or the S key whenever you would speak. Nothing is "
-        "recorded: each hold adds a line, in which you then type your words. No line is silence."
+        "recorded: each hold adds a line, in which you then type your words. To keep silent "
+        "throughout, add no line."
     )
     text(paragraph(how, "quiet"))
     rows, lines = [], []

@@ -1,7 +1,7 @@
 """The HTML in which the Try it tab shows a score. Every text in it is escaped."""
 
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 
 from avdialog.benchmarks.base import Benchmark
@@ -63,7 +63,10 @@ def result_html(
     """Return a round's score with its scale, and each reply beside the right one."""
     info, result = describe(benchmark, task), scored.result
     score = result.score.value if result.score else scored.views[0].score
-    if score is None:
+    if score is None and scored.views[0].outcome == "untested":
+        why = "An item that does not test what its task asks is left out of a model's score too."
+        parts = [heading("No score"), paragraph(why, "quiet")]
+    elif score is None:
         why = "This task's whole score needs a judge model, which this page does not run."
         parts = [heading("No whole score"), paragraph(why, "quiet")]
     else:
@@ -86,10 +89,11 @@ def result_html(
             paragraph(f"A right reply: {right}"),
             _boxes(question, view.marks, answer.marks),
         ]
-    figures = {**result.parts, **result.columns}
-    lines = [_part(benchmark, task, n, value) for n, value in figures.items() if value is not None]
-    if lines:
-        parts += [heading("In more detail", 4), f"<ul>{''.join(lines)}</ul>"]
+    if lines := "".join(_parts(benchmark, task, {**result.parts, **result.columns})):
+        parts.append(
+            f"<details{' open' if score is None else ''}><summary>The score's parts</summary>"
+            f"<ul>{lines}</ul></details>"
+        )
     return f'<div class="try-result" role="status">{"".join(parts)}</div>'
 
 
@@ -97,11 +101,14 @@ def _sentence(text: str) -> str:
     return text and f"{text[0].upper()}{text[1:].rstrip('.')}."
 
 
-def _part(benchmark: Benchmark, task: str, name: str, value: float) -> str:
-    title, info = describe(benchmark, name).title, describe(benchmark, f"{task}.{name}")
-    number = f"{value:.{1 if info.metric.high == 100 else 2}f}"
-    about = escape(f"{_sentence(info.description)} ({info.scale})")
-    return f'<li><b>{escape(title)}: {number}</b> <span class="try-quiet">{about}</span></li>'
+def _parts(benchmark: Benchmark, task: str, values: Mapping[str, float | None]) -> Iterator[str]:
+    """Yield a list item for each part that has a value, and that its task describes."""
+    for name, value in values.items():
+        title, info = describe(benchmark, name).title, describe(benchmark, f"{task}.{name}")
+        if value is not None and info.description:
+            figure = escape(f"{title}: {round(value, 2 if abs(value) < 10 else 1):g}")
+            about = escape(f"({info.scale}) {_sentence(info.description)}")
+            yield f'<li><b>{figure}</b> <span class="try-quiet">{about}</span></li>'
 
 
 def _boxes(
@@ -142,7 +149,7 @@ def _timeline(timeline: TimelineView, seconds: float) -> Iterator[str]:
     """Yield a bar for each party of a stream, and then the same in words."""
     spans = [span for lane in timeline.lanes.values() for span in lane]
     end = max([seconds, *(span.end for span in spans)])
-    yield heading(_sentence(timeline.headline), 4)
+    yield heading(_sentence(timeline.headline).rstrip("."), 4)
     for name, lane in timeline.lanes.items():
         bars = (
             f'<span class="try-{span.mark}" style="left: {span.start / end:.2%}; '

@@ -129,19 +129,23 @@ def _add_round(playground: Playground, at: _Place) -> None:
     benchmark, questions = playground.benchmark, playground.questions(at.task, at.number)
     info = describe(benchmark, at.task)
     position = f"Item {at.number + 1} of {len(playground.rounds[at.task])}."
-    text(heading(info.heading) + paragraph(f"{info.description.rstrip('.')}. {position}"))
+    absent = [
+        f"{describe(benchmark, name).heading} cannot be tried, since {why}."
+        for name, why in playground.left_out.items()
+    ]
+    text(
+        paragraph(" ".join([f"The items are from {playground.description}.", *absent]), "quiet")
+        + heading(info.heading)
+        + paragraph(f"{info.description.rstrip('.')}. {position}")
+    )
     answers = []
     for number, question in enumerate(questions, 1):
         if len(questions) > 1:
             text(heading(f"Question {number} of {len(questions)}", 4))
         answers.append(add_question(question))
     send = gr.Button("Score my answer", variant="primary")
-    result = text(elem_id="try-result")
-    absent = [
-        f"{describe(benchmark, name).heading} is not here, since {why}."
-        for name, why in playground.left_out.items()
-    ]
-    text(paragraph(" ".join([f"The items are from {playground.description}.", *absent]), "quiet"))
+    # Gradio scrolls to the result before it is there, so it needs a height to bring into view.
+    result = text(elem_id="try-result", min_height=200)
 
     def score(values: Values) -> str:
         replies = []
