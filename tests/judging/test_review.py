@@ -113,6 +113,31 @@ def test_failures_name_no_file_on_the_page_and_leave_no_half_row(run, monkeypatc
     assert (run / "ratings.csv").read_bytes() == before
 
 
+def test_a_reply_that_was_replaced_meanwhile_is_not_rated(run, tmp_path, capsys):
+    call = calls_of(run)
+    view = call("resume")
+    shutil.rmtree(run)
+    make_run(tmp_path / "other", [["Another reply."]] * 4).rename(run)
+    assert "cannot be read or saved" in save(call, view, 3)["error"]
+    assert "no longer has the reply" in capsys.readouterr().err
+    assert not (run / "ratings.csv").exists()
+
+
+@pytest.mark.parametrize("name", ["r.json", "r.JSONL", "r.ndjson", "r.json.txt", "r.xlsx"])
+def test_ratings_are_not_written_under_the_name_of_another_format(run, name):
+    done = cli("review", run, "--ratings", run / name)
+    assert (done.exit_code, "end it in .csv" in done.stderr) == (2, True)
+    assert not (run / name).exists()
+
+
+def test_invisible_characters_make_no_other_rater_and_no_name(run):
+    call = calls_of(run)
+    save(call, call("resume"), 3, rater="\u202aنیک\u200cنام\u202c")
+    assert {vote.rater for vote in RatingsFile(run / "ratings.csv").votes()} == {"نیک\u200cنام"}
+    assert call("resume", rater="نیکنام")["done"] == 1
+    assert all("error" in call("resume", rater=name) for name in ("\u200d \u200c", "A\0"))
+
+
 def test_raters_at_once_lose_nothing(tmp_path):
     def rate(name):
         RatingsFile(tmp_path / "r.csv").add(name, PLACE, dict.fromkeys(TEXT, 3), "label", "r1")
@@ -188,12 +213,13 @@ def test_the_page_in_a_browser(tmp_path, server, monkeypatch):
     port, addresses, bodies = urlsplit(served.url).port, [], []
 
     def at(place):
-        expect(page.locator("#place")).to_have_text(place, timeout=60_000)
+        expect(page.locator("[aria-busy=false] #place")).to_have_text(place, timeout=60_000)
 
     def begin(role):
         page.fill("#rater", "Ana")
         page.check(f"[value={role}]")
         page.click("#begin")
+        page.wait_for_selector("#work")
 
     def keep(request):
         if request.resource_type in ("document", "fetch") and request.url.startswith("http"):
@@ -208,13 +234,12 @@ def test_the_page_in_a_browser(tmp_path, server, monkeypatch):
             page.goto(served.url)
             begin("text")
             at("1 of 3")
-            assert page.locator("#sections p").last.text_content() == MARKUP
-            assert page.locator("#sections :is(b, img), #criteria :checked").count() == 0
-            assert page.is_disabled("#save")
+            assert page.locator("#target p").last.text_content() == MARKUP
+            assert page.locator("#sections :is(p b, img), #criteria :checked").count() == 0
             page.keyboard.type("1234\n")
             at("2 of 3")
             page.click("#back")
-            at("1 of 3 (saved)")
+            at("1 of 3")
             page.check("[name=noticing][value='5']")
             page.click("#save")
             at("2 of 3")

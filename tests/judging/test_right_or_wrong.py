@@ -84,7 +84,7 @@ def test_a_person_grades_by_keys_and_corrects_a_verdict(tmp_path):
             page.keyboard.type("0\n")
             at("2 of 3")
             page.keyboard.type("b")
-            at("1 of 3 (saved)")
+            at("1 of 3")
             assert page.locator("#criteria :checked").get_attribute("value") == "0"
             page.keyboard.type("1\n")
             at("2 of 3")

@@ -229,6 +229,7 @@ def test_an_earlier_run_shows_no_word_or_speech_of_a_private_item(mine):
     clips_on_page(out)
     copies = out.parent / "page_files"
     assert len(list(copies.iterdir())) == 6
+    running = RatingSession([out])
     gone = log(mine, FIRST, "privacy")
     clips_on_page(out)
     assert FIRST not in (out.parent / "page.html").read_text()
@@ -237,8 +238,10 @@ def test_an_earlier_run_shows_no_word_or_speech_of_a_private_item(mine):
     assert {row["key"] for row in rows if not (row["reply"] or row["reference"])} == {
         f"next_turn/{gone}"
     }
-    rated = {form.rated.item.key for each in RatingSession([out]).forms.values() for form in each}
-    assert (len(rated), f"next_turn/{gone}" in rated) == (2, False)
+    running.refresh()
+    for session in (running, RatingSession([out])):
+        rated = {form.rated.item.key for each in session.forms.values() for form in each}
+        assert (len(rated), f"next_turn/{gone}" in rated) == (2, False)
 
 
 def test_a_run_whose_clips_an_earlier_export_deleted_gets_them_cut_again(mine):

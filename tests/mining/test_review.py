@@ -177,20 +177,24 @@ def test_bad_edits_and_overtaken_decisions_are_not_saved(mine):
     turn = item["fields"]["history"][0]
     for edits, said in (
         ({"target": " "}, "next turn is empty"),
-        ({"role": "C"}, "neither speaker"),
+        ({"role": "C"}, "not be a valid item"),
+        ({"persona": "Half a pair: \ud83d"}, "the persona has a character"),
+        ({"history": 3}, "out of date"),
         ({"history": [{**turn, "text": ""}]}, "turn 1"),
-        ({"iq_tags": ["wit"]}, "unknown IQ tag"),
-        ({"evidence": [{"fact": "Late.", "time_s": 9}]}, "before the cut"),
+        ({"iq_tags": ["wit"]}, "not be a valid item"),
+        ({"evidence": [{"fact": "Late.", "time_s": 9}]}, "from 0 to before 4"),
         ({"persona": "x" * 300_000}, "past 200,000"),
         ({"video": "other.mp4"}, "out of date"),
-        ({"reason": "boring"}, "bad_transcript"),
+        ({"reason": "boring"}, "out of date"),
     ):
         assert said in decide(call, 0, **edits)["error"]
     assert "Give your name" in call("decide", token=item["token"], fields={}, rater=" ")["error"]
+    stale = call("decide", token=item["token"], version="of another licence", seen=None, fields={})
+    assert "Not saved: mining has run again" in stale["warning"]
     assert read_decisions(mine.folder, mine.candidates()) == {}
 
     decide(calls_of(mine), 0, "privacy")
-    late = call("decide", token=item["token"], seen=None, fields={})
+    late = call("decide", token=item["token"], version=item["version"], seen=None, fields={})
     assert "Not saved" in late["warning"]
     assert late["item"]["decision"]["reason"] == "privacy"
     assert decide(call, 0)["verdicts"] == ["accepted", None, None]
@@ -300,8 +304,8 @@ def test_the_page_in_a_browser(mine, monkeypatch):
         at("1 of 3")
         expect(page.locator("#doubts")).to_contain_text("A third voice may speak.")
         assert page.get_by_label("Turn 2").input_value() == MARKUP
-        assert page.locator("#replies p").first.text_content() == MARKUP
-        assert page.locator("#sheet :is(img, p b)").count() == 0
+        assert page.locator("#replies blockquote").first.text_content() == MARKUP
+        assert page.locator("#sheet :is(img, blockquote b)").count() == 0
         page.keyboard.press("p")
         page.wait_for_function("document.querySelector('#clip video').currentTime > 0")
         lengths = page.eval_on_selector_all("video", "all => all.map(v => v.duration)")
@@ -321,7 +325,8 @@ def test_the_page_in_a_browser(mine, monkeypatch):
         page.click("#back")
         at("2 of 3")
         page.get_by_label("Turn 1").fill("Look here.")
-        page.click("#role")
+        for speaker in page.locator("[data-speaker]").all():
+            speaker.click()
         page.check("[value=reasoning]")
         page.click("#add")
         page.keyboard.type("It stops.")

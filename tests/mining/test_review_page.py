@@ -1,34 +1,60 @@
-"""Two curators on one item, and clicks and keys that come twice, in a browser."""
+"""The page for mined items in a browser: unsaved edits, other curators, and another `mine`."""
 
 import pytest
 
 from avdialog.mining.decisions import DecisionLog
+from avdialog.mining.export import ExportSummary
 from avdialog.mining.review_page import MiningReview, serve_mine_review
-from support.browser import open_page
-from support.curation import calls_of, decide
+from support import review_pages
+from support.curation import calls_of, decide, make_mine
 from support.media import needs_ffmpeg
+from support.review_pages import (
+    begin,
+    browser_window,
+    click_play,
+    fresh_tab,
+    is_in_view,
+    no_server,
+    reload_despite_warning,
+    says,
+    slow_server,
+)
 
 pytestmark = [pytest.mark.slow, needs_ffmpeg]
 
 
-@pytest.fixture
-def page(mine):
-    served = serve_mine_review(MiningReview(mine.folder))
+@pytest.fixture(scope="module")
+def site(video_file, tmp_path_factory):
+    folder = make_mine(tmp_path_factory.mktemp("curated") / "mined", video_file).folder
+    review = MiningReview(folder)
+    # Closing a tab would export while the next test starts.
+    review.export = lambda: ExportSummary(0, folder)
+    served = serve_mine_review(review)
     try:
-        with open_page(served.url) as page:
-            page.set_default_timeout(60_000)
-            page.fill("#rater", "Ben")
-            page.click("#begin")
-            at(page, "1 of 3")
-            yield page
-            page.goto("about:blank")
+        with browser_window() as window:
+            yield window, served.url, folder
     finally:
         served.close()
 
 
-def at(page, place):
+@pytest.fixture
+def mine(site, video_file):
+    DecisionLog(site[2]).path.unlink()
+    DecisionLog(site[2]).check()
+    return make_mine(site[2], video_file)
+
+
+@pytest.fixture
+def page(site, mine):
+    with fresh_tab(*site[:2]) as page:
+        begin(page, "Ben")
+        at(page, "1 of 3")
+        yield page
+
+
+def at(page, place, state=None):
     """Wait until the page shows this item, and takes a decision on it."""
-    page.wait_for_selector(f"#place:text-is('{place}')")
+    review_pages.at(page, place, state)
     page.wait_for_selector("#accept:enabled")
 
 
@@ -106,3 +132,98 @@ def test_two_curators_edits_are_merged_and_shown(mine, page):
     edits = DecisionLog(mine.folder).read()[-1].edits
     assert (edits["target"], edits["licence"]) == ("Ben's target.", "CC0")
     assert [turn["text"] for turn in edits["history"]][::2] == ["Ana's turn.", "Ben's turn."]
+
+
+def test_an_edit_is_shown_as_unsaved_and_kept_for_its_curator_alone(mine, page):
+    with slow_server(page):
+        page.fill("#target", "Saved words.")
+        page.keyboard.press("Control+Enter")
+        page.wait_for_selector("#state:text-is('Saving…')")
+        page.keyboard.type("more")
+        assert page.input_value("#target") == "Saved words."
+    review_pages.at(page, "2 of 3")
+    page.click("#back")
+    at(page, "1 of 3", "Saved as accepted")
+    assert "Edited: next turn." in page.inner_text("#decision")
+    page.fill("#target", "Later words.")
+    with no_server(page):
+        page.click("#accept")
+        says(page, "Not saved. The server did not answer")
+    at(page, "1 of 3", "Not saved")
+    page.click("#export")
+    page.wait_for_selector("#notice:has-text('unsaved edits to 1 item')")
+
+    reload_despite_warning(page)
+    begin(page, "نیک\u200cنام")
+    at(page, "1 of 3", "Saved as accepted")
+    assert page.input_value("#target") == "Saved words."
+    page.click("#leave")
+    begin(page, "ben")
+    page.click("#drafts button")
+    at(page, "1 of 3", "Not saved")
+    page.click("#accept")
+    review_pages.at(page, "2 of 3")
+    assert page.is_hidden("#drafts")
+    assert DecisionLog(mine.folder).read()[-1].edits == {"target": "Later words."}
+
+
+def test_another_mine_is_noticed_and_costs_no_edit(mine, page, video_file):
+    page.fill("#target", "My words.")
+    mine.manifest.entries[0].licence = "All rights reserved"
+    mine.save()
+    says(page, "changed this item's licence")
+    assert [page.input_value(each) for each in ("#licence", "#target")] == [
+        "All rights reserved",
+        "My words.",
+    ]
+    at(page, "1 of 3", "Not saved")
+
+    with slow_server(page):
+        page.click("#accept")
+        make_mine(mine.folder, video_file, "A guest.")
+    says(page, "Not saved: mining has run again")
+    assert page.input_value("#persona") == "A guest."
+    assert "Next turn: My words." in page.inner_text("#orphans")
+    assert DecisionLog(mine.folder).read() == []
+
+
+def test_a_faulty_edit_is_refused_in_the_words_of_the_page(mine, page):
+    for spoil, words in (
+        (lambda: page.click("#role"), "B speaks both turn 4 and the next turn"),
+        (lambda: page.uncheck("[value=recognition]"), "no skill is ticked"),
+        (lambda: page.fill("#evidence input", ""), "evidence 1 needs a second from 0"),
+        (lambda: page.get_by_label("Turn 2").fill(" "), "turn 2 is empty"),
+    ):
+        spoil()
+        page.click("#accept")
+        says(page, f"Not saved: {words}")
+        page.click("#discard")
+    assert DecisionLog(mine.folder).read() == []
+
+
+def test_keys_work_after_a_player_was_clicked_and_the_address_names_the_item(mine, page):
+    page.set_viewport_size({"width": 390, "height": 700})
+    assert is_in_view(page, "#target")
+    page.set_viewport_size({"width": 1280, "height": 720})
+    click_play(page, "#clip video")
+    page.keyboard.type("s")
+    at(page, "2 of 3")
+    wanted = mine.candidates()[1].row["id"]
+    page.keyboard.type(f"g{wanted}\n")
+    at(page, "3 of 3")
+    assert page.url.endswith(f"#item={wanted}")
+    page.go_back()
+    at(page, "2 of 3")
+
+
+def test_seven_tabs_work_and_share_a_draft(page):
+    for _ in range(6):
+        last = page.context.new_page()
+        last.goto(page.url)
+        last.wait_for_selector("#begin:enabled")
+    begin(last, "Ben")
+    last.fill("#target", "From the last tab.")
+    at(page, "1 of 3", "Not saved")
+    assert page.input_value("#target") == "From the last tab."
+    page.click("#accept")
+    review_pages.at(last, "1 of 3", "Saved as accepted")

@@ -63,7 +63,8 @@ def calls_of(mine):
 def decide(call, position, reason=None, **edits):
     item = call("show", position=position)["item"]
     fields = {**item["fields"], **edits}
-    return call("decide", token=item["token"], seen=item["seen"], reason=reason, fields=fields)
+    shown = {name: item[name] for name in ("token", "version", "seen")}
+    return call("decide", **shown, reason=reason, fields=fields)
 
 
 def exported(folder):

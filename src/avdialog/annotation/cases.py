@@ -28,6 +28,7 @@ from avdialog.protocols.dialogue.turns import turn_step
 from avdialog.reports.run_media import Opener
 from avdialog.reports.trials import to_assess
 from avdialog.runs.folder import Run
+from avdialog.runs.journal import JournalRecord
 from avdialog.scoring.ratings import LEVELS
 
 RatingJudge = RubricJudge | RightOrWrongJudge
@@ -60,6 +61,11 @@ def rubrics_of(benchmark: Benchmark, run: Run) -> list[RatingJudge]:
     )
 
 
+def reply_digest(reply: JournalRecord) -> str:
+    # The letter keeps a spreadsheet from taking it for a number.
+    return f"r{digest(reply.output)}"
+
+
 def rateable_cases(
     benchmark: Benchmark, run: Run, judge: RatingJudge, files: Opener
 ) -> Iterator[RateableCase]:
@@ -67,8 +73,7 @@ def rateable_cases(
     for item, variant in to_assess(benchmark, run, judge.role):
         reply = run.replies.results(variant)[item.key]
         steps = [turn_step(n) for n, _ in enumerate(reply.output.get("turns", ()), 1)]
-        # The letter keeps a spreadsheet from taking it for a number.
-        reply_digest = f"r{digest(reply.output)}"
+        rated = reply_digest(reply)
         try:
             cases = judge.cases(Response(item, reply, run.audio, files))
         except MediaError as error:
@@ -76,7 +81,7 @@ def rateable_cases(
         for case in cases:
             turns = 1 if case.step in steps else max(1, len(steps))
             yield RateableCase(
-                CaseId(judge.role, item.key, variant, case.step), case, item, reply_digest, turns
+                CaseId(judge.role, item.key, variant, case.step), case, item, rated, turns
             )
 
 

@@ -99,7 +99,7 @@ def review(
         _review_mined_items(runs[0], port, unreviewed)
         return
     with handle_errors():
-        from avdialog.annotation.page import RatingSession
+        from avdialog.annotation.session import RatingSession
 
         session = RatingSession(runs, ratings=ratings, data=data, benchmark=benchmark)
         from avdialog.annotation.page import serve_review

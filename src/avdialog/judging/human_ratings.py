@@ -61,8 +61,13 @@ class HumanRating:
 
 
 def rater_key(name: str) -> str:
-    """Normalise a rater's name, so that case and spacing do not matter."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    """Normalise a rater's name, so that case, spacing and invisible characters do not matter."""
+    return " ".join(unicodedata.normalize("NFKC", visible_text(name)).casefold().split())
+
+
+def visible_text(text: str) -> str:
+    """Remove format characters, such as joiners and direction marks."""
+    return "".join(char for char in text if unicodedata.category(char) != "Cf")
 
 
 def read_rating_rows(path: Path) -> list[TableRow]:

@@ -11,7 +11,7 @@ from avdialog.base.validation import check_format, validate
 from avdialog.base.writers import digest, write_json
 from avdialog.media.files import MediaFile
 from avdialog.mining.duplicates import DuplicateFinder
-from avdialog.mining.records import FORMAT, STAGES, MiningManifest, stage_number
+from avdialog.mining.records import FORMAT, STAGES, MiningManifest, file_stamp, stage_number
 from avdialog.mining.state import PipelineState, StageOutput, TargetTurn
 from avdialog.runs.folder import MANIFEST
 from avdialog.runs.journal import Journal
@@ -55,7 +55,9 @@ class MiningFolder:
 
     def __init__(self, folder: Path, manifest: MiningManifest) -> None:
         self.folder, self.work, self.manifest = folder, folder / WORK_DIR, manifest
-        self.journals = {s: Journal(self.work / f"{stage_number(s)}-{s}") for s in STAGES[:-1]}
+        folders = {stage: self.work / f"{stage_number(stage)}-{stage}" for stage in STAGES[:-1]}
+        self._journal_folders = list(folders.values())
+        self.journals = {stage: Journal(path) for stage, path in folders.items()}
         self._duplicates = DuplicateFinder()
 
     @classmethod
@@ -90,6 +92,11 @@ class MiningFolder:
         for journal in self.journals.values():
             journal.reload()
         return PipelineState(self.work, self.manifest, self.journals, self._duplicates)
+
+    def stamp(self) -> list[str]:
+        """Return a value that changes when `mine` writes. Its first part is the manifest's."""
+        journals = (file for journal in self._journal_folders for file in journal.glob("*.jsonl"))
+        return [file_stamp(file) for file in (self.work / MANIFEST, *sorted(journals))]
 
     def candidates(self) -> list[Candidate]:
         """Return the turns that passed stage 5."""

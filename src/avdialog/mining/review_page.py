@@ -4,33 +4,30 @@ Its script draws what these functions return. Media goes inside a response, and 
 markup.
 """
 
-import json
-from collections.abc import Callable, Mapping, Sequence
+import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import wraps
 from pathlib import Path
-from typing import Any
 
 from avdialog.base.errors import InputError
 from avdialog.base.paths import Location
 from avdialog.base.progress import print_status
 from avdialog.base.writers import digest
-from avdialog.benchmarks.partner.data.rows import to_item
 from avdialog.benchmarks.partner.tasks import IQ_TAGS
 from avdialog.media.decoder import check_decoder
 from avdialog.mining.decisions import (
-    EDITABLE,
     REASONS,
     Decision,
     DecisionLog,
-    Edits,
     Rejections,
     apply_edits,
     candidate_digest,
     current_decisions,
     with_kept_edits,
 )
+from avdialog.mining.edits import EditError, editable_fields, validate_edits
 from avdialog.mining.export import (
     ExportSummary,
     allows_sharing,
@@ -39,16 +36,28 @@ from avdialog.mining.export import (
     has_unexported_decisions,
 )
 from avdialog.mining.folder import Candidate, MiningFolder
+from avdialog.mining.models import RUBRIC
 from avdialog.models.base import Attachment
-from avdialog.web.review import OUT_OF_DATE, Json, RaterError, check_rater_name, media_section
-from avdialog.web.server import RunningPage, serve_script
-
-MAX_EDIT_CHARS = 200_000
+from avdialog.web.review import (
+    OUT_OF_DATE,
+    Json,
+    PageCall,
+    RaterError,
+    check_rater_name,
+    draft_fields,
+    find_position,
+    media_section,
+    page_call,
+    serve_review_page,
+)
+from avdialog.web.server import RunningPage
 
 _CONFLICT = (
     "Not saved: someone has just decided on this item. Any edits of theirs are now shown with "
     "yours. Check it, and decide again."
 )
+_CHANGED = "mining has run again, and has changed this item's licence, source or topic."
+_GONE = "mining has run again, and that item no longer exists as it was."
 _STATIC = Path(__file__).with_name("static")
 
 
@@ -61,23 +70,41 @@ class MiningReview:
     def __init__(self, folder: Location, *, unreviewed: bool = False) -> None:
         self.folder = Path(folder).expanduser()
         self.unreviewed = unreviewed
-        candidates = MiningFolder.open(self.folder).candidates()
-        if not candidates:
+        #: Held while positions are in use, since `refresh` moves them.
+        self.lock = threading.Lock()
+        self._mine = MiningFolder.open(self.folder)
+        self._stamp = [""]
+        self.refresh()
+        if not self.candidates:
             raise InputError(
                 f"{folder} has no item to review.",
                 "run `avdialog mine` through stage 5. Its funnel says what was dropped, and why.",
             )
         check_decoder()
-        self.candidates = sorted(candidates, key=lambda each: not each.doubts)
-        #: Each candidate's id on the page, which differs between versions of a candidate.
-        self.tokens = [candidate_digest(each) for each in self.candidates]
-        self._marks = {c.row["id"]: t for c, t in zip(self.candidates, self.tokens, strict=True)}
         self.log = DecisionLog(self.folder)
         self.log.check()
         apply_decisions(self.folder)
         #: Whether a decision was made here since the last export.
         self.behind = False
         self._has_decided = False
+
+    def refresh(self) -> None:
+        """Read the candidates again if `mine` has written since."""
+        stamp = self._mine.stamp()
+        if stamp == self._stamp:
+            return
+        if stamp[0] != self._stamp[0]:
+            self._mine = MiningFolder.open(self.folder)
+        self.candidates = sorted(self._mine.candidates(), key=lambda each: not each.doubts)
+        #: Each candidate's id on the page, which differs between versions of a candidate.
+        self.tokens = [candidate_digest(each) for each in self.candidates]
+        self._marks = {c.row["id"]: t for c, t in zip(self.candidates, self.tokens, strict=True)}
+        self._stamp = stamp
+
+    def find(self, wanted: object) -> int | None:
+        """Return the position of the candidate with this id, token or number, or None."""
+        names = {name: n for n, pair in enumerate(self._marks.items()) for name in pair}
+        return find_position(wanted, names, len(self.tokens))
 
     def position(self, token: object) -> int:
         if token not in self.tokens:
@@ -112,14 +139,14 @@ class MiningReview:
         position = self.position(token)
         candidate = self.candidates[position]
         if reason is not None and reason not in REASONS:
-            raise RaterError(f"Give one of these reasons: {', '.join(REASONS)}.")
+            raise RaterError(OUT_OF_DATE)
         before = self.decided()[position]
         edits = dict(before.edits) if before else {}
         if reason is None:
-            edits = _validate_edits(candidate, edits, fields)
+            edits = validate_edits(candidate, edits, fields)
         else:
             with suppress(RaterError):  # A bad edit must not stand in the way of a rejection.
-                edits |= _validate_edits(candidate, edits, fields)
+                edits |= validate_edits(candidate, edits, fields)
         decision = Decision.model_validate(
             {
                 "id": candidate.row["id"],
@@ -138,7 +165,7 @@ class MiningReview:
 
     def check_edits(self, position: int, fields: object) -> None:
         """Raise if `fields` would not make a valid item."""
-        _validate_edits(self.candidates[position], {}, fields)
+        validate_edits(self.candidates[position], {}, fields)
 
     def withdraw_rejected(self) -> None:
         """Take rejected items out of the dataset now, and add nothing to it."""
@@ -166,31 +193,9 @@ def _decision_digest(decision: Decision | None) -> str | None:
     return digest(decision.model_dump(mode="json")) if decision else None
 
 
-def _editable_fields(row: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the fields that a reviewer may change, unvalidated so that a bad row can be fixed."""
-    fields = {**row, "target": row["reference"]["text"]}
-    return {name: fields[name] for name in EDITABLE}
-
-
-def _validate_edits(candidate: Candidate, saved: Edits, given: object) -> Edits:
-    """Validate edits, and return the fields that differ from the mined item.
-
-    A field that is not `given` stays as `saved`.
-    """
-    if not isinstance(given, dict) or not given.keys() <= set(EDITABLE):
-        raise RaterError(OUT_OF_DATE)
-    fields = saved | given
-    if len(str(fields)) > MAX_EDIT_CHARS:
-        raise RaterError(f"Not saved: the texts are past {MAX_EDIT_CHARS:,} characters in all.")
-    if not str(fields.get("target", "as mined") or "").strip():
-        raise RaterError("Not saved: the real next turn is empty. Write what is said, or reject.")
-    try:
-        item = to_item(apply_edits(candidate.row, fields))
-    except InputError as error:
-        raise RaterError(f"Not saved: {error.problem} Fix: {error.fix}") from None
-    mined = _editable_fields(candidate.row)
-    read = {**item.inputs, **item.hidden, "target": item.hidden["reference"]}
-    return {name: read[name] for name in fields if mined[name] not in (fields[name], read[name])}
+def _version(candidate: Candidate) -> str:
+    """Return a digest that also covers what a token leaves out, such as the licence."""
+    return digest([candidate.row[name] for name in ("source", "licence", "topic")])
 
 
 def serve_mine_review(review: MiningReview, port: int | None = None) -> RunningPage:
@@ -202,7 +207,9 @@ def serve_mine_review(review: MiningReview, port: int | None = None) -> RunningP
             print_status(f"error: {error}")
 
     title, calls, private = "Check mined items", page_calls(review), [review.folder]
-    return serve_script(_STATIC, "mined", title, calls, port, private=private, on_leave=on_leave)
+    return serve_review_page(
+        _STATIC, "mined", title, calls, port, private=private, on_leave=on_leave
+    )
 
 
 def exported_text(done: ExportSummary | None) -> str:
@@ -216,27 +223,70 @@ def exported_text(done: ExportSummary | None) -> str:
     return f"Exported {done.items} {noun} to {done.path}{unreviewed}."
 
 
-def page_calls(review: MiningReview) -> list[Callable[..., Any]]:
+def page_calls(review: MiningReview) -> list[PageCall]:
     """Return the functions that the page's script calls."""
 
-    def resume(request: Json) -> Json:
-        check_rater_name(request.get("rater"))
+    def up_to_date(call: PageCall) -> PageCall:
+        @wraps(call)
+        def locked(request: Json) -> Json:
+            with review.lock:
+                review.refresh()
+                labels = {token: str(n) for n, token in enumerate(review.tokens, 1)}
+                return draft_fields(request, labels) | call(request)
+
+        return locked
+
+    def first_open() -> Json:
         return _view(review, _next_open(review.decided(), 0))
 
+    @up_to_date
+    def resume(request: Json) -> Json:
+        if not (wanted := request.get("case")):
+            return first_open()
+        if (position := review.find(wanted)) is None:
+            return {**first_open(), "warning": "The item in the address is not in this folder."}
+        return _view(review, position)
+
+    @up_to_date
     def show(request: Json) -> Json:
         position, total = request.get("position"), len(review.candidates)
+        if "case" in request and (position := review.find(request["case"])) is None:
+            raise RaterError(f"There is no such item. Give a number from 1 to {total}, or an id.")
         return _view(review, position if type(position) is int and 0 <= position < total else total)
 
+    @up_to_date
+    def watch(request: Json) -> Json:
+        """Return the view of the item that a page shows, with a warning if `mine` changed it."""
+        if not (token := request.get("token")):
+            return _view(review, len(review.candidates))
+        if token not in review.tokens:
+            return {**first_open(), "warning": f"Note: {_GONE} This is another."}
+        position = review.position(token)
+        if request.get("version") != _version(review.candidates[position]):
+            return {**_view(review, position), "warning": f"Note: {_CHANGED}"}
+        return _view(review, position)
+
+    @up_to_date
     def decide(request: Json) -> Json:
-        position = review.position(request.get("token"))
-        if not review.decide(*map(request.get, ("rater", "token", "reason", "fields", "seen"))):
+        if request.get("token") not in review.tokens:
+            return {**first_open(), "warning": f"Not saved: {_GONE} This is another."}
+        position = review.position(request["token"])
+        if request.get("version") != _version(review.candidates[position]):
+            warning = f"Not saved: {_CHANGED} Check it, and decide again."
+            return {**_view(review, position), "warning": warning}
+        try:
+            saved = review.decide(*map(request.get, ("rater", "token", "reason", "fields", "seen")))
+        except EditError as error:
+            raise RaterError(f"Not saved: {error}") from None
+        if not saved:
             return {**_view(review, position), "warning": _CONFLICT}
         view = {**_view(review, _next_open(review.decided(), position + 1)), "edits_saved": True}
-        try:
-            review.check_edits(position, request.get("fields") or {})
-        except RaterError as error:
-            warning = f"Item {position + 1} is rejected, without your latest edits. {error}"
-            view |= {"edits_saved": False, "warning": warning}
+        if request.get("reason"):
+            try:
+                review.check_edits(position, request.get("fields") or {})
+            except RaterError as error:
+                warning = f"Item {position + 1} is rejected, without your latest edits: {error}"
+                view |= {"edits_saved": False, "warning": warning}
         # Other programs read the dataset without the log, so private footage goes at once.
         if request.get("reason") == "privacy":
             try:
@@ -246,7 +296,8 @@ def page_calls(review: MiningReview) -> list[Callable[..., Any]]:
         return view
 
     def clips(request: Json) -> Json:
-        candidate = review.candidates[review.position(request.get("token"))]
+        with review.lock:
+            candidate = review.candidates[review.position(request.get("token"))]
         shown = {
             "clip": Attachment("video", candidate.clip),
             "target-clip": Attachment("video", candidate.target_clip),
@@ -256,22 +307,7 @@ def page_calls(review: MiningReview) -> list[Callable[..., Any]]:
     def publish(request: Json) -> Json:
         return {"text": exported_text(review.export())}
 
-    return [_report_errors(call) for call in (resume, show, decide, clips, publish)]
-
-
-def _report_errors(call: Callable[[Json], Json]) -> Callable[[Json], Json]:
-    """Wrap a page call, so that it returns errors as JSON."""
-
-    @wraps(call)
-    def guarded(request: Json) -> Json:
-        try:
-            answer = call(request if isinstance(request, dict) else {})
-        except (InputError, OSError) as error:
-            answer = {"error": str(error)}
-        # A lone surrogate cannot be sent.
-        return dict(json.loads(json.dumps(answer, ensure_ascii=False).encode(errors="replace")))
-
-    return guarded
+    return [page_call(call, str) for call in (resume, show, watch, decide, clips, publish)]
 
 
 def _next_open(decided: Sequence[Decision | None], start: int) -> int:
@@ -282,28 +318,34 @@ def _view(review: MiningReview, position: int) -> Json:
     """Return the page's data for an item or, one past the last, for the end of the list."""
     decided = review.decided()
     verdicts = [decision and decision.verdict for decision in decided]
-    view = {"position": position, "verdicts": verdicts, "item": None}
+    folder = digest(str(review.folder.resolve()))
+    view = {"position": position, "verdicts": verdicts, "folder": folder, "item": None}
     if position == len(decided):
         return view
     candidate, decision = review.candidates[position], decided[position]
-    fields = _editable_fields(apply_edits(candidate.row, decision.edits if decision else {}))
+    fields = editable_fields(apply_edits(candidate.row, decision.edits if decision else {}))
     rejection = None if decision else review.rejection(position)
     ahead = _next_open(decided, position + 1)
+    (criterion,) = RUBRIC.criteria.values()
     item = {
         "token": review.tokens[position],
+        "version": _version(candidate),
         "ahead": review.tokens[ahead] if ahead < len(decided) else None,
         "about": {name: candidate.row.get(name) for name in ("id", "source", "topic", "lang")},
         "doubts": candidate.doubts,
-        "replies": {name: each._asdict() for name, each in candidate.replies.items()},
+        "replies": {
+            name: {**each._asdict(), "level": criterion.levels[each.score - 1]}
+            for name, each in candidate.replies.items()
+        },
         "fields": fields,
-        "mined": _editable_fields(candidate.row),
+        "mined": editable_fields(candidate.row),
         "tags": IQ_TAGS,
         "shareable": allows_sharing(fields["licence"] or ""),
         "decision": decision and decision.model_dump(mode="json"),
         "history": [
             {
                 **each.model_dump(mode="json"),
-                "fields": _editable_fields(apply_edits(candidate.row, each.edits)),
+                "fields": editable_fields(apply_edits(candidate.row, each.edits)),
             }
             for each in review.history(position)
         ],
