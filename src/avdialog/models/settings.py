@@ -147,9 +147,9 @@ class MediaSettings(ModelSettings):
     interleave: bool = False
     #: Larger images and frames are scaled down to this many pixels on their longest side.
     max_side: int | None = Field(default=None, ge=16)
-    #: The rate in Hz that sound is resampled to. By default the file's own. Not for live models.
+    #: The rate in Hz that sound is resampled to. By default, the file's own.
     sample_rate: int | None = Field(default=None, ge=4000, le=192_000)
-    #: Whether sound is mixed down to one channel. Not for live models.
+    #: Whether sound is mixed down to one channel.
     mono: bool = False
 
     @property
@@ -265,7 +265,7 @@ class OpenAISettings(RemoteSettings):
     video: Literal[
         "frames", "video_url", "vllm", "vllm_frames", "dashscope", "dashscope_frames", "input_video"
     ] = "frames"
-    #: Where its sound goes. By default `in_video` for `vllm` and `dashscope`, else `separate`.
+    #: Where a video's sound goes. The default is `in_video` only for `vllm` and `dashscope`.
     soundtrack: Literal["in_video", "separate"] = Field(
         default_factory=lambda values: (
             "in_video" if values.get("video") in ("vllm", "dashscope") else "separate"

@@ -43,7 +43,7 @@ class Vad(BaseModel):
 class RealtimeVad(Vad):
     """The `[vad]` table of a `realtime:` model."""
 
-    #: Whether a silence or the user's words end a turn.
+    #: `server_vad` ends a turn after a silence, and `semantic_vad` when the words sound finished.
     type: Literal["server_vad", "semantic_vad"] = "server_vad"
     #: For `server_vad`: the level that counts as speech. By default 0.5, or DashScope's 0.2.
     threshold: float | None = Field(default=None, ge=-1, le=1)

@@ -52,7 +52,7 @@ class HFVoiceSettings(VoiceSettings):
 
     #: The codes of the languages that it speaks. By default the tokenizer's, or else `en`.
     languages: Languages | None = None
-    #: The `speaker_id` numbers to use, with men and women by turns. By default, all of a VITS's.
+    #: The `speaker_id` numbers to use, men and women by turns. By default, all of a VITS model's.
     voices: tuple[NonNegativeInt, ...] | None = Field(None, min_length=1)
     #: A branch, tag or commit of a Hub model. By default, `main`.
     revision: str | None = None
