@@ -97,7 +97,7 @@ def test_a_speaking_and_a_text_model_share_a_table(run, data, cast, tmp_path):
         ("text", 1),
         ("other", None),
     ]
-    assert "2 of its 3 complete entries have no score" in table.by_reason
+    assert "2 of its 3 complete entries lack a score" in table.by_reason
     assert [row.rank for row in views.table("multi", by="dialogue").rows] == [1, None, None]
     assert views.compare(*ids[:2]).caution == ""
     assert "judged differently" in views.compare(*ids[1:]).caution

@@ -71,7 +71,7 @@ def test_a_table_explains_its_data_columns_conditions_and_fallback(board, enter)
     assert (column.heading, column.items) == ("Audio-referenced Visual Hallucination (AVH)", 20)
     assert (column.description.endswith("."), "higher is better" in column.scale) == (True, True)
     assert "40 items in 2 tasks" in table.data.text
-    assert "has no score in Overall: it needs" in table.by_reason
+    assert "no complete entry has a score in Overall: it needs" in table.by_reason
     words = " ".join(f"{each.label} {each.text}" for each in table.conditions)
     assert ("Scoring rules strict" in words, "#" in words) == (True, False)
 

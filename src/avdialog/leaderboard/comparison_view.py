@@ -8,9 +8,8 @@ from avdialog.benchmarks.base import Benchmark
 from avdialog.leaderboard.board import Board
 from avdialog.leaderboard.ranking import BoardEntry, deciding_roles, unlike_roles
 from avdialog.leaderboard.table_view import GroupView, decimals
-from avdialog.leaderboard.tables import column_names
+from avdialog.leaderboard.tables import column_names, condition_differences
 from avdialog.leaderboard.view_types import ComparedScore, ComparisonView
-from avdialog.reports.conditions import differences
 from avdialog.reports.legend import describe
 from avdialog.reports.run_diff import ASKING
 from avdialog.scoring.statistics import FEWEST_GROUPS
@@ -36,14 +35,11 @@ def compare_entries(
 ) -> ComparisonView:
     """Compare two entries of a benchmark, whose tables are `views`."""
     benchmark, same_table = views[0].benchmark, views[0] is views[1]
-    titles = [board.reference_of(entry).title for entry in (first, second)]
+    titles = board.reference_of(first).title, board.reference_of(second).title
     unlike = [
         f"{each.label}. First: {each.first}. Second: {each.second}."
-        for each in differences(first.signature, second.signature, benchmark)
-        if each.name != "data" or titles[0] == titles[1]
+        for each in condition_differences(benchmark, (first.signature, second.signature), titles)
     ]
-    if titles[0] != titles[1]:
-        unlike.insert(0, f"Data. First: {titles[0]}. Second: {titles[1]}.")
     shares_scores = first.data == second.data and first.scores.keys() & second.scores.keys()
     report = board.compare(first.id, second.id) if shares_scores else None
     paired = dict(_paired(report)) if report else {}

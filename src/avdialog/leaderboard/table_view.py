@@ -134,11 +134,9 @@ class GroupView:
             entries = self.group.contenders
             lacking = [entry for entry in entries if headline not in entry.scores]
             why = self.why_missing(lacking[0], headline) if lacking else ""
-            reason += (
-                f", since {len(lacking)} of its {len(entries)} complete entries "
-                f"{'has' if len(lacking) == 1 else 'have'} no score in "
-                f"{describe(self.benchmark, headline).title}: {why}."
-            )
+            some = f"{len(lacking)} of its {len(entries)} complete entries"
+            who = "no complete entry has a" if len(lacking) == len(entries) else f"{some} lack a"
+            reason += f", since {who} score in {describe(self.benchmark, headline).title}: {why}."
         ranked = (entry for entry in self.group.entries if entry.id in ranks)
         if len(ranks) > 1 and all(entry.groups.get(by, 0) < FEWEST_GROUPS for entry in ranked):
             reason += (

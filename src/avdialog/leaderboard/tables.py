@@ -9,7 +9,7 @@ from avdialog.base.writers import digest
 from avdialog.benchmarks.base import Benchmark
 from avdialog.leaderboard.main_conditions import Recipe, score_names
 from avdialog.leaderboard.ranking import BoardEntry
-from avdialog.reports.conditions import assessor_roles
+from avdialog.reports.conditions import ConditionDifference, assessor_roles, differences
 from avdialog.reports.signature import Signature
 
 #: How a stream reaches a model and when it may speak. A baseline's own rule needs none of them.
@@ -65,7 +65,8 @@ def group_entries(
             sign = -1
         values = (sign * s.value for e in group.contenders if (s := e.scores.get(name)))
         best = max(values, default=float("-inf"))
-        return is_stated(group), models, len(group.contenders), best, len(group.entries), group.id
+        changes = len(group.entries[0].settings) + bool(group.signature.get("dropped"))
+        return is_stated(group), models, len(group.contenders), -changes, best, group.id
 
     hosts = sorted(groups.values(), key=merit, reverse=True)
     for entry, signature in by_rule:
@@ -79,6 +80,19 @@ def group_entries(
     if stated and not (hosts and is_stated(hosts[0])):
         hosts.insert(0, EntryGroup(stated.reference.key, stated.signature))
     return hosts
+
+
+def condition_differences(
+    benchmark: type[Benchmark], signatures: tuple[Signature, Signature], data: tuple[str, str]
+) -> list[ConditionDifference]:
+    """Return what differs between two signatures, given the titles of their `data`."""
+    found = {each.name: each for each in differences(*signatures, benchmark)}
+    # On a board the selection only follows from other conditions, and the data's digest from it.
+    if found.pop("tasks", None) and found.keys() - {"data"}:
+        found.pop("data", None)
+    if data[0] != data[1]:
+        found["data"] = ConditionDifference("data", "Data", *data)
+    return sorted(found.values(), key=lambda each: each.name != "data")
 
 
 def column_names(benchmark: type[Benchmark], entries: Sequence[BoardEntry]) -> list[str]:

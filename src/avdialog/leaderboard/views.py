@@ -26,7 +26,13 @@ from avdialog.leaderboard.main_conditions import (
 from avdialog.leaderboard.ranking import BoardEntry
 from avdialog.leaderboard.references import ReferenceData
 from avdialog.leaderboard.table_view import BASELINE, GroupView, legend, sentence
-from avdialog.leaderboard.tables import EntryGroup, as_seen, entry_labels, group_entries
+from avdialog.leaderboard.tables import (
+    EntryGroup,
+    as_seen,
+    condition_differences,
+    entry_labels,
+    group_entries,
+)
 from avdialog.leaderboard.view_types import (
     MAIN,
     BenchmarkView,
@@ -41,9 +47,10 @@ from avdialog.leaderboard.view_types import (
     Table,
     TableChoice,
 )
+from avdialog.models.tts.settings import BUILT_IN_VOICES
 from avdialog.reports.chance import chance_levels, chance_text, no_chance_reason
-from avdialog.reports.conditions import conditions, describe_part, differences
-from avdialog.reports.legend import describe, mid_sentence
+from avdialog.reports.conditions import conditions, describe_part
+from avdialog.reports.legend import describe
 
 _MAIN_TITLE = "Main table"
 _DIFFERENCES_IN_TITLE = 3
@@ -78,18 +85,14 @@ class BenchmarkTables:
     def differences(self, view: GroupView) -> list[tuple[str, str, str]]:
         """Return the label of each condition that is not the main table's, and both values."""
         main = self.views[MAIN]
-        found = {
-            each.name: (each.label, each.second, each.first)
-            for each in differences(main.group.signature, view.group.signature, self.kind)
+        signatures = main.group.signature, view.group.signature
+        titles = self.reference(main).title, self.reference(view).title
+        return [
+            (each.label, each.second, each.first)
+            for each in condition_differences(self.kind, signatures, titles)
             # An empty main table has no model yet that would decide these.
-            if main.group.entries
-            or each.name not in BY_MODEL
-            or main.group.signature.get(each.name)
-        }
-        titles = self.reference(view).title, self.reference(main).title
-        if titles[0] != titles[1]:
-            found["data"] = "Data", *titles
-        return list(found.values())
+            if main.group.entries or each.name not in BY_MODEL or signatures[0].get(each.name)
+        ]
 
     def recipe(self, view: GroupView) -> Recipe:
         """Return the options of a run that enters a table."""
@@ -240,6 +243,9 @@ class BoardViews:
         cells = (cell for row in rows for cell in row.cells.values())
         dropped = signature.get("dropped") if not signature.get("dropped_by") else None
         drop = {"audio": "audio", "video": "video", "image,video": "video"}.get(dropped or "")
+        build = reference.build
+        if build and (voice := signature.get("voice")) in BUILT_IN_VOICES:
+            build = replace(build, voice=voice)
         return Table(
             benchmark=tables.kind.name,
             id=key,
@@ -249,7 +255,7 @@ class BoardViews:
                 reference.about,
                 reference.items,
                 reference.private,
-                reference.build.command if reference.build else "",
+                build.command if build else "",
             ),
             conditions=[*conditions(signature, tables.kind), *assessors],
             differences=[
@@ -286,8 +292,8 @@ class BoardViews:
         if trigger := signature.get("trigger"):
             part = describe_part("trigger", trigger, view.benchmark)
             yield (
-                f"It also depends on the model {mid_sentence(part.label)}. Here {part.text}, and "
-                "a model that is driven otherwise is listed in another table."
+                f"In this table {part.text}. That depends on the model too, and one that is driven "
+                "otherwise is listed in another table."
             )
         if not self._board.store.repo:
             yield "Then upload the file that it writes to the folder named submission."
