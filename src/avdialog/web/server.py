@@ -36,7 +36,6 @@ def serve(
     *,
     css: str = "",
     private: Sequence[Path] = (),
-    on_leave: Callable[[], None] | None = None,
     routes: Sequence["BaseRoute"] = (),
     middleware: Sequence["Middleware"] = (),
     hosted: bool = False,
@@ -45,7 +44,6 @@ def serve(
 ) -> RunningPage:
     """Serve the components that `build` makes. Nothing under a `private` path is ever served.
 
-    `on_leave` is called when a tab is closed or reloaded.
     Every setting that could reach another machine is given, so no `GRADIO_` variable decides it.
     The exception is a `hosted` page, whose host gives the address in `GRADIO_SERVER_NAME`.
     """
@@ -60,8 +58,6 @@ def serve(
 
     with gr.Blocks(title=title, analytics_enabled=False, fill_width=True) as page:
         build()
-        if on_leave:
-            page.unload(on_leave)
     # Otherwise a web site could reach the page, by pointing a name of its own at this machine.
     own_names = Middleware(TrustedHostMiddleware, allowed_hosts=[_HOST, "localhost"])
     try:

@@ -5,19 +5,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
-from weakref import WeakKeyDictionary
 
 import gradio as gr
 from gradio.blocks import Block
-from gradio.components import Component
 
 from avdialog.leaderboard.page.site import QUEUES, with_visitor_errors
 
 #: By component, its new value or `gr.update`.
 Updates = dict[Block, Any]
+Control = gr.Textbox | gr.Dropdown
 
 # Gradio has no Python call that sets the URL. The message tells the Hub's page around a Space.
 _SET_ADDRESS = """(...values) => {{
+  if (values[{count}] === "") return;
   const theme = new URLSearchParams(location.search).get("__theme");
   const pairs = [["tab", {tab}], ...{names}.map((key, n) => [key, values[n]]), ["__theme", theme]];
   const queryString = `?${{new URLSearchParams(pairs.filter(([, value]) => value))}}`;
@@ -25,13 +25,13 @@ _SET_ADDRESS = """(...values) => {{
   if (parent !== window) parent.postMessage({{ queryString }}, "https://huggingface.co");
 }}"""
 
-#: By tab, the controls that its URL holds.
-_CONTROLS: WeakKeyDictionary[gr.Tab, Mapping[str, Component]] = WeakKeyDictionary()
-
 
 def address_script(tab: str, names: Sequence[str]) -> str:
-    """Return the `js` of an event that puts its inputs in the URL, under these names."""
-    return _SET_ADDRESS.format(tab=json.dumps(tab), names=json.dumps(list(names)))
+    """Return the `js` of an event that puts its inputs in the URL, under these names.
+
+    It does nothing while a further input, if there is one, is empty.
+    """
+    return _SET_ADDRESS.format(tab=json.dumps(tab), names=json.dumps(list(names)), count=len(names))
 
 
 def link(tab: str, **controls: str) -> str:
@@ -49,51 +49,64 @@ class Section:
 
     show: Callable[..., Updates]
     #: By their names in the URL. An empty value is the default, and is left out of it.
-    controls: Mapping[str, Component]
+    controls: Mapping[str, Control]
     outputs: Sequence[Block]
     queue: str = "view"
     #: Whether a change of a control fills it again. Opening the tab always does.
     on_input: bool = True
 
 
+#: The attribute of a tab under which `connect` keeps its sections.
+_SECTIONS = "avdialog_sections"
+
+
 def connect(tab: gr.Tab, *sections: Section) -> None:
-    """Fill a tab when it opens or a control changes, and keep its URL in the address bar."""
-    controls = {name: each for section in sections for name, each in section.controls.items()}
-    _CONTROLS[tab] = controls
-    for section in sections:
-        changes = [control.input for control in section.controls.values()]
-        gr.on(
-            [tab.select, *changes] if section.on_input else [tab.select],
-            _handler(section),
-            list(section.controls.values()),
-            list(section.outputs),
-            trigger_mode="always_last",
-            **event_options(section.queue),
-        )
-    gr.on(
-        [tab.select, *(control.input for control in controls.values())],
-        None,
-        list(controls.values()),
-        js=address_script(str(tab.id), list(controls)),
-        api_visibility="private",
-    )
+    """Have `follow_links` fill these sections of a tab, and put their controls in its URL."""
+    setattr(tab, _SECTIONS, sections)
 
 
 def follow_links(tabs: gr.Tabs) -> None:
-    """Open the page at the view that its URL names. Call it once the tabs are made."""
-    linked = {tab.id: _CONTROLS.get(tab, {}) for tab in tabs.children if isinstance(tab, gr.Tab)}
+    """Give each view of these tabs a URL, and open the page at the one that it was asked for."""
+    children = [tab for tab in tabs.children if isinstance(tab, gr.Tab)]
+    controls = {tab.id: _controls(tab) for tab in children}
+    # The first tab reports that it opens before the URL is read, which must not change the URL.
+    opened = gr.Textbox("", visible=False)
 
     def restore(request: gr.Request) -> Updates:
         query = dict(request.query_params)
-        name = query["tab"] if query.get("tab") in linked else next(iter(linked))
-        return {tabs: gr.Tabs(selected=name)} | {
-            control: _set(control, query[key])
-            for key, control in linked[name].items()
-            if query.get(key)
-        }
+        name = query["tab"] if query.get("tab") in controls else children[0].id
+        asked = {key: control for key, control in controls[name].items() if query.get(key)}
+        updates: Updates = {control: _set(control, query[key]) for key, control in asked.items()}
+        return updates | {tabs: gr.Tabs(selected=name), opened: name}
 
-    outputs = [tabs, *(each for controls in linked.values() for each in controls.values())]
-    gr.on(None, restore, None, outputs, **event_options("view"))
+    outputs = [tabs, opened, *(each for own in controls.values() for each in own.values())]
+    restored = gr.on(None, restore, None, outputs, **event_options("view"))
+    for tab in children:
+        if hasattr(tab, _SECTIONS):
+            _connect(tab, opened, restored.then if tab is children[0] else None)
+
+
+def _controls(tab: gr.Tab) -> dict[str, Control]:
+    sections = getattr(tab, _SECTIONS, ())
+    return {name: each for section in sections for name, each in section.controls.items()}
+
+
+def _connect(tab: gr.Tab, opened: gr.Textbox, at_start: Callable[..., object] | None) -> None:
+    for section in getattr(tab, _SECTIONS):
+        changes = [control.input for control in section.controls.values() if section.on_input]
+        event = _handler(section), [opened, *section.controls.values()], list(section.outputs)
+        options = event_options(section.queue)
+        gr.on([tab.select, *changes], *event, trigger_mode="always_last", **options)
+        if at_start:
+            at_start(*event, **options)
+    controls = _controls(tab)
+    gr.on(
+        [tab.select, *(control.input for control in controls.values())],
+        None,
+        [*controls.values(), opened],
+        js=address_script(str(tab.id), list(controls)),
+        api_visibility="private",
+    )
 
 
 def event_options(queue: str) -> dict[str, Any]:
@@ -116,14 +129,16 @@ def offer(choices: Sequence[tuple[str, str]], chosen: str, wanted: str) -> dict[
 
 
 def _handler(section: Section) -> Callable[..., Updates]:
-    def show(*values: object) -> Updates:
+    def show(opened: object, *values: object) -> Updates:
+        if not opened:
+            return {section.outputs[0]: gr.skip()}
         texts = (value if isinstance(value, str) else "" for value in values)
         return section.show(**dict(zip(section.controls, texts, strict=True)))
 
     return with_visitor_errors(show)
 
 
-def _set(control: Component, value: str) -> dict[str, Any]:
+def _set(control: Control, value: str) -> dict[str, Any]:
     if not isinstance(control, gr.Dropdown):
         return gr.update(value=value)
     if len(control.choices) > 1:

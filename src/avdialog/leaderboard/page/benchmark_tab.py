@@ -16,6 +16,7 @@ from avdialog.leaderboard.page.text import (
     paragraphs,
     plain,
     short_title,
+    task_codes,
     terms,
 )
 from avdialog.leaderboard.view_types import MAIN, BenchmarkView, Row, Table
@@ -68,7 +69,7 @@ def _add_ranking(site: Site, benchmark: str) -> Section:
     with gr.Row(elem_classes="board-controls"):
         conditions = _dropdown("Conditions", [("Main table", "")], scale=3, min_width=300)
         by = _dropdown("Rank by", [("Headline score", "")], scale=2)
-        search = gr.Textbox(label="Search", placeholder="Model or user", min_width=150)
+        search = gr.Textbox(label="Search", placeholder="Model or user", max_lines=1, min_width=150)
         only = _dropdown("Show", [(label, name) for name, (label, _) in FILTERS.items()])
         order = _dropdown("Sort by", [(label, name) for name, label in ORDERS.items()])
     status = markdown("Reading the entries…")
@@ -93,7 +94,7 @@ def _add_ranking(site: Site, benchmark: str) -> Section:
         hits = site.views.search(view["search"], benchmark) if view["search"].strip() else []
         hits = [hit for hit in hits if hit.table.id != table.id]
         column = next((each for each in table.columns if each.name == table.by), None)
-        remarks = [[row.label, text] for row in rows if (text := _notes(row, table))]
+        remarks = tables.notes_by_entry({row.label: _notes(row, table) for row in rows})
         return {
             conditions: _offer_tables(site, table, view["conditions"]),
             by: _offer_columns(site, table, view["by"]),
@@ -102,7 +103,7 @@ def _add_ranking(site: Site, benchmark: str) -> Section:
             count: _count(site, table, len(rows), len(hits)),
             csv: gr.update(value=str(site.csv_file(table)), visible=bool(table.rows)),
             elsewhere: tables.found(site.views, hits),
-            legend: terms(table.legend) if rows else "",
+            legend: _legend(table, remarks) if rows else "",
             intervals: plots.drawn(column and plots.interval_plot(_by_rank(table, rows), column)),
             costs: plots.drawn(column and plots.cost_plot(rows, column)),
             noting: gr.update(visible=bool(remarks)),
@@ -149,7 +150,7 @@ def _offer_columns(site: Site, table: Table, wanted: str) -> object:
 def _status(table: Table) -> str:
     sentences = [table.status, *table.differences, table.data.text]
     if column := next((each for each in table.columns if each.name == table.by), None):
-        ranked = f"{table.by_reason} Scale: {column.scale}. Chance: {column.chance_text}"
+        ranked = f"{table.by_reason} {tables.scale(column)}"
     else:
         ranked = table.by_reason if table.rows else "No entries yet."
     return paragraphs(plain(" ".join(filter(None, sentences))), plain(ranked))
@@ -194,10 +195,16 @@ def _count(site: Site, table: Table, shown: int, found_elsewhere: int) -> str:
     return f"{text} Under other conditions: {others:,} more." if others else text
 
 
-def _notes(row: Row, table: Table) -> str:
+def _legend(table: Table, notes: Sequence[Sequence[str]]) -> str:
+    texts = [table.by_reason, *(f"{each.heading} {each.description}" for each in table.columns)]
+    codes = task_codes(table.benchmark, [*texts, *{note for _, note in notes}])
+    return terms({**table.legend, **tables.LEGEND, **codes})
+
+
+def _notes(row: Row, table: Table) -> list[str]:
     cells = tables.grouped_notes((c.heading, row.cells[c.name].note) for c in table.columns)
     unranked = row.why_unranked and f"No rank: {row.why_unranked}"
-    return "\n".join(filter(None, [unranked, cells, *row.notes]))
+    return [*filter(None, [unranked, *cells, *row.notes])]
 
 
 def _columns(table: Table) -> tuple[list[str], list[list[str]]]:

@@ -14,6 +14,7 @@ from avdialog.leaderboard.page.text import (
     paragraphs,
     plain,
     short_title,
+    task_codes,
     terms,
 )
 from avdialog.leaderboard.view_types import BenchmarkView, Overview, OverviewColumn, OverviewRow
@@ -27,14 +28,16 @@ def add_tab(site: Site) -> None:
     with gr.Tab("Overview", id="overview") as tab:
         intro = markdown("Reading the entries…")
         with gr.Row(elem_classes="board-controls"):
-            search = gr.Textbox(label="Search", placeholder="Model or user, in any table")
+            search = gr.Textbox(
+                label="Search", placeholder="Model or user, in any table", max_lines=1
+            )
             by = gr.Dropdown([_UNSORTED], label="Sort by", filterable=False)
         table = tables.dataframe("Overview", "scores")
         legend = markdown(quiet=True)
         found = tables.dataframe("Entries found", "words")
-        benchmarks = markdown()
         with gr.Accordion("Why scores and ranks are missing", visible=False) as why:
-            reasons = tables.dataframe("Missing scores", "words", max_height=360)
+            reasons = tables.dataframe("Missing scores", "words", max_height=260)
+        benchmarks = markdown()
         with gr.Accordion(open=False, visible=False) as skipping:
             skipped = markdown()
 
@@ -48,15 +51,17 @@ def add_tab(site: Site) -> None:
         headers = [f"{short_title(c.benchmark)}\n{c.column.heading}" for c in overview.columns]
         hits = site.views.search(text) if text else []
         searched = text and f"Found in all tables: {counted(len(hits), 'entry', 'entries')}."
-        notes = [[row.label, note] for row in rows if (note := _notes(row, overview.columns))]
+        notes = tables.notes_by_entry({row.label: _notes(row, overview.columns) for row in rows})
         unused = list(site.board.skipped)
         return {
             intro: paragraphs(_ABOUT if overview.rows else _EMPTY, site.warning),
             by: offer([_UNSORTED, *choices], view["by"] if chosen else "", view["by"]),
             table: tables.filled(["Model", *headers], (_cells(r, overview, chosen) for r in rows)),
-            legend: paragraphs(terms(overview.legend) if rows else "", searched),
+            legend: paragraphs(
+                terms({**overview.legend, **tables.LEGEND}) if rows else "", searched
+            ),
             found: tables.found(site.views, hits),
-            benchmarks: _benchmarks(site.views.benchmarks(), columns),
+            benchmarks: _benchmarks(site.views.benchmarks(), overview),
             why: gr.update(visible=bool(notes)),
             reasons: tables.filled(["Model", "Why"], notes),
             skipping: gr.update(
@@ -80,7 +85,7 @@ def _rows(overview: Overview, search: str, by: OverviewColumn | None) -> list[Ov
 
 
 def _cells(row: OverviewRow, overview: Overview, by: OverviewColumn | None) -> list[tables.Styled]:
-    cells = [tables.Styled(row.label)]
+    cells = [tables.Styled(f"{row.label} (baseline)" if row.baseline else row.label)]
     for each in overview.columns:
         name = each.benchmark.name
         rank = f"rank {row.ranks[name]}" if row.ranks.get(name) else ""
@@ -88,24 +93,26 @@ def _cells(row: OverviewRow, overview: Overview, by: OverviewColumn | None) -> l
     return cells
 
 
-def _notes(row: OverviewRow, columns: Sequence[OverviewColumn]) -> str:
+def _notes(row: OverviewRow, columns: Sequence[OverviewColumn]) -> list[str]:
     return tables.grouped_notes(
         (short_title(each.benchmark), row.cells[each.benchmark.name].note) for each in columns
     )
 
 
-def _benchmarks(benchmarks: Sequence[BenchmarkView], columns: dict[str, OverviewColumn]) -> str:
-    parts = ["### The benchmarks"]
+def _benchmarks(benchmarks: Sequence[BenchmarkView], overview: Overview) -> str:
+    parts, headlines = ["### The benchmarks"], {c.benchmark.name: c for c in overview.columns}
     for each in benchmarks:
         entries = counted(each.entries, "entry", "entries")
-        text = (
-            f"**[{plain(each.title)}]({link(each.name)})** ({entries})\n{plain(each.description)}"
-        )
-        if headline := columns.get(each.name):
+        lines = [
+            f"**[{plain(each.title)}]({link(each.name)})** ({entries})",
+            plain(each.description),
+        ]
+        if headline := headlines.get(each.name):
             score = headline.column
-            about = [f"{score.heading}: {score.description}", f"Scale: {score.scale}."]
-            text += "\n" + plain(
-                " ".join([*about, f"Chance: {score.chance_text}", headline.reason])
-            )
-        parts.append(text.replace("\n", "  \n"))
+            about = [f"{score.heading}: {score.description}", headline.reason]
+            notes = {row.cells[each.name].note for row in overview.rows}
+            codes = task_codes(each.name, [*about, *notes])
+            about += [f"{code} is {title}." for code, title in codes.items()]
+            lines += [plain(" ".join(about)), plain(tables.scale(score))]
+        parts.append("  \n".join(lines))
     return paragraphs(*parts)

@@ -16,13 +16,20 @@ Spec = dict[str, Any]
 #: How many entries the plot of intervals shows.
 PLOTTED = 20
 #: Both can be read on a light and a dark page.
-_BLUE, _GREY = "#3b82f6", "#7c8594"
+_BLUE, _GREY = "#3b82f6", "#747d8c"
 #: The characters of a label that fit across a phone.
 _LINE_LENGTH = 46
 
 
 def plot(name: str) -> gr.Plot:
-    return gr.Plot(label=name, show_label=False, container=False, visible=False, min_width=320)
+    return gr.Plot(
+        label=name,
+        show_label=False,
+        container=False,
+        visible=False,
+        min_width=320,
+        elem_classes="board-plot",
+    )
 
 
 def drawn(spec: Spec | None) -> dict[str, Any]:
@@ -97,14 +104,15 @@ def _lines(
     """Draw each point on a line of its own, under its whole name, which a phone has room for."""
     placed, depth = [], 0
     for point in points:
-        label = textwrap.wrap(point["name"], _LINE_LENGTH, break_on_hyphens=False)
-        placed.append(point | {"label": label, "top": depth + 4, "y": depth + 13 * len(label) + 13})
+        label = textwrap.wrap(point["name"], _LINE_LENGTH)
+        placed.append(point | {"label": label, "top": depth + 5, "y": depth + 13 * len(label) + 11})
         depth += 13 * len(label) + 22
-    x = {"type": "quantitative", "title": axis, "axis": {"tickCount": 5}}
+    x = {"type": "quantitative", "title": axis, "axis": {"tickCount": 5, "grid": False}}
     y = {"type": "quantitative", "axis": None, "scale": {"domain": [depth, 0], "nice": False}}
     line = {"y": y | {"field": "y"}}
     name = {"x": {"value": 4}, "y": y | {"field": "top"}, "text": {"field": "label"}}
     layers = [
+        {"mark": _rule(_GREY) | {"strokeWidth": 1, "opacity": 0.3}, "encoding": line},
         {
             "mark": _rule(_BLUE),
             "encoding": line | {"x": x | {"field": "low"}, "x2": {"field": "high"}},
@@ -132,6 +140,7 @@ def _chart(
         "encoding": {"tooltip": tooltip},
         "layer": list(layers),
         "background": "transparent",
+        "view": {"stroke": None},
     }
 
 

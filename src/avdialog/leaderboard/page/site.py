@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 #: Gradio's queues, each with how many of its jobs run at once. A comparison scores two files, and
 #: anyone may ask for one, so neither it nor an upload may hold up the tables.
-QUEUES = {"view": 8, "compare": 1, "submit": 2}
+QUEUES = {"view": 8, "compare": 1, "submit": 2, "try": 4}
 
 _INTERNAL_ERROR = "The leaderboard could not do that. Its log tells its owner why."
 _STALE = "The stored entries could not be read just now, so the newest may be absent."

@@ -1,6 +1,6 @@
 """Read-only tables of scores, as `gr.Dataframe` components whose cells are all text."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import gradio as gr
@@ -13,6 +13,7 @@ from avdialog.leaderboard.views import BoardViews
 T = TypeVar("T")
 
 MISSING = "–"
+LEGEND = {MISSING: "There is no such score or rank. The notes below say why."}
 #: style.css makes the lines after a cell's first smaller where `--rest` is set.
 _NUMBER = "text-align: right; --rest: .82em; --rest-color: var(--body-text-color-subdued);"
 _RANKED = "background: var(--board-ranked); --first-weight: 600;"
@@ -55,7 +56,11 @@ def grid(headers: Sequence[str], rows: Iterable[Sequence[str | Styled]]) -> dict
 def filled(headers: Sequence[str], rows: Iterable[Sequence[str | Styled]]) -> dict[str, Any]:
     """Update a table, which is hidden while it has no rows."""
     value = grid(headers, rows)
-    return gr.update(value=value, visible=True) if value["data"] else gr.update(visible=False)
+    if not value["data"]:
+        return gr.update(visible=False)
+    # A long heading gets the width that keeps it to about three lines.
+    widths = [f"{3 * len(text) + 30}px" if len(text) > 28 else "auto" for text in headers]
+    return gr.update(value=value, visible=True, column_widths=widths)
 
 
 def figure(value: float | None, decimals: int, *, signed: bool = False) -> str:
@@ -82,12 +87,19 @@ def number(*lines: str, ranked: bool = False) -> Styled:
 def score(cell: Cell, decimals: int, *more: str, ranked: bool = False) -> Styled:
     """Return a cell with a score and its marks, above its interval."""
     first = f"{figure(cell.value, decimals)} {cell.marks}".strip()
-    return number(first, interval(cell.low, cell.high, decimals), *more, ranked=ranked)
+    under = [interval(cell.low, cell.high, decimals), *more]
+    return number(first, ", ".join(filter(None, under)), ranked=ranked)
 
 
 def heading(column: Column | ComparedScore) -> str:
-    """Return a column's full name, with its unit unless that is points."""
-    return column.heading if column.unit in ("", "points") else f"{column.heading} ({column.unit})"
+    """Return a column's full name, with its unit unless that is points or a count."""
+    unit = {"%": "%", "s": "seconds", "/s": "a second", "of 5": "of 5"}.get(column.unit)
+    return f"{column.heading} ({unit})" if unit else column.heading
+
+
+def scale(column: Column) -> str:
+    """State a column's unit, direction and chance level."""
+    return f"Scale: {column.scale}. Chance level: {column.chance_text.rstrip('.')}."
 
 
 def missing_last(
@@ -102,17 +114,29 @@ def missing_last(
     return sorted(rows, key=lambda row: (value(row) is None, sign * (value(row) or 0)))
 
 
-def grouped_notes(notes: Iterable[tuple[str, str]]) -> str:
+def grouped_notes(notes: Iterable[tuple[str, str]]) -> list[str]:
     """Return a line for each note, after the names of all that it is about.
 
     >>> grouped_notes([("A", "Not run."), ("B", ""), ("C", "Not run.")])
-    'A, C: Not run.'
+    ['A, C: Not run.']
     """
     names: dict[str, list[str]] = {}
     for name, note in notes:
         if note:
             names.setdefault(note, []).append(name)
-    return "\n".join(f"{', '.join(some)}: {note}" for note, some in names.items())
+    return [f"{', '.join(some)}: {note}" for note, some in names.items()]
+
+
+def notes_by_entry(notes: Mapping[str, Sequence[str]]) -> list[list[str]]:
+    """Return the rows of a table of notes, in which those that all entries share stand once.
+
+    >>> notes_by_entry({"a": ["Both.", "Own."], "b": ["Both."]})
+    [['Every entry', 'Both.'], ['a', 'Own.']]
+    """
+    first, *others = [*notes.values()] or [[]]
+    shared = [note for note in first if others and all(note in own for own in others)]
+    rows = [(name, [note for note in own if note not in shared]) for name, own in notes.items()]
+    return [[name, "\n".join(own)] for name, own in [("Every entry", shared), *rows] if own]
 
 
 def found(views: BoardViews, hits: Sequence[Found]) -> dict[str, Any]:
@@ -127,4 +151,4 @@ def found(views: BoardViews, hits: Sequence[Found]) -> dict[str, Any]:
         result = [f"{hit.heading}: {value}" if hit.heading else "", *marks, hit.cell.note]
         where = [f"{titles[hit.benchmark]}. {hit.table.title}", *table.differences]
         rows.append([hit.row.label, *("\n".join(filter(None, each)) for each in (where, result))])
-    return filled(["Model", "Table, and how it differs from the main one", "Score"], rows)
+    return filled(["Model", "Table, and what differs", "Score"], rows)

@@ -7,7 +7,9 @@ from typing import Any
 import gradio as gr
 
 from avdialog.base.progress import escape_unprintable
+from avdialog.benchmarks.registry import benchmark_class
 from avdialog.leaderboard.view_types import BenchmarkView
+from avdialog.reports.legend import describe
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 
@@ -48,6 +50,17 @@ def code(command: str) -> str:
 
 def counted(number: int, one: str, many: str = "") -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def task_codes(benchmark: str, texts: Iterable[str]) -> dict[str, str]:
+    """Return the full name of each task that these texts know only by its code."""
+    kind, text = benchmark_class(benchmark), " ".join(texts)
+    used = {
+        task: describe(kind, task)
+        for task in re.findall(r"\w+", text)
+        if task.isupper() and task in kind.task_names
+    }
+    return {task: info.title for task, info in used.items() if info.heading not in text}
 
 
 def short_title(benchmark: BenchmarkView) -> str:
