@@ -181,6 +181,8 @@ class TestFile:
         stored = json.loads(process("report", run, "--json", cwd=tmp_path).stdout)
         assert stored == self.report | {"notes": [stored["notes"][0], *self.report["notes"]]}
         assert "last stored" in stored["notes"][0]
+        opening = str(self.report).split("\n\n")[1]
+        assert opening in process("report", run, cwd=tmp_path).stdout
         submitted(run, tmp_path / "results")
         for words in (["compare", run, run], ["report", run, "--html", "p.html"], ["judge", run]):
             refused = process(*words, cwd=tmp_path)

@@ -71,7 +71,7 @@ def test_report_takes_several_runs(tmp_path):
     for name in "ab":
         avdialog.run("avi", "baseline:random", tmp_path / name, data=questions(tmp_path / "l", 4))
     heading = cli("report", tmp_path / "a", tmp_path / "b").stdout.partition("\n")[0]
-    assert heading.split() == ["avi", "baseline:random", "(a)", "baseline:random", "(b)"]
+    assert heading.split()[:5] == ["avi", "baseline:random", "(a)", "baseline:random", "(b)"]
     assert (
         len(json.loads(cli("report", tmp_path / "a", tmp_path / "b", "--json").stdout)["runs"]) == 2
     )

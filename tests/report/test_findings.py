@@ -94,7 +94,7 @@ def test_an_overall_that_needs_captions_has_a_range_of_chance(tmp_path):
     assert overall.most - overall.value == pytest.approx(100 / 12)
     assert ("AVC" in known, "AVC" in overall.how, known["perception"].most) == (False, True, None)
     assert chance_text(overall) == f"≈{overall.value:.0f} to {overall.most:.0f}"
-    assert result.why_missing("overall").startswith("it needs AVC (")
+    assert findings(result)[0].endswith(f"which is above chance ({chance_text(overall)}).")
 
 
 def test_a_range_of_chance_holds_whatever_the_unknown_tasks_score():

@@ -44,6 +44,8 @@ def test_models_on_several_benchmarks_and_datasets_give_one_table(run):
     assert rows == [
         ["openai:m-2", "25.00", "50.00", "not run"],
         ["openai:m-4", "50.00", "not run", "100.00"],
+        ["Chance", "≈50", "50.0", "50.0"],
+        ["Items", "8", "4", "4"],
     ]
     assert ("Used by model: 12,000 input" in rest, rest.count("Signature:")) == (True, 3)
 
@@ -54,10 +56,11 @@ def test_incomplete_runs_and_other_conditions_are_marked_and_explained(run, serv
     server.answer = lambda body: web.Response(status=400) if number_of(body) > 3 else answer(body)
     table, rest = table_of(*runs, run("c", 3))
     assert table == [
-        ["avi", "openai:m-2", "openai:m-4 (b)", "openai:m-4 (deaf)", "openai:m-3"],
-        ["ASQA", "25.00", "50.00", "50.00^", "75.00*"],
+        ["avi", "openai:m-2", "openai:m-4 (b)", "openai:m-4 (deaf)", "openai:m-3", "Chance", "Items"],
+        ["ASQA", "25.00", "50.00", "50.00^", "75.00*", "≈50", "4 to 8"],
     ]
-    assert 'with openai:m-2 on avi: "dropped" is audio here' in rest
+    assert 'with openai:m-2 on avi: Withheld from the model: sound here' in rest
+    assert "ASQA: Audio Sensation QA. Give an option or a count for a sound." in rest
     assert "openai:m-3: Incomplete: 4 failed" in rest
 
 
@@ -72,7 +75,7 @@ def test_one_name_with_other_weights_is_another_row(run, tmp_path):
             else {"data": "one.csv", "settings": {"choices": "a,b"}}
         )
         avdialog.run(benchmark, "m.toml", out, **data)
-    assert [row[0] for row in table_of("a", "b")[0][2:]] == ["mine (a)", "mine (b)"]
+    assert [row[0] for row in table_of("a", "b")[0][2:4]] == ["mine (a)", "mine (b)"]
 
 
 def test_a_narrow_terminal_loses_no_score(run, monkeypatch):

@@ -99,7 +99,7 @@ def test_chance_levels_are_measured_on_the_runs_items_or_absent(tmp_path):
         "AVQA": 0,
     }
     assert chance_levels == made.benchmark.chance_levels(made.inputs)
-    assert 'A chance level of "none" cannot be measured' in page_of(tmp_path / "run").read_text()
+    assert f"No score: {made.why_missing('AVC')}." in page_of(tmp_path / "run").read_text()
 
 
 def test_failures_are_grouped_and_trials_kept_apart(tmp_path, server):

@@ -1,6 +1,8 @@
 """`avdialog report` and `compare`: scoring stored runs."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from avdialog.base.errors import InputError, unknown_name_error
 from avdialog.base.paths import Location
@@ -131,8 +133,10 @@ def finish_run(benchmark: Benchmark, run: Run, stopped: str | None = None) -> Ev
     if run.folder and benchmark.source_file:
         # So that `report` can show them without importing the benchmark's file.
         scores = make_report(result)
-        record = {"format": SCORES_FORMAT, "digest": digest(scores), "report": scores}
-        write_json(run.folder / SCORES, record)
+        record: dict[str, Any] = {"format": SCORES_FORMAT, "report": scores}
+        if not benchmark.source_file.definition:  # or else the run holds the whole benchmark
+            record["explanation"] = scores.explanation
+        write_json(run.folder / SCORES, record | {"digest": _scores_digest(record)})
     return result
 
 
@@ -157,12 +161,18 @@ def find_judge(run: Run, name: str) -> dict[str, AssessorRecord]:
     return found
 
 
+def _scores_digest(record: Mapping[str, Any]) -> str:
+    report, explanation = record.get("report"), record.get("explanation")
+    return digest([report, explanation] if explanation else report)
+
+
 def _read_scores(path: Path, error: BenchmarkFileNeededError) -> Report:
     record = read_json(path)
     check_format(record, SCORES_FORMAT, str(path))
-    if record.get("digest") != digest(record.get("report")):
+    if record.get("digest") != _scores_digest(record):
         raise InputError(f"{path} has been changed or damaged.", error.fix)
     scores = Report(record["report"])
+    scores.explanation = record.get("explanation")
     scores["notes"].insert(
         0,
         "These are the scores that the run last stored. To score it again, name its benchmark's "

@@ -6,6 +6,7 @@ from statistics import NormalDist
 from typing import Literal
 from weakref import WeakKeyDictionary
 
+from avdialog.base.errors import InputError
 from avdialog.benchmarks.metric import ChanceLevel
 from avdialog.benchmarks.task import GUESSES
 from avdialog.reports.result import EvalResult
@@ -14,13 +15,17 @@ from avdialog.scoring.statistics import FEWEST_GROUPS
 #: "same" cannot be told from chance, and "too few" has too few independent items to tell.
 Standing = Literal["above", "below", "same", "too few"]
 _KNOWN: WeakKeyDictionary[EvalResult, Mapping[str, ChanceLevel]] = WeakKeyDictionary()
+_FAILED: WeakKeyDictionary[EvalResult, str] = WeakKeyDictionary()
 
 
 def chance_levels(result: EvalResult) -> Mapping[str, ChanceLevel]:
     """Return the chance level of each task, `TASK.PART` and aggregate that has one."""
     if result not in _KNOWN:
-        labelled = result.inputs.items
-        _KNOWN[result] = result.benchmark.chance_levels(result.inputs) if labelled else {}
+        try:
+            labelled = result.inputs.items
+            _KNOWN[result] = result.benchmark.chance_levels(result.inputs) if labelled else {}
+        except InputError as error:  # a user's scorer may fail on a guess, and the scores stand
+            _KNOWN[result], _FAILED[result] = {}, error.problem.rstrip(".")
     return _KNOWN[result]
 
 
@@ -28,6 +33,8 @@ def no_chance_reason(result: EvalResult, name: str) -> str | None:
     """Return why a score has no chance level, or None if it has one."""
     if name in chance_levels(result):
         return None
+    if result in _FAILED:
+        return f"the guesses could not be scored ({_FAILED[result]})"
     if result.inputs.items.keys() != result.tasks.keys():
         return "the answers are withheld from this copy of the data"
     if not result.score(name):

@@ -1,11 +1,11 @@
 """The sentences that open a report: where a model beats chance, and how it most often fails."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from avdialog.reports.chance import against_chance, chance_levels, chance_text, is_bound
 from avdialog.reports.html.replies import causes_of
-from avdialog.reports.item_results import ReplyRow, replies_of
+from avdialog.reports.item_results import replies_of
 from avdialog.reports.legend import describe, plain_title
 from avdialog.reports.result import EvalResult
 from avdialog.scoring.statistics import FEWEST_GROUPS
@@ -33,8 +33,8 @@ _POOR_REPLIES = {
 }
 
 
-def findings(result: EvalResult, replies: Iterable[ReplyRow] | None = None) -> list[str]:
-    """Return a few plain sentences on a run. `replies` saves reading them again."""
+def findings(result: EvalResult) -> list[str]:
+    """Return a few plain sentences on a run."""
     headlines = _headlines(result)
     tasks = [name for name in _task_scores(result) if name not in headlines]
     sentences = [_headline_sentence(result, name) for name in headlines]
@@ -44,7 +44,7 @@ def findings(result: EvalResult, replies: Iterable[ReplyRow] | None = None) -> l
         sentences += _task_sentences(result, tasks)
     if not sentences:
         sentences.append("The run has no score, for the reasons given below.")
-    return [*sentences, *_failure_sentence(result, replies or replies_of(result))]
+    return [*sentences, *_failure_sentence(result)]
 
 
 def _headlines(result: EvalResult) -> list[str]:
@@ -110,10 +110,10 @@ def _listed(result: EvalResult, names: Sequence[str]) -> str:
     return f"the {parts[0]} score of {listed}" if is_shared and parts[0] else listed
 
 
-def _failure_sentence(result: EvalResult, replies: Iterable[ReplyRow]) -> Iterator[str]:
+def _failure_sentence(result: EvalResult) -> Iterator[str]:
     by_task: dict[str, Counter[str]] = {}
     total, is_scored = 0, False
-    for reply in (reply for reply in replies if not reply.in_arm and reply.status != "pending"):
+    for reply in (r for r in replies_of(result) if not r.in_arm and r.status != "pending"):
         total += 1
         is_scored |= reply.outcome != "unscored"
         kinds = [f'"{text}"' for text, _ in causes_of(reply)]

@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict
+from functools import cached_property
 from statistics import stdev
-from typing import Any
+from typing import Any, TypedDict
 
 from avdialog.base.progress import escape_unprintable
 from avdialog.benchmarks.breakdowns import ROW_NAMES
@@ -52,14 +53,30 @@ class PrintableDict(dict[str, Any]):
         printer.text(str(self))
 
 
+class Explanation(TypedDict):
+    """What a report's text says beyond its figures. It takes a result, and some time, to make."""
+
+    opening: list[str]
+    #: By score: its chance level as text, and why an aggregate has no value.
+    chance: dict[str, str]
+    missing: dict[str, str]
+    terms: dict[str, str]
+    notes: list[str]
+
+
 class Report(PrintableDict):
     """The object that `--json` prints. `str()` gives the table."""
 
     #: The result that the report was made from. A copy or a pickle has none.
     result: EvalResult | None = None
 
-    def __getstate__(self) -> None:
-        return None
+    @cached_property
+    def explanation(self) -> Explanation | None:
+        """None for a report that was read from JSON."""
+        return _explain(self, self.result) if self.result else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"explanation": self.explanation}
 
     def scalars(self, name: str | None = None) -> dict[str, float]:
         """Return the whole scores and their intervals' ends, for a tracker such as TensorBoard.
@@ -76,9 +93,8 @@ class Report(PrintableDict):
             heading += substitution_notes(self.result.run.manifest)
         notes = [note for note in report_notes(self) if note not in heading]
         opening, details = [], list(detail_blocks(self["details"]))
-        if result := self.result:
-            opening = [result.benchmark.title, *findings(result)]
-            notes += _chance_notes(result)
+        if explained := self.explanation:
+            opening, notes = explained["opening"], [*notes, *explained["notes"]]
         scores = score_tables(self)
         notes += [CELL_LEGEND] if details else []
         has_dash = any("-" in row for cells in scores for row in cells) or any(
@@ -146,14 +162,17 @@ def score_tables(report: Mapping[str, Any]) -> list[list[list[str]]]:
 def report_terms(report: Mapping[str, Any]) -> dict[str, str]:
     """Return what the rows and columns of a report's tables are, by their labels."""
     counts = {plain_title(name): f"{COUNTS[name]}." for name in _shown_counts(report)}
-    if not (result := _result_of(report)):
-        return counts
+    explained = _explanation_of(report)
+    return (explained["terms"] if explained else {}) | counts
+
+
+def _score_terms(report: Mapping[str, Any], result: EvalResult) -> dict[str, str]:
     labels = {name: name for name in report["tasks"]}
     labels |= {name: _column_title(name) for name in report["columns"] if name != "overall"}
     approximate = report["summary"]["approximate"]
     labels |= {n: score_title(n, approximate) for n, s in result.aggregates.items() if s}
     labels |= {name: _column_title(name) for name in labels if name in _SHORT_TITLES}
-    found = terms(result.benchmark, labels) | counts
+    found = terms(result.benchmark, labels)
     return found | detail_terms(result, report["details"], known=labels)
 
 
@@ -179,17 +198,32 @@ def detail_terms(
     return terms(result.benchmark, labels) | used
 
 
-def _result_of(report: Mapping[str, Any]) -> EvalResult | None:
-    return report.result if isinstance(report, Report) else None
+def _explanation_of(report: Mapping[str, Any]) -> Explanation | None:
+    return report.explanation if isinstance(report, Report) else None
 
 
-def _chance_notes(result: EvalResult) -> list[str]:
+def _why_missing(report: Mapping[str, Any], name: str) -> str | None:
+    # From the result if there is one, so that the notes of many runs take no chance levels.
+    if isinstance(report, Report) and report.result:
+        return report.result.why_missing(name)
+    return explained["missing"].get(name) if (explained := _explanation_of(report)) else None
+
+
+def _explain(report: Mapping[str, Any], result: EvalResult) -> Explanation:
     levels = chance_levels(result)
     labels = {name: name for name in result.tasks}
     labels |= {name: score_title(name) for name in result.aggregates if name in levels}
-    shown = "".join(chance_text(levels.get(name)) for name in labels if result.score(name))
-    marks = [f'"{mark}": {meaning}' for mark, meaning in MARKS.items() if mark in shown]
-    return [*chance_notes([result], labels), *marks]
+    chance = {n: chance_text(levels[n]) for n in labels if n in levels and result.score(n)}
+    marks = [
+        f'"{mark}": {text}' for mark, text in MARKS.items() if mark in "".join(chance.values())
+    ]
+    return Explanation(
+        opening=[result.benchmark.title, *findings(result)],
+        chance=chance,
+        missing={name: why for name in result.aggregates if (why := result.why_missing(name))},
+        terms=_score_terms(report, result),
+        notes=[*chance_notes([result], labels), *marks],
+    )
 
 
 def report_notes(report: Mapping[str, Any]) -> Iterator[str]:
@@ -206,9 +240,9 @@ def report_notes(report: Mapping[str, Any]) -> Iterator[str]:
         for note in task["notes"]:
             remarks.setdefault(note.rstrip("."), []).append(name)
     yield from (f"{', '.join(names)}: {note}." for note, names in remarks.items())
-    result, undefined = _result_of(report), defaultdict(list)
+    undefined = defaultdict(list)
     for name in (name for name, value in report["summary"].items() if value is None):
-        why = result.why_missing(name) if result else None
+        why = _why_missing(report, name)
         # Which tasks each one lacks is too long for a terminal, and the page has it.
         undefined[why if why and not why.startswith("it needs") else _LACKING].append(name)
     yield from (f"Not shown, as {why}: {', '.join(names)}." for why, names in undefined.items())
@@ -241,12 +275,11 @@ def _with_chance(
     report: Mapping[str, Any], names: Sequence[str], cells: list[list[str]]
 ) -> list[list[str]]:
     """Add the chance level after each row's interval. `names` are the rows' scores."""
-    if result := _result_of(report):
-        levels = [chance_levels(result).get(name) if result.score(name) else None for name in names]
-        if any(levels):
-            texts = ["Chance", *(chance_text(level) if level else "-" for level in levels)]
-            return [[*row[:3], text, *row[3:]] for row, text in zip(cells, texts, strict=True)]
-    return cells
+    explained = _explanation_of(report)
+    if not explained or explained["chance"].keys().isdisjoint(names):
+        return cells
+    texts = ["Chance", *(explained["chance"].get(name, "-") for name in names)]
+    return [[*row[:3], text, *row[3:]] for row, text in zip(cells, texts, strict=True)]
 
 
 def _task_table(report: Mapping[str, Any]) -> list[list[str]]:

@@ -59,7 +59,7 @@ class ScoreboardRun:
             return None
         tasks = self.result.tasks.values()
         pending = sum(task.pending for task in tasks)
-        failed = sum(task.left_out for task in tasks) - pending
+        failed = 0 if self.result.signature.get("failed") else sum(task.failed for task in tasks)
         if not failed + pending:
             return "requests of a side experiment failed or are not done yet"
         return f"{failed} failed and {pending} not done yet, which are left out of the scores"

@@ -42,10 +42,6 @@ class Signature:
         """Return the value of a part, or None if the signature has no such part."""
         return dict(self.parts).get(name)
 
-    def is_subset(self, other: "Signature") -> bool:
-        """Return whether `other` is of the same benchmark and has every part of this one."""
-        return self.benchmark == other.benchmark and set(self.parts) <= set(other.parts)
-
     @property
     def key(self) -> str:
         """An id for URLs: the text, escaped so that no other signature has the same."""

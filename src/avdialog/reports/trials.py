@@ -112,7 +112,6 @@ def _trial_status(
         for job in _jobs_needing_verdict(benchmark, run, role, Jobs(items, [variant])):
             record_unfinished(job.item.key, journal)
 
-    pending -= failed.keys()  # one of an item's verdicts may have failed while another is due
     replies = run.replies.results(variant)
     refused = {key for key, record in replies.items() if record.status == "refused"}
     outputs = TrialOutputs(

@@ -14,7 +14,6 @@ from markupsafe import Markup, escape
 from avdialog.reports.chance import chance_notes
 from avdialog.reports.conditions import conditions
 from avdialog.reports.contradictions import MARK
-from avdialog.reports.findings import findings
 from avdialog.reports.html.breakdowns import breakdown_charts
 from avdialog.reports.html.charts import curve_groups, score_charts
 from avdialog.reports.html.items import ItemBrowserData
@@ -113,7 +112,7 @@ def _run_section(entry: ScoreboardRun, media: RunMedia, browser: ItemBrowserData
         "entry": entry,
         "report": report,
         "restricted": not result.run.manifest.data.source.redistributable,
-        "findings": findings(result, replies),
+        "findings": report.explanation["opening"][1:] if report.explanation else [],
         "has_faults": any(reply.outcome not in ("right", "high", "unscored") for reply in replies),
         "conditions": [(c.label, c.text) for c in conditions(result.signature, result.benchmark)],
         "judges": [role for role, each in result.run.manifest.assessors.items() if each.judge],

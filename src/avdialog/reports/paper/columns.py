@@ -7,6 +7,7 @@ from typing import Any
 
 from avdialog.benchmarks.metric import Metric
 from avdialog.benchmarks.paper_tables import PaperTable
+from avdialog.benchmarks.registry import ANY_TABLE
 from avdialog.reports.contradictions import MARK
 from avdialog.reports.paper.models import ScoredModel
 from avdialog.reports.report import score_title
@@ -126,7 +127,7 @@ def default_table(models: Sequence[ScoredModel]) -> PaperTable:
     parts = dict.fromkeys(part for model in models for part in model.benchmark.display.parts)
     for name in tasks:
         shown = {_title(part): f"{name}.{part}" for part in parts if exists(f"{name}.{part}")}
-        if len(declared) == 1 and declared[name].title == name:
+        if len(declared) == 1 and (declared[name].title == name or name == ANY_TABLE):
             columns |= {"Score": name, **shown}
         else:
             add(headings[name], name, {"Score": name, **shown} if shown else name)

@@ -7,6 +7,7 @@ from itertools import permutations
 from statistics import fmean
 from typing import Any
 
+from avdialog.base.mappings import differing_values
 from avdialog.benchmarks.partner.protocol import (
     HUMAN,
     OVERFLOW,
@@ -32,7 +33,7 @@ from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
 from avdialog.data.items import first_groups
 from avdialog.models.base import TRUNCATION_NOTES
 from avdialog.models.settings import components, system_of
-from avdialog.runs.manifest import Manifest, describe_differences
+from avdialog.runs.manifest import Manifest
 from avdialog.scoring.figures import (
     PERCENT,
     DetailTable,
@@ -323,8 +324,8 @@ def _paired_table(
     for first, second in pairs:
         name = f"{first.name} minus {second.name}"
         manifests = first.run.manifest, second.run.manifest
-        if unlike := describe_differences(*map(_input_conditions, manifests)):
-            notes.append(f"{name} is not paired: {'; '.join(unlike)}.")
+        if unlike := differing_values(*map(_input_conditions, manifests)):
+            notes.append(f"{name} is not paired: {'; '.join(map(str, unlike))}.")
             continue
         metrics = [OVERALL, TEXT_OVERALL, *CHECKED]
         if _judge_labels(manifests[0]) != _judge_labels(manifests[1]):
