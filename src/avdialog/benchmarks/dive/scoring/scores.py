@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -57,7 +58,13 @@ def passes_checks(
     """
     accept, reject = tuple(map(tuple, checks["accept"])), tuple(checks["reject"])
     wanted = Checks(accept, reject, reference, context, corrects=task == "VTI")
-    if checks.get("describes"):
+    return _passes(text, wanted, task, bool(checks.get("describes")))
+
+
+# The blind policies say the same few words thousands of times.
+@lru_cache(maxsize=256)
+def _passes(text: str, wanted: Checks, task: str, describes: bool) -> bool:
+    if describes:
         return read_description(text, wanted)
     if task in ("VTI", "SPI"):
         return read_warning(text, wanted, required=task == "SPI")
