@@ -24,6 +24,7 @@ from support.browser import open_page
 from support.cases import ROOT
 from support.commands import cli
 from support.rated import TEXT, judge_by, make_run
+from support.review_pages import at, begin, says
 
 MARKUP = "<img src=x><b>bold</b> **stars** ${1 + 1} {{two}}\n  # 标题"
 PLACE = CaseId("text", "dialogue/000", "", "whole")
@@ -199,8 +200,6 @@ def add_pictures(monkeypatch, folder):
 
 @pytest.mark.slow
 def test_the_page_in_a_browser(tmp_path, server, monkeypatch):
-    from playwright.sync_api import expect
-
     server.answer = judge_by(lambda text, name: 4)
     run = make_run(tmp_path / "secret-model", [[MARKUP]] * 3, "openai:secret-judge", spoken=True)
     add_pictures(monkeypatch, tmp_path)
@@ -212,15 +211,6 @@ def test_the_page_in_a_browser(tmp_path, server, monkeypatch):
     served = start()
     port, addresses, bodies = urlsplit(served.url).port, [], []
 
-    def at(place):
-        expect(page.locator("[aria-busy=false] #place")).to_have_text(place, timeout=60_000)
-
-    def begin(role):
-        page.fill("#rater", "Ana")
-        page.check(f"[value={role}]")
-        page.click("#begin")
-        page.wait_for_selector("#work")
-
     def keep(request):
         if request.resource_type in ("document", "fetch") and request.url.startswith("http"):
             bodies.append(request.response().text())
@@ -231,41 +221,42 @@ def test_the_page_in_a_browser(tmp_path, server, monkeypatch):
         with open_page("about:blank") as page:
             page.on("request", lambda request: addresses.append(request.url))
             page.on("requestfinished", keep)
+            page.set_default_timeout(60_000)
             page.goto(served.url)
-            begin("text")
-            at("1 of 3")
+            begin(page, "Ana", "text")
+            at(page, "1 of 3")
             assert page.locator("#target p").last.text_content() == MARKUP
             assert page.locator("#sections :is(p b, img), #criteria :checked").count() == 0
             page.keyboard.type("1234\n")
-            at("2 of 3")
+            at(page, "2 of 3")
             page.click("#back")
-            at("1 of 3")
+            at(page, "1 of 3")
             page.check("[name=noticing][value='5']")
             page.click("#save")
-            at("2 of 3")
+            at(page, "2 of 3")
 
             served.close()
             page.keyboard.type("2222\n")
-            expect(page.locator("#problem")).to_contain_text("did not answer", timeout=60_000)
+            says(page, "did not answer")
             served = start(port)
             page.click("#save")  # the scores are still there
-            at("3 of 3")
+            at(page, "3 of 3")
             page.reload()
-            begin("text")
-            at("3 of 3")
+            begin(page, "Ana", "text")
+            at(page, "3 of 3")
 
             page.click("#leave")
-            begin("acoustic")
+            begin(page, "Ana", "acoustic")
             page.wait_for_function("document.querySelectorAll('audio')[1]?.duration > 0.05")
             page.click("#leave")
-            begin("seen")
+            begin(page, "Ana", "seen")
             page.wait_for_function("document.querySelector('video')?.videoWidth === 96")
             page.wait_for_function("document.querySelector('#sections img').naturalWidth === 40")
             page.keyboard.type("p")
             page.wait_for_function("document.querySelector('video').currentTime > 0")
             assert page.locator(".criterion").count() == 1
             page.keyboard.type("3\n")
-            at("2 of 3")
+            at(page, "2 of 3")
 
             assert any("Line 1 of talk" in body for body in bodies)
             traffic = "".join([*bodies, *addresses, page.content()])

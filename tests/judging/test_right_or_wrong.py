@@ -11,6 +11,7 @@ from avdialog.web.review import RaterError
 from support.browser import open_page
 from support.commands import cli
 from support.graded import RIGHT, graded_run, grading
+from support.review_pages import at, begin
 from support.timelines import write_rows
 
 ROLES = {"dive": "quality", "qa": "reference"}
@@ -70,26 +71,23 @@ def test_a_person_grades_by_keys_and_corrects_a_verdict(tmp_path):
     review = RatingSession([tmp_path / "run"])
     served = serve_review(review)
 
-    def at(place):
-        page.wait_for_selector(f"#place:text-is('{place}')", timeout=60_000)
-
     try:
         with open_page(served.url) as page:
-            page.fill("#rater", "Ana")
-            page.click("#begin")
-            at("1 of 3")
+            page.set_default_timeout(60_000)
+            begin(page, "Ana")
+            at(page, "1 of 3")
             assert page.locator("#criteria .choice span").all_inner_texts() == ["Wrong.", "Right."]
             page.keyboard.type("3")
             assert page.locator("#criteria :checked").count() == 0
             page.keyboard.type("0\n")
-            at("2 of 3")
+            at(page, "2 of 3")
             page.keyboard.type("b")
-            at("1 of 3")
+            at(page, "1 of 3")
             assert page.locator("#criteria :checked").get_attribute("value") == "0"
             page.keyboard.type("1\n")
-            at("2 of 3")
+            at(page, "2 of 3")
             page.keyboard.type("0\n")
-            at("3 of 3")
+            at(page, "3 of 3")
     finally:
         served.close()
     assert [(vote.place.step, vote.score) for vote in review.files[0].votes()] == [

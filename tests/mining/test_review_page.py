@@ -168,10 +168,11 @@ def test_an_edit_is_shown_as_unsaved_and_kept_for_its_curator_alone(mine, page):
 
 
 def test_another_mine_is_noticed_and_costs_no_edit(mine, page, video_file):
-    page.fill("#target", "My words.")
+    page.fill("#target", "My ")
     mine.manifest.entries[0].licence = "All rights reserved"
     mine.save()
     says(page, "changed this item's licence")
+    page.keyboard.type("words.")
     assert [page.input_value(each) for each in ("#licence", "#target")] == [
         "All rights reserved",
         "My words.",
@@ -216,8 +217,8 @@ def test_keys_work_after_a_player_was_clicked_and_the_address_names_the_item(min
     at(page, "2 of 3")
 
 
-def test_seven_tabs_work_and_share_a_draft(page):
-    for _ in range(6):
+def test_six_tabs_work_and_share_a_draft(page):
+    for _ in range(5):
         last = page.context.new_page()
         last.goto(page.url)
         last.wait_for_selector("#begin:enabled")

@@ -140,7 +140,7 @@ def _target(form: RatingForm) -> int | None:
 
     def is_rated(part: str | Attachment) -> bool:
         if isinstance(part, str):
-            return not form.listens and case.words.strip() in part
+            return not form.listens and part.strip() == case.words.strip()
         return form.listens and part.kind == "audio"
 
     return max((n for n, (_, part) in enumerate(case.sections) if is_rated(part)), default=None)

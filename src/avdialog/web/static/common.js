@@ -104,7 +104,8 @@ async function ask(call, more, then = draw, doing = "Loading…") {
 
 async function request(call, more) {
   try {
-    return await server[call]({ ...who, drafts: draftTokens(), ...more });
+    const drafts = draftTokens(), answer = await server[call]({ ...who, drafts, ...more });
+    return answer && { ...answer, askedDrafts: drafts };
   } catch {
     return undefined;
   }
