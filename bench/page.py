@@ -1,9 +1,10 @@
-"""Time the page of 5,864 replies: writing it beside `report` alone, and using it in Chromium.
+"""Time the page of 6,000 replies: writing it beside `report` alone, and using it in Chromium.
 
-The rows are the golden cases, repeated to the size of the official release. Their media are
-small files in the data's own layout, which the page links to.
+The rows are the golden cases, repeated to just over the size of the official release. Their media
+are small files in the data's own layout, which the page links to.
 """
 
+import json
 import os
 import shutil
 import sys
@@ -26,7 +27,19 @@ _FILTER = """([id, value]) => {
     document.body.offsetHeight;
     return performance.now() - started;
 }"""
-_READY = "performance.getEntriesByType('navigation')[0].domContentLoadedEventEnd"
+#: Milliseconds from the start of loading to the first frame that has the items in it.
+_READY = """addEventListener("DOMContentLoaded", () => requestAnimationFrame(() =>
+    setTimeout(() => { window.readyAt = performance.now(); })))"""
+_ITEMS = 6000
+
+
+def top_up(folder: Path) -> None:
+    """Repeat AVH's last question and its reply until there are `_ITEMS` in all."""
+    count = sum(len(json.loads(path.read_text())) for path in folder.glob("levels/*/*/data.json"))
+    for path in (folder / "levels/stage/AVH/data.json", folder / "model/AVH.json"):
+        rows = json.loads(path.read_text())
+        ids = ({"id": f"more-{n}"} if "id" in rows[-1] else {} for n in range(_ITEMS - count))
+        path.write_text(json.dumps([*rows, *(rows[-1] | each for each in ids)]))
 
 
 def main() -> None:
@@ -34,6 +47,7 @@ def main() -> None:
         folder = Path(name)
         os.environ["AVDIALOG_CACHE"] = f"{folder}/cache"
         write_full_size(folder)
+        top_up(folder)
         fill_media(folder / "levels", video=b"never played")
         given = ["--data", folder / "levels", "--predictions", folder / "model"]
         avdialog("score", "avi", *given, "--set", "embedding=none", "--out", folder / "run")
@@ -48,12 +62,13 @@ def main() -> None:
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
             tab, loads = browser.new_page(), []
+            tab.add_init_script(_READY)
             for _ in range(3):
                 tab.goto(page.as_uri())
-                loads.append(tab.evaluate(_READY))
+                loads.append(tab.wait_for_function("() => window.readyAt").json_value())
                 time.sleep(0.5)
             print(f"ready to use      {min(loads):.0f} ms, {tab.inner_text('output')}")
-            for change in (["outcome", "wrong"], ["search", "dog"], ["order", "1"]):
+            for change in (["outcome", "not_right"], ["search", "dog"], ["order", "lowest"]):
                 print(f"{change[0]:17} {tab.evaluate(_FILTER, change):.0f} ms")
             browser.close()
 

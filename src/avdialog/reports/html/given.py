@@ -70,8 +70,10 @@ class ModelInput:
         else:
             said = list(self._of_turn(reply.item, _attachments(messages)))
         if self._model.imported:
-            unknown = "Not known: the reply was made elsewhere, perhaps from another prompt."
+            unknown = "Not known: the reply was made elsewhere, perhaps not from our prompt."
             return [(unknown, False), *(each for each in said if each[1] and self._model.dropped)]
+        if protocol != "dialogue" and (not reply.record or "error" in output):
+            said.insert(0, ("No reply came, so this is only what the request was to hold.", False))
         for kind in output.get("ignored", ()):
             said.append((f"By its token counts, the server dropped the {_WHAT[kind]}.", True))
         return said
@@ -134,7 +136,9 @@ class ModelInput:
             if kind in kinds:
                 yield self._of_picture(kind, sum(part.kind == kind for part in sent))
         if "audio" in kinds or has_soundtrack:
-            yield self._of_sound("The sound" if "audio" in kinds else "The video's sound, if it has any")
+            yield self._of_sound(
+                "The sound" if "audio" in kinds else "The video's sound, if it has any"
+            )
         elif self._reads_transcript and in_item & {"audio", "video"}:
             yield "No sound: with input=transcript, the prompt has the words in its place.", True
         if not in_item:

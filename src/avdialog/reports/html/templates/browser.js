@@ -1,7 +1,8 @@
 // Filters and pages. The URL holds the whole view, and the controls and the list are drawn from it.
 const PAGE = 20;
 const [section, list, cautions, legend, narrowed] = ["items", "list", "cautions", "items-legend", "narrowed"].map((id) => document.getElementById(id));
-const control = Object.fromEntries([...section.querySelectorAll(".filters [id]")].map((each) => [each.id, each]));
+const filters = section.querySelector(".filters");
+const control = Object.fromEntries([...filters.querySelectorAll("[id]")].map((each) => [each.id, each]));
 const FIRST = String(Math.max(data.runs.findIndex((run) => !run.baseline), 0));
 const BLANK = { run: FIRST, task: "", outcome: "", trial: "", search: "", order: "", page: "", item: "" };
 let view = BLANK;
@@ -52,8 +53,7 @@ function drawControls(run, rows) {
   offer("trial", [["", "those that enter the scores"], ["all", "all, with side experiments"], ...trials]);
   control.trial.parentNode.hidden = trials.length < 2 && !view.trial;
   for (const [name, each] of Object.entries(control)) if (each.value !== view[name]) each.value = view[name];
-  const ours = run.imported ? ["These replies were made elsewhere, so the model may have had other prompts than ours."] : [];
-  cautions.replaceChildren(...[...run.cautions, ...ours].map((each) => make("p.warning.small", {}, each)));
+  cautions.replaceChildren(...run.cautions.map((each) => make("p.warning.small", {}, each)));
 }
 
 // The same item in the other runs on the same data.
@@ -137,7 +137,7 @@ function follow() {
     draw();
   }
   history.replaceState(view, "", named || location.hash === "#items" ? hashOf(view) : location.href);
-  if (named && isNew) section.scrollIntoView();
+  if (named && isNew) filters.scrollIntoView();
 }
 
 for (const [name, each] of Object.entries(control)) {
@@ -150,7 +150,7 @@ for (const [name, each] of Object.entries(control)) {
 for (const button of section.querySelectorAll(".pager button")) {
   button.addEventListener("click", () => {
     go({ ...view, page: String((Number(view.page) || 1) + Number(button.dataset.step)) });
-    section.scrollIntoView();
+    filters.scrollIntoView();
   });
 }
 document.addEventListener("click", (event) => {
@@ -158,7 +158,7 @@ document.addEventListener("click", (event) => {
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   go(parse(link.hash));
-  section.scrollIntoView();
+  filters.scrollIntoView();
 });
 addEventListener("popstate", follow);
 
